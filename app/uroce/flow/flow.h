@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Flows: generated traffic over RC QPs. These functions are for control threads, any number at
+ * once, while the lcores run; only flows_init and flows_fini are not.
+ */
+#pragma once
+
+#include "uroce.h"
+
+enum flow_op {
+	FLOW_SEND,
+	FLOW_WRITE,
+	FLOW_READ,
+	FLOW_FETCH_ADD,
+	FLOW_CMP_SWAP,
+	FLOW_PINGPONG,
+	FLOW_OP_COUNT,
+};
+
+enum flow_fault {
+	FLOW_FAULT_NONE,
+	FLOW_FAULT_BAD_KEY,
+	FLOW_FAULT_NO_RECEIVE,
+	FLOW_FAULT_COUNT,
+};
+
+enum flow_state {
+	FLOW_CONNECTING,
+	FLOW_READY,
+	FLOW_RUNNING,
+	FLOW_DONE,
+	FLOW_FAILED,
+};
+
+#define FLOW_MAX_SIZE (UINT32_C(1) << 31)
+#define FLOW_MAX_BUFFER (UINT64_C(1) << 40)
+#define FLOW_MAX_QPS 65535
+#define FLOW_MAX_DEPTH 16384
+#define FLOW_ANY_LCORE (-1)
+#define FLOW_ALL 0 /* ids start at 1 */
+#define FLOW_ERROR_LENGTH 128
+
+/* The caller checks each value's own range; flow_add checks them against each other. */
+struct flow_params {
+	struct uroce_device *device;
+	struct uroce_addr to;
+	enum flow_op op;
+	uint32_t size;
+	uint64_t count;	      /* 0: no limit */
+	uint64_t duration_ns; /* 0: no limit */
+	uint32_t qps;
+	uint32_t depth; /* 0: the op's default */
+	int lcore;
+	int peer_lcore;
+	uint64_t rate; /* 0: no limit */
+	uint8_t timeout;
+	uint8_t retry;
+	uint8_t rnr_retry;
+	uint8_t dscp;
+	enum flow_fault fault;
+	uint32_t mtu;	 /* 0: the largest that the link allows */
+	uint64_t buffer; /* 0: the default */
+	bool verify;
+};
+
+struct flow_report {
+	uint64_t id;
+	struct flow_params params; /* with the defaults filled in */
+	enum flow_state state;
+	bool active; /* started, and not yet done or failed */
+	char reason[FLOW_ERROR_LENGTH];
+	uint64_t messages;
+	uint64_t bytes;
+	uint64_t errors;
+	uint64_t verify_errors;
+	uint64_t elapsed_ns;
+	uint64_t lat_p50_ns;
+	uint64_t lat_p99_ns;
+	uint64_t lat_max_ns;
+};
+
+/* Who may send flows to a device. */
+struct flow_listen {
+	bool enabled;
+	struct uroce_prefix from; /* length 0: anyone */
+};
+
+/* What all peers together may ask for. */
+struct flow_limits {
+	uint32_t qps;
+	uint64_t memory;
+};
+
+/* Before the lcores run. Every device has its engines on the same lcores, in the same order. */
+int flows_init(struct uroce_device *const *devices, const struct flow_listen *listens,
+	       unsigned int count, const struct flow_limits *limits);
+/* While they still run: deletes every flow, and gives the peers a moment to hear of it. */
+void flows_shutdown(void);
+/* After they have stopped. */
+void flows_fini(void);
+
+/* On failure, `error` names the cause. */
+int flow_add(const struct flow_params *params, uint64_t *id, char error[FLOW_ERROR_LENGTH]);
+/* These take an id or FLOW_ALL, and return how many flows they acted on, or -ENOENT. */
+int flow_start(uint64_t id);
+int flow_stop(uint64_t id);
+int flow_delete(uint64_t id);
+/* Up to `max` flows in order, from id `from` on. Returns their number. */
+unsigned int flow_list(uint64_t from, struct flow_report *reports, unsigned int max);
+/* How many flows are active, and how many have ever failed or had a verify error. */
+void flows_tally(unsigned int *active, unsigned int *failures);

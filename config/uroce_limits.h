@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Compile-time limits. doc/api.md lists them for users. */
+#pragma once
+
+/* A QPN is an engine's index above this many bits of slot. */
+#define QPN_SLOT_BITS 15
+
+#define MAX_ENGINES 256
+#define MAX_QUEUE_DEPTH 65536
+#define MAX_CQ_DEPTH (1 << 24)
+#define MAX_SGE 32
+#define MAX_INLINE 1024
+#define MAX_RD_ATOMIC 1024
+#define MAX_MESSAGE (UINT32_C(1) << 31)
+#define MAX_REGIONS (1 << 18)
+#define MAX_NEIGHBOURS 4096
+#define MAX_CM_IDS (1 << 18)
+
+/* Unacknowledged packets of one QP. */
+#define MAX_WINDOW 256

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A link on any DPDK port. Call these after rte_eal_init, from one thread. */
+#pragma once
+
+#include "uroce_link.h"
+
+/* Zero means the default, in every field. */
+struct uroce_ethdev_config {
+	unsigned int engines; /* 1 */
+	uint32_t mtu;	      /* 1500; the link's own is lower if the port carries less */
+	uint16_t rx_descriptors;
+	uint16_t tx_descriptors;
+	unsigned int mbufs;
+};
+
+#define UROCE_ETHDEV_ERROR_LENGTH 200
+
+/* Sets the port up and starts it. On failure, `error` names the cause. */
+int uroce_ethdev_open(uint16_t port, const struct uroce_ethdev_config *config,
+		      struct uroce_link **link, char error[UROCE_ETHDEV_ERROR_LENGTH]);
+
+/*
+ * Makes two ring ports joined back to back, with `config`'s engines and rx_descriptors. What
+ * engine N sends on the first arrives at engine N + 1 on the second, and the other way back.
+ */
+int uroce_ethdev_create_pair(const struct uroce_ethdev_config *config, uint16_t ports[2]);

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The InfiniBand connection manager, with the IP addressing of Linux's rdma_cm. It only
+ * exchanges parameters: the user moves the QP. Only the holder of the device's first engine may
+ * call these functions, and handlers run in that engine's step, where they may call any of them.
+ *
+ *   active                                passive
+ *                                         uroce_cm_listen
+ *   uroce_cm_connect       -- REQ -->     UROCE_CM_REQUEST: connect the QP,
+ *   UROCE_CM_REPLY:        <-- REP --     uroce_cm_accept
+ *   connect the QP,
+ *   uroce_cm_establish     -- RTU -->     UROCE_CM_ESTABLISHED
+ */
+#pragma once
+
+#include "uroce_transport.h"
+
+struct uroce_cm;
+struct uroce_cm_id;
+struct uroce_cm_listener;
+
+#define UROCE_CM_REQUEST_DATA 56
+#define UROCE_CM_REPLY_DATA 196
+#define UROCE_CM_REJECT_DATA 148
+
+enum uroce_cm_event_type {
+	UROCE_CM_REQUEST, /* brings a new id, with the listener's handler and context */
+	UROCE_CM_REPLY,
+	UROCE_CM_ESTABLISHED,
+	/* Each of the rest is an id's last event. */
+	UROCE_CM_REJECTED,
+	UROCE_CM_UNREACHABLE,
+	UROCE_CM_DISCONNECTED,
+};
+
+enum uroce_cm_reject_reason {
+	UROCE_CM_REJECT_NO_RESOURCES = 3,
+	UROCE_CM_REJECT_TIMEOUT = 4,
+	UROCE_CM_REJECT_UNSUPPORTED = 5,
+	UROCE_CM_REJECT_INVALID_COMM_ID = 6,
+	UROCE_CM_REJECT_NO_LISTENER = 8,
+	UROCE_CM_REJECT_INVALID_TRANSPORT = 9,
+	UROCE_CM_REJECT_INVALID_GID = 12,
+	UROCE_CM_REJECT_INVALID_MTU = 26,
+	UROCE_CM_REJECT_CONSUMER = 28,
+};
+
+struct uroce_cm_event {
+	enum uroce_cm_event_type type;
+	struct uroce_cm_id *id;
+	void *context;
+	const void *data; /* the peer's private data, padded with zeros; valid in the handler */
+	uint32_t data_length;
+	uint16_t reject_reason;
+	const char *detail; /* REJECTED and UNREACHABLE: the cause, in a sentence */
+};
+
+typedef void uroce_cm_handler(const struct uroce_cm_event *event);
+
+struct uroce_cm_params {
+	uint32_t qpn;
+	uint8_t responder_resources;
+	uint8_t initiator_depth;
+	uint8_t rnr_retry; /* for the peer's QP */
+	const void *data;
+	uint32_t data_length;
+};
+
+struct uroce_cm_path {
+	struct uroce_addr peer;
+	uint16_t port;
+	uint32_t mtu; /* 0: the largest that the link allows */
+	uint8_t traffic_class;
+	uint8_t timeout; /* for both QPs, as is `retry` */
+	uint8_t retry;
+};
+
+/* -EADDRINUSE if the port has a listener. */
+int uroce_cm_listen(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
+		    struct uroce_cm_listener **listener);
+void uroce_cm_unlisten(struct uroce_cm_listener *listener);
+
+/* Asks 16 times, 268 ms apart. -ENETUNREACH: no route to the peer. */
+int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
+		     const struct uroce_cm_params *params, uroce_cm_handler *handler,
+		     void *context, struct uroce_cm_id **id);
+int uroce_cm_establish(struct uroce_cm_id *id);
+int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params);
+/* Answers a request or a reply. No further event comes. */
+int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_length);
+/* UROCE_CM_DISCONNECTED follows, when the peer answers or the retries end. */
+int uroce_cm_disconnect(struct uroce_cm_id *id);
+/* Every id ends here, in any state. What is still open is rejected or disconnected. */
+void uroce_cm_destroy(struct uroce_cm_id *id);
+
+void uroce_cm_set_context(struct uroce_cm_id *id, void *context);
+/* What uroce_qp_connect needs, known from UROCE_CM_REQUEST or UROCE_CM_REPLY on. */
+void uroce_cm_qp_attr(const struct uroce_cm_id *id, struct uroce_qp_attr *attr);
+/* The number of ids, with destroyed ones that still wait for the peer's answer. */
+unsigned int uroce_cm_id_count(const struct uroce_cm *cm);

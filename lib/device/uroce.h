@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * uroce: a RoCEv2 device in user space.
+ *
+ * A device has one engine for each queue of its link. One thread at a time holds an engine: it
+ * steps it, and makes the calls on its CQs and QPs. Other threads reach it with uroce_engine_post
+ * and uroce_engine_call. Functions that can fail return 0 or a negative errno.
+ */
+#pragma once
+
+#include "uroce_base.h"
+#include "uroce_cm.h"
+#include "uroce_link.h"
+#include "uroce_memory.h"
+#include "uroce_stats.h"
+#include "uroce_transport.h"
+
+struct uroce_device;
+struct uroce_engine;
+
+#define UROCE_MAX_ADDRS 8
+#define UROCE_NAME_LENGTH 32
+
+struct uroce_device_config {
+	const char *name;
+	struct uroce_link *link;
+	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
+	unsigned int addr_count;
+	struct uroce_addr gateway;		 /* or none */
+	uint16_t vlan;				 /* 0: untagged */
+	unsigned int burst;			 /* 0: 32 */
+	const unsigned int *lcores;		 /* each engine's, for reports; NULL: 0, 1, ... */
+	const struct uroce_allocator *allocator; /* NULL: the C library's */
+	const struct uroce_clock *clock;	 /* NULL: CLOCK_MONOTONIC */
+};
+
+/* On success the device owns the link. */
+int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **device);
+/* Destroy its QPs, CQs and domains first, and stop stepping its engines. */
+void uroce_device_close(struct uroce_device *device);
+
+/* These are safe from any thread. */
+
+struct uroce_device_info {
+	const char *name;
+	const char *driver;
+	bool up;
+	const struct uroce_prefix *addrs;
+	unsigned int addr_count;
+	uint8_t mac[6];
+	uint32_t link_mtu;
+	uint32_t roce_mtu; /* the largest that fits the link's */
+	uint32_t speed;	   /* Mb/s, or 0 if unknown */
+	int numa_node;
+	unsigned int engine_count;
+	const unsigned int *lcores;
+	uint64_t started_ms; /* Unix time */
+};
+
+void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info);
+struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index);
+struct uroce_cm *uroce_device_cm(struct uroce_device *device);
+/* Its groups of counters, hw_counters first; NULL past the last. */
+struct uroce_stats_group *uroce_device_group(struct uroce_device *device, unsigned int index);
+int uroce_pd_create(struct uroce_device *device, struct uroce_pd **pd);
+
+#define UROCE_QP_COUNTERS 13
+
+struct uroce_qp_summary {
+	uint32_t qpn;
+	unsigned int engine;
+	enum uroce_qp_state state;
+	struct uroce_addr peer;
+	uint32_t peer_qpn;
+	uint64_t counters[UROCE_QP_COUNTERS];
+};
+
+const char *uroce_qp_counter_name(unsigned int index);
+/* Up to `max` QPs in order, from QPN `from` on. No engine is stopped. Returns their number. */
+unsigned int uroce_device_list_qps(struct uroce_device *device, uint32_t from,
+				   struct uroce_qp_summary *qps, unsigned int max);
+/* Asks the QP's engine through uroce_engine_call. -ENOENT: no such QP. */
+int uroce_device_query_qp(struct uroce_device *device, uint32_t qpn,
+			  struct uroce_qp_summary *summary, struct uroce_qp_status *status);
+
+/* Work for an engine, to be embedded in what it works on. Set `run` and leave the rest zero. */
+struct uroce_work {
+	void (*run)(struct uroce_work *work);
+	struct uroce_work *next;
+	bool queued;
+};
+
+/* The engine runs it in its next step, in order of posting. Work that waits is not added twice. */
+void uroce_engine_post(struct uroce_engine *engine, struct uroce_work *work);
+/* Waits until the engine has run `function`. Not for a thread that holds an engine. */
+void uroce_engine_call(struct uroce_engine *engine, void (*function)(void *), void *argument);
+
+/* These are for the engine's holder. */
+
+int uroce_cq_create(struct uroce_engine *engine, uint32_t depth, struct uroce_cq **cq);
+
+/* Receives, runs posted work, timers and the hook, then sends. Returns whether it did anything. */
+bool uroce_engine_step(struct uroce_engine *engine);
+/*
+ * The hook runs in each step, between receiving and sending, so what it posts leaves with the
+ * step's acknowledgements. It returns whether it did anything.
+ */
+void uroce_engine_set_hook(struct uroce_engine *engine, bool (*hook)(void *), void *context);
+/* The clock when this step began. */
+uint64_t uroce_engine_now(const struct uroce_engine *engine);
+/* No timer is due before this; UINT64_MAX if none is set. */
+uint64_t uroce_engine_next_timer(const struct uroce_engine *engine);
+
+/*
+ * The poll loop of one thread: steps the engines until one of them is told to stop. When idle it
+ * backs off and sleeps, unless `busy_poll`.
+ */
+void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, bool busy_poll);
+/* Safe from any thread. */
+void uroce_loop_stop(struct uroce_engine *engine);

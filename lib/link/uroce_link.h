@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What a driver gives a device: Ethernet frames in bursts, in buffers that the driver lends.
+ * A link has one queue for each engine, and only that engine's holder uses it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "uroce_stats.h"
+
+#define UROCE_MAX_BURST 128
+/* A reservation has at least this much room, however short its frame. */
+#define UROCE_MIN_FRAME_ROOM 64
+
+struct uroce_frame {
+	uint8_t *data;
+	uint32_t length;
+	void *handle; /* the driver's own */
+};
+
+struct uroce_flush_result {
+	uint32_t backlog; /* frames that wait for the next flush */
+	uint32_t refused; /* frames that will never leave */
+};
+
+struct uroce_link_queue {
+	const struct uroce_link_queue_ops *ops;
+};
+
+struct uroce_link_queue_ops {
+	/* Lends received frames until they are released, through any queue of the link. */
+	unsigned int (*receive)(struct uroce_link_queue *queue, struct uroce_frame *frames,
+				unsigned int max);
+	void (*release)(struct uroce_link_queue *queue, const struct uroce_frame *frames,
+			unsigned int count);
+	/*
+	 * Room for a frame of `length` bytes to QP `dest_qpn` (0 if it is not RoCE). NULL is
+	 * back-pressure. Nothing leaves before the flush.
+	 */
+	uint8_t *(*reserve)(struct uroce_link_queue *queue, uint32_t dest_qpn, uint32_t length);
+	/* Takes back the latest reservation. */
+	void (*cancel)(struct uroce_link_queue *queue);
+	struct uroce_flush_result (*flush)(struct uroce_link_queue *queue);
+	/* A descriptor that is readable when frames wait, or one of the two values below. */
+	int (*descriptor)(struct uroce_link_queue *queue);
+};
+
+enum {
+	UROCE_LINK_MUST_POLL = -1,
+	UROCE_LINK_NEVER_RECEIVES = -2,
+};
+
+struct uroce_link_status {
+	bool up;
+	uint32_t speed; /* Mb/s, or 0 if unknown */
+};
+
+/* What the port lost before the device saw it. Neither ever falls. */
+struct uroce_link_losses {
+	uint64_t missed;
+	uint64_t no_buffer;
+};
+
+struct uroce_link {
+	const struct uroce_link_ops *ops;
+	const char *driver;
+	uint8_t mac[6];	  /* all zeros if the port has none */
+	bool any_mac;	  /* frames were recorded for another adapter, so take them all */
+	uint32_t mtu;	  /* the longest IP packet that it really carries */
+	uint32_t capacity; /* frames that one queue may have on their way without loss */
+	int numa_node;	  /* -1 if unknown */
+	unsigned int queue_count;
+	struct uroce_link_queue **queues;
+};
+
+struct uroce_link_ops {
+	/* Called by the first engine, ten times a second. */
+	struct uroce_link_status (*status)(struct uroce_link *link);
+	/* Called from any thread. */
+	struct uroce_link_losses (*losses)(struct uroce_link *link);
+	void (*close)(struct uroce_link *link);
+};

@@ -1,0 +1,3 @@
+foreach name : ['base', 'stats', 'link', 'wire', 'net', 'memory', 'transport', 'cm', 'device']
+    subdir(name)
+endforeach

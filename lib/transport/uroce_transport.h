@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Queue pairs and completion queues. Each belongs to one engine, and only that engine's holder
+ * may call these functions on it.
+ */
+#pragma once
+
+#include "uroce_base.h"
+#include "uroce_memory.h"
+
+struct uroce_cq;
+struct uroce_qp;
+
+enum uroce_wc_status {
+	UROCE_WC_SUCCESS = 0,
+	UROCE_WC_LOC_LEN_ERR = 1,
+	UROCE_WC_LOC_PROT_ERR = 4,
+	UROCE_WC_WR_FLUSH_ERR = 5,
+	UROCE_WC_BAD_RESP_ERR = 7,
+	UROCE_WC_REM_INV_REQ_ERR = 9,
+	UROCE_WC_REM_ACCESS_ERR = 10,
+	UROCE_WC_REM_OP_ERR = 11,
+	UROCE_WC_RETRY_EXC_ERR = 12,
+	UROCE_WC_RNR_RETRY_EXC_ERR = 13,
+};
+
+enum uroce_wc_opcode {
+	UROCE_WC_SEND = 0,
+	UROCE_WC_WRITE = 1,
+	UROCE_WC_READ = 2,
+	UROCE_WC_CMP_SWAP = 3,
+	UROCE_WC_FETCH_ADD = 4,
+	UROCE_WC_RECV = 128,
+	UROCE_WC_RECV_WRITE_WITH_IMM = 129,
+};
+
+enum uroce_wc_flags {
+	UROCE_WC_WITH_IMM = 1 << 1,
+};
+
+struct uroce_wc {
+	uint64_t wr_id;
+	void *qp_context;
+	uint32_t qpn;
+	uint32_t byte_len;
+	uint32_t imm; /* in host order */
+	uint8_t status;
+	uint8_t opcode;
+	uint8_t flags;
+};
+
+/* The number of completions taken, or -EOVERFLOW once a CQ that overran is empty. */
+int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max);
+/* -EBUSY while a QP uses it. */
+int uroce_cq_destroy(struct uroce_cq *cq);
+const char *uroce_wc_status_name(enum uroce_wc_status status);
+
+enum uroce_qp_state {
+	UROCE_QP_RESET = 0,
+	UROCE_QP_INIT = 1,
+	UROCE_QP_RTR = 2,
+	UROCE_QP_RTS = 3,
+	UROCE_QP_ERROR = 6,
+};
+
+struct uroce_qp_init {
+	struct uroce_cq *send_cq; /* both on one engine, which becomes the QP's */
+	struct uroce_cq *recv_cq;
+	uint32_t max_send_wr;
+	uint32_t max_recv_wr;
+	uint32_t max_send_sge;
+	uint32_t max_recv_sge;
+	uint32_t max_inline;
+	bool signal_all;
+	void *context; /* comes back in each completion */
+};
+
+struct uroce_qp_attr {
+	enum uroce_qp_state state;
+	unsigned int access; /* what the peer may do */
+	struct uroce_addr peer;
+	struct uroce_addr source; /* none: the device's address nearest to the peer */
+	uint32_t flow_label;	  /* picks the UDP source port; 0: derived from the QPNs */
+	uint8_t traffic_class;	  /* DSCP and ECN */
+	uint8_t hop_limit;	  /* 0: 64 */
+	uint32_t peer_qpn;
+	uint32_t mtu; /* 256, 512, 1024, 2048 or 4096 */
+	uint32_t rq_psn;
+	uint32_t sq_psn;
+	uint16_t max_rd_atomic;	     /* reads and atomics that we may have under way */
+	uint16_t max_dest_rd_atomic; /* and that the peer may */
+	uint8_t min_rnr_timer;	     /* the specification's code, 0 to 31 */
+	uint8_t timeout;	     /* 4.096 us << timeout; 0: none */
+	uint8_t retry;		     /* 0 to 7 */
+	uint8_t rnr_retry;	     /* 0 to 6; 7: for ever */
+};
+
+enum uroce_qp_attr_mask {
+	UROCE_QP_ATTR_STATE = 1 << 0,
+	UROCE_QP_ATTR_ACCESS = 1 << 3,
+	UROCE_QP_ATTR_PATH = 1 << 7, /* peer, source, flow_label, traffic_class and hop_limit */
+	UROCE_QP_ATTR_MTU = 1 << 8,
+	UROCE_QP_ATTR_TIMEOUT = 1 << 9,
+	UROCE_QP_ATTR_RETRY = 1 << 10,
+	UROCE_QP_ATTR_RNR_RETRY = 1 << 11,
+	UROCE_QP_ATTR_RQ_PSN = 1 << 12,
+	UROCE_QP_ATTR_MAX_RD_ATOMIC = 1 << 13,
+	UROCE_QP_ATTR_MIN_RNR_TIMER = 1 << 15,
+	UROCE_QP_ATTR_SQ_PSN = 1 << 16,
+	UROCE_QP_ATTR_MAX_DEST_RD_ATOMIC = 1 << 17,
+	UROCE_QP_ATTR_PEER_QPN = 1 << 20,
+};
+
+/* Makes a reliable connected QP. -EINVAL past a limit on its sizes, -ENOSPC on their number. */
+int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **qp);
+/* Also takes its completions out of its CQs. */
+void uroce_qp_destroy(struct uroce_qp *qp);
+uint32_t uroce_qp_number(const struct uroce_qp *qp);
+/*
+ * One step of the state machine, with the attributes that the specification asks for in it.
+ * A failure changes nothing. -ENETUNREACH: no route to the peer.
+ */
+int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *attr, unsigned int mask);
+/* Every step from RESET or INIT to RTS. */
+int uroce_qp_connect(struct uroce_qp *qp, const struct uroce_qp_attr *attr);
+
+#define UROCE_DETAIL_LENGTH 128
+
+struct uroce_qp_status {
+	struct uroce_qp_attr attr; /* sq_psn and rq_psn are the next to send and to receive */
+	uint32_t unacked_psn;
+	uint32_t window; /* packets */
+	uint32_t sends_queued;
+	uint32_t receives_queued;
+	uint64_t round_trip_ns;
+	const char *reason;		  /* why it failed, as a fixed word; else "" */
+	char detail[UROCE_DETAIL_LENGTH]; /* and in a sentence */
+};
+
+void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status);
+const char *uroce_qp_state_name(enum uroce_qp_state state);
+
+struct uroce_sge {
+	uint64_t addr;
+	uint32_t length;
+	uint32_t key;
+};
+
+enum uroce_wr_opcode {
+	UROCE_WR_WRITE = 0,
+	UROCE_WR_WRITE_WITH_IMM = 1,
+	UROCE_WR_SEND = 2,
+	UROCE_WR_SEND_WITH_IMM = 3,
+	UROCE_WR_READ = 4,
+	UROCE_WR_CMP_SWAP = 5,
+	UROCE_WR_FETCH_ADD = 6,
+};
+
+enum uroce_send_flags {
+	UROCE_SEND_FENCE = 1 << 0,
+	UROCE_SEND_SIGNALED = 1 << 1,
+	UROCE_SEND_SOLICITED = 1 << 2,
+	UROCE_SEND_INLINE = 1 << 3,
+};
+
+struct uroce_send_wr {
+	uint64_t wr_id;
+	const struct uroce_sge *sges;
+	uint32_t sge_count;
+	enum uroce_wr_opcode opcode;
+	unsigned int flags;
+	uint32_t imm; /* in host order */
+	uint64_t remote_addr;
+	uint32_t remote_key;
+	uint64_t compare_add;
+	uint64_t swap;
+};
+
+struct uroce_recv_wr {
+	uint64_t wr_id;
+	const struct uroce_sge *sges;
+	uint32_t sge_count;
+};
+
+/* -ENOMEM: the queue is full. The engine's next step sends what was posted. */
+int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr);
+int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr);

@@ -1,0 +1,78 @@
+project('uroce', 'c',
+    version: '0.1.0',
+    license: 'BSD-3-Clause',
+    meson_version: '>= 1.0.0',
+    default_options: [
+        'c_std=gnu11',
+        'buildtype=release',
+        'debug=true',
+        'warning_level=2',
+        'werror=true',
+        'b_lto=true',
+    ],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+    '-D_GNU_SOURCE',
+    '-DALLOW_EXPERIMENTAL_API',
+    '-DUROCE_VERSION="@0@"'.format(meson.project_version()),
+    # Packets are read in place, through several types.
+    '-fno-strict-aliasing',
+    '-Wshadow',
+    '-Wmissing-prototypes',
+    '-Wno-unused-parameter',
+    # Messages are cut to a stated length on purpose.
+    cc.get_supported_arguments('-Wno-format-truncation', '-Wno-tsan'),
+    language: 'c',
+)
+
+dpdk = dependency('libdpdk', include_type: 'system')
+isal = dependency('libisal')
+numa = dependency('numa')
+jansson = dependency('jansson')
+inih = dependency('inih')
+threads = dependency('threads')
+
+# Each directory adds to these.
+includes = [include_directories('config', 'lib')]
+sources = []
+public_headers = []
+
+subdir('lib')
+subdir('drivers')
+
+library_deps = [dpdk, isal, threads, cc.find_library('rte_net_ring')]
+
+# The programs and tests link the objects in, so that the data path inlines across them.
+uroce_static = static_library('uroce_objects', sources,
+    include_directories: includes,
+    dependencies: library_deps,
+)
+uroce = declare_dependency(
+    link_with: uroce_static,
+    include_directories: includes,
+    dependencies: library_deps,
+)
+
+uroce_shared = shared_library('uroce',
+    link_whole: uroce_static,
+    dependencies: library_deps,
+    link_args: '-Wl,--version-script=' + meson.project_source_root() / 'lib/uroce.map',
+    link_depends: 'lib/uroce.map',
+    version: meson.project_version(),
+    install: true,
+)
+install_headers(public_headers, subdir: 'uroce')
+import('pkgconfig').generate(
+    name: 'uroce',
+    description: 'A RoCEv2 device in user space, on DPDK',
+    libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-luroce'],
+    requires: 'libdpdk',
+    subdirs: 'uroce',
+)
+
+subdir('lib/control')
+subdir('app')
+subdir('examples')
+subdir('test')
