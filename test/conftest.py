@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Fixtures for all the Python tests."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import PROGRAM, Namespace, Uroce  # noqa: E402
+
+
+def pytest_sessionstart() -> None:
+    if not PROGRAM.exists():
+        raise pytest.UsageError(f"{PROGRAM} is missing: build it, or set UROCE_BUILD")
+
+
+@pytest.fixture(scope="session")
+def new_namespace() -> Callable[[], Namespace]:
+    """Makes namespaces, for fixtures of any scope. Skips where the system forbids them."""
+    try:
+        Namespace().close()
+    except PermissionError as error:
+        pytest.skip(f"this user can't make a network namespace: {error}")
+    return Namespace
+
+
+@pytest.fixture
+def namespace(new_namespace: Callable[[], Namespace]) -> Iterator[Namespace]:
+    with new_namespace() as made:
+        yield made
+
+
+@pytest.fixture
+def start() -> Iterator[Callable[..., Uroce]]:
+    """Takes the arguments of Uroce. Each process must exit with status 0 after the test."""
+    with ExitStack() as processes:
+        def start_one(*options: object, **settings: Any) -> Uroce:
+            return processes.enter_context(Uroce(*options, **settings))
+
+        yield start_one

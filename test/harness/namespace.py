@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Network namespaces that an ordinary user can make, and that end with the process that did."""
+
+import json
+import os
+import subprocess
+from typing import Any
+
+from .waiting import PATIENCE, eventually
+
+# With IPv6 off, the kernel sends no frame unless a test asks for one.
+HOLD = """
+PATH=$PATH:/usr/sbin:/sbin
+ipv6=/proc/sys/net/ipv6/conf/default/disable_ipv6
+[ ! -e $ipv6 ] || echo 1 >$ipv6
+ip link set lo up && echo made && exec cat
+"""
+
+
+class Namespace:
+    """A new network namespace. A veth pair can join it to those made `beside` it."""
+
+    def __init__(self, beside: "Namespace | None" = None) -> None:
+        # Root goes without a user namespace, in which it could not read other users' files.
+        is_root = os.geteuid() == 0
+        if beside:
+            unshare = [*beside.enter, "unshare", "--net"]
+        else:
+            unshare = ["unshare", "--net", *([] if is_root else ["--user", "--map-root-user"])]
+        self._holder = subprocess.Popen(
+            [*unshare, "sh", "-c", HOLD], text=True,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        assert self._holder.stdout
+        if not self._holder.stdout.readline():
+            raise PermissionError(self._holder.communicate()[1].strip())
+        self.pid = self._holder.pid
+        # Put this before a command to run it inside. The command keeps its pid.
+        self.enter = ["nsenter", f"--target={self.pid}", "--net",
+                      *([] if is_root else ["--user", "--preserve-credentials"])]
+
+    def __enter__(self) -> "Namespace":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._holder.communicate()
+
+    def run(self, *command: object) -> str:
+        """Runs a command, which must succeed, and returns its output."""
+        result = subprocess.run([*self.enter, *map(str, command)], capture_output=True, text=True,
+                                timeout=PATIENCE)
+        assert result.returncode == 0, f"{command} failed:\n{result.stdout}{result.stderr}"
+        return result.stdout
+
+    def ip(self, words: str) -> str:
+        return self.run("ip", *words.split())
+
+    def link(self, interface: str) -> Any:
+        return json.loads(self.ip(f"-json link show {interface}"))[0]
+
+    def veth(self, near: str, far: str, mtu: int = 1500, peer: "Namespace | None" = None) -> None:
+        """Makes a veth pair and brings it up. The `far` end is in `peer`, or here too."""
+        other = peer or self
+        self.ip(f"link add {near} mtu {mtu} up type veth "
+                f"peer name {far} mtu {mtu} netns {other.pid}")
+        other.ip(f"link set {far} up")
+        eventually(lambda: self.link(near)["operstate"] == other.link(far)["operstate"] == "UP",
+                   f"{near} and {far} to come up")
