@@ -10,7 +10,6 @@ from .waiting import PATIENCE, eventually
 
 # With IPv6 off, the kernel sends no frame unless a test asks for one.
 HOLD = """
-PATH=$PATH:/usr/sbin:/sbin
 ipv6=/proc/sys/net/ipv6/conf/default/disable_ipv6
 [ ! -e $ipv6 ] || echo 1 >$ipv6
 ip link set lo up && echo made && exec cat
@@ -35,8 +34,8 @@ class Namespace:
             raise PermissionError(self._holder.communicate()[1].strip())
         self.pid = self._holder.pid
         # Put this before a command to run it inside. The command keeps its pid.
-        self.enter = ["nsenter", f"--target={self.pid}", "--net",
-                      *([] if is_root else ["--user", "--preserve-credentials"])]
+        self.enter: list[str] = ["nsenter", f"--target={self.pid}", "--net",
+                                 *([] if is_root else ["--user", "--preserve-credentials"])]
 
     def __enter__(self) -> "Namespace":
         return self
@@ -57,8 +56,8 @@ class Namespace:
     def ip(self, words: str) -> str:
         return self.run("ip", *words.split())
 
-    def link(self, interface: str) -> Any:
-        return json.loads(self.ip(f"-json link show {interface}"))[0]
+    def link(self, interface: str) -> dict[str, Any]:
+        return dict(json.loads(self.ip(f"-json link show {interface}"))[0])
 
     def veth(self, near: str, far: str, mtu: int = 1500, peer: "Namespace | None" = None) -> None:
         """Makes a veth pair and brings it up. The `far` end is in `peer`, or here too."""
@@ -66,5 +65,5 @@ class Namespace:
         self.ip(f"link add {near} mtu {mtu} up type veth "
                 f"peer name {far} mtu {mtu} netns {other.pid}")
         other.ip(f"link set {far} up")
-        eventually(lambda: self.link(near)["operstate"] == other.link(far)["operstate"] == "UP",
+        eventually(lambda: {self.link(near)["operstate"], other.link(far)["operstate"]} == {"UP"},
                    f"{near} and {far} to come up")

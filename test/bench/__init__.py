@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The benchmark behind `./quickstart bench`: uroce beside its baselines."""

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The limit for a two-copy packet path between two cores: the sender copies and
+ * checksums into a shared ring, the receiver checksums and copies out. No protocol.
+ * Usage: limit bw|lat PAYLOAD_BYTES [SLOTS [BUFFER_BYTES]], the last two powers of two.
+ * BUFFER_BYTES is the user memory that each end cycles through. Prints one JSON object.
+ */
+#include <isa-l/crc.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+	HEADER = 56,
+	BURST = 32,
+	MAX_SLOTS = 1024,
+	MAX_FRAME = 4224,
+	MAX_BUFFER = 1 << 23
+};
+
+struct ring {
+	_Alignas(128) _Atomic unsigned long head;
+	_Alignas(128) _Atomic unsigned long tail;
+	_Alignas(128) unsigned char data[MAX_SLOTS * MAX_FRAME];
+};
+
+static size_t payload, stride, slots = 256, span = 65536;
+static unsigned char buffer[MAX_BUFFER + MAX_FRAME];
+
+static double now(void)
+{
+	struct timespec t;
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return (double)t.tv_sec + (double)t.tv_nsec / 1e9;
+}
+
+static void put(struct ring *r, unsigned long n)
+{
+	unsigned char *frame = r->data + (n & (slots - 1)) * stride;
+	memset(frame, (int)n, HEADER);
+	memcpy(frame + HEADER, buffer + (n * payload & (span - 1)), payload);
+	unsigned crc = crc32_gzip_refl(0, frame, HEADER + payload);
+	memcpy(frame + HEADER + payload, &crc, 4);
+}
+
+static void get(struct ring *r, unsigned long n)
+{
+	unsigned char *frame = r->data + (n & (slots - 1)) * stride;
+	unsigned crc = crc32_gzip_refl(0, frame, HEADER + payload);
+	if (memcmp(frame + HEADER + payload, &crc, 4) != 0)
+		abort();
+	memcpy(buffer + (n * payload & (span - 1)), frame + HEADER, payload);
+}
+
+static void send_burst(struct ring *r, unsigned long n, unsigned count)
+{
+	static unsigned long tail;
+	while (n + count - tail > slots)
+		tail = atomic_load_explicit(&r->tail, memory_order_acquire);
+	for (unsigned i = 0; i < count; i++)
+		put(r, n + i);
+	atomic_store_explicit(&r->head, n + count, memory_order_release);
+}
+
+static void receive_burst(struct ring *r, unsigned long n, unsigned count)
+{
+	while (atomic_load_explicit(&r->head, memory_order_acquire) < n + count)
+		;
+	for (unsigned i = 0; i < count; i++)
+		get(r, n + i);
+	atomic_store_explicit(&r->tail, n + count, memory_order_release);
+}
+
+/* To the nth of the CPUs that this process may use, as the other contenders do. */
+static void pin_to_allowed_cpu(int nth)
+{
+	cpu_set_t cpus;
+	sched_getaffinity(0, sizeof cpus, &cpus);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &cpus) && nth-- != 0)
+			CPU_CLR(cpu, &cpus);
+	sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 3)
+		return 2;
+	int lat = !strcmp(argv[1], "lat");
+	payload = strtoul(argv[2], NULL, 0);
+	if (argc > 3)
+		slots = strtoul(argv[3], NULL, 0);
+	if (argc > 4)
+		span = strtoul(argv[4], NULL, 0);
+	if (!span || span > MAX_BUFFER || span & (span - 1))
+		return 2;
+	stride = (HEADER + payload + 4 + 63) & ~63UL;
+	if (stride > MAX_FRAME || slots > MAX_SLOTS || slots < BURST || slots & (slots - 1))
+		return 2;
+	unsigned long total = lat ? 1 << 20 : payload > 1024 ? 1 << 21 : 1 << 24;
+	unsigned step = lat ? 1 : BURST;
+	struct ring *r = mmap(NULL, 2 * sizeof *r, PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	int sender = fork() != 0, status;
+	pin_to_allowed_cpu(sender);
+	memset(buffer, 7, sizeof buffer);
+	alarm(30);
+
+	double start = now();
+	for (unsigned long n = 0; n < total; n += step) {
+		(sender ? send_burst : receive_burst)(r, n, step);
+		if (lat)
+			(sender ? receive_burst : send_burst)(r + 1, n, step);
+	}
+	if (!sender)
+		return 0;
+	wait(&status);
+	double seconds = now() - start;
+	if (lat)
+		printf("{\"half_rtt_us\": %.3f}\n", seconds / (double)total / 2 * 1e6);
+	else
+		printf("{\"mmsg_per_s\": %.3f, \"gbit_per_s\": %.1f}\n",
+		       (double)total / seconds / 1e6,
+		       (double)(total * payload * 8) / seconds / 1e9);
+	return status != 0;
+}
