@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <assert.h>
+#include <string.h>
+
+#include "call.h"
+
+void call_begin(struct control_call *call, const struct control *control,
+		const struct control_command *command)
+{
+	const struct control_param *params = control_params(command);
+
+	*call = (struct control_call){.control = control, .command = command};
+	for (unsigned int i = 0; params[i].key != NULL; i++) {
+		assert(i < CONTROL_MAX_PARAMS);
+		call->args[i].number = params[i].fallback;
+	}
+}
+
+const struct control_param *call_find_param(const struct control_command *command, const char *key,
+					    size_t length)
+{
+	for (const struct control_param *param = control_params(command); param->key; param++)
+		if (strlen(param->key) == length && strncasecmp(param->key, key, length) == 0)
+			return param;
+	return NULL;
+}
+
+static int find_device(struct control_call *call, const char *name)
+{
+	char known[2 * CONTROL_STRING_LENGTH] = "";
+
+	for (unsigned int i = 0; i < call->control->device_count; i++) {
+		const char *candidate = control_device_name(call->control->devices[i]);
+
+		if (strcasecmp(candidate, name) == 0) {
+			call->device = call->control->devices[i];
+			return 0;
+		}
+		control_append(known, sizeof(known), "%s%s", i == 0 ? ": use " : ", ", candidate);
+	}
+	return control_error(call->error, "unknown device '%s'%s", CONTROL_QUOTE(name), known);
+}
+
+int call_set(struct control_call *call, const struct control_param *param, const char *text)
+{
+	struct control_value *value = &call->args[param - call->command->params];
+	int result;
+
+	if (value->text != NULL)
+		return control_error(call->error, "%s is given twice", param->key);
+	result = control_parse_value(param, text, value, call->error);
+	if (result == 0 && param->type == CONTROL_DEVICE)
+		return find_device(call, text);
+	return result;
+}
+
+int call_refuse_key(struct control_call *call, const char *key)
+{
+	return control_error(call->error, "unknown parameter '%s'", CONTROL_QUOTE(key));
+}
+
+int call_check_required(struct control_call *call, uint32_t excused)
+{
+	const struct control_param *params = control_params(call->command);
+	char takes[CONTROL_STRING_LENGTH];
+
+	for (unsigned int i = 0; params[i].key != NULL; i++)
+		if (params[i].required && call->args[i].text == NULL && !(excused >> i & 1))
+			return control_error(call->error, "missing parameter '%s': %s",
+					     params[i].key, control_describe(&params[i], takes));
+	return 0;
+}
+
+static int parse_field(struct control_call *call, char *field, bool is_first)
+{
+	const struct control_param *param = control_params(call->command);
+	const char *key = control_trim(strsep(&field, "="));
+
+	if (field == NULL && is_first && param->required)
+		return call_set(call, param, key);
+	if (field == NULL && *key == '\0')
+		return 0;
+	param = call_find_param(call->command, key, strlen(key));
+	if (param == NULL)
+		return call_refuse_key(call, key);
+	return call_set(call, param, field != NULL ? control_trim(field) : "");
+}
+
+int control_parse_params(struct control_call *call, const struct control *control,
+			 const struct control_command *command, char *params)
+{
+	call_begin(call, control, command);
+	if (*control_trim(params) == '\0')
+		params = NULL;
+	for (bool is_first = true; params != NULL; is_first = false) {
+		int result = parse_field(call, strsep(&params, ","), is_first);
+
+		if (result < 0)
+			return result;
+	}
+	return call_check_required(call, 0);
+}
+
+static unsigned int index_of(const struct control_call *call, const char *key)
+{
+	const struct control_param *param = call_find_param(call->command, key, strlen(key));
+
+	assert(param != NULL);
+	return param - call->command->params;
+}
+
+const struct control_value *control_arg(const struct control_call *call, const char *key)
+{
+	return &call->args[index_of(call, key)];
+}
+
+uint64_t control_number(const struct control_call *call, const char *key)
+{
+	return control_arg(call, key)->number;
+}
+
+bool control_given(const struct control_call *call, const char *key)
+{
+	return control_arg(call, key)->text != NULL;
+}
+
+json_t *control_run(struct control_call *call)
+{
+	json_t *reply;
+
+	call->error[0] = '\0';
+	reply = call->command->handler(call);
+	if (reply == NULL && call->error[0] == '\0')
+		return control_fail(call, "out of memory");
+	return reply;
+}
+
+static json_t *items_of(json_t *page)
+{
+	json_t *items = json_object_get(page, "items");
+
+	return items != NULL ? items : page;
+}
+
+json_t *control_run_all(struct control_call *call)
+{
+	json_t *reply = control_run(call);
+
+	while (json_object_get(reply, "next") != NULL) {
+		struct control_call further = *call;
+		json_t *page;
+
+		further.args[index_of(call, "from")].number = control_get_number(reply, "next");
+		json_object_del(reply, "next");
+		page = control_run(&further);
+		if (page == NULL) {
+			json_decref(reply);
+			return control_fail(call, "%s", further.error);
+		}
+		json_object_update(items_of(reply), items_of(page));
+		json_object_set(reply, "next", json_object_get(page, "next"));
+		json_decref(page);
+	}
+	return reply;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The steps of a call, which the two parsers share. */
+#pragma once
+
+#include "control.h"
+
+extern const struct control_command control_device_commands[];
+extern const struct control_command control_stats_commands[];
+extern const struct control_command control_qp_commands[];
+
+void call_begin(struct control_call *call, const struct control *control,
+		const struct control_command *command);
+/* The parameter whose key is the first `length` bytes of `key`, or NULL. */
+const struct control_param *call_find_param(const struct control_command *command, const char *key,
+					    size_t length);
+int call_set(struct control_call *call, const struct control_param *param, const char *text);
+/* Fails, for a key that the command lacks. */
+int call_refuse_key(struct control_call *call, const char *key);
+/* Fails if a required parameter is missing, unless its bit is in `excused`. */
+int call_check_required(struct control_call *call, uint32_t excused);
+
+/* Adds the values that a parameter can have to `words`, as in control_suggest. */
+void suggest_values(const struct control *control, const struct control_param *param,
+		    json_t *words);

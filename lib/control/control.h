@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The command table, which telemetry and the console share. A command is one row and one
+ * handler. Fill the table from one thread; after that, any number may make calls at once.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "control_value.h"
+#include "uroce.h"
+
+#define CONTROL_MAX_COMMANDS 64
+#define CONTROL_MAX_PARAMS 32
+
+struct control_call;
+
+struct control_command {
+	/* In telemetry. NULL: only in the console. */
+	const char *path;
+	/*
+	 * In the console: literal words, and in capitals the keys of the parameters that are known
+	 * by their place. [KEY] may be left out, and DEVICE|all may be every device in turn. The
+	 * other parameters follow as KEY VALUE.
+	 */
+	const char *syntax;
+	const char *help;
+	/* Ends with an empty row. In telemetry, a required first one needs no key. */
+	const struct control_param *params;
+	/* Returns the reply, or control_fail(). */
+	json_t *(*handler)(struct control_call *call);
+	/* For a list as a table: the title of its keys, then the fields to show. */
+	const char *columns;
+};
+
+#define CONTROL_PARAMS(...) ((const struct control_param[]){__VA_ARGS__, {0}})
+#define CONTROL_DEVICE_PARAM                                                                       \
+	{                                                                                          \
+		.key = "device", .type = CONTROL_DEVICE, .required = true, .help = "The device"    \
+	}
+/* Every command whose reply comes in pages takes this. */
+#define CONTROL_FROM_PARAM                                                                         \
+	{                                                                                          \
+		.key = "from", .max = UINT64_MAX, .help = "Where to begin"                         \
+	}
+
+/* The first of a command's parameters. */
+const struct control_param *control_params(const struct control_command *command);
+
+struct control {
+	struct uroce_device *const *devices;
+	unsigned int device_count;
+	const struct control_command *commands[CONTROL_MAX_COMMANDS];
+	unsigned int command_count;
+};
+
+/* Starts a table with the commands on devices, counters and QPs. It borrows `devices`. */
+void control_init(struct control *control, struct uroce_device *const *devices, unsigned int count);
+/* `commands` ends with an empty row. */
+void control_add(struct control *control, const struct control_command *commands);
+/* NULL if no command has that path. */
+const struct control_command *control_find(const struct control *control, const char *path);
+const char *control_device_name(const struct uroce_device *device);
+
+/* Registers every command that has a path. Once per process, when the engines run. */
+int control_telemetry_open(const struct control *control);
+/* Waits for the handlers that are running. Later requests get an error, and touch nothing. */
+void control_telemetry_close(void);
+
+/* One use of a command. Where a function on it fails, `error` names the cause. */
+struct control_call {
+	const struct control *control;
+	const struct control_command *command;
+	struct uroce_device *device;
+	bool all_devices; /* the caller runs it for each, with `device` set */
+	struct control_value args[CONTROL_MAX_PARAMS];
+	char error[CONTROL_STRING_LENGTH];
+};
+
+/* Parses telemetry's "DEVICE,key=value,...", in place. The call borrows `params`. */
+int control_parse_params(struct control_call *call, const struct control *control,
+			 const struct control_command *command, char *params);
+/* The reply, or its first page. NULL on failure. */
+json_t *control_run(struct control_call *call);
+/* The reply with all its pages merged. NULL on failure. */
+json_t *control_run_all(struct control_call *call);
+
+/* For handlers. */
+
+/* `key` must be one of the command's. */
+const struct control_value *control_arg(const struct control_call *call, const char *key);
+uint64_t control_number(const struct control_call *call, const char *key);
+bool control_given(const struct control_call *call, const char *key);
+/* The device's group that the call names, or hw_counters. NULL on failure. */
+struct uroce_stats_group *control_group(struct control_call *call);
+/* Sets the call's error, and gives NULL. */
+#define control_fail(call, ...) (control_error((call)->error, __VA_ARGS__), (json_t *)NULL)
+
+/*
+ * Replies. jansson's integers are signed, and counters are not. So an integer holds the bits of
+ * a uint64_t, and a number that may be negative is a real, which telemetry has no other use for.
+ */
+void control_set_number(json_t *object, const char *key, uint64_t number);
+void control_set_signed(json_t *object, const char *key, int number);
+/* Takes any bytes; they are escaped on their way out. */
+void control_set_string(json_t *object, const char *key, const char *text);
+uint64_t control_get_number(const json_t *object, const char *key);
+/* {"error": TEXT} */
+json_t *control_error_reply(const char *text);
+/* Writes a reply as telemetry does, and returns its length. With no `out`, only measures it. */
+size_t control_write_json(FILE *out, json_t *reply);
+
+/* What a reply may take of telemetry's 16 KiB, beside the longest path. */
+#define CONTROL_MAX_REPLY (16 * 1024 - 128)
+
+/* As much of a list as one reply holds. Start with all zeros. */
+struct control_page {
+	json_t *items;
+	size_t bytes;
+	bool full;
+	uint64_t next;
+};
+
+/*
+ * Takes `item`, which `from=position` leads to. Its key is `name`, or the position if that is
+ * NULL. False: the page is full, so stop.
+ */
+bool control_page_add(struct control_page *page, uint64_t position, const char *name, json_t *item);
+/* Each ends a page: as {"items": {...}, "next": N}, and as {..., "next": N}. */
+json_t *control_page_list(struct control_page *page);
+json_t *control_page_flat(struct control_page *page);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The commands as a console sees them: lines of words. */
+#pragma once
+
+#include "control.h"
+
+#define CONTROL_MAX_WORDS (2 * CONTROL_MAX_PARAMS)
+
+struct control_words {
+	char *word[CONTROL_MAX_WORDS];
+	unsigned int count;
+};
+
+/* Splits a line at white space, in place. -E2BIG: it has too many words. */
+int control_split(char *line, struct control_words *words);
+/* Finds the command, and parses its parameters. The call borrows the words. */
+int control_parse_words(struct control_call *call, const struct control *control,
+			const struct control_words *words);
+/* Whether the words are the beginning of that command. */
+bool control_starts_with(const struct control_command *command, const struct control_words *words);
+/* "flow add DEVICE to TO op OP ..." */
+const char *control_usage(const struct control_command *command, char text[CONTROL_STRING_LENGTH]);
+
+/*
+ * What may follow the words, as {WORD: HELP}. A value that can't be listed, such as a number, is
+ * there as "<KEY>".
+ */
+json_t *control_suggest(const struct control *control, const struct control_words *words);

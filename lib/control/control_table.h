@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Aligned tables for people. Whatever a cell holds, only printable ASCII comes out. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#define TABLE_MAX_COLUMNS 72
+
+enum table_flags {
+	TABLE_RIGHT = 1 << 0,
+	TABLE_OPTIONAL = 1 << 1, /* left out where room is short, the last such column first */
+	TABLE_WRAP = 1 << 2,	 /* a last column that continues on further lines */
+};
+
+/* Start with all zeros. Add the columns, then the cells, row by row. */
+struct table {
+	struct table_column {
+		const char *title;
+		unsigned int flags;
+		int width;
+	} columns[TABLE_MAX_COLUMNS];
+	unsigned int column_count;
+	unsigned int next_column;
+	json_t *rows;
+};
+
+/* A table whose first title is empty has no heading. */
+void table_column(struct table *table, const char *title, unsigned int flags);
+void table_cell(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* A cell for a value from a reply. */
+void table_value(struct table *table, json_t *value);
+/* A cell with about four digits of a measurement. */
+void table_figure(struct table *table, double figure);
+/* A line of its own below the last row. */
+void table_note(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Prints the table within `width` if it can be done, and frees it. */
+void table_print(struct table *table, FILE *out, int width);
+/* The terminal's, or 80. */
+int table_width(FILE *out);

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "call.h"
+
+static json_t *list_devices(struct control_call *call)
+{
+	json_t *names = json_array();
+
+	for (unsigned int i = 0; i < call->control->device_count; i++)
+		json_array_append_new(
+			names, json_string_nocheck(control_device_name(call->control->devices[i])));
+	return names;
+}
+
+static json_t *addrs_of(const struct uroce_device_info *info)
+{
+	json_t *addrs = json_array();
+	char text[UROCE_ADDR_STRLEN];
+
+	for (unsigned int i = 0; i < info->addr_count; i++)
+		json_array_append_new(
+			addrs, json_sprintf("%s/%u", uroce_addr_format(&info->addrs[i].addr, text),
+					    info->addrs[i].length));
+	return addrs;
+}
+
+static json_t *lcores_of(const struct uroce_device_info *info)
+{
+	json_t *lcores = json_array();
+
+	for (unsigned int i = 0; i < info->engine_count; i++)
+		json_array_append_new(lcores, json_integer(info->lcores[i]));
+	return lcores;
+}
+
+static json_t *groups_of(struct uroce_device *device)
+{
+	const struct uroce_stats_group *group;
+	json_t *names = json_array();
+
+	for (unsigned int i = 0; (group = uroce_device_group(device, i)) != NULL; i++)
+		json_array_append_new(names, json_string(uroce_stats_provider(group)->name));
+	return names;
+}
+
+static json_t *describe_device(struct control_call *call)
+{
+	json_t *reply = json_object();
+	struct uroce_device_info info;
+	const uint8_t *mac = info.mac;
+
+	uroce_device_query(call->device, &info);
+	control_set_string(reply, "state", info.up ? "up" : "down");
+	json_object_set_new(reply, "addrs", addrs_of(&info));
+	json_object_set_new(reply, "mac",
+			    json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
+					 mac[3], mac[4], mac[5]));
+	control_set_number(reply, "mtu", info.link_mtu);
+	control_set_number(reply, "roce_mtu", info.roce_mtu);
+	control_set_string(reply, "driver", info.driver);
+	control_set_number(reply, "speed", info.speed);
+	control_set_signed(reply, "numa_node", info.numa_node);
+	json_object_set_new(reply, "lcores", lcores_of(&info));
+	json_object_set_new(reply, "groups", groups_of(call->device));
+	control_set_number(reply, "started", info.started_ms);
+	return reply;
+}
+
+const struct control_command control_device_commands[] = {
+	{
+		.path = "/rdma/list",
+		.syntax = "show devices",
+		.help = "List the devices",
+		.handler = list_devices,
+	},
+	{
+		.path = "/rdma/info",
+		.syntax = "show device DEVICE",
+		.help = "Describe a device and its link",
+		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM),
+		.handler = describe_device,
+	},
+	{0},
+};

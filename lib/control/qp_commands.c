@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <unistd.h>
+
+#include "call.h"
+
+#define MAX_QPN 0xffffff
+#define BATCH 64
+
+static void set_addr(json_t *object, const char *key, const struct uroce_addr *addr)
+{
+	char text[UROCE_ADDR_STRLEN];
+
+	control_set_string(object, key,
+			   uroce_addr_is_none(addr) ? "" : uroce_addr_format(addr, text));
+}
+
+static json_t *summarise(const struct uroce_device_info *device, pid_t pid,
+			 const struct uroce_qp_summary *qp)
+{
+	json_t *item = json_object();
+
+	control_set_string(item, "type", "RC");
+	control_set_string(item, "state", uroce_qp_state_name(qp->state));
+	control_set_number(item, "pid", pid);
+	control_set_number(item, "lcore", device->lcores[qp->engine]);
+	control_set_number(item, "set", 0);
+	set_addr(item, "peer", &qp->peer);
+	control_set_number(item, "peer_qpn", qp->peer_qpn);
+	for (unsigned int i = 0; i < UROCE_QP_COUNTERS; i++)
+		control_set_number(item, uroce_qp_counter_name(i), qp->counters[i]);
+	return item;
+}
+
+static json_t *list_qps(struct control_call *call)
+{
+	uint64_t from = control_number(call, "from");
+	struct uroce_qp_summary qps[BATCH];
+	struct uroce_device_info device;
+	struct control_page page = {0};
+	unsigned int count = BATCH;
+	pid_t pid = getpid();
+
+	uroce_device_query(call->device, &device);
+	while (count == BATCH && from <= MAX_QPN && !page.full) {
+		count = uroce_device_list_qps(call->device, from, qps, BATCH);
+		for (unsigned int i = 0; i < count && !page.full; i++) {
+			control_page_add(&page, qps[i].qpn, NULL, summarise(&device, pid, &qps[i]));
+			from = qps[i].qpn + 1;
+		}
+	}
+	return control_page_list(&page);
+}
+
+static void add_attributes(json_t *reply, const struct uroce_qp_attr *attr)
+{
+	set_addr(reply, "source", &attr->source);
+	control_set_number(reply, "mtu", attr->mtu);
+	control_set_number(reply, "access", attr->access);
+	control_set_number(reply, "timeout", attr->timeout);
+	control_set_number(reply, "retry", attr->retry);
+	control_set_number(reply, "rnr_retry", attr->rnr_retry);
+	control_set_number(reply, "min_rnr_timer", attr->min_rnr_timer);
+	control_set_number(reply, "max_rd_atomic", attr->max_rd_atomic);
+	control_set_number(reply, "max_dest_rd_atomic", attr->max_dest_rd_atomic);
+	control_set_number(reply, "dscp", attr->traffic_class >> 2);
+	control_set_number(reply, "hop_limit", attr->hop_limit);
+	control_set_number(reply, "flow_label", attr->flow_label);
+	control_set_number(reply, "sq_psn", attr->sq_psn);
+	control_set_number(reply, "rq_psn", attr->rq_psn);
+}
+
+static json_t *describe_qp(struct control_call *call)
+{
+	uint32_t qpn = control_number(call, "qpn");
+	struct uroce_device_info device;
+	struct uroce_qp_summary summary;
+	struct uroce_qp_status status;
+	json_t *reply;
+
+	uroce_device_query(call->device, &device);
+	if (uroce_device_query_qp(call->device, qpn, &summary, &status) < 0)
+		return control_fail(call, "%s has no QP with qpn %u", device.name, qpn);
+	reply = summarise(&device, getpid(), &summary);
+	add_attributes(reply, &status.attr);
+	control_set_number(reply, "unacked_psn", status.unacked_psn);
+	control_set_number(reply, "window", status.window);
+	control_set_number(reply, "sends_queued", status.sends_queued);
+	control_set_number(reply, "receives_queued", status.receives_queued);
+	control_set_number(reply, "round_trip_ns", status.round_trip_ns);
+	control_set_string(reply, "reason", status.reason);
+	control_set_string(reply, "detail", status.detail);
+	return reply;
+}
+
+static const struct control_param info_params[] = {
+	CONTROL_DEVICE_PARAM,
+	{.key = "qpn", .required = true, .max = MAX_QPN, .help = "The QP's number"},
+	{0},
+};
+
+const struct control_command control_qp_commands[] = {
+	{
+		.path = "/rdma/qp/list",
+		.syntax = "show qps DEVICE",
+		.help = "List a device's QPs",
+		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_FROM_PARAM),
+		.handler = list_qps,
+		.columns = "qpn type state lcore peer peer_qpn sent_pkts rcvd_pkts",
+	},
+	{
+		.path = "/rdma/qp/info",
+		.syntax = "show qp DEVICE QPN",
+		.help = "Describe a QP, and why it failed",
+		.params = info_params,
+		.handler = describe_qp,
+	},
+	{0},
+};

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Building replies, and writing them as JSON. */
+#include <inttypes.h>
+#include <string.h>
+
+#include <rte_telemetry.h>
+
+#include "control.h"
+
+void control_set_number(json_t *object, const char *key, uint64_t number)
+{
+	json_object_set_new(object, key, json_integer((json_int_t)number));
+}
+
+void control_set_signed(json_t *object, const char *key, int number)
+{
+	json_object_set_new(object, key, json_real(number));
+}
+
+void control_set_string(json_t *object, const char *key, const char *text)
+{
+	json_object_set_new(object, key, json_string_nocheck(text));
+}
+
+uint64_t control_get_number(const json_t *object, const char *key)
+{
+	return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+json_t *control_error_reply(const char *text)
+{
+	json_t *reply = json_object();
+
+	control_set_string(reply, "error", text);
+	return reply;
+}
+
+static size_t write_text(FILE *out, const char *text)
+{
+	if (out != NULL)
+		fputs(text, out);
+	return strlen(text);
+}
+
+static size_t write_string(FILE *out, const char *text)
+{
+	char escaped[CONTROL_STRING_LENGTH];
+	char quoted[2 * CONTROL_STRING_LENGTH + 2] = "\"";
+	size_t length = 1;
+
+	for (text = control_escape(text, escaped, sizeof(escaped)); *text != '\0'; text++) {
+		if (*text == '"' || *text == '\\')
+			quoted[length++] = '\\';
+		quoted[length++] = *text;
+	}
+	quoted[length] = '"';
+	return write_text(out, quoted);
+}
+
+static size_t write_member(FILE *out, const char *key, json_t *value)
+{
+	size_t length = write_string(out, key);
+
+	length += write_text(out, ":");
+	return length + control_write_json(out, value);
+}
+
+static size_t write_object(FILE *out, json_t *object)
+{
+	size_t length = write_text(out, "{");
+	const char *key;
+	json_t *value;
+
+	json_object_foreach (object, key, value) {
+		length += write_text(out, length > 1 ? "," : "");
+		length += write_member(out, key, value);
+	}
+	return length + write_text(out, "}");
+}
+
+static size_t write_array(FILE *out, json_t *array)
+{
+	size_t length = write_text(out, "[");
+	json_t *value;
+	size_t index;
+
+	json_array_foreach (array, index, value) {
+		length += write_text(out, index > 0 ? "," : "");
+		length += control_write_json(out, value);
+	}
+	return length + write_text(out, "]");
+}
+
+size_t control_write_json(FILE *out, json_t *reply)
+{
+	char number[24];
+
+	if (json_is_object(reply))
+		return write_object(out, reply);
+	if (json_is_array(reply))
+		return write_array(out, reply);
+	if (json_is_string(reply))
+		return write_string(out, json_string_value(reply));
+	if (json_is_real(reply))
+		snprintf(number, sizeof(number), "%d", (int)json_real_value(reply));
+	else
+		snprintf(number, sizeof(number), "%" PRIu64, (uint64_t)json_integer_value(reply));
+	return write_text(out, number);
+}
+
+/* Both leave room for "items" and "next". */
+#define PAGE_BYTES (CONTROL_MAX_REPLY - 64)
+#define PAGE_KEYS (RTE_TEL_MAX_DICT_ENTRIES - 1)
+
+bool control_page_add(struct control_page *page, uint64_t position, const char *name, json_t *item)
+{
+	char number[24];
+
+	if (name == NULL) {
+		snprintf(number, sizeof(number), "%" PRIu64, position);
+		name = number;
+	}
+	page->bytes += write_member(NULL, name, item) + strlen(",");
+	/* A page takes its first item however large, so that a reader always gets further. */
+	if (page->items == NULL) {
+		page->items = json_object();
+	} else if (page->bytes > PAGE_BYTES || json_object_size(page->items) == PAGE_KEYS) {
+		json_decref(item);
+		page->full = true;
+		page->next = position;
+		return false;
+	}
+	json_object_set_new(page->items, name, item);
+	return true;
+}
+
+static json_t *take_items(struct control_page *page)
+{
+	return page->items != NULL ? page->items : json_object();
+}
+
+static json_t *with_next(const struct control_page *page, json_t *reply)
+{
+	if (page->full)
+		control_set_number(reply, "next", page->next);
+	return reply;
+}
+
+json_t *control_page_list(struct control_page *page)
+{
+	return with_next(page, json_pack("{so}", "items", take_items(page)));
+}
+
+json_t *control_page_flat(struct control_page *page)
+{
+	return with_next(page, take_items(page));
+}

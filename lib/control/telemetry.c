@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Serves the command table through DPDK's telemetry, which drops in silence what does not fit. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_telemetry.h>
+#include <rte_version.h>
+
+#include "control.h"
+
+#if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
+#define RTE_TEL_UINT_VAL RTE_TEL_U64_VAL
+#define rte_tel_data_add_array_uint rte_tel_data_add_array_u64
+#define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
+#endif
+
+/* Telemetry cuts a request to this length, so one that reaches it may have lost its end. */
+#define CUT_REQUEST 1023
+
+/* A callback has no argument and can't be unregistered, so it passes this gate. */
+static const struct control *served;
+static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+/* The nested parts of a reply. Telemetry frees them, but only if the reply goes out. */
+struct parts {
+	struct rte_tel_data *data[2 * RTE_TEL_MAX_ARRAY_ENTRIES];
+	unsigned int count;
+};
+
+static int convert(json_t *container, struct rte_tel_data *data, struct parts *parts);
+
+static int convert_array(json_t *array, struct rte_tel_data *data)
+{
+	bool of_strings = json_is_string(json_array_get(array, 0));
+	char text[CONTROL_STRING_LENGTH];
+	json_t *value;
+	size_t index;
+
+	rte_tel_data_start_array(data, of_strings ? RTE_TEL_STRING_VAL : RTE_TEL_UINT_VAL);
+	json_array_foreach (array, index, value) {
+		int result = -EINVAL;
+
+		if (json_is_integer(value))
+			result = rte_tel_data_add_array_uint(data, json_integer_value(value));
+		else if (json_is_string(value))
+			result = rte_tel_data_add_array_string(
+				data, control_escape(json_string_value(value), text, sizeof(text)));
+		if (result != 0)
+			return result;
+	}
+	return 0;
+}
+
+static int add_container(struct rte_tel_data *data, const char *key, json_t *container,
+			 struct parts *parts)
+{
+	struct rte_tel_data *part;
+	int result;
+
+	if (parts->count == sizeof(parts->data) / sizeof(parts->data[0]))
+		return -ENOSPC;
+	part = rte_tel_data_alloc();
+	if (part == NULL)
+		return -ENOMEM;
+	parts->data[parts->count++] = part;
+	result = convert(container, part, parts);
+	return result != 0 ? result : rte_tel_data_add_dict_container(data, key, part, 0);
+}
+
+static int add_member(struct rte_tel_data *data, const char *key, json_t *value,
+		      struct parts *parts)
+{
+	char text[CONTROL_STRING_LENGTH];
+
+	if (json_is_integer(value))
+		return rte_tel_data_add_dict_uint(data, key, json_integer_value(value));
+	if (json_is_real(value))
+		return rte_tel_data_add_dict_int(data, key, (int)json_real_value(value));
+	if (json_is_string(value))
+		return rte_tel_data_add_dict_string(
+			data, key, control_escape(json_string_value(value), text, sizeof(text)));
+	return add_container(data, key, value, parts);
+}
+
+static int convert(json_t *container, struct rte_tel_data *data, struct parts *parts)
+{
+	const char *key;
+	json_t *value;
+
+	if (json_is_array(container))
+		return convert_array(container, data);
+	if (!json_is_object(container))
+		return -EINVAL;
+	rte_tel_data_start_dict(data);
+	json_object_foreach (container, key, value) {
+		int result = add_member(data, key, value, parts);
+
+		if (result != 0)
+			return result;
+	}
+	return 0;
+}
+
+static void send_whole(json_t *reply, struct rte_tel_data *data)
+{
+	struct parts parts = {0};
+	int result = -ENOSPC;
+
+	if (control_write_json(NULL, reply) <= CONTROL_MAX_REPLY)
+		result = convert(reply, data, &parts);
+	if (result == 0)
+		return;
+	while (parts.count > 0)
+		rte_tel_data_free(parts.data[--parts.count]);
+	rte_tel_data_start_dict(data);
+	rte_tel_data_add_dict_string(data, "error",
+				     result == -ENOMEM ? "out of memory"
+						       : "telemetry can't carry the whole reply");
+}
+
+static json_t *answer(const struct control *control, const char *path, const char *params)
+{
+	struct control_call call;
+	char copy[CUT_REQUEST];
+	json_t *reply = NULL;
+
+	if (control == NULL)
+		return control_error_reply("shutting down");
+	if (strlen(path) + strlen(",") + strlen(params) >= CUT_REQUEST)
+		return control_error_reply("the request is too long: use at most 1022 bytes");
+	snprintf(copy, sizeof(copy), "%s", params);
+	if (control_parse_params(&call, control, control_find(control, path), copy) == 0)
+		reply = control_run(&call);
+	return reply != NULL ? reply : control_error_reply(call.error);
+}
+
+static int serve(const char *path, const char *params, struct rte_tel_data *data)
+{
+	json_t *reply;
+
+	pthread_rwlock_rdlock(&gate);
+	reply = answer(served, path, params != NULL ? params : "");
+	pthread_rwlock_unlock(&gate);
+	send_whole(reply, data);
+	json_decref(reply);
+	return 0;
+}
+
+static void set_served(const struct control *control)
+{
+	pthread_rwlock_wrlock(&gate);
+	served = control;
+	pthread_rwlock_unlock(&gate);
+}
+
+static int register_command(const struct control_command *command)
+{
+	const struct control_param *params = control_params(command);
+	char whole[2 * CONTROL_STRING_LENGTH];
+	char help[CONTROL_STRING_LENGTH];
+
+	snprintf(whole, sizeof(whole), "%s. %s", command->help,
+		 params->key != NULL ? "Parameters: " : "Takes no parameters");
+	for (const struct control_param *param = params; param->key != NULL; param++) {
+		if (param == params && param->required)
+			control_append(whole, sizeof(whole), "%s", param->key);
+		else
+			control_append(whole, sizeof(whole), param->required ? "%s%s=" : "[%s%s=]",
+				       param == params ? "" : ",", param->key);
+	}
+	return rte_telemetry_register_cmd(command->path, serve,
+					  control_escape(whole, help, sizeof(help)));
+}
+
+int control_telemetry_open(const struct control *control)
+{
+	int result = 0;
+
+	set_served(control);
+	for (unsigned int i = 0; i < control->command_count && result == 0; i++)
+		if (control->commands[i]->path != NULL)
+			result = register_command(control->commands[i]);
+	return result;
+}
+
+void control_telemetry_close(void)
+{
+	set_served(NULL);
+}

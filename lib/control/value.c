@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "control_value.h"
+
+#define DIGITS "0123456789"
+
+/* Reads the digits at the start of `text`. Unlike strtoull it takes no sign, space or octal. */
+static int parse_digits(const char *text, uint64_t *number, const char **end)
+{
+	bool hexadecimal = strncasecmp(text, "0x", 2) == 0 && isxdigit((unsigned char)text[2]);
+
+	if (!isdigit((unsigned char)text[0]))
+		return -EINVAL;
+	errno = 0;
+	*number = strtoull(text, (char **)end, hexadecimal ? 16 : 10);
+	return -errno;
+}
+
+static int parse_number(const char *text, uint64_t *number)
+{
+	static const char suffixes[] = "KMG";
+	const char *suffix;
+	const char *end;
+	int result = parse_digits(text, number, &end);
+
+	if (result < 0 || *end == '\0')
+		return result;
+	suffix = strchr(suffixes, toupper((unsigned char)*end));
+	if (suffix == NULL || end[1] != '\0')
+		return -EINVAL;
+	if (__builtin_mul_overflow(*number, UINT64_C(1024) << 10 * (suffix - suffixes), number))
+		return -ERANGE;
+	return 0;
+}
+
+static int parse_seconds(const char *text, uint64_t *ns)
+{
+	uint64_t weight = CONTROL_NS_PER_SECOND;
+	const char *rest = text + strspn(text, DIGITS);
+	bool has_fraction = rest[0] == '.' && isdigit((unsigned char)rest[1]);
+	uint64_t whole = 0;
+	int result = has_fraction && rest == text ? 0 : parse_digits(text, &whole, &rest);
+
+	if (result < 0)
+		return result;
+	if (whole > CONTROL_MAX_SECONDS / CONTROL_NS_PER_SECOND)
+		return -ERANGE;
+	*ns = whole * CONTROL_NS_PER_SECOND;
+	if (has_fraction) {
+		for (rest++; isdigit((unsigned char)*rest); rest++) {
+			weight /= 10;
+			*ns += weight * (*rest - '0');
+		}
+	}
+	return *rest == '\0' ? 0 : -EINVAL;
+}
+
+static int parse_choice(const char *const *choices, const char *text, uint64_t *index)
+{
+	for (*index = 0; choices[*index] != NULL; ++*index)
+		if (strcasecmp(choices[*index], text) == 0)
+			return 0;
+	return -EINVAL;
+}
+
+static int parse_flag(const char *text, uint64_t *flag)
+{
+	static const char *const words[] = {"0",   "1",	    "off",  "on", "no",
+					    "yes", "false", "true", NULL};
+	int result = parse_choice(words, text, flag);
+
+	if (result < 0 && parse_number(text, flag) == 0 && *flag <= 1)
+		return 0;
+	*flag %= 2;
+	return result;
+}
+
+static int parse_id(const char *text, uint64_t *id)
+{
+	int result;
+
+	if (strcasecmp(text, "all") == 0) {
+		*id = CONTROL_ALL;
+		return 0;
+	}
+	result = parse_number(text, id);
+	return result == 0 && *id == CONTROL_ALL ? -ERANGE : result;
+}
+
+static int parse_addr(const char *text, struct uroce_addr *addr)
+{
+	int result = uroce_addr_parse(text, addr);
+
+	return result == 0 && !uroce_addr_is_unicast(addr) ? -EADDRNOTAVAIL : result;
+}
+
+static int parse_in_range(int (*parse)(const char *, uint64_t *), const struct control_param *param,
+			  const char *text, uint64_t *number)
+{
+	int result;
+
+	if (text[0] == '-' && parse(text + 1, number) != -EINVAL)
+		return -EDOM;
+	result = parse(text, number);
+	return result == 0 && (*number < param->min || *number > param->max) ? -ERANGE : result;
+}
+
+static int parse_typed(const struct control_param *param, const char *text,
+		       struct control_value *value)
+{
+	switch (param->type) {
+	case CONTROL_NUMBER:
+		return parse_in_range(parse_number, param, text, &value->number);
+	case CONTROL_SECONDS:
+		return parse_in_range(parse_seconds, param, text, &value->number);
+	case CONTROL_FLAG:
+		return parse_flag(text, &value->number);
+	case CONTROL_CHOICE:
+		return parse_choice(param->choices, text, &value->number);
+	case CONTROL_ID:
+		return parse_id(text, &value->number);
+	case CONTROL_ADDR:
+		return parse_addr(text, &value->addr);
+	default:
+		return 0;
+	}
+}
+
+static const char *fault_of(const struct control_param *param, int result)
+{
+	switch (result) {
+	case -EDOM:
+		return "negative";
+	case -ERANGE:
+		return "out of range";
+	case -EAFNOSUPPORT:
+		return "IPv6";
+	case -EADDRNOTAVAIL:
+		return "not one host";
+	default:
+		if (param->type == CONTROL_NUMBER || param->type == CONTROL_SECONDS)
+			return "not a number";
+		return param->type == CONTROL_CHOICE ? "unknown" : "not valid";
+	}
+}
+
+int control_parse_value(const struct control_param *param, const char *text,
+			struct control_value *value, char error[CONTROL_STRING_LENGTH])
+{
+	char takes[CONTROL_STRING_LENGTH];
+	int result;
+
+	if (*text == '\0')
+		return control_error(error, "%s needs a value: %s", param->key,
+				     control_describe(param, takes));
+	result = parse_typed(param, text, value);
+	if (result < 0)
+		return control_error(error, "%s '%s' is %s: use %s", param->key,
+				     CONTROL_QUOTE(text), fault_of(param, result),
+				     control_describe(param, takes));
+	value->text = text;
+	return 0;
+}
+
+static void describe_number(const struct control_param *param, char *text)
+{
+	char min[24];
+	char max[24];
+
+	control_format_size(param->min, min);
+	if (param->max == UINT64_MAX)
+		snprintf(text, CONTROL_STRING_LENGTH, "%s to 2^64-1", min);
+	else
+		snprintf(text, CONTROL_STRING_LENGTH, "%s to %s", min,
+			 control_format_size(param->max, max));
+}
+
+static void describe_choices(const char *const *choices, char *text)
+{
+	snprintf(text, CONTROL_STRING_LENGTH, "%s", choices[0]);
+	for (choices++; *choices != NULL; choices++)
+		control_append(text, CONTROL_STRING_LENGTH, "%s%s",
+			       choices[1] == NULL ? " or " : ", ", *choices);
+}
+
+const char *control_describe(const struct control_param *param, char text[CONTROL_STRING_LENGTH])
+{
+	switch (param->type) {
+	case CONTROL_NUMBER:
+		describe_number(param, text);
+		return text;
+	case CONTROL_SECONDS:
+		snprintf(text, CONTROL_STRING_LENGTH, "%.9g to %.0f seconds", param->min / 1e9,
+			 param->max / 1e9);
+		return text;
+	case CONTROL_CHOICE:
+		describe_choices(param->choices, text);
+		return text;
+	case CONTROL_FLAG:
+		return "0 or 1";
+	case CONTROL_ID:
+		return "a number from 1 on, or all";
+	case CONTROL_ADDR:
+		return "an IPv4 address such as 192.0.2.2";
+	default:
+		return "a name";
+	}
+}
