@@ -82,8 +82,8 @@ void uroce_cm_unlisten(struct uroce_cm_listener *listener);
 
 /* Asks 16 times, 268 ms apart. -ENETUNREACH: no route to the peer. */
 int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
-		     const struct uroce_cm_params *params, uroce_cm_handler *handler,
-		     void *context, struct uroce_cm_id **id);
+		     const struct uroce_cm_params *params, uroce_cm_handler *handler, void *context,
+		     struct uroce_cm_id **id);
 int uroce_cm_establish(struct uroce_cm_id *id);
 int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params);
 /* Answers a request or a reply. No further event comes. */

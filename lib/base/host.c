@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "base/host.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include <rte_common.h>
+
+/* Aligned by hand because only calloc leaves the pages of a large table untouched. */
+static void *libc_alloc(void *context, size_t size)
+{
+	char *block = calloc(1, size + RTE_CACHE_LINE_SIZE);
+	void **memory;
+
+	if (block == NULL)
+		return NULL;
+	memory = (void **)(block + RTE_CACHE_LINE_SIZE - (uintptr_t)block % RTE_CACHE_LINE_SIZE);
+	memory[-1] = block;
+	return memory;
+}
+
+static void libc_free(void *context, void *memory)
+{
+	if (memory != NULL)
+		free(((void **)memory)[-1]);
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+static uint64_t monotonic_now(void *context)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t host_unix_ms(void)
+{
+	return read_clock(CLOCK_REALTIME) / NS_PER_MS;
+}
+
+const struct uroce_allocator uroce_libc_allocator = {.alloc = libc_alloc, .free = libc_free};
+const struct uroce_clock uroce_monotonic_clock = {.now = monotonic_now};

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The side that connects: REQ out, REP in, RTU out. */
+#include <errno.h>
+
+#include "cm/cm.h"
+
+#define PERMISSIVE_LID 0xffff
+#define RATE_10_GBPS 3
+
+static struct cm_path primary_path(const struct uroce_qp_attr *attr)
+{
+	struct cm_path path = {
+		.local_lid = RTE_BE16(PERMISSIVE_LID),
+		.remote_lid = RTE_BE16(PERMISSIVE_LID),
+		.flow_label_rate = rte_cpu_to_be_32(attr->flow_label << 12 | RATE_10_GBPS),
+		.traffic_class = attr->traffic_class,
+		.hop_limit = NET_DEFAULT_TTL,
+		.ack_timeout = attr->timeout << 3,
+	};
+
+	memcpy(path.local_gid, &attr->source, sizeof(path.local_gid));
+	memcpy(path.remote_gid, &attr->peer, sizeof(path.remote_gid));
+	return path;
+}
+
+static struct cm_ip_header ip_header(const struct uroce_cm_id *id)
+{
+	struct cm_ip_header header = {
+		.ip_version = 4 << 4,
+		.source_port = rte_cpu_to_be_16(0xc000 | id->attr.flow_label),
+	};
+
+	memcpy(header.source + 12, id->attr.source.bytes + 12, 4);
+	memcpy(header.destination + 12, id->attr.peer.bytes + 12, 4);
+	return header;
+}
+
+static void write_req(struct uroce_cm_id *id, uint16_t port, const struct uroce_cm_params *params)
+{
+	const struct uroce_qp_attr *attr = &id->attr;
+
+	id->exchange.message = cm_message(id, CM_REQ);
+	id->exchange.message.req = (struct cm_req){
+		.service_id = rte_cpu_to_be_64(CM_SERVICE_TCP + port),
+		.guid = id->cm->guid,
+		.qpn_resources = rte_cpu_to_be_32(params->qpn << 8 | params->responder_resources),
+		.initiator_depth = rte_cpu_to_be_32(params->initiator_depth),
+		.timeout_transport = RTE_BE32(CM_TIMEOUT << 3),
+		.psn_timeout_retry =
+			rte_cpu_to_be_32(attr->rq_psn << 8 | CM_TIMEOUT << 3 | attr->retry),
+		.pkey = RTE_BE16(PKEY_DEFAULT),
+		.mtu_rnr_retry = cm_mtu_code(attr->mtu) << 4 | params->rnr_retry,
+		.cm_retries = CM_RETRIES << 4,
+		.primary = primary_path(attr),
+		.ip = ip_header(id),
+	};
+	cm_put_data(id->exchange.message.req.data, params->data, params->data_length);
+}
+
+int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
+		     const struct uroce_cm_params *params, uroce_cm_handler *handler, void *context,
+		     struct uroce_cm_id **result)
+{
+	const struct net *net = cm->transport->net;
+	uint32_t largest = roce_mtu_for_link(net->mtu);
+	uint32_t mtu = path->mtu != 0 ? path->mtu : largest;
+	struct uroce_cm_id *id;
+	int error;
+
+	if (handler == NULL || !cm_params_are_valid(params, UROCE_CM_REQUEST_DATA) ||
+	    !roce_mtu_is_valid(mtu) || mtu > largest || path->timeout > 31 || path->retry > 7)
+		return -EINVAL;
+	error = cm_id_create(cm, &path->peer, 0, &id);
+	if (error != 0)
+		return error;
+	id->state = CM_REQ_SENT;
+	id->handler = handler;
+	id->context = context;
+	id->transaction = id->local_id;
+	id->qpn = params->qpn;
+	id->attr.source = *net_source_for(net, &path->peer);
+	id->attr.flow_label = id->local_id % 0xfffff + 1;
+	id->attr.traffic_class = path->traffic_class;
+	id->attr.mtu = mtu;
+	id->attr.timeout = path->timeout;
+	id->attr.retry = path->retry;
+	write_req(id, path->port, params);
+	id->exchange.timeout = CM_TIMEOUT;
+	id->exchange.retries_left = CM_RETRIES;
+	exchange_queue(id);
+	*result = id;
+	return 0;
+}
+
+static void send_rtu(struct uroce_cm_id *id)
+{
+	struct mad mad = cm_message(id, CM_RTU);
+
+	cm_send(id, &mad);
+}
+
+static void take_first_rep(struct uroce_cm_id *id, const struct mad *mad)
+{
+	const struct cm_rep *rep = &mad->rep;
+
+	exchange_end(id);
+	id->state = CM_REP_RECEIVED;
+	id->remote_id = mad->local_id;
+	id->attr.peer_qpn = rte_be_to_cpu_32(rep->qpn) >> 8;
+	/* A starting PSN is the one that its sender expects to receive. */
+	id->attr.sq_psn = rte_be_to_cpu_32(rep->psn) >> 8;
+	id->attr.max_rd_atomic = rep->responder_resources;
+	id->attr.max_dest_rd_atomic = rep->initiator_depth;
+	id->attr.rnr_retry = rep->rnr_retry >> 5;
+	cm_notify(id, (struct uroce_cm_event){
+			      .type = UROCE_CM_REPLY,
+			      .data = rep->data,
+			      .data_length = sizeof(rep->data),
+		      });
+}
+
+void cm_take_rep(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input)
+{
+	if (id == NULL || id->passive || id->state == CM_CLOSED)
+		cm_reject_input(cm, input, CM_ABOUT_REP, UROCE_CM_REJECT_INVALID_COMM_ID);
+	else if (id->state == CM_REQ_SENT)
+		take_first_rep(id, input->mad);
+	else if (id->state == CM_REP_RECEIVED)
+		cm_send_mra(id, CM_ABOUT_REP);
+	else if (id->state == CM_ESTABLISHED)
+		send_rtu(id);
+}
+
+int uroce_cm_establish(struct uroce_cm_id *id)
+{
+	if (id->state != CM_REP_RECEIVED)
+		return -EINVAL;
+	id->state = CM_ESTABLISHED;
+	send_rtu(id);
+	return 0;
+}

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The table of ids, and the way from a message to its id. */
+#include "cm/cm.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <rte_jhash.h>
+
+/* The EUI-64 of the MAC. */
+static rte_be64_t guid_of(uint64_t mac)
+{
+	uint8_t bytes[8] = {[3] = 0xff, [4] = 0xfe};
+	rte_be64_t guid;
+
+	memcpy(bytes, &mac, 3);
+	memcpy(bytes + 5, (uint8_t *)&mac + 3, 3);
+	bytes[0] ^= RTE_ETHER_LOCAL_ADMIN_ADDR;
+	memcpy(&guid, bytes, sizeof(guid));
+	return guid;
+}
+
+struct uroce_cm *cm_create(struct transport *transport)
+{
+	struct uroce_cm *cm = host_alloc(transport->allocator, sizeof(*cm));
+
+	if (cm == NULL)
+		return NULL;
+	cm->transport = transport;
+	cm->guid = guid_of(transport->net->mac);
+	cm->pace.expired = exchange_pace_expired;
+	TAILQ_INIT(&cm->waiting);
+	return cm;
+}
+
+void cm_free(struct uroce_cm *cm)
+{
+	if (cm == NULL)
+		return;
+	while (!LIST_EMPTY(&cm->listeners))
+		uroce_cm_unlisten(LIST_FIRST(&cm->listeners));
+	for (unsigned int i = 0; i < CM_BUCKETS && cm->id_count != 0; i++)
+		while (!LIST_EMPTY(&cm->by_local[i]))
+			cm_id_free(LIST_FIRST(&cm->by_local[i]));
+	timer_remove(&cm->pace);
+	host_free(cm->transport->allocator, cm);
+}
+
+static struct cm_bucket *remote_bucket(struct uroce_cm *cm, const struct uroce_addr *peer,
+				       rte_be32_t remote_id)
+{
+	return &cm->by_remote[rte_jhash_2words(addr_ipv4(peer), remote_id, 0) % CM_BUCKETS];
+}
+
+static struct uroce_cm_id *find_local(struct uroce_cm *cm, rte_be32_t local_id)
+{
+	struct uroce_cm_id *id;
+
+	LIST_FOREACH (id, &cm->by_local[local_id % CM_BUCKETS], by_local)
+		if (id->local_id == local_id)
+			break;
+	return id;
+}
+
+static struct uroce_cm_id *find_remote(struct uroce_cm *cm, const struct uroce_addr *peer,
+				       rte_be32_t remote_id)
+{
+	struct uroce_cm_id *id;
+
+	LIST_FOREACH (id, remote_bucket(cm, peer, remote_id), by_remote)
+		if (id->remote_id == remote_id && uroce_addr_equal(&id->attr.peer, peer))
+			break;
+	return id;
+}
+
+int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t remote_id,
+		 struct uroce_cm_id **result)
+{
+	struct transport *transport = cm->transport;
+	struct uroce_cm_id *id;
+	uint32_t random[2];
+	int error;
+
+	if (cm->id_count == MAX_CM_IDS)
+		return -ENOSPC;
+	id = host_alloc(transport->allocator, sizeof(*id));
+	if (id == NULL)
+		return -ENOMEM;
+	error = net_route(transport->net, peer, &id->neighbour);
+	if (error != 0) {
+		host_free(transport->allocator, id);
+		return error;
+	}
+	do
+		arc4random_buf(random, sizeof(random));
+	while (random[0] == 0 || find_local(cm, random[0]) != NULL);
+	id->cm = cm;
+	id->local_id = random[0];
+	id->remote_id = remote_id;
+	id->passive = remote_id != 0;
+	id->attr = (struct uroce_qp_attr){
+		.access = UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ |
+			  UROCE_ACCESS_REMOTE_ATOMIC,
+		.peer = *peer,
+		.rq_psn = random[1] & PSN_MASK,
+		.min_rnr_timer = CM_RNR_TIMER,
+	};
+	LIST_INSERT_HEAD(&cm->by_local[id->local_id % CM_BUCKETS], id, by_local);
+	if (id->passive)
+		LIST_INSERT_HEAD(remote_bucket(cm, peer, remote_id), id, by_remote);
+	cm->id_count++;
+	*result = id;
+	return 0;
+}
+
+void cm_id_free(struct uroce_cm_id *id)
+{
+	struct transport *transport = id->cm->transport;
+
+	exchange_end(id);
+	LIST_REMOVE(id, by_local);
+	if (id->passive)
+		LIST_REMOVE(id, by_remote);
+	id->cm->id_count--;
+	neighbour_put(&transport->net->neighbours, id->neighbour);
+	host_free(transport->allocator, id);
+}
+
+void cm_notify(struct uroce_cm_id *id, struct uroce_cm_event event)
+{
+	event.id = id;
+	event.context = id->context;
+	id->handler(&event);
+}
+
+/* A message counts only if it comes from the id's peer, and from that peer's own id. */
+static struct uroce_cm_id *addressee(struct uroce_cm *cm, const struct cm_input *input)
+{
+	const struct mad *mad = input->mad;
+	struct uroce_cm_id *id;
+
+	if (mad->attribute == RTE_BE16(CM_REQ) || mad->remote_id == 0)
+		return find_remote(cm, &input->route.peer, mad->local_id);
+	id = find_local(cm, mad->remote_id);
+	if (id == NULL || !uroce_addr_equal(&id->attr.peer, &input->route.peer))
+		return NULL;
+	/* A REJ from a peer that never made an id has none to give. */
+	if (id->remote_id == 0 || (mad->attribute == RTE_BE16(CM_REJ) && mad->local_id == 0))
+		return id;
+	return id->remote_id == mad->local_id ? id : NULL;
+}
+
+void cm_receive(struct uroce_cm *cm, const struct packet *packet)
+{
+	const struct mad *mad = (const struct mad *)packet->payload;
+	struct cm_input input = {.mad = mad, .route = datagram_return_route(packet)};
+	enum cm_message kind = rte_be_to_cpu_16(mad->attribute);
+	struct uroce_cm_id *id;
+
+	if (mad->base_version != MAD_BASE_VERSION || mad->class != MAD_CLASS_CM ||
+	    mad->class_version != MAD_CM_VERSION || mad->method != MAD_METHOD_SEND ||
+	    !mac_is_unicast(input.route.mac))
+		return;
+	id = addressee(cm, &input);
+	if (kind == CM_REQ)
+		cm_take_req(cm, id, &input);
+	else if (kind == CM_REP)
+		cm_take_rep(cm, id, &input);
+	else if (kind == CM_DREQ)
+		cm_take_dreq(cm, id, &input);
+	else if (kind == CM_RTU && id != NULL)
+		cm_take_rtu(id);
+	else if (kind == CM_MRA && id != NULL)
+		exchange_take_mra(id, &mad->mra);
+	else if (kind == CM_REJ && id != NULL)
+		cm_take_rej(id, &mad->rej);
+	else if (kind == CM_DREP && id != NULL)
+		cm_take_drep(id);
+	exchange_give_turns(cm);
+}
+
+void uroce_cm_set_context(struct uroce_cm_id *id, void *context)
+{
+	id->context = context;
+}
+
+void uroce_cm_qp_attr(const struct uroce_cm_id *id, struct uroce_qp_attr *attr)
+{
+	*attr = id->attr;
+}
+
+unsigned int uroce_cm_id_count(const struct uroce_cm *cm)
+{
+	return cm->id_count;
+}

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#pragma once
+
+#include "base/host.h"
+#include "transport/datagram.h"
+#include "uroce_cm.h"
+
+#define CM_BUCKETS 16384
+#define CM_TIMEOUT 16 /* 268 ms */
+#define CM_RETRIES 15
+/* The longest that a peer can make us wait for one answer: 4.3 s, or 69 s after an MRA. */
+#define CM_LONGEST_TIMEOUT 20
+#define CM_LONGEST_SERVICE_TIMEOUT 24
+#define CM_RNR_TIMER 12 /* 0.64 ms */
+
+enum cm_state {
+	CM_REQ_SENT,
+	CM_REP_RECEIVED,
+	CM_REQ_RECEIVED,
+	CM_REP_SENT,
+	CM_ESTABLISHED,
+	CM_DREQ_SENT,
+	CM_CLOSED,
+};
+
+/* A message that is sent until it is answered. */
+struct exchange {
+	struct mad message;
+	struct timer timer;
+	uint64_t try_ends;
+	uint8_t timeout;
+	uint8_t retries_left;
+	bool waiting; /* for its turn to begin */
+	bool paced;   /* it took a turn */
+	TAILQ_ENTRY(uroce_cm_id) turn;
+};
+
+struct uroce_cm_id {
+	struct uroce_cm *cm;
+	enum cm_state state;
+	bool passive;
+	uroce_cm_handler *handler; /* NULL once the user has destroyed it */
+	void *context;
+	rte_be32_t local_id;
+	rte_be32_t remote_id;
+	rte_be64_t transaction;
+	uint32_t qpn;
+	struct uroce_qp_attr attr;
+	struct neighbour *neighbour;
+	struct exchange exchange;
+	LIST_ENTRY(uroce_cm_id) by_local;
+	LIST_ENTRY(uroce_cm_id) by_remote; /* passive ids only */
+};
+
+struct uroce_cm_listener {
+	uint16_t port;
+	uroce_cm_handler *handler;
+	void *context;
+	struct uroce_cm *cm;
+	LIST_ENTRY(uroce_cm_listener) link;
+};
+
+LIST_HEAD(cm_bucket, uroce_cm_id);
+
+struct uroce_cm {
+	struct transport *transport;
+	rte_be64_t guid;
+	unsigned int id_count;
+	LIST_HEAD(, uroce_cm_listener) listeners;
+	TAILQ_HEAD(, uroce_cm_id) waiting;
+	unsigned int asking; /* exchanges that began lately and have no answer yet */
+	struct timer pace;
+	struct cm_bucket by_local[CM_BUCKETS];
+	struct cm_bucket by_remote[CM_BUCKETS];
+};
+
+/* A received message, and the way back to its sender. */
+struct cm_input {
+	const struct mad *mad;
+	struct datagram_route route;
+};
+
+/* cm.c */
+struct uroce_cm *cm_create(struct transport *transport);
+void cm_free(struct uroce_cm *cm);
+/* Takes a packet that datagram_receive has passed. */
+void cm_receive(struct uroce_cm *cm, const struct packet *packet);
+/* `remote_id` is a request's, or 0 for an id that will send one. */
+int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t remote_id,
+		 struct uroce_cm_id **id);
+void cm_id_free(struct uroce_cm_id *id);
+/* The handler may destroy the id. */
+void cm_notify(struct uroce_cm_id *id, struct uroce_cm_event event);
+
+/* exchange.c */
+struct mad cm_message(const struct uroce_cm_id *id, enum cm_message kind);
+struct mad cm_answer(const struct cm_input *input, enum cm_message kind);
+/* These two send once; the peer asks again if the message is lost. */
+void cm_send(struct uroce_cm_id *id, const struct mad *mad);
+void cm_send_back(struct uroce_cm *cm, const struct cm_input *input, const struct mad *mad);
+/* Tells the peer that its message is being worked on. */
+void cm_send_mra(struct uroce_cm_id *id, enum cm_subject subject);
+/* Begins with `exchange.message`, `timeout` and `retries_left`: now, or when its turn comes. */
+void exchange_begin(struct uroce_cm_id *id);
+void exchange_queue(struct uroce_cm_id *id);
+void exchange_give_turns(struct uroce_cm *cm);
+void exchange_end(struct uroce_cm_id *id);
+void exchange_take_mra(struct uroce_cm_id *id, const struct cm_mra *mra);
+void exchange_pace_expired(struct timer *timer);
+
+/* active.c and passive.c; `id` is NULL if the message names none of ours */
+void cm_take_rep(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
+void cm_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
+void cm_take_rtu(struct uroce_cm_id *id);
+
+/* ending.c */
+void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_subject subject,
+		     enum uroce_cm_reject_reason reason);
+void cm_take_rej(struct uroce_cm_id *id, const struct cm_rej *rej);
+void cm_take_dreq(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
+void cm_take_drep(struct uroce_cm_id *id);
+void cm_give_up(struct uroce_cm_id *id);
+
+/* MTU 256 is 1, and 4096 is 5. */
+static inline uint8_t cm_mtu_code(uint32_t mtu)
+{
+	return rte_bsf32(mtu) - 7;
+}
+
+static inline bool cm_params_are_valid(const struct uroce_cm_params *params, size_t room)
+{
+	return params->qpn <= QPN_MASK && params->rnr_retry <= 7 && params->data_length <= room;
+}
+
+static inline void cm_put_data(uint8_t *to, const void *data, uint32_t length)
+{
+	if (length != 0)
+		memcpy(to, data, length);
+}

@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How a connection ends: rejected, disconnected, given up, or destroyed. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "cm/cm.h"
+
+/* Gives the user the id's last event, or frees an id that the user has let go of. */
+static void close_id(struct uroce_cm_id *id, struct uroce_cm_event event)
+{
+	exchange_end(id);
+	id->state = CM_CLOSED;
+	if (id->handler != NULL)
+		cm_notify(id, event);
+	else
+		cm_id_free(id);
+}
+
+void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_subject subject,
+		     enum uroce_cm_reject_reason reason)
+{
+	struct mad mad = cm_answer(input, CM_REJ);
+
+	mad.rej.subject = subject;
+	mad.rej.reason = rte_cpu_to_be_16(reason);
+	if (reason == UROCE_CM_REJECT_INVALID_MTU) {
+		mad.rej.info_length = 1 << 1;
+		mad.rej.info[0] = cm_mtu_code(roce_mtu_for_link(cm->transport->net->mtu)) << 4;
+	}
+	cm_send_back(cm, input, &mad);
+}
+
+/* The message is kept, to answer a request that comes again. */
+static void reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, const void *data,
+		   uint32_t length)
+{
+	struct mad *mad = &id->exchange.message;
+	bool peer_knows = !id->exchange.waiting && neighbour_mac(id->neighbour) != 0;
+
+	exchange_end(id);
+	*mad = cm_message(id, CM_REJ);
+	mad->rej.subject = id->state == CM_REQ_RECEIVED	  ? CM_ABOUT_REQ
+			   : id->state == CM_REP_RECEIVED ? CM_ABOUT_REP
+							  : CM_ABOUT_OTHER;
+	mad->rej.reason = rte_cpu_to_be_16(reason);
+	if (reason == UROCE_CM_REJECT_TIMEOUT) {
+		/* We may not know the peer's id, so it finds the connection by our GUID. */
+		mad->rej.info_length = sizeof(id->cm->guid) << 1;
+		memcpy(mad->rej.info, &id->cm->guid, sizeof(id->cm->guid));
+	}
+	cm_put_data(mad->rej.data, data, length);
+	id->state = CM_CLOSED;
+	if (peer_knows)
+		cm_send(id, mad);
+}
+
+int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_length)
+{
+	if ((id->state != CM_REQ_RECEIVED && id->state != CM_REP_RECEIVED) ||
+	    data_length > UROCE_CM_REJECT_DATA)
+		return -EINVAL;
+	reject(id, UROCE_CM_REJECT_CONSUMER, data, data_length);
+	return 0;
+}
+
+static const char *rejection_cause(uint16_t reason)
+{
+	switch (reason) {
+	case UROCE_CM_REJECT_NO_RESOURCES:
+		return "it is out of resources";
+	case UROCE_CM_REJECT_TIMEOUT:
+		return "it stopped waiting for us";
+	case UROCE_CM_REJECT_INVALID_COMM_ID:
+		return "it does not know the connection";
+	case UROCE_CM_REJECT_NO_LISTENER:
+		return "nothing is listening there";
+	case UROCE_CM_REJECT_INVALID_GID:
+		return "it has no route back to our address";
+	case UROCE_CM_REJECT_INVALID_MTU:
+		return "its link's MTU is smaller than the one asked for";
+	case UROCE_CM_REJECT_CONSUMER:
+		return "its program said no";
+	default:
+		return "see the reason's number in the specification";
+	}
+}
+
+void cm_take_rej(struct uroce_cm_id *id, const struct cm_rej *rej)
+{
+	uint16_t reason = rte_be_to_cpu_16(rej->reason);
+	char detail[UROCE_DETAIL_LENGTH];
+
+	if (id->state == CM_DREQ_SENT)
+		cm_take_drep(id);
+	else if (id->state != CM_CLOSED) {
+		snprintf(detail, sizeof(detail), "rejected by %s (reason %u): %s",
+			 ADDR_TEXT(&id->attr.peer), reason, rejection_cause(reason));
+		close_id(id, (struct uroce_cm_event){
+				     .type = UROCE_CM_REJECTED,
+				     .data = rej->data,
+				     .data_length = sizeof(rej->data),
+				     .reject_reason = reason,
+				     .detail = detail,
+			     });
+	}
+}
+
+int uroce_cm_disconnect(struct uroce_cm_id *id)
+{
+	if (id->state != CM_ESTABLISHED && id->state != CM_REP_SENT)
+		return -EINVAL;
+	exchange_end(id);
+	id->state = CM_DREQ_SENT;
+	id->exchange.message = cm_message(id, CM_DREQ);
+	id->exchange.message.dreq.remote_qpn = rte_cpu_to_be_32(id->attr.peer_qpn << 8);
+	id->exchange.timeout = CM_TIMEOUT;
+	id->exchange.retries_left = CM_RETRIES;
+	exchange_queue(id);
+	return 0;
+}
+
+void cm_take_dreq(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input)
+{
+	/* Also for a connection that is gone, since our first answer may have been lost. */
+	struct mad drep = cm_answer(input, CM_DREP);
+
+	if (id != NULL && rte_be_to_cpu_32(input->mad->dreq.remote_qpn) >> 8 != id->qpn)
+		return;
+	cm_send_back(cm, input, &drep);
+	if (id != NULL && id->state != CM_CLOSED)
+		close_id(id, (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED});
+}
+
+void cm_take_drep(struct uroce_cm_id *id)
+{
+	if (id->state == CM_DREQ_SENT)
+		close_id(id, (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED});
+}
+
+void cm_give_up(struct uroce_cm_id *id)
+{
+	char detail[UROCE_DETAIL_LENGTH];
+
+	if (id->state == CM_DREQ_SENT) {
+		cm_take_drep(id);
+		return;
+	}
+	if (neighbour_mac(id->neighbour) == 0)
+		snprintf(detail, sizeof(detail),
+			 "%s never answered ARP. Check the peer's address, and that it runs",
+			 ADDR_TEXT(&id->neighbour->addr));
+	else
+		snprintf(detail, sizeof(detail),
+			 "%s did not answer while connecting. Check that it still runs",
+			 ADDR_TEXT(&id->attr.peer));
+	close_id(id, (struct uroce_cm_event){.type = UROCE_CM_UNREACHABLE, .detail = detail});
+}
+
+void uroce_cm_destroy(struct uroce_cm_id *id)
+{
+	id->handler = NULL;
+	if (id->state == CM_ESTABLISHED)
+		uroce_cm_disconnect(id);
+	if (id->state == CM_DREQ_SENT)
+		return;
+	if (id->state != CM_CLOSED)
+		reject(id,
+		       id->state == CM_REQ_SENT ? UROCE_CM_REJECT_TIMEOUT
+						: UROCE_CM_REJECT_CONSUMER,
+		       NULL, 0);
+	cm_id_free(id);
+}

@@ -1,0 +1,3 @@
+includes += include_directories('.')
+sources += files('active.c', 'cm.c', 'ending.c', 'exchange.c', 'passive.c')
+public_headers += files('uroce_cm.h')

@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens and closes a device, and watches its link. */
+#include "device/device.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "device/engine.h"
+#include "stats/group.h"
+
+#define DEFAULT_BURST 32
+#define LINK_POLL_NS (100 * NS_PER_MS)
+
+_Static_assert(UROCE_MAX_ADDRS == NET_MAX_ADDRS, "the public limit is the net's");
+
+static bool config_is_valid(const struct uroce_device_config *config)
+{
+	const struct uroce_link *link = config->link;
+
+	if (link == NULL || link->queue_count == 0 || link->queue_count > MAX_ENGINES ||
+	    roce_mtu_for_link(link->mtu) == 0 || config->name == NULL ||
+	    strlen(config->name) >= UROCE_NAME_LENGTH || config->addr_count == 0 ||
+	    config->addr_count > UROCE_MAX_ADDRS || config->burst > UROCE_MAX_BURST ||
+	    config->vlan >= RTE_ETHER_MAX_VLAN_ID)
+		return false;
+	for (unsigned int i = 0; i < config->addr_count; i++)
+		if (!uroce_addr_is_unicast(&config->addrs[i].addr) || config->addrs[i].length > 32)
+			return false;
+	return uroce_addr_is_none(&config->gateway) || uroce_addr_is_unicast(&config->gateway);
+}
+
+static void set_up_net(struct uroce_device *device, const struct uroce_device_config *config)
+{
+	struct net *net = &device->net;
+
+	net->mac = mac_load(device->link->mac);
+	/* A port without a MAC gets 02:00 and then the address, which is as unique as that is. */
+	if (net->mac == 0)
+		net->mac = RTE_ETHER_LOCAL_ADMIN_ADDR | (uint64_t)addr_ipv4(&config->addrs[0].addr)
+								<< 16;
+	net->any_mac = device->link->any_mac;
+	net->vlan = config->vlan;
+	net->mtu = device->link->mtu;
+	net->addr_count = config->addr_count;
+	memcpy(net->addrs, config->addrs, sizeof(net->addrs));
+	net->gateway = config->gateway;
+	neighbours_init(&net->neighbours, &device->allocator);
+}
+
+static void poll_link(struct timer *timer)
+{
+	struct uroce_device *device = container_of(timer, struct uroce_device, link_timer);
+	struct transport *transport = &device->engines[0]->transport;
+	struct uroce_link_status status = device->link->ops->status(device->link);
+
+	if (atomic_exchange(&device->up, status.up) && !status.up)
+		port_count(&transport->port, CNT_LINK_DOWNED, 1);
+	atomic_store(&device->speed, status.speed);
+	timer_set(&transport->wheel, timer, transport->now + LINK_POLL_NS);
+}
+
+static int add_group(struct uroce_device *device, struct uroce_stats_provider provider)
+{
+	struct uroce_stats_group *group = stats_group_create(&provider);
+
+	if (group == NULL)
+		return -ENOMEM;
+	device->groups[device->group_count++] = group;
+	return 0;
+}
+
+static int build(struct uroce_device *device, const struct uroce_device_config *config)
+{
+	unsigned int engines = device->link->queue_count;
+	void *slabs = host_alloc(&device->allocator, stats_slabs_size(engines, CNT_SLOTS));
+	int error = memory_init(&device->memory, &device->allocator, engines);
+
+	stats_slabs_init(&device->slabs, slabs, engines, CNT_SLOTS);
+	if (slabs == NULL)
+		return -ENOMEM;
+	while (error == 0 && device->engine_count < engines) {
+		unsigned int index = device->engine_count;
+
+		device->lcores[index] = config->lcores != NULL ? config->lcores[index] : index;
+		error = engine_create(device, index,
+				      config->burst != 0 ? config->burst : DEFAULT_BURST,
+				      &device->engines[index]);
+		device->engine_count += error == 0;
+	}
+	if (error != 0)
+		return error;
+	device->cm = cm_create(&device->engines[0]->transport);
+	if (device->cm == NULL)
+		return -ENOMEM;
+	return add_group(device, hw_counters_provider(device));
+}
+
+/* Frees as much as was built, but not the link. */
+static void dismantle(struct uroce_device *device)
+{
+	struct uroce_allocator allocator = device->allocator;
+
+	for (unsigned int i = 0; i < device->group_count; i++)
+		stats_group_destroy(device->groups[i]);
+	cm_free(device->cm);
+	for (unsigned int i = 0; i < device->engine_count; i++)
+		engine_destroy(device->engines[i]);
+	neighbours_fini(&device->net.neighbours);
+	memory_fini(&device->memory);
+	host_free(&allocator, device->slabs.slots);
+	host_free(&allocator, device);
+}
+
+int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **result)
+{
+	const struct uroce_allocator *allocator =
+		config->allocator != NULL ? config->allocator : &uroce_libc_allocator;
+	struct uroce_device *device;
+	int error;
+
+	if (!config_is_valid(config))
+		return -EINVAL;
+	device = host_alloc(allocator, sizeof(*device));
+	if (device == NULL)
+		return -ENOMEM;
+	snprintf(device->name, sizeof(device->name), "%s", config->name);
+	device->link = config->link;
+	device->allocator = *allocator;
+	device->clock = config->clock != NULL ? *config->clock : uroce_monotonic_clock;
+	device->started_ms = host_unix_ms();
+	set_up_net(device, config);
+	error = build(device, config);
+	if (error != 0) {
+		dismantle(device);
+		return error;
+	}
+	device->link_timer.expired = poll_link;
+	poll_link(&device->link_timer);
+	*result = device;
+	return 0;
+}
+
+void uroce_device_close(struct uroce_device *device)
+{
+	struct uroce_link *link = device->link;
+
+	dismantle(device);
+	link->ops->close(link);
+}
+
+void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info)
+{
+	*info = (struct uroce_device_info){
+		.name = device->name,
+		.driver = device->link->driver,
+		.up = atomic_load(&device->up),
+		.addrs = device->net.addrs,
+		.addr_count = device->net.addr_count,
+		.link_mtu = device->net.mtu,
+		.roce_mtu = roce_mtu_for_link(device->net.mtu),
+		.speed = atomic_load(&device->speed),
+		.numa_node = device->link->numa_node,
+		.engine_count = device->engine_count,
+		.lcores = device->lcores,
+		.started_ms = device->started_ms,
+	};
+	mac_store(info->mac, device->net.mac);
+}
+
+struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index)
+{
+	return index < device->engine_count ? device->engines[index] : NULL;
+}
+
+struct uroce_cm *uroce_device_cm(struct uroce_device *device)
+{
+	return device->cm;
+}
+
+struct uroce_stats_group *uroce_device_group(struct uroce_device *device, unsigned int index)
+{
+	return index < device->group_count ? device->groups[index] : NULL;
+}
+
+int uroce_pd_create(struct uroce_device *device, struct uroce_pd **pd)
+{
+	return memory_create_pd(&device->memory, pd);
+}

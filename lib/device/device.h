@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#pragma once
+
+#include "cm/cm.h"
+#include "uroce.h"
+
+#define DEVICE_MAX_GROUPS 8
+
+struct uroce_device {
+	char name[UROCE_NAME_LENGTH];
+	struct uroce_link *link;
+	struct uroce_allocator allocator;
+	struct uroce_clock clock;
+	uint64_t started_ms;
+	unsigned int engine_count;
+	struct uroce_engine *engines[MAX_ENGINES];
+	unsigned int lcores[MAX_ENGINES];
+	struct memory memory;
+	struct net net;
+	struct uroce_cm *cm;
+
+	struct stats_slabs slabs;
+	unsigned int group_count;
+	struct uroce_stats_group *groups[DEVICE_MAX_GROUPS];
+
+	/* The first engine keeps these current. */
+	_Alignas(RTE_CACHE_LINE_SIZE) struct timer link_timer;
+	atomic_bool up;
+	_Atomic uint32_t speed;
+};
+
+struct uroce_stats_provider hw_counters_provider(struct uroce_device *device);

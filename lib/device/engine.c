@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "device/engine.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define INBOX_FRAMES 512
+
+static struct rte_ring *create_inbox(const struct uroce_allocator *allocator)
+{
+	struct rte_ring *ring = host_alloc(
+		allocator, rte_ring_get_memsize_elem(sizeof(struct uroce_frame), INBOX_FRAMES));
+
+	if (ring != NULL)
+		rte_ring_init(ring, "inbox", INBOX_FRAMES, RING_F_SC_DEQ);
+	return ring;
+}
+
+int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
+		  struct uroce_engine **result)
+{
+	struct uroce_engine *engine = host_alloc(&device->allocator, sizeof(*engine));
+	struct transport *transport;
+	int error;
+
+	if (engine == NULL)
+		return -ENOMEM;
+	engine->device = device;
+	engine->clock = device->clock;
+	transport = &engine->transport;
+	transport->port.queue = device->link->queues[index];
+	transport->port.slab = stats_slab(&device->slabs, index);
+	transport->now = host_now(&engine->clock);
+	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
+	transport->flight.limit = RTE_MAX(device->link->capacity, 1U);
+	transport->index = index;
+	transport->burst = burst;
+	transport->net = &device->net;
+	transport->memory = &device->memory;
+	transport->allocator = &device->allocator;
+	error = transport_init(transport);
+	engine->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (engine->doorbell < 0)
+		error = -errno;
+	if (error == 0 && device->link->queue_count > 1) {
+		engine->inbox = create_inbox(&device->allocator);
+		error = engine->inbox != NULL ? 0 : -ENOMEM;
+	}
+	if (error != 0) {
+		engine_destroy(engine);
+		return error;
+	}
+	*result = engine;
+	return 0;
+}
+
+void engine_destroy(struct uroce_engine *engine)
+{
+	const struct uroce_allocator *allocator = &engine->device->allocator;
+	struct uroce_link_queue *queue = engine->transport.port.queue;
+	struct uroce_frame frame;
+
+	if (engine->held_count != 0)
+		queue->ops->release(queue, engine->held, engine->held_count);
+	while (engine->inbox != NULL &&
+	       rte_ring_sc_dequeue_elem(engine->inbox, &frame, sizeof(frame)) == 0)
+		queue->ops->release(queue, &frame, 1);
+	if (engine->doorbell >= 0)
+		close(engine->doorbell);
+	transport_fini(&engine->transport);
+	host_free(allocator, engine->inbox);
+	host_free(allocator, engine);
+}
+
+bool uroce_engine_step(struct uroce_engine *engine)
+{
+	struct transport *transport = &engine->transport;
+	unsigned int done;
+
+	transport->now = host_now(&engine->clock);
+	done = engine_receive(engine);
+	if (atomic_load_explicit(&engine->work, memory_order_relaxed) != NULL)
+		done += engine_run_work(engine);
+	/* Timers are left out of `done`: one that found nothing to do must not keep us awake. */
+	wheel_run(&transport->wheel, transport->now);
+	if (engine->hook != NULL)
+		done += engine->hook(engine->hook_context);
+	done += transport_send(transport);
+	port_flush(&transport->port);
+	return done != 0;
+}
+
+void uroce_engine_set_hook(struct uroce_engine *engine, bool (*hook)(void *), void *context)
+{
+	engine->hook = hook;
+	engine->hook_context = context;
+}
+
+uint64_t uroce_engine_now(const struct uroce_engine *engine)
+{
+	return engine->transport.now;
+}
+
+uint64_t uroce_engine_next_timer(const struct uroce_engine *engine)
+{
+	return transport_next_timer(&engine->transport, engine->held_count != 0);
+}
+
+int uroce_cq_create(struct uroce_engine *engine, uint32_t depth, struct uroce_cq **cq)
+{
+	return cq_create(&engine->transport, depth, cq);
+}

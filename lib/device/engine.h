@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One lcore's share of a device. */
+#pragma once
+
+#include <rte_ring.h>
+
+#include "device/device.h"
+
+struct uroce_engine {
+	struct uroce_device *device;
+	struct uroce_clock clock;
+	bool (*hook)(void *context);
+	void *hook_context;
+	struct rte_ring *inbox; /* frames that arrived on other engines; NULL if there are none */
+	unsigned int held_count;
+	struct icrc_cache icrc;
+	struct transport transport;
+	struct uroce_frame held[UROCE_MAX_BURST]; /* for other engines, whose inboxes were full */
+
+	/* Other threads write these. */
+	_Alignas(RTE_CACHE_LINE_SIZE) struct uroce_work *_Atomic work; /* the newest first */
+	atomic_bool sleeping;
+	atomic_bool stopping;
+	int doorbell;
+};
+
+int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
+		  struct uroce_engine **engine);
+void engine_destroy(struct uroce_engine *engine);
+/* Each returns how much it did. */
+unsigned int engine_receive(struct uroce_engine *engine);
+unsigned int engine_run_work(struct uroce_engine *engine);
+/* After giving an engine something to do. */
+void engine_wake(struct uroce_engine *engine);

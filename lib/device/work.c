@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * How other threads reach an engine. The queue is a list through the work items themselves, so it
+ * is never full, and two engines can post to each other without waiting.
+ */
+#include <semaphore.h>
+#include <sys/eventfd.h>
+
+#include "device/engine.h"
+
+void engine_wake(struct uroce_engine *engine)
+{
+	/* Pairs with the fence in the loop's sleep: it sees our news, or we see it asleep. */
+	atomic_thread_fence(memory_order_seq_cst);
+	if (atomic_load_explicit(&engine->sleeping, memory_order_relaxed) &&
+	    atomic_exchange(&engine->sleeping, false))
+		eventfd_write(engine->doorbell, 1);
+}
+
+void uroce_engine_post(struct uroce_engine *engine, struct uroce_work *work)
+{
+	if (__atomic_exchange_n(&work->queued, true, __ATOMIC_ACQ_REL))
+		return;
+	work->next = atomic_load_explicit(&engine->work, memory_order_relaxed);
+	while (!atomic_compare_exchange_weak(&engine->work, &work->next, work))
+		;
+	engine_wake(engine);
+}
+
+unsigned int engine_run_work(struct uroce_engine *engine)
+{
+	struct uroce_work *newest = atomic_exchange(&engine->work, NULL);
+	struct uroce_work *oldest = NULL;
+	unsigned int count = 0;
+
+	while (newest != NULL) {
+		struct uroce_work *work = newest;
+
+		newest = work->next;
+		work->next = oldest;
+		oldest = work;
+	}
+	for (; oldest != NULL; count++) {
+		struct uroce_work *work = oldest;
+
+		oldest = work->next;
+		/* Pairs with the exchange in a post that found it queued, whose news it must see.
+		 */
+		(void)__atomic_exchange_n(&work->queued, false, __ATOMIC_ACQ_REL);
+		work->run(work);
+	}
+	return count;
+}
+
+struct call {
+	struct uroce_work work;
+	void (*function)(void *argument);
+	void *argument;
+	sem_t done;
+};
+
+static void run_call(struct uroce_work *work)
+{
+	struct call *call = container_of(work, struct call, work);
+
+	call->function(call->argument);
+	sem_post(&call->done);
+}
+
+void uroce_engine_call(struct uroce_engine *engine, void (*function)(void *), void *argument)
+{
+	struct call call = {.work.run = run_call, .function = function, .argument = argument};
+
+	sem_init(&call.done, 0, 0);
+	uroce_engine_post(engine, &call.work);
+	while (sem_wait(&call.done) != 0)
+		;
+	sem_destroy(&call.done);
+}

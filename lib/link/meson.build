@@ -1,0 +1,2 @@
+includes += include_directories('.')
+public_headers += files('uroce_link.h')

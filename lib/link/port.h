@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One engine's side of a port: the queue that it sends on, and the slab that it counts in. */
+#pragma once
+
+#include "link/counter.h"
+#include "stats/slab.h"
+#include "uroce_link.h"
+
+struct port {
+	struct uroce_link_queue *queue;
+	stats_slot *slab;
+	bool dirty;   /* frames were reserved since the last flush */
+	bool backlog; /* the link did not take all of the last flush */
+};
+
+static inline void port_count(struct port *port, enum counter counter, uint64_t amount)
+{
+	stats_add(&port->slab[counter], amount);
+}
+
+static inline uint8_t *port_reserve(struct port *port, uint32_t dest_qpn, uint32_t length)
+{
+	port->dirty = true;
+	return port->queue->ops->reserve(port->queue, dest_qpn, length);
+}
+
+/* For a frame that nothing here will send again, so no room means that it is lost. */
+static inline uint8_t *port_reserve_once(struct port *port, uint32_t dest_qpn, uint32_t length)
+{
+	uint8_t *frame = port_reserve(port, dest_qpn, length);
+
+	if (frame == NULL)
+		port_count(port, CNT_SEND_ERR, 1);
+	return frame;
+}
+
+static inline void port_cancel(struct port *port)
+{
+	port->queue->ops->cancel(port->queue);
+}
+
+static inline void port_flush(struct port *port)
+{
+	struct uroce_flush_result result;
+
+	if (!port->dirty && !port->backlog)
+		return;
+	result = port->queue->ops->flush(port->queue);
+	port->dirty = false;
+	port->backlog = result.backlog != 0;
+	if (result.refused != 0)
+		port_count(port, CNT_SEND_ERR, result.refused);
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "memory/memory.h"
+
+#include <errno.h>
+#include <sched.h>
+
+#include "base/host.h"
+
+int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
+		unsigned int engines)
+{
+	memory->allocator = allocator;
+	pthread_mutex_init(&memory->lock, NULL);
+	memory->regions = host_alloc(allocator, (size_t)KEY_SLOTS * sizeof(*memory->regions));
+	memory->rcu = host_alloc(allocator, rte_rcu_qsbr_get_memsize(engines));
+	if (memory->regions == NULL || memory->rcu == NULL)
+		return -ENOMEM;
+	rte_rcu_qsbr_init(memory->rcu, engines);
+	for (unsigned int i = 0; i < engines; i++)
+		rte_rcu_qsbr_thread_register(memory->rcu, i);
+	return 0;
+}
+
+void memory_fini(struct memory *memory)
+{
+	host_free(memory->allocator, memory->regions);
+	host_free(memory->allocator, memory->rcu);
+	pthread_mutex_destroy(&memory->lock);
+}
+
+void memory_synchronize(struct memory *memory)
+{
+	uint64_t token = rte_rcu_qsbr_start(memory->rcu);
+
+	/* The engine that we wait for may need this CPU. */
+	while (!rte_rcu_qsbr_check(memory->rcu, token, false))
+		sched_yield();
+}
+
+int memory_create_pd(struct memory *memory, struct uroce_pd **pd)
+{
+	*pd = host_alloc(memory->allocator, sizeof(**pd));
+	if (*pd == NULL)
+		return -ENOMEM;
+	(*pd)->memory = memory;
+	return 0;
+}
+
+int uroce_pd_destroy(struct uroce_pd *pd)
+{
+	if (atomic_load(&pd->users) != 0)
+		return -EBUSY;
+	host_free(pd->memory->allocator, pd);
+	return 0;
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <rte_arp.h>
+
+#include "base/host.h"
+#include "net/net.h"
+
+#define SOLICIT_INTERVAL_NS (100 * NS_PER_MS)
+
+static void arp_send(const struct net *net, struct port *port, uint16_t operation, uint32_t source,
+		     uint32_t target, uint64_t target_mac)
+{
+	uint32_t length = net_ether_length(net) + sizeof(struct rte_arp_hdr);
+	uint8_t *frame = port_reserve_once(port, 0, length);
+	uint64_t destination = operation == RTE_ARP_OP_REQUEST ? MAC_BROADCAST : target_mac;
+	struct rte_arp_hdr *arp;
+
+	if (frame == NULL)
+		return;
+	arp = (struct rte_arp_hdr *)net_put_ether(net, frame, destination, RTE_ETHER_TYPE_ARP);
+	*arp = (struct rte_arp_hdr){
+		.arp_hardware = RTE_BE16(RTE_ARP_HRD_ETHER),
+		.arp_protocol = RTE_BE16(RTE_ETHER_TYPE_IPV4),
+		.arp_hlen = RTE_ETHER_ADDR_LEN,
+		.arp_plen = sizeof(source),
+		.arp_opcode = rte_cpu_to_be_16(operation),
+		.arp_data = {.arp_sip = source, .arp_tip = target},
+	};
+	mac_store(&arp->arp_data.arp_sha, net->mac);
+	mac_store(&arp->arp_data.arp_tha, target_mac);
+	port_count(port, CNT_SENT_OTHER_PKTS, 1);
+}
+
+void arp_solicit(const struct net *net, struct port *port, struct neighbour *neighbour,
+		 uint64_t now)
+{
+	uint64_t due = atomic_load(&neighbour->next_solicit);
+
+	if (now < due || !atomic_compare_exchange_strong(&neighbour->next_solicit, &due,
+							 now + SOLICIT_INTERVAL_NS))
+		return;
+	arp_send(net, port, RTE_ARP_OP_REQUEST, addr_ipv4(net_source_for(net, &neighbour->addr)),
+		 addr_ipv4(&neighbour->addr), 0);
+}
+
+/* Anyone's message refreshes an entry, but only one for us makes a new one (RFC 826). */
+static void learn(struct net *net, uint32_t ipv4, uint64_t mac, bool for_us)
+{
+	struct uroce_addr addr = addr_from_ipv4(ipv4);
+	struct neighbour *neighbour = NULL;
+
+	if (!uroce_addr_is_unicast(&addr) || net_has_ipv4(net, ipv4))
+		return;
+	if (for_us)
+		neighbour = neighbour_get(&net->neighbours, &addr);
+	neighbour_update(&net->neighbours, &addr, mac);
+	neighbour_put(&net->neighbours, neighbour);
+}
+
+enum counter arp_receive(struct net *net, struct port *port, const struct net_packet *packet)
+{
+	const struct rte_arp_hdr *arp = (const struct rte_arp_hdr *)packet->data;
+	uint16_t operation;
+	uint64_t sender_mac;
+	bool for_us;
+
+	if (packet->length < sizeof(*arp) || arp->arp_hardware != RTE_BE16(RTE_ARP_HRD_ETHER) ||
+	    arp->arp_protocol != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
+	    arp->arp_hlen != RTE_ETHER_ADDR_LEN || arp->arp_plen != sizeof(uint32_t))
+		return DROP_MALFORMED;
+	operation = rte_be_to_cpu_16(arp->arp_opcode);
+	sender_mac = mac_load(&arp->arp_data.arp_sha);
+	if ((operation != RTE_ARP_OP_REQUEST && operation != RTE_ARP_OP_REPLY) ||
+	    !mac_is_unicast(sender_mac))
+		return DROP_MALFORMED;
+	for_us = net_has_ipv4(net, arp->arp_data.arp_tip);
+	learn(net, arp->arp_data.arp_sip, sender_mac, for_us);
+	if (!for_us)
+		return DROP_NOT_OURS;
+	if (operation == RTE_ARP_OP_REQUEST)
+		arp_send(net, port, RTE_ARP_OP_REPLY, arp->arp_data.arp_tip, arp->arp_data.arp_sip,
+			 sender_mac);
+	return CNT_RCVD_OTHER_PKTS;
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A template of a RoCE packet's headers, from Ethernet through the BTH. Packets in a row are
+ * mostly alike, so it keeps the last one's opcode and length, with their checksum and ICRC seed.
+ */
+#pragma once
+
+#include "net/net.h"
+#include "wire/icrc.h"
+#include "wire/opcode.h"
+#include "wire/psn.h"
+
+struct header {
+	uint8_t bytes[UROCE_MIN_FRAME_ROOM];
+	uint32_t shape; /* the length, BTH flags and opcode that `bytes` hold */
+	uint32_t icrc_seed;
+	uint32_t dest_qpn;
+	uint32_t ip_offset;
+};
+
+struct header_path {
+	struct uroce_addr source;
+	struct uroce_addr destination;
+	uint32_t dest_qpn;
+	uint16_t source_port;
+	uint8_t traffic_class;
+	uint8_t hop_limit;
+};
+
+void header_init(struct header *header, const struct net *net, const struct header_path *path);
+void header_reshape(struct header *header, uint32_t shape);
+
+static inline void header_set_mac(struct header *header, uint64_t mac)
+{
+	mac_store(header->bytes, mac);
+}
+
+/* A packet that is being built in the link's buffer. */
+struct outgoing {
+	uint8_t *ip;
+	void *extension;  /* what follows the BTH */
+	uint8_t *payload; /* an immediate lies just before it */
+	uint32_t length;  /* from the IP header through the ICRC */
+};
+
+/*
+ * Reserves a frame and writes it up to the end of the BTH; false on back-pressure. The caller
+ * fills the rest, and then calls header_seal or port_cancel.
+ */
+static __rte_always_inline bool header_open(struct header *header, struct port *port,
+					    uint8_t opcode, uint8_t bth_flags, uint32_t psn_word,
+					    uint32_t payload_length, struct outgoing *out)
+{
+	uint32_t pad = -payload_length % 4;
+	uint32_t payload_offset = IPV4_LENGTH + UDP_LENGTH + opcode_table[opcode].header_length;
+	uint32_t length = payload_offset + payload_length + pad + ICRC_LENGTH;
+	uint32_t shape = length << 16 | (bth_flags | pad << BTH_PAD_SHIFT) << 8 | opcode;
+	uint8_t *frame = port_reserve(port, header->dest_qpn, header->ip_offset + length);
+	struct bth *bth;
+
+	if (unlikely(frame == NULL))
+		return false;
+	if (shape != header->shape)
+		header_reshape(header, shape);
+	memcpy(frame, header->bytes, sizeof(header->bytes));
+	out->ip = frame + header->ip_offset;
+	out->length = length;
+	out->payload = out->ip + payload_offset;
+	bth = (struct bth *)(out->ip + IPV4_LENGTH + UDP_LENGTH);
+	bth->psn = rte_cpu_to_be_32(psn_word);
+	out->extension = bth + 1;
+	if (pad != 0)
+		memset(out->ip + length - ICRC_LENGTH - 4, 0, 4);
+	return true;
+}
+
+static inline void header_seal(const struct header *header, const struct outgoing *out)
+{
+	icrc_append(header->icrc_seed, out->ip, out->length);
+}

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The checks of Ethernet, IPv4 and UDP, in order. Each gives a drop's name, or CNT_NONE. */
+#pragma once
+
+#include <rte_udp.h>
+
+#include "net/net.h"
+#include "wire/packet.h"
+
+#define VLAN_ID_MASK 0x0fff
+
+static inline enum counter ether_input(const struct net *net, const struct uroce_frame *frame,
+				       struct net_packet *packet, rte_be16_t *type)
+{
+	const struct rte_ether_hdr *ether = (const struct rte_ether_hdr *)frame->data;
+	uint32_t header_length = sizeof(*ether);
+	uint16_t vlan_id = 0;
+	uint64_t destination;
+
+	if (unlikely(frame->length < header_length))
+		return DROP_MALFORMED;
+	*type = ether->ether_type;
+	if (*type == RTE_BE16(RTE_ETHER_TYPE_VLAN)) {
+		const struct rte_vlan_hdr *vlan = (const struct rte_vlan_hdr *)(ether + 1);
+
+		header_length += sizeof(*vlan);
+		if (unlikely(frame->length < header_length))
+			return DROP_MALFORMED;
+		vlan_id = rte_be_to_cpu_16(vlan->vlan_tci) & VLAN_ID_MASK;
+		*type = vlan->eth_proto;
+	}
+	destination = mac_load(&ether->dst_addr);
+	if (unlikely(destination != net->mac && destination != MAC_BROADCAST && !net->any_mac))
+		return DROP_NOT_OURS;
+	if (unlikely(vlan_id != net->vlan))
+		return DROP_NOT_OURS;
+	packet->ether = ether;
+	packet->data = frame->data + header_length;
+	packet->length = frame->length - header_length;
+	return CNT_NONE;
+}
+
+static inline bool ipv4_checksum_is_valid(const uint8_t *header, uint32_t length)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < length; i += sizeof(uint32_t)) {
+		uint32_t word;
+
+		memcpy(&word, header + i, sizeof(word));
+		sum += word;
+	}
+	/* A ones' complement sum is the remainder by 0xffff. */
+	return sum % 0xffff == 0;
+}
+
+/* Cuts the Ethernet padding off the packet. */
+static inline enum counter ipv4_input(const struct net *net, struct net_packet *packet)
+{
+	const struct rte_ipv4_hdr *ip = (const struct rte_ipv4_hdr *)packet->data;
+	const rte_be16_t fragment_bits = RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK);
+	uint32_t length;
+
+	if (unlikely(packet->length < sizeof(*ip) || ip->version_ihl >> 4 != 4))
+		return DROP_MALFORMED;
+	length = rte_be_to_cpu_16(ip->total_length);
+	if (unlikely(length > packet->length || length < sizeof(*ip)))
+		return DROP_MALFORMED;
+	/* RoCE forbids options, so only a stranger's packet may have them. */
+	if (unlikely(ip->version_ihl != RTE_IPV4_VHL_DEF))
+		return net_has_ipv4(net, ip->dst_addr) ? DROP_MALFORMED : DROP_NOT_OURS;
+	if (unlikely(!ipv4_checksum_is_valid(packet->data, sizeof(*ip))))
+		return DROP_MALFORMED;
+	if (unlikely(!net_has_ipv4(net, ip->dst_addr)))
+		return DROP_NOT_OURS;
+	if (unlikely((ip->fragment_offset & fragment_bits) != 0))
+		return DROP_FRAGMENT;
+	packet->length = length;
+	return CNT_NONE;
+}
+
+static inline enum counter udp_input(const struct net_packet *packet)
+{
+	const struct rte_ipv4_hdr *ip = (const struct rte_ipv4_hdr *)packet->data;
+	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)(ip + 1);
+	uint32_t length = packet->length - sizeof(*ip);
+
+	if (unlikely(ip->next_proto_id != IPPROTO_UDP))
+		return DROP_NOT_OURS;
+	if (unlikely(length < sizeof(*udp) || rte_be_to_cpu_16(udp->dgram_len) != length))
+		return DROP_MALFORMED;
+	if (unlikely(udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
+		return DROP_NOT_OURS;
+	if (unlikely(udp->dgram_cksum != 0 && rte_ipv4_udptcp_cksum_verify(ip, udp) != 0))
+		return DROP_BAD_UDP_CHECKSUM;
+	return CNT_NONE;
+}
+
+/* The QPN that a frame seems to be for, before any check; 0 if it does not look like RoCE. */
+static inline uint32_t net_peek_qpn(const struct uroce_frame *frame)
+{
+	const struct rte_ether_hdr *ether = (const struct rte_ether_hdr *)frame->data;
+	const struct rte_ipv4_hdr *ip;
+	const struct rte_udp_hdr *udp;
+	uint32_t offset = sizeof(*ether);
+
+	if (unlikely(frame->length < offset + PACKET_MIN_LENGTH))
+		return 0;
+	/* A tag moves the BTH by no more than the ICRC's length, so it stays in the frame. */
+	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN))
+		offset += sizeof(struct rte_vlan_hdr);
+	ip = (const struct rte_ipv4_hdr *)(frame->data + offset);
+	udp = (const struct rte_udp_hdr *)(ip + 1);
+	if (unlikely(((const rte_be16_t *)ip)[-1] != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
+		     ip->next_proto_id != IPPROTO_UDP || udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
+		return 0;
+	return bth_dest_qp((const struct bth *)(udp + 1));
+}

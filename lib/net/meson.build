@@ -1,0 +1,1 @@
+sources += files('arp.c', 'echo.c', 'header.c', 'neighbour.c', 'net.c')

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "net/neighbour.h"
+
+#include <rte_jhash.h>
+
+#include "base/addr.h"
+#include "base/host.h"
+#include "uroce_limits.h"
+
+void neighbours_init(struct neighbours *table, const struct uroce_allocator *allocator)
+{
+	pthread_mutex_init(&table->lock, NULL);
+	table->allocator = allocator;
+	TAILQ_INIT(&table->idle);
+}
+
+static void evict(struct neighbours *table, struct neighbour *neighbour)
+{
+	TAILQ_REMOVE(&table->idle, neighbour, idle);
+	LIST_REMOVE(neighbour, bucket);
+	host_free(table->allocator, neighbour);
+	table->count--;
+}
+
+void neighbours_fini(struct neighbours *table)
+{
+	while (!TAILQ_EMPTY(&table->idle))
+		evict(table, TAILQ_FIRST(&table->idle));
+	pthread_mutex_destroy(&table->lock);
+}
+
+static struct neighbour_bucket *bucket_of(struct neighbours *table, const struct uroce_addr *addr)
+{
+	return &table->buckets[rte_jhash_1word(addr_ipv4(addr), 0) % NEIGHBOUR_BUCKETS];
+}
+
+static struct neighbour *find(struct neighbours *table, const struct uroce_addr *addr)
+{
+	struct neighbour *neighbour;
+
+	LIST_FOREACH (neighbour, bucket_of(table, addr), bucket)
+		if (uroce_addr_equal(&neighbour->addr, addr))
+			break;
+	return neighbour;
+}
+
+static struct neighbour *add(struct neighbours *table, const struct uroce_addr *addr)
+{
+	struct neighbour *neighbour;
+
+	if (table->count == MAX_NEIGHBOURS) {
+		if (TAILQ_EMPTY(&table->idle))
+			return NULL;
+		evict(table, TAILQ_FIRST(&table->idle));
+	}
+	neighbour = host_alloc(table->allocator, sizeof(*neighbour));
+	if (neighbour == NULL)
+		return NULL;
+	neighbour->addr = *addr;
+	neighbour->references = 1;
+	LIST_INSERT_HEAD(bucket_of(table, addr), neighbour, bucket);
+	table->count++;
+	return neighbour;
+}
+
+struct neighbour *neighbour_get(struct neighbours *table, const struct uroce_addr *addr)
+{
+	struct neighbour *neighbour;
+
+	pthread_mutex_lock(&table->lock);
+	neighbour = find(table, addr);
+	if (neighbour == NULL)
+		neighbour = add(table, addr);
+	else if (neighbour->references++ == 0)
+		TAILQ_REMOVE(&table->idle, neighbour, idle);
+	pthread_mutex_unlock(&table->lock);
+	return neighbour;
+}
+
+void neighbour_put(struct neighbours *table, struct neighbour *neighbour)
+{
+	if (neighbour == NULL)
+		return;
+	pthread_mutex_lock(&table->lock);
+	if (--neighbour->references == 0)
+		TAILQ_INSERT_TAIL(&table->idle, neighbour, idle);
+	pthread_mutex_unlock(&table->lock);
+}
+
+void neighbour_update(struct neighbours *table, const struct uroce_addr *addr, uint64_t mac)
+{
+	struct neighbour *neighbour;
+
+	pthread_mutex_lock(&table->lock);
+	neighbour = find(table, addr);
+	if (neighbour != NULL)
+		neighbour_set_mac(neighbour, mac);
+	pthread_mutex_unlock(&table->lock);
+}

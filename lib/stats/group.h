@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#pragma once
+
+#include "uroce_stats.h"
+
+/* Copies the provider. NULL when out of memory. */
+struct uroce_stats_group *stats_group_create(const struct uroce_stats_provider *provider);
+void stats_group_destroy(struct uroce_stats_group *group);

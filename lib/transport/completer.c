@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Takes the responses to our requests, and completes those. */
+#include "transport/qp.h"
+
+static inline struct send_wqe *oldest(const struct uroce_qp *qp)
+{
+	return work_queue_at(&qp->sq, qp->sq.tail);
+}
+
+static void sample_round_trip(struct uroce_qp *qp)
+{
+	struct requester *req = &qp->req;
+	uint64_t sample = RTE_MIN(qp->transport->now - req->timed_at, (uint64_t)UINT32_MAX);
+
+	req->round_trip_ns =
+		req->round_trip_ns == 0 ? sample : (7 * (uint64_t)req->round_trip_ns + sample) / 8;
+	req->timed_at = 0;
+}
+
+/* Everything before `psn` has arrived, and the requests that ended there have completed. */
+static void advance(struct uroce_qp *qp, uint32_t psn)
+{
+	struct requester *req = &qp->req;
+
+	if (psn == req->unacked)
+		return;
+	req->window = RTE_MIN(req->window + (psn - req->unacked), (uint32_t)MAX_WINDOW);
+	req->unacked = psn;
+	req->retries = 0;
+	req->rnr_retries = 0;
+	req->recovering = false;
+	req->answered = true;
+	if (req->timed_at != 0 && psn_before(req->timed_psn, psn))
+		sample_round_trip(qp);
+	if (unlikely(psn_before(req->psn, psn))) {
+		/* We had gone back for packets that did arrive. */
+		retry_rewind(qp);
+		return;
+	}
+	flight_land(&qp->transport->flight, &req->flight, requester_in_flight(qp));
+	retry_restart_timer(qp);
+	requester_schedule(qp);
+}
+
+/* The peer has all before `end`. False if that passes a read or atomic whose answer was lost. */
+static bool acknowledge(struct uroce_qp *qp, uint32_t end)
+{
+	uint32_t psn = qp->req.unacked;
+	unsigned int sends = 0;
+
+	if (psn == end)
+		return true;
+	while (psn != end && !wqe_fetches(oldest(qp))) {
+		const struct send_wqe *wqe = oldest(qp);
+
+		if (psn_before(end, wqe->end_psn)) {
+			psn = end;
+			break;
+		}
+		psn = wqe->end_psn;
+		sends += wr_table[wqe->opcode].operation == OPF_SEND;
+		qp_complete_send(qp, UROCE_WC_SUCCESS);
+	}
+	qp_count(qp, CNT_RDMA_SENDS, sends);
+	advance(qp, psn);
+	return psn == end;
+}
+
+static void implied_nak(struct uroce_qp *qp)
+{
+	qp_count(qp, qp->req.recovering ? CNT_UNEXPECTED_RESPONSE : CNT_IMPLIED_NAK_SEQ_ERR, 1);
+	retry_after_gap(qp);
+}
+
+static void fail_by_nak(struct uroce_qp *qp, uint8_t syndrome)
+{
+	const char *peer = ADDR_TEXT(&qp->attr.peer);
+
+	switch (syndrome) {
+	case SYNDROME_INVALID_REQUEST:
+		qp_count(qp, CNT_REQ_REMOTE_INVALID_REQUEST, 1);
+		qp_explain(qp, "remote_invalid_request",
+			   "%s refused a request as invalid. Compare the MTUs, its access flags "
+			   "and its receive size",
+			   peer);
+		qp_fail_request(qp, UROCE_WC_REM_INV_REQ_ERR);
+		break;
+	case SYNDROME_REMOTE_ACCESS:
+		qp_count(qp, CNT_REQ_REMOTE_ACCESS_ERRORS, 1);
+		qp_explain(qp, "remote_access",
+			   "remote access error: %s refused key %#x. Check the key, the range and "
+			   "the region's rights",
+			   peer, oldest(qp)->remote_key);
+		qp_fail_request(qp, UROCE_WC_REM_ACCESS_ERR);
+		break;
+	case SYNDROME_REMOTE_OPERATION:
+		qp_explain(qp, "remote_operation",
+			   "%s could not carry out a request. Check the receive buffers there",
+			   peer);
+		qp_fail_request(qp, UROCE_WC_REM_OP_ERR);
+		break;
+	default:
+		/* The specification has us ignore reserved codes. */
+		qp_count(qp, CNT_UNEXPECTED_RESPONSE, 1);
+		break;
+	}
+}
+
+static void take_nak(struct uroce_qp *qp, uint32_t psn, uint8_t syndrome)
+{
+	bool reached = acknowledge(qp, psn);
+
+	if (syndrome == SYNDROME_SEQUENCE)
+		retry_after_gap(qp);
+	else if (!reached)
+		implied_nak(qp);
+	else if ((syndrome & SYNDROME_KIND_MASK) == SYNDROME_KIND_RNR)
+		retry_after_rnr(qp, syndrome & SYNDROME_VALUE_MASK);
+	else
+		fail_by_nak(qp, syndrome);
+}
+
+static bool answers(const struct uroce_qp *qp, const struct send_wqe *wqe,
+		    const struct packet *packet, uint32_t offset)
+{
+	bool last = qp->req.unacked + 1 == wqe->end_psn;
+
+	if ((packet->flags & OPF_OPERATION) != wr_table[wqe->opcode].operation)
+		return false;
+	/* First is not checked: after a retry, peers start with either First or Middle. */
+	return (packet->flags & OPF_ATOMIC) ||
+	       (last == !!(packet->flags & OPF_LAST) &&
+		packet->payload_length == (last ? wqe->length - offset : qp->attr.mtu));
+}
+
+/* A read response or an atomic ACK, with the oldest unacknowledged PSN. */
+static void take_data(struct uroce_qp *qp, const struct packet *packet)
+{
+	const struct send_wqe *wqe = oldest(qp);
+	uint32_t psn = qp->req.unacked;
+	uint32_t offset = (psn - wqe->psn) << qp->mtu_shift;
+	uint64_t original;
+	struct memory_request request = {
+		.op = MEMORY_STORE,
+		.user = MEMORY_FOR_SEND_QUEUE,
+		.length = packet->payload_length,
+		.from = packet->payload,
+	};
+
+	if (unlikely(!answers(qp, wqe, packet, offset))) {
+		qp_explain(qp, "bad_response",
+			   "a response of %u bytes from %s does not fit its request. Compare the "
+			   "MTUs: ours is %u",
+			   packet->payload_length, ADDR_TEXT(&qp->attr.peer), qp->attr.mtu);
+		qp_fail_request(qp, UROCE_WC_BAD_RESP_ERR);
+		return;
+	}
+	if (packet->flags & OPF_ATOMIC) {
+		const struct atomic_ack_eth *ack = packet_extension(packet);
+
+		original = rte_be_to_cpu_64(ack->original);
+		request.from = (const uint8_t *)&original;
+		request.length = sizeof(original);
+	}
+	switch (sges_access(qp->pd, wqe->sges, offset, &request)) {
+	case MEMORY_DONE:
+		if (psn + 1 == wqe->end_psn) {
+			qp->req.fetches--;
+			qp_complete_send(qp, UROCE_WC_SUCCESS);
+		}
+		advance(qp, psn + 1);
+		break;
+	case MEMORY_WAIT:
+		/* Ask again when the pages are there. The peer is not at fault, so no retry goes.
+		 */
+		qp->req.recovering = true;
+		qp->req.retries = 0;
+		retry_pause(qp, PAUSE_PAGE, PAGE_WAIT_NS);
+		retry_rewind(qp);
+		break;
+	case MEMORY_FAULT:
+		qp_fail_local_access(qp, request.key, request.fault);
+		break;
+	}
+}
+
+void completer_receive(struct uroce_qp *qp, const struct packet *packet)
+{
+	struct requester *req = &qp->req;
+	uint32_t psn = packet_psn(packet, req->unacked);
+	bool has_data = (packet->flags & OPF_OPERATION) != 0;
+	uint8_t syndrome = has_data ? SYNDROME_ACK : aeth_syndrome(packet_extension(packet));
+	uint8_t kind = syndrome & SYNDROME_KIND_MASK;
+
+	if (unlikely(syndrome == SYNDROME_SEQUENCE))
+		qp_count(qp, CNT_RCVD_SEQ_ERR, 1);
+	else if (unlikely(kind == SYNDROME_KIND_RNR))
+		qp_count(qp, CNT_RCVD_RNR_ERR, 1);
+
+	if (unlikely(psn - req->unacked >= req->sent_end - req->unacked))
+		qp_count(qp, CNT_UNEXPECTED_RESPONSE, 1);
+	else if (unlikely(kind != SYNDROME_KIND_ACK))
+		take_nak(qp, psn, syndrome);
+	else if (unlikely(!acknowledge(qp, has_data ? psn : psn + 1)))
+		implied_nak(qp);
+	else if (has_data)
+		take_data(qp, packet);
+}

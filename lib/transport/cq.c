@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/cq.h"
+
+#include <errno.h>
+
+#include "base/host.h"
+
+int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **result)
+{
+	struct uroce_cq *cq;
+
+	if (depth == 0 || depth > MAX_CQ_DEPTH)
+		return -EINVAL;
+	cq = host_alloc(transport->allocator, sizeof(*cq) + depth * sizeof(cq->entries[0]));
+	if (cq == NULL)
+		return -ENOMEM;
+	cq->transport = transport;
+	cq->depth = depth;
+	*result = cq;
+	return 0;
+}
+
+int uroce_cq_destroy(struct uroce_cq *cq)
+{
+	if (cq->users != 0)
+		return -EBUSY;
+	host_free(cq->transport->allocator, cq);
+	return 0;
+}
+
+int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max)
+{
+	uint32_t taken = RTE_MIN(max, cq->count);
+
+	if (cq->count == 0)
+		return cq->overran ? -EOVERFLOW : 0;
+	for (uint32_t i = 0; i < taken; i++)
+		wcs[i] = *cq_entry(cq, i);
+	cq->count -= taken;
+	/* Starting over when empty keeps a deep CQ within a few cache lines. */
+	cq->first = cq->count == 0 ? 0 : cq_entry(cq, taken) - cq->entries;
+	return (int)taken;
+}
+
+void cq_purge(struct uroce_cq *cq, uint32_t qpn)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < cq->count; i++)
+		if (cq_entry(cq, i)->qpn != qpn)
+			*cq_entry(cq, kept++) = *cq_entry(cq, i);
+	cq->count = kept;
+}
+
+const char *uroce_wc_status_name(enum uroce_wc_status status)
+{
+	static const char *const names[] = {
+		[UROCE_WC_SUCCESS] = "success",
+		[UROCE_WC_LOC_LEN_ERR] = "local length error",
+		[UROCE_WC_LOC_PROT_ERR] = "local protection error",
+		[UROCE_WC_WR_FLUSH_ERR] = "flushed",
+		[UROCE_WC_BAD_RESP_ERR] = "bad response",
+		[UROCE_WC_REM_INV_REQ_ERR] = "remote invalid request error",
+		[UROCE_WC_REM_ACCESS_ERR] = "remote access error",
+		[UROCE_WC_REM_OP_ERR] = "remote operation error",
+		[UROCE_WC_RETRY_EXC_ERR] = "retry count exceeded",
+		[UROCE_WC_RNR_RETRY_EXC_ERR] = "RNR retry count exceeded",
+	};
+
+	return status < RTE_DIM(names) && names[status] != NULL ? names[status] : "unknown";
+}

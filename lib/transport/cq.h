@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#pragma once
+
+#include "transport/transport.h"
+
+struct uroce_cq {
+	struct transport *transport;
+	uint32_t depth;
+	uint32_t first; /* the oldest entry */
+	uint32_t count;
+	uint32_t users;
+	bool overran;
+	struct uroce_wc entries[];
+};
+
+static inline struct uroce_wc *cq_entry(struct uroce_cq *cq, uint32_t position)
+{
+	uint32_t index = cq->first + position;
+
+	return &cq->entries[index < cq->depth ? index : index - cq->depth];
+}
+
+static inline void cq_push(struct uroce_cq *cq, const struct uroce_wc *wc)
+{
+	if (unlikely(cq->count == cq->depth || cq->overran)) {
+		/* Its QPs fail at the end of the step, where none is in mid-packet. */
+		cq->overran = true;
+		cq->transport->cq_overran = true;
+		return;
+	}
+	*cq_entry(cq, cq->count++) = *wc;
+}
+
+/* Takes out one QP's completions. */
+void cq_purge(struct uroce_cq *cq, uint32_t qpn);

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* QP1, which carries the connection manager's datagrams. It lives on a device's first engine. */
+#pragma once
+
+#include "transport/transport.h"
+#include "wire/mad.h"
+
+struct datagram_route {
+	struct uroce_addr source;
+	struct uroce_addr peer;
+	uint64_t mac;
+};
+
+/* False on back-pressure. */
+bool datagram_send(struct transport *transport, const struct datagram_route *route,
+		   const struct mad *mad);
+/* Checks and counts a packet for QP1. Returns the name of its drop, or CNT_NONE. */
+enum counter datagram_receive(struct transport *transport, const struct packet *packet);
+/* The way back to a packet's sender. */
+struct datagram_route datagram_return_route(const struct packet *packet);

@@ -1,0 +1,16 @@
+includes += include_directories('.')
+sources += files(
+    'completer.c',
+    'cq.c',
+    'datagram.c',
+    'post.c',
+    'qp.c',
+    'qp_error.c',
+    'qp_modify.c',
+    'reply.c',
+    'requester.c',
+    'responder.c',
+    'retry.c',
+    'transport.c',
+)
+public_headers += files('uroce_transport.h')

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Work requests on their way into a QP's queues. */
+#include <errno.h>
+
+#include "transport/qp.h"
+
+#define ONE_PACKET(opcode)                                                                         \
+	{                                                                                          \
+		opcode, opcode, opcode, opcode                                                     \
+	}
+
+const struct wr_info wr_table[] = {
+	[UROCE_WR_WRITE] = {OPF_WRITE,
+			    UROCE_WC_WRITE,
+			    {OP_WRITE_MIDDLE, OP_WRITE_FIRST, OP_WRITE_LAST, OP_WRITE_ONLY}},
+	[UROCE_WR_WRITE_WITH_IMM] = {OPF_WRITE,
+				     UROCE_WC_WRITE,
+				     {OP_WRITE_MIDDLE, OP_WRITE_FIRST, OP_WRITE_LAST_IMM,
+				      OP_WRITE_ONLY_IMM}},
+	[UROCE_WR_SEND] = {OPF_SEND,
+			   UROCE_WC_SEND,
+			   {OP_SEND_MIDDLE, OP_SEND_FIRST, OP_SEND_LAST, OP_SEND_ONLY}},
+	[UROCE_WR_SEND_WITH_IMM] = {OPF_SEND,
+				    UROCE_WC_SEND,
+				    {OP_SEND_MIDDLE, OP_SEND_FIRST, OP_SEND_LAST_IMM,
+				     OP_SEND_ONLY_IMM}},
+	[UROCE_WR_READ] = {OPF_READ, UROCE_WC_READ, ONE_PACKET(OP_READ_REQUEST)},
+	[UROCE_WR_CMP_SWAP] = {OPF_ATOMIC, UROCE_WC_CMP_SWAP, ONE_PACKET(OP_CMP_SWAP)},
+	[UROCE_WR_FETCH_ADD] = {OPF_ATOMIC, UROCE_WC_FETCH_ADD, ONE_PACKET(OP_FETCH_ADD)},
+};
+
+/* Returns the list's length in bytes. */
+static inline uint64_t copy_sges(struct uroce_sge *to, const struct uroce_sge *from, uint32_t count)
+{
+	uint64_t length = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		to[i] = (struct uroce_sge){from[i].addr, from[i].length, from[i].key};
+		length += from[i].length;
+	}
+	return length;
+}
+
+/* Returns the length, or -EINVAL. Inline data needs no key, and is the caller's again at once. */
+static int64_t copy_inline(const struct uroce_qp *qp, struct send_wqe *wqe,
+			   const struct uroce_send_wr *wr)
+{
+	uint32_t length = 0;
+
+	for (uint32_t i = 0; i < wr->sge_count; i++) {
+		const struct uroce_sge *sge = &wr->sges[i];
+
+		if (sge->length > qp->max_inline - length)
+			return -EINVAL;
+		if (sge->length != 0)
+			memcpy((uint8_t *)wqe->sges + length, (const void *)(uintptr_t)sge->addr,
+			       sge->length);
+		length += sge->length;
+	}
+	return length;
+}
+
+static int prepare_fetch(const struct uroce_qp *qp, struct send_wqe *wqe,
+			 const struct uroce_send_wr *wr)
+{
+	if ((wqe->flags & UROCE_SEND_INLINE) ||
+	    (qp->attr.max_rd_atomic == 0 && qp->attr.state == UROCE_QP_RTS))
+		return -EINVAL;
+	if (wr->opcode == UROCE_WR_READ)
+		return 0;
+	if (wqe->length < sizeof(uint64_t))
+		return -EINVAL;
+	wqe->length = sizeof(uint64_t);
+	*wqe_operands(wqe) = wr->opcode == UROCE_WR_FETCH_ADD
+				     ? (struct atomic_operands){wr->compare_add, 0}
+				     : (struct atomic_operands){wr->swap, wr->compare_add};
+	return 0;
+}
+
+int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr)
+{
+	struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.head);
+	int64_t length;
+
+	if (unlikely(qp->attr.state < UROCE_QP_RTS || wr->opcode >= RTE_DIM(wr_table) ||
+		     wr->sge_count > qp->sq.max_sge))
+		return -EINVAL;
+	if (unlikely(work_queue_count(&qp->sq) == qp->sq.depth))
+		return -ENOMEM;
+	length = wr->flags & UROCE_SEND_INLINE
+			 ? copy_inline(qp, wqe, wr)
+			 : (int64_t)copy_sges(wqe->sges, wr->sges, wr->sge_count);
+	if (unlikely(length < 0 || length > MAX_MESSAGE))
+		return -EINVAL;
+	wqe->wr_id = wr->wr_id;
+	wqe->remote_addr = wr->remote_addr;
+	wqe->remote_key = wr->remote_key;
+	wqe->length = length;
+	wqe->imm = wr->imm;
+	wqe->opcode = wr->opcode;
+	wqe->flags = wr->flags | qp->send_flags;
+	wqe->sge_count = wr->sge_count;
+	if (wqe_fetches(wqe) && prepare_fetch(qp, wqe, wr) != 0)
+		return -EINVAL;
+	qp->sq.head++;
+	if (unlikely(qp->attr.state == UROCE_QP_ERROR))
+		qp_flush(qp);
+	else
+		requester_schedule(qp);
+	return 0;
+}
+
+int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr)
+{
+	struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.head);
+	uint64_t length;
+
+	if (unlikely(qp->attr.state == UROCE_QP_RESET || wr->sge_count > qp->rq.max_sge))
+		return -EINVAL;
+	if (unlikely(work_queue_count(&qp->rq) == qp->rq.depth))
+		return -ENOMEM;
+	length = copy_sges(wqe->sges, wr->sges, wr->sge_count);
+	wqe->wr_id = wr->wr_id;
+	wqe->length = RTE_MIN(length, (uint64_t)MAX_MESSAGE);
+	wqe->sge_count = wr->sge_count;
+	qp->rq.head++;
+	if (unlikely(qp->attr.state == UROCE_QP_ERROR))
+		qp_flush(qp);
+	return 0;
+}

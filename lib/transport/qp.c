@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The life of a QP: its number, its queues, and its end. */
+#include "transport/qp.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+/* The low numbers are special, or were on InfiniBand. Linux starts here too. */
+#define FIRST_SLOT 0x11
+
+static bool init_is_valid(const struct uroce_pd *pd, const struct uroce_qp_init *init)
+{
+	return init->send_cq != NULL && init->recv_cq != NULL &&
+	       init->send_cq->transport == init->recv_cq->transport &&
+	       init->send_cq->transport->memory == pd->memory &&
+	       init->max_send_wr <= MAX_QUEUE_DEPTH && init->max_recv_wr <= MAX_QUEUE_DEPTH &&
+	       init->max_send_sge <= MAX_SGE && init->max_recv_sge <= MAX_SGE &&
+	       init->max_inline <= MAX_INLINE;
+}
+
+static struct work_queue queue_for(uint32_t depth, uint32_t max_sge, size_t entry_size)
+{
+	return (struct work_queue){
+		.stride = RTE_ALIGN_CEIL(entry_size, sizeof(uint64_t)),
+		.mask = rte_align32pow2(RTE_MAX(depth, 1U)) - 1,
+		.depth = depth,
+		.max_sge = max_sge,
+	};
+}
+
+static size_t queue_size(const struct work_queue *queue)
+{
+	return (size_t)(queue->mask + 1) * queue->stride;
+}
+
+/* One block holds the QP and its queues. */
+static struct uroce_qp *allocate(struct transport *transport, const struct uroce_qp_init *init)
+{
+	size_t send_list =
+		init->max_send_sge * sizeof(struct uroce_sge) + sizeof(struct atomic_operands);
+	size_t recv_list = init->max_recv_sge * sizeof(struct uroce_sge);
+	struct work_queue sq =
+		queue_for(init->max_send_wr, init->max_send_sge,
+			  sizeof(struct send_wqe) + RTE_MAX(send_list, (size_t)init->max_inline));
+	struct work_queue rq = queue_for(init->max_recv_wr, init->max_recv_sge,
+					 sizeof(struct recv_wqe) + recv_list);
+	struct uroce_qp *qp =
+		host_alloc(transport->allocator, sizeof(*qp) + queue_size(&sq) + queue_size(&rq));
+
+	if (qp == NULL)
+		return NULL;
+	sq.entries = (uint8_t *)(qp + 1);
+	rq.entries = sq.entries + queue_size(&sq);
+	qp->sq = sq;
+	qp->rq = rq;
+	return qp;
+}
+
+/* Numbers go round, so that a late packet for an old QP seldom finds a new one. */
+static void publish(struct transport *transport, struct uroce_qp *qp)
+{
+	uint32_t slot = transport->next_slot;
+
+	while (slot < FIRST_SLOT || transport->qps[slot] != NULL)
+		slot = (slot + 1) % QPN_SLOTS;
+	qp->qpn = transport->index << QPN_SLOT_BITS | slot;
+	pthread_mutex_lock(&transport->lock);
+	transport->qps[slot] = qp;
+	transport->qp_count++;
+	transport->next_slot = (slot + 1) % QPN_SLOTS;
+	transport->slots_end = RTE_MAX(transport->slots_end, slot + 1);
+	pthread_mutex_unlock(&transport->lock);
+}
+
+int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **result)
+{
+	struct transport *transport;
+	struct uroce_qp *qp;
+
+	if (!init_is_valid(pd, init))
+		return -EINVAL;
+	transport = init->send_cq->transport;
+	if (transport->qp_count == QPN_SLOTS - FIRST_SLOT)
+		return -ENOSPC;
+	qp = allocate(transport, init);
+	if (qp == NULL)
+		return -ENOMEM;
+	qp->transport = transport;
+	qp->pd = pd;
+	qp->send_cq = init->send_cq;
+	qp->recv_cq = init->recv_cq;
+	qp->context = init->context;
+	qp->max_inline = init->max_inline;
+	qp->send_flags = init->signal_all ? UROCE_SEND_SIGNALED : 0;
+	qp->send_cq->users++;
+	qp->recv_cq->users++;
+	atomic_fetch_add(&pd->users, 1);
+	publish(transport, qp);
+	*result = qp;
+	return 0;
+}
+
+void qp_halt(struct uroce_qp *qp)
+{
+	requester_unschedule(qp);
+	reply_unschedule(qp);
+	timer_remove(&qp->req.timer);
+	timer_remove(&qp->resp.page_timer);
+	flight_land(&qp->transport->flight, &qp->req.flight, 0);
+}
+
+void qp_reset(struct uroce_qp *qp)
+{
+	struct transport *transport = qp->transport;
+
+	qp_halt(qp);
+	cq_purge(qp->send_cq, qp->qpn);
+	cq_purge(qp->recv_cq, qp->qpn);
+	host_free(transport->allocator, qp->resp.fetches);
+	neighbour_put(&transport->net->neighbours, qp->neighbour);
+	qp->neighbour = NULL;
+	qp->req = (struct requester){0};
+	qp->resp = (struct responder){0};
+	qp->sq.head = qp->sq.tail = 0;
+	qp->rq.head = qp->rq.tail = 0;
+	qp->reason = NULL;
+	qp->detail[0] = '\0';
+	pthread_mutex_lock(&transport->lock);
+	qp->attr = (struct uroce_qp_attr){.state = UROCE_QP_RESET};
+	pthread_mutex_unlock(&transport->lock);
+}
+
+void uroce_qp_destroy(struct uroce_qp *qp)
+{
+	struct transport *transport = qp->transport;
+
+	reply_send_last_ack(qp);
+	qp_reset(qp);
+	pthread_mutex_lock(&transport->lock);
+	transport->qps[qp->qpn % QPN_SLOTS] = NULL;
+	transport->qp_count--;
+	pthread_mutex_unlock(&transport->lock);
+	qp->send_cq->users--;
+	qp->recv_cq->users--;
+	atomic_fetch_sub(&qp->pd->users, 1);
+	host_free(transport->allocator, qp);
+}
+
+uint32_t uroce_qp_number(const struct uroce_qp *qp)
+{
+	return qp->qpn;
+}
+
+void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status)
+{
+	*status = (struct uroce_qp_status){
+		.attr = qp->attr,
+		.unacked_psn = qp->req.unacked & PSN_MASK,
+		.window = qp->req.window,
+		.sends_queued = work_queue_count(&qp->sq),
+		.receives_queued = work_queue_count(&qp->rq),
+		.round_trip_ns = qp->req.round_trip_ns,
+		.reason = qp->reason != NULL ? qp->reason : "",
+	};
+	status->attr.sq_psn = qp->req.sent_end & PSN_MASK;
+	status->attr.rq_psn = qp->resp.psn & PSN_MASK;
+	memcpy(status->detail, qp->detail, sizeof(status->detail));
+}
+
+const char *uroce_qp_state_name(enum uroce_qp_state state)
+{
+	switch (state) {
+	case UROCE_QP_RESET:
+		return "RESET";
+	case UROCE_QP_INIT:
+		return "INIT";
+	case UROCE_QP_RTR:
+		return "RTR";
+	case UROCE_QP_RTS:
+		return "RTS";
+	case UROCE_QP_ERROR:
+		return "ERR";
+	}
+	return "unknown";
+}

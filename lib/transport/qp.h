@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A reliable connected QP. Its requester sends requests, and its completer takes their responses.
+ * Its responder executes the peer's requests, and its reply side sends what they are owed.
+ */
+#pragma once
+
+#include "base/host.h"
+#include "transport/cq.h"
+#include "transport/wqe.h"
+
+#define PAGE_WAIT_NS (20 * NS_PER_US)
+
+enum pause {
+	PAUSE_NONE,
+	PAUSE_RNR,
+	PAUSE_ARP,
+	PAUSE_PAGE,
+};
+
+/* In PSNs, unacked <= psn <= sent_end. In the send queue, tail <= next <= fresh <= head. */
+struct requester {
+	uint32_t next;	   /* the WQE that `psn` belongs to */
+	uint32_t fresh;	   /* the first WQE without PSNs */
+	uint32_t psn;	   /* the next to send */
+	uint32_t unacked;  /* the oldest that is not acknowledged */
+	uint32_t sent_end; /* past the newest that was ever sent */
+	uint32_t window;
+	uint16_t fetches; /* reads and atomics under way */
+	uint8_t retries;  /* used since the last progress, as are rnr_retries */
+	uint8_t rnr_retries;
+	uint8_t pause;
+	bool recovering; /* has gone back to `unacked`, so more news of that loss is old */
+	bool scheduled;
+	bool answered; /* the peer has acknowledged something */
+	struct flight_share flight;
+	TAILQ_ENTRY(uroce_qp) turn;
+	struct timer timer; /* the pause's, or else the ACK timeout */
+	uint64_t waiting_since;
+	uint64_t timed_at; /* when `timed_psn` left; 0: none is timed */
+	uint32_t timed_psn;
+	uint32_t round_trip_ns;
+	struct header header;
+};
+
+/* A read or atomic that was executed, kept so that a duplicate gets the same answer. */
+struct fetch {
+	uint32_t psn;
+	uint32_t end_psn;
+	uint32_t msn;
+	/* What is still to be sent. */
+	uint32_t next_psn;
+	uint32_t key;
+	uint32_t length;
+	union {
+		uint64_t addr;
+		uint64_t original; /* an atomic's */
+	};
+	bool atomic;
+	bool owed;
+	bool begun;
+};
+
+struct responder {
+	uint32_t psn; /* the one expected */
+	uint32_t msn;
+	/* The message under way. */
+	uint32_t operation; /* OPF_SEND, OPF_WRITE or 0 */
+	uint32_t offset;
+	uint64_t write_addr;
+	uint32_t write_key;
+	uint32_t write_length;
+
+	uint8_t syndrome; /* of the ACK or NAK that is owed, or 0 */
+	bool discarding;  /* it has sent a NAK for `psn`, and says no more until that comes */
+	bool broken;	  /* a fatal NAK is owed, and the QP fails once that has left */
+	bool scheduled;
+	TAILQ_ENTRY(uroce_qp) turn;
+
+	struct fetch *fetches;
+	uint32_t fetch_mask;
+	uint32_t fetch_head;
+	uint32_t fetch_next;  /* none before this is owed */
+	uint32_t fetch_fresh; /* the first that was never answered in full */
+	struct timer page_timer;
+	struct header header;
+};
+
+struct uroce_qp {
+	struct transport *transport;
+	struct uroce_pd *pd;
+	struct uroce_cq *send_cq;
+	struct uroce_cq *recv_cq;
+	struct neighbour *neighbour;
+	void *context;
+	uint32_t qpn;
+	uint16_t max_inline;
+	uint8_t mtu_shift;
+	uint8_t send_flags; /* added to each request's */
+	struct uroce_qp_attr attr;
+	struct work_queue sq;
+	struct work_queue rq;
+	stats_slot counters[CNT_PER_QP];
+	struct requester req;
+	struct responder resp;
+	const char *reason;
+	char detail[UROCE_DETAIL_LENGTH];
+};
+
+/* Everything that a QP causes is counted here. */
+static __rte_always_inline void qp_count(struct uroce_qp *qp, enum counter counter, uint64_t amount)
+{
+	port_count(&qp->transport->port, counter, amount);
+	if (counter < CNT_PER_QP)
+		stats_add(&qp->counters[counter], amount);
+}
+
+/* What a QP has sent in one turn, to be counted once at its end. */
+struct turn {
+	uint32_t packets;
+	uint32_t bytes;
+	uint32_t repeats;
+};
+
+static inline void turn_add(struct turn *turn, const struct header *header,
+			    const struct outgoing *out)
+{
+	header_seal(header, out);
+	turn->packets++;
+	turn->bytes += out->length;
+}
+
+static inline void turn_count(const struct turn *turn, struct uroce_qp *qp)
+{
+	qp_count(qp, CNT_SENT_PKTS, turn->packets);
+	qp_count(qp, CNT_SENT_BYTES, turn->bytes);
+}
+
+static inline bool qp_receives(const struct uroce_qp *qp)
+{
+	return qp->attr.state == UROCE_QP_RTR || qp->attr.state == UROCE_QP_RTS;
+}
+
+static inline uint32_t requester_in_flight(const struct uroce_qp *qp)
+{
+	return qp->req.psn - qp->req.unacked;
+}
+
+static inline void requester_schedule(struct uroce_qp *qp)
+{
+	struct requester *req = &qp->req;
+
+	if (req->scheduled || req->pause != PAUSE_NONE || req->next == qp->sq.head)
+		return;
+	req->scheduled = true;
+	TAILQ_INSERT_TAIL(&qp->transport->requesters, qp, req.turn);
+}
+
+static inline void requester_unschedule(struct uroce_qp *qp)
+{
+	if (qp->req.scheduled)
+		TAILQ_REMOVE(&qp->transport->requesters, qp, req.turn);
+	qp->req.scheduled = false;
+}
+
+static inline void reply_schedule(struct uroce_qp *qp)
+{
+	if (qp->resp.scheduled)
+		return;
+	qp->resp.scheduled = true;
+	TAILQ_INSERT_TAIL(&qp->transport->responders, qp, resp.turn);
+}
+
+static inline void reply_unschedule(struct uroce_qp *qp)
+{
+	if (qp->resp.scheduled)
+		TAILQ_REMOVE(&qp->transport->responders, qp, resp.turn);
+	qp->resp.scheduled = false;
+}
+
+/* Ends the oldest request. */
+static __rte_always_inline void qp_complete_send(struct uroce_qp *qp, enum uroce_wc_status status)
+{
+	const struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.tail++);
+
+	if (status != UROCE_WC_SUCCESS)
+		qp_count(qp, CNT_REQ_CQE_ERROR, 1);
+	else if (!(wqe->flags & UROCE_SEND_SIGNALED))
+		return;
+	cq_push(qp->send_cq, &(struct uroce_wc){
+				     .wr_id = wqe->wr_id,
+				     .qp_context = qp->context,
+				     .qpn = qp->qpn,
+				     .byte_len = wqe->length,
+				     .status = status,
+				     .opcode = wr_table[wqe->opcode].wc_opcode,
+			     });
+}
+
+/* Ends the oldest receive, with what `wc` says of the message. */
+static __rte_always_inline void qp_complete_recv(struct uroce_qp *qp, struct uroce_wc wc)
+{
+	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail++);
+
+	wc.wr_id = wqe->wr_id;
+	wc.qp_context = qp->context;
+	wc.qpn = qp->qpn;
+	qp_count(qp, wc.status == UROCE_WC_SUCCESS ? CNT_RDMA_RECVS : CNT_RESP_CQE_ERROR, 1);
+	cq_push(qp->recv_cq, &wc);
+}
+
+/* qp.c */
+/* Takes it off the engine's lists and timers. */
+void qp_halt(struct uroce_qp *qp);
+/* Back to RESET, with nothing held or queued. */
+void qp_reset(struct uroce_qp *qp);
+
+/* qp_error.c */
+/* Records why the QP is about to fail; the first reason stays. */
+void qp_explain(struct uroce_qp *qp, const char *reason, const char *format, ...)
+	__attribute__((cold, format(printf, 3, 4)));
+void qp_fail(struct uroce_qp *qp);
+/* The oldest request ends with `status`, and the QP fails. */
+void qp_fail_request(struct uroce_qp *qp, enum uroce_wc_status status);
+/* The same, for a request whose own buffer is bad. */
+void qp_fail_local_access(struct uroce_qp *qp, uint32_t key, const char *fault);
+void qp_fail_overrun(struct transport *transport);
+void qp_flush(struct uroce_qp *qp);
+
+/* requester.c: sends at most `budget` packets, that take little more than `room` PSNs. */
+unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t room);
+
+/* retry.c */
+void retry_timer_expired(struct timer *timer);
+/* Runs the ACK timeout from now, if packets are on their way. */
+void retry_restart_timer(struct uroce_qp *qp);
+void retry_pause(struct uroce_qp *qp, enum pause pause, uint64_t duration);
+void retry_await_neighbour(struct uroce_qp *qp);
+/* The next packet to send is the oldest that is not acknowledged. */
+void retry_rewind(struct uroce_qp *qp);
+void retry_after_gap(struct uroce_qp *qp);
+void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code);
+
+/* completer.c and responder.c */
+void completer_receive(struct uroce_qp *qp, const struct packet *packet);
+void responder_receive(struct uroce_qp *qp, const struct packet *packet);
+
+/* reply.c */
+unsigned int reply_send(struct uroce_qp *qp, unsigned int budget);
+void reply_timer_expired(struct timer *timer);
+/* Owes a NAK for the expected PSN, and sends it at once if nothing is owed before it. */
+void reply_nak(struct uroce_qp *qp, uint8_t syndrome);
+/* Before the program ends a QP: the peer's last message may still lack its ACK. */
+void reply_send_last_ack(struct uroce_qp *qp);
+/* Explains and counts a request that may not touch the memory that it names. */
+void reply_note_denial(struct uroce_qp *qp, struct memory_request request);

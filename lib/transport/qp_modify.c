@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The QP state machine. */
+#include <errno.h>
+
+#include "transport/qp.h"
+
+enum {
+	INIT_ATTRS = UROCE_QP_ATTR_ACCESS,
+	RTR_ATTRS = UROCE_QP_ATTR_PATH | UROCE_QP_ATTR_MTU | UROCE_QP_ATTR_PEER_QPN |
+		    UROCE_QP_ATTR_RQ_PSN | UROCE_QP_ATTR_MAX_DEST_RD_ATOMIC |
+		    UROCE_QP_ATTR_MIN_RNR_TIMER,
+	RTS_ATTRS = UROCE_QP_ATTR_SQ_PSN | UROCE_QP_ATTR_TIMEOUT | UROCE_QP_ATTR_RETRY |
+		    UROCE_QP_ATTR_RNR_RETRY | UROCE_QP_ATTR_MAX_RD_ATOMIC,
+	LIVE_ATTRS = UROCE_QP_ATTR_ACCESS | UROCE_QP_ATTR_MIN_RNR_TIMER,
+};
+
+static const struct transition {
+	enum uroce_qp_state from;
+	enum uroce_qp_state to;
+	unsigned int required;
+	unsigned int optional;
+} transitions[] = {
+	{UROCE_QP_RESET, UROCE_QP_INIT, INIT_ATTRS, 0},
+	{UROCE_QP_INIT, UROCE_QP_INIT, 0, INIT_ATTRS},
+	{UROCE_QP_INIT, UROCE_QP_RTR, RTR_ATTRS, INIT_ATTRS},
+	{UROCE_QP_RTR, UROCE_QP_RTS, RTS_ATTRS, LIVE_ATTRS},
+	{UROCE_QP_RTS, UROCE_QP_RTS, 0, LIVE_ATTRS},
+};
+
+static bool transition_is_legal(enum uroce_qp_state from, enum uroce_qp_state to, unsigned int mask)
+{
+	mask &= ~UROCE_QP_ATTR_STATE;
+	if (to == UROCE_QP_RESET || (to == UROCE_QP_ERROR && from != UROCE_QP_RESET))
+		return mask == 0;
+	for (size_t i = 0; i < RTE_DIM(transitions); i++)
+		if (transitions[i].from == from && transitions[i].to == to)
+			return (mask & ~transitions[i].optional) == transitions[i].required;
+	return false;
+}
+
+#define FIELD(bit, name)                                                                           \
+	{                                                                                          \
+		UROCE_QP_ATTR_##bit, offsetof(struct uroce_qp_attr, name),                         \
+			RTE_SIZEOF_FIELD(struct uroce_qp_attr, name)                               \
+	}
+
+static void merge(struct uroce_qp_attr *to, const struct uroce_qp_attr *from, unsigned int mask)
+{
+	static const struct {
+		unsigned int bit;
+		size_t offset;
+		size_t size;
+	} fields[] = {
+		FIELD(STATE, state),
+		FIELD(ACCESS, access),
+		FIELD(PATH, peer),
+		FIELD(PATH, source),
+		FIELD(PATH, flow_label),
+		FIELD(PATH, traffic_class),
+		FIELD(PATH, hop_limit),
+		FIELD(PEER_QPN, peer_qpn),
+		FIELD(MTU, mtu),
+		FIELD(RQ_PSN, rq_psn),
+		FIELD(SQ_PSN, sq_psn),
+		FIELD(MAX_RD_ATOMIC, max_rd_atomic),
+		FIELD(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
+		FIELD(MIN_RNR_TIMER, min_rnr_timer),
+		FIELD(TIMEOUT, timeout),
+		FIELD(RETRY, retry),
+		FIELD(RNR_RETRY, rnr_retry),
+	};
+
+	for (size_t i = 0; i < RTE_DIM(fields); i++)
+		if (mask & fields[i].bit)
+			memcpy((char *)to + fields[i].offset, (const char *)from + fields[i].offset,
+			       fields[i].size);
+}
+
+static bool values_are_valid(const struct uroce_qp_attr *attr)
+{
+	return attr->peer_qpn <= QPN_MASK && attr->max_rd_atomic <= MAX_RD_ATOMIC &&
+	       attr->max_dest_rd_atomic <= MAX_RD_ATOMIC && attr->min_rnr_timer < 32 &&
+	       attr->timeout < 32 && attr->retry <= 7 && attr->rnr_retry <= 7;
+}
+
+/* As Linux does it, so that both directions of a connection take one route. */
+static uint16_t udp_source_port(uint32_t flow_label, uint32_t qpn, uint32_t peer_qpn)
+{
+	if (flow_label == 0) {
+		uint64_t product = (uint64_t)qpn * peer_qpn;
+
+		product ^= product >> 20;
+		flow_label = product ^ product >> 40;
+	}
+	return 0xc000 | ((flow_label ^ (flow_label & 0xfc000) >> 14) & 0x3fff);
+}
+
+static void build_headers(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
+{
+	header_init(
+		&qp->req.header, qp->transport->net,
+		&(struct header_path){
+			.source = attr->source,
+			.destination = attr->peer,
+			.dest_qpn = attr->peer_qpn,
+			.source_port = udp_source_port(attr->flow_label, qp->qpn, attr->peer_qpn),
+			.traffic_class = attr->traffic_class,
+			.hop_limit = attr->hop_limit,
+		});
+	qp->resp.header = qp->req.header;
+}
+
+static int start_responder(struct uroce_qp *qp, struct uroce_qp_attr *attr)
+{
+	struct transport *transport = qp->transport;
+	uint32_t fetches = rte_align32pow2(RTE_MAX(attr->max_dest_rd_atomic, 1));
+	int error;
+
+	if (uroce_addr_is_none(&attr->source))
+		attr->source = *net_source_for(transport->net, &attr->peer);
+	if (!roce_mtu_is_valid(attr->mtu) || attr->mtu > roce_mtu_for_link(transport->net->mtu))
+		return -EINVAL;
+	if (!net_has_ipv4(transport->net, addr_ipv4(&attr->source)))
+		return -EADDRNOTAVAIL;
+	error = net_route(transport->net, &attr->peer, &qp->neighbour);
+	if (error != 0)
+		return error;
+	qp->resp.fetches = host_alloc(transport->allocator, fetches * sizeof(struct fetch));
+	if (qp->resp.fetches == NULL) {
+		neighbour_put(&transport->net->neighbours, qp->neighbour);
+		qp->neighbour = NULL;
+		return -ENOMEM;
+	}
+	qp->resp.fetch_mask = fetches - 1;
+	qp->resp.psn = attr->rq_psn;
+	qp->resp.page_timer.expired = reply_timer_expired;
+	qp->mtu_shift = rte_bsf32(attr->mtu);
+	build_headers(qp, attr);
+	if (neighbour_mac(qp->neighbour) == 0)
+		arp_solicit(transport->net, &transport->port, qp->neighbour, transport->now);
+	return 0;
+}
+
+static void start_requester(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
+{
+	qp->req.psn = qp->req.unacked = qp->req.sent_end = attr->sq_psn;
+	qp->req.window = MAX_WINDOW;
+	qp->req.timer.expired = retry_timer_expired;
+}
+
+int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, unsigned int mask)
+{
+	enum uroce_qp_state from = qp->attr.state;
+	struct uroce_qp_attr attr = qp->attr;
+	int error = 0;
+
+	merge(&attr, change, mask);
+	if (!transition_is_legal(from, attr.state, mask) || !values_are_valid(&attr))
+		return -EINVAL;
+	if (attr.state == UROCE_QP_RESET || attr.state == UROCE_QP_ERROR) {
+		reply_send_last_ack(qp);
+		if (attr.state == UROCE_QP_RESET)
+			qp_reset(qp);
+		else
+			qp_fail(qp);
+		return 0;
+	}
+	if (attr.state == UROCE_QP_RTR)
+		error = start_responder(qp, &attr);
+	else if (attr.state == UROCE_QP_RTS && from == UROCE_QP_RTR)
+		start_requester(qp, &attr);
+	if (error != 0)
+		return error;
+	pthread_mutex_lock(&qp->transport->lock);
+	qp->attr = attr;
+	pthread_mutex_unlock(&qp->transport->lock);
+	return 0;
+}
+
+int uroce_qp_connect(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
+{
+	static const struct {
+		enum uroce_qp_state state;
+		unsigned int mask;
+	} steps[] = {
+		{UROCE_QP_INIT, INIT_ATTRS},
+		{UROCE_QP_RTR, RTR_ATTRS},
+		{UROCE_QP_RTS, RTS_ATTRS},
+	};
+	struct uroce_qp_attr step = *attr;
+	int error = values_are_valid(attr) ? 0 : -EINVAL;
+
+	for (size_t i = 0; i < RTE_DIM(steps) && error == 0; i++) {
+		step.state = steps[i].state;
+		error = uroce_qp_modify(qp, &step, UROCE_QP_ATTR_STATE | steps[i].mask);
+	}
+	return error;
+}

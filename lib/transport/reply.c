@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sends what the responder owes, in order: read responses and atomic ACKs, then an ACK or NAK. */
+#include <inttypes.h>
+
+#include "transport/qp.h"
+
+static inline bool open_reply(struct uroce_qp *qp, uint8_t opcode, uint32_t psn, uint32_t length,
+			      struct outgoing *out)
+{
+	return header_open(&qp->resp.header, &qp->transport->port, opcode, 0, psn & PSN_MASK,
+			   length, out);
+}
+
+void reply_note_denial(struct uroce_qp *qp, struct memory_request request)
+{
+	qp_count(qp, CNT_RESP_REMOTE_ACCESS_ERRORS, 1);
+	qp_explain(qp, "access_denied", "refused %u bytes at %#" PRIx64 " to %s: key %#x %s",
+		   request.reach, request.addr, ADDR_TEXT(&qp->attr.peer), request.key,
+		   request.fault);
+}
+
+/* The region went while we were answering from it. */
+static void abandon_read(struct uroce_qp *qp, const struct fetch *fetch)
+{
+	struct responder *resp = &qp->resp;
+
+	resp->psn = fetch->next_psn;
+	resp->fetch_next = resp->fetch_head;
+	resp->syndrome = SYNDROME_REMOTE_ACCESS;
+	resp->broken = true;
+}
+
+static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, struct turn *turn)
+{
+	static const uint8_t opcodes[] = {OP_READ_RESPONSE_MIDDLE, OP_READ_RESPONSE_FIRST,
+					  OP_READ_RESPONSE_LAST, OP_READ_RESPONSE_ONLY};
+	struct transport *transport = qp->transport;
+	bool last = fetch->length <= qp->attr.mtu;
+	uint8_t opcode = opcodes[packet_place(!fetch->begun, last)];
+	struct memory_request request = {
+		.op = MEMORY_LOAD,
+		.user = MEMORY_FOR_PEER,
+		.key = fetch->key,
+		.addr = fetch->addr,
+		.length = last ? fetch->length : qp->attr.mtu,
+		.reach = fetch->length,
+	};
+	enum memory_result result;
+	struct outgoing out;
+
+	if (!open_reply(qp, opcode, fetch->next_psn, request.length, &out))
+		return false;
+	if (opcode_table[opcode].flags & OPF_AETH)
+		*(struct aeth *)out.extension = aeth_make(SYNDROME_ACK, fetch->msn);
+	request.to = out.payload;
+	result = request.length != 0 ? memory_access(qp->pd, &request) : MEMORY_DONE;
+	if (unlikely(result != MEMORY_DONE)) {
+		port_cancel(&transport->port);
+		if (result == MEMORY_WAIT) {
+			timer_set(&transport->wheel, &qp->resp.page_timer,
+				  transport->now + PAGE_WAIT_NS);
+			qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, PAGE_WAIT_NS);
+		} else {
+			reply_note_denial(qp, request);
+			abandon_read(qp, fetch);
+		}
+		return false;
+	}
+	turn_add(turn, &qp->resp.header, &out);
+	fetch->next_psn++;
+	fetch->addr += request.length;
+	fetch->length -= request.length;
+	fetch->begun = true;
+	fetch->owed = !last;
+	return true;
+}
+
+static inline bool send_atomic_ack(struct uroce_qp *qp, struct fetch *fetch, struct turn *turn)
+{
+	struct outgoing out;
+
+	if (!open_reply(qp, OP_ATOMIC_ACK, fetch->psn, 0, &out))
+		return false;
+	*(struct atomic_ack_eth *)out.extension = (struct atomic_ack_eth){
+		.aeth = aeth_make(SYNDROME_ACK, fetch->msn),
+		.original = rte_cpu_to_be_64(fetch->original),
+	};
+	turn_add(turn, &qp->resp.header, &out);
+	fetch->owed = false;
+	return true;
+}
+
+static void send_fetched(struct uroce_qp *qp, unsigned int budget, struct turn *turn)
+{
+	struct responder *resp = &qp->resp;
+
+	while (resp->fetch_next != resp->fetch_head) {
+		struct fetch *fetch = &resp->fetches[resp->fetch_next & resp->fetch_mask];
+
+		if (!fetch->owed) {
+			resp->fetch_fresh += resp->fetch_fresh == resp->fetch_next;
+			resp->fetch_next++;
+		} else if (turn->packets == budget ||
+			   !(fetch->atomic ? send_atomic_ack(qp, fetch, turn)
+					   : send_read_response(qp, fetch, turn))) {
+			return;
+		}
+	}
+}
+
+static void send_acknowledgement(struct uroce_qp *qp, struct turn *turn)
+{
+	struct responder *resp = &qp->resp;
+	/* An ACK names the last packet that we took; a NAK, the one that we did not. */
+	uint32_t psn = resp->psn - (resp->syndrome == SYNDROME_ACK);
+	struct outgoing out;
+
+	if (!open_reply(qp, OP_ACK, psn, 0, &out))
+		return;
+	*(struct aeth *)out.extension = aeth_make(resp->syndrome, resp->msn);
+	turn_add(turn, &qp->resp.header, &out);
+	if (unlikely((resp->syndrome & SYNDROME_KIND_MASK) == SYNDROME_KIND_RNR))
+		qp_count(qp, CNT_SEND_RNR_ERR, 1);
+	resp->syndrome = 0;
+}
+
+unsigned int reply_send(struct uroce_qp *qp, unsigned int budget)
+{
+	struct responder *resp = &qp->resp;
+	struct turn turn = {0};
+
+	if (unlikely(resp->page_timer.deadline != 0))
+		return 0;
+	header_set_mac(&resp->header, neighbour_mac(qp->neighbour));
+	send_fetched(qp, budget, &turn);
+	if (resp->fetch_next == resp->fetch_head && resp->syndrome != 0)
+		send_acknowledgement(qp, &turn);
+	turn_count(&turn, qp);
+	if (resp->fetch_next != resp->fetch_head || resp->syndrome != 0)
+		reply_schedule(qp);
+	else if (unlikely(resp->broken))
+		qp_fail(qp);
+	return turn.packets;
+}
+
+void reply_timer_expired(struct timer *timer)
+{
+	reply_schedule(container_of(timer, struct uroce_qp, resp.page_timer));
+}
+
+void reply_nak(struct uroce_qp *qp, uint8_t syndrome)
+{
+	struct responder *resp = &qp->resp;
+
+	resp->syndrome = syndrome;
+	resp->discarding = true;
+	resp->broken = syndrome > SYNDROME_SEQUENCE;
+	reply_send(qp, 0);
+}
+
+void reply_send_last_ack(struct uroce_qp *qp)
+{
+	if (qp->resp.scheduled)
+		reply_send(qp, 0);
+}

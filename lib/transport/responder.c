@@ -1,0 +1,329 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checks and executes the peer's requests. */
+#include "transport/qp.h"
+
+/* A request's outcome is the syndrome that it earns. */
+#define EXECUTED SYNDROME_ACK
+
+static __attribute__((cold)) uint8_t invalid(struct uroce_qp *qp, const char *what)
+{
+	qp_explain(qp, "invalid_request", "refused a request from %s: %s",
+		   ADDR_TEXT(&qp->attr.peer), what);
+	return SYNDROME_INVALID_REQUEST;
+}
+
+static uint8_t not_ready(const struct uroce_qp *qp)
+{
+	return SYNDROME_KIND_RNR | qp->attr.min_rnr_timer;
+}
+
+static uint8_t out_of_buffer(struct uroce_qp *qp)
+{
+	qp_count(qp, CNT_OUT_OF_BUFFER, 1);
+	return not_ready(qp);
+}
+
+static __rte_always_inline uint8_t access_for_peer(struct uroce_qp *qp,
+						   struct memory_request *request)
+{
+	request->user = MEMORY_FOR_PEER;
+	if (unlikely(!(qp->attr.access & memory_rights(request))))
+		return invalid(qp, "this QP's access flags do not allow it");
+	/* A message of no bytes names no memory, so its key is not checked. */
+	if (unlikely(request->reach == 0))
+		return EXECUTED;
+	switch (memory_access(qp->pd, request)) {
+	case MEMORY_DONE:
+		return EXECUTED;
+	case MEMORY_WAIT:
+		return not_ready(qp);
+	case MEMORY_FAULT:
+		break;
+	}
+	reply_note_denial(qp, *request);
+	return SYNDROME_REMOTE_ACCESS;
+}
+
+static inline void complete_message(struct uroce_qp *qp, const struct packet *packet,
+				    enum uroce_wc_opcode opcode, uint32_t length)
+{
+	bool has_imm = (packet->flags & OPF_IMM) != 0;
+
+	qp_complete_recv(qp, (struct uroce_wc){
+				     .opcode = opcode,
+				     .byte_len = length,
+				     .imm = has_imm ? packet_imm(packet) : 0,
+				     .flags = has_imm ? UROCE_WC_WITH_IMM : 0,
+			     });
+}
+
+static uint8_t fail_receive(struct uroce_qp *qp, enum uroce_wc_status status, uint8_t syndrome)
+{
+	qp_complete_recv(qp, (struct uroce_wc){.status = status, .opcode = UROCE_WC_RECV});
+	return syndrome;
+}
+
+static inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *packet)
+{
+	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail);
+	uint32_t offset = qp->resp.offset;
+	struct memory_request request = {
+		.op = MEMORY_STORE,
+		.user = MEMORY_FOR_RECEIVE_QUEUE,
+		.length = packet->payload_length,
+		.from = packet->payload,
+	};
+
+	if (unlikely(packet->flags & OPF_IETH))
+		return invalid(qp, "send with invalidate is not supported");
+	if (unlikely(work_queue_count(&qp->rq) == 0))
+		return out_of_buffer(qp);
+	if (unlikely(packet->payload_length > wqe->length - offset)) {
+		qp_count(qp, CNT_RESP_LOCAL_LENGTH_ERROR, 1);
+		qp_explain(qp, "receive_too_small",
+			   "a message from %s is longer than the receive buffer of %u bytes",
+			   ADDR_TEXT(&qp->attr.peer), wqe->length);
+		return fail_receive(qp, UROCE_WC_LOC_LEN_ERR, SYNDROME_INVALID_REQUEST);
+	}
+	switch (sges_access(qp->pd, wqe->sges, offset, &request)) {
+	case MEMORY_DONE:
+		break;
+	case MEMORY_WAIT:
+		return not_ready(qp);
+	case MEMORY_FAULT:
+		qp_explain(qp, "local_protection", "a receive buffer's local key %#x %s",
+			   request.key, request.fault);
+		return fail_receive(qp, UROCE_WC_LOC_PROT_ERR, SYNDROME_REMOTE_OPERATION);
+	}
+	if (packet->flags & OPF_LAST)
+		complete_message(qp, packet, UROCE_WC_RECV, offset + packet->payload_length);
+	return EXECUTED;
+}
+
+static inline uint8_t execute_write(struct uroce_qp *qp, const struct packet *packet)
+{
+	struct responder *resp = &qp->resp;
+	struct memory_request request = {
+		.op = MEMORY_STORE,
+		.length = packet->payload_length,
+		.from = packet->payload,
+	};
+	bool last = (packet->flags & OPF_LAST) != 0;
+	uint8_t outcome;
+
+	if (packet->flags & OPF_RETH) {
+		const struct reth *reth = packet_extension(packet);
+
+		resp->write_addr = rte_be_to_cpu_64(reth->addr);
+		resp->write_key = rte_be_to_cpu_32(reth->key);
+		resp->write_length = rte_be_to_cpu_32(reth->length);
+	}
+	request.key = resp->write_key;
+	request.addr = resp->write_addr + resp->offset;
+	request.reach = resp->write_length - resp->offset;
+	if (unlikely(last ? request.length != request.reach : request.length >= request.reach) ||
+	    unlikely(resp->write_length > MAX_MESSAGE))
+		return invalid(qp, "a write's packets do not add up to its length");
+	if ((packet->flags & OPF_IMM) && unlikely(work_queue_count(&qp->rq) == 0))
+		return out_of_buffer(qp);
+	outcome = access_for_peer(qp, &request);
+	if (unlikely(outcome != EXECUTED) || !last)
+		return outcome;
+	qp_count(qp, CNT_RX_WRITE_REQUESTS, 1);
+	if (packet->flags & OPF_IMM)
+		complete_message(qp, packet, UROCE_WC_RECV_WRITE_WITH_IMM, resp->write_length);
+	return EXECUTED;
+}
+
+static inline struct memory_request read_request(const struct packet *packet)
+{
+	const struct reth *reth = packet_extension(packet);
+
+	return (struct memory_request){
+		.op = MEMORY_LOAD,
+		.user = MEMORY_FOR_PEER,
+		.key = rte_be_to_cpu_32(reth->key),
+		.addr = rte_be_to_cpu_64(reth->addr),
+		.reach = rte_be_to_cpu_32(reth->length),
+	};
+}
+
+static inline void aim_read(struct fetch *fetch, const struct memory_request *request)
+{
+	fetch->key = request->key;
+	fetch->addr = request->addr;
+	fetch->length = request->reach;
+}
+
+static inline uint8_t check_read(struct uroce_qp *qp, const struct packet *packet,
+				 struct fetch *fetch)
+{
+	struct memory_request request = read_request(packet);
+	uint8_t outcome;
+
+	if (unlikely(request.reach > MAX_MESSAGE))
+		return invalid(qp, "a read is longer than 2 GiB");
+	outcome = access_for_peer(qp, &request);
+	if (unlikely(outcome != EXECUTED))
+		return outcome;
+	aim_read(fetch, &request);
+	qp_count(qp, CNT_RX_READ_REQUESTS, 1);
+	return EXECUTED;
+}
+
+static inline uint8_t execute_atomic(struct uroce_qp *qp, const struct packet *packet,
+				     struct fetch *fetch)
+{
+	const struct atomic_eth *header = packet_extension(packet);
+	struct memory_request request = {
+		.op = packet->bth->opcode == OP_FETCH_ADD ? MEMORY_FETCH_ADD : MEMORY_CMP_SWAP,
+		.key = rte_be_to_cpu_32(header->key),
+		.addr = rte_be_to_cpu_64(header->addr),
+		.length = sizeof(uint64_t),
+		.reach = sizeof(uint64_t),
+		.operand = rte_be_to_cpu_64(header->swap_add),
+		.compare = rte_be_to_cpu_64(header->compare),
+	};
+	uint8_t outcome;
+
+	if (unlikely(request.addr % sizeof(uint64_t) != 0))
+		return invalid(qp, "an atomic's address is not a multiple of 8");
+	outcome = access_for_peer(qp, &request);
+	if (unlikely(outcome != EXECUTED))
+		return outcome;
+	fetch->atomic = true;
+	fetch->original = request.operand;
+	qp_count(qp, CNT_RX_ATOMIC_REQUESTS, 1);
+	return EXECUTED;
+}
+
+static uint8_t execute_fetch(struct uroce_qp *qp, const struct packet *packet)
+{
+	struct responder *resp = &qp->resp;
+	struct fetch fetch = {.psn = resp->psn, .next_psn = resp->psn, .owed = true};
+	uint8_t outcome;
+
+	if (unlikely(resp->fetch_head - resp->fetch_fresh >= qp->attr.max_dest_rd_atomic))
+		return invalid(qp, "more reads and atomics at once than max_dest_rd_atomic");
+	outcome = packet->flags & OPF_READ ? check_read(qp, packet, &fetch)
+					   : execute_atomic(qp, packet, &fetch);
+	if (unlikely(outcome != EXECUTED))
+		return outcome;
+	resp->psn += psn_count(fetch.length, qp->mtu_shift);
+	fetch.end_psn = resp->psn;
+	fetch.msn = ++resp->msn;
+	/* The peer has the answer that this pushes out, or it would not have sent this. */
+	if (resp->fetch_head - resp->fetch_next > resp->fetch_mask)
+		resp->fetch_next++;
+	resp->fetches[resp->fetch_head++ & resp->fetch_mask] = fetch;
+	resp->syndrome = 0; /* its answer acknowledges all before it */
+	reply_schedule(qp);
+	return EXECUTED;
+}
+
+static inline void owe_ack(struct uroce_qp *qp)
+{
+	qp->resp.syndrome = SYNDROME_ACK;
+	reply_schedule(qp);
+}
+
+static __attribute__((cold)) uint8_t wrong_length(struct uroce_qp *qp, const struct packet *packet)
+{
+	qp_explain(
+		qp, "wrong_mtu",
+		"%s sent a packet of %u bytes, but this QP's MTU is %u. Set one MTU at both ends",
+		ADDR_TEXT(&qp->attr.peer), packet->payload_length, qp->attr.mtu);
+	return SYNDROME_INVALID_REQUEST;
+}
+
+static inline uint8_t execute(struct uroce_qp *qp, const struct packet *packet)
+{
+	struct responder *resp = &qp->resp;
+	uint32_t operation = packet->flags & OPF_OPERATION;
+	bool last = (packet->flags & OPF_LAST) != 0;
+	uint8_t outcome;
+
+	if (unlikely(resp->operation != (packet->flags & OPF_FIRST ? 0 : operation)))
+		return invalid(qp, "its opcode does not follow from the one before");
+	if (unlikely(last ? packet->payload_length > qp->attr.mtu
+			  : packet->payload_length != qp->attr.mtu))
+		return wrong_length(qp, packet);
+	if (operation & (OPF_READ | OPF_ATOMIC))
+		return execute_fetch(qp, packet);
+	outcome = operation == OPF_WRITE ? execute_write(qp, packet) : execute_send(qp, packet);
+	if (unlikely(outcome != EXECUTED))
+		return outcome;
+	resp->psn++;
+	resp->msn += last;
+	resp->operation = last ? 0 : operation;
+	resp->offset = last ? 0 : resp->offset + packet->payload_length;
+	/* A NAK that has not left yet is out of date. */
+	if (packet_wants_ack(packet) || resp->syndrome != 0)
+		owe_ack(qp);
+	return EXECUTED;
+}
+
+/* Owes a kept answer again, from `psn` on. One that does not match what was kept is ignored. */
+static void replay(struct uroce_qp *qp, const struct packet *packet, uint32_t psn)
+{
+	struct responder *resp = &qp->resp;
+	uint32_t index = resp->fetch_head;
+	struct fetch *fetch;
+
+	do {
+		if (resp->fetch_head - index > resp->fetch_mask)
+			return;
+		fetch = &resp->fetches[--index & resp->fetch_mask];
+	} while (psn - fetch->psn >= fetch->end_psn - fetch->psn);
+	if (fetch->atomic != !!(packet->flags & OPF_ATOMIC))
+		return;
+	if (!fetch->atomic) {
+		struct memory_request request = read_request(packet);
+
+		if (psn_count(request.reach, qp->mtu_shift) > fetch->end_psn - psn ||
+		    !(qp->attr.access & UROCE_ACCESS_REMOTE_READ) ||
+		    (request.reach != 0 && memory_access(qp->pd, &request) != MEMORY_DONE))
+			return;
+		aim_read(fetch, &request);
+	}
+	fetch->next_psn = psn;
+	fetch->owed = true;
+	fetch->begun = false;
+	if (resp->fetch_head - index > resp->fetch_head - resp->fetch_next)
+		resp->fetch_next = index;
+	reply_schedule(qp);
+}
+
+static void take_out_of_order(struct uroce_qp *qp, const struct packet *packet, uint32_t psn)
+{
+	if (psn_before(psn, qp->resp.psn)) {
+		qp_count(qp, CNT_DUPLICATE_REQUEST, 1);
+		if (packet->flags & (OPF_READ | OPF_ATOMIC))
+			replay(qp, packet, psn);
+		else if (qp->resp.syndrome == 0)
+			owe_ack(qp);
+		return;
+	}
+	qp_count(qp, CNT_OUT_OF_SEQUENCE, 1);
+	if (!qp->resp.discarding) {
+		qp_count(qp, CNT_OUT_OF_SEQ_REQUEST, 1);
+		reply_nak(qp, SYNDROME_SEQUENCE);
+	}
+}
+
+void responder_receive(struct uroce_qp *qp, const struct packet *packet)
+{
+	uint32_t psn = packet_psn(packet, qp->resp.psn);
+	uint8_t outcome;
+
+	if (unlikely(qp->resp.broken))
+		return;
+	if (unlikely(psn != qp->resp.psn)) {
+		take_out_of_order(qp, packet, psn);
+		return;
+	}
+	qp->resp.discarding = false;
+	outcome = execute(qp, packet);
+	if (unlikely(outcome != EXECUTED))
+		reply_nak(qp, outcome);
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One engine's share of the transport: its QPs, their timers, and their turns to send. */
+#pragma once
+
+#include "base/timer.h"
+#include "memory/memory.h"
+#include "net/header.h"
+#include "transport/flight.h"
+#include "uroce_transport.h"
+#include "wire/packet.h"
+
+#define QPN_SLOTS (1U << QPN_SLOT_BITS)
+
+TAILQ_HEAD(qp_list, uroce_qp);
+
+struct transport {
+	struct port port;
+	uint64_t now;
+	struct qp_list requesters; /* with requests to send */
+	struct qp_list responders; /* with responses to send */
+	struct flight flight;
+	unsigned int index;
+	unsigned int burst;
+	bool cq_overran;
+	struct net *net;
+	struct memory *memory;
+	const struct uroce_allocator *allocator;
+
+	/* Packets in a row for one QP, not yet counted. */
+	struct {
+		struct uroce_qp *qp;
+		uint32_t packets;
+		uint32_t bytes;
+	} run;
+
+	/* The engine reads these freely. It changes them, and QPs' attributes, under the lock. */
+	struct uroce_qp **qps;
+	pthread_mutex_t lock;
+	uint32_t next_slot;
+	uint32_t slots_end; /* no QP has ever been at or past this one */
+	uint32_t qp_count;
+
+	uint32_t datagram_psn;
+	struct wheel wheel;
+};
+
+static inline unsigned int qpn_engine(uint32_t qpn)
+{
+	return qpn >> QPN_SLOT_BITS;
+}
+
+/* The caller has set the port, flight.limit, index, burst, net, memory and allocator. */
+int transport_init(struct transport *transport);
+void transport_fini(struct transport *transport);
+struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn);
+
+/*
+ * Takes a packet whose ICRC is right, between memory_enter and memory_leave. Returns the name of
+ * its drop, or CNT_NONE. transport_end_burst follows the last one.
+ */
+enum counter transport_receive(struct transport *transport, const struct packet *packet);
+void transport_end_burst(struct transport *transport);
+/* Gives the QPs their turns. Returns the number of packets sent. */
+unsigned int transport_send(struct transport *transport);
+/* `held_back`: the engine has work of its own that is waiting for room. */
+uint64_t transport_next_timer(const struct transport *transport, bool held_back);
+
+int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **cq);

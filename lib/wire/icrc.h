@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The invariant CRC: CRC-32 over eight bytes of ones and the packet from its IP header on, with
+ * ones in place of the fields that the network may change.
+ *
+ * All of those fields but one lie in the packet's first ICRC_PREFIX bytes, which are the same
+ * for long runs of packets. So their CRC, the seed, is kept, and the rest takes one call on the
+ * packet as it lies.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#include <isa-l/crc.h>
+
+#include "wire/roce.h"
+
+/* IP, UDP, and the BTH up to its masked byte. */
+#define ICRC_PREFIX (IPV4_LENGTH + UDP_LENGTH + offsetof(struct bth, dest_qp))
+
+uint32_t icrc_seed(const uint8_t *ip);
+
+/* `length` runs from the IP header through the ICRC, here and below. */
+static inline uint32_t icrc_compute(uint32_t seed, const uint8_t *ip, uint32_t length)
+{
+	const uint8_t *rest = ip + ICRC_PREFIX;
+
+	/* A CRC's state is XORed into the next bytes, so this turns the first into ones. */
+	seed ^= rest[0] ^ 0xff;
+	return rte_cpu_to_le_32(crc32_gzip_refl(seed, rest, length - ICRC_PREFIX - ICRC_LENGTH));
+}
+
+static inline void icrc_append(uint32_t seed, uint8_t *ip, uint32_t length)
+{
+	uint32_t icrc = icrc_compute(seed, ip, length);
+
+	memcpy(ip + length - ICRC_LENGTH, &icrc, sizeof(icrc));
+}
+
+/* The last seed for each of a few opcodes. Starts as zeros, which no IP header matches. */
+struct icrc_cache {
+	struct icrc_cache_entry {
+		uint8_t prefix[ICRC_PREFIX];
+		uint32_t seed;
+	} entries[16];
+};
+
+static inline bool icrc_is_valid(struct icrc_cache *cache, const uint8_t *ip, uint32_t length)
+{
+	const struct bth *bth = (const struct bth *)(ip + IPV4_LENGTH + UDP_LENGTH);
+	struct icrc_cache_entry *entry = &cache->entries[bth->opcode % RTE_DIM(cache->entries)];
+	uint32_t icrc;
+
+	if (memcmp(entry->prefix, ip, ICRC_PREFIX) != 0) {
+		memcpy(entry->prefix, ip, ICRC_PREFIX);
+		entry->seed = icrc_seed(ip);
+	}
+	icrc = icrc_compute(entry->seed, ip, length);
+	return memcmp(ip + length - ICRC_LENGTH, &icrc, sizeof(icrc)) == 0;
+}

@@ -1,0 +1,1 @@
+sources += files('icrc.c', 'opcode.c', 'time_code.c')

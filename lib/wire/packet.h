@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A received RoCE packet, parsed in place. */
+#pragma once
+
+#include <stdbool.h>
+
+#include <rte_ether.h>
+#include <rte_ip.h>
+
+#include "wire/opcode.h"
+#include "wire/psn.h"
+#include "wire/roce.h"
+
+#define PACKET_MIN_LENGTH (IPV4_LENGTH + UDP_LENGTH + sizeof(struct bth) + ICRC_LENGTH)
+
+struct packet {
+	const struct rte_ether_hdr *ether;
+	const struct rte_ipv4_hdr *ip;
+	const struct bth *bth;
+	const uint8_t *payload;
+	uint32_t payload_length; /* without the padding */
+	uint32_t length;	 /* from the IP header through the ICRC */
+	uint32_t flags;		 /* enum opcode_flags */
+};
+
+/* Whether the transport headers hold together. The IP and UDP headers were checked before. */
+static inline bool packet_parse(struct packet *packet, const uint8_t *ip, uint32_t length)
+{
+	const struct bth *bth = (const struct bth *)(ip + IPV4_LENGTH + UDP_LENGTH);
+	struct opcode_info info;
+	int32_t payload_length;
+
+	if (length < PACKET_MIN_LENGTH || length % 4 != 0)
+		return false;
+	info = opcode_table[bth->opcode];
+	if (info.header_length == 0 || (bth->flags & BTH_VERSION_MASK) != 0)
+		return false;
+	payload_length = (int32_t)(length - IPV4_LENGTH - UDP_LENGTH - info.header_length -
+				   bth_pad(bth) - ICRC_LENGTH);
+	if (payload_length < 0 || (payload_length > 0 && !(info.flags & OPF_PAYLOAD)))
+		return false;
+	packet->ip = (const struct rte_ipv4_hdr *)ip;
+	packet->bth = bth;
+	packet->payload = (const uint8_t *)bth + info.header_length;
+	packet->payload_length = payload_length;
+	packet->length = length;
+	packet->flags = info.flags;
+	return true;
+}
+
+/* The DETH, RETH, atomic header or AETH: no opcode has two of them. */
+static inline const void *packet_extension(const struct packet *packet)
+{
+	return packet->bth + 1;
+}
+
+static inline uint32_t packet_imm(const struct packet *packet)
+{
+	return rte_be_to_cpu_32(((const struct immdt *)packet->payload - 1)->value);
+}
+
+static inline uint32_t packet_psn(const struct packet *packet, uint32_t near)
+{
+	return psn_extend(rte_be_to_cpu_32(packet->bth->psn), near);
+}
+
+static inline bool packet_wants_ack(const struct packet *packet)
+{
+	return (packet->bth->psn & RTE_BE32(BTH_ACK_REQUEST)) != 0;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The transport counts packets in 32 bits, and the wire carries the low 24. Compare sequence
+ * numbers only through these, because both wrap.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PSN_MASK 0xffffffU
+
+/* The sequence number nearest to `near` whose low 24 bits are `wire`. */
+static inline uint32_t psn_extend(uint32_t wire, uint32_t near)
+{
+	return near + (uint32_t)((int32_t)((wire - near) << 8) >> 8);
+}
+
+static inline bool psn_before(uint32_t a, uint32_t b)
+{
+	return (int32_t)(a - b) < 0;
+}
+
+/* How many PSNs a message takes: at least one. */
+static inline uint32_t psn_count(uint32_t length, unsigned int mtu_shift)
+{
+	return length == 0 ? 1 : ((length - 1) >> mtu_shift) + 1;
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The InfiniBand transport headers, as RoCEv2 carries them. All fields are big-endian. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_byteorder.h>
+
+#define ROCE_UDP_PORT 4791
+#define ICRC_LENGTH 4
+#define IPV4_LENGTH 20
+#define UDP_LENGTH 8
+#define QPN_MASK 0xffffffU
+#define QPN_GSI 1
+#define QKEY_GSI 0x80010000U
+#define PKEY_DEFAULT 0xffff
+#define PKEY_FULL_MEMBER 0x8000
+#define ROCE_MIN_MTU 256U
+#define ROCE_MAX_MTU 4096U
+
+struct __attribute__((packed)) bth {
+	uint8_t opcode;
+	uint8_t flags;
+	rte_be16_t pkey;
+	rte_be32_t dest_qp; /* under a byte that the ICRC leaves out */
+	rte_be32_t psn;	    /* under BTH_ACK_REQUEST */
+};
+
+#define BTH_SOLICITED 0x80
+#define BTH_PAD_SHIFT 4
+#define BTH_VERSION_MASK 0x0f
+#define BTH_ACK_REQUEST 0x80000000U
+
+struct __attribute__((packed)) reth {
+	rte_be64_t addr;
+	rte_be32_t key;
+	rte_be32_t length;
+};
+
+struct __attribute__((packed)) atomic_eth {
+	rte_be64_t addr;
+	rte_be32_t key;
+	rte_be64_t swap_add;
+	rte_be64_t compare;
+};
+
+struct __attribute__((packed)) aeth {
+	rte_be32_t syndrome_msn;
+};
+
+struct __attribute__((packed)) atomic_ack_eth {
+	struct aeth aeth;
+	rte_be64_t original;
+};
+
+struct __attribute__((packed)) deth {
+	rte_be32_t qkey;
+	rte_be32_t source_qp;
+};
+
+struct __attribute__((packed)) immdt {
+	rte_be32_t value;
+};
+
+enum syndrome {
+	SYNDROME_KIND_MASK = 0x60,
+	SYNDROME_VALUE_MASK = 0x1f,
+	SYNDROME_KIND_ACK = 0x00,
+	SYNDROME_KIND_RNR = 0x20,
+	SYNDROME_KIND_NAK = 0x60,
+
+	SYNDROME_ACK = 0x1f, /* with no credit count */
+	SYNDROME_SEQUENCE = 0x60,
+	SYNDROME_INVALID_REQUEST = 0x61,
+	SYNDROME_REMOTE_ACCESS = 0x62,
+	SYNDROME_REMOTE_OPERATION = 0x63,
+};
+
+static inline uint32_t bth_dest_qp(const struct bth *bth)
+{
+	return rte_be_to_cpu_32(bth->dest_qp) & QPN_MASK;
+}
+
+static inline uint32_t bth_pad(const struct bth *bth)
+{
+	return bth->flags >> BTH_PAD_SHIFT & 3;
+}
+
+static inline uint8_t aeth_syndrome(const struct aeth *aeth)
+{
+	return rte_be_to_cpu_32(aeth->syndrome_msn) >> 24;
+}
+
+static inline struct aeth aeth_make(uint8_t syndrome, uint32_t msn)
+{
+	return (struct aeth){rte_cpu_to_be_32((uint32_t)syndrome << 24 | (msn & 0xffffff))};
+}
+
+/* The largest RoCE MTU whose longest packet fits a link's MTU, or 0. */
+static inline uint32_t roce_mtu_for_link(uint32_t link_mtu)
+{
+	const uint32_t headers = IPV4_LENGTH + UDP_LENGTH + sizeof(struct bth) +
+				 sizeof(struct reth) + sizeof(struct immdt) + ICRC_LENGTH;
+
+	for (uint32_t mtu = ROCE_MAX_MTU; mtu >= ROCE_MIN_MTU; mtu /= 2)
+		if (mtu + headers <= link_mtu)
+			return mtu;
+	return 0;
+}
+
+static inline bool roce_mtu_is_valid(uint32_t mtu)
+{
+	return mtu >= ROCE_MIN_MTU && mtu <= ROCE_MAX_MTU && (mtu & (mtu - 1)) == 0;
+}
