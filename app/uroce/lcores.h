@@ -15,3 +15,5 @@ unsigned int lcores_list(const unsigned int **lcores);
 void lcores_run(struct uroce_device *const *devices, unsigned int count, bool busy_poll);
 /* From a control thread, once nothing will call into an engine again. */
 void lcores_stop(void);
+/* From a control thread: returns when every lcore has left the burst that it was in. */
+void lcores_visit(void);

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "lcores.h"
+
+#include <pthread.h>
+
+#include <rte_cycles.h>
+#include <rte_eal.h>
+#include <rte_launch.h>
+#include <rte_malloc.h>
+
+#include "base/host.h"
+
+static struct {
+	struct uroce_device *const *devices;
+	unsigned int device_count;
+	bool busy_poll;
+	/* Held while lcores_visit runs, so that they don't stop under it. */
+	pthread_mutex_t lock;
+	pthread_cond_t launched;
+	enum {
+		LCORES_WAITING,
+		LCORES_RUNNING,
+		LCORES_STOPPED
+	} state;
+} run = {.lock = PTHREAD_MUTEX_INITIALIZER, .launched = PTHREAD_COND_INITIALIZER};
+
+#define CLOCK_SHIFT 32
+
+static uint64_t tsc_now(void *context)
+{
+	return (unsigned __int128)rte_rdtsc() * *(const uint64_t *)context >> CLOCK_SHIFT;
+}
+
+const struct uroce_clock *lcores_clock(void)
+{
+	static uint64_t scale;
+	static const struct uroce_clock clock = {.now = tsc_now, .context = &scale};
+
+	if (scale == 0)
+		scale = (NS_PER_SECOND << CLOCK_SHIFT) / rte_get_tsc_hz();
+	return &clock;
+}
+
+static void *heap_alloc(void *node, size_t size)
+{
+	return rte_zmalloc_socket("uroce", size, RTE_CACHE_LINE_SIZE, (int)(intptr_t)node);
+}
+
+static void heap_free(void *node, void *memory)
+{
+	rte_free(memory);
+}
+
+struct uroce_allocator lcores_allocator(int numa_node)
+{
+	/*
+	 * Without hugepages DPDK's heap is ordinary memory of a fixed size, which would only limit
+	 * the number of QPs. The C library's grows, and lands on the node of the lcore that uses
+	 * it.
+	 */
+	if (!rte_eal_has_hugepages())
+		return uroce_libc_allocator;
+	return (struct uroce_allocator){heap_alloc, heap_free, (void *)(intptr_t)numa_node};
+}
+
+unsigned int lcores_list(const unsigned int **lcores)
+{
+	static unsigned int list[RTE_MAX_LCORE];
+	static unsigned int count;
+	unsigned int lcore;
+
+	if (count == 0) {
+		list[count++] = rte_get_main_lcore();
+		RTE_LCORE_FOREACH_WORKER (lcore)
+			list[count++] = lcore;
+	}
+	*lcores = list;
+	return count;
+}
+
+static int run_lcore(void *argument)
+{
+	unsigned int index = (uintptr_t)argument;
+	struct uroce_engine *engines[RTE_MAX_ETHPORTS];
+
+	for (unsigned int i = 0; i < run.device_count; i++)
+		engines[i] = uroce_device_engine(run.devices[i], index);
+	uroce_loop_run(engines, run.device_count, run.busy_poll);
+	return 0;
+}
+
+void lcores_run(struct uroce_device *const *devices, unsigned int count, bool busy_poll)
+{
+	const unsigned int *lcores;
+	unsigned int lcore_count = lcores_list(&lcores);
+
+	pthread_mutex_lock(&run.lock);
+	run.devices = devices;
+	run.device_count = count;
+	run.busy_poll = busy_poll;
+	run.state = LCORES_RUNNING;
+	pthread_cond_broadcast(&run.launched);
+	pthread_mutex_unlock(&run.lock);
+	for (uintptr_t i = 1; i < lcore_count; i++)
+		rte_eal_remote_launch(run_lcore, (void *)i, lcores[i]);
+	run_lcore(NULL);
+	rte_eal_mp_wait_lcore();
+}
+
+static void for_each_lcore(void (*function)(struct uroce_engine *engine))
+{
+	struct uroce_engine *engine;
+
+	for (unsigned int i = 0; (engine = uroce_device_engine(run.devices[0], i)) != NULL; i++)
+		function(engine);
+}
+
+void lcores_stop(void)
+{
+	pthread_mutex_lock(&run.lock);
+	while (run.state == LCORES_WAITING)
+		pthread_cond_wait(&run.launched, &run.lock);
+	run.state = LCORES_STOPPED;
+	for_each_lcore(uroce_loop_stop);
+	pthread_mutex_unlock(&run.lock);
+}
+
+static void do_nothing(void *argument)
+{
+}
+
+static void visit(struct uroce_engine *engine)
+{
+	uroce_engine_call(engine, do_nothing, NULL);
+}
+
+void lcores_visit(void)
+{
+	pthread_mutex_lock(&run.lock);
+	if (run.state == LCORES_RUNNING)
+		for_each_lcore(visit);
+	pthread_mutex_unlock(&run.lock);
+}

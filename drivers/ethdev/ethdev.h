@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#pragma once
+
+#include <net/if.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include <rte_ethdev.h>
+#include <rte_kvargs.h>
+
+#include "uroce_ethdev.h"
+
+#define DEFAULT_DESCRIPTORS 1024
+#define QUEUE_SPARES 32
+#define QUEUE_PENDING (2 * UROCE_MAX_BURST)
+#define AF_PACKET_MAX_QUEUES 16
+
+/* What a port is really like. Virtual ports say little of it, and some of that is wrong. */
+struct traits {
+	uint32_t mtu;	     /* the most that it carries */
+	uint32_t frame_room; /* that an mbuf needs */
+	uint32_t ring_size;  /* frames that one receive queue holds */
+	uint32_t mbufs_held; /* by its rings, where it does not copy at once */
+	uint16_t rx_queues;
+	uint16_t tx_queues;
+	bool is_virtual;
+	bool sets_mtu; /* asking it for the MTU does some good */
+	bool any_mac;
+	bool awaits_peer; /* its link comes up only when a client connects */
+	bool af_packet;
+};
+
+/* The sockets behind an af_packet port. */
+struct af_packet {
+	char interface[IF_NAMESIZE];
+	int sockets[AF_PACKET_MAX_QUEUES];
+	unsigned int count;
+	uint64_t drops;
+};
+
+/* Taken only where the port has fewer transmit queues than there are engines. */
+struct tx_lock {
+	_Alignas(RTE_CACHE_LINE_SIZE) rte_spinlock_t lock;
+};
+
+struct queue {
+	struct uroce_link_queue base;
+	struct ethdev *ethdev;
+	struct rte_mempool *pool;
+	uint16_t port;
+	uint16_t index;
+	uint16_t rx_next; /* it polls the receive queues index, index + engines, ... */
+	uint16_t tx_queue;
+	struct tx_lock *tx_lock;
+	uint64_t stuck_since; /* in timer cycles; 0: the port takes frames */
+	unsigned int spare_count;
+	unsigned int pending_count;
+	unsigned int looped_count;
+	struct rte_mbuf *spares[QUEUE_SPARES];
+	struct rte_mbuf *pending[QUEUE_PENDING];
+	struct rte_mbuf *looped[QUEUE_PENDING]; /* frames to our own MAC */
+};
+
+struct ethdev {
+	struct uroce_link link;
+	uint16_t port;
+	bool started;
+	struct traits traits;
+	struct rte_mempool *pool;
+	struct tx_lock *tx_locks;
+	atomic_bool up;
+	struct af_packet af_packet;
+	pthread_mutex_t stats_lock;
+	struct uroce_link_losses losses;
+	struct uroce_link_queue *queues[];
+};
+
+static inline struct uroce_ethdev_config
+ethdev_with_defaults(const struct uroce_ethdev_config *config)
+{
+	return (struct uroce_ethdev_config){
+		.engines = config->engines ?: 1,
+		.mtu = config->mtu ?: RTE_ETHER_MTU,
+		.rx_descriptors = config->rx_descriptors ?: DEFAULT_DESCRIPTORS,
+		.tx_descriptors = config->tx_descriptors ?: DEFAULT_DESCRIPTORS,
+		.mbufs = config->mbufs,
+	};
+}
+
+/* traits.c; `config` has its defaults filled in */
+void traits_find(struct traits *traits, const struct rte_eth_dev_info *info,
+		 const struct uroce_ethdev_config *config);
+
+/* queue.c */
+struct uroce_link_queue *queue_create(struct ethdev *ethdev, unsigned int index);
+void queue_destroy(struct uroce_link_queue *link_queue);
+
+/* af_packet.c */
+int af_packet_attach(struct af_packet *af_packet, unsigned int if_index, unsigned int queues,
+		     uint32_t *mtu);
+bool af_packet_is_up(const struct af_packet *af_packet);
+/* Frames that the kernel has dropped so far. */
+uint64_t af_packet_drops(struct af_packet *af_packet);
+/* Sends what an earlier burst left in a transmit ring. Returns whether nothing was left. */
+bool af_packet_drain(const struct af_packet *af_packet, unsigned int queue);
