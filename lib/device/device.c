@@ -167,6 +167,11 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 	mac_store(info->mac, device->net.mac);
 }
 
+bool uroce_device_reaches(const struct uroce_device *device, const struct uroce_addr *addr)
+{
+	return !uroce_addr_is_none(net_next_hop(&device->net, addr));
+}
+
 struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index)
 {
 	return index < device->engine_count ? device->engines[index] : NULL;

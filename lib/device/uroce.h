@@ -58,6 +58,8 @@ struct uroce_device_info {
 };
 
 void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info);
+/* Whether an address is on one of its subnets, or it has a gateway. */
+bool uroce_device_reaches(const struct uroce_device *device, const struct uroce_addr *addr);
 struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index);
 struct uroce_cm *uroce_device_cm(struct uroce_device *device);
 /* Its groups of counters, hw_counters first; NULL past the last. */

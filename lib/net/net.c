@@ -56,9 +56,14 @@ const struct uroce_addr *net_source_for(const struct net *net, const struct uroc
 	return subnet != NULL ? &subnet->addr : &net->addrs[0].addr;
 }
 
+const struct uroce_addr *net_next_hop(const struct net *net, const struct uroce_addr *peer)
+{
+	return subnet_of(net, peer) != NULL ? peer : &net->gateway;
+}
+
 int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour **neighbour)
 {
-	const struct uroce_addr *hop = subnet_of(net, peer) != NULL ? peer : &net->gateway;
+	const struct uroce_addr *hop = net_next_hop(net, peer);
 
 	if (!uroce_addr_is_unicast(peer))
 		return -EINVAL;

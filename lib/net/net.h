@@ -67,7 +67,9 @@ void net_finish_ipv4(struct rte_ipv4_hdr *ip, uint16_t length);
 
 /* Our address for talking to `peer`. */
 const struct uroce_addr *net_source_for(const struct net *net, const struct uroce_addr *peer);
-/* The next hop to `peer`, with a reference. -ENETUNREACH if there is none. */
+/* The peer itself or the gateway, which may be none. */
+const struct uroce_addr *net_next_hop(const struct net *net, const struct uroce_addr *peer);
+/* The same hop's entry, with a reference. -ENETUNREACH if there is none. */
 int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour **neighbour);
 
 /* Asks for a neighbour's MAC, unless someone just did. */

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Latencies, within 2%. One thread adds, and any may read. */
+#pragma once
+
+#include "stats/slab.h"
+
+#define HISTOGRAM_FINE_BITS 5
+#define HISTOGRAM_RANGE_BITS 40
+#define HISTOGRAM_BUCKETS ((HISTOGRAM_RANGE_BITS - HISTOGRAM_FINE_BITS + 1) << HISTOGRAM_FINE_BITS)
+
+struct histogram {
+	stats_slot largest;
+	stats_slot buckets[HISTOGRAM_BUCKETS];
+};
+
+void histogram_add(struct histogram *histogram, uint64_t value, uint64_t times);
+void histogram_merge(struct histogram *sum, const struct histogram *part);
+/* 0 if it is empty. */
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent);

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "initiator.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <rte_byteorder.h>
+
+#include "base/addr.h"
+#include "base/host.h"
+#include "wire/time_code.h"
+
+static atomic_uint failures;
+
+static struct flow *flow_of(struct end *end)
+{
+	return container_of(end, struct flow, end);
+}
+
+static struct sender *sender_at(const struct flow *flow, unsigned int index)
+{
+	return container_of(flow->end.shares[index], struct sender, share);
+}
+
+static void order_all(struct flow *flow, enum order order)
+{
+	for (unsigned int i = 0; i < flow->end.share_count && flow->state == FLOW_RUNNING; i++)
+		sender_order(sender_at(flow, i), order);
+}
+
+static void become_failed(struct flow *flow)
+{
+	failures += flow->state != FLOW_FAILED;
+	flow->state = FLOW_FAILED;
+	flow->start_wanted = false;
+}
+
+/* A run drains before its flow fails, and a flow that is done fails only if it is started again. */
+static __attribute__((format(printf, 2, 3))) void fail(struct flow *flow, const char *format, ...)
+{
+	va_list arguments;
+
+	if (flow->reason[0] != '\0')
+		return;
+	va_start(arguments, format);
+	vsnprintf(flow->reason, sizeof(flow->reason), format, arguments);
+	va_end(arguments);
+	order_all(flow, ORDER_DRAIN);
+	if (flow->state != FLOW_RUNNING && flow->state != FLOW_DONE)
+		become_failed(flow);
+}
+
+static void take_report(struct uroce_work *work)
+{
+	struct flow *flow = flow_of(container_of(work, struct sender, report)->share.end);
+	uint64_t verify_errors = 0;
+	bool running = false;
+
+	if (flow->end.dying || flow->state != FLOW_RUNNING)
+		return;
+	for (unsigned int i = 0; i < flow->end.share_count; i++) {
+		struct sender *sender = sender_at(flow, i);
+
+		running |= atomic_load(&sender->running);
+		if (atomic_load(&sender->failed))
+			fail(flow, "%s", sender->reason);
+		verify_errors += stats_get(&sender->results.verify_errors);
+	}
+	if (running)
+		return;
+	if (verify_errors != 0)
+		fail(flow, "%" PRIu64 " messages arrived with the wrong content", verify_errors);
+	if (flow->reason[0] != '\0')
+		become_failed(flow);
+	else
+		flow->state = FLOW_DONE;
+}
+
+/* As long as the peer's QP would go on trying to reach us, and a second at least. */
+static uint64_t patience(const struct flow_params *params)
+{
+	if (params->timeout == 0)
+		return UINT64_MAX;
+	return RTE_MAX((params->retry + 2) * timeout_code_ns(params->timeout), NS_PER_SECOND);
+}
+
+bool initiator_start(struct flow *flow)
+{
+	struct schedule schedule = {
+		.count = flow->params.count,
+		.duration_ns = flow->params.duration_ns,
+		.rate = flow->params.rate,
+		.patience_ns = patience(&flow->params),
+		.peer = flow->params.to,
+		.remote_key = flow->remote_key,
+	};
+
+	if (flow->state == FLOW_DONE && flow->reason[0] != '\0')
+		become_failed(flow);
+	flow->start_wanted = flow->state == FLOW_CONNECTING;
+	if (flow->state != FLOW_READY && flow->state != FLOW_DONE)
+		return flow->state != FLOW_FAILED;
+	flow->state = FLOW_RUNNING;
+	for (unsigned int i = 0; i < flow->end.share_count; i++)
+		sender_start(sender_at(flow, i), &schedule);
+	return true;
+}
+
+void initiator_stop(struct flow *flow)
+{
+	flow->start_wanted = false;
+	order_all(flow, ORDER_STOP);
+}
+
+static bool set_up_failed(struct flow *flow, int error)
+{
+	if (error == -ENOSPC)
+		fail(flow, "there are too many QPs on one lcore. Delete flows, or add lcores");
+	else if (error != 0)
+		fail(flow, "can't set a QP up: %s", strerror(-error));
+	return flow->state != FLOW_CONNECTING;
+}
+
+static void establish(struct connection *connection)
+{
+	struct flow *flow = flow_of(connection->share->end);
+
+	if (set_up_failed(flow, connection->error))
+		return;
+	uroce_cm_establish(connection->id);
+	if (--flow->unconnected != 0)
+		return;
+	flow->state = FLOW_READY;
+	if (flow->start_wanted)
+		initiator_start(flow);
+}
+
+static void take_rejection(struct flow *flow, const struct uroce_cm_event *event)
+{
+	const char *peer = ADDR_TEXT(&flow->params.to);
+	char words[FLOW_ERROR_LENGTH];
+
+	snprintf(words, sizeof(words), "%.*s", (int)event->data_length, (const char *)event->data);
+	for (char *c = words; *c != '\0'; c++)
+		*c = isascii(*c) && isprint(*c) ? *c : '?';
+	if (event->reject_reason == UROCE_CM_REJECT_NO_LISTENER)
+		fail(flow, "rejected by %s: it is not listening for flows. Start it with --listen",
+		     peer);
+	else if (words[0] != '\0')
+		fail(flow, "rejected by %s: %s", peer, words);
+	else
+		fail(flow, "%s", event->detail);
+}
+
+static void take_event(const struct uroce_cm_event *event)
+{
+	struct connection *connection = event->context;
+	struct flow *flow = flow_of(connection->share->end);
+
+	switch (event->type) {
+	case UROCE_CM_REPLY:
+		flow->remote_key = rte_be_to_cpu_32(*(const unaligned_uint32_t *)event->data);
+		connection_take_attr(connection);
+		connection->attr.access = 0;
+		connection_set_up(connection, true, establish);
+		return;
+	case UROCE_CM_REJECTED:
+		take_rejection(flow, event);
+		break;
+	case UROCE_CM_DISCONNECTED:
+		fail(flow, "%s disconnected: the uroce there has stopped",
+		     ADDR_TEXT(&flow->params.to));
+		break;
+	default:
+		fail(flow, "%s", event->detail);
+		break;
+	}
+	order_all(flow, ORDER_ABORT);
+	connection_drop_id(connection);
+}
+
+static void request(struct connection *connection)
+{
+	struct flow *flow = flow_of(connection->share->end);
+	const struct flow_params *params = &flow->params;
+	uint8_t fetches = plan_fetches(&flow->end.plan) ? RTE_MIN(params->depth, 255U) : 0;
+	uint8_t data[UROCE_CM_REQUEST_DATA];
+	struct uroce_cm_path path = {
+		.peer = params->to,
+		.port = FLOW_CM_PORT,
+		.mtu = params->mtu,
+		.traffic_class = params->dscp << 2,
+		.timeout = params->timeout,
+		.retry = params->retry,
+	};
+	struct uroce_cm_params terms = {
+		.qpn = connection->qpn,
+		.initiator_depth = fetches,
+		.rnr_retry = params->rnr_retry,
+		.data = data,
+		.data_length = sizeof(data),
+	};
+	struct uroce_cm_id *id;
+	int error;
+
+	if (set_up_failed(flow, connection->error))
+		return;
+	flow->offer.qp_index = connection->index;
+	offer_write(&flow->offer, data);
+	error = uroce_cm_connect(uroce_device_cm(params->device), &path, &terms, take_event, NULL,
+				 &id);
+	if (!set_up_failed(flow, error))
+		connection_set_id(connection, id);
+}
+
+static void create_qps(struct end *end)
+{
+	for (uint32_t i = 0; i < end->plan.qps; i++)
+		connection_set_up(&end->connections[i], false, request);
+}
+
+static void free_flow(struct end *end)
+{
+	free(flow_of(end));
+}
+
+int initiator_create(struct flow *flow, unsigned int first_engine)
+{
+	static const struct end_role role = {
+		.share_size = sizeof(struct sender),
+		.prepared = create_qps,
+		.free = free_flow,
+		.size_queues = sender_size_queues,
+		.poll = sender_poll,
+	};
+	int error;
+
+	flow->end.role = &role;
+	flow->state = FLOW_CONNECTING;
+	flow->unconnected = flow->end.plan.qps;
+	error = end_create(&flow->end, first_engine, UROCE_ACCESS_LOCAL_WRITE);
+	for (unsigned int i = 0; error == 0 && i < flow->end.share_count; i++)
+		sender_init(sender_at(flow, i), take_report);
+	return error;
+}
+
+bool initiator_is_active(const struct flow *flow)
+{
+	return flow->state == FLOW_RUNNING || flow->start_wanted;
+}
+
+unsigned int initiator_failures(void)
+{
+	return failures;
+}
+
+void initiator_report(const struct flow *flow, struct flow_report *report)
+{
+	uint64_t now = uroce_engine_now(main_engine(flow->end.host));
+	struct histogram latency = {0};
+	uint64_t started = UINT64_MAX;
+	uint64_t ended = flow->state == FLOW_RUNNING ? now : 0;
+
+	*report = (struct flow_report){
+		.id = flow->offer.flow_id,
+		.params = flow->params,
+		.state = flow->state,
+		.active = initiator_is_active(flow),
+	};
+	if (flow->state == FLOW_FAILED)
+		memcpy(report->reason, flow->reason, sizeof(report->reason));
+	for (unsigned int i = 0; i < flow->end.share_count; i++) {
+		const struct results *results = &sender_at(flow, i)->results;
+
+		report->messages += stats_get(&results->messages);
+		report->errors += stats_get(&results->errors);
+		report->verify_errors += stats_get(&results->verify_errors);
+		started = RTE_MIN(started, stats_get(&results->started_ns) ?: UINT64_MAX);
+		ended = RTE_MAX(ended, stats_get(&results->ended_ns));
+		histogram_merge(&latency, &results->latency);
+	}
+	report->bytes = report->messages * flow->end.plan.size;
+	report->elapsed_ns = ended > started ? ended - started : 0;
+	report->lat_p50_ns = histogram_percentile(&latency, 50);
+	report->lat_p99_ns = histogram_percentile(&latency, 99);
+	report->lat_max_ns = stats_get(&latency.largest);
+}

@@ -1,0 +1,15 @@
+flow_sources = files(
+    'buffer.c',
+    'end.c',
+    'histogram.c',
+    'initiator.c',
+    'message.c',
+    'offer.c',
+    'pattern.c',
+    'plan.c',
+    'receiver.c',
+    'sender.c',
+    'share.c',
+    'table.c',
+    'target.c',
+)

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a verified message holds when it leaves the initiator, and when it completes there. */
+#include <string.h>
+
+#include "pattern.h"
+#include "traffic.h"
+
+/* Each atomic raises its slot's word by one, and only its own QP uses that slot. */
+static uint64_t word_before(const struct plan *plan, struct cursor cursor)
+{
+	return cursor.sequence / (plan->slots / plan->qps);
+}
+
+void message_prepare(struct connection *connection, struct uroce_send_wr *request)
+{
+	const struct plan *plan = &connection->share->plan;
+	struct cursor cursor = connection->posted;
+	uint8_t *slot = connection->share->bytes + cursor.offset;
+
+	request->imm = cursor.sequence;
+	/* Where an answer will land, put what it must not be. */
+	if (plan_is_atomic(plan))
+		memcpy(slot, &(uint64_t){~word_before(plan, cursor)}, sizeof(uint64_t));
+	else if (plan->op == FLOW_READ)
+		pattern_fill(slot, plan->size, pattern_inverse(pattern_of(cursor.offset, 0)));
+	else
+		pattern_fill(slot, plan->size, pattern_of(connection->index, cursor.sequence));
+	if (plan->op == FLOW_CMP_SWAP) {
+		request->compare_add = word_before(plan, cursor);
+		request->swap = request->compare_add + 1;
+	}
+}
+
+bool message_is_right(const struct connection *connection, const struct uroce_wc *wc)
+{
+	const struct plan *plan = &connection->share->plan;
+	struct cursor cursor = connection->checked;
+	const uint8_t *slot = connection->share->bytes + cursor.offset;
+
+	if (wc->byte_len != plan->size)
+		return false;
+	if (plan_is_atomic(plan))
+		return memcmp(slot, &(uint64_t){word_before(plan, cursor)}, sizeof(uint64_t)) == 0;
+	if (plan->op == FLOW_READ)
+		return pattern_matches(slot, plan->size, pattern_of(cursor.offset, 0));
+	if (plan->op == FLOW_PINGPONG)
+		return pattern_matches(
+			slot, plan->size,
+			pattern_inverse(pattern_of(connection->index, cursor.sequence)));
+	return true;
+}

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "plan.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "base/addr.h"
+#include "uroce_limits.h"
+#include "wire/roce.h"
+
+#define DEFAULT_DEPTH 128
+#define DEFAULT_BUFFER UINT64_C(65536)
+
+#define REFUSE(error, ...) (snprintf(error, FLOW_ERROR_LENGTH, __VA_ARGS__), -EINVAL)
+
+int engine_on_lcore(const struct uroce_device *device, int lcore)
+{
+	struct uroce_device_info info;
+
+	uroce_device_query(device, &info);
+	for (unsigned int i = 0; i < info.engine_count; i++)
+		if (info.lcores[i] == (unsigned int)lcore)
+			return (int)i;
+	return -ENOENT;
+}
+
+static int check_path(struct flow_params *params, char *error)
+{
+	struct uroce_device_info info;
+
+	uroce_device_query(params->device, &info);
+	if (!uroce_addr_is_unicast(&params->to))
+		return REFUSE(error, "to: %s is not one host's address", ADDR_TEXT(&params->to));
+	if (!uroce_device_reaches(params->device, &params->to))
+		return REFUSE(
+			error,
+			"to: no route to %s: it is outside %s's subnet, and there is no --gateway",
+			ADDR_TEXT(&params->to), info.name);
+	if (params->mtu == 0)
+		params->mtu = info.roce_mtu;
+	if (!roce_mtu_is_valid(params->mtu))
+		return REFUSE(error, "mtu: %u is not 256, 512, 1024, 2048 or 4096", params->mtu);
+	if (params->mtu > info.roce_mtu)
+		return REFUSE(error, "mtu: %s's link MTU of %u allows %u at most", info.name,
+			      info.link_mtu, info.roce_mtu);
+	if (params->lcore != FLOW_ANY_LCORE && engine_on_lcore(params->device, params->lcore) < 0)
+		return REFUSE(error, "lcore: there is no lcore %d", params->lcore);
+	return 0;
+}
+
+static int check_fault(const struct plan *plan, char *error)
+{
+	bool uses_key = plan->size != 0 && (plan->op == FLOW_WRITE || plan_fetches(plan));
+
+	if (plan->fault == FLOW_FAULT_BAD_KEY && !uses_key)
+		return REFUSE(error,
+			      "fault: bad_key needs a write, read or atomic of at least 1 byte");
+	if (plan->fault == FLOW_FAULT_NO_RECEIVE && !plan_uses_receives(plan))
+		return REFUSE(error,
+			      "fault: no_receive needs send, pingpong, or write with verify");
+	return 0;
+}
+
+/* Slots that a run never reaches are left out, so that the next run uses the same memory. */
+static void lay_out(struct plan *plan, uint64_t count)
+{
+	uint64_t own_slots;
+
+	plan->slots =
+		plan->size != 0 ? plan->buffer / plan->size : plan->qps * (uint64_t)plan->depth;
+	if (!plan->verify) {
+		plan->slots = RTE_MIN(plan->slots, count ?: UINT64_MAX);
+		return;
+	}
+	own_slots = RTE_MAX(plan->slots / plan->qps, UINT64_C(1));
+	if (count != 0)
+		own_slots = RTE_MIN(own_slots, (count - 1) / plan->qps + 1);
+	plan->slots = own_slots * plan->qps;
+	plan->buffer = RTE_MAX(plan->buffer, plan->slots * plan->size);
+	plan->depth = RTE_MIN((uint64_t)plan->depth, own_slots);
+}
+
+/* The kernel would promise the memory, and then kill us for using it. */
+static int check_memory(const struct plan *plan, char *error)
+{
+	uint64_t most = (uint64_t)get_phys_pages() * getpagesize() / 2;
+	uint64_t need = plan->buffer + (uint64_t)plan->qps * plan->depth * 128;
+
+	if (need > most)
+		return REFUSE(error,
+			      "buffer and queues of %" PRIu64
+			      " MiB: more than half of this machine's memory",
+			      need >> 20);
+	return 0;
+}
+
+int plan_make(struct flow_params *params, struct plan *plan, char error[FLOW_ERROR_LENGTH])
+{
+	*plan = (struct plan){
+		.op = params->op,
+		.fault = params->fault,
+		.verify = params->verify,
+		.qps = params->qps,
+		.depth = params->depth
+				 ?: params->op == FLOW_PINGPONG ? 1
+								: DEFAULT_DEPTH,
+	};
+	plan->size = params->size = plan_is_atomic(plan) ? sizeof(uint64_t) : params->size;
+	plan->buffer = RTE_MAX(params->buffer ?: DEFAULT_BUFFER, (uint64_t)plan->size);
+	if (plan_fetches(plan) && plan->depth > MAX_RD_ATOMIC)
+		return REFUSE(error, "depth: a QP has %u reads or atomics in flight at most",
+			      MAX_RD_ATOMIC);
+	lay_out(plan, params->count);
+	params->depth = plan->depth;
+	params->buffer = plan->buffer;
+	return check_path(params, error) ?: check_fault(plan, error) ?: check_memory(plan, error);
+}
+
+bool plan_is_valid(const struct plan *plan)
+{
+	if (plan->op >= FLOW_OP_COUNT || plan->fault >= FLOW_FAULT_COUNT ||
+	    plan->size > FLOW_MAX_SIZE || plan->qps == 0 || plan->depth == 0 ||
+	    plan->depth > (plan_fetches(plan) ? MAX_RD_ATOMIC : FLOW_MAX_DEPTH) ||
+	    plan->buffer == 0 || plan->buffer > FLOW_MAX_BUFFER || plan->slots == 0)
+		return false;
+	return plan->size == 0 || plan->slots <= plan->buffer / plan->size;
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What both ends of a flow must agree on. */
+#pragma once
+
+#include "flow.h"
+
+struct plan {
+	enum flow_op op;
+	enum flow_fault fault;
+	bool verify;
+	uint32_t size;
+	uint32_t qps;
+	uint32_t depth;
+	uint64_t buffer;
+	/* Message i lies in slot i % slots. With `verify`, each QP has its own `depth` at least. */
+	uint64_t slots;
+};
+
+/* Fills in the defaults of `params`. On failure, `error` names the cause. */
+int plan_make(struct flow_params *params, struct plan *plan, char error[FLOW_ERROR_LENGTH]);
+/* For a plan that came from a peer. */
+bool plan_is_valid(const struct plan *plan);
+/* The engine that runs on an lcore, or -ENOENT. */
+int engine_on_lcore(const struct uroce_device *device, int lcore);
+
+static inline bool plan_is_atomic(const struct plan *plan)
+{
+	return plan->op == FLOW_FETCH_ADD || plan->op == FLOW_CMP_SWAP;
+}
+
+static inline bool plan_fetches(const struct plan *plan)
+{
+	return plan->op == FLOW_READ || plan_is_atomic(plan);
+}
+
+/* Whether each message takes a receive at the target. */
+static inline bool plan_uses_receives(const struct plan *plan)
+{
+	return plan->op == FLOW_SEND || plan->op == FLOW_PINGPONG ||
+	       (plan->op == FLOW_WRITE && plan->verify);
+}
+
+/* A QP's place in the buffer. QP q has the messages q, q + qps, q + 2 * qps and so on. */
+struct cursor {
+	uint64_t offset;
+	uint64_t sequence; /* how many messages it has passed */
+};
+
+/* The same for every QP of a flow. */
+struct stride {
+	uint64_t step;
+	uint64_t wrap;
+};
+
+static inline struct stride plan_stride(const struct plan *plan)
+{
+	return (struct stride){plan->qps % plan->slots * plan->size, plan->slots * plan->size};
+}
+
+static inline struct cursor plan_cursor(const struct plan *plan, uint32_t qp_index)
+{
+	return (struct cursor){.offset = qp_index % plan->slots * plan->size};
+}
+
+static inline void cursor_advance(struct cursor *cursor, struct stride stride)
+{
+	cursor->sequence++;
+	cursor->offset += stride.step;
+	if (cursor->offset >= stride.wrap)
+		cursor->offset -= stride.wrap;
+}

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The QPs of one end on one engine: how they come and go, and get polled. */
+#include <errno.h>
+
+#include "end.h"
+#include "uroce_limits.h"
+
+static int create_qp(struct connection *connection)
+{
+	struct share *share = connection->share;
+	struct uroce_qp_init init = {.max_send_sge = 1, .max_recv_sge = 1, .context = connection};
+	int error = 0;
+
+	share->end->role->size_queues(&share->plan, &init);
+	if (share->cq == NULL) {
+		uint64_t depth = (uint64_t)share->qp_count * (init.max_send_wr + init.max_recv_wr);
+
+		/* Each step empties it, so only a flush of all those QPs at once needs more. */
+		error = uroce_cq_create(share->lane->engine,
+					RTE_MIN(depth + 1, (uint64_t)MAX_CQ_DEPTH), &share->cq);
+	}
+	init.send_cq = init.recv_cq = share->cq;
+	if (error == 0)
+		error = uroce_qp_create(share->end->buffer.pd, &init, &connection->qp);
+	if (error == 0)
+		connection->qpn = uroce_qp_number(connection->qp);
+	return error;
+}
+
+static void set_up(struct uroce_work *work)
+{
+	struct connection *connection = container_of(work, struct connection, work);
+	const struct end *end = connection->share->end;
+	int error = connection->qp == NULL ? create_qp(connection) : 0;
+
+	if (error == 0 && connection->connect)
+		error = uroce_qp_connect(connection->qp, &connection->attr);
+	if (error == 0 && connection->connect && end->role->connected != NULL)
+		error = end->role->connected(connection);
+	connection->error = error;
+	uroce_engine_post(main_engine(end->host), &connection->answer);
+}
+
+static void take_answer(struct uroce_work *work)
+{
+	struct connection *connection = container_of(work, struct connection, answer);
+
+	if (!connection->share->end->dying)
+		connection->then(connection);
+}
+
+void connection_set_up(struct connection *connection, bool connect,
+		       void (*then)(struct connection *connection))
+{
+	connection->connect = connect;
+	connection->then = then;
+	uroce_engine_post(connection->share->lane->engine, &connection->work);
+}
+
+static void destroy(struct uroce_work *work)
+{
+	struct share *share = container_of(work, struct share, destroy);
+	struct connection *connection;
+
+	share_set_polled(share, false);
+	SHARE_FOREACH_CONNECTION (connection, share)
+		if (connection->qp != NULL)
+			uroce_qp_destroy(connection->qp);
+	if (share->cq != NULL)
+		uroce_cq_destroy(share->cq);
+	uroce_engine_post(main_engine(share->end->host), &share->destroyed);
+}
+
+static void take_destroyed(struct uroce_work *work)
+{
+	end_release(container_of(work, struct share, destroyed)->end);
+}
+
+void share_init(struct share *share, struct end *end, unsigned int first, struct lane *lane)
+{
+	struct connection *connection;
+
+	*share = (struct share){
+		.end = end,
+		.lane = lane,
+		.plan = end->plan,
+		.stride = plan_stride(&end->plan),
+		.bytes = end->buffer.bytes,
+		.key = end->buffer.key,
+		.first = first,
+		.destroy.run = destroy,
+		.destroyed.run = take_destroyed,
+	};
+	SHARE_FOREACH_CONNECTION (connection, share) {
+		connection->share = share;
+		connection->index = connection - end->connections;
+		connection->posted = connection->checked =
+			plan_cursor(&end->plan, connection->index);
+		connection->work.run = set_up;
+		connection->answer.run = take_answer;
+		share->qp_count++;
+	}
+}
+
+void share_set_polled(struct share *share, bool polled)
+{
+	if (polled && !share->polled)
+		LIST_INSERT_HEAD(&share->lane->polled, share, link);
+	else if (!polled && share->polled)
+		LIST_REMOVE(share, link);
+	share->polled = polled;
+}
+
+bool lane_poll(void *lane)
+{
+	struct share *next = LIST_FIRST(&((struct lane *)lane)->polled);
+	bool worked = false;
+
+	while (next != NULL) {
+		struct share *share = next;
+
+		next = LIST_NEXT(share, link);
+		worked |= share->end->role->poll(share);
+	}
+	return worked;
+}

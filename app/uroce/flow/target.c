@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "target.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <rte_byteorder.h>
+
+#include "base/addr.h"
+#include "offer.h"
+#include "traffic.h"
+
+/* No QP takes more than this, with its queues, completions and connection. */
+#define BYTES_PER_QP 4096
+#define BYTES_PER_MESSAGE 448
+
+#define REFUSE(words, ...) (snprintf(words, FLOW_ERROR_LENGTH, __VA_ARGS__), NULL)
+
+/* A uroce that has flows to us. */
+struct peer {
+	struct uroce_addr addr;
+	uint64_t process;
+	void *targets; /* a tsearch tree, by flow id */
+	LIST_ENTRY(peer) link;
+};
+
+struct target {
+	uint64_t flow_id; /* first, so that an id serves as a key */
+	struct peer *peer;
+	struct end end;
+};
+
+static struct flow_limits limits;
+static struct flow_limits taken;
+
+void targets_set_limits(const struct flow_limits *new_limits)
+{
+	limits = *new_limits;
+}
+
+static uint64_t memory_for(const struct plan *plan)
+{
+	return plan->buffer +
+	       plan->qps * (BYTES_PER_QP + (uint64_t)plan->depth * BYTES_PER_MESSAGE);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) -
+	       (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static void free_peer_if_unused(struct peer *peer)
+{
+	if (peer->targets != NULL)
+		return;
+	LIST_REMOVE(peer, link);
+	free(peer);
+}
+
+/* Its share of the limits is free at once, since the engines let go of it before any new QP. */
+static void retire(void *node)
+{
+	struct target *target = node;
+
+	taken.qps -= target->end.plan.qps;
+	taken.memory -= memory_for(&target->end.plan);
+	end_destroy(&target->end);
+}
+
+static void forget_peer(struct peer *peer)
+{
+	tdestroy(peer->targets, retire);
+	peer->targets = NULL;
+	free_peer_if_unused(peer);
+}
+
+static void drop_connection(struct connection *connection)
+{
+	struct target *target = container_of(connection->share->end, struct target, end);
+
+	connection_drop_id(connection);
+	if (target->end.id_count != 0)
+		return;
+	tdelete(target, &target->peer->targets, compare_ids);
+	free_peer_if_unused(target->peer);
+	retire(target);
+}
+
+static void reject(struct uroce_cm_id *id, const char *words)
+{
+	uroce_cm_reject(id, words, strlen(words));
+}
+
+static void accept_connection(struct connection *connection)
+{
+	rte_be32_t key = rte_cpu_to_be_32(connection->share->key);
+
+	if (connection->id == NULL)
+		return;
+	if (connection->error != 0) {
+		reject(connection->id, connection->error == -ENOSPC
+					       ? "it has too many QPs on one lcore"
+					       : strerror(-connection->error));
+		drop_connection(connection);
+		return;
+	}
+	uroce_cm_accept(connection->id, &(struct uroce_cm_params){
+						.qpn = connection->qpn,
+						.responder_resources = RTE_MIN(
+							connection->attr.max_dest_rd_atomic, 255),
+						.rnr_retry = connection->attr.rnr_retry,
+						.data = &key,
+						.data_length = sizeof(key),
+					});
+}
+
+static void connect_qp(struct connection *connection)
+{
+	connection_take_attr(connection);
+	connection_set_up(connection, true, accept_connection);
+}
+
+static void connect_waiting(struct end *end)
+{
+	for (uint32_t i = 0; i < end->plan.qps; i++)
+		if (end->connections[i].id != NULL)
+			connect_qp(&end->connections[i]);
+}
+
+static void free_target(struct end *end)
+{
+	free(container_of(end, struct target, end));
+}
+
+static unsigned int access_for(const struct plan *plan)
+{
+	if (plan->op == FLOW_READ)
+		return UROCE_ACCESS_REMOTE_READ;
+	return UROCE_ACCESS_LOCAL_WRITE | (plan->op == FLOW_WRITE ? UROCE_ACCESS_REMOTE_WRITE : 0) |
+	       (plan_is_atomic(plan) ? UROCE_ACCESS_REMOTE_ATOMIC : 0);
+}
+
+static struct target *create_target(struct host *host, struct peer *peer, const struct offer *offer,
+				    char *words)
+{
+	static const struct end_role role = {
+		.share_size = sizeof(struct share),
+		.prepared = connect_waiting,
+		.free = free_target,
+		.size_queues = receiver_size_queues,
+		.connected = receiver_connected,
+		.poll = receiver_poll,
+	};
+	const struct plan *plan = &offer->plan;
+	int engine = offer->lcore == FLOW_ANY_LCORE ? (int)offer->engine
+						    : engine_on_lcore(host->device, offer->lcore);
+	struct target *target;
+
+	if (engine < 0)
+		return REFUSE(words, "it has no lcore %d", offer->lcore);
+	if (plan->qps > limits.qps - taken.qps)
+		return REFUSE(words, "peers may have %u QPs there, and have %u (--listen-qps)",
+			      limits.qps, taken.qps);
+	if (memory_for(plan) > limits.memory - taken.memory)
+		return REFUSE(words,
+			      "the flow needs %" PRIu64 " KiB of memory there, and %" PRIu64
+			      " are left (--listen-memory)",
+			      memory_for(plan) >> 10, (limits.memory - taken.memory) >> 10);
+	target = malloc(sizeof(*target));
+	if (target == NULL)
+		return REFUSE(words, "it is out of memory");
+	*target =
+		(struct target){offer->flow_id, peer, {.role = &role, .host = host, .plan = *plan}};
+	if (tsearch(target, &peer->targets, compare_ids) == NULL ||
+	    end_create(&target->end, engine, access_for(plan)) != 0) {
+		tdelete(target, &peer->targets, compare_ids);
+		free(target);
+		return REFUSE(words, "it is out of memory");
+	}
+	taken.qps += plan->qps;
+	taken.memory += memory_for(plan);
+	return target;
+}
+
+/* A new process at a known address means that the old one died without a word. */
+static struct peer *find_peer(struct host *host, const struct uroce_addr *addr, uint64_t process)
+{
+	struct peer *peer;
+
+	LIST_FOREACH (peer, &host->peers, link)
+		if (uroce_addr_equal(&peer->addr, addr))
+			break;
+	if (peer != NULL && peer->process == process)
+		return peer;
+	if (peer != NULL)
+		forget_peer(peer);
+	peer = malloc(sizeof(*peer));
+	if (peer != NULL) {
+		*peer = (struct peer){.addr = *addr, .process = process};
+		LIST_INSERT_HEAD(&host->peers, peer, link);
+	}
+	return peer;
+}
+
+static struct connection *admit(struct host *host, const struct uroce_cm_event *event, char *words)
+{
+	struct uroce_qp_attr attr;
+	struct target *target;
+	struct target **found;
+	struct offer offer;
+	struct peer *peer;
+
+	uroce_cm_qp_attr(event->id, &attr);
+	if (!uroce_prefix_contains(&host->listen.from, &attr.peer))
+		return REFUSE(words, "its --listen prefix leaves out %s", ADDR_TEXT(&attr.peer));
+	if (!offer_read(&offer, event->data))
+		return REFUSE(words, "this is no flow that it knows. Run one version at both ends");
+	peer = find_peer(host, &attr.peer, offer.process);
+	if (peer == NULL)
+		return REFUSE(words, "it is out of memory");
+	found = tfind(&offer.flow_id, &peer->targets, compare_ids);
+	target = found != NULL ? *found : create_target(host, peer, &offer, words);
+	if (target == NULL) {
+		free_peer_if_unused(peer);
+		return NULL;
+	}
+	if (offer.qp_index >= target->end.plan.qps ||
+	    target->end.connections[offer.qp_index].claimed)
+		return REFUSE(words, "it has had this connection of the flow before");
+	return &target->end.connections[offer.qp_index];
+}
+
+static void take_event(const struct uroce_cm_event *event)
+{
+	char words[FLOW_ERROR_LENGTH];
+	struct connection *connection;
+
+	if (event->type != UROCE_CM_REQUEST) {
+		if (event->type != UROCE_CM_ESTABLISHED)
+			drop_connection(event->context);
+		return;
+	}
+	connection = admit(event->context, event, words);
+	if (connection == NULL) {
+		reject(event->id, words);
+		uroce_cm_destroy(event->id);
+		return;
+	}
+	connection->claimed = true;
+	connection_set_id(connection, event->id);
+	if (connection->share->end->prepared)
+		connect_qp(connection);
+}
+
+int targets_listen(struct host *host)
+{
+	return uroce_cm_listen(uroce_device_cm(host->device), FLOW_CM_PORT, take_event, host,
+			       &host->listener);
+}
+
+void targets_close(struct host *host)
+{
+	if (host->listener != NULL)
+		uroce_cm_unlisten(host->listener);
+	host->listener = NULL;
+	while (!LIST_EMPTY(&host->peers))
+		forget_peer(LIST_FIRST(&host->peers));
+}

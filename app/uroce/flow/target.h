@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ends of peers' flows. All of this runs on the main lcore. */
+#pragma once
+
+#include "end.h"
+
+void targets_set_limits(const struct flow_limits *limits);
+int targets_listen(struct host *host);
+/* Stops listening, and destroys the host's targets. */
+void targets_close(struct host *host);
