@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""An emulated Linux with Soft-RoCE, wired to a tap in a namespace of its own."""
+
+import json
+import secrets
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.waiting import PATIENCE
+
+RXE_PEER = str(Path(__file__).with_name("rxe-peer"))
+TAP = "tap0"
+GUEST_ADDR = "192.0.2.2"
+
+Counters = dict[str, int]
+
+
+def output_of(*command: str, timeout: float | None = PATIENCE) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout)
+    assert result.returncode == 0, f"{command} failed:\n{result.stdout}{result.stderr}"
+    return result.stdout
+
+
+class Guest:
+    def __init__(self, namespace: str, shared: Path) -> None:
+        self.namespace = namespace
+        self._shared = shared
+        # Put one of these before a command to run it in the guest, or at the tap's end of the link.
+        self.inside = [RXE_PEER, "run", namespace]
+        self.beside = ["ip", "netns", "exec", namespace]
+
+    def share(self, program: Path) -> str:
+        """A copy that the guest can see, wherever the build is."""
+        copy = self._shared / program.name
+        if not copy.exists():
+            shutil.copy(program, copy)
+        return str(copy)
+
+    def counters_after(self, script: str) -> Counters:
+        """rxe's counters after a script. Each call is slow, so the two travel together."""
+        output = output_of(*self.inside, "sh", "-ec", f"{script}; rdma -j statistic show")
+        [link] = json.loads(output.splitlines()[-1])
+        return {name: value for name, value in link.items() if name not in ("ifname", "port")}
+
+
+@contextmanager
+def booted_guest() -> Iterator[Guest]:
+    namespace = f"uroce-{secrets.token_hex(4)}"
+    with tempfile.TemporaryDirectory(prefix="uroce-", dir="/var/tmp") as shared:
+        try:
+            # The script bounds the boot itself, and may first have to fetch a kernel.
+            output_of(RXE_PEER, "up", namespace, TAP, f"{GUEST_ADDR}/24", timeout=None)
+            # The queue must hold a whole read's responses while the emulator is not running.
+            output_of("ip", "-n", namespace, "link", "set", TAP, "txqueuelen", "4096")
+            # Without its link-local address, the host sends nothing of its own on the tap.
+            output_of("ip", "-n", namespace, "address", "flush", "dev", TAP)
+            yield Guest(namespace, Path(shared))
+        finally:
+            output_of(RXE_PEER, "down", namespace)

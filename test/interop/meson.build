@@ -1,0 +1,20 @@
+ibverbs = dependency('libibverbs', required: false, disabler: true)
+rdmacm = dependency('librdmacm', required: false, disabler: true)
+verbs_header = ibverbs.partial_dependency(compile_args: true)
+
+scenarios = static_library('scenarios',
+    'peer/main.c',
+    'peer/message.c',
+    'peer/operations.c',
+    'peer/scenarios.c',
+    'peer/session.c',
+    dependencies: verbs_header,
+)
+executable('peer-verbs', 'peer/backend_verbs.c',
+    link_whole: scenarios,
+    dependencies: [ibverbs, rdmacm],
+)
+executable('peer-uroce', 'peer/backend_uroce.c',
+    link_whole: scenarios,
+    dependencies: [uroce, verbs_header],
+)

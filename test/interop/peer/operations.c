@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <endian.h>
+
+#include "message.h"
+#include "operations.h"
+
+static const struct operation {
+	const char *name;
+	enum ibv_wc_opcode completes_as;
+	enum ibv_wc_opcode received_as; /* 0 if it takes no receive */
+	bool immediate;
+} operations[] = {
+	[IBV_WR_SEND] = {"send", IBV_WC_SEND, IBV_WC_RECV, false},
+	[IBV_WR_SEND_WITH_IMM] = {"send with immediate", IBV_WC_SEND, IBV_WC_RECV, true},
+	[IBV_WR_RDMA_WRITE] = {"write", IBV_WC_RDMA_WRITE, 0, false},
+	[IBV_WR_RDMA_WRITE_WITH_IMM] = {"write with immediate", IBV_WC_RDMA_WRITE,
+					IBV_WC_RECV_RDMA_WITH_IMM, true},
+	[IBV_WR_RDMA_READ] = {"read", IBV_WC_RDMA_READ, 0, false},
+	[IBV_WR_ATOMIC_FETCH_AND_ADD] = {"fetch-and-add", IBV_WC_FETCH_ADD, 0, false},
+	[IBV_WR_ATOMIC_CMP_AND_SWP] = {"compare-and-swap", IBV_WC_COMP_SWAP, 0, false},
+};
+
+static uint32_t immediate(const struct session *session)
+{
+	return htobe32(0xa1b2c300 + session->seed);
+}
+
+static uint32_t remote_key(const struct session *session, enum trouble trouble)
+{
+	return session->theirs.key ^ (trouble == BAD_KEY ? 0x5a : 0);
+}
+
+static void request(const struct session *session, struct ibv_send_wr *wr, enum trouble trouble)
+{
+	struct ibv_wc wc;
+
+	wr->wr_id = session->seed;
+	await_turn();
+	backend_post_send(wr);
+	wc = await_completion(SEND_QUEUE,
+			      trouble == BAD_KEY ? IBV_WC_REM_ACCESS_ERR : IBV_WC_SUCCESS);
+	expect_equal("the request's wr_id", wc.wr_id, session->seed);
+	if (trouble == BAD_KEY)
+		return;
+	expect_equal("the request's opcode", wc.opcode, operations[wr->opcode].completes_as);
+	pass_turn();
+}
+
+/* A refused request breaks the responder's QP too, which flushes the turn's receive. */
+static void await_end_of_request(enum trouble trouble)
+{
+	await_completion(RECV_QUEUE, trouble == BAD_KEY ? IBV_WC_WR_FLUSH_ERR : IBV_WC_SUCCESS);
+}
+
+static void request_transfer(const struct session *session, enum ibv_wr_opcode opcode,
+			     struct message *message, enum trouble trouble)
+{
+	struct ibv_send_wr wr = {
+		.opcode = opcode,
+		.sg_list = message->pieces,
+		.num_sge = message->piece_count,
+		.imm_data = immediate(session),
+		.wr.rdma = {session->theirs.addr + MESSAGE_MARGIN, remote_key(session, trouble)},
+	};
+	bool is_source = opcode != IBV_WR_RDMA_READ;
+
+	message_fill(message, is_source);
+	request(session, &wr, trouble);
+	message_check(message, is_source || trouble != BAD_KEY);
+}
+
+static void give_turn_and_refuse_sends(void)
+{
+	uint64_t enough = backend_counter("send_rnr_err") + LATE_RECEIVE_NAKS;
+
+	give_turn();
+	while (backend_counter("send_rnr_err") < enough)
+		wait_a_little();
+}
+
+static void check_receive(const struct session *session, const struct operation *operation,
+			  uint32_t size)
+{
+	struct ibv_wc wc = await_completion(RECV_QUEUE, IBV_WC_SUCCESS);
+
+	expect_equal("the receive's wr_id", wc.wr_id, session->seed);
+	expect_equal("the receive's opcode", wc.opcode, operation->received_as);
+	expect_equal("the receive's length", wc.byte_len, size);
+	expect_equal("the immediate's flag", !!(wc.wc_flags & IBV_WC_WITH_IMM),
+		     operation->immediate);
+	if (operation->immediate)
+		expect_equal("the immediate", wc.imm_data, immediate(session));
+}
+
+static void answer_transfer(const struct session *session, enum ibv_wr_opcode opcode, uint32_t size,
+			    int piece_count, enum trouble trouble)
+{
+	const struct operation *operation = &operations[opcode];
+	bool scatters = operation->received_as == IBV_WC_RECV;
+	bool is_source = opcode == IBV_WR_RDMA_READ;
+	struct message message = message_lay_out(session, size, scatters ? piece_count : 1);
+	struct ibv_recv_wr wr = {
+		.wr_id = session->seed,
+		.sg_list = message.pieces,
+		.num_sge = scatters ? piece_count : 0,
+	};
+
+	message_fill(&message, is_source);
+	if (trouble == LATE_RECEIVE)
+		give_turn_and_refuse_sends();
+	if (operation->received_as != 0)
+		backend_post_recv(&wr);
+	expect_turn();
+	if (trouble != LATE_RECEIVE)
+		give_turn();
+	if (operation->received_as != 0)
+		check_receive(session, operation, size);
+	await_end_of_request(trouble);
+	message_check(&message, is_source || trouble != BAD_KEY);
+}
+
+void run_transfer(struct session *session, enum ibv_wr_opcode opcode, uint32_t size,
+		  int piece_count, enum trouble trouble)
+{
+	doing("%s of %u bytes in %d pieces", operations[opcode].name, size, piece_count);
+	session->seed++;
+	if (session->options->requester) {
+		struct message message = message_lay_out(session, size, piece_count);
+
+		request_transfer(session, opcode, &message, trouble);
+	} else {
+		answer_transfer(session, opcode, size, piece_count, trouble);
+	}
+}
+
+void run_atomic(struct session *session, const struct atomic *atomic, enum trouble trouble)
+{
+	uint64_t *word = (uint64_t *)session->memory;
+	struct ibv_sge result = {session->ours.addr, sizeof(*word), session->ours.key};
+	struct ibv_send_wr wr = {
+		.opcode = atomic->opcode,
+		.sg_list = &result,
+		.num_sge = 1,
+		.wr.atomic = {session->theirs.addr, atomic->compare_add, atomic->swap,
+			      remote_key(session, trouble)},
+	};
+
+	doing("%s", operations[atomic->opcode].name);
+	session->seed++;
+	if (session->options->requester) {
+		*word = 0;
+		request(session, &wr, trouble);
+		expect_equal("the result", *word, trouble == BAD_KEY ? 0 : atomic->before);
+	} else {
+		*word = atomic->before;
+		pass_turn();
+		await_end_of_request(trouble);
+		expect_equal("the word", *word,
+			     trouble == BAD_KEY ? atomic->before : atomic->after);
+	}
+}
