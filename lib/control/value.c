@@ -180,6 +180,16 @@ static void describe_number(const struct control_param *param, char *text)
 			 control_format_size(param->max, max));
 }
 
+static void describe_seconds(const struct control_param *param, char *text)
+{
+	int decimals = 9;
+
+	for (uint64_t min = param->min; decimals > 0 && min % 10 == 0; min /= 10)
+		decimals--;
+	snprintf(text, CONTROL_STRING_LENGTH, "%.*f to %.0f seconds", decimals, param->min / 1e9,
+		 param->max / 1e9);
+}
+
 static void describe_choices(const char *const *choices, char *text)
 {
 	snprintf(text, CONTROL_STRING_LENGTH, "%s", choices[0]);
@@ -195,8 +205,7 @@ const char *control_describe(const struct control_param *param, char text[CONTRO
 		describe_number(param, text);
 		return text;
 	case CONTROL_SECONDS:
-		snprintf(text, CONTROL_STRING_LENGTH, "%.9g to %.0f seconds", param->min / 1e9,
-			 param->max / 1e9);
+		describe_seconds(param, text);
 		return text;
 	case CONTROL_CHOICE:
 		describe_choices(param->choices, text);

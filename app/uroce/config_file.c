@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The INI file: options for the whole process and for every port, then a section for each port. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <ini.h>
+
+#include "input.h"
+#include "log.h"
+#include "options.h"
+
+struct config_file {
+	struct options *options;
+	struct input input;
+	int port;
+	bool key_stands_alone;
+	uint32_t seen[1 + OPTIONS_MAX_PORTS]; /* for each section, a bit for each option */
+	char error[CONTROL_STRING_LENGTH];
+};
+
+/* Takes [port0], [port 0] and the device's name, [uroce0]. */
+static int section_port(const struct config_file *file, const char *name)
+{
+	const char *const stems[] = {"port", file->options->stem};
+
+	for (unsigned int i = 0; i < 2; i++) {
+		const char *digits = name + strnlen(name, strlen(stems[i]));
+		size_t count;
+
+		digits += strspn(digits, " ");
+		count = strspn(digits, "0123456789");
+		if (strncasecmp(name, stems[i], strlen(stems[i])) == 0 && count > 0 && count < 6 &&
+		    digits[count] == '\0')
+			return atoi(digits);
+	}
+	return -1;
+}
+
+/* Done here because inih tells of a section only with its first key, if it has any. */
+static void enter_section(struct config_file *file, char *line)
+{
+	char *rest = line + 1;
+	const char *name = control_trim(strsep(&rest, "]"));
+
+	if (rest == NULL || *rest != '\0') {
+		control_error(file->error, "a section's line must end with ']'");
+	} else if (strcasecmp(name, "global") == 0) {
+		if (file->port != OPTIONS_EVERY_PORT)
+			control_error(file->error, "[global] must come before the ports");
+	} else {
+		file->port = section_port(file, name);
+		if (file->port < 0 || file->port >= OPTIONS_MAX_PORTS)
+			control_error(file->error, "unknown section [%s]: use [port0] to [port%d]",
+				      CONTROL_QUOTE(name), OPTIONS_MAX_PORTS - 1);
+	}
+}
+
+/* inih gets clean lines: it would take an indented one for the rest of the one before. */
+static char *next_line(char *buffer, int size, void *context)
+{
+	struct config_file *file = context;
+	char storage[INPUT_LINE_LENGTH];
+	const char *fault;
+	char *line =
+		file->error[0] == '\0' ? input_line(&file->input, "#;", storage, &fault) : NULL;
+
+	if (line == NULL)
+		return NULL;
+	file->key_stands_alone = line[0] != '\0' && strpbrk(line, "[=:") == NULL;
+	if (fault != NULL)
+		control_error(file->error, "%s", fault);
+	else if (snprintf(buffer, size, "%s%s", line, file->key_stands_alone ? "=" : "") >= size)
+		control_error(file->error, "the line is longer than %d bytes", size - 1);
+	else if (line[0] == '[')
+		enter_section(file, line);
+	return file->error[0] == '\0' ? buffer : NULL;
+}
+
+static int set_key(struct config_file *file, const char *key, const char *value)
+{
+	const struct app_option *option = options_find(key, strlen(key));
+	uint32_t *seen = &file->seen[1 + file->port];
+	bool is_global = file->port == OPTIONS_EVERY_PORT;
+
+	if (option == NULL)
+		return control_error(file->error, "unknown key '%s'", CONTROL_QUOTE(key));
+	if (!option->per_port && !is_global)
+		return control_error(file->error, "%s is not a port's: put it before the sections",
+				     option->param.key);
+	/* Before the sections, addr comes once for each port, as on the command line. */
+	if (*seen >> (option - app_options) & 1 && !(is_global && strcasecmp(key, "addr") == 0))
+		return control_error(file->error, "%s is given twice", option->param.key);
+	*seen |= UINT32_C(1) << (option - app_options);
+	return options_set(file->options, option, file->port, file->key_stands_alone ? NULL : value,
+			   file->error);
+}
+
+static int handle_key(void *context, const char *section, const char *key, const char *value)
+{
+	return set_key(context, key, value) == 0;
+}
+
+int options_read_file(struct options *options, const char *path)
+{
+	struct config_file file = {.options = options, .port = OPTIONS_EVERY_PORT};
+	int bad_line;
+
+	if (input_open(&file.input, path) < 0)
+		return -1;
+	bad_line = ini_parse_stream(next_line, &file, handle_key, &file);
+	close(file.input.descriptor);
+	if (file.input.error != 0)
+		return log_failure("can't read %s: %s", path, strerror(file.input.error));
+	if (file.error[0] != '\0' && (bad_line == 0 || bad_line == (int)file.input.line_number))
+		return log_failure("%s:%u: %s", path, file.input.line_number, file.error);
+	if (bad_line != 0)
+		return log_failure("%s:%d: expected KEY = VALUE", path, bad_line);
+	return 0;
+}

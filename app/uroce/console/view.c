@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Replies as text. A command needs a view of its own only if its shape doesn't say enough. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "control_table.h"
+#include "session.h"
+
+static void print_names(json_t *names)
+{
+	struct table table = {0};
+	json_t *name;
+	size_t index;
+
+	table_column(&table, "", 0);
+	json_array_foreach (names, index, name)
+		table_value(&table, name);
+	table_print(&table, stdout, table_width(stdout));
+}
+
+static void print_fields(json_t *reply)
+{
+	struct table table = {0};
+	const char *key;
+	json_t *value;
+
+	table_column(&table, "", 0);
+	table_column(&table, "", TABLE_WRAP);
+	json_object_foreach (reply, key, value) {
+		table_cell(&table, "%s", key);
+		table_value(&table, value);
+	}
+	table_print(&table, stdout, table_width(stdout));
+}
+
+static void print_items(const char *columns, json_t *items)
+{
+	json_t *sample = json_object_iter_value(json_object_iter(items));
+	struct control_words fields;
+	struct table table = {0};
+	char names[256];
+	const char *key;
+	json_t *item;
+
+	snprintf(names, sizeof(names), "%s", columns);
+	control_split(names, &fields);
+	table_column(&table, fields.word[0], 0);
+	for (unsigned int i = 1; i < fields.count; i++) {
+		unsigned int text_flags = i == fields.count - 1 ? TABLE_WRAP : 0;
+		bool is_number = json_is_number(json_object_get(sample, fields.word[i]));
+
+		table_column(&table, fields.word[i], is_number ? TABLE_RIGHT : text_flags);
+	}
+	json_object_foreach (items, key, item) {
+		table_cell(&table, "%s", key);
+		for (unsigned int i = 1; i < fields.count; i++)
+			table_value(&table, json_object_get(item, fields.word[i]));
+	}
+	table_print(&table, stdout, table_width(stdout));
+}
+
+static void print_flow_list(struct control_call *call, json_t *reply)
+{
+	print_flows(json_object_get(reply, "items"));
+}
+
+static void print_flow_id(struct control_call *call, json_t *reply)
+{
+	printf("added flow %" PRIu64 "\n", control_get_number(reply, "id"));
+}
+
+static void print_flow_count(const char *verb, json_t *reply)
+{
+	uint64_t count = control_get_number(reply, "flows");
+
+	printf("%s %" PRIu64 " flow%s\n", verb, count, count == 1 ? "" : "s");
+}
+
+static const struct view {
+	const char *path;
+	void (*print)(struct control_call *call, json_t *reply);
+	const char *verb; /* without `print`: what was done to the flows */
+} views[] = {
+	{"/rdma/stats", print_stats, NULL},	 {"/rdma/flow/list", print_flow_list, NULL},
+	{"/rdma/flow/add", print_flow_id, NULL}, {"/rdma/flow/start", NULL, "started"},
+	{"/rdma/flow/stop", NULL, "stopped"},	 {"/rdma/flow/del", NULL, "deleted"},
+};
+
+static const struct view *find_view(const char *path)
+{
+	for (unsigned int i = 0; i < sizeof(views) / sizeof(views[0]); i++)
+		if (strcmp(views[i].path, path) == 0)
+			return &views[i];
+	return NULL;
+}
+
+void print_reply(struct control_call *call, json_t *reply)
+{
+	const struct view *view = find_view(call->command->path);
+
+	if (view != NULL && view->print != NULL)
+		view->print(call, reply);
+	else if (view != NULL)
+		print_flow_count(view->verb, reply);
+	else if (call->command->columns != NULL)
+		print_items(call->command->columns, json_object_get(reply, "items"));
+	else if (json_is_array(reply))
+		print_names(reply);
+	else
+		print_fields(reply);
+}

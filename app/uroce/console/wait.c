@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* `wait` and `sleep`. */
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "control_table.h"
+#include "editor.h"
+#include "flow/flow.h"
+#include "session.h"
+#include "stop.h"
+
+#define FIRST_LOOK_NS UINT64_C(200000)
+#define LOOK_NS UINT64_C(20000000)
+#define PROGRESS_NS UINT64_C(250000000)
+
+/* False: Ctrl-C or a wish to stop came first. Other keys are kept for the next prompt. */
+static bool pause_until(uint64_t deadline)
+{
+	struct input *keyboard = session.keyboard;
+	bool is_readable = keyboard != NULL;
+
+	while (keyboard == NULL || !input_skip_to(keyboard, KEY_CTRL_C)) {
+		enum stop_wake wake = stop_wait(is_readable ? keyboard->descriptor : -1, deadline);
+
+		if (wake != WAKE_READABLE)
+			return wake == WAKE_DEADLINE;
+		is_readable = input_fill(keyboard);
+	}
+	return false;
+}
+
+json_t *sleep_a_while(struct control_call *call)
+{
+	pause_until(stop_now() + control_number(call, "seconds"));
+	return json_null();
+}
+
+/* The reply of /rdma/flow/list. */
+static json_t *list_flows(void)
+{
+	const struct control_command *command = control_find(session.control, "/rdma/flow/list");
+	struct control_call call;
+
+	control_parse_params(&call, session.control, command, (char[]){""});
+	return control_run_all(&call);
+}
+
+struct progress {
+	unsigned int flows;
+	unsigned int connecting;
+	uint64_t messages;
+	double messages_per_ns;
+	double bits_per_ns;
+	double least_done; /* as a fraction; negative if a flow has no end */
+};
+
+static double fraction_done(json_t *flow)
+{
+	double count = control_get_number(flow, "count");
+	double duration = control_get_number(flow, "duration_ns");
+
+	if (count > 0)
+		return control_get_number(flow, "messages") / count;
+	return duration > 0 ? control_get_number(flow, "elapsed_ns") / duration : -1;
+}
+
+static void add_progress(struct progress *progress, json_t *flow)
+{
+	double ns = control_get_number(flow, "elapsed_ns");
+
+	progress->flows++;
+	progress->messages += control_get_number(flow, "messages");
+	if (fraction_done(flow) < progress->least_done)
+		progress->least_done = fraction_done(flow);
+	if (ns == 0) {
+		progress->connecting++;
+		return;
+	}
+	progress->messages_per_ns += control_get_number(flow, "messages") / ns;
+	progress->bits_per_ns += control_get_number(flow, "bytes") * 8.0 / ns;
+}
+
+static void print_progress(uint64_t waited_ns)
+{
+	struct progress progress = {.least_done = 1};
+	json_t *reply = list_flows();
+	char line[160] = "";
+	const char *id;
+	json_t *flow;
+
+	json_object_foreach (json_object_get(reply, "items"), id, flow)
+		if (control_get_number(flow, "active"))
+			add_progress(&progress, flow);
+	json_decref(reply);
+	control_append(line, sizeof(line), "%.0f s: %u flow%s", waited_ns / 1e9, progress.flows,
+		       progress.flows == 1 ? "" : "s");
+	if (progress.least_done >= 0)
+		control_append(line, sizeof(line), ", %d%%", (int)(100 * progress.least_done));
+	if (progress.connecting == progress.flows)
+		control_append(line, sizeof(line), ", connecting");
+	else
+		control_append(line, sizeof(line), ", %" PRIu64 " messages, %.3f Mmsg/s, %.2f Gb/s",
+			       progress.messages, progress.messages_per_ns * 1e3,
+			       progress.bits_per_ns);
+	printf(ERASE_LINE "%.*s", table_width(stdout) - 1, line);
+	fflush(stdout);
+}
+
+static unsigned int active_flows(void)
+{
+	unsigned int active;
+	unsigned int failures;
+
+	flows_tally(&active, &failures);
+	return active;
+}
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+/* Returns how many flows were still active at the deadline. */
+static unsigned int watch_flows(uint64_t deadline)
+{
+	bool shows_progress = !session.json && isatty(STDOUT_FILENO);
+	uint64_t start = stop_now();
+	uint64_t next_progress = start + PROGRESS_NS;
+	uint64_t look_ns = FIRST_LOOK_NS;
+	unsigned int late;
+
+	for (uint64_t now = start; (late = active_flows()) > 0 && now < deadline;
+	     now = stop_now()) {
+		if (shows_progress && now >= next_progress) {
+			print_progress(now - start);
+			next_progress = now + PROGRESS_NS;
+		}
+		if (!pause_until(least(now + look_ns, deadline))) {
+			late = 0;
+			break;
+		}
+		/* Each look takes a core from an lcore, so a long flow gets few. */
+		look_ns = least(2 * look_ns, LOOK_NS);
+	}
+	if (shows_progress)
+		fputs(ERASE_LINE, stdout);
+	return late;
+}
+
+/*
+ * A short flow may end before the wait for it begins. So the results are those that no wait has
+ * shown yet: session.shown is the list of flows as the last one left it.
+ */
+static void print_results(void)
+{
+	json_t *reply = list_flows();
+	json_t *flows = json_object_get(reply, "items");
+	json_t *fresh = json_object();
+	const char *id;
+	json_t *flow;
+
+	json_object_foreach (flows, id, flow) {
+		const char *state = json_string_value(json_object_get(flow, "state"));
+		bool has_ended = strcmp(state, "done") == 0 || strcmp(state, "failed") == 0;
+
+		if (control_get_number(flow, "active") ||
+		    (has_ended && !json_equal(flow, json_object_get(session.shown, id))))
+			json_object_set(fresh, id, flow);
+	}
+	flockfile(stdout);
+	if (json_object_size(fresh) > 0)
+		print_flows(fresh);
+	funlockfile(stdout);
+	json_object_clear(session.shown);
+	json_object_update(session.shown, flows);
+	json_decref(fresh);
+	json_decref(reply);
+}
+
+json_t *wait_for_flows(struct control_call *call)
+{
+	const struct control_value *seconds = control_arg(call, "seconds");
+	unsigned int late = watch_flows(seconds->text ? stop_now() + seconds->number : STOP_NEVER);
+
+	if (!session.json)
+		print_results();
+	if (late > 0)
+		return control_fail(call, "wait timed out: %u flow%s not ended after %s seconds",
+				    late, late == 1 ? " has" : "s have", seconds->text);
+	return json_null();
+}

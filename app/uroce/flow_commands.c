@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <inttypes.h>
+
+#include "flow_commands.h"
+
+#define BATCH 32
+
+static const char *const ops[FLOW_OP_COUNT + 1] = {
+	[FLOW_SEND] = "send",		[FLOW_WRITE] = "write",	      [FLOW_READ] = "read",
+	[FLOW_FETCH_ADD] = "fetch_add", [FLOW_CMP_SWAP] = "cmp_swap", [FLOW_PINGPONG] = "pingpong",
+};
+
+static const char *const faults[FLOW_FAULT_COUNT + 1] = {
+	[FLOW_FAULT_NONE] = "none",
+	[FLOW_FAULT_BAD_KEY] = "bad_key",
+	[FLOW_FAULT_NO_RECEIVE] = "no_receive",
+};
+
+static const char *const states[] = {
+	[FLOW_CONNECTING] = "connecting", [FLOW_READY] = "ready",
+	[FLOW_RUNNING] = "running",	  [FLOW_DONE] = "done",
+	[FLOW_FAILED] = "failed",
+};
+
+/* clang-format off */
+static const struct control_param add_params[] = {
+	CONTROL_DEVICE_PARAM,
+	{"to", CONTROL_ADDR, .required = true, .help = "The listening peer"},
+	{"op", CONTROL_CHOICE, .required = true, .choices = ops, .help = "The operation"},
+	{"size", .max = FLOW_MAX_SIZE, .fallback = 64, .help = "Bytes in a message"},
+	{"count", .min = 1, .max = UINT64_MAX, .help = "Messages over all its QPs"},
+	{"seconds", CONTROL_SECONDS, .min = 1000, .max = CONTROL_MAX_SECONDS,
+	 .help = "How long it runs, in place of count"},
+	{"qps", .min = 1, .max = FLOW_MAX_QPS, .fallback = 1, .help = "QPs, spread over the lcores"},
+	{"depth", .min = 1, .max = FLOW_MAX_DEPTH, .help = "Messages in flight on each QP"},
+	{"lcore", .max = RTE_MAX_LCORE - 1, .help = "Where the first QP runs"},
+	{"peer_lcore", .max = RTE_MAX_LCORE - 1, .help = "Where its other end runs"},
+	{"rate", .min = 1, .max = UINT64_C(1) << 30, .help = "Messages a second"},
+	{"timeout", .max = 31, .fallback = 16, .help = "Wait 4.096 us << this for an ACK; 0: for ever"},
+	{"retry", .max = 7, .fallback = 7, .help = "Retries after a timeout"},
+	{"rnr_retry", .max = 7, .fallback = 7, .help = "Retries after an RNR NAK; 7: for ever"},
+	{"dscp", .max = 63, .help = "The packets' DSCP"},
+	{"fault", CONTROL_CHOICE, .choices = faults, .help = "An error to cause on purpose"},
+	{"mtu", .min = 256, .max = 4096, .help = "The RoCE MTU, a power of two"},
+	{"buffer", .min = 1, .max = FLOW_MAX_BUFFER, .help = "Bytes of memory at each end"},
+	{"verify", CONTROL_FLAG, .help = "Check every message where it lands"},
+	{0},
+};
+/* clang-format on */
+
+static const struct control_param id_params[] = {
+	{"id", CONTROL_ID, .required = true, .fallback = CONTROL_ALL, .help = "The flow"},
+	{0},
+};
+
+static int lcore_of(const struct control_call *call, const char *key)
+{
+	return control_given(call, key) ? (int)control_number(call, key) : FLOW_ANY_LCORE;
+}
+
+static json_t *reply_number(const char *key, uint64_t number)
+{
+	json_t *reply = json_object();
+
+	control_set_number(reply, key, number);
+	return reply;
+}
+
+static json_t *add_flow(struct control_call *call)
+{
+	const struct flow_params params = {
+		.device = call->device,
+		.to = control_arg(call, "to")->addr,
+		.op = control_number(call, "op"),
+		.size = control_number(call, "size"),
+		.count = control_number(call, "count"),
+		.duration_ns = control_number(call, "seconds"),
+		.qps = control_number(call, "qps"),
+		.depth = control_number(call, "depth"),
+		.lcore = lcore_of(call, "lcore"),
+		.peer_lcore = lcore_of(call, "peer_lcore"),
+		.rate = control_number(call, "rate"),
+		.timeout = control_number(call, "timeout"),
+		.retry = control_number(call, "retry"),
+		.rnr_retry = control_number(call, "rnr_retry"),
+		.dscp = control_number(call, "dscp"),
+		.fault = control_number(call, "fault"),
+		.mtu = control_number(call, "mtu"),
+		.buffer = control_number(call, "buffer"),
+		.verify = control_number(call, "verify"),
+	};
+	char error[FLOW_ERROR_LENGTH];
+	uint64_t id;
+
+	if (params.count != 0 && params.duration_ns != 0)
+		return control_fail(call, "count and seconds exclude each other: give one");
+	if ((params.mtu & (params.mtu - 1)) != 0)
+		return control_fail(call, "mtu '%u' is not valid: use 256, 512, 1024, 2048 or 4096",
+				    params.mtu);
+	if (flow_add(&params, &id, error) < 0)
+		return control_fail(call, "%s", error);
+	return reply_number("id", id);
+}
+
+static json_t *act_on_flows(struct control_call *call, int (*act)(uint64_t id))
+{
+	uint64_t id = control_number(call, "id");
+	int count = act(id == CONTROL_ALL ? FLOW_ALL : id);
+
+	if (count < 0)
+		return control_fail(call, "no flow has id %" PRIu64, id);
+	return reply_number("flows", count);
+}
+
+static json_t *start_flows(struct control_call *call)
+{
+	return act_on_flows(call, flow_start);
+}
+
+static json_t *stop_flows(struct control_call *call)
+{
+	return act_on_flows(call, flow_stop);
+}
+
+static json_t *delete_flows(struct control_call *call)
+{
+	return act_on_flows(call, flow_delete);
+}
+
+static void add_settings(json_t *item, const struct flow_params *params)
+{
+	char to[UROCE_ADDR_STRLEN];
+
+	control_set_string(item, "device", control_device_name(params->device));
+	control_set_string(item, "to", uroce_addr_format(&params->to, to));
+	control_set_string(item, "op", ops[params->op]);
+	control_set_number(item, "size", params->size);
+	control_set_number(item, "count", params->count);
+	control_set_number(item, "duration_ns", params->duration_ns);
+	control_set_number(item, "qps", params->qps);
+	control_set_number(item, "depth", params->depth);
+	control_set_number(item, "mtu", params->mtu);
+	control_set_number(item, "buffer", params->buffer);
+	control_set_number(item, "verify", params->verify);
+}
+
+static json_t *describe_flow(const struct flow_report *report)
+{
+	json_t *item = json_object();
+
+	control_set_string(item, "state", states[report->state]);
+	control_set_string(item, "reason", report->reason);
+	control_set_number(item, "active", report->active);
+	control_set_number(item, "messages", report->messages);
+	control_set_number(item, "bytes", report->bytes);
+	control_set_number(item, "errors", report->errors);
+	control_set_number(item, "verify_errors", report->verify_errors);
+	control_set_number(item, "elapsed_ns", report->elapsed_ns);
+	control_set_number(item, "lat_p50_ns", report->lat_p50_ns);
+	control_set_number(item, "lat_p99_ns", report->lat_p99_ns);
+	control_set_number(item, "lat_max_ns", report->lat_max_ns);
+	add_settings(item, &report->params);
+	return item;
+}
+
+static json_t *list_flows(struct control_call *call)
+{
+	uint64_t from = control_number(call, "from");
+	struct flow_report reports[BATCH];
+	struct control_page page = {0};
+	unsigned int count = BATCH;
+
+	while (count == BATCH && !page.full) {
+		count = flow_list(from, reports, BATCH);
+		for (unsigned int i = 0; i < count && !page.full; i++) {
+			control_page_add(&page, reports[i].id, NULL, describe_flow(&reports[i]));
+			from = reports[i].id + 1;
+		}
+	}
+	return control_page_list(&page);
+}
+
+const struct control_command flow_commands[] = {
+	{
+		.path = "/rdma/flow/add",
+		.syntax = "flow add DEVICE",
+		.help = "Connect a flow to a listening uroce",
+		.params = add_params,
+		.handler = add_flow,
+	},
+	{
+		.path = "/rdma/flow/start",
+		.syntax = "start [ID]",
+		.help = "Start a flow, or all",
+		.params = id_params,
+		.handler = start_flows,
+	},
+	{
+		.path = "/rdma/flow/stop",
+		.syntax = "stop [ID]",
+		.help = "Stop a flow, or all",
+		.params = id_params,
+		.handler = stop_flows,
+	},
+	{
+		.path = "/rdma/flow/del",
+		.syntax = "flow del ID",
+		.help = "Delete a flow, or all, at both ends",
+		.params = id_params,
+		.handler = delete_flows,
+	},
+	{
+		.path = "/rdma/flow/list",
+		.syntax = "show flows",
+		.help = "List the flows and their results",
+		.params = CONTROL_PARAMS(CONTROL_FROM_PARAM),
+		.handler = list_flows,
+	},
+	{0},
+};

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The flows' rows of the command table. */
+#pragma once
+
+#include "control.h"
+#include "flow/flow.h"
+
+extern const struct control_command flow_commands[];

@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "log.h"
+#include "options.h"
+
+/* The least that carries a RoCE MTU of 256, and the most that a DPDK port takes. */
+#define MIN_MTU 352
+#define MAX_MTU 16000
+#define PAIR_MTU 4200
+
+static int parse_prefix(const char *key, const char *text, struct uroce_prefix *prefix, char *error)
+{
+	int result = uroce_prefix_parse(text, prefix);
+
+	if (result == 0)
+		return 0;
+	return control_error(error, "%s '%s' is %s: use an IPv4 ADDR/PREFIX such as 192.0.2.1/24",
+			     key, CONTROL_QUOTE(text),
+			     result == -EAFNOSUPPORT ? "IPv6" : "not valid");
+}
+
+static int add_addr(struct port_options *port, const char *text, char *error)
+{
+	struct uroce_prefix prefix;
+
+	if (parse_prefix("addr", text, &prefix, error) < 0)
+		return -EINVAL;
+	if (!uroce_addr_is_unicast(&prefix.addr))
+		return control_error(error, "addr '%s' is not one host's", text);
+	for (unsigned int i = 0; i < port->addr_count; i++)
+		if (uroce_addr_equal(&port->addrs[i].addr, &prefix.addr))
+			return control_error(error, "addr '%s' is given twice", text);
+	if (port->addr_count == UROCE_MAX_ADDRS)
+		return control_error(error, "addr: a port takes at most %d", UROCE_MAX_ADDRS);
+	port->addrs[port->addr_count++] = prefix;
+	return 0;
+}
+
+static int set_addrs(void *field, const char *text, char *error)
+{
+	struct port_options *port = field;
+	char copy[1024];
+	char *rest = copy;
+	int result = 0;
+
+	port->addr_count = 0;
+	if (strcasecmp(text, "none") == 0)
+		return 0;
+	if (snprintf(copy, sizeof(copy), "%s", text) >= (int)sizeof(copy))
+		return control_error(error, "addr is too long");
+	while (rest != NULL && result == 0)
+		result = add_addr(port, control_trim(strsep(&rest, ",")), error);
+	return result;
+}
+
+static int set_listen(void *field, const char *text, char *error)
+{
+	static const struct control_param flag = {.key = "listen", .type = CONTROL_FLAG};
+	struct flow_listen *listen = field;
+	struct control_value value;
+
+	*listen = (struct flow_listen){.enabled = true};
+	if (control_parse_value(&flag, text, &value, error) < 0)
+		return parse_prefix("listen", text, &listen->from, error);
+	listen->enabled = value.number;
+	return 0;
+}
+
+static int set_stem(void *field, const char *text, char *error)
+{
+	int room = sizeof(((struct options *)NULL)->stem);
+	bool valid = isalnum((unsigned char)text[0]);
+
+	for (const char *letter = text; *letter != '\0'; letter++)
+		valid &= isalnum((unsigned char)*letter) || strchr("_-.", *letter) != NULL;
+	if (!valid || snprintf(field, room, "%s", text) >= room)
+		return control_error(error,
+				     "name '%s' is not valid: use up to %d letters, digits and _-.",
+				     CONTROL_QUOTE(text), room - 1);
+	return 0;
+}
+
+static int set_path(void *field, const char *text, char *error)
+{
+	if (snprintf(field, PATH_MAX, "%s", text) >= PATH_MAX)
+		return control_error(error, "the path '%s' is too long", CONTROL_QUOTE(text));
+	return 0;
+}
+
+#define GLOBAL(field) .offset = offsetof(struct options, field)
+#define PER_PORT(field) .per_port = true, .offset = offsetof(struct port_options, field)
+#define OF_TYPE(name, kind, text) .param = {.key = (name), .type = (kind), .help = (text)}
+#define NUMBER(name, low, high, text)                                                              \
+	.param = {.key = (name), .min = (low), .max = (high), .help = (text)}
+
+/* clang-format off */
+const struct app_option app_options[] = {
+	{OF_TYPE("addr", CONTROL_TEXT, "Once per DPDK port, in port order; 'none' skips a port"),
+	 .argument = "ADDR/PREFIX[,...]", .per_port = true, .set = set_addrs},
+	{OF_TYPE("pair", CONTROL_FLAG, "Add two ring ports joined back to back, at 192.0.2.1 and .2"),
+	 GLOBAL(pair)},
+	{OF_TYPE("listen", CONTROL_TEXT, "Accept flows from any host, or from those in PREFIX"),
+	 .argument = "[=PREFIX]", PER_PORT(listen), .set = set_listen},
+	{NUMBER("listen-qps", 1, 1 << 24, "The most QPs that all peers may ask for (65535)"),
+	 .argument = "N", GLOBAL(listen_qps)},
+	{NUMBER("listen-memory", 1, UINT64_MAX, "The most memory that all peers may ask for (4G)"),
+	 .argument = "BYTES", GLOBAL(listen_memory)},
+	{NUMBER("mtu", MIN_MTU, MAX_MTU, "The link's MTU (1500)"),
+	 .argument = "BYTES", PER_PORT(mtu)},
+	{OF_TYPE("gateway", CONTROL_ADDR, "The next hop to other subnets"),
+	 .argument = "ADDR", PER_PORT(gateway)},
+	{NUMBER("vlan", 1, 4094, "The VLAN tag"),
+	 .argument = "ID", PER_PORT(vlan)},
+	{NUMBER("rxd", 1, 32768, "Descriptors in each receive queue"),
+	 .argument = "N", PER_PORT(rx_descriptors)},
+	{NUMBER("txd", 1, 32768, "Descriptors in each transmit queue"),
+	 .argument = "N", PER_PORT(tx_descriptors)},
+	{NUMBER("burst", 1, UROCE_MAX_BURST, "Frames in a burst (32)"),
+	 .argument = "N", PER_PORT(burst)},
+	{NUMBER("total-num-mbufs", 1024, 1 << 26, "Packet buffers for each port"),
+	 .argument = "N", PER_PORT(mbufs)},
+	{OF_TYPE("name", CONTROL_TEXT, "Name the devices STEM0, STEM1, ... (uroce)"),
+	 .argument = "STEM", GLOBAL(stem), .set = set_stem},
+	{OF_TYPE("interactive", CONTROL_FLAG, "Run the console, on a terminal or a pipe; also -i"),
+	 GLOBAL(interactive)},
+	{OF_TYPE("cmdline-file", CONTROL_TEXT, "Run console commands; without -i, then exit"),
+	 .argument = "FILE", GLOBAL(command_file), .set = set_path},
+	{OF_TYPE("json", CONTROL_FLAG, "Print each console reply as one line of JSON"),
+	 GLOBAL(json)},
+	{.param = {.key = "stats-period", .type = CONTROL_SECONDS, .help = "Print rates this often",
+		   .min = CONTROL_NS_PER_SECOND / 100, .max = CONTROL_MAX_SECONDS},
+	 .argument = "SECONDS", GLOBAL(stats_period_ns)},
+	{OF_TYPE("busy-poll", CONTROL_FLAG, "Never sleep when idle"),
+	 GLOBAL(busy_poll)},
+	{.param = {0}},
+};
+/* clang-format on */
+
+void options_init(struct options *options)
+{
+	*options = (struct options){
+		.listen_qps = 65535,
+		.listen_memory = UINT64_C(4) << 30,
+		.stem = "uroce",
+	};
+}
+
+const struct app_option *options_find(const char *name, size_t length)
+{
+	for (const struct app_option *option = app_options; option->param.key != NULL; option++) {
+		const char *key = option->param.key;
+		size_t i = 0;
+
+		while (i < length && key[i] == (name[i] == '_' ? '-' : tolower((uint8_t)name[i])))
+			i++;
+		if (i == length && key[i] == '\0')
+			return option;
+	}
+	return NULL;
+}
+
+static int store(void *base, const struct app_option *option, const struct control_value *value,
+		 char *error)
+{
+	void *field = (char *)base + option->offset;
+
+	if (option->set != NULL)
+		return option->set(field, value->text, error);
+	if (option->param.type == CONTROL_FLAG)
+		*(bool *)field = value->number;
+	else if (option->param.type == CONTROL_ADDR)
+		*(struct uroce_addr *)field = value->addr;
+	else
+		*(uint64_t *)field = value->number;
+	return 0;
+}
+
+int options_set(struct options *options, const struct app_option *option, int port,
+		const char *text, char error[CONTROL_STRING_LENGTH])
+{
+	bool needs_value = option->argument != NULL && option->argument[0] != '[';
+	struct control_value value;
+	int result;
+
+	if (text == NULL ? needs_value : *text == '\0')
+		return control_error(error, "%s needs a value", option->param.key);
+	result = control_parse_value(&option->param, text != NULL ? text : "on", &value, error);
+	if (result < 0)
+		return result;
+	if (!option->per_port)
+		return store(options, option, &value, error);
+	if (port == OPTIONS_EVERY_PORT && option->set == set_addrs)
+		port = options->next_port++;
+	if (port >= OPTIONS_MAX_PORTS)
+		return control_error(error, "addr: DPDK has at most %d ports", OPTIONS_MAX_PORTS);
+	if (port != OPTIONS_EVERY_PORT)
+		return store(&options->ports[port], option, &value, error);
+	result = store(&options->every_port, option, &value, error);
+	for (port = 0; port < OPTIONS_MAX_PORTS && result == 0; port++)
+		result = store(&options->ports[port], option, &value, error);
+	return result;
+}
+
+unsigned int options_port_count(const struct options *options)
+{
+	unsigned int count = OPTIONS_MAX_PORTS;
+
+	while (count > 0 && options->ports[count - 1].addr_count == 0)
+		count--;
+	return count;
+}
+
+static bool reaches_gateway(const struct port_options *port)
+{
+	if (uroce_addr_is_none(&port->gateway))
+		return false;
+	for (unsigned int i = 0; i < port->addr_count; i++)
+		if (uroce_prefix_contains(&port->addrs[i], &port->gateway))
+			return true;
+	return false;
+}
+
+static int refuse_gateway(const struct uroce_addr *gateway)
+{
+	char text[UROCE_ADDR_STRLEN];
+
+	return log_failure("gateway %s is not in the subnet of its port's addr",
+			   uroce_addr_format(gateway, text));
+}
+
+/* A gateway that is given for all ports serves those whose subnet it is in. */
+static int settle_gateway(struct port_options *port, const struct uroce_addr *shared, bool *is_used)
+{
+	if (reaches_gateway(port))
+		*is_used = true;
+	else if (port->addr_count == 0 || uroce_addr_equal(&port->gateway, shared))
+		port->gateway = (struct uroce_addr){0};
+	else
+		return refuse_gateway(&port->gateway);
+	return 0;
+}
+
+/* The options that describe a link are meant for the pair only if there is no other port. */
+static void describe_pair_port(const struct options *options, const char *addr,
+			       struct port_options *port)
+{
+	*port = options->every_port;
+	if (options_port_count(options) > 0) {
+		port->mtu = port->vlan = 0;
+		port->listen = (struct flow_listen){0};
+		port->gateway = (struct uroce_addr){0};
+	}
+	if (port->mtu == 0)
+		port->mtu = PAIR_MTU;
+	port->listen.enabled = true;
+	port->addr_count = 1;
+	uroce_prefix_parse(addr, &port->addrs[0]);
+}
+
+int options_finish(struct options *options)
+{
+	static const char *const pair_addrs[] = {"192.0.2.1/24", "192.0.2.2/24"};
+	const struct uroce_addr *shared = &options->every_port.gateway;
+	bool is_used = uroce_addr_is_none(shared);
+
+	for (unsigned int i = 0; i < OPTIONS_MAX_PORTS; i++)
+		if (settle_gateway(&options->ports[i], shared, &is_used) < 0)
+			return -1;
+	for (unsigned int i = 0; i < 2 && options->pair; i++) {
+		describe_pair_port(options, pair_addrs[i], &options->pair_ports[i]);
+		is_used |= reaches_gateway(&options->pair_ports[i]);
+	}
+	return is_used ? 0 : refuse_gateway(shared);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The application's options. One table serves the command line, the INI file and --help. */
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "control_value.h"
+#include "flow/flow.h"
+
+#define OPTIONS_MAX_PORTS RTE_MAX_ETHPORTS
+#define OPTIONS_EVERY_PORT (-1)
+
+/* Zero means the default, in every field. */
+struct port_options {
+	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
+	unsigned int addr_count; /* 0: the port is never started */
+	struct flow_listen listen;
+	struct uroce_addr gateway;
+	uint64_t mtu;
+	uint64_t vlan;
+	uint64_t rx_descriptors;
+	uint64_t tx_descriptors;
+	uint64_t burst;
+	uint64_t mbufs;
+};
+
+struct options {
+	char **eal_args; /* without the program's name */
+	int eal_count;
+	struct port_options ports[OPTIONS_MAX_PORTS];
+	struct port_options pair_ports[2];
+	struct port_options every_port; /* only what was set for all of them */
+	unsigned int next_port;		/* the one that the next --addr is for */
+	bool pair;
+	bool interactive;
+	bool json;
+	bool busy_poll;
+	uint64_t stats_period_ns;
+	uint64_t listen_qps;
+	uint64_t listen_memory;
+	char stem[UROCE_NAME_LENGTH - 4];
+	char command_file[PATH_MAX];
+};
+
+struct app_option {
+	struct control_param param;
+	const char *argument; /* its name in the help. NULL: none; in brackets: optional */
+	bool per_port;
+	size_t offset; /* in struct port_options if per port, or else in struct options */
+	/* For CONTROL_TEXT: parses it into the field. */
+	int (*set)(void *field, const char *text, char *error);
+};
+
+/* Ends with an empty row. */
+extern const struct app_option app_options[];
+
+void options_init(struct options *options);
+/* Ignores letter case, and takes '_' for '-'. NULL if there is none. */
+const struct app_option *options_find(const char *name, size_t length);
+/* `text` is NULL where an option stands alone. On failure, `error` names the cause. */
+int options_set(struct options *options, const struct app_option *option, int port,
+		const char *text, char error[CONTROL_STRING_LENGTH]);
+/* The number of DPDK ports that the addresses need. */
+unsigned int options_port_count(const struct options *options);
+
+/* These log a failure. */
+
+/* Checks the options against each other, once all are set. */
+int options_finish(struct options *options);
+int options_read_file(struct options *options, const char *path);
+/* Reads the command line, and any file that it names. --help and --version exit. */
+int options_read(struct options *options, int argc, char **argv);

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <string.h>
+
+#include <rte_ethdev.h>
+
+#include "lcores.h"
+#include "log.h"
+#include "ports.h"
+#include "uroce_ethdev.h"
+
+static struct uroce_ethdev_config link_config(const struct port_options *port)
+{
+	const unsigned int *lcores;
+
+	return (struct uroce_ethdev_config){
+		.engines = lcores_list(&lcores),
+		.mtu = port->mtu,
+		.rx_descriptors = port->rx_descriptors,
+		.tx_descriptors = port->tx_descriptors,
+		.mbufs = port->mbufs,
+	};
+}
+
+static int open_device(struct ports *ports, const char *name, struct uroce_link *link,
+		       const struct port_options *port)
+{
+	struct uroce_device_config config = {
+		.name = name,
+		.link = link,
+		.addr_count = port->addr_count,
+		.gateway = port->gateway,
+		.vlan = port->vlan,
+		.burst = port->burst,
+		.allocator = &ports->allocators[ports->count],
+		.clock = lcores_clock(),
+	};
+	int result;
+
+	memcpy(config.addrs, port->addrs, sizeof(config.addrs));
+	lcores_list(&config.lcores);
+	ports->allocators[ports->count] = lcores_allocator(link->numa_node);
+	ports->listens[ports->count] = port->listen;
+	result = uroce_device_open(&config, &ports->devices[ports->count]);
+	if (result == 0)
+		ports->count++;
+	return result;
+}
+
+static int open_port(struct ports *ports, const char *stem, uint16_t id,
+		     const struct port_options *port)
+{
+	struct uroce_ethdev_config config = link_config(port);
+	char error[UROCE_ETHDEV_ERROR_LENGTH];
+	char addr[UROCE_ADDR_STRLEN];
+	char name[UROCE_NAME_LENGTH];
+	struct uroce_link *link;
+	int result;
+
+	snprintf(name, sizeof(name), "%s%u", stem, id);
+	if (uroce_ethdev_open(id, &config, &link, error) < 0)
+		return log_failure("%s: %s", name, error);
+	result = open_device(ports, name, link, port);
+	if (result < 0) {
+		link->ops->close(link);
+		return log_failure("%s: can't open the device: %s%s", name, strerror(-result),
+				   result == -ENOMEM ? " (give EAL more with -m)" : "");
+	}
+	log_line("%s: %s/%u on %s, MTU %u%s", name, uroce_addr_format(&port->addrs[0].addr, addr),
+		 port->addrs[0].length, link->driver, link->mtu,
+		 port->listen.enabled ? ", listening" : "");
+	return 0;
+}
+
+static int open_pair(struct ports *ports, const struct options *options)
+{
+	struct uroce_ethdev_config config = link_config(&options->pair_ports[0]);
+	uint16_t ids[2];
+	int result = uroce_ethdev_create_pair(&config, ids);
+
+	if (result < 0)
+		return log_failure("can't make the ports of --pair: %s", strerror(-result));
+	for (unsigned int i = 0; i < 2 && result == 0; i++)
+		result = open_port(ports, options->stem, ids[i], &options->pair_ports[i]);
+	return result;
+}
+
+static int check_ports(const struct options *options)
+{
+	unsigned int wanted = options_port_count(options);
+	unsigned int found = rte_eth_dev_count_avail();
+
+	if (found == 0 && (wanted > 0 || !options->pair))
+		return log_failure("no port: give EAL one with -a or --vdev%s",
+				   wanted > 0 ? " for --addr" : ", or use --pair");
+	if (wanted == 0 && !options->pair)
+		return log_failure("no port has an address: give one with --addr, or use --pair");
+	for (uint16_t id = 0; id < wanted; id++)
+		if (options->ports[id].addr_count > 0 && !rte_eth_dev_is_valid_port(id))
+			return log_failure(
+				"there is an --addr for port %u, but EAL found %u port%s", id,
+				found, found == 1 ? "" : "s");
+	return 0;
+}
+
+int ports_open(struct ports *ports, const struct options *options)
+{
+	int result = check_ports(options);
+
+	for (uint16_t id = 0; id < OPTIONS_MAX_PORTS && result == 0; id++)
+		if (options->ports[id].addr_count > 0)
+			result = open_port(ports, options->stem, id, &options->ports[id]);
+	return result == 0 && options->pair ? open_pair(ports, options) : result;
+}
+
+void ports_close(struct ports *ports)
+{
+	while (ports->count > 0)
+		uroce_device_close(ports->devices[--ports->count]);
+}

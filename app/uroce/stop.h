@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The wish to exit, from a signal or from the console. It ends every wait of a control thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define STOP_NEVER UINT64_MAX
+
+enum stop_wake {
+	WAKE_DEADLINE,
+	WAKE_READABLE,
+	WAKE_STOP,
+};
+
+/* Before any thread starts, so that all of them block SIGINT and SIGTERM. */
+int stop_init(void);
+void stop_request(void);
+bool stop_requested(void);
+/* The clock of deadlines, in nanoseconds. */
+uint64_t stop_now(void);
+/* Waits until the deadline, or until `descriptor` (-1: none) is readable. */
+enum stop_wake stop_wait(int descriptor, uint64_t deadline);
