@@ -8,6 +8,7 @@ flow_sources = files(
     'pattern.c',
     'plan.c',
     'receiver.c',
+    'run.c',
     'sender.c',
     'share.c',
     'table.c',

@@ -66,13 +66,30 @@ struct sender {
 	struct results results;
 };
 
-/* sender.c, from the main lcore */
+static inline void sender_give_turn(struct sender *sender, struct connection *connection)
+{
+	if (connection->has_turn || connection->finished)
+		return;
+	connection->has_turn = true;
+	STAILQ_INSERT_TAIL(&sender->turns, connection, turn);
+}
+
+/* sender.c; the two return whether they did anything */
+void sender_size_queues(const struct plan *plan, struct uroce_qp_init *init);
+bool sender_take_completions(struct sender *sender, uint64_t now);
+bool sender_take_turns(struct sender *sender, uint64_t now);
+
+/* run.c, from the main lcore */
 void sender_init(struct sender *sender, void (*take_report)(struct uroce_work *work));
 void sender_start(struct sender *sender, const struct schedule *schedule);
 void sender_order(struct sender *sender, enum order order);
-/* The parts of the two roles that run on the engines. */
-void sender_size_queues(const struct plan *plan, struct uroce_qp_init *init);
+/* and on the engine */
 bool sender_poll(struct share *share);
+void sender_fail(struct sender *sender, const char *reason);
+void sender_note_failure(struct sender *sender, struct connection *connection,
+			 enum uroce_wc_status wc_status);
+
+/* receiver.c */
 void receiver_size_queues(const struct plan *plan, struct uroce_qp_init *init);
 int receiver_connected(struct connection *connection);
 bool receiver_poll(struct share *share);
