@@ -90,8 +90,9 @@ static int check_ports(const struct options *options)
 	unsigned int found = rte_eth_dev_count_avail();
 
 	if (found == 0 && (wanted > 0 || !options->pair))
-		return log_failure("no port: give EAL one with -a or --vdev%s",
-				   wanted > 0 ? " for --addr" : ", or use --pair");
+		return log_failure("no port%s: give EAL one with -a or --vdev%s",
+				   wanted > 0 ? " for --addr" : "",
+				   wanted > 0 ? "" : ", or use --pair");
 	if (wanted == 0 && !options->pair)
 		return log_failure("no port has an address: give one with --addr, or use --pair");
 	for (uint16_t id = 0; id < wanted; id++)

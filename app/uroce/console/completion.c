@@ -72,6 +72,8 @@ void completion_print(const struct control *control, const char *typed, bool exp
 	const char *word;
 	json_t *help;
 
+	/* A name alone doesn't say what to type. */
+	explain |= json_object_size(choices) == 1;
 	if (explain)
 		table_column(&table, "", 0);
 	table_column(&table, "", TABLE_WRAP);

@@ -4,10 +4,7 @@ control_tests = executable('test_control',
     'test_table.c',
     'test_telemetry.c',
     'test_value.c',
-    '../../runner.c',
-    include_directories: include_directories('../..'),
-    dependencies: [uroce_control, dependency('cmocka')],
-    build_by_default: false,
+    dependencies: [uroce_control, test_runner],
 )
 
 foreach topic : ['call', 'table', 'telemetry', 'value']
