@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "runner.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct topic *topics;
+static char current_case[200];
+
+void runner_add(struct topic *topic)
+{
+	topic->next = topics;
+	topics = topic;
+}
+
+void runner_case(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(current_case, sizeof(current_case), format, arguments);
+	va_end(arguments);
+}
+
+/* SplitMix64. */
+uint32_t random_below(uint64_t *seed, uint64_t bound)
+{
+	uint64_t value = *seed += UINT64_C(0x9e3779b97f4a7c15);
+
+	value = (value ^ (value >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+	value = (value ^ (value >> 27)) * UINT64_C(0x94d049bb133111eb);
+	return (value ^ (value >> 31)) % bound;
+}
+
+/* cmocka has no hook for a failure, so each test is a group of its own. */
+static int run_topic(const struct topic *topic, const char *pattern)
+{
+	int failures = 0, runs = 0;
+
+	for (const struct CMUnitTest *test = topic->tests; test < topic->tests + topic->count;
+	     test++) {
+		if (strstr(test->name, pattern) == NULL)
+			continue;
+		runs++;
+		current_case[0] = '\0';
+		if (_cmocka_run_group_tests(topic->name, test, 1, NULL, NULL) == 0)
+			continue;
+		failures++;
+		fprintf(stderr, "Failed: %s %s%s%s\n", topic->name, test->name,
+			current_case[0] != '\0' ? ", at " : "", current_case);
+	}
+	printf("%s: %d of %d tests passed\n", topic->name, runs - failures, runs);
+	return runs > 0 && failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+	setlinebuf(stdout);
+	for (const struct topic *topic = topics; topic != NULL; topic = topic->next)
+		if (argc > 1 && strcmp(argv[1], topic->name) == 0)
+			return run_topic(topic, argc > 2 ? argv[2] : "");
+
+	fprintf(stderr, "Usage: %s TOPIC [PART_OF_A_NAME]\nTopics:", argv[0]);
+	for (const struct topic *topic = topics; topic != NULL; topic = topic->next)
+		fprintf(stderr, " %s", topic->name);
+	fputc('\n', stderr);
+	return EXIT_FAILURE;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Each test file is one topic. Run a topic, or some of its tests, with: PROGRAM TOPIC [NAME] */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define FOR_EACH(item, array)                                                                      \
+	for (__typeof__(&(array)[0]) item = (array); item < (array) + COUNT_OF(array); item++)
+
+#define US UINT64_C(1000)
+#define MS (1000 * US)
+#define SECONDS (1000 * MS)
+
+struct topic {
+	const char *name;
+	const struct CMUnitTest *tests;
+	size_t count;
+	struct topic *next;
+};
+
+void runner_add(struct topic *topic);
+/* Names the case that a test is at, such as a seed or a table's row. A failure prints it. */
+void runner_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* The same seed gives the same numbers everywhere. Returns one below `bound`. */
+uint32_t random_below(uint64_t *seed, uint64_t bound);
+
+#define TOPIC(topic_name, ...)                                                                     \
+	static void __attribute__((constructor)) add_topic(void)                                   \
+	{                                                                                          \
+		static const struct CMUnitTest tests[] = {__VA_ARGS__};                            \
+		static struct topic topic = {topic_name, tests, COUNT_OF(tests), NULL};            \
+                                                                                                   \
+		runner_add(&topic);                                                                \
+	}
+
+/* For a file that has its own `setup` and `teardown`. */
+#define fixture_test(function) cmocka_unit_test_setup_teardown(function, setup, teardown)

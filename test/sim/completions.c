@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completion queues. */
+#include "sim.h"
+
+static void set_depth(struct sim *sim, uint32_t depth)
+{
+	sim->cq_depth = depth;
+	sim_reconnect(sim);
+}
+
+static void post_writes(struct sim_end *end, unsigned int count)
+{
+	while (count-- > 0)
+		sim_post(end, UROCE_WR_WRITE, 0, 8);
+	sim_settle(end->node->sim);
+}
+
+static void cq_holds_its_depth_and_wraps_in_order(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_wc wcs[3];
+	uint64_t next = 1;
+
+	set_depth(sim, 5);
+	post_writes(sim->a->end, 2);
+	for (unsigned int round = 0; round < 10; round++) {
+		post_writes(sim->a->end, 3);
+		assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, wcs, 3), 3);
+		FOR_EACH (wc, wcs)
+			assert_int_equal(wc->wr_id, next++);
+	}
+	assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, wcs, 3), 2);
+	assert_state(sim->a->end, UROCE_QP_RTS);
+}
+
+static void overrun_keeps_what_fitted_and_fails_the_qp(void **state)
+{
+	struct sim *sim = *state;
+	struct sim_end *other;
+
+	set_depth(sim, 2);
+	other = sim_end_create(sim->a, 0);
+	sim_connect(other, sim_end_create(sim->b, 0));
+	post_writes(sim->a->end, 3);
+	assert_succeeds(sim->a->end->send_cq, 1);
+	assert_succeeds(sim->a->end->send_cq, 2);
+	assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, &(struct uroce_wc){0}, 1), -EOVERFLOW);
+	assert_state(sim->a->end, UROCE_QP_ERROR);
+	assert_string_equal(sim_status(sim->a->end).reason, "cq_overrun");
+	assert_state(other, UROCE_QP_RTS);
+}
+
+static void receive_that_overruns_is_not_acknowledged(void **state)
+{
+	struct sim *sim = *state;
+
+	set_depth(sim, 2);
+	sim_script(sim->a);
+	for (uint32_t psn = 0; psn < 3; psn++) {
+		sim_post_recv(sim->b->end, 0, 8);
+		sim_inject(sim->b, SEND_ONLY, .psn = psn, .ack_request = true, .length = 8);
+	}
+	assert_state(sim->b->end, UROCE_QP_ERROR);
+	assert_wire(sim, sim->b_to_a, "ack:0 ack:1");
+}
+
+static void destroying_a_qp_takes_only_its_completions(void **state)
+{
+	struct sim *sim = *state;
+	struct sim_end *end = sim->a->end, guest = *end;
+	struct uroce_qp_init init = sim->init;
+
+	init.send_cq = init.recv_cq = end->send_cq;
+	assert_ok(uroce_qp_create(sim->a->pd, &init, &guest.qp));
+	guest.qpn = uroce_qp_number(guest.qp);
+	sim_connect(&guest, sim_end_create(sim->b, 0));
+	for (unsigned int i = 0; i < 2; i++) {
+		post_writes(&guest, 1);
+		post_writes(end, 1);
+	}
+	uroce_qp_destroy(guest.qp);
+	assert_succeeds(end->send_cq, 2);
+	assert_succeeds(end->send_cq, 4);
+	assert_empty(end->send_cq);
+}
+
+static void message_that_was_received_is_acknowledged_before_destroy(void **state)
+{
+	struct sim *sim = *state;
+	uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+
+	sim->b->port.room = 0;
+	sim_settle(sim);
+	sim->b->port.room = SIM_UNLIMITED;
+	sim_ends_destroy(sim->b);
+	sim_settle(sim);
+	assert_succeeds(sim->a->end->send_cq, id);
+}
+
+TOPIC("completions", sim_test(cq_holds_its_depth_and_wraps_in_order),
+      sim_test(overrun_keeps_what_fitted_and_fails_the_qp),
+      sim_test(receive_that_overruns_is_not_acknowledged),
+      sim_test(destroying_a_qp_takes_only_its_completions),
+      sim_test(message_that_was_received_is_acknowledged_before_destroy))

@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening a device, its limits, and running out of memory. */
+#include "sim_cm.h"
+#include "uroce_limits.h"
+
+/* A device beside the simulation's two, which the test opens itself. */
+struct spare {
+	struct heap heap;
+	struct sim_port port;
+	struct uroce_device_config config;
+	struct uroce_device *device;
+};
+
+static void prepare(struct spare *spare, struct sim *sim)
+{
+	heap_init(&spare->heap);
+	sim_port_init(&spare->port, &sim->b->port, 2, &sim->now);
+	spare->config = (struct uroce_device_config){
+		.name = "spare",
+		.link = &spare->port.link,
+		.addrs = {{sim_addr(0xc0000203), 24}},
+		.addr_count = 1,
+		.allocator = &spare->heap.allocator,
+		.clock = &sim->clock,
+	};
+}
+
+#define assert_open_refuses(sim, member, value)                                                    \
+	do {                                                                                       \
+		struct spare spare;                                                                \
+                                                                                                   \
+		prepare(&spare, sim);                                                              \
+		spare.member = value;                                                              \
+		assert_int_equal(uroce_device_open(&spare.config, &spare.device), -EINVAL);        \
+		assert_false(spare.port.closed);                                                   \
+	} while (0)
+
+static void bad_configuration_is_refused(void **state)
+{
+	assert_open_refuses(*state, config.name, "a name that has thirty-two bytes");
+	assert_open_refuses(*state, config.addr_count, 0);
+	assert_open_refuses(*state, config.addr_count, UROCE_MAX_ADDRS + 1);
+	assert_open_refuses(*state, config.addrs[0].addr, sim_addr(0xe0000001));
+	assert_open_refuses(*state, config.gateway, sim_addr(0xffffffff));
+	assert_open_refuses(*state, config.vlan, 4095);
+	assert_open_refuses(*state, config.burst, UROCE_MAX_BURST + 1);
+	assert_open_refuses(*state, port.link.mtu, 319);
+	assert_open_refuses(*state, port.link.queue_count, 0);
+}
+
+static void open_survives_each_failed_allocation(void **state)
+{
+	struct spare spare;
+
+	for (unsigned long nth = 1;; nth++) {
+		runner_case("allocation %lu", nth);
+		prepare(&spare, *state);
+		spare.heap.fail_at = nth;
+
+		int error = uroce_device_open(&spare.config, &spare.device);
+
+		assert_false(spare.port.closed);
+		if (spare.heap.allocations < nth) {
+			assert_ok(error);
+			break;
+		}
+		assert_int_equal(error, -ENOMEM);
+		assert_int_equal(spare.heap.blocks, 0);
+	}
+	assert_true(spare.heap.allocations > 0);
+	uroce_device_close(spare.device);
+	assert_int_equal(spare.heap.blocks, 0);
+}
+
+/* Makes each of the call's allocations fail in turn, and then lets it succeed. */
+#define assert_survives_no_memory(node, call)                                                      \
+	for (unsigned long nth = 1;; nth++) {                                                      \
+		(node)->heap.fail_at = (node)->heap.allocations + nth;                             \
+                                                                                                   \
+		int error = call;                                                                  \
+		bool failed = (node)->heap.allocations >= (node)->heap.fail_at;                    \
+                                                                                                   \
+		(node)->heap.fail_at = 0;                                                          \
+		assert_int_equal(error, failed ? -ENOMEM : 0);                                     \
+		if (!failed) {                                                                     \
+			assert_true(nth > 1);                                                      \
+			break;                                                                     \
+		}                                                                                  \
+	}
+
+static void objects_survive_each_failed_allocation(void **state)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});
+	struct sim_node *a = sim->a;
+	struct uroce_qp_attr attr = sim_attr_to(sim_end_create(sim->b, 0));
+	struct uroce_qp_init init = sim->init;
+	struct uroce_pd *pd;
+	struct uroce_mr *mr;
+	struct uroce_qp *qp;
+
+	assert_survives_no_memory(a, uroce_pd_create(a->device, &pd));
+	assert_survives_no_memory(a, uroce_mr_register(pd, a->buffer, 8, 0, 0, &mr));
+	assert_survives_no_memory(
+		a, uroce_cq_create(uroce_device_engine(a->device, 0), 8, &init.send_cq));
+	init.recv_cq = init.send_cq;
+	assert_survives_no_memory(a, uroce_qp_create(pd, &init, &qp));
+	assert_survives_no_memory(a, uroce_qp_connect(qp, &attr));
+
+	assert_int_equal(uroce_cq_destroy(init.send_cq), -EBUSY);
+	uroce_mr_deregister(mr);
+	assert_int_equal(uroce_pd_destroy(pd), -EBUSY);
+	uroce_qp_destroy(qp);
+	assert_ok(uroce_cq_destroy(init.send_cq));
+	assert_ok(uroce_pd_destroy(pd));
+}
+
+static void connection_manager_survives_each_failed_allocation(void **state)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});
+	struct sim_side client = {0}, server = {0};
+	struct uroce_cm_listener *listener;
+
+	assert_survives_no_memory(sim->b, uroce_cm_listen(sim_cm(sim->b), SIM_PORT,
+							  sim_record_event, &server, &listener));
+	assert_survives_no_memory(sim->a, sim_try_connect(sim, &client));
+	/* The first allocation is for the neighbour that ARP brings. */
+	sim->b->heap.fail_at = sim->b->heap.allocations + 2;
+	sim_advance(sim, MS);
+	assert_string_equal(server.events, "");
+	assert_string_equal(client.events, "rejected");
+	assert_int_equal(client.reject_reason, UROCE_CM_REJECT_NO_RESOURCES);
+}
+
+static void moving_data_allocates_nothing(void **state)
+{
+	struct sim *sim = *state;
+	unsigned long before = sim->a->heap.allocations + sim->b->heap.allocations;
+
+	sim_drop_nth(sim->a_to_b, 2);
+	sim_post_recv(sim->b->end, 0, 5000);
+	sim_post(sim->a->end, UROCE_WR_SEND, 0, 5000);
+	sim_post(sim->a->end, UROCE_WR_READ, 0, 5000);
+	sim_post(sim->a->end, UROCE_WR_CMP_SWAP, 0, 8);
+	sim_run(sim);
+	assert_int_equal(sim->a->heap.allocations + sim->b->heap.allocations, before);
+}
+
+#define assert_create_refuses(sim, member, value)                                                  \
+	do {                                                                                       \
+		struct uroce_qp_init init = (sim)->init;                                           \
+                                                                                                   \
+		init.send_cq = init.recv_cq = (sim)->a->end->send_cq;                              \
+		init.member = value;                                                               \
+		assert_int_equal(uroce_qp_create((sim)->a->pd, &init, &(struct uroce_qp *){0}),    \
+				 -EINVAL);                                                         \
+	} while (0)
+
+static void sizes_past_the_limits_are_refused(void **state)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 2});
+	struct uroce_engine *engine = uroce_device_engine(sim->a->device, 0);
+	struct uroce_cq *cq;
+
+	assert_int_equal(uroce_cq_create(engine, 0, &cq), -EINVAL);
+	assert_int_equal(uroce_cq_create(engine, MAX_CQ_DEPTH + 1, &cq), -EINVAL);
+	assert_create_refuses(sim, max_send_wr, MAX_QUEUE_DEPTH + 1);
+	assert_create_refuses(sim, max_recv_wr, MAX_QUEUE_DEPTH + 1);
+	assert_create_refuses(sim, max_send_sge, MAX_SGE + 1);
+	assert_create_refuses(sim, max_recv_sge, MAX_SGE + 1);
+	assert_create_refuses(sim, max_inline, MAX_INLINE + 1);
+	assert_create_refuses(sim, recv_cq, NULL);
+	assert_create_refuses(sim, recv_cq, sim_end_create(sim->a, 1)->recv_cq);
+}
+
+static void engine_refuses_a_qp_too_many_and_recovers(void **state)
+{
+	static struct uroce_qp *qps[1 << QPN_SLOT_BITS];
+	struct sim *sim = *state;
+	struct uroce_qp_init init = {sim->a->end->send_cq, sim->a->end->send_cq, .max_send_wr = 1};
+	unsigned int count = 0;
+	int error;
+
+	while ((error = uroce_qp_create(sim->a->pd, &init, &qps[count])) == 0)
+		assert_true(++count < COUNT_OF(qps));
+	assert_int_equal(error, -ENOSPC);
+	assert_true(count >= 16384);
+	uroce_qp_destroy(qps[100]);
+	assert_ok(uroce_qp_create(sim->a->pd, &init, &qps[100]));
+	while (count > 0)
+		uroce_qp_destroy(qps[--count]);
+}
+
+static void device_reports_its_link(void **state)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){.link_mtu = 1500, .engines = 2});
+	struct uroce_device_info info;
+
+	uroce_device_query(sim->a->device, &info);
+	assert_true(info.up);
+	assert_int_equal(info.roce_mtu, 1024);
+	assert_int_equal(info.speed, 100000);
+	assert_int_equal(info.engine_count, 2);
+	assert_memory_equal(info.mac, sim->a->host.mac, 6);
+
+	for (unsigned int i = 0; i < 3; i++) {
+		sim->a->port.status.up = i == 1;
+		sim_advance(sim, 500 * MS);
+	}
+	uroce_device_query(sim->a->device, &info);
+	assert_false(info.up);
+	sim->a->port.losses = (struct uroce_link_losses){.missed = 3, .no_buffer = 4};
+	assert_counters(sim->a, "link_downed=2 port_missed_pkts=3 port_no_mbuf=4");
+}
+
+static void every_counter_is_described(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_stats_group *group = uroce_device_group(sim->a->device, 0);
+	const struct uroce_stats_provider *table = uroce_stats_provider(group);
+
+	assert_string_equal(table->name, "hw_counters");
+	for (unsigned int i = 0; i < table->count; i++) {
+		runner_case("%s", table->descs[i].name);
+		assert_int_equal(uroce_stats_find(group, table->descs[i].name), i);
+		assert_in_range(strlen(table->descs[i].help), 1, 127);
+		assert_string_not_equal(table->descs[i].unit, "");
+	}
+}
+
+TOPIC("device", sim_test(bad_configuration_is_refused),
+      sim_test(open_survives_each_failed_allocation),
+      sim_test(objects_survive_each_failed_allocation),
+      sim_test(connection_manager_survives_each_failed_allocation),
+      sim_test(moving_data_allocates_nothing), sim_test(sizes_past_the_limits_are_refused),
+      sim_test(engine_refuses_a_qp_too_many_and_recovers), sim_test(device_reports_its_link),
+      sim_test(every_counter_is_described))

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "sim.h"
+
+struct sim_end *sim_end_create(struct sim_node *node, unsigned int engine)
+{
+	struct uroce_engine *holder = uroce_device_engine(node->device, engine);
+	struct uroce_qp_init init = node->sim->init;
+	struct sim_end *end = malloc(sizeof(*end));
+
+	*end = (struct sim_end){.node = node, .next = node->ends};
+	assert_ok(uroce_cq_create(holder, node->sim->cq_depth, &end->send_cq));
+	assert_ok(uroce_cq_create(holder, node->sim->cq_depth, &end->recv_cq));
+	init.send_cq = end->send_cq;
+	init.recv_cq = end->recv_cq;
+	init.context = end;
+	assert_ok(uroce_qp_create(node->pd, &init, &end->qp));
+	end->qpn = uroce_qp_number(end->qp);
+	node->ends = end;
+	return end;
+}
+
+void sim_ends_destroy(struct sim_node *node)
+{
+	while (node->ends != NULL) {
+		struct sim_end *end = node->ends;
+
+		node->ends = end->next;
+		if (end->qp != NULL)
+			uroce_qp_destroy(end->qp);
+		assert_ok(uroce_cq_destroy(end->send_cq));
+		assert_ok(uroce_cq_destroy(end->recv_cq));
+		free(end);
+	}
+	node->end = NULL;
+}
+
+struct uroce_qp_attr sim_attr_to(const struct sim_end *peer)
+{
+	struct uroce_qp_attr attr = peer->node->sim->attr;
+
+	attr.peer = sim_addr(peer->node->host.ip);
+	attr.peer_qpn = peer->qpn;
+	attr.rq_psn = attr.sq_psn;
+	return attr;
+}
+
+void sim_connect(struct sim_end *one, struct sim_end *other)
+{
+	struct uroce_qp_attr to_other = sim_attr_to(other), to_one = sim_attr_to(one);
+
+	assert_ok(uroce_qp_connect(one->qp, &to_other));
+	assert_ok(uroce_qp_connect(other->qp, &to_one));
+}
+
+void sim_reconnect_on(struct sim *sim, unsigned int engine)
+{
+	sim_settle(sim);
+	FOR_EACH (node, sim->nodes) {
+		sim_ends_destroy(node);
+		memcpy(node->buffer, node->original, SIM_BUFFER);
+		/* A spare QP keeps the two QPNs apart, so that taking one for the other shows. */
+		if (node == sim->b)
+			sim_end_create(node, engine);
+		node->end = sim_end_create(node, engine);
+	}
+	sim_connect(sim->a->end, sim->b->end);
+	sim_settle(sim);
+	sim_clear(sim);
+}
+
+void sim_reconnect(struct sim *sim)
+{
+	sim_reconnect_on(sim, 0);
+}
+
+struct uroce_qp_status sim_status(const struct sim_end *end)
+{
+	struct uroce_qp_status status;
+
+	uroce_qp_query(end->qp, &status);
+	return status;
+}
+
+void sim_set_state(struct sim_end *end, enum uroce_qp_state state)
+{
+	assert_ok(uroce_qp_modify(end->qp, &(struct uroce_qp_attr){.state = state},
+				  UROCE_QP_ATTR_STATE));
+}
+
+struct uroce_sge sim_sge(const struct sim_node *node, uint32_t offset, uint32_t length)
+{
+	return (struct uroce_sge){node->iova + offset, length, node->key};
+}
+
+struct uroce_send_wr sim_wr(const struct sim_node *node, enum uroce_wr_opcode opcode,
+			    const struct uroce_sge *sge, uint32_t offset)
+{
+	return (struct uroce_send_wr){
+		.wr_id = ++node->sim->last_wr_id,
+		.sges = sge,
+		.sge_count = 1,
+		.opcode = opcode,
+		.flags = UROCE_SEND_SIGNALED,
+		.imm = SIM_IMM,
+		.remote_addr = node->peer->iova + offset,
+		.remote_key = node->peer->key,
+		.compare_add = 1,
+	};
+}
+
+uint64_t sim_post(struct sim_end *end, enum uroce_wr_opcode opcode, uint32_t offset,
+		  uint32_t length)
+{
+	struct uroce_sge sge = sim_sge(end->node, offset, length);
+	struct uroce_send_wr wr = sim_wr(end->node, opcode, &sge, offset);
+
+	assert_ok(uroce_post_send(end->qp, &wr));
+	return wr.wr_id;
+}
+
+uint64_t sim_post_recv(struct sim_end *end, uint32_t offset, uint32_t length)
+{
+	struct uroce_sge sge = sim_sge(end->node, offset, length);
+	struct uroce_recv_wr wr = {++end->node->sim->last_wr_id, &sge, 1};
+
+	assert_ok(uroce_post_recv(end->qp, &wr));
+	return wr.wr_id;
+}
+
+uint64_t *sim_word(const struct sim_node *node, uint32_t offset)
+{
+	return (uint64_t *)(node->buffer + offset);
+}

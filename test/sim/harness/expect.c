@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <inttypes.h>
+
+#include "sim.h"
+
+static struct uroce_stats_group *hw_counters(const struct sim_node *node)
+{
+	return uroce_device_group(node->device, 0);
+}
+
+static int index_of(const struct sim_node *node, const char *name)
+{
+	int index = uroce_stats_find(hw_counters(node), name);
+
+	if (index < 0)
+		fail_msg("No counter is named %s", name);
+	return index;
+}
+
+void sim_read_counters(const struct sim_node *node, int engine, uint64_t *values)
+{
+	assert_true(uroce_stats_provider(hw_counters(node))->count <= SIM_MAX_COUNTERS);
+	assert_ok(uroce_stats_read(hw_counters(node), engine, values));
+}
+
+uint64_t sim_counter(const struct sim_node *node, const char *name)
+{
+	uint64_t values[SIM_MAX_COUNTERS];
+	int index = index_of(node, name);
+
+	sim_read_counters(node, UROCE_STATS_ALL_ENGINES, values);
+	return values[index] - node->baseline[index];
+}
+
+uint64_t sim_qp_counter(const struct sim_end *end, const char *name)
+{
+	struct uroce_qp_summary summary;
+
+	assert_int_equal(uroce_device_list_qps(end->node->device, end->qpn, &summary, 1), 1);
+	assert_int_equal(summary.qpn, end->qpn);
+	for (unsigned int i = 0; i < UROCE_QP_COUNTERS; i++)
+		if (strcmp(uroce_qp_counter_name(i), name) == 0)
+			return summary.counters[i];
+	fail_msg("No counter of a QP is named %s", name);
+	return 0;
+}
+
+static const struct {
+	const char *name, *same_as;
+} second_names[] = {
+	{"packet_seq_err", "rcvd_seq_err"},
+	{"rnr_nak_retry_err", "rcvd_rnr_err"},
+	{"rx_icrc_encapsulated", "drop_bad_icrc"},
+};
+
+void assert_accounted(const struct sim_node *node)
+{
+	const struct uroce_stats_provider *table = uroce_stats_provider(hw_counters(node));
+	const struct sim_tally *tally = &node->port.tally;
+	uint64_t values[SIM_MAX_COUNTERS];
+
+	sim_read_counters(node, UROCE_STATS_ALL_ENGINES, values);
+
+	uint64_t counted =
+		values[index_of(node, "rcvd_pkts")] + values[index_of(node, "rcvd_other_pkts")];
+
+	for (unsigned int i = 0; i < table->count; i++)
+		if (strncmp(table->descs[i].name, "drop_", 5) == 0)
+			counted += values[i];
+	assert_int_equal(counted, tally->delivered);
+	assert_int_equal(values[index_of(node, "sent_pkts")], tally->sent_roce);
+	assert_int_equal(values[index_of(node, "sent_bytes")], tally->sent_roce_bytes);
+	assert_int_equal(values[index_of(node, "sent_other_pkts")], tally->sent_other);
+	FOR_EACH (second, second_names)
+		assert_int_equal(values[index_of(node, second->name)],
+				 values[index_of(node, second->same_as)]);
+}
+
+static bool may_be_left_out(const char *name)
+{
+	static const char *const names[] = {"sent_pkts",  "rcvd_pkts",	     "sent_bytes",
+					    "rcvd_bytes", "sent_other_pkts", "rcvd_other_pkts"};
+
+	FOR_EACH (other, names)
+		if (strcmp(*other, name) == 0)
+			return true;
+	FOR_EACH (second, second_names)
+		if (strcmp(second->name, name) == 0)
+			return true;
+	return strncmp(name, "stalled_", 8) == 0;
+}
+
+void check_counters(const char *file, int line, const struct sim_node *node, const char *format,
+		    ...)
+{
+	const struct uroce_stats_provider *table = uroce_stats_provider(hw_counters(node));
+	uint64_t values[SIM_MAX_COUNTERS], expected[SIM_MAX_COUNTERS] = {0}, value;
+	bool named[SIM_MAX_COUNTERS] = {0}, right = true;
+	char text[1024], name[64];
+	const char *at = text;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	for (int used; sscanf(at, " %63[^= ]=%" SCNu64 "%n", name, &value, &used) == 2;
+	     at += used) {
+		named[index_of(node, name)] = true;
+		expected[index_of(node, name)] += value;
+	}
+	assert_string_equal(at + strspn(at, " "), "");
+
+	sim_read_counters(node, UROCE_STATS_ALL_ENGINES, values);
+	for (unsigned int i = 0; i < table->count; i++) {
+		value = values[i] - node->baseline[i];
+		if (value == expected[i] || (!named[i] && may_be_left_out(table->descs[i].name)))
+			continue;
+		print_error("%s is %" PRIu64 ", not %" PRIu64 "\n", table->descs[i].name, value,
+			    expected[i]);
+		right = false;
+	}
+	_assert_true(right, "the counters", file, line);
+}
+
+void check_wire(const char *file, int line, const struct sim *sim, const struct sim_lane *lane,
+		const char *expected)
+{
+	char text[2048] = "";
+	size_t used = 0;
+
+	for (unsigned int i = 0; i < lane->count && used < sizeof(text); i++) {
+		const struct sim_packet *packet = &lane->log[i]->packet;
+		int32_t distance = (int32_t)((packet->psn - sim->attr.sq_psn) << 8) >> 8;
+
+		used += snprintf(text + used, sizeof(text) - used, "%s%s:%d", i > 0 ? " " : "",
+				 packet_name(packet), distance);
+	}
+	_assert_string_equal(text, expected, file, line);
+}
+
+struct uroce_wc check_completion(const char *file, int line, struct uroce_cq *cq, uint64_t wr_id,
+				 enum uroce_wc_status status)
+{
+	struct uroce_wc wc;
+
+	_assert_true(uroce_cq_poll(cq, &wc, 1) == 1, "a completion", file, line);
+	_assert_string_equal(uroce_wc_status_name(wc.status), uroce_wc_status_name(status), file,
+			     line);
+	_assert_int_equal(wc.status, status, file, line);
+	_assert_int_equal(wc.wr_id, wr_id, file, line);
+	return wc;
+}
+
+static void check_bytes(const char *file, int line, const uint8_t *buffer, const uint8_t *expected,
+			uint32_t from, uint32_t to)
+{
+	if (memcmp(buffer + from, expected + from, to - from) == 0)
+		return;
+	while (buffer[from] == expected[from])
+		from++;
+	print_error("The first wrong byte is at offset %u\n", from);
+	_assert_true(false, "the buffer", file, line);
+}
+
+void check_landed(const char *file, int line, const struct sim_node *node, uint32_t offset,
+		  uint32_t length)
+{
+	check_bytes(file, line, node->buffer, node->original, 0, offset);
+	check_bytes(file, line, node->buffer, node->peer->original, offset, offset + length);
+	check_bytes(file, line, node->buffer, node->original, offset + length, SIM_BUFFER);
+}

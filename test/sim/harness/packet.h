@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Makes and reads frames by the specifications alone: it shares nothing with lib/wire. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum sim_opcode {
+	SEND_FIRST,
+	SEND_MIDDLE,
+	SEND_LAST,
+	SEND_LAST_IMM,
+	SEND_ONLY,
+	SEND_ONLY_IMM,
+	WRITE_FIRST,
+	WRITE_MIDDLE,
+	WRITE_LAST,
+	WRITE_LAST_IMM,
+	WRITE_ONLY,
+	WRITE_ONLY_IMM,
+	READ_REQUEST,
+	READ_FIRST,
+	READ_MIDDLE,
+	READ_LAST,
+	READ_ONLY,
+	ACKNOWLEDGE,
+	ATOMIC_ACK,
+	CMP_SWAP,
+	FETCH_ADD,
+	UD_SEND_ONLY = 0x64,
+};
+
+enum sim_syndrome {
+	ACK = 0x1f,
+	RNR_NAK = 0x20, /* plus the timer's code */
+	NAK_SEQUENCE = 0x60,
+	NAK_INVALID = 0x61,
+	NAK_ACCESS = 0x62,
+	NAK_OPERATION = 0x63,
+};
+
+/* Offsets in an untagged frame. */
+enum {
+	AT_ETHERTYPE = 12,
+	AT_IP = 14,
+	AT_UDP = 34,
+	AT_BTH = 42,
+	AT_AFTER_BTH = 54,
+};
+
+#define SIM_PSN_MASK 0xffffff
+#define SIM_ARP_REQUEST 1
+#define SIM_ARP_REPLY 2
+
+struct sim_bytes {
+	uint32_t length;
+	uint8_t data[4400];
+};
+
+struct sim_host {
+	uint8_t mac[6];
+	uint32_t ip;
+};
+
+struct sim_route {
+	struct sim_host from, to;
+	uint16_t vlan;
+};
+
+/* Only the fields that the opcode carries are used. */
+struct sim_packet {
+	uint8_t opcode;
+	bool solicited;
+	bool ack_request;
+	uint32_t dest_qpn;
+	uint32_t psn;
+	uint64_t va;
+	uint32_t key;
+	uint32_t dma_length;
+	uint64_t swap_add;
+	uint64_t compare;
+	uint8_t syndrome;
+	uint32_t msn;
+	uint64_t original;
+	uint32_t imm;
+	uint32_t qkey;
+	uint32_t source_qpn;
+	const uint8_t *payload; /* NULL: bytes of 0x5a */
+	uint32_t length;
+};
+
+uint64_t get_be(const uint8_t *at, unsigned int size);
+void put_be(uint8_t *at, unsigned int size, uint64_t value);
+uint16_t internet_checksum(const uint8_t *data, uint32_t length);
+
+/* Where the IP or ARP header starts. */
+uint32_t frame_l3_offset(const uint8_t *frame);
+bool frame_is_roce(const uint8_t *frame, uint32_t length);
+
+void frame_make_roce(struct sim_bytes *frame, const struct sim_route *route,
+		     const struct sim_packet *packet);
+void frame_make_arp(struct sim_bytes *frame, const struct sim_route *route, uint16_t operation);
+void frame_make_ping(struct sim_bytes *frame, const struct sim_route *route, uint32_t length);
+/* After an edit, these mend the IP checksum; that and the ICRC; those and the lengths. */
+void frame_mend_ip(struct sim_bytes *frame);
+void frame_mend(struct sim_bytes *frame);
+void frame_resize(struct sim_bytes *frame, uint32_t length);
+
+/* Fails the test unless the frame is right in every way that a receiver could check. */
+void frame_decode(const uint8_t *frame, uint32_t length, struct sim_packet *packet);
+/* As in "write_first" or "nak_access". */
+const char *packet_name(const struct sim_packet *packet);

@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "sim.h"
+
+/* Past these, a test has hung. */
+#define MAX_STEPS 1000000
+#define MAX_RUN (600 * SECONDS)
+
+static uint64_t read_clock(void *context)
+{
+	return ((struct sim *)context)->now;
+}
+
+struct uroce_addr sim_addr(uint32_t ip)
+{
+	struct uroce_addr addr = {0};
+
+	put_be(addr.bytes + 10, 6, UINT64_C(0xffff) << 32 | ip);
+	return addr;
+}
+
+/* The two differ in every byte, and neither repeats itself. */
+static const uint8_t *pattern(unsigned int index)
+{
+	static _Alignas(8) uint8_t patterns[2][SIM_BUFFER];
+	static uint64_t seed;
+
+	if (seed == 0)
+		for (unsigned int i = 0; i < SIM_BUFFER; i++) {
+			patterns[0][i] = random_below(&seed, 256);
+			patterns[1][i] = ~patterns[0][i];
+		}
+	return patterns[index];
+}
+
+static void open_device(struct sim_node *node, unsigned int index)
+{
+	static const char *const addrs[] = {"192.0.2.1/24", "192.0.2.2/24"};
+	const struct sim_config *config = &node->sim->config;
+	struct uroce_device_config device = {
+		.name = index == 0 ? "a" : "b",
+		.link = &node->port.link,
+		.addr_count = 1,
+		.vlan = config->vlan,
+		.burst = config->burst,
+		.allocator = &node->heap.allocator,
+		.clock = &node->sim->clock,
+	};
+
+	assert_ok(uroce_prefix_parse(config->addrs[index] ?: addrs[index], &device.addrs[0]));
+	if (config->gateways[index] != NULL)
+		assert_ok(uroce_addr_parse(config->gateways[index], &device.gateway));
+	node->host = (struct sim_host){
+		.mac = {0x02, 0x51, 0, 0, 0, 0xa + index},
+		.ip = get_be(device.addrs[0].addr.bytes + 12, 4),
+	};
+	memcpy(node->port.link.mac, node->host.mac, 6);
+	assert_ok(uroce_device_open(&device, &node->device));
+}
+
+static void open_node(struct sim *sim, unsigned int index)
+{
+	struct sim_node *node = &sim->nodes[index];
+
+	node->sim = sim;
+	node->peer = &sim->nodes[!index];
+	heap_init(&node->heap);
+	sim_port_init(&node->port, &node->peer->port, sim->config.engines ?: 1, &sim->now);
+	node->port.link.mtu = sim->config.link_mtu ?: node->port.link.mtu;
+	node->port.link.capacity = sim->config.capacity ?: node->port.link.capacity;
+	open_device(node, index);
+
+	node->original = pattern(index);
+	node->buffer = memcpy(aligned_alloc(4096, SIM_BUFFER), node->original, SIM_BUFFER);
+	/* Not the buffer's address, so that a missed translation shows. */
+	node->iova = UINT64_C(0x7a0000000000) + ((uint64_t)index << 40);
+	assert_ok(uroce_pd_create(node->device, &node->pd));
+	assert_ok(uroce_mr_register(node->pd, node->buffer, SIM_BUFFER, node->iova, SIM_ALL_ACCESS,
+				    &node->mr));
+	node->key = uroce_mr_key(node->mr);
+}
+
+static void close_node(struct sim_node *node)
+{
+	sim_ends_destroy(node);
+	if (node->mr != NULL)
+		uroce_mr_deregister(node->mr);
+	assert_ok(uroce_pd_destroy(node->pd));
+	uroce_device_close(node->device);
+	assert_true(node->port.closed);
+	assert_int_equal(node->port.tally.lent, 0);
+	assert_int_equal(node->heap.blocks, 0);
+	sim_port_free(&node->port);
+	free(node->buffer);
+}
+
+static void introduce(struct sim_node *node)
+{
+	struct sim_route route = sim_route_to(node);
+	struct sim_bytes frame;
+
+	frame_make_arp(&frame, &route, SIM_ARP_REQUEST);
+	sim_inject_frame(node, &frame);
+}
+
+static struct sim *open_sim(const struct sim_config *config)
+{
+	struct sim *sim = malloc(sizeof(*sim));
+
+	*sim = (struct sim){
+		.a = &sim->nodes[0],
+		.b = &sim->nodes[1],
+		.a_to_b = &sim->nodes[0].port.out,
+		.b_to_a = &sim->nodes[1].port.out,
+		.now = 1000 * SECONDS,
+		.init = {.max_send_wr = 64, .max_recv_wr = 64, .max_inline = 64},
+		.attr = {.access = SIM_ALL_REMOTE, .mtu = SIM_MTU, .sq_psn = 0x100},
+		.cq_depth = 256,
+		.config = *config,
+		.clock = {read_clock, sim},
+	};
+	sim->init.max_send_sge = sim->init.max_recv_sge = 4;
+	sim->attr.max_rd_atomic = sim->attr.max_dest_rd_atomic = 16;
+	sim->attr.min_rnr_timer = 20;
+	sim->attr.timeout = 16;
+	sim->attr.retry = sim->attr.rnr_retry = 7;
+
+	open_node(sim, 0);
+	open_node(sim, 1);
+	if (!config->strangers) {
+		introduce(sim->a);
+		introduce(sim->b);
+		sim_reconnect(sim);
+	}
+	return sim;
+}
+
+int sim_setup(void **state)
+{
+	*state = open_sim(&(struct sim_config){0});
+	return 0;
+}
+
+void sim_close(struct sim *sim)
+{
+	close_node(sim->a);
+	close_node(sim->b);
+	free(sim);
+}
+
+int sim_teardown(void **state)
+{
+	struct sim *sim = *state;
+
+	if (sim == NULL)
+		return 0;
+	*state = NULL;
+	FOR_EACH (node, sim->nodes) {
+		node->paused = 0;
+		node->port.backlogged = false;
+	}
+	sim_settle(sim);
+	assert_accounted(sim->a);
+	assert_accounted(sim->b);
+	sim_close(sim);
+	return 0;
+}
+
+struct sim *sim_restart(void **state, const struct sim_config *config)
+{
+	sim_teardown(state);
+	return *state = open_sim(config);
+}
+
+void sim_clear(struct sim *sim)
+{
+	FOR_EACH (node, sim->nodes) {
+		sim_lane_clear(&node->port.out);
+		sim_read_counters(node, UROCE_STATS_ALL_ENGINES, node->baseline);
+	}
+}
+
+bool sim_step(struct sim_node *node)
+{
+	bool busy = false;
+
+	for (unsigned int i = 0; i < node->port.link.queue_count; i++)
+		if (!(node->paused >> i & 1))
+			busy |= uroce_engine_step(uroce_device_engine(node->device, i));
+	return busy;
+}
+
+/* It rises with each frame that the node takes or sends. */
+static uint64_t activity(const struct sim_node *node)
+{
+	const struct sim_tally *tally = &node->port.tally;
+
+	return tally->delivered + tally->sent_roce + tally->sent_other;
+}
+
+void sim_settle(struct sim *sim)
+{
+	/* An engine under back-pressure may call itself busy for ever, so watch the frames. */
+	for (unsigned int steps = 0, quiet = 0; quiet < 200; steps++) {
+		uint64_t before = activity(sim->a) + activity(sim->b);
+		bool busy = sim_step(sim->a);
+
+		busy |= sim_step(sim->b);
+		quiet = activity(sim->a) + activity(sim->b) == before ? quiet + 1 : 0;
+		if (!busy && quiet > 0 && !sim_lane_drain(sim->a_to_b) &&
+		    !sim_lane_drain(sim->b_to_a))
+			return;
+		assert_true(steps < MAX_STEPS);
+	}
+}
+
+void sim_tick(struct sim *sim, uint64_t limit)
+{
+	FOR_EACH (node, sim->nodes)
+		for (unsigned int i = 0; i < node->port.link.queue_count; i++) {
+			uint64_t due =
+				uroce_engine_next_timer(uroce_device_engine(node->device, i));
+
+			if (due < limit && !(node->paused >> i & 1))
+				limit = due;
+		}
+	sim->now = limit > sim->now ? limit : sim->now + US;
+	sim_settle(sim);
+}
+
+void sim_advance(struct sim *sim, uint64_t ns)
+{
+	uint64_t end = sim->now + ns;
+
+	sim_settle(sim);
+	while (sim->now < end)
+		sim_tick(sim, end);
+}
+
+static bool has_sends(const struct sim *sim)
+{
+	FOR_EACH (node, sim->nodes)
+		for (const struct sim_end *end = node->ends; end != NULL; end = end->next)
+			if (end->qp != NULL && sim_status(end).sends_queued > 0)
+				return true;
+	return false;
+}
+
+void sim_run(struct sim *sim)
+{
+	uint64_t end = sim->now + MAX_RUN;
+
+	sim_settle(sim);
+	while (has_sends(sim)) {
+		if (sim->now >= end)
+			fail_msg("A send queue never emptied");
+		sim_tick(sim, end);
+	}
+}
+
+void sim_drop_nth(struct sim_lane *lane, unsigned int nth)
+{
+	assert_in_range(nth, 1, 64);
+	lane->drop_mask |= UINT64_C(1) << (nth - 1);
+}
+
+void sim_impair(struct sim_lane *lane, unsigned int loss, unsigned int duplication,
+		unsigned int reordering, uint64_t seed)
+{
+	lane->loss = loss;
+	lane->duplication = duplication;
+	lane->reordering = reordering;
+	lane->seed = seed;
+}

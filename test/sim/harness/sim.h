@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Two devices on a fake link with a fake clock, stepped by the test's own thread.
+ *
+ * A test starts with one QP on each, connected. Whatever it does, every frame that is sent must
+ * be well formed; and at its end every frame must have been counted once, and nothing may leak.
+ */
+#pragma once
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "heap.h"
+#include "link.h"
+#include "runner.h"
+#include "uroce.h"
+
+#define SIM_BUFFER (256 * 1024)
+#define SIM_MTU 1024
+#define SIM_IMM 0xa1b2c3d4
+#define SIM_TIMEOUT (UINT64_C(4096) << 16)
+#define SIM_ALL_REMOTE                                                                             \
+	(UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ | UROCE_ACCESS_REMOTE_ATOMIC)
+#define SIM_ALL_ACCESS (UROCE_ACCESS_LOCAL_WRITE | SIM_ALL_REMOTE)
+#define SIM_MAX_COUNTERS 256
+
+/* One end of a connection. */
+struct sim_end {
+	struct sim_node *node;
+	struct uroce_cq *send_cq, *recv_cq;
+	struct uroce_qp *qp;
+	uint32_t qpn;
+	struct sim_end *next;
+};
+
+struct sim_node {
+	struct sim *sim;
+	struct sim_node *peer;
+	struct sim_host host;
+	struct sim_port port;
+	struct heap heap;
+	struct uroce_device *device;
+	struct uroce_pd *pd;
+	/* Each node's buffer starts with a pattern of its own, which `original` keeps. */
+	uint8_t *buffer;
+	const uint8_t *original;
+	struct uroce_mr *mr;
+	uint32_t key;
+	uint64_t iova;
+	struct sim_end *end; /* the default one */
+	struct sim_end *ends;
+	unsigned int paused; /* a bit for each engine that is not stepped */
+	uint64_t baseline[SIM_MAX_COUNTERS];
+};
+
+/* Zero means the default. */
+struct sim_config {
+	unsigned int engines; /* of each device: 1 */
+	uint32_t link_mtu;    /* 4200 */
+	uint32_t capacity;    /* 1024 */
+	unsigned int burst;
+	uint16_t vlan;
+	const char *addrs[2];	 /* 192.0.2.1/24 and 192.0.2.2/24 */
+	const char *gateways[2]; /* none */
+	bool strangers;		 /* no ARP has passed yet, and no QP exists */
+};
+
+struct sim {
+	struct sim_node *a, *b;
+	struct sim_lane *a_to_b, *b_to_a;
+	uint64_t now;
+	/* For the next QPs that are made and connected. Both ends start at `attr.sq_psn`. */
+	struct uroce_qp_init init;
+	struct uroce_qp_attr attr;
+	uint32_t cq_depth;
+	uint64_t last_wr_id;
+	struct sim_config config;
+	struct uroce_clock clock;
+	struct sim_node nodes[2];
+};
+
+/* The simulation: sim.c */
+
+int sim_setup(void **state);
+int sim_teardown(void **state);
+#define sim_test(function) cmocka_unit_test_setup_teardown(function, sim_setup, sim_teardown)
+/* What sim_teardown does last, after it has let the devices settle. */
+void sim_close(struct sim *sim);
+/* Ends the test's simulation, with its checks, and starts another. */
+struct sim *sim_restart(void **state, const struct sim_config *config);
+/* Empties the logs, and makes sim_counter start from zero. */
+void sim_clear(struct sim *sim);
+struct uroce_addr sim_addr(uint32_t ip);
+
+/* Steps each engine once. Returns whether any did something. */
+bool sim_step(struct sim_node *node);
+/* Steps until nothing happens. No time passes. */
+void sim_settle(struct sim *sim);
+/* Moves the clock to the next timer, but not past `limit`, and settles. */
+void sim_tick(struct sim *sim, uint64_t limit);
+void sim_advance(struct sim *sim, uint64_t ns);
+/* Runs until every send queue is empty. */
+void sim_run(struct sim *sim);
+
+/* Loses the lane's nth RoCE frame, counted from 1 since its log was cleared. */
+void sim_drop_nth(struct sim_lane *lane, unsigned int nth);
+
+/* Each is a percentage of the lane's frames. */
+void sim_impair(struct sim_lane *lane, unsigned int loss, unsigned int duplication,
+		unsigned int reordering, uint64_t seed);
+
+/* The scripted peer: script.c */
+
+/* The node hears nothing more, so that the test can speak in its name. */
+void sim_script(struct sim_node *node);
+struct sim_route sim_route_to(const struct sim_node *node);
+/* A frame from the node's peer. The PSN is relative to the first; QPN 0 is the default end. */
+void sim_make(struct sim_bytes *frame, const struct sim_node *to, struct sim_packet packet);
+/* These deliver and settle. */
+void sim_inject_frame(struct sim_node *to, const struct sim_bytes *frame);
+void sim_inject_packet(struct sim_node *to, struct sim_packet packet);
+#define sim_inject(to, ...) sim_inject_packet(to, (struct sim_packet){.opcode = __VA_ARGS__})
+/* Delivers a logged frame again. */
+void sim_replay(struct sim_lane *lane, unsigned int index);
+
+/* QPs and work requests: ends.c */
+
+struct sim_end *sim_end_create(struct sim_node *node, unsigned int engine);
+void sim_ends_destroy(struct sim_node *node);
+struct uroce_qp_attr sim_attr_to(const struct sim_end *peer);
+void sim_connect(struct sim_end *one, struct sim_end *other);
+/* Back to a test's start, but with today's `init` and `attr`. The default ends go on `engine`. */
+void sim_reconnect_on(struct sim *sim, unsigned int engine);
+void sim_reconnect(struct sim *sim);
+struct uroce_qp_status sim_status(const struct sim_end *end);
+void sim_set_state(struct sim_end *end, enum uroce_qp_state state);
+
+struct uroce_sge sim_sge(const struct sim_node *node, uint32_t offset, uint32_t length);
+/* A signalled request between `sge` and the peer's buffer at `offset`, with the next id. */
+struct uroce_send_wr sim_wr(const struct sim_node *node, enum uroce_wr_opcode opcode,
+			    const struct uroce_sge *sge, uint32_t offset);
+/* These use the same offset in both buffers, and return the request's id. Atomics add 1. */
+uint64_t sim_post(struct sim_end *end, enum uroce_wr_opcode opcode, uint32_t offset,
+		  uint32_t length);
+uint64_t sim_post_recv(struct sim_end *end, uint32_t offset, uint32_t length);
+/* The 64-bit word at `offset` of the node's buffer. */
+uint64_t *sim_word(const struct sim_node *node, uint32_t offset);
+
+/* Assertions: expect.c */
+
+/* Its increase since sim_clear. */
+uint64_t sim_counter(const struct sim_node *node, const char *name);
+void sim_read_counters(const struct sim_node *node, int engine, uint64_t *values);
+uint64_t sim_qp_counter(const struct sim_end *end, const char *name);
+/* Rule 2 of the counters, and their agreement with what the port saw. */
+void assert_accounted(const struct sim_node *node);
+
+#define SIM_HERE __FILE__, __LINE__
+
+/*
+ * Takes "NAME=VALUE ...", as a format. Every counter that it leaves out must be zero, but for
+ * second names, times, and the totals of packets and bytes.
+ */
+#define assert_counters(node, ...) check_counters(SIM_HERE, node, __VA_ARGS__)
+/* Takes the lane's whole log as "write_first:0 write_last:1", with PSNs relative to the first. */
+#define assert_wire(sim, lane, expected) check_wire(SIM_HERE, sim, lane, expected)
+/* These take the CQ's next completion, and return it. */
+#define assert_completes(cq, wr_id, status) check_completion(SIM_HERE, cq, wr_id, status)
+#define assert_succeeds(cq, wr_id) assert_completes(cq, wr_id, UROCE_WC_SUCCESS)
+#define assert_empty(cq) assert_int_equal(uroce_cq_poll(cq, &(struct uroce_wc){0}, 1), 0)
+#define assert_state(end, expected) assert_int_equal(sim_status(end).attr.state, expected)
+/* The node's buffer has its peer's pattern in this range, and its own everywhere else. */
+#define assert_landed(node, offset, length) check_landed(SIM_HERE, node, offset, length)
+#define assert_untouched(node) assert_landed(node, 0, 0)
+#define assert_ok(call) assert_int_equal(call, 0)
+
+void check_counters(const char *file, int line, const struct sim_node *node, const char *format,
+		    ...) __attribute__((format(printf, 4, 5)));
+void check_wire(const char *file, int line, const struct sim *sim, const struct sim_lane *lane,
+		const char *expected);
+struct uroce_wc check_completion(const char *file, int line, struct uroce_cq *cq, uint64_t wr_id,
+				 enum uroce_wc_status status);
+void check_landed(const char *file, int line, const struct sim_node *node, uint32_t offset,
+		  uint32_t length);

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The connection manager's users, and its messages by the specification's offsets. */
+#pragma once
+
+#include "sim.h"
+
+/* The one that rxe's captures use. */
+#define SIM_PORT 7174
+#define SIM_CM_TIMEOUT (UINT64_C(4096) << 16)
+
+enum {
+	REQ = 0x10,
+	MRA,
+	REJ,
+	REP,
+	RTU,
+	DREQ,
+	DREP
+};
+
+enum {
+	MAD_TRANSACTION = 8,
+	MAD_ATTRIBUTE = 16,
+	MAD_LOCAL_ID = 24,
+	MAD_REMOTE_ID = 28,
+	MAD_BODY = 32,
+};
+
+struct sim_mad {
+	uint8_t bytes[256];
+};
+
+/* One user of one id. An id that is left at the end goes with its device. */
+struct sim_side {
+	struct uroce_cm_id *id;
+	bool eager;	  /* accepts or establishes from within the handler */
+	char events[128]; /* as in "request established" */
+	uint8_t data[UROCE_CM_REPLY_DATA];
+	uint32_t data_length;
+	uint16_t reject_reason;
+	char detail[UROCE_DETAIL_LENGTH];
+};
+
+/* A handler, whose context is a struct sim_side. */
+void sim_record_event(const struct uroce_cm_event *event);
+struct uroce_cm *sim_cm(const struct sim_node *node);
+/* Node b listens, and node a connects. */
+struct uroce_cm_listener *sim_listen(struct sim *sim, struct sim_side *server);
+int sim_try_connect(struct sim *sim, struct sim_side *client);
+void sim_accept(struct sim_side *server);
+
+/* The message in a capture's frame, counted from 0. */
+struct sim_mad sim_rxe_mad(const char *capture, unsigned int index);
+struct sim_mad sim_logged_mad(const struct sim_lane *lane, unsigned int index);
+/* A message in answer to `question`, from the id `local_id`, with an empty body. */
+struct sim_mad sim_answer(const struct sim_mad *question, uint16_t attribute, uint32_t local_id);
+void sim_make_mad(struct sim_bytes *frame, const struct sim_node *to, const struct sim_mad *mad);
+void sim_inject_mad(struct sim_node *to, const struct sim_mad *mad);
+
+/* The lane's messages, as in "req rtu". The text lasts until the next call. */
+const char *sim_mads(const struct sim_lane *lane);

@@ -1,0 +1,34 @@
+unit_topics = [
+    'base/addr',
+    'base/timer',
+    'memory/regions',
+    'net/neighbour',
+    'stats/slabs',
+    'wire/captures',
+    'wire/icrc',
+    'wire/numbers',
+]
+unit_sources = []
+foreach topic : unit_topics
+    unit_sources += files(topic + '.c')
+endforeach
+
+unit = executable('unit', unit_sources, dependencies: [uroce, test_support])
+foreach topic : unit_topics
+    test(topic.underscorify(), unit, args: topic.underscorify(), suite: 'unit', timeout: 120)
+endforeach
+
+stats_tsan = executable('stats-tsan', 'stats/slabs.c', stats_sources,
+    include_directories: includes,
+    dependencies: [test_runner, threads],
+    c_args: '-fsanitize=thread',
+    link_args: '-fsanitize=thread',
+    override_options: ['b_sanitize=none', 'b_lto=false'],
+)
+# ThreadSanitizer can't start where addresses are randomised over 32 bits.
+test('stats_tsan', find_program('setarch'),
+    args: ['-R', stats_tsan, 'stats_slabs'],
+    suite: 'unit',
+    timeout: 120,
+)
+subdir('control')

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "net/neighbour.h"
+#include "base/addr.h"
+#include "heap.h"
+#include "runner.h"
+#include "uroce_limits.h"
+
+static struct heap heap;
+static struct neighbours table;
+
+static int setup(void **state)
+{
+	heap_init(&heap);
+	memset(&table, 0, sizeof(table));
+	neighbours_init(&table, &heap.allocator);
+	return 0;
+}
+
+static int teardown(void **state)
+{
+	neighbours_fini(&table);
+	assert_int_equal(heap.blocks, 0);
+	return 0;
+}
+
+static struct neighbour *get(uint32_t host)
+{
+	struct uroce_addr addr = addr_from_ipv4(host);
+
+	return neighbour_get(&table, &addr);
+}
+
+static void update(uint32_t host, uint64_t mac)
+{
+	struct uroce_addr addr = addr_from_ipv4(host);
+
+	neighbour_update(&table, &addr, mac);
+}
+
+/* Makes an entry if there is none, and leaves it as the latest used. */
+static uint64_t mac_of(uint32_t host)
+{
+	struct neighbour *neighbour = get(host);
+	uint64_t mac = neighbour_mac(neighbour);
+
+	neighbour_put(&table, neighbour);
+	return mac;
+}
+
+static void update_changes_an_entry_but_makes_none(void **state)
+{
+	update(1, 0x10);
+	assert_int_equal(heap.blocks, 0);
+	assert_int_equal(mac_of(1), 0);
+	update(1, 0x20);
+	assert_int_equal(mac_of(1), 0x20);
+	assert_int_equal(mac_of(2), 0);
+}
+
+static void hint_yields_to_what_is_known(void **state)
+{
+	struct neighbour *neighbour = get(1);
+
+	neighbour_hint(neighbour, 0x10);
+	neighbour_hint(neighbour, 0x20);
+	assert_int_equal(neighbour_mac(neighbour), 0x10);
+	update(1, 0x30);
+	assert_int_equal(neighbour_mac(neighbour), 0x30);
+	neighbour_put(&table, neighbour);
+}
+
+static void full_table_forgets_the_longest_unused(void **state)
+{
+	struct neighbour *held = get(1);
+
+	for (uint32_t host = 1; host <= MAX_NEIGHBOURS; host++) {
+		mac_of(host);
+		update(host, 2 * host);
+	}
+	mac_of(2);
+	mac_of(MAX_NEIGHBOURS + 1);
+	assert_int_equal(heap.blocks, MAX_NEIGHBOURS);
+	assert_int_equal(mac_of(1), 2);
+	assert_int_equal(mac_of(2), 4);
+	assert_int_equal(mac_of(4), 8);
+	assert_int_equal(mac_of(3), 0);
+	neighbour_put(&table, held);
+}
+
+static void table_of_entries_in_use_refuses_another(void **state)
+{
+	static struct neighbour *held[MAX_NEIGHBOURS];
+
+	for (uint32_t i = 0; i < MAX_NEIGHBOURS; i++)
+		held[i] = get(i + 1);
+	assert_null(get(MAX_NEIGHBOURS + 1));
+	assert_ptr_equal(get(1), held[0]);
+	neighbour_put(&table, held[0]);
+	assert_null(get(MAX_NEIGHBOURS + 1));
+	FOR_EACH (neighbour, held)
+		neighbour_put(&table, *neighbour);
+	assert_int_equal(mac_of(MAX_NEIGHBOURS + 1), 0);
+}
+
+static void no_memory_gives_no_entry(void **state)
+{
+	heap.fail_at = 1;
+	assert_null(get(1));
+	assert_int_equal(mac_of(1), 0);
+}
+
+TOPIC("net_neighbour", fixture_test(update_changes_an_entry_but_makes_none),
+      fixture_test(hint_yields_to_what_is_known),
+      fixture_test(full_table_forgets_the_longest_unused),
+      fixture_test(table_of_entries_in_use_refuses_another), fixture_test(no_memory_gives_no_entry))

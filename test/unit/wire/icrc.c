@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "wire/icrc.h"
+#include "capture.h"
+#include "runner.h"
+
+#define ETHER_LENGTH 14
+
+static void only_the_variant_fields_may_change(void **state)
+{
+	/* Type of service, TTL, the two checksums, and the BTH's congestion byte. */
+	static const unsigned int variant[] = {1, 8, 10, 11, 26, 27, 32};
+	struct icrc_cache cache = {0};
+	struct captured *frame;
+
+	capture_read("rc-write-single", &frame);
+
+	uint8_t *ip = frame->data + ETHER_LENGTH;
+	uint32_t length = frame->length - ETHER_LENGTH;
+
+	for (unsigned int bit = 0; bit < 8 * length; bit++) {
+		bool harmless = false;
+
+		runner_case("byte %u, bit %u", bit / 8, bit % 8);
+		FOR_EACH (offset, variant)
+			harmless |= *offset == bit / 8;
+		ip[bit / 8] ^= 1 << bit % 8;
+		assert_int_equal(icrc_is_valid(&cache, ip, length), harmless);
+		ip[bit / 8] ^= 1 << bit % 8;
+		assert_true(icrc_is_valid(&cache, ip, length));
+	}
+}
+
+static void appended_icrc_is_the_one_that_rxe_sent(void **state)
+{
+	struct captured *frames;
+	unsigned int count = capture_read("cm-rping", &frames);
+
+	assert_int_equal(count, 29);
+	for (const struct captured *frame = frames; frame < frames + count; frame++) {
+		struct captured copy = *frame;
+		uint8_t *ip = copy.data + ETHER_LENGTH;
+
+		memset(copy.data + copy.length - 4, 0, 4);
+		icrc_append(icrc_seed(ip), ip, copy.length - ETHER_LENGTH);
+		assert_memory_equal(copy.data, frame->data, frame->length);
+	}
+}
+
+TOPIC("wire_icrc", cmocka_unit_test(only_the_variant_fields_may_change),
+      cmocka_unit_test(appended_icrc_is_the_one_that_rxe_sent))
