@@ -71,7 +71,7 @@ int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour *
 		return -ENETUNREACH;
 	*neighbour = neighbour_get(&net->neighbours, hop);
 	if (*neighbour == NULL)
-		return -ENOBUFS;
+		return -ENOMEM;
 	if (net_has_ipv4(net, addr_ipv4(hop)))
 		neighbour_set_mac(*neighbour, net->mac);
 	return 0;

@@ -37,6 +37,9 @@ static void become_failed(struct flow *flow)
 	failures += flow->state != FLOW_FAILED;
 	flow->state = FLOW_FAILED;
 	flow->start_wanted = false;
+	/* Thousands of requests to a dead peer would each be tried to the end. */
+	for (uint32_t i = 0; i < flow->end.plan.qps && flow->unconnected != 0; i++)
+		connection_drop_id(&flow->end.connections[i]);
 }
 
 /* A run drains before its flow fails, and a flow that is done fails only if it is started again. */
