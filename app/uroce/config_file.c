@@ -32,7 +32,7 @@ static int section_port(const struct config_file *file, const char *name)
 		count = strspn(digits, "0123456789");
 		if (strncasecmp(name, stems[i], strlen(stems[i])) == 0 && count > 0 && count < 6 &&
 		    digits[count] == '\0')
-			return atoi(digits);
+			return (int)strtol(digits, NULL, 10);
 	}
 	return -1;
 }

@@ -10,6 +10,7 @@
 #define MIN_MTU 352
 #define MAX_MTU 16000
 #define PAIR_MTU 4200
+#define TESTPMD_MAX_BURST 512
 
 static int parse_prefix(const char *key, const char *text, struct uroce_prefix *prefix, char *error)
 {
@@ -118,7 +119,7 @@ const struct app_option app_options[] = {
 	 .argument = "N", PER_PORT(rx_descriptors)},
 	{NUMBER("txd", 1, 32768, "Descriptors in each transmit queue"),
 	 .argument = "N", PER_PORT(tx_descriptors)},
-	{NUMBER("burst", 1, UROCE_MAX_BURST, "Frames in a burst (32)"),
+	{NUMBER("burst", 1, TESTPMD_MAX_BURST, "The most frames in a burst (32)"),
 	 .argument = "N", PER_PORT(burst)},
 	{NUMBER("total-num-mbufs", 1024, 1 << 26, "Packet buffers for each port"),
 	 .argument = "N", PER_PORT(mbufs)},

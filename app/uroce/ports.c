@@ -30,7 +30,7 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 		.addr_count = port->addr_count,
 		.gateway = port->gateway,
 		.vlan = port->vlan,
-		.burst = port->burst,
+		.burst = RTE_MIN(port->burst, (uint64_t)UROCE_MAX_BURST),
 		.allocator = &ports->allocators[ports->count],
 		.clock = lcores_clock(),
 	};
@@ -95,7 +95,7 @@ static int check_ports(const struct options *options)
 				   wanted > 0 ? "" : ", or use --pair");
 	if (wanted == 0 && !options->pair)
 		return log_failure("no port has an address: give one with --addr, or use --pair");
-	for (uint16_t id = 0; id < wanted; id++)
+	for (unsigned int id = 0; id < wanted; id++)
 		if (options->ports[id].addr_count > 0 && !rte_eth_dev_is_valid_port(id))
 			return log_failure(
 				"there is an --addr for port %u, but EAL found %u port%s", id,

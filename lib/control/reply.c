@@ -57,6 +57,7 @@ static size_t write_string(FILE *out, const char *text)
 	return write_text(out, quoted);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): it goes only as deep as a handler nests its reply. */
 static size_t write_member(FILE *out, const char *key, json_t *value)
 {
 	size_t length = write_string(out, key);
@@ -107,6 +108,7 @@ size_t control_write_json(FILE *out, json_t *reply)
 		snprintf(number, sizeof(number), "%" PRIu64, (uint64_t)json_integer_value(reply));
 	return write_text(out, number);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 /* Both leave room for "items" and "next". */
 #define PAGE_BYTES (CONTROL_MAX_REPLY - 64)

@@ -63,9 +63,6 @@ void table_note(struct table *table, const char *format, ...)
 
 static void append_value(char text[CELL_LENGTH], json_t *value)
 {
-	json_t *element;
-	size_t index;
-
 	if (json_is_string(value))
 		control_append(text, CELL_LENGTH, "%s", json_string_value(value));
 	else if (json_is_integer(value))
@@ -73,17 +70,19 @@ static void append_value(char text[CELL_LENGTH], json_t *value)
 			       (unsigned long long)json_integer_value(value));
 	else if (json_is_real(value))
 		control_append(text, CELL_LENGTH, "%d", (int)json_real_value(value));
-	json_array_foreach (value, index, element) {
-		control_append(text, CELL_LENGTH, "%s", index > 0 ? ", " : "");
-		append_value(text, element);
-	}
 }
 
 void table_value(struct table *table, json_t *value)
 {
 	char text[CELL_LENGTH] = "";
+	json_t *element;
+	size_t index;
 
 	append_value(text, value);
+	json_array_foreach (value, index, element) {
+		control_append(text, CELL_LENGTH, "%s", index > 0 ? ", " : "");
+		append_value(text, element);
+	}
 	table_cell(table, "%s", text[0] != '\0' ? text : "-");
 }
 

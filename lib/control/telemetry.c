@@ -53,6 +53,7 @@ static int convert_array(json_t *array, struct rte_tel_data *data)
 	return 0;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): it goes only as deep as a handler nests its reply. */
 static int add_container(struct rte_tel_data *data, const char *key, json_t *container,
 			 struct parts *parts)
 {
@@ -102,6 +103,7 @@ static int convert(json_t *container, struct rte_tel_data *data, struct parts *p
 	}
 	return 0;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static void send_whole(json_t *reply, struct rte_tel_data *data)
 {

@@ -18,9 +18,11 @@
 static bool pause_until(uint64_t deadline)
 {
 	struct input *keyboard = session.keyboard;
-	bool is_readable = keyboard != NULL;
+	bool is_readable = true;
 
-	while (keyboard == NULL || !input_skip_to(keyboard, KEY_CTRL_C)) {
+	if (keyboard == NULL)
+		return stop_wait(-1, deadline) == WAKE_DEADLINE;
+	while (!input_skip_to(keyboard, KEY_CTRL_C)) {
 		enum stop_wake wake = stop_wait(is_readable ? keyboard->descriptor : -1, deadline);
 
 		if (wake != WAKE_READABLE)
