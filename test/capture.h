@@ -10,4 +10,4 @@ struct captured {
 };
 
 /* Reads NAME.pcap, and returns how many frames it has. They last until the next call. */
-unsigned int capture_read(const char *name, struct captured **frames);
+unsigned int capture_read(const char *name, struct captured **result);

@@ -19,6 +19,7 @@ void runner_case(const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start. */
 	vsnprintf(current_case, sizeof(current_case), format, arguments);
 	va_end(arguments);
 }

@@ -11,7 +11,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define FOR_EACH(item, array)                                                                      \
-	for (__typeof__(&(array)[0]) item = (array); item < (array) + COUNT_OF(array); item++)
+	for (__typeof__ (&(array)[0])(item) = (array); (item) < (array) + COUNT_OF(array); (item)++)
 
 #define US UINT64_C(1000)
 #define MS (1000 * US)

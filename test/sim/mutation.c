@@ -16,7 +16,7 @@ static void make_roce(struct sim *sim, struct sim_bytes *frame, uint64_t *seed)
 	packet.ack_request = random_below(seed, 2);
 	packet.psn = (response ? status.unacked_psn : status.attr.rq_psn) - sim->attr.sq_psn;
 	packet.psn += (int)random_below(seed, 5) / 2 - 1;
-	packet.va = sim->b->iova + REGION_START - 64 + 8 * random_below(seed, 1040);
+	packet.va = sim->b->iova + REGION_START - 64 + 8UL * random_below(seed, 1040);
 	packet.key = sim->b->key;
 	packet.length = lengths[random_below(seed, COUNT_OF(lengths))];
 	packet.dma_length = random_below(seed, 2) ? packet.length : 2 * SIM_MTU;

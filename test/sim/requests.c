@@ -11,7 +11,7 @@ static void inject(struct sim *sim, uint32_t psn, struct request request)
 {
 	sim_inject(sim->b, request.opcode, .psn = psn, .va = sim->b->iova, .key = sim->b->key,
 		   .dma_length = request.dma_length, .length = request.length,
-		   .payload = sim->a->buffer + psn * SIM_MTU);
+		   .payload = sim->a->buffer + (size_t)psn * SIM_MTU);
 }
 
 static void assert_refused(struct sim *sim, const char *wire, uint32_t landed)

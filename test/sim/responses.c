@@ -14,7 +14,7 @@ static uint64_t ask(struct sim *sim, enum uroce_wr_opcode opcode, uint32_t lengt
 static void respond_with_data(struct sim *sim, uint8_t opcode, uint32_t psn)
 {
 	sim_inject(sim->a, opcode, .psn = psn, .syndrome = ACK, .length = SIM_MTU,
-		   .payload = sim->b->buffer + psn * SIM_MTU);
+		   .payload = sim->b->buffer + (size_t)psn * SIM_MTU);
 }
 
 static void resumed_read_may_start_with_a_middle(void **state)

@@ -145,7 +145,7 @@ static void late_receive_is_waited_for(void **state)
 	assert_counters(sim->b, "rcvd_pkts=5 send_rnr_err=4 out_of_buffer=4 rdma_recvs=1");
 	assert_int_equal(sim_qp_counter(sim->a->end, "rcvd_rnr_err"), 4);
 	assert_int_equal(sim_qp_counter(sim->b->end, "send_rnr_err"), 4);
-	assert_in_range(sim_qp_counter(sim->a->end, "stalled_rnr_ns"), 4 * 10240 * US,
+	assert_in_range(sim_qp_counter(sim->a->end, "stalled_rnr_ns"), 4 * (10240 * US),
 			4 * (10240 * US + SLACK));
 }
 

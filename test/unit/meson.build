@@ -25,9 +25,10 @@ stats_tsan = executable('stats-tsan', 'stats/slabs.c', stats_sources,
     link_args: '-fsanitize=thread',
     override_options: ['b_sanitize=none', 'b_lto=false'],
 )
-# ThreadSanitizer can't start where addresses are randomised over 32 bits.
-test('stats_tsan', find_program('setarch'),
-    args: ['-R', stats_tsan, 'stats_slabs'],
+# ThreadSanitizer can't start where addresses are randomised over 32 bits. Docker forbids setarch -R.
+can_fix_addresses = run_command('setarch', '-R', 'true', check: false).returncode() == 0
+test('stats_tsan', find_program('env'),
+    args: [can_fix_addresses ? ['setarch', '-R'] : [], stats_tsan, 'stats_slabs'],
     suite: 'unit',
     timeout: 120,
 )

@@ -96,19 +96,19 @@ void check_counters(const char *file, int line, const struct sim_node *node, con
 	const struct uroce_stats_provider *table = uroce_stats_provider(hw_counters(node));
 	uint64_t values[SIM_MAX_COUNTERS], expected[SIM_MAX_COUNTERS] = {0}, value;
 	bool named[SIM_MAX_COUNTERS] = {0}, right = true;
-	char text[1024], name[64];
-	const char *at = text;
+	char text[1024];
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	for (int used; sscanf(at, " %63[^= ]=%" SCNu64 "%n", name, &value, &used) == 2;
-	     at += used) {
-		named[index_of(node, name)] = true;
-		expected[index_of(node, name)] += value;
+	for (char *rest = text, *pair; (pair = strtok_r(rest, " ", &rest)) != NULL;) {
+		int index = index_of(node, strsep(&pair, "="));
+
+		named[index] = true;
+		expected[index] = strtoull(pair, &pair, 10);
+		assert_string_equal(pair, "");
 	}
-	assert_string_equal(at + strspn(at, " "), "");
 
 	sim_read_counters(node, UROCE_STATS_ALL_ENGINES, values);
 	for (unsigned int i = 0; i < table->count; i++) {

@@ -75,7 +75,7 @@ static void carry(struct sim_lane *lane, const struct sim_record *record)
 static void append(struct sim_record ***list, unsigned int *count, struct sim_record *record)
 {
 	if ((*count & (*count - 1)) == 0)
-		*list = reallocarray(*list, 2 * *count + 1, sizeof(**list));
+		*list = reallocarray(*list, 2 * *count + 1, sizeof(struct sim_record *));
 	(*list)[(*count)++] = record;
 }
 

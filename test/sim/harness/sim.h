@@ -17,7 +17,7 @@
 #include "runner.h"
 #include "uroce.h"
 
-#define SIM_BUFFER (256 * 1024)
+#define SIM_BUFFER 0x40000
 #define SIM_MTU 1024
 #define SIM_IMM 0xa1b2c3d4
 #define SIM_TIMEOUT (UINT64_C(4096) << 16)

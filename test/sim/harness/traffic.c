@@ -24,11 +24,11 @@ struct mark {
 struct flow {
 	struct sim_end *from, *to;
 	uint32_t area;
+	bool failed;
 	struct message messages[MESSAGES];
 	unsigned int posted, completed;
 	unsigned int receives_posted, receives_seen; /* as indexes of messages */
 	uint64_t word;
-	bool failed;
 	/* Progress renews the retries, and so does an RNR NAK unless it is stale. */
 	struct mark progress, rnr_naks;
 	struct traffic_totals *totals;
@@ -42,7 +42,7 @@ static uint32_t slot_of(const struct flow *flow, unsigned int index)
 /* Bytes that no other message has. */
 static const uint8_t *content(const struct flow *flow, unsigned int index)
 {
-	return flow->from->node->original + flow->area + 509 * index;
+	return flow->from->node->original + flow->area + 509UL * index;
 }
 
 static bool is_atomic(const struct message *message)

@@ -75,7 +75,7 @@ static void full_table_forgets_the_longest_unused(void **state)
 
 	for (uint32_t host = 1; host <= MAX_NEIGHBOURS; host++) {
 		mac_of(host);
-		update(host, 2 * host);
+		update(host, 2UL * host);
 	}
 	mac_of(2);
 	mac_of(MAX_NEIGHBOURS + 1);

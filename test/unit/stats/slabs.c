@@ -11,7 +11,7 @@
 #define WRITERS 4
 #define READERS 4
 #define SLOTS 17
-#define ROUNDS 100000
+#define ROUNDS 100000UL
 /* Both halves change with each add, so a torn read would be no multiple of it. */
 #define STEP UINT64_C(0x100000001)
 
