@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What `meson install` gives: the program, and a library that the examples build against."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, SOURCE
+
+from .support import FAR, run_exactly
+
+
+def output_of(*command, **settings):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **settings).stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Staged with --destdir, since another --prefix would mean building everything again."""
+    options = json.loads(output_of("meson", "introspect", "--buildoptions", BUILD))
+    [configured] = [option["value"] for option in options if option["name"] == "prefix"]
+    stage = tmp_path_factory.mktemp("stage")
+    output_of("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", stage)
+    staged = stage / Path(configured).relative_to("/")
+    assert [path for path in stage.rglob("*")
+            if not path.is_dir() and not path.is_relative_to(staged)] == []
+    [description] = staged.rglob("uroce.pc")
+    description.write_text(
+        description.read_text().replace(f"prefix={configured}", f"prefix={staged}"))
+    return staged
+
+
+@pytest.fixture(scope="module")
+def pkg_config(prefix):
+    [description] = prefix.rglob("uroce.pc")
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(description.parent)}
+    return lambda *flags: shlex.split(output_of("pkg-config", *flags, "uroce", env=environment))
+
+
+def test_the_installed_program_runs_a_flow(prefix):
+    result = run_exactly(prefix / "bin" / "uroce", stdin=(
+        f"flow add uroce0 to {FAR} op read count 10 verify 1\nstart\nwait 30\nshow flows\n"))
+    assert result.returncode == 0 and "done" in result.stdout
+
+
+def test_each_installed_header_compiles_alone(prefix, pkg_config):
+    headers = sorted((prefix / "include" / "uroce").glob("*.h"))
+    assert "uroce.h" in [header.name for header in headers]
+    for header in headers:
+        output_of("gcc", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", *pkg_config("--cflags"),
+                  "-xc", "-", input=f"#include <{header.name}>\n")
+
+
+def test_the_library_exports_only_public_names(prefix):
+    [library] = prefix.rglob("liburoce.so")
+    symbols = output_of("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
+    assert "uroce_device_open" in [symbol.partition("@")[0] for symbol in symbols]
+    assert [symbol for symbol in symbols if not symbol.lower().startswith("uroce")] == []
+
+
+def test_the_example_builds_through_pkg_config_and_runs(pkg_config, tmp_path):
+    program = tmp_path / "rdma_write"
+    output_of("gcc", SOURCE / "examples" / "rdma_write.c", "-o", program,
+              *pkg_config("--cflags", "--libs"))
+    result = run_exactly(program)
+    assert result.returncode == 0, result.stderr
+    assert '"Hello over RoCEv2"' in result.stdout and "rx_write_requests: 1\n" in result.stdout

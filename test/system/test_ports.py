@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What a device makes of its port: the MTU that it offers, and peers that go."""
+
+import pytest
+
+from harness import af_packet, eventually
+
+from .support import FAR, NEAR, assert_done, on_memif, wait_for_messages
+
+ETHERNET_HEADER = 14
+JUMBO = ["--mtu", 4200, "--listen", "--addr"]
+
+
+def wait_for_link(uroce, state):
+    eventually(lambda: uroce.ask("/rdma/info", "uroce0")["state"] == state, f"link {state}")
+
+
+def check_largest_mtu(near, roce_mtu):
+    """A flow takes `roce_mtu` by itself, and frames of that size arrive whole."""
+    flow = near.start_flow(FAR, "write", size="64K", count=4, verify=1)
+    assert_done(near.wait_flow(flow), 4)
+    [qp] = near.qps().values()
+    assert 0 <= qp["sent_pkts"] - qp["retransmitted_pkts"] - 4 * 65536 // roce_mtu <= 4
+
+
+@pytest.mark.parametrize("framesz, interface_mtu, largest_link_mtu, roce_mtu", [
+    (2048, 4200, 1982 - ETHERNET_HEADER, 1024),
+    (8192, 1500, 1500, 1024),
+    (8192, 1000, 1000, 512),
+    (8192, 2200, 2200, 2048),
+    (8192, 9000, 4200, 4096),
+])
+def test_af_packet_offers_what_its_frames_and_its_interface_carry(
+    namespace, start, framesz, interface_mtu, largest_link_mtu, roce_mtu
+):
+    namespace.veth("near", "far", interface_mtu)
+    start(*JUMBO, f"{FAR}/24", vdevs=[af_packet("far", framesz)], enter=namespace.enter)
+    near = start(*JUMBO, f"{NEAR}/24", vdevs=[af_packet("near", framesz)], enter=namespace.enter)
+    assert roce_mtu < near.ask("/rdma/info", "uroce0")["mtu"] <= largest_link_mtu
+    check_largest_mtu(near, roce_mtu)
+
+
+def test_af_packet_with_no_arguments_offers_what_its_default_frames_carry(wire, start):
+    start(*JUMBO, f"{FAR}/24", vdevs=["net_af_packet0,iface=far"], enter=wire.enter)
+    near = start(*JUMBO, f"{NEAR}/24", vdevs=["net_af_packet0,iface=near"], enter=wire.enter)
+    check_largest_mtu(near, 1024)
+
+
+@pytest.mark.parametrize("bsize, roce_mtu", [(1024, 512), (2048, 1024), (4096, 2048)])
+def test_memif_offers_what_its_buffers_carry(memif_socket, start, bsize, roce_mtu):
+    start(*JUMBO, f"{FAR}/24", **on_memif(memif_socket, "server", bsize))
+    near = start(*JUMBO, f"{NEAR}/24", **on_memif(memif_socket, "client", bsize))
+    assert roce_mtu < near.ask("/rdma/info", "uroce0")["mtu"] <= bsize - ETHERNET_HEADER
+    check_largest_mtu(near, roce_mtu)
+
+
+def test_the_default_mtu_is_1500_even_on_a_jumbo_link(start_near, start_far):
+    start_far("--listen")
+    near = start_near()
+    assert near.ask("/rdma/info", "uroce0")["mtu"] == 1500
+    check_largest_mtu(near, 1024)
+
+
+def test_a_peer_with_a_smaller_mtu_gets_packets_that_fit_or_says_why_not(start_near, start_far):
+    start_far("--listen")
+    near = start_near("--mtu", 4200)
+    report = near.run_flow(FAR, "write", size="64K", count=4, verify=1)
+    if report["state"] == "failed":
+        assert "mtu" in report["reason"].lower()
+    else:
+        assert_done(report, 4)
+    assert_done(near.run_flow(FAR, "write", size="64K", count=4, verify=1, mtu=1024), 4)
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+@pytest.mark.parametrize("leaver", ["server", "client"])
+@pytest.mark.parametrize("attempt", range(2))  # it is a race with the poll loop
+def test_a_memif_survivor_outlives_its_peer(memif_socket, start, leaver, ending, attempt):
+    server = start(*JUMBO, f"{FAR}/24", **on_memif(memif_socket, "server"))
+    client = start(*JUMBO, f"{NEAR}/24", **on_memif(memif_socket, "client"))
+    peer, survivor, to = (server, client, FAR) if leaver == "server" else (client, server, NEAR)
+    flow = survivor.start_flow(to, "write", size="64K", timeout=13)
+    wait_for_messages(survivor, flow)
+    wait_for_link(survivor, "up")
+    getattr(peer, ending)()
+    report = survivor.wait_flow(flow)
+    assert report["state"] == "failed" and report["reason"]
+    wait_for_link(survivor, "down")
+    assert survivor.stats()["link_downed"] == 1
+    survivor.stop()
+
+
+def test_a_link_that_goes_down_is_counted_and_carries_traffic_again(wire, start_near, start_far):
+    start_far("--listen")
+    near = start_near()
+    wait_for_link(near, "up")
+    wire.ip("link set far down")
+    wait_for_link(near, "down")
+    wire.ip("link set far up")
+    wait_for_link(near, "up")
+    assert near.stats()["link_downed"] == 1
+    assert_done(near.run_flow(FAR, "write", count=100, verify=1), 100)
+
+
+def test_a_memif_server_takes_a_second_client(memif_socket, start):
+    start(*JUMBO, f"{FAR}/24", **on_memif(memif_socket, "server"))
+    for _ in range(2):
+        client = start(*JUMBO, f"{NEAR}/24", **on_memif(memif_socket, "client"))
+        assert_done(client.run_flow(FAR, "send", size="8K", count=100, verify=1), 100)
+        client.stop()
+
+
+def test_two_ports_of_one_process_are_two_devices(wire, start):
+    uroce = start("--addr", f"{NEAR}/24", "--addr", f"{FAR}/24", "--listen", "--name", "lab",
+                  vdevs=[af_packet("near"), af_packet("far")], enter=wire.enter, lcores=2)
+    assert uroce.ask("/rdma/list") == ["lab0", "lab1"]
+    for device, interface in (("lab0", "near"), ("lab1", "far")):
+        assert uroce.ask("/rdma/info", device)["mac"].lower() == wire.link(interface)["address"]
+    assert_done(uroce.run_flow(FAR, "read", "lab0", count=100, verify=1), 100)
+    assert_done(uroce.run_flow(NEAR, "read", "lab1", count=100, verify=1), 100)
+
+
+def test_a_port_without_an_address_is_no_device(start):
+    uroce = start("--addr", f"{NEAR}/24", vdevs=["net_ring0", "net_ring1"])
+    assert uroce.ask("/rdma/list") == ["uroce0"]

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Every operation between two processes, on each kind of link."""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness import Uroce
+
+from .support import (ATOMICS, FAR, NEAR, assert_done, assert_ends_agree, drops, mirrored, moved,
+                      on_memif, on_veth, traffic, wait_until_freed)
+
+LINK_MTU = {1024: 1500, 4096: 4200}
+SIZES = {
+    "0": lambda mtu: 0,
+    "1": lambda mtu: 1,
+    "mtu-1": lambda mtu: mtu - 1,
+    "mtu": lambda mtu: mtu,
+    "mtu+1": lambda mtu: mtu + 1,
+    "1MiB": lambda mtu: 1 << 20,
+}
+EXECUTED_AS = {
+    "send": "rdma_recvs",
+    "pingpong": "rdma_recvs",
+    "write": "rx_write_requests",
+    "read": "rx_read_requests",
+    "fetch_add": "rx_atomic_requests",
+    "cmp_swap": "rx_atomic_requests",
+}
+
+
+@pytest.fixture(scope="module", ids=lambda param: f"{param[0]}-{param[1]}",
+                params=[(link, mtu) for link in ("af_packet", "memif") for mtu in LINK_MTU])
+def ends(request):
+    link, mtu = request.param
+    with ExitStack() as stack:
+        if link == "memif":
+            socket = Path(stack.enter_context(tempfile.TemporaryDirectory()), "memif")
+            near_port, far_port = on_memif(socket, "client"), on_memif(socket, "server")
+        else:
+            namespace = stack.enter_context(request.getfixturevalue("new_namespace")())
+            namespace.veth("near", "far", LINK_MTU[mtu])
+            near_port, far_port = on_veth(namespace, "near"), on_veth(namespace, "far")
+        options = ["--mtu", LINK_MTU[mtu], "--listen", "--addr"]
+        far = stack.enter_context(Uroce(*options, f"{FAR}/24", **far_port))
+        near = stack.enter_context(Uroce(*options, f"{NEAR}/24", **near_port))
+        yield near, far, mtu
+
+
+def check_verified_flow(near, far, mtu, op, size):
+    count = 5 if size > 65536 else 300
+    flow = near.add_flow(FAR, op, size=size, count=count, verify=1)
+    try:
+        assert near.wait_flow(flow, "ready")["state"] == "ready"
+        assert_ends_agree(near, far)
+        near_before, far_before = near.stats(), far.stats()
+        near.ask("/rdma/flow/start", flow)
+        report = near.wait_flow(flow)
+        assert_done(report, count)
+        assert report["bytes"] == count * size
+
+        assert_ends_agree(near, far)
+        [(near_qpn, near_qp)], [(far_qpn, far_qp)] = near.qps().items(), far.qps().items()
+        assert (near_qp["peer"], near_qp["peer_qpn"]) == (FAR, far_qpn)
+        assert (far_qp["peer"], far_qp["peer_qpn"]) == (NEAR, near_qpn)
+        assert traffic(near_qp) == mirrored(far_qp)
+
+        near_moved, far_moved = moved(near_before, near.stats()), moved(far_before, far.stats())
+        assert drops(near_moved) == drops(far_moved) == {}
+        # A verifying QP may add two messages of its own, each of one packet.
+        assert count <= far_moved[EXECUTED_AS[op]] <= count + 2
+        source = far_qp if op == "read" else near_qp
+        assert source["sent_pkts"] >= count * max(1, -(-size // mtu))
+    finally:
+        near.ask("/rdma/flow/del", flow)
+        wait_until_freed(near)
+        wait_until_freed(far)
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("op", ["send", "write", "read", "pingpong"])
+def test_data_arrives_intact_and_both_ends_count_the_same(ends, op, size):
+    near, far, mtu = ends
+    check_verified_flow(near, far, mtu, op, SIZES[size](mtu))
+
+
+@pytest.mark.parametrize("op", ATOMICS)
+def test_atomics_return_the_right_values(ends, op):
+    check_verified_flow(*ends, op, 8)
+
+
+def test_many_large_reads_in_both_directions_at_once(ends):
+    near, far, _ = ends
+    flows = [(end, end.start_flow(to, "read", size="256K", count=64, qps=4, verify=1))
+             for end, to in ((near, FAR), (far, NEAR))]
+    for end, flow in flows:
+        assert_done(end.wait_flow(flow), 64)
+    for end, flow in flows:
+        end.ask("/rdma/flow/del", flow)
+    wait_until_freed(near)
+    wait_until_freed(far)
