@@ -20,10 +20,13 @@ from .waiting import PATIENCE, eventually
 SNAPSHOT_LIFESPAN = 0.012
 
 
-def af_packet(interface: str, framesz: int = 8192) -> str:
-    """The --vdev of a port on a Linux interface. The default carries jumbo frames."""
+def af_packet(interface: str, framesz: int = 8192, framecnt: int = 512) -> str:
+    """The --vdev of a port on a Linux interface. The default carries jumbo frames.
+
+    The port locks two rings in memory, and these fill the 8 MiB that an ordinary user may lock.
+    """
     return f"net_af_packet_{interface},iface={interface},framesz={framesz},blocksz=8192," \
-           "framecnt=1024"
+           f"framecnt={framecnt}"
 
 
 def eal_options(

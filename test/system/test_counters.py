@@ -110,4 +110,4 @@ def test_four_lcores_64_qps_and_four_readers(start, placement):
 def test_four_lcores_behind_one_af_packet_queue(start_near, start_far):
     far, near = start_far("--listen", lcores=LCORES), start_near(lcores=LCORES)
     # 64 QPs of this depth fit the port's ring, which would otherwise lose frames.
-    check_sums(near, far, "uroce0", 100_000, depth=8)
+    check_sums(near, far, "uroce0", 100_000, depth=4)

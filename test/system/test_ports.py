@@ -112,7 +112,8 @@ def test_a_memif_server_takes_a_second_client(memif_socket, start):
 
 def test_two_ports_of_one_process_are_two_devices(wire, start):
     uroce = start("--addr", f"{NEAR}/24", "--addr", f"{FAR}/24", "--listen", "--name", "lab",
-                  vdevs=[af_packet("near"), af_packet("far")], enter=wire.enter, lcores=2)
+                  vdevs=[af_packet(end, framesz=2048) for end in ("near", "far")],
+                  enter=wire.enter, lcores=2)
     assert uroce.ask("/rdma/list") == ["lab0", "lab1"]
     for device, interface in (("lab0", "near"), ("lab1", "far")):
         assert uroce.ask("/rdma/info", device)["mac"].lower() == wire.link(interface)["address"]
