@@ -166,7 +166,8 @@ static void take_event(const struct uroce_cm_event *event)
 
 	switch (event->type) {
 	case UROCE_CM_REPLY:
-		flow->remote_key = rte_be_to_cpu_32(*(const unaligned_uint32_t *)event->data);
+		memcpy(&flow->remote_key, event->data, sizeof(flow->remote_key));
+		flow->remote_key = rte_be_to_cpu_32(flow->remote_key);
 		connection_take_attr(connection);
 		connection->attr.access = 0;
 		connection_set_up(connection, true, establish);
