@@ -48,7 +48,7 @@ static void plan_nap(struct uroce_engine *engine, struct nap *nap)
 
 static void take_nap(struct uroce_engine *const *engines, unsigned int count, uint64_t idle_ns)
 {
-	struct pollfd descriptors[2 * count];
+	struct pollfd descriptors[2 * count + 1];
 	struct nap nap = {RTE_MIN(idle_ns / NAP_SHARE, LONGEST_NAP_NS), 0, descriptors};
 	bool rung;
 

@@ -12,7 +12,7 @@ static unsigned int bucket_of(uint64_t value)
 
 	value = RTE_MIN(value, (UINT64_C(1) << HISTOGRAM_RANGE_BITS) - 1);
 	shift = 63 - __builtin_clzll(value | FINE) - HISTOGRAM_FINE_BITS;
-	return shift * FINE + (value >> shift);
+	return (uint64_t)shift * FINE + (value >> shift);
 }
 
 static uint64_t middle_of(unsigned int bucket)

@@ -267,6 +267,8 @@ void targets_close(struct host *host)
 	if (host->listener != NULL)
 		uroce_cm_unlisten(host->listener);
 	host->listener = NULL;
-	while (!LIST_EMPTY(&host->peers))
-		forget_peer(LIST_FIRST(&host->peers));
+	for (struct peer *peer = LIST_FIRST(&host->peers), *next; peer != NULL; peer = next) {
+		next = LIST_NEXT(peer, link);
+		forget_peer(peer);
+	}
 }
