@@ -103,7 +103,7 @@ static uint64_t follow_pages(const char *path, const char *key_format, uint64_t 
 		snprintf(text, sizeof(text), "%s,from=%" PRIu64, path, from);
 		page = json_loads(ask(text), JSON_DECODE_INT_AS_REAL, NULL);
 		assert_non_null(page);
-		from = json_number_value(json_object_get(page, "next"));
+		from = (uint64_t)json_number_value(json_object_get(page, "next"));
 		json_object_del(page, "next");
 		items = json_object_get(page, "items");
 		json_object_foreach (items != NULL ? items : page, key, item) {
