@@ -7,6 +7,8 @@
 
 /* A port that takes no frame for this long has lost its peer, and QPs must get to time out. */
 #define STUCK_MS 500
+/* The cache lines that hold a small message. The processor prefetches longer ones itself. */
+#define HEAD_LINES 3
 
 static inline struct queue *queue_of(struct uroce_link_queue *link_queue)
 {
@@ -61,8 +63,8 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 	}
 	for (unsigned int i = 0; i < count; i++) {
 		rte_prefetch0(mbufs[i]);
-		rte_prefetch0(usual_data(mbufs[i]));
-		rte_prefetch0(usual_data(mbufs[i]) + RTE_CACHE_LINE_SIZE);
+		for (unsigned int line = 0; line < HEAD_LINES; line++)
+			rte_prefetch0(usual_data(mbufs[i]) + (size_t)line * RTE_CACHE_LINE_SIZE);
 	}
 	/* A frame that needs a chain of mbufs is too long for RoCE, and reads as cut short. */
 	for (unsigned int i = 0; i < count; i++)
@@ -90,8 +92,9 @@ static bool refill(struct queue *queue)
 		return false;
 	for (unsigned int i = QUEUE_SPARES; i-- != 0;) {
 		rte_prefetch0(queue->spares[i]);
-		prefetch_for_writing(usual_data(queue->spares[i]));
-		prefetch_for_writing(usual_data(queue->spares[i]) + RTE_CACHE_LINE_SIZE);
+		for (unsigned int line = 0; line < HEAD_LINES; line++)
+			prefetch_for_writing(usual_data(queue->spares[i]) +
+					     (size_t)line * RTE_CACHE_LINE_SIZE);
 	}
 	queue->spare_count = QUEUE_SPARES;
 	return true;
