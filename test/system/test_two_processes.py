@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import Uroce
+from harness import Uroce, eventually
 
-from .support import (ATOMICS, FAR, NEAR, assert_done, assert_ends_agree, drops, mirrored, moved,
-                      on_memif, on_veth, traffic, wait_until_freed)
+from .support import (ATOMICS, FAR, NEAR, assert_done, drops, mirrored, moved, on_memif, on_veth,
+                      traffic, wait_until_freed)
 
 LINK_MTU = {1024: 1500, 4096: 4200}
 SIZES = {
@@ -49,25 +49,35 @@ def ends(request):
         yield near, far, mtu
 
 
+def counters_at_rest(near, far):
+    """Frames that a port lost count as arrived, so that they fail only the test that lost them."""
+    def at_rest():
+        both = near.stats(), far.stats()
+        calm = all(sender["sent_pkts"] == receiver["rcvd_pkts"] + receiver["port_missed_pkts"]
+                   for sender, receiver in (both, reversed(both)))
+        return calm and both
+
+    return eventually(at_rest, "every packet that was sent to be counted at the other end", 5)
+
+
 def check_verified_flow(near, far, mtu, op, size):
     count = 5 if size > 65536 else 300
     flow = near.add_flow(FAR, op, size=size, count=count, verify=1)
     try:
         assert near.wait_flow(flow, "ready")["state"] == "ready"
-        assert_ends_agree(near, far)
-        near_before, far_before = near.stats(), far.stats()
+        before = counters_at_rest(near, far)
         near.ask("/rdma/flow/start", flow)
         report = near.wait_flow(flow)
         assert_done(report, count)
         assert report["bytes"] == count * size
 
-        assert_ends_agree(near, far)
+        near_moved, far_moved = map(moved, before, counters_at_rest(near, far))
+        assert traffic(near_moved) == mirrored(far_moved), (near_moved, far_moved)
         [(near_qpn, near_qp)], [(far_qpn, far_qp)] = near.qps().items(), far.qps().items()
         assert (near_qp["peer"], near_qp["peer_qpn"]) == (FAR, far_qpn)
         assert (far_qp["peer"], far_qp["peer_qpn"]) == (NEAR, near_qpn)
         assert traffic(near_qp) == mirrored(far_qp)
 
-        near_moved, far_moved = moved(near_before, near.stats()), moved(far_before, far.stats())
         assert drops(near_moved) == drops(far_moved) == {}
         # A verifying QP may add two messages of its own, each of one packet.
         assert count <= far_moved[EXECUTED_AS[op]] <= count + 2
