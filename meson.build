@@ -16,6 +16,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
     '-D_GNU_SOURCE',
     '-DALLOW_EXPERIMENTAL_API',
+    '-DCOUNTERS_' + get_option('counters').to_upper(),
     '-DUROCE_VERSION="@0@"'.format(meson.project_version()),
     # Packets are read in place, through several types.
     '-fno-strict-aliasing',

@@ -34,10 +34,10 @@ static uint64_t tsc_now(void *context)
 const struct uroce_clock *lcores_clock(void)
 {
 	static uint64_t scale;
-	static const struct uroce_clock clock = {.now = tsc_now, .context = &scale};
+	static struct uroce_clock clock = {.now = tsc_now, .context = &scale};
 
-	if (scale == 0)
-		scale = (NS_PER_SECOND << CLOCK_SHIFT) / rte_get_tsc_hz();
+	clock.hz = rte_get_tsc_hz();
+	scale = (NS_PER_SECOND << CLOCK_SHIFT) / clock.hz;
 	return &clock;
 }
 

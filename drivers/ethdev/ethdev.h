@@ -61,6 +61,12 @@ struct queue {
 	struct rte_mbuf *looped[QUEUE_PENDING]; /* frames to our own MAC */
 };
 
+struct xstats {
+	struct uroce_stats_provider provider;
+	struct rte_eth_xstat_name *names;
+	struct uroce_stat_desc *descs;
+};
+
 struct ethdev {
 	struct uroce_link link;
 	uint16_t port;
@@ -70,8 +76,10 @@ struct ethdev {
 	struct tx_lock *tx_locks;
 	atomic_bool up;
 	struct af_packet af_packet;
-	pthread_mutex_t stats_lock;
-	struct uroce_link_losses losses;
+	pthread_mutex_t stats_lock; /* drivers let one thread at a time read their statistics */
+	_Atomic uint64_t missed;
+	_Atomic uint64_t no_buffer;
+	struct xstats xstats;
 	struct uroce_link_queue *queues[];
 };
 
@@ -90,6 +98,13 @@ ethdev_with_defaults(const struct uroce_ethdev_config *config)
 /* traits.c; `config` has its defaults filled in */
 void traits_find(struct traits *traits, const struct rte_eth_dev_info *info,
 		 const struct uroce_ethdev_config *config);
+
+/* port.c; under `stats_lock` */
+void ethdev_note_losses(struct ethdev *ethdev);
+
+/* xstats.c */
+int xstats_init(struct ethdev *ethdev);
+void xstats_fini(struct ethdev *ethdev);
 
 /* queue.c */
 struct uroce_link_queue *queue_create(struct ethdev *ethdev, unsigned int index);

@@ -43,21 +43,27 @@ static struct uroce_link_status status(struct uroce_link *link)
 	};
 }
 
+void ethdev_note_losses(struct ethdev *ethdev)
+{
+	struct rte_eth_stats stats;
+
+	if (rte_eth_stats_get(ethdev->port, &stats) != 0)
+		return;
+	stats.imissed += af_packet_drops(&ethdev->af_packet);
+	ethdev->missed = RTE_MAX(atomic_load(&ethdev->missed), stats.imissed);
+	ethdev->no_buffer = RTE_MAX(atomic_load(&ethdev->no_buffer), stats.rx_nombuf);
+}
+
 static struct uroce_link_losses losses(struct uroce_link *link)
 {
 	struct ethdev *ethdev = container_of(link, struct ethdev, link);
-	struct uroce_link_losses result;
-	struct rte_eth_stats stats;
 
-	pthread_mutex_lock(&ethdev->stats_lock);
-	if (rte_eth_stats_get(ethdev->port, &stats) == 0) {
-		stats.imissed += af_packet_drops(&ethdev->af_packet);
-		ethdev->losses.missed = RTE_MAX(ethdev->losses.missed, stats.imissed);
-		ethdev->losses.no_buffer = RTE_MAX(ethdev->losses.no_buffer, stats.rx_nombuf);
+	/* xstats may take long, and must delay no other group. Whoever has the lock notes these. */
+	if (pthread_mutex_trylock(&ethdev->stats_lock) == 0) {
+		ethdev_note_losses(ethdev);
+		pthread_mutex_unlock(&ethdev->stats_lock);
 	}
-	result = ethdev->losses;
-	pthread_mutex_unlock(&ethdev->stats_lock);
-	return result;
+	return (struct uroce_link_losses){ethdev->missed, ethdev->no_buffer};
 }
 
 static void close_link(struct uroce_link *link)
@@ -73,6 +79,7 @@ static void close_link(struct uroce_link *link)
 	/* A ring port's frames may still lie with its peer. Then EAL's end frees the pool. */
 	if (ethdev->pool != NULL && rte_mempool_full(ethdev->pool))
 		rte_mempool_free(ethdev->pool);
+	xstats_fini(ethdev);
 	rte_free(ethdev->tx_locks);
 	pthread_mutex_destroy(&ethdev->stats_lock);
 	free(ethdev);
@@ -160,7 +167,9 @@ static int start(struct ethdev *ethdev, const struct uroce_ethdev_config *config
 	if (error != 0)
 		return fail(message, error, "can't start it: %s", strerror(-error));
 	ethdev->started = true;
-	return 0;
+	error = xstats_init(ethdev);
+	return error == 0 ? 0
+			  : fail(message, error, "can't list its statistics: %s", strerror(-error));
 }
 
 static int create_queues(struct ethdev *ethdev, char *message)

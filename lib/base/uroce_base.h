@@ -18,6 +18,7 @@ struct uroce_clock {
 	/* Nanoseconds that never go back. */
 	uint64_t (*now)(void *context);
 	void *context;
+	uint64_t hz; /* of the cycles behind it, which the group poll counts; 0: one a nanosecond */
 };
 
 extern const struct uroce_allocator uroce_libc_allocator;

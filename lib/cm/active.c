@@ -87,6 +87,7 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	write_req(id, path->port, params);
 	id->exchange.timeout = CM_TIMEOUT;
 	id->exchange.retries_left = CM_RETRIES;
+	port_count(&cm->transport->port, CNT_RC_ACTIVE_OPENS, 1);
 	exchange_queue(id);
 	*result = id;
 	return 0;

@@ -16,6 +16,39 @@ static void close_id(struct uroce_cm_id *id, struct uroce_cm_event event)
 		cm_id_free(id);
 }
 
+static const char *rejection_cause(uint16_t reason)
+{
+	switch (reason) {
+	case UROCE_CM_REJECT_NO_RESOURCES:
+		return "it is out of resources";
+	case UROCE_CM_REJECT_TIMEOUT:
+		return "it stopped waiting for us";
+	case UROCE_CM_REJECT_INVALID_COMM_ID:
+		return "it does not know the connection";
+	case UROCE_CM_REJECT_NO_LISTENER:
+		return "nothing is listening there";
+	case UROCE_CM_REJECT_INVALID_GID:
+		return "it has no route back to our address";
+	case UROCE_CM_REJECT_INVALID_MTU:
+		return "its link's MTU is smaller than the one asked for";
+	case UROCE_CM_REJECT_CONSUMER:
+		return "its program said no";
+	default:
+		return "see the reason's number in the specification";
+	}
+}
+
+/* Ends an id whose peer refused it, or never answered. */
+static void fail(struct uroce_cm_id *id, const char *reason, struct uroce_cm_event event)
+{
+	struct transport *transport = id->cm->transport;
+
+	port_count(&transport->port, CNT_RC_FAILED_OPENS,
+		   id->state == CM_REQ_SENT || id->state == CM_REP_SENT);
+	event_log_add(&transport->shared->events, id->qpn, reason, event.detail);
+	close_id(id, event);
+}
+
 void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_subject subject,
 		     enum uroce_cm_reject_reason reason)
 {
@@ -26,7 +59,12 @@ void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_
 	if (reason == UROCE_CM_REJECT_INVALID_MTU) {
 		mad.rej.info_length = 1 << 1;
 		mad.rej.info[0] = cm_mtu_code(roce_mtu_for_link(cm->transport->net->mtu)) << 4;
+		transport_remark(
+			cm->transport, REMARK_REJECTION, 0, "wrong_mtu",
+			"rejected %s, which asked for a larger MTU than our link's %u allows",
+			ADDR_TEXT(&input->route.peer), cm->transport->net->mtu);
 	}
+	port_count(&cm->transport->port, CNT_RC_RESETS_SENT, 1);
 	cm_send_back(cm, input, &mad);
 }
 
@@ -50,8 +88,10 @@ static void reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, c
 	}
 	cm_put_data(mad->rej.data, data, length);
 	id->state = CM_CLOSED;
-	if (peer_knows)
-		cm_send(id, mad);
+	if (!peer_knows)
+		return;
+	port_count(&id->cm->transport->port, CNT_RC_RESETS_SENT, 1);
+	cm_send(id, mad);
 }
 
 int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_length)
@@ -61,28 +101,6 @@ int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_leng
 		return -EINVAL;
 	reject(id, UROCE_CM_REJECT_CONSUMER, data, data_length);
 	return 0;
-}
-
-static const char *rejection_cause(uint16_t reason)
-{
-	switch (reason) {
-	case UROCE_CM_REJECT_NO_RESOURCES:
-		return "it is out of resources";
-	case UROCE_CM_REJECT_TIMEOUT:
-		return "it stopped waiting for us";
-	case UROCE_CM_REJECT_INVALID_COMM_ID:
-		return "it does not know the connection";
-	case UROCE_CM_REJECT_NO_LISTENER:
-		return "nothing is listening there";
-	case UROCE_CM_REJECT_INVALID_GID:
-		return "it has no route back to our address";
-	case UROCE_CM_REJECT_INVALID_MTU:
-		return "its link's MTU is smaller than the one asked for";
-	case UROCE_CM_REJECT_CONSUMER:
-		return "its program said no";
-	default:
-		return "see the reason's number in the specification";
-	}
 }
 
 void cm_take_rej(struct uroce_cm_id *id, const struct cm_rej *rej)
@@ -95,13 +113,17 @@ void cm_take_rej(struct uroce_cm_id *id, const struct cm_rej *rej)
 	else if (id->state != CM_CLOSED) {
 		snprintf(detail, sizeof(detail), "rejected by %s (reason %u): %s",
 			 ADDR_TEXT(&id->attr.peer), reason, rejection_cause(reason));
-		close_id(id, (struct uroce_cm_event){
-				     .type = UROCE_CM_REJECTED,
-				     .data = rej->data,
-				     .data_length = sizeof(rej->data),
-				     .reject_reason = reason,
-				     .detail = detail,
-			     });
+		fail(id,
+		     reason == UROCE_CM_REJECT_INVALID_MTU   ? "wrong_mtu"
+		     : reason == UROCE_CM_REJECT_NO_LISTENER ? "no_listener"
+							     : "rejected",
+		     (struct uroce_cm_event){
+			     .type = UROCE_CM_REJECTED,
+			     .data = rej->data,
+			     .data_length = sizeof(rej->data),
+			     .reject_reason = reason,
+			     .detail = detail,
+		     });
 	}
 }
 
@@ -139,13 +161,14 @@ void cm_take_drep(struct uroce_cm_id *id)
 
 void cm_give_up(struct uroce_cm_id *id)
 {
+	bool resolved = neighbour_mac(id->neighbour) != 0;
 	char detail[UROCE_DETAIL_LENGTH];
 
 	if (id->state == CM_DREQ_SENT) {
 		cm_take_drep(id);
 		return;
 	}
-	if (neighbour_mac(id->neighbour) == 0)
+	if (!resolved)
 		snprintf(detail, sizeof(detail),
 			 "%s never answered ARP. Check the peer's address, and that it runs",
 			 ADDR_TEXT(&id->neighbour->addr));
@@ -153,7 +176,8 @@ void cm_give_up(struct uroce_cm_id *id)
 		snprintf(detail, sizeof(detail),
 			 "%s did not answer while connecting. Check that it still runs",
 			 ADDR_TEXT(&id->attr.peer));
-	close_id(id, (struct uroce_cm_event){.type = UROCE_CM_UNREACHABLE, .detail = detail});
+	fail(id, resolved ? "no_cm_reply" : "no_arp_reply",
+	     (struct uroce_cm_event){.type = UROCE_CM_UNREACHABLE, .detail = detail});
 }
 
 void uroce_cm_destroy(struct uroce_cm_id *id)

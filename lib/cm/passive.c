@@ -153,6 +153,7 @@ int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params
 		.guid = id->cm->guid,
 	};
 	cm_put_data(id->exchange.message.rep.data, params->data, params->data_length);
+	port_count(&id->cm->transport->port, CNT_RC_PASSIVE_OPENS, 1);
 	exchange_begin(id);
 	return 0;
 }

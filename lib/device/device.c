@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "device/engine.h"
+#include "device/groups/groups.h"
 #include "stats/group.h"
 
 #define DEFAULT_BURST 32
@@ -59,16 +60,6 @@ static void poll_link(struct timer *timer)
 	timer_set(&transport->wheel, timer, transport->now + LINK_POLL_NS);
 }
 
-static int add_group(struct uroce_device *device, struct uroce_stats_provider provider)
-{
-	struct uroce_stats_group *group = stats_group_create(&provider);
-
-	if (group == NULL)
-		return -ENOMEM;
-	device->groups[device->group_count++] = group;
-	return 0;
-}
-
 static int build(struct uroce_device *device, const struct uroce_device_config *config)
 {
 	unsigned int engines = device->link->queue_count;
@@ -76,7 +67,9 @@ static int build(struct uroce_device *device, const struct uroce_device_config *
 	int error = memory_init(&device->memory, &device->allocator, engines);
 
 	stats_slabs_init(&device->slabs, slabs, engines, CNT_SLOTS);
-	if (slabs == NULL)
+	pthread_mutex_init(&device->shared.events.lock, NULL);
+	if (stats_sets_init(&device->shared.sets, &device->allocator, engines, CNT_PER_SET) != 0 ||
+	    slabs == NULL)
 		return -ENOMEM;
 	while (error == 0 && device->engine_count < engines) {
 		unsigned int index = device->engine_count;
@@ -92,7 +85,7 @@ static int build(struct uroce_device *device, const struct uroce_device_config *
 	device->cm = cm_create(&device->engines[0]->transport);
 	if (device->cm == NULL)
 		return -ENOMEM;
-	return add_group(device, hw_counters_provider(device));
+	return device_add_groups(device);
 }
 
 /* Frees as much as was built, but not the link. */
@@ -106,6 +99,8 @@ static void dismantle(struct uroce_device *device)
 	for (unsigned int i = 0; i < device->engine_count; i++)
 		engine_destroy(device->engines[i]);
 	neighbours_fini(&device->net.neighbours);
+	stats_sets_fini(&device->shared.sets);
+	pthread_mutex_destroy(&device->shared.events.lock);
 	memory_fini(&device->memory);
 	host_free(&allocator, device->slabs.slots);
 	host_free(&allocator, device);
@@ -167,9 +162,9 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 	mac_store(info->mac, device->net.mac);
 }
 
-bool uroce_device_reaches(const struct uroce_device *device, const struct uroce_addr *addr)
+bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *addr)
 {
-	return !uroce_addr_is_none(net_next_hop(&device->net, addr));
+	return net_next_hop(&device->net, addr) != NULL;
 }
 
 struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index)
@@ -182,12 +177,13 @@ struct uroce_cm *uroce_device_cm(struct uroce_device *device)
 	return device->cm;
 }
 
-struct uroce_stats_group *uroce_device_group(struct uroce_device *device, unsigned int index)
-{
-	return index < device->group_count ? device->groups[index] : NULL;
-}
-
 int uroce_pd_create(struct uroce_device *device, struct uroce_pd **pd)
 {
 	return memory_create_pd(&device->memory, pd);
+}
+
+unsigned int uroce_device_list_events(struct uroce_device *device, uint64_t from,
+				      struct uroce_event *events, unsigned int max)
+{
+	return event_log_list(&device->shared.events, from, events, max);
 }

@@ -4,7 +4,7 @@
 #include "cm/cm.h"
 #include "uroce.h"
 
-#define DEVICE_MAX_GROUPS 8
+#define DEVICE_MAX_GROUPS 16
 
 struct uroce_device {
 	char name[UROCE_NAME_LENGTH];
@@ -27,6 +27,10 @@ struct uroce_device {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct timer link_timer;
 	atomic_bool up;
 	_Atomic uint32_t speed;
+
+	_Alignas(RTE_CACHE_LINE_SIZE) struct transport_shared shared;
 };
 
-struct uroce_stats_provider hw_counters_provider(struct uroce_device *device);
+/* Runs `function` on the QP's engine, and returns what that does. -ESRCH: no such QP. */
+int device_call_qp(struct uroce_device *device, uint32_t qpn,
+		   int (*function)(struct uroce_qp *qp, void *argument), void *argument);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define INBOX_FRAMES 512
+#define CYCLES_SHIFT 24
 
 static struct rte_ring *create_inbox(const struct uroce_allocator *allocator)
 {
@@ -28,9 +29,13 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 		return -ENOMEM;
 	engine->device = device;
 	engine->clock = device->clock;
+	engine->cycles_per_ns =
+		((unsigned __int128)(device->clock.hz ?: NS_PER_SECOND) << CYCLES_SHIFT) /
+		NS_PER_SECOND;
 	transport = &engine->transport;
 	transport->port.queue = device->link->queues[index];
-	transport->port.slab = stats_slab(&device->slabs, index);
+	transport->port.slab = stats_slab_to_count_in(&device->slabs, index);
+	transport->shared = &device->shared;
 	transport->now = host_now(&engine->clock);
 	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
 	transport->flight.limit = RTE_MAX(device->link->capacity, 1U);
@@ -73,12 +78,27 @@ void engine_destroy(struct uroce_engine *engine)
 	host_free(allocator, engine);
 }
 
+/* A step's time is known when the next begins, which saves reading the clock twice. */
+static inline void begin_step(struct uroce_engine *engine)
+{
+	struct transport *transport = &engine->transport;
+	uint64_t now = host_now(&engine->clock);
+
+	port_count(&transport->port, engine->was_busy ? CNT_BUSY_CYCLES : CNT_IDLE_CYCLES,
+		   (unsigned __int128)(now - transport->now) * engine->cycles_per_ns >>
+			   CYCLES_SHIFT);
+	transport->now = now;
+	transport->counts_optional =
+		STATS_COUNTING &&
+		atomic_load_explicit(&transport->shared->optional_count, memory_order_relaxed) != 0;
+}
+
 bool uroce_engine_step(struct uroce_engine *engine)
 {
 	struct transport *transport = &engine->transport;
 	unsigned int done;
 
-	transport->now = host_now(&engine->clock);
+	begin_step(engine);
 	done = engine_receive(engine);
 	if (atomic_load_explicit(&engine->work, memory_order_relaxed) != NULL)
 		done += engine_run_work(engine);
@@ -88,7 +108,9 @@ bool uroce_engine_step(struct uroce_engine *engine)
 		done += engine->hook(engine->hook_context);
 	done += transport_send(transport);
 	port_flush(&transport->port);
-	return done != 0;
+	engine->was_busy = done != 0;
+	port_count(&transport->port, engine->was_busy ? CNT_BUSY_POLLS : CNT_EMPTY_POLLS, 1);
+	return engine->was_busy;
 }
 
 void uroce_engine_set_hook(struct uroce_engine *engine, bool (*hook)(void *), void *context)

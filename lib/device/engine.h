@@ -9,6 +9,8 @@
 struct uroce_engine {
 	struct uroce_device *device;
 	struct uroce_clock clock;
+	uint64_t cycles_per_ns; /* in fixed point */
+	bool was_busy;		/* in the last step */
 	bool (*hook)(void *context);
 	void *hook_context;
 	struct rte_ring *inbox; /* frames that arrived on other engines; NULL if there are none */

@@ -9,6 +9,19 @@ struct datagrams {
 	struct packet packets[UROCE_MAX_BURST];
 };
 
+/* What iw_stats tells of a packet for UDP port 4791 that is dropped. */
+static __attribute__((cold)) void
+count_roce_drop(struct port *port, const struct net_packet *packet, enum counter drop)
+{
+	const uint32_t opcode_offset = IPV4_LENGTH + UDP_LENGTH;
+
+	if (packet->length <= opcode_offset ||
+	    (packet->data[opcode_offset] & OP_TRANSPORT_MASK) != OP_RC)
+		return;
+	port_count(port, CNT_RC_RCVD, 1);
+	port_count(port, CNT_RC_DAMAGED, drop == DROP_MALFORMED || drop == DROP_BAD_ICRC);
+}
+
 static inline enum counter roce_input(struct uroce_engine *engine, const struct net_packet *from,
 				      struct datagrams *datagrams)
 {
@@ -29,6 +42,48 @@ static inline enum counter roce_input(struct uroce_engine *engine, const struct 
 	return drop;
 }
 
+static inline enum counter udp_deliver(struct uroce_engine *engine, const struct net_packet *packet,
+				       struct datagrams *datagrams)
+{
+	enum counter drop = udp_input(packet);
+
+	if (unlikely(drop != CNT_NONE))
+		return drop;
+	drop = roce_input(engine, packet, datagrams);
+	if (unlikely(drop != CNT_NONE))
+		count_roce_drop(&engine->transport.port, packet, drop);
+	return drop;
+}
+
+static inline enum counter ip_input(struct uroce_engine *engine, struct net_packet *packet,
+				    struct datagrams *datagrams)
+{
+	struct transport *transport = &engine->transport;
+	struct port *port = &transport->port;
+	enum counter counter = ipv4_input(transport->net, packet);
+
+	if (unlikely(counter != CNT_NONE)) {
+		port_count(port, CNT_IP_HEADER_ERRORS, counter == DROP_MALFORMED);
+		port_count(port, CNT_IP_ADDR_ERRORS, counter == DROP_NOT_OURS);
+		return counter;
+	}
+	switch (__builtin_expect(((const struct rte_ipv4_hdr *)packet->data)->next_proto_id,
+				 IPPROTO_UDP)) {
+	case IPPROTO_UDP:
+		counter = udp_deliver(engine, packet, datagrams);
+		break;
+	case IPPROTO_ICMP:
+		counter = echo_receive(transport->net, port, packet);
+		break;
+	default:
+		port_count(port, CNT_IP_UNKNOWN_PROTOCOLS, 1);
+		return DROP_NOT_OURS;
+	}
+	if (unlikely(counter != CNT_NONE))
+		port_count(port, CNT_IP_DELIVERED_OTHER, 1);
+	return counter;
+}
+
 /* Returns the counter that the frame goes under, or CNT_NONE if the transport has counted it. */
 static inline enum counter frame_input(struct uroce_engine *engine, const struct uroce_frame *frame,
 				       struct datagrams *datagrams)
@@ -45,15 +100,7 @@ static inline enum counter frame_input(struct uroce_engine *engine, const struct
 		return arp_receive(transport->net, &transport->port, &packet);
 	if (unlikely(type != RTE_BE16(RTE_ETHER_TYPE_IPV4)))
 		return DROP_NOT_OURS;
-	drop = ipv4_input(transport->net, &packet);
-	if (unlikely(drop != CNT_NONE))
-		return drop;
-	if (unlikely(((const struct rte_ipv4_hdr *)packet.data)->next_proto_id == IPPROTO_ICMP))
-		return echo_receive(transport->net, &transport->port, &packet);
-	drop = udp_input(&packet);
-	if (unlikely(drop != CNT_NONE))
-		return drop;
-	return roce_input(engine, &packet, datagrams);
+	return ip_input(engine, &packet, datagrams);
 }
 
 static void take_frames(struct uroce_engine *engine, const struct uroce_frame *frames,
@@ -106,6 +153,7 @@ static unsigned int hand_over(struct uroce_engine *engine)
 		if (done != end)
 			break;
 	}
+	port_count(&engine->transport.port, CNT_HANDOFF_PKTS, done);
 	engine->held_count -= done;
 	memmove(held, held + done, engine->held_count * sizeof(*held));
 	return done;

@@ -58,6 +58,7 @@ static void take_nap(struct uroce_engine *const *engines, unsigned int count, ui
 		     NULL) > 0;
 	for (unsigned int i = 0; i < count; i++) {
 		atomic_store_explicit(&engines[i]->sleeping, false, memory_order_relaxed);
+		port_count(&engines[i]->transport.port, CNT_SLEEPS, 1);
 		if (rung)
 			eventfd_read(engines[i]->doorbell, &(eventfd_t){0});
 	}

@@ -2,10 +2,15 @@ includes += include_directories('.')
 sources += files(
     'device.c',
     'engine.c',
-    'hw_counters.c',
+    'groups/groups.c',
+    'groups/hw_counters.c',
+    'groups/iw_stats.c',
+    'groups/poll.c',
+    'groups/port_counters.c',
     'input.c',
     'loop.c',
     'qp_list.c',
+    'sets.c',
     'work.c',
 )
 public_headers += files('uroce.h')

@@ -12,6 +12,8 @@ static void summarize(const struct uroce_qp *qp, struct uroce_qp_summary *summar
 	*summary = (struct uroce_qp_summary){
 		.qpn = qp->qpn,
 		.engine = qpn_engine(qp->qpn),
+		.type = UROCE_QP_RC,
+		.set = qp->set != NULL ? qp->set->info.number : 0,
 		.state = qp->attr.state,
 		.peer = qp->attr.peer,
 		.peer_qpn = qp->attr.peer_qpn,
@@ -39,35 +41,52 @@ unsigned int uroce_device_list_qps(struct uroce_device *device, uint32_t from,
 	return count;
 }
 
-struct query {
+struct qp_call {
 	const struct transport *transport;
 	uint32_t qpn;
-	struct uroce_qp_summary *summary;
-	struct uroce_qp_status *status;
-	int error;
+	int (*function)(struct uroce_qp *qp, void *argument);
+	void *argument;
+	int result;
 };
 
-static void run_query(void *argument)
+static void run_qp_call(void *argument)
 {
-	struct query *query = argument;
-	const struct uroce_qp *qp = transport_find_qp(query->transport, query->qpn);
+	struct qp_call *call = argument;
+	struct uroce_qp *qp = transport_find_qp(call->transport, call->qpn);
 
-	if (qp == NULL)
-		return;
+	if (qp != NULL)
+		call->result = call->function(qp, call->argument);
+}
+
+int device_call_qp(struct uroce_device *device, uint32_t qpn,
+		   int (*function)(struct uroce_qp *qp, void *argument), void *argument)
+{
+	struct uroce_engine *engine = uroce_device_engine(device, qpn_engine(qpn));
+	struct qp_call call = {NULL, qpn, function, argument, -ESRCH};
+
+	if (engine != NULL) {
+		call.transport = &engine->transport;
+		uroce_engine_call(engine, run_qp_call, &call);
+	}
+	return call.result;
+}
+
+struct query {
+	struct uroce_qp_summary *summary;
+	struct uroce_qp_status *status;
+};
+
+static int query_qp(struct uroce_qp *qp, void *argument)
+{
+	const struct query *query = argument;
+
 	summarize(qp, query->summary);
 	uroce_qp_query(qp, query->status);
-	query->error = 0;
+	return 0;
 }
 
 int uroce_device_query_qp(struct uroce_device *device, uint32_t qpn,
 			  struct uroce_qp_summary *summary, struct uroce_qp_status *status)
 {
-	struct uroce_engine *engine = uroce_device_engine(device, qpn_engine(qpn));
-	struct query query = {NULL, qpn, summary, status, -ENOENT};
-
-	if (engine != NULL) {
-		query.transport = &engine->transport;
-		uroce_engine_call(engine, run_query, &query);
-	}
-	return query.error;
+	return device_call_qp(device, qpn, query_qp, &(struct query){summary, status});
 }

@@ -39,6 +39,10 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 /* Destroy its QPs, CQs and domains first, and stop stepping its engines. */
 void uroce_device_close(struct uroce_device *device);
 
+/* Adds a group of counters, before any other thread uses the device. It copies `provider`. */
+int uroce_device_add_group(struct uroce_device *device,
+			   const struct uroce_stats_provider *provider);
+
 /* These are safe from any thread. */
 
 struct uroce_device_info {
@@ -58,8 +62,9 @@ struct uroce_device_info {
 };
 
 void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info);
-/* Whether an address is on one of its subnets, or it has a gateway. */
-bool uroce_device_reaches(const struct uroce_device *device, const struct uroce_addr *addr);
+/* Whether an address is on one of its subnets, or it has a gateway. A no counts as ipOutNoRoutes.
+ */
+bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *addr);
 struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index);
 struct uroce_cm *uroce_device_cm(struct uroce_device *device);
 /* Its groups of counters, hw_counters first; NULL past the last. */
@@ -71,19 +76,56 @@ int uroce_pd_create(struct uroce_device *device, struct uroce_pd **pd);
 struct uroce_qp_summary {
 	uint32_t qpn;
 	unsigned int engine;
+	enum uroce_qp_type type;
+	uint32_t set; /* its counter set, or 0 */
 	enum uroce_qp_state state;
 	struct uroce_addr peer;
 	uint32_t peer_qpn;
 	uint64_t counters[UROCE_QP_COUNTERS];
 };
 
+/* NULL past the last. */
 const char *uroce_qp_counter_name(unsigned int index);
 /* Up to `max` QPs in order, from QPN `from` on. No engine is stopped. Returns their number. */
 unsigned int uroce_device_list_qps(struct uroce_device *device, uint32_t from,
 				   struct uroce_qp_summary *qps, unsigned int max);
-/* Asks the QP's engine through uroce_engine_call. -ENOENT: no such QP. */
+/* Asks the QP's engine through uroce_engine_call. -ESRCH: no such QP. */
 int uroce_device_query_qp(struct uroce_device *device, uint32_t qpn,
 			  struct uroce_qp_summary *summary, struct uroce_qp_status *status);
+
+/* Up to `max` events in order, from sequence number `from` on. It keeps the last 4096. */
+unsigned int uroce_device_list_events(struct uroce_device *device, uint64_t from,
+				      struct uroce_event *events, unsigned int max);
+
+/*
+ * Counter sets. A QP is in one at most. A set leaves the list with its last QP, but the last 1024
+ * such sets can still be read. Changes go through uroce_engine_call.
+ */
+
+struct uroce_set_info {
+	uint32_t number;
+	unsigned int mode; /* enum uroce_auto_mode; 0: manual */
+	uint32_t qps;
+	enum uroce_qp_type type; /* these two as far as the mode goes by them */
+	uint32_t pid;
+};
+
+unsigned int uroce_sets_auto_mode(const struct uroce_device *device);
+/* Moves every QP, present or future, that is not bound by hand. With 0, they leave their sets. */
+int uroce_sets_set_auto_mode(struct uroce_device *device, unsigned int mode);
+/*
+ * Binds to `*set`, or to a new one if that is 0, and leaves the QP's set there. -ESRCH: no such
+ * QP. -EBUSY: it is in a set. -ENOENT: no such set. -EPERM: that one is automatic.
+ */
+int uroce_set_bind(struct uroce_device *device, uint32_t qpn, uint32_t *set);
+/* Gives the set that it left. -ESRCH: no such QP. -EALREADY: it is in none. */
+int uroce_set_unbind(struct uroce_device *device, uint32_t qpn, uint32_t *set);
+unsigned int uroce_sets_list(struct uroce_device *device, uint32_t from,
+			     struct uroce_set_info *sets, unsigned int max);
+/* Fills one value per descriptor of hw_counters; show those that sets have. -ENOENT: no such set.
+ */
+int uroce_set_read(struct uroce_device *device, uint32_t set, uint64_t *values);
+bool uroce_sets_have(const struct uroce_stat_desc *desc);
 
 /* Work for an engine, to be embedded in what it works on. Set `run` and leave the rest zero. */
 struct uroce_work {

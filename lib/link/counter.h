@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The slots of a port's slab. lib/device/hw_counters.c names and describes them. */
+/* The slots of a port's slab. The groups in lib/device/groups name and describe them. */
 #pragma once
+
+#define OPCODE_COUNTERS 32 /* by the low five bits, whatever the transport */
+#define HISTOGRAM_COUNTERS 9
 
 enum counter {
 	CNT_NONE = -1,
@@ -21,6 +24,7 @@ enum counter {
 	CNT_STALLED_PAGE_FAULT_NS,
 	CNT_PER_QP,
 
+	/* A QP causes these, so its counter set has them. */
 	CNT_RDMA_SENDS = CNT_PER_QP,
 	CNT_RDMA_RECVS,
 	CNT_RX_WRITE_REQUESTS,
@@ -43,15 +47,30 @@ enum counter {
 	CNT_RESP_CQE_FLUSH_ERROR,
 	CNT_RESP_LOCAL_LENGTH_ERROR,
 	CNT_RESP_REMOTE_ACCESS_ERRORS,
-
 	CNT_ACK_DEFERRED,
-	CNT_SEND_ERR,
+	DROP_QP_STATE,
+	DROP_WRONG_PEER,
+	DROP_WRONG_TRANSPORT,
+	/* Optional. */
+	CNT_CC_RX_CE_PKTS,
+	CNT_RDMA_TX_PACKETS,
+	CNT_RDMA_TX_BYTES,
+	CNT_RDMA_RX_PACKETS,
+	CNT_RDMA_RX_BYTES,
+	CNT_TX_OPCODE,
+	CNT_RX_OPCODE = CNT_TX_OPCODE + OPCODE_COUNTERS,
+	CNT_MESSAGE_SIZE = CNT_RX_OPCODE + OPCODE_COUNTERS,
+	CNT_LATENCY = CNT_MESSAGE_SIZE + HISTOGRAM_COUNTERS,
+	CNT_PER_SET = CNT_LATENCY + HISTOGRAM_COUNTERS,
+
+	/* The port's alone. */
+	CNT_SEND_ERR = CNT_PER_SET,
 	CNT_LINK_DOWNED,
 	CNT_RCVD_OTHER_PKTS,
 	CNT_SENT_OTHER_PKTS,
 	CNT_PORT_MISSED_PKTS,
 	CNT_PORT_NO_MBUF,
-
+	CNT_XMIT_WAIT,
 	DROP_BAD_ICRC,
 	DROP_MALFORMED,
 	DROP_NOT_OURS,
@@ -60,9 +79,30 @@ enum counter {
 	DROP_BAD_PKEY,
 	DROP_BAD_QKEY,
 	DROP_UNKNOWN_QP,
-	DROP_QP_STATE,
-	DROP_WRONG_PEER,
-	DROP_WRONG_TRANSPORT,
+
+	/* What iw_stats needs beyond those. */
+	CNT_IP_HEADER_ERRORS,
+	CNT_IP_ADDR_ERRORS,
+	CNT_IP_UNKNOWN_PROTOCOLS,
+	CNT_IP_DELIVERED_OTHER, /* passed on by IP, but not in rcvd_pkts */
+	CNT_IP_SENT_OTHER,
+	CNT_IP_NO_ROUTES,
+	CNT_RC_SENT_FIRST, /* without retransmissions */
+	CNT_RC_RCVD,
+	CNT_RC_DAMAGED,
+	CNT_RC_ACTIVE_OPENS,
+	CNT_RC_PASSIVE_OPENS,
+	CNT_RC_FAILED_OPENS,
+	CNT_RC_CONNECTED, /* a gauge */
+	CNT_RC_BROKEN,
+	CNT_RC_RESETS_SENT,
+
+	CNT_BUSY_CYCLES,
+	CNT_IDLE_CYCLES,
+	CNT_BUSY_POLLS,
+	CNT_EMPTY_POLLS,
+	CNT_HANDOFF_PKTS,
+	CNT_SLEEPS,
 
 	CNT_SLOTS,
 };

@@ -15,7 +15,7 @@ struct port {
 
 static inline void port_count(struct port *port, enum counter counter, uint64_t amount)
 {
-	stats_add(&port->slab[counter], amount);
+	stats_count(&port->slab[counter], amount);
 }
 
 static inline uint8_t *port_reserve(struct port *port, uint32_t dest_qpn, uint32_t length)
@@ -48,6 +48,8 @@ static inline void port_flush(struct port *port)
 	result = port->queue->ops->flush(port->queue);
 	port->dirty = false;
 	port->backlog = result.backlog != 0;
+	if (port->backlog)
+		port_count(port, CNT_XMIT_WAIT, 1);
 	if (result.refused != 0)
 		port_count(port, CNT_SEND_ERR, result.refused);
 }

@@ -73,6 +73,7 @@ struct uroce_link {
 	int numa_node;	   /* -1 if unknown */
 	unsigned int queue_count;
 	struct uroce_link_queue **queues;
+	const struct uroce_stats_provider *stats; /* its own group of counters, or NULL */
 };
 
 struct uroce_link_ops {

@@ -24,6 +24,7 @@ static void send_reply(const struct net *net, struct port *port, const struct ne
 	checksum = ~rte_raw_cksum(icmp, icmp_length);
 	memcpy(icmp + offsetof(struct icmphdr, checksum), &checksum, sizeof(checksum));
 	port_count(port, CNT_SENT_OTHER_PKTS, 1);
+	port_count(port, CNT_IP_SENT_OTHER, 1);
 }
 
 enum counter echo_receive(const struct net *net, struct port *port, const struct net_packet *packet)

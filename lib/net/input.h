@@ -85,8 +85,6 @@ static inline enum counter udp_input(const struct net_packet *packet)
 	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)(ip + 1);
 	uint32_t length = packet->length - sizeof(*ip);
 
-	if (unlikely(ip->next_proto_id != IPPROTO_UDP))
-		return DROP_NOT_OURS;
 	if (unlikely(length < sizeof(*udp) || rte_be_to_cpu_16(udp->dgram_len) != length))
 		return DROP_MALFORMED;
 	if (unlikely(udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))

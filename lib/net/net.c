@@ -56,18 +56,24 @@ const struct uroce_addr *net_source_for(const struct net *net, const struct uroc
 	return subnet != NULL ? &subnet->addr : &net->addrs[0].addr;
 }
 
-const struct uroce_addr *net_next_hop(const struct net *net, const struct uroce_addr *peer)
+const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *peer)
 {
-	return subnet_of(net, peer) != NULL ? peer : &net->gateway;
+	if (subnet_of(net, peer) != NULL)
+		return peer;
+	if (!uroce_addr_is_none(&net->gateway))
+		return &net->gateway;
+	atomic_fetch_add(&net->no_routes, 1);
+	return NULL;
 }
 
 int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour **neighbour)
 {
-	const struct uroce_addr *hop = net_next_hop(net, peer);
+	const struct uroce_addr *hop;
 
 	if (!uroce_addr_is_unicast(peer))
 		return -EINVAL;
-	if (uroce_addr_is_none(hop))
+	hop = net_next_hop(net, peer);
+	if (hop == NULL)
 		return -ENETUNREACH;
 	*neighbour = neighbour_get(&net->neighbours, hop);
 	if (*neighbour == NULL)

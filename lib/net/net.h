@@ -21,6 +21,7 @@ struct net {
 	struct uroce_prefix addrs[NET_MAX_ADDRS];
 	struct uroce_addr gateway;
 	struct neighbours neighbours;
+	_Atomic uint64_t no_routes; /* any thread may ask for a route */
 };
 
 #define MAC_BROADCAST UINT64_C(0xffffffffffff)
@@ -67,8 +68,8 @@ void net_finish_ipv4(struct rte_ipv4_hdr *ip, uint16_t length);
 
 /* Our address for talking to `peer`. */
 const struct uroce_addr *net_source_for(const struct net *net, const struct uroce_addr *peer);
-/* The peer itself or the gateway, which may be none. */
-const struct uroce_addr *net_next_hop(const struct net *net, const struct uroce_addr *peer);
+/* The peer itself or the gateway. NULL if there is no route, which it counts. */
+const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *peer);
 /* The same hop's entry, with a reference. -ENETUNREACH if there is none. */
 int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour **neighbour);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,6 +20,22 @@ static inline void stats_add(stats_slot *slot, uint64_t amount)
 	atomic_store_explicit(slot, stats_get(slot) + amount, memory_order_relaxed);
 }
 
+/* The one function that counts. The build option `counters` shows what its design is worth. */
+static inline void stats_count(stats_slot *slot, uint64_t amount)
+{
+#if defined(COUNTERS_ATOMIC)
+	atomic_fetch_add_explicit(slot, amount, memory_order_relaxed);
+#elif !defined(COUNTERS_NONE)
+	stats_add(slot, amount);
+#endif
+}
+
+#ifdef COUNTERS_NONE
+#define STATS_COUNTING false
+#else
+#define STATS_COUNTING true
+#endif
+
 struct stats_slabs {
 	stats_slot *slots;
 	unsigned int writers;
@@ -33,3 +50,12 @@ stats_slot *stats_slab(const struct stats_slabs *slabs, unsigned int writer);
 /* The first `count` slots of one writer, or their sums if `writer` is negative. */
 void stats_slabs_read(const struct stats_slabs *slabs, int writer, uint64_t *values,
 		      unsigned int count);
+
+static inline stats_slot *stats_slab_to_count_in(const struct stats_slabs *slabs,
+						 unsigned int writer)
+{
+#ifdef COUNTERS_ATOMIC
+	writer = 0;
+#endif
+	return stats_slab(slabs, writer);
+}

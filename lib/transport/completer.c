@@ -7,6 +7,29 @@ static inline struct send_wqe *oldest(const struct uroce_qp *qp)
 	return work_queue_at(&qp->sq, qp->sq.tail);
 }
 
+/* Buckets that each reach four times as far as the last; the first ends at 1. */
+static inline unsigned int bucket_of(uint64_t value)
+{
+	unsigned int bucket = value <= 1 ? 0 : (65 - __builtin_clzll(value - 1)) / 2;
+
+	return RTE_MIN(bucket, HISTOGRAM_COUNTERS - 1U);
+}
+
+static inline void complete(struct uroce_qp *qp)
+{
+	const struct send_wqe *wqe = oldest(qp);
+
+	if (unlikely(qp->transport->counts_optional)) {
+		uint64_t latency_ns = qp->transport->now - wqe->posted_ns;
+
+		qp_count_optional(
+			qp, CNT_MESSAGE_SIZE + bucket_of((wqe->length + UINT64_C(63)) / 64), 1);
+		qp_count_optional(
+			qp, CNT_LATENCY + bucket_of((latency_ns + NS_PER_US - 1) / NS_PER_US), 1);
+	}
+	qp_complete_send(qp, UROCE_WC_SUCCESS);
+}
+
 static void sample_round_trip(struct uroce_qp *qp)
 {
 	struct requester *req = &qp->req;
@@ -59,7 +82,7 @@ static bool acknowledge(struct uroce_qp *qp, uint32_t end)
 		}
 		psn = wqe->end_psn;
 		sends += wr_table[wqe->opcode].operation == OPF_SEND;
-		qp_complete_send(qp, UROCE_WC_SUCCESS);
+		complete(qp);
 	}
 	qp_count(qp, CNT_RDMA_SENDS, sends);
 	advance(qp, psn);
@@ -74,36 +97,18 @@ static void implied_nak(struct uroce_qp *qp)
 
 static void fail_by_nak(struct uroce_qp *qp, uint8_t syndrome)
 {
-	const char *peer = ADDR_TEXT(&qp->attr.peer);
+	static const enum uroce_wc_status statuses[] = {
+		UROCE_WC_REM_INV_REQ_ERR, UROCE_WC_REM_ACCESS_ERR, UROCE_WC_REM_OP_ERR};
 
-	switch (syndrome) {
-	case SYNDROME_INVALID_REQUEST:
-		qp_count(qp, CNT_REQ_REMOTE_INVALID_REQUEST, 1);
-		qp_explain(qp, "remote_invalid_request",
-			   "%s refused a request as invalid. Compare the MTUs, its access flags "
-			   "and its receive size",
-			   peer);
-		qp_fail_request(qp, UROCE_WC_REM_INV_REQ_ERR);
-		break;
-	case SYNDROME_REMOTE_ACCESS:
-		qp_count(qp, CNT_REQ_REMOTE_ACCESS_ERRORS, 1);
-		qp_explain(qp, "remote_access",
-			   "remote access error: %s refused key %#x. Check the key, the range and "
-			   "the region's rights",
-			   peer, oldest(qp)->remote_key);
-		qp_fail_request(qp, UROCE_WC_REM_ACCESS_ERR);
-		break;
-	case SYNDROME_REMOTE_OPERATION:
-		qp_explain(qp, "remote_operation",
-			   "%s could not carry out a request. Check the receive buffers there",
-			   peer);
-		qp_fail_request(qp, UROCE_WC_REM_OP_ERR);
-		break;
-	default:
-		/* The specification has us ignore reserved codes. */
+	/* The specification has us ignore reserved codes. */
+	if (syndrome < SYNDROME_INVALID_REQUEST || syndrome > SYNDROME_REMOTE_OPERATION) {
 		qp_count(qp, CNT_UNEXPECTED_RESPONSE, 1);
-		break;
+		return;
 	}
+	qp_count(qp, CNT_REQ_REMOTE_INVALID_REQUEST, syndrome == SYNDROME_INVALID_REQUEST);
+	qp_count(qp, CNT_REQ_REMOTE_ACCESS_ERRORS, syndrome == SYNDROME_REMOTE_ACCESS);
+	qp_explain_refusal(qp, syndrome);
+	qp_fail_request(qp, statuses[syndrome - SYNDROME_INVALID_REQUEST]);
 }
 
 static void take_nak(struct uroce_qp *qp, uint32_t psn, uint8_t syndrome)
@@ -166,7 +171,7 @@ static void take_data(struct uroce_qp *qp, const struct packet *packet)
 	case MEMORY_DONE:
 		if (psn + 1 == wqe->end_psn) {
 			qp->req.fetches--;
-			qp_complete_send(qp, UROCE_WC_SUCCESS);
+			complete(qp);
 		}
 		advance(qp, psn + 1);
 		break;
@@ -184,6 +189,13 @@ static void take_data(struct uroce_qp *qp, const struct packet *packet)
 	}
 }
 
+static void take_stray(struct uroce_qp *qp, uint32_t peer_expects)
+{
+	qp_count(qp, CNT_UNEXPECTED_RESPONSE, 1);
+	qp->req.heard_stray = true;
+	qp->req.stray_psn = peer_expects;
+}
+
 void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct requester *req = &qp->req;
@@ -198,7 +210,7 @@ void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 		qp_count(qp, CNT_RCVD_RNR_ERR, 1);
 
 	if (unlikely(psn - req->unacked >= req->sent_end - req->unacked))
-		qp_count(qp, CNT_UNEXPECTED_RESPONSE, 1);
+		take_stray(qp, kind == SYNDROME_KIND_ACK ? psn + 1 : psn);
 	else if (unlikely(kind != SYNDROME_KIND_ACK))
 		take_nak(qp, psn, syndrome);
 	else if (unlikely(!acknowledge(qp, has_data ? psn : psn + 1)))

@@ -94,6 +94,7 @@ int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr)
 		return -EINVAL;
 	wqe->wr_id = wr->wr_id;
 	wqe->remote_addr = wr->remote_addr;
+	wqe->posted_ns = qp->transport->now;
 	wqe->remote_key = wr->remote_key;
 	wqe->length = length;
 	wqe->imm = wr->imm;

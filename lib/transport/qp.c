@@ -96,8 +96,23 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	qp->recv_cq->users++;
 	atomic_fetch_add(&pd->users, 1);
 	publish(transport, qp);
+	if (qp_follow_auto_mode(qp) != 0) {
+		uroce_qp_destroy(qp);
+		return -ENOMEM;
+	}
 	*result = qp;
 	return 0;
+}
+
+void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
+{
+	struct transport *transport = qp->transport;
+	bool was_connected = qp_receives(qp);
+
+	pthread_mutex_lock(&transport->lock);
+	qp->attr = *attr;
+	pthread_mutex_unlock(&transport->lock);
+	port_count(&transport->port, CNT_RC_CONNECTED, (uint64_t)qp_receives(qp) - was_connected);
 }
 
 void qp_halt(struct uroce_qp *qp)
@@ -125,9 +140,7 @@ void qp_reset(struct uroce_qp *qp)
 	qp->rq.head = qp->rq.tail = 0;
 	qp->reason = NULL;
 	qp->detail[0] = '\0';
-	pthread_mutex_lock(&transport->lock);
-	qp->attr = (struct uroce_qp_attr){.state = UROCE_QP_RESET};
-	pthread_mutex_unlock(&transport->lock);
+	qp_set_attr(qp, &(struct uroce_qp_attr){.state = UROCE_QP_RESET});
 }
 
 void uroce_qp_destroy(struct uroce_qp *qp)
@@ -136,6 +149,7 @@ void uroce_qp_destroy(struct uroce_qp *qp)
 
 	reply_send_last_ack(qp);
 	qp_reset(qp);
+	qp_unbind(qp);
 	pthread_mutex_lock(&transport->lock);
 	transport->qps[qp->qpn % QPN_SLOTS] = NULL;
 	transport->qp_count--;
@@ -182,4 +196,9 @@ const char *uroce_qp_state_name(enum uroce_qp_state state)
 		return "ERR";
 	}
 	return "unknown";
+}
+
+const char *uroce_qp_type_name(enum uroce_qp_type type)
+{
+	return type == UROCE_QP_RC ? "RC" : "unknown";
 }

@@ -32,7 +32,10 @@ struct requester {
 	uint8_t pause;
 	bool recovering; /* has gone back to `unacked`, so more news of that loss is old */
 	bool scheduled;
-	bool answered; /* the peer has acknowledged something */
+	bool answered;		  /* the peer has acknowledged something */
+	bool recovering_from_gap; /* the last retry was the peer's wish, not a timeout */
+	bool heard_stray; /* a response named a PSN that we never sent, and expected `stray_psn` */
+	uint32_t stray_psn;
 	struct flight_share flight;
 	TAILQ_ENTRY(uroce_qp) turn;
 	struct timer timer; /* the pause's, or else the ACK timeout */
@@ -73,6 +76,7 @@ struct responder {
 
 	uint8_t syndrome; /* of the ACK or NAK that is owed, or 0 */
 	bool discarding;  /* it has sent a NAK for `psn`, and says no more until that comes */
+	bool remarked;	  /* on its lack of receives, which is logged once */
 	bool broken;	  /* a fatal NAK is owed, and the QP fails once that has left */
 	bool scheduled;
 	TAILQ_ENTRY(uroce_qp) turn;
@@ -89,6 +93,7 @@ struct responder {
 struct uroce_qp {
 	struct transport *transport;
 	struct uroce_pd *pd;
+	stats_slot *set_slab; /* in its counter set, or NULL */
 	struct uroce_cq *send_cq;
 	struct uroce_cq *recv_cq;
 	struct neighbour *neighbour;
@@ -103,6 +108,7 @@ struct uroce_qp {
 	stats_slot counters[CNT_PER_QP];
 	struct requester req;
 	struct responder resp;
+	struct stats_set *set;
 	const char *reason;
 	char detail[UROCE_DETAIL_LENGTH];
 };
@@ -112,7 +118,19 @@ static __rte_always_inline void qp_count(struct uroce_qp *qp, enum counter count
 {
 	port_count(&qp->transport->port, counter, amount);
 	if (counter < CNT_PER_QP)
-		stats_add(&qp->counters[counter], amount);
+		stats_count(&qp->counters[counter], amount);
+	if (unlikely(qp->set_slab != NULL))
+		stats_count(&qp->set_slab[counter], amount);
+}
+
+/* Callers test `counts_optional` first, which is all that these cost while they are off. */
+static __rte_always_inline void qp_count_optional(struct uroce_qp *qp, enum counter counter,
+						  uint64_t amount)
+{
+	if (counter >= CNT_PER_QP &&
+	    atomic_load_explicit(&qp->transport->shared->optional_on[counter],
+				 memory_order_relaxed))
+		qp_count(qp, counter, amount);
 }
 
 /* What a QP has sent in one turn, to be counted once at its end. */
@@ -122,9 +140,11 @@ struct turn {
 	uint32_t repeats;
 };
 
-static inline void turn_add(struct turn *turn, const struct header *header,
+static inline void turn_add(struct turn *turn, struct uroce_qp *qp, const struct header *header,
 			    const struct outgoing *out)
 {
+	if (unlikely(qp->transport->counts_optional))
+		qp_count_optional(qp, CNT_TX_OPCODE + header->shape % OPCODE_COUNTERS, 1);
 	header_seal(header, out);
 	turn->packets++;
 	turn->bytes += out->length;
@@ -134,6 +154,11 @@ static inline void turn_count(const struct turn *turn, struct uroce_qp *qp)
 {
 	qp_count(qp, CNT_SENT_PKTS, turn->packets);
 	qp_count(qp, CNT_SENT_BYTES, turn->bytes);
+	port_count(&qp->transport->port, CNT_RC_SENT_FIRST, turn->packets - turn->repeats);
+	if (unlikely(qp->transport->counts_optional)) {
+		qp_count_optional(qp, CNT_RDMA_TX_PACKETS, turn->packets);
+		qp_count_optional(qp, CNT_RDMA_TX_BYTES, turn->bytes);
+	}
 }
 
 static inline bool qp_receives(const struct uroce_qp *qp)
@@ -214,9 +239,21 @@ static __rte_always_inline void qp_complete_recv(struct uroce_qp *qp, struct uro
 void qp_halt(struct uroce_qp *qp);
 /* Back to RESET, with nothing held or queued. */
 void qp_reset(struct uroce_qp *qp);
+/* Every change of state goes through here. */
+void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr);
+
+/* qp_set.c */
+int qp_bind(struct uroce_qp *qp, uint32_t set);
+void qp_unbind(struct uroce_qp *qp);
+/* Puts a QP that is not bound by hand where the device's automatic mode wants it. */
+int qp_follow_auto_mode(struct uroce_qp *qp);
+
+/* reason.c */
+void qp_explain_silence(struct uroce_qp *qp);
+void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome);
 
 /* qp_error.c */
-/* Records why the QP is about to fail; the first reason stays. */
+/* Records and logs why the QP is about to fail; the first reason stays. */
 void qp_explain(struct uroce_qp *qp, const char *reason, const char *format, ...)
 	__attribute__((cold, format(printf, 3, 4)));
 void qp_fail(struct uroce_qp *qp);

@@ -15,6 +15,7 @@ void qp_explain(struct uroce_qp *qp, const char *reason, const char *format, ...
 	va_start(arguments, format);
 	vsnprintf(qp->detail, sizeof(qp->detail), format, arguments);
 	va_end(arguments);
+	event_log_add(&qp->transport->shared->events, qp->qpn, reason, qp->detail);
 }
 
 void qp_flush(struct uroce_qp *qp)
@@ -31,11 +32,22 @@ void qp_flush(struct uroce_qp *qp)
 
 void qp_fail(struct uroce_qp *qp)
 {
-	pthread_mutex_lock(&qp->transport->lock);
-	qp->attr.state = UROCE_QP_ERROR;
-	pthread_mutex_unlock(&qp->transport->lock);
+	struct uroce_qp_attr attr = qp->attr;
+
+	if (qp->reason != NULL && qp_receives(qp))
+		port_count(&qp->transport->port, CNT_RC_BROKEN, 1);
+	attr.state = UROCE_QP_ERROR;
+	qp_set_attr(qp, &attr);
 	qp_halt(qp);
 	qp_flush(qp);
+}
+
+void uroce_qp_abort(struct uroce_qp *qp, const char *reason, const char *detail)
+{
+	if (qp->attr.state == UROCE_QP_ERROR)
+		return;
+	qp_explain(qp, reason, "%s", detail);
+	qp_fail(qp);
 }
 
 void qp_fail_request(struct uroce_qp *qp, enum uroce_wc_status status)

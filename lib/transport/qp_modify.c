@@ -171,9 +171,7 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 		start_requester(qp, &attr);
 	if (error != 0)
 		return error;
-	pthread_mutex_lock(&qp->transport->lock);
-	qp->attr = attr;
-	pthread_mutex_unlock(&qp->transport->lock);
+	qp_set_attr(qp, &attr);
 	return 0;
 }
 

@@ -66,7 +66,7 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 		}
 		return false;
 	}
-	turn_add(turn, &qp->resp.header, &out);
+	turn_add(turn, qp, &qp->resp.header, &out);
 	fetch->next_psn++;
 	fetch->addr += request.length;
 	fetch->length -= request.length;
@@ -85,7 +85,7 @@ static inline bool send_atomic_ack(struct uroce_qp *qp, struct fetch *fetch, str
 		.aeth = aeth_make(SYNDROME_ACK, fetch->msn),
 		.original = rte_cpu_to_be_64(fetch->original),
 	};
-	turn_add(turn, &qp->resp.header, &out);
+	turn_add(turn, qp, &qp->resp.header, &out);
 	fetch->owed = false;
 	return true;
 }
@@ -118,9 +118,11 @@ static void send_acknowledgement(struct uroce_qp *qp, struct turn *turn)
 	if (!open_reply(qp, OP_ACK, psn, 0, &out))
 		return;
 	*(struct aeth *)out.extension = aeth_make(resp->syndrome, resp->msn);
-	turn_add(turn, &qp->resp.header, &out);
+	turn_add(turn, qp, &qp->resp.header, &out);
 	if (unlikely((resp->syndrome & SYNDROME_KIND_MASK) == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_SEND_RNR_ERR, 1);
+	else if (unlikely(resp->broken))
+		port_count(&qp->transport->port, CNT_RC_RESETS_SENT, 1);
 	resp->syndrome = 0;
 }
 

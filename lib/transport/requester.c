@@ -102,7 +102,7 @@ static inline enum progress send_packet(struct uroce_qp *qp, struct send_wqe *wq
 	put_extensions(wqe, flags, offset, &out);
 	if (!put_payload(qp, wqe, offset, out.payload, length))
 		return BLOCKED;
-	turn_add(turn, &req->header, &out);
+	turn_add(turn, qp, &req->header, &out);
 	turn->repeats += psn_before(req->psn, req->sent_end);
 	req->psn = last ? wqe->end_psn : req->psn + 1;
 	req->next += last;

@@ -51,27 +51,6 @@ void retry_rewind(struct uroce_qp *qp)
 	requester_schedule(qp);
 }
 
-static void explain_silence(struct uroce_qp *qp)
-{
-	const struct uroce_qp_attr *attr = &qp->attr;
-
-	if (neighbour_mac(qp->neighbour) == 0)
-		qp_explain(
-			qp, "no_arp_reply",
-			"gave up after %u retries: %s never answered ARP. Check the peer's address",
-			attr->retry, ADDR_TEXT(&qp->neighbour->addr));
-	else if (qp->req.answered)
-		qp_explain(qp, "peer_silent",
-			   "gave up after %u retries: %s stopped answering. The peer or its QP is "
-			   "gone, or the link is down",
-			   attr->retry, ADDR_TEXT(&attr->peer));
-	else
-		qp_explain(qp, "no_answer",
-			   "gave up after %u retries: QP %u at %s never answered. Check its number "
-			   "and state, and that it runs",
-			   attr->retry, attr->peer_qpn, ADDR_TEXT(&attr->peer));
-}
-
 /* Fails the QP if it has no retry left. */
 static bool take_retry(struct uroce_qp *qp)
 {
@@ -80,7 +59,7 @@ static bool take_retry(struct uroce_qp *qp)
 		return true;
 	}
 	qp_count(qp, CNT_RETRY_EXCEEDED_ERR, 1);
-	explain_silence(qp);
+	qp_explain_silence(qp);
 	qp_fail_request(qp, UROCE_WC_RETRY_EXC_ERR);
 	return false;
 }
@@ -99,8 +78,10 @@ static void resend(struct uroce_qp *qp)
 
 void retry_after_gap(struct uroce_qp *qp)
 {
-	if (!qp->req.recovering)
-		resend(qp);
+	if (qp->req.recovering)
+		return;
+	qp->req.recovering_from_gap = true;
+	resend(qp);
 }
 
 void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code)
@@ -141,6 +122,7 @@ void retry_await_neighbour(struct uroce_qp *qp)
 
 static void count_timeout(struct uroce_qp *qp, uint64_t waited)
 {
+	qp->req.recovering_from_gap = false;
 	qp_count(qp, CNT_LOCAL_ACK_TIMEOUT_ERR, 1);
 	qp_count(qp, CNT_STALLED_TIMEOUT_NS, waited);
 }

@@ -2,6 +2,8 @@
 #include "transport/transport.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/host.h"
 #include "transport/qp.h"
@@ -29,6 +31,21 @@ struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t q
 	return qpn_engine(qpn) == transport->index ? transport->qps[qpn % QPN_SLOTS] : NULL;
 }
 
+void transport_remark(struct transport *transport, enum remark kind, uint32_t qpn,
+		      const char *reason, const char *format, ...)
+{
+	char detail[UROCE_DETAIL_LENGTH];
+	va_list arguments;
+
+	if (transport->now < transport->next_remark[kind])
+		return;
+	transport->next_remark[kind] = transport->now + NS_PER_SECOND;
+	va_start(arguments, format);
+	vsnprintf(detail, sizeof(detail), format, arguments);
+	va_end(arguments);
+	event_log_add(&transport->shared->events, qpn, reason, detail);
+}
+
 void transport_end_burst(struct transport *transport)
 {
 	struct uroce_qp *qp = transport->run.qp;
@@ -37,6 +54,11 @@ void transport_end_burst(struct transport *transport)
 		return;
 	qp_count(qp, CNT_RCVD_PKTS, transport->run.packets);
 	qp_count(qp, CNT_RCVD_BYTES, transport->run.bytes);
+	port_count(&transport->port, CNT_RC_RCVD, transport->run.packets);
+	if (unlikely(transport->counts_optional)) {
+		qp_count_optional(qp, CNT_RDMA_RX_PACKETS, transport->run.packets);
+		qp_count_optional(qp, CNT_RDMA_RX_BYTES, transport->run.bytes);
+	}
 	transport->run.qp = NULL;
 	transport->run.packets = 0;
 	transport->run.bytes = 0;
@@ -55,6 +77,38 @@ static void count_received(struct transport *transport, struct uroce_qp *qp,
 	}
 	transport->run.packets++;
 	transport->run.bytes += packet->length;
+	if (unlikely(transport->counts_optional)) {
+		qp_count_optional(qp, CNT_RX_OPCODE + packet->bth->opcode % OPCODE_COUNTERS, 1);
+		if ((packet->ip->type_of_service & RTE_IPV4_HDR_ECN_MASK) == RTE_IPV4_HDR_ECN_CE)
+			qp_count_optional(qp, CNT_CC_RX_CE_PKTS, 1);
+	}
+}
+
+/* The sender of such a packet sees only silence, so say here what is wrong. */
+static __attribute__((cold)) enum counter drop_stray(struct transport *transport,
+						     struct uroce_qp *qp,
+						     const struct packet *packet, enum counter drop)
+{
+	struct uroce_addr source = addr_from_ipv4(packet->ip->src_addr);
+	uint32_t qpn = bth_dest_qp(packet->bth);
+
+	if (qp != NULL && qp->set_slab != NULL)
+		stats_count(&qp->set_slab[drop], 1);
+	if (drop == DROP_UNKNOWN_QP && !(packet->flags & OPF_RESPONSE))
+		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "unknown_qp",
+				 "%s sends to QP %u, which does not exist. Check the QP number "
+				 "that it was given",
+				 ADDR_TEXT(&source), qpn);
+	else if (drop == DROP_WRONG_PEER)
+		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "wrong_peer",
+				 "%s sends to this QP, which is connected to %s. Check the "
+				 "addresses and QP numbers",
+				 ADDR_TEXT(&source), ADDR_TEXT(&qp->attr.peer));
+	else if (drop == DROP_QP_STATE && qp->attr.state != UROCE_QP_ERROR)
+		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "qp_not_ready",
+				 "%s sends to this QP, which is in %s. Bring it to RTR first",
+				 ADDR_TEXT(&source), uroce_qp_state_name(qp->attr.state));
+	return drop;
 }
 
 enum counter transport_receive(struct transport *transport, const struct packet *packet)
@@ -62,14 +116,14 @@ enum counter transport_receive(struct transport *transport, const struct packet 
 	struct uroce_qp *qp = transport_find_qp(transport, bth_dest_qp(packet->bth));
 
 	if (unlikely(qp == NULL))
-		return DROP_UNKNOWN_QP;
+		return drop_stray(transport, qp, packet, DROP_UNKNOWN_QP);
 	if (unlikely(!qp_receives(qp)))
-		return DROP_QP_STATE;
+		return drop_stray(transport, qp, packet, DROP_QP_STATE);
 	if (unlikely((packet->bth->opcode & OP_TRANSPORT_MASK) != OP_RC))
-		return DROP_WRONG_TRANSPORT;
+		return drop_stray(transport, qp, packet, DROP_WRONG_TRANSPORT);
 	if (unlikely(packet->ip->src_addr != addr_ipv4(&qp->attr.peer) ||
 		     packet->ip->dst_addr != addr_ipv4(&qp->attr.source)))
-		return DROP_WRONG_PEER;
+		return drop_stray(transport, qp, packet, DROP_WRONG_PEER);
 	count_received(transport, qp, packet);
 	if (packet->flags & OPF_RESPONSE)
 		completer_receive(qp, packet);

@@ -5,6 +5,8 @@
 #include "base/timer.h"
 #include "memory/memory.h"
 #include "net/header.h"
+#include "stats/set.h"
+#include "transport/event_log.h"
 #include "transport/flight.h"
 #include "uroce_transport.h"
 #include "wire/packet.h"
@@ -12,6 +14,23 @@
 #define QPN_SLOTS (1U << QPN_SLOT_BITS)
 
 TAILQ_HEAD(qp_list, uroce_qp);
+
+/* What a device's engines have in common. */
+struct transport_shared {
+	atomic_uint optional_count; /* of the optional counters that are on */
+	atomic_bool optional_on[CNT_PER_SET];
+	atomic_uint auto_mode;
+	_Alignas(RTE_CACHE_LINE_SIZE) struct stats_sets sets;
+	struct event_log events;
+};
+
+/* Trouble that fails no QP here, but is known only here. */
+enum remark {
+	REMARK_STRAY_PACKET,
+	REMARK_NO_RECEIVE,
+	REMARK_REJECTION,
+	REMARK_KINDS,
+};
 
 struct transport {
 	struct port port;
@@ -22,6 +41,8 @@ struct transport {
 	unsigned int index;
 	unsigned int burst;
 	bool cq_overran;
+	bool counts_optional; /* looked up once a step */
+	struct transport_shared *shared;
 	struct net *net;
 	struct memory *memory;
 	const struct uroce_allocator *allocator;
@@ -41,6 +62,7 @@ struct transport {
 	uint32_t qp_count;
 
 	uint32_t datagram_psn;
+	uint64_t next_remark[REMARK_KINDS];
 	struct wheel wheel;
 };
 
@@ -49,14 +71,15 @@ static inline unsigned int qpn_engine(uint32_t qpn)
 	return qpn >> QPN_SLOT_BITS;
 }
 
-/* The caller has set the port, flight.limit, index, burst, net, memory and allocator. */
+/* The caller has set the port, flight.limit, index, burst, shared, net, memory and allocator. */
 int transport_init(struct transport *transport);
 void transport_fini(struct transport *transport);
 struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn);
 
 /*
  * Takes a packet whose ICRC is right, between memory_enter and memory_leave. Returns the name of
- * its drop, or CNT_NONE. transport_end_burst follows the last one.
+ * its drop, or CNT_NONE. A QP's counter set counts that too, but the caller does for the port.
+ * transport_end_burst follows the last one.
  */
 enum counter transport_receive(struct transport *transport, const struct packet *packet);
 void transport_end_burst(struct transport *transport);
@@ -64,5 +87,10 @@ void transport_end_burst(struct transport *transport);
 unsigned int transport_send(struct transport *transport);
 /* `held_back`: the engine has work of its own that is waiting for room. */
 uint64_t transport_next_timer(const struct transport *transport, bool held_back);
+
+/* Logs an event, unless one of its kind was logged within a second: a peer can cause floods. */
+void transport_remark(struct transport *transport, enum remark kind, uint32_t qpn,
+		      const char *reason, const char *format, ...)
+	__attribute__((cold, format(printf, 5, 6)));
 
 int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **cq);

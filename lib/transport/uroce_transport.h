@@ -55,6 +55,10 @@ int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max);
 int uroce_cq_destroy(struct uroce_cq *cq);
 const char *uroce_wc_status_name(enum uroce_wc_status status);
 
+enum uroce_qp_type {
+	UROCE_QP_RC = 2,
+};
+
 enum uroce_qp_state {
 	UROCE_QP_RESET = 0,
 	UROCE_QP_INIT = 1,
@@ -139,6 +143,24 @@ struct uroce_qp_status {
 
 void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status);
 const char *uroce_qp_state_name(enum uroce_qp_state state);
+const char *uroce_qp_type_name(enum uroce_qp_type type);
+/* Fails the QP for a cause that only the program knows, and logs that. `reason` must last. */
+void uroce_qp_abort(struct uroce_qp *qp, const char *reason, const char *detail);
+
+struct uroce_event {
+	uint64_t sequence; /* from 1 on */
+	uint64_t time_ms;  /* Unix time */
+	uint32_t pid;
+	uint32_t qpn; /* 0 if it has none here */
+	char reason[32];
+	char detail[UROCE_DETAIL_LENGTH];
+};
+
+/* What the QPs of an automatic counter set have in common. */
+enum uroce_auto_mode {
+	UROCE_AUTO_TYPE = 1 << 0,
+	UROCE_AUTO_PID = 1 << 1,
+};
 
 struct uroce_sge {
 	uint64_t addr;

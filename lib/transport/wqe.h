@@ -24,6 +24,7 @@ struct atomic_operands {
 
 struct send_wqe {
 	uint64_t wr_id;
+	uint64_t posted_ns;
 	uint64_t remote_addr;
 	uint32_t remote_key;
 	uint32_t length;

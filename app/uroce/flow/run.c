@@ -38,11 +38,10 @@ void sender_fail(struct sender *sender, const char *reason)
 	report(sender);
 }
 
-static void abort_connection(struct connection *connection)
+static void abort_connection(struct connection *connection, const char *reason, const char *detail)
 {
 	connection->failed = true;
-	uroce_qp_modify(connection->qp, &(struct uroce_qp_attr){.state = UROCE_QP_ERROR},
-			UROCE_QP_ATTR_STATE);
+	uroce_qp_abort(connection->qp, reason, detail);
 }
 
 void sender_note_failure(struct sender *sender, struct connection *connection,
@@ -79,17 +78,17 @@ static void abandon_silent(struct sender *sender)
 		connection->silent_psn = status.attr.rq_psn;
 		if (connection->silences++ == WATCHES) {
 			sender_fail(sender, reason);
-			abort_connection(connection);
+			abort_connection(connection, "peer_silent", reason);
 		}
 	}
 }
 
-static void abort_all(struct sender *sender)
+static void abort_all(struct sender *sender, const char *reason, const char *detail)
 {
 	struct connection *connection;
 
 	SHARE_FOREACH_CONNECTION (connection, &sender->share)
-		abort_connection(connection);
+		abort_connection(connection, reason, detail);
 }
 
 static void stop_on_request(struct sender *sender)
@@ -98,7 +97,7 @@ static void stop_on_request(struct sender *sender)
 	/* These messages would never complete. */
 	if (sender->share.plan.fault == FLOW_FAULT_NO_RECEIVE && !atomic_load(&sender->failed)) {
 		sender_fail(sender, "stopped while the peer had no receive buffer (RNR)");
-		abort_all(sender);
+		abort_all(sender, "peer_not_ready", sender->reason);
 	}
 }
 
@@ -177,7 +176,8 @@ static void obey(struct uroce_work *work)
 	if (orders & (ORDER_DRAIN | ORDER_ABORT))
 		stop(sender);
 	if (orders & ORDER_ABORT)
-		abort_all(sender);
+		abort_all(sender, "disconnected",
+			  "the peer ended the connection while the flow ran");
 }
 
 void sender_init(struct sender *sender, void (*take_report)(struct uroce_work *work))

@@ -1,29 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The group hw_counters: the name and meaning of each slot. */
-#include <errno.h>
+#include "device/groups/groups.h"
 
-#include "device/device.h"
-
-#define PACKETS(name, slot, help)                                                                  \
-	{                                                                                          \
-		name, 0, slot, "packets", help                                                     \
-	}
-#define BYTES(name, slot, help)                                                                    \
-	{                                                                                          \
-		name, 0, slot, "bytes", help                                                       \
-	}
-#define MESSAGES(name, slot, help)                                                                 \
-	{                                                                                          \
-		name, 0, slot, "messages", help                                                    \
-	}
-#define EVENTS(name, slot, help)                                                                   \
-	{                                                                                          \
-		name, 0, slot, "events", help                                                      \
-	}
 #define NANOSECONDS(name, slot, help)                                                              \
 	{                                                                                          \
 		name, 0, slot, "ns", help                                                          \
 	}
+#define OPTIONAL(name, slot, unit, help)                                                           \
+	{                                                                                          \
+		name, UROCE_STAT_OPTIONAL, slot, unit, help                                        \
+	}
+#define OPCODE(name, opcode)                                                                       \
+	OPTIONAL("tx_op_" name, CNT_TX_OPCODE + (opcode), "packets",                               \
+		 "Packets sent by users' QPs with the opcode " name),                              \
+		OPTIONAL("rx_op_" name, CNT_RX_OPCODE + (opcode), "packets",                       \
+			 "Packets received by users' QPs with the opcode " name)
+#define SIZE(name, bucket, range)                                                                  \
+	OPTIONAL("msg_size_" name, CNT_MESSAGE_SIZE + (bucket), "messages",                        \
+		 "Requests completed with a length of " range)
+#define LATENCY(name, bucket, range)                                                               \
+	OPTIONAL("latency_" name, CNT_LATENCY + (bucket), "messages",                              \
+		 "Requests whose time from post to completion was " range)
 
 static const struct uroce_stat_desc descs[] = {
 	/* As Linux Soft-RoCE has them, in its order. */
@@ -124,43 +121,70 @@ static const struct uroce_stat_desc descs[] = {
 		"Packets between other addresses than the ones that their QP connects"),
 	PACKETS("drop_wrong_transport", DROP_WRONG_TRANSPORT,
 		"Packets whose opcode is for another type of QP"),
+
+	/* Optional, as mlx5 adapters have them. */
+	OPTIONAL("cc_rx_ce_pkts", CNT_CC_RX_CE_PKTS, "packets",
+		 "Packets received with ECN's congestion mark"),
+	OPTIONAL("rdma_tx_packets", CNT_RDMA_TX_PACKETS, "packets",
+		 "Packets sent by users' QPs: without connection messages"),
+	OPTIONAL("rdma_tx_bytes", CNT_RDMA_TX_BYTES, "bytes", "Bytes of rdma_tx_packets"),
+	OPTIONAL("rdma_rx_packets", CNT_RDMA_RX_PACKETS, "packets",
+		 "Packets received by users' QPs: without connection messages"),
+	OPTIONAL("rdma_rx_bytes", CNT_RDMA_RX_BYTES, "bytes", "Bytes of rdma_rx_packets"),
+
+	OPCODE("send_first", OP_SEND_FIRST),
+	OPCODE("send_middle", OP_SEND_MIDDLE),
+	OPCODE("send_last", OP_SEND_LAST),
+	OPCODE("send_last_imm", OP_SEND_LAST_IMM),
+	OPCODE("send_only", OP_SEND_ONLY),
+	OPCODE("send_only_imm", OP_SEND_ONLY_IMM),
+	OPCODE("write_first", OP_WRITE_FIRST),
+	OPCODE("write_middle", OP_WRITE_MIDDLE),
+	OPCODE("write_last", OP_WRITE_LAST),
+	OPCODE("write_last_imm", OP_WRITE_LAST_IMM),
+	OPCODE("write_only", OP_WRITE_ONLY),
+	OPCODE("write_only_imm", OP_WRITE_ONLY_IMM),
+	OPCODE("read_request", OP_READ_REQUEST),
+	OPCODE("read_response_first", OP_READ_RESPONSE_FIRST),
+	OPCODE("read_response_middle", OP_READ_RESPONSE_MIDDLE),
+	OPCODE("read_response_last", OP_READ_RESPONSE_LAST),
+	OPCODE("read_response_only", OP_READ_RESPONSE_ONLY),
+	OPCODE("ack", OP_ACK),
+	OPCODE("atomic_ack", OP_ATOMIC_ACK),
+	OPCODE("cmp_swap", OP_CMP_SWAP),
+	OPCODE("fetch_add", OP_FETCH_ADD),
+
+	SIZE("to_64", 0, "up to 64 B"),
+	SIZE("to_256", 1, "over 64 B, up to 256 B"),
+	SIZE("to_1k", 2, "over 256 B, up to 1 KiB"),
+	SIZE("to_4k", 3, "over 1 KiB, up to 4 KiB"),
+	SIZE("to_16k", 4, "over 4 KiB, up to 16 KiB"),
+	SIZE("to_64k", 5, "over 16 KiB, up to 64 KiB"),
+	SIZE("to_256k", 6, "over 64 KiB, up to 256 KiB"),
+	SIZE("to_1m", 7, "over 256 KiB, up to 1 MiB"),
+	SIZE("over_1m", 8, "over 1 MiB"),
+
+	LATENCY("to_1us", 0, "up to 1 us"),
+	LATENCY("to_4us", 1, "over 1, up to 4 us"),
+	LATENCY("to_16us", 2, "over 4, up to 16 us"),
+	LATENCY("to_64us", 3, "over 16, up to 64 us"),
+	LATENCY("to_256us", 4, "over 64, up to 256 us"),
+	LATENCY("to_1024us", 5, "over 256, up to 1024 us"),
+	LATENCY("to_4096us", 6, "over 1024, up to 4096 us"),
+	LATENCY("to_16384us", 7, "over 4096, up to 16384 us"),
+	LATENCY("over_16384us", 8, "over 16384 us"),
 };
 
-static int read_hw_counters(const struct uroce_stats_provider *provider, int engine,
-			    uint64_t *values)
+static void derive(const uint64_t *slots, uint64_t *values)
 {
-	struct uroce_device *device = provider->context;
-	uint64_t slots[CNT_SLOTS];
-
-	if (engine >= (int)device->engine_count)
-		return -EINVAL;
-	stats_slabs_read(&device->slabs, engine, slots, CNT_SLOTS);
-	/* What the port lost reached no engine. It goes to the first, so that the shares add up. */
-	if (engine <= 0) {
-		struct uroce_link_losses losses = device->link->ops->losses(device->link);
-
-		slots[CNT_PORT_MISSED_PKTS] = losses.missed;
-		slots[CNT_PORT_NO_MBUF] = losses.no_buffer;
-	}
-	for (size_t i = 0; i < RTE_DIM(descs); i++)
-		values[i] = slots[descs[i].priv];
-	return 0;
+	pick_values(&hw_counters_group, slots, values);
 }
 
-struct uroce_stats_provider hw_counters_provider(struct uroce_device *device)
-{
-	return (struct uroce_stats_provider){
-		.name = "hw_counters",
-		.descs = descs,
-		.count = RTE_DIM(descs),
-		.read = read_hw_counters,
-		.context = device,
-	};
-}
+const struct slab_group hw_counters_group = {"hw_counters", descs, RTE_DIM(descs), derive};
 
 const char *uroce_qp_counter_name(unsigned int index)
 {
-	for (size_t i = 0; i < RTE_DIM(descs) && index < CNT_PER_QP; i++)
+	for (size_t i = 0; i < RTE_DIM(descs) && index < CNT_PER_QP && STATS_COUNTING; i++)
 		if (descs[i].priv == index)
 			return descs[i].name;
 	return NULL;

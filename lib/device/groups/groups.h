@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The groups whose values follow from the slabs. A new one is a table and a function. */
+#pragma once
+
+#include "device/device.h"
+
+struct slab_group {
+	const char *name;
+	const struct uroce_stat_desc *descs;
+	unsigned int count;
+	/* From one value per slot to one per descriptor. */
+	void (*derive)(const uint64_t *slots, uint64_t *values);
+};
+
+extern const struct slab_group hw_counters_group;
+extern const struct slab_group port_counters_group;
+extern const struct slab_group iw_stats_group;
+extern const struct slab_group poll_group;
+
+/* Gives each descriptor the quantity that its `priv` names. */
+static inline void pick_values(const struct slab_group *group, const uint64_t *quantities,
+			       uint64_t *values)
+{
+	for (unsigned int i = 0; i < group->count; i++)
+		values[i] = quantities[group->descs[i].priv];
+}
+
+/* Adds them all, and the link's own. */
+int device_add_groups(struct uroce_device *device);
+
+#define PACKETS(name, priv, help)                                                                  \
+	{                                                                                          \
+		name, 0, priv, "packets", help                                                     \
+	}
+#define BYTES(name, priv, help)                                                                    \
+	{                                                                                          \
+		name, 0, priv, "bytes", help                                                       \
+	}
+#define MESSAGES(name, priv, help)                                                                 \
+	{                                                                                          \
+		name, 0, priv, "messages", help                                                    \
+	}
+#define EVENTS(name, priv, help)                                                                   \
+	{                                                                                          \
+		name, 0, priv, "events", help                                                      \
+	}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The group counters: InfiniBand's port counters, which monitoring tools read. */
+#include "device/groups/groups.h"
+
+enum {
+	XMIT_DATA,
+	RCV_DATA,
+	XMIT_PACKETS,
+	RCV_PACKETS,
+	RCV_ERRORS,
+	XMIT_DISCARDS,
+	XMIT_WAIT,
+	LINK_DOWNED,
+	MULTICAST_PACKETS,
+	QUANTITIES,
+};
+
+static const struct uroce_stat_desc descs[] = {
+	{"port_xmit_data", 0, XMIT_DATA, "4 bytes", "sent_bytes, in units of 4 bytes"},
+	{"port_rcv_data", 0, RCV_DATA, "4 bytes", "rcvd_bytes, in units of 4 bytes"},
+	PACKETS("port_xmit_packets", XMIT_PACKETS, "RoCE packets sent"),
+	PACKETS("port_rcv_packets", RCV_PACKETS, "RoCE packets received"),
+	PACKETS("port_rcv_errors", RCV_ERRORS,
+		"Frames that were malformed, or had a wrong ICRC or UDP checksum"),
+	PACKETS("port_xmit_discards", XMIT_DISCARDS, "Frames that the link refused for good"),
+	{"port_xmit_wait", 0, XMIT_WAIT, "polls",
+	 "Polls in which the link did not take all that was to be sent"},
+	EVENTS("link_downed", LINK_DOWNED, "Times that the link went down"),
+	PACKETS("unicast_xmit_packets", XMIT_PACKETS, "RoCE packets sent to one host"),
+	PACKETS("unicast_rcv_packets", RCV_PACKETS, "RoCE packets received for this host alone"),
+	PACKETS("multicast_xmit_packets", MULTICAST_PACKETS,
+		"RoCE packets sent to a group. RC sends none"),
+	PACKETS("multicast_rcv_packets", MULTICAST_PACKETS,
+		"RoCE packets received for a group. RC takes none"),
+};
+
+static void derive(const uint64_t *slots, uint64_t *values)
+{
+	const uint64_t quantities[QUANTITIES] = {
+		[XMIT_DATA] = slots[CNT_SENT_BYTES] / 4,
+		[RCV_DATA] = slots[CNT_RCVD_BYTES] / 4,
+		[XMIT_PACKETS] = slots[CNT_SENT_PKTS],
+		[RCV_PACKETS] = slots[CNT_RCVD_PKTS],
+		[RCV_ERRORS] =
+			slots[DROP_MALFORMED] + slots[DROP_BAD_ICRC] + slots[DROP_BAD_UDP_CHECKSUM],
+		[XMIT_DISCARDS] = slots[CNT_SEND_ERR],
+		[XMIT_WAIT] = slots[CNT_XMIT_WAIT],
+		[LINK_DOWNED] = slots[CNT_LINK_DOWNED],
+	};
+
+	pick_values(&port_counters_group, quantities, values);
+}
+
+const struct slab_group port_counters_group = {"counters", descs, RTE_DIM(descs), derive};

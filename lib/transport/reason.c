@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Works out why a requester's peer would not take its requests, from all that the QP has seen. */
+#include "transport/qp.h"
+
+/* Whatever the link's MTU, a packet with this much payload gets through. */
+#define ALWAYS_CARRIED 1024
+
+static const struct send_wqe *oldest(const struct uroce_qp *qp)
+{
+	return work_queue_at(&qp->sq, qp->sq.tail);
+}
+
+void qp_explain_silence(struct uroce_qp *qp)
+{
+	const struct uroce_qp_attr *attr = &qp->attr;
+	const struct requester *req = &qp->req;
+	const char *peer = ADDR_TEXT(&attr->peer);
+
+	if (neighbour_mac(qp->neighbour) == 0)
+		qp_explain(
+			qp, "no_arp_reply",
+			"gave up after %u retries: %s never answered ARP. Check the peer's address",
+			attr->retry, ADDR_TEXT(&qp->neighbour->addr));
+	else if (req->heard_stray && !req->answered)
+		qp_explain(qp, "wrong_psn",
+			   "gave up after %u retries: %s expects PSN %u, not %u. Set sq_psn to its "
+			   "rq_psn",
+			   attr->retry, peer, req->stray_psn & PSN_MASK, req->unacked & PSN_MASK);
+	else if (req->recovering_from_gap)
+		qp_explain(qp, "packet_loss",
+			   "gave up after %u retries: %s answers, but packets are lost. Check the "
+			   "link, or allow more retries",
+			   attr->retry, peer);
+	else if (req->answered)
+		qp_explain(qp, "peer_silent",
+			   "gave up after %u retries: %s stopped answering. The peer or its QP is "
+			   "gone, or the link is down",
+			   attr->retry, peer);
+	else
+		qp_explain(qp, "no_answer",
+			   "gave up after %u retries: QP %u at %s never answered. Check that "
+			   "number%s and that it runs",
+			   attr->retry, attr->peer_qpn, peer,
+			   RTE_MIN(oldest(qp)->length, attr->mtu) > ALWAYS_CARRIED
+				   ? ", the links' MTUs,"
+				   : ",");
+}
+
+void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome)
+{
+	const struct send_wqe *wqe = oldest(qp);
+	const char *peer = ADDR_TEXT(&qp->attr.peer);
+
+	if (syndrome == SYNDROME_REMOTE_ACCESS)
+		qp_explain(qp, "remote_access",
+			   "remote access error: %s refused key %#x. Check the key, the range and "
+			   "the region's rights",
+			   peer, wqe->remote_key);
+	else if (syndrome == SYNDROME_REMOTE_OPERATION)
+		qp_explain(qp, "remote_operation",
+			   "%s could not carry out a request. Check the receive buffers there",
+			   peer);
+	else if (wqe->length > ROCE_MIN_MTU && !wqe_fetches(wqe))
+		qp_explain(qp, "remote_invalid_request",
+			   "%s refused %u bytes as invalid. Check that its MTU is %u, its receive "
+			   "size and its access flags",
+			   peer, wqe->length, qp->attr.mtu);
+	else
+		qp_explain(qp, "remote_invalid_request",
+			   "%s refused a request as invalid. Check its access flags, receive size "
+			   "and max_dest_rd_atomic",
+			   peer);
+}
