@@ -58,14 +58,6 @@ static int lcore_of(const struct control_call *call, const char *key)
 	return control_given(call, key) ? (int)control_number(call, key) : FLOW_ANY_LCORE;
 }
 
-static json_t *reply_number(const char *key, uint64_t number)
-{
-	json_t *reply = json_object();
-
-	control_set_number(reply, key, number);
-	return reply;
-}
-
 static json_t *add_flow(struct control_call *call)
 {
 	const struct flow_params params = {
@@ -99,7 +91,7 @@ static json_t *add_flow(struct control_call *call)
 				    params.mtu);
 	if (flow_add(&params, &id, error) < 0)
 		return control_fail(call, "%s", error);
-	return reply_number("id", id);
+	return control_number_reply("id", id);
 }
 
 static json_t *act_on_flows(struct control_call *call, int (*act)(uint64_t id))
@@ -109,7 +101,7 @@ static json_t *act_on_flows(struct control_call *call, int (*act)(uint64_t id))
 
 	if (count < 0)
 		return control_fail(call, "no flow has id %" PRIu64, id);
-	return reply_number("flows", count);
+	return control_number_reply("flows", count);
 }
 
 static json_t *start_flows(struct control_call *call)

@@ -91,6 +91,15 @@ static int set_path(void *field, const char *text, char *error)
 	return 0;
 }
 
+/* The names are checked when the device is there. */
+static int set_names(void *field, const char *text, char *error)
+{
+	if (snprintf(field, OPTIONS_MAX_NAMES, "%s", text) >= OPTIONS_MAX_NAMES)
+		return control_error(error,
+				     "optional-counters is too long: use patterns such as tx_op_*");
+	return 0;
+}
+
 #define GLOBAL(field) .offset = offsetof(struct options, field)
 #define PER_PORT(field) .per_port = true, .offset = offsetof(struct port_options, field)
 #define OF_TYPE(name, kind, text) .param = {.key = (name), .type = (kind), .help = (text)}
@@ -123,6 +132,8 @@ const struct app_option app_options[] = {
 	 .argument = "N", PER_PORT(burst)},
 	{NUMBER("total-num-mbufs", 1024, 1 << 26, "Packet buffers for each port"),
 	 .argument = "N", PER_PORT(mbufs)},
+	{OF_TYPE("optional-counters", CONTROL_TEXT, "Switch these on at the start; 'all' is all of them"),
+	 .argument = "NAME[,...]", PER_PORT(optional_counters), .set = set_names},
 	{OF_TYPE("name", CONTROL_TEXT, "Name the devices STEM0, STEM1, ... (uroce)"),
 	 .argument = "STEM", GLOBAL(stem), .set = set_stem},
 	{OF_TYPE("interactive", CONTROL_FLAG, "Run the console, on a terminal or a pipe; also -i"),

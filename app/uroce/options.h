@@ -10,6 +10,7 @@
 
 #define OPTIONS_MAX_PORTS RTE_MAX_ETHPORTS
 #define OPTIONS_EVERY_PORT (-1)
+#define OPTIONS_MAX_NAMES 2048
 
 /* Zero means the default, in every field. */
 struct port_options {
@@ -23,6 +24,7 @@ struct port_options {
 	uint64_t tx_descriptors;
 	uint64_t burst;
 	uint64_t mbufs;
+	char optional_counters[OPTIONS_MAX_NAMES];
 };
 
 struct options {

@@ -3,6 +3,7 @@
 
 #include <rte_ethdev.h>
 
+#include "control.h"
 #include "lcores.h"
 #include "log.h"
 #include "ports.h"
@@ -65,6 +66,10 @@ static int open_port(struct ports *ports, const char *stem, uint16_t id,
 		return log_failure("%s: can't open the device: %s%s", name, strerror(-result),
 				   result == -ENOMEM ? " (give EAL more with -m)" : "");
 	}
+	if (port->optional_counters[0] != '\0' &&
+	    control_switch_counters(ports->devices[ports->count - 1], port->optional_counters, true,
+				    error) < 0)
+		return log_failure("%s: optional-counters: %s", name, error);
 	log_line("%s: %s/%u on %s, MTU %u%s", name, uroce_addr_format(&port->addrs[0].addr, addr),
 		 port->addrs[0].length, link->driver, link->mtu,
 		 port->listen.enabled ? ", listening" : "");

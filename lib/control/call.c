@@ -93,7 +93,11 @@ int control_parse_params(struct control_call *call, const struct control *contro
 	if (*control_trim(params) == '\0')
 		params = NULL;
 	for (bool is_first = true; params != NULL; is_first = false) {
-		int result = parse_field(call, strsep(&params, ","), is_first);
+		const struct control_param *names =
+			call_find_param(command, "names", strlen("names"));
+		int result = names != NULL && !is_first
+				     ? call_set(call, names, strsep(&params, ""))
+				     : parse_field(call, strsep(&params, ","), is_first);
 
 		if (result < 0)
 			return result;

@@ -7,6 +7,14 @@
 extern const struct control_command control_device_commands[];
 extern const struct control_command control_stats_commands[];
 extern const struct control_command control_qp_commands[];
+extern const struct control_command control_optional_commands[];
+extern const struct control_command control_set_commands[];
+
+#define CONTROL_MAX_QPN 0xffffff
+#define CONTROL_QPN_PARAM                                                                          \
+	{                                                                                          \
+		.key = "qpn", .required = true, .max = CONTROL_MAX_QPN, .help = "The QP's number"  \
+	}
 
 void call_begin(struct control_call *call, const struct control *control,
 		const struct control_command *command);

@@ -9,7 +9,9 @@ void control_init(struct control *control, struct uroce_device *const *devices, 
 	*control = (struct control){.devices = devices, .device_count = count};
 	control_add(control, control_device_commands);
 	control_add(control, control_stats_commands);
+	control_add(control, control_optional_commands);
 	control_add(control, control_qp_commands);
+	control_add(control, control_set_commands);
 }
 
 void control_add(struct control *control, const struct control_command *commands)

@@ -63,6 +63,10 @@ void control_add(struct control *control, const struct control_command *commands
 const struct control_command *control_find(const struct control *control, const char *path);
 const char *control_device_name(const struct uroce_device *device);
 
+/* `names` is as in /rdma/stats/enable. If one is wrong, nothing changes and `error` says why. */
+int control_switch_counters(struct uroce_device *device, const char *names, bool on,
+			    char error[CONTROL_STRING_LENGTH]);
+
 /* Registers every command that has a path. Once per process, when the engines run. */
 int control_telemetry_open(const struct control *control);
 /* Waits for the handlers that are running. Later requests get an error, and touch nothing. */
@@ -106,6 +110,8 @@ void control_set_signed(json_t *object, const char *key, int number);
 /* Takes any bytes; they are escaped on their way out. */
 void control_set_string(json_t *object, const char *key, const char *text);
 uint64_t control_get_number(const json_t *object, const char *key);
+/* {KEY: NUMBER} */
+json_t *control_number_reply(const char *key, uint64_t number);
 /* {"error": TEXT} */
 json_t *control_error_reply(const char *text);
 /* Writes a reply as telemetry does, and returns its length. With no `out`, only measures it. */

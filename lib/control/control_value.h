@@ -19,8 +19,10 @@ enum control_type {
 	CONTROL_ID,	 /* a number from 1 on, or "all" for CONTROL_ALL */
 	CONTROL_ADDR,	 /* one host's */
 	CONTROL_TEXT,
-	CONTROL_DEVICE, /* text that names a device */
-	CONTROL_GROUP,	/* text that names a group of counters */
+	CONTROL_DEVICE,	  /* text that names a device */
+	CONTROL_GROUP,	  /* text that names a group of counters */
+	CONTROL_COUNTERS, /* names of optional counters; in telemetry, all that follows the device
+			   */
 };
 
 struct control_param {

@@ -3,7 +3,6 @@
 
 #include "call.h"
 
-#define MAX_QPN 0xffffff
 #define BATCH 64
 
 static void set_addr(json_t *object, const char *key, const struct uroce_addr *addr)
@@ -19,14 +18,14 @@ static json_t *summarise(const struct uroce_device_info *device, pid_t pid,
 {
 	json_t *item = json_object();
 
-	control_set_string(item, "type", "RC");
+	control_set_string(item, "type", uroce_qp_type_name(qp->type));
 	control_set_string(item, "state", uroce_qp_state_name(qp->state));
 	control_set_number(item, "pid", pid);
 	control_set_number(item, "lcore", device->lcores[qp->engine]);
-	control_set_number(item, "set", 0);
+	control_set_number(item, "set", qp->set);
 	set_addr(item, "peer", &qp->peer);
 	control_set_number(item, "peer_qpn", qp->peer_qpn);
-	for (unsigned int i = 0; i < UROCE_QP_COUNTERS; i++)
+	for (unsigned int i = 0; uroce_qp_counter_name(i) != NULL; i++)
 		control_set_number(item, uroce_qp_counter_name(i), qp->counters[i]);
 	return item;
 }
@@ -41,7 +40,7 @@ static json_t *list_qps(struct control_call *call)
 	pid_t pid = getpid();
 
 	uroce_device_query(call->device, &device);
-	while (count == BATCH && from <= MAX_QPN && !page.full) {
+	while (count == BATCH && from <= CONTROL_MAX_QPN && !page.full) {
 		count = uroce_device_list_qps(call->device, from, qps, BATCH);
 		for (unsigned int i = 0; i < count && !page.full; i++) {
 			control_page_add(&page, qps[i].qpn, NULL, summarise(&device, pid, &qps[i]));
@@ -92,11 +91,28 @@ static json_t *describe_qp(struct control_call *call)
 	return reply;
 }
 
-static const struct control_param info_params[] = {
-	CONTROL_DEVICE_PARAM,
-	{.key = "qpn", .required = true, .max = MAX_QPN, .help = "The QP's number"},
-	{0},
-};
+static json_t *describe_event(const struct uroce_event *event)
+{
+	json_t *item = control_number_reply("time", event->time_ms);
+
+	control_set_number(item, "pid", event->pid);
+	control_set_number(item, "qpn", event->qpn);
+	control_set_string(item, "reason", event->reason);
+	control_set_string(item, "detail", event->detail);
+	return item;
+}
+
+static json_t *list_events(struct control_call *call)
+{
+	struct control_page page = {0};
+	struct uroce_event event;
+
+	for (uint64_t from = control_number(call, "from");
+	     !page.full && uroce_device_list_events(call->device, from, &event, 1) != 0;
+	     from = event.sequence + 1)
+		control_page_add(&page, event.sequence, NULL, describe_event(&event));
+	return control_page_list(&page);
+}
 
 const struct control_command control_qp_commands[] = {
 	{
@@ -111,8 +127,16 @@ const struct control_command control_qp_commands[] = {
 		.path = "/rdma/qp/info",
 		.syntax = "show qp DEVICE QPN",
 		.help = "Describe a QP, and why it failed",
-		.params = info_params,
+		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_QPN_PARAM),
 		.handler = describe_qp,
+	},
+	{
+		.path = "/rdma/events",
+		.syntax = "show events DEVICE",
+		.help = "List why QPs failed, also those that are gone",
+		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_FROM_PARAM),
+		.handler = list_events,
+		.columns = "event time qpn reason detail",
 	},
 	{0},
 };

@@ -27,6 +27,14 @@ uint64_t control_get_number(const json_t *object, const char *key)
 	return (uint64_t)json_integer_value(json_object_get(object, key));
 }
 
+json_t *control_number_reply(const char *key, uint64_t number)
+{
+	json_t *reply = json_object();
+
+	control_set_number(reply, key, number);
+	return reply;
+}
+
 json_t *control_error_reply(const char *text)
 {
 	json_t *reply = json_object();

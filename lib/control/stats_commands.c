@@ -52,12 +52,15 @@ static json_t *pick_values(struct control_call *call, const struct uroce_stats_g
 		if (found < 0)
 			return control_fail(call, "unknown counter '%s' in %s", CONTROL_QUOTE(name),
 					    provider->name);
+		if (!uroce_stats_is_enabled(group, found))
+			return control_fail(call, "counter '%s' is off, and has no value", name);
 		index = found;
 		end = index + 1;
 	}
-	while (index < end && control_page_add(&page, index, provider->descs[index].name,
-					       json_integer((json_int_t)values[index])))
-		index++;
+	for (; index < end && !page.full; index++)
+		if (uroce_stats_is_enabled(group, index))
+			control_page_add(&page, index, provider->descs[index].name,
+					 json_integer((json_int_t)values[index]));
 	return control_page_flat(&page);
 }
 
@@ -84,15 +87,16 @@ static json_t *read_stats(struct control_call *call)
 	return reply;
 }
 
-static json_t *describe_counter(const struct uroce_stat_desc *desc, uint64_t index)
+static json_t *describe_counter(const struct uroce_stats_group *group, uint64_t index)
 {
+	const struct uroce_stat_desc *desc = &uroce_stats_provider(group)->descs[index];
 	json_t *item = json_object();
 
 	control_set_number(item, "index", index);
 	control_set_string(item, "unit", desc->unit);
 	control_set_string(item, "kind", desc->flags & UROCE_STAT_GAUGE ? "gauge" : "counter");
-	control_set_number(item, "optional", 0);
-	control_set_number(item, "enabled", 1);
+	control_set_number(item, "optional", (desc->flags & UROCE_STAT_OPTIONAL) != 0);
+	control_set_number(item, "enabled", uroce_stats_is_enabled(group, index));
 	control_set_string(item, "help", desc->help);
 	return item;
 }
@@ -107,9 +111,25 @@ static json_t *describe_counters(struct control_call *call)
 		return NULL;
 	provider = uroce_stats_provider(group);
 	for (uint64_t i = control_number(call, "from"); i < provider->count && !page.full; i++)
-		control_page_add(&page, i, provider->descs[i].name,
-				 describe_counter(&provider->descs[i], i));
+		control_page_add(&page, i, provider->descs[i].name, describe_counter(group, i));
 	return control_page_list(&page);
+}
+
+static json_t *lifespan(struct control_call *call)
+{
+	struct uroce_stats_group *group = control_group(call);
+	struct uroce_stats_cache cache;
+	json_t *reply;
+
+	if (group == NULL)
+		return NULL;
+	if (control_given(call, "ms"))
+		uroce_stats_set_lifespan(group, control_number(call, "ms"));
+	cache = uroce_stats_cache(group);
+	reply = control_number_reply("ms", cache.lifespan_ms);
+	control_set_number(reply, "refreshes", cache.refreshes);
+	control_set_number(reply, "hits", cache.hits);
+	return reply;
 }
 
 #define GROUP_PARAM                                                                                \
@@ -141,7 +161,17 @@ const struct control_command control_stats_commands[] = {
 		.help = "Say what each counter means",
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, GROUP_PARAM, CONTROL_FROM_PARAM),
 		.handler = describe_counters,
-		.columns = "counter unit help",
+		.columns = "counter unit enabled help",
+	},
+	{
+		.path = "/rdma/stats/lifespan",
+		.syntax = "set lifespan DEVICE [GROUP] MS",
+		.help = "Set how long one snapshot of a group serves its readers",
+		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, GROUP_PARAM,
+					 {.key = "ms",
+					  .max = UROCE_STATS_MAX_LIFESPAN_MS,
+					  .help = "Milliseconds; 0 is always fresh"}),
+		.handler = lifespan,
 	},
 	{0},
 };

@@ -9,6 +9,17 @@ static void suggest_groups(struct uroce_device *device, const char *help, json_t
 		control_set_string(words, uroce_stats_provider(group)->name, help);
 }
 
+static void suggest_optional(struct uroce_device *device, json_t *words)
+{
+	const struct uroce_stats_provider *provider =
+		uroce_stats_provider(uroce_device_group(device, 0));
+
+	control_set_string(words, "all", "");
+	for (unsigned int i = 0; i < provider->count; i++)
+		if (provider->descs[i].flags & UROCE_STAT_OPTIONAL)
+			control_set_string(words, provider->descs[i].name, "");
+}
+
 static void suggest_placeholder(const struct control_param *param, json_t *words)
 {
 	char takes[CONTROL_STRING_LENGTH];
@@ -30,6 +41,9 @@ void suggest_values(const struct control *control, const struct control_param *p
 	case CONTROL_GROUP:
 		for (unsigned int i = 0; i < control->device_count; i++)
 			suggest_groups(control->devices[i], "A group of counters", words);
+		break;
+	case CONTROL_COUNTERS:
+		suggest_optional(control->devices[0], words);
 		break;
 	case CONTROL_CHOICE:
 		for (const char *const *choice = param->choices; *choice != NULL; choice++)

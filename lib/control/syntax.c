@@ -107,6 +107,12 @@ static bool walk_word(struct walk *walk, const char *word, struct step *step)
 		else
 			walk->pending = keyed;
 	} else if (placed != NULL) {
+		/* "[GROUP] MS": no group's name begins with a digit. */
+		if (placed->type == CONTROL_GROUP && isdigit((unsigned char)*word) &&
+		    *token_after(walk->token) != '\0') {
+			walk->token = token_after(walk->token);
+			placed = token_param(walk->command, walk->token);
+		}
 		step->param = placed;
 		step->all_devices = token_takes_all(walk->token) && strcasecmp(word, "all") == 0;
 		walk->token = token_after(walk->token);

@@ -185,6 +185,8 @@ json_t *wait_for_flows(struct control_call *call)
 	const struct control_value *seconds = control_arg(call, "seconds");
 	unsigned int late = watch_flows(seconds->text ? stop_now() + seconds->number : STOP_NEVER);
 
+	/* Let a snapshot from before the end expire, so that the next `show stats` is exact. */
+	pause_until(stop_now() + UROCE_STATS_DEFAULT_LIFESPAN_MS * (CONTROL_NS_PER_SECOND / 1000));
 	if (!session.json)
 		print_results();
 	if (late > 0)

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Switching optional counters. */
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "call.h"
+
+/* Marks the counters that a name stands for. A pattern stands only for optional ones. */
+static int choose(const struct uroce_stats_provider *provider, const char *name, bool *chosen,
+		  char *error)
+{
+	const char *pattern = strcasecmp(name, "all") == 0 ? "*" : name;
+	bool found = false;
+
+	for (unsigned int i = 0; i < provider->count; i++) {
+		const struct uroce_stat_desc *desc = &provider->descs[i];
+
+		if (!(desc->flags & UROCE_STAT_OPTIONAL)) {
+			if (strcasecmp(desc->name, name) == 0)
+				return control_error(
+					error, "counter '%s' is not optional: it is always on",
+					desc->name);
+		} else if (fnmatch(pattern, desc->name, FNM_CASEFOLD | FNM_NOESCAPE) == 0) {
+			found = chosen[i] = true;
+		}
+	}
+	return found ? 0
+		     : control_error(error, "unknown optional counter '%s'", CONTROL_QUOTE(name));
+}
+
+int control_switch_counters(struct uroce_device *device, const char *names, bool on,
+			    char error[CONTROL_STRING_LENGTH])
+{
+	struct uroce_stats_group *group = uroce_device_group(device, 0);
+	const struct uroce_stats_provider *provider = uroce_stats_provider(group);
+	unsigned int indices[provider->count];
+	bool chosen[provider->count];
+	unsigned int count = 0;
+	char *rest = strdupa(names);
+	int result;
+
+	memset(chosen, 0, sizeof(chosen));
+	while (rest != NULL)
+		if (choose(provider, control_trim(strsep(&rest, ",")), chosen, error) < 0)
+			return -EINVAL;
+	for (unsigned int i = 0; i < provider->count; i++)
+		if (chosen[i])
+			indices[count++] = i;
+	result = uroce_stats_switch(group, indices, count, on);
+	return result < 0 ? control_error(error, "can't switch counters: %s", strerror(-result))
+			  : 0;
+}
+
+static json_t *switch_counters(struct control_call *call, bool on)
+{
+	const struct uroce_stats_group *group = uroce_device_group(call->device, 0);
+	const struct uroce_stats_provider *provider = uroce_stats_provider(group);
+	json_t *enabled;
+
+	if (control_switch_counters(call->device, control_arg(call, "names")->text, on,
+				    call->error) < 0)
+		return NULL;
+	enabled = json_array();
+	for (unsigned int i = 0; i < provider->count; i++)
+		if ((provider->descs[i].flags & UROCE_STAT_OPTIONAL) &&
+		    uroce_stats_is_enabled(group, i))
+			json_array_append_new(enabled, json_string(provider->descs[i].name));
+	return json_pack("{so}", "enabled", enabled);
+}
+
+static json_t *enable_counters(struct control_call *call)
+{
+	return switch_counters(call, true);
+}
+
+static json_t *disable_counters(struct control_call *call)
+{
+	return switch_counters(call, false);
+}
+
+static const struct control_param switch_params[] = {
+	CONTROL_DEVICE_PARAM,
+	{"names", CONTROL_COUNTERS, .required = true,
+	 .help = "Optional counters, with commas between; 'all', or a pattern such as tx_op_*"},
+	{0},
+};
+
+const struct control_command control_optional_commands[] = {
+	{
+		.path = "/rdma/stats/enable",
+		.syntax = "set counter DEVICE NAMES on",
+		.help = "Switch optional counters on",
+		.params = switch_params,
+		.handler = enable_counters,
+	},
+	{
+		.path = "/rdma/stats/disable",
+		.syntax = "set counter DEVICE NAMES off",
+		.help = "Switch optional counters off; they keep their values",
+		.params = switch_params,
+		.handler = disable_counters,
+	},
+	{0},
+};
