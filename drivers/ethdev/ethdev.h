@@ -43,6 +43,13 @@ struct tx_lock {
 	_Alignas(RTE_CACHE_LINE_SIZE) rte_spinlock_t lock;
 };
 
+/* Wakes the lcore that polls one ring of a pair. */
+struct doorbell {
+	_Alignas(RTE_CACHE_LINE_SIZE) atomic_bool armed;
+	int descriptor;
+	struct rte_ring *ring;
+};
+
 struct queue {
 	struct uroce_link_queue base;
 	struct ethdev *ethdev;
@@ -52,6 +59,8 @@ struct queue {
 	uint16_t rx_next; /* it polls the receive queues index, index + engines, ... */
 	uint16_t tx_queue;
 	struct tx_lock *tx_lock;
+	struct doorbell *own_bell; /* these two only on a pair */
+	struct doorbell *peer_bell;
 	uint64_t stuck_since; /* in timer cycles; 0: the port takes frames */
 	unsigned int spare_count;
 	unsigned int pending_count;
@@ -105,6 +114,11 @@ void ethdev_note_losses(struct ethdev *ethdev);
 /* xstats.c */
 int xstats_init(struct ethdev *ethdev);
 void xstats_fini(struct ethdev *ethdev);
+
+/* pair.c */
+void pair_find_doorbells(struct queue *queue);
+int doorbell_arm(struct doorbell *bell);
+void doorbell_ring(struct doorbell *bell);
 
 /* queue.c */
 struct uroce_link_queue *queue_create(struct ethdev *ethdev, unsigned int index);

@@ -41,6 +41,9 @@ static inline unsigned int poll_port(struct queue *queue, struct rte_mbuf **mbuf
 
 	if (rx_queue >= ethdev->traits.rx_queues)
 		return 0;
+	/* A ring port writes its statistics at each poll, in a cache line that its queues share. */
+	if (queue->own_bell != NULL && rte_ring_empty(queue->own_bell->ring))
+		return 0;
 	queue->rx_next += ethdev->link.queue_count;
 	if (queue->rx_next >= ethdev->traits.rx_queues)
 		queue->rx_next = queue->index;
@@ -189,6 +192,8 @@ static struct uroce_flush_result flush(struct uroce_link_queue *link_queue)
 		rte_spinlock_unlock(&queue->tx_lock->lock);
 	if (likely(sent != 0)) {
 		queue->stuck_since = 0;
+		if (queue->peer_bell != NULL)
+			doorbell_ring(queue->peer_bell);
 	} else if (has_given_up(queue)) {
 		refused = queue->pending_count;
 		rte_pktmbuf_free_bulk(queue->pending, refused);
@@ -207,6 +212,8 @@ static int descriptor(struct uroce_link_queue *link_queue)
 		return UROCE_LINK_MUST_POLL;
 	if (queue->index >= traits->rx_queues)
 		return UROCE_LINK_NEVER_RECEIVES;
+	if (queue->own_bell != NULL)
+		return doorbell_arm(queue->own_bell);
 	if (traits->af_packet && traits->rx_queues <= ethdev->link.queue_count)
 		return ethdev->af_packet.sockets[queue->index];
 	return UROCE_LINK_MUST_POLL;
@@ -236,6 +243,7 @@ struct uroce_link_queue *queue_create(struct ethdev *ethdev, unsigned int index)
 	queue->tx_queue = index % ethdev->traits.tx_queues;
 	if (queue->tx_queue + ethdev->traits.tx_queues < ethdev->link.queue_count)
 		queue->tx_lock = &ethdev->tx_locks[queue->tx_queue];
+	pair_find_doorbells(queue);
 	return &queue->base;
 }
 

@@ -159,8 +159,10 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 
 	if (mad->base_version != MAD_BASE_VERSION || mad->class != MAD_CLASS_CM ||
 	    mad->class_version != MAD_CM_VERSION || mad->method != MAD_METHOD_SEND ||
-	    !mac_is_unicast(input.route.mac))
+	    kind < CM_REQ || kind > CM_DREP || !mac_is_unicast(input.route.mac)) {
+		port_count(&cm->transport->port, CNT_UNSUPPORTED_MADS, 1);
 		return;
+	}
 	id = addressee(cm, &input);
 	if (kind == CM_REQ)
 		cm_take_req(cm, id, &input);

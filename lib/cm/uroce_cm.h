@@ -85,6 +85,7 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 		     const struct uroce_cm_params *params, uroce_cm_handler *handler, void *context,
 		     struct uroce_cm_id **id);
 int uroce_cm_establish(struct uroce_cm_id *id);
+/* The QP's max_rd_atomic must not be above `initiator_depth`, which the peer will hold it to. */
 int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params);
 /* Answers a request or a reply. No further event comes. */
 int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_length);

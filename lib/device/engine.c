@@ -38,7 +38,7 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	transport->shared = &device->shared;
 	transport->now = host_now(&engine->clock);
 	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
-	transport->flight.limit = RTE_MAX(device->link->capacity, 1U);
+	transport->route_limit = RTE_MAX(device->link->capacity, 1U);
 	transport->index = index;
 	transport->burst = burst;
 	transport->net = &device->net;
@@ -107,7 +107,7 @@ bool uroce_engine_step(struct uroce_engine *engine)
 	if (engine->hook != NULL)
 		done += engine->hook(engine->hook_context);
 	done += transport_send(transport);
-	port_flush(&transport->port);
+	transport_flush(transport);
 	engine->was_busy = done != 0;
 	port_count(&transport->port, engine->was_busy ? CNT_BUSY_POLLS : CNT_EMPTY_POLLS, 1);
 	return engine->was_busy;

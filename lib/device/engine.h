@@ -32,5 +32,8 @@ void engine_destroy(struct uroce_engine *engine);
 /* Each returns how much it did. */
 unsigned int engine_receive(struct uroce_engine *engine);
 unsigned int engine_run_work(struct uroce_engine *engine);
+/* Checks, counts, passes on and releases frames that are this engine's. */
+void engine_take_frames(struct uroce_engine *engine, const struct uroce_frame *frames,
+			unsigned int count);
 /* After giving an engine something to do. */
 void engine_wake(struct uroce_engine *engine);

@@ -41,6 +41,8 @@ static void plan_nap(struct uroce_engine *engine, struct nap *nap)
 	nap->descriptors[nap->count++] = (struct pollfd){.fd = engine->doorbell, .events = POLLIN};
 	if (descriptor == UROCE_LINK_MUST_POLL)
 		nap->duration = RTE_MIN(nap->duration, LONGEST_POLLING_NAP_NS);
+	else if (descriptor == UROCE_LINK_HAS_FRAMES && engine->held_count == 0)
+		nap->duration = 0;
 	else if (descriptor >= 0 && engine->held_count == 0)
 		nap->descriptors[nap->count++] =
 			(struct pollfd){.fd = descriptor, .events = POLLIN};

@@ -1,5 +1,6 @@
 includes += include_directories('.')
 sources += files(
+    'check.c',
     'device.c',
     'engine.c',
     'groups/groups.c',

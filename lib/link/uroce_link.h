@@ -43,13 +43,15 @@ struct uroce_link_queue_ops {
 	/* Takes back the latest reservation. */
 	void (*cancel)(struct uroce_link_queue *queue);
 	struct uroce_flush_result (*flush)(struct uroce_link_queue *queue);
-	/* A descriptor that is readable when frames wait, or one of the two values below. */
+	/* A descriptor that is readable when frames wait, or one of the values below. Asked before
+	 * each sleep. */
 	int (*descriptor)(struct uroce_link_queue *queue);
 };
 
 enum {
 	UROCE_LINK_MUST_POLL = -1,
 	UROCE_LINK_NEVER_RECEIVES = -2,
+	UROCE_LINK_HAS_FRAMES = -3,
 };
 
 struct uroce_link_status {

@@ -78,3 +78,41 @@ static inline void header_seal(const struct header *header, const struct outgoin
 {
 	icrc_append(header->icrc_seed, out->ip, out->length);
 }
+
+/*
+ * The CRC of a short packet is one chain of slow multiplications. In a row, those overlap, and by
+ * then the packets' bytes have left the store buffer. A long packet is best sealed while it is hot.
+ */
+#define SHORT_PACKET 512
+
+struct sealer {
+	unsigned int count;
+	struct {
+		uint8_t *ip;
+		uint32_t length;
+		uint32_t seed;
+	} packets[64];
+};
+
+/* Before each flush. */
+static inline void sealer_drain(struct sealer *sealer)
+{
+	for (unsigned int i = 0; i < sealer->count; i++)
+		icrc_append(sealer->packets[i].seed, sealer->packets[i].ip,
+			    sealer->packets[i].length);
+	sealer->count = 0;
+}
+
+static inline void header_seal_soon(const struct header *header, const struct outgoing *out,
+				    struct sealer *sealer)
+{
+	if (out->length > SHORT_PACKET) {
+		header_seal(header, out);
+		return;
+	}
+	if (unlikely(sealer->count == RTE_DIM(sealer->packets)))
+		sealer_drain(sealer);
+	sealer->packets[sealer->count].ip = out->ip;
+	sealer->packets[sealer->count].length = out->length;
+	sealer->packets[sealer->count++].seed = header->icrc_seed;
+}

@@ -53,6 +53,8 @@ static void advance(struct uroce_qp *qp, uint32_t psn)
 	req->rnr_retries = 0;
 	req->recovering = false;
 	req->answered = true;
+	if (unlikely(req->route != qp->route))
+		requester_take_route(qp, qp->route);
 	if (req->timed_at != 0 && psn_before(req->timed_psn, psn))
 		sample_round_trip(qp);
 	if (unlikely(psn_before(req->psn, psn))) {
@@ -60,7 +62,7 @@ static void advance(struct uroce_qp *qp, uint32_t psn)
 		retry_rewind(qp);
 		return;
 	}
-	flight_land(&qp->transport->flight, &req->flight, requester_in_flight(qp));
+	flight_land(req->route, &req->flight, requester_in_flight(qp));
 	retry_restart_timer(qp);
 	requester_schedule(qp);
 }

@@ -42,6 +42,12 @@ int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max)
 	return (int)taken;
 }
 
+void uroce_cq_notify(struct uroce_cq *cq, void (*function)(void *context), void *context)
+{
+	cq->notify = function;
+	cq->notify_context = context;
+}
+
 void cq_purge(struct uroce_cq *cq, uint32_t qpn)
 {
 	uint32_t kept = 0;

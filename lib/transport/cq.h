@@ -10,6 +10,8 @@ struct uroce_cq {
 	uint32_t count;
 	uint32_t users;
 	bool overran;
+	void (*notify)(void *context); /* or NULL */
+	void *notify_context;
 	struct uroce_wc entries[];
 };
 
@@ -20,15 +22,20 @@ static inline struct uroce_wc *cq_entry(struct uroce_cq *cq, uint32_t position)
 	return &cq->entries[index < cq->depth ? index : index - cq->depth];
 }
 
-static inline void cq_push(struct uroce_cq *cq, const struct uroce_wc *wc)
+/* The entry to fill in place; NULL if the CQ has overrun. */
+static inline struct uroce_wc *cq_push(struct uroce_cq *cq)
 {
 	if (unlikely(cq->count == cq->depth || cq->overran)) {
 		/* Its QPs fail at the end of the step, where none is in mid-packet. */
 		cq->overran = true;
 		cq->transport->cq_overran = true;
-		return;
+		return NULL;
 	}
-	*cq_entry(cq, cq->count++) = *wc;
+	if (cq->notify != NULL) {
+		cq->notify(cq->notify_context);
+		cq->notify = NULL;
+	}
+	return cq_entry(cq, cq->count++);
 }
 
 /* Takes out one QP's completions. */

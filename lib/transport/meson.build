@@ -14,6 +14,7 @@ sources += files(
     'requester.c',
     'responder.c',
     'retry.c',
+    'route.c',
     'transport.c',
 )
 public_headers += files('uroce_transport.h')

@@ -121,7 +121,7 @@ void qp_halt(struct uroce_qp *qp)
 	reply_unschedule(qp);
 	timer_remove(&qp->req.timer);
 	timer_remove(&qp->resp.page_timer);
-	flight_land(&qp->transport->flight, &qp->req.flight, 0);
+	flight_land(qp->req.route, &qp->req.flight, 0);
 }
 
 void qp_reset(struct uroce_qp *qp)
@@ -132,7 +132,8 @@ void qp_reset(struct uroce_qp *qp)
 	cq_purge(qp->send_cq, qp->qpn);
 	cq_purge(qp->recv_cq, qp->qpn);
 	host_free(transport->allocator, qp->resp.fetches);
-	neighbour_put(&transport->net->neighbours, qp->neighbour);
+	route_put(transport, qp->route);
+	qp->route = NULL;
 	qp->neighbour = NULL;
 	qp->req = (struct requester){0};
 	qp->resp = (struct responder){0};

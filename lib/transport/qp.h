@@ -36,7 +36,8 @@ struct requester {
 	bool recovering_from_gap; /* the last retry was the peer's wish, not a timeout */
 	bool heard_stray; /* a response named a PSN that we never sent, and expected `stray_psn` */
 	uint32_t stray_psn;
-	struct flight_share flight;
+	struct route *route; /* the QP's, or the one for retries */
+	struct flight flight;
 	TAILQ_ENTRY(uroce_qp) turn;
 	struct timer timer; /* the pause's, or else the ACK timeout */
 	uint64_t waiting_since;
@@ -97,6 +98,7 @@ struct uroce_qp {
 	struct uroce_cq *send_cq;
 	struct uroce_cq *recv_cq;
 	struct neighbour *neighbour;
+	struct route *route;
 	void *context;
 	uint32_t qpn;
 	uint16_t max_inline;
@@ -145,7 +147,7 @@ static inline void turn_add(struct turn *turn, struct uroce_qp *qp, const struct
 {
 	if (unlikely(qp->transport->counts_optional))
 		qp_count_optional(qp, CNT_TX_OPCODE + header->shape % OPCODE_COUNTERS, 1);
-	header_seal(header, out);
+	header_seal_soon(header, out, &qp->transport->sealer);
 	turn->packets++;
 	turn->bytes += out->length;
 }
@@ -178,14 +180,29 @@ static inline void requester_schedule(struct uroce_qp *qp)
 	if (req->scheduled || req->pause != PAUSE_NONE || req->next == qp->sq.head)
 		return;
 	req->scheduled = true;
-	TAILQ_INSERT_TAIL(&qp->transport->requesters, qp, req.turn);
+	if (TAILQ_EMPTY(&req->route->requesters))
+		TAILQ_INSERT_TAIL(&qp->transport->turns, req->route, turn);
+	TAILQ_INSERT_TAIL(&req->route->requesters, qp, req.turn);
 }
 
 static inline void requester_unschedule(struct uroce_qp *qp)
 {
-	if (qp->req.scheduled)
-		TAILQ_REMOVE(&qp->transport->requesters, qp, req.turn);
+	struct route *route = qp->req.route;
+
+	if (!qp->req.scheduled)
+		return;
 	qp->req.scheduled = false;
+	TAILQ_REMOVE(&route->requesters, qp, req.turn);
+	if (TAILQ_EMPTY(&route->requesters))
+		TAILQ_REMOVE(&qp->transport->turns, route, turn);
+}
+
+/* The caller schedules it again. */
+static inline void requester_take_route(struct uroce_qp *qp, struct route *route)
+{
+	requester_unschedule(qp);
+	flight_land(qp->req.route, &qp->req.flight, 0);
+	qp->req.route = route;
 }
 
 static inline void reply_schedule(struct uroce_qp *qp)
@@ -203,6 +220,24 @@ static inline void reply_unschedule(struct uroce_qp *qp)
 	qp->resp.scheduled = false;
 }
 
+static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *cq, uint64_t wr_id,
+					  struct uroce_wc outcome)
+{
+	struct uroce_wc *wc = cq_push(cq);
+
+	if (unlikely(wc == NULL))
+		return;
+	/* Field by field: a copy of the whole would wait for the stores that made it. */
+	wc->wr_id = wr_id;
+	wc->qp_context = qp->context;
+	wc->qpn = qp->qpn;
+	wc->byte_len = outcome.byte_len;
+	wc->imm = outcome.imm;
+	wc->status = outcome.status;
+	wc->opcode = outcome.opcode;
+	wc->flags = outcome.flags;
+}
+
 /* Ends the oldest request. */
 static __rte_always_inline void qp_complete_send(struct uroce_qp *qp, enum uroce_wc_status status)
 {
@@ -212,14 +247,10 @@ static __rte_always_inline void qp_complete_send(struct uroce_qp *qp, enum uroce
 		qp_count(qp, CNT_REQ_CQE_ERROR, 1);
 	else if (!(wqe->flags & UROCE_SEND_SIGNALED))
 		return;
-	cq_push(qp->send_cq, &(struct uroce_wc){
-				     .wr_id = wqe->wr_id,
-				     .qp_context = qp->context,
-				     .qpn = qp->qpn,
-				     .byte_len = wqe->length,
-				     .status = status,
-				     .opcode = wr_table[wqe->opcode].wc_opcode,
-			     });
+	qp_report(qp, qp->send_cq, wqe->wr_id,
+		  (struct uroce_wc){.byte_len = wqe->length,
+				    .status = status,
+				    .opcode = wr_table[wqe->opcode].wc_opcode});
 }
 
 /* Ends the oldest receive, with what `wc` says of the message. */
@@ -227,11 +258,8 @@ static __rte_always_inline void qp_complete_recv(struct uroce_qp *qp, struct uro
 {
 	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail++);
 
-	wc.wr_id = wqe->wr_id;
-	wc.qp_context = qp->context;
-	wc.qpn = qp->qpn;
 	qp_count(qp, wc.status == UROCE_WC_SUCCESS ? CNT_RDMA_RECVS : CNT_RESP_CQE_ERROR, 1);
-	cq_push(qp->recv_cq, &wc);
+	qp_report(qp, qp->recv_cq, wqe->wr_id, wc);
 }
 
 /* qp.c */

@@ -122,15 +122,17 @@ static int start_responder(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 		return -EINVAL;
 	if (!net_has_ipv4(transport->net, addr_ipv4(&attr->source)))
 		return -EADDRNOTAVAIL;
-	error = net_route(transport->net, &attr->peer, &qp->neighbour);
+	error = route_get(transport, &attr->peer, &qp->route);
 	if (error != 0)
 		return error;
 	qp->resp.fetches = host_alloc(transport->allocator, fetches * sizeof(struct fetch));
 	if (qp->resp.fetches == NULL) {
-		neighbour_put(&transport->net->neighbours, qp->neighbour);
-		qp->neighbour = NULL;
+		route_put(transport, qp->route);
+		qp->route = NULL;
 		return -ENOMEM;
 	}
+	qp->neighbour = qp->route->neighbour;
+	qp->req.route = qp->route;
 	qp->resp.fetch_mask = fetches - 1;
 	qp->resp.psn = attr->rq_psn;
 	qp->resp.page_timer.expired = reply_timer_expired;

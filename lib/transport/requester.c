@@ -125,8 +125,7 @@ static void end_turn(struct uroce_qp *qp, const struct turn *turn)
 		req->sent_end = req->psn;
 	if (unlikely(qp->attr.state != UROCE_QP_RTS))
 		return;
-	flight_launch(&transport->flight, &req->flight,
-		      RTE_MIN(requester_in_flight(qp), req->window));
+	flight_launch(req->route, &req->flight, RTE_MIN(requester_in_flight(qp), req->window));
 	if (req->timer.deadline == 0)
 		retry_restart_timer(qp);
 }

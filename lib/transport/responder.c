@@ -322,8 +322,6 @@ void responder_receive(struct uroce_qp *qp, const struct packet *packet)
 	uint32_t psn = packet_psn(packet, qp->resp.psn);
 	uint8_t outcome;
 
-	if (unlikely(qp->resp.broken))
-		return;
 	if (unlikely(psn != qp->resp.psn)) {
 		take_out_of_order(qp, packet, psn);
 		return;

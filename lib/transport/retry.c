@@ -46,7 +46,7 @@ void retry_rewind(struct uroce_qp *qp)
 	req->psn = req->unacked;
 	req->next = qp->sq.tail;
 	req->timed_at = 0;
-	flight_land(&qp->transport->flight, &req->flight, 0);
+	flight_land(req->route, &req->flight, 0);
 	retry_restart_timer(qp);
 	requester_schedule(qp);
 }
@@ -157,6 +157,8 @@ void retry_timer_expired(struct timer *timer)
 		/* Twice in a row: the peer may have a new MAC. */
 		if (qp->req.retries != 0)
 			solicit(qp);
+		requester_take_route(qp, &qp->transport->retries);
+		qp->req.window = WINDOW_AFTER_LOSS_MIN;
 		resend(qp);
 		break;
 	case PAUSE_RNR:

@@ -8,12 +8,14 @@
 #include "base/host.h"
 #include "transport/qp.h"
 
-/* How soon to look again at QPs that the link or the flight limit holds back. */
+/* How soon to look again at QPs that the link or a route's limit holds back. */
 #define HELD_BACK_NS (250 * NS_PER_US)
 
 int transport_init(struct transport *transport)
 {
-	TAILQ_INIT(&transport->requesters);
+	TAILQ_INIT(&transport->turns);
+	TAILQ_INIT(&transport->retries.requesters);
+	transport->retries.limit = INT32_MAX;
 	TAILQ_INIT(&transport->responders);
 	pthread_mutex_init(&transport->lock, NULL);
 	transport->qps = host_alloc(transport->allocator, QPN_SLOTS * sizeof(struct uroce_qp *));
@@ -104,7 +106,7 @@ static __attribute__((cold)) enum counter drop_stray(struct transport *transport
 				 "%s sends to this QP, which is connected to %s. Check the "
 				 "addresses and QP numbers",
 				 ADDR_TEXT(&source), ADDR_TEXT(&qp->attr.peer));
-	else if (drop == DROP_QP_STATE && qp->attr.state != UROCE_QP_ERROR)
+	else if (drop == DROP_QP_STATE && qp->attr.state < UROCE_QP_RTR)
 		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "qp_not_ready",
 				 "%s sends to this QP, which is in %s. Bring it to RTR first",
 				 ADDR_TEXT(&source), uroce_qp_state_name(qp->attr.state));
@@ -117,7 +119,7 @@ enum counter transport_receive(struct transport *transport, const struct packet 
 
 	if (unlikely(qp == NULL))
 		return drop_stray(transport, qp, packet, DROP_UNKNOWN_QP);
-	if (unlikely(!qp_receives(qp)))
+	if (unlikely(!qp_receives(qp) || (qp->resp.broken && !(packet->flags & OPF_RESPONSE))))
 		return drop_stray(transport, qp, packet, DROP_QP_STATE);
 	if (unlikely((packet->bth->opcode & OP_TRANSPORT_MASK) != OP_RC))
 		return drop_stray(transport, qp, packet, DROP_WRONG_TRANSPORT);
@@ -147,27 +149,43 @@ static unsigned int send_responses(struct transport *transport)
 	return sent;
 }
 
-static unsigned int send_requests(struct transport *transport)
+static unsigned int send_on_route(struct transport *transport, struct route *route,
+				  unsigned int budget)
 {
 	unsigned int sent = 0;
-	struct uroce_qp *last = TAILQ_LAST(&transport->requesters, qp_list);
+	struct uroce_qp *last = TAILQ_LAST(&route->requesters, qp_list);
 	struct uroce_qp *qp = NULL;
 
-	while (qp != last && sent < transport->burst) {
-		uint32_t room = flight_room(&transport->flight, transport->now);
+	while (qp != last && sent < budget) {
+		uint32_t room = route_room(route, transport->now);
 
 		if (room == 0)
 			break;
-		qp = TAILQ_FIRST(&transport->requesters);
+		qp = TAILQ_FIRST(&route->requesters);
 		requester_unschedule(qp);
-		sent += requester_send(qp, transport->burst - sent, room);
+		sent += requester_send(qp, budget - sent, room);
+	}
+	return sent;
+}
+
+static unsigned int send_requests(struct transport *transport)
+{
+	unsigned int sent = 0;
+	struct route *last = TAILQ_LAST(&transport->turns, route_list);
+	struct route *route = NULL;
+
+	while (route != last && sent < transport->burst) {
+		route = TAILQ_FIRST(&transport->turns);
+		TAILQ_REMOVE(&transport->turns, route, turn);
+		TAILQ_INSERT_TAIL(&transport->turns, route, turn);
+		sent += send_on_route(transport, route, transport->burst - sent);
 	}
 	return sent;
 }
 
 static bool has_turns(const struct transport *transport)
 {
-	return !TAILQ_EMPTY(&transport->responders) || !TAILQ_EMPTY(&transport->requesters);
+	return !TAILQ_EMPTY(&transport->responders) || !TAILQ_EMPTY(&transport->turns);
 }
 
 unsigned int transport_send(struct transport *transport)
@@ -184,6 +202,12 @@ unsigned int transport_send(struct transport *transport)
 	sent += send_requests(transport);
 	memory_leave(transport->memory, transport->index);
 	return sent;
+}
+
+void transport_flush(struct transport *transport)
+{
+	sealer_drain(&transport->sealer);
+	port_flush(&transport->port);
 }
 
 uint64_t transport_next_timer(const struct transport *transport, bool held_back)

@@ -7,13 +7,11 @@
 #include "net/header.h"
 #include "stats/set.h"
 #include "transport/event_log.h"
-#include "transport/flight.h"
+#include "transport/route.h"
 #include "uroce_transport.h"
 #include "wire/packet.h"
 
 #define QPN_SLOTS (1U << QPN_SLOT_BITS)
-
-TAILQ_HEAD(qp_list, uroce_qp);
 
 /* What a device's engines have in common. */
 struct transport_shared {
@@ -35,9 +33,9 @@ enum remark {
 struct transport {
 	struct port port;
 	uint64_t now;
-	struct qp_list requesters; /* with requests to send */
-	struct qp_list responders; /* with responses to send */
-	struct flight flight;
+	TAILQ_HEAD(route_list, route) turns; /* with requests to send */
+	struct qp_list responders;	     /* with responses to send */
+	uint32_t route_limit;
 	unsigned int index;
 	unsigned int burst;
 	bool cq_overran;
@@ -61,6 +59,11 @@ struct transport {
 	uint32_t slots_end; /* no QP has ever been at or past this one */
 	uint32_t qp_count;
 
+	LIST_HEAD(, route) routes;
+	/* For QPs that have timed out. It has no limit, so that their retries keep to their times.
+	 */
+	struct route retries;
+	struct sealer sealer;
 	uint32_t datagram_psn;
 	uint64_t next_remark[REMARK_KINDS];
 	struct wheel wheel;
@@ -71,7 +74,7 @@ static inline unsigned int qpn_engine(uint32_t qpn)
 	return qpn >> QPN_SLOT_BITS;
 }
 
-/* The caller has set the port, flight.limit, index, burst, shared, net, memory and allocator. */
+/* The caller has set the port, route_limit, index, burst, shared, net, memory and allocator. */
 int transport_init(struct transport *transport);
 void transport_fini(struct transport *transport);
 struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn);
@@ -85,6 +88,7 @@ enum counter transport_receive(struct transport *transport, const struct packet 
 void transport_end_burst(struct transport *transport);
 /* Gives the QPs their turns. Returns the number of packets sent. */
 unsigned int transport_send(struct transport *transport);
+void transport_flush(struct transport *transport);
 /* `held_back`: the engine has work of its own that is waiting for room. */
 uint64_t transport_next_timer(const struct transport *transport, bool held_back);
 

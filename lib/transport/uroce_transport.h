@@ -51,6 +51,11 @@ struct uroce_wc {
 
 /* The number of completions taken, or -EOVERFLOW once a CQ that overran is empty. */
 int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max);
+/*
+ * Calls `function` once, when the next completion comes. It runs in the middle of the engine's
+ * step, so it must call nothing here: it only takes note.
+ */
+void uroce_cq_notify(struct uroce_cq *cq, void (*function)(void *context), void *context);
 /* -EBUSY while a QP uses it. */
 int uroce_cq_destroy(struct uroce_cq *cq);
 const char *uroce_wc_status_name(enum uroce_wc_status status);

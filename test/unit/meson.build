@@ -18,9 +18,9 @@ foreach topic : unit_topics
     test(topic.underscorify(), unit, args: topic.underscorify(), suite: 'unit', timeout: 120)
 endforeach
 
-stats_tsan = executable('stats-tsan', 'stats/slabs.c', stats_sources,
+stats_tsan = executable('stats-tsan', 'stats/slabs.c', stats_sources, '../../lib/base/host.c',
     include_directories: includes,
-    dependencies: [test_runner, threads],
+    dependencies: [test_runner, threads, dpdk.partial_dependency(compile_args: true, includes: true)],
     c_args: '-fsanitize=thread',
     link_args: '-fsanitize=thread',
     override_options: ['b_sanitize=none', 'b_lto=false'],

@@ -24,6 +24,12 @@ static inline int post_receive(struct connection *connection)
 	return uroce_post_recv(connection->qp, &(struct uroce_recv_wr){sge.addr, &sge, 1});
 }
 
+/* An idle share costs its engine nothing. */
+static void wake(void *share)
+{
+	share_set_polled(share, true);
+}
+
 int receiver_connected(struct connection *connection)
 {
 	const struct plan *plan = &connection->share->plan;
@@ -31,7 +37,7 @@ int receiver_connected(struct connection *connection)
 
 	if (!plan_uses_receives(plan) || plan->fault == FLOW_FAULT_NO_RECEIVE)
 		return 0;
-	share_set_polled(connection->share, true);
+	uroce_cq_notify(connection->share->cq, wake, connection->share);
 	for (uint32_t i = 0; i < plan->depth && error == 0; i++)
 		error = post_receive(connection);
 	return error;
@@ -90,5 +96,7 @@ bool receiver_poll(struct share *share)
 			post_receive(wcs[i].qp_context);
 		}
 	}
+	share_set_polled(share, false);
+	uroce_cq_notify(share->cq, wake, share);
 	return worked;
 }

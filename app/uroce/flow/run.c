@@ -52,6 +52,10 @@ void sender_note_failure(struct sender *sender, struct connection *connection,
 	if (connection->failed)
 		return;
 	connection->failed = true;
+	/* QPs that are about to give up get to do so; thousands need not all try. */
+	if (wc_status == UROCE_WC_RETRY_EXC_ERR && sender->abort_at == UINT64_MAX)
+		sender->abort_at = uroce_engine_now(sender->share.lane->engine) +
+				   sender->schedule.patience_ns / WATCHES;
 	uroce_qp_query(connection->qp, &status);
 	sender_fail(sender,
 		    status.detail[0] != '\0' ? status.detail : uroce_wc_status_name(wc_status));
@@ -109,6 +113,8 @@ bool sender_poll(struct share *share)
 
 	if (unlikely(now >= sender->deadline))
 		stop_on_request(sender);
+	if (unlikely(now >= sender->abort_at))
+		abort_all(sender, "flow_failed", "another QP of its flow gave the peer up");
 	worked |= sender_take_turns(sender, now);
 	if (unlikely(now - sender->watched_ns > sender->schedule.patience_ns / WATCHES)) {
 		sender->watched_ns = now;
@@ -146,6 +152,7 @@ static void begin(struct sender *sender)
 	sender->deadline = schedule->duration_ns != 0 ? now + schedule->duration_ns : UINT64_MAX;
 	sender->watched_ns = now;
 	sender->unfinished = sender->share.qp_count;
+	sender->abort_at = UINT64_MAX;
 	sender->stopping = false;
 	sender->results.started_ns = now;
 	STAILQ_INIT(&sender->turns);

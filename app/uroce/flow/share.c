@@ -62,10 +62,10 @@ static void destroy(struct uroce_work *work)
 	struct share *share = container_of(work, struct share, destroy);
 	struct connection *connection;
 
-	share_set_polled(share, false);
 	SHARE_FOREACH_CONNECTION (connection, share)
 		if (connection->qp != NULL)
 			uroce_qp_destroy(connection->qp);
+	share_set_polled(share, false);
 	if (share->cq != NULL)
 		uroce_cq_destroy(share->cq);
 	uroce_engine_post(main_engine(share->end->host), &share->destroyed);

@@ -23,7 +23,8 @@
 struct peer {
 	struct uroce_addr addr;
 	uint64_t process;
-	void *targets; /* a tsearch tree, by flow id */
+	void *targets;		   /* a tsearch tree, by flow id */
+	struct uroce_cm_id *probe; /* while we ask whether it lives */
 	LIST_ENTRY(peer) link;
 };
 
@@ -57,6 +58,8 @@ static void free_peer_if_unused(struct peer *peer)
 {
 	if (peer->targets != NULL)
 		return;
+	if (peer->probe != NULL)
+		uroce_cm_destroy(peer->probe);
 	LIST_REMOVE(peer, link);
 	free(peer);
 }
@@ -76,6 +79,32 @@ static void forget_peer(struct peer *peer)
 	tdestroy(peer->targets, retire);
 	peer->targets = NULL;
 	free_peer_if_unused(peer);
+}
+
+static void take_probe_result(const struct uroce_cm_event *event)
+{
+	struct peer *peer = event->context;
+
+	uroce_cm_destroy(peer->probe);
+	peer->probe = NULL;
+	if (event->type == UROCE_CM_UNREACHABLE)
+		forget_peer(peer);
+}
+
+/*
+ * A peer that was killed keeps its share of the limits. When those run short, ask each other peer
+ * to connect on port 0: a live one says no, and a dead one nothing.
+ */
+static void probe_peers(struct host *host, const struct peer *asking)
+{
+	struct peer *peer;
+
+	LIST_FOREACH (peer, &host->peers, link)
+		if (peer != asking && peer->probe == NULL)
+			uroce_cm_connect(uroce_device_cm(host->device),
+					 &(struct uroce_cm_path){.peer = peer->addr},
+					 &(struct uroce_cm_params){0}, take_probe_result, peer,
+					 &peer->probe);
 }
 
 static void drop_connection(struct connection *connection)
@@ -225,6 +254,7 @@ static struct connection *admit(struct host *host, const struct uroce_cm_event *
 	found = tfind(&offer.flow_id, &peer->targets, compare_ids);
 	target = found != NULL ? *found : create_target(host, peer, &offer, words);
 	if (target == NULL) {
+		probe_peers(host, peer);
 		free_peer_if_unused(peer);
 		return NULL;
 	}

@@ -52,6 +52,7 @@ struct sender {
 	double messages_per_ns;
 	uint64_t posted;
 	uint64_t deadline;
+	uint64_t abort_at; /* once a QP has given the peer up */
 	uint64_t watched_ns;
 	uint32_t unfinished;
 	bool stopping;

@@ -90,6 +90,8 @@ static const struct uroce_stat_desc descs[] = {
 	PACKETS("retransmitted_pkts", CNT_RETRANSMITTED_PKTS, "Request packets sent again"),
 	PACKETS("unexpected_response", CNT_UNEXPECTED_RESPONSE,
 		"Responses discarded as stale, out of order, or for a packet that was never sent"),
+	PACKETS("unsupported_mads", CNT_UNSUPPORTED_MADS,
+		"Datagrams for QP1 that are no message of the connection manager that we know"),
 	NANOSECONDS("stalled_rnr_ns", CNT_STALLED_RNR_NS, "Time that QPs waited out RNR timers"),
 	NANOSECONDS("stalled_timeout_ns", CNT_STALLED_TIMEOUT_NS,
 		    "Time that QPs waited out ACK timeouts"),

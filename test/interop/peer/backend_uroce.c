@@ -66,6 +66,7 @@ void backend_open(const struct options *chosen)
 	if (uroce_ethdev_open(0, &port, &config.link, error) != 0)
 		fail("%s", error);
 	MUST(uroce_device_open(&config, &device));
+	MUST(uroce_stats_set_lifespan(uroce_device_group(device, 0), 0));
 	engine = uroce_device_engine(device, 0);
 }
 

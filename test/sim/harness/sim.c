@@ -55,6 +55,8 @@ static void open_device(struct sim_node *node, unsigned int index)
 	};
 	memcpy(node->port.link.mac, node->host.mac, 6);
 	assert_ok(uroce_device_open(&device, &node->device));
+	for (unsigned int i = 0; uroce_device_group(node->device, i) != NULL; i++)
+		assert_ok(uroce_stats_set_lifespan(uroce_device_group(node->device, i), 0));
 }
 
 static void open_node(struct sim *sim, unsigned int index)

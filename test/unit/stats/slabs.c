@@ -39,8 +39,10 @@ static int read_slabs(const struct uroce_stats_provider *provider, int engine, u
 static int setup(void **state)
 {
 	stats_slabs_init(&slabs, calloc(1, stats_slabs_size(WRITERS, SLOTS)), WRITERS, SLOTS);
-	group = stats_group_create(
-		&(struct uroce_stats_provider){"test", descs, COUNT_OF(descs), read_slabs, &slabs});
+	group = stats_group_create(&(struct uroce_stats_provider){"test", descs, COUNT_OF(descs),
+								  read_slabs, NULL, &slabs},
+				   &uroce_monotonic_clock);
+	uroce_stats_set_lifespan(group, 0);
 	return 0;
 }
 

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A burst's way through the checks, to whoever each frame is for. */
+#include "device/engine.h"
+#include "net/input.h"
+
+/* Packets that are checked in a row, so that their CRCs overlap, but still lie in the cache. */
+#define BYTES_AT_ONCE 8192
+
+struct packets {
+	unsigned int count;
+	struct packet packets[UROCE_MAX_BURST];
+};
+
+/* Counts a packet for UDP port 4791 that is dropped, also as iw_stats sees it. */
+static __attribute__((cold)) void drop_roce(struct port *port, const uint8_t *ip, uint32_t length,
+					    enum counter drop)
+{
+	const uint32_t opcode_offset = IPV4_LENGTH + UDP_LENGTH;
+
+	port_count(port, drop, 1);
+	port_count(port, CNT_IP_DELIVERED_OTHER, 1);
+	if (length <= opcode_offset || (ip[opcode_offset] & OP_TRANSPORT_MASK) != OP_RC)
+		return;
+	port_count(port, CNT_RC_RCVD, 1);
+	port_count(port, CNT_RC_DAMAGED, drop == DROP_MALFORMED || drop == DROP_BAD_ICRC);
+}
+
+static inline enum counter check_roce(struct uroce_engine *engine, const struct net_packet *from,
+				      struct packet *packet)
+{
+	if (unlikely(!packet_parse(packet, from->data, from->length)))
+		return DROP_MALFORMED;
+	if (unlikely(!icrc_is_valid(&engine->icrc, from->data, from->length)))
+		return DROP_BAD_ICRC;
+	if (unlikely((packet->bth->pkey | RTE_BE16(PKEY_FULL_MEMBER)) != RTE_BE16(PKEY_DEFAULT)))
+		return DROP_BAD_PKEY;
+	packet->ether = from->ether;
+	return CNT_NONE;
+}
+
+static inline enum counter check_ip(struct transport *transport, struct net_packet *packet)
+{
+	struct port *port = &transport->port;
+	enum counter counter = ipv4_input(transport->net, packet);
+	uint8_t protocol;
+
+	if (unlikely(counter != CNT_NONE)) {
+		port_count(port, CNT_IP_HEADER_ERRORS, counter == DROP_MALFORMED);
+		port_count(port, CNT_IP_ADDR_ERRORS, counter == DROP_NOT_OURS);
+		return counter;
+	}
+	protocol = ((const struct rte_ipv4_hdr *)packet->data)->next_proto_id;
+	if (unlikely(protocol != IPPROTO_UDP && protocol != IPPROTO_ICMP)) {
+		port_count(port, CNT_IP_UNKNOWN_PROTOCOLS, 1);
+		return DROP_NOT_OURS;
+	}
+	counter = likely(protocol == IPPROTO_UDP) ? udp_input(packet)
+						  : echo_receive(transport->net, port, packet);
+	if (unlikely(counter != CNT_NONE))
+		port_count(port, CNT_IP_DELIVERED_OTHER, 1);
+	return counter;
+}
+
+/* Returns the counter that the frame goes under, or CNT_NONE if it is for UDP port 4791. */
+static inline enum counter check_net(struct transport *transport, const struct uroce_frame *frame,
+				     struct net_packet *packet)
+{
+	rte_be16_t type;
+	enum counter drop = ether_input(transport->net, frame, packet, &type);
+
+	if (unlikely(drop != CNT_NONE))
+		return drop;
+	if (likely(type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
+		return check_ip(transport, packet);
+	if (type == RTE_BE16(RTE_ETHER_TYPE_ARP))
+		return arp_receive(transport->net, &transport->port, packet);
+	return DROP_NOT_OURS;
+}
+
+/* Returns whether the frame is a sound RoCE packet. If not, it is counted and done with. */
+static inline bool check(struct uroce_engine *engine, const struct uroce_frame *frame,
+			 struct packet *packet)
+{
+	struct port *port = &engine->transport.port;
+	struct net_packet from;
+	enum counter counter = check_net(&engine->transport, frame, &from);
+
+	if (unlikely(counter != CNT_NONE)) {
+		port_count(port, counter, 1);
+		return false;
+	}
+	counter = check_roce(engine, &from, packet);
+	if (unlikely(counter != CNT_NONE))
+		drop_roce(port, from.data, from.length, counter);
+	return counter == CNT_NONE;
+}
+
+static inline void dispatch(struct transport *transport, const struct packet *packet,
+			    struct packets *datagrams)
+{
+	bool is_datagram = bth_dest_qp(packet->bth) == QPN_GSI;
+	enum counter drop = unlikely(is_datagram) ? datagram_receive(transport, packet)
+						  : transport_receive(transport, packet);
+
+	if (unlikely(drop != CNT_NONE))
+		drop_roce(&transport->port, (const uint8_t *)packet->ip, packet->length, drop);
+	else if (unlikely(is_datagram))
+		datagrams->packets[datagrams->count++] = *packet;
+}
+
+void engine_take_frames(struct uroce_engine *engine, const struct uroce_frame *frames,
+			unsigned int count)
+{
+	struct transport *transport = &engine->transport;
+	struct uroce_link_queue *queue = transport->port.queue;
+	struct packets datagrams;
+	struct packets sound;
+
+	datagrams.count = 0;
+	memory_enter(transport->memory, transport->index);
+	for (unsigned int next = 0; next < count;) {
+		sound.count = 0;
+		for (uint32_t bytes = 0; next < count && bytes < BYTES_AT_ONCE;
+		     bytes += frames[next++].length)
+			sound.count += check(engine, &frames[next], &sound.packets[sound.count]);
+		for (unsigned int i = 0; i < sound.count; i++)
+			dispatch(transport, &sound.packets[i], &datagrams);
+	}
+	transport_end_burst(transport);
+	memory_leave(transport->memory, transport->index);
+	/* Last, because the connection manager's handlers may destroy QPs and regions. */
+	for (unsigned int i = 0; i < datagrams.count; i++)
+		cm_receive(engine->device->cm, &datagrams.packets[i]);
+	queue->ops->release(queue, frames, count);
+}

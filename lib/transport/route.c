@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <errno.h>
+
+#include "base/host.h"
+#include "transport/transport.h"
+
+int route_get(struct transport *transport, const struct uroce_addr *peer, struct route **result)
+{
+	struct neighbour *neighbour;
+	struct route *route;
+	int error = net_route(transport->net, peer, &neighbour);
+
+	if (error != 0)
+		return error;
+	LIST_FOREACH (route, &transport->routes, link)
+		if (route->neighbour == neighbour)
+			break;
+	if (route == NULL && (route = host_alloc(transport->allocator, sizeof(*route))) != NULL) {
+		TAILQ_INIT(&route->requesters);
+		route->limit = transport->route_limit;
+		route->neighbour = neighbour;
+		LIST_INSERT_HEAD(&transport->routes, route, link);
+	}
+	if (route == NULL) {
+		neighbour_put(&transport->net->neighbours, neighbour);
+		return -ENOMEM;
+	}
+	route->qp_count++;
+	*result = route;
+	return 0;
+}
+
+void route_put(struct transport *transport, struct route *route)
+{
+	if (route == NULL)
+		return;
+	neighbour_put(&transport->net->neighbours, route->neighbour);
+	if (--route->qp_count != 0)
+		return;
+	LIST_REMOVE(route, link);
+	host_free(transport->allocator, route);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * An engine's QPs towards one neighbour: their turns to send, and the packets that they have on
+ * their way. Windows alone add up to more than a peer's receive ring holds, and to queues longer
+ * than an ACK timeout, so a route has a limit.
+ *
+ * A QP's packets stop counting one or two generations after it last sent, so QPs whose other end
+ * is gone can't block the route for good.
+ */
+#pragma once
+
+#include "net/neighbour.h"
+
+#define FLIGHT_GENERATION_BITS 24 /* 17 ms */
+
+TAILQ_HEAD(qp_list, uroce_qp);
+
+struct route {
+	struct qp_list requesters; /* with requests to send */
+	TAILQ_ENTRY(route) turn;   /* while there are any */
+	uint32_t limit;
+	uint32_t generation;
+	uint32_t packets[2]; /* of this generation and the last, by parity */
+	struct neighbour *neighbour;
+	unsigned int qp_count;
+	LIST_ENTRY(route) link;
+};
+
+/* One QP's part of a route's packets. */
+struct flight {
+	uint32_t generation;
+	uint32_t packets;
+};
+
+struct transport;
+
+/* Takes a reference. -ENETUNREACH if there is no way to the peer. */
+int route_get(struct transport *transport, const struct uroce_addr *peer, struct route **route);
+/* Takes NULL too. */
+void route_put(struct transport *transport, struct route *route);
+
+static inline uint32_t route_room(struct route *route, uint64_t now)
+{
+	uint32_t generation = now >> FLIGHT_GENERATION_BITS;
+	uint32_t packets;
+
+	if (generation != route->generation) {
+		route->packets[generation % 2] = 0;
+		if (generation != route->generation + 1)
+			route->packets[(generation + 1) % 2] = 0;
+		route->generation = generation;
+	}
+	packets = route->packets[0] + route->packets[1];
+	return packets < route->limit ? route->limit - packets : 0;
+}
+
+/* The QP now has at most `packets` on their way. */
+static inline void flight_land(struct route *route, struct flight *flight, uint32_t packets)
+{
+	if (packets >= flight->packets)
+		return;
+	if (route->generation - flight->generation < 2)
+		route->packets[flight->generation % 2] -= flight->packets - packets;
+	flight->packets = packets;
+}
+
+/* The QP has sent, and has `packets` on their way. */
+static inline void flight_launch(struct route *route, struct flight *flight, uint32_t packets)
+{
+	flight_land(route, flight, 0);
+	*flight = (struct flight){route->generation, packets};
+	route->packets[route->generation % 2] += packets;
+}
