@@ -61,7 +61,8 @@ struct queue {
 	struct tx_lock *tx_lock;
 	struct doorbell *own_bell; /* these two only on a pair */
 	struct doorbell *peer_bell;
-	uint64_t stuck_since; /* in timer cycles; 0: the port takes frames */
+	uint64_t stuck_since;	 /* in timer cycles; 0: the port takes frames */
+	unsigned int unanswered; /* frames sent since the last one came */
 	unsigned int spare_count;
 	unsigned int pending_count;
 	unsigned int looped_count;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One engine's way in and out of a DPDK port. */
+#include <sched.h>
+
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
@@ -64,6 +66,8 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 		drop_front(queue->looped, &queue->looped_count, looped);
 		count += looped;
 	}
+	if (count != 0)
+		queue->unanswered = 0;
 	for (unsigned int i = 0; i < count; i++) {
 		rte_prefetch0(mbufs[i]);
 		for (unsigned int line = 0; line < HEAD_LINES; line++)
@@ -165,6 +169,19 @@ static inline unsigned int transmit(struct queue *queue)
 	return rte_eth_tx_burst(queue->port, queue->tx_queue, queue->pending, queue->pending_count);
 }
 
+/*
+ * Nothing paces the responses to a long read, and af_packet drops what overflows the peer's ring.
+ * It mostly does when the peer is waiting for this very CPU.
+ */
+static void let_peer_run(struct queue *queue, unsigned int sent)
+{
+	queue->unanswered += sent;
+	if (queue->unanswered < queue->ethdev->traits.ring_size / 4)
+		return;
+	queue->unanswered = 0;
+	sched_yield();
+}
+
 static bool has_given_up(struct queue *queue)
 {
 	uint64_t now = rte_get_timer_cycles();
@@ -194,6 +211,8 @@ static struct uroce_flush_result flush(struct uroce_link_queue *link_queue)
 		queue->stuck_since = 0;
 		if (queue->peer_bell != NULL)
 			doorbell_ring(queue->peer_bell);
+		else if (queue->ethdev->traits.af_packet)
+			let_peer_run(queue, sent);
 	} else if (has_given_up(queue)) {
 		refused = queue->pending_count;
 		rte_pktmbuf_free_bulk(queue->pending, refused);

@@ -142,8 +142,6 @@ int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params
 		return -EINVAL;
 	id->state = CM_REP_SENT;
 	id->qpn = params->qpn;
-	id->attr.max_rd_atomic = RTE_MIN(id->attr.max_rd_atomic, (uint16_t)params->initiator_depth);
-	id->attr.max_dest_rd_atomic = params->responder_resources;
 	id->exchange.message = cm_message(id, CM_REP);
 	id->exchange.message.rep = (struct cm_rep){
 		.qpn = rte_cpu_to_be_32(params->qpn << 8),

@@ -72,11 +72,17 @@ def check_verified_flow(near, far, mtu, op, size):
         assert report["bytes"] == count * size
 
         near_moved, far_moved = map(moved, before, counters_at_rest(near, far))
-        assert traffic(near_moved) == mirrored(far_moved), (near_moved, far_moved)
         [(near_qpn, near_qp)], [(far_qpn, far_qp)] = near.qps().items(), far.qps().items()
         assert (near_qp["peer"], near_qp["peer_qpn"]) == (FAR, far_qpn)
         assert (far_qp["peer"], far_qp["peer_qpn"]) == (NEAR, near_qpn)
-        assert traffic(near_qp) == mirrored(far_qp)
+        # A port that drops can lose the responses to a long read, if the reader is held up.
+        missed = near_moved.get("port_missed_pkts", 0)
+        assert far_moved.get("port_missed_pkts", 0) == 0
+        assert missed == 0 or (op == "read" and size > 65536)
+        assert far_qp["sent_pkts"] == near_qp["rcvd_pkts"] + missed
+        if missed == 0:
+            assert traffic(near_moved) == mirrored(far_moved), (near_moved, far_moved)
+            assert traffic(near_qp) == mirrored(far_qp)
 
         assert drops(near_moved) == drops(far_moved) == {}
         # A verifying QP may add two messages of its own, each of one packet.
