@@ -118,7 +118,7 @@ static struct sim *open_sim(const struct sim_config *config)
 		.attr = {.access = SIM_ALL_REMOTE, .mtu = SIM_MTU, .sq_psn = 0x100},
 		.cq_depth = 256,
 		.config = *config,
-		.clock = {read_clock, sim},
+		.clock = {.now = read_clock, .context = sim},
 	};
 	sim->init.max_send_sge = sim->init.max_recv_sge = 4;
 	sim->attr.max_rd_atomic = sim->attr.max_dest_rd_atomic = 16;
