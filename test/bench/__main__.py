@@ -8,11 +8,12 @@ from pathlib import Path
 
 from harness import BUILD
 
-from . import limit, pair, report, ucx
-from .cases import CASES
+from . import counting, limit, pair, paired, report, ucx
+from .cases import CASES, Case
 from .trial import CPUS, Contender, Trial
 
 BASELINES: dict[str, Contender] = {"UCX/TCP": ucx.trials, "limit": limit.trials}
+COMPARISONS = counting.COMPARISONS
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -25,7 +26,9 @@ def parse_arguments() -> argparse.Namespace:
                         help="only the cases with this in their name")
     arguments = parser.parse_args()
     arguments.cases = [case for case in CASES if arguments.only.lower() in case.name.lower()]
-    if not arguments.cases:
+    arguments.comparisons = [comparison for comparison in COMPARISONS
+                             if arguments.only.lower() in comparison.name.lower()]
+    if not arguments.cases and not arguments.comparisons:
         parser.error(f"no case has {arguments.only!r} in its name")
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
@@ -47,21 +50,35 @@ def measure(trials: list[Trial], runs: int) -> dict[Trial, list[float]]:
     return costs
 
 
-def main() -> None:
-    arguments = parse_arguments()
+def beside_baselines(cases: list[Case], runs: int) -> list[report.Result]:
     contenders: dict[str, Contender] = {report.SUBJECT: pair.trials}
     if len(CPUS) > 1:
         contenders.update(BASELINES)
     else:
         print("Leaving out the baselines: they spin, and need a CPU for each end.")
 
-    plan = {case: {name: trials(case) for name, trials in contenders.items()}
-            for case in arguments.cases}
+    plan = {case: {name: trials(case) for name, trials in contenders.items()} for case in cases}
     costs = measure([trial for row in plan.values() for some in row.values() for trial in some],
-                    arguments.runs)
+                    runs)
     results = [report.summarise(case, row, costs) for case, row in plan.items()]
     print(f"\n{report.table(results, list(contenders))}")
-    arguments.json.write_text(report.as_json(results, arguments.runs))
+    return results
+
+
+def beside_itself(comparisons: list[paired.Comparison], runs: int) -> list[paired.Outcome]:
+    outcomes = []
+    for comparison in comparisons:
+        print(f"comparing {comparison.name}", file=sys.stderr, flush=True)
+        outcomes.append(paired.compare(comparison, runs))
+    print(f"\n{report.paired_table(outcomes)}")
+    return outcomes
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    results = beside_baselines(arguments.cases, arguments.runs) if arguments.cases else []
+    outcomes = beside_itself(arguments.comparisons, arguments.runs) if arguments.comparisons else []
+    arguments.json.write_text(report.as_json(results, outcomes, arguments.runs))
     print(f"Every run is in {arguments.json}.")
 
 

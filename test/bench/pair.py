@@ -4,9 +4,10 @@
 import time
 from pathlib import Path
 
-from harness import Uroce
+from harness import PROGRAM, Uroce
 
 from .cases import Case
+from .cpu import process_seconds
 from .trial import CPUS, Trial
 
 PEER = "192.0.2.2"
@@ -14,8 +15,8 @@ FLOW_SECONDS = 1
 IDLE_SECONDS = 2
 
 
-def start_pair() -> Uroce:
-    return Uroce("--pair", lcores=len(CPUS), pinned=True)
+def start_pair(program: Path = PROGRAM) -> Uroce:
+    return Uroce("--pair", lcores=len(CPUS), pinned=True, program=program)
 
 
 def measure_flow(op: str, size: int) -> float:
@@ -28,19 +29,13 @@ def measure_flow(op: str, size: int) -> float:
     return float(report["elapsed_ns"] / report["messages"] / 1e9)
 
 
-def cpu_seconds(pid: int) -> float:
-    """From schedstat, because stat counts in ticks, each of which is 1% of a second."""
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
-
-
 def measure_idle() -> float:
     with start_pair() as uroce:
         uroce.wait_flow(uroce.start_flow(PEER, "write", count=1000))
         time.sleep(0.5)
-        used, began = cpu_seconds(uroce.process.pid), time.monotonic()
+        used, began = process_seconds(uroce.process.pid), time.monotonic()
         time.sleep(IDLE_SECONDS)
-        return (cpu_seconds(uroce.process.pid) - used) / (time.monotonic() - began)
+        return (process_seconds(uroce.process.pid) - used) / (time.monotonic() - began)
 
 
 def trials(case: Case) -> list[Trial]:

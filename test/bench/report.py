@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from .cases import Case
+from .paired import Outcome
 from .trial import CPUS, Trial
 
 SUBJECT = "uroce"
@@ -67,19 +68,30 @@ def cells(result: Result, contender: str) -> dict[str, str]:
     return columns
 
 
+def aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+            for row in rows]
+
+
 def table(results: list[Result], contenders: list[str]) -> str:
     rows = [["case", "unit", *(head for name in contenders for head in cells(results[0], name))]]
     for result in results:
         rows.append([result.case, result.unit,
                      *(cell for name in contenders for cell in cells(result, name).values())])
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-             for row in rows]
-    return "\n".join([*lines, "", LEGEND])
+    return "\n".join([*aligned(rows), "", LEGEND])
 
 
-def as_json(results: list[Result], runs: int) -> str:
+def paired_table(outcomes: list[Outcome]) -> str:
+    rows = [["case", "against", "speed", "quartiles"]]
+    rows += [[outcome.case, outcome.against, f"{outcome.median:.1%}",
+              "{:.1%} to {:.1%}".format(*outcome.quartiles)] for outcome in outcomes]
+    return "\n".join(aligned(rows))
+
+
+def as_json(results: list[Result], outcomes: list[Outcome], runs: int) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = {"cpu": model and model[1], "cpus": CPUS, "kernel": platform.release()}
-    document = {"machine": machine, "runs": runs, "results": [asdict(r) for r in results]}
+    document = {"machine": machine, "runs": runs, "results": [asdict(r) for r in results],
+                "comparisons": [asdict(outcome) for outcome in outcomes]}
     return json.dumps(document, indent=2) + "\n"

@@ -54,6 +54,7 @@ class Uroce:
         memory: int = 512,
         pinned: bool = False,
         enter: Sequence[str] = (),
+        program: Path = PROGRAM,
     ) -> None:
         # Not under pytest's own directory, whose paths are too long for a socket.
         self.directory = Path(tempfile.mkdtemp(prefix="uroce-"))
@@ -63,7 +64,7 @@ class Uroce:
         self._output = self.directory / "stdout"
         self._clients: list[Telemetry] = []
         self._status_checked = False
-        command = [*enter, str(PROGRAM), *eal_options(self.prefix, lcores, memory, pinned),
+        command = [*enter, str(program), *eal_options(self.prefix, lcores, memory, pinned),
                    *(f"--vdev={vdev}" for vdev in vdevs), "--", *map(str, options)]
         with self._log.open("w") as log, self._output.open("w") as output:
             self.process = subprocess.Popen(

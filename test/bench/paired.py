@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Small differences between two ways of running uroce.
+
+The machine's speed swings by more than they do. So the two take turns in short runs, and the
+result is the median of the ratios of neighbouring runs.
+"""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+from harness import Uroce
+
+from .pair import PEER
+
+RUN_SECONDS = 0.04
+PAIRS_IN_A_RUN = 12
+
+# Runs once, and returns the seconds that one unit of work took.
+Side = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    against: str
+    sides: Callable[[], AbstractContextManager[tuple[Side, Side]]]  # the subject, and its baseline
+
+
+@dataclass
+class Outcome:
+    case: str
+    against: str
+    median: float  # the subject's speed over its baseline's
+    quartiles: list[float]
+    ratios: list[float]
+
+
+def rerun(uroce: Uroce, flow: int, seconds: float = RUN_SECONDS) -> tuple[float, int]:
+    """The seconds and the messages of one more run of a flow."""
+    uroce.ask("/rdma/flow/start", flow)
+    time.sleep(seconds + 0.002)  # asking meanwhile would take CPU time from the flow
+    report = uroce.wait_flow(flow)
+    if report["state"] != "done":
+        raise RuntimeError(f"a flow failed: {report['reason']}")
+    return report["elapsed_ns"] / 1e9, report["messages"]
+
+
+@contextmanager
+def flow_side(uroce: Uroce, **keys: object) -> Iterator[Side]:
+    """Writes, of 64 bytes unless `keys` say otherwise. Ends `uroce` with the block."""
+    with uroce:
+        flow = uroce.add_flow(PEER, "write", "uroce0", seconds=RUN_SECONDS, **keys)
+
+        def run() -> float:
+            seconds, messages = rerun(uroce, flow)
+            return seconds / messages
+
+        yield run
+
+
+def sample(comparison: Comparison) -> list[float]:
+    """From new processes each time, since where their memory lies sways their speed too."""
+    ratios = []
+    with comparison.sides() as (subject, baseline):
+        subject(), baseline()
+        for turn in range(PAIRS_IN_A_RUN):
+            first, second = (baseline, subject) if turn % 2 else (subject, baseline)
+            ratio = second() / first()
+            ratios.append(1 / ratio if turn % 2 else ratio)
+    return ratios
+
+
+def compare(comparison: Comparison, runs: int) -> Outcome:
+    ratios = [ratio for _ in range(2 * runs) for ratio in sample(comparison)]
+    low, median, high = statistics.quantiles(ratios)
+    return Outcome(comparison.name, comparison.against, median, [low, high], ratios)
