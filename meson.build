@@ -75,5 +75,6 @@ import('pkgconfig').generate(
 
 subdir('lib/control')
 subdir('app')
+subdir('config')
 subdir('examples')
 subdir('test')

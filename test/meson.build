@@ -12,4 +12,5 @@ test_support = declare_dependency(
 
 subdir('unit')
 subdir('sim')
+subdir('system')
 subdir('interop')

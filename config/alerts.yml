@@ -1,0 +1,102 @@
+# Prometheus alert rules for `uroce-stat export`, scraped as the job "uroce".
+
+groups:
+  - name: uroce
+    rules:
+      - alert: UroceExporterDown
+        expr: up{job="uroce"} == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The exporter at {{ $labels.instance }} does not answer"
+          description: No other alert of that host can fire. Check uroce-exporter.service.
+
+      # By prefix, because a device's name changes when another instance takes the same one.
+      - alert: UroceInstanceGone
+        expr: |
+          group by (job, instance, prefix) (last_over_time(rdma_start_time_seconds[15m]))
+            unless on (job, instance, prefix) rdma_start_time_seconds
+            and on (job, instance) up == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "uroce {{ $labels.prefix }} at {{ $labels.instance }} is gone"
+          description: It ended or hangs. Read its log. This clears by itself after a quarter hour.
+
+      - alert: UroceLinkDown
+        expr: rdma_port_up == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The link of {{ $labels.device }} at {{ $labels.instance }} is down"
+          description: Check the cable and the switch port, or a virtual port's peer.
+
+      - alert: UroceQpsFailing
+        expr: increase(rdma_iw_stats_tcp_estab_resets_total[5m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Connected QPs failed on {{ $labels.device }} at {{ $labels.instance }}"
+          description: "`uroce-stat events` says why."
+
+      # A receiver without buffers also causes retransmissions, but no completer_retry_err.
+      - alert: UroceRetransmitting
+        expr: |
+          rate(rdma_retransmitted_pkts_total[5m]) / rate(rdma_sent_pkts_total[5m]) > 0.01
+            and rate(rdma_completer_retry_err_total[5m]) > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.device }} at {{ $labels.instance }} retransmits
+            {{ $value | humanizePercentage }} of its packets
+          description: The network loses packets, or a peer is silent. `uroce-stat top` has the QPs.
+
+      - alert: UroceReceiverNotReady
+        expr: rate(rdma_stalled_rnr_seconds_total[5m]) > 0.1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "QPs of {{ $labels.device }} at {{ $labels.instance }} wait for their receivers"
+          description: A peer posts receives too late. `uroce-stat top` has the QPs.
+
+      - alert: UroceCorruptPackets
+        expr: increase(rdma_drop_bad_icrc_total[5m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} at {{ $labels.instance }} gets packets with a wrong ICRC"
+          description: Something on the path damages or rewrites packets. Look for NAT or a bad part.
+
+      - alert: UrocePortOverrun
+        expr: rate(rdma_port_missed_pkts_total[5m]) + rate(rdma_port_no_mbuf_total[5m]) > 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The port of {{ $labels.device }} at {{ $labels.instance }} loses frames"
+          description: They come faster than it is polled. Raise --rxd or --total-num-mbufs.
+
+      # Any shared network has frames for others, so drop_not_ours is left out.
+      - alert: UroceDroppingPackets
+        expr: |
+          rate(rdma_drop_malformed_total[5m])
+            + rate(rdma_drop_fragment_total[5m])
+            + rate(rdma_drop_bad_udp_checksum_total[5m])
+            + rate(rdma_drop_bad_pkey_total[5m])
+            + rate(rdma_drop_bad_qkey_total[5m])
+            + rate(rdma_drop_unknown_qp_total[5m])
+            + rate(rdma_drop_qp_state_total[5m])
+            + rate(rdma_drop_wrong_peer_total[5m])
+            + rate(rdma_drop_wrong_transport_total[5m]) > 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.device }} at {{ $labels.instance }} drops packets"
+          description: The drop counters in `uroce-stat show` name the cause.

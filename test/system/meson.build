@@ -1,0 +1,18 @@
+# uroce's own objects, but its ports.c opens devices through rigged.c. The linker's --wrap would
+# not reach a call that LTO has resolved.
+rigged_sources = files('rigged.c')
+rigged_objects = []
+foreach source : app_sources + flow_sources
+    if import('fs').name(source) == 'ports.c'
+        rigged_sources += source
+    else
+        rigged_objects += uroce_app.extract_objects(source)
+    endif
+endforeach
+
+executable('uroce-rigged', rigged_sources,
+    objects: rigged_objects,
+    c_args: '-Duroce_device_open=rigged_device_open',
+    dependencies: [uroce, uroce_control, numa, inih],
+    export_dynamic: true,
+)

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Makes uroce-rigged of uroce, for what no test has the time or the hardware to cause. Each device
+ * is opened through here, and the environment says what is done to it:
+ *
+ *   RIG_PRESET=N   it starts with N packets and N bytes sent, and as many received
+ *   RIG_LOCK=FILE  it has three more groups: `extra`, `broken`, and `slow`, whose provider waits
+ *                  while another process has a lock on FILE
+ */
+#undef uroce_device_open
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "device/device.h"
+
+int rigged_device_open(const struct uroce_device_config *config, struct uroce_device **device);
+
+static const struct uroce_stat_desc descs[] = {
+	{"answers", 0, 0, "events", "Always 42"},
+	{"waiting", UROCE_STAT_GAUGE, 0, "threads", "Readers in the provider of the group slow"},
+};
+
+static atomic_uint waiting;
+
+static int read_extra(const struct uroce_stats_provider *provider, int engine, uint64_t *values)
+{
+	values[0] = 42;
+	values[1] = waiting;
+	return 0;
+}
+
+static int read_broken(const struct uroce_stats_provider *provider, int engine, uint64_t *values)
+{
+	return -EIO;
+}
+
+static int read_slow(const struct uroce_stats_provider *provider, int engine, uint64_t *values)
+{
+	int file = open(provider->context, O_RDONLY);
+
+	if (file < 0)
+		return -errno;
+	waiting++;
+	flock(file, LOCK_SH);
+	waiting--;
+	close(file);
+	return read_extra(provider, engine, values);
+}
+
+static void add_groups(struct uroce_device *device, char *lock)
+{
+	const struct uroce_stats_provider providers[] = {
+		{"broken", descs, RTE_DIM(descs), .read = read_broken},
+		{"slow", descs, RTE_DIM(descs), .read = read_slow, .context = lock},
+		{"extra", descs, RTE_DIM(descs), .read = read_extra},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(providers); i++)
+		if (uroce_device_add_group(device, &providers[i]) != 0)
+			abort();
+}
+
+static void preset(struct uroce_device *device, uint64_t value)
+{
+	static const enum counter slots[] = {CNT_SENT_PKTS, CNT_RCVD_PKTS, CNT_SENT_BYTES,
+					     CNT_RCVD_BYTES};
+
+	for (size_t i = 0; i < RTE_DIM(slots); i++)
+		stats_add(&stats_slab(&device->slabs, 0)[slots[i]], value);
+}
+
+int rigged_device_open(const struct uroce_device_config *config, struct uroce_device **device)
+{
+	const char *value = getenv("RIG_PRESET");
+	char *lock = getenv("RIG_LOCK");
+	int error = uroce_device_open(config, device);
+
+	if (error == 0 && value != NULL)
+		preset(*device, strtoull(value, NULL, 10));
+	if (error == 0 && lock != NULL)
+		add_groups(*device, lock);
+	return error;
+}
