@@ -139,13 +139,6 @@ json_t *control_run(struct control_call *call)
 	return reply;
 }
 
-static json_t *items_of(json_t *page)
-{
-	json_t *items = json_object_get(page, "items");
-
-	return items != NULL ? items : page;
-}
-
 json_t *control_run_all(struct control_call *call)
 {
 	json_t *reply = control_run(call);
@@ -155,15 +148,12 @@ json_t *control_run_all(struct control_call *call)
 		json_t *page;
 
 		further.args[index_of(call, "from")].number = control_get_number(reply, "next");
-		json_object_del(reply, "next");
 		page = control_run(&further);
 		if (page == NULL) {
 			json_decref(reply);
 			return control_fail(call, "%s", further.error);
 		}
-		json_object_update(items_of(reply), items_of(page));
-		json_object_set(reply, "next", json_object_get(page, "next"));
-		json_decref(page);
+		control_merge_page(reply, page);
 	}
 	return reply;
 }

@@ -8,6 +8,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "control_reply.h"
 #include "control_value.h"
 #include "uroce.h"
 
@@ -100,22 +101,6 @@ bool control_given(const struct control_call *call, const char *key);
 struct uroce_stats_group *control_group(struct control_call *call);
 /* Sets the call's error, and gives NULL. */
 #define control_fail(call, ...) (control_error((call)->error, __VA_ARGS__), (json_t *)NULL)
-
-/*
- * Replies. jansson's integers are signed, and counters are not. So an integer holds the bits of
- * a uint64_t, and a number that may be negative is a real, which telemetry has no other use for.
- */
-void control_set_number(json_t *object, const char *key, uint64_t number);
-void control_set_signed(json_t *object, const char *key, int number);
-/* Takes any bytes; they are escaped on their way out. */
-void control_set_string(json_t *object, const char *key, const char *text);
-uint64_t control_get_number(const json_t *object, const char *key);
-/* {KEY: NUMBER} */
-json_t *control_number_reply(const char *key, uint64_t number);
-/* {"error": TEXT} */
-json_t *control_error_reply(const char *text);
-/* Writes a reply as telemetry does, and returns its length. With no `out`, only measures it. */
-size_t control_write_json(FILE *out, json_t *reply);
 
 /* What a reply may take of telemetry's 16 KiB, beside the longest path. */
 #define CONTROL_MAX_REPLY (16 * 1024 - 128)

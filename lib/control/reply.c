@@ -3,9 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include <rte_telemetry.h>
-
-#include "control.h"
+#include "control_reply.h"
+#include "control_value.h"
 
 void control_set_number(json_t *object, const char *key, uint64_t number)
 {
@@ -66,7 +65,7 @@ static size_t write_string(FILE *out, const char *text)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): it goes only as deep as a handler nests its reply. */
-static size_t write_member(FILE *out, const char *key, json_t *value)
+size_t control_write_member(FILE *out, const char *key, json_t *value)
 {
 	size_t length = write_string(out, key);
 
@@ -82,7 +81,7 @@ static size_t write_object(FILE *out, json_t *object)
 
 	json_object_foreach (object, key, value) {
 		length += write_text(out, length > 1 ? "," : "");
-		length += write_member(out, key, value);
+		length += control_write_member(out, key, value);
 	}
 	return length + write_text(out, "}");
 }
@@ -118,50 +117,17 @@ size_t control_write_json(FILE *out, json_t *reply)
 }
 /* NOLINTEND(misc-no-recursion) */
 
-/* Both leave room for "items" and "next". */
-#define PAGE_BYTES (CONTROL_MAX_REPLY - 64)
-#define PAGE_KEYS (RTE_TEL_MAX_DICT_ENTRIES - 1)
-
-bool control_page_add(struct control_page *page, uint64_t position, const char *name, json_t *item)
+static json_t *items_of(json_t *page)
 {
-	char number[24];
+	json_t *items = json_object_get(page, "items");
 
-	if (name == NULL) {
-		snprintf(number, sizeof(number), "%" PRIu64, position);
-		name = number;
-	}
-	page->bytes += write_member(NULL, name, item) + strlen(",");
-	/* A page takes its first item however large, so that a reader always gets further. */
-	if (page->items == NULL) {
-		page->items = json_object();
-	} else if (page->bytes > PAGE_BYTES || json_object_size(page->items) == PAGE_KEYS) {
-		json_decref(item);
-		page->full = true;
-		page->next = position;
-		return false;
-	}
-	json_object_set_new(page->items, name, item);
-	return true;
+	return items != NULL ? items : page;
 }
 
-static json_t *take_items(struct control_page *page)
+void control_merge_page(json_t *reply, json_t *page)
 {
-	return page->items != NULL ? page->items : json_object();
-}
-
-static json_t *with_next(const struct control_page *page, json_t *reply)
-{
-	if (page->full)
-		control_set_number(reply, "next", page->next);
-	return reply;
-}
-
-json_t *control_page_list(struct control_page *page)
-{
-	return with_next(page, json_pack("{so}", "items", take_items(page)));
-}
-
-json_t *control_page_flat(struct control_page *page)
-{
-	return with_next(page, take_items(page));
+	json_object_del(reply, "next");
+	json_object_update(items_of(reply), items_of(page));
+	json_object_set(reply, "next", json_object_get(page, "next"));
+	json_decref(page);
 }

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "control.h"
 #include "control_table.h"
+#include "control_value.h"
 
 #define CELL_LENGTH 1024
 #define NOTE_INDENT 4

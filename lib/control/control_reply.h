@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Replies, for those who make them and those who read them. Needs no DPDK. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/*
+ * jansson's integers are signed, and counters are not. So an integer holds the bits of
+ * a uint64_t, and a number that may be negative is a real, which telemetry has no other use for.
+ */
+void control_set_number(json_t *object, const char *key, uint64_t number);
+void control_set_signed(json_t *object, const char *key, int number);
+/* Takes any bytes; they are escaped on their way out. */
+void control_set_string(json_t *object, const char *key, const char *text);
+uint64_t control_get_number(const json_t *object, const char *key);
+/* {KEY: NUMBER} */
+json_t *control_number_reply(const char *key, uint64_t number);
+/* {"error": TEXT} */
+json_t *control_error_reply(const char *text);
+/* Writes a reply as telemetry does, and returns its length. With no `out`, only measures it. */
+size_t control_write_json(FILE *out, json_t *reply);
+size_t control_write_member(FILE *out, const char *key, json_t *value);
+/* Takes the page that follows `reply`, and adds its items and its `next` to it. */
+void control_merge_page(json_t *reply, json_t *page);

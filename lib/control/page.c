@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Cutting a list into pages that telemetry can carry. */
+#include <inttypes.h>
+#include <string.h>
+
+#include <rte_telemetry.h>
+
+#include "control.h"
+
+/* Both leave room for "items" and "next". */
+#define PAGE_BYTES (CONTROL_MAX_REPLY - 64)
+#define PAGE_KEYS (RTE_TEL_MAX_DICT_ENTRIES - 1)
+
+bool control_page_add(struct control_page *page, uint64_t position, const char *name, json_t *item)
+{
+	char number[24];
+
+	if (name == NULL) {
+		snprintf(number, sizeof(number), "%" PRIu64, position);
+		name = number;
+	}
+	page->bytes += control_write_member(NULL, name, item) + strlen(",");
+	/* A page takes its first item however large, so that a reader always gets further. */
+	if (page->items == NULL) {
+		page->items = json_object();
+	} else if (page->bytes > PAGE_BYTES || json_object_size(page->items) == PAGE_KEYS) {
+		json_decref(item);
+		page->full = true;
+		page->next = position;
+		return false;
+	}
+	json_object_set_new(page->items, name, item);
+	return true;
+}
+
+static json_t *take_items(struct control_page *page)
+{
+	return page->items != NULL ? page->items : json_object();
+}
+
+static json_t *with_next(const struct control_page *page, json_t *reply)
+{
+	if (page->full)
+		control_set_number(reply, "next", page->next);
+	return reply;
+}
+
+json_t *control_page_list(struct control_page *page)
+{
+	return with_next(page, json_pack("{so}", "items", take_items(page)));
+}
+
+json_t *control_page_flat(struct control_page *page)
+{
+	return with_next(page, take_items(page));
+}
