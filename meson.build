@@ -33,6 +33,8 @@ isal = dependency('libisal')
 numa = dependency('numa')
 jansson = dependency('jansson')
 inih = dependency('inih')
+microhttpd = dependency('libmicrohttpd')
+ncurses = dependency('ncurses')
 threads = dependency('threads')
 
 # Each directory adds to these.

@@ -1,1 +1,2 @@
 subdir('uroce')
+subdir('uroce-stat')

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finds telemetry sockets where the EAL puts them. */
+#include <dirent.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "source.h"
+
+#define SOCKET_NAME "dpdk_telemetry.v2"
+
+const char *telemetry_directory(void)
+{
+	static char directory[PATH_MAX];
+	const char *runtime = getenv("RUNTIME_DIRECTORY");
+
+	if (runtime == NULL)
+		runtime = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
+	snprintf(directory, sizeof(directory), "%s/dpdk", runtime != NULL ? runtime : "/tmp");
+	return directory;
+}
+
+/* A prefix stands for all its processes, PREFIX:0 for the first, PREFIX:1 for the second. */
+static bool is_wanted(const char *wanted, const char *prefix, const char *suffix)
+{
+	if (wanted == NULL || strcmp(wanted, prefix) == 0)
+		return true;
+	return strncmp(wanted, prefix, strlen(prefix)) == 0 &&
+	       strcmp(wanted + strlen(prefix), *suffix != '\0' ? suffix : ":0") == 0;
+}
+
+static int is_socket_name(const struct dirent *entry)
+{
+	const char *suffix = entry->d_name + strlen(SOCKET_NAME);
+
+	return strncmp(entry->d_name, SOCKET_NAME, strlen(SOCKET_NAME)) == 0 &&
+	       (*suffix == '\0' || *suffix == ':');
+}
+
+static int is_prefix(const struct dirent *entry)
+{
+	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static void add_sockets(json_t *found, const char *prefix, const char *wanted)
+{
+	struct dirent **entries = NULL;
+	char directory[PATH_MAX];
+	int count;
+
+	snprintf(directory, sizeof(directory), "%s/%s", telemetry_directory(), prefix);
+	count = scandir(directory, &entries, is_socket_name, versionsort);
+	for (int i = 0; i < count; i++) {
+		const char *suffix = entries[i]->d_name + strlen(SOCKET_NAME);
+		char name[2 * NAME_MAX];
+		char path[PATH_MAX];
+
+		snprintf(path, sizeof(path), "%s/%s", directory, entries[i]->d_name);
+		snprintf(name, sizeof(name), "%s%s", prefix, suffix);
+		if (is_wanted(wanted, prefix, suffix))
+			json_object_set_new_nocheck(found, path, json_string_nocheck(name));
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+json_t *telemetry_find(const char *wanted)
+{
+	struct dirent **prefixes = NULL;
+	int count = scandir(telemetry_directory(), &prefixes, is_prefix, versionsort);
+	json_t *found = json_object();
+
+	for (int i = 0; i < count; i++) {
+		add_sockets(found, prefixes[i]->d_name, wanted);
+		free(prefixes[i]);
+	}
+	free(prefixes);
+	return found;
+}

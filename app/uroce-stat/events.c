@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* events: why QPs failed, a line each. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "session.h"
+
+static void print_event(const struct link *link, json_t *event)
+{
+	uint64_t ms = control_get_number(event, "time");
+	time_t seconds = ms / 1000;
+	struct tm local;
+	char date[32] = "";
+
+	if (localtime_r(&seconds, &local) != NULL)
+		strftime(date, sizeof(date), "%F %T", &local);
+	printf("%s.%03" PRIu64 " ", date, ms % 1000);
+	print_link(link);
+	printf("pid %" PRIu64 " qpn %" PRIu64 " ", control_get_number(event, "pid"),
+	       control_get_number(event, "qpn"));
+	print_text(text_of(event, "reason"));
+	printf(": ");
+	print_text(text_of(event, "detail"));
+	putchar('\n');
+}
+
+static int show_events(struct session *session, struct link *link, void *unused)
+{
+	json_t *events = link_list(link, "/rdma/events");
+	const char *sequence;
+	json_t *event;
+
+	if (events == NULL)
+		return link_failed(link);
+	json_object_foreach (events, sequence, event) {
+		json_t *record = link_record(link);
+
+		control_set_number(record, "event", strtoull(sequence, NULL, 10));
+		json_object_update_missing(record, event);
+		json_array_append_new(session->records, record);
+		if (!session->options.json)
+			print_event(link, event);
+	}
+	json_decref(events);
+	return 0;
+}
+
+int events_command(struct session *session)
+{
+	char *device;
+
+	take_word(session, "show");
+	if (take_link(session, &device) < 0)
+		return -EINVAL;
+	return act_on_links(session, device, show_events, NULL);
+}

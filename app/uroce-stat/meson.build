@@ -1,0 +1,32 @@
+stat_sources = files(
+    'census.c',
+    'cmd.c',
+    'discover.c',
+    'events.c',
+    'export.c',
+    'fleet.c',
+    'link.c',
+    'main.c',
+    'metrics.c',
+    'parse.c',
+    'port_commands.c',
+    'print.c',
+    'qp_commands.c',
+    'qp_show.c',
+    'scrape.c',
+    'select.c',
+    'support.c',
+    'sysfs.c',
+    'telemetry.c',
+    'top.c',
+    'top_print.c',
+    'top_sample.c',
+    'tree.c',
+    'words.c',
+)
+
+# It links no DPDK, so it starts at once and runs wherever the sockets are.
+uroce_stat = executable('uroce-stat', stat_sources, '../../lib/base/addr.c',
+    dependencies: [uroce_text, microhttpd, ncurses],
+    install: true,
+)

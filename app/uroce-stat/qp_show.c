@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* qp show: the counter sets, each with its values and its QPs. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "session.h"
+
+enum filter {
+	FILTER_CNTN,
+	FILTER_LQPN,
+	FILTER_PID,
+	FILTER_TYPE,
+	FILTER_COUNT,
+};
+
+static const char *const filter_names[] = {"cntn", "lqpn", "pid", "qp-type"};
+
+/* Whether a list such as 1,5-7 has the number. Negative, with a complaint, if it is not one. */
+static int ranges_have(const char *key, const char *ranges, uint64_t number)
+{
+	const struct control_param param = {.key = key, .max = UINT32_MAX};
+	char error[CONTROL_STRING_LENGTH];
+	char *rest = strdupa(ranges);
+	bool found = false;
+
+	while (rest != NULL) {
+		char *last = control_trim(strsep(&rest, ","));
+		char *first = *last == '-' ? strsep(&last, "") : strsep(&last, "-");
+		struct control_value low;
+		struct control_value high;
+
+		if (control_parse_value(&param, first, &low, error) < 0 ||
+		    control_parse_value(&param, last != NULL ? last : first, &high, error) < 0)
+			return complain("%s", error);
+		found |= low.number <= number && number <= high.number;
+	}
+	return found;
+}
+
+static bool passes(char **filters, enum filter filter, const json_t *value)
+{
+	char *rest;
+
+	if (filters[filter] == NULL || value == NULL)
+		return filters[filter] == NULL;
+	if (filter != FILTER_TYPE)
+		return ranges_have(filter_names[filter], filters[filter],
+				   json_integer_value(value)) > 0;
+	for (rest = strdupa(filters[filter]); rest != NULL && json_is_string(value);)
+		if (strcasecmp(control_trim(strsep(&rest, ",")), json_string_value(value)) == 0)
+			return true;
+	return false;
+}
+
+static bool set_passes(char **filters, json_t *fields, json_t *qpns)
+{
+	json_t *qpn;
+	size_t index;
+
+	for (enum filter filter = 0; filter < FILTER_COUNT; filter++)
+		if (filter != FILTER_LQPN &&
+		    !passes(filters, filter, json_object_get(fields, filter_names[filter])))
+			return false;
+	json_array_foreach (qpns, index, qpn)
+		if (passes(filters, FILTER_LQPN, qpn))
+			return true;
+	return false;
+}
+
+static void add_process_name(json_t *fields)
+{
+	char text[CONTROL_STRING_LENGTH];
+	FILE *file;
+
+	snprintf(text, sizeof(text), "/proc/%u/comm",
+		 (unsigned int)control_get_number(fields, "pid"));
+	file = fopen(text, "re");
+	if (file == NULL)
+		return;
+	if (fgets(text, sizeof(text), file) != NULL)
+		control_set_string(fields, "comm", control_trim(text));
+	fclose(file);
+}
+
+static json_t *describe_set(const char *number, json_t *set)
+{
+	json_t *fields = control_number_reply("cntn", strtoull(number, NULL, 10));
+
+	json_object_set(fields, "qp-type", json_object_get(set, "type"));
+	if (json_object_set(fields, "pid", json_object_get(set, "pid")) == 0)
+		add_process_name(fields);
+	return fields;
+}
+
+static void print_set(struct session *session, struct link *link, json_t *fields, json_t *values,
+		      json_t *qpns)
+{
+	json_t *qpn;
+	size_t index;
+
+	if (session->options.json) {
+		json_t *record = link_indexed_record(link);
+
+		json_object_update_missing(record, fields);
+		json_object_update_missing(record, values);
+		json_object_set(record, "lqpn", qpns);
+		json_array_append_new(session->records, record);
+		return;
+	}
+	print_link(link);
+	print_pairs(session, fields, false);
+	print_pairs(session, values, true);
+	printf("\n    LQPN: <");
+	json_array_foreach (qpns, index, qpn)
+		printf("%s%lld", index > 0 ? "," : "", json_integer_value(qpn));
+	puts(">");
+}
+
+static int show_set(struct session *session, struct link *link, const char *number, json_t *fields,
+		    json_t *qpns)
+{
+	json_t *values = link_ask(link, "/rdma/set/stats", ",set=%s", number);
+
+	/* A set goes with its last QP, at any time. */
+	if (values == NULL)
+		return link->instance->result == -EINVAL ? 0 : link_failed(link);
+	print_set(session, link, fields, values, qpns);
+	json_decref(values);
+	return 0;
+}
+
+static int show_sets(struct session *session, struct link *link, void *filters)
+{
+	json_t *sets = link_list(link, "/rdma/set/list");
+	json_t *members = json_object_size(sets) > 0 ? link_set_members(link) : json_object();
+	int result = sets != NULL && members != NULL ? 0 : link_failed(link);
+	const char *number;
+	json_t *set;
+
+	json_object_foreach (sets, number, set) {
+		json_t *qpns = json_object_get(members, number);
+		json_t *fields = describe_set(number, set);
+
+		if (result == 0 && set_passes(filters, fields, qpns))
+			result = show_set(session, link, number, fields, qpns);
+		json_decref(fields);
+	}
+	json_decref(members);
+	json_decref(sets);
+	return result;
+}
+
+static int take_filter(struct session *session, char **filters)
+{
+	for (enum filter filter = 0; filter < FILTER_COUNT; filter++) {
+		if (filters[filter] != NULL || !take_word(session, filter_names[filter]))
+			continue;
+		filters[filter] = take_value(session, "the filter's value");
+		if (filters[filter] == NULL)
+			return -EINVAL;
+		return filter == FILTER_TYPE
+			       ? 0
+			       : ranges_have(filter_names[filter], filters[filter], 0);
+	}
+	return expect_end(session);
+}
+
+int qp_show_command(struct session *session)
+{
+	char *filters[FILTER_COUNT] = {0};
+	char *device;
+
+	if (take_link(session, &device) < 0)
+		return -EINVAL;
+	while (*session->words != NULL)
+		if (take_filter(session, filters) < 0)
+			return -EINVAL;
+	return act_on_links(session, device, show_sets, filters);
+}

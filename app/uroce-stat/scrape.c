@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which metrics there are. */
+#include <string.h>
+
+#include "fleet.h"
+#include "metrics.h"
+#include "support.h"
+
+/* A listing costs the instance in proportion to its QPs, so it serves that much longer. */
+#define CENSUS_LIFESPAN_PER_QP (2 * NS_PER_MS)
+
+static void add_gauges(json_t *metrics, json_t *info, const char *labels)
+{
+	metrics_add_gauge(metrics, "start_time", "ms",
+			  "When the device was opened, since the Unix epoch", labels,
+			  control_get_number(info, "started"));
+	metrics_add_gauge(metrics, "port_up", "", "1 if the port is up", labels,
+			  strcmp(text_of(info, "state"), "up") == 0);
+	metrics_add_gauge(metrics, "impaired", "", "1 if the link is impaired on purpose", labels,
+			  control_get_number(info, "impaired") != 0);
+}
+
+/* A value without a descriptor is no counter. */
+static void add_counters(json_t *metrics, const char *scope, json_t *values, json_t *descriptors,
+			 const char *labels)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach (values, name, value) {
+		json_t *descriptor = json_object_get(descriptors, name);
+
+		if (descriptor != NULL && json_is_integer(value))
+			metrics_add(metrics, scope, name, descriptor, labels,
+				    json_integer_value(value));
+	}
+}
+
+static void add_group(json_t *metrics, struct link *link, const char *group, const char *labels)
+{
+	json_t *descriptors = link_descriptors(link, group);
+	json_t *values = descriptors != NULL ? link_values(link, group) : NULL;
+
+	add_counters(metrics, strcmp(group, DEFAULT_GROUP) == 0 ? "" : group, values, descriptors,
+		     labels);
+	json_decref(values);
+}
+
+static void add_number_label(char labels[LABELS_LENGTH], const char *key, uint32_t number)
+{
+	char text[16];
+
+	snprintf(text, sizeof(text), "%u", number);
+	labels_add(labels, key, text);
+}
+
+static void add_qp(json_t *metrics, const struct qp *qp, const char *port_labels)
+{
+	char labels[LABELS_LENGTH];
+
+	snprintf(labels, sizeof(labels), "%s", port_labels);
+	add_number_label(labels, "qpn", qp->qpn);
+	add_counters(metrics, "qp", qp->item, link_descriptors(qp->link, DEFAULT_GROUP), labels);
+	labels_add(labels, "type", text_of(qp->item, "type"));
+	labels_add(labels, "state", text_of(qp->item, "state"));
+	labels_add(labels, "peer", text_of(qp->item, "peer"));
+	add_number_label(labels, "peer_qpn", control_get_number(qp->item, "peer_qpn"));
+	metrics_add_gauge(metrics, "qp_info", "", "Always 1. The labels describe the QP", labels,
+			  1);
+}
+
+static void choose_qps(struct link *link, size_t max_qps)
+{
+	struct census *census = &link->census;
+
+	if (now_ns() < census->time + census->count * CENSUS_LIFESPAN_PER_QP ||
+	    census_take(link) < 0)
+		return;
+	qps_sort(census->qps, census->count, ORDER_AUTO, max_qps);
+	/* Of the others, the next census needs only the totals. */
+	for (size_t i = max_qps; i < census->count; i++) {
+		json_decref(census->qps[i].item);
+		census->qps[i].item = NULL;
+	}
+}
+
+static void add_link(json_t *metrics, struct link *link, size_t max_qps)
+{
+	char labels[LABELS_LENGTH] = "";
+	json_t *info = link_info(link);
+	json_t *group;
+	size_t index;
+
+	if (info == NULL)
+		return;
+	labels_add(labels, "device", link->device);
+	labels_add(labels, "port", "1");
+	labels_add(labels, "prefix", link->instance->prefix);
+	add_gauges(metrics, info, labels);
+	json_array_foreach (json_object_get(info, "groups"), index, group)
+		if (json_is_string(group))
+			add_group(metrics, link, json_string_value(group), labels);
+	json_decref(info);
+	if (max_qps > 0)
+		choose_qps(link, max_qps);
+	for (size_t i = 0; i < link->census.count && i < max_qps; i++)
+		add_qp(metrics, &link->census.qps[i], labels);
+}
+
+static void add_failures(json_t *metrics, const struct instance *instance)
+{
+	char labels[LABELS_LENGTH] = "";
+
+	labels_add(labels, "prefix", instance->prefix);
+	metrics_add_gauge(metrics, "scrape_errors", "",
+			  "Requests to the instance that failed in this scrape, if any did", labels,
+			  instance->failures);
+}
+
+void scrape(struct fleet *fleet, size_t max_qps, FILE *out)
+{
+	json_t *metrics = json_object();
+	struct instance *instance;
+
+	fleet_refresh(fleet);
+	for (unsigned int i = 0; i < fleet->link_count; i++)
+		add_link(metrics, fleet->links[i], max_qps);
+	TAILQ_FOREACH (instance, &fleet->instances, entry)
+		if (instance->failures > 0)
+			add_failures(metrics, instance);
+	metrics_write(metrics, out);
+	json_decref(metrics);
+}

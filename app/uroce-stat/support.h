@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Messages, memory, time and signals. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND (1000 * NS_PER_MS)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Writes one line on stderr, and returns -EINVAL. */
+int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Takes the result of an allocation, and ends the program if it failed. */
+void *must(void *memory) __attribute__((returns_nonnull));
+
+/* Empty unless the member is a string. */
+const char *text_of(const json_t *object, const char *key);
+/* The object that is that member, made if it is missing. */
+json_t *child_of(json_t *object, const char *key);
+
+uint64_t now_ns(void);
+/* From now on SIGINT, SIGTERM and SIGHUP only ask for a stop. */
+void catch_stop_signals(void);
+bool stop_is_asked(void);
+/* False if a stop was asked for first. */
+bool sleep_until(uint64_t time);

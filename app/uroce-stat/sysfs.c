@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* sysfs: keeps a copy of what Linux has in /sys/class/infiniband. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "session.h"
+#include "tree.h"
+
+/* In DIR it is our workshop and our lock. In a device's directory it says that we made that. */
+#define OURS ".uroce-stat"
+
+struct mirror {
+	const char *path;
+	int workshop;
+	int devices;
+	/* What went wrong in this round, and in the last: each is said only when it begins. */
+	json_t *troubles;
+	json_t *known_troubles;
+};
+
+static void report(struct mirror *mirror, const char *subject, const char *cause)
+{
+	if (json_object_get(mirror->known_troubles, subject) == NULL)
+		complain("%s: %s", subject, cause);
+	json_object_set_new_nocheck(mirror->troubles, subject, json_null());
+}
+
+static void add_group(json_t *port, struct link *link, const char *group)
+{
+	json_t *files = child_of(port, group);
+	json_t *values = link_values(link, group);
+	const char *name;
+	json_t *value;
+
+	json_object_foreach (values, name, value)
+		if (json_is_integer(value))
+			json_object_set_new(
+				files, name,
+				json_sprintf("%" PRIu64, (uint64_t)json_integer_value(value)));
+	json_decref(values);
+}
+
+static void describe_port(json_t *port, struct link *link, json_t *info)
+{
+	bool is_up = strcmp(text_of(info, "state"), "up") == 0;
+	json_t *group;
+	size_t index;
+
+	/* node_exporter fails without this one. */
+	child_of(port, "counters");
+	json_array_foreach (json_object_get(info, "groups"), index, group)
+		if (json_is_string(group))
+			add_group(port, link, json_string_value(group));
+	control_set_string(port, "state", is_up ? "4: ACTIVE" : "1: DOWN");
+	control_set_string(port, "phys_state", is_up ? "5: LinkUp" : "3: Disabled");
+	control_set_string(port, "link_layer", "Ethernet");
+	json_object_set_new(port, "rate",
+			    json_sprintf("%g Gb/sec", control_get_number(info, "speed") / 1000.0));
+}
+
+/* NULL if the instance does not answer. */
+static json_t *describe_device(struct link *link)
+{
+	json_t *info = link_info(link);
+	json_t *device;
+
+	if (info == NULL)
+		return NULL;
+	device = json_object();
+	control_set_string(device, OURS, "uroce-stat keeps this directory, and removes it.");
+	control_set_string(device, "board_id", text_of(info, "driver"));
+	control_set_string(device, "fw_ver", UROCE_VERSION);
+	control_set_string(device, "hca_type", "uroce");
+	control_set_string(device, "node_type", "1: CA");
+	json_object_set_new(device, "node_desc",
+			    json_sprintf("%s %s", link->instance->prefix, link->device));
+	describe_port(child_of(child_of(device, "ports"), "1"), link, info);
+	json_decref(info);
+	return device;
+}
+
+static bool is_ours(const struct mirror *mirror, const char *name)
+{
+	char marker[PATH_MAX];
+	struct stat status;
+
+	snprintf(marker, sizeof(marker), "%s/" OURS, name);
+	return fstatat(mirror->devices, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISDIR(status.st_mode) && faccessat(mirror->devices, marker, F_OK, 0) == 0;
+}
+
+/* Takes the link's name out of `present` if its device is still there. */
+static void put_device(struct mirror *mirror, struct link *link, json_t *present)
+{
+	json_t *device;
+	int result;
+
+	if (json_object_get(present, link->name) != NULL && !is_ours(mirror, link->name)) {
+		report(mirror, link->name, "left out: class/infiniband has another of that name");
+		return;
+	}
+	device = describe_device(link);
+	if (device == NULL)
+		return;
+	result = tree_put(mirror->workshop, mirror->devices, link->name, device);
+	if (result < 0)
+		report(mirror, link->name, strerror(-result));
+	json_object_del(present, link->name);
+	json_decref(device);
+}
+
+static void update(struct mirror *mirror, struct fleet *fleet)
+{
+	json_t *present = tree_list(mirror->devices);
+	const char *name;
+	json_t *unused;
+
+	for (unsigned int i = 0; i < fleet->link_count; i++)
+		put_device(mirror, fleet->links[i], present);
+	fleet_rest(fleet);
+	json_object_foreach (present, name, unused) {
+		int result = is_ours(mirror, name)
+				     ? tree_remove(mirror->workshop, mirror->devices, name)
+				     : 0;
+
+		if (result < 0)
+			report(mirror, name, strerror(-result));
+	}
+	json_decref(present);
+}
+
+static int open_root(const char *path)
+{
+	char *partial = strdupa(path);
+	int root;
+
+	for (char *slash = partial; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
+		*slash = '\0';
+		mkdir(partial, 0755);
+	}
+	if (mkdir(path, 0755) < 0 && errno != EEXIST)
+		return -errno;
+	root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return root < 0 ? -errno : root;
+}
+
+static void close_mirror(struct mirror *mirror)
+{
+	if (mirror->workshop >= 0)
+		close(mirror->workshop);
+	if (mirror->devices >= 0)
+		close(mirror->devices);
+	mirror->workshop = mirror->devices = -1;
+}
+
+static int open_directories(struct mirror *mirror, int root)
+{
+	int class;
+
+	mirror->workshop = tree_enter(root, OURS);
+	if (mirror->workshop < 0)
+		return mirror->workshop;
+	if (flock(mirror->workshop, LOCK_EX | LOCK_NB) < 0)
+		return -errno;
+	class = tree_enter(root, "class");
+	if (class < 0)
+		return class;
+	mirror->devices = tree_enter(class, "infiniband");
+	close(class);
+	return mirror->devices < 0 ? mirror->devices : 0;
+}
+
+static bool exists(int directory)
+{
+	struct stat status;
+
+	return directory >= 0 && fstat(directory, &status) == 0 && status.st_nlink > 0;
+}
+
+/* Again, if somebody has removed the directories. */
+static int open_mirror(struct mirror *mirror)
+{
+	int result;
+	int root;
+
+	if (exists(mirror->workshop) && exists(mirror->devices))
+		return 0;
+	close_mirror(mirror);
+	root = open_root(mirror->path);
+	result = root < 0 ? root : open_directories(mirror, root);
+	if (root >= 0)
+		close(root);
+	if (result == -EWOULDBLOCK)
+		return complain("another uroce-stat keeps %s", mirror->path);
+	if (result < 0)
+		return complain("can't write in %s: %s", mirror->path, strerror(-result));
+	return 0;
+}
+
+static void report_instances(struct mirror *mirror, struct fleet *fleet)
+{
+	struct instance *instance;
+
+	TAILQ_FOREACH (instance, &fleet->instances, entry) {
+		char subject[2 * NAME_LENGTH];
+
+		snprintf(subject, sizeof(subject), "instance %s", instance->prefix);
+		if (instance->failures > 0)
+			report(mirror, subject, instance->error);
+	}
+	if (fleet->link_count == 0)
+		report(mirror, telemetry_directory(), "waiting for a uroce");
+}
+
+static int keep_current(struct mirror *mirror, struct session *session)
+{
+	uint64_t start;
+
+	catch_stop_signals();
+	do {
+		start = now_ns();
+		if (open_mirror(mirror) < 0)
+			return -EINVAL;
+		fleet_refresh(&session->fleet);
+		update(mirror, &session->fleet);
+		report_instances(mirror, &session->fleet);
+		json_decref(mirror->known_troubles);
+		mirror->known_troubles = mirror->troubles;
+		mirror->troubles = json_object();
+	} while (sleep_until(start + session->options.interval_ns));
+	return 0;
+}
+
+static int write_once(struct mirror *mirror, struct session *session)
+{
+	int result = open_mirror(mirror);
+
+	if (result < 0)
+		return result;
+	result = find_links(session);
+	update(mirror, &session->fleet);
+	return json_object_size(mirror->troubles) > 0 ? -EIO : result;
+}
+
+int sysfs_command(struct session *session)
+{
+	struct mirror mirror = {.workshop = -1, .devices = -1};
+	int result;
+
+	mirror.path = *session->words;
+	if (mirror.path == NULL || *mirror.path == '\0')
+		return complain("missing the directory. See uroce-stat help");
+	session->words++;
+	if (expect_end(session) < 0)
+		return -EINVAL;
+	umask(022);
+	mirror.troubles = json_object();
+	result = session->options.once ? write_once(&mirror, session)
+				       : keep_current(&mirror, session);
+	close_mirror(&mirror);
+	json_decref(mirror.troubles);
+	json_decref(mirror.known_troubles);
+	return result;
+}

@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A client of one telemetry socket, which waits only once for a process that is stopped. */
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "source.h"
+#include "support.h"
+
+#define GREETING_PATIENCE NS_PER_SECOND
+/* For the greeting of a source whose time is up, but that takes a connection again. */
+#define GREETING_GRACE (100 * NS_PER_MS)
+#define REDIAL_PAUSE_US 2000
+#define MAX_REPLY (64 * 1024)
+
+struct telemetry {
+	struct source source;
+	struct sockaddr_un address;
+	int fd;
+	/* A message that nobody will use must come first: the greeting, or a late reply. */
+	bool owed;
+	uint64_t deadline;
+	uint64_t dialled;
+	/* A slow request is left on a connection of its own, so that it delays no other. */
+	int slow_fd;
+	char slow_request[MAX_REQUEST + 1];
+};
+
+static void close_fd(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+/* -EAGAIN: the listener's backlog is full. */
+static int dial(struct telemetry *client)
+{
+	int result;
+
+	client->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	client->dialled = now_ns();
+	if (client->fd < 0)
+		return -errno;
+	if (connect(client->fd, (struct sockaddr *)&client->address, sizeof(client->address)) == 0)
+		return 0;
+	result = errno == EAGAIN ? -EAGAIN : -ENODEV;
+	close_fd(&client->fd);
+	return result;
+}
+
+static bool is_readable_by(int fd, uint64_t deadline)
+{
+	int ready;
+
+	do {
+		uint64_t now = now_ns();
+
+		ready = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
+			     now < deadline ? (deadline - now) / NS_PER_MS + 1 : 0);
+	} while (ready < 0 && errno == EINTR);
+	return ready > 0;
+}
+
+static int receive(struct telemetry *client, uint64_t deadline, char text[MAX_REPLY])
+{
+	ssize_t length;
+
+	if (!is_readable_by(client->fd, deadline))
+		return -ETIMEDOUT;
+	length = recv(client->fd, text, MAX_REPLY - 1, 0);
+	if (length <= 0) {
+		close_fd(&client->fd);
+		return -ENODEV;
+	}
+	text[length] = '\0';
+	client->owed = false;
+	return 0;
+}
+
+static void wake(struct source *source)
+{
+	struct telemetry *client = (struct telemetry *)source;
+
+	if (client->fd >= 0 || client->owed)
+		return;
+	client->owed = true;
+	client->deadline = now_ns() + GREETING_PATIENCE;
+	dial(client);
+}
+
+/* -EUSERS: telemetry hangs up on an eleventh client. */
+static int try_to_settle(struct telemetry *client, char text[MAX_REPLY])
+{
+	int result = client->fd < 0 ? dial(client) : 0;
+	uint64_t grace = client->dialled + GREETING_GRACE;
+
+	if (result < 0)
+		return result;
+	result = receive(client, client->deadline > grace ? client->deadline : grace, text);
+	return result == -ENODEV ? -EUSERS : result;
+}
+
+/* Gets a connection on which nothing is owed. */
+static int settle(struct telemetry *client, char text[MAX_REPLY])
+{
+	wake(&client->source);
+	while (client->owed) {
+		int result = try_to_settle(client, text);
+
+		if (result == -ENODEV)
+			client->owed = false;
+		if ((result != -EAGAIN && result != -EUSERS) || now_ns() >= client->deadline)
+			return result;
+		usleep(REDIAL_PAUSE_US);
+	}
+	return 0;
+}
+
+static int send_request(struct telemetry *client, const char *request, char text[MAX_REPLY])
+{
+	/* The process may have been replaced since the last request. */
+	for (int attempt = 0; attempt < 2; attempt++) {
+		int result = settle(client, text);
+
+		if (result < 0 || send(client->fd, request, strlen(request), MSG_NOSIGNAL) >= 0)
+			return result;
+		close_fd(&client->fd);
+	}
+	return -ENODEV;
+}
+
+static void forget_slow_request_if_answered(struct telemetry *client)
+{
+	if (client->slow_fd >= 0 && is_readable_by(client->slow_fd, 0))
+		close_fd(&client->slow_fd);
+}
+
+static int exchange(struct telemetry *client, const char *request, uint64_t patience_ns,
+		    char text[MAX_REPLY])
+{
+	int result;
+
+	forget_slow_request_if_answered(client);
+	if (client->slow_fd >= 0 && strcmp(client->slow_request, request) == 0)
+		return -ETIMEDOUT;
+	result = send_request(client, request, text);
+	if (result < 0)
+		return result;
+	client->deadline = now_ns() + patience_ns;
+	result = receive(client, client->deadline, text);
+	if (result == -ETIMEDOUT && client->slow_fd < 0) {
+		snprintf(client->slow_request, sizeof(client->slow_request), "%s", request);
+		client->slow_fd = client->fd;
+		client->fd = -1;
+	} else if (result == -ETIMEDOUT) {
+		client->owed = true;
+	}
+	return result;
+}
+
+/* Telemetry replies {PATH: REPLY}. */
+static int unwrap(const char *text, json_t **reply)
+{
+	json_t *whole = parse_reply(text);
+	json_t *inner = json_object_iter_value(json_object_iter(whole));
+	int result = inner == NULL ? -EPROTO : json_is_null(inner) ? -ENOSYS : 0;
+
+	if (result == 0)
+		*reply = json_incref(inner);
+	json_decref(whole);
+	return result;
+}
+
+static const char *explain(int result)
+{
+	switch (result) {
+	case -ENODEV:
+		return "it has ended";
+	case -ENOSYS:
+		return "unknown command";
+	case -EPROTO:
+		return "its reply is not valid";
+	case -EUSERS:
+		return "it has as many telemetry clients as DPDK allows";
+	case -EAGAIN:
+	case -ETIMEDOUT:
+		return "it does not answer. Is it stopped?";
+	default:
+		return strerror(-result);
+	}
+}
+
+static int ask(struct source *source, const char *request, uint64_t patience_ns, json_t **reply,
+	       char error[CONTROL_STRING_LENGTH])
+{
+	char text[MAX_REPLY];
+	int result = exchange((struct telemetry *)source, request, patience_ns, text);
+
+	if (result == 0)
+		result = unwrap(text, reply);
+	if (result < 0)
+		control_error(error, "%s", explain(result));
+	return result;
+}
+
+static void rest(struct source *source)
+{
+	struct telemetry *client = (struct telemetry *)source;
+
+	forget_slow_request_if_answered(client);
+	if (!client->owed)
+		close_fd(&client->fd);
+}
+
+/*
+ * DPDK loses a client slot for good when it can't write its greeting. So send our end down its own
+ * connection, where it stays open until the process runs again and reads this empty request.
+ */
+static void outlive_us(int fd)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = {0};
+	struct msghdr message = {.msg_control = control, .msg_controllen = sizeof(control)};
+	struct cmsghdr *rights = (struct cmsghdr *)control;
+
+	rights->cmsg_len = CMSG_LEN(sizeof(fd));
+	rights->cmsg_level = SOL_SOCKET;
+	rights->cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
+	sendmsg(fd, &message, MSG_NOSIGNAL);
+}
+
+static void close_client(struct source *source)
+{
+	struct telemetry *client = (struct telemetry *)source;
+
+	if (client->fd >= 0 && client->owed)
+		outlive_us(client->fd);
+	close_fd(&client->fd);
+	close_fd(&client->slow_fd);
+	free(client);
+}
+
+struct source *telemetry_open(const char *path)
+{
+	struct telemetry *client = must(malloc(sizeof(*client)));
+
+	*client = (struct telemetry){
+		.source = {.wake = wake, .ask = ask, .rest = rest, .close = close_client},
+		.address.sun_family = AF_UNIX,
+		.fd = -1,
+		.slow_fd = -1,
+	};
+	snprintf(client->address.sun_path, sizeof(client->address.sun_path), "%s", path);
+	return &client->source;
+}

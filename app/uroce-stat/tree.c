@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "control_value.h"
+#include "tree.h"
+
+#define LINE_LENGTH 256
+#define NEW_FILE "file"
+#define NEW_DIRECTORY "directory"
+#define OLD_ENTRY "old"
+
+static int open_directory(int parent, const char *name)
+{
+	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int tree_enter(int parent, const char *name)
+{
+	if (mkdirat(parent, name, 0755) < 0 && errno != EEXIST)
+		return -errno;
+	return open_directory(parent, name);
+}
+
+static bool is_file_name(const char *name)
+{
+	return *name != '\0' && strlen(name) <= NAME_MAX && strchr(name, '/') == NULL &&
+	       strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
+json_t *tree_list(int directory)
+{
+	struct dirent **entries = NULL;
+	int count = scandirat(directory, ".", &entries, NULL, NULL);
+	json_t *names = json_object();
+
+	for (int i = 0; i < count; i++) {
+		if (is_file_name(entries[i]->d_name))
+			json_object_set_new_nocheck(names, entries[i]->d_name, json_null());
+		free(entries[i]);
+	}
+	free(entries);
+	return names;
+}
+
+static int move(int from, const char *old_name, int to, const char *new_name)
+{
+	return renameat(from, old_name, to, new_name) < 0 ? -errno : 0;
+}
+
+static bool file_holds(int parent, const char *name, const char *line)
+{
+	int fd = openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	char found[LINE_LENGTH];
+	ssize_t length;
+
+	if (fd < 0)
+		return false;
+	length = read(fd, found, sizeof(found));
+	close(fd);
+	return length == (ssize_t)strlen(line) && memcmp(found, line, length) == 0;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): it goes only as deep as the directories that we made. */
+static int erase(int parent, const char *name);
+
+/* Erases what `kept` has no key for. */
+static int prune(int directory, json_t *kept)
+{
+	json_t *names = tree_list(directory);
+	const char *name;
+	json_t *unused;
+	int result = 0;
+
+	json_object_foreach (names, name, unused)
+		if (result == 0 && json_object_get(kept, name) == NULL)
+			result = erase(directory, name);
+	json_decref(names);
+	return result;
+}
+
+static int erase(int parent, const char *name)
+{
+	int directory = open_directory(parent, name);
+
+	if (directory >= 0) {
+		prune(directory, NULL);
+		close(directory);
+	}
+	if (unlinkat(parent, name, directory >= 0 ? AT_REMOVEDIR : 0) < 0 && errno != ENOENT)
+		return -errno;
+	return 0;
+}
+
+static int put_file(int workshop, int parent, const char *name, const char *text)
+{
+	char line[LINE_LENGTH];
+	int result;
+	int fd;
+
+	control_escape(text, line, sizeof(line) - 1);
+	control_append(line, sizeof(line), "\n");
+	if (file_holds(parent, name, line))
+		return 0;
+	erase(workshop, NEW_FILE);
+	fd = openat(workshop, NEW_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (fd < 0)
+		return -errno;
+	result = dprintf(fd, "%s", line) < 0 ? -errno : 0;
+	close(fd);
+	return result < 0 ? result : move(workshop, NEW_FILE, parent, name);
+}
+
+static int put_in_place(int workshop, int parent, const char *name, json_t *content)
+{
+	const char *child_name;
+	json_t *child;
+	int directory;
+	int result;
+
+	if (json_is_string(content))
+		return put_file(workshop, parent, name, json_string_value(content));
+	directory = tree_enter(parent, name);
+	if (directory < 0)
+		return directory;
+	result = prune(directory, content);
+	json_object_foreach (content, child_name, child)
+		if (result == 0 && is_file_name(child_name))
+			result = put_in_place(workshop, directory, child_name, child);
+	close(directory);
+	return result;
+}
+/* NOLINTEND(misc-no-recursion) */
+
+int tree_put(int workshop, int parent, const char *name, json_t *content)
+{
+	int result;
+
+	if (faccessat(parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+		return put_in_place(workshop, parent, name, content);
+	result = put_in_place(workshop, workshop, NEW_DIRECTORY, content);
+	return result < 0 ? result : move(workshop, NEW_DIRECTORY, parent, name);
+}
+
+int tree_remove(int workshop, int parent, const char *name)
+{
+	int result = erase(workshop, OLD_ENTRY);
+
+	if (result == 0)
+		result = move(parent, name, workshop, OLD_ENTRY);
+	return result < 0 ? result : erase(workshop, OLD_ENTRY);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Taking a command's words. */
+#include <errno.h>
+#include <string.h>
+
+#include "session.h"
+
+bool abbreviates(const char *text, const char *word)
+{
+	return *text != '\0' && strncasecmp(text, word, strlen(text)) == 0;
+}
+
+bool take_word(struct session *session, const char *word)
+{
+	if (*session->words == NULL || !abbreviates(*session->words, word))
+		return false;
+	session->words++;
+	return true;
+}
+
+int expect_word(struct session *session, const char *word)
+{
+	if (take_word(session, word))
+		return 0;
+	if (*session->words == NULL)
+		return complain("'%s' is missing. See uroce-stat help", word);
+	return complain("unknown parameter '%s': expected '%s'", CONTROL_QUOTE(*session->words),
+			word);
+}
+
+char *take_value(struct session *session, const char *what)
+{
+	if (*session->words != NULL && *control_trim(*session->words) != '\0')
+		return control_trim(*session->words++);
+	complain("missing %s. See uroce-stat help", what);
+	return NULL;
+}
+
+int expect_end(struct session *session)
+{
+	if (*session->words == NULL)
+		return 0;
+	return complain("unknown parameter '%s'. See uroce-stat help",
+			CONTROL_QUOTE(*session->words));
+}
+
+static int take_device(struct session *session, char **device)
+{
+	char *port = take_value(session, "the link, such as uroce0/1");
+
+	if (port == NULL)
+		return -EINVAL;
+	*device = strsep(&port, "/");
+	if (port != NULL && *port != '\0' && strcmp(port, "1") != 0)
+		return complain("'%s' has no port '%s': a device has only port 1",
+				CONTROL_QUOTE(*device), CONTROL_QUOTE(port));
+	return 0;
+}
+
+int take_link(struct session *session, char **device)
+{
+	*device = NULL;
+	if (!take_word(session, "link") || *session->words == NULL)
+		return 0;
+	return take_device(session, device);
+}
+
+int expect_link(struct session *session, char **device)
+{
+	return expect_word(session, "link") < 0 ? -EINVAL : take_device(session, device);
+}
