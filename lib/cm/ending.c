@@ -45,7 +45,9 @@ static void fail(struct uroce_cm_id *id, const char *reason, struct uroce_cm_eve
 
 	port_count(&transport->port, CNT_RC_FAILED_OPENS,
 		   id->state == CM_REQ_SENT || id->state == CM_REP_SENT);
-	event_log_add(&transport->shared->events, id->qpn, reason, event.detail);
+	/* A request without a QP only asks whether the peer lives. */
+	if (id->qpn != 0 || id->passive)
+		event_log_add(&transport->shared->events, id->qpn, reason, event.detail);
 	close_id(id, event);
 }
 

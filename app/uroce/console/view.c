@@ -2,6 +2,7 @@
 /* Replies as text. A command needs a view of its own only if its shape doesn't say enough. */
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
 #include "control_table.h"
 #include "session.h"
@@ -33,6 +34,18 @@ static void print_fields(json_t *reply)
 	table_print(&table, stdout, table_width(stdout));
 }
 
+static void add_field(struct table *table, json_t *item, const char *key)
+{
+	time_t seconds = (time_t)(control_get_number(item, key) / 1000);
+	char clock[16];
+
+	if (strcmp(key, "time") == 0 &&
+	    strftime(clock, sizeof(clock), "%T", localtime_r(&seconds, &(struct tm){0})) != 0)
+		table_cell(table, "%s", clock);
+	else
+		table_value(table, json_object_get(item, key));
+}
+
 static void print_items(const char *columns, json_t *items)
 {
 	json_t *sample = json_object_iter_value(json_object_iter(items));
@@ -54,7 +67,7 @@ static void print_items(const char *columns, json_t *items)
 	json_object_foreach (items, key, item) {
 		table_cell(&table, "%s", key);
 		for (unsigned int i = 1; i < fields.count; i++)
-			table_value(&table, json_object_get(item, fields.word[i]));
+			add_field(&table, item, fields.word[i]);
 	}
 	table_print(&table, stdout, table_width(stdout));
 }

@@ -48,7 +48,7 @@ static const struct uroce_stat_desc descs[] = {
 	PACKETS("ipInDiscards", IN_DISCARDS, "Packets that the port lost for want of room"),
 	PACKETS("ipInDelivers", IN_DELIVERS, "IP packets passed on to UDP or ICMP"),
 	PACKETS("ipOutRequests", OUT_REQUESTS, "IP packets given to the link"),
-	PACKETS("ipOutDiscards", OUT_DISCARDS, "Packets that the link refused for good"),
+	PACKETS("ipOutDiscards", OUT_DISCARDS, "Frames that the link refused for good, ARP's too"),
 	EVENTS("ipOutNoRoutes", OUT_NO_ROUTES,
 	       "Attempts to reach an address that is on no subnet of ours, without a gateway"),
 	GAUGE("ipReasmTimeout", NOTHING, "s", "How long fragments are kept: always 0"),
