@@ -176,20 +176,25 @@ static int open_directories(struct mirror *mirror, int root)
 	return mirror->devices < 0 ? mirror->devices : 0;
 }
 
-static bool exists(int directory)
+static bool is_at(int directory, const char *root, const char *name)
 {
-	struct stat status;
+	char path[PATH_MAX];
+	struct stat opened;
+	struct stat named;
 
-	return directory >= 0 && fstat(directory, &status) == 0 && status.st_nlink > 0;
+	snprintf(path, sizeof(path), "%s/%s", root, name);
+	return directory >= 0 && fstat(directory, &opened) == 0 && stat(path, &named) == 0 &&
+	       opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
-/* Again, if somebody has removed the directories. */
+/* Again, if somebody has moved or removed the directories. */
 static int open_mirror(struct mirror *mirror)
 {
 	int result;
 	int root;
 
-	if (exists(mirror->workshop) && exists(mirror->devices))
+	if (is_at(mirror->workshop, mirror->path, OURS) &&
+	    is_at(mirror->devices, mirror->path, "class/infiniband"))
 		return 0;
 	close_mirror(mirror);
 	root = open_root(mirror->path);

@@ -217,29 +217,10 @@ static void rest(struct source *source)
 		close_fd(&client->fd);
 }
 
-/*
- * DPDK loses a client slot for good when it can't write its greeting. So send our end down its own
- * connection, where it stays open until the process runs again and reads this empty request.
- */
-static void outlive_us(int fd)
-{
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = {0};
-	struct msghdr message = {.msg_control = control, .msg_controllen = sizeof(control)};
-	struct cmsghdr *rights = (struct cmsghdr *)control;
-
-	rights->cmsg_len = CMSG_LEN(sizeof(fd));
-	rights->cmsg_level = SOL_SOCKET;
-	rights->cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-	sendmsg(fd, &message, MSG_NOSIGNAL);
-}
-
 static void close_client(struct source *source)
 {
 	struct telemetry *client = (struct telemetry *)source;
 
-	if (client->fd >= 0 && client->owed)
-		outlive_us(client->fd);
 	close_fd(&client->fd);
 	close_fd(&client->slow_fd);
 	free(client);
