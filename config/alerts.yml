@@ -12,7 +12,7 @@ groups:
           summary: "The exporter at {{ $labels.instance }} does not answer"
           description: No other alert of that host can fire. Check uroce-exporter.service.
 
-      # By prefix, because a device's name changes when another instance takes the same one.
+      # One alert for all its devices, and none while the exporter itself is down.
       - alert: UroceInstanceGone
         expr: |
           group by (job, instance, prefix) (last_over_time(rdma_start_time_seconds[15m]))
@@ -31,7 +31,8 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "The link of {{ $labels.device }} at {{ $labels.instance }} is down"
+          summary: >-
+            The link of {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }} is down
           description: Check the cable and the switch port, or a virtual port's peer.
 
       - alert: UroceQpsFailing
@@ -39,7 +40,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Connected QPs failed on {{ $labels.device }} at {{ $labels.instance }}"
+          summary: >-
+            Connected QPs failed on {{ $labels.prefix }}/{{ $labels.device }}
+            at {{ $labels.instance }}
           description: "`uroce-stat events` says why."
 
       # A receiver without buffers also causes retransmissions, but no completer_retry_err.
@@ -52,7 +55,7 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ $labels.device }} at {{ $labels.instance }} retransmits
+            {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }} retransmits
             {{ $value | humanizePercentage }} of its packets
           description: The network loses packets, or a peer is silent. `uroce-stat top` has the QPs.
 
@@ -62,7 +65,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "QPs of {{ $labels.device }} at {{ $labels.instance }} wait for their receivers"
+          summary: >-
+            QPs of {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }}
+            wait for their receivers
           description: A peer posts receives too late. `uroce-stat top` has the QPs.
 
       - alert: UroceCorruptPackets
@@ -70,8 +75,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.device }} at {{ $labels.instance }} gets packets with a wrong ICRC"
-          description: Something on the path damages or rewrites packets. Look for NAT or a bad part.
+          summary: >-
+            {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }}
+            gets packets with a wrong ICRC
+          description: Something on the path damages or rewrites packets. Look for NAT or bad parts.
 
       - alert: UrocePortOverrun
         expr: rate(rdma_port_missed_pkts_total[5m]) + rate(rdma_port_no_mbuf_total[5m]) > 1
@@ -79,7 +86,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "The port of {{ $labels.device }} at {{ $labels.instance }} loses frames"
+          summary: >-
+            The port of {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }}
+            loses frames
           description: They come faster than it is polled. Raise --rxd or --total-num-mbufs.
 
       # Any shared network has frames for others, so drop_not_ours is left out.
@@ -98,5 +107,6 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.device }} at {{ $labels.instance }} drops packets"
+          summary: >-
+            {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }} drops packets
           description: The drop counters in `uroce-stat show` name the cause.

@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""uroce-stat's services, and Debian's programs that read them, all on loopback."""
+
+import http.client
+import json
+import os
+import shutil
+import socket
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import pytest
+
+from harness import BUILD, eventually
+from harness.waiting import PATIENCE
+
+STAT = BUILD / "app" / "uroce-stat" / "uroce-stat"
+LOOPBACK = "127.0.0.1"
+
+
+def debian_program(name: str) -> str:
+    """From where quickstart unpacks it, or else from the PATH."""
+    found = shutil.which(name, path=BUILD / "tools" / "usr" / "bin") or shutil.which(name)
+    if not found:
+        pytest.skip(f"{name} is missing")
+    return found
+
+
+def free_address() -> str:
+    with socket.create_server((LOOPBACK, 0)) as server:
+        return f"{LOOPBACK}:{server.getsockname()[1]}"
+
+
+def get(address: str, path: str) -> tuple[int, str]:
+    """The status and the body. The status is 0 if nothing listens."""
+    with closing(http.client.HTTPConnection(address, timeout=PATIENCE)) as connection:
+        try:
+            connection.request("GET", path)
+        except ConnectionRefusedError:
+            return 0, ""
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def samples(metrics: str) -> dict[str, str]:
+    """Values by series, as they are written. No series may come twice."""
+    pairs = [line.rsplit(" ", 1) for line in metrics.splitlines() if not line.startswith("#")]
+    values = {series: value for series, value in pairs}
+    assert len(values) == len(pairs)
+    return values
+
+
+@contextmanager
+def running(*command: object, runtime: Path | None = None) -> Iterator[None]:
+    """`runtime` is where uroce-stat looks for instances."""
+    environment = {**os.environ, "RUNTIME_DIRECTORY": str(runtime)} if runtime else None
+    with subprocess.Popen(list(map(str, command)), env=environment) as process:
+        try:
+            yield
+            assert process.poll() is None, f"{command} ended by itself"
+        finally:
+            process.kill()
+
+
+@contextmanager
+def exporting(runtime: Path, address: str) -> Iterator[None]:
+    with running(STAT, "export", "--listen", address, runtime=runtime):
+        eventually(lambda: get(address, "/metrics")[0] == 200, "the exporter to answer")
+        yield
+
+
+class Prometheus:
+    """A client of a running server."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+    def api(self, path: str, **keys: str) -> Any:
+        status, body = get(self.address, f"/api/v1/{path}?{urlencode(keys)}")
+        assert status == 200, (path, keys, body)
+        return json.loads(body)["data"]
+
+    def query(self, expression: str) -> list[dict[str, Any]]:
+        return list(self.api("query", query=expression)["result"])
+
+    def firing(self, alert: str = ".*") -> list[dict[str, str]]:
+        """The labels of each."""
+        found = self.query(f'ALERTS{{alertname=~"{alert}", alertstate="firing"}}')
+        return [series["metric"] for series in found]
