@@ -10,6 +10,14 @@ test_support = declare_dependency(
     dependencies: [test_runner, dependency('libpcap')],
 )
 
+counter_page = meson.project_source_root() / 'doc/counters.md'
+counter_reference = executable('counter_reference', '../devtools/counter_reference.c',
+    dependencies: uroce,
+)
+run_target('counter-reference', command: [counter_reference, 'renew', counter_page])
+test('counter_reference', counter_reference, args: ['check', counter_page], suite: 'doc')
+test('reason_words', find_program('unit/reason_words.py'), suite: 'doc')
+
 subdir('unit')
 subdir('sim')
 subdir('system')

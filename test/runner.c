@@ -55,12 +55,24 @@ static int run_topic(const struct topic *topic, const char *pattern)
 	return runs > 0 && failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* Their failures are reported where they run by themselves. */
+static void run_reviewed_topics(void)
+{
+	for (const struct topic *topic = topics; topic != NULL; topic = topic->next)
+		if (!topic->reviews)
+			run_topic(topic, "");
+}
+
 int main(int argc, char **argv)
 {
 	setlinebuf(stdout);
-	for (const struct topic *topic = topics; topic != NULL; topic = topic->next)
-		if (argc > 1 && strcmp(argv[1], topic->name) == 0)
-			return run_topic(topic, argc > 2 ? argv[2] : "");
+	for (const struct topic *topic = topics; topic != NULL; topic = topic->next) {
+		if (argc < 2 || strcmp(argv[1], topic->name) != 0)
+			continue;
+		if (topic->reviews)
+			run_reviewed_topics();
+		return run_topic(topic, argc > 2 ? argv[2] : "");
+	}
 
 	fprintf(stderr, "Usage: %s TOPIC [PART_OF_A_NAME]\nTopics:", argv[0]);
 	for (const struct topic *topic = topics; topic != NULL; topic = topic->next)

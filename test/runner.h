@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,6 +22,7 @@ struct topic {
 	const char *name;
 	const struct CMUnitTest *tests;
 	size_t count;
+	bool reviews; /* what the other topics did, so they run first */
 	struct topic *next;
 };
 
@@ -30,11 +32,13 @@ void runner_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The same seed gives the same numbers everywhere. Returns one below `bound`. */
 uint32_t random_below(uint64_t *seed, uint64_t bound);
 
-#define TOPIC(topic_name, ...)                                                                     \
+#define TOPIC(topic_name, ...) ADD_TOPIC(topic_name, false, __VA_ARGS__)
+#define REVIEW_TOPIC(topic_name, ...) ADD_TOPIC(topic_name, true, __VA_ARGS__)
+#define ADD_TOPIC(topic_name, reviews, ...)                                                        \
 	static void __attribute__((constructor)) add_topic(void)                                   \
 	{                                                                                          \
 		static const struct CMUnitTest tests[] = {__VA_ARGS__};                            \
-		static struct topic topic = {topic_name, tests, COUNT_OF(tests), NULL};            \
+		static struct topic topic = {topic_name, tests, COUNT_OF(tests), reviews, NULL};   \
                                                                                                    \
 		runner_add(&topic);                                                                \
 	}

@@ -234,6 +234,36 @@ static void message_for_another_connection_ends_nothing(void **state)
 	assert_string_equal(server.events, "request");
 }
 
+static void mad_that_we_do_not_know_is_counted_and_not_answered(void **state)
+{
+	static const struct {
+		const char *what;
+		unsigned int offset;
+		uint8_t value;
+	} cases[] = {
+		{"base version", 0, 2},
+		{"class", 1, 4},
+		{"class version", 2, 1},
+		{"method", 3, 1},
+		{"attribute below REQ", MAD_ATTRIBUTE + 1, REQ - 1},
+		{"attribute above DREP", MAD_ATTRIBUTE + 1, DREP + 1},
+		{"attribute's high byte", MAD_ATTRIBUTE, 1},
+	};
+	struct sim *sim = *state;
+
+	serve_a_script(sim, true);
+	FOR_EACH (bad, cases) {
+		struct sim_mad mad = sim_rxe_mad("cm-rping", RXE_REQ);
+
+		runner_case("%s", bad->what);
+		mad.bytes[bad->offset] = bad->value;
+		sim_clear(sim);
+		sim_inject_mad(sim->b, &mad);
+		assert_counters(sim->b, "unsupported_mads=1 rcvd_pkts=1 rdma_recvs=1 sent_pkts=0");
+	}
+	assert_string_equal(server.events, "");
+}
+
 static void mra_stretches_the_wait(void **state)
 {
 	struct sim *sim = *state;
@@ -280,5 +310,6 @@ TOPIC("cm_messages", sim_test(rxe_connects_and_disconnects),
       sim_test(rejection_is_the_one_that_rxe_sends), sim_test(request_is_the_one_that_rxe_sends),
       sim_test(parameters_cross_over_and_the_qps_work),
       sim_test(request_that_can_not_work_is_rejected_with_its_reason),
-      sim_test(message_for_another_connection_ends_nothing), sim_test(mra_stretches_the_wait),
-      sim_test(impossible_connection_is_refused_at_once))
+      sim_test(message_for_another_connection_ends_nothing),
+      sim_test(mad_that_we_do_not_know_is_counted_and_not_answered),
+      sim_test(mra_stretches_the_wait), sim_test(impossible_connection_is_refused_at_once))

@@ -97,7 +97,57 @@ static void message_that_was_received_is_acknowledged_before_destroy(void **stat
 	assert_succeeds(sim->a->end->send_cq, id);
 }
 
-TOPIC("completions", sim_test(cq_holds_its_depth_and_wraps_in_order),
+static void count_call(void *calls)
+{
+	++*(unsigned int *)calls;
+}
+
+static void notification_comes_once_for_the_next_completion(void **state)
+{
+	struct sim *sim = *state;
+	struct sim_end *end = sim->a->end;
+	unsigned int calls = 0, other_calls = 0;
+
+	post_writes(end, 1);
+	uroce_cq_notify(end->send_cq, count_call, &calls);
+	uroce_cq_notify(end->recv_cq, count_call, &other_calls);
+	sim_settle(sim);
+	assert_int_equal(calls, 0);
+	post_writes(end, 3);
+	post_writes(end, 1);
+	assert_int_equal(calls, 1);
+	uroce_cq_notify(end->send_cq, count_call, &calls);
+	post_writes(end, 1);
+	assert_int_equal(calls, 2);
+	assert_int_equal(other_calls, 0);
+	for (uint64_t id = 1; id <= 6; id++)
+		assert_succeeds(end->send_cq, id);
+}
+
+static void notification_is_for_receives_and_errors_but_not_unsignalled_requests(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_sge sge = sim_sge(sim->a, 0, 8);
+	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_SEND, &sge, 0);
+	unsigned int sends = 0, receives = 0;
+
+	uroce_cq_notify(sim->a->end->send_cq, count_call, &sends);
+	uroce_cq_notify(sim->b->end->recv_cq, count_call, &receives);
+	sim_post_recv(sim->b->end, 0, 8);
+	wr.flags = 0;
+	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	sim_settle(sim);
+	assert_int_equal(sends, 0);
+	assert_int_equal(receives, 1);
+	sim_script(sim->b);
+	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	sim_run(sim);
+	assert_int_equal(sends, 1);
+}
+
+TOPIC("completions", sim_test(notification_comes_once_for_the_next_completion),
+      sim_test(notification_is_for_receives_and_errors_but_not_unsignalled_requests),
+      sim_test(cq_holds_its_depth_and_wraps_in_order),
       sim_test(overrun_keeps_what_fitted_and_fails_the_qp),
       sim_test(receive_that_overruns_is_not_acknowledged),
       sim_test(destroying_a_qp_takes_only_its_completions),

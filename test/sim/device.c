@@ -212,25 +212,9 @@ static void device_reports_its_link(void **state)
 	assert_counters(sim->a, "link_downed=2 port_missed_pkts=3 port_no_mbuf=4");
 }
 
-static void every_counter_is_described(void **state)
-{
-	struct sim *sim = *state;
-	struct uroce_stats_group *group = uroce_device_group(sim->a->device, 0);
-	const struct uroce_stats_provider *table = uroce_stats_provider(group);
-
-	assert_string_equal(table->name, "hw_counters");
-	for (unsigned int i = 0; i < table->count; i++) {
-		runner_case("%s", table->descs[i].name);
-		assert_int_equal(uroce_stats_find(group, table->descs[i].name), i);
-		assert_in_range(strlen(table->descs[i].help), 1, 127);
-		assert_string_not_equal(table->descs[i].unit, "");
-	}
-}
-
 TOPIC("device", sim_test(bad_configuration_is_refused),
       sim_test(open_survives_each_failed_allocation),
       sim_test(objects_survive_each_failed_allocation),
       sim_test(connection_manager_survives_each_failed_allocation),
       sim_test(moving_data_allocates_nothing), sim_test(sizes_past_the_limits_are_refused),
-      sim_test(engine_refuses_a_qp_too_many_and_recovers), sim_test(device_reports_its_link),
-      sim_test(every_counter_is_described))
+      sim_test(engine_refuses_a_qp_too_many_and_recovers), sim_test(device_reports_its_link))

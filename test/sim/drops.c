@@ -216,25 +216,23 @@ static void qp_that_is_not_ready_takes_nothing(void **state)
 	assert_dropped(sim, &frame, "drop_unknown_qp");
 }
 
-static void every_drop_has_a_test_here(void **state)
+static void requests_behind_a_fatal_nak_that_has_not_left_are_dropped(void **state)
 {
 	struct sim *sim = *state;
-	const struct uroce_stats_provider *table =
-		uroce_stats_provider(uroce_device_group(sim->a->device, 0));
-	static const char *const own_tests[] = {"drop_bad_icrc", "drop_bad_udp_checksum",
-						"drop_bad_qkey", "drop_qp_state"};
+	struct sim_bytes frame = good_write(sim);
 
-	for (unsigned int i = 0; i < table->count; i++) {
-		const char *name = table->descs[i].name;
-		bool tested = strncmp(name, "drop_", 5) != 0;
-
-		FOR_EACH (edit, bad_fields)
-			tested |= strcmp(edit->drop, name) == 0;
-		FOR_EACH (other, own_tests)
-			tested |= strcmp(*other, name) == 0;
-		runner_case("%s", name);
-		assert_true(tested);
-	}
+	sim_script(sim->a);
+	sim->b->port.room = 0;
+	sim_inject(sim->b, WRITE_ONLY, .key = ~sim->b->key, .dma_length = 8, .length = 8);
+	assert_counters(sim->b, "rcvd_pkts=1 sent_pkts=0 resp_remote_access_errors=1");
+	assert_dropped(sim, &frame, "drop_qp_state");
+	sim_make(&frame, sim->b, (struct sim_packet){SEND_ONLY, .psn = 1});
+	assert_dropped(sim, &frame, "drop_qp_state");
+	assert_state(sim->b->end, UROCE_QP_RTS);
+	sim->b->port.room = SIM_UNLIMITED;
+	sim_settle(sim);
+	assert_wire(sim, sim->b_to_a, "nak_access:0");
+	assert_state(sim->b->end, UROCE_QP_ERROR);
 }
 
 TOPIC("drops", sim_test(bad_field_is_dropped_under_its_name),
@@ -242,4 +240,4 @@ TOPIC("drops", sim_test(bad_field_is_dropped_under_its_name),
       sim_test(checksums_are_checked), sim_test(frame_cut_anywhere_is_malformed),
       sim_test(pad_longer_than_the_payload_is_malformed),
       sim_test(qp_1_takes_only_mads_with_its_q_key), sim_test(qp_that_is_not_ready_takes_nothing),
-      sim_test(every_drop_has_a_test_here))
+      sim_test(requests_behind_a_fatal_nak_that_has_not_left_are_dropped))

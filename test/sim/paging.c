@@ -141,7 +141,20 @@ static void only_the_qp_that_waits_is_held(void **state)
 		}
 }
 
-TOPIC("paging", sim_test(requester_waits_for_its_source),
-      sim_test(responder_waits_for_each_kind_of_buffer),
+static void stall_is_the_time_until_the_qp_goes_on(void **state)
+{
+	struct sim *sim = *state;
+
+	page_out(sim->a, 0);
+	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_settle(sim);
+	sim->now += PAGE_TIME;
+	sim_settle(sim);
+	assert_counters(sim->a, "sent_pkts=1 stalled_page_fault_ns=5000000 stalled_rnr_ns=0 "
+				"stalled_timeout_ns=0");
+}
+
+TOPIC("paging", sim_test(stall_is_the_time_until_the_qp_goes_on),
+      sim_test(requester_waits_for_its_source), sim_test(responder_waits_for_each_kind_of_buffer),
       sim_test(completer_waits_for_where_a_read_lands),
       sim_test(atomic_runs_once_whichever_end_waits), sim_test(only_the_qp_that_waits_is_held))

@@ -3,6 +3,8 @@ unit_topics = [
     'base/timer',
     'memory/regions',
     'net/neighbour',
+    'stats/cache',
+    'stats/sets',
     'stats/slabs',
     'wire/captures',
     'wire/icrc',
@@ -18,7 +20,13 @@ foreach topic : unit_topics
     test(topic.underscorify(), unit, args: topic.underscorify(), suite: 'unit', timeout: 120)
 endforeach
 
-stats_tsan = executable('stats-tsan', 'stats/slabs.c', stats_sources, '../../lib/base/host.c',
+stats_tsan = executable('stats-tsan',
+    'stats/cache.c',
+    'stats/sets.c',
+    'stats/slabs.c',
+    '../heap.c',
+    '../../lib/base/host.c',
+    stats_sources,
     include_directories: includes,
     dependencies: [test_runner, threads, dpdk.partial_dependency(compile_args: true, includes: true)],
     c_args: '-fsanitize=thread',
@@ -27,9 +35,11 @@ stats_tsan = executable('stats-tsan', 'stats/slabs.c', stats_sources, '../../lib
 )
 # ThreadSanitizer can't start where addresses are randomised over 32 bits. Docker forbids setarch -R.
 can_fix_addresses = run_command('setarch', '-R', 'true', check: false).returncode() == 0
-test('stats_tsan', find_program('env'),
-    args: [can_fix_addresses ? ['setarch', '-R'] : [], stats_tsan, 'stats_slabs'],
-    suite: 'unit',
-    timeout: 120,
-)
+foreach topic : ['stats_cache', 'stats_sets', 'stats_slabs']
+    test(topic + '_tsan', find_program('env'),
+        args: [can_fix_addresses ? ['setarch', '-R'] : [], stats_tsan, topic],
+        suite: 'unit',
+        timeout: 120,
+    )
+endforeach
 subdir('control')

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <fnmatch.h>
 #include <inttypes.h>
 
+#include "ledger.h"
 #include "sim.h"
 
 static struct uroce_stats_group *hw_counters(const struct sim_node *node)
@@ -8,18 +10,50 @@ static struct uroce_stats_group *hw_counters(const struct sim_node *node)
 	return uroce_device_group(node->device, 0);
 }
 
-static int index_of(const struct sim_node *node, const char *name)
+static unsigned int group_index(const struct sim_node *node, const char *name)
 {
-	int index = uroce_stats_find(hw_counters(node), name);
+	for (unsigned int i = 0; uroce_device_group(node->device, i) != NULL; i++)
+		if (strcmp(uroce_stats_provider(uroce_device_group(node->device, i))->name, name) ==
+		    0)
+			return i;
+	fail_msg("No group is named %s", name);
+	return 0;
+}
+
+struct uroce_stats_group *sim_group(const struct sim_node *node, const char *name)
+{
+	return uroce_device_group(node->device, group_index(node, name));
+}
+
+static int index_in(const struct uroce_stats_group *group, const char *name)
+{
+	int index = uroce_stats_find(group, name);
 
 	if (index < 0)
 		fail_msg("No counter is named %s", name);
 	return index;
 }
 
+static int index_of(const struct sim_node *node, const char *name)
+{
+	return index_in(hw_counters(node), name);
+}
+
+void sim_switch(const struct sim_node *node, const char *pattern, bool on)
+{
+	const struct uroce_stats_provider *table = uroce_stats_provider(hw_counters(node));
+	unsigned int indices[SIM_MAX_COUNTERS], count = 0;
+
+	for (unsigned int i = 0; i < table->count; i++)
+		if ((table->descs[i].flags & UROCE_STAT_OPTIONAL) &&
+		    fnmatch(pattern, table->descs[i].name, 0) == 0)
+			indices[count++] = i;
+	assert_true(count > 0);
+	assert_ok(uroce_stats_switch(hw_counters(node), indices, count, on));
+}
+
 void sim_read_counters(const struct sim_node *node, int engine, uint64_t *values)
 {
-	assert_true(uroce_stats_provider(hw_counters(node))->count <= SIM_MAX_COUNTERS);
 	assert_ok(uroce_stats_read(hw_counters(node), engine, values));
 }
 
@@ -29,7 +63,7 @@ uint64_t sim_counter(const struct sim_node *node, const char *name)
 	int index = index_of(node, name);
 
 	sim_read_counters(node, UROCE_STATS_ALL_ENGINES, values);
-	return values[index] - node->baseline[index];
+	return values[index] - node->baseline[0][index];
 }
 
 uint64_t sim_qp_counter(const struct sim_end *end, const char *name)
@@ -90,36 +124,73 @@ static bool may_be_left_out(const char *name)
 	return strncmp(name, "stalled_", 8) == 0;
 }
 
-void check_counters(const char *file, int line, const struct sim_node *node, const char *format,
-		    ...)
+/* Takes `pairs` apart. Fills in what they say, and which descriptors they name. */
+static void parse_pairs(const struct uroce_stats_group *group, char *pairs, uint64_t *expected,
+			bool *named)
 {
-	const struct uroce_stats_provider *table = uroce_stats_provider(hw_counters(node));
-	uint64_t values[SIM_MAX_COUNTERS], expected[SIM_MAX_COUNTERS] = {0}, value;
-	bool named[SIM_MAX_COUNTERS] = {0}, right = true;
-	char text[1024];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	for (char *rest = text, *pair; (pair = strtok_r(rest, " ", &rest)) != NULL;) {
-		int index = index_of(node, strsep(&pair, "="));
+	for (char *pair; (pair = strtok_r(pairs, " ", &pairs)) != NULL;) {
+		int index = index_in(group, strsep(&pair, "="));
 
 		named[index] = true;
 		expected[index] = strtoull(pair, &pair, 10);
 		assert_string_equal(pair, "");
 	}
+}
 
-	sim_read_counters(node, UROCE_STATS_ALL_ENGINES, values);
+static bool values_match(const struct uroce_stats_group *group, const uint64_t *values,
+			 bool of_port, const char *format, va_list arguments)
+{
+	const struct uroce_stats_provider *table = uroce_stats_provider(group);
+	uint64_t expected[SIM_MAX_COUNTERS] = {0};
+	bool named[SIM_MAX_COUNTERS] = {0}, right = true;
+	char pairs[1024];
+
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start. */
+	assert_true(vsnprintf(pairs, sizeof(pairs), format, arguments) < (int)sizeof(pairs));
+	parse_pairs(group, pairs, expected, named);
 	for (unsigned int i = 0; i < table->count; i++) {
-		value = values[i] - node->baseline[i];
-		if (value == expected[i] || (!named[i] && may_be_left_out(table->descs[i].name)))
-			continue;
-		print_error("%s is %" PRIu64 ", not %" PRIu64 "\n", table->descs[i].name, value,
-			    expected[i]);
-		right = false;
+		const struct uroce_stat_desc *desc = &table->descs[i];
+
+		if (values[i] != expected[i] && (named[i] || !may_be_left_out(desc->name))) {
+			print_error("%s is %" PRId64 ", not %" PRId64 "\n", desc->name,
+				    (int64_t)values[i], (int64_t)expected[i]);
+			right = false;
+		} else if (of_port && expected[i] != 0) {
+			ledger_entry(desc)->asserted = true;
+		}
 	}
-	_assert_true(right, "the counters", file, line);
+	return right;
+}
+
+void check_group(const char *file, int line, const struct sim_node *node, const char *group,
+		 const char *format, ...)
+{
+	const uint64_t *baseline = node->baseline[group_index(node, group)];
+	uint64_t values[SIM_MAX_COUNTERS] = {0};
+	va_list arguments;
+	bool right;
+
+	assert_ok(uroce_stats_read(sim_group(node, group), UROCE_STATS_ALL_ENGINES, values));
+	for (unsigned int i = 0; i < SIM_MAX_COUNTERS; i++)
+		values[i] -= baseline[i];
+	va_start(arguments, format);
+	right = values_match(sim_group(node, group), values, true, format, arguments);
+	va_end(arguments);
+	_assert_true(right, group, file, line);
+}
+
+void check_set(const char *file, int line, const struct sim_node *node, uint32_t set,
+	       const char *format, ...)
+{
+	uint64_t values[SIM_MAX_COUNTERS];
+	va_list arguments;
+	bool right;
+
+	_assert_int_equal(uroce_set_read(node->device, set, values), 0, file, line);
+	va_start(arguments, format);
+	right = values_match(hw_counters(node), values, false, format, arguments);
+	va_end(arguments);
+	_assert_true(right, "the set", file, line);
 }
 
 void check_wire(const char *file, int line, const struct sim *sim, const struct sim_lane *lane,

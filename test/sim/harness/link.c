@@ -53,8 +53,9 @@ static void carry(struct sim_lane *lane, const struct sim_record *record)
 {
 	bool chosen =
 		record->is_roce && lane->count <= 64 && (lane->drop_mask >> (lane->count - 1) & 1);
+	bool too_long = lane->longest != 0 && record->length > lane->longest;
 
-	if (lane->cut || chosen || happens(lane, lane->loss)) {
+	if (lane->cut || chosen || too_long || happens(lane, lane->loss)) {
 		lane->lost++;
 		return;
 	}

@@ -24,6 +24,7 @@ struct sim_lane {
 	bool cut;
 	unsigned int loss, duplication, reordering; /* percent */
 	uint64_t seed;
+	uint32_t longest;   /* longer frames are lost; 0: no limit */
 	uint64_t drop_mask; /* bit N: the RoCE frame that is logged at index N */
 
 	struct sim_record **log; /* RoCE frames */

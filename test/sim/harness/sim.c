@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "sim.h"
 
+#include "ledger.h"
+
 /* Past these, a test has hung. */
 #define MAX_STEPS 1000000
 #define MAX_RUN (600 * SECONDS)
@@ -55,8 +57,13 @@ static void open_device(struct sim_node *node, unsigned int index)
 	};
 	memcpy(node->port.link.mac, node->host.mac, 6);
 	assert_ok(uroce_device_open(&device, &node->device));
-	for (unsigned int i = 0; uroce_device_group(node->device, i) != NULL; i++)
-		assert_ok(uroce_stats_set_lifespan(uroce_device_group(node->device, i), 0));
+	for (unsigned int i = 0; uroce_device_group(node->device, i) != NULL; i++) {
+		struct uroce_stats_group *group = uroce_device_group(node->device, i);
+
+		assert_true(i < SIM_MAX_GROUPS);
+		assert_true(uroce_stats_provider(group)->count <= SIM_MAX_COUNTERS);
+		assert_ok(uroce_stats_set_lifespan(group, 0));
+	}
 }
 
 static void open_node(struct sim *sim, unsigned int index)
@@ -68,6 +75,8 @@ static void open_node(struct sim *sim, unsigned int index)
 	heap_init(&node->heap);
 	sim_port_init(&node->port, &node->peer->port, sim->config.engines ?: 1, &sim->now);
 	node->port.link.mtu = sim->config.link_mtu ?: node->port.link.mtu;
+	if (node == sim->b && sim->config.b_link_mtu != 0)
+		node->port.link.mtu = sim->config.b_link_mtu;
 	node->port.link.capacity = sim->config.capacity ?: node->port.link.capacity;
 	open_device(node, index);
 
@@ -83,6 +92,7 @@ static void open_node(struct sim *sim, unsigned int index)
 
 static void close_node(struct sim_node *node)
 {
+	ledger_note_moves(node->device);
 	sim_ends_destroy(node);
 	if (node->mr != NULL)
 		uroce_mr_deregister(node->mr);
@@ -118,7 +128,7 @@ static struct sim *open_sim(const struct sim_config *config)
 		.attr = {.access = SIM_ALL_REMOTE, .mtu = SIM_MTU, .sq_psn = 0x100},
 		.cq_depth = 256,
 		.config = *config,
-		.clock = {.now = read_clock, .context = sim},
+		.clock = {.now = read_clock, .context = sim, .hz = config->hz},
 	};
 	sim->init.max_send_sge = sim->init.max_recv_sge = 4;
 	sim->attr.max_rd_atomic = sim->attr.max_dest_rd_atomic = 16;
@@ -177,7 +187,9 @@ void sim_clear(struct sim *sim)
 {
 	FOR_EACH (node, sim->nodes) {
 		sim_lane_clear(&node->port.out);
-		sim_read_counters(node, UROCE_STATS_ALL_ENGINES, node->baseline);
+		for (unsigned int i = 0; uroce_device_group(node->device, i) != NULL; i++)
+			assert_ok(uroce_stats_read(uroce_device_group(node->device, i),
+						   UROCE_STATS_ALL_ENGINES, node->baseline[i]));
 	}
 }
 

@@ -25,6 +25,7 @@
 	(UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ | UROCE_ACCESS_REMOTE_ATOMIC)
 #define SIM_ALL_ACCESS (UROCE_ACCESS_LOCAL_WRITE | SIM_ALL_REMOTE)
 #define SIM_MAX_COUNTERS 256
+#define SIM_MAX_GROUPS 8
 
 /* One end of a connection. */
 struct sim_end {
@@ -52,16 +53,18 @@ struct sim_node {
 	struct sim_end *end; /* the default one */
 	struct sim_end *ends;
 	unsigned int paused; /* a bit for each engine that is not stepped */
-	uint64_t baseline[SIM_MAX_COUNTERS];
+	uint64_t baseline[SIM_MAX_GROUPS][SIM_MAX_COUNTERS];
 };
 
 /* Zero means the default. */
 struct sim_config {
 	unsigned int engines; /* of each device: 1 */
 	uint32_t link_mtu;    /* 4200 */
+	uint32_t b_link_mtu;  /* the same as a's */
 	uint32_t capacity;    /* 1024 */
 	unsigned int burst;
 	uint16_t vlan;
+	uint64_t hz;		 /* of the clock's cycles */
 	const char *addrs[2];	 /* 192.0.2.1/24 and 192.0.2.2/24 */
 	const char *gateways[2]; /* none */
 	bool strangers;		 /* no ARP has passed yet, and no QP exists */
@@ -148,8 +151,17 @@ uint64_t sim_post_recv(struct sim_end *end, uint32_t offset, uint32_t length);
 /* The 64-bit word at `offset` of the node's buffer. */
 uint64_t *sim_word(const struct sim_node *node, uint32_t offset);
 
+/* Calls that wait for an engine, made by another thread while this one steps: calls.c */
+
+int sim_bind(struct sim_node *node, uint32_t qpn, uint32_t *set);
+int sim_unbind(struct sim_node *node, uint32_t qpn, uint32_t *set);
+int sim_set_auto_mode(struct sim_node *node, unsigned int mode);
+
 /* Assertions: expect.c */
 
+struct uroce_stats_group *sim_group(const struct sim_node *node, const char *name);
+/* Switches the optional counters that match a shell pattern. */
+void sim_switch(const struct sim_node *node, const char *pattern, bool on);
 /* Its increase since sim_clear. */
 uint64_t sim_counter(const struct sim_node *node, const char *name);
 void sim_read_counters(const struct sim_node *node, int engine, uint64_t *values);
@@ -163,7 +175,11 @@ void assert_accounted(const struct sim_node *node);
  * Takes "NAME=VALUE ...", as a format. Every counter that it leaves out must be zero, but for
  * second names, times, and the totals of packets and bytes.
  */
-#define assert_counters(node, ...) check_counters(SIM_HERE, node, __VA_ARGS__)
+#define assert_counters(node, ...) assert_group(node, "hw_counters", __VA_ARGS__)
+/* The same for any group. A gauge that fell has a negative VALUE. */
+#define assert_group(node, group, ...) check_group(SIM_HERE, node, group, __VA_ARGS__)
+/* The same for the whole life of a counter set. */
+#define assert_set(node, set, ...) check_set(SIM_HERE, node, set, __VA_ARGS__)
 /* Takes the lane's whole log as "write_first:0 write_last:1", with PSNs relative to the first. */
 #define assert_wire(sim, lane, expected) check_wire(SIM_HERE, sim, lane, expected)
 /* These take the CQ's next completion, and return it. */
@@ -176,8 +192,10 @@ void assert_accounted(const struct sim_node *node);
 #define assert_untouched(node) assert_landed(node, 0, 0)
 #define assert_ok(call) assert_int_equal(call, 0)
 
-void check_counters(const char *file, int line, const struct sim_node *node, const char *format,
-		    ...) __attribute__((format(printf, 4, 5)));
+void check_group(const char *file, int line, const struct sim_node *node, const char *group,
+		 const char *format, ...) __attribute__((format(printf, 5, 6)));
+void check_set(const char *file, int line, const struct sim_node *node, uint32_t set,
+	       const char *format, ...) __attribute__((format(printf, 5, 6)));
 void check_wire(const char *file, int line, const struct sim *sim, const struct sim_lane *lane,
 		const char *expected);
 struct uroce_wc check_completion(const char *file, int line, struct uroce_cq *cq, uint64_t wr_id,

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checks or renews the tables at the end of doc/counters.md, from the groups' descriptors. */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/groups/groups.h"
+
+#define MARK "<!-- The rest is generated: ninja -C build counter-reference -->\n"
+
+static const struct slab_group *const groups[] = {
+	&hw_counters_group,
+	&port_counters_group,
+	&iw_stats_group,
+	&poll_group,
+};
+
+static const char *also_kept_by(const struct uroce_stat_desc *desc)
+{
+	for (unsigned int i = 0; uroce_qp_counter_name(i) != NULL; i++)
+		if (strcmp(uroce_qp_counter_name(i), desc->name) == 0)
+			return "set, QP";
+	return uroce_sets_have(desc) ? "set" : "";
+}
+
+/* A group's optional counters, or its others. It prints nothing if there are none. */
+static void print_table(FILE *out, const struct slab_group *group, uint32_t optional)
+{
+	bool in_sets = group == &hw_counters_group;
+	unsigned int rows = 0;
+
+	for (unsigned int i = 0; i < group->count; i++) {
+		const struct uroce_stat_desc *desc = &group->descs[i];
+
+		if ((desc->flags & UROCE_STAT_OPTIONAL) != optional)
+			continue;
+		if (rows++ == 0)
+			fprintf(out,
+				"\n## Group `%s`%s\n\n| Name | Unit | Meaning |%s\n| --- | --- | "
+				"--- |%s\n",
+				group->name, optional ? ", optional" : "",
+				in_sets ? " Also per |" : "", in_sets ? " --- |" : "");
+		fprintf(out, "| `%s` | %s%s | %s |", desc->name, desc->unit,
+			desc->flags & UROCE_STAT_GAUGE ? " (gauge)" : "", desc->help);
+		if (in_sets)
+			fprintf(out, " %s |", also_kept_by(desc));
+		fputc('\n', out);
+	}
+}
+
+static const char *read_page(const char *path)
+{
+	static char page[1 << 20];
+	FILE *file = fopen(path, "r");
+
+	if (file == NULL)
+		err(EXIT_FAILURE, "can't read %s", path);
+	if (fread(page, 1, sizeof(page) - 1, file) == 0 || !feof(file))
+		errx(EXIT_FAILURE, "%s is empty, unreadable or longer than 1 MiB", path);
+	fclose(file);
+	return page;
+}
+
+static char *renewed(const char *page)
+{
+	const char *mark = strstr(page, MARK);
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (out == NULL)
+		err(EXIT_FAILURE, "can't make the tables");
+	if (mark == NULL)
+		errx(EXIT_FAILURE, "the page lacks this line, which the tables follow: %s", MARK);
+	fprintf(out, "%.*s%s", (int)(mark - page), page, MARK);
+	for (size_t i = 0; i < RTE_DIM(groups); i++) {
+		print_table(out, groups[i], 0);
+		print_table(out, groups[i], UROCE_STAT_OPTIONAL);
+	}
+	fclose(out);
+	return text;
+}
+
+static void write_page(const char *path, const char *page)
+{
+	FILE *file = fopen(path, "w");
+
+	if (file == NULL || fputs(page, file) < 0 || fclose(file) != 0)
+		err(EXIT_FAILURE, "can't write %s", path);
+}
+
+int main(int argc, char **argv)
+{
+	bool renew = argc == 3 && strcmp(argv[1], "renew") == 0;
+	const char *page;
+	char *fresh;
+
+	if (argc != 3 || (!renew && strcmp(argv[1], "check") != 0))
+		errx(EXIT_FAILURE, "takes check or renew, and then the page");
+	page = read_page(argv[2]);
+	fresh = renewed(page);
+	if (renew)
+		write_page(argv[2], fresh);
+	else if (strcmp(page, fresh) != 0)
+		errx(EXIT_FAILURE, "%s is stale. Renew it with: ninja -C build counter-reference",
+		     argv[2]);
+	free(fresh);
+	return EXIT_SUCCESS;
+}

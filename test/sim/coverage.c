@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Walks the descriptors of every group, after all other topics have run in this process. */
+#include "ledger.h"
+#include "sim.h"
+
+static const struct {
+	const char *name, *why;
+} without_cause[] = {
+	{"ack_deferred", "responses are never put off"},
+	{"stalled_pacing_ns", "nothing limits a QP's rate"},
+	{"multicast_xmit_packets", "RC has no multicast"},
+	{"multicast_rcv_packets", "RC has no multicast"},
+	{"ipReasmOKs", "RoCE forbids fragments"},
+	{"ipReasmTimeout", "no fragment is kept"},
+};
+
+typedef const char *objection(const struct uroce_stats_group *group,
+			      const struct uroce_stat_desc *desc);
+
+static void assert_no_objection(const struct sim *sim, objection *object)
+{
+	struct uroce_stats_group *group;
+	unsigned int objections = 0;
+
+	for (unsigned int i = 0; (group = uroce_device_group(sim->a->device, i)) != NULL; i++) {
+		const struct uroce_stats_provider *table = uroce_stats_provider(group);
+
+		for (unsigned int j = 0; j < table->count; j++) {
+			const char *text = object(group, &table->descs[j]);
+
+			if (text != NULL)
+				print_error("%s of %s %s\n", table->descs[j].name, table->name,
+					    text);
+			objections += text != NULL;
+		}
+	}
+	assert_int_equal(objections, 0);
+}
+
+static unsigned int excused;
+
+static const char *untested(const struct uroce_stats_group *group,
+			    const struct uroce_stat_desc *desc)
+{
+	const struct ledger_entry *entry = ledger_entry(desc);
+
+	FOR_EACH (excuse, without_cause) {
+		if (strcmp(excuse->name, desc->name) != 0)
+			continue;
+		excused++;
+		print_message("%s has no cause: %s\n", desc->name, excuse->why);
+		return entry->moved || entry->asserted ? "moved: test it, and take it off that list"
+						       : NULL;
+	}
+	return entry->asserted ? NULL
+			       : "is untested: make its cause, and state its value with "
+				 "assert_counters or assert_group";
+}
+
+static void every_counter_with_a_cause_was_moved_and_asserted(void **state)
+{
+	assert_no_objection(*state, untested);
+	/* Or the list has a name that is gone. */
+	assert_int_equal(excused, COUNT_OF(without_cause));
+}
+
+static const char *badly_described(const struct uroce_stats_group *group,
+				   const struct uroce_stat_desc *desc)
+{
+	if (uroce_stats_find(group, desc->name) != desc - uroce_stats_provider(group)->descs)
+		return "is there twice";
+	if (desc->unit[0] == '\0')
+		return "has no unit";
+	return desc->help[0] == '\0' || strlen(desc->help) > 127 ? "needs 1 to 127 bytes of help"
+								 : NULL;
+}
+
+static void every_counter_is_described(void **state)
+{
+	assert_no_objection(*state, badly_described);
+}
+
+static char *reference;
+
+static const char *undocumented(const struct uroce_stats_group *group,
+				const struct uroce_stat_desc *desc)
+{
+	char row[128];
+
+	snprintf(row, sizeof(row), "\n| `%s` |", desc->name);
+	return strstr(reference, row) != NULL
+		       ? NULL
+		       : "is not in the reference. Is its group in devtools/counter_reference.c?";
+}
+
+static void every_counter_of_a_device_is_in_the_reference(void **state)
+{
+	FILE *file = fopen(COUNTER_REFERENCE, "r");
+
+	assert_non_null(file);
+	assert_true(getdelim(&reference, &(size_t){0}, '\0', file) > 0);
+	fclose(file);
+	assert_no_objection(*state, undocumented);
+	free(reference);
+}
+
+REVIEW_TOPIC("coverage", sim_test(every_counter_with_a_cause_was_moved_and_asserted),
+	     sim_test(every_counter_is_described),
+	     sim_test(every_counter_of_a_device_is_in_the_reference))

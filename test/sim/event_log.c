@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What gets into the event log, and how long it stays. */
+#include <time.h>
+#include <unistd.h>
+
+#include "events.h"
+
+#define KEPT 4096
+
+static struct uroce_event events[KEPT + 1];
+
+static unsigned int list_from(const struct sim_node *node, uint64_t from)
+{
+	return uroce_device_list_events(node->device, from, events, COUNT_OF(events));
+}
+
+static void run_that_recovers_and_ends_in_order_logs_nothing(void **state)
+{
+	struct sim *sim = *state;
+
+	sim_impair(sim->a_to_b, 10, 10, 10, 1);
+	sim_impair(sim->b_to_a, 10, 10, 10, 2);
+	for (enum uroce_wr_opcode opcode = 0; opcode <= UROCE_WR_FETCH_ADD; opcode++) {
+		sim_post_recv(sim->b->end, 0, 20000);
+		sim_post(sim->a->end, opcode, 0, opcode > UROCE_WR_READ ? 8 : 20000);
+	}
+	sim_run(sim);
+	assert_true(sim_counter(sim->a, "retransmitted_pkts") > 0);
+	sim_set_state(sim->b->end, UROCE_QP_ERROR);
+	/* An ACK that comes too late is nobody's mistake. */
+	sim_ends_destroy(sim->a);
+	sim_replay(sim->b_to_a, 0);
+	sim_settle(sim);
+	assert_no_event(sim->a);
+	assert_no_event(sim->b);
+}
+
+static void each_failed_qp_has_one_event_however_much_it_flushes(void **state)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 3});
+	time_t start = time(NULL);
+	struct sim_end *ends[30];
+
+	sim->b->key ^= 1;
+	FOR_EACH (end, ends) {
+		*end = sim_end_create(sim->a, (end - ends) % 3);
+		sim_connect(*end, sim_end_create(sim->b, 0));
+		sim_post_recv(*end, 0, 8);
+		for (unsigned int i = 0; i < 5; i++)
+			sim_post(*end, UROCE_WR_WRITE, 0, 3000);
+	}
+	sim_run(sim);
+	FOR_EACH (end, ends)
+		uroce_qp_abort((*end)->qp, "too_late", "it has failed already");
+	assert_int_equal(list_from(sim->b, 0), COUNT_OF(ends));
+	assert_int_equal(list_from(sim->a, 0), COUNT_OF(ends));
+	FOR_EACH (end, ends) {
+		const struct uroce_event *event = &events[end - ends];
+		unsigned int found = 0;
+
+		for (unsigned int i = 0; i < COUNT_OF(ends); i++)
+			found += events[i].qpn == (*end)->qpn;
+		assert_int_equal(found, 1);
+		assert_string_equal(event->reason, "remote_access");
+		assert_int_equal(event->sequence, end - ends + 1);
+		assert_int_equal(event->pid, getpid());
+		assert_in_range(event->time_ms / 1000, start, time(NULL) + 1);
+	}
+}
+
+static void fail_again(struct sim_end *end, unsigned int number)
+{
+	char detail[16];
+
+	snprintf(detail, sizeof(detail), "%u", number);
+	uroce_qp_abort(end->qp, "on_purpose", detail);
+	sim_set_state(end, UROCE_QP_RESET);
+	assert_string_equal(sim_status(end).reason, "");
+}
+
+static void log_keeps_the_newest_4096(void **state)
+{
+	struct sim *sim = *state;
+
+	for (unsigned int last = 1; last <= 2 * KEPT + 10; last++) {
+		fail_again(sim->a->end, last);
+		assert_int_equal(uroce_device_list_events(sim->a->device, 0, events, 1), 1);
+		assert_int_equal(events[0].sequence, last <= KEPT ? 1 : last - KEPT + 1);
+	}
+	assert_int_equal(list_from(sim->a, 5), KEPT);
+	for (unsigned int i = 0; i < KEPT; i++) {
+		assert_int_equal(events[i].sequence, KEPT + 11 + i);
+		assert_int_equal(strtoul(events[i].detail, NULL, 10), KEPT + 11 + i);
+	}
+	assert_int_equal(list_from(sim->a, 2 * KEPT + 10), 1);
+	assert_int_equal(list_from(sim->a, 2 * KEPT + 11), 0);
+	assert_int_equal(list_from(sim->a, UINT64_MAX), 0);
+}
+
+static void stray_packets_add_one_event_a_second(void **state)
+{
+	struct sim *sim = *state;
+
+	for (unsigned int i = 0; i < 250; i++) {
+		sim_inject(sim->b, SEND_ONLY, .dest_qpn = 0x7000 + i);
+		sim->now += 10 * MS;
+	}
+	assert_counters(sim->b, "drop_unknown_qp=250");
+	assert_string_equal(sim_reasons(sim->b), "unknown_qp unknown_qp unknown_qp");
+}
+
+static void endless_wait_for_a_receive_is_logged_once(void **state)
+{
+	struct sim *sim = *state;
+
+	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_advance(sim, 3 * SECONDS);
+	assert_string_equal(sim_reasons(sim->b), "no_receive");
+	assert_no_event(sim->a);
+}
+
+TOPIC("event_log", sim_test(run_that_recovers_and_ends_in_order_logs_nothing),
+      sim_test(each_failed_qp_has_one_event_however_much_it_flushes),
+      sim_test(log_keeps_the_newest_4096), sim_test(stray_packets_add_one_event_a_second),
+      sim_test(endless_wait_for_a_receive_is_logged_once))

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "ledger.h"
+
+#include "sim.h"
+
+struct ledger_entry *ledger_entry(const struct uroce_stat_desc *desc)
+{
+	static struct ledger_entry entries[SIM_MAX_GROUPS * SIM_MAX_COUNTERS];
+	struct ledger_entry *entry = entries;
+
+	while (entry->desc != NULL && entry->desc != desc)
+		entry++;
+	entry->desc = desc;
+	return entry;
+}
+
+void ledger_note_moves(struct uroce_device *device)
+{
+	struct uroce_stats_group *group;
+
+	for (unsigned int i = 0; (group = uroce_device_group(device, i)) != NULL; i++) {
+		const struct uroce_stats_provider *table = uroce_stats_provider(group);
+		uint64_t values[SIM_MAX_COUNTERS];
+
+		assert_ok(uroce_stats_read(group, UROCE_STATS_ALL_ENGINES, values));
+		for (unsigned int j = 0; j < table->count; j++)
+			if (values[j] != 0)
+				ledger_entry(&table->descs[j])->moved = true;
+	}
+}

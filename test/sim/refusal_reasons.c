@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What both ends say when a request is refused, with numbers as long as they can be. */
+#include "events.h"
+
+#define LONG_KEY 0xfedcba98
+#define LONG_ADDR UINT64_C(0xfedcba9876543210)
+#define LONGEST_MESSAGE 0x80000000
+
+static struct sim *begin(void **state)
+{
+	return sim_restart_long(state, (struct sim_config){0});
+}
+
+static void key_that_names_no_region(void **state)
+{
+	static const enum uroce_wr_opcode opcodes[] = {UROCE_WR_WRITE, UROCE_WR_READ,
+						       UROCE_WR_FETCH_ADD};
+
+	FOR_EACH (opcode, opcodes) {
+		struct sim *sim = begin(state);
+
+		sim->b->key = LONG_KEY;
+		sim_post(sim->a->end, *opcode, 0, 8);
+		sim_run(sim);
+		assert_failed(sim->a->end, "remote_access", LONG_B, "0xfedcba98");
+		assert_failed(sim->b->end, "access_denied", LONG_A, "0xfedcba98 names no region");
+	}
+}
+
+/* Reads 2 GiB through the key of a small region. */
+static void assert_denied(struct sim *sim, struct uroce_pd *pd, unsigned int access,
+			  const char *why)
+{
+	struct uroce_mr *mr;
+	uint32_t key;
+
+	assert_ok(uroce_mr_register(pd, sim->b->buffer, 8, LONG_ADDR, access, &mr));
+	key = uroce_mr_key(mr);
+	sim_script(sim->a);
+	sim_inject(sim->b, READ_REQUEST, .va = LONG_ADDR, .key = key,
+		   .dma_length = LONGEST_MESSAGE);
+	uroce_mr_deregister(mr);
+	/* There is room for a key of eight digits too. */
+	assert_true(strlen(sim_status(sim->b->end).detail) + 8 - snprintf(NULL, 0, "%x", key) <
+		    UROCE_DETAIL_LENGTH);
+	assert_failed(sim->b->end, "access_denied", "2147483648", "0xfedcba9876543210", why);
+}
+
+static void range_right_and_domain_read_differently(void **state)
+{
+	struct sim *sim = begin(state);
+	struct uroce_pd *other;
+
+	assert_denied(sim, sim->b->pd, SIM_ALL_ACCESS, "does not cover this range");
+	sim = begin(state);
+	assert_denied(sim, sim->b->pd, 0, "does not allow this access");
+	sim = begin(state);
+	assert_ok(uroce_pd_create(sim->b->device, &other));
+	assert_denied(sim, other, SIM_ALL_ACCESS, "belongs to another protection domain");
+	assert_ok(uroce_pd_destroy(other));
+}
+
+static void bad_local_key_is_told_only_here(void **state)
+{
+	struct sim *sim = begin(state);
+
+	sim->a->key = LONG_KEY;
+	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_run(sim);
+	assert_failed(sim->a->end, "local_protection", "request", "0xfedcba98 names no region");
+	assert_no_event(sim->b);
+}
+
+static void bad_key_of_a_receive_buffer(void **state)
+{
+	struct sim *sim = begin(state);
+
+	sim->b->key = LONG_KEY;
+	sim_post_recv(sim->b->end, 0, 8);
+	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_run(sim);
+	assert_failed(sim->a->end, "remote_operation", LONG_B, "receive buffers");
+	assert_failed(sim->b->end, "local_protection", "receive", "0xfedcba98 names no region");
+}
+
+static void receive_buffer_that_is_too_small(void **state)
+{
+	struct sim *sim = begin(state);
+	struct uroce_sge sges[] = {sim_sge(sim->a, 0, SIM_BUFFER),
+				   sim_sge(sim->a, 0, LONGEST_MESSAGE - SIM_BUFFER)};
+	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_SEND, sges, 0);
+
+	/* The peer refuses the message long before the part that we don't have is needed. */
+	wr.sge_count = 2;
+	sim_post_recv(sim->b->end, 0, 1000);
+	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	sim_run(sim);
+	assert_failed(sim->a->end, "remote_invalid_request", LONG_B, "2147483648", "receive size");
+	assert_failed(sim->b->end, "receive_too_small", LONG_A, "1000 bytes");
+}
+
+static void operation_that_the_qp_does_not_allow(void **state)
+{
+	struct sim *sim = begin(state);
+
+	sim->attr.access = UROCE_ACCESS_REMOTE_WRITE;
+	sim_reconnect(sim);
+	sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+	sim_run(sim);
+	assert_failed(sim->a->end, "remote_invalid_request", LONG_B, "access flags");
+	assert_failed(sim->b->end, "invalid_request", LONG_A, "access flags");
+}
+
+static void more_reads_than_the_receiver_takes(void **state)
+{
+	struct sim *sim = begin(state);
+
+	sim->attr.max_dest_rd_atomic = 1;
+	sim_reconnect(sim);
+	sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+	sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+	sim_run(sim);
+	assert_failed(sim->a->end, "remote_invalid_request", LONG_B, "max_dest_rd_atomic");
+	assert_failed(sim->b->end, "invalid_request", LONG_A, "max_dest_rd_atomic");
+}
+
+static void completion_queue_that_overruns(void **state)
+{
+	struct sim *sim = begin(state);
+
+	sim->cq_depth = 1;
+	sim_reconnect(sim);
+	for (unsigned int i = 0; i < 4; i++)
+		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_run(sim);
+	assert_failed(sim->a->end, "cq_overrun", "completion queue");
+}
+
+TOPIC("refusal_reasons", sim_test(key_that_names_no_region),
+      sim_test(range_right_and_domain_read_differently), sim_test(bad_local_key_is_told_only_here),
+      sim_test(bad_key_of_a_receive_buffer), sim_test(receive_buffer_that_is_too_small),
+      sim_test(operation_that_the_qp_does_not_allow), sim_test(more_reads_than_the_receiver_takes),
+      sim_test(completion_queue_that_overruns))
