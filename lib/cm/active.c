@@ -78,6 +78,7 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	id->context = context;
 	id->transaction = id->local_id;
 	id->qpn = params->qpn;
+	id->port = path->port;
 	id->attr.source = *net_source_for(net, &path->peer);
 	id->attr.flow_label = id->local_id % 0xfffff + 1;
 	id->attr.traffic_class = path->traffic_class;

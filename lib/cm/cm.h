@@ -45,6 +45,7 @@ struct uroce_cm_id {
 	rte_be32_t remote_id;
 	rte_be64_t transaction;
 	uint32_t qpn;
+	uint16_t port; /* that it asks for */
 	struct uroce_qp_attr attr;
 	struct neighbour *neighbour;
 	struct exchange exchange;

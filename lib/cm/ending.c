@@ -16,26 +16,34 @@ static void close_id(struct uroce_cm_id *id, struct uroce_cm_event event)
 		cm_id_free(id);
 }
 
-static const char *rejection_cause(uint16_t reason)
+static void describe_rejection(const struct uroce_cm_id *id, const struct cm_rej *rej, char *text,
+			       size_t size)
 {
-	switch (reason) {
-	case UROCE_CM_REJECT_NO_RESOURCES:
-		return "it is out of resources";
-	case UROCE_CM_REJECT_TIMEOUT:
-		return "it stopped waiting for us";
-	case UROCE_CM_REJECT_INVALID_COMM_ID:
-		return "it does not know the connection";
-	case UROCE_CM_REJECT_NO_LISTENER:
-		return "nothing is listening there";
-	case UROCE_CM_REJECT_INVALID_GID:
-		return "it has no route back to our address";
-	case UROCE_CM_REJECT_INVALID_MTU:
-		return "its link's MTU is smaller than the one asked for";
-	case UROCE_CM_REJECT_CONSUMER:
-		return "its program said no";
-	default:
-		return "see the reason's number in the specification";
-	}
+	static const char *const causes[] = {
+		[UROCE_CM_REJECT_NO_RESOURCES] = "it is out of resources",
+		[UROCE_CM_REJECT_TIMEOUT] = "it stopped waiting for us",
+		[UROCE_CM_REJECT_INVALID_COMM_ID] = "it does not know the connection",
+		[UROCE_CM_REJECT_INVALID_GID] = "it has no route back to our address",
+		[UROCE_CM_REJECT_INVALID_MTU] = "its link's MTU is smaller than the one asked for",
+		[UROCE_CM_REJECT_CONSUMER] = "its program said no",
+	};
+	uint16_t reason = rte_be_to_cpu_16(rej->reason);
+	uint32_t mtu = 128U << (rej->info[0] >> 4);
+	int length = snprintf(text, size, "rejected by %s (reason %u): ", ADDR_TEXT(&id->attr.peer),
+			      reason);
+
+	if (reason == UROCE_CM_REJECT_NO_LISTENER)
+		snprintf(text + length, size - length, "nothing is listening on port %u there",
+			 id->port);
+	else if (reason == UROCE_CM_REJECT_INVALID_MTU && rej->info_length != 0 &&
+		 roce_mtu_is_valid(mtu))
+		snprintf(text + length, size - length,
+			 "its link's MTU is too small. Ask for an MTU of %u at most", mtu);
+	else
+		snprintf(text + length, size - length, "%s",
+			 reason < RTE_DIM(causes) && causes[reason] != NULL
+				 ? causes[reason]
+				 : "see the reason's number in the specification");
 }
 
 /* Ends an id whose peer refused it, or never answered. */
@@ -113,8 +121,7 @@ void cm_take_rej(struct uroce_cm_id *id, const struct cm_rej *rej)
 	if (id->state == CM_DREQ_SENT)
 		cm_take_drep(id);
 	else if (id->state != CM_CLOSED) {
-		snprintf(detail, sizeof(detail), "rejected by %s (reason %u): %s",
-			 ADDR_TEXT(&id->attr.peer), reason, rejection_cause(reason));
+		describe_rejection(id, rej, detail, sizeof(detail));
 		fail(id,
 		     reason == UROCE_CM_REJECT_INVALID_MTU   ? "wrong_mtu"
 		     : reason == UROCE_CM_REJECT_NO_LISTENER ? "no_listener"
@@ -172,8 +179,10 @@ void cm_give_up(struct uroce_cm_id *id)
 	}
 	if (!resolved)
 		snprintf(detail, sizeof(detail),
-			 "%s never answered ARP. Check the peer's address, and that it runs",
-			 ADDR_TEXT(&id->neighbour->addr));
+			 "%s never answered ARP. Check the %s's address, and that it runs",
+			 ADDR_TEXT(&id->neighbour->addr),
+			 uroce_addr_equal(&id->neighbour->addr, &id->attr.peer) ? "peer"
+										: "gateway");
 	else
 		snprintf(detail, sizeof(detail),
 			 "%s did not answer while connecting. Check that it still runs",

@@ -52,9 +52,10 @@ static void advance(struct uroce_qp *qp, uint32_t psn)
 	req->retries = 0;
 	req->rnr_retries = 0;
 	req->recovering = false;
-	req->answered = true;
-	if (unlikely(req->route != qp->route))
+	if (unlikely(req->route != qp->route)) {
 		requester_take_route(qp, qp->route);
+		requester_note_loss(qp);
+	}
 	if (req->timed_at != 0 && psn_before(req->timed_psn, psn))
 		sample_round_trip(qp);
 	if (unlikely(psn_before(req->psn, psn))) {
@@ -75,6 +76,8 @@ static bool acknowledge(struct uroce_qp *qp, uint32_t end)
 
 	if (psn == end)
 		return true;
+	if (unlikely(!qp->req.long_arrived) && !wqe_fetches(oldest(qp)))
+		qp->req.long_arrived = oldest(qp)->length > ALWAYS_CARRIED;
 	while (psn != end && !wqe_fetches(oldest(qp))) {
 		const struct send_wqe *wqe = oldest(qp);
 
@@ -171,6 +174,7 @@ static void take_data(struct uroce_qp *qp, const struct packet *packet)
 	}
 	switch (sges_access(qp->pd, wqe->sges, offset, &request)) {
 	case MEMORY_DONE:
+		qp->req.long_arrived |= packet->payload_length > ALWAYS_CARRIED;
 		if (psn + 1 == wqe->end_psn) {
 			qp->req.fetches--;
 			complete(qp);
@@ -211,9 +215,12 @@ void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 	else if (unlikely(kind == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_RCVD_RNR_ERR, 1);
 
-	if (unlikely(psn - req->unacked >= req->sent_end - req->unacked))
+	if (unlikely(psn - req->unacked >= req->sent_end - req->unacked)) {
 		take_stray(qp, kind == SYNDROME_KIND_ACK ? psn + 1 : psn);
-	else if (unlikely(kind != SYNDROME_KIND_ACK))
+		return;
+	}
+	req->answered = true;
+	if (unlikely(kind != SYNDROME_KIND_ACK))
 		take_nak(qp, psn, syndrome);
 	else if (unlikely(!acknowledge(qp, has_data ? psn : psn + 1)))
 		implied_nak(qp);

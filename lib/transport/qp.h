@@ -9,6 +9,9 @@
 #include "transport/cq.h"
 #include "transport/wqe.h"
 
+/* Whatever the links' MTUs, a packet with this much payload gets through. */
+#define ALWAYS_CARRIED 1024
+
 #define PAGE_WAIT_NS (20 * NS_PER_US)
 
 enum pause {
@@ -32,10 +35,12 @@ struct requester {
 	uint8_t pause;
 	bool recovering; /* has gone back to `unacked`, so more news of that loss is old */
 	bool scheduled;
-	bool answered;		  /* the peer has acknowledged something */
-	bool recovering_from_gap; /* the last retry was the peer's wish, not a timeout */
-	bool heard_stray; /* a response named a PSN that we never sent, and expected `stray_psn` */
+	bool answered;	   /* the peer has answered a packet that we sent */
+	bool has_lost;	   /* packets were lost, last at `loss_psn`, while the peer lived */
+	bool long_arrived; /* the peer has acknowledged a packet that not every link carries */
+	bool heard_stray;  /* a response named a PSN that we never sent, and expected `stray_psn` */
 	uint32_t stray_psn;
+	uint32_t loss_psn;
 	struct route *route; /* the QP's, or the one for retries */
 	struct flight flight;
 	TAILQ_ENTRY(uroce_qp) turn;
@@ -171,6 +176,12 @@ static inline bool qp_receives(const struct uroce_qp *qp)
 static inline uint32_t requester_in_flight(const struct uroce_qp *qp)
 {
 	return qp->req.psn - qp->req.unacked;
+}
+
+static inline void requester_note_loss(struct uroce_qp *qp)
+{
+	qp->req.has_lost = true;
+	qp->req.loss_psn = qp->req.unacked;
 }
 
 static inline void requester_schedule(struct uroce_qp *qp)

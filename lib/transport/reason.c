@@ -2,9 +2,6 @@
 /* Works out why a requester's peer would not take its requests, from all that the QP has seen. */
 #include "transport/qp.h"
 
-/* Whatever the link's MTU, a packet with this much payload gets through. */
-#define ALWAYS_CARRIED 1024
-
 static const struct send_wqe *oldest(const struct uroce_qp *qp)
 {
 	return work_queue_at(&qp->sq, qp->sq.tail);
@@ -15,35 +12,38 @@ void qp_explain_silence(struct uroce_qp *qp)
 	const struct uroce_qp_attr *attr = &qp->attr;
 	const struct requester *req = &qp->req;
 	const char *peer = ADDR_TEXT(&attr->peer);
+	bool may_be_too_long =
+		!req->long_arrived && RTE_MIN(oldest(qp)->length, attr->mtu) > ALWAYS_CARRIED;
 
 	if (neighbour_mac(qp->neighbour) == 0)
 		qp_explain(
 			qp, "no_arp_reply",
-			"gave up after %u retries: %s never answered ARP. Check the peer's address",
-			attr->retry, ADDR_TEXT(&qp->neighbour->addr));
+			"gave up after %u retries: %s never answered ARP. Check the %s's address",
+			attr->retry, ADDR_TEXT(&qp->neighbour->addr),
+			uroce_addr_equal(&qp->neighbour->addr, &attr->peer) ? "peer" : "gateway");
 	else if (req->heard_stray && !req->answered)
 		qp_explain(qp, "wrong_psn",
 			   "gave up after %u retries: %s expects PSN %u, not %u. Set sq_psn to its "
 			   "rq_psn",
 			   attr->retry, peer, req->stray_psn & PSN_MASK, req->unacked & PSN_MASK);
-	else if (req->recovering_from_gap)
-		qp_explain(qp, "packet_loss",
-			   "gave up after %u retries: %s answers, but packets are lost. Check the "
-			   "link, or allow more retries",
-			   attr->retry, peer);
+	else if (req->has_lost && req->unacked - req->loss_psn < MAX_WINDOW)
+		qp_explain(
+			qp, "packet_loss",
+			"gave up after %u retries: %s answers, but packets are lost. Check the %s",
+			attr->retry, peer,
+			may_be_too_long ? "links, and their MTUs" : "link, or allow more retries");
 	else if (req->answered)
 		qp_explain(qp, "peer_silent",
 			   "gave up after %u retries: %s stopped answering. The peer or its QP is "
-			   "gone, or the link is down",
-			   attr->retry, peer);
+			   "gone, or %s",
+			   attr->retry, peer,
+			   may_be_too_long ? "a link's MTU is too small" : "the link is down");
 	else
 		qp_explain(qp, "no_answer",
 			   "gave up after %u retries: QP %u at %s never answered. Check that "
 			   "number%s and that it runs",
 			   attr->retry, attr->peer_qpn, peer,
-			   RTE_MIN(oldest(qp)->length, attr->mtu) > ALWAYS_CARRIED
-				   ? ", the links' MTUs,"
-				   : ",");
+			   may_be_too_long ? ", the links' MTUs," : ",");
 }
 
 void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome)

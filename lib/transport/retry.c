@@ -78,10 +78,9 @@ static void resend(struct uroce_qp *qp)
 
 void retry_after_gap(struct uroce_qp *qp)
 {
-	if (qp->req.recovering)
-		return;
-	qp->req.recovering_from_gap = true;
-	resend(qp);
+	requester_note_loss(qp);
+	if (!qp->req.recovering)
+		resend(qp);
 }
 
 void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code)
@@ -122,7 +121,6 @@ void retry_await_neighbour(struct uroce_qp *qp)
 
 static void count_timeout(struct uroce_qp *qp, uint64_t waited)
 {
-	qp->req.recovering_from_gap = false;
 	qp_count(qp, CNT_LOCAL_ACK_TIMEOUT_ERR, 1);
 	qp_count(qp, CNT_STALLED_TIMEOUT_NS, waited);
 }
