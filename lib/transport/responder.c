@@ -21,11 +21,11 @@ static uint8_t out_of_buffer(struct uroce_qp *qp)
 {
 	qp_count(qp, CNT_OUT_OF_BUFFER, 1);
 	if (!qp->resp.remarked)
-		transport_remark(qp->transport, REMARK_NO_RECEIVE, qp->qpn, "no_receive",
-				 "a message from %s found no receive buffer, and has to wait. Post "
-				 "receives sooner",
-				 ADDR_TEXT(&qp->attr.peer));
-	qp->resp.remarked = true;
+		qp->resp.remarked = transport_remark(
+			qp->transport, REMARK_NO_RECEIVE, qp->qpn, "no_receive",
+			"a message from %s found no receive buffer, and has to wait. Post "
+			"receives sooner",
+			ADDR_TEXT(&qp->attr.peer));
 	return not_ready(qp);
 }
 

@@ -33,19 +33,20 @@ struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t q
 	return qpn_engine(qpn) == transport->index ? transport->qps[qpn % QPN_SLOTS] : NULL;
 }
 
-void transport_remark(struct transport *transport, enum remark kind, uint32_t qpn,
+bool transport_remark(struct transport *transport, enum remark kind, uint32_t qpn,
 		      const char *reason, const char *format, ...)
 {
 	char detail[UROCE_DETAIL_LENGTH];
 	va_list arguments;
 
 	if (transport->now < transport->next_remark[kind])
-		return;
+		return false;
 	transport->next_remark[kind] = transport->now + NS_PER_SECOND;
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
 	event_log_add(&transport->shared->events, qpn, reason, detail);
+	return true;
 }
 
 void transport_end_burst(struct transport *transport)
@@ -101,6 +102,10 @@ static __attribute__((cold)) enum counter drop_stray(struct transport *transport
 				 "%s sends to QP %u, which does not exist. Check the QP number "
 				 "that it was given",
 				 ADDR_TEXT(&source), qpn);
+	else if (drop == DROP_WRONG_PEER && uroce_addr_equal(&source, &qp->attr.peer))
+		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "wrong_peer",
+				 "%s sends to another of our addresses than this QP's, %s",
+				 ADDR_TEXT(&source), ADDR_TEXT(&qp->attr.source));
 	else if (drop == DROP_WRONG_PEER)
 		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "wrong_peer",
 				 "%s sends to this QP, which is connected to %s. Check the "

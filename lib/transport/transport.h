@@ -92,8 +92,9 @@ void transport_flush(struct transport *transport);
 /* `held_back`: the engine has work of its own that is waiting for room. */
 uint64_t transport_next_timer(const struct transport *transport, bool held_back);
 
-/* Logs an event, unless one of its kind was logged within a second: a peer can cause floods. */
-void transport_remark(struct transport *transport, enum remark kind, uint32_t qpn,
+/* Logs an event, unless one of its kind was logged within a second: a peer can cause floods.
+ * Returns whether it did. */
+bool transport_remark(struct transport *transport, enum remark kind, uint32_t qpn,
 		      const char *reason, const char *format, ...)
 	__attribute__((cold, format(printf, 5, 6)));
 
