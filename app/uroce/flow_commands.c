@@ -44,6 +44,8 @@ static const struct control_param add_params[] = {
 	{"mtu", .min = 256, .max = 4096, .help = "The RoCE MTU, a power of two"},
 	{"buffer", .min = 1, .max = FLOW_MAX_BUFFER, .help = "Bytes of memory at each end"},
 	{"verify", CONTROL_FLAG, .help = "Check every message where it lands"},
+	{"odp", CONTROL_FLAG, .help = "Map both buffers' pages on demand"},
+	{"prefetch", CONTROL_FLAG, .help = "The same, but prefetch them before the start"},
 	{0},
 };
 /* clang-format on */
@@ -80,6 +82,8 @@ static json_t *add_flow(struct control_call *call)
 		.mtu = control_number(call, "mtu"),
 		.buffer = control_number(call, "buffer"),
 		.verify = control_number(call, "verify"),
+		.odp = control_number(call, "odp"),
+		.prefetch = control_number(call, "prefetch"),
 	};
 	char error[FLOW_ERROR_LENGTH];
 	uint64_t id;
@@ -119,6 +123,17 @@ static json_t *delete_flows(struct control_call *call)
 	return act_on_flows(call, flow_delete);
 }
 
+static json_t *evict_flows(struct control_call *call)
+{
+	json_t *reply = act_on_flows(call, flow_evict);
+
+	if (reply == NULL || control_get_number(reply, "flows") != 0 ||
+	    control_number(call, "id") == CONTROL_ALL)
+		return reply;
+	json_decref(reply);
+	return control_fail(call, "that flow's buffers are not on demand: add it with odp=1");
+}
+
 static void add_settings(json_t *item, const struct flow_params *params)
 {
 	char to[UROCE_ADDR_STRLEN];
@@ -134,6 +149,7 @@ static void add_settings(json_t *item, const struct flow_params *params)
 	control_set_number(item, "mtu", params->mtu);
 	control_set_number(item, "buffer", params->buffer);
 	control_set_number(item, "verify", params->verify);
+	control_set_number(item, "odp", params->odp || params->prefetch);
 }
 
 static json_t *describe_flow(const struct flow_report *report)
@@ -200,6 +216,14 @@ const struct control_command flow_commands[] = {
 		.help = "Delete a flow, or all, at both ends",
 		.params = id_params,
 		.handler = delete_flows,
+	},
+	{
+		.path = "/rdma/flow/evict",
+		.syntax = "flow evict ID",
+		.help = "Take away the pages of an on-demand flow, or of all, to see them fault "
+			"again",
+		.params = id_params,
+		.handler = evict_flows,
 	},
 	{
 		.path = "/rdma/flow/list",

@@ -9,6 +9,7 @@ extern const struct control_command control_stats_commands[];
 extern const struct control_command control_qp_commands[];
 extern const struct control_command control_optional_commands[];
 extern const struct control_command control_set_commands[];
+extern const struct control_command control_mr_commands[];
 
 #define CONTROL_MAX_QPN 0xffffff
 #define CONTROL_QPN_PARAM                                                                          \

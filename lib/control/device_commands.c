@@ -62,6 +62,9 @@ static json_t *describe_device(struct control_call *call)
 	json_object_set_new(reply, "lcores", lcores_of(&info));
 	json_object_set_new(reply, "groups", groups_of(call->device));
 	control_set_number(reply, "started", info.started_ms);
+	control_set_number(reply, "odp", info.no_paging == NULL);
+	if (info.no_paging != NULL)
+		control_set_string(reply, "odp_reason", info.no_paging);
 	return reply;
 }
 

@@ -158,6 +158,7 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 		.engine_count = device->engine_count,
 		.lcores = device->lcores,
 		.started_ms = device->started_ms,
+		.no_paging = device->memory.paging_obstacle,
 	};
 	mac_store(info->mac, device->net.mac);
 }
@@ -186,4 +187,10 @@ unsigned int uroce_device_list_events(struct uroce_device *device, uint64_t from
 				      struct uroce_event *events, unsigned int max)
 {
 	return event_log_list(&device->shared.events, from, events, max);
+}
+
+unsigned int uroce_device_list_mrs(struct uroce_device *device, uint32_t from,
+				   struct uroce_mr_summary *regions, unsigned int max)
+{
+	return memory_list_regions(&device->memory, from, regions, max);
 }

@@ -100,6 +100,8 @@ bool uroce_engine_step(struct uroce_engine *engine)
 
 	begin_step(engine);
 	done = engine_receive(engine);
+	if (unlikely(!fault_queue_is_idle(transport->faults)))
+		done += transport_reap_faults(transport);
 	if (atomic_load_explicit(&engine->work, memory_order_relaxed) != NULL)
 		done += engine_run_work(engine);
 	/* Timers are left out of `done`: one that found nothing to do must not keep us awake. */

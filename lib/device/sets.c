@@ -97,6 +97,6 @@ int uroce_set_read(struct uroce_device *device, uint32_t set, uint64_t *values)
 	int error = STATS_COUNTING ? stats_set_read(&device->shared.sets, set, slots) : -ENOTSUP;
 
 	if (error == 0)
-		hw_counters_group.derive(slots, values);
+		slab_group_values(uroce_stats_provider(device->groups[0]), slots, values);
 	return error;
 }

@@ -58,7 +58,8 @@ struct uroce_device_info {
 	int numa_node;
 	unsigned int engine_count;
 	const unsigned int *lcores;
-	uint64_t started_ms; /* Unix time */
+	uint64_t started_ms;   /* Unix time */
+	const char *no_paging; /* why it has no on-demand paging, or NULL */
 };
 
 void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info);
@@ -92,6 +93,11 @@ unsigned int uroce_device_list_qps(struct uroce_device *device, uint32_t from,
 /* Asks the QP's engine through uroce_engine_call. -ESRCH: no such QP. */
 int uroce_device_query_qp(struct uroce_device *device, uint32_t qpn,
 			  struct uroce_qp_summary *summary, struct uroce_qp_status *status);
+
+const char *uroce_paging_counter_name(unsigned int index);
+/* Up to `max` regions in order, from number `from` on. */
+unsigned int uroce_device_list_mrs(struct uroce_device *device, uint32_t from,
+				   struct uroce_mr_summary *regions, unsigned int max);
 
 /* Up to `max` events in order, from sequence number `from` on. It keeps the last 4096. */
 unsigned int uroce_device_list_events(struct uroce_device *device, uint64_t from,

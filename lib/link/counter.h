@@ -105,5 +105,7 @@ enum counter {
 	CNT_HANDOFF_PKTS,
 	CNT_SLEEPS,
 
-	CNT_SLOTS,
+	/* No engine writes these; they are the totals of enum paging_counter. */
+	CNT_PAGING,
+	CNT_SLOTS = CNT_PAGING + 8,
 };

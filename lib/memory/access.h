@@ -4,11 +4,12 @@
 
 #include <string.h>
 
-#include "memory/memory.h"
+#include "memory/guard.h"
+#include "memory/paging/paging.h"
 
 enum memory_result {
 	MEMORY_DONE,
-	MEMORY_WAIT, /* nothing was touched; try again later */
+	MEMORY_WAIT, /* nothing was touched; its waiter is told when to try again */
 	MEMORY_FAULT,
 };
 
@@ -32,6 +33,8 @@ struct memory_request {
 	uint64_t addr;
 	uint32_t length; /* to move now; 0 only checks */
 	uint32_t reach;	 /* from `addr` to the end of the message, all of which must be allowed */
+	uint32_t ahead;	 /* how far to map pages ahead, if that is more */
+	struct memory_waiter *waiter;
 	union {
 		uint8_t *to;	     /* MEMORY_LOAD */
 		const uint8_t *from; /* MEMORY_STORE */
@@ -64,29 +67,45 @@ static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *p
 		request->fault = "belongs to another protection domain";
 	else if (unlikely((mr->access & rights) != rights))
 		request->fault = "does not allow this access";
-	else if (unlikely(request->addr - mr->iova > mr->length ||
-			  request->reach > mr->length - (request->addr - mr->iova)))
+	else if (unlikely(!mr_covers(mr, request->addr, request->reach)))
 		request->fault = "does not cover this range";
 	else
 		return mr;
 	return NULL;
 }
 
-/* Programs poll on a message's last bytes, and memcpy may write those early or twice. */
-static __rte_always_inline void memory_store_in_order(uint8_t *to, const uint8_t *from,
-						      uint32_t length)
-{
-	uint32_t body = length - sizeof(uint64_t);
+/* Asks the pager for whatever an on-demand region lacks. The waiter hears back if it `waits`. */
+enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request,
+				bool waits);
+/* The same for all of `reach`, before it is accessed. Returns whether pages are on their way. */
+bool memory_foresee(const struct uroce_pd *pd, struct memory_request request, bool waits);
 
-	if (unlikely(length < sizeof(uint64_t))) {
-		for (uint32_t i = 0; i < length; i++)
-			__atomic_store_n(&to[i], from[i], __ATOMIC_RELEASE);
-		return;
-	}
-	memcpy(to, from, body);
-	/* Pairs with the program's own read of the last bytes. */
-	atomic_thread_fence(memory_order_release);
-	memcpy(to + body, from + body, sizeof(uint64_t));
+/* A packet's bytes lie in two pages at most. */
+static __rte_always_inline bool memory_is_mapped(const struct paging *paging, const uint8_t *place,
+						 const struct memory_request *request)
+{
+	uint64_t first = (uintptr_t)place >> PAGE_BITS;
+	uint64_t last = ((uintptr_t)place + request->length - 1) >> PAGE_BITS;
+	bool write = request->op != MEMORY_LOAD;
+
+	return !watcher_is_pending() && page_map_has(&paging->map, first, write) &&
+	       (last == first || page_map_has(&paging->map, last, write));
+}
+
+static __rte_always_inline const char *memory_touch(uint8_t *place, struct memory_request *request)
+{
+	uint64_t operand = request->operand;
+	const char *fault;
+
+	if (request->op == MEMORY_LOAD)
+		return guard_load(request->to, place, request->length);
+	if (request->op == MEMORY_STORE)
+		return guard_store(place, request->from, request->length);
+	fault = request->op == MEMORY_FETCH_ADD
+			? guard_fetch_add((uint64_t *)place, &operand)
+			: guard_cmp_swap((uint64_t *)place, request->compare, &operand);
+	request->operand = operand;
+	return fault;
 }
 
 static __rte_always_inline enum memory_result memory_access(const struct uroce_pd *pd,
@@ -99,29 +118,16 @@ static __rte_always_inline enum memory_result memory_access(const struct uroce_p
 		return MEMORY_FAULT;
 	if (request->length == 0)
 		return MEMORY_DONE;
-	if (unlikely(mr->pager != NULL)) {
+	place = (uint8_t *)((uintptr_t)mr->start + (request->addr - mr->iova));
+	if (mr->paging != NULL && unlikely(!memory_is_mapped(mr->paging, place, request))) {
 		/* A copy, so that the compiler can keep the original in registers. */
 		struct memory_request copy = *request;
+		enum memory_result result = memory_await(mr, &copy, true);
 
-		if (!mr->pager(mr, &copy))
-			return MEMORY_WAIT;
+		request->fault = copy.fault;
+		if (result != MEMORY_DONE)
+			return result;
 	}
-	place = mr->start + (request->addr - mr->iova);
-	switch (request->op) {
-	case MEMORY_LOAD:
-		memcpy(request->to, place, request->length);
-		break;
-	case MEMORY_STORE:
-		memory_store_in_order(place, request->from, request->length);
-		break;
-	case MEMORY_FETCH_ADD:
-		request->operand =
-			__atomic_fetch_add((uint64_t *)place, request->operand, __ATOMIC_SEQ_CST);
-		break;
-	case MEMORY_CMP_SWAP:
-		request->operand = __sync_val_compare_and_swap((uint64_t *)place, request->compare,
-							       request->operand);
-		break;
-	}
-	return MEMORY_DONE;
+	request->fault = memory_touch(place, request);
+	return likely(request->fault == NULL) ? MEMORY_DONE : MEMORY_FAULT;
 }

@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "base/host.h"
+#include "memory/paging/pager.h"
 
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines)
@@ -13,16 +14,26 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 	pthread_mutex_init(&memory->lock, NULL);
 	memory->regions = host_alloc(allocator, (size_t)KEY_SLOTS * sizeof(*memory->regions));
 	memory->rcu = host_alloc(allocator, rte_rcu_qsbr_get_memsize(engines));
-	if (memory->regions == NULL || memory->rcu == NULL)
+	memory->numbered = host_alloc(allocator, MAX_REGIONS * sizeof(struct uroce_mr *));
+	memory->fault_queues = host_alloc(allocator, engines * sizeof(*memory->fault_queues));
+	if (memory->regions == NULL || memory->rcu == NULL || memory->numbered == NULL ||
+	    memory->fault_queues == NULL)
 		return -ENOMEM;
 	rte_rcu_qsbr_init(memory->rcu, engines);
-	for (unsigned int i = 0; i < engines; i++)
+	for (unsigned int i = 0; i < engines; i++) {
 		rte_rcu_qsbr_thread_register(memory->rcu, i);
+		memory->fault_queues[i].memory = memory;
+	}
+	memory->engine_count = engines;
+	memory->paging_obstacle = watcher_obstacle();
 	return 0;
 }
 
 void memory_fini(struct memory *memory)
 {
+	pager_stop(memory);
+	host_free(memory->allocator, memory->fault_queues);
+	host_free(memory->allocator, memory->numbered);
 	host_free(memory->allocator, memory->regions);
 	host_free(memory->allocator, memory->rcu);
 	pthread_mutex_destroy(&memory->lock);

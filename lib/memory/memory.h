@@ -7,6 +7,7 @@
 
 #include <rte_rcu_qsbr.h>
 
+#include "memory/paging/fault_queue.h"
 #include "uroce_base.h"
 #include "uroce_limits.h"
 #include "uroce_memory.h"
@@ -18,16 +19,24 @@ struct memory {
 	struct uroce_mr *_Atomic *regions;
 	struct rte_rcu_qsbr *rcu;
 	const struct uroce_allocator *allocator;
-	pthread_mutex_t lock; /* for changing the table */
+	unsigned int engine_count;
+	struct fault_queue *fault_queues; /* one for each engine */
+	struct pager *pager;		  /* once there has been an on-demand region */
+	const char *paging_obstacle;	  /* why there can be none, or NULL */
+
+	_Alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock; /* for changing the tables */
+	struct uroce_mr **numbered;			    /* by number - 1 */
 	unsigned int region_count;
+	unsigned int next_number;
+	unsigned int last_number; /* no region has ever had a higher one */
+	_Atomic uint64_t paging_totals[UROCE_PAGING_COUNTERS];
 };
 
 struct uroce_pd {
 	struct memory *memory;
-	atomic_uint users; /* its regions and QPs */
+	atomic_uint users;	/* its regions and QPs */
+	atomic_bool has_paging; /* it has had an on-demand region */
 };
-
-struct memory_request;
 
 struct uroce_mr {
 	uint32_t key;
@@ -36,15 +45,22 @@ struct uroce_mr {
 	uint64_t iova;
 	uint64_t length;
 	uint8_t *start;
-	/* Whether a request's pages are there. NULL if they always are. */
-	bool (*pager)(struct uroce_mr *mr, const struct memory_request *request);
+	struct paging *paging; /* NULL unless it is on demand */
+	uint32_t number;
 };
+
+static inline bool mr_covers(const struct uroce_mr *mr, uint64_t addr, uint64_t length)
+{
+	return addr - mr->iova <= mr->length && length <= mr->length - (addr - mr->iova);
+}
 
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines);
 /* Also after memory_init failed. */
 void memory_fini(struct memory *memory);
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd);
+unsigned int memory_list_regions(struct memory *memory, uint32_t from,
+				 struct uroce_mr_summary *regions, unsigned int max);
 /* Returns when every engine has left the section that it was in. */
 void memory_synchronize(struct memory *memory);
 

@@ -1,3 +1,14 @@
 includes += include_directories('.')
-sources += files('memory.c', 'region.c')
+sources += files(
+    'guard.c',
+    'memory.c',
+    'paging/advice.c',
+    'paging/fault_queue.c',
+    'paging/page_map.c',
+    'paging/pager.c',
+    'paging/paging.c',
+    'paging/vma.c',
+    'paging/watcher.c',
+    'region.c',
+)
 public_headers += files('uroce_memory.h')

@@ -2,6 +2,7 @@
 /* Protection domains and memory regions. Safe from any thread. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,8 @@ enum uroce_access {
 	UROCE_ACCESS_REMOTE_WRITE = 1 << 1,
 	UROCE_ACCESS_REMOTE_READ = 1 << 2,
 	UROCE_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	/* Pages are mapped when traffic needs them, and need not exist before. */
+	UROCE_ACCESS_ON_DEMAND = 1 << 6,
 };
 
 /* -EBUSY while it has regions or QPs. */
@@ -22,6 +25,13 @@ int uroce_pd_destroy(struct uroce_pd *pd);
 /*
  * Requests name the region's first byte by `iova`; usually that is `(uintptr_t)start`.
  * Remote write and remote atomic access need local write access too.
+ *
+ * An on-demand region from NULL, of SIZE_MAX bytes, is the whole address space. -EOPNOTSUPP: the
+ * device has no on-demand paging, and its info says why. -EMEDIUMTYPE: it starts in a kind of
+ * mapping that this kernel can't watch, such as a file's before Linux 6.7.
+ *
+ * Registering puts a handler for SIGSEGV and SIGBUS in front of the program's, which still gets
+ * the program's own faults. Install yours first, and block neither signal on an engine's thread.
  */
 int uroce_mr_register(struct uroce_pd *pd, void *start, size_t length, uint64_t iova,
 		      unsigned int access, struct uroce_mr **mr);
@@ -29,3 +39,34 @@ int uroce_mr_register(struct uroce_pd *pd, void *start, size_t length, uint64_t 
 void uroce_mr_deregister(struct uroce_mr *mr);
 /* The local key, which is also the remote key. */
 uint32_t uroce_mr_key(const struct uroce_mr *mr);
+
+enum uroce_advice {
+	UROCE_ADVICE_READ = 0,
+	UROCE_ADVICE_WRITE = 1,
+	UROCE_ADVICE_NO_FAULT = 2, /* map what is resident, for reading */
+};
+
+struct uroce_advised {
+	uint32_t key;
+	uint64_t addr;
+	uint64_t length;
+};
+
+/*
+ * Maps pages of an on-demand region ahead of traffic: now if `wait`, and else in the background.
+ * -ENOENT: no such key. -EINVAL: not on demand. -EPERM: another domain's, or not writable.
+ * -EFAULT: outside the region or, if `wait`, memory that can't be mapped.
+ */
+int uroce_mr_advise(struct uroce_pd *pd, const struct uroce_advised *range,
+		    enum uroce_advice advice, bool wait);
+
+#define UROCE_PAGING_COUNTERS 8
+
+struct uroce_mr_summary {
+	uint32_t number; /* from 1 on; unlike its key, no secret */
+	uint64_t length;
+	unsigned int access;
+	uint64_t counters[UROCE_PAGING_COUNTERS]; /* if it is on demand */
+};
+
+void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary);

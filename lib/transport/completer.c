@@ -155,6 +155,7 @@ static void take_data(struct uroce_qp *qp, const struct packet *packet)
 		.user = MEMORY_FOR_SEND_QUEUE,
 		.length = packet->payload_length,
 		.from = packet->payload,
+		.waiter = &qp->waiter,
 	};
 
 	if (unlikely(!answers(qp, wqe, packet, offset))) {
@@ -172,7 +173,7 @@ static void take_data(struct uroce_qp *qp, const struct packet *packet)
 		request.from = (const uint8_t *)&original;
 		request.length = sizeof(original);
 	}
-	switch (sges_access(qp->pd, wqe->sges, offset, &request)) {
+	switch (sges_access(qp->pd, wqe->sges, offset, true, &request)) {
 	case MEMORY_DONE:
 		qp->req.long_arrived |= packet->payload_length > ALWAYS_CARRIED;
 		if (psn + 1 == wqe->end_psn) {
@@ -186,7 +187,7 @@ static void take_data(struct uroce_qp *qp, const struct packet *packet)
 		 */
 		qp->req.recovering = true;
 		qp->req.retries = 0;
-		retry_pause(qp, PAUSE_PAGE, PAGE_WAIT_NS);
+		retry_pause(qp, PAUSE_PAGE, PAGE_RETRY_NS);
 		retry_rewind(qp);
 		break;
 	case MEMORY_FAULT:

@@ -4,6 +4,7 @@ sources += files(
     'cq.c',
     'datagram.c',
     'event_log.c',
+    'page_wait.c',
     'post.c',
     'qp.c',
     'qp_error.c',

@@ -96,6 +96,7 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	qp->recv_cq->users++;
 	atomic_fetch_add(&pd->users, 1);
 	publish(transport, qp);
+	qp->waiter = (struct memory_waiter){.queue = transport->faults, .owner = qp->qpn};
 	if (qp_follow_auto_mode(qp) != 0) {
 		uroce_qp_destroy(qp);
 		return -ENOMEM;
@@ -121,6 +122,7 @@ void qp_halt(struct uroce_qp *qp)
 	reply_unschedule(qp);
 	timer_remove(&qp->req.timer);
 	timer_remove(&qp->resp.page_timer);
+	responder_release_held(qp);
 	flight_land(qp->req.route, &qp->req.flight, 0);
 }
 
@@ -140,6 +142,7 @@ void qp_reset(struct uroce_qp *qp)
 	qp->sq.head = qp->sq.tail = 0;
 	qp->rq.head = qp->rq.tail = 0;
 	qp->reason = NULL;
+	qp->waiter.failure = NULL;
 	qp->detail[0] = '\0';
 	qp_set_attr(qp, &(struct uroce_qp_attr){.state = UROCE_QP_RESET});
 }

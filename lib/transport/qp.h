@@ -12,7 +12,8 @@
 /* Whatever the links' MTUs, a packet with this much payload gets through. */
 #define ALWAYS_CARRIED 1024
 
-#define PAGE_WAIT_NS (20 * NS_PER_US)
+/* In case the pager's queue was full, and so no word comes. */
+#define PAGE_RETRY_NS (10 * NS_PER_MS)
 
 enum pause {
 	PAUSE_NONE,
@@ -82,8 +83,9 @@ struct responder {
 
 	uint8_t syndrome; /* of the ACK or NAK that is owed, or 0 */
 	bool discarding;  /* it has sent a NAK for `psn`, and says no more until that comes */
-	bool remarked;	  /* on its lack of receives, which is logged once */
-	bool broken;	  /* a fatal NAK is owed, and the QP fails once that has left */
+	uint16_t held_count;
+	bool remarked; /* on its lack of receives, which is logged once */
+	bool broken;   /* a fatal NAK is owed, and the QP fails once that has left */
 	bool scheduled;
 	TAILQ_ENTRY(uroce_qp) turn;
 
@@ -93,6 +95,11 @@ struct responder {
 	uint32_t fetch_next;  /* none before this is owed */
 	uint32_t fetch_fresh; /* the first that was never answered in full */
 	struct timer page_timer;
+	uint64_t waiting_since;
+	STAILQ_HEAD(, held_packet)
+	held;			/* requests behind one that waits for pages, and that one */
+	uint16_t held_receives; /* that those will take */
+	bool reply_waits;	/* for pages too */
 	struct header header;
 };
 
@@ -115,6 +122,7 @@ struct uroce_qp {
 	stats_slot counters[CNT_PER_QP];
 	struct requester req;
 	struct responder resp;
+	struct memory_waiter waiter;
 	struct stats_set *set;
 	const char *reason;
 	char detail[UROCE_DETAIL_LENGTH];
@@ -231,6 +239,31 @@ static inline void reply_unschedule(struct uroce_qp *qp)
 	qp->resp.scheduled = false;
 }
 
+static inline bool qp_may_page(const struct uroce_qp *qp)
+{
+	return unlikely(atomic_load_explicit(&qp->pd->has_paging, memory_order_relaxed));
+}
+
+/* The memory that a packet with a RETH or an atomic header names, all of it. */
+static __rte_always_inline struct memory_request peer_request(struct uroce_qp *qp,
+							      const struct packet *packet)
+{
+	const struct reth *reth = packet_extension(packet);
+	bool atomic = (packet->flags & OPF_ATOMIC) != 0;
+
+	/* Both headers begin with the address and the key. */
+	return (struct memory_request){
+		.op = !atomic ? (packet->flags & OPF_READ ? MEMORY_LOAD : MEMORY_STORE)
+		      : packet->bth->opcode == OP_FETCH_ADD ? MEMORY_FETCH_ADD
+							    : MEMORY_CMP_SWAP,
+		.user = MEMORY_FOR_PEER,
+		.key = rte_be_to_cpu_32(reth->key),
+		.addr = rte_be_to_cpu_64(reth->addr),
+		.reach = atomic ? sizeof(uint64_t) : rte_be_to_cpu_32(reth->length),
+		.waiter = &qp->waiter,
+	};
+}
+
 static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *cq, uint64_t wr_id,
 					  struct uroce_wc outcome)
 {
@@ -311,6 +344,7 @@ void retry_timer_expired(struct timer *timer);
 /* Runs the ACK timeout from now, if packets are on their way. */
 void retry_restart_timer(struct uroce_qp *qp);
 void retry_pause(struct uroce_qp *qp, enum pause pause, uint64_t duration);
+void retry_end_page_pause(struct uroce_qp *qp);
 void retry_await_neighbour(struct uroce_qp *qp);
 /* The next packet to send is the oldest that is not acknowledged. */
 void retry_rewind(struct uroce_qp *qp);
@@ -319,11 +353,22 @@ void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code);
 
 /* completer.c and responder.c */
 void completer_receive(struct uroce_qp *qp, const struct packet *packet);
-void responder_receive(struct uroce_qp *qp, const struct packet *packet);
+/* False if the request has to wait for pages. */
+bool responder_take(struct uroce_qp *qp, const struct packet *packet);
+
+/* page_wait.c */
+/* Asks for the pages of a request's own buffers. Returns whether some are on their way. */
+bool requester_foresee(struct uroce_qp *qp, const struct send_wqe *wqe, bool waits);
+void requester_await_pages(struct uroce_qp *qp);
+void responder_foresee(struct uroce_qp *qp, const struct packet *packet);
+void responder_await_pages(struct uroce_qp *qp);
+void responder_hold(struct uroce_qp *qp, const struct packet *packet);
+void responder_release_held(struct uroce_qp *qp);
+void responder_timer_expired(struct timer *timer);
 
 /* reply.c */
 unsigned int reply_send(struct uroce_qp *qp, unsigned int budget);
-void reply_timer_expired(struct timer *timer);
+
 /* Owes a NAK for the expected PSN, and sends it at once if nothing is owed before it. */
 void reply_nak(struct uroce_qp *qp, uint8_t syndrome);
 /* Before the program ends a QP: the peer's last message may still lack its ACK. */

@@ -135,7 +135,7 @@ static int start_responder(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 	qp->req.route = qp->route;
 	qp->resp.fetch_mask = fetches - 1;
 	qp->resp.psn = attr->rq_psn;
-	qp->resp.page_timer.expired = reply_timer_expired;
+	qp->resp.page_timer.expired = responder_timer_expired;
 	qp->mtu_shift = rte_bsf32(attr->mtu);
 	build_headers(qp, attr);
 	if (neighbour_mac(qp->neighbour) == 0)

@@ -44,6 +44,7 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 		.addr = fetch->addr,
 		.length = last ? fetch->length : qp->attr.mtu,
 		.reach = fetch->length,
+		.waiter = &qp->waiter,
 	};
 	enum memory_result result;
 	struct outgoing out;
@@ -57,9 +58,8 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 	if (unlikely(result != MEMORY_DONE)) {
 		port_cancel(&transport->port);
 		if (result == MEMORY_WAIT) {
-			timer_set(&transport->wheel, &qp->resp.page_timer,
-				  transport->now + PAGE_WAIT_NS);
-			qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, PAGE_WAIT_NS);
+			qp->resp.reply_waits = true;
+			responder_await_pages(qp);
 		} else {
 			reply_note_denial(qp, request);
 			abandon_read(qp, fetch);
@@ -131,7 +131,7 @@ unsigned int reply_send(struct uroce_qp *qp, unsigned int budget)
 	struct responder *resp = &qp->resp;
 	struct turn turn = {0};
 
-	if (unlikely(resp->page_timer.deadline != 0))
+	if (unlikely(resp->reply_waits))
 		return 0;
 	header_set_mac(&resp->header, neighbour_mac(qp->neighbour));
 	send_fetched(qp, budget, &turn);
@@ -143,11 +143,6 @@ unsigned int reply_send(struct uroce_qp *qp, unsigned int budget)
 	else if (unlikely(resp->broken))
 		qp_fail(qp);
 	return turn.packets;
-}
-
-void reply_timer_expired(struct timer *timer)
-{
-	reply_schedule(container_of(timer, struct uroce_qp, resp.page_timer));
 }
 
 void reply_nak(struct uroce_qp *qp, uint8_t syndrome)

@@ -23,6 +23,11 @@ static inline bool begin_request(struct uroce_qp *qp, struct send_wqe *wqe)
 		if (req->fetches == qp->attr.max_rd_atomic ||
 		    (packets > MAX_PSNS_IN_FLIGHT && requester_in_flight(qp) != 0))
 			return false;
+		/* A response that found no page would have to be asked for again. */
+		if (qp_may_page(qp) && requester_foresee(qp, wqe, true)) {
+			requester_await_pages(qp);
+			return false;
+		}
 		req->fetches++;
 	}
 	wqe->psn = req->psn;
@@ -59,17 +64,18 @@ static inline bool put_payload(struct uroce_qp *qp, const struct send_wqe *wqe, 
 		.user = MEMORY_FOR_SEND_QUEUE,
 		.length = length,
 		.to = payload,
+		.waiter = &qp->waiter,
 	};
 
 	if (wqe->flags & UROCE_SEND_INLINE) {
 		memcpy(payload, (const uint8_t *)wqe->sges + offset, length);
 		return true;
 	}
-	switch (sges_access(qp->pd, wqe->sges, offset, &request)) {
+	switch (sges_access(qp->pd, wqe->sges, offset, true, &request)) {
 	case MEMORY_DONE:
 		return true;
 	case MEMORY_WAIT:
-		retry_pause(qp, PAUSE_PAGE, PAGE_WAIT_NS);
+		requester_await_pages(qp);
 		break;
 	case MEMORY_FAULT:
 		/* Earlier requests complete first; their ACKs bring us back here. */

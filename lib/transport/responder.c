@@ -4,17 +4,13 @@
 
 /* A request's outcome is the syndrome that it earns. */
 #define EXECUTED SYNDROME_ACK
+#define WAITS_FOR_PAGES 0xff
 
 static __attribute__((cold)) uint8_t invalid(struct uroce_qp *qp, const char *what)
 {
 	qp_explain(qp, "invalid_request", "refused a request from %s: %s",
 		   ADDR_TEXT(&qp->attr.peer), what);
 	return SYNDROME_INVALID_REQUEST;
-}
-
-static uint8_t not_ready(const struct uroce_qp *qp)
-{
-	return SYNDROME_KIND_RNR | qp->attr.min_rnr_timer;
 }
 
 static uint8_t out_of_buffer(struct uroce_qp *qp)
@@ -26,13 +22,14 @@ static uint8_t out_of_buffer(struct uroce_qp *qp)
 			"a message from %s found no receive buffer, and has to wait. Post "
 			"receives sooner",
 			ADDR_TEXT(&qp->attr.peer));
-	return not_ready(qp);
+	return SYNDROME_KIND_RNR | qp->attr.min_rnr_timer;
 }
 
 static __rte_always_inline uint8_t access_for_peer(struct uroce_qp *qp,
 						   struct memory_request *request)
 {
 	request->user = MEMORY_FOR_PEER;
+	request->waiter = &qp->waiter;
 	if (unlikely(!(qp->attr.access & memory_rights(request))))
 		return invalid(qp, "this QP's access flags do not allow it");
 	/* A message of no bytes names no memory, so its key is not checked. */
@@ -42,7 +39,7 @@ static __rte_always_inline uint8_t access_for_peer(struct uroce_qp *qp,
 	case MEMORY_DONE:
 		return EXECUTED;
 	case MEMORY_WAIT:
-		return not_ready(qp);
+		return WAITS_FOR_PAGES;
 	case MEMORY_FAULT:
 		break;
 	}
@@ -76,6 +73,7 @@ static inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *pac
 	struct memory_request request = {
 		.op = MEMORY_STORE,
 		.user = MEMORY_FOR_RECEIVE_QUEUE,
+		.waiter = &qp->waiter,
 		.length = packet->payload_length,
 		.from = packet->payload,
 	};
@@ -91,11 +89,11 @@ static inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *pac
 			   ADDR_TEXT(&qp->attr.peer), wqe->length);
 		return fail_receive(qp, UROCE_WC_LOC_LEN_ERR, SYNDROME_INVALID_REQUEST);
 	}
-	switch (sges_access(qp->pd, wqe->sges, offset, &request)) {
+	switch (sges_access(qp->pd, wqe->sges, offset, !(packet->flags & OPF_LAST), &request)) {
 	case MEMORY_DONE:
 		break;
 	case MEMORY_WAIT:
-		return not_ready(qp);
+		return WAITS_FOR_PAGES;
 	case MEMORY_FAULT:
 		qp_explain(qp, "local_protection", "a receive buffer's local key %#x %s",
 			   request.key, request.fault);
@@ -141,19 +139,6 @@ static inline uint8_t execute_write(struct uroce_qp *qp, const struct packet *pa
 	return EXECUTED;
 }
 
-static inline struct memory_request read_request(const struct packet *packet)
-{
-	const struct reth *reth = packet_extension(packet);
-
-	return (struct memory_request){
-		.op = MEMORY_LOAD,
-		.user = MEMORY_FOR_PEER,
-		.key = rte_be_to_cpu_32(reth->key),
-		.addr = rte_be_to_cpu_64(reth->addr),
-		.reach = rte_be_to_cpu_32(reth->length),
-	};
-}
-
 static inline void aim_read(struct fetch *fetch, const struct memory_request *request)
 {
 	fetch->key = request->key;
@@ -164,7 +149,7 @@ static inline void aim_read(struct fetch *fetch, const struct memory_request *re
 static inline uint8_t check_read(struct uroce_qp *qp, const struct packet *packet,
 				 struct fetch *fetch)
 {
-	struct memory_request request = read_request(packet);
+	struct memory_request request = peer_request(qp, packet);
 	uint8_t outcome;
 
 	if (unlikely(request.reach > MAX_MESSAGE))
@@ -174,6 +159,8 @@ static inline uint8_t check_read(struct uroce_qp *qp, const struct packet *packe
 		return outcome;
 	aim_read(fetch, &request);
 	qp_count(qp, CNT_RX_READ_REQUESTS, 1);
+	if (qp_may_page(qp))
+		responder_foresee(qp, packet);
 	return EXECUTED;
 }
 
@@ -181,17 +168,12 @@ static inline uint8_t execute_atomic(struct uroce_qp *qp, const struct packet *p
 				     struct fetch *fetch)
 {
 	const struct atomic_eth *header = packet_extension(packet);
-	struct memory_request request = {
-		.op = packet->bth->opcode == OP_FETCH_ADD ? MEMORY_FETCH_ADD : MEMORY_CMP_SWAP,
-		.key = rte_be_to_cpu_32(header->key),
-		.addr = rte_be_to_cpu_64(header->addr),
-		.length = sizeof(uint64_t),
-		.reach = sizeof(uint64_t),
-		.operand = rte_be_to_cpu_64(header->swap_add),
-		.compare = rte_be_to_cpu_64(header->compare),
-	};
+	struct memory_request request = peer_request(qp, packet);
 	uint8_t outcome;
 
+	request.length = request.reach;
+	request.operand = rte_be_to_cpu_64(header->swap_add);
+	request.compare = rte_be_to_cpu_64(header->compare);
 	if (unlikely(request.addr % sizeof(uint64_t) != 0))
 		return invalid(qp, "an atomic's address is not a multiple of 8");
 	outcome = access_for_peer(qp, &request);
@@ -284,7 +266,7 @@ static void replay(struct uroce_qp *qp, const struct packet *packet, uint32_t ps
 	if (fetch->atomic != !!(packet->flags & OPF_ATOMIC))
 		return;
 	if (!fetch->atomic) {
-		struct memory_request request = read_request(packet);
+		struct memory_request request = peer_request(qp, packet);
 
 		if (psn_count(request.reach, qp->mtu_shift) > fetch->end_psn - psn ||
 		    !(qp->attr.access & UROCE_ACCESS_REMOTE_READ) ||
@@ -323,17 +305,21 @@ static void take_out_of_order(struct uroce_qp *qp, const struct packet *packet, 
 	}
 }
 
-void responder_receive(struct uroce_qp *qp, const struct packet *packet)
+bool responder_take(struct uroce_qp *qp, const struct packet *packet)
 {
 	uint32_t psn = packet_psn(packet, qp->resp.psn);
 	uint8_t outcome;
 
+	/* Only held packets get this far. */
+	if (unlikely(qp->resp.broken))
+		return true;
 	if (unlikely(psn != qp->resp.psn)) {
 		take_out_of_order(qp, packet, psn);
-		return;
+		return true;
 	}
 	qp->resp.discarding = false;
 	outcome = execute(qp, packet);
-	if (unlikely(outcome != EXECUTED))
+	if (unlikely(outcome != EXECUTED) && outcome != WAITS_FOR_PAGES)
 		reply_nak(qp, outcome);
+	return outcome != WAITS_FOR_PAGES;
 }

@@ -39,6 +39,14 @@ static void resume(struct uroce_qp *qp)
 	requester_schedule(qp);
 }
 
+void retry_end_page_pause(struct uroce_qp *qp)
+{
+	if (qp->req.pause != PAUSE_PAGE)
+		return;
+	qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, qp->transport->now - qp->req.waiting_since);
+	resume(qp);
+}
+
 void retry_rewind(struct uroce_qp *qp)
 {
 	struct requester *req = &qp->req;
@@ -164,8 +172,7 @@ void retry_timer_expired(struct timer *timer)
 		resume(qp);
 		break;
 	case PAUSE_PAGE:
-		qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, waited);
-		resume(qp);
+		retry_end_page_pause(qp);
 		break;
 	case PAUSE_ARP:
 		poll_neighbour(qp, waited);

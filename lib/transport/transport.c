@@ -8,11 +8,12 @@
 #include "base/host.h"
 #include "transport/qp.h"
 
-/* How soon to look again at QPs that the link or a route's limit holds back. */
+/* How soon to look again at QPs that the link, a route's limit or the pager holds back. */
 #define HELD_BACK_NS (250 * NS_PER_US)
 
 int transport_init(struct transport *transport)
 {
+	transport->faults = &transport->memory->fault_queues[transport->index];
 	TAILQ_INIT(&transport->turns);
 	TAILQ_INIT(&transport->retries.requesters);
 	transport->retries.limit = INT32_MAX;
@@ -134,8 +135,8 @@ enum counter transport_receive(struct transport *transport, const struct packet 
 	count_received(transport, qp, packet);
 	if (packet->flags & OPF_RESPONSE)
 		completer_receive(qp, packet);
-	else
-		responder_receive(qp, packet);
+	else if (unlikely(qp->resp.held_count != 0 || !responder_take(qp, packet)))
+		responder_hold(qp, packet);
 	return CNT_NONE;
 }
 
@@ -219,7 +220,8 @@ uint64_t transport_next_timer(const struct transport *transport, bool held_back)
 {
 	uint64_t next = wheel_next(&transport->wheel);
 
-	if (held_back || has_turns(transport) || transport->port.backlog || transport->cq_overran)
+	if (held_back || has_turns(transport) || transport->port.backlog || transport->cq_overran ||
+	    !fault_queue_is_idle(transport->faults))
 		return RTE_MIN(next, transport->now + HELD_BACK_NS);
 	return next;
 }

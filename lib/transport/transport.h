@@ -43,6 +43,8 @@ struct transport {
 	struct transport_shared *shared;
 	struct net *net;
 	struct memory *memory;
+	struct fault_queue *faults;
+	unsigned int held_packets; /* by responders that wait for pages */
 	const struct uroce_allocator *allocator;
 
 	/* Packets in a row for one QP, not yet counted. */
@@ -86,6 +88,8 @@ struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t q
  */
 enum counter transport_receive(struct transport *transport, const struct packet *packet);
 void transport_end_burst(struct transport *transport);
+/* Lets QPs go on whose pages have come. Returns how many. */
+unsigned int transport_reap_faults(struct transport *transport);
 /* Gives the QPs their turns. Returns the number of packets sent. */
 unsigned int transport_send(struct transport *transport);
 void transport_flush(struct transport *transport);

@@ -80,10 +80,11 @@ static inline bool wqe_fetches(const struct send_wqe *wqe)
 	return (wr_table[wqe->opcode].operation & (OPF_READ | OPF_ATOMIC)) != 0;
 }
 
-/* Loads or stores `request->length` bytes at `offset` in a list that is long enough. */
+/* Loads or stores `request->length` bytes at `offset` in a list that is long enough. `more`: the
+ * message goes on. */
 static __rte_always_inline enum memory_result sges_access(const struct uroce_pd *pd,
 							  const struct uroce_sge *sge,
-							  uint32_t offset,
+							  uint32_t offset, bool more,
 							  struct memory_request *request)
 {
 	for (uint32_t left = request->length; left != 0; sge++) {
@@ -99,6 +100,7 @@ static __rte_always_inline enum memory_result sges_access(const struct uroce_pd 
 		/* How much of a receive buffer the message will take is not known. */
 		request->reach = request->user == MEMORY_FOR_RECEIVE_QUEUE ? request->length
 									   : sge->length - offset;
+		request->ahead = more ? sge->length - offset : 0;
 		result = memory_access(pd, request);
 		if (unlikely(result != MEMORY_DONE))
 			return result;

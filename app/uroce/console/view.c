@@ -97,6 +97,7 @@ static const struct view {
 	{"/rdma/stats", print_stats, NULL},	 {"/rdma/flow/list", print_flow_list, NULL},
 	{"/rdma/flow/add", print_flow_id, NULL}, {"/rdma/flow/start", NULL, "started"},
 	{"/rdma/flow/stop", NULL, "stopped"},	 {"/rdma/flow/del", NULL, "deleted"},
+	{"/rdma/flow/evict", NULL, "evicted"},
 };
 
 static const struct view *find_view(const char *path)

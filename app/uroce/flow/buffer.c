@@ -12,31 +12,35 @@
 
 #define PREPARE_AT_ONCE UINT64_C(262144)
 
-static void place(void *bytes, uint64_t length, struct uroce_device *device)
+static void place(void *bytes, uint64_t length, struct uroce_device *device, bool huge)
 {
 	struct uroce_device_info info;
 	unsigned long nodes;
 
 	uroce_device_query(device, &info);
 	/* Both are advice, and a container may forbid them. */
-	madvise(bytes, length, MADV_HUGEPAGE);
+	madvise(bytes, length, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	if (info.numa_node >= 0 && info.numa_node < 64) {
 		nodes = 1UL << info.numa_node;
 		mbind(bytes, length, MPOL_PREFERRED, &nodes, 64 + 1, 0);
 	}
 }
 
-int buffer_create(struct buffer *buffer, struct uroce_device *device, uint64_t length,
+int buffer_create(struct buffer *buffer, struct uroce_device *device, const struct plan *plan,
 		  unsigned int access)
 {
-	void *bytes =
-		mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint64_t length = plan->buffer;
+	/* What is verified must outlive an eviction, and shared pages do. */
+	int kind = !plan->odp ? MAP_PRIVATE
+			      : MAP_NORESERVE | (plan->verify ? MAP_SHARED : MAP_PRIVATE);
+	void *bytes = mmap(NULL, length, PROT_READ | PROT_WRITE, kind | MAP_ANONYMOUS, -1, 0);
 	int error;
 
 	if (bytes == MAP_FAILED)
 		return -errno;
-	*buffer = (struct buffer){.bytes = bytes, .length = length};
-	place(bytes, length, device);
+	access |= plan->odp ? UROCE_ACCESS_ON_DEMAND : 0;
+	*buffer = (struct buffer){.bytes = bytes, .length = length, .access = access};
+	place(bytes, length, device, !plan->odp);
 	error = uroce_pd_create(device, &buffer->pd);
 	if (error == 0)
 		error = uroce_mr_register(buffer->pd, bytes, length, 0, access, &buffer->mr);
@@ -55,12 +59,14 @@ void buffer_destroy(struct buffer *buffer)
 		munmap(buffer->bytes, buffer->length);
 }
 
-bool buffer_prepare(struct buffer *buffer, const struct plan *plan)
+static bool fill(struct buffer *buffer, const struct plan *plan)
 {
 	uint64_t used = plan->slots * plan->size;
 	uint64_t stop = RTE_MIN(buffer->prepared + PREPARE_AT_ONCE, used);
 
 	if (plan->op != FLOW_READ || !plan->verify) {
+		if (plan->odp)
+			return true;
 		memset(buffer->bytes + buffer->prepared, 0, stop - buffer->prepared);
 		buffer->prepared = stop;
 	}
@@ -74,4 +80,29 @@ bool buffer_prepare(struct buffer *buffer, const struct plan *plan)
 		buffer->prepared += length;
 	}
 	return buffer->prepared == used;
+}
+
+/* It is only advice: a page that is not mapped now will fault later. */
+static bool prefetch(struct buffer *buffer)
+{
+	struct uroce_advised range = {
+		buffer->key, buffer->prefetched,
+		RTE_MIN(buffer->length - buffer->prefetched, PREPARE_AT_ONCE)};
+
+	uroce_mr_advise(buffer->pd, &range,
+			buffer->access & UROCE_ACCESS_LOCAL_WRITE ? UROCE_ADVICE_WRITE
+								  : UROCE_ADVICE_READ,
+			true);
+	buffer->prefetched += range.length;
+	return buffer->prefetched == buffer->length;
+}
+
+bool buffer_prepare(struct buffer *buffer, const struct plan *plan)
+{
+	return fill(buffer, plan) && (!plan->prefetch || prefetch(buffer));
+}
+
+void buffer_evict(struct buffer *buffer)
+{
+	madvise(buffer->bytes, buffer->length, MADV_DONTNEED);
 }

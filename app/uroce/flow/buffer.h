@@ -11,14 +11,19 @@ struct buffer {
 	struct uroce_pd *pd;
 	struct uroce_mr *mr;
 	uint32_t key;
+	unsigned int access;
+	uint64_t prefetched;
 };
 
-int buffer_create(struct buffer *buffer, struct uroce_device *device, uint64_t length,
+int buffer_create(struct buffer *buffer, struct uroce_device *device, const struct plan *plan,
 		  unsigned int access);
 /* Also after buffer_create failed. */
 void buffer_destroy(struct buffer *buffer);
 /*
  * Writes the next part of the slots, a little at a time so that traffic goes on. Then no run
- * measures page faults, or reads from the kernel's one page of zeros. Returns whether all is done.
+ * measures page faults, or reads from the kernel's one page of zeros. An on-demand buffer is
+ * left alone, or prefetched. Returns whether all is done.
  */
 bool buffer_prepare(struct buffer *buffer, const struct plan *plan);
+
+void buffer_evict(struct buffer *buffer);

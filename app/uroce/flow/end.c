@@ -62,7 +62,7 @@ static int create_shares(struct end *end, unsigned int first_engine)
 
 int end_create(struct end *end, unsigned int first_engine, unsigned int access)
 {
-	int error = buffer_create(&end->buffer, end->host->device, end->plan.buffer, access);
+	int error = buffer_create(&end->buffer, end->host->device, &end->plan, access);
 
 	if (error == 0)
 		error = create_shares(end, first_engine);

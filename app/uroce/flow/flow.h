@@ -61,6 +61,8 @@ struct flow_params {
 	uint32_t mtu;	 /* 0: the largest that the link allows */
 	uint64_t buffer; /* 0: the default */
 	bool verify;
+	bool odp;
+	bool prefetch; /* implies odp */
 };
 
 struct flow_report {
@@ -105,6 +107,8 @@ int flow_add(const struct flow_params *params, uint64_t *id, char error[FLOW_ERR
 int flow_start(uint64_t id);
 int flow_stop(uint64_t id);
 int flow_delete(uint64_t id);
+/* Gives the pages of on-demand buffers back to the kernel: both ends' that are in this process. */
+int flow_evict(uint64_t id);
 /* Up to `max` flows in order, from id `from` on. Returns their number. */
 unsigned int flow_list(uint64_t from, struct flow_report *reports, unsigned int max);
 /* How many flows are active, and how many have ever failed or had a verify error. */

@@ -23,7 +23,8 @@ struct __attribute__((packed)) wire_offer {
 	rte_be16_t qps;
 	rte_be16_t qp_index;
 	rte_be16_t lcore;
-	rte_be16_t reserved;
+	uint8_t odp;
+	uint8_t prefetch;
 };
 
 _Static_assert(sizeof(struct wire_offer) == UROCE_CM_REQUEST_DATA, "an offer fills a request");
@@ -37,6 +38,8 @@ void offer_write(const struct offer *offer, uint8_t data[UROCE_CM_REQUEST_DATA])
 		.op = plan->op,
 		.fault = plan->fault,
 		.verify = plan->verify,
+		.odp = plan->odp,
+		.prefetch = plan->prefetch,
 		.engine = offer->engine,
 		.process = rte_cpu_to_be_64(offer->process),
 		.flow_id = rte_cpu_to_be_64(offer->flow_id),
@@ -60,6 +63,8 @@ bool offer_read(struct offer *offer, const uint8_t data[UROCE_CM_REQUEST_DATA])
 		.plan.op = wire->op,
 		.plan.fault = wire->fault,
 		.plan.verify = wire->verify != 0,
+		.plan.odp = wire->odp != 0,
+		.plan.prefetch = wire->odp != 0 && wire->prefetch != 0,
 		.plan.size = rte_be_to_cpu_32(wire->size),
 		.plan.qps = rte_be_to_cpu_16(wire->qps),
 		.plan.depth = rte_be_to_cpu_32(wire->depth),

@@ -41,6 +41,8 @@ static int check_path(struct flow_params *params, char *error)
 			error,
 			"to: no route to %s: it is outside %s's subnet, and there is no --gateway",
 			ADDR_TEXT(&params->to), info.name);
+	if ((params->odp || params->prefetch) && info.no_paging != NULL)
+		return REFUSE(error, "odp: %s", info.no_paging);
 	if (params->mtu == 0)
 		params->mtu = info.roce_mtu;
 	if (!roce_mtu_is_valid(params->mtu))
@@ -89,7 +91,7 @@ static void lay_out(struct plan *plan, uint64_t count)
 static int check_memory(const struct plan *plan, char *error)
 {
 	uint64_t most = (uint64_t)get_phys_pages() * getpagesize() / 2;
-	uint64_t need = plan->buffer + (uint64_t)plan->qps * plan->depth * 128;
+	uint64_t need = plan_resident(plan) + (uint64_t)plan->qps * plan->depth * 128;
 
 	if (need > most)
 		return REFUSE(error,
@@ -105,6 +107,8 @@ int plan_make(struct flow_params *params, struct plan *plan, char error[FLOW_ERR
 		.op = params->op,
 		.fault = params->fault,
 		.verify = params->verify,
+		.odp = params->odp || params->prefetch,
+		.prefetch = params->prefetch,
 		.qps = params->qps,
 		.depth = params->depth
 				 ?: params->op == FLOW_PINGPONG ? 1

@@ -8,6 +8,8 @@ struct plan {
 	enum flow_op op;
 	enum flow_fault fault;
 	bool verify;
+	bool odp;
+	bool prefetch;
 	uint32_t size;
 	uint32_t qps;
 	uint32_t depth;
@@ -38,6 +40,12 @@ static inline bool plan_uses_receives(const struct plan *plan)
 {
 	return plan->op == FLOW_SEND || plan->op == FLOW_PINGPONG ||
 	       (plan->op == FLOW_WRITE && plan->verify);
+}
+
+/* How much of the buffer will ever be resident. */
+static inline uint64_t plan_resident(const struct plan *plan)
+{
+	return plan->odp && !plan->prefetch ? plan->slots * plan->size : plan->buffer;
 }
 
 /* A QP's place in the buffer. QP q has the messages q, q + qps, q + 2 * qps and so on. */

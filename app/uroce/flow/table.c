@@ -232,6 +232,25 @@ static void remove_flows(void *argument)
 	table.count -= selection->result;
 }
 
+static void evict(void *argument)
+{
+	struct selection *selection = argument;
+
+	select_flows(selection);
+	for (size_t i = selection->first; i < selection->end; i++) {
+		struct flow *flow = table.flows[i];
+		struct host *peer = host_with_addr(&flow->params.to);
+
+		if (!flow->end.plan.odp) {
+			selection->result--;
+			continue;
+		}
+		buffer_evict(&flow->end.buffer);
+		if (peer != NULL)
+			targets_evict(peer, table.process, flow->offer.flow_id);
+	}
+}
+
 static void count_active(void *argument)
 {
 	struct selection *selection = argument;
@@ -278,6 +297,11 @@ static void settle(void (*count)(void *), uint64_t id)
 int flow_start(uint64_t id)
 {
 	return act(start, id);
+}
+
+int flow_evict(uint64_t id)
+{
+	return act(evict, id);
 }
 
 int flow_stop(uint64_t id)

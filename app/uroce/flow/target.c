@@ -44,7 +44,7 @@ void targets_set_limits(const struct flow_limits *new_limits)
 
 static uint64_t memory_for(const struct plan *plan)
 {
-	return plan->buffer +
+	return plan_resident(plan) +
 	       plan->qps * (BYTES_PER_QP + (uint64_t)plan->depth * BYTES_PER_MESSAGE);
 }
 
@@ -187,10 +187,14 @@ static struct target *create_target(struct host *host, struct peer *peer, const 
 	const struct plan *plan = &offer->plan;
 	int engine = offer->lcore == FLOW_ANY_LCORE ? (int)offer->engine
 						    : engine_on_lcore(host->device, offer->lcore);
+	struct uroce_device_info info;
 	struct target *target;
 
 	if (engine < 0)
 		return REFUSE(words, "it has no lcore %d", offer->lcore);
+	uroce_device_query(host->device, &info);
+	if (plan->odp && info.no_paging != NULL)
+		return REFUSE(words, "%s", info.no_paging);
 	if (plan->qps > limits.qps - taken.qps)
 		return REFUSE(words, "peers may have %u QPs there, and have %u (--listen-qps)",
 			      limits.qps, taken.qps);
@@ -300,5 +304,19 @@ void targets_close(struct host *host)
 	for (struct peer *peer = LIST_FIRST(&host->peers), *next; peer != NULL; peer = next) {
 		next = LIST_NEXT(peer, link);
 		forget_peer(peer);
+	}
+}
+
+void targets_evict(struct host *host, uint64_t process, uint64_t flow_id)
+{
+	struct peer *peer;
+
+	LIST_FOREACH (peer, &host->peers, link) {
+		struct target **found = peer->process == process
+						? tfind(&flow_id, &peer->targets, compare_ids)
+						: NULL;
+
+		if (found != NULL)
+			buffer_evict(&(*found)->end.buffer);
 	}
 }

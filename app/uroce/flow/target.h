@@ -8,3 +8,5 @@ void targets_set_limits(const struct flow_limits *limits);
 int targets_listen(struct host *host);
 /* Stops listening, and destroys the host's targets. */
 void targets_close(struct host *host);
+
+void targets_evict(struct host *host, uint64_t process, uint64_t flow_id);

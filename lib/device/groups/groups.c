@@ -4,7 +4,10 @@
 
 #include <errno.h>
 
+#include "memory/paging/paging.h"
 #include "stats/group.h"
+
+_Static_assert(CNT_SLOTS - CNT_PAGING == UROCE_PAGING_COUNTERS, "each has its slot");
 
 static const struct slab_group *const slab_groups[] = {
 	&hw_counters_group,
@@ -20,6 +23,20 @@ static const struct slab_group *group_of(const struct uroce_stats_provider *prov
 	while ((*group)->descs != provider->descs)
 		group++;
 	return *group;
+}
+
+void slab_group_values(const struct uroce_stats_provider *provider, const uint64_t *slots,
+		       uint64_t *values)
+{
+	const struct slab_group *group = group_of(provider);
+	uint64_t derived[CNT_SLOTS] = {0};
+
+	if (group->derive != NULL) {
+		group->derive(slots, derived);
+		slots = derived;
+	}
+	for (unsigned int i = 0; i < provider->count; i++)
+		values[i] = slots[provider->descs[i].priv];
 }
 
 static int read_slabs(const struct uroce_stats_provider *provider, int engine, uint64_t *values)
@@ -39,8 +56,9 @@ static int read_slabs(const struct uroce_stats_provider *provider, int engine, u
 		slots[CNT_PORT_MISSED_PKTS] = losses.missed;
 		slots[CNT_PORT_NO_MBUF] = losses.no_buffer;
 		slots[CNT_IP_NO_ROUTES] = atomic_load(&device->net.no_routes);
+		paging_read(device->memory.paging_totals, &slots[CNT_PAGING]);
 	}
-	group_of(provider)->derive(slots, values);
+	slab_group_values(provider, slots, values);
 	return 0;
 }
 
@@ -66,19 +84,27 @@ int uroce_device_add_group(struct uroce_device *device, const struct uroce_stats
 	return 0;
 }
 
+static unsigned int supported(const struct uroce_device *device, const struct slab_group *group)
+{
+	bool lacks_paging = group == &hw_counters_group && device->memory.paging_obstacle != NULL;
+
+	return group->count - (lacks_paging ? UROCE_PAGING_COUNTERS : 0);
+}
+
 int device_add_groups(struct uroce_device *device)
 {
 	int error = 0;
 
 	for (size_t i = 0; i < RTE_DIM(slab_groups) && error == 0; i++)
-		error = uroce_device_add_group(device, &(struct uroce_stats_provider){
-							       .name = slab_groups[i]->name,
-							       .descs = slab_groups[i]->descs,
-							       .count = slab_groups[i]->count,
-							       .read = read_slabs,
-							       .modify = switch_slot,
-							       .context = device,
-						       });
+		error = uroce_device_add_group(device,
+					       &(struct uroce_stats_provider){
+						       .name = slab_groups[i]->name,
+						       .descs = slab_groups[i]->descs,
+						       .count = supported(device, slab_groups[i]),
+						       .read = read_slabs,
+						       .modify = switch_slot,
+						       .context = device,
+					       });
 	if (error == 0 && device->link->stats != NULL)
 		error = uroce_device_add_group(device, device->link->stats);
 	return error;

@@ -8,8 +8,8 @@ struct slab_group {
 	const char *name;
 	const struct uroce_stat_desc *descs;
 	unsigned int count;
-	/* From one value per slot to one per descriptor. */
-	void (*derive)(const uint64_t *slots, uint64_t *values);
+	/* From the slots to the quantities that `priv` names, which start at 0. NULL: the slots. */
+	void (*derive)(const uint64_t *slots, uint64_t *quantities);
 };
 
 extern const struct slab_group hw_counters_group;
@@ -17,13 +17,9 @@ extern const struct slab_group port_counters_group;
 extern const struct slab_group iw_stats_group;
 extern const struct slab_group poll_group;
 
-/* Gives each descriptor the quantity that its `priv` names. */
-static inline void pick_values(const struct slab_group *group, const uint64_t *quantities,
-			       uint64_t *values)
-{
-	for (unsigned int i = 0; i < group->count; i++)
-		values[i] = quantities[group->descs[i].priv];
-}
+/* Fills one value for each of the provider's descriptors. */
+void slab_group_values(const struct uroce_stats_provider *provider, const uint64_t *slots,
+		       uint64_t *values);
 
 /* Adds them all, and the link's own. */
 int device_add_groups(struct uroce_device *device);

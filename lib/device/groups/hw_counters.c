@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The group hw_counters: the name and meaning of each slot. */
 #include "device/groups/groups.h"
+#include "memory/paging/paging.h"
 
 #define NANOSECONDS(name, slot, help)                                                              \
 	{                                                                                          \
 		name, 0, slot, "ns", help                                                          \
+	}
+#define PAGING(name, counter, unit, help)                                                          \
+	{                                                                                          \
+		name, 0, CNT_PAGING + (counter), unit, help                                        \
 	}
 #define OPTIONAL(name, slot, unit, help)                                                           \
 	{                                                                                          \
@@ -175,14 +180,26 @@ static const struct uroce_stat_desc descs[] = {
 	LATENCY("to_4096us", 6, "over 1024, up to 4096 us"),
 	LATENCY("to_16384us", 7, "over 4096, up to 16384 us"),
 	LATENCY("over_16384us", 8, "over 16384 us"),
+
+	/* Last, so that a device without on-demand paging can leave them out. */
+	PAGING("page_faults", PAGE_FAULTS, "pages",
+	       "Pages mapped for on-demand regions: the sum of the next four"),
+	PAGING("page_faults_sq", PAGE_FAULTS_SQ, "pages",
+	       "Pages mapped for a request's source, or for where a read or an atomic lands"),
+	PAGING("page_faults_rq", PAGE_FAULTS_RQ, "pages", "Pages mapped for receive buffers"),
+	PAGING("page_faults_remote", PAGE_FAULTS_REMOTE, "pages",
+	       "Pages mapped for peers' writes, reads and atomics"),
+	PAGING("page_prefetch", PAGE_PREFETCH, "pages",
+	       "Pages mapped on advice. Linux leaves these out of page_faults"),
+	PAGING("page_invalidations", PAGE_INVALIDATIONS, "pages",
+	       "Mapped pages that the operating system took away"),
+	PAGING("page_faults_handled", PAGE_FAULTS_HANDLED, "events",
+	       "Faults of traffic that mapped pages, however many"),
+	PAGING("page_invalidations_handled", PAGE_INVALIDATIONS_HANDLED, "events",
+	       "Notices that took mapped pages from a region, however many"),
 };
 
-static void derive(const uint64_t *slots, uint64_t *values)
-{
-	pick_values(&hw_counters_group, slots, values);
-}
-
-const struct slab_group hw_counters_group = {"hw_counters", descs, RTE_DIM(descs), derive};
+const struct slab_group hw_counters_group = {"hw_counters", descs, RTE_DIM(descs), NULL};
 
 const char *uroce_qp_counter_name(unsigned int index)
 {
@@ -190,4 +207,11 @@ const char *uroce_qp_counter_name(unsigned int index)
 		if (descs[i].priv == index)
 			return descs[i].name;
 	return NULL;
+}
+
+const char *uroce_paging_counter_name(unsigned int index)
+{
+	return index < UROCE_PAGING_COUNTERS
+		       ? descs[RTE_DIM(descs) - UROCE_PAGING_COUNTERS + index].name
+		       : NULL;
 }

@@ -30,7 +30,6 @@ enum {
 	RTO_MIN,
 	RTO_MAX,
 	NOTHING,
-	QUANTITIES,
 };
 
 #define GAUGE(name, priv, unit, help)                                                              \
@@ -76,36 +75,32 @@ static uint64_t timeout_ms(uint8_t code)
 	return (timeout_code_ns(code) + NS_PER_MS - 1) / NS_PER_MS;
 }
 
-static void derive(const uint64_t *slots, uint64_t *values)
+static void derive(const uint64_t *slots, uint64_t *quantities)
 {
-	uint64_t quantities[QUANTITIES] = {
-		[IN_HDR_ERRORS] = slots[CNT_IP_HEADER_ERRORS],
-		[IN_ADDR_ERRORS] = slots[CNT_IP_ADDR_ERRORS],
-		[IN_UNKNOWN_PROTOS] = slots[CNT_IP_UNKNOWN_PROTOCOLS],
-		[IN_DISCARDS] = slots[CNT_PORT_MISSED_PKTS] + slots[CNT_PORT_NO_MBUF],
-		[IN_DELIVERS] = slots[CNT_RCVD_PKTS] + slots[CNT_IP_DELIVERED_OTHER],
-		[OUT_REQUESTS] = slots[CNT_SENT_PKTS] + slots[CNT_IP_SENT_OTHER],
-		[OUT_DISCARDS] = slots[CNT_SEND_ERR],
-		[OUT_NO_ROUTES] = slots[CNT_IP_NO_ROUTES],
-		[FRAGMENTS] = slots[DROP_FRAGMENT],
-		[ACTIVE_OPENS] = slots[CNT_RC_ACTIVE_OPENS],
-		[PASSIVE_OPENS] = slots[CNT_RC_PASSIVE_OPENS],
-		[ATTEMPT_FAILS] = slots[CNT_RC_FAILED_OPENS],
-		[ESTAB_RESETS] = slots[CNT_RC_BROKEN],
-		[CURR_ESTAB] = slots[CNT_RC_CONNECTED],
-		[IN_SEGS] = slots[CNT_RC_RCVD],
-		[OUT_SEGS] = slots[CNT_RC_SENT_FIRST],
-		[RETRANS_SEGS] = slots[CNT_RETRANSMITTED_PKTS],
-		[IN_ERRS] = slots[CNT_RC_DAMAGED],
-		[OUT_RSTS] = slots[CNT_RC_RESETS_SENT],
-		[RTO_MIN] = timeout_ms(1),
-		[RTO_MAX] = timeout_ms(31),
-	};
-
+	quantities[IN_HDR_ERRORS] = slots[CNT_IP_HEADER_ERRORS];
+	quantities[IN_ADDR_ERRORS] = slots[CNT_IP_ADDR_ERRORS];
+	quantities[IN_UNKNOWN_PROTOS] = slots[CNT_IP_UNKNOWN_PROTOCOLS];
+	quantities[IN_DISCARDS] = slots[CNT_PORT_MISSED_PKTS] + slots[CNT_PORT_NO_MBUF];
+	quantities[IN_DELIVERS] = slots[CNT_RCVD_PKTS] + slots[CNT_IP_DELIVERED_OTHER];
+	quantities[OUT_REQUESTS] = slots[CNT_SENT_PKTS] + slots[CNT_IP_SENT_OTHER];
+	quantities[OUT_DISCARDS] = slots[CNT_SEND_ERR];
+	quantities[OUT_NO_ROUTES] = slots[CNT_IP_NO_ROUTES];
+	quantities[FRAGMENTS] = slots[DROP_FRAGMENT];
+	quantities[ACTIVE_OPENS] = slots[CNT_RC_ACTIVE_OPENS];
+	quantities[PASSIVE_OPENS] = slots[CNT_RC_PASSIVE_OPENS];
+	quantities[ATTEMPT_FAILS] = slots[CNT_RC_FAILED_OPENS];
+	quantities[ESTAB_RESETS] = slots[CNT_RC_BROKEN];
+	quantities[CURR_ESTAB] = slots[CNT_RC_CONNECTED];
+	quantities[IN_SEGS] = slots[CNT_RC_RCVD];
+	quantities[OUT_SEGS] = slots[CNT_RC_SENT_FIRST];
+	quantities[RETRANS_SEGS] = slots[CNT_RETRANSMITTED_PKTS];
+	quantities[IN_ERRS] = slots[CNT_RC_DAMAGED];
+	quantities[OUT_RSTS] = slots[CNT_RC_RESETS_SENT];
+	quantities[RTO_MIN] = timeout_ms(1);
+	quantities[RTO_MAX] = timeout_ms(31);
 	quantities[IN_RECEIVES] = quantities[IN_HDR_ERRORS] + quantities[IN_ADDR_ERRORS] +
 				  quantities[IN_UNKNOWN_PROTOS] + quantities[IN_DISCARDS] +
 				  quantities[FRAGMENTS] + quantities[IN_DELIVERS];
-	pick_values(&iw_stats_group, quantities, values);
 }
 
 const struct slab_group iw_stats_group = {"iw_stats", descs, RTE_DIM(descs), derive};

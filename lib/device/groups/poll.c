@@ -9,7 +9,6 @@ enum {
 	EMPTY_POLLS,
 	HANDOFF_PKTS,
 	SLEEPS,
-	QUANTITIES,
 };
 
 static const struct uroce_stat_desc descs[] = {
@@ -24,18 +23,14 @@ static const struct uroce_stat_desc descs[] = {
 	EVENTS("sleeps", SLEEPS, "Times that an idle lcore went to sleep"),
 };
 
-static void derive(const uint64_t *slots, uint64_t *values)
+static void derive(const uint64_t *slots, uint64_t *quantities)
 {
-	const uint64_t quantities[QUANTITIES] = {
-		[BUSY_CYCLES] = slots[CNT_BUSY_CYCLES],
-		[IDLE_CYCLES] = slots[CNT_IDLE_CYCLES],
-		[POLLS] = slots[CNT_BUSY_POLLS] + slots[CNT_EMPTY_POLLS],
-		[EMPTY_POLLS] = slots[CNT_EMPTY_POLLS],
-		[HANDOFF_PKTS] = slots[CNT_HANDOFF_PKTS],
-		[SLEEPS] = slots[CNT_SLEEPS],
-	};
-
-	pick_values(&poll_group, quantities, values);
+	quantities[BUSY_CYCLES] = slots[CNT_BUSY_CYCLES];
+	quantities[IDLE_CYCLES] = slots[CNT_IDLE_CYCLES];
+	quantities[POLLS] = slots[CNT_BUSY_POLLS] + slots[CNT_EMPTY_POLLS];
+	quantities[EMPTY_POLLS] = slots[CNT_EMPTY_POLLS];
+	quantities[HANDOFF_PKTS] = slots[CNT_HANDOFF_PKTS];
+	quantities[SLEEPS] = slots[CNT_SLEEPS];
 }
 
 const struct slab_group poll_group = {"poll", descs, RTE_DIM(descs), derive};

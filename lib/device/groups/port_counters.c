@@ -12,7 +12,6 @@ enum {
 	XMIT_WAIT,
 	LINK_DOWNED,
 	MULTICAST_PACKETS,
-	QUANTITIES,
 };
 
 static const struct uroce_stat_desc descs[] = {
@@ -34,21 +33,17 @@ static const struct uroce_stat_desc descs[] = {
 		"RoCE packets received for a group. RC takes none"),
 };
 
-static void derive(const uint64_t *slots, uint64_t *values)
+static void derive(const uint64_t *slots, uint64_t *quantities)
 {
-	const uint64_t quantities[QUANTITIES] = {
-		[XMIT_DATA] = slots[CNT_SENT_BYTES] / 4,
-		[RCV_DATA] = slots[CNT_RCVD_BYTES] / 4,
-		[XMIT_PACKETS] = slots[CNT_SENT_PKTS],
-		[RCV_PACKETS] = slots[CNT_RCVD_PKTS],
-		[RCV_ERRORS] =
-			slots[DROP_MALFORMED] + slots[DROP_BAD_ICRC] + slots[DROP_BAD_UDP_CHECKSUM],
-		[XMIT_DISCARDS] = slots[CNT_SEND_ERR],
-		[XMIT_WAIT] = slots[CNT_XMIT_WAIT],
-		[LINK_DOWNED] = slots[CNT_LINK_DOWNED],
-	};
-
-	pick_values(&port_counters_group, quantities, values);
+	quantities[XMIT_DATA] = slots[CNT_SENT_BYTES] / 4;
+	quantities[RCV_DATA] = slots[CNT_RCVD_BYTES] / 4;
+	quantities[XMIT_PACKETS] = slots[CNT_SENT_PKTS];
+	quantities[RCV_PACKETS] = slots[CNT_RCVD_PKTS];
+	quantities[RCV_ERRORS] =
+		slots[DROP_MALFORMED] + slots[DROP_BAD_ICRC] + slots[DROP_BAD_UDP_CHECKSUM];
+	quantities[XMIT_DISCARDS] = slots[CNT_SEND_ERR];
+	quantities[XMIT_WAIT] = slots[CNT_XMIT_WAIT];
+	quantities[LINK_DOWNED] = slots[CNT_LINK_DOWNED];
 }
 
 const struct slab_group port_counters_group = {"counters", descs, RTE_DIM(descs), derive};

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "memory/guard.h"
+
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+
+/* Put in a signal's si_errno, so that we know it if the program's handler passes it back. */
+#define FORWARDED 0x75726f
+
+struct guard {
+	sigjmp_buf escape;
+	const char *volatile fault;
+};
+
+static _Thread_local struct guard *active __attribute__((tls_model("initial-exec")));
+
+static struct chain {
+	struct sigaction latest; /* what we last displaced */
+	struct sigaction first;
+	bool installed;
+} chains[2];
+
+static struct chain *chain_of(int signal)
+{
+	return &chains[signal == SIGBUS];
+}
+
+static void forward(int number, siginfo_t *info, void *context)
+{
+	struct chain *chain = chain_of(number);
+	struct sigaction *theirs = info->si_errno == FORWARDED ? &chain->first : &chain->latest;
+	struct sigaction action = *theirs;
+
+	if (action.sa_handler == SIG_IGN && info->si_code <= 0)
+		return;
+	if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+		/* A fault comes again when we return, and a core dump then shows its real place. */
+		signal(number, SIG_DFL);
+		if (info->si_code <= 0)
+			raise(number);
+		return;
+	}
+	if (action.sa_flags & SA_RESETHAND)
+		*theirs = (struct sigaction){.sa_handler = SIG_DFL};
+	if (!(action.sa_flags & SA_NODEFER))
+		sigaddset(&action.sa_mask, number);
+	pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
+	info->si_errno = FORWARDED;
+	if (action.sa_flags & SA_SIGINFO)
+		action.sa_sigaction(number, info, context);
+	else
+		action.sa_handler(number);
+}
+
+static void on_fault(int signal, siginfo_t *info, void *context)
+{
+	struct guard *guard = active;
+
+	/* A code of 0 or less is a signal that someone sent. */
+	if (guard == NULL || info->si_code <= 0) {
+		forward(signal, info, context);
+		return;
+	}
+	active = NULL;
+	guard->fault = signal == SIGBUS		      ? FAULT_TRUNCATED
+		       : info->si_code == SEGV_ACCERR ? FAULT_PROTECTED
+						      : FAULT_HOLE;
+	siglongjmp(guard->escape, 1);
+}
+
+static void install(int signal)
+{
+	/* The signal stays unblocked, so that leaving by a jump needs no mask saved. */
+	const struct sigaction ours = {
+		.sa_sigaction = on_fault,
+		.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK,
+	};
+	struct chain *chain = chain_of(signal);
+	struct sigaction current;
+
+	sigaction(signal, NULL, &current);
+	if (current.sa_sigaction == on_fault)
+		return;
+	chain->latest = current;
+	if (!chain->installed)
+		chain->first = current;
+	chain->installed = true;
+	sigaction(signal, &ours, NULL);
+}
+
+void guard_install(void)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+	install(SIGSEGV);
+	install(SIGBUS);
+	pthread_mutex_unlock(&lock);
+}
+
+/* A macro, because the function that calls sigsetjmp must be the one that stays. */
+#define RETURN_GUARDED(statement)                                                                  \
+	do {                                                                                       \
+		struct guard guard;                                                                \
+                                                                                                   \
+		if (sigsetjmp(guard.escape, 0) != 0)                                               \
+			return guard.fault;                                                        \
+		active = &guard;                                                                   \
+		atomic_signal_fence(memory_order_seq_cst);                                         \
+		statement;                                                                         \
+		atomic_signal_fence(memory_order_seq_cst);                                         \
+		active = NULL;                                                                     \
+		return NULL;                                                                       \
+	} while (0)
+
+const char *guard_load(uint8_t *to, const uint8_t *place, uint32_t length)
+{
+	RETURN_GUARDED(memcpy(to, place, length));
+}
+
+/* memcpy may write any byte early, or twice. */
+static inline void store_in_order(uint8_t *to, const uint8_t *from, uint32_t length)
+{
+	uint32_t body = length - sizeof(uint64_t);
+
+	if (length < sizeof(uint64_t)) {
+		for (uint32_t i = 0; i < length; i++)
+			__atomic_store_n(&to[i], from[i], __ATOMIC_RELEASE);
+		return;
+	}
+	memcpy(to, from, body);
+	/* Pairs with the program's own read of the last bytes. */
+	atomic_thread_fence(memory_order_release);
+	memcpy(to + body, from + body, sizeof(uint64_t));
+}
+
+const char *guard_store(uint8_t *place, const uint8_t *from, uint32_t length)
+{
+	RETURN_GUARDED(store_in_order(place, from, length));
+}
+
+const char *guard_fetch_add(uint64_t *place, uint64_t *operand)
+{
+	RETURN_GUARDED(*operand = __atomic_fetch_add(place, *operand, __ATOMIC_SEQ_CST));
+}
+
+const char *guard_cmp_swap(uint64_t *place, uint64_t compare, uint64_t *operand)
+{
+	RETURN_GUARDED(*operand = __sync_val_compare_and_swap(place, compare, *operand));
+}

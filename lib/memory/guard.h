@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Touching memory that the program may have unmapped, protected or truncated. Each returns NULL,
+ * or else what was wrong with the memory, and then it may have been touched in part.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* Puts our SIGSEGV and SIGBUS handler in front of the program's, if it is not there. */
+void guard_install(void);
+
+const char *guard_load(uint8_t *to, const uint8_t *place, uint32_t length);
+/* The last bytes become visible last and once, because programs poll on them. */
+const char *guard_store(uint8_t *place, const uint8_t *from, uint32_t length);
+/* Both leave what they found in `operand`. */
+const char *guard_fetch_add(uint64_t *place, uint64_t *operand);
+const char *guard_cmp_swap(uint64_t *place, uint64_t compare, uint64_t *operand);
+
+/* These follow "key K" in a sentence. */
+#define FAULT_HOLE "points at memory that is not mapped"
+#define FAULT_PROTECTED "points at memory whose protection forbids this"
+#define FAULT_TRUNCATED "points past the end of a mapped file"

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The program's word that it will need pages. */
+#include <errno.h>
+
+#include "memory/paging/pager.h"
+
+/* Under the memory's lock. */
+static int find_pages(const struct uroce_pd *pd, const struct uroce_advised *range,
+		      enum uroce_advice advice, struct pages *pages)
+{
+	const struct uroce_mr *mr = pd->memory->regions[range->key % KEY_SLOTS];
+
+	if (mr == NULL || mr->key != range->key)
+		return -ENOENT;
+	if (mr->paging == NULL)
+		return -EINVAL;
+	if (mr->pd != pd ||
+	    (advice == UROCE_ADVICE_WRITE && !(mr->access & UROCE_ACCESS_LOCAL_WRITE)))
+		return -EPERM;
+	if (!mr_covers(mr, range->addr, range->length))
+		return -EFAULT;
+	*pages = pages_of((uintptr_t)mr->start + (range->addr - mr->iova), range->length);
+	return 0;
+}
+
+static int prefetch(struct memory *memory, uint32_t key, struct pages pages,
+		    enum uroce_advice advice)
+{
+	struct paging *paging = paging_get(memory, key);
+	const char *fault;
+
+	if (paging == NULL)
+		return -ENOENT;
+	fault = paging_map(paging, &pages, advice, PAGE_PREFETCH);
+	paging_put(paging);
+	return fault == NULL ? 0 : -EFAULT;
+}
+
+int uroce_mr_advise(struct uroce_pd *pd, const struct uroce_advised *range,
+		    enum uroce_advice advice, bool wait)
+{
+	struct memory *memory = pd->memory;
+	struct pages pages;
+	int error;
+
+	if (memory->paging_obstacle != NULL)
+		return -EOPNOTSUPP;
+	if (advice > UROCE_ADVICE_NO_FAULT)
+		return -EINVAL;
+	pthread_mutex_lock(&memory->lock);
+	error = find_pages(pd, range, advice, &pages);
+	pthread_mutex_unlock(&memory->lock);
+	if (error != 0 || pages_are_empty(pages))
+		return error;
+	return wait ? prefetch(memory, range->key, pages, advice)
+		    : pager_advise(memory, range->key, pages, advice);
+}

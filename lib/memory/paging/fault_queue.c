@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The engine's side of paging: asking for pages, and hearing back. */
+#include "memory/access.h"
+#include "memory/paging/pager.h"
+
+/* When the queue is full nothing is asked, and the owner's timer tries again. */
+static void submit(struct fault_queue *queue, const struct fault *fault)
+{
+	uint32_t submitted = atomic_load_explicit(&queue->submitted, memory_order_relaxed);
+	uint32_t room = fault->owner != 0 ? FAULT_QUEUE_SIZE : FAULT_QUEUE_SIZE / 2;
+	const struct fault *latest = &queue->latest;
+
+	if (submitted - queue->reaped >= room)
+		return;
+	/* Small messages in a row would each ask for the same page. */
+	if (fault->owner == 0 && submitted != queue->reaped && latest->key == fault->key &&
+	    latest->write == fault->write && latest->pages.first <= fault->pages.first &&
+	    latest->pages.end >= fault->pages.end)
+		return;
+	queue->latest = queue->faults[submitted % FAULT_QUEUE_SIZE] = *fault;
+	/* Pairs with the pager's acquire. */
+	atomic_store_explicit(&queue->submitted, submitted + 1, memory_order_release);
+	pager_wake(queue->memory);
+}
+
+const struct fault *fault_queue_reap(struct fault_queue *queue)
+{
+	/* Pairs with the pager's release. */
+	while (queue->reaped != atomic_load_explicit(&queue->served, memory_order_acquire)) {
+		const struct fault *fault = &queue->faults[queue->reaped++ % FAULT_QUEUE_SIZE];
+
+		if (fault->owner != 0)
+			return fault;
+	}
+	return NULL;
+}
+
+void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault)
+{
+	/* A later page may be there by the time that the message reaches it. */
+	if (fault->why == NULL || fault->pages.end >= fault->needed_end)
+		return;
+	waiter->failed_key = fault->key;
+	waiter->failed_page = fault->pages.end;
+	waiter->failure = fault->why;
+}
+
+enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request,
+				bool waits)
+{
+	struct memory_waiter *waiter = request->waiter;
+	uint64_t offset = request->addr - mr->iova;
+	uintptr_t place = (uintptr_t)mr->start + offset;
+	struct pages needed = pages_of(place, request->length);
+	uint64_t ahead =
+		RTE_MIN((uint64_t)RTE_MAX(request->reach, request->ahead), mr->length - offset);
+	bool write = request->op != MEMORY_LOAD;
+
+	if (!watcher_is_pending() &&
+	    page_map_first_missing(&mr->paging->map, needed, write) == needed.end)
+		return MEMORY_DONE;
+	if (waiter->failure != NULL && waiter->failed_key == request->key &&
+	    waiter->failed_page - needed.first < needed.end - needed.first) {
+		request->fault = waiter->failure;
+		return MEMORY_FAULT;
+	}
+	submit(waiter->queue, &(struct fault){
+				      .pages = pages_of(place, ahead),
+				      .needed_end = needed.end,
+				      .key = request->key,
+				      .owner = waits ? waiter->owner : 0,
+				      .user = request->user,
+				      .write = write,
+			      });
+	return MEMORY_WAIT;
+}
+
+bool memory_foresee(const struct uroce_pd *pd, struct memory_request request, bool waits)
+{
+	const struct uroce_mr *mr = memory_find(pd, &request);
+
+	request.length = request.reach;
+	return mr != NULL && mr->paging != NULL && memory_await(mr, &request, waits) == MEMORY_WAIT;
+}

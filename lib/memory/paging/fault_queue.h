@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One engine's page faults, on their way to the pager and back. */
+#pragma once
+
+#include <rte_common.h>
+
+#include "memory/paging/page_map.h"
+
+#define FAULT_QUEUE_SIZE 1024
+
+struct fault {
+	struct pages pages;  /* the pager stops it short where it fails */
+	uint64_t needed_end; /* the owner waits for the pages up to here */
+	const char *why;     /* the pager's answer, if it failed */
+	uint32_t key;
+	uint32_t owner; /* 0: nobody waits, the pages will just be needed soon */
+	uint8_t user;	/* enum memory_user */
+	bool write;
+};
+
+struct fault_queue {
+	/* The engine's. */
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t submitted;
+	uint32_t reaped;
+	struct fault latest;
+	struct memory *memory;
+	/* The pager's. */
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t served;
+	struct fault faults[FAULT_QUEUE_SIZE];
+};
+
+/* What a QP brings to each access, so that it can be told when to try again, or why not to. */
+struct memory_waiter {
+	struct fault_queue *queue;
+	uint32_t owner;
+	uint32_t failed_key;
+	uint64_t failed_page;
+	const char *failure;
+};
+
+static inline bool fault_queue_is_idle(const struct fault_queue *queue)
+{
+	return queue->reaped == atomic_load_explicit(&queue->submitted, memory_order_relaxed);
+}
+
+/* The next fault that has been served and has an owner, or NULL. */
+const struct fault *fault_queue_reap(struct fault_queue *queue);
+/* Before the owner tries again. */
+void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault);

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "memory/paging/paging.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/host.h"
+#include "memory/guard.h"
+#include "memory/paging/pager.h"
+#include "memory/paging/vma.h"
+
+/* Between these we look whether the region is going. */
+#define PAGES_AT_ONCE UINT64_C(4096)
+#define FAULT_NO_MEMORY "can't be served: out of memory"
+
+static void count(struct paging *paging, enum paging_counter counter, uint64_t amount)
+{
+	atomic_fetch_add_explicit(&paging->counters[counter], amount, memory_order_relaxed);
+	atomic_fetch_add_explicit(&paging->totals[counter], amount, memory_order_relaxed);
+}
+
+static void invalidate(struct watch *watch, struct pages pages)
+{
+	struct paging *paging = container_of(watch, struct paging, watch);
+	uint64_t lost = page_map_clear(&paging->map, pages);
+
+	if (lost == 0)
+		return;
+	count(paging, PAGE_INVALIDATIONS, lost);
+	count(paging, PAGE_INVALIDATIONS_HANDLED, 1);
+}
+
+/* A kernel that can't watch files would fail each access, so say so while the program listens. */
+static bool starts_unwatchable(const struct uroce_mr *mr)
+{
+	const char *fault;
+
+	if (watcher_covers_files() || mr->start == NULL)
+		return false;
+	fault = watcher_cover((uintptr_t)mr->start >> PAGE_BITS, &(uint64_t){0});
+	return fault != NULL && strcmp(fault, FAULT_HOLE) != 0;
+}
+
+int paging_create(struct uroce_mr *mr)
+{
+	struct memory *memory = mr->pd->memory;
+	int error = memory->paging_obstacle != NULL ? -EOPNOTSUPP : watcher_start();
+	struct paging *paging;
+
+	if (error == 0)
+		error = starts_unwatchable(mr) ? -EMEDIUMTYPE : pager_start(memory);
+	if (error != 0)
+		return error;
+	paging = host_alloc(memory->allocator, sizeof(*paging));
+	if (paging == NULL)
+		return -ENOMEM;
+	paging->watch.pages = pages_of((uintptr_t)mr->start, mr->length);
+	paging->watch.lost = invalidate;
+	paging->totals = memory->paging_totals;
+	page_map_init(&paging->map, paging->watch.pages, memory->allocator);
+	mr->paging = paging;
+	atomic_store(&mr->pd->has_paging, true);
+	return 0;
+}
+
+void paging_destroy(struct paging *paging)
+{
+	atomic_store(&paging->closing, true);
+	while (atomic_load(&paging->users) != 0)
+		sched_yield();
+	watcher_lock();
+	if (paging->watched)
+		watcher_remove(&paging->watch);
+	watcher_unlock();
+	page_map_fini(&paging->map);
+	host_free(paging->map.allocator, paging);
+}
+
+void paging_read(const _Atomic uint64_t *counters, uint64_t values[UROCE_PAGING_COUNTERS])
+{
+	watcher_lock();
+	for (unsigned int i = 0; i < UROCE_PAGING_COUNTERS; i++)
+		values[i] = atomic_load_explicit(&counters[i], memory_order_relaxed);
+	watcher_unlock();
+}
+
+struct paging *paging_get(struct memory *memory, uint32_t key)
+{
+	struct paging *paging = NULL;
+	struct uroce_mr *mr;
+
+	pthread_mutex_lock(&memory->lock);
+	mr = memory->regions[key % KEY_SLOTS];
+	if (mr != NULL && mr->key == key && mr->paging != NULL) {
+		paging = mr->paging;
+		atomic_fetch_add(&paging->users, 1);
+	}
+	pthread_mutex_unlock(&memory->lock);
+	return paging;
+}
+
+void paging_put(struct paging *paging)
+{
+	atomic_fetch_sub(&paging->users, 1);
+}
+
+/* One call of paging_map. Pages that go while it works must not be marked. */
+struct routine {
+	struct watch watch;
+	struct pages lost; /* spans all of them */
+	struct paging *paging;
+	bool write;
+	uint64_t mapped;
+};
+
+static void note_loss(struct watch *watch, struct pages pages)
+{
+	struct pages *lost = &container_of(watch, struct routine, watch)->lost;
+
+	*lost = pages_are_empty(*lost) ? pages
+				       : (struct pages){RTE_MIN(lost->first, pages.first),
+							RTE_MAX(lost->end, pages.end)};
+}
+
+/* Under the watcher's lock. */
+static void mark(struct routine *routine, struct pages pages)
+{
+	struct page_map *map = &routine->paging->map;
+	struct pages before = pages_in_both(pages, (struct pages){0, routine->lost.first});
+	struct pages after = pages_in_both(pages, (struct pages){routine->lost.end, UINT64_MAX});
+
+	if (!pages_are_empty(before))
+		routine->mapped += page_map_set(map, before, routine->write);
+	if (!pages_are_empty(after))
+		routine->mapped += page_map_set(map, after, routine->write);
+}
+
+static const char *mark_resident(struct routine *routine, struct pages pages)
+{
+	unsigned char resident[PAGES_AT_ONCE];
+	uint64_t count = pages.end - pages.first;
+
+	if (mincore((void *)(uintptr_t)(pages.first << PAGE_BITS), count << PAGE_BITS, resident) !=
+	    0)
+		return FAULT_HOLE;
+	for (uint64_t i = 0, end = 0; i < count; i = ++end) {
+		struct pages run;
+
+		while (end < count && (resident[end] & 1))
+			end++;
+		run = (struct pages){pages.first + i, pages.first + end};
+		if (pages_are_empty(run))
+			continue;
+		if (page_map_reserve(&routine->paging->map, run) != 0)
+			return FAULT_NO_MEMORY;
+		watcher_lock();
+		mark(routine, run);
+		watcher_unlock();
+	}
+	return NULL;
+}
+
+/* Takes a part of `pages` that lies in one mapping, and moves `pages->first` past it. */
+static const char *bring_in(struct routine *routine, struct pages *pages, enum uroce_advice how)
+{
+	struct pages part = {.first = pages->first};
+	const char *fault = watcher_cover(part.first, &part.end);
+
+	if (fault != NULL)
+		return fault;
+	part = pages_in_both(part,
+			     (struct pages){0, RTE_MIN(pages->end, part.first + PAGES_AT_ONCE)});
+	if (how == UROCE_ADVICE_NO_FAULT)
+		fault = mark_resident(routine, part);
+	else if (page_map_reserve(&routine->paging->map, part) != 0)
+		return FAULT_NO_MEMORY;
+	else
+		fault = vma_populate(&part, routine->write);
+	pages->first = part.end;
+	return fault;
+}
+
+const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_advice how,
+		       enum paging_counter cause)
+{
+	struct routine routine = {
+		.watch = {.pages = *pages, .lost = note_loss},
+		.paging = paging,
+		.write = how == UROCE_ADVICE_WRITE,
+	};
+	struct pages left = *pages;
+	const char *fault = NULL;
+	uint64_t first;
+
+	watcher_lock();
+	first = left.first = page_map_first_missing(&paging->map, *pages, routine.write);
+	if (!paging->watched)
+		watcher_add(&paging->watch);
+	paging->watched = true;
+	watcher_add(&routine.watch);
+	watcher_unlock();
+
+	while (!pages_are_empty(left) && fault == NULL && !atomic_load(&paging->closing))
+		fault = bring_in(&routine, &left, how);
+	pages->end = left.first;
+
+	/* Marked and counted together, so whoever sees traffic pass finds its faults counted. */
+	watcher_lock();
+	watcher_remove(&routine.watch);
+	if (how != UROCE_ADVICE_NO_FAULT)
+		mark(&routine, (struct pages){first, left.first});
+	if (routine.mapped != 0) {
+		count(paging, PAGE_FAULTS, routine.mapped);
+		count(paging, cause, routine.mapped);
+		count(paging, PAGE_FAULTS_HANDLED, cause != PAGE_PREFETCH);
+	}
+	watcher_unlock();
+	return fault;
+}

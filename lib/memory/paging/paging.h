@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * An on-demand region's pages. Nothing is pinned: a page is "mapped" from when the kernel has
+ * made it resident for us until it tells us that it has gone. So the poll loop takes no page
+ * fault that it could have foreseen, and the counts are exact.
+ */
+#pragma once
+
+#include "memory/memory.h"
+#include "memory/paging/watcher.h"
+
+struct paging {
+	struct page_map map;
+	struct watch watch;
+	bool watched;
+	atomic_bool closing;
+	atomic_uint users; /* routines that are mapping its pages */
+	_Atomic uint64_t counters[UROCE_PAGING_COUNTERS];
+	_Atomic uint64_t *totals; /* the port's */
+};
+
+enum paging_counter {
+	PAGE_FAULTS,
+	PAGE_FAULTS_SQ, /* these three are in the order of enum memory_user */
+	PAGE_FAULTS_RQ,
+	PAGE_FAULTS_REMOTE,
+	PAGE_PREFETCH,
+	PAGE_INVALIDATIONS,
+	PAGE_FAULTS_HANDLED,
+	PAGE_INVALIDATIONS_HANDLED,
+};
+
+int paging_create(struct uroce_mr *mr);
+void paging_destroy(struct paging *paging);
+/* Copies a region's counters or a port's, once all that was unmapped before is counted. */
+void paging_read(const _Atomic uint64_t *counters, uint64_t values[UROCE_PAGING_COUNTERS]);
+
+/* The pages of the region with that key, kept until paging_put. NULL if there is none. */
+struct paging *paging_get(struct memory *memory, uint32_t key);
+void paging_put(struct paging *paging);
+
+/*
+ * Maps pages, off the poll loop, and counts the new ones under `cause`. Stops `pages` short where
+ * it can't go on, and says why.
+ */
+const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_advice how,
+		       enum paging_counter cause);

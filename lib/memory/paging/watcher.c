@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "memory/paging/watcher.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "base/thread.h"
+#include "memory/guard.h"
+#include "memory/paging/vma.h"
+
+/* Linux 6.7's, with which any kind of mapping can be registered. */
+#define FEATURE_WP_ASYNC (UINT64_C(1) << 15)
+#define NOTICES (UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP)
+
+_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t watcher_phase;
+
+static _Alignas(RTE_CACHE_LINE_SIZE) struct {
+	pthread_mutex_t start_lock;
+	int descriptor;
+	bool covers_files;
+	pthread_mutex_t lock;
+	LIST_HEAD(, watch) watches;
+	/* Some of the mappings that the kernel watches, to save looking them up. */
+	struct pages covered[64];
+	unsigned int next_covered;
+} watcher = {
+	.start_lock = PTHREAD_MUTEX_INITIALIZER,
+	.descriptor = -1,
+	.lock = PTHREAD_MUTEX_INITIALIZER,
+};
+
+/* `features` goes in as what we need, and comes out as what the kernel has. */
+static int open_userfaultfd(uint64_t *features)
+{
+	int descriptor =
+		(int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+	struct uffdio_api api = {.api = UFFD_API, .features = *features};
+
+	if (descriptor < 0)
+		return -errno;
+	if (ioctl(descriptor, UFFDIO_API, &api) != 0) {
+		close(descriptor);
+		return -EOPNOTSUPP;
+	}
+	*features = api.features;
+	return descriptor;
+}
+
+static const char *probe(uint64_t *features)
+{
+	int descriptor;
+
+	*features = NOTICES;
+	descriptor = open_userfaultfd(features);
+	if (descriptor == -EPERM || descriptor == -EACCES || descriptor == -ENOSYS)
+		return "the kernel forbids userfaultfd here. In a container, allow it in the "
+		       "seccomp profile";
+	if (descriptor < 0)
+		return "userfaultfd can't be opened for an ordinary user's notices. That takes "
+		       "Linux 5.14";
+	close(descriptor);
+	if (!(*features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
+		return "this kernel's userfaultfd has no write-protect mode";
+	return NULL;
+}
+
+const char *watcher_obstacle(void)
+{
+	return probe(&(uint64_t){0});
+}
+
+static void uncover(struct pages pages)
+{
+	for (size_t i = 0; i < RTE_DIM(watcher.covered); i++)
+		if (!pages_are_empty(pages_in_both(watcher.covered[i], pages)))
+			watcher.covered[i] = (struct pages){0};
+}
+
+static void take_notice(const struct uffd_msg *notice)
+{
+	struct pages gone = notice->event == UFFD_EVENT_REMAP
+				    ? pages_of(notice->arg.remap.from, notice->arg.remap.len)
+				    : pages_of(notice->arg.remove.start,
+					       notice->arg.remove.end - notice->arg.remove.start);
+	struct watch *watch;
+
+	if (notice->event != UFFD_EVENT_REMOVE)
+		uncover(gone);
+	LIST_FOREACH (watch, &watcher.watches, link) {
+		struct pages lost = pages_in_both(watch->pages, gone);
+
+		if (!pages_are_empty(lost))
+			watch->lost(watch, lost);
+	}
+}
+
+/* No page is ever protected, so only notices come, and never a fault. */
+static void *watch_for_ever(void *argument)
+{
+	struct pollfd source = {.fd = watcher.descriptor, .events = POLLIN};
+	struct uffd_msg notices[16];
+
+	while (poll(&source, 1, -1) < 0 || !(source.revents & POLLNVAL)) {
+		ssize_t length;
+
+		atomic_fetch_add(&watcher_phase, 1);
+		length = read(source.fd, notices, sizeof(notices));
+		pthread_mutex_lock(&watcher.lock);
+		for (ssize_t i = 0; i < length / (ssize_t)sizeof(*notices); i++)
+			take_notice(&notices[i]);
+		pthread_mutex_unlock(&watcher.lock);
+		atomic_fetch_add(&watcher_phase, 1);
+	}
+	return NULL;
+}
+
+static int start(void)
+{
+	uint64_t features;
+	pthread_t thread;
+	int error;
+
+	if (probe(&features) != NULL)
+		return -EOPNOTSUPP;
+	watcher.covers_files = features & FEATURE_WP_ASYNC;
+	features = NOTICES | (features & (FEATURE_WP_ASYNC | UFFD_FEATURE_WP_HUGETLBFS_SHMEM));
+	watcher.descriptor = open_userfaultfd(&features);
+	if (watcher.descriptor < 0)
+		return watcher.descriptor;
+	error = thread_start(&thread, "uroce-watcher", watch_for_ever, NULL);
+	if (error != 0) {
+		close(watcher.descriptor);
+		watcher.descriptor = -1;
+		return error;
+	}
+	return -pthread_detach(thread);
+}
+
+int watcher_start(void)
+{
+	int error;
+
+	pthread_mutex_lock(&watcher.start_lock);
+	error = watcher.descriptor < 0 ? start() : 0;
+	pthread_mutex_unlock(&watcher.start_lock);
+	return error;
+}
+
+bool watcher_covers_files(void)
+{
+	return watcher.covers_files;
+}
+
+void watcher_lock(void)
+{
+	uint64_t phase = atomic_load(&watcher_phase);
+
+	while ((phase & 1) && atomic_load(&watcher_phase) == phase)
+		sched_yield();
+	pthread_mutex_lock(&watcher.lock);
+}
+
+void watcher_unlock(void)
+{
+	pthread_mutex_unlock(&watcher.lock);
+}
+
+void watcher_add(struct watch *watch)
+{
+	LIST_INSERT_HEAD(&watcher.watches, watch, link);
+}
+
+void watcher_remove(struct watch *watch)
+{
+	LIST_REMOVE(watch, link);
+}
+
+static bool is_covered(uint64_t page, uint64_t *end)
+{
+	*end = 0;
+	watcher_lock();
+	for (size_t i = 0; i < RTE_DIM(watcher.covered) && *end == 0; i++)
+		if (watcher.covered[i].first <= page && page < watcher.covered[i].end)
+			*end = watcher.covered[i].end;
+	watcher_unlock();
+	return *end != 0;
+}
+
+static int register_mapping(struct pages mapping)
+{
+	struct uffdio_register request = {
+		.range = {mapping.first << PAGE_BITS, (mapping.end - mapping.first) << PAGE_BITS},
+		.mode = UFFDIO_REGISTER_MODE_WP,
+	};
+	int error;
+
+	/* Noted first, so that a notice that follows at once finds it. */
+	watcher_lock();
+	watcher.covered[watcher.next_covered++ % RTE_DIM(watcher.covered)] = mapping;
+	watcher_unlock();
+	error = ioctl(watcher.descriptor, UFFDIO_REGISTER, &request) == 0 ? 0 : errno;
+	if (error != 0) {
+		watcher_lock();
+		uncover(mapping);
+		watcher_unlock();
+	}
+	return error;
+}
+
+const char *watcher_cover(uint64_t page, uint64_t *end)
+{
+	struct pages mapping;
+	int error = 0;
+
+	if (is_covered(page, end))
+		return NULL;
+	/* Another thread may change the mappings between our look and our request. */
+	for (int tries = 0; tries < 3; tries++) {
+		error = vma_find(page, &mapping);
+		if (error != 0)
+			return error == -ENXIO ? FAULT_HOLE
+					       : "can't be served: /proc/self/maps can't be read";
+		*end = mapping.end;
+		error = register_mapping(mapping);
+		if (error == 0)
+			return NULL;
+	}
+	if (error == EBUSY)
+		return "points at memory that another userfaultfd watches";
+	if (error == EPERM)
+		return "points at a shared mapping of a read-only file, which can't be watched";
+	return "points at a kind of mapping that this kernel can't watch";
+}

@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A QP whose pages are not there. Only it waits, and meanwhile it asks for the pages of the
+ * messages behind, so that the pager is never idle.
+ *
+ * The responder holds on to the peer's packets, which costs the peer no RNR retry and no round
+ * trip. It answers RNR only when it would hold too many, or for so long that the peer times out.
+ */
+#include "transport/qp.h"
+#include "wire/time_code.h"
+
+#define MOST_HELD_BY_QP (2 * MAX_WINDOW)
+#define MOST_HELD_BY_ENGINE 4096
+#define LONGEST_HOLD_NS (100 * NS_PER_MS)
+#define REQUESTS_AHEAD 256
+#define BYTES_AHEAD (4U << 20)
+
+struct held_packet {
+	STAILQ_ENTRY(held_packet) link;
+	struct packet packet;
+	uint8_t bytes[];
+};
+
+static bool foresee_list(struct uroce_qp *qp, const struct uroce_sge *sges, uint32_t count,
+			 struct memory_request request, bool waits)
+{
+	bool missing = false;
+
+	for (uint32_t i = 0, left = request.reach; i < count && left != 0; i++) {
+		request.waiter = &qp->waiter;
+		request.key = sges[i].key;
+		request.addr = sges[i].addr;
+		request.reach = RTE_MIN(left, sges[i].length);
+		left -= request.reach;
+		missing |= memory_foresee(qp->pd, request, waits && !missing);
+	}
+	return missing;
+}
+
+bool requester_foresee(struct uroce_qp *qp, const struct send_wqe *wqe, bool waits)
+{
+	struct memory_request request = {
+		.op = wqe_fetches(wqe) ? MEMORY_STORE : MEMORY_LOAD,
+		.user = MEMORY_FOR_SEND_QUEUE,
+		.reach = wqe->length,
+	};
+
+	return !(wqe->flags & UROCE_SEND_INLINE) &&
+	       foresee_list(qp, wqe->sges, wqe->sge_count, request, waits);
+}
+
+void requester_await_pages(struct uroce_qp *qp)
+{
+	uint32_t end = qp->req.next + RTE_MIN(qp->sq.head - qp->req.next, (uint32_t)REQUESTS_AHEAD);
+	uint64_t bytes = 0;
+
+	for (uint32_t i = qp->req.next; i != end && bytes < BYTES_AHEAD; i++) {
+		const struct send_wqe *wqe = work_queue_at(&qp->sq, i);
+
+		requester_foresee(qp, wqe, false);
+		bytes += wqe->length;
+	}
+	retry_pause(qp, PAUSE_PAGE, PAGE_RETRY_NS);
+}
+
+static bool takes_receive(const struct packet *packet)
+{
+	return (packet->flags & OPF_LAST) && (packet->flags & (OPF_SEND | OPF_IMM));
+}
+
+static void foresee_receive(struct uroce_qp *qp, const struct packet *packet)
+{
+	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail + qp->resp.held_receives);
+
+	if (qp->resp.held_receives < work_queue_count(&qp->rq))
+		foresee_list(qp, wqe->sges, wqe->sge_count,
+			     (struct memory_request){
+				     .op = MEMORY_STORE,
+				     .user = MEMORY_FOR_RECEIVE_QUEUE,
+				     .reach = packet->flags & OPF_LAST ? packet->payload_length
+								       : wqe->length,
+			     },
+			     false);
+}
+
+void responder_foresee(struct uroce_qp *qp, const struct packet *packet)
+{
+	struct memory_request request;
+
+	if (packet->flags & (OPF_RETH | OPF_ATOMIC_ETH)) {
+		request = peer_request(qp, packet);
+		if (qp->attr.access & memory_rights(&request))
+			memory_foresee(qp->pd, request, false);
+	} else if ((packet->flags & OPF_SEND) && (packet->flags & OPF_FIRST)) {
+		foresee_receive(qp, packet);
+	}
+}
+
+static void release_first(struct uroce_qp *qp)
+{
+	struct responder *resp = &qp->resp;
+	struct held_packet *held = STAILQ_FIRST(&resp->held);
+
+	STAILQ_REMOVE_HEAD(&resp->held, link);
+	resp->held_count--;
+	resp->held_receives -= takes_receive(&held->packet);
+	qp->transport->held_packets--;
+	host_free(qp->transport->allocator, held);
+}
+
+void responder_release_held(struct uroce_qp *qp)
+{
+	while (qp->resp.held_count != 0)
+		release_first(qp);
+}
+
+static void give_up_holding(struct uroce_qp *qp)
+{
+	responder_release_held(qp);
+	reply_nak(qp, SYNDROME_KIND_RNR | qp->attr.min_rnr_timer);
+}
+
+void responder_await_pages(struct uroce_qp *qp)
+{
+	struct transport *transport = qp->transport;
+	struct responder *resp = &qp->resp;
+	/* The peer's timeout is not known, but it is mostly ours. */
+	uint64_t patience =
+		qp->attr.timeout != 0 ? timeout_code_ns(qp->attr.timeout) / 4 : UINT64_MAX;
+
+	if (resp->page_timer.deadline != 0)
+		return;
+	resp->waiting_since = transport->now;
+	timer_set(&transport->wheel, &resp->page_timer,
+		  transport->now + RTE_MIN(patience, LONGEST_HOLD_NS));
+}
+
+void responder_hold(struct uroce_qp *qp, const struct packet *packet)
+{
+	struct transport *transport = qp->transport;
+	struct responder *resp = &qp->resp;
+	const uint8_t *start = (const uint8_t *)packet->ip;
+	struct held_packet *held = NULL;
+
+	if (resp->held_count < MOST_HELD_BY_QP && transport->held_packets < MOST_HELD_BY_ENGINE)
+		held = host_alloc(transport->allocator, sizeof(*held) + packet->length);
+	if (held == NULL) {
+		give_up_holding(qp);
+		return;
+	}
+	memcpy(held->bytes, start, packet->length);
+	held->packet = *packet;
+	held->packet.ether = NULL;
+	held->packet.ip = (const void *)held->bytes;
+	held->packet.bth = (const void *)(held->bytes + ((const uint8_t *)packet->bth - start));
+	held->packet.payload = held->bytes + (packet->payload - start);
+	if (resp->held_count++ == 0)
+		STAILQ_INIT(&resp->held);
+	STAILQ_INSERT_TAIL(&resp->held, held, link);
+	transport->held_packets++;
+	if (!psn_before(packet_psn(packet, resp->psn), resp->psn))
+		responder_foresee(qp, packet);
+	resp->held_receives += takes_receive(packet);
+	responder_await_pages(qp);
+}
+
+static void end_wait(struct uroce_qp *qp)
+{
+	struct responder *resp = &qp->resp;
+
+	qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, qp->transport->now - resp->waiting_since);
+	timer_stop(&resp->page_timer);
+	if (resp->reply_waits)
+		reply_schedule(qp);
+	resp->reply_waits = false;
+}
+
+void responder_timer_expired(struct timer *timer)
+{
+	struct uroce_qp *qp = container_of(timer, struct uroce_qp, resp.page_timer);
+
+	end_wait(qp);
+	if (qp->resp.held_count != 0)
+		give_up_holding(qp);
+}
+
+static void resume_responder(struct uroce_qp *qp)
+{
+	struct responder *resp = &qp->resp;
+
+	end_wait(qp);
+	while (resp->held_count != 0) {
+		if (!responder_take(qp, &STAILQ_FIRST(&resp->held)->packet)) {
+			responder_await_pages(qp);
+			return;
+		}
+		/* A packet that failed the QP took all of them with it. */
+		if (resp->held_count != 0)
+			release_first(qp);
+	}
+}
+
+unsigned int transport_reap_faults(struct transport *transport)
+{
+	const struct fault *fault;
+	unsigned int count = 0;
+
+	for (; (fault = fault_queue_reap(transport->faults)) != NULL; count++) {
+		struct uroce_qp *qp = transport_find_qp(transport, fault->owner);
+
+		if (qp == NULL || !qp_receives(qp))
+			continue;
+		memory_waiter_learn(&qp->waiter, fault);
+		if (fault->user == MEMORY_FOR_SEND_QUEUE) {
+			retry_end_page_pause(qp);
+		} else if (qp->resp.page_timer.deadline != 0) {
+			memory_enter(transport->memory, transport->index);
+			resume_responder(qp);
+			memory_leave(transport->memory, transport->index);
+		}
+	}
+	return count;
+}
