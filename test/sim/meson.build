@@ -17,7 +17,6 @@ sim_topics = [
     'network',
     'ops',
     'optional',
-    'paging',
     'posting',
     'pressure',
     'protection',
