@@ -18,8 +18,25 @@
 struct held_packet {
 	STAILQ_ENTRY(held_packet) link;
 	struct packet packet;
-	uint8_t bytes[];
+	uint8_t bytes[ROCE_MAX_MTU + 128];
 };
+
+/* Buffers are kept for the next time, because the C library would give each back to the kernel. */
+static struct held_packet *take_buffer(struct transport *transport)
+{
+	struct held_packet *held = STAILQ_FIRST(&transport->spare_buffers);
+
+	if (held == NULL)
+		return host_alloc(transport->allocator, sizeof(*held));
+	STAILQ_REMOVE_HEAD(&transport->spare_buffers, link);
+	return held;
+}
+
+void transport_free_buffers(struct transport *transport)
+{
+	while (!STAILQ_EMPTY(&transport->spare_buffers))
+		host_free(transport->allocator, take_buffer(transport));
+}
 
 static bool foresee_list(struct uroce_qp *qp, const struct uroce_sge *sges, uint32_t count,
 			 struct memory_request request, bool waits)
@@ -105,7 +122,7 @@ static void release_first(struct uroce_qp *qp)
 	resp->held_count--;
 	resp->held_receives -= takes_receive(&held->packet);
 	qp->transport->held_packets--;
-	host_free(qp->transport->allocator, held);
+	STAILQ_INSERT_HEAD(&qp->transport->spare_buffers, held, link);
 }
 
 void responder_release_held(struct uroce_qp *qp)
@@ -142,8 +159,9 @@ void responder_hold(struct uroce_qp *qp, const struct packet *packet)
 	const uint8_t *start = (const uint8_t *)packet->ip;
 	struct held_packet *held = NULL;
 
-	if (resp->held_count < MOST_HELD_BY_QP && transport->held_packets < MOST_HELD_BY_ENGINE)
-		held = host_alloc(transport->allocator, sizeof(*held) + packet->length);
+	if (resp->held_count < MOST_HELD_BY_QP && transport->held_packets < MOST_HELD_BY_ENGINE &&
+	    packet->length <= sizeof(held->bytes))
+		held = take_buffer(transport);
 	if (held == NULL) {
 		give_up_holding(qp);
 		return;

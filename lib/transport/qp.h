@@ -96,10 +96,9 @@ struct responder {
 	uint32_t fetch_fresh; /* the first that was never answered in full */
 	struct timer page_timer;
 	uint64_t waiting_since;
-	STAILQ_HEAD(, held_packet)
-	held;			/* requests behind one that waits for pages, and that one */
-	uint16_t held_receives; /* that those will take */
-	bool reply_waits;	/* for pages too */
+	struct held_packets held; /* requests behind one that waits for pages, and that one */
+	uint16_t held_receives;	  /* that those will take */
+	bool reply_waits;	  /* for pages too */
 	struct header header;
 };
 

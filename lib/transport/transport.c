@@ -14,6 +14,7 @@
 int transport_init(struct transport *transport)
 {
 	transport->faults = &transport->memory->fault_queues[transport->index];
+	STAILQ_INIT(&transport->spare_buffers);
 	TAILQ_INIT(&transport->turns);
 	TAILQ_INIT(&transport->retries.requesters);
 	transport->retries.limit = INT32_MAX;
@@ -25,6 +26,7 @@ int transport_init(struct transport *transport)
 
 void transport_fini(struct transport *transport)
 {
+	transport_free_buffers(transport);
 	host_free(transport->allocator, transport->qps);
 	pthread_mutex_destroy(&transport->lock);
 }

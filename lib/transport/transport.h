@@ -30,6 +30,8 @@ enum remark {
 	REMARK_KINDS,
 };
 
+STAILQ_HEAD(held_packets, held_packet);
+
 struct transport {
 	struct port port;
 	uint64_t now;
@@ -45,6 +47,7 @@ struct transport {
 	struct memory *memory;
 	struct fault_queue *faults;
 	unsigned int held_packets; /* by responders that wait for pages */
+	struct held_packets spare_buffers;
 	const struct uroce_allocator *allocator;
 
 	/* Packets in a row for one QP, not yet counted. */
@@ -90,6 +93,7 @@ enum counter transport_receive(struct transport *transport, const struct packet 
 void transport_end_burst(struct transport *transport);
 /* Lets QPs go on whose pages have come. Returns how many. */
 unsigned int transport_reap_faults(struct transport *transport);
+void transport_free_buffers(struct transport *transport);
 /* Gives the QPs their turns. Returns the number of packets sent. */
 unsigned int transport_send(struct transport *transport);
 void transport_flush(struct transport *transport);
