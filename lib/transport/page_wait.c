@@ -66,17 +66,29 @@ bool requester_foresee(struct uroce_qp *qp, const struct send_wqe *wqe, bool wai
 	       foresee_list(qp, wqe->sges, wqe->sge_count, request, waits);
 }
 
+void requester_look_ahead(struct uroce_qp *qp)
+{
+	struct requester *req = &qp->req;
+	uint32_t posted = qp->sq.head - req->next;
+
+	if (req->foreseen - req->next > posted)
+		req->foreseen = req->next;
+	for (; req->foreseen != qp->sq.head && req->foresight != 0; req->foreseen++) {
+		const struct send_wqe *wqe = work_queue_at(&qp->sq, req->foreseen);
+		uint32_t ahead = req->foreseen - req->next;
+
+		if (ahead > REQUESTS_AHEAD ||
+		    (ahead > 1 && (uint64_t)ahead * wqe->length > BYTES_AHEAD))
+			break;
+		req->foresight =
+			requester_foresee(qp, wqe, false) ? REQUESTS_AHEAD : req->foresight - 1;
+	}
+}
+
 void requester_await_pages(struct uroce_qp *qp)
 {
-	uint32_t end = qp->req.next + RTE_MIN(qp->sq.head - qp->req.next, (uint32_t)REQUESTS_AHEAD);
-	uint64_t bytes = 0;
-
-	for (uint32_t i = qp->req.next; i != end && bytes < BYTES_AHEAD; i++) {
-		const struct send_wqe *wqe = work_queue_at(&qp->sq, i);
-
-		requester_foresee(qp, wqe, false);
-		bytes += wqe->length;
-	}
+	qp->req.foresight = REQUESTS_AHEAD;
+	requester_look_ahead(qp);
 	retry_pause(qp, PAUSE_PAGE, PAGE_RETRY_NS);
 }
 

@@ -42,6 +42,8 @@ struct requester {
 	bool heard_stray;  /* a response named a PSN that we never sent, and expected `stray_psn` */
 	uint32_t stray_psn;
 	uint32_t loss_psn;
+	uint32_t foreseen;   /* the first request whose pages were not asked for */
+	uint32_t foresight;  /* it looks ahead until so many more had all their pages */
 	struct route *route; /* the QP's, or the one for retries */
 	struct flight flight;
 	TAILQ_ENTRY(uroce_qp) turn;
@@ -358,6 +360,7 @@ bool responder_take(struct uroce_qp *qp, const struct packet *packet);
 /* page_wait.c */
 /* Asks for the pages of a request's own buffers. Returns whether some are on their way. */
 bool requester_foresee(struct uroce_qp *qp, const struct send_wqe *wqe, bool waits);
+void requester_look_ahead(struct uroce_qp *qp);
 void requester_await_pages(struct uroce_qp *qp);
 void responder_foresee(struct uroce_qp *qp, const struct packet *packet);
 void responder_await_pages(struct uroce_qp *qp);

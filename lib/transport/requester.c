@@ -162,6 +162,8 @@ unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t r
 	}
 	if (turn.packets != 0)
 		end_turn(qp, &turn);
+	if (unlikely(req->foresight != 0))
+		requester_look_ahead(qp);
 	if (progress != BLOCKED && psn_before(req->psn, window_end))
 		requester_schedule(qp);
 	return turn.packets;

@@ -4,16 +4,22 @@
 #include "memory/paging/pager.h"
 
 /* When the queue is full nothing is asked, and the owner's timer tries again. */
-static void submit(struct fault_queue *queue, const struct fault *fault)
+static void submit(struct memory_waiter *waiter, const struct fault *fault)
 {
+	struct fault_queue *queue = waiter->queue;
+	uint32_t *asked = &waiter->asked[fault->user != MEMORY_FOR_SEND_QUEUE];
 	uint32_t submitted = atomic_load_explicit(&queue->submitted, memory_order_relaxed);
-	uint32_t room = fault->owner != 0 ? FAULT_QUEUE_SIZE : FAULT_QUEUE_SIZE / 2;
+	uint32_t room = fault->waits ? FAULT_QUEUE_SIZE : FAULT_QUEUE_SIZE / 2;
 	const struct fault *latest = &queue->latest;
 
-	if (submitted - queue->reaped >= room)
+	/* An owner tries again whenever any of its pages come, and need not ask twice. */
+	if (submitted - queue->reaped >= room ||
+	    (fault->waits && submitted - *asked < submitted - queue->reaped))
 		return;
+	if (fault->waits)
+		*asked = submitted + 1;
 	/* Small messages in a row would each ask for the same page. */
-	if (fault->owner == 0 && submitted != queue->reaped && latest->key == fault->key &&
+	if (!fault->waits && submitted != queue->reaped && latest->key == fault->key &&
 	    latest->write == fault->write && latest->pages.first <= fault->pages.first &&
 	    latest->pages.end >= fault->pages.end)
 		return;
@@ -26,19 +32,15 @@ static void submit(struct fault_queue *queue, const struct fault *fault)
 const struct fault *fault_queue_reap(struct fault_queue *queue)
 {
 	/* Pairs with the pager's release. */
-	while (queue->reaped != atomic_load_explicit(&queue->served, memory_order_acquire)) {
-		const struct fault *fault = &queue->faults[queue->reaped++ % FAULT_QUEUE_SIZE];
-
-		if (fault->owner != 0)
-			return fault;
-	}
-	return NULL;
+	if (queue->reaped == atomic_load_explicit(&queue->served, memory_order_acquire))
+		return NULL;
+	return &queue->faults[queue->reaped++ % FAULT_QUEUE_SIZE];
 }
 
 void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault)
 {
 	/* A later page may be there by the time that the message reaches it. */
-	if (fault->why == NULL || fault->pages.end >= fault->needed_end)
+	if (!fault->waits || fault->why == NULL || fault->pages.end >= fault->needed_end)
 		return;
 	waiter->failed_key = fault->key;
 	waiter->failed_page = fault->pages.end;
@@ -64,14 +66,15 @@ enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request
 		request->fault = waiter->failure;
 		return MEMORY_FAULT;
 	}
-	submit(waiter->queue, &(struct fault){
-				      .pages = pages_of(place, ahead),
-				      .needed_end = needed.end,
-				      .key = request->key,
-				      .owner = waits ? waiter->owner : 0,
-				      .user = request->user,
-				      .write = write,
-			      });
+	submit(waiter, &(struct fault){
+			       .pages = pages_of(place, ahead),
+			       .needed_end = needed.end,
+			       .key = request->key,
+			       .owner = waiter->owner,
+			       .waits = waits,
+			       .user = request->user,
+			       .write = write,
+		       });
 	return MEMORY_WAIT;
 }
 

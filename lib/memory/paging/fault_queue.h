@@ -13,8 +13,9 @@ struct fault {
 	uint64_t needed_end; /* the owner waits for the pages up to here */
 	const char *why;     /* the pager's answer, if it failed */
 	uint32_t key;
-	uint32_t owner; /* 0: nobody waits, the pages will just be needed soon */
-	uint8_t user;	/* enum memory_user */
+	uint32_t owner;
+	bool waits;   /* or else the pages will just be needed soon */
+	uint8_t user; /* enum memory_user */
 	bool write;
 };
 
@@ -34,6 +35,8 @@ struct memory_waiter {
 	struct fault_queue *queue;
 	uint32_t owner;
 	uint32_t failed_key;
+	uint32_t asked[2]; /* `submitted` after the last fault that its requester, or responder,
+			      waits for */
 	uint64_t failed_page;
 	const char *failure;
 };
@@ -43,7 +46,7 @@ static inline bool fault_queue_is_idle(const struct fault_queue *queue)
 	return queue->reaped == atomic_load_explicit(&queue->submitted, memory_order_relaxed);
 }
 
-/* The next fault that has been served and has an owner, or NULL. */
+/* The next fault that has been served, or NULL. */
 const struct fault *fault_queue_reap(struct fault_queue *queue);
 /* Before the owner tries again. */
 void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault);
