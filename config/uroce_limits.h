@@ -14,6 +14,7 @@
 #define MAX_MESSAGE (UINT32_C(1) << 31)
 #define MAX_REGIONS (1 << 18)
 #define MAX_NEIGHBOURS 4096
+#define MAX_MULTICAST_MEMBERS 65536 /* on one engine */
 #define MAX_CM_IDS (1 << 18)
 
 /* Unacknowledged packets of one QP. */

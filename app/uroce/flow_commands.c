@@ -10,6 +10,9 @@ static const char *const ops[FLOW_OP_COUNT + 1] = {
 	[FLOW_FETCH_ADD] = "fetch_add", [FLOW_CMP_SWAP] = "cmp_swap", [FLOW_PINGPONG] = "pingpong",
 };
 
+/* From UROCE_QP_RC on. */
+static const char *const types[] = {"rc", "uc", "ud", NULL};
+
 static const char *const faults[FLOW_FAULT_COUNT + 1] = {
 	[FLOW_FAULT_NONE] = "none",
 	[FLOW_FAULT_BAD_KEY] = "bad_key",
@@ -27,6 +30,7 @@ static const struct control_param add_params[] = {
 	CONTROL_DEVICE_PARAM,
 	{"to", CONTROL_ADDR, .required = true, .help = "The listening peer"},
 	{"op", CONTROL_CHOICE, .required = true, .choices = ops, .help = "The operation"},
+	{"type", CONTROL_CHOICE, .choices = types, .help = "The QPs' transport"},
 	{"size", .max = FLOW_MAX_SIZE, .fallback = 64, .help = "Bytes in a message"},
 	{"count", .min = 1, .max = UINT64_MAX, .help = "Messages over all its QPs"},
 	{"seconds", CONTROL_SECONDS, .min = 1000, .max = CONTROL_MAX_SECONDS,
@@ -36,6 +40,7 @@ static const struct control_param add_params[] = {
 	{"lcore", .max = RTE_MAX_LCORE - 1, .help = "Where the first QP runs"},
 	{"peer_lcore", .max = RTE_MAX_LCORE - 1, .help = "Where its other end runs"},
 	{"rate", .min = 1, .max = UINT64_C(1) << 30, .help = "Messages a second"},
+	{"pace", .min = 1, .max = UINT32_MAX / 1000, .help = "The most that each QP sends, in Mb/s"},
 	{"timeout", .max = 31, .fallback = 16, .help = "Wait 4.096 us << this for an ACK; 0: for ever"},
 	{"retry", .max = 7, .fallback = 7, .help = "Retries after a timeout"},
 	{"rnr_retry", .max = 7, .fallback = 7, .help = "Retries after an RNR NAK; 7: for ever"},
@@ -66,6 +71,8 @@ static json_t *add_flow(struct control_call *call)
 		.device = call->device,
 		.to = control_arg(call, "to")->addr,
 		.op = control_number(call, "op"),
+		.type = UROCE_QP_RC + control_number(call, "type"),
+		.pace_kbps = control_number(call, "pace") * 1000,
 		.size = control_number(call, "size"),
 		.count = control_number(call, "count"),
 		.duration_ns = control_number(call, "seconds"),
@@ -141,6 +148,7 @@ static void add_settings(json_t *item, const struct flow_params *params)
 	control_set_string(item, "device", control_device_name(params->device));
 	control_set_string(item, "to", uroce_addr_format(&params->to, to));
 	control_set_string(item, "op", ops[params->op]);
+	control_set_string(item, "type", types[params->type - UROCE_QP_RC]);
 	control_set_number(item, "size", params->size);
 	control_set_number(item, "count", params->count);
 	control_set_number(item, "duration_ns", params->duration_ns);

@@ -18,9 +18,10 @@ static int parse_prefix(const char *key, const char *text, struct uroce_prefix *
 
 	if (result == 0)
 		return 0;
-	return control_error(error, "%s '%s' is %s: use an IPv4 ADDR/PREFIX such as 192.0.2.1/24",
-			     key, CONTROL_QUOTE(text),
-			     result == -EAFNOSUPPORT ? "IPv6" : "not valid");
+	return control_error(
+		error,
+		"%s '%s' is not valid: use ADDR/PREFIX, such as 192.0.2.1/24 or 2001:db8::1/64",
+		key, CONTROL_QUOTE(text));
 }
 
 static int add_addr(struct port_options *port, const char *text, char *error)

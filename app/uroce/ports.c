@@ -29,7 +29,7 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 		.name = name,
 		.link = link,
 		.addr_count = port->addr_count,
-		.gateway = port->gateway,
+
 		.vlan = port->vlan,
 		.burst = RTE_MIN(port->burst, (uint64_t)UROCE_MAX_BURST),
 		.allocator = &ports->allocators[ports->count],
@@ -37,6 +37,7 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 	};
 	int result;
 
+	*(uroce_addr_is_ipv4(&port->gateway) ? &config.gateway : &config.gateway6) = port->gateway;
 	memcpy(config.addrs, port->addrs, sizeof(config.addrs));
 	lcores_list(&config.lcores);
 	ports->allocators[ports->count] = lcores_allocator(link->numa_node);

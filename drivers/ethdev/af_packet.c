@@ -45,6 +45,11 @@ int af_packet_attach(struct af_packet *af_packet, unsigned int if_index, unsigne
 			af_packet->sockets[af_packet->count++] = fd;
 	if (af_packet->count != queues || if_indextoname(if_index, af_packet->interface) == NULL)
 		return -ENODEV;
+	/* For groups, and for IPv6's neighbour discovery. It ends with the socket. */
+	setsockopt(
+		af_packet->sockets[0], SOL_PACKET, PACKET_ADD_MEMBERSHIP,
+		&(struct packet_mreq){.mr_ifindex = (int)if_index, .mr_type = PACKET_MR_ALLMULTI},
+		sizeof(struct packet_mreq));
 	error = ask_interface(af_packet, SIOCGIFMTU, &request);
 	if (error == 0)
 		*mtu = RTE_MIN(*mtu, (uint32_t)request.ifr_mtu);

@@ -167,6 +167,9 @@ static int start(struct ethdev *ethdev, const struct uroce_ethdev_config *config
 	if (error != 0)
 		return fail(message, error, "can't start it: %s", strerror(-error));
 	ethdev->started = true;
+	/* For groups, and for IPv6's neighbour discovery. Virtual ports take everything anyway. */
+	if (!ethdev->traits.is_virtual)
+		rte_eth_allmulticast_enable(ethdev->port);
 	error = xstats_init(ethdev);
 	return error == 0 ? 0
 			  : fail(message, error, "can't list its statistics: %s", strerror(-error));

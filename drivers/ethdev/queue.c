@@ -107,7 +107,8 @@ static bool refill(struct queue *queue)
 	return true;
 }
 
-static uint8_t *reserve(struct uroce_link_queue *link_queue, uint32_t dest_qpn, uint32_t length)
+static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_ends ends,
+			uint32_t length)
 {
 	struct queue *queue = queue_of(link_queue);
 	struct rte_mbuf *mbuf;

@@ -6,20 +6,28 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool is_ipv4(const struct uroce_addr *addr)
-{
-	struct uroce_addr mapped = addr_from_ipv4(addr_ipv4(addr));
+#include <rte_jhash.h>
 
-	return uroce_addr_equal(addr, &mapped);
+bool uroce_addr_is_ipv4(const struct uroce_addr *addr)
+{
+	return addr_is_ipv4(addr);
+}
+
+uint32_t addr_hash(const struct uroce_addr *addr)
+{
+	uint32_t words[4];
+
+	memcpy(words, addr, sizeof(words));
+	return rte_jhash_32b(words, 4, 0);
 }
 
 int uroce_addr_parse(const char *text, struct uroce_addr *addr)
 {
-	struct in6_addr ipv6;
+
 	struct in_addr ipv4;
 
 	if (inet_pton(AF_INET, text, &ipv4) != 1)
-		return inet_pton(AF_INET6, text, &ipv6) == 1 ? -EAFNOSUPPORT : -EINVAL;
+		return inet_pton(AF_INET6, text, addr->bytes) == 1 ? 0 : -EINVAL;
 	*addr = addr_from_ipv4(ipv4.s_addr);
 	return 0;
 }
@@ -39,7 +47,8 @@ int uroce_prefix_parse(const char *text, struct uroce_prefix *prefix)
 		return error;
 	text = slash + 1;
 	length = strtoul(text, NULL, 10);
-	if (*text == '\0' || text[strspn(text, "0123456789")] != '\0' || length > 32)
+	if (*text == '\0' || text[strspn(text, "0123456789")] != '\0' ||
+	    length > (addr_is_ipv4(&prefix->addr) ? 32 : 128))
 		return -EINVAL;
 	prefix->length = length;
 	return 0;
@@ -47,7 +56,7 @@ int uroce_prefix_parse(const char *text, struct uroce_prefix *prefix)
 
 const char *uroce_addr_format(const struct uroce_addr *addr, char text[UROCE_ADDR_STRLEN])
 {
-	if (is_ipv4(addr))
+	if (addr_is_ipv4(addr))
 		return inet_ntop(AF_INET, addr->bytes + 12, text, UROCE_ADDR_STRLEN);
 	return inet_ntop(AF_INET6, addr->bytes, text, UROCE_ADDR_STRLEN);
 }
@@ -62,17 +71,26 @@ bool uroce_addr_is_none(const struct uroce_addr *addr)
 	return uroce_addr_equal(addr, &(struct uroce_addr){0});
 }
 
+bool uroce_addr_is_multicast(const struct uroce_addr *addr)
+{
+	return addr_is_ipv4(addr) ? IN_MULTICAST(ntohl(addr_ipv4(addr))) : addr->bytes[0] == 0xff;
+}
+
 bool uroce_addr_is_unicast(const struct uroce_addr *addr)
 {
-	uint32_t ipv4 = ntohl(addr_ipv4(addr));
-
-	return is_ipv4(addr) && ipv4 != INADDR_ANY && ipv4 != INADDR_BROADCAST &&
-	       !IN_MULTICAST(ipv4);
+	if (addr_is_ipv4(addr) &&
+	    (addr_ipv4(addr) == INADDR_ANY || addr_ipv4(addr) == INADDR_BROADCAST))
+		return false;
+	return !uroce_addr_is_none(addr) && !uroce_addr_is_multicast(addr);
 }
 
 bool uroce_prefix_contains(const struct uroce_prefix *prefix, const struct uroce_addr *addr)
 {
-	uint64_t difference = ntohl(addr_ipv4(&prefix->addr) ^ addr_ipv4(addr));
+	unsigned int bits = prefix->length + (addr_is_ipv4(&prefix->addr) ? 96 : 0);
 
-	return is_ipv4(addr) && difference >> (32 - prefix->length) == 0;
+	if (addr_is_ipv4(&prefix->addr) != addr_is_ipv4(addr) ||
+	    memcmp(&prefix->addr, addr, bits / 8) != 0)
+		return false;
+	return bits % 8 == 0 ||
+	       (prefix->addr.bytes[bits / 8] ^ addr->bytes[bits / 8]) >> (8 - bits % 8) == 0;
 }

@@ -22,5 +22,21 @@ static inline struct uroce_addr addr_from_ipv4(uint32_t ipv4)
 	return addr;
 }
 
+static inline bool addr_is_ipv4(const struct uroce_addr *addr)
+{
+	static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
+
+	return memcmp(addr->bytes, mapped, sizeof(mapped)) == 0;
+}
+
+/* The group in which an IPv6 address is asked for. */
+static inline struct uroce_addr addr_solicited_node(const struct uroce_addr *addr)
+{
+	return (struct uroce_addr){
+		{0xff, 0x02, [11] = 1, 0xff, addr->bytes[13], addr->bytes[14], addr->bytes[15]}};
+}
+
+uint32_t addr_hash(const struct uroce_addr *addr);
+
 /* For a message: the text lives to the end of the enclosing block. */
 #define ADDR_TEXT(addr) uroce_addr_format(addr, (char[UROCE_ADDR_STRLEN]){0})

@@ -36,7 +36,7 @@ struct uroce_prefix {
 
 #define UROCE_ADDR_STRLEN 46
 
-/* Both give -EINVAL for bad text, and -EAFNOSUPPORT for IPv6. */
+/* Both give -EINVAL for bad text. */
 int uroce_addr_parse(const char *text, struct uroce_addr *addr);
 int uroce_prefix_parse(const char *text, struct uroce_prefix *prefix);
 
@@ -45,4 +45,6 @@ bool uroce_addr_equal(const struct uroce_addr *a, const struct uroce_addr *b);
 bool uroce_addr_is_none(const struct uroce_addr *addr);
 /* Whether one host could have it: not zero, multicast or broadcast. */
 bool uroce_addr_is_unicast(const struct uroce_addr *addr);
+bool uroce_addr_is_multicast(const struct uroce_addr *addr);
+bool uroce_addr_is_ipv4(const struct uroce_addr *addr);
 bool uroce_prefix_contains(const struct uroce_prefix *prefix, const struct uroce_addr *addr);

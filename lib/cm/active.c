@@ -23,15 +23,18 @@ static struct cm_path primary_path(const struct uroce_qp_attr *attr)
 	return path;
 }
 
-static struct cm_ip_header ip_header(const struct uroce_cm_id *id)
+struct cm_ip_header cm_ip_header(const struct uroce_cm_id *id)
 {
+	bool is_ipv4 = addr_is_ipv4(&id->attr.peer);
+	size_t zeros = is_ipv4 ? 12 : 0;
 	struct cm_ip_header header = {
-		.ip_version = 4 << 4,
+		.ip_version = (is_ipv4 ? 4 : 6) << 4,
 		.source_port = rte_cpu_to_be_16(0xc000 | id->attr.flow_label),
 	};
 
-	memcpy(header.source + 12, id->attr.source.bytes + 12, 4);
-	memcpy(header.destination + 12, id->attr.peer.bytes + 12, 4);
+	memcpy(header.source + zeros, id->attr.source.bytes + zeros, sizeof(header.source) - zeros);
+	memcpy(header.destination + zeros, id->attr.peer.bytes + zeros,
+	       sizeof(header.destination) - zeros);
 	return header;
 }
 
@@ -45,16 +48,24 @@ static void write_req(struct uroce_cm_id *id, uint16_t port, const struct uroce_
 		.guid = id->cm->guid,
 		.qpn_resources = rte_cpu_to_be_32(params->qpn << 8 | params->responder_resources),
 		.initiator_depth = rte_cpu_to_be_32(params->initiator_depth),
-		.timeout_transport = RTE_BE32(CM_TIMEOUT << 3),
+		.timeout_transport =
+			rte_cpu_to_be_32(CM_TIMEOUT << 3 | (id->type - UROCE_QP_RC) << 1),
 		.psn_timeout_retry =
 			rte_cpu_to_be_32(attr->rq_psn << 8 | CM_TIMEOUT << 3 | attr->retry),
 		.pkey = RTE_BE16(PKEY_DEFAULT),
 		.mtu_rnr_retry = cm_mtu_code(attr->mtu) << 4 | params->rnr_retry,
 		.cm_retries = CM_RETRIES << 4,
 		.primary = primary_path(attr),
-		.ip = ip_header(id),
+		.ip = cm_ip_header(id),
 	};
 	cm_put_data(id->exchange.message.req.data, params->data, params->data_length);
+}
+
+void cm_ask(struct uroce_cm_id *id)
+{
+	id->exchange.timeout = CM_TIMEOUT;
+	id->exchange.retries_left = CM_RETRIES;
+	exchange_queue(id);
 }
 
 int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
@@ -62,18 +73,23 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 		     struct uroce_cm_id **result)
 {
 	const struct net *net = cm->transport->net;
+	enum uroce_qp_type type = path->type ?: UROCE_QP_RC;
 	uint32_t largest = roce_mtu_for_link(net->mtu);
 	uint32_t mtu = path->mtu != 0 ? path->mtu : largest;
 	struct uroce_cm_id *id;
 	int error;
 
-	if (handler == NULL || !cm_params_are_valid(params, UROCE_CM_REQUEST_DATA) ||
-	    !roce_mtu_is_valid(mtu) || mtu > largest || path->timeout > 31 || path->retry > 7)
+	if (handler == NULL ||
+	    !cm_params_are_valid(params, type == UROCE_QP_UD ? UROCE_CM_UD_REQUEST_DATA
+							     : UROCE_CM_REQUEST_DATA) ||
+	    type < UROCE_QP_RC || type > UROCE_QP_UD || !roce_mtu_is_valid(mtu) || mtu > largest ||
+	    path->timeout > 31 || path->retry > 7)
 		return -EINVAL;
 	error = cm_id_create(cm, &path->peer, 0, &id);
 	if (error != 0)
 		return error;
 	id->state = CM_REQ_SENT;
+	id->type = type;
 	id->handler = handler;
 	id->context = context;
 	id->transaction = id->local_id;
@@ -85,11 +101,12 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	id->attr.mtu = mtu;
 	id->attr.timeout = path->timeout;
 	id->attr.retry = path->retry;
-	write_req(id, path->port, params);
-	id->exchange.timeout = CM_TIMEOUT;
-	id->exchange.retries_left = CM_RETRIES;
-	port_count(&cm->transport->port, CNT_RC_ACTIVE_OPENS, 1);
-	exchange_queue(id);
+	if (type == UROCE_QP_UD)
+		sidr_write_req(id, path->port, params);
+	else
+		write_req(id, path->port, params);
+	port_count(&cm->transport->port, CNT_RC_ACTIVE_OPENS, type == UROCE_QP_RC);
+	cm_ask(id);
 	*result = id;
 	return 0;
 }
@@ -98,6 +115,7 @@ static void send_rtu(struct uroce_cm_id *id)
 {
 	struct mad mad = cm_message(id, CM_RTU);
 
+	memcpy(mad.data, id->data, sizeof(mad.data));
 	cm_send(id, &mad);
 }
 
@@ -111,6 +129,9 @@ static void take_first_rep(struct uroce_cm_id *id, const struct mad *mad)
 	id->attr.peer_qpn = rte_be_to_cpu_32(rep->qpn) >> 8;
 	/* A starting PSN is the one that its sender expects to receive. */
 	id->attr.sq_psn = rte_be_to_cpu_32(rep->psn) >> 8;
+	/* The peer has just shown that this QP is no longer in any old connection. */
+	stale_end_connection(id->cm, &id->attr.peer, id->attr.peer_qpn);
+	stale_remember(id);
 	id->attr.max_rd_atomic = rep->responder_resources;
 	id->attr.max_dest_rd_atomic = rep->initiator_depth;
 	id->attr.rnr_retry = rep->rnr_retry >> 5;
@@ -123,7 +144,7 @@ static void take_first_rep(struct uroce_cm_id *id, const struct mad *mad)
 
 void cm_take_rep(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input)
 {
-	if (id == NULL || id->passive || id->state == CM_CLOSED)
+	if (id == NULL || id->passive || cm_has_ended(id))
 		cm_reject_input(cm, input, CM_ABOUT_REP, UROCE_CM_REJECT_INVALID_COMM_ID);
 	else if (id->state == CM_REQ_SENT)
 		take_first_rep(id, input->mad);
@@ -139,5 +160,7 @@ int uroce_cm_establish(struct uroce_cm_id *id)
 		return -EINVAL;
 	id->state = CM_ESTABLISHED;
 	send_rtu(id);
+	/* A repeated RTU still has the bytes; they are just not for the DREQ. */
+	id->data_length = 0;
 	return 0;
 }

@@ -7,19 +7,6 @@
 
 #include <rte_jhash.h>
 
-/* The EUI-64 of the MAC. */
-static rte_be64_t guid_of(uint64_t mac)
-{
-	uint8_t bytes[8] = {[3] = 0xff, [4] = 0xfe};
-	rte_be64_t guid;
-
-	memcpy(bytes, &mac, 3);
-	memcpy(bytes + 5, (uint8_t *)&mac + 3, 3);
-	bytes[0] ^= RTE_ETHER_LOCAL_ADMIN_ADDR;
-	memcpy(&guid, bytes, sizeof(guid));
-	return guid;
-}
-
 struct uroce_cm *cm_create(struct transport *transport)
 {
 	struct uroce_cm *cm = host_alloc(transport->allocator, sizeof(*cm));
@@ -27,7 +14,7 @@ struct uroce_cm *cm_create(struct transport *transport)
 	if (cm == NULL)
 		return NULL;
 	cm->transport = transport;
-	cm->guid = guid_of(transport->net->mac);
+	mac_to_eui64(transport->net->mac, (uint8_t *)&cm->guid);
 	cm->pace.expired = exchange_pace_expired;
 	TAILQ_INIT(&cm->waiting);
 	return cm;
@@ -49,7 +36,7 @@ void cm_free(struct uroce_cm *cm)
 static struct cm_bucket *remote_bucket(struct uroce_cm *cm, const struct uroce_addr *peer,
 				       rte_be32_t remote_id)
 {
-	return &cm->by_remote[rte_jhash_2words(addr_ipv4(peer), remote_id, 0) % CM_BUCKETS];
+	return &cm->by_remote[rte_jhash_2words(addr_hash(peer), remote_id, 0) % CM_BUCKETS];
 }
 
 static struct uroce_cm_id *find_local(struct uroce_cm *cm, rte_be32_t local_id)
@@ -73,15 +60,31 @@ static struct uroce_cm_id *find_remote(struct uroce_cm *cm, const struct uroce_a
 	return id;
 }
 
+static void number(struct uroce_cm_id *id)
+{
+	do
+		id->local_id = arc4random();
+	while (id->local_id == 0 || find_local(id->cm, id->local_id) != NULL);
+	LIST_INSERT_HEAD(&id->cm->by_local[id->local_id % CM_BUCKETS], id, by_local);
+}
+
+void cm_id_renumber(struct uroce_cm_id *id)
+{
+	LIST_REMOVE(id, by_local);
+	number(id);
+}
+
 int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t remote_id,
 		 struct uroce_cm_id **result)
 {
 	struct transport *transport = cm->transport;
 	struct uroce_cm_id *id;
-	uint32_t random[2];
+
 	int error;
 
-	if (cm->id_count == MAX_CM_IDS)
+	if (!uroce_addr_is_unicast(peer))
+		return -EINVAL;
+	if (uroce_cm_id_count(cm) == MAX_CM_IDS)
 		return -ENOSPC;
 	id = host_alloc(transport->allocator, sizeof(*id));
 	if (id == NULL)
@@ -91,21 +94,17 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 		host_free(transport->allocator, id);
 		return error;
 	}
-	do
-		arc4random_buf(random, sizeof(random));
-	while (random[0] == 0 || find_local(cm, random[0]) != NULL);
 	id->cm = cm;
-	id->local_id = random[0];
+	number(id);
 	id->remote_id = remote_id;
 	id->passive = remote_id != 0;
 	id->attr = (struct uroce_qp_attr){
 		.access = UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ |
 			  UROCE_ACCESS_REMOTE_ATOMIC,
 		.peer = *peer,
-		.rq_psn = random[1] & PSN_MASK,
+		.rq_psn = arc4random() & PSN_MASK,
 		.min_rnr_timer = CM_RNR_TIMER,
 	};
-	LIST_INSERT_HEAD(&cm->by_local[id->local_id % CM_BUCKETS], id, by_local);
 	if (id->passive)
 		LIST_INSERT_HEAD(remote_bucket(cm, peer, remote_id), id, by_remote);
 	cm->id_count++;
@@ -121,6 +120,8 @@ void cm_id_free(struct uroce_cm_id *id)
 	LIST_REMOVE(id, by_local);
 	if (id->passive)
 		LIST_REMOVE(id, by_remote);
+	stale_forget(id);
+	id->cm->time_waits -= id->state == CM_TIME_WAIT;
 	id->cm->id_count--;
 	neighbour_put(&transport->net->neighbours, id->neighbour);
 	host_free(transport->allocator, id);
@@ -129,6 +130,7 @@ void cm_id_free(struct uroce_cm_id *id)
 void cm_notify(struct uroce_cm_id *id, struct uroce_cm_event event)
 {
 	event.id = id;
+	event.qp_type = id->type;
 	event.context = id->context;
 	id->handler(&event);
 }
@@ -139,9 +141,12 @@ static struct uroce_cm_id *addressee(struct uroce_cm *cm, const struct cm_input 
 	const struct mad *mad = input->mad;
 	struct uroce_cm_id *id;
 
-	if (mad->attribute == RTE_BE16(CM_REQ) || mad->remote_id == 0)
+	bool is_sidr_rep = mad->attribute == RTE_BE16(CM_SIDR_REP);
+
+	if (mad->attribute == RTE_BE16(CM_REQ) || mad->attribute == RTE_BE16(CM_SIDR_REQ) ||
+	    (mad->remote_id == 0 && !is_sidr_rep))
 		return find_remote(cm, &input->route.peer, mad->local_id);
-	id = find_local(cm, mad->remote_id);
+	id = find_local(cm, is_sidr_rep ? mad->local_id : mad->remote_id);
 	if (id == NULL || !uroce_addr_equal(&id->attr.peer, &input->route.peer))
 		return NULL;
 	/* A REJ from a peer that never made an id has none to give. */
@@ -153,17 +158,20 @@ static struct uroce_cm_id *addressee(struct uroce_cm *cm, const struct cm_input 
 void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 {
 	const struct mad *mad = (const struct mad *)packet->payload;
-	struct cm_input input = {.mad = mad, .route = datagram_return_route(packet)};
+	struct cm_input input = {.mad = mad, .route = gsi_return_route(packet)};
 	enum cm_message kind = rte_be_to_cpu_16(mad->attribute);
 	struct uroce_cm_id *id;
 
 	if (mad->base_version != MAD_BASE_VERSION || mad->class != MAD_CLASS_CM ||
 	    mad->class_version != MAD_CM_VERSION || mad->method != MAD_METHOD_SEND ||
-	    kind < CM_REQ || kind > CM_DREP || !mac_is_unicast(input.route.mac)) {
+	    kind < CM_REQ || kind > CM_SIDR_REP || !mac_is_unicast(input.route.mac)) {
 		port_count(&cm->transport->port, CNT_UNSUPPORTED_MADS, 1);
 		return;
 	}
 	id = addressee(cm, &input);
+	/* The two exchanges share the table of ids, and nothing else. */
+	if (id != NULL && (id->type == UROCE_QP_UD) != (kind >= CM_SIDR_REQ))
+		return;
 	if (kind == CM_REQ)
 		cm_take_req(cm, id, &input);
 	else if (kind == CM_REP)
@@ -171,14 +179,28 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 	else if (kind == CM_DREQ)
 		cm_take_dreq(cm, id, &input);
 	else if (kind == CM_RTU && id != NULL)
-		cm_take_rtu(id);
+		cm_take_rtu(id, mad);
 	else if (kind == CM_MRA && id != NULL)
 		exchange_take_mra(id, &mad->mra);
 	else if (kind == CM_REJ && id != NULL)
 		cm_take_rej(id, &mad->rej);
 	else if (kind == CM_DREP && id != NULL)
-		cm_take_drep(id);
+		cm_take_drep(id, mad);
+	else if (kind == CM_SIDR_REQ)
+		sidr_take_req(cm, id, &input);
+	else if (kind == CM_SIDR_REP && id != NULL)
+		sidr_take_rep(id, mad);
 	exchange_give_turns(cm);
+}
+
+int uroce_cm_set_data(struct uroce_cm_id *id, const void *data, uint32_t length)
+{
+	if (length > sizeof(id->data))
+		return -EINVAL;
+	memset(id->data, 0, sizeof(id->data));
+	cm_put_data(id->data, data, length);
+	id->data_length = length;
+	return 0;
 }
 
 void uroce_cm_set_context(struct uroce_cm_id *id, void *context)
@@ -193,5 +215,5 @@ void uroce_cm_qp_attr(const struct uroce_cm_id *id, struct uroce_qp_attr *attr)
 
 unsigned int uroce_cm_id_count(const struct uroce_cm *cm)
 {
-	return cm->id_count;
+	return cm->id_count - cm->time_waits;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/host.h"
-#include "transport/datagram.h"
+#include "transport/gsi.h"
 #include "uroce_cm.h"
 
 #define CM_BUCKETS 16384
@@ -20,6 +20,7 @@ enum cm_state {
 	CM_REP_SENT,
 	CM_ESTABLISHED,
 	CM_DREQ_SENT,
+	CM_TIME_WAIT,
 	CM_CLOSED,
 };
 
@@ -39,6 +40,11 @@ struct uroce_cm_id {
 	struct uroce_cm *cm;
 	enum cm_state state;
 	bool passive;
+	bool knows_peer_qp;
+	bool was_stale; /* its request was rejected as that once */
+	enum uroce_qp_type type;
+	uint8_t data[UROCE_CM_ESTABLISH_DATA];
+	uint32_t data_length;
 	uroce_cm_handler *handler; /* NULL once the user has destroyed it */
 	void *context;
 	rte_be32_t local_id;
@@ -51,10 +57,12 @@ struct uroce_cm_id {
 	struct exchange exchange;
 	LIST_ENTRY(uroce_cm_id) by_local;
 	LIST_ENTRY(uroce_cm_id) by_remote; /* passive ids only */
+	LIST_ENTRY(uroce_cm_id) by_peer_qp;
 };
 
 struct uroce_cm_listener {
-	uint16_t port;
+	uint64_t service;
+	bool datagrams;
 	uroce_cm_handler *handler;
 	void *context;
 	struct uroce_cm *cm;
@@ -67,33 +75,39 @@ struct uroce_cm {
 	struct transport *transport;
 	rte_be64_t guid;
 	unsigned int id_count;
+	unsigned int time_waits; /* of those */
 	LIST_HEAD(, uroce_cm_listener) listeners;
 	TAILQ_HEAD(, uroce_cm_id) waiting;
 	unsigned int asking; /* exchanges that began lately and have no answer yet */
 	struct timer pace;
 	struct cm_bucket by_local[CM_BUCKETS];
 	struct cm_bucket by_remote[CM_BUCKETS];
+	struct cm_bucket by_peer_qp[CM_BUCKETS];
 };
 
 /* A received message, and the way back to its sender. */
 struct cm_input {
 	const struct mad *mad;
-	struct datagram_route route;
+	struct gsi_route route;
 };
 
 /* cm.c */
 struct uroce_cm *cm_create(struct transport *transport);
 void cm_free(struct uroce_cm *cm);
-/* Takes a packet that datagram_receive has passed. */
+/* Takes a packet that gsi_receive has passed. */
 void cm_receive(struct uroce_cm *cm, const struct packet *packet);
 /* `remote_id` is a request's, or 0 for an id that will send one. */
 int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t remote_id,
 		 struct uroce_cm_id **id);
 void cm_id_free(struct uroce_cm_id *id);
+/* Gives an id that is asking a new number. */
+void cm_id_renumber(struct uroce_cm_id *id);
 /* The handler may destroy the id. */
 void cm_notify(struct uroce_cm_id *id, struct uroce_cm_event event);
 
 /* exchange.c */
+struct mad cm_blank(enum cm_message kind, rte_be64_t transaction, rte_be32_t local_id,
+		    rte_be32_t remote_id);
 struct mad cm_message(const struct uroce_cm_id *id, enum cm_message kind);
 struct mad cm_answer(const struct cm_input *input, enum cm_message kind);
 /* These two send once; the peer asks again if the message is lost. */
@@ -112,15 +126,45 @@ void exchange_pace_expired(struct timer *timer);
 /* active.c and passive.c; `id` is NULL if the message names none of ours */
 void cm_take_rep(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
 void cm_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
-void cm_take_rtu(struct uroce_cm_id *id);
+void cm_take_rtu(struct uroce_cm_id *id, const struct mad *mad);
+struct cm_ip_header cm_ip_header(const struct uroce_cm_id *id);
+struct uroce_cm_listener *cm_find_listener(struct uroce_cm *cm, uint64_t service);
+/* A new id for a request. */
+int cm_admit(struct uroce_cm *cm, const struct uroce_cm_listener *listener,
+	     const struct cm_input *input, struct uroce_cm_id **id);
+/* Begins or repeats the request in `exchange.message`. */
+void cm_ask(struct uroce_cm_id *id);
+
+/* sidr.c */
+void sidr_write_req(struct uroce_cm_id *id, uint16_t port, const struct uroce_cm_params *params);
+void sidr_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
+int sidr_answer(struct uroce_cm_id *id, const struct uroce_cm_params *params, bool accepts);
+void sidr_take_rep(struct uroce_cm_id *id, const struct mad *mad);
+
+/* stale.c */
+/* Disconnects the connection to that QP. Returns whether there was one. */
+bool stale_end_connection(struct uroce_cm *cm, const struct uroce_addr *peer, uint32_t peer_qpn);
+void stale_remember(struct uroce_cm_id *id);
+void stale_forget(struct uroce_cm_id *id);
+/* For a closed id. It stays closed if too many wait already. */
+void time_wait_begin(struct uroce_cm_id *id);
 
 /* ending.c */
 void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_subject subject,
 		     enum uroce_cm_reject_reason reason);
 void cm_take_rej(struct uroce_cm_id *id, const struct cm_rej *rej);
 void cm_take_dreq(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
-void cm_take_drep(struct uroce_cm_id *id);
+/* `mad` is NULL if none came. */
+void cm_take_drep(struct uroce_cm_id *id, const struct mad *mad);
+/* `mtu` is the one that the peer offers, if that is why; else anything. */
+void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, const void *data,
+		      uint32_t length);
 void cm_give_up(struct uroce_cm_id *id);
+
+static inline bool cm_has_ended(const struct uroce_cm_id *id)
+{
+	return id->state >= CM_TIME_WAIT;
+}
 
 /* MTU 256 is 1, and 4096 is 5. */
 static inline uint8_t cm_mtu_code(uint32_t mtu)

@@ -9,34 +9,35 @@
 static void close_id(struct uroce_cm_id *id, struct uroce_cm_event event)
 {
 	exchange_end(id);
+	stale_forget(id);
 	id->state = CM_CLOSED;
+	if (event.type == UROCE_CM_DISCONNECTED)
+		time_wait_begin(id);
 	if (id->handler != NULL)
 		cm_notify(id, event);
-	else
+	else if (id->state == CM_CLOSED)
 		cm_id_free(id);
 }
 
-static void describe_rejection(const struct uroce_cm_id *id, const struct cm_rej *rej, char *text,
-			       size_t size)
+static void describe_rejection(const struct uroce_cm_id *id, uint16_t reason, uint32_t mtu,
+			       char *text, size_t size)
 {
 	static const char *const causes[] = {
 		[UROCE_CM_REJECT_NO_RESOURCES] = "it is out of resources",
 		[UROCE_CM_REJECT_TIMEOUT] = "it stopped waiting for us",
 		[UROCE_CM_REJECT_INVALID_COMM_ID] = "it does not know the connection",
+		[UROCE_CM_REJECT_STALE] = "it has our QP in another connection",
 		[UROCE_CM_REJECT_INVALID_GID] = "it has no route back to our address",
 		[UROCE_CM_REJECT_INVALID_MTU] = "its link's MTU is smaller than the one asked for",
 		[UROCE_CM_REJECT_CONSUMER] = "its program said no",
 	};
-	uint16_t reason = rte_be_to_cpu_16(rej->reason);
-	uint32_t mtu = 128U << (rej->info[0] >> 4);
 	int length = snprintf(text, size, "rejected by %s (reason %u): ", ADDR_TEXT(&id->attr.peer),
 			      reason);
 
 	if (reason == UROCE_CM_REJECT_NO_LISTENER)
 		snprintf(text + length, size - length, "nothing is listening on port %u there",
 			 id->port);
-	else if (reason == UROCE_CM_REJECT_INVALID_MTU && rej->info_length != 0 &&
-		 roce_mtu_is_valid(mtu))
+	else if (reason == UROCE_CM_REJECT_INVALID_MTU && roce_mtu_is_valid(mtu))
 		snprintf(text + length, size - length,
 			 "its link's MTU is too small. Ask for an MTU of %u at most", mtu);
 	else
@@ -52,7 +53,8 @@ static void fail(struct uroce_cm_id *id, const char *reason, struct uroce_cm_eve
 	struct transport *transport = id->cm->transport;
 
 	port_count(&transport->port, CNT_RC_FAILED_OPENS,
-		   id->state == CM_REQ_SENT || id->state == CM_REP_SENT);
+		   id->type == UROCE_QP_RC &&
+			   (id->state == CM_REQ_SENT || id->state == CM_REP_SENT));
 	/* A request without a QP only asks whether the peer lives. */
 	if (id->qpn != 0 || id->passive)
 		event_log_add(&transport->shared->events, id->qpn, reason, event.detail);
@@ -97,6 +99,7 @@ static void reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, c
 		memcpy(mad->rej.info, &id->cm->guid, sizeof(id->cm->guid));
 	}
 	cm_put_data(mad->rej.data, data, length);
+	stale_forget(id);
 	id->state = CM_CLOSED;
 	if (!peer_knows)
 		return;
@@ -106,6 +109,10 @@ static void reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, c
 
 int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_length)
 {
+	if (id->type == UROCE_QP_UD)
+		return sidr_answer(
+			id, &(struct uroce_cm_params){.data = data, .data_length = data_length},
+			false);
 	if ((id->state != CM_REQ_RECEIVED && id->state != CM_REP_RECEIVED) ||
 	    data_length > UROCE_CM_REJECT_DATA)
 		return -EINVAL;
@@ -113,40 +120,61 @@ int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_leng
 	return 0;
 }
 
+void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, const void *data,
+		      uint32_t length)
+{
+	char detail[UROCE_DETAIL_LENGTH];
+
+	describe_rejection(id, reason, mtu, detail, sizeof(detail));
+	fail(id,
+	     reason == UROCE_CM_REJECT_INVALID_MTU   ? "wrong_mtu"
+	     : reason == UROCE_CM_REJECT_NO_LISTENER ? "no_listener"
+						     : "rejected",
+	     (struct uroce_cm_event){
+		     .type = UROCE_CM_REJECTED,
+		     .data = data,
+		     .data_length = length,
+		     .reject_reason = reason,
+		     .detail = detail,
+	     });
+}
+
+/* We restarted, and the peer still had our QP's number in a connection. It has ended that now. */
+static void ask_again(struct uroce_cm_id *id)
+{
+	exchange_end(id);
+	cm_id_renumber(id);
+	id->exchange.message.local_id = id->local_id;
+	id->was_stale = true;
+	cm_ask(id);
+}
+
 void cm_take_rej(struct uroce_cm_id *id, const struct cm_rej *rej)
 {
 	uint16_t reason = rte_be_to_cpu_16(rej->reason);
-	char detail[UROCE_DETAIL_LENGTH];
 
 	if (id->state == CM_DREQ_SENT)
-		cm_take_drep(id);
-	else if (id->state != CM_CLOSED) {
-		describe_rejection(id, rej, detail, sizeof(detail));
-		fail(id,
-		     reason == UROCE_CM_REJECT_INVALID_MTU   ? "wrong_mtu"
-		     : reason == UROCE_CM_REJECT_NO_LISTENER ? "no_listener"
-							     : "rejected",
-		     (struct uroce_cm_event){
-			     .type = UROCE_CM_REJECTED,
-			     .data = rej->data,
-			     .data_length = sizeof(rej->data),
-			     .reject_reason = reason,
-			     .detail = detail,
-		     });
-	}
+		cm_take_drep(id, NULL);
+	else if (id->state == CM_REQ_SENT && reason == UROCE_CM_REJECT_STALE && !id->was_stale)
+		ask_again(id);
+	else if (!cm_has_ended(id))
+		cm_fail_rejected(id, reason,
+				 rej->info_length != 0 ? 128U << (rej->info[0] >> 4) : 0, rej->data,
+				 sizeof(rej->data));
 }
 
 int uroce_cm_disconnect(struct uroce_cm_id *id)
 {
-	if (id->state != CM_ESTABLISHED && id->state != CM_REP_SENT)
+	if ((id->state != CM_ESTABLISHED && id->state != CM_REP_SENT) ||
+	    id->data_length > UROCE_CM_DISCONNECT_DATA)
 		return -EINVAL;
 	exchange_end(id);
 	id->state = CM_DREQ_SENT;
 	id->exchange.message = cm_message(id, CM_DREQ);
 	id->exchange.message.dreq.remote_qpn = rte_cpu_to_be_32(id->attr.peer_qpn << 8);
-	id->exchange.timeout = CM_TIMEOUT;
-	id->exchange.retries_left = CM_RETRIES;
-	exchange_queue(id);
+	cm_put_data(id->exchange.message.dreq.data, id->data, id->data_length);
+	stale_forget(id);
+	cm_ask(id);
 	return 0;
 }
 
@@ -157,15 +185,22 @@ void cm_take_dreq(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_i
 
 	if (id != NULL && rte_be_to_cpu_32(input->mad->dreq.remote_qpn) >> 8 != id->qpn)
 		return;
+	if (id != NULL)
+		cm_put_data(drep.data, id->data, id->data_length);
 	cm_send_back(cm, input, &drep);
-	if (id != NULL && id->state != CM_CLOSED)
-		close_id(id, (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED});
+	if (id != NULL && !cm_has_ended(id))
+		close_id(id, (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED,
+						     .data = input->mad->dreq.data,
+						     .data_length = sizeof(input->mad->dreq.data)});
 }
 
-void cm_take_drep(struct uroce_cm_id *id)
+void cm_take_drep(struct uroce_cm_id *id, const struct mad *mad)
 {
 	if (id->state == CM_DREQ_SENT)
-		close_id(id, (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED});
+		close_id(id, (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED,
+						     .data = mad != NULL ? mad->data : NULL,
+						     .data_length =
+							     mad != NULL ? sizeof(mad->data) : 0});
 }
 
 void cm_give_up(struct uroce_cm_id *id)
@@ -174,13 +209,13 @@ void cm_give_up(struct uroce_cm_id *id)
 	char detail[UROCE_DETAIL_LENGTH];
 
 	if (id->state == CM_DREQ_SENT) {
-		cm_take_drep(id);
+		cm_take_drep(id, NULL);
 		return;
 	}
 	if (!resolved)
 		snprintf(detail, sizeof(detail),
-			 "%s never answered ARP. Check the %s's address, and that it runs",
-			 ADDR_TEXT(&id->neighbour->addr),
+			 "%s never answered %s. Check the %s's address, and that it runs",
+			 ADDR_TEXT(&id->neighbour->addr), neighbour_protocol(id->neighbour),
 			 uroce_addr_equal(&id->neighbour->addr, &id->attr.peer) ? "peer"
 										: "gateway");
 	else
@@ -194,11 +229,14 @@ void cm_give_up(struct uroce_cm_id *id)
 void uroce_cm_destroy(struct uroce_cm_id *id)
 {
 	id->handler = NULL;
+	id->data_length = RTE_MIN(id->data_length, (uint32_t)UROCE_CM_DISCONNECT_DATA);
 	if (id->state == CM_ESTABLISHED)
 		uroce_cm_disconnect(id);
-	if (id->state == CM_DREQ_SENT)
+	if (id->state == CM_DREQ_SENT || id->state == CM_TIME_WAIT)
 		return;
-	if (id->state != CM_CLOSED)
+	if (id->type == UROCE_QP_UD)
+		sidr_answer(id, &(struct uroce_cm_params){0}, false);
+	else if (id->state != CM_CLOSED)
 		reject(id,
 		       id->state == CM_REQ_SENT ? UROCE_CM_REJECT_TIMEOUT
 						: UROCE_CM_REJECT_CONSUMER,

@@ -11,8 +11,8 @@
 #define PACE_NS (10 * NS_PER_MS)
 #define UNSENT_POLL_NS (200 * NS_PER_US)
 
-static struct mad blank(enum cm_message kind, rte_be64_t transaction, rte_be32_t local_id,
-			rte_be32_t remote_id)
+struct mad cm_blank(enum cm_message kind, rte_be64_t transaction, rte_be32_t local_id,
+		    rte_be32_t remote_id)
 {
 	struct mad mad;
 
@@ -30,25 +30,24 @@ static struct mad blank(enum cm_message kind, rte_be64_t transaction, rte_be32_t
 
 struct mad cm_message(const struct uroce_cm_id *id, enum cm_message kind)
 {
-	return blank(kind, id->transaction, id->local_id, id->remote_id);
+	return cm_blank(kind, id->transaction, id->local_id, id->remote_id);
 }
 
 struct mad cm_answer(const struct cm_input *input, enum cm_message kind)
 {
 	const struct mad *mad = input->mad;
 
-	return blank(kind, mad->transaction, mad->remote_id, mad->local_id);
+	return cm_blank(kind, mad->transaction, mad->remote_id, mad->local_id);
 }
 
 static bool try_send(struct uroce_cm_id *id, const struct mad *mad)
 {
 	struct transport *transport = id->cm->transport;
-	struct datagram_route route = {id->attr.source, id->attr.peer,
-				       neighbour_mac(id->neighbour)};
+	struct gsi_route route = {id->attr.source, id->attr.peer, neighbour_mac(id->neighbour)};
 
 	if (route.mac != 0)
-		return datagram_send(transport, &route, mad);
-	arp_solicit(transport->net, &transport->port, id->neighbour, transport->now);
+		return gsi_send(transport, &route, mad);
+	net_solicit(transport->net, &transport->port, id->neighbour, transport->now);
 	return false;
 }
 
@@ -60,7 +59,7 @@ void cm_send(struct uroce_cm_id *id, const struct mad *mad)
 
 void cm_send_back(struct uroce_cm *cm, const struct cm_input *input, const struct mad *mad)
 {
-	if (!datagram_send(cm->transport, &input->route, mad))
+	if (!gsi_send(cm->transport, &input->route, mad))
 		port_count(&cm->transport->port, CNT_SEND_ERR, 1);
 }
 
@@ -105,7 +104,7 @@ static void expired(struct timer *timer)
 	} else {
 		/* After a few silent tries: the peer may have a new MAC. */
 		if (--id->exchange.retries_left % 4 == 0)
-			arp_solicit(transport->net, &transport->port, id->neighbour,
+			net_solicit(transport->net, &transport->port, id->neighbour,
 				    transport->now);
 		begin_try(id);
 	}

@@ -4,35 +4,35 @@
 
 #include "cm/cm.h"
 
-#define TRANSPORT_RC 0
 #define FAILOVER_UNSUPPORTED (1 << 1)
 /* The longest that we take to acknowledge: 17 ms, which covers a sleeping poll loop. */
 #define ACK_DELAY 12
 
-static struct uroce_cm_listener *find_listener(struct uroce_cm *cm, uint64_t service)
+struct uroce_cm_listener *cm_find_listener(struct uroce_cm *cm, uint64_t service)
 {
 	struct uroce_cm_listener *listener;
 
 	LIST_FOREACH (listener, &cm->listeners, link)
-		if (CM_SERVICE_TCP + listener->port == service)
+		if (listener->service == service)
 			break;
 	return listener;
 }
 
-int uroce_cm_listen(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
-		    struct uroce_cm_listener **result)
+static int listen_on(struct uroce_cm *cm, uint64_t space, uint16_t port, uroce_cm_handler *handler,
+		     void *context, struct uroce_cm_listener **result)
 {
 	struct uroce_cm_listener *listener;
 
 	if (handler == NULL)
 		return -EINVAL;
-	if (find_listener(cm, CM_SERVICE_TCP + port) != NULL)
+	if (cm_find_listener(cm, space + port) != NULL)
 		return -EADDRINUSE;
 	listener = host_alloc(cm->transport->allocator, sizeof(*listener));
 	if (listener == NULL)
 		return -ENOMEM;
 	*listener = (struct uroce_cm_listener){
-		.port = port,
+		.service = space + port,
+		.datagrams = space == CM_SERVICE_UDP,
 		.handler = handler,
 		.context = context,
 		.cm = cm,
@@ -40,6 +40,18 @@ int uroce_cm_listen(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handle
 	LIST_INSERT_HEAD(&cm->listeners, listener, link);
 	*result = listener;
 	return 0;
+}
+
+int uroce_cm_listen(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
+		    struct uroce_cm_listener **listener)
+{
+	return listen_on(cm, CM_SERVICE_TCP, port, handler, context, listener);
+}
+
+int uroce_cm_listen_ud(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
+		       struct uroce_cm_listener **listener)
+{
+	return listen_on(cm, CM_SERVICE_UDP, port, handler, context, listener);
 }
 
 void uroce_cm_unlisten(struct uroce_cm_listener *listener)
@@ -53,21 +65,28 @@ static uint32_t requested_mtu(const struct cm_req *req)
 	return 128U << (req->mtu_rnr_retry >> 4);
 }
 
+static enum uroce_qp_type requested_type(const struct cm_req *req)
+{
+	return UROCE_QP_RC + (rte_be_to_cpu_32(req->timeout_transport) >> 1 & 3);
+}
+
 /* The reason to reject a request, or 0. */
-static uint16_t objection(const struct uroce_cm *cm, const struct cm_input *input)
+static uint16_t objection(struct uroce_cm *cm, const struct cm_input *input)
 {
 	const struct cm_req *req = &input->mad->req;
 	uint32_t mtu = requested_mtu(req);
 
 	if (input->mad->local_id == 0)
 		return UROCE_CM_REJECT_INVALID_COMM_ID;
-	if ((rte_be_to_cpu_32(req->timeout_transport) >> 1 & 3) != TRANSPORT_RC)
+	if (requested_type(req) > UROCE_QP_UC)
 		return UROCE_CM_REJECT_INVALID_TRANSPORT;
 	if (memcmp(req->primary.local_gid, &input->route.peer, sizeof(struct uroce_addr)) != 0 ||
 	    memcmp(req->primary.remote_gid, &input->route.source, sizeof(struct uroce_addr)) != 0)
 		return UROCE_CM_REJECT_INVALID_GID;
 	if (!roce_mtu_is_valid(mtu) || mtu > roce_mtu_for_link(cm->transport->net->mtu))
 		return UROCE_CM_REJECT_INVALID_MTU;
+	if (stale_end_connection(cm, &input->route.peer, rte_be_to_cpu_32(req->qpn_resources) >> 8))
+		return UROCE_CM_REJECT_STALE;
 	return 0;
 }
 
@@ -78,10 +97,10 @@ static void read_req(struct uroce_cm_id *id, const struct cm_input *input)
 	uint32_t psn_timeout_retry = rte_be_to_cpu_32(req->psn_timeout_retry);
 	struct uroce_qp_attr *attr = &id->attr;
 
-	id->transaction = input->mad->transaction;
+	id->type = requested_type(req);
 	id->exchange.timeout = RTE_MIN(psn_timeout_retry >> 3 & 31, (uint32_t)CM_LONGEST_TIMEOUT);
 	id->exchange.retries_left = req->cm_retries >> 4;
-	attr->source = input->route.source;
+
 	attr->flow_label = rte_be_to_cpu_32(req->primary.flow_label_rate) >> 12;
 	attr->traffic_class = req->primary.traffic_class;
 	attr->peer_qpn = qpn_resources >> 8;
@@ -94,11 +113,32 @@ static void read_req(struct uroce_cm_id *id, const struct cm_input *input)
 	attr->rnr_retry = req->mtu_rnr_retry & 7;
 }
 
+int cm_admit(struct uroce_cm *cm, const struct uroce_cm_listener *listener,
+	     const struct cm_input *input, struct uroce_cm_id **result)
+{
+	int error = input->mad->local_id != 0
+			    ? cm_id_create(cm, &input->route.peer, input->mad->local_id, result)
+			    : -EINVAL;
+	struct uroce_cm_id *id = error == 0 ? *result : NULL;
+
+	if (error != 0)
+		return error;
+	neighbour_hint(id->neighbour, input->route.mac);
+	id->state = CM_REQ_RECEIVED;
+	id->handler = listener->handler;
+	id->context = listener->context;
+	id->transaction = input->mad->transaction;
+	id->attr.source = input->route.source;
+	return 0;
+}
+
 static void take_first_req(struct uroce_cm *cm, const struct cm_input *input)
 {
 	const struct cm_req *req = &input->mad->req;
-	struct uroce_cm_listener *listener = find_listener(cm, rte_be_to_cpu_64(req->service_id));
-	uint16_t reason = listener != NULL ? objection(cm, input) : UROCE_CM_REJECT_NO_LISTENER;
+	struct uroce_cm_listener *listener =
+		cm_find_listener(cm, rte_be_to_cpu_64(req->service_id));
+	uint16_t reason = listener != NULL && !listener->datagrams ? objection(cm, input)
+								   : UROCE_CM_REJECT_NO_LISTENER;
 	struct uroce_cm_id *id;
 	int error;
 
@@ -106,7 +146,7 @@ static void take_first_req(struct uroce_cm *cm, const struct cm_input *input)
 		cm_reject_input(cm, input, CM_ABOUT_REQ, reason);
 		return;
 	}
-	error = cm_id_create(cm, &input->route.peer, input->mad->local_id, &id);
+	error = cm_admit(cm, listener, input, &id);
 	if (error != 0) {
 		cm_reject_input(cm, input, CM_ABOUT_REQ,
 				error == -ENETUNREACH || error == -EINVAL
@@ -114,11 +154,8 @@ static void take_first_req(struct uroce_cm *cm, const struct cm_input *input)
 					: UROCE_CM_REJECT_NO_RESOURCES);
 		return;
 	}
-	neighbour_hint(id->neighbour, input->route.mac);
-	id->state = CM_REQ_RECEIVED;
-	id->handler = listener->handler;
-	id->context = listener->context;
 	read_req(id, input);
+	stale_remember(id);
 	cm_notify(id, (struct uroce_cm_event){
 			      .type = UROCE_CM_REQUEST,
 			      .data = req->data,
@@ -132,12 +169,16 @@ void cm_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_in
 		take_first_req(cm, input);
 	else if (id->state == CM_REQ_RECEIVED)
 		cm_send_mra(id, CM_ABOUT_REQ);
+	else if (id->state == CM_TIME_WAIT)
+		cm_reject_input(cm, input, CM_ABOUT_REQ, UROCE_CM_REJECT_STALE);
 	else if (id->state == CM_REP_SENT || id->exchange.message.attribute == RTE_BE16(CM_REJ))
 		cm_send(id, &id->exchange.message);
 }
 
 int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params)
 {
+	if (id->type == UROCE_QP_UD)
+		return sidr_answer(id, params, true);
 	if (id->state != CM_REQ_RECEIVED || !cm_params_are_valid(params, UROCE_CM_REPLY_DATA))
 		return -EINVAL;
 	id->state = CM_REP_SENT;
@@ -153,16 +194,18 @@ int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params
 		.guid = id->cm->guid,
 	};
 	cm_put_data(id->exchange.message.rep.data, params->data, params->data_length);
-	port_count(&id->cm->transport->port, CNT_RC_PASSIVE_OPENS, 1);
+	port_count(&id->cm->transport->port, CNT_RC_PASSIVE_OPENS, id->type == UROCE_QP_RC);
 	exchange_begin(id);
 	return 0;
 }
 
-void cm_take_rtu(struct uroce_cm_id *id)
+void cm_take_rtu(struct uroce_cm_id *id, const struct mad *mad)
 {
 	if (id->state != CM_REP_SENT)
 		return;
 	exchange_end(id);
 	id->state = CM_ESTABLISHED;
-	cm_notify(id, (struct uroce_cm_event){.type = UROCE_CM_ESTABLISHED});
+	cm_notify(id, (struct uroce_cm_event){.type = UROCE_CM_ESTABLISHED,
+					      .data = mad->data,
+					      .data_length = sizeof(mad->data)});
 }

@@ -10,6 +10,8 @@
  *   UROCE_CM_REPLY:        <-- REP --     uroce_cm_accept
  *   connect the QP,
  *   uroce_cm_establish     -- RTU -->     UROCE_CM_ESTABLISHED
+ *
+ * For UD the exchange is SIDR. It ends with UROCE_CM_REPLY, which gives the peer's QPN and Q_Key.
  */
 #pragma once
 
@@ -22,15 +24,21 @@ struct uroce_cm_listener;
 #define UROCE_CM_REQUEST_DATA 56
 #define UROCE_CM_REPLY_DATA 196
 #define UROCE_CM_REJECT_DATA 148
+#define UROCE_CM_ESTABLISH_DATA 224
+#define UROCE_CM_DISCONNECT_DATA 220
+#define UROCE_CM_UD_REQUEST_DATA 180
+#define UROCE_CM_UD_REPLY_DATA 136 /* for a rejection too */
 
 enum uroce_cm_event_type {
 	UROCE_CM_REQUEST, /* brings a new id, with the listener's handler and context */
 	UROCE_CM_REPLY,
 	UROCE_CM_ESTABLISHED,
-	/* Each of the rest is an id's last event. */
+	/* Each of these three ends a connection. */
 	UROCE_CM_REJECTED,
 	UROCE_CM_UNREACHABLE,
 	UROCE_CM_DISCONNECTED,
+	UROCE_CM_TIME_WAIT_EXIT, /* after DISCONNECTED: its packets have died out, so the QP may be
+				    reused */
 };
 
 enum uroce_cm_reject_reason {
@@ -40,6 +48,7 @@ enum uroce_cm_reject_reason {
 	UROCE_CM_REJECT_INVALID_COMM_ID = 6,
 	UROCE_CM_REJECT_NO_LISTENER = 8,
 	UROCE_CM_REJECT_INVALID_TRANSPORT = 9,
+	UROCE_CM_REJECT_STALE = 10,
 	UROCE_CM_REJECT_INVALID_GID = 12,
 	UROCE_CM_REJECT_INVALID_MTU = 26,
 	UROCE_CM_REJECT_CONSUMER = 28,
@@ -51,6 +60,7 @@ struct uroce_cm_event {
 	void *context;
 	const void *data; /* the peer's private data, padded with zeros; valid in the handler */
 	uint32_t data_length;
+	enum uroce_qp_type qp_type;
 	uint16_t reject_reason;
 	const char *detail; /* REJECTED and UNREACHABLE: the cause, in a sentence */
 };
@@ -64,6 +74,7 @@ struct uroce_cm_params {
 	uint8_t rnr_retry; /* for the peer's QP */
 	const void *data;
 	uint32_t data_length;
+	uint32_t qkey; /* UD, in uroce_cm_accept */
 };
 
 struct uroce_cm_path {
@@ -73,11 +84,15 @@ struct uroce_cm_path {
 	uint8_t traffic_class;
 	uint8_t timeout; /* for both QPs, as is `retry` */
 	uint8_t retry;
+	enum uroce_qp_type type; /* 0: RC */
 };
 
 /* -EADDRINUSE if the port has a listener. */
 int uroce_cm_listen(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
 		    struct uroce_cm_listener **listener);
+/* The same for UD, whose ports are apart. */
+int uroce_cm_listen_ud(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
+		       struct uroce_cm_listener **listener);
 void uroce_cm_unlisten(struct uroce_cm_listener *listener);
 
 /* Asks 16 times, 268 ms apart. -ENETUNREACH: no route to the peer. */
@@ -94,8 +109,11 @@ int uroce_cm_disconnect(struct uroce_cm_id *id);
 /* Every id ends here, in any state. What is still open is rejected or disconnected. */
 void uroce_cm_destroy(struct uroce_cm_id *id);
 
+/* Private data for the RTU, DREQ or DREP that the id sends next. */
+int uroce_cm_set_data(struct uroce_cm_id *id, const void *data, uint32_t length);
 void uroce_cm_set_context(struct uroce_cm_id *id, void *context);
 /* What uroce_qp_connect needs, known from UROCE_CM_REQUEST or UROCE_CM_REPLY on. */
 void uroce_cm_qp_attr(const struct uroce_cm_id *id, struct uroce_qp_attr *attr);
-/* The number of ids, with destroyed ones that still wait for the peer's answer. */
+/* The number of ids, with destroyed ones that still wait for the peer's answer, but none in
+ * time-wait. */
 unsigned int uroce_cm_id_count(const struct uroce_cm *cm);

@@ -51,6 +51,8 @@ static json_t *describe_device(struct control_call *call)
 	uroce_device_query(call->device, &info);
 	control_set_string(reply, "state", info.up ? "up" : "down");
 	json_object_set_new(reply, "addrs", addrs_of(&info));
+	control_set_string(reply, "link_local",
+			   uroce_addr_format(&info.link_local, (char[UROCE_ADDR_STRLEN]){0}));
 	json_object_set_new(reply, "mac",
 			    json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
 					 mac[3], mac[4], mac[5]));
@@ -68,6 +70,18 @@ static json_t *describe_device(struct control_call *call)
 	return reply;
 }
 
+static const char *const link_states[] = {"down", "up", NULL};
+
+static json_t *link_state(struct control_call *call)
+{
+	struct uroce_device_info info;
+
+	if (control_given(call, "state"))
+		uroce_device_set_link(call->device, control_number(call, "state"));
+	uroce_device_query(call->device, &info);
+	return json_pack("{ss}", "state", link_states[info.up]);
+}
+
 const struct control_command control_device_commands[] = {
 	{
 		.path = "/rdma/list",
@@ -81,6 +95,15 @@ const struct control_command control_device_commands[] = {
 		.help = "Describe a device and its link",
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM),
 		.handler = describe_device,
+	},
+	{
+		.path = "/rdma/link",
+		.syntax = "set link DEVICE STATE",
+		.help = "Take a device's link down, or bring it back",
+		.params = CONTROL_PARAMS(
+			CONTROL_DEVICE_PARAM,
+			{"state", CONTROL_CHOICE, .choices = link_states, .help = "The state"}),
+		.handler = link_state,
 	},
 	{0},
 };

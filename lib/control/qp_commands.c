@@ -86,6 +86,8 @@ static json_t *describe_qp(struct control_call *call)
 	control_set_number(reply, "sends_queued", status.sends_queued);
 	control_set_number(reply, "receives_queued", status.receives_queued);
 	control_set_number(reply, "round_trip_ns", status.round_trip_ns);
+	control_set_number(reply, "rate", status.rate_kbps * 1000);
+	control_set_number(reply, "qkey", status.attr.qkey);
 	control_set_string(reply, "reason", status.reason);
 	control_set_string(reply, "detail", status.detail);
 	return reply;

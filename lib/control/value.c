@@ -138,8 +138,7 @@ static const char *fault_of(const struct control_param *param, int result)
 		return "negative";
 	case -ERANGE:
 		return "out of range";
-	case -EAFNOSUPPORT:
-		return "IPv6";
+
 	case -EADDRNOTAVAIL:
 		return "not one host";
 	default:
@@ -215,7 +214,7 @@ const char *control_describe(const struct control_param *param, char text[CONTRO
 	case CONTROL_ID:
 		return "a number from 1 on, or all";
 	case CONTROL_ADDR:
-		return "an IPv4 address such as 192.0.2.2";
+		return "an address such as 192.0.2.2 or 2001:db8::2";
 	default:
 		return "a name";
 	}

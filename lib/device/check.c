@@ -15,7 +15,7 @@ struct packets {
 static __attribute__((cold)) void drop_roce(struct port *port, const uint8_t *ip, uint32_t length,
 					    enum counter drop)
 {
-	const uint32_t opcode_offset = IPV4_LENGTH + UDP_LENGTH;
+	uint32_t opcode_offset = ip_header_length(ip) + UDP_LENGTH;
 
 	port_count(port, drop, 1);
 	port_count(port, CNT_IP_DELIVERED_OTHER, 1);
@@ -34,14 +34,18 @@ static inline enum counter check_roce(struct uroce_engine *engine, const struct 
 		return DROP_BAD_ICRC;
 	if (unlikely((packet->bth->pkey | RTE_BE16(PKEY_FULL_MEMBER)) != RTE_BE16(PKEY_DEFAULT)))
 		return DROP_BAD_PKEY;
+	if (unlikely((bth_dest_qp(packet->bth) == QPN_MULTICAST) != ip_is_multicast(from->data)))
+		return ip_is_multicast(from->data) ? DROP_NOT_OURS : DROP_UNKNOWN_QP;
 	packet->ether = from->ether;
 	return CNT_NONE;
 }
 
-static inline enum counter check_ip(struct transport *transport, struct net_packet *packet)
+static inline enum counter check_ip(struct transport *transport, struct net_packet *packet,
+				    bool is_v6)
 {
 	struct port *port = &transport->port;
-	enum counter counter = ipv4_input(transport->net, packet);
+	enum counter counter =
+		is_v6 ? ipv6_input(transport->net, packet) : ipv4_input(transport->net, packet);
 	uint8_t protocol;
 
 	if (unlikely(counter != CNT_NONE)) {
@@ -49,13 +53,14 @@ static inline enum counter check_ip(struct transport *transport, struct net_pack
 		port_count(port, CNT_IP_ADDR_ERRORS, counter == DROP_NOT_OURS);
 		return counter;
 	}
-	protocol = ((const struct rte_ipv4_hdr *)packet->data)->next_proto_id;
-	if (unlikely(protocol != IPPROTO_UDP && protocol != IPPROTO_ICMP)) {
+	protocol = ip_protocol(packet->data);
+	if (unlikely(protocol != IPPROTO_UDP &&
+		     protocol != (is_v6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP))) {
 		port_count(port, CNT_IP_UNKNOWN_PROTOCOLS, 1);
 		return DROP_NOT_OURS;
 	}
 	counter = likely(protocol == IPPROTO_UDP) ? udp_input(packet)
-						  : echo_receive(transport->net, port, packet);
+						  : icmp_receive(transport->net, port, packet);
 	if (unlikely(counter != CNT_NONE))
 		port_count(port, CNT_IP_DELIVERED_OTHER, 1);
 	return counter;
@@ -70,8 +75,8 @@ static inline enum counter check_net(struct transport *transport, const struct u
 
 	if (unlikely(drop != CNT_NONE))
 		return drop;
-	if (likely(type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
-		return check_ip(transport, packet);
+	if (likely(type == RTE_BE16(RTE_ETHER_TYPE_IPV4) || type == RTE_BE16(RTE_ETHER_TYPE_IPV6)))
+		return check_ip(transport, packet, type == RTE_BE16(RTE_ETHER_TYPE_IPV6));
 	if (type == RTE_BE16(RTE_ETHER_TYPE_ARP))
 		return arp_receive(transport->net, &transport->port, packet);
 	return DROP_NOT_OURS;
@@ -95,24 +100,72 @@ static inline bool check(struct uroce_engine *engine, const struct uroce_frame *
 	return counter == CNT_NONE;
 }
 
+/*
+ * A multicast frame goes from engine to engine, to each that has members of any group. Its mark
+ * carries what they have made of it so far, and the last counts it if none took it.
+ */
+static bool pass_on(struct uroce_engine *engine, struct uroce_frame frame, enum counter so_far)
+{
+	struct uroce_device *device = engine->device;
+
+	frame.mark = so_far - CNT_NONE + 1;
+	for (unsigned int i = engine->transport.index + 1; i < device->engine_count; i++) {
+		struct uroce_engine *next = device->engines[i];
+
+		if (atomic_load_explicit(&next->transport.member_count, memory_order_relaxed) == 0)
+			continue;
+		/* Waiting for room could deadlock two engines, and a datagram may be lost. */
+		if (rte_ring_mp_enqueue_elem(next->inbox, &frame, sizeof(frame)) == 0) {
+			engine_wake(next);
+			return true;
+		}
+		port_count(&engine->transport.port, CNT_MULTICAST_OVERRUNS, 1);
+	}
+	return false;
+}
+
+/* A frame that another engine now has loses its data here. */
+static void take_multicast(struct uroce_engine *engine, const struct packet *packet,
+			   struct uroce_frame *frame)
+{
+	enum counter so_far = frame->mark == 0 ? DROP_NOT_OURS : (int)frame->mark - 1 + CNT_NONE;
+
+	so_far = multicast_receive(&engine->transport, packet, so_far);
+	if (pass_on(engine, *frame, so_far))
+		frame->data = NULL;
+	else if (so_far != CNT_NONE)
+		drop_roce(&engine->transport.port, packet->ip, packet->length, so_far);
+}
+
 static inline void dispatch(struct transport *transport, const struct packet *packet,
 			    struct packets *datagrams)
 {
 	bool is_datagram = bth_dest_qp(packet->bth) == QPN_GSI;
-	enum counter drop = unlikely(is_datagram) ? datagram_receive(transport, packet)
+	enum counter drop = unlikely(is_datagram) ? gsi_receive(transport, packet)
 						  : transport_receive(transport, packet);
 
 	if (unlikely(drop != CNT_NONE))
-		drop_roce(&transport->port, (const uint8_t *)packet->ip, packet->length, drop);
+		drop_roce(&transport->port, packet->ip, packet->length, drop);
 	else if (unlikely(is_datagram))
 		datagrams->packets[datagrams->count++] = *packet;
 }
 
-void engine_take_frames(struct uroce_engine *engine, const struct uroce_frame *frames,
-			unsigned int count)
+static unsigned int keep_unpassed(struct uroce_frame *frames, unsigned int count)
+{
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		if (frames[i].data != NULL)
+			frames[kept++] = frames[i];
+	return kept;
+}
+
+void engine_take_frames(struct uroce_engine *engine, struct uroce_frame *frames, unsigned int count)
 {
 	struct transport *transport = &engine->transport;
 	struct uroce_link_queue *queue = transport->port.queue;
+	uint8_t frame_of[UROCE_MAX_BURST];
+	bool has_multicast = false;
 	struct packets datagrams;
 	struct packets sound;
 
@@ -121,15 +174,23 @@ void engine_take_frames(struct uroce_engine *engine, const struct uroce_frame *f
 	for (unsigned int next = 0; next < count;) {
 		sound.count = 0;
 		for (uint32_t bytes = 0; next < count && bytes < BYTES_AT_ONCE;
-		     bytes += frames[next++].length)
+		     bytes += frames[next++].length) {
+			frame_of[sound.count] = next;
 			sound.count += check(engine, &frames[next], &sound.packets[sound.count]);
-		for (unsigned int i = 0; i < sound.count; i++)
-			dispatch(transport, &sound.packets[i], &datagrams);
+		}
+		for (unsigned int i = 0; i < sound.count; i++) {
+			if (likely(bth_dest_qp(sound.packets[i].bth) != QPN_MULTICAST)) {
+				dispatch(transport, &sound.packets[i], &datagrams);
+			} else {
+				take_multicast(engine, &sound.packets[i], &frames[frame_of[i]]);
+				has_multicast = true;
+			}
+		}
 	}
 	transport_end_burst(transport);
 	memory_leave(transport->memory, transport->index);
 	/* Last, because the connection manager's handlers may destroy QPs and regions. */
 	for (unsigned int i = 0; i < datagrams.count; i++)
 		cm_receive(engine->device->cm, &datagrams.packets[i]);
-	queue->ops->release(queue, frames, count);
+	queue->ops->release(queue, frames, has_multicast ? keep_unpassed(frames, count) : count);
 }

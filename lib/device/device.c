@@ -8,11 +8,17 @@
 #include "device/engine.h"
 #include "device/groups/groups.h"
 #include "stats/group.h"
+#include "transport/ah.h"
 
 #define DEFAULT_BURST 32
-#define LINK_POLL_NS (100 * NS_PER_MS)
 
-_Static_assert(UROCE_MAX_ADDRS == NET_MAX_ADDRS, "the public limit is the net's");
+_Static_assert(UROCE_MAX_ADDRS + 1 == NET_MAX_ADDRS, "the public limit is the net's");
+
+static bool gateway_is_valid(const struct uroce_addr *gateway, bool ipv4)
+{
+	return uroce_addr_is_none(gateway) ||
+	       (uroce_addr_is_unicast(gateway) && addr_is_ipv4(gateway) == ipv4);
+}
 
 static bool config_is_valid(const struct uroce_device_config *config)
 {
@@ -25,9 +31,11 @@ static bool config_is_valid(const struct uroce_device_config *config)
 	    config->vlan >= RTE_ETHER_MAX_VLAN_ID)
 		return false;
 	for (unsigned int i = 0; i < config->addr_count; i++)
-		if (!uroce_addr_is_unicast(&config->addrs[i].addr) || config->addrs[i].length > 32)
+		if (!uroce_addr_is_unicast(&config->addrs[i].addr) ||
+		    config->addrs[i].length > (addr_is_ipv4(&config->addrs[i].addr) ? 32 : 128))
 			return false;
-	return uroce_addr_is_none(&config->gateway) || uroce_addr_is_unicast(&config->gateway);
+	return gateway_is_valid(&config->gateway, true) &&
+	       gateway_is_valid(&config->gateway6, false);
 }
 
 static void set_up_net(struct uroce_device *device, const struct uroce_device_config *config)
@@ -42,22 +50,13 @@ static void set_up_net(struct uroce_device *device, const struct uroce_device_co
 	net->any_mac = device->link->any_mac;
 	net->vlan = config->vlan;
 	net->mtu = device->link->mtu;
-	net->addr_count = config->addr_count;
-	memcpy(net->addrs, config->addrs, sizeof(net->addrs));
+	memcpy(net->addrs, config->addrs, sizeof(config->addrs));
+	net->addrs[config->addr_count] = (struct uroce_prefix){{{0xfe, 0x80}}, 64};
+	mac_to_eui64(net->mac, net->addrs[config->addr_count].addr.bytes + 8);
+	net->addr_count = config->addr_count + 1;
+	net->gateway6 = config->gateway6;
 	net->gateway = config->gateway;
 	neighbours_init(&net->neighbours, &device->allocator);
-}
-
-static void poll_link(struct timer *timer)
-{
-	struct uroce_device *device = container_of(timer, struct uroce_device, link_timer);
-	struct transport *transport = &device->engines[0]->transport;
-	struct uroce_link_status status = device->link->ops->status(device->link);
-
-	if (atomic_exchange(&device->up, status.up) && !status.up)
-		port_count(&transport->port, CNT_LINK_DOWNED, 1);
-	atomic_store(&device->speed, status.speed);
-	timer_set(&transport->wheel, timer, transport->now + LINK_POLL_NS);
 }
 
 static int build(struct uroce_device *device, const struct uroce_device_config *config)
@@ -129,8 +128,9 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 		dismantle(device);
 		return error;
 	}
-	device->link_timer.expired = poll_link;
-	poll_link(&device->link_timer);
+	device_watch_link(device);
+	device->shared.async_handler = config->async_handler;
+	device->shared.async_context = config->async_context;
 	*result = device;
 	return 0;
 }
@@ -150,10 +150,11 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 		.driver = device->link->driver,
 		.up = atomic_load(&device->up),
 		.addrs = device->net.addrs,
-		.addr_count = device->net.addr_count,
+		.addr_count = device->net.addr_count - 1,
+		.link_local = device->net.addrs[device->net.addr_count - 1].addr,
 		.link_mtu = device->net.mtu,
 		.roce_mtu = roce_mtu_for_link(device->net.mtu),
-		.speed = atomic_load(&device->speed),
+		.speed = atomic_load(&device->shared.speed),
 		.numa_node = device->link->numa_node,
 		.engine_count = device->engine_count,
 		.lcores = device->lcores,
@@ -193,4 +194,10 @@ unsigned int uroce_device_list_mrs(struct uroce_device *device, uint32_t from,
 				   struct uroce_mr_summary *regions, unsigned int max)
 {
 	return memory_list_regions(&device->memory, from, regions, max);
+}
+
+int uroce_ah_create(struct uroce_device *device, struct uroce_pd *pd,
+		    const struct uroce_ah_attr *attr, struct uroce_ah **ah)
+{
+	return pd->memory == &device->memory ? ah_create(&device->net, pd, attr, ah) : -EINVAL;
 }

@@ -26,7 +26,7 @@ struct uroce_device {
 	/* The first engine keeps these current. */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct timer link_timer;
 	atomic_bool up;
-	_Atomic uint32_t speed;
+	_Alignas(RTE_CACHE_LINE_SIZE) atomic_bool disabled;
 
 	_Alignas(RTE_CACHE_LINE_SIZE) struct transport_shared shared;
 };
@@ -34,3 +34,6 @@ struct uroce_device {
 /* Runs `function` on the QP's engine, and returns what that does. -ESRCH: no such QP. */
 int device_call_qp(struct uroce_device *device, uint32_t qpn,
 		   int (*function)(struct uroce_qp *qp, void *argument), void *argument);
+
+/* link_state.c, on the first engine */
+void device_watch_link(struct uroce_device *device);

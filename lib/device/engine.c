@@ -33,8 +33,10 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 		((unsigned __int128)(device->clock.hz ?: NS_PER_SECOND) << CYCLES_SHIFT) /
 		NS_PER_SECOND;
 	transport = &engine->transport;
-	transport->port.queue = device->link->queues[index];
+	engine->outermost = engine->queue = transport->port.queue = device->link->queues[index];
+	engine->blocker.base.ops = &blocker_ops;
 	transport->port.slab = stats_slab_to_count_in(&device->slabs, index);
+	engine->outermost->slab = transport->port.slab;
 	transport->shared = &device->shared;
 	transport->now = host_now(&engine->clock);
 	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
@@ -78,6 +80,24 @@ void engine_destroy(struct uroce_engine *engine)
 	host_free(allocator, engine);
 }
 
+static inline void choose_queue(struct uroce_engine *engine)
+{
+	struct uroce_link_queue *queue = engine->outermost;
+	struct uroce_link_queue *inner;
+
+	/* Pairs with the driver's change of it. */
+	while ((inner = __atomic_load_n(&queue->shortcut, __ATOMIC_ACQUIRE)) != NULL)
+		queue = inner;
+	engine->queue = queue;
+	if (unlikely(atomic_load_explicit(&engine->device->disabled, memory_order_relaxed)))
+		queue = &engine->blocker.base;
+	if (likely(queue == engine->transport.port.queue))
+		return;
+	/* What was sent between two steps still lies with the old one. */
+	transport_flush(&engine->transport);
+	engine->transport.port.queue = queue;
+}
+
 /* A step's time is known when the next begins, which saves reading the clock twice. */
 static inline void begin_step(struct uroce_engine *engine)
 {
@@ -99,6 +119,7 @@ bool uroce_engine_step(struct uroce_engine *engine)
 	unsigned int done;
 
 	begin_step(engine);
+	choose_queue(engine);
 	done = engine_receive(engine);
 	if (unlikely(!fault_queue_is_idle(transport->faults)))
 		done += transport_reap_faults(transport);
@@ -134,4 +155,10 @@ uint64_t uroce_engine_next_timer(const struct uroce_engine *engine)
 int uroce_cq_create(struct uroce_engine *engine, uint32_t depth, struct uroce_cq **cq)
 {
 	return cq_create(&engine->transport, depth, cq);
+}
+
+int uroce_srq_create(struct uroce_engine *engine, struct uroce_pd *pd,
+		     const struct uroce_srq_attr *attr, void *context, struct uroce_srq **srq)
+{
+	return srq_create(&engine->transport, pd, attr, context, srq);
 }

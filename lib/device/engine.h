@@ -6,11 +6,22 @@
 
 #include "device/device.h"
 
+/* Takes the place of the link's queue while the link is set down. */
+struct blocker {
+	struct uroce_link_queue base;
+	uint32_t reserved;
+	uint8_t frame[2 * ROCE_MAX_MTU];
+};
+
+extern const struct uroce_link_queue_ops blocker_ops;
+
 struct uroce_engine {
 	struct uroce_device *device;
 	struct uroce_clock clock;
-	uint64_t cycles_per_ns; /* in fixed point */
-	bool was_busy;		/* in the last step */
+	struct uroce_link_queue *outermost;
+	struct uroce_link_queue *queue; /* the first of its drivers that has something to do */
+	uint64_t cycles_per_ns;		/* in fixed point */
+	bool was_busy;			/* in the last step */
 	bool (*hook)(void *context);
 	void *hook_context;
 	struct rte_ring *inbox; /* frames that arrived on other engines; NULL if there are none */
@@ -18,6 +29,8 @@ struct uroce_engine {
 	struct icrc_cache icrc;
 	struct transport transport;
 	struct uroce_frame held[UROCE_MAX_BURST]; /* for other engines, whose inboxes were full */
+
+	struct blocker blocker;
 
 	/* Other threads write these. */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct uroce_work *_Atomic work; /* the newest first */
@@ -33,7 +46,7 @@ void engine_destroy(struct uroce_engine *engine);
 unsigned int engine_receive(struct uroce_engine *engine);
 unsigned int engine_run_work(struct uroce_engine *engine);
 /* Checks, counts, passes on and releases frames that are this engine's. */
-void engine_take_frames(struct uroce_engine *engine, const struct uroce_frame *frames,
+void engine_take_frames(struct uroce_engine *engine, struct uroce_frame *frames,
 			unsigned int count);
 /* After giving an engine something to do. */
 void engine_wake(struct uroce_engine *engine);

@@ -9,6 +9,7 @@ sources += files(
     'groups/poll.c',
     'groups/port_counters.c',
     'input.c',
+    'link_state.c',
     'loop.c',
     'qp_list.c',
     'sets.c',

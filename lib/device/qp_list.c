@@ -12,7 +12,7 @@ static void summarize(const struct uroce_qp *qp, struct uroce_qp_summary *summar
 	*summary = (struct uroce_qp_summary){
 		.qpn = qp->qpn,
 		.engine = qpn_engine(qp->qpn),
-		.type = UROCE_QP_RC,
+		.type = qp->type,
 		.set = qp->set != NULL ? qp->set->info.number : 0,
 		.state = qp->attr.state,
 		.peer = qp->attr.peer,

@@ -26,12 +26,15 @@ struct uroce_device_config {
 	struct uroce_link *link;
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
 	unsigned int addr_count;
-	struct uroce_addr gateway;		 /* or none */
+	struct uroce_addr gateway; /* for IPv4, or none */
+	struct uroce_addr gateway6;
 	uint16_t vlan;				 /* 0: untagged */
 	unsigned int burst;			 /* 0: 32 */
 	const unsigned int *lcores;		 /* each engine's, for reports; NULL: 0, 1, ... */
 	const struct uroce_allocator *allocator; /* NULL: the C library's */
 	const struct uroce_clock *clock;	 /* NULL: CLOCK_MONOTONIC */
+	uroce_async_handler *async_handler;	 /* or NULL */
+	void *async_context;
 };
 
 /* On success the device owns the link. */
@@ -52,6 +55,7 @@ struct uroce_device_info {
 	const struct uroce_prefix *addrs;
 	unsigned int addr_count;
 	uint8_t mac[6];
+	struct uroce_addr link_local; /* from the MAC; it has that beside `addrs` */
 	uint32_t link_mtu;
 	uint32_t roce_mtu; /* the largest that fits the link's */
 	uint32_t speed;	   /* Mb/s, or 0 if unknown */
@@ -71,6 +75,10 @@ struct uroce_cm *uroce_device_cm(struct uroce_device *device);
 /* Its groups of counters, hw_counters first; NULL past the last. */
 struct uroce_stats_group *uroce_device_group(struct uroce_device *device, unsigned int index);
 int uroce_pd_create(struct uroce_device *device, struct uroce_pd **pd);
+int uroce_ah_create(struct uroce_device *device, struct uroce_pd *pd,
+		    const struct uroce_ah_attr *attr, struct uroce_ah **ah);
+/* While it is set down, nothing passes either way. Goes through uroce_engine_call. */
+void uroce_device_set_link(struct uroce_device *device, bool up);
 
 #define UROCE_QP_COUNTERS 13
 
@@ -148,6 +156,8 @@ void uroce_engine_call(struct uroce_engine *engine, void (*function)(void *), vo
 /* These are for the engine's holder. */
 
 int uroce_cq_create(struct uroce_engine *engine, uint32_t depth, struct uroce_cq **cq);
+int uroce_srq_create(struct uroce_engine *engine, struct uroce_pd *pd,
+		     const struct uroce_srq_attr *attr, void *context, struct uroce_srq **srq);
 
 /* Receives, runs posted work, timers and the hook, then sends. Returns whether it did anything. */
 bool uroce_engine_step(struct uroce_engine *engine);

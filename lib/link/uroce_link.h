@@ -12,12 +12,19 @@
 
 #define UROCE_MAX_BURST 128
 /* A reservation has at least this much room, however short its frame. */
-#define UROCE_MIN_FRAME_ROOM 64
+#define UROCE_MIN_FRAME_ROOM 80
 
 struct uroce_frame {
 	uint8_t *data;
 	uint32_t length;
-	void *handle; /* the driver's own */
+	uint32_t mark; /* the device's own; a driver gives 0 */
+	void *handle;  /* the driver's own */
+};
+
+/* The QPs that a frame goes between. Both are 0 if it is not RoCE. */
+struct uroce_ends {
+	uint32_t dest_qpn;
+	uint32_t source_qpn;
 };
 
 struct uroce_flush_result {
@@ -27,6 +34,13 @@ struct uroce_flush_result {
 
 struct uroce_link_queue {
 	const struct uroce_link_queue_ops *ops;
+	/*
+	 * A driver that wraps another sets this to the inner queue while it has nothing to do, and
+	 * is then left out, from the engine's next step on. Any thread may clear it. Use __atomic
+	 * builtins.
+	 */
+	struct uroce_link_queue *shortcut;
+	void *slab; /* the engine's counters, set by the device in the outermost queue */
 };
 
 struct uroce_link_queue_ops {
@@ -36,10 +50,11 @@ struct uroce_link_queue_ops {
 	void (*release)(struct uroce_link_queue *queue, const struct uroce_frame *frames,
 			unsigned int count);
 	/*
-	 * Room for a frame of `length` bytes to QP `dest_qpn` (0 if it is not RoCE). NULL is
+	 * Room for a frame of `length` bytes . NULL is
 	 * back-pressure. Nothing leaves before the flush.
 	 */
-	uint8_t *(*reserve)(struct uroce_link_queue *queue, uint32_t dest_qpn, uint32_t length);
+	uint8_t *(*reserve)(struct uroce_link_queue *queue, struct uroce_ends ends,
+			    uint32_t length);
 	/* Takes back the latest reservation. */
 	void (*cancel)(struct uroce_link_queue *queue);
 	struct uroce_flush_result (*flush)(struct uroce_link_queue *queue);

@@ -6,6 +6,7 @@
 
 #include "memory/guard.h"
 #include "memory/paging/paging.h"
+#include "memory/window.h"
 
 enum memory_result {
 	MEMORY_DONE,
@@ -56,11 +57,17 @@ static __rte_always_inline unsigned int memory_rights(const struct memory_reques
 static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *pd,
 							struct memory_request *request)
 {
-	/* Pairs with the release that publishes a region. */
-	struct uroce_mr *mr = atomic_load_explicit(&pd->memory->regions[request->key % KEY_SLOTS],
-						   memory_order_acquire);
+	struct uroce_mr *mr = memory_slot(pd->memory, request->key);
 	unsigned int rights = memory_rights(request);
 
+	if (unlikely(mr != NULL && mr->key != request->key) && mr->is_window) {
+		struct memory_request copy = *request;
+
+		mr = window_resolve(mr, pd, &copy);
+		request->addr = copy.addr;
+		request->fault = copy.fault;
+		return mr;
+	}
 	if (unlikely(mr == NULL || mr->key != request->key))
 		request->fault = "names no region";
 	else if (unlikely(mr->pd != pd))

@@ -125,7 +125,8 @@ const char *guard_load(uint8_t *to, const uint8_t *place, uint32_t length)
 /* memcpy may write any byte early, or twice. */
 static inline void store_in_order(uint8_t *to, const uint8_t *from, uint32_t length)
 {
-	uint32_t body = length - sizeof(uint64_t);
+	uint32_t body =
+		length - sizeof(uint64_t); /* the rest is one store, as an atomic write needs */
 
 	if (length < sizeof(uint64_t)) {
 		for (uint32_t i = 0; i < length; i++)

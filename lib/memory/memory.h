@@ -12,8 +12,15 @@
 #include "uroce_limits.h"
 #include "uroce_memory.h"
 
-/* A key's low bits are its slot. The table stays half empty, so a random key soon fits. */
+/* The table stays half empty, so a random key soon fits. */
 #define KEY_SLOTS (2 * MAX_REGIONS)
+/* A program picks these low bits of a window's key, so a key's slot lies above them. */
+#define KEY_TAG_BITS 8
+
+static inline uint32_t key_slot(uint32_t key)
+{
+	return (key >> KEY_TAG_BITS) % KEY_SLOTS;
+}
 
 struct memory {
 	struct uroce_mr *_Atomic *regions;
@@ -47,7 +54,16 @@ struct uroce_mr {
 	uint8_t *start;
 	struct paging *paging; /* NULL unless it is on demand */
 	uint32_t number;
+	atomic_uint windows; /* that are bound to it */
+	bool is_window;
 };
+
+/* What is in a key's slot, which may have another key. */
+static inline struct uroce_mr *memory_slot(const struct memory *memory, uint32_t key)
+{
+	/* Pairs with the release that publishes a region. */
+	return atomic_load_explicit(&memory->regions[key_slot(key)], memory_order_acquire);
+}
 
 static inline bool mr_covers(const struct uroce_mr *mr, uint64_t addr, uint64_t length)
 {
@@ -59,6 +75,10 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 /* Also after memory_init failed. */
 void memory_fini(struct memory *memory);
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd);
+/* Picks its key, and writes that to `key` before anyone can see it. */
+int memory_publish(struct uroce_mr *mr, uint32_t *key);
+/* `fresh` may be NULL. Returns when no engine uses `old`. -EBUSY while it has windows. */
+int memory_replace(struct uroce_mr *old, uint32_t key, struct uroce_mr *fresh);
 unsigned int memory_list_regions(struct memory *memory, uint32_t from,
 				 struct uroce_mr_summary *regions, unsigned int max);
 /* Returns when every engine has left the section that it was in. */

@@ -1,6 +1,7 @@
 includes += include_directories('.')
 sources += files(
     'guard.c',
+    'keys.c',
     'memory.c',
     'paging/advice.c',
     'paging/fault_queue.c',
@@ -10,5 +11,6 @@ sources += files(
     'paging/vma.c',
     'paging/watcher.c',
     'region.c',
+    'window.c',
 )
 public_headers += files('uroce_memory.h')

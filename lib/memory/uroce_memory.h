@@ -8,6 +8,7 @@
 
 struct uroce_pd;
 struct uroce_mr;
+struct uroce_mw;
 
 /* The values are those of libibverbs, here and in the other public enums. */
 enum uroce_access {
@@ -15,11 +16,13 @@ enum uroce_access {
 	UROCE_ACCESS_REMOTE_WRITE = 1 << 1,
 	UROCE_ACCESS_REMOTE_READ = 1 << 2,
 	UROCE_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	UROCE_ACCESS_MW_BIND = 1 << 4,
+	UROCE_ACCESS_ZERO_BASED = 1 << 5, /* of a window of type 2: peers address it from 0 */
 	/* Pages are mapped when traffic needs them, and need not exist before. */
 	UROCE_ACCESS_ON_DEMAND = 1 << 6,
 };
 
-/* -EBUSY while it has regions or QPs. */
+/* -EBUSY while anything that was made in it is left. */
 int uroce_pd_destroy(struct uroce_pd *pd);
 
 /*
@@ -35,10 +38,32 @@ int uroce_pd_destroy(struct uroce_pd *pd);
  */
 int uroce_mr_register(struct uroce_pd *pd, void *start, size_t length, uint64_t iova,
 		      unsigned int access, struct uroce_mr **mr);
-/* Once this returns, no traffic touches the memory. */
-void uroce_mr_deregister(struct uroce_mr *mr);
+/* Once this returns, no traffic touches the memory. -EBUSY while a window is bound to it. */
+int uroce_mr_deregister(struct uroce_mr *mr);
+/* Puts another region in `*mr`'s place, with its key, at one stroke. A failure changes nothing. */
+int uroce_mr_reregister(struct uroce_mr **mr, struct uroce_pd *pd, void *start, size_t length,
+			uint64_t iova, unsigned int access);
 /* The local key, which is also the remote key. */
 uint32_t uroce_mr_key(const struct uroce_mr *mr);
+
+enum uroce_mw_type {
+	UROCE_MW_TYPE_1 = 1, /* serves every QP of its domain, and is bound anew to change it */
+	UROCE_MW_TYPE_2 = 2, /* serves the QP that bound it, until it is invalidated */
+};
+
+/* What UROCE_WR_BIND_MW does. A length of 0 unbinds a window of type 1. */
+struct uroce_mw_binding {
+	uint32_t key; /* the window's, with any new low 8 bits */
+	uint32_t region_key;
+	uint64_t addr;
+	uint64_t length;
+	unsigned int access;
+};
+
+int uroce_mw_create(struct uroce_pd *pd, enum uroce_mw_type type, struct uroce_mw **mw);
+void uroce_mw_destroy(struct uroce_mw *mw);
+/* As of the last binding that was carried out. */
+uint32_t uroce_mw_key(struct uroce_mw *mw);
 
 enum uroce_advice {
 	UROCE_ADVICE_READ = 0,

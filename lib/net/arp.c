@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <rte_arp.h>
 
-#include "base/host.h"
 #include "net/net.h"
-
-#define SOLICIT_INTERVAL_NS (100 * NS_PER_MS)
 
 static void arp_send(const struct net *net, struct port *port, uint16_t operation, uint32_t source,
 		     uint32_t target, uint64_t target_mac)
 {
 	uint32_t length = net_ether_length(net) + sizeof(struct rte_arp_hdr);
-	uint8_t *frame = port_reserve_once(port, 0, length);
+	uint8_t *frame = port_reserve_once(port, length);
 	uint64_t destination = operation == RTE_ARP_OP_REQUEST ? MAC_BROADCAST : target_mac;
 	struct rte_arp_hdr *arp;
 
@@ -30,35 +27,16 @@ static void arp_send(const struct net *net, struct port *port, uint16_t operatio
 	port_count(port, CNT_SENT_OTHER_PKTS, 1);
 }
 
-void arp_solicit(const struct net *net, struct port *port, struct neighbour *neighbour,
-		 uint64_t now)
+void arp_solicit(const struct net *net, struct port *port, const struct uroce_addr *target)
 {
-	uint64_t due = atomic_load(&neighbour->next_solicit);
-
-	if (now < due || !atomic_compare_exchange_strong(&neighbour->next_solicit, &due,
-							 now + SOLICIT_INTERVAL_NS))
-		return;
-	arp_send(net, port, RTE_ARP_OP_REQUEST, addr_ipv4(net_source_for(net, &neighbour->addr)),
-		 addr_ipv4(&neighbour->addr), 0);
-}
-
-/* Anyone's message refreshes an entry, but only one for us makes a new one (RFC 826). */
-static void learn(struct net *net, uint32_t ipv4, uint64_t mac, bool for_us)
-{
-	struct uroce_addr addr = addr_from_ipv4(ipv4);
-	struct neighbour *neighbour = NULL;
-
-	if (!uroce_addr_is_unicast(&addr) || net_has_ipv4(net, ipv4))
-		return;
-	if (for_us)
-		neighbour = neighbour_get(&net->neighbours, &addr);
-	neighbour_update(&net->neighbours, &addr, mac);
-	neighbour_put(&net->neighbours, neighbour);
+	arp_send(net, port, RTE_ARP_OP_REQUEST, addr_ipv4(net_source_for(net, target)),
+		 addr_ipv4(target), 0);
 }
 
 enum counter arp_receive(struct net *net, struct port *port, const struct net_packet *packet)
 {
 	const struct rte_arp_hdr *arp = (const struct rte_arp_hdr *)packet->data;
+	struct uroce_addr sender;
 	uint16_t operation;
 	uint64_t sender_mac;
 	bool for_us;
@@ -73,7 +51,8 @@ enum counter arp_receive(struct net *net, struct port *port, const struct net_pa
 	    !mac_is_unicast(sender_mac))
 		return DROP_MALFORMED;
 	for_us = net_has_ipv4(net, arp->arp_data.arp_tip);
-	learn(net, arp->arp_data.arp_sip, sender_mac, for_us);
+	sender = addr_from_ipv4(arp->arp_data.arp_sip);
+	net_learn(net, &sender, sender_mac, for_us);
 	if (!for_us)
 		return DROP_NOT_OURS;
 	if (operation == RTE_ARP_OP_REQUEST)

@@ -14,17 +14,16 @@ struct header {
 	uint8_t bytes[UROCE_MIN_FRAME_ROOM];
 	uint32_t shape; /* the length, BTH flags and opcode that `bytes` hold */
 	uint32_t icrc_seed;
-	uint32_t dest_qpn;
-	uint32_t ip_offset;
+	struct uroce_ends ends;
+	uint16_t ip_offset;
+	uint16_t bth_offset; /* from the IP header */
 };
 
 struct header_path {
-	struct uroce_addr source;
-	struct uroce_addr destination;
+	struct ip_path ip;
 	uint32_t dest_qpn;
+	uint32_t source_qpn;
 	uint16_t source_port;
-	uint8_t traffic_class;
-	uint8_t hop_limit;
 };
 
 void header_init(struct header *header, const struct net *net, const struct header_path *path);
@@ -33,6 +32,14 @@ void header_reshape(struct header *header, uint32_t shape);
 static inline void header_set_mac(struct header *header, uint64_t mac)
 {
 	mac_store(header->bytes, mac);
+}
+
+/* It lies past the bytes that the ICRC's seed covers. */
+static inline void header_set_dest_qpn(struct header *header, uint32_t qpn)
+{
+	header->ends.dest_qpn = qpn;
+	((struct bth *)(header->bytes + header->ip_offset + header->bth_offset))->dest_qp =
+		rte_cpu_to_be_32(qpn);
 }
 
 /* A packet that is being built in the link's buffer. */
@@ -52,21 +59,25 @@ static __rte_always_inline bool header_open(struct header *header, struct port *
 					    uint32_t payload_length, struct outgoing *out)
 {
 	uint32_t pad = -payload_length % 4;
-	uint32_t payload_offset = IPV4_LENGTH + UDP_LENGTH + opcode_table[opcode].header_length;
+	uint32_t payload_offset = header->bth_offset + opcode_table[opcode].header_length;
 	uint32_t length = payload_offset + payload_length + pad + ICRC_LENGTH;
 	uint32_t shape = length << 16 | (bth_flags | pad << BTH_PAD_SHIFT) << 8 | opcode;
-	uint8_t *frame = port_reserve(port, header->dest_qpn, header->ip_offset + length);
+	uint8_t *frame = port_reserve(port, header->ends, header->ip_offset + length);
 	struct bth *bth;
 
 	if (unlikely(frame == NULL))
 		return false;
 	if (shape != header->shape)
 		header_reshape(header, shape);
-	memcpy(frame, header->bytes, sizeof(header->bytes));
+	/* An ACK over IPv4 fits one cache line, so leave the second alone. */
+	memcpy(frame, header->bytes, RTE_CACHE_LINE_SIZE);
+	if (header->bth_offset != IPV4_LENGTH + UDP_LENGTH)
+		memcpy(frame + RTE_CACHE_LINE_SIZE, header->bytes + RTE_CACHE_LINE_SIZE,
+		       sizeof(header->bytes) - RTE_CACHE_LINE_SIZE);
 	out->ip = frame + header->ip_offset;
 	out->length = length;
 	out->payload = out->ip + payload_offset;
-	bth = (struct bth *)(out->ip + IPV4_LENGTH + UDP_LENGTH);
+	bth = (struct bth *)(out->ip + header->bth_offset);
 	bth->psn = rte_cpu_to_be_32(psn_word);
 	out->extension = bth + 1;
 	if (pad != 0)

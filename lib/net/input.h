@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The checks of Ethernet, IPv4 and UDP, in order. Each gives a drop's name, or CNT_NONE. */
+/* The checks of Ethernet, IP and UDP, in order. Each gives a drop's name, or CNT_NONE. */
 #pragma once
 
 #include <rte_udp.h>
@@ -30,7 +30,8 @@ static inline enum counter ether_input(const struct net *net, const struct uroce
 		*type = vlan->eth_proto;
 	}
 	destination = mac_load(&ether->dst_addr);
-	if (unlikely(destination != net->mac && destination != MAC_BROADCAST && !net->any_mac))
+	if (unlikely(destination != net->mac && !(destination & RTE_ETHER_GROUP_ADDR) &&
+		     !net->any_mac))
 		return DROP_NOT_OURS;
 	if (unlikely(vlan_id != net->vlan))
 		return DROP_NOT_OURS;
@@ -54,6 +55,16 @@ static inline bool ipv4_checksum_is_valid(const uint8_t *header, uint32_t length
 	return sum % 0xffff == 0;
 }
 
+/* Whether the group has members here is for the transport to say. */
+static inline bool is_roce_for_group(const uint8_t *ip, uint32_t length)
+{
+	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)(ip + ip_header_length(ip));
+
+	return ip_is_multicast(ip) && ip_protocol(ip) == IPPROTO_UDP &&
+	       length >= ip_header_length(ip) + UDP_LENGTH &&
+	       udp->dst_port == RTE_BE16(ROCE_UDP_PORT);
+}
+
 /* Cuts the Ethernet padding off the packet. */
 static inline enum counter ipv4_input(const struct net *net, struct net_packet *packet)
 {
@@ -71,7 +82,7 @@ static inline enum counter ipv4_input(const struct net *net, struct net_packet *
 		return net_has_ipv4(net, ip->dst_addr) ? DROP_MALFORMED : DROP_NOT_OURS;
 	if (unlikely(!ipv4_checksum_is_valid(packet->data, sizeof(*ip))))
 		return DROP_MALFORMED;
-	if (unlikely(!net_has_ipv4(net, ip->dst_addr)))
+	if (unlikely(!net_has_ipv4(net, ip->dst_addr)) && !is_roce_for_group(packet->data, length))
 		return DROP_NOT_OURS;
 	if (unlikely((ip->fragment_offset & fragment_bits) != 0))
 		return DROP_FRAGMENT;
@@ -79,17 +90,40 @@ static inline enum counter ipv4_input(const struct net *net, struct net_packet *
 	return CNT_NONE;
 }
 
+static inline enum counter ipv6_input(const struct net *net, struct net_packet *packet)
+{
+	const uint8_t *ip = packet->data;
+	struct uroce_addr destination;
+	uint32_t length;
+
+	if (unlikely(packet->length < IPV6_LENGTH || !ip_is_v6(ip)))
+		return DROP_MALFORMED;
+	length = IPV6_LENGTH + rte_be_to_cpu_16(((const struct rte_ipv6_hdr *)ip)->payload_len);
+	destination = ip_destination(ip);
+	if (unlikely(length > packet->length || addr_is_ipv4(&destination)))
+		return DROP_MALFORMED;
+	if (unlikely(!net_has_addr(net, &destination)) && !is_roce_for_group(ip, length) &&
+	    !net_hears_group(net, &destination))
+		return DROP_NOT_OURS;
+	if (unlikely(ip_protocol(ip) == IPPROTO_FRAGMENT))
+		return DROP_FRAGMENT;
+	packet->length = length;
+	return CNT_NONE;
+}
+
+/* RoCE may leave the checksum out over IPv6 too, since the ICRC covers more. */
 static inline enum counter udp_input(const struct net_packet *packet)
 {
-	const struct rte_ipv4_hdr *ip = (const struct rte_ipv4_hdr *)packet->data;
-	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)(ip + 1);
-	uint32_t length = packet->length - sizeof(*ip);
+	uint32_t ip_length = ip_header_length(packet->data);
+	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)(packet->data + ip_length);
+	uint32_t length = packet->length - ip_length;
 
 	if (unlikely(length < sizeof(*udp) || rte_be_to_cpu_16(udp->dgram_len) != length))
 		return DROP_MALFORMED;
 	if (unlikely(udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
 		return DROP_NOT_OURS;
-	if (unlikely(udp->dgram_cksum != 0 && rte_ipv4_udptcp_cksum_verify(ip, udp) != 0))
+	if (unlikely(udp->dgram_cksum != 0 &&
+		     ip_payload_sum(packet->data, packet->length) != 0xffff))
 		return DROP_BAD_UDP_CHECKSUM;
 	return CNT_NONE;
 }
@@ -98,19 +132,21 @@ static inline enum counter udp_input(const struct net_packet *packet)
 static inline uint32_t net_peek_qpn(const struct uroce_frame *frame)
 {
 	const struct rte_ether_hdr *ether = (const struct rte_ether_hdr *)frame->data;
-	const struct rte_ipv4_hdr *ip;
 	const struct rte_udp_hdr *udp;
-	uint32_t offset = sizeof(*ether);
+	const uint8_t *ip = (const uint8_t *)(ether + 1);
+	rte_be16_t type;
 
-	if (unlikely(frame->length < offset + PACKET_MIN_LENGTH))
+	if (unlikely(frame->length < sizeof(*ether) + PACKET_MIN_LENGTH(IPV4_LENGTH)))
 		return 0;
-	/* A tag moves the BTH by no more than the ICRC's length, so it stays in the frame. */
 	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN))
-		offset += sizeof(struct rte_vlan_hdr);
-	ip = (const struct rte_ipv4_hdr *)(frame->data + offset);
-	udp = (const struct rte_udp_hdr *)(ip + 1);
-	if (unlikely(((const rte_be16_t *)ip)[-1] != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
-		     ip->next_proto_id != IPPROTO_UDP || udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
+		ip += sizeof(struct rte_vlan_hdr);
+	type = ((const rte_be16_t *)ip)[-1];
+	udp = (const struct rte_udp_hdr *)(ip + ip_header_length(ip));
+	if (unlikely(type != (ip_is_v6(ip) ? RTE_BE16(RTE_ETHER_TYPE_IPV6)
+					   : RTE_BE16(RTE_ETHER_TYPE_IPV4)) ||
+		     (const uint8_t *)(udp + 1) + sizeof(struct bth) >
+			     frame->data + frame->length ||
+		     ip_protocol(ip) != IPPROTO_UDP || udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
 		return 0;
 	return bth_dest_qp((const struct bth *)(udp + 1));
 }

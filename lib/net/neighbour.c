@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "net/neighbour.h"
 
-#include <rte_jhash.h>
-
 #include "base/addr.h"
 #include "base/host.h"
 #include "uroce_limits.h"
@@ -31,7 +29,7 @@ void neighbours_fini(struct neighbours *table)
 
 static struct neighbour_bucket *bucket_of(struct neighbours *table, const struct uroce_addr *addr)
 {
-	return &table->buckets[rte_jhash_1word(addr_ipv4(addr), 0) % NEIGHBOUR_BUCKETS];
+	return &table->buckets[addr_hash(addr) % NEIGHBOUR_BUCKETS];
 }
 
 static struct neighbour *find(struct neighbours *table, const struct uroce_addr *addr)

@@ -51,6 +51,11 @@ static inline void neighbour_set_mac(struct neighbour *neighbour, uint64_t mac)
 	atomic_store_explicit(&neighbour->mac, mac, memory_order_relaxed);
 }
 
+static inline const char *neighbour_protocol(const struct neighbour *neighbour)
+{
+	return uroce_addr_is_ipv4(&neighbour->addr) ? "ARP" : "neighbour discovery";
+}
+
 /* A packet came by way of `mac`, which will do until ARP says otherwise. */
 static inline void neighbour_hint(struct neighbour *neighbour, uint64_t mac)
 {

@@ -3,6 +3,31 @@
 
 #include <errno.h>
 
+#include "base/host.h"
+
+#define SOLICIT_INTERVAL_NS (100 * NS_PER_MS)
+
+uint64_t mac_of_group(const struct uroce_addr *group)
+{
+	uint8_t mac[RTE_ETHER_ADDR_LEN] = {0x33, 0x33};
+
+	memcpy(mac + 2, group->bytes + 12, 4);
+	if (addr_is_ipv4(group)) {
+		memcpy(mac, (const uint8_t[]){0x01, 0x00, 0x5e}, 3);
+		mac[3] &= 0x7f;
+	}
+	return mac_load(mac);
+}
+
+void mac_to_eui64(uint64_t mac, uint8_t eui[8])
+{
+	memcpy(eui, &mac, 3);
+	eui[0] ^= RTE_ETHER_LOCAL_ADMIN_ADDR;
+	eui[3] = 0xff;
+	eui[4] = 0xfe;
+	memcpy(eui + 5, (uint8_t *)&mac + 3, 3);
+}
+
 uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destination, uint16_t type)
 {
 	struct rte_ether_hdr *ether = (struct rte_ether_hdr *)frame;
@@ -20,23 +45,44 @@ uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destinati
 	return frame + net_ether_length(net);
 }
 
-void net_put_ipv4(struct rte_ipv4_hdr *ip, uint32_t source, uint32_t destination, uint8_t protocol)
+uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const struct ip_path *path,
+		    uint8_t protocol)
 {
-	*ip = (struct rte_ipv4_hdr){
-		.version_ihl = RTE_IPV4_VHL_DEF,
-		.fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG),
-		.time_to_live = NET_DEFAULT_TTL,
-		.next_proto_id = protocol,
-		.src_addr = source,
-		.dst_addr = destination,
-	};
+	bool is_ipv4 = addr_is_ipv4(&path->destination);
+	uint8_t *ip =
+		net_put_ether(net, frame, mac, is_ipv4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
+	struct ip6_hdr ipv6 = {0};
+
+	if (is_ipv4) {
+		*(struct rte_ipv4_hdr *)ip = (struct rte_ipv4_hdr){
+			.version_ihl = RTE_IPV4_VHL_DEF,
+			.type_of_service = path->traffic_class,
+			.fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG),
+			.time_to_live = path->hop_limit ?: NET_DEFAULT_TTL,
+			.next_proto_id = protocol,
+			.src_addr = addr_ipv4(&path->source),
+			.dst_addr = addr_ipv4(&path->destination),
+		};
+		return ip;
+	}
+	ipv6.ip6_flow = rte_cpu_to_be_32(6U << 28 | path->traffic_class << 20 |
+					 (path->flow_label & 0xfffff));
+	ipv6.ip6_nxt = protocol;
+	ipv6.ip6_hlim = path->hop_limit ?: NET_DEFAULT_TTL;
+	memcpy(&ipv6.ip6_src, &path->source, sizeof(ipv6.ip6_src));
+	memcpy(&ipv6.ip6_dst, &path->destination, sizeof(ipv6.ip6_dst));
+	return memcpy(ip, &ipv6, sizeof(ipv6));
 }
 
-void net_finish_ipv4(struct rte_ipv4_hdr *ip, uint16_t length)
+bool net_hears_group(const struct net *net, const struct uroce_addr *group)
 {
-	ip->total_length = rte_cpu_to_be_16(length);
-	ip->hdr_checksum = 0;
-	ip->hdr_checksum = ~rte_raw_cksum(ip, sizeof(*ip));
+	for (unsigned int i = 0; i < net->addr_count; i++) {
+		struct uroce_addr solicited = addr_solicited_node(&net->addrs[i].addr);
+
+		if (!addr_is_ipv4(&net->addrs[i].addr) && uroce_addr_equal(&solicited, group))
+			return true;
+	}
+	return false;
 }
 
 static const struct uroce_prefix *subnet_of(const struct net *net, const struct uroce_addr *addr)
@@ -47,21 +93,31 @@ static const struct uroce_prefix *subnet_of(const struct net *net, const struct 
 	return NULL;
 }
 
+static const struct uroce_addr *gateway_for(const struct net *net, const struct uroce_addr *peer)
+{
+	return addr_is_ipv4(peer) ? &net->gateway : &net->gateway6;
+}
+
 const struct uroce_addr *net_source_for(const struct net *net, const struct uroce_addr *peer)
 {
+	static const struct uroce_addr none;
 	const struct uroce_prefix *subnet = subnet_of(net, peer);
 
-	if (subnet == NULL)
+	/* An IPv6 router is mostly known by a link-local address, which is no use beyond it. */
+	if (subnet == NULL && addr_is_ipv4(peer))
 		subnet = subnet_of(net, &net->gateway);
-	return subnet != NULL ? &subnet->addr : &net->addrs[0].addr;
+	for (unsigned int i = 0; i < net->addr_count && subnet == NULL; i++)
+		if (addr_is_ipv4(&net->addrs[i].addr) == addr_is_ipv4(peer))
+			subnet = &net->addrs[i];
+	return subnet != NULL ? &subnet->addr : &none;
 }
 
 const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *peer)
 {
-	if (subnet_of(net, peer) != NULL)
+	if (subnet_of(net, peer) != NULL || uroce_addr_is_multicast(peer))
 		return peer;
-	if (!uroce_addr_is_none(&net->gateway))
-		return &net->gateway;
+	if (!uroce_addr_is_none(gateway_for(net, peer)))
+		return gateway_for(net, peer);
 	atomic_fetch_add(&net->no_routes, 1);
 	return NULL;
 }
@@ -70,7 +126,7 @@ int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour *
 {
 	const struct uroce_addr *hop;
 
-	if (!uroce_addr_is_unicast(peer))
+	if (!uroce_addr_is_unicast(peer) && !uroce_addr_is_multicast(peer))
 		return -EINVAL;
 	hop = net_next_hop(net, peer);
 	if (hop == NULL)
@@ -78,7 +134,35 @@ int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour *
 	*neighbour = neighbour_get(&net->neighbours, hop);
 	if (*neighbour == NULL)
 		return -ENOMEM;
-	if (net_has_ipv4(net, addr_ipv4(hop)))
+	if (uroce_addr_is_multicast(hop))
+		neighbour_set_mac(*neighbour, mac_of_group(hop));
+	else if (net_has_addr(net, hop))
 		neighbour_set_mac(*neighbour, net->mac);
 	return 0;
+}
+
+void net_solicit(const struct net *net, struct port *port, struct neighbour *neighbour,
+		 uint64_t now)
+{
+	uint64_t due = atomic_load(&neighbour->next_solicit);
+
+	if (now < due || !atomic_compare_exchange_strong(&neighbour->next_solicit, &due,
+							 now + SOLICIT_INTERVAL_NS))
+		return;
+	if (addr_is_ipv4(&neighbour->addr))
+		arp_solicit(net, port, &neighbour->addr);
+	else
+		discovery_solicit(net, port, &neighbour->addr);
+}
+
+void net_learn(struct net *net, const struct uroce_addr *addr, uint64_t mac, bool for_us)
+{
+	struct neighbour *neighbour = NULL;
+
+	if (!uroce_addr_is_unicast(addr) || net_has_addr(net, addr))
+		return;
+	if (for_us)
+		neighbour = neighbour_get(&net->neighbours, addr);
+	neighbour_update(&net->neighbours, addr, mac);
+	neighbour_put(&net->neighbours, neighbour);
 }

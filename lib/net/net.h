@@ -8,8 +8,9 @@
 #include "base/addr.h"
 #include "link/port.h"
 #include "net/neighbour.h"
+#include "wire/ip.h"
 
-#define NET_MAX_ADDRS 8
+#define NET_MAX_ADDRS 9 /* the last is the link-local one that the MAC gives */
 #define NET_DEFAULT_TTL 64
 
 struct net {
@@ -20,8 +21,10 @@ struct net {
 	unsigned int addr_count;
 	struct uroce_prefix addrs[NET_MAX_ADDRS];
 	struct uroce_addr gateway;
+	struct uroce_addr gateway6;
 	struct neighbours neighbours;
-	_Atomic uint64_t no_routes; /* any thread may ask for a route */
+	_Atomic uint64_t no_routes;   /* any thread may ask for a route */
+	_Atomic uint64_t last_serial; /* of address handles */
 };
 
 #define MAC_BROADCAST UINT64_C(0xffffffffffff)
@@ -47,13 +50,26 @@ static inline bool mac_is_unicast(uint64_t mac)
 	return mac != 0 && (mac & RTE_ETHER_GROUP_ADDR) == 0;
 }
 
-static inline bool net_has_ipv4(const struct net *net, uint32_t ipv4)
+static inline bool net_has_addr(const struct net *net, const struct uroce_addr *addr)
 {
 	for (unsigned int i = 0; i < net->addr_count; i++)
-		if (addr_ipv4(&net->addrs[i].addr) == ipv4)
+		if (memcmp(&net->addrs[i].addr, addr, sizeof(*addr)) == 0)
 			return true;
 	return false;
 }
+
+static inline bool net_has_ipv4(const struct net *net, uint32_t ipv4)
+{
+	for (unsigned int i = 0; i < net->addr_count; i++)
+		if (addr_ipv4(&net->addrs[i].addr) == ipv4 && addr_is_ipv4(&net->addrs[i].addr))
+			return true;
+	return false;
+}
+
+/* Whether neighbour discovery asks for one of our addresses there. */
+bool net_hears_group(const struct net *net, const struct uroce_addr *group);
+uint64_t mac_of_group(const struct uroce_addr *group);
+void mac_to_eui64(uint64_t mac, uint8_t eui[8]);
 
 static inline unsigned int net_ether_length(const struct net *net)
 {
@@ -62,9 +78,18 @@ static inline unsigned int net_ether_length(const struct net *net)
 
 /* Writes an Ethernet header, and returns what follows it. */
 uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destination, uint16_t type);
-/* Writes all of an IPv4 header but what net_finish_ipv4 adds. */
-void net_put_ipv4(struct rte_ipv4_hdr *ip, uint32_t source, uint32_t destination, uint8_t protocol);
-void net_finish_ipv4(struct rte_ipv4_hdr *ip, uint16_t length);
+
+struct ip_path {
+	struct uroce_addr source;
+	struct uroce_addr destination;
+	uint32_t flow_label;
+	uint8_t traffic_class;
+	uint8_t hop_limit; /* 0: the default */
+};
+
+/* Writes Ethernet and IP headers, but for what ip_finish adds. Returns the IP header. */
+uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const struct ip_path *path,
+		    uint8_t protocol);
 
 /* Our address for talking to `peer`. */
 const struct uroce_addr *net_source_for(const struct net *net, const struct uroce_addr *peer);
@@ -74,8 +99,12 @@ const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *
 int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour **neighbour);
 
 /* Asks for a neighbour's MAC, unless someone just did. */
-void arp_solicit(const struct net *net, struct port *port, struct neighbour *neighbour,
+void net_solicit(const struct net *net, struct port *port, struct neighbour *neighbour,
 		 uint64_t now);
+void arp_solicit(const struct net *net, struct port *port, const struct uroce_addr *target);
+void discovery_solicit(const struct net *net, struct port *port, const struct uroce_addr *target);
+/* Anyone's message refreshes an entry, but only one for us makes a new one (RFC 826). */
+void net_learn(struct net *net, const struct uroce_addr *addr, uint64_t mac, bool for_us);
 
 /* A received frame, past its Ethernet header. */
 struct net_packet {
@@ -86,5 +115,4 @@ struct net_packet {
 
 /* Each answers where an answer is due, and returns the counter that the frame goes under. */
 enum counter arp_receive(struct net *net, struct port *port, const struct net_packet *packet);
-enum counter echo_receive(const struct net *net, struct port *port,
-			  const struct net_packet *packet);
+enum counter icmp_receive(struct net *net, struct port *port, const struct net_packet *packet);

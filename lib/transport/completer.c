@@ -7,6 +7,20 @@ static inline struct send_wqe *oldest(const struct uroce_qp *qp)
 	return work_queue_at(&qp->sq, qp->sq.tail);
 }
 
+void completer_take_locals(struct uroce_qp *qp)
+{
+	struct requester *req = &qp->req;
+
+	for (; req->locals != 0 && wqe_is_local(oldest(qp)); req->locals--) {
+		req->next += req->next == qp->sq.tail;
+		qp_complete_send(qp, UROCE_WC_SUCCESS);
+	}
+	if (req->draining && qp->sq.tail == req->fresh) {
+		req->draining = false;
+		qp_announce(qp, UROCE_ASYNC_SQ_DRAINED);
+	}
+}
+
 /* Buckets that each reach four times as far as the last; the first ends at 1. */
 static inline unsigned int bucket_of(uint64_t value)
 {
@@ -28,6 +42,8 @@ static inline void complete(struct uroce_qp *qp)
 			qp, CNT_LATENCY + bucket_of((latency_ns + NS_PER_US - 1) / NS_PER_US), 1);
 	}
 	qp_complete_send(qp, UROCE_WC_SUCCESS);
+	if (unlikely(qp->req.locals != 0 || qp->req.draining))
+		completer_take_locals(qp);
 }
 
 static void sample_round_trip(struct uroce_qp *qp)
@@ -47,15 +63,8 @@ static void advance(struct uroce_qp *qp, uint32_t psn)
 
 	if (psn == req->unacked)
 		return;
-	req->window = RTE_MIN(req->window + (psn - req->unacked), (uint32_t)MAX_WINDOW);
+	retry_note_progress(qp, psn - req->unacked);
 	req->unacked = psn;
-	req->retries = 0;
-	req->rnr_retries = 0;
-	req->recovering = false;
-	if (unlikely(req->route != qp->route)) {
-		requester_take_route(qp, qp->route);
-		requester_note_loss(qp);
-	}
 	if (req->timed_at != 0 && psn_before(req->timed_psn, psn))
 		sample_round_trip(qp);
 	if (unlikely(psn_before(req->psn, psn))) {
@@ -92,6 +101,25 @@ static bool acknowledge(struct uroce_qp *qp, uint32_t end)
 	qp_count(qp, CNT_RDMA_SENDS, sends);
 	advance(qp, psn);
 	return psn == end;
+}
+
+void completer_take_sent(struct uroce_qp *qp)
+{
+	qp->req.sent_end = qp->req.psn;
+	qp->req.timed_at = 0;
+	acknowledge(qp, qp->req.psn);
+}
+
+/* The count is of the receives that were left when all that has completed had arrived. */
+static void take_credits(struct uroce_qp *qp, uint8_t code)
+{
+	struct requester *req = &qp->req;
+
+	req->counts_credits = true;
+	req->credits = (int32_t)aeth_credits(code);
+	for (uint32_t i = qp->sq.tail; i != req->fresh; i++)
+		req->credits -= wqe_takes_receive(work_queue_at(&qp->sq, i));
+	requester_schedule(qp);
 }
 
 static void implied_nak(struct uroce_qp *qp)
@@ -135,6 +163,8 @@ static bool answers(const struct uroce_qp *qp, const struct send_wqe *wqe,
 {
 	bool last = qp->req.unacked + 1 == wqe->end_psn;
 
+	if (wqe->opcode == UROCE_WR_ATOMIC_WRITE)
+		return packet->bth->opcode == OP_READ_RESPONSE_ONLY && packet->payload_length == 0;
 	if ((packet->flags & OPF_OPERATION) != wr_table[wqe->opcode].operation)
 		return false;
 	/* First is not checked: after a retry, peers start with either First or Middle. */
@@ -208,14 +238,21 @@ void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 	struct requester *req = &qp->req;
 	uint32_t psn = packet_psn(packet, req->unacked);
 	bool has_data = (packet->flags & OPF_OPERATION) != 0;
-	uint8_t syndrome = has_data ? SYNDROME_ACK : aeth_syndrome(packet_extension(packet));
-	uint8_t kind = syndrome & SYNDROME_KIND_MASK;
+	uint8_t syndrome =
+		packet->flags & OPF_AETH ? aeth_syndrome(packet_extension(packet)) : SYNDROME_ACK;
+	uint8_t kind = has_data ? SYNDROME_KIND_ACK : syndrome & SYNDROME_KIND_MASK;
+	bool has_credits = unlikely(syndrome < SYNDROME_ACK) && qp_sends(qp);
 
-	if (unlikely(syndrome == SYNDROME_SEQUENCE))
+	if (unlikely(syndrome == SYNDROME_SEQUENCE) && !has_data)
 		qp_count(qp, CNT_RCVD_SEQ_ERR, 1);
 	else if (unlikely(kind == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_RCVD_RNR_ERR, 1);
 
+	/* Hardware repeats its last ACK to announce new receives. */
+	if (has_credits && !has_data && psn + 1 == req->unacked) {
+		take_credits(qp, syndrome);
+		return;
+	}
 	if (unlikely(psn - req->unacked >= req->sent_end - req->unacked)) {
 		take_stray(qp, kind == SYNDROME_KIND_ACK ? psn + 1 : psn);
 		return;
@@ -227,4 +264,6 @@ void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 		implied_nak(qp);
 	else if (has_data)
 		take_data(qp, packet);
+	if (has_credits && psn + 1 == req->unacked && qp_sends(qp))
+		take_credits(qp, syndrome);
 }

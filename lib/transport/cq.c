@@ -5,25 +5,45 @@
 
 #include "base/host.h"
 
+int uroce_cq_resize(struct uroce_cq *cq, uint32_t depth)
+{
+	struct uroce_wc *entries;
+
+	if (depth == 0 || depth > MAX_CQ_DEPTH || depth < cq->count)
+		return -EINVAL;
+	entries = host_alloc(cq->transport->allocator, depth * sizeof(*entries));
+	if (entries == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < cq->count; i++)
+		entries[i] = *cq_entry(cq, i);
+	host_free(cq->transport->allocator, cq->entries);
+	cq->entries = entries;
+	cq->depth = depth;
+	cq->first = 0;
+	return 0;
+}
+
 int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **result)
 {
-	struct uroce_cq *cq;
+	struct uroce_cq *cq = host_alloc(transport->allocator, sizeof(*cq));
+	int error;
 
-	if (depth == 0 || depth > MAX_CQ_DEPTH)
-		return -EINVAL;
-	cq = host_alloc(transport->allocator, sizeof(*cq) + depth * sizeof(cq->entries[0]));
 	if (cq == NULL)
 		return -ENOMEM;
 	cq->transport = transport;
-	cq->depth = depth;
-	*result = cq;
-	return 0;
+	error = uroce_cq_resize(cq, depth);
+	if (error != 0)
+		host_free(transport->allocator, cq);
+	else
+		*result = cq;
+	return error;
 }
 
 int uroce_cq_destroy(struct uroce_cq *cq)
 {
 	if (cq->users != 0)
 		return -EBUSY;
+	host_free(cq->transport->allocator, cq->entries);
 	host_free(cq->transport->allocator, cq);
 	return 0;
 }
@@ -42,8 +62,11 @@ int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max)
 	return (int)taken;
 }
 
-void uroce_cq_notify(struct uroce_cq *cq, void (*function)(void *context), void *context)
+void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(void *context),
+		     void *context)
 {
+	/* Asking for less does not take back a wider request. */
+	cq->solicited_only = solicited_only && (cq->notify == NULL || cq->solicited_only);
 	cq->notify = function;
 	cq->notify_context = context;
 }
@@ -65,6 +88,8 @@ const char *uroce_wc_status_name(enum uroce_wc_status status)
 		[UROCE_WC_LOC_LEN_ERR] = "local length error",
 		[UROCE_WC_LOC_PROT_ERR] = "local protection error",
 		[UROCE_WC_WR_FLUSH_ERR] = "flushed",
+		[UROCE_WC_LOC_QP_OP_ERR] = "local QP operation error",
+		[UROCE_WC_MW_BIND_ERR] = "memory window bind error",
 		[UROCE_WC_BAD_RESP_ERR] = "bad response",
 		[UROCE_WC_REM_INV_REQ_ERR] = "remote invalid request error",
 		[UROCE_WC_REM_ACCESS_ERR] = "remote access error",

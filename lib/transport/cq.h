@@ -10,9 +10,11 @@ struct uroce_cq {
 	uint32_t count;
 	uint32_t users;
 	bool overran;
+	bool announced; /* its overrun */
+	bool solicited_only;
 	void (*notify)(void *context); /* or NULL */
 	void *notify_context;
-	struct uroce_wc entries[];
+	struct uroce_wc *entries;
 };
 
 static inline struct uroce_wc *cq_entry(struct uroce_cq *cq, uint32_t position)
@@ -23,7 +25,7 @@ static inline struct uroce_wc *cq_entry(struct uroce_cq *cq, uint32_t position)
 }
 
 /* The entry to fill in place; NULL if the CQ has overrun. */
-static inline struct uroce_wc *cq_push(struct uroce_cq *cq)
+static inline struct uroce_wc *cq_push(struct uroce_cq *cq, bool urgent)
 {
 	if (unlikely(cq->count == cq->depth || cq->overran)) {
 		/* Its QPs fail at the end of the step, where none is in mid-packet. */
@@ -31,7 +33,7 @@ static inline struct uroce_wc *cq_push(struct uroce_cq *cq)
 		cq->transport->cq_overran = true;
 		return NULL;
 	}
-	if (cq->notify != NULL) {
+	if (cq->notify != NULL && (urgent || !cq->solicited_only)) {
 		cq->notify(cq->notify_context);
 		cq->notify = NULL;
 	}

@@ -1,9 +1,13 @@
 includes += include_directories('.')
 sources += files(
+    'ah.c',
     'completer.c',
+    'congestion.c',
     'cq.c',
-    'datagram.c',
+    'gsi.c',
     'event_log.c',
+    'input.c',
+    'multicast.c',
     'page_wait.c',
     'post.c',
     'qp.c',
@@ -16,6 +20,8 @@ sources += files(
     'responder.c',
     'retry.c',
     'route.c',
+    'srq.c',
     'transport.c',
+    'unreliable.c',
 )
 public_headers += files('uroce_transport.h')

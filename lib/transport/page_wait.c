@@ -49,7 +49,9 @@ static bool foresee_list(struct uroce_qp *qp, const struct uroce_sge *sges, uint
 		request.addr = sges[i].addr;
 		request.reach = RTE_MIN(left, sges[i].length);
 		left -= request.reach;
-		missing |= memory_foresee(qp->pd, request, waits && !missing);
+		missing |= memory_foresee(request.user == MEMORY_FOR_RECEIVE_QUEUE ? qp->recv_pd
+										   : qp->pd,
+					  request, waits && !missing);
 	}
 	return missing;
 }
@@ -145,8 +147,13 @@ void responder_release_held(struct uroce_qp *qp)
 
 static void give_up_holding(struct uroce_qp *qp)
 {
+	uint32_t held = qp->resp.held_count;
+
 	responder_release_held(qp);
-	reply_nak(qp, SYNDROME_KIND_RNR | qp->attr.min_rnr_timer);
+	if (qp->type == UROCE_QP_RC)
+		reply_nak(qp, SYNDROME_KIND_RNR | qp->attr.min_rnr_timer);
+	else
+		qp_count(qp, CNT_UNRELIABLE_DISCARDS, held);
 }
 
 void responder_await_pages(struct uroce_qp *qp)
@@ -168,27 +175,29 @@ void responder_hold(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct transport *transport = qp->transport;
 	struct responder *resp = &qp->resp;
-	const uint8_t *start = (const uint8_t *)packet->ip;
+	const uint8_t *start = packet->ip;
 	struct held_packet *held = NULL;
 
 	if (resp->held_count < MOST_HELD_BY_QP && transport->held_packets < MOST_HELD_BY_ENGINE &&
 	    packet->length <= sizeof(held->bytes))
 		held = take_buffer(transport);
 	if (held == NULL) {
-		give_up_holding(qp);
+		qp_count(qp, CNT_UNRELIABLE_DISCARDS, qp->type != UROCE_QP_RC);
+		if (qp->type == UROCE_QP_RC)
+			give_up_holding(qp);
 		return;
 	}
 	memcpy(held->bytes, start, packet->length);
 	held->packet = *packet;
 	held->packet.ether = NULL;
-	held->packet.ip = (const void *)held->bytes;
+	held->packet.ip = held->bytes;
 	held->packet.bth = (const void *)(held->bytes + ((const uint8_t *)packet->bth - start));
 	held->packet.payload = held->bytes + (packet->payload - start);
 	if (resp->held_count++ == 0)
 		STAILQ_INIT(&resp->held);
 	STAILQ_INSERT_TAIL(&resp->held, held, link);
 	transport->held_packets++;
-	if (!psn_before(packet_psn(packet, resp->psn), resp->psn))
+	if (qp->type != UROCE_QP_UD && !psn_before(packet_psn(packet, resp->psn), resp->psn))
 		responder_foresee(qp, packet);
 	resp->held_receives += takes_receive(packet);
 	responder_await_pages(qp);

@@ -3,30 +3,34 @@
 #include <errno.h>
 
 #include "transport/qp.h"
+#include "transport/srq.h"
 
+#define RC (1 << UROCE_QP_RC)
+#define CONNECTED (RC | 1 << UROCE_QP_UC)
+#define ANY (CONNECTED | 1 << UROCE_QP_UD)
 #define ONE_PACKET(opcode)                                                                         \
 	{                                                                                          \
 		opcode, opcode, opcode, opcode                                                     \
 	}
+#define PACKETS(operation, with)                                                                   \
+	{                                                                                          \
+		OP_##operation##_MIDDLE, OP_##operation##_FIRST, OP_##operation##_LAST##with,      \
+			OP_##operation##_ONLY##with                                                \
+	}
 
 const struct wr_info wr_table[] = {
-	[UROCE_WR_WRITE] = {OPF_WRITE,
-			    UROCE_WC_WRITE,
-			    {OP_WRITE_MIDDLE, OP_WRITE_FIRST, OP_WRITE_LAST, OP_WRITE_ONLY}},
-	[UROCE_WR_WRITE_WITH_IMM] = {OPF_WRITE,
-				     UROCE_WC_WRITE,
-				     {OP_WRITE_MIDDLE, OP_WRITE_FIRST, OP_WRITE_LAST_IMM,
-				      OP_WRITE_ONLY_IMM}},
-	[UROCE_WR_SEND] = {OPF_SEND,
-			   UROCE_WC_SEND,
-			   {OP_SEND_MIDDLE, OP_SEND_FIRST, OP_SEND_LAST, OP_SEND_ONLY}},
-	[UROCE_WR_SEND_WITH_IMM] = {OPF_SEND,
-				    UROCE_WC_SEND,
-				    {OP_SEND_MIDDLE, OP_SEND_FIRST, OP_SEND_LAST_IMM,
-				     OP_SEND_ONLY_IMM}},
-	[UROCE_WR_READ] = {OPF_READ, UROCE_WC_READ, ONE_PACKET(OP_READ_REQUEST)},
-	[UROCE_WR_CMP_SWAP] = {OPF_ATOMIC, UROCE_WC_CMP_SWAP, ONE_PACKET(OP_CMP_SWAP)},
-	[UROCE_WR_FETCH_ADD] = {OPF_ATOMIC, UROCE_WC_FETCH_ADD, ONE_PACKET(OP_FETCH_ADD)},
+	[UROCE_WR_WRITE] = {OPF_WRITE, CONNECTED, UROCE_WC_WRITE, PACKETS(WRITE, )},
+	[UROCE_WR_WRITE_WITH_IMM] = {OPF_WRITE, CONNECTED, UROCE_WC_WRITE, PACKETS(WRITE, _IMM)},
+	[UROCE_WR_SEND] = {OPF_SEND, ANY, UROCE_WC_SEND, PACKETS(SEND, )},
+	[UROCE_WR_SEND_WITH_IMM] = {OPF_SEND, ANY, UROCE_WC_SEND, PACKETS(SEND, _IMM)},
+	[UROCE_WR_SEND_WITH_INV] = {OPF_SEND, RC, UROCE_WC_SEND, PACKETS(SEND, _INVALIDATE)},
+	[UROCE_WR_READ] = {OPF_READ, RC, UROCE_WC_READ, ONE_PACKET(OP_READ_REQUEST)},
+	[UROCE_WR_CMP_SWAP] = {OPF_ATOMIC, RC, UROCE_WC_CMP_SWAP, ONE_PACKET(OP_CMP_SWAP)},
+	[UROCE_WR_FETCH_ADD] = {OPF_ATOMIC, RC, UROCE_WC_FETCH_ADD, ONE_PACKET(OP_FETCH_ADD)},
+	[UROCE_WR_ATOMIC_WRITE] = {OPF_ATOMIC_WRITE, RC, UROCE_WC_ATOMIC_WRITE,
+				   ONE_PACKET(OP_ATOMIC_WRITE)},
+	[UROCE_WR_LOCAL_INV] = {0, CONNECTED, UROCE_WC_LOCAL_INV, {0}},
+	[UROCE_WR_BIND_MW] = {0, CONNECTED, UROCE_WC_BIND_MW, {0}},
 };
 
 /* Returns the list's length in bytes. */
@@ -63,8 +67,15 @@ static int64_t copy_inline(const struct uroce_qp *qp, struct send_wqe *wqe,
 static int prepare_fetch(const struct uroce_qp *qp, struct send_wqe *wqe,
 			 const struct uroce_send_wr *wr)
 {
-	if ((wqe->flags & UROCE_SEND_INLINE) ||
-	    (qp->attr.max_rd_atomic == 0 && qp->attr.state == UROCE_QP_RTS))
+	if (qp->attr.max_rd_atomic == 0 && qp->attr.state == UROCE_QP_RTS)
+		return -EINVAL;
+	if (wr->opcode == UROCE_WR_ATOMIC_WRITE) {
+		wqe->flags |= UROCE_SEND_INLINE;
+		wqe->length = sizeof(wr->swap);
+		memcpy(wqe->sges, &wr->swap, sizeof(wr->swap));
+		return 0;
+	}
+	if (wqe->flags & UROCE_SEND_INLINE)
 		return -EINVAL;
 	if (wr->opcode == UROCE_WR_READ)
 		return 0;
@@ -77,12 +88,38 @@ static int prepare_fetch(const struct uroce_qp *qp, struct send_wqe *wqe,
 	return 0;
 }
 
+static int prepare_local(struct send_wqe *wqe, const struct uroce_send_wr *wr)
+{
+	wqe->length = 0;
+	if (wr->opcode != UROCE_WR_BIND_MW)
+		return 0;
+	if (wr->binding == NULL)
+		return -EINVAL;
+	memcpy(wqe->sges, wr->binding, sizeof(*wr->binding));
+	return 0;
+}
+
+/* What only some kinds of request have. */
+static inline int prepare(const struct uroce_qp *qp, struct send_wqe *wqe,
+			  const struct uroce_send_wr *wr)
+{
+	if (qp->type == UROCE_QP_UD) {
+		wqe->ah = wr->ah;
+		wqe->remote_qpn = wr->remote_qpn;
+		return wr->ah != NULL && wr->remote_qpn <= QPN_MASK ? 0 : -EINVAL;
+	}
+	if (wqe_fetches(wqe))
+		return prepare_fetch(qp, wqe, wr);
+	return unlikely(wqe_is_local(wqe)) ? prepare_local(wqe, wr) : 0;
+}
+
 int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr)
 {
 	struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.head);
 	int64_t length;
 
 	if (unlikely(qp->attr.state < UROCE_QP_RTS || wr->opcode >= RTE_DIM(wr_table) ||
+		     !(wr_table[wr->opcode].qp_types >> qp->type & 1) ||
 		     wr->sge_count > qp->sq.max_sge))
 		return -EINVAL;
 	if (unlikely(work_queue_count(&qp->sq) == qp->sq.depth))
@@ -101,31 +138,45 @@ int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr)
 	wqe->opcode = wr->opcode;
 	wqe->flags = wr->flags | qp->send_flags;
 	wqe->sge_count = wr->sge_count;
-	if (wqe_fetches(wqe) && prepare_fetch(qp, wqe, wr) != 0)
+	if (unlikely(prepare(qp, wqe, wr) != 0))
 		return -EINVAL;
 	qp->sq.head++;
-	if (unlikely(qp->attr.state == UROCE_QP_ERROR))
-		qp_flush(qp);
+	if (unlikely(!qp_sends(qp)))
+		qp_flush_sends(qp);
 	else
 		requester_schedule(qp);
 	return 0;
 }
 
-int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr)
+static inline int post_receive(struct work_queue *queue, const struct uroce_recv_wr *wr)
 {
-	struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.head);
+	struct recv_wqe *wqe = work_queue_at(queue, queue->head);
 	uint64_t length;
 
-	if (unlikely(qp->attr.state == UROCE_QP_RESET || wr->sge_count > qp->rq.max_sge))
+	if (unlikely(wr->sge_count > queue->max_sge))
 		return -EINVAL;
-	if (unlikely(work_queue_count(&qp->rq) == qp->rq.depth))
+	if (unlikely(work_queue_count(queue) == queue->depth))
 		return -ENOMEM;
 	length = copy_sges(wqe->sges, wr->sges, wr->sge_count);
 	wqe->wr_id = wr->wr_id;
 	wqe->length = RTE_MIN(length, (uint64_t)MAX_MESSAGE);
 	wqe->sge_count = wr->sge_count;
-	qp->rq.head++;
-	if (unlikely(qp->attr.state == UROCE_QP_ERROR))
-		qp_flush(qp);
+	queue->head++;
 	return 0;
+}
+
+int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr)
+{
+	int error = unlikely(qp->attr.state == UROCE_QP_RESET || qp->srq != NULL)
+			    ? -EINVAL
+			    : post_receive(&qp->rq, wr);
+
+	if (unlikely(qp->attr.state == UROCE_QP_ERROR))
+		qp_flush_receives(qp);
+	return error;
+}
+
+int uroce_post_srq_recv(struct uroce_srq *srq, const struct uroce_recv_wr *wr)
+{
+	return post_receive(&srq->queue, wr);
 }

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "transport/srq.h"
+
 /* The low numbers are special, or were on InfiniBand. Linux starts here too. */
 #define FIRST_SLOT 0x11
 
@@ -15,22 +17,9 @@ static bool init_is_valid(const struct uroce_pd *pd, const struct uroce_qp_init 
 	       init->send_cq->transport->memory == pd->memory &&
 	       init->max_send_wr <= MAX_QUEUE_DEPTH && init->max_recv_wr <= MAX_QUEUE_DEPTH &&
 	       init->max_send_sge <= MAX_SGE && init->max_recv_sge <= MAX_SGE &&
-	       init->max_inline <= MAX_INLINE;
-}
-
-static struct work_queue queue_for(uint32_t depth, uint32_t max_sge, size_t entry_size)
-{
-	return (struct work_queue){
-		.stride = RTE_ALIGN_CEIL(entry_size, sizeof(uint64_t)),
-		.mask = rte_align32pow2(RTE_MAX(depth, 1U)) - 1,
-		.depth = depth,
-		.max_sge = max_sge,
-	};
-}
-
-static size_t queue_size(const struct work_queue *queue)
-{
-	return (size_t)(queue->mask + 1) * queue->stride;
+	       init->max_inline <= MAX_INLINE &&
+	       (init->type == 0 || (init->type >= UROCE_QP_RC && init->type <= UROCE_QP_UD)) &&
+	       (init->srq == NULL || init->srq->transport == init->send_cq->transport);
 }
 
 /* One block holds the QP and its queues. */
@@ -38,19 +27,20 @@ static struct uroce_qp *allocate(struct transport *transport, const struct uroce
 {
 	size_t send_list =
 		init->max_send_sge * sizeof(struct uroce_sge) + sizeof(struct atomic_operands);
-	size_t recv_list = init->max_recv_sge * sizeof(struct uroce_sge);
+	size_t own_bytes = RTE_MAX((size_t)init->max_inline, sizeof(struct uroce_mw_binding));
 	struct work_queue sq =
-		queue_for(init->max_send_wr, init->max_send_sge,
-			  sizeof(struct send_wqe) + RTE_MAX(send_list, (size_t)init->max_inline));
-	struct work_queue rq = queue_for(init->max_recv_wr, init->max_recv_sge,
-					 sizeof(struct recv_wqe) + recv_list);
-	struct uroce_qp *qp =
-		host_alloc(transport->allocator, sizeof(*qp) + queue_size(&sq) + queue_size(&rq));
+		work_queue_for(init->max_send_wr, init->max_send_sge,
+			       sizeof(struct send_wqe) + RTE_MAX(send_list, own_bytes));
+	struct work_queue rq = init->srq != NULL
+				       ? receive_queue_for(1, init->srq->queue.max_sge)
+				       : receive_queue_for(init->max_recv_wr, init->max_recv_sge);
+	struct uroce_qp *qp = host_alloc(transport->allocator,
+					 sizeof(*qp) + work_queue_size(&sq) + work_queue_size(&rq));
 
 	if (qp == NULL)
 		return NULL;
 	sq.entries = (uint8_t *)(qp + 1);
-	rq.entries = sq.entries + queue_size(&sq);
+	rq.entries = sq.entries + work_queue_size(&sq);
 	qp->sq = sq;
 	qp->rq = rq;
 	return qp;
@@ -87,6 +77,14 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 		return -ENOMEM;
 	qp->transport = transport;
 	qp->pd = pd;
+	qp->type = init->type ?: UROCE_QP_RC;
+	qp->transport_bits = qp->type == UROCE_QP_RC   ? OP_RC
+			     : qp->type == UROCE_QP_UC ? OP_UC
+						       : OP_UD;
+	qp->srq = init->srq;
+	qp->recv_pd = init->srq != NULL ? init->srq->pd : pd;
+	if (qp->srq != NULL)
+		qp->srq->users++;
 	qp->send_cq = init->send_cq;
 	qp->recv_cq = init->recv_cq;
 	qp->context = init->context;
@@ -113,7 +111,9 @@ void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
 	pthread_mutex_lock(&transport->lock);
 	qp->attr = *attr;
 	pthread_mutex_unlock(&transport->lock);
-	port_count(&transport->port, CNT_RC_CONNECTED, (uint64_t)qp_receives(qp) - was_connected);
+	if (qp->type == UROCE_QP_RC)
+		port_count(&transport->port, CNT_RC_CONNECTED,
+			   (uint64_t)qp_receives(qp) - was_connected);
 }
 
 void qp_halt(struct uroce_qp *qp)
@@ -123,6 +123,7 @@ void qp_halt(struct uroce_qp *qp)
 	timer_remove(&qp->req.timer);
 	timer_remove(&qp->resp.page_timer);
 	responder_release_held(qp);
+	pacer_stop(qp);
 	flight_land(qp->req.route, &qp->req.flight, 0);
 }
 
@@ -154,6 +155,9 @@ void uroce_qp_destroy(struct uroce_qp *qp)
 	reply_send_last_ack(qp);
 	qp_reset(qp);
 	qp_unbind(qp);
+	multicast_leave_all(qp);
+	if (qp->srq != NULL)
+		qp->srq->users--;
 	pthread_mutex_lock(&transport->lock);
 	transport->qps[qp->qpn % QPN_SLOTS] = NULL;
 	transport->qp_count--;
@@ -178,6 +182,8 @@ void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status)
 		.sends_queued = work_queue_count(&qp->sq),
 		.receives_queued = work_queue_count(&qp->rq),
 		.round_trip_ns = qp->req.round_trip_ns,
+		.rate_kbps = pacer_kbps(qp),
+		.draining = qp->req.draining,
 		.reason = qp->reason != NULL ? qp->reason : "",
 	};
 	status->attr.sq_psn = qp->req.sent_end & PSN_MASK;
@@ -196,6 +202,10 @@ const char *uroce_qp_state_name(enum uroce_qp_state state)
 		return "RTR";
 	case UROCE_QP_RTS:
 		return "RTS";
+	case UROCE_QP_SQD:
+		return "SQD";
+	case UROCE_QP_SQE:
+		return "SQE";
 	case UROCE_QP_ERROR:
 		return "ERR";
 	}
@@ -204,5 +214,8 @@ const char *uroce_qp_state_name(enum uroce_qp_state state)
 
 const char *uroce_qp_type_name(enum uroce_qp_type type)
 {
-	return type == UROCE_QP_RC ? "RC" : "unknown";
+	return type == UROCE_QP_RC   ? "RC"
+	       : type == UROCE_QP_UC ? "UC"
+	       : type == UROCE_QP_UD ? "UD"
+				     : "unknown";
 }

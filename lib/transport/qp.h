@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A reliable connected QP. Its requester sends requests, and its completer takes their responses.
+ * A QP. Its requester sends requests, and its completer takes their responses.
  * Its responder executes the peer's requests, and its reply side sends what they are owed.
  */
 #pragma once
@@ -14,6 +14,10 @@
 
 /* In case the pager's queue was full, and so no word comes. */
 #define PAGE_RETRY_NS (10 * NS_PER_MS)
+
+/* A request's outcome at the responder is the syndrome that it earns, or the second of these. */
+#define EXECUTED SYNDROME_ACK
+#define WAITS_FOR_PAGES 0xff
 
 enum pause {
 	PAUSE_NONE,
@@ -42,9 +46,19 @@ struct requester {
 	bool heard_stray;  /* a response named a PSN that we never sent, and expected `stray_psn` */
 	uint32_t stray_psn;
 	uint32_t loss_psn;
-	uint32_t foreseen;   /* the first request whose pages were not asked for */
-	uint32_t foresight;  /* it looks ahead until so many more had all their pages */
-	struct route *route; /* the QP's, or the one for retries */
+	uint32_t foreseen;  /* the first request whose pages were not asked for */
+	uint32_t foresight; /* it looks ahead until so many more had all their pages */
+	uint32_t locals; /* binds and invalidations that were carried out, and wait to complete in
+			    order */
+	int32_t credits; /* receives that the peer has for further requests */
+	bool counts_credits; /* only hardware gives them */
+	bool draining;
+	bool gave_up_asking; /* UC and UD: for the neighbour's MAC */
+	uint8_t probes;	     /* since the last progress or retry */
+	uint32_t growth;     /* packets acknowledged since the window last grew, while lossy */
+	uint64_t lossy_until;
+	uint64_t ah_serial;  /* UD: whose header it holds */
+	struct route *route; /* the QP's, or the unlimited one */
 	struct flight flight;
 	TAILQ_ENTRY(uroce_qp) turn;
 	struct timer timer; /* the pause's, or else the ACK timeout */
@@ -68,7 +82,7 @@ struct fetch {
 		uint64_t addr;
 		uint64_t original; /* an atomic's */
 	};
-	bool atomic;
+	uint16_t operation;
 	bool owed;
 	bool begun;
 };
@@ -86,6 +100,7 @@ struct responder {
 	uint8_t syndrome; /* of the ACK or NAK that is owed, or 0 */
 	bool discarding;  /* it has sent a NAK for `psn`, and says no more until that comes */
 	uint16_t held_count;
+	bool heard;    /* a packet has come */
 	bool remarked; /* on its lack of receives, which is logged once */
 	bool broken;   /* a fatal NAK is owed, and the QP fails once that has left */
 	bool scheduled;
@@ -101,6 +116,8 @@ struct responder {
 	struct held_packets held; /* requests behind one that waits for pages, and that one */
 	uint16_t held_receives;	  /* that those will take */
 	bool reply_waits;	  /* for pages too */
+	bool told; /* a receive's completion has shown the program why the QP is broken */
+	uint64_t next_cnp_ns;
 	struct header header;
 };
 
@@ -113,6 +130,12 @@ struct uroce_qp {
 	struct neighbour *neighbour;
 	struct route *route;
 	void *context;
+	struct pacer *pacer; /* while it has a rate */
+	struct uroce_srq *srq;
+	struct uroce_pd *recv_pd;
+	uint32_t groups;
+	uint8_t type;
+	uint8_t transport_bits; /* of its opcodes */
 	uint32_t qpn;
 	uint16_t max_inline;
 	uint8_t mtu_shift;
@@ -129,14 +152,21 @@ struct uroce_qp {
 	char detail[UROCE_DETAIL_LENGTH];
 };
 
+/* For the QP and its set, where the port counts by itself. */
+static __rte_always_inline void qp_count_own(struct uroce_qp *qp, enum counter counter,
+					     uint64_t amount)
+{
+	if (counter < CNT_PER_QP)
+		stats_count(&qp->counters[counter], amount);
+	if (unlikely(qp->set_slab != NULL) && counter < CNT_PER_SET)
+		stats_count(&qp->set_slab[counter], amount);
+}
+
 /* Everything that a QP causes is counted here. */
 static __rte_always_inline void qp_count(struct uroce_qp *qp, enum counter counter, uint64_t amount)
 {
 	port_count(&qp->transport->port, counter, amount);
-	if (counter < CNT_PER_QP)
-		stats_count(&qp->counters[counter], amount);
-	if (unlikely(qp->set_slab != NULL))
-		stats_count(&qp->set_slab[counter], amount);
+	qp_count_own(qp, counter, amount);
 }
 
 /* Callers test `counts_optional` first, which is all that these cost while they are off. */
@@ -149,11 +179,22 @@ static __rte_always_inline void qp_count_optional(struct uroce_qp *qp, enum coun
 		qp_count(qp, counter, amount);
 }
 
+/* congestion.c */
+int pacer_start(struct uroce_qp *qp);
+void pacer_stop(struct uroce_qp *qp);
+/* How much of `budget` may go now. After 0, the pacer schedules the QP again. */
+unsigned int pacer_allow(struct uroce_qp *qp, const struct header *header, unsigned int budget);
+void pacer_charge(struct uroce_qp *qp, uint32_t bytes);
+uint64_t pacer_kbps(const struct uroce_qp *qp);
+void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet);
+void congestion_take_cnp(struct uroce_qp *qp);
+
 /* What a QP has sent in one turn, to be counted once at its end. */
 struct turn {
 	uint32_t packets;
 	uint32_t bytes;
 	uint32_t repeats;
+	uint32_t to_group;
 };
 
 static inline void turn_add(struct turn *turn, struct uroce_qp *qp, const struct header *header,
@@ -170,7 +211,9 @@ static inline void turn_count(const struct turn *turn, struct uroce_qp *qp)
 {
 	qp_count(qp, CNT_SENT_PKTS, turn->packets);
 	qp_count(qp, CNT_SENT_BYTES, turn->bytes);
-	port_count(&qp->transport->port, CNT_RC_SENT_FIRST, turn->packets - turn->repeats);
+	port_count(&qp->transport->port, CNT_UNICAST_SENT, turn->packets - turn->to_group);
+	if (qp->type == UROCE_QP_RC)
+		port_count(&qp->transport->port, CNT_RC_SENT_FIRST, turn->packets - turn->repeats);
 	if (unlikely(qp->transport->counts_optional)) {
 		qp_count_optional(qp, CNT_RDMA_TX_PACKETS, turn->packets);
 		qp_count_optional(qp, CNT_RDMA_TX_BYTES, turn->bytes);
@@ -179,7 +222,17 @@ static inline void turn_count(const struct turn *turn, struct uroce_qp *qp)
 
 static inline bool qp_receives(const struct uroce_qp *qp)
 {
-	return qp->attr.state == UROCE_QP_RTR || qp->attr.state == UROCE_QP_RTS;
+	return qp->attr.state >= UROCE_QP_RTR && qp->attr.state <= UROCE_QP_SQE;
+}
+
+static inline bool qp_sends(const struct uroce_qp *qp)
+{
+	return qp->attr.state == UROCE_QP_RTS || qp->attr.state == UROCE_QP_SQD;
+}
+
+static inline void qp_announce(struct uroce_qp *qp, enum uroce_async_type type)
+{
+	transport_announce(qp->transport, type, qp, qp->context);
 }
 
 static inline uint32_t requester_in_flight(const struct uroce_qp *qp)
@@ -268,7 +321,8 @@ static __rte_always_inline struct memory_request peer_request(struct uroce_qp *q
 static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *cq, uint64_t wr_id,
 					  struct uroce_wc outcome)
 {
-	struct uroce_wc *wc = cq_push(cq);
+	struct uroce_wc *wc = cq_push(cq, outcome.status != UROCE_WC_SUCCESS ||
+						  (outcome.flags & UROCE_WC_SOLICITED));
 
 	if (unlikely(wc == NULL))
 		return;
@@ -278,6 +332,7 @@ static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *
 	wc->qpn = qp->qpn;
 	wc->byte_len = outcome.byte_len;
 	wc->imm = outcome.imm;
+	wc->source_qpn = outcome.source_qpn;
 	wc->status = outcome.status;
 	wc->opcode = outcome.opcode;
 	wc->flags = outcome.flags;
@@ -296,6 +351,19 @@ static __rte_always_inline void qp_complete_send(struct uroce_qp *qp, enum uroce
 		  (struct uroce_wc){.byte_len = wqe->length,
 				    .status = status,
 				    .opcode = wr_table[wqe->opcode].wc_opcode});
+}
+
+static __rte_always_inline struct uroce_wc
+packet_completion(const struct packet *packet, enum uroce_wc_opcode opcode, uint32_t length)
+{
+	return (struct uroce_wc){
+		.opcode = opcode,
+		.byte_len = length,
+		.imm = packet->flags & (OPF_IMM | OPF_IETH) ? packet_imm(packet) : 0,
+		.flags = (packet->flags & OPF_IMM ? UROCE_WC_WITH_IMM : 0) |
+			 (packet->flags & OPF_IETH ? UROCE_WC_WITH_INV : 0) |
+			 (packet->bth->flags & BTH_SOLICITED ? UROCE_WC_SOLICITED : 0),
+	};
 }
 
 /* Ends the oldest receive, with what `wc` says of the message. */
@@ -330,12 +398,16 @@ void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome);
 void qp_explain(struct uroce_qp *qp, const char *reason, const char *format, ...)
 	__attribute__((cold, format(printf, 3, 4)));
 void qp_fail(struct uroce_qp *qp);
-/* The oldest request ends with `status`, and the QP fails. */
+/* Why the peer's request is refused. That fails an RC QP; UC only logs it. */
+void qp_explain_request(struct uroce_qp *qp, const char *reason, const char *format, ...)
+	__attribute__((cold, format(printf, 3, 4)));
+/* The oldest request ends with `status`, and the QP fails; for UC and UD, only its send queue. */
 void qp_fail_request(struct uroce_qp *qp, enum uroce_wc_status status);
 /* The same, for a request whose own buffer is bad. */
 void qp_fail_local_access(struct uroce_qp *qp, uint32_t key, const char *fault);
 void qp_fail_overrun(struct transport *transport);
-void qp_flush(struct uroce_qp *qp);
+void qp_flush_sends(struct uroce_qp *qp);
+void qp_flush_receives(struct uroce_qp *qp);
 
 /* requester.c: sends at most `budget` packets, that take little more than `room` PSNs. */
 unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t room);
@@ -347,6 +419,8 @@ void retry_restart_timer(struct uroce_qp *qp);
 void retry_pause(struct uroce_qp *qp, enum pause pause, uint64_t duration);
 void retry_end_page_pause(struct uroce_qp *qp);
 void retry_await_neighbour(struct uroce_qp *qp);
+/* `packets` were acknowledged. */
+void retry_note_progress(struct uroce_qp *qp, uint32_t packets);
 /* The next packet to send is the oldest that is not acknowledged. */
 void retry_rewind(struct uroce_qp *qp);
 void retry_after_gap(struct uroce_qp *qp);
@@ -356,6 +430,35 @@ void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code);
 void completer_receive(struct uroce_qp *qp, const struct packet *packet);
 /* False if the request has to wait for pages. */
 bool responder_take(struct uroce_qp *qp, const struct packet *packet);
+/* UC and UD are done with what they have sent. */
+void completer_take_sent(struct uroce_qp *qp);
+/* Completes the binds and invalidations that are oldest, and tells if the queue has drained. */
+void completer_take_locals(struct uroce_qp *qp);
+/* The next request in sequence. Returns its outcome. */
+uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet);
+/* Takes one from the SRQ if need be, and counts a lack. */
+bool responder_has_receive(struct uroce_qp *qp);
+/* Into the oldest receive. A fault completes that, and breaks the responder. */
+enum memory_result receive_store(struct uroce_qp *qp, uint32_t offset, const uint8_t *bytes,
+				 uint32_t length, bool more);
+
+/* input.c and multicast.c */
+enum counter qp_objection(const struct uroce_qp *qp, const struct packet *packet);
+void transport_count_multicast(struct transport *transport, struct uroce_qp *qp,
+			       const struct packet *packet);
+void multicast_leave_all(struct uroce_qp *qp);
+
+/* qp_modify.c */
+void qp_build_header(const struct uroce_qp *qp, const struct uroce_qp_attr *attr,
+		     uint8_t traffic_class, struct header *header);
+
+/* unreliable.c */
+/* Makes the requester's header that of a UD request, and returns its next hop. */
+struct neighbour *datagram_address(struct uroce_qp *qp, const struct send_wqe *wqe);
+struct deth datagram_deth(const struct uroce_qp *qp, const struct send_wqe *wqe);
+void datagram_sent_to_group(struct uroce_qp *qp, const struct send_wqe *wqe,
+			    const struct outgoing *out);
+bool unreliable_take(struct uroce_qp *qp, const struct packet *packet);
 
 /* page_wait.c */
 /* Asks for the pages of a request's own buffers. Returns whether some are on their way. */
@@ -377,3 +480,9 @@ void reply_nak(struct uroce_qp *qp, uint8_t syndrome);
 void reply_send_last_ack(struct uroce_qp *qp);
 /* Explains and counts a request that may not touch the memory that it names. */
 void reply_note_denial(struct uroce_qp *qp, struct memory_request request);
+
+static inline void responder_receive(struct uroce_qp *qp, const struct packet *packet)
+{
+	if (unlikely(qp->resp.held_count != 0 || !responder_take(qp, packet)))
+		responder_hold(qp, packet);
+}

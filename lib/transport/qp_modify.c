@@ -2,16 +2,25 @@
 /* The QP state machine. */
 #include <errno.h>
 
+#include "transport/ah.h"
 #include "transport/qp.h"
 
+#define ATTR(name) UROCE_QP_ATTR_##name
+
 enum {
-	INIT_ATTRS = UROCE_QP_ATTR_ACCESS,
-	RTR_ATTRS = UROCE_QP_ATTR_PATH | UROCE_QP_ATTR_MTU | UROCE_QP_ATTR_PEER_QPN |
-		    UROCE_QP_ATTR_RQ_PSN | UROCE_QP_ATTR_MAX_DEST_RD_ATOMIC |
-		    UROCE_QP_ATTR_MIN_RNR_TIMER,
-	RTS_ATTRS = UROCE_QP_ATTR_SQ_PSN | UROCE_QP_ATTR_TIMEOUT | UROCE_QP_ATTR_RETRY |
-		    UROCE_QP_ATTR_RNR_RETRY | UROCE_QP_ATTR_MAX_RD_ATOMIC,
-	LIVE_ATTRS = UROCE_QP_ATTR_ACCESS | UROCE_QP_ATTR_MIN_RNR_TIMER,
+	INIT_ATTRS = ATTR(ACCESS) | ATTR(QKEY),
+	PATH_ATTRS = ATTR(PATH) | ATTR(MTU) | ATTR(PEER_QPN) | ATTR(RQ_PSN),
+	RTR_ATTRS = PATH_ATTRS | ATTR(MAX_DEST_RD_ATOMIC) | ATTR(MIN_RNR_TIMER),
+	RETRY_ATTRS = ATTR(TIMEOUT) | ATTR(RETRY) | ATTR(RNR_RETRY) | ATTR(MAX_RD_ATOMIC),
+	RTS_ATTRS = ATTR(SQ_PSN) | RETRY_ATTRS,
+	LIVE_ATTRS = INIT_ATTRS | ATTR(MIN_RNR_TIMER) | ATTR(RATE_LIMIT),
+};
+
+/* A transition needs, and allows, only those of its attributes that the QP's type has. */
+static const unsigned int attrs_of_type[] = {
+	[UROCE_QP_RC] = ~(unsigned int)ATTR(QKEY),
+	[UROCE_QP_UC] = ATTR(ACCESS) | PATH_ATTRS | ATTR(SQ_PSN) | ATTR(RATE_LIMIT),
+	[UROCE_QP_UD] = ATTR(QKEY) | ATTR(SQ_PSN) | ATTR(RATE_LIMIT),
 };
 
 static const struct transition {
@@ -25,16 +34,27 @@ static const struct transition {
 	{UROCE_QP_INIT, UROCE_QP_RTR, RTR_ATTRS, INIT_ATTRS},
 	{UROCE_QP_RTR, UROCE_QP_RTS, RTS_ATTRS, LIVE_ATTRS},
 	{UROCE_QP_RTS, UROCE_QP_RTS, 0, LIVE_ATTRS},
+	{UROCE_QP_RTS, UROCE_QP_SQD, 0, 0},
+	{UROCE_QP_SQD, UROCE_QP_SQD, 0, LIVE_ATTRS | RETRY_ATTRS},
+	{UROCE_QP_SQD, UROCE_QP_RTS, 0, LIVE_ATTRS},
+	{UROCE_QP_SQE, UROCE_QP_RTS, 0, INIT_ATTRS},
 };
 
-static bool transition_is_legal(enum uroce_qp_state from, enum uroce_qp_state to, unsigned int mask)
+static bool transition_is_legal(const struct uroce_qp *qp, enum uroce_qp_state to,
+				unsigned int mask)
 {
-	mask &= ~UROCE_QP_ATTR_STATE;
+	enum uroce_qp_state from = qp->attr.state;
+	unsigned int own = attrs_of_type[qp->type];
+
+	mask &= ~ATTR(STATE);
 	if (to == UROCE_QP_RESET || (to == UROCE_QP_ERROR && from != UROCE_QP_RESET))
 		return mask == 0;
+	if (qp->req.draining && (mask & RETRY_ATTRS))
+		return false;
 	for (size_t i = 0; i < RTE_DIM(transitions); i++)
 		if (transitions[i].from == from && transitions[i].to == to)
-			return (mask & ~transitions[i].optional) == transitions[i].required;
+			return (mask & ~(transitions[i].optional & own)) ==
+			       (transitions[i].required & own);
 	return false;
 }
 
@@ -59,6 +79,8 @@ static void merge(struct uroce_qp_attr *to, const struct uroce_qp_attr *from, un
 		FIELD(PATH, traffic_class),
 		FIELD(PATH, hop_limit),
 		FIELD(PEER_QPN, peer_qpn),
+		FIELD(QKEY, qkey),
+		FIELD(RATE_LIMIT, rate_limit_kbps),
 		FIELD(MTU, mtu),
 		FIELD(RQ_PSN, rq_psn),
 		FIELD(SQ_PSN, sq_psn),
@@ -95,51 +117,65 @@ static uint16_t udp_source_port(uint32_t flow_label, uint32_t qpn, uint32_t peer
 	return 0xc000 | ((flow_label ^ (flow_label & 0xfc000) >> 14) & 0x3fff);
 }
 
-static void build_headers(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
+void qp_build_header(const struct uroce_qp *qp, const struct uroce_qp_attr *attr,
+		     uint8_t traffic_class, struct header *header)
 {
 	header_init(
-		&qp->req.header, qp->transport->net,
+		header, qp->transport->net,
 		&(struct header_path){
-			.source = attr->source,
-			.destination = attr->peer,
+			.ip = {attr->source, attr->peer, attr->flow_label, traffic_class,
+			       attr->hop_limit},
 			.dest_qpn = attr->peer_qpn,
+			.source_qpn = qp->qpn,
 			.source_port = udp_source_port(attr->flow_label, qp->qpn, attr->peer_qpn),
-			.traffic_class = attr->traffic_class,
-			.hop_limit = attr->hop_limit,
 		});
+}
+
+static int connect_path(struct uroce_qp *qp, struct uroce_qp_attr *attr)
+{
+	struct transport *transport = qp->transport;
+	struct ip_path path = {.source = attr->source,
+			       .destination = attr->peer,
+			       .traffic_class = attr->traffic_class};
+	uint32_t fetches = rte_align32pow2(RTE_MAX(attr->max_dest_rd_atomic, 1));
+	int error;
+
+	if (!roce_mtu_is_valid(attr->mtu) || attr->mtu > roce_mtu_for_link(transport->net->mtu) ||
+	    !uroce_addr_is_unicast(&attr->peer))
+		return -EINVAL;
+	error = route_get(transport, &attr->peer, &qp->route) ?: path_settle(transport->net, &path);
+	qp->resp.fetches =
+		error == 0 ? host_alloc(transport->allocator, fetches * sizeof(struct fetch))
+			   : NULL;
+	if (qp->resp.fetches == NULL) {
+		route_put(transport, qp->route);
+		qp->route = NULL;
+		return error ?: -ENOMEM;
+	}
+	attr->source = path.source;
+	qp->neighbour = qp->route->neighbour;
+	qp->resp.fetch_mask = fetches - 1;
+	qp->resp.psn = attr->rq_psn;
+	qp_build_header(qp, attr, path.traffic_class, &qp->req.header);
 	qp->resp.header = qp->req.header;
+	if (neighbour_mac(qp->neighbour) == 0)
+		net_solicit(transport->net, &transport->port, qp->neighbour, transport->now);
+	return 0;
 }
 
 static int start_responder(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 {
-	struct transport *transport = qp->transport;
-	uint32_t fetches = rte_align32pow2(RTE_MAX(attr->max_dest_rd_atomic, 1));
-	int error;
+	int error = 0;
 
-	if (uroce_addr_is_none(&attr->source))
-		attr->source = *net_source_for(transport->net, &attr->peer);
-	if (!roce_mtu_is_valid(attr->mtu) || attr->mtu > roce_mtu_for_link(transport->net->mtu))
-		return -EINVAL;
-	if (!net_has_ipv4(transport->net, addr_ipv4(&attr->source)))
-		return -EADDRNOTAVAIL;
-	error = route_get(transport, &attr->peer, &qp->route);
+	if (qp->type == UROCE_QP_UD)
+		attr->mtu = roce_mtu_for_link(qp->transport->net->mtu);
+	else
+		error = connect_path(qp, attr);
 	if (error != 0)
 		return error;
-	qp->resp.fetches = host_alloc(transport->allocator, fetches * sizeof(struct fetch));
-	if (qp->resp.fetches == NULL) {
-		route_put(transport, qp->route);
-		qp->route = NULL;
-		return -ENOMEM;
-	}
-	qp->neighbour = qp->route->neighbour;
-	qp->req.route = qp->route;
-	qp->resp.fetch_mask = fetches - 1;
-	qp->resp.psn = attr->rq_psn;
+	qp->req.route = qp->type == UROCE_QP_RC ? qp->route : &qp->transport->unlimited;
 	qp->resp.page_timer.expired = responder_timer_expired;
 	qp->mtu_shift = rte_bsf32(attr->mtu);
-	build_headers(qp, attr);
-	if (neighbour_mac(qp->neighbour) == 0)
-		arp_solicit(transport->net, &transport->port, qp->neighbour, transport->now);
 	return 0;
 }
 
@@ -150,6 +186,19 @@ static void start_requester(struct uroce_qp *qp, const struct uroce_qp_attr *att
 	qp->req.timer.expired = retry_timer_expired;
 }
 
+/* After a move between RTS, SQD and SQE. */
+static void carry_on(struct uroce_qp *qp, enum uroce_qp_state from)
+{
+	if (from == UROCE_QP_SQE) {
+		qp->reason = NULL;
+		qp->detail[0] = '\0';
+	}
+	if (from != qp->attr.state)
+		qp->req.draining = qp->attr.state == UROCE_QP_SQD;
+	completer_take_locals(qp);
+	requester_schedule(qp);
+}
+
 int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, unsigned int mask)
 {
 	enum uroce_qp_state from = qp->attr.state;
@@ -157,7 +206,7 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 	int error = 0;
 
 	merge(&attr, change, mask);
-	if (!transition_is_legal(from, attr.state, mask) || !values_are_valid(&attr))
+	if (!transition_is_legal(qp, attr.state, mask) || !values_are_valid(&attr))
 		return -EINVAL;
 	if (attr.state == UROCE_QP_RESET || attr.state == UROCE_QP_ERROR) {
 		reply_send_last_ack(qp);
@@ -167,6 +216,8 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 			qp_fail(qp);
 		return 0;
 	}
+	if (attr.rate_limit_kbps != 0 && pacer_start(qp) != 0)
+		return -ENOMEM;
 	if (attr.state == UROCE_QP_RTR)
 		error = start_responder(qp, &attr);
 	else if (attr.state == UROCE_QP_RTS && from == UROCE_QP_RTR)
@@ -174,6 +225,8 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 	if (error != 0)
 		return error;
 	qp_set_attr(qp, &attr);
+	if (from >= UROCE_QP_RTS)
+		carry_on(qp, from);
 	return 0;
 }
 
@@ -185,14 +238,15 @@ int uroce_qp_connect(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
 	} steps[] = {
 		{UROCE_QP_INIT, INIT_ATTRS},
 		{UROCE_QP_RTR, RTR_ATTRS},
-		{UROCE_QP_RTS, RTS_ATTRS},
+		{UROCE_QP_RTS, RTS_ATTRS | ATTR(RATE_LIMIT)},
 	};
 	struct uroce_qp_attr step = *attr;
 	int error = values_are_valid(attr) ? 0 : -EINVAL;
 
 	for (size_t i = 0; i < RTE_DIM(steps) && error == 0; i++) {
 		step.state = steps[i].state;
-		error = uroce_qp_modify(qp, &step, UROCE_QP_ATTR_STATE | steps[i].mask);
+		error = uroce_qp_modify(qp, &step,
+					ATTR(STATE) | (steps[i].mask & attrs_of_type[qp->type]));
 	}
 	return error;
 }

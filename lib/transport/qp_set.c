@@ -39,7 +39,7 @@ int qp_follow_auto_mode(struct uroce_qp *qp)
 {
 	struct transport_shared *shared = qp->transport->shared;
 	uint32_t mode = atomic_load(&shared->auto_mode);
-	uint64_t type = mode & UROCE_AUTO_TYPE ? UROCE_QP_RC : 0;
+	uint64_t type = mode & UROCE_AUTO_TYPE ? qp->type : 0;
 	struct stats_set *set = NULL;
 	int error = 0;
 

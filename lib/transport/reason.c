@@ -16,11 +16,12 @@ void qp_explain_silence(struct uroce_qp *qp)
 		!req->long_arrived && RTE_MIN(oldest(qp)->length, attr->mtu) > ALWAYS_CARRIED;
 
 	if (neighbour_mac(qp->neighbour) == 0)
-		qp_explain(
-			qp, "no_arp_reply",
-			"gave up after %u retries: %s never answered ARP. Check the %s's address",
-			attr->retry, ADDR_TEXT(&qp->neighbour->addr),
-			uroce_addr_equal(&qp->neighbour->addr, &attr->peer) ? "peer" : "gateway");
+		qp_explain(qp, "no_arp_reply",
+			   "gave up after %u retries: %s never answered %s. Check the %s's address",
+			   attr->retry, ADDR_TEXT(&qp->neighbour->addr),
+			   neighbour_protocol(qp->neighbour),
+			   uroce_addr_equal(&qp->neighbour->addr, &attr->peer) ? "peer"
+									       : "gateway");
 	else if (req->heard_stray && !req->answered)
 		qp_explain(qp, "wrong_psn",
 			   "gave up after %u retries: %s expects PSN %u, not %u. Set sq_psn to its "

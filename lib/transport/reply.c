@@ -14,9 +14,9 @@ static inline bool open_reply(struct uroce_qp *qp, uint8_t opcode, uint32_t psn,
 void reply_note_denial(struct uroce_qp *qp, struct memory_request request)
 {
 	qp_count(qp, CNT_RESP_REMOTE_ACCESS_ERRORS, 1);
-	qp_explain(qp, "access_denied", "refused %u bytes at %#" PRIx64 " to %s: key %#x %s",
-		   request.reach, request.addr, ADDR_TEXT(&qp->attr.peer), request.key,
-		   request.fault);
+	qp_explain_request(qp, "access_denied",
+			   "refused %u bytes at %#" PRIx64 " to %s: key %#x %s", request.reach,
+			   request.addr, ADDR_TEXT(&qp->attr.peer), request.key, request.fault);
 }
 
 /* The region went while we were answering from it. */
@@ -101,11 +101,21 @@ static void send_fetched(struct uroce_qp *qp, unsigned int budget, struct turn *
 			resp->fetch_fresh += resp->fetch_fresh == resp->fetch_next;
 			resp->fetch_next++;
 		} else if (turn->packets == budget ||
-			   !(fetch->atomic ? send_atomic_ack(qp, fetch, turn)
-					   : send_read_response(qp, fetch, turn))) {
+			   !(fetch->operation == OPF_ATOMIC
+				     ? send_atomic_ack(qp, fetch, turn)
+				     : send_read_response(qp, fetch, turn))) {
 			return;
 		}
 	}
+}
+
+static void note_fatal_nak(struct uroce_qp *qp)
+{
+	port_count(&qp->transport->port, CNT_RC_RESETS_SENT, 1);
+	if (!qp->resp.told)
+		qp_announce(qp, qp->resp.syndrome == SYNDROME_REMOTE_ACCESS
+					? UROCE_ASYNC_QP_ACCESS_ERR
+					: UROCE_ASYNC_QP_REQ_ERR);
 }
 
 static void send_acknowledgement(struct uroce_qp *qp, struct turn *turn)
@@ -122,7 +132,7 @@ static void send_acknowledgement(struct uroce_qp *qp, struct turn *turn)
 	if (unlikely((resp->syndrome & SYNDROME_KIND_MASK) == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_SEND_RNR_ERR, 1);
 	else if (unlikely(resp->broken))
-		port_count(&qp->transport->port, CNT_RC_RESETS_SENT, 1);
+		note_fatal_nak(qp);
 	resp->syndrome = 0;
 }
 
@@ -134,7 +144,12 @@ unsigned int reply_send(struct uroce_qp *qp, unsigned int budget)
 	if (unlikely(resp->reply_waits))
 		return 0;
 	header_set_mac(&resp->header, neighbour_mac(qp->neighbour));
+	if (unlikely(qp->pacer != NULL) && budget != 0 && resp->fetch_next != resp->fetch_head &&
+	    (budget = pacer_allow(qp, &resp->header, budget)) == 0)
+		return 0;
 	send_fetched(qp, budget, &turn);
+	if (unlikely(qp->pacer != NULL))
+		pacer_charge(qp, turn.bytes);
 	if (resp->fetch_next == resp->fetch_head && resp->syndrome != 0)
 		send_acknowledgement(qp, &turn);
 	turn_count(&turn, qp);

@@ -1,28 +1,38 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checks and executes the peer's requests. */
 #include "transport/qp.h"
-
-/* A request's outcome is the syndrome that it earns. */
-#define EXECUTED SYNDROME_ACK
-#define WAITS_FOR_PAGES 0xff
+#include "transport/srq.h"
 
 static __attribute__((cold)) uint8_t invalid(struct uroce_qp *qp, const char *what)
 {
-	qp_explain(qp, "invalid_request", "refused a request from %s: %s",
-		   ADDR_TEXT(&qp->attr.peer), what);
+	qp_explain_request(qp, "invalid_request", "refused a request from %s: %s",
+			   ADDR_TEXT(&qp->attr.peer), what);
 	return SYNDROME_INVALID_REQUEST;
 }
 
-static uint8_t out_of_buffer(struct uroce_qp *qp)
+static uint8_t not_ready(const struct uroce_qp *qp)
+{
+	return SYNDROME_KIND_RNR | qp->attr.min_rnr_timer;
+}
+
+static __attribute__((cold)) void out_of_buffer(struct uroce_qp *qp)
 {
 	qp_count(qp, CNT_OUT_OF_BUFFER, 1);
 	if (!qp->resp.remarked)
 		qp->resp.remarked = transport_remark(
 			qp->transport, REMARK_NO_RECEIVE, qp->qpn, "no_receive",
-			"a message from %s found no receive buffer, and has to wait. Post "
-			"receives sooner",
-			ADDR_TEXT(&qp->attr.peer));
-	return SYNDROME_KIND_RNR | qp->attr.min_rnr_timer;
+			"a message from %s found no receive buffer, and %s. Post receives sooner",
+			qp->type == UROCE_QP_UD ? "a peer" : ADDR_TEXT(&qp->attr.peer),
+			qp->type == UROCE_QP_RC ? "has to wait" : "is lost");
+}
+
+bool responder_has_receive(struct uroce_qp *qp)
+{
+	if (likely(work_queue_count(&qp->rq) != 0) ||
+	    (qp->srq != NULL && srq_give(qp->srq, &qp->rq)))
+		return true;
+	out_of_buffer(qp);
+	return false;
 }
 
 static __rte_always_inline uint8_t access_for_peer(struct uroce_qp *qp,
@@ -47,60 +57,72 @@ static __rte_always_inline uint8_t access_for_peer(struct uroce_qp *qp,
 	return SYNDROME_REMOTE_ACCESS;
 }
 
-static inline void complete_message(struct uroce_qp *qp, const struct packet *packet,
-				    enum uroce_wc_opcode opcode, uint32_t length)
-{
-	bool has_imm = (packet->flags & OPF_IMM) != 0;
-
-	qp_complete_recv(qp, (struct uroce_wc){
-				     .opcode = opcode,
-				     .byte_len = length,
-				     .imm = has_imm ? packet_imm(packet) : 0,
-				     .flags = has_imm ? UROCE_WC_WITH_IMM : 0,
-			     });
-}
-
-static uint8_t fail_receive(struct uroce_qp *qp, enum uroce_wc_status status, uint8_t syndrome)
+static void fail_receive(struct uroce_qp *qp, enum uroce_wc_status status)
 {
 	qp_complete_recv(qp, (struct uroce_wc){.status = status, .opcode = UROCE_WC_RECV});
-	return syndrome;
+	qp->resp.broken = true;
+	qp->resp.told = true;
 }
 
-static inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *packet)
+enum memory_result receive_store(struct uroce_qp *qp, uint32_t offset, const uint8_t *bytes,
+				 uint32_t length, bool more)
 {
 	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail);
-	uint32_t offset = qp->resp.offset;
 	struct memory_request request = {
 		.op = MEMORY_STORE,
 		.user = MEMORY_FOR_RECEIVE_QUEUE,
 		.waiter = &qp->waiter,
-		.length = packet->payload_length,
-		.from = packet->payload,
+		.length = length,
+		.from = bytes,
 	};
+	enum memory_result result = sges_access(qp->recv_pd, wqe->sges, offset, more, &request);
 
-	if (unlikely(packet->flags & OPF_IETH))
-		return invalid(qp, "send with invalidate is not supported");
-	if (unlikely(work_queue_count(&qp->rq) == 0))
-		return out_of_buffer(qp);
+	if (unlikely(result == MEMORY_FAULT)) {
+		qp_explain(qp, "local_protection", "a receive buffer's local key %#x %s",
+			   request.key, request.fault);
+		fail_receive(qp, UROCE_WC_LOC_PROT_ERR);
+	}
+	return result;
+}
+
+static uint8_t invalidate(struct uroce_qp *qp, uint32_t key)
+{
+	const char *fault = window_invalidate(qp->pd, qp->qpn, key, true);
+
+	if (fault == NULL)
+		return EXECUTED;
+	qp_count(qp, CNT_RESP_REMOTE_ACCESS_ERRORS, 1);
+	qp_explain(qp, "access_denied", "refused %s an invalidation: key %#x %s",
+		   ADDR_TEXT(&qp->attr.peer), key, fault);
+	return SYNDROME_REMOTE_ACCESS;
+}
+
+static inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *packet)
+{
+	uint32_t offset = qp->resp.offset;
+	bool last = (packet->flags & OPF_LAST) != 0;
+	const struct recv_wqe *wqe;
+	enum memory_result result;
+
+	if (unlikely(!responder_has_receive(qp)))
+		return not_ready(qp);
+	wqe = work_queue_at(&qp->rq, qp->rq.tail);
 	if (unlikely(packet->payload_length > wqe->length - offset)) {
 		qp_count(qp, CNT_RESP_LOCAL_LENGTH_ERROR, 1);
 		qp_explain(qp, "receive_too_small",
 			   "a message from %s is longer than the receive buffer of %u bytes",
 			   ADDR_TEXT(&qp->attr.peer), wqe->length);
-		return fail_receive(qp, UROCE_WC_LOC_LEN_ERR, SYNDROME_INVALID_REQUEST);
+		fail_receive(qp, UROCE_WC_LOC_LEN_ERR);
+		return SYNDROME_INVALID_REQUEST;
 	}
-	switch (sges_access(qp->pd, wqe->sges, offset, !(packet->flags & OPF_LAST), &request)) {
-	case MEMORY_DONE:
-		break;
-	case MEMORY_WAIT:
-		return WAITS_FOR_PAGES;
-	case MEMORY_FAULT:
-		qp_explain(qp, "local_protection", "a receive buffer's local key %#x %s",
-			   request.key, request.fault);
-		return fail_receive(qp, UROCE_WC_LOC_PROT_ERR, SYNDROME_REMOTE_OPERATION);
-	}
-	if (packet->flags & OPF_LAST)
-		complete_message(qp, packet, UROCE_WC_RECV, offset + packet->payload_length);
+	result = receive_store(qp, offset, packet->payload, packet->payload_length, !last);
+	if (unlikely(result != MEMORY_DONE))
+		return result == MEMORY_WAIT ? WAITS_FOR_PAGES : SYNDROME_REMOTE_OPERATION;
+	if (unlikely(packet->flags & OPF_IETH) && invalidate(qp, packet_imm(packet)) != EXECUTED)
+		return SYNDROME_REMOTE_ACCESS;
+	if (last)
+		qp_complete_recv(qp, packet_completion(packet, UROCE_WC_RECV,
+						       offset + packet->payload_length));
 	return EXECUTED;
 }
 
@@ -128,14 +150,15 @@ static inline uint8_t execute_write(struct uroce_qp *qp, const struct packet *pa
 	if (unlikely(last ? request.length != request.reach : request.length >= request.reach) ||
 	    unlikely(resp->write_length > MAX_MESSAGE))
 		return invalid(qp, "a write's packets do not add up to its length");
-	if ((packet->flags & OPF_IMM) && unlikely(work_queue_count(&qp->rq) == 0))
-		return out_of_buffer(qp);
+	if ((packet->flags & OPF_IMM) && unlikely(!responder_has_receive(qp)))
+		return not_ready(qp);
 	outcome = access_for_peer(qp, &request);
 	if (unlikely(outcome != EXECUTED) || !last)
 		return outcome;
 	qp_count(qp, CNT_RX_WRITE_REQUESTS, 1);
 	if (packet->flags & OPF_IMM)
-		complete_message(qp, packet, UROCE_WC_RECV_WRITE_WITH_IMM, resp->write_length);
+		qp_complete_recv(qp, packet_completion(packet, UROCE_WC_RECV_WRITE_WITH_IMM,
+						       resp->write_length));
 	return EXECUTED;
 }
 
@@ -179,22 +202,42 @@ static inline uint8_t execute_atomic(struct uroce_qp *qp, const struct packet *p
 	outcome = access_for_peer(qp, &request);
 	if (unlikely(outcome != EXECUTED))
 		return outcome;
-	fetch->atomic = true;
+
 	fetch->original = request.operand;
 	qp_count(qp, CNT_RX_ATOMIC_REQUESTS, 1);
 	return EXECUTED;
 }
 
+/* Its answer is that of an empty read. */
+static uint8_t execute_atomic_write(struct uroce_qp *qp, const struct packet *packet)
+{
+	struct memory_request request = peer_request(qp, packet);
+	uint8_t outcome;
+
+	if (request.addr % sizeof(uint64_t) != 0 || request.reach != sizeof(uint64_t) ||
+	    packet->payload_length != sizeof(uint64_t))
+		return invalid(qp, "an atomic write is not of 8 aligned bytes");
+	request.length = request.reach;
+	request.from = packet->payload;
+	outcome = access_for_peer(qp, &request);
+	qp_count(qp, CNT_RX_ATOMIC_REQUESTS, outcome == EXECUTED);
+	return outcome;
+}
+
 static uint8_t execute_fetch(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct responder *resp = &qp->resp;
-	struct fetch fetch = {.psn = resp->psn, .next_psn = resp->psn, .owed = true};
+	struct fetch fetch = {.psn = resp->psn,
+			      .next_psn = resp->psn,
+			      .operation = packet->flags & OPF_OPERATION,
+			      .owed = true};
 	uint8_t outcome;
 
 	if (unlikely(resp->fetch_head - resp->fetch_fresh >= qp->attr.max_dest_rd_atomic))
 		return invalid(qp, "more reads and atomics at once than max_dest_rd_atomic");
-	outcome = packet->flags & OPF_READ ? check_read(qp, packet, &fetch)
-					   : execute_atomic(qp, packet, &fetch);
+	outcome = packet->flags & OPF_READ     ? check_read(qp, packet, &fetch)
+		  : packet->flags & OPF_ATOMIC ? execute_atomic(qp, packet, &fetch)
+					       : execute_atomic_write(qp, packet);
 	if (unlikely(outcome != EXECUTED))
 		return outcome;
 	resp->psn += psn_count(fetch.length, qp->mtu_shift);
@@ -217,14 +260,14 @@ static inline void owe_ack(struct uroce_qp *qp)
 
 static __attribute__((cold)) uint8_t wrong_length(struct uroce_qp *qp, const struct packet *packet)
 {
-	qp_explain(
+	qp_explain_request(
 		qp, "wrong_mtu",
 		"%s sent a packet of %u bytes, but this QP's MTU is %u. Set one MTU at both ends",
 		ADDR_TEXT(&qp->attr.peer), packet->payload_length, qp->attr.mtu);
 	return SYNDROME_INVALID_REQUEST;
 }
 
-static inline uint8_t execute(struct uroce_qp *qp, const struct packet *packet)
+uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct responder *resp = &qp->resp;
 	uint32_t operation = packet->flags & OPF_OPERATION;
@@ -236,7 +279,7 @@ static inline uint8_t execute(struct uroce_qp *qp, const struct packet *packet)
 	if (unlikely(last ? packet->payload_length > qp->attr.mtu
 			  : packet->payload_length != qp->attr.mtu))
 		return wrong_length(qp, packet);
-	if (operation & (OPF_READ | OPF_ATOMIC))
+	if (operation & OPF_FETCH)
 		return execute_fetch(qp, packet);
 	outcome = operation == OPF_WRITE ? execute_write(qp, packet) : execute_send(qp, packet);
 	if (unlikely(outcome != EXECUTED))
@@ -246,7 +289,7 @@ static inline uint8_t execute(struct uroce_qp *qp, const struct packet *packet)
 	resp->operation = last ? 0 : operation;
 	resp->offset = last ? 0 : resp->offset + packet->payload_length;
 	/* A NAK that has not left yet is out of date. */
-	if (packet_wants_ack(packet) || resp->syndrome != 0)
+	if ((packet_wants_ack(packet) || resp->syndrome != 0) && qp->type == UROCE_QP_RC)
 		owe_ack(qp);
 	return EXECUTED;
 }
@@ -263,9 +306,9 @@ static void replay(struct uroce_qp *qp, const struct packet *packet, uint32_t ps
 			return;
 		fetch = &resp->fetches[--index & resp->fetch_mask];
 	} while (psn - fetch->psn >= fetch->end_psn - fetch->psn);
-	if (fetch->atomic != !!(packet->flags & OPF_ATOMIC))
+	if (fetch->operation != (packet->flags & OPF_OPERATION))
 		return;
-	if (!fetch->atomic) {
+	if (fetch->operation == OPF_READ) {
 		struct memory_request request = peer_request(qp, packet);
 
 		if (psn_count(request.reach, qp->mtu_shift) > fetch->end_psn - psn ||
@@ -292,7 +335,7 @@ static void take_out_of_order(struct uroce_qp *qp, const struct packet *packet, 
 					 "to our rq_psn",
 					 ADDR_TEXT(&qp->attr.peer), psn & PSN_MASK,
 					 qp->resp.psn & PSN_MASK);
-		if (packet->flags & (OPF_READ | OPF_ATOMIC))
+		if (packet->flags & OPF_FETCH)
 			replay(qp, packet, psn);
 		else if (qp->resp.syndrome == 0)
 			owe_ack(qp);
@@ -310,6 +353,8 @@ bool responder_take(struct uroce_qp *qp, const struct packet *packet)
 	uint32_t psn = packet_psn(packet, qp->resp.psn);
 	uint8_t outcome;
 
+	if (qp->type != UROCE_QP_RC)
+		return unreliable_take(qp, packet);
 	/* Only held packets get this far. */
 	if (unlikely(qp->resp.broken))
 		return true;
@@ -318,7 +363,7 @@ bool responder_take(struct uroce_qp *qp, const struct packet *packet)
 		return true;
 	}
 	qp->resp.discarding = false;
-	outcome = execute(qp, packet);
+	outcome = responder_execute(qp, packet);
 	if (unlikely(outcome != EXECUTED) && outcome != WAITS_FOR_PAGES)
 		reply_nak(qp, outcome);
 	return outcome != WAITS_FOR_PAGES;

@@ -5,31 +5,74 @@
 
 #define RNR_RETRY_FOR_EVER 7
 #define ARP_POLL_NS NS_PER_MS
-#define WINDOW_AFTER_LOSS_MIN 16U
+#define UNRELIABLE_PATIENCE_NS NS_PER_SECOND
+#define WINDOW_AFTER_TIMEOUT 16U
+/* Enough to keep two cores busy, and yet little to send again. */
+#define WINDOW_AFTER_LOSS_MIN 32U
+/* For so long after a loss, a QP probes and grows its window slowly. */
+#define LOSSY_NS (4 * NS_PER_SECOND)
+#define MOST_PROBES 10
+#define PROBE_SLACK_NS (10 * NS_PER_US)
+#define UNKNOWN_ROUND_TRIP_NS (200 * NS_PER_US)
 
-static void set_timer(struct uroce_qp *qp, uint64_t duration)
+static bool is_lossy(const struct uroce_qp *qp)
 {
-	struct transport *transport = qp->transport;
-
-	qp->req.waiting_since = transport->now;
-	timer_set(&transport->wheel, &qp->req.timer, transport->now + duration);
+	return qp->transport->now < qp->req.lossy_until;
 }
 
+/* Probes don't move the timeout, which runs from the last progress or retry. */
 void retry_restart_timer(struct uroce_qp *qp)
 {
-	if (unlikely(qp->req.pause != PAUSE_NONE))
+	struct transport *transport = qp->transport;
+	struct requester *req = &qp->req;
+	uint64_t deadline = UINT64_MAX;
+
+	if (unlikely(req->pause != PAUSE_NONE))
 		return;
-	if (requester_in_flight(qp) != 0 && qp->attr.timeout != 0)
-		set_timer(qp, timeout_code_ns(qp->attr.timeout));
+	if (req->probes == 0)
+		req->waiting_since = transport->now;
+	if (qp->attr.timeout != 0)
+		deadline = req->waiting_since + timeout_code_ns(qp->attr.timeout);
+	if (unlikely(is_lossy(qp)) && req->probes < MOST_PROBES) {
+		uint64_t wait = 2 * (req->round_trip_ns ?: UNKNOWN_ROUND_TRIP_NS) + PROBE_SLACK_NS;
+
+		deadline = RTE_MIN(deadline, transport->now + (wait << req->probes));
+	}
+	if (requester_in_flight(qp) != 0 && deadline != UINT64_MAX)
+		timer_set(&transport->wheel, &req->timer, deadline);
 	else
-		timer_stop(&qp->req.timer);
+		timer_stop(&req->timer);
+}
+
+void retry_note_progress(struct uroce_qp *qp, uint32_t packets)
+{
+	struct requester *req = &qp->req;
+
+	if (unlikely(req->route != qp->route) && qp->type == UROCE_QP_RC) {
+		/* It timed out, and yet the peer lives. */
+		requester_take_route(qp, qp->route);
+		requester_note_loss(qp);
+		req->lossy_until = qp->transport->now + LOSSY_NS;
+	}
+	if (unlikely(is_lossy(qp)) && req->window >= WINDOW_AFTER_LOSS_MIN) {
+		req->growth += packets;
+		packets = req->growth / req->window;
+		req->growth %= req->window;
+	}
+	req->window = RTE_MIN(req->window + packets, (uint32_t)MAX_WINDOW);
+	req->retries = 0;
+	req->rnr_retries = 0;
+	req->probes = 0;
+	req->recovering = false;
 }
 
 void retry_pause(struct uroce_qp *qp, enum pause pause, uint64_t duration)
 {
 	qp->req.pause = pause;
 	requester_unschedule(qp);
-	set_timer(qp, duration);
+	qp->req.probes = 0;
+	qp->req.waiting_since = qp->transport->now;
+	timer_set(&qp->transport->wheel, &qp->req.timer, qp->transport->now + duration);
 }
 
 static void resume(struct uroce_qp *qp)
@@ -72,7 +115,7 @@ static bool take_retry(struct uroce_qp *qp)
 	return false;
 }
 
-static void resend(struct uroce_qp *qp)
+static void resend(struct uroce_qp *qp, uint32_t window)
 {
 	struct requester *req = &qp->req;
 
@@ -80,15 +123,18 @@ static void resend(struct uroce_qp *qp)
 		return;
 	qp_count(qp, CNT_COMPLETER_RETRY_ERR, 1);
 	req->recovering = true;
-	req->window = RTE_MAX(req->window / 2, WINDOW_AFTER_LOSS_MIN);
+	req->window = window;
+	req->probes = 0;
 	retry_rewind(qp);
 }
 
 void retry_after_gap(struct uroce_qp *qp)
 {
 	requester_note_loss(qp);
-	if (!qp->req.recovering)
-		resend(qp);
+	if (qp->req.recovering)
+		return;
+	qp->req.lossy_until = qp->transport->now + LOSSY_NS;
+	resend(qp, RTE_MAX(qp->req.window / 2, WINDOW_AFTER_LOSS_MIN));
 }
 
 void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code)
@@ -114,16 +160,15 @@ void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code)
 	retry_rewind(qp);
 }
 
-static void solicit(struct uroce_qp *qp)
+static void solicit(struct uroce_qp *qp, struct neighbour *neighbour)
 {
 	struct transport *transport = qp->transport;
 
-	arp_solicit(transport->net, &transport->port, qp->neighbour, transport->now);
+	net_solicit(transport->net, &transport->port, neighbour, transport->now);
 }
 
 void retry_await_neighbour(struct uroce_qp *qp)
 {
-	solicit(qp);
 	retry_pause(qp, PAUSE_ARP, ARP_POLL_NS);
 }
 
@@ -137,8 +182,11 @@ static void count_timeout(struct uroce_qp *qp, uint64_t waited)
 static void poll_neighbour(struct uroce_qp *qp, uint64_t waited)
 {
 	struct transport *transport = qp->transport;
+	struct neighbour *neighbour =
+		qp->neighbour ?: datagram_address(qp, work_queue_at(&qp->sq, qp->req.next));
 
-	if (neighbour_mac(qp->neighbour) != 0) {
+	qp->req.gave_up_asking = qp->type != UROCE_QP_RC && waited >= UNRELIABLE_PATIENCE_NS;
+	if (neighbour_mac(neighbour) != 0 || qp->req.gave_up_asking) {
 		resume(qp);
 		return;
 	}
@@ -148,8 +196,17 @@ static void poll_neighbour(struct uroce_qp *qp, uint64_t waited)
 			return;
 		qp->req.waiting_since = transport->now;
 	}
-	solicit(qp);
+	solicit(qp, neighbour);
 	timer_set(&transport->wheel, &qp->req.timer, transport->now + ARP_POLL_NS);
+}
+
+/* The tail of a burst, a NAK or a retransmission may be lost, and then nothing else would tell. */
+static void probe(struct uroce_qp *qp)
+{
+	qp_count(qp, CNT_LOSS_PROBES, 1);
+	qp->req.probes++;
+	qp->req.recovering = true;
+	retry_rewind(qp);
 }
 
 void retry_timer_expired(struct timer *timer)
@@ -159,13 +216,16 @@ void retry_timer_expired(struct timer *timer)
 
 	switch ((enum pause)qp->req.pause) {
 	case PAUSE_NONE:
+		if (qp->attr.timeout == 0 || waited < timeout_code_ns(qp->attr.timeout)) {
+			probe(qp);
+			break;
+		}
 		count_timeout(qp, waited);
 		/* Twice in a row: the peer may have a new MAC. */
 		if (qp->req.retries != 0)
-			solicit(qp);
-		requester_take_route(qp, &qp->transport->retries);
-		qp->req.window = WINDOW_AFTER_LOSS_MIN;
-		resend(qp);
+			solicit(qp, qp->neighbour);
+		requester_take_route(qp, &qp->transport->unlimited);
+		resend(qp, WINDOW_AFTER_TIMEOUT);
 		break;
 	case PAUSE_RNR:
 		qp_count(qp, CNT_STALLED_RNR_NS, waited);

@@ -16,8 +16,8 @@ int transport_init(struct transport *transport)
 	transport->faults = &transport->memory->fault_queues[transport->index];
 	STAILQ_INIT(&transport->spare_buffers);
 	TAILQ_INIT(&transport->turns);
-	TAILQ_INIT(&transport->retries.requesters);
-	transport->retries.limit = INT32_MAX;
+	TAILQ_INIT(&transport->unlimited.requesters);
+	transport->unlimited.limit = INT32_MAX;
 	TAILQ_INIT(&transport->responders);
 	pthread_mutex_init(&transport->lock, NULL);
 	transport->qps = host_alloc(transport->allocator, QPN_SLOTS * sizeof(struct uroce_qp *));
@@ -52,94 +52,14 @@ bool transport_remark(struct transport *transport, enum remark kind, uint32_t qp
 	return true;
 }
 
-void transport_end_burst(struct transport *transport)
+void transport_announce(struct transport *transport, enum uroce_async_type type, void *object,
+			void *object_context)
 {
-	struct uroce_qp *qp = transport->run.qp;
+	const struct transport_shared *shared = transport->shared;
 
-	if (qp == NULL)
-		return;
-	qp_count(qp, CNT_RCVD_PKTS, transport->run.packets);
-	qp_count(qp, CNT_RCVD_BYTES, transport->run.bytes);
-	port_count(&transport->port, CNT_RC_RCVD, transport->run.packets);
-	if (unlikely(transport->counts_optional)) {
-		qp_count_optional(qp, CNT_RDMA_RX_PACKETS, transport->run.packets);
-		qp_count_optional(qp, CNT_RDMA_RX_BYTES, transport->run.bytes);
-	}
-	transport->run.qp = NULL;
-	transport->run.packets = 0;
-	transport->run.bytes = 0;
-}
-
-static void count_received(struct transport *transport, struct uroce_qp *qp,
-			   const struct packet *packet)
-{
-	if (transport->run.qp != qp) {
-		uint64_t mac = mac_load(&packet->ether->src_addr);
-
-		transport_end_burst(transport);
-		transport->run.qp = qp;
-		if (mac_is_unicast(mac))
-			neighbour_hint(qp->neighbour, mac);
-	}
-	transport->run.packets++;
-	transport->run.bytes += packet->length;
-	if (unlikely(transport->counts_optional)) {
-		qp_count_optional(qp, CNT_RX_OPCODE + packet->bth->opcode % OPCODE_COUNTERS, 1);
-		if ((packet->ip->type_of_service & RTE_IPV4_HDR_ECN_MASK) == RTE_IPV4_HDR_ECN_CE)
-			qp_count_optional(qp, CNT_CC_RX_CE_PKTS, 1);
-	}
-}
-
-/* The sender of such a packet sees only silence, so say here what is wrong. */
-static __attribute__((cold)) enum counter drop_stray(struct transport *transport,
-						     struct uroce_qp *qp,
-						     const struct packet *packet, enum counter drop)
-{
-	struct uroce_addr source = addr_from_ipv4(packet->ip->src_addr);
-	uint32_t qpn = bth_dest_qp(packet->bth);
-
-	if (qp != NULL && qp->set_slab != NULL)
-		stats_count(&qp->set_slab[drop], 1);
-	if (drop == DROP_UNKNOWN_QP && !(packet->flags & OPF_RESPONSE))
-		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "unknown_qp",
-				 "%s sends to QP %u, which does not exist. Check the QP number "
-				 "that it was given",
-				 ADDR_TEXT(&source), qpn);
-	else if (drop == DROP_WRONG_PEER && uroce_addr_equal(&source, &qp->attr.peer))
-		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "wrong_peer",
-				 "%s sends to another of our addresses than this QP's, %s",
-				 ADDR_TEXT(&source), ADDR_TEXT(&qp->attr.source));
-	else if (drop == DROP_WRONG_PEER)
-		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "wrong_peer",
-				 "%s sends to this QP, which is connected to %s. Check the "
-				 "addresses and QP numbers",
-				 ADDR_TEXT(&source), ADDR_TEXT(&qp->attr.peer));
-	else if (drop == DROP_QP_STATE && qp->attr.state < UROCE_QP_RTR)
-		transport_remark(transport, REMARK_STRAY_PACKET, qpn, "qp_not_ready",
-				 "%s sends to this QP, which is in %s. Bring it to RTR first",
-				 ADDR_TEXT(&source), uroce_qp_state_name(qp->attr.state));
-	return drop;
-}
-
-enum counter transport_receive(struct transport *transport, const struct packet *packet)
-{
-	struct uroce_qp *qp = transport_find_qp(transport, bth_dest_qp(packet->bth));
-
-	if (unlikely(qp == NULL))
-		return drop_stray(transport, qp, packet, DROP_UNKNOWN_QP);
-	if (unlikely(!qp_receives(qp) || (qp->resp.broken && !(packet->flags & OPF_RESPONSE))))
-		return drop_stray(transport, qp, packet, DROP_QP_STATE);
-	if (unlikely((packet->bth->opcode & OP_TRANSPORT_MASK) != OP_RC))
-		return drop_stray(transport, qp, packet, DROP_WRONG_TRANSPORT);
-	if (unlikely(packet->ip->src_addr != addr_ipv4(&qp->attr.peer) ||
-		     packet->ip->dst_addr != addr_ipv4(&qp->attr.source)))
-		return drop_stray(transport, qp, packet, DROP_WRONG_PEER);
-	count_received(transport, qp, packet);
-	if (packet->flags & OPF_RESPONSE)
-		completer_receive(qp, packet);
-	else if (unlikely(qp->resp.held_count != 0 || !responder_take(qp, packet)))
-		responder_hold(qp, packet);
-	return CNT_NONE;
+	if (shared->async_handler != NULL)
+		shared->async_handler(&(struct uroce_async_event){type, object, object_context},
+				      shared->async_context);
 }
 
 /* A QP that has more to send joins the end of its list again, by itself. */

@@ -12,12 +12,17 @@
 #include "wire/packet.h"
 
 #define QPN_SLOTS (1U << QPN_SLOT_BITS)
+#define MEMBER_BUCKETS 1024
 
 /* What a device's engines have in common. */
 struct transport_shared {
 	atomic_uint optional_count; /* of the optional counters that are on */
 	atomic_bool optional_on[CNT_PER_SET];
 	atomic_uint auto_mode;
+	_Atomic uint32_t speed; /* the link's, in Mb/s */
+	uroce_async_handler *async_handler;
+	void *async_context;
+	atomic_uint members[MEMBER_BUCKETS]; /* of the groups with each hash, on all engines */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct stats_sets sets;
 	struct event_log events;
 };
@@ -55,6 +60,7 @@ struct transport {
 		struct uroce_qp *qp;
 		uint32_t packets;
 		uint32_t bytes;
+		uint32_t to_group; /* of those packets */
 	} run;
 
 	/* The engine reads these freely. It changes them, and QPs' attributes, under the lock. */
@@ -65,11 +71,13 @@ struct transport {
 	uint32_t qp_count;
 
 	LIST_HEAD(, route) routes;
-	/* For QPs that have timed out. It has no limit, so that their retries keep to their times.
-	 */
-	struct route retries;
+	/* For UC and UD, and for QPs that have timed out, so that their retries keep to their
+	 * times. */
+	struct route unlimited;
+	atomic_uint member_count;
+	LIST_HEAD(member_list, member) members[MEMBER_BUCKETS];
 	struct sealer sealer;
-	uint32_t datagram_psn;
+	uint32_t gsi_psn;
 	uint64_t next_remark[REMARK_KINDS];
 	struct wheel wheel;
 };
@@ -90,6 +98,9 @@ struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t q
  * transport_end_burst follows the last one.
  */
 enum counter transport_receive(struct transport *transport, const struct packet *packet);
+/* The same for a group's members here. `so_far` is what earlier engines made of the packet. */
+enum counter multicast_receive(struct transport *transport, const struct packet *packet,
+			       enum counter so_far);
 void transport_end_burst(struct transport *transport);
 /* Lets QPs go on whose pages have come. Returns how many. */
 unsigned int transport_reap_faults(struct transport *transport);
@@ -107,3 +118,8 @@ bool transport_remark(struct transport *transport, enum remark kind, uint32_t qp
 	__attribute__((cold, format(printf, 5, 6)));
 
 int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **cq);
+
+int srq_create(struct transport *transport, struct uroce_pd *pd, const struct uroce_srq_attr *attr,
+	       void *context, struct uroce_srq **srq);
+void transport_announce(struct transport *transport, enum uroce_async_type type, void *object,
+			void *object_context);

@@ -25,8 +25,12 @@ struct atomic_operands {
 struct send_wqe {
 	uint64_t wr_id;
 	uint64_t posted_ns;
-	uint64_t remote_addr;
+	union {
+		uint64_t remote_addr;
+		const struct uroce_ah *ah;
+	};
 	uint32_t remote_key;
+	uint32_t remote_qpn;
 	uint32_t length;
 	uint32_t imm;
 	uint32_t psn; /* this and end_psn are set when its first packet is due */
@@ -34,7 +38,7 @@ struct send_wqe {
 	uint8_t opcode; /* enum uroce_wr_opcode */
 	uint8_t flags;
 	uint8_t sge_count;
-	/* Inline bytes take their place, and an atomic's operands follow them. */
+	/* Inline bytes or a binding take their place, and an atomic's operands follow them. */
 	struct uroce_sge sges[];
 };
 
@@ -55,6 +59,33 @@ static inline uint32_t work_queue_count(const struct work_queue *queue)
 	return queue->head - queue->tail;
 }
 
+static inline struct work_queue work_queue_for(uint32_t depth, uint32_t max_sge, size_t entry_size)
+{
+	return (struct work_queue){
+		.stride = RTE_ALIGN_CEIL(entry_size, sizeof(uint64_t)),
+		.mask = rte_align32pow2(RTE_MAX(depth, 1U)) - 1,
+		.depth = depth,
+		.max_sge = max_sge,
+	};
+}
+
+static inline struct work_queue receive_queue_for(uint32_t depth, uint32_t max_sge)
+{
+	return work_queue_for(depth, max_sge,
+			      sizeof(struct recv_wqe) + max_sge * sizeof(struct uroce_sge));
+}
+
+static inline size_t work_queue_size(const struct work_queue *queue)
+{
+	return (size_t)(queue->mask + 1) * queue->stride;
+}
+
+/* The oldest entry, between queues of one stride. */
+static inline void work_queue_move(struct work_queue *to, struct work_queue *from)
+{
+	memcpy(work_queue_at(to, to->head++), work_queue_at(from, from->tail++), to->stride);
+}
+
 static inline struct atomic_operands *wqe_operands(struct send_wqe *wqe)
 {
 	return (struct atomic_operands *)&wqe->sges[wqe->sge_count];
@@ -67,17 +98,29 @@ static inline unsigned int packet_place(bool first, bool last)
 }
 
 struct wr_info {
-	uint8_t operation; /* one of OPF_OPERATION */
+	uint16_t operation; /* one of OPF_OPERATION; 0 if it sends nothing */
+	uint8_t qp_types;   /* a bit for each that has it */
 	uint8_t wc_opcode;
 	uint8_t opcodes[4]; /* by packet_place */
 };
 
-extern const struct wr_info wr_table[UROCE_WR_FETCH_ADD + 1];
+extern const struct wr_info wr_table[UROCE_WR_ATOMIC_WRITE + 1];
 
 /* Reads and atomics complete by their own response, never by an ACK. */
 static inline bool wqe_fetches(const struct send_wqe *wqe)
 {
-	return (wr_table[wqe->opcode].operation & (OPF_READ | OPF_ATOMIC)) != 0;
+	return (wr_table[wqe->opcode].operation & OPF_FETCH) != 0;
+}
+
+static inline bool wqe_is_local(const struct send_wqe *wqe)
+{
+	return wr_table[wqe->opcode].operation == 0;
+}
+
+static inline bool wqe_takes_receive(const struct send_wqe *wqe)
+{
+	return wr_table[wqe->opcode].operation == OPF_SEND ||
+	       wqe->opcode == UROCE_WR_WRITE_WITH_IMM;
 }
 
 /* Loads or stores `request->length` bytes at `offset` in a list that is long enough. `more`: the

@@ -1,24 +1,43 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "wire/icrc.h"
 
-#include <rte_ip.h>
 #include <rte_udp.h>
+
+#define UDP_CHECKSUM offsetof(struct rte_udp_hdr, dgram_cksum)
+
+static const uint8_t ipv4_variant[ICRC_PREFIX(IPV4_LENGTH)] = {
+	[offsetof(struct rte_ipv4_hdr, type_of_service)] = 0xff,
+	[offsetof(struct rte_ipv4_hdr, time_to_live)] = 0xff,
+	[offsetof(struct rte_ipv4_hdr, hdr_checksum)] = 0xff,
+	0xff,
+	[IPV4_LENGTH + UDP_CHECKSUM] = 0xff,
+	0xff,
+};
+
+/* The traffic class and the flow label follow the version. */
+static const uint8_t ipv6_variant[ICRC_PREFIX(IPV6_LENGTH)] = {
+	0x0f,
+	0xff,
+	0xff,
+	0xff,
+	[offsetof(struct ip6_hdr, ip6_hlim)] = 0xff,
+	[IPV6_LENGTH + UDP_CHECKSUM] = 0xff,
+	0xff,
+};
+
+static inline uint32_t masked_crc(const uint8_t *ip, const uint8_t *variant, size_t length)
+{
+	/* The CRC of the eight leading bytes of ones. */
+	const uint32_t ones = 0x2144df1c;
+	uint8_t masked[sizeof(ipv6_variant)];
+
+	for (size_t i = 0; i < length; i++)
+		masked[i] = ip[i] | variant[i];
+	return crc32_gzip_refl(ones, masked, length);
+}
 
 uint32_t icrc_seed(const uint8_t *ip)
 {
-	static const uint8_t variant[ICRC_PREFIX] = {
-		[offsetof(struct rte_ipv4_hdr, type_of_service)] = 0xff,
-		[offsetof(struct rte_ipv4_hdr, time_to_live)] = 0xff,
-		[offsetof(struct rte_ipv4_hdr, hdr_checksum)] = 0xff,
-		[offsetof(struct rte_ipv4_hdr, hdr_checksum) + 1] = 0xff,
-		[IPV4_LENGTH + offsetof(struct rte_udp_hdr, dgram_cksum)] = 0xff,
-		[IPV4_LENGTH + offsetof(struct rte_udp_hdr, dgram_cksum) + 1] = 0xff,
-	};
-	/* The CRC of the eight leading bytes of ones. */
-	const uint32_t ones = 0x2144df1c;
-	uint8_t masked[ICRC_PREFIX];
-
-	for (unsigned int i = 0; i < ICRC_PREFIX; i++)
-		masked[i] = ip[i] | variant[i];
-	return crc32_gzip_refl(ones, masked, sizeof(masked));
+	return ip_is_v6(ip) ? masked_crc(ip, ipv6_variant, sizeof(ipv6_variant))
+			    : masked_crc(ip, ipv4_variant, sizeof(ipv4_variant));
 }

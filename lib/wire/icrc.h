@@ -17,18 +17,19 @@
 #include "wire/roce.h"
 
 /* IP, UDP, and the BTH up to its masked byte. */
-#define ICRC_PREFIX (IPV4_LENGTH + UDP_LENGTH + offsetof(struct bth, dest_qp))
+#define ICRC_PREFIX(ip_length) ((ip_length) + UDP_LENGTH + offsetof(struct bth, dest_qp))
 
 uint32_t icrc_seed(const uint8_t *ip);
 
 /* `length` runs from the IP header through the ICRC, here and below. */
 static inline uint32_t icrc_compute(uint32_t seed, const uint8_t *ip, uint32_t length)
 {
-	const uint8_t *rest = ip + ICRC_PREFIX;
+	uint32_t prefix = ICRC_PREFIX(ip_header_length(ip));
+	const uint8_t *rest = ip + prefix;
 
 	/* A CRC's state is XORed into the next bytes, so this turns the first into ones. */
 	seed ^= rest[0] ^ 0xff;
-	return rte_cpu_to_le_32(crc32_gzip_refl(seed, rest, length - ICRC_PREFIX - ICRC_LENGTH));
+	return rte_cpu_to_le_32(crc32_gzip_refl(seed, rest, length - prefix - ICRC_LENGTH));
 }
 
 static inline void icrc_append(uint32_t seed, uint8_t *ip, uint32_t length)
@@ -41,19 +42,21 @@ static inline void icrc_append(uint32_t seed, uint8_t *ip, uint32_t length)
 /* The last seed for each of a few opcodes. Starts as zeros, which no IP header matches. */
 struct icrc_cache {
 	struct icrc_cache_entry {
-		uint8_t prefix[ICRC_PREFIX];
+		uint8_t prefix[ICRC_PREFIX(IPV6_LENGTH)];
 		uint32_t seed;
 	} entries[16];
 };
 
 static inline bool icrc_is_valid(struct icrc_cache *cache, const uint8_t *ip, uint32_t length)
 {
-	const struct bth *bth = (const struct bth *)(ip + IPV4_LENGTH + UDP_LENGTH);
+	const struct bth *bth = (const struct bth *)(ip + ip_header_length(ip) + UDP_LENGTH);
 	struct icrc_cache_entry *entry = &cache->entries[bth->opcode % RTE_DIM(cache->entries)];
 	uint32_t icrc;
 
-	if (memcmp(entry->prefix, ip, ICRC_PREFIX) != 0) {
-		memcpy(entry->prefix, ip, ICRC_PREFIX);
+	/* Two calls, so that each has a constant length and is inlined. */
+	if ((ip_is_v6(ip) ? memcmp(entry->prefix, ip, ICRC_PREFIX(IPV6_LENGTH)) != 0
+			  : memcmp(entry->prefix, ip, ICRC_PREFIX(IPV4_LENGTH)) != 0)) {
+		memcpy(entry->prefix, ip, ICRC_PREFIX(ip_header_length(ip)));
 		entry->seed = icrc_seed(ip);
 	}
 	icrc = icrc_compute(entry->seed, ip, length);

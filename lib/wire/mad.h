@@ -11,8 +11,9 @@
 #define MAD_CLASS_CM 7
 #define MAD_CM_VERSION 2
 #define MAD_METHOD_SEND 3
-/* Linux's rdma_cm adds a TCP-space port to this. */
+/* Linux's rdma_cm adds a port to one of these. */
 #define CM_SERVICE_TCP UINT64_C(0x01060000)
+#define CM_SERVICE_UDP UINT64_C(0x01110000)
 
 enum cm_message {
 	CM_REQ = 0x10,
@@ -22,6 +23,8 @@ enum cm_message {
 	CM_RTU,
 	CM_DREQ,
 	CM_DREP,
+	CM_SIDR_REQ,
+	CM_SIDR_REP,
 };
 
 /* Which message an MRA or a REJ answers, in its top two bits. */
@@ -98,6 +101,21 @@ struct __attribute__((packed)) cm_mra {
 
 struct __attribute__((packed)) cm_dreq {
 	rte_be32_t remote_qpn; /* the top 24 bits */
+	uint8_t data[220];
+};
+
+struct __attribute__((packed)) cm_sidr_req {
+	rte_be64_t service_id;
+	struct cm_ip_header ip;
+	uint8_t data[180];
+};
+
+struct __attribute__((packed)) cm_sidr_rep {
+	rte_be32_t qpn; /* the top 24 bits */
+	rte_be64_t service_id;
+	rte_be32_t qkey;
+	uint8_t info[72];
+	uint8_t data[136];
 };
 
 struct __attribute__((packed)) mad {
@@ -111,14 +129,21 @@ struct __attribute__((packed)) mad {
 	rte_be16_t attribute;
 	rte_be16_t reserved;
 	rte_be32_t modifier;
-	rte_be32_t local_id; /* the sender's */
-	rte_be32_t remote_id;
+	rte_be32_t local_id; /* the sender's; in both SIDR messages, the request's */
+	union {
+		rte_be32_t remote_id;
+		rte_be16_t sidr_pkey;
+		uint8_t sidr_status;
+	};
 	union {
 		struct cm_req req;
 		struct cm_rep rep;
 		struct cm_rej rej;
 		struct cm_mra mra;
 		struct cm_dreq dreq;
+		struct cm_sidr_req sidr_req;
+		struct cm_sidr_rep sidr_rep;
+		uint8_t data[224]; /* of an RTU or a DREP */
 	};
 };
 

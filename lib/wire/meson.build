@@ -1,1 +1,1 @@
-sources += files('icrc.c', 'opcode.c', 'time_code.c')
+sources += files('icrc.c', 'ip.c', 'opcode.c', 'time_code.c')

@@ -28,6 +28,8 @@ enum opcode {
 	OP_FETCH_ADD,
 	OP_SEND_LAST_INVALIDATE = 0x16,
 	OP_SEND_ONLY_INVALIDATE,
+	OP_ATOMIC_WRITE = 0x1d,
+	OP_CNP = 0x81,
 
 	/* The top three bits name the transport. */
 	OP_TRANSPORT_MASK = 0xe0,
@@ -42,7 +44,9 @@ enum opcode_flags {
 	OPF_WRITE = 1 << 1,
 	OPF_READ = 1 << 2,
 	OPF_ATOMIC = 1 << 3,
-	OPF_OPERATION = OPF_SEND | OPF_WRITE | OPF_READ | OPF_ATOMIC,
+	OPF_ATOMIC_WRITE = 1 << 15,
+	OPF_FETCH = OPF_READ | OPF_ATOMIC | OPF_ATOMIC_WRITE, /* with a response of their own */
+	OPF_OPERATION = OPF_SEND | OPF_WRITE | OPF_FETCH,
 	OPF_RESPONSE = 1 << 4,
 	/* Its place in a message. */
 	OPF_FIRST = 1 << 5,

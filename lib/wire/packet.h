@@ -11,11 +11,11 @@
 #include "wire/psn.h"
 #include "wire/roce.h"
 
-#define PACKET_MIN_LENGTH (IPV4_LENGTH + UDP_LENGTH + sizeof(struct bth) + ICRC_LENGTH)
+#define PACKET_MIN_LENGTH(ip_length) ((ip_length) + UDP_LENGTH + sizeof(struct bth) + ICRC_LENGTH)
 
 struct packet {
 	const struct rte_ether_hdr *ether;
-	const struct rte_ipv4_hdr *ip;
+	const uint8_t *ip;
 	const struct bth *bth;
 	const uint8_t *payload;
 	uint32_t payload_length; /* without the padding */
@@ -26,20 +26,21 @@ struct packet {
 /* Whether the transport headers hold together. The IP and UDP headers were checked before. */
 static inline bool packet_parse(struct packet *packet, const uint8_t *ip, uint32_t length)
 {
-	const struct bth *bth = (const struct bth *)(ip + IPV4_LENGTH + UDP_LENGTH);
+	uint32_t ip_length = ip_header_length(ip);
+	const struct bth *bth = (const struct bth *)(ip + ip_length + UDP_LENGTH);
 	struct opcode_info info;
 	int32_t payload_length;
 
-	if (length < PACKET_MIN_LENGTH || length % 4 != 0)
+	if (length < PACKET_MIN_LENGTH(ip_length) || length % 4 != 0)
 		return false;
 	info = opcode_table[bth->opcode];
 	if (info.header_length == 0 || (bth->flags & BTH_VERSION_MASK) != 0)
 		return false;
-	payload_length = (int32_t)(length - IPV4_LENGTH - UDP_LENGTH - info.header_length -
+	payload_length = (int32_t)(length - ip_length - UDP_LENGTH - info.header_length -
 				   bth_pad(bth) - ICRC_LENGTH);
 	if (payload_length < 0 || (payload_length > 0 && !(info.flags & OPF_PAYLOAD)))
 		return false;
-	packet->ip = (const struct rte_ipv4_hdr *)ip;
+	packet->ip = ip;
 	packet->bth = bth;
 	packet->payload = (const uint8_t *)bth + info.header_length;
 	packet->payload_length = payload_length;
@@ -54,6 +55,7 @@ static inline const void *packet_extension(const struct packet *packet)
 	return packet->bth + 1;
 }
 
+/* Or the key to invalidate, which lies in the same place. */
 static inline uint32_t packet_imm(const struct packet *packet)
 {
 	return rte_be_to_cpu_32(((const struct immdt *)packet->payload - 1)->value);

@@ -7,12 +7,13 @@
 
 #include <rte_byteorder.h>
 
+#include "wire/ip.h"
+
 #define ROCE_UDP_PORT 4791
 #define ICRC_LENGTH 4
-#define IPV4_LENGTH 20
-#define UDP_LENGTH 8
 #define QPN_MASK 0xffffffU
 #define QPN_GSI 1
+#define QPN_MULTICAST 0xffffffU
 #define QKEY_GSI 0x80010000U
 #define PKEY_DEFAULT 0xffff
 #define PKEY_FULL_MEMBER 0x8000
@@ -92,15 +93,21 @@ static inline uint8_t aeth_syndrome(const struct aeth *aeth)
 	return rte_be_to_cpu_32(aeth->syndrome_msn) >> 24;
 }
 
+/* The receives that an ACK's credit code stands for. */
+static inline uint32_t aeth_credits(uint8_t code)
+{
+	return code < 2 ? code : (2U + code % 2) << (code / 2 - 1);
+}
+
 static inline struct aeth aeth_make(uint8_t syndrome, uint32_t msn)
 {
 	return (struct aeth){rte_cpu_to_be_32((uint32_t)syndrome << 24 | (msn & 0xffffff))};
 }
 
-/* The largest RoCE MTU whose longest packet fits a link's MTU, or 0. */
+/* The largest RoCE MTU whose longest packet fits a link's MTU, over either IP version; or 0. */
 static inline uint32_t roce_mtu_for_link(uint32_t link_mtu)
 {
-	const uint32_t headers = IPV4_LENGTH + UDP_LENGTH + sizeof(struct bth) +
+	const uint32_t headers = IPV6_LENGTH + UDP_LENGTH + sizeof(struct bth) +
 				 sizeof(struct reth) + sizeof(struct immdt) + ICRC_LENGTH;
 
 	for (uint32_t mtu = ROCE_MAX_MTU; mtu >= ROCE_MIN_MTU; mtu /= 2)

@@ -109,14 +109,14 @@ static void notification_comes_once_for_the_next_completion(void **state)
 	unsigned int calls = 0, other_calls = 0;
 
 	post_writes(end, 1);
-	uroce_cq_notify(end->send_cq, count_call, &calls);
-	uroce_cq_notify(end->recv_cq, count_call, &other_calls);
+	uroce_cq_notify(end->send_cq, false, count_call, &calls);
+	uroce_cq_notify(end->recv_cq, false, count_call, &other_calls);
 	sim_settle(sim);
 	assert_int_equal(calls, 0);
 	post_writes(end, 3);
 	post_writes(end, 1);
 	assert_int_equal(calls, 1);
-	uroce_cq_notify(end->send_cq, count_call, &calls);
+	uroce_cq_notify(end->send_cq, false, count_call, &calls);
 	post_writes(end, 1);
 	assert_int_equal(calls, 2);
 	assert_int_equal(other_calls, 0);
@@ -131,8 +131,8 @@ static void notification_is_for_receives_and_errors_but_not_unsignalled_requests
 	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_SEND, &sge, 0);
 	unsigned int sends = 0, receives = 0;
 
-	uroce_cq_notify(sim->a->end->send_cq, count_call, &sends);
-	uroce_cq_notify(sim->b->end->recv_cq, count_call, &receives);
+	uroce_cq_notify(sim->a->end->send_cq, false, count_call, &sends);
+	uroce_cq_notify(sim->b->end->recv_cq, false, count_call, &receives);
 	sim_post_recv(sim->b->end, 0, 8);
 	wr.flags = 0;
 	assert_ok(uroce_post_send(sim->a->end->qp, &wr));

@@ -29,7 +29,8 @@ static void place(void *bytes, uint64_t length, struct uroce_device *device, boo
 int buffer_create(struct buffer *buffer, struct uroce_device *device, const struct plan *plan,
 		  unsigned int access)
 {
-	uint64_t length = plan->buffer;
+	/* Datagrams come with a header, which lands behind the slots. */
+	uint64_t length = plan->buffer + (plan->type == UROCE_QP_UD ? UROCE_GRH_LENGTH : 0);
 	/* What is verified must outlive an eviction, and shared pages do. */
 	int kind = !plan->odp ? MAP_PRIVATE
 			      : MAP_NORESERVE | (plan->verify ? MAP_SHARED : MAP_PRIVATE);

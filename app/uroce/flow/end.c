@@ -112,6 +112,8 @@ void connection_take_attr(struct connection *connection)
 	/* The connection manager's own fields end at 255. */
 	connection->attr.max_rd_atomic = plan_fetches(plan) ? plan->depth : 0;
 	connection->attr.max_dest_rd_atomic = connection->attr.max_rd_atomic;
+	connection->attr.qkey = FLOW_QKEY;
+	connection->attr.rate_limit_kbps = plan->pace_kbps;
 }
 
 unsigned int ends_unsettled(const struct host *hosts, unsigned int count)

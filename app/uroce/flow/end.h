@@ -35,6 +35,8 @@ struct connection {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct uroce_qp *qp;
 	struct share *share;
 	uint32_t index;
+	uint32_t peer_qpn; /* these two for UD */
+	struct uroce_ah *ah;
 	uint32_t sending;  /* requests that have not completed */
 	uint32_t awaiting; /* messages that the peer owes us */
 	uint32_t verify_errors;
@@ -109,6 +111,20 @@ struct end {
 	for (uint32_t i_ = (share)->first;                                                         \
 	     i_ < (share)->plan.qps && ((connection) = &(share)->end->connections[i_]);            \
 	     i_ += (share)->end->share_count)
+
+#define FLOW_QKEY 0x75726f63
+
+static inline int connection_post_receive(struct connection *connection, uint64_t wr_id,
+					  uint64_t offset)
+{
+	const struct share *share = connection->share;
+	struct uroce_sge sges[] = {{share->plan.buffer, UROCE_GRH_LENGTH, share->key},
+				   {offset, share->plan.size, share->key}};
+	bool has_grh = share->plan.type == UROCE_QP_UD;
+
+	return uroce_post_recv(connection->qp,
+			       &(struct uroce_recv_wr){wr_id, sges + !has_grh, 1 + has_grh});
+}
 
 static inline struct uroce_engine *main_engine(const struct host *host)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Flows: generated traffic over RC QPs. These functions are for control threads, any number at
+ * Flows: generated traffic over QPs. These functions are for control threads, any number at
  * once, while the lcores run; only flows_init and flows_fini are not.
  */
 #pragma once
@@ -38,13 +38,15 @@ enum flow_state {
 #define FLOW_MAX_DEPTH 16384
 #define FLOW_ANY_LCORE (-1)
 #define FLOW_ALL 0 /* ids start at 1 */
-#define FLOW_ERROR_LENGTH 128
+#define FLOW_ERROR_LENGTH UROCE_DETAIL_LENGTH
 
 /* The caller checks each value's own range; flow_add checks them against each other. */
 struct flow_params {
 	struct uroce_device *device;
 	struct uroce_addr to;
 	enum flow_op op;
+	enum uroce_qp_type type;
+	uint32_t pace_kbps; /* of each QP that sends the data; 0: none */
 	uint32_t size;
 	uint64_t count;	      /* 0: no limit */
 	uint64_t duration_ns; /* 0: no limit */
@@ -84,7 +86,7 @@ struct flow_report {
 /* Who may send flows to a device. */
 struct flow_listen {
 	bool enabled;
-	struct uroce_prefix from; /* length 0: anyone */
+	struct uroce_prefix from; /* no address: anyone */
 };
 
 /* What all peers together may ask for. */

@@ -200,6 +200,8 @@ static void request(struct connection *connection)
 		.traffic_class = params->dscp << 2,
 		.timeout = params->timeout,
 		.retry = params->retry,
+		/* Datagrams need no connection, but it tells each end when the other goes. */
+		.type = params->type == UROCE_QP_RC ? UROCE_QP_RC : UROCE_QP_UC,
 	};
 	struct uroce_cm_params terms = {
 		.qpn = connection->qpn,

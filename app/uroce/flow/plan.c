@@ -68,6 +68,21 @@ static int check_fault(const struct plan *plan, char *error)
 	return 0;
 }
 
+static int check_type(const struct plan *plan, uint32_t mtu, char *error)
+{
+	if (plan->type == UROCE_QP_RC)
+		return 0;
+	if (plan_fetches(plan) || (plan->type == UROCE_QP_UD && plan->op == FLOW_WRITE))
+		return REFUSE(error, "op: %s has no such operation",
+			      uroce_qp_type_name(plan->type));
+	if (plan->verify || plan->fault != FLOW_FAULT_NONE)
+		return REFUSE(error,
+			      "verify and fault need type rc, whose sender learns what arrived");
+	if (plan->type == UROCE_QP_UD && plan->size > mtu)
+		return REFUSE(error, "size: a datagram holds one MTU, %u bytes", mtu);
+	return 0;
+}
+
 /* Slots that a run never reaches are left out, so that the next run uses the same memory. */
 static void lay_out(struct plan *plan, uint64_t count)
 {
@@ -105,6 +120,8 @@ int plan_make(struct flow_params *params, struct plan *plan, char error[FLOW_ERR
 {
 	*plan = (struct plan){
 		.op = params->op,
+		.type = params->type,
+		.pace_kbps = params->pace_kbps,
 		.fault = params->fault,
 		.verify = params->verify,
 		.odp = params->odp || params->prefetch,
@@ -122,13 +139,14 @@ int plan_make(struct flow_params *params, struct plan *plan, char error[FLOW_ERR
 	lay_out(plan, params->count);
 	params->depth = plan->depth;
 	params->buffer = plan->buffer;
-	return check_path(params, error) ?: check_fault(plan, error) ?: check_memory(plan, error);
+	return check_path(params, error) ?: check_type(plan, params->mtu, error) ?: check_fault(plan, error) ?: check_memory(plan, error);
 }
 
 bool plan_is_valid(const struct plan *plan)
 {
-	if (plan->op >= FLOW_OP_COUNT || plan->fault >= FLOW_FAULT_COUNT ||
-	    plan->size > FLOW_MAX_SIZE || plan->qps == 0 || plan->depth == 0 ||
+	if (plan->type < UROCE_QP_RC || plan->type > UROCE_QP_UD || plan->op >= FLOW_OP_COUNT ||
+	    plan->fault >= FLOW_FAULT_COUNT || plan->size > FLOW_MAX_SIZE || plan->qps == 0 ||
+	    plan->depth == 0 ||
 	    plan->depth > (plan_fetches(plan) ? MAX_RD_ATOMIC : FLOW_MAX_DEPTH) ||
 	    plan->buffer == 0 || plan->buffer > FLOW_MAX_BUFFER || plan->slots == 0)
 		return false;

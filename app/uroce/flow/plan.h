@@ -6,6 +6,8 @@
 
 struct plan {
 	enum flow_op op;
+	enum uroce_qp_type type;
+	uint32_t pace_kbps;
 	enum flow_fault fault;
 	bool verify;
 	bool odp;

@@ -8,20 +8,26 @@
 #include "pattern.h"
 #include "traffic.h"
 
+/* Nothing holds an unreliable sender back, so there must be enough for all that one step takes. */
+static uint32_t receives_for(const struct plan *plan)
+{
+	return plan->type == UROCE_QP_RC || plan->op == FLOW_PINGPONG ? plan->depth
+								      : 2 * UROCE_MAX_BURST;
+}
+
 void receiver_size_queues(const struct plan *plan, struct uroce_qp_init *init)
 {
 	init->max_send_wr = plan->op == FLOW_PINGPONG ? echo_queue_depth(plan) : 4;
-	init->max_recv_wr = plan_uses_receives(plan) ? plan->depth : 0;
+	init->max_recv_wr = plan_uses_receives(plan) ? receives_for(plan) : 0;
 }
 
 /* A receive's wr_id is its place in the buffer. */
 static inline int post_receive(struct connection *connection)
 {
-	const struct share *share = connection->share;
-	struct uroce_sge sge = {connection->posted.offset, share->plan.size, share->key};
+	uint64_t offset = connection->posted.offset;
 
-	cursor_advance(&connection->posted, share->stride);
-	return uroce_post_recv(connection->qp, &(struct uroce_recv_wr){sge.addr, &sge, 1});
+	cursor_advance(&connection->posted, connection->share->stride);
+	return connection_post_receive(connection, offset, offset);
 }
 
 /* An idle share costs its engine nothing. */
@@ -37,8 +43,8 @@ int receiver_connected(struct connection *connection)
 
 	if (!plan_uses_receives(plan) || plan->fault == FLOW_FAULT_NO_RECEIVE)
 		return 0;
-	uroce_cq_notify(connection->share->cq, wake, connection->share);
-	for (uint32_t i = 0; i < plan->depth && error == 0; i++)
+	uroce_cq_notify(connection->share->cq, false, wake, connection->share);
+	for (uint32_t i = 0; i < receives_for(plan) && error == 0; i++)
 		error = post_receive(connection);
 	return error;
 }
@@ -76,9 +82,13 @@ static inline void take_message(struct connection *connection, const struct uroc
 	if (share->plan.verify)
 		verify(connection, wc);
 	if (share->plan.op == FLOW_PINGPONG)
-		uroce_post_send(connection->qp, &(struct uroce_send_wr){.opcode = UROCE_WR_SEND,
-									.sges = &sge,
-									.sge_count = 1});
+		uroce_post_send(connection->qp,
+				&(struct uroce_send_wr){.opcode = UROCE_WR_SEND,
+							.sges = &sge,
+							.sge_count = 1,
+							.remote_key = FLOW_QKEY,
+							.remote_qpn = connection->peer_qpn,
+							.ah = connection->ah});
 }
 
 bool receiver_poll(struct share *share)
@@ -97,6 +107,6 @@ bool receiver_poll(struct share *share)
 		}
 	}
 	share_set_polled(share, false);
-	uroce_cq_notify(share->cq, wake, share);
+	uroce_cq_notify(share->cq, false, wake, share);
 	return worked;
 }

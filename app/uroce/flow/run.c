@@ -144,7 +144,9 @@ static void begin(struct sender *sender)
 		.sge_count = 1,
 		.opcode = plan->op == FLOW_WRITE && plan->verify ? UROCE_WR_WRITE_WITH_IMM
 								 : opcodes[plan->op],
-		.remote_key = schedule->remote_key ^ (plan->fault == FLOW_FAULT_BAD_KEY),
+		.remote_key = plan->type == UROCE_QP_UD
+				      ? FLOW_QKEY
+				      : schedule->remote_key ^ (plan->fault == FLOW_FAULT_BAD_KEY),
 		.compare_add = plan->op == FLOW_FETCH_ADD,
 	};
 	sender->messages_per_ns = (double)schedule->rate * sender->share.qp_count / plan->qps / 1e9;

@@ -106,12 +106,14 @@ static inline void post_messages(struct sender *sender, struct connection *conne
 
 	request.wr_id = now;
 	request.sges = &sge;
+	request.remote_qpn = connection->peer_qpn;
+	request.ah = connection->ah;
 	for (uint32_t i = 0; i < count; i++) {
 		sge.addr = request.remote_addr = connection->posted.offset;
 		if (share->plan.verify)
 			message_prepare(connection, &request);
 		if (share->plan.op == FLOW_PINGPONG)
-			uroce_post_recv(connection->qp, &(struct uroce_recv_wr){now, &sge, 1});
+			connection_post_receive(connection, now, sge.addr);
 		uroce_post_send(connection->qp, &request);
 		cursor_advance(&connection->posted, share->stride);
 	}

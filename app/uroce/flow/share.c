@@ -8,7 +8,12 @@
 static int create_qp(struct connection *connection)
 {
 	struct share *share = connection->share;
-	struct uroce_qp_init init = {.max_send_sge = 1, .max_recv_sge = 1, .context = connection};
+	struct uroce_qp_init init = {
+		.type = share->plan.type,
+		.max_send_sge = 1,
+		.max_recv_sge = share->plan.type == UROCE_QP_UD ? 2 : 1,
+		.context = connection,
+	};
 	int error = 0;
 
 	share->end->role->size_queues(&share->plan, &init);
@@ -27,6 +32,20 @@ static int create_qp(struct connection *connection)
 	return error;
 }
 
+static int connect_qp(struct connection *connection)
+{
+	const struct end *end = connection->share->end;
+	const struct uroce_qp_attr *attr = &connection->attr;
+	struct uroce_ah_attr path = {attr->peer, attr->source, attr->flow_label,
+				     attr->traffic_class, attr->hop_limit};
+	int error = uroce_qp_connect(connection->qp, attr);
+
+	connection->peer_qpn = attr->peer_qpn;
+	if (error != 0 || end->plan.type != UROCE_QP_UD)
+		return error;
+	return uroce_ah_create(end->host->device, end->buffer.pd, &path, &connection->ah);
+}
+
 static void set_up(struct uroce_work *work)
 {
 	struct connection *connection = container_of(work, struct connection, work);
@@ -34,7 +53,7 @@ static void set_up(struct uroce_work *work)
 	int error = connection->qp == NULL ? create_qp(connection) : 0;
 
 	if (error == 0 && connection->connect)
-		error = uroce_qp_connect(connection->qp, &connection->attr);
+		error = connect_qp(connection);
 	if (error == 0 && connection->connect && end->role->connected != NULL)
 		error = end->role->connected(connection);
 	connection->error = error;
@@ -62,9 +81,12 @@ static void destroy(struct uroce_work *work)
 	struct share *share = container_of(work, struct share, destroy);
 	struct connection *connection;
 
-	SHARE_FOREACH_CONNECTION (connection, share)
+	SHARE_FOREACH_CONNECTION (connection, share) {
 		if (connection->qp != NULL)
 			uroce_qp_destroy(connection->qp);
+		if (connection->ah != NULL)
+			uroce_ah_destroy(connection->ah);
+	}
 	share_set_polled(share, false);
 	if (share->cq != NULL)
 		uroce_cq_destroy(share->cq);

@@ -45,7 +45,9 @@ void targets_set_limits(const struct flow_limits *new_limits)
 static uint64_t memory_for(const struct plan *plan)
 {
 	return plan_resident(plan) +
-	       plan->qps * (BYTES_PER_QP + (uint64_t)plan->depth * BYTES_PER_MESSAGE);
+	       plan->qps * (BYTES_PER_QP +
+			    (uint64_t)RTE_MAX(plan->depth, plan->type != UROCE_QP_RC ? 64U : 0) *
+				    BYTES_PER_MESSAGE);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -121,7 +123,7 @@ static void drop_connection(struct connection *connection)
 
 static void reject(struct uroce_cm_id *id, const char *words)
 {
-	uroce_cm_reject(id, words, strlen(words));
+	uroce_cm_reject(id, words, strnlen(words, UROCE_CM_REJECT_DATA));
 }
 
 static void accept_connection(struct connection *connection)
@@ -248,7 +250,8 @@ static struct connection *admit(struct host *host, const struct uroce_cm_event *
 	struct peer *peer;
 
 	uroce_cm_qp_attr(event->id, &attr);
-	if (!uroce_prefix_contains(&host->listen.from, &attr.peer))
+	if (!uroce_addr_is_none(&host->listen.from.addr) &&
+	    !uroce_prefix_contains(&host->listen.from, &attr.peer))
 		return REFUSE(words, "its --listen prefix leaves out %s", ADDR_TEXT(&attr.peer));
 	if (!offer_read(&offer, event->data))
 		return REFUSE(words, "this is no flow that it knows. Run one version at both ends");

@@ -11,7 +11,10 @@ enum {
 	XMIT_DISCARDS,
 	XMIT_WAIT,
 	LINK_DOWNED,
-	MULTICAST_PACKETS,
+	UNICAST_XMIT,
+	UNICAST_RCV,
+	MULTICAST_XMIT,
+	MULTICAST_RCV,
 };
 
 static const struct uroce_stat_desc descs[] = {
@@ -25,12 +28,10 @@ static const struct uroce_stat_desc descs[] = {
 	{"port_xmit_wait", 0, XMIT_WAIT, "polls",
 	 "Polls in which the link did not take all that was to be sent"},
 	EVENTS("link_downed", LINK_DOWNED, "Times that the link went down"),
-	PACKETS("unicast_xmit_packets", XMIT_PACKETS, "RoCE packets sent to one host"),
-	PACKETS("unicast_rcv_packets", RCV_PACKETS, "RoCE packets received for this host alone"),
-	PACKETS("multicast_xmit_packets", MULTICAST_PACKETS,
-		"RoCE packets sent to a group. RC sends none"),
-	PACKETS("multicast_rcv_packets", MULTICAST_PACKETS,
-		"RoCE packets received for a group. RC takes none"),
+	PACKETS("unicast_xmit_packets", UNICAST_XMIT, "RoCE packets sent to one host"),
+	PACKETS("unicast_rcv_packets", UNICAST_RCV, "RoCE packets received for this host alone"),
+	PACKETS("multicast_xmit_packets", MULTICAST_XMIT, "RoCE packets sent to a group"),
+	PACKETS("multicast_rcv_packets", MULTICAST_RCV, "RoCE packets received for a group"),
 };
 
 static void derive(const uint64_t *slots, uint64_t *quantities)
@@ -43,6 +44,10 @@ static void derive(const uint64_t *slots, uint64_t *quantities)
 		slots[DROP_MALFORMED] + slots[DROP_BAD_ICRC] + slots[DROP_BAD_UDP_CHECKSUM];
 	quantities[XMIT_DISCARDS] = slots[CNT_SEND_ERR];
 	quantities[XMIT_WAIT] = slots[CNT_XMIT_WAIT];
+	quantities[UNICAST_XMIT] = slots[CNT_UNICAST_SENT];
+	quantities[UNICAST_RCV] = slots[CNT_UNICAST_RCVD];
+	quantities[MULTICAST_XMIT] = slots[CNT_MULTICAST_SENT];
+	quantities[MULTICAST_RCV] = slots[CNT_MULTICAST_RCVD];
 	quantities[LINK_DOWNED] = slots[CNT_LINK_DOWNED];
 }
 

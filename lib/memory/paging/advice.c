@@ -8,7 +8,7 @@
 static int find_pages(const struct uroce_pd *pd, const struct uroce_advised *range,
 		      enum uroce_advice advice, struct pages *pages)
 {
-	const struct uroce_mr *mr = pd->memory->regions[range->key % KEY_SLOTS];
+	const struct uroce_mr *mr = memory_slot(pd->memory, range->key);
 
 	if (mr == NULL || mr->key != range->key)
 		return -ENOENT;

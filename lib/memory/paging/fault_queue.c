@@ -61,7 +61,7 @@ enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request
 	if (!watcher_is_pending() &&
 	    page_map_first_missing(&mr->paging->map, needed, write) == needed.end)
 		return MEMORY_DONE;
-	if (waiter->failure != NULL && waiter->failed_key == request->key &&
+	if (waiter->failure != NULL && waiter->failed_key == mr->key &&
 	    waiter->failed_page - needed.first < needed.end - needed.first) {
 		request->fault = waiter->failure;
 		return MEMORY_FAULT;
@@ -69,7 +69,7 @@ enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request
 	submit(waiter, &(struct fault){
 			       .pages = pages_of(place, ahead),
 			       .needed_end = needed.end,
-			       .key = request->key,
+			       .key = mr->key,
 			       .owner = waiter->owner,
 			       .waits = waits,
 			       .user = request->user,

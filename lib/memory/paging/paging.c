@@ -92,7 +92,7 @@ struct paging *paging_get(struct memory *memory, uint32_t key)
 	struct uroce_mr *mr;
 
 	pthread_mutex_lock(&memory->lock);
-	mr = memory->regions[key % KEY_SLOTS];
+	mr = memory_slot(memory, key);
 	if (mr != NULL && mr->key == key && mr->paging != NULL) {
 		paging = mr->paging;
 		atomic_fetch_add(&paging->users, 1);

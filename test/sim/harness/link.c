@@ -134,7 +134,8 @@ static void queue_release(struct uroce_link_queue *base, const struct uroce_fram
 	}
 }
 
-static uint8_t *queue_reserve(struct uroce_link_queue *base, uint32_t dest_qpn, uint32_t length)
+static uint8_t *queue_reserve(struct uroce_link_queue *base, struct uroce_ends ends,
+			      uint32_t length)
 {
 	struct sim_queue *queue = own_queue(base);
 	uint32_t room = length < UROCE_MIN_FRAME_ROOM ? UROCE_MIN_FRAME_ROOM : length;

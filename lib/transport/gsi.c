@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "transport/datagram.h"
+#include "transport/gsi.h"
 
 /* The one that Linux derives for QP1. */
 #define GSI_SOURCE_PORT 55410
 
-bool datagram_send(struct transport *transport, const struct datagram_route *route,
-		   const struct mad *mad)
+bool gsi_send(struct transport *transport, const struct gsi_route *route, const struct mad *mad)
 {
 	struct port *port = &transport->port;
 	struct header header;
@@ -13,26 +12,27 @@ bool datagram_send(struct transport *transport, const struct datagram_route *rou
 
 	header_init(&header, transport->net,
 		    &(struct header_path){
-			    .source = route->source,
-			    .destination = route->peer,
+			    .ip = {.source = route->source, .destination = route->peer},
 			    .dest_qpn = QPN_GSI,
+			    .source_qpn = QPN_GSI,
 			    .source_port = GSI_SOURCE_PORT,
 		    });
 	header_set_mac(&header, route->mac);
-	if (!header_open(&header, port, OP_UD | OP_SEND_ONLY, 0, transport->datagram_psn & PSN_MASK,
+	if (!header_open(&header, port, OP_UD | OP_SEND_ONLY, 0, transport->gsi_psn & PSN_MASK,
 			 sizeof(*mad), &out))
 		return false;
 	*(struct deth *)out.extension = (struct deth){RTE_BE32(QKEY_GSI), RTE_BE32(QPN_GSI)};
 	memcpy(out.payload, mad, sizeof(*mad));
 	header_seal(&header, &out);
-	transport->datagram_psn++;
+	transport->gsi_psn++;
 	port_count(port, CNT_SENT_PKTS, 1);
+	port_count(port, CNT_UNICAST_SENT, 1);
 	port_count(port, CNT_SENT_BYTES, out.length);
 	port_count(port, CNT_RDMA_SENDS, 1);
 	return true;
 }
 
-enum counter datagram_receive(struct transport *transport, const struct packet *packet)
+enum counter gsi_receive(struct transport *transport, const struct packet *packet)
 {
 	const struct deth *deth = packet_extension(packet);
 	struct port *port = &transport->port;
@@ -44,16 +44,17 @@ enum counter datagram_receive(struct transport *transport, const struct packet *
 	if (packet->payload_length != sizeof(struct mad))
 		return DROP_MALFORMED;
 	port_count(port, CNT_RCVD_PKTS, 1);
+	port_count(port, CNT_UNICAST_RCVD, 1);
 	port_count(port, CNT_RCVD_BYTES, packet->length);
 	port_count(port, CNT_RDMA_RECVS, 1);
 	return CNT_NONE;
 }
 
-struct datagram_route datagram_return_route(const struct packet *packet)
+struct gsi_route gsi_return_route(const struct packet *packet)
 {
-	return (struct datagram_route){
-		.source = addr_from_ipv4(packet->ip->dst_addr),
-		.peer = addr_from_ipv4(packet->ip->src_addr),
+	return (struct gsi_route){
+		.source = ip_destination(packet->ip),
+		.peer = ip_source(packet->ip),
 		.mac = mac_load(&packet->ether->src_addr),
 	};
 }

@@ -5,16 +5,15 @@
 #include "transport/transport.h"
 #include "wire/mad.h"
 
-struct datagram_route {
+struct gsi_route {
 	struct uroce_addr source;
 	struct uroce_addr peer;
 	uint64_t mac;
 };
 
 /* False on back-pressure. */
-bool datagram_send(struct transport *transport, const struct datagram_route *route,
-		   const struct mad *mad);
+bool gsi_send(struct transport *transport, const struct gsi_route *route, const struct mad *mad);
 /* Checks and counts a packet for QP1. Returns the name of its drop, or CNT_NONE. */
-enum counter datagram_receive(struct transport *transport, const struct packet *packet);
+enum counter gsi_receive(struct transport *transport, const struct packet *packet);
 /* The way back to a packet's sender. */
-struct datagram_route datagram_return_route(const struct packet *packet);
+struct gsi_route gsi_return_route(const struct packet *packet);

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "memory/window.h"
+
+#include <errno.h>
+
+#include "base/host.h"
+#include "memory/access.h"
+
+#define REMOTE_CHANGES (UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_ATOMIC)
+
+int uroce_mw_create(struct uroce_pd *pd, enum uroce_mw_type type, struct uroce_mw **result)
+{
+	struct uroce_mw *window;
+	int error;
+
+	if (type != UROCE_MW_TYPE_1 && type != UROCE_MW_TYPE_2)
+		return -EINVAL;
+	window = host_alloc(pd->memory->allocator, sizeof(*window));
+	if (window == NULL)
+		return -ENOMEM;
+	window->entry = (struct uroce_mr){.pd = pd, .is_window = true};
+	window->type = type;
+	error = memory_publish(&window->entry, &window->key);
+	if (error != 0) {
+		host_free(pd->memory->allocator, window);
+		return error;
+	}
+	*result = window;
+	return 0;
+}
+
+static void set_region(struct uroce_mw *window, struct uroce_mr *region)
+{
+	if (window->region != NULL)
+		atomic_fetch_sub(&window->region->windows, 1);
+	window->region = region;
+}
+
+void uroce_mw_destroy(struct uroce_mw *window)
+{
+	const struct uroce_allocator *allocator = window->entry.pd->memory->allocator;
+
+	memory_replace(&window->entry, uroce_mw_key(window), NULL);
+	set_region(window, NULL);
+	host_free(allocator, window);
+}
+
+uint32_t uroce_mw_key(struct uroce_mw *window)
+{
+	uint32_t key;
+
+	rte_spinlock_lock(&window->lock);
+	key = window->key;
+	rte_spinlock_unlock(&window->lock);
+	return key;
+}
+
+static const char *objection_to_access(const struct uroce_mw *window, const struct uroce_pd *pd,
+				       struct memory_request *request)
+{
+	const struct uroce_mw_binding *binding = &window->binding;
+	uint64_t offset =
+		request->addr - (binding->access & UROCE_ACCESS_ZERO_BASED ? 0 : binding->addr);
+
+	if (window->key != request->key || window->region == NULL ||
+	    request->user != MEMORY_FOR_PEER)
+		return "names no region, and no window that is bound";
+	if (window->entry.pd != pd)
+		return "belongs to another protection domain";
+	if (window->type == UROCE_MW_TYPE_2 && window->qpn != request->waiter->owner)
+		return "names a window that is bound to another QP";
+	if (!(binding->access & memory_rights(request)))
+		return "does not allow this access";
+	if (offset > binding->length || request->reach > binding->length - offset)
+		return "does not cover this range";
+	request->addr = binding->addr + offset;
+	return NULL;
+}
+
+struct uroce_mr *window_resolve(struct uroce_mr *entry, const struct uroce_pd *pd,
+				struct memory_request *request)
+{
+	struct uroce_mw *window = container_of(entry, struct uroce_mw, entry);
+	struct uroce_mr *region;
+
+	rte_spinlock_lock(&window->lock);
+	request->fault = objection_to_access(window, pd, request);
+	region = request->fault == NULL ? window->region : NULL;
+	rte_spinlock_unlock(&window->lock);
+	return region;
+}
+
+static struct uroce_mw *find(const struct uroce_pd *pd, uint32_t key)
+{
+	struct uroce_mr *entry = memory_slot(pd->memory, key);
+
+	return entry != NULL && entry->is_window && entry->pd == pd
+		       ? container_of(entry, struct uroce_mw, entry)
+		       : NULL;
+}
+
+static const char *objection_to_binding(const struct uroce_mw *window,
+					const struct uroce_mr *region,
+					const struct uroce_mw_binding *binding)
+{
+	bool is_type_2 = window->type == UROCE_MW_TYPE_2;
+
+	if (window->key >> KEY_TAG_BITS != binding->key >> KEY_TAG_BITS)
+		return "names no window of this domain";
+	if (is_type_2 && (window->region != NULL || binding->length == 0))
+		return "is of type 2, so it must be invalidated first, and can't be empty";
+	if (!is_type_2 && (binding->access & UROCE_ACCESS_ZERO_BASED))
+		return "is of type 1, which can't be zero-based";
+	if (binding->length == 0)
+		return NULL;
+	if (region == NULL || region->key != binding->region_key || region->pd != window->entry.pd)
+		return "can't be bound: its domain has no such region";
+	if (!(region->access & UROCE_ACCESS_MW_BIND) ||
+	    ((binding->access & REMOTE_CHANGES) && !(region->access & UROCE_ACCESS_LOCAL_WRITE)))
+		return "can't be bound: the region does not allow such a window";
+	if (!mr_covers(region, binding->addr, binding->length))
+		return "can't be bound: the region does not cover the range";
+	if ((binding->access & UROCE_ACCESS_REMOTE_ATOMIC) &&
+	    ((uintptr_t)region->start - region->iova +
+	     (binding->access & UROCE_ACCESS_ZERO_BASED ? binding->addr : 0)) %
+			    sizeof(uint64_t) !=
+		    0)
+		return "can't be bound: atomics through it would not be aligned";
+	return NULL;
+}
+
+const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
+			const struct uroce_mw_binding *binding)
+{
+	struct uroce_mw *window = find(pd, binding->key);
+	struct uroce_mr *region;
+	const char *fault;
+
+	if (window == NULL)
+		return "names no window of this domain";
+	/* So that the region is not deregistered between our look and our count. */
+	pthread_mutex_lock(&pd->memory->lock);
+	region = binding->length != 0 ? memory_slot(pd->memory, binding->region_key) : NULL;
+	rte_spinlock_lock(&window->lock);
+	fault = objection_to_binding(window, region, binding);
+	if (fault == NULL) {
+		if (region != NULL)
+			atomic_fetch_add(&region->windows, 1);
+		set_region(window, region);
+		window->key = binding->key;
+		window->qpn = qpn;
+		window->binding = *binding;
+	}
+	rte_spinlock_unlock(&window->lock);
+	pthread_mutex_unlock(&pd->memory->lock);
+	return fault;
+}
+
+const char *window_invalidate(const struct uroce_pd *pd, uint32_t qpn, uint32_t key, bool by_peer)
+{
+	struct uroce_mw *window = find(pd, key);
+	const char *fault = "names no window of type 2 that this QP may invalidate";
+
+	if (window == NULL || window->type != UROCE_MW_TYPE_2)
+		return fault;
+	rte_spinlock_lock(&window->lock);
+	if (window->key == key && (!by_peer || window->region == NULL || window->qpn == qpn)) {
+		set_region(window, NULL);
+		fault = NULL;
+	}
+	rte_spinlock_unlock(&window->lock);
+	return fault;
+}

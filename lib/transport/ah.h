@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An address handle. It never changes, so any engine's UD QPs may use it. */
+#pragma once
+
+#include "transport/transport.h"
+
+struct uroce_ah {
+	uint64_t serial; /* never reused, so that a QP can tell whose header it holds */
+	struct ip_path path;
+	struct neighbour *neighbour;
+	struct uroce_pd *pd;
+	struct net *net;
+};
+
+int ah_create(struct net *net, struct uroce_pd *pd, const struct uroce_ah_attr *attr,
+	      struct uroce_ah **ah);
+/* Picks the source if none is given, checks it, and marks the packets as ECN-capable. */
+int path_settle(const struct net *net, struct ip_path *path);

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The groups that an engine's UD QPs have joined. */
+#include <errno.h>
+
+#include "transport/qp.h"
+
+struct member {
+	struct uroce_addr group;
+	struct uroce_qp *qp;
+	LIST_ENTRY(member) link;
+};
+
+static struct member_list *bucket_of(struct transport *transport, const struct uroce_addr *group)
+{
+	return &transport->members[addr_hash(group) % RTE_DIM(transport->members)];
+}
+
+static struct member *find(struct uroce_qp *qp, const struct uroce_addr *group)
+{
+	struct member *member;
+
+	LIST_FOREACH (member, bucket_of(qp->transport, group), link)
+		if (member->qp == qp && uroce_addr_equal(&member->group, group))
+			break;
+	return member;
+}
+
+int uroce_qp_attach(struct uroce_qp *qp, const struct uroce_addr *group)
+{
+	struct transport *transport = qp->transport;
+	struct member *member;
+
+	if (qp->type != UROCE_QP_UD || !uroce_addr_is_multicast(group))
+		return -EINVAL;
+	if (find(qp, group) != NULL)
+		return 0;
+	if (transport->member_count == MAX_MULTICAST_MEMBERS)
+		return -ENOSPC;
+	member = host_alloc(transport->allocator, sizeof(*member));
+	if (member == NULL)
+		return -ENOMEM;
+	*member = (struct member){.group = *group, .qp = qp};
+	LIST_INSERT_HEAD(bucket_of(transport, group), member, link);
+	qp->groups++;
+	transport->member_count++;
+	transport->shared->members[addr_hash(group) % MEMBER_BUCKETS]++;
+	return 0;
+}
+
+static void leave(struct member *member)
+{
+	struct transport *transport = member->qp->transport;
+
+	LIST_REMOVE(member, link);
+	member->qp->groups--;
+	transport->member_count--;
+	transport->shared->members[addr_hash(&member->group) % MEMBER_BUCKETS]--;
+	host_free(transport->allocator, member);
+}
+
+int uroce_qp_detach(struct uroce_qp *qp, const struct uroce_addr *group)
+{
+	struct member *member = find(qp, group);
+
+	if (member == NULL)
+		return -EINVAL;
+	leave(member);
+	return 0;
+}
+
+void multicast_leave_all(struct uroce_qp *qp)
+{
+	for (size_t i = 0; i < RTE_DIM(qp->transport->members) && qp->groups != 0; i++)
+		for (struct member *member = LIST_FIRST(&qp->transport->members[i]), *next;
+		     member != NULL; member = next) {
+			next = LIST_NEXT(member, link);
+			if (member->qp == qp)
+				leave(member);
+		}
+}
+
+enum counter multicast_receive(struct transport *transport, const struct packet *packet,
+			       enum counter so_far)
+{
+	struct uroce_addr group = ip_destination(packet->ip);
+	struct member *member;
+
+	LIST_FOREACH (member, bucket_of(transport, &group), link) {
+		struct uroce_qp *qp = member->qp;
+		enum counter drop;
+
+		if (!uroce_addr_equal(&member->group, &group))
+			continue;
+		drop = qp_objection(qp, packet);
+		if (drop == CNT_NONE) {
+			/* The port counts the frame once; each QP and its set count their own copy.
+			 */
+			if (so_far == CNT_NONE) {
+				qp_count_own(qp, CNT_RCVD_PKTS, 1);
+				qp_count_own(qp, CNT_RCVD_BYTES, packet->length);
+			} else {
+				transport_count_multicast(transport, qp, packet);
+			}
+			responder_receive(qp, packet);
+		}
+		so_far = so_far == CNT_NONE ? so_far : drop;
+	}
+	return so_far;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A shared receive queue. Messages to its QPs interleave, so each QP moves a receive into a queue
+ * of its own, one deep, when a message begins. From there on nothing differs.
+ */
+#pragma once
+
+#include "transport/transport.h"
+#include "transport/wqe.h"
+
+struct uroce_srq {
+	struct transport *transport;
+	struct uroce_pd *pd;
+	struct work_queue queue;
+	uint32_t limit; /* 0: not armed */
+	uint32_t users;
+	void *context;
+};
+
+/* False if it has none to give. */
+bool srq_give(struct uroce_srq *srq, struct work_queue *to);

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What IPv4 and IPv6 headers have in common. */
+#pragma once
+
+#include <netinet/ip6.h>
+
+#include <rte_ip.h>
+
+#include "base/addr.h"
+
+#define IPV4_LENGTH 20
+#define IPV6_LENGTH 40
+#define UDP_LENGTH 8
+
+enum ecn {
+	ECN_MASK = 3,
+	ECN_CAPABLE = 2,
+	ECN_CONGESTED = 3,
+};
+
+static inline bool ip_is_v6(const uint8_t *ip)
+{
+	return ip[0] >> 4 == 6;
+}
+
+static inline uint32_t ip_header_length(const uint8_t *ip)
+{
+	return ip_is_v6(ip) ? IPV6_LENGTH : IPV4_LENGTH;
+}
+
+static inline uint8_t ip_protocol(const uint8_t *ip)
+{
+	return ip[ip_is_v6(ip) ? offsetof(struct ip6_hdr, ip6_nxt)
+			       : offsetof(struct rte_ipv4_hdr, next_proto_id)];
+}
+
+static inline uint8_t ip_traffic_class(const uint8_t *ip)
+{
+	return ip_is_v6(ip) ? ip[0] << 4 | ip[1] >> 4 : ip[1];
+}
+
+/* The destination follows the source, and ends the header. */
+static inline struct uroce_addr ip_addr(const uint8_t *ip, unsigned int which)
+{
+	struct uroce_addr addr;
+	uint32_t ipv4;
+
+	if (ip_is_v6(ip)) {
+		memcpy(&addr, ip + offsetof(struct ip6_hdr, ip6_src) + which * sizeof(addr),
+		       sizeof(addr));
+		return addr;
+	}
+	memcpy(&ipv4, ip + offsetof(struct rte_ipv4_hdr, src_addr) + which * sizeof(ipv4),
+	       sizeof(ipv4));
+	return addr_from_ipv4(ipv4);
+}
+
+static inline struct uroce_addr ip_source(const uint8_t *ip)
+{
+	return ip_addr(ip, 0);
+}
+
+static inline struct uroce_addr ip_destination(const uint8_t *ip)
+{
+	return ip_addr(ip, 1);
+}
+
+static inline bool ip_is_multicast(const uint8_t *ip)
+{
+	return ip_is_v6(ip) ? ip[offsetof(struct ip6_hdr, ip6_dst)] == 0xff
+			    : ip[offsetof(struct rte_ipv4_hdr, dst_addr)] >> 4 == 0xe;
+}
+
+static inline bool ip_is_between(const uint8_t *ip, const struct uroce_addr *source,
+				 const struct uroce_addr *destination)
+{
+	const struct rte_ipv4_hdr *ipv4 = (const struct rte_ipv4_hdr *)ip;
+
+	if (ip_is_v6(ip))
+		return memcmp(ip + offsetof(struct ip6_hdr, ip6_src), source, sizeof(*source)) ==
+			       0 &&
+		       memcmp(ip + offsetof(struct ip6_hdr, ip6_dst), destination,
+			      sizeof(*destination)) == 0;
+	return addr_is_ipv4(source) && ipv4->src_addr == addr_ipv4(source) &&
+	       ipv4->dst_addr == addr_ipv4(destination);
+}
+
+/* The sum of a packet's payload, as UDP and ICMP take it: 0xffff if its checksum is right. */
+uint16_t ip_payload_sum(const uint8_t *ip, uint32_t length);
+/* Sets the length of the whole packet, and for IPv4 the header's checksum. */
+void ip_finish(uint8_t *ip, uint32_t length);
