@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <rte_jhash.h>
-
 bool uroce_addr_is_ipv4(const struct uroce_addr *addr)
 {
 	return addr_is_ipv4(addr);
@@ -15,10 +13,11 @@ bool uroce_addr_is_ipv4(const struct uroce_addr *addr)
 
 uint32_t addr_hash(const struct uroce_addr *addr)
 {
-	uint32_t words[4];
+	const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t halves[2];
 
-	memcpy(words, addr, sizeof(words));
-	return rte_jhash_32b(words, 4, 0);
+	memcpy(halves, addr, sizeof(halves));
+	return (be64toh(halves[0]) * odd + be64toh(halves[1])) * odd >> 32;
 }
 
 int uroce_addr_parse(const char *text, struct uroce_addr *addr)

@@ -115,7 +115,7 @@ static unsigned int queue_receive(struct uroce_link_queue *base, struct uroce_fr
 
 	while (count < max && (buffer = STAILQ_FIRST(&queue->arrived)) != NULL) {
 		STAILQ_REMOVE_HEAD(&queue->arrived, next);
-		frames[count++] = (struct uroce_frame){buffer->data, buffer->length, buffer};
+		frames[count++] = (struct uroce_frame){buffer->data, buffer->length, 0, buffer};
 	}
 	queue->port->tally.delivered += count;
 	queue->port->tally.lent += count;

@@ -105,7 +105,7 @@ static struct uroce_device *open_device(const char *name, const char *addr, stru
 {
 	static const struct uroce_link_ops link_ops = {link_status, link_losses, NULL};
 	static const struct uroce_link_queue_ops never_stepped;
-	static struct uroce_link_queue queue = {&never_stepped};
+	static struct uroce_link_queue queue = {.ops = &never_stepped};
 	static struct uroce_link_queue *queues[] = {&queue, &queue};
 	static const unsigned int lcores[] = {3, 5};
 	struct uroce_device_config config = {name, link, .addr_count = 1, .lcores = lcores};

@@ -15,7 +15,7 @@ static void parse(struct captured *captured, struct packet *packet)
 {
 	static struct net net = {.any_mac = true, .addr_count = 2};
 	static struct icrc_cache cache;
-	struct uroce_frame frame = {captured->data, captured->length, NULL};
+	struct uroce_frame frame = {captured->data, captured->length, 0, NULL};
 	struct net_packet ip = {0};
 	rte_be16_t type;
 
@@ -171,7 +171,7 @@ static void long_write_counts_on_through_the_wrap(void **state)
 	uint32_t next = 0xffffc0;
 
 	for (const struct packet *packet = packets; packet < packets + count; packet++)
-		if (packet->ip->src_addr == REQUESTER) {
+		if (((const struct rte_ipv4_hdr *)packet->ip)->src_addr == REQUESTER) {
 			assert_int_equal(packet_psn(packet, 0xffffc0), next++);
 			asked += packet_wants_ack(packet);
 		}
