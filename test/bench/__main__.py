@@ -8,12 +8,12 @@ from pathlib import Path
 
 from harness import BUILD
 
-from . import counting, limit, paging, pair, paired, report, ucx
+from . import counting, limit, network, paging, pair, paired, report, ucx
 from .cases import CASES, Case
 from .trial import CPUS, Contender, Trial
 
 BASELINES: dict[str, Contender] = {"UCX/TCP": ucx.trials, "limit": limit.trials}
-COMPARISONS = counting.COMPARISONS + paging.COMPARISONS
+COMPARISONS = counting.COMPARISONS + paging.COMPARISONS + network.COMPARISONS
 
 
 def parse_arguments() -> argparse.Namespace:
