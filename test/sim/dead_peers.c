@@ -14,7 +14,7 @@
 #define FIRST_TURNS ((QPS / CAPACITY + 1) * (UINT64_C(2) << 24))
 
 /* A host that b is not: b drops what a sends to it. */
-static const struct sim_host dead = {{0x02, 0x51, 0, 0, 0, 0x99}, 0xc0000209};
+static const struct sim_host dead = {{0x02, 0x51, 0, 0, 0, 0x99}, .ip = 0xc0000209};
 
 static struct sim *write_to_the_dead(void **state, bool answered_arp)
 {

@@ -34,6 +34,7 @@ sim_sources = files(
     'harness/ends.c',
     'harness/events.c',
     'harness/expect.c',
+    'harness/frame.c',
     'harness/ledger.c',
     'harness/link.c',
     'harness/packet.c',

@@ -4,7 +4,7 @@
 
 #define BROADCAST "\xff\xff\xff\xff\xff\xff"
 
-static const struct sim_host stranger = {{2, 0, 0, 0, 0, 0x99}, 0xc0000263};
+static const struct sim_host stranger = {{2, 0, 0, 0, 0, 0x99}, .ip = 0xc0000263};
 
 static struct sim *meet_as_strangers(void **state, struct sim_config config)
 {
@@ -127,7 +127,7 @@ static void arp_from_a_group_mac_is_malformed(void **state)
 {
 	struct sim *sim = *state;
 
-	inject_arp(sim->a, (struct sim_host){BROADCAST, sim->b->host.ip}, sim->a->host.ip,
+	inject_arp(sim->a, (struct sim_host){BROADCAST, .ip = sim->b->host.ip}, sim->a->host.ip,
 		   SIM_ARP_REPLY);
 	assert_counters(sim->a, "drop_malformed=1");
 	assert_write_goes_to(sim, sim->b->host.mac);

@@ -27,6 +27,8 @@ void sim_ends_destroy(struct sim_node *node)
 		node->ends = end->next;
 		if (end->qp != NULL)
 			uroce_qp_destroy(end->qp);
+		if (end->ah != NULL)
+			uroce_ah_destroy(end->ah);
 		assert_ok(uroce_cq_destroy(end->send_cq));
 		assert_ok(uroce_cq_destroy(end->recv_cq));
 		free(end);
@@ -38,10 +40,19 @@ struct uroce_qp_attr sim_attr_to(const struct sim_end *peer)
 {
 	struct uroce_qp_attr attr = peer->node->sim->attr;
 
-	attr.peer = sim_addr(peer->node->host.ip);
+	attr.peer = sim_host_addr(&peer->node->host);
 	attr.peer_qpn = peer->qpn;
 	attr.rq_psn = attr.sq_psn;
 	return attr;
+}
+
+void sim_aim(struct sim_end *end, struct uroce_addr peer, uint32_t qpn)
+{
+	if (end->ah != NULL)
+		uroce_ah_destroy(end->ah);
+	assert_ok(uroce_ah_create(end->node->device, end->node->pd,
+				  &(struct uroce_ah_attr){.peer = peer}, &end->ah));
+	end->peer_qpn = qpn;
 }
 
 void sim_connect(struct sim_end *one, struct sim_end *other)
@@ -50,6 +61,10 @@ void sim_connect(struct sim_end *one, struct sim_end *other)
 
 	assert_ok(uroce_qp_connect(one->qp, &to_other));
 	assert_ok(uroce_qp_connect(other->qp, &to_one));
+	if (one->node->sim->init.type == UROCE_QP_UD) {
+		sim_aim(one, to_other.peer, other->qpn);
+		sim_aim(other, to_one.peer, one->qpn);
+	}
 }
 
 void sim_reconnect_on(struct sim *sim, unsigned int engine)
@@ -71,6 +86,12 @@ void sim_reconnect_on(struct sim *sim, unsigned int engine)
 void sim_reconnect(struct sim *sim)
 {
 	sim_reconnect_on(sim, 0);
+}
+
+void sim_reconnect_as(struct sim *sim, enum uroce_qp_type type)
+{
+	sim->init.type = type;
+	sim_reconnect(sim);
 }
 
 struct uroce_qp_status sim_status(const struct sim_end *end)
@@ -114,6 +135,11 @@ uint64_t sim_post(struct sim_end *end, enum uroce_wr_opcode opcode, uint32_t off
 	struct uroce_sge sge = sim_sge(end->node, offset, length);
 	struct uroce_send_wr wr = sim_wr(end->node, opcode, &sge, offset);
 
+	if (end->ah != NULL) {
+		wr.ah = end->ah;
+		wr.remote_qpn = end->peer_qpn;
+		wr.remote_key = SIM_QKEY;
+	}
 	assert_ok(uroce_post_send(end->qp, &wr));
 	return wr.wr_id;
 }

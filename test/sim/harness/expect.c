@@ -222,6 +222,28 @@ struct uroce_wc check_completion(const char *file, int line, struct uroce_cq *cq
 	return wc;
 }
 
+void check_async(const char *file, int line, struct sim_node *node, const char *expected)
+{
+	static const char *const names[] = {
+		[UROCE_ASYNC_CQ_ERR] = "cq_err",
+		[UROCE_ASYNC_QP_FATAL] = "qp_fatal",
+		[UROCE_ASYNC_QP_REQ_ERR] = "qp_req_err",
+		[UROCE_ASYNC_QP_ACCESS_ERR] = "qp_access_err",
+		[UROCE_ASYNC_COMM_EST] = "comm_est",
+		[UROCE_ASYNC_SQ_DRAINED] = "sq_drained",
+		[UROCE_ASYNC_PORT_ACTIVE] = "port_active",
+		[UROCE_ASYNC_PORT_ERR] = "port_err",
+		[UROCE_ASYNC_SRQ_LIMIT_REACHED] = "srq_limit",
+		[UROCE_ASYNC_LAST_WQE_REACHED] = "last_wqe",
+	};
+	char text[SIM_MAX_ASYNC * 16] = "", *end = text;
+
+	for (unsigned int i = 0; i < node->async_count; i++)
+		end += sprintf(end, "%s%s", i > 0 ? " " : "", names[node->async[i].type]);
+	node->async_count = 0;
+	_assert_string_equal(text, expected, file, line);
+}
+
 static void check_bytes(const char *file, int line, const uint8_t *buffer, const uint8_t *expected,
 			uint32_t from, uint32_t to)
 {

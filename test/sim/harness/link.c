@@ -29,9 +29,11 @@ void sim_port_deliver(struct sim_port *port, const uint8_t *data, uint32_t lengt
 	unsigned int index = port->queue;
 
 	if (port->spread && frame_is_roce(data, length))
-		index = get_be(data + frame_l3_offset(data) + 20, 2) % 251 % port->link.queue_count;
+		index = get_be(data + frame_l4_offset(data), 2) % 251 % port->link.queue_count;
 	buffer->length = length;
 	memcpy(buffer->data, data, length);
+	if (port->marking && frame_is_roce(data, length))
+		frame_mark(buffer->data);
 	STAILQ_INSERT_TAIL(&port->queues[index].arrived, buffer, next);
 }
 

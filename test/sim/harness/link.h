@@ -29,7 +29,7 @@ struct sim_lane {
 
 	struct sim_record **log; /* RoCE frames */
 	unsigned int count;
-	struct sim_record **others; /* ARP and echo */
+	struct sim_record **others; /* ARP, neighbour discovery and echo */
 	unsigned int other_count;
 	unsigned int lost, duplicated, reordered;
 
@@ -60,6 +60,7 @@ struct sim_port {
 	bool backlogged;    /* a flush keeps its frames */
 	unsigned int queue; /* where frames arrive */
 	bool spread;	    /* or: by UDP source port, as an adapter hashes them */
+	bool marking;	    /* RoCE frames arrive with an ECN mark */
 	struct uroce_link_status status;
 	struct uroce_link_losses losses;
 

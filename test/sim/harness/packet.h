@@ -27,7 +27,13 @@ enum sim_opcode {
 	ATOMIC_ACK,
 	CMP_SWAP,
 	FETCH_ADD,
+	SEND_LAST_INV = 0x16,
+	SEND_ONLY_INV,
+	ATOMIC_WRITE = 0x1d,
+	UC = 0x20, /* plus a send or a write, as in UC + SEND_FIRST */
 	UD_SEND_ONLY = 0x64,
+	UD_SEND_ONLY_IMM,
+	CNP = 0x81,
 };
 
 enum sim_syndrome {
@@ -39,7 +45,12 @@ enum sim_syndrome {
 	NAK_OPERATION = 0x63,
 };
 
-/* Offsets in an untagged frame. */
+enum sim_ecn {
+	ECN_CAPABLE = 2,
+	ECN_MARKED = 3,
+};
+
+/* Offsets in an untagged frame of IPv4. */
 enum {
 	AT_ETHERTYPE = 12,
 	AT_IP = 14,
@@ -51,6 +62,8 @@ enum {
 #define SIM_PSN_MASK 0xffffff
 #define SIM_ARP_REQUEST 1
 #define SIM_ARP_REPLY 2
+#define SIM_SOLICITATION 135
+#define SIM_ADVERTISEMENT 136
 
 struct sim_bytes {
 	uint32_t length;
@@ -60,6 +73,7 @@ struct sim_bytes {
 struct sim_host {
 	uint8_t mac[6];
 	uint32_t ip;
+	uint8_t ip6[16]; /* unless this is all zeros, the host speaks IPv6 */
 };
 
 struct sim_route {
@@ -82,24 +96,38 @@ struct sim_packet {
 	uint8_t syndrome;
 	uint32_t msn;
 	uint64_t original;
-	uint32_t imm;
+	uint32_t imm; /* or the key to invalidate */
 	uint32_t qkey;
 	uint32_t source_qpn;
 	const uint8_t *payload; /* NULL: bytes of 0x5a */
-	uint32_t length;
+	uint32_t length;	/* a CNP has 16 reserved bytes instead */
+	uint8_t traffic_class;	/* with the ECN bits */
 };
 
 uint64_t get_be(const uint8_t *at, unsigned int size);
 void put_be(uint8_t *at, unsigned int size, uint64_t value);
 uint16_t internet_checksum(const uint8_t *data, uint32_t length);
 
+bool host_is_ipv6(const struct sim_host *host);
+/* The group with this GID, and with the MAC that goes with it. */
+struct sim_host host_of_group(const uint8_t gid[16]);
+
 /* Where the IP or ARP header starts. */
 uint32_t frame_l3_offset(const uint8_t *frame);
+bool frame_is_ipv6(const uint8_t *frame);
+/* Where the UDP or ICMP header starts. */
+uint32_t frame_l4_offset(const uint8_t *frame);
+/* Of UDP or ICMPv6, with the pseudo-header. It is 0 if the frame's own is right. */
+uint16_t frame_l4_checksum(const uint8_t *frame, uint32_t length);
+/* Sets ECN_MARKED, as a switch would. */
+void frame_mark(uint8_t *frame);
 bool frame_is_roce(const uint8_t *frame, uint32_t length);
 
 void frame_make_roce(struct sim_bytes *frame, const struct sim_route *route,
 		     const struct sim_packet *packet);
 void frame_make_arp(struct sim_bytes *frame, const struct sim_route *route, uint16_t operation);
+/* A solicitation goes to the target's solicited-node group. */
+void frame_make_discovery(struct sim_bytes *frame, const struct sim_route *route, uint8_t type);
 void frame_make_ping(struct sim_bytes *frame, const struct sim_route *route, uint32_t length);
 /* After an edit, these mend the IP checksum; that and the ICRC; those and the lengths. */
 void frame_mend_ip(struct sim_bytes *frame);
@@ -108,5 +136,5 @@ void frame_resize(struct sim_bytes *frame, uint32_t length);
 
 /* Fails the test unless the frame is right in every way that a receiver could check. */
 void frame_decode(const uint8_t *frame, uint32_t length, struct sim_packet *packet);
-/* As in "write_first" or "nak_access". */
+/* As in "write_first", "uc_send" or "nak_access". */
 const char *packet_name(const struct sim_packet *packet);

@@ -20,6 +20,42 @@ struct uroce_addr sim_addr(uint32_t ip)
 	return addr;
 }
 
+struct uroce_addr sim_host_addr(const struct sim_host *host)
+{
+	struct uroce_addr addr = sim_addr(host->ip);
+
+	if (host_is_ipv6(host))
+		memcpy(addr.bytes, host->ip6, sizeof(addr.bytes));
+	return addr;
+}
+
+struct uroce_addr sim_parse(const char *addr)
+{
+	struct uroce_addr parsed;
+
+	assert_ok(uroce_addr_parse(addr, &parsed));
+	return parsed;
+}
+
+struct sim_host sim_host_at(struct uroce_addr addr, uint8_t last)
+{
+	struct sim_host host = {.mac = {0x02, 0x51, 0, 0, 0, last}};
+
+	if (uroce_addr_is_ipv4(&addr))
+		host.ip = get_be(addr.bytes + 12, 4);
+	else
+		memcpy(host.ip6, addr.bytes, sizeof(host.ip6));
+	return host;
+}
+
+static void note_async(const struct uroce_async_event *event, void *context)
+{
+	struct sim_node *node = context;
+
+	if (node->async_count < SIM_MAX_ASYNC)
+		node->async[node->async_count++] = *event;
+}
+
 /* The two differ in every byte, and neither repeats itself. */
 static const uint8_t *pattern(unsigned int index)
 {
@@ -34,27 +70,40 @@ static const uint8_t *pattern(unsigned int index)
 	return patterns[index];
 }
 
+static void give_addrs(struct uroce_device_config *device, const struct sim_config *config,
+		       unsigned int index)
+{
+	static const char *const addrs[2][2] = {{"192.0.2.1/24", "192.0.2.2/24"},
+						{"2001:db8::1/64", "2001:db8::2/64"}};
+
+	assert_ok(uroce_prefix_parse(config->addrs[index] ?: addrs[config->ipv6][index],
+				     &device->addrs[device->addr_count++]));
+	FOR_EACH (addr, config->more_addrs[index])
+		if (*addr != NULL)
+			assert_ok(uroce_prefix_parse(*addr, &device->addrs[device->addr_count++]));
+	if (config->gateways[index] != NULL) {
+		struct uroce_addr gateway = sim_parse(config->gateways[index]);
+
+		*(uroce_addr_is_ipv4(&gateway) ? &device->gateway : &device->gateway6) = gateway;
+	}
+}
+
 static void open_device(struct sim_node *node, unsigned int index)
 {
-	static const char *const addrs[] = {"192.0.2.1/24", "192.0.2.2/24"};
 	const struct sim_config *config = &node->sim->config;
 	struct uroce_device_config device = {
 		.name = index == 0 ? "a" : "b",
 		.link = &node->port.link,
-		.addr_count = 1,
 		.vlan = config->vlan,
 		.burst = config->burst,
 		.allocator = &node->heap.allocator,
 		.clock = &node->sim->clock,
+		.async_handler = note_async,
+		.async_context = node,
 	};
 
-	assert_ok(uroce_prefix_parse(config->addrs[index] ?: addrs[index], &device.addrs[0]));
-	if (config->gateways[index] != NULL)
-		assert_ok(uroce_addr_parse(config->gateways[index], &device.gateway));
-	node->host = (struct sim_host){
-		.mac = {0x02, 0x51, 0, 0, 0, 0xa + index},
-		.ip = get_be(device.addrs[0].addr.bytes + 12, 4),
-	};
+	give_addrs(&device, config, index);
+	node->host = sim_host_at(device.addrs[0].addr, 0xa + index);
 	memcpy(node->port.link.mac, node->host.mac, 6);
 	assert_ok(uroce_device_open(&device, &node->device));
 	for (unsigned int i = 0; uroce_device_group(node->device, i) != NULL; i++) {
@@ -110,7 +159,10 @@ static void introduce(struct sim_node *node)
 	struct sim_route route = sim_route_to(node);
 	struct sim_bytes frame;
 
-	frame_make_arp(&frame, &route, SIM_ARP_REQUEST);
+	if (host_is_ipv6(&node->host))
+		frame_make_discovery(&frame, &route, SIM_SOLICITATION);
+	else
+		frame_make_arp(&frame, &route, SIM_ARP_REQUEST);
 	sim_inject_frame(node, &frame);
 }
 
@@ -134,6 +186,7 @@ static struct sim *open_sim(const struct sim_config *config)
 	sim->attr.max_rd_atomic = sim->attr.max_dest_rd_atomic = 16;
 	sim->attr.min_rnr_timer = 20;
 	sim->attr.timeout = 16;
+	sim->attr.qkey = SIM_QKEY;
 	sim->attr.retry = sim->attr.rnr_retry = 7;
 
 	open_node(sim, 0);
@@ -187,6 +240,7 @@ void sim_clear(struct sim *sim)
 {
 	FOR_EACH (node, sim->nodes) {
 		sim_lane_clear(&node->port.out);
+		node->async_count = 0;
 		for (unsigned int i = 0; uroce_device_group(node->device, i) != NULL; i++)
 			assert_ok(uroce_stats_read(uroce_device_group(node->device, i),
 						   UROCE_STATS_ALL_ENGINES, node->baseline[i]));

@@ -26,6 +26,8 @@
 #define SIM_ALL_ACCESS (UROCE_ACCESS_LOCAL_WRITE | SIM_ALL_REMOTE)
 #define SIM_MAX_COUNTERS 256
 #define SIM_MAX_GROUPS 8
+#define SIM_MAX_ASYNC 16
+#define SIM_QKEY 0x1badcafe
 
 /* One end of a connection. */
 struct sim_end {
@@ -33,6 +35,8 @@ struct sim_end {
 	struct uroce_cq *send_cq, *recv_cq;
 	struct uroce_qp *qp;
 	uint32_t qpn;
+	struct uroce_ah *ah; /* UD: where sim_post sends */
+	uint32_t peer_qpn;
 	struct sim_end *next;
 };
 
@@ -52,6 +56,8 @@ struct sim_node {
 	uint64_t iova;
 	struct sim_end *end; /* the default one */
 	struct sim_end *ends;
+	struct uroce_async_event async[SIM_MAX_ASYNC]; /* the first since sim_clear */
+	unsigned int async_count;
 	unsigned int paused; /* a bit for each engine that is not stepped */
 	uint64_t baseline[SIM_MAX_GROUPS][SIM_MAX_COUNTERS];
 };
@@ -64,8 +70,10 @@ struct sim_config {
 	uint32_t capacity;    /* 1024 */
 	unsigned int burst;
 	uint16_t vlan;
-	uint64_t hz;		 /* of the clock's cycles */
-	const char *addrs[2];	 /* 192.0.2.1/24 and 192.0.2.2/24 */
+	uint64_t hz;	      /* of the clock's cycles */
+	const char *addrs[2]; /* 192.0.2.1/24 and 192.0.2.2/24; or of IPv6 */
+	const char *more_addrs[2][3];
+	bool ipv6;		 /* makes the default 2001:db8::1/64 and 2001:db8::2/64 */
 	const char *gateways[2]; /* none */
 	bool strangers;		 /* no ARP has passed yet, and no QP exists */
 };
@@ -96,6 +104,10 @@ struct sim *sim_restart(void **state, const struct sim_config *config);
 /* Empties the logs, and makes sim_counter start from zero. */
 void sim_clear(struct sim *sim);
 struct uroce_addr sim_addr(uint32_t ip);
+struct uroce_addr sim_host_addr(const struct sim_host *host);
+struct uroce_addr sim_parse(const char *addr);
+/* The host with this address, and a MAC that ends in `last`. */
+struct sim_host sim_host_at(struct uroce_addr addr, uint8_t last);
 
 /* Steps each engine once. Returns whether any did something. */
 bool sim_step(struct sim_node *node);
@@ -137,6 +149,10 @@ void sim_connect(struct sim_end *one, struct sim_end *other);
 /* Back to a test's start, but with today's `init` and `attr`. The default ends go on `engine`. */
 void sim_reconnect_on(struct sim *sim, unsigned int engine);
 void sim_reconnect(struct sim *sim);
+/* The same, with QPs of this type. */
+void sim_reconnect_as(struct sim *sim, enum uroce_qp_type type);
+/* From now on a UD end sends to this host or group. */
+void sim_aim(struct sim_end *end, struct uroce_addr peer, uint32_t qpn);
 struct uroce_qp_status sim_status(const struct sim_end *end);
 void sim_set_state(struct sim_end *end, enum uroce_qp_state state);
 
@@ -190,6 +206,8 @@ void assert_accounted(const struct sim_node *node);
 /* The node's buffer has its peer's pattern in this range, and its own everywhere else. */
 #define assert_landed(node, offset, length) check_landed(SIM_HERE, node, offset, length)
 #define assert_untouched(node) assert_landed(node, 0, 0)
+/* Takes the node's asynchronous events, as "qp_fatal last_wqe". They stay in `async`. */
+#define assert_async(node, expected) check_async(SIM_HERE, node, expected)
 #define assert_ok(call) assert_int_equal(call, 0)
 
 void check_group(const char *file, int line, const struct sim_node *node, const char *group,
@@ -200,5 +218,6 @@ void check_wire(const char *file, int line, const struct sim *sim, const struct 
 		const char *expected);
 struct uroce_wc check_completion(const char *file, int line, struct uroce_cq *cq, uint64_t wr_id,
 				 enum uroce_wc_status status);
+void check_async(const char *file, int line, struct sim_node *node, const char *expected);
 void check_landed(const char *file, int line, const struct sim_node *node, uint32_t offset,
 		  uint32_t length);

@@ -13,9 +13,13 @@ static void add_word(char *text, size_t size, const char *word)
 void sim_record_event(const struct uroce_cm_event *event)
 {
 	static const char *const names[] = {
-		[UROCE_CM_REQUEST] = "request",		[UROCE_CM_REPLY] = "reply",
-		[UROCE_CM_ESTABLISHED] = "established", [UROCE_CM_REJECTED] = "rejected",
-		[UROCE_CM_UNREACHABLE] = "unreachable", [UROCE_CM_DISCONNECTED] = "disconnected",
+		[UROCE_CM_REQUEST] = "request",
+		[UROCE_CM_REPLY] = "reply",
+		[UROCE_CM_ESTABLISHED] = "established",
+		[UROCE_CM_REJECTED] = "rejected",
+		[UROCE_CM_UNREACHABLE] = "unreachable",
+		[UROCE_CM_DISCONNECTED] = "disconnected",
+		[UROCE_CM_TIME_WAIT_EXIT] = "time_wait_exit",
 	};
 	struct sim_side *side = event->context;
 
@@ -50,7 +54,7 @@ struct uroce_cm_listener *sim_listen(struct sim *sim, struct sim_side *server)
 
 int sim_try_connect(struct sim *sim, struct sim_side *client)
 {
-	struct uroce_cm_path path = {sim_addr(sim->b->host.ip), SIM_PORT, .timeout = 16,
+	struct uroce_cm_path path = {sim_host_addr(&sim->b->host), SIM_PORT, .timeout = 16,
 				     .retry = 7};
 	struct uroce_cm_params params = {.qpn = 0x27};
 
@@ -69,7 +73,7 @@ struct sim_mad sim_rxe_mad(const char *capture, unsigned int index)
 	struct sim_mad mad;
 
 	assert_true(index < capture_read(capture, &frames));
-	memcpy(&mad, frames[index].data + AT_AFTER_BTH + 8, sizeof(mad));
+	memcpy(&mad, frames[index].data + frame_l4_offset(frames[index].data) + 28, sizeof(mad));
 	return mad;
 }
 
@@ -120,14 +124,15 @@ void sim_inject_mad(struct sim_node *to, const struct sim_mad *mad)
 
 const char *sim_mads(const struct sim_lane *lane)
 {
-	static const char *const names[] = {"req", "mra", "rej", "rep", "rtu", "dreq", "drep"};
+	static const char *const names[] = {"req",  "mra",  "rej",	"rep",	   "rtu",
+					    "dreq", "drep", "sidr_req", "sidr_rep"};
 	static char text[256];
 
 	text[0] = '\0';
 	for (unsigned int i = 0; i < lane->count; i++) {
 		unsigned int attribute = get_be(sim_logged_mad(lane, i).bytes + MAD_ATTRIBUTE, 2);
 
-		assert_in_range(attribute, REQ, DREP);
+		assert_in_range(attribute, REQ, SIDR_REP);
 		add_word(text, sizeof(text), names[attribute - REQ]);
 	}
 	return text;

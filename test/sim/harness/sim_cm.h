@@ -15,7 +15,9 @@ enum {
 	REP,
 	RTU,
 	DREQ,
-	DREP
+	DREP,
+	SIDR_REQ,
+	SIDR_REP,
 };
 
 enum {
@@ -35,7 +37,7 @@ struct sim_side {
 	struct uroce_cm_id *id;
 	bool eager;	  /* accepts or establishes from within the handler */
 	char events[128]; /* as in "request established" */
-	uint8_t data[UROCE_CM_REPLY_DATA];
+	uint8_t data[UROCE_CM_ESTABLISH_DATA];
 	uint32_t data_length;
 	uint16_t reject_reason;
 	char detail[UROCE_DETAIL_LENGTH];

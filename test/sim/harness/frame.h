@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What packet.c needs of the layers around the BTH. */
+#pragma once
+
+#include "packet.h"
+
+/* Clears the frame, and writes its Ethernet and IP headers. Returns their end. */
+uint8_t *frame_start_ip(struct sim_bytes *frame, const struct sim_route *route, uint8_t protocol,
+			uint8_t traffic_class);
+uint8_t frame_traffic_class(const uint8_t *frame);
+/* Fails the test unless a RoCE frame's IP header, UDP header and ICRC are right. */
+void frame_check_envelope(const uint8_t *frame, uint32_t length);
