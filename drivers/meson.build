@@ -1,1 +1,2 @@
 subdir('ethdev')
+subdir('impair')

@@ -29,7 +29,6 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 		.name = name,
 		.link = link,
 		.addr_count = port->addr_count,
-
 		.vlan = port->vlan,
 		.burst = RTE_MIN(port->burst, (uint64_t)UROCE_MAX_BURST),
 		.allocator = &ports->allocators[ports->count],
@@ -48,6 +47,16 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 	return result;
 }
 
+/* Leaves the outermost link in `link`, also on failure. */
+static int wrap_link(struct uroce_link **link, struct control_drivers *drivers)
+{
+	int result = uroce_impair_open(*link, NULL, NULL, &drivers->impair);
+
+	if (result == 0)
+		*link = uroce_impair_link(drivers->impair);
+	return result;
+}
+
 static int open_port(struct ports *ports, const char *stem, uint16_t id,
 		     const struct port_options *port)
 {
@@ -61,7 +70,9 @@ static int open_port(struct ports *ports, const char *stem, uint16_t id,
 	snprintf(name, sizeof(name), "%s%u", stem, id);
 	if (uroce_ethdev_open(id, &config, &link, error) < 0)
 		return log_failure("%s: %s", name, error);
-	result = open_device(ports, name, link, port);
+	result = wrap_link(&link, &ports->drivers[ports->count]);
+	if (result == 0)
+		result = open_device(ports, name, link, port);
 	if (result < 0) {
 		link->ops->close(link);
 		return log_failure("%s: can't open the device: %s%s", name, strerror(-result),

@@ -2,10 +2,12 @@
 /* Turns DPDK ports into devices. */
 #pragma once
 
+#include "control.h"
 #include "options.h"
 
 struct ports {
 	struct uroce_device *devices[OPTIONS_MAX_PORTS];
+	struct control_drivers drivers[OPTIONS_MAX_PORTS];
 	struct flow_listen listens[OPTIONS_MAX_PORTS];
 	struct uroce_allocator allocators[OPTIONS_MAX_PORTS];
 	unsigned int count;

@@ -83,6 +83,8 @@ static int parse_field(struct control_call *call, char *field, bool is_first)
 	param = call_find_param(call->command, key, strlen(key));
 	if (param == NULL)
 		return call_refuse_key(call, key);
+	if (field == NULL && param->type == CONTROL_SWITCH)
+		return call_set(call, param, "1");
 	return call_set(call, param, field != NULL ? control_trim(field) : "");
 }
 
@@ -126,6 +128,31 @@ uint64_t control_number(const struct control_call *call, const char *key)
 bool control_given(const struct control_call *call, const char *key)
 {
 	return control_arg(call, key)->text != NULL;
+}
+
+struct control_drivers call_drivers(const struct control_call *call)
+{
+	const struct control *control = call->control;
+
+	for (unsigned int i = 0; i < control->device_count && control->drivers != NULL; i++)
+		if (control->devices[i] == call->device)
+			return control->drivers[i];
+	return (struct control_drivers){0};
+}
+
+static void do_nothing(void *argument)
+{
+}
+
+void call_await_engines(const struct control_call *call)
+{
+	struct uroce_engine *engine;
+
+	/* The first call may run in a step that began before the change. The second can't. */
+	for (unsigned int i = 0; (engine = uroce_device_engine(call->device, i)) != NULL; i++) {
+		uroce_engine_call(engine, do_nothing, NULL);
+		uroce_engine_call(engine, do_nothing, NULL);
+	}
 }
 
 json_t *control_run(struct control_call *call)

@@ -10,6 +10,7 @@ extern const struct control_command control_qp_commands[];
 extern const struct control_command control_optional_commands[];
 extern const struct control_command control_set_commands[];
 extern const struct control_command control_mr_commands[];
+extern const struct control_command control_impair_commands[];
 
 #define CONTROL_MAX_QPN 0xffffff
 #define CONTROL_QPN_PARAM                                                                          \
@@ -27,6 +28,11 @@ int call_set(struct control_call *call, const struct control_param *param, const
 int call_refuse_key(struct control_call *call, const char *key);
 /* Fails if a required parameter is missing, unless its bit is in `excused`. */
 int call_check_required(struct control_call *call, uint32_t excused);
+
+/* Those of the call's device. */
+struct control_drivers call_drivers(const struct control_call *call);
+/* After a change to the device's link: returns once every engine obeys it. */
+void call_await_engines(const struct control_call *call);
 
 /* Adds the values that a parameter can have to `words`, as in control_suggest. */
 void suggest_values(const struct control *control, const struct control_param *param,

@@ -11,6 +11,7 @@
 #include "control_reply.h"
 #include "control_value.h"
 #include "uroce.h"
+#include "uroce_impair.h"
 
 #define CONTROL_MAX_COMMANDS 64
 #define CONTROL_MAX_PARAMS 32
@@ -49,8 +50,14 @@ struct control_command {
 /* The first of a command's parameters. */
 const struct control_param *control_params(const struct control_command *command);
 
+/* The wrappers in a device's link. Each may be NULL. */
+struct control_drivers {
+	struct uroce_impair *impair;
+};
+
 struct control {
 	struct uroce_device *const *devices;
+	const struct control_drivers *drivers; /* each device's, or NULL; set after control_init */
 	unsigned int device_count;
 	const struct control_command *commands[CONTROL_MAX_COMMANDS];
 	unsigned int command_count;

@@ -9,16 +9,20 @@
 
 #define CONTROL_NS_PER_SECOND UINT64_C(1000000000)
 #define CONTROL_MAX_SECONDS (UINT64_C(1000000000) * CONTROL_NS_PER_SECOND)
+#define CONTROL_ONE_PERCENT UINT64_C(1000000000)
 #define CONTROL_ALL 0
 
 enum control_type {
 	CONTROL_NUMBER,	 /* decimal or hexadecimal, perhaps with K, M or G */
 	CONTROL_SECONDS, /* perhaps with a fraction; the value and its range are in nanoseconds */
 	CONTROL_FLAG,	 /* 0 or 1, also as off or on, no or yes, false or true */
+	CONTROL_SWITCH,	 /* a flag that is 1 by its key alone */
+	CONTROL_PERCENT, /* perhaps with a fraction; the value is in CONTROL_ONE_PERCENT */
 	CONTROL_CHOICE,	 /* the value is an index into `choices` */
 	CONTROL_ID,	 /* a number from 1 on, or "all" for CONTROL_ALL */
 	CONTROL_ADDR,	 /* one host's */
 	CONTROL_TEXT,
+	CONTROL_PATH,
 	CONTROL_DEVICE,	  /* text that names a device */
 	CONTROL_GROUP,	  /* text that names a group of counters */
 	CONTROL_COUNTERS, /* names of optional counters; in telemetry, all that follows the device

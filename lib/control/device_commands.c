@@ -42,6 +42,15 @@ static json_t *groups_of(struct uroce_device *device)
 	return names;
 }
 
+static bool is_impaired(struct uroce_impair *impair)
+{
+	struct uroce_impair_settings settings = {0};
+
+	if (impair != NULL)
+		uroce_impair_get(impair, &settings);
+	return uroce_impair_is_on(&settings);
+}
+
 static json_t *describe_device(struct control_call *call)
 {
 	json_t *reply = json_object();
@@ -64,6 +73,7 @@ static json_t *describe_device(struct control_call *call)
 	json_object_set_new(reply, "lcores", lcores_of(&info));
 	json_object_set_new(reply, "groups", groups_of(call->device));
 	control_set_number(reply, "started", info.started_ms);
+	control_set_number(reply, "impaired", is_impaired(call_drivers(call).impair));
 	control_set_number(reply, "odp", info.no_paging == NULL);
 	if (info.no_paging != NULL)
 		control_set_string(reply, "odp_reason", info.no_paging);
@@ -76,8 +86,10 @@ static json_t *link_state(struct control_call *call)
 {
 	struct uroce_device_info info;
 
-	if (control_given(call, "state"))
+	if (control_given(call, "state")) {
 		uroce_device_set_link(call->device, control_number(call, "state"));
+		call_await_engines(call);
+	}
 	uroce_device_query(call->device, &info);
 	return json_pack("{ss}", "state", link_states[info.up]);
 }

@@ -12,6 +12,7 @@ control_sources = files(
     'call.c',
     'control.c',
     'device_commands.c',
+    'impair_commands.c',
     'mr_commands.c',
     'optional_commands.c',
     'page.c',

@@ -104,6 +104,8 @@ static bool walk_word(struct walk *walk, const char *word, struct step *step)
 		walk->token = "";
 		if (word[key_length] == '=')
 			*step = (struct step){.param = keyed, .value = word + key_length + 1};
+		else if (keyed->type == CONTROL_SWITCH)
+			*step = (struct step){.param = keyed, .value = "1"};
 		else
 			walk->pending = keyed;
 	} else if (placed != NULL) {

@@ -38,7 +38,8 @@ static int parse_number(const char *text, uint64_t *number)
 	return 0;
 }
 
-static int parse_seconds(const char *text, uint64_t *ns)
+/* A number with nine decimals, which `unit` may follow. */
+static int parse_billionths(const char *text, const char *unit, uint64_t *billionths)
 {
 	uint64_t weight = CONTROL_NS_PER_SECOND;
 	const char *rest = text + strspn(text, DIGITS);
@@ -50,14 +51,24 @@ static int parse_seconds(const char *text, uint64_t *ns)
 		return result;
 	if (whole > CONTROL_MAX_SECONDS / CONTROL_NS_PER_SECOND)
 		return -ERANGE;
-	*ns = whole * CONTROL_NS_PER_SECOND;
+	*billionths = whole * CONTROL_NS_PER_SECOND;
 	if (has_fraction) {
 		for (rest++; isdigit((unsigned char)*rest); rest++) {
 			weight /= 10;
-			*ns += weight * (*rest - '0');
+			*billionths += weight * (*rest - '0');
 		}
 	}
-	return *rest == '\0' ? 0 : -EINVAL;
+	return *rest == '\0' || strcmp(rest, unit) == 0 ? 0 : -EINVAL;
+}
+
+static int parse_seconds(const char *text, uint64_t *ns)
+{
+	return parse_billionths(text, "", ns);
+}
+
+static int parse_percent(const char *text, uint64_t *share)
+{
+	return parse_billionths(text, "%", share);
 }
 
 static int parse_choice(const char *const *choices, const char *text, uint64_t *index)
@@ -118,7 +129,10 @@ static int parse_typed(const struct control_param *param, const char *text,
 		return parse_in_range(parse_number, param, text, &value->number);
 	case CONTROL_SECONDS:
 		return parse_in_range(parse_seconds, param, text, &value->number);
+	case CONTROL_PERCENT:
+		return parse_in_range(parse_percent, param, text, &value->number);
 	case CONTROL_FLAG:
+	case CONTROL_SWITCH:
 		return parse_flag(text, &value->number);
 	case CONTROL_CHOICE:
 		return parse_choice(param->choices, text, &value->number);
@@ -138,11 +152,11 @@ static const char *fault_of(const struct control_param *param, int result)
 		return "negative";
 	case -ERANGE:
 		return "out of range";
-
 	case -EADDRNOTAVAIL:
 		return "not one host";
 	default:
-		if (param->type == CONTROL_NUMBER || param->type == CONTROL_SECONDS)
+		if (param->type == CONTROL_NUMBER || param->type == CONTROL_SECONDS ||
+		    param->type == CONTROL_PERCENT)
 			return "not a number";
 		return param->type == CONTROL_CHOICE ? "unknown" : "not valid";
 	}
@@ -211,6 +225,12 @@ const char *control_describe(const struct control_param *param, char text[CONTRO
 		return text;
 	case CONTROL_FLAG:
 		return "0 or 1";
+	case CONTROL_SWITCH:
+		return "no value";
+	case CONTROL_PERCENT:
+		return "0 to 100 percent";
+	case CONTROL_PATH:
+		return "a file's path";
 	case CONTROL_ID:
 		return "a number from 1 on, or all";
 	case CONTROL_ADDR:

@@ -9,8 +9,9 @@
 struct port {
 	struct uroce_link_queue *queue;
 	stats_slot *slab;
-	bool dirty;   /* frames were reserved since the last flush */
-	bool backlog; /* the link did not take all of the last flush */
+	bool dirty;	  /* frames were reserved since the last flush */
+	bool backlog;	  /* the link did not take all of the last flush */
+	uint64_t wait_ns; /* from the last flush until frames that the link holds are due, or 0 */
 };
 
 static inline void port_count(struct port *port, enum counter counter, uint64_t amount)
@@ -43,10 +44,11 @@ static inline void port_flush(struct port *port)
 {
 	struct uroce_flush_result result;
 
-	if (!port->dirty && !port->backlog)
+	if (!port->dirty && !port->backlog && port->wait_ns == 0)
 		return;
 	result = port->queue->ops->flush(port->queue);
 	port->dirty = false;
+	port->wait_ns = result.wait_ns;
 	port->backlog = result.backlog != 0;
 	if (port->backlog)
 		port_count(port, CNT_XMIT_WAIT, 1);

@@ -30,6 +30,7 @@ struct uroce_ends {
 struct uroce_flush_result {
 	uint32_t backlog; /* frames that wait for the next flush */
 	uint32_t refused; /* frames that will never leave */
+	uint64_t wait_ns; /* it holds frames back, and wants a flush after this long; or 0 */
 };
 
 struct uroce_link_queue {
@@ -50,7 +51,7 @@ struct uroce_link_queue_ops {
 	void (*release)(struct uroce_link_queue *queue, const struct uroce_frame *frames,
 			unsigned int count);
 	/*
-	 * Room for a frame of `length` bytes . NULL is
+	 * Room for a frame of `length` bytes, which the link's MTU allows. NULL is
 	 * back-pressure. Nothing leaves before the flush.
 	 */
 	uint8_t *(*reserve)(struct uroce_link_queue *queue, struct uroce_ends ends,

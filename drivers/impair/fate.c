@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What becomes of a frame, as a pure function of the seed, the queue and the frame's number. */
+#include <limits.h>
+
+#include <rte_ether.h>
+
+#include "impair.h"
+
+/* Each frame has a throw for each impairment, and then one that chooses the bit to flip. */
+#define THROWS (UROCE_IMPAIRMENTS + 1)
+#define THROW_BITS 53
+
+/* Output `index` of the generator SplitMix64, which needs none of those before it. */
+static uint64_t random_at(uint64_t seed, uint64_t index)
+{
+	uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
+
+	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+	return bits ^ bits >> 31;
+}
+
+static uint64_t dice_throw(const struct dice *dice, uint64_t number, unsigned int which)
+{
+	return random_at(dice->key, number * THROWS + which) >> (64 - THROW_BITS);
+}
+
+void dice_init(struct dice *dice, const struct uroce_impair_settings *settings, unsigned int queue)
+{
+	dice->key = random_at(settings->seed, queue);
+	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
+		dice->thresholds[kind] =
+			(uint64_t)(settings->percent[kind] / 100 * (UINT64_C(1) << THROW_BITS));
+}
+
+unsigned int dice_fate(const struct dice *dice, uint64_t number)
+{
+	unsigned int fate = 0;
+
+	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
+		if (dice->thresholds[kind] != 0 &&
+		    dice_throw(dice, number, kind) < dice->thresholds[kind])
+			fate |= 1U << kind;
+	/* Only what the receiver can see is done, so that its counters match ours. */
+	if (fate & FATE_LOST)
+		return FATE_LOST;
+	return fate & FATE_CORRUPTED ? fate & ~FATE_MARKED : fate;
+}
+
+static uint8_t *ip_of(uint8_t *frame)
+{
+	const struct rte_ether_hdr *ether = (const struct rte_ether_hdr *)frame;
+	bool tagged = ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN);
+
+	return frame + sizeof(*ether) + (tagged ? sizeof(struct rte_vlan_hdr) : 0);
+}
+
+/* Behind the BTH the ICRC covers every bit, and no earlier check looks at any. */
+void frame_corrupt(uint8_t *frame, uint32_t length, const struct dice *dice, uint64_t number)
+{
+	uint8_t *ip = ip_of(frame);
+	uint8_t *start = ip + ip_header_length(ip) + UDP_LENGTH + sizeof(struct bth);
+	uint64_t bit =
+		dice_throw(dice, number, UROCE_IMPAIRMENTS) % ((frame + length - start) * CHAR_BIT);
+
+	start[bit / CHAR_BIT] ^= 1U << bit % CHAR_BIT;
+}
+
+bool frame_mark(uint8_t *frame)
+{
+	uint8_t *ip = ip_of(frame);
+
+	if ((ip_traffic_class(ip) & ECN_MASK) == 0)
+		return false;
+	if (ip_is_v6(ip)) {
+		ip[1] |= ECN_CONGESTED << 4;
+	} else {
+		ip[1] |= ECN_CONGESTED;
+		ip_finish(ip, rte_be_to_cpu_16(((struct rte_ipv4_hdr *)ip)->total_length));
+	}
+	return true;
+}

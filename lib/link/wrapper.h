@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the drivers that wrap another link have in common. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include <rte_common.h>
+
+#include "base/host.h"
+#include "uroce_link.h"
+
+struct wrapper {
+	struct uroce_link link;
+	struct uroce_link *inner;
+	struct uroce_allocator allocator;
+	atomic_uint generation; /* of the settings */
+};
+
+/* Its operations must work even while its shortcut is set: an outer wrapper still calls them. */
+struct wrapper_queue {
+	struct uroce_link_queue base;
+	struct uroce_link_queue *inner;
+	struct wrapper *wrapper;
+	unsigned int generation; /* the last that its engine has seen */
+};
+
+struct wrapper_type {
+	struct uroce_link_ops link_ops;
+	struct uroce_link_queue_ops queue_ops;
+	size_t size;	   /* of the driver's struct, which begins with a wrapper */
+	size_t queue_size; /* of its queue, which begins with a wrapper_queue */
+};
+
+/* NULL if there is no memory. With no `allocator` it uses the C library's. */
+struct wrapper *wrapper_create(const struct wrapper_type *type, struct uroce_link *inner,
+			       const struct uroce_allocator *allocator);
+/* Closes the inner link too. */
+void wrapper_close(struct wrapper *wrapper);
+/* After a change of settings, from any thread: brings every queue back into its engine's path. */
+void wrapper_announce(struct wrapper *wrapper);
+
+/* For the engine, before it reads the settings: whether they have changed since it last asked. */
+static inline bool wrapper_has_news(struct wrapper_queue *queue)
+{
+	unsigned int generation = atomic_load(&queue->wrapper->generation);
+
+	if (generation == queue->generation)
+		return false;
+	queue->generation = generation;
+	queue->inner->slab = queue->base.slab;
+	__atomic_store_n(&queue->base.shortcut, NULL, __ATOMIC_SEQ_CST);
+	return true;
+}
+
+/* For the engine, when the settings that it read leave the queue nothing to do. */
+void wrapper_step_aside(struct wrapper_queue *queue);
+
+/* Operations that only pass the call on. */
+struct uroce_link_status wrapper_status(struct uroce_link *link);
+struct uroce_link_losses wrapper_losses(struct uroce_link *link);
+void wrapper_release(struct uroce_link_queue *queue, const struct uroce_frame *frames,
+		     unsigned int count);
+int wrapper_descriptor(struct uroce_link_queue *queue);
