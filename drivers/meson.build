@@ -1,2 +1,3 @@
 subdir('ethdev')
 subdir('impair')
+subdir('capture')

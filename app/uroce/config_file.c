@@ -15,7 +15,7 @@ struct config_file {
 	struct input input;
 	int port;
 	bool key_stands_alone;
-	uint32_t seen[1 + OPTIONS_MAX_PORTS]; /* for each section, a bit for each option */
+	uint64_t seen[1 + OPTIONS_MAX_PORTS]; /* for each section, the bit_of each key */
 	char error[CONTROL_STRING_LENGTH];
 };
 
@@ -77,10 +77,19 @@ static char *next_line(char *buffer, int size, void *context)
 	return file->error[0] == '\0' ? buffer : NULL;
 }
 
+/* Each option has two, because gateway may come once for each IP version. */
+static uint64_t bit_of(const struct app_option *option, const char *value)
+{
+	unsigned int family =
+		option->param.type == CONTROL_ADDR ? options_gateway_family(value) : 0;
+
+	return UINT64_C(1) << ((option - app_options) * GATEWAY_FAMILIES + family);
+}
+
 static int set_key(struct config_file *file, const char *key, const char *value)
 {
 	const struct app_option *option = options_find(key, strlen(key));
-	uint32_t *seen = &file->seen[1 + file->port];
+	uint64_t *seen = &file->seen[1 + file->port];
 	bool is_global = file->port == OPTIONS_EVERY_PORT;
 
 	if (option == NULL)
@@ -89,9 +98,9 @@ static int set_key(struct config_file *file, const char *key, const char *value)
 		return control_error(file->error, "%s is not a port's: put it before the sections",
 				     option->param.key);
 	/* Before the sections, addr comes once for each port, as on the command line. */
-	if (*seen >> (option - app_options) & 1 && !(is_global && strcasecmp(key, "addr") == 0))
+	if ((*seen & bit_of(option, value)) && !(is_global && strcasecmp(key, "addr") == 0))
 		return control_error(file->error, "%s is given twice", option->param.key);
-	*seen |= UINT32_C(1) << (option - app_options);
+	*seen |= bit_of(option, value);
 	return options_set(file->options, option, file->port, file->key_stands_alone ? NULL : value,
 			   file->error);
 }

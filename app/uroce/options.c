@@ -121,8 +121,8 @@ const struct app_option app_options[] = {
 	 .argument = "BYTES", GLOBAL(listen_memory)},
 	{NUMBER("mtu", MIN_MTU, MAX_MTU, "The link's MTU (1500)"),
 	 .argument = "BYTES", PER_PORT(mtu)},
-	{OF_TYPE("gateway", CONTROL_ADDR, "The next hop to other subnets"),
-	 .argument = "ADDR", PER_PORT(gateway)},
+	{OF_TYPE("gateway", CONTROL_ADDR, "The next hop to other subnets; once for IPv4, once for IPv6"),
+	 .argument = "ADDR", PER_PORT(gateways)},
 	{NUMBER("vlan", 1, 4094, "The VLAN tag"),
 	 .argument = "ID", PER_PORT(vlan)},
 	{NUMBER("rxd", 1, 32768, "Descriptors in each receive queue"),
@@ -175,6 +175,19 @@ const struct app_option *options_find(const char *name, size_t length)
 	return NULL;
 }
 
+static enum gateway_family family_of(const struct uroce_addr *addr)
+{
+	return uroce_addr_is_ipv4(addr) ? GATEWAY_IPV4 : GATEWAY_IPV6;
+}
+
+enum gateway_family options_gateway_family(const char *text)
+{
+	struct uroce_addr addr = {0};
+
+	uroce_addr_parse(text, &addr);
+	return family_of(&addr);
+}
+
 static int store(void *base, const struct app_option *option, const struct control_value *value,
 		 char *error)
 {
@@ -185,7 +198,7 @@ static int store(void *base, const struct app_option *option, const struct contr
 	if (option->param.type == CONTROL_FLAG)
 		*(bool *)field = value->number;
 	else if (option->param.type == CONTROL_ADDR)
-		*(struct uroce_addr *)field = value->addr;
+		((struct uroce_addr *)field)[family_of(&value->addr)] = value->addr;
 	else
 		*(uint64_t *)field = value->number;
 	return 0;
@@ -226,12 +239,16 @@ unsigned int options_port_count(const struct options *options)
 	return count;
 }
 
-static bool reaches_gateway(const struct port_options *port)
+static bool reaches_gateway(const struct port_options *port, const struct uroce_addr *gateway)
 {
-	if (uroce_addr_is_none(&port->gateway))
+	static const struct uroce_prefix link_local = {{{0xfe, 0x80}}, 64};
+
+	if (uroce_addr_is_none(gateway))
 		return false;
+	if (port->addr_count > 0 && uroce_prefix_contains(&link_local, gateway))
+		return true;
 	for (unsigned int i = 0; i < port->addr_count; i++)
-		if (uroce_prefix_contains(&port->addrs[i], &port->gateway))
+		if (uroce_prefix_contains(&port->addrs[i], gateway))
 			return true;
 	return false;
 }
@@ -245,15 +262,26 @@ static int refuse_gateway(const struct uroce_addr *gateway)
 }
 
 /* A gateway that is given for all ports serves those whose subnet it is in. */
-static int settle_gateway(struct port_options *port, const struct uroce_addr *shared, bool *is_used)
+static int settle_gateways(struct options *options, enum gateway_family family)
 {
-	if (reaches_gateway(port))
-		*is_used = true;
-	else if (port->addr_count == 0 || uroce_addr_equal(&port->gateway, shared))
-		port->gateway = (struct uroce_addr){0};
-	else
-		return refuse_gateway(&port->gateway);
-	return 0;
+	const struct uroce_addr *shared = &options->every_port.gateways[family];
+	bool is_used = uroce_addr_is_none(shared);
+
+	for (unsigned int i = 0; i < OPTIONS_MAX_PORTS; i++) {
+		struct port_options *port = &options->ports[i];
+		struct uroce_addr *gateway = &port->gateways[family];
+
+		if (reaches_gateway(port, gateway))
+			is_used = true;
+		else if (port->addr_count == 0 || uroce_addr_equal(gateway, shared))
+			*gateway = (struct uroce_addr){0};
+		else
+			return refuse_gateway(gateway);
+	}
+	for (unsigned int i = 0; i < 2; i++)
+		is_used |= reaches_gateway(&options->pair_ports[i],
+					   &options->pair_ports[i].gateways[family]);
+	return is_used ? 0 : refuse_gateway(shared);
 }
 
 /* The options that describe a link are meant for the pair only if there is no other port. */
@@ -264,7 +292,7 @@ static void describe_pair_port(const struct options *options, const char *addr,
 	if (options_port_count(options) > 0) {
 		port->mtu = port->vlan = 0;
 		port->listen = (struct flow_listen){0};
-		port->gateway = (struct uroce_addr){0};
+		memset(port->gateways, 0, sizeof(port->gateways));
 	}
 	if (port->mtu == 0)
 		port->mtu = PAIR_MTU;
@@ -276,15 +304,10 @@ static void describe_pair_port(const struct options *options, const char *addr,
 int options_finish(struct options *options)
 {
 	static const char *const pair_addrs[] = {"192.0.2.1/24", "192.0.2.2/24"};
-	const struct uroce_addr *shared = &options->every_port.gateway;
-	bool is_used = uroce_addr_is_none(shared);
 
-	for (unsigned int i = 0; i < OPTIONS_MAX_PORTS; i++)
-		if (settle_gateway(&options->ports[i], shared, &is_used) < 0)
-			return -1;
-	for (unsigned int i = 0; i < 2 && options->pair; i++) {
+	for (unsigned int i = 0; i < 2 && options->pair; i++)
 		describe_pair_port(options, pair_addrs[i], &options->pair_ports[i]);
-		is_used |= reaches_gateway(&options->pair_ports[i]);
-	}
-	return is_used ? 0 : refuse_gateway(shared);
+	if (settle_gateways(options, GATEWAY_IPV4) < 0)
+		return -1;
+	return settle_gateways(options, GATEWAY_IPV6);
 }

@@ -12,12 +12,18 @@
 #define OPTIONS_EVERY_PORT (-1)
 #define OPTIONS_MAX_NAMES 2048
 
+enum gateway_family {
+	GATEWAY_IPV4,
+	GATEWAY_IPV6,
+	GATEWAY_FAMILIES,
+};
+
 /* Zero means the default, in every field. */
 struct port_options {
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
 	unsigned int addr_count; /* 0: the port is never started */
 	struct flow_listen listen;
-	struct uroce_addr gateway;
+	struct uroce_addr gateways[GATEWAY_FAMILIES];
 	uint64_t mtu;
 	uint64_t vlan;
 	uint64_t rx_descriptors;
@@ -63,6 +69,8 @@ const struct app_option *options_find(const char *name, size_t length);
 /* `text` is NULL where an option stands alone. On failure, `error` names the cause. */
 int options_set(struct options *options, const struct app_option *option, int port,
 		const char *text, char error[CONTROL_STRING_LENGTH]);
+/* Which of a port's gateways the text of a valid one sets. */
+enum gateway_family options_gateway_family(const char *text);
 /* The number of DPDK ports that the addresses need. */
 unsigned int options_port_count(const struct options *options);
 

@@ -29,6 +29,8 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 		.name = name,
 		.link = link,
 		.addr_count = port->addr_count,
+		.gateway = port->gateways[GATEWAY_IPV4],
+		.gateway6 = port->gateways[GATEWAY_IPV6],
 		.vlan = port->vlan,
 		.burst = RTE_MIN(port->burst, (uint64_t)UROCE_MAX_BURST),
 		.allocator = &ports->allocators[ports->count],
@@ -36,7 +38,6 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 	};
 	int result;
 
-	*(uroce_addr_is_ipv4(&port->gateway) ? &config.gateway : &config.gateway6) = port->gateway;
 	memcpy(config.addrs, port->addrs, sizeof(config.addrs));
 	lcores_list(&config.lcores);
 	ports->allocators[ports->count] = lcores_allocator(link->numa_node);
@@ -47,11 +48,18 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 	return result;
 }
 
-/* Leaves the outermost link in `link`, also on failure. */
+/*
+ * The capture lies next to the port, so that it holds what is on the wire. Leaves the outermost
+ * link in `link`, also on failure.
+ */
 static int wrap_link(struct uroce_link **link, struct control_drivers *drivers)
 {
-	int result = uroce_impair_open(*link, NULL, NULL, &drivers->impair);
+	int result = uroce_capture_open(*link, NULL, &drivers->capture);
 
+	if (result < 0)
+		return result;
+	*link = uroce_capture_link(drivers->capture);
+	result = uroce_impair_open(*link, NULL, NULL, &drivers->impair);
 	if (result == 0)
 		*link = uroce_impair_link(drivers->impair);
 	return result;

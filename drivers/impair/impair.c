@@ -26,8 +26,7 @@ int uroce_impair_open(struct uroce_link *inner, const struct uroce_allocator *al
 {
 	static const struct wrapper_type type = {
 		.link_ops = {wrapper_status, wrapper_losses, close_link},
-		.queue_ops = {impair_receive, wrapper_release, impair_reserve, impair_cancel,
-			      impair_flush, wrapper_descriptor},
+		.queue_ops = &impair_queue_ops,
 		.size = sizeof(struct uroce_impair),
 		.queue_size = sizeof(struct impair_queue),
 	};

@@ -110,9 +110,4 @@ struct uroce_flush_result hold_flush(struct hold *hold, struct uroce_link_queue 
 				     uint64_t now, uint64_t delay_ns);
 
 /* queue.c */
-unsigned int impair_receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
-			    unsigned int max);
-uint8_t *impair_reserve(struct uroce_link_queue *link_queue, struct uroce_ends ends,
-			uint32_t length);
-void impair_cancel(struct uroce_link_queue *link_queue);
-struct uroce_flush_result impair_flush(struct uroce_link_queue *link_queue);
+extern const struct uroce_link_queue_ops impair_queue_ops;

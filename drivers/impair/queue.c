@@ -33,7 +33,7 @@ static void follow_settings(struct impair_queue *queue)
 		queue->plans[i].fate &= ~FATE_NUMBERED;
 }
 
-unsigned int impair_receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
+static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
 			    unsigned int max)
 {
 	struct impair_queue *queue = impair_queue_of(link_queue);
@@ -87,7 +87,7 @@ static uint8_t *find_room(struct impair_queue *queue, struct uroce_ends ends, st
 	return plan->held->data;
 }
 
-uint8_t *impair_reserve(struct uroce_link_queue *link_queue, struct uroce_ends ends,
+static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_ends ends,
 			uint32_t length)
 {
 	struct impair_queue *queue = impair_queue_of(link_queue);
@@ -106,7 +106,7 @@ uint8_t *impair_reserve(struct uroce_link_queue *link_queue, struct uroce_ends e
 	return plan->data;
 }
 
-void impair_cancel(struct uroce_link_queue *link_queue)
+static void cancel(struct uroce_link_queue *link_queue)
 {
 	struct impair_queue *queue = impair_queue_of(link_queue);
 	struct uroce_link_queue *inner = queue->wrapped.inner;
@@ -157,7 +157,7 @@ static void place(struct impair_queue *queue, const struct plan *plan, uint64_t 
 		hold_rejoin(&queue->hold, now);
 }
 
-struct uroce_flush_result impair_flush(struct uroce_link_queue *link_queue)
+static struct uroce_flush_result flush(struct uroce_link_queue *link_queue)
 {
 	struct impair_queue *queue = impair_queue_of(link_queue);
 	struct uroce_link_queue *inner = queue->wrapped.inner;
@@ -177,3 +177,12 @@ struct uroce_flush_result impair_flush(struct uroce_link_queue *link_queue)
 	return holds ? hold_flush(&queue->hold, inner, now, queue->delay_ns)
 		     : inner->ops->flush(inner);
 }
+
+const struct uroce_link_queue_ops impair_queue_ops = {
+	.receive = receive,
+	.release = wrapper_release,
+	.reserve = reserve,
+	.cancel = cancel,
+	.flush = flush,
+	.descriptor = wrapper_descriptor,
+};

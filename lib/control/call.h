@@ -11,6 +11,7 @@ extern const struct control_command control_optional_commands[];
 extern const struct control_command control_set_commands[];
 extern const struct control_command control_mr_commands[];
 extern const struct control_command control_impair_commands[];
+extern const struct control_command control_capture_commands[];
 
 #define CONTROL_MAX_QPN 0xffffff
 #define CONTROL_QPN_PARAM                                                                          \

@@ -14,6 +14,7 @@ void control_init(struct control *control, struct uroce_device *const *devices, 
 	control_add(control, control_set_commands);
 	control_add(control, control_mr_commands);
 	control_add(control, control_impair_commands);
+	control_add(control, control_capture_commands);
 }
 
 void control_add(struct control *control, const struct control_command *commands)

@@ -11,6 +11,7 @@
 #include "control_reply.h"
 #include "control_value.h"
 #include "uroce.h"
+#include "uroce_capture.h"
 #include "uroce_impair.h"
 
 #define CONTROL_MAX_COMMANDS 64
@@ -32,7 +33,10 @@ struct control_command {
 	const struct control_param *params;
 	/* Returns the reply, or control_fail(). */
 	json_t *(*handler)(struct control_call *call);
-	/* For a list as a table: the title of its keys, then the fields to show. */
+	/*
+	 * For a list as a table: the title of its keys, then the fields to show. One that ends in
+	 * '?' is left out where the table is too wide.
+	 */
 	const char *columns;
 };
 
@@ -53,6 +57,7 @@ const struct control_param *control_params(const struct control_command *command
 /* The wrappers in a device's link. Each may be NULL. */
 struct control_drivers {
 	struct uroce_impair *impair;
+	struct uroce_capture *capture;
 };
 
 struct control {

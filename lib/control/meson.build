@@ -10,6 +10,7 @@ uroce_text = declare_dependency(
 
 control_sources = files(
     'call.c',
+    'capture_commands.c',
     'control.c',
     'device_commands.c',
     'impair_commands.c',

@@ -123,7 +123,7 @@ const struct control_command control_qp_commands[] = {
 		.help = "List a device's QPs",
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_FROM_PARAM),
 		.handler = list_qps,
-		.columns = "qpn type state lcore peer peer_qpn sent_pkts rcvd_pkts",
+		.columns = "qpn type state lcore? peer peer_qpn? sent_pkts rcvd_pkts",
 	},
 	{
 		.path = "/rdma/qp/info",

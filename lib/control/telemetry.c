@@ -168,6 +168,8 @@ static int register_command(const struct control_command *command)
 	for (const struct control_param *param = params; param->key != NULL; param++) {
 		if (param == params && param->required)
 			control_append(whole, sizeof(whole), "%s", param->key);
+		else if (param->type == CONTROL_SWITCH)
+			control_append(whole, sizeof(whole), "[,%s]", param->key);
 		else
 			control_append(whole, sizeof(whole), param->required ? "%s%s=" : "[%s%s=]",
 				       param == params ? "" : ",", param->key);

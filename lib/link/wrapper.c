@@ -18,7 +18,7 @@ static bool add_queue(struct wrapper *wrapper, const struct wrapper_type *type)
 
 	if (queue == NULL)
 		return false;
-	queue->base.ops = &type->queue_ops;
+	queue->base.ops = type->queue_ops;
 	queue->inner = wrapper->inner->queues[link->queue_count];
 	queue->wrapper = wrapper;
 	link->queues[link->queue_count++] = &queue->base;

@@ -26,7 +26,7 @@ struct wrapper_queue {
 
 struct wrapper_type {
 	struct uroce_link_ops link_ops;
-	struct uroce_link_queue_ops queue_ops;
+	const struct uroce_link_queue_ops *queue_ops;
 	size_t size;	   /* of the driver's struct, which begins with a wrapper */
 	size_t queue_size; /* of its queue, which begins with a wrapper_queue */
 };

@@ -46,9 +46,20 @@ static void add_field(struct table *table, json_t *item, const char *key)
 		table_value(table, json_object_get(item, key));
 }
 
+/* An item may lack a field. */
+static bool holds_numbers(json_t *items, const char *field)
+{
+	const char *key;
+	json_t *item;
+
+	json_object_foreach (items, key, item)
+		if (json_is_string(json_object_get(item, field)))
+			return false;
+	return true;
+}
+
 static void print_items(const char *columns, json_t *items)
 {
-	json_t *sample = json_object_iter_value(json_object_iter(items));
 	struct control_words fields;
 	struct table table = {0};
 	char names[256];
@@ -60,9 +71,13 @@ static void print_items(const char *columns, json_t *items)
 	table_column(&table, fields.word[0], 0);
 	for (unsigned int i = 1; i < fields.count; i++) {
 		unsigned int text_flags = i == fields.count - 1 ? TABLE_WRAP : 0;
-		bool is_number = json_is_number(json_object_get(sample, fields.word[i]));
+		/* A narrow terminal goes without a field that ends in '?'. */
+		bool is_optional = strchr(fields.word[i], '?') != NULL;
+		unsigned int flags;
 
-		table_column(&table, fields.word[i], is_number ? TABLE_RIGHT : text_flags);
+		fields.word[i][strcspn(fields.word[i], "?")] = '\0';
+		flags = holds_numbers(items, fields.word[i]) ? TABLE_RIGHT : text_flags;
+		table_column(&table, fields.word[i], flags | (is_optional ? TABLE_OPTIONAL : 0));
 	}
 	json_object_foreach (items, key, item) {
 		table_cell(&table, "%s", key);

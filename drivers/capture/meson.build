@@ -1,0 +1,3 @@
+includes += include_directories('.')
+sources += files('capture.c', 'tap.c', 'writer.c')
+public_headers += files('uroce_capture.h')

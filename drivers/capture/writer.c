@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The thread that merges the engines' rings into the file. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio_ext.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <pcap.h>
+
+#include "base/thread.h"
+#include "capture.h"
+
+#define RECORD_HEADER 16
+/* A failed write loses one batch at most. */
+#define BATCH_BYTES (UINT64_C(256) << 10)
+/* Engines never wake it. It also lets frames age this long, for other engines' earlier ones. */
+#define REST_NS NS_PER_MS
+
+struct tally {
+	uint64_t frames;
+	uint64_t bytes;
+};
+
+struct writer {
+	struct uroce_capture *capture;
+	pthread_t thread;
+	atomic_bool finishing;
+	pcap_dumper_t *dumper;
+	uint64_t max;
+	uint64_t epoch; /* the Unix time of the records' time 0, in nanoseconds */
+	struct tally written;
+	struct tally batch; /* given to libpcap, but not known to be in the file */
+	char buffer[2 * BATCH_BYTES];
+};
+
+/* The ring with the earliest record, if that is no later than `until`. */
+static struct record_ring *earliest(struct uroce_capture *capture, uint64_t until)
+{
+	struct record_ring *found = NULL;
+
+	for (unsigned int i = 0; i < capture->wrapper.link.queue_count; i++) {
+		struct record_ring *ring = &capture_queue_at(capture, i)->ring;
+		const struct record *record = record_peek(ring);
+
+		if (record != NULL && record->time <= until) {
+			until = record->time;
+			found = ring;
+		}
+	}
+	return found;
+}
+
+static void dump(struct writer *writer, const struct record *record)
+{
+	uint64_t time = writer->epoch + record->time;
+	struct pcap_pkthdr header = {
+		.ts = {(time_t)(time / NS_PER_SECOND), (suseconds_t)(time % NS_PER_SECOND)},
+		.caplen = record->kept,
+		.len = record->length,
+	};
+
+	pcap_dump((u_char *)writer->dumper, &header, record->data);
+	writer->batch.frames++;
+	writer->batch.bytes += RECORD_HEADER + record->kept;
+}
+
+/* False if a frame would take the file past its limit. */
+static bool fill_batch(struct writer *writer, uint64_t until)
+{
+	struct record_ring *ring;
+
+	while (writer->batch.bytes < BATCH_BYTES &&
+	       (ring = earliest(writer->capture, until)) != NULL) {
+		const struct record *record = record_peek(ring);
+
+		if (writer->written.bytes + writer->batch.bytes + RECORD_HEADER + record->kept >
+		    writer->max)
+			return false;
+		dump(writer, record);
+		record_skip(ring, record_size(record->kept));
+	}
+	return true;
+}
+
+static int write_batch(struct writer *writer)
+{
+	struct uroce_capture *capture = writer->capture;
+
+	if (pcap_dump_flush(writer->dumper) != 0)
+		return -errno;
+	writer->written.frames += writer->batch.frames;
+	writer->written.bytes += writer->batch.bytes;
+	writer->batch = (struct tally){0};
+	pthread_mutex_lock(&capture->status_lock);
+	capture->status.frames = writer->written.frames;
+	capture->status.bytes = writer->written.bytes;
+	pthread_mutex_unlock(&capture->status_lock);
+	return 0;
+}
+
+/* Cuts the file back to whole frames. Returns how many frames the failure cost. */
+static uint64_t abandon(struct writer *writer)
+{
+	FILE *file = pcap_dump_file(writer->dumper);
+	uint64_t lost = writer->batch.frames;
+	struct record_ring *ring;
+
+	__fpurge(file);
+	/* If this fails too, the first failure is still the one to report. */
+	(void)!ftruncate(fileno(file), (off_t)writer->written.bytes);
+	for (; (ring = earliest(writer->capture, UINT64_MAX)) != NULL; lost++)
+		record_skip(ring, record_size(record_peek(ring)->kept));
+	return lost;
+}
+
+static void end(struct writer *writer, enum uroce_capture_state state, int error)
+{
+	struct uroce_capture *capture = writer->capture;
+	uint64_t lost;
+
+	tap_shut(capture);
+	lost = error != 0 ? abandon(writer) : 0;
+	pcap_dump_close(writer->dumper);
+	pthread_mutex_lock(&capture->status_lock);
+	capture->status.state = error != 0 ? UROCE_CAPTURE_FAILED : state;
+	capture->status.error = error;
+	capture->status.missed = lost;
+	pthread_mutex_unlock(&capture->status_lock);
+}
+
+static void *run(void *argument)
+{
+	struct writer *writer = argument;
+
+	for (;;) {
+		bool finishing = atomic_load(&writer->finishing);
+		bool has_room =
+			fill_batch(writer, finishing ? UINT64_MAX
+						     : host_now(&uroce_monotonic_clock) - REST_NS);
+		bool caught_up = writer->batch.bytes < BATCH_BYTES;
+		int error = write_batch(writer);
+
+		if (error != 0 || !has_room || (caught_up && finishing)) {
+			end(writer, has_room ? UROCE_CAPTURE_OFF : UROCE_CAPTURE_FULL, error);
+			return NULL;
+		}
+		if (caught_up)
+			nanosleep(&(struct timespec){.tv_nsec = REST_NS}, NULL);
+	}
+}
+
+/* Takes the descriptor, also on failure. */
+static int begin_file(struct writer *writer, int descriptor)
+{
+	pcap_t *format = pcap_open_dead_with_tstamp_precision(
+		DLT_EN10MB, (int)writer->capture->snaplen, PCAP_TSTAMP_PRECISION_NANO);
+	FILE *file = format != NULL ? fdopen(descriptor, "w") : NULL;
+
+	if (file != NULL) {
+		setvbuf(file, writer->buffer, _IOFBF, sizeof(writer->buffer));
+		writer->dumper = pcap_dump_fopen(format, file);
+	} else {
+		close(descriptor);
+	}
+	if (format != NULL)
+		pcap_close(format);
+	writer->batch.bytes = sizeof(struct pcap_file_header);
+	return writer->dumper != NULL ? write_batch(writer) : -ENOMEM;
+}
+
+static int launch(struct writer *writer, const char *path)
+{
+	int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int error;
+
+	if (descriptor < 0)
+		return -errno;
+	error = begin_file(writer, descriptor);
+	if (error == 0)
+		error = thread_start(&writer->thread, "uroce-capture", run, writer);
+	if (error == 0)
+		return 0;
+	if (writer->dumper != NULL)
+		pcap_dump_close(writer->dumper);
+	unlink(path);
+	return error;
+}
+
+int writer_start(struct uroce_capture *capture, const char *path, uint64_t max)
+{
+	struct writer *writer = host_alloc(&capture->wrapper.allocator, sizeof(*writer));
+	struct timespec now;
+	int error;
+
+	if (writer == NULL)
+		return -ENOMEM;
+	writer->capture = capture;
+	writer->max = max;
+	clock_gettime(CLOCK_REALTIME, &now);
+	writer->epoch = now.tv_sec * NS_PER_SECOND + now.tv_nsec - host_now(&uroce_monotonic_clock);
+	error = launch(writer, path);
+	if (error != 0) {
+		host_free(&capture->wrapper.allocator, writer);
+		return error;
+	}
+	capture->writer = writer;
+	return 0;
+}
+
+void writer_finish(struct uroce_capture *capture)
+{
+	tap_shut(capture);
+	atomic_store(&capture->writer->finishing, true);
+	pthread_join(capture->writer->thread, NULL);
+	host_free(&capture->wrapper.allocator, capture->writer);
+	capture->writer = NULL;
+}
