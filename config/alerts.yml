@@ -35,6 +35,17 @@ groups:
             The link of {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }} is down
           description: Check the cable and the switch port, or a virtual port's peer.
 
+      - alert: UroceLeftImpaired
+        expr: rdma_impaired == 1
+        for: 3m
+        labels:
+          severity: info
+        annotations:
+          summary: >-
+            {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }}
+            is impaired on purpose
+          description: That may explain other alerts. `/rdma/impair,DEVICE,off` ends it.
+
       - alert: UroceQpsFailing
         expr: increase(rdma_iw_stats_tcp_estab_resets_total[5m]) > 0
         labels:

@@ -167,6 +167,13 @@ def pulled_cable(site):
 
 
 @contextmanager
+def impairment(site):
+    site.pair.ask("/rdma/impair", "uroce1", delay_us=1)
+    yield {"prefix": site.pair.prefix, "device": "uroce1"}, None
+    site.pair.ask("/rdma/impair", "uroce1", "off")
+
+
+@contextmanager
 def killed_instance(site):
     doomed = site.start("--pair", "--name", "doomed")
     eventually(lambda: site.prometheus.query('rdma_port_up{device="doomed0"}'), "a scrape")
@@ -188,6 +195,7 @@ FAULTS = {
     "UroceQpsFailing": (faulty_flow, "write", "bad_key"),
     "UroceReceiverNotReady": (faulty_flow, "send", "no_receive"),
     "UroceRetransmitting": (silent_peer,),
+    "UroceLeftImpaired": (impairment,),
     "UroceInstanceGone": (killed_instance,),
     "UrocePortOverrun": (overflowing_ring,),
     "UroceLinkDown": (pulled_cable,),
