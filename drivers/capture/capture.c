@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The link, and its switch. */
-#include "capture.h"
+#include "capture_link.h"
 
 #include <errno.h>
 

@@ -1,3 +1,4 @@
 includes += include_directories('.')
-sources += files('capture.c', 'tap.c', 'writer.c')
+capture_sources = files('capture.c', 'tap.c', 'writer.c')
+sources += capture_sources
 public_headers += files('uroce_capture.h')

@@ -4,7 +4,7 @@
 
 #include <rte_branch_prediction.h>
 
-#include "capture.h"
+#include "capture_link.h"
 
 static struct uroce_capture *capture_of(const struct capture_queue *queue)
 {

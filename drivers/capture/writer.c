@@ -9,7 +9,7 @@
 #include <pcap.h>
 
 #include "base/thread.h"
-#include "capture.h"
+#include "capture_link.h"
 
 #define RECORD_HEADER 16
 /* A failed write loses one batch at most. */

@@ -1,3 +1,4 @@
 includes += include_directories('.')
-sources += files('fate.c', 'hold.c', 'impair.c', 'queue.c')
+impair_sources = files('fate.c', 'hold.c', 'impair.c', 'queue.c')
+sources += impair_sources
 public_headers += files('uroce_impair.h')

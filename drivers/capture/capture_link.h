@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "link/wrapper.h"
-#include "ring.h"
+#include "record_ring.h"
 
 /* Reservations between two flushes. More are missed. */
 #define MAX_RESERVED 1024
