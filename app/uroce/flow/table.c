@@ -94,6 +94,8 @@ static struct host *host_with_addr(const struct uroce_addr *addr)
 		struct uroce_device_info info;
 
 		uroce_device_query(table.hosts[i].device, &info);
+		if (uroce_addr_equal(&info.link_local, addr))
+			return &table.hosts[i];
 		for (unsigned int a = 0; a < info.addr_count; a++)
 			if (uroce_addr_equal(&info.addrs[a].addr, addr))
 				return &table.hosts[i];
