@@ -70,10 +70,10 @@ static __rte_always_inline bool header_open(struct header *header, struct port *
 	if (shape != header->shape)
 		header_reshape(header, shape);
 	/* An ACK over IPv4 fits one cache line, so leave the second alone. */
-	memcpy(frame, header->bytes, RTE_CACHE_LINE_SIZE);
+	memcpy(frame, header->bytes, RTE_CACHE_LINE_MIN_SIZE);
 	if (header->bth_offset != IPV4_LENGTH + UDP_LENGTH)
-		memcpy(frame + RTE_CACHE_LINE_SIZE, header->bytes + RTE_CACHE_LINE_SIZE,
-		       sizeof(header->bytes) - RTE_CACHE_LINE_SIZE);
+		memcpy(frame + RTE_CACHE_LINE_MIN_SIZE, header->bytes + RTE_CACHE_LINE_MIN_SIZE,
+		       sizeof(header->bytes) - RTE_CACHE_LINE_MIN_SIZE);
 	out->ip = frame + header->ip_offset;
 	out->length = length;
 	out->payload = out->ip + payload_offset;

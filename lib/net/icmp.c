@@ -92,7 +92,6 @@ static bool find_mac(const uint8_t *options, uint32_t length, uint8_t type, uint
 static void advertise(const struct net *net, struct port *port, const struct net_packet *request,
 		      const struct uroce_addr *target)
 {
-	static const struct uroce_addr all_nodes = {{0xff, 0x02, [15] = 1}};
 	struct ip_path path = {.source = *target, .destination = ip_source(request->data)};
 	struct discovery head = {
 		.type = ND_NEIGHBOR_ADVERT, .flags = ND_NA_FLAG_OVERRIDE, .target = *target};
@@ -100,12 +99,44 @@ static void advertise(const struct net *net, struct port *port, const struct net
 
 	/* A sender without an address is testing whether ours is free. */
 	if (uroce_addr_is_none(&path.destination)) {
-		path.destination = all_nodes;
-		mac = mac_of_group(&all_nodes);
+		path.destination = ADDR_ALL_NODES;
+		mac = mac_of_group(&ADDR_ALL_NODES);
 	} else {
 		head.flags |= ND_NA_FLAG_SOLICITED;
 	}
 	discovery_send(net, port, path, mac, head);
+}
+
+/* `mac` is the option's, or 0. The checks are those of RFC 4861, 7.1.1. */
+static enum counter take_solicitation(struct net *net, struct port *port,
+				      const struct net_packet *packet,
+				      const struct uroce_addr *target, uint64_t mac)
+{
+	struct uroce_addr source = ip_source(packet->data);
+	struct uroce_addr destination = ip_destination(packet->data);
+	struct uroce_addr group = addr_solicited_node(target);
+
+	if (uroce_addr_is_none(&source) && (mac != 0 || !uroce_addr_equal(&destination, &group)))
+		return DROP_MALFORMED;
+	if (!net_has_addr(net, target))
+		return DROP_NOT_OURS;
+	if (mac != 0)
+		net_learn(net, &source, mac, true);
+	advertise(net, port, packet, target);
+	return CNT_RCVD_OTHER_PKTS;
+}
+
+/* RFC 4861, 7.1.2 and 7.2.5. */
+static enum counter take_advertisement(struct net *net, const struct net_packet *packet,
+				       const struct uroce_addr *target, uint32_t flags,
+				       uint64_t mac)
+{
+	if (ip_is_multicast(packet->data) && (flags & ND_NA_FLAG_SOLICITED))
+		return DROP_MALFORMED;
+	if (mac != 0 &&
+	    ((flags & ND_NA_FLAG_OVERRIDE) || !neighbour_is_known(&net->neighbours, target)))
+		net_learn(net, target, mac, false);
+	return CNT_RCVD_OTHER_PKTS;
 }
 
 static enum counter discovery_receive(struct net *net, struct port *port,
@@ -114,7 +145,6 @@ static enum counter discovery_receive(struct net *net, struct port *port,
 	const struct discovery *head = (const void *)(packet->data + IPV6_LENGTH);
 	uint32_t length = packet->length - IPV6_LENGTH;
 	bool asks = head->type == ND_NEIGHBOR_SOLICIT;
-	struct uroce_addr source = ip_source(packet->data);
 	struct uroce_addr target;
 	uint64_t mac;
 
@@ -124,17 +154,10 @@ static enum counter discovery_receive(struct net *net, struct port *port,
 		      asks ? ND_OPT_SOURCE_LINKADDR : ND_OPT_TARGET_LINKADDR, &mac))
 		return DROP_MALFORMED;
 	target = head->target;
-	if (addr_is_ipv4(&target) || addr_is_ipv4(&source))
+	if (addr_is_ipv4(&target) || !uroce_addr_is_unicast(&target))
 		return DROP_MALFORMED;
-	if (asks && !net_has_addr(net, &target))
-		return DROP_NOT_OURS;
-	if (!asks && mac == 0)
-		mac = mac_load(&packet->ether->src_addr);
-	if (mac_is_unicast(mac))
-		net_learn(net, asks ? &source : &target, mac, asks);
-	if (asks)
-		advertise(net, port, packet, &target);
-	return CNT_RCVD_OTHER_PKTS;
+	return asks ? take_solicitation(net, port, packet, &target, mac)
+		    : take_advertisement(net, packet, &target, head->flags, mac);
 }
 
 enum counter icmp_receive(struct net *net, struct port *port, const struct net_packet *packet)
@@ -144,12 +167,13 @@ enum counter icmp_receive(struct net *net, struct port *port, const struct net_p
 	uint32_t length = packet->length - ip_header_length(ip);
 	struct ip_path back = {.source = ip_destination(ip), .destination = ip_source(ip)};
 
-	if (length < sizeof(struct icmphdr) || ip_payload_sum(ip, packet->length) != 0xffff)
+	if (length < sizeof(struct icmphdr) || ip_payload_sum(ip, packet->length) != 0xffff ||
+	    !mac_is_unicast(mac_load(&packet->ether->src_addr)))
 		return DROP_MALFORMED;
 	if (ip_is_v6(ip) && (icmp[0] == ND_NEIGHBOR_SOLICIT || icmp[0] == ND_NEIGHBOR_ADVERT))
 		return discovery_receive(net, port, packet);
 	if (icmp[0] != (ip_is_v6(ip) ? ICMP6_ECHO_REQUEST : ICMP_ECHO) || ip_is_multicast(ip) ||
-	    addr_is_ipv4(&back.destination) == ip_is_v6(ip))
+	    !uroce_addr_is_unicast(&back.destination))
 		return DROP_NOT_OURS;
 	if (packet->length <= net->mtu)
 		icmp_send(net, port, &back, mac_load(&packet->ether->src_addr),

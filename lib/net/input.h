@@ -84,6 +84,10 @@ static inline enum counter ipv4_input(const struct net *net, struct net_packet *
 		return DROP_MALFORMED;
 	if (unlikely(!net_has_ipv4(net, ip->dst_addr)) && !is_roce_for_group(packet->data, length))
 		return DROP_NOT_OURS;
+	/* An answer to a group or to the broadcast address would go to everyone. */
+	if (unlikely(IN_MULTICAST(rte_be_to_cpu_32(ip->src_addr)) ||
+		     ip->src_addr == INADDR_BROADCAST))
+		return DROP_MALFORMED;
 	if (unlikely((ip->fragment_offset & fragment_bits) != 0))
 		return DROP_FRAGMENT;
 	packet->length = length;
@@ -94,13 +98,17 @@ static inline enum counter ipv6_input(const struct net *net, struct net_packet *
 {
 	const uint8_t *ip = packet->data;
 	struct uroce_addr destination;
+	struct uroce_addr source;
 	uint32_t length;
 
 	if (unlikely(packet->length < IPV6_LENGTH || !ip_is_v6(ip)))
 		return DROP_MALFORMED;
 	length = IPV6_LENGTH + rte_be_to_cpu_16(((const struct rte_ipv6_hdr *)ip)->payload_len);
 	destination = ip_destination(ip);
-	if (unlikely(length > packet->length || addr_is_ipv4(&destination)))
+	source = ip_source(ip);
+	/* A mapped address would pass for an IPv4 host's from here on. */
+	if (unlikely(length > packet->length || addr_is_ipv4(&destination) ||
+		     addr_is_ipv4(&source) || source.bytes[0] == 0xff))
 		return DROP_MALFORMED;
 	if (unlikely(!net_has_addr(net, &destination)) && !is_roce_for_group(ip, length) &&
 	    !net_hears_group(net, &destination))

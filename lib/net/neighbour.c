@@ -85,6 +85,18 @@ void neighbour_put(struct neighbours *table, struct neighbour *neighbour)
 	pthread_mutex_unlock(&table->lock);
 }
 
+bool neighbour_is_known(struct neighbours *table, const struct uroce_addr *addr)
+{
+	const struct neighbour *neighbour;
+	bool known;
+
+	pthread_mutex_lock(&table->lock);
+	neighbour = find(table, addr);
+	known = neighbour != NULL && neighbour_mac(neighbour) != 0;
+	pthread_mutex_unlock(&table->lock);
+	return known;
+}
+
 void neighbour_update(struct neighbours *table, const struct uroce_addr *addr, uint64_t mac)
 {
 	struct neighbour *neighbour;

@@ -38,6 +38,7 @@ void neighbours_fini(struct neighbours *table);
 struct neighbour *neighbour_get(struct neighbours *table, const struct uroce_addr *addr);
 /* Takes NULL too. */
 void neighbour_put(struct neighbours *table, struct neighbour *neighbour);
+bool neighbour_is_known(struct neighbours *table, const struct uroce_addr *addr);
 /* Changes an entry only if there is one. */
 void neighbour_update(struct neighbours *table, const struct uroce_addr *addr, uint64_t mac);
 

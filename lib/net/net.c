@@ -76,6 +76,8 @@ uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const s
 
 bool net_hears_group(const struct net *net, const struct uroce_addr *group)
 {
+	if (uroce_addr_equal(group, &ADDR_ALL_NODES))
+		return true;
 	for (unsigned int i = 0; i < net->addr_count; i++) {
 		struct uroce_addr solicited = addr_solicited_node(&net->addrs[i].addr);
 
@@ -85,12 +87,21 @@ bool net_hears_group(const struct net *net, const struct uroce_addr *group)
 	return false;
 }
 
+/* The narrowest that has the address, and the first of equals. */
 static const struct uroce_prefix *subnet_of(const struct net *net, const struct uroce_addr *addr)
 {
-	for (unsigned int i = 0; i < net->addr_count; i++)
-		if (uroce_prefix_contains(&net->addrs[i], addr))
-			return &net->addrs[i];
-	return NULL;
+	const struct uroce_prefix *best = NULL;
+
+	for (const struct uroce_prefix *own = net->addrs; own < net->addrs + net->addr_count; own++)
+		if (uroce_prefix_contains(own, addr) &&
+		    (best == NULL || own->length > best->length))
+			best = own;
+	return best;
+}
+
+static bool is_link_local(const struct uroce_addr *addr)
+{
+	return uroce_prefix_contains(&(struct uroce_prefix){{{0xfe, 0x80}}, 10}, addr);
 }
 
 static const struct uroce_addr *gateway_for(const struct net *net, const struct uroce_addr *peer)
@@ -98,17 +109,34 @@ static const struct uroce_addr *gateway_for(const struct net *net, const struct 
 	return addr_is_ipv4(peer) ? &net->gateway : &net->gateway6;
 }
 
+/* A link-local one only if there is no other. */
+static const struct uroce_prefix *first_of_version(const struct net *net,
+						   const struct uroce_addr *peer)
+{
+	const struct uroce_prefix *link_local = NULL;
+
+	for (const struct uroce_prefix *own = net->addrs; own < net->addrs + net->addr_count;
+	     own++) {
+		if (addr_is_ipv4(&own->addr) != addr_is_ipv4(peer))
+			continue;
+		if (!is_link_local(&own->addr))
+			return own;
+		link_local = link_local ?: own;
+	}
+	return link_local;
+}
+
 const struct uroce_addr *net_source_for(const struct net *net, const struct uroce_addr *peer)
 {
 	static const struct uroce_addr none;
+	const struct uroce_addr *gateway = gateway_for(net, peer);
 	const struct uroce_prefix *subnet = subnet_of(net, peer);
 
 	/* An IPv6 router is mostly known by a link-local address, which is no use beyond it. */
-	if (subnet == NULL && addr_is_ipv4(peer))
-		subnet = subnet_of(net, &net->gateway);
-	for (unsigned int i = 0; i < net->addr_count && subnet == NULL; i++)
-		if (addr_is_ipv4(&net->addrs[i].addr) == addr_is_ipv4(peer))
-			subnet = &net->addrs[i];
+	if (subnet == NULL && !uroce_addr_is_none(gateway) && !is_link_local(gateway))
+		subnet = subnet_of(net, gateway);
+	if (subnet == NULL)
+		subnet = first_of_version(net, peer);
 	return subnet != NULL ? &subnet->addr : &none;
 }
 
@@ -116,7 +144,7 @@ const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *
 {
 	if (subnet_of(net, peer) != NULL || uroce_addr_is_multicast(peer))
 		return peer;
-	if (!uroce_addr_is_none(gateway_for(net, peer)))
+	if (!uroce_addr_is_none(gateway_for(net, peer)) && first_of_version(net, peer) != NULL)
 		return gateway_for(net, peer);
 	atomic_fetch_add(&net->no_routes, 1);
 	return NULL;

@@ -66,7 +66,9 @@ static inline bool net_has_ipv4(const struct net *net, uint32_t ipv4)
 	return false;
 }
 
-/* Whether neighbour discovery asks for one of our addresses there. */
+#define ADDR_ALL_NODES ((const struct uroce_addr){{0xff, 0x02, [15] = 1}})
+
+/* Whether neighbour discovery speaks to us there. */
 bool net_hears_group(const struct net *net, const struct uroce_addr *group);
 uint64_t mac_of_group(const struct uroce_addr *group);
 void mac_to_eui64(uint64_t mac, uint8_t eui[8]);
