@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opens and closes a device, and watches its link. */
+/* Opens and closes a device. */
 #include "device/device.h"
 
 #include <errno.h>

@@ -9,8 +9,10 @@
 /* Takes the place of the link's queue while the link is set down. */
 struct blocker {
 	struct uroce_link_queue base;
-	uint32_t reserved;
-	uint8_t frame[2 * ROCE_MAX_MTU];
+	uint32_t reserved; /* frames */
+	uint32_t used;	   /* bytes */
+	uint32_t latest;   /* where the latest reservation begins */
+	_Alignas(8) uint8_t frames[8 * ROCE_MAX_MTU];
 };
 
 extern const struct uroce_link_queue_ops blocker_ops;

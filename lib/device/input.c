@@ -3,13 +3,13 @@
 #include "net/input.h"
 #include "device/engine.h"
 
-/* All that is not RoCE goes to the first engine, like QP1 and like a QPN that names no engine. */
+/* The first engine gets all that is not RoCE, QP1, multicast, and a QPN that names no engine. */
 static inline unsigned int owner_of(const struct uroce_device *device,
 				    const struct uroce_frame *frame)
 {
-	unsigned int owner = qpn_engine(net_peek_qpn(frame));
+	uint32_t qpn = net_peek_qpn(frame);
 
-	return owner < device->engine_count ? owner : 0;
+	return qpn_engine(qpn) < device->engine_count && qpn != QPN_MULTICAST ? qpn_engine(qpn) : 0;
 }
 
 /* Passes on held frames in order, and stops at the first inbox that is full. */

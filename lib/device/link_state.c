@@ -64,19 +64,26 @@ static unsigned int receive(struct uroce_link_queue *queue, struct uroce_frame *
 	return 0;
 }
 
+/* Frames can't share their room, since some are sealed only before the flush. */
 static uint8_t *reserve(struct uroce_link_queue *queue, struct uroce_ends ends, uint32_t length)
 {
 	struct blocker *blocker = &engine_of(queue)->blocker;
+	uint32_t room = RTE_ALIGN_CEIL(RTE_MAX(length, (uint32_t)UROCE_MIN_FRAME_ROOM), 8);
 
-	if (length > sizeof(blocker->frame))
+	if (room > sizeof(blocker->frames) - blocker->used)
 		return NULL;
 	blocker->reserved++;
-	return blocker->frame;
+	blocker->latest = blocker->used;
+	blocker->used += room;
+	return blocker->frames + blocker->latest;
 }
 
 static void cancel(struct uroce_link_queue *queue)
 {
-	engine_of(queue)->blocker.reserved--;
+	struct blocker *blocker = &engine_of(queue)->blocker;
+
+	blocker->reserved--;
+	blocker->used = blocker->latest;
 }
 
 static struct uroce_flush_result flush(struct uroce_link_queue *queue)
@@ -86,6 +93,7 @@ static struct uroce_flush_result flush(struct uroce_link_queue *queue)
 
 	result.refused += engine->blocker.reserved;
 	engine->blocker.reserved = 0;
+	engine->blocker.used = 0;
 	return result;
 }
 
