@@ -111,14 +111,6 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	return 0;
 }
 
-static void send_rtu(struct uroce_cm_id *id)
-{
-	struct mad mad = cm_message(id, CM_RTU);
-
-	memcpy(mad.data, id->data, sizeof(mad.data));
-	cm_send(id, &mad);
-}
-
 static void take_first_rep(struct uroce_cm_id *id, const struct mad *mad)
 {
 	const struct cm_rep *rep = &mad->rep;
@@ -151,7 +143,7 @@ void cm_take_rep(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_in
 	else if (id->state == CM_REP_RECEIVED)
 		cm_send_mra(id, CM_ABOUT_REP);
 	else if (id->state == CM_ESTABLISHED)
-		send_rtu(id);
+		cm_send(id, &id->exchange.message);
 }
 
 int uroce_cm_establish(struct uroce_cm_id *id)
@@ -159,8 +151,10 @@ int uroce_cm_establish(struct uroce_cm_id *id)
 	if (id->state != CM_REP_RECEIVED)
 		return -EINVAL;
 	id->state = CM_ESTABLISHED;
-	send_rtu(id);
-	/* A repeated RTU still has the bytes; they are just not for the DREQ. */
+	/* It is kept, to answer a REP that comes again. */
+	id->exchange.message = cm_message(id, CM_RTU);
+	cm_put_data(id->exchange.message.data, id->data, id->data_length);
 	id->data_length = 0;
+	cm_send(id, &id->exchange.message);
 	return 0;
 }

@@ -68,18 +68,11 @@ static void number(struct uroce_cm_id *id)
 	LIST_INSERT_HEAD(&id->cm->by_local[id->local_id % CM_BUCKETS], id, by_local);
 }
 
-void cm_id_renumber(struct uroce_cm_id *id)
-{
-	LIST_REMOVE(id, by_local);
-	number(id);
-}
-
 int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t remote_id,
 		 struct uroce_cm_id **result)
 {
 	struct transport *transport = cm->transport;
 	struct uroce_cm_id *id;
-
 	int error;
 
 	if (!uroce_addr_is_unicast(peer))
@@ -121,7 +114,7 @@ void cm_id_free(struct uroce_cm_id *id)
 	if (id->passive)
 		LIST_REMOVE(id, by_remote);
 	stale_forget(id);
-	id->cm->time_waits -= id->state == CM_TIME_WAIT;
+	id->cm->lingering -= id->lingers;
 	id->cm->id_count--;
 	neighbour_put(&transport->net->neighbours, id->neighbour);
 	host_free(transport->allocator, id);
@@ -139,9 +132,8 @@ void cm_notify(struct uroce_cm_id *id, struct uroce_cm_event event)
 static struct uroce_cm_id *addressee(struct uroce_cm *cm, const struct cm_input *input)
 {
 	const struct mad *mad = input->mad;
-	struct uroce_cm_id *id;
-
 	bool is_sidr_rep = mad->attribute == RTE_BE16(CM_SIDR_REP);
+	struct uroce_cm_id *id;
 
 	if (mad->attribute == RTE_BE16(CM_REQ) || mad->attribute == RTE_BE16(CM_SIDR_REQ) ||
 	    (mad->remote_id == 0 && !is_sidr_rep))
@@ -164,7 +156,8 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 
 	if (mad->base_version != MAD_BASE_VERSION || mad->class != MAD_CLASS_CM ||
 	    mad->class_version != MAD_CM_VERSION || mad->method != MAD_METHOD_SEND ||
-	    kind < CM_REQ || kind > CM_SIDR_REP || !mac_is_unicast(input.route.mac)) {
+	    kind < CM_REQ || kind > CM_SIDR_REP || !mac_is_unicast(input.route.mac) ||
+	    !uroce_addr_is_unicast(&input.route.peer)) {
 		port_count(&cm->transport->port, CNT_UNSUPPORTED_MADS, 1);
 		return;
 	}
@@ -183,7 +176,7 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 	else if (kind == CM_MRA && id != NULL)
 		exchange_take_mra(id, &mad->mra);
 	else if (kind == CM_REJ && id != NULL)
-		cm_take_rej(id, &mad->rej);
+		cm_take_rej(id, mad);
 	else if (kind == CM_DREP && id != NULL)
 		cm_take_drep(id, mad);
 	else if (kind == CM_SIDR_REQ)
@@ -197,7 +190,6 @@ int uroce_cm_set_data(struct uroce_cm_id *id, const void *data, uint32_t length)
 {
 	if (length > sizeof(id->data))
 		return -EINVAL;
-	memset(id->data, 0, sizeof(id->data));
 	cm_put_data(id->data, data, length);
 	id->data_length = length;
 	return 0;
@@ -215,5 +207,5 @@ void uroce_cm_qp_attr(const struct uroce_cm_id *id, struct uroce_qp_attr *attr)
 
 unsigned int uroce_cm_id_count(const struct uroce_cm *cm)
 {
-	return cm->id_count - cm->time_waits;
+	return cm->id_count - cm->lingering;
 }

@@ -41,6 +41,7 @@ struct uroce_cm_id {
 	enum cm_state state;
 	bool passive;
 	bool knows_peer_qp;
+	bool lingers;	/* destroyed, and only in time-wait */
 	bool was_stale; /* its request was rejected as that once */
 	enum uroce_qp_type type;
 	uint8_t data[UROCE_CM_ESTABLISH_DATA];
@@ -75,7 +76,7 @@ struct uroce_cm {
 	struct transport *transport;
 	rte_be64_t guid;
 	unsigned int id_count;
-	unsigned int time_waits; /* of those */
+	unsigned int lingering; /* of those */
 	LIST_HEAD(, uroce_cm_listener) listeners;
 	TAILQ_HEAD(, uroce_cm_id) waiting;
 	unsigned int asking; /* exchanges that began lately and have no answer yet */
@@ -100,8 +101,6 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet);
 int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t remote_id,
 		 struct uroce_cm_id **id);
 void cm_id_free(struct uroce_cm_id *id);
-/* Gives an id that is asking a new number. */
-void cm_id_renumber(struct uroce_cm_id *id);
 /* The handler may destroy the id. */
 void cm_notify(struct uroce_cm_id *id, struct uroce_cm_event event);
 
@@ -146,14 +145,17 @@ void sidr_take_rep(struct uroce_cm_id *id, const struct mad *mad);
 bool stale_end_connection(struct uroce_cm *cm, const struct uroce_addr *peer, uint32_t peer_qpn);
 void stale_remember(struct uroce_cm_id *id);
 void stale_forget(struct uroce_cm_id *id);
-/* For a closed id. It stays closed if too many wait already. */
 void time_wait_begin(struct uroce_cm_id *id);
+/* For a destroyed id in time-wait. It is freed at once if too many wait already. */
+void time_wait_linger(struct uroce_cm_id *id);
 
 /* ending.c */
 void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_subject subject,
 		     enum uroce_cm_reject_reason reason);
-void cm_take_rej(struct uroce_cm_id *id, const struct cm_rej *rej);
+void cm_take_rej(struct uroce_cm_id *id, const struct mad *mad);
 void cm_take_dreq(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
+/* Sends a DREQ, whatever the state. */
+void cm_begin_disconnect(struct uroce_cm_id *id);
 /* `mad` is NULL if none came. */
 void cm_take_drep(struct uroce_cm_id *id, const struct mad *mad);
 /* `mtu` is the one that the peer offers, if that is why; else anything. */
@@ -164,6 +166,11 @@ void cm_give_up(struct uroce_cm_id *id);
 static inline bool cm_has_ended(const struct uroce_cm_id *id)
 {
 	return id->state >= CM_TIME_WAIT;
+}
+
+static inline enum uroce_qp_type cm_requested_type(const struct cm_req *req)
+{
+	return UROCE_QP_RC + (rte_be_to_cpu_32(req->timeout_transport) >> 1 & 3);
 }
 
 /* MTU 256 is 1, and 4096 is 5. */

@@ -15,7 +15,9 @@ static void close_id(struct uroce_cm_id *id, struct uroce_cm_event event)
 		time_wait_begin(id);
 	if (id->handler != NULL)
 		cm_notify(id, event);
-	else if (id->state == CM_CLOSED)
+	else if (id->state == CM_TIME_WAIT)
+		time_wait_linger(id);
+	else
 		cm_id_free(id);
 }
 
@@ -76,7 +78,8 @@ void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_
 			"rejected %s, which asked for a larger MTU than our link's %u allows",
 			ADDR_TEXT(&input->route.peer), cm->transport->net->mtu);
 	}
-	port_count(&cm->transport->port, CNT_RC_RESETS_SENT, 1);
+	port_count(&cm->transport->port, CNT_RC_RESETS_SENT,
+		   subject != CM_ABOUT_REQ || cm_requested_type(&input->mad->req) == UROCE_QP_RC);
 	cm_send_back(cm, input, &mad);
 }
 
@@ -103,7 +106,7 @@ static void reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, c
 	id->state = CM_CLOSED;
 	if (!peer_knows)
 		return;
-	port_count(&id->cm->transport->port, CNT_RC_RESETS_SENT, 1);
+	port_count(&id->cm->transport->port, CNT_RC_RESETS_SENT, id->type == UROCE_QP_RC);
 	cm_send(id, mad);
 }
 
@@ -139,35 +142,46 @@ void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, con
 	     });
 }
 
-/* We restarted, and the peer still had our QP's number in a connection. It has ended that now. */
+/*
+ * We restarted, and the peer still had our QP's number in a connection. It has ended that now. The
+ * id keeps its number: a copy of the first request under another would look like a second restart.
+ */
 static void ask_again(struct uroce_cm_id *id)
 {
 	exchange_end(id);
-	cm_id_renumber(id);
-	id->exchange.message.local_id = id->local_id;
+	id->exchange.message.transaction = id->transaction = ~id->transaction;
 	id->was_stale = true;
 	cm_ask(id);
 }
 
-void cm_take_rej(struct uroce_cm_id *id, const struct cm_rej *rej)
+/* Whether it refuses a copy of our request that a later one has made up for. */
+static bool is_outdated(const struct uroce_cm_id *id, const struct mad *mad)
 {
+	if (id->passive || (mad->rej.subject & CM_SUBJECT_MASK) != CM_ABOUT_REQ)
+		return false;
+	return id->state != CM_REQ_SENT || (mad->rej.reason == RTE_BE16(UROCE_CM_REJECT_STALE) &&
+					    id->was_stale && mad->transaction != id->transaction);
+}
+
+void cm_take_rej(struct uroce_cm_id *id, const struct mad *mad)
+{
+	const struct cm_rej *rej = &mad->rej;
 	uint16_t reason = rte_be_to_cpu_16(rej->reason);
 
+	if (cm_has_ended(id) || is_outdated(id, mad))
+		return;
 	if (id->state == CM_DREQ_SENT)
 		cm_take_drep(id, NULL);
 	else if (id->state == CM_REQ_SENT && reason == UROCE_CM_REJECT_STALE && !id->was_stale)
 		ask_again(id);
-	else if (!cm_has_ended(id))
+	else
 		cm_fail_rejected(id, reason,
 				 rej->info_length != 0 ? 128U << (rej->info[0] >> 4) : 0, rej->data,
 				 sizeof(rej->data));
 }
 
-int uroce_cm_disconnect(struct uroce_cm_id *id)
+void cm_begin_disconnect(struct uroce_cm_id *id)
 {
-	if ((id->state != CM_ESTABLISHED && id->state != CM_REP_SENT) ||
-	    id->data_length > UROCE_CM_DISCONNECT_DATA)
-		return -EINVAL;
 	exchange_end(id);
 	id->state = CM_DREQ_SENT;
 	id->exchange.message = cm_message(id, CM_DREQ);
@@ -175,6 +189,14 @@ int uroce_cm_disconnect(struct uroce_cm_id *id)
 	cm_put_data(id->exchange.message.dreq.data, id->data, id->data_length);
 	stale_forget(id);
 	cm_ask(id);
+}
+
+int uroce_cm_disconnect(struct uroce_cm_id *id)
+{
+	if ((id->state != CM_ESTABLISHED && id->state != CM_REP_SENT) ||
+	    id->data_length > UROCE_CM_DISCONNECT_DATA)
+		return -EINVAL;
+	cm_begin_disconnect(id);
 	return 0;
 }
 
@@ -231,9 +253,13 @@ void uroce_cm_destroy(struct uroce_cm_id *id)
 	id->handler = NULL;
 	id->data_length = RTE_MIN(id->data_length, (uint32_t)UROCE_CM_DISCONNECT_DATA);
 	if (id->state == CM_ESTABLISHED)
-		uroce_cm_disconnect(id);
-	if (id->state == CM_DREQ_SENT || id->state == CM_TIME_WAIT)
+		cm_begin_disconnect(id);
+	if (id->state == CM_DREQ_SENT)
 		return;
+	if (id->state == CM_TIME_WAIT) {
+		time_wait_linger(id);
+		return;
+	}
 	if (id->type == UROCE_QP_UD)
 		sidr_answer(id, &(struct uroce_cm_params){0}, false);
 	else if (id->state != CM_CLOSED)

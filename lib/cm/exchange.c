@@ -162,7 +162,8 @@ void exchange_end(struct uroce_cm_id *id)
 void exchange_take_mra(struct uroce_cm_id *id, const struct cm_mra *mra)
 {
 	struct transport *transport = id->cm->transport;
-	enum cm_state asked = (mra->subject & 0xc0) == CM_ABOUT_REQ ? CM_REQ_SENT : CM_REP_SENT;
+	enum cm_state asked =
+		(mra->subject & CM_SUBJECT_MASK) == CM_ABOUT_REQ ? CM_REQ_SENT : CM_REP_SENT;
 	uint8_t timeout = RTE_MIN(mra->service_timeout >> 3, CM_LONGEST_SERVICE_TIMEOUT);
 
 	if (id->state != asked || id->exchange.waiting)

@@ -65,11 +65,6 @@ static uint32_t requested_mtu(const struct cm_req *req)
 	return 128U << (req->mtu_rnr_retry >> 4);
 }
 
-static enum uroce_qp_type requested_type(const struct cm_req *req)
-{
-	return UROCE_QP_RC + (rte_be_to_cpu_32(req->timeout_transport) >> 1 & 3);
-}
-
 /* The reason to reject a request, or 0. */
 static uint16_t objection(struct uroce_cm *cm, const struct cm_input *input)
 {
@@ -78,7 +73,7 @@ static uint16_t objection(struct uroce_cm *cm, const struct cm_input *input)
 
 	if (input->mad->local_id == 0)
 		return UROCE_CM_REJECT_INVALID_COMM_ID;
-	if (requested_type(req) > UROCE_QP_UC)
+	if (cm_requested_type(req) > UROCE_QP_UC)
 		return UROCE_CM_REJECT_INVALID_TRANSPORT;
 	if (memcmp(req->primary.local_gid, &input->route.peer, sizeof(struct uroce_addr)) != 0 ||
 	    memcmp(req->primary.remote_gid, &input->route.source, sizeof(struct uroce_addr)) != 0)
@@ -97,7 +92,7 @@ static void read_req(struct uroce_cm_id *id, const struct cm_input *input)
 	uint32_t psn_timeout_retry = rte_be_to_cpu_32(req->psn_timeout_retry);
 	struct uroce_qp_attr *attr = &id->attr;
 
-	id->type = requested_type(req);
+	id->type = cm_requested_type(req);
 	id->exchange.timeout = RTE_MIN(psn_timeout_retry >> 3 & 31, (uint32_t)CM_LONGEST_TIMEOUT);
 	id->exchange.retries_left = req->cm_retries >> 4;
 

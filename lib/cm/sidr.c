@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Service ID resolution, which finds the QP behind a port for datagrams. It leaves no connection.
- */
+/* Service ID resolution finds the QP behind a port for datagrams. It leaves no connection. */
 #include <errno.h>
-#include <stdio.h>
 
 #include "cm/cm.h"
 
@@ -39,17 +37,16 @@ void sidr_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_
 	const struct mad *mad = input->mad;
 	struct uroce_cm_listener *listener =
 		cm_find_listener(cm, rte_be_to_cpu_64(mad->sidr_req.service_id));
+	bool is_heard = listener != NULL && listener->datagrams;
 	struct mad answer = sidr_rep(mad->transaction, mad->local_id, mad->sidr_req.service_id,
-				     SIDR_NO_LISTENER);
+				     is_heard ? SIDR_NO_RESOURCES : SIDR_NO_LISTENER);
 
 	if (id != NULL) {
-		if (id->type == UROCE_QP_UD && id->state == CM_CLOSED)
+		if (id->state == CM_CLOSED)
 			cm_send(id, &id->exchange.message);
 		return;
 	}
-	if (listener == NULL || !listener->datagrams || cm_admit(cm, listener, input, &id) != 0) {
-		answer.sidr_status = listener != NULL && listener->datagrams ? SIDR_NO_RESOURCES
-									     : SIDR_NO_LISTENER;
+	if (!is_heard || cm_admit(cm, listener, input, &id) != 0) {
 		cm_send_back(cm, input, &answer);
 		return;
 	}
@@ -86,7 +83,7 @@ void sidr_take_rep(struct uroce_cm_id *id, const struct mad *mad)
 		.data_length = sizeof(mad->sidr_rep.data),
 	};
 
-	if (id->type != UROCE_QP_UD || id->state != CM_REQ_SENT)
+	if (id->state != CM_REQ_SENT)
 		return;
 	if (mad->sidr_status != SIDR_VALID) {
 		cm_fail_rejected(id,

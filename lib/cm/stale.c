@@ -6,7 +6,7 @@
 #include "cm/cm.h"
 #include "wire/time_code.h"
 
-#define MOST_TIME_WAITS 65536
+#define MOST_LINGERING 65536
 
 static struct cm_bucket *bucket_of(struct uroce_cm *cm, const struct uroce_addr *peer, uint32_t qpn)
 {
@@ -22,9 +22,8 @@ bool stale_end_connection(struct uroce_cm *cm, const struct uroce_addr *peer, ui
 			break;
 	if (id == NULL)
 		return false;
-	stale_forget(id);
 	id->data_length = 0;
-	uroce_cm_disconnect(id);
+	cm_begin_disconnect(id);
 	return true;
 }
 
@@ -50,7 +49,6 @@ static void time_wait_ended(struct timer *timer)
 		return;
 	}
 	id->state = CM_CLOSED;
-	id->cm->time_waits--;
 	cm_notify(id, (struct uroce_cm_event){.type = UROCE_CM_TIME_WAIT_EXIT});
 }
 
@@ -60,10 +58,17 @@ void time_wait_begin(struct uroce_cm_id *id)
 	struct transport *transport = id->cm->transport;
 	uint8_t code = RTE_MIN(RTE_MAX(id->attr.timeout, CM_TIMEOUT), CM_LONGEST_TIMEOUT);
 
-	if (id->cm->time_waits == MOST_TIME_WAITS)
-		return;
 	id->state = CM_TIME_WAIT;
-	id->cm->time_waits++;
 	id->exchange.timer.expired = time_wait_ended;
 	timer_set(&transport->wheel, &id->exchange.timer, transport->now + timeout_code_ns(code));
+}
+
+void time_wait_linger(struct uroce_cm_id *id)
+{
+	if (id->cm->lingering == MOST_LINGERING) {
+		cm_id_free(id);
+		return;
+	}
+	id->lingers = true;
+	id->cm->lingering++;
 }

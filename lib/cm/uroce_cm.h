@@ -37,8 +37,8 @@ enum uroce_cm_event_type {
 	UROCE_CM_REJECTED,
 	UROCE_CM_UNREACHABLE,
 	UROCE_CM_DISCONNECTED,
-	UROCE_CM_TIME_WAIT_EXIT, /* after DISCONNECTED: its packets have died out, so the QP may be
-				    reused */
+	/* After DISCONNECTED: its packets have died out, so the QP may be reused. */
+	UROCE_CM_TIME_WAIT_EXIT,
 };
 
 enum uroce_cm_reject_reason {
@@ -109,11 +109,13 @@ int uroce_cm_disconnect(struct uroce_cm_id *id);
 /* Every id ends here, in any state. What is still open is rejected or disconnected. */
 void uroce_cm_destroy(struct uroce_cm_id *id);
 
-/* Private data for the RTU, DREQ or DREP that the id sends next. */
+/*
+ * Private data for the RTU, DREQ or DREP that the id sends next. A DREP leaves before the event, so
+ * set its data ahead. With more than a DREQ holds, uroce_cm_disconnect gives -EINVAL.
+ */
 int uroce_cm_set_data(struct uroce_cm_id *id, const void *data, uint32_t length);
 void uroce_cm_set_context(struct uroce_cm_id *id, void *context);
 /* What uroce_qp_connect needs, known from UROCE_CM_REQUEST or UROCE_CM_REPLY on. */
 void uroce_cm_qp_attr(const struct uroce_cm_id *id, struct uroce_qp_attr *attr);
-/* The number of ids, with destroyed ones that still wait for the peer's answer, but none in
- * time-wait. */
+/* The number of ids. A destroyed one counts while it waits for an answer, but not in time-wait. */
 unsigned int uroce_cm_id_count(const struct uroce_cm *cm);

@@ -29,6 +29,7 @@ enum cm_message {
 
 /* Which message an MRA or a REJ answers, in its top two bits. */
 enum cm_subject {
+	CM_SUBJECT_MASK = 0xc0,
 	CM_ABOUT_REQ = 0x00,
 	CM_ABOUT_REP = 0x40,
 	CM_ABOUT_OTHER = 0x80,
