@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Every IPv4 frame that rxe sent passes the receive checks, and says what rxe meant. */
+/* Every frame that rxe sent passes the receive checks, and says what rxe meant. */
 #include "capture.h"
 #include "net/input.h"
 #include "runner.h"
@@ -13,7 +13,7 @@ static struct packet packets[256];
 
 static void parse(struct captured *captured, struct packet *packet)
 {
-	static struct net net = {.any_mac = true, .addr_count = 2};
+	static struct net net = {.any_mac = true, .addr_count = 4};
 	static struct icrc_cache cache;
 	struct uroce_frame frame = {captured->data, captured->length, 0, NULL};
 	struct net_packet ip = {0};
@@ -21,8 +21,12 @@ static void parse(struct captured *captured, struct packet *packet)
 
 	net.addrs[0].addr = addr_from_ipv4(REQUESTER);
 	net.addrs[1].addr = addr_from_ipv4(RESPONDER);
+	assert_int_equal(uroce_addr_parse("2001:db8::1", &net.addrs[2].addr), 0);
+	assert_int_equal(uroce_addr_parse("2001:db8::2", &net.addrs[3].addr), 0);
 	assert_int_equal(ether_input(&net, &frame, &ip, &type), CNT_NONE);
-	assert_int_equal(ipv4_input(&net, &ip), CNT_NONE);
+	assert_int_equal(type == RTE_BE16(RTE_ETHER_TYPE_IPV6) ? ipv6_input(&net, &ip)
+							       : ipv4_input(&net, &ip),
+			 CNT_NONE);
 	assert_int_equal(udp_input(&ip), CNT_NONE);
 	assert_true(packet_parse(packet, ip.data, ip.length));
 	assert_true(icrc_is_valid(&cache, ip.data, ip.length));
@@ -50,6 +54,8 @@ static const struct {
 	{"cm-reject", 2, 2 * 256, 0},
 	{"cm-rping", 29, 5 * 256 + 8 * 16 + 4 * 64, 0},
 	{"cm-udaddy", 6, 2 * 256 + 4 * 100, 0},
+	{"ipv6-cm-rping", 17, 5 * 256 + 4 * 16 + 2 * 64, 0},
+	{"ipv6-rc-send", 8, 2 * 2500, 2500},
 	{"rc-cmp-swap", 4, 0, 0},
 	{"rc-fetch-add", 6, 0, 0},
 	{"rc-loss-ack", 10, 2 * 3000, 3000},
