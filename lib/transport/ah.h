@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An address handle. It never changes, so any engine's UD QPs may use it. */
+/* An address handle. Its path never changes, so any engine's UD QPs may use it. */
 #pragma once
 
 #include "transport/transport.h"
@@ -10,7 +10,16 @@ struct uroce_ah {
 	struct neighbour *neighbour;
 	struct uroce_pd *pd;
 	struct net *net;
+	atomic_bool unanswered; /* a QP has waited in vain for its neighbour */
 };
+
+/* A QP that turns from handle to handle must not wait for the same dead host each time. */
+static inline bool ah_gave_up(const struct uroce_ah *ah, bool now)
+{
+	if (now)
+		((struct uroce_ah *)ah)->unanswered = true;
+	return ah->unanswered;
+}
 
 int ah_create(struct net *net, struct uroce_pd *pd, const struct uroce_ah_attr *attr,
 	      struct uroce_ah **ah);

@@ -258,6 +258,8 @@ void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 		return;
 	}
 	req->answered = true;
+	if (unlikely(req->counts_credits) && syndrome == SYNDROME_ACK && (packet->flags & OPF_AETH))
+		req->counts_credits = false;
 	if (unlikely(kind != SYNDROME_KIND_ACK))
 		take_nak(qp, psn, syndrome);
 	else if (unlikely(!acknowledge(qp, has_data ? psn : psn + 1)))

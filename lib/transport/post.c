@@ -2,6 +2,7 @@
 /* Work requests on their way into a QP's queues. */
 #include <errno.h>
 
+#include "transport/ah.h"
 #include "transport/qp.h"
 #include "transport/srq.h"
 
@@ -67,7 +68,7 @@ static int64_t copy_inline(const struct uroce_qp *qp, struct send_wqe *wqe,
 static int prepare_fetch(const struct uroce_qp *qp, struct send_wqe *wqe,
 			 const struct uroce_send_wr *wr)
 {
-	if (qp->attr.max_rd_atomic == 0 && qp->attr.state == UROCE_QP_RTS)
+	if (qp->attr.max_rd_atomic == 0 && qp_sends(qp))
 		return -EINVAL;
 	if (wr->opcode == UROCE_WR_ATOMIC_WRITE) {
 		wqe->flags |= UROCE_SEND_INLINE;
@@ -106,7 +107,9 @@ static inline int prepare(const struct uroce_qp *qp, struct send_wqe *wqe,
 	if (qp->type == UROCE_QP_UD) {
 		wqe->ah = wr->ah;
 		wqe->remote_qpn = wr->remote_qpn;
-		return wr->ah != NULL && wr->remote_qpn <= QPN_MASK ? 0 : -EINVAL;
+		return wr->ah != NULL && wr->ah->pd == qp->pd && wr->remote_qpn <= QPN_MASK
+			       ? 0
+			       : -EINVAL;
 	}
 	if (wqe_fetches(wqe))
 		return prepare_fetch(qp, wqe, wr);

@@ -438,6 +438,8 @@ void completer_take_locals(struct uroce_qp *qp);
 uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet);
 /* Takes one from the SRQ if need be, and counts a lack. */
 bool responder_has_receive(struct uroce_qp *qp);
+/* Ends the oldest receive with a length error. Returns the outcome. */
+uint8_t receive_too_small(struct uroce_qp *qp, const struct packet *packet) __attribute__((cold));
 /* Into the oldest receive. A fault completes that, and breaks the responder. */
 enum memory_result receive_store(struct uroce_qp *qp, uint32_t offset, const uint8_t *bytes,
 				 uint32_t length, bool more);

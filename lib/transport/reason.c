@@ -56,7 +56,8 @@ void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome)
 		qp_explain(qp, "remote_access",
 			   "remote access error: %s refused key %#x. Check the key, the range and "
 			   "the region's rights",
-			   peer, wqe->remote_key);
+			   peer,
+			   wqe->opcode == UROCE_WR_SEND_WITH_INV ? wqe->imm : wqe->remote_key);
 	else if (syndrome == SYNDROME_REMOTE_OPERATION)
 		qp_explain(qp, "remote_operation",
 			   "%s could not carry out a request. Check the receive buffers there",

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Turns the send queue into request packets. */
+#include "transport/ah.h"
 #include "transport/qp.h"
 
 /* Half of what the peer can tell from a duplicate. Only one huge read may go past it. */
@@ -18,11 +19,8 @@ static bool take_credit(struct uroce_qp *qp)
 
 	if (req->credits <= 0 && requester_in_flight(qp) != 0)
 		return false;
-	if (req->credits <= 0 && req->window != 1) {
+	if (req->credits <= 0)
 		req->window = 1;
-		requester_schedule(qp);
-		return false;
-	}
 	req->credits--;
 	return true;
 }
@@ -215,7 +213,8 @@ static enum progress lack_neighbour(struct uroce_qp *qp, struct send_wqe *wqe,
 	struct transport *transport = qp->transport;
 
 	net_solicit(transport->net, &transport->port, neighbour, transport->now);
-	if (qp->req.gave_up_asking)
+	if (qp->type == UROCE_QP_UD ? ah_gave_up(wqe->ah, qp->req.gave_up_asking)
+				    : qp->req.gave_up_asking)
 		return discard(qp, wqe);
 	retry_await_neighbour(qp);
 	return BLOCKED;
@@ -238,12 +237,15 @@ static inline enum progress send_next(struct uroce_qp *qp, uint64_t mac, bool en
 {
 	struct requester *req = &qp->req;
 	struct send_wqe *wqe = work_queue_at(&qp->sq, req->next);
+	enum progress progress;
 
 	if (unlikely(wqe_is_local(wqe)))
 		return run_local(qp, wqe);
 	if (mac == 0) {
 		struct neighbour *neighbour = qp->neighbour ?: datagram_address(qp, wqe);
 
+		if (req->next == req->fresh && !may_begin(qp, wqe))
+			return BLOCKED;
 		if (unlikely(qp->type == UROCE_QP_UD && wqe->length > qp->attr.mtu))
 			return refuse_long_datagram(qp, wqe);
 		if (unlikely(neighbour_mac(neighbour) == 0))
@@ -252,7 +254,9 @@ static inline enum progress send_next(struct uroce_qp *qp, uint64_t mac, bool en
 	}
 	if (req->next == req->fresh && !begin_request(qp, wqe))
 		return BLOCKED;
-	return send_packet(qp, wqe, ends_turn, turn);
+	/* A lack of credits may just have closed the window. */
+	progress = send_packet(qp, wqe, ends_turn || req->window == 1, turn);
+	return unlikely(req->window == 1) && progress == SENT ? BLOCKED : progress;
 }
 
 unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t room)

@@ -85,6 +85,22 @@ enum memory_result receive_store(struct uroce_qp *qp, uint32_t offset, const uin
 	return result;
 }
 
+uint8_t receive_too_small(struct uroce_qp *qp, const struct packet *packet)
+{
+	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail);
+	struct uroce_addr source = ip_source(packet->ip);
+
+	qp_count(qp, CNT_RESP_LOCAL_LENGTH_ERROR, 1);
+	qp_explain_request(qp, "receive_too_small",
+			   "a message from %s is longer than the receive buffer of %u bytes%s",
+			   ADDR_TEXT(&source), wqe->length,
+			   qp->type == UROCE_QP_UD ? ", of which the GRH takes 40" : "");
+	fail_receive(qp, UROCE_WC_LOC_LEN_ERR);
+	/* The sender of an unreliable message would never hear of it, so the QP goes on. */
+	qp->resp.broken = qp->type == UROCE_QP_RC;
+	return SYNDROME_INVALID_REQUEST;
+}
+
 static uint8_t invalidate(struct uroce_qp *qp, uint32_t key)
 {
 	const char *fault = window_invalidate(qp->pd, qp->qpn, key, true);
@@ -107,14 +123,8 @@ static inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *pac
 	if (unlikely(!responder_has_receive(qp)))
 		return not_ready(qp);
 	wqe = work_queue_at(&qp->rq, qp->rq.tail);
-	if (unlikely(packet->payload_length > wqe->length - offset)) {
-		qp_count(qp, CNT_RESP_LOCAL_LENGTH_ERROR, 1);
-		qp_explain(qp, "receive_too_small",
-			   "a message from %s is longer than the receive buffer of %u bytes",
-			   ADDR_TEXT(&qp->attr.peer), wqe->length);
-		fail_receive(qp, UROCE_WC_LOC_LEN_ERR);
-		return SYNDROME_INVALID_REQUEST;
-	}
+	if (unlikely(packet->payload_length > wqe->length - offset))
+		return receive_too_small(qp, packet);
 	result = receive_store(qp, offset, packet->payload, packet->payload_length, !last);
 	if (unlikely(result != MEMORY_DONE))
 		return result == MEMORY_WAIT ? WAITS_FOR_PAGES : SYNDROME_REMOTE_OPERATION;
@@ -162,11 +172,12 @@ static inline uint8_t execute_write(struct uroce_qp *qp, const struct packet *pa
 	return EXECUTED;
 }
 
-static inline void aim_read(struct fetch *fetch, const struct memory_request *request)
+/* From the packet, because an access through a window leaves the region's address in a request. */
+static inline void aim_read(struct fetch *fetch, const struct reth *reth)
 {
-	fetch->key = request->key;
-	fetch->addr = request->addr;
-	fetch->length = request->reach;
+	fetch->key = rte_be_to_cpu_32(reth->key);
+	fetch->addr = rte_be_to_cpu_64(reth->addr);
+	fetch->length = rte_be_to_cpu_32(reth->length);
 }
 
 static inline uint8_t check_read(struct uroce_qp *qp, const struct packet *packet,
@@ -180,7 +191,7 @@ static inline uint8_t check_read(struct uroce_qp *qp, const struct packet *packe
 	outcome = access_for_peer(qp, &request);
 	if (unlikely(outcome != EXECUTED))
 		return outcome;
-	aim_read(fetch, &request);
+	aim_read(fetch, packet_extension(packet));
 	qp_count(qp, CNT_RX_READ_REQUESTS, 1);
 	if (qp_may_page(qp))
 		responder_foresee(qp, packet);
@@ -315,7 +326,7 @@ static void replay(struct uroce_qp *qp, const struct packet *packet, uint32_t ps
 		    !(qp->attr.access & UROCE_ACCESS_REMOTE_READ) ||
 		    (request.reach != 0 && memory_access(qp->pd, &request) != MEMORY_DONE))
 			return;
-		aim_read(fetch, &request);
+		aim_read(fetch, packet_extension(packet));
 	}
 	fetch->next_psn = psn;
 	fetch->owed = true;

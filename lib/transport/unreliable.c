@@ -75,10 +75,7 @@ static bool datagram_take(struct uroce_qp *qp, const struct packet *packet)
 	if (!responder_has_receive(qp))
 		return true;
 	if (wc.byte_len > ((const struct recv_wqe *)work_queue_at(&qp->rq, qp->rq.tail))->length) {
-		/* Anyone can send to a UD QP, so this must not fail it. */
-		qp_count(qp, CNT_RESP_LOCAL_LENGTH_ERROR, 1);
-		qp_complete_recv(qp, (struct uroce_wc){.status = UROCE_WC_LOC_LEN_ERR,
-						       .opcode = UROCE_WC_RECV});
+		receive_too_small(qp, packet);
 		return true;
 	}
 	memcpy(grh + sizeof(grh) - ip_length, packet->ip, ip_length);
