@@ -85,8 +85,8 @@ static void duplicates_of_every_message_raise_no_second_event(void **state)
 	sim_settle(sim);
 	assert_ok(uroce_cm_disconnect(client.id));
 	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
-	assert_string_equal(client.events, "reply disconnected");
-	assert_string_equal(server.events, "request established disconnected");
+	assert_string_equal(client.events, "reply disconnected time_wait_exit");
+	assert_string_equal(server.events, "request established disconnected time_wait_exit");
 }
 
 static void slow_server_asks_for_time(void **state)
@@ -201,7 +201,8 @@ static void client_disconnects(void **state)
 	struct sim *sim = established(state);
 
 	assert_ok(uroce_cm_disconnect(client.id));
-	assert_story(sim, "dreq", "drep", "disconnected", "disconnected");
+	assert_story(sim, "dreq", "drep", "disconnected time_wait_exit",
+		     "disconnected time_wait_exit");
 	assert_int_equal(uroce_cm_disconnect(client.id), -EINVAL);
 }
 
@@ -215,7 +216,8 @@ static void server_disconnects_through_two_losses(void **state)
 	sim_advance(sim, SIM_CM_TIMEOUT * 3 / 2);
 	/* The second answer has to come from a device that no longer knows the connection. */
 	uroce_cm_destroy(client.id);
-	assert_story(sim, "drep drep", "dreq dreq dreq", "disconnected", "disconnected");
+	assert_story(sim, "drep drep", "dreq dreq dreq", "disconnected",
+		     "disconnected time_wait_exit");
 }
 
 static void both_disconnect_at_once(void **state)
@@ -224,7 +226,8 @@ static void both_disconnect_at_once(void **state)
 
 	assert_ok(uroce_cm_disconnect(client.id));
 	assert_ok(uroce_cm_disconnect(server.id));
-	assert_story(sim, "dreq drep", "dreq drep", "disconnected", "disconnected");
+	assert_story(sim, "dreq drep", "dreq drep", "disconnected time_wait_exit",
+		     "disconnected time_wait_exit");
 }
 
 static void disconnect_from_a_dead_peer_ends_by_itself(void **state)
@@ -233,7 +236,7 @@ static void disconnect_from_a_dead_peer_ends_by_itself(void **state)
 
 	sim_script(sim->b);
 	assert_ok(uroce_cm_disconnect(client.id));
-	assert_story(sim, SIXTEEN("dreq"), "", "disconnected", "");
+	assert_story(sim, SIXTEEN("dreq"), "", "disconnected time_wait_exit", "");
 }
 
 static void disconnect_overtakes_a_lost_rtu(void **state)
@@ -243,7 +246,8 @@ static void disconnect_overtakes_a_lost_rtu(void **state)
 	sim_drop_nth(sim->a_to_b, 2);
 	sim_settle(sim);
 	assert_ok(uroce_cm_disconnect(client.id));
-	assert_story(sim, "req rtu dreq", "rep drep", "reply disconnected", "request disconnected");
+	assert_story(sim, "req rtu dreq", "rep drep", "reply disconnected time_wait_exit",
+		     "request disconnected time_wait_exit");
 }
 
 static void destroy_in_any_state_ends_the_other_side_too(void **state)

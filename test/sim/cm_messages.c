@@ -188,7 +188,8 @@ static void request_that_can_not_work_is_rejected_with_its_reason(void **state)
 	} cases[] = {
 		{REQ_SERVICE + 7, 0x07, UROCE_CM_REJECT_NO_LISTENER},
 		{REQ_SERVICE + 5, 0x11, UROCE_CM_REJECT_NO_LISTENER},
-		{REQ_TRANSPORT, 0xa2, UROCE_CM_REJECT_INVALID_TRANSPORT},
+		{REQ_TRANSPORT, 0xa4, UROCE_CM_REJECT_INVALID_TRANSPORT},
+		{REQ_TRANSPORT, 0xa6, UROCE_CM_REJECT_INVALID_TRANSPORT},
 		{REQ_LOCAL_GID + 15, 9, UROCE_CM_REJECT_INVALID_GID},
 		{REQ_REMOTE_GID + 15, 9, UROCE_CM_REJECT_INVALID_GID},
 		{REQ_MTU, 0x07, UROCE_CM_REJECT_INVALID_MTU},
@@ -248,7 +249,7 @@ static void mad_that_we_do_not_know_is_counted_and_not_answered(void **state)
 		{"class version", 2, 1},
 		{"method", 3, 1},
 		{"attribute below REQ", MAD_ATTRIBUTE + 1, REQ - 1},
-		{"attribute above DREP", MAD_ATTRIBUTE + 1, DREP + 1},
+		{"attribute above SIDR_REP", MAD_ATTRIBUTE + 1, SIDR_REP + 1},
 		{"attribute's high byte", MAD_ATTRIBUTE, 1},
 	};
 	struct sim *sim = *state;

@@ -151,10 +151,13 @@ static void no_rejection_is_cut_short(void **state)
 		sim_clear(sim);
 		assert_ok(sim_try_connect(sim, &client));
 		sim_settle(sim);
-		req = sim_logged_mad(sim->a_to_b, 0);
-		rej = sim_answer(&req, REJ, 0);
-		put_be(rej.bytes + MAD_BODY + 2, 2, reason ?: UINT16_MAX);
-		sim_inject_mad(sim->a, &rej);
+		/* After the first news of a stale connection, it asks once more. */
+		for (int i = 0; i <= (reason == UROCE_CM_REJECT_STALE); i++) {
+			req = sim_logged_mad(sim->a_to_b, i);
+			rej = sim_answer(&req, REJ, 0);
+			put_be(rej.bytes + MAD_BODY + 2, 2, reason ?: UINT16_MAX);
+			sim_inject_mad(sim->a, &rej);
+		}
 		assert_in_range(strlen(client.detail), 1, UROCE_DETAIL_LENGTH - 2);
 	}
 }
@@ -168,7 +171,7 @@ static void connection_that_opens_and_closes_logs_nothing(void **state)
 	sim_settle(sim);
 	assert_ok(uroce_cm_disconnect(client.id));
 	wait_out(sim);
-	assert_string_equal(server.events, "request established disconnected");
+	assert_string_equal(server.events, "request established disconnected time_wait_exit");
 	assert_no_event(sim->a);
 	assert_no_event(sim->b);
 }

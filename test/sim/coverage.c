@@ -7,9 +7,6 @@ static const struct {
 	const char *name, *why;
 } without_cause[] = {
 	{"ack_deferred", "responses are never put off"},
-	{"stalled_pacing_ns", "nothing limits a QP's rate"},
-	{"multicast_xmit_packets", "RC has no multicast"},
-	{"multicast_rcv_packets", "RC has no multicast"},
 	{"ipReasmOKs", "RoCE forbids fragments"},
 	{"ipReasmTimeout", "no fragment is kept"},
 };
@@ -44,6 +41,9 @@ static const char *untested(const struct uroce_stats_group *group,
 {
 	const struct ledger_entry *entry = ledger_entry(desc);
 
+	/* The simulation has no drivers. Their own tests state these. */
+	if (strncmp(desc->name, "impair_", 7) == 0)
+		return NULL;
 	FOR_EACH (excuse, without_cause) {
 		if (strcmp(excuse->name, desc->name) != 0)
 			continue;

@@ -72,22 +72,6 @@ static void open_survives_each_failed_allocation(void **state)
 	assert_int_equal(spare.heap.blocks, 0);
 }
 
-/* Makes each of the call's allocations fail in turn, and then lets it succeed. */
-#define assert_survives_no_memory(node, call)                                                      \
-	for (unsigned long nth = 1;; nth++) {                                                      \
-		(node)->heap.fail_at = (node)->heap.allocations + nth;                             \
-                                                                                                   \
-		int error = call;                                                                  \
-		bool failed = (node)->heap.allocations >= (node)->heap.fail_at;                    \
-                                                                                                   \
-		(node)->heap.fail_at = 0;                                                          \
-		assert_int_equal(error, failed ? -ENOMEM : 0);                                     \
-		if (!failed) {                                                                     \
-			assert_true(nth > 1);                                                      \
-			break;                                                                     \
-		}                                                                                  \
-	}
-
 static void objects_survive_each_failed_allocation(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});

@@ -56,7 +56,11 @@ static void only_the_congestion_mark_is_counted(void **state)
 		frame.data[AT_IP + 1] = 0xfc | ecn;
 		frame_mend(&frame);
 		sim_inject_frame(sim->b, &frame);
-		assert_counters(sim->b, "rx_write_requests=%u cc_rx_ce_pkts=%d", ecn + 1, ecn == 3);
+		assert_counters(
+			sim->b, "rx_write_requests=%u %s", ecn + 1,
+			ecn == ECN_MARKED
+				? "cc_rx_ce_pkts=1 np_ecn_marked_roce_packets=1 np_cnp_sent=1"
+				: "");
 	}
 }
 

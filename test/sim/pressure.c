@@ -92,6 +92,11 @@ static void window_shrinks_after_a_loss_and_grows_back(void **state)
 	sim->b->paused = 0;
 	sim_settle(sim);
 	assert_succeeds(sim->a->end->send_cq, 1);
+	/* By one for each window of the 1,024 packets, and faster once the loss is old. */
+	assert_int_equal(sim_status(sim->a->end).window, MAX_WINDOW / 2 + 7);
+	sim_advance(sim, SIM_LOSSY);
+	sim_post(sim->a->end, UROCE_WR_WRITE, 0, MAX_WINDOW / 2 * 256);
+	sim_settle(sim);
 	assert_int_equal(sim_status(sim->a->end).window, MAX_WINDOW);
 }
 

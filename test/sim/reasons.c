@@ -244,9 +244,9 @@ static void packet_that_is_lost_each_time_is_loss(void **state)
 {
 	struct sim *sim = begin(state);
 
-	for (unsigned int try = 0; try < 8; try++)
-		sim_drop_nth(sim->a_to_b, 2 * try + 1);
-	attempt(sim, UROCE_WR_WRITE, 2 * SIM_MTU);
+	/* The first packet is too long for the lane, and the second is not. */
+	sim->a_to_b->longest = SIM_MTU;
+	attempt(sim, UROCE_WR_WRITE, SIM_MTU + 8);
 	assert_int_equal(sim_counter(sim->a, "rcvd_seq_err"), 1);
 	assert_failed(sim->a->end, "packet_loss", LONG_B, "lost");
 }
@@ -257,6 +257,8 @@ static void heavy_random_loss_is_loss(void **state)
 		struct sim *sim = begin(state);
 
 		runner_case("seed %d", (int)seed);
+		/* A timeout so short that it leaves no time to probe. */
+		sim->attr.timeout = 1;
 		sim->attr.retry = 3;
 		sim_reconnect(sim);
 		sim_impair(sim->a_to_b, 35, 0, 0, seed);

@@ -104,8 +104,10 @@ static void progress_restarts_the_timer_and_the_count(void **state)
 	}
 	assert_succeeds(sim->a->end->send_cq, 1);
 	sim_advance(sim, 10 * SIM_TIMEOUT);
-	assert_counters(sim->a,
-			"local_ack_timeout_err=3 completer_retry_err=3 retransmitted_pkts=6");
+	assert_int_equal(sim_counter(sim->a, "local_ack_timeout_err"), 3);
+	assert_int_equal(sim_counter(sim->a, "completer_retry_err"), 3);
+	assert_int_equal(sim_counter(sim->a, "retry_exceeded_err"), 0);
+	assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), sim->a_to_b->count - 3);
 }
 
 static void repeated_nak_for_one_gap_is_one_retry(void **state)
@@ -122,7 +124,7 @@ static void repeated_nak_for_one_gap_is_one_retry(void **state)
 	assert_wire(sim, sim->a_to_b, "write:0 write:0");
 	sim_run(sim);
 	assert_completes(sim->a->end->send_cq, 1, UROCE_WC_RETRY_EXC_ERR);
-	assert_wire(sim, sim->a_to_b, "write:0 write:0 write:0");
+	assert_int_equal(sim->a_to_b->count, 3 + sim_counter(sim->a, "loss_probes"));
 	assert_int_equal(sim_counter(sim->a, "rcvd_seq_err"), 3);
 	assert_int_equal(sim_counter(sim->a, "completer_retry_err"), 2);
 }

@@ -12,6 +12,7 @@ struct sim_end *sim_end_create(struct sim_node *node, unsigned int engine)
 	assert_ok(uroce_cq_create(holder, node->sim->cq_depth, &end->recv_cq));
 	init.send_cq = end->send_cq;
 	init.recv_cq = end->recv_cq;
+	init.srq = node->srq;
 	init.context = end;
 	assert_ok(uroce_qp_create(node->pd, &init, &end->qp));
 	end->qpn = uroce_qp_number(end->qp);
@@ -149,7 +150,47 @@ uint64_t sim_post_recv(struct sim_end *end, uint32_t offset, uint32_t length)
 	struct uroce_sge sge = sim_sge(end->node, offset, length);
 	struct uroce_recv_wr wr = {++end->node->sim->last_wr_id, &sge, 1};
 
-	assert_ok(uroce_post_recv(end->qp, &wr));
+	assert_ok(end->node->srq != NULL ? uroce_post_srq_recv(end->node->srq, &wr)
+					 : uroce_post_recv(end->qp, &wr));
+	return wr.wr_id;
+}
+
+uint64_t sim_post_with(struct sim_end *end, enum uroce_wr_opcode opcode, struct uroce_sge sge,
+		       uint32_t key, uint64_t addr)
+{
+	struct uroce_send_wr wr = sim_wr(end->node, opcode, &sge, 0);
+
+	wr.imm = wr.remote_key = key;
+	wr.remote_addr = addr;
+	wr.ah = end->ah;
+	wr.remote_qpn = end->peer_qpn;
+	assert_ok(uroce_post_send(end->qp, &wr));
+	return wr.wr_id;
+}
+
+struct uroce_mw *sim_window(struct sim_node *node, enum uroce_mw_type type)
+{
+	assert_true(node->window_count < SIM_MAX_WINDOWS);
+	assert_ok(uroce_mw_create(node->pd, type, &node->windows[node->window_count]));
+	return node->windows[node->window_count++];
+}
+
+struct uroce_mw_binding sim_binding(const struct sim_node *node, struct uroce_mw *window,
+				    uint32_t offset, uint32_t length)
+{
+	uint32_t key = uroce_mw_key(window);
+
+	return (struct uroce_mw_binding){(key & ~0xffU) | (uint8_t)(key + 1), node->key,
+					 node->iova + offset, length, SIM_ALL_REMOTE};
+}
+
+uint64_t sim_post_bind(struct sim_end *end, const struct uroce_mw_binding *binding)
+{
+	struct uroce_send_wr wr = sim_wr(end->node, UROCE_WR_BIND_MW, NULL, 0);
+
+	wr.sge_count = 0;
+	wr.binding = binding;
+	assert_ok(uroce_post_send(end->qp, &wr));
 	return wr.wr_id;
 }
 

@@ -66,6 +66,14 @@ uint64_t sim_counter(const struct sim_node *node, const char *name)
 	return values[index] - node->baseline[0][index];
 }
 
+uint64_t sim_set_counter(const struct sim_node *node, uint32_t set, const char *name)
+{
+	uint64_t values[SIM_MAX_COUNTERS];
+
+	assert_ok(uroce_set_read(node->device, set, values));
+	return values[index_of(node, name)];
+}
+
 uint64_t sim_qp_counter(const struct sim_end *end, const char *name)
 {
 	struct uroce_qp_summary summary;

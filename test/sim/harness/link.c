@@ -82,6 +82,11 @@ static void append(struct sim_record ***list, unsigned int *count, struct sim_re
 	(*list)[(*count)++] = record;
 }
 
+static bool is_for_itself(const struct sim_port *port, const struct sim_record *record)
+{
+	return record->is_roce && memcmp(record->data, port->link.mac, 6) == 0;
+}
+
 static void transmit(struct sim_port *port, struct sim_record *record)
 {
 	struct sim_lane *lane = &port->out;
@@ -91,6 +96,12 @@ static void transmit(struct sim_port *port, struct sim_record *record)
 	assert_in_range(record->length - frame_l3_offset(record->data), 28, port->link.mtu);
 	if (record->is_roce) {
 		frame_decode(record->data, record->length, &record->packet);
+		/* A second copy, for the device's own members of a group, never leaves it. */
+		if (is_for_itself(port, record) && record->packet.dest_qpn == SIM_GROUP_QPN) {
+			sim_port_deliver(port, record->data, record->length);
+			free(record);
+			return;
+		}
 		port->tally.sent_roce++;
 		port->tally.sent_roce_bytes += record->length - frame_l3_offset(record->data);
 	} else {
@@ -105,7 +116,10 @@ static void transmit(struct sim_port *port, struct sim_record *record)
 		append(&lane->log, &lane->count, record);
 	else
 		append(&lane->others, &lane->other_count, record);
-	carry(lane, record);
+	if (is_for_itself(port, record))
+		sim_port_deliver(port, record->data, record->length);
+	else
+		carry(lane, record);
 }
 
 static unsigned int queue_receive(struct uroce_link_queue *base, struct uroce_frame *frames,

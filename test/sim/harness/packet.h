@@ -60,6 +60,7 @@ enum {
 };
 
 #define SIM_PSN_MASK 0xffffff
+#define SIM_GROUP_QPN 0xffffff
 #define SIM_ARP_REQUEST 1
 #define SIM_ARP_REPLY 2
 #define SIM_SOLICITATION 135

@@ -134,8 +134,8 @@ static void open_node(struct sim *sim, unsigned int index)
 	/* Not the buffer's address, so that a missed translation shows. */
 	node->iova = UINT64_C(0x7a0000000000) + ((uint64_t)index << 40);
 	assert_ok(uroce_pd_create(node->device, &node->pd));
-	assert_ok(uroce_mr_register(node->pd, node->buffer, SIM_BUFFER, node->iova, SIM_ALL_ACCESS,
-				    &node->mr));
+	assert_ok(uroce_mr_register(node->pd, node->buffer, SIM_BUFFER, node->iova,
+				    SIM_ALL_ACCESS | UROCE_ACCESS_MW_BIND, &node->mr));
 	node->key = uroce_mr_key(node->mr);
 }
 
@@ -143,8 +143,12 @@ static void close_node(struct sim_node *node)
 {
 	ledger_note_moves(node->device);
 	sim_ends_destroy(node);
+	if (node->srq != NULL)
+		assert_ok(uroce_srq_destroy(node->srq));
+	while (node->window_count > 0)
+		uroce_mw_destroy(node->windows[--node->window_count]);
 	if (node->mr != NULL)
-		uroce_mr_deregister(node->mr);
+		assert_ok(uroce_mr_deregister(node->mr));
 	assert_ok(uroce_pd_destroy(node->pd));
 	uroce_device_close(node->device);
 	assert_true(node->port.closed);

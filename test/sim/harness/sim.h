@@ -27,6 +27,8 @@
 #define SIM_MAX_COUNTERS 256
 #define SIM_MAX_GROUPS 8
 #define SIM_MAX_ASYNC 16
+#define SIM_MAX_WINDOWS 16
+#define SIM_LOSSY (4 * SECONDS) /* how long a QP remembers a loss */
 #define SIM_QKEY 0x1badcafe
 
 /* One end of a connection. */
@@ -56,6 +58,9 @@ struct sim_node {
 	uint64_t iova;
 	struct sim_end *end; /* the default one */
 	struct sim_end *ends;
+	struct uroce_srq *srq; /* for the next ends, or NULL; it goes with the node */
+	struct uroce_mw *windows[SIM_MAX_WINDOWS];
+	unsigned int window_count;
 	struct uroce_async_event async[SIM_MAX_ASYNC]; /* the first since sim_clear */
 	unsigned int async_count;
 	unsigned int paused; /* a bit for each engine that is not stepped */
@@ -164,6 +169,15 @@ struct uroce_send_wr sim_wr(const struct sim_node *node, enum uroce_wr_opcode op
 uint64_t sim_post(struct sim_end *end, enum uroce_wr_opcode opcode, uint32_t offset,
 		  uint32_t length);
 uint64_t sim_post_recv(struct sim_end *end, uint32_t offset, uint32_t length);
+/* A signalled request for the peer's memory that `key` and `addr` name. */
+uint64_t sim_post_with(struct sim_end *end, enum uroce_wr_opcode opcode, struct uroce_sge sge,
+		       uint32_t key, uint64_t addr);
+/* A window that goes with its node. */
+struct uroce_mw *sim_window(struct sim_node *node, enum uroce_mw_type type);
+/* Of a part of the node's buffer, with every right, and with the window's next key. */
+struct uroce_mw_binding sim_binding(const struct sim_node *node, struct uroce_mw *window,
+				    uint32_t offset, uint32_t length);
+uint64_t sim_post_bind(struct sim_end *end, const struct uroce_mw_binding *binding);
 /* The 64-bit word at `offset` of the node's buffer. */
 uint64_t *sim_word(const struct sim_node *node, uint32_t offset);
 
@@ -181,6 +195,7 @@ void sim_switch(const struct sim_node *node, const char *pattern, bool on);
 /* Its increase since sim_clear. */
 uint64_t sim_counter(const struct sim_node *node, const char *name);
 void sim_read_counters(const struct sim_node *node, int engine, uint64_t *values);
+uint64_t sim_set_counter(const struct sim_node *node, uint32_t set, const char *name);
 uint64_t sim_qp_counter(const struct sim_end *end, const char *name);
 /* Rule 2 of the counters, and their agreement with what the port saw. */
 void assert_accounted(const struct sim_node *node);
@@ -209,6 +224,21 @@ void assert_accounted(const struct sim_node *node);
 /* Takes the node's asynchronous events, as "qp_fatal last_wqe". They stay in `async`. */
 #define assert_async(node, expected) check_async(SIM_HERE, node, expected)
 #define assert_ok(call) assert_int_equal(call, 0)
+/* Makes each of the call's allocations fail in turn, and then lets it succeed. */
+#define assert_survives_no_memory(node, call)                                                      \
+	for (unsigned long nth = 1;; nth++) {                                                      \
+		(node)->heap.fail_at = (node)->heap.allocations + nth;                             \
+                                                                                                   \
+		int error = call;                                                                  \
+		bool failed = (node)->heap.allocations >= (node)->heap.fail_at;                    \
+                                                                                                   \
+		(node)->heap.fail_at = 0;                                                          \
+		assert_int_equal(error, failed ? -ENOMEM : 0);                                     \
+		if (!failed) {                                                                     \
+			assert_true(nth > 1);                                                      \
+			break;                                                                     \
+		}                                                                                  \
+	}
 
 void check_group(const char *file, int line, const struct sim_node *node, const char *group,
 		 const char *format, ...) __attribute__((format(printf, 5, 6)));

@@ -14,10 +14,11 @@ struct message {
 	uint64_t word_before; /* what an atomic must find */
 };
 
-/* A value, and how long the log was when it last changed. */
+/* A value, and how far the log and the flow's counters were when it last changed. */
 struct mark {
 	uint64_t value;
 	unsigned int logged;
+	uint64_t probes, retries;
 };
 
 /* The requests of one end. */
@@ -29,6 +30,11 @@ struct flow {
 	unsigned int posted, completed;
 	unsigned int receives_posted, receives_seen; /* as indexes of messages */
 	uint64_t word;
+	uint32_t set;
+	/* Its own window is bound and invalidated by turns, so doing either twice would fail. */
+	struct uroce_mw_binding binding;
+	bool bound;
+	uint32_t peers_window;
 	/* Progress renews the retries, and so does an RNR NAK unless it is stale. */
 	struct mark progress, rnr_naks;
 	struct traffic_totals *totals;
@@ -47,17 +53,49 @@ static const uint8_t *content(const struct flow *flow, unsigned int index)
 
 static bool is_atomic(const struct message *message)
 {
-	return message->opcode == UROCE_WR_FETCH_ADD || message->opcode == UROCE_WR_CMP_SWAP;
+	return message->opcode == UROCE_WR_FETCH_ADD || message->opcode == UROCE_WR_CMP_SWAP ||
+	       message->opcode == UROCE_WR_ATOMIC_WRITE;
+}
+
+static bool is_local(const struct message *message)
+{
+	return message->opcode == UROCE_WR_BIND_MW || message->opcode == UROCE_WR_LOCAL_INV;
 }
 
 static bool is_send(const struct message *message)
 {
-	return message->opcode == UROCE_WR_SEND || message->opcode == UROCE_WR_SEND_WITH_IMM;
+	return message->opcode == UROCE_WR_SEND || message->opcode == UROCE_WR_SEND_WITH_IMM ||
+	       message->opcode == UROCE_WR_SEND_WITH_INV;
 }
 
 static bool takes_receive(const struct message *message)
 {
 	return is_send(message) || message->opcode == UROCE_WR_WRITE_WITH_IMM;
+}
+
+static enum uroce_wr_opcode choose_opcode(const struct flow *flow, uint64_t *seed)
+{
+	enum uroce_wr_opcode opcode = random_below(seed, UROCE_WR_SEND_WITH_INV + 2);
+
+	if (opcode == UROCE_WR_BIND_MW || opcode == UROCE_WR_LOCAL_INV)
+		return flow->bound ? UROCE_WR_LOCAL_INV : UROCE_WR_BIND_MW;
+	return opcode > UROCE_WR_SEND_WITH_INV ? UROCE_WR_ATOMIC_WRITE : opcode;
+}
+
+static void give_operands(struct flow *flow, const struct message *message,
+			  struct uroce_send_wr *wr)
+{
+	wr->swap = message->word_before + 1;
+	if (message->opcode == UROCE_WR_CMP_SWAP)
+		wr->compare_add = message->word_before;
+	if (message->opcode == UROCE_WR_SEND_WITH_INV)
+		wr->imm = flow->peers_window;
+	if (is_local(message)) {
+		flow->bound = !flow->bound;
+		flow->binding.key ^= flow->bound;
+		wr->binding = &flow->binding;
+		wr->imm = flow->binding.key;
+	}
 }
 
 static void post_request(struct flow *flow, uint64_t *seed)
@@ -67,7 +105,7 @@ static void post_request(struct flow *flow, uint64_t *seed)
 	struct sim_node *from = flow->from->node;
 	uint32_t slot = slot_of(flow, index);
 
-	message->opcode = random_below(seed, UROCE_WR_FETCH_ADD + 1);
+	message->opcode = choose_opcode(flow, seed);
 	message->length = random_below(seed, random_below(seed, 2) ? SLOT + 1 : 64);
 	if (is_atomic(message)) {
 		message->length = 8;
@@ -86,10 +124,7 @@ static void post_request(struct flow *flow, uint64_t *seed)
 	wr.wr_id = wr.imm = index;
 	wr.sge_count = is_atomic(message) ? 1 : 2;
 	wr.flags |= random_below(seed, 8) == 0 ? UROCE_SEND_FENCE : 0;
-	if (message->opcode == UROCE_WR_CMP_SWAP) {
-		wr.compare_add = message->word_before;
-		wr.swap = message->word_before + 1;
-	}
+	give_operands(flow, message, &wr);
 	assert_ok(uroce_post_send(flow->from->qp, &wr));
 }
 
@@ -129,7 +164,9 @@ static void take_receive(struct flow *flow, const struct uroce_wc *wc)
 	assert_int_equal(wc->status, UROCE_WC_SUCCESS);
 	assert_int_equal(wc->byte_len, message->length);
 	if (message->opcode != UROCE_WR_SEND)
-		assert_int_equal(wc->imm, index);
+		assert_int_equal(wc->imm, message->opcode == UROCE_WR_SEND_WITH_INV
+						  ? flow->peers_window
+						  : index);
 	assert_slot(flow, index, flow->to);
 	flow->totals->received++;
 }
@@ -150,6 +187,12 @@ static void take_completion(struct flow *flow, const struct uroce_wc *wc)
 	assert_int_equal(wc->wr_id, index);
 	if (wc->status != UROCE_WC_SUCCESS || flow->failed) {
 		take_error(flow, wc);
+	} else if (is_local(message)) {
+		assert_int_equal(wc->opcode, message->opcode == UROCE_WR_BIND_MW
+						     ? UROCE_WC_BIND_MW
+						     : UROCE_WC_LOCAL_INV);
+	} else if (message->opcode == UROCE_WR_ATOMIC_WRITE) {
+		assert_true(*sim_word(flow->to->node, flow->area) > message->word_before);
 	} else if (is_atomic(message)) {
 		assert_int_equal(*sim_word(flow->from->node, slot_of(flow, index)),
 				 message->word_before);
@@ -182,10 +225,19 @@ static bool drive(struct flow *flow, uint64_t *seed)
 	return flow->completed < (flow->failed ? flow->posted : MESSAGES);
 }
 
+static struct mark mark_now(const struct flow *flow, uint64_t value)
+{
+	const struct sim_node *node = flow->from->node;
+
+	return (struct mark){value, node->port.out.count,
+			     sim_set_counter(node, flow->set, "loss_probes"),
+			     sim_set_counter(node, flow->set, "completer_retry_err")};
+}
+
 static void watch(const struct flow *flow, struct mark *mark, uint64_t value)
 {
 	if (value != mark->value)
-		*mark = (struct mark){value, flow->from->node->port.out.count};
+		*mark = mark_now(flow, value);
 }
 
 /* An engine's hook, so that it runs after what was received and before what is sent. */
@@ -206,9 +258,26 @@ static void set_hooks(struct sim *sim, bool (*hook)(void *), struct flow *flows)
 }
 
 /*
- * Counts the flow's repeats. If it failed, its oldest packet must have had every try and no more:
- * `retry` since the last progress, and a first one that left before that or after.
+ * A failed flow's oldest packet must have had every try and no more: `retry` since the last
+ * progress, and a first one that left before that or after. Probes come on top of those.
  */
+static void audit_failure(const struct flow *flow, unsigned int tries, unsigned int since_progress,
+			  unsigned int since_renewal)
+{
+	const struct mark *renewal =
+		flow->rnr_naks.logged > flow->progress.logged ? &flow->rnr_naks : &flow->progress;
+	unsigned int retry = flow->from->node->sim->attr.retry;
+	struct mark end = mark_now(flow, 0);
+
+	assert_true(tries > retry);
+	assert_true(since_progress >= retry);
+	assert_true(since_renewal <= retry + 1 + end.probes - renewal->probes);
+	assert_true(end.retries - renewal->retries <= retry);
+	/* A NAK can bring progress and take a retry before the hook sees either. */
+	assert_true(end.retries - flow->progress.retries + 1 >= retry);
+}
+
+/* Counts the flow's repeats, and the tries of its oldest packet. */
 static void audit_log(const struct flow *flow)
 {
 	const struct sim *sim = flow->from->node->sim;
@@ -233,11 +302,18 @@ static void audit_log(const struct flow *flow)
 		flow->totals->repeats += psn < end;
 		end = psn + span > end ? psn + span : end;
 	}
-	if (flow->failed) {
-		assert_true(tries > sim->attr.retry);
-		assert_true(since_progress >= sim->attr.retry);
-		assert_true(since_renewal <= sim->attr.retry + 1U);
-	}
+	if (flow->failed)
+		audit_failure(flow, tries, since_progress, since_renewal);
+}
+
+static void equip(struct flow *flow)
+{
+	struct sim_node *node = flow->from->node;
+
+	assert_ok(sim_bind(node, flow->from->qpn, &flow->set));
+	flow->binding = sim_binding(node, sim_window(node, UROCE_MW_TYPE_2), flow->area, 8);
+	flow->peers_window = uroce_mw_key(sim_window(node->peer, UROCE_MW_TYPE_2));
+	*sim_word(node->peer, flow->area) = 0;
 }
 
 static unsigned int open_flows(struct sim *sim, struct flow *flows, uint64_t *seed,
@@ -253,7 +329,8 @@ static unsigned int open_flows(struct sim *sim, struct flow *flows, uint64_t *se
 		sim_connect(a, b);
 		flows[i] = (struct flow){a, b, i * AREA, .totals = &totals[0]};
 		flows[i + 1] = (struct flow){b, a, (i + 1) * AREA, .totals = &totals[1]};
-		*sim_word(sim->b, flows[i].area) = *sim_word(sim->a, flows[i + 1].area) = 0;
+		equip(&flows[i]);
+		equip(&flows[i + 1]);
 	}
 	return count;
 }

@@ -57,12 +57,15 @@ static void bad_text_is_refused(void **state)
 		runner_case("\"%s\"", *text);
 		assert_int_equal(uroce_prefix_parse(*text, &prefix), -EINVAL);
 	}
-	assert_int_equal(uroce_addr_parse("2001:db8::1", &prefix.addr), -EAFNOSUPPORT);
-	assert_int_equal(uroce_prefix_parse("2001:db8::1/64", &prefix), -EAFNOSUPPORT);
+	assert_int_equal(uroce_addr_parse("2001:db8::1::2", &prefix.addr), -EINVAL);
+	assert_int_equal(uroce_prefix_parse("2001:db8::1/129", &prefix), -EINVAL);
 }
 
 static void prefix_contains_its_subnet(void **state)
 {
+	assert_true(contains("2001:db8::1/64", "2001:db8::ffff:0:0:2"));
+	assert_false(contains("2001:db8::1/64", "2001:db8:0:1::1"));
+	assert_false(contains("2001:db8::1/0", "192.0.2.1"));
 	assert_true(contains("192.0.2.1/24", "192.0.2.255"));
 	assert_false(contains("192.0.2.1/24", "192.0.3.0"));
 	assert_true(contains("192.0.2.129/25", "192.0.2.128"));

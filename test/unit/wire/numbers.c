@@ -38,18 +38,19 @@ static void message_takes_a_psn_for_each_mtu(void **state)
 
 static void roce_mtu_leaves_room_for_the_longest_headers(void **state)
 {
-	assert_int_equal(roce_mtu_for_link(319), 0);
-	assert_int_equal(roce_mtu_for_link(320), 256);
+	assert_int_equal(roce_mtu_for_link(339), 0);
+	assert_int_equal(roce_mtu_for_link(340), 256);
 	assert_int_equal(roce_mtu_for_link(1500), 1024);
-	assert_int_equal(roce_mtu_for_link(4159), 2048);
-	assert_int_equal(roce_mtu_for_link(4160), 4096);
+	assert_int_equal(roce_mtu_for_link(4179), 2048);
+	assert_int_equal(roce_mtu_for_link(4180), 4096);
 	assert_int_equal(roce_mtu_for_link(9000), 4096);
 }
 
 static void rc_opcodes_have_the_specifications_header_lengths(void **state)
 {
-	static const uint8_t lengths[32] = {12, 12, 12, 16, 12, 16, 28, 12, 12, 16, 28, 32,
-					    28, 16, 12, 16, 16, 16, 24, 40, 40, 0,  16, 16};
+	static const uint8_t lengths[32] = {12, 12, 12, 16, 12, 16, 28,		12, 12,
+					    16, 28, 32, 28, 16, 12, 16,		16, 16,
+					    24, 40, 40, 0,  16, 16, [0x1d] = 28};
 
 	for (unsigned int opcode = 0; opcode < COUNT_OF(lengths); opcode++) {
 		runner_case("opcode %#x", opcode);
