@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Eight senders into one port that marks. BOTTLENECK_SEEDS=N repeats each case with N seeds, and
+ * BOTTLENECK_SERIES=FILE keeps the rates and the queue of `senders_come_and_go` at 10 Gb/s.
+ */
+#include "incast.h"
+#include "sim.h"
+#include "uroce_limits.h"
+
+#define ALL_WINDOWS (SENDERS * MAX_WINDOW * INCAST_MTU)
+#define QUEUE_BOUND (RED_MAX_BYTES * 3 / 2)
+#define PLOTTED_MBPS 10000
+
+static const struct line {
+	uint32_t mbps;
+	/* At 100 Gb/s, senders that start at line rate fill their windows before a CNP is back. */
+	uint32_t buffer;
+	unsigned int settling_mb, measured_mb;
+} lines[] = {
+	{1000, ALL_WINDOWS * 3 / 4, 100, 400},
+	{10000, ALL_WINDOWS * 3 / 4, 100, 400},
+	{100000, ALL_WINDOWS * 3 / 2, 200, 1600},
+};
+
+static unsigned int seed_count(void)
+{
+	return strtoul(getenv("BOTTLENECK_SEEDS") ?: "1", NULL, 10);
+}
+
+static struct incast *open_case(const struct line *line, enum uroce_wr_opcode opcode, uint64_t seed)
+{
+	struct fabric settings = {.mbps = line->mbps, .buffer = line->buffer, .marks = true};
+
+	runner_case("%u Mb/s, seed %u", line->mbps, (unsigned int)seed);
+	settings.seed = seed << 32 | line->mbps | opcode;
+	return incast_open(&settings, opcode);
+}
+
+static void assert_shared(struct incast *incast, const struct line *line)
+{
+	uint32_t peak = incast_run(incast, line->settling_mb).longest_queue;
+	struct incast_result result = incast_run(incast, line->measured_mb);
+
+	print_message("%3u Gb/s: use %.1f%%, spread %.1f%%, queue %u kB, at most %u, %u at first\n",
+		      line->mbps / 1000, result.use * 100, result.spread * 100,
+		      result.mean_queue / 1000, result.longest_queue / 1000, peak / 1000);
+	assert_true(result.use >= 0.9);
+	assert_true(result.spread <= 0.1);
+	assert_in_range(result.longest_queue, RED_MIN_BYTES, QUEUE_BOUND);
+}
+
+static void start_together(enum uroce_wr_opcode opcode)
+{
+	FOR_EACH (line, lines)
+		for (unsigned int seed = 0; seed < seed_count(); seed++) {
+			struct incast *incast = open_case(line, opcode, seed);
+
+			incast_set_flows(incast, SENDERS);
+			assert_shared(incast, line);
+			incast_close(incast);
+		}
+}
+
+static void writes_share_the_port(void **state)
+{
+	start_together(UROCE_WR_WRITE);
+}
+
+static void read_responses_share_the_port(void **state)
+{
+	start_together(UROCE_WR_READ);
+}
+
+static void come_and_go(struct incast *incast, const struct line *line)
+{
+	for (unsigned int count = 1; count < SENDERS; count++) {
+		incast_set_flows(incast, count);
+		incast_run(incast, 30);
+	}
+	incast_set_flows(incast, SENDERS);
+	assert_shared(incast, line);
+	for (unsigned int count = SENDERS / 2; count > 0; count /= 2) {
+		struct incast_result result;
+
+		incast_set_flows(incast, count);
+		incast_run(incast, line->settling_mb / 4);
+		result = incast_run(incast, line->settling_mb);
+		assert_true(result.use >= 0.9);
+		assert_true(result.longest_queue <= QUEUE_BOUND);
+	}
+}
+
+static void senders_come_and_go(void **state)
+{
+	const char *path = getenv("BOTTLENECK_SERIES");
+
+	FOR_EACH (line, lines)
+		for (unsigned int seed = 0; seed < seed_count(); seed++) {
+			struct incast *incast = open_case(line, UROCE_WR_WRITE, seed + 1000);
+
+			incast->fabric.buffer = ALL_WINDOWS / 2;
+			if (path != NULL && line->mbps == PLOTTED_MBPS && seed == 0)
+				incast_record(incast, path);
+			come_and_go(incast, line);
+			incast_close(incast);
+		}
+}
+
+/* So it is the marks that keep the queue short. */
+static void without_marks_the_windows_fill_the_queue(void **state)
+{
+	struct incast *incast = incast_open(
+		&(struct fabric){.mbps = 10000, .buffer = 2 * ALL_WINDOWS}, UROCE_WR_WRITE);
+
+	incast_set_flows(incast, SENDERS);
+	assert_true(incast_run(incast, 20).mean_queue > ALL_WINDOWS * 9 / 10);
+	incast_close(incast);
+}
+
+TOPIC("bottleneck", cmocka_unit_test(writes_share_the_port),
+      cmocka_unit_test(read_responses_share_the_port), cmocka_unit_test(senders_come_and_go),
+      cmocka_unit_test(without_marks_the_windows_fill_the_queue))

@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "fabric.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "packet.h"
+#include "runner.h"
+
+#define FRAMING 24 /* preamble, frame check and gap */
+#define TRANSMIT_RING_BYTES 65536
+
+struct fabric_frame {
+	STAILQ_ENTRY(fabric_frame) next;
+	double due; /* at the end of its line */
+	struct fabric_host *source;
+	uint32_t length;
+	uint8_t data[AT_IP + FABRIC_MTU];
+};
+
+static void put(struct fabric_line *line, struct fabric_frame *frame)
+{
+	STAILQ_INSERT_TAIL(&line->frames, frame, next);
+	line->bytes += frame->length;
+}
+
+static struct fabric_frame *take(struct fabric_line *line)
+{
+	struct fabric_frame *frame = STAILQ_FIRST(&line->frames);
+
+	STAILQ_REMOVE_HEAD(&line->frames, next);
+	line->bytes -= frame->length;
+	return frame;
+}
+
+static bool is_due(const struct fabric_line *line, double time)
+{
+	return line->bytes != 0 && STAILQ_FIRST(&line->frames)->due <= time;
+}
+
+static struct fabric_frame *new_frame(struct fabric *fabric)
+{
+	return fabric->spare.bytes != 0 ? take(&fabric->spare)
+					: malloc(sizeof(struct fabric_frame));
+}
+
+/* The frame leaves at `time`, or when the link is free. */
+static void launch(struct fabric_line *line, double *free_at, struct fabric_frame *frame,
+		   double time)
+{
+	if (*free_at < time)
+		*free_at = time;
+	*free_at += (frame->length + FRAMING) * 8e3 / frame->source->fabric->mbps;
+	frame->due = *free_at + FABRIC_DELAY_NS;
+	put(line, frame);
+}
+
+static bool red_marks(struct fabric *fabric, uint32_t queued)
+{
+	return fabric->marks && queued > RED_MIN_BYTES &&
+	       (queued > RED_MAX_BYTES ||
+		random_below(&fabric->seed, UINT64_C(100) * (RED_MAX_BYTES - RED_MIN_BYTES)) <
+			queued - RED_MIN_BYTES);
+}
+
+/* Sends what the host's port can begin by `time`. A frame is marked as it leaves the queue. */
+static void drain(struct fabric_host *host, double time)
+{
+	while (host->queued.bytes != 0 && host->down_free <= time) {
+		struct fabric_frame *frame = take(&host->queued);
+
+		if (red_marks(host->fabric, host->queued.bytes) &&
+		    frame_is_roce(frame->data, frame->length) &&
+		    (frame->data[AT_IP + 1] & ECN_CAPABLE))
+			frame_mark(frame->data);
+		frame->source->forwarded += frame->length + FRAMING;
+		launch(&host->down, &host->down_free, frame, frame->due);
+	}
+}
+
+static void enqueue(struct fabric_host *host, struct fabric_frame *frame)
+{
+	struct fabric *fabric = host->fabric;
+
+	drain(host, frame->due);
+	if (host->queued.bytes + frame->length > fabric->buffer) {
+		fabric->dropped++;
+		put(&fabric->spare, frame);
+		return;
+	}
+	put(&host->queued, frame);
+	if (host->queued.bytes > fabric->longest_queue)
+		fabric->longest_queue = host->queued.bytes;
+}
+
+static void forward(struct fabric *fabric, struct fabric_frame *frame)
+{
+	if (!(frame->data[0] & 1)) {
+		assert_in_range(frame->data[5], 0, FABRIC_HOSTS - 1);
+		enqueue(&fabric->hosts[frame->data[5]], frame);
+		return;
+	}
+	FOR_EACH (host, fabric->hosts)
+		if (host != frame->source)
+			enqueue(host, memcpy(new_frame(fabric), frame, sizeof(*frame)));
+	put(&fabric->spare, frame);
+}
+
+static struct fabric_line *next_to_arrive(struct fabric *fabric)
+{
+	struct fabric_line *first = NULL;
+	double time = (double)fabric->now;
+
+	FOR_EACH (host, fabric->hosts)
+		if (is_due(&host->up, time)) {
+			first = &host->up;
+			time = STAILQ_FIRST(&first->frames)->due;
+		}
+	return first;
+}
+
+void fabric_advance(struct fabric *fabric, uint64_t ns)
+{
+	fabric->now += ns;
+	for (struct fabric_line *line; (line = next_to_arrive(fabric)) != NULL;)
+		forward(fabric, take(line));
+	FOR_EACH (host, fabric->hosts)
+		drain(host, (double)fabric->now);
+}
+
+static bool has_room(const struct fabric_host *host)
+{
+	return host->up.bytes < TRANSMIT_RING_BYTES &&
+	       host->reserved_count < COUNT_OF(host->reserved);
+}
+
+bool fabric_has_news(const struct fabric_host *host)
+{
+	return is_due(&host->down, (double)host->fabric->now) ||
+	       (host->was_refused && has_room(host));
+}
+
+static unsigned int host_receive(struct uroce_link_queue *queue, struct uroce_frame *frames,
+				 unsigned int max)
+{
+	struct fabric_host *host = (struct fabric_host *)queue;
+	unsigned int count = 0;
+
+	host->was_refused = false;
+	while (count < max && is_due(&host->down, (double)host->fabric->now)) {
+		struct fabric_frame *frame = take(&host->down);
+
+		frames[count++] = (struct uroce_frame){frame->data, frame->length, 0, frame};
+	}
+	return count;
+}
+
+static void host_release(struct uroce_link_queue *queue, const struct uroce_frame *frames,
+			 unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++)
+		put(&((struct fabric_host *)queue)->fabric->spare, frames[i].handle);
+}
+
+static uint8_t *host_reserve(struct uroce_link_queue *queue, struct uroce_ends ends,
+			     uint32_t length)
+{
+	struct fabric_host *host = (struct fabric_host *)queue;
+	struct fabric_frame *frame;
+
+	if (!has_room(host)) {
+		host->was_refused = true;
+		return NULL;
+	}
+	frame = host->reserved[host->reserved_count++] = new_frame(host->fabric);
+	frame->source = host;
+	frame->length = length;
+	return frame->data;
+}
+
+static void host_cancel(struct uroce_link_queue *queue)
+{
+	struct fabric_host *host = (struct fabric_host *)queue;
+
+	put(&host->fabric->spare, host->reserved[--host->reserved_count]);
+}
+
+static struct uroce_flush_result host_flush(struct uroce_link_queue *queue)
+{
+	struct fabric_host *host = (struct fabric_host *)queue;
+
+	for (unsigned int i = 0; i < host->reserved_count; i++)
+		launch(&host->up, &host->up_free, host->reserved[i], (double)host->fabric->now);
+	host->reserved_count = 0;
+	return (struct uroce_flush_result){0};
+}
+
+static struct uroce_link_status host_status(struct uroce_link *link)
+{
+	const struct fabric_host *host = (struct fabric_host *)link->queues[0];
+
+	return (struct uroce_link_status){.up = true, .speed = host->fabric->mbps};
+}
+
+static struct uroce_link_losses host_losses(struct uroce_link *link)
+{
+	return (struct uroce_link_losses){0};
+}
+
+static void host_close(struct uroce_link *link)
+{
+	host_flush(link->queues[0]);
+}
+
+void fabric_init(struct fabric *fabric)
+{
+	static const struct uroce_link_ops link_ops = {
+		.status = host_status,
+		.losses = host_losses,
+		.close = host_close,
+	};
+	static const struct uroce_link_queue_ops queue_ops = {
+		.receive = host_receive,
+		.release = host_release,
+		.reserve = host_reserve,
+		.cancel = host_cancel,
+		.flush = host_flush,
+	};
+
+	STAILQ_INIT(&fabric->spare.frames);
+	FOR_EACH (host, fabric->hosts) {
+		host->fabric = fabric;
+		host->queue.ops = &queue_ops;
+		host->queues[0] = &host->queue;
+		host->link = (struct uroce_link){
+			.ops = &link_ops,
+			.driver = "fabric",
+			.mac = {0x02, 0x51, 0, 0, 0, host - fabric->hosts},
+			.mtu = FABRIC_MTU,
+			.capacity = 1024,
+			.numa_node = -1,
+			.queue_count = 1,
+			.queues = host->queues,
+		};
+		STAILQ_INIT(&host->up.frames);
+		STAILQ_INIT(&host->queued.frames);
+		STAILQ_INIT(&host->down.frames);
+	}
+}
+
+static void free_line(struct fabric_line *line)
+{
+	while (line->bytes != 0)
+		free(take(line));
+}
+
+void fabric_free(struct fabric *fabric)
+{
+	FOR_EACH (host, fabric->hosts) {
+		free_line(&host->up);
+		free_line(&host->queued);
+		free_line(&host->down);
+	}
+	free_line(&fabric->spare);
+}

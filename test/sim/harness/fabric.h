@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A switch that marks ECN, and the links of its hosts. All links have one rate and one delay. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "uroce_link.h"
+
+#define FABRIC_HOSTS 9
+#define FABRIC_MTU 1200
+#define FABRIC_DELAY_NS 2000
+/* RED, as the DCQCN paper sets it: 1% of packets are marked at the top, and all above it. */
+#define RED_MIN_BYTES 5000
+#define RED_MAX_BYTES 200000
+
+struct fabric_line {
+	STAILQ_HEAD(, fabric_frame) frames;
+	uint32_t bytes;
+};
+
+struct fabric_host {
+	struct uroce_link_queue queue;
+	struct uroce_link_queue *queues[1];
+	struct uroce_link link;
+	struct fabric *fabric;
+	struct fabric_frame *reserved[UROCE_MAX_BURST];
+	unsigned int reserved_count;
+	bool was_refused; /* room, in its latest step */
+	struct fabric_line up, queued, down;
+	double up_free, down_free; /* when the last frame has left, in ns */
+	uint64_t forwarded;	   /* bytes from this host, as they take up a link */
+};
+
+struct fabric {
+	uint32_t mbps;
+	uint32_t buffer; /* bytes that a port's queue holds */
+	bool marks;
+	uint64_t seed;
+
+	uint64_t now;
+	uint64_t dropped;
+	uint32_t longest_queue; /* since the test last cleared it */
+	struct fabric_host hosts[FABRIC_HOSTS];
+	struct fabric_line spare;
+};
+
+/* The caller has set the first four fields, and zeroed the rest. */
+void fabric_init(struct fabric *fabric);
+void fabric_free(struct fabric *fabric);
+/* Moves the clock, and the frames with it. */
+void fabric_advance(struct fabric *fabric, uint64_t ns);
+/* A frame has arrived for the host, or it has room again for one that it could not send. */
+bool fabric_has_news(const struct fabric_host *host);

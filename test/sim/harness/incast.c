@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "incast.h"
+
+#include <math.h>
+
+#include "sim.h"
+
+#define DEPTH 8
+#define SAMPLE_MEGABYTES 2
+
+static uint64_t read_clock(void *context)
+{
+	const struct incast_node *node = context;
+
+	return node->host->fabric->now + node->skew;
+}
+
+static struct uroce_addr address_of(const struct incast_node *node)
+{
+	return sim_addr(0xc0000201 + node->host->link.mac[5]);
+}
+
+static void open_node(struct incast_node *node, struct fabric_host *host)
+{
+	struct uroce_device_config config = {
+		.name = "incast",
+		.link = &host->link,
+		.addr_count = 1,
+		.clock = &node->clock,
+	};
+
+	node->host = host;
+	node->skew = SECONDS + random_below(&host->fabric->seed, SECONDS);
+	node->clock = (struct uroce_clock){.now = read_clock, .context = node};
+	assert_ok(uroce_prefix_parse("192.0.2.1/24", &config.addrs[0]));
+	config.addrs[0].addr = address_of(node);
+	assert_ok(uroce_device_open(&config, &node->device));
+	node->engine = uroce_device_engine(node->device, 0);
+	assert_ok(uroce_pd_create(node->device, &node->pd));
+	assert_ok(uroce_mr_register(node->pd, node->buffer, INCAST_MESSAGE, 0, SIM_ALL_ACCESS,
+				    &node->mr));
+	assert_ok(uroce_cq_create(node->engine, SENDERS * DEPTH, &node->cq));
+}
+
+static struct uroce_qp *create_qp(struct incast_node *node, struct incast_flow *flow)
+{
+	struct uroce_qp_init init = {
+		.send_cq = node->cq,
+		.recv_cq = node->cq,
+		.max_send_wr = DEPTH,
+		.max_send_sge = 1,
+		.signal_all = true,
+		.context = flow,
+	};
+	struct uroce_qp *qp;
+
+	assert_ok(uroce_qp_create(node->pd, &init, &qp));
+	return qp;
+}
+
+static void connect_qp(struct uroce_qp *qp, const struct incast_node *peer,
+		       const struct uroce_qp *peer_qp)
+{
+	struct uroce_qp_attr attr = {
+		.access = SIM_ALL_REMOTE,
+		.peer = address_of(peer),
+		.peer_qpn = uroce_qp_number(peer_qp),
+		.mtu = INCAST_MTU,
+		.max_rd_atomic = DEPTH,
+		.max_dest_rd_atomic = DEPTH,
+		.timeout = 14,
+		.retry = 7,
+	};
+
+	assert_ok(uroce_qp_connect(qp, &attr));
+}
+
+struct incast *incast_open(const struct fabric *settings, enum uroce_wr_opcode opcode)
+{
+	struct incast *incast = calloc(1, sizeof(*incast));
+	bool reads = opcode == UROCE_WR_READ;
+
+	incast->fabric = *settings;
+	incast->opcode = opcode;
+	fabric_init(&incast->fabric);
+	for (unsigned int i = 0; i < FABRIC_HOSTS; i++)
+		open_node(&incast->nodes[i], &incast->fabric.hosts[i]);
+	for (unsigned int i = 0; i < SENDERS; i++) {
+		struct incast_flow *flow = &incast->flows[i];
+
+		flow->requester = &incast->nodes[reads ? SENDERS : i];
+		flow->responder = &incast->nodes[reads ? i : SENDERS];
+		flow->qp = create_qp(flow->requester, flow);
+		flow->peer_qp = create_qp(flow->responder, flow);
+		connect_qp(flow->qp, flow->responder, flow->peer_qp);
+		connect_qp(flow->peer_qp, flow->requester, flow->qp);
+	}
+	/* For ARP. */
+	incast_run(incast, 1);
+	return incast;
+}
+
+static void close_node(struct incast_node *node)
+{
+	struct uroce_stats_group *group = uroce_device_group(node->device, 0);
+	uint64_t values[SIM_MAX_COUNTERS];
+
+	assert_ok(uroce_stats_read(group, UROCE_STATS_ALL_ENGINES, values));
+	assert_int_equal(values[uroce_stats_find(group, "retransmitted_pkts")], 0);
+	assert_ok(uroce_cq_destroy(node->cq));
+	uroce_mr_deregister(node->mr);
+	assert_ok(uroce_pd_destroy(node->pd));
+	uroce_device_close(node->device);
+}
+
+void incast_close(struct incast *incast)
+{
+	assert_int_equal(incast->fabric.dropped, 0);
+	FOR_EACH (flow, incast->flows) {
+		uroce_qp_destroy(flow->qp);
+		uroce_qp_destroy(flow->peer_qp);
+	}
+	FOR_EACH (node, incast->nodes)
+		close_node(node);
+	fabric_free(&incast->fabric);
+	if (incast->series != NULL)
+		assert_ok(fclose(incast->series));
+	free(incast);
+}
+
+void incast_record(struct incast *incast, const char *path)
+{
+	incast->series = fopen(path, "w");
+	if (incast->series == NULL)
+		fail_msg("Can't write %s: %s", path, strerror(errno));
+	fputs("ms,queue_kB", incast->series);
+	for (unsigned int i = 1; i <= SENDERS; i++)
+		fprintf(incast->series, ",gbps_%u%s", i, i == SENDERS ? "\n" : "");
+}
+
+static void top_up(const struct incast *incast, struct incast_flow *flow)
+{
+	struct uroce_sge sge = {0, INCAST_MESSAGE, uroce_mr_key(flow->requester->mr)};
+	struct uroce_send_wr wr = {
+		.sges = &sge,
+		.sge_count = 1,
+		.opcode = incast->opcode,
+		.remote_key = uroce_mr_key(flow->responder->mr),
+	};
+
+	for (; flow->on && flow->posted < DEPTH; flow->posted++)
+		assert_ok(uroce_post_send(flow->qp, &wr));
+	flow->requester->wakes_at = 0;
+}
+
+void incast_set_flows(struct incast *incast, unsigned int count)
+{
+	FOR_EACH (flow, incast->flows) {
+		flow->on = flow < incast->flows + count;
+		top_up(incast, flow);
+	}
+}
+
+static void step(const struct incast *incast, struct incast_node *node)
+{
+	struct uroce_wc wc;
+
+	if (read_clock(node) < node->wakes_at && !fabric_has_news(node->host))
+		return;
+	node->wakes_at =
+		uroce_engine_step(node->engine) ? 0 : uroce_engine_next_timer(node->engine);
+	while (uroce_cq_poll(node->cq, &wc, 1) == 1) {
+		struct incast_flow *flow = wc.qp_context;
+
+		assert_int_equal(wc.status, UROCE_WC_SUCCESS);
+		flow->posted--;
+		top_up(incast, flow);
+	}
+}
+
+/* Returns the mean of the queue. */
+static double run_for(struct incast *incast, uint64_t ns)
+{
+	struct fabric *fabric = &incast->fabric;
+	uint64_t stride = fabric->mbps > 10000 ? US : fabric->mbps > 1000 ? 4 * US : 16 * US;
+	uint64_t queued = 0, steps = 0;
+
+	for (; steps * stride < ns; steps++) {
+		fabric_advance(fabric, stride);
+		FOR_EACH (node, incast->nodes)
+			step(incast, node);
+		queued += fabric->hosts[SENDERS].queued.bytes;
+	}
+	return (double)queued / (double)steps;
+}
+
+/* Returns the mean of the queue, and adds each sender's bytes. */
+static double sample(struct incast *incast, double *sent)
+{
+	struct fabric *fabric = &incast->fabric;
+	uint64_t began = fabric->now;
+	double queue = run_for(incast, SAMPLE_MEGABYTES * (8 * SECONDS) / fabric->mbps);
+
+	if (incast->series != NULL)
+		fprintf(incast->series, "%.3f,%.1f", (double)fabric->now / MS, queue / 1000);
+	for (unsigned int i = 0; i < SENDERS; i++) {
+		double bytes = (double)fabric->hosts[i].forwarded;
+
+		fabric->hosts[i].forwarded = 0;
+		sent[i] += bytes;
+		if (incast->series != NULL)
+			fprintf(incast->series, ",%.4f%s",
+				bytes * 8 / (double)(fabric->now - began),
+				i + 1 == SENDERS ? "\n" : "");
+	}
+	return queue;
+}
+
+struct incast_result incast_run(struct incast *incast, unsigned int megabytes)
+{
+	struct fabric *fabric = &incast->fabric;
+	double sent[SENDERS] = {0}, total = 0, least = INFINITY, most = 0, queue = 0;
+	uint64_t began = fabric->now;
+	unsigned int samples = 0;
+
+	fabric->longest_queue = 0;
+	for (; samples * SAMPLE_MEGABYTES < megabytes; samples++)
+		queue += sample(incast, sent);
+	for (unsigned int i = 0; i < SENDERS && incast->flows[i].on; i++) {
+		total += sent[i];
+		least = sent[i] < least ? sent[i] : least;
+		most = sent[i] > most ? sent[i] : most;
+	}
+	return (struct incast_result){
+		.use = total * 8e3 / fabric->mbps / (double)(fabric->now - began),
+		.spread = most / least - 1,
+		.mean_queue = (uint32_t)(queue / samples),
+		.longest_queue = fabric->longest_queue,
+	};
+}

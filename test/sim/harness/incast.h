@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Eight devices that send to a ninth as fast as they may, through one port of a switch. */
+#pragma once
+
+#include <stdio.h>
+
+#include "fabric.h"
+#include "uroce.h"
+
+#define SENDERS (FABRIC_HOSTS - 1)
+#define INCAST_MTU 1024
+#define INCAST_MESSAGE 0x10000
+
+struct incast_node {
+	struct fabric_host *host;
+	uint64_t skew; /* of its clock, so that the devices' timers don't tick together */
+	struct uroce_clock clock;
+	struct uroce_device *device;
+	struct uroce_engine *engine;
+	struct uroce_pd *pd;
+	struct uroce_mr *mr;
+	struct uroce_cq *cq;
+	uint64_t wakes_at;
+	uint8_t buffer[INCAST_MESSAGE];
+};
+
+struct incast_flow {
+	bool on;
+	unsigned int posted;
+	struct incast_node *requester, *responder;
+	struct uroce_qp *qp, *peer_qp;
+};
+
+struct incast {
+	struct fabric fabric;
+	enum uroce_wr_opcode opcode; /* the senders write, or the receiver reads */
+	FILE *series;		     /* or NULL */
+	struct incast_node nodes[FABRIC_HOSTS];
+	struct incast_flow flows[SENDERS];
+};
+
+/* Of the flows that are on. */
+struct incast_result {
+	double use;    /* of the port, from 0 to 1 */
+	double spread; /* by how much the fastest is ahead of the slowest: 0.1 is 10% */
+	uint32_t mean_queue, longest_queue; /* bytes */
+};
+
+struct incast *incast_open(const struct fabric *settings, enum uroce_wr_opcode opcode);
+/* Checks that no packet was lost or sent twice. */
+void incast_close(struct incast *incast);
+/* From now on, writes the queue and each sender's rate to a CSV file. */
+void incast_record(struct incast *incast, const char *path);
+/* The first `count` flows are on from now, and the others off. */
+void incast_set_flows(struct incast *incast, unsigned int count);
+/* Runs for as long as the port takes to send so much. */
+struct incast_result incast_run(struct incast *incast, unsigned int megabytes);
