@@ -232,7 +232,7 @@ static void messages_of_a_connection_do_not_touch_a_sidr_id(void **state)
 
 	struct sim_mad request = sim_logged_mad(sim->a_to_b, 0);
 
-	for (uint16_t kind = MRA; kind <= DREP; kind++) {
+	for (int kind = MRA; kind <= DREP; kind++) {
 		struct sim_mad stray = sim_answer(&request, kind, 0x1234);
 
 		sim_inject_mad(sim->a, &stray);

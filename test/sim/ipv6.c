@@ -6,7 +6,7 @@
 #define AT_L4 (AT_IP + 40)
 #define DELIVERED "ipInReceives=1 ipInDelivers=1 "
 
-static void every_rc_operation_works_between_strangers(void **state)
+static void rc_operations_work_between_strangers(void **state)
 {
 	for (uint16_t vlan = 0; vlan <= 4094; vlan += 4094) {
 		struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = true,
@@ -36,6 +36,26 @@ static void every_rc_operation_works_between_strangers(void **state)
 		assert_counters(sim->b, "rcvd_pkts=15 rdma_recvs=3 rx_write_requests=2 "
 					"rx_read_requests=1 rx_atomic_requests=2");
 	}
+}
+
+static void atomic_write_and_send_with_invalidate_work(void **state)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = true});
+	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_ATOMIC_WRITE, NULL, 64);
+	struct uroce_mw_binding binding =
+		sim_binding(sim->b, sim_window(sim->b, UROCE_MW_TYPE_2), 0, 64);
+	uint64_t id = sim_post_recv(sim->b->end, 0, 8);
+
+	wr.sge_count = 0;
+	wr.swap = 77;
+	sim_post_bind(sim->b->end, &binding);
+	sim_settle(sim);
+	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	sim_post_with(sim->a->end, UROCE_WR_SEND_WITH_INV, sim_sge(sim->a, 0, 8), binding.key, 0);
+	sim_run(sim);
+	assert_wire(sim, sim->a_to_b, "atomic_write:0 send_inv:1");
+	assert_int_equal(*sim_word(sim->b, 64), 77);
+	assert_int_equal(assert_succeeds(sim->b->end->recv_cq, id).imm, binding.key);
 }
 
 static void random_traffic_survives_a_bad_link(void **state)
@@ -250,7 +270,8 @@ static void damaged_frames_are_each_counted_once_by_both_groups(void **state)
 	}
 }
 
-TOPIC("ipv6", sim_test(every_rc_operation_works_between_strangers),
+TOPIC("ipv6", sim_test(rc_operations_work_between_strangers),
+      sim_test(atomic_write_and_send_with_invalidate_work),
       sim_test(random_traffic_survives_a_bad_link),
       sim_test(longest_packet_fits_the_shortest_link_for_its_mtu),
       sim_test(attributes_shape_the_header), sim_test(bad_header_is_dropped_under_its_names),

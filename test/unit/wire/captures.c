@@ -17,7 +17,7 @@ static void parse(struct captured *captured, struct packet *packet)
 	static struct icrc_cache cache;
 	struct uroce_frame frame = {captured->data, captured->length, 0, NULL};
 	struct net_packet ip = {0};
-	rte_be16_t type;
+	rte_be16_t type = 0;
 
 	net.addrs[0].addr = addr_from_ipv4(REQUESTER);
 	net.addrs[1].addr = addr_from_ipv4(RESPONDER);
