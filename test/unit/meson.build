@@ -43,3 +43,4 @@ foreach topic : ['stats_cache', 'stats_sets', 'stats_slabs']
     )
 endforeach
 subdir('control')
+subdir('drivers')

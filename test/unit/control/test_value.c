@@ -9,6 +9,8 @@ static const char *const ops[] = {"send", "write", "read", NULL};
 static const struct control_param any = {"n", .max = UINT64_MAX};
 static const struct control_param small = {"n", .min = 1, .max = 4096};
 static const struct control_param seconds = {"s", CONTROL_SECONDS, .max = CONTROL_MAX_SECONDS};
+static const struct control_param percent = {"p", CONTROL_PERCENT,
+					     .max = 100 * CONTROL_ONE_PERCENT};
 static const struct control_param flag = {"f", .type = CONTROL_FLAG};
 static const struct control_param choice = {"op", CONTROL_CHOICE, .choices = ops};
 static const struct control_param id = {"id", .type = CONTROL_ID};
@@ -35,6 +37,8 @@ static void good_values_give_their_numbers(void **state)
 		{&seconds, ".5", 500000000},
 		{&seconds, "1.0000000019", 1000000001},
 		{&seconds, "0x10", 16000000000},
+		{&percent, "0.1", 100000000},
+		{&percent, "100%", 100000000000},
 		{&flag, "1", 1},
 		{&flag, "0x1", 1},
 		{&flag, "Yes", 1},
@@ -82,7 +86,12 @@ static void bad_values_name_their_fault(void **state)
 		{&id, "0", "out of range"},
 		{&addr, "192.0.2", "not valid"},
 		{&addr, "224.0.0.1", "not one host"},
-		{&addr, "2001:db8::1", "IPv6"},
+		{&addr, "ff02::1", "not one host"},
+		{&percent, "100.000000001",
+		 "p '100.000000001' is out of range: use 0 to 100 percent"},
+		{&percent, "-0.1", "negative"},
+		{&percent, "1%%", "not a number"},
+		{&seconds, "1%", "not a number"},
 	};
 	char error[CONTROL_STRING_LENGTH];
 	struct control_value value;

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A link that keeps what it is sent, and an engine's way of using the wrappers around it. */
+#pragma once
+
+#include "heap.h"
+#include "link/counter.h"
+#include "runner.h"
+#include "stats/slab.h"
+#include "uroce_link.h"
+
+#define FAKE_QUEUES 2
+#define FAKE_FRAMES 16384
+#define FRAME_LENGTH 128
+#define QP_A ((struct uroce_ends){.dest_qpn = 9, .source_qpn = 17})
+#define QP_B ((struct uroce_ends){.dest_qpn = 17, .source_qpn = 18})
+#define NOT_ROCE ((struct uroce_ends){0})
+
+struct fake_queue {
+	struct uroce_link_queue base;
+	unsigned int room; /* for reservations between two flushes */
+	unsigned int reserved;
+	unsigned int sent;
+	struct uroce_frame arrival; /* the next receive gives this, if it has data */
+	stats_slot slab[CNT_SLOTS];
+	uint8_t frames[FAKE_FRAMES][FRAME_LENGTH];
+};
+
+extern struct fake_link {
+	struct uroce_link base;
+	struct uroce_link_queue *queue_list[FAKE_QUEUES];
+	struct fake_queue queues[FAKE_QUEUES];
+	struct heap heap;
+	bool closed;
+} fake;
+
+void fake_init(void);
+/* Closes the chain, and checks that all of it is gone. */
+void fake_close(struct uroce_link *outermost);
+
+/* The queue that an engine would use in a step that begins now. It has received once. */
+struct uroce_link_queue *begin_step(struct uroce_link *outermost, unsigned int engine);
+
+enum frame_kind {
+	FRAME_IPV6 = 1,
+	FRAME_TAGGED = 2,
+	FRAME_NOT_ECN_CAPABLE = 4,
+};
+
+/* A RoCE frame with `id` as its source MAC. Returns the offset of its IP header. */
+unsigned int frame_write(uint8_t *frame, uint32_t id, unsigned int kind);
+uint32_t frame_id(const uint8_t *frame);
+/* Reserves and writes one; NULL on back-pressure. */
+uint8_t *put_frame(struct uroce_link_queue *queue, struct uroce_ends ends, uint32_t id);
+/* One step for each `burst` frames, with ids from `first` on. */
+void send_frames(struct uroce_link *outermost, unsigned int engine, uint32_t first,
+		 unsigned int count, unsigned int burst);
