@@ -100,7 +100,7 @@ const struct control_command control_impair_commands[] = {
 	{
 		.path = "/rdma/impair",
 		.syntax = "impair DEVICE",
-		.help = "Mistreat the RoCE frames that a device sends",
+		.help = "Impair the RoCE frames sent",
 		.params = CONTROL_PARAMS(
 			CONTROL_DEVICE_PARAM,
 			{"off", CONTROL_SWITCH, .help = "Clear every setting"},

@@ -134,3 +134,18 @@ def test_the_terminal_is_left_as_it_was_found(terminal, ending):
         terminal.process.send_signal(ending)
     assert terminal.process.wait(30) == 0
     assert terminal.is_as_it_was()
+
+
+def test_number_columns_align_even_if_the_first_row_lacks_them():
+    result = run("--pair", "-i", stdin=f"""
+        flow add uroce0 to {FAR} op write count 1
+        flow add uroce0 to {FAR} op write count 1 odp 1
+        start
+        wait
+        show mrs uroce0""")
+    if "odp:" in result.stderr:
+        pytest.skip(f"no on-demand paging: {result.stderr.splitlines()[-1]}")
+    table = result.stdout.splitlines()[-3:]
+    assert table[0].startswith("mr ") and table[1].endswith("-")
+    heading, *rows = ([word.end() for word in re.finditer(r"\S+", line)][1:] for line in table)
+    assert rows == [heading, heading]

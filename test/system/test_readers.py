@@ -18,7 +18,9 @@ def everything(uroce):
     for device in uroce.ask("/rdma/list"):
         info = uroce.ask("/rdma/info", device)
         state[device] = [
-            info, uroce.stats(device), uroce.ask("/rdma/set/mode", device),
+            info, uroce.stats(device),
+            *(uroce.ask(path, device) for path in ("/rdma/set/mode", "/rdma/impair",
+                                                   "/rdma/capture")),
             *(uroce.items(path, device) for path in ("/rdma/qp/list", "/rdma/set/list",
                                                      "/rdma/events", "/rdma/stats/desc")),
             *(uroce.ask("/rdma/stats/lifespan", device, group=group)["ms"]
@@ -28,7 +30,8 @@ def everything(uroce):
 
 def bad_parameters(uroce, path, qpn):
     """Each follows the path and a comma. The keys are those of the command's own help."""
-    keys = re.findall(r"(\w+)=", uroce.ask("/help", path)[path])
+    # Any text names a file.
+    keys = set(re.findall(r"(\w+)=", uroce.ask("/help", path)[path])) - {"file"}
     for value in JUNK + OUT_OF_RANGE:
         yield value
         yield f"uroce0,{value}"

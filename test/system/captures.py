@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Captures by uroce itself, as tshark reads them."""
+
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness import Uroce
+
+CNP = "129"
+
+
+@contextmanager
+def captured(uroce: Uroce, pcap: Path, device: str = "uroce0") -> Iterator[None]:
+    """The capture must miss nothing."""
+    uroce.ask("/rdma/capture", device, file=pcap)
+    try:
+        yield
+    finally:
+        reply = uroce.ask("/rdma/capture", device, "off")
+    assert (reply["state"], reply["missed"]) == ("off", 0), reply
+
+
+def dissect(pcap: Path, *fields: str, only: str = "udp.dstport == 4791") -> list[tuple[str, ...]]:
+    """Those fields of each frame. A file that ends within a frame is an error."""
+    output = subprocess.run(
+        ["tshark", "-n", "-r", str(pcap), "-Y", only, "-o", "ip.check_checksum:TRUE", "-T",
+         "fields", "-E", "occurrence=f", *(f"-e{field}" for field in fields)],
+        capture_output=True, text=True, timeout=60, check=True).stdout
+    return [tuple(line.split("\t")) for line in output.splitlines()]

@@ -1,0 +1,211 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Impairments on purpose: each is repeatable, and every frame is accounted for."""
+
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from harness import CommandError, eventually
+
+from .captures import CNP, captured, dissect
+from .rig import PATIENT, start_load, wait_for_more
+from .support import (FAR, NEAR, assert_done, drops, moved, replies, run, wait_for_messages,
+                      wait_until_freed)
+
+DEVICES = {"uroce0": NEAR, "uroce1": FAR}
+COUNTER_OF = {"loss": "impair_lost", "dup": "impair_duplicated", "reorder": "impair_reordered",
+              "corrupt": "impair_corrupted", "ecn": "impair_marked", "delay_us": "impair_delayed"}
+EVERYTHING = {"loss": 2, "dup": 2, "reorder": 2, "corrupt": 2, "ecn": 1, "delay_us": 200}
+OFF = {"impaired": 0, "loss": "0", "dup": "0", "reorder": "0", "corrupt": "0", "ecn": "0",
+       "delay_us": 0, "qpn": 0, "seed": 0}
+
+
+@pytest.fixture
+def pair(pair):
+    yield pair
+    for device in DEVICES:
+        pair.ask("/rdma/impair", device, "off")
+
+
+def on_wire(sender):
+    return sender["sent_pkts"] - sender["impair_lost"] + sender["impair_duplicated"]
+
+
+def arrived(receiver):
+    return receiver["rcvd_pkts"] + sum(drops(receiver).values())
+
+
+def balanced_counters(uroce):
+    """Of both devices, once nothing is in flight."""
+    def imbalance():
+        near, far = both[:] = [uroce.stats(device) for device in DEVICES]
+        return on_wire(near) - arrived(far), on_wire(far) - arrived(near)
+
+    both = []
+    with suppress(TimeoutError):  # the assertion below shows the values
+        eventually(lambda: imbalance() == (0, 0), "calm", 5)
+    assert imbalance() == (0, 0), both
+    return both
+
+
+def changes(before, after):
+    return [Counter(moved(*counters)) for counters in zip(before, after)]
+
+
+def ready_flow(uroce, op, **keys):
+    flow = uroce.add_flow(FAR, op, **keys)
+    assert uroce.wait_flow(flow, "ready")["state"] == "ready"
+    return flow
+
+
+def end_all(uroce):
+    for device in DEVICES:
+        uroce.ask("/rdma/impair", device, "off")
+    uroce.ask("/rdma/flow/del", "all")
+    for device in DEVICES:
+        wait_until_freed(uroce, device)
+
+
+def test_settings_stay_until_off_and_a_bad_command_changes_none(pair):
+    def impair(*words, **keys):
+        return pair.ask("/rdma/impair", "uroce0", *words, **keys)
+
+    assert impair() == OFF
+    first = impair(loss=0.1)
+    assert first == {**OFF, "impaired": 1, "loss": "0.1", "seed": first["seed"]}
+    assert first["seed"] != 0
+    assert [pair.ask("/rdma/info", device)["impaired"] for device in DEVICES] == [1, 0]
+    for key, value in [("dup", 100.1), ("dup", -1), ("ecn", "nan"), ("delay_us", "1G"),
+                       ("qpn", "16M"), ("jitter", 1)]:
+        with pytest.raises(CommandError, match=key):
+            impair(loss=50, **{key: value})
+    assert impair(dup="100%") == impair() == {**first, "dup": "100"}
+    assert impair("off", delay_us=5, seed=7) == {**OFF, "impaired": 1, "delay_us": 5, "seed": 7}
+    assert impair("off") == OFF
+    assert pair.ask("/rdma/info", "uroce0")["impaired"] == 0
+
+
+def test_the_console_has_the_same_command():
+    result = run("--pair", "--json", "-i",
+                 stdin="impair uroce0 loss 0.5 seed 3\nimpair uroce0\nimpair uroce0 off\n")
+    assert replies(result) == 2 * [{**OFF, "impaired": 1, "loss": "0.5", "seed": 3}] + [OFF]
+
+
+def test_the_same_seed_gives_the_same_impairments(pair, tmp_path):
+    """On UC, where what is sent does not depend on what is lost."""
+    def run_with(seed, name):
+        flow = ready_flow(pair, "write", type="uc", count=1000, lcore=0)
+        [qpn] = pair.items("/rdma/qp/list", "uroce0")
+        first_psn = pair.ask("/rdma/qp/info", "uroce0", qpn=qpn)["sq_psn"]
+        before = balanced_counters(pair)
+        pair.ask("/rdma/impair", "uroce0", **EVERYTHING, seed=seed)
+        with captured(pair, tmp_path / name):
+            pair.ask("/rdma/flow/start", flow)
+            assert_done(pair.wait_flow(flow), 1000)
+            near, _ = changes(before, balanced_counters(pair))
+        end_all(pair)
+        eventually(lambda: not pair.items("/rdma/qp/list", "uroce0"), "the QP to go")
+        frames = dissect(tmp_path / name, "infiniband.bth.psn", "ip.dsfield.ecn",
+                         only=f"ip.src == {NEAR}")
+        return ([near[counter] for counter in COUNTER_OF.values()],
+                sorted(((int(psn) - first_psn) % 2**24, ecn) for psn, ecn in frames))
+
+    first = run_with(7, "first")
+    assert all(first[0])
+    assert run_with(7, "again") == first
+    assert run_with(8, "other")[1] != first[1]
+
+
+@pytest.mark.parametrize("settings", [*({key: value} for key, value in EVERYTHING.items()),
+                                      EVERYTHING], ids="+".join)
+def test_sender_impairment_receiver_and_captures_add_up(pair, tmp_path, settings):
+    before = balanced_counters(pair)
+    with captured(pair, tmp_path / "uroce0"), captured(pair, tmp_path / "uroce1", "uroce1"):
+        flows = [ready_flow(pair, op, size=3000, mtu=1024, count=200, qps=2, verify=1, timeout=13)
+                 for op in ("write", "read", "send")]
+        for device in DEVICES:
+            pair.ask("/rdma/impair", device, **settings, seed=1)
+        pair.ask("/rdma/flow/start", "all")
+        for flow in flows:
+            assert_done(pair.wait_flow(flow), 200)
+        end_all(pair)
+        near, far = changes(before, balanced_counters(pair))
+
+    fields = "ip.src", "ip.dsfield.ecn", "ip.checksum.status", "infiniband.bth.opcode"
+    frames = dissect(tmp_path / "uroce0", *fields)
+    assert Counter(frames) == Counter(dissect(tmp_path / "uroce1", *fields))
+    assert {checksum for _, _, checksum, _ in frames} == {"1"}
+    for sender, receiver, address in ((near, far, NEAR), (far, near, FAR)):
+        sent = [frame for frame in frames if frame[0] == address]
+        assert len(sent) == on_wire(sender) == arrived(receiver)
+        assert receiver["drop_bad_icrc"] == sender["impair_corrupted"]
+        assert sum(ecn == "3" for _, ecn, _, _ in sent) == sender["impair_marked"]
+        assert {key for key, name in COUNTER_OF.items() if sender[name]} == settings.keys()
+
+
+def test_one_qp_can_be_impaired_alone(pair):
+    before = balanced_counters(pair)
+    flow = ready_flow(pair, "write", count=4000, qps=4, verify=1, timeout=PATIENT, depth=8)
+    victim = min(pair.qps())
+    pair.ask("/rdma/impair", "uroce0", dup=100, qpn=victim)
+    pair.ask("/rdma/flow/start", flow)
+    assert_done(pair.wait_flow(flow), 4000)
+    near, _ = changes(before, balanced_counters(pair))
+    assert near["impair_duplicated"] == pair.qps()[victim]["sent_pkts"] > 0
+    for qpn, qp in pair.qps().items():
+        copies = 2 if qpn == victim else 1
+        assert pair.qps("uroce1")[qp["peer_qpn"]]["rcvd_pkts"] == copies * qp["sent_pkts"]
+
+
+def test_a_delay_is_never_cut_short_and_wakes_the_loop(pair):
+    flow = ready_flow(pair, "write", count=5, depth=1, timeout=0)
+    pair.ask("/rdma/impair", "uroce0", delay_us=20000)
+    pair.ask("/rdma/flow/start", flow)
+    report = pair.wait_flow(flow)
+    assert_done(report, 5)
+    assert report["elapsed_ns"] >= 5 * 20_000_000
+
+
+def test_switching_under_load_takes_hold_at_once_and_loses_no_count(pair, tmp_path):
+    def impairments():
+        counters = pair.stats()
+        return [counters[name] for name in COUNTER_OF.values()]
+
+    flow = pair.start_flow(FAR, "write", size=5000, qps=4, verify=1, timeout=14)
+    wait_for_messages(pair, flow)
+    for turn, (key, value) in enumerate(2 * list(EVERYTHING.items())):
+        pair.ask("/rdma/impair", "uroce0", **{key: value})
+        pair.ask("/rdma/capture", "uroce0", file=tmp_path / str(turn), snaplen=64, max="1M")
+        wait_for_more(pair, COUNTER_OF[key])
+        pair.ask("/rdma/impair", "uroce0", "off")
+        at_off = impairments()
+        assert pair.ask("/rdma/capture", "uroce0", "off")["frames"] > 0
+        wait_for_more(pair, "sent_pkts")
+        assert impairments() == at_off
+    pair.ask("/rdma/flow/stop", flow)
+    report = pair.wait_flow(flow)
+    assert_done(report, report["messages"])
+    balanced_counters(pair)
+
+
+def test_marks_draw_cnps_which_cut_the_rate(pair, tmp_path):
+    def rate():
+        return pair.ask("/rdma/qp/info", "uroce0", qpn=qpn)["rate"]
+
+    before = balanced_counters(pair)
+    flow = start_load(pair, size="4K", rate=20000)
+    [qpn] = pair.qps()
+    assert rate() == 0, "no limit"
+    with captured(pair, tmp_path / "pcap"):
+        pair.ask("/rdma/impair", "uroce0", ecn=100, qpn=qpn)
+        eventually(lambda: pair.stats()["stalled_pacing_ns"] > before[0]["stalled_pacing_ns"],
+                   "the QP to be held back")
+        eventually(lambda: 0 < rate() < 20000 * 4096 * 8, "a rate below what the flow offers")
+        pair.ask("/rdma/impair", "uroce0", "off")
+        pair.ask("/rdma/flow/stop", flow)
+        pair.wait_flow(flow)
+        near, far = changes(before, balanced_counters(pair))
+    assert near["impair_marked"] == far["np_ecn_marked_roce_packets"] > 0
+    cnps = dissect(tmp_path / "pcap", "infiniband.bth.opcode").count((CNP,))
+    assert cnps == far["np_cnp_sent"] == near["rp_cnp_handled"] > 0
