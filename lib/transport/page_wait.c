@@ -6,7 +6,7 @@
  * The responder holds on to the peer's packets, which costs the peer no RNR retry and no round
  * trip. It answers RNR only when it would hold too many, or for so long that the peer times out.
  */
-#include "transport/qp.h"
+#include "transport/responder.h"
 #include "wire/time_code.h"
 
 #define MOST_HELD_BY_QP (2 * MAX_WINDOW)
