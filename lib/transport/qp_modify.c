@@ -216,7 +216,7 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 			qp_fail(qp);
 		return 0;
 	}
-	if (attr.rate_limit_kbps != 0 && pacer_start(qp) != 0)
+	if ((attr.rate_limit_kbps != 0 || qp->pacer != NULL) && pacer_start(qp) != 0)
 		return -ENOMEM;
 	if (attr.state == UROCE_QP_RTR)
 		error = start_responder(qp, &attr);
