@@ -17,6 +17,8 @@ static void value_is_stored_in_the_order_of_its_bytes(void **state)
 {
 	struct sim *sim = *state;
 
+	sim_switch(sim->a, "tx_op_atomic_write", true);
+	sim_switch(sim->b, "rx_op_atomic_write", true);
 	post(sim, 16);
 	sim_run(sim);
 	assert_wire(sim, sim->a_to_b, "atomic_write:0");
@@ -29,7 +31,8 @@ static void value_is_stored_in_the_order_of_its_bytes(void **state)
 	memcpy(sim->b->buffer + 16, sim->b->original + 16, 8);
 	assert_untouched(sim->b);
 	assert_untouched(sim->a);
-	assert_counters(sim->b, "rx_atomic_requests=1");
+	assert_counters(sim->a, "tx_op_atomic_write=1");
+	assert_counters(sim->b, "rx_atomic_requests=1 rx_op_atomic_write=1");
 }
 
 static void lost_request_is_sent_again(void **state)

@@ -47,8 +47,11 @@ static void send_with_invalidate_ends_the_key_and_reports_it(void **state)
 	for (uint32_t length = 8; length < 2000; length += SIM_MTU) {
 		struct sim *sim = sim_restart(state, &(struct sim_config){0});
 		uint32_t key = bound_key(sim, UROCE_MW_TYPE_2);
+		const char *place = length == 8 ? "only" : "last";
 		struct uroce_wc wc;
 
+		sim_switch(sim->a, "tx_op_*_invalidate", true);
+		sim_switch(sim->b, "rx_op_*_invalidate", true);
 		sim_post_recv(sim->b->end, 0, 2000);
 		assert_succeeds(sim->a->end->send_cq,
 				post(sim->a->end, UROCE_WR_SEND_WITH_INV, key, length));
@@ -58,7 +61,8 @@ static void send_with_invalidate_ends_the_key_and_reports_it(void **state)
 		assert_int_equal(wc.flags, UROCE_WC_WITH_INV);
 		assert_int_equal(wc.imm, key);
 		assert_landed(sim->b, 0, length);
-		assert_counters(sim->a, "rdma_sends=1");
+		assert_counters(sim->a, "rdma_sends=1 tx_op_send_%s_invalidate=1", place);
+		assert_counters(sim->b, "rdma_recvs=1 rx_op_send_%s_invalidate=1", place);
 		assert_ends(sim->a->end, UROCE_WR_READ, key, UROCE_WC_REM_ACCESS_ERR);
 	}
 }
