@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Captures frames, and asks tshark and scapy what they make of them."""
+"""Captures frames, and asks tshark, zlib and scapy what they make of them."""
 
 import ctypes
 import os
 import socket
 import struct
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
@@ -22,6 +23,13 @@ SO_RCVBUFFORCE = 33
 ETH_P_ALL = 3
 LINKTYPE_ETHERNET = 1
 TIMEVAL = struct.Struct("ll")
+ETHERNET_HEADER = 14
+# tshark takes payloads for these protocols, and then finds them malformed, from rxe too.
+PAYLOAD_GUESSES = ["rpcrdma_infiniband", "eth_over_ib", "mellanox_eoib"]
+# For each IP version, the bits that may change on the way, up to the BTH's fifth byte.
+VARIANT_BITS = {version: bytes.fromhex(ip_header + "000000000000ffff 00000000ff")
+                for version, ip_header in [(4, "00ff000000000000 ff00ffff" + 8 * "00"),
+                                           (6, "0fffffff000000ff" + 32 * "00")]}
 
 
 def open_packet_socket(namespace: str, interface: str) -> socket.socket:
@@ -57,14 +65,26 @@ def tshark(pcap: Path, display_filter: str, *fields: str) -> list[dict[str, str]
     """Those fields of each frame that matches."""
     output = output_of(
         "tshark", "-n", "-r", str(pcap), "-Y", display_filter, "-o", "ip.check_checksum:TRUE",
-        # It takes any empty send for a malformed RPC, from rxe too.
-        "--disable-protocol", "rpcordma",
+        # RoCEv2 leaves the UDP checksum at zero.
+        "-o", "udp.ignore_ipv6_zero_checksum:TRUE",
+        *(f"--disable-heuristic={name}" for name in PAYLOAD_GUESSES),
         "-T", "fields", *(f"-e{field}" for field in fields))
     return [dict(zip(fields, line.split("\t"), strict=True)) for line in output.splitlines()]
 
 
-def icrc_verdicts(pcap: Path, numbers: set[int]) -> dict[int, bool]:
-    """For each of these frames, numbered as by tshark: whether scapy computes the same ICRC."""
+def read_frames(pcap: Path) -> dict[int, bytes]:
+    """Numbered as by tshark."""
     with closing(RawPcapReader(str(pcap))) as reader:
-        return {number: Ether(frame)[BTH].compute_icrc(None) == frame[-4:]
-                for number, (frame, _) in enumerate(reader, 1) if number in numbers}
+        return {number: frame for number, (frame, _) in enumerate(reader, 1)}
+
+
+def zlib_icrc(frame: bytes) -> bytes:
+    packet = frame[ETHERNET_HEADER:-4]
+    mask = VARIANT_BITS[packet[0] >> 4]
+    masked = bytes(byte | bits for byte, bits in zip(packet, mask)) + packet[len(mask):]
+    return zlib.crc32(8 * b"\xff" + masked).to_bytes(4, "little")
+
+
+def scapy_icrc(frame: bytes) -> bytes:
+    """It is slow, and knows only IPv4."""
+    return bytes(Ether(frame)[BTH].compute_icrc(None))

@@ -1,20 +1,45 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""One guest serves the whole session."""
+"""One guest at a time, for each kernel, serves all tests."""
 
 import os
 from collections.abc import Iterator
 
 import pytest
 
-from .exchange import PROGRAMS
-from .guest import Guest, booted_guest
+pytest.register_assert_rewrite("interop.checks")
+
+from .exchange import PROGRAMS  # noqa: E402
+from .guest import KERNELS, Guest, booted_guest  # noqa: E402
+from .link import create_link  # noqa: E402
 
 
-@pytest.fixture(scope="session")
-def guest() -> Iterator[Guest]:
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--full-interop", action="store_true",
+                     help="run the whole interoperation matrix, not its short form")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "full_interop: runs only with --full-interop")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not config.getoption("--full-interop"):
+        left_out = [item for item in items if item.get_closest_marker("full_interop")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if not item.get_closest_marker("full_interop")]
+
+
+def chosen_kernels() -> list[str]:
+    package = os.environ.get("RXE_PEER_KERNEL")
+    return [package] if package else list(KERNELS)
+
+
+@pytest.fixture(scope="session", params=chosen_kernels(), ids=lambda name: KERNELS.get(name, name))
+def guest(request: pytest.FixtureRequest) -> Iterator[Guest]:
     if os.geteuid() != 0:
         pytest.skip("the Soft-RoCE guest needs root, for its tap and its namespace")
     if not PROGRAMS["rxe"].exists():
         pytest.skip(f"{PROGRAMS['rxe']} is not built: it needs libibverbs-dev and librdmacm-dev")
-    with booted_guest() as booted:
+    with booted_guest(getattr(request, "param")) as booted:
+        create_link(booted)
         yield booted

@@ -1,20 +1,20 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Runs one scenario of peer/scenarios.c between uroce and rxe."""
+"""Runs scenarios of peer/scenarios.c between uroce and rxe."""
 
 import subprocess
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from harness import BUILD, af_packet, eal_options, eventually
 from harness.waiting import PATIENCE
 
 from .capture import capturing
-from .guest import GUEST_ADDR, TAP, Counters, Guest
+from .guest import GUEST_ADDRS, Counters, Guest, output_of
+from .link import INTERFACES, OTHER, Losses, losses, set_loss
 
-UROCE_ADDR = "192.0.2.1"
-ADDRS = {"uroce": UROCE_ADDR, "rxe": GUEST_ADDR}
-OTHER = {"uroce": "rxe", "rxe": "uroce"}
+ADDRS = {"uroce": {4: "192.0.2.1", 6: "2001:db8::1"}, "rxe": GUEST_ADDRS}
 PROGRAMS = {"uroce": BUILD / "test/interop/peer-uroce", "rxe": BUILD / "test/interop/peer-verbs"}
 LINK_MTUS = {1024: 1500, 4096: 4200}
 # Longer than a peer's own patience, since its message says more than ours could.
@@ -25,23 +25,35 @@ SCENARIO_TIMEOUT = 120
 class Plan:
     """Each role is "uroce" or "rxe"."""
 
-    scenario: str
+    scenarios: tuple[str, ...]
     connector: str
     requester: str
     disconnector: str
     mtu: int = 1024
+    ip_version: int = 4
+    lossy: bool = False
+
+    def addr(self, side: str) -> str:
+        return ADDRS[side][self.ip_version]
+
+    def dscp(self, scenario: str) -> int:
+        """Of the scenario's own QPs. The first shares its DSCP with the connection."""
+        return self.scenarios.index(scenario)
 
     def arguments(self, side: str) -> list[str]:
-        roles = {f"--connect={ADDRS[OTHER[side]]}": self.connector,
-                 "--requester": self.requester, "--disconnect": self.disconnector}
-        return [f"--addr={ADDRS[side]}", f"--link-mtu={LINK_MTUS[self.mtu]}",
-                *(option for option, who in roles.items() if who == side), self.scenario]
+        flags = {"--connect": self.connector == side, "--requester": self.requester == side,
+                 "--disconnect": self.disconnector == side, "--lossy": self.lossy}
+        return [f"--addr={self.addr(side)}", f"--peer={self.addr(OTHER[side])}",
+                f"--link-mtu={LINK_MTUS[self.mtu]}", *filter(flags.get, flags), *self.scenarios]
 
 
 @dataclass(frozen=True)
 class Outcome:
+    plan: Plan
     increases: dict[str, Counters]  # by side
-    pcap: Path
+    lost: Losses
+    delivered: dict[int, int]  # UC and UD completions at the responder, by DSCP
+    pcap: Path  # taken at the responder's end of the link
 
 
 class Peer:
@@ -56,6 +68,10 @@ class Peer:
     def has_said(self, word: str) -> bool:
         assert self._process.poll() in (None, 0), f"the {self._side} side failed: see stderr"
         return word in self._output.read_text().splitlines()
+
+    def deliveries(self) -> dict[int, int]:
+        lines = map(str.split, self._output.read_text().splitlines())
+        return {int(line[1]): int(line[2]) for line in lines if line[0] == "delivered"}
 
     def finish(self) -> Counters:
         """Lets it exit, and returns the counters that it printed."""
@@ -75,25 +91,36 @@ def launcher(guest: Guest, side: str) -> list[str]:
         return [*guest.inside, guest.share(PROGRAMS[side])]
     # A frame that bypasses the queueing discipline bypasses captures too.
     return [*guest.beside, str(PROGRAMS[side]), *eal_options(guest.namespace), "--no-telemetry",
-            f"--vdev={af_packet(TAP)},qdisc_bypass=0", "--"]
+            f"--vdev={af_packet(INTERFACES[side])},qdisc_bypass=0", "--"]
+
+
+@cache
+def lacks_of(guest: Guest) -> dict[str, str]:
+    """The scenarios that the guest can't run, each with the reason."""
+    lines = output_of(*launcher(guest, "rxe"), "--lacks").splitlines()
+    return dict(line.split(maxsplit=1) for line in lines)
 
 
 def run_plan(guest: Guest, plan: Plan, directory: Path) -> Outcome:
-    pcap = directory / "tap.pcap"
+    pcap = directory / "responder.pcap"
     peers: dict[str, Peer] = {}
-    # rxe takes its RoCE MTU from the link. With no neighbours, it needs our answer to ARP.
+    set_loss(guest, plan.ip_version, len(plan.scenarios) if plan.lossy else 0, seed=repr(plan))
+    # rxe takes its RoCE MTU from the link. With no neighbours, it needs our answer to ARP or
+    # to neighbour discovery.
     before = guest.counters_after(
         f"ip link set eth0 mtu {LINK_MTUS[plan.mtu]}; ip neighbour flush dev eth0")
-    with capturing(guest.namespace, TAP, pcap), ExitStack() as processes:
+    tapped = INTERFACES[OTHER[plan.requester]]
+    with capturing(guest.namespace, tapped, pcap), ExitStack() as processes:
         for side in (OTHER[plan.connector], plan.connector):
             peers[side] = Peer(side, launcher(guest, side) + plan.arguments(side), directory)
             processes.callback(peers[side].close)
             eventually(lambda: peers[side].has_said("ready"), f"the {side} side to start")
         eventually(lambda: all([peer.has_said("done") for peer in peers.values()]),
-                   plan.scenario, SCENARIO_TIMEOUT)
+                   ", ".join(plan.scenarios), SCENARIO_TIMEOUT)
         peers["rxe"].finish()
         # The link keeps order, so after the echo no packet is on its way in either direction.
-        after = guest.counters_after(f"busybox ping -c 1 -W 20 {UROCE_ADDR}")
+        after = guest.counters_after(f"busybox ping -c 1 -W 20 {plan.addr('uroce')}")
         ours = peers["uroce"].finish()
     theirs = {name: after[name] - before[name] for name in after}
-    return Outcome({"uroce": ours, "rxe": theirs}, pcap)
+    return Outcome(plan, {"uroce": ours, "rxe": theirs}, losses(guest),
+                   peers[OTHER[plan.requester]].deliveries(), pcap)

@@ -14,7 +14,9 @@ from harness.waiting import PATIENCE
 
 RXE_PEER = str(Path(__file__).with_name("rxe-peer"))
 TAP = "tap0"
-GUEST_ADDR = "192.0.2.2"
+GUEST_ADDRS = {4: "192.0.2.2", 6: "2001:db8::2"}
+# Debian 12's packages, and their names in tests.
+KERNELS = {"linux-image-amd64": "linux6.1", "linux-image-6.12-amd64": "linux6.12"}
 
 Counters = dict[str, int]
 
@@ -29,7 +31,7 @@ class Guest:
     def __init__(self, namespace: str, shared: Path) -> None:
         self.namespace = namespace
         self._shared = shared
-        # Put one of these before a command to run it in the guest, or at the tap's end of the link.
+        # Put one of these before a command to run it in the guest, or in the tap's namespace.
         self.inside = [RXE_PEER, "run", namespace]
         self.beside = ["ip", "netns", "exec", namespace]
 
@@ -48,16 +50,20 @@ class Guest:
 
 
 @contextmanager
-def booted_guest() -> Iterator[Guest]:
+def booted_guest(kernel: str) -> Iterator[Guest]:
     namespace = f"uroce-{secrets.token_hex(4)}"
     with tempfile.TemporaryDirectory(prefix="uroce-", dir="/var/tmp") as shared:
         try:
             # The script bounds the boot itself, and may first have to fetch a kernel.
-            output_of(RXE_PEER, "up", namespace, TAP, f"{GUEST_ADDR}/24", timeout=None)
+            output_of("env", f"RXE_PEER_KERNEL={kernel}", RXE_PEER, "up", namespace, TAP,
+                      f"{GUEST_ADDRS[4]}/24", timeout=None)
             # The queue must hold a whole read's responses while the emulator is not running.
             output_of("ip", "-n", namespace, "link", "set", TAP, "txqueuelen", "4096")
             # Without its link-local address, the host sends nothing of its own on the tap.
             output_of("ip", "-n", namespace, "address", "flush", "dev", TAP)
-            yield Guest(namespace, Path(shared))
+            guest = Guest(namespace, Path(shared))
+            output_of(*guest.inside, "ip", "address", "add", f"{GUEST_ADDRS[6]}/64", "dev", "eth0",
+                      "nodad")
+            yield guest
         finally:
             output_of(RXE_PEER, "down", namespace)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The back end on libibverbs and librdmacm. */
-#include <errno.h>
+/* The back end on libibverbs and librdmacm: the device and the CM. */
 #include <netdb.h>
 #include <poll.h>
 #include <rdma/rdma_cma.h>
@@ -8,23 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "peer.h"
+#include "backend_verbs.h"
 
 /* Linux can miss a prompt ARP reply and wait out all of this, so keep it short and ask again. */
 #define RESOLVE_MS 200
 
-/* For calls that leave their cause in errno. */
-#define MUST_HOLD(condition) must((condition) ? 0 : errno, #condition)
+/* IB_UVERBS_DEVICE_ATOMIC_WRITE, which libibverbs passes on but does not name. */
+#define DEVICE_ATOMIC_WRITE (1ULL << 40)
 
-static const struct options *options;
+struct backend backend;
+
 static struct rdma_event_channel *channel;
-static struct rdma_cm_id *listener, *id;
-static struct ibv_pd *pd;
-static struct ibv_mr *mr;
-static struct ibv_cq *cqs[QUEUE_COUNT];
-static struct region their_region;
+static struct rdma_cm_id *listener, *sidr_listener, *id;
+static struct qp *connected;
 
-static struct sockaddr_storage socket_address(const char *text)
+struct sockaddr_storage socket_address(const char *text)
 {
 	const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST};
 	struct sockaddr_storage address = {0};
@@ -39,30 +36,44 @@ static struct sockaddr_storage socket_address(const char *text)
 	return address;
 }
 
-/* Returns 0, or the status of a `refusal` that came in place of `type`. */
-static int await_either(enum rdma_cm_event_type type, enum rdma_cm_event_type refusal)
-{
-	struct pollfd events = {.fd = channel->fd, .events = POLLIN};
-	struct rdma_cm_event *event;
+/* What is kept of an event. */
+struct event {
+	struct rdma_cm_id *id;
 	int status;
+	struct rdma_ud_param ud;
+	union {
+		struct region region;
+		uint32_t word;
+	} data;
+};
 
-	while (poll(&events, 1, 100) == 0)
+/* Its status is 0, or that of a `refusal` that came in place of `type`. */
+static struct event await_either(struct rdma_event_channel *events, enum rdma_cm_event_type type,
+				 enum rdma_cm_event_type refusal)
+{
+	struct pollfd input = {.fd = events->fd, .events = POLLIN};
+	struct rdma_cm_event *event;
+
+	while (poll(&input, 1, 100) == 0)
 		wait_a_little();
-	MUST_HOLD(rdma_get_cm_event(channel, &event) == 0);
-	status = event->status;
-	if (event->event != (status == 0 ? type : refusal))
-		fail("%s with status %d came in place of %s", rdma_event_str(event->event), status,
-		     rdma_event_str(type));
-	if (type == (options->connect ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_CONNECT_REQUEST))
-		memcpy(&their_region, event->param.conn.private_data, sizeof(their_region));
-	id = event->id;
+	MUST_HOLD(rdma_get_cm_event(events, &event) == 0);
+	if (event->event != (event->status == 0 ? type : refusal))
+		fail("%s with status %d came in place of %s", rdma_event_str(event->event),
+		     event->status, rdma_event_str(type));
+	struct event kept = {.id = event->id, .status = event->status, .ud = event->param.ud};
+
+	if (event->param.conn.private_data_len >= sizeof(kept.data))
+		memcpy(&kept.data, event->param.conn.private_data, sizeof(kept.data));
 	rdma_ack_cm_event(event);
-	return status;
+	return kept;
 }
 
-static void await_event(enum rdma_cm_event_type type)
+static struct event await_event(struct rdma_event_channel *events, enum rdma_cm_event_type type)
 {
-	must(await_either(type, type), rdma_event_str(type));
+	struct event event = await_either(events, type, type);
+
+	must(event.status, rdma_event_str(type));
+	return event;
 }
 
 int backend_init(int argc, char **argv)
@@ -72,59 +83,92 @@ int backend_init(int argc, char **argv)
 	return 0;
 }
 
+static void need(bool has, const char *scenario, const char *what)
+{
+	if (!has)
+		printf("%s its device reports no %s\n", scenario, what);
+}
+
+void backend_print_lacks(void)
+{
+	struct ibv_context **devices = rdma_get_devices(NULL);
+	struct ibv_device_attr_ex attr;
+	const struct ibv_device_attr *basic = &attr.orig_attr;
+
+	if (devices == NULL || devices[0] == NULL)
+		fail("there is no RDMA device");
+	MUST(ibv_query_device_ex(devices[0], NULL, &attr));
+	need(attr.device_cap_flags_ex & DEVICE_ATOMIC_WRITE, "atomic-write", "atomic write");
+	need(basic->max_srq > 0, "srq", "shared receive queues");
+	need(basic->max_mcast_grp > 0, "multicast", "multicast groups");
+	need(basic->device_cap_flags & IBV_DEVICE_MEM_WINDOW, "window-1", "memory windows");
+	need(basic->device_cap_flags &
+		     (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B),
+	     "window-2", "memory windows of type 2");
+	rdma_free_devices(devices);
+}
+
 void backend_open(const struct options *chosen)
 {
-	options = chosen;
+	backend.options = chosen;
 	MUST_HOLD(channel = rdma_create_event_channel());
+}
+
+static struct rdma_cm_id *listen_on(struct rdma_event_channel *events, enum rdma_port_space space)
+{
+	struct sockaddr_storage address = socket_address(backend.options->addr);
+	struct rdma_cm_id *made;
+
+	MUST_HOLD(rdma_create_id(events, &made, NULL, space) == 0);
+	MUST_HOLD(rdma_bind_addr(made, (struct sockaddr *)&address) == 0);
+	MUST_HOLD(rdma_listen(made, 1) == 0);
+	return made;
 }
 
 void backend_listen(void)
 {
-	struct sockaddr_storage address = socket_address(options->addr);
-
-	MUST_HOLD(rdma_create_id(channel, &listener, NULL, RDMA_PS_TCP) == 0);
-	MUST_HOLD(rdma_bind_addr(listener, (struct sockaddr *)&address) == 0);
-	MUST_HOLD(rdma_listen(listener, 1) == 0);
+	listener = listen_on(channel, RDMA_PS_TCP);
 }
 
-static void resolve(void)
+static struct rdma_cm_id *resolve(enum rdma_port_space space)
 {
-	struct sockaddr_storage address = socket_address(options->connect);
-	uint8_t timeout = PEER_ACK_TIMEOUT;
+	struct sockaddr_storage address = socket_address(backend.options->peer);
+	uint8_t timeout = backend.options->ack_timeout;
+	struct rdma_cm_id *made;
 
-	MUST_HOLD(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP) == 0);
-	MUST_HOLD(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
-				  sizeof(timeout)) == 0);
+	MUST_HOLD(rdma_create_id(channel, &made, NULL, space) == 0);
+	if (space == RDMA_PS_TCP)
+		MUST_HOLD(rdma_set_option(made, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
+					  &timeout, sizeof(timeout)) == 0);
 	do {
 		wait_a_little();
-		MUST_HOLD(rdma_resolve_addr(id, NULL, (struct sockaddr *)&address, RESOLVE_MS) ==
+		MUST_HOLD(rdma_resolve_addr(made, NULL, (struct sockaddr *)&address, RESOLVE_MS) ==
 			  0);
-	} while (await_either(RDMA_CM_EVENT_ADDR_RESOLVED, RDMA_CM_EVENT_ADDR_ERROR) != 0);
-	MUST_HOLD(rdma_resolve_route(id, RESOLVE_MS) == 0);
-	await_event(RDMA_CM_EVENT_ROUTE_RESOLVED);
+	} while (await_either(channel, RDMA_CM_EVENT_ADDR_RESOLVED, RDMA_CM_EVENT_ADDR_ERROR)
+			 .status != 0);
+	MUST_HOLD(rdma_resolve_route(made, RESOLVE_MS) == 0);
+	await_event(channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	return made;
 }
 
-uint32_t backend_create_qp(void *memory, size_t length)
-{
-	struct ibv_qp_init_attr init = {
-		.cap = {PEER_QUEUE_DEPTH, PEER_QUEUE_DEPTH, PEER_PIECES, PEER_PIECES, 0},
-		.qp_type = IBV_QPT_RC,
-		.sq_sig_all = 1,
-	};
+static struct event request;
 
-	if (options->connect != NULL)
-		resolve();
-	else
-		await_event(RDMA_CM_EVENT_CONNECT_REQUEST);
-	MUST_HOLD(pd = ibv_alloc_pd(id->verbs));
-	MUST_HOLD(mr = ibv_reg_mr(pd, memory, length, PEER_ACCESS));
-	for (int i = 0; i < QUEUE_COUNT; i++)
-		MUST_HOLD(cqs[i] = ibv_create_cq(id->verbs, PEER_QUEUE_DEPTH, NULL, NULL, 0));
-	init.send_cq = cqs[SEND_QUEUE];
-	init.recv_cq = cqs[RECV_QUEUE];
-	MUST_HOLD(rdma_create_qp(id, pd, &init) == 0);
+uint32_t backend_prepare(void *memory, size_t length, struct qp **qp)
+{
+	struct ibv_qp_init_attr_ex init;
+
+	if (!backend.options->connects)
+		request = await_event(channel, RDMA_CM_EVENT_CONNECT_REQUEST);
+	id = backend.options->connects ? resolve(RDMA_PS_TCP) : request.id;
+	MUST_HOLD(backend.pd = ibv_alloc_pd(id->verbs));
+	MUST_HOLD(backend.mr =
+			  ibv_reg_mr(backend.pd, memory, length, PEER_ACCESS | IBV_ACCESS_MW_BIND));
+	connected = plan_qp(&(struct qp_plan){.type = IBV_QPT_RC}, &init);
+	MUST_HOLD(rdma_create_qp_ex(id, &init) == 0);
+	connected->qp = id->qp;
+	*qp = connected;
 	/* rxe's two keys are the same. */
-	return mr->rkey;
+	return backend.mr->rkey;
 }
 
 int backend_establish(const struct region *ours, struct region *theirs)
@@ -138,14 +182,14 @@ int backend_establish(const struct region *ours, struct region *theirs)
 		.rnr_retry_count = PEER_RETRY,
 	};
 	struct ibv_qp_attr attr = {.min_rnr_timer = PEER_RNR_TIMER};
-	int reject_reason;
+	struct event outcome;
 
-	MUST_HOLD((options->connect != NULL ? rdma_connect : rdma_accept)(id, &params) == 0);
-	reject_reason = await_either(RDMA_CM_EVENT_ESTABLISHED, RDMA_CM_EVENT_REJECTED);
-	if (reject_reason == 0)
+	MUST_HOLD((backend.options->connects ? rdma_connect : rdma_accept)(id, &params) == 0);
+	outcome = await_either(channel, RDMA_CM_EVENT_ESTABLISHED, RDMA_CM_EVENT_REJECTED);
+	if (outcome.status == 0)
 		MUST(ibv_modify_qp(id->qp, &attr, IBV_QP_MIN_RNR_TIMER));
-	*theirs = their_region;
-	return reject_reason;
+	*theirs = (backend.options->connects ? outcome : request).data.region;
+	return outcome.status;
 }
 
 uint32_t backend_path_mtu(void)
@@ -155,24 +199,6 @@ uint32_t backend_path_mtu(void)
 
 	MUST(ibv_query_qp(id->qp, &attr, IBV_QP_PATH_MTU, &init));
 	return 128 << attr.path_mtu;
-}
-
-void backend_post_send(struct ibv_send_wr *wr)
-{
-	MUST(ibv_post_send(id->qp, wr, &wr));
-}
-
-void backend_post_recv(struct ibv_recv_wr *wr)
-{
-	MUST(ibv_post_recv(id->qp, wr, &wr));
-}
-
-bool backend_poll(enum queue queue, struct ibv_wc *wc)
-{
-	int count = ibv_poll_cq(cqs[queue], 1, wc);
-
-	MUST_HOLD(count >= 0);
-	return count == 1;
 }
 
 uint64_t backend_counter(const char *name)
@@ -202,19 +228,19 @@ void backend_disconnect(void)
 
 void backend_await_disconnect(void)
 {
-	await_event(RDMA_CM_EVENT_DISCONNECTED);
+	await_event(channel, RDMA_CM_EVENT_DISCONNECTED);
 	/* Linux answers a DREQ only when the program agrees. */
-	if (!options->disconnects)
+	if (!backend.options->disconnects)
 		backend_disconnect();
 }
 
-void backend_destroy_qp(void)
+void backend_release(void)
 {
-	rdma_destroy_qp(id);
-	for (int i = 0; i < QUEUE_COUNT; i++)
-		MUST(ibv_destroy_cq(cqs[i]));
-	MUST(ibv_dereg_mr(mr));
-	MUST(ibv_dealloc_pd(pd));
+	backend_destroy_qp(connected);
+	if (backend.srq != NULL)
+		MUST(ibv_destroy_srq(backend.srq));
+	MUST(ibv_dereg_mr(backend.mr));
+	MUST(ibv_dealloc_pd(backend.pd));
 	MUST_HOLD(rdma_destroy_id(id) == 0);
 }
 
@@ -223,4 +249,44 @@ void backend_close(void)
 	if (listener != NULL)
 		MUST_HOLD(rdma_destroy_id(listener) == 0);
 	rdma_destroy_event_channel(channel);
+}
+
+/* It has a channel of its own, because a repeated request can come as a second event. */
+void backend_sidr_listen(void)
+{
+	struct rdma_event_channel *events;
+
+	MUST_HOLD(events = rdma_create_event_channel());
+	sidr_listener = listen_on(events, RDMA_PS_UDP);
+}
+
+uint32_t backend_sidr_answer(struct qp *qp, uint32_t word)
+{
+	struct rdma_event_channel *events = sidr_listener->channel;
+	struct event question = await_event(events, RDMA_CM_EVENT_CONNECT_REQUEST);
+	struct rdma_conn_param params = {
+		.private_data = &word,
+		.private_data_len = sizeof(word),
+		.qp_num = qp->qp->qp_num,
+	};
+
+	MUST_HOLD(rdma_accept(question.id, &params) == 0);
+	MUST_HOLD(rdma_destroy_id(question.id) == 0);
+	MUST_HOLD(rdma_destroy_id(sidr_listener) == 0);
+	rdma_destroy_event_channel(events);
+	return question.data.word;
+}
+
+uint32_t backend_sidr_ask(struct destination *destination, uint32_t word)
+{
+	struct rdma_conn_param params = {.private_data = &word, .private_data_len = sizeof(word)};
+	struct rdma_cm_id *asking = resolve(RDMA_PS_UDP);
+	struct event answer;
+
+	MUST_HOLD(rdma_connect(asking, &params) == 0);
+	answer = await_event(channel, RDMA_CM_EVENT_ESTABLISHED);
+	MUST_HOLD(rdma_destroy_id(asking) == 0);
+	destination->qpn = answer.ud.qp_num;
+	destination->qkey = answer.ud.qkey;
+	return answer.data.word;
 }

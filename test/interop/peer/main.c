@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Prints "ready" once the other end may connect, and "done" when the scenario has passed. The
- * device then answers stragglers until standard input ends.
+ * Prints "ready" once the other end may connect, and "done" when the scenarios have passed. The
+ * device then answers stragglers until standard input ends. With --lacks, it only says which
+ * scenarios its device can't run.
  */
+#include <arpa/inet.h>
 #include <getopt.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -15,6 +17,10 @@
 #include "peer.h"
 
 #define PATIENCE_SECONDS 60
+/* 8.6 s, so that a starved emulator draws no retransmission. */
+#define CLEAN_ACK_TIMEOUT 21
+/* 268 ms, which each lost tail costs. */
+#define LOSSY_ACK_TIMEOUT 16
 
 static char activity[128];
 static time_t deadline;
@@ -64,15 +70,27 @@ void wait_a_little(void)
 		usleep(200);
 }
 
+bool is_ipv6(const char *addr)
+{
+	return strchr(addr, ':') != NULL;
+}
+
+union ibv_gid gid_of(const char *addr)
+{
+	union ibv_gid gid = {.raw = {[10] = 0xff, 0xff}};
+
+	if (inet_pton(AF_INET6, addr, gid.raw) != 1 && inet_pton(AF_INET, addr, gid.raw + 12) != 1)
+		fail("%s is not an address", addr);
+	return gid;
+}
+
 static struct options parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{"addr", required_argument, NULL, 'a'},
-		{"connect", required_argument, NULL, 'c'},
-		{"link-mtu", required_argument, NULL, 'm'},
-		{"requester", no_argument, NULL, 'r'},
-		{"disconnect", no_argument, NULL, 'd'},
-		{0},
+		{"addr", required_argument, NULL, 'a'},	    {"peer", required_argument, NULL, 'p'},
+		{"link-mtu", required_argument, NULL, 'm'}, {"connect", no_argument, NULL, 'c'},
+		{"requester", no_argument, NULL, 'r'},	    {"disconnect", no_argument, NULL, 'd'},
+		{"lossy", no_argument, NULL, 'l'},	    {0},
 	};
 	struct options options = {0};
 	int option;
@@ -80,17 +98,21 @@ static struct options parse_options(int argc, char **argv)
 	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1 && option != '?') {
 		if (option == 'a')
 			options.addr = optarg;
-		if (option == 'c')
-			options.connect = optarg;
+		if (option == 'p')
+			options.peer = optarg;
 		if (option == 'm')
 			options.link_mtu = strtoul(optarg, NULL, 10);
+		options.connects |= option == 'c';
 		options.requester |= option == 'r';
 		options.disconnects |= option == 'd';
+		options.lossy |= option == 'l';
 	}
-	if (option == '?' || options.addr == NULL || optind != argc - 1)
-		fail("expected --addr ADDR [--connect ADDR] [--link-mtu BYTES] [--requester] "
-		     "[--disconnect] SCENARIO");
-	options.scenario = argv[optind];
+	if (option == '?' || options.addr == NULL || options.peer == NULL || optind == argc)
+		fail("expected --addr ADDR --peer ADDR [--link-mtu BYTES] [--connect] "
+		     "[--requester] "
+		     "[--disconnect] [--lossy] SCENARIO...");
+	options.ack_timeout = options.lossy ? LOSSY_ACK_TIMEOUT : CLEAN_ACK_TIMEOUT;
+	options.scenarios = argv + optind;
 	return options;
 }
 
@@ -100,11 +122,15 @@ int main(int argc, char **argv)
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	doing("starting");
+	if (argc == 2 && strcmp(argv[1], "--lacks") == 0) {
+		backend_print_lacks();
+		return EXIT_SUCCESS;
+	}
 	int taken = backend_init(argc, argv);
 	struct options options = parse_options(argc - taken, argv + taken);
 
 	backend_open(&options);
-	run_scenario(&options);
+	run_scenarios(&options);
 	puts("done");
 
 	doing("waiting for the end of input");

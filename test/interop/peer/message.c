@@ -3,7 +3,16 @@
 
 #include "message.h"
 
-#define BACKGROUND 0xee
+void message_generate(uint32_t *state, uint8_t *bytes, uint32_t length)
+{
+	uint32_t value = *state;
+
+	for (uint32_t i = 0; i < length; i++) {
+		value = value * 1664525 + 1013904223;
+		bytes[i] = value >> 25;
+	}
+	*state = value;
+}
 
 /* The pieces lie in reverse order with gaps between them, so a plain copy can't pass. */
 struct message message_lay_out(const struct session *session, uint32_t size, int piece_count)
@@ -33,15 +42,11 @@ static void paint(const struct message *message, bool with_content, uint8_t *ima
 {
 	uint32_t state = message->seed;
 
-	memset(image, BACKGROUND, message->span);
+	memset(image, MESSAGE_BACKGROUND, message->span);
 	for (int i = 0; with_content && i < message->piece_count; i++) {
 		uint8_t *piece = image + (message->pieces[i].addr - (uintptr_t)message->memory);
 
-		for (uint32_t j = 0; j < message->pieces[i].length; j++) {
-			state = state * 1664525 + 1013904223;
-			/* Seven bits, so that no byte equals the background. */
-			piece[j] = state >> 25;
-		}
+		message_generate(&state, piece, message->pieces[i].length);
 	}
 }
 
@@ -55,6 +60,8 @@ void message_check(const struct message *message, bool with_content)
 	static uint8_t expected[MEMORY_SIZE];
 
 	paint(message, with_content, expected);
+	if (memcmp(message->memory, expected, message->span) == 0)
+		return;
 	for (uint32_t i = 0; i < message->span; i++)
 		if (message->memory[i] != expected[i])
 			fail("byte %u of memory is %#x, not %#x", i, message->memory[i],

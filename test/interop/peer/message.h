@@ -15,6 +15,11 @@ struct message {
 /* Where a message of one piece starts. It is odd on purpose. */
 #define MESSAGE_MARGIN 61
 
+/* No byte of a message equals this. */
+#define MESSAGE_BACKGROUND 0xee
+
+/* Writes the next bytes of the message that `*state` began as the seed of. */
+void message_generate(uint32_t *state, uint8_t *bytes, uint32_t length);
 struct message message_lay_out(const struct session *session, uint32_t size, int piece_count);
 /* Writes the message, or only the background that it will land on. */
 void message_fill(const struct message *message, bool with_content);

@@ -8,26 +8,25 @@ static const struct operation {
 	const char *name;
 	enum ibv_wc_opcode completes_as;
 	enum ibv_wc_opcode received_as; /* 0 if it takes no receive */
-	bool immediate;
+	unsigned int flag;		/* of its receive */
 } operations[] = {
-	[IBV_WR_SEND] = {"send", IBV_WC_SEND, IBV_WC_RECV, false},
-	[IBV_WR_SEND_WITH_IMM] = {"send with immediate", IBV_WC_SEND, IBV_WC_RECV, true},
-	[IBV_WR_RDMA_WRITE] = {"write", IBV_WC_RDMA_WRITE, 0, false},
+	[IBV_WR_SEND] = {"send", IBV_WC_SEND, IBV_WC_RECV, 0},
+	[IBV_WR_SEND_WITH_IMM] = {"send with immediate", IBV_WC_SEND, IBV_WC_RECV, IBV_WC_WITH_IMM},
+	[IBV_WR_SEND_WITH_INV] = {"send with invalidate", IBV_WC_SEND, IBV_WC_RECV,
+				  IBV_WC_WITH_INV},
+	[IBV_WR_RDMA_WRITE] = {"write", IBV_WC_RDMA_WRITE, 0, 0},
 	[IBV_WR_RDMA_WRITE_WITH_IMM] = {"write with immediate", IBV_WC_RDMA_WRITE,
-					IBV_WC_RECV_RDMA_WITH_IMM, true},
-	[IBV_WR_RDMA_READ] = {"read", IBV_WC_RDMA_READ, 0, false},
-	[IBV_WR_ATOMIC_FETCH_AND_ADD] = {"fetch-and-add", IBV_WC_FETCH_ADD, 0, false},
-	[IBV_WR_ATOMIC_CMP_AND_SWP] = {"compare-and-swap", IBV_WC_COMP_SWAP, 0, false},
+					IBV_WC_RECV_RDMA_WITH_IMM, IBV_WC_WITH_IMM},
+	[IBV_WR_RDMA_READ] = {"read", IBV_WC_RDMA_READ, 0, 0},
+	[IBV_WR_ATOMIC_FETCH_AND_ADD] = {"fetch-and-add", IBV_WC_FETCH_ADD, 0, 0},
+	[IBV_WR_ATOMIC_CMP_AND_SWP] = {"compare-and-swap", IBV_WC_COMP_SWAP, 0, 0},
+	[IBV_WR_ATOMIC_WRITE] = {"atomic write", IBV_WC_ATOMIC_WRITE, 0, 0},
 };
 
-static uint32_t immediate(const struct session *session)
+/* The immediate, or the key to invalidate, which libibverbs keeps in the same place. */
+static uint32_t word_for(const struct session *session, unsigned int flag)
 {
-	return htobe32(0xa1b2c300 + session->seed);
-}
-
-static uint32_t remote_key(const struct session *session, enum trouble trouble)
-{
-	return session->theirs.key ^ (trouble == BAD_KEY ? 0x5a : 0);
+	return flag == IBV_WC_WITH_INV ? session->window_key : htobe32(0xa1b2c300 + session->seed);
 }
 
 static void request(const struct session *session, struct ibv_send_wr *wr, enum trouble trouble)
@@ -35,21 +34,22 @@ static void request(const struct session *session, struct ibv_send_wr *wr, enum 
 	struct ibv_wc wc;
 
 	wr->wr_id = session->seed;
-	await_turn();
-	backend_post_send(wr);
-	wc = await_completion(SEND_QUEUE,
+	await_turn(session);
+	backend_post_send(session->qp, wr);
+	wc = await_completion(session, SEND_QUEUE,
 			      trouble == BAD_KEY ? IBV_WC_REM_ACCESS_ERR : IBV_WC_SUCCESS);
 	expect_equal("the request's wr_id", wc.wr_id, session->seed);
 	if (trouble == BAD_KEY)
 		return;
 	expect_equal("the request's opcode", wc.opcode, operations[wr->opcode].completes_as);
-	pass_turn();
+	pass_turn(session);
 }
 
 /* A refused request breaks the responder's QP too, which flushes the turn's receive. */
-static void await_end_of_request(enum trouble trouble)
+static void await_end_of_request(const struct session *session, enum trouble trouble)
 {
-	await_completion(RECV_QUEUE, trouble == BAD_KEY ? IBV_WC_WR_FLUSH_ERR : IBV_WC_SUCCESS);
+	await_completion(session, RECV_QUEUE,
+			 trouble == BAD_KEY ? IBV_WC_WR_FLUSH_ERR : IBV_WC_SUCCESS);
 }
 
 static void request_transfer(const struct session *session, enum ibv_wr_opcode opcode,
@@ -59,8 +59,8 @@ static void request_transfer(const struct session *session, enum ibv_wr_opcode o
 		.opcode = opcode,
 		.sg_list = message->pieces,
 		.num_sge = message->piece_count,
-		.imm_data = immediate(session),
-		.wr.rdma = {session->theirs.addr + MESSAGE_MARGIN, remote_key(session, trouble)},
+		.imm_data = word_for(session, operations[opcode].flag),
+		.wr.rdma = {session->theirs.addr + MESSAGE_MARGIN, session->theirs.key},
 	};
 	bool is_source = opcode != IBV_WR_RDMA_READ;
 
@@ -69,11 +69,11 @@ static void request_transfer(const struct session *session, enum ibv_wr_opcode o
 	message_check(message, is_source || trouble != BAD_KEY);
 }
 
-static void give_turn_and_refuse_sends(void)
+static void give_turn_and_refuse_sends(const struct session *session)
 {
 	uint64_t enough = backend_counter("send_rnr_err") + LATE_RECEIVE_NAKS;
 
-	give_turn();
+	give_turn(session);
 	while (backend_counter("send_rnr_err") < enough)
 		wait_a_little();
 }
@@ -81,15 +81,16 @@ static void give_turn_and_refuse_sends(void)
 static void check_receive(const struct session *session, const struct operation *operation,
 			  uint32_t size)
 {
-	struct ibv_wc wc = await_completion(RECV_QUEUE, IBV_WC_SUCCESS);
+	struct ibv_wc wc = await_completion(session, RECV_QUEUE, IBV_WC_SUCCESS);
 
 	expect_equal("the receive's wr_id", wc.wr_id, session->seed);
 	expect_equal("the receive's opcode", wc.opcode, operation->received_as);
 	expect_equal("the receive's length", wc.byte_len, size);
-	expect_equal("the immediate's flag", !!(wc.wc_flags & IBV_WC_WITH_IMM),
-		     operation->immediate);
-	if (operation->immediate)
-		expect_equal("the immediate", wc.imm_data, immediate(session));
+	expect_equal("the receive's flag", wc.wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV),
+		     operation->flag);
+	if (operation->flag != 0)
+		expect_equal("the immediate or key", wc.imm_data,
+			     word_for(session, operation->flag));
 }
 
 static void answer_transfer(const struct session *session, enum ibv_wr_opcode opcode, uint32_t size,
@@ -107,15 +108,15 @@ static void answer_transfer(const struct session *session, enum ibv_wr_opcode op
 
 	message_fill(&message, is_source);
 	if (trouble == LATE_RECEIVE)
-		give_turn_and_refuse_sends();
+		give_turn_and_refuse_sends(session);
 	if (operation->received_as != 0)
-		backend_post_recv(&wr);
-	expect_turn();
+		backend_post_recv(session->qp, &wr);
+	expect_turn(session);
 	if (trouble != LATE_RECEIVE)
-		give_turn();
+		give_turn(session);
 	if (operation->received_as != 0)
 		check_receive(session, operation, size);
-	await_end_of_request(trouble);
+	await_end_of_request(session, trouble);
 	message_check(&message, is_source || trouble != BAD_KEY);
 }
 
@@ -137,12 +138,13 @@ void run_atomic(struct session *session, const struct atomic *atomic, enum troub
 {
 	uint64_t *word = (uint64_t *)session->memory;
 	struct ibv_sge result = {session->ours.addr, sizeof(*word), session->ours.key};
+	bool fetches = atomic->opcode != IBV_WR_ATOMIC_WRITE;
 	struct ibv_send_wr wr = {
 		.opcode = atomic->opcode,
 		.sg_list = &result,
-		.num_sge = 1,
+		.num_sge = fetches,
 		.wr.atomic = {session->theirs.addr, atomic->compare_add, atomic->swap,
-			      remote_key(session, trouble)},
+			      session->theirs.key},
 	};
 
 	doing("%s", operations[atomic->opcode].name);
@@ -150,11 +152,12 @@ void run_atomic(struct session *session, const struct atomic *atomic, enum troub
 	if (session->options->requester) {
 		*word = 0;
 		request(session, &wr, trouble);
-		expect_equal("the result", *word, trouble == BAD_KEY ? 0 : atomic->before);
+		expect_equal("the result", *word,
+			     fetches && trouble != BAD_KEY ? atomic->before : 0);
 	} else {
 		*word = atomic->before;
-		pass_turn();
-		await_end_of_request(trouble);
+		pass_turn(session);
+		await_end_of_request(session, trouble);
 		expect_equal("the word", *word,
 			     trouble == BAD_KEY ? atomic->before : atomic->after);
 	}

@@ -7,7 +7,7 @@
 enum trouble {
 	NO_TROUBLE,
 	LATE_RECEIVE, /* it is posted after LATE_RECEIVE_NAKS RNR NAKs */
-	BAD_KEY,      /* this ends the connection's life */
+	BAD_KEY,      /* the responder must refuse the key, which ends the connection's life */
 };
 
 #define LATE_RECEIVE_NAKS 3

@@ -9,11 +9,14 @@
 #include <stdbool.h>
 
 #define PEER_PORT 7174
-#define PEER_QUEUE_DEPTH 4
+#define PEER_QUEUE_DEPTH 160
 #define PEER_PIECES 3
 #define PEER_RD_ATOMIC 4
-/* 8.6 s, so that a starved emulator draws no retransmission. */
-#define PEER_ACK_TIMEOUT 21
+/* Of QPs that are connected by hand. It soon wraps. */
+#define PEER_FIRST_PSN 0xfffff0
+/* The one that Linux gives out through SIDR. */
+#define PEER_QKEY 0x01234567
+#define PEER_HOP_LIMIT 64
 /* 10.24 ms */
 #define PEER_RNR_TIMER 20
 #define PEER_RETRY 7
@@ -21,13 +24,18 @@
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |               \
 	 IBV_ACCESS_REMOTE_ATOMIC)
 
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
 struct options {
-	const char *scenario;
-	const char *addr;    /* ours */
-	const char *connect; /* the other end's; NULL to listen */
+	char **scenarios; /* ends with NULL */
+	const char *addr; /* ours */
+	const char *peer;
 	uint32_t link_mtu;
+	uint8_t ack_timeout;
+	bool connects;
 	bool requester;
 	bool disconnects;
+	bool lossy;
 };
 
 /* Travels as private data. Both ends run on one machine, so byte order is no concern. */
@@ -42,6 +50,23 @@ enum queue {
 	QUEUE_COUNT
 };
 
+/* A QP with a CQ for each queue. */
+struct qp;
+
+struct qp_plan {
+	enum ibv_qp_type type;
+	uint8_t traffic_class;
+	bool shared_receives; /* in the process's one SRQ */
+	bool atomic_write;
+};
+
+/* Where a UD QP's sends go. */
+struct destination {
+	union ibv_gid gid;
+	uint32_t qpn;
+	uint32_t qkey;
+};
+
 /* main.c */
 
 void fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
@@ -52,30 +77,61 @@ void must(int result, const char *call);
 #define MUST(call) must(call, #call)
 /* One turn of any wait: lets the back end work, and fails past the deadline. */
 void wait_a_little(void);
+union ibv_gid gid_of(const char *addr);
+bool is_ipv6(const char *addr);
 
 /* scenarios.c */
 
-void run_scenario(const struct options *options);
+void run_scenarios(const struct options *options);
 
-/* The back end, in order of use. */
+/* The back end: its device and the connection that the CM makes, in order of use. */
 
 /* Returns how many of the arguments were its own. */
 int backend_init(int argc, char **argv);
+/* Prints a line of "SCENARIO REASON" for each one that its device can't run. */
+void backend_print_lacks(void);
 void backend_open(const struct options *chosen);
 void backend_listen(void);
 /* Registers the memory, and makes a QP that takes receives. Returns the memory's key. */
-uint32_t backend_create_qp(void *memory, size_t length);
+uint32_t backend_prepare(void *memory, size_t length, struct qp **qp);
 /* Connects or accepts. Returns 0, or the reason of a reject. */
 int backend_establish(const struct region *ours, struct region *theirs);
 uint32_t backend_path_mtu(void);
-void backend_post_send(struct ibv_send_wr *wr);
-void backend_post_recv(struct ibv_recv_wr *wr);
-bool backend_poll(enum queue queue, struct ibv_wc *wc);
 uint64_t backend_counter(const char *name);
 /* Returns whether it did anything. */
 bool backend_progress(void);
 void backend_disconnect(void);
 void backend_await_disconnect(void);
-void backend_destroy_qp(void);
+/* Undoes backend_prepare. */
+void backend_release(void);
 /* Prints the counters that the process takes with it, as lines of "NAME VALUE". */
 void backend_close(void);
+
+/* Its SIDR. Each end gives a word of private data, and gets the other's. */
+
+void backend_sidr_listen(void);
+uint32_t backend_sidr_answer(struct qp *qp, uint32_t word);
+/* Fills in the QPN and the Q_Key. */
+uint32_t backend_sidr_ask(struct destination *destination, uint32_t word);
+
+/* Its QPs. */
+
+/* A UD QP is ready at once. */
+struct qp *backend_create_qp(const struct qp_plan *plan);
+uint32_t backend_qp_number(const struct qp *qp);
+void backend_connect_qp(struct qp *qp, uint32_t peer_qpn);
+void backend_aim_qp(struct qp *qp, const struct destination *destination);
+void backend_attach(struct qp *qp, const char *group);
+void backend_detach(struct qp *qp, const char *group);
+/* An atomic write stores `wr.atomic.swap`. */
+void backend_post_send(struct qp *qp, struct ibv_send_wr *wr);
+void backend_post_recv(struct qp *qp, struct ibv_recv_wr *wr);
+bool backend_poll(struct qp *qp, enum queue queue, struct ibv_wc *wc);
+void backend_destroy_qp(struct qp *qp);
+
+/* Its one memory window. */
+
+void backend_create_window(enum ibv_mw_type type);
+/* Posts the request, and returns the key that the window will have. */
+uint32_t backend_bind_window(struct qp *qp, uint64_t addr, uint64_t length, unsigned int access);
+void backend_destroy_window(void);

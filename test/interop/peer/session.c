@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -10,37 +11,65 @@ void expect_equal(const char *what, uint64_t actual, uint64_t expected)
 		fail("%s is %#" PRIx64 ", not %#" PRIx64, what, actual, expected);
 }
 
-struct ibv_wc await_completion(enum queue queue, enum ibv_wc_status status)
+struct ibv_wc await_completion(const struct session *session, enum queue queue,
+			       enum ibv_wc_status status)
 {
 	struct ibv_wc wc;
 
-	while (!backend_poll(queue, &wc))
+	while (!backend_poll(session->qp, queue, &wc))
 		wait_a_little();
 	expect_equal(queue == SEND_QUEUE ? "the request's status" : "the receive's status",
 		     wc.status, status);
+	expect_equal("the completion's QP", wc.qp_num, backend_qp_number(session->qp));
 	return wc;
 }
 
-void expect_turn(void)
+void expect_turn(const struct session *session)
 {
-	backend_post_recv(&(struct ibv_recv_wr){0});
+	backend_post_recv(session->qp, &(struct ibv_recv_wr){0});
 }
 
-void give_turn(void)
+static void post_turn(const struct session *session)
 {
-	backend_post_send(&(struct ibv_send_wr){.opcode = IBV_WR_SEND});
-	await_completion(SEND_QUEUE, IBV_WC_SUCCESS);
+	backend_post_send(session->qp, &(struct ibv_send_wr){.opcode = IBV_WR_SEND});
 }
 
-void pass_turn(void)
+void give_turn(const struct session *session)
 {
-	expect_turn();
-	give_turn();
+	post_turn(session);
+	await_completion(session, SEND_QUEUE, IBV_WC_SUCCESS);
 }
 
-void await_turn(void)
+void pass_turn(const struct session *session)
 {
-	await_completion(RECV_QUEUE, IBV_WC_SUCCESS);
+	expect_turn(session);
+	give_turn(session);
+}
+
+void await_turn(const struct session *session)
+{
+	await_completion(session, RECV_QUEUE, IBV_WC_SUCCESS);
+}
+
+static uint32_t await_word(const struct session *session)
+{
+	return be32toh(await_completion(session, RECV_QUEUE, IBV_WC_SUCCESS).imm_data);
+}
+
+uint32_t trade(const struct session *session, uint32_t word)
+{
+	struct ibv_send_wr wr = {.opcode = IBV_WR_SEND_WITH_IMM, .imm_data = htobe32(word)};
+	uint32_t theirs = session->options->requester ? await_word(session) : 0;
+
+	expect_turn(session);
+	backend_post_send(session->qp, &wr);
+	await_completion(session, SEND_QUEUE, IBV_WC_SUCCESS);
+	return session->options->requester ? theirs : await_word(session);
+}
+
+void meet(const struct session *session)
+{
+	trade(session, 0);
 }
 
 int session_open(struct session *session)
@@ -49,35 +78,40 @@ int session_open(struct session *session)
 	int reject_reason;
 
 	doing("connecting");
-	if (session->options->connect == NULL)
+	if (!session->options->connects)
 		backend_listen();
 	puts("ready");
 	session->memory = memory;
 	session->ours.addr = (uintptr_t)memory;
-	session->ours.key = backend_create_qp(memory, sizeof(memory));
+	session->ours.key = backend_prepare(memory, sizeof(memory), &session->qp);
 	if (session->options->requester)
-		expect_turn();
+		expect_turn(session);
 	reject_reason = backend_establish(&session->ours, &session->theirs);
 	if (reject_reason == 0)
 		session->mtu = backend_path_mtu();
 	return reject_reason;
 }
 
-/* The end that disconnects sends last, so no acknowledgement is owed when it does. */
+/*
+ * The end that disconnects sends last, so it is owed no acknowledgement when it does. On a lossy
+ * link the other end may be, and so takes the last turn as its answer.
+ */
 void session_settle(const struct session *session)
 {
 	const struct options *options = session->options;
 
 	doing("settling");
-	if (options->requester) {
-		await_turn();
-		if (options->disconnects)
-			pass_turn();
-	} else {
-		pass_turn();
-		if (!options->disconnects)
-			await_turn();
+	if (!options->requester && options->disconnects)
+		pass_turn(session);
+	if (options->requester || options->disconnects)
+		await_turn(session);
+	if (options->disconnects) {
+		give_turn(session);
+		return;
 	}
+	expect_turn(session);
+	(options->lossy ? post_turn : give_turn)(session);
+	await_turn(session);
 }
 
 void session_disconnect(const struct session *session)
@@ -86,4 +120,25 @@ void session_disconnect(const struct session *session)
 	if (session->options->disconnects)
 		backend_disconnect();
 	backend_await_disconnect();
+}
+
+struct session session_open_side(const struct session *session, struct qp_plan plan)
+{
+	struct session side = *session;
+
+	plan.traffic_class = session->traffic_class;
+	side.qp = backend_create_qp(&plan);
+	if (plan.type == IBV_QPT_UD)
+		return side;
+	backend_connect_qp(side.qp, trade(session, backend_qp_number(side.qp)));
+	if (plan.type == IBV_QPT_RC && session->options->requester)
+		expect_turn(&side);
+	meet(session);
+	return side;
+}
+
+void session_close_side(const struct session *session, const struct session *side)
+{
+	meet(session);
+	backend_destroy_qp(side->qp);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A connection whose two ends take turns. A turn is passed by an empty send, for which the other
- * end always has a receive posted. The responder has the first turn.
+ * end always has a receive posted. The responder has the first turn, and has it again
+ * after each operation.
  */
 #pragma once
 
@@ -11,10 +12,13 @@
 
 struct session {
 	const struct options *options;
+	struct qp *qp;
 	uint8_t *memory;
 	struct region ours, theirs;
+	uint32_t window_key; /* of the responder's window, if it has one */
 	uint32_t mtu;
-	uint32_t seed; /* of the next message; both ends count alike */
+	uint32_t seed;	       /* of the next message; both ends count alike */
+	uint8_t traffic_class; /* of the side sessions that it opens */
 };
 
 /* Returns 0, or the reason of a reject. */
@@ -23,12 +27,24 @@ int session_open(struct session *session);
 void session_settle(const struct session *session);
 void session_disconnect(const struct session *session);
 
-void expect_turn(void);
-/* Without expect_turn before it, the other end's next send finds no receive. */
-void give_turn(void);
-/* Both of the above. */
-void pass_turn(void);
-void await_turn(void);
+/*
+ * A further QP beside the session's, with the same memory. RC and UC are connected by hand, and
+ * RC takes turns of its own.
+ */
+struct session session_open_side(const struct session *session, struct qp_plan plan);
+void session_close_side(const struct session *session, const struct session *side);
 
-struct ibv_wc await_completion(enum queue queue, enum ibv_wc_status status);
+void expect_turn(const struct session *session);
+/* Without expect_turn before it, the other end's next send finds no receive. */
+void give_turn(const struct session *session);
+/* Both of the above. */
+void pass_turn(const struct session *session);
+void await_turn(const struct session *session);
+/* Gives the other end a word, and returns the one that it gave. */
+uint32_t trade(const struct session *session, uint32_t word);
+/* Returns once the other end has called it too. */
+void meet(const struct session *session);
+
+struct ibv_wc await_completion(const struct session *session, enum queue queue,
+			       enum ibv_wc_status status);
 void expect_equal(const char *what, uint64_t actual, uint64_t expected);

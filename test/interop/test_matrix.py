@@ -1,0 +1,212 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Every QP type and operation against Linux's Soft-RoCE. Emulation is slow, so each cell of the
+matrix runs all its scenarios on one connection. The two programs check data and completions; these
+tests check the counters and the wire."""
+
+from itertools import product
+
+import pytest
+
+from .checks import (DREP, DREQ, REP, REQ, RTU, SIDES, SIDR_REP, SIDR_REQ, Evidence,
+                     check_counters_agree, check_nobody_gave_up, check_wire)
+from .exchange import Plan, lacks_of, run_plan
+from .link import OTHER
+
+# The requester, IP version, MTU and loss. Each side requests on a clean and on a lossy link.
+SHORT_FORM = [("uroce", 4, 4096, False), ("rxe", 6, 1024, False),
+              ("uroce", 6, 1024, True), ("rxe", 4, 4096, True)]
+
+SENDS, WRITES = {*range(0, 6)}, {*range(6, 12)}
+SEND_ONLY, SEND_ONLY_WITH_IMM, READ, ACKNOWLEDGE, ATOMIC_ACKNOWLEDGE = 4, 5, 12, 17, 18
+READ_RESPONSES, READ_RESPONSE_ONLY = {13, 14, 15}, 16
+COMPARE_SWAP, FETCH_ADD, ATOMIC_WRITE = 19, 20, 29
+SENDS_WITH_INVALIDATE = {22, 23}
+UC = 0x20
+UD_SENDS = {100, 101}
+FIRSTS, MIDDLES, LASTS = {0, 6}, {1, 7, 14}, {2, 3, 8, 9}
+WRITE_ENDS_WITH_IMM, WRITE_ENDS_WITHOUT_IMM = {9, 11}, {8, 10}
+UDP_BTH_ICRC = 8 + 12 + 4
+
+# The opcodes of the requester and of the responder. Both also take turns.
+TURNS = {SEND_ONLY, ACKNOWLEDGE}
+THROUGH_WINDOW = {6, 7, 8, READ, FETCH_ADD, SEND_ONLY_WITH_IMM}
+FROM_WINDOW = READ_RESPONSES | {ATOMIC_ACKNOWLEDGE, SEND_ONLY_WITH_IMM}
+RELIABLE = {
+    "rc": (SENDS | WRITES | {READ, COMPARE_SWAP, FETCH_ADD},
+           READ_RESPONSES | {READ_RESPONSE_ONLY, ATOMIC_ACKNOWLEDGE, SEND_ONLY_WITH_IMM}),
+    "srq": (SENDS | {6, 7} | WRITE_ENDS_WITH_IMM, set()),
+    "window-1": (THROUGH_WINDOW, FROM_WINDOW),
+    "window-2": (THROUGH_WINDOW | {0, 1} | SENDS_WITH_INVALIDATE, FROM_WINDOW),
+    "atomic-write": ({ATOMIC_WRITE}, {READ_RESPONSE_ONLY}),
+}
+# The requester's opcodes, and the completions at the responder, as in peer/unreliable.c.
+UNRELIABLE = {
+    "uc-send": ({UC | opcode for opcode in SENDS}, 56),
+    "uc-write": ({UC | opcode for opcode in WRITES}, 28),
+    "ud": (UD_SENDS, 110),
+    "ud-sidr": (UD_SENDS, 110),
+    "multicast": (UD_SENDS, 110),
+}
+END_OF_BATCH = "ffffffff"
+MULTICAST_QPN = 0xffffff
+
+# The writes, reads and atomics that a responder executes, as in peer/. A stale key is refused.
+EXECUTED = {"rc": (18, 9, 3), "srq": (4, 0, 0), "window-1": (2, 2, 2), "window-2": (3, 2, 2),
+            "atomic-write": (0, 0, 16), "uc-write": (56, 0, 0)}
+WRITES_WITH_IMMEDIATE = {"rc": 9, "srq": 4, "uc-write": 28}
+ONLY_AFTER_TROUBLE = ["duplicate_request", "out_of_seq_request", "completer_retry_err",
+                      "send_rnr_err"]
+
+
+def cells():
+    for cell in product(SIDES, [4, 6], [1024, 4096], [False, True]):
+        requester, ip_version, mtu, lossy = cell
+        yield pytest.param(cell, marks=[] if cell in SHORT_FORM else [pytest.mark.full_interop],
+                           id=f"{requester}_requests-ipv{ip_version}-{mtu}-"
+                              f"{'lossy' if lossy else 'clean'}")
+
+
+@pytest.fixture(scope="module", params=cells())
+def evidence(request, guest, tmp_path_factory):
+    requester, ip_version, mtu, lossy = request.param
+    # So the requester meets every choice of these two roles.
+    connector = requester if ip_version == 4 else OTHER[requester]
+    disconnector = connector if mtu == 1024 else OTHER[connector]
+    scenarios = tuple(name for name in [*RELIABLE, *UNRELIABLE] if name not in lacks_of(guest))
+    plan = Plan(scenarios, connector, requester, disconnector, mtu, ip_version, lossy)
+    return Evidence(run_plan(guest, plan, tmp_path_factory.mktemp("cell")))
+
+
+def skip_if_lacking(guest, scenario):
+    if scenario in lacks_of(guest):
+        pytest.skip(f"the guest can't run {scenario}: {lacks_of(guest)[scenario]}")
+
+
+def check_loss(evidence, scenario, senders):
+    if evidence.plan.lossy:
+        for side in senders:
+            assert evidence.outcome.lost[side, evidence.plan.dscp(scenario)] > 0, side
+
+
+def check_mtu(evidence, scenario):
+    for side in SIDES:
+        for packet in evidence.packets(side, scenario):
+            if (packet.opcode & ~UC) in MIDDLES:
+                assert packet.udp_length == evidence.plan.mtu + UDP_BTH_ICRC
+
+
+@pytest.mark.parametrize("scenario", RELIABLE)
+def test_reliable(guest, evidence, scenario):
+    skip_if_lacking(guest, scenario)
+    plan = evidence.plan
+
+    for side, opcodes in zip([plan.requester, OTHER[plan.requester]], RELIABLE[scenario]):
+        seen = evidence.opcodes(side, scenario)
+        if plan.lossy:
+            # The rest of a read may be a single packet.
+            seen -= {READ_RESPONSE_ONLY} - opcodes
+        elif scenario.startswith("window") and side == plan.requester:
+            opcodes = opcodes | {10}  # the write with a stale key
+        assert seen == opcodes | TURNS, side
+    check_mtu(evidence, scenario)
+    check_loss(evidence, scenario, SIDES)
+
+
+def following(packet):
+    return (packet.psn + 1) % 2**24
+
+
+def whole_messages(packets):
+    """How many messages that complete a receive have all their packets among these."""
+    count, next_psn = 0, None
+    for packet in packets:
+        opcode = packet.opcode & 0x1f
+        whole_so_far = opcode not in MIDDLES | LASTS or packet.psn == next_psn
+        goes_on = opcode in FIRSTS | MIDDLES
+        next_psn = following(packet) if whole_so_far and goes_on else None
+        count += (whole_so_far and not goes_on and opcode not in WRITE_ENDS_WITHOUT_IMM
+                  and packet.immediate != END_OF_BATCH)
+    return count
+
+
+def without_what_rxe_discards(packets):
+    """rxe discards the first packet after a UC message that lost its middle or end. If that message
+    was a write, it never takes another."""
+    unfinished, next_psn = None, None
+    for packet in packets:
+        opcode = packet.opcode & 0x1f
+        if opcode in MIDDLES | LASTS:
+            if unfinished is None or packet.psn != next_psn:
+                continue
+        elif unfinished in WRITES:
+            return
+        elif unfinished in SENDS:
+            unfinished = None
+            continue
+        unfinished, next_psn = opcode if opcode in FIRSTS | MIDDLES else None, following(packet)
+        yield packet
+
+
+@pytest.mark.parametrize("scenario", UNRELIABLE)
+def test_unreliable(guest, evidence, scenario):
+    skip_if_lacking(guest, scenario)
+    plan = evidence.plan
+    opcodes, sent = UNRELIABLE[scenario]
+    arrived = evidence.packets(plan.requester, scenario)
+    delivered = evidence.outcome.delivered[plan.dscp(scenario)]
+
+    assert {packet.opcode for packet in arrived if packet.immediate != END_OF_BATCH} == opcodes
+    assert {packet.qpn == MULTICAST_QPN for packet in arrived} == {scenario == "multicast"}
+    assert evidence.packets(OTHER[plan.requester], scenario) == []
+    check_mtu(evidence, scenario)
+    check_loss(evidence, scenario, [plan.requester])
+    if not plan.lossy:
+        assert delivered == sent
+    whole = whole_messages(arrived)
+    if plan.requester == "uroce" and whole > delivered:
+        assert delivered == whole_messages(without_what_rxe_discards(arrived))
+        pytest.xfail(f"{whole} messages reached rxe whole, and it delivered {delivered}: after a "
+                     "broken UC send it discards the next message, and after a broken write all")
+    assert delivered == whole
+
+
+def test_connection_messages(evidence):
+    plan = evidence.plan
+
+    assert evidence.cm_messages() == {
+        *([REQ, RTU] if plan.connector == "uroce" else [REP]),
+        SIDR_REQ if plan.requester == "uroce" else SIDR_REP,
+        DREQ if plan.disconnector == "uroce" else DREP}
+
+
+def test_our_frames(evidence):
+    check_wire(evidence)
+
+
+def check_clean_counters(evidence):
+    plan, ours = evidence.plan, evidence.ours
+    check_counters_agree(evidence, sum(WRITES_WITH_IMMEDIATE.get(s, 0) for s in plan.scenarios))
+    for side, counters in evidence.outcome.increases.items():
+        assert [name for name in ONLY_AFTER_TROUBLE if counters[name]] == [], side
+    assert ours["retransmitted_pkts"] == ours["loss_probes"] == 0
+    executed = [EXECUTED.get(name, ()) for name in plan.scenarios if plan.requester == "rxe"]
+    expected = [sum(counts[kind] for counts in executed if counts) for kind in range(3)]
+    assert [ours[f"rx_{kind}_requests"] for kind in ("write", "read", "atomic")] == expected
+    stale_keys = sum(name.startswith("window") for name in plan.scenarios)
+    role = "req" if plan.requester == "uroce" else "resp"
+    assert ours[f"{role}_remote_access_errors"] == stale_keys
+
+
+def check_lossy_counters(evidence):
+    """A retransmission may come after its QP has gone, and rxe does not count those."""
+    ours, theirs = evidence.ours, evidence.theirs
+    check_nobody_gave_up(evidence)
+    late = evidence.drops()
+    assert late.keys() <= {"drop_unknown_qp"}
+    assert theirs["sent_pkts"] - evidence.lost("rxe") == ours["rcvd_pkts"] + sum(late.values())
+    assert ours["sent_pkts"] - evidence.lost("uroce") >= theirs["rcvd_pkts"]
+    assert evidence.outcome.increases[evidence.plan.requester]["completer_retry_err"] > 0
+
+
+def test_counters(evidence):
+    (check_lossy_counters if evidence.plan.lossy else check_clean_counters)(evidence)
