@@ -5,8 +5,6 @@
 #include "fleet.h"
 #include "support.h"
 
-#define ASCENDING(a, b) (((a) > (b)) - ((a) < (b)))
-
 const char *const qp_order_names[] = {"auto", "trouble", "bytes", "packets", "qpn", NULL};
 
 /* MEASURE_COUNT: the field is no counter. */

@@ -20,7 +20,7 @@
 
 struct exporter {
 	struct fleet *fleet;
-	size_t max_qps;
+	struct scrape_limits limits;
 	uint64_t last_scrape;
 	int clients[MAX_CLIENTS]; /* the oldest first */
 	unsigned int client_count;
@@ -128,7 +128,7 @@ static unsigned int write_body(struct exporter *exporter, const char *method, co
 		fputs("The metrics of uroce are at /metrics.\n", out);
 		return strcmp(url, "/") == 0 ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND;
 	}
-	scrape(exporter->fleet, exporter->max_qps, out);
+	scrape(exporter->fleet, exporter->limits, out);
 	exporter->last_scrape = now_ns();
 	return MHD_HTTP_OK;
 }
@@ -168,7 +168,8 @@ int export_command(struct session *session)
 	const struct options *options = &session->options;
 	struct exporter exporter = {
 		.fleet = &session->fleet,
-		.max_qps = options->qps != UINT64_MAX ? options->qps : DEFAULT_QPS,
+		.limits.qps = options->qps != UINT64_MAX ? options->qps : DEFAULT_QPS,
+		.limits.regions = options->mrs,
 	};
 	struct MHD_Daemon *server;
 	int listener;

@@ -5,10 +5,12 @@
 #include <sys/queue.h>
 
 #include "census.h"
+#include "regions.h"
 #include "source.h"
 
 #define NAME_LENGTH CONTROL_STRING_LENGTH
 #define DEFAULT_GROUP "hw_counters"
+#define LIST_END UINT64_MAX
 
 /* A device's one port. It lasts from refresh to refresh, for as long as the device does. */
 struct link {
@@ -23,6 +25,7 @@ struct link {
 	json_t *last_values;
 	uint64_t last_time;
 	struct census census;
+	struct regions regions;
 };
 
 struct instance {
@@ -64,6 +67,8 @@ json_t *link_ask(struct link *link, const char *path, const char *format, ...)
 json_t *link_get(struct link *link, const char *path);
 /* The items of a list. */
 json_t *link_list(struct link *link, const char *path);
+/* The items of one page. Moves `from` to the next page, or to LIST_END. */
+json_t *link_page(struct link *link, const char *path, uint64_t *from);
 /* {NAME: VALUE} */
 json_t *link_values(struct link *link, const char *group);
 /* {SET: [QPN, ...]} */

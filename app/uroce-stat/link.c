@@ -11,6 +11,7 @@
 
 /* With room for `from`, and for one byte too many. */
 #define REQUEST_SIZE (MAX_REQUEST + 32)
+#define ENDLESS "its pages never end"
 
 static json_t *fail(struct instance *instance, int result, const char *cause)
 {
@@ -63,7 +64,7 @@ json_t *instance_ask(struct instance *instance, const char *request)
 	while (json_object_get(reply, "next") != NULL) {
 		uint64_t next = control_get_number(reply, "next");
 		json_t *page = next > from ? ask_from(instance, request, next)
-					   : fail(instance, -EPROTO, "its pages never end");
+					   : fail(instance, -EPROTO, ENDLESS);
 
 		if (page == NULL) {
 			json_decref(reply);
@@ -108,6 +109,22 @@ static json_t *take_items(struct link *link, json_t *reply)
 json_t *link_list(struct link *link, const char *path)
 {
 	return take_items(link, link_get(link, path));
+}
+
+json_t *link_page(struct link *link, const char *path, uint64_t *from)
+{
+	char request[REQUEST_SIZE];
+	uint64_t asked = *from;
+	json_t *reply;
+
+	snprintf(request, sizeof(request), "%s,%s", path, link->device);
+	reply = ask_from(link->instance, request, asked);
+	*from = json_object_get(reply, "next") != NULL ? control_get_number(reply, "next")
+						       : LIST_END;
+	if (*from > asked)
+		return take_items(link, reply);
+	json_decref(reply);
+	return fail(link->instance, -EPROTO, ENDLESS);
 }
 
 json_t *link_values(struct link *link, const char *group)
@@ -164,6 +181,7 @@ void link_forget(struct link *link)
 	link->descriptors = NULL;
 	link->last_values = NULL;
 	census_free(&link->census);
+	regions_free(&link->regions);
 }
 
 json_t *link_record(const struct link *link)

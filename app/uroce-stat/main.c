@@ -7,7 +7,8 @@
 
 #include "session.h"
 
-#define MAX_QPS 100000
+#define MAX_SHOWN 100000
+#define DEFAULT_MRS 32
 /* A change may be slow on many QPs. A command that runs on has other things to show meanwhile. */
 #define PATIENT (30 * NS_PER_SECOND)
 #define IMPATIENT NS_PER_SECOND
@@ -16,6 +17,7 @@ static const char usage[] =
 	"Usage: uroce-stat [-f FILE_PREFIX] [-j] [-p] COMMAND\n"
 	"\n"
 	"  show [link DEV/1] [group GROUP]      a port's counters\n"
+	"  show mr [link DEV/1] [mrn N]         each memory region's paging counters\n"
 	"  mode [supported] [link DEV/1]        the optional counters that are on, or all\n"
 	"  set link DEV/1 optional-counters A,B switch these on, and the others off\n"
 	"  unset link DEV/1 optional-counters   switch all off\n"
@@ -30,7 +32,7 @@ static const char usage[] =
 	"  cmd '/rdma/...'                      any telemetry request, with all its pages\n"
 	"  top [--once] [--interval SECONDS] [--qps N] [--sort ORDER]\n"
 	"                                       rates, and the troubled and busy QPs\n"
-	"  export [--listen ADDR:PORT] [--qps N]\n"
+	"  export [--listen ADDR:PORT] [--qps N] [--mrs N]\n"
 	"                                       Prometheus metrics, on 127.0.0.1:9879\n"
 	"  sysfs DIR [--once] [--interval SECONDS]\n"
 	"                                       keep DIR/class/infiniband current\n"
@@ -47,6 +49,7 @@ enum {
 	OPTION_INTERVAL = 1 << 10,
 	OPTION_ONCE = 1 << 11,
 	OPTION_SORT = 1 << 12,
+	OPTION_MRS = 1 << 13,
 	OPTION_BITS = ~(OPTION_LISTEN - 1),
 };
 
@@ -58,6 +61,7 @@ static const struct option long_options[] = {
 	{"version", no_argument, NULL, 'V'},
 	{"listen", required_argument, NULL, OPTION_LISTEN},
 	{"qps", required_argument, NULL, OPTION_QPS},
+	{"mrs", required_argument, NULL, OPTION_MRS},
 	{"interval", required_argument, NULL, OPTION_INTERVAL},
 	{"once", no_argument, NULL, OPTION_ONCE},
 	{"sort", required_argument, NULL, OPTION_SORT},
@@ -87,7 +91,7 @@ static const struct command {
 	{"events", events_command, PATIENT, 0},
 	{"cmd", cmd_command, PATIENT, 0},
 	{"top", top_command, IMPATIENT, OPTION_QPS | OPTION_INTERVAL | OPTION_ONCE | OPTION_SORT},
-	{"export", export_command, IMPATIENT, OPTION_LISTEN | OPTION_QPS},
+	{"export", export_command, IMPATIENT, OPTION_LISTEN | OPTION_QPS | OPTION_MRS},
 	{"sysfs", sysfs_command, IMPATIENT, OPTION_INTERVAL | OPTION_ONCE},
 };
 
@@ -122,8 +126,11 @@ static int apply_option(struct options *options, int option, const char *word)
 		options->listen = optarg;
 		return 0;
 	case OPTION_QPS:
-		return parse_argument((struct control_param){.key = "qps", .max = MAX_QPS},
+		return parse_argument((struct control_param){.key = "qps", .max = MAX_SHOWN},
 				      &options->qps);
+	case OPTION_MRS:
+		return parse_argument((struct control_param){.key = "mrs", .max = MAX_SHOWN},
+				      &options->mrs);
 	case OPTION_INTERVAL:
 		return parse_argument((struct control_param){"interval", CONTROL_SECONDS,
 							     .min = 10 * NS_PER_MS,
@@ -171,7 +178,8 @@ static int run_command(struct session *session, int given_options)
 
 static int run(int argc, char **argv)
 {
-	struct session session = {.options = {.interval_ns = NS_PER_SECOND, .qps = UINT64_MAX}};
+	struct session session = {
+		.options = {.interval_ns = NS_PER_SECOND, .qps = UINT64_MAX, .mrs = DEFAULT_MRS}};
 	int given = 0;
 	int option;
 

@@ -23,5 +23,11 @@ void metrics_write(json_t *metrics, FILE *out);
 
 struct fleet;
 
-/* Asks every instance, and writes its metrics, with those of up to `max_qps` QPs a device. */
-void scrape(struct fleet *fleet, size_t max_qps, FILE *out);
+/* How many of a device's QPs and regions get series of their own. */
+struct scrape_limits {
+	size_t qps;
+	size_t regions;
+};
+
+/* Asks every instance, and writes its metrics. */
+void scrape(struct fleet *fleet, struct scrape_limits limits, FILE *out);

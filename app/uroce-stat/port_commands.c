@@ -31,6 +31,8 @@ int show_command(struct session *session)
 	char *group = DEFAULT_GROUP;
 	char *device;
 
+	if (take_word(session, "mr"))
+		return mr_show_command(session);
 	if (take_link(session, &device) < 0)
 		return -EINVAL;
 	if (take_word(session, "group"))

@@ -16,28 +16,6 @@ enum filter {
 
 static const char *const filter_names[] = {"cntn", "lqpn", "pid", "qp-type"};
 
-/* Whether a list such as 1,5-7 has the number. Negative, with a complaint, if it is not one. */
-static int ranges_have(const char *key, const char *ranges, uint64_t number)
-{
-	const struct control_param param = {.key = key, .max = UINT32_MAX};
-	char error[CONTROL_STRING_LENGTH];
-	char *rest = strdupa(ranges);
-	bool found = false;
-
-	while (rest != NULL) {
-		char *last = control_trim(strsep(&rest, ","));
-		char *first = *last == '-' ? strsep(&last, "") : strsep(&last, "-");
-		struct control_value low;
-		struct control_value high;
-
-		if (control_parse_value(&param, first, &low, error) < 0 ||
-		    control_parse_value(&param, last != NULL ? last : first, &high, error) < 0)
-			return complain("%s", error);
-		found |= low.number <= number && number <= high.number;
-	}
-	return found;
-}
-
 static bool passes(char **filters, enum filter filter, const json_t *value)
 {
 	char *rest;

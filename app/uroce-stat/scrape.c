@@ -6,8 +6,8 @@
 #include "metrics.h"
 #include "support.h"
 
-/* A listing costs the instance in proportion to its QPs, so it serves that much longer. */
-#define CENSUS_LIFESPAN_PER_QP (2 * NS_PER_MS)
+/* A listing costs the instance in proportion to its length, so it serves that much longer. */
+#define LIFESPAN_PER_ITEM (2 * NS_PER_MS)
 
 static void add_gauges(json_t *metrics, json_t *info, const char *labels)
 {
@@ -73,8 +73,7 @@ static void choose_qps(struct link *link, size_t max_qps)
 {
 	struct census *census = &link->census;
 
-	if (now_ns() < census->time + census->count * CENSUS_LIFESPAN_PER_QP ||
-	    census_take(link) < 0)
+	if (now_ns() < census->time + census->count * LIFESPAN_PER_ITEM || census_take(link) < 0)
 		return;
 	qps_sort(census->qps, census->count, ORDER_AUTO, max_qps);
 	/* Of the others, the next census needs only the totals. */
@@ -84,7 +83,49 @@ static void choose_qps(struct link *link, size_t max_qps)
 	}
 }
 
-static void add_link(json_t *metrics, struct link *link, size_t max_qps)
+static void add_region(json_t *metrics, struct link *link, json_t *page, uint32_t number,
+		       const char *port_labels)
+{
+	char labels[LABELS_LENGTH];
+	char key[16];
+	json_t *item;
+
+	snprintf(key, sizeof(key), "%u", number);
+	item = json_object_get(page, key);
+	if (control_get_number(item, "odp") == 0)
+		return;
+	snprintf(labels, sizeof(labels), "%s", port_labels);
+	labels_add(labels, "mrn", key);
+	add_counters(metrics, "mr", item, link_descriptors(link, DEFAULT_GROUP), labels);
+	metrics_add_gauge(metrics, "mr_length_bytes", "", "The length of the on-demand region",
+			  labels, control_get_number(item, "length"));
+}
+
+/* The choice may be old, but the values are not: only the pages that have them are read. */
+static void add_regions(json_t *metrics, struct link *link, size_t most, const char *labels)
+{
+	const struct regions *regions = &link->regions;
+	json_t *page = NULL;
+	uint64_t next = 0;
+
+	if (now_ns() >= regions->time + regions->listed * LIFESPAN_PER_ITEM)
+		regions_choose(link, most);
+	for (size_t i = 0; i < regions->chosen; i++) {
+		uint32_t number = regions->on_demand[i].number;
+
+		if (number >= next) {
+			json_decref(page);
+			next = number;
+			page = link_page(link, REGION_LIST, &next);
+		}
+		if (page == NULL)
+			return;
+		add_region(metrics, link, page, number, labels);
+	}
+	json_decref(page);
+}
+
+static void add_link(json_t *metrics, struct link *link, struct scrape_limits limits)
 {
 	char labels[LABELS_LENGTH] = "";
 	json_t *info = link_info(link);
@@ -100,10 +141,12 @@ static void add_link(json_t *metrics, struct link *link, size_t max_qps)
 	json_array_foreach (json_object_get(info, "groups"), index, group)
 		if (json_is_string(group))
 			add_group(metrics, link, json_string_value(group), labels);
+	if (limits.regions > 0 && control_get_number(info, "odp") != 0)
+		add_regions(metrics, link, limits.regions, labels);
 	json_decref(info);
-	if (max_qps > 0)
-		choose_qps(link, max_qps);
-	for (size_t i = 0; i < link->census.count && i < max_qps; i++)
+	if (limits.qps > 0)
+		choose_qps(link, limits.qps);
+	for (size_t i = 0; i < link->census.count && i < limits.qps; i++)
 		add_qp(metrics, &link->census.qps[i], labels);
 }
 
@@ -117,14 +160,14 @@ static void add_failures(json_t *metrics, const struct instance *instance)
 			  instance->failures);
 }
 
-void scrape(struct fleet *fleet, size_t max_qps, FILE *out)
+void scrape(struct fleet *fleet, struct scrape_limits limits, FILE *out)
 {
 	json_t *metrics = json_object();
 	struct instance *instance;
 
 	fleet_refresh(fleet);
 	for (unsigned int i = 0; i < fleet->link_count; i++)
-		add_link(metrics, fleet->links[i], max_qps);
+		add_link(metrics, fleet->links[i], limits);
 	TAILQ_FOREACH (instance, &fleet->instances, entry)
 		if (instance->failures > 0)
 			add_failures(metrics, instance);

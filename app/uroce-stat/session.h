@@ -13,6 +13,7 @@ struct options {
 	const char *listen;
 	uint64_t interval_ns;
 	uint64_t qps; /* UINT64_MAX unless given */
+	uint64_t mrs;
 	uint64_t order;
 };
 
@@ -29,6 +30,7 @@ int set_command(struct session *session);
 int unset_command(struct session *session);
 int qp_command(struct session *session);
 int qp_show_command(struct session *session);
+int mr_show_command(struct session *session);
 int events_command(struct session *session);
 int cmd_command(struct session *session);
 int top_command(struct session *session);
@@ -44,6 +46,10 @@ int expect_word(struct session *session, const char *word);
 /* Takes the next word. If there is none, complains that `what` is missing and gives NULL. */
 char *take_value(struct session *session, const char *what);
 int expect_end(struct session *session);
+/* Whether a list such as 1,5-7 has the number. Negative, with a complaint, if it is not one. */
+int ranges_have(const char *key, const char *ranges, uint64_t number);
+/* Takes DEV[/1]. */
+int take_device(struct session *session, char **device);
 /* Takes [link [DEV[/1]]]. `device` is NULL if none is named. */
 int take_link(struct session *session, char **device);
 /* Takes link DEV[/1]. */

@@ -9,6 +9,7 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND (1000 * NS_PER_MS)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define ASCENDING(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Writes one line on stderr, and returns -EINVAL. */
 int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

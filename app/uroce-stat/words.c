@@ -44,7 +44,28 @@ int expect_end(struct session *session)
 			CONTROL_QUOTE(*session->words));
 }
 
-static int take_device(struct session *session, char **device)
+int ranges_have(const char *key, const char *ranges, uint64_t number)
+{
+	const struct control_param param = {.key = key, .max = UINT32_MAX};
+	char error[CONTROL_STRING_LENGTH];
+	char *rest = strdupa(ranges);
+	bool found = false;
+
+	while (rest != NULL) {
+		char *last = control_trim(strsep(&rest, ","));
+		char *first = *last == '-' ? strsep(&last, "") : strsep(&last, "-");
+		struct control_value low;
+		struct control_value high;
+
+		if (control_parse_value(&param, first, &low, error) < 0 ||
+		    control_parse_value(&param, last != NULL ? last : first, &high, error) < 0)
+			return complain("%s", error);
+		found |= low.number <= number && number <= high.number;
+	}
+	return found;
+}
+
+int take_device(struct session *session, char **device)
 {
 	char *port = take_value(session, "the link, such as uroce0/1");
 
