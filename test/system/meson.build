@@ -16,3 +16,5 @@ executable('uroce-rigged', rigged_sources,
     dependencies: [uroce, uroce_control, numa, inih],
     export_dynamic: true,
 )
+
+executable('no-userfaultfd', 'no_userfaultfd.c')

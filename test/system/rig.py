@@ -7,7 +7,7 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -39,13 +39,13 @@ class Console:
     """A uroce whose console reads a pipe, while telemetry goes on answering."""
 
     def __init__(self, start: Callable[..., Uroce], pipe: Path, *options: object,
-                 program: list[str] | None = None) -> None:
+                 program: list[str] | None = None, ports: Sequence[str] = ("--pair",)) -> None:
         os.mkfifo(pipe)
         self._pipe = pipe
         self._marks = itertools.count()
         # Opened for writing too, the pipe never ends.
         redirect = ["sh", "-c", 'exec "$@" <>"$0"', str(pipe)]
-        self.uroce = start("--pair", "-i", *options, enter=[*redirect, *(program or [])])
+        self.uroce = start(*ports, "-i", *options, enter=[*redirect, *(program or [])])
 
     def text(self, line: str) -> str:
         """What a command prints. An unknown one after it shows in the log when it has ended."""

@@ -79,7 +79,11 @@ class Site:
 
     def start(self, prefix: str = "a", *options: str, suffix: str = "", **settings: Any) -> Uroce:
         """`uroce --pair`, which uroce-stat finds under that prefix."""
-        uroce = self._stack.enter_context(Uroce("--pair", *options, **settings))
+        return self.adopt(prefix, Uroce("--pair", *options, **settings), suffix)
+
+    def adopt(self, prefix: str, uroce: Uroce, suffix: str = "") -> Uroce:
+        """It ends with the site."""
+        self._stack.enter_context(uroce)
         self._socket(prefix, suffix).unlink(missing_ok=True)
         self._socket(prefix, suffix).symlink_to(uroce.directory / "dpdk" / uroce.prefix / SOCKET)
         return uroce

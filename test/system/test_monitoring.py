@@ -14,6 +14,7 @@ from harness import PROGRAM, SOURCE, Uroce, af_packet, eventually
 
 from .monitors import (STAT, Prometheus, debian_program, exporting, free_address, get, running,
                        samples)
+from .paging import need_paging
 from .rig import PATIENT, frozen, send_frames, start_load
 from .support import (FAR, NEAR, assert_done, assert_ends_agree, on_veth, wait_for_messages)
 from .test_frames import BAD_FRAMES
@@ -48,7 +49,7 @@ class Site:
         wire.ip(f"link set far address {BAD_FRAMES['unknown QP'][1].dst}")
         self.far = self.start("--addr", f"{FAR}/24", vdevs=[af_packet("far")], enter=wire.enter)
         self.pair = self.start("--pair", "--optional-counters", "all")
-        start_load(self.pair, rate=1000)
+        start_load(self.pair, rate=1000, odp=self.pair.ask("/rdma/info", "uroce0")["odp"])
         self.address = free_address()
         self.exporter = stack.enter_context(ExitStack())
         self.start_exporter()
@@ -103,7 +104,10 @@ def test_prometheus_has_every_series_of_both_instances_once(site):
     assert {labels["port"] for labels in devices} == {"1"}
 
 
-def test_every_query_of_the_dashboard_returns_data(site):
+@pytest.mark.parametrize("paging", [False, True], ids=["others", "paging"])
+def test_every_query_of_the_dashboard_returns_data(site, paging):
+    if paging:
+        need_paging(site.pair)
     dashboard = json.loads((CONFIG / "dashboard.json").read_text())
     variables = {variable["name"]: variable for variable in dashboard["templating"]["list"]}
 
@@ -115,8 +119,9 @@ def test_every_query_of_the_dashboard_returns_data(site):
         selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)",
                                        expand(variables[name]["query"])).groups()
         assert site.prometheus.api(f"label/{label}/values", **{"match[]": selector})
-    targets = [target for panel in dashboard["panels"] for target in panel["targets"]]
-    assert len(targets) >= len(dashboard["panels"]) > 0
+    panels = [panel for panel in dashboard["panels"] if ("Paging" in panel["title"]) == paging]
+    targets = [target for panel in panels for target in panel["targets"]]
+    assert len(targets) >= len(panels) > 0
     for target in targets:
         found = eventually(lambda: site.prometheus.query(expand(target["expr"])), target["expr"], 5)
         labels = re.findall(r"{{(\w+)}}", target["legendFormat"])
