@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/host.h"
 
@@ -50,7 +51,7 @@ const struct uroce_stats_provider *uroce_stats_provider(const struct uroce_stats
 int uroce_stats_find(const struct uroce_stats_group *group, const char *name)
 {
 	for (unsigned int i = 0; i < group->provider.count; i++)
-		if (strcmp(group->provider.descs[i].name, name) == 0)
+		if (strcasecmp(group->provider.descs[i].name, name) == 0)
 			return (int)i;
 	return -ENOENT;
 }

@@ -82,6 +82,13 @@ def test_clear_stats_moves_the_baseline():
     assert re.findall(r"rx_write_requests +(\d+)", output) == ["70", "70", "140"]
 
 
+def test_clear_stats_is_exact_behind_an_old_snapshot():
+    output = console(f"set lifespan uroce1 10000\n{WRITE} count 70\nshow stats uroce1\n{RUN}"
+                     "clear stats all\nshow stats uroce1\nset lifespan uroce1 0\n"
+                     f"show stats uroce1\n{RUN}show stats uroce1 name RX_WRITE_REQUESTS\n").stdout
+    assert re.findall(r"rx_write_requests +(\d+)", output) == ["0", "0", "0", "70"]
+
+
 @pytest.fixture
 def terminal(tmp_path):
     with Terminal(tmp_path) as opened:

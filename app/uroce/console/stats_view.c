@@ -18,35 +18,48 @@ static const char *baseline_key(char key[KEY_LENGTH], const struct uroce_device 
 	return key;
 }
 
-/* A group that can't be read keeps its old baseline, and says why when it is shown. */
-static void note_baseline(const struct uroce_device *device, struct uroce_stats_group *group,
-			  int engine, int lcore)
+static void note_baseline(const struct uroce_device *device, const struct uroce_stats_group *group,
+			  int lcore, const uint64_t *values)
 {
 	const struct uroce_stats_provider *provider = uroce_stats_provider(group);
-	uint64_t values[provider->count + 1];
+	json_t *baseline = json_object();
 	char key[KEY_LENGTH];
-	json_t *baseline;
 
-	if (uroce_stats_read(group, engine, values) < 0)
-		return;
-	baseline = json_object();
 	for (unsigned int i = 0; i < provider->count; i++)
 		if (!(provider->descs[i].flags & UROCE_STAT_GAUGE))
 			control_set_number(baseline, provider->descs[i].name, values[i]);
 	json_object_set_new(session.baselines, baseline_key(key, device, group, lcore), baseline);
 }
 
+/*
+ * From the lcores' shares, which are fresh and leave other readers' snapshot alone. A group that
+ * can't be read keeps its old baseline, and says why when it is shown.
+ */
+static void clear_group(const struct uroce_device *device, struct uroce_stats_group *group)
+{
+	unsigned int count = uroce_stats_provider(group)->count;
+	struct uroce_device_info info;
+	uint64_t values[count + 1];
+	uint64_t sums[count + 1];
+
+	uroce_device_query(device, &info);
+	memset(sums, 0, sizeof(sums));
+	for (unsigned int engine = 0; engine < info.engine_count; engine++) {
+		if (uroce_stats_read(group, (int)engine, values) < 0)
+			return;
+		note_baseline(device, group, (int)info.lcores[engine], values);
+		for (unsigned int i = 0; i < count; i++)
+			sums[i] += values[i];
+	}
+	note_baseline(device, group, -1, sums);
+}
+
 json_t *clear_stats(struct control_call *call)
 {
 	struct uroce_stats_group *group;
-	struct uroce_device_info info;
 
-	uroce_device_query(call->device, &info);
-	for (unsigned int i = 0; (group = uroce_device_group(call->device, i)) != NULL; i++) {
-		note_baseline(call->device, group, UROCE_STATS_ALL_ENGINES, -1);
-		for (unsigned int engine = 0; engine < info.engine_count; engine++)
-			note_baseline(call->device, group, engine, info.lcores[engine]);
-	}
+	for (unsigned int i = 0; (group = uroce_device_group(call->device, i)) != NULL; i++)
+		clear_group(call->device, group);
 	return json_null();
 }
 
@@ -59,9 +72,13 @@ void subtract_baseline(struct control_call *call, json_t *values)
 	const char *name;
 	json_t *value;
 
-	json_object_foreach (values, name, value)
-		json_integer_set(value, (uint64_t)json_integer_value(value) -
-						control_get_number(baseline, name));
+	json_object_foreach (values, name, value) {
+		uint64_t total = json_integer_value(value);
+		uint64_t cleared = control_get_number(baseline, name);
+
+		/* The snapshot may be older than the baseline. */
+		json_integer_set(value, (json_int_t)(total > cleared ? total - cleared : 0));
+	}
 }
 
 /* {NAME: UNIT} for each counter that the replies have: devices may differ. */
