@@ -83,12 +83,12 @@ static void install(int signal)
 	struct sigaction current;
 
 	sigaction(signal, NULL, &current);
-	if (current.sa_sigaction == on_fault)
-		return;
-	chain->latest = current;
+	if (current.sa_sigaction != on_fault)
+		chain->latest = current;
 	if (!chain->installed)
 		chain->first = current;
 	chain->installed = true;
+	/* Even if it is there: a program that put it back with signal() lost its flags. */
 	sigaction(signal, &ours, NULL);
 }
 
