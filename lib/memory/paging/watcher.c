@@ -122,6 +122,23 @@ static void *watch_for_ever(void *argument)
 	return NULL;
 }
 
+/* A child has no watcher thread, and the descriptor that it inherits is for its parent's memory. */
+static void start_afresh_in_child(void)
+{
+	if (watcher.descriptor >= 0)
+		close(watcher.descriptor);
+	watcher.descriptor = -1;
+	uncover((struct pages){0, UINT64_MAX});
+	pthread_mutex_init(&watcher.start_lock, NULL);
+	pthread_mutex_init(&watcher.lock, NULL);
+	atomic_store(&watcher_phase, 0);
+}
+
+static __attribute__((constructor)) void prepare_for_forks(void)
+{
+	pthread_atfork(NULL, NULL, start_afresh_in_child);
+}
+
 static int start(void)
 {
 	uint64_t features;
