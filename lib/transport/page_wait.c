@@ -230,6 +230,14 @@ static void resume_responder(struct uroce_qp *qp)
 	}
 }
 
+/* Not so after a reset, and what the pager found then must not fail a later request. */
+static bool still_waits(const struct uroce_qp *qp, const struct fault *fault)
+{
+	if (fault->user == MEMORY_FOR_SEND_QUEUE)
+		return qp->req.pause == PAUSE_PAGE;
+	return qp->resp.page_timer.deadline != 0 || qp->resp.discarding;
+}
+
 unsigned int transport_reap_faults(struct transport *transport)
 {
 	const struct fault *fault;
@@ -238,7 +246,7 @@ unsigned int transport_reap_faults(struct transport *transport)
 	for (; (fault = fault_queue_reap(transport->faults)) != NULL; count++) {
 		struct uroce_qp *qp = transport_find_qp(transport, fault->owner);
 
-		if (qp == NULL || !qp_receives(qp))
+		if (qp == NULL || !qp_receives(qp) || !still_waits(qp, fault))
 			continue;
 		memory_waiter_learn(&qp->waiter, fault);
 		if (fault->user == MEMORY_FOR_SEND_QUEUE) {
