@@ -211,6 +211,14 @@ static bool is_covered(uint64_t page, uint64_t *end)
 	return *end != 0;
 }
 
+/* The kernel skips a hole that has just appeared, and does not watch what then fills it. */
+static bool is_still_whole(struct pages mapping)
+{
+	struct pages now;
+
+	return vma_find(mapping.first, &now) == 0 && now.end >= mapping.end;
+}
+
 static int register_mapping(struct pages mapping)
 {
 	struct uffdio_register request = {
@@ -224,7 +232,7 @@ static int register_mapping(struct pages mapping)
 	watcher.covered[watcher.next_covered++ % RTE_DIM(watcher.covered)] = mapping;
 	watcher_unlock();
 	error = ioctl(watcher.descriptor, UFFDIO_REGISTER, &request) == 0 ? 0 : errno;
-	if (error != 0) {
+	if (error != 0 || !is_still_whole(mapping)) {
 		watcher_lock();
 		uncover(mapping);
 		watcher_unlock();
@@ -232,27 +240,28 @@ static int register_mapping(struct pages mapping)
 	return error;
 }
 
-const char *watcher_cover(uint64_t page, uint64_t *end)
+static const char *why_unwatchable(int error)
 {
-	struct pages mapping;
-	int error = 0;
-
-	if (is_covered(page, end))
-		return NULL;
-	/* Another thread may change the mappings between our look and our request. */
-	for (int tries = 0; tries < 3; tries++) {
-		error = vma_find(page, &mapping);
-		if (error != 0)
-			return error == -ENXIO ? FAULT_HOLE
-					       : "can't be served: /proc/self/maps can't be read";
-		*end = mapping.end;
-		error = register_mapping(mapping);
-		if (error == 0)
-			return NULL;
-	}
 	if (error == EBUSY)
 		return "points at memory that another userfaultfd watches";
 	if (error == EPERM)
 		return "points at a shared mapping of a read-only file, which can't be watched";
 	return "points at a kind of mapping that this kernel can't watch";
+}
+
+const char *watcher_cover(uint64_t page, uint64_t *end)
+{
+	/* Another thread may change the mappings between our look and our request. */
+	for (int refusals = 0; !is_covered(page, end);) {
+		struct pages mapping;
+		int error = vma_find(page, &mapping);
+
+		if (error != 0)
+			return error == -ENXIO ? FAULT_HOLE
+					       : "can't be served: /proc/self/maps can't be read";
+		error = register_mapping(mapping);
+		if (error != 0 && ++refusals == 3)
+			return why_unwatchable(error);
+	}
+	return NULL;
 }
