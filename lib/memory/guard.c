@@ -69,12 +69,14 @@ static void on_fault(int signal, siginfo_t *info, void *context)
 	guard->fault = signal == SIGBUS		      ? FAULT_TRUNCATED
 		       : info->si_code == SEGV_ACCERR ? FAULT_PROTECTED
 						      : FAULT_HOLE;
+	/* A handler in front of ours, such as a sanitizer's, may have blocked signals. */
+	pthread_sigmask(SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask, NULL);
 	siglongjmp(guard->escape, 1);
 }
 
 static void install(int signal)
 {
-	/* The signal stays unblocked, so that leaving by a jump needs no mask saved. */
+	/* Whether the signal is blocked is left to the flags of the handler that we forward to. */
 	const struct sigaction ours = {
 		.sa_sigaction = on_fault,
 		.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK,
