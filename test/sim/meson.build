@@ -17,6 +17,12 @@ sim_topics = [
     'network',
     'ops',
     'optional',
+    'page_advice',
+    'page_churn',
+    'page_errors',
+    'page_faults',
+    'page_loss',
+    'page_waits',
     'posting',
     'pressure',
     'protection',
@@ -29,7 +35,7 @@ sim_topics = [
     'sets',
     'states',
 ]
-sim_sources = files(
+sim_harness = files(
     'harness/calls.c',
     'harness/ends.c',
     'harness/events.c',
@@ -37,11 +43,14 @@ sim_sources = files(
     'harness/ledger.c',
     'harness/link.c',
     'harness/packet.c',
+    'harness/paged.c',
+    'harness/pagers.c',
     'harness/script.c',
     'harness/sim.c',
     'harness/sim_cm.c',
     'harness/traffic.c',
 )
+sim_sources = sim_harness
 foreach topic : sim_topics
     sim_sources += files(topic + '.c')
 endforeach
@@ -53,4 +62,24 @@ sim = executable('sim', sim_sources,
 )
 foreach topic : sim_topics
     test(topic, sim, args: topic, suite: 'sim', timeout: 120)
+endforeach
+
+# The library is built again for each, with little optimisation so that this is quick.
+foreach name, sanitizers : {'asan': 'address,undefined', 'tsan': 'thread'}
+    sanitized = executable('sim-' + name, sources, sim_harness,
+        'page_churn.c',
+        'page_waits.c',
+        include_directories: [includes, 'harness'],
+        dependencies: [library_deps, test_support],
+        c_args: ['-fsanitize=' + sanitizers, '-fno-sanitize-recover=all', '-g1'],
+        link_args: '-fsanitize=' + sanitizers,
+        override_options: ['b_sanitize=none', 'b_lto=false', 'optimization=g', 'debug=false'],
+    )
+    foreach topic : ['page_churn', 'page_waits']
+        test(topic + '_' + name, find_program('env'),
+            args: [can_fix_addresses ? ['setarch', '-R'] : [], sanitized, topic],
+            suite: 'sim',
+            timeout: 120,
+        )
+    endforeach
 endforeach

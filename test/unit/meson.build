@@ -1,6 +1,8 @@
 unit_topics = [
     'base/addr',
     'base/timer',
+    'memory/guard',
+    'memory/page_map',
     'memory/regions',
     'net/neighbour',
     'stats/cache',

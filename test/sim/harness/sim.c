@@ -2,6 +2,7 @@
 #include "sim.h"
 
 #include "ledger.h"
+#include "paged.h"
 
 /* Past these, a test has hung. */
 #define MAX_STEPS 1000000
@@ -220,6 +221,8 @@ void sim_settle(struct sim *sim)
 
 		busy |= sim_step(sim->b);
 		quiet = activity(sim->a) + activity(sim->b) == before ? quiet + 1 : 0;
+		if (pagers_catch_up(sim))
+			quiet = 0;
 		if (!busy && quiet > 0 && !sim_lane_drain(sim->a_to_b) &&
 		    !sim_lane_drain(sim->b_to_a))
 			return;

@@ -99,7 +99,7 @@ struct uroce_addr sim_addr(uint32_t ip);
 
 /* Steps each engine once. Returns whether any did something. */
 bool sim_step(struct sim_node *node);
-/* Steps until nothing happens. No time passes. */
+/* Steps until nothing happens, and waits for the pagers. No time passes. */
 void sim_settle(struct sim *sim);
 /* Moves the clock to the next timer, but not past `limit`, and settles. */
 void sim_tick(struct sim *sim, uint64_t limit);

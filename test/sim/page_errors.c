@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Memory that is registered but can't be used. */
+#include "paged.h"
+
+#define BAD_PAGE 2
+
+enum flaw {
+	HOLE,
+	UNWRITABLE,
+	NO_ACCESS,
+	TRUNCATED,
+	FLAWS
+};
+
+enum kind {
+	ORDINARY,
+	COLD,
+	WARM, /* the flaw comes after its pages were mapped */
+	IMPLICIT,
+	KINDS
+};
+
+static const char *const phrases[FLAWS] = {
+	[HOLE] = "memory that is not mapped",
+	[UNWRITABLE] = "protection forbids",
+	[NO_ACCESS] = "protection forbids",
+	[TRUNCATED] = "past the end of a mapped file",
+};
+
+static struct region *flawed_region(struct sim_node *node, enum kind kind, enum flaw flaw)
+{
+	struct area area = area_map(node, flaw == TRUNCATED ? MEMORY_FILE : ANONYMOUS);
+	uint8_t *page = area.start + BAD_PAGE * PAGE;
+	struct region *region = kind == IMPLICIT
+					? region_implicit(node, area.start)
+					: region_at(node, area.start, AREA_BYTES,
+						    kind == ORDINARY ? SIM_ALL_ACCESS : ON_DEMAND);
+
+	if (kind == WARM)
+		assert_ok(region_advise(region, 0, AREA_BYTES, UROCE_ADVICE_WRITE, true));
+	if (flaw == HOLE)
+		assert_ok(munmap(page, PAGE));
+	else if (flaw == TRUNCATED)
+		assert_ok(ftruncate(area.file, BAD_PAGE * PAGE));
+	else
+		assert_ok(mprotect(page, PAGE, flaw == UNWRITABLE ? PROT_READ : PROT_NONE));
+	return region;
+}
+
+static void assert_reason(const struct sim_end *end, const char *reason, const char *phrase)
+{
+	struct uroce_qp_status status = sim_status(end);
+
+	assert_int_equal(status.attr.state, UROCE_QP_ERROR);
+	assert_string_equal(status.reason, reason);
+	if (strstr(status.detail, phrase) == NULL)
+		fail_msg("\"%s\" lacks \"%s\"", status.detail, phrase);
+}
+
+static void assert_refused(const struct sim_node *node, enum uroce_wr_opcode opcode, uint64_t id,
+			   const char *phrase)
+{
+	struct sim *sim = node->sim;
+	const struct sim_lane *answers = sim->b_to_a;
+	bool receives = opcode == UROCE_WR_SEND || opcode == UROCE_WR_SEND_WITH_IMM;
+
+	if (node == sim->a) {
+		assert_completes(sim->a->end->send_cq, id, UROCE_WC_LOC_PROT_ERR);
+		assert_reason(sim->a->end, "local_protection", phrase);
+		assert_state(sim->b->end, UROCE_QP_RTS);
+		return;
+	}
+	assert_completes(sim->a->end->send_cq, id,
+			 receives ? UROCE_WC_REM_OP_ERR : UROCE_WC_REM_ACCESS_ERR);
+	assert_string_equal(packet_name(&answers->log[answers->count - 1]->packet),
+			    receives ? "nak_operation" : "nak_access");
+	assert_reason(sim->b->end, receives ? "local_protection" : "access_denied", phrase);
+	assert_int_equal(sim_counter(sim->b, "resp_remote_access_errors"), !receives);
+	if (receives)
+		assert_completes(sim->b->end->recv_cq, id, UROCE_WC_LOC_PROT_ERR);
+}
+
+static void run_into(struct sim_node *node, enum kind kind, enum flaw flaw,
+		     enum uroce_wr_opcode opcode)
+{
+	struct region *region = flawed_region(node, kind, flaw);
+	/* A long message meets the page in the middle of a packet. */
+	uint64_t offset = is_atomic(opcode) ? BAD_PAGE * PAGE : 100;
+	uint32_t length = is_atomic(opcode) ? 8 : 4 * PAGE;
+	uint64_t id;
+
+	/* Up to its edge all is well. */
+	region_use(region, opcode, BAD_PAGE * PAGE - 8, 8);
+	if (flaw == UNWRITABLE && !stores_at(node, opcode)) {
+		region_use(region, opcode, offset, length);
+		return;
+	}
+	id = region_post(region, opcode, offset, length);
+	sim_settle(node->sim);
+	assert_refused(node, opcode, id, phrases[flaw]);
+}
+
+static void run_into_every_flaw(struct sim *sim, enum kind kind)
+{
+	for (enum flaw flaw = 0; flaw < FLAWS; flaw++)
+		for (enum uroce_wr_opcode opcode = 0; opcode <= UROCE_WR_FETCH_ADD; opcode++)
+			FOR_EACH (node, sim->nodes) {
+				paged_case(sim, "kind %d, flaw %d, opcode %d, node %td", kind, flaw,
+					   opcode, node - sim->nodes);
+				run_into(node, kind, flaw, opcode);
+			}
+}
+
+static void bad_memory_of_an_ordinary_region_is_an_error_with_a_reason(void **state)
+{
+	run_into_every_flaw(*state, ORDINARY);
+}
+
+static void bad_memory_of_an_on_demand_region_is_an_error_with_a_reason(void **state)
+{
+	struct sim *sim = paged_sim(state);
+
+	for (enum kind kind = COLD; kind < KINDS; kind++)
+		run_into_every_flaw(sim, kind);
+}
+
+static void implicit_region_refuses_addresses_that_no_program_has(void **state)
+{
+	static const uint64_t addresses[] = {0, UINT64_C(1) << 47, UINT64_C(1) << 63,
+					     UINT64_MAX - 15};
+	struct sim *sim = paged_sim(state);
+
+	FOR_EACH (address, addresses)
+		for (enum uroce_wr_opcode opcode = 0; opcode <= UROCE_WR_FETCH_ADD; opcode += 2) {
+			paged_case(sim, "address %td, opcode %d", address - addresses, opcode);
+
+			uint64_t id =
+				region_post(region_implicit(sim->b, NULL), opcode, *address, 8);
+
+			sim_settle(sim);
+			assert_refused(sim->b, opcode, id, phrases[HOLE]);
+			assert_port(sim->b, 0);
+		}
+}
+
+static void hole_that_the_message_does_not_reach_is_no_error(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct region *region = flawed_region(sim->b, COLD, HOLE);
+	uint64_t id =
+		paged_post(sim->a->end, sim->b->end, UROCE_WR_SEND,
+			   sim_sge(sim->a, 0, BAD_PAGE * PAGE), region_sge(region, 0, AREA_BYTES));
+
+	sim_settle(sim);
+	assert_succeeds(sim->b->end->recv_cq, id);
+	assert_pages(region, .rq = BAD_PAGE, .fault_events = 1);
+}
+
+static void requests_before_a_bad_one_succeed_and_those_behind_are_flushed(void **state)
+{
+	struct sim *sim = paged_sim(state);
+
+	FOR_EACH (node, sim->nodes) {
+		paged_case(sim, "node %td", node - sim->nodes);
+
+		struct region *region = flawed_region(node, COLD, HOLE);
+		uint64_t before = region_post(region, UROCE_WR_WRITE, 0, PAGE);
+		uint64_t bad = region_post(region, UROCE_WR_WRITE, BAD_PAGE * PAGE, PAGE);
+		uint64_t behind = region_post(region, UROCE_WR_WRITE, 5 * PAGE, PAGE);
+
+		sim_settle(sim);
+		assert_succeeds(sim->a->end->send_cq, before);
+		assert_refused(node, UROCE_WR_WRITE, bad, phrases[HOLE]);
+		assert_completes(sim->a->end->send_cq, behind, UROCE_WC_WR_FLUSH_ERR);
+	}
+}
+
+TOPIC("page_errors", paged_test(bad_memory_of_an_ordinary_region_is_an_error_with_a_reason),
+      paged_test(bad_memory_of_an_on_demand_region_is_an_error_with_a_reason),
+      paged_test(implicit_region_refuses_addresses_that_no_program_has),
+      paged_test(hole_that_the_message_does_not_reach_is_no_error),
+      paged_test(requests_before_a_bad_one_succeed_and_those_behind_are_flushed))

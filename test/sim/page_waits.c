@@ -1,0 +1,334 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What QPs do while a pager is in the middle of a fault. */
+#include <pthread.h>
+
+#include "paged.h"
+
+#define HOLD (SIM_TIMEOUT / 4)
+#define FOR_EACH_WAIT(sim, node, opcode)                                                           \
+	for (enum uroce_wr_opcode opcode = 0; (opcode) <= UROCE_WR_FETCH_ADD; (opcode) += 2)       \
+		FOR_EACH (node, (sim)->nodes)
+
+struct waiting {
+	struct area area;
+	struct region *region;
+	uint64_t id;
+};
+
+static void stall(struct sim_node *node)
+{
+	pager_stall(node);
+	sim_settle(node->sim);
+	pager_await_stall(node);
+}
+
+static struct waiting start_waiting(struct sim_node *node, enum uroce_wr_opcode opcode)
+{
+	struct waiting waiting = {.area = area_map(node, ANONYMOUS)};
+
+	waiting.region = region_over(&waiting.area);
+	waiting.id = region_post(waiting.region, opcode, 0, is_atomic(opcode) ? 8 : 2 * PAGE);
+	stall(node);
+	assert_empty(node->sim->a->end->send_cq);
+	return waiting;
+}
+
+static struct waiting start_case(struct sim_node *node, enum uroce_wr_opcode opcode)
+{
+	paged_case(node->sim, "opcode %d, node %td", opcode, node - node->sim->nodes);
+	return start_waiting(node, opcode);
+}
+
+static void finish(struct sim_node *node)
+{
+	pager_release(node);
+	sim_settle(node->sim);
+}
+
+static void only_the_qp_that_faulted_waits(void **state)
+{
+	struct sim *sim = paged_sim(state);
+
+	FOR_EACH_WAIT(sim, node, opcode)
+	{
+		struct waiting waiting = start_case(node, opcode);
+		struct sim_end *near = sim_end_create(sim->a, 0), *far = sim_end_create(sim->b, 0);
+		struct area area = area_map(node, ANONYMOUS);
+		struct region *warm = region_over(&area);
+		struct uroce_sge sges[] = {sim_sge(sim->a, 0, PAGE), sim_sge(sim->b, 0, PAGE)};
+		struct sim_end *other = node == sim->a ? near : far;
+		uint64_t ordinary, on_demand;
+
+		sim_connect(near, far);
+		assert_ok(region_advise(warm, 0, PAGE, UROCE_ADVICE_WRITE, true));
+		ordinary = sim_post(near, UROCE_WR_WRITE, 8 * PAGE, 8 * PAGE);
+		sges[node - sim->nodes] = region_sge(warm, 0, PAGE);
+		on_demand = paged_post(near, far, UROCE_WR_READ, sges[0], sges[1]);
+		sim_settle(sim);
+		assert_succeeds(near->send_cq, ordinary);
+		assert_succeeds(near->send_cq, on_demand);
+
+		sim_advance(sim, 3 * MS);
+		assert_empty(sim->a->end->send_cq);
+		finish(node);
+		assert_succeeds(sim->a->end->send_cq, waiting.id);
+		assert_int_equal(sim_qp_counter(node->end, "stalled_page_fault_ns"), 3 * MS);
+		assert_int_equal(sim_qp_counter(other, "stalled_page_fault_ns"), 0);
+	}
+}
+
+static void requester_waits_as_long_as_it_takes_and_uses_no_retry(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct waiting waiting;
+
+	sim->attr.retry = sim->attr.rnr_retry = 0;
+	sim_reconnect(sim);
+	waiting = start_waiting(sim->a, UROCE_WR_WRITE);
+	/* Long enough for its reminders to fill the fault queue. */
+	sim_advance(sim, 20 * SECONDS);
+	assert_wire(sim, sim->a_to_b, "");
+	finish(sim->a);
+	sim_run(sim);
+	assert_succeeds(sim->a->end->send_cq, waiting.id);
+	assert_counters(sim->a, "page_faults=2 page_faults_sq=2 page_faults_handled=1 "
+				"stalled_page_fault_ns=20000000000");
+}
+
+static void held_packets_keep_their_order_and_use_no_rnr_retry(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct sim_end *a, *b;
+	struct waiting waiting;
+	uint64_t ids[4];
+
+	sim->attr.retry = sim->attr.rnr_retry = 0;
+	sim_reconnect(sim);
+	a = sim->a->end;
+	b = sim->b->end;
+	waiting = start_waiting(sim->b, UROCE_WR_WRITE);
+	/* The first needs no page, the second overwrites the waiting write, the third reads that.
+	 */
+	ids[0] = sim_post(a, UROCE_WR_WRITE, 9 * PAGE, 8);
+	ids[1] = paged_post(a, b, UROCE_WR_SEND, sim_sge(sim->a, 4 * PAGE, 100),
+			    region_sge(waiting.region, 0, 100));
+	ids[2] = paged_post(a, b, UROCE_WR_READ, sim_sge(sim->a, 5 * PAGE, 200),
+			    region_sge(waiting.region, 0, 200));
+	ids[3] = paged_post(a, b, UROCE_WR_SEND, sim_sge(sim->a, 0, 8),
+			    region_sge(waiting.region, 7 * PAGE, 8));
+	sim_advance(sim, HOLD - MS);
+	assert_wire(sim, sim->b_to_a, "");
+	assert_untouched(sim->b);
+
+	finish(sim->b);
+	assert_succeeds(a->send_cq, waiting.id);
+	FOR_EACH (id, ids)
+		assert_succeeds(a->send_cq, *id);
+	assert_succeeds(b->recv_cq, ids[1]);
+	assert_succeeds(b->recv_cq, ids[3]);
+	assert_landed(sim->b, 9 * PAGE, 8);
+	assert_memory_equal(sim->a->buffer + 5 * PAGE, sim->a->original + 4 * PAGE, 100);
+	assert_memory_equal(sim->a->buffer + 5 * PAGE + 100, sim->a->original + 100, 100);
+	assert_counters(sim->a, "rdma_sends=2");
+	assert_counters(sim->b, "rdma_recvs=2 rx_write_requests=2 rx_read_requests=1 page_faults=3 "
+				"page_faults_remote=2 page_faults_rq=1 page_faults_handled=2");
+}
+
+static void responder_answers_rnr_before_the_peer_times_out(void **state)
+{
+	/* A quarter of the timeout, and 100 ms at most. */
+	static const struct {
+		uint8_t timeout;
+		uint64_t hold;
+	} rows[] = {{14, HOLD / 4}, {16, HOLD}, {20, 100 * MS}, {0, 100 * MS}};
+	struct sim *sim = paged_sim(state);
+
+	FOR_EACH (row, rows) {
+		sim->attr.timeout = row->timeout;
+		paged_case(sim, "timeout %u", row->timeout);
+
+		struct waiting waiting = start_waiting(sim->b, UROCE_WR_WRITE);
+
+		sim_advance(sim, row->hold - MS);
+		assert_wire(sim, sim->b_to_a, "");
+		sim_advance(sim, 2 * MS);
+		assert_wire(sim, sim->b_to_a, "rnr:0");
+		finish(sim->b);
+		sim_run(sim);
+		assert_succeeds(sim->a->end->send_cq, waiting.id);
+		assert_memory_equal(waiting.area.start, sim->a->original, 2 * PAGE);
+		assert_counters(sim->a, "rcvd_rnr_err=1 retransmitted_pkts=8");
+		assert_counters(sim->b, "send_rnr_err=1 rx_write_requests=1 page_faults=2 "
+					"page_faults_remote=2 page_faults_handled=1");
+	}
+}
+
+static void hole_that_is_found_after_an_rnr_fails_the_retry(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct waiting waiting = start_waiting(sim->b, UROCE_WR_WRITE);
+
+	assert_ok(munmap(waiting.area.start, PAGE));
+	sim_advance(sim, HOLD + MS);
+	finish(sim->b);
+	sim_run(sim);
+	assert_wire(sim, sim->b_to_a, "rnr:0 nak_access:0");
+	assert_completes(sim->a->end->send_cq, waiting.id, UROCE_WC_REM_ACCESS_ERR);
+}
+
+static void inject_writes(const struct region *region, const struct sim_end *end, uint32_t first,
+			  uint32_t count)
+{
+	for (uint32_t psn = first; psn < first + count; psn++)
+		sim_inject(end->node, WRITE_ONLY, .dest_qpn = end->qpn, .psn = psn,
+			   .va = region->iova, .key = region->key, .dma_length = 8, .length = 8);
+}
+
+static void qp_holds_512_packets_and_then_answers_rnr(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct area area = area_map(sim->b, ANONYMOUS);
+	struct region *region = region_over(&area);
+
+	sim_script(sim->a);
+	pager_stall(sim->b);
+	inject_writes(region, sim->b->end, 0, 512);
+	assert_wire(sim, sim->b_to_a, "");
+	inject_writes(region, sim->b->end, 512, 2);
+	finish(sim->b);
+	assert_wire(sim, sim->b_to_a, "rnr:0");
+	assert_int_equal(area.start[0], 0);
+	inject_writes(region, sim->b->end, 0, 1);
+	assert_int_equal(area.start[0], 0x5a);
+	assert_int_equal(sim_counter(sim->b, "rx_write_requests"), 1);
+}
+
+static void engine_holds_4096_packets_and_then_answers_rnr(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct area area = area_map(sim->b, ANONYMOUS);
+	struct region *region = region_over(&area);
+
+	sim_script(sim->a);
+	pager_stall(sim->b);
+	for (int i = 0; i < 8; i++) {
+		struct sim_end *end = sim_end_create(sim->b, 0);
+
+		sim_connect(sim_end_create(sim->a, 0), end);
+		inject_writes(region, end, 0, 512);
+	}
+	assert_wire(sim, sim->b_to_a, "");
+	inject_writes(region, sim->b->end, 0, 1);
+	assert_wire(sim, sim->b_to_a, "rnr:0");
+	finish(sim->b);
+	assert_int_equal(sim_counter(sim->b, "rx_write_requests"), 4096);
+	assert_pages(region, .remote = 1, .fault_events = 1);
+}
+
+static void read_is_asked_for_again_if_its_landing_pages_go(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct area area = area_map(sim->a, ANONYMOUS);
+	struct region *region = region_over(&area);
+	uint64_t id;
+
+	sim->attr.retry = 0;
+	sim_reconnect(sim);
+	sim->b->paused = 1;
+	id = region_post(region, UROCE_WR_READ, 0, 2 * PAGE);
+	sim_settle(sim);
+	area_renew(&area, 1, 1);
+	sim->b->paused = 0;
+	sim_run(sim);
+	assert_succeeds(sim->a->end->send_cq, id);
+	assert_memory_equal(area.start, sim->b->original, 2 * PAGE);
+	assert_pages(region, .sq = 3, .fault_events = 2, .invalidations = 1,
+		     .invalidation_events = 1);
+}
+
+static void *deregister(void *region)
+{
+	region_drop(region);
+	return NULL;
+}
+
+static void deregistering_in_mid_fault_fails_the_request(void **state)
+{
+	struct sim *sim = paged_sim(state);
+
+	FOR_EACH_WAIT(sim, node, opcode)
+	{
+		struct waiting waiting = start_case(node, opcode);
+		struct uroce_mr_summary listed[2];
+		pthread_t thread;
+
+		assert_ok(pthread_create(&thread, NULL, deregister, waiting.region));
+		await(uroce_device_list_mrs(node->device, 0, listed, 2) == 1);
+		pager_release(node);
+		assert_ok(pthread_join(thread, NULL));
+		sim_settle(sim);
+		assert_completes(sim->a->end->send_cq, waiting.id,
+				 node == sim->a		   ? UROCE_WC_LOC_PROT_ERR
+				 : opcode == UROCE_WR_SEND ? UROCE_WC_REM_OP_ERR
+							   : UROCE_WC_REM_ACCESS_ERR);
+		assert_non_null(strstr(sim_status(node->end).detail, "names no region"));
+		assert_int_equal(*(uint64_t *)waiting.area.start, 0);
+	}
+}
+
+static void qp_that_ends_in_mid_fault_does_nothing_more(void **state)
+{
+	static const int endings[] = {UROCE_QP_RESET, UROCE_QP_ERROR, -1 /* destroyed */};
+	struct sim *sim = paged_sim(state);
+
+	FOR_EACH (ending, endings)
+		FOR_EACH_WAIT(sim, node, opcode)
+		{
+			struct waiting waiting = start_case(node, opcode);
+
+			if (*ending >= 0) {
+				sim_set_state(node->end, *ending);
+			} else {
+				uroce_qp_destroy(node->end->qp);
+				node->end->qp = NULL;
+			}
+			finish(node);
+			sim_advance(sim, 2 * HOLD);
+			assert_wire(sim, &node->port.out, "");
+			assert_int_equal(*(uint64_t *)waiting.area.start, 0);
+			if (node == sim->a && *ending == UROCE_QP_ERROR)
+				assert_completes(sim->a->end->send_cq, waiting.id,
+						 UROCE_WC_WR_FLUSH_ERR);
+			assert_empty(sim->a->end->send_cq);
+		}
+}
+
+static void fault_that_failed_before_a_reset_does_not_fail_a_later_request(void **state)
+{
+	struct sim *sim = paged_sim(state);
+
+	FOR_EACH_WAIT(sim, node, opcode)
+	{
+		struct waiting waiting = start_case(node, opcode);
+
+		assert_ok(munmap(waiting.area.start, AREA_BYTES));
+		sim_set_state(sim->a->end, UROCE_QP_RESET);
+		sim_set_state(sim->b->end, UROCE_QP_RESET);
+		sim_connect(sim->a->end, sim->b->end);
+		finish(node);
+		area_renew(&waiting.area, 0, AREA_PAGES);
+		region_use(waiting.region, opcode, 0, 8);
+	}
+}
+
+TOPIC("page_waits", paged_test(only_the_qp_that_faulted_waits),
+      paged_test(requester_waits_as_long_as_it_takes_and_uses_no_retry),
+      paged_test(held_packets_keep_their_order_and_use_no_rnr_retry),
+      paged_test(responder_answers_rnr_before_the_peer_times_out),
+      paged_test(hole_that_is_found_after_an_rnr_fails_the_retry),
+      paged_test(qp_holds_512_packets_and_then_answers_rnr),
+      paged_test(engine_holds_4096_packets_and_then_answers_rnr),
+      paged_test(read_is_asked_for_again_if_its_landing_pages_go),
+      paged_test(deregistering_in_mid_fault_fails_the_request),
+      paged_test(qp_that_ends_in_mid_fault_does_nothing_more),
+      paged_test(fault_that_failed_before_a_reset_does_not_fail_a_later_request))
