@@ -38,12 +38,17 @@ static void assert_no_objection(const struct sim *sim, objection *object)
 }
 
 static unsigned int excused;
+static const char *no_paging;
 
 static const char *untested(const struct uroce_stats_group *group,
 			    const struct uroce_stat_desc *desc)
 {
 	const struct ledger_entry *entry = ledger_entry(desc);
 
+	if (no_paging != NULL && strcmp(desc->name, "stalled_page_fault_ns") == 0) {
+		print_message("%s has no cause: %s\n", desc->name, no_paging);
+		return NULL;
+	}
 	FOR_EACH (excuse, without_cause) {
 		if (strcmp(excuse->name, desc->name) != 0)
 			continue;
@@ -59,7 +64,12 @@ static const char *untested(const struct uroce_stats_group *group,
 
 static void every_counter_with_a_cause_was_moved_and_asserted(void **state)
 {
-	assert_no_objection(*state, untested);
+	struct sim *sim = *state;
+	struct uroce_device_info info;
+
+	uroce_device_query(sim->a->device, &info);
+	no_paging = info.no_paging;
+	assert_no_objection(sim, untested);
 	/* Or the list has a name that is gone. */
 	assert_int_equal(excused, COUNT_OF(without_cause));
 }
