@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "fleet.h"
 #include "support.h"
@@ -122,7 +123,7 @@ int census_take(struct link *link)
 {
 	json_t *descriptors = link_descriptors(link, DEFAULT_GROUP);
 	struct census census = {.time = now_ns()};
-	json_t *items = descriptors != NULL ? link_list(link, "/rdma/qp/list") : NULL;
+	json_t *items = descriptors != NULL ? link_list(link, QP_LIST) : NULL;
 	const char *qpn;
 	json_t *item;
 
@@ -147,6 +148,29 @@ int census_take(struct link *link)
 	census_free(&link->census);
 	link->census = census;
 	return 0;
+}
+
+json_t *census_choose(struct link *link, size_t most)
+{
+	struct choice *choice = &link->chosen_qps;
+	struct census *census = &link->census;
+	json_t *items = json_object();
+
+	census_take(link);
+	qps_sort(census->qps, census->count, ORDER_AUTO, most);
+	choice_renew(choice, MIN(most, census->count), census->count, census->time);
+	for (size_t i = 0; i < census->count; i++) {
+		struct qp *qp = &census->qps[i];
+
+		if (i < most) {
+			choice->numbers[choice->count++] = qp->qpn;
+			put_item(items, qp->qpn, qp->item);
+		}
+		/* The next census needs only the totals. */
+		json_decref(qp->item);
+		qp->item = NULL;
+	}
+	return items;
 }
 
 void census_free(struct census *census)

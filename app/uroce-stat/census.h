@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define QP_LIST "/rdma/qp/list"
+
 struct link;
 
 enum measure {
@@ -45,6 +47,8 @@ extern const char *const qp_order_names[];
 
 /* Lists the link's QPs again. On failure the census is empty. */
 int census_take(struct link *link);
+/* Takes a census, and from it the link's `chosen_qps`. Gives those as {QPN: ITEM}. */
+json_t *census_choose(struct link *link, size_t most);
 void census_free(struct census *census);
 /* Sorts, for a reader who sees only the first `shown`. */
 void qps_sort(struct qp *qps, size_t count, enum qp_order order, size_t shown);

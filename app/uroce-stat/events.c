@@ -26,10 +26,19 @@ static void print_event(const struct link *link, json_t *event)
 	putchar('\n');
 }
 
+/* Events are numbered from 1, with no gaps. */
+static void report_overwritten(const struct link *link, uint64_t last, size_t kept)
+{
+	if (last > kept)
+		complain("%s: %" PRIu64 " older %s overwritten", link->name, last - kept,
+			 last - kept == 1 ? "event was" : "events were");
+}
+
 static int show_events(struct session *session, struct link *link, void *unused)
 {
 	json_t *events = link_list(link, "/rdma/events");
 	const char *sequence;
+	uint64_t last = 0;
 	json_t *event;
 
 	if (events == NULL)
@@ -37,12 +46,14 @@ static int show_events(struct session *session, struct link *link, void *unused)
 	json_object_foreach (events, sequence, event) {
 		json_t *record = link_record(link);
 
-		control_set_number(record, "event", strtoull(sequence, NULL, 10));
+		last = strtoull(sequence, NULL, 10);
+		control_set_number(record, "event", last);
 		json_object_update_missing(record, event);
 		json_array_append_new(session->records, record);
 		if (!session->options.json)
 			print_event(link, event);
 	}
+	report_overwritten(link, last, json_object_size(events));
 	json_decref(events);
 	return 0;
 }

@@ -5,11 +5,11 @@
 #include <sys/queue.h>
 
 #include "census.h"
+#include "choice.h"
 #include "regions.h"
 #include "source.h"
 
 #define NAME_LENGTH CONTROL_STRING_LENGTH
-#define DEFAULT_GROUP "hw_counters"
 #define LIST_END UINT64_MAX
 
 /* A device's one port. It lasts from refresh to refresh, for as long as the device does. */
@@ -26,6 +26,8 @@ struct link {
 	uint64_t last_time;
 	struct census census;
 	struct regions regions;
+	struct choice chosen_qps;
+	struct choice chosen_regions;
 };
 
 struct instance {

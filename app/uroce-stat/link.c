@@ -156,7 +156,7 @@ json_t *link_descriptors(struct link *link, const char *group)
 
 json_t *link_set_members(struct link *link)
 {
-	json_t *qps = link_list(link, "/rdma/qp/list");
+	json_t *qps = link_list(link, QP_LIST);
 	json_t *members = qps != NULL ? json_object() : NULL;
 	const char *qpn;
 	json_t *qp;
@@ -182,6 +182,8 @@ void link_forget(struct link *link)
 	link->last_values = NULL;
 	census_free(&link->census);
 	regions_free(&link->regions);
+	choice_free(&link->chosen_qps);
+	choice_free(&link->chosen_regions);
 }
 
 json_t *link_record(const struct link *link)

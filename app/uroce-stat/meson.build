@@ -1,5 +1,6 @@
 stat_sources = files(
     'census.c',
+    'choice.c',
     'cmd.c',
     'discover.c',
     'events.c',

@@ -164,9 +164,25 @@ static int bind_words(struct session *session)
 	return act_on_links(session, device, bind_qp, &binding);
 }
 
-static int unbind_qp(struct link *link, uint32_t qpn)
+static bool has_left_set(struct link *link, uint32_t qpn, uint32_t set)
 {
-	return link_changed(link, link_ask(link, "/rdma/set/unbind", ",qpn=%u", qpn));
+	uint64_t from = qpn;
+	json_t *page = link_page(link, QP_LIST, &from);
+	bool has_left = page != NULL && control_get_number(item_of(page, qpn), "set") != set;
+
+	json_decref(page);
+	return has_left;
+}
+
+/* Where a whole set is meant, a QP that has gone or left meanwhile is done. */
+static int unbind_qp(struct link *link, const struct binding *binding, uint32_t qpn)
+{
+	json_t *reply = link_ask(link, "/rdma/set/unbind", ",qpn=%u", qpn);
+
+	if (reply == NULL && binding->qpn == 0 && link->instance->result == -EINVAL &&
+	    has_left_set(link, qpn, binding->set))
+		return 0;
+	return link_changed(link, reply);
 }
 
 static int unbind_qps(struct session *session, struct link *link, void *argument)
@@ -180,14 +196,14 @@ static int unbind_qps(struct session *session, struct link *link, void *argument
 	size_t index;
 
 	if (binding->set == 0)
-		return unbind_qp(link, binding->qpn);
+		return unbind_qp(link, binding, binding->qpn);
 	members = link_set_members(link);
 	if (members == NULL)
 		return link_failed(link);
 	snprintf(set, sizeof(set), "%u", binding->set);
 	json_array_foreach (json_object_get(members, set), index, qpn) {
 		if (result == 0 && (binding->qpn == 0 || binding->qpn == json_integer_value(qpn))) {
-			result = unbind_qp(link, json_integer_value(qpn));
+			result = unbind_qp(link, binding, json_integer_value(qpn));
 			found = true;
 		}
 	}

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "fleet.h"
 #include "support.h"
@@ -22,22 +23,13 @@ static int by_activity(const void *left, const void *right)
 	return a->total != b->total ? ASCENDING(b->total, a->total) : by_number(a, b);
 }
 
-static const struct region *search(const struct region *wanted, const struct region *part,
-				   size_t count)
-{
-	return bsearch(wanted, part, count, sizeof(*part), by_number);
-}
-
 static uint64_t pages_since(const struct regions *earlier, const struct region *region)
 {
 	const struct region *before;
 
 	if (earlier->count == 0)
 		return region->total;
-	before = search(region, earlier->on_demand, earlier->chosen);
-	if (before == NULL)
-		before = search(region, earlier->on_demand + earlier->chosen,
-				earlier->count - earlier->chosen);
+	before = bsearch(region, earlier->on_demand, earlier->count, sizeof(*region), by_number);
 	/* Counters never fall, so a lower total is a new region's with the same number. */
 	return before != NULL && before->total <= region->total ? region->total - before->total
 								: region->total;
@@ -64,14 +56,16 @@ static void add_page(struct regions *regions, json_t *page, const struct regions
 	}
 }
 
-static void choose(struct regions *regions, size_t most)
+static void choose(struct choice *choice, struct regions *regions, size_t most)
 {
+	size_t count = MIN(most, regions->count);
 	struct region *all = regions->on_demand;
 
-	regions->chosen = most < regions->count ? most : regions->count;
+	choice_renew(choice, count, regions->listed, regions->time);
 	qsort(all, regions->count, sizeof(*all), by_activity);
-	qsort(all, regions->chosen, sizeof(*all), by_number);
-	qsort(all + regions->chosen, regions->count - regions->chosen, sizeof(*all), by_number);
+	for (size_t i = 0; i < count; i++)
+		choice->numbers[choice->count++] = all[i].number;
+	qsort(all, regions->count, sizeof(*all), by_number);
 }
 
 /* A page at a time, because the whole list can take hundreds of megabytes. */
@@ -86,9 +80,11 @@ void regions_choose(struct link *link, size_t most)
 		add_page(&regions, page, &link->regions);
 		json_decref(page);
 	} while (page != NULL && from != LIST_END);
-	choose(&regions, most);
-	if (page == NULL)
+	choose(&link->chosen_regions, &regions, most);
+	if (page == NULL) {
 		regions_free(&regions);
+		choice_free(&link->chosen_regions);
+	}
 	regions_free(&link->regions);
 	link->regions = regions;
 }

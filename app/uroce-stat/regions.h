@@ -18,14 +18,12 @@ struct region {
 
 /* Start with all zeros. */
 struct regions {
-	/* First the chosen ones and then the others, each part in the order of numbers. */
-	struct region *on_demand;
+	struct region *on_demand; /* in the order of numbers */
 	size_t count;
-	size_t chosen;
 	size_t listed; /* with the ordinary ones */
 	uint64_t time;
 };
 
-/* Lists the link's regions again, and chooses up to `most`. On failure there are none. */
+/* Lists the link's regions again, for up to `most` `chosen_regions`. On failure there are none. */
 void regions_choose(struct link *link, size_t most);
 void regions_free(struct regions *regions);

@@ -6,9 +6,6 @@
 #include "metrics.h"
 #include "support.h"
 
-/* A listing costs the instance in proportion to its length, so it serves that much longer. */
-#define LIFESPAN_PER_ITEM (2 * NS_PER_MS)
-
 static void add_gauges(json_t *metrics, json_t *info, const char *labels)
 {
 	metrics_add_gauge(metrics, "start_time", "ms",
@@ -54,75 +51,73 @@ static void add_number_label(char labels[LABELS_LENGTH], const char *key, uint32
 	labels_add(labels, key, text);
 }
 
-static void add_qp(json_t *metrics, const struct qp *qp, const char *port_labels)
+static void add_qp(json_t *metrics, struct link *link, const char *qpn, json_t *item,
+		   const char *port_labels)
 {
 	char labels[LABELS_LENGTH];
 
 	snprintf(labels, sizeof(labels), "%s", port_labels);
-	add_number_label(labels, "qpn", qp->qpn);
-	add_counters(metrics, "qp", qp->item, link_descriptors(qp->link, DEFAULT_GROUP), labels);
-	labels_add(labels, "type", text_of(qp->item, "type"));
-	labels_add(labels, "state", text_of(qp->item, "state"));
-	labels_add(labels, "peer", text_of(qp->item, "peer"));
-	add_number_label(labels, "peer_qpn", control_get_number(qp->item, "peer_qpn"));
+	labels_add(labels, "qpn", qpn);
+	add_counters(metrics, "qp", item, link_descriptors(link, DEFAULT_GROUP), labels);
+	labels_add(labels, "type", text_of(item, "type"));
+	labels_add(labels, "state", text_of(item, "state"));
+	labels_add(labels, "peer", text_of(item, "peer"));
+	add_number_label(labels, "peer_qpn", control_get_number(item, "peer_qpn"));
 	metrics_add_gauge(metrics, "qp_info", "", "Always 1. The labels describe the QP", labels,
 			  1);
 }
 
-static void choose_qps(struct link *link, size_t max_qps)
+/* A QP that is gone leaves its place to another at once. */
+static json_t *read_qps(struct link *link, size_t most)
 {
-	struct census *census = &link->census;
+	struct choice *choice = &link->chosen_qps;
 
-	if (now_ns() < census->time + census->count * LIFESPAN_PER_ITEM || census_take(link) < 0)
-		return;
-	qps_sort(census->qps, census->count, ORDER_AUTO, max_qps);
-	/* Of the others, the next census needs only the totals. */
-	for (size_t i = max_qps; i < census->count; i++) {
-		json_decref(census->qps[i].item);
-		census->qps[i].item = NULL;
+	if (now_ns() < choice->expires) {
+		json_t *items = choice_read(choice, link, QP_LIST);
+
+		if (items == NULL || json_object_size(items) == choice->count)
+			return items;
+		json_decref(items);
 	}
+	return census_choose(link, most);
 }
 
-static void add_region(json_t *metrics, struct link *link, json_t *page, uint32_t number,
+static void add_qps(json_t *metrics, struct link *link, size_t most, const char *labels)
+{
+	json_t *items = read_qps(link, most);
+	const char *qpn;
+	json_t *item;
+
+	json_object_foreach (items, qpn, item)
+		add_qp(metrics, link, qpn, item, labels);
+	json_decref(items);
+}
+
+static void add_region(json_t *metrics, struct link *link, const char *number, json_t *item,
 		       const char *port_labels)
 {
 	char labels[LABELS_LENGTH];
-	char key[16];
-	json_t *item;
 
-	snprintf(key, sizeof(key), "%u", number);
-	item = json_object_get(page, key);
-	if (control_get_number(item, "odp") == 0)
-		return;
 	snprintf(labels, sizeof(labels), "%s", port_labels);
-	labels_add(labels, "mrn", key);
+	labels_add(labels, "mrn", number);
 	add_counters(metrics, "mr", item, link_descriptors(link, DEFAULT_GROUP), labels);
 	metrics_add_gauge(metrics, "mr_length_bytes", "", "The length of the on-demand region",
 			  labels, control_get_number(item, "length"));
 }
 
-/* The choice may be old, but the values are not: only the pages that have them are read. */
 static void add_regions(json_t *metrics, struct link *link, size_t most, const char *labels)
 {
-	const struct regions *regions = &link->regions;
-	json_t *page = NULL;
-	uint64_t next = 0;
+	const char *number;
+	json_t *items;
+	json_t *item;
 
-	if (now_ns() >= regions->time + regions->listed * LIFESPAN_PER_ITEM)
+	if (now_ns() >= link->chosen_regions.expires)
 		regions_choose(link, most);
-	for (size_t i = 0; i < regions->chosen; i++) {
-		uint32_t number = regions->on_demand[i].number;
-
-		if (number >= next) {
-			json_decref(page);
-			next = number;
-			page = link_page(link, REGION_LIST, &next);
-		}
-		if (page == NULL)
-			return;
-		add_region(metrics, link, page, number, labels);
-	}
-	json_decref(page);
+	items = choice_read(&link->chosen_regions, link, REGION_LIST);
+	json_object_foreach (items, number, item)
+		if (control_get_number(item, "odp") != 0)
+			add_region(metrics, link, number, item, labels);
+	json_decref(items);
 }
 
 static void add_link(json_t *metrics, struct link *link, struct scrape_limits limits)
@@ -145,9 +140,7 @@ static void add_link(json_t *metrics, struct link *link, struct scrape_limits li
 		add_regions(metrics, link, limits.regions, labels);
 	json_decref(info);
 	if (limits.qps > 0)
-		choose_qps(link, limits.qps);
-	for (size_t i = 0; i < link->census.count && i < limits.qps; i++)
-		add_qp(metrics, &link->census.qps[i], labels);
+		add_qps(metrics, link, limits.qps, labels);
 }
 
 static void add_failures(json_t *metrics, const struct instance *instance)

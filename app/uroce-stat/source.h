@@ -6,13 +6,15 @@
 #include "control_value.h"
 
 #define MAX_REQUEST 1022
+#define DEFAULT_GROUP "hw_counters"
 
 struct source {
 	/* Gets ready to be asked, without waiting, so that many sources can do so at once. */
 	void (*wake)(struct source *source);
 	/*
 	 * One page of a reply, which may be {"error": TEXT}. Otherwise `error` says why not:
-	 * -ENODEV if the source is gone, -ENOSYS if it has no such command, -ETIMEDOUT or -EPROTO.
+	 * -ENODEV if the source is gone, -ENOSYS if it has no such command, -ETIMEDOUT, -EBUSY or
+	 * -EPROTO.
 	 */
 	int (*ask)(struct source *source, const char *request, uint64_t patience_ns, json_t **reply,
 		   char error[CONTROL_STRING_LENGTH]);

@@ -53,6 +53,22 @@ json_t *child_of(json_t *object, const char *key)
 	return json_object_get(object, key);
 }
 
+json_t *item_of(const json_t *items, uint32_t number)
+{
+	char key[16];
+
+	snprintf(key, sizeof(key), "%u", number);
+	return json_object_get(items, key);
+}
+
+void put_item(json_t *items, uint32_t number, json_t *item)
+{
+	char key[16];
+
+	snprintf(key, sizeof(key), "%u", number);
+	json_object_set(items, key, item);
+}
+
 uint64_t now_ns(void)
 {
 	struct timespec time;

@@ -20,6 +20,9 @@ void *must(void *memory) __attribute__((returns_nonnull));
 const char *text_of(const json_t *object, const char *key);
 /* The object that is that member, made if it is missing. */
 json_t *child_of(json_t *object, const char *key);
+/* A list's item by its number, or NULL. */
+json_t *item_of(const json_t *items, uint32_t number);
+void put_item(json_t *items, uint32_t number, json_t *item);
 
 uint64_t now_ns(void);
 /* From now on SIGINT, SIGTERM and SIGHUP only ask for a stop. */

@@ -16,6 +16,18 @@
 #define GREETING_GRACE (100 * NS_PER_MS)
 #define REDIAL_PAUSE_US 2000
 #define MAX_REPLY (64 * 1024)
+/*
+ * A slow request holds one of DPDK's ten client slots until it is answered, even if we hang up.
+ * So we risk only that many on other groups than the default one, and that many in all.
+ */
+#define MAX_SLOW_GROUPS 6
+#define MAX_SLOW 8
+
+/* It is left on a connection of its own, so that it delays no other. */
+struct slow_request {
+	int fd;
+	char text[MAX_REQUEST + 1];
+};
 
 struct telemetry {
 	struct source source;
@@ -25,9 +37,8 @@ struct telemetry {
 	bool owed;
 	uint64_t deadline;
 	uint64_t dialled;
-	/* A slow request is left on a connection of its own, so that it delays no other. */
-	int slow_fd;
-	char slow_request[MAX_REQUEST + 1];
+	struct slow_request slow[MAX_SLOW];
+	unsigned int slow_count;
 };
 
 static void close_fd(int *fd)
@@ -134,10 +145,45 @@ static int send_request(struct telemetry *client, const char *request, char text
 	return -ENODEV;
 }
 
-static void forget_slow_request_if_answered(struct telemetry *client)
+static void forget_answered_slow_requests(struct telemetry *client)
 {
-	if (client->slow_fd >= 0 && is_readable_by(client->slow_fd, 0))
-		close_fd(&client->slow_fd);
+	for (unsigned int i = client->slow_count; i-- > 0;) {
+		if (is_readable_by(client->slow[i].fd, 0)) {
+			close(client->slow[i].fd);
+			client->slow[i] = client->slow[--client->slow_count];
+		}
+	}
+}
+
+static bool is_unanswered(const struct telemetry *client, const char *request)
+{
+	for (unsigned int i = 0; i < client->slow_count; i++)
+		if (strcmp(client->slow[i].text, request) == 0)
+			return true;
+	return false;
+}
+
+static bool reads_other_group(const char *request)
+{
+	const char *group = strstr(request, ",group=");
+
+	if (group == NULL || strncmp(request, "/rdma/stats,", strlen("/rdma/stats,")) != 0)
+		return false;
+	return strcmp(group, ",group=" DEFAULT_GROUP) != 0;
+}
+
+static void leave_slow_request(struct telemetry *client, const char *request)
+{
+	struct slow_request *slow;
+
+	if (client->slow_count == MAX_SLOW) {
+		client->owed = true;
+		return;
+	}
+	slow = &client->slow[client->slow_count++];
+	snprintf(slow->text, sizeof(slow->text), "%s", request);
+	slow->fd = client->fd;
+	client->fd = -1;
 }
 
 static int exchange(struct telemetry *client, const char *request, uint64_t patience_ns,
@@ -145,21 +191,18 @@ static int exchange(struct telemetry *client, const char *request, uint64_t pati
 {
 	int result;
 
-	forget_slow_request_if_answered(client);
-	if (client->slow_fd >= 0 && strcmp(client->slow_request, request) == 0)
+	forget_answered_slow_requests(client);
+	if (is_unanswered(client, request))
 		return -ETIMEDOUT;
+	if (client->slow_count >= MAX_SLOW_GROUPS && reads_other_group(request))
+		return -EBUSY;
 	result = send_request(client, request, text);
 	if (result < 0)
 		return result;
 	client->deadline = now_ns() + patience_ns;
 	result = receive(client, client->deadline, text);
-	if (result == -ETIMEDOUT && client->slow_fd < 0) {
-		snprintf(client->slow_request, sizeof(client->slow_request), "%s", request);
-		client->slow_fd = client->fd;
-		client->fd = -1;
-	} else if (result == -ETIMEDOUT) {
-		client->owed = true;
-	}
+	if (result == -ETIMEDOUT)
+		leave_slow_request(client, request);
 	return result;
 }
 
@@ -187,6 +230,8 @@ static const char *explain(int result)
 		return "its reply is not valid";
 	case -EUSERS:
 		return "it has as many telemetry clients as DPDK allows";
+	case -EBUSY:
+		return "too many of its groups do not answer";
 	case -EAGAIN:
 	case -ETIMEDOUT:
 		return "it does not answer. Is it stopped?";
@@ -212,7 +257,7 @@ static void rest(struct source *source)
 {
 	struct telemetry *client = (struct telemetry *)source;
 
-	forget_slow_request_if_answered(client);
+	forget_answered_slow_requests(client);
 	if (!client->owed)
 		close_fd(&client->fd);
 }
@@ -222,7 +267,8 @@ static void close_client(struct source *source)
 	struct telemetry *client = (struct telemetry *)source;
 
 	close_fd(&client->fd);
-	close_fd(&client->slow_fd);
+	for (unsigned int i = 0; i < client->slow_count; i++)
+		close(client->slow[i].fd);
 	free(client);
 }
 
@@ -234,7 +280,6 @@ struct source *telemetry_open(const char *path)
 		.source = {.wake = wake, .ask = ask, .rest = rest, .close = close_client},
 		.address.sun_family = AF_UNIX,
 		.fd = -1,
-		.slow_fd = -1,
 	};
 	snprintf(client->address.sun_path, sizeof(client->address.sun_path), "%s", path);
 	return &client->source;

@@ -43,9 +43,35 @@ static uint64_t increase(json_t *before, json_t *after, const char *pattern)
 	return sum;
 }
 
-static void add_port_rates(json_t *record, struct link *link)
+/* The sum of the lcores' shares, which are fresh whatever the group's lifespan. */
+static json_t *read_fresh_values(struct link *link, json_t *lcores)
 {
-	json_t *values = link_values(link, DEFAULT_GROUP);
+	json_t *sums = json_object();
+	json_t *lcore;
+	size_t index;
+
+	json_array_foreach (lcores, index, lcore) {
+		json_t *share = link_ask(link, "/rdma/stats", ",lcore=%u",
+					 (unsigned int)json_integer_value(lcore));
+		const char *name;
+		json_t *value;
+
+		if (share == NULL) {
+			json_decref(sums);
+			return NULL;
+		}
+		json_object_foreach (share, name, value)
+			control_set_number(sums, name,
+					   control_get_number(sums, name) +
+						   json_integer_value(value));
+		json_decref(share);
+	}
+	return sums;
+}
+
+static void add_port_rates(json_t *record, struct link *link, json_t *lcores)
+{
+	json_t *values = read_fresh_values(link, lcores);
 	uint64_t now = now_ns();
 
 	for (size_t i = 0; i < COUNT_OF(port_rates) && values && link->last_values; i++)
@@ -68,7 +94,7 @@ static void sample_link(json_t *records, struct link *link)
 	}
 	record = link_record(link);
 	control_set_string(record, "state", text_of(info, "state"));
-	add_port_rates(record, link);
+	add_port_rates(record, link, json_object_get(info, "lcores"));
 	if (census_take(link) == 0)
 		control_set_number(record, "qps", link->census.count);
 	json_array_append_new(records, record);

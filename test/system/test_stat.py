@@ -141,6 +141,36 @@ def test_manual_sets(site):
     assert [found["lqpn"] for found in site.json("qp")] == [[d]]
 
 
+@pytest.mark.parametrize("meanwhile, words, status, asked", [
+    ({}, "", 0, [16, 17, 18]), ({17: {"set": 0}}, "", 0, [16, 17, 18]),
+    ({17: {"set": 1}}, "", 1, [16, 17]), ({}, "lqpn 17", 1, [17])])
+def test_unbinding_a_whole_set_passes_over_qps_that_left(site, meanwhile, words, status, asked):
+    fake = site.fake()
+    fake.add_device("x0")
+    fake.replies.update({
+        "/rdma/qp/list,x0": {"items": {qpn: {"set": 1} for qpn in (16, 17, 18)}},
+        "/rdma/qp/list,x0,from=17": {"items": {**meanwhile, 18: {"set": 1}}},
+        "/rdma/set/unbind,x0,qpn=16": {"set": 1},
+        "/rdma/set/unbind,x0,qpn=17": {"error": "refused"},
+        "/rdma/set/unbind,x0,qpn=18": {"set": 1}})
+    result = site.run(f"qp unbind link x0/1 cntn 1 {words}")
+    assert (result.returncode, result.stderr) == (status, "uroce-stat: x0: refused\n" * status)
+    assert [int(request[-2:]) for request in fake.requests if "unbind" in request] == asked
+
+
+@pytest.mark.parametrize("kept, note", [
+    ([2, 3], "1 older event was"), ([41, 42, 50], "47 older events were")])
+def test_events_say_how_many_were_overwritten(site, kept, note):
+    fake = site.fake()
+    fake.add_device("x0")
+    fake.replies["/rdma/events,x0"] = {"items": {number: {"qpn": 17} for number in kept}}
+    text, records = site.run("events"), site.run("-j events")
+    for result in text, records:
+        assert (result.returncode, result.stderr) == (0, f"uroce-stat: x0: {note} overwritten\n")
+    assert len(text.stdout.splitlines()) == len(kept)
+    assert [event["event"] for event in json.loads(records.stdout)] == kept
+
+
 def test_events_say_why(site):
     uroce = site.start()
     assert (site.text("events"), site.json("events")) == ("", [])

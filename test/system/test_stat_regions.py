@@ -16,19 +16,21 @@ PAGE_ITEMS = 250
 
 
 class Replies(dict):
-    """Cuts `regions` into pages, from any number on."""
+    """Cuts the list that `request` asks for into pages, from any number on."""
 
-    def __init__(self, others, regions):
+    def __init__(self, others, items, request):
         super().__init__(others)
-        self.regions, self.last = regions, max(regions)
+        self.pop(request, None)
+        self.listed, self.last, self.request = items, max(items), request
 
     def get(self, request):
-        if request in self or not request.startswith(LIST):
+        head, _, start = request.partition(",from=")
+        if request in self or head != self.request:
             return super().get(request)
-        first = int(request.removeprefix(LIST))
+        first = int(start or 0)
         end = first + PAGE_ITEMS
-        items = {number: self.regions[number] for number in range(first, end)
-                 if number in self.regions}
+        items = {number: self.listed[number] for number in range(first, end)
+                 if number in self.listed}
         return {"items": items, **({"next": end} if end <= self.last else {})}
 
 
@@ -50,7 +52,7 @@ def serve(site, regions):
     fake = site.fake()
     fake.add_device("x0", hw_counters={"page_faults": 0, "page_invalidations": 0})
     fake.replies["/rdma/info,x0"]["odp"] = 1
-    fake.replies = Replies(fake.replies, regions)
+    fake.replies = Replies(fake.replies, regions, "/rdma/mr/list,x0")
     return fake
 
 

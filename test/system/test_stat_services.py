@@ -15,8 +15,10 @@ from .monitors import STAT, debian_program, exporting, free_address, get, runnin
 from .rig import frozen
 from .stat_site import new_site
 from .support import FAR
+from .test_stat_regions import Replies
 
 X0 = '{device="x0",port="1",prefix="fake"}'
+QP_LIST = "/rdma/qp/list,x0"
 
 
 @pytest.fixture
@@ -41,6 +43,18 @@ def scrape(address):
 
 def prefixes(address):
     return {series.split('"')[-2] for series in scrape(address) if "rdma_port_up" in series}
+
+
+def counts_of(address):
+    return {series: value for series, value in scrape(address).items()
+            if "_total" in series or "errors" in series}
+
+
+def hang(fake, groups):
+    """Until the event that it gives is set."""
+    release = threading.Event()
+    fake.replies.update({f"/rdma/stats,x0,group={group}": release for group in groups})
+    return release
 
 
 def files(directory):
@@ -91,30 +105,87 @@ def test_a_group_that_fails_or_hangs_spoils_only_itself(site, address):
     fake = site.fake()
     fake.add_device("x0", bad={"a": 1}, slow={"a": 2}, hw_counters={"a": 3})
     fake.replies["/rdma/stats,x0,group=bad"] = {"error": "no"}
-    fake.replies["/rdma/stats,x0,group=slow"] = release = threading.Event()
+    release = hang(fake, ["slow"])
     for _ in range(3):
-        counts = {series: value for series, value in scrape(address).items()
-                  if "_total" in series or "errors" in series}
-        assert counts == {"rdma_a_total" + X0: "3", 'rdma_scrape_errors{prefix="fake"}': "2"}
+        assert counts_of(address) == {"rdma_a_total" + X0: "3",
+                                      'rdma_scrape_errors{prefix="fake"}': "2"}
     assert fake.requests.count("/rdma/stats,x0,group=slow") == 1
     fake.replies["/rdma/stats,x0,group=slow"] = {"a": 2}
     release.set()
     eventually(lambda: "rdma_slow_a_total" + X0 in scrape(address), "the slow group")
 
 
-def test_of_many_qps_few_are_exported_and_they_are_seldom_listed(site, address):
+def test_several_groups_that_hang_spoil_only_themselves(site, address):
+    fake = site.fake()
+    slow = {f"slow{n}": {"a": n} for n in range(3)}
+    fake.add_device("x0", **slow, hw_counters={"a": 3}, good={"a": 4})
+    release = hang(fake, slow)
+    for _ in range(2):
+        assert counts_of(address) == {"rdma_a_total" + X0: "3", "rdma_good_a_total" + X0: "4",
+                                      'rdma_scrape_errors{prefix="fake"}': "3"}
+    fake.replies.update({f"/rdma/stats,x0,group={group}": slow[group] for group in slow})
+    release.set()
+    eventually(lambda: sum("slow" in series for series in scrape(address)) == 3, "the slow groups")
+
+
+def test_groups_that_hang_take_six_client_slots_at_most(site, address):
+    fake = site.fake()
+    slow = {f"slow{n}": {"a": n} for n in range(12)}
+    fake.add_device("x0", **slow, hw_counters={"a": 3})
+    release = hang(fake, slow)
+    for _ in range(2):
+        assert counts_of(address) == {"rdma_a_total" + X0: "3",
+                                      'rdma_scrape_errors{prefix="fake"}': "12"}
+    assert sum(request.startswith("/rdma/stats,x0,group=slow") for request in fake.requests) == 6
+    release.set()
+
+
+def serve_qps(site, qps):
     fake = site.fake()
     fake.add_device("x0", hw_counters={"sent_bytes": 0, "rcvd_seq_err": 0})
-    for start in range(0, 10000, 250):
-        page = {"items": {qpn: {"sent_bytes": qpn, "rcvd_seq_err": int(qpn == 40)}
-                          for qpn in range(start, start + 250)}}
-        fake.replies["/rdma/qp/list,x0" + (f",from={start}" if start else "")] = (
-            {**page, "next": start + 250} if start < 9750 else page)
-    for _ in range(3):
-        exported = {int(value) for series, value in scrape(address).items()
-                    if series.startswith("rdma_qp_sent_bytes_total")}
-        assert exported == {40, *range(10000 - 31, 10000)}
-    assert fake.requests.count("/rdma/qp/list,x0") == 1
+    fake.replies = Replies(fake.replies, qps, QP_LIST)
+    return fake
+
+
+def exported_bytes(address):
+    return {int(series.split('"')[-2]): int(value) for series, value in scrape(address).items()
+            if series.startswith("rdma_qp_sent_bytes_total")}
+
+
+def qp_requests(fake):
+    """Since the last call."""
+    requests = [request for request in fake.requests if request.startswith("/rdma/qp/")]
+    fake.requests.clear()
+    return requests
+
+
+def test_of_many_qps_few_are_exported_afresh_and_they_are_seldom_listed(site, address):
+    qps = {qpn: {"sent_bytes": qpn, "rcvd_seq_err": int(qpn == 40)} for qpn in range(20000)}
+    fake = serve_qps(site, qps)
+    expected = {qpn: qpn for qpn in [40, *range(19969, 20000)]}
+    assert exported_bytes(address) == expected
+    qp_requests(fake)
+    qps[40]["sent_bytes"] = expected[40] = 41
+    assert exported_bytes(address) == expected
+    assert qp_requests(fake) == [f"{QP_LIST},from=40", f"{QP_LIST},from=19969"]
+
+
+def test_an_exported_qp_that_is_gone_gives_way_to_another_at_once(site, address):
+    qps = {qpn: {"sent_bytes": qpn} for qpn in range(20000)}
+    serve_qps(site, qps)
+    assert set(exported_bytes(address)) == set(range(19968, 20000))
+    del qps[19999]
+    qps[7]["sent_bytes"] = 8
+    assert set(exported_bytes(address)) == {7, *range(19968, 19999)}
+
+
+def test_a_few_qps_cost_one_request_a_scrape(site, address):
+    qps = {qpn: {"sent_bytes": 0} for qpn in range(16, 40)}
+    fake = serve_qps(site, qps)
+    for sent in range(5):
+        qps[20]["sent_bytes"] = sent
+        assert exported_bytes(address)[20] == sent
+        assert len(qp_requests(fake)) == 1
 
 
 def test_export_follows_instances_that_start_stop_and_end(site, address):

@@ -66,6 +66,35 @@ def test_one_command_finds_the_troubled_qp_among_1000(site, op, fault, state, ca
     assert row[:3] == ["uroce0", str(troubled), state] and cause in row
 
 
+def test_port_rates_do_not_wait_for_the_lifespan(site):
+    uroce = site.start(lcores=2)
+    start_load(uroce, qps=2, depth=1, rate=20000)
+    for device in ["uroce0", "uroce1"]:
+        uroce.ask("/rdma/stats/lifespan", device, ms=10000)
+    links = site.json("top --interval 0.5")["links"]
+    assert [link["sent_pkts_per_s"] > 0 and link["rcvd_pkts_per_s"] > 0 for link in links] == [
+        True, True]
+
+
+def test_port_rates_add_up_all_lcores(site):
+    class Rising(dict):
+        """On the second reading, lcore 3 has sent, and lcore 5 has sent and received."""
+
+        def get(self, request):
+            if not request.startswith("/rdma/stats,x0,lcore="):
+                return super().get(request)
+            count = 10**9 * (fake.requests.count(request) - 1)
+            return {"sent_pkts": count, "rcvd_pkts": count * request.endswith("5")}
+
+    fake = site.fake()
+    add_qps(fake, "x0", {})
+    fake.replies["/rdma/info,x0"]["lcores"] = [3, 5]
+    fake.replies = Rising(fake.replies)
+    [link] = site.json("top --interval 0.01")["links"]
+    assert link["sent_pkts_per_s"] == pytest.approx(2 * link["rcvd_pkts_per_s"])
+    assert link["rcvd_pkts_per_s"] > 0
+
+
 @pytest.mark.parametrize("order, qpns", [
     ("auto", [22, 21, 24, 25]), ("trouble", [22, 21, 23, 24]), ("bytes", [24, 25, 26, 23]),
     ("qpn", [21, 22, 23, 24])])
