@@ -5,8 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Meson counts a topic as skipped if any of its tests was. */
+#define EXIT_SKIPPED 77
+
 static struct topic *topics;
 static char current_case[200];
+static int skips;
 
 void runner_add(struct topic *topic)
 {
@@ -24,6 +28,12 @@ void runner_case(const char *format, ...)
 	va_end(arguments);
 }
 
+void runner_note_skip(const char *reason)
+{
+	print_message("Skipped: %s\n", reason);
+	skips++;
+}
+
 /* SplitMix64. */
 uint32_t random_below(uint64_t *seed, uint64_t bound)
 {
@@ -39,6 +49,8 @@ static int run_topic(const struct topic *topic, const char *pattern)
 {
 	int failures = 0, runs = 0;
 
+	skips = 0;
+
 	for (const struct CMUnitTest *test = topic->tests; test < topic->tests + topic->count;
 	     test++) {
 		if (strstr(test->name, pattern) == NULL)
@@ -51,8 +63,11 @@ static int run_topic(const struct topic *topic, const char *pattern)
 		fprintf(stderr, "Failed: %s %s%s%s\n", topic->name, test->name,
 			current_case[0] != '\0' ? ", at " : "", current_case);
 	}
-	printf("%s: %d of %d tests passed\n", topic->name, runs - failures, runs);
-	return runs > 0 && failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	printf("%s: %d passed, %d failed, %d skipped\n", topic->name, runs - failures - skips,
+	       failures, skips);
+	if (runs == 0 || failures != 0)
+		return EXIT_FAILURE;
+	return skips == 0 ? EXIT_SUCCESS : EXIT_SKIPPED;
 }
 
 /* Their failures are reported where they run by themselves. */

@@ -45,3 +45,6 @@ uint32_t random_below(uint64_t *seed, uint64_t bound);
 
 /* For a file that has its own `setup` and `teardown`. */
 #define fixture_test(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
+
+void runner_note_skip(const char *reason);
+#define skip_because(reason) (runner_note_skip(reason), skip())

@@ -98,7 +98,11 @@ static int set_key(struct config_file *file, const char *key, const char *value)
 
 static int handle_key(void *context, const char *section, const char *key, const char *value)
 {
-	return set_key(context, key, value) == 0;
+	size_t length = strlen(value);
+	bool is_quoted =
+		length >= 2 && strchr("\"'", value[0]) != NULL && value[length - 1] == value[0];
+
+	return set_key(context, key, is_quoted ? strndupa(value + 1, length - 2) : value) == 0;
 }
 
 int options_read_file(struct options *options, const char *path)

@@ -12,6 +12,7 @@
 #include "stop.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 int input_open(struct input *input, const char *path)
 {
@@ -61,12 +62,23 @@ bool input_skip_to(struct input *input, unsigned char byte)
 	return found != NULL;
 }
 
+/* CR, LF and CRLF each come as one LF. */
+static int text_byte(struct input *input)
+{
+	int byte = input_byte(input);
+
+	if (byte == '\n' && input->after_return)
+		byte = input_byte(input);
+	input->after_return = byte == '\r';
+	return byte == '\r' ? '\n' : byte;
+}
+
 static void skip_line(struct input *input)
 {
 	int byte;
 
 	do
-		byte = input_byte(input);
+		byte = text_byte(input);
 	while (byte != INPUT_END && byte != '\n');
 }
 
@@ -75,7 +87,7 @@ static const char *read_line(struct input *input, int byte, const char *comment_
 {
 	size_t length = 0;
 
-	for (; byte != INPUT_END && byte != '\n'; byte = input_byte(input)) {
+	for (; byte != INPUT_END && byte != '\n'; byte = text_byte(input)) {
 		if (byte == '\0')
 			return "the line holds a zero byte: use plain text";
 		if (strchr(comment_marks, byte) != NULL &&
@@ -86,6 +98,9 @@ static const char *read_line(struct input *input, int byte, const char *comment_
 		if (length == INPUT_LINE_LENGTH - 1)
 			return "the line is too long";
 		line[length++] = byte;
+		/* It comes with text that was copied from a page. */
+		if (length >= 2 && memcmp(line + length - 2, NO_BREAK_SPACE, 2) == 0)
+			line[--length - 1] = ' ';
 		if (length == strlen(BYTE_ORDER_MARK) && memcmp(line, BYTE_ORDER_MARK, length) == 0)
 			length = 0;
 	}
@@ -100,7 +115,7 @@ char *input_line(struct input *input, const char *comment_marks, char line[INPUT
 
 	if (input->in_bad_line)
 		skip_line(input);
-	byte = input_byte(input);
+	byte = text_byte(input);
 	if (byte == INPUT_END)
 		return NULL;
 	input->line_number++;

@@ -13,6 +13,7 @@ struct input {
 	int descriptor;
 	unsigned int line_number; /* of the line last read */
 	int error;		  /* the errno of a failed read */
+	bool after_return;
 	bool in_bad_line;
 	size_t start;
 	size_t end;

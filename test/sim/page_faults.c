@@ -185,10 +185,8 @@ static uint8_t *reserve(size_t length)
 	uint8_t *start =
 		mmap(NULL, length, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	if (start == MAP_FAILED) {
-		print_message("Skipped: %zu GiB of addresses can't be reserved\n", length / GIB);
-		skip();
-	}
+	if (start == MAP_FAILED)
+		skip_because("that many addresses can't be reserved");
 	madvise(start, length, MADV_NOHUGEPAGE);
 	return start;
 }

@@ -57,6 +57,9 @@ mtu = 2200
 """
 AS_SAVED = {
     "clean": lambda text: text,
+    "CR": lambda text: text.replace("\n", "\r"),
+    "no-break spaces": lambda text: text.replace(" ", "\u00a0"),
+    "quoted values": lambda text: re.sub(r"= *(.+)", r'= "\1"', text),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "byte-order mark": lambda text: "\ufeff" + text,
     "no last newline": str.rstrip,

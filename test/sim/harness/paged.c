@@ -37,10 +37,8 @@ struct sim *paged_sim(void **state)
 	struct uroce_device_info info;
 
 	uroce_device_query(sim->a->device, &info);
-	if (info.no_paging != NULL) {
-		print_message("Skipped: %s\n", info.no_paging);
-		skip();
-	}
+	if (info.no_paging != NULL)
+		skip_because(info.no_paging);
 	pager_share_heap(sim->a);
 	pager_share_heap(sim->b);
 	return sim;
@@ -124,10 +122,8 @@ static struct region *add_region(struct sim_node *node, void *start, size_t leng
 	assert_true(region_count < COUNT_OF(regions));
 	*region = (struct region){.node = node, .iova = iova};
 	error = uroce_mr_register(node->pd, start, length, iova, access, &region->mr);
-	if (error == -EMEDIUMTYPE) {
-		print_message("Skipped: this kernel can't watch this kind of mapping\n");
-		skip();
-	}
+	if (error == -EMEDIUMTYPE)
+		skip_because("this kernel can't watch this kind of mapping");
 	assert_ok(error);
 	region->key = uroce_mr_key(region->mr);
 	region_count++;
