@@ -116,7 +116,7 @@ struct sim_host sim_host_at(struct uroce_addr addr, uint8_t last);
 
 /* Steps each engine once. Returns whether any did something. */
 bool sim_step(struct sim_node *node);
-/* Steps until nothing happens. No time passes. */
+/* Steps until nothing happens, and waits for the pagers. No time passes. */
 void sim_settle(struct sim *sim);
 /* Moves the clock to the next timer, but not past `limit`, and settles. */
 void sim_tick(struct sim *sim, uint64_t limit);
