@@ -20,6 +20,8 @@ add_project_arguments(
     '-DUROCE_VERSION="@0@"'.format(meson.project_version()),
     # Packets are read in place, through several types.
     '-fno-strict-aliasing',
+    # A vector load of fields that were just stored one by one stalls the data path.
+    '-fno-tree-slp-vectorize',
     '-Wshadow',
     '-Wmissing-prototypes',
     '-Wno-unused-parameter',

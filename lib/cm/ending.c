@@ -74,7 +74,7 @@ void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_
 		mad.rej.info_length = 1 << 1;
 		mad.rej.info[0] = cm_mtu_code(roce_mtu_for_link(cm->transport->net->mtu)) << 4;
 		transport_remark(
-			cm->transport, REMARK_REJECTION, 0, "wrong_mtu",
+			cm->transport, 0, "wrong_mtu",
 			"rejected %s, which asked for a larger MTU than our link's %u allows",
 			ADDR_TEXT(&input->route.peer), cm->transport->net->mtu);
 	}

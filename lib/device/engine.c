@@ -5,6 +5,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+/* A sleep overruns by the timer slack and a wake-up, so poll for the end of a link's delay. */
+#define OVERSLEEP_NS (100 * NS_PER_US)
+
 #define INBOX_FRAMES 512
 #define CYCLES_SHIFT 24
 
@@ -149,7 +152,12 @@ uint64_t uroce_engine_now(const struct uroce_engine *engine)
 
 uint64_t uroce_engine_next_timer(const struct uroce_engine *engine)
 {
-	return transport_next_timer(&engine->transport, engine->held_count != 0);
+	uint64_t next = transport_next_timer(&engine->transport, engine->held_count != 0);
+	uint64_t wait_ns = engine->transport.port.wait_ns;
+
+	if (wait_ns == 0)
+		return next;
+	return RTE_MIN(next, engine->transport.now + wait_ns - RTE_MIN(wait_ns, OVERSLEEP_NS));
 }
 
 int uroce_cq_create(struct uroce_engine *engine, uint32_t depth, struct uroce_cq **cq)

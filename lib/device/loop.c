@@ -14,8 +14,6 @@
 /* Most DPDK ports can't wake us, and then this is the longest that a frame waits. */
 #define LONGEST_POLLING_NAP_NS (4 * NS_PER_MS)
 #define LONGEST_NAP_NS (100 * NS_PER_MS)
-/* A sleep overruns by the timer slack and a wake-up, so poll for the end of a link's delay. */
-#define OVERSLEEP_NS (100 * NS_PER_US)
 
 struct nap {
 	uint64_t duration;
@@ -35,10 +33,7 @@ static void plan_nap(struct uroce_engine *engine, struct nap *nap)
 	int descriptor = queue->ops->descriptor(queue);
 	uint64_t now = uroce_engine_now(engine);
 	uint64_t next = uroce_engine_next_timer(engine);
-	uint64_t wait_ns = engine->transport.port.wait_ns;
 
-	if (wait_ns != 0)
-		next = RTE_MIN(next, now + wait_ns - RTE_MIN(wait_ns, OVERSLEEP_NS));
 	atomic_store_explicit(&engine->sleeping, true, memory_order_relaxed);
 	/* Pairs with the fence in engine_wake. */
 	atomic_thread_fence(memory_order_seq_cst);

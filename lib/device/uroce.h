@@ -168,7 +168,7 @@ bool uroce_engine_step(struct uroce_engine *engine);
 void uroce_engine_set_hook(struct uroce_engine *engine, bool (*hook)(void *), void *context);
 /* The clock when this step began. */
 uint64_t uroce_engine_now(const struct uroce_engine *engine);
-/* No timer is due before this; UINT64_MAX if none is set. */
+/* No timer or delayed frame is due before this; UINT64_MAX if none is set. */
 uint64_t uroce_engine_next_timer(const struct uroce_engine *engine);
 
 /*

@@ -29,7 +29,7 @@ void qp_explain_request(struct uroce_qp *qp, const char *reason, const char *for
 	if (qp->type == UROCE_QP_RC)
 		qp_explain(qp, reason, "%s", detail);
 	else
-		transport_remark(qp->transport, REMARK_STRAY_PACKET, qp->qpn, reason, "%s", detail);
+		transport_remark(qp->transport, qp->qpn, reason, "%s", detail);
 }
 
 void qp_flush_sends(struct uroce_qp *qp)

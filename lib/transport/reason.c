@@ -1,6 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Works out why a requester's peer would not take its requests, from all that the QP has seen. */
+#include <inttypes.h>
+
 #include "transport/qp.h"
+#include "wire/time_code.h"
+
+/* A peer that lives may be off its CPU for so long. */
+#define LEAST_PATIENCE_NS (10 * NS_PER_MS)
 
 static const struct send_wqe *oldest(const struct uroce_qp *qp)
 {
@@ -12,6 +18,7 @@ void qp_explain_silence(struct uroce_qp *qp)
 	const struct uroce_qp_attr *attr = &qp->attr;
 	const struct requester *req = &qp->req;
 	const char *peer = ADDR_TEXT(&attr->peer);
+	uint64_t patience = timeout_code_ns(attr->timeout) * (attr->retry + 1);
 	bool may_be_too_long =
 		!req->long_arrived && RTE_MIN(oldest(qp)->length, attr->mtu) > ALWAYS_CARRIED;
 
@@ -33,6 +40,11 @@ void qp_explain_silence(struct uroce_qp *qp)
 			"gave up after %u retries: %s answers, but packets are lost. Check the %s",
 			attr->retry, peer,
 			may_be_too_long ? "links, and their MTUs" : "link, or allow more retries");
+	else if (attr->timeout != 0 && patience < LEAST_PATIENCE_NS)
+		qp_explain(qp, "timeout_too_short",
+			   "gave up after %u retries, but waited only %" PRIu64
+			   " us for %s. Raise timeout from %u",
+			   attr->retry, patience / NS_PER_US, peer, attr->timeout);
 	else if (req->answered)
 		qp_explain(qp, "peer_silent",
 			   "gave up after %u retries: %s stopped answering. The peer or its QP is "

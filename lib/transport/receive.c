@@ -8,7 +8,7 @@ static __attribute__((cold)) void out_of_buffer(struct uroce_qp *qp)
 	qp_count(qp, CNT_OUT_OF_BUFFER, 1);
 	if (!qp->resp.remarked)
 		qp->resp.remarked = transport_remark(
-			qp->transport, REMARK_NO_RECEIVE, qp->qpn, "no_receive",
+			qp->transport, qp->qpn, "no_receive",
 			"a message from %s found no receive buffer, and %s. Post receives sooner",
 			qp->type == UROCE_QP_UD ? "a peer" : ADDR_TEXT(&qp->attr.peer),
 			qp->type == UROCE_QP_RC ? "has to wait" : "is lost");
@@ -30,8 +30,9 @@ static void fail_receive(struct uroce_qp *qp, enum uroce_wc_status status)
 	qp->resp.told = true;
 }
 
-enum memory_result receive_store(struct uroce_qp *qp, uint32_t offset, const uint8_t *bytes,
-				 uint32_t length, bool more)
+__rte_always_inline enum memory_result receive_store(struct uroce_qp *qp, uint32_t offset,
+						     const uint8_t *bytes, uint32_t length,
+						     bool more)
 {
 	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail);
 	struct memory_request request = {

@@ -100,7 +100,7 @@ static __attribute__((cold)) uint8_t wrong_length(struct uroce_qp *qp, const str
 	return SYNDROME_INVALID_REQUEST;
 }
 
-uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet)
+__rte_always_inline uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct responder *resp = &qp->resp;
 	uint32_t operation = packet->flags & OPF_OPERATION;
@@ -132,7 +132,7 @@ static void take_out_of_order(struct uroce_qp *qp, const struct packet *packet, 
 	if (psn_before(psn, qp->resp.psn)) {
 		qp_count(qp, CNT_DUPLICATE_REQUEST, 1);
 		if (qp->resp.psn == qp->attr.rq_psn && qp->resp.msn == 0)
-			transport_remark(qp->transport, REMARK_STRAY_PACKET, qp->qpn, "wrong_psn",
+			transport_remark(qp->transport, qp->qpn, "wrong_psn",
 					 "%s sends PSN %u, but this QP expects %u. Set its sq_psn "
 					 "to our rq_psn",
 					 ADDR_TEXT(&qp->attr.peer), psn & PSN_MASK,

@@ -28,12 +28,13 @@ struct transport_shared {
 };
 
 /* Trouble that fails no QP here, but is known only here. */
-enum remark {
-	REMARK_STRAY_PACKET,
-	REMARK_NO_RECEIVE,
-	REMARK_REJECTION,
-	REMARK_KINDS,
+struct remark {
+	const char *reason;
+	uint64_t at;
+	uint32_t qpn;
 };
+
+#define REMARK_REASONS 16
 
 STAILQ_HEAD(held_packets, held_packet);
 
@@ -78,7 +79,7 @@ struct transport {
 	LIST_HEAD(member_list, member) members[MEMBER_BUCKETS];
 	struct sealer sealer;
 	uint32_t gsi_psn;
-	uint64_t next_remark[REMARK_KINDS];
+	struct remark remarks[REMARK_REASONS]; /* the latest of each reason */
 	struct wheel wheel;
 };
 
@@ -111,11 +112,10 @@ void transport_flush(struct transport *transport);
 /* `held_back`: the engine has work of its own that is waiting for room. */
 uint64_t transport_next_timer(const struct transport *transport, bool held_back);
 
-/* Logs an event, unless one of its kind was logged within a second: a peer can cause floods.
- * Returns whether it did. */
-bool transport_remark(struct transport *transport, enum remark kind, uint32_t qpn,
-		      const char *reason, const char *format, ...)
-	__attribute__((cold, format(printf, 5, 6)));
+/* Logs an event, and returns whether it did. A peer can cause floods, so a reason is logged once a
+ * second at most, and once a minute while it is about the same QP. */
+bool transport_remark(struct transport *transport, uint32_t qpn, const char *reason,
+		      const char *format, ...) __attribute__((cold, format(printf, 4, 5)));
 
 int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **cq);
 

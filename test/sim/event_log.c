@@ -109,6 +109,20 @@ static void stray_packets_add_one_event_a_second(void **state)
 	assert_string_equal(sim_reasons(sim->b), "unknown_qp unknown_qp unknown_qp");
 }
 
+static void one_stray_stream_is_logged_once_a_minute_and_hides_no_other(void **state)
+{
+	struct sim *sim = *state;
+
+	sim_set_state(sim->b->end, UROCE_QP_RESET);
+	for (unsigned int i = 0; i < 100; i++) {
+		sim_inject(sim->b, SEND_ONLY, .dest_qpn = 0x7000);
+		if (i == 0)
+			sim_inject(sim->b, SEND_ONLY, .dest_qpn = sim->b->end->qpn);
+		sim->now += SECONDS;
+	}
+	assert_string_equal(sim_reasons(sim->b), "unknown_qp qp_not_ready unknown_qp");
+}
+
 static void endless_wait_for_a_receive_is_logged_once(void **state)
 {
 	struct sim *sim = *state;
@@ -122,4 +136,5 @@ static void endless_wait_for_a_receive_is_logged_once(void **state)
 TOPIC("event_log", sim_test(run_that_recovers_and_ends_in_order_logs_nothing),
       sim_test(each_failed_qp_has_one_event_however_much_it_flushes),
       sim_test(log_keeps_the_newest_4096), sim_test(stray_packets_add_one_event_a_second),
+      sim_test(one_stray_stream_is_logged_once_a_minute_and_hides_no_other),
       sim_test(endless_wait_for_a_receive_is_logged_once))

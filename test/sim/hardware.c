@@ -24,7 +24,7 @@ static void vary(struct sim_bytes *frame, uint64_t *seed)
 {
 	uint8_t *ip = frame->data + frame_l3_offset(frame->data);
 	uint8_t *udp = frame->data + frame_l4_offset(frame->data), *bth = udp + 8;
-	uint8_t traffic_class = random_below(seed, 64) << 2 | random_below(seed, ECN_MARKED);
+	uint8_t traffic_class = random_below(seed, 64) << 2 | random_below(seed, SIM_ECN_MARKED);
 
 	if (ip != frame->data + AT_IP)
 		frame->data[AT_IP] |= random_below(seed, 16) << 4; /* priority and DEI */

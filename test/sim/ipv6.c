@@ -94,7 +94,7 @@ static void attributes_shape_the_header(void **state)
 	assert_int_equal(get_be(sim->a_to_b->log[0]->data + AT_IP, 8), 0x6020000000301140);
 
 	/* The ECN bits are not the program's to set. */
-	sim->attr.traffic_class = 46 << 2 | ECN_MARKED;
+	sim->attr.traffic_class = 46 << 2 | SIM_ECN_MARKED;
 	sim->attr.hop_limit = 3;
 	sim->attr.flow_label = 0x12345;
 	sim_reconnect(sim);

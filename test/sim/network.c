@@ -217,7 +217,7 @@ static void attributes_shape_the_ip_and_udp_headers(void **state)
 
 	const uint8_t *request = sim->a_to_b->log[0]->data, *ack = sim->b_to_a->log[0]->data;
 
-	assert_int_equal(request[AT_IP + 1], ECN_CAPABLE);
+	assert_int_equal(request[AT_IP + 1], SIM_ECN_CAPABLE);
 	assert_int_equal(request[AT_IP + 8], 64);
 	assert_int_equal(get_be(request + AT_UDP, 2), 0xc000 | sim->a->end->qpn * sim->b->end->qpn);
 	assert_memory_equal(request + AT_UDP, ack + AT_UDP, 2);
@@ -229,7 +229,7 @@ static void attributes_shape_the_ip_and_udp_headers(void **state)
 	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
 	sim_settle(sim);
 	ack = sim->b_to_a->log[0]->data;
-	assert_int_equal(ack[AT_IP + 1], 26 << 2 | ECN_CAPABLE);
+	assert_int_equal(ack[AT_IP + 1], 26 << 2 | SIM_ECN_CAPABLE);
 	assert_int_equal(ack[AT_IP + 8], 3);
 	assert_int_equal(get_be(ack + AT_UDP, 2), 0xe341);
 }

@@ -18,7 +18,7 @@ static void assert_capable(const struct sim_lane *lane, uint8_t dscp)
 {
 	assert_true(lane->count > 0);
 	for (unsigned int i = 0; i < lane->count; i++)
-		assert_int_equal(lane->log[i]->packet.traffic_class, dscp << 2 | ECN_CAPABLE);
+		assert_int_equal(lane->log[i]->packet.traffic_class, dscp << 2 | SIM_ECN_CAPABLE);
 }
 
 static void what_we_send_is_ecn_capable(void **state)
@@ -27,7 +27,7 @@ static void what_we_send_is_ecn_capable(void **state)
 		struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = ipv6});
 
 		/* Whatever the program puts in the ECN bits. */
-		sim->attr.traffic_class = 26 << 2 | ECN_MARKED;
+		sim->attr.traffic_class = 26 << 2 | SIM_ECN_MARKED;
 		sim_reconnect(sim);
 		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
 		sim_post(sim->a->end, UROCE_WR_READ, 0, 3 * SIM_MTU);
@@ -63,7 +63,7 @@ static void cnp_is_as_hardware_sends_it(void **state)
 	attr.flow_label = 0x123;
 	assert_ok(uroce_qp_connect(end->qp, &attr));
 	sim_script(sim->a);
-	sim_inject(sim->b, WRITE_ONLY, .dest_qpn = end->qpn, .traffic_class = ECN_MARKED);
+	sim_inject(sim->b, WRITE_ONLY, .dest_qpn = end->qpn, .traffic_class = SIM_ECN_MARKED);
 	assert_int_equal(sim->b_to_a->count, 1);
 	assert_int_equal(sim->b_to_a->log[0]->length, sizeof(expected) - 1);
 	assert_memory_equal(sim->b_to_a->log[0]->data, expected, sizeof(expected) - 1);
@@ -112,7 +112,7 @@ static void each_qp_sends_one_cnp_in_50_us_at_most(void **state)
 	for (uint32_t psn = 0; psn < 200; psn++, sim->now += US)
 		FOR_EACH (qpn, qpns)
 			sim_inject(sim->b, WRITE_ONLY, .dest_qpn = *qpn, .psn = psn,
-				   .traffic_class = ECN_MARKED);
+				   .traffic_class = SIM_ECN_MARKED);
 	assert_counters(sim->b, "rx_write_requests=400 np_ecn_marked_roce_packets=400 "
 				"np_cnp_sent=8 sent_pkts=8");
 	for (unsigned int i = 0; i < 8; i++)

@@ -58,7 +58,7 @@ static void only_the_congestion_mark_is_counted(void **state)
 		sim_inject_frame(sim->b, &frame);
 		assert_counters(
 			sim->b, "rx_write_requests=%u %s", ecn + 1,
-			ecn == ECN_MARKED
+			ecn == SIM_ECN_MARKED
 				? "cc_rx_ce_pkts=1 np_ecn_marked_roce_packets=1 np_cnp_sent=1"
 				: "");
 	}

@@ -62,8 +62,7 @@ static void receiver_that_expects_another_address(void **state)
 	aim_at(sim->b, LONG_STRANGER);
 	attempt(sim, UROCE_WR_WRITE, 8);
 	assert_failed(sim->a->end, "no_answer", LONG_B);
-	/* The sender tried for two seconds. */
-	assert_string_equal(sim_reasons(sim->b), "wrong_peer wrong_peer");
+	assert_string_equal(sim_reasons(sim->b), "wrong_peer");
 	assert_state(sim->b->end, UROCE_QP_RTS);
 
 	sim = begin(state);
@@ -207,6 +206,18 @@ static void peer_that_dies(void **state)
 	assert_failed(sim->a->end, "peer_silent", LONG_B, "stopped answering");
 }
 
+static void timeout_that_no_peer_could_meet(void **state)
+{
+	struct sim *sim = begin(state);
+
+	sim->attr.timeout = 8;
+	sim->attr.retry = 7;
+	sim_reconnect(sim);
+	sim_script(sim->b);
+	attempt(sim, UROCE_WR_WRITE, 8);
+	assert_failed(sim->a->end, "timeout_too_short", LONG_B, "8388 us", "timeout from 8");
+}
+
 static void peer_that_dies_after_an_rnr_nak_did_answer(void **state)
 {
 	struct sim *sim = begin(state);
@@ -290,6 +301,7 @@ TOPIC("reasons", sim_test(address_that_nobody_has), sim_test(silent_gateway_is_c
       sim_test(psn_that_is_behind), sim_test(psn_that_is_behind_in_a_read),
       sim_test(psn_that_is_behind_by_one), sim_test(mtus_that_differ),
       sim_test(path_that_drops_long_packets_points_at_the_mtu), sim_test(peer_that_dies),
+      sim_test(timeout_that_no_peer_could_meet),
       sim_test(peer_that_dies_after_an_rnr_nak_did_answer), sim_test(receiver_without_buffers),
       sim_test(gap_with_no_retry_allowed_is_loss), sim_test(packet_that_is_lost_each_time_is_loss),
       sim_test(heavy_random_loss_is_loss), sim_test(old_loss_does_not_hide_a_dead_peer))

@@ -30,7 +30,7 @@ static void datagram_lands_behind_its_ip_header(void **state)
 		sent = sim->a_to_b->log[0];
 		assert_int_equal(sent->packet.qkey, SIM_QKEY);
 		assert_int_equal(sent->packet.source_qpn, sim->a->end->qpn);
-		assert_int_equal(sent->packet.traffic_class, ECN_CAPABLE);
+		assert_int_equal(sent->packet.traffic_class, SIM_ECN_CAPABLE);
 		assert_succeeds(sim->a->end->send_cq, 2);
 		wc = assert_succeeds(sim->b->end->recv_cq, 1);
 		assert_int_equal(wc.byte_len, GRH + 4096);

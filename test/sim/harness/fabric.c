@@ -71,8 +71,8 @@ static void drain(struct fabric_host *host, double time)
 
 		if (red_marks(host->fabric, host->queued.bytes) &&
 		    frame_is_roce(frame->data, frame->length) &&
-		    (frame->data[AT_IP + 1] & ECN_CAPABLE))
-			frame_mark(frame->data);
+		    (frame->data[AT_IP + 1] & SIM_ECN_CAPABLE))
+			frame_set_ecn_mark(frame->data);
 		frame->source->forwarded += frame->length + FRAMING;
 		launch(&host->down, &host->down_free, frame, frame->due);
 	}

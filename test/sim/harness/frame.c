@@ -127,9 +127,9 @@ static void mend_ip(uint8_t *frame)
 	put_be(ip + 10, 2, internet_checksum(ip, 20));
 }
 
-void frame_mark(uint8_t *frame)
+void frame_set_ecn_mark(uint8_t *frame)
 {
-	frame[frame_l3_offset(frame) + 1] |= ECN_MARKED << (frame_is_ipv6(frame) ? 4 : 0);
+	frame[frame_l3_offset(frame) + 1] |= SIM_ECN_MARKED << (frame_is_ipv6(frame) ? 4 : 0);
 	mend_ip(frame);
 }
 

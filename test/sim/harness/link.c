@@ -33,7 +33,7 @@ void sim_port_deliver(struct sim_port *port, const uint8_t *data, uint32_t lengt
 	buffer->length = length;
 	memcpy(buffer->data, data, length);
 	if (port->marking && frame_is_roce(data, length))
-		frame_mark(buffer->data);
+		frame_set_ecn_mark(buffer->data);
 	STAILQ_INSERT_TAIL(&port->queues[index].arrived, buffer, next);
 }
 

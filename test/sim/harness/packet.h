@@ -46,8 +46,8 @@ enum sim_syndrome {
 };
 
 enum sim_ecn {
-	ECN_CAPABLE = 2,
-	ECN_MARKED = 3,
+	SIM_ECN_CAPABLE = 2,
+	SIM_ECN_MARKED = 3,
 };
 
 /* Offsets in an untagged frame of IPv4. */
@@ -120,8 +120,8 @@ bool frame_is_ipv6(const uint8_t *frame);
 uint32_t frame_l4_offset(const uint8_t *frame);
 /* Of UDP or ICMPv6, with the pseudo-header. It is 0 if the frame's own is right. */
 uint16_t frame_l4_checksum(const uint8_t *frame, uint32_t length);
-/* Sets ECN_MARKED, as a switch would. */
-void frame_mark(uint8_t *frame);
+/* Sets SIM_ECN_MARKED, as a switch would. */
+void frame_set_ecn_mark(uint8_t *frame);
 bool frame_is_roce(const uint8_t *frame, uint32_t length);
 
 void frame_make_roce(struct sim_bytes *frame, const struct sim_route *route,

@@ -172,7 +172,7 @@ static void allow_in_ip(struct sim_bytes *recorded, const uint8_t *sent, bool ha
 
 	/* Our packets are ECN-capable, for congestion control, but for those of QP 1. */
 	if (get_be(sent + frame_l4_offset(sent) + BTH_DEST_QPN, 3) != 1)
-		ip[1] |= ECN_CAPABLE << (frame_is_ipv6(sent) ? 4 : 0);
+		ip[1] |= SIM_ECN_CAPABLE << (frame_is_ipv6(sent) ? 4 : 0);
 	/* The id of a packet that may not be fragmented means nothing (RFC 6864). */
 	if (!frame_is_ipv6(sent))
 		put_be(ip + 4, 2, 0);
