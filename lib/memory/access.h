@@ -74,11 +74,11 @@ static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *p
 	return NULL;
 }
 
-/* Asks the pager for whatever an on-demand region lacks. The waiter hears back if it `waits`. */
-enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request,
-				bool waits);
-/* The same for all of `reach`, before it is accessed. Returns whether pages are on their way. */
-bool memory_foresee(const struct uroce_pd *pd, struct memory_request request, bool waits);
+/* Asks the pager for whatever an on-demand region lacks. */
+enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request);
+/* The same for all of `reach`, before it is accessed. The waiter hears back if it `waits`. */
+enum memory_result memory_foresee(const struct uroce_pd *pd, struct memory_request request,
+				  bool waits);
 
 /* A packet's bytes lie in two pages at most. */
 static __rte_always_inline bool memory_is_mapped(const struct paging *paging, const uint8_t *place,
@@ -122,7 +122,7 @@ static __rte_always_inline enum memory_result memory_access(const struct uroce_p
 	if (mr->paging != NULL && unlikely(!memory_is_mapped(mr->paging, place, request))) {
 		/* A copy, so that the compiler can keep the original in registers. */
 		struct memory_request copy = *request;
-		enum memory_result result = memory_await(mr, &copy, true);
+		enum memory_result result = memory_await(mr, &copy);
 
 		request->fault = copy.fault;
 		if (result != MEMORY_DONE)

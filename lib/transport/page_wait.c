@@ -44,12 +44,18 @@ static bool foresee_list(struct uroce_qp *qp, const struct uroce_sge *sges, uint
 	bool missing = false;
 
 	for (uint32_t i = 0, left = request.reach; i < count && left != 0; i++) {
+		enum memory_result result;
+
 		request.waiter = &qp->waiter;
 		request.key = sges[i].key;
 		request.addr = sges[i].addr;
 		request.reach = RTE_MIN(left, sges[i].length);
 		left -= request.reach;
-		missing |= memory_foresee(qp->pd, request, waits && !missing);
+		result = memory_foresee(qp->pd, request, waits && !missing);
+		/* The message ends here, and a failure further on would displace this one. */
+		if (result == MEMORY_FAULT)
+			break;
+		missing |= result == MEMORY_WAIT;
 	}
 	return missing;
 }

@@ -142,7 +142,7 @@ void qp_reset(struct uroce_qp *qp)
 	qp->sq.head = qp->sq.tail = 0;
 	qp->rq.head = qp->rq.tail = 0;
 	qp->reason = NULL;
-	qp->waiter.failure = NULL;
+	memory_waiter_forget(&qp->waiter);
 	qp->detail[0] = '\0';
 	qp_set_attr(qp, &(struct uroce_qp_attr){.state = UROCE_QP_RESET});
 }

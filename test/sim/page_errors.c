@@ -175,8 +175,55 @@ static void requests_before_a_bad_one_succeed_and_those_behind_are_flushed(void 
 	}
 }
 
+static void read_into_two_bad_pages_fails(void **state)
+{
+	struct sim *sim = paged_sim(state);
+
+	for (enum flaw flaw = 0; flaw < FLAWS; flaw++) {
+		paged_case(sim, "flaw %d", flaw);
+
+		struct uroce_sge sges[] = {
+			region_sge(flawed_region(sim->a, COLD, flaw), BAD_PAGE * PAGE, 8),
+			region_sge(flawed_region(sim->a, COLD, flaw), BAD_PAGE * PAGE, 8),
+		};
+		struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_READ, sges, 0);
+
+		wr.sge_count = COUNT_OF(sges);
+		assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+		sim_settle(sim);
+		assert_refused(sim->a, UROCE_WR_READ, wr.wr_id, phrases[flaw]);
+	}
+}
+
+static void bad_read_fails_though_a_bad_request_follows_it(void **state)
+{
+	static const enum uroce_wr_opcode opcodes[] = {UROCE_WR_READ, UROCE_WR_WRITE};
+	struct sim *sim = paged_sim(state);
+
+	FOR_EACH (opcode, opcodes) {
+		paged_case(sim, "opcode %d", *opcode);
+
+		uint64_t read = region_post(flawed_region(sim->a, COLD, HOLE), UROCE_WR_READ,
+					    BAD_PAGE * PAGE, 8);
+		uint64_t behind = region_post(flawed_region(sim->a, COLD, NO_ACCESS), *opcode,
+					      BAD_PAGE * PAGE, 8);
+
+		/* The pager is always quicker than the peer. */
+		for (int round = 0; round < 8; round++) {
+			sim->b->paused = 1;
+			sim_settle(sim);
+			sim->b->paused = 0;
+			sim_step(sim->b);
+		}
+		assert_refused(sim->a, UROCE_WR_READ, read, phrases[HOLE]);
+		assert_completes(sim->a->end->send_cq, behind, UROCE_WC_WR_FLUSH_ERR);
+	}
+}
+
 TOPIC("page_errors", paged_test(bad_memory_of_an_ordinary_region_is_an_error_with_a_reason),
       paged_test(bad_memory_of_an_on_demand_region_is_an_error_with_a_reason),
       paged_test(implicit_region_refuses_addresses_that_no_program_has),
       paged_test(hole_that_the_message_does_not_reach_is_no_error),
-      paged_test(requests_before_a_bad_one_succeed_and_those_behind_are_flushed))
+      paged_test(requests_before_a_bad_one_succeed_and_those_behind_are_flushed),
+      paged_test(read_into_two_bad_pages_fails),
+      paged_test(bad_read_fails_though_a_bad_request_follows_it))

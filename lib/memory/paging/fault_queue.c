@@ -42,13 +42,25 @@ void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault
 	/* A later page may be there by the time that the message reaches it. */
 	if (!fault->waits || fault->why == NULL || fault->pages.end >= fault->needed_end)
 		return;
-	waiter->failed_key = fault->key;
-	waiter->failed_page = fault->pages.end;
-	waiter->failure = fault->why;
+	waiter->failures[fault->write && !fault->foreseen] =
+		(struct page_failure){fault->key, fault->pages.end, fault->why};
 }
 
-enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request,
-				bool waits)
+static const char *known_failure(const struct memory_waiter *waiter, uint32_t key,
+				 struct pages pages)
+{
+	for (size_t i = 0; i < RTE_DIM(waiter->failures); i++) {
+		const struct page_failure *failure = &waiter->failures[i];
+
+		if (failure->why != NULL && failure->key == key && pages.first <= failure->page &&
+		    failure->page < pages.end)
+			return failure->why;
+	}
+	return NULL;
+}
+
+static enum memory_result ask(const struct uroce_mr *mr, struct memory_request *request, bool waits,
+			      bool foreseen)
 {
 	struct memory_waiter *waiter = request->waiter;
 	uint64_t offset = request->addr - mr->iova;
@@ -61,11 +73,9 @@ enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request
 	if (!watcher_is_pending() &&
 	    page_map_first_missing(&mr->paging->map, needed, write) == needed.end)
 		return MEMORY_DONE;
-	if (waiter->failure != NULL && waiter->failed_key == request->key &&
-	    waiter->failed_page - needed.first < needed.end - needed.first) {
-		request->fault = waiter->failure;
+	request->fault = known_failure(waiter, mr->key, needed);
+	if (request->fault != NULL)
 		return MEMORY_FAULT;
-	}
 	submit(waiter, &(struct fault){
 			       .pages = pages_of(place, ahead),
 			       .needed_end = needed.end,
@@ -74,14 +84,23 @@ enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request
 			       .waits = waits,
 			       .user = request->user,
 			       .write = write,
+			       .foreseen = foreseen,
 		       });
 	return MEMORY_WAIT;
 }
 
-bool memory_foresee(const struct uroce_pd *pd, struct memory_request request, bool waits)
+enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request)
+{
+	return ask(mr, request, true, false);
+}
+
+enum memory_result memory_foresee(const struct uroce_pd *pd, struct memory_request request,
+				  bool waits)
 {
 	const struct uroce_mr *mr = memory_find(pd, &request);
 
 	request.length = request.reach;
-	return mr != NULL && mr->paging != NULL && memory_await(mr, &request, waits) == MEMORY_WAIT;
+	if (mr == NULL)
+		return MEMORY_FAULT;
+	return mr->paging != NULL ? ask(mr, &request, waits, true) : MEMORY_DONE;
 }

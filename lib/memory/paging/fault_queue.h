@@ -17,6 +17,7 @@ struct fault {
 	bool waits;   /* or else the pages will just be needed soon */
 	uint8_t user; /* enum memory_user */
 	bool write;
+	bool foreseen; /* no access has met these pages yet */
 };
 
 struct fault_queue {
@@ -30,16 +31,26 @@ struct fault_queue {
 	struct fault faults[FAULT_QUEUE_SIZE];
 };
 
+struct page_failure {
+	uint32_t key;
+	uint64_t page;
+	const char *why;
+};
+
 /* What a QP brings to each access, so that it can be told when to try again, or why not to. */
 struct memory_waiter {
 	struct fault_queue *queue;
 	uint32_t owner;
-	uint32_t failed_key;
 	uint32_t asked[2]; /* `submitted` after the last fault that its requester, or responder,
 			      waits for */
-	uint64_t failed_page;
-	const char *failure;
+	/* A store's is kept apart: later requests must not displace it while a response is due. */
+	struct page_failure failures[2];
 };
+
+static inline void memory_waiter_forget(struct memory_waiter *waiter)
+{
+	waiter->failures[0].why = waiter->failures[1].why = NULL;
+}
 
 static inline bool fault_queue_is_idle(const struct fault_queue *queue)
 {
