@@ -68,6 +68,10 @@ bool requester_foresee(struct uroce_qp *qp, const struct send_wqe *wqe, bool wai
 		.reach = wqe->length,
 	};
 
+	if (waits && qp->waiter.impatient) {
+		qp->waiter.impatient = false;
+		return false;
+	}
 	return !(wqe->flags & UROCE_SEND_INLINE) &&
 	       foresee_list(qp, wqe->sges, wqe->sge_count, request, waits);
 }

@@ -100,8 +100,8 @@ void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code)
 	if (qp->attr.rnr_retry != RNR_RETRY_FOR_EVER && req->rnr_retries++ == qp->attr.rnr_retry) {
 		qp_count(qp, CNT_RETRY_RNR_EXCEEDED_ERR, 1);
 		qp_explain(qp, "peer_not_ready",
-			   "gave up after %u RNR retries: %s has no receive buffer. Post receives "
-			   "there sooner",
+			   "gave up after %u RNR retries: %s has no receive buffer, or waits "
+			   "for pages. Post receives there sooner, or prefetch",
 			   qp->attr.rnr_retry, ADDR_TEXT(&qp->attr.peer));
 		qp_fail_request(qp, UROCE_WC_RNR_RETRY_EXC_ERR);
 		return;

@@ -22,6 +22,7 @@ sim_topics = [
     'page_errors',
     'page_faults',
     'page_loss',
+    'page_slices',
     'page_waits',
     'posting',
     'pressure',

@@ -26,14 +26,20 @@ static int find_pages(const struct uroce_pd *pd, const struct uroce_advised *ran
 static int prefetch(struct memory *memory, uint32_t key, struct pages pages,
 		    enum uroce_advice advice)
 {
-	struct paging *paging = paging_get(memory, key);
-	const char *fault;
+	while (!pages_are_empty(pages)) {
+		struct paging *paging = paging_get(memory, key);
+		struct pages slice = pages;
+		const char *fault;
 
-	if (paging == NULL)
-		return -ENOENT;
-	fault = paging_map(paging, &pages, advice, PAGE_PREFETCH);
-	paging_put(paging);
-	return fault == NULL ? 0 : -EFAULT;
+		if (paging == NULL)
+			return -ENOENT;
+		fault = paging_map(paging, &slice, advice, PAGE_PREFETCH, false);
+		paging_put(paging);
+		if (fault != NULL)
+			return -EFAULT;
+		pages.first = slice.end;
+	}
+	return 0;
 }
 
 int uroce_mr_advise(struct uroce_pd *pd, const struct uroce_advised *range,

@@ -39,6 +39,7 @@ const struct fault *fault_queue_reap(struct fault_queue *queue)
 
 void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault)
 {
+	waiter->impatient |= fault->relapsed && fault->foreseen && fault->waits;
 	/* A later page may be there by the time that the message reaches it. */
 	if (!fault->waits || fault->why == NULL || fault->pages.end >= fault->needed_end)
 		return;

@@ -9,7 +9,7 @@
 #define FAULT_QUEUE_SIZE 1024
 
 struct fault {
-	struct pages pages;  /* the pager stops it short where it fails */
+	struct pages pages;  /* the pager stops it short where it fails, or after a slice */
 	uint64_t needed_end; /* the owner waits for the pages up to here */
 	const char *why;     /* the pager's answer, if it failed */
 	uint32_t key;
@@ -18,6 +18,7 @@ struct fault {
 	uint8_t user; /* enum memory_user */
 	bool write;
 	bool foreseen; /* no access has met these pages yet */
+	bool relapsed; /* the pager's answer: the message has lost pages that it had mapped */
 };
 
 struct fault_queue {
@@ -45,11 +46,13 @@ struct memory_waiter {
 			      waits for */
 	/* A store's is kept apart: later requests must not displace it while a response is due. */
 	struct page_failure failures[2];
+	bool impatient; /* the pages that it foresaw may never all be there at once */
 };
 
 static inline void memory_waiter_forget(struct memory_waiter *waiter)
 {
 	waiter->failures[0].why = waiter->failures[1].why = NULL;
+	waiter->impatient = false;
 }
 
 static inline bool fault_queue_is_idle(const struct fault_queue *queue)

@@ -8,8 +8,16 @@
 #include "base/thread.h"
 
 #define MAX_ADVICE 65536
-/* A fault waits for no more advice than this. */
-#define ADVICE_PAGES_AT_ONCE 256
+/* A message that finds no room here faults again for each slice. */
+#define MAX_RESTS 1024
+/* A fault waits for no more advice than this, and for no more of another message's rest. */
+#define BACKGROUND_PAGES 256
+
+/* What is left of a long message after its fault was answered. */
+struct rest {
+	struct fault fault;
+	uint64_t next; /* the pages before this one have had their turn */
+};
 
 struct advice {
 	struct pages pages;
@@ -27,24 +35,90 @@ struct pager {
 	/* Under the memory's lock. */
 	STAILQ_HEAD(, advice) advice;
 	unsigned int advice_count;
+	/* The thread's own. */
+	unsigned int rest_count;
+	unsigned int turn;
+	struct rest rests[MAX_RESTS];
 };
 
-static void serve(struct memory *memory, struct fault *fault)
+static enum uroce_advice advice_for(const struct fault *fault)
 {
-	struct paging *paging = paging_get(memory, fault->key);
+	return fault->write ? UROCE_ADVICE_WRITE : UROCE_ADVICE_READ;
+}
+
+/* The rest that traffic has caught up with, if this fault is no more than that. */
+static struct rest *find_rest(struct pager *pager, const struct fault *fault, uint64_t missing)
+{
+	for (unsigned int i = 0; i < pager->rest_count; i++) {
+		const struct fault *earlier = &pager->rests[i].fault;
+
+		if (earlier->key == fault->key && earlier->user == fault->user &&
+		    earlier->write == fault->write && earlier->pages.first <= missing &&
+		    fault->pages.end <= earlier->pages.end)
+			return &pager->rests[i];
+	}
+	return NULL;
+}
+
+static void serve(struct pager *pager, struct fault *fault)
+{
+	struct paging *paging = paging_get(pager->memory, fault->key);
+	const struct fault whole = *fault;
+	struct rest *rest;
+	uint64_t missing;
 
 	/* If the region has gone, the owner will find that out by trying again. */
 	if (paging == NULL)
 		return;
-	fault->why = paging_map(paging, &fault->pages,
-				fault->write ? UROCE_ADVICE_WRITE : UROCE_ADVICE_READ,
-				PAGE_FAULTS_SQ + fault->user);
+	missing = paging_first_missing(paging, whole.pages, whole.write);
+	rest = find_rest(pager, fault, missing);
+	fault->relapsed = rest != NULL && missing < RTE_MIN(rest->next, whole.pages.end);
+	fault->why = paging_map(paging, &fault->pages, advice_for(fault),
+				PAGE_FAULTS_SQ + fault->user, rest == NULL || fault->relapsed);
 	paging_put(paging);
+	if (rest != NULL) {
+		if (whole.pages.first <= rest->next)
+			rest->next = RTE_MAX(rest->next, fault->pages.end);
+	} else if (fault->why == NULL && fault->pages.end < whole.pages.end &&
+		   pager->rest_count < MAX_RESTS) {
+		pager->rests[pager->rest_count++] = (struct rest){whole, fault->pages.end};
+	}
+}
+
+/* Maps a little from `*next` on, and moves that. Returns whether there is more to do. */
+static bool map_in_background(struct memory *memory, uint32_t key, uint64_t *next, uint64_t end,
+			      enum uroce_advice how, enum paging_counter cause)
+{
+	struct pages part = {*next, RTE_MIN(end, *next + BACKGROUND_PAGES)};
+	struct paging *paging = paging_get(memory, key);
+	const char *fault;
+
+	if (paging == NULL)
+		return false;
+	fault = paging_map(paging, &part, how, cause, false);
+	paging_put(paging);
+	*next = part.end;
+	return fault == NULL && *next < end;
+}
+
+/* Long messages take turns. Returns whether there was any. */
+static bool follow_rest(struct pager *pager)
+{
+	struct rest *rest;
+
+	if (pager->rest_count == 0)
+		return false;
+	rest = &pager->rests[pager->turn++ % pager->rest_count];
+	if (!map_in_background(pager->memory, rest->fault.key, &rest->next, rest->fault.pages.end,
+			       advice_for(&rest->fault), PAGE_FAULTS_SQ + rest->fault.user))
+		*rest = pager->rests[--pager->rest_count];
+	return true;
 }
 
 /* One fault of each engine. Returns whether there was any. */
-static bool serve_engines(struct memory *memory)
+static bool serve_engines(struct pager *pager)
 {
+	struct memory *memory = pager->memory;
 	bool any = false;
 
 	for (unsigned int i = 0; i < memory->engine_count; i++) {
@@ -54,7 +128,7 @@ static bool serve_engines(struct memory *memory)
 		/* These two pair with the engine's release and acquire. */
 		if (served == atomic_load_explicit(&queue->submitted, memory_order_acquire))
 			continue;
-		serve(memory, &queue->faults[served % FAULT_QUEUE_SIZE]);
+		serve(pager, &queue->faults[served % FAULT_QUEUE_SIZE]);
 		atomic_store_explicit(&queue->served, served + 1, memory_order_release);
 		any = true;
 	}
@@ -76,24 +150,14 @@ static void drop_advice(struct pager *pager)
 static bool follow_advice(struct pager *pager)
 {
 	struct advice *advice;
-	struct paging *paging;
-	struct pages part;
-	bool ended = true;
 
 	pthread_mutex_lock(&pager->memory->lock);
 	advice = STAILQ_FIRST(&pager->advice);
 	pthread_mutex_unlock(&pager->memory->lock);
 	if (advice == NULL)
 		return false;
-	part = pages_in_both(advice->pages,
-			     (struct pages){0, advice->pages.first + ADVICE_PAGES_AT_ONCE});
-	paging = paging_get(pager->memory, advice->key);
-	if (paging != NULL) {
-		ended = paging_map(paging, &part, advice->how, PAGE_PREFETCH) != NULL;
-		advice->pages.first = part.end;
-		paging_put(paging);
-	}
-	if (ended || pages_are_empty(advice->pages))
+	if (!map_in_background(pager->memory, advice->key, &advice->pages.first, advice->pages.end,
+			       advice->how, PAGE_PREFETCH))
 		drop_advice(pager);
 	return true;
 }
@@ -103,8 +167,9 @@ static void *run(void *argument)
 	struct pager *pager = argument;
 
 	while (!atomic_load(&pager->stopping)) {
-		bool served = serve_engines(pager->memory);
+		bool served = serve_engines(pager);
 
+		served |= follow_rest(pager);
 		if (follow_advice(pager) || served)
 			continue;
 		/* Clearing `rung` first, and looking once more, loses no wake-up. */

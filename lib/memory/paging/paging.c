@@ -11,8 +11,8 @@
 #include "memory/paging/pager.h"
 #include "memory/paging/vma.h"
 
-/* Between these we look whether the region is going. */
-#define PAGES_AT_ONCE UINT64_C(4096)
+/* A slice: other faults wait for no more, and a notice undoes no more. */
+#define PAGES_AT_ONCE UINT64_C(1024)
 #define FAULT_NO_MEMORY "can't be served: out of memory"
 
 static void count(struct paging *paging, enum paging_counter counter, uint64_t amount)
@@ -67,7 +67,6 @@ int paging_create(struct uroce_mr *mr)
 
 void paging_destroy(struct paging *paging)
 {
-	atomic_store(&paging->closing, true);
 	while (atomic_load(&paging->users) != 0)
 		sched_yield();
 	watcher_lock();
@@ -104,6 +103,13 @@ struct paging *paging_get(struct memory *memory, uint32_t key)
 void paging_put(struct paging *paging)
 {
 	atomic_fetch_sub(&paging->users, 1);
+}
+
+uint64_t paging_first_missing(const struct paging *paging, struct pages pages, bool write)
+{
+	struct pages own = pages_in_both(pages, paging->watch.pages);
+
+	return pages_are_empty(own) ? pages.end : page_map_first_missing(&paging->map, own, write);
 }
 
 /* One call of paging_map. Pages that go while it works must not be marked. */
@@ -170,8 +176,7 @@ static const char *bring_in(struct routine *routine, struct pages *pages, enum u
 
 	if (fault != NULL)
 		return fault;
-	part = pages_in_both(part,
-			     (struct pages){0, RTE_MIN(pages->end, part.first + PAGES_AT_ONCE)});
+	part.end = RTE_MIN(part.end, pages->end);
 	if (how == UROCE_ADVICE_NO_FAULT)
 		fault = mark_resident(routine, part);
 	else if (page_map_reserve(&routine->paging->map, part) != 0)
@@ -183,26 +188,30 @@ static const char *bring_in(struct routine *routine, struct pages *pages, enum u
 }
 
 const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_advice how,
-		       enum paging_counter cause)
+		       enum paging_counter cause, bool begins_fault)
 {
 	struct routine routine = {
-		.watch = {.pages = *pages, .lost = note_loss},
+		.watch = {.lost = note_loss},
 		.paging = paging,
 		.write = how == UROCE_ADVICE_WRITE,
 	};
-	struct pages left = *pages;
+	struct pages left = pages_in_both(*pages, paging->watch.pages);
 	const char *fault = NULL;
 	uint64_t first;
 
+	if (pages_are_empty(left))
+		return NULL;
 	watcher_lock();
-	first = left.first = page_map_first_missing(&paging->map, *pages, routine.write);
+	first = left.first = page_map_first_missing(&paging->map, left, routine.write);
+	left.end = RTE_MIN(left.end, first + PAGES_AT_ONCE);
+	routine.watch.pages = left;
 	if (!paging->watched)
 		watcher_add(&paging->watch);
 	paging->watched = true;
 	watcher_add(&routine.watch);
 	watcher_unlock();
 
-	while (!pages_are_empty(left) && fault == NULL && !atomic_load(&paging->closing))
+	while (!pages_are_empty(left) && fault == NULL)
 		fault = bring_in(&routine, &left, how);
 	pages->end = left.first;
 
@@ -214,7 +223,7 @@ const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_ad
 	if (routine.mapped != 0) {
 		count(paging, PAGE_FAULTS, routine.mapped);
 		count(paging, cause, routine.mapped);
-		count(paging, PAGE_FAULTS_HANDLED, cause != PAGE_PREFETCH);
+		count(paging, PAGE_FAULTS_HANDLED, begins_fault);
 	}
 	watcher_unlock();
 	return fault;

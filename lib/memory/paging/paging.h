@@ -13,7 +13,6 @@ struct paging {
 	struct page_map map;
 	struct watch watch;
 	bool watched;
-	atomic_bool closing;
 	atomic_uint users; /* routines that are mapping its pages */
 	_Atomic uint64_t counters[UROCE_PAGING_COUNTERS];
 	_Atomic uint64_t *totals; /* the port's */
@@ -38,10 +37,13 @@ void paging_read(const _Atomic uint64_t *counters, uint64_t values[UROCE_PAGING_
 /* The pages of the region with that key, kept until paging_put. NULL if there is none. */
 struct paging *paging_get(struct memory *memory, uint32_t key);
 void paging_put(struct paging *paging);
+/* `pages.end` if none is missing. */
+uint64_t paging_first_missing(const struct paging *paging, struct pages pages, bool write);
 
 /*
- * Maps pages, off the poll loop, and counts the new ones under `cause`. Stops `pages` short where
- * it can't go on, and says why.
+ * Maps a slice of `pages`, from the first that is missing, off the poll loop. Counts the new ones
+ * under `cause`, and a fault if `begins_fault`. Stops `pages` short where the slice ends, or where
+ * it can't go on, and then says why.
  */
 const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_advice how,
-		       enum paging_counter cause);
+		       enum paging_counter cause, bool begins_fault);
