@@ -2,9 +2,11 @@
 /* The ways in which the operating system takes pages away. */
 #include <linux/userfaultfd.h>
 #include <malloc.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "memory/paging/watcher.h"
 #include "paged.h"
 
 /* Each way drops an area's pages from this one on. */
@@ -270,10 +272,64 @@ static void lowering_the_break_invalidates(void **state)
 		     .invalidation_events = 1);
 }
 
+static _Thread_local bool notice_ends_at_yield;
+
+/* Takes the place of the C library's, to play a watcher that needs the engine's CPU. */
+int sched_yield(void)
+{
+	if (notice_ends_at_yield)
+		watcher_phase++;
+	notice_ends_at_yield = false;
+	return (int)syscall(SYS_sched_yield);
+}
+
+static void begin_notice(void)
+{
+	await(!watcher_is_pending());
+	watcher_phase++;
+}
+
+static void notice_of_other_pages_does_not_drop_a_warm_response(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct area area = area_map(sim->a, ANONYMOUS);
+	struct region *region = region_over(&area);
+	uint64_t id;
+
+	assert_ok(region_advise(region, 0, PAGE, UROCE_ADVICE_WRITE, true));
+	id = region_post(region, UROCE_WR_READ, 0, PAGE);
+	sim_step(sim->a);
+	begin_notice();
+	notice_ends_at_yield = true;
+	sim_settle(sim);
+	assert_false(notice_ends_at_yield);
+	assert_succeeds(sim->a->end->send_cq, id);
+	assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), 0);
+}
+
+static void engine_does_not_wait_for_a_watcher_that_is_stuck(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct area area = area_map(sim->a, ANONYMOUS);
+	struct region *region = region_over(&area);
+	uint64_t id;
+
+	assert_ok(region_advise(region, 0, PAGE, UROCE_ADVICE_READ, true));
+	begin_notice();
+	id = region_post(region, UROCE_WR_WRITE, 0, PAGE);
+	sim_step(sim->a);
+	watcher_phase++;
+	assert_wire(sim, sim->a_to_b, "");
+	sim_settle(sim);
+	assert_succeeds(sim->a->end->send_cq, id);
+}
+
 TOPIC("page_loss", paged_test(dropped_pages_count_at_once_and_fault_afresh),
       paged_test(dropping_pages_that_were_not_mapped_counts_nothing),
       paged_test(page_that_is_dropped_twice_counts_once),
       paged_test(notice_is_never_behind_the_call_that_caused_it),
       paged_test(pages_that_go_in_mid_fault_are_not_taken_for_mapped),
       paged_test(mapping_that_changes_as_watching_begins_is_still_watched),
-      paged_test(watched_mapping_can_grow), paged_test(lowering_the_break_invalidates))
+      paged_test(watched_mapping_can_grow), paged_test(lowering_the_break_invalidates),
+      paged_test(notice_of_other_pages_does_not_drop_a_warm_response),
+      paged_test(engine_does_not_wait_for_a_watcher_that_is_stuck))

@@ -71,8 +71,10 @@ static enum memory_result ask(const struct uroce_mr *mr, struct memory_request *
 		RTE_MIN((uint64_t)RTE_MAX(request->reach, request->ahead), mr->length - offset);
 	bool write = request->op != MEMORY_LOAD;
 
-	if (!watcher_is_pending() &&
-	    page_map_first_missing(&mr->paging->map, needed, write) == needed.end)
+	/* A notice is mostly about other pages, and is over sooner than a fault would be. */
+	if (paging_first_missing(mr->paging, needed, write) == needed.end &&
+	    watcher_catch_up(&waiter->queue->given_up) &&
+	    paging_first_missing(mr->paging, needed, write) == needed.end)
 		return MEMORY_DONE;
 	request->fault = known_failure(waiter, mr->key, needed);
 	if (request->fault != NULL)

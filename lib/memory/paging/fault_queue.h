@@ -26,6 +26,7 @@ struct fault_queue {
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t submitted;
 	uint32_t reaped;
 	struct fault latest;
+	uint64_t given_up; /* for watcher_catch_up */
 	struct memory *memory;
 	/* The pager's. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t served;

@@ -8,10 +8,12 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <rte_common.h>
 
+#include "base/host.h"
 #include "base/thread.h"
 #include "memory/guard.h"
 #include "memory/paging/vma.h"
@@ -19,6 +21,7 @@
 /* Linux 6.7's, with which any kind of mapping can be registered. */
 #define FEATURE_WP_ASYNC (UINT64_C(1) << 15)
 #define NOTICES (UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP)
+#define LONGEST_CATCH_UP_NS (2 * NS_PER_MS)
 
 _Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t watcher_phase;
 
@@ -174,6 +177,33 @@ int watcher_start(void)
 bool watcher_covers_files(void)
 {
 	return watcher.covers_files;
+}
+
+/* Not the device's clock, which need not move while a thread waits. */
+static uint64_t real_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+bool watcher_catch_up(uint64_t *given_up)
+{
+	uint64_t phase = atomic_load(&watcher_phase);
+	uint64_t deadline;
+
+	if (!(phase & 1) || phase == *given_up)
+		return !(phase & 1);
+	deadline = real_ns() + LONGEST_CATCH_UP_NS;
+	do {
+		/* The watcher may need this CPU. */
+		sched_yield();
+		if (atomic_load(&watcher_phase) != phase)
+			return true;
+	} while (real_ns() < deadline);
+	*given_up = phase;
+	return false;
 }
 
 void watcher_lock(void)

@@ -27,6 +27,13 @@ static inline bool watcher_is_pending(void)
 	return atomic_load_explicit(&watcher_phase, memory_order_acquire) & 1;
 }
 
+/*
+ * For an engine: waits a moment for every notice whose cause has returned. Returns whether they
+ * were acted on. `given_up` is the caller's, so that it waits only once for a watcher that is
+ * stuck.
+ */
+bool watcher_catch_up(uint64_t *given_up);
+
 /* NULL if the kernel lets us watch; otherwise why not. */
 const char *watcher_obstacle(void);
 /* Starts it, if it does not run. It stays for the life of the process. */
