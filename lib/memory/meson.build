@@ -7,6 +7,7 @@ sources += files(
     'paging/page_map.c',
     'paging/pager.c',
     'paging/paging.c',
+    'paging/range_set.c',
     'paging/vma.c',
     'paging/watcher.c',
     'region.c',

@@ -2,6 +2,7 @@
 /* The ways in which the operating system takes pages away. */
 #include <linux/userfaultfd.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -172,6 +173,7 @@ static void pages_that_go_in_mid_fault_are_not_taken_for_mapped(void **state)
 
 /* Its tail is a hole just while the library next asks the kernel to watch a mapping. */
 static const struct area *_Atomic flickering;
+static atomic_uint watch_requests;
 
 /* Takes the place of the C library's, to act at that moment. */
 int ioctl(int descriptor, unsigned long request, ...)
@@ -180,6 +182,7 @@ int ioctl(int descriptor, unsigned long request, ...)
 	va_list arguments;
 	long result;
 
+	watch_requests += request == UFFDIO_REGISTER;
 	if (area != NULL) {
 		flickering = NULL;
 		unmap(area);
@@ -324,6 +327,53 @@ static void engine_does_not_wait_for_a_watcher_that_is_stuck(void **state)
 	assert_succeeds(sim->a->end->send_cq, id);
 }
 
+static void each_of_many_mappings_is_looked_up_once(void **state)
+{
+	const uint64_t mappings = 300, spacing = 3 * PAGE;
+	struct sim *sim = paged_sim(state);
+	uint8_t *start =
+		mmap(NULL, mappings * spacing, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct region *region = region_implicit(sim->b, start);
+
+	for (uint64_t i = 0; i < mappings; i++)
+		assert_ok(mprotect(start + i * spacing, 2 * PAGE, READ_WRITE));
+	watch_requests = 0;
+	for (uint64_t page = 0; page < 2; page++)
+		for (uint64_t i = 0; i < mappings; i++)
+			assert_ok(region_advise(region, i * 7 % mappings * spacing + page * PAGE,
+						PAGE, UROCE_ADVICE_WRITE, true));
+	assert_int_equal(watch_requests, mappings);
+	assert_ok(munmap(start, mappings * spacing));
+	assert_int_equal(region_counter(region, "page_invalidations"), 2 * mappings);
+}
+
+static void *fault_after_joining(void *main_thread)
+{
+	struct area area;
+	struct sim *sim;
+
+	assert_ok(pthread_join(*(pthread_t *)main_thread, NULL));
+	sim_setup((void **)&sim);
+	area = area_map(paged_sim((void **)&sim)->b, ANONYMOUS);
+	region_use(region_over(&area), UROCE_WR_WRITE, 0, PAGE);
+	_exit(0);
+}
+
+static void end_main_thread(void)
+{
+	static pthread_t main_thread, heir;
+
+	main_thread = pthread_self();
+	assert_ok(pthread_create(&heir, NULL, fault_after_joining, &main_thread));
+	pthread_exit(NULL);
+}
+
+static void paging_outlives_the_main_thread(void **state)
+{
+	paged_sim(state);
+	assert_in_child(end_main_thread);
+}
+
 TOPIC("page_loss", paged_test(dropped_pages_count_at_once_and_fault_afresh),
       paged_test(dropping_pages_that_were_not_mapped_counts_nothing),
       paged_test(page_that_is_dropped_twice_counts_once),
@@ -332,4 +382,6 @@ TOPIC("page_loss", paged_test(dropped_pages_count_at_once_and_fault_afresh),
       paged_test(mapping_that_changes_as_watching_begins_is_still_watched),
       paged_test(watched_mapping_can_grow), paged_test(lowering_the_break_invalidates),
       paged_test(notice_of_other_pages_does_not_drop_a_warm_response),
-      paged_test(engine_does_not_wait_for_a_watcher_that_is_stuck))
+      paged_test(engine_does_not_wait_for_a_watcher_that_is_stuck),
+      paged_test(each_of_many_mappings_is_looked_up_once),
+      paged_test(paging_outlives_the_main_thread))

@@ -13,7 +13,6 @@
 
 /* A slice: other faults wait for no more, and a notice undoes no more. */
 #define PAGES_AT_ONCE UINT64_C(1024)
-#define FAULT_NO_MEMORY "can't be served: out of memory"
 
 static void count(struct paging *paging, enum paging_counter counter, uint64_t amount)
 {

@@ -10,7 +10,8 @@
 
 int vma_find(uint64_t page, struct pages *mapping)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
+	/* The process's own list is empty once its main thread has ended. */
+	FILE *maps = fopen("/proc/thread-self/maps", "re");
 	char *line = NULL;
 	size_t room = 0;
 

@@ -6,6 +6,7 @@
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -16,6 +17,7 @@
 #include "base/host.h"
 #include "base/thread.h"
 #include "memory/guard.h"
+#include "memory/paging/range_set.h"
 #include "memory/paging/vma.h"
 
 /* Linux 6.7's, with which any kind of mapping can be registered. */
@@ -31,9 +33,8 @@ static _Alignas(RTE_CACHE_LINE_SIZE) struct {
 	bool covers_files;
 	pthread_mutex_t lock;
 	LIST_HEAD(, watch) watches;
-	/* Some of the mappings that the kernel watches, to save looking them up. */
-	struct pages covered[64];
-	unsigned int next_covered;
+	/* The mappings that the kernel watches, to save looking them up. */
+	struct range_set covered;
 } watcher = {
 	.start_lock = PTHREAD_MUTEX_INITIALIZER,
 	.descriptor = -1,
@@ -80,13 +81,6 @@ const char *watcher_obstacle(void)
 	return probe(&(uint64_t){0});
 }
 
-static void uncover(struct pages pages)
-{
-	for (size_t i = 0; i < RTE_DIM(watcher.covered); i++)
-		if (!pages_are_empty(pages_in_both(watcher.covered[i], pages)))
-			watcher.covered[i] = (struct pages){0};
-}
-
 static void take_notice(const struct uffd_msg *notice)
 {
 	struct pages gone = notice->event == UFFD_EVENT_REMAP
@@ -96,7 +90,7 @@ static void take_notice(const struct uffd_msg *notice)
 	struct watch *watch;
 
 	if (notice->event != UFFD_EVENT_REMOVE)
-		uncover(gone);
+		range_set_remove(&watcher.covered, gone);
 	LIST_FOREACH (watch, &watcher.watches, link) {
 		struct pages lost = pages_in_both(watch->pages, gone);
 
@@ -131,7 +125,7 @@ static void start_afresh_in_child(void)
 	if (watcher.descriptor >= 0)
 		close(watcher.descriptor);
 	watcher.descriptor = -1;
-	uncover((struct pages){0, UINT64_MAX});
+	watcher.covered.count = 0;
 	pthread_mutex_init(&watcher.start_lock, NULL);
 	pthread_mutex_init(&watcher.lock, NULL);
 	atomic_store(&watcher_phase, 0);
@@ -232,11 +226,8 @@ void watcher_remove(struct watch *watch)
 
 static bool is_covered(uint64_t page, uint64_t *end)
 {
-	*end = 0;
 	watcher_lock();
-	for (size_t i = 0; i < RTE_DIM(watcher.covered) && *end == 0; i++)
-		if (watcher.covered[i].first <= page && page < watcher.covered[i].end)
-			*end = watcher.covered[i].end;
+	*end = range_set_end_of(&watcher.covered, page);
 	watcher_unlock();
 	return *end != 0;
 }
@@ -249,6 +240,29 @@ static bool is_still_whole(struct pages mapping)
 	return vma_find(mapping.first, &now) == 0 && now.end >= mapping.end;
 }
 
+static bool note_covered(struct pages mapping)
+{
+	watcher_lock();
+	while (watcher.covered.count == watcher.covered.room) {
+		size_t room = 2 * watcher.covered.room + 64;
+		struct pages *ranges;
+
+		/* The allocator may wait for the watcher. */
+		watcher_unlock();
+		ranges = malloc(room * sizeof(*ranges));
+		if (ranges == NULL)
+			return false;
+		watcher_lock();
+		ranges = range_set_move(&watcher.covered, ranges, room);
+		watcher_unlock();
+		free(ranges);
+		watcher_lock();
+	}
+	range_set_add(&watcher.covered, mapping);
+	watcher_unlock();
+	return true;
+}
+
 static int register_mapping(struct pages mapping)
 {
 	struct uffdio_register request = {
@@ -258,13 +272,12 @@ static int register_mapping(struct pages mapping)
 	int error;
 
 	/* Noted first, so that a notice that follows at once finds it. */
-	watcher_lock();
-	watcher.covered[watcher.next_covered++ % RTE_DIM(watcher.covered)] = mapping;
-	watcher_unlock();
+	if (!note_covered(mapping))
+		return ENOMEM;
 	error = ioctl(watcher.descriptor, UFFDIO_REGISTER, &request) == 0 ? 0 : errno;
 	if (error != 0 || !is_still_whole(mapping)) {
 		watcher_lock();
-		uncover(mapping);
+		range_set_remove(&watcher.covered, mapping);
 		watcher_unlock();
 	}
 	return error;
@@ -272,6 +285,8 @@ static int register_mapping(struct pages mapping)
 
 static const char *why_unwatchable(int error)
 {
+	if (error == ENOMEM)
+		return FAULT_NO_MEMORY;
 	if (error == EBUSY)
 		return "points at memory that another userfaultfd watches";
 	if (error == EPERM)
@@ -287,8 +302,9 @@ const char *watcher_cover(uint64_t page, uint64_t *end)
 		int error = vma_find(page, &mapping);
 
 		if (error != 0)
-			return error == -ENXIO ? FAULT_HOLE
-					       : "can't be served: /proc/self/maps can't be read";
+			return error == -ENXIO
+				       ? FAULT_HOLE
+				       : "can't be served: /proc/thread-self/maps can't be read";
 		error = register_mapping(mapping);
 		if (error != 0 && ++refusals == 3)
 			return why_unwatchable(error);

@@ -11,6 +11,8 @@
 
 #include "memory/paging/page_map.h"
 
+#define FAULT_NO_MEMORY "can't be served: out of memory"
+
 struct watch {
 	struct pages pages;
 	/* Called under the lock, with the part of `pages` that went. */
