@@ -17,6 +17,7 @@ struct guard {
 };
 
 static _Thread_local struct guard *active __attribute__((tls_model("initial-exec")));
+_Thread_local bool guard_has_signals;
 
 static struct chain {
 	struct sigaction latest; /* what we last displaced */
@@ -102,6 +103,17 @@ void guard_install(void)
 	install(SIGSEGV);
 	install(SIGBUS);
 	pthread_mutex_unlock(&lock);
+}
+
+void guard_unblock_signals(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGSEGV);
+	sigaddset(&signals, SIGBUS);
+	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+	guard_has_signals = true;
 }
 
 /* A macro, because the function that calls sigsetjmp must be the one that stays. */

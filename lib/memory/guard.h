@@ -5,10 +5,21 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Puts our SIGSEGV and SIGBUS handler in front of the program's, if it is not there. */
 void guard_install(void);
+
+extern _Thread_local bool guard_has_signals __attribute__((tls_model("initial-exec")));
+void guard_unblock_signals(void);
+
+/* Before a thread touches such memory: a fault whose signal is blocked kills the process. */
+static inline void guard_prepare_thread(void)
+{
+	if (__builtin_expect(!guard_has_signals, false))
+		guard_unblock_signals();
+}
 
 const char *guard_load(uint8_t *to, const uint8_t *place, uint32_t length);
 /* The last bytes become visible last and once, because programs poll on them. */

@@ -7,6 +7,7 @@
 
 #include <rte_rcu_qsbr.h>
 
+#include "memory/guard.h"
 #include "memory/paging/fault_queue.h"
 #include "uroce_base.h"
 #include "uroce_limits.h"
@@ -67,6 +68,7 @@ void memory_synchronize(struct memory *memory);
 /* An engine uses keys only between these two, and waits for nothing there. */
 static inline void memory_enter(struct memory *memory, unsigned int engine)
 {
+	guard_prepare_thread();
 	rte_rcu_qsbr_thread_online(memory->rcu, engine);
 }
 

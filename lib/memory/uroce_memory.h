@@ -31,7 +31,8 @@ int uroce_pd_destroy(struct uroce_pd *pd);
  * mapping that this kernel can't watch, such as a file's before Linux 6.7.
  *
  * Registering puts a handler for SIGSEGV and SIGBUS in front of the program's, which still gets
- * the program's own faults. Install yours first, and block neither signal on an engine's thread.
+ * the program's own faults. Install yours first. An engine unblocks both signals on its thread,
+ * once; don't block them again.
  */
 int uroce_mr_register(struct uroce_pd *pd, void *start, size_t length, uint64_t iova,
 		      unsigned int access, struct uroce_mr **mr);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Memory that is registered but can't be used. */
+#include <pthread.h>
+#include <signal.h>
+
 #include "paged.h"
 
 #define BAD_PAGE 2
@@ -220,10 +223,38 @@ static void bad_read_fails_though_a_bad_request_follows_it(void **state)
 	}
 }
 
+static void *settle_with_signals_blocked(void *sim)
+{
+	sigset_t signals;
+
+	sigfillset(&signals);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	sim_settle(sim);
+	return NULL;
+}
+
+static void engine_thread_that_blocks_all_signals_survives_bad_memory(void **state)
+{
+	struct sim *sim = paged_sim(state);
+
+	for (enum flaw flaw = 0; flaw < FLAWS; flaw++) {
+		paged_case(sim, "flaw %d", flaw);
+
+		uint64_t id = region_post(flawed_region(sim->b, ORDINARY, flaw), UROCE_WR_WRITE,
+					  BAD_PAGE * PAGE, 8);
+		pthread_t thread;
+
+		assert_ok(pthread_create(&thread, NULL, settle_with_signals_blocked, sim));
+		assert_ok(pthread_join(thread, NULL));
+		assert_refused(sim->b, UROCE_WR_WRITE, id, phrases[flaw]);
+	}
+}
+
 TOPIC("page_errors", paged_test(bad_memory_of_an_ordinary_region_is_an_error_with_a_reason),
       paged_test(bad_memory_of_an_on_demand_region_is_an_error_with_a_reason),
       paged_test(implicit_region_refuses_addresses_that_no_program_has),
       paged_test(hole_that_the_message_does_not_reach_is_no_error),
       paged_test(requests_before_a_bad_one_succeed_and_those_behind_are_flushed),
       paged_test(read_into_two_bad_pages_fails),
-      paged_test(bad_read_fails_though_a_bad_request_follows_it))
+      paged_test(bad_read_fails_though_a_bad_request_follows_it),
+      paged_test(engine_thread_that_blocks_all_signals_survives_bad_memory))
