@@ -44,14 +44,20 @@ static bool foresee_list(struct uroce_qp *qp, const struct uroce_sge *sges, uint
 	bool missing = false;
 
 	for (uint32_t i = 0, left = request.reach; i < count && left != 0; i++) {
+		enum memory_result result;
+
 		request.waiter = &qp->waiter;
 		request.key = sges[i].key;
 		request.addr = sges[i].addr;
 		request.reach = RTE_MIN(left, sges[i].length);
 		left -= request.reach;
-		missing |= memory_foresee(request.user == MEMORY_FOR_RECEIVE_QUEUE ? qp->recv_pd
-										   : qp->pd,
-					  request, waits && !missing);
+		result = memory_foresee(request.user == MEMORY_FOR_RECEIVE_QUEUE ? qp->recv_pd
+										 : qp->pd,
+					request, waits && !missing);
+		/* The message ends here, and a failure further on would displace this one. */
+		if (result == MEMORY_FAULT)
+			break;
+		missing |= result == MEMORY_WAIT;
 	}
 	return missing;
 }
@@ -64,6 +70,10 @@ bool requester_foresee(struct uroce_qp *qp, const struct send_wqe *wqe, bool wai
 		.reach = wqe->length,
 	};
 
+	if (waits && qp->waiter.impatient) {
+		qp->waiter.impatient = false;
+		return false;
+	}
 	return !(wqe->flags & UROCE_SEND_INLINE) &&
 	       foresee_list(qp, wqe->sges, wqe->sge_count, request, waits);
 }

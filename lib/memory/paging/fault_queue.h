@@ -9,7 +9,7 @@
 #define FAULT_QUEUE_SIZE 1024
 
 struct fault {
-	struct pages pages;  /* the pager stops it short where it fails */
+	struct pages pages;  /* the pager stops it short where it fails, or after a slice */
 	uint64_t needed_end; /* the owner waits for the pages up to here */
 	const char *why;     /* the pager's answer, if it failed */
 	uint32_t key;
@@ -17,6 +17,8 @@ struct fault {
 	bool waits;   /* or else the pages will just be needed soon */
 	uint8_t user; /* enum memory_user */
 	bool write;
+	bool foreseen; /* no access has met these pages yet */
+	bool relapsed; /* the pager's answer: the message has lost pages that it had mapped */
 };
 
 struct fault_queue {
@@ -24,22 +26,35 @@ struct fault_queue {
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t submitted;
 	uint32_t reaped;
 	struct fault latest;
+	uint64_t given_up; /* for watcher_catch_up */
 	struct memory *memory;
 	/* The pager's. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t served;
 	struct fault faults[FAULT_QUEUE_SIZE];
 };
 
+struct page_failure {
+	uint32_t key;
+	uint64_t page;
+	const char *why;
+};
+
 /* What a QP brings to each access, so that it can be told when to try again, or why not to. */
 struct memory_waiter {
 	struct fault_queue *queue;
 	uint32_t owner;
-	uint32_t failed_key;
 	uint32_t asked[2]; /* `submitted` after the last fault that its requester, or responder,
 			      waits for */
-	uint64_t failed_page;
-	const char *failure;
+	/* A store's is kept apart: later requests must not displace it while a response is due. */
+	struct page_failure failures[2];
+	bool impatient; /* the pages that it foresaw may never all be there at once */
 };
+
+static inline void memory_waiter_forget(struct memory_waiter *waiter)
+{
+	waiter->failures[0].why = waiter->failures[1].why = NULL;
+	waiter->impatient = false;
+}
 
 static inline bool fault_queue_is_idle(const struct fault_queue *queue)
 {

@@ -11,6 +11,8 @@
 
 #include "memory/paging/page_map.h"
 
+#define FAULT_NO_MEMORY "can't be served: out of memory"
+
 struct watch {
 	struct pages pages;
 	/* Called under the lock, with the part of `pages` that went. */
@@ -26,6 +28,13 @@ static inline bool watcher_is_pending(void)
 	/* Pairs with the watcher's own changes of it. */
 	return atomic_load_explicit(&watcher_phase, memory_order_acquire) & 1;
 }
+
+/*
+ * For an engine: waits a moment for every notice whose cause has returned. Returns whether they
+ * were acted on. `given_up` is the caller's, so that it waits only once for a watcher that is
+ * stuck.
+ */
+bool watcher_catch_up(uint64_t *given_up);
 
 /* NULL if the kernel lets us watch; otherwise why not. */
 const char *watcher_obstacle(void);
