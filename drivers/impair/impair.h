@@ -73,7 +73,9 @@ struct impair_queue {
 	uint8_t *memory; /* for the hold, which takes it with the settings; under the lock */
 	unsigned int plan_count;
 	struct plan plans[MAX_PLANS];
-	uint8_t bin[LONGEST_ROCE_FRAME]; /* where lost frames are built */
+	/* Lost frames are built here. They can't share room: one may be sealed after the next. */
+	uint32_t bin_used;
+	uint8_t bin[16 * LONGEST_ROCE_FRAME];
 };
 
 struct uroce_impair {

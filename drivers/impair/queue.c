@@ -70,13 +70,23 @@ static bool must_hold(const struct impair_queue *queue, struct uroce_ends ends, 
 	return queue->hold.used != 0 && is_roce(ends) && queue->delay_ns == 0;
 }
 
+static uint8_t *find_room_in_bin(struct impair_queue *queue, uint32_t length)
+{
+	uint8_t *room = queue->bin + queue->bin_used;
+
+	if (length > sizeof(queue->bin) - queue->bin_used)
+		return NULL;
+	queue->bin_used += length;
+	return room;
+}
+
 static uint8_t *find_room(struct impair_queue *queue, struct uroce_ends ends, struct plan *plan)
 {
 	struct uroce_link_queue *inner = queue->wrapped.inner;
 	bool twice = plan->fate & FATE_DUPLICATED;
 
 	if (plan->fate & FATE_LOST)
-		return queue->bin;
+		return find_room_in_bin(queue, plan->length);
 	if (!must_hold(queue, ends, plan->fate))
 		return inner->ops->reserve(inner, ends, plan->length);
 	if (queue->hold.used + twice >= UROCE_IMPAIR_MAX_HELD)
@@ -173,6 +183,7 @@ static struct uroce_flush_result flush(struct uroce_link_queue *link_queue)
 			place(queue, plan, now);
 	}
 	queue->plan_count = 0;
+	queue->bin_used = 0;
 	follow_settings(queue);
 	return holds ? hold_flush(&queue->hold, inner, now, queue->delay_ns)
 		     : inner->ops->flush(inner);

@@ -31,6 +31,7 @@ struct uroce_impair_settings {
 	uint32_t delay_us;
 	uint32_t qpn; /* only the frames that this QP sends; 0: all */
 	uint64_t seed;
+	bool seed_is_chosen; /* only for /rdma/impair, which otherwise picks one in place of 0 */
 };
 
 /* On success it owns `inner`. NULL means the C library's allocator, and CLOCK_MONOTONIC. */

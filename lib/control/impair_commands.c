@@ -48,7 +48,7 @@ static int change(struct control_call *call, struct uroce_impair *impair)
 
 	if (!control_number(call, "off"))
 		uroce_impair_get(impair, &settings);
-	had_seed = settings.seed != 0 || uroce_impair_is_on(&settings);
+	had_seed = settings.seed != 0 || settings.seed_is_chosen || uroce_impair_is_on(&settings);
 	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
 		if (control_given(call, percent_keys[kind]))
 			settings.percent[kind] = (double)control_number(call, percent_keys[kind]) /
@@ -57,6 +57,7 @@ static int change(struct control_call *call, struct uroce_impair *impair)
 		settings.delay_us = control_number(call, "delay_us");
 	if (control_given(call, "qpn"))
 		settings.qpn = control_number(call, "qpn");
+	settings.seed_is_chosen |= control_given(call, "seed");
 	if (control_given(call, "seed"))
 		settings.seed = control_number(call, "seed");
 	else if (!had_seed && uroce_impair_is_on(&settings))

@@ -51,8 +51,12 @@ static void sample_round_trip(struct uroce_qp *qp)
 	struct requester *req = &qp->req;
 	uint64_t sample = RTE_MIN(qp->transport->now - req->timed_at, (uint64_t)UINT32_MAX);
 
-	req->round_trip_ns =
-		req->round_trip_ns == 0 ? sample : (7 * (uint64_t)req->round_trip_ns + sample) / 8;
+	/* If it took probes to wait long enough, the old estimate is of no use. */
+	if (req->round_trip_ns == 0 || (req->backoff != 0 && sample > req->round_trip_ns))
+		req->round_trip_ns = sample;
+	else
+		req->round_trip_ns = (7 * (uint64_t)req->round_trip_ns + sample) / 8;
+	req->backoff = 0;
 	req->timed_at = 0;
 }
 

@@ -213,9 +213,9 @@ void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet)
 	qp_count(qp, CNT_NP_ECN_MARKED, 1);
 	if (transport->counts_optional)
 		qp_count_optional(qp, CNT_CC_RX_CE_PKTS, 1);
-	/* Sending fewer ACKs would relieve nothing. */
+	/* Sending fewer ACKs or CNPs would relieve nothing. */
 	if (qp->type == UROCE_QP_UD || packet->bth->opcode == OP_ACK ||
-	    transport->now < qp->resp.next_cnp_ns)
+	    packet->bth->opcode == OP_CNP || transport->now < qp->resp.next_cnp_ns)
 		return;
 	qp_build_header(qp, &qp->attr, CNP_TRAFFIC_CLASS, &header);
 	header_set_mac(&header, neighbour_mac(qp->neighbour));

@@ -49,7 +49,7 @@ static __rte_always_inline void count_received(struct transport *transport, stru
 	transport->run.bytes += packet->length;
 	if (unlikely(transport->counts_optional))
 		qp_count_optional(qp, CNT_RX_OPCODE + packet->bth->opcode % OPCODE_COUNTERS, 1);
-	if (unlikely((ip_traffic_class(packet->ip) & ECN_MASK) == ECN_CONGESTED))
+	if (unlikely(ip_is_marked(packet->ip)))
 		congestion_take_mark(qp, packet);
 }
 
@@ -133,6 +133,8 @@ enum counter transport_receive(struct transport *transport, const struct packet 
 		qp_count(qp, CNT_RCVD_PKTS, 1);
 		qp_count(qp, CNT_RCVD_BYTES, packet->length);
 		port_count(&transport->port, CNT_UNICAST_RCVD, 1);
+		if (ip_is_marked(packet->ip))
+			congestion_take_mark(qp, packet);
 		congestion_take_cnp(qp);
 		return CNT_NONE;
 	}

@@ -54,6 +54,7 @@ struct requester {
 	bool counts_credits; /* only hardware gives them */
 	bool draining;
 	bool gave_up_asking; /* UC and UD: for the neighbour's MAC */
+	uint8_t backoff;     /* probes since the last clean round trip or retry */
 	uint8_t probes;	     /* since the last progress or retry */
 	uint32_t growth;     /* packets acknowledged since the window last grew, while lossy */
 	uint64_t lossy_until;

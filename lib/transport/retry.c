@@ -12,6 +12,7 @@
 /* For so long after a loss, a QP probes and grows its window slowly. */
 #define LOSSY_NS (4 * NS_PER_SECOND)
 #define MOST_PROBES 10
+#define MOST_BACKOFF 20
 #define PROBE_SLACK_NS (10 * NS_PER_US)
 #define UNKNOWN_ROUND_TRIP_NS (200 * NS_PER_US)
 
@@ -36,7 +37,7 @@ void retry_restart_timer(struct uroce_qp *qp)
 	if (unlikely(is_lossy(qp)) && req->probes < MOST_PROBES) {
 		uint64_t wait = 2 * (req->round_trip_ns ?: UNKNOWN_ROUND_TRIP_NS) + PROBE_SLACK_NS;
 
-		deadline = RTE_MIN(deadline, transport->now + (wait << req->probes));
+		deadline = RTE_MIN(deadline, transport->now + (wait << req->backoff));
 	}
 	if (requester_in_flight(qp) != 0 && deadline != UINT64_MAX)
 		timer_set(&transport->wheel, &req->timer, deadline);
@@ -125,6 +126,7 @@ static void resend(struct uroce_qp *qp, uint32_t window)
 	req->recovering = true;
 	req->window = window;
 	req->probes = 0;
+	req->backoff = 0;
 	retry_rewind(qp);
 }
 
@@ -205,6 +207,7 @@ static void probe(struct uroce_qp *qp)
 {
 	qp_count(qp, CNT_LOSS_PROBES, 1);
 	qp->req.probes++;
+	qp->req.backoff += qp->req.backoff < MOST_BACKOFF;
 	qp->req.recovering = true;
 	retry_rewind(qp);
 }

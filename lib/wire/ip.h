@@ -39,6 +39,11 @@ static inline uint8_t ip_traffic_class(const uint8_t *ip)
 	return ip_is_v6(ip) ? ip[0] << 4 | ip[1] >> 4 : ip[1];
 }
 
+static inline bool ip_is_marked(const uint8_t *ip)
+{
+	return (ip_traffic_class(ip) & ECN_MASK) == ECN_CONGESTED;
+}
+
 /* The destination follows the source, and ends the header. */
 static inline struct uroce_addr ip_addr(const uint8_t *ip, unsigned int which)
 {

@@ -154,8 +154,8 @@ static void ud_counts_marks_and_ignores_cnps(void **state)
 	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
 	sim_run(sim);
 	sim_inject(sim->b, CNP);
-	assert_counters(sim->b, "rcvd_pkts=2 sent_pkts=0 rdma_recvs=1 np_ecn_marked_roce_packets=1 "
-				"cc_rx_ce_pkts=1 rp_cnp_ignored=1 cc_rx_cnp_pkts=1");
+	assert_counters(sim->b, "rcvd_pkts=2 sent_pkts=0 rdma_recvs=1 np_ecn_marked_roce_packets=2 "
+				"cc_rx_ce_pkts=2 rp_cnp_ignored=1 cc_rx_cnp_pkts=1");
 	assert_int_equal(sim_status(sim->b->end).rate_kbps, 0);
 }
 

@@ -250,6 +250,25 @@ static void needless_probes_do_not_prolong_the_probing(void **state)
 	assert_late_peer_sees_no_duplicate(sim);
 }
 
+static void probes_stop_when_the_round_trip_has_grown(void **state)
+{
+	struct sim *sim = *state;
+
+	lose_a_packet(sim);
+	write_cleanly(sim, 1);
+	for (unsigned int i = 0; i < 20; i++) {
+		if (i == 3)
+			sim_clear(sim);
+		sim->b->paused = 1;
+		post_packets(sim, UROCE_WR_WRITE, 1);
+		sim_advance(sim, 5 * MS);
+		sim->b->paused = 0;
+		sim_settle(sim);
+		assert_succeeds(sim->a->end->send_cq, sim->last_wr_id);
+	}
+	assert_counters(sim->a, "sent_pkts=17");
+}
+
 TOPIC("recovery", sim_test(window_halves_with_each_loss_and_grows_back),
       sim_test(shrunken_window_limits_what_is_sent), sim_test(lost_tail_is_probed),
       sim_test(lost_last_ack_is_probed), sim_test(lost_tail_of_a_read_is_probed),
@@ -257,6 +276,6 @@ TOPIC("recovery", sim_test(window_halves_with_each_loss_and_grows_back),
       sim_test(loss_that_a_timeout_found_brings_probes_too),
 
       sim_test(dead_peer_takes_exactly_the_allowed_timeouts),
-      sim_test(clean_link_sees_no_duplicate),
+      sim_test(probes_stop_when_the_round_trip_has_grown), sim_test(clean_link_sees_no_duplicate),
       sim_test(link_whose_loss_is_long_past_sees_no_duplicate),
       sim_test(needless_probes_do_not_prolong_the_probing))

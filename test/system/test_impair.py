@@ -82,6 +82,7 @@ def test_settings_stay_until_off_and_a_bad_command_changes_none(pair):
             impair(loss=50, **{key: value})
     assert impair(dup="100%") == impair() == {**first, "dup": "100"}
     assert impair("off", delay_us=5, seed=7) == {**OFF, "impaired": 1, "delay_us": 5, "seed": 7}
+    assert impair("off", seed=0)["seed"] == impair(loss=1)["seed"] == 0
     assert impair("off") == OFF
     assert pair.ask("/rdma/info", "uroce0")["impaired"] == 0
 
@@ -142,6 +143,42 @@ def test_sender_impairment_receiver_and_captures_add_up(pair, tmp_path, settings
         assert receiver["drop_bad_icrc"] == sender["impair_corrupted"]
         assert sum(ecn == "3" for _, ecn, _, _ in sent) == sender["impair_marked"]
         assert {key for key, name in COUNTER_OF.items() if sender[name]} == settings.keys()
+
+
+def test_lost_frames_of_both_ip_versions_do_not_disturb_each_other(pair):
+    flows = [pair.add_flow(to, "send", "uroce0", size=size, count=20000, lcore=0, peer_lcore=1)
+             for to, size in [(FAR, 0), (pair.ask("/rdma/info", "uroce1")["link_local"], 64)]]
+    for device in DEVICES:
+        pair.ask("/rdma/impair", device, loss=5, seed=1)
+    pair.ask("/rdma/flow/start", "all")
+    for flow in flows:
+        assert_done(pair.wait_flow(flow), 20000)
+    end_all(pair)
+
+
+def test_every_mark_is_counted_at_the_receiver_even_on_a_cnp(pair):
+    before = balanced_counters(pair)
+    flow = ready_flow(pair, "write", size="4K", count=200, timeout=PATIENT)
+    pair.ask("/rdma/impair", "uroce0", ecn=20)
+    pair.ask("/rdma/impair", "uroce1", ecn=100)
+    pair.ask("/rdma/flow/start", flow)
+    assert_done(pair.wait_flow(flow), 200)
+    near, far = changes(before, balanced_counters(pair))
+    end_all(pair)
+    assert far["np_cnp_sent"] > 0 == near["np_cnp_sent"]
+    assert near["np_ecn_marked_roce_packets"] == far["impair_marked"]
+    assert far["np_ecn_marked_roce_packets"] == near["impair_marked"]
+
+
+def test_a_lost_unreliable_ping_fails_its_flow_and_says_so(pair):
+    flow = ready_flow(pair, "pingpong", type="ud", count=10, timeout=12)
+    pair.ask("/rdma/impair", "uroce0", loss=100)
+    pair.ask("/rdma/flow/start", flow)
+    report = pair.wait_flow(flow)
+    pair.ask("/rdma/impair", "uroce0", "off")
+    end_all(pair)
+    assert report["state"] == "failed"
+    assert "or its echo was lost" in report["reason"]
 
 
 def test_one_qp_can_be_impaired_alone(pair):

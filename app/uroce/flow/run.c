@@ -68,7 +68,9 @@ static void abandon_silent(struct sender *sender)
 	char reason[FLOW_ERROR_LENGTH];
 
 	snprintf(reason, sizeof(reason),
-		 "%s stopped answering: it took a message, and sent none back",
+		 sender->share.plan.type == UROCE_QP_RC
+			 ? "%s stopped answering: it took a message, and sent none back"
+			 : "a message to %s or its echo was lost, and only RC sends again",
 		 ADDR_TEXT(&sender->schedule.peer));
 	SHARE_FOREACH_CONNECTION (connection, &sender->share) {
 		struct uroce_qp_status status;
