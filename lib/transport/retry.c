@@ -101,7 +101,7 @@ void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code)
 		qp_count(qp, CNT_RETRY_RNR_EXCEEDED_ERR, 1);
 		qp_explain(qp, "peer_not_ready",
 			   "gave up after %u RNR retries: %s has no receive buffer, or waits "
-			   "for pages. Post receives there sooner, or prefetch",
+			   "for pages. Post receives sooner, or prefetch",
 			   qp->attr.rnr_retry, ADDR_TEXT(&qp->attr.peer));
 		qp_fail_request(qp, UROCE_WC_RNR_RETRY_EXC_ERR);
 		return;
