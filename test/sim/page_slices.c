@@ -16,7 +16,7 @@ struct long_message {
 static struct long_message start_message(struct sim_node *node, enum uroce_wr_opcode opcode)
 {
 	struct sim *sim = node->sim;
-	struct long_message message;
+	struct long_message message = {0};
 	struct uroce_sge sges[2];
 
 	paged_case(sim, "opcode %d, node %td", opcode, node - sim->nodes);
