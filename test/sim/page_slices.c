@@ -16,24 +16,24 @@ struct long_message {
 static struct long_message start_message(struct sim_node *node, enum uroce_wr_opcode opcode)
 {
 	struct sim *sim = node->sim;
-	struct long_message message = {0};
+	struct long_message message;
 	struct uroce_sge sges[2];
+	struct region *regions[2];
 
 	paged_case(sim, "opcode %d, node %td", opcode, node - sim->nodes);
 	for (int i = 0; i < 2; i++) {
 		struct sim_node *end = &sim->nodes[i];
 		uint8_t *start = mmap(NULL, LENGTH, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		struct region *region;
 
 		assert_true(start != MAP_FAILED);
-		region = region_at(end, start, LENGTH, end == node ? ON_DEMAND : SIM_ALL_ACCESS);
-		if (end == node)
-			message.cold = region;
+		regions[i] =
+			region_at(end, start, LENGTH, end == node ? ON_DEMAND : SIM_ALL_ACCESS);
 		if (!stores_at(end, opcode))
 			start[LENGTH - 1] = 7;
 		message.starts[i] = start;
-		sges[i] = region_sge(region, 0, LENGTH);
+		sges[i] = region_sge(regions[i], 0, LENGTH);
 	}
+	message.cold = regions[node == sim->b];
 	assert_ok(region_advise(message.cold, 0, PAGE, UROCE_ADVICE_WRITE, true));
 	pager_stall(node);
 	message.id = paged_post(sim->a->end, sim->b->end, opcode, sges[0], sges[1]);
