@@ -63,14 +63,23 @@ static enum memory_result store(struct uroce_qp *qp, uint32_t offset, const uint
 }
 
 /* The GRH is the IP header. That of IPv4 goes in its second half. */
+static void make_grh(uint8_t *grh, const uint8_t *ip)
+{
+	if (ip_is_v6(ip)) {
+		memcpy(grh, ip, IPV6_LENGTH);
+		return;
+	}
+	memset(grh, 0, UROCE_GRH_LENGTH - IPV4_LENGTH);
+	memcpy(grh + UROCE_GRH_LENGTH - IPV4_LENGTH, ip, IPV4_LENGTH);
+}
+
 static bool datagram_take(struct uroce_qp *qp, const struct packet *packet)
 {
 	const struct deth *deth = packet_extension(packet);
-	uint32_t ip_length = ip_header_length(packet->ip);
-	uint8_t grh[UROCE_GRH_LENGTH] = {0};
+	uint8_t grh[UROCE_GRH_LENGTH];
 	enum memory_result result;
 	struct uroce_wc wc =
-		packet_completion(packet, UROCE_WC_RECV, sizeof(grh) + packet->payload_length);
+		packet_completion(packet, UROCE_WC_RECV, UROCE_GRH_LENGTH + packet->payload_length);
 
 	if (!responder_has_receive(qp))
 		return true;
@@ -78,7 +87,7 @@ static bool datagram_take(struct uroce_qp *qp, const struct packet *packet)
 		receive_too_small(qp, packet);
 		return true;
 	}
-	memcpy(grh + sizeof(grh) - ip_length, packet->ip, ip_length);
+	make_grh(grh, packet->ip);
 	result = store(qp, 0, grh, sizeof(grh))
 			 ?: store(qp, sizeof(grh), packet->payload, packet->payload_length);
 	if (result == MEMORY_FAULT) {
