@@ -15,6 +15,7 @@ void page_map_init(struct page_map *map, struct pages region,
 		map->levels++;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the tree has a few levels. */
 static void free_node(const struct page_map *map, void *node, unsigned int level)
 {
 	struct page_branch *branch = node;
@@ -71,7 +72,7 @@ static uint64_t word_mask(uint64_t index, uint64_t end)
 }
 
 #define FOR_EACH_WORD(index, first, end)                                                           \
-	for (uint64_t index = (first); index < (end); index += 64 - index % 64)
+	for (uint64_t index = (first); (index) < (end); (index) += 64 - (index) % 64)
 
 uint64_t page_map_set(struct page_map *map, struct pages pages, bool write)
 {
@@ -104,6 +105,7 @@ static uint64_t clear_leaf(struct page_leaf *leaf, struct pages indices)
 }
 
 /* Skips what was never mapped, so that unmapping a huge range is quick. */
+/* NOLINTNEXTLINE(misc-no-recursion): the tree has a few levels. */
 static uint64_t clear_node(void *node, unsigned int level, struct pages indices)
 {
 	uint64_t count = 0;
