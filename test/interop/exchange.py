@@ -12,13 +12,14 @@ from harness.waiting import PATIENCE
 
 from .capture import capturing
 from .guest import GUEST_ADDRS, Counters, Guest, output_of
-from .link import INTERFACES, OTHER, Losses, losses, set_loss
+from .link import INTERFACES, OTHER, Losses, Rules, losses, one_percent, set_loss
 
 ADDRS = {"uroce": {4: "192.0.2.1", 6: "2001:db8::1"}, "rxe": GUEST_ADDRS}
 PROGRAMS = {"uroce": BUILD / "test/interop/peer-uroce", "rxe": BUILD / "test/interop/peer-verbs"}
 LINK_MTUS = {1024: 1500, 4096: 4200}
 # Longer than a peer's own patience, since its message says more than ours could.
 SCENARIO_TIMEOUT = 120
+PCAP = "responder.pcap"
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,12 @@ def lacks_of(guest: Guest) -> dict[str, str]:
     return dict(line.split(maxsplit=1) for line in lines)
 
 
-def run_plan(guest: Guest, plan: Plan, directory: Path) -> Outcome:
-    pcap = directory / "responder.pcap"
+def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = None) -> Outcome:
+    """A lossy plan loses 1%, unless `loss` says otherwise."""
+    pcap = directory / PCAP
     peers: dict[str, Peer] = {}
-    set_loss(guest, plan.ip_version, len(plan.scenarios) if plan.lossy else 0, seed=repr(plan))
+    lossy_dscps = len(plan.scenarios) if plan.lossy else 0
+    set_loss(guest, loss or one_percent(plan.ip_version, lossy_dscps, seed=repr(plan)))
     # rxe takes its RoCE MTU from the link. With no neighbours, it needs our answer to ARP or
     # to neighbour discovery.
     before = guest.counters_after(

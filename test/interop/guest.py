@@ -64,6 +64,8 @@ def booted_guest(kernel: str) -> Iterator[Guest]:
             guest = Guest(namespace, Path(shared))
             output_of(*guest.inside, "ip", "address", "add", f"{GUEST_ADDRS[6]}/64", "dev", "eth0",
                       "nodad")
+            # Linux 6.12 tells the emulated NIC of a new group only some time after the join.
+            output_of(*guest.inside, "ip", "link", "set", "eth0", "allmulticast", "on")
             yield guest
         finally:
             output_of(RXE_PEER, "down", namespace)

@@ -4,7 +4,7 @@ and loses some on request."""
 
 import json
 import random
-from collections.abc import Iterator
+from itertools import product
 
 from .guest import TAP, Guest, output_of
 
@@ -13,11 +13,16 @@ INTERFACES = {"uroce": "uroce0", "rxe": TAP}
 ENTRANCES = {"uroce": "wire0", "rxe": TAP}
 OTHER = {"uroce": "rxe", "rxe": "uroce"}
 LARGEST_MTU = "4200"
-NOT_FOR_QP1 = "@th,104,24 != 1"
+OPCODE, DEST_QPN = "@th,64,8", "@th,104,24"
+ATOMIC_WRITE = 29
 # The scenario with the fewest packets has more than this in each direction.
 FIRST_LOSS_WITHIN = 30
+# In the UC scenarios, this is the middle of a long message, and more messages follow.
+SECOND_LOSS = 101
 
-Losses = dict[tuple[str, int], int]  # by sender and DSCP
+# Both are by sender and DSCP. A rule is nftables' match for the packets to lose.
+Rules = dict[tuple[str, int], str]
+Losses = dict[tuple[str, int], int]
 
 
 def create_link(guest: Guest) -> None:
@@ -29,23 +34,33 @@ def create_link(guest: Guest) -> None:
         output_of(*ip, "set", interface, "up")
 
 
-def loss_rules(side: str, family: str, dscps: int, dice: random.Random) -> Iterator[str]:
-    """Each DSCP loses one packet at a random place in every hundred."""
-    for dscp in range(dscps):
-        places = [dice.randrange(FIRST_LOSS_WITHIN),
-                  *(start + dice.randrange(100) for start in range(100, 1000, 100))]
-        yield (f"{family} dscp {dscp} udp dport 4791 {NOT_FOR_QP1} numgen inc mod 1000 "
-               f'{{ {", ".join(map(str, places))} }} counter drop comment "{side} {dscp}";')
-
-
-def set_loss(guest: Guest, ip_version: int, dscps: int, seed: str) -> None:
-    """Loses 1% of the packets of the first `dscps` DSCPs, in each direction."""
+def one_percent(ip_version: int, dscps: int, seed: str) -> Rules:
+    """Each side and DSCP loses one packet in every hundred, at a random place but for the second.
+    The CM's are spared, and so are rxe's atomic writes, which it can't repeat."""
     dice = random.Random(seed)
     family = "ip" if ip_version == 4 else "ip6"
-    chains = (f"chain {side} {{ type filter hook ingress device {entrance} priority 0; "
-              f"{' '.join(loss_rules(side, family, dscps, dice))} "
-              f"fwd to {ENTRANCES[OTHER[side]]}; }};" for side, entrance in ENTRANCES.items())
-    output_of(*guest.beside, "nft", f"flush ruleset; table netdev link {{ {' '.join(chains)} }}")
+    rules = {}
+    for side, dscp in product(ENTRANCES, range(dscps)):
+        places = [dice.randrange(FIRST_LOSS_WITHIN), SECOND_LOSS,
+                  *(start + dice.randrange(100) for start in range(200, 1000, 100))]
+        spared = f"{OPCODE} != {ATOMIC_WRITE}" if side == "rxe" else ""
+        rules[side, dscp] = (f"{family} dscp {dscp} {DEST_QPN} != 1 {spared} "
+                             f"numgen inc mod 1000 {{ {', '.join(map(str, places))} }}")
+    return rules
+
+
+def first_atomic_write_of_rxe() -> Rules:
+    return {("rxe", 0): f"{OPCODE} {ATOMIC_WRITE} numgen inc mod 1000 0"}
+
+
+def set_loss(guest: Guest, rules: Rules) -> None:
+    chains = ""
+    for side, entrance in ENTRANCES.items():
+        drops = "".join(f'udp dport 4791 {match} counter drop comment "{side} {dscp}"; '
+                        for (sender, dscp), match in rules.items() if sender == side)
+        chains += (f"chain {side} {{ type filter hook ingress device {entrance} priority 0; "
+                   f"{drops} fwd to {ENTRANCES[OTHER[side]]}; }}; ")
+    output_of(*guest.beside, "nft", f"flush ruleset; table netdev link {{ {chains} }}")
 
 
 def losses(guest: Guest) -> Losses:

@@ -3,14 +3,15 @@
 matrix runs all its scenarios on one connection. The two programs check data and completions; these
 tests check the counters and the wire."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import pytest
 
+from .capture import read_frames, tshark
 from .checks import (DREP, DREQ, REP, REQ, RTU, SIDES, SIDR_REP, SIDR_REQ, Evidence,
                      check_counters_agree, check_nobody_gave_up, check_wire)
-from .exchange import Plan, lacks_of, run_plan
-from .link import OTHER
+from .exchange import PCAP, Plan, lacks_of, run_plan
+from .link import ATOMIC_WRITE, OTHER, first_atomic_write_of_rxe
 
 # The requester, IP version, MTU and loss. Each side requests on a clean and on a lossy link.
 SHORT_FORM = [("uroce", 4, 4096, False), ("rxe", 6, 1024, False),
@@ -19,13 +20,15 @@ SHORT_FORM = [("uroce", 4, 4096, False), ("rxe", 6, 1024, False),
 SENDS, WRITES = {*range(0, 6)}, {*range(6, 12)}
 SEND_ONLY, SEND_ONLY_WITH_IMM, READ, ACKNOWLEDGE, ATOMIC_ACKNOWLEDGE = 4, 5, 12, 17, 18
 READ_RESPONSES, READ_RESPONSE_ONLY = {13, 14, 15}, 16
-COMPARE_SWAP, FETCH_ADD, ATOMIC_WRITE = 19, 20, 29
+COMPARE_SWAP, FETCH_ADD = 19, 20
 SENDS_WITH_INVALIDATE = {22, 23}
 UC = 0x20
 UD_SENDS = {100, 101}
 FIRSTS, MIDDLES, LASTS = {0, 6}, {1, 7, 14}, {2, 3, 8, 9}
 WRITE_ENDS_WITH_IMM, WRITE_ENDS_WITHOUT_IMM = {9, 11}, {8, 10}
 UDP_BTH_ICRC = 8 + 12 + 4
+IPV4_RETH_ADDRESS = slice(54, 62)
+REMOTE_ACCESS_NAK = 0x62
 
 # The opcodes of the requester and of the responder. Both also take turns.
 TURNS = {SEND_ONLY, ACKNOWLEDGE}
@@ -112,6 +115,22 @@ def test_reliable(guest, evidence, scenario):
     check_loss(evidence, scenario, SIDES)
 
 
+@pytest.mark.full_interop
+def test_rxe_repeats_a_lost_atomic_write(guest, tmp_path):
+    skip_if_lacking(guest, "atomic-write")
+    plan = Plan(("atomic-write",), "rxe", "rxe", "rxe", lossy=True)
+
+    try:
+        outcome = run_plan(guest, plan, tmp_path, first_atomic_write_of_rxe())
+    except AssertionError:
+        pcap = tmp_path / PCAP
+        [repeat] = tshark(pcap, f"infiniband.bth.opcode == {ATOMIC_WRITE}", "frame.number")
+        assert read_frames(pcap)[int(repeat["frame.number"])][IPV4_RETH_ADDRESS] == bytes(8)
+        assert tshark(pcap, f"infiniband.aeth.syndrome == {REMOTE_ACCESS_NAK}", "frame.number")
+        pytest.xfail("rxe repeats an atomic write with the address 0, which uroce refuses")
+    assert outcome.lost == {("rxe", 0): 1}
+
+
 def following(packet):
     return (packet.psn + 1) % 2**24
 
@@ -162,6 +181,10 @@ def test_unreliable(guest, evidence, scenario):
     check_loss(evidence, scenario, [plan.requester])
     if not plan.lossy:
         assert delivered == sent
+    elif scenario.startswith("uc"):
+        assert any(packet.psn != following(before) and packet.opcode == before.opcode
+                   and (packet.opcode & ~UC) in MIDDLES
+                   for before, packet in pairwise(arrived)), "no message lost its middle"
     whole = whole_messages(arrived)
     if plan.requester == "uroce" and whole > delivered:
         assert delivered == whole_messages(without_what_rxe_discards(arrived))
