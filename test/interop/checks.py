@@ -110,6 +110,7 @@ def check_counters_agree(evidence: Evidence, writes_with_immediate: int) -> None
             assert here[name] == there[mirror], f"{side}'s {name}"
         # A write with immediate completes a receive, but is no send.
         extra = writes_with_immediate if side == evidence.plan.requester else 0
+        extra += evidence.outcome.flushed if side == "rxe" else 0
         assert here["rdma_sends"] + extra == there["rdma_recvs"], f"{side}'s rdma_sends"
     check_nobody_gave_up(evidence)
     assert evidence.drops() == {}

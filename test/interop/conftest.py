@@ -19,14 +19,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "full_interop: runs only with --full-interop")
+    config.addinivalue_line("markers", "full_interop(kernel): runs only with --full-interop, "
+                                       "on that kernel if one is named")
+
+
+def is_only_in_full_form(item: pytest.Item) -> bool:
+    return any(not marker.args or getattr(item, "callspec").params["guest"] in marker.args
+               for marker in item.iter_markers("full_interop"))
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if not config.getoption("--full-interop"):
-        left_out = [item for item in items if item.get_closest_marker("full_interop")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if not item.get_closest_marker("full_interop")]
+        config.hook.pytest_deselected(items=list(filter(is_only_in_full_form, items)))
+        items[:] = [item for item in items if not is_only_in_full_form(item)]
 
 
 def chosen_kernels() -> list[str]:

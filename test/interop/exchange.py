@@ -54,6 +54,7 @@ class Outcome:
     increases: dict[str, Counters]  # by side
     lost: Losses
     delivered: dict[int, int]  # UC and UD completions at the responder, by DSCP
+    flushed: int  # rxe's sends that arrived, but were flushed when it refused a key
     pcap: Path  # taken at the responder's end of the link
 
 
@@ -66,9 +67,10 @@ class Peer:
         with self._output.open("w") as output:
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output)
 
-    def has_said(self, word: str) -> bool:
+    def has_said(self, word: str) -> int:
+        """How often."""
         assert self._process.poll() in (None, 0), f"the {self._side} side failed: see stderr"
-        return word in self._output.read_text().splitlines()
+        return self._output.read_text().splitlines().count(word)
 
     def deliveries(self) -> dict[int, int]:
         lines = map(str.split, self._output.read_text().splitlines())
@@ -126,4 +128,5 @@ def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = Non
         ours = peers["uroce"].finish()
     theirs = {name: after[name] - before[name] for name in after}
     return Outcome(plan, {"uroce": ours, "rxe": theirs}, losses(guest),
-                   peers[OTHER[plan.requester]].deliveries(), pcap)
+                   peers[OTHER[plan.requester]].deliveries(), peers["rxe"].has_said("flushed"),
+                   pcap)

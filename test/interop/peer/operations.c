@@ -45,6 +45,15 @@ static void request(const struct session *session, struct ibv_send_wr *wr, enum 
 	pass_turn(session);
 }
 
+static void invite_request(const struct session *session, enum trouble trouble)
+{
+	expect_turn(session);
+	if (trouble == BAD_KEY)
+		give_last_turn(session);
+	else if (trouble != LATE_RECEIVE)
+		give_turn(session);
+}
+
 /* A refused request breaks the responder's QP too, which flushes the turn's receive. */
 static void await_end_of_request(const struct session *session, enum trouble trouble)
 {
@@ -111,9 +120,7 @@ static void answer_transfer(const struct session *session, enum ibv_wr_opcode op
 		give_turn_and_refuse_sends(session);
 	if (operation->received_as != 0)
 		backend_post_recv(session->qp, &wr);
-	expect_turn(session);
-	if (trouble != LATE_RECEIVE)
-		give_turn(session);
+	invite_request(session, trouble);
 	if (operation->received_as != 0)
 		check_receive(session, operation, size);
 	await_end_of_request(session, trouble);
@@ -156,7 +163,7 @@ void run_atomic(struct session *session, const struct atomic *atomic, enum troub
 			     fetches && trouble != BAD_KEY ? atomic->before : 0);
 	} else {
 		*word = atomic->before;
-		pass_turn(session);
+		invite_request(session, trouble);
 		await_end_of_request(session, trouble);
 		expect_equal("the word", *word,
 			     trouble == BAD_KEY ? atomic->before : atomic->after);

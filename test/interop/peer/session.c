@@ -11,13 +11,20 @@ void expect_equal(const char *what, uint64_t actual, uint64_t expected)
 		fail("%s is %#" PRIx64 ", not %#" PRIx64, what, actual, expected);
 }
 
-struct ibv_wc await_completion(const struct session *session, enum queue queue,
-			       enum ibv_wc_status status)
+static struct ibv_wc await_any(const struct session *session, enum queue queue)
 {
 	struct ibv_wc wc;
 
 	while (!backend_poll(session->qp, queue, &wc))
 		wait_a_little();
+	return wc;
+}
+
+struct ibv_wc await_completion(const struct session *session, enum queue queue,
+			       enum ibv_wc_status status)
+{
+	struct ibv_wc wc = await_any(session, queue);
+
 	expect_equal(queue == SEND_QUEUE ? "the request's status" : "the receive's status",
 		     wc.status, status);
 	expect_equal("the completion's QP", wc.qp_num, backend_qp_number(session->qp));
@@ -38,6 +45,19 @@ void give_turn(const struct session *session)
 {
 	post_turn(session);
 	await_completion(session, SEND_QUEUE, IBV_WC_SUCCESS);
+}
+
+/* rxe may come to the request before the acknowledgement that arrived ahead of it. */
+void give_last_turn(const struct session *session)
+{
+	enum ibv_wc_status status;
+
+	post_turn(session);
+	status = await_any(session, SEND_QUEUE).status;
+	if (status == IBV_WC_WR_FLUSH_ERR)
+		puts("flushed");
+	else
+		expect_equal("the turn's status", status, IBV_WC_SUCCESS);
 }
 
 void pass_turn(const struct session *session)

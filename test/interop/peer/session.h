@@ -39,6 +39,8 @@ void expect_turn(const struct session *session);
 void give_turn(const struct session *session);
 /* Both of the above. */
 void pass_turn(const struct session *session);
+/* For a turn in which the other end breaks the QP. Prints "flushed" if that flushes the send. */
+void give_last_turn(const struct session *session);
 void await_turn(const struct session *session);
 /* Gives the other end a word, and returns the one that it gave. */
 uint32_t trade(const struct session *session, uint32_t word);
