@@ -12,6 +12,11 @@ pytest.register_assert_rewrite("harness")
 from harness import PROGRAM, Namespace, Uroce  # noqa: E402
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--full-interop", action="store_true",
+                     help="run the whole interoperation matrix, not its short form")
+
+
 def pytest_sessionstart() -> None:
     if not PROGRAM.exists():
         raise pytest.UsageError(f"{PROGRAM} is missing: build it, or set UROCE_BUILD")

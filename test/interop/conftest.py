@@ -13,11 +13,6 @@ from .guest import KERNELS, Guest, booted_guest  # noqa: E402
 from .link import create_link  # noqa: E402
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--full-interop", action="store_true",
-                     help="run the whole interoperation matrix, not its short form")
-
-
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "full_interop(kernel): runs only with --full-interop, "
                                        "on that kernel if one is named")
