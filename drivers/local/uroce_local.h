@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A link through shared memory, between the processes of one user that have one runtime directory.
+ * It needs no EAL. Whatever a process holds here, the kernel takes back when it ends.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "uroce_base.h"
+#include "uroce_link.h"
+
+#define UROCE_LOCAL_MTU 4200
+#define UROCE_LOCAL_MAC "\x02uroce"
+#define UROCE_LOCAL_ERROR_LENGTH (PATH_MAX + 128)
+
+/* The runtime directory. Its functions are safe from any thread. */
+struct uroce_local_home;
+
+/*
+ * Opens the directory below $UROCE_RUNTIME_DIR, or else this user's for this network namespace.
+ * Without `create`, -ENOENT means that no process has used it. On failure, `error` names the cause.
+ */
+int uroce_local_home_open(bool create, struct uroce_local_home **home,
+			  char error[UROCE_LOCAL_ERROR_LENGTH]);
+void uroce_local_home_close(struct uroce_local_home *home);
+/* A descriptor of the directory, which only its owner can enter. Others may keep files there. */
+int uroce_local_home_directory(const struct uroce_local_home *home);
+/* Whether a process has the seat now, be it stopped. A link that was opened on `home` counts. */
+bool uroce_local_is_seated(const struct uroce_local_home *home, unsigned int seat);
+
+/* The rest is for one thread at a time. */
+
+/* Takes a seat, which `link->sharing` names. `home` must outlive it. -EUSERS: all are taken. */
+int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link);
+/* In the child of a fork: lets go of the parent's seat, and touches nothing that they share. */
+void uroce_local_disown(struct uroce_link *link);
+/* When the process ends with the link open. Its frames are still delivered. */
+void uroce_local_leave(struct uroce_link *link);
+
+/*
+ * Requests for a service of the connection manager (its port, added to its port space) come to the
+ * process that has claimed it. -EADDRINUSE: another has. A process's own claims don't nest.
+ */
+int uroce_local_claim(struct uroce_link *link, uint64_t service);
+void uroce_local_unclaim(struct uroce_link *link, uint64_t service);
+/* Tells processes in other network namespaces that an address is this one's, while it lives. */
+int uroce_local_announce(struct uroce_link *link, const struct uroce_addr *addr);
+/* Whether another process has announced it. */
+bool uroce_local_is_announced(struct uroce_link *link, const struct uroce_addr *addr);
