@@ -1,3 +1,4 @@
 subdir('ethdev')
 subdir('impair')
 subdir('capture')
+subdir('local')

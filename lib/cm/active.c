@@ -73,6 +73,7 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 		     struct uroce_cm_id **result)
 {
 	const struct net *net = cm->transport->net;
+	struct uroce_sharing *sharing = cm->transport->sharing;
 	enum uroce_qp_type type = path->type ?: UROCE_QP_RC;
 	uint32_t largest = roce_mtu_for_link(net->mtu);
 	uint32_t mtu = path->mtu != 0 ? path->mtu : largest;
@@ -101,6 +102,10 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	id->attr.mtu = mtu;
 	id->attr.timeout = path->timeout;
 	id->attr.retry = path->retry;
+	if (sharing != NULL)
+		id->peer_seat = sharing->ops->find_service(
+			sharing,
+			(type == UROCE_QP_UD ? CM_SERVICE_UDP : CM_SERVICE_TCP) + path->port);
 	if (type == UROCE_QP_UD)
 		sidr_write_req(id, path->port, params);
 	else

@@ -62,9 +62,14 @@ static struct uroce_cm_id *find_remote(struct uroce_cm *cm, const struct uroce_a
 
 static void number(struct uroce_cm_id *id)
 {
-	do
+	const struct uroce_sharing *sharing = id->cm->transport->sharing;
+
+	do {
 		id->local_id = arc4random();
-	while (id->local_id == 0 || find_local(id->cm, id->local_id) != NULL);
+		if (sharing != NULL)
+			id->local_id = sharing->seat << CM_SEAT_SHIFT |
+				       id->local_id % (1U << CM_SEAT_SHIFT);
+	} while (id->local_id == 0 || find_local(id->cm, id->local_id) != NULL);
 	LIST_INSERT_HEAD(&id->cm->by_local[id->local_id % CM_BUCKETS], id, by_local);
 }
 
@@ -91,6 +96,7 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 	number(id);
 	id->remote_id = remote_id;
 	id->passive = remote_id != 0;
+	id->peer_seat = cm_seat_of(cm, remote_id);
 	id->attr = (struct uroce_qp_attr){
 		.access = UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ |
 			  UROCE_ACCESS_REMOTE_ATOMIC,
@@ -161,6 +167,7 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 		port_count(&cm->transport->port, CNT_UNSUPPORTED_MADS, 1);
 		return;
 	}
+	input.route.seat = cm_seat_of(cm, mad->local_id);
 	id = addressee(cm, &input);
 	/* The two exchanges share the table of ids, and nothing else. */
 	if (id != NULL && (id->type == UROCE_QP_UD) != (kind >= CM_SIDR_REQ))

@@ -12,6 +12,8 @@
 #define CM_LONGEST_TIMEOUT 20
 #define CM_LONGEST_SERVICE_TIMEOUT 24
 #define CM_RNR_TIMER 12 /* 0.64 ms */
+/* On a shared device, an id has its process's seat above this many bits. */
+#define CM_SEAT_SHIFT 23
 
 enum cm_state {
 	CM_REQ_SENT,
@@ -52,7 +54,8 @@ struct uroce_cm_id {
 	rte_be32_t remote_id;
 	rte_be64_t transaction;
 	uint32_t qpn;
-	uint16_t port; /* that it asks for */
+	uint16_t port;	    /* that it asks for */
+	uint16_t peer_seat; /* on a shared device; else 0 */
 	struct uroce_qp_attr attr;
 	struct neighbour *neighbour;
 	struct exchange exchange;
@@ -162,6 +165,13 @@ void cm_take_drep(struct uroce_cm_id *id, const struct mad *mad);
 void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, const void *data,
 		      uint32_t length);
 void cm_give_up(struct uroce_cm_id *id);
+/* The process at that seat has ended. Does what a kernel would have done for its ids. */
+void cm_take_departure(struct uroce_cm *cm, unsigned int seat);
+
+static inline unsigned int cm_seat_of(const struct uroce_cm *cm, rte_be32_t id)
+{
+	return cm->transport->sharing != NULL ? id >> CM_SEAT_SHIFT : 0;
+}
 
 static inline bool cm_has_ended(const struct uroce_cm_id *id)
 {

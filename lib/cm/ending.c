@@ -248,6 +248,37 @@ void cm_give_up(struct uroce_cm_id *id)
 	     (struct uroce_cm_event){.type = UROCE_CM_UNREACHABLE, .detail = detail});
 }
 
+static struct uroce_cm_id *first_open_to(struct cm_bucket *bucket, unsigned int seat)
+{
+	struct uroce_cm_id *id;
+
+	LIST_FOREACH (id, bucket, by_local)
+		if (id->peer_seat == seat && !cm_has_ended(id))
+			break;
+	return id;
+}
+
+void cm_take_departure(struct uroce_cm *cm, unsigned int seat)
+{
+	struct uroce_cm_id *id;
+
+	/* A handler may destroy any id, so each search starts over. */
+	for (unsigned int i = 0; i < CM_BUCKETS && uroce_cm_id_count(cm) != 0; i++)
+		while ((id = first_open_to(&cm->by_local[i], seat)) != NULL)
+			if (id->state >= CM_ESTABLISHED)
+				close_id(id,
+					 (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED});
+			else
+				fail(id, "peer_gone",
+				     (struct uroce_cm_event){
+					     .type = UROCE_CM_REJECTED,
+					     .reject_reason = UROCE_CM_REJECT_CONSUMER,
+					     .detail = "the peer's process ended while it was "
+						       "connecting",
+				     });
+	exchange_give_turns(cm);
+}
+
 void uroce_cm_destroy(struct uroce_cm_id *id)
 {
 	id->handler = NULL;

@@ -43,7 +43,8 @@ struct mad cm_answer(const struct cm_input *input, enum cm_message kind)
 static bool try_send(struct uroce_cm_id *id, const struct mad *mad)
 {
 	struct transport *transport = id->cm->transport;
-	struct gsi_route route = {id->attr.source, id->attr.peer, neighbour_mac(id->neighbour)};
+	struct gsi_route route = {id->attr.source, id->attr.peer, neighbour_mac(id->neighbour),
+				  id->peer_seat};
 
 	if (route.mac != 0)
 		return gsi_send(transport, &route, mad);

@@ -108,7 +108,7 @@ static bool pass_on(struct uroce_engine *engine, struct uroce_frame frame, enum 
 {
 	struct uroce_device *device = engine->device;
 
-	frame.mark = so_far - CNT_NONE + 1;
+	frame.mark = so_far - CNT_NONE + UROCE_FRAME_COUNTED;
 	for (unsigned int i = engine->transport.index + 1; i < device->engine_count; i++) {
 		struct uroce_engine *next = device->engines[i];
 
@@ -128,7 +128,8 @@ static bool pass_on(struct uroce_engine *engine, struct uroce_frame frame, enum 
 static void take_multicast(struct uroce_engine *engine, const struct packet *packet,
 			   struct uroce_frame *frame)
 {
-	enum counter so_far = frame->mark == 0 ? DROP_NOT_OURS : (int)frame->mark - 1 + CNT_NONE;
+	enum counter so_far = frame->mark == 0 ? DROP_NOT_OURS
+					       : (int)frame->mark - UROCE_FRAME_COUNTED + CNT_NONE;
 
 	so_far = multicast_receive(&engine->transport, packet, so_far);
 	if (pass_on(engine, *frame, so_far))

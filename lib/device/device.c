@@ -48,6 +48,7 @@ static void set_up_net(struct uroce_device *device, const struct uroce_device_co
 		net->mac = RTE_ETHER_LOCAL_ADMIN_ADDR | (uint64_t)addr_ipv4(&config->addrs[0].addr)
 								<< 16;
 	net->any_mac = device->link->any_mac;
+	net->any_addr = device->link->sharing != NULL;
 	net->vlan = config->vlan;
 	net->mtu = device->link->mtu;
 	memcpy(net->addrs, config->addrs, sizeof(config->addrs));
@@ -129,6 +130,7 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 		return error;
 	}
 	device_watch_link(device);
+	device_watch_seats(device);
 	device->shared.async_handler = config->async_handler;
 	device->shared.async_context = config->async_context;
 	*result = device;

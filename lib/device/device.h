@@ -26,6 +26,8 @@ struct uroce_device {
 	/* The first engine keeps these current. */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct timer link_timer;
 	atomic_bool up;
+	struct uroce_work departures;
+	bool departed[UROCE_LAST_SEAT + 1];
 	_Alignas(RTE_CACHE_LINE_SIZE) atomic_bool disabled;
 
 	_Alignas(RTE_CACHE_LINE_SIZE) struct transport_shared shared;
@@ -37,3 +39,5 @@ int device_call_qp(struct uroce_device *device, uint32_t qpn,
 
 /* link_state.c, on the first engine */
 void device_watch_link(struct uroce_device *device);
+/* departures.c */
+void device_watch_seats(struct uroce_device *device);

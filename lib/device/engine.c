@@ -45,6 +45,7 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
 	transport->route_limit = RTE_MAX(device->link->capacity, 1U);
 	transport->index = index;
+	transport->sharing = device->link->sharing;
 	transport->burst = burst;
 	transport->net = &device->net;
 	transport->memory = &device->memory;

@@ -1,6 +1,7 @@
 includes += include_directories('.')
 sources += files(
     'check.c',
+    'departures.c',
     'device.c',
     'engine.c',
     'groups/groups.c',

@@ -1,3 +1,3 @@
 includes += include_directories('.')
-public_headers += files('uroce_link.h')
+public_headers += files('uroce_link.h', 'uroce_sharing.h')
 sources += files('wrapper.c')

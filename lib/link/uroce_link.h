@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "uroce_sharing.h"
 #include "uroce_stats.h"
 
 #define UROCE_MAX_BURST 128
@@ -17,14 +18,18 @@
 struct uroce_frame {
 	uint8_t *data;
 	uint32_t length;
-	uint32_t mark; /* the device's own; a driver gives 0 */
+	uint32_t mark; /* the device's own; a driver gives 0, or the value below */
 	void *handle;  /* the driver's own */
 };
 
+/* A copy of a multicast frame that another process counts for the shared device. */
+#define UROCE_FRAME_COUNTED 1
+
 /* The QPs that a frame goes between. Both are 0 if it is not RoCE. */
 struct uroce_ends {
-	uint32_t dest_qpn;
-	uint32_t source_qpn;
+	uint32_t dest_qpn; /* on a shared device, QP1's has a seat too */
+	uint32_t source_qpn : 24;
+	uint32_t reliable : 1; /* its sender times out, so it may wait for room for ever */
 };
 
 struct uroce_flush_result {
@@ -92,6 +97,7 @@ struct uroce_link {
 	unsigned int queue_count;
 	struct uroce_link_queue **queues;
 	const struct uroce_stats_provider *stats; /* its own group of counters, or NULL */
+	struct uroce_sharing *sharing;		  /* NULL if the device is one process's */
 };
 
 struct uroce_link_ops {

@@ -8,8 +8,9 @@ void header_init(struct header *header, const struct net *net, const struct head
 	struct rte_udp_hdr *udp;
 	uint8_t *ip;
 
-	*header = (struct header){.ip_offset = net_ether_length(net),
-				  .ends.source_qpn = path->source_qpn};
+	*header = (struct header){
+		.ip_offset = net_ether_length(net),
+		.ends = {.source_qpn = path->source_qpn, .reliable = path->reliable}};
 	ip = net_put_ip(net, header->bytes, 0, &path->ip, IPPROTO_UDP);
 	header->bth_offset = ip_header_length(ip) + UDP_LENGTH;
 	udp = (struct rte_udp_hdr *)(ip + ip_header_length(ip));

@@ -24,6 +24,7 @@ struct header_path {
 	uint32_t dest_qpn;
 	uint32_t source_qpn;
 	uint16_t source_port;
+	bool reliable;
 };
 
 void header_init(struct header *header, const struct net *net, const struct header_path *path);

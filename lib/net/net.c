@@ -142,7 +142,7 @@ const struct uroce_addr *net_source_for(const struct net *net, const struct uroc
 
 const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *peer)
 {
-	if (subnet_of(net, peer) != NULL || uroce_addr_is_multicast(peer))
+	if (net->any_addr || subnet_of(net, peer) != NULL || uroce_addr_is_multicast(peer))
 		return peer;
 	if (!uroce_addr_is_none(gateway_for(net, peer)) && first_of_version(net, peer) != NULL)
 		return gateway_for(net, peer);

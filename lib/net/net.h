@@ -16,6 +16,7 @@
 struct net {
 	uint64_t mac; /* as mac_load gives it */
 	bool any_mac;
+	bool any_addr; /* a shared device has the addresses of all its processes */
 	uint16_t vlan;
 	uint32_t mtu;
 	unsigned int addr_count;
@@ -55,7 +56,7 @@ static inline bool net_has_addr(const struct net *net, const struct uroce_addr *
 	for (unsigned int i = 0; i < net->addr_count; i++)
 		if (memcmp(&net->addrs[i].addr, addr, sizeof(*addr)) == 0)
 			return true;
-	return false;
+	return net->any_addr && uroce_addr_is_unicast(addr);
 }
 
 static inline bool net_has_ipv4(const struct net *net, uint32_t ipv4)
@@ -63,7 +64,7 @@ static inline bool net_has_ipv4(const struct net *net, uint32_t ipv4)
 	for (unsigned int i = 0; i < net->addr_count; i++)
 		if (addr_ipv4(&net->addrs[i].addr) == ipv4 && addr_is_ipv4(&net->addrs[i].addr))
 			return true;
-	return false;
+	return net->any_addr && !IN_MULTICAST(rte_be_to_cpu_32(ipv4));
 }
 
 #define ADDR_ALL_NODES ((const struct uroce_addr){{0xff, 0x02, [15] = 1}})

@@ -18,6 +18,7 @@ bool gsi_send(struct transport *transport, const struct gsi_route *route, const 
 			    .source_port = GSI_SOURCE_PORT,
 		    });
 	header_set_mac(&header, route->mac);
+	header.ends.dest_qpn |= route->seat << QPN_SLOT_BITS;
 	if (!header_open(&header, port, OP_UD | OP_SEND_ONLY, 0, transport->gsi_psn & PSN_MASK,
 			 sizeof(*mad), &out))
 		return false;

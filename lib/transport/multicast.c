@@ -25,6 +25,17 @@ static struct member *find(struct uroce_qp *qp, const struct uroce_addr *group)
 	return member;
 }
 
+static void count_member(struct transport *transport, const struct uroce_addr *group, int change)
+{
+	uint8_t mac[RTE_ETHER_ADDR_LEN];
+
+	transport->member_count += change;
+	transport->shared->members[addr_hash(group) % MEMBER_BUCKETS] += change;
+	mac_store(mac, mac_of_group(group));
+	if (transport->sharing != NULL)
+		transport->sharing->ops->count_member(transport->sharing, mac, change);
+}
+
 int uroce_qp_attach(struct uroce_qp *qp, const struct uroce_addr *group)
 {
 	struct transport *transport = qp->transport;
@@ -42,8 +53,7 @@ int uroce_qp_attach(struct uroce_qp *qp, const struct uroce_addr *group)
 	*member = (struct member){.group = *group, .qp = qp};
 	LIST_INSERT_HEAD(bucket_of(transport, group), member, link);
 	qp->groups++;
-	transport->member_count++;
-	transport->shared->members[addr_hash(group) % MEMBER_BUCKETS]++;
+	count_member(transport, group, 1);
 	return 0;
 }
 
@@ -53,8 +63,7 @@ static void leave(struct member *member)
 
 	LIST_REMOVE(member, link);
 	member->qp->groups--;
-	transport->member_count--;
-	transport->shared->members[addr_hash(&member->group) % MEMBER_BUCKETS]--;
+	count_member(transport, &member->group, -1);
 	host_free(transport->allocator, member);
 }
 

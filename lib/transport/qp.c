@@ -53,7 +53,7 @@ static void publish(struct transport *transport, struct uroce_qp *qp)
 
 	while (slot < FIRST_SLOT || transport->qps[slot] != NULL)
 		slot = (slot + 1) % QPN_SLOTS;
-	qp->qpn = transport->index << QPN_SLOT_BITS | slot;
+	qp->qpn = transport->number << QPN_SLOT_BITS | slot;
 	pthread_mutex_lock(&transport->lock);
 	transport->qps[slot] = qp;
 	transport->qp_count++;

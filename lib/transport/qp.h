@@ -59,6 +59,8 @@ void retry_restart_timer(struct uroce_qp *qp);
 void retry_pause(struct uroce_qp *qp, enum pause pause, uint64_t duration);
 void retry_end_page_pause(struct uroce_qp *qp);
 void retry_await_neighbour(struct uroce_qp *qp);
+/* The link has no room towards this QP's peer, which may never make any. */
+void retry_await_room(struct uroce_qp *qp);
 /* `packets` were acknowledged. */
 void retry_note_progress(struct uroce_qp *qp, uint32_t packets);
 /* The next packet to send is the oldest that is not acknowledged. */

@@ -128,6 +128,7 @@ void qp_build_header(const struct uroce_qp *qp, const struct uroce_qp_attr *attr
 			.dest_qpn = attr->peer_qpn,
 			.source_qpn = qp->qpn,
 			.source_port = udp_source_port(attr->flow_label, qp->qpn, attr->peer_qpn),
+			.reliable = qp->type == UROCE_QP_RC,
 		});
 }
 
@@ -143,7 +144,8 @@ static int connect_path(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 	if (!roce_mtu_is_valid(attr->mtu) || attr->mtu > roce_mtu_for_link(transport->net->mtu) ||
 	    !uroce_addr_is_unicast(&attr->peer))
 		return -EINVAL;
-	error = route_get(transport, &attr->peer, &qp->route) ?: path_settle(transport->net, &path);
+	error = route_get(transport, &attr->peer, attr->peer_qpn, &qp->route)
+			?: path_settle(transport->net, &path);
 	qp->resp.fetches =
 		error == 0 ? host_alloc(transport->allocator, fetches * sizeof(struct fetch))
 			   : NULL;

@@ -53,6 +53,7 @@ struct requester {
 	int32_t credits; /* receives that the peer has for further requests */
 	bool counts_credits; /* only hardware gives them */
 	bool draining;
+	bool peer_gone;	     /* its process has ended */
 	bool gave_up_asking; /* UC and UD: for the neighbour's MAC */
 	uint8_t backoff;     /* probes since the last clean round trip or retry */
 	uint8_t probes;	     /* since the last progress or retry */

@@ -22,7 +22,12 @@ void qp_explain_silence(struct uroce_qp *qp)
 	bool may_be_too_long =
 		!req->long_arrived && RTE_MIN(oldest(qp)->length, attr->mtu) > ALWAYS_CARRIED;
 
-	if (neighbour_mac(qp->neighbour) == 0)
+	if (req->peer_gone)
+		qp_explain(qp, "peer_gone",
+			   "the process that had QP %u has ended. Look at why it did, or let it "
+			   "wait for this one",
+			   attr->peer_qpn);
+	else if (neighbour_mac(qp->neighbour) == 0)
 		qp_explain(qp, "no_arp_reply",
 			   "gave up after %u retries: %s never answered %s. Check the %s's address",
 			   attr->retry, ADDR_TEXT(&qp->neighbour->addr),

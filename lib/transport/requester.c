@@ -282,6 +282,8 @@ unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t r
 				     &turn);
 	if (turn.packets != 0)
 		end_turn(qp, &turn);
+	if (unlikely(progress == NO_ROOM))
+		retry_await_room(qp);
 	if (qp->type != UROCE_QP_RC && qp_sends(qp))
 		completer_take_sent(qp);
 	if (unlikely(req->foresight != 0) && qp_sends(qp))

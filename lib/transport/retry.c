@@ -39,6 +39,8 @@ void retry_restart_timer(struct uroce_qp *qp)
 
 		deadline = RTE_MIN(deadline, transport->now + (wait << req->backoff));
 	}
+	if (unlikely(req->peer_gone))
+		deadline = transport->now;
 	if (requester_in_flight(qp) != 0 && deadline != UINT64_MAX)
 		timer_set(&transport->wheel, &req->timer, deadline);
 	else
@@ -106,7 +108,7 @@ void retry_rewind(struct uroce_qp *qp)
 /* Fails the QP if it has no retry left. */
 static bool take_retry(struct uroce_qp *qp)
 {
-	if (qp->req.retries < qp->attr.retry) {
+	if (qp->req.retries < qp->attr.retry && !qp->req.peer_gone) {
 		qp->req.retries++;
 		return true;
 	}
@@ -174,6 +176,43 @@ void retry_await_neighbour(struct uroce_qp *qp)
 	retry_pause(qp, PAUSE_ARP, ARP_POLL_NS);
 }
 
+void retry_await_room(struct uroce_qp *qp)
+{
+	struct transport *transport = qp->transport;
+
+	if (transport->sharing == NULL || qp->attr.timeout == 0 || qp->req.timer.deadline != 0)
+		return;
+	qp->req.waiting_since = transport->now;
+	timer_set(&transport->wheel, &qp->req.timer,
+		  transport->now + timeout_code_ns(qp->attr.timeout));
+}
+
+static bool has_route_to(const struct transport *transport, unsigned int seat)
+{
+	const struct route *route;
+
+	LIST_FOREACH (route, &transport->routes, link)
+		if (route->seat == seat)
+			return true;
+	return false;
+}
+
+void transport_take_departure(struct transport *transport, unsigned int seat)
+{
+	if (!has_route_to(transport, seat))
+		return;
+	for (uint32_t slot = 0; slot < transport->slots_end; slot++) {
+		struct uroce_qp *qp = transport->qps[slot];
+
+		if (qp == NULL || qp->type != UROCE_QP_RC || !qp_receives(qp) ||
+		    qp->route->seat != seat)
+			continue;
+		qp->req.peer_gone = true;
+		if (qp_sends(qp))
+			retry_restart_timer(qp);
+	}
+}
+
 static void count_timeout(struct uroce_qp *qp, uint64_t waited)
 {
 	qp_count(qp, CNT_LOCAL_ACK_TIMEOUT_ERR, 1);
@@ -219,6 +258,10 @@ void retry_timer_expired(struct timer *timer)
 
 	switch ((enum pause)qp->req.pause) {
 	case PAUSE_NONE:
+		if (qp->req.peer_gone) {
+			take_retry(qp);
+			break;
+		}
 		if (qp->attr.timeout == 0 || waited < timeout_code_ns(qp->attr.timeout)) {
 			probe(qp);
 			break;

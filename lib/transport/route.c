@@ -4,8 +4,10 @@
 #include "base/host.h"
 #include "transport/transport.h"
 
-int route_get(struct transport *transport, const struct uroce_addr *peer, struct route **result)
+int route_get(struct transport *transport, const struct uroce_addr *peer, uint32_t peer_qpn,
+	      struct route **result)
 {
+	unsigned int seat = transport_seat_of(transport, peer_qpn);
 	struct neighbour *neighbour;
 	struct route *route;
 	int error = net_route(transport->net, peer, &neighbour);
@@ -13,12 +15,13 @@ int route_get(struct transport *transport, const struct uroce_addr *peer, struct
 	if (error != 0)
 		return error;
 	LIST_FOREACH (route, &transport->routes, link)
-		if (route->neighbour == neighbour)
+		if (route->neighbour == neighbour && route->seat == seat)
 			break;
 	if (route == NULL && (route = host_alloc(transport->allocator, sizeof(*route))) != NULL) {
 		TAILQ_INIT(&route->requesters);
 		route->limit = transport->route_limit;
 		route->neighbour = neighbour;
+		route->seat = seat;
 		LIST_INSERT_HEAD(&transport->routes, route, link);
 	}
 	if (route == NULL) {

@@ -22,6 +22,7 @@ struct route {
 	uint32_t generation;
 	uint32_t packets[2]; /* of this generation and the last, by parity */
 	struct neighbour *neighbour;
+	unsigned int seat; /* on a shared device, each process has a route of its own */
 	unsigned int qp_count;
 	LIST_ENTRY(route) link;
 };
@@ -35,7 +36,8 @@ struct flight {
 struct transport;
 
 /* Takes a reference. -ENETUNREACH if there is no way to the peer. */
-int route_get(struct transport *transport, const struct uroce_addr *peer, struct route **route);
+int route_get(struct transport *transport, const struct uroce_addr *peer, uint32_t peer_qpn,
+	      struct route **route);
 /* Takes NULL too. */
 void route_put(struct transport *transport, struct route *route);
 

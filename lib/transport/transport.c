@@ -12,9 +12,16 @@
 /* How soon to look again at QPs that the link, a route's limit or the pager holds back. */
 #define HELD_BACK_NS (250 * NS_PER_US)
 #define SAME_REMARK_NS (60 * NS_PER_SECOND)
+/* Each tenant of a seat begins at other QPNs, so that packets for the last one find no QP. */
+#define TENANCY_STRIDE 1021
 
 int transport_init(struct transport *transport)
 {
+	const struct uroce_sharing *sharing = transport->sharing;
+
+	transport->number = sharing != NULL ? sharing->seat : transport->index;
+	transport->next_slot =
+		sharing != NULL ? (sharing->tenancy - 1) * TENANCY_STRIDE % QPN_SLOTS : 0;
 	transport->faults = &transport->memory->fault_queues[transport->index];
 	STAILQ_INIT(&transport->spare_buffers);
 	TAILQ_INIT(&transport->turns);
@@ -35,7 +42,7 @@ void transport_fini(struct transport *transport)
 
 struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn)
 {
-	return qpn_engine(qpn) == transport->index ? transport->qps[qpn % QPN_SLOTS] : NULL;
+	return qpn_engine(qpn) == transport->number ? transport->qps[qpn % QPN_SLOTS] : NULL;
 }
 
 static bool is_worth_a_remark(struct transport *transport, uint32_t qpn, const char *reason)

@@ -45,6 +45,8 @@ struct transport {
 	struct qp_list responders;	     /* with responses to send */
 	uint32_t route_limit;
 	unsigned int index;
+	unsigned int number; /* in its QPNs: its index, or its process's seat */
+	struct uroce_sharing *sharing;
 	unsigned int burst;
 	bool cq_overran;
 	bool counts_optional; /* looked up once a step */
@@ -88,7 +90,14 @@ static inline unsigned int qpn_engine(uint32_t qpn)
 	return qpn >> QPN_SLOT_BITS;
 }
 
-/* The caller has set the port, route_limit, index, burst, shared, net, memory and allocator. */
+/* The seat of the process that has that QP; 0 unless the device is shared. */
+static inline unsigned int transport_seat_of(const struct transport *transport, uint32_t qpn)
+{
+	return transport->sharing != NULL ? qpn_engine(qpn) : 0;
+}
+
+/* The caller has set port, route_limit, index, sharing, burst, shared, net, memory and allocator.
+ */
 int transport_init(struct transport *transport);
 void transport_fini(struct transport *transport);
 struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn);
@@ -105,6 +114,8 @@ enum counter multicast_receive(struct transport *transport, const struct packet 
 void transport_end_burst(struct transport *transport);
 /* Lets QPs go on whose pages have come. Returns how many. */
 unsigned int transport_reap_faults(struct transport *transport);
+/* The process at that seat has ended, so requests to its QPs need not wait for their retries. */
+void transport_take_departure(struct transport *transport, unsigned int seat);
 void transport_free_buffers(struct transport *transport);
 /* Gives the QPs their turns. Returns the number of packets sent. */
 unsigned int transport_send(struct transport *transport);

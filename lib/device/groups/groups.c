@@ -53,7 +53,7 @@ static int read_slabs(const struct uroce_stats_provider *provider, int engine, u
 	if (engine <= 0) {
 		struct uroce_link_losses losses = device->link->ops->losses(device->link);
 
-		slots[CNT_PORT_MISSED_PKTS] = losses.missed;
+		slots[CNT_PORT_MISSED_PKTS] += losses.missed;
 		slots[CNT_PORT_NO_MBUF] = losses.no_buffer;
 		slots[CNT_IP_NO_ROUTES] = atomic_load(&device->net.no_routes);
 		paging_read(device->memory.paging_totals, &slots[CNT_PAGING]);

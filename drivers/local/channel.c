@@ -1,0 +1,336 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening and closing channels. Nothing here waits for another process. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "link/counter.h"
+#include "local.h"
+#include "stats/slab.h"
+
+#define RINGS_SIZE (2 * sizeof(struct ring))
+
+/* What the process that connects says first: its seat, and the descriptor of the rings. */
+struct greeting {
+	uint32_t seat;
+	struct iovec data;
+	struct msghdr message;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct msghdr *greeting_init(struct greeting *greeting, uint32_t seat)
+{
+	*greeting = (struct greeting){
+		.seat = seat,
+		.data = {&greeting->seat, sizeof(greeting->seat)},
+		.message = {.msg_iov = &greeting->data,
+			    .msg_iovlen = 1,
+			    .msg_control = greeting->control,
+			    .msg_controllen = sizeof(greeting->control)},
+	};
+	return &greeting->message;
+}
+
+/* Takes the socket, also on failure. */
+static struct channel *create(struct local *local, int socket)
+{
+	struct channel *channel = socket >= 0 ? calloc(1, sizeof(*channel)) : NULL;
+	struct epoll_event event = {EPOLLIN | EPOLLRDHUP | EPOLLET, {.ptr = channel}};
+
+	if (channel != NULL && epoll_ctl(local->events, EPOLL_CTL_ADD, socket, &event) == 0) {
+		channel->socket = socket;
+		LIST_INSERT_HEAD(&local->channels, channel, link);
+		return channel;
+	}
+	if (socket >= 0)
+		close(socket);
+	free(channel);
+	return NULL;
+}
+
+static void destroy(struct channel *channel)
+{
+	if (channel->rings != NULL)
+		munmap(channel->rings, RINGS_SIZE);
+	close(channel->socket);
+	LIST_REMOVE(channel, link);
+	free(channel);
+}
+
+/* A child that is being forked may hold the socket still, and with it its place in the epoll. */
+static void discard(struct local *local, struct channel *channel)
+{
+	epoll_ctl(local->events, EPOLL_CTL_DEL, channel->socket, NULL);
+	destroy(channel);
+}
+
+/* With no `memory`, the rings are ours alone. */
+static bool map_rings(struct local *local, struct channel *channel, int memory)
+{
+	void *rings =
+		local->open_count < MAX_CHANNELS
+			? mmap(NULL, RINGS_SIZE, PROT_READ | PROT_WRITE,
+			       memory >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, memory, 0)
+			: MAP_FAILED;
+
+	if (rings == MAP_FAILED)
+		return false;
+	/* A huge page would make all of a ring resident at its first frame. */
+	madvise(rings, RINGS_SIZE, MADV_NOHUGEPAGE);
+	channel->rings = rings;
+	return true;
+}
+
+static void put_to_use(struct local *local, struct channel *channel, unsigned int seat,
+		       unsigned int ours)
+{
+	channel->seat = seat;
+	channel->peer = &local->home->table->seats[seat];
+	channel->writer.ring = &channel->rings[ours];
+	channel->reader.ring = &channel->rings[seat == local->sharing.seat ? ours : !ours];
+	local->open[local->open_count++] = channel;
+	/* Frames keep their order only on one channel. */
+	if (local->towards[seat] == NULL)
+		local->towards[seat] = channel;
+}
+
+int channel_open_own(struct local *local)
+{
+	struct channel *channel = create(local, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+
+	if (channel == NULL || !map_rings(local, channel, -1))
+		return -errno;
+	put_to_use(local, channel, local->sharing.seat, 0);
+	local->towards[0] = channel;
+	return 0;
+}
+
+static bool greet(struct local *local, struct channel *channel)
+{
+	int memory = memfd_create("uroce-rings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	struct greeting greeting;
+	struct cmsghdr *rights = CMSG_FIRSTHDR(greeting_init(&greeting, local->sharing.seat));
+	bool greeted;
+
+	if (memory < 0)
+		return false;
+	*rights = (struct cmsghdr){CMSG_LEN(sizeof(memory)), SOL_SOCKET, SCM_RIGHTS};
+	memcpy(CMSG_DATA(rights), &memory, sizeof(memory));
+	greeted = ftruncate(memory, RINGS_SIZE) == 0 &&
+		  fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
+		  map_rings(local, channel, memory) &&
+		  sendmsg(channel->socket, &greeting.message, MSG_NOSIGNAL) > 0;
+	close(memory);
+	return greeted;
+}
+
+static void report_departure(struct local *local, unsigned int seat)
+{
+	if (local->sharing.departed != NULL)
+		local->sharing.departed(local->sharing.context, seat);
+}
+
+static struct channel *dial(struct local *local, unsigned int seat, uint32_t tenancy)
+{
+	struct sockaddr_un address = seat_address(local, seat);
+	struct channel *channel =
+		create(local, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+
+	if (channel == NULL)
+		return NULL;
+	if (connect(channel->socket, (struct sockaddr *)&address, sizeof(address)) != 0) {
+		if (errno == ENOENT || errno == ECONNREFUSED)
+			local->found_empty[seat] = tenancy;
+	} else if (greet(local, channel)) {
+		put_to_use(local, channel, seat, 0);
+		atomic_fetch_add(&channel->peer->knocks, 1);
+		return channel;
+	}
+	discard(local, channel);
+	return NULL;
+}
+
+struct channel *channel_connect(struct local *local, unsigned int seat, bool reliable)
+{
+	uint32_t tenancy = atomic_load(&local->home->table->seats[seat].tenancy);
+
+	if (local->found_empty[seat] != tenancy) {
+		struct channel *channel;
+
+		/* It may have connected to us just now. */
+		channels_attend(local);
+		channel = local->towards[seat] ?: dial(local, seat, tenancy);
+		if (channel != NULL || local->found_empty[seat] != tenancy)
+			return channel;
+		seat_sweep(local, seat);
+	}
+	if (reliable && tenancy != 0)
+		report_departure(local, seat);
+	return local->towards[0];
+}
+
+static void end(struct local *local, struct channel *channel)
+{
+	channel->ended = true;
+	local->needs_tidying = true;
+}
+
+/* Only a sealed file can't shrink under our feet. */
+static bool holds_rings(int memory)
+{
+	int seals = fcntl(memory, F_GET_SEALS);
+	struct stat status;
+
+	return seals >= 0 && (seals & F_SEAL_SHRINK) && fstat(memory, &status) == 0 &&
+	       status.st_size == RINGS_SIZE;
+}
+
+/* It only peeks, so that it can try again when the process has a descriptor to spare. */
+static void take_greeting(struct local *local, struct channel *channel)
+{
+	struct greeting greeting;
+	struct msghdr *message = greeting_init(&greeting, 0);
+	ssize_t length = recvmsg(channel->socket, message, MSG_PEEK | MSG_CMSG_CLOEXEC);
+	struct cmsghdr *rights = length > 0 ? CMSG_FIRSTHDR(message) : NULL;
+	int memory = -1;
+
+	if (length < 0 && errno == EAGAIN)
+		return;
+	if (rights != NULL)
+		memcpy(&memory, CMSG_DATA(rights), sizeof(memory));
+	if (rights == NULL && (message->msg_flags & MSG_CTRUNC))
+		local->starved = true;
+	else if (length == sizeof(greeting.seat) && greeting.seat - 1 < UROCE_LAST_SEAT &&
+		 greeting.seat != local->sharing.seat && holds_rings(memory) &&
+		 map_rings(local, channel, memory))
+		put_to_use(local, channel, greeting.seat, 1);
+	else
+		end(local, channel);
+	if (memory >= 0)
+		close(memory);
+}
+
+static void attend(struct local *local, struct channel *channel)
+{
+	char bells[64];
+	ssize_t length;
+
+	if (channel->seat == 0 && !channel->ended)
+		take_greeting(local, channel);
+	if (channel->seat == 0)
+		return;
+	do
+		length = read(channel->socket, bells, sizeof(bells));
+	while (length > 0);
+	if (length == 0 || errno != EAGAIN)
+		end(local, channel);
+}
+
+static void accept_all(struct local *local)
+{
+	int socket;
+
+	while ((socket = accept4(local->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0) {
+		struct channel *channel = create(local, socket);
+
+		if (channel != NULL)
+			attend(local, channel);
+	}
+	local->starved |= errno != EAGAIN;
+}
+
+void channels_attend(struct local *local)
+{
+	struct epoll_event events[64];
+	struct channel *channel;
+	int count;
+
+	local->knocks = atomic_load(&local->seat->knocks);
+	if (local->starved) {
+		local->starved = false;
+		LIST_FOREACH (channel, &local->channels, link)
+			attend(local, channel);
+		accept_all(local);
+	}
+	do {
+		count = epoll_wait(local->events, events, RTE_DIM(events), 0);
+		for (int i = 0; i < count; i++)
+			if (events[i].data.ptr != NULL)
+				attend(local, events[i].data.ptr);
+			else
+				accept_all(local);
+	} while (count == RTE_DIM(events));
+}
+
+static bool is_spent(struct channel *channel)
+{
+	return channel->seat == 0 ||
+	       (!channel->dirty && (channel->reader.broken || !ring_has_frames(&channel->reader)));
+}
+
+/* The process has departed when its last channel closes. */
+static void take_out_of_use(struct local *local, struct channel *channel)
+{
+	unsigned int seat = channel->seat;
+	struct channel *other = NULL;
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < local->open_count; i++) {
+		if (local->open[i] == channel)
+			continue;
+		other = local->open[i]->seat == seat ? local->open[i] : other;
+		local->open[kept++] = local->open[i];
+	}
+	local->open_count = kept;
+	local->next_open = 0;
+	if (local->towards[seat] == channel)
+		local->towards[seat] = other;
+	if (local->queue.slab != NULL)
+		stats_count((stats_slot *)local->queue.slab + CNT_PORT_MISSED_PKTS,
+			    ring_count_unread(&channel->writer));
+	if (other == NULL) {
+		seat_sweep(local, seat);
+		report_departure(local, seat);
+	}
+}
+
+void channels_tidy(struct local *local)
+{
+	local->needs_tidying = false;
+	for (struct channel *channel = LIST_FIRST(&local->channels), *next; channel != NULL;
+	     channel = next) {
+		next = LIST_NEXT(channel, link);
+		if (!channel->ended && !channel->reader.broken)
+			continue;
+		if (!is_spent(channel)) {
+			local->needs_tidying = true;
+			continue;
+		}
+		if (channel->seat != 0)
+			take_out_of_use(local, channel);
+		discard(local, channel);
+	}
+}
+
+void channels_close(struct local *local)
+{
+	for (struct channel *channel = LIST_FIRST(&local->channels), *next; channel != NULL;
+	     channel = next) {
+		next = LIST_NEXT(channel, link);
+		destroy(channel);
+	}
+}
+
+void channel_ring_bell(struct local *local, struct channel *channel)
+{
+	if (channel == local->towards[0])
+		eventfd_write(channel->socket, 1);
+	else
+		send(channel->socket, "", 1, MSG_NOSIGNAL);
+}

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "home.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Of the table, the rings and what processes say to each other. */
+#define VERSION 1
+#define PRIVATE_DIRECTORY "uroce0"
+
+static int refuse(char *error, int code, const char *path, const char *cause)
+{
+	snprintf(error, UROCE_LOCAL_ERROR_LENGTH, "can't use the runtime directory %s: %s", path,
+		 cause != NULL ? cause : strerror(-code));
+	return code;
+}
+
+/* A namespace's inode number is soon used again, and its cookie never. */
+static int default_path(char path[PATH_MAX])
+{
+	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	uint64_t cookie = 0;
+	int result = getsockopt(probe, SOL_SOCKET, SO_NETNS_COOKIE, &cookie,
+				&(socklen_t){sizeof(cookie)}) == 0
+			     ? 0
+			     : -errno;
+
+	close(probe);
+	snprintf(path, PATH_MAX, "/dev/shm/uroce-%u-%" PRIu64, geteuid(), cookie);
+	return result;
+}
+
+/* -EPERM: it is another's, or has one of the `forbidden` modes. */
+static int open_own(int parent, const char *path, bool create, int flags, mode_t forbidden)
+{
+	struct stat status;
+	int directory;
+
+	if (create && mkdirat(parent, path, 0700) != 0 && errno != EEXIST)
+		return -errno;
+	directory = openat(parent, path, O_DIRECTORY | O_CLOEXEC | flags);
+	if (directory < 0)
+		return -errno;
+	if (fstat(directory, &status) == 0 && status.st_uid == geteuid() &&
+	    !(status.st_mode & forbidden))
+		return directory;
+	close(directory);
+	return -EPERM;
+}
+
+/* The user's directory may be open to others, so our files lie in one that is not. */
+static int open_private(const char *path, bool create, bool is_default)
+{
+	int outer = open_own(AT_FDCWD, path, create, is_default ? O_NOFOLLOW : 0, 0);
+	int inner;
+
+	if (outer < 0)
+		return outer;
+	inner = open_own(outer, PRIVATE_DIRECTORY, create, O_NOFOLLOW, S_IRWXG | S_IRWXO);
+	close(outer);
+	return inner;
+}
+
+static int open_file(const struct uroce_local_home *home, const char *name)
+{
+	int file = openat(home->directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+
+	return file >= 0 ? file : -errno;
+}
+
+int home_open_locks(const struct uroce_local_home *home)
+{
+	return open_file(home, "locks");
+}
+
+/* Zeros are a sound table, so any number of processes may make it at once. */
+static int map_table(struct uroce_local_home *home)
+{
+	int file = open_file(home, "seats");
+	int error = file < 0 ? file : -posix_fallocate(file, 0, sizeof(*home->table));
+	uint32_t version = 0;
+	void *table;
+
+	if (error == 0) {
+		table = mmap(NULL, sizeof(*home->table), PROT_READ | PROT_WRITE, MAP_SHARED, file,
+			     0);
+		error = table == MAP_FAILED ? -errno : 0;
+	}
+	if (file >= 0)
+		close(file);
+	if (error != 0)
+		return error;
+	home->table = table;
+	atomic_compare_exchange_strong(&home->table->version, &version, VERSION);
+	return version == 0 || version == VERSION ? 0 : -EPROTO;
+}
+
+int uroce_local_home_open(bool create, struct uroce_local_home **result,
+			  char error[UROCE_LOCAL_ERROR_LENGTH])
+{
+	const char *path = secure_getenv("UROCE_RUNTIME_DIR");
+	bool is_default = path == NULL || *path == '\0';
+	struct uroce_local_home *home;
+	char own_path[PATH_MAX];
+	int code;
+
+	if (is_default) {
+		path = own_path;
+		code = default_path(own_path);
+		if (code == -ENOPROTOOPT)
+			return refuse(error, code, path,
+				      "before Linux 5.14, set UROCE_RUNTIME_DIR");
+		if (code != 0)
+			return refuse(error, code, path, NULL);
+	}
+	home = calloc(1, sizeof(*home));
+	if (home == NULL)
+		return refuse(error, -ENOMEM, path, NULL);
+	home->directory = open_private(path, create, is_default);
+	home->locks = home->directory < 0 ? home->directory : home_open_locks(home);
+	code = home->locks < 0 ? home->locks : map_table(home);
+	if (code == 0) {
+		*result = home;
+		return 0;
+	}
+	uroce_local_home_close(home);
+	return refuse(error, code, path,
+		      code == -EPERM ? "it is another user's, or " PRIVATE_DIRECTORY
+				       " in it is open to others"
+		      : code == -EPROTO ? "another version of uroce has used it. Remove it"
+					: NULL);
+}
+
+void uroce_local_home_close(struct uroce_local_home *home)
+{
+	if (home->table != NULL)
+		munmap(home->table, sizeof(*home->table));
+	if (home->locks >= 0)
+		close(home->locks);
+	if (home->directory >= 0)
+		close(home->directory);
+	free(home);
+}
+
+int uroce_local_home_directory(const struct uroce_local_home *home)
+{
+	return home->directory;
+}
+
+int lock_set(int locks, short type, off_t start, off_t length)
+{
+	struct flock lock = {.l_type = type, .l_start = start, .l_len = length};
+
+	return fcntl(locks, F_OFD_SETLK, &lock) == 0 ? 0 : -errno;
+}
+
+off_t lock_find(int locks, off_t byte)
+{
+	struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+
+	return fcntl(locks, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_len : 0;
+}
+
+bool uroce_local_is_seated(const struct uroce_local_home *home, unsigned int seat)
+{
+	return lock_find(home->locks, SEAT_LOCK(seat) + 1) != 0;
+}
