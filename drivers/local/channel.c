@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "link/counter.h"
 #include "local.h"
 #include "stats/slab.h"
@@ -158,6 +159,7 @@ static struct channel *dial(struct local *local, unsigned int seat, uint32_t ten
 
 struct channel *channel_connect(struct local *local, unsigned int seat, bool reliable)
 {
+	UNCANCELLABLE;
 	uint32_t tenancy = atomic_load(&local->home->table->seats[seat].tenancy);
 
 	if (local->found_empty[seat] != tenancy) {
@@ -247,6 +249,7 @@ static void accept_all(struct local *local)
 
 void channels_attend(struct local *local)
 {
+	UNCANCELLABLE;
 	struct epoll_event events[64];
 	struct channel *channel;
 	int count;
@@ -302,6 +305,8 @@ static void take_out_of_use(struct local *local, struct channel *channel)
 
 void channels_tidy(struct local *local)
 {
+	UNCANCELLABLE;
+
 	local->needs_tidying = false;
 	for (struct channel *channel = LIST_FIRST(&local->channels), *next; channel != NULL;
 	     channel = next) {
@@ -329,6 +334,8 @@ void channels_close(struct local *local)
 
 void channel_ring_bell(struct local *local, struct channel *channel)
 {
+	UNCANCELLABLE;
+
 	if (channel == local->towards[0])
 		eventfd_write(channel->socket, 1);
 	else

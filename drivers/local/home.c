@@ -87,7 +87,7 @@ static int map_table(struct uroce_local_home *home)
 	int file = open_file(home, "seats");
 	int error = file < 0 ? file : -posix_fallocate(file, 0, sizeof(*home->table));
 	uint32_t version = 0;
-	void *table;
+	void *table = NULL;
 
 	if (error == 0) {
 		table = mmap(NULL, sizeof(*home->table), PROT_READ | PROT_WRITE, MAP_SHARED, file,

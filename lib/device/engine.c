@@ -103,7 +103,7 @@ static inline void choose_queue(struct uroce_engine *engine)
 }
 
 /* A step's time is known when the next begins, which saves reading the clock twice. */
-static inline void begin_step(struct uroce_engine *engine)
+inline void uroce_engine_begin(struct uroce_engine *engine)
 {
 	struct transport *transport = &engine->transport;
 	uint64_t now = host_now(&engine->clock);
@@ -115,6 +115,17 @@ static inline void begin_step(struct uroce_engine *engine)
 	transport->counts_optional =
 		STATS_COUNTING &&
 		atomic_load_explicit(&transport->shared->optional_count, memory_order_relaxed) != 0;
+	choose_queue(engine);
+}
+
+bool uroce_engine_send(struct uroce_engine *engine)
+{
+	struct transport *transport = &engine->transport;
+	unsigned int sent = transport_send(transport);
+
+	transport_flush(transport);
+	engine->was_busy = sent != 0;
+	return sent != 0 && transport_has_turns(transport);
 }
 
 bool uroce_engine_step(struct uroce_engine *engine)
@@ -122,8 +133,7 @@ bool uroce_engine_step(struct uroce_engine *engine)
 	struct transport *transport = &engine->transport;
 	unsigned int done;
 
-	begin_step(engine);
-	choose_queue(engine);
+	uroce_engine_begin(engine);
 	done = engine_receive(engine);
 	if (unlikely(!fault_queue_is_idle(transport->faults)))
 		done += transport_reap_faults(transport);

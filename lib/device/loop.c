@@ -15,54 +15,59 @@
 #define LONGEST_POLLING_NAP_NS (4 * NS_PER_MS)
 #define LONGEST_NAP_NS (100 * NS_PER_MS)
 
-struct nap {
-	uint64_t duration;
-	unsigned int count;
-	struct pollfd *descriptors;
-};
-
 static bool has_news(struct uroce_engine *engine)
 {
 	return atomic_load(&engine->work) != NULL || atomic_load(&engine->stopping) ||
 	       (engine->inbox != NULL && !rte_ring_empty(engine->inbox));
 }
 
-static void plan_nap(struct uroce_engine *engine, struct nap *nap)
+void uroce_engine_plan_nap(struct uroce_engine *engine, struct uroce_nap *nap)
 {
 	struct uroce_link_queue *queue = engine->transport.port.queue;
 	int descriptor = queue->ops->descriptor(queue);
+	bool takes_frames = engine->held_count == 0;
 	uint64_t now = uroce_engine_now(engine);
 	uint64_t next = uroce_engine_next_timer(engine);
 
 	atomic_store_explicit(&engine->sleeping, true, memory_order_relaxed);
 	/* Pairs with the fence in engine_wake. */
 	atomic_thread_fence(memory_order_seq_cst);
-	nap->duration = RTE_MIN(nap->duration, next > now && !has_news(engine) ? next - now : 0);
-	nap->descriptors[nap->count++] = (struct pollfd){.fd = engine->doorbell, .events = POLLIN};
-	if (descriptor == UROCE_LINK_MUST_POLL)
-		nap->duration = RTE_MIN(nap->duration, LONGEST_POLLING_NAP_NS);
-	else if (descriptor == UROCE_LINK_HAS_FRAMES && engine->held_count == 0)
-		nap->duration = 0;
-	else if (descriptor >= 0 && engine->held_count == 0)
-		nap->descriptors[nap->count++] =
-			(struct pollfd){.fd = descriptor, .events = POLLIN};
+	*nap = (struct uroce_nap){
+		.longest_ns = RTE_MIN(next > now ? next - now : 0, LONGEST_NAP_NS),
+		.is_deaf = descriptor == UROCE_LINK_MUST_POLL,
+		.descriptors = {{.fd = engine->doorbell, .events = POLLIN},
+				{.fd = takes_frames ? descriptor : -1, .events = POLLIN}},
+	};
+	if (has_news(engine) || (descriptor == UROCE_LINK_HAS_FRAMES && takes_frames))
+		nap->longest_ns = 0;
+	else if (nap->is_deaf)
+		nap->longest_ns = RTE_MIN(nap->longest_ns, LONGEST_POLLING_NAP_NS);
+}
+
+void uroce_engine_end_nap(struct uroce_engine *engine, const struct uroce_nap *nap)
+{
+	atomic_store_explicit(&engine->sleeping, false, memory_order_relaxed);
+	port_count(&engine->transport.port, CNT_SLEEPS, 1);
+	if (nap->descriptors[0].revents != 0)
+		eventfd_read(engine->doorbell, &(eventfd_t){0});
 }
 
 static void take_nap(struct uroce_engine *const *engines, unsigned int count, uint64_t idle_ns)
 {
-	struct pollfd descriptors[2 * count + 1];
-	struct nap nap = {RTE_MIN(idle_ns / NAP_SHARE, LONGEST_NAP_NS), 0, descriptors};
-	bool rung;
+	struct pollfd descriptors[count][2];
+	uint64_t duration = idle_ns / NAP_SHARE;
+	struct uroce_nap nap;
 
-	for (unsigned int i = 0; i < count; i++)
-		plan_nap(engines[i], &nap);
-	rung = ppoll(descriptors, nap.count, &(struct timespec){.tv_nsec = (long)nap.duration},
-		     NULL) > 0;
 	for (unsigned int i = 0; i < count; i++) {
-		atomic_store_explicit(&engines[i]->sleeping, false, memory_order_relaxed);
-		port_count(&engines[i]->transport.port, CNT_SLEEPS, 1);
-		if (rung)
-			eventfd_read(engines[i]->doorbell, &(eventfd_t){0});
+		uroce_engine_plan_nap(engines[i], &nap);
+		duration = RTE_MIN(duration, nap.longest_ns);
+		memcpy(descriptors[i], nap.descriptors, sizeof(nap.descriptors));
+	}
+	ppoll((struct pollfd *)descriptors, 2 * (nfds_t)count,
+	      &(struct timespec){.tv_nsec = (long)duration}, NULL);
+	for (unsigned int i = 0; i < count; i++) {
+		memcpy(nap.descriptors, descriptors[i], sizeof(nap.descriptors));
+		uroce_engine_end_nap(engines[i], &nap);
 	}
 }
 

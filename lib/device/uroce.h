@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <poll.h>
+
 #include "uroce_base.h"
 #include "uroce_cm.h"
 #include "uroce_link.h"
@@ -162,6 +164,12 @@ int uroce_srq_create(struct uroce_engine *engine, struct uroce_pd *pd,
 /* Receives, runs posted work, timers and the hook, then sends. Returns whether it did anything. */
 bool uroce_engine_step(struct uroce_engine *engine);
 /*
+ * The two ends of a step, for a holder that posts between steps and wants that sent at once: one
+ * reads the clock, and the other sends a burst. It returns whether more may be ready.
+ */
+void uroce_engine_begin(struct uroce_engine *engine);
+bool uroce_engine_send(struct uroce_engine *engine);
+/*
  * The hook runs in each step, between receiving and sending, so what it posts leaves with the
  * step's acknowledgements. It returns whether it did anything.
  */
@@ -170,6 +178,16 @@ void uroce_engine_set_hook(struct uroce_engine *engine, bool (*hook)(void *), vo
 uint64_t uroce_engine_now(const struct uroce_engine *engine);
 /* No timer or delayed frame is due before this; UINT64_MAX if none is set. */
 uint64_t uroce_engine_next_timer(const struct uroce_engine *engine);
+
+/* How an idle engine can be slept on, by a loop other than uroce_loop_run. */
+struct uroce_nap {
+	uint64_t longest_ns;
+	bool is_deaf;		      /* its link can't wake a sleeper */
+	struct pollfd descriptors[2]; /* to poll, and to hand back */
+};
+
+void uroce_engine_plan_nap(struct uroce_engine *engine, struct uroce_nap *nap);
+void uroce_engine_end_nap(struct uroce_engine *engine, const struct uroce_nap *nap);
 
 /*
  * The poll loop of one thread: steps the engines until one of them is told to stop. When idle it

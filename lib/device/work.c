@@ -6,6 +6,7 @@
 #include <semaphore.h>
 #include <sys/eventfd.h>
 
+#include "base/cancel.h"
 #include "device/engine.h"
 
 void engine_wake(struct uroce_engine *engine)
@@ -13,8 +14,11 @@ void engine_wake(struct uroce_engine *engine)
 	/* Pairs with the fence in the loop's sleep: it sees our news, or we see it asleep. */
 	atomic_thread_fence(memory_order_seq_cst);
 	if (atomic_load_explicit(&engine->sleeping, memory_order_relaxed) &&
-	    atomic_exchange(&engine->sleeping, false))
+	    atomic_exchange(&engine->sleeping, false)) {
+		UNCANCELLABLE;
+
 		eventfd_write(engine->doorbell, 1);
+	}
 }
 
 void uroce_engine_post(struct uroce_engine *engine, struct uroce_work *work)
@@ -29,6 +33,7 @@ void uroce_engine_post(struct uroce_engine *engine, struct uroce_work *work)
 
 unsigned int engine_run_work(struct uroce_engine *engine)
 {
+	UNCANCELLABLE;
 	struct uroce_work *newest = atomic_exchange(&engine->work, NULL);
 	struct uroce_work *oldest = NULL;
 	unsigned int count = 0;

@@ -71,6 +71,11 @@ void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(
 	cq->notify_context = context;
 }
 
+void uroce_cq_set_context(struct uroce_cq *cq, void *context)
+{
+	cq->context = context;
+}
+
 void cq_purge(struct uroce_cq *cq, uint32_t qpn)
 {
 	uint32_t kept = 0;

@@ -14,6 +14,7 @@ struct uroce_cq {
 	bool solicited_only;
 	void (*notify)(void *context); /* or NULL */
 	void *notify_context;
+	void *context;
 	struct uroce_wc *entries;
 };
 

@@ -116,16 +116,18 @@ static inline int prepare(const struct uroce_qp *qp, struct send_wqe *wqe,
 	return unlikely(wqe_is_local(wqe)) ? prepare_local(wqe, wr) : 0;
 }
 
-int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr)
+/* Fills the entry that lies `ahead` of the queue's head. */
+static __rte_always_inline int fill(struct uroce_qp *qp, uint32_t ahead,
+				    const struct uroce_send_wr *wr)
 {
-	struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.head);
+	struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.head + ahead);
 	int64_t length;
 
 	if (unlikely(qp->attr.state < UROCE_QP_RTS || wr->opcode >= RTE_DIM(wr_table) ||
 		     !(wr_table[wr->opcode].qp_types >> qp->type & 1) ||
 		     wr->sge_count > qp->sq.max_sge))
 		return -EINVAL;
-	if (unlikely(work_queue_count(&qp->sq) == qp->sq.depth))
+	if (unlikely(work_queue_count(&qp->sq) + ahead == qp->sq.depth))
 		return -ENOMEM;
 	length = wr->flags & UROCE_SEND_INLINE
 			 ? copy_inline(qp, wqe, wr)
@@ -141,13 +143,36 @@ int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr)
 	wqe->opcode = wr->opcode;
 	wqe->flags = wr->flags | qp->send_flags;
 	wqe->sge_count = wr->sge_count;
-	if (unlikely(prepare(qp, wqe, wr) != 0))
-		return -EINVAL;
-	qp->sq.head++;
+	return prepare(qp, wqe, wr);
+}
+
+static inline void commit(struct uroce_qp *qp, uint32_t count)
+{
+	qp->sq.head += count;
 	if (unlikely(!qp_sends(qp)))
 		qp_flush_sends(qp);
 	else
 		requester_schedule(qp);
+}
+
+int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr)
+{
+	int error = fill(qp, 0, wr);
+
+	if (likely(error == 0))
+		commit(qp, 1);
+	return error;
+}
+
+int uroce_post_sends(struct uroce_qp *qp, const struct uroce_send_wr *wrs, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		int error = fill(qp, i, &wrs[i]);
+
+		if (unlikely(error != 0))
+			return error;
+	}
+	commit(qp, count);
 	return 0;
 }
 

@@ -15,6 +15,7 @@ static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *
 	/* Field by field: a copy of the whole would wait for the stores that made it. */
 	wc->wr_id = wr_id;
 	wc->qp_context = qp->context;
+	wc->time_ns = qp->transport->now;
 	wc->qpn = qp->qpn;
 	wc->byte_len = outcome.byte_len;
 	wc->imm = outcome.imm;

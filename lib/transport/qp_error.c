@@ -99,7 +99,7 @@ void qp_fail_local_access(struct uroce_qp *qp, uint32_t key, const char *fault)
 static void announce_overrun(struct uroce_cq *cq)
 {
 	if (cq->overran && !cq->announced)
-		transport_announce(cq->transport, UROCE_ASYNC_CQ_ERR, cq, NULL);
+		transport_announce(cq->transport, UROCE_ASYNC_CQ_ERR, cq, cq->context);
 	cq->announced = cq->overran;
 }
 

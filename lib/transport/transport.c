@@ -133,11 +133,6 @@ static unsigned int send_requests(struct transport *transport)
 	return sent;
 }
 
-static bool has_turns(const struct transport *transport)
-{
-	return !TAILQ_EMPTY(&transport->responders) || !TAILQ_EMPTY(&transport->turns);
-}
-
 unsigned int transport_send(struct transport *transport)
 {
 	unsigned int sent;
@@ -145,7 +140,7 @@ unsigned int transport_send(struct transport *transport)
 	if (unlikely(transport->cq_overran))
 		qp_fail_overrun(transport);
 	/* Behind a backlog, the room that is left is kept for NAKs, ARP and the like. */
-	if (!has_turns(transport) || transport->port.backlog)
+	if (!transport_has_turns(transport) || transport->port.backlog)
 		return 0;
 	memory_enter(transport->memory, transport->index);
 	sent = send_responses(transport);
@@ -164,8 +159,8 @@ uint64_t transport_next_timer(const struct transport *transport, bool held_back)
 {
 	uint64_t next = wheel_next(&transport->wheel);
 
-	if (held_back || has_turns(transport) || transport->port.backlog || transport->cq_overran ||
-	    !fault_queue_is_idle(transport->faults))
+	if (held_back || transport_has_turns(transport) || transport->port.backlog ||
+	    transport->cq_overran || !fault_queue_is_idle(transport->faults))
 		return RTE_MIN(next, transport->now + HELD_BACK_NS);
 	return next;
 }

@@ -90,6 +90,11 @@ static inline unsigned int qpn_engine(uint32_t qpn)
 	return qpn >> QPN_SLOT_BITS;
 }
 
+static inline bool transport_has_turns(const struct transport *transport)
+{
+	return !TAILQ_EMPTY(&transport->responders) || !TAILQ_EMPTY(&transport->turns);
+}
+
 /* The seat of the process that has that QP; 0 unless the device is shared. */
 static inline unsigned int transport_seat_of(const struct transport *transport, uint32_t qpn)
 {

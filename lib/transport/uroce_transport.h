@@ -51,6 +51,7 @@ enum uroce_wc_flags {
 struct uroce_wc {
 	uint64_t wr_id;
 	void *qp_context;
+	uint64_t time_ns; /* on the device's clock */
 	uint32_t qpn;
 	uint32_t byte_len;
 	uint32_t imm;	     /* in host order */
@@ -68,6 +69,8 @@ int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max);
  */
 void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(void *context),
 		     void *context);
+/* It comes back in UROCE_ASYNC_CQ_ERR. */
+void uroce_cq_set_context(struct uroce_cq *cq, void *context);
 /* Keeps its completions. -EINVAL if they would not fit. */
 int uroce_cq_resize(struct uroce_cq *cq, uint32_t depth);
 /* -EBUSY while a QP uses it. */
@@ -245,6 +248,8 @@ struct uroce_recv_wr {
 
 /* -ENOMEM: the queue is full. The engine's next step sends what was posted. */
 int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr);
+/* All of them, or none. */
+int uroce_post_sends(struct uroce_qp *qp, const struct uroce_send_wr *wrs, unsigned int count);
 int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr);
 
 struct uroce_srq_attr {
@@ -298,7 +303,7 @@ enum uroce_async_type {
 struct uroce_async_event {
 	enum uroce_async_type type;
 	void *object;	      /* the CQ, QP, SRQ or device */
-	void *object_context; /* a QP's or an SRQ's */
+	void *object_context; /* a QP's, an SRQ's or a CQ's */
 };
 
 /* It runs in the middle of an engine's step, so it must call nothing here: it only takes note. */
