@@ -2,6 +2,8 @@
 /* One line on standard error, whatever EAL's log level, with only printable ASCII in it. */
 #pragma once
 
-void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#include "control_options.h"
+
+#define log_line(...) control_say("uroce", __VA_ARGS__)
 /* For `return log_failure(...)`. */
 #define log_failure(...) (log_line(__VA_ARGS__), -1)

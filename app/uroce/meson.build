@@ -16,7 +16,6 @@ app_sources = files(
     'flow_commands.c',
     'input.c',
     'lcores.c',
-    'log.c',
     'main.c',
     'options.c',
     'ports.c',

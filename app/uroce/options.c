@@ -6,56 +6,19 @@
 #include "log.h"
 #include "options.h"
 
-/* The least that carries a RoCE MTU of 256, and the most that a DPDK port takes. */
-#define MIN_MTU 352
-#define MAX_MTU 16000
 #define PAIR_MTU 4200
 #define TESTPMD_MAX_BURST 512
-
-static int parse_prefix(const char *key, const char *text, struct uroce_prefix *prefix, char *error)
-{
-	int result = uroce_prefix_parse(text, prefix);
-
-	if (result == 0)
-		return 0;
-	return control_error(
-		error,
-		"%s '%s' is not valid: use ADDR/PREFIX, such as 192.0.2.1/24 or 2001:db8::1/64",
-		key, CONTROL_QUOTE(text));
-}
-
-static int add_addr(struct port_options *port, const char *text, char *error)
-{
-	struct uroce_prefix prefix;
-
-	if (parse_prefix("addr", text, &prefix, error) < 0)
-		return -EINVAL;
-	if (!uroce_addr_is_unicast(&prefix.addr))
-		return control_error(error, "addr '%s' is not one host's", text);
-	for (unsigned int i = 0; i < port->addr_count; i++)
-		if (uroce_addr_equal(&port->addrs[i].addr, &prefix.addr))
-			return control_error(error, "addr '%s' is given twice", text);
-	if (port->addr_count == UROCE_MAX_ADDRS)
-		return control_error(error, "addr: a port takes at most %d", UROCE_MAX_ADDRS);
-	port->addrs[port->addr_count++] = prefix;
-	return 0;
-}
 
 static int set_addrs(void *field, const char *text, char *error)
 {
 	struct port_options *port = field;
-	char copy[1024];
-	char *rest = copy;
-	int result = 0;
+	int count =
+		strcasecmp(text, "none") == 0 ? 0 : control_parse_addrs(text, port->addrs, error);
 
-	port->addr_count = 0;
-	if (strcasecmp(text, "none") == 0)
-		return 0;
-	if (snprintf(copy, sizeof(copy), "%s", text) >= (int)sizeof(copy))
-		return control_error(error, "addr is too long");
-	while (rest != NULL && result == 0)
-		result = add_addr(port, control_trim(strsep(&rest, ",")), error);
-	return result;
+	if (count < 0)
+		return count;
+	port->addr_count = count;
+	return 0;
 }
 
 static int set_listen(void *field, const char *text, char *error)
@@ -66,7 +29,7 @@ static int set_listen(void *field, const char *text, char *error)
 
 	*listen = (struct flow_listen){.enabled = true};
 	if (control_parse_value(&flag, text, &value, error) < 0)
-		return parse_prefix("listen", text, &listen->from, error);
+		return control_parse_prefix("listen", text, &listen->from, error);
 	listen->enabled = value.number;
 	return 0;
 }
@@ -119,7 +82,7 @@ const struct app_option app_options[] = {
 	 .argument = "N", GLOBAL(listen_qps)},
 	{NUMBER("listen-memory", 1, UINT64_MAX, "The most memory that all peers may ask for (4G)"),
 	 .argument = "BYTES", GLOBAL(listen_memory)},
-	{NUMBER("mtu", MIN_MTU, MAX_MTU, "The link's MTU (1500)"),
+	{NUMBER("mtu", CONTROL_MIN_MTU, CONTROL_MAX_MTU, "The link's MTU (1500)"),
 	 .argument = "BYTES", PER_PORT(mtu)},
 	{OF_TYPE("gateway", CONTROL_ADDR, "The next hop to other subnets; once for IPv4, once for IPv6"),
 	 .argument = "ADDR", PER_PORT(gateways)},

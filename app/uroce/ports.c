@@ -48,23 +48,6 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 	return result;
 }
 
-/*
- * The capture lies next to the port, so that it holds what is on the wire. Leaves the outermost
- * link in `link`, also on failure.
- */
-static int wrap_link(struct uroce_link **link, struct control_drivers *drivers)
-{
-	int result = uroce_capture_open(*link, NULL, &drivers->capture);
-
-	if (result < 0)
-		return result;
-	*link = uroce_capture_link(drivers->capture);
-	result = uroce_impair_open(*link, NULL, NULL, &drivers->impair);
-	if (result == 0)
-		*link = uroce_impair_link(drivers->impair);
-	return result;
-}
-
 static int open_port(struct ports *ports, const char *stem, uint16_t id,
 		     const struct port_options *port)
 {
@@ -78,7 +61,7 @@ static int open_port(struct ports *ports, const char *stem, uint16_t id,
 	snprintf(name, sizeof(name), "%s%u", stem, id);
 	if (uroce_ethdev_open(id, &config, &link, error) < 0)
 		return log_failure("%s: %s", name, error);
-	result = wrap_link(&link, &ports->drivers[ports->count]);
+	result = control_wrap_link(&link, &ports->drivers[ports->count]);
 	if (result == 0)
 		result = open_device(ports, name, link, port);
 	if (result < 0) {

@@ -60,6 +60,12 @@ struct control_drivers {
 	struct uroce_capture *capture;
 };
 
+/* Adds both. Leaves the outermost link in `link`, also on failure. */
+int control_wrap_link(struct uroce_link **link, struct control_drivers *drivers);
+/* `spec` is what follows the device in /rdma/impair. */
+int control_parse_impairment(const char *spec, struct uroce_impair_settings *settings,
+			     char error[CONTROL_STRING_LENGTH]);
+
 struct control {
 	struct uroce_device *const *devices;
 	const struct control_drivers *drivers; /* each device's, or NULL; set after control_init */

@@ -41,27 +41,33 @@ static json_t *describe(struct uroce_impair *impair)
 	return reply;
 }
 
+static void apply(const struct control_call *call, struct uroce_impair_settings *settings)
+{
+	bool had_seed =
+		settings->seed != 0 || settings->seed_is_chosen || uroce_impair_is_on(settings);
+
+	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
+		if (control_given(call, percent_keys[kind]))
+			settings->percent[kind] = (double)control_number(call, percent_keys[kind]) /
+						  CONTROL_ONE_PERCENT;
+	if (control_given(call, "delay_us"))
+		settings->delay_us = control_number(call, "delay_us");
+	if (control_given(call, "qpn"))
+		settings->qpn = control_number(call, "qpn");
+	settings->seed_is_chosen |= control_given(call, "seed");
+	if (control_given(call, "seed"))
+		settings->seed = control_number(call, "seed");
+	else if (!had_seed && uroce_impair_is_on(settings))
+		settings->seed = 1 + arc4random_uniform(INT32_MAX);
+}
+
 static int change(struct control_call *call, struct uroce_impair *impair)
 {
 	struct uroce_impair_settings settings = {0};
-	bool had_seed;
 
 	if (!control_number(call, "off"))
 		uroce_impair_get(impair, &settings);
-	had_seed = settings.seed != 0 || settings.seed_is_chosen || uroce_impair_is_on(&settings);
-	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
-		if (control_given(call, percent_keys[kind]))
-			settings.percent[kind] = (double)control_number(call, percent_keys[kind]) /
-						 CONTROL_ONE_PERCENT;
-	if (control_given(call, "delay_us"))
-		settings.delay_us = control_number(call, "delay_us");
-	if (control_given(call, "qpn"))
-		settings.qpn = control_number(call, "qpn");
-	settings.seed_is_chosen |= control_given(call, "seed");
-	if (control_given(call, "seed"))
-		settings.seed = control_number(call, "seed");
-	else if (!had_seed && uroce_impair_is_on(&settings))
-		settings.seed = 1 + arc4random_uniform(INT32_MAX);
+	apply(call, &settings);
 	return uroce_impair_set(impair, &settings);
 }
 
@@ -118,3 +124,21 @@ const struct control_command control_impair_commands[] = {
 	},
 	{0},
 };
+
+int control_parse_impairment(const char *spec, struct uroce_impair_settings *settings,
+			     char error[CONTROL_STRING_LENGTH])
+{
+	const struct control_command without_device = {
+		.params = control_impair_commands[0].params + 1,
+	};
+	struct control_call call;
+	char copy[1024];
+
+	if (snprintf(copy, sizeof(copy), "%s", spec) >= (int)sizeof(copy))
+		return control_error(error, "it is too long");
+	if (control_parse_params(&call, NULL, &without_device, copy) < 0)
+		return control_error(error, "%s", call.error);
+	*settings = (struct uroce_impair_settings){0};
+	apply(&call, settings);
+	return 0;
+}

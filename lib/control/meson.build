@@ -1,9 +1,10 @@
 # Replies, tables and values: what a client needs too, without DPDK.
+text_static = static_library('uroce_text', 'reply.c', 'table.c', 'text.c', 'value.c',
+    include_directories: includes,
+    dependencies: jansson,
+)
 uroce_text = declare_dependency(
-    link_with: static_library('uroce_text', 'reply.c', 'table.c', 'text.c', 'value.c',
-        include_directories: includes,
-        dependencies: jansson,
-    ),
+    link_with: text_static,
     include_directories: [includes, include_directories('.')],
     dependencies: jansson,
 )
@@ -13,9 +14,11 @@ control_sources = files(
     'capture_commands.c',
     'control.c',
     'device_commands.c',
+    'drivers.c',
     'impair_commands.c',
     'mr_commands.c',
     'optional_commands.c',
+    'options.c',
     'page.c',
     'qp_commands.c',
     'set_commands.c',
@@ -25,7 +28,8 @@ control_sources = files(
     'telemetry.c',
 )
 
+control_static = static_library('uroce_control', control_sources, dependencies: [uroce, jansson])
 uroce_control = declare_dependency(
-    link_with: static_library('uroce_control', control_sources, dependencies: [uroce, jansson]),
+    link_with: control_static,
     dependencies: [uroce_text, uroce],
 )

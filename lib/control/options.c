@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "control_options.h"
+
+int control_parse_prefix(const char *key, const char *text, struct uroce_prefix *prefix,
+			 char error[CONTROL_STRING_LENGTH])
+{
+	if (uroce_prefix_parse(text, prefix) == 0)
+		return 0;
+	return control_error(
+		error,
+		"%s '%s' is not valid: use ADDR/PREFIX, such as 192.0.2.1/24 or 2001:db8::1/64",
+		key, CONTROL_QUOTE(text));
+}
+
+/* Returns the new count. */
+static int add_addr(struct uroce_prefix *addrs, int count, const char *text, char *error)
+{
+	struct uroce_prefix prefix;
+
+	if (control_parse_prefix("addr", text, &prefix, error) < 0)
+		return -EINVAL;
+	if (!uroce_addr_is_unicast(&prefix.addr))
+		return control_error(error, "addr '%s' is not one host's", text);
+	for (int i = 0; i < count; i++)
+		if (uroce_addr_equal(&addrs[i].addr, &prefix.addr))
+			return control_error(error, "addr '%s' is given twice", text);
+	if (count == UROCE_MAX_ADDRS)
+		return control_error(error, "addr: a port takes at most %d", UROCE_MAX_ADDRS);
+	addrs[count] = prefix;
+	return count + 1;
+}
+
+int control_parse_addrs(const char *text, struct uroce_prefix addrs[UROCE_MAX_ADDRS],
+			char error[CONTROL_STRING_LENGTH])
+{
+	char copy[1024];
+	char *rest = copy;
+	int count = 0;
+
+	if (snprintf(copy, sizeof(copy), "%s", text) >= (int)sizeof(copy))
+		return control_error(error, "addr is too long");
+	while (rest != NULL && count >= 0)
+		count = add_addr(addrs, count, control_trim(strsep(&rest, ",")), error);
+	return count;
+}
+
+void control_say(const char *who, const char *format, ...)
+{
+	char text[PATH_MAX];
+	char escaped[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "%s: %s\n", who, control_escape(text, escaped, sizeof(escaped)));
+}
