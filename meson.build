@@ -38,6 +38,7 @@ jansson = dependency('jansson')
 inih = dependency('inih')
 microhttpd = dependency('libmicrohttpd')
 ncurses = dependency('ncurses')
+netlink = dependency('libnl-route-3.0', include_type: 'system')
 threads = dependency('threads')
 
 # Each directory adds to these.
@@ -79,6 +80,7 @@ import('pkgconfig').generate(
 )
 
 subdir('lib/control')
+subdir('lib/verbs')
 subdir('app')
 subdir('config')
 subdir('examples')

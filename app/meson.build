@@ -1,2 +1,3 @@
 subdir('uroce')
 subdir('uroce-stat')
+subdir('uroce-run')

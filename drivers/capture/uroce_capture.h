@@ -57,3 +57,6 @@ int uroce_capture_start(struct uroce_capture *capture,
 /* Returns once the file is complete. */
 void uroce_capture_stop(struct uroce_capture *capture);
 void uroce_capture_query(struct uroce_capture *capture, struct uroce_capture_status *status);
+
+/* In the child of a fork, which uses `capture` no more: leaves the file to the parent. */
+void uroce_capture_disown(struct uroce_capture *capture);

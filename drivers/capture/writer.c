@@ -117,11 +117,13 @@ static uint64_t abandon(struct writer *writer)
 static void end(struct writer *writer, enum uroce_capture_state state, int error)
 {
 	struct uroce_capture *capture = writer->capture;
+	pcap_dumper_t *dumper = writer->dumper;
 	uint64_t lost;
 
 	tap_shut(capture);
 	lost = error != 0 ? abandon(writer) : 0;
-	pcap_dump_close(writer->dumper);
+	writer->dumper = NULL;
+	pcap_dump_close(dumper);
 	pthread_mutex_lock(&capture->status_lock);
 	capture->status.state = error != 0 ? UROCE_CAPTURE_FAILED : state;
 	capture->status.error = error;
@@ -215,4 +217,16 @@ void writer_finish(struct uroce_capture *capture)
 	pthread_join(capture->writer->thread, NULL);
 	host_free(&capture->wrapper.allocator, capture->writer);
 	capture->writer = NULL;
+}
+
+void uroce_capture_disown(struct uroce_capture *capture)
+{
+	FILE *file;
+
+	if (capture->writer == NULL || capture->writer->dumper == NULL)
+		return;
+	/* The child's exit would write what the parent had buffered a second time. */
+	file = pcap_dump_file(capture->writer->dumper);
+	__fpurge(file);
+	fclose(file);
 }

@@ -3,6 +3,7 @@
  * DPDK's af_packet port gives no descriptor to sleep on, no link state, no count of what the
  * kernel dropped, and no word of its interface's MTU. Its sockets have them all.
  */
+#include <linux/filter.h>
 #include <linux/if_packet.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -54,6 +55,21 @@ int af_packet_attach(struct af_packet *af_packet, unsigned int if_index, unsigne
 	if (error == 0)
 		*mtu = RTE_MIN(*mtu, (uint32_t)request.ifr_mtu);
 	return error;
+}
+
+int uroce_ethdev_filter(struct uroce_link *link, const struct sock_fprog *filter)
+{
+	const struct af_packet *af_packet = &container_of(link, struct ethdev, link)->af_packet;
+
+	for (unsigned int i = 0; i < af_packet->count; i++) {
+		int socket = af_packet->sockets[i];
+
+		/* It only saves work: the device drops frames that are for others. */
+		setsockopt(socket, SOL_PACKET, PACKET_IGNORE_OUTGOING, &(int){1}, sizeof(int));
+		if (setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, filter, sizeof(*filter)) != 0)
+			return -errno;
+	}
+	return 0;
 }
 
 bool af_packet_is_up(const struct af_packet *af_packet)

@@ -19,6 +19,14 @@ struct uroce_ethdev_config {
 int uroce_ethdev_open(uint16_t port, const struct uroce_ethdev_config *config,
 		      struct uroce_link **link, char error[UROCE_ETHDEV_ERROR_LENGTH]);
 
+struct sock_fprog;
+
+/*
+ * For an af_packet port on an interface that the kernel uses too: it receives only the frames that
+ * pass `filter`, and none that this host sends.
+ */
+int uroce_ethdev_filter(struct uroce_link *link, const struct sock_fprog *filter);
+
 /*
  * Makes two ring ports joined back to back, with `config`'s engines and rx_descriptors. What
  * engine N sends on the first arrives at engine N + 1 on the second, and the other way back.

@@ -42,11 +42,7 @@ static void set_up_net(struct uroce_device *device, const struct uroce_device_co
 {
 	struct net *net = &device->net;
 
-	net->mac = mac_load(device->link->mac);
-	/* A port without a MAC gets 02:00 and then the address, which is as unique as that is. */
-	if (net->mac == 0)
-		net->mac = RTE_ETHER_LOCAL_ADMIN_ADDR | (uint64_t)addr_ipv4(&config->addrs[0].addr)
-								<< 16;
+	net->mac = mac_or_made_up(mac_load(device->link->mac), &config->addrs[0].addr);
 	net->any_mac = device->link->any_mac;
 	net->any_addr = device->link->sharing != NULL;
 	net->vlan = config->vlan;

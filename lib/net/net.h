@@ -74,6 +74,12 @@ bool net_hears_group(const struct net *net, const struct uroce_addr *group);
 uint64_t mac_of_group(const struct uroce_addr *group);
 void mac_to_eui64(uint64_t mac, uint8_t eui[8]);
 
+/* A port without a MAC gets 02:00 and then the address, which is as unique as that is. */
+static inline uint64_t mac_or_made_up(uint64_t mac, const struct uroce_addr *addr)
+{
+	return mac != 0 ? mac : RTE_ETHER_LOCAL_ADMIN_ADDR | (uint64_t)addr_ipv4(addr) << 16;
+}
+
 static inline unsigned int net_ether_length(const struct net *net)
 {
 	return sizeof(struct rte_ether_hdr) + (net->vlan != 0 ? sizeof(struct rte_vlan_hdr) : 0);

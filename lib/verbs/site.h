@@ -4,6 +4,7 @@
 
 #include <net/if.h>
 
+#include "control_value.h"
 #include "uroce.h"
 
 #define DEVICE_NAME "uroce0"
@@ -19,6 +20,7 @@ struct site {
 	/* The first is IPv4, if any is. */
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
 	unsigned int addr_count;
+	bool shares_addrs; /* they are the interface's, so the kernel answers for them too */
 	struct uroce_addr gateway;
 	struct uroce_addr gateway6;
 	/* The link-local address, then `addrs`, then zeros. */
@@ -27,3 +29,5 @@ struct site {
 
 /* NULL, with errno, if what uroce-run asked for can't be had. */
 const struct site *site_get(void);
+/* The same afresh, for uroce-run. On failure, `error` names the cause. */
+int site_find(struct site *site, char error[CONTROL_STRING_LENGTH]);

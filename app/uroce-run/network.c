@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <fcntl.h>
+#include <netinet/ether.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <netlink/route/route.h>
+
+#include "base/addr.h"
+#include "run.h"
+#include "verbs/port/plugin.h"
+#include "wire/roce.h"
+
+/* NULL unless it is a default route of that family through that interface. */
+static struct nl_addr *gateway_of(struct rtnl_route *route, int family, unsigned int ifindex)
+{
+	if (rtnl_route_get_family(route) != family ||
+	    rtnl_route_get_table(route) != RT_TABLE_MAIN ||
+	    nl_addr_get_prefixlen(rtnl_route_get_dst(route)) != 0)
+		return NULL;
+	for (int i = 0; i < rtnl_route_get_nnexthops(route); i++) {
+		struct rtnl_nexthop *hop = rtnl_route_nexthop_n(route, i);
+
+		if (rtnl_route_nh_get_ifindex(hop) == (int)ifindex)
+			return rtnl_route_nh_get_gateway(hop);
+	}
+	return NULL;
+}
+
+/* The kernel lists the preferred route first, and --gateway comes before that. */
+static void wish_gateway(struct nl_cache *routes, int family, unsigned int ifindex)
+{
+	char text[UROCE_ADDR_STRLEN];
+
+	for (struct nl_object *route = nl_cache_get_first(routes); route != NULL;
+	     route = nl_cache_get_next(route)) {
+		struct nl_addr *gateway = gateway_of((struct rtnl_route *)route, family, ifindex);
+
+		if (gateway != NULL)
+			setenv(family == AF_INET ? WISH_GATEWAY : WISH_GATEWAY6,
+			       nl_addr2str(gateway, text, sizeof(text)), 0);
+	}
+}
+
+static int find_gateways(unsigned int ifindex)
+{
+	struct nl_sock *netlink = nl_socket_alloc();
+	struct nl_cache *routes = NULL;
+	int error = netlink != NULL ? nl_connect(netlink, NETLINK_ROUTE) : -NLE_NOMEM;
+
+	if (error == 0)
+		error = rtnl_route_alloc_cache(netlink, AF_UNSPEC, 0, &routes);
+	if (error == 0) {
+		wish_gateway(routes, AF_INET, ifindex);
+		wish_gateway(routes, AF_INET6, ifindex);
+	}
+	nl_cache_free(routes);
+	nl_socket_free(netlink);
+	return error == 0 ? 0 : refuse("can't read the routes: %s", nl_geterror(error));
+}
+
+static int prepare_interface(const struct site *site)
+{
+	int packets = socket(AF_PACKET, SOCK_RAW, 0);
+
+	if (packets < 0)
+		return refuse("--iface needs CAP_NET_RAW: can't open a packet socket: %m");
+	close(packets);
+	if (roce_mtu_for_link(site->mtu) == 0)
+		return refuse("--iface: an MTU of %u is too small for RoCE", site->mtu);
+	return find_gateways(site->ifindex);
+}
+
+struct probe {
+	bool found;
+	uint8_t mac[6];
+	char error[PORT_ERROR_LENGTH];
+};
+
+static _Noreturn void run_probe(const char *directory, struct probe *probe)
+{
+	const struct port_plugin *plugin = port_plugin_load(directory, probe->error);
+	int null = open("/dev/null", O_WRONLY);
+
+	/* After one line on what is wrong with an option, EAL buries it under its usage. */
+	dup2(null, STDOUT_FILENO);
+	dup2(null, STDERR_FILENO);
+	probe->found =
+		plugin != NULL && plugin->probe(getenv(WISH_EAL), probe->mac, probe->error) == 0;
+	_exit(EXIT_SUCCESS);
+}
+
+/* In a process of its own: EAL starts once, and leaves threads and descriptors behind. */
+static int prepare_port(const char *directory)
+{
+	struct probe *probe = mmap(NULL, sizeof(*probe), PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t child = probe != MAP_FAILED ? fork() : -1;
+
+	if (child < 0)
+		return refuse("can't start a process: %m");
+	if (child == 0)
+		run_probe(directory, probe);
+	waitpid(child, NULL, 0);
+	if (!probe->found)
+		return refuse("--eal: %s",
+			      probe->error[0] ? probe->error : "EAL ended the process");
+	return setenv(WISH_MAC, ether_ntoa((struct ether_addr *)probe->mac), 1);
+}
+
+int network_prepare(const char *directory)
+{
+	char error[CONTROL_STRING_LENGTH];
+	struct site site;
+
+	if (getenv(WISH_EAL) != NULL)
+		return prepare_port(directory);
+	if (getenv(WISH_IFACE) == NULL)
+		return 0;
+	if (site_find(&site, error) < 0)
+		return refuse("--iface: %s", error);
+	return prepare_interface(&site);
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "run.h"
+
+#define LIBRARY "liburoce-verbs.so"
+
+/* It lies at a fixed distance from this program, so an installed tree may be moved. */
+int preload_find(char directory[PATH_MAX])
+{
+	static const char *const places[] = {"../../lib/verbs", INSTALLED_LIBRARIES};
+	char path[2 * PATH_MAX];
+	char self[PATH_MAX];
+	const char *home;
+
+	if (realpath("/proc/self/exe", self) == NULL)
+		return refuse("can't find myself through /proc/self/exe: %m");
+	home = dirname(self);
+	for (size_t i = 0; i < RTE_DIM(places); i++) {
+		snprintf(path, sizeof(path), "%s/%s/" LIBRARY, home, places[i]);
+		if (access(path, R_OK) == 0 && realpath(dirname(path), directory) != NULL)
+			return 0;
+	}
+	return refuse("can't read '%s/%s/" LIBRARY "': %m", home, INSTALLED_LIBRARIES);
+}
+
+static bool has_item(const char *list, const char *item)
+{
+	for (char *rest = strdupa(list); rest != NULL;)
+		if (strcmp(strsep(&rest, ":"), item) == 0)
+			return true;
+	return false;
+}
+
+/* What the user has put there stays in front. */
+static int append(const char *variable, const char *item)
+{
+	const char *list = getenv(variable) ?: "";
+	char *longer;
+	int result;
+
+	if (has_item(list, item))
+		return 0;
+	if (asprintf(&longer, "%s%s%s", list, list[0] != '\0' ? ":" : "", item) < 0)
+		return refuse("out of memory");
+	result = setenv(variable, longer, 1);
+	free(longer);
+	return result;
+}
+
+/* The loader splits LD_PRELOAD at spaces and colons, and its search path at colons and ';'. */
+int preload_set(const char *directory)
+{
+	char path[PATH_MAX + sizeof(LIBRARY)];
+	bool has_space = strchr(directory, ' ') != NULL;
+
+	if (strpbrk(directory, has_space ? ":;" : ":") != NULL)
+		return refuse("the loader can't preload from '%s': install to a path without a "
+			      "colon or semicolon",
+			      directory);
+	if (has_space && append("LD_LIBRARY_PATH", directory) < 0)
+		return -1;
+	snprintf(path, sizeof(path), "%s/" LIBRARY, directory);
+	if (append("LD_PRELOAD", has_space ? LIBRARY : path) < 0)
+		return -1;
+	/* Otherwise AddressSanitizer insists on being the first library. */
+	return append("ASAN_OPTIONS", "verify_asan_link_order=0");
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#pragma once
+
+#include <limits.h>
+
+#include "control_options.h"
+#include "verbs/site.h"
+#include "verbs/wishes.h"
+
+/* As env and timeout have them. */
+enum {
+	EXIT_REFUSED = 125,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+#define say(...) control_say("uroce-run", __VA_ARGS__)
+/* For `return refuse(...)`. Every function here that fails has said why. */
+#define refuse(...) (say(__VA_ARGS__), -1)
+
+struct options {
+	bool require_traffic;
+	char **program;
+};
+
+/* options.c: what is for the library goes to the environment. */
+int options_read(struct options *options, int argc, char **argv);
+
+/* preload.c */
+int preload_find(char directory[PATH_MAX]);
+int preload_set(const char *directory);
+
+/* network.c: checks the device's place, and adds to the environment what it finds out. */
+int network_prepare(const char *directory);
+
+/* program.c */
+_Noreturn void program_become(char **program);
+/* Returns an exit status, or dies of the program's signal. */
+int program_require_traffic(char **program);

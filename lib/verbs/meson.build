@@ -1,0 +1,62 @@
+verbs_includes = [includes, include_directories('.', '../control', '../../drivers/local')]
+verbs_directory = get_option('libdir') / 'uroce'
+
+# uroce-run checks its options with the library's own code.
+site_sources = files('port/load.c', 'site.c')
+
+verbs_sources = site_sources + files(
+    'chain.c',
+    'port.c',
+    'witness.c',
+)
+
+# Our objects without their ties to the shared DPDK, and a static one that only its user sees. So a
+# program may have a DPDK of its own.
+uroce_archive = static_library('uroce_archive',
+    objects: [
+        uroce_static.extract_all_objects(recursive: false),
+        control_static.extract_all_objects(recursive: false),
+        text_static.extract_all_objects(recursive: false),
+    ],
+    pic: true,
+)
+dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
+dpdk_archives = []
+foreach name : ['rcu', 'ring', 'eal', 'telemetry', 'kvargs'] + (
+    dpdk.version().version_compare('>= 23.11') ? ['log'] : []
+)
+    dpdk_archives += cc.find_library('rte_' + name, static: true)
+endforeach
+uroce_hidden = declare_dependency(
+    include_directories: verbs_includes,
+    link_with: uroce_archive,
+    link_args: ['-lm', '-Wl,--exclude-libs,ALL'],
+    dependencies: [
+        dpdk_headers, dpdk_archives, dependency('libbsd'), numa, isal, pcap, jansson, threads,
+    ],
+)
+
+subdir('port')
+uroce_port = shared_module('uroce-port', port_sources,
+    include_directories: verbs_includes,
+    link_with: uroce_archive,
+    dependencies: [dpdk_headers, pcap],
+    link_args: port_link_args,
+    link_depends: 'port/plugin.map',
+    # Optimising at link time would drop the functions that only --wrap leads to.
+    override_options: 'b_lto=false',
+    install: true,
+    install_dir: verbs_directory,
+)
+
+uroce_verbs = shared_library('uroce-verbs', verbs_sources,
+    dependencies: uroce_hidden,
+    link_args: [
+        '-Wl,-Bsymbolic-functions',
+        '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    ],
+    link_depends: 'exports.map',
+    override_options: 'b_lundef=false',
+    install: true,
+    install_dir: verbs_directory,
+)

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <libgen.h>
+#include <linux/filter.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "complain.h"
+#include "port/plugin.h"
+#include "runtime.h"
+#include "wire/roce.h"
+#include "wishes.h"
+
+/* Set once EAL has had its one start, in this process or before a fork. */
+static const struct port_plugin *plugin;
+static bool is_inherited;
+static int udp_socket = -1;
+
+static void release_udp_port(void)
+{
+	if (udp_socket >= 0)
+		close(udp_socket);
+	udp_socket = -1;
+}
+
+/* The kernel sees our packets too. With a socket for them, it sends no ICMP error. */
+static int bind_udp_port(int family, const char *interface)
+{
+	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+	const struct sock_fprog filter = {1, &drop};
+	/* As a sockaddr_in, too, this is the wildcard with that port. */
+	const struct sockaddr_in6 any = {.sin6_family = family, .sin6_port = htons(ROCE_UDP_PORT)};
+	int error;
+
+	udp_socket = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (udp_socket < 0)
+		return -errno;
+	setsockopt(udp_socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+	setsockopt(udp_socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
+	if (setsockopt(udp_socket, SOL_SOCKET, SO_BINDTODEVICE, interface, IF_NAMESIZE) == 0 &&
+	    bind(udp_socket, (const struct sockaddr *)&any, sizeof(any)) == 0)
+		return 0;
+	error = -errno;
+	release_udp_port();
+	return error;
+}
+
+static int hold_udp_port(const char *interface)
+{
+	int result = bind_udp_port(AF_INET6, interface);
+
+	if (result == -EAFNOSUPPORT)
+		result = bind_udp_port(AF_INET, interface);
+	if (result == -EADDRINUSE)
+		return complain(
+			-EBUSY,
+			"UDP port %d on %s is in use, by another process or by rxe: --iface "
+			"takes one process for each interface",
+			ROCE_UDP_PORT, interface);
+	if (result < 0)
+		return complain(result, "can't hold UDP port %d on %s: %s", ROCE_UDP_PORT,
+				interface, strerror(-result));
+	return 0;
+}
+
+static void await_engine(void)
+{
+	if (runtime_enter() == 0)
+		runtime_leave();
+}
+
+static int start_plugin(const char *options, const struct site *site, struct uroce_link **link)
+{
+	char error[PORT_ERROR_LENGTH];
+	Dl_info self;
+	int result = -ENODEV;
+
+	dladdr(&plugin, &self);
+	plugin = port_plugin_load(dirname(strdupa(self.dli_fname)), error);
+	if (plugin != NULL)
+		result = plugin->open(options, site, await_engine, link, error);
+	return result < 0 ? complain(result, "%s", error) : 0;
+}
+
+int port_open(const struct site *site, struct uroce_link **link)
+{
+	const char *options = getenv(WISH_EAL);
+	int result;
+
+	if (is_inherited)
+		return complain(-EBUSY,
+				"the child of a fork can't use its parent's DPDK port: fork "
+				"before using the device, or use the local device");
+	if (plugin != NULL)
+		return complain(-ENODEV, "the port did not start, and DPDK can't try again");
+	result = options == NULL ? hold_udp_port(site->interface) : 0;
+	if (result == 0)
+		result = start_plugin(options, site, link);
+	if (result < 0)
+		release_udp_port();
+	return result;
+}
+
+void port_leave(void)
+{
+	plugin->leave();
+}
+
+void port_disown(void)
+{
+	is_inherited = plugin != NULL;
+	release_udp_port();
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The process's DPDK port, for --iface and --eal. */
+#pragma once
+
+#include "site.h"
+
+/* On failure, it has said why on stderr. */
+int port_open(const struct site *site, struct uroce_link **link);
+void port_leave(void);
+/* In the child of any fork. */
+void port_disown(void);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#pragma once
+
+#include <stdio.h>
+
+#include "plugin.h"
+
+#define port_fail(error, result, ...) (snprintf(error, PORT_ERROR_LENGTH, __VA_ARGS__), (result))
+
+/*
+ * Starts EAL with options that white space separates, and finds its one port. The calling thread
+ * is pinned, and becomes the main lcore.
+ */
+int eal_start(const char *options, uint16_t *port, char error[PORT_ERROR_LENGTH]);
+/* What EAL or a driver first complained of, or "". */
+const char *eal_complaint(void);
+
+/* quirks.c */
+void quirks_set_await(void (*await_engine)(void));

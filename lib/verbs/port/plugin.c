@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <linux/filter.h>
+#include <unistd.h>
+
+#include <pcap.h>
+#include <rte_ethdev.h>
+
+#include "base/thread.h"
+#include "eal.h"
+#include "uroce_ethdev.h"
+#include "wire/roce.h"
+
+/* Room for what the kernel puts before a frame in a ring, and for the frame's own header. */
+#define FRAME_OVERHEAD 80
+/* The two rings are locked in memory, and Debian allows a user 8 MiB of that. */
+#define RING_BYTES (4U << 20)
+
+/* The rest of an interface's traffic is the kernel's, and would only crowd the ring. */
+#define OUR_FRAMES "(udp dst port " RTE_STR(ROCE_UDP_PORT) " or arp or icmp or icmp6)"
+#define BUT_NO_ECHO " and not icmp[icmptype] = icmp-echo and not (icmp6 and ip6[40] = 128)"
+
+static uint16_t port;
+
+static int probe(const char *options, uint8_t mac[6], char error[PORT_ERROR_LENGTH])
+{
+	struct rte_ether_addr address = {0};
+	int result = eal_start(options, &port, error);
+
+	if (result < 0)
+		return result;
+	rte_eth_macaddr_get(port, &address);
+	memcpy(mac, &address, sizeof(address));
+	rte_eth_dev_close(port);
+	rte_eal_cleanup();
+	return 0;
+}
+
+static const char *options_for_interface(const struct site *site)
+{
+	uint32_t frame = rte_align32pow2(RTE_MAX(site->mtu, 1500U) + FRAME_OVERHEAD);
+	static char options[256];
+
+	snprintf(options, sizeof(options),
+		 "--no-pci --no-huge -m 64 --no-shconf "
+		 "--vdev net_af_packet0,iface=%s,framesz=%u,blocksz=%u,framecnt=%u",
+		 site->interface, frame, RTE_MAX(frame, (uint32_t)getpagesize()),
+		 RING_BYTES / frame);
+	return options;
+}
+
+static int filter_interface(struct uroce_link *link, const struct site *site, char *error)
+{
+	pcap_t *ethernet = pcap_open_dead(DLT_EN10MB, UINT16_MAX);
+	struct bpf_program program;
+	int result = -ENOMEM;
+
+	if (ethernet != NULL &&
+	    pcap_compile(ethernet, &program,
+			 site->shares_addrs ? OUR_FRAMES BUT_NO_ECHO : OUR_FRAMES, 1,
+			 PCAP_NETMASK_UNKNOWN) == 0) {
+		result = uroce_ethdev_filter(
+			link, &(struct sock_fprog){program.bf_len, (void *)program.bf_insns});
+		pcap_freecode(&program);
+	}
+	if (ethernet != NULL)
+		pcap_close(ethernet);
+	return result == 0 ? 0 : port_fail(error, result, "can't filter it: %s", strerror(-result));
+}
+
+/* The program has been told of the site, so the port must be like it. */
+static int match_site(struct uroce_link *link, const struct site *site, char *error)
+{
+	struct rte_ether_addr mac;
+
+	if (roce_mtu_for_link(link->mtu) != roce_mtu_for_link(site->mtu))
+		return port_fail(error, -EINVAL, "the port carries an MTU of %u, not %u: see --mtu",
+				 link->mtu, site->mtu);
+	/* Virtual ports make one up at each start. Those that can't be set take every frame. */
+	memcpy(&mac, site->mac, sizeof(mac));
+	if (memcmp(link->mac, &mac, sizeof(mac)) != 0)
+		rte_eth_dev_default_mac_addr_set(port, &mac);
+	memcpy(link->mac, &mac, sizeof(mac));
+	return 0;
+}
+
+struct opening {
+	const char *options;
+	const struct site *site;
+	struct uroce_link *link;
+	char *error;
+	int result;
+};
+
+static int open_link(struct opening *opening)
+{
+	const struct site *site = opening->site;
+	const struct uroce_ethdev_config config = {.mtu = site->mtu};
+	int result =
+		eal_start(opening->options ?: options_for_interface(site), &port, opening->error);
+
+	if (result == 0)
+		result = uroce_ethdev_open(port, &config, &opening->link, opening->error);
+	if (result < 0)
+		return result;
+	result = match_site(opening->link, site, opening->error);
+	if (result == 0 && opening->options == NULL)
+		result = filter_interface(opening->link, site, opening->error);
+	if (result < 0)
+		opening->link->ops->close(opening->link);
+	return result;
+}
+
+static void *run_opening(void *argument)
+{
+	struct opening *opening = argument;
+
+	opening->result = open_link(opening);
+	return NULL;
+}
+
+/* On a thread of its own, which EAL may pin. The threads that EAL starts inherit its deafness. */
+static int open_port(const char *options, const struct site *site, void (*await_engine)(void),
+		     struct uroce_link **link, char error[PORT_ERROR_LENGTH])
+{
+	struct opening opening = {.options = options, .site = site, .error = error};
+	pthread_t thread;
+	int result = thread_start(&thread, "uroce-eal", run_opening, &opening);
+
+	if (result < 0)
+		return port_fail(error, result, "can't start a thread: %s", strerror(-result));
+	pthread_join(thread, NULL);
+	if (opening.result < 0)
+		return opening.result;
+	quirks_set_await(await_engine);
+	*link = opening.link;
+	return 0;
+}
+
+/* An adapter would go on writing to hugepages, which outlive the process. */
+static void leave(void)
+{
+	quirks_set_await(NULL);
+	if (rte_eal_has_hugepages())
+		rte_eth_dev_stop(port);
+}
+
+const struct port_plugin uroce_port_plugin = {.probe = probe, .open = open_port, .leave = leave};

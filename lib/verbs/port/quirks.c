@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Calls of the hidden DPDK that the linker leads here (--wrap). The program's don't come by. */
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+#include <syslog.h>
+
+#include <rte_interrupts.h>
+
+#include "eal.h"
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+typeof(dlopen) __real_dlopen, __wrap_dlopen;
+typeof(socket) __real_socket, __wrap_socket;
+typeof(openlog) __wrap_openlog;
+typeof(rte_intr_callback_unregister) __real_rte_intr_callback_unregister,
+	__wrap_rte_intr_callback_unregister;
+
+static void (*_Atomic await)(void);
+
+void quirks_set_await(void (*await_engine)(void))
+{
+	await = await_engine;
+}
+
+/* If it finds the program's librte_eal.so, EAL takes itself for that and loads its drivers. */
+void *__wrap_dlopen(const char *file, int mode)
+{
+	return mode & RTLD_NOLOAD ? NULL : __real_dlopen(file, mode);
+}
+
+/* Or the programs that this one starts would keep the port's sockets open. */
+int __wrap_socket(int domain, int type, int protocol)
+{
+	return __real_socket(domain, type | SOCK_CLOEXEC, protocol);
+}
+
+/* It would rename the program in the system's log. */
+void __wrap_openlog(const char *name, int option, int facility)
+{
+}
+
+/* When its peer leaves, memif makes this call and unmaps the rings, which a burst may be reading.
+ */
+int __wrap_rte_intr_callback_unregister(const struct rte_intr_handle *handle,
+					rte_intr_callback_fn callback, void *argument)
+{
+	if (await != NULL && rte_thread_is_intr())
+		await();
+	return __real_rte_intr_callback_unregister(handle, callback, argument);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
