@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Put in a signal's si_errno, so that we know it if the program's handler passes it back. */
 #define FORWARDED 0x75726f
@@ -19,37 +20,64 @@ struct guard {
 static _Thread_local struct guard *active __attribute__((tls_model("initial-exec")));
 _Thread_local bool guard_has_signals;
 
+/* A handler may set an action, so there is no lock: each new one takes the next place in a ring. */
+#define ACTIONS 16
+
 static struct chain {
-	struct sigaction latest; /* what we last displaced */
+	struct sigaction actions[ACTIONS];
+	atomic_uint count;
+	const struct sigaction *_Atomic latest; /* the program's; NULL until we are installed */
 	struct sigaction first;
-	bool installed;
 } chains[2];
+
+/* The process that the chains describe. The child of a vfork shares them, but not the handlers. */
+static _Atomic pid_t owner;
 
 static struct chain *chain_of(int signal)
 {
 	return &chains[signal == SIGBUS];
 }
 
+/* Returns the one before. */
+static const struct sigaction *remember(struct chain *chain, const struct sigaction *action)
+{
+	struct sigaction *place = &chain->actions[chain->count++ % ACTIONS];
+
+	*place = *action;
+	return atomic_exchange(&chain->latest, place);
+}
+
+__attribute__((weak)) int guard_system_sigaction(int number, const struct sigaction *action,
+						 struct sigaction *old)
+{
+	return sigaction(number, action, old);
+}
+
 static void forward(int number, siginfo_t *info, void *context)
 {
+	static const struct sigaction fatal = {.sa_handler = SIG_DFL};
 	struct chain *chain = chain_of(number);
-	struct sigaction *theirs = info->si_errno == FORWARDED ? &chain->first : &chain->latest;
-	struct sigaction action = *theirs;
+	bool is_back = info->si_errno == FORWARDED;
+	struct sigaction action = is_back ? chain->first : *chain->latest;
 
 	if (action.sa_handler == SIG_IGN && info->si_code <= 0)
 		return;
 	if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
 		/* A fault comes again when we return, and a core dump then shows its real place. */
-		signal(number, SIG_DFL);
+		guard_system_sigaction(number, &fatal, NULL);
 		if (info->si_code <= 0)
 			raise(number);
 		return;
 	}
-	if (action.sa_flags & SA_RESETHAND)
-		*theirs = (struct sigaction){.sa_handler = SIG_DFL};
+	if ((action.sa_flags & SA_RESETHAND) && is_back)
+		chain->first = fatal;
+	else if (action.sa_flags & SA_RESETHAND)
+		remember(chain, &fatal);
 	if (!(action.sa_flags & SA_NODEFER))
 		sigaddset(&action.sa_mask, number);
 	pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
+	/* The handler may leave by longjmp, with the signal still blocked. */
+	guard_has_signals = false;
 	info->si_errno = FORWARDED;
 	if (action.sa_flags & SA_SIGINFO)
 		action.sa_sigaction(number, info, context);
@@ -85,24 +113,52 @@ static void install(int signal)
 	struct chain *chain = chain_of(signal);
 	struct sigaction current;
 
-	sigaction(signal, NULL, &current);
-	if (current.sa_sigaction != on_fault)
-		chain->latest = current;
-	if (!chain->installed)
+	guard_system_sigaction(signal, NULL, &current);
+	if (current.sa_sigaction != on_fault && chain->latest == NULL) {
 		chain->first = current;
-	chain->installed = true;
+		remember(chain, &current);
+	}
 	/* Even if it is there: a program that put it back with signal() lost its flags. */
-	sigaction(signal, &ours, NULL);
+	guard_system_sigaction(signal, &ours, &current);
+	if (current.sa_sigaction != on_fault)
+		remember(chain, &current);
+}
+
+static void take_ownership(void)
+{
+	owner = getpid();
 }
 
 void guard_install(void)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-	pthread_mutex_lock(&lock);
+	if (atomic_exchange(&owner, getpid()) == 0)
+		pthread_atfork(NULL, NULL, take_ownership);
 	install(SIGSEGV);
 	install(SIGBUS);
-	pthread_mutex_unlock(&lock);
+}
+
+int guard_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+	struct chain *chain = chain_of(number);
+	const struct sigaction *before = chain->latest;
+	struct sigaction found;
+
+	if (before != NULL && owner == getpid()) {
+		if (action != NULL) {
+			chain->first = *action;
+			before = remember(chain, action);
+		}
+	} else {
+		if (guard_system_sigaction(number, action, &found) != 0)
+			return -1;
+		before = found.sa_sigaction == on_fault ? chain->latest : &found;
+		/* Another thread has begun to install us, and we may have undone that. */
+		if (owner == getpid())
+			install(number);
+	}
+	if (old != NULL)
+		*old = *before;
+	return 0;
 }
 
 void guard_unblock_signals(void)

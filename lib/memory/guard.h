@@ -11,6 +11,15 @@
 /* Puts our SIGSEGV and SIGBUS handler in front of the program's, if it is not there. */
 void guard_install(void);
 
+/*
+ * For a library that takes over sigaction. It sends calls for those two signals to the first, so
+ * the program sees only its own handlers. And it defines the second, as the real sigaction.
+ */
+struct sigaction;
+int guard_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+int guard_system_sigaction(int number, const struct sigaction *action, struct sigaction *old);
+
+/* Clear it when the thread may have blocked either signal. */
 extern _Thread_local bool guard_has_signals __attribute__((tls_model("initial-exec")));
 void guard_unblock_signals(void);
 
