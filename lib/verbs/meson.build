@@ -6,6 +6,10 @@ site_sources = files('port/load.c', 'site.c')
 
 verbs_sources = site_sources + files(
     'chain.c',
+    'ibv/kernel_forms.c',
+    'ibv/names.c',
+    'ibv/rates.c',
+    'ibv/system.c',
     'port.c',
     'witness.c',
 )
@@ -49,7 +53,9 @@ uroce_port = shared_module('uroce-port', port_sources,
     install_dir: verbs_directory,
 )
 
+subdir('shim')
 uroce_verbs = shared_library('uroce-verbs', verbs_sources,
+    objects: shim_objects,
     dependencies: uroce_hidden,
     link_args: [
         '-Wl,-Bsymbolic-functions',

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The C library's functions that take a path. Those built on others don't come through ours. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "detour.h"
+#include "interpose.h"
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists. */
+
+/* The detour is a function of its own, so that other paths need no room for it on the stack. */
+#define DETOUR(type, name, parameters, arguments, failure, writes, afterwards)                     \
+	static __attribute__((noinline)) type divert_##name parameters;                            \
+	INTERPOSE(type, name, parameters)                                                          \
+	{                                                                                          \
+		return needs_detour(path) ? divert_##name arguments : NEXT(name) arguments;        \
+	}                                                                                          \
+	static type divert_##name parameters                                                       \
+	{                                                                                          \
+		struct detour detour;                                                              \
+		type result;                                                                       \
+                                                                                                   \
+		if (!detour_open(&detour, path, writes))                                           \
+			return failure;                                                            \
+		path = detour.path;                                                                \
+		result = NEXT(name) arguments;                                                     \
+		afterwards;                                                                        \
+		detour_close(&detour);                                                             \
+		return result;                                                                     \
+	}
+
+#define READS(type, name, parameters, arguments)                                                   \
+	DETOUR(type, name, parameters, arguments, -1, false, )
+#define OPENS(name, parameters, arguments)                                                         \
+	DETOUR(int, name, parameters, arguments, -1, flags &(O_ACCMODE | O_CREAT | O_TRUNC), )
+#define STREAMS(name, parameters, arguments)                                                       \
+	DETOUR(FILE *, name, parameters, arguments, NULL, mode[0] != 'r' || strchr(mode, '+'), )
+#define CHECKS(name, parameters, arguments)                                                        \
+	DETOUR(int, name, parameters, arguments, -1, mode &W_OK, )
+#define RESOLVES(name, parameters, arguments)                                                      \
+	DETOUR(char *, name, parameters, arguments, NULL, false,                                   \
+	       if (result != NULL) detour_hide(&detour, result))
+
+/* The headers declare these only when they fortify, or no longer. */
+int __open_2(const char *path, int flags);
+int __openat_2(int at, const char *path, int flags);
+int __xstat(int version, const char *path, void *status);
+int __fxstatat(int version, int at, const char *path, void *status, int flags);
+ssize_t __readlink_chk(const char *path, char *text, size_t size, size_t room);
+ssize_t __readlinkat_chk(int at, const char *path, char *text, size_t size, size_t room);
+char *__realpath_chk(const char *path, char *resolved, size_t room);
+__typeof__(__open_2) __open64_2;
+__typeof__(__openat_2) __openat64_2;
+__typeof__(__xstat) __xstat64, __lxstat, __lxstat64;
+__typeof__(__fxstatat) __fxstatat64;
+
+/* A mode that the caller left out is passed on as the garbage it is, and ignored. */
+#define TWINS(bits)                                                                                \
+	OPENS(open##bits, (const char *path, int flags, mode_t mode), (path, flags, mode))         \
+	OPENS(openat##bits, (int at, const char *path, int flags, mode_t mode),                    \
+	      (at, path, flags, mode))                                                             \
+	OPENS(__open##bits##_2, (const char *path, int flags), (path, flags))                      \
+	OPENS(__openat##bits##_2, (int at, const char *path, int flags), (at, path, flags))        \
+	STREAMS(fopen##bits, (const char *path, const char *mode), (path, mode))                   \
+	STREAMS(freopen##bits, (const char *path, const char *mode, FILE *file),                   \
+		(path, mode, file))                                                                \
+	READS(int, stat##bits, (const char *path, void *status), (path, status))                   \
+	READS(int, lstat##bits, (const char *path, void *status), (path, status))                  \
+	READS(int, fstatat##bits, (int at, const char *path, void *status, int flags),             \
+	      (at, path, status, flags))                                                           \
+	READS(int, __xstat##bits, (int version, const char *path, void *status),                   \
+	      (version, path, status))                                                             \
+	READS(int, __lxstat##bits, (int version, const char *path, void *status),                  \
+	      (version, path, status))                                                             \
+	READS(int, __fxstatat##bits,                                                               \
+	      (int version, int at, const char *path, void *status, int flags),                    \
+	      (version, at, path, status, flags))                                                  \
+	READS(int, statfs##bits, (const char *path, void *status), (path, status))                 \
+	READS(int, statvfs##bits, (const char *path, void *status), (path, status))                \
+	READS(int, scandir##bits, (const char *path, void *list, void *filter, void *order),       \
+	      (path, list, filter, order))                                                         \
+	READS(int, scandirat##bits,                                                                \
+	      (int at, const char *path, void *list, void *filter, void *order),                   \
+	      (at, path, list, filter, order))
+
+TWINS()
+TWINS(64)
+
+READS(int, statx, (int at, const char *path, int flags, unsigned int mask, void *status),
+      (at, path, flags, mask, status))
+READS(int, chdir, (const char *path), (path))
+DETOUR(DIR *, opendir, (const char *path), (path), NULL, false, )
+
+CHECKS(access, (const char *path, int mode), (path, mode))
+CHECKS(eaccess, (const char *path, int mode), (path, mode))
+CHECKS(euidaccess, (const char *path, int mode), (path, mode))
+CHECKS(faccessat, (int at, const char *path, int mode, int flags), (at, path, mode, flags))
+
+READS(ssize_t, readlink, (const char *path, char *text, size_t size), (path, text, size))
+READS(ssize_t, readlinkat, (int at, const char *path, char *text, size_t size),
+      (at, path, text, size))
+READS(ssize_t, __readlink_chk, (const char *path, char *text, size_t size, size_t room),
+      (path, text, size, room))
+READS(ssize_t, __readlinkat_chk, (int at, const char *path, char *text, size_t size, size_t room),
+      (at, path, text, size, room))
+
+RESOLVES(realpath, (const char *path, char *resolved), (path, resolved))
+RESOLVES(__realpath_chk, (const char *path, char *resolved, size_t room), (path, resolved, room))
+RESOLVES(canonicalize_file_name, (const char *path), (path))
+
+/* For ls -l. */
+READS(ssize_t, getxattr, (const char *path, const char *name, void *value, size_t size),
+      (path, name, value, size))
+READS(ssize_t, lgetxattr, (const char *path, const char *name, void *value, size_t size),
+      (path, name, value, size))
+READS(ssize_t, listxattr, (const char *path, char *list, size_t size), (path, list, size))
+READS(ssize_t, llistxattr, (const char *path, char *list, size_t size), (path, list, size))
+
+/* glob can be told to look through our functions, and then gives the names that it was asked. */
+#define GLOBS(bits)                                                                                \
+	INTERPOSE(int, glob##bits,                                                                 \
+		  (const char *pattern, int flags, void *on_error, glob##bits##_t *found))         \
+	{                                                                                          \
+		int result;                                                                        \
+                                                                                                   \
+		if (!needs_detour(pattern) || (flags & GLOB_ALTDIRFUNC))                           \
+			return NEXT(glob##bits)(pattern, flags, on_error, found);                  \
+		found->gl_opendir = (void *)shim_opendir;                                          \
+		found->gl_readdir = (void *)readdir##bits;                                         \
+		found->gl_closedir = (void *)closedir;                                             \
+		found->gl_stat = (void *)shim_stat##bits;                                          \
+		found->gl_lstat = (void *)shim_lstat##bits;                                        \
+		result = NEXT(glob##bits)(pattern, flags | GLOB_ALTDIRFUNC, on_error, found);      \
+		found->gl_flags &= ~GLOB_ALTDIRFUNC;                                               \
+		return result;                                                                     \
+	}
+
+GLOBS()
+GLOBS(64)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
