@@ -29,7 +29,7 @@ struct cm_ip_header cm_ip_header(const struct uroce_cm_id *id)
 	size_t zeros = is_ipv4 ? 12 : 0;
 	struct cm_ip_header header = {
 		.ip_version = (is_ipv4 ? 4 : 6) << 4,
-		.source_port = rte_cpu_to_be_16(0xc000 | id->attr.flow_label),
+		.source_port = rte_cpu_to_be_16(id->source_port),
 	};
 
 	memcpy(header.source + zeros, id->attr.source.bytes + zeros, sizeof(header.source) - zeros);
@@ -38,23 +38,25 @@ struct cm_ip_header cm_ip_header(const struct uroce_cm_id *id)
 	return header;
 }
 
-static void write_req(struct uroce_cm_id *id, uint16_t port, const struct uroce_cm_params *params)
+static void write_req(struct uroce_cm_id *id, uint64_t service,
+		      const struct uroce_cm_params *params)
 {
 	const struct uroce_qp_attr *attr = &id->attr;
 
 	id->exchange.message = cm_message(id, CM_REQ);
 	id->exchange.message.req = (struct cm_req){
-		.service_id = rte_cpu_to_be_64(CM_SERVICE_TCP + port),
+		.service_id = rte_cpu_to_be_64(service),
 		.guid = id->cm->guid,
 		.qpn_resources = rte_cpu_to_be_32(params->qpn << 8 | params->responder_resources),
 		.initiator_depth = rte_cpu_to_be_32(params->initiator_depth),
 		.timeout_transport =
-			rte_cpu_to_be_32(CM_TIMEOUT << 3 | (id->type - UROCE_QP_RC) << 1),
+			rte_cpu_to_be_32(CM_TIMEOUT << 3 | (id->type - UROCE_QP_RC) << 1 |
+					 (params->flow_control ? CM_REQ_FLOW_CONTROL : 0)),
 		.psn_timeout_retry =
 			rte_cpu_to_be_32(attr->rq_psn << 8 | CM_TIMEOUT << 3 | attr->retry),
 		.pkey = RTE_BE16(PKEY_DEFAULT),
 		.mtu_rnr_retry = cm_mtu_code(attr->mtu) << 4 | params->rnr_retry,
-		.cm_retries = CM_RETRIES << 4,
+		.cm_retries = CM_RETRIES << 4 | (params->srq ? CM_REQ_SRQ : 0),
 		.primary = primary_path(attr),
 		.ip = cm_ip_header(id),
 	};
@@ -66,6 +68,20 @@ void cm_ask(struct uroce_cm_id *id)
 	id->exchange.timeout = CM_TIMEOUT;
 	id->exchange.retries_left = CM_RETRIES;
 	exchange_queue(id);
+}
+
+static uint64_t service_of(const struct uroce_cm_path *path)
+{
+	if (path->space != 0)
+		return uroce_cm_service(path->space, path->port);
+	return (path->type == UROCE_QP_UD ? CM_SERVICE_UDP : CM_SERVICE_TCP) + path->port;
+}
+
+static bool has_valid_source(const struct net *net, const struct uroce_cm_path *path)
+{
+	return uroce_addr_is_none(&path->source) ||
+	       (net_has_addr(net, &path->source) &&
+		addr_is_ipv4(&path->source) == addr_is_ipv4(&path->peer));
 }
 
 int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
@@ -86,6 +102,8 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	    type < UROCE_QP_RC || type > UROCE_QP_UD || !roce_mtu_is_valid(mtu) || mtu > largest ||
 	    path->timeout > 31 || path->retry > 7)
 		return -EINVAL;
+	if (!has_valid_source(net, path))
+		return -EADDRNOTAVAIL;
 	error = cm_id_create(cm, &path->peer, 0, &id);
 	if (error != 0)
 		return error;
@@ -96,20 +114,20 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	id->transaction = id->local_id;
 	id->qpn = params->qpn;
 	id->port = path->port;
-	id->attr.source = *net_source_for(net, &path->peer);
+	id->attr.source = uroce_addr_is_none(&path->source) ? *net_source_for(net, &path->peer)
+							    : path->source;
 	id->attr.flow_label = id->local_id % 0xfffff + 1;
+	id->source_port = path->source_port ?: 0xc000 | id->attr.flow_label;
 	id->attr.traffic_class = path->traffic_class;
 	id->attr.mtu = mtu;
 	id->attr.timeout = path->timeout;
 	id->attr.retry = path->retry;
 	if (sharing != NULL)
-		id->peer_seat = sharing->ops->find_service(
-			sharing,
-			(type == UROCE_QP_UD ? CM_SERVICE_UDP : CM_SERVICE_TCP) + path->port);
+		id->peer_seat = sharing->ops->find_service(sharing, service_of(path));
 	if (type == UROCE_QP_UD)
-		sidr_write_req(id, path->port, params);
+		sidr_write_req(id, service_of(path), params);
 	else
-		write_req(id, path->port, params);
+		write_req(id, service_of(path), params);
 	port_count(&cm->transport->port, CNT_RC_ACTIVE_OPENS, type == UROCE_QP_RC);
 	cm_ask(id);
 	*result = id;
@@ -136,6 +154,8 @@ static void take_first_rep(struct uroce_cm_id *id, const struct mad *mad)
 			      .type = UROCE_CM_REPLY,
 			      .data = rep->data,
 			      .data_length = sizeof(rep->data),
+			      .flow_control = rep->ack_delay & CM_REP_FLOW_CONTROL,
+			      .srq = rep->rnr_retry & CM_REP_SRQ,
 		      });
 }
 

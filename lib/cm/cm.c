@@ -7,6 +7,8 @@
 
 #include <rte_jhash.h>
 
+#define TENANCY_STRIDE 5184443 /* the golden section of a seat's numbers */
+
 struct uroce_cm *cm_create(struct transport *transport)
 {
 	struct uroce_cm *cm = host_alloc(transport->allocator, sizeof(*cm));
@@ -60,16 +62,34 @@ static struct uroce_cm_id *find_remote(struct uroce_cm *cm, const struct uroce_a
 	return id;
 }
 
+static uint32_t draw_random(struct uroce_cm *cm)
+{
+	if (cm->randoms_left == 0) {
+		arc4random_buf(cm->randoms, sizeof(cm->randoms));
+		cm->randoms_left = RTE_DIM(cm->randoms);
+	}
+	return cm->randoms[--cm->randoms_left];
+}
+
+/*
+ * A seat leaves too few bits for chance to avoid the numbers that peers still have in time-wait. So
+ * they go in turn, and each tenant begins far from the last ones.
+ */
+static uint32_t next_number(struct uroce_cm *cm)
+{
+	const struct uroce_sharing *sharing = cm->transport->sharing;
+
+	if (sharing == NULL)
+		return draw_random(cm);
+	return sharing->seat << CM_SEAT_SHIFT |
+	       (sharing->tenancy * TENANCY_STRIDE + ++cm->last_number) % (1U << CM_SEAT_SHIFT);
+}
+
 static void number(struct uroce_cm_id *id)
 {
-	const struct uroce_sharing *sharing = id->cm->transport->sharing;
-
-	do {
-		id->local_id = arc4random();
-		if (sharing != NULL)
-			id->local_id = sharing->seat << CM_SEAT_SHIFT |
-				       id->local_id % (1U << CM_SEAT_SHIFT);
-	} while (id->local_id == 0 || find_local(id->cm, id->local_id) != NULL);
+	do
+		id->local_id = next_number(id->cm);
+	while (id->local_id == 0 || find_local(id->cm, id->local_id) != NULL);
 	LIST_INSERT_HEAD(&id->cm->by_local[id->local_id % CM_BUCKETS], id, by_local);
 }
 
@@ -101,7 +121,7 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 		.access = UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ |
 			  UROCE_ACCESS_REMOTE_ATOMIC,
 		.peer = *peer,
-		.rq_psn = arc4random() & PSN_MASK,
+		.rq_psn = draw_random(cm) & PSN_MASK,
 		.min_rnr_timer = CM_RNR_TIMER,
 	};
 	if (id->passive)

@@ -54,7 +54,8 @@ struct uroce_cm_id {
 	rte_be32_t remote_id;
 	rte_be64_t transaction;
 	uint32_t qpn;
-	uint16_t port;	    /* that it asks for */
+	uint16_t port; /* that it asks for */
+	uint16_t source_port;
 	uint16_t peer_seat; /* on a shared device; else 0 */
 	struct uroce_qp_attr attr;
 	struct neighbour *neighbour;
@@ -78,6 +79,9 @@ LIST_HEAD(cm_bucket, uroce_cm_id);
 struct uroce_cm {
 	struct transport *transport;
 	rte_be64_t guid;
+	uint32_t last_number; /* on a shared device */
+	uint32_t randoms[64]; /* drawn together, since each draw is a system call */
+	unsigned int randoms_left;
 	unsigned int id_count;
 	unsigned int lingering; /* of those */
 	LIST_HEAD(, uroce_cm_listener) listeners;
@@ -138,9 +142,11 @@ int cm_admit(struct uroce_cm *cm, const struct uroce_cm_listener *listener,
 void cm_ask(struct uroce_cm_id *id);
 
 /* sidr.c */
-void sidr_write_req(struct uroce_cm_id *id, uint16_t port, const struct uroce_cm_params *params);
+void sidr_write_req(struct uroce_cm_id *id, uint64_t service, const struct uroce_cm_params *params);
 void sidr_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
-int sidr_answer(struct uroce_cm_id *id, const struct uroce_cm_params *params, bool accepts);
+/* A reason of 0 accepts. */
+int sidr_answer(struct uroce_cm_id *id, const struct uroce_cm_params *params,
+		uint16_t reject_reason);
 void sidr_take_rep(struct uroce_cm_id *id, const struct mad *mad);
 
 /* stale.c */

@@ -110,17 +110,25 @@ static void reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, c
 	cm_send(id, mad);
 }
 
-int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_length)
+int uroce_cm_reject_for(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason,
+			const void *data, uint32_t data_length)
 {
+	if (reason == 0)
+		return -EINVAL;
 	if (id->type == UROCE_QP_UD)
 		return sidr_answer(
 			id, &(struct uroce_cm_params){.data = data, .data_length = data_length},
-			false);
+			reason);
 	if ((id->state != CM_REQ_RECEIVED && id->state != CM_REP_RECEIVED) ||
 	    data_length > UROCE_CM_REJECT_DATA)
 		return -EINVAL;
-	reject(id, UROCE_CM_REJECT_CONSUMER, data, data_length);
+	reject(id, reason, data, data_length);
 	return 0;
+}
+
+int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_length)
+{
+	return uroce_cm_reject_for(id, UROCE_CM_REJECT_CONSUMER, data, data_length);
 }
 
 void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, const void *data,
@@ -292,7 +300,7 @@ void uroce_cm_destroy(struct uroce_cm_id *id)
 		return;
 	}
 	if (id->type == UROCE_QP_UD)
-		sidr_answer(id, &(struct uroce_cm_params){0}, false);
+		sidr_answer(id, &(struct uroce_cm_params){0}, UROCE_CM_REJECT_CONSUMER);
 	else if (id->state != CM_CLOSED)
 		reject(id,
 		       id->state == CM_REQ_SENT ? UROCE_CM_REJECT_TIMEOUT

@@ -18,21 +18,22 @@ struct uroce_cm_listener *cm_find_listener(struct uroce_cm *cm, uint64_t service
 	return listener;
 }
 
-static int listen_on(struct uroce_cm *cm, uint64_t space, uint16_t port, uroce_cm_handler *handler,
-		     void *context, struct uroce_cm_listener **result)
+int uroce_cm_listen_service(struct uroce_cm *cm, uint64_t service, bool datagrams,
+			    uroce_cm_handler *handler, void *context,
+			    struct uroce_cm_listener **result)
 {
 	struct uroce_cm_listener *listener;
 
 	if (handler == NULL)
 		return -EINVAL;
-	if (cm_find_listener(cm, space + port) != NULL)
+	if (cm_find_listener(cm, service) != NULL)
 		return -EADDRINUSE;
 	listener = host_alloc(cm->transport->allocator, sizeof(*listener));
 	if (listener == NULL)
 		return -ENOMEM;
 	*listener = (struct uroce_cm_listener){
-		.service = space + port,
-		.datagrams = space == CM_SERVICE_UDP,
+		.service = service,
+		.datagrams = datagrams,
 		.handler = handler,
 		.context = context,
 		.cm = cm,
@@ -45,13 +46,14 @@ static int listen_on(struct uroce_cm *cm, uint64_t space, uint16_t port, uroce_c
 int uroce_cm_listen(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
 		    struct uroce_cm_listener **listener)
 {
-	return listen_on(cm, CM_SERVICE_TCP, port, handler, context, listener);
+	return uroce_cm_listen_service(cm, CM_SERVICE_TCP + port, false, handler, context,
+				       listener);
 }
 
 int uroce_cm_listen_ud(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
 		       struct uroce_cm_listener **listener)
 {
-	return listen_on(cm, CM_SERVICE_UDP, port, handler, context, listener);
+	return uroce_cm_listen_service(cm, CM_SERVICE_UDP + port, true, handler, context, listener);
 }
 
 void uroce_cm_unlisten(struct uroce_cm_listener *listener)
@@ -124,6 +126,7 @@ int cm_admit(struct uroce_cm *cm, const struct uroce_cm_listener *listener,
 	id->context = listener->context;
 	id->transaction = input->mad->transaction;
 	id->attr.source = input->route.source;
+	id->attr.traffic_class = input->route.traffic_class;
 	return 0;
 }
 
@@ -155,6 +158,10 @@ static void take_first_req(struct uroce_cm *cm, const struct cm_input *input)
 			      .type = UROCE_CM_REQUEST,
 			      .data = req->data,
 			      .data_length = sizeof(req->data),
+			      .peer_port = rte_be_to_cpu_16(req->ip.source_port),
+			      .flow_control = rte_be_to_cpu_32(req->timeout_transport) &
+					      CM_REQ_FLOW_CONTROL,
+			      .srq = req->cm_retries & CM_REQ_SRQ,
 		      });
 }
 
@@ -173,7 +180,7 @@ void cm_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_in
 int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params)
 {
 	if (id->type == UROCE_QP_UD)
-		return sidr_answer(id, params, true);
+		return sidr_answer(id, params, 0);
 	if (id->state != CM_REQ_RECEIVED || !cm_params_are_valid(params, UROCE_CM_REPLY_DATA))
 		return -EINVAL;
 	id->state = CM_REP_SENT;
@@ -184,8 +191,9 @@ int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params
 		.psn = rte_cpu_to_be_32(id->attr.rq_psn << 8),
 		.responder_resources = params->responder_resources,
 		.initiator_depth = params->initiator_depth,
-		.ack_delay = ACK_DELAY << 3 | FAILOVER_UNSUPPORTED,
-		.rnr_retry = params->rnr_retry << 5,
+		.ack_delay = ACK_DELAY << 3 | FAILOVER_UNSUPPORTED |
+			     (params->flow_control ? CM_REP_FLOW_CONTROL : 0),
+		.rnr_retry = params->rnr_retry << 5 | (params->srq ? CM_REP_SRQ : 0),
 		.guid = id->cm->guid,
 	};
 	cm_put_data(id->exchange.message.rep.data, params->data, params->data_length);
@@ -194,13 +202,29 @@ int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params
 	return 0;
 }
 
-void cm_take_rtu(struct uroce_cm_id *id, const struct mad *mad)
+static void become_established(struct uroce_cm_id *id, const void *data, uint32_t length)
 {
-	if (id->state != CM_REP_SENT)
-		return;
 	exchange_end(id);
 	id->state = CM_ESTABLISHED;
-	cm_notify(id, (struct uroce_cm_event){.type = UROCE_CM_ESTABLISHED,
-					      .data = mad->data,
-					      .data_length = sizeof(mad->data)});
+	cm_notify(id, (struct uroce_cm_event){
+			      .type = UROCE_CM_ESTABLISHED, .data = data, .data_length = length});
+}
+
+void cm_take_rtu(struct uroce_cm_id *id, const struct mad *mad)
+{
+	if (id->state == CM_REP_SENT)
+		become_established(id, mad->data, sizeof(mad->data));
+}
+
+int uroce_cm_take_as_established(struct uroce_cm_id *id)
+{
+	if (id->state != CM_REP_SENT)
+		return id->state == CM_ESTABLISHED ? -EISCONN : -EINVAL;
+	become_established(id, NULL, 0);
+	return 0;
+}
+
+void uroce_cm_ignore(struct uroce_cm_id *id)
+{
+	cm_id_free(id);
 }

@@ -11,13 +11,13 @@ enum {
 	SIDR_NO_RESOURCES = 3,
 };
 
-void sidr_write_req(struct uroce_cm_id *id, uint16_t port, const struct uroce_cm_params *params)
+void sidr_write_req(struct uroce_cm_id *id, uint64_t service, const struct uroce_cm_params *params)
 {
 	struct mad *mad = &id->exchange.message;
 
 	*mad = cm_message(id, CM_SIDR_REQ);
 	mad->sidr_pkey = RTE_BE16(PKEY_DEFAULT);
-	mad->sidr_req.service_id = rte_cpu_to_be_64(CM_SERVICE_UDP + port);
+	mad->sidr_req.service_id = rte_cpu_to_be_64(service);
 	mad->sidr_req.ip = cm_ip_header(id);
 	cm_put_data(mad->sidr_req.data, params->data, params->data_length);
 }
@@ -56,10 +56,12 @@ void sidr_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_
 			      .type = UROCE_CM_REQUEST,
 			      .data = mad->sidr_req.data,
 			      .data_length = sizeof(mad->sidr_req.data),
+			      .peer_port = rte_be_to_cpu_16(mad->sidr_req.ip.source_port),
 		      });
 }
 
-int sidr_answer(struct uroce_cm_id *id, const struct uroce_cm_params *params, bool accepts)
+int sidr_answer(struct uroce_cm_id *id, const struct uroce_cm_params *params,
+		uint16_t reject_reason)
 {
 	struct mad *mad = &id->exchange.message;
 
@@ -67,7 +69,9 @@ int sidr_answer(struct uroce_cm_id *id, const struct uroce_cm_params *params, bo
 	    !cm_params_are_valid(params, sizeof(mad->sidr_rep.data)))
 		return -EINVAL;
 	id->state = CM_CLOSED;
-	mad->sidr_status = accepts ? SIDR_VALID : SIDR_REJECTED;
+	mad->sidr_status = reject_reason == 0				  ? SIDR_VALID
+			   : reject_reason == UROCE_CM_REJECT_NO_LISTENER ? SIDR_NO_LISTENER
+									  : SIDR_REJECTED;
 	mad->sidr_rep.qpn = rte_cpu_to_be_32(params->qpn << 8);
 	mad->sidr_rep.qkey = rte_cpu_to_be_32(params->qkey);
 	cm_put_data(mad->sidr_rep.data, params->data, params->data_length);

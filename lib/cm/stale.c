@@ -7,19 +7,37 @@
 #include "wire/time_code.h"
 
 #define MOST_LINGERING 65536
+/* Between the processes of one host, no request is long on its way. */
+#define MOST_LINGERING_SHARED 256
 
 static struct cm_bucket *bucket_of(struct uroce_cm *cm, const struct uroce_addr *peer, uint32_t qpn)
 {
 	return &cm->by_peer_qp[(addr_hash(peer) + qpn) % CM_BUCKETS];
 }
 
-bool stale_end_connection(struct uroce_cm *cm, const struct uroce_addr *peer, uint32_t peer_qpn)
+static struct uroce_cm_id *find_connection(struct uroce_cm *cm, const struct uroce_addr *peer,
+					   uint32_t peer_qpn)
 {
 	struct uroce_cm_id *id;
 
 	LIST_FOREACH (id, bucket_of(cm, peer, peer_qpn), by_peer_qp)
 		if (id->attr.peer_qpn == peer_qpn && uroce_addr_equal(&id->attr.peer, peer))
 			break;
+	return id;
+}
+
+const struct uroce_addr *uroce_cm_source_toward(struct uroce_cm *cm, const struct uroce_addr *peer,
+						uint32_t peer_qpn)
+{
+	struct uroce_cm_id *id = find_connection(cm, peer, peer_qpn);
+
+	return id != NULL ? &id->attr.source : NULL;
+}
+
+bool stale_end_connection(struct uroce_cm *cm, const struct uroce_addr *peer, uint32_t peer_qpn)
+{
+	struct uroce_cm_id *id = find_connection(cm, peer, peer_qpn);
+
 	if (id == NULL)
 		return false;
 	id->data_length = 0;
@@ -65,7 +83,8 @@ void time_wait_begin(struct uroce_cm_id *id)
 
 void time_wait_linger(struct uroce_cm_id *id)
 {
-	if (id->cm->lingering == MOST_LINGERING) {
+	if (id->cm->lingering ==
+	    (id->cm->transport->sharing != NULL ? MOST_LINGERING_SHARED : MOST_LINGERING)) {
 		cm_id_free(id);
 		return;
 	}

@@ -52,6 +52,7 @@ enum uroce_cm_reject_reason {
 	UROCE_CM_REJECT_INVALID_GID = 12,
 	UROCE_CM_REJECT_INVALID_MTU = 26,
 	UROCE_CM_REJECT_CONSUMER = 28,
+	UROCE_CM_REJECT_VENDOR_OPTION = 35,
 };
 
 struct uroce_cm_event {
@@ -63,6 +64,9 @@ struct uroce_cm_event {
 	enum uroce_qp_type qp_type;
 	uint16_t reject_reason;
 	const char *detail; /* REJECTED and UNREACHABLE: the cause, in a sentence */
+	uint16_t peer_port; /* REQUEST */
+	bool flow_control;  /* REQUEST and REPLY: as in the peer's uroce_cm_params */
+	bool srq;
 };
 
 typedef void uroce_cm_handler(const struct uroce_cm_event *event);
@@ -74,7 +78,9 @@ struct uroce_cm_params {
 	uint8_t rnr_retry; /* for the peer's QP */
 	const void *data;
 	uint32_t data_length;
-	uint32_t qkey; /* UD, in uroce_cm_accept */
+	uint32_t qkey;	   /* UD, in uroce_cm_accept */
+	bool flow_control; /* these two only inform the peer */
+	bool srq;
 };
 
 struct uroce_cm_path {
@@ -84,8 +90,16 @@ struct uroce_cm_path {
 	uint8_t traffic_class;
 	uint8_t timeout; /* for both QPs, as is `retry` */
 	uint8_t retry;
-	enum uroce_qp_type type; /* 0: RC */
+	enum uroce_qp_type type;  /* 0: RC */
+	struct uroce_addr source; /* none: the device's address nearest to the peer */
+	uint16_t source_port;	  /* 0: any */
+	uint16_t space; /* of the port, as in Linux's RDMA_PS_TCP; 0: TCP's, or UDP's for UD */
 };
+
+static inline uint64_t uroce_cm_service(uint16_t space, uint16_t port)
+{
+	return (uint64_t)space << 16 | port;
+}
 
 /* -EADDRINUSE if the port has a listener. */
 int uroce_cm_listen(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
@@ -93,17 +107,31 @@ int uroce_cm_listen(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handle
 /* The same for UD, whose ports are apart. */
 int uroce_cm_listen_ud(struct uroce_cm *cm, uint16_t port, uroce_cm_handler *handler, void *context,
 		       struct uroce_cm_listener **listener);
+/* The same in any port space. */
+int uroce_cm_listen_service(struct uroce_cm *cm, uint64_t service, bool datagrams,
+			    uroce_cm_handler *handler, void *context,
+			    struct uroce_cm_listener **listener);
 void uroce_cm_unlisten(struct uroce_cm_listener *listener);
 
-/* Asks 16 times, 268 ms apart. -ENETUNREACH: no route to the peer. */
+/* Asks 16 times, 268 ms apart. -ENETUNREACH: no route to the peer. -EADDRNOTAVAIL: a wrong source.
+ */
 int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 		     const struct uroce_cm_params *params, uroce_cm_handler *handler, void *context,
 		     struct uroce_cm_id **id);
 int uroce_cm_establish(struct uroce_cm_id *id);
 /* The QP's max_rd_atomic must not be above `initiator_depth`, which the peer will hold it to. */
 int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params);
+/*
+ * For one that has accepted, and sees from its QP's traffic that the RTU was sent. It gets
+ * UROCE_CM_ESTABLISHED within the call. -EISCONN: it has had that.
+ */
+int uroce_cm_take_as_established(struct uroce_cm_id *id);
 /* Answers a request or a reply. No further event comes. */
 int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_length);
+int uroce_cm_reject_for(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason,
+			const void *data, uint32_t data_length);
+/* Destroys a request's id without an answer, so that the peer asks again. */
+void uroce_cm_ignore(struct uroce_cm_id *id);
 /* UROCE_CM_DISCONNECTED follows, when the peer answers or the retries end. */
 int uroce_cm_disconnect(struct uroce_cm_id *id);
 /* Every id ends here, in any state. What is still open is rejected or disconnected. */
@@ -117,5 +145,8 @@ int uroce_cm_set_data(struct uroce_cm_id *id, const void *data, uint32_t length)
 void uroce_cm_set_context(struct uroce_cm_id *id, void *context);
 /* What uroce_qp_connect needs, known from UROCE_CM_REQUEST or UROCE_CM_REPLY on. */
 void uroce_cm_qp_attr(const struct uroce_cm_id *id, struct uroce_qp_attr *attr);
+/* Our address in the connection to that QP. NULL if there is none. */
+const struct uroce_addr *uroce_cm_source_toward(struct uroce_cm *cm, const struct uroce_addr *peer,
+						uint32_t peer_qpn);
 /* The number of ids. A destroyed one counts while it waits for an answer, but not in time-wait. */
 unsigned int uroce_cm_id_count(const struct uroce_cm *cm);

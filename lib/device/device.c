@@ -167,6 +167,12 @@ bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *
 	return net_next_hop(&device->net, addr) != NULL;
 }
 
+struct uroce_addr uroce_device_source_for(const struct uroce_device *device,
+					  const struct uroce_addr *peer)
+{
+	return *net_source_for(&device->net, peer);
+}
+
 struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index)
 {
 	return index < device->engine_count ? device->engines[index] : NULL;

@@ -72,6 +72,9 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 /* Whether an address is on one of its subnets, or it has a gateway. A no counts as ipOutNoRoutes.
  */
 bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *addr);
+/* Its address nearest to the peer; none if it has none of that version. */
+struct uroce_addr uroce_device_source_for(const struct uroce_device *device,
+					  const struct uroce_addr *peer);
 struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index);
 struct uroce_cm *uroce_device_cm(struct uroce_device *device);
 /* Its groups of counters, hw_counters first; NULL past the last. */

@@ -12,7 +12,9 @@ bool gsi_send(struct transport *transport, const struct gsi_route *route, const 
 
 	header_init(&header, transport->net,
 		    &(struct header_path){
-			    .ip = {.source = route->source, .destination = route->peer},
+			    .ip = {.source = route->source,
+				   .destination = route->peer,
+				   .traffic_class = route->traffic_class & ~ECN_MASK},
 			    .dest_qpn = QPN_GSI,
 			    .source_qpn = QPN_GSI,
 			    .source_port = GSI_SOURCE_PORT,
@@ -57,5 +59,6 @@ struct gsi_route gsi_return_route(const struct packet *packet)
 		.source = ip_destination(packet->ip),
 		.peer = ip_source(packet->ip),
 		.mac = mac_load(&packet->ether->src_addr),
+		.traffic_class = ip_traffic_class(packet->ip) & ~ECN_MASK,
 	};
 }

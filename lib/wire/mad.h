@@ -15,6 +15,12 @@
 #define CM_SERVICE_TCP UINT64_C(0x01060000)
 #define CM_SERVICE_UDP UINT64_C(0x01110000)
 
+/* Single bits, by the fields that have them. */
+#define CM_REQ_FLOW_CONTROL 0x01 /* timeout_transport */
+#define CM_REQ_SRQ 0x08		 /* cm_retries */
+#define CM_REP_FLOW_CONTROL 0x01 /* ack_delay */
+#define CM_REP_SRQ 0x10		 /* rnr_retry */
+
 enum cm_message {
 	CM_REQ = 0x10,
 	CM_MRA,

@@ -143,11 +143,12 @@ static void parameters_cross_over_and_the_qps_work(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 2, .strangers = true});
 	struct sim_end *a = sim_end_create(sim->a, 1), *b = sim_end_create(sim->b, 1);
-	struct uroce_cm_path path = {
-		sim_addr(sim->b->host.ip), SIM_PORT, 512, 0x68, 14, 5, UROCE_QP_RC};
-	struct uroce_cm_params request = {a->qpn, 2, 3, 4, sim->a->buffer, UROCE_CM_REQUEST_DATA,
-					  0};
-	struct uroce_cm_params reply = {b->qpn, 3, 2, 6, sim->b->buffer, UROCE_CM_REPLY_DATA, 0};
+	struct uroce_cm_path path = {sim_addr(sim->b->host.ip), SIM_PORT, 512, 0x68, 14, 5,
+				     .type = UROCE_QP_RC};
+	struct uroce_cm_params request = {a->qpn,   2, 3, 4, sim->a->buffer, UROCE_CM_REQUEST_DATA,
+					  .qkey = 0};
+	struct uroce_cm_params reply = {b->qpn,	  3, 2, 6, sim->b->buffer, UROCE_CM_REPLY_DATA,
+					.qkey = 0};
 
 	client = server = (struct sim_side){0};
 	sim->a->port.queue = sim->b->port.queue = 1;

@@ -7,6 +7,7 @@ sim_topics = [
     'cm_data',
     'cm_lifecycle',
     'cm_messages',
+    'cm_options',
     'cm_reasons',
     'cm_stale',
     'cm_unreliable',
