@@ -4,6 +4,8 @@
 
 /* A QPN is an engine's index above this many bits of slot. */
 #define QPN_SLOT_BITS 15
+/* The low numbers are special, or were on InfiniBand. Linux starts here too. */
+#define FIRST_QP_SLOT 0x11
 
 #define MAX_ENGINES 256
 #define MAX_QUEUE_DEPTH 65536

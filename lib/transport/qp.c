@@ -7,9 +7,6 @@
 
 #include "transport/srq.h"
 
-/* The low numbers are special, or were on InfiniBand. Linux starts here too. */
-#define FIRST_SLOT 0x11
-
 static bool init_is_valid(const struct uroce_pd *pd, const struct uroce_qp_init *init)
 {
 	return init->send_cq != NULL && init->recv_cq != NULL &&
@@ -51,7 +48,7 @@ static void publish(struct transport *transport, struct uroce_qp *qp)
 {
 	uint32_t slot = transport->next_slot;
 
-	while (slot < FIRST_SLOT || transport->qps[slot] != NULL)
+	while (slot < FIRST_QP_SLOT || transport->qps[slot] != NULL)
 		slot = (slot + 1) % QPN_SLOTS;
 	qp->qpn = transport->number << QPN_SLOT_BITS | slot;
 	pthread_mutex_lock(&transport->lock);
@@ -70,7 +67,7 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	if (!init_is_valid(pd, init))
 		return -EINVAL;
 	transport = init->send_cq->transport;
-	if (transport->qp_count == QPN_SLOTS - FIRST_SLOT)
+	if (transport->qp_count == QPN_SLOTS - FIRST_QP_SLOT)
 		return -ENOSPC;
 	qp = allocate(transport, init);
 	if (qp == NULL)

@@ -29,7 +29,7 @@ void runtime_hold(void);
 void runtime_leave(void);
 
 /* The verbs' ways to fail, from a negative errno. Each also sets errno. */
-int fail_with_errno(int error);	   /* returns it, positive */
+int fail_with_errno(int error);	    /* returns it, positive */
 int fail_with_minus_one(int error); /* both return 0 for 0 */
 void *fail_with_null(int error);
 

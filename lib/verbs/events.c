@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The descriptor is a semaphore with a token for each event. A thread takes a token before it
+ * holds the engine, so it may find its event withdrawn; then it waits again.
+ */
+#include "events.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stddef.h>
+#include <sys/eventfd.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/cancel.h"
+#include "runtime.h"
+
+static LIST_HEAD(, event_queue) queues;
+
+int event_queue_open(struct event_queue *queue)
+{
+	queue->descriptor = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+	if (queue->descriptor < 0)
+		return -errno;
+	TAILQ_INIT(&queue->events);
+	runtime_hold();
+	LIST_INSERT_HEAD(&queues, queue, link);
+	runtime_leave();
+	return 0;
+}
+
+void event_queue_close(struct event_queue *queue)
+{
+	runtime_hold();
+	LIST_REMOVE(queue, link);
+	close(queue->descriptor);
+	runtime_leave();
+}
+
+int event_queue_take(struct event_queue *queue, struct event **event)
+{
+	for (;;) {
+		if (eventfd_read(queue->descriptor, &(eventfd_t){0}) != 0)
+			return -errno;
+		runtime_hold();
+		*event = TAILQ_FIRST(&queue->events);
+		if (*event != NULL) {
+			TAILQ_REMOVE(&queue->events, *event, link);
+			return 0;
+		}
+		runtime_leave();
+	}
+}
+
+void event_queue_add(struct event_queue *queue, struct event *event)
+{
+	UNCANCELLABLE;
+
+	TAILQ_INSERT_TAIL(&queue->events, event, link);
+	eventfd_write(queue->descriptor, 1);
+}
+
+void event_queue_remove(struct event_queue *queue, struct event *event)
+{
+	eventfd_t token;
+
+	TAILQ_REMOVE(&queue->events, event, link);
+	preadv2(queue->descriptor, &(struct iovec){&token, sizeof(token)}, 1, -1, RWF_NOWAIT);
+}
+
+/* The descriptor keeps its number and its flags, but is no longer the parent's too. */
+void event_queues_disown(void)
+{
+	struct event_queue *queue;
+
+	LIST_FOREACH (queue, &queues, link) {
+		int fresh = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+
+		fcntl(fresh, F_SETFL, fcntl(queue->descriptor, F_GETFL));
+		dup3(fresh, queue->descriptor, O_CLOEXEC);
+		close(fresh);
+		TAILQ_INIT(&queue->events);
+	}
+}

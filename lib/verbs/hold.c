@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "hold.h"
+
+#include <sched.h>
+#include <time.h>
+
+#include <rte_pause.h>
+
+#include "base/cancel.h"
+
+#define SPINS 64
+#define YIELDS 64
+
+struct hold hold;
+_Thread_local char hold_token;
+
+/* Yielding does nothing for a holder of lower priority. */
+static void back_off(unsigned int tries)
+{
+	if (tries < SPINS) {
+		rte_pause();
+	} else if (tries < SPINS + YIELDS) {
+		sched_yield();
+	} else {
+		UNCANCELLABLE;
+
+		nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
+	}
+}
+
+void hold_wait(void)
+{
+	/* Those who came earlier get a moment's start. */
+	bool is_late = atomic_fetch_add(&hold.waiters, 1) != 0;
+
+	for (unsigned int tries = 0;
+	     (is_late && tries < 2) ||
+	     atomic_load_explicit(&hold.holder, memory_order_relaxed) != NULL || !hold_try();
+	     tries++)
+		back_off(tries);
+	atomic_fetch_sub(&hold.waiters, 1);
+}

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Address handles. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "objects.h"
+
+int path_from_verbs(const struct ibv_ah_attr *attr, struct uroce_ah_attr *path)
+{
+	if (!attr->is_global || attr->grh.sgid_index >= GID_TABLE_LENGTH)
+		return -EINVAL;
+	*path = (struct uroce_ah_attr){
+		.source = site_get()->gids[attr->grh.sgid_index],
+		.flow_label = attr->grh.flow_label & 0xfffff,
+		.traffic_class = attr->grh.traffic_class,
+		.hop_limit = attr->grh.hop_limit,
+	};
+	memcpy(&path->peer, &attr->grh.dgid, sizeof(path->peer));
+	if (uroce_addr_is_none(&path->source))
+		return -ENODATA;
+	return uroce_addr_is_ipv4(&path->source) == uroce_addr_is_ipv4(&path->peer) ? 0 : -EINVAL;
+}
+
+static int release(struct object *object)
+{
+	uroce_ah_destroy(container_of(object, struct ah, object)->ah);
+	return 0;
+}
+
+struct ibv_ah *ibv_create_ah(struct ibv_pd *ibv_pd, struct ibv_ah_attr *attr)
+{
+	struct ah *ah = calloc(1, sizeof(*ah));
+	struct uroce_ah_attr path;
+	struct uroce_pd *pd;
+	int error = ah == NULL			   ? -ENOMEM
+		    : attr->port_num != PORT_NUMBER ? -EINVAL
+						   : path_from_verbs(attr, &path) ?: pd_enter(ibv_pd, &pd);
+
+	if (error == 0) {
+		error = uroce_ah_create(runtime.device, pd, &path, &ah->ah);
+		if (error == 0)
+			ah->ibv = (struct ibv_ah){
+				ibv_pd->context, ibv_pd,
+				object_add(&ah->object, ah, ibv_pd->context, OBJECT_AH, release)};
+		runtime_leave();
+	}
+	return object_or_null(ah, error);
+}
+
+void ah_reap(struct context *context)
+{
+	struct uroce_qp_status status;
+	struct object *object;
+
+	if (LIST_EMPTY(&context->objects[OBJECT_RETIRED_AH]))
+		return;
+	LIST_FOREACH (object, &context->objects[OBJECT_UD_QP], link) {
+		if (object_is_inherited(object))
+			continue;
+		uroce_qp_query(container_of(object, struct qp, object)->qp, &status);
+		if (status.sends_queued != 0)
+			return;
+	}
+	objects_destroy_all(context, OBJECT_RETIRED_AH);
+}
+
+/* Adapters copy the address when a request is posted, so programs destroy handles that are in use.
+ */
+int ibv_destroy_ah(struct ibv_ah *ibv)
+{
+	struct object *object = &((struct ah *)ibv)->object;
+	struct context *context = object->context;
+
+	runtime_hold();
+	LIST_REMOVE(object, link);
+	LIST_INSERT_HEAD(&context->objects[OBJECT_RETIRED_AH], object, link);
+	ah_reap(context);
+	runtime_leave();
+	return 0;
+}
+
+/* A datagram may have come to a group, or on the local device to another address of the host. */
+static int source_index(const struct uroce_ah_attr *path)
+{
+	const struct uroce_addr *gids = site_get()->gids;
+	int index = uroce_addr_is_none(&path->source) ? -ENOENT : gid_index_of(&path->source);
+
+	for (int i = 0; index < 0 && !uroce_addr_is_none(&gids[i]); i++)
+		if (uroce_addr_is_ipv4(&gids[i]) == uroce_addr_is_ipv4(&path->peer))
+			index = i;
+	return index;
+}
+
+int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port, struct ibv_wc *wc,
+			struct ibv_grh *grh, struct ibv_ah_attr *attr)
+{
+	struct uroce_ah_attr path;
+	int index;
+
+	*attr = (struct ibv_ah_attr){.dlid = wc->slid, .sl = wc->sl, .port_num = port};
+	if (!(wc->wc_flags & IBV_WC_GRH))
+		return 0;
+	index = uroce_ah_attr_from_grh((const uint8_t *)grh, &path) ?: source_index(&path);
+	if (index < 0)
+		return fail_with_minus_one(index);
+	attr->is_global = 1;
+	attr->grh.sgid_index = index;
+	attr->grh.hop_limit = UINT8_MAX;
+	attr->grh.traffic_class = path.traffic_class;
+	memcpy(&attr->grh.dgid, &path.peer, sizeof(attr->grh.dgid));
+	return 0;
+}
+
+struct ibv_ah *ibv_create_ah_from_wc(struct ibv_pd *pd, struct ibv_wc *wc, struct ibv_grh *grh,
+				     uint8_t port)
+{
+	struct ibv_ah_attr attr;
+
+	return ibv_init_ah_from_wc(pd->context, port, wc, grh, &attr) == 0
+		       ? ibv_create_ah(pd, &attr)
+		       : NULL;
+}

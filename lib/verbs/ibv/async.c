@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "async.h"
+
+#include <stdlib.h>
+
+struct async_event {
+	struct event event;
+	struct object *object; /* NULL for the port */
+	struct ibv_async_event ibv;
+};
+
+static LIST_HEAD(, context) contexts;
+
+static void add(struct context *context, struct object *object, struct ibv_async_event ibv)
+{
+	struct async_event *event = malloc(sizeof(*event));
+
+	if (event == NULL)
+		return;
+	*event = (struct async_event){.object = object, .ibv = ibv};
+	event_queue_add(&context->async, &event->event);
+}
+
+static struct object *object_of(const struct ibv_async_event *event)
+{
+	switch (event->event_type) {
+	case IBV_EVENT_CQ_ERR:
+		return &((struct cq *)event->element.cq)->object;
+	case IBV_EVENT_SRQ_LIMIT_REACHED:
+		return &((struct srq *)event->element.srq)->object;
+	case IBV_EVENT_PORT_ACTIVE:
+	case IBV_EVENT_PORT_ERR:
+		return NULL;
+	default:
+		return &((struct qp *)event->element.qp)->object;
+	}
+}
+
+void async_take(const struct uroce_async_event *event, void *unused)
+{
+	struct ibv_async_event ibv = {.element.qp = event->object_context,
+				      .event_type = (enum ibv_event_type)event->type};
+	struct object *object = object_of(&ibv);
+	struct context *context;
+
+	if (event->type == UROCE_ASYNC_SQ_DRAINED && !((struct qp *)ibv.element.qp)->tells_drained)
+		return;
+	if (object != NULL) {
+		add(object->context, object, ibv);
+		return;
+	}
+	ibv.element.port_num = PORT_NUMBER;
+	LIST_FOREACH (context, &contexts, link)
+		add(context, NULL, ibv);
+}
+
+static void withdraw(struct context *context, const struct object *object)
+{
+	for (struct event *event = TAILQ_FIRST(&context->async.events), *next; event != NULL;
+	     event = next) {
+		next = TAILQ_NEXT(event, link);
+		if (container_of(event, struct async_event, event)->object == object) {
+			event_queue_remove(&context->async, event);
+			free(event);
+		}
+	}
+}
+
+void async_withdraw(struct object *object)
+{
+	withdraw(object->context, object);
+}
+
+void async_watch(struct context *context)
+{
+	LIST_INSERT_HEAD(&contexts, context, link);
+}
+
+void async_unwatch(struct context *context)
+{
+	LIST_REMOVE(context, link);
+	withdraw(context, NULL);
+}
+
+int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *result)
+{
+	struct async_event *event;
+	struct event *taken;
+	int error = event_queue_take(&context_of(context)->async, &taken);
+
+	if (error != 0)
+		return fail_with_minus_one(error);
+	event = container_of(taken, struct async_event, event);
+	if (event->object != NULL)
+		__atomic_fetch_add(&event->object->unacknowledged, 1, __ATOMIC_RELAXED);
+	runtime_leave();
+	*result = event->ibv;
+	free(event);
+	return 0;
+}
+
+void ibv_ack_async_event(struct ibv_async_event *event)
+{
+	struct object *object = object_of(event);
+
+	if (object != NULL)
+		object_acknowledge(object, 1);
+}

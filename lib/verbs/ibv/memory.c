@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Protection domains, regions and windows. */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "objects.h"
+
+#define PAGE 4096
+
+struct mr {
+	struct ibv_mr ibv;
+	struct object object;
+	struct uroce_mr *mr;
+	uint64_t iova;
+	unsigned int access;
+};
+
+struct mw {
+	struct ibv_mw ibv;
+	struct object object;
+	struct uroce_mw *mw;
+};
+
+static int release_pd(struct object *object)
+{
+	ah_reap(object->context);
+	return uroce_pd_destroy(container_of(object, struct pd, object)->pd);
+}
+
+struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
+{
+	struct pd *pd = calloc(1, sizeof(*pd));
+	int error = pd != NULL ? runtime_enter() : -ENOMEM;
+
+	if (error == 0) {
+		error = uroce_pd_create(runtime.device, &pd->pd);
+		if (error == 0)
+			pd->ibv = (struct ibv_pd){context, object_add(&pd->object, pd, context,
+								      OBJECT_PD, release_pd)};
+		runtime_leave();
+	}
+	return object_or_null(pd, error);
+}
+
+int ibv_dealloc_pd(struct ibv_pd *pd)
+{
+	return object_destroy(&((struct pd *)pd)->object);
+}
+
+int pd_enter(struct ibv_pd *ibv, struct uroce_pd **inner)
+{
+	struct pd *pd = (struct pd *)ibv;
+	int error = runtime_enter();
+
+	if (error != 0)
+		return error;
+	if (object_is_inherited(&pd->object))
+		error = uroce_pd_create(runtime.device, &pd->pd);
+	if (error != 0) {
+		runtime_leave();
+		return error;
+	}
+	pd->object.generation = runtime.generation;
+	*inner = pd->pd;
+	return 0;
+}
+
+/* Hints that change nothing here. */
+static unsigned int access_from_verbs(unsigned int access)
+{
+	return access & ~(IBV_ACCESS_OPTIONAL_RANGE | IBV_ACCESS_HUGETLB | IBV_ACCESS_ZERO_BASED);
+}
+
+/* Pinning would find a hole or a read-only mapping. This finds most, whatever the length. */
+static int check_memory(void *start, size_t length, unsigned int access)
+{
+	size_t offset = (uintptr_t)start % PAGE;
+	char *page = (char *)start - offset;
+
+	if (length == 0 || (access & IBV_ACCESS_ON_DEMAND))
+		return 0;
+	if (length > SIZE_MAX - PAGE - (uintptr_t)start)
+		return -EINVAL;
+	if (msync(page, offset + length, MS_ASYNC) != 0 ||
+	    madvise(page, 1,
+		    access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) !=
+		    0)
+		return -EFAULT;
+	return 0;
+}
+
+static int release_mr(struct object *object)
+{
+	return uroce_mr_deregister(container_of(object, struct mr, object)->mr);
+}
+
+static void describe(struct mr *mr, struct ibv_pd *pd, void *start, size_t length, uint64_t iova,
+		     unsigned int access)
+{
+	mr->ibv.context = pd->context;
+	mr->ibv.pd = pd;
+	mr->ibv.addr = start;
+	mr->ibv.length = length;
+	mr->ibv.lkey = mr->ibv.rkey = uroce_mr_key(mr->mr);
+	mr->iova = iova;
+	mr->access = access;
+}
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *ibv_pd, void *start, size_t length, uint64_t iova,
+				unsigned int access)
+{
+	struct mr *mr = calloc(1, sizeof(*mr));
+	struct uroce_pd *pd;
+	int error = mr == NULL ? -ENOMEM : check_memory(start, length, access) ?: pd_enter(ibv_pd, &pd);
+
+	if (access & IBV_ACCESS_ZERO_BASED)
+		iova = 0;
+	if (error == 0) {
+		error = uroce_mr_register(pd, start, length, iova, access_from_verbs(access),
+					  &mr->mr);
+		if (error == 0) {
+			describe(mr, ibv_pd, start, length, iova, access);
+			mr->ibv.handle =
+				object_add(&mr->object, mr, ibv_pd->context, OBJECT_MR, release_mr);
+		}
+		runtime_leave();
+	}
+	return object_or_null(mr, error == -EMEDIUMTYPE ? -EOPNOTSUPP : error);
+}
+
+struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *start, size_t length, uint64_t iova,
+			       int access)
+{
+	return ibv_reg_mr_iova2(pd, start, length, iova, access);
+}
+
+struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *start, size_t length, int access)
+{
+	return ibv_reg_mr_iova2(pd, start, length, (uintptr_t)start, access);
+}
+
+static int reregister(struct mr *mr, struct ibv_pd *ibv_pd, void *start, size_t length,
+		      uint64_t iova, unsigned int access)
+{
+	struct uroce_pd *pd;
+	int error = object_is_inherited(&mr->object) ? -EIO : check_memory(start, length, access) ?: pd_enter(ibv_pd, &pd);
+
+	if (error != 0)
+		return error;
+	error = uroce_mr_reregister(&mr->mr, pd, start, length, iova, access_from_verbs(access));
+	if (error == 0)
+		describe(mr, ibv_pd, start, length, iova, access);
+	runtime_leave();
+	return error;
+}
+
+int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *start, size_t length,
+		 int access)
+{
+	struct mr *mr = (struct mr *)ibv;
+	bool moves = flags & IBV_REREG_MR_CHANGE_TRANSLATION;
+
+	if ((flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) || (moves && (start == NULL || length == 0)) ||
+	    (access != 0 && !(flags & IBV_REREG_MR_CHANGE_ACCESS)) ||
+	    ((flags & IBV_REREG_MR_CHANGE_PD) && (pd == NULL || pd->context != ibv->context))) {
+		errno = EINVAL;
+		return IBV_REREG_MR_ERR_INPUT;
+	}
+	return fail_with_errno(reregister(
+		       mr, flags & IBV_REREG_MR_CHANGE_PD ? pd : ibv->pd, moves ? start : ibv->addr,
+		       moves ? length : ibv->length, moves ? (uintptr_t)start : mr->iova,
+		       flags & IBV_REREG_MR_CHANGE_ACCESS ? (unsigned int)access : mr->access)) != 0
+		       ? IBV_REREG_MR_ERR_CMD
+		       : 0;
+}
+
+int ibv_dereg_mr(struct ibv_mr *mr)
+{
+	return object_destroy(&((struct mr *)mr)->object);
+}
+
+/* It may take long, so it does not hold the engine. */
+static int advise(struct ibv_pd *ibv, enum ibv_advise_mr_advice advice, uint32_t flags,
+		  struct ibv_sge *ranges, uint32_t count)
+{
+	struct uroce_pd *pd;
+	int error;
+
+	if (advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+		return fail_with_errno(-EOPNOTSUPP);
+	error = count == 0 || (flags & ~IBV_ADVISE_MR_FLAG_FLUSH) ? -EINVAL : pd_enter(ibv, &pd);
+	if (error == 0)
+		runtime_leave();
+	for (uint32_t i = 0; i < count && error == 0; i++)
+		error = uroce_mr_advise(
+			pd,
+			&(struct uroce_advised){ranges[i].lkey, ranges[i].addr, ranges[i].length},
+			(enum uroce_advice)advice, flags & IBV_ADVISE_MR_FLAG_FLUSH);
+	return fail_with_errno(error);
+}
+
+static int release_mw(struct object *object)
+{
+	uroce_mw_destroy(container_of(object, struct mw, object)->mw);
+	return 0;
+}
+
+static struct ibv_mw *alloc_mw(struct ibv_pd *ibv_pd, enum ibv_mw_type type)
+{
+	struct mw *mw = calloc(1, sizeof(*mw));
+	struct uroce_pd *pd;
+	int error = mw != NULL ? pd_enter(ibv_pd, &pd) : -ENOMEM;
+
+	if (error == 0) {
+		error = uroce_mw_create(pd, (enum uroce_mw_type)type, &mw->mw);
+		if (error == 0)
+			mw->ibv = (struct ibv_mw){
+				.context = ibv_pd->context,
+				.pd = ibv_pd,
+				.rkey = uroce_mw_key(mw->mw),
+				.handle = object_add(&mw->object, mw, ibv_pd->context, OBJECT_MW,
+						     release_mw),
+				.type = type,
+			};
+		runtime_leave();
+	}
+	return object_or_null(mw, error);
+}
+
+static int dealloc_mw(struct ibv_mw *mw)
+{
+	return object_destroy(&((struct mw *)mw)->object);
+}
+
+void memory_add_ops(struct verbs_context *verbs)
+{
+	verbs->advise_mr = advise;
+	verbs->context.ops.alloc_mw = alloc_mw;
+	verbs->context.ops.dealloc_mw = dealloc_mw;
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What all objects have in common: a context that owns them, and events to be acknowledged. */
+#include "objects.h"
+
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "async.h"
+
+/* In `unacknowledged`: a thread waits to destroy the object. */
+#define AWAITED (1U << 31)
+
+void *object_or_null(void *memory, int error)
+{
+	if (error == 0)
+		return memory;
+	free(memory);
+	return fail_with_null(error);
+}
+
+int object_enter(const struct object *object)
+{
+	if (object_is_inherited(object))
+		return -EIO;
+	runtime_hold();
+	return 0;
+}
+
+uint32_t object_add(struct object *object, void *memory, struct ibv_context *context,
+		    enum object_kind kind, int (*release)(struct object *object))
+{
+	*object = (struct object){
+		.generation = runtime.generation,
+		.context = context_of(context),
+		.release = release,
+		.memory = memory,
+	};
+	LIST_INSERT_HEAD(&object->context->objects[kind], object, link);
+	return object->context->last_handle++;
+}
+
+static int release(struct object *object)
+{
+	int error = object_is_inherited(object) ? 0 : object->release(object);
+
+	if (error != 0)
+		return error;
+	async_withdraw(object);
+	LIST_REMOVE(object, link);
+	return 0;
+}
+
+static void await_acknowledgements(struct object *object)
+{
+	unsigned int seen;
+
+	while ((seen = __atomic_or_fetch(&object->unacknowledged, AWAITED, __ATOMIC_ACQ_REL)) !=
+	       AWAITED)
+		syscall(SYS_futex, &object->unacknowledged, FUTEX_WAIT_PRIVATE, seen, NULL);
+}
+
+void object_acknowledge(struct object *object, unsigned int events)
+{
+	unsigned int old = __atomic_load_n(&object->unacknowledged, __ATOMIC_RELAXED);
+
+	/* Some programs acknowledge more than they got. */
+	while (!__atomic_compare_exchange_n(&object->unacknowledged, &old,
+					    old - RTE_MIN(events, old & ~AWAITED), true,
+					    __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
+		;
+	if (old & AWAITED)
+		syscall(SYS_futex, &object->unacknowledged, FUTEX_WAKE_PRIVATE, 1);
+}
+
+int object_destroy(struct object *object)
+{
+	int error;
+
+	runtime_hold();
+	error = release(object);
+	runtime_leave();
+	if (error != 0)
+		return fail_with_errno(error);
+	if (!object_is_inherited(object))
+		await_acknowledgements(object);
+	free(object->memory);
+	return 0;
+}
+
+void objects_destroy_all(struct context *context, enum object_kind kind)
+{
+	for (struct object *object = LIST_FIRST(&context->objects[kind]), *next; object != NULL;
+	     object = next) {
+		next = LIST_NEXT(object, link);
+		if (release(object) == 0)
+			free(object->memory);
+	}
+}

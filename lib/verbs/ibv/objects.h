@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What stands behind the structures of libibverbs. Each begins with the program's part. */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <rte_common.h>
+
+#include "../events.h"
+#include "../runtime.h"
+#include "uroce_limits.h"
+
+/* The header has macros in front of these. */
+#undef ibv_get_device_list
+#undef ibv_query_port
+#undef ibv_reg_mr
+#undef ibv_reg_mr_iova
+
+#define PORT_NUMBER 1
+#define ADVERTISED_RD_ATOMIC 128
+
+/* In the order in which a context that closes destroys what is left. */
+enum object_kind {
+	OBJECT_CONNECTED_QP,
+	OBJECT_UD_QP,
+	OBJECT_AH,
+	OBJECT_RETIRED_AH,
+	OBJECT_MW,
+	OBJECT_MR,
+	OBJECT_SRQ,
+	OBJECT_CQ,
+	OBJECT_PD,
+	OBJECT_KINDS,
+};
+
+struct object {
+	unsigned int generation;
+	struct context *context;
+	/* Destroys its part in the device. The caller holds the engine. */
+	int (*release)(struct object *object);
+	void *memory;
+	unsigned int unacknowledged; /* events that the program has read */
+	LIST_ENTRY(object) link;
+};
+
+struct context {
+	LIST_HEAD(, object) objects[OBJECT_KINDS];
+	uint32_t last_handle;
+	struct event_queue async;
+	LIST_ENTRY(context) link;
+	struct verbs_context verbs;
+};
+
+struct pd {
+	struct ibv_pd ibv;
+	struct object object;
+	struct uroce_pd *pd;
+};
+
+struct cq {
+	union {
+		struct ibv_cq ibv;
+		struct ibv_cq_ex ex;
+	};
+	struct object object;
+	struct uroce_cq *cq;
+	struct event event; /* in its channel, while it has any */
+	unsigned int pending_events;
+	bool is_shared;		 /* by threads that use the extended calls */
+	struct uroce_wc current; /* of those */
+};
+
+struct srq {
+	struct ibv_srq ibv;
+	struct object object;
+	struct uroce_srq *srq;
+};
+
+struct qp {
+	union {
+		struct ibv_qp ibv;
+		struct ibv_qp_ex ex;
+	};
+	struct object object;
+	struct uroce_qp *qp;
+	struct batch *batch; /* for the ibv_wr calls, or NULL */
+	struct ibv_qp_cap cap;
+	struct ibv_ah_attr path;
+	bool signals_all;
+	bool tells_drained;
+};
+
+struct ah {
+	struct ibv_ah ibv;
+	struct object object;
+	struct uroce_ah *ah;
+};
+
+static inline struct context *context_of(struct ibv_context *context)
+{
+	return container_of(context, struct context, verbs.context);
+}
+
+static inline bool object_is_inherited(const struct object *object)
+{
+	return unlikely(object->generation != runtime.generation);
+}
+
+static inline const struct uroce_ah *ah_from_verbs(const struct ibv_ah *ah)
+{
+	return ah != NULL ? ((const struct ah *)ah)->ah : NULL;
+}
+
+static inline enum ibv_mtu mtu_to_verbs(uint32_t mtu)
+{
+	return mtu != 0 ? rte_bsf32(mtu) - 7 : 0;
+}
+
+/* objects.c */
+/* What a verb that creates returns. On failure it frees the memory. */
+void *object_or_null(void *memory, int error);
+/* Holds the engine, unless the object is the parent process's. */
+int object_enter(const struct object *object);
+/* For the engine's holder. Returns its handle. */
+uint32_t object_add(struct object *object, void *memory, struct ibv_context *context,
+		    enum object_kind kind, int (*release)(struct object *object));
+/* Waits until its events are acknowledged, and frees it. Returns as the verbs do. */
+int object_destroy(struct object *object);
+void object_acknowledge(struct object *object, unsigned int events);
+/* For the engine's holder. */
+void objects_destroy_all(struct context *context, enum object_kind kind);
+
+/* memory.c */
+/* Holds the engine. A domain has no state, so it also serves the child of a fork. */
+int pd_enter(struct ibv_pd *pd, struct uroce_pd **inner);
+void memory_add_ops(struct verbs_context *verbs);
+
+/* ah.c */
+int path_from_verbs(const struct ibv_ah_attr *attr, struct uroce_ah_attr *path);
+/* For the engine's holder: frees the destroyed handles, if no request can need them any more. */
+void ah_reap(struct context *context);
+
+/* gid.c and query.c */
+int gid_index_of(const struct uroce_addr *addr);
+void query_add_ops(struct verbs_context *verbs);
+
+/* cq.c and poll.c */
+void cq_add_ops(struct verbs_context *verbs);
+void poll_add_ops(struct verbs_context *verbs);
+void poll_add_extended_ops(struct ibv_cq_ex *cq);
+
+/* qp.c, qp_attr.c, srq.c and post.c */
+void qp_add_ops(struct verbs_context *verbs);
+int qp_limit_rate(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr);
+void srq_add_ops(struct verbs_context *verbs);
+void post_add_ops(struct verbs_context *verbs);
+struct uroce_mw_binding binding_from_verbs(uint32_t key, const struct ibv_mw_bind_info *info);
+
+/* batch.c */
+/* After `cap` is set. The batch is one block, for free(). */
+int batch_create(struct qp *qp, enum ibv_qp_type type, uint64_t operations);

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Polling, in the classic and the extended way. */
+#include <sched.h>
+
+#include "base/host.h"
+#include "fast.h"
+
+#define AT_ONCE 32
+
+/* An empty CQ is what steps the engine, so a program that is behind holds its peers back. */
+static __rte_always_inline int take(struct cq *cq, struct uroce_wc *wcs, unsigned int max,
+				    bool steps)
+{
+	bool yields = false;
+	int cancel_state;
+	int count;
+
+	if (object_is_inherited(&cq->object))
+		return -EIO;
+	cancel_state = fast_enter();
+	count = uroce_cq_poll(cq->cq, wcs, max);
+	if (count == 0 && steps) {
+		yields = progress_poll();
+		count = uroce_cq_poll(cq->cq, wcs, max);
+	}
+	fast_leave(cancel_state);
+	if (unlikely(yields))
+		sched_yield();
+	return count;
+}
+
+static inline __be32 imm_of(const struct uroce_wc *wc)
+{
+	return wc->flags & UROCE_WC_WITH_INV ? wc->imm : htobe32(wc->imm);
+}
+
+static inline unsigned int flags_of(const struct uroce_wc *wc)
+{
+	return wc->flags & ~UROCE_WC_SOLICITED;
+}
+
+static int poll_cq(struct ibv_cq *cq, int max, struct ibv_wc *result)
+{
+	struct uroce_wc wcs[AT_ONCE];
+	int count = AT_ONCE;
+	int total = 0;
+
+	for (; count == AT_ONCE && total < max; total += count) {
+		count = take((struct cq *)cq, wcs, RTE_MIN(max - total, AT_ONCE), total == 0);
+		if (unlikely(count < 0))
+			return total ?: -fail_with_errno(count);
+		for (int i = 0; i < count; i++)
+			result[total + i] = (struct ibv_wc){
+				.wr_id = wcs[i].wr_id,
+				.status = wcs[i].status,
+				.opcode = wcs[i].opcode,
+				.byte_len = wcs[i].byte_len,
+				.imm_data = imm_of(&wcs[i]),
+				.qp_num = wcs[i].qpn,
+				.src_qp = wcs[i].source_qpn,
+				.wc_flags = flags_of(&wcs[i]),
+			};
+	}
+	return total;
+}
+
+void poll_add_ops(struct verbs_context *verbs)
+{
+	verbs->context.ops.poll_cq = poll_cq;
+}
+
+static inline struct uroce_wc *current(struct ibv_cq_ex *cq)
+{
+	return &((struct cq *)cq)->current;
+}
+
+static inline int advance(struct ibv_cq_ex *cq, bool steps)
+{
+	int count = take((struct cq *)cq, current(cq), 1, steps);
+
+	if (count <= 0)
+		return count == 0 ? ENOENT : -count;
+	cq->wr_id = current(cq)->wr_id;
+	cq->status = current(cq)->status;
+	return 0;
+}
+
+static void end_poll(struct ibv_cq_ex *cq)
+{
+	if (((struct cq *)cq)->is_shared)
+		pthread_mutex_unlock(&cq->mutex);
+}
+
+static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	int error;
+
+	if (attr != NULL && attr->comp_mask != 0)
+		return EINVAL;
+	if (((struct cq *)cq)->is_shared)
+		pthread_mutex_lock(&cq->mutex);
+	error = advance(cq, true);
+	if (error != 0)
+		end_poll(cq);
+	return error;
+}
+
+static int next_poll(struct ibv_cq_ex *cq)
+{
+	return advance(cq, false);
+}
+
+static uint64_t wall_clock_of(const struct uroce_wc *wc)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec -
+	       (host_now(&uroce_monotonic_clock) - wc->time_ns);
+}
+
+#define READER(type, name, value)                                                                  \
+	static type read_##name(struct ibv_cq_ex *cq)                                              \
+	{                                                                                          \
+		return value;                                                                      \
+	}
+
+READER(enum ibv_wc_opcode, opcode, current(cq)->opcode)
+READER(uint32_t, byte_len, current(cq)->byte_len)
+READER(__be32, imm_data, imm_of(current(cq)))
+READER(uint32_t, qp_num, current(cq)->qpn)
+READER(uint32_t, src_qp, current(cq)->source_qpn)
+READER(unsigned int, wc_flags, flags_of(current(cq)))
+READER(uint64_t, timestamp, current(cq)->time_ns)
+READER(uint64_t, wall_clock, wall_clock_of(current(cq)))
+READER(uint32_t, no_word, 0)
+READER(uint8_t, no_byte, 0)
+
+void poll_add_extended_ops(struct ibv_cq_ex *cq)
+{
+	cq->start_poll = start_poll;
+	cq->next_poll = next_poll;
+	cq->end_poll = end_poll;
+	cq->read_opcode = read_opcode;
+	cq->read_byte_len = read_byte_len;
+	cq->read_imm_data = read_imm_data;
+	cq->read_qp_num = read_qp_num;
+	cq->read_src_qp = read_src_qp;
+	cq->read_wc_flags = read_wc_flags;
+	cq->read_completion_ts = read_timestamp;
+	cq->read_completion_wallclock_ns = read_wall_clock;
+	cq->read_vendor_err = cq->read_slid = read_no_word;
+	cq->read_sl = cq->read_dlid_path_bits = read_no_byte;
+}

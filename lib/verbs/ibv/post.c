@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The classic posting calls. */
+#include "fast.h"
+
+#define KNOWN_SEND_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
+
+_Static_assert(sizeof(struct ibv_sge) == sizeof(struct uroce_sge) &&
+		       offsetof(struct ibv_sge, lkey) == offsetof(struct uroce_sge, key),
+	       "a list is passed on as it is");
+
+struct uroce_mw_binding binding_from_verbs(uint32_t key, const struct ibv_mw_bind_info *info)
+{
+	return (struct uroce_mw_binding){key, info->mr != NULL ? info->mr->lkey : 0, info->addr,
+					 info->length, info->mw_access_flags};
+}
+
+static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr *from)
+{
+	struct uroce_mw_binding binding;
+	struct uroce_send_wr wr = {
+		.wr_id = from->wr_id,
+		.sges = (const struct uroce_sge *)from->sg_list,
+		.sge_count = from->num_sge,
+		.opcode = (enum uroce_wr_opcode)from->opcode,
+		.flags = from->send_flags & KNOWN_SEND_FLAGS,
+		.imm = be32toh(from->imm_data),
+		.remote_addr = from->wr.rdma.remote_addr,
+		.remote_key = from->wr.rdma.rkey,
+	};
+
+	if (qp->ibv.qp_type == IBV_QPT_UD) {
+		wr.ah = ah_from_verbs(from->wr.ud.ah);
+		wr.remote_qpn = from->wr.ud.remote_qpn;
+		wr.remote_key = from->wr.ud.remote_qkey;
+	} else if (likely(from->opcode <= IBV_WR_RDMA_READ)) {
+		/* These have no more. */
+	} else if (from->opcode <= IBV_WR_ATOMIC_FETCH_AND_ADD) {
+		wr.remote_key = from->wr.atomic.rkey;
+		wr.compare_add = from->wr.atomic.compare_add;
+		wr.swap = from->wr.atomic.swap;
+	} else if (from->opcode == IBV_WR_BIND_MW) {
+		binding = binding_from_verbs(from->bind_mw.rkey, &from->bind_mw.bind_info);
+		wr.binding = &binding;
+		wr.sge_count = 0;
+	} else if (from->opcode == IBV_WR_ATOMIC_WRITE) {
+		return -EINVAL; /* only ibv_wr_atomic_write has a place for its value */
+	} else {
+		wr.imm = from->invalidate_rkey;
+	}
+	return uroce_post_send(qp->qp, &wr);
+}
+
+static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	struct qp *qp = (struct qp *)ibv;
+	int error = -EIO;
+
+	if (!object_is_inherited(&qp->object)) {
+		int cancel_state = fast_enter();
+
+		uroce_engine_begin(runtime.engine);
+		for (error = 0; wr != NULL && (error = post_one(qp, wr)) == 0;)
+			wr = wr->next;
+		progress_send();
+		fast_leave(cancel_state);
+	}
+	if (likely(error == 0))
+		return 0;
+	*bad = wr;
+	return fail_with_errno(error);
+}
+
+/* To the QP, or else to the SRQ. */
+static __rte_always_inline int post_receives(const struct object *object, struct uroce_qp *qp,
+					     struct uroce_srq *srq, struct ibv_recv_wr *from,
+					     struct ibv_recv_wr **bad)
+{
+	int error = -EIO;
+
+	if (!object_is_inherited(object)) {
+		int cancel_state = fast_enter();
+
+		for (error = 0; from != NULL; from = from->next) {
+			struct uroce_recv_wr wr = {from->wr_id,
+						   (const struct uroce_sge *)from->sg_list,
+						   from->num_sge};
+
+			error = qp != NULL ? uroce_post_recv(qp, &wr)
+					   : uroce_post_srq_recv(srq, &wr);
+			if (unlikely(error != 0))
+				break;
+		}
+		fast_leave(cancel_state);
+	}
+	if (likely(error == 0))
+		return 0;
+	*bad = from;
+	return fail_with_errno(error);
+}
+
+static int post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	struct qp *qp = (struct qp *)ibv;
+
+	return post_receives(&qp->object, qp->qp, NULL, wr, bad);
+}
+
+static int post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	struct srq *srq = (struct srq *)ibv;
+
+	return post_receives(&srq->object, NULL, srq->srq, wr, bad);
+}
+
+static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+{
+	struct ibv_send_wr *bad;
+	struct ibv_send_wr wr = {
+		.wr_id = bind->wr_id,
+		.opcode = IBV_WR_BIND_MW,
+		.send_flags = bind->send_flags,
+		.bind_mw = {mw, ibv_inc_rkey(mw->rkey), bind->bind_info},
+	};
+	int error = bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED
+			    ? fail_with_errno(-EINVAL)
+			    : post_send(qp, &wr, &bad);
+
+	if (error == 0)
+		mw->rkey = wr.bind_mw.rkey;
+	return error;
+}
+
+void post_add_ops(struct verbs_context *verbs)
+{
+	verbs->context.ops.post_send = post_send;
+	verbs->context.ops.post_recv = post_recv;
+	verbs->context.ops.post_srq_recv = post_srq_recv;
+	verbs->context.ops.bind_mw = bind_mw;
+}

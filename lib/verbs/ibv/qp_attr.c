@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A QP's attributes. The transport checks a transition; this checks what only the verbs have. */
+#include "objects.h"
+
+#define PSN_BITS 0xffffff
+#define PORT_ATTRS (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
+#define ONLY_IN_VERBS                                                                              \
+	(PORT_ATTRS | IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY | IBV_QP_PATH_MIG_STATE)
+
+static int check(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_state from)
+{
+	enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : from;
+
+	if ((mask & IBV_QP_ALT_PATH) ||
+	    ((mask & IBV_QP_PATH_MIG_STATE) && attr->path_mig_state != IBV_MIG_MIGRATED))
+		return -EOPNOTSUPP;
+	if ((from == IBV_QPS_RESET && to == IBV_QPS_INIT && (mask & PORT_ATTRS) != PORT_ATTRS) ||
+	    ((mask & IBV_QP_PORT) && attr->port_num != PORT_NUMBER) ||
+	    ((mask & IBV_QP_PKEY_INDEX) && attr->pkey_index != 0) ||
+	    ((mask & IBV_QP_CUR_STATE) && attr->cur_qp_state != from) ||
+	    ((mask & IBV_QP_AV) && attr->ah_attr.port_num != PORT_NUMBER) ||
+	    ((mask & IBV_QP_PATH_MTU) &&
+	     (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096)) ||
+	    ((mask & IBV_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > ADVERTISED_RD_ATOMIC) ||
+	    ((mask & IBV_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > ADVERTISED_RD_ATOMIC))
+		return -EINVAL;
+	return 0;
+}
+
+static struct uroce_qp_attr attr_from_verbs(const struct ibv_qp_attr *attr,
+					    const struct uroce_ah_attr *path)
+{
+	return (struct uroce_qp_attr){
+		.state = (enum uroce_qp_state)attr->qp_state,
+		.access = attr->qp_access_flags,
+		.peer = path->peer,
+		.source = path->source,
+		.flow_label = path->flow_label,
+		.traffic_class = path->traffic_class,
+		.hop_limit = path->hop_limit,
+		.peer_qpn = attr->dest_qp_num,
+		.mtu = 128U << (attr->path_mtu & 7),
+		.rq_psn = attr->rq_psn & PSN_BITS,
+		.sq_psn = attr->sq_psn & PSN_BITS,
+		.qkey = attr->qkey,
+		.rate_limit_kbps = attr->rate_limit,
+		.max_rd_atomic = attr->max_rd_atomic,
+		.max_dest_rd_atomic = attr->max_dest_rd_atomic,
+		.min_rnr_timer = attr->min_rnr_timer,
+		.timeout = attr->timeout,
+		.retry = attr->retry_cnt,
+		.rnr_retry = attr->rnr_retry,
+	};
+}
+
+static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
+{
+	struct uroce_ah_attr path = {0};
+	struct uroce_qp_status status;
+	struct uroce_qp_attr change;
+	int error;
+
+	uroce_qp_query(qp->qp, &status);
+	error = check(attr, mask, (enum ibv_qp_state)status.attr.state);
+	if (error == 0 && (mask & IBV_QP_AV))
+		error = path_from_verbs(&attr->ah_attr, &path);
+	if (error != 0)
+		return error;
+	/* An idle QP has drained before the call returns. */
+	if (status.attr.state == UROCE_QP_RTS)
+		qp->tells_drained =
+			(mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && attr->en_sqd_async_notify;
+	change = attr_from_verbs(attr, &path);
+	error = uroce_qp_modify(qp->qp, &change, mask & ~ONLY_IN_VERBS);
+	if (error == 0 && (mask & IBV_QP_AV))
+		qp->path = attr->ah_attr;
+	if (error == 0 && (mask & IBV_QP_STATE))
+		qp->ibv.state = attr->qp_state;
+	return error;
+}
+
+int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
+{
+	struct qp *qp = (struct qp *)ibv;
+	int error = object_enter(&qp->object);
+
+	if (error == 0) {
+		error = modify(qp, attr, mask);
+		runtime_leave();
+	}
+	return fail_with_errno(error);
+}
+
+int qp_limit_rate(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr)
+{
+	if (attr->comp_mask != 0)
+		return fail_with_errno(-EINVAL);
+	return ibv_modify_qp(qp, &(struct ibv_qp_attr){.rate_limit = attr->rate_limit},
+			     IBV_QP_RATE_LIMIT);
+}
+
+int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *result, int mask,
+		 struct ibv_qp_init_attr *init)
+{
+	struct qp *qp = (struct qp *)ibv;
+	struct uroce_qp_status status;
+	const struct uroce_qp_attr *attr = &status.attr;
+	int error = object_enter(&qp->object);
+
+	if (error != 0)
+		return fail_with_errno(error);
+	uroce_qp_query(qp->qp, &status);
+	*result = (struct ibv_qp_attr){
+		.qp_state = (enum ibv_qp_state)attr->state,
+		.cur_qp_state = (enum ibv_qp_state)attr->state,
+		.path_mtu = mtu_to_verbs(attr->mtu),
+		.qkey = attr->qkey,
+		.rq_psn = attr->rq_psn,
+		.sq_psn = attr->sq_psn,
+		.dest_qp_num = attr->peer_qpn,
+		.qp_access_flags = attr->access,
+		.cap = qp->cap,
+		.ah_attr = qp->path,
+		.sq_draining = status.draining,
+		.max_rd_atomic = attr->max_rd_atomic,
+		.max_dest_rd_atomic = attr->max_dest_rd_atomic,
+		.min_rnr_timer = attr->min_rnr_timer,
+		.port_num = attr->state != UROCE_QP_RESET ? PORT_NUMBER : 0,
+		.timeout = attr->timeout,
+		.retry_cnt = attr->retry,
+		.rnr_retry = attr->rnr_retry,
+		.rate_limit = attr->rate_limit_kbps,
+	};
+	*init = (struct ibv_qp_init_attr){ibv->qp_context, ibv->send_cq, ibv->recv_cq,	 ibv->srq,
+					  qp->cap,	   ibv->qp_type, qp->signals_all};
+	if (mask & IBV_QP_STATE)
+		ibv->state = result->qp_state;
+	runtime_leave();
+	return 0;
+}

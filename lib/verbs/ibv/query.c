@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the device and its port say of themselves. */
+#include <string.h>
+
+#include "base/host.h"
+#include "objects.h"
+
+/* Locally administered, so it is no maker's. */
+#define VENDOR_ID 0x027572
+#define PART_ID 1
+#define MAX_QPS ((1 << QPN_SLOT_BITS) - FIRST_QP_SLOT)
+/* Only memory limits these. */
+#define MANY (1 << 20)
+#define WIDTH_4X 2
+#define SPEED_EDR 32
+#define PHYSICALLY_UP 5
+#define PHYSICALLY_DISABLED 3
+#define DEFAULT_PKEY 0xffff
+
+static int query(struct uroce_device_info *info)
+{
+	int error = runtime_enter();
+
+	if (error == 0) {
+		uroce_device_query(runtime.device, info);
+		runtime_leave();
+	}
+	return error;
+}
+
+int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
+{
+	*attr = (struct ibv_device_attr){
+		.fw_ver = UROCE_VERSION,
+		.node_guid = site_get()->guid,
+		.sys_image_guid = site_get()->guid,
+		.max_mr_size = UINT64_MAX,
+		.page_size_cap = 0xfffff000,
+		.vendor_id = VENDOR_ID,
+		.vendor_part_id = PART_ID,
+		.hw_ver = 1,
+		.max_qp = MAX_QPS,
+		.max_qp_wr = MAX_QUEUE_DEPTH,
+		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
+				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
+				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW |
+				    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
+		.max_sge = MAX_SGE,
+		.max_sge_rd = MAX_SGE,
+		.max_cq = MANY,
+		.max_cqe = MAX_CQ_DEPTH,
+		.max_mr = MAX_REGIONS,
+		.max_pd = MANY,
+		.max_qp_rd_atom = ADVERTISED_RD_ATOMIC,
+		.max_res_rd_atom = MAX_QPS * ADVERTISED_RD_ATOMIC,
+		.max_qp_init_rd_atom = ADVERTISED_RD_ATOMIC,
+		.atomic_cap = IBV_ATOMIC_HCA,
+		.max_mw = MAX_REGIONS,
+		.max_mcast_grp = MAX_MULTICAST_MEMBERS,
+		.max_mcast_qp_attach = MAX_QPS,
+		.max_total_mcast_qp_attach = MAX_MULTICAST_MEMBERS,
+		.max_ah = MANY,
+		.max_srq = MANY,
+		.max_srq_wr = MAX_QUEUE_DEPTH,
+		.max_srq_sge = MAX_SGE,
+		.max_pkeys = 1,
+		.local_ca_ack_delay = 15,
+		.phys_port_cnt = 1,
+	};
+	return 0;
+}
+
+static struct ibv_odp_caps paging_caps(void)
+{
+	const uint32_t messages =
+		IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
+
+	return (struct ibv_odp_caps){
+		IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+		{
+			.rc_odp_caps = messages | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
+				       IBV_ODP_SUPPORT_ATOMIC,
+			.uc_odp_caps = messages | IBV_ODP_SUPPORT_WRITE,
+			.ud_odp_caps = messages,
+		},
+	};
+}
+
+/* The program's structure is that of the headers that it was built with. */
+static void copy_out(void *to, size_t room, const void *from, size_t size)
+{
+	memset(to, 0, room);
+	memcpy(to, from, RTE_MIN(room, size));
+}
+
+static int query_device_ex(struct ibv_context *context,
+			   const struct ibv_query_device_ex_input *input,
+			   struct ibv_device_attr_ex *result, size_t size)
+{
+	struct ibv_device_attr_ex attr = {
+		.completion_timestamp_mask = INT64_MAX,
+		.hca_core_clock = NS_PER_SECOND / 1000,
+		.packet_pacing_caps = {1, UINT32_MAX,
+				       1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD},
+		.phys_port_cnt_ex = 1,
+	};
+	struct uroce_device_info info;
+	int error = input != NULL && input->comp_mask != 0 ? -EINVAL : query(&info);
+
+	if (error != 0)
+		return fail_with_errno(error);
+	ibv_query_device(context, &attr.orig_attr);
+	attr.device_cap_flags_ex = attr.orig_attr.device_cap_flags;
+	if (info.no_paging == NULL)
+		attr.odp_caps = paging_caps();
+	copy_out(result, size, &attr, sizeof(attr));
+	return 0;
+}
+
+static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *result,
+		      size_t size)
+{
+	struct uroce_device_info info;
+	int error = port == PORT_NUMBER ? query(&info) : -EINVAL;
+
+	if (error != 0)
+		return fail_with_errno(error);
+	copy_out(result, size,
+		 &(struct ibv_port_attr){
+			 .state = info.up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+			 .max_mtu = IBV_MTU_4096,
+			 .active_mtu = mtu_to_verbs(info.roce_mtu),
+			 .gid_tbl_len = GID_TABLE_LENGTH,
+			 .port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
+			 .max_msg_sz = MAX_MESSAGE,
+			 .pkey_tbl_len = 1,
+			 .max_vl_num = 1,
+			 .active_width = WIDTH_4X,
+			 .active_speed = SPEED_EDR,
+			 .phys_state = info.up ? PHYSICALLY_UP : PHYSICALLY_DISABLED,
+			 .link_layer = IBV_LINK_LAYER_ETHERNET,
+			 .flags = IBV_QPF_GRH_REQUIRED,
+		 },
+		 sizeof(struct ibv_port_attr));
+	return 0;
+}
+
+int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv_port_attr *attr)
+{
+	return query_port(context, port, (struct ibv_port_attr *)attr,
+			  offsetof(struct ibv_port_attr, port_cap_flags2));
+}
+
+static int query_clock(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	int error = values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK ? -EINVAL : runtime_enter();
+
+	if (error != 0)
+		return fail_with_errno(error);
+	/* As adapters have it: all of the clock is in this one field. */
+	values->raw_clock = (struct timespec){.tv_nsec = (long)uroce_engine_now(runtime.engine)};
+	runtime_leave();
+	return 0;
+}
+
+void query_add_ops(struct verbs_context *verbs)
+{
+	verbs->context.ops._compat_query_device = ibv_query_device;
+	verbs->context.ops._compat_query_port = ibv_query_port;
+	verbs->query_device_ex = query_device_ex;
+	verbs->query_port = query_port;
+	verbs->query_rt_values = query_clock;
+}
+
+int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 *pkey)
+{
+	if (port != PORT_NUMBER || index != 0)
+		return fail_with_minus_one(-ENOENT);
+	*pkey = DEFAULT_PKEY;
+	return 0;
+}
+
+int ibv_get_pkey_index(struct ibv_context *context, uint8_t port, __be16 pkey)
+{
+	return fail_with_minus_one(port == PORT_NUMBER && pkey == DEFAULT_PKEY ? 0 : -ENOENT);
+}

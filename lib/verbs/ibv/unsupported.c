@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the device lacks. The header's inline calls fail by themselves where they find no op. */
+#include "objects.h"
+
+struct ibv_context *ibv_import_device(int descriptor)
+{
+	return fail_with_null(-EOPNOTSUPP);
+}
+
+struct ibv_pd *ibv_import_pd(struct ibv_context *context, uint32_t handle)
+{
+	return fail_with_null(-EOPNOTSUPP);
+}
+
+struct ibv_mr *ibv_import_mr(struct ibv_pd *pd, uint32_t handle)
+{
+	return fail_with_null(-EOPNOTSUPP);
+}
+
+struct ibv_dm *ibv_import_dm(struct ibv_context *context, uint32_t handle)
+{
+	return fail_with_null(-EOPNOTSUPP);
+}
+
+void ibv_unimport_pd(struct ibv_pd *pd)
+{
+}
+
+void ibv_unimport_mr(struct ibv_mr *mr)
+{
+}
+
+void ibv_unimport_dm(struct ibv_dm *dm)
+{
+}
+
+struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
+				 int descriptor, int access)
+{
+	return fail_with_null(-EOPNOTSUPP);
+}
+
+int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr *attr,
+				uint8_t mac[ETHERNET_LL_SIZE], uint16_t *vlan)
+{
+	return -fail_with_errno(-EOPNOTSUPP);
+}

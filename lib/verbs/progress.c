@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "progress.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "base/cancel.h"
+#include "base/host.h"
+#include "base/thread.h"
+
+#define TICK_NS NS_PER_MS
+/* A program that takes fewer steps in a tick would starve its peers. */
+#define LEAST_POLLS 16
+/* Waking costs more than this, so a thread that works alone waits so long for the next frame. */
+#define LINGER_NS (30 * NS_PER_US)
+#define YIELD_AFTER_NS (10 * NS_PER_US)
+#define DEAF_NAP_SHARE 8
+#define LEAST_CREDIT 4U
+#define MOST_CREDIT 4096U
+
+struct progress progress = {.doorbell = -1};
+static bool stopped;
+
+/* The thread's own. */
+struct watch {
+	uint64_t calls; /* as last seen */
+	uint64_t last_work;
+	unsigned int allowance; /* of credit; it grows each time that standing by was a mistake */
+	bool was_quiet;		/* before the last nap too, so no bell can have been missed */
+};
+
+bool progress_poll(void)
+{
+	bool worked = uroce_engine_step(runtime.engine);
+	uint64_t now = uroce_engine_now(runtime.engine);
+
+	atomic_store_explicit(&progress.polls,
+			      atomic_load_explicit(&progress.polls, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+	progress_note_call();
+	if (worked || progress.idle_since == 0) {
+		progress.idle_since = worked ? 0 : now;
+		return false;
+	}
+	if (now - progress.idle_since < YIELD_AFTER_NS)
+		return false;
+	progress.idle_since = 0;
+	return true;
+}
+
+void progress_wake(void)
+{
+	UNCANCELLABLE;
+
+	progress.is_dozing = false;
+	eventfd_write(progress.doorbell, 1);
+}
+
+void progress_listen(void)
+{
+	progress.credit = RTE_MAX(progress.credit, LEAST_CREDIT);
+	if (progress.stands_by || progress.is_dozing)
+		progress_wake();
+	progress.stands_by = false;
+}
+
+/* `descriptors` begins with the doorbell. Returns whether that rang. */
+static bool sleep_on(struct pollfd *descriptors, nfds_t count, uint64_t ns)
+{
+	descriptors[0] = (struct pollfd){.fd = progress.doorbell, .events = POLLIN};
+	ppoll(descriptors, count, &(struct timespec){.tv_nsec = (long)ns}, NULL);
+	return descriptors[0].revents != 0 && eventfd_read(progress.doorbell, &(eventfd_t){0}) == 0;
+}
+
+static void stand_by(struct watch *watch)
+{
+	struct pollfd doorbell;
+	uint64_t polls;
+	bool rung;
+
+	progress.stands_by = true;
+	hold_release();
+	do {
+		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed);
+		rung = sleep_on(&doorbell, 1, TICK_NS);
+		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed) - polls;
+		if (polls >= 64 * LEAST_POLLS)
+			watch->allowance = RTE_MAX(watch->allowance / 2, LEAST_CREDIT);
+	} while (!rung && polls >= LEAST_POLLS);
+	hold_take();
+	progress.stands_by = false;
+	watch->allowance = RTE_MIN(4 * watch->allowance, MOST_CREDIT);
+	progress.credit = watch->allowance;
+}
+
+static void nap(struct watch *watch, bool is_quiet)
+{
+	uint64_t idle_ns = uroce_engine_now(runtime.engine) - watch->last_work;
+	struct pollfd descriptors[3];
+	struct uroce_nap plan;
+
+	uroce_engine_plan_nap(runtime.engine, &plan);
+	if (plan.is_deaf)
+		plan.longest_ns = RTE_MIN(plan.longest_ns, idle_ns / DEAF_NAP_SHARE);
+	if (!is_quiet || !watch->was_quiet)
+		plan.longest_ns = RTE_MIN(plan.longest_ns, TICK_NS);
+	watch->was_quiet = is_quiet;
+	progress.is_dozing = plan.longest_ns > TICK_NS;
+	memcpy(&descriptors[1], plan.descriptors, sizeof(plan.descriptors));
+	hold_release();
+	sleep_on(descriptors, RTE_DIM(descriptors), plan.longest_ns);
+	hold_take();
+	memcpy(plan.descriptors, &descriptors[1], sizeof(plan.descriptors));
+	progress.is_dozing = false;
+	if (!stopped)
+		uroce_engine_end_nap(runtime.engine, &plan);
+}
+
+/* Steps while there is work, or until the program wants to. Returns whether there was any. */
+static bool work(struct watch *watch, bool lingers)
+{
+	bool worked = false;
+
+	while (!stopped && watch->calls == progress.calls) {
+		if (uroce_engine_step(runtime.engine)) {
+			worked = true;
+			watch->last_work = uroce_engine_now(runtime.engine);
+		} else if (!lingers ||
+			   uroce_engine_now(runtime.engine) - watch->last_work > LINGER_NS) {
+			break;
+		}
+		if (atomic_load_explicit(&hold.waiters, memory_order_relaxed) != 0) {
+			hold_release();
+			hold_take();
+		}
+	}
+	return worked;
+}
+
+static void *run(void *argument)
+{
+	struct watch watch = {.allowance = LEAST_CREDIT};
+
+	hold_take();
+	while (!stopped) {
+		bool was_called = watch.calls != progress.calls;
+		bool worked;
+
+		watch.calls = progress.calls;
+		if (was_called && progress.credit == 0) {
+			stand_by(&watch);
+			continue;
+		}
+		progress.credit -= was_called;
+		/* A program that makes calls may be waiting for this CPU. */
+		worked = work(&watch, !was_called);
+		if (!stopped)
+			nap(&watch, !worked && !was_called);
+	}
+	hold_release();
+	return NULL;
+}
+
+int progress_start(void)
+{
+	pthread_t thread;
+	int error;
+
+	progress = (struct progress){.credit = LEAST_CREDIT,
+				     .doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+	if (progress.doorbell < 0)
+		return -errno;
+	stopped = false;
+	error = thread_start(&thread, "uroce", run, NULL);
+	if (error != 0)
+		progress_disown();
+	return error ?: -pthread_detach(thread);
+}
+
+void progress_stop(void)
+{
+	stopped = true;
+}
+
+void progress_disown(void)
+{
+	close(progress.doorbell);
+	progress = (struct progress){.doorbell = -1};
+}

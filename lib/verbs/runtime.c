@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The device's life in a process: its start at the first call, a fork, and the exit. */
+#include "runtime.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cancel.h"
+#include "events.h"
+#include "ibv/async.h"
+#include "progress.h"
+
+/* Enough to send what the end of a process causes, if the link has room. */
+#define LAST_STEPS 1000
+
+struct runtime runtime;
+
+static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool is_running;
+static int holders_cancel_state;
+
+static int open_device(const struct site *site)
+{
+	struct uroce_device_config config = {
+		.name = DEVICE_NAME,
+		.link = runtime.chain.link,
+		.addr_count = site->addr_count,
+		.gateway = site->gateway,
+		.gateway6 = site->gateway6,
+		.async_handler = async_take,
+	};
+	int error;
+
+	memcpy(config.addrs, site->addrs, sizeof(config.addrs));
+	error = uroce_device_open(&config, &runtime.device);
+	if (error != 0)
+		return error;
+	runtime.engine = uroce_device_engine(runtime.device, 0);
+	return progress_start();
+}
+
+static int start(void)
+{
+	const struct site *site = site_get();
+	int error = site != NULL ? chain_open(site, &runtime.chain) : -errno;
+
+	if (error != 0 || site == NULL)
+		return error ?: -ENODEV;
+	hold_take();
+	error = open_device(site);
+	if (error != 0) {
+		chain_leave(&runtime.chain);
+		chain_disown(&runtime.chain);
+		runtime = (struct runtime){.generation = runtime.generation};
+	}
+	hold_release();
+	if (error != 0) {
+		fprintf(stderr, "uroce: can't open the device: %s\n", strerror(-error));
+		return error;
+	}
+	observed_start();
+	atomic_store(&is_running, true);
+	return 0;
+}
+
+int runtime_enter(void)
+{
+	int error = 0;
+
+	if (!atomic_load(&is_running)) {
+		UNCANCELLABLE;
+
+		pthread_mutex_lock(&starting);
+		error = atomic_load(&is_running) ? 0 : start();
+		pthread_mutex_unlock(&starting);
+	}
+	if (error == 0)
+		runtime_hold();
+	return error;
+}
+
+void runtime_hold(void)
+{
+	int cancel_state = cancel_disable();
+
+	hold_take();
+	holders_cancel_state = cancel_state;
+	if (runtime.engine != NULL)
+		uroce_engine_begin(runtime.engine);
+}
+
+void runtime_leave(void)
+{
+	int cancel_state = holders_cancel_state;
+	int error = errno;
+
+	if (runtime.engine != NULL) {
+		uroce_engine_send(runtime.engine);
+		progress_listen();
+	}
+	hold_release();
+	cancel_restore(&cancel_state);
+	errno = error;
+}
+
+/* After the program's own handlers and destructors, which may still make calls. */
+static __attribute__((destructor)) void leave(void)
+{
+	if (!atomic_load(&is_running) || hold_is_mine())
+		return;
+	observed_leave();
+	runtime_hold();
+	connections_leave();
+	for (unsigned int i = 0; i < LAST_STEPS && uroce_engine_step(runtime.engine); i++)
+		;
+	progress_stop();
+	chain_leave(&runtime.chain);
+	runtime_leave();
+}
+
+static _Thread_local bool holds_for_fork;
+
+static void before_fork(void)
+{
+	holds_for_fork = !hold_is_mine();
+	if (!holds_for_fork)
+		return;
+	pthread_mutex_lock(&starting);
+	hold_take();
+}
+
+static void after_fork(void)
+{
+	if (!holds_for_fork)
+		return;
+	hold_release();
+	pthread_mutex_unlock(&starting);
+}
+
+/* The parent's device stays in the child's memory, where nothing touches it any more. */
+static void after_fork_in_child(void)
+{
+	UNCANCELLABLE;
+
+	event_queues_disown();
+	connections_disown();
+	if (atomic_exchange(&is_running, false)) {
+		observed_disown();
+		progress_disown();
+		chain_disown(&runtime.chain);
+	}
+	runtime = (struct runtime){.generation = runtime.generation + 1};
+	atomic_store(&hold.waiters, 0);
+	after_fork();
+}
+
+static __attribute__((constructor)) void prepare_for_forks(void)
+{
+	pthread_atfork(before_fork, after_fork, after_fork_in_child);
+}
+
+int fail_with_errno(int error)
+{
+	if (error != 0)
+		errno = -error;
+	return -error;
+}
+
+int fail_with_minus_one(int error)
+{
+	return fail_with_errno(error) != 0 ? -1 : 0;
+}
+
+void *fail_with_null(int error)
+{
+	fail_with_errno(error);
+	return NULL;
+}
