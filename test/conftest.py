@@ -13,8 +13,13 @@ from harness import PROGRAM, Namespace, Uroce  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--full-interop", action="store_true",
-                     help="run the whole interoperation matrix, not its short form")
+    parser.addoption("--full", action="store_true",
+                     help="run the long tests whole, not in their short forms")
+
+
+@pytest.fixture(scope="session")
+def full(pytestconfig: pytest.Config) -> bool:
+    return bool(pytestconfig.getoption("--full"))
 
 
 def pytest_sessionstart() -> None:

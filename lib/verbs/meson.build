@@ -6,13 +6,15 @@ site_sources = files('port/load.c', 'site.c')
 
 verbs_sources = site_sources + files(
     'chain.c',
-    'ibv/kernel_forms.c',
-    'ibv/names.c',
-    'ibv/rates.c',
-    'ibv/system.c',
+    'events.c',
+    'hold.c',
+    'pending.c',
     'port.c',
+    'progress.c',
+    'runtime.c',
     'witness.c',
 )
+subdir('ibv')
 
 # Our objects without their ties to the shared DPDK, and a static one that only its user sees. So a
 # program may have a DPDK of its own.

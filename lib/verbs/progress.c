@@ -2,6 +2,7 @@
 #include "progress.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 

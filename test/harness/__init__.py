@@ -5,14 +5,19 @@ from .namespace import Namespace
 from .paths import BUILD, PROGRAM, SOURCE
 from .process import Uroce, af_packet, eal_options
 from .telemetry import CommandError, Telemetry
+from .verbs import UROCE_RUN, UROCE_STAT, LocalDevice, Program
 from .waiting import eventually
 
 __all__ = [
     "BUILD",
     "PROGRAM",
     "SOURCE",
+    "UROCE_RUN",
+    "UROCE_STAT",
     "CommandError",
+    "LocalDevice",
     "Namespace",
+    "Program",
     "Telemetry",
     "Uroce",
     "af_packet",

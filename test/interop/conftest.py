@@ -14,17 +14,17 @@ from .link import create_link  # noqa: E402
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "full_interop(kernel): runs only with --full-interop, "
+    config.addinivalue_line("markers", "full(kernel): runs only with --full, "
                                        "on that kernel if one is named")
 
 
 def is_only_in_full_form(item: pytest.Item) -> bool:
     return any(not marker.args or getattr(item, "callspec").params["guest"] in marker.args
-               for marker in item.iter_markers("full_interop"))
+               for marker in item.iter_markers("full"))
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if not config.getoption("--full-interop"):
+    if not config.getoption("--full"):
         config.hook.pytest_deselected(items=list(filter(is_only_in_full_form, items)))
         items[:] = [item for item in items if not is_only_in_full_form(item)]
 

@@ -64,7 +64,7 @@ ONLY_AFTER_TROUBLE = ["duplicate_request", "out_of_seq_request", "completer_retr
 def cells():
     for cell in product(SIDES, [4, 6], [1024, 4096], [False, True]):
         requester, ip_version, mtu, lossy = cell
-        yield pytest.param(cell, marks=[] if cell in SHORT_FORM else [pytest.mark.full_interop],
+        yield pytest.param(cell, marks=[] if cell in SHORT_FORM else [pytest.mark.full],
                            id=f"{requester}_requests-ipv{ip_version}-{mtu}-"
                               f"{'lossy' if lossy else 'clean'}")
 
@@ -115,7 +115,7 @@ def test_reliable(guest, evidence, scenario):
     check_loss(evidence, scenario, SIDES)
 
 
-@pytest.mark.full_interop
+@pytest.mark.full
 def test_rxe_repeats_a_lost_atomic_write(guest, tmp_path):
     skip_if_lacking(guest, "atomic-write")
     plan = Plan(("atomic-write",), "rxe", "rxe", "rxe", lossy=True)

@@ -8,7 +8,7 @@ from .checks import REJ, REQ, SIDES, Evidence, check_counters_agree, check_wire
 from .exchange import Plan, run_plan
 from .link import OTHER
 
-pytestmark = pytest.mark.full_interop("linux-image-6.12-amd64")
+pytestmark = pytest.mark.full("linux-image-6.12-amd64")
 
 # As in peer/reliable.c.
 LATE_RECEIVES = 3

@@ -4,6 +4,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <rte_branch_prediction.h>
 #include <rte_common.h>
 
 #include "../events.h"

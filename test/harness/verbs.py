@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Unmodified programs under uroce-run, on a local device that meets no other."""
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import struct
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from .paths import BUILD
+from .waiting import PATIENCE, eventually
+
+UROCE_RUN = BUILD / "app" / "uroce-run" / "uroce-run"
+UROCE_STAT = BUILD / "app" / "uroce-stat" / "uroce-stat"
+# Root keeps its files, and can do no more than an ordinary user.
+WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+# As in drivers/local/home.h.
+SERVICE_LOCKS = 1 << 44
+ADDRESS_LOCKS = 1 << 48
+FLOCK = "hhqqi"
+
+
+class Program:
+    """A process, with its output in a file so that it never waits for a reader."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], cwd: Path) -> None:
+        self.command = command
+        self._output = tempfile.TemporaryFile()
+        self.process = subprocess.Popen(command, env=environment, cwd=cwd, start_new_session=True,
+                                        stdin=subprocess.PIPE, stdout=self._output,
+                                        stderr=subprocess.STDOUT)
+        self.pid = self.process.pid
+
+    @property
+    def output(self) -> str:
+        return os.pread(self._output.fileno(), 1 << 24, 0).decode(errors="replace")
+
+    def await_output(self, text: str) -> None:
+        eventually(lambda: text in self.output or self.process.poll() is not None,
+                   f"{text!r} from {self.command}")
+        assert text in self.output, f"{self.command} ended:\n{self.output}"
+
+    def wait(self, status: int = 0, timeout: float = PATIENCE) -> str:
+        """Returns its output, once it has ended with that status."""
+        try:
+            self.process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise TimeoutError(f"{self.command} did not end:\n{self.output}") from None
+        assert self.process.returncode == status, \
+            f"{self.command} ended with {self.process.returncode}:\n{self.output}"
+        return self.output
+
+    def close(self) -> None:
+        if self.process.poll() is None:
+            os.killpg(self.pid, signal.SIGKILL)
+        self.process.communicate()
+        self._output.close()
+
+
+class LocalDevice:
+    """A runtime directory. `enter` is a command to run programs under, such as Namespace.enter."""
+
+    def __init__(self, enter: Sequence[str] = (), address: str = "127.0.0.1") -> None:
+        self.directory = Path(tempfile.mkdtemp(prefix="uroce-"))
+        self.address = address
+        self.enter = [*enter, *(WITHOUT_CAPABILITIES if os.geteuid() == 0 else [])]
+        self.environment = {**os.environ, "UROCE_RUNTIME_DIR": str(self.directory),
+                            "RUNTIME_DIRECTORY": str(self.directory)}
+        self._programs = ExitStack()
+
+    def __enter__(self) -> "LocalDevice":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._programs.close()
+        shutil.rmtree(self.directory)
+
+    def start(self, *words: object, **variables: str) -> Program:
+        """`words` follow uroce-run, so they may begin with its options."""
+        program = Program([*self.enter, str(UROCE_RUN), *map(str, words)],
+                          {**self.environment, **variables}, self.directory)
+        self._programs.callback(program.close)
+        return program
+
+    def run(self, *words: object, **variables: str) -> str:
+        return self.start(*words, **variables).wait()
+
+    def has_bound_port(self) -> bool:
+        """Whether a process has a port of the connection manager."""
+        try:
+            with open(self.directory / "uroce0" / "locks", "rb") as locks:
+                query = struct.pack(FLOCK, fcntl.F_WRLCK, 0, SERVICE_LOCKS,
+                                    ADDRESS_LOCKS - SERVICE_LOCKS, 0)
+                found = fcntl.fcntl(locks, fcntl.F_OFD_GETLK, query)
+        except FileNotFoundError:
+            return False
+        return bool(struct.unpack(FLOCK, found)[0] != fcntl.F_UNLCK)
+
+    def serve(self, *words: object, port: int | None = None, **variables: str) -> Program:
+        """Starts a server, and waits for it on that TCP port, or else in the connection manager."""
+        server = self.start(*words, **variables)
+
+        def is_ready() -> bool:
+            assert server.process.poll() is None, f"{server.command} ended:\n{server.output}"
+            return self.has_bound_port() if port is None else listens_on_tcp(server.pid, port)
+
+        eventually(is_ready, f"{server.command} to listen")
+        return server
+
+    def pair(self, *words: object, port: int | None = None, **variables: str) -> tuple[str, str]:
+        """For a program that is a client when given an address. Returns both ends' outputs."""
+        server = self.serve(*words, port=port, **variables)
+        output = self.run(*words, self.address, **variables)
+        return server.wait(), output
+
+    def stat(self, *words: object) -> str:
+        return subprocess.run([str(UROCE_STAT), *map(str, words)], env=self.environment, text=True,
+                              stdout=subprocess.PIPE, check=True, timeout=PATIENCE).stdout
+
+    def stats(self, group: str = "hw_counters") -> dict[str, int]:
+        return dict(json.loads(self.stat("-j", "cmd", f"/rdma/stats,uroce0,group={group}")))
+
+
+def listens_on_tcp(pid: int, port: int) -> bool:
+    """Without connecting, because such servers take their first caller for the client."""
+    rows = [line.split() for table in Path(f"/proc/{pid}/net").glob("tcp*")
+            for line in table.read_text().splitlines()]
+    return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)

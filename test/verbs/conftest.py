@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Fixtures for programs under uroce-run."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from harness import LocalDevice, Namespace
+
+
+@pytest.fixture
+def device(namespace: Namespace) -> Iterator[LocalDevice]:
+    """A new local device, on a host whose one interface, eth0, is 192.0.2.1. All ports are free."""
+    namespace.ip("link add eth0 up type veth peer name eth0-peer")
+    namespace.ip("link set eth0-peer up")
+    namespace.ip("address add 192.0.2.1/24 dev eth0")
+    with LocalDevice(namespace.enter, "192.0.2.1") as made:
+        yield made
