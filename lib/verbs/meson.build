@@ -55,6 +55,7 @@ uroce_port = shared_module('uroce-port', port_sources,
     install_dir: verbs_directory,
 )
 
+subdir('cm')
 subdir('shim')
 uroce_verbs = shared_library('uroce-verbs', verbs_sources,
     objects: shim_objects,

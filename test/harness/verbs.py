@@ -21,7 +21,6 @@ UROCE_STAT = BUILD / "app" / "uroce-stat" / "uroce-stat"
 # Root keeps its files, and can do no more than an ordinary user.
 WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 # As in drivers/local/home.h.
-SERVICE_LOCKS = 1 << 44
 ADDRESS_LOCKS = 1 << 48
 FLOCK = "hhqqi"
 
@@ -91,12 +90,11 @@ class LocalDevice:
     def run(self, *words: object, **variables: str) -> str:
         return self.start(*words, **variables).wait()
 
-    def has_bound_port(self) -> bool:
-        """Whether a process has a port of the connection manager."""
+    def has_listener(self) -> bool:
+        """Whether a process listens in the connection manager, and so has announced addresses."""
         try:
             with open(self.directory / "uroce0" / "locks", "rb") as locks:
-                query = struct.pack(FLOCK, fcntl.F_WRLCK, 0, SERVICE_LOCKS,
-                                    ADDRESS_LOCKS - SERVICE_LOCKS, 0)
+                query = struct.pack(FLOCK, fcntl.F_WRLCK, 0, ADDRESS_LOCKS, 0, 0)
                 found = fcntl.fcntl(locks, fcntl.F_OFD_GETLK, query)
         except FileNotFoundError:
             return False
@@ -108,7 +106,7 @@ class LocalDevice:
 
         def is_ready() -> bool:
             assert server.process.poll() is None, f"{server.command} ended:\n{server.output}"
-            return self.has_bound_port() if port is None else listens_on_tcp(server.pid, port)
+            return self.has_listener() if port is None else listens_on_tcp(server.pid, port)
 
         eventually(is_ready, f"{server.command} to listen")
         return server

@@ -53,6 +53,16 @@ static struct uroce_qp_attr attr_from_verbs(const struct ibv_qp_attr *attr,
 	};
 }
 
+/* On the local device, a connection may be from an address of the host that no GID stands for. */
+static void follow_connection(struct uroce_ah_attr *path, uint32_t peer_qpn)
+{
+	const struct uroce_addr *source =
+		uroce_cm_source_toward(uroce_device_cm(runtime.device), &path->peer, peer_qpn);
+
+	if (source != NULL && gid_index_of(source) < 0)
+		path->source = *source;
+}
+
 static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
 	struct uroce_ah_attr path = {0};
@@ -66,6 +76,8 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 		error = path_from_verbs(&attr->ah_attr, &path);
 	if (error != 0)
 		return error;
+	if ((mask & IBV_QP_AV) && (mask & IBV_QP_DEST_QPN))
+		follow_connection(&path, attr->dest_qp_num);
 	/* An idle QP has drained before the call returns. */
 	if (status.attr.state == UROCE_QP_RTS)
 		qp->tells_drained =

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Socket addresses, and the GIDs that stand for them. */
+#include "base/addr.h"
+#include "cma.h"
+
+socklen_t cma_address_length(const struct sockaddr *address)
+{
+	if (address != NULL && address->sa_family == AF_INET)
+		return sizeof(struct sockaddr_in);
+	return address != NULL && address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : 0;
+}
+
+struct uroce_addr cma_address_ip(const struct sockaddr *address)
+{
+	struct uroce_addr ip;
+
+	if (address->sa_family == AF_INET)
+		return addr_from_ipv4(((const struct sockaddr_in *)address)->sin_addr.s_addr);
+	memcpy(&ip, &((const struct sockaddr_in6 *)address)->sin6_addr, sizeof(ip));
+	return ip;
+}
+
+/* Both families have the port in one place. */
+uint16_t cma_address_port(const struct sockaddr *address)
+{
+	return ntohs(((const struct sockaddr_in *)address)->sin_port);
+}
+
+void cma_address_set_port(struct sockaddr *address, uint16_t port)
+{
+	((struct sockaddr_in *)address)->sin_port = htons(port);
+}
+
+void cma_address_set(struct sockaddr *address, int family, const struct uroce_addr *ip,
+		     uint16_t port)
+{
+	struct sockaddr_in6 *ipv6 = (struct sockaddr_in6 *)address;
+
+	*ipv6 = (struct sockaddr_in6){.sin6_family = family, .sin6_port = htons(port)};
+	if (family == AF_INET) {
+		((struct sockaddr_in *)address)->sin_addr.s_addr = addr_ipv4(ip);
+		return;
+	}
+	memcpy(&ipv6->sin6_addr, ip, sizeof(*ip));
+	if (IN6_IS_ADDR_LINKLOCAL(&ipv6->sin6_addr))
+		ipv6->sin6_scope_id = site_get()->ifindex;
+}
+
+__be16 rdma_get_src_port(struct rdma_cm_id *id)
+{
+	return id->route.addr.src_sin.sin_port;
+}
+
+__be16 rdma_get_dst_port(struct rdma_cm_id *id)
+{
+	return id->route.addr.dst_sin.sin_port;
+}
+
+bool cma_ip_is_wildcard(const struct uroce_addr *ip)
+{
+	return addr_is_ipv4(ip) ? addr_ipv4(ip) == INADDR_ANY : uroce_addr_is_none(ip);
+}
+
+struct uroce_addr cma_loopback_like(const struct uroce_addr *ip)
+{
+	return addr_is_ipv4(ip) ? addr_from_ipv4(htonl(INADDR_LOOPBACK))
+				: (struct uroce_addr){{[15] = 1}};
+}
+
+bool cma_ip_is_loopback(const struct uroce_addr *ip)
+{
+	struct uroce_addr loopback = cma_loopback_like(ip);
+
+	return addr_is_ipv4(ip) ? ip->bytes[12] == IN_LOOPBACKNET : uroce_addr_equal(ip, &loopback);
+}
+
+/* The local device takes more addresses than its table has. Those go by one of their family. */
+static uint8_t gid_index(const struct uroce_addr *source)
+{
+	const struct site *site = site_get();
+	uint8_t index = 0;
+
+	for (unsigned int i = 0; i <= site->addr_count; i++) {
+		if (uroce_addr_equal(&site->gids[i], source))
+			return i;
+		if (index == 0 && addr_is_ipv4(&site->gids[i]) == addr_is_ipv4(source))
+			index = i;
+	}
+	return index;
+}
+
+struct ibv_ah_attr cma_ah_attr(const struct uroce_addr *source, const struct uroce_addr *peer,
+			       uint8_t traffic_class)
+{
+	struct ibv_ah_attr attr = {
+		.grh = {.sgid_index = gid_index(source),
+			.hop_limit = CMA_HOP_LIMIT,
+			.traffic_class = traffic_class},
+		.is_global = 1,
+		.port_num = CMA_PORT,
+	};
+
+	memcpy(&attr.grh.dgid, peer, sizeof(*peer));
+	return attr;
+}

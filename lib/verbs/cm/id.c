@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An id's life, and its options. */
+#include <stdlib.h>
+
+#include "cma.h"
+
+#define DEFAULT_ACK_TIMEOUT 17 /* 537 ms, as on Linux */
+#define LONGEST_ACK_TIMEOUT 31
+
+static LIST_HEAD(, cma_id) started;
+
+struct cma_id *cma_id_new(struct rdma_event_channel *channel, void *context,
+			  enum rdma_port_space space, enum ibv_qp_type type)
+{
+	struct cma_id *id = calloc(1, sizeof(*id));
+
+	if (id == NULL)
+		return NULL;
+	id->public.channel = channel;
+	id->public.context = context;
+	id->public.ps = space;
+	id->public.qp_type = type;
+	id->ack_timeout = DEFAULT_ACK_TIMEOUT;
+	TAILQ_INIT(&id->events);
+	TAILQ_INIT(&id->requests);
+	cma_channel_get(cma_channel_of(channel));
+	return id;
+}
+
+static int check_service(enum rdma_port_space space, enum ibv_qp_type type)
+{
+	if (space != RDMA_PS_TCP && space != RDMA_PS_UDP && space != RDMA_PS_IB &&
+	    space != RDMA_PS_IPOIB)
+		return -EINVAL;
+	return type == IBV_QPT_RC || type == IBV_QPT_UC || type == IBV_QPT_UD ? 0 : -EOPNOTSUPP;
+}
+
+int cma_id_open(struct rdma_event_channel *channel, void *context, enum rdma_port_space space,
+		enum ibv_qp_type type, struct rdma_cm_id **result)
+{
+	struct rdma_event_channel *own = NULL;
+	int error = check_service(space, type);
+	struct cma_id *id;
+
+	if (error != 0)
+		return error;
+	if (channel == NULL && (own = rdma_create_event_channel()) == NULL)
+		return -errno;
+	id = cma_id_new(channel ?: own, context, space, type);
+	if (own != NULL)
+		cma_channel_put(cma_channel_of(own));
+	if (id == NULL)
+		return -ENOMEM;
+	id->is_synchronous = own != NULL;
+	*result = &id->public;
+	return 0;
+}
+
+int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
+		   enum rdma_port_space ps)
+{
+	bool is_datagram = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB;
+
+	return fail_with_minus_one(
+		cma_id_open(channel, context, ps, is_datagram ? IBV_QPT_UD : IBV_QPT_RC, id));
+}
+
+static bool is_started_here(const struct cma_id *id)
+{
+	return id->state != CMA_IDLE && id->generation == runtime.generation;
+}
+
+int cma_enter(struct cma_id *id)
+{
+	int error = cma_device_open() ?: runtime_enter();
+
+	if (error == 0 && id->state != CMA_IDLE && !is_started_here(id))
+		return cma_leave(-EBADF);
+	return error;
+}
+
+int cma_leave(int error)
+{
+	runtime_leave();
+	return error;
+}
+
+void cma_id_start(struct cma_id *id, enum cma_state state)
+{
+	id->state = state;
+	id->generation = runtime.generation;
+	LIST_INSERT_HEAD(&started, id, started);
+}
+
+void cma_id_give_device(struct cma_id *id)
+{
+	id->public.verbs = cma_device.context;
+	id->public.port_num = CMA_PORT;
+	id->public.pd = id->public.pd ?: cma_device.pd;
+}
+
+static void free_id(struct cma_id *id)
+{
+	cma_free_memberships(id);
+	cma_channel_put(cma_channel_of(id->public.channel));
+	free(id->request_qp);
+	free(id);
+}
+
+/* The peer is told, and no further event comes. */
+static void shut(struct cma_id *id)
+{
+	cma_port_unbind(id);
+	if (id->wire != NULL)
+		uroce_cm_destroy(id->wire);
+	id->wire = NULL;
+	id->state = CMA_CLOSED;
+}
+
+static void retire(struct cma_id *id)
+{
+	shut(id);
+	while (!TAILQ_EMPTY(&id->events)) {
+		struct cma_event *event = TAILQ_FIRST(&id->events);
+
+		cma_unpost(event);
+		free(event);
+	}
+	LIST_REMOVE(id, started);
+}
+
+static void drop_requests(struct cma_id *listener)
+{
+	for (struct cma_id *id = TAILQ_FIRST(&listener->requests), *next; id != NULL; id = next) {
+		next = TAILQ_NEXT(id, request);
+		retire(id);
+		free_id(id);
+	}
+}
+
+/* `id->qp` is not touched: programs leave it stale. */
+int rdma_destroy_id(struct rdma_cm_id *public)
+{
+	struct cma_id *id = cma_id_of(public);
+
+	cma_ack_kept_event(id);
+	if (is_started_here(id)) {
+		runtime_hold();
+		drop_requests(id);
+		retire(id);
+		runtime_leave();
+		cma_await_acks(id);
+	}
+	free_id(id);
+	return 0;
+}
+
+void cma_shut_ids_of(const struct cma_channel *channel)
+{
+	struct cma_id *id;
+
+	LIST_FOREACH (id, &started, started)
+		if (id->public.channel == &channel->public)
+			shut(id);
+}
+
+void connections_leave(void)
+{
+	struct cma_id *id;
+
+	LIST_FOREACH (id, &started, started)
+		shut(id);
+}
+
+void connections_disown(void)
+{
+	LIST_INIT(&started);
+	cma_ports_disown();
+	cma_device_disown();
+}
+
+static int set_option(struct cma_id *id, int name, const void *value, size_t length)
+{
+	bool is_byte = name == RDMA_OPTION_ID_TOS || name == RDMA_OPTION_ID_ACK_TIMEOUT;
+	int number;
+
+	if (name < RDMA_OPTION_ID_TOS || name > RDMA_OPTION_ID_ACK_TIMEOUT)
+		return -ENOSYS;
+	if (value == NULL || length != (is_byte ? sizeof(uint8_t) : sizeof(int)))
+		return -EINVAL;
+	number = is_byte ? *(const uint8_t *)value : *(const int *)value;
+	if (name == RDMA_OPTION_ID_TOS) {
+		id->tos = number;
+	} else if (name == RDMA_OPTION_ID_REUSEADDR) {
+		if (number != 0 ? id->state == CMA_LISTENING : id->state != CMA_IDLE)
+			return -EINVAL;
+		id->reuses_address = number != 0;
+	} else if (name == RDMA_OPTION_ID_AFONLY) {
+		if (id->state > CMA_BOUND)
+			return -EINVAL;
+		id->has_one_family = number != 0;
+	} else {
+		if (id->public.qp_type != IBV_QPT_RC || number > LONGEST_ACK_TIMEOUT)
+			return -EINVAL;
+		id->ack_timeout = number;
+		id->has_ack_timeout = true;
+	}
+	return 0;
+}
+
+int rdma_set_option(struct rdma_cm_id *public, int level, int optname, void *optval, size_t optlen)
+{
+	struct cma_id *id = cma_id_of(public);
+
+	if (level != RDMA_OPTION_ID)
+		return fail_with_minus_one(level == RDMA_OPTION_IB ? -EOPNOTSUPP : -ENOSYS);
+	return fail_with_minus_one(cma_enter(id)
+					   ?: cma_leave(set_option(id, optname, optval, optlen)));
+}

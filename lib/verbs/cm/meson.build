@@ -1,0 +1,18 @@
+verbs_sources += files(
+    'address.c',
+    'addrinfo.c',
+    'channel.c',
+    'connect.c',
+    'device.c',
+    'endpoint.c',
+    'event.c',
+    'handler.c',
+    'host.c',
+    'id.c',
+    'lacking.c',
+    'multicast.c',
+    'ports.c',
+    'qp_attr.c',
+    'queues.c',
+    'resolve.c',
+)

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Joining a group needs nobody's consent on Ethernet. Its GID is its IP address. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cma.h"
+
+struct cma_membership {
+	struct uroce_addr group;
+	bool attaches;
+	LIST_ENTRY(cma_membership) link;
+};
+
+static int join(struct cma_id *id, const struct sockaddr *address, bool attaches, void *context)
+{
+	struct uroce_addr source = cma_address_ip(&id->public.route.addr.src_addr);
+	struct uroce_addr group = cma_address_ip(address);
+	struct cma_membership *membership;
+	struct cma_event *event;
+
+	if ((id->state != CMA_BOUND && id->state != CMA_ADDR_RESOLVED) || !cma_is_datagram(id) ||
+	    id->public.verbs == NULL || !uroce_addr_is_multicast(&group))
+		return -EINVAL;
+	/* The address handle needs a source of the group's family. */
+	if (address->sa_family != id->public.route.addr.src_addr.sa_family &&
+	    cma_host_route(&group, &source) != 0)
+		return -ENETUNREACH;
+	membership = malloc(sizeof(*membership));
+	event = membership != NULL ? cma_post(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0) : NULL;
+	if (event == NULL) {
+		free(membership);
+		return -ENOMEM;
+	}
+	*membership = (struct cma_membership){.group = group, .attaches = attaches};
+	LIST_INSERT_HEAD(&id->memberships, membership, link);
+	event->attaches = attaches;
+	event->public.param.ud = (struct rdma_ud_param){
+		.private_data = context,
+		.ah_attr = cma_ah_attr(&source, &group, id->tos),
+		.qp_num = UROCE_MULTICAST_QPN,
+		.qkey = RDMA_UDP_QKEY,
+	};
+	return 0;
+}
+
+int rdma_join_multicast_ex(struct rdma_cm_id *public, struct rdma_cm_join_mc_attr_ex *mc_join_attr,
+			   void *context)
+{
+	const uint32_t needed = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS;
+	struct cma_id *id = cma_id_of(public);
+	bool attaches = mc_join_attr->join_flags == RDMA_MC_JOIN_FLAG_FULLMEMBER;
+
+	if (mc_join_attr->comp_mask & ~needed)
+		return fail_with_minus_one(-EOPNOTSUPP);
+	if (mc_join_attr->comp_mask != needed || cma_address_length(mc_join_attr->addr) == 0 ||
+	    mc_join_attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
+		return fail_with_minus_one(-EINVAL);
+	return cma_complete(
+		id, cma_enter(id) ?: cma_leave(join(id, mc_join_attr->addr, attaches, context)));
+}
+
+int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *addr, void *context)
+{
+	struct rdma_cm_join_mc_attr_ex attr = {
+		.comp_mask = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
+		.join_flags = RDMA_MC_JOIN_FLAG_FULLMEMBER,
+		.addr = addr,
+	};
+
+	return rdma_join_multicast_ex(id, &attr, context);
+}
+
+static void withdraw_join_event(struct cma_id *id, const struct uroce_addr *group)
+{
+	struct cma_event *event;
+
+	TAILQ_FOREACH (event, &id->events, of_id)
+		if (event->public.event == RDMA_CM_EVENT_MULTICAST_JOIN &&
+		    memcmp(&event->public.param.ud.ah_attr.grh.dgid, group, sizeof(*group)) == 0)
+			break;
+	if (event != NULL)
+		cma_unpost(event);
+	free(event);
+}
+
+/* Returns whether it was a full member. */
+static int leave(struct cma_id *id, const struct uroce_addr *group)
+{
+	struct cma_membership *membership;
+	bool attaches;
+
+	LIST_FOREACH (membership, &id->memberships, link)
+		if (uroce_addr_equal(&membership->group, group))
+			break;
+	if (membership == NULL)
+		return -EADDRNOTAVAIL;
+	withdraw_join_event(id, group);
+	attaches = membership->attaches;
+	LIST_REMOVE(membership, link);
+	free(membership);
+	return attaches;
+}
+
+int rdma_leave_multicast(struct rdma_cm_id *public, struct sockaddr *addr)
+{
+	struct cma_id *id = cma_id_of(public);
+	union {
+		struct uroce_addr ip;
+		union ibv_gid gid;
+	} group;
+	int result;
+
+	if (cma_address_length(addr) == 0)
+		return fail_with_minus_one(-EINVAL);
+	group.ip = cma_address_ip(addr);
+	result = cma_enter(id) ?: cma_leave(leave(id, &group.ip));
+	if (result > 0 && public->qp != NULL)
+		ibv_detach_mcast(public->qp, &group.gid, 0);
+	return fail_with_minus_one(RTE_MIN(result, 0));
+}
+
+void cma_free_memberships(struct cma_id *id)
+{
+	for (struct cma_membership *membership = LIST_FIRST(&id->memberships), *next;
+	     membership != NULL; membership = next) {
+		next = LIST_NEXT(membership, link);
+		free(membership);
+	}
+}

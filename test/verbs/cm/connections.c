@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a connection's two ends tell each other, and how it ends. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "ends.h"
+
+#define CONSUMER 28
+
+static struct rdma_cm_id *listener, *client, *server;
+
+static int setup(void **state)
+{
+	listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
+	client = new_client(RDMA_PS_TCP, LOOPBACK, port_of(listener));
+	server = NULL;
+	return 0;
+}
+
+static void drop_early(struct rdma_cm_id **id)
+{
+	if (*id != NULL)
+		drop(*id);
+	*id = NULL;
+}
+
+static int teardown(void **state)
+{
+	drop_early(&server);
+	drop_early(&client);
+	drop_early(&listener);
+	return 0;
+}
+
+static void ask_without_qp(struct rdma_cm_id *id, uint32_t qpn)
+{
+	assert_ok(rdma_connect(id, &(struct rdma_conn_param){.qp_num = qpn}));
+}
+
+static void parameters_reach_the_peer_and_its_qp(void **state)
+{
+	struct rdma_conn_param asked = {"ask", 4, 2, 3, 1, 10, 4, .srq = 0};
+	struct rdma_conn_param granted = {"grant", 6, 3, 1, 0, 0, 5, .srq = 0};
+	struct rdma_cm_event event;
+	struct ibv_qp_attr attr;
+
+	add_qp(client);
+	assert_ok(rdma_connect(client, &asked));
+	event = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+	server = event.id;
+	assert_ok(rdma_migrate_id(server, rdma_create_event_channel()));
+	assert_string_equal(event.param.conn.private_data, "ask");
+	/* From private_data_len to srq. */
+	assert_memory_equal(&event.param.conn.private_data_len, ((uint8_t[]){56, 3, 2, 1, 7, 4, 0}),
+			    7);
+	assert_int_equal(event.param.conn.qp_num, client->qp->qp_num);
+	add_qp(server);
+	assert_ok(rdma_accept(server, &granted));
+	event = expect(client, RDMA_CM_EVENT_ESTABLISHED);
+	assert_string_equal(event.param.conn.private_data, "grant");
+	assert_memory_equal(&event.param.conn.private_data_len,
+			    ((uint8_t[]){196, 1, 3, 0, 0, 5, 0}), 7);
+	attr = query(client->qp);
+	assert_true(attr.max_rd_atomic == 3 && attr.max_dest_rd_atomic == 1);
+	assert_true(attr.timeout == 17 && attr.retry_cnt == 7 && attr.rnr_retry == 5);
+	attr = query(server->qp);
+	assert_true(attr.max_rd_atomic == 1 && attr.max_dest_rd_atomic == 3);
+	assert_true(attr.timeout == 17 && attr.retry_cnt == 7 && attr.rnr_retry == 4);
+	assert_int_equal(attr.min_rnr_timer, 0);
+}
+
+static void options_reach_both_qps(void **state)
+{
+	drop(client);
+	client = new_id(RDMA_PS_TCP);
+	assert_ok(rdma_set_option(client, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &(uint8_t){0x68}, 1));
+	assert_ok(rdma_set_option(client, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
+				  &(uint8_t){19}, 1));
+	resolve(client, NULL, rdma_get_local_addr(listener));
+	server = join_ends(client, listener);
+	assert_true(query(client->qp).timeout == 19 && query(server->qp).timeout == 19);
+	assert_int_equal(query(client->qp).ah_attr.grh.traffic_class, 0x68);
+	assert_int_equal(query(server->qp).ah_attr.grh.traffic_class, 0x68);
+}
+
+static void rejection_brings_data_and_fails_the_qp(void **state)
+{
+	static const char plenty[UINT8_MAX];
+	struct rdma_cm_event event;
+
+	add_qp(client);
+	assert_fails(
+		rdma_connect(client, &(struct rdma_conn_param){plenty, .private_data_len = 57}),
+		EINVAL);
+	assert_ok(rdma_connect(client, NULL));
+	server = new_server(listener);
+	assert_fails(rdma_reject(server, plenty, 149), EINVAL);
+	assert_ok(rdma_reject(server, "no", 3));
+	event = expect(client, RDMA_CM_EVENT_REJECTED);
+	assert_int_equal(event.status, CONSUMER);
+	assert_int_equal(event.param.conn.private_data_len, 148);
+	assert_string_equal(event.param.conn.private_data, "no");
+	assert_int_equal(query(client->qp).qp_state, IBV_QPS_ERR);
+}
+
+static void move_own_qp(struct rdma_cm_id *id, struct ibv_qp *qp)
+{
+	for (enum ibv_qp_state to = IBV_QPS_INIT; to <= IBV_QPS_RTS; to++) {
+		struct ibv_qp_attr attr = {.qp_state = to};
+		int mask;
+
+		assert_ok(rdma_init_qp_attr(id, &attr, &mask));
+		assert_ok(ibv_modify_qp(qp, &attr, mask));
+	}
+}
+
+static void program_may_move_its_own_qp(void **state)
+{
+	struct ibv_qp *qp;
+
+	add_qp(client);
+	qp = client->qp;
+	client->qp = NULL;
+	assert_fails(rdma_init_qp_attr(client, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RTR},
+				       &(int){0}),
+		     EINVAL);
+	ask_without_qp(client, qp->qp_num);
+	server = new_server(listener);
+	add_qp(server);
+	assert_ok(rdma_accept(server, NULL));
+	assert_int_equal(expect(client, RDMA_CM_EVENT_CONNECT_RESPONSE).param.conn.qp_num,
+			 server->qp->qp_num);
+	move_own_qp(client, qp);
+	assert_false(has_event(server, 0));
+	assert_ok(rdma_notify(server, IBV_EVENT_COMM_EST));
+	expect(server, RDMA_CM_EVENT_ESTABLISHED);
+	assert_fails(rdma_notify(server, IBV_EVENT_COMM_EST), EISCONN);
+	assert_ok(rdma_establish(client));
+	client->qp = qp;
+	assert_send_arrives(client, server);
+	assert_false(has_event(server, 0) || has_event(client, 0));
+}
+
+static void time_wait_ends_after_a_side_has_disconnected(void **state)
+{
+	server = join_ends(client, listener);
+	assert_ok(rdma_disconnect(client));
+	assert_int_equal(query(client->qp).qp_state, IBV_QPS_ERR);
+	expect(client, RDMA_CM_EVENT_DISCONNECTED);
+	expect(server, RDMA_CM_EVENT_DISCONNECTED);
+	expect(client, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+	assert_false(has_event(server, 0));
+	assert_ok(rdma_disconnect(server));
+	expect(server, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+}
+
+static void destroying_an_id_with_a_stale_qp_disconnects(void **state)
+{
+	server = join_ends(client, listener);
+	assert_ok(ibv_destroy_qp(client->qp));
+	assert_ok(rdma_destroy_id(client));
+	client = NULL;
+	expect(server, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+static void destroying_a_channel_disconnects_its_ids(void **state)
+{
+	server = join_ends(client, listener);
+	rdma_destroy_event_channel(client->channel);
+	expect(server, RDMA_CM_EVENT_DISCONNECTED);
+	rdma_destroy_ep(client);
+	client = NULL;
+}
+
+static void listeners_end_rejects_unseen_requests(void **state)
+{
+	int descriptor = listener->channel->fd;
+	struct rdma_event_channel *channel = listener->channel;
+	struct rdma_cm_event *event;
+
+	ask_without_qp(client, 9);
+	assert_true(has_event(listener, PATIENCE_MS));
+	assert_ok(rdma_destroy_id(listener));
+	listener = NULL;
+	assert_int_equal(expect(client, RDMA_CM_EVENT_REJECTED).status, CONSUMER);
+	assert_ok(fcntl(descriptor, F_SETFL, O_NONBLOCK));
+	assert_fails(rdma_get_cm_event(channel, &event), EAGAIN);
+	rdma_destroy_event_channel(channel);
+}
+
+static void migration_takes_waiting_requests_along(void **state)
+{
+	struct rdma_cm_id old = {.channel = listener->channel};
+
+	ask_without_qp(client, 9);
+	assert_true(has_event(listener, PATIENCE_MS));
+	assert_ok(rdma_migrate_id(listener, rdma_create_event_channel()));
+	assert_false(has_event(&old, 0));
+	rdma_destroy_event_channel(old.channel);
+	server = new_server(listener);
+}
+
+static void requests_past_the_backlog_come_later(void **state)
+{
+	static struct rdma_cm_id *ids[2][1100];
+
+	for (size_t i = 0; i < COUNT_OF(ids[0]); i++) {
+		assert_ok(rdma_create_id(client->channel, &ids[0][i], NULL, RDMA_PS_TCP));
+		resolve(ids[0][i], NULL, rdma_get_local_addr(listener));
+		ask_without_qp(ids[0][i], 1000 + i);
+	}
+	FOR_EACH (id, ids[1])
+		*id = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+	assert_false(has_event(client, 0) || has_event(listener, 0));
+	for (size_t i = 0; i < COUNT_OF(ids[0]); i++)
+		assert_ok(rdma_destroy_id(ids[0][i]) || rdma_destroy_id(ids[1][i]));
+}
+
+static _Atomic bool is_acknowledged;
+
+static void *acknowledge_late(void *event)
+{
+	usleep(50000);
+	is_acknowledged = true;
+	rdma_ack_cm_event(event);
+	return NULL;
+}
+
+static void destroying_waits_for_acknowledgements(void **state)
+{
+	struct rdma_cm_event *event;
+	pthread_t thread;
+
+	ask_without_qp(client, 9);
+	assert_ok(rdma_get_cm_event(listener->channel, &event));
+	/* A request counts against the listener. */
+	assert_ok(rdma_destroy_id(event->id));
+	assert_ok(pthread_create(&thread, NULL, acknowledge_late, event));
+	drop_early(&listener);
+	assert_true(is_acknowledged);
+	assert_ok(pthread_join(thread, NULL));
+}
+
+static void qp_receives_from_the_ids_srq(void **state)
+{
+	assert_ok(rdma_create_srq(client, NULL, &(struct ibv_srq_init_attr){.attr = {4, 1, 0}}));
+	server = join_ends(client, listener);
+	assert_ptr_equal(client->qp->srq, client->srq);
+	assert_send_arrives(server, client);
+}
+
+TOPIC("connections", fixture_test(parameters_reach_the_peer_and_its_qp),
+      fixture_test(options_reach_both_qps), fixture_test(rejection_brings_data_and_fails_the_qp),
+      fixture_test(program_may_move_its_own_qp),
+      fixture_test(time_wait_ends_after_a_side_has_disconnected),
+      fixture_test(destroying_an_id_with_a_stale_qp_disconnects),
+      fixture_test(destroying_a_channel_disconnects_its_ids),
+      fixture_test(listeners_end_rejects_unseen_requests),
+      fixture_test(migration_takes_waiting_requests_along),
+      fixture_test(requests_past_the_backlog_come_later),
+      fixture_test(destroying_waits_for_acknowledgements),
+      fixture_test(qp_receives_from_the_ids_srq))

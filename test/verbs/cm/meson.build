@@ -1,0 +1,3 @@
+executable('cm-test', 'addresses.c', 'connections.c', 'ends.c', 'processes.c', 'services.c',
+    dependencies: [test_runner, dependency('libibverbs'), dependency('librdmacm'), threads],
+)

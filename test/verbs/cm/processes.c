@@ -1,0 +1,349 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Connections between processes and threads that come and go. KILLS and CYCLES set the counts. */
+#include <dirent.h>
+#include <malloc.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ends.h"
+
+#define PORT 7100
+
+/* A pipe from the child, whose end shows that it has gone. */
+struct child {
+	pid_t pid;
+	int news;
+};
+
+static struct child start_child(void)
+{
+	struct child child;
+	int ends[2];
+
+	assert_ok(pipe(ends));
+	child.pid = fork();
+	assert_true(child.pid >= 0);
+	if (child.pid == 0) {
+		setenv("CMOCKA_TEST_ABORT", "1", 1);
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	}
+	child.news = ends[child.pid == 0];
+	close(ends[child.pid != 0]);
+	return child;
+}
+
+/* Returns in the parent once the child has come here. */
+static void meet(struct child child)
+{
+	char byte = 0;
+
+	assert_int_equal(child.pid == 0 ? write(child.news, &byte, 1) : read(child.news, &byte, 1),
+			 1);
+}
+
+static int end_child(struct child child)
+{
+	int status;
+
+	if (child.pid == 0)
+		exit(0);
+	assert_int_equal(waitpid(child.pid, &status, 0), child.pid);
+	close(child.news);
+	return status;
+}
+
+static unsigned long count_from(const char *variable, unsigned long usual)
+{
+	const char *text = getenv(variable);
+
+	return text != NULL ? strtoul(text, NULL, 10) : usual;
+}
+
+struct holdings {
+	size_t descriptors, mappings, heap;
+};
+
+static struct holdings holdings(void)
+{
+	struct holdings held = {.heap = mallinfo2().uordblks + mallinfo2().hblkhd};
+	DIR *descriptors = opendir("/proc/self/fd");
+	FILE *maps = fopen("/proc/self/maps", "r");
+
+	while (readdir(descriptors) != NULL)
+		held.descriptors++;
+	for (int byte; (byte = fgetc(maps)) != EOF;)
+		held.mappings += byte == '\n';
+	closedir(descriptors);
+	fclose(maps);
+	return held;
+}
+
+/* What lingers for a time is bounded: ids in time-wait, and the way to the last peer. */
+static void assert_flat(struct holdings before)
+{
+	struct holdings now = holdings();
+
+	print_message("descriptors %zu -> %zu, mappings %zu -> %zu, heap %zu -> %zu\n",
+		      before.descriptors, now.descriptors, before.mappings, now.mappings,
+		      before.heap, now.heap);
+	assert_true(now.descriptors <= before.descriptors + 4);
+	assert_true(now.mappings <= before.mappings + 8);
+	assert_true(now.heap <= before.heap + 384 * 1024UL);
+}
+
+static void port_belongs_to_one_process(void **state)
+{
+	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, "0.0.0.0", PORT);
+	struct child child = start_child();
+
+	if (child.pid == 0) {
+		struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
+
+		assert_fails(rdma_bind_addr(id, ADDRESS(LOOPBACK, PORT)), EADDRINUSE);
+		set_flag(id, RDMA_OPTION_ID_REUSEADDR);
+		assert_fails(rdma_bind_addr(id, ADDRESS(LOOPBACK, PORT)), EADDRINUSE);
+		new_listener(RDMA_PS_UDP, LOOPBACK, PORT);
+	}
+	assert_int_equal(end_child(child), 0);
+	drop(new_listener(RDMA_PS_UDP, LOOPBACK, PORT));
+	drop(listener);
+}
+
+static void child_leaves_the_parents_connections_alone(void **state)
+{
+	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
+	struct rdma_cm_id *client = new_client(RDMA_PS_TCP, LOOPBACK, port_of(listener));
+	struct rdma_cm_id *server = join_ends(client, listener);
+	struct child child = start_child();
+
+	if (child.pid == 0) {
+		assert_int_equal(rdma_disconnect(client), -1);
+		drop(client);
+		drop(listener);
+	}
+	assert_int_equal(end_child(child), 0);
+	assert_send_arrives(client, server);
+	assert_false(has_event(client, 0) || has_event(server, 0));
+	drop(server);
+	drop(client);
+	drop(listener);
+}
+
+static void connect_once(uint16_t port)
+{
+	struct rdma_cm_id *id = new_client(RDMA_PS_TCP, LOOPBACK, port);
+
+	add_qp(id);
+	assert_ok(rdma_connect(id, NULL));
+	expect(id, RDMA_CM_EVENT_ESTABLISHED);
+	assert_ok(rdma_disconnect(id));
+	expect(id, RDMA_CM_EVENT_DISCONNECTED);
+	drop(id);
+}
+
+/* Until so many connections have ended. */
+static void serve(struct rdma_cm_id *listener, unsigned long count)
+{
+	while (count != 0) {
+		struct rdma_cm_event event = next_event(listener);
+
+		if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) {
+			add_qp(event.id);
+			assert_ok(rdma_accept(event.id, NULL));
+		} else if (event.event != RDMA_CM_EVENT_ESTABLISHED) {
+			assert_int_equal(event.event, RDMA_CM_EVENT_DISCONNECTED);
+			rdma_destroy_ep(event.id);
+			count--;
+		}
+	}
+}
+
+static void exit_disconnects(void **state)
+{
+	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
+	struct child child = start_child();
+
+	if (child.pid == 0) {
+		struct rdma_cm_id *id = new_client(RDMA_PS_TCP, LOOPBACK, port_of(listener));
+
+		add_qp(id);
+		assert_ok(rdma_connect(id, NULL));
+		expect(id, RDMA_CM_EVENT_ESTABLISHED);
+	} else {
+		serve(listener, 1);
+	}
+	assert_int_equal(end_child(child), 0);
+	drop(listener);
+}
+
+static void *connect_often(void *listener)
+{
+	for (unsigned int i = 0; i < 50; i++)
+		connect_once(port_of(listener));
+	return NULL;
+}
+
+static void threads_connect_at_once(void **state)
+{
+	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
+	pthread_t threads[4];
+
+	FOR_EACH (thread, threads)
+		assert_ok(pthread_create(thread, NULL, connect_often, listener));
+	serve(listener, 50 * COUNT_OF(threads));
+	FOR_EACH (thread, threads)
+		assert_ok(pthread_join(*thread, NULL));
+	drop(listener);
+}
+
+static void cycles_keep_memory_and_descriptors_flat(void **state)
+{
+	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
+	const unsigned long counts[] = {300, count_from("CYCLES", 2000)};
+	struct child child = start_child();
+	struct holdings before = {0};
+
+	FOR_EACH (count, counts) {
+		before = holdings();
+		if (child.pid != 0)
+			serve(listener, *count);
+		for (unsigned long i = 0; child.pid == 0 && i < *count; i++)
+			connect_once(port_of(listener));
+	}
+	assert_flat(before);
+	assert_int_equal(end_child(child), 0);
+	drop(listener);
+}
+
+static char buffer[64 * 1024];
+
+/* Writes to the peer until that fails. A fork keeps the buffer's address. */
+static void converse(struct rdma_cm_id *id, struct ibv_mr *mr, uint32_t peer_key)
+{
+	struct ibv_wc wc;
+
+	do {
+		assert_ok(rdma_post_write(id, NULL, buffer, sizeof(buffer), mr, 0,
+					  (uintptr_t)buffer, peer_key));
+		wc = next_completion(id->send_cq);
+	} while (wc.status == IBV_WC_SUCCESS);
+	assert_true(wc.status == IBV_WC_RETRY_EXC_ERR || wc.status == IBV_WC_WR_FLUSH_ERR);
+	expect(id, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+/* Connects, or accepts if it has the peer's key. Returns whether it got as far as traffic. */
+static bool live(struct rdma_cm_id *id, const uint32_t *asker_key)
+{
+	uint32_t peer_key = asker_key != NULL ? *asker_key : 0;
+	struct ibv_mr *mr = rdma_reg_write(id, buffer, sizeof(buffer));
+	struct rdma_conn_param param = {&mr->rkey, sizeof(mr->rkey), .retry_count = 7};
+	struct rdma_cm_event event;
+
+	add_qp(id);
+	if (asker_key == NULL)
+		assert_ok(rdma_connect(id, &param));
+	else if (rdma_accept(id, &param) != 0)
+		assert_int_equal(errno, EINVAL);
+	event = next_event(id);
+	if (event.event == RDMA_CM_EVENT_ESTABLISHED)
+		converse(id, mr,
+			 asker_key != NULL ? peer_key
+					   : *(const uint32_t *)event.param.conn.private_data);
+	else
+		assert_true(event.event == RDMA_CM_EVENT_REJECTED ||
+			    event.event == RDMA_CM_EVENT_CONNECT_ERROR);
+	drop(id);
+	assert_ok(rdma_dereg_mr(mr));
+	return event.event == RDMA_CM_EVENT_ESTABLISHED;
+}
+
+/* `peer_gone` may be -1. */
+static bool live_as_server(struct rdma_cm_id *listener, int peer_gone)
+{
+	struct pollfd news[] = {{listener->channel->fd, POLLIN, 0}, {peer_gone, POLLIN, 0}};
+	struct rdma_cm_event request;
+
+	assert_true(poll(news, COUNT_OF(news), PATIENCE_MS) > 0);
+	if (news[0].revents == 0)
+		return false;
+	request = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+	assert_ok(rdma_migrate_id(request.id, rdma_create_event_channel()));
+	return live(request.id, request.param.conn.private_data);
+}
+
+static void be_killed_after(long us)
+{
+	struct sigevent signal = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+	timer_t timer;
+
+	assert_ok(timer_create(CLOCK_MONOTONIC, &signal, &timer));
+	assert_ok(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = us * 1000 + 1},
+				NULL));
+}
+
+static bool outlive_server(long us)
+{
+	struct child child = start_child();
+	struct rdma_cm_id *listener =
+		child.pid == 0 ? new_listener(RDMA_PS_TCP, LOOPBACK, PORT) : NULL;
+	bool talked;
+
+	meet(child);
+	if (listener != NULL)
+		be_killed_after(us);
+	talked = listener != NULL ? live_as_server(listener, -1)
+				  : live(new_client(RDMA_PS_TCP, LOOPBACK, PORT), NULL);
+	assert_int_equal(end_child(child), SIGKILL);
+	return talked;
+}
+
+static bool outlive_client(long us)
+{
+	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
+	struct child child = start_child();
+	bool talked;
+
+	if (child.pid == 0) {
+		struct rdma_cm_id *id = new_client(RDMA_PS_TCP, LOOPBACK, port_of(listener));
+
+		be_killed_after(us);
+		talked = live(id, NULL);
+	} else {
+		talked = live_as_server(listener, child.news);
+	}
+	assert_int_equal(end_child(child), SIGKILL);
+	drop(listener);
+	return talked;
+}
+
+static void either_side_may_be_killed_at_any_moment(void **state)
+{
+	unsigned long kills = count_from("KILLS", 40), talks = 0;
+	struct holdings before = {0};
+	uint64_t seed = 1;
+
+	for (unsigned long i = 0; i < kills; i++) {
+		/* Each order of magnitude is as likely, so that all steps of connecting are hit. */
+		long us = random_below(&seed, 100 << random_below(&seed, 9));
+
+		runner_case("kill %lu, after %ld us", i, us);
+		if (i == 4)
+			before = holdings();
+		talks += i % 2 == 0 ? outlive_server(us) : outlive_client(us);
+	}
+	print_message("%lu of %lu were killed in traffic\n", talks, kills);
+	assert_flat(before);
+}
+
+TOPIC("processes", cmocka_unit_test(port_belongs_to_one_process),
+      cmocka_unit_test(child_leaves_the_parents_connections_alone),
+      cmocka_unit_test(exit_disconnects), cmocka_unit_test(threads_connect_at_once),
+      cmocka_unit_test(cycles_keep_memory_and_descriptors_flat),
+      cmocka_unit_test(either_side_may_be_killed_at_any_moment))
