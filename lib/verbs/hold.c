@@ -2,6 +2,7 @@
 #include "hold.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <time.h>
 
 #include <rte_pause.h>
@@ -12,7 +13,7 @@
 #define YIELDS 64
 
 struct hold hold;
-_Thread_local char hold_token;
+_Thread_local volatile uint64_t hold_postponed;
 
 /* Yielding does nothing for a holder of lower priority. */
 static void back_off(unsigned int tries)
@@ -39,4 +40,15 @@ void hold_wait(void)
 	     tries++)
 		back_off(tries);
 	atomic_fetch_sub(&hold.waiters, 1);
+}
+
+void hold_unblock_postponed(void)
+{
+	uint64_t postponed = __atomic_exchange_n(&hold_postponed, 0, __ATOMIC_RELAXED);
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	for (; postponed != 0; postponed &= postponed - 1)
+		sigaddset(&signals, __builtin_ctzll(postponed) + 1);
+	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }

@@ -10,6 +10,7 @@
 #include "events.h"
 #include "ibv/async.h"
 #include "progress.h"
+#include "shim/relay.h"
 
 /* Enough to send what the end of a process causes, if the link has room. */
 #define LAST_STEPS 1000
@@ -60,6 +61,7 @@ static int start(void)
 		return error;
 	}
 	observed_start();
+	relay_start();
 	atomic_store(&is_running, true);
 	return 0;
 }

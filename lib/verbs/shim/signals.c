@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Keeps the guard in front of the program's handlers for SIGSEGV and SIGBUS, and out of sight. */
+/* Keeps the guard in front of the program's handlers for SIGSEGV and SIGBUS, and the relay in
+ * front of the others, both out of sight. */
 #include <errno.h>
 #include <signal.h>
 
 #include "interpose.h"
 #include "memory/guard.h"
+#include "relay.h"
 
 /* Old programs call the old functions. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -20,8 +22,12 @@ static bool is_fault(int number)
 #define SETS_ACTION(name)                                                                          \
 	INTERPOSE(int, name, (int number, const struct sigaction *action, struct sigaction *old))  \
 	{                                                                                          \
-		return is_fault(number) ? guard_sigaction(number, action, old)                     \
-					: NEXT(name)(number, action, old);                         \
+		if (is_fault(number))                                                              \
+			return guard_sigaction(number, action, old);                               \
+		if (NEXT(name)(number, action, old) != 0)                                          \
+			return -1;                                                                 \
+		relay_follow(number, old);                                                         \
+		return 0;                                                                          \
 	}
 
 SETS_ACTION(sigaction)
@@ -47,8 +53,9 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags)
 #define SETS_HANDLER(name, flags)                                                                  \
 	INTERPOSE(sighandler_t, name, (int number, sighandler_t handler))                          \
 	{                                                                                          \
-		return is_fault(number) ? set_handler(number, handler, flags)                      \
-					: NEXT(name)(number, handler);                             \
+		return is_fault(number)                                                            \
+			       ? set_handler(number, handler, flags)                               \
+			       : relay_follow_handler(number, NEXT(name)(number, handler));        \
 	}
 
 SETS_HANDLER(signal, SA_RESTART)
@@ -71,7 +78,7 @@ INTERPOSE(sighandler_t, sigset, (int number, sighandler_t handler))
 	sigset_t blocked;
 
 	if (!is_fault(number))
-		return NEXT(sigset)(number, handler);
+		return relay_follow_handler(number, NEXT(sigset)(number, handler));
 	guard_sigaction(number,
 			handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler},
 			&old);
