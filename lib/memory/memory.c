@@ -26,7 +26,7 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 	}
 	memory->engine_count = engines;
 	memory->paging_obstacle = watcher_obstacle();
-	return 0;
+	return barrier_prepare();
 }
 
 void memory_fini(struct memory *memory)
@@ -43,6 +43,7 @@ void memory_synchronize(struct memory *memory)
 {
 	uint64_t token = rte_rcu_qsbr_start(memory->rcu);
 
+	barrier_heavy();
 	/* The engine that we wait for may need this CPU. */
 	while (!rte_rcu_qsbr_check(memory->rcu, token, false))
 		sched_yield();

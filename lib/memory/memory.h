@@ -7,6 +7,7 @@
 
 #include <rte_rcu_qsbr.h>
 
+#include "base/barrier.h"
 #include "memory/guard.h"
 #include "memory/paging/fault_queue.h"
 #include "uroce_base.h"
@@ -89,7 +90,9 @@ void memory_synchronize(struct memory *memory);
 static inline void memory_enter(struct memory *memory, unsigned int engine)
 {
 	guard_prepare_thread();
-	rte_rcu_qsbr_thread_online(memory->rcu, engine);
+	/* This puts it online too, without the fence. Pairs with memory_synchronize. */
+	rte_rcu_qsbr_quiescent(memory->rcu, engine);
+	barrier_light();
 }
 
 static inline void memory_leave(struct memory *memory, unsigned int engine)

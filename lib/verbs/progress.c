@@ -133,10 +133,7 @@ static bool work(struct watch *watch, bool lingers)
 			   uroce_engine_now(runtime.engine) - watch->last_work > LINGER_NS) {
 			break;
 		}
-		if (atomic_load_explicit(&hold.waiters, memory_order_relaxed) != 0) {
-			hold_release();
-			hold_take();
-		}
+		hold_pass();
 	}
 	return worked;
 }

@@ -38,6 +38,7 @@ static int open_device(const struct site *site)
 	if (error != 0)
 		return error;
 	runtime.engine = uroce_device_engine(runtime.device, 0);
+	hold_allow_favour();
 	return progress_start();
 }
 
@@ -153,7 +154,7 @@ static void after_fork_in_child(void)
 		chain_disown(&runtime.chain);
 	}
 	runtime = (struct runtime){.generation = runtime.generation + 1};
-	atomic_store(&hold.waiters, 0);
+	hold_forget_others();
 	after_fork();
 }
 

@@ -22,6 +22,8 @@ static __rte_always_inline int take(struct cq *cq, struct uroce_wc *wcs, unsigne
 	if (count == 0 && steps) {
 		yields = progress_poll();
 		count = uroce_cq_poll(cq->cq, wcs, max);
+	} else {
+		progress_note_call();
 	}
 	fast_leave(cancel_state);
 	if (unlikely(yields))
