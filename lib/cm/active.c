@@ -38,14 +38,13 @@ struct cm_ip_header cm_ip_header(const struct uroce_cm_id *id)
 	return header;
 }
 
-static void write_req(struct uroce_cm_id *id, uint64_t service,
-		      const struct uroce_cm_params *params)
+static void write_req(struct uroce_cm_id *id, const struct uroce_cm_params *params)
 {
 	const struct uroce_qp_attr *attr = &id->attr;
 
 	id->exchange.message = cm_message(id, CM_REQ);
 	id->exchange.message.req = (struct cm_req){
-		.service_id = rte_cpu_to_be_64(service),
+		.service_id = rte_cpu_to_be_64(id->service),
 		.guid = id->cm->guid,
 		.qpn_resources = rte_cpu_to_be_32(params->qpn << 8 | params->responder_resources),
 		.initiator_depth = rte_cpu_to_be_32(params->initiator_depth),
@@ -89,7 +88,6 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 		     struct uroce_cm_id **result)
 {
 	const struct net *net = cm->transport->net;
-	struct uroce_sharing *sharing = cm->transport->sharing;
 	enum uroce_qp_type type = path->type ?: UROCE_QP_RC;
 	uint32_t largest = roce_mtu_for_link(net->mtu);
 	uint32_t mtu = path->mtu != 0 ? path->mtu : largest;
@@ -113,7 +111,8 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	id->context = context;
 	id->transaction = id->local_id;
 	id->qpn = params->qpn;
-	id->port = path->port;
+	id->service = service_of(path);
+	id->is_patient = path->is_patient;
 	id->attr.source = uroce_addr_is_none(&path->source) ? *net_source_for(net, &path->peer)
 							    : path->source;
 	id->attr.flow_label = id->local_id % 0xfffff + 1;
@@ -122,14 +121,12 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	id->attr.mtu = mtu;
 	id->attr.timeout = path->timeout;
 	id->attr.retry = path->retry;
-	if (sharing != NULL)
-		id->peer_seat = sharing->ops->find_service(sharing, service_of(path));
 	if (type == UROCE_QP_UD)
-		sidr_write_req(id, service_of(path), params);
+		sidr_write_req(id, params);
 	else
-		write_req(id, service_of(path), params);
+		write_req(id, params);
 	port_count(&cm->transport->port, CNT_RC_ACTIVE_OPENS, type == UROCE_QP_RC);
-	cm_ask(id);
+	cm_seek_listener(id);
 	*result = id;
 	return 0;
 }

@@ -35,6 +35,7 @@ struct exchange {
 	uint8_t retries_left;
 	bool waiting; /* for its turn to begin */
 	bool paced;   /* it took a turn */
+	bool paused;  /* until a listener may have started */
 	TAILQ_ENTRY(uroce_cm_id) turn;
 };
 
@@ -45,6 +46,8 @@ struct uroce_cm_id {
 	bool knows_peer_qp;
 	bool lingers;	/* destroyed, and only in time-wait */
 	bool was_stale; /* its request was rejected as that once */
+	bool is_patient;
+	uint8_t pauses;
 	enum uroce_qp_type type;
 	uint8_t data[UROCE_CM_ESTABLISH_DATA];
 	uint32_t data_length;
@@ -54,7 +57,7 @@ struct uroce_cm_id {
 	rte_be32_t remote_id;
 	rte_be64_t transaction;
 	uint32_t qpn;
-	uint16_t port; /* that it asks for */
+	uint64_t service; /* that it asks for */
 	uint16_t source_port;
 	uint16_t peer_seat; /* on a shared device; else 0 */
 	struct uroce_qp_attr attr;
@@ -141,8 +144,14 @@ int cm_admit(struct uroce_cm *cm, const struct uroce_cm_listener *listener,
 /* Begins or repeats the request in `exchange.message`. */
 void cm_ask(struct uroce_cm_id *id);
 
+/* patience.c */
+/* Sends the request in `exchange.message`, on a shared device to whoever has its service. */
+void cm_seek_listener(struct uroce_cm_id *id);
+/* For a request that found no listener. Returns whether it will be made again. */
+bool cm_pause_for_listener(struct uroce_cm_id *id);
+
 /* sidr.c */
-void sidr_write_req(struct uroce_cm_id *id, uint64_t service, const struct uroce_cm_params *params);
+void sidr_write_req(struct uroce_cm_id *id, const struct uroce_cm_params *params);
 void sidr_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
 /* A reason of 0 accepts. */
 int sidr_answer(struct uroce_cm_id *id, const struct uroce_cm_params *params,

@@ -38,7 +38,7 @@ static void describe_rejection(const struct uroce_cm_id *id, uint16_t reason, ui
 
 	if (reason == UROCE_CM_REJECT_NO_LISTENER)
 		snprintf(text + length, size - length, "nothing is listening on port %u there",
-			 id->port);
+			 (uint16_t)id->service);
 	else if (reason == UROCE_CM_REJECT_INVALID_MTU && roce_mtu_is_valid(mtu))
 		snprintf(text + length, size - length,
 			 "its link's MTU is too small. Ask for an MTU of %u at most", mtu);
@@ -88,7 +88,8 @@ static void reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, c
 		   uint32_t length)
 {
 	struct mad *mad = &id->exchange.message;
-	bool peer_knows = !id->exchange.waiting && neighbour_mac(id->neighbour) != 0;
+	bool peer_knows =
+		!id->exchange.waiting && !id->exchange.paused && neighbour_mac(id->neighbour) != 0;
 
 	exchange_end(id);
 	*mad = cm_message(id, CM_REJ);
@@ -136,6 +137,8 @@ void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, con
 {
 	char detail[UROCE_DETAIL_LENGTH];
 
+	if (reason == UROCE_CM_REJECT_NO_LISTENER && cm_pause_for_listener(id))
+		return;
 	describe_rejection(id, reason, mtu, detail, sizeof(detail));
 	fail(id,
 	     reason == UROCE_CM_REJECT_INVALID_MTU   ? "wrong_mtu"

@@ -158,6 +158,7 @@ void exchange_end(struct uroce_cm_id *id)
 		cm->asking--;
 	exchange->waiting = false;
 	exchange->paced = false;
+	exchange->paused = false;
 }
 
 void exchange_take_mra(struct uroce_cm_id *id, const struct cm_mra *mra)

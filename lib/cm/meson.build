@@ -1,3 +1,12 @@
 includes += include_directories('.')
-sources += files('active.c', 'cm.c', 'ending.c', 'exchange.c', 'passive.c', 'sidr.c', 'stale.c')
+sources += files(
+    'active.c',
+    'cm.c',
+    'ending.c',
+    'exchange.c',
+    'passive.c',
+    'patience.c',
+    'sidr.c',
+    'stale.c',
+)
 public_headers += files('uroce_cm.h')

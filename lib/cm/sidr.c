@@ -11,13 +11,13 @@ enum {
 	SIDR_NO_RESOURCES = 3,
 };
 
-void sidr_write_req(struct uroce_cm_id *id, uint64_t service, const struct uroce_cm_params *params)
+void sidr_write_req(struct uroce_cm_id *id, const struct uroce_cm_params *params)
 {
 	struct mad *mad = &id->exchange.message;
 
 	*mad = cm_message(id, CM_SIDR_REQ);
 	mad->sidr_pkey = RTE_BE16(PKEY_DEFAULT);
-	mad->sidr_req.service_id = rte_cpu_to_be_64(service);
+	mad->sidr_req.service_id = rte_cpu_to_be_64(id->service);
 	mad->sidr_req.ip = cm_ip_header(id);
 	cm_put_data(mad->sidr_req.data, params->data, params->data_length);
 }

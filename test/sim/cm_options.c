@@ -159,7 +159,46 @@ static void traffic_can_stand_for_the_rtu(void **state)
 	assert_string_equal(sim_mads(sim->b_to_a), "rep");
 }
 
-TOPIC("cm_options", sim_test(request_brings_the_source_port), sim_test(source_must_be_the_devices),
+static void patient_request_finds_a_late_listener(void **state)
+{
+	struct sim *sim = begin(state);
+	struct uroce_cm_listener *listener;
+
+	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
+		client = (struct sim_side){0};
+		server = (struct sim_side){.eager = true};
+		assert_ok(ask(
+			sim,
+			(struct uroce_cm_path){.type = type, .space = IB_SPACE, .is_patient = true},
+			(struct uroce_cm_params){.qpn = type}));
+		sim_advance(sim, 300 * MS);
+		assert_ok(uroce_cm_listen_service(sim_cm(sim->b),
+						  uroce_cm_service(IB_SPACE, SIM_PORT),
+						  type == UROCE_QP_UD, record, &server, &listener));
+		sim_advance(sim, 60 * MS);
+		assert_string_equal(client.events, "reply");
+		uroce_cm_unlisten(listener);
+		uroce_cm_destroy(server.id);
+		uroce_cm_destroy(client.id);
+	}
+}
+
+static void patience_ends(void **state)
+{
+	struct sim *sim = begin(state);
+
+	assert_ok(ask(sim, (struct uroce_cm_path){.space = IB_SPACE, .is_patient = true},
+		      (struct uroce_cm_params){.qpn = 9}));
+	sim_advance(sim, 330 * MS);
+	assert_string_equal(client.events, "");
+	sim_advance(sim, 30 * MS);
+	assert_string_equal(client.events, "rejected");
+	assert_int_equal(client.reject_reason, UROCE_CM_REJECT_NO_LISTENER);
+	assert_string_equal(sim_mads(sim->a_to_b), "req req req req req req");
+}
+
+TOPIC("cm_options", sim_test(patient_request_finds_a_late_listener), sim_test(patience_ends),
+      sim_test(request_brings_the_source_port), sim_test(source_must_be_the_devices),
       sim_test(flow_control_and_srq_are_in_the_specifications_bits),
       sim_test(every_message_has_the_traffic_class), sim_test(port_spaces_are_apart),
       sim_test(rejection_has_the_given_reason), sim_test(ignored_request_comes_again),

@@ -70,6 +70,7 @@ static int send_request(struct cma_id *id, const struct rdma_conn_param *param)
 		.source = cma_address_ip(&ends->src_addr),
 		.source_port = cma_address_port(&ends->src_addr),
 		.space = id->public.ps,
+		.is_patient = true,
 	};
 	int error;
 

@@ -189,6 +189,16 @@ static void listeners_end_rejects_unseen_requests(void **state)
 	rdma_destroy_event_channel(channel);
 }
 
+static void listener_may_start_just_after_the_request(void **state)
+{
+	uint16_t port = port_of(listener);
+
+	drop(listener);
+	ask_without_qp(client, 9);
+	listener = new_listener(RDMA_PS_TCP, LOOPBACK, port);
+	server = new_server(listener);
+}
+
 static void migration_takes_waiting_requests_along(void **state)
 {
 	struct rdma_cm_id old = {.channel = listener->channel};
@@ -257,6 +267,7 @@ TOPIC("connections", fixture_test(parameters_reach_the_peer_and_its_qp),
       fixture_test(destroying_an_id_with_a_stale_qp_disconnects),
       fixture_test(destroying_a_channel_disconnects_its_ids),
       fixture_test(listeners_end_rejects_unseen_requests),
+      fixture_test(listener_may_start_just_after_the_request),
       fixture_test(migration_takes_waiting_requests_along),
       fixture_test(requests_past_the_backlog_come_later),
       fixture_test(destroying_waits_for_acknowledgements),
