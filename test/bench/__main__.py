@@ -1,35 +1,65 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Measures uroce beside UCX over TCP and beside the limit of a packet path, interleaved."""
+"""Measures uroce beside its baselines, interleaved, and says which targets it meets."""
 
 import argparse
+import itertools
 import os
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 
 from harness import BUILD
 
-from . import counting, limit, network, paging, pair, paired, report, ucx
-from .cases import CASES, Case
-from .trial import CPUS, Contender, Trial
+from . import cases, counting, footprint, network, paging, paired, report
+from .paired import Comparison, Outcome
+from .rounds import Result, Section
+from .trial import CPUS, Case, Contenders
 
-BASELINES: dict[str, Contender] = {"UCX/TCP": ucx.trials, "limit": limit.trials}
+CASES = cases.CASES + footprint.CASES
 COMPARISONS = counting.COMPARISONS + paging.COMPARISONS + network.COMPARISONS
+
+
+def has_any(name: str, texts: list[str]) -> bool:
+    return any(text.lower() in name.lower() for text in texts)
+
+
+def narrowed(case: Case, texts: list[str]) -> Case:
+    def kept(contenders: Contenders) -> Contenders:
+        return {name: trials for name, trials in contenders.items() if has_any(name, texts)}
+
+    # The baselines spin, and need a CPU for each end.
+    return replace(case, subjects=kept(case.subjects),
+                   baselines=kept(case.baselines) if len(CPUS) > 1 else {})
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="quickstart bench", description=__doc__)
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--short", action="store_true",
+                      help="the headline cases and the targets (the default)")
+    form.add_argument("--full", action="store_true", help="every case")
+    form.add_argument("--only", metavar="TEXT", action="append",
+                      help="the cases with this in their name; may be repeated")
+    parser.add_argument("--through", metavar="TEXT,...", default="",
+                        help="only the contenders with one of these in their name")
+    parser.add_argument("--list", action="store_true", help="name the cases, and run nothing")
     parser.add_argument("--runs", metavar="N", type=int, default=5,
                         help="runs of each measurement (%(default)s)")
     parser.add_argument("--json", metavar="FILE", type=Path, default=BUILD / "bench.json",
                         help="where the results go (%(default)s)")
-    parser.add_argument("--only", metavar="TEXT", default="",
-                        help="only the cases with this in their name")
     arguments = parser.parse_args()
-    arguments.cases = [case for case in CASES if arguments.only.lower() in case.name.lower()]
-    arguments.comparisons = [comparison for comparison in COMPARISONS
-                             if arguments.only.lower() in comparison.name.lower()]
+
+    def is_wanted(case: Case | Comparison) -> bool:
+        if arguments.only:
+            return has_any(case.name, arguments.only)
+        return arguments.full or case.is_short
+
+    chosen = (narrowed(case, arguments.through.split(",")) for case in filter(is_wanted, CASES))
+    arguments.cases = [case for case in chosen if case.subjects]
+    arguments.comparisons = list(filter(is_wanted, COMPARISONS))
     if not arguments.cases and not arguments.comparisons:
-        parser.error(f"no case has {arguments.only!r} in its name")
+        parser.error("no case fits --only and --through: see --full --list")
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
     target = arguments.json
@@ -38,48 +68,41 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def measure(trials: list[Trial], runs: int) -> dict[Trial, list[float]]:
-    """Runs every trial once in each round, so that all meet the same moods of the machine."""
-    costs: dict[Trial, list[float]] = {trial: [] for trial in trials}
-    for run in range(runs):
-        print(f"run {run + 1} of {runs} ", end="", file=sys.stderr, flush=True)
-        for trial, samples in costs.items():
-            samples.append(trial.measure(*trial.arguments))
-            print(".", end="", file=sys.stderr, flush=True)
-        print(file=sys.stderr)
-    return costs
-
-
-def beside_baselines(cases: list[Case], runs: int) -> list[report.Result]:
-    contenders: dict[str, Contender] = {report.SUBJECT: pair.trials}
-    if len(CPUS) > 1:
-        contenders.update(BASELINES)
-    else:
-        print("Leaving out the baselines: they spin, and need a CPU for each end.")
-
-    plan = {case: {name: trials(case) for name, trials in contenders.items()} for case in cases}
-    costs = measure([trial for row in plan.values() for some in row.values() for trial in some],
-                    runs)
-    results = [report.summarise(case, row, costs) for case, row in plan.items()]
-    print(f"\n{report.table(results, list(contenders))}")
+def beside_baselines(chosen: list[Case], runs: int) -> list[Result]:
+    results = []
+    for name, some in itertools.groupby(chosen, lambda case: case.section):
+        print(f"{name} ", end="", file=sys.stderr, flush=True)
+        began = time.monotonic()
+        measured = Section(list(some)).measure(runs)
+        print(f" {time.monotonic() - began:.0f} s", file=sys.stderr)
+        print(f"{report.table(measured)}\n", flush=True)
+        results += measured
     return results
 
 
-def beside_itself(comparisons: list[paired.Comparison], runs: int) -> list[paired.Outcome]:
+def beside_itself(comparisons: list[Comparison], runs: int) -> list[Outcome]:
     outcomes = []
     for comparison in comparisons:
-        print(f"comparing {comparison.name}", file=sys.stderr, flush=True)
+        print(comparison.name, file=sys.stderr, flush=True)
         outcomes.append(paired.compare(comparison, runs))
-    print(f"\n{report.paired_table(outcomes)}")
+    if outcomes:
+        print(f"{report.paired_table(outcomes)}\n")
     return outcomes
 
 
 def main() -> None:
     arguments = parse_arguments()
-    results = beside_baselines(arguments.cases, arguments.runs) if arguments.cases else []
-    outcomes = beside_itself(arguments.comparisons, arguments.runs) if arguments.comparisons else []
-    arguments.json.write_text(report.as_json(results, outcomes, arguments.runs))
-    print(f"Every run is in {arguments.json}.")
+    if arguments.list:
+        print("\n".join(case.name for case in arguments.cases + arguments.comparisons))
+        return
+    if len(CPUS) == 1:
+        print("Leaving out the baselines: they spin, and need a CPU for each end.")
+    results = beside_baselines(arguments.cases, arguments.runs)
+    outcomes = beside_itself(arguments.comparisons, arguments.runs)
+    arguments.json.write_text(report.as_json({"results": results, "comparisons": outcomes}))
+    print(f"{report.LEGEND}\nEvery run is in {arguments.json}.")
+    if any(result.failures for result in results):
+        sys.exit("Some measurements failed.")
 
 
 if __name__ == "__main__":

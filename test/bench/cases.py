@@ -1,42 +1,30 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What is measured, and in which unit."""
+"""The traffic that runs beside UCX and the limit."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from . import flows, limit, perftest, ucx
+from .traffic import Traffic
+from .trial import KIB, MIB, Case, Contenders
 
-KIB = 1 << 10
-MIB = 1 << 20
-
-
-@dataclass(frozen=True)
-class Metric:
-    """A way to show a cost. Contenders all report one: seconds for each message, as a mean."""
-
-    unit: str
-    from_cost: Callable[[float, int], float]  # (cost, message size)
-
-
-HALF_ROUND_TRIP = Metric("us", lambda cost, size: cost / 2 * 1e6)
-MESSAGE_RATE = Metric("M/s", lambda cost, size: 1 / cost / 1e6)
-BANDWIDTH = Metric("Gb/s", lambda cost, size: size * 8 / cost / 1e9)
-# With no messages, the cost is CPU seconds for each second.
-CPU_USE = Metric("% core", lambda cost, size: cost * 100)
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    op: str  # a flow's, or "idle"
-    size: int
-    metric: Metric
-
-
-CASES = [
-    Case("64 B half round trip", "pingpong", 64, HALF_ROUND_TRIP),
-    Case("64 B write", "write", 64, MESSAGE_RATE),
-    Case("64 KiB write", "write", 64 * KIB, BANDWIDTH),
-    Case("64 KiB send", "send", 64 * KIB, BANDWIDTH),
-    Case("64 KiB read", "read", 64 * KIB, BANDWIDTH),
-    Case("1 MiB write", "write", MIB, BANDWIDTH),
-    Case("idle", "idle", 0, CPU_USE),
+HEADLINE = [
+    Traffic("pingpong"),
+    Traffic("write"),
+    Traffic("write", 64 * KIB),
+    Traffic("send", 64 * KIB),
+    Traffic("read", 64 * KIB),
+    Traffic("write", MIB),
 ]
+
+
+def baselines(traffic: Traffic) -> Contenders:
+    return {"limit": limit.trials(traffic), "UCX/TCP": ucx.trials("tcp", traffic)}
+
+
+def headline(traffic: Traffic) -> Case:
+    subjects = {"ring": flows.trials("ring", traffic), "perftest": perftest.trials(traffic)}
+    if traffic == Traffic("write"):
+        subjects["perftest, lists"] = perftest.post_list_trials(traffic)
+    return Case("headline", traffic.label, traffic.metric, subjects,
+                {**baselines(traffic), "UCX/shm": ucx.trials("shm", traffic)}, is_short=True)
+
+
+CASES = [*map(headline, HEADLINE)]

@@ -2,20 +2,19 @@
 """What counting costs: the counters themselves, the optional ones, and being scraped."""
 
 import functools
-import http.client
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import BUILD, PROGRAM, SOURCE, eventually
+from harness import BUILD, PROGRAM, SOURCE
 
+from .control import exporter
 from .cpu import other_threads_seconds, process_seconds
-from .pair import PEER, start_pair
-from .paired import Comparison, Side, flow_side, rerun
-from .ucx import free_port, is_listening
+from .flows import PEER, rerun, start_pair
+from .paired import Comparison, Side, flow_side
 
 SCRAPE_PERIOD = 0.01
 SCRAPED_SECONDS = 0.1
@@ -53,31 +52,26 @@ def optional_counters() -> Iterator[tuple[Side, Side]]:
         yield lambda: run("/rdma/stats/enable"), lambda: run("/rdma/stats/disable")
 
 
-def scrape(client: http.client.HTTPConnection, stop: threading.Event) -> None:
+def repeat(scrape: Callable[[], object], stop: threading.Event) -> None:
     due = time.monotonic()
     while not stop.wait(due - time.monotonic()):
-        client.request("GET", "/metrics")
-        client.getresponse().read()
+        scrape()
         due += SCRAPE_PERIOD
 
 
 @contextmanager
 def scrapes() -> Iterator[tuple[Side, Side]]:
     """There is no spare core, so the CPU time of all but the lcores is taken off each run."""
-    port = free_port()
-    command = [str(BUILD / "app/uroce-stat/uroce-stat"), "export", "--listen", f"127.0.0.1:{port}"]
-    with start_pair() as uroce, \
-            subprocess.Popen(command, env=uroce.environment, stderr=subprocess.DEVNULL) as exporter:
+    with start_pair() as uroce, exporter(uroce) as (pid, scrape):
         flow = uroce.add_flow(PEER, "write", seconds=SCRAPED_SECONDS)
-        client = http.client.HTTPConnection("127.0.0.1", port)
 
         def spent() -> float:
-            return time.process_time() + process_seconds(exporter.pid) + \
+            return time.process_time() + process_seconds(pid) + \
                 other_threads_seconds(uroce.process.pid)
 
         def run(scraped: bool) -> float:
             stop = threading.Event()
-            scraper = threading.Timer(SCRAPE_PERIOD / 2, scrape, (client, stop))
+            scraper = threading.Timer(SCRAPE_PERIOD / 2, repeat, (scrape, stop))
             ender = threading.Timer(SCRAPED_SECONDS - SCRAPE_PERIOD / 2, stop.set)
             if not scraped:
                 stop.set()
@@ -88,17 +82,13 @@ def scrapes() -> Iterator[tuple[Side, Side]]:
             scraper.join()
             return (seconds - (spent() - before)) / messages
 
-        try:
-            eventually(lambda: is_listening(port), "the exporter to listen")
-            yield lambda: run(True), lambda: run(False)
-        finally:
-            exporter.terminate()
+        yield lambda: run(True), lambda: run(False)
 
 
 COMPARISONS = [
-    *(Comparison(f"counters={counters}, {lcores} lcore{'s' * (lcores > 1)}", "counters=none",
-                 functools.partial(builds, counters, lcores))
+    *(Comparison(f"counting: counters={counters}, {lcores} lcore{'s' * (lcores > 1)}",
+                 "counters=none", functools.partial(builds, counters, lcores))
       for counters in ("lcore", "atomic") for lcores in (1, 2)),
-    Comparison("all optional counters on", "off", optional_counters),
-    Comparison("a scrape every 10 ms", "no scrape", scrapes),
+    Comparison("counting: all optional counters on", "off", optional_counters),
+    Comparison("counting: a scrape every 10 ms", "no scrape", scrapes),
 ]

@@ -2,8 +2,10 @@
 /*
  * The limit for a two-copy packet path between two cores: the sender copies and
  * checksums into a shared ring, the receiver checksums and copies out. No protocol.
- * Usage: limit bw|lat PAYLOAD_BYTES [SLOTS [BUFFER_BYTES]], the last two powers of two.
- * BUFFER_BYTES is the user memory that each end cycles through. Prints one JSON object.
+ * Usage: limit bw|lat PAYLOAD_BYTES SLOTS BUFFER_BYTES PACKETS
+ * SLOTS and BUFFER_BYTES are powers of two.
+ * BUFFER_BYTES is the user memory that each end cycles through.
+ * Prints the seconds for a packet, or for half a round trip.
  */
 #include <isa-l/crc.h>
 #include <sched.h>
@@ -30,7 +32,7 @@ struct ring {
 	_Alignas(128) unsigned char data[MAX_SLOTS * MAX_FRAME];
 };
 
-static size_t payload, stride, slots = 256, span = 65536;
+static size_t payload, stride, slots, span;
 static unsigned char buffer[MAX_BUFFER + MAX_FRAME];
 
 static double now(void)
@@ -88,45 +90,48 @@ static void pin_to_allowed_cpu(int nth)
 	sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
-int main(int argc, char **argv)
+static void exchange(struct ring *r, int sender, int lat, unsigned long from, unsigned long to)
 {
-	if (argc < 3)
-		return 2;
-	int lat = !strcmp(argv[1], "lat");
-	payload = strtoul(argv[2], NULL, 0);
-	if (argc > 3)
-		slots = strtoul(argv[3], NULL, 0);
-	if (argc > 4)
-		span = strtoul(argv[4], NULL, 0);
-	if (!span || span > MAX_BUFFER || span & (span - 1))
-		return 2;
-	stride = (HEADER + payload + 4 + 63) & ~63UL;
-	if (stride > MAX_FRAME || slots > MAX_SLOTS || slots < BURST || slots & (slots - 1))
-		return 2;
-	unsigned long total = lat ? 1 << 20 : payload > 1024 ? 1 << 21 : 1 << 24;
 	unsigned step = lat ? 1 : BURST;
-	struct ring *r = mmap(NULL, 2 * sizeof *r, PROT_READ | PROT_WRITE,
-			      MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	int sender = fork() != 0, status;
-	pin_to_allowed_cpu(sender);
-	memset(buffer, 7, sizeof buffer);
-	alarm(30);
-
-	double start = now();
-	for (unsigned long n = 0; n < total; n += step) {
+	for (unsigned long n = from; n < to; n += step) {
 		(sender ? send_burst : receive_burst)(r, n, step);
 		if (lat)
 			(sender ? receive_burst : send_burst)(r + 1, n, step);
 	}
+	while (atomic_load_explicit(&r->tail, memory_order_acquire) < to)
+		;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 6)
+		return 2;
+	int lat = !strcmp(argv[1], "lat");
+	payload = strtoul(argv[2], NULL, 0);
+	slots = strtoul(argv[3], NULL, 0);
+	span = strtoul(argv[4], NULL, 0);
+	unsigned long total = strtoul(argv[5], NULL, 0) / BURST * BURST;
+	if (!total || !span || span > MAX_BUFFER || span & (span - 1))
+		return 2;
+	stride = (HEADER + payload + 4 + 63) & ~63UL;
+	if (stride > MAX_FRAME || slots > MAX_SLOTS || slots < BURST || slots & (slots - 1))
+		return 2;
+	struct ring *r = mmap(NULL, 2 * sizeof *r, PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int sender = fork() != 0, status;
+	pin_to_allowed_cpu(sender);
+	memset(buffer, 7, span + MAX_FRAME);
+	alarm(30);
+
+	/* Untimed laps bring in the ring's pages, and both ends to the start. */
+	unsigned long warm = 2 * slots;
+	exchange(r, sender, lat, 0, warm);
+	double start = now();
+	exchange(r, sender, lat, warm, warm + total);
+	double seconds = now() - start;
 	if (!sender)
 		return 0;
 	wait(&status);
-	double seconds = now() - start;
-	if (lat)
-		printf("{\"half_rtt_us\": %.3f}\n", seconds / (double)total / 2 * 1e6);
-	else
-		printf("{\"mmsg_per_s\": %.3f, \"gbit_per_s\": %.1f}\n",
-		       (double)total / seconds / 1e6,
-		       (double)(total * payload * 8) / seconds / 1e9);
+	printf("%g\n", seconds / (double)total / (lat ? 2 : 1));
 	return status != 0;
 }

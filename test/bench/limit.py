@@ -1,46 +1,39 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """limit.c: two copies and two CRCs through a shared ring, with no protocol."""
 
-import functools
-import json
 import subprocess
-from pathlib import Path
 
 from harness import BUILD
 
-from .cases import Case
-from .trial import TIMEOUT, Trial
+from .traffic import Traffic, count_for
+from .trial import CPUS, TIMEOUT, Rig, Trial
 
-MTU = 4096
+RUN_SECONDS = 0.02
 SLOTS = [32, 64, 128, 256, 512, 1024]
+LATENCY_SLOTS = 256
+PROBE_ROUND_TRIPS = 4096
 
 
-@functools.cache
-def program() -> Path:
-    built = BUILD / "limit"
-    source = Path(__file__).with_name("limit.c")
-    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", source, "-lisal", "-o", built], check=True)
-    return built
+def run(*arguments: object) -> float:
+    command = [BUILD / "test/bench/limit", *map(str, arguments)]
+    return float(subprocess.check_output(command, timeout=TIMEOUT))
 
 
-def run(*arguments: object) -> dict[str, float]:
-    output = subprocess.check_output([str(program()), *map(str, arguments)], timeout=TIMEOUT)
-    return dict(json.loads(output))
+def placement() -> float:
+    """How far apart the two CPUs are now: the seconds that a small frame takes to cross."""
+    return run("lat", 64, SLOTS[0], 64, PROBE_ROUND_TRIPS) if len(CPUS) > 1 else 0
 
 
-def measure_round_trip(size: int) -> float:
-    return 2 * run("lat", size)["half_rtt_us"] / 1e6
+def measure(rig: Rig, mode: str, size: int, mtu: int, slots: int) -> float:
+    packets = -(-size // mtu)
+    payload = -(-size // packets)
+    count = count_for(RUN_SECONDS, payload, 600 if mode == "lat" else 40, 12)
+    return packets * run(mode, payload, slots, 1 << (size - 1).bit_length(), count)
 
 
-def measure_stream(size: int, slots: int) -> float:
-    payload = min(size, MTU)
-    packets_a_second = run("bw", payload, slots, size)["mmsg_per_s"] * 1e6
-    return size / payload / packets_a_second
-
-
-def trials(case: Case) -> list[Trial]:
-    if case.op == "idle":
-        return []
-    if case.op == "pingpong":
-        return [Trial("lat", measure_round_trip, (case.size,))]
-    return [Trial(f"{slots} slots", measure_stream, (case.size, slots)) for slots in SLOTS]
+def trials(traffic: Traffic) -> list[Trial]:
+    """It has no round trips of several packets, so their limit is the time to stream them."""
+    if traffic.is_pingpong and traffic.size <= traffic.mtu:
+        return [Trial(measure, ("lat", traffic.size, traffic.mtu, LATENCY_SLOTS))]
+    return [Trial(measure, ("bw", traffic.size, traffic.mtu, slots), f"{slots} slots")
+            for slots in SLOTS]

@@ -7,12 +7,11 @@ from contextlib import contextmanager
 
 from harness import Uroce
 
-from .cases import KIB
-from .pair import PEER, start_pair
-from .paired import RUN_SECONDS, Comparison, Side, flow_side, rerun
+from .flows import PEER, RUN_SECONDS, Ends, start_pair
+from .paired import Comparison, Side, flow_side
+from .trial import KIB
 
 DEVICES = ["uroce0", "uroce1"]
-ARRIVALS = {"send": "rdma_recvs", "write": "rx_write_requests"}
 
 
 @contextmanager
@@ -27,17 +26,8 @@ def lossy(percent: float) -> Iterator[tuple[Side, Side]]:
 
 
 def delivery(uroce: Uroce, to: str, op: str, **keys: object) -> Side:
-    """Counts what arrived, since an unreliable sender does not know."""
     flow = uroce.add_flow(to, op, "uroce0", seconds=RUN_SECONDS, **keys)
-
-    def arrived() -> int:
-        return uroce.stats("uroce1")[ARRIVALS[op]]
-
-    def run() -> float:
-        before = arrived()
-        return rerun(uroce, flow)[0] / (arrived() - before)
-
-    return run
+    return lambda: Ends(uroce, uroce, "uroce1").cost_of_arrivals(flow, op)
 
 
 @contextmanager

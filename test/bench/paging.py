@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .cases import KIB, MIB
 from .cpu import other_threads_seconds
-from .pair import PEER, start_pair
-from .paired import RUN_SECONDS, Comparison, Side, flow_side, rerun
+from .flows import PEER, RUN_SECONDS, rerun, start_pair
+from .paired import Comparison, Side, flow_side
+from .trial import KIB, MIB
 
 COLD_BYTES = 128 * MIB
 MADV_POPULATE_WRITE = 23

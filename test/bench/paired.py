@@ -6,16 +6,14 @@ result is the median of the ratios of neighbouring runs.
 """
 
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 from harness import Uroce
 
-from .pair import PEER
+from .flows import PEER, RUN_SECONDS, rerun
 
-RUN_SECONDS = 0.04
 PAIRS_IN_A_RUN = 12
 
 # Runs once, and returns the seconds that one unit of work took.
@@ -27,6 +25,7 @@ class Comparison:
     name: str
     against: str
     sides: Callable[[], AbstractContextManager[tuple[Side, Side]]]  # the subject, and its baseline
+    is_short: bool = False  # in the short form
 
 
 @dataclass
@@ -36,16 +35,6 @@ class Outcome:
     median: float  # the subject's speed over its baseline's
     quartiles: list[float]
     ratios: list[float]
-
-
-def rerun(uroce: Uroce, flow: int, seconds: float = RUN_SECONDS) -> tuple[float, int]:
-    """The seconds and the messages of one more run of a flow."""
-    uroce.ask("/rdma/flow/start", flow)
-    time.sleep(seconds + 0.002)  # asking meanwhile would take CPU time from the flow
-    report = uroce.wait_flow(flow)
-    if report["state"] != "done":
-        raise RuntimeError(f"a flow failed: {report['reason']}")
-    return report["elapsed_ns"] / 1e9, report["messages"]
 
 
 @contextmanager
@@ -74,6 +63,6 @@ def sample(comparison: Comparison) -> list[float]:
 
 
 def compare(comparison: Comparison, runs: int) -> Outcome:
-    ratios = [ratio for _ in range(2 * runs) for ratio in sample(comparison)]
+    ratios = [ratio for _ in range(runs) for ratio in sample(comparison)]
     low, median, high = statistics.quantiles(ratios)
     return Outcome(comparison.name, comparison.against, median, [low, high], ratios)

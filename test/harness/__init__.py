@@ -3,7 +3,7 @@
 
 from .namespace import Namespace
 from .paths import BUILD, PROGRAM, SOURCE
-from .process import Uroce, af_packet, eal_options
+from .process import Uroce, af_packet, eal_options, memif
 from .telemetry import CommandError, Telemetry
 from .verbs import UROCE_RUN, UROCE_STAT, LocalDevice, Program
 from .waiting import eventually
@@ -23,4 +23,5 @@ __all__ = [
     "af_packet",
     "eal_options",
     "eventually",
+    "memif",
 ]

@@ -29,11 +29,17 @@ def af_packet(interface: str, framesz: int = 8192, framecnt: int = 512) -> str:
            f"framecnt={framecnt}"
 
 
+def memif(socket: Path, role: str, bsize: int = 4352) -> str:
+    """The --vdev of a memif port. The server must start first."""
+    return f"net_memif0,role={role},socket={socket},socket-abstract=no,bsize={bsize}"
+
+
 def eal_options(
-    prefix: str, lcores: int = 1, memory: int = 512, pinned: bool = False
+    prefix: str, lcores: int = 1, memory: int = 512, pinned: bool = False,
+    cpus: Sequence[int] = (),
 ) -> list[str]:
     """Unless `pinned`, each lcore may use every CPU, so any number of them fits any machine."""
-    cpus = sorted(os.sched_getaffinity(0))
+    cpus = cpus or sorted(os.sched_getaffinity(0))
     everywhere = f"({','.join(map(str, cpus))})"
     places = (f"{n}@{cpus[n % len(cpus)] if pinned else everywhere}" for n in range(lcores))
     return ["--no-pci", "--no-huge", "--no-shconf", "-m", str(memory), "--file-prefix", prefix,
@@ -53,6 +59,7 @@ class Uroce:
         lcores: int = 1,
         memory: int = 512,
         pinned: bool = False,
+        cpus: Sequence[int] = (),
         enter: Sequence[str] = (),
         program: Path = PROGRAM,
     ) -> None:
@@ -64,7 +71,7 @@ class Uroce:
         self._output = self.directory / "stdout"
         self._clients: list[Telemetry] = []
         self._status_checked = False
-        command = [*enter, str(program), *eal_options(self.prefix, lcores, memory, pinned),
+        command = [*enter, str(program), *eal_options(self.prefix, lcores, memory, pinned, cpus),
                    *(f"--vdev={vdev}" for vdev in vdevs), "--", *map(str, options)]
         with self._log.open("w") as log, self._output.open("w") as output:
             self.process = subprocess.Popen(

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harness import PROGRAM, Namespace, Uroce, af_packet, eal_options, eventually
+from harness import PROGRAM, Namespace, Uroce, af_packet, eal_options, eventually, memif
 
 # As with --pair, the near end has the first address and the far end the second.
 NEAR = "192.0.2.1"
@@ -32,7 +32,7 @@ def on_veth(namespace: Namespace, interface: str) -> dict[str, Any]:
 
 def on_memif(socket: Path, role: str, bsize: int = 4352) -> dict[str, Any]:
     """The settings of a Uroce with a memif port. The server must start first."""
-    return {"vdevs": [f"net_memif0,role={role},socket={socket},socket-abstract=no,bsize={bsize}"]}
+    return {"vdevs": [memif(socket, role, bsize)]}
 
 
 def run_exactly(*command: object, stdin: str = "") -> subprocess.CompletedProcess[str]:

@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The application: flows on the ring ports of --pair, and between two processes."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import PROGRAM, Namespace, Uroce, af_packet, eventually, memif
+
+from .traffic import Traffic
+from .trial import CPUS, Rig, Trial, on_cpu
+
+PEER = "192.0.2.2"
+RUN_SECONDS = 0.04
+LINK_MTU = 4200
+ARRIVALS = {"send": "rdma_recvs", "write": "rx_write_requests"}
+
+
+def start_pair(program: Path = PROGRAM, lcores: int = len(CPUS)) -> Uroce:
+    return Uroce("--pair", lcores=lcores, pinned=True, program=program)
+
+
+def finish(uroce: Uroce, flow: int, state: str = "done") -> tuple[float, int]:
+    """The seconds and the messages of a flow, once it is in that state."""
+    report = uroce.wait_flow(flow, state)
+    if report["state"] != state:
+        raise RuntimeError(f"a flow failed: {report['reason']}")
+    return report["elapsed_ns"] / 1e9, report["messages"]
+
+
+def rerun(uroce: Uroce, flow: int, seconds: float = RUN_SECONDS) -> tuple[float, int]:
+    """The seconds and the messages of one more run of a flow."""
+    uroce.ask("/rdma/flow/start", flow)
+    time.sleep(seconds + 0.002)  # asking meanwhile would take CPU time from the flow
+    return finish(uroce, flow)
+
+
+@dataclass(frozen=True)
+class Ends:
+    near: Uroce
+    far: Uroce
+    far_device: str = "uroce0"
+
+    @contextmanager
+    def warm_flow(self, traffic: Traffic, seconds: float = RUN_SECONDS) -> Iterator[int]:
+        flow = self.near.add_flow(
+            PEER, traffic.op, size=traffic.size, type=traffic.type, mtu=traffic.mtu,
+            qps=traffic.qps, depth=1 if traffic.is_pingpong else traffic.depth, seconds=seconds)
+        rerun(self.near, flow, seconds)
+        yield flow
+        self.near.ask("/rdma/flow/del", flow)
+        eventually(lambda: not self.far.qps(self.far_device), "the flow's QPs to go")
+
+    def cost_of_arrivals(self, flow: int, op: str) -> float:
+        """An unreliable sender does not know what arrived."""
+        before = self.far.stats(self.far_device)[ARRIVALS[op]]
+        seconds, _ = rerun(self.near, flow)
+        return seconds / (self.far.stats(self.far_device)[ARRIVALS[op]] - before)
+
+
+@contextmanager
+def link(port: str) -> Iterator[list[tuple[list[str], str]]]:
+    """For the near and the far end, the command to run it under and its --vdev. Far goes first."""
+    with Namespace() as namespace, tempfile.TemporaryDirectory(prefix="uroce-") as directory:
+        if port == "memif":
+            vdevs = [memif(Path(directory, "memif"), role) for role in ("client", "server")]
+        else:
+            namespace.veth("near", "far", LINK_MTU)
+            vdevs = [af_packet("near"), af_packet("far")]
+        yield [([*namespace.enter, *on_cpu(end)], vdev) for end, vdev in enumerate(vdevs)]
+
+
+@contextmanager
+def joined(port: str, lcores: int = 2) -> Iterator[Ends]:
+    if port == "ring":
+        with start_pair(lcores=min(lcores, len(CPUS))) as pair:
+            yield Ends(pair, pair, "uroce1")
+        return
+    with link(port) as ends, ExitStack() as stack:
+        def start(end: int) -> Uroce:
+            enter, vdev = ends[end]
+            uroce = stack.enter_context(Uroce(
+                "--addr", f"192.0.2.{end + 1}/24", "--mtu", LINK_MTU, "--listen", vdevs=[vdev],
+                enter=enter, cpus=[CPUS[end % len(CPUS)]]))
+            stack.callback(uroce.kill)  # an orderly close of memif can crash the other end
+            return uroce
+
+        far, near = start(1), start(0)
+        eventually(lambda: near.ask("/rdma/info", "uroce0")["state"] == "up", "the link")
+        yield Ends(near, far)
+
+
+def measure(rig: Rig, port: str, traffic: Traffic) -> float:
+    ends = rig.shared(joined, port, traffic.lcores)
+    with ends.warm_flow(traffic) as flow:
+        if traffic.type != "rc" and not traffic.is_pingpong:
+            return ends.cost_of_arrivals(flow, traffic.op)
+        seconds, messages = rerun(ends.near, flow)
+        return seconds / messages / (2 if traffic.is_pingpong else 1)
+
+
+def trials(port: str, traffic: Traffic) -> list[Trial]:
+    return [Trial(measure, (port, traffic))]

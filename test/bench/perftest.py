@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""perftest, between two processes on the local link."""
+
+import math
+from collections.abc import Callable
+
+from harness import LocalDevice, Namespace
+
+from .traffic import Traffic, count_for
+from .trial import TIMEOUT, Rig, Trial, on_cpu
+
+PORT = 18515
+RUN_SECONDS = 0.15
+POST_LISTS = [16, 64]
+ATTEMPTS = 3
+PROGRAMS = {
+    "pingpong": "ib_send_lat",
+    "send": "ib_send_bw",
+    "write": "ib_write_bw",
+    "read": "ib_read_bw",
+    "fetch_add": "ib_atomic_bw -A FETCH_AND_ADD",
+    "cmp_swap": "ib_atomic_bw -A CMP_AND_SWAP",
+}
+
+
+def command(traffic: Traffic, count: int, post_list: int = 1) -> list[str]:
+    """It prints a mean over the whole run, and no peak or typical figure."""
+    each = max(5, count // traffic.qps // post_list) * post_list
+    words = f"{PROGRAMS[traffic.op]} -F -c {traffic.type.upper()} -m {traffic.mtu} -n {each}"
+    if "atomic" not in words:
+        words += f" -s {traffic.size}"
+    if traffic.is_pingpong:
+        return f"{words} --output=latency".split()
+    if post_list > 1:
+        words += f" -l {post_list}"
+    return f"{words} -q {traffic.qps} -t {traffic.depth} -N --output=message_rate".split()
+
+
+def cost_from(traffic: Traffic, run: Callable[[], str]) -> float:
+    """perftest prints 0 or inf if it was disturbed while it calibrated its clock."""
+    for _ in range(ATTEMPTS):
+        figure = float(run().split()[-1])
+        if 0 < figure < math.inf:
+            return figure / 1e6 if traffic.is_pingpong else 1e-6 / figure
+    raise RuntimeError("perftest could not calibrate its clock")
+
+
+def measure(rig: Rig, traffic: Traffic, post_list: int) -> float:
+    message_ns = 2000 if traffic.is_pingpong else 100 + 1000 / traffic.depth
+    words = command(traffic, count_for(RUN_SECONDS, traffic.size, message_ns, 8), post_list)
+
+    def run() -> str:
+        with LocalDevice(rig.shared(Namespace).enter) as device:
+            server = device.serve(*on_cpu(1), *words, port=PORT)
+            output = device.start(*on_cpu(0), *words, device.address).wait(timeout=TIMEOUT)
+            server.wait()
+            return output
+
+    return cost_from(traffic, run)
+
+
+def trials(traffic: Traffic) -> list[Trial]:
+    return [Trial(measure, (traffic, 1))]
+
+
+def post_list_trials(traffic: Traffic) -> list[Trial]:
+    return [Trial(measure, (traffic, length), f"-l {length}") for length in POST_LISTS]

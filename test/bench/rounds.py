@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Runs cases in rounds, and compares runs that met the same placement of the two CPUs."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+from harness import CommandError
+
+from .limit import placement
+from .trial import Case, Rig, Trial
+
+# A case takes over a neighbour's run of the same trial if that is no older than this.
+FRESH_SECONDS = 2
+# Placements differ by a factor of two or more.
+ALIKE_WITHIN = 1.5
+FAILURES = (AssertionError, ArithmeticError, CommandError, OSError, RuntimeError, ValueError,
+            subprocess.SubprocessError)
+
+
+@dataclass
+class Run:
+    cost: float
+    time: float
+    placements: list[float]  # before and after
+
+    def is_like(self, other: "Run") -> bool:
+        placements = self.placements + other.placements
+        return max(placements) <= ALIKE_WITHIN * min(placements)
+
+
+@dataclass
+class Ratio:
+    """The subject's speed over the baseline's."""
+
+    median: float
+    ratios: list[float]
+    is_like_with_like: bool
+    variant: str  # the baseline's
+
+
+@dataclass
+class Figure:
+    variant: str  # the best
+    median: float
+    spread: float
+    runs: dict[str, list[Run]]  # by variant
+
+
+@dataclass
+class Result:
+    case: str
+    unit: str
+    x: int | None
+    figures: dict[str, Figure]  # by contender
+    ratios: dict[str, dict[str, Ratio]]  # by subject, then by baseline
+    failures: list[str]
+
+
+def figure(case: Case, runs: dict[str, list[Run]]) -> Figure:
+    best = min(runs, key=lambda variant: statistics.median(run.cost for run in runs[variant]))
+    values = [case.metric.from_cost(run.cost) for run in runs[best]]
+    median = statistics.median(values)
+    return Figure(best, median, (max(values) - min(values)) / median if median else 0, runs)
+
+
+def ratio(subject: Figure, baseline: Figure) -> Ratio:
+    """Pairs each run with the nearest like it, and takes the baseline's strongest variant."""
+    def against(variant: str, like_only: bool) -> list[Ratio]:
+        ratios = []
+        for ours in subject.runs[subject.variant]:
+            if others := [run for run in baseline.runs[variant]
+                          if run.is_like(ours) or not like_only]:
+                nearest = min(others, key=lambda run: abs(run.time - ours.time))
+                ratios.append(nearest.cost / ours.cost)
+        return [Ratio(statistics.median(ratios), ratios, like_only, variant)] if ratios else []
+
+    # Without a pair for the best variant, a weak one would stand in for it.
+    like_only = bool(against(baseline.variant, True))
+    return min((found for variant in baseline.runs for found in against(variant, like_only)),
+               key=lambda found: found.median)
+
+
+class Section:
+    """Cases that take turns. A trial that fails is reported, and left out from then on."""
+
+    def __init__(self, cases: list[Case]) -> None:
+        self._cases = cases
+        self._runs: dict[Trial, list[Run]] = defaultdict(list)
+        self._failures: dict[Trial, str] = {}
+
+    def measure(self, rounds: int) -> list[Result]:
+        with Rig() as rig:
+            for done in range(rounds):
+                began = time.monotonic()
+                for case in self._cases:
+                    if done < (case.most_runs or rounds):
+                        self._run_case(rig, case, began)
+                print(".", end="", file=sys.stderr, flush=True)
+        return [self._result(case) for case in self._cases]
+
+    def _run_case(self, rig: Rig, case: Case, round_began: float) -> None:
+        """The subjects run in the midst of their baselines."""
+        baselines = list(case.baselines.values())
+        fresh_since = max(round_began, time.monotonic() - FRESH_SECONDS)
+        before = placement()
+        for trials in *baselines[:1], *case.subjects.values(), *baselines[1:]:
+            for trial in trials:
+                runs = self._runs[trial]
+                if trial in self._failures or runs and runs[-1].time > fresh_since:
+                    continue
+                try:
+                    cost = trial.measure(rig, *trial.arguments)
+                except FAILURES as error:
+                    self._failures[trial] = f"{type(error).__name__}: {error}"
+                    rig.close()
+                    continue
+                after = placement()
+                runs.append(Run(cost, time.monotonic(), [before, after]))
+                before = after
+
+    def _result(self, case: Case) -> Result:
+        figures, failures = {}, []
+        for name, trials in {**case.subjects, **case.baselines}.items():
+            failures += [f"{name}: {self._failures[t]}" for t in trials if t in self._failures]
+            if runs := {trial.variant: self._runs[trial] for trial in trials if self._runs[trial]}:
+                figures[name] = figure(case, runs)
+        ratios = {subject: {baseline: ratio(figures[subject], figures[baseline])
+                            for baseline in case.baselines if baseline in figures}
+                  for subject in case.subjects if subject in figures}
+        return Result(case.name, case.metric.unit, case.x, figures, ratios, failures)
