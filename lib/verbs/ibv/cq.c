@@ -62,9 +62,11 @@ static int check(const struct ibv_context *context, const struct ibv_cq_init_att
 		 uint32_t flags)
 {
 	if ((attr->wc_flags & ~KNOWN_WC_FLAGS) ||
-	    (attr->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) ||
+	    (attr->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) ||
 	    (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
 		return -EOPNOTSUPP;
+	if ((attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) && !is_parent_domain(attr->parent_domain))
+		return -EINVAL;
 	return attr->comp_vector < (uint32_t)context->num_comp_vectors ? 0 : -EINVAL;
 }
 
@@ -88,6 +90,8 @@ static struct ibv_cq_ex *create(struct ibv_context *context, struct ibv_cq_init_
 			.cqe = (int)depth_for(attr->cqe),
 			.mutex = PTHREAD_MUTEX_INITIALIZER,
 		};
+		if (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD)
+			parent_domain_use(&cq->object, attr->parent_domain);
 		poll_add_extended_ops(&cq->ex);
 		if (attr->channel != NULL)
 			attr->channel->refcnt++;

@@ -68,6 +68,7 @@ static void fill(struct context *context, struct ibv_device *ibv)
 	};
 	query_add_ops(verbs);
 	memory_add_ops(verbs);
+	parent_add_ops(verbs);
 	cq_add_ops(verbs);
 	poll_add_ops(verbs);
 	qp_add_ops(verbs);

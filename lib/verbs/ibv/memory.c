@@ -49,7 +49,7 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 
 int pd_enter(struct ibv_pd *ibv, struct uroce_pd **inner)
 {
-	struct pd *pd = (struct pd *)ibv;
+	struct pd *pd = ((struct pd *)ibv)->protection ?: (struct pd *)ibv;
 	int error = runtime_enter();
 
 	if (error != 0)
@@ -104,6 +104,7 @@ static void describe(struct mr *mr, struct ibv_pd *pd, void *start, size_t lengt
 	mr->ibv.lkey = mr->ibv.rkey = uroce_mr_key(mr->mr);
 	mr->iova = iova;
 	mr->access = access;
+	parent_domain_use(&mr->object, pd);
 }
 
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *ibv_pd, void *start, size_t length, uint64_t iova,
@@ -119,9 +120,9 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *ibv_pd, void *start, size_t lengt
 		error = uroce_mr_register(pd, start, length, iova, access_from_verbs(access),
 					  &mr->mr);
 		if (error == 0) {
-			describe(mr, ibv_pd, start, length, iova, access);
 			mr->ibv.handle =
 				object_add(&mr->object, mr, ibv_pd->context, OBJECT_MR, release_mr);
+			describe(mr, ibv_pd, start, length, iova, access);
 		}
 		runtime_leave();
 	}

@@ -9,6 +9,7 @@ verbs_sources += files(
     'memory.c',
     'names.c',
     'objects.c',
+    'parent.c',
     'poll.c',
     'post.c',
     'qp.c',

@@ -41,12 +41,26 @@ uint32_t object_add(struct object *object, void *memory, struct ibv_context *con
 	return object->context->last_handle++;
 }
 
+void object_use(struct object *user, enum object_use use, struct object *used)
+{
+	if (user->used[use] != NULL)
+		user->used[use]->users--;
+	user->used[use] = used;
+	if (used != NULL)
+		used->users++;
+}
+
 static int release(struct object *object)
 {
-	int error = object_is_inherited(object) ? 0 : object->release(object);
+	int error;
 
+	if (object->users != 0)
+		return -EBUSY;
+	error = object_is_inherited(object) ? 0 : object->release(object);
 	if (error != 0)
 		return error;
+	for (enum object_use use = 0; use < OBJECT_USES; use++)
+		object_use(object, use, NULL);
 	async_withdraw(object);
 	LIST_REMOVE(object, link);
 	return 0;

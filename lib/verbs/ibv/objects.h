@@ -30,9 +30,14 @@ enum object_kind {
 	OBJECT_MR,
 	OBJECT_SRQ,
 	OBJECT_CQ,
+	OBJECT_PARENT_DOMAIN,
+	OBJECT_TD,
 	OBJECT_PD,
 	OBJECT_KINDS,
 };
+
+/* The ties between objects that the device does not know of. */
+enum object_use { USED_DOMAIN, USED_TD, OBJECT_USES };
 
 struct object {
 	unsigned int generation;
@@ -41,6 +46,8 @@ struct object {
 	int (*release)(struct object *object);
 	void *memory;
 	unsigned int unacknowledged; /* events that the program has read */
+	unsigned int users;
+	struct object *used[OBJECT_USES];
 	LIST_ENTRY(object) link;
 };
 
@@ -56,6 +63,7 @@ struct pd {
 	struct ibv_pd ibv;
 	struct object object;
 	struct uroce_pd *pd;
+	struct pd *protection; /* in place of `pd`, in a parent domain */
 };
 
 struct cq {
@@ -125,6 +133,8 @@ int object_enter(const struct object *object);
 /* For the engine's holder. Returns its handle. */
 uint32_t object_add(struct object *object, void *memory, struct ibv_context *context,
 		    enum object_kind kind, int (*release)(struct object *object));
+/* For the engine's holder. While `used` has a user, it can't be destroyed. NULL ends the use. */
+void object_use(struct object *user, enum object_use use, struct object *used);
 /* Waits until its events are acknowledged, and frees it. Returns as the verbs do. */
 int object_destroy(struct object *object);
 void object_acknowledge(struct object *object, unsigned int events);
@@ -135,6 +145,12 @@ void objects_destroy_all(struct context *context, enum object_kind kind);
 /* Holds the engine. A domain has no state, so it also serves the child of a fork. */
 int pd_enter(struct ibv_pd *pd, struct uroce_pd **inner);
 void memory_add_ops(struct verbs_context *verbs);
+
+/* parent.c */
+bool is_parent_domain(const struct ibv_pd *pd);
+/* For the engine's holder. It does nothing with a plain domain, whose users the device counts. */
+void parent_domain_use(struct object *user, struct ibv_pd *pd);
+void parent_add_ops(struct verbs_context *verbs);
 
 /* ah.c */
 int path_from_verbs(const struct ibv_ah_attr *attr, struct uroce_ah_attr *path);

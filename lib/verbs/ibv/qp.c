@@ -83,6 +83,7 @@ static int create_inner(struct qp *qp, struct uroce_pd *pd, const struct ibv_qp_
 		.qp_num = uroce_qp_number(qp->qp),
 		.qp_type = init->qp_type,
 	};
+	parent_domain_use(&qp->object, init->pd);
 	return 0;
 }
 

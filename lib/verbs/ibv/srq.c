@@ -28,6 +28,7 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *ibv_pd, struct ibv_srq_init_attr *
 			.handle =
 				object_add(&srq->object, srq, ibv_pd->context, OBJECT_SRQ, release),
 		};
+		parent_domain_use(&srq->object, ibv_pd);
 		init->attr.max_sge = attr.max_sge;
 	}
 	runtime_leave();
