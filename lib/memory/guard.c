@@ -47,12 +47,6 @@ static const struct sigaction *remember(struct chain *chain, const struct sigact
 	return atomic_exchange(&chain->latest, place);
 }
 
-__attribute__((weak)) int guard_system_sigaction(int number, const struct sigaction *action,
-						 struct sigaction *old)
-{
-	return sigaction(number, action, old);
-}
-
 static void forward(int number, siginfo_t *info, void *context)
 {
 	static const struct sigaction fatal = {.sa_handler = SIG_DFL};

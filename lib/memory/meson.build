@@ -1,6 +1,7 @@
 includes += include_directories('.')
 sources += files(
     'guard.c',
+    'guard_system.c',
     'keys.c',
     'memory.c',
     'paging/advice.c',
