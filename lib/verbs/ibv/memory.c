@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/cancel.h"
 #include "objects.h"
 
 #define PAGE 4096
@@ -74,6 +75,8 @@ static unsigned int access_from_verbs(unsigned int access)
 /* Pinning would find a hole or a read-only mapping. This finds most, whatever the length. */
 static int check_memory(void *start, size_t length, unsigned int access)
 {
+	UNCANCELLABLE;
+	int advice = access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
 	size_t offset = (uintptr_t)start % PAGE;
 	char *page = (char *)start - offset;
 
@@ -81,10 +84,8 @@ static int check_memory(void *start, size_t length, unsigned int access)
 		return 0;
 	if (length > SIZE_MAX - PAGE - (uintptr_t)start)
 		return -EINVAL;
-	if (msync(page, offset + length, MS_ASYNC) != 0 ||
-	    madvise(page, 1,
-		    access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) !=
-		    0)
+	if (msync(page, offset + length, MS_ASYNC) != 0 || madvise(page, 1, advice) != 0 ||
+	    madvise(page + (offset + length - 1) / PAGE * PAGE, 1, advice) != 0)
 		return -EFAULT;
 	return 0;
 }
