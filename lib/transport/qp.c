@@ -178,6 +178,7 @@ void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status)
 		.window = qp->req.window,
 		.sends_queued = work_queue_count(&qp->sq),
 		.receives_queued = work_queue_count(&qp->rq),
+		.groups = qp->groups,
 		.round_trip_ns = qp->req.round_trip_ns,
 		.rate_kbps = pacer_kbps(qp),
 		.draining = qp->req.draining,

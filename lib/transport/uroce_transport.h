@@ -169,6 +169,7 @@ struct uroce_qp_status {
 	uint32_t window; /* packets */
 	uint32_t sends_queued;
 	uint32_t receives_queued;
+	uint32_t groups; /* that it is attached to */
 	uint64_t round_trip_ns;
 	uint64_t rate_kbps; /* as its limit and congestion control allow now; 0: any */
 	bool draining;	    /* in SQD */

@@ -129,9 +129,22 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 	return qp;
 }
 
-int ibv_destroy_qp(struct ibv_qp *qp)
+static bool is_attached(struct qp *qp)
 {
-	return object_destroy(&((struct qp *)qp)->object);
+	struct uroce_qp_status status;
+
+	if (qp->ibv.qp_type != IBV_QPT_UD || object_enter(&qp->object) != 0)
+		return false;
+	uroce_qp_query(qp->qp, &status);
+	runtime_leave();
+	return status.groups != 0;
+}
+
+int ibv_destroy_qp(struct ibv_qp *ibv)
+{
+	struct qp *qp = (struct qp *)ibv;
+
+	return is_attached(qp) ? fail_with_errno(-EBUSY) : object_destroy(&qp->object);
 }
 
 struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *ibv)
