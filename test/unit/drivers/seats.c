@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The local link's directory, its seats, and what their tenants hold. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "seated.h"
+
+#define SERVICE 0x1064791
+
+static unsigned int find(struct tenant *tenant, uint64_t service)
+{
+	return tenant->link->sharing->ops->find_service(tenant->link->sharing, service);
+}
+
+static void service_has_one_holder_until_it_ends(void **state)
+{
+	assert_int_equal(find(&a, SERVICE), a.seat);
+	assert_ok(uroce_local_claim(b.link, SERVICE));
+	assert_ok(uroce_local_claim(b.link, SERVICE + 1));
+	assert_ok(uroce_local_claim(c.link, SERVICE - 1));
+	assert_int_equal(uroce_local_claim(a.link, SERVICE), -EADDRINUSE);
+	uroce_local_unclaim(a.link, SERVICE);
+	assert_int_equal(find(&a, SERVICE), b.seat);
+	assert_int_equal(find(&b, SERVICE), b.seat);
+	assert_int_equal(find(&a, SERVICE - 1), c.seat);
+
+	uroce_local_unclaim(b.link, SERVICE);
+	assert_ok(uroce_local_claim(c.link, SERVICE));
+	assert_int_equal(find(&a, SERVICE), c.seat);
+	assert_int_equal(find(&a, SERVICE + 1), b.seat);
+	die(&c);
+	assert_ok(uroce_local_claim(a.link, SERVICE));
+}
+
+static void address_is_announced_while_a_process_has_it(void **state)
+{
+	struct uroce_addr addr, other;
+
+	assert_ok(uroce_addr_parse("192.0.2.1", &addr));
+	assert_ok(uroce_addr_parse("192.0.2.2", &other));
+	assert_ok(uroce_local_announce(b.link, &addr));
+	assert_false(uroce_local_is_announced(b.link, &addr));
+	assert_ok(uroce_local_announce(c.link, &addr));
+	assert_false(uroce_local_is_announced(a.link, &other));
+	die(&b);
+	assert_true(uroce_local_is_announced(a.link, &addr));
+	leave(&c);
+	assert_false(uroce_local_is_announced(a.link, &addr));
+}
+
+static bool has_socket(unsigned int seat)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "seat-%u", seat);
+	return faccessat(uroce_local_home_directory(home), name, F_OK, 0) == 0;
+}
+
+static bool has_groups(unsigned int seat)
+{
+	FOR_EACH (bucket, home->table->members)
+		if ((*bucket)[seat / 64] >> seat % 64 & 1)
+			return true;
+	return false;
+}
+
+static void kill_a_member(struct tenant *tenant)
+{
+	static const uint8_t mac[] = {1, 0, 0x5e, 1, 2, 3};
+
+	tenant->link->sharing->ops->count_member(tenant->link->sharing, mac, 1);
+	assert_true(uroce_local_is_seated(home, tenant->seat));
+	die(tenant);
+	assert_false(uroce_local_is_seated(home, tenant->seat));
+	assert_true(has_socket(tenant->seat) && has_groups(tenant->seat));
+}
+
+static void a_peer_or_a_newcomer_sweeps_up_after_the_dead(void **state)
+{
+	unsigned int stranger = c.seat;
+
+	send_to(&a, b.seat, 0);
+	kill_a_member(&b);
+	assert_quiet(&a);
+	assert_false(has_socket(b.seat) || has_groups(b.seat));
+	kill_a_member(&c);
+	arrive(&c);
+	assert_false(has_socket(stranger) || has_groups(stranger));
+	assert_true(has_socket(a.seat));
+	leave(&a);
+	assert_false(has_socket(a.seat));
+}
+
+/* So that the next to arrive gets that seat, as it would after hundreds of others. */
+static void go_round_to(unsigned int seat)
+{
+	home->table->last_taken = seat - 1;
+}
+
+static void seats_run_out_and_are_used_again(void **state)
+{
+	static struct uroce_link *links[UROCE_LAST_SEAT - 3];
+	unsigned int seat = b.seat;
+	struct rlimit limit;
+
+	assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+	limit.rlim_cur = limit.rlim_max;
+	if (setrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur < (rlim_t)5 * SEATS)
+		skip_because("this process may not have descriptors for every seat");
+	FOR_EACH (link, links)
+		assert_ok(uroce_local_open(home, link));
+	assert_int_equal(uroce_local_open(home, &(struct uroce_link *){NULL}), -EUSERS);
+	die(&b);
+	send_to(&a, seat, 1);
+	assert_receives(&a, 1, SHORT_FRAME);
+	arrive(&b);
+	assert_int_equal(b.seat, seat);
+	assert_int_equal(b.link->sharing->tenancy, 2);
+	send_to(&a, seat, 2);
+	assert_receives(&b, 2, SHORT_FRAME);
+	FOR_EACH (link, links)
+		(*link)->ops->close(*link);
+}
+
+static void seat_is_not_used_again_at_once(void **state)
+{
+	leave(&b);
+	arrive(&b);
+	assert_int_equal(b.seat, c.seat + 1);
+}
+
+static void new_tenant_is_reached_though_the_old_ones_end_was_not_seen(void **state)
+{
+	send_to(&b, a.seat, 1);
+	assert_receives(&a, 1, SHORT_FRAME);
+	die(&b);
+	go_round_to(b.seat);
+	arrive(&b);
+	send_to(&b, a.seat, 2);
+	assert_receives(&a, 2, SHORT_FRAME);
+	send_to(&a, b.seat, 3);
+	assert_receives(&b, 3, SHORT_FRAME);
+}
+
+static void assert_refused(bool create, int code, const char *cause)
+{
+	char error[UROCE_LOCAL_ERROR_LENGTH];
+
+	assert_int_equal(uroce_local_home_open(create, &(struct uroce_local_home *){NULL}, error),
+			 code);
+	assert_non_null(strstr(error, getenv("UROCE_RUNTIME_DIR")));
+	assert_non_null(strstr(error, cause));
+}
+
+static void directory_that_is_open_to_others_is_refused(void **state)
+{
+	static const mode_t modes[] = {0750, 0701, 0720};
+
+	FOR_EACH (mode, modes) {
+		assert_ok(fchmod(uroce_local_home_directory(home), *mode));
+		assert_refused(true, -EPERM, "open to others");
+	}
+}
+
+static void another_users_directory_is_refused(void **state)
+{
+	if (chown(directory, geteuid() + 1, -1) != 0)
+		skip_because("only root can give a directory away");
+	assert_refused(true, -EPERM, "another user's");
+	assert_ok(chown(directory, geteuid(), -1));
+	assert_ok(fchown(uroce_local_home_directory(home), geteuid() + 1, -1));
+	assert_refused(true, -EPERM, "another user's");
+}
+
+static void link_in_place_of_the_directory_is_refused(void **state)
+{
+	int outer = open(directory, O_DIRECTORY);
+
+	assert_ok(renameat(outer, "uroce0", outer, "elsewhere"));
+	assert_refused(false, -ENOENT, "No such file");
+	assert_ok(symlinkat("elsewhere", outer, "uroce0"));
+	assert_refused(true, -ENOTDIR, "Not a directory");
+	close(outer);
+}
+
+static void another_versions_directory_is_refused(void **state)
+{
+	home->table->version++;
+	assert_refused(true, -EPROTO, "another version");
+}
+
+TOPIC("seats", seated_test(service_has_one_holder_until_it_ends),
+      seated_test(address_is_announced_while_a_process_has_it),
+      seated_test(a_peer_or_a_newcomer_sweeps_up_after_the_dead),
+      seated_test(seats_run_out_and_are_used_again), seated_test(seat_is_not_used_again_at_once),
+      seated_test(new_tenant_is_reached_though_the_old_ones_end_was_not_seen),
+      seated_test(directory_that_is_open_to_others_is_refused),
+      seated_test(another_users_directory_is_refused),
+      seated_test(link_in_place_of_the_directory_is_refused),
+      seated_test(another_versions_directory_is_refused))
