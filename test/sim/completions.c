@@ -145,7 +145,24 @@ static void notification_is_for_receives_and_errors_but_not_unsignalled_requests
 	assert_int_equal(sends, 1);
 }
 
-TOPIC("completions", sim_test(notification_comes_once_for_the_next_completion),
+static void completion_has_the_time_when_it_was_made(void **state)
+{
+	struct sim *sim = *state;
+	uint64_t receive = sim_post_recv(sim->b->end, 0, 8);
+	uint64_t send = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	uint64_t began = sim->now, ended;
+
+	sim_drop_nth(sim->b_to_a, 1);
+	sim_run(sim);
+	ended = sim->now;
+	sim_advance(sim, SECONDS);
+	assert_true(ended >= began + SIM_TIMEOUT);
+	assert_int_equal(assert_succeeds(sim->b->end->recv_cq, receive).time_ns, began);
+	assert_int_equal(assert_succeeds(sim->a->end->send_cq, send).time_ns, ended);
+}
+
+TOPIC("completions", sim_test(completion_has_the_time_when_it_was_made),
+      sim_test(notification_comes_once_for_the_next_completion),
       sim_test(notification_is_for_receives_and_errors_but_not_unsignalled_requests),
       sim_test(cq_holds_its_depth_and_wraps_in_order),
       sim_test(overrun_keeps_what_fitted_and_fails_the_qp),

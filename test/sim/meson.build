@@ -54,6 +54,7 @@ sim_topics = [
     'responses',
     'retries',
     'sets',
+    'sharing',
     'srq',
     'states',
     'uc',

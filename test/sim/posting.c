@@ -274,8 +274,33 @@ static void impossible_requests_are_refused(void **state)
 	assert_state(sim->a->end, UROCE_QP_RTS);
 }
 
-TOPIC("posting", sim_test(send_gathers_and_receive_scatters), sim_test(write_gathers),
-      sim_test(read_scatters), sim_test(empty_message_needs_no_list),
+static void list_is_posted_whole_or_not_at_all(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_sge sge = sim_sge(sim->a, 0, 8);
+	struct uroce_send_wr wrs[3];
+
+	sim->init.max_send_wr = COUNT_OF(wrs) - 1;
+	sim_reconnect(sim);
+	FOR_EACH (wr, wrs)
+		*wr = sim_wr(sim->a, UROCE_WR_WRITE, &sge, 0);
+	assert_int_equal(uroce_post_sends(sim->a->end->qp, wrs, 3), -ENOMEM);
+	wrs[2].sge_count = MAX_SGE + 1;
+	assert_int_equal(uroce_post_sends(sim->a->end->qp, wrs + 1, 2), -EINVAL);
+	assert_ok(uroce_post_sends(sim->a->end->qp, wrs, 0));
+	sim_run(sim);
+	assert_wire(sim, sim->a_to_b, "");
+
+	assert_ok(uroce_post_sends(sim->a->end->qp, wrs, 2));
+	sim_run(sim);
+	assert_succeeds(sim->a->end->send_cq, wrs[0].wr_id);
+	assert_succeeds(sim->a->end->send_cq, wrs[1].wr_id);
+	assert_empty(sim->a->end->send_cq);
+}
+
+TOPIC("posting", sim_test(list_is_posted_whole_or_not_at_all),
+      sim_test(send_gathers_and_receive_scatters), sim_test(write_gathers), sim_test(read_scatters),
+      sim_test(empty_message_needs_no_list),
       sim_test(inline_data_needs_no_key_and_is_copied_at_once),
       sim_test(unsignalled_requests_complete_silently), sim_test(signal_all_overrides_the_flag),
       sim_test(solicited_marks_the_last_packet_of_what_is_received),

@@ -84,7 +84,8 @@ static void append(struct sim_record ***list, unsigned int *count, struct sim_re
 
 static bool is_for_itself(const struct sim_port *port, const struct sim_record *record)
 {
-	return record->is_roce && memcmp(record->data, port->link.mac, 6) == 0;
+	return record->is_roce && port->link.sharing == NULL &&
+	       memcmp(record->data, port->link.mac, 6) == 0;
 }
 
 static void transmit(struct sim_port *port, struct sim_record *record)

@@ -128,6 +128,9 @@ static void open_node(struct sim *sim, unsigned int index)
 	if (node == sim->b && sim->config.b_link_mtu != 0)
 		node->port.link.mtu = sim->config.b_link_mtu;
 	node->port.link.capacity = sim->config.capacity ?: node->port.link.capacity;
+	node->port.link.any_mac = sim->config.shared;
+	node->sharing.seat = index + 1;
+	node->port.link.sharing = sim->config.shared ? &node->sharing : NULL;
 	open_device(node, index);
 
 	node->original = pattern(index);

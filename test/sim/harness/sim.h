@@ -47,6 +47,7 @@ struct sim_node {
 	struct sim_node *peer;
 	struct sim_host host;
 	struct sim_port port;
+	struct uroce_sharing sharing;
 	struct heap heap;
 	struct uroce_device *device;
 	struct uroce_pd *pd;
@@ -81,6 +82,7 @@ struct sim_config {
 	bool ipv6;		 /* makes the default 2001:db8::1/64 and 2001:db8::2/64 */
 	const char *gateways[2]; /* none */
 	bool strangers;		 /* no ARP has passed yet, and no QP exists */
+	bool shared;		 /* the two are processes of one device, at seats 1 and 2 */
 };
 
 struct sim {

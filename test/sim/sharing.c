@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The transport on a shared device, where a peer is a process that may stop or end. */
+#include "sim.h"
+
+#define SLACK (50 * US)
+
+static struct sim *share(void **state, uint8_t timeout)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){.shared = true});
+
+	sim->attr.timeout = timeout;
+	sim->attr.retry = 2;
+	sim_reconnect(sim);
+	return sim;
+}
+
+static void depart(struct sim *sim, unsigned int seat)
+{
+	sim->a_to_b->cut = true;
+	sim->a->sharing.departed(sim->a->sharing.context, seat);
+	sim_advance(sim, SLACK);
+}
+
+static void assert_peer_gone(struct sim *sim, uint64_t id)
+{
+	assert_completes(sim->a->end->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
+	assert_string_equal(sim_status(sim->a->end).reason, "peer_gone");
+	assert_int_equal(sim_counter(sim->a, "retry_exceeded_err"), 1);
+}
+
+static void departure_fails_the_requests_to_that_seat_at_once(void **state)
+{
+	for (uint8_t timeout = 0; timeout <= 16; timeout += 16) {
+		struct sim *sim = share(state, timeout);
+		uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+
+		sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+		depart(sim, sim->b->sharing.seat + 1);
+		assert_empty(sim->a->end->send_cq);
+		depart(sim, sim->b->sharing.seat);
+		assert_peer_gone(sim, id);
+		assert_completes(sim->a->end->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
+		assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), 0);
+	}
+}
+
+/* On an adapter too, only a request finds out. */
+static void idle_qp_outlives_its_peer_until_it_sends(void **state)
+{
+	struct sim *sim = share(state, 0);
+	uint64_t id;
+
+	depart(sim, sim->b->sharing.seat);
+	sim_advance(sim, SECONDS);
+	assert_state(sim->a->end, UROCE_QP_RTS);
+	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_advance(sim, SLACK);
+	assert_peer_gone(sim, id);
+}
+
+static void departure_ends_the_wait_for_a_receive(void **state)
+{
+	struct sim *sim = share(state, 0);
+	uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+
+	sim_settle(sim);
+	depart(sim, sim->b->sharing.seat);
+	sim_advance(sim, SECONDS);
+	assert_peer_gone(sim, id);
+}
+
+static void reset_forgets_the_departure(void **state)
+{
+	struct sim *sim = share(state, 16);
+	uint64_t id;
+
+	depart(sim, sim->b->sharing.seat);
+	sim_set_state(sim->a->end, UROCE_QP_RESET);
+	sim_set_state(sim->b->end, UROCE_QP_RESET);
+	sim_connect(sim->a->end, sim->b->end);
+	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_advance(sim, SLACK);
+	sim->a_to_b->cut = false;
+	sim_run(sim);
+	assert_succeeds(sim->a->end->send_cq, id);
+}
+
+static void timeout_runs_while_there_is_no_room(void **state)
+{
+	struct sim *sim = share(state, 10);
+	const uint64_t timeout = UINT64_C(4096) << 10;
+	uint64_t id;
+
+	sim->a->port.room = 0;
+	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_advance(sim, 3 * timeout - SLACK);
+	assert_empty(sim->a->end->send_cq);
+	sim_advance(sim, 8 * SLACK);
+	assert_completes(sim->a->end->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
+	/* Nor was there room for an ARP request. */
+	assert_counters(sim->a, "local_ack_timeout_err=3 completer_retry_err=2 send_err=1 "
+				"retry_exceeded_err=1 req_cqe_error=1");
+}
+
+static void request_goes_on_when_room_comes_in_time(void **state)
+{
+	struct sim *sim = share(state, 10);
+	uint64_t id;
+
+	sim->a->port.room = 0;
+	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
+	sim_advance(sim, UINT64_C(6000) << 10);
+	sim->a->port.room = SIM_UNLIMITED;
+	sim_run(sim);
+	assert_succeeds(sim->a->end->send_cq, id);
+	assert_landed(sim->b, 0, 3 * SIM_MTU);
+	sim_advance(sim, SECONDS);
+	assert_counters(sim->a, "local_ack_timeout_err=1 completer_retry_err=1");
+}
+
+TOPIC("sharing", sim_test(departure_fails_the_requests_to_that_seat_at_once),
+      sim_test(idle_qp_outlives_its_peer_until_it_sends),
+      sim_test(departure_ends_the_wait_for_a_receive), sim_test(reset_forgets_the_departure),
+      sim_test(timeout_runs_while_there_is_no_room),
+      sim_test(request_goes_on_when_room_comes_in_time))
