@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How each verb fails, what the device lacks, and what it says of its limits. */
+#include <malloc.h>
+
+#include "rig.h"
+
+static const union ibv_gid group = {.raw = {[10] = 0xff, 0xff, 239, 1, 2, 3}};
+
+static void objects_in_use_are_busy(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+
+	assert_int_equal(ibv_dealloc_pd(end->pd), EBUSY);
+	assert_int_equal(ibv_destroy_cq(end->send_cq), EBUSY);
+	assert_int_equal(ibv_destroy_comp_channel(end->channel), EBUSY);
+	assert_int_equal(ibv_attach_mcast(end->qp, &group, 0), EINVAL);
+	end_renew(end, IBV_QPT_UD);
+	assert_int_equal(ibv_detach_mcast(end->qp, &group, 0), EINVAL);
+	assert_ok(ibv_attach_mcast(end->qp, &group, 0));
+	assert_int_equal(ibv_destroy_qp(end->qp), EBUSY);
+	assert_ok(ibv_detach_mcast(end->qp, &group, 0));
+}
+
+static void queries_refuse_what_is_not_there(void **state)
+{
+	struct ibv_context *context = ((struct pair *)*state)->a.context;
+	struct ibv_gid_entry entries[8];
+	struct ibv_port_attr port;
+	union ibv_gid gid;
+
+	assert_int_equal(ibv_query_port(context, 0, &port), EINVAL);
+	assert_int_equal(ibv_query_port(context, 2, &port), EINVAL);
+	assert_ok(ibv_query_port(context, 1, &port));
+	assert_int_equal(ibv_query_gid(context, 1, port.gid_tbl_len, &gid), -1);
+	assert_int_equal(ibv_query_gid(context, 1, -1, &gid), -1);
+	assert_ok(ibv_query_gid(context, 1, port.gid_tbl_len - 1, &gid));
+	assert_memory_equal(&gid, &(union ibv_gid){0}, sizeof(gid));
+	assert_int_equal(ibv_query_gid_ex(context, 1, port.gid_tbl_len - 1, entries, 0), ENODATA);
+	assert_int_equal(ibv_query_gid_table(context, entries, 1, 0), -EINVAL);
+	assert_in_range(ibv_query_gid_table(context, entries, COUNT_OF(entries), 0), 2, 8);
+	assert_int_equal(entries[GID_INDEX].gid_type, IBV_GID_TYPE_ROCE_V2);
+	assert_int_equal(ibv_query_pkey(context, 1, 1, &(__be16){0}), -1);
+}
+
+static void advertised_limits_are_the_real_ones(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	struct ibv_qp_init_attr_ex init = qp_init_for(end, IBV_QPT_RC);
+	uint32_t *const caps[] = {&init.cap.max_send_wr, &init.cap.max_recv_wr,
+				  &init.cap.max_send_sge, &init.cap.max_recv_sge};
+	struct ibv_srq_init_attr srq = {.attr.max_sge = 1};
+	struct ibv_device_attr device;
+
+	assert_ok(ibv_query_device(end->context, &device));
+	FOR_EACH (cap, caps) {
+		struct ibv_qp *qp;
+
+		init = qp_init_for(end, IBV_QPT_RC);
+		**cap = (cap - caps < 2 ? device.max_qp_wr : device.max_sge) + 1;
+		assert_fails(ibv_create_qp_ex(end->context, &init), NULL, EINVAL);
+		--**cap;
+		assert_non_null(qp = ibv_create_qp_ex(end->context, &init));
+		assert_ok(ibv_destroy_qp(qp));
+	}
+	assert_fails(ibv_create_cq(end->context, device.max_cqe + 1, NULL, NULL, 0), NULL, EINVAL);
+	assert_fails(ibv_create_cq(end->context, 0, NULL, NULL, 0), NULL, EINVAL);
+	assert_fails(ibv_create_cq(end->context, -1, NULL, NULL, 0), NULL, EINVAL);
+	assert_fails(ibv_create_cq(end->context, 1, NULL, NULL, end->context->num_comp_vectors),
+		     NULL, EINVAL);
+	assert_fails(ibv_create_srq(end->pd, &srq), NULL, EINVAL);
+	srq.attr.max_wr = device.max_srq_wr + 1;
+	assert_fails(ibv_create_srq(end->pd, &srq), NULL, EINVAL);
+}
+
+static void queues_may_be_empty_or_full(void **state)
+{
+	struct pair *pair = *state;
+	struct ibv_qp_init_attr_ex init = qp_init_for(&pair->b, IBV_QPT_RC);
+	struct ibv_send_wr wr = {.opcode = IBV_WR_SEND};
+	struct ibv_recv_wr receive = {0}, *bad;
+
+	init.cap = (struct ibv_qp_cap){0};
+	assert_ok(ibv_destroy_qp(pair->b.qp));
+	assert_non_null(pair->b.qp = ibv_create_qp_ex(pair->b.context, &init));
+	assert_int_equal(post_wr(pair->b.qp, &wr), EINVAL);
+	assert_int_equal(ibv_post_recv(pair->b.qp, &receive, &bad), EINVAL);
+	end_renew(&pair->a, IBV_QPT_RC);
+	end_connect(&pair->a, end_card(&pair->b));
+	end_connect(&pair->b, end_card(&pair->a));
+	assert_int_equal(post_wr(pair->b.qp, &wr), ENOMEM);
+	for (unsigned int i = 0; i < DEPTH; i++) {
+		assert_ok(post_wr(pair->a.qp, &wr));
+		post_recv(&pair->a, 0, 8);
+	}
+	assert_int_equal(post_wr(pair->a.qp, &wr), ENOMEM);
+	assert_int_equal(ibv_post_recv(pair->a.qp, &receive, &bad), ENOMEM);
+	set_state(pair->a.qp, IBV_QPS_ERR);
+	for (unsigned int i = 0; i < DEPTH; i++) {
+		assert_completes(pair->a.send_cq, IBV_WC_WR_FLUSH_ERR);
+		assert_completes(pair->a.recv_cq, IBV_WC_WR_FLUSH_ERR);
+	}
+}
+
+static void bad_transition_changes_nothing(void **state)
+{
+	const int to_init = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+	struct pair *pair = *state;
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTS, .port_num = 2};
+	struct ibv_qp *qp = pair->a.qp;
+
+	set_state(qp, IBV_QPS_RESET);
+	assert_int_equal(ibv_modify_qp(qp, &attr, IBV_QP_STATE), EINVAL);
+	attr.qp_state = IBV_QPS_INIT;
+	assert_int_equal(ibv_modify_qp(qp, &attr, to_init), EINVAL);
+	attr.port_num = 1;
+	assert_int_equal(ibv_modify_qp(qp, &attr, to_init & ~IBV_QP_PORT), EINVAL);
+	assert_int_equal(ibv_modify_qp(qp, &attr, to_init | IBV_QP_QKEY), EINVAL);
+	attr.qp_state = 256 + IBV_QPS_INIT;
+	assert_int_equal(ibv_modify_qp(qp, &attr, to_init), EINVAL);
+	assert_int_equal(qp->state, IBV_QPS_RESET);
+	assert_int_equal(state_of(qp), IBV_QPS_RESET);
+
+	end_connect(&pair->a, end_card(&pair->b));
+	exchange(&pair->a, &pair->b);
+	assert_ok(ibv_query_qp(qp, &attr, ~0, &(struct ibv_qp_init_attr){0}));
+	assert_int_equal(attr.dest_qp_num, pair->b.qp->qp_num);
+	assert_int_equal(attr.path_mtu, IBV_MTU_4096);
+	assert_int_equal(attr.timeout, pair->a.timeout);
+	assert_int_equal(attr.ah_attr.grh.sgid_index, GID_INDEX);
+	assert_int_equal(attr.cap.max_send_wr, DEPTH);
+}
+
+static void roce_needs_a_global_route(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	struct ibv_ah_attr good = path_here(end->context), paths[] = {good, good, good};
+
+	paths[0].is_global = 0;
+	paths[1].port_num = 2;
+	paths[2].grh.sgid_index = UINT8_MAX;
+	FOR_EACH (path, paths)
+		assert_fails(ibv_create_ah(end->pd, path), NULL, EINVAL);
+}
+
+static void what_the_device_lacks_is_not_supported(void **state)
+{
+	static const enum ibv_qp_type types[] = {IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND,
+						 IBV_QPT_DRIVER};
+	struct end *end = &((struct pair *)*state)->a;
+	struct ibv_context *context = end->context;
+	struct ibv_qp_init_attr_ex init = qp_init_for(end, IBV_QPT_UD);
+
+	init.send_ops_flags |= IBV_QP_EX_WITH_RDMA_READ;
+	assert_fails(ibv_create_qp_ex(context, &init), NULL, EOPNOTSUPP);
+	FOR_EACH (type, types) {
+		init = qp_init_for(end, *type);
+		assert_fails(ibv_create_qp_ex(context, &init), NULL, EOPNOTSUPP);
+	}
+	assert_fails(ibv_open_xrcd(context, &(struct ibv_xrcd_init_attr){0}), NULL, EOPNOTSUPP);
+	assert_fails(ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){0}), NULL, EOPNOTSUPP);
+	assert_fails(ibv_alloc_td(context, &(struct ibv_td_init_attr){0}), NULL, EOPNOTSUPP);
+	assert_fails(ibv_create_wq(context, &(struct ibv_wq_init_attr){0}), NULL, EOPNOTSUPP);
+	assert_fails(ibv_create_flow(end->qp, &(struct ibv_flow_attr){0}), NULL, EOPNOTSUPP);
+	assert_fails(ibv_alloc_null_mr(end->pd), NULL, EOPNOTSUPP);
+	assert_fails(ibv_import_pd(context, end->pd->handle), NULL, EOPNOTSUPP);
+	assert_fails(ibv_reg_dmabuf_mr(end->pd, 0, PAGE, 0, -1, 0), NULL, EOPNOTSUPP);
+	assert_fails(ibv_create_cq_ex(context,
+				      &(struct ibv_cq_init_attr_ex){
+					      .cqe = 1, .wc_flags = IBV_WC_EX_WITH_CVLAN}),
+		     NULL, EOPNOTSUPP);
+	assert_int_equal(ibv_modify_cq(end->send_cq, &(struct ibv_modify_cq_attr){0}), EOPNOTSUPP);
+	assert_int_equal(ibv_query_ece(end->qp, &(struct ibv_ece){0}), EOPNOTSUPP);
+}
+
+static void abandon_a_context(struct end *peer)
+{
+	struct end end;
+
+	end_open(&end, IBV_QPT_UD, 0);
+	assert_ok(ibv_attach_mcast(end.qp, &group, 0));
+	assert_non_null(ibv_alloc_mw(end.pd, IBV_MW_TYPE_2));
+	end.srq = ibv_create_srq(end.pd, &(struct ibv_srq_init_attr){.attr = {8, 1, 0}});
+	end.qp = NULL;
+	end_renew(&end, IBV_QPT_RC);
+	end_renew(peer, IBV_QPT_RC);
+	end_connect(&end, end_card(peer));
+	end_connect(peer, end_card(&end));
+	assert_ok(ibv_req_notify_cq(end.recv_cq, false));
+	exchange(peer, &end);
+	post(&end, IBV_WR_RDMA_READ, 0, BUFFER);
+	assert_ok(ibv_close_device(end.context));
+	assert_ok(ibv_destroy_comp_channel(end.channel));
+}
+
+static void closing_a_context_destroys_what_is_left(void **state)
+{
+	struct end *peer = &((struct pair *)*state)->a;
+	size_t heap;
+
+	peer->timeout = 8;
+	abandon_a_context(peer);
+	post(peer, IBV_WR_RDMA_WRITE, 0, 8);
+	assert_completes(peer->send_cq, IBV_WC_RETRY_EXC_ERR);
+	peer->timeout = 20;
+	heap = mallinfo2().uordblks;
+	for (unsigned int i = 0; i < 100; i++)
+		abandon_a_context(peer);
+	/* Each has more than 50 KiB. */
+	assert_true(mallinfo2().uordblks < heap + (1 << 20));
+}
+
+TOPIC("objects", pair_test(objects_in_use_are_busy), pair_test(queries_refuse_what_is_not_there),
+      pair_test(advertised_limits_are_the_real_ones), pair_test(queues_may_be_empty_or_full),
+      pair_test(bad_transition_changes_nothing), pair_test(roce_needs_a_global_route),
+      pair_test(what_the_device_lacks_is_not_supported),
+      pair_test(closing_a_context_destroys_what_is_left))

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* fork and exec, and what of its process the library must leave alone. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "rig.h"
+
+static void destroy_the_inheritance(struct other parent, void *state)
+{
+	struct pair *pair = state;
+	struct ibv_send_wr wr = {.opcode = IBV_WR_SEND};
+
+	assert_int_equal(post_wr(pair->a.qp, &wr), EIO);
+	assert_true(ibv_poll_cq(pair->b.recv_cq, 1, &(struct ibv_wc){0}) < 0);
+	assert_false(is_readable(pair->b.channel->fd, 0));
+	pair_teardown(&state);
+}
+
+static void child_can_not_harm_its_parents_objects(void **state)
+{
+	struct pair *pair = *state;
+
+	assert_ok(ibv_req_notify_cq(pair->b.recv_cq, false));
+	exchange(&pair->a, &pair->b);
+	assert_ok(child_wait(child_start(destroy_the_inheritance, pair)));
+	assert_true(is_readable(pair->b.channel->fd, 0));
+	exchange(&pair->a, &pair->b);
+}
+
+/* Servers open the device, and fork for each client. */
+static void build_on_the_inheritance(struct other parent, void *argument)
+{
+	struct end *end = argument;
+
+	end->send_cq = end->recv_cq = ibv_create_cq(end->context, DEPTH, NULL, end->channel, 0);
+	assert_non_null(end->mr = ibv_reg_mr(end->pd, end->buffer, BUFFER, ALL_ACCESS));
+	end_renew(end, IBV_QPT_RC);
+	assert_ok(ibv_req_notify_cq(end->send_cq, false));
+	join(parent, end);
+	post(end, IBV_WR_RDMA_WRITE, 0, BUFFER);
+	assert_true(is_readable(end->channel->fd, PATIENCE_MS));
+	assert_succeeds(end->send_cq);
+}
+
+static void child_may_use_its_parents_context_and_domain(void **state)
+{
+	struct pair *pair = *state;
+	struct other child = child_start(build_on_the_inheritance, &pair->b);
+
+	end_renew(&pair->a, IBV_QPT_RC);
+	join(child, &pair->a);
+	assert_ok(child_wait(child));
+	assert_true(has_pattern(pair->a.buffer, pair->b.seed, 0, BUFFER));
+	assert_false(is_readable(pair->b.channel->fd, 0));
+}
+
+static _Atomic bool is_forking;
+
+static void *keep_exchanging(void *state)
+{
+	struct pair *pair = state;
+
+	while (is_forking)
+		exchange(&pair->a, &pair->b);
+	return NULL;
+}
+
+static void fork_is_safe_while_another_thread_works(void **state)
+{
+	pthread_t thread;
+	struct end end;
+
+	end_open(&end, IBV_QPT_RC, 0);
+	is_forking = true;
+	assert_ok(pthread_create(&thread, NULL, keep_exchanging, *state));
+	for (unsigned int i = 0; i < 10; i++) {
+		struct other child = start_passive(&end, IBV_QPT_RC);
+
+		post(&end, IBV_WR_RDMA_READ, 0, PAGE);
+		assert_succeeds(end.send_cq);
+		tell(child);
+		assert_ok(child_wait(child));
+	}
+	is_forking = false;
+	assert_ok(pthread_join(thread, NULL));
+	end_close(&end);
+}
+
+static void become_a_daemon(struct other test, void *unused)
+{
+	struct end end;
+
+	meet(test, &end, IBV_QPT_RC, 0);
+	hear(test);
+	if (fork() == 0)
+		be_passive(test, &(enum ibv_qp_type){IBV_QPT_RC});
+}
+
+/* With no timeout, only the news of the peer's end can fail the request. */
+static struct other start_with_no_timeout(struct end *end,
+					  void (*function)(struct other test, void *unused))
+{
+	struct other child = child_start(function, NULL);
+
+	end_renew(end, IBV_QPT_RC);
+	end->timeout = 0;
+	join(child, end);
+	post(end, IBV_WR_RDMA_READ, 0, 8);
+	assert_succeeds(end->send_cq);
+	tell(child);
+	return child;
+}
+
+static void assert_replaced_by_a_passive_one(struct other child, struct end *end)
+{
+	post(end, IBV_WR_RDMA_READ, 0, 8);
+	assert_completes(end->send_cq, IBV_WC_RETRY_EXC_ERR);
+	end_renew(end, IBV_QPT_RC);
+	join(child, end);
+	post(end, IBV_WR_RDMA_READ, 0, BUFFER);
+	assert_succeeds(end->send_cq);
+	assert_true(has_pattern(end->buffer, PASSIVE_SEED, 0, BUFFER));
+	tell(child);
+}
+
+static void child_outlives_its_parent_and_keeps_nothing_of_it(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	struct other child;
+	int status;
+
+	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	child = start_with_no_timeout(end, become_a_daemon);
+	assert_int_equal(waitpid(child.pid, NULL, 0), child.pid);
+	assert_replaced_by_a_passive_one(child, end);
+	assert_true(wait(&status) > 0);
+	assert_ok(status);
+	close(child.socket);
+}
+
+static void exec_this_program(struct other test, void *unused)
+{
+	struct end end;
+
+	meet(test, &end, IBV_QPT_RC, 0);
+	hear(test);
+	dup2(test.socket, STDIN_FILENO);
+	setenv("AFTER_EXEC", "1", true);
+	execl("/proc/self/exe", "verbs-api", NULL);
+	fail();
+}
+
+static __attribute__((constructor)) void go_on_after_exec(void)
+{
+	if (getenv("AFTER_EXEC") == NULL)
+		return;
+	be_passive((struct other){.socket = STDIN_FILENO}, &(enum ibv_qp_type){IBV_QPT_RC});
+	exit(EXIT_SUCCESS);
+}
+
+static void exec_ends_the_qps_and_the_new_program_starts_afresh(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	struct other child = start_with_no_timeout(end, exec_this_program);
+
+	assert_true(is_readable(child.socket, PATIENCE_MS));
+	assert_replaced_by_a_passive_one(child, end);
+	assert_ok(child_wait(child));
+}
+
+static void work_and_fail(struct other parent, void *output)
+{
+	cpu_set_t before, after;
+	struct pair *pair;
+	sigset_t blocked;
+	void *state;
+
+	dup2(*(int *)output, STDOUT_FILENO);
+	dup2(*(int *)output, STDERR_FILENO);
+	assert_ok(sched_getaffinity(0, sizeof(before), &before));
+	pair_setup(&state);
+	pair = state;
+	exchange(&pair->a, &pair->b);
+	pair->a.peer.key ^= 1;
+	post(&pair->a, IBV_WR_RDMA_WRITE, 0, 8);
+	assert_completes(pair->a.send_cq, IBV_WC_REM_ACCESS_ERR);
+	/* What starts in the background has started by then. */
+	usleep(500000);
+	assert_ok(sched_getaffinity(0, sizeof(after), &after));
+	assert_true(CPU_EQUAL(&before, &after));
+	/* It would end the process if a thread of the library took it. */
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGUSR1);
+	assert_ok(pthread_sigmask(SIG_BLOCK, &blocked, NULL));
+	kill(getpid(), SIGUSR1);
+	assert_int_equal(sigwaitinfo(&blocked, NULL), SIGUSR1);
+	pair_teardown(&state);
+}
+
+static void affinity_signals_and_output_are_left_alone(void **state)
+{
+	int output = memfd_create("output", 0);
+	int status = child_wait(child_start(work_and_fail, &output));
+	char text[256] = "";
+
+	assert_true(pread(output, text, sizeof(text) - 1, 0) >= 0);
+	assert_string_equal(text, "");
+	assert_ok(status);
+	close(output);
+}
+
+/* It comes first, while the process has not used the device. */
+TOPIC("process", cmocka_unit_test(affinity_signals_and_output_are_left_alone),
+      pair_test(child_can_not_harm_its_parents_objects),
+      pair_test(child_may_use_its_parents_context_and_domain),
+      pair_test(fork_is_safe_while_another_thread_works),
+      pair_test(child_outlives_its_parent_and_keeps_nothing_of_it),
+      pair_test(exec_ends_the_qps_and_the_new_program_starts_afresh))

@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Many threads at once, and threads that are cancelled or interrupted in a call. */
+#include <pthread.h>
+#include <signal.h>
+#include <sys/time.h>
+
+#include "rig.h"
+
+#define THREADS 6
+#define EACH 2000
+
+static void run_threads(void *(*function)(void *argument), void *argument)
+{
+	pthread_t threads[THREADS];
+
+	FOR_EACH (thread, threads)
+		assert_ok(pthread_create(thread, NULL, function, argument));
+	FOR_EACH (thread, threads)
+		assert_ok(pthread_join(*thread, NULL));
+}
+
+static struct {
+	_Atomic unsigned int posted;
+	_Atomic uint8_t seen[THREADS * EACH];
+} tally;
+
+static int post_increment(struct end *end, unsigned int id)
+{
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(end->qp);
+	struct ibv_sge sge = sge_of(end, 0, 8);
+	struct ibv_send_wr wr = wr_of(end, IBV_WR_ATOMIC_FETCH_AND_ADD, &sge);
+
+	wr.wr_id = id;
+	if (id % 2 == 0)
+		return post_wr(end->qp, &wr);
+	ibv_wr_start(qp);
+	qp->wr_id = id;
+	qp->wr_flags = IBV_SEND_SIGNALED;
+	ibv_wr_atomic_fetch_add(qp, end->peer.key, end->peer.addr, 1);
+	ibv_wr_set_sge_list(qp, 1, &sge);
+	return ibv_wr_complete(qp);
+}
+
+/* Takes a completion, anyone's, for each request that it posts. */
+static void *share_a_qp(void *argument)
+{
+	struct end *end = argument;
+
+	for (unsigned int i = 0; i < EACH; i++) {
+		assert_ok(post_increment(end, tally.posted++));
+		tally.seen[assert_succeeds(end->send_cq).wr_id]++;
+	}
+	return NULL;
+}
+
+static void threads_share_a_qp_and_its_cq(void **state)
+{
+	struct pair *pair = *state;
+	uint64_t *word = (uint64_t *)pair->b.buffer;
+
+	*word = 0;
+	run_threads(share_a_qp, &pair->a);
+	assert_int_equal(*word, THREADS * EACH);
+	FOR_EACH (seen, tally.seen)
+		assert_int_equal(*seen, 1);
+}
+
+static void *work_alone(void *unused)
+{
+	for (unsigned int round = 0; round < 10; round++) {
+		struct end a, b;
+
+		end_open(&a, IBV_QPT_RC, 0);
+		end_open(&b, IBV_QPT_RC, 0);
+		end_connect(&a, end_card(&b));
+		end_connect(&b, end_card(&a));
+		for (unsigned int i = 0; i < EACH / 10; i++) {
+			*(uint64_t *)a.buffer = (uintptr_t)&a + i;
+			exchange(&a, &b);
+			assert_int_equal(*(uint64_t *)b.buffer, (uintptr_t)&a + i);
+		}
+		end_close(&a);
+		end_close(&b);
+	}
+	return NULL;
+}
+
+static void threads_create_use_and_destroy_their_own(void **state)
+{
+	run_threads(work_alone, NULL);
+}
+
+static void *wait_for_event(void *argument)
+{
+	struct ibv_cq *cq;
+
+	ibv_get_cq_event(((struct end *)argument)->channel, &cq, &(void *){NULL});
+	return NULL;
+}
+
+static void *wait_for_async(void *argument)
+{
+	ibv_get_async_event(((struct end *)argument)->context, &(struct ibv_async_event){0});
+	return NULL;
+}
+
+static void *poll_for_ever(void *argument)
+{
+	while (ibv_poll_cq(((struct end *)argument)->send_cq, 1, &(struct ibv_wc){0}) == 0)
+		pthread_testcancel();
+	return NULL;
+}
+
+static void cancelled_thread_leaves_the_device_usable(void **state)
+{
+	static void *(*const functions[])(void *) = {wait_for_event, wait_for_async, poll_for_ever};
+	struct pair *pair = *state;
+	pthread_t thread;
+	void *result;
+
+	FOR_EACH (function, functions)
+		for (unsigned int delay = 0; delay < 2000; delay += 200) {
+			assert_ok(pthread_create(&thread, NULL, *function, &pair->b));
+			usleep(delay);
+			assert_ok(pthread_cancel(thread));
+			assert_ok(pthread_join(thread, &result));
+			assert_ptr_equal(result, PTHREAD_CANCELED);
+			exchange(&pair->a, &pair->b);
+		}
+}
+
+/* A new peer, a sleeper to wake, an event, a page fault and a failure: each needs the kernel. */
+static void *call_though_cancelled(void *argument)
+{
+	struct end *end = argument;
+	struct ibv_mr *mr = ibv_reg_mr(end->pd, map_pages(PAGE), PAGE,
+				       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND);
+	struct ibv_sge sge = sge_of(end, 0, 8);
+	struct ibv_send_wr wr = wr_of(end, IBV_WR_RDMA_READ, &sge);
+
+	if (mr != NULL)
+		sge = (struct ibv_sge){(uintptr_t)mr->addr, 8, mr->lkey};
+	pthread_cancel(pthread_self());
+	assert_ok(ibv_req_notify_cq(end->send_cq, false));
+	assert_ok(post_wr(end->qp, &wr));
+	assert_succeeds(end->send_cq);
+	wr.wr.rdma.rkey ^= 1;
+	assert_ok(post_wr(end->qp, &wr));
+	assert_completes(end->send_cq, IBV_WC_REM_ACCESS_ERR);
+	if (mr != NULL)
+		assert_ok(ibv_dereg_mr(mr));
+	assert_ok(ibv_dereg_mr(ibv_reg_mr(end->pd, end->buffer, PAGE, ALL_ACCESS)));
+	return NULL;
+}
+
+static void only_waiting_is_a_cancellation_point(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	struct other child = start_passive(end, IBV_QPT_RC);
+	pthread_t thread;
+	void *result;
+
+	assert_ok(pthread_create(&thread, NULL, call_though_cancelled, end));
+	assert_ok(pthread_join(thread, &result));
+	assert_null(result);
+	tell(child);
+	assert_ok(child_wait(child));
+}
+
+static void interrupt_soon(void (*handler)(int signal), unsigned int us)
+{
+	assert_ok(sigaction(SIGALRM, &(struct sigaction){.sa_handler = handler}, NULL));
+	assert_ok(setitimer(ITIMER_REAL, &(struct itimerval){{0, us}, {0, us}}, NULL));
+}
+
+static void do_nothing(int signal)
+{
+}
+
+static void signal_interrupts_a_wait(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	struct ibv_cq *cq;
+
+	interrupt_soon(do_nothing, 2000);
+	assert_fails(ibv_get_cq_event(end->channel, &cq, &(void *){NULL}), -1, EINTR);
+	assert_fails(ibv_get_async_event(end->context, &(struct ibv_async_event){0}), -1, EINTR);
+	interrupt_soon(SIG_IGN, 0);
+}
+
+static void *doomed;
+
+static void tear_down_and_exit(int signal)
+{
+	pair_teardown(&doomed);
+	exit(EXIT_SUCCESS);
+}
+
+static void run_until_interrupted(struct other parent, void *argument)
+{
+	struct pair *pair;
+
+	pair_setup(&doomed);
+	pair = doomed;
+	exchange(&pair->a, &pair->b);
+	interrupt_soon(tear_down_and_exit, *(unsigned int *)argument);
+	for (;;) {
+		post(&pair->a, IBV_WR_RDMA_WRITE, 0, BUFFER);
+		assert_succeeds(pair->a.send_cq);
+	}
+}
+
+/* The standard does not allow it, and many programs do it. */
+static void handler_may_destroy_what_its_thread_was_polling(void **state)
+{
+	for (unsigned int delay = 1000; delay < 3000; delay += 200)
+		assert_ok(child_wait(child_start(run_until_interrupted, &delay)));
+}
+
+TOPIC("threads", pair_test(threads_share_a_qp_and_its_cq),
+      cmocka_unit_test(threads_create_use_and_destroy_their_own),
+      pair_test(cancelled_thread_leaves_the_device_usable),
+      pair_test(only_waiting_is_a_cancellation_point), pair_test(signal_interrupts_a_wait),
+      cmocka_unit_test(handler_may_destroy_what_its_thread_was_polling))
