@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, LocalDevice, Namespace
 
 CM_TEST = BUILD / "test" / "verbs" / "cm" / "cm-test"
 
@@ -18,3 +18,16 @@ def test_processes_come_and_go(device, full):
     print(device.start(CM_TEST, "processes", **counts).wait(timeout=600 if full else 60))
     # A seat's files serve its next tenant, so they do not add up with the processes.
     assert len(list((device.directory / "uroce0").rglob("*"))) < 20
+
+
+def test_between_hosts(namespace):
+    with Namespace(beside=namespace) as other, LocalDevice() as device:
+        namespace.veth("eth0", "eth0", peer=other)
+        namespace.ip("address add 192.0.2.1/24 dev eth0")
+        other.ip("address add 192.0.2.2/24 dev eth0")
+        device.enter = namespace.enter
+        server = device.start("--iface", "eth0", CM_TEST, "hosts", "server")
+        server.await_output("listening")
+        device.enter = other.enter
+        device.run("--iface", "eth0", CM_TEST, "hosts", "client")
+        server.wait()

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * librdmacm over lib/cm. The engine's holder has all state here but `unacked`. The ibv_* calls hold
- * the engine themselves, so they are made outside it: QPs move when the program takes an event.
+ * librdmacm over lib/cm. The engine's holder has all state here that is not atomic. The ibv_* calls
+ * hold the engine themselves, so they are made outside it: QPs move when the program takes an
+ * event.
  */
 #pragma once
 
@@ -45,7 +46,7 @@ struct cma_event {
 
 struct cma_id {
 	struct rdma_cm_id public;
-	enum cma_state state;
+	_Atomic enum cma_state state;
 	unsigned int generation; /* once it is past CMA_IDLE */
 	LIST_ENTRY(cma_id) started;
 	bool is_synchronous;

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An id's life, and its options. */
+#include <sched.h>
 #include <stdlib.h>
 
+#include "base/host.h"
 #include "cma.h"
 
 #define DEFAULT_ACK_TIMEOUT 17 /* 537 ms, as on Linux */
 #define LONGEST_ACK_TIMEOUT 31
+#define GOODBYE_NS (2 * NS_PER_MS) /* for each connection */
+#define LONGEST_GOODBYES_NS (2000 * NS_PER_MS)
 
 static LIST_HEAD(, cma_id) started;
 
@@ -164,12 +168,26 @@ void cma_shut_ids_of(const struct cma_channel *channel)
 			shut(id);
 }
 
+/* Disconnections leave at a pace, and only they tell a peer on another host that we are gone. */
+static void await_goodbyes(void)
+{
+	const struct uroce_cm *cm = uroce_device_cm(runtime.device);
+	uint64_t deadline = uroce_engine_now(runtime.engine) +
+			    RTE_MIN(uroce_cm_id_count(cm) * GOODBYE_NS, LONGEST_GOODBYES_NS);
+
+	while (uroce_cm_id_count(cm) != 0 && uroce_engine_now(runtime.engine) < deadline)
+		if (!uroce_engine_step(runtime.engine))
+			sched_yield();
+}
+
 void connections_leave(void)
 {
 	struct cma_id *id;
 
 	LIST_FOREACH (id, &started, started)
 		shut(id);
+	if (!site_get()->is_local)
+		await_goodbyes();
 }
 
 void connections_disown(void)

@@ -163,3 +163,19 @@ void assert_send_arrives(struct rdma_cm_id *from, struct rdma_cm_id *to)
 	assert_ok(rdma_dereg_mr(sent));
 	assert_ok(rdma_dereg_mr(received));
 }
+
+void serve(struct rdma_cm_id *listener, unsigned long count)
+{
+	while (count != 0) {
+		struct rdma_cm_event event = next_event(listener);
+
+		if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) {
+			add_qp(event.id);
+			assert_ok(rdma_accept(event.id, NULL));
+		} else if (event.event != RDMA_CM_EVENT_ESTABLISHED) {
+			assert_int_equal(event.event, RDMA_CM_EVENT_DISCONNECTED);
+			rdma_destroy_ep(event.id);
+			count--;
+		}
+	}
+}

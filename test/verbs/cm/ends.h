@@ -38,5 +38,7 @@ struct rdma_cm_event expect(struct rdma_cm_id *id, enum rdma_cm_event_type type)
 
 /* Connects a client that has its route, and returns the other end. Both get a QP. */
 struct rdma_cm_id *join_ends(struct rdma_cm_id *client, struct rdma_cm_id *listener);
+/* Accepts all requests, until so many connections have ended. */
+void serve(struct rdma_cm_id *listener, unsigned long count);
 struct ibv_wc next_completion(struct ibv_cq *cq);
 void assert_send_arrives(struct rdma_cm_id *from, struct rdma_cm_id *to);

@@ -148,23 +148,6 @@ static void connect_once(uint16_t port)
 	drop(id);
 }
 
-/* Until so many connections have ended. */
-static void serve(struct rdma_cm_id *listener, unsigned long count)
-{
-	while (count != 0) {
-		struct rdma_cm_event event = next_event(listener);
-
-		if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) {
-			add_qp(event.id);
-			assert_ok(rdma_accept(event.id, NULL));
-		} else if (event.event != RDMA_CM_EVENT_ESTABLISHED) {
-			assert_int_equal(event.event, RDMA_CM_EVENT_DISCONNECTED);
-			rdma_destroy_ep(event.id);
-			count--;
-		}
-	}
-}
-
 static void exit_disconnects(void **state)
 {
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
