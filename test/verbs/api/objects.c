@@ -21,6 +21,53 @@ static void objects_in_use_are_busy(void **state)
 	assert_ok(ibv_detach_mcast(end->qp, &group, 0));
 }
 
+static struct ibv_pd *parent_of(struct ibv_pd *pd, struct ibv_td *td)
+{
+	return ibv_alloc_parent_domain(pd->context,
+				       &(struct ibv_parent_domain_init_attr){.pd = pd, .td = td});
+}
+
+static void parent_domain_holds_and_is_held(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	struct ibv_td *td = ibv_alloc_td(end->context, &(struct ibv_td_init_attr){0});
+	struct ibv_pd *pd = ibv_alloc_pd(end->context);
+	struct ibv_pd *parent = parent_of(pd, td);
+	struct ibv_cq_init_attr_ex init = {
+		.cqe = 1, .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD, .parent_domain = pd};
+	struct ibv_mr *mr = ibv_reg_mr(parent, end->buffer, PAGE, 0);
+	struct ibv_cq_ex *cq;
+
+	assert_fails(parent_of(parent, NULL), NULL, EINVAL);
+	assert_fails(ibv_create_cq_ex(end->context, &init), NULL, EINVAL);
+	assert_int_equal(ibv_dealloc_pd(parent), EBUSY);
+	assert_ok(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_PD, end->pd, NULL, 0, 0));
+	init.parent_domain = parent;
+	cq = ibv_create_cq_ex(end->context, &init);
+	assert_int_equal(ibv_dealloc_pd(parent), EBUSY);
+	assert_ok(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)));
+	assert_int_equal(ibv_dealloc_pd(pd), EBUSY);
+	assert_int_equal(ibv_dealloc_td(td), EBUSY);
+	assert_ok(ibv_dealloc_pd(parent));
+	assert_ok(ibv_dealloc_td(td));
+	assert_ok(ibv_dealloc_pd(pd));
+	assert_ok(ibv_dereg_mr(mr));
+}
+
+static void parent_domain_stands_for_its_protection_domain(void **state)
+{
+	struct pair *pair = *state;
+	struct ibv_pd *parent = parent_of(pair->b.pd, NULL);
+	struct ibv_mr *mr = ibv_reg_mr(parent, pair->b.buffer, PAGE, ALL_ACCESS);
+
+	pair->a.peer.key = mr->rkey;
+	post(&pair->a, IBV_WR_RDMA_WRITE, 0, 8);
+	assert_succeeds(pair->a.send_cq);
+	assert_true(has_pattern(pair->b.buffer, pair->a.seed, 0, 8));
+	assert_ok(ibv_dereg_mr(mr));
+	assert_ok(ibv_dealloc_pd(parent));
+}
+
 static void queries_refuse_what_is_not_there(void **state)
 {
 	struct ibv_context *context = ((struct pair *)*state)->a.context;
@@ -158,7 +205,6 @@ static void what_the_device_lacks_is_not_supported(void **state)
 	}
 	assert_fails(ibv_open_xrcd(context, &(struct ibv_xrcd_init_attr){0}), NULL, EOPNOTSUPP);
 	assert_fails(ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){0}), NULL, EOPNOTSUPP);
-	assert_fails(ibv_alloc_td(context, &(struct ibv_td_init_attr){0}), NULL, EOPNOTSUPP);
 	assert_fails(ibv_create_wq(context, &(struct ibv_wq_init_attr){0}), NULL, EOPNOTSUPP);
 	assert_fails(ibv_create_flow(end->qp, &(struct ibv_flow_attr){0}), NULL, EOPNOTSUPP);
 	assert_fails(ibv_alloc_null_mr(end->pd), NULL, EOPNOTSUPP);
@@ -210,6 +256,8 @@ static void closing_a_context_destroys_what_is_left(void **state)
 }
 
 TOPIC("objects", pair_test(objects_in_use_are_busy), pair_test(queries_refuse_what_is_not_there),
+      pair_test(parent_domain_holds_and_is_held),
+      pair_test(parent_domain_stands_for_its_protection_domain),
       pair_test(advertised_limits_are_the_real_ones), pair_test(queues_may_be_empty_or_full),
       pair_test(bad_transition_changes_nothing), pair_test(roce_needs_a_global_route),
       pair_test(what_the_device_lacks_is_not_supported),
