@@ -23,6 +23,7 @@ static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *
 	wc->status = outcome.status;
 	wc->opcode = outcome.opcode;
 	wc->flags = outcome.flags;
+	wc->ip_version = outcome.ip_version;
 }
 
 /* Ends the oldest request. */

@@ -94,6 +94,7 @@ static bool datagram_take(struct uroce_qp *qp, const struct packet *packet)
 		qp_fail(qp);
 	} else if (result == MEMORY_DONE) {
 		wc.flags |= UROCE_WC_GRH;
+		wc.ip_version = ip_is_v6(packet->ip) ? 6 : 4;
 		wc.source_qpn = rte_be_to_cpu_32(deth->source_qp) & QPN_MASK;
 		qp_complete_recv(qp, wc);
 	}

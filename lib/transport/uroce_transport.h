@@ -59,6 +59,7 @@ struct uroce_wc {
 	uint8_t status;
 	uint8_t opcode;
 	uint8_t flags;
+	uint8_t ip_version; /* UD: 4 or 6 */
 };
 
 /* The number of completions taken, or -EOVERFLOW once a CQ that overran is empty. */

@@ -35,6 +35,7 @@ static void datagram_lands_behind_its_ip_header(void **state)
 		wc = assert_succeeds(sim->b->end->recv_cq, 1);
 		assert_int_equal(wc.byte_len, GRH + 4096);
 		assert_int_equal(wc.flags, UROCE_WC_GRH | UROCE_WC_WITH_IMM);
+		assert_int_equal(wc.ip_version, ipv6 ? 6 : 4);
 		assert_int_equal(wc.imm, SIM_IMM);
 		assert_int_equal(wc.source_qpn, sim->a->end->qpn);
 		assert_memory_equal(sim->b->buffer + GRH - ip_length, sent->data + AT_IP,

@@ -41,6 +41,12 @@ static inline unsigned int flags_of(const struct uroce_wc *wc)
 	return wc->flags & ~UROCE_WC_SOLICITED;
 }
 
+/* ConnectX adapters give a datagram's kind of header here, and UCX drops IPv4 ones without it. */
+static inline uint8_t sl_of(const struct uroce_wc *wc)
+{
+	return wc->ip_version == 4 ? 2 : wc->ip_version == 6;
+}
+
 static int poll_cq(struct ibv_cq *cq, int max, struct ibv_wc *result)
 {
 	struct uroce_wc wcs[AT_ONCE];
@@ -61,6 +67,7 @@ static int poll_cq(struct ibv_cq *cq, int max, struct ibv_wc *result)
 				.qp_num = wcs[i].qpn,
 				.src_qp = wcs[i].source_qpn,
 				.wc_flags = flags_of(&wcs[i]),
+				.sl = sl_of(&wcs[i]),
 			};
 	}
 	return total;
@@ -135,6 +142,7 @@ READER(uint32_t, src_qp, current(cq)->source_qpn)
 READER(unsigned int, wc_flags, flags_of(current(cq)))
 READER(uint64_t, timestamp, current(cq)->time_ns)
 READER(uint64_t, wall_clock, wall_clock_of(current(cq)))
+READER(uint8_t, sl, sl_of(current(cq)))
 READER(uint32_t, no_word, 0)
 READER(uint8_t, no_byte, 0)
 
@@ -152,5 +160,6 @@ void poll_add_extended_ops(struct ibv_cq_ex *cq)
 	cq->read_completion_ts = read_timestamp;
 	cq->read_completion_wallclock_ns = read_wall_clock;
 	cq->read_vendor_err = cq->read_slid = read_no_word;
-	cq->read_sl = cq->read_dlid_path_bits = read_no_byte;
+	cq->read_sl = read_sl;
+	cq->read_dlid_path_bits = read_no_byte;
 }
