@@ -8,20 +8,20 @@
 /* Through the descriptor, because others may be able to rename what is above the tree. */
 #define THROUGH "/proc/thread-self/fd/%d"
 
-static int prepare(struct detour *detour, const char *path)
+static int prepare(struct detour *detour, const char *path, enum purpose purpose)
 {
 	if (snprintf(detour->path, PATH_MAX, THROUGH "%s", detour->tree, path) >= PATH_MAX)
 		return -ENAMETOOLONG;
-	return 0;
+	return counters_refresh(detour->tree, path, purpose);
 }
 
-bool detour_open(struct detour *detour, const char *path, bool writes)
+bool detour_open(struct detour *detour, const char *path, enum purpose purpose)
 {
 	int before = errno;
 	int error;
 
-	detour->tree = writes && !STARTS_WITH(path, NODES) ? -EACCES : tree_open();
-	error = detour->tree < 0 ? detour->tree : prepare(detour, path);
+	detour->tree = purpose == TO_WRITE && !STARTS_WITH(path, NODES) ? -EACCES : tree_open();
+	error = detour->tree < 0 ? detour->tree : prepare(detour, path, purpose);
 	if (error != 0 && detour->tree >= 0)
 		close(detour->tree);
 	errno = error != 0 ? -error : before;

@@ -33,7 +33,7 @@ struct detour {
 };
 
 /* False, with errno, on failure. A file of sysfs can't be written, even by root. */
-bool detour_open(struct detour *detour, const char *path, bool writes);
+bool detour_open(struct detour *detour, const char *path, enum purpose purpose);
 /* Keeps errno. */
 void detour_close(struct detour *detour);
 /* Turns what realpath made of the detour into the path that the program should see. */

@@ -22,7 +22,7 @@ static const struct entry {
 	{ENTRY_FILE, PORT "/phys_state", "5: LinkUp"},
 	{ENTRY_FILE, PORT "/rate", "100 Gb/sec (4X EDR)"},
 	{ENTRY_FILE, PORT "/link_layer", "Ethernet"},
-	{ENTRY_FILE, PORT "/cap_mask", "0x00010000"},
+	{ENTRY_FILE, PORT "/cap_mask", "0x04010000"},
 	{ENTRY_FILE, PORT "/lid", "0x0"},
 	{ENTRY_FILE, PORT "/lid_mask_count", "0"},
 	{ENTRY_FILE, PORT "/sm_lid", "0x0"},

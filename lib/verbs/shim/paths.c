@@ -14,10 +14,20 @@
 #include "detour.h"
 #include "interpose.h"
 
+static enum purpose purpose_of_flags(int flags)
+{
+	return flags & (O_ACCMODE | O_CREAT | O_TRUNC) ? TO_WRITE : TO_READ;
+}
+
+static enum purpose purpose_of_mode(const char *mode)
+{
+	return mode[0] != 'r' || strchr(mode, '+') != NULL ? TO_WRITE : TO_READ;
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists. */
 
 /* The detour is a function of its own, so that other paths need no room for it on the stack. */
-#define DETOUR(type, name, parameters, arguments, failure, writes, afterwards)                     \
+#define DETOUR(type, name, parameters, arguments, failure, purpose, afterwards)                    \
 	static __attribute__((noinline)) type divert_##name parameters;                            \
 	INTERPOSE(type, name, parameters)                                                          \
 	{                                                                                          \
@@ -28,7 +38,7 @@
 		struct detour detour;                                                              \
 		type result;                                                                       \
                                                                                                    \
-		if (!detour_open(&detour, path, writes))                                           \
+		if (!detour_open(&detour, path, purpose))                                          \
 			return failure;                                                            \
 		path = detour.path;                                                                \
 		result = NEXT(name) arguments;                                                     \
@@ -37,16 +47,17 @@
 		return result;                                                                     \
 	}
 
-#define READS(type, name, parameters, arguments)                                                   \
-	DETOUR(type, name, parameters, arguments, -1, false, )
+#define LOOKS(type, name, parameters, arguments)                                                   \
+	DETOUR(type, name, parameters, arguments, -1, TO_LOOK, )
+#define LISTS(name, parameters, arguments) DETOUR(int, name, parameters, arguments, -1, TO_READ, )
 #define OPENS(name, parameters, arguments)                                                         \
-	DETOUR(int, name, parameters, arguments, -1, flags &(O_ACCMODE | O_CREAT | O_TRUNC), )
+	DETOUR(int, name, parameters, arguments, -1, purpose_of_flags(flags), )
 #define STREAMS(name, parameters, arguments)                                                       \
-	DETOUR(FILE *, name, parameters, arguments, NULL, mode[0] != 'r' || strchr(mode, '+'), )
+	DETOUR(FILE *, name, parameters, arguments, NULL, purpose_of_mode(mode), )
 #define CHECKS(name, parameters, arguments)                                                        \
-	DETOUR(int, name, parameters, arguments, -1, mode &W_OK, )
+	DETOUR(int, name, parameters, arguments, -1, (mode & W_OK) ? TO_WRITE : TO_LOOK, )
 #define RESOLVES(name, parameters, arguments)                                                      \
-	DETOUR(char *, name, parameters, arguments, NULL, false,                                   \
+	DETOUR(char *, name, parameters, arguments, NULL, TO_LOOK,                                 \
 	       if (result != NULL) detour_hide(&detour, result))
 
 /* The headers declare these only when they fortify, or no longer. */
@@ -72,44 +83,43 @@ __typeof__(__fxstatat) __fxstatat64;
 	STREAMS(fopen##bits, (const char *path, const char *mode), (path, mode))                   \
 	STREAMS(freopen##bits, (const char *path, const char *mode, FILE *file),                   \
 		(path, mode, file))                                                                \
-	READS(int, stat##bits, (const char *path, void *status), (path, status))                   \
-	READS(int, lstat##bits, (const char *path, void *status), (path, status))                  \
-	READS(int, fstatat##bits, (int at, const char *path, void *status, int flags),             \
+	LOOKS(int, stat##bits, (const char *path, void *status), (path, status))                   \
+	LOOKS(int, lstat##bits, (const char *path, void *status), (path, status))                  \
+	LOOKS(int, fstatat##bits, (int at, const char *path, void *status, int flags),             \
 	      (at, path, status, flags))                                                           \
-	READS(int, __xstat##bits, (int version, const char *path, void *status),                   \
+	LOOKS(int, __xstat##bits, (int version, const char *path, void *status),                   \
 	      (version, path, status))                                                             \
-	READS(int, __lxstat##bits, (int version, const char *path, void *status),                  \
+	LOOKS(int, __lxstat##bits, (int version, const char *path, void *status),                  \
 	      (version, path, status))                                                             \
-	READS(int, __fxstatat##bits,                                                               \
+	LOOKS(int, __fxstatat##bits,                                                               \
 	      (int version, int at, const char *path, void *status, int flags),                    \
 	      (version, at, path, status, flags))                                                  \
-	READS(int, statfs##bits, (const char *path, void *status), (path, status))                 \
-	READS(int, statvfs##bits, (const char *path, void *status), (path, status))                \
-	READS(int, scandir##bits, (const char *path, void *list, void *filter, void *order),       \
+	LOOKS(int, statfs##bits, (const char *path, void *status), (path, status))                 \
+	LOOKS(int, statvfs##bits, (const char *path, void *status), (path, status))                \
+	LISTS(scandir##bits, (const char *path, void *list, void *filter, void *order),            \
 	      (path, list, filter, order))                                                         \
-	READS(int, scandirat##bits,                                                                \
-	      (int at, const char *path, void *list, void *filter, void *order),                   \
+	LISTS(scandirat##bits, (int at, const char *path, void *list, void *filter, void *order),  \
 	      (at, path, list, filter, order))
 
 TWINS()
 TWINS(64)
 
-READS(int, statx, (int at, const char *path, int flags, unsigned int mask, void *status),
+LOOKS(int, statx, (int at, const char *path, int flags, unsigned int mask, void *status),
       (at, path, flags, mask, status))
-READS(int, chdir, (const char *path), (path))
-DETOUR(DIR *, opendir, (const char *path), (path), NULL, false, )
+LISTS(chdir, (const char *path), (path))
+DETOUR(DIR *, opendir, (const char *path), (path), NULL, TO_READ, )
 
 CHECKS(access, (const char *path, int mode), (path, mode))
 CHECKS(eaccess, (const char *path, int mode), (path, mode))
 CHECKS(euidaccess, (const char *path, int mode), (path, mode))
 CHECKS(faccessat, (int at, const char *path, int mode, int flags), (at, path, mode, flags))
 
-READS(ssize_t, readlink, (const char *path, char *text, size_t size), (path, text, size))
-READS(ssize_t, readlinkat, (int at, const char *path, char *text, size_t size),
+LOOKS(ssize_t, readlink, (const char *path, char *text, size_t size), (path, text, size))
+LOOKS(ssize_t, readlinkat, (int at, const char *path, char *text, size_t size),
       (at, path, text, size))
-READS(ssize_t, __readlink_chk, (const char *path, char *text, size_t size, size_t room),
+LOOKS(ssize_t, __readlink_chk, (const char *path, char *text, size_t size, size_t room),
       (path, text, size, room))
-READS(ssize_t, __readlinkat_chk, (int at, const char *path, char *text, size_t size, size_t room),
+LOOKS(ssize_t, __readlinkat_chk, (int at, const char *path, char *text, size_t size, size_t room),
       (at, path, text, size, room))
 
 RESOLVES(realpath, (const char *path, char *resolved), (path, resolved))
@@ -117,12 +127,12 @@ RESOLVES(__realpath_chk, (const char *path, char *resolved, size_t room), (path,
 RESOLVES(canonicalize_file_name, (const char *path), (path))
 
 /* For ls -l. */
-READS(ssize_t, getxattr, (const char *path, const char *name, void *value, size_t size),
+LOOKS(ssize_t, getxattr, (const char *path, const char *name, void *value, size_t size),
       (path, name, value, size))
-READS(ssize_t, lgetxattr, (const char *path, const char *name, void *value, size_t size),
+LOOKS(ssize_t, lgetxattr, (const char *path, const char *name, void *value, size_t size),
       (path, name, value, size))
-READS(ssize_t, listxattr, (const char *path, char *list, size_t size), (path, list, size))
-READS(ssize_t, llistxattr, (const char *path, char *list, size_t size), (path, list, size))
+LOOKS(ssize_t, listxattr, (const char *path, char *list, size_t size), (path, list, size))
+LOOKS(ssize_t, llistxattr, (const char *path, char *list, size_t size), (path, list, size))
 
 /* glob can be told to look through our functions, and then gives the names that it was asked. */
 #define GLOBS(bits)                                                                                \

@@ -15,6 +15,12 @@
 #define DEVICE DEVICES "/" DEVICE_NAME
 #define PORT DEVICE "/ports/1"
 
+enum purpose {
+	TO_LOOK,
+	TO_READ,
+	TO_WRITE
+};
+
 enum entry_kind {
 	ENTRY_FILE,
 	ENTRY_LINK,
@@ -35,5 +41,5 @@ int tree_open(void);
 /* Replaces a file in one step. */
 int tree_write(int tree, const char *path, const char *line);
 
-/* counters.c: if the path is a counter or a directory of them, writes their present values. */
-int counters_refresh(int tree, const char *path);
+/* counters.c: if the path is a counter or a directory of them to read, renews the values. */
+int counters_refresh(int tree, const char *path, enum purpose purpose);
