@@ -11,13 +11,14 @@ from pathlib import Path
 
 from harness import BUILD
 
-from . import cases, counting, footprint, network, paging, paired, report
+from . import (cases, control, counting, footprint, network, paging, paired, plots, ports, report,
+               rxe, scaling, targets)
 from .paired import Comparison, Outcome
 from .rounds import Result, Section
 from .trial import CPUS, Case, Contenders
 
-CASES = cases.CASES + footprint.CASES
-COMPARISONS = counting.COMPARISONS + paging.COMPARISONS + network.COMPARISONS
+CASES = cases.CASES + footprint.CASES + control.CASES + ports.CASES + scaling.CASES + rxe.CASES
+COMPARISONS = scaling.COMPARISONS + counting.COMPARISONS + paging.COMPARISONS + network.COMPARISONS
 
 
 def has_any(name: str, texts: list[str]) -> bool:
@@ -48,6 +49,8 @@ def parse_arguments() -> argparse.Namespace:
                         help="runs of each measurement (%(default)s)")
     parser.add_argument("--json", metavar="FILE", type=Path, default=BUILD / "bench.json",
                         help="where the results go (%(default)s)")
+    parser.add_argument("--plots", metavar="DIR", type=Path, default=BUILD,
+                        help="where the plots go, as bench-*.svg (%(default)s)")
     arguments = parser.parse_args()
 
     def is_wanted(case: Case | Comparison) -> bool:
@@ -65,6 +68,8 @@ def parse_arguments() -> argparse.Namespace:
     target = arguments.json
     if target.is_dir() or not os.access(target if target.exists() else target.parent, os.W_OK):
         parser.error(f"can't write {target}")
+    if not arguments.plots.is_dir() or not os.access(arguments.plots, os.W_OK):
+        parser.error(f"can't write in {arguments.plots}")
     return arguments
 
 
@@ -97,10 +102,22 @@ def main() -> None:
         return
     if len(CPUS) == 1:
         print("Leaving out the baselines: they spin, and need a CPU for each end.")
+    if os.geteuid() != 0 and any(case.section == rxe.SECTION for case in arguments.cases):
+        print("Leaving out rxe: its guest needs root.")
+        arguments.cases = [case for case in arguments.cases if case.section != rxe.SECTION]
     results = beside_baselines(arguments.cases, arguments.runs)
     outcomes = beside_itself(arguments.comparisons, arguments.runs)
-    arguments.json.write_text(report.as_json({"results": results, "comparisons": outcomes}))
+    verdicts = targets.judge(results, outcomes)
+    if arguments.only or arguments.through:
+        verdicts = [verdict for verdict in verdicts if verdict.verdict != targets.NOT_MEASURED]
+    arguments.json.write_text(
+        report.as_json({"results": results, "comparisons": outcomes, "targets": verdicts}))
+    if verdicts:
+        print(f"{report.target_table(verdicts)}\n")
     print(f"{report.LEGEND}\nEvery run is in {arguments.json}.")
+    if not arguments.only:
+        plots.draw(results, arguments.plots)
+        print(f"The plots are {arguments.plots}/bench-*.svg.")
     if any(result.failures for result in results):
         sys.exit("Some measurements failed.")
 

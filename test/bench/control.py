@@ -1,14 +1,36 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The application's control path: start-up, telemetry and a scrape."""
+"""The control path: regions, QPs and connections, each telemetry command, and a scrape."""
 
 import http.client
 import socket
+import statistics
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from harness import UROCE_STAT, Uroce, eventually
+from harness.process import SNAPSHOT_LIFESPAN
 from harness.verbs import listens_on_tcp
+
+from .flows import PEER, finish, start_pair
+from .own_verbs import job
+from .traffic import size_label
+from .trial import GIB, KIB, MIB, MICROSECONDS, THOUSANDS_A_SECOND, Case, Metric, Rig, Trial
+
+QPS = 100
+REPEATS = 5
+# Each leaves the state that the next needs. Braces stand for fields of earlier replies.
+REQUESTS = """
+    list  info,uroce0  link,uroce0  impair,uroce0  capture,uroce0  events,uroce0
+    stats,uroce0  stats/desc,uroce0  stats/lifespan,uroce0
+    stats/enable,uroce0,all  stats/disable,uroce0,all
+    qp/list,uroce0  qp/info,uroce0,qpn={qpn}  mr/list,uroce0
+    set/mode,uroce0  set/bind,uroce0,qpn={qpn}  set/list,uroce0  set/stats,uroce0,set={set}
+    set/unbind,uroce0,qpn={qpn}
+    flow/add,uroce0,to={peer},op=write,count=1,odp=1  flow/list  flow/start,{id}  flow/stop,{id}
+    flow/evict,{id}  flow/del,{id}
+""".split()
 
 
 @contextmanager
@@ -30,3 +52,79 @@ def exporter(uroce: Uroce) -> Iterator[tuple[int, Callable[[], None]]]:
             yield process.pid, scrape
         finally:
             process.terminate()
+
+
+@contextmanager
+def connected_pair() -> Iterator[Uroce]:
+    with start_pair() as uroce:
+        finish(uroce, uroce.start_flow(PEER, "write", qps=QPS, count=QPS))
+        yield uroce
+
+
+def command_of(request: str) -> str:
+    return f"/rdma/{request.split(',')[0]}"
+
+
+def time_requests(uroce: Uroce) -> dict[str, float]:
+    """Once each, with no snapshot to answer from. A list gives its first page."""
+    known = {"peer": PEER, "qpn": min(uroce.qps())}
+    seconds = {}
+    time.sleep(SNAPSHOT_LIFESPAN)
+    for request in REQUESTS:
+        text = f"/rdma/{request.format(**known)}"
+        began = time.perf_counter()
+        reply = uroce.ask(text)
+        seconds[command_of(request)] = time.perf_counter() - began
+        known |= {key: reply[key] for key in ("set", "id") if key in reply}
+        if request.startswith("flow/add"):
+            finish(uroce, reply["id"], "ready")
+    return seconds
+
+
+@contextmanager
+def timed_requests() -> Iterator[dict[str, list[float]]]:
+    """For each command, the times that no run has used yet."""
+    yield {command_of(request): [] for request in REQUESTS}
+
+
+def measure_command(rig: Rig, command: str) -> float:
+    unused = rig.shared(timed_requests)
+    if not unused[command]:
+        uroce = rig.shared(connected_pair)
+        if untimed := {name for name in uroce.ask("/") if name.startswith("/rdma/")} - set(unused):
+            raise RuntimeError(f"REQUESTS lacks {sorted(untimed)}")
+        passes = [time_requests(uroce) for _ in range(REPEATS)]
+        for name, times in unused.items():
+            times.append(statistics.median(seconds[name] for seconds in passes))
+    return unused[command].pop()
+
+
+def measure_scrape(rig: Rig) -> float:
+    _, scrape = rig.shared(exporter, rig.shared(connected_pair))
+    scrape()
+    time.sleep(SNAPSHOT_LIFESPAN)
+    began = time.perf_counter()
+    scrape()
+    return time.perf_counter() - began
+
+
+def of_verbs(label: str, metric: Metric, trials: list[Trial]) -> Case:
+    return Case("control", label, metric, {"verbs": trials}, is_short=True, most_runs=3)
+
+
+def of_telemetry(label: str, through: str, trial: Trial) -> Case:
+    return Case("telemetry", label, MICROSECONDS, {through: [trial]}, is_short=True)
+
+
+CASES = [
+    *(of_verbs(f"register {size_label(size)}", MICROSECONDS, job("register", size=size, count=n))
+      for size, n in [(4 * KIB, 10_000), (MIB, 1000), (GIB, 1)]),
+    of_verbs("create a QP", MICROSECONDS, job("create", count=1000)),
+    of_verbs("connect a QP", MICROSECONDS, job("connect", count=1000)),
+    of_verbs("an idle QP's memory", Metric("B", float), job("weigh", count=10_000)),
+    of_verbs("rdma_cm connections, one at a time", THOUSANDS_A_SECOND, job("cm", window=1)),
+    of_verbs("rdma_cm connections, 32 at a time", THOUSANDS_A_SECOND, job("cm", window=32)),
+    *(of_telemetry(command, "socket", Trial(measure_command, (command,)))
+      for command in map(command_of, REQUESTS)),
+    of_telemetry("a scrape", "uroce-stat export", Trial(measure_scrape)),
+]

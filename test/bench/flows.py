@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import PROGRAM, Namespace, Uroce, af_packet, eventually, memif
 
 from .traffic import Traffic
-from .trial import CPUS, Rig, Trial, on_cpu
+from .trial import CPUS, Rig, Trial
 
 PEER = "192.0.2.2"
 RUN_SECONDS = 0.04
@@ -45,10 +45,13 @@ class Ends:
     far_device: str = "uroce0"
 
     @contextmanager
-    def warm_flow(self, traffic: Traffic, seconds: float = RUN_SECONDS) -> Iterator[int]:
+    def warm_flow(
+        self, traffic: Traffic, seconds: float = RUN_SECONDS, **keys: object
+    ) -> Iterator[int]:
         flow = self.near.add_flow(
-            PEER, traffic.op, size=traffic.size, type=traffic.type, mtu=traffic.mtu,
-            qps=traffic.qps, depth=1 if traffic.is_pingpong else traffic.depth, seconds=seconds)
+            PEER, traffic.op, "uroce0", size=traffic.size, type=traffic.type, mtu=traffic.mtu,
+            qps=traffic.qps, depth=1 if traffic.is_pingpong else traffic.depth, seconds=seconds,
+            **keys)
         rerun(self.near, flow, seconds)
         yield flow
         self.near.ask("/rdma/flow/del", flow)
@@ -61,40 +64,47 @@ class Ends:
         return seconds / (self.far.stats(self.far_device)[ARRIVALS[op]] - before)
 
 
+@dataclass(frozen=True)
+class Port:
+    enter: list[str]
+    vdev: str
+    cpu: int
+
+
 @contextmanager
-def link(port: str) -> Iterator[list[tuple[list[str], str]]]:
-    """For the near and the far end, the command to run it under and its --vdev. Far goes first."""
+def link(kind: str) -> Iterator[tuple[Port, Port]]:
+    """Its near and its far end. The far one must start first."""
     with Namespace() as namespace, tempfile.TemporaryDirectory(prefix="uroce-") as directory:
-        if port == "memif":
-            vdevs = [memif(Path(directory, "memif"), role) for role in ("client", "server")]
+        if kind == "memif":
+            near, far = (memif(Path(directory, "memif"), role) for role in ("client", "server"))
         else:
             namespace.veth("near", "far", LINK_MTU)
-            vdevs = [af_packet("near"), af_packet("far")]
-        yield [([*namespace.enter, *on_cpu(end)], vdev) for end, vdev in enumerate(vdevs)]
+            near, far = af_packet("near"), af_packet("far")
+        yield Port(namespace.enter, near, CPUS[0]), Port(namespace.enter, far, CPUS[-1])
 
 
 @contextmanager
-def joined(port: str, lcores: int = 2) -> Iterator[Ends]:
-    if port == "ring":
+def joined(kind: str, lcores: int = 2) -> Iterator[Ends]:
+    if kind == "ring":
         with start_pair(lcores=min(lcores, len(CPUS))) as pair:
             yield Ends(pair, pair, "uroce1")
         return
-    with link(port) as ends, ExitStack() as stack:
-        def start(end: int) -> Uroce:
-            enter, vdev = ends[end]
+    with link(kind) as (near_port, far_port), ExitStack() as stack:
+        def start(port: Port, address: str) -> Uroce:
             uroce = stack.enter_context(Uroce(
-                "--addr", f"192.0.2.{end + 1}/24", "--mtu", LINK_MTU, "--listen", vdevs=[vdev],
-                enter=enter, cpus=[CPUS[end % len(CPUS)]]))
+                "--addr", f"{address}/24", "--mtu", LINK_MTU, "--listen", vdevs=[port.vdev],
+                enter=port.enter, cpus=[port.cpu]))
             stack.callback(uroce.kill)  # an orderly close of memif can crash the other end
             return uroce
 
-        far, near = start(1), start(0)
+        far = start(far_port, PEER)
+        near = start(near_port, "192.0.2.1")
         eventually(lambda: near.ask("/rdma/info", "uroce0")["state"] == "up", "the link")
         yield Ends(near, far)
 
 
-def measure(rig: Rig, port: str, traffic: Traffic) -> float:
-    ends = rig.shared(joined, port, traffic.lcores)
+def measure(rig: Rig, kind: str, traffic: Traffic) -> float:
+    ends = rig.shared(joined, kind, traffic.lcores)
     with ends.warm_flow(traffic) as flow:
         if traffic.type != "rc" and not traffic.is_pingpong:
             return ends.cost_of_arrivals(flow, traffic.op)
@@ -102,5 +112,5 @@ def measure(rig: Rig, port: str, traffic: Traffic) -> float:
         return seconds / messages / (2 if traffic.is_pingpong else 1)
 
 
-def trials(port: str, traffic: Traffic) -> list[Trial]:
-    return [Trial(measure, (port, traffic))]
+def trials(kind: str, traffic: Traffic) -> list[Trial]:
+    return [Trial(measure, (kind, traffic))]

@@ -1,8 +1,15 @@
-bench_programs = [
-    # A baseline must not change with the build's options.
-    executable('limit', 'limit.c',
-        dependencies: isal,
-        override_options: ['optimization=2', 'b_lto=false'],
+# Neither a baseline nor a load may change with the build's options.
+steady = ['optimization=2', 'b_lto=false']
+
+alias_target('bench-programs', uroce_app, uroce_stat, uroce_run, uroce_verbs,
+    executable('limit', 'limit.c', dependencies: isal, override_options: steady),
+    executable('verbs-bench',
+        'verbs/connections.c',
+        'verbs/main.c',
+        'verbs/queues.c',
+        'verbs/setup.c',
+        'verbs/stream.c',
+        dependencies: [ibverbs, rdmacm],
+        override_options: steady,
     ),
-]
-alias_target('bench-programs', bench_programs, uroce_app, uroce_stat, uroce_run, uroce_verbs)
+)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from harness import LocalDevice, Namespace
 
 from .traffic import Traffic, count_for
-from .trial import TIMEOUT, Rig, Trial, on_cpu
+from .trial import CPUS, TIMEOUT, Rig, Trial
 
 PORT = 18515
 RUN_SECONDS = 0.15
@@ -51,8 +51,9 @@ def measure(rig: Rig, traffic: Traffic, post_list: int) -> float:
 
     def run() -> str:
         with LocalDevice(rig.shared(Namespace).enter) as device:
-            server = device.serve(*on_cpu(1), *words, port=PORT)
-            output = device.start(*on_cpu(0), *words, device.address).wait(timeout=TIMEOUT)
+            server = device.serve("taskset", "-c", CPUS[-1], *words, port=PORT)
+            client = device.start("taskset", "-c", CPUS[0], *words, device.address)
+            output = client.wait(timeout=TIMEOUT)
             server.wait()
             return output
 

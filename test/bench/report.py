@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from .paired import Outcome
-from .rounds import Figure, Ratio, Result
-from .trial import CPUS
+from .rounds import Figure, Result
+from .targets import Verdict
+from .trial import CPUS, number
 
 LEGEND = """\
 Figures are medians, with (max - min) / median beside them, and the best variant. A ratio is
@@ -20,19 +21,11 @@ pairs of runs that met the same placement of the CPUs; ~ marks one that had no s
 A pingpong's figure is the mean half round trip of a send."""
 
 
-def number(value: float) -> str:
-    digits = 0 if value >= 100 else 1 if value >= 10 else 2 if value >= 0.1 else 4
-    return f"{value:.{digits}f}"
-
-
 def figure_cells(figure: Figure | None) -> list[str]:
     if not figure:
         return ["", ""]
-    return [f"{number(figure.median)} {f'({figure.spread:.0%})':>6}", figure.variant]
-
-
-def ratio_cell(ratio: Ratio | None) -> str:
-    return f"{'' if ratio.is_like_with_like else '~'}{number(ratio.median)}" if ratio else ""
+    spread = (figure.high - figure.low) / figure.median if figure.median else 0
+    return [f"{number(figure.median)} {f'({spread:.0%})':>6}", figure.variant]
 
 
 def aligned(rows: list[list[str]], words: int) -> str:
@@ -55,7 +48,7 @@ def table(results: list[Result]) -> str:
                    *figure_cells(result.figures[subject])]
             for name in baselines:
                 row += [*figure_cells(None if n else result.figures.get(name)),
-                        ratio_cell(ratios.get(name))]
+                        str(ratios.get(name, ""))]
             rows.append(row)
     failures = [f"FAILED {result.case}, {failure}"
                 for result in results for failure in result.failures]
@@ -67,6 +60,13 @@ def paired_table(outcomes: list[Outcome]) -> str:
     rows += [[outcome.case, outcome.against, f"{outcome.median:.1%}",
               "{:.1%} to {:.1%}".format(*outcome.quartiles)] for outcome in outcomes]
     return aligned(rows, 2)
+
+
+def target_table(verdicts: list[Verdict]) -> str:
+    rows = [["target", "through", "wanted", "measured", "verdict"]]
+    rows += [[verdict.target, verdict.through, verdict.wanted, verdict.measured, verdict.verdict]
+             for verdict in verdicts]
+    return aligned(rows, len(rows[0]))
 
 
 def as_json(lists: Mapping[str, Sequence[Any]]) -> str:

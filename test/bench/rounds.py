@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from harness import CommandError
 
 from .limit import placement
-from .trial import Case, Rig, Trial
+from .trial import Case, Rig, Trial, number
 
 # A case takes over a neighbour's run of the same trial if that is no older than this.
 FRESH_SECONDS = 2
@@ -41,18 +41,23 @@ class Ratio:
     is_like_with_like: bool
     variant: str  # the baseline's
 
+    def __str__(self) -> str:
+        return f"{'' if self.is_like_with_like else '~'}{number(self.median)}"
+
 
 @dataclass
 class Figure:
     variant: str  # the best
     median: float
-    spread: float
+    low: float
+    high: float
     runs: dict[str, list[Run]]  # by variant
 
 
 @dataclass
 class Result:
     case: str
+    section: str
     unit: str
     x: int | None
     figures: dict[str, Figure]  # by contender
@@ -63,8 +68,7 @@ class Result:
 def figure(case: Case, runs: dict[str, list[Run]]) -> Figure:
     best = min(runs, key=lambda variant: statistics.median(run.cost for run in runs[variant]))
     values = [case.metric.from_cost(run.cost) for run in runs[best]]
-    median = statistics.median(values)
-    return Figure(best, median, (max(values) - min(values)) / median if median else 0, runs)
+    return Figure(best, statistics.median(values), min(values), max(values), runs)
 
 
 def ratio(subject: Figure, baseline: Figure) -> Ratio:
@@ -82,6 +86,15 @@ def ratio(subject: Figure, baseline: Figure) -> Ratio:
     like_only = bool(against(baseline.variant, True))
     return min((found for variant in baseline.runs for found in against(variant, like_only)),
                key=lambda found: found.median)
+
+
+def summarise(case: Case, runs: dict[str, dict[str, list[Run]]], failures: list[str]) -> Result:
+    """`runs` is by contender, then by variant."""
+    figures = {name: figure(case, some) for name, some in runs.items() if some}
+    ratios = {subject: {baseline: ratio(figures[subject], figures[baseline])
+                        for baseline in case.baselines if baseline in figures}
+              for subject in case.subjects if subject in figures}
+    return Result(case.name, case.section, case.metric.unit, case.x, figures, ratios, failures)
 
 
 class Section:
@@ -123,12 +136,10 @@ class Section:
                 before = after
 
     def _result(self, case: Case) -> Result:
-        figures, failures = {}, []
-        for name, trials in {**case.subjects, **case.baselines}.items():
-            failures += [f"{name}: {self._failures[t]}" for t in trials if t in self._failures]
-            if runs := {trial.variant: self._runs[trial] for trial in trials if self._runs[trial]}:
-                figures[name] = figure(case, runs)
-        ratios = {subject: {baseline: ratio(figures[subject], figures[baseline])
-                            for baseline in case.baselines if baseline in figures}
-                  for subject in case.subjects if subject in figures}
-        return Result(case.name, case.metric.unit, case.x, figures, ratios, failures)
+        contenders = {**case.subjects, **case.baselines}.items()
+        return summarise(
+            case,
+            {name: {trial.variant: self._runs[trial] for trial in trials if self._runs[trial]}
+             for name, trials in contenders},
+            [f"{name}: {self._failures[trial]}" for name, trials in contenders
+             for trial in trials if trial in self._failures])

@@ -3,11 +3,11 @@
 
 from dataclasses import dataclass
 
-from .trial import KIB, MIB, MICROSECONDS, MILLIONS_A_SECOND, Metric, gigabits
+from .trial import GIB, KIB, MIB, MICROSECONDS, MILLIONS_A_SECOND, Metric, gigabits
 
 
 def size_label(size: int) -> str:
-    for unit, name in (MIB, "MiB"), (KIB, "KiB"):
+    for unit, name in (GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB"):
         if size % unit == 0:
             return f"{size // unit} {name}"
     return f"{size} B"

@@ -17,9 +17,9 @@ MIB = 1 << 20
 GIB = 1 << 30
 
 
-def on_cpu(end: int) -> list[str]:
-    """Put this before a command. The end that begins the traffic is 0."""
-    return ["taskset", "-c", str(CPUS[end % len(CPUS)])]
+def number(value: float) -> str:
+    digits = 0 if value >= 100 else 1 if value >= 10 else 2 if value >= 0.1 else 4
+    return f"{value:.{digits}f}"
 
 
 class Rig(ExitStack):

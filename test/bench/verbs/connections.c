@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Whole lives of connections through rdma_cm, with a new QP at both ends, `window` at a time. */
+#include <arpa/inet.h>
+#include <rdma/rdma_cma.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "bench.h"
+
+#define SERVICE 18515
+#define RESOLVE_MS 2000
+#define DEPTH 16
+
+static struct rdma_event_channel *channel;
+static struct sockaddr_in address;
+static struct device device;
+static struct rdma_conn_param terms = {.retry_count = 7, .rnr_retry_count = 7};
+
+static struct rdma_cm_id *new_id(void)
+{
+	struct rdma_cm_id *id;
+
+	MUST(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP) == 0);
+	return id;
+}
+
+static void add_qp(struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr shape;
+
+	if (device.pd == NULL)
+		device = device_on(id->verbs);
+	shape = qp_shape(&device, DEPTH, 1);
+	MUST(rdma_create_qp(id, device.pd, &shape) == 0);
+}
+
+/* Takes one event, and returns whether it ended a connection. */
+static bool advance(bool is_client)
+{
+	struct rdma_cm_event *event, seen;
+
+	MUST(rdma_get_cm_event(channel, &event) == 0);
+	seen = *event;
+	rdma_ack_cm_event(event);
+	switch (seen.event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		MUST(rdma_resolve_route(seen.id, RESOLVE_MS) == 0);
+		return false;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+	case RDMA_CM_EVENT_CONNECT_REQUEST:
+		add_qp(seen.id);
+		MUST((is_client ? rdma_connect : rdma_accept)(seen.id, &terms) == 0);
+		return false;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		MUST(!is_client || rdma_disconnect(seen.id) == 0);
+		return false;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		MUST(is_client || rdma_disconnect(seen.id) == 0);
+		rdma_destroy_qp(seen.id);
+		MUST(rdma_destroy_id(seen.id) == 0);
+		return true;
+	default:
+		errx(1, "%s, with status %d", rdma_event_str(seen.event), seen.status);
+	}
+}
+
+static double connect_for(double seconds, size_t window)
+{
+	size_t begun = 0, ended = 0;
+	double began = now();
+
+	do {
+		if (begun - ended < window && (begun == 0 || now() - began < seconds)) {
+			MUST(rdma_resolve_addr(new_id(), NULL, (void *)&address, RESOLVE_MS) == 0);
+			begun++;
+		} else if (ended < begun) {
+			ended += advance(true);
+		}
+	} while (ended < begun || now() - began < seconds);
+	return (now() - began) / (double)begun;
+}
+
+void time_connections(void)
+{
+	double seconds = (double)parameter("ms") / 1e3;
+	size_t window = parameter("window");
+	struct end end = split();
+	char ready = 0;
+
+	address = (struct sockaddr_in){.sin_family = AF_INET,
+				       .sin_port = htons(SERVICE),
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	channel = rdma_create_event_channel();
+	MUST(channel != NULL);
+	if (!end.is_near) {
+		struct rdma_cm_id *listener = new_id();
+
+		MUST(prctl(PR_SET_PDEATHSIG, SIGTERM) == 0);
+		MUST(rdma_bind_addr(listener, (void *)&address) == 0);
+		MUST(rdma_listen(listener, 2 * window) == 0);
+	}
+	trade(&end, &ready, sizeof(ready));
+	if (!end.is_near)
+		for (;;)
+			advance(false);
+	connect_for(seconds / 4, window);
+	report(connect_for(seconds, window));
+}

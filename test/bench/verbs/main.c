@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+static const struct job {
+	const char *name;
+	void (*run)(void);
+} jobs[] = {
+	{"write", stream_writes},     {"register", time_registering}, {"create", time_creating},
+	{"connect", time_connecting}, {"weigh", weigh_qps},	      {"cm", time_connections},
+};
+
+static char **arguments;
+
+size_t parameter(const char *name)
+{
+	size_t length = strlen(name);
+
+	for (char **word = arguments; *word != NULL; word++)
+		if (strncmp(*word, name, length) == 0 && (*word)[length] == '=')
+			return strtoul(*word + length + 1, NULL, 0);
+	errx(2, "%s=NUMBER is missing", name);
+}
+
+double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+void report(double cost)
+{
+	printf("%g\n", cost);
+	fflush(stdout);
+}
+
+void *allocate(size_t bytes)
+{
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	MUST(memory != MAP_FAILED);
+	return memory;
+}
+
+struct end split(void)
+{
+	int sockets[2];
+	cpu_set_t cpus;
+	pid_t child;
+	bool is_near;
+
+	MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0);
+	child = fork();
+	MUST(child >= 0);
+	is_near = child != 0;
+	close(sockets[!is_near]);
+	CPU_ZERO(&cpus);
+	CPU_SET(parameter(is_near ? "near_cpu" : "far_cpu"), &cpus);
+	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
+	return (struct end){is_near, sockets[is_near]};
+}
+
+/* In pieces, so that both ends can send first. */
+void trade(const struct end *end, void *bytes, size_t length)
+{
+	enum {
+		PIECE = 4096
+	};
+
+	for (size_t done = 0; done < length; done += PIECE) {
+		ssize_t piece = length - done < PIECE ? length - done : PIECE;
+
+		MUST(send(end->socket, (char *)bytes + done, piece, 0) == piece);
+		MUST(recv(end->socket, (char *)bytes + done, piece, MSG_WAITALL) == piece);
+	}
+}
+
+void await_exit(const struct end *end)
+{
+	char byte;
+
+	MUST(read(end->socket, &byte, 1) == 0);
+}
+
+int main(int argc, char **argv)
+{
+	arguments = argv;
+	for (size_t i = 0; argc > 1 && i < sizeof(jobs) / sizeof(*jobs); i++) {
+		if (strcmp(argv[1], jobs[i].name) == 0) {
+			jobs[i].run();
+			return 0;
+		}
+	}
+	errx(2, "usage: write|register|create|connect|weigh|cm NAME=NUMBER...");
+}

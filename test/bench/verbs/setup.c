@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The mean cost of making `count` regions or QPs, which all stay. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+#define USUAL_DEPTH 128
+
+void time_registering(void)
+{
+	size_t size = parameter("size"), count = parameter("count");
+	struct device device = device_open();
+	void *memory = allocate(size);
+	double began = now();
+
+	for (size_t i = 0; i < count; i++)
+		MUST(ibv_reg_mr(device.pd, memory, size, ACCESS) != NULL);
+	report((now() - began) / (double)count);
+}
+
+struct batch {
+	struct device device;
+	size_t count;
+	struct ibv_qp **qps;
+};
+
+static struct batch batch_prepare(void)
+{
+	size_t count = parameter("count");
+
+	return (struct batch){device_open(), count, allocate(count * sizeof(void *))};
+}
+
+static void batch_create(struct batch *batch, uint32_t depth)
+{
+	for (size_t i = 0; i < batch->count; i++)
+		batch->qps[i] = qp_create(&batch->device, depth, 1);
+}
+
+/* The first to the last, and so on inwards. */
+static void batch_connect(struct batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++)
+		qp_connect(batch->qps[i], batch->device.gid,
+			   batch->qps[batch->count - 1 - i]->qp_num);
+}
+
+void time_creating(void)
+{
+	struct batch batch = batch_prepare();
+	double began = now();
+
+	batch_create(&batch, USUAL_DEPTH);
+	report((now() - began) / (double)batch.count);
+}
+
+void time_connecting(void)
+{
+	struct batch batch = batch_prepare();
+	double began;
+
+	batch_create(&batch, USUAL_DEPTH);
+	began = now();
+	batch_connect(&batch);
+	report((now() - began) / (double)batch.count);
+}
+
+static double resident_bytes(void)
+{
+	FILE *file = fopen("/proc/self/statm", "r");
+	char line[128], *second;
+
+	MUST(file != NULL && fgets(line, sizeof(line), file) != NULL);
+	fclose(file);
+	strtod(line, &second);
+	return strtod(second, NULL) * getpagesize();
+}
+
+/* An upper bound on what a QP takes beyond its queues, since each has room for one request. */
+void weigh_qps(void)
+{
+	struct batch batch = batch_prepare();
+	double before = resident_bytes();
+
+	batch_create(&batch, 1);
+	batch_connect(&batch);
+	report((resident_bytes() - before) / (double)batch.count);
+}
