@@ -351,7 +351,28 @@ static void address_handle_may_go_right_after_posting(void **state)
 	}
 }
 
-TOPIC("posting", pair_test(data_arrives_with_every_opcode), pair_test(atomics_return_the_old_value),
+static void datagram_needs_an_address_and_must_fit(void **state)
+{
+	struct pair *pair = *state;
+	struct ibv_sge sge = sge_of(&pair->a, 0, 8);
+	struct ibv_send_wr wr;
+
+	pair_reconnect(pair, IBV_QPT_UD);
+	FOR_EACH (post_with, styles) {
+		wr = wr_of(&pair->a, IBV_WR_SEND, &sge);
+		wr.wr.ud.ah = NULL;
+		assert_int_equal((*post_with)(pair->a.qp, &wr), EINVAL);
+	}
+	wr = wr_of(&pair->a, IBV_WR_RDMA_WRITE, &sge);
+	assert_int_equal(post_wr(pair->a.qp, &wr), EINVAL);
+	post_recv(&pair->b, 0, GRH + 7);
+	post(&pair->a, IBV_WR_SEND, 0, 8);
+	assert_succeeds(pair->a.send_cq);
+	assert_completes(pair->b.recv_cq, IBV_WC_LOC_LEN_ERR);
+}
+
+TOPIC("posting", pair_test(datagram_needs_an_address_and_must_fit),
+      pair_test(data_arrives_with_every_opcode), pair_test(atomics_return_the_old_value),
       pair_test(atomic_write_stores_its_eight_bytes), pair_test(either_end_invalidates_a_window),
       pair_test(batch_that_fails_or_aborts_posts_nothing),
       pair_test(classic_list_is_posted_up_to_its_bad_request),

@@ -111,14 +111,15 @@ static void *poll_for_ever(void *argument)
 	return NULL;
 }
 
+static void *(*const endless[])(void *argument) = {wait_for_event, wait_for_async, poll_for_ever};
+
 static void cancelled_thread_leaves_the_device_usable(void **state)
 {
-	static void *(*const functions[])(void *) = {wait_for_event, wait_for_async, poll_for_ever};
 	struct pair *pair = *state;
 	pthread_t thread;
 	void *result;
 
-	FOR_EACH (function, functions)
+	FOR_EACH (function, endless)
 		for (unsigned int delay = 0; delay < 2000; delay += 200) {
 			assert_ok(pthread_create(&thread, NULL, *function, &pair->b));
 			usleep(delay);
@@ -165,6 +166,27 @@ static void only_waiting_is_a_cancellation_point(void **state)
 	assert_null(result);
 	tell(child);
 	assert_ok(child_wait(child));
+}
+
+static void exit_among_busy_threads(struct other parent, void *unused)
+{
+	struct pair *pair;
+	pthread_t thread;
+	void *state;
+
+	pair_setup(&state);
+	pair = state;
+	FOR_EACH (function, endless)
+		assert_ok(pthread_create(&thread, NULL, *function, &pair->b));
+	for (unsigned int i = 0; i < 10; i++)
+		post(&pair->a, IBV_WR_RDMA_READ, 0, BUFFER);
+	assert_succeeds(pair->a.send_cq);
+}
+
+static void process_may_exit_while_its_threads_make_calls(void **state)
+{
+	for (unsigned int round = 0; round < 5; round++)
+		assert_ok(child_wait(child_start(exit_among_busy_threads, NULL)));
 }
 
 static void interrupt_soon(void (*handler)(int signal), unsigned int us)
@@ -220,5 +242,7 @@ static void handler_may_destroy_what_its_thread_was_polling(void **state)
 TOPIC("threads", pair_test(threads_share_a_qp_and_its_cq),
       cmocka_unit_test(threads_create_use_and_destroy_their_own),
       pair_test(cancelled_thread_leaves_the_device_usable),
-      pair_test(only_waiting_is_a_cancellation_point), pair_test(signal_interrupts_a_wait),
+      pair_test(only_waiting_is_a_cancellation_point),
+      cmocka_unit_test(process_may_exit_while_its_threads_make_calls),
+      pair_test(signal_interrupts_a_wait),
       cmocka_unit_test(handler_may_destroy_what_its_thread_was_polling))
