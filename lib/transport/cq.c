@@ -71,6 +71,14 @@ void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(
 	cq->notify_context = context;
 }
 
+bool uroce_cq_has(struct uroce_cq *cq, bool solicited_only)
+{
+	for (uint32_t i = 0; i < cq->count; i++)
+		if (!solicited_only || wc_is_urgent(*cq_entry(cq, i)))
+			return true;
+	return false;
+}
+
 void uroce_cq_set_context(struct uroce_cq *cq, void *context)
 {
 	cq->context = context;

@@ -41,5 +41,11 @@ static inline struct uroce_wc *cq_push(struct uroce_cq *cq, bool urgent)
 	return cq_entry(cq, cq->count++);
 }
 
+/* Whether it notifies a CQ that waits only for solicited completions. */
+static __rte_always_inline bool wc_is_urgent(struct uroce_wc wc)
+{
+	return wc.status != UROCE_WC_SUCCESS || (wc.flags & UROCE_WC_SOLICITED);
+}
+
 /* Takes out one QP's completions. */
 void cq_purge(struct uroce_cq *cq, uint32_t qpn);

@@ -7,8 +7,7 @@
 static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *cq, uint64_t wr_id,
 					  struct uroce_wc outcome)
 {
-	struct uroce_wc *wc = cq_push(cq, outcome.status != UROCE_WC_SUCCESS ||
-						  (outcome.flags & UROCE_WC_SOLICITED));
+	struct uroce_wc *wc = cq_push(cq, wc_is_urgent(outcome));
 
 	if (unlikely(wc == NULL))
 		return;

@@ -70,6 +70,8 @@ int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max);
  */
 void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(void *context),
 		     void *context);
+/* Whether it holds a completion of the kind that uroce_cq_notify would wait for. */
+bool uroce_cq_has(struct uroce_cq *cq, bool solicited_only);
 /* It comes back in UROCE_ASYNC_CQ_ERR. */
 void uroce_cq_set_context(struct uroce_cq *cq, void *context);
 /* Keeps its completions. -EINVAL if they would not fit. */

@@ -138,6 +138,7 @@ static void notify(void *context)
 {
 	struct cq *cq = context;
 
+	cq->seems_empty = false;
 	if (cq->pending_events++ == 0)
 		event_queue_add(queue_of(cq->ibv.channel), &cq->event);
 }
@@ -149,7 +150,13 @@ static int arm(struct ibv_cq *ibv, int solicited_only)
 
 	if (error != 0)
 		return fail_with_errno(error);
-	if (ibv->channel != NULL)
+	/*
+	 * UCX does not poll again after arming, since ConnectX adapters report what came in
+	 * between. Other programs can't tell that from a completion that came a moment later.
+	 */
+	if (ibv->channel != NULL && cq->seems_empty && uroce_cq_has(cq->cq, solicited_only))
+		notify(cq);
+	else if (ibv->channel != NULL)
 		uroce_cq_notify(cq->cq, solicited_only, notify, cq);
 	runtime_leave();
 	return 0;

@@ -37,7 +37,11 @@ enum object_kind {
 };
 
 /* The ties between objects that the device does not know of. */
-enum object_use { USED_DOMAIN, USED_TD, OBJECT_USES };
+enum object_use {
+	USED_DOMAIN,
+	USED_TD,
+	OBJECT_USES
+};
 
 struct object {
 	unsigned int generation;
@@ -75,6 +79,7 @@ struct cq {
 	struct uroce_cq *cq;
 	struct event event; /* in its channel, while it has any */
 	unsigned int pending_events;
+	bool seems_empty;	 /* the last poll found nothing, and no event has said otherwise */
 	bool is_shared;		 /* by threads that use the extended calls */
 	struct uroce_wc current; /* of those */
 };

@@ -25,6 +25,7 @@ static __rte_always_inline int take(struct cq *cq, struct uroce_wc *wcs, unsigne
 	} else {
 		progress_note_call();
 	}
+	cq->seems_empty = count == 0;
 	fast_leave(cancel_state);
 	if (unlikely(yields))
 		sched_yield();
