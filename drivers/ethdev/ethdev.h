@@ -85,6 +85,7 @@ struct ethdev {
 	struct rte_mempool *pool;
 	struct tx_lock *tx_locks;
 	atomic_bool up;
+	bool feigns_up; /* until it really is */
 	struct af_packet af_packet;
 	pthread_mutex_t stats_lock; /* drivers let one thread at a time read their statistics */
 	_Atomic uint64_t missed;
@@ -102,6 +103,7 @@ ethdev_with_defaults(const struct uroce_ethdev_config *config)
 		.rx_descriptors = config->rx_descriptors ?: DEFAULT_DESCRIPTORS,
 		.tx_descriptors = config->tx_descriptors ?: DEFAULT_DESCRIPTORS,
 		.mbufs = config->mbufs,
+		.up_before_peer = config->up_before_peer,
 	};
 }
 

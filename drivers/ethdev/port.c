@@ -36,6 +36,8 @@ static struct uroce_link_status status(struct uroce_link *link)
 
 	if (ethdev->traits.af_packet)
 		up = af_packet_is_up(&ethdev->af_packet);
+	ethdev->feigns_up &= !up;
+	up |= ethdev->feigns_up;
 	atomic_store(&ethdev->up, up);
 	return (struct uroce_link_status){
 		.up = up,
@@ -244,6 +246,7 @@ int uroce_ethdev_open(uint16_t port, const struct uroce_ethdev_config *wishes,
 	};
 	pthread_mutex_init(&ethdev->stats_lock, NULL);
 	traits_find(&ethdev->traits, &info, &config);
+	ethdev->feigns_up = config.up_before_peer && ethdev->traits.awaits_peer;
 	error = configure(ethdev, &info, &config, message);
 	if (error == 0)
 		error = create_pool(ethdev, &config, message);

@@ -11,6 +11,7 @@ struct uroce_ethdev_config {
 	uint16_t rx_descriptors;
 	uint16_t tx_descriptors;
 	unsigned int mbufs;
+	bool up_before_peer; /* a server, as of memif, is up while it awaits its first client */
 };
 
 #define UROCE_ETHDEV_ERROR_LENGTH 200

@@ -6,6 +6,7 @@
 #include <libgen.h>
 #include <linux/filter.h>
 #include <netinet/in.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@
 /* Set once EAL has had its one start, in this process or before a fork. */
 static const struct port_plugin *plugin;
 static bool is_inherited;
-static int udp_socket = -1;
+static atomic_int udp_socket = -1;
 
 static void release_udp_port(void)
 {
@@ -28,34 +29,44 @@ static void release_udp_port(void)
 	udp_socket = -1;
 }
 
-/* The kernel sees our packets too. With a socket for them, it sends no ICMP error. */
-static int bind_udp_port(int family, const char *interface)
+static int bind_to(int descriptor, int family, const char *interface)
 {
 	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
 	const struct sock_fprog filter = {1, &drop};
 	/* As a sockaddr_in, too, this is the wildcard with that port. */
 	const struct sockaddr_in6 any = {.sin6_family = family, .sin6_port = htons(ROCE_UDP_PORT)};
-	int error;
 
-	udp_socket = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (udp_socket < 0)
+	setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+	setsockopt(descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
+	if (setsockopt(descriptor, SOL_SOCKET, SO_BINDTODEVICE, interface, IF_NAMESIZE) != 0 ||
+	    bind(descriptor, (const struct sockaddr *)&any, sizeof(any)) != 0)
 		return -errno;
-	setsockopt(udp_socket, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-	setsockopt(udp_socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
-	if (setsockopt(udp_socket, SOL_SOCKET, SO_BINDTODEVICE, interface, IF_NAMESIZE) == 0 &&
-	    bind(udp_socket, (const struct sockaddr *)&any, sizeof(any)) == 0)
-		return 0;
-	error = -errno;
-	release_udp_port();
-	return error;
+	return 0;
 }
 
+/* Returns a socket that has RoCE's port on the interface, and drops what it gets. */
+static int open_udp_port(const char *interface)
+{
+	int family = AF_INET6;
+	int descriptor = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int result;
+
+	if (descriptor < 0 && errno == EAFNOSUPPORT)
+		descriptor = socket(family = AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (descriptor < 0)
+		return -errno;
+	result = bind_to(descriptor, family, interface);
+	if (result == 0)
+		return descriptor;
+	close(descriptor);
+	return result;
+}
+
+/* The kernel sees our packets too. With a socket for them, it sends no ICMP error. */
 static int hold_udp_port(const char *interface)
 {
-	int result = bind_udp_port(AF_INET6, interface);
+	int result = open_udp_port(interface);
 
-	if (result == -EAFNOSUPPORT)
-		result = bind_udp_port(AF_INET, interface);
 	if (result == -EADDRINUSE)
 		return complain(
 			-EBUSY,
@@ -65,7 +76,20 @@ static int hold_udp_port(const char *interface)
 	if (result < 0)
 		return complain(result, "can't hold UDP port %d on %s: %s", ROCE_UDP_PORT,
 				interface, strerror(-result));
+	udp_socket = result;
 	return 0;
+}
+
+bool port_is_taken(void)
+{
+	int result;
+
+	if (getenv(WISH_IFACE) == NULL || udp_socket >= 0 || site_get() == NULL)
+		return false;
+	result = open_udp_port(site_get()->interface);
+	if (result >= 0)
+		close(result);
+	return result == -EADDRINUSE;
 }
 
 static void await_engine(void)

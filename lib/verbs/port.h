@@ -6,6 +6,8 @@
 
 /* On failure, it has said why on stderr. */
 int port_open(const struct site *site, struct uroce_link **link);
+/* Whether another process runs on the interface. This one may then only query the device. */
+bool port_is_taken(void);
 void port_leave(void);
 /* In the child of any fork. */
 void port_disown(void);

@@ -130,6 +130,7 @@ static int take_interface(struct site *site, const struct ifaddrs *list, const c
 				     "'%s' is not Ethernet. Within one host, leave --iface out",
 				     CONTROL_QUOTE(name));
 	snprintf(site->interface, IF_NAMESIZE, "%s", name);
+	site->has_carrier = list->ifa_flags & IFF_RUNNING;
 	memcpy(site->mac, link->sll_addr, sizeof(site->mac));
 	site->mtu = RTE_MIN(mtu_of(site->interface), (uint32_t)CONTROL_MAX_MTU);
 	return 0;

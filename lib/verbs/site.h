@@ -14,6 +14,7 @@ struct site {
 	bool is_local;		     /* on drivers/local, and not on a DPDK port */
 	char interface[IF_NAMESIZE]; /* of Linux, that programs take for the device's */
 	unsigned int ifindex;
+	bool has_carrier; /* only with --iface */
 	uint8_t mac[6];
 	uint64_t guid; /* in network order */
 	uint32_t mtu;  /* the link's */

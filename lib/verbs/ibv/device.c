@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "../port.h"
 #include "async.h"
 
 static struct {
@@ -81,7 +82,9 @@ struct ibv_context *ibv_open_device(struct ibv_device *ibv)
 	struct context *context = calloc(1, sizeof(*context));
 	int error = context != NULL ? event_queue_open(&context->async) : -ENOMEM;
 
-	if (error == 0) {
+	if (error == 0 && port_is_taken()) {
+		runtime_hold();
+	} else if (error == 0) {
 		error = runtime_enter();
 		if (error != 0)
 			event_queue_close(&context->async);

@@ -2,8 +2,10 @@
 /* What the device and its port say of themselves. */
 #include <string.h>
 
+#include "../port.h"
 #include "base/host.h"
 #include "objects.h"
+#include "wire/roce.h"
 
 /* Locally administered, so it is no maker's. */
 #define VENDOR_ID 0x027572
@@ -19,8 +21,14 @@
 
 static int query(struct uroce_device_info *info)
 {
-	int error = runtime_enter();
+	int error;
 
+	if (port_is_taken()) {
+		*info = (struct uroce_device_info){.up = site_get()->has_carrier,
+						   .roce_mtu = roce_mtu_for_link(site_get()->mtu)};
+		return 0;
+	}
+	error = runtime_enter();
 	if (error == 0) {
 		uroce_device_query(runtime.device, info);
 		runtime_leave();

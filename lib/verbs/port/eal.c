@@ -75,6 +75,9 @@ static int init(const char *options, char *error)
 	if (parsed < 0 && rte_errno == EACCES)
 		return port_fail(error, -EACCES,
 				 "EAL found no hugepages to use: reserve some, or add --no-huge");
+	if (parsed < 0 && strstr(complaint, "command line") != NULL)
+		return port_fail(error, -EINVAL, "EAL does not take '%s': see uroce --eal-help",
+				 options);
 	if (parsed < 0)
 		return port_fail(error, -ENODEV, "EAL did not start: %s",
 				 complaint[0] != '\0' ? eal_complaint() : rte_strerror(rte_errno));

@@ -17,3 +17,7 @@ const char *eal_complaint(void);
 
 /* quirks.c */
 void quirks_set_await(void (*await_engine)(void));
+/* For a probe: no client finds the sockets that a driver listens on, and none is in its way. */
+void quirks_hide_sockets(void);
+/* Removes the file of the socket that the port listens on. */
+void quirks_leave(void);

@@ -18,5 +18,6 @@ port_sources = files('eal.c', 'plugin.c', 'quirks.c')
 port_link_args = port_libs + [
     '-Wl,--no-undefined',
     '-Wl,--version-script=' + meson.current_source_dir() / 'plugin.map',
-    '-Wl,--wrap=dlopen,--wrap=socket,--wrap=openlog,--wrap=rte_intr_callback_unregister',
+    '-Wl,--wrap=dlopen,--wrap=socket,--wrap=bind,--wrap=openlog',
+    '-Wl,--wrap=rte_intr_callback_unregister',
 ]

@@ -14,6 +14,8 @@
 #define FRAME_OVERHEAD 80
 /* The two rings are locked in memory, and Debian allows a user 8 MiB of that. */
 #define RING_BYTES (4U << 20)
+#define SERVER_WAIT_MS 3000
+#define SERVER_POLL_MS 50
 
 /* The rest of an interface's traffic is the kernel's, and would only crowd the ring. */
 #define OUR_FRAMES "(udp dst port " RTE_STR(ROCE_UDP_PORT) " or arp or icmp or icmp6)"
@@ -21,17 +23,32 @@
 
 static uint16_t port;
 
+/*
+ * An adapter would go on writing to hugepages, and af_xdp's program would stay on its interface.
+ * These two end with the process, and closing memif deadlocks if its peer leaves at that moment.
+ */
+static bool needs_closing(void)
+{
+	struct rte_eth_dev_info info;
+
+	return rte_eth_dev_info_get(port, &info) == 0 &&
+	       strcmp(info.driver_name, "net_memif") != 0 &&
+	       strcmp(info.driver_name, "net_af_packet") != 0;
+}
+
 static int probe(const char *options, uint8_t mac[6], char error[PORT_ERROR_LENGTH])
 {
 	struct rte_ether_addr address = {0};
-	int result = eal_start(options, &port, error);
+	int result;
 
+	quirks_hide_sockets();
+	result = eal_start(options, &port, error);
 	if (result < 0)
 		return result;
 	rte_eth_macaddr_get(port, &address);
 	memcpy(mac, &address, sizeof(address));
-	rte_eth_dev_close(port);
-	rte_eal_cleanup();
+	if (needs_closing())
+		rte_eal_cleanup();
 	return 0;
 }
 
@@ -91,15 +108,29 @@ struct opening {
 	int result;
 };
 
+/* Programs that have met over TCP start their devices together, but memif's server must be first.
+ */
+static int open_patiently(uint32_t mtu, struct uroce_link **link, char *error)
+{
+	/* Programs refuse a port that is down, before they wait for their client. */
+	const struct uroce_ethdev_config config = {.mtu = mtu, .up_before_peer = true};
+	int result = uroce_ethdev_open(port, &config, link, error);
+
+	for (int ms = 0; result == -ENOTCONN && ms < SERVER_WAIT_MS; ms += SERVER_POLL_MS) {
+		usleep(SERVER_POLL_MS * 1000);
+		result = uroce_ethdev_open(port, &config, link, error);
+	}
+	return result;
+}
+
 static int open_link(struct opening *opening)
 {
 	const struct site *site = opening->site;
-	const struct uroce_ethdev_config config = {.mtu = site->mtu};
 	int result =
 		eal_start(opening->options ?: options_for_interface(site), &port, opening->error);
 
 	if (result == 0)
-		result = uroce_ethdev_open(port, &config, &opening->link, opening->error);
+		result = open_patiently(site->mtu, &opening->link, opening->error);
 	if (result < 0)
 		return result;
 	result = match_site(opening->link, site, opening->error);
@@ -136,12 +167,11 @@ static int open_port(const char *options, const struct site *site, void (*await_
 	return 0;
 }
 
-/* An adapter would go on writing to hugepages, which outlive the process. */
 static void leave(void)
 {
-	quirks_set_await(NULL);
-	if (rte_eal_has_hugepages())
-		rte_eth_dev_stop(port);
+	quirks_leave();
+	if (needs_closing() && rte_eth_dev_stop(port) == 0)
+		rte_eth_dev_close(port);
 }
 
 const struct port_plugin uroce_port_plugin = {.probe = probe, .open = open_port, .leave = leave};
