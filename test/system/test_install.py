@@ -4,6 +4,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 
 from harness import BUILD, SOURCE
 
-from .support import FAR, run_exactly
+from .support import FAR, assert_refused, run_exactly
 
 
 def output_of(*command, **settings):
@@ -69,3 +70,24 @@ def test_the_example_builds_through_pkg_config_and_runs(pkg_config, tmp_path):
     result = run_exactly(program)
     assert result.returncode == 0, result.stderr
     assert '"Hello over RoCEv2"' in result.stdout and "rx_write_requests: 1\n" in result.stdout
+
+
+def run_moved(prefix, place, *command):
+    """The installed uroce-run, from a copy of the tree in another place."""
+    shutil.copytree(prefix, place, symlinks=True, copy_function=os.link)
+    return run_exactly("env", f"UROCE_RUNTIME_DIR={place.parent}", place / "bin" / "uroce-run",
+                       *command)
+
+
+@pytest.mark.parametrize("name", ["plain", "with space"])
+def test_the_installed_uroce_run_uses_the_libraries_beside_it(prefix, tmp_path, name):
+    result = run_moved(prefix, tmp_path / name, "--require-traffic", "--addr", f"{FAR}/24", "--eal",
+                       "--no-pci --no-huge --no-shconf --vdev net_ring0", "sh", "-ec",
+                       '"$0" send; cat /proc/self/maps', BUILD / "test" / "verbs" / "run" / "steps")
+    assert (result.returncode, result.stderr) == (0, "")
+    [library] = (tmp_path / name).rglob("liburoce-verbs.so")
+    assert str(library) in result.stdout
+
+
+def test_uroce_run_refuses_a_prefix_that_the_loader_would_split(prefix, tmp_path):
+    assert_refused(run_moved(prefix, tmp_path / "with:colon", "true"), "with:colon", "colon")

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import pytest
 
-from harness import LocalDevice, Namespace
+pytest.register_assert_rewrite("verbs.launch")
+
+from harness import LocalDevice, Namespace  # noqa: E402
 
 
 @pytest.fixture
@@ -15,4 +17,13 @@ def device(namespace: Namespace) -> Iterator[LocalDevice]:
     namespace.ip("link set eth0-peer up")
     namespace.ip("address add 192.0.2.1/24 dev eth0")
     with LocalDevice(namespace.enter, "192.0.2.1") as made:
+        yield made
+
+
+@pytest.fixture
+def private_device(monkeypatch: pytest.MonkeyPatch) -> Iterator[LocalDevice]:
+    """The local device of every process that the test starts."""
+    with LocalDevice() as made:
+        for name in "UROCE_RUNTIME_DIR", "RUNTIME_DIRECTORY":
+            monkeypatch.setenv(name, str(made.directory))
         yield made
