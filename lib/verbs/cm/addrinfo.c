@@ -53,6 +53,17 @@ static int look_up(struct rdma_addrinfo *info, const char *node, const char *ser
 	return error;
 }
 
+static void free_one(struct rdma_addrinfo *info)
+{
+	free(info->ai_src_addr);
+	free(info->ai_dst_addr);
+	free(info->ai_src_canonname);
+	free(info->ai_dst_canonname);
+	free(info->ai_route);
+	free(info->ai_connect);
+	free(info);
+}
+
 /* Fails with -1 and errno, or with a code of getaddrinfo. */
 int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_addrinfo *hints,
 		     struct rdma_addrinfo **res)
@@ -83,7 +94,7 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 	if (error == 0)
 		*res = info;
 	else
-		rdma_freeaddrinfo(info);
+		free_one(info);
 	return error;
 }
 
@@ -91,12 +102,6 @@ void rdma_freeaddrinfo(struct rdma_addrinfo *res)
 {
 	for (struct rdma_addrinfo *next; res != NULL; res = next) {
 		next = res->ai_next;
-		free(res->ai_src_addr);
-		free(res->ai_dst_addr);
-		free(res->ai_src_canonname);
-		free(res->ai_dst_canonname);
-		free(res->ai_route);
-		free(res->ai_connect);
-		free(res);
+		free_one(res);
 	}
 }

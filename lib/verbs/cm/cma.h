@@ -41,7 +41,7 @@ struct cma_event {
 	TAILQ_ENTRY(cma_event) of_id;
 	struct cma_id *debtor; /* whose destruction waits for the acknowledgement */
 	bool attaches;	       /* a full member's join */
-	uint8_t data[UROCE_CM_REPLY_DATA];
+	_Alignas(max_align_t) uint8_t data[UROCE_CM_REPLY_DATA]; /* programs cast it */
 };
 
 struct cma_id {

@@ -124,9 +124,9 @@ static void shut(struct cma_id *id)
 static void retire(struct cma_id *id)
 {
 	shut(id);
-	while (!TAILQ_EMPTY(&id->events)) {
-		struct cma_event *event = TAILQ_FIRST(&id->events);
-
+	for (struct cma_event *event = TAILQ_FIRST(&id->events), *next; event != NULL;
+	     event = next) {
+		next = TAILQ_NEXT(event, of_id);
 		cma_unpost(event);
 		free(event);
 	}

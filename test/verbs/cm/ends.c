@@ -104,15 +104,17 @@ bool has_event(struct rdma_cm_id *id, int timeout_ms)
 
 struct rdma_cm_event next_event(struct rdma_cm_id *id)
 {
-	static _Thread_local uint8_t data[UINT8_MAX];
+	static _Thread_local _Alignas(uint64_t) uint8_t data[UINT8_MAX];
 	struct rdma_cm_event *event, copy;
 
 	assert_true(has_event(id, PATIENCE_MS));
 	assert_ok(rdma_get_cm_event(id->channel, &event));
 	copy = *event;
-	if (copy.param.conn.private_data_len != 0)
+	if (copy.param.conn.private_data_len != 0) {
+		assert_int_equal((uintptr_t)copy.param.conn.private_data % sizeof(uint64_t), 0);
 		copy.param.conn.private_data = memcpy(data, copy.param.conn.private_data,
 						      copy.param.conn.private_data_len);
+	}
 	assert_ok(rdma_ack_cm_event(event));
 	return copy;
 }
