@@ -13,6 +13,9 @@ PORT = 18515
 RUN_SECONDS = 0.15
 POST_LISTS = [16, 64]
 ATTEMPTS = 3
+# perftest counts this many requests for each completion. With several QPs, a count that is no
+# multiple of it can end the run early, or never.
+CQ_MODERATION = 100
 PROGRAMS = {
     "pingpong": "ib_send_lat",
     "send": "ib_send_bw",
@@ -25,7 +28,8 @@ PROGRAMS = {
 
 def command(traffic: Traffic, count: int, post_list: int = 1) -> list[str]:
     """It prints a mean over the whole run, and no peak or typical figure."""
-    each = max(5, count // traffic.qps // post_list) * post_list
+    step = CQ_MODERATION if traffic.qps > 1 else post_list
+    each = max(5, count // traffic.qps // step) * step
     words = f"{PROGRAMS[traffic.op]} -F -c {traffic.type.upper()} -m {traffic.mtu} -n {each}"
     if "atomic" not in words:
         words += f" -s {traffic.size}"

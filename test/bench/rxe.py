@@ -53,6 +53,7 @@ def measure(rig: Rig, on_rxe: bool, traffic: Traffic) -> float:
                            "-d", f"rxe{cpu + 1}" if on_rxe else "uroce0"])
 
     script = f"""
+        export UROCE_RUNTIME_DIR=/tmp/local
         {end(1)} >/dev/null &
         until grep -qs ':{perftest.PORT:04X} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6; do
             kill -0 $!
