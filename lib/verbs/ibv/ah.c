@@ -71,6 +71,8 @@ int ibv_destroy_ah(struct ibv_ah *ibv)
 	struct object *object = &((struct ah *)ibv)->object;
 	struct context *context = object->context;
 
+	if (object_is_abandoned(object))
+		return object_destroy(object);
 	runtime_hold();
 	LIST_REMOVE(object, link);
 	LIST_INSERT_HEAD(&context->objects[OBJECT_RETIRED_AH], object, link);

@@ -55,6 +55,7 @@ static int release(struct object *object)
 	if (cq->pending_events != 0)
 		event_queue_remove(queue_of(cq->ibv.channel), &cq->event);
 	cq->ibv.channel->refcnt--;
+	cq->ibv.channel = NULL;
 	return 0;
 }
 

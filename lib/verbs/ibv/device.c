@@ -104,12 +104,12 @@ int ibv_close_device(struct ibv_context *ibv)
 	struct context *context = context_of(ibv);
 
 	runtime_hold();
-	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++)
-		objects_destroy_all(context, kind);
+	objects_abandon(context);
 	async_unwatch(context);
 	close(ibv->cmd_fd);
 	runtime_leave();
 	event_queue_close(&context->async);
-	free(context);
+	if (context->abandoned == 0)
+		free(context);
 	return 0;
 }

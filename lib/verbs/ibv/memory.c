@@ -51,7 +51,7 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 int pd_enter(struct ibv_pd *ibv, struct uroce_pd **inner)
 {
 	struct pd *pd = ((struct pd *)ibv)->protection ?: (struct pd *)ibv;
-	int error = runtime_enter();
+	int error = object_is_abandoned(&((struct pd *)ibv)->object) ? -EIO : runtime_enter();
 
 	if (error != 0)
 		return error;

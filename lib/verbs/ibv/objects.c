@@ -88,10 +88,23 @@ void object_acknowledge(struct object *object, unsigned int events)
 		syscall(SYS_futex, &object->unacknowledged, FUTEX_WAKE_PRIVATE, 1);
 }
 
+static void free_abandoned(struct object *object)
+{
+	struct context *context = object->context;
+
+	free(object->memory);
+	if (__atomic_sub_fetch(&context->abandoned, 1, __ATOMIC_ACQ_REL) == 0)
+		free(context);
+}
+
 int object_destroy(struct object *object)
 {
 	int error;
 
+	if (object_is_abandoned(object)) {
+		free_abandoned(object);
+		return 0;
+	}
 	runtime_hold();
 	error = release(object);
 	runtime_leave();
@@ -110,5 +123,21 @@ void objects_destroy_all(struct context *context, enum object_kind kind)
 		next = LIST_NEXT(object, link);
 		if (release(object) == 0)
 			free(object->memory);
+	}
+}
+
+void objects_abandon(struct context *context)
+{
+	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++) {
+		if (kind == OBJECT_RETIRED_AH)
+			objects_destroy_all(context, kind);
+		for (struct object *object = LIST_FIRST(&context->objects[kind]), *next;
+		     object != NULL; object = next) {
+			next = LIST_NEXT(object, link);
+			release(object);
+			/* As with an inherited one, other calls fail. */
+			object->generation = ~runtime.generation;
+			context->abandoned++;
+		}
 	}
 }

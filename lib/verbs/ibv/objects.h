@@ -58,6 +58,7 @@ struct object {
 struct context {
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
 	uint32_t last_handle;
+	unsigned int abandoned; /* once it is closed: objects that the program has yet to destroy */
 	struct event_queue async;
 	LIST_ENTRY(context) link;
 	struct verbs_context verbs;
@@ -120,6 +121,11 @@ static inline bool object_is_inherited(const struct object *object)
 	return unlikely(object->generation != runtime.generation);
 }
 
+static inline bool object_is_abandoned(const struct object *object)
+{
+	return __atomic_load_n(&object->context->abandoned, __ATOMIC_RELAXED) != 0;
+}
+
 static inline const struct uroce_ah *ah_from_verbs(const struct ibv_ah *ah)
 {
 	return ah != NULL ? ((const struct ah *)ah)->ah : NULL;
@@ -145,6 +151,11 @@ int object_destroy(struct object *object);
 void object_acknowledge(struct object *object, unsigned int events);
 /* For the engine's holder. */
 void objects_destroy_all(struct context *context, enum object_kind kind);
+/*
+ * For the engine's holder, as the context closes. Destroys its objects in the device, but keeps
+ * their memory, because garbage collectors destroy them later. The last of them frees the context.
+ */
+void objects_abandon(struct context *context);
 
 /* memory.c */
 /* Holds the engine. A domain has no state, so it also serves the child of a fork. */

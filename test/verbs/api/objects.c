@@ -255,10 +255,33 @@ static void closing_a_context_destroys_what_is_left(void **state)
 	assert_true(mallinfo2().uordblks < heap + (1 << 20));
 }
 
+/* As Python's garbage collector does, in any order. */
+static void objects_may_be_destroyed_after_their_context(void **state)
+{
+	struct ibv_mw *mw;
+	struct end end;
+
+	end_open(&end, IBV_QPT_UD, 0);
+	end_connect(&end, end_card(&end));
+	mw = ibv_alloc_mw(end.pd, IBV_MW_TYPE_2);
+	assert_ok(ibv_close_device(end.context));
+	assert_fails(ibv_reg_mr(end.pd, end.buffer, PAGE, 0), NULL, EIO);
+	assert_int_equal(ibv_resize_cq(end.send_cq, 1), EIO);
+	assert_ok(ibv_dealloc_pd(end.pd));
+	assert_ok(ibv_destroy_cq(end.send_cq));
+	assert_ok(ibv_destroy_comp_channel(end.channel));
+	assert_ok(ibv_destroy_cq(end.recv_cq));
+	assert_ok(ibv_destroy_qp(end.qp));
+	assert_ok(ibv_destroy_ah(end.ah));
+	assert_ok(ibv_dereg_mr(end.mr));
+	assert_ok(ibv_dealloc_mw(mw));
+}
+
 TOPIC("objects", pair_test(objects_in_use_are_busy), pair_test(queries_refuse_what_is_not_there),
       pair_test(parent_domain_holds_and_is_held),
       pair_test(parent_domain_stands_for_its_protection_domain),
       pair_test(advertised_limits_are_the_real_ones), pair_test(queues_may_be_empty_or_full),
       pair_test(bad_transition_changes_nothing), pair_test(roce_needs_a_global_route),
       pair_test(what_the_device_lacks_is_not_supported),
+      pair_test(objects_may_be_destroyed_after_their_context),
       pair_test(closing_a_context_destroys_what_is_left))
