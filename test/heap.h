@@ -6,9 +6,9 @@
 
 struct heap {
 	struct uroce_allocator allocator;
-	long blocks;		   /* allocated and not yet freed */
-	unsigned long allocations; /* asked for, ever */
-	unsigned long fail_at;	   /* the allocation of this number, from 1, fails */
+	_Atomic long blocks;		   /* allocated and not yet freed */
+	_Atomic unsigned long allocations; /* asked for, ever */
+	unsigned long fail_at;		   /* the allocation of this number, from 1, fails */
 };
 
 void heap_init(struct heap *heap);

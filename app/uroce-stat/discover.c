@@ -4,21 +4,16 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
+#include "control_sockets.h"
 #include "source.h"
-
-#define SOCKET_NAME "dpdk_telemetry.v2"
 
 const char *telemetry_directory(void)
 {
 	static char directory[PATH_MAX];
-	const char *runtime = getenv("RUNTIME_DIRECTORY");
 
-	if (runtime == NULL)
-		runtime = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
-	snprintf(directory, sizeof(directory), "%s/dpdk", runtime != NULL ? runtime : "/tmp");
-	return directory;
+	return control_telemetry_directory(directory);
 }
 
 /* A prefix stands for all its processes, PREFIX:0 for the first, PREFIX:1 for the second. */
@@ -32,15 +27,24 @@ static bool is_wanted(const char *wanted, const char *prefix, const char *suffix
 
 static int is_socket_name(const struct dirent *entry)
 {
-	const char *suffix = entry->d_name + strlen(SOCKET_NAME);
+	const char *suffix = entry->d_name + strlen(TELEMETRY_SOCKET);
 
-	return strncmp(entry->d_name, SOCKET_NAME, strlen(SOCKET_NAME)) == 0 &&
+	return strncmp(entry->d_name, TELEMETRY_SOCKET, strlen(TELEMETRY_SOCKET)) == 0 &&
 	       (*suffix == '\0' || *suffix == ':');
 }
 
 static int is_prefix(const struct dirent *entry)
 {
 	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+/* The local device's processes have links there. A DPDK program with that prefix has a socket. */
+static bool is_local_process(const char *prefix, const char *path)
+{
+	struct stat status;
+
+	return strcmp(prefix, LOCAL_PREFIX) == 0 &&
+	       (lstat(path, &status) != 0 || S_ISLNK(status.st_mode));
 }
 
 static void add_sockets(json_t *found, const char *prefix, const char *wanted)
@@ -52,13 +56,13 @@ static void add_sockets(json_t *found, const char *prefix, const char *wanted)
 	snprintf(directory, sizeof(directory), "%s/%s", telemetry_directory(), prefix);
 	count = scandir(directory, &entries, is_socket_name, versionsort);
 	for (int i = 0; i < count; i++) {
-		const char *suffix = entries[i]->d_name + strlen(SOCKET_NAME);
+		const char *suffix = entries[i]->d_name + strlen(TELEMETRY_SOCKET);
 		char name[2 * NAME_MAX];
 		char path[PATH_MAX];
 
 		snprintf(path, sizeof(path), "%s/%s", directory, entries[i]->d_name);
 		snprintf(name, sizeof(name), "%s%s", prefix, suffix);
-		if (is_wanted(wanted, prefix, suffix))
+		if (is_wanted(wanted, prefix, suffix) && !is_local_process(prefix, path))
 			json_object_set_new_nocheck(found, path, json_string_nocheck(name));
 		free(entries[i]);
 	}

@@ -26,7 +26,7 @@ static void print_event(const struct link *link, json_t *event)
 	putchar('\n');
 }
 
-/* Events are numbered from 1, with no gaps. */
+/* Events are numbered from 1. Only a process that is stopped or killed as it logs leaves a gap. */
 static void report_overwritten(const struct link *link, uint64_t last, size_t kept)
 {
 	if (last > kept)

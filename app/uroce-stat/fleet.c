@@ -3,11 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "control_sockets.h"
 #include "fleet.h"
 #include "support.h"
 
 /* Leaves room in a name for what makes it unique. */
 #define STEM_LENGTH (NAME_LENGTH - 12)
+
+/* No socket has this path. */
+#define LOCAL_PLACE ""
 
 /* Makes `name` from `wish`, so that it is not yet in `taken`. */
 static void claim_name(json_t *taken, const char *wish, char name[NAME_LENGTH])
@@ -102,15 +106,25 @@ static void add_instance(struct fleet *fleet, const char *place, const char *pre
 	TAILQ_INSERT_TAIL(&fleet->instances, instance, entry);
 }
 
+static bool has_local(const struct fleet *fleet)
+{
+	if (fleet->wanted == NULL)
+		return local_exists(false);
+	return strcmp(fleet->wanted, LOCAL_PREFIX) == 0 && local_exists(fleet->prepares);
+}
+
 static void find_instances(struct fleet *fleet)
 {
 	json_t *found = telemetry_find(fleet->wanted);
 	const char *path;
 	json_t *prefix;
 
+	if (has_local(fleet))
+		json_object_set_new(found, LOCAL_PLACE, json_string(LOCAL_PREFIX));
 	drop_instances(fleet, found);
 	json_object_foreach (found, path, prefix)
-		add_instance(fleet, path, json_string_value(prefix), telemetry_open(path));
+		add_instance(fleet, path, json_string_value(prefix),
+			     strcmp(path, LOCAL_PLACE) == 0 ? local_open() : telemetry_open(path));
 	json_decref(found);
 }
 

@@ -47,6 +47,7 @@ struct instance {
 struct fleet {
 	const char *wanted;   /* a prefix, or NULL for all */
 	uint64_t patience_ns; /* for one reply */
+	bool prepares; /* the local device for its first process, if that is the one wanted */
 	TAILQ_HEAD(, instance) instances;
 	/* Of the instances that answered. */
 	struct link **links;

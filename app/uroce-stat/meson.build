@@ -7,10 +7,10 @@ stat_sources = files(
     'export.c',
     'fleet.c',
     'link.c',
+    'local.c',
     'main.c',
     'metrics.c',
     'mr_show.c',
-    'parse.c',
     'port_commands.c',
     'print.c',
     'qp_commands.c',
@@ -28,8 +28,8 @@ stat_sources = files(
     'words.c',
 )
 
-# It links no DPDK, so it starts at once and runs wherever the sockets are.
-uroce_stat = executable('uroce-stat', stat_sources, '../../lib/base/addr.c',
-    dependencies: [uroce_text, microhttpd, ncurses],
+# It needs no DPDK library and starts no EAL, so it runs at once, wherever the sockets are.
+uroce_stat = executable('uroce-stat', stat_sources,
+    dependencies: [uroce_hidden, microhttpd, ncurses],
     install: true,
 )

@@ -162,6 +162,7 @@ int set_command(struct session *session)
 
 	if (expect_optional_counters(session, &device) < 0)
 		return -EINVAL;
+	session->fleet.prepares = true;
 	names = take_value(session, "the names of the counters");
 	return names != NULL ? act_on_links(session, device, set_optional, names) : -EINVAL;
 }

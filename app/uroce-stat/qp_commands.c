@@ -109,6 +109,7 @@ static int set_mode(struct session *session)
 		return act_on_links(session, device, show_mode, NULL);
 	if (expect_word(session, "auto") < 0 || take_mode_change(session, &change) < 0)
 		return -EINVAL;
+	session->fleet.prepares = true;
 	return act_on_links(session, device, change_mode, &change);
 }
 

@@ -31,7 +31,7 @@ static bool passes(char **filters, enum filter filter, const json_t *value)
 	return false;
 }
 
-static bool set_passes(char **filters, json_t *fields, json_t *qpns)
+static bool set_passes(char **filters, json_t *set, json_t *fields, json_t *qpns)
 {
 	json_t *qpn;
 	size_t index;
@@ -43,7 +43,9 @@ static bool set_passes(char **filters, json_t *fields, json_t *qpns)
 	json_array_foreach (qpns, index, qpn)
 		if (passes(filters, FILTER_LQPN, qpn))
 			return true;
-	return false;
+	/* The local device lists the set of a process that has ended. */
+	return filters[FILTER_LQPN] == NULL &&
+	       (qpns != NULL || json_integer_value(json_object_get(set, "qps")) == 0);
 }
 
 static void add_process_name(json_t *fields)
@@ -66,7 +68,8 @@ static json_t *describe_set(const char *number, json_t *set)
 	json_t *fields = control_number_reply("cntn", strtoull(number, NULL, 10));
 
 	json_object_set(fields, "qp-type", json_object_get(set, "type"));
-	if (json_object_set(fields, "pid", json_object_get(set, "pid")) == 0)
+	if (json_object_set(fields, "pid", json_object_get(set, "pid")) == 0 &&
+	    json_object_set(fields, "comm", json_object_get(set, "comm")) != 0)
 		add_process_name(fields);
 	return fields;
 }
@@ -82,7 +85,8 @@ static void print_set(struct session *session, struct link *link, json_t *fields
 
 		json_object_update_missing(record, fields);
 		json_object_update_missing(record, values);
-		json_object_set(record, "lqpn", qpns);
+		json_object_set_new(record, "lqpn",
+				    qpns != NULL ? json_incref(qpns) : json_array());
 		json_array_append_new(session->records, record);
 		return;
 	}
@@ -120,7 +124,7 @@ static int show_sets(struct session *session, struct link *link, void *filters)
 		json_t *qpns = json_object_get(members, number);
 		json_t *fields = describe_set(number, set);
 
-		if (result == 0 && set_passes(filters, fields, qpns))
+		if (result == 0 && set_passes(filters, set, fields, qpns))
 			result = show_set(session, link, number, fields, qpns);
 		json_decref(fields);
 	}

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "control_sockets.h"
 #include "session.h"
 
 int find_links(struct session *session)
@@ -21,6 +22,9 @@ int find_links(struct session *session)
 		return 0;
 	if (any_silent)
 		return -ETIMEDOUT;
+	if (prefix != NULL && strcmp(prefix, LOCAL_PREFIX) == 0)
+		return complain("no program has used the local device. Is UROCE_RUNTIME_DIR the "
+				"same as theirs?");
 	if (prefix != NULL)
 		return complain("no uroce with the file prefix '%s' is running in %s",
 				CONTROL_QUOTE(prefix), telemetry_directory());

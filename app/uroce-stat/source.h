@@ -27,9 +27,12 @@ struct source {
 
 /* Where this user's DPDK programs keep them. */
 const char *telemetry_directory(void);
-/* {PATH: PREFIX} of all, or of those that `wanted` stands for. */
+/* {PATH: PREFIX} of all, or of those that `wanted` stands for. Not the local device's. */
 json_t *telemetry_find(const char *wanted);
 struct source *telemetry_open(const char *path);
 
-/* Parses JSON whose integers are as in control_reply.h. NULL if it is not valid. */
-json_t *parse_reply(const char *text);
+/* The local device, whose files this program reads itself. */
+
+/* Whether there is one to ask, or to complain of. With `create`, there will be. */
+bool local_exists(bool create);
+struct source *local_open(void);

@@ -206,19 +206,6 @@ static int exchange(struct telemetry *client, const char *request, uint64_t pati
 	return result;
 }
 
-/* Telemetry replies {PATH: REPLY}. */
-static int unwrap(const char *text, json_t **reply)
-{
-	json_t *whole = parse_reply(text);
-	json_t *inner = json_object_iter_value(json_object_iter(whole));
-	int result = inner == NULL ? -EPROTO : json_is_null(inner) ? -ENOSYS : 0;
-
-	if (result == 0)
-		*reply = json_incref(inner);
-	json_decref(whole);
-	return result;
-}
-
 static const char *explain(int result)
 {
 	switch (result) {
@@ -247,7 +234,7 @@ static int ask(struct source *source, const char *request, uint64_t patience_ns,
 	int result = exchange((struct telemetry *)source, request, patience_ns, text);
 
 	if (result == 0)
-		result = unwrap(text, reply);
+		result = control_unwrap(text, reply);
 	if (result < 0)
 		control_error(error, "%s", explain(result));
 	return result;

@@ -59,7 +59,7 @@ static void fail(struct uroce_cm_id *id, const char *reason, struct uroce_cm_eve
 			   (id->state == CM_REQ_SENT || id->state == CM_REP_SENT));
 	/* A request without a QP only asks whether the peer lives. */
 	if (id->qpn != 0 || id->passive)
-		event_log_add(&transport->shared->events, id->qpn, reason, event.detail);
+		event_log_add(transport, id->qpn, reason, event.detail);
 	close_id(id, event);
 }
 

@@ -144,12 +144,12 @@ static void do_nothing(void *argument)
 {
 }
 
-void call_await_engines(const struct control_call *call)
+void control_await_engines(struct uroce_device *device)
 {
 	struct uroce_engine *engine;
 
 	/* The first call may run in a step that began before the change. The second can't. */
-	for (unsigned int i = 0; (engine = uroce_device_engine(call->device, i)) != NULL; i++) {
+	for (unsigned int i = 0; (engine = uroce_device_engine(device, i)) != NULL; i++) {
 		uroce_engine_call(engine, do_nothing, NULL);
 		uroce_engine_call(engine, do_nothing, NULL);
 	}
@@ -160,7 +160,9 @@ json_t *control_run(struct control_call *call)
 	json_t *reply;
 
 	call->error[0] = '\0';
-	reply = call->command->handler(call);
+	reply = call->command->reach != CONTROL_ANYONE && call->control->directory >= 0
+			? call_relay(call)
+			: call->command->handler(call);
 	if (reply == NULL && call->error[0] == '\0')
 		return control_fail(call, "out of memory");
 	return reply;

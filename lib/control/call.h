@@ -2,6 +2,8 @@
 /* The steps of a call, which the two parsers share. */
 #pragma once
 
+#include <sys/un.h>
+
 #include "control.h"
 
 extern const struct control_command control_device_commands[];
@@ -33,7 +35,28 @@ int call_check_required(struct control_call *call, uint32_t excused);
 /* Those of the call's device. */
 struct control_drivers call_drivers(const struct control_call *call);
 /* After a change to the device's link: returns once every engine obeys it. */
-void call_await_engines(const struct control_call *call);
+void control_await_engines(struct uroce_device *device);
+
+/* answer.c */
+/* Telemetry cuts a request to this length, so one that reaches it may have lost its end. */
+#define CONTROL_CUT_REQUEST 1023
+/* What processes of a shared device ask each other after a change. */
+#define FOLLOW_REQUEST "/follow"
+
+/* One page of the reply, or {"error": TEXT}. */
+json_t *control_answer(const struct control *control, const struct control_command *command,
+		       const char *params);
+const char *control_help(const struct control_command *command, char help[CONTROL_STRING_LENGTH]);
+json_t *control_greeting(void);
+
+/* server.c */
+struct sockaddr_un control_socket_address(int directory, const char *name);
+
+/* relay.c */
+/* Runs the call where its command's reach says. */
+json_t *call_relay(struct control_call *call);
+/* After a change to a shared device: returns once its other processes obey it, if they answer. */
+int call_alert_others(struct control_call *call);
 
 /* Adds the values that a parameter can have to `words`, as in control_suggest. */
 void suggest_values(const struct control *control, const struct control_param *param,

@@ -43,7 +43,7 @@ static json_t *start(struct control_call *call, struct uroce_capture *capture)
 				    control_escape(settings.path, path, sizeof(path)),
 				    error == -EEXIST ? "it exists, and a capture overwrites nothing"
 						     : strerror(-error));
-	call_await_engines(call);
+	control_await_engines(call->device);
 	return describe(capture);
 }
 
@@ -79,6 +79,7 @@ const struct control_command control_capture_commands[] = {
 			{"max", .min = UROCE_CAPTURE_MIN_MAX, .max = UINT64_MAX,
 			 .fallback = UROCE_CAPTURE_DEFAULT_MAX, .help = "Bytes at which to stop"}),
 		.handler = capture_device,
+		.reach = CONTROL_ONE_LINK,
 	},
 	{0},
 };

@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <assert.h>
+#include <errno.h>
 #include <string.h>
 
 #include "call.h"
 
 void control_init(struct control *control, struct uroce_device *const *devices, unsigned int count)
 {
-	*control = (struct control){.devices = devices, .device_count = count};
+	*control = (struct control){
+		.devices = devices,
+		.device_count = count,
+		.directory = -1,
+		.patience_ns = 2 * CONTROL_NS_PER_SECOND,
+	};
 	control_add(control, control_device_commands);
 	control_add(control, control_stats_commands);
 	control_add(control, control_optional_commands);
@@ -49,4 +55,11 @@ const char *control_device_name(const struct uroce_device *device)
 
 	uroce_device_query(device, &info);
 	return info.name;
+}
+
+const char *control_explain_ledger(int error)
+{
+	return error == -EPROTO
+		       ? "another version of uroce has used the runtime directory. Remove it"
+		       : strerror(-error);
 }

@@ -19,6 +19,15 @@
 
 struct control_call;
 
+/* Who runs a command on a shared device. */
+enum control_reach {
+	CONTROL_ANYONE,
+	CONTROL_QP_OWNER, /* the process that has the QP `qpn` */
+	/* A process that is asked runs these on its own link. A reader asks: */
+	CONTROL_EVERY_LINK,
+	CONTROL_ONE_LINK, /* the process, if there is only one */
+};
+
 struct control_command {
 	/* In telemetry. NULL: only in the console. */
 	const char *path;
@@ -38,6 +47,7 @@ struct control_command {
 	 * '?' is left out where the table is too wide.
 	 */
 	const char *columns;
+	enum control_reach reach;
 };
 
 #define CONTROL_PARAMS(...) ((const struct control_param[]){__VA_ARGS__, {0}})
@@ -60,6 +70,8 @@ struct control_drivers {
 	struct uroce_capture *capture;
 };
 
+/* Takes NULL too. */
+bool control_is_impaired(struct uroce_impair *impair);
 /* Adds both. Leaves the outermost link in `link`, also on failure. */
 int control_wrap_link(struct uroce_link **link, struct control_drivers *drivers);
 /* `spec` is what follows the device in /rdma/impair. */
@@ -70,6 +82,9 @@ struct control {
 	struct uroce_device *const *devices;
 	const struct control_drivers *drivers; /* each device's, or NULL; set after control_init */
 	unsigned int device_count;
+	/* For a shared device, set after control_init: where its processes listen. Else -1. */
+	int directory;
+	uint64_t patience_ns; /* with one of them */
 	const struct control_command *commands[CONTROL_MAX_COMMANDS];
 	unsigned int command_count;
 };
@@ -82,6 +97,9 @@ void control_add(struct control *control, const struct control_command *commands
 const struct control_command *control_find(const struct control *control, const char *path);
 const char *control_device_name(const struct uroce_device *device);
 
+/* Why a shared device could not be opened, from a negative errno. */
+const char *control_explain_ledger(int error);
+
 /* `names` is as in /rdma/stats/enable. If one is wrong, nothing changes and `error` says why. */
 int control_switch_counters(struct uroce_device *device, const char *names, bool on,
 			    char error[CONTROL_STRING_LENGTH]);
@@ -90,6 +108,9 @@ int control_switch_counters(struct uroce_device *device, const char *names, bool
 int control_telemetry_open(const struct control *control);
 /* Waits for the handlers that are running. Later requests get an error, and touch nothing. */
 void control_telemetry_close(void);
+
+/* The reply to "PATH,PARAMS" as telemetry gives it, to be freed. NULL when out of memory. */
+char *control_respond(const struct control *control, const char *request);
 
 /* One use of a command. Where a function on it fails, `error` names the cause. */
 struct control_call {
@@ -121,7 +142,8 @@ struct uroce_stats_group *control_group(struct control_call *call);
 #define control_fail(call, ...) (control_error((call)->error, __VA_ARGS__), (json_t *)NULL)
 
 /* What a reply may take of telemetry's 16 KiB, beside the longest path. */
-#define CONTROL_MAX_REPLY (16 * 1024 - 128)
+#define CONTROL_MAX_MESSAGE (16 * 1024)
+#define CONTROL_MAX_REPLY (CONTROL_MAX_MESSAGE - 128)
 
 /* As much of a list as one reply holds. Start with all zeros. */
 struct control_page {

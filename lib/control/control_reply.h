@@ -22,5 +22,9 @@ json_t *control_error_reply(const char *text);
 /* Writes a reply as telemetry does, and returns its length. With no `out`, only measures it. */
 size_t control_write_json(FILE *out, json_t *reply);
 size_t control_write_member(FILE *out, const char *key, json_t *value);
+/* The same as a string, to be freed. NULL when out of memory. */
+char *control_format_json(json_t *reply);
+/* Parses telemetry's {PATH: REPLY}. -ENOSYS: it had no such command. -EPROTO: it is not valid. */
+int control_unwrap(const char *text, json_t **reply);
 /* Takes the page that follows `reply`, and adds its items and its `next` to it. */
 void control_merge_page(json_t *reply, json_t *page);

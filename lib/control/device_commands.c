@@ -42,13 +42,28 @@ static json_t *groups_of(struct uroce_device *device)
 	return names;
 }
 
-static bool is_impaired(struct uroce_impair *impair)
+bool control_is_impaired(struct uroce_impair *impair)
 {
 	struct uroce_impair_settings settings = {0};
 
 	if (impair != NULL)
 		uroce_impair_get(impair, &settings);
 	return uroce_impair_is_on(&settings);
+}
+
+static void add_processes(json_t *reply, struct control_call *call)
+{
+	bool impaired = control_is_impaired(call_drivers(call).impair);
+	struct uroce_process process;
+	unsigned int count = 0;
+
+	for (unsigned int from = 0;
+	     uroce_device_list_processes(call->device, from, &process, 1) != 0;
+	     from = process.number + 1, count++)
+		impaired |= process.impaired;
+	control_set_number(reply, "impaired", impaired);
+	if (call->control->directory >= 0)
+		control_set_number(reply, "processes", count);
 }
 
 static json_t *describe_device(struct control_call *call)
@@ -73,7 +88,7 @@ static json_t *describe_device(struct control_call *call)
 	json_object_set_new(reply, "lcores", lcores_of(&info));
 	json_object_set_new(reply, "groups", groups_of(call->device));
 	control_set_number(reply, "started", info.started_ms);
-	control_set_number(reply, "impaired", is_impaired(call_drivers(call).impair));
+	add_processes(reply, call);
 	control_set_number(reply, "odp", info.no_paging == NULL);
 	if (info.no_paging != NULL)
 		control_set_string(reply, "odp_reason", info.no_paging);
@@ -88,7 +103,9 @@ static json_t *link_state(struct control_call *call)
 
 	if (control_given(call, "state")) {
 		uroce_device_set_link(call->device, control_number(call, "state"));
-		call_await_engines(call);
+		control_await_engines(call->device);
+		if (call_alert_others(call) < 0)
+			return NULL;
 	}
 	uroce_device_query(call->device, &info);
 	return json_pack("{ss}", "state", link_states[info.up]);

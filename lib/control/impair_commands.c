@@ -91,10 +91,11 @@ static json_t *impair_device(struct control_call *call)
 		return describe(impair);
 	pthread_mutex_lock(&changing);
 	error = change(call, impair);
+	uroce_device_note_impaired(call->device, control_is_impaired(impair));
 	pthread_mutex_unlock(&changing);
 	if (error != 0)
 		return control_fail(call, "can't impair: %s", strerror(-error));
-	call_await_engines(call);
+	control_await_engines(call->device);
 	return describe(impair);
 }
 
@@ -121,6 +122,7 @@ const struct control_command control_impair_commands[] = {
 			{"qpn", .max = CONTROL_MAX_QPN, .help = "Only this QP's frames; 0 is all"},
 			{"seed", .max = UINT64_MAX, .help = "The same seed picks the same frames"}),
 		.handler = impair_device,
+		.reach = CONTROL_EVERY_LINK,
 	},
 	{0},
 };

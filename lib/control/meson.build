@@ -1,5 +1,5 @@
 # Replies, tables and values: what a client needs too, without DPDK.
-text_static = static_library('uroce_text', 'reply.c', 'table.c', 'text.c', 'value.c',
+text_static = static_library('uroce_text', 'parse.c', 'reply.c', 'table.c', 'text.c', 'value.c',
     include_directories: includes,
     dependencies: jansson,
 )
@@ -10,6 +10,7 @@ uroce_text = declare_dependency(
 )
 
 control_sources = files(
+    'answer.c',
     'call.c',
     'capture_commands.c',
     'control.c',
@@ -21,7 +22,10 @@ control_sources = files(
     'options.c',
     'page.c',
     'qp_commands.c',
+    'relay.c',
+    'server.c',
     'set_commands.c',
+    'sockets.c',
     'stats_commands.c',
     'suggest.c',
     'syntax.c',

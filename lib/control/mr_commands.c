@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include <unistd.h>
-
 #include "call.h"
+
+#define BATCH 64
 
 static json_t *describe_region(const struct uroce_mr_summary *region)
 {
 	bool on_demand = (region->access & UROCE_ACCESS_ON_DEMAND) != 0;
 	json_t *item = control_number_reply("length", region->length);
 
-	control_set_number(item, "pid", getpid());
+	control_set_number(item, "pid", region->pid);
 	control_set_number(item, "odp", on_demand);
 	for (unsigned int i = 0; i < UROCE_PAGING_COUNTERS && on_demand; i++)
 		control_set_number(item, uroce_paging_counter_name(i), region->counters[i]);
@@ -17,14 +17,19 @@ static json_t *describe_region(const struct uroce_mr_summary *region)
 
 static json_t *list_regions(struct control_call *call)
 {
+	uint64_t from = control_number(call, "from");
+	struct uroce_mr_summary regions[BATCH];
 	struct control_page page = {0};
-	struct uroce_mr_summary region;
+	unsigned int count = BATCH;
 
-	for (uint64_t from = control_number(call, "from");
-	     from <= UINT32_MAX && !page.full &&
-	     uroce_device_list_mrs(call->device, from, &region, 1) != 0;
-	     from = region.number + 1)
-		control_page_add(&page, region.number, NULL, describe_region(&region));
+	while (count == BATCH && from <= UINT32_MAX && !page.full) {
+		count = uroce_device_list_mrs(call->device, from, regions, BATCH);
+		for (unsigned int i = 0; i < count && !page.full; i++) {
+			control_page_add(&page, regions[i].number, NULL,
+					 describe_region(&regions[i]));
+			from = regions[i].number + 1;
+		}
+	}
 	return control_page_list(&page);
 }
 

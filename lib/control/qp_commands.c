@@ -1,6 +1,4 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include <unistd.h>
-
 #include "call.h"
 
 #define BATCH 64
@@ -13,14 +11,13 @@ static void set_addr(json_t *object, const char *key, const struct uroce_addr *a
 			   uroce_addr_is_none(addr) ? "" : uroce_addr_format(addr, text));
 }
 
-static json_t *summarise(const struct uroce_device_info *device, pid_t pid,
-			 const struct uroce_qp_summary *qp)
+static json_t *summarise(const struct uroce_device_info *device, const struct uroce_qp_summary *qp)
 {
 	json_t *item = json_object();
 
 	control_set_string(item, "type", uroce_qp_type_name(qp->type));
 	control_set_string(item, "state", uroce_qp_state_name(qp->state));
-	control_set_number(item, "pid", pid);
+	control_set_number(item, "pid", qp->pid);
 	control_set_number(item, "lcore", device->lcores[qp->engine]);
 	control_set_number(item, "set", qp->set);
 	set_addr(item, "peer", &qp->peer);
@@ -37,13 +34,12 @@ static json_t *list_qps(struct control_call *call)
 	struct uroce_device_info device;
 	struct control_page page = {0};
 	unsigned int count = BATCH;
-	pid_t pid = getpid();
 
 	uroce_device_query(call->device, &device);
 	while (count == BATCH && from <= CONTROL_MAX_QPN && !page.full) {
 		count = uroce_device_list_qps(call->device, from, qps, BATCH);
 		for (unsigned int i = 0; i < count && !page.full; i++) {
-			control_page_add(&page, qps[i].qpn, NULL, summarise(&device, pid, &qps[i]));
+			control_page_add(&page, qps[i].qpn, NULL, summarise(&device, &qps[i]));
 			from = qps[i].qpn + 1;
 		}
 	}
@@ -79,7 +75,7 @@ static json_t *describe_qp(struct control_call *call)
 	uroce_device_query(call->device, &device);
 	if (uroce_device_query_qp(call->device, qpn, &summary, &status) < 0)
 		return control_fail(call, "%s has no QP with qpn %u", device.name, qpn);
-	reply = summarise(&device, getpid(), &summary);
+	reply = summarise(&device, &summary);
 	add_attributes(reply, &status.attr);
 	control_set_number(reply, "unacked_psn", status.unacked_psn);
 	control_set_number(reply, "window", status.window);
@@ -131,6 +127,7 @@ const struct control_command control_qp_commands[] = {
 		.help = "Describe a QP, and why it failed",
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_QPN_PARAM),
 		.handler = describe_qp,
+		.reach = CONTROL_QP_OWNER,
 	},
 	{
 		.path = "/rdma/events",

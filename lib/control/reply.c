@@ -109,6 +109,8 @@ size_t control_write_json(FILE *out, json_t *reply)
 		return write_array(out, reply);
 	if (json_is_string(reply))
 		return write_string(out, json_string_value(reply));
+	if (json_is_null(reply))
+		return write_text(out, "null");
 	if (json_is_real(reply))
 		snprintf(number, sizeof(number), "%d", (int)json_real_value(reply));
 	else
@@ -116,6 +118,19 @@ size_t control_write_json(FILE *out, json_t *reply)
 	return write_text(out, number);
 }
 /* NOLINTEND(misc-no-recursion) */
+
+char *control_format_json(json_t *reply)
+{
+	char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	if (out == NULL)
+		return NULL;
+	control_write_json(out, reply);
+	fclose(out);
+	return text;
+}
 
 static json_t *items_of(json_t *page)
 {

@@ -16,6 +16,8 @@ static json_t *auto_mode(struct control_call *call)
 
 	if (result < 0)
 		return control_fail(call, "some QPs got no set: %s", strerror(-result));
+	if (control_given(call, "auto") && call_alert_others(call) < 0)
+		return control_fail(call, "some QPs got no set: %s", strdupa(call->error));
 	return json_pack("{ss}", "auto", auto_modes[uroce_sets_auto_mode(call->device)]);
 }
 
@@ -34,8 +36,8 @@ static json_t *refuse(struct control_call *call, int result, uint32_t set)
 		return control_fail(call, "the QP is in no set");
 	case -EPERM:
 		return control_fail(call, "set %u is automatic, and takes no QP by hand", set);
-	case -ENOSPC:
-		return control_fail(call, "%s has as many sets as it can have", device);
+	case -EOVERFLOW:
+		return control_fail(call, "%s has had as many sets as it can number", device);
 	default:
 		return control_fail(call, "%s", strerror(-result));
 	}
@@ -67,6 +69,8 @@ static json_t *describe_set(const struct uroce_set_info *set)
 		control_set_string(item, "type", uroce_qp_type_name(set->type));
 	if (set->mode & UROCE_AUTO_PID)
 		control_set_number(item, "pid", set->pid);
+	if (set->program[0] != '\0')
+		control_set_string(item, "comm", set->program);
 	return item;
 }
 
@@ -123,6 +127,7 @@ const struct control_command control_set_commands[] = {
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_QPN_PARAM,
 					 SET_PARAM(false, "The set, if not a new one")),
 		.handler = bind_qp,
+		.reach = CONTROL_QP_OWNER,
 	},
 	{
 		.path = "/rdma/set/unbind",
@@ -130,6 +135,7 @@ const struct control_command control_set_commands[] = {
 		.help = "Take a QP out of its counter set",
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_QPN_PARAM),
 		.handler = unbind_qp,
+		.reach = CONTROL_QP_OWNER,
 	},
 	{
 		.path = "/rdma/set/list",

@@ -8,16 +8,13 @@
 #include <rte_telemetry.h>
 #include <rte_version.h>
 
-#include "control.h"
+#include "call.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
 #define RTE_TEL_UINT_VAL RTE_TEL_U64_VAL
 #define rte_tel_data_add_array_uint rte_tel_data_add_array_u64
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
 #endif
-
-/* Telemetry cuts a request to this length, so one that reaches it may have lost its end. */
-#define CUT_REQUEST 1023
 
 /* A callback has no argument and can't be unregistered, so it passes this gate. */
 static const struct control *served;
@@ -122,28 +119,13 @@ static void send_whole(json_t *reply, struct rte_tel_data *data)
 						       : "telemetry can't carry the whole reply");
 }
 
-static json_t *answer(const struct control *control, const char *path, const char *params)
-{
-	struct control_call call;
-	char copy[CUT_REQUEST];
-	json_t *reply = NULL;
-
-	if (control == NULL)
-		return control_error_reply("shutting down");
-	if (strlen(path) + strlen(",") + strlen(params) >= CUT_REQUEST)
-		return control_error_reply("the request is too long: use at most 1022 bytes");
-	snprintf(copy, sizeof(copy), "%s", params);
-	if (control_parse_params(&call, control, control_find(control, path), copy) == 0)
-		reply = control_run(&call);
-	return reply != NULL ? reply : control_error_reply(call.error);
-}
-
 static int serve(const char *path, const char *params, struct rte_tel_data *data)
 {
 	json_t *reply;
 
 	pthread_rwlock_rdlock(&gate);
-	reply = answer(served, path, params != NULL ? params : "");
+	reply = served != NULL ? control_answer(served, control_find(served, path), params ?: "")
+			       : control_error_reply("shutting down");
 	pthread_rwlock_unlock(&gate);
 	send_whole(reply, data);
 	json_decref(reply);
@@ -159,23 +141,9 @@ static void set_served(const struct control *control)
 
 static int register_command(const struct control_command *command)
 {
-	const struct control_param *params = control_params(command);
-	char whole[2 * CONTROL_STRING_LENGTH];
 	char help[CONTROL_STRING_LENGTH];
 
-	snprintf(whole, sizeof(whole), "%s. %s", command->help,
-		 params->key != NULL ? "Parameters: " : "Takes no parameters");
-	for (const struct control_param *param = params; param->key != NULL; param++) {
-		if (param == params && param->required)
-			control_append(whole, sizeof(whole), "%s", param->key);
-		else if (param->type == CONTROL_SWITCH)
-			control_append(whole, sizeof(whole), "[,%s]", param->key);
-		else
-			control_append(whole, sizeof(whole), param->required ? "%s%s=" : "[%s%s=]",
-				       param == params ? "" : ",", param->key);
-	}
-	return rte_telemetry_register_cmd(command->path, serve,
-					  control_escape(whole, help, sizeof(help)));
+	return rte_telemetry_register_cmd(command->path, serve, control_help(command, help));
 }
 
 int control_telemetry_open(const struct control *control)

@@ -28,7 +28,8 @@ static bool config_is_valid(const struct uroce_device_config *config)
 	    roce_mtu_for_link(link->mtu) == 0 || config->name == NULL ||
 	    strlen(config->name) >= UROCE_NAME_LENGTH || config->addr_count == 0 ||
 	    config->addr_count > UROCE_MAX_ADDRS || config->burst > UROCE_MAX_BURST ||
-	    config->vlan >= RTE_ETHER_MAX_VLAN_ID)
+	    config->vlan >= RTE_ETHER_MAX_VLAN_ID ||
+	    (config->directory != NULL && link->sharing == NULL))
 		return false;
 	for (unsigned int i = 0; i < config->addr_count; i++)
 		if (!uroce_addr_is_unicast(&config->addrs[i].addr) ||
@@ -53,20 +54,19 @@ static void set_up_net(struct uroce_device *device, const struct uroce_device_co
 	net->addr_count = config->addr_count + 1;
 	net->gateway6 = config->gateway6;
 	net->gateway = config->gateway;
+	net->no_routes =
+		&stats_slab(&device->ledger.slabs, device->ledger.first_own)[CNT_IP_NO_ROUTES];
 	neighbours_init(&net->neighbours, &device->allocator);
 }
 
 static int build(struct uroce_device *device, const struct uroce_device_config *config)
 {
+	const struct uroce_sharing *sharing = device->link->sharing;
 	unsigned int engines = device->link->queue_count;
-	void *slabs = host_alloc(&device->allocator, stats_slabs_size(engines, CNT_SLOTS));
-	int error = memory_init(&device->memory, &device->allocator, engines);
+	int error = memory_init(&device->memory, &device->allocator, engines, &device->ledger,
+				sharing != NULL ? sharing->seat : 0);
 
-	stats_slabs_init(&device->slabs, slabs, engines, CNT_SLOTS);
-	pthread_mutex_init(&device->shared.events.lock, NULL);
-	if (stats_sets_init(&device->shared.sets, &device->allocator, engines, CNT_PER_SET) != 0 ||
-	    slabs == NULL)
-		return -ENOMEM;
+	set_up_net(device, config);
 	while (error == 0 && device->engine_count < engines) {
 		unsigned int index = device->engine_count;
 
@@ -95,31 +95,43 @@ static void dismantle(struct uroce_device *device)
 	for (unsigned int i = 0; i < device->engine_count; i++)
 		engine_destroy(device->engines[i]);
 	neighbours_fini(&device->net.neighbours);
-	stats_sets_fini(&device->shared.sets);
-	pthread_mutex_destroy(&device->shared.events.lock);
 	memory_fini(&device->memory);
-	host_free(&allocator, device->slabs.slots);
+	ledger_close(&device->ledger);
 	host_free(&allocator, device);
 }
 
-int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **result)
+static int create(const struct uroce_device_config *config, unsigned int engines,
+		  struct uroce_device **result)
 {
 	const struct uroce_allocator *allocator =
 		config->allocator != NULL ? config->allocator : &uroce_libc_allocator;
-	struct uroce_device *device;
+	struct uroce_device *device = host_alloc(allocator, sizeof(*device));
 	int error;
 
-	if (!config_is_valid(config))
-		return -EINVAL;
-	device = host_alloc(allocator, sizeof(*device));
 	if (device == NULL)
 		return -ENOMEM;
 	snprintf(device->name, sizeof(device->name), "%s", config->name);
 	device->link = config->link;
 	device->allocator = *allocator;
 	device->clock = config->clock != NULL ? *config->clock : uroce_monotonic_clock;
-	device->started_ms = host_unix_ms();
-	set_up_net(device, config);
+	error = device_open_ledger(device, config->directory, engines);
+	if (error != 0) {
+		ledger_close(&device->ledger);
+		host_free(allocator, device);
+		return error;
+	}
+	*result = device;
+	return 0;
+}
+
+int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **result)
+{
+	struct uroce_device *device;
+	int error = config_is_valid(config) ? create(config, config->link->queue_count, &device)
+					    : -EINVAL;
+
+	if (error != 0)
+		return error;
 	error = build(device, config);
 	if (error != 0) {
 		dismantle(device);
@@ -127,18 +139,42 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 	}
 	device_watch_link(device);
 	device_watch_seats(device);
+	device_describe_itself(device);
 	device->shared.async_handler = config->async_handler;
 	device->shared.async_context = config->async_context;
 	*result = device;
 	return 0;
 }
 
+int uroce_device_open_reader(const struct uroce_device_config *config, struct uroce_device **result)
+{
+	struct uroce_device_config described = {0};
+	struct uroce_device *device;
+	int error = config->name != NULL && config->link != NULL && config->directory != NULL
+			    ? create(config, 0, &device)
+			    : -EINVAL;
+
+	if (error != 0)
+		return error;
+	error = memory_init(&device->memory, &device->allocator, 1, &device->ledger, 0);
+	device_take_description(device, &described);
+	set_up_net(device, &described);
+	error = error ?: device_add_groups(device);
+	if (error != 0)
+		dismantle(device);
+	else
+		*result = device;
+	return error;
+}
+
 void uroce_device_close(struct uroce_device *device)
 {
 	struct uroce_link *link = device->link;
+	bool is_reader = device->engine_count == 0;
 
 	dismantle(device);
-	link->ops->close(link);
+	if (!is_reader)
+		link->ops->close(link);
 }
 
 void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info)
@@ -146,7 +182,9 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 	*info = (struct uroce_device_info){
 		.name = device->name,
 		.driver = device->link->driver,
-		.up = atomic_load(&device->up),
+		.up = ledger_is_shared(&device->ledger)
+			      ? !switches_disable_link(&device->notes->switches)
+			      : atomic_load(&device->up),
 		.addrs = device->net.addrs,
 		.addr_count = device->net.addr_count - 1,
 		.link_local = device->net.addrs[device->net.addr_count - 1].addr,
@@ -154,9 +192,9 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 		.roce_mtu = roce_mtu_for_link(device->net.mtu),
 		.speed = atomic_load(&device->shared.speed),
 		.numa_node = device->link->numa_node,
-		.engine_count = device->engine_count,
+		.engine_count = RTE_MAX(device->engine_count, 1U),
 		.lcores = device->lcores,
-		.started_ms = device->started_ms,
+		.started_ms = device->notes->started_ms,
 		.no_paging = device->memory.paging_obstacle,
 	};
 	mac_store(info->mac, device->net.mac);
@@ -191,7 +229,7 @@ int uroce_pd_create(struct uroce_device *device, struct uroce_pd **pd)
 unsigned int uroce_device_list_events(struct uroce_device *device, uint64_t from,
 				      struct uroce_event *events, unsigned int max)
 {
-	return event_log_list(&device->shared.events, from, events, max);
+	return event_log_list(&device->ledger, from, events, max);
 }
 
 unsigned int uroce_device_list_mrs(struct uroce_device *device, uint32_t from,

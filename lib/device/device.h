@@ -2,24 +2,36 @@
 #pragma once
 
 #include "cm/cm.h"
+#include "stats/group.h"
 #include "uroce.h"
 
 #define DEVICE_MAX_GROUPS 16
+#define DEVICE_SLAB_GROUPS 4
+#define NO_PAGING_LENGTH 128
+
+/* The device's own part of its ledger. */
+struct device_notes {
+	struct switches switches;
+	_Atomic uint64_t started_ms;
+	atomic_uint latest_process; /* the account of the last to start, plus 1 */
+	_Alignas(2 * RTE_CACHE_LINE_SIZE) struct stats_settings groups[DEVICE_SLAB_GROUPS];
+};
 
 struct uroce_device {
 	char name[UROCE_NAME_LENGTH];
 	struct uroce_link *link;
 	struct uroce_allocator allocator;
 	struct uroce_clock clock;
-	uint64_t started_ms;
-	unsigned int engine_count;
+	unsigned int engine_count; /* 0 in a reader */
 	struct uroce_engine *engines[MAX_ENGINES];
 	unsigned int lcores[MAX_ENGINES];
 	struct memory memory;
 	struct net net;
 	struct uroce_cm *cm;
 
-	struct stats_slabs slabs;
+	struct ledger ledger;
+	struct device_notes *notes;
+	char no_paging[NO_PAGING_LENGTH]; /* in a reader: what its processes have said */
 	unsigned int group_count;
 	struct uroce_stats_group *groups[DEVICE_MAX_GROUPS];
 
@@ -28,7 +40,6 @@ struct uroce_device {
 	atomic_bool up;
 	struct uroce_work departures;
 	bool departed[UROCE_LAST_SEAT + 1];
-	_Alignas(RTE_CACHE_LINE_SIZE) atomic_bool disabled;
 
 	_Alignas(RTE_CACHE_LINE_SIZE) struct transport_shared shared;
 };
@@ -36,6 +47,16 @@ struct uroce_device {
 /* Runs `function` on the QP's engine, and returns what that does. -ESRCH: no such QP. */
 int device_call_qp(struct uroce_device *device, uint32_t qpn,
 		   int (*function)(struct uroce_qp *qp, void *argument), void *argument);
+
+/* books.c */
+/* A reader has no engines, and so no account. */
+int device_open_ledger(struct uroce_device *device, const int *directory, unsigned int engines);
+void device_describe_itself(struct uroce_device *device);
+/* For a reader: what the last process to start has described. */
+void device_take_description(struct uroce_device *device, struct uroce_device_config *config);
+
+/* sets.c: returns when every engine's QPs are where the automatic mode wants them. */
+int device_follow_auto_mode(struct uroce_device *device);
 
 /* link_state.c, on the first engine */
 void device_watch_link(struct uroce_device *device);

@@ -38,7 +38,11 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	transport = &engine->transport;
 	engine->outermost = engine->queue = transport->port.queue = device->link->queues[index];
 	engine->blocker.base.ops = &blocker_ops;
-	transport->port.slab = stats_slab_to_count_in(&device->slabs, index);
+	transport->switches = &device->notes->switches;
+	transport->ledger = &device->ledger;
+	transport->account = device->ledger.first_own + index;
+	transport->port.slab = stats_slab(&device->ledger.slabs,
+					  device->ledger.first_own + stats_writer_for(index));
 	engine->outermost->slab = transport->port.slab;
 	transport->shared = &device->shared;
 	transport->now = host_now(&engine->clock);
@@ -93,7 +97,7 @@ static inline void choose_queue(struct uroce_engine *engine)
 	while ((inner = __atomic_load_n(&queue->shortcut, __ATOMIC_ACQUIRE)) != NULL)
 		queue = inner;
 	engine->queue = queue;
-	if (unlikely(atomic_load_explicit(&engine->device->disabled, memory_order_relaxed)))
+	if (unlikely(switches_disable_link(engine->transport.switches)))
 		queue = &engine->blocker.base;
 	if (likely(queue == engine->transport.port.queue))
 		return;
@@ -112,9 +116,7 @@ inline void uroce_engine_begin(struct uroce_engine *engine)
 		   (unsigned __int128)(now - transport->now) * engine->cycles_per_ns >>
 			   CYCLES_SHIFT);
 	transport->now = now;
-	transport->counts_optional =
-		STATS_COUNTING &&
-		atomic_load_explicit(&transport->shared->optional_count, memory_order_relaxed) != 0;
+	transport->counts_optional = STATS_COUNTING && switches_have_optional(transport->switches);
 	choose_queue(engine);
 }
 

@@ -9,14 +9,19 @@ static void poll_link(struct timer *timer)
 	struct uroce_device *device = container_of(timer, struct uroce_device, link_timer);
 	struct transport *transport = &device->engines[0]->transport;
 	struct uroce_link_status status = device->link->ops->status(device->link);
-	bool up = status.up && !atomic_load(&device->disabled);
+	bool up = status.up && !switches_disable_link(transport->switches);
+	bool is_shared = ledger_is_shared(&device->ledger);
 
 	if (atomic_exchange(&device->up, up) != up) {
-		port_count(&transport->port, CNT_LINK_DOWNED, !up);
+		/* Each process of a shared device would count it, so there the switch does. */
+		port_count(&transport->port, CNT_LINK_DOWNED, !up && !is_shared);
 		transport_announce(transport, up ? UROCE_ASYNC_PORT_ACTIVE : UROCE_ASYNC_PORT_ERR,
 				   device, NULL);
 	}
 	atomic_store(&device->shared.speed, status.speed);
+	/* This process may have been stopped when it was told. */
+	if (is_shared && transport->auto_changes != atomic_load(&transport->switches->auto_changes))
+		transport_follow_auto_mode(transport);
 	timer_set(&transport->wheel, timer, transport->now + LINK_POLL_NS);
 }
 
@@ -31,10 +36,26 @@ static void look_again(void *device)
 	device_watch_link(device);
 }
 
+static void follow_link(struct uroce_device *device)
+{
+	if (device->engine_count != 0)
+		uroce_engine_call(device->engines[0], look_again, device);
+}
+
 void uroce_device_set_link(struct uroce_device *device, bool up)
 {
-	atomic_store(&device->disabled, !up);
-	uroce_engine_call(device->engines[0], look_again, device);
+	_Atomic uint64_t *changes = &device->notes->switches.link_changes;
+	uint64_t seen = atomic_load(changes);
+
+	while (seen % 2 == up && !atomic_compare_exchange_weak(changes, &seen, seen + 1))
+		;
+	follow_link(device);
+}
+
+int uroce_device_follow(struct uroce_device *device)
+{
+	follow_link(device);
+	return device_follow_auto_mode(device);
 }
 
 /* While the link is disabled, this stands between an engine and its queue, and lets nothing by. */

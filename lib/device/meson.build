@@ -1,5 +1,6 @@
 includes += include_directories('.')
 sources += files(
+    'books.c',
     'check.c',
     'departures.c',
     'device.c',

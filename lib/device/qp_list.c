@@ -7,37 +7,36 @@
 
 _Static_assert(UROCE_QP_COUNTERS == CNT_PER_QP, "a summary holds a QP's own counters");
 
-static void summarize(const struct uroce_qp *qp, struct uroce_qp_summary *summary)
+/* False: it has been destroyed. */
+static bool summarize(const struct record *record, uint32_t qpn, unsigned int process,
+		      struct uroce_qp_summary *summary)
 {
-	*summary = (struct uroce_qp_summary){
-		.qpn = qp->qpn,
-		.engine = qpn_engine(qp->qpn),
-		.type = qp->type,
-		.set = qp->set != NULL ? qp->set->info.number : 0,
-		.state = qp->attr.state,
-		.peer = qp->attr.peer,
-		.peer_qpn = qp->attr.peer_qpn,
-	};
-	for (unsigned int i = 0; i < CNT_PER_QP; i++)
-		summary->counters[i] = stats_get(&qp->counters[i]);
+	struct qp_facts facts;
+
+	if (!record_read(record, qpn, &facts, summary->counters, CNT_PER_QP))
+		return false;
+	summary->qpn = qpn;
+	summary->engine = facts.engine;
+	summary->pid = facts.pid;
+	summary->process = process;
+	summary->type = facts.type;
+	summary->set = facts.set;
+	summary->state = facts.state;
+	summary->peer = facts.peer;
+	summary->peer_qpn = facts.peer_qpn;
+	return true;
 }
 
 unsigned int uroce_device_list_qps(struct uroce_device *device, uint32_t from,
 				   struct uroce_qp_summary *qps, unsigned int max)
 {
-	uint32_t slot = from % QPN_SLOTS;
+	struct ledger_cursor cursor = {.list = LIST_OF_QPS, .from = from};
+	bool is_shared = ledger_is_shared(&device->ledger);
+	const struct record *record;
 	unsigned int count = 0;
 
-	for (unsigned int i = qpn_engine(from); i < device->engine_count && count < max; i++) {
-		struct transport *transport = &device->engines[i]->transport;
-
-		pthread_mutex_lock(&transport->lock);
-		for (; slot < transport->slots_end && count < max; slot++)
-			if (transport->qps[slot] != NULL)
-				summarize(transport->qps[slot], &qps[count++]);
-		pthread_mutex_unlock(&transport->lock);
-		slot = 0;
-	}
+	while (count < max && (record = ledger_next(&device->ledger, &cursor)) != NULL)
+		count += summarize(record, cursor.key, is_shared ? cursor.account : 0, &qps[count]);
 	return count;
 }
 
@@ -61,7 +60,8 @@ static void run_qp_call(void *argument)
 int device_call_qp(struct uroce_device *device, uint32_t qpn,
 		   int (*function)(struct uroce_qp *qp, void *argument), void *argument)
 {
-	struct uroce_engine *engine = uroce_device_engine(device, qpn_engine(qpn));
+	struct uroce_engine *engine =
+		uroce_device_engine(device, device->link->sharing != NULL ? 0 : qpn_engine(qpn));
 	struct qp_call call = {NULL, qpn, function, argument, -ESRCH};
 
 	if (engine != NULL) {
@@ -80,7 +80,7 @@ static int query_qp(struct uroce_qp *qp, void *argument)
 {
 	const struct query *query = argument;
 
-	summarize(qp, query->summary);
+	summarize(qp->record, qp->qpn, qp->transport->ledger->first_own, query->summary);
 	uroce_qp_query(qp, query->status);
 	return 0;
 }

@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Counter sets, as other threads see and change them. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "device/engine.h"
 #include "device/groups/groups.h"
+#include "stats/set.h"
 #include "transport/qp.h"
 
 unsigned int uroce_sets_auto_mode(const struct uroce_device *device)
 {
-	return atomic_load(&device->shared.auto_mode);
+	return switches_auto_mode(&device->notes->switches);
 }
 
 struct sweep {
@@ -20,19 +22,13 @@ static void follow_auto_mode(void *argument)
 {
 	struct sweep *sweep = argument;
 
-	for (uint32_t slot = 0; slot < sweep->transport->slots_end; slot++)
-		if (sweep->transport->qps[slot] != NULL)
-			sweep->error =
-				qp_follow_auto_mode(sweep->transport->qps[slot]) ?: sweep->error;
+	sweep->error = transport_follow_auto_mode(sweep->transport) ?: sweep->error;
 }
 
-int uroce_sets_set_auto_mode(struct uroce_device *device, unsigned int mode)
+int device_follow_auto_mode(struct uroce_device *device)
 {
 	struct sweep sweep = {0};
 
-	if (mode & ~(UROCE_AUTO_TYPE | UROCE_AUTO_PID))
-		return -EINVAL;
-	atomic_store(&device->shared.auto_mode, mode);
 	for (unsigned int i = 0; i < device->engine_count; i++) {
 		sweep.transport = &device->engines[i]->transport;
 		uroce_engine_call(device->engines[i], follow_auto_mode, &sweep);
@@ -40,12 +36,25 @@ int uroce_sets_set_auto_mode(struct uroce_device *device, unsigned int mode)
 	return sweep.error;
 }
 
+int uroce_sets_set_auto_mode(struct uroce_device *device, unsigned int mode)
+{
+	atomic_uint *changes = &device->notes->switches.auto_changes;
+	unsigned int seen = atomic_load(changes);
+
+	if (mode >= AUTO_MODES)
+		return -EINVAL;
+	while (!atomic_compare_exchange_weak(changes, &seen,
+					     (seen / AUTO_MODES + 1) * AUTO_MODES + mode))
+		;
+	return device_follow_auto_mode(device);
+}
+
 static int bind_qp(struct uroce_qp *qp, void *set)
 {
 	int error = qp_bind(qp, *(uint32_t *)set);
 
-	if (qp->set != NULL)
-		*(uint32_t *)set = qp->set->info.number;
+	if (qp->share != NULL)
+		*(uint32_t *)set = qp_set_number(qp);
 	return error;
 }
 
@@ -56,9 +65,9 @@ int uroce_set_bind(struct uroce_device *device, uint32_t qpn, uint32_t *set)
 
 static int unbind_qp(struct uroce_qp *qp, void *set)
 {
-	if (qp->set == NULL)
+	if (qp->share == NULL)
 		return -EALREADY;
-	*(uint32_t *)set = qp->set->info.number;
+	*(uint32_t *)set = qp_set_number(qp);
 	qp_unbind(qp);
 	return 0;
 }
@@ -71,18 +80,24 @@ int uroce_set_unbind(struct uroce_device *device, uint32_t qpn, uint32_t *set)
 unsigned int uroce_sets_list(struct uroce_device *device, uint32_t from,
 			     struct uroce_set_info *sets, unsigned int max)
 {
-	unsigned int count = 0;
 	struct stats_set_info info;
+	unsigned int count = 0;
+	uint32_t number;
 
-	for (; count < max && stats_sets_list(&device->shared.sets, from, &info, 1) != 0;
-	     from = info.number + 1)
-		sets[count++] = (struct uroce_set_info){
-			.number = info.number,
-			.mode = info.mode,
+	for (uint64_t next = from;
+	     count < max && (number = stats_sets_next(&device->ledger, next, &info)) != 0;
+	     next = number + UINT64_C(1)) {
+		struct uroce_set_info *set = &sets[count++];
+
+		*set = (struct uroce_set_info){
+			.number = number,
+			.mode = info.rule.mode,
 			.qps = info.members,
-			.type = info.key >> 32,
-			.pid = (uint32_t)info.key,
+			.type = info.rule.kind,
+			.pid = info.pid,
 		};
+		snprintf(set->program, sizeof(set->program), "%s", info.program);
+	}
 	return count;
 }
 
@@ -94,7 +109,7 @@ bool uroce_sets_have(const struct uroce_stat_desc *desc)
 int uroce_set_read(struct uroce_device *device, uint32_t set, uint64_t *values)
 {
 	uint64_t slots[CNT_SLOTS] = {0};
-	int error = STATS_COUNTING ? stats_set_read(&device->shared.sets, set, slots) : -ENOTSUP;
+	int error = STATS_COUNTING ? stats_set_read(&device->ledger, set, slots) : -ENOTSUP;
 
 	if (error == 0)
 		slab_group_values(uroce_stats_provider(device->groups[0]), slots, values);

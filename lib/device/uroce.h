@@ -37,10 +37,23 @@ struct uroce_device_config {
 	const struct uroce_clock *clock;	 /* NULL: CLOCK_MONOTONIC */
 	uroce_async_handler *async_handler;	 /* or NULL */
 	void *async_context;
+	/*
+	 * For a link that is shared: a descriptor of the directory where the device's processes
+	 * keep their statistics together. NULL: it keeps its own, in memory.
+	 */
+	const int *directory;
 };
 
-/* On success the device owns the link. */
+/* On success the device owns the link. -EPROTO: another version has used the directory. */
 int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **device);
+/*
+ * Opens a shared device only to read and switch its statistics, whether or not it has processes.
+ * It has no engine. Of `config` it takes the name, the directory and what describes the link.
+ */
+int uroce_device_open_reader(const struct uroce_device_config *config,
+			     struct uroce_device **device);
+/* In the child of a fork, which must not make its parent seem alive. Use the device no further. */
+void uroce_device_disown(struct uroce_device *device);
 /* Destroy its QPs, CQs and domains first, and stop stepping its engines. */
 void uroce_device_close(struct uroce_device *device);
 
@@ -85,11 +98,37 @@ int uroce_ah_create(struct uroce_device *device, struct uroce_pd *pd,
 /* While it is set down, nothing passes either way. Goes through uroce_engine_call. */
 void uroce_device_set_link(struct uroce_device *device, bool up);
 
+/*
+ * On a shared device, counters, switches and lists are those of all its processes, but a call that
+ * goes through an engine reaches only the caller's QPs.
+ */
+
+struct uroce_process {
+	unsigned int number; /* a later process may get it again */
+	uint32_t pid;	     /* in its own namespace */
+	bool is_caller;
+	bool impaired;
+};
+
+/* Up to `max` living processes in order, from number `from` on. */
+unsigned int uroce_device_list_processes(struct uroce_device *device, unsigned int from,
+					 struct uroce_process *processes, unsigned int max);
+unsigned int uroce_device_own_process(const struct uroce_device *device);
+/* Tells readers whether this process impairs what it sends. */
+void uroce_device_note_impaired(struct uroce_device *device, bool impaired);
+/*
+ * Obeys now what another process has set, the link and the automatic mode, and not only within
+ * 100 ms. Goes through uroce_engine_call.
+ */
+int uroce_device_follow(struct uroce_device *device);
+
 #define UROCE_QP_COUNTERS 13
 
 struct uroce_qp_summary {
 	uint32_t qpn;
 	unsigned int engine;
+	uint32_t pid;
+	unsigned int process; /* its number */
 	enum uroce_qp_type type;
 	uint32_t set; /* its counter set, or 0 */
 	enum uroce_qp_state state;
@@ -118,7 +157,8 @@ unsigned int uroce_device_list_events(struct uroce_device *device, uint64_t from
 
 /*
  * Counter sets. A QP is in one at most. A set leaves the list with its last QP, but the last 1024
- * such sets can still be read. Changes go through uroce_engine_call.
+ * such sets can still be read. On a shared device, those by process stay in the list too. Changes
+ * go through uroce_engine_call.
  */
 
 struct uroce_set_info {
@@ -127,6 +167,7 @@ struct uroce_set_info {
 	uint32_t qps;
 	enum uroce_qp_type type; /* these two as far as the mode goes by them */
 	uint32_t pid;
+	char program[16]; /* that ran as `pid`, on a shared device; else "" */
 };
 
 unsigned int uroce_sets_auto_mode(const struct uroce_device *device);

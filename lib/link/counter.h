@@ -125,7 +125,14 @@ enum counter {
 	CNT_HANDOFF_PKTS,
 	CNT_SLEEPS,
 
-	/* No engine writes these; they are the totals of enum paging_counter. */
-	CNT_PAGING,
+	/* The totals of enum paging_counter. Other threads write them, so they have a cache line.
+	 */
+	CNT_PAGING = (CNT_SLEEPS + 8) / 8 * 8,
 	CNT_SLOTS = CNT_PAGING + 8,
+};
+
+/* The lists in each account of the port's ledger. */
+enum {
+	LIST_OF_QPS,
+	LIST_OF_REGIONS,
 };

@@ -7,17 +7,22 @@
 #include "base/host.h"
 #include "memory/paging/pager.h"
 
+/* A round figure, so that people can read the seat in a region's number. */
+#define NUMBERS_OF_A_SEAT 1000000
+
+_Static_assert(MAX_REGIONS < NUMBERS_OF_A_SEAT, "no two processes give one number");
+
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
-		unsigned int engines)
+		unsigned int engines, const struct ledger *ledger, unsigned int seat)
 {
+	memory->ledger = ledger;
+	memory->first_number = seat * NUMBERS_OF_A_SEAT + 1;
 	memory->allocator = allocator;
 	pthread_mutex_init(&memory->lock, NULL);
 	memory->regions = host_alloc(allocator, (size_t)KEY_SLOTS * sizeof(*memory->regions));
 	memory->rcu = host_alloc(allocator, rte_rcu_qsbr_get_memsize(engines));
-	memory->numbered = host_alloc(allocator, MAX_REGIONS * sizeof(struct uroce_mr *));
 	memory->fault_queues = host_alloc(allocator, engines * sizeof(*memory->fault_queues));
-	if (memory->regions == NULL || memory->rcu == NULL || memory->numbered == NULL ||
-	    memory->fault_queues == NULL)
+	if (memory->regions == NULL || memory->rcu == NULL || memory->fault_queues == NULL)
 		return -ENOMEM;
 	rte_rcu_qsbr_init(memory->rcu, engines);
 	for (unsigned int i = 0; i < engines; i++) {
@@ -33,7 +38,6 @@ void memory_fini(struct memory *memory)
 {
 	pager_stop(memory);
 	host_free(memory->allocator, memory->fault_queues);
-	host_free(memory->allocator, memory->numbered);
 	host_free(memory->allocator, memory->regions);
 	host_free(memory->allocator, memory->rcu);
 	pthread_mutex_destroy(&memory->lock);

@@ -10,6 +10,7 @@
 #include "base/barrier.h"
 #include "memory/guard.h"
 #include "memory/paging/fault_queue.h"
+#include "stats/ledger.h"
 #include "uroce_base.h"
 #include "uroce_limits.h"
 #include "uroce_memory.h"
@@ -34,11 +35,10 @@ struct memory {
 	const char *paging_obstacle;	  /* why there can be none, or NULL */
 
 	_Alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock; /* for changing the tables */
-	struct uroce_mr **numbered;			    /* by number - 1 */
+	const struct ledger *ledger;
 	unsigned int region_count;
-	unsigned int next_number;
-	unsigned int last_number; /* no region has ever had a higher one */
-	_Atomic uint64_t paging_totals[UROCE_PAGING_COUNTERS];
+	uint32_t first_number;
+	uint32_t next_number; /* above the first */
 };
 
 struct uroce_pd {
@@ -56,7 +56,8 @@ struct uroce_mr {
 	uint8_t *start;
 	struct paging *paging; /* NULL unless it is on demand */
 	uint32_t number;
-	atomic_uint windows; /* that are bound to it */
+	struct record *record; /* in the ledger, while it is published */
+	atomic_uint windows;   /* that are bound to it */
 	bool is_window;
 };
 
@@ -72,8 +73,9 @@ static inline bool mr_covers(const struct uroce_mr *mr, uint64_t addr, uint64_t 
 	return addr - mr->iova <= mr->length && length <= mr->length - (addr - mr->iova);
 }
 
+/* `seat` is 0 unless the device is shared. */
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
-		unsigned int engines);
+		unsigned int engines, const struct ledger *ledger, unsigned int seat);
 /* Also after memory_init failed. */
 void memory_fini(struct memory *memory);
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd);
@@ -81,10 +83,16 @@ int memory_create_pd(struct memory *memory, struct uroce_pd **pd);
 int memory_publish(struct uroce_mr *mr, uint32_t *key);
 /* `fresh` may be NULL. Returns when no engine uses `old`. -EBUSY while it has windows. */
 int memory_replace(struct uroce_mr *old, uint32_t key, struct uroce_mr *fresh);
-unsigned int memory_list_regions(struct memory *memory, uint32_t from,
-				 struct uroce_mr_summary *regions, unsigned int max);
 /* Returns when every engine has left the section that it was in. */
 void memory_synchronize(struct memory *memory);
+
+/* region_record.c. The first three are under the lock. */
+/* Gives it its number. */
+int region_add_record(struct uroce_mr *mr);
+void region_pass_record(struct uroce_mr *old, struct uroce_mr *fresh);
+void region_remove_record(struct uroce_mr *mr);
+unsigned int memory_list_regions(struct memory *memory, uint32_t from,
+				 struct uroce_mr_summary *regions, unsigned int max);
 
 /* An engine uses keys only between these two, and waits for nothing there. */
 static inline void memory_enter(struct memory *memory, unsigned int engine)

@@ -13,6 +13,7 @@ sources += files(
     'paging/vma.c',
     'paging/watcher.c',
     'region.c',
+    'region_record.c',
     'window.c',
 )
 public_headers += files('uroce_memory.h')

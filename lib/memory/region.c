@@ -82,7 +82,6 @@ int uroce_mr_reregister(struct uroce_mr **mr, struct uroce_pd *pd, void *start, 
 	if (error != 0)
 		return error;
 	fresh->key = old->key;
-	fresh->number = old->number;
 	error = memory_replace(old, old->key, fresh);
 	*mr = error == 0 ? fresh : old;
 	free_region(error == 0 ? old : fresh, pd->memory->allocator);
@@ -102,12 +101,4 @@ int uroce_mr_deregister(struct uroce_mr *mr)
 uint32_t uroce_mr_key(const struct uroce_mr *mr)
 {
 	return mr->key;
-}
-
-void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary)
-{
-	*summary = (struct uroce_mr_summary){
-		.number = mr->number, .length = mr->length, .access = mr->access};
-	if (mr->paging != NULL)
-		paging_read(mr->paging->counters, summary->counters);
 }

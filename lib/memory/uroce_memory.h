@@ -92,6 +92,7 @@ struct uroce_mr_summary {
 	uint32_t number; /* from 1 on; unlike its key, no secret */
 	uint64_t length;
 	unsigned int access;
+	uint32_t pid;
 	uint64_t counters[UROCE_PAGING_COUNTERS]; /* if it is on demand */
 };
 

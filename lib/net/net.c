@@ -146,7 +146,7 @@ const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *
 		return peer;
 	if (!uroce_addr_is_none(gateway_for(net, peer)) && first_of_version(net, peer) != NULL)
 		return gateway_for(net, peer);
-	atomic_fetch_add(&net->no_routes, 1);
+	atomic_fetch_add(net->no_routes, 1);
 	return NULL;
 }
 

@@ -24,7 +24,7 @@ struct net {
 	struct uroce_addr gateway;
 	struct uroce_addr gateway6;
 	struct neighbours neighbours;
-	_Atomic uint64_t no_routes;   /* any thread may ask for a route */
+	_Atomic uint64_t *no_routes;  /* any thread may ask for a route */
 	_Atomic uint64_t last_serial; /* of address handles */
 };
 

@@ -15,8 +15,10 @@ struct uroce_stats_group {
 	struct uroce_clock clock;
 	/* Held across a refresh, so that readers who come meanwhile share it. */
 	pthread_mutex_t lock;
-	struct uroce_stats_cache cache;
 	uint64_t fresh_until;
+	uint32_t changes; /* that the snapshot knows of */
+	struct stats_settings *settings;
+	struct stats_settings own_settings;
 	_Atomic uint64_t *enabled; /* a bit for each optional descriptor that is on */
 	uint64_t snapshot[];
 };
@@ -31,10 +33,17 @@ struct uroce_stats_group *stats_group_create(const struct uroce_stats_provider *
 		return NULL;
 	group->provider = *provider;
 	group->clock = *clock;
-	group->cache.lifespan_ms = UROCE_STATS_DEFAULT_LIFESPAN_MS;
+	group->settings = &group->own_settings;
 	group->enabled = (_Atomic uint64_t *)&group->snapshot[provider->count];
 	pthread_mutex_init(&group->lock, NULL);
 	return group;
+}
+
+void stats_group_share(struct uroce_stats_group *group, struct stats_settings *settings,
+		       _Atomic uint64_t *switches)
+{
+	group->settings = settings;
+	group->enabled = switches;
 }
 
 void stats_group_destroy(struct uroce_stats_group *group)
@@ -56,22 +65,28 @@ int uroce_stats_find(const struct uroce_stats_group *group, const char *name)
 	return -ENOENT;
 }
 
+static unsigned int lifespan_ms(const struct uroce_stats_group *group)
+{
+	return UROCE_STATS_DEFAULT_LIFESPAN_MS + group->settings->lifespan_ms;
+}
+
 static int read_snapshot(struct uroce_stats_group *group, uint64_t *values)
 {
-	if (host_now(&group->clock) < group->fresh_until) {
-		group->cache.hits++;
+	uint32_t changes = group->settings->changes;
+
+	if (changes == group->changes && host_now(&group->clock) < group->fresh_until) {
+		group->settings->hits++;
 	} else {
+		uint64_t lifespan = lifespan_ms(group) * NS_PER_MS;
 		int error = group->provider.read(&group->provider, UROCE_STATS_ALL_ENGINES,
 						 group->snapshot);
 
-		group->cache.refreshes++;
+		group->settings->refreshes++;
 		if (error != 0)
 			return error;
 		/* Counted from the end, or a slow provider's snapshot would be born stale. */
-		group->fresh_until =
-			group->cache.lifespan_ms == 0
-				? 0
-				: host_now(&group->clock) + group->cache.lifespan_ms * NS_PER_MS;
+		group->fresh_until = lifespan == 0 ? 0 : host_now(&group->clock) + lifespan;
+		group->changes = changes;
 	}
 	memcpy(values, group->snapshot, group->provider.count * sizeof(*values));
 	return 0;
@@ -95,17 +110,31 @@ static bool is_optional(const struct uroce_stats_group *group, unsigned int inde
 	       (group->provider.descs[index].flags & UROCE_STAT_OPTIONAL);
 }
 
+static unsigned int bit_of(const struct uroce_stats_group *group, unsigned int index)
+{
+	return group->settings == &group->own_settings ? index : group->provider.descs[index].priv;
+}
+
 bool uroce_stats_is_enabled(const struct uroce_stats_group *group, unsigned int index)
 {
-	return !is_optional(group, index) || (group->enabled[index / 64] >> index % 64 & 1);
+	unsigned int bit;
+
+	if (!is_optional(group, index))
+		return true;
+	bit = bit_of(group, index);
+	return group->enabled[bit / 64] >> bit % 64 & 1;
 }
 
 static int switch_one(struct uroce_stats_group *group, unsigned int index, bool on)
 {
-	int error = group->provider.modify(&group->provider, index, on);
+	const struct uroce_stats_provider *provider = &group->provider;
+	int error = provider->modify != NULL ? provider->modify(provider, index, on) : 0;
+	unsigned int bit = bit_of(group, index);
 
-	if (error == 0)
-		group->enabled[index / 64] ^= UINT64_C(1) << index % 64;
+	if (error == 0 && on)
+		group->enabled[bit / 64] |= UINT64_C(1) << bit % 64;
+	else if (error == 0)
+		group->enabled[bit / 64] &= ~(UINT64_C(1) << bit % 64);
 	return error;
 }
 
@@ -129,28 +158,22 @@ int uroce_stats_switch(struct uroce_stats_group *group, const unsigned int *indi
 	}
 	while (error != 0 && done != 0)
 		switch_one(group, switched[--done], !on);
-	group->fresh_until = 0;
+	group->settings->changes++;
 	pthread_mutex_unlock(&group->lock);
 	return error;
 }
 
 struct uroce_stats_cache uroce_stats_cache(struct uroce_stats_group *group)
 {
-	struct uroce_stats_cache cache;
-
-	pthread_mutex_lock(&group->lock);
-	cache = group->cache;
-	pthread_mutex_unlock(&group->lock);
-	return cache;
+	return (struct uroce_stats_cache){lifespan_ms(group), group->settings->refreshes,
+					  group->settings->hits};
 }
 
 int uroce_stats_set_lifespan(struct uroce_stats_group *group, unsigned int ms)
 {
 	if (ms > UROCE_STATS_MAX_LIFESPAN_MS)
 		return -EINVAL;
-	pthread_mutex_lock(&group->lock);
-	group->cache.lifespan_ms = ms;
-	group->fresh_until = 0;
-	pthread_mutex_unlock(&group->lock);
+	group->settings->lifespan_ms = (int32_t)ms - UROCE_STATS_DEFAULT_LIFESPAN_MS;
+	group->settings->changes++;
 	return 0;
 }

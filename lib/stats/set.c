@@ -1,169 +1,270 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A set is forgotten once it has no member and STATS_KEPT_SETS others have emptied since. Every
+ * reader works that out from the shares, and only then does a writer reuse one. So no sum falls.
+ */
 #include "stats/set.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/host.h"
+/* For each that empties, so that reuse keeps up. */
+#define SHARES_TO_REVIEW 8
 
-/* A set's slabs follow it, on cache lines of their own. */
-#define SET_SIZE 128
+_Static_assert(sizeof(struct stats_set_info) == RECORD_FACTS, "it is a share's facts");
 
-_Static_assert(sizeof(struct stats_set) <= SET_SIZE, "a set fits before its slabs");
-
-int stats_sets_init(struct stats_sets *sets, const struct uroce_allocator *allocator,
-		    unsigned int writers, unsigned int slots)
+static struct records *shares_of(const struct ledger *ledger, unsigned int account)
 {
-	pthread_mutex_init(&sets->lock, NULL);
-	sets->allocator = allocator;
-	sets->writers = writers;
-	sets->slots = slots;
-	TAILQ_INIT(&sets->automatic);
-	TAILQ_INIT(&sets->empty);
-	sets->table = host_alloc(allocator,
-				 (STATS_MAX_SETS + STATS_KEPT_SETS) * sizeof(struct stats_set *));
-	return sets->table != NULL ? 0 : -ENOMEM;
+	return &ledger->accounts[account].shares;
 }
 
-void stats_sets_fini(struct stats_sets *sets)
+static struct stats_set_info facts_of(const struct record *share)
 {
-	for (unsigned int i = 0; i < sets->count; i++)
-		host_free(sets->allocator, sets->table[i]);
-	host_free(sets->allocator, sets->table);
-	pthread_mutex_destroy(&sets->lock);
+	struct stats_set_info facts;
+
+	record_get_facts(share, &facts);
+	return facts;
 }
 
-/* The place of the first set whose number is at least `number`. */
-static unsigned int place_of(const struct stats_sets *sets, uint32_t number)
+struct stats_set_rule stats_set_rule_of(const struct record *share)
 {
-	unsigned int low = 0;
-	unsigned int high = sets->count;
+	return facts_of(share).rule;
+}
 
-	while (low < high) {
-		unsigned int middle = (low + high) / 2;
+static bool is_recent(const struct ledger *ledger, uint32_t emptied)
+{
+	return emptied != 0 && atomic_load(&ledger->head->sets_emptied) - emptied < STATS_KEPT_SETS;
+}
 
-		if (sets->table[middle]->info.number < number)
-			low = middle + 1;
-		else
-			high = middle;
+/* Sums the set's shares, and their counters too if there are `values`. False: it is forgotten. */
+static bool survey(const struct ledger *ledger, uint32_t number, struct stats_set_info *set,
+		   uint64_t *values)
+{
+	unsigned int slots = values != NULL ? ledger->shape.set_slots : 0;
+	uint64_t counters[slots + 1];
+	bool is_held = false; /* by members, if only by those of a dead process */
+	uint32_t members = 0;
+	uint32_t emptied = 0;
+
+	*set = (struct stats_set_info){0};
+	for (unsigned int i = 0; i < ledger_account_count(ledger); i++) {
+		struct record *share = records_find(&ledger->store, shares_of(ledger, i), number);
+		struct stats_set_info facts;
+
+		if (share == NULL || !record_read(share, number, &facts, counters, slots))
+			continue;
+		*set = facts;
+		is_held |= facts.members != 0;
+		if (facts.members != 0 && ledger_is_alive(ledger, i))
+			members += facts.members;
+		if (facts.emptied > emptied)
+			emptied = facts.emptied;
+		for (unsigned int slot = 0; slot < slots; slot++)
+			values[slot] += counters[slot];
 	}
-	return low;
+	set->members = members;
+	set->emptied = emptied;
+	return is_held || is_recent(ledger, emptied);
 }
 
-static struct stats_set *find(const struct stats_sets *sets, uint32_t number)
+static bool is_listed(const struct ledger *ledger, uint32_t number, struct stats_set_info *set)
 {
-	unsigned int place = place_of(sets, number);
-
-	return place < sets->count && sets->table[place]->info.number == number ? sets->table[place]
-										: NULL;
+	return survey(ledger, number, set, NULL) &&
+	       (set->members != 0 || (set->rule.by_process && ledger_is_shared(ledger)));
 }
 
-static int create(struct stats_sets *sets, uint32_t mode, uint64_t key, struct stats_set **result)
+static int prepare(const struct ledger *ledger, unsigned int account)
 {
-	struct stats_set *set;
+	return records_prepare(&ledger->store, shares_of(ledger, account), ledger->shape.set_slots);
+}
 
-	if (sets->count - sets->empty_count >= STATS_MAX_SETS || sets->last_number == UINT32_MAX)
-		return -ENOSPC;
-	set = host_alloc(sets->allocator, SET_SIZE + stats_slabs_size(sets->writers, sets->slots));
-	if (set == NULL)
-		return -ENOMEM;
-	set->info = (struct stats_set_info){++sets->last_number, mode, key, 1};
-	stats_slabs_init(&set->slabs, (char *)set + SET_SIZE, sets->writers, sets->slots);
-	sets->table[sets->count++] = set;
-	if (mode != 0)
-		TAILQ_INSERT_TAIL(&sets->automatic, set, link);
-	*result = set;
+/* After `prepare`. */
+static struct record *enter(const struct ledger *ledger, unsigned int account, uint32_t number,
+			    struct stats_set_rule rule)
+{
+	struct record *share = records_find(&ledger->store, shares_of(ledger, account), number);
+	struct stats_set_info facts = {.rule = rule, .members = 1};
+
+	if (share != NULL) {
+		facts = facts_of(share);
+		facts.members++;
+		record_set_facts(share, &facts);
+		return share;
+	}
+	if (rule.by_process)
+		facts.pid = ledger->accounts[account].pid;
+	if (rule.by_process && ledger_is_shared(ledger))
+		snprintf(facts.program, sizeof(facts.program), "%s", program_invocation_short_name);
+	return records_add(&ledger->store, shares_of(ledger, account), ledger->shape.set_slots,
+			   number, &facts);
+}
+
+static void undo_entry(const struct ledger *ledger, unsigned int account, struct record *share)
+{
+	struct stats_set_info facts = facts_of(share);
+
+	if (--facts.members == 0 && facts.emptied == 0)
+		records_remove(&ledger->store, shares_of(ledger, account), share);
+	else
+		record_set_facts(share, &facts);
+}
+
+static int take_number(const struct ledger *ledger, uint32_t *number)
+{
+	uint32_t last = atomic_load(&ledger->head->last_set);
+
+	do {
+		if (last == UINT32_MAX)
+			return -EOVERFLOW;
+	} while (!atomic_compare_exchange_weak(&ledger->head->last_set, &last, last + 1));
+	*number = last + 1;
 	return 0;
 }
 
-static int join_manual(struct stats_sets *sets, struct stats_set *set)
+int stats_set_join(const struct ledger *ledger, unsigned int account, uint32_t number,
+		   struct record **share)
 {
-	if (set == NULL)
-		return -ENOENT;
-	if (set->info.mode != 0)
-		return -EPERM;
-	if (set->info.members++ == 0) {
-		TAILQ_REMOVE(&sets->empty, set, link);
-		sets->empty_count--;
-	}
-	return 0;
-}
-
-int stats_set_join(struct stats_sets *sets, uint32_t number, struct stats_set **set)
-{
+	struct stats_set_info set = {0};
 	int error;
 
-	pthread_mutex_lock(&sets->lock);
-	*set = find(sets, number);
-	error = number == 0 ? create(sets, 0, 0, set) : join_manual(sets, *set);
-	pthread_mutex_unlock(&sets->lock);
+	if (number != 0 && !survey(ledger, number, &set, NULL))
+		return -ENOENT;
+	if (set.rule.mode != 0)
+		return -EPERM;
+	error = prepare(ledger, account);
+	if (error == 0 && number == 0)
+		error = take_number(ledger, &number);
+	if (error == 0)
+		*share = enter(ledger, account, number, set.rule);
 	return error;
 }
 
-int stats_set_join_like(struct stats_sets *sets, uint32_t mode, uint64_t key,
-			struct stats_set **set)
+static bool has_members_here(const struct ledger *ledger, unsigned int account, uint32_t number)
 {
-	int error = 0;
+	const struct record *share =
+		records_find(&ledger->store, shares_of(ledger, account), number);
 
-	pthread_mutex_lock(&sets->lock);
-	TAILQ_FOREACH (*set, &sets->automatic, link)
-		if ((*set)->info.mode == mode && (*set)->info.key == key)
-			break;
-	if (*set != NULL)
-		(*set)->info.members++;
-	else
-		error = create(sets, mode, key, set);
-	pthread_mutex_unlock(&sets->lock);
-	return error;
+	return share != NULL && facts_of(share).members != 0;
 }
 
-static void forget_oldest(struct stats_sets *sets)
+/*
+ * A rule's word has the number of its set, above a count of entries. So whoever finds that set
+ * empty can replace it only if nobody has entered since.
+ */
+int stats_set_join_like(const struct ledger *ledger, unsigned int account,
+			struct stats_set_rule rule, struct record **share)
 {
-	struct stats_set *set = TAILQ_FIRST(&sets->empty);
-	unsigned int place = place_of(sets, set->info.number);
+	_Atomic uint64_t *word = rule.by_process
+					 ? &ledger->accounts[ledger->first_own].own_sets[rule.kind]
+					 : &ledger->head->common_sets[rule.kind];
 
-	TAILQ_REMOVE(&sets->empty, set, link);
-	sets->empty_count--;
-	sets->count--;
-	memmove(&sets->table[place], &sets->table[place + 1],
-		(sets->count - place) * sizeof(struct stats_set *));
-	host_free(sets->allocator, set);
-}
+	for (;;) {
+		uint64_t seen = atomic_load(word);
+		uint32_t number = seen >> 32;
+		int error = prepare(ledger, account);
 
-void stats_set_leave(struct stats_sets *sets, struct stats_set *set)
-{
-	pthread_mutex_lock(&sets->lock);
-	if (--set->info.members == 0) {
-		if (set->info.mode != 0)
-			TAILQ_REMOVE(&sets->automatic, set, link);
-		TAILQ_INSERT_TAIL(&sets->empty, set, link);
-		if (++sets->empty_count > STATS_KEPT_SETS)
-			forget_oldest(sets);
+		if (error == 0 && !has_members_here(ledger, account, number) &&
+		    !is_listed(ledger, number, &(struct stats_set_info){0}))
+			error = take_number(ledger, &number);
+		if (error != 0)
+			return error;
+		*share = enter(ledger, account, number, rule);
+		if (atomic_compare_exchange_strong(word, &seen,
+						   (uint64_t)number << 32 | (uint32_t)(seen + 1)))
+			return 0;
+		undo_entry(ledger, account, *share);
 	}
-	pthread_mutex_unlock(&sets->lock);
 }
 
-unsigned int stats_sets_list(struct stats_sets *sets, uint32_t from, struct stats_set_info *infos,
-			     unsigned int max)
+static void reuse_forgotten(const struct ledger *ledger, unsigned int account)
 {
-	unsigned int count = 0;
+	uint32_t *next = &ledger->accounts[account].next_to_forget;
+	struct records *shares = shares_of(ledger, account);
 
-	pthread_mutex_lock(&sets->lock);
-	for (unsigned int i = place_of(sets, from); i < sets->count && count < max; i++)
-		if (sets->table[i]->info.members != 0)
-			infos[count++] = sets->table[i]->info;
-	pthread_mutex_unlock(&sets->lock);
-	return count;
+	for (unsigned int i = 0; i < SHARES_TO_REVIEW; i++) {
+		uint32_t number;
+		struct record *share = records_next(&ledger->store, shares, *next, &number);
+		struct stats_set_info set;
+
+		*next = share != NULL ? number + 1 : 0;
+		if (share == NULL)
+			return;
+		set = facts_of(share);
+		if (set.members == 0 && !is_recent(ledger, set.emptied) &&
+		    !survey(ledger, number, &set, NULL))
+			records_remove(&ledger->store, shares, share);
+	}
 }
 
-int stats_set_read(struct stats_sets *sets, uint32_t number, uint64_t *values)
+/* Only a set's first emptying ages the others, or one that comes and goes would age them all. */
+static void empty(const struct ledger *ledger, struct record *share, uint32_t living_members)
 {
-	const struct stats_set *set;
+	_Atomic uint32_t *clock = &ledger->head->sets_emptied;
+	struct stats_set_info facts = facts_of(share);
+	struct stats_set_info set = {0};
 
-	pthread_mutex_lock(&sets->lock);
-	set = find(sets, number);
-	if (set != NULL)
-		stats_slabs_read(&set->slabs, -1, values, sets->slots);
-	pthread_mutex_unlock(&sets->lock);
-	return set != NULL ? 0 : -ENOENT;
+	if (facts.emptied == 0)
+		survey(ledger, record_key(share), &set, NULL);
+	if (facts.emptied == 0 && (set.members <= living_members || atomic_load(clock) == 0))
+		atomic_fetch_add(clock, 1);
+	facts.members = 0;
+	facts.emptied = atomic_load(clock);
+	record_set_facts(share, &facts);
+}
+
+void stats_set_leave(const struct ledger *ledger, unsigned int account, struct record *share)
+{
+	struct stats_set_info facts = facts_of(share);
+
+	if (--facts.members != 0) {
+		record_set_facts(share, &facts);
+		return;
+	}
+	empty(ledger, share, 1);
+	reuse_forgotten(ledger, account);
+}
+
+void stats_sets_take_over(const struct ledger *ledger, unsigned int account)
+{
+	struct record *share;
+	uint32_t number;
+
+	for (unsigned int i = 0; i < LEDGER_SET_KINDS; i++)
+		atomic_store(&ledger->accounts[account].own_sets[i], 0);
+	for (uint64_t from = 0;
+	     (share = records_next(&ledger->store, shares_of(ledger, account), from, &number));
+	     from = number + UINT64_C(1)) {
+		if (facts_of(share).members != 0) {
+			empty(ledger, share, 0);
+			reuse_forgotten(ledger, account);
+		}
+	}
+}
+
+static uint32_t next_with_a_share(const struct ledger *ledger, uint64_t from)
+{
+	uint32_t least = 0;
+	uint32_t number;
+
+	for (unsigned int i = 0; i < ledger_account_count(ledger); i++)
+		if (records_next(&ledger->store, shares_of(ledger, i), from, &number) != NULL &&
+		    (least == 0 || number < least))
+			least = number;
+	return least;
+}
+
+uint32_t stats_sets_next(const struct ledger *ledger, uint64_t from, struct stats_set_info *info)
+{
+	uint32_t number;
+
+	while ((number = next_with_a_share(ledger, from)) != 0 && !is_listed(ledger, number, info))
+		from = number + UINT64_C(1);
+	return number;
+}
+
+int stats_set_read(const struct ledger *ledger, uint32_t number, uint64_t *values)
+{
+	memset(values, 0, ledger->shape.set_slots * sizeof(*values));
+	return survey(ledger, number, &(struct stats_set_info){0}, values) ? 0 : -ENOENT;
 }

@@ -1,60 +1,50 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Counter sets: slabs that their members count in, beside the port's. A member joins and leaves
- * on the thread that counts for it. Every function is safe from any thread.
+ * Counter sets. A set is the sum of its shares: a record in each account that has had a member of
+ * it. Members count in their share, beside the port's slab.
  */
 #pragma once
 
-#include <pthread.h>
-#include <sys/queue.h>
+#include "stats/ledger.h"
 
-#include "stats/slab.h"
-#include "uroce_base.h"
-
-#define STATS_MAX_SETS 65536
 /* Sets without members that can still be read. */
 #define STATS_KEPT_SETS 1024
 
+/* What the members of an automatic set have in common. All zeros for a manual one. */
+struct stats_set_rule {
+	uint8_t mode; /* the user's own, and not 0 */
+	uint8_t kind; /* below LEDGER_SET_KINDS, and the same only for the same rule */
+	bool by_process;
+};
+
+/* A share's facts. In a whole set, `members` is of all that live. */
 struct stats_set_info {
-	uint32_t number;
-	uint32_t mode; /* 0: manual */
-	uint64_t key;  /* what the members of an automatic set have in common */
+	struct stats_set_rule rule;
 	uint32_t members;
+	uint32_t emptied; /* `sets_emptied` when its last member left, or 0 */
+	uint32_t pid;
+	char program[16]; /* that ran as `pid`, in a shared ledger */
 };
 
-struct stats_set {
-	struct stats_set_info info;
-	struct stats_slabs slabs;
-	TAILQ_ENTRY(stats_set) link; /* among the automatic sets with members, or the empty ones */
-};
-
-struct stats_sets {
-	pthread_mutex_t lock;
-	const struct uroce_allocator *allocator;
-	unsigned int writers;
-	unsigned int slots;
-	struct stats_set **table; /* in order of number */
-	unsigned int count;
-	unsigned int empty_count;
-	uint32_t last_number;
-	TAILQ_HEAD(, stats_set) automatic;
-	TAILQ_HEAD(, stats_set) empty;
-};
-
-/* `sets` starts as zeros, and stats_sets_fini follows even a failure. */
-int stats_sets_init(struct stats_sets *sets, const struct uroce_allocator *allocator,
-		    unsigned int writers, unsigned int slots);
-void stats_sets_fini(struct stats_sets *sets);
+/* These are for the account's writer. */
 
 /* Joins set `number`, or a new one for 0. -ENOENT: no such set. -EPERM: it is automatic. */
-int stats_set_join(struct stats_sets *sets, uint32_t number, struct stats_set **set);
-/* Joins the set of that mode and key, which is made if none has members. */
-int stats_set_join_like(struct stats_sets *sets, uint32_t mode, uint64_t key,
-			struct stats_set **set);
-void stats_set_leave(struct stats_sets *sets, struct stats_set *set);
+int stats_set_join(const struct ledger *ledger, unsigned int account, uint32_t number,
+		   struct record **share);
+/* Joins the set of that rule, which is made if none is listed. */
+int stats_set_join_like(const struct ledger *ledger, unsigned int account,
+			struct stats_set_rule rule, struct record **share);
+void stats_set_leave(const struct ledger *ledger, unsigned int account, struct record *share);
+struct stats_set_rule stats_set_rule_of(const struct record *share);
+/* Takes out the members that the account's last writer left. */
+void stats_sets_take_over(const struct ledger *ledger, unsigned int account);
 
-/* Up to `max` sets that have members, in order, from number `from` on. Returns how many. */
-unsigned int stats_sets_list(struct stats_sets *sets, uint32_t from, struct stats_set_info *infos,
-			     unsigned int max);
-/* Fills one value per slot. -ENOENT: no such set. */
-int stats_set_read(struct stats_sets *sets, uint32_t number, uint64_t *values);
+/* These are safe from any thread. */
+
+/*
+ * The number of the first listed set from `from` on, or 0. A set is listed while it has members;
+ * in a shared ledger, a process's set for as long as it can be read.
+ */
+uint32_t stats_sets_next(const struct ledger *ledger, uint64_t from, struct stats_set_info *info);
+/* Fills one value per slot of a set. -ENOENT: no such set. */
+int stats_set_read(const struct ledger *ledger, uint32_t number, uint64_t *values);

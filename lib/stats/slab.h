@@ -51,11 +51,11 @@ stats_slot *stats_slab(const struct stats_slabs *slabs, unsigned int writer);
 void stats_slabs_read(const struct stats_slabs *slabs, int writer, uint64_t *values,
 		      unsigned int count);
 
-static inline stats_slot *stats_slab_to_count_in(const struct stats_slabs *slabs,
-						 unsigned int writer)
+/* Which of a process's slabs its engine counts in. */
+static inline unsigned int stats_writer_for(unsigned int engine)
 {
 #ifdef COUNTERS_ATOMIC
-	writer = 0;
+	engine = 0;
 #endif
-	return stats_slab(slabs, writer);
+	return engine;
 }

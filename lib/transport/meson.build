@@ -15,7 +15,7 @@ sources += files(
     'qp.c',
     'qp_error.c',
     'qp_modify.c',
-    'qp_set.c',
+    'qp_record.c',
     'reason.c',
     'receive.c',
     'reply.c',

@@ -51,12 +51,11 @@ static void publish(struct transport *transport, struct uroce_qp *qp)
 	while (slot < FIRST_QP_SLOT || transport->qps[slot] != NULL)
 		slot = (slot + 1) % QPN_SLOTS;
 	qp->qpn = transport->number << QPN_SLOT_BITS | slot;
-	pthread_mutex_lock(&transport->lock);
 	transport->qps[slot] = qp;
 	transport->qp_count++;
 	transport->next_slot = (slot + 1) % QPN_SLOTS;
 	transport->slots_end = RTE_MAX(transport->slots_end, slot + 1);
-	pthread_mutex_unlock(&transport->lock);
+	qp_add_record(qp);
 }
 
 int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **result)
@@ -69,7 +68,7 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	transport = init->send_cq->transport;
 	if (transport->qp_count == QPN_SLOTS - FIRST_QP_SLOT)
 		return -ENOSPC;
-	qp = allocate(transport, init);
+	qp = qp_prepare_record(transport) == 0 ? allocate(transport, init) : NULL;
 	if (qp == NULL)
 		return -ENOMEM;
 	qp->transport = transport;
@@ -105,9 +104,8 @@ void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
 	struct transport *transport = qp->transport;
 	bool was_connected = qp_receives(qp);
 
-	pthread_mutex_lock(&transport->lock);
 	qp->attr = *attr;
-	pthread_mutex_unlock(&transport->lock);
+	qp_update_record(qp);
 	if (qp->type == UROCE_QP_RC)
 		port_count(&transport->port, CNT_RC_CONNECTED,
 			   (uint64_t)qp_receives(qp) - was_connected);
@@ -151,14 +149,12 @@ void uroce_qp_destroy(struct uroce_qp *qp)
 
 	reply_send_last_ack(qp);
 	qp_reset(qp);
-	qp_unbind(qp);
+	qp_remove_record(qp);
 	multicast_leave_all(qp);
 	if (qp->srq != NULL)
 		qp->srq->users--;
-	pthread_mutex_lock(&transport->lock);
 	transport->qps[qp->qpn % QPN_SLOTS] = NULL;
 	transport->qp_count--;
-	pthread_mutex_unlock(&transport->lock);
 	qp->send_cq->users--;
 	qp->recv_cq->users--;
 	atomic_fetch_sub(&qp->pd->users, 1);

@@ -23,7 +23,12 @@ void qp_reset(struct uroce_qp *qp);
 /* Every change of state goes through here. */
 void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr);
 
-/* qp_set.c */
+/* qp_record.c */
+/* After this, adding one can't fail. */
+int qp_prepare_record(struct transport *transport);
+void qp_add_record(struct uroce_qp *qp);
+void qp_update_record(struct uroce_qp *qp);
+void qp_remove_record(struct uroce_qp *qp);
 int qp_bind(struct uroce_qp *qp, uint32_t set);
 void qp_unbind(struct uroce_qp *qp);
 /* Puts a QP that is not bound by hand where the device's automatic mode wants it. */

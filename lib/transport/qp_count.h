@@ -9,9 +9,9 @@ static __rte_always_inline void qp_count_own(struct uroce_qp *qp, enum counter c
 					     uint64_t amount)
 {
 	if (counter < CNT_PER_QP)
-		stats_count(&qp->counters[counter], amount);
-	if (unlikely(qp->set_slab != NULL) && counter < CNT_PER_SET)
-		stats_count(&qp->set_slab[counter], amount);
+		stats_count(&qp->record->counters[counter], amount);
+	if (unlikely(qp->share != NULL) && counter < CNT_PER_SET)
+		stats_count(&qp->share->counters[counter], amount);
 }
 
 /* Everything that a QP causes is counted here. */
@@ -25,9 +25,7 @@ static __rte_always_inline void qp_count(struct uroce_qp *qp, enum counter count
 static __rte_always_inline void qp_count_optional(struct uroce_qp *qp, enum counter counter,
 						  uint64_t amount)
 {
-	if (counter >= CNT_PER_QP &&
-	    atomic_load_explicit(&qp->transport->shared->optional_on[counter],
-				 memory_order_relaxed))
+	if (counter >= CNT_PER_QP && switches_count(qp->transport->switches, counter))
 		qp_count(qp, counter, amount);
 }
 

@@ -15,7 +15,7 @@ void qp_explain(struct uroce_qp *qp, const char *reason, const char *format, ...
 	va_start(arguments, format);
 	vsnprintf(qp->detail, sizeof(qp->detail), format, arguments);
 	va_end(arguments);
-	event_log_add(&qp->transport->shared->events, qp->qpn, reason, qp->detail);
+	event_log_add(qp->transport, qp->qpn, reason, qp->detail);
 }
 
 void qp_explain_request(struct uroce_qp *qp, const char *reason, const char *format, ...)

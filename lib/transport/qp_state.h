@@ -126,7 +126,8 @@ struct responder {
 struct uroce_qp {
 	struct transport *transport;
 	struct uroce_pd *pd;
-	stats_slot *set_slab; /* in its counter set, or NULL */
+	struct record *record; /* in the ledger, with its counters */
+	struct record *share;  /* of its counter set, or NULL */
 	struct uroce_cq *send_cq;
 	struct uroce_cq *recv_cq;
 	struct neighbour *neighbour;
@@ -145,14 +146,28 @@ struct uroce_qp {
 	struct uroce_qp_attr attr;
 	struct work_queue sq;
 	struct work_queue rq;
-	stats_slot counters[CNT_PER_QP];
 	struct requester req;
 	struct responder resp;
 	struct memory_waiter waiter;
-	struct stats_set *set;
 	const char *reason;
 	char detail[UROCE_DETAIL_LENGTH];
 };
+
+/* What its record says of a QP. */
+struct qp_facts {
+	uint8_t type;
+	uint8_t state;
+	uint16_t engine;
+	uint32_t pid;
+	uint32_t set;
+	uint32_t peer_qpn;
+	struct uroce_addr peer;
+};
+
+static inline uint32_t qp_set_number(const struct uroce_qp *qp)
+{
+	return qp->share != NULL ? record_key(qp->share) : 0;
+}
 
 static inline bool qp_receives(const struct uroce_qp *qp)
 {

@@ -28,7 +28,6 @@ int transport_init(struct transport *transport)
 	TAILQ_INIT(&transport->unlimited.requesters);
 	transport->unlimited.limit = INT32_MAX;
 	TAILQ_INIT(&transport->responders);
-	pthread_mutex_init(&transport->lock, NULL);
 	transport->qps = host_alloc(transport->allocator, QPN_SLOTS * sizeof(struct uroce_qp *));
 	return transport->qps != NULL ? 0 : -ENOMEM;
 }
@@ -37,7 +36,6 @@ void transport_fini(struct transport *transport)
 {
 	transport_free_buffers(transport);
 	host_free(transport->allocator, transport->qps);
-	pthread_mutex_destroy(&transport->lock);
 }
 
 struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn)
@@ -70,7 +68,7 @@ bool transport_remark(struct transport *transport, uint32_t qpn, const char *rea
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
-	event_log_add(&transport->shared->events, qpn, reason, detail);
+	event_log_add(transport, qpn, reason, detail);
 	return true;
 }
 

@@ -5,9 +5,9 @@
 #include "base/timer.h"
 #include "memory/memory.h"
 #include "net/header.h"
-#include "stats/set.h"
 #include "transport/event_log.h"
 #include "transport/route.h"
+#include "transport/switches.h"
 #include "uroce_transport.h"
 #include "wire/packet.h"
 
@@ -16,15 +16,10 @@
 
 /* What a device's engines have in common. */
 struct transport_shared {
-	atomic_uint optional_count; /* of the optional counters that are on */
-	atomic_bool optional_on[CNT_PER_SET];
-	atomic_uint auto_mode;
 	_Atomic uint32_t speed; /* the link's, in Mb/s */
 	uroce_async_handler *async_handler;
 	void *async_context;
 	atomic_uint members[MEMBER_BUCKETS]; /* of the groups with each hash, on all engines */
-	_Alignas(RTE_CACHE_LINE_SIZE) struct stats_sets sets;
-	struct event_log events;
 };
 
 /* Trouble that fails no QP here, but is known only here. */
@@ -50,6 +45,7 @@ struct transport {
 	unsigned int burst;
 	bool cq_overran;
 	bool counts_optional; /* looked up once a step */
+	const struct switches *switches;
 	struct transport_shared *shared;
 	struct net *net;
 	struct memory *memory;
@@ -66,12 +62,14 @@ struct transport {
 		uint32_t to_group; /* of those packets */
 	} run;
 
-	/* The engine reads these freely. It changes them, and QPs' attributes, under the lock. */
 	struct uroce_qp **qps;
-	pthread_mutex_t lock;
 	uint32_t next_slot;
 	uint32_t slots_end; /* no QP has ever been at or past this one */
 	uint32_t qp_count;
+
+	const struct ledger *ledger;
+	unsigned int account;
+	unsigned int auto_changes; /* that its QPs have followed */
 
 	LIST_HEAD(, route) routes;
 	/* For UC and UD, and for QPs that have timed out, so that their retries keep to their
@@ -101,7 +99,14 @@ static inline unsigned int transport_seat_of(const struct transport *transport, 
 	return transport->sharing != NULL ? qpn_engine(qpn) : 0;
 }
 
-/* The caller has set port, route_limit, index, sharing, burst, shared, net, memory and allocator.
+static inline struct account *transport_account(const struct transport *transport)
+{
+	return &transport->ledger->accounts[transport->account];
+}
+
+/*
+ * The caller has set port, route_limit, index, sharing, burst, switches, shared, ledger, account,
+ * net, memory and allocator.
  */
 int transport_init(struct transport *transport);
 void transport_fini(struct transport *transport);
@@ -121,6 +126,8 @@ void transport_end_burst(struct transport *transport);
 unsigned int transport_reap_faults(struct transport *transport);
 /* The process at that seat has ended, so requests to its QPs need not wait for their retries. */
 void transport_take_departure(struct transport *transport, unsigned int seat);
+/* Moves its QPs to where the automatic mode wants them. */
+int transport_follow_auto_mode(struct transport *transport);
 void transport_free_buffers(struct transport *transport);
 /* Gives the QPs their turns. Returns the number of packets sent. */
 unsigned int transport_send(struct transport *transport);

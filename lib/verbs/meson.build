@@ -8,10 +8,11 @@ verbs_sources = site_sources + files(
     'chain.c',
     'events.c',
     'hold.c',
-    'pending.c',
+    'observed.c',
     'port.c',
     'progress.c',
     'runtime.c',
+    'signpost.c',
     'witness.c',
 )
 subdir('ibv')

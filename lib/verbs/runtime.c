@@ -23,6 +23,8 @@ static int holders_cancel_state;
 
 static int open_device(const struct site *site)
 {
+	const struct uroce_local_home *home = runtime.chain.home;
+	int directory = home != NULL ? uroce_local_home_directory(home) : -1;
 	struct uroce_device_config config = {
 		.name = DEVICE_NAME,
 		.link = runtime.chain.link,
@@ -30,6 +32,7 @@ static int open_device(const struct site *site)
 		.gateway = site->gateway,
 		.gateway6 = site->gateway6,
 		.async_handler = async_take,
+		.directory = home != NULL ? &directory : NULL,
 	};
 	int error;
 
@@ -52,13 +55,16 @@ static int start(void)
 	hold_take();
 	error = open_device(site);
 	if (error != 0) {
+		if (runtime.device != NULL)
+			uroce_device_disown(runtime.device);
 		chain_leave(&runtime.chain);
 		chain_disown(&runtime.chain);
 		runtime = (struct runtime){.generation = runtime.generation};
 	}
 	hold_release();
 	if (error != 0) {
-		fprintf(stderr, "uroce: can't open the device: %s\n", strerror(-error));
+		fprintf(stderr, "uroce: can't open the device: %s\n",
+			control_explain_ledger(error));
 		return error;
 	}
 	observed_start();

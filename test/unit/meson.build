@@ -6,6 +6,8 @@ unit_topics = [
     'memory/regions',
     'net/neighbour',
     'stats/cache',
+    'stats/ledger',
+    'stats/records',
     'stats/sets',
     'stats/slabs',
     'wire/captures',
@@ -24,6 +26,7 @@ endforeach
 
 stats_tsan = executable('stats-tsan',
     'stats/cache.c',
+    'stats/records.c',
     'stats/sets.c',
     'stats/slabs.c',
     '../heap.c',
@@ -37,7 +40,7 @@ stats_tsan = executable('stats-tsan',
 )
 # ThreadSanitizer can't start where addresses are randomised over 32 bits. Docker forbids setarch -R.
 can_fix_addresses = run_command('setarch', '-R', 'true', check: false).returncode() == 0
-foreach topic : ['stats_cache', 'stats_sets', 'stats_slabs']
+foreach topic : ['stats_cache', 'stats_records', 'stats_sets', 'stats_slabs']
     test(topic + '_tsan', find_program('env'),
         args: [can_fix_addresses ? ['setarch', '-R'] : [], stats_tsan, topic],
         suite: 'unit',

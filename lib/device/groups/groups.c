@@ -9,7 +9,7 @@
 
 _Static_assert(CNT_SLOTS - CNT_PAGING == UROCE_PAGING_COUNTERS, "each has its slot");
 
-static const struct slab_group *const slab_groups[] = {
+static const struct slab_group *const slab_groups[DEVICE_SLAB_GROUPS] = {
 	&hw_counters_group,
 	&port_counters_group,
 	&iw_stats_group,
@@ -39,6 +39,20 @@ void slab_group_values(const struct uroce_stats_provider *provider, const uint64
 		values[i] = slots[provider->descs[i].priv];
 }
 
+/* What no engine counts. */
+static void add_link_counts(struct uroce_device *device, uint64_t *slots)
+{
+	if (ledger_is_shared(&device->ledger)) {
+		slots[CNT_LINK_DOWNED] =
+			(atomic_load(&device->notes->switches.link_changes) + 1) / 2;
+	} else {
+		struct uroce_link_losses losses = device->link->ops->losses(device->link);
+
+		slots[CNT_PORT_MISSED_PKTS] += losses.missed;
+		slots[CNT_PORT_NO_MBUF] += losses.no_buffer;
+	}
+}
+
 static int read_slabs(const struct uroce_stats_provider *provider, int engine, uint64_t *values)
 {
 	struct uroce_device *device = provider->context;
@@ -46,28 +60,17 @@ static int read_slabs(const struct uroce_stats_provider *provider, int engine, u
 
 	if (!STATS_COUNTING)
 		return -ENOTSUP;
-	if (engine >= (int)device->engine_count)
+	if (engine >= (int)RTE_MAX(device->engine_count, 1U))
 		return -EINVAL;
-	stats_slabs_read(&device->slabs, engine, slots, CNT_SLOTS);
-	/* What no engine counts goes to the first, so that the shares add up. */
-	if (engine <= 0) {
-		struct uroce_link_losses losses = device->link->ops->losses(device->link);
-
-		slots[CNT_PORT_MISSED_PKTS] += losses.missed;
-		slots[CNT_PORT_NO_MBUF] = losses.no_buffer;
-		slots[CNT_IP_NO_ROUTES] = atomic_load(&device->net.no_routes);
-		paging_read(device->memory.paging_totals, &slots[CNT_PAGING]);
-	}
+	/* The lock waits until all that this process has unmapped is counted. */
+	watcher_lock();
+	/* A shared device has one engine, which all its processes are. */
+	ledger_read(&device->ledger, ledger_is_shared(&device->ledger) ? -1 : engine, slots);
+	watcher_unlock();
+	/* It goes to the first, so that the shares add up. */
+	if (engine <= 0)
+		add_link_counts(device, slots);
 	slab_group_values(provider, slots, values);
-	return 0;
-}
-
-static int switch_slot(const struct uroce_stats_provider *provider, unsigned int index, bool on)
-{
-	struct transport_shared *shared = &((struct uroce_device *)provider->context)->shared;
-
-	atomic_store(&shared->optional_on[provider->descs[index].priv], on);
-	atomic_fetch_add(&shared->optional_count, on ? 1 : -1);
 	return 0;
 }
 
@@ -102,9 +105,11 @@ int device_add_groups(struct uroce_device *device)
 						       .descs = slab_groups[i]->descs,
 						       .count = supported(device, slab_groups[i]),
 						       .read = read_slabs,
-						       .modify = switch_slot,
 						       .context = device,
 					       });
+	for (size_t i = 0; i < RTE_DIM(slab_groups) && error == 0; i++)
+		stats_group_share(device->groups[i], &device->notes->groups[i],
+				  device->notes->switches.optional);
 	if (error == 0 && device->link->stats != NULL)
 		error = uroce_device_add_group(device, device->link->stats);
 	return error;

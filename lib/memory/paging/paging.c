@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/host.h"
+#include "link/counter.h"
 #include "memory/guard.h"
 #include "memory/paging/pager.h"
 #include "memory/paging/vma.h"
@@ -16,7 +17,8 @@
 
 static void count(struct paging *paging, enum paging_counter counter, uint64_t amount)
 {
-	atomic_fetch_add_explicit(&paging->counters[counter], amount, memory_order_relaxed);
+	if (paging->counters != NULL)
+		atomic_fetch_add_explicit(&paging->counters[counter], amount, memory_order_relaxed);
 	atomic_fetch_add_explicit(&paging->totals[counter], amount, memory_order_relaxed);
 }
 
@@ -57,7 +59,7 @@ int paging_create(struct uroce_mr *mr)
 		return -ENOMEM;
 	paging->watch.pages = pages_of((uintptr_t)mr->start, mr->length);
 	paging->watch.lost = invalidate;
-	paging->totals = memory->paging_totals;
+	paging->totals = &stats_slab(&memory->ledger->slabs, memory->ledger->first_own)[CNT_PAGING];
 	page_map_init(&paging->map, paging->watch.pages, memory->allocator);
 	mr->paging = paging;
 	atomic_store(&mr->pd->has_paging, true);
@@ -74,14 +76,6 @@ void paging_destroy(struct paging *paging)
 	watcher_unlock();
 	page_map_fini(&paging->map);
 	host_free(paging->map.allocator, paging);
-}
-
-void paging_read(const _Atomic uint64_t *counters, uint64_t values[UROCE_PAGING_COUNTERS])
-{
-	watcher_lock();
-	for (unsigned int i = 0; i < UROCE_PAGING_COUNTERS; i++)
-		values[i] = atomic_load_explicit(&counters[i], memory_order_relaxed);
-	watcher_unlock();
 }
 
 struct paging *paging_get(struct memory *memory, uint32_t key)

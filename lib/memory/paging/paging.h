@@ -13,9 +13,9 @@ struct paging {
 	struct page_map map;
 	struct watch watch;
 	bool watched;
-	atomic_uint users; /* routines that are mapping its pages */
-	_Atomic uint64_t counters[UROCE_PAGING_COUNTERS];
-	_Atomic uint64_t *totals; /* the port's */
+	atomic_uint users;	    /* routines that are mapping its pages */
+	_Atomic uint64_t *counters; /* in its region's record, or NULL; under the watcher's lock */
+	_Atomic uint64_t *totals;   /* the port's */
 };
 
 enum paging_counter {
@@ -31,8 +31,6 @@ enum paging_counter {
 
 int paging_create(struct uroce_mr *mr);
 void paging_destroy(struct paging *paging);
-/* Copies a region's counters or a port's, once all that was unmapped before is counted. */
-void paging_read(const _Atomic uint64_t *counters, uint64_t values[UROCE_PAGING_COUNTERS]);
 
 /* The pages of the region with that key, kept until paging_put. NULL if there is none. */
 struct paging *paging_get(struct memory *memory, uint32_t key);

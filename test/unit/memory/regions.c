@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "heap.h"
+#include "link/counter.h"
 #include "memory/access.h"
 #include "runner.h"
 
@@ -11,6 +12,7 @@
 #define ALL 15
 
 static struct heap heap;
+static struct ledger ledger;
 static struct memory memory;
 static struct uroce_pd *pd;
 static uint64_t words[8];
@@ -20,13 +22,15 @@ static int setup(void **state)
 	heap_init(&heap);
 	memory = (struct memory){0};
 	memset(words, 0, sizeof(words));
-	return memory_init(&memory, &heap.allocator, 2) ?: memory_create_pd(&memory, &pd);
+	ledger = (struct ledger){0};
+	return ledger_create(&ledger, &(struct ledger_shape){.slots = CNT_SLOTS}, &heap.allocator, 2) ?: memory_init(&memory, &heap.allocator, 2, &ledger, 0) ?: memory_create_pd(&memory, &pd);
 }
 
 static int teardown(void **state)
 {
 	assert_int_equal(uroce_pd_destroy(pd), 0);
 	memory_fini(&memory);
+	ledger_close(&ledger);
 	assert_int_equal(heap.blocks, 0);
 	return 0;
 }

@@ -6,8 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "source.h"
-#include "support.h"
+#include "control_reply.h"
 
 #define DIGITS "0123456789"
 #define INT64_DIGITS 19
@@ -44,12 +43,14 @@ static char *rewrite_token(char *out, const char *token, size_t length)
 	return mempcpy(out, token, length);
 }
 
-json_t *parse_reply(const char *text)
+static json_t *parse(const char *text)
 {
-	char *rewritten = must(malloc(3 * strlen(text) + 1));
+	char *rewritten = malloc(3 * strlen(text) + 1);
 	char *end = rewritten;
 	json_t *reply;
 
+	if (rewritten == NULL)
+		return NULL;
 	while (*text != '\0') {
 		size_t length = token_length(text);
 
@@ -59,4 +60,16 @@ json_t *parse_reply(const char *text)
 	reply = json_loadb(rewritten, end - rewritten, 0, NULL);
 	free(rewritten);
 	return reply;
+}
+
+int control_unwrap(const char *text, json_t **reply)
+{
+	json_t *whole = parse(text);
+	json_t *inner = json_object_iter_value(json_object_iter(whole));
+	int result = inner == NULL ? -EPROTO : json_is_null(inner) ? -ENOSYS : 0;
+
+	if (result == 0)
+		*reply = json_incref(inner);
+	json_decref(whole);
+	return result;
 }

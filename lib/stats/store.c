@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "stats/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file_lock.h"
+#include "base/host.h"
+
+/* A file is mapped at this size once, so nothing moves as it grows. */
+#define MAX_FILE (UINT64_C(1) << 30)
+#define HEAD_SIZE 128
+
+struct store_head {
+	_Atomic uint64_t version;
+	_Atomic uint64_t chunk_count; /* of a file */
+	struct chunk *_Atomic latest; /* of an allocator's chunks */
+};
+
+struct chunk {
+	struct chunk *earlier;
+	_Alignas(64) uint8_t bytes[STORE_CHUNK];
+};
+
+static void settle(struct store *store, void *memory, size_t fixed)
+{
+	store->head = memory;
+	store->fixed = (char *)memory + HEAD_SIZE;
+	store->size = HEAD_SIZE + fixed;
+}
+
+int store_allocate(struct store *store, const struct uroce_allocator *allocator, size_t fixed)
+{
+	void *memory = host_alloc(allocator, HEAD_SIZE + fixed);
+
+	if (memory == NULL)
+		return -ENOMEM;
+	*store = (struct store){.allocator = allocator, .descriptor = -1};
+	settle(store, memory, fixed);
+	return 0;
+}
+
+/* A mapping holds its open file and the locks on that, even in a child. So it has one of its own.
+ */
+static void *map_file(int directory, const char *name)
+{
+	int descriptor = openat(directory, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	void *memory;
+
+	if (descriptor < 0)
+		return MAP_FAILED;
+	memory = mmap(NULL, MAX_FILE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+	close(descriptor);
+	return memory;
+}
+
+static int agree_on_version(struct store *store, uint64_t version)
+{
+	int error = store_reserve(store, store->head, HEAD_SIZE);
+	uint64_t found = 0;
+
+	if (error != 0 || atomic_compare_exchange_strong(&store->head->version, &found, version))
+		return error;
+	return found == version ? 0 : -EPROTO;
+}
+
+int store_map(struct store *store, int directory, const char *name, uint64_t version, size_t fixed)
+{
+	int descriptor = openat(directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	void *memory = descriptor >= 0 ? map_file(directory, name) : MAP_FAILED;
+	int error = -errno;
+
+	if (memory == MAP_FAILED) {
+		if (descriptor >= 0)
+			close(descriptor);
+		return error;
+	}
+	madvise(memory, MAX_FILE, MADV_DONTDUMP);
+	/* On a disk, reading ahead would fill the page cache with the holes. */
+	madvise(memory, MAX_FILE, MADV_RANDOM);
+	*store = (struct store){.base = (uintptr_t)memory, .descriptor = descriptor};
+	settle(store, memory, fixed);
+	error = agree_on_version(store, version);
+	if (error != 0)
+		store_close(store);
+	return error;
+}
+
+static void free_memory(struct store *store)
+{
+	for (struct chunk *chunk = store->head->latest, *earlier; chunk != NULL; chunk = earlier) {
+		earlier = chunk->earlier;
+		host_free(store->allocator, chunk);
+	}
+	host_free(store->allocator, store->head);
+}
+
+void store_close(struct store *store)
+{
+	if (store->head == NULL)
+		return;
+	if (store->allocator != NULL)
+		free_memory(store);
+	else
+		munmap(store->head, MAX_FILE);
+	store_disown(store);
+	store->head = NULL;
+}
+
+int store_reserve(const struct store *store, const void *start, size_t size)
+{
+	if (store->allocator != NULL)
+		return 0;
+	if (TEMP_FAILURE_RETRY(fallocate(store->descriptor, 0, (off_t)store_ref_of(store, start),
+					 (off_t)size)) != 0)
+		return -errno;
+	return 0;
+}
+
+static int allocate_chunk(const struct store *store, void **bytes)
+{
+	struct chunk *chunk = host_alloc(store->allocator, sizeof(*chunk));
+
+	if (chunk == NULL)
+		return -ENOMEM;
+	chunk->earlier = atomic_exchange(&store->head->latest, chunk);
+	*bytes = chunk->bytes;
+	return 0;
+}
+
+static int extend_file(const struct store *store, void **bytes)
+{
+	struct chunk *chunks = (struct chunk *)store->head + store->size / sizeof(*chunks) + 1;
+	uint64_t count = atomic_load(&store->head->chunk_count);
+
+	do {
+		int error = store_ref_of(store, &chunks[count + 1]) <= MAX_FILE
+				    ? store_reserve(store, &chunks[count], sizeof(*chunks))
+				    : -ENOSPC;
+
+		if (error != 0)
+			return error;
+	} while (!atomic_compare_exchange_strong(&store->head->chunk_count, &count, count + 1));
+	*bytes = chunks[count].bytes;
+	return 0;
+}
+
+int store_grow(const struct store *store, void **chunk)
+{
+	return store->allocator != NULL ? allocate_chunk(store, chunk) : extend_file(store, chunk);
+}
+
+int store_claim(const struct store *store, unsigned int claim)
+{
+	return file_lock_take(store->descriptor, claim);
+}
+
+bool store_is_claimed_by_another(const struct store *store, unsigned int claim)
+{
+	return file_lock_is_taken(store->descriptor, claim);
+}
+
+void store_disown(struct store *store)
+{
+	if (store->descriptor >= 0)
+		close(store->descriptor);
+	store->descriptor = -1;
+}

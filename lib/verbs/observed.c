@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The process answers telemetry, and on the local device the other processes too, at one socket.
+ * The program runs all the same if that can't be had.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "control_server.h"
+#include "control_sockets.h"
+#include "runtime.h"
+#include "signpost.h"
+#include "wishes.h"
+
+static struct {
+	struct uroce_device *device;
+	struct control control;
+	struct control_server server;
+	struct signpost signpost;
+	int directory; /* of the socket */
+	char name[CONTROL_SOCKET_NAME_LENGTH];
+	bool has_signpost;
+	bool listens;
+} observed;
+
+/* On a DPDK port: the interface's name, or else the EAL's file prefix. */
+static const char *port_prefix(char prefix[NAME_MAX])
+{
+	const char option[] = "--file-prefix";
+	const char *word = strstr(getenv(WISH_EAL) ?: "", option);
+
+	if (word == NULL)
+		return getenv(WISH_IFACE) ?: "rte";
+	word += strlen(option);
+	word += strspn(word, "= \t\n");
+	snprintf(prefix, NAME_MAX, "%.*s", (int)strcspn(word, " \t\n"), word);
+	return prefix;
+}
+
+static void listen_in(int directory, unsigned int number)
+{
+	observed.directory = directory;
+	observed.listens = control_server_start(&observed.server, &observed.control, directory,
+						control_socket_name(number, observed.name)) == 0;
+}
+
+void observed_start(void)
+{
+	const struct uroce_local_home *home = runtime.chain.home;
+	struct control *control = &observed.control;
+	char prefix[NAME_MAX];
+
+	observed.device = runtime.device;
+	uroce_device_note_impaired(observed.device,
+				   control_is_impaired(runtime.chain.drivers.impair));
+	control_init(control, &observed.device, 1);
+	control->drivers = &runtime.chain.drivers;
+	observed.has_signpost =
+		signpost_open(&observed.signpost,
+			      home != NULL ? LOCAL_PREFIX : port_prefix(prefix)) == 0;
+	if (home != NULL) {
+		control->directory = uroce_local_home_directory(home);
+		listen_in(control->directory, uroce_device_own_process(observed.device));
+	} else if (observed.has_signpost) {
+		listen_in(observed.signpost.directory, observed.signpost.instance);
+	}
+	if (observed.listens && observed.has_signpost)
+		signpost_point(&observed.signpost, observed.directory, observed.name);
+}
+
+void observed_leave(void)
+{
+	if (observed.has_signpost)
+		signpost_take_down(&observed.signpost);
+	if (observed.listens)
+		unlinkat(observed.directory, observed.name, 0);
+}
+
+void observed_disown(void)
+{
+	if (observed.listens)
+		control_server_disown(&observed.server);
+	if (observed.has_signpost)
+		signpost_close(&observed.signpost);
+	if (observed.device != NULL)
+		uroce_device_disown(observed.device);
+	memset(&observed, 0, sizeof(observed));
+}

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Instance N belongs to whoever holds byte N of a lock file, so no process has to ask another. */
+#include "signpost.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file_lock.h"
+#include "control_sockets.h"
+
+#define LOCK_FILE "uroce.lock"
+#define NAME_LENGTH (sizeof(TELEMETRY_SOCKET) + 12)
+
+static const char *name_of(unsigned int instance, char name[NAME_LENGTH])
+{
+	snprintf(name, NAME_LENGTH, instance == 0 ? "%s" : "%s:%u", TELEMETRY_SOCKET, instance);
+	return name;
+}
+
+/* Under /tmp, another user may have been there first. */
+static int enter_own(int parent, const char *path)
+{
+	struct stat status;
+	int directory;
+
+	mkdirat(parent, path, 0700);
+	directory = openat(parent, path, O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+	if (directory < 0)
+		return -errno;
+	if (fstat(directory, &status) == 0 && status.st_uid == geteuid())
+		return directory;
+	close(directory);
+	return -EPERM;
+}
+
+/* Takes it, and removes its last holder's link. -EAGAIN: a process or a DPDK program has it. */
+static int take(const struct signpost *signpost, unsigned int instance)
+{
+	int error = file_lock_take(signpost->lock, instance);
+	char name[NAME_LENGTH];
+	struct stat status;
+
+	if (error != 0 || fstatat(signpost->directory, name_of(instance, name), &status,
+				  AT_SYMLINK_NOFOLLOW) != 0)
+		return error;
+	if (S_ISLNK(status.st_mode) && unlinkat(signpost->directory, name, 0) == 0)
+		return 0;
+	file_lock_release(signpost->lock, instance);
+	return -EAGAIN;
+}
+
+static void remove_stale_links(const struct signpost *signpost)
+{
+	const char stem[] = TELEMETRY_SOCKET ":";
+	struct dirent **entries = NULL;
+	int count = scandirat(signpost->directory, ".", &entries, NULL, NULL);
+
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+		unsigned int instance = strncmp(name, stem, strlen(stem)) == 0
+						? strtoul(name + strlen(stem), NULL, 10)
+						: 0;
+
+		if (instance > signpost->instance && take(signpost, instance) == 0)
+			file_lock_release(signpost->lock, instance);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+int signpost_open(struct signpost *signpost, const char *prefix)
+{
+	int all = enter_own(AT_FDCWD, control_telemetry_directory((char[PATH_MAX]){0}));
+	int error;
+
+	if (all < 0)
+		return all;
+	*signpost = (struct signpost){.directory = enter_own(all, prefix)};
+	close(all);
+	if (signpost->directory < 0)
+		return signpost->directory;
+	signpost->lock = openat(signpost->directory, LOCK_FILE,
+				O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	while ((error = take(signpost, signpost->instance)) == -EAGAIN)
+		signpost->instance++;
+	if (error == 0)
+		remove_stale_links(signpost);
+	else
+		signpost_close(signpost);
+	return error;
+}
+
+int signpost_point(const struct signpost *signpost, int directory, const char *name)
+{
+	char path[PATH_MAX];
+	char target[PATH_MAX];
+	ssize_t length;
+
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", directory);
+	length = readlinkat(AT_FDCWD, path, target, sizeof(target));
+	if (length < 0)
+		return -errno;
+	snprintf(target + length, sizeof(target) - length, "/%s", name);
+	return symlinkat(target, signpost->directory, name_of(signpost->instance, path)) == 0
+		       ? 0
+		       : -errno;
+}
+
+void signpost_take_down(const struct signpost *signpost)
+{
+	char name[NAME_LENGTH];
+
+	unlinkat(signpost->directory, name_of(signpost->instance, name), 0);
+}
+
+void signpost_close(struct signpost *signpost)
+{
+	if (signpost->lock >= 0)
+		close(signpost->lock);
+	close(signpost->directory);
+}
