@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """librdmacm's calls, by the tests in cm/."""
 
+import json
+
 import pytest
 
 from harness import BUILD, LocalDevice, Namespace
@@ -16,6 +18,8 @@ def test_calls(device, topic):
 def test_processes_come_and_go(device, full):
     counts = {"KILLS": "1000", "CYCLES": "100000"} if full else {}
     print(device.start(CM_TEST, "processes", **counts).wait(timeout=600 if full else 60))
+    assert json.loads(device.stat("-j", "cmd", "/rdma/qp/list,uroce0"))["items"] == {}
+    assert device.stats("iw_stats")["tcpCurrEstab"] == 0
     # A seat's files serve its next tenant, so they do not add up with the processes.
     assert len(list((device.directory / "uroce0").rglob("*"))) < 20
 

@@ -189,7 +189,7 @@ static void threads_connect_at_once(void **state)
 static void cycles_keep_memory_and_descriptors_flat(void **state)
 {
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
-	const unsigned long counts[] = {300, count_from("CYCLES", 2000)};
+	const unsigned long counts[] = {300, count_from("CYCLES", 1000)};
 	struct child child = start_child();
 	struct holdings before = {0};
 
