@@ -1,0 +1,3 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Something for bystander.c to load. */
+const int plugin_version = 1;

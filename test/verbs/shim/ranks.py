@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""An MPI program for two ranks, which checks all that it receives."""
+
+import random
+from array import array
+
+from mpi4py import MPI
+
+world = MPI.COMM_WORLD
+peer = 1 - world.rank
+
+
+def message(rank: int, size: int) -> bytes:
+    return random.Random(size + rank).randbytes(size)
+
+
+# From inline to rendezvous.
+for size in 1, 60, 4000, 65537, 4 << 20:
+    received = bytearray(size)
+    for _ in range(10):
+        received[:] = bytes(size)
+        world.Sendrecv(message(world.rank, size), peer, recvbuf=received, source=peer)
+        assert received == message(peer, size)
+
+sums = array("q", range(world.rank, world.rank + 10000))
+world.Allreduce(MPI.IN_PLACE, sums)
+assert list(sums) == list(range(1, 20000, 2))
+
+exposed = bytearray(100000)
+window = MPI.Win.Create(exposed, comm=world)
+window.Fence()
+window.Put(message(world.rank, len(exposed)), peer)
+window.Fence()
+assert exposed == message(peer, len(exposed))
+window.Free()
+print(f"rank {world.rank} verified")

@@ -1,0 +1,185 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What the preloaded library does beside the verbs: sysfs, dlopen, signals and its exports."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD
+
+SCRIPTS = Path(__file__).parent / "shim"
+PROGRAMS = BUILD / "test" / "verbs" / "shim"
+LIBRARY = BUILD / "lib" / "verbs" / "liburoce-verbs.so"
+DEVICE = "/sys/class/infiniband/uroce0"
+PORT = f"{DEVICE}/ports/1"
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
+
+
+def trees(device):
+    return sorted((device.directory / "uroce0").glob("sysfs-*"))
+
+
+def test_sysfs_has_the_kernels_formats(device):
+    lines = device.run("grep", "-r", ".", DEVICE, "/sys/class/infiniband_verbs").splitlines()
+    assert set(lines) >= {
+        f"{DEVICE}/node_type:1: CA",
+        f"{PORT}/state:4: ACTIVE",
+        f"{PORT}/phys_state:5: LinkUp",
+        f"{PORT}/rate:100 Gb/sec (4X EDR)",
+        f"{PORT}/link_layer:Ethernet",
+        f"{PORT}/pkeys/0:0xffff",
+        f"{PORT}/gids/1:0000:0000:0000:0000:0000:ffff:c000:0201",
+        f"{PORT}/gids/15:0000:0000:0000:0000:0000:0000:0000:0000",
+        f"{PORT}/gid_attrs/types/1:RoCE v2",
+        f"{PORT}/gid_attrs/ndevs/1:eth0",
+        "/sys/class/infiniband_verbs/uverbs0/ibdev:uroce0",
+    }
+
+
+def test_sysfs_agrees_with_the_verbs(device):
+    info = dict(re.findall(r"(\S+|GID\[ +0\]):\t+([^\s,]+)", device.run("ibv_devinfo", "-v")))
+    files = device.run("cat", *(f"{DEVICE}/{name}" for name in (
+        "node_guid", "sys_image_guid", "fw_ver", "ports/1/cap_mask"))).split()
+    assert files == [info[name] for name in (
+        "node_guid", "sys_image_guid", "fw_ver", "port_cap_flags")]
+
+
+@pytest.mark.parametrize("command, expected", [
+    ("ls /sys/class/infiniband", "uroce0"),
+    (f"ls {DEVICE}/device/net/", "eth0"),
+    ("ls -l /dev/infiniband | wc -l", "3"),
+    ("echo /sys/class/infiniband/*/ports/*", PORT),
+    ("find /sys/class/infiniband -name rate", f"{PORT}/rate"),
+    (f"cd {PORT} && cat link_layer", "Ethernet"),
+    (f"read -r line <{PORT}/link_layer && echo $line", "Ethernet"),
+    ("realpath /sys/class/infiniband_verbs/uverbs0/device", f"{DEVICE}/device"),
+    ("cd /dev/infiniband; for n in /dev/infiniband/*; do test -c $n -a -w $n && echo $n; done",
+     "/dev/infiniband/rdma_cm\n/dev/infiniband/uverbs0"),
+])
+def test_shell_tools_find_the_device(device, command, expected):
+    assert device.run("bash", "-c", command).strip() == expected
+
+
+def test_every_call_of_the_c_library_finds_the_device(device):
+    assert device.run(sys.executable, SCRIPTS / "path_calls.py", f"{PORT}/lid", "0x0") == ""
+
+
+def test_only_counters_start_the_device(device):
+    threads = "ls /proc/$$/task >tasks; wc -l <tasks"
+    assert device.run("bash", "-c", f"test -d {PORT}/counters && : <{PORT}/state && {threads}"
+                      ) == "1\n"
+    assert int(device.run("bash", "-c", f": <{PORT}/counters/port_xmit_data && {threads}")) > 1
+
+
+def test_counters_are_current(device):
+    assert device.run("cat", f"{PORT}/hw_counters/rdma_sends") == "0\n"
+    device.pair("ibv_rc_pingpong", "-g", 1, "-n", 10, port=18515)
+    assert device.run("cat", f"{PORT}/hw_counters/rdma_sends") == "20\n"
+    for group in "counters", "hw_counters":
+        lines = device.run("sh", "-c", f"cd {PORT}/{group} && grep . *").split()
+        assert {name: int(value) for name, value in (line.split(":") for line in lines)
+                } == device.stats(group)
+
+
+def test_a_reader_of_counters_leaves_a_port_alone(device):
+    reader = device.start("--eal", "--no-pci --no-huge --vdev net_ring0", "--addr", "192.0.2.9/24",
+                          "cat", f"{PORT}/counters/port_xmit_data")
+    assert "No data available" in reader.wait(status=1)
+
+
+def test_each_site_has_one_tree_until_it_is_out_of_use(device):
+    def gid_with(address):
+        return device.run("--addr", f"{address}/24", "cat", f"{PORT}/gids/1")[-10:-1]
+
+    racers = [device.start("cat", f"{PORT}/gids/1") for _ in range(6)]
+    assert {racer.wait()[-10:-1] for racer in racers} == {"c000:0201"}
+    [first] = trees(device)
+    assert gid_with("192.0.2.7") == "c000:0207"
+    assert len(trees(device)) == 2
+    os.utime(first, (0, 0))
+    assert gid_with("192.0.2.8") == "c000:0208"
+    assert len(trees(device)) == 2 and not first.exists()
+
+
+def test_a_directory_that_others_can_write_is_not_believed(device):
+    device.run("cat", f"{PORT}/state")
+    (device.directory / "uroce0").chmod(0o777)
+    assert "ACTIVE" not in device.start("cat", f"{PORT}/state").wait(status=1)
+
+
+def test_other_paths_and_libraries_are_as_ever(device):
+    assert device.run(PROGRAMS / "bystander") == ""
+    assert trees(device) == []
+
+
+@pytest.mark.parametrize("name, symbol, version", [
+    ("libibverbs.so", "ibv_reg_mr_iova2", "IBVERBS_1.8"),
+    ("libibverbs.so.1", "ibv_get_device_list", "IBVERBS_1.1"),
+    ("/usr/lib64/libibverbs.so.1.14.44.0", "ibv_create_comp_channel", "IBVERBS_1.0"),
+    ("librdmacm.so.1", "rdma_create_id", "RDMACM_1.0"),
+])
+def test_dlopen_gives_our_library(device, name, symbol, version):
+    assert device.run(sys.executable, "-c", f"""if True:
+        from ctypes import *
+        libc, loaded = CDLL(None), CDLL("{name}")
+        libc.dlvsym.restype = c_void_p
+        versioned = libc.dlvsym(c_void_p(loaded._handle), b"{symbol}", b"{version}")
+        print(versioned == cast(loaded.{symbol}, c_void_p).value)
+        loaded.ibv_get_device_list.restype = POINTER(c_void_p)
+        loaded.ibv_get_device_name.restype = c_char_p
+        print(loaded.ibv_get_device_name(c_void_p(loaded.ibv_get_device_list(None)[0])))
+    """) == "True\nb'uroce0'\n"
+
+
+@pytest.mark.parametrize("program, case", [
+    *(("faults", case) for case in ("early", "late", "older_calls", "blocked", "children")),
+    *(("faults-asan", case) for case in ("early", "late")),
+])
+def test_handlers_chain_behind_the_guard(device, program, case):
+    # LeakSanitizer needs ptrace.
+    device.run(PROGRAMS / program, case, LSAN_OPTIONS="detect_leaks=0")
+
+
+def test_a_programs_own_fault_still_kills_it(device):
+    program = device.start("prlimit", "--core=0", PROGRAMS / "faults", "unhandled")
+    assert "the guard has caught one" in program.wait(status=-signal.SIGSEGV)
+
+
+def test_asan_reports_a_programs_own_fault(device):
+    output = device.start(PROGRAMS / "faults-asan", "unhandled").wait(status=1)
+    assert re.search("the guard has caught one.*AddressSanitizer: SEGV", output, re.DOTALL)
+
+
+def exports_of(library):
+    """Each as NAME@@VERSION, NAME@OLD_VERSION or NAME."""
+    path = output_of("gcc", f"-print-file-name={library}").strip()
+    rows = map(str.split, output_of("nm", "-D", "--defined-only", path).splitlines())
+    return {name for _, kind, name in rows if kind != "A"}
+
+
+def test_exports_are_those_of_the_real_libraries():
+    real = exports_of("libibverbs.so.1") | exports_of("librdmacm.so.1")
+    public = {name for name in real if "@@" in name and "PRIVATE" not in name}
+    assert len(public) > 100
+    assert public - exports_of(LIBRARY) == set()
+    assert {name for name in exports_of(LIBRARY) - real if "@" in name} <= {
+        "ibv_register_driver@@IBVERBS_1.1", "ibv_wr_opcode_str@@IBVERBS_PRIVATE_34"}
+
+
+def test_all_other_exports_stand_in_for_the_c_library():
+    libc = {name.split("@")[0] for name in exports_of("libc.so.6")}
+    others = {name for name in exports_of(LIBRARY) if "@" not in name}
+    assert "open" in others and others - libc == set()
+
+
+def test_helpers_answer_as_the_real_library_does(device):
+    command = sys.executable, SCRIPTS / "helpers.py"
+    assert device.run(*command) == output_of(*command)
