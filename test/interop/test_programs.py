@@ -15,8 +15,7 @@ from .guest import output_of
 from .link import INTERFACES, LARGEST_MTU, OTHER, set_loss
 
 # The tool and its server's side. The short form runs them on one kernel.
-SHORT_FORM = [("rping", "uroce"), ("rping", "rxe"), ("rc_pingpong", "uroce"),
-              ("write_bw", "rxe"), ("read_bw-R", "uroce")]
+SHORT_FORM = [("rping", "rxe"), ("rc_pingpong", "uroce"), ("write_bw-R", "uroce")]
 
 
 def cases():

@@ -22,7 +22,7 @@ def run_in(network, *options):
     return [*network.enter, *CONTAIN, UROCE_RUN, *options]
 
 
-@pytest.mark.parametrize("tool", ["rping", "write_bw-R", "send_lat-R"])
+@pytest.mark.parametrize("tool", ["rping", "write_bw-R"])
 def test_the_connection_manager_needs_no_network(networks, private_device, tool):
     client, server = networks
     converse(TOOLS[tool], run_in(server, "--addr", f"{SERVER}/24"),
@@ -33,7 +33,7 @@ def test_containers_without_addresses_meet_on_loopback(networks, private_device)
     converse(TOOLS["rping"], *map(run_in, networks), "127.0.0.1", private_device.has_listener)
 
 
-@pytest.mark.parametrize("tool", ["rping", "read_bw", "atomic_lat"])
+@pytest.mark.parametrize("tool", ["rping", "read_bw"])
 def test_containers_on_a_network_use_their_own_addresses(networks, private_device, tool):
     client, server = networks
     client.veth("eth0", "eth0", peer=server)

@@ -71,8 +71,8 @@ def test_the_exit_status_is_the_programs(mode):
     assert finished(UROCE_RUN, *mode, "sh", "-c", "exit 42").returncode == 42
     assert finished(UROCE_RUN, *mode, "sh", "-c", "kill -USR1 $$").returncode == -signal.SIGUSR1
     assert finished(UROCE_RUN, *mode, "/etc/passwd").returncode == 126
-    absent = finished(UROCE_RUN, *mode, "absent-program")
-    assert absent.returncode == 127 and "'absent-program'" in absent.stderr
+    absent = finished(UROCE_RUN, *mode, "/absent/program")
+    assert absent.returncode == 127 and "'/absent/program'" in absent.stderr
 
 
 @either_mode

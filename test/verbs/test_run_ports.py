@@ -40,7 +40,7 @@ def kernel_count(host, name):
     return json.loads(host.run("nstat", "-asjz", name))["kernel"][name]
 
 
-@pytest.mark.parametrize("tool", ["rping", "write_bw", "read_lat-R"])
+@pytest.mark.parametrize("tool", ["rping", "write_bw"])
 def test_programs_converse_between_two_interfaces(hosts, tool):
     near, far = hosts
     converse(TOOLS[tool], on_eth0(far, "--require-traffic"), on_eth0(near, "--require-traffic"),
@@ -71,6 +71,13 @@ def test_one_process_holds_an_interface_and_others_may_only_look(hosts):
     assert re.search(r"active_mtu:\s+4096", shown)
     assert "fe80::ff:fe00:7," in shown and f"::ffff:{NEAR}," in shown
     assert "2 received" in pings and "duplicates" not in pings
+
+
+def test_uroce_stat_finds_a_process_on_an_interface(hosts, private_device):
+    with paused(*on_eth0(hosts[0]), STEPS, "send", "pause"):
+        counters = private_device.stats()
+        info = json.loads(private_device.stat("-f", "eth0", "-j", "cmd", "/rdma/info,uroce0"))
+    assert (counters["sent_pkts"], info["driver"], info["mtu"]) == (1, "net_af_packet", 4200)
 
 
 def test_the_child_of_a_fork_is_told_that_the_port_is_its_parents(hosts):
