@@ -66,7 +66,6 @@ uroce_verbs = shared_library('uroce-verbs', verbs_sources,
         '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     ],
     link_depends: 'exports.map',
-    override_options: 'b_lundef=false',
     install: true,
     install_dir: verbs_directory,
 )

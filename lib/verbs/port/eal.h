@@ -17,6 +17,8 @@ const char *eal_complaint(void);
 
 /* quirks.c */
 void quirks_set_await(void (*await_engine)(void));
+/* While they are held, clients of a socket that a driver listens on wait to be accepted. */
+void quirks_hold_clients(bool held);
 /* For a probe: no client finds the sockets that a driver listens on, and none is in its way. */
 void quirks_hide_sockets(void);
 /* Removes the file of the socket that the port listens on. */

@@ -145,7 +145,9 @@ static void *run_opening(void *argument)
 {
 	struct opening *opening = argument;
 
+	quirks_hold_clients(true);
 	opening->result = open_link(opening);
+	quirks_hold_clients(false);
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 /* Calls of the hidden DPDK that the linker leads here (--wrap). The program's don't come by. */
 #include <dlfcn.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -18,17 +19,28 @@ typeof(dlopen) __real_dlopen, __wrap_dlopen;
 typeof(socket) __real_socket, __wrap_socket;
 int __real_bind(int descriptor, const struct sockaddr *address, socklen_t length);
 int __wrap_bind(int descriptor, const struct sockaddr *address, socklen_t length);
+int __real_accept(int descriptor, struct sockaddr *address, socklen_t *length);
+int __wrap_accept(int descriptor, struct sockaddr *address, socklen_t *length);
 typeof(openlog) __wrap_openlog;
 typeof(rte_intr_callback_unregister) __real_rte_intr_callback_unregister,
 	__wrap_rte_intr_callback_unregister;
 
 static void (*_Atomic await)(void);
+static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 static bool hides_sockets;
 static char socket_file[PATH_MAX];
 
 void quirks_set_await(void (*await_engine)(void))
 {
 	await = await_engine;
+}
+
+void quirks_hold_clients(bool held)
+{
+	if (held)
+		pthread_mutex_lock(&starting);
+	else
+		pthread_mutex_unlock(&starting);
 }
 
 void quirks_hide_sockets(void)
@@ -56,6 +68,14 @@ int __wrap_bind(int descriptor, const struct sockaddr *address, socklen_t length
 	if (result == 0 && !realpath(((const struct sockaddr_un *)address)->sun_path, socket_file))
 		socket_file[0] = '\0';
 	return result;
+}
+
+/* memif listens before its port has started, and turns away for good a client that comes then. */
+int __wrap_accept(int descriptor, struct sockaddr *address, socklen_t *length)
+{
+	pthread_mutex_lock(&starting);
+	pthread_mutex_unlock(&starting);
+	return __real_accept(descriptor, address, length);
 }
 
 /* If it finds the program's librte_eal.so, EAL takes itself for that and loads its drivers. */
