@@ -26,11 +26,17 @@ PROGRAMS = {
 }
 
 
+def may_lose_sends(traffic: Traffic) -> bool:
+    """Then a server would wait for ever for its count. It runs for a second, and says what came."""
+    return traffic.op == "send" and traffic.type != "rc"
+
+
 def command(traffic: Traffic, count: int, post_list: int = 1) -> list[str]:
     """It prints a mean over the whole run, and no peak or typical figure."""
     step = CQ_MODERATION if traffic.qps > 1 else post_list
     each = max(5, count // traffic.qps // step) * step
-    words = f"{PROGRAMS[traffic.op]} -F -c {traffic.type.upper()} -m {traffic.mtu} -n {each}"
+    words = f"{PROGRAMS[traffic.op]} -F -c {traffic.type.upper()} -m {traffic.mtu}"
+    words += " -D 1 -f 0" if may_lose_sends(traffic) else f" -n {each}"
     if "atomic" not in words:
         words += f" -s {traffic.size}"
     if traffic.is_pingpong:
@@ -57,9 +63,8 @@ def measure(rig: Rig, traffic: Traffic, post_list: int) -> float:
         with LocalDevice(rig.shared(Namespace).enter) as device:
             server = device.serve("taskset", "-c", CPUS[-1], *words, port=PORT)
             client = device.start("taskset", "-c", CPUS[0], *words, device.address)
-            output = client.wait(timeout=TIMEOUT)
-            server.wait()
-            return output
+            sent, received = client.wait(timeout=TIMEOUT), server.wait()
+            return received if may_lose_sends(traffic) else sent
 
     return cost_from(traffic, run)
 
