@@ -45,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--through", metavar="TEXT,...", default="",
                         help="only the contenders with one of these in their name")
     parser.add_argument("--list", action="store_true", help="name the cases, and run nothing")
-    parser.add_argument("--runs", metavar="N", type=int, default=5,
+    parser.add_argument("--runs", metavar="N", type=int, default=3,
                         help="runs of each measurement (%(default)s)")
     parser.add_argument("--json", metavar="FILE", type=Path, default=BUILD / "bench.json",
                         help="where the results go (%(default)s)")

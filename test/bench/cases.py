@@ -29,7 +29,6 @@ OPERATIONS = [
     *(Traffic(op, type="ud") for op in ("send", "pingpong")),
     Traffic("send", 4 * KIB, "ud"),
 ]
-SWEEP_RUNS = 3
 
 Paths = Callable[[Traffic], Contenders]
 
@@ -60,8 +59,7 @@ def headline(traffic: Traffic) -> Case:
 
 
 def point(section: str, label: str, traffic: Traffic, paths: Paths = every_path) -> Case:
-    return Case(f"sweep, {section}", label, traffic.metric, paths(traffic), baselines(traffic),
-                most_runs=SWEEP_RUNS)
+    return Case(f"sweep, {section}", label, traffic.metric, paths(traffic), baselines(traffic))
 
 
 def axis(

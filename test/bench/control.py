@@ -109,7 +109,7 @@ def measure_scrape(rig: Rig) -> float:
 
 
 def of_verbs(label: str, metric: Metric, trials: list[Trial]) -> Case:
-    return Case("control", label, metric, {"verbs": trials}, is_short=True, most_runs=3)
+    return Case("control", label, metric, {"verbs": trials}, is_short=True)
 
 
 def of_telemetry(label: str, through: str, trial: Trial) -> Case:

@@ -79,8 +79,8 @@ CASES = [
     Case("footprint", "start and end", MILLISECONDS, is_short=True, subjects={
         "uroce-run ibv_devices": [Trial(list_devices)], "uroce --pair": [Trial(start_and_quit)]}),
     Case("footprint", "idle CPU", Metric("% core", lambda cost: cost * 100), is_short=True,
-         most_runs=3, subjects={"verbs": [Trial(cpu_use, (True,))],
-                                "uroce --pair": [Trial(cpu_use, (False,))]}),
+         subjects={"verbs": [Trial(cpu_use, (True,))],
+                   "uroce --pair": [Trial(cpu_use, (False,))]}),
     Case("footprint", "idle added memory", Metric("MiB", lambda cost: cost / MIB), is_short=True,
          subjects={"verbs": [Trial(added_memory)]}),
 ]

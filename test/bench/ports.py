@@ -71,7 +71,7 @@ def measure_ours(rig: Rig, kind: str, traffic: Traffic) -> float:
 def case(kind: str, traffic: Traffic, frame_bytes: int) -> Case:
     bare = {"bare port": [Trial(measure_bare, (kind, frame_bytes))]}
     return Case("frames", f"{kind}, {traffic.label}", MILLIONS_A_SECOND,
-                {kind: [Trial(measure_ours, (kind, traffic))]}, bare, is_short=True, most_runs=3)
+                {kind: [Trial(measure_ours, (kind, traffic))]}, bare, is_short=True)
 
 
 CASES = [case(kind, Traffic("write", size), frame_bytes) for kind in ("memif", "af_packet")

@@ -107,11 +107,10 @@ class Section:
 
     def measure(self, rounds: int) -> list[Result]:
         with Rig() as rig:
-            for done in range(rounds):
+            for _ in range(rounds):
                 began = time.monotonic()
                 for case in self._cases:
-                    if done < (case.most_runs or rounds):
-                        self._run_case(rig, case, began)
+                    self._run_case(rig, case, began)
                 print(".", end="", file=sys.stderr, flush=True)
         return [self._result(case) for case in self._cases]
 

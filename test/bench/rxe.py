@@ -68,5 +68,5 @@ def measure(rig: Rig, on_rxe: bool, traffic: Traffic) -> float:
 
 CASES = [Case(SECTION, traffic.label, traffic.metric,
               {"perftest": [Trial(measure, (False, traffic))]},
-              {"rxe": [Trial(measure, (True, traffic))]}, is_short=True, most_runs=3)
+              {"rxe": [Trial(measure, (True, traffic))]}, is_short=True)
          for traffic in COUNTS]

@@ -84,7 +84,7 @@ def work(label: str, traffic: Traffic, in_cores: bool = False) -> Case:
     subjects = {name: [Trial(measure_work, (traffic, end, in_cores))]
                 for end, name in enumerate(["requester", "responder"])}
     return Case("cycles", label, Metric("cores" if in_cores else "cycles", float), subjects,
-                is_short=True, most_runs=3)
+                is_short=True)
 
 
 CASES = [
@@ -94,7 +94,7 @@ CASES = [
     work("100 Gb/s at MTU 4096", LARGE, in_cores=True),
     Case("scaling", "10,000 busy QPs, perftest", MILLIONS_A_SECOND,
          {"perftest": perftest.trials(Traffic(qps=MANY))}, {"one QP": perftest.trials(SMALL)},
-         is_short=True, most_runs=3),
+         is_short=True),
 ]
 COMPARISONS = [
     Comparison("scaling: 10,000 busy QPs, ring", "one QP", busy_qps, is_short=True),

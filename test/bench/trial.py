@@ -80,7 +80,6 @@ class Case:
     baselines: Contenders = field(default_factory=dict)
     is_short: bool = False  # in the short form
     x: int | None = None  # its place, if its section is an axis
-    most_runs: int | None = None
 
     @property
     def name(self) -> str:
