@@ -14,7 +14,7 @@ from harness import BUILD
 from . import (cases, control, counting, footprint, network, paging, paired, plots, ports, report,
                rxe, scaling, targets)
 from .paired import Comparison, Outcome
-from .rounds import Result, Section
+from .rounds import FAILURES, Result, Section
 from .trial import CPUS, Case, Contenders
 
 CASES = cases.CASES + footprint.CASES + control.CASES + ports.CASES + scaling.CASES + rxe.CASES
@@ -89,7 +89,10 @@ def beside_itself(comparisons: list[Comparison], runs: int) -> list[Outcome]:
     outcomes = []
     for comparison in comparisons:
         print(comparison.name, file=sys.stderr, flush=True)
-        outcomes.append(paired.compare(comparison, runs))
+        try:
+            outcomes.append(paired.compare(comparison, runs))
+        except FAILURES as error:
+            print(f"FAILED {comparison.name}: {type(error).__name__}: {error}")
     if outcomes:
         print(f"{report.paired_table(outcomes)}\n")
     return outcomes
@@ -118,7 +121,7 @@ def main() -> None:
     if not arguments.only:
         plots.draw(results, arguments.plots)
         print(f"The plots are {arguments.plots}/bench-*.svg.")
-    if any(result.failures for result in results):
+    if any(result.failures for result in results) or len(outcomes) < len(arguments.comparisons):
         sys.exit("Some measurements failed.")
 
 

@@ -99,7 +99,7 @@ def joined(kind: str, lcores: int = 2) -> Iterator[Ends]:
 
         far = start(far_port, PEER)
         near = start(near_port, "192.0.2.1")
-        eventually(lambda: near.ask("/rdma/info", "uroce0")["state"] == "up", "the link")
+        eventually(lambda: "up" in near.ask("/rdma/link", "uroce0").values(), "the link")
         yield Ends(near, far)
 
 

@@ -15,7 +15,7 @@ PROBE_ROUND_TRIPS = 4096
 
 
 def run(*arguments: object) -> float:
-    command = [BUILD / "test/bench/limit", *map(str, arguments)]
+    command = [str(BUILD / "test/bench/limit"), *map(str, arguments)]
     return float(subprocess.check_output(command, timeout=TIMEOUT))
 
 

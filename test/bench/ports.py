@@ -53,7 +53,8 @@ def measure_bare(rig: Rig, kind: str, frame_bytes: int) -> float:
         before, began = arrived(), time.perf_counter()
         time.sleep(BARE_SECONDS)
         frames = arrived() - before
-        return (time.perf_counter() - began) / frames
+        seconds = time.perf_counter() - began
+    return seconds / frames
 
 
 def measure_ours(rig: Rig, kind: str, traffic: Traffic) -> float:
