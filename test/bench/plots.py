@@ -13,13 +13,19 @@ COLOURS = {"ring": "#0072b2", "memif": "#56b4e9", "af_packet": "#cc79a7", "perft
            "UCX/TCP": "#d55e00", "UCX/shm": "#e69f00"}
 # Text stays text, and names don't change from run to run.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "uroce", "font.size": 9,
-         "axes.spines.top": False, "axes.spines.right": False,
-         "xtick.minor.bottom": False, "ytick.minor.left": False}
+         "axes.spines.top": False, "axes.spines.right": False, "xtick.minor.bottom": False}
 PANEL_INCHES = (4.4, 2.8)
 
 
 def whiskers(figures: list[Figure]) -> list[list[float]]:
     return [[f.median - f.low for f in figures], [f.high - f.median for f in figures]]
+
+
+def tick_label(value: float, position: int) -> str:
+    for unit, letter in (1e6, "M"), (1e3, "k"):
+        if value >= unit:
+            return f"{value / unit:g}{letter}"
+    return f"{value:g}"
 
 
 def draw_bars(panel: Any, results: list[Result]) -> None:
@@ -43,8 +49,9 @@ def draw_lines(panel: Any, results: list[Result]) -> None:
     title = results[0].section.removeprefix("sweep, ")
     panel.set(title=title, xscale="log", yscale="log", ylabel=results[0].unit,
               xlabel=title.split(" by ")[1].replace("size", "bytes"))
-    for axis in panel.xaxis, panel.yaxis:
-        axis.set_major_formatter("{x:,.10g}")
+    panel.xaxis.set_major_formatter(tick_label)
+    panel.yaxis.set_major_formatter(tick_label)
+    panel.grid(axis="y", linewidth=0.3)
     panel.legend(fontsize=7, frameon=False, ncols=2)
 
 

@@ -50,6 +50,7 @@ def measure_bare(rig: Rig, kind: str, frame_bytes: int) -> float:
             return int(receiver.ask("/ethdev/stats", 0)["ipackets"])
 
         eventually(arrived, "the first frame")
+        time.sleep(BARE_SECONDS)  # the first laps fault the buffers in
         before, began = arrived(), time.perf_counter()
         time.sleep(BARE_SECONDS)
         frames = arrived() - before
