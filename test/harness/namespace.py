@@ -56,6 +56,11 @@ class Namespace:
     def ip(self, words: str) -> str:
         return self.run("ip", *words.split())
 
+    def ping(self, *words: object) -> None:
+        """Three echoes. One ping of three would wait only two round trips for its last reply."""
+        for _ in range(3):
+            self.run("ping", "-c1", "-W5", *words)
+
     def link(self, interface: str) -> dict[str, Any]:
         return dict(json.loads(self.ip(f"-json link show {interface}"))[0])
 

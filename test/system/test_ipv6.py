@@ -55,8 +55,7 @@ def test_the_kernel_finds_and_pings_every_address(wire, start):
     far = start("--addr", f"{FAR6}/64,2001:db8::1:3/64", **on_veth(wire, "far"))
     link_local = far.ask("/rdma/info", "uroce0")["link_local"]
     for address, size in ((FAR6, 0), ("2001:db8::1:3", 1452), (link_local, 57)):
-        assert " 3 received" in wire.run("ping", "-c3", "-i0.01", "-W5", f"-s{size}", "-Inear",
-                                         address)
+        wire.ping(f"-s{size}", "-Inear", address)
         assert wire.link("far")["address"] in wire.ip(f"neigh show {address} dev near")
 
 

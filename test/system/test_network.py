@@ -13,7 +13,7 @@ def test_the_kernel_can_ping_every_address(wire, start, size):
     wire.ip(f"addr add {NEAR}/24 dev near")
     far = start("--addr", f"{FAR}/24,192.0.2.3/24", **on_veth(wire, "far"))
     for address in (FAR, "192.0.2.3"):
-        assert " 3 received" in wire.run("ping", "-c3", "-i0.01", "-W5", f"-s{size}", address)
+        wire.ping(f"-s{size}", address)
     assert wire.link("far")["address"] in wire.ip(f"neigh show {FAR}")
     counters = far.stats()
     # An ARP request and three echoes for each address.
