@@ -2,6 +2,7 @@
 """Fixtures for programs under uroce-run."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pytest
 
@@ -10,13 +11,19 @@ pytest.register_assert_rewrite("verbs.launch")
 from harness import LocalDevice, Namespace  # noqa: E402
 
 
-@pytest.fixture
-def device(namespace: Namespace) -> Iterator[LocalDevice]:
+@contextmanager
+def device_in(namespace: Namespace) -> Iterator[LocalDevice]:
     """A new local device, on a host whose one interface, eth0, is 192.0.2.1. All ports are free."""
     namespace.ip("link add eth0 up type veth peer name eth0-peer")
     namespace.ip("link set eth0-peer up")
     namespace.ip("address add 192.0.2.1/24 dev eth0")
     with LocalDevice(namespace.enter, "192.0.2.1") as made:
+        yield made
+
+
+@pytest.fixture
+def device(namespace: Namespace) -> Iterator[LocalDevice]:
+    with device_in(namespace) as made:
         yield made
 
 

@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""rdma-core's own Python tests, as Debian ships them."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import BUILD
+
+# quickstart unpacks the packages, because installing them would start a service.
+ROOTS = [BUILD / "tools", Path("/")]
+DOC = "usr/share/doc/rdma-core"
+PYVERBS = "usr/lib/python3/dist-packages/pyverbs"
+RUNNER = Path(__file__).with_name("runner.py")
+PASSED_ON_RXE = Path(__file__).with_name("passed_on_rxe.txt")
+PYTHON = "/usr/bin/python3"
+
+
+class Outcome(NamedTuple):
+    kind: str  # passed, skipped, failed, or started if it never ended
+    text: str
+
+
+def root() -> Path:
+    for candidate in ROOTS:
+        if (candidate / DOC / "tests").exists() and (candidate / PYVERBS).exists():
+            return candidate
+    raise FileNotFoundError(f"rdma-core and python3-pyverbs are not in {ROOTS[0]}: "
+                            "./quickstart test unpacks them")
+
+
+def version() -> str:
+    with gzip.open(root() / DOC / "changelog.Debian.gz", "rt") as changes:
+        return changes.readline().split()[1].strip("()")
+
+
+def unpack(directory: Path) -> None:
+    """Puts the packages `tests` and `pyverbs` there."""
+    shutil.copytree(root() / PYVERBS, directory / "pyverbs")
+    (directory / "tests").mkdir()
+    for file in (root() / DOC / "tests").glob("*.py*"):
+        text = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        (directory / "tests" / file.name.removesuffix(".gz")).write_bytes(text)
+
+
+def outcomes_in(output: str) -> dict[str, Outcome]:
+    """From what the runner printed."""
+    rows = [json.loads(line.removeprefix("outcome ")) for line in output.splitlines()
+            if line.startswith("outcome ")]
+    return {name: Outcome(kind, text) for name, kind, text in rows}

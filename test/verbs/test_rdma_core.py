@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""rdma-core's own tests, held to rxe's results and to the manual's table of skips."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+
+from harness import SOURCE
+
+from .conftest import device_in
+from .rdma_core import PASSED_ON_RXE, PYTHON, RUNNER, outcomes_in, unpack
+
+MANUAL = SOURCE / "doc" / "rdma-core-tests.md"
+HUGEPAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
+HAS_HUGEPAGES = HUGEPAGES.exists() and int(HUGEPAGES.read_text()) > 0
+
+
+@pytest.fixture(scope="module")
+def used_device(new_namespace):
+    with new_namespace() as namespace, device_in(namespace) as device:
+        yield device
+
+
+@pytest.fixture(scope="module")
+def outcomes(used_device, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("rdma-core")
+    unpack(directory)
+    return outcomes_in(used_device.start(PYTHON, RUNNER, directory, "uroce0").wait(timeout=300))
+
+
+def named(outcomes, kind):
+    return {name: outcome.text for name, outcome in outcomes.items() if outcome.kind == kind}
+
+
+def matches(text, cell):
+    return any(fnmatchcase(text, pattern) for pattern in re.findall("`(.*?)`", cell))
+
+
+def test_none_fails(outcomes):
+    failed = named(outcomes, "failed")
+    assert not failed, "\n".join(f"{name}:\n{trace}" for name, trace in failed.items())
+
+
+def test_all_pass_that_pass_on_rxe(outcomes):
+    on_rxe = set(re.findall(r"^test\S+", PASSED_ON_RXE.read_text(), re.MULTILINE))
+    assert on_rxe and on_rxe - named(outcomes, "passed").keys() == set()
+
+
+def test_those_of_paging_pass(outcomes):
+    runnable = {name for name in outcomes if name.startswith("test_odp.") and "_xrc_" not in name
+                and (HAS_HUGEPAGES or "_huge_" not in name)}
+    assert len(runnable) == (16 if HAS_HUGEPAGES else 14)
+    assert runnable - named(outcomes, "passed").keys() == set()
+
+
+def test_the_manual_lists_each_skip(outcomes):
+    unlisted = named(outcomes, "skipped")
+    rows = re.findall(r"^\| (.*) \| (\d+) \| (`.*) \| (`.*) \|$", MANUAL.read_text(), re.MULTILINE)
+    for cause, count, tests, messages in rows:
+        listed = [name for name, message in unlisted.items()
+                  if matches(name, tests) and matches(message, messages)]
+        assert len(listed) == (0 if HAS_HUGEPAGES and "hugepages" in cause else int(count)), cause
+        unlisted = {name: unlisted[name] for name in unlisted.keys() - listed}
+    assert unlisted == {}
+
+
+@pytest.mark.parametrize("counter", [
+    "rx_write_requests", "rx_read_requests", "rx_atomic_requests", "rdma_sends", "rdma_recvs",
+    "page_faults_sq", "page_faults_rq", "page_faults_remote", "page_prefetch",
+])
+def test_the_counters_show_their_traffic(outcomes, used_device, counter):
+    assert used_device.stats()[counter] > 0
