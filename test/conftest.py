@@ -29,6 +29,14 @@ def no_local_device(tmp_path_factory: pytest.TempPathFactory) -> None:
     os.environ["UROCE_RUNTIME_DIR"] = str(tmp_path_factory.mktemp("no-local-device"))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Under xdist, tests that share fixtures share a worker: those of a file, or of the guests."""
+    for item in items:
+        has_guest = "guest" in getattr(item, "fixturenames")
+        item.add_marker(pytest.mark.xdist_group("guest" if has_guest else item.path.stem))
+
+
 def pytest_sessionstart() -> None:
     if not PROGRAM.exists():
         raise pytest.UsageError(f"{PROGRAM} is missing: build it, or set UROCE_BUILD")
