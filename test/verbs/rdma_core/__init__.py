@@ -3,16 +3,14 @@
 
 import gzip
 import json
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from harness import BUILD
 
-# quickstart unpacks the packages, because installing them would start a service.
+# quickstart unpacks the package, because a slim system installs nothing in /usr/share/doc.
 ROOTS = [BUILD / "tools", Path("/")]
 DOC = "usr/share/doc/rdma-core"
-PYVERBS = "usr/lib/python3/dist-packages/pyverbs"
 RUNNER = Path(__file__).with_name("runner.py")
 PASSED_ON_RXE = Path(__file__).with_name("passed_on_rxe.txt")
 PYTHON = "/usr/bin/python3"
@@ -25,10 +23,9 @@ class Outcome(NamedTuple):
 
 def root() -> Path:
     for candidate in ROOTS:
-        if (candidate / DOC / "tests").exists() and (candidate / PYVERBS).exists():
+        if (candidate / DOC / "tests").exists():
             return candidate
-    raise FileNotFoundError(f"rdma-core and python3-pyverbs are not in {ROOTS[0]}: "
-                            "./quickstart test unpacks them")
+    raise FileNotFoundError(f"rdma-core is not in {ROOTS[0]}: ./quickstart test unpacks it")
 
 
 def version() -> str:
@@ -37,8 +34,7 @@ def version() -> str:
 
 
 def unpack(directory: Path) -> None:
-    """Puts the packages `tests` and `pyverbs` there."""
-    shutil.copytree(root() / PYVERBS, directory / "pyverbs")
+    """Makes `directory`/tests."""
     (directory / "tests").mkdir()
     for file in (root() / DOC / "tests").glob("*.py*"):
         text = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
