@@ -152,7 +152,7 @@ static void assert_refused(bool create, int code, const char *cause)
 
 	assert_int_equal(uroce_local_home_open(create, &(struct uroce_local_home *){NULL}, error),
 			 code);
-	assert_non_null(strstr(error, getenv("UROCE_RUNTIME_DIR")));
+	assert_non_null(strstr(error, directory));
 	assert_non_null(strstr(error, cause));
 }
 

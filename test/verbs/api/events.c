@@ -85,6 +85,23 @@ static void each_arming_gives_one_event(void **state)
 	assert_fails(ibv_get_cq_event(b->channel, &cq, &context), -1, EAGAIN);
 }
 
+/* UCX does not poll again before it sleeps. */
+static void arming_tells_of_what_came_since_an_empty_poll(void **state)
+{
+	struct pair *pair = *state;
+	struct end *b = &pair->b;
+
+	assert_empty(b->recv_cq);
+	post_recv(b, 0, 8);
+	post(&pair->a, IBV_WR_SEND, 0, 8);
+	assert_succeeds(pair->a.send_cq);
+	assert_ok(ibv_req_notify_cq(b->recv_cq, false));
+	take_event(b, b->recv_cq);
+	assert_ok(ibv_req_notify_cq(b->recv_cq, false));
+	assert_false(is_readable(b->channel->fd, 0));
+	assert_succeeds(b->recv_cq);
+}
+
 static void solicited_only_waits_for_the_flag_or_an_error(void **state)
 {
 	struct pair *pair = *state;
@@ -329,6 +346,7 @@ static void arming_and_sleeping_loses_no_event(void **state)
 
 TOPIC("events", pair_test(extended_cq_tells_when_each_completed),
       pair_test(each_arming_gives_one_event),
+      pair_test(arming_tells_of_what_came_since_an_empty_poll),
       pair_test(solicited_only_waits_for_the_flag_or_an_error),
       pair_test(arming_reports_what_came_since_an_empty_poll),
       pair_test(epoll_wakes_for_each_event), pair_test(qp_events_go_to_its_own_context),
