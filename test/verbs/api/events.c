@@ -307,8 +307,8 @@ static void rally(struct end *end, bool serves)
 
 	for (unsigned int i = 0; i < cycles + !serves; i++) {
 		if (i < cycles) {
-			post_recv(end, 0, 8);
 			assert_ok(ibv_req_notify_cq(end->recv_cq, false));
+			post_recv(end, 0, 8);
 		}
 		wr.send_flags = i % (DEPTH / 2) == 0 ? IBV_SEND_SIGNALED : 0;
 		if (serves || i != 0)
