@@ -94,8 +94,11 @@ int seat_take(struct local *local)
 	return 0;
 }
 
+/* A peer's socket may close before its lock is free, and then its end found nothing to sweep. */
 void seat_leave(struct local *local)
 {
-	if (local->sharing.seat != 0)
-		clear(local, local->sharing.seat);
+	if (local->sharing.seat == 0)
+		return;
+	clear(local, local->sharing.seat);
+	sweep_all(local);
 }

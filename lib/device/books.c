@@ -95,6 +95,12 @@ unsigned int uroce_device_own_process(const struct uroce_device *device)
 	return device->ledger.first_own;
 }
 
+void uroce_device_visit_dead_processes(struct uroce_device *device,
+				       void (*visit)(unsigned int number))
+{
+	ledger_visit_dead(&device->ledger, visit);
+}
+
 void uroce_device_note_impaired(struct uroce_device *device, bool impaired)
 {
 	notes_of(device, device->ledger.first_own)->impaired = impaired;

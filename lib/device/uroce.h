@@ -114,6 +114,9 @@ struct uroce_process {
 unsigned int uroce_device_list_processes(struct uroce_device *device, unsigned int from,
 					 struct uroce_process *processes, unsigned int max);
 unsigned int uroce_device_own_process(const struct uroce_device *device);
+/* To clear up after them: no new process gets a number while it is visited. */
+void uroce_device_visit_dead_processes(struct uroce_device *device,
+				       void (*visit)(unsigned int number));
 /* Tells readers whether this process impairs what it sends. */
 void uroce_device_note_impaired(struct uroce_device *device, bool impaired);
 /*

@@ -112,6 +112,16 @@ bool ledger_is_alive(const struct ledger *ledger, unsigned int account)
 	       store_is_claimed_by_another(&ledger->store, LIFE_OF(account));
 }
 
+void ledger_visit_dead(const struct ledger *ledger, void (*visit)(unsigned int account))
+{
+	for (unsigned int i = 0; i < ledger_account_count(ledger); i++) {
+		if (ledger_is_own(ledger, i) || store_claim(&ledger->store, CLAIM_OF(i)) != 0)
+			continue;
+		visit(i);
+		store_unclaim(&ledger->store, CLAIM_OF(i));
+	}
+}
+
 void ledger_read(const struct ledger *ledger, int account, uint64_t *values)
 {
 	unsigned int gauge = ledger->shape.gauge;

@@ -80,6 +80,8 @@ static inline bool ledger_is_own(const struct ledger *ledger, unsigned int accou
 
 /* Whether a process has the account, be it stopped. */
 bool ledger_is_alive(const struct ledger *ledger, unsigned int account);
+/* No process can take an account while it is visited. For one thread at a time. */
+void ledger_visit_dead(const struct ledger *ledger, void (*visit)(unsigned int account));
 /* One value for each slot: of one account, or of all if `account` is negative. */
 void ledger_read(const struct ledger *ledger, int account, uint64_t *values);
 

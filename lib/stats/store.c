@@ -157,6 +157,11 @@ int store_claim(const struct store *store, unsigned int claim)
 	return file_lock_take(store->descriptor, claim);
 }
 
+void store_unclaim(const struct store *store, unsigned int claim)
+{
+	file_lock_release(store->descriptor, claim);
+}
+
 bool store_is_claimed_by_another(const struct store *store, unsigned int claim)
 {
 	return file_lock_is_taken(store->descriptor, claim);

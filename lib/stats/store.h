@@ -46,6 +46,7 @@ int store_grow(const struct store *store, void **chunk);
 
 /* A file has numbered claims, which last until the process ends. -EAGAIN: another has it. */
 int store_claim(const struct store *store, unsigned int claim);
+void store_unclaim(const struct store *store, unsigned int claim);
 bool store_is_claimed_by_another(const struct store *store, unsigned int claim);
 /* In the child of a fork, which must not keep its parent's claims alive. */
 void store_disown(struct store *store);

@@ -69,12 +69,20 @@ void observed_start(void)
 		signpost_point(&observed.signpost, observed.directory, observed.name);
 }
 
+static void remove_socket(unsigned int number)
+{
+	unlinkat(observed.directory,
+		 control_socket_name(number, (char[CONTROL_SOCKET_NAME_LENGTH]){0}), 0);
+}
+
 void observed_leave(void)
 {
 	if (observed.has_signpost)
 		signpost_take_down(&observed.signpost);
 	if (observed.listens)
 		unlinkat(observed.directory, observed.name, 0);
+	if (runtime.chain.home != NULL)
+		uroce_device_visit_dead_processes(observed.device, remove_socket);
 }
 
 void observed_disown(void)

@@ -55,17 +55,16 @@ static int take(const struct signpost *signpost, unsigned int instance)
 
 static void remove_stale_links(const struct signpost *signpost)
 {
-	const char stem[] = TELEMETRY_SOCKET ":";
 	struct dirent **entries = NULL;
 	int count = scandirat(signpost->directory, ".", &entries, NULL, NULL);
 
 	for (int i = 0; i < count; i++) {
 		const char *name = entries[i]->d_name;
-		unsigned int instance = strncmp(name, stem, strlen(stem)) == 0
-						? strtoul(name + strlen(stem), NULL, 10)
-						: 0;
+		const char *colon = strchr(name, ':');
+		unsigned int instance = colon != NULL ? strtoul(colon + 1, NULL, 10) : 0;
 
-		if (instance > signpost->instance && take(signpost, instance) == 0)
+		if (strncmp(name, TELEMETRY_SOCKET, strlen(TELEMETRY_SOCKET)) == 0 &&
+		    instance != signpost->instance && take(signpost, instance) == 0)
 			file_lock_release(signpost->lock, instance);
 		free(entries[i]);
 	}
@@ -115,6 +114,7 @@ void signpost_take_down(const struct signpost *signpost)
 	char name[NAME_LENGTH];
 
 	unlinkat(signpost->directory, name_of(signpost->instance, name), 0);
+	remove_stale_links(signpost);
 }
 
 void signpost_close(struct signpost *signpost)

@@ -79,7 +79,7 @@ static void kill_a_member(struct tenant *tenant)
 	assert_true(has_socket(tenant->seat) && has_groups(tenant->seat));
 }
 
-static void a_peer_or_a_newcomer_sweeps_up_after_the_dead(void **state)
+static void peers_and_those_who_come_or_go_sweep_up_after_the_dead(void **state)
 {
 	unsigned int stranger = c.seat;
 
@@ -91,8 +91,9 @@ static void a_peer_or_a_newcomer_sweeps_up_after_the_dead(void **state)
 	arrive(&c);
 	assert_false(has_socket(stranger) || has_groups(stranger));
 	assert_true(has_socket(a.seat));
+	kill_a_member(&c);
 	leave(&a);
-	assert_false(has_socket(a.seat));
+	assert_false(has_socket(a.seat) || has_socket(c.seat));
 }
 
 /* So that the next to arrive gets that seat, as it would after hundreds of others. */
@@ -195,7 +196,7 @@ static void another_versions_directory_is_refused(void **state)
 
 TOPIC("seats", seated_test(service_has_one_holder_until_it_ends),
       seated_test(address_is_announced_while_a_process_has_it),
-      seated_test(a_peer_or_a_newcomer_sweeps_up_after_the_dead),
+      seated_test(peers_and_those_who_come_or_go_sweep_up_after_the_dead),
       seated_test(seats_run_out_and_are_used_again), seated_test(seat_is_not_used_again_at_once),
       seated_test(new_tenant_is_reached_though_the_old_ones_end_was_not_seen),
       seated_test(directory_that_is_open_to_others_is_refused),
