@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The verbs that no packaged program reaches: each topic of api/, under uroce-run."""
+
+import contextlib
+import os
+import subprocess
+
+import pytest
+
+from harness import BUILD
+
+PROGRAM = BUILD / "test" / "verbs" / "api" / "verbs-api"
+EXIT_SKIPPED = 77
+# What peers.c sends to a stopped process, and the most of that which a ring of 2 MiB holds.
+FLOOD_PACKETS = 2048
+RING_PACKETS = 512
+
+
+@pytest.fixture
+def run_topic(device, full):
+    def run(*words):
+        # Memory that is used after it was freed then holds rubbish.
+        program = device.start(PROGRAM, *words, MALLOC_PERTURB_="165",
+                               **({"FULL": "1"} if full else {}))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            program.process.wait(1200 if full else 90)
+        if program.process.returncode == EXIT_SKIPPED:
+            pytest.skip(next(line for line in program.output.splitlines() if "Skipped:" in line))
+        program.wait(timeout=1)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "topic", ["posting", "events", "memory", "objects", "threads", "process", "peers"])
+def test_topic(device, run_topic, topic):
+    run_topic(topic)
+    assert device.stats()["rcvd_pkts"] > 0
+
+
+@pytest.mark.parametrize("kind", ["uc", "ud"])
+def test_drops_towards_a_stopped_process_are_counted(device, run_topic, kind):
+    run_topic("peers", f"{kind}_to_a_stopped_peer")
+    assert FLOOD_PACKETS - RING_PACKETS <= device.stats()["send_err"] < FLOOD_PACKETS
+
+
+def files_of(device):
+    return {os.path.join(parent, name) for parent, _, names in os.walk(device.directory)
+            for name in names}
+
+
+def test_a_crowd_leaves_nothing_behind(device, run_topic):
+    device.run("ibv_devinfo")
+    lasting = files_of(device)
+    run_topic("crowd")
+    assert files_of(device) == lasting
