@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "base/file_lock.h"
 #include "base/host.h"
 
@@ -111,6 +112,8 @@ void store_close(struct store *store)
 
 int store_reserve(const struct store *store, const void *start, size_t size)
 {
+	UNCANCELLABLE; /* an engine's holder logs events */
+
 	if (store->allocator != NULL)
 		return 0;
 	if (TEMP_FAILURE_RETRY(fallocate(store->descriptor, 0, (off_t)store_ref_of(store, start),
