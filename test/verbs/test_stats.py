@@ -255,6 +255,16 @@ def test_queues_and_regions_that_come_and_go_take_no_more_room(device, full):
     assert before.st_blocks * 512 < 128 * 1024 and before.st_mode & 0o777 == 0o600
 
 
+def test_process_on_an_interface_is_an_instance_of_its_own(device, namespace):
+    device.enter = list(namespace.enter)
+    holder = Holder(device, "--iface", "eth0")
+    assert holder.do("write(2)") == [0, 0]
+    [port] = json.loads(device.stat("-j", "-f", "eth0", "show"))
+    assert port["rx_write_requests"] == 2
+    holder.program.wait()
+    assert sockets(device, "eth0") == []
+
+
 def test_program_runs_without_a_place_for_telemetry(device):
     device.environment["RUNTIME_DIRECTORY"] = "/dev/null"
     holder = Holder(device)
