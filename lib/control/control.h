@@ -142,7 +142,7 @@ struct uroce_stats_group *control_group(struct control_call *call);
 #define control_fail(call, ...) (control_error((call)->error, __VA_ARGS__), (json_t *)NULL)
 
 /* What a reply may take of telemetry's 16 KiB, beside the longest path. */
-#define CONTROL_MAX_MESSAGE (16 * 1024)
+#define CONTROL_MAX_MESSAGE 16384
 #define CONTROL_MAX_REPLY (CONTROL_MAX_MESSAGE - 128)
 
 /* As much of a list as one reply holds. Start with all zeros. */
