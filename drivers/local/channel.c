@@ -19,17 +19,20 @@
 
 /* What the process that connects says first: its seat, and the descriptor of the rings. */
 struct greeting {
-	uint32_t seat;
+	struct {
+		uint32_t seat;
+		uint32_t tenancy;
+	} sender;
 	struct iovec data;
 	struct msghdr message;
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static struct msghdr *greeting_init(struct greeting *greeting, uint32_t seat)
+static struct msghdr *greeting_init(struct greeting *greeting, const struct uroce_sharing *sharing)
 {
 	*greeting = (struct greeting){
-		.seat = seat,
-		.data = {&greeting->seat, sizeof(greeting->seat)},
+		.sender = {sharing->seat, sharing->tenancy},
+		.data = {&greeting->sender, sizeof(greeting->sender)},
 		.message = {.msg_iov = &greeting->data,
 			    .msg_iovlen = 1,
 			    .msg_control = greeting->control,
@@ -89,15 +92,16 @@ static bool map_rings(struct local *local, struct channel *channel, int memory)
 }
 
 static void put_to_use(struct local *local, struct channel *channel, unsigned int seat,
-		       unsigned int ours)
+		       uint32_t tenancy, unsigned int ours)
 {
 	channel->seat = seat;
+	channel->tenancy = tenancy;
 	channel->peer = &local->home->table->seats[seat];
 	channel->writer.ring = &channel->rings[ours];
 	channel->reader.ring = &channel->rings[seat == local->sharing.seat ? ours : !ours];
 	local->open[local->open_count++] = channel;
 	/* Frames keep their order only on one channel. */
-	if (local->towards[seat] == NULL)
+	if (local->towards[seat] == NULL || local->towards[seat]->tenancy < tenancy)
 		local->towards[seat] = channel;
 }
 
@@ -107,7 +111,7 @@ int channel_open_own(struct local *local)
 
 	if (channel == NULL || !map_rings(local, channel, -1))
 		return -errno;
-	put_to_use(local, channel, local->sharing.seat, 0);
+	put_to_use(local, channel, local->sharing.seat, local->sharing.tenancy, 0);
 	local->towards[0] = channel;
 	return 0;
 }
@@ -116,7 +120,7 @@ static bool greet(struct local *local, struct channel *channel)
 {
 	int memory = memfd_create("uroce-rings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	struct greeting greeting;
-	struct cmsghdr *rights = CMSG_FIRSTHDR(greeting_init(&greeting, local->sharing.seat));
+	struct cmsghdr *rights = CMSG_FIRSTHDR(greeting_init(&greeting, &local->sharing));
 	bool greeted;
 
 	if (memory < 0)
@@ -131,10 +135,10 @@ static bool greet(struct local *local, struct channel *channel)
 	return greeted;
 }
 
-static void report_departure(struct local *local, unsigned int seat)
+static void report_departure(struct local *local, unsigned int seat, uint32_t tenancy)
 {
 	if (local->sharing.departed != NULL)
-		local->sharing.departed(local->sharing.context, seat);
+		local->sharing.departed(local->sharing.context, seat, tenancy);
 }
 
 static struct channel *dial(struct local *local, unsigned int seat, uint32_t tenancy)
@@ -149,7 +153,7 @@ static struct channel *dial(struct local *local, unsigned int seat, uint32_t ten
 		if (errno == ENOENT || errno == ECONNREFUSED)
 			local->found_empty[seat] = tenancy;
 	} else if (greet(local, channel)) {
-		put_to_use(local, channel, seat, 0);
+		put_to_use(local, channel, seat, tenancy, 0);
 		atomic_fetch_add(&channel->peer->knocks, 1);
 		return channel;
 	}
@@ -173,7 +177,7 @@ struct channel *channel_connect(struct local *local, unsigned int seat, bool rel
 		seat_sweep(local, seat);
 	}
 	if (reliable && tenancy != 0)
-		report_departure(local, seat);
+		report_departure(local, seat, tenancy);
 	return local->towards[0];
 }
 
@@ -197,7 +201,7 @@ static bool holds_rings(int memory)
 static void take_greeting(struct local *local, struct channel *channel)
 {
 	struct greeting greeting;
-	struct msghdr *message = greeting_init(&greeting, 0);
+	struct msghdr *message = greeting_init(&greeting, &local->sharing);
 	ssize_t length = recvmsg(channel->socket, message, MSG_PEEK | MSG_CMSG_CLOEXEC);
 	struct cmsghdr *rights = length > 0 ? CMSG_FIRSTHDR(message) : NULL;
 	int memory = -1;
@@ -208,10 +212,10 @@ static void take_greeting(struct local *local, struct channel *channel)
 		memcpy(&memory, CMSG_DATA(rights), sizeof(memory));
 	if (rights == NULL && (message->msg_flags & MSG_CTRUNC))
 		local->starved = true;
-	else if (length == sizeof(greeting.seat) && greeting.seat - 1 < UROCE_LAST_SEAT &&
-		 greeting.seat != local->sharing.seat && holds_rings(memory) &&
+	else if (length == sizeof(greeting.sender) && greeting.sender.seat - 1 < UROCE_LAST_SEAT &&
+		 greeting.sender.seat != local->sharing.seat && holds_rings(memory) &&
 		 map_rings(local, channel, memory))
-		put_to_use(local, channel, greeting.seat, 1);
+		put_to_use(local, channel, greeting.sender.seat, greeting.sender.tenancy, 1);
 	else
 		end(local, channel);
 	if (memory >= 0)
@@ -287,7 +291,8 @@ static void take_out_of_use(struct local *local, struct channel *channel)
 	for (unsigned int i = 0; i < local->open_count; i++) {
 		if (local->open[i] == channel)
 			continue;
-		other = local->open[i]->seat == seat ? local->open[i] : other;
+		if (local->open[i]->seat == seat && local->open[i]->tenancy == channel->tenancy)
+			other = local->open[i];
 		local->open[kept++] = local->open[i];
 	}
 	local->open_count = kept;
@@ -299,7 +304,7 @@ static void take_out_of_use(struct local *local, struct channel *channel)
 			    ring_count_unread(&channel->writer));
 	if (other == NULL) {
 		seat_sweep(local, seat);
-		report_departure(local, seat);
+		report_departure(local, seat, channel->tenancy);
 	}
 }
 

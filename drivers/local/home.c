@@ -115,11 +115,9 @@ int uroce_local_home_open(bool create, struct uroce_local_home **result,
 	if (is_default) {
 		path = own_path;
 		code = default_path(own_path);
-		if (code == -ENOPROTOOPT)
-			return refuse(error, code, path,
-				      "before Linux 5.14, set UROCE_RUNTIME_DIR");
 		if (code != 0)
-			return refuse(error, code, path, NULL);
+			return refuse(error, code, path,
+				      code == -ENOPROTOOPT ? "it takes Linux 5.14" : NULL);
 	}
 	home = calloc(1, sizeof(*home));
 	if (home == NULL)
@@ -155,21 +153,7 @@ int uroce_local_home_directory(const struct uroce_local_home *home)
 	return home->directory;
 }
 
-int lock_set(int locks, short type, off_t start, off_t length)
-{
-	struct flock lock = {.l_type = type, .l_start = start, .l_len = length};
-
-	return fcntl(locks, F_OFD_SETLK, &lock) == 0 ? 0 : -errno;
-}
-
-off_t lock_find(int locks, off_t byte)
-{
-	struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-
-	return fcntl(locks, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_len : 0;
-}
-
 bool uroce_local_is_seated(const struct uroce_local_home *home, unsigned int seat)
 {
-	return lock_find(home->locks, SEAT_LOCK(seat) + 1) != 0;
+	return file_lock_find(home->locks, SEAT_LOCK(seat) + 1) != 0;
 }

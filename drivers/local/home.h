@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "base/file_lock.h"
 #include "uroce_local.h"
 
 #define SEATS (UROCE_LAST_SEAT + 1)
@@ -40,7 +41,3 @@ struct uroce_local_home {
 
 /* Locks belong to an open file, so each link opens its own. */
 int home_open_locks(const struct uroce_local_home *home);
-/* `type` is F_WRLCK, F_RDLCK or F_UNLCK. -EAGAIN: another holds it. */
-int lock_set(int locks, short type, off_t start, off_t length);
-/* The length of another's lock that covers this byte, or 0. */
-off_t lock_find(int locks, off_t byte);

@@ -22,6 +22,13 @@ static struct uroce_link_losses losses(struct uroce_link *link)
 	return (struct uroce_link_losses){0};
 }
 
+static uint32_t tenancy_of(struct uroce_sharing *sharing, unsigned int seat)
+{
+	struct seat_table *table = container_of(sharing, struct local, sharing)->home->table;
+
+	return seat < SEATS ? atomic_load(&table->seats[seat].tenancy) : 0;
+}
+
 void uroce_local_disown(struct uroce_link *link)
 {
 	struct local *local = local_of(link);
@@ -46,7 +53,8 @@ static void close_link(struct uroce_link *link)
 }
 
 static const struct uroce_link_ops link_ops = {status, losses, close_link};
-static const struct uroce_sharing_ops sharing_ops = {claims_find_service, groups_count_member};
+static const struct uroce_sharing_ops sharing_ops = {tenancy_of, claims_find_service,
+						     groups_count_member};
 
 static int open_descriptors(struct local *local)
 {

@@ -22,7 +22,8 @@ struct channel {
 	bool dirty;
 	bool ended;	   /* it is closed once it has been read out */
 	unsigned int seat; /* 0 until the other end has said */
-	int socket;	   /* for our own channel, an eventfd */
+	uint32_t tenancy;
+	int socket; /* for our own channel, an eventfd */
 	struct ring *rings;
 	/* While unreliable frames wait for room. */
 	uint64_t stuck_tail;

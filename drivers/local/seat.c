@@ -32,10 +32,11 @@ static void clear(struct local *local, unsigned int seat)
 
 void seat_sweep(struct local *local, unsigned int seat)
 {
-	if (seat == local->sharing.seat || lock_set(local->locks, F_WRLCK, SEAT_LOCK(seat), 1) != 0)
+	if (seat == local->sharing.seat ||
+	    file_lock_set(local->locks, F_WRLCK, SEAT_LOCK(seat), 1) != 0)
 		return;
 	clear(local, seat);
-	lock_set(local->locks, F_UNLCK, SEAT_LOCK(seat), 1);
+	file_lock_set(local->locks, F_UNLCK, SEAT_LOCK(seat), 1);
 }
 
 static void sweep_all(struct local *local)
@@ -63,7 +64,7 @@ static int lock_free_seat(struct local *local)
 
 	for (unsigned int i = 0; i < UROCE_LAST_SEAT; i++) {
 		unsigned int seat = (last + i) % UROCE_LAST_SEAT + 1;
-		int error = lock_set(local->locks, F_WRLCK, SEAT_LOCK(seat), 2);
+		int error = file_lock_set(local->locks, F_WRLCK, SEAT_LOCK(seat), 2);
 
 		if (error == 0) {
 			atomic_store(&local->home->table->last_taken, seat);

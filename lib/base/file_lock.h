@@ -1,33 +1,39 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Locks on single bytes. They belong to an open file, and go when its last descriptor closes. */
+/* Locks on bytes. They belong to an open file, and go when its last descriptor closes. */
 #pragma once
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
 
-static inline int file_lock_set(int descriptor, off_t byte, short type)
+/* `type` is F_WRLCK, F_RDLCK or F_UNLCK. Never waits. -EAGAIN: another open file has it. */
+static inline int file_lock_set(int descriptor, short type, off_t start, off_t length)
 {
-	struct flock lock = {.l_type = type, .l_start = byte, .l_len = 1};
+	struct flock lock = {.l_type = type, .l_start = start, .l_len = length};
 
 	return fcntl(descriptor, F_OFD_SETLK, &lock) == 0 ? 0 : -errno;
 }
 
-/* Never waits. -EAGAIN: another open file has it. */
+/* The length of another open file's lock that covers this byte, or 0. */
+static inline off_t file_lock_find(int descriptor, off_t byte)
+{
+	struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+
+	return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_len
+										    : 0;
+}
+
 static inline int file_lock_take(int descriptor, off_t byte)
 {
-	return file_lock_set(descriptor, byte, F_WRLCK);
+	return file_lock_set(descriptor, F_WRLCK, byte, 1);
 }
 
 static inline void file_lock_release(int descriptor, off_t byte)
 {
-	file_lock_set(descriptor, byte, F_UNLCK);
+	file_lock_set(descriptor, F_UNLCK, byte, 1);
 }
 
-/* By another open file. */
 static inline bool file_lock_is_taken(int descriptor, off_t byte)
 {
-	struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-
-	return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+	return file_lock_find(descriptor, byte) != 0;
 }

@@ -116,7 +116,7 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 	number(id);
 	id->remote_id = remote_id;
 	id->passive = remote_id != 0;
-	id->peer_seat = cm_seat_of(cm, remote_id);
+	id->peer = transport_tenant(transport, cm_seat_of(cm, remote_id));
 	id->attr = (struct uroce_qp_attr){
 		.access = UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ |
 			  UROCE_ACCESS_REMOTE_ATOMIC,

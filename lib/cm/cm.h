@@ -59,7 +59,7 @@ struct uroce_cm_id {
 	uint32_t qpn;
 	uint64_t service; /* that it asks for */
 	uint16_t source_port;
-	uint16_t peer_seat; /* on a shared device; else 0 */
+	struct tenant peer;
 	struct uroce_qp_attr attr;
 	struct neighbour *neighbour;
 	struct exchange exchange;
@@ -180,8 +180,8 @@ void cm_take_drep(struct uroce_cm_id *id, const struct mad *mad);
 void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, const void *data,
 		      uint32_t length);
 void cm_give_up(struct uroce_cm_id *id);
-/* The process at that seat has ended. Does what a kernel would have done for its ids. */
-void cm_take_departure(struct uroce_cm *cm, unsigned int seat);
+/* That process has ended. Does what a kernel would have done for its ids. */
+void cm_take_departure(struct uroce_cm *cm, struct tenant departed);
 
 static inline unsigned int cm_seat_of(const struct uroce_cm *cm, rte_be32_t id)
 {

@@ -259,23 +259,23 @@ void cm_give_up(struct uroce_cm_id *id)
 	     (struct uroce_cm_event){.type = UROCE_CM_UNREACHABLE, .detail = detail});
 }
 
-static struct uroce_cm_id *first_open_to(struct cm_bucket *bucket, unsigned int seat)
+static struct uroce_cm_id *first_open_to(struct cm_bucket *bucket, struct tenant departed)
 {
 	struct uroce_cm_id *id;
 
 	LIST_FOREACH (id, bucket, by_local)
-		if (id->peer_seat == seat && !cm_has_ended(id))
+		if (tenant_is_gone(id->peer, departed) && !cm_has_ended(id))
 			break;
 	return id;
 }
 
-void cm_take_departure(struct uroce_cm *cm, unsigned int seat)
+void cm_take_departure(struct uroce_cm *cm, struct tenant departed)
 {
 	struct uroce_cm_id *id;
 
 	/* A handler may destroy any id, so each search starts over. */
 	for (unsigned int i = 0; i < CM_BUCKETS && uroce_cm_id_count(cm) != 0; i++)
-		while ((id = first_open_to(&cm->by_local[i], seat)) != NULL)
+		while ((id = first_open_to(&cm->by_local[i], departed)) != NULL)
 			if (id->state >= CM_ESTABLISHED)
 				close_id(id,
 					 (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED});

@@ -7,20 +7,22 @@ static void take_departures(struct uroce_work *work)
 	struct uroce_device *device = container_of(work, struct uroce_device, departures);
 
 	for (unsigned int seat = 1; seat <= UROCE_LAST_SEAT; seat++) {
-		if (!device->departed[seat])
+		struct tenant departed = {seat, device->departed[seat]};
+
+		if (departed.tenancy == 0)
 			continue;
-		device->departed[seat] = false;
-		transport_take_departure(&device->engines[0]->transport, seat);
-		cm_take_departure(device->cm, seat);
+		device->departed[seat] = 0;
+		transport_take_departure(&device->engines[0]->transport, departed);
+		cm_take_departure(device->cm, departed);
 	}
 }
 
 /* The link calls this in mid-burst, where no handler may run. */
-static void note_departure(void *context, unsigned int seat)
+static void note_departure(void *context, unsigned int seat, uint32_t tenancy)
 {
 	struct uroce_device *device = context;
 
-	device->departed[seat] = true;
+	device->departed[seat] = RTE_MAX(device->departed[seat], tenancy);
 	uroce_engine_post(device->engines[0], &device->departures);
 }
 

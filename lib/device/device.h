@@ -39,7 +39,7 @@ struct uroce_device {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct timer link_timer;
 	atomic_bool up;
 	struct uroce_work departures;
-	bool departed[UROCE_LAST_SEAT + 1];
+	uint32_t departed[UROCE_LAST_SEAT + 1]; /* the tenancy, or 0 */
 
 	_Alignas(RTE_CACHE_LINE_SIZE) struct transport_shared shared;
 };

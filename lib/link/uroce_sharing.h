@@ -18,11 +18,13 @@ struct uroce_sharing {
 	unsigned int seat;
 	uint32_t tenancy; /* 1 for the first process that ever had the seat */
 	/* The device sets these. The link calls it in a step, after that process's last frame. */
-	void (*departed)(void *context, unsigned int seat);
+	void (*departed)(void *context, unsigned int seat, uint32_t tenancy);
 	void *context;
 };
 
 struct uroce_sharing_ops {
+	/* Of the latest process to take that seat, which may be any number. 0 if none ever has. */
+	uint32_t (*tenancy_of)(struct uroce_sharing *sharing, unsigned int seat);
 	/* The seat that has claimed a service of the connection manager; ours if no other has. */
 	unsigned int (*find_service)(struct uroce_sharing *sharing, uint64_t service);
 	/* Counts this process's members of the groups with that MAC. */

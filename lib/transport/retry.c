@@ -187,25 +187,25 @@ void retry_await_room(struct uroce_qp *qp)
 		  transport->now + timeout_code_ns(qp->attr.timeout));
 }
 
-static bool has_route_to(const struct transport *transport, unsigned int seat)
+static bool has_route_to(const struct transport *transport, struct tenant departed)
 {
 	const struct route *route;
 
 	LIST_FOREACH (route, &transport->routes, link)
-		if (route->seat == seat)
+		if (tenant_is_gone(route->tenant, departed))
 			return true;
 	return false;
 }
 
-void transport_take_departure(struct transport *transport, unsigned int seat)
+void transport_take_departure(struct transport *transport, struct tenant departed)
 {
-	if (!has_route_to(transport, seat))
+	if (!has_route_to(transport, departed))
 		return;
 	for (uint32_t slot = 0; slot < transport->slots_end; slot++) {
 		struct uroce_qp *qp = transport->qps[slot];
 
 		if (qp == NULL || qp->type != UROCE_QP_RC || !qp_receives(qp) ||
-		    qp->route->seat != seat)
+		    !tenant_is_gone(qp->route->tenant, departed))
 			continue;
 		qp->req.peer_gone = true;
 		if (qp_sends(qp))

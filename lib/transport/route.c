@@ -7,7 +7,7 @@
 int route_get(struct transport *transport, const struct uroce_addr *peer, uint32_t peer_qpn,
 	      struct route **result)
 {
-	unsigned int seat = transport_seat_of(transport, peer_qpn);
+	struct tenant tenant = transport_tenant(transport, qpn_engine(peer_qpn));
 	struct neighbour *neighbour;
 	struct route *route;
 	int error = net_route(transport->net, peer, &neighbour);
@@ -15,13 +15,14 @@ int route_get(struct transport *transport, const struct uroce_addr *peer, uint32
 	if (error != 0)
 		return error;
 	LIST_FOREACH (route, &transport->routes, link)
-		if (route->neighbour == neighbour && route->seat == seat)
+		if (route->neighbour == neighbour && route->tenant.seat == tenant.seat &&
+		    route->tenant.tenancy == tenant.tenancy)
 			break;
 	if (route == NULL && (route = host_alloc(transport->allocator, sizeof(*route))) != NULL) {
 		TAILQ_INIT(&route->requesters);
 		route->limit = transport->route_limit;
 		route->neighbour = neighbour;
-		route->seat = seat;
+		route->tenant = tenant;
 		LIST_INSERT_HEAD(&transport->routes, route, link);
 	}
 	if (route == NULL) {

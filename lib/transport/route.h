@@ -15,6 +15,18 @@
 
 TAILQ_HEAD(qp_list, uroce_qp);
 
+/* A process on a shared device. */
+struct tenant {
+	unsigned int seat;
+	uint32_t tenancy;
+};
+
+/* A successor may have the seat before we hear that the last tenant has ended. */
+static inline bool tenant_is_gone(struct tenant tenant, struct tenant departed)
+{
+	return tenant.seat == departed.seat && tenant.tenancy <= departed.tenancy;
+}
+
 struct route {
 	struct qp_list requesters; /* with requests to send */
 	TAILQ_ENTRY(route) turn;   /* while there are any */
@@ -22,7 +34,7 @@ struct route {
 	uint32_t generation;
 	uint32_t packets[2]; /* of this generation and the last, by parity */
 	struct neighbour *neighbour;
-	unsigned int seat; /* on a shared device, each process has a route of its own */
+	struct tenant tenant; /* on a shared device, each process has a route of its own */
 	unsigned int qp_count;
 	LIST_ENTRY(route) link;
 };

@@ -93,10 +93,13 @@ static inline bool transport_has_turns(const struct transport *transport)
 	return !TAILQ_EMPTY(&transport->responders) || !TAILQ_EMPTY(&transport->turns);
 }
 
-/* The seat of the process that has that QP; 0 unless the device is shared. */
-static inline unsigned int transport_seat_of(const struct transport *transport, uint32_t qpn)
+/* Who has that seat now; all zeros unless the device is shared. */
+static inline struct tenant transport_tenant(const struct transport *transport, unsigned int seat)
 {
-	return transport->sharing != NULL ? qpn_engine(qpn) : 0;
+	struct uroce_sharing *sharing = transport->sharing;
+
+	return sharing != NULL ? (struct tenant){seat, sharing->ops->tenancy_of(sharing, seat)}
+			       : (struct tenant){0};
 }
 
 static inline struct account *transport_account(const struct transport *transport)
@@ -124,8 +127,8 @@ enum counter multicast_receive(struct transport *transport, const struct packet 
 void transport_end_burst(struct transport *transport);
 /* Lets QPs go on whose pages have come. Returns how many. */
 unsigned int transport_reap_faults(struct transport *transport);
-/* The process at that seat has ended, so requests to its QPs need not wait for their retries. */
-void transport_take_departure(struct transport *transport, unsigned int seat);
+/* That process has ended, so requests to its QPs need not wait for their retries. */
+void transport_take_departure(struct transport *transport, struct tenant departed);
 /* Moves its QPs to where the automatic mode wants them. */
 int transport_follow_auto_mode(struct transport *transport);
 void transport_free_buffers(struct transport *transport);

@@ -17,7 +17,7 @@ static struct sim *share(void **state, uint8_t timeout)
 static void depart(struct sim *sim, unsigned int seat)
 {
 	sim->a_to_b->cut = true;
-	sim->a->sharing.departed(sim->a->sharing.context, seat);
+	sim->a->sharing.departed(sim->a->sharing.context, seat, 1);
 	sim_advance(sim, SLACK);
 }
 
@@ -42,6 +42,23 @@ static void departure_fails_the_requests_to_that_seat_at_once(void **state)
 		assert_completes(sim->a->end->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
 		assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), 0);
 	}
+}
+
+static void late_news_of_a_departure_spares_the_successor(void **state)
+{
+	struct sim *sim = share(state, 16);
+	uint64_t id;
+
+	sim->a->sharing.tenancy = 2;
+	sim_reconnect(sim);
+	sim->a->sharing.departed(sim->a->sharing.context, sim->b->sharing.seat, 1);
+	sim->a_to_b->cut = true;
+	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_advance(sim, SLACK);
+	assert_empty(sim->a->end->send_cq);
+	sim->a->sharing.departed(sim->a->sharing.context, sim->b->sharing.seat, 2);
+	sim_advance(sim, SLACK);
+	assert_peer_gone(sim, id);
 }
 
 /* On an adapter too, only a request finds out. */
@@ -119,6 +136,7 @@ static void request_goes_on_when_room_comes_in_time(void **state)
 }
 
 TOPIC("sharing", sim_test(departure_fails_the_requests_to_that_seat_at_once),
+      sim_test(late_news_of_a_departure_spares_the_successor),
       sim_test(idle_qp_outlives_its_peer_until_it_sends),
       sim_test(departure_ends_the_wait_for_a_receive), sim_test(reset_forgets_the_departure),
       sim_test(timeout_runs_while_there_is_no_room),

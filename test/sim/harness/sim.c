@@ -116,6 +116,14 @@ static void open_device(struct sim_node *node, unsigned int index)
 	}
 }
 
+/* Every seat has had as many tenants as the node's own. */
+static uint32_t tenancy_of(struct uroce_sharing *sharing, unsigned int seat)
+{
+	return sharing->tenancy;
+}
+
+static const struct uroce_sharing_ops sharing_ops = {.tenancy_of = tenancy_of};
+
 static void open_node(struct sim *sim, unsigned int index)
 {
 	struct sim_node *node = &sim->nodes[index];
@@ -129,7 +137,8 @@ static void open_node(struct sim *sim, unsigned int index)
 		node->port.link.mtu = sim->config.b_link_mtu;
 	node->port.link.capacity = sim->config.capacity ?: node->port.link.capacity;
 	node->port.link.any_mac = sim->config.shared;
-	node->sharing.seat = index + 1;
+	node->sharing =
+		(struct uroce_sharing){.ops = &sharing_ops, .seat = index + 1, .tenancy = 1};
 	node->port.link.sharing = sim->config.shared ? &node->sharing : NULL;
 	open_device(node, index);
 

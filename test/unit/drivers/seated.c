@@ -13,7 +13,7 @@ char directory[sizeof(TEMPLATE)];
 struct uroce_local_home *home;
 struct tenant a, b, c;
 
-static void note_departure(void *context, unsigned int seat)
+static void note_departure(void *context, unsigned int seat, uint32_t tenancy)
 {
 	struct tenant *tenant = context;
 
