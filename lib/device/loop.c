@@ -54,7 +54,7 @@ void uroce_engine_end_nap(struct uroce_engine *engine, const struct uroce_nap *n
 
 static void take_nap(struct uroce_engine *const *engines, unsigned int count, uint64_t idle_ns)
 {
-	struct pollfd descriptors[count][2];
+	struct pollfd descriptors[RTE_MAX(count, 1U)][2];
 	uint64_t duration = idle_ns / NAP_SHARE;
 	struct uroce_nap nap;
 

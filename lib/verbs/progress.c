@@ -88,7 +88,7 @@ static void stand_by(struct watch *watch)
 		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed);
 		rung = sleep_on(&doorbell, 1, TICK_NS);
 		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed) - polls;
-		if (polls >= 64 * LEAST_POLLS)
+		if (polls >= 64UL * LEAST_POLLS)
 			watch->allowance = RTE_MAX(watch->allowance / 2, LEAST_CREDIT);
 	} while (!rung && polls >= LEAST_POLLS);
 	hold_take();
