@@ -5,6 +5,7 @@
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
+#include "base/prefetch.h"
 #include "ethdev.h"
 
 /* A port that takes no frame for this long has lost its peer, and QPs must get to time out. */
@@ -21,12 +22,6 @@ static inline struct queue *queue_of(struct uroce_link_queue *link_queue)
 static inline uint8_t *usual_data(struct rte_mbuf *mbuf)
 {
 	return (uint8_t *)(mbuf + 1) + RTE_PKTMBUF_HEADROOM;
-}
-
-/* Processors without the instruction take it as a no-op, so it needs no compiler flag. */
-static inline void prefetch_for_writing(const uint8_t *line)
-{
-	__asm__("prefetchw %0" : : "m"(*line));
 }
 
 static void drop_front(struct rte_mbuf **mbufs, unsigned int *count, unsigned int dropped)

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "ring.h"
 
+#include <rte_prefetch.h>
+
 /*
- * After each so many bytes, a writer whose reader keeps up goes back to the start. So a pair that
- * has little on its way touches few of the ring's pages.
+ * After each so many bytes, a writer of short frames whose reader keeps up goes back to the start,
+ * and so touches few of the ring's pages. Long frames go half as fast again into lines that have
+ * left the reader's cache.
  */
 #define STRETCH (UINT32_C(128) << 10)
+#define PREFETCHED 6144
 
 static uint64_t next_lap(uint64_t position)
 {
@@ -19,7 +23,8 @@ bool ring_make_room(struct ring_writer *writer, uint32_t size)
 	uint32_t offset = start % RING_BYTES;
 
 	writer->tail = tail;
-	if (offset + size > RING_BYTES || (offset + size > STRETCH && start - tail <= offset / 8))
+	if (offset + size > RING_BYTES ||
+	    (offset + size > STRETCH && size <= SHORT_RECORD && start - tail <= offset / 8))
 		start = next_lap(start);
 	if (start + size - tail > RING_BYTES)
 		return false;
@@ -35,6 +40,10 @@ unsigned int ring_read(struct ring_reader *reader, struct uroce_frame *frames, u
 	uint64_t position = reader->position;
 	unsigned int count = 0;
 
+	/* Each tag leads to the next, so their cache misses would come one after another. */
+	for (uint64_t ahead = 0; ahead < RTE_MIN(reader->head - position, (uint64_t)PREFETCHED);
+	     ahead += RTE_CACHE_LINE_SIZE)
+		rte_prefetch0(tag_at(reader->ring, position + ahead));
 	while (position != reader->head && count < max) {
 		ring_tag *place = tag_at(reader->ring, position);
 		ring_tag tag = __atomic_load_n(place, __ATOMIC_RELAXED);

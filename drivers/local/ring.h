@@ -11,9 +11,11 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
+#include "base/prefetch.h"
 #include "uroce_local.h"
 
-#define RING_BYTES (UINT32_C(2) << 20)
+#define RING_BYTES (UINT32_C(4) << 20)
+#define SHORT_RECORD 1024
 #define LONGEST_FRAME (UROCE_LOCAL_MTU + 18)
 
 /* A record's tag is its frame's length, or tells that the next record is at the ring's start. */
@@ -66,6 +68,8 @@ static inline uint8_t *ring_reserve(struct ring_writer *writer, uint32_t length,
 	tag = tag_at(writer->ring, writer->position);
 	*tag = length | flags;
 	writer->position += size;
+	for (uint32_t line = 0; size <= SHORT_RECORD && line < size; line += RTE_CACHE_LINE_SIZE)
+		prefetch_for_writing(tag_at(writer->ring, writer->position + SHORT_RECORD + line));
 	return (uint8_t *)(tag + 1);
 }
 

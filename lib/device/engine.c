@@ -120,14 +120,14 @@ inline void uroce_engine_begin(struct uroce_engine *engine)
 	choose_queue(engine);
 }
 
-bool uroce_engine_send(struct uroce_engine *engine)
+unsigned int uroce_engine_send(struct uroce_engine *engine)
 {
 	struct transport *transport = &engine->transport;
 	unsigned int sent = transport_send(transport);
 
 	transport_flush(transport);
 	engine->was_busy = sent != 0;
-	return sent != 0 && transport_has_turns(transport);
+	return sent;
 }
 
 bool uroce_engine_step(struct uroce_engine *engine)

@@ -212,10 +212,10 @@ int uroce_srq_create(struct uroce_engine *engine, struct uroce_pd *pd,
 bool uroce_engine_step(struct uroce_engine *engine);
 /*
  * The two ends of a step, for a holder that posts between steps and wants that sent at once: one
- * reads the clock, and the other sends a burst. It returns whether more may be ready.
+ * reads the clock, and the other sends a burst. It returns the number of packets.
  */
 void uroce_engine_begin(struct uroce_engine *engine);
-bool uroce_engine_send(struct uroce_engine *engine);
+unsigned int uroce_engine_send(struct uroce_engine *engine);
 /*
  * The hook runs in each step, between receiving and sending, so what it posts leaves with the
  * step's acknowledgements. It returns whether it did anything.

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
-#include "runtime.h"
+#include "progress.h"
 
 static LIST_HEAD(, event_queue) queues;
 
@@ -58,6 +58,8 @@ void event_queue_add(struct event_queue *queue, struct event *event)
 
 	TAILQ_INSERT_TAIL(&queue->events, event, link);
 	eventfd_write(queue->descriptor, 1);
+	/* Our thread should now leave the CPU and the engine to the program. */
+	progress.calls++;
 }
 
 void event_queue_remove(struct event_queue *queue, struct event *event)

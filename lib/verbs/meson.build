@@ -6,6 +6,7 @@ site_sources = files('port/load.c', 'site.c')
 
 verbs_sources = site_sources + files(
     'chain.c',
+    'clock.c',
     'events.c',
     'hold.c',
     'observed.c',

@@ -2,6 +2,7 @@
 #include "progress.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -14,11 +15,13 @@
 
 #define TICK_NS NS_PER_MS
 /* A program that takes fewer steps in a tick would starve its peers. */
-#define LEAST_POLLS 16
-/* Waking costs more than this, so a thread that works alone waits so long for the next frame. */
+#define LEAST_POLLS 8
 #define LINGER_NS (30 * NS_PER_US)
 #define YIELD_AFTER_NS (10 * NS_PER_US)
 #define DEAF_NAP_SHARE 8
+#define POLLS_BEFORE_SLEEP 8
+#define MOST_BURSTS 8
+#define SLICE_NS (100 * NS_PER_US)
 #define LEAST_CREDIT 4U
 #define MOST_CREDIT 4096U
 
@@ -41,6 +44,7 @@ bool progress_poll(void)
 	atomic_store_explicit(&progress.polls,
 			      atomic_load_explicit(&progress.polls, memory_order_relaxed) + 1,
 			      memory_order_relaxed);
+	progress.unpolled = progress.run = 0;
 	progress_note_call();
 	if (worked || progress.idle_since == 0) {
 		progress.idle_since = worked ? 0 : now;
@@ -50,6 +54,24 @@ bool progress_poll(void)
 		return false;
 	progress.idle_since = 0;
 	return true;
+}
+
+/* What does not fit a few bursts is left to the next steps. */
+void progress_send(void)
+{
+	unsigned int sent = RUNTIME_BURST;
+
+	for (unsigned int bursts = 0; bursts < MOST_BURSTS && sent == RUNTIME_BURST; bursts++) {
+		sent = uroce_engine_send(runtime.engine);
+		progress.unpolled += sent;
+		/* A program that mostly posts must receive too. */
+		if (progress.unpolled >= 2 * RUNTIME_BURST) {
+			unsigned int run = progress.run;
+
+			progress_poll();
+			progress.run = run;
+		}
+	}
 }
 
 void progress_wake(void)
@@ -62,6 +84,8 @@ void progress_wake(void)
 
 void progress_listen(void)
 {
+	progress.calls++;
+	progress.polls_when_listening = progress.polls;
 	progress.credit = RTE_MAX(progress.credit, LEAST_CREDIT);
 	if (progress.stands_by || progress.is_dozing)
 		progress_wake();
@@ -120,28 +144,64 @@ static void nap(struct watch *watch, bool is_quiet)
 		uroce_engine_end_nap(runtime.engine, &plan);
 }
 
-/* Steps while there is work, or until the program wants to. Returns whether there was any. */
-static bool work(struct watch *watch, bool lingers)
+static bool program_may_sleep(void)
+{
+	return progress.polls - progress.polls_when_listening < POLLS_BEFORE_SLEEP;
+}
+
+/*
+ * Steps while there is work, and returns whether there was any. Waking an idle CPU takes long, so
+ * it lingers. But a program that makes calls needs this CPU: one that sleeps gives it back, and
+ * one that spins must be left to it.
+ */
+static bool work(struct watch *watch, bool was_called)
 {
 	bool worked = false;
 
-	while (!stopped && watch->calls == progress.calls) {
-		if (uroce_engine_step(runtime.engine)) {
-			worked = true;
-			watch->last_work = uroce_engine_now(runtime.engine);
-		} else if (!lingers ||
-			   uroce_engine_now(runtime.engine) - watch->last_work > LINGER_NS) {
+	while (!stopped) {
+		bool is_idle = !uroce_engine_step(runtime.engine);
+		uint64_t now = uroce_engine_now(runtime.engine);
+
+		worked |= !is_idle;
+		watch->last_work = is_idle ? watch->last_work : now;
+		was_called |= watch->calls != progress.calls;
+		if (was_called && program_may_sleep()) {
+			watch->calls = progress.calls;
+			hold_release();
+			sched_yield();
+			hold_take();
+		} else if (watch->calls != progress.calls || (was_called && is_idle)) {
 			break;
 		}
+		if (now - watch->last_work > LINGER_NS)
+			break;
 		hold_pass();
 	}
 	return worked;
+}
+
+/* Since Linux 6.12, a thread with a short slice takes the CPU from one that spins when it wakes. */
+static void ask_for_short_slices(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attributes;
+
+	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) != 0)
+		return;
+	attributes.runtime = SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 static void *run(void *argument)
 {
 	struct watch watch = {.allowance = LEAST_CREDIT};
 
+	ask_for_short_slices();
 	hold_take();
 	while (!stopped) {
 		bool was_called = watch.calls != progress.calls;
@@ -153,8 +213,7 @@ static void *run(void *argument)
 			continue;
 		}
 		progress.credit -= was_called;
-		/* A program that makes calls may be waiting for this CPU. */
-		worked = work(&watch, !was_called);
+		worked = work(&watch, was_called);
 		if (!stopped)
 			nap(&watch, !worked && !was_called);
 	}

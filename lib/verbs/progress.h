@@ -9,11 +9,17 @@
 #include "hold.h"
 #include "runtime.h"
 
+#define POSTS_SENT_ALONE 2
+#define POSTS_IN_A_BATCH 16
+
 extern struct progress {
-	_Atomic uint64_t polls; /* steps that the program has taken */
-	uint64_t calls;		/* those, and its posts */
-	uint64_t idle_since;	/* when the program's polls began to find nothing, or 0 */
-	bool is_dozing;		/* the thread has planned a long nap, and knows of no new timer */
+	_Atomic uint64_t polls;	       /* steps that the program has taken */
+	uint64_t polls_when_listening; /* as of the last progress_listen */
+	uint64_t calls;		       /* those, and its posts */
+	uint64_t idle_since;	       /* when the program's polls began to find nothing, or 0 */
+	unsigned int unpolled;	       /* packets that its posts have sent since its last step */
+	unsigned int run;	       /* those posts */
+	bool is_dozing; /* the thread has planned a long nap, and knows of no new timer */
 	bool stands_by;
 	unsigned int credit; /* times that it goes on listening, though the program makes calls */
 	int doorbell;
@@ -35,13 +41,28 @@ static inline void progress_note_call(void)
 		progress_wake();
 }
 
-/* After posting. What does not fit a few bursts is left to the next steps. */
-static inline void progress_send(void)
-{
-	for (unsigned int bursts = 8; uroce_engine_send(runtime.engine) && --bursts != 0;)
-		;
-	progress_note_call();
-}
-
 /* Returns whether the program should let another thread have its CPU, once it has let go. */
 bool progress_poll(void);
+
+/*
+ * Before posting. Each flush takes a cache line back from the peer, and the next packet waits for
+ * that. So a program that keeps polling has a long run of posts sent in batches.
+ */
+static inline bool progress_begin_post(void)
+{
+	bool sends = ++progress.run <= POSTS_SENT_ALONE || progress.run % POSTS_IN_A_BATCH == 0 ||
+		     !progress.stands_by;
+
+	if (sends)
+		uroce_engine_begin(runtime.engine);
+	return sends;
+}
+
+void progress_send(void);
+
+static inline void progress_end_post(bool sends)
+{
+	if (sends)
+		progress_send();
+	progress_note_call();
+}

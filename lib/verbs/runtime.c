@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/cancel.h"
+#include "clock.h"
 #include "events.h"
 #include "ibv/async.h"
 #include "progress.h"
@@ -31,6 +32,8 @@ static int open_device(const struct site *site)
 		.addr_count = site->addr_count,
 		.gateway = site->gateway,
 		.gateway6 = site->gateway6,
+		.burst = RUNTIME_BURST,
+		.clock = &runtime_clock,
 		.async_handler = async_take,
 		.directory = home != NULL ? &directory : NULL,
 	};

@@ -8,6 +8,8 @@
 
 #include "chain.h"
 
+#define RUNTIME_BURST 32
+
 struct runtime {
 	struct uroce_device *device;
 	struct uroce_engine *engine;

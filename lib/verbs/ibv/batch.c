@@ -189,10 +189,10 @@ static int complete(struct ibv_qp_ex *ex)
 
 	if (likely(error == 0)) {
 		int cancel_state = fast_enter();
+		bool sends = progress_begin_post();
 
-		uroce_engine_begin(runtime.engine);
 		error = uroce_post_sends(qp->qp, qp->batch->wrs, qp->batch->count);
-		progress_send();
+		progress_end_post(sends);
 		fast_leave(cancel_state);
 	}
 	finish(ex);

@@ -57,11 +57,11 @@ static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send
 
 	if (!object_is_inherited(&qp->object)) {
 		int cancel_state = fast_enter();
+		bool sends = progress_begin_post();
 
-		uroce_engine_begin(runtime.engine);
 		for (error = 0; wr != NULL && (error = post_one(qp, wr)) == 0;)
 			wr = wr->next;
-		progress_send();
+		progress_end_post(sends);
 		fast_leave(cancel_state);
 	}
 	if (likely(error == 0))
