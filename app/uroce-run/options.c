@@ -66,21 +66,40 @@ static int take_impair(const char *text)
 	return wish_once("impair", WISH_IMPAIR, text);
 }
 
-/* The path is made absolute, because the program may change its directory. */
+/* Because the program may change its directory. */
+static int make_absolute(const char *what, const char *text, char path[2 * PATH_MAX])
+{
+	path[0] = '\0';
+	if (text[0] != '/' && getcwd(path, PATH_MAX) == NULL)
+		return refuse("%s: can't find the current directory: %m", what);
+	control_append(path, (size_t)2 * PATH_MAX, "%s%s", text[0] != '/' ? "/" : "", text);
+	return 0;
+}
+
+static int fix_runtime_directory(void)
+{
+	const char name[] = "UROCE_RUNTIME_DIR";
+	const char *text = getenv(name);
+	char path[2 * PATH_MAX];
+
+	if (text == NULL || text[0] == '\0')
+		return 0;
+	return make_absolute(name, text, path) ?: setenv(name, path, 1);
+}
+
 static int take_capture(const char *text)
 {
-	char path[2 * PATH_MAX] = "";
+	char path[2 * PATH_MAX];
 	struct stat status;
 	int error = stat(text, &status) == 0 ? 0 : errno;
 
-	if (text[0] != '/' && getcwd(path, PATH_MAX) == NULL)
-		return refuse("--capture: can't find the current directory: %m");
-	control_append(path, sizeof(path), "%s%s", text[0] != '/' ? "/" : "", text);
+	if (make_absolute("--capture", text, path) < 0)
+		return -1;
 	if (text[strlen(text) - 1] == '/' || (error == 0 && !S_ISREG(status.st_mode)))
 		return refuse("--capture: '%s' is not a regular file", text);
 	if ((error != 0 && error != ENOENT) || access(dirname(strdupa(path)), W_OK | X_OK) != 0)
 		return refuse("--capture: can't create '%s': %m", text);
-	if (error == 0)
+	if (error == 0 && status.st_size != UROCE_CAPTURE_MIN_MAX)
 		say("'%s' exists and stays as it is: each process captures to %s.PID", text, text);
 	return wish_once("capture", WISH_CAPTURE, path);
 }
@@ -205,5 +224,7 @@ int options_read(struct options *options, int argc, char **argv)
 			return -1;
 	}
 	options->program = &argv[optind];
-	return optind < argc ? check_together() : refuse("no program to run: see --help");
+	if (optind == argc)
+		return refuse("no program to run: see --help");
+	return check_together() ?: fix_runtime_directory();
 }

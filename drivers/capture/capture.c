@@ -56,8 +56,7 @@ static int begin(struct uroce_capture *capture, const struct uroce_capture_setti
 	capture->snaplen = RTE_MIN(settings->snaplen ?: LONGEST_SNAPLEN, LONGEST_SNAPLEN);
 	error = create_rings(capture);
 	if (error == 0)
-		error = writer_start(capture, settings->path,
-				     settings->max ?: UROCE_CAPTURE_DEFAULT_MAX);
+		error = writer_start(capture, settings);
 	if (error == 0)
 		switch_on(capture);
 	else

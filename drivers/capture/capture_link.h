@@ -27,6 +27,8 @@ struct uroce_capture {
 	struct writer *writer;	     /* under `switching`; NULL if there is none to finish */
 	pthread_mutex_t status_lock; /* no engine takes it */
 	struct uroce_capture_status status;
+	_Atomic uint64_t flushes_asked;
+	_Atomic uint64_t flushes_done;
 };
 
 static inline struct capture_queue *capture_queue_of(struct uroce_link_queue *queue)
@@ -47,6 +49,6 @@ void tap_shut(struct uroce_capture *capture);
 
 /* writer.c */
 /* Creates the file, and empties the rings from then on. */
-int writer_start(struct uroce_capture *capture, const char *path, uint64_t max);
+int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings);
 /* Turns the capture off, and returns once the file is complete. */
 void writer_finish(struct uroce_capture *capture);

@@ -18,8 +18,9 @@ struct uroce_capture;
 
 struct uroce_capture_settings {
 	const char *path;
-	uint32_t snaplen; /* bytes of each frame; 0: all */
-	uint64_t max;	  /* bytes of the file; 0: the default */
+	uint32_t snaplen;    /* bytes of each frame; 0: all */
+	uint64_t max;	     /* bytes of the file; 0: the default */
+	void (*begun)(void); /* or NULL. The writer calls it once the file has a frame. */
 };
 
 enum uroce_capture_state {
@@ -56,6 +57,8 @@ int uroce_capture_start(struct uroce_capture *capture,
 			const struct uroce_capture_settings *settings);
 /* Returns once the file is complete. */
 void uroce_capture_stop(struct uroce_capture *capture);
+/* Waits, for 2 s at most, until the frames so far are in the file. It takes no lock. */
+void uroce_capture_flush(struct uroce_capture *capture);
 void uroce_capture_query(struct uroce_capture *capture, struct uroce_capture_status *status);
 
 /* In the child of a fork, which uses `capture` no more: leaves the file to the parent. */

@@ -8,6 +8,7 @@
 
 #include <pcap.h>
 
+#include "base/cancel.h"
 #include "base/thread.h"
 #include "capture_link.h"
 
@@ -16,6 +17,7 @@
 #define BATCH_BYTES (UINT64_C(256) << 10)
 /* Engines never wake it. It also lets frames age this long, for other engines' earlier ones. */
 #define REST_NS NS_PER_MS
+#define FLUSH_RESTS 2000
 
 struct tally {
 	uint64_t frames;
@@ -28,7 +30,8 @@ struct writer {
 	atomic_bool finishing;
 	pcap_dumper_t *dumper;
 	uint64_t max;
-	uint64_t epoch; /* the Unix time of the records' time 0, in nanoseconds */
+	void (*begun)(void); /* until it has been called */
+	uint64_t epoch;	     /* the Unix time of the records' time 0, in nanoseconds */
 	struct tally written;
 	struct tally batch; /* given to libpcap, but not known to be in the file */
 	char buffer[2 * BATCH_BYTES];
@@ -96,6 +99,10 @@ static int write_batch(struct writer *writer)
 	capture->status.frames = writer->written.frames;
 	capture->status.bytes = writer->written.bytes;
 	pthread_mutex_unlock(&capture->status_lock);
+	if (writer->begun != NULL && writer->written.frames != 0) {
+		writer->begun();
+		writer->begun = NULL;
+	}
 	return 0;
 }
 
@@ -131,15 +138,21 @@ static void end(struct writer *writer, enum uroce_capture_state state, int error
 	pthread_mutex_unlock(&capture->status_lock);
 }
 
+static void rest(void)
+{
+	nanosleep(&(struct timespec){.tv_nsec = REST_NS}, NULL);
+}
+
 static void *run(void *argument)
 {
 	struct writer *writer = argument;
 
 	for (;;) {
 		bool finishing = atomic_load(&writer->finishing);
-		bool has_room =
-			fill_batch(writer, finishing ? UINT64_MAX
-						     : host_now(&uroce_monotonic_clock) - REST_NS);
+		uint64_t asked = writer->capture->flushes_asked;
+		bool hurries = finishing || asked != writer->capture->flushes_done;
+		bool has_room = fill_batch(
+			writer, hurries ? UINT64_MAX : host_now(&uroce_monotonic_clock) - REST_NS);
 		bool caught_up = writer->batch.bytes < BATCH_BYTES;
 		int error = write_batch(writer);
 
@@ -147,8 +160,10 @@ static void *run(void *argument)
 			end(writer, has_room ? UROCE_CAPTURE_OFF : UROCE_CAPTURE_FULL, error);
 			return NULL;
 		}
-		if (caught_up)
-			nanosleep(&(struct timespec){.tv_nsec = REST_NS}, NULL);
+		if (caught_up) {
+			writer->capture->flushes_done = asked;
+			rest();
+		}
 	}
 }
 
@@ -189,7 +204,7 @@ static int launch(struct writer *writer, const char *path)
 	return error;
 }
 
-int writer_start(struct uroce_capture *capture, const char *path, uint64_t max)
+int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings)
 {
 	struct writer *writer = host_alloc(&capture->wrapper.allocator, sizeof(*writer));
 	struct timespec now;
@@ -198,10 +213,11 @@ int writer_start(struct uroce_capture *capture, const char *path, uint64_t max)
 	if (writer == NULL)
 		return -ENOMEM;
 	writer->capture = capture;
-	writer->max = max;
+	writer->max = settings->max ?: UROCE_CAPTURE_DEFAULT_MAX;
+	writer->begun = settings->begun;
 	clock_gettime(CLOCK_REALTIME, &now);
 	writer->epoch = now.tv_sec * NS_PER_SECOND + now.tv_nsec - host_now(&uroce_monotonic_clock);
-	error = launch(writer, path);
+	error = launch(writer, settings->path);
 	if (error != 0) {
 		host_free(&capture->wrapper.allocator, writer);
 		return error;
@@ -217,6 +233,16 @@ void writer_finish(struct uroce_capture *capture)
 	pthread_join(capture->writer->thread, NULL);
 	host_free(&capture->wrapper.allocator, capture->writer);
 	capture->writer = NULL;
+}
+
+void uroce_capture_flush(struct uroce_capture *capture)
+{
+	UNCANCELLABLE;
+	uint64_t asked = ++capture->flushes_asked;
+
+	for (unsigned int i = 0; i < FLUSH_RESTS && capture->on && capture->flushes_done < asked;
+	     i++)
+		rest();
 }
 
 void uroce_capture_disown(struct uroce_capture *capture)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "base/mapping.h"
 #include "link/counter.h"
 #include "local.h"
 #include "stats/slab.h"
@@ -41,6 +42,17 @@ static struct msghdr *greeting_init(struct greeting *greeting, const struct uroc
 	return &greeting->message;
 }
 
+/* A QP would only see that no answer comes. */
+static void report_trouble(struct local *local, int error)
+{
+	/* These say that the other process has ended. */
+	if (error == EPIPE || error == ECONNRESET)
+		return;
+	if (local->troubled != NULL && !(local->troubles & UINT64_C(1) << error % 64))
+		local->troubled(-error);
+	local->troubles |= UINT64_C(1) << error % 64;
+}
+
 /* Takes the socket, also on failure. */
 static struct channel *create(struct local *local, int socket)
 {
@@ -52,6 +64,7 @@ static struct channel *create(struct local *local, int socket)
 		LIST_INSERT_HEAD(&local->channels, channel, link);
 		return channel;
 	}
+	report_trouble(local, errno);
 	if (socket >= 0)
 		close(socket);
 	free(channel);
@@ -77,12 +90,13 @@ static void discard(struct local *local, struct channel *channel)
 /* With no `memory`, the rings are ours alone. */
 static bool map_rings(struct local *local, struct channel *channel, int memory)
 {
-	void *rings =
-		local->open_count < MAX_CHANNELS
-			? mmap(NULL, RINGS_SIZE, PROT_READ | PROT_WRITE,
-			       memory >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, memory, 0)
-			: MAP_FAILED;
+	void *rings;
 
+	if (local->open_count == MAX_CHANNELS) {
+		errno = EUSERS;
+		return false;
+	}
+	rings = mapping_create(RINGS_SIZE, memory);
 	if (rings == MAP_FAILED)
 		return false;
 	/* A huge page would make all of a ring resident at its first frame. */
@@ -152,10 +166,14 @@ static struct channel *dial(struct local *local, unsigned int seat, uint32_t ten
 	if (connect(channel->socket, (struct sockaddr *)&address, sizeof(address)) != 0) {
 		if (errno == ENOENT || errno == ECONNREFUSED)
 			local->found_empty[seat] = tenancy;
+		else if (errno != EAGAIN)
+			report_trouble(local, errno);
 	} else if (greet(local, channel)) {
 		put_to_use(local, channel, seat, tenancy, 0);
 		atomic_fetch_add(&channel->peer->knocks, 1);
 		return channel;
+	} else {
+		report_trouble(local, errno);
 	}
 	discard(local, channel);
 	return NULL;
@@ -187,6 +205,12 @@ static void end(struct local *local, struct channel *channel)
 	local->needs_tidying = true;
 }
 
+static void starve(struct local *local, int error)
+{
+	local->starved = true;
+	report_trouble(local, error);
+}
+
 /* Only a sealed file can't shrink under our feet. */
 static bool holds_rings(int memory)
 {
@@ -210,14 +234,18 @@ static void take_greeting(struct local *local, struct channel *channel)
 		return;
 	if (rights != NULL)
 		memcpy(&memory, CMSG_DATA(rights), sizeof(memory));
-	if (rights == NULL && (message->msg_flags & MSG_CTRUNC))
-		local->starved = true;
-	else if (length == sizeof(greeting.sender) && greeting.sender.seat - 1 < UROCE_LAST_SEAT &&
-		 greeting.sender.seat != local->sharing.seat && holds_rings(memory) &&
-		 map_rings(local, channel, memory))
-		put_to_use(local, channel, greeting.sender.seat, greeting.sender.tenancy, 1);
-	else
+	if (rights == NULL && (message->msg_flags & MSG_CTRUNC)) {
+		starve(local, EMFILE);
+	} else if (length != sizeof(greeting.sender) ||
+		   greeting.sender.seat - 1 >= UROCE_LAST_SEAT ||
+		   greeting.sender.seat == local->sharing.seat || !holds_rings(memory)) {
 		end(local, channel);
+	} else if (map_rings(local, channel, memory)) {
+		put_to_use(local, channel, greeting.sender.seat, greeting.sender.tenancy, 1);
+	} else {
+		report_trouble(local, errno);
+		end(local, channel);
+	}
 	if (memory >= 0)
 		close(memory);
 }
@@ -248,7 +276,8 @@ static void accept_all(struct local *local)
 		if (channel != NULL)
 			attend(local, channel);
 	}
-	local->starved |= errno != EAGAIN;
+	if (errno != EAGAIN)
+		starve(local, errno);
 }
 
 void channels_attend(struct local *local)

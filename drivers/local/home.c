@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/mapping.h"
+
 /* Of the table, the rings and what processes say to each other. */
 #define VERSION 1
 #define PRIVATE_DIRECTORY "uroce0"
@@ -19,7 +21,7 @@
 static int refuse(char *error, int code, const char *path, const char *cause)
 {
 	snprintf(error, UROCE_LOCAL_ERROR_LENGTH, "can't use the runtime directory %s: %s", path,
-		 cause != NULL ? cause : strerror(-code));
+		 cause != NULL ? cause : mapping_explain(code));
 	return code;
 }
 
@@ -38,8 +40,9 @@ static int default_path(char path[PATH_MAX])
 	return result;
 }
 
-/* -EPERM: it is another's, or has one of the `forbidden` modes. */
-static int open_own(int parent, const char *path, bool create, int flags, mode_t forbidden)
+/* -EPERM: it is neither ours nor `also`'s, or has one of the `forbidden` modes. */
+static int open_own(int parent, const char *path, bool create, int flags, uid_t also,
+		    mode_t forbidden)
 {
 	struct stat status;
 	int directory;
@@ -49,22 +52,27 @@ static int open_own(int parent, const char *path, bool create, int flags, mode_t
 	directory = openat(parent, path, O_DIRECTORY | O_CLOEXEC | flags);
 	if (directory < 0)
 		return -errno;
-	if (fstat(directory, &status) == 0 && status.st_uid == geteuid() &&
-	    !(status.st_mode & forbidden))
+	if (fstat(directory, &status) == 0 &&
+	    (status.st_uid == geteuid() || status.st_uid == also) && !(status.st_mode & forbidden))
 		return directory;
 	close(directory);
 	return -EPERM;
 }
 
-/* The user's directory may be open to others, so our files lie in one that is not. */
+/*
+ * A directory that the user names may be root's, as a container's volume is, and open to others.
+ * So our files lie in one that is not.
+ */
 static int open_private(const char *path, bool create, bool is_default)
 {
-	int outer = open_own(AT_FDCWD, path, create, is_default ? O_NOFOLLOW : 0, 0);
+	int outer = open_own(AT_FDCWD, path, create, is_default ? O_NOFOLLOW : 0,
+			     is_default ? geteuid() : 0, 0);
 	int inner;
 
 	if (outer < 0)
 		return outer;
-	inner = open_own(outer, PRIVATE_DIRECTORY, create, O_NOFOLLOW, S_IRWXG | S_IRWXO);
+	inner = open_own(outer, PRIVATE_DIRECTORY, create, O_NOFOLLOW, geteuid(),
+			 S_IRWXG | S_IRWXO);
 	close(outer);
 	return inner;
 }
@@ -90,8 +98,7 @@ static int map_table(struct uroce_local_home *home)
 	void *table = NULL;
 
 	if (error == 0) {
-		table = mmap(NULL, sizeof(*home->table), PROT_READ | PROT_WRITE, MAP_SHARED, file,
-			     0);
+		table = mapping_create(sizeof(*home->table), file);
 		error = table == MAP_FAILED ? -errno : 0;
 	}
 	if (file >= 0)

@@ -29,6 +29,11 @@ static uint32_t tenancy_of(struct uroce_sharing *sharing, unsigned int seat)
 	return seat < SEATS ? atomic_load(&table->seats[seat].tenancy) : 0;
 }
 
+void uroce_local_on_trouble(struct uroce_link *link, void (*troubled)(int error))
+{
+	local_of(link)->troubled = troubled;
+}
+
 void uroce_local_disown(struct uroce_link *link)
 {
 	struct local *local = local_of(link);

@@ -33,6 +33,8 @@ bool uroce_local_is_seated(const struct uroce_local_home *home, unsigned int sea
 
 /* Takes a seat, which `link->sharing` names. `home` must outlive it. -EUSERS: all are taken. */
 int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link);
+/* `troubled` hears, once for each negative errno, why a living process can't be reached. */
+void uroce_local_on_trouble(struct uroce_link *link, void (*troubled)(int error));
 /* In the child of a fork: lets go of the parent's seat, and touches nothing that they share. */
 void uroce_local_disown(struct uroce_link *link);
 /* When the process ends with the link open. Its frames are still delivered. */

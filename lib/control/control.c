@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/mapping.h"
 #include "call.h"
 
 void control_init(struct control *control, struct uroce_device *const *devices, unsigned int count)
@@ -61,5 +62,5 @@ const char *control_explain_ledger(int error)
 {
 	return error == -EPROTO
 		       ? "another version of uroce has used the runtime directory. Remove it"
-		       : strerror(-error);
+		       : mapping_explain(error);
 }

@@ -9,9 +9,10 @@
 #include "base/cancel.h"
 #include "base/file_lock.h"
 #include "base/host.h"
+#include "base/mapping.h"
 
-/* A file is mapped at this size once, so nothing moves as it grows. */
-#define MAX_FILE (UINT64_C(1) << 30)
+/* A file is mapped at this size once, so nothing moves as it grows. It counts in ulimit -v. */
+#define MAX_FILE (UINT64_C(256) << 20)
 #define HEAD_SIZE 128
 
 struct store_head {
@@ -52,7 +53,7 @@ static void *map_file(int directory, const char *name)
 
 	if (descriptor < 0)
 		return MAP_FAILED;
-	memory = mmap(NULL, MAX_FILE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+	memory = mapping_create(MAX_FILE, descriptor);
 	close(descriptor);
 	return memory;
 }

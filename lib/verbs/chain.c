@@ -2,14 +2,24 @@
 #include "chain.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/mapping.h"
+#include "capture_file.h"
 #include "complain.h"
 #include "port.h"
 #include "wishes.h"
 #include "witness.h"
+
+/* Not through stderr, whose lock may be with a thread that waits for the engine. */
+static void tell_of_trouble(int error)
+{
+	dprintf(STDERR_FILENO, DEVICE_NAME ": can't connect with another process: %s\n",
+		mapping_explain(error));
+}
 
 static int open_local(struct chain *chain)
 {
@@ -22,7 +32,8 @@ static int open_local(struct chain *chain)
 	if (result < 0)
 		return complain(result, "can't join the local device: %s",
 				result == -EUSERS ? "it has all the processes that it can take"
-						  : strerror(-result));
+						  : mapping_explain(result));
+	uroce_local_on_trouble(chain->local, tell_of_trouble);
 	chain->link = chain->local;
 	return 0;
 }
@@ -37,24 +48,6 @@ static int start_impairing(struct uroce_impair *impair, const char *spec)
 	return uroce_impair_set(impair, &settings);
 }
 
-/* To FILE, else FILE.PID, else FILE.PID.N: a pid repeats after an exec, and across containers. */
-static int start_capturing(struct uroce_capture *capture, const char *file)
-{
-	char path[PATH_MAX + 32];
-	const struct uroce_capture_settings settings = {.path = path};
-	int result = -EEXIST;
-
-	for (unsigned int attempt = 0; result == -EEXIST; attempt++) {
-		snprintf(path, sizeof(path), "%s", file);
-		if (attempt > 0)
-			control_append(path, sizeof(path), ".%d", getpid());
-		if (attempt > 1)
-			control_append(path, sizeof(path), ".%u", attempt);
-		result = uroce_capture_start(capture, &settings);
-	}
-	return result < 0 ? complain(result, "can't create '%s': %s", path, strerror(-result)) : 0;
-}
-
 static int wrap(struct chain *chain)
 {
 	const char *spec = getenv(WISH_IMPAIR);
@@ -63,13 +56,14 @@ static int wrap(struct chain *chain)
 	int result = control_wrap_link(&chain->link, &chain->drivers);
 
 	if (result < 0)
-		return complain(result, "can't set the link up: %s", strerror(-result));
+		return complain(result, "can't set the link up: %s", mapping_explain(result));
 	/* A process may outlive uroce-run, or not see its file, and is none the worse for it. */
 	if (witness != NULL && (result = witness_wrap(&chain->link, witness)) < 0)
 		control_say(DEVICE_NAME, "--require-traffic won't count this process: '%s': %s",
 			    witness, strerror(-result));
 	result = spec != NULL ? start_impairing(chain->drivers.impair, spec) : 0;
-	return result == 0 && file != NULL ? start_capturing(chain->drivers.capture, file) : result;
+	return result == 0 && file != NULL ? capture_file_start(chain->drivers.capture, file)
+					   : result;
 }
 
 int chain_open(const struct site *site, struct chain *chain)
@@ -90,27 +84,13 @@ int chain_open(const struct site *site, struct chain *chain)
 	return result;
 }
 
-static void finish_capture(struct uroce_capture *capture)
-{
-	struct uroce_capture_status status;
-
-	uroce_capture_stop(capture);
-	uroce_capture_query(capture, &status);
-	if (status.state == UROCE_CAPTURE_FAILED)
-		control_say(DEVICE_NAME, "the capture ended early: %s", strerror(-status.error));
-	else if (status.state == UROCE_CAPTURE_FULL)
-		control_say(DEVICE_NAME, "the capture ended early, at its limit of size");
-	else if (status.missed != 0)
-		control_say(DEVICE_NAME, "the capture missed %ju frames", (uintmax_t)status.missed);
-}
-
 void chain_leave(struct chain *chain)
 {
 	if (chain->local != NULL)
 		uroce_local_leave(chain->local);
 	else
 		port_leave();
-	finish_capture(chain->drivers.capture);
+	capture_file_finish(chain->drivers.capture);
 }
 
 void chain_disown(struct chain *chain)

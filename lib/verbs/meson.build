@@ -5,10 +5,12 @@ verbs_directory = get_option('libdir') / 'uroce'
 site_sources = files('port/load.c', 'site.c')
 
 verbs_sources = site_sources + files(
+    'capture_file.c',
     'chain.c',
     'clock.c',
     'events.c',
     'hold.c',
+    'last_thread.c',
     'observed.c',
     'port.c',
     'progress.c',

@@ -4,12 +4,15 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/cancel.h"
+#include "capture_file.h"
 #include "clock.h"
 #include "events.h"
 #include "ibv/async.h"
+#include "last_thread.h"
 #include "progress.h"
 #include "shim/relay.h"
 
@@ -72,6 +75,7 @@ static int start(void)
 	}
 	observed_start();
 	relay_start();
+	last_thread_watch();
 	atomic_store(&is_running, true);
 	return 0;
 }
@@ -140,6 +144,8 @@ static void before_fork(void)
 		return;
 	pthread_mutex_lock(&starting);
 	hold_take();
+	/* So the parent's frames count as earlier than the child's, also if it ends in daemon(). */
+	capture_file_flush();
 }
 
 static void after_fork(void)
@@ -150,6 +156,18 @@ static void after_fork(void)
 	pthread_mutex_unlock(&starting);
 }
 
+void runtime_keep(const void *bytes, size_t size)
+{
+	static void *volatile latest;
+	void **copy = malloc(sizeof(*copy) + size);
+
+	if (copy == NULL)
+		return;
+	copy[0] = latest;
+	memcpy(&copy[1], bytes, size);
+	latest = copy;
+}
+
 /* The parent's device stays in the child's memory, where nothing touches it any more. */
 static void after_fork_in_child(void)
 {
@@ -158,6 +176,7 @@ static void after_fork_in_child(void)
 	event_queues_disown();
 	connections_disown();
 	if (atomic_exchange(&is_running, false)) {
+		runtime_keep(&runtime, sizeof(runtime));
 		observed_disown();
 		progress_disown();
 		chain_disown(&runtime.chain);

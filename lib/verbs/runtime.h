@@ -30,6 +30,12 @@ void runtime_hold(void);
 /* Sends what the holder has caused, and lets go. */
 void runtime_leave(void);
 
+/*
+ * For the holder, in the child of a fork, which can't free what its parent's device has allocated.
+ * Keeps a copy of the last pointers to that, or the program's leak checker would report it.
+ */
+void runtime_keep(const void *bytes, size_t size);
+
 /* The verbs' ways to fail, from a negative errno. Each also sets errno. */
 int fail_with_errno(int error);	    /* returns it, positive */
 int fail_with_minus_one(int error); /* both return 0 for 0 */

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/mapping.h"
 #include "link/wrapper.h"
 
 struct witness {
@@ -81,7 +82,7 @@ static void *map_file(const char *path)
 
 	if (descriptor < 0)
 		return MAP_FAILED;
-	memory = mmap(NULL, 1, PROT_WRITE, MAP_SHARED, descriptor, 0);
+	memory = mapping_create(1, descriptor);
 	close(descriptor);
 	return memory;
 }

@@ -20,7 +20,7 @@ TROUBLE = ("drop_bad_icrc", "req_cqe_error", "retry_exceeded_err", "send_err")
 COVERING = {
     "ib_send_bw", "ib_send_bw -R -e", "ib_send_bw -c UD", "ib_send_lat -e", "ib_send_lat -c UC",
     "ib_write_bw -b -q 64", "ib_write_bw --odp", "ib_write_lat -R", "ib_read_bw -q 64",
-    "ib_read_lat --odp", "ib_atomic_bw -b", "ib_atomic_lat",
+    "ib_read_lat --odp", "ib_atomic_bw -b", "ib_atomic_lat", "ib_read_bw -e -q 64",
 }
 
 
@@ -87,9 +87,11 @@ def takes(program, options):
     ])
 
 
+COMBINED = ["-e", "-b", "-q 64", "-R", "--odp"]
+OPTIONS = ["-c UC", "-c UD", "-a", *(" ".join(chosen) for count in range(len(COMBINED) + 1)
+                                     for chosen in itertools.combinations(COMBINED, count))]
 MATRIX = sorted(COVERING | {
-    f"{program} {options}".strip() for program, options in itertools.product(
-        PERFTESTS, ["", "-R", "-e", "-b", "-q 64", "--odp", "-c UC", "-c UD", "-a"])
+    f"{program} {options}".strip() for program, options in itertools.product(PERFTESTS, OPTIONS)
     if takes(program, options.split())
 })
 

@@ -160,6 +160,47 @@ def test_each_process_captures_to_a_file_of_its_own(tmp_path):
     assert all(b"hello" in frame for found in frames.values() for frame in found)
 
 
+@pytest.mark.parametrize("ending, output", [
+    ("_exit", ""), ("execlp", "a b\n"), ("execle", "A=b\n")])
+def test_a_capture_is_complete_without_an_exit(tmp_path, ending, output):
+    assert output_of(UROCE_RUN, "--capture", tmp_path / "file", STEPS, "send", ending) == output
+    assert len(frames_in(tmp_path / "file")) == 2
+
+
+@pytest.mark.parametrize("script, frames", [
+    ("{0} start", 0), ("{0} start; {0} start; {0} send; {0} start", 2), ("{0} start fork send", 2)])
+def test_the_first_process_with_a_frame_gets_the_file(tmp_path, script, frames):
+    output_of(UROCE_RUN, "--capture", tmp_path / "file", "sh", "-c", script.format(STEPS))
+    assert {path.name: len(frames_in(path)) for path in tmp_path.glob("file*")} == {"file": frames}
+
+
+@pytest.mark.parametrize("steps", ["send fork", "send fork send fork send", "bequeath"])
+def test_the_child_of_a_fork_leaks_nothing(steps):
+    result = finished(UROCE_RUN, STEPS.with_name("steps-asan"), *steps.split())
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("before", ["", "send", "send fork send"])
+def test_a_process_ends_with_the_programs_last_thread(before):
+    assert output_of(UROCE_RUN, STEPS, *before.split(), "pthread_exit") == "sent\n"
+
+
+def test_an_ordinary_limit_of_address_space_is_enough():
+    output_of("prlimit", f"--as={1_000_000 << 10}", UROCE_RUN, STEPS, "send", "fork", "send")
+
+
+@pytest.mark.parametrize("limit, steps, named", [
+    (f"--as={200 << 20}", [], "ulimit -v"), (f"--memlock={4 << 20}", ["mlockall"], "ulimit -l")])
+def test_a_limit_that_is_too_low_is_named(private_device, limit, steps, named):
+    result = finished(*private_device.enter, "prlimit", limit, UROCE_RUN, STEPS, *steps, "send")
+    assert result.returncode == 1 and named in result.stderr, result.stderr
+
+
+def test_a_relative_runtime_directory_survives_a_change_of_directory(tmp_path):
+    assert output_of("env", "-C", tmp_path, "UROCE_RUNTIME_DIR=rdma", UROCE_RUN,
+                     "printenv", "UROCE_RUNTIME_DIR") == f"{tmp_path}/rdma\n"
+
+
 def test_a_capture_overwrites_nothing(tmp_path):
     precious = tmp_path / "precious"
     precious.write_text("kept")

@@ -107,6 +107,10 @@ def test_the_programs_own_dpdk_and_the_ports_do_not_meet(hosts, steps):
     assert (result.returncode, result.stdout) == (0, 2 * "net_null7\n"), result.stderr
 
 
+def test_eals_threads_keep_no_process_alive(hosts):
+    assert output_of(*on_eth0(hosts[0]), STEPS, "send", "pthread_exit") == "sent\n"
+
+
 def test_a_sanitized_program_runs_on_an_interface(hosts):
     output_of(*on_eth0(hosts[0], "--require-traffic"), STEPS.with_name("steps-asan"), "send")
 

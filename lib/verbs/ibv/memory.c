@@ -55,8 +55,10 @@ int pd_enter(struct ibv_pd *ibv, struct uroce_pd **inner)
 
 	if (error != 0)
 		return error;
-	if (object_is_inherited(&pd->object))
+	if (object_is_inherited(&pd->object)) {
+		runtime_keep(pd, sizeof(*pd));
 		error = uroce_pd_create(runtime.device, &pd->pd);
+	}
 	if (error != 0) {
 		runtime_leave();
 		return error;

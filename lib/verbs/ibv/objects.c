@@ -3,6 +3,7 @@
 #include "objects.h"
 
 #include <linux/futex.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -56,6 +57,8 @@ static int release(struct object *object)
 
 	if (object->users != 0)
 		return -EBUSY;
+	if (object_is_inherited(object))
+		runtime_keep(object->memory, malloc_usable_size(object->memory));
 	error = object_is_inherited(object) ? 0 : object->release(object);
 	if (error != 0)
 		return error;

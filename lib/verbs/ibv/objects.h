@@ -71,6 +71,13 @@ struct pd {
 	struct pd *protection; /* in place of `pd`, in a parent domain */
 };
 
+/* What the latest poll found, since the CQ's latest event or arming. */
+enum cq_news {
+	CQ_NOT_POLLED,
+	CQ_HAD_NONE,
+	CQ_HAD_SOME,
+};
+
 struct cq {
 	union {
 		struct ibv_cq ibv;
@@ -80,7 +87,10 @@ struct cq {
 	struct uroce_cq *cq;
 	struct event event; /* in its channel, while it has any */
 	unsigned int pending_events;
-	bool seems_empty;	 /* the last poll found nothing, and no event has said otherwise */
+	enum cq_news news;
+	bool is_overdue; /* it is armed, and had entries at that time */
+	bool solicited_only;
+	LIST_ENTRY(cq) overdue_link;
 	bool is_shared;		 /* by threads that use the extended calls */
 	struct uroce_wc current; /* of those */
 };

@@ -25,7 +25,7 @@ static __rte_always_inline int take(struct cq *cq, struct uroce_wc *wcs, unsigne
 	} else {
 		progress_note_call();
 	}
-	cq->seems_empty = count == 0;
+	cq->news = count == 0 ? CQ_HAD_NONE : CQ_HAD_SOME;
 	fast_leave(cancel_state);
 	if (unlikely(yields))
 		sched_yield();

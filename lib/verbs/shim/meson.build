@@ -2,6 +2,7 @@
 shim_objects = static_library('shim',
     'counters.c',
     'detour.c',
+    'endings.c',
     'layout.c',
     'loading.c',
     'paths.c',

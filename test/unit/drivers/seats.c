@@ -177,6 +177,27 @@ static void another_users_directory_is_refused(void **state)
 	assert_refused(true, -EPERM, "another user's");
 }
 
+static void roots_directory_serves_any_user(void **state)
+{
+	char error[UROCE_LOCAL_ERROR_LENGTH];
+	struct uroce_local_home *own;
+	char inner[PATH_MAX];
+	int result;
+
+	if (geteuid() != 0)
+		skip_because("only root can be another user");
+	snprintf(inner, sizeof(inner), "%s/uroce0", directory);
+	assert_ok(chmod(directory, 01777));
+	assert_ok(chown(inner, 1, -1));
+	assert_ok(fchownat(home->directory, "locks", 1, -1, 0));
+	assert_ok(fchownat(home->directory, "seats", 1, -1, 0));
+	assert_ok(seteuid(1));
+	result = uroce_local_home_open(true, &own, error);
+	assert_ok(seteuid(0));
+	assert_ok(result);
+	uroce_local_home_close(own);
+}
+
 static void link_in_place_of_the_directory_is_refused(void **state)
 {
 	int outer = open(directory, O_DIRECTORY);
@@ -199,6 +220,7 @@ TOPIC("seats", seated_test(service_has_one_holder_until_it_ends),
       seated_test(peers_and_those_who_come_or_go_sweep_up_after_the_dead),
       seated_test(seats_run_out_and_are_used_again), seated_test(seat_is_not_used_again_at_once),
       seated_test(new_tenant_is_reached_though_the_old_ones_end_was_not_seen),
+      seated_test(roots_directory_serves_any_user),
       seated_test(directory_that_is_open_to_others_is_refused),
       seated_test(another_users_directory_is_refused),
       seated_test(link_in_place_of_the_directory_is_refused),

@@ -122,23 +122,33 @@ static void solicited_only_waits_for_the_flag_or_an_error(void **state)
 	assert_completes(pair->b.recv_cq, IBV_WC_WR_FLUSH_ERR);
 }
 
-static void arming_reports_what_came_since_an_empty_poll(void **state)
+/* perftest polls once for each event, however many completions there are. */
+static void waiting_tells_of_what_a_poll_has_left(void **state)
 {
 	struct pair *pair = *state;
 	struct end *b = &pair->b;
-	struct ibv_wc wc;
+	struct ibv_cq *cq;
+	void *context;
 
-	assert_int_equal(ibv_poll_cq(b->recv_cq, 1, &wc), 0);
-	post_recv(b, 0, 8);
-	post(&pair->a, IBV_WR_SEND, 0, 8);
-	assert_succeeds(pair->a.send_cq);
-	assert_ok(ibv_req_notify_cq(b->recv_cq, false));
-	assert_true(is_readable(b->channel->fd, 0));
-	take_event(b, b->recv_cq);
-
-	assert_ok(ibv_req_notify_cq(b->recv_cq, false));
-	assert_false(is_readable(b->channel->fd, 0));
+	for (unsigned int i = 0; i < 3; i++) {
+		post_recv(b, 0, 8);
+		post(&pair->a, IBV_WR_SEND, 0, 8);
+		assert_succeeds(pair->a.send_cq);
+	}
+	for (unsigned int left = 2; left != 0; left--) {
+		assert_ok(ibv_req_notify_cq(b->recv_cq, false));
+		assert_succeeds(b->recv_cq);
+		assert_ok(fcntl(b->channel->fd, F_SETFL, O_NONBLOCK));
+		assert_fails(ibv_get_cq_event(b->channel, &cq, &context), -1, EAGAIN);
+		assert_ok(fcntl(b->channel->fd, F_SETFL, 0));
+		assert_ok(ibv_get_cq_event(b->channel, &cq, &context));
+		assert_ptr_equal(cq, b->recv_cq);
+		ibv_ack_cq_events(cq, 1);
+	}
 	assert_succeeds(b->recv_cq);
+	/* That event has used the arming up. */
+	exchange(&pair->a, b);
+	assert_false(is_readable(b->channel->fd, 0));
 }
 
 static void epoll_wakes_for_each_event(void **state)
@@ -348,8 +358,8 @@ TOPIC("events", pair_test(extended_cq_tells_when_each_completed),
       pair_test(each_arming_gives_one_event),
       pair_test(arming_tells_of_what_came_since_an_empty_poll),
       pair_test(solicited_only_waits_for_the_flag_or_an_error),
-      pair_test(arming_reports_what_came_since_an_empty_poll),
-      pair_test(epoll_wakes_for_each_event), pair_test(qp_events_go_to_its_own_context),
+      pair_test(waiting_tells_of_what_a_poll_has_left), pair_test(epoll_wakes_for_each_event),
+      pair_test(qp_events_go_to_its_own_context),
       pair_test(srq_tells_of_its_limit_and_of_the_last_wqe), pair_test(cq_that_overruns_says_so),
       pair_test(unread_events_go_with_their_object),
       pair_test(destroying_waits_for_acknowledgements),

@@ -65,6 +65,34 @@ static void region_that_was_unmapped_fails_only_the_request(void **state)
 	assert_ok(ibv_dereg_mr(mr));
 }
 
+static void unmap_a_region(struct other parent, void *unused)
+{
+	const size_t size = (size_t)64 * BUFFER;
+	uint8_t *hole = map_pages(size);
+	struct end end;
+
+	end_open(&end, IBV_QPT_RC, 0);
+	end.buffer = hole + size - BUFFER;
+	assert_non_null(end.mr = ibv_reg_mr(end.pd, end.buffer, BUFFER, ALL_ACCESS));
+	assert_ok(munmap(hole, size));
+	join(parent, &end);
+	hear(parent);
+}
+
+/* The first request makes the two processes map what they share. */
+static void hole_of_an_unmapped_region_stays_empty(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	struct other child = child_start(unmap_a_region, NULL);
+
+	end_renew(end, IBV_QPT_RC);
+	join(child, end);
+	post(end, IBV_WR_RDMA_WRITE, 0, 8);
+	assert_int_not_equal(next_completion(end->send_cq).status, IBV_WC_SUCCESS);
+	tell(child);
+	assert_ok(child_wait(child));
+}
+
 static void rereg_changes_range_rights_and_domain(void **state)
 {
 	struct pair *pair = *state;
@@ -199,4 +227,5 @@ TOPIC("memory", pair_test(region_answers_to_its_iova),
       pair_test(window_of_type_1_opens_a_part_of_a_region),
       pair_test(paged_region_follows_the_mapping), pair_test(advice_brings_pages_in),
       pair_test(child_of_a_process_that_pages_can_page),
+      pair_test(hole_of_an_unmapped_region_stays_empty),
       pair_test(region_that_was_unmapped_fails_only_the_request))

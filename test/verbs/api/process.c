@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -216,10 +217,40 @@ static void affinity_signals_and_output_are_left_alone(void **state)
 	close(output);
 }
 
+static void send_with_no_descriptor_left(struct other parent, void *output)
+{
+	struct end end;
+
+	dup2(*(int *)output, STDERR_FILENO);
+	end_open(&end, IBV_QPT_RC, 0);
+	end.timeout = 8;
+	join(parent, &end);
+	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, 3}));
+	post(&end, IBV_WR_RDMA_WRITE, 0, 8);
+	assert_completes(end.send_cq, IBV_WC_RETRY_EXC_ERR);
+}
+
+static void lack_of_descriptors_is_named_once(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	int output = memfd_create("output", 0);
+	struct other child = child_start(send_with_no_descriptor_left, &output);
+	char text[256] = "";
+
+	end_renew(end, IBV_QPT_RC);
+	join(child, end);
+	assert_ok(child_wait(child));
+	assert_true(pread(output, text, sizeof(text) - 1, 0) >= 0);
+	assert_string_equal(text,
+			    "uroce0: can't connect with another process: Too many open files\n");
+	close(output);
+}
+
 /* It comes first, while the process has not used the device. */
 TOPIC("process", cmocka_unit_test(affinity_signals_and_output_are_left_alone),
       pair_test(child_can_not_harm_its_parents_objects),
       pair_test(child_may_use_its_parents_context_and_domain),
+      pair_test(lack_of_descriptors_is_named_once),
       pair_test(fork_is_safe_while_another_thread_works),
       pair_test(child_outlives_its_parent_and_keeps_nothing_of_it),
       pair_test(exec_ends_the_qps_and_the_new_program_starts_afresh))

@@ -2,11 +2,13 @@
 /* A verbs program for the tests of uroce-run. It takes the steps that its arguments name. */
 #include <err.h>
 #include <getopt.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -151,6 +153,55 @@ static void leave_at_once(void)
 	_exit(EXIT_SUCCESS);
 }
 
+static void become_echo(void)
+{
+	check(execlp("echo", "echo", "a", "b", NULL) == 0);
+}
+
+static void become_env(void)
+{
+	check(execle("/usr/bin/env", "env", NULL, (const char *[]){"A=b", NULL}) == 0);
+}
+
+static void lock_memory(void)
+{
+	check(mlockall(MCL_FUTURE) == 0);
+}
+
+static void *send_late(void *unused)
+{
+	usleep(100000);
+	send_one();
+	puts("sent");
+	return NULL;
+}
+
+static void leave_to_a_thread(void)
+{
+	pthread_t thread;
+
+	check(pthread_create(&thread, NULL, send_late, NULL) == 0);
+	pthread_exit(NULL);
+}
+
+/* Both sides of a fork use and destroy the same objects. The child takes the remaining steps. */
+static void bequeath(void)
+{
+	struct ibv_context *context = open_device();
+	struct ibv_pd *pd = ibv_alloc_pd(context);
+	struct ibv_cq *cq = ibv_create_cq(context, 1, NULL, NULL, 0);
+	pid_t child = fork();
+	struct ibv_mr *mr;
+	int status;
+
+	check((mr = ibv_reg_mr(pd, &status, sizeof(status), 0)) != NULL && ibv_dereg_mr(mr) == 0);
+	check(ibv_destroy_cq(cq) == 0 && ibv_dealloc_pd(pd) == 0 && ibv_close_device(context) == 0);
+	if (child == 0)
+		return;
+	check(waitpid(child, &status, 0) == child && WIFEXITED(status));
+	exit(WEXITSTATUS(status));
+}
+
 #ifdef OWN_DPDK
 /* The first use starts EAL. Each says which ports it has. */
 static void use_own_dpdk(void)
@@ -181,6 +232,11 @@ static const struct step {
 	{"state", show_state},
 	{"getopt", set_getopt},
 	{"_exit", leave_at_once},
+	{"execlp", become_echo},
+	{"execle", become_env},
+	{"mlockall", lock_memory},
+	{"pthread_exit", leave_to_a_thread},
+	{"bequeath", bequeath},
 #ifdef OWN_DPDK
 	{"dpdk", use_own_dpdk},
 #endif

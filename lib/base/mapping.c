@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "base/mapping.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include <rte_common.h>
+
+#define GIB (UINT64_C(1) << 30)
+/* Below the libraries, and still in the range that the sanitizers leave to a program. */
+#define DISTANCE (256 * GIB)
+#define SPAN (64 * GIB)
+/* A multiple of every size of page. */
+#define STEP (UINT64_C(64) << 10)
+#define MOST_TRIES 16
+
+static _Atomic uint64_t used;
+
+static void *next_place(size_t size)
+{
+	uintptr_t own = RTE_ALIGN_FLOOR((uintptr_t)&used, STEP);
+	uint64_t offset = atomic_fetch_add(&used, RTE_ALIGN_CEIL(size, STEP) + STEP) % SPAN;
+
+	return own > DISTANCE ? (void *)(own - DISTANCE + offset) : NULL;
+}
+
+void *mapping_create(size_t size, int descriptor)
+{
+	int flags = descriptor >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+
+	for (unsigned int tries = 1;; tries++) {
+		void *place = next_place(size);
+		void *memory = mmap(place, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+
+		if (memory == place || memory == MAP_FAILED || place == NULL || tries == MOST_TRIES)
+			return memory;
+		/* The place was taken, so the kernel chose. */
+		munmap(memory, size);
+		used += GIB;
+	}
+}
+
+const char *mapping_explain(int error)
+{
+	if (error == -ENOMEM)
+		return "out of memory or of address space. Check ulimit -v";
+	if (error == -EAGAIN)
+		return "too much locked memory, or too many threads. Check ulimit -l if the "
+		       "program "
+		       "calls mlockall, and ulimit -u";
+	return strerror(-error);
+}
