@@ -11,9 +11,9 @@ from harness import BUILD
 
 PROGRAM = BUILD / "test" / "verbs" / "api" / "verbs-api"
 EXIT_SKIPPED = 77
-# What peers.c sends to a stopped process, and the most of that which a ring of 2 MiB holds.
+# What peers.c sends to a stopped process, and the most of that which a ring of 4 MiB holds.
 FLOOD_PACKETS = 2048
-RING_PACKETS = 512
+RING_PACKETS = 1024
 
 
 @pytest.fixture
