@@ -12,6 +12,9 @@
 
 #define DEFAULT_DESCRIPTORS 1024
 #define QUEUE_SPARES 32
+#define SPARES_AHEAD 8 /* prefetched */
+#define RING_PORT_MAX_QUEUES 16U
+#define RING_PORT_MAX_LANES 4
 #define QUEUE_PENDING (2 * UROCE_MAX_BURST)
 #define AF_PACKET_MAX_QUEUES 16
 
@@ -43,11 +46,19 @@ struct tx_lock {
 	_Alignas(RTE_CACHE_LINE_SIZE) rte_spinlock_t lock;
 };
 
-/* Wakes the lcore that polls one ring of a pair. */
-struct doorbell {
+/* The rings of a pair that one engine polls, and what wakes it. */
+struct inlet {
 	_Alignas(RTE_CACHE_LINE_SIZE) atomic_bool armed;
-	int descriptor;
-	struct rte_ring *ring;
+	int doorbell;
+	unsigned int lanes;
+	struct rte_ring *rings[RING_PORT_MAX_LANES];
+};
+
+/* Frames that wait for one transmit queue, or for ourselves. */
+struct outbox {
+	uint64_t stuck_since; /* in timer cycles; 0: the port takes frames */
+	unsigned int count;
+	struct rte_mbuf *mbufs[QUEUE_PENDING];
 };
 
 struct queue {
@@ -59,16 +70,18 @@ struct queue {
 	uint16_t rx_next; /* it polls the receive queues index, index + engines, ... */
 	uint16_t tx_queue;
 	struct tx_lock *tx_lock;
-	struct doorbell *own_bell; /* these two only on a pair */
-	struct doorbell *peer_bell;
-	uint64_t stuck_since;	 /* in timer cycles; 0: the port takes frames */
-	unsigned int unanswered; /* frames sent since the last one came */
+	struct inlet *own_inlet; /* these two only on a pair */
+	struct inlet *peer_inlets;
+	unsigned int lane;
+	unsigned int unanswered;    /* frames sent since the last one came */
+	unsigned int pending_count; /* in all outboxes, and looped */
+	unsigned int outbox_count;  /* on a pair, one for each engine of the other port */
+	struct outbox *latest;
 	unsigned int spare_count;
-	unsigned int pending_count;
-	unsigned int looped_count;
-	struct rte_mbuf *spares[QUEUE_SPARES];
-	struct rte_mbuf *pending[QUEUE_PENDING];
-	struct rte_mbuf *looped[QUEUE_PENDING]; /* frames to our own MAC */
+	unsigned int calm; /* reservations since one last had to change its mbuf */
+	struct rte_mbuf *spares[QUEUE_SPARES + SPARES_AHEAD];
+	struct outbox looped; /* frames to our own MAC */
+	struct outbox outboxes[RING_PORT_MAX_QUEUES];
 };
 
 struct xstats {
@@ -108,7 +121,7 @@ ethdev_with_defaults(const struct uroce_ethdev_config *config)
 }
 
 /* traits.c; `config` has its defaults filled in */
-void traits_find(struct traits *traits, const struct rte_eth_dev_info *info,
+void traits_find(struct traits *traits, uint16_t port, const struct rte_eth_dev_info *info,
 		 const struct uroce_ethdev_config *config);
 
 /* port.c; under `stats_lock` */
@@ -119,9 +132,11 @@ int xstats_init(struct ethdev *ethdev);
 void xstats_fini(struct ethdev *ethdev);
 
 /* pair.c */
-void pair_find_doorbells(struct queue *queue);
-int doorbell_arm(struct doorbell *bell);
-void doorbell_ring(struct doorbell *bell);
+/* Nothing, and 0, for any other port. */
+void pair_join(struct queue *queue);
+unsigned int pair_queue_count(uint16_t port);
+int inlet_arm(struct inlet *inlet);
+void inlet_ring_bell(struct inlet *inlet);
 
 /* queue.c */
 struct uroce_link_queue *queue_create(struct ethdev *ethdev, unsigned int index);

@@ -245,7 +245,7 @@ int uroce_ethdev_open(uint16_t port, const struct uroce_ethdev_config *wishes,
 		.queues = ethdev->queues,
 	};
 	pthread_mutex_init(&ethdev->stats_lock, NULL);
-	traits_find(&ethdev->traits, &info, &config);
+	traits_find(&ethdev->traits, port, &info, &config);
 	ethdev->feigns_up = config.up_before_peer && ethdev->traits.awaits_peer;
 	error = configure(ethdev, &info, &config, message);
 	if (error == 0)

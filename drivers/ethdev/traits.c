@@ -26,6 +26,7 @@ static void carry_at_most(struct traits *traits, uint32_t frame_length, uint32_t
 }
 
 struct clues {
+	uint16_t port;
 	const struct rte_eth_dev_info *info;
 	const struct rte_kvargs *arguments;
 	const struct uroce_ethdev_config *config;
@@ -39,6 +40,7 @@ static void hold_descriptors(struct traits *traits, const struct clues *clues)
 
 static void ring_traits(struct traits *traits, const struct clues *clues)
 {
+	traits->tx_queues = pair_queue_count(clues->port) ?: traits->tx_queues;
 	traits->rx_queues = traits->tx_queues;
 	/* Running out is only back-pressure, and a small pool stays in the cache. */
 	traits->mbufs_held = traits->ring_size / 2;
@@ -94,14 +96,14 @@ static const struct {
 	{"net_tap", no_jumbo_traits}, {"net_af_xdp", no_jumbo_traits},
 };
 
-void traits_find(struct traits *traits, const struct rte_eth_dev_info *info,
+void traits_find(struct traits *traits, uint16_t port, const struct rte_eth_dev_info *info,
 		 const struct uroce_ethdev_config *config)
 {
 	const struct rte_devargs *devargs = rte_dev_devargs(info->device);
 	struct rte_kvargs *arguments =
 		devargs != NULL ? rte_kvargs_parse(devargs->args, NULL) : NULL;
 	bool spreads = (info->flow_type_rss_offloads & RTE_ETH_RSS_UDP) != 0;
-	struct clues clues = {info, arguments, config};
+	struct clues clues = {port, info, arguments, config};
 	size_t i = 0;
 
 	*traits = (struct traits){

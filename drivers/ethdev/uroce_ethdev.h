@@ -29,7 +29,7 @@ struct sock_fprog;
 int uroce_ethdev_filter(struct uroce_link *link, const struct sock_fprog *filter);
 
 /*
- * Makes two ring ports joined back to back, with `config`'s engines and rx_descriptors. What
- * engine N sends on the first arrives at engine N + 1 on the second, and the other way back.
+ * Makes two ring ports joined back to back, with `config`'s engines and rx_descriptors. A frame
+ * arrives at the engine that has its QP.
  */
 int uroce_ethdev_create_pair(const struct uroce_ethdev_config *config, uint16_t ports[2]);

@@ -9,6 +9,9 @@
 /* After this long without work, let another thread have the CPU; after the second, sleep. */
 #define YIELD_AFTER_NS (20 * NS_PER_US)
 #define SLEEP_AFTER_NS (300 * NS_PER_US)
+/* Beside a busy engine, one that has had no work for the first of these gets one round in so many.
+ */
+#define IDLE_ENGINES_SHARE 16
 /* A nap is this share of the time since the last work, so it adds little to any wait. */
 #define NAP_SHARE 8
 /* Most DPDK ports can't wake us, and then this is the longest that a frame waits. */
@@ -73,25 +76,32 @@ static void take_nap(struct uroce_engine *const *engines, unsigned int count, ui
 
 void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, bool busy_poll)
 {
-	uint64_t last_work = uroce_engine_now(engines[0]);
+	uint64_t now = uroce_engine_now(engines[0]);
+	uint64_t last_work = now;
+	uint64_t worked_at[count];
 
-	for (;;) {
-		bool worked = false;
-		uint64_t idle_ns;
+	memset(worked_at, 0, sizeof(worked_at));
+	for (unsigned int round = 0;; round++) {
+		bool skips_idle =
+			round % IDLE_ENGINES_SHARE != 0 && now - last_work < YIELD_AFTER_NS;
 
 		for (unsigned int i = 0; i < count; i++) {
+			bool worked;
+
+			if (skips_idle && last_work - worked_at[i] >= YIELD_AFTER_NS)
+				continue;
 			if (atomic_load_explicit(&engines[i]->stopping, memory_order_relaxed))
 				return;
+			worked = engines[i]->was_busy;
 			worked |= uroce_engine_step(engines[i]);
+			now = RTE_MAX(now, uroce_engine_now(engines[i]));
+			/* A step's end is known when the next begins. */
+			if (worked)
+				last_work = worked_at[i] = now;
 		}
-		if (worked)
-			last_work = 0;
-		else if (last_work == 0)
-			last_work = uroce_engine_now(engines[0]);
-		idle_ns = worked ? 0 : uroce_engine_now(engines[0]) - last_work;
-		if (idle_ns >= SLEEP_AFTER_NS && !busy_poll)
-			take_nap(engines, count, idle_ns);
-		else if (idle_ns >= YIELD_AFTER_NS)
+		if (now - last_work >= SLEEP_AFTER_NS && !busy_poll)
+			take_nap(engines, count, now - last_work);
+		else if (now - last_work >= YIELD_AFTER_NS)
 			sched_yield();
 	}
 }
