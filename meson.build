@@ -32,7 +32,7 @@ add_project_arguments(
 )
 
 dpdk = dependency('libdpdk', include_type: 'system')
-isal = dependency('libisal')
+crc = [dependency('libisal'), dependency('zlib')]
 pcap = dependency('libpcap')
 numa = dependency('numa')
 jansson = dependency('jansson')
@@ -50,7 +50,7 @@ public_headers = []
 subdir('lib')
 subdir('drivers')
 
-library_deps = [dpdk, isal, pcap, threads, cc.find_library('rte_net_ring')]
+library_deps = [dpdk, crc, pcap, threads, cc.find_library('rte_net_ring')]
 
 # The programs and tests link the objects in, so that the data path inlines across them.
 uroce_static = static_library('uroce_objects', sources,

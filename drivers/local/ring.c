@@ -3,17 +3,24 @@
 
 #include <rte_prefetch.h>
 
-/*
- * After each so many bytes, a writer of short frames whose reader keeps up goes back to the start,
- * and so touches few of the ring's pages. Long frames go half as fast again into lines that have
- * left the reader's cache.
- */
+/* After each so many bytes, a writer considers going back to the start. */
 #define STRETCH (UINT32_C(128) << 10)
+#define USES_OF_A_PAGE 16
 #define PREFETCHED 6144
 
 static uint64_t next_lap(uint64_t position)
 {
 	return RTE_ALIGN_FLOOR(position, (uint64_t)RING_BYTES) + RING_BYTES;
+}
+
+/*
+ * If its reader keeps up, a writer need touch few of the ring's pages. But long frames go half as
+ * fast again into lines that have left the reader's cache, so those earn more as they keep coming.
+ */
+static bool wraps_early(const struct ring_writer *writer, uint32_t offset, uint32_t size)
+{
+	return offset + size > STRETCH && writer->position - writer->tail <= offset / 4 &&
+	       (size <= SHORT_RECORD || offset > writer->carried / USES_OF_A_PAGE);
 }
 
 bool ring_make_room(struct ring_writer *writer, uint32_t size)
@@ -23,13 +30,14 @@ bool ring_make_room(struct ring_writer *writer, uint32_t size)
 	uint32_t offset = start % RING_BYTES;
 
 	writer->tail = tail;
-	if (offset + size > RING_BYTES ||
-	    (offset + size > STRETCH && size <= SHORT_RECORD && start - tail <= offset / 8))
+	if (offset + size > RING_BYTES || wraps_early(writer, offset, size))
 		start = next_lap(start);
 	if (start + size - tail > RING_BYTES)
 		return false;
-	if (start != writer->position)
+	if (start != writer->position) {
 		*tag_at(writer->ring, writer->position) = TAG_WRAP;
+		writer->carried += offset;
+	}
 	writer->position = start;
 	writer->limit = RTE_MIN(tail + RING_BYTES, RTE_ALIGN_CEIL(start + size, (uint64_t)STRETCH));
 	return true;

@@ -32,8 +32,9 @@ struct ring {
 struct ring_writer {
 	struct ring *ring;
 	uint64_t position;
-	uint64_t limit; /* it may write up to here without a further look */
-	uint64_t tail;	/* as last seen */
+	uint64_t limit;	  /* it may write up to here without a further look */
+	uint64_t tail;	  /* as last seen */
+	uint64_t carried; /* bytes, in the laps that it has ended early */
 };
 
 struct ring_reader {

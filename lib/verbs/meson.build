@@ -42,7 +42,7 @@ uroce_hidden = declare_dependency(
     link_with: uroce_archive,
     link_args: ['-lm', '-Wl,--exclude-libs,ALL'],
     dependencies: [
-        dpdk_headers, dpdk_archives, dependency('libbsd'), numa, isal, pcap, jansson, threads,
+        dpdk_headers, dpdk_archives, dependency('libbsd'), numa, crc, pcap, jansson, threads,
     ],
 )
 

@@ -14,7 +14,7 @@
 #include "base/thread.h"
 
 #define TICK_NS NS_PER_MS
-/* A program that takes fewer steps in a tick would starve its peers. */
+/* A program that takes fewer steps in a tick, and is in none, would starve its peers. */
 #define LEAST_POLLS 8
 #define LINGER_NS (30 * NS_PER_US)
 #define YIELD_AFTER_NS (10 * NS_PER_US)
@@ -36,11 +36,20 @@ struct watch {
 	bool was_quiet;		/* before the last nap too, so no bell can have been missed */
 };
 
+static inline void note_stepping(bool is_stepping)
+{
+	atomic_store_explicit(&progress.is_stepping, is_stepping, memory_order_relaxed);
+}
+
 bool progress_poll(void)
 {
-	bool worked = uroce_engine_step(runtime.engine);
-	uint64_t now = uroce_engine_now(runtime.engine);
+	bool worked;
+	uint64_t now;
 
+	note_stepping(true);
+	worked = uroce_engine_step(runtime.engine);
+	note_stepping(false);
+	now = uroce_engine_now(runtime.engine);
 	atomic_store_explicit(&progress.polls,
 			      atomic_load_explicit(&progress.polls, memory_order_relaxed) + 1,
 			      memory_order_relaxed);
@@ -62,7 +71,9 @@ void progress_send(void)
 	unsigned int sent = RUNTIME_BURST;
 
 	for (unsigned int bursts = 0; bursts < MOST_BURSTS && sent == RUNTIME_BURST; bursts++) {
+		note_stepping(true);
 		sent = uroce_engine_send(runtime.engine);
+		note_stepping(false);
 		progress.unpolled += sent;
 		/* A program that mostly posts must receive too. */
 		if (progress.unpolled >= 2 * RUNTIME_BURST) {
@@ -114,10 +125,11 @@ static void stand_by(struct watch *watch)
 		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed) - polls;
 		if (polls >= 64UL * LEAST_POLLS)
 			watch->allowance = RTE_MAX(watch->allowance / 2, LEAST_CREDIT);
-	} while (!rung && polls >= LEAST_POLLS);
+	} while (!rung && (polls >= LEAST_POLLS || progress.is_stepping));
 	hold_take();
 	progress.stands_by = false;
-	watch->allowance = RTE_MIN(4 * watch->allowance, MOST_CREDIT);
+	if (!rung)
+		watch->allowance = RTE_MIN(4 * watch->allowance, MOST_CREDIT);
 	progress.credit = watch->allowance;
 }
 

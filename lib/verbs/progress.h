@@ -19,6 +19,7 @@ extern struct progress {
 	uint64_t idle_since;	       /* when the program's polls began to find nothing, or 0 */
 	unsigned int unpolled;	       /* packets that its posts have sent since its last step */
 	unsigned int run;	       /* those posts */
+	atomic_bool is_stepping;
 	bool is_dozing; /* the thread has planned a long nap, and knows of no new timer */
 	bool stands_by;
 	unsigned int credit; /* times that it goes on listening, though the program makes calls */

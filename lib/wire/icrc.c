@@ -1,7 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "wire/icrc.h"
 
+#include <cpuid.h>
+
 #include <rte_udp.h>
+#include <zlib.h>
+
+#define CPUID_HYPERVISOR 0x40000000
+
+static uint32_t crc32_by_table(uint32_t seed, const unsigned char *bytes, uint64_t length)
+{
+	return crc32_z(seed, bytes, length);
+}
+
+typeof(crc32_gzip_refl) *icrc_crc32 = crc32_gzip_refl;
+
+/* QEMU without KVM, as CI jobs run it, offers carry-less multiplication but does it bit by bit. */
+static __attribute__((constructor)) void choose_crc32(void)
+{
+	unsigned int signature[4];
+
+	__cpuid(CPUID_HYPERVISOR, signature[3], signature[0], signature[1], signature[2]);
+	if (memcmp(signature, "TCGTCGTCGTCG", 12) == 0)
+		icrc_crc32 = crc32_by_table;
+}
 
 #define UDP_CHECKSUM offsetof(struct rte_udp_hdr, dgram_cksum)
 
@@ -33,7 +55,7 @@ static inline uint32_t masked_crc(const uint8_t *ip, const uint8_t *variant, siz
 
 	for (size_t i = 0; i < length; i++)
 		masked[i] = ip[i] | variant[i];
-	return crc32_gzip_refl(ones, masked, length);
+	return icrc_crc32(ones, masked, length);
 }
 
 uint32_t icrc_seed(const uint8_t *ip)

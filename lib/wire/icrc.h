@@ -19,6 +19,9 @@
 /* IP, UDP, and the BTH up to its masked byte. */
 #define ICRC_PREFIX(ip_length) ((ip_length) + UDP_LENGTH + offsetof(struct bth, dest_qp))
 
+/* ISA-L's, or under an emulator zlib's. */
+extern typeof(crc32_gzip_refl) *icrc_crc32;
+
 uint32_t icrc_seed(const uint8_t *ip);
 
 /* `length` runs from the IP header through the ICRC, here and below. */
@@ -29,7 +32,7 @@ static inline uint32_t icrc_compute(uint32_t seed, const uint8_t *ip, uint32_t l
 
 	/* A CRC's state is XORed into the next bytes, so this turns the first into ones. */
 	seed ^= rest[0] ^ 0xff;
-	return rte_cpu_to_le_32(crc32_gzip_refl(seed, rest, length - prefix - ICRC_LENGTH));
+	return rte_cpu_to_le_32(icrc_crc32(seed, rest, length - prefix - ICRC_LENGTH));
 }
 
 static inline void icrc_append(uint32_t seed, uint8_t *ip, uint32_t length)

@@ -2,7 +2,7 @@
 steady = ['optimization=2', 'b_lto=false']
 
 alias_target('bench-programs', uroce_app, uroce_stat, uroce_run, uroce_verbs,
-    executable('limit', 'limit.c', dependencies: isal, override_options: steady),
+    executable('limit', 'limit.c', dependencies: crc, override_options: steady),
     executable('verbs-bench',
         'verbs/connections.c',
         'verbs/main.c',

@@ -28,7 +28,7 @@ JOIN_TWO_RXES = """
 """
 # With perftest's default ACK timeout, an emulated rxe retransmits though nothing is lost.
 OPTIONS = ["-x", "1", "-u", "20"]
-COUNTS = {SMALL: 10_000, LARGE: 300, Traffic("pingpong"): 2000}
+COUNTS = {SMALL: 10_000, LARGE: 1000, Traffic("pingpong"): 2000}
 
 
 @contextmanager
