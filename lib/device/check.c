@@ -25,19 +25,25 @@ static __attribute__((cold)) void drop_roce(struct port *port, const uint8_t *ip
 	port_count(port, CNT_RC_DAMAGED, drop == DROP_MALFORMED || drop == DROP_BAD_ICRC);
 }
 
-static inline enum counter check_roce(struct uroce_engine *engine, const struct net_packet *from,
-				      struct packet *packet)
+static inline enum counter check_address(const struct packet *packet)
+{
+	if (likely((bth_dest_qp(packet->bth) == QPN_MULTICAST) == ip_is_multicast(packet->ip)))
+		return CNT_NONE;
+	return ip_is_multicast(packet->ip) ? DROP_NOT_OURS : DROP_UNKNOWN_QP;
+}
+
+static inline enum counter check_roce(const struct net_packet *from, struct packet *packet,
+				      uint32_t *seed)
 {
 	if (unlikely(!packet_parse(packet, from->data, from->length)))
 		return DROP_MALFORMED;
-	if (unlikely(!icrc_is_valid(&engine->icrc, from->data, from->length)))
+	*seed = icrc_seed(from->data);
+	if (unlikely(!icrc_is_valid(*seed, from->data, from->length)))
 		return DROP_BAD_ICRC;
 	if (unlikely((packet->bth->pkey | RTE_BE16(PKEY_FULL_MEMBER)) != RTE_BE16(PKEY_DEFAULT)))
 		return DROP_BAD_PKEY;
-	if (unlikely((bth_dest_qp(packet->bth) == QPN_MULTICAST) != ip_is_multicast(from->data)))
-		return ip_is_multicast(from->data) ? DROP_NOT_OURS : DROP_UNKNOWN_QP;
 	packet->ether = from->ether;
-	return CNT_NONE;
+	return check_address(packet);
 }
 
 static inline enum counter check_ip(struct transport *transport, struct net_packet *packet,
@@ -82,22 +88,40 @@ static inline enum counter check_net(struct transport *transport, const struct u
 	return DROP_NOT_OURS;
 }
 
-/* Returns whether the frame is a sound RoCE packet. If not, it is counted and done with. */
-static inline bool check(struct uroce_engine *engine, const struct uroce_frame *frame,
-			 struct packet *packet)
+static __rte_noinline bool check_all(struct uroce_engine *engine, const struct uroce_frame *frame,
+				     struct packet *packet)
 {
 	struct port *port = &engine->transport.port;
 	struct net_packet from;
 	enum counter counter = check_net(&engine->transport, frame, &from);
+	uint32_t seed;
 
 	if (unlikely(counter != CNT_NONE)) {
 		port_count(port, counter, 1);
 		return false;
 	}
-	counter = check_roce(engine, &from, packet);
+	counter = check_roce(&from, packet, &seed);
 	if (unlikely(counter != CNT_NONE))
 		drop_roce(port, from.data, from.length, counter);
+	/* A UDP checksum covers the payload too. */
+	else if (((const struct rte_udp_hdr *)packet->bth - 1)->dgram_cksum == 0)
+		precedent_set(precedent_for(engine->precedents, frame), frame, packet, seed);
 	return counter == CNT_NONE;
+}
+
+/* Returns whether the frame is a sound RoCE packet. If not, it is counted and done with. */
+static inline bool check(struct uroce_engine *engine, const struct uroce_frame *frame,
+			 struct packet *packet)
+{
+	const struct precedent *precedent = precedent_for(engine->precedents, frame);
+
+	if (likely(precedent_fits(precedent, frame))) {
+		precedent_apply(precedent, frame, packet);
+		if (likely(icrc_is_valid(precedent->icrc_seed, packet->ip, packet->length) &&
+			   check_address(packet) == CNT_NONE))
+			return true;
+	}
+	return check_all(engine, frame, packet);
 }
 
 /*

@@ -5,6 +5,7 @@
 #include <rte_ring.h>
 
 #include "device/device.h"
+#include "device/precedent.h"
 
 /* Takes the place of the link's queue while the link is set down. */
 struct blocker {
@@ -28,7 +29,7 @@ struct uroce_engine {
 	void *hook_context;
 	struct rte_ring *inbox; /* frames that arrived on other engines; NULL if there are none */
 	unsigned int held_count;
-	struct icrc_cache icrc;
+	struct precedent precedents[PRECEDENTS];
 	struct transport transport;
 	struct uroce_frame held[UROCE_MAX_BURST]; /* for other engines, whose inboxes were full */
 

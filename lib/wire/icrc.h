@@ -42,26 +42,9 @@ static inline void icrc_append(uint32_t seed, uint8_t *ip, uint32_t length)
 	memcpy(ip + length - ICRC_LENGTH, &icrc, sizeof(icrc));
 }
 
-/* The last seed for each of a few opcodes. Starts as zeros, which no IP header matches. */
-struct icrc_cache {
-	struct icrc_cache_entry {
-		uint8_t prefix[ICRC_PREFIX(IPV6_LENGTH)];
-		uint32_t seed;
-	} entries[16];
-};
-
-static inline bool icrc_is_valid(struct icrc_cache *cache, const uint8_t *ip, uint32_t length)
+static inline bool icrc_is_valid(uint32_t seed, const uint8_t *ip, uint32_t length)
 {
-	const struct bth *bth = (const struct bth *)(ip + ip_header_length(ip) + UDP_LENGTH);
-	struct icrc_cache_entry *entry = &cache->entries[bth->opcode % RTE_DIM(cache->entries)];
-	uint32_t icrc;
+	uint32_t icrc = icrc_compute(seed, ip, length);
 
-	/* Two calls, so that each has a constant length and is inlined. */
-	if ((ip_is_v6(ip) ? memcmp(entry->prefix, ip, ICRC_PREFIX(IPV6_LENGTH)) != 0
-			  : memcmp(entry->prefix, ip, ICRC_PREFIX(IPV4_LENGTH)) != 0)) {
-		memcpy(entry->prefix, ip, ICRC_PREFIX(ip_header_length(ip)));
-		entry->seed = icrc_seed(ip);
-	}
-	icrc = icrc_compute(entry->seed, ip, length);
 	return memcmp(ip + length - ICRC_LENGTH, &icrc, sizeof(icrc)) == 0;
 }

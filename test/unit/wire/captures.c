@@ -14,7 +14,6 @@ static struct packet packets[256];
 static void parse(struct captured *captured, struct packet *packet)
 {
 	static struct net net = {.any_mac = true, .addr_count = 4};
-	static struct icrc_cache cache;
 	struct uroce_frame frame = {captured->data, captured->length, 0, NULL};
 	struct net_packet ip = {0};
 	rte_be16_t type = 0;
@@ -29,7 +28,7 @@ static void parse(struct captured *captured, struct packet *packet)
 			 CNT_NONE);
 	assert_int_equal(udp_input(&ip), CNT_NONE);
 	assert_true(packet_parse(packet, ip.data, ip.length));
-	assert_true(icrc_is_valid(&cache, ip.data, ip.length));
+	assert_true(icrc_is_valid(icrc_seed(ip.data), ip.data, ip.length));
 	assert_int_equal(net_peek_qpn(&frame), bth_dest_qp(packet->bth));
 }
 

@@ -9,7 +9,6 @@ static void only_the_variant_fields_may_change(void **state)
 {
 	/* Type of service, TTL, the two checksums, and the BTH's congestion byte. */
 	static const unsigned int variant[] = {1, 8, 10, 11, 26, 27, 32};
-	struct icrc_cache cache = {0};
 	struct captured *frame;
 
 	capture_read("rc-write-single", &frame);
@@ -24,9 +23,9 @@ static void only_the_variant_fields_may_change(void **state)
 		FOR_EACH (offset, variant)
 			harmless |= *offset == bit / 8;
 		ip[bit / 8] ^= 1 << bit % 8;
-		assert_int_equal(icrc_is_valid(&cache, ip, length), harmless);
+		assert_int_equal(icrc_is_valid(icrc_seed(ip), ip, length), harmless);
 		ip[bit / 8] ^= 1 << bit % 8;
-		assert_true(icrc_is_valid(&cache, ip, length));
+		assert_true(icrc_is_valid(icrc_seed(ip), ip, length));
 	}
 }
 
