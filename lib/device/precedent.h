@@ -9,7 +9,8 @@
 #include "wire/icrc.h"
 #include "wire/packet.h"
 
-#define PRECEDENTS 16
+#define PRECEDENT_BITS 6
+#define PRECEDENTS (1 << PRECEDENT_BITS)
 #define SHORTEST_HEADERS (RTE_ETHER_HDR_LEN + ICRC_PREFIX(IPV4_LENGTH))
 #define LONGEST_HEADERS (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + ICRC_PREFIX(IPV6_LENGTH))
 
@@ -29,7 +30,7 @@ struct precedent {
 static inline struct precedent *precedent_for(struct precedent precedents[PRECEDENTS],
 					      const struct uroce_frame *frame)
 {
-	return &precedents[frame->length * 0x9e3779b1U >> 28];
+	return &precedents[frame->length * 0x9e3779b1U >> (32 - PRECEDENT_BITS)];
 }
 
 /* The comparisons have constant lengths, so that they are inlined. They may overlap. */

@@ -12,19 +12,8 @@
 /* Put in a signal's si_errno, so that we know it if the program's handler passes it back. */
 #define FORWARDED 0x75726f
 
-/* The compiler's own pair is a tenth of the C library's, but a sanitizer can't follow it. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(__clang__)
-typedef sigjmp_buf escape_route;
-#define MARK_ESCAPE(route) sigsetjmp(route, 0)
-#define ESCAPE(route) siglongjmp(route, 1)
-#else
-typedef void *escape_route[5];
-#define MARK_ESCAPE(route) __builtin_setjmp(route)
-#define ESCAPE(route) __builtin_longjmp(route, 1)
-#endif
-
 struct guard {
-	escape_route escape;
+	sigjmp_buf escape;
 	const char *volatile fault;
 };
 
@@ -105,7 +94,7 @@ static void on_fault(int signal, siginfo_t *info, void *context)
 						      : FAULT_HOLE;
 	/* A handler in front of ours, such as a sanitizer's, may have blocked signals. */
 	pthread_sigmask(SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask, NULL);
-	ESCAPE(guard->escape);
+	siglongjmp(guard->escape, 1);
 }
 
 static void install(int signal)
@@ -177,12 +166,12 @@ void guard_unblock_signals(void)
 	guard_has_signals = true;
 }
 
-/* A macro, because the function that marks the escape must be the one that stays. */
+/* A macro, because the function that calls sigsetjmp must be the one that stays. */
 #define RETURN_GUARDED(statement)                                                                  \
 	do {                                                                                       \
 		struct guard guard;                                                                \
                                                                                                    \
-		if (MARK_ESCAPE(guard.escape) != 0)                                                \
+		if (sigsetjmp(guard.escape, 0) != 0)                                               \
 			return guard.fault;                                                        \
 		active = &guard;                                                                   \
 		atomic_signal_fence(memory_order_seq_cst);                                         \
