@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "net/header.h"
 
-#include <rte_udp.h>
-
 void header_init(struct header *header, const struct net *net, const struct header_path *path)
 {
 	struct rte_udp_hdr *udp;
@@ -20,17 +18,27 @@ void header_init(struct header *header, const struct net *net, const struct head
 	header_set_dest_qpn(header, path->dest_qpn);
 }
 
+/* Returns the ICRC's seed. */
+static uint32_t finish(const struct header *header, uint8_t *ip, uint32_t shape)
+{
+	ip_finish(ip, shape >> 16);
+	header_put_shape(header, ip, shape);
+	return icrc_seed(ip);
+}
+
 void header_reshape(struct header *header, uint32_t shape)
 {
-	uint8_t *ip = header->bytes + header->ip_offset;
-	struct bth *bth = (struct bth *)(ip + header->bth_offset);
-	struct rte_udp_hdr *udp = (struct rte_udp_hdr *)bth - 1;
-	uint16_t length = shape >> 16;
-
-	ip_finish(ip, length);
-	udp->dgram_len = rte_cpu_to_be_16(length - ip_header_length(ip));
-	bth->opcode = shape;
-	bth->flags = shape >> 8;
 	header->shape = shape;
-	header->icrc_seed = icrc_seed(ip);
+	header->icrc_seed = finish(header, header->bytes + header->ip_offset, shape);
+}
+
+void header_reshape_response(struct header *header, uint32_t shape)
+{
+	uint8_t bytes[sizeof(header->bytes)];
+	uint8_t *ip = bytes + header->ip_offset;
+
+	memcpy(bytes, header->bytes, sizeof(bytes));
+	header->response.shape = shape;
+	header->response.icrc_seed = finish(header, ip, shape);
+	header->response.ip_checksum = ip_checksum(ip);
 }

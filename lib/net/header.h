@@ -2,22 +2,38 @@
 /*
  * A template of a RoCE packet's headers, from Ethernet through the BTH. Packets in a row are
  * mostly alike, so it keeps the last one's opcode and length, with their checksum and ICRC seed.
+ * A QP's responses alternate with its requests. They share the bytes, but patch a shape of their
+ * own into each frame.
  */
 #pragma once
+
+#include <rte_udp.h>
 
 #include "net/net.h"
 #include "wire/icrc.h"
 #include "wire/opcode.h"
 #include "wire/psn.h"
 
+#define LONGEST_HEADER                                                                             \
+	(RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + IPV6_LENGTH + UDP_LENGTH + sizeof(struct bth))
+
+struct response_shape {
+	uint32_t shape;
+	uint32_t icrc_seed;
+	rte_be16_t ip_checksum;
+};
+
 struct header {
-	uint8_t bytes[UROCE_MIN_FRAME_ROOM];
-	uint32_t shape; /* the length, BTH flags and opcode that `bytes` hold */
+	uint8_t bytes[LONGEST_HEADER];
+	uint8_t ip_offset;
+	uint8_t bth_offset; /* from the IP header */
+	uint32_t shape;	    /* the length, BTH flags and opcode that `bytes` hold */
 	uint32_t icrc_seed;
 	struct uroce_ends ends;
-	uint16_t ip_offset;
-	uint16_t bth_offset; /* from the IP header */
+	struct response_shape response;
 };
+
+_Static_assert(LONGEST_HEADER <= UROCE_MIN_FRAME_ROOM, "a template is copied whole");
 
 struct header_path {
 	struct ip_path ip;
@@ -29,10 +45,24 @@ struct header_path {
 
 void header_init(struct header *header, const struct net *net, const struct header_path *path);
 void header_reshape(struct header *header, uint32_t shape);
+void header_reshape_response(struct header *header, uint32_t shape);
 
+/* What a shape says past the IP header. */
+static inline void header_put_shape(const struct header *header, uint8_t *ip, uint32_t shape)
+{
+	struct bth *bth = (struct bth *)(ip + header->bth_offset);
+	struct rte_udp_hdr *udp = (struct rte_udp_hdr *)bth - 1;
+
+	udp->dgram_len = rte_cpu_to_be_16((shape >> 16) - header->bth_offset + UDP_LENGTH);
+	bth->opcode = shape;
+	bth->flags = shape >> 8;
+}
+
+/* A needless store would stall the template's next copy. */
 static inline void header_set_mac(struct header *header, uint64_t mac)
 {
-	mac_store(header->bytes, mac);
+	if (unlikely(memcmp(header->bytes, &mac, RTE_ETHER_ADDR_LEN) != 0))
+		mac_store(header->bytes, mac);
 }
 
 /* It lies past the bytes that the ICRC's seed covers. */
@@ -49,15 +79,14 @@ struct outgoing {
 	void *extension;  /* what follows the BTH */
 	uint8_t *payload; /* an immediate lies just before it */
 	uint32_t length;  /* from the IP header through the ICRC */
+	uint32_t icrc_seed;
+	uint8_t opcode;
 };
 
-/*
- * Reserves a frame and writes it up to the end of the BTH; false on back-pressure. The caller
- * fills the rest, and then calls header_seal or port_cancel.
- */
-static __rte_always_inline bool header_open(struct header *header, struct port *port,
-					    uint8_t opcode, uint8_t bth_flags, uint32_t psn_word,
-					    uint32_t payload_length, struct outgoing *out)
+static __rte_always_inline bool header_open_as(bool responds, struct header *header,
+					       struct port *port, uint8_t opcode, uint8_t bth_flags,
+					       uint32_t psn_word, uint32_t payload_length,
+					       struct outgoing *out)
 {
 	uint32_t pad = -payload_length % 4;
 	uint32_t payload_offset = header->bth_offset + opcode_table[opcode].header_length;
@@ -68,7 +97,9 @@ static __rte_always_inline bool header_open(struct header *header, struct port *
 
 	if (unlikely(frame == NULL))
 		return false;
-	if (shape != header->shape)
+	if (responds && shape != header->response.shape)
+		header_reshape_response(header, shape);
+	if (!responds && shape != header->shape)
 		header_reshape(header, shape);
 	/* An ACK over IPv4 fits one cache line, so leave the second alone. */
 	memcpy(frame, header->bytes, RTE_CACHE_LINE_MIN_SIZE);
@@ -76,6 +107,12 @@ static __rte_always_inline bool header_open(struct header *header, struct port *
 		memcpy(frame + RTE_CACHE_LINE_MIN_SIZE, header->bytes + RTE_CACHE_LINE_MIN_SIZE,
 		       sizeof(header->bytes) - RTE_CACHE_LINE_MIN_SIZE);
 	out->ip = frame + header->ip_offset;
+	if (responds) {
+		ip_finish_with(out->ip, length, header->response.ip_checksum);
+		header_put_shape(header, out->ip, shape);
+	}
+	out->icrc_seed = responds ? header->response.icrc_seed : header->icrc_seed;
+	out->opcode = opcode;
 	out->length = length;
 	out->payload = out->ip + payload_offset;
 	bth = (struct bth *)(out->ip + header->bth_offset);
@@ -86,9 +123,16 @@ static __rte_always_inline bool header_open(struct header *header, struct port *
 	return true;
 }
 
-static inline void header_seal(const struct header *header, const struct outgoing *out)
+/*
+ * Reserves a frame and writes it up to the end of the BTH; false on back-pressure. The caller
+ * fills the rest, and then calls header_seal or port_cancel.
+ */
+#define header_open(...) header_open_as(false, __VA_ARGS__)
+#define header_open_response(...) header_open_as(true, __VA_ARGS__)
+
+static inline void header_seal(const struct outgoing *out)
 {
-	icrc_append(header->icrc_seed, out->ip, out->length);
+	icrc_append(out->icrc_seed, out->ip, out->length);
 }
 
 /*
@@ -115,16 +159,15 @@ static inline void sealer_drain(struct sealer *sealer)
 	sealer->count = 0;
 }
 
-static inline void header_seal_soon(const struct header *header, const struct outgoing *out,
-				    struct sealer *sealer)
+static inline void header_seal_soon(const struct outgoing *out, struct sealer *sealer)
 {
 	if (out->length > SHORT_PACKET) {
-		header_seal(header, out);
+		header_seal(out);
 		return;
 	}
 	if (unlikely(sealer->count == RTE_DIM(sealer->packets)))
 		sealer_drain(sealer);
 	sealer->packets[sealer->count].ip = out->ip;
 	sealer->packets[sealer->count].length = out->length;
-	sealer->packets[sealer->count++].seed = header->icrc_seed;
+	sealer->packets[sealer->count++].seed = out->icrc_seed;
 }

@@ -158,20 +158,35 @@ static unsigned int allow_responses(struct pacer *pacer, double rate, unsigned i
 	return budget;
 }
 
-unsigned int pacer_allow(struct uroce_qp *qp, const struct header *header, unsigned int budget)
+/* Returns the turn's rate. At 0 the pacer may be gone. */
+static double begin_turn(struct uroce_qp *qp)
 {
 	struct pacer *pacer = qp->pacer;
 	double rate = rate_of(qp);
 
 	pacer->charges = rate != 0;
-	if (rate == 0) {
-		if (pacer->timer.deadline == 0)
-			pacer_stop(qp);
+	if (rate != 0)
+		earn(pacer, rate, qp->transport->now);
+	else if (pacer->timer.deadline == 0)
+		pacer_stop(qp);
+	return rate;
+}
+
+unsigned int pacer_allow_requests(struct uroce_qp *qp, unsigned int budget)
+{
+	struct pacer *pacer = qp->pacer;
+	double rate = begin_turn(qp);
+
+	return rate != 0 ? allow_requests(pacer, rate, budget) : budget;
+}
+
+unsigned int pacer_allow_responses(struct uroce_qp *qp, unsigned int budget)
+{
+	struct pacer *pacer = qp->pacer;
+	double rate = begin_turn(qp);
+
+	if (rate == 0)
 		return budget;
-	}
-	earn(pacer, rate, qp->transport->now);
-	if (header == &qp->req.header)
-		return allow_requests(pacer, rate, budget);
 	budget = allow_responses(pacer, rate, budget);
 	if (budget != 0)
 		pacer->response_due = 0;
@@ -223,7 +238,7 @@ void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet)
 		return;
 	out.ip[header.bth_offset + offsetof(struct bth, dest_qp)] = BTH_BECN;
 	memset(out.payload, 0, CNP_PAYLOAD);
-	header_seal(&header, &out);
+	header_seal(&out);
 	qp->resp.next_cnp_ns = transport->now + CNP_INTERVAL_NS;
 	qp_count(qp, CNT_SENT_PKTS, 1);
 	qp_count(qp, CNT_SENT_BYTES, out.length);

@@ -26,7 +26,7 @@ bool gsi_send(struct transport *transport, const struct gsi_route *route, const 
 		return false;
 	*(struct deth *)out.extension = (struct deth){RTE_BE32(QKEY_GSI), RTE_BE32(QPN_GSI)};
 	memcpy(out.payload, mad, sizeof(*mad));
-	header_seal(&header, &out);
+	header_seal(&out);
 	transport->gsi_psn++;
 	port_count(port, CNT_SENT_PKTS, 1);
 	port_count(port, CNT_UNICAST_SENT, 1);

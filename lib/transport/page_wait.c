@@ -7,6 +7,7 @@
  * trip. It answers RNR only when it would hold too many, or for so long that the peer times out.
  */
 #include "transport/responder.h"
+#include "transport/srq.h"
 #include "wire/time_code.h"
 
 #define MOST_HELD_BY_QP (2 * MAX_WINDOW)
@@ -20,6 +21,48 @@ struct held_packet {
 	struct packet packet;
 	uint8_t bytes[ROCE_MAX_MTU + 128];
 };
+
+struct page_wait {
+	struct uroce_qp *qp;
+	struct page_failures failures;
+	/* The responder's. */
+	struct timer timer;
+	uint64_t waiting_since;
+	struct held_packets held; /* requests behind one that waits for pages, and that one */
+	uint32_t held_receives;	  /* that those will take */
+};
+
+static void timer_expired(struct timer *timer);
+
+/* False if there is no memory. The QP then tries its access again later, as after any wait. */
+static bool prepare_wait(struct uroce_qp *qp)
+{
+	struct page_wait *wait;
+
+	if (qp->page_wait != NULL)
+		return true;
+	wait = host_alloc(qp->transport->allocator, sizeof(*wait));
+	if (wait == NULL)
+		return false;
+	wait->qp = qp;
+	wait->timer.expired = timer_expired;
+	STAILQ_INIT(&wait->held);
+	qp->page_wait = wait;
+	qp->waiter.failures = &wait->failures;
+	return true;
+}
+
+void qp_forget_pages(struct uroce_qp *qp)
+{
+	memory_waiter_forget(&qp->waiter);
+	host_free(qp->transport->allocator, qp->page_wait);
+	qp->page_wait = NULL;
+}
+
+static bool responder_waits(const struct uroce_qp *qp)
+{
+	return qp->page_wait != NULL && qp->page_wait->timer.deadline != 0;
+}
 
 /* Buffers are kept for the next time, because the C library would give each back to the kernel. */
 static struct held_packet *take_buffer(struct transport *transport)
@@ -51,7 +94,7 @@ static bool foresee_list(struct uroce_qp *qp, const struct uroce_sge *sges, uint
 		request.addr = sges[i].addr;
 		request.reach = RTE_MIN(left, sges[i].length);
 		left -= request.reach;
-		result = memory_foresee(request.user == MEMORY_FOR_RECEIVE_QUEUE ? qp->recv_pd
+		result = memory_foresee(request.user == MEMORY_FOR_RECEIVE_QUEUE ? qp_receive_pd(qp)
 										 : qp->pd,
 					request, waits && !missing);
 		/* The message ends here, and a failure further on would displace this one. */
@@ -111,9 +154,10 @@ static bool takes_receive(const struct packet *packet)
 
 static void foresee_receive(struct uroce_qp *qp, const struct packet *packet)
 {
-	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail + qp->resp.held_receives);
+	uint32_t taken = qp->page_wait != NULL ? qp->page_wait->held_receives : 0;
+	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail + taken);
 
-	if (qp->resp.held_receives < work_queue_count(&qp->rq))
+	if (taken < work_queue_count(&qp->rq))
 		foresee_list(qp, wqe->sges, wqe->sge_count,
 			     (struct memory_request){
 				     .op = MEMORY_STORE,
@@ -139,46 +183,55 @@ void responder_foresee(struct uroce_qp *qp, const struct packet *packet)
 
 static void release_first(struct uroce_qp *qp)
 {
-	struct responder *resp = &qp->resp;
-	struct held_packet *held = STAILQ_FIRST(&resp->held);
+	struct page_wait *wait = qp->page_wait;
+	struct held_packet *held = STAILQ_FIRST(&wait->held);
 
-	STAILQ_REMOVE_HEAD(&resp->held, link);
-	resp->held_count--;
-	resp->held_receives -= takes_receive(&held->packet);
+	STAILQ_REMOVE_HEAD(&wait->held, link);
+	qp->resp.held_count--;
+	wait->held_receives -= takes_receive(&held->packet);
 	qp->transport->held_packets--;
 	STAILQ_INSERT_HEAD(&qp->transport->spare_buffers, held, link);
 }
 
-void responder_release_held(struct uroce_qp *qp)
+static void release_held(struct uroce_qp *qp)
 {
 	while (qp->resp.held_count != 0)
 		release_first(qp);
+}
+
+void responder_stop_waiting(struct uroce_qp *qp)
+{
+	if (qp->page_wait != NULL)
+		timer_remove(&qp->page_wait->timer);
+	release_held(qp);
 }
 
 static void give_up_holding(struct uroce_qp *qp)
 {
 	uint32_t held = qp->resp.held_count;
 
-	responder_release_held(qp);
+	release_held(qp);
 	if (qp->type == UROCE_QP_RC)
 		reply_nak(qp, SYNDROME_KIND_RNR | qp->attr.min_rnr_timer);
 	else
 		qp_count(qp, CNT_UNRELIABLE_DISCARDS, held);
 }
 
-void responder_await_pages(struct uroce_qp *qp)
+bool responder_await_pages(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
-	struct responder *resp = &qp->resp;
 	/* The peer's timeout is not known, but it is mostly ours. */
 	uint64_t patience =
 		qp->attr.timeout != 0 ? timeout_code_ns(qp->attr.timeout) / 4 : UINT64_MAX;
 
-	if (resp->page_timer.deadline != 0)
-		return;
-	resp->waiting_since = transport->now;
-	timer_set(&transport->wheel, &resp->page_timer,
+	if (responder_waits(qp))
+		return true;
+	if (!prepare_wait(qp))
+		return false;
+	qp->page_wait->waiting_since = transport->now;
+	timer_set(&transport->wheel, &qp->page_wait->timer,
 		  transport->now + RTE_MIN(patience, LONGEST_HOLD_NS));
+	return true;
 }
 
 void responder_hold(struct uroce_qp *qp, const struct packet *packet)
@@ -189,7 +242,7 @@ void responder_hold(struct uroce_qp *qp, const struct packet *packet)
 	struct held_packet *held = NULL;
 
 	if (resp->held_count < MOST_HELD_BY_QP && transport->held_packets < MOST_HELD_BY_ENGINE &&
-	    packet->length <= sizeof(held->bytes))
+	    packet->length <= sizeof(held->bytes) && prepare_wait(qp))
 		held = take_buffer(transport);
 	if (held == NULL) {
 		qp_count(qp, CNT_UNRELIABLE_DISCARDS, qp->type != UROCE_QP_RC);
@@ -203,13 +256,12 @@ void responder_hold(struct uroce_qp *qp, const struct packet *packet)
 	held->packet.ip = held->bytes;
 	held->packet.bth = (const void *)(held->bytes + ((const uint8_t *)packet->bth - start));
 	held->packet.payload = held->bytes + (packet->payload - start);
-	if (resp->held_count++ == 0)
-		STAILQ_INIT(&resp->held);
-	STAILQ_INSERT_TAIL(&resp->held, held, link);
+	resp->held_count++;
+	STAILQ_INSERT_TAIL(&qp->page_wait->held, held, link);
 	transport->held_packets++;
 	if (qp->type != UROCE_QP_UD && !psn_before(packet_psn(packet, resp->psn), resp->psn))
 		responder_foresee(qp, packet);
-	resp->held_receives += takes_receive(packet);
+	qp->page_wait->held_receives += takes_receive(packet);
 	responder_await_pages(qp);
 }
 
@@ -217,16 +269,16 @@ static void end_wait(struct uroce_qp *qp)
 {
 	struct responder *resp = &qp->resp;
 
-	qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, qp->transport->now - resp->waiting_since);
-	timer_stop(&resp->page_timer);
+	qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, qp->transport->now - qp->page_wait->waiting_since);
+	timer_stop(&qp->page_wait->timer);
 	if (resp->reply_waits)
 		reply_schedule(qp);
 	resp->reply_waits = false;
 }
 
-void responder_timer_expired(struct timer *timer)
+static void timer_expired(struct timer *timer)
 {
-	struct uroce_qp *qp = container_of(timer, struct uroce_qp, resp.page_timer);
+	struct uroce_qp *qp = container_of(timer, struct page_wait, timer)->qp;
 
 	end_wait(qp);
 	if (qp->resp.held_count != 0)
@@ -239,7 +291,7 @@ static void resume_responder(struct uroce_qp *qp)
 
 	end_wait(qp);
 	while (resp->held_count != 0) {
-		if (!responder_take(qp, &STAILQ_FIRST(&resp->held)->packet)) {
+		if (!responder_take(qp, &STAILQ_FIRST(&qp->page_wait->held)->packet)) {
 			responder_await_pages(qp);
 			return;
 		}
@@ -254,7 +306,7 @@ static bool still_waits(const struct uroce_qp *qp, const struct fault *fault)
 {
 	if (fault->user == MEMORY_FOR_SEND_QUEUE)
 		return qp->req.pause == PAUSE_PAGE;
-	return qp->resp.page_timer.deadline != 0 || qp->resp.discarding;
+	return responder_waits(qp) || qp->resp.discarding;
 }
 
 unsigned int transport_reap_faults(struct transport *transport)
@@ -265,12 +317,12 @@ unsigned int transport_reap_faults(struct transport *transport)
 	for (; (fault = fault_queue_reap(transport->faults)) != NULL; count++) {
 		struct uroce_qp *qp = transport_find_qp(transport, fault->owner);
 
-		if (qp == NULL || !qp_receives(qp) || !still_waits(qp, fault))
+		if (qp == NULL || !qp_receives(qp) || !still_waits(qp, fault) || !prepare_wait(qp))
 			continue;
 		memory_waiter_learn(&qp->waiter, fault);
 		if (fault->user == MEMORY_FOR_SEND_QUEUE) {
 			retry_end_page_pause(qp);
-		} else if (qp->resp.page_timer.deadline != 0) {
+		} else if (responder_waits(qp)) {
 			memory_enter(transport->memory, transport->index);
 			resume_responder(qp);
 			memory_leave(transport->memory, transport->index);

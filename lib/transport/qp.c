@@ -7,6 +7,9 @@
 
 #include "transport/srq.h"
 
+/* Its record, its places in two indexes and the overhead of its two blocks take the rest. */
+_Static_assert(sizeof(struct uroce_qp) <= 648, "an idle QP takes under 1 KiB beyond its queues");
+
 static bool init_is_valid(const struct uroce_pd *pd, const struct uroce_qp_init *init)
 {
 	return init->send_cq != NULL && init->recv_cq != NULL &&
@@ -78,7 +81,6 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 			     : qp->type == UROCE_QP_UC ? OP_UC
 						       : OP_UD;
 	qp->srq = init->srq;
-	qp->recv_pd = init->srq != NULL ? init->srq->pd : pd;
 	if (qp->srq != NULL)
 		qp->srq->users++;
 	qp->send_cq = init->send_cq;
@@ -116,8 +118,7 @@ void qp_halt(struct uroce_qp *qp)
 	requester_unschedule(qp);
 	reply_unschedule(qp);
 	timer_remove(&qp->req.timer);
-	timer_remove(&qp->resp.page_timer);
-	responder_release_held(qp);
+	responder_stop_waiting(qp);
 	pacer_stop(qp);
 	flight_land(qp->req.route, &qp->req.flight, 0);
 }
@@ -137,9 +138,8 @@ void qp_reset(struct uroce_qp *qp)
 	qp->resp = (struct responder){0};
 	qp->sq.head = qp->sq.tail = 0;
 	qp->rq.head = qp->rq.tail = 0;
-	qp->reason = NULL;
-	memory_waiter_forget(&qp->waiter);
-	qp->detail[0] = '\0';
+	qp_forget_reason(qp);
+	qp_forget_pages(qp);
 	qp_set_attr(qp, &(struct uroce_qp_attr){.state = UROCE_QP_RESET});
 }
 
@@ -182,7 +182,8 @@ void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status)
 	};
 	status->attr.sq_psn = qp->req.sent_end & PSN_MASK;
 	status->attr.rq_psn = qp->resp.psn & PSN_MASK;
-	memcpy(status->detail, qp->detail, sizeof(status->detail));
+	if (qp->detail != NULL)
+		memcpy(status->detail, qp->detail, sizeof(status->detail));
 }
 
 const char *uroce_qp_state_name(enum uroce_qp_state state)

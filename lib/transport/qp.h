@@ -9,7 +9,8 @@
 int pacer_start(struct uroce_qp *qp);
 void pacer_stop(struct uroce_qp *qp);
 /* How much of `budget` may go now. After 0, the pacer schedules the QP again. */
-unsigned int pacer_allow(struct uroce_qp *qp, const struct header *header, unsigned int budget);
+unsigned int pacer_allow_requests(struct uroce_qp *qp, unsigned int budget);
+unsigned int pacer_allow_responses(struct uroce_qp *qp, unsigned int budget);
 void pacer_charge(struct uroce_qp *qp, uint32_t bytes);
 uint64_t pacer_kbps(const struct uroce_qp *qp);
 void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet);
@@ -42,6 +43,7 @@ void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome);
 /* Records and logs why the QP is about to fail; the first reason stays. */
 void qp_explain(struct uroce_qp *qp, const char *reason, const char *format, ...)
 	__attribute__((cold, format(printf, 3, 4)));
+void qp_forget_reason(struct uroce_qp *qp);
 void qp_fail(struct uroce_qp *qp);
 /* Why the peer's request is refused. That fails an RC QP; UC only logs it. */
 void qp_explain_request(struct uroce_qp *qp, const char *reason, const char *format, ...)
@@ -106,7 +108,7 @@ void qp_build_header(const struct uroce_qp *qp, const struct uroce_qp_attr *attr
 		     uint8_t traffic_class, struct header *header);
 
 /* unreliable.c */
-/* Makes the requester's header that of a UD request, and returns its next hop. */
+/* Makes the QP's header that of a UD request, and returns its next hop. */
 struct neighbour *datagram_address(struct uroce_qp *qp, const struct send_wqe *wqe);
 struct deth datagram_deth(const struct uroce_qp *qp, const struct send_wqe *wqe);
 void datagram_sent_to_group(struct uroce_qp *qp, const struct send_wqe *wqe,
@@ -119,10 +121,12 @@ bool requester_foresee(struct uroce_qp *qp, const struct send_wqe *wqe, bool wai
 void requester_look_ahead(struct uroce_qp *qp);
 void requester_await_pages(struct uroce_qp *qp);
 void responder_foresee(struct uroce_qp *qp, const struct packet *packet);
-void responder_await_pages(struct uroce_qp *qp);
+/* False if there is no memory to wait with. */
+bool responder_await_pages(struct uroce_qp *qp);
 void responder_hold(struct uroce_qp *qp, const struct packet *packet);
-void responder_release_held(struct uroce_qp *qp);
-void responder_timer_expired(struct timer *timer);
+void responder_stop_waiting(struct uroce_qp *qp);
+/* After that. */
+void qp_forget_pages(struct uroce_qp *qp);
 
 /* reply.c */
 unsigned int reply_send(struct uroce_qp *qp, unsigned int budget);

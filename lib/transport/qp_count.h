@@ -37,12 +37,11 @@ struct turn {
 	uint32_t to_group;
 };
 
-static inline void turn_add(struct turn *turn, struct uroce_qp *qp, const struct header *header,
-			    const struct outgoing *out)
+static inline void turn_add(struct turn *turn, struct uroce_qp *qp, const struct outgoing *out)
 {
 	if (unlikely(qp->transport->counts_optional))
-		qp_count_optional(qp, CNT_TX_OPCODE + header->shape % OPCODE_COUNTERS, 1);
-	header_seal_soon(header, out, &qp->transport->sealer);
+		qp_count_optional(qp, CNT_TX_OPCODE + out->opcode % OPCODE_COUNTERS, 1);
+	header_seal_soon(out, &qp->transport->sealer);
 	turn->packets++;
 	turn->bytes += out->length;
 }

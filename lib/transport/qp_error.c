@@ -7,15 +7,26 @@
 
 void qp_explain(struct uroce_qp *qp, const char *reason, const char *format, ...)
 {
+	char detail[UROCE_DETAIL_LENGTH] = "";
 	va_list arguments;
 
 	if (qp->reason != NULL)
 		return;
-	qp->reason = reason;
 	va_start(arguments, format);
-	vsnprintf(qp->detail, sizeof(qp->detail), format, arguments);
+	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
-	event_log_add(qp->transport, qp->qpn, reason, qp->detail);
+	event_log_add(qp->transport, qp->qpn, reason, detail);
+	qp->reason = reason;
+	qp->detail = host_alloc(qp->transport->allocator, sizeof(detail));
+	if (qp->detail != NULL)
+		memcpy(qp->detail, detail, sizeof(detail));
+}
+
+void qp_forget_reason(struct uroce_qp *qp)
+{
+	host_free(qp->transport->allocator, qp->detail);
+	qp->detail = NULL;
+	qp->reason = NULL;
 }
 
 void qp_explain_request(struct uroce_qp *qp, const char *reason, const char *format, ...)

@@ -158,8 +158,7 @@ static int connect_path(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 	qp->neighbour = qp->route->neighbour;
 	qp->resp.fetch_mask = fetches - 1;
 	qp->resp.psn = attr->rq_psn;
-	qp_build_header(qp, attr, path.traffic_class, &qp->req.header);
-	qp->resp.header = qp->req.header;
+	qp_build_header(qp, attr, path.traffic_class, &qp->header);
 	if (neighbour_mac(qp->neighbour) == 0)
 		net_solicit(transport->net, &transport->port, qp->neighbour, transport->now);
 	return 0;
@@ -176,7 +175,6 @@ static int start_responder(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 	if (error != 0)
 		return error;
 	qp->req.route = qp->type == UROCE_QP_RC ? qp->route : &qp->transport->unlimited;
-	qp->resp.page_timer.expired = responder_timer_expired;
 	qp->mtu_shift = rte_bsf32(attr->mtu);
 	return 0;
 }
@@ -191,10 +189,8 @@ static void start_requester(struct uroce_qp *qp, const struct uroce_qp_attr *att
 /* After a move between RTS, SQD and SQE. */
 static void carry_on(struct uroce_qp *qp, enum uroce_qp_state from)
 {
-	if (from == UROCE_QP_SQE) {
-		qp->reason = NULL;
-		qp->detail[0] = '\0';
-	}
+	if (from == UROCE_QP_SQE)
+		qp_forget_reason(qp);
 	if (from != qp->attr.state)
 		qp->req.draining = qp->attr.state == UROCE_QP_SQD;
 	completer_take_locals(qp);

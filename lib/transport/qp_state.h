@@ -34,41 +34,44 @@ struct requester {
 	uint32_t unacked;  /* the oldest that is not acknowledged */
 	uint32_t sent_end; /* past the newest that was ever sent */
 	uint32_t window;
-	uint16_t fetches; /* reads and atomics under way */
-	uint8_t retries;  /* used since the last progress, as are rnr_retries */
+	uint32_t
+		locals; /* binds and invalidations that were carried out, and wait for their turn */
+	uint16_t fetches;   /* reads and atomics under way */
+	uint16_t foresight; /* it looks ahead until so many more requests had all their pages */
+	uint8_t retries;    /* used since the last progress, as are rnr_retries */
 	uint8_t rnr_retries;
+	uint8_t backoff; /* probes since the last clean round trip or retry */
+	uint8_t probes;	 /* since the last progress or retry */
 	uint8_t pause;
 	bool recovering; /* has gone back to `unacked`, so more news of that loss is old */
 	bool scheduled;
-	bool answered;	   /* the peer has answered a packet that we sent */
-	bool has_lost;	   /* packets were lost, last at `loss_psn`, while the peer lived */
-	bool long_arrived; /* the peer has acknowledged a packet that not every link carries */
-	bool heard_stray;  /* a response named a PSN that we never sent, and expected `stray_psn` */
-	uint32_t stray_psn;
-	uint32_t loss_psn;
-	uint32_t foreseen;  /* the first request whose pages were not asked for */
-	uint32_t foresight; /* it looks ahead until so many more had all their pages */
-	uint32_t locals; /* binds and invalidations that were carried out, and wait to complete in
-			    order */
-	int32_t credits; /* receives that the peer has for further requests */
+	bool answered;	     /* the peer has answered a packet that we sent */
+	bool long_arrived;   /* the peer has acknowledged a packet that not every link carries */
 	bool counts_credits; /* only hardware gives them */
 	bool draining;
-	bool peer_gone;	     /* its process has ended */
-	bool gave_up_asking; /* UC and UD: for the neighbour's MAC */
-	uint8_t backoff;     /* probes since the last clean round trip or retry */
-	uint8_t probes;	     /* since the last progress or retry */
-	uint32_t growth;     /* packets acknowledged since the window last grew, while lossy */
+	bool has_lost : 1;	 /* packets were lost, last at `loss_psn`, while the peer lived */
+	bool heard_stray : 1;	 /* a response named a PSN that we never sent; see `stray_psn` */
+	bool peer_gone : 1;	 /* its process has ended */
+	bool gave_up_asking : 1; /* UC and UD: for the neighbour's MAC */
+	uint32_t timed_psn;
+	uint32_t round_trip_ns;
+	uint32_t growth;   /* packets acknowledged since the window last grew, while lossy */
+	uint64_t timed_at; /* when `timed_psn` left; 0: none is timed */
+	uint64_t waiting_since;
 	uint64_t lossy_until;
-	uint64_t ah_serial;  /* UD: whose header it holds */
 	struct route *route; /* the QP's, or the unlimited one */
 	struct flight flight;
 	TAILQ_ENTRY(uroce_qp) turn;
 	struct timer timer; /* the pause's, or else the ACK timeout */
-	uint64_t waiting_since;
-	uint64_t timed_at; /* when `timed_psn` left; 0: none is timed */
-	uint32_t timed_psn;
-	uint32_t round_trip_ns;
-	struct header header;
+	uint32_t foreseen;  /* the first request whose pages were not asked for */
+	int32_t credits;    /* receives that the peer has for further requests */
+	union {
+		struct {		    /* RC */
+			uint32_t stray_psn; /* that the peer expected */
+			uint32_t loss_psn;
+		};
+		uint64_t ah_serial; /* UD: whose header the QP holds */
+	};
 };
 
 /* A read or atomic that was executed, kept so that a duplicate gets the same answer. */
@@ -93,36 +96,32 @@ struct responder {
 	uint32_t psn; /* the one expected */
 	uint32_t msn;
 	/* The message under way. */
-	uint32_t operation; /* OPF_SEND, OPF_WRITE or 0 */
-	uint32_t offset;
 	uint64_t write_addr;
 	uint32_t write_key;
 	uint32_t write_length;
+	uint32_t offset;
+	uint16_t operation; /* OPF_SEND, OPF_WRITE or 0 */
 
-	uint8_t syndrome; /* of the ACK or NAK that is owed, or 0 */
-	bool discarding;  /* it has sent a NAK for `psn`, and says no more until that comes */
-	uint16_t held_count;
-	bool heard;    /* a packet has come */
-	bool remarked; /* on its lack of receives, which is logged once */
-	bool broken;   /* a fatal NAK is owed, and the QP fails once that has left */
+	uint16_t held_count; /* of the packets in `page_wait` */
+	bool reply_waits;    /* for pages too */
+	uint8_t syndrome;    /* of the ACK or NAK that is owed, or 0 */
+	bool discarding;     /* it has sent a NAK for `psn`, and says no more until that comes */
+	bool heard;	     /* a packet has come */
+	bool remarked;	     /* on its lack of receives, which is logged once */
+	bool broken;	     /* a fatal NAK is owed, and the QP fails once that has left */
+	bool told;	     /* a receive's completion has shown the program why the QP is broken */
 	bool scheduled;
 	TAILQ_ENTRY(uroce_qp) turn;
 
-	struct fetch *fetches;
 	uint32_t fetch_mask;
 	uint32_t fetch_head;
 	uint32_t fetch_next;  /* none before this is owed */
 	uint32_t fetch_fresh; /* the first that was never answered in full */
-	struct timer page_timer;
-	uint64_t waiting_since;
-	struct held_packets held; /* requests behind one that waits for pages, and that one */
-	uint16_t held_receives;	  /* that those will take */
-	bool reply_waits;	  /* for pages too */
-	bool told; /* a receive's completion has shown the program why the QP is broken */
+	struct fetch *fetches;
 	uint64_t next_cnp_ns;
-	struct header header;
 };
 
+/* What few QPs need is made at first need: a pacer, a page wait, and the detail of a failure. */
 struct uroce_qp {
 	struct transport *transport;
 	struct uroce_pd *pd;
@@ -131,27 +130,30 @@ struct uroce_qp {
 	struct uroce_cq *send_cq;
 	struct uroce_cq *recv_cq;
 	struct neighbour *neighbour;
-	struct route *route;
-	void *context;
 	struct pacer *pacer; /* while it has a rate */
-	struct uroce_srq *srq;
-	struct uroce_pd *recv_pd;
-	uint32_t groups;
+	struct header header;
+	uint32_t qpn;
 	uint8_t type;
 	uint8_t transport_bits; /* of its opcodes */
-	uint32_t qpn;
-	uint16_t max_inline;
 	uint8_t mtu_shift;
 	uint8_t send_flags; /* added to each request's */
+	uint32_t max_inline : 12;
+	uint32_t groups : 20;
 	struct uroce_qp_attr attr;
+	struct route *route;
+	void *context;
+	struct uroce_srq *srq;
 	struct work_queue sq;
 	struct work_queue rq;
 	struct requester req;
 	struct responder resp;
 	struct memory_waiter waiter;
+	struct page_wait *page_wait; /* from its first wait for pages until a reset */
 	const char *reason;
-	char detail[UROCE_DETAIL_LENGTH];
+	char *detail; /* NULL if it has no reason, or there was no memory */
 };
+
+_Static_assert(MAX_INLINE < 1 << 12 && MAX_MULTICAST_MEMBERS < 1 << 20, "they fit a QP");
 
 /* What its record says of a QP. */
 struct qp_facts {

@@ -42,7 +42,8 @@ __rte_always_inline enum memory_result receive_store(struct uroce_qp *qp, uint32
 		.length = length,
 		.from = bytes,
 	};
-	enum memory_result result = sges_access(qp->recv_pd, wqe->sges, offset, more, &request);
+	enum memory_result result =
+		sges_access(qp_receive_pd(qp), wqe->sges, offset, more, &request);
 
 	if (unlikely(result == MEMORY_FAULT)) {
 		qp_explain(qp, "local_protection", "a receive buffer's local key %#x %s",

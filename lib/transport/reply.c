@@ -7,8 +7,8 @@
 static inline bool open_reply(struct uroce_qp *qp, uint8_t opcode, uint32_t psn, uint32_t length,
 			      struct outgoing *out)
 {
-	return header_open(&qp->resp.header, &qp->transport->port, opcode, 0, psn & PSN_MASK,
-			   length, out);
+	return header_open_response(&qp->header, &qp->transport->port, opcode, 0, psn & PSN_MASK,
+				    length, out);
 }
 
 void reply_note_denial(struct uroce_qp *qp, struct memory_request request)
@@ -58,15 +58,14 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 	if (unlikely(result != MEMORY_DONE)) {
 		port_cancel(&transport->port);
 		if (result == MEMORY_WAIT) {
-			qp->resp.reply_waits = true;
-			responder_await_pages(qp);
+			qp->resp.reply_waits = responder_await_pages(qp);
 		} else {
 			reply_note_denial(qp, request);
 			abandon_read(qp, fetch);
 		}
 		return false;
 	}
-	turn_add(turn, qp, &qp->resp.header, &out);
+	turn_add(turn, qp, &out);
 	fetch->next_psn++;
 	fetch->addr += request.length;
 	fetch->length -= request.length;
@@ -85,7 +84,7 @@ static inline bool send_atomic_ack(struct uroce_qp *qp, struct fetch *fetch, str
 		.aeth = aeth_make(SYNDROME_ACK, fetch->msn),
 		.original = rte_cpu_to_be_64(fetch->original),
 	};
-	turn_add(turn, qp, &qp->resp.header, &out);
+	turn_add(turn, qp, &out);
 	fetch->owed = false;
 	return true;
 }
@@ -128,7 +127,7 @@ static void send_acknowledgement(struct uroce_qp *qp, struct turn *turn)
 	if (!open_reply(qp, OP_ACK, psn, 0, &out))
 		return;
 	*(struct aeth *)out.extension = aeth_make(resp->syndrome, resp->msn);
-	turn_add(turn, qp, &qp->resp.header, &out);
+	turn_add(turn, qp, &out);
 	if (unlikely((resp->syndrome & SYNDROME_KIND_MASK) == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_SEND_RNR_ERR, 1);
 	else if (unlikely(resp->broken))
@@ -143,9 +142,9 @@ unsigned int reply_send(struct uroce_qp *qp, unsigned int budget)
 
 	if (unlikely(resp->reply_waits))
 		return 0;
-	header_set_mac(&resp->header, neighbour_mac(qp->neighbour));
+	header_set_mac(&qp->header, neighbour_mac(qp->neighbour));
 	if (unlikely(qp->pacer != NULL) && budget != 0 && resp->fetch_next != resp->fetch_head &&
-	    (budget = pacer_allow(qp, &resp->header, budget)) == 0)
+	    (budget = pacer_allow_responses(qp, budget)) == 0)
 		return 0;
 	send_fetched(qp, budget, &turn);
 	if (unlikely(qp->pacer != NULL))

@@ -156,13 +156,13 @@ static inline enum progress send_packet(struct uroce_qp *qp, struct send_wqe *wq
 			    ((want_ack || last) && qp->type == UROCE_QP_RC ? BTH_ACK_REQUEST : 0);
 	struct outgoing out;
 
-	if (!header_open(&req->header, &qp->transport->port, opcode, solicited ? BTH_SOLICITED : 0,
+	if (!header_open(&qp->header, &qp->transport->port, opcode, solicited ? BTH_SOLICITED : 0,
 			 psn_word, length, &out))
 		return NO_ROOM;
 	put_extensions(qp, wqe, flags, offset, &out);
 	if (!put_payload(qp, wqe, offset, out.payload, length))
 		return BLOCKED;
-	turn_add(turn, qp, &req->header, &out);
+	turn_add(turn, qp, &out);
 	if (unlikely(flags & OPF_DETH) && ip_is_multicast(out.ip)) {
 		datagram_sent_to_group(qp, wqe, &out);
 		turn->to_group++;
@@ -250,7 +250,7 @@ static inline enum progress send_next(struct uroce_qp *qp, uint64_t mac, bool en
 			return refuse_long_datagram(qp, wqe);
 		if (unlikely(neighbour_mac(neighbour) == 0))
 			return lack_neighbour(qp, wqe, neighbour);
-		header_set_mac(&req->header, neighbour_mac(neighbour));
+		header_set_mac(&qp->header, neighbour_mac(neighbour));
 	}
 	if (req->next == req->fresh && !begin_request(qp, wqe))
 		return BLOCKED;
@@ -270,12 +270,12 @@ unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t r
 
 	/* A small window goes in parts, so that one part's ACK is back before the last has left. */
 	budget = RTE_MIN(budget, (req->window + 3) / 4 + 4);
-	if (unlikely(qp->pacer != NULL) && (budget = pacer_allow(qp, &req->header, budget)) == 0)
+	if (unlikely(qp->pacer != NULL) && (budget = pacer_allow_requests(qp, budget)) == 0)
 		return 0;
 	if (psn_before(window_end, end))
 		end = window_end;
 	if (mac != 0)
-		header_set_mac(&req->header, mac);
+		header_set_mac(&qp->header, mac);
 	while (progress == SENT && turn.packets < budget && req->next != qp->sq.head &&
 	       psn_before(req->psn, end))
 		progress = send_next(qp, mac, turn.packets + 1 == budget || req->psn + 1 == end,

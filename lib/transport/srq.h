@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "transport/transport.h"
-#include "transport/wqe.h"
+#include "transport/qp_state.h"
 
 struct uroce_srq {
 	struct transport *transport;
@@ -16,6 +15,11 @@ struct uroce_srq {
 	uint32_t users;
 	void *context;
 };
+
+static inline struct uroce_pd *qp_receive_pd(const struct uroce_qp *qp)
+{
+	return qp->srq != NULL ? qp->srq->pd : qp->pd;
+}
 
 /* False if it has none to give. */
 bool srq_give(struct uroce_srq *srq, struct work_queue *to);

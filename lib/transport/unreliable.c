@@ -18,15 +18,15 @@ struct neighbour *datagram_address(struct uroce_qp *qp, const struct send_wqe *w
 	const struct uroce_ah *ah = wqe->ah;
 
 	if (req->ah_serial != ah->serial) {
-		header_init(&req->header, qp->transport->net,
+		header_init(&qp->header, qp->transport->net,
 			    &(struct header_path){.ip = ah->path,
 						  .source_qpn = qp->qpn,
 						  .source_port = source_port(qp->qpn)});
 		req->ah_serial = ah->serial;
 		req->gave_up_asking = false;
 	}
-	if (req->header.ends.dest_qpn != wqe->remote_qpn)
-		header_set_dest_qpn(&req->header, wqe->remote_qpn);
+	if (qp->header.ends.dest_qpn != wqe->remote_qpn)
+		header_set_dest_qpn(&qp->header, wqe->remote_qpn);
 	return ah->neighbour;
 }
 
@@ -41,7 +41,7 @@ void datagram_sent_to_group(struct uroce_qp *qp, const struct send_wqe *wqe,
 			    const struct outgoing *out)
 {
 	struct transport *transport = qp->transport;
-	uint32_t length = qp->req.header.ip_offset + out->length;
+	uint32_t length = qp->header.ip_offset + out->length;
 	uint8_t *copy;
 
 	port_count(&transport->port, CNT_MULTICAST_SENT, 1);
@@ -52,7 +52,7 @@ void datagram_sent_to_group(struct uroce_qp *qp, const struct send_wqe *wqe,
 	copy = port_reserve_once(&transport->port, length);
 	if (copy == NULL)
 		return;
-	memcpy(copy, out->ip - qp->req.header.ip_offset, length);
+	memcpy(copy, out->ip - qp->header.ip_offset, length);
 	mac_store(copy, transport->net->mac);
 }
 

@@ -3,19 +3,22 @@
 #pragma once
 
 #include "memory/access.h"
+#include "uroce_limits.h"
 #include "uroce_transport.h"
 #include "wire/opcode.h"
 
 /* The indices run on, and `mask` finds their place. */
 struct work_queue {
 	uint8_t *entries;
-	uint32_t stride;
-	uint32_t mask;
+	uint16_t stride;
+	uint16_t mask;
 	uint32_t head; /* the next to be posted */
 	uint32_t tail; /* the oldest that has not completed */
-	uint32_t depth;
-	uint32_t max_sge;
+	uint32_t depth : 24;
+	uint32_t max_sge : 8;
 };
+
+_Static_assert(MAX_QUEUE_DEPTH - 1 <= UINT16_MAX && MAX_SGE <= UINT8_MAX, "they fit a queue");
 
 struct atomic_operands {
 	uint64_t swap_add;

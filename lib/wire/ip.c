@@ -19,11 +19,7 @@ void ip_finish(uint8_t *ip, uint32_t length)
 {
 	struct rte_ipv4_hdr *ipv4 = (struct rte_ipv4_hdr *)ip;
 
-	if (ip_is_v6(ip)) {
-		((struct rte_ipv6_hdr *)ip)->payload_len = rte_cpu_to_be_16(length - IPV6_LENGTH);
-		return;
-	}
-	ipv4->total_length = rte_cpu_to_be_16(length);
-	ipv4->hdr_checksum = 0;
-	ipv4->hdr_checksum = ~rte_raw_cksum(ipv4, sizeof(*ipv4));
+	ip_finish_with(ip, length, 0);
+	if (!ip_is_v6(ip))
+		ipv4->hdr_checksum = ~rte_raw_cksum(ipv4, sizeof(*ipv4));
 }

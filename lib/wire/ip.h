@@ -94,3 +94,21 @@ static inline bool ip_is_between(const uint8_t *ip, const struct uroce_addr *sou
 uint16_t ip_payload_sum(const uint8_t *ip, uint32_t length);
 /* Sets the length of the whole packet, and for IPv4 the header's checksum. */
 void ip_finish(uint8_t *ip, uint32_t length);
+
+/* The same, with the ip_checksum that this length gave before. */
+static inline void ip_finish_with(uint8_t *ip, uint32_t length, rte_be16_t checksum)
+{
+	struct rte_ipv4_hdr *ipv4 = (struct rte_ipv4_hdr *)ip;
+
+	if (ip_is_v6(ip)) {
+		((struct rte_ipv6_hdr *)ip)->payload_len = rte_cpu_to_be_16(length - IPV6_LENGTH);
+		return;
+	}
+	ipv4->total_length = rte_cpu_to_be_16(length);
+	ipv4->hdr_checksum = checksum;
+}
+
+static inline rte_be16_t ip_checksum(const uint8_t *ip)
+{
+	return ip_is_v6(ip) ? 0 : ((const struct rte_ipv4_hdr *)ip)->hdr_checksum;
+}

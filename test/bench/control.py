@@ -9,16 +9,19 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from harness import UROCE_STAT, Uroce, eventually
+from harness import BUILD, UROCE_STAT, LocalDevice, Uroce, eventually
 from harness.process import SNAPSHOT_LIFESPAN
 from harness.verbs import listens_on_tcp
 
 from .flows import PEER, finish, start_pair
-from .own_verbs import job
+from .own_verbs import job, measure_job
 from .traffic import size_label
-from .trial import GIB, KIB, MIB, MICROSECONDS, THOUSANDS_A_SECOND, Case, Metric, Rig, Trial
+from .trial import (
+    GIB, KIB, MIB, MICROSECONDS, THOUSANDS_A_SECOND, TIMEOUT, Case, Metric, Rig, Trial
+)
 
 QPS = 100
+IDLE_QPS = 10_000
 REPEATS = 5
 # Each leaves the state that the next needs. Braces stand for fields of earlier replies.
 REQUESTS = """
@@ -108,6 +111,22 @@ def measure_scrape(rig: Rig) -> float:
     return time.perf_counter() - began
 
 
+def weigh_through_api(rig: Rig, depth: int) -> float:
+    command = [str(BUILD / "test/bench/weigh"), str(IDLE_QPS), str(depth)]
+    with LocalDevice() as scratch:
+        return float(subprocess.check_output(command, env=scratch.environment, timeout=TIMEOUT))
+
+
+def weigh_through_verbs(rig: Rig, depth: int) -> float:
+    return measure_job(rig, "weigh", (("count", IDLE_QPS), ("depth", depth)))
+
+
+def weigh_beyond_queues(rig: Rig, weigh: Callable[[Rig, int], float]) -> float:
+    """Queues of two take what two more entries add. Odd depths would be rounded."""
+    small, large = weigh(rig, 2), weigh(rig, 4)
+    return small - (large - small)
+
+
 def of_verbs(label: str, metric: Metric, trials: list[Trial]) -> Case:
     return Case("control", label, metric, {"verbs": trials}, is_short=True)
 
@@ -121,7 +140,9 @@ CASES = [
       for size, n in [(4 * KIB, 10_000), (MIB, 1000), (GIB, 1)]),
     of_verbs("create a QP", MICROSECONDS, job("create", count=1000)),
     of_verbs("connect a QP", MICROSECONDS, job("connect", count=1000)),
-    of_verbs("an idle QP's memory", Metric("B", float), job("weigh", count=10_000)),
+    Case("control", "an idle QP's memory", Metric("B", float), is_short=True, subjects={
+        "C API": [Trial(weigh_beyond_queues, (weigh_through_api,))],
+        "verbs": [Trial(weigh_beyond_queues, (weigh_through_verbs,))]}),
     of_verbs("rdma_cm connections, one at a time", THOUSANDS_A_SECOND, job("cm", window=1)),
     of_verbs("rdma_cm connections, 32 at a time", THOUSANDS_A_SECOND, job("cm", window=32)),
     *(of_telemetry(command, "socket", Trial(measure_command, (command,)))

@@ -41,7 +41,7 @@ FIGURES = [
     ("footprint: start and end", "uroce-run ibv_devices", "under", 300),
     ("footprint: idle CPU", "verbs", "under", 1),
     ("footprint: idle added memory", "verbs", "under", 32),
-    ("control: an idle QP's memory", "verbs", "under", 1024),
+    *(("control: an idle QP's memory", through, "under", 1024) for through in ("C API", "verbs")),
     ("control: register 1 GiB", "verbs", "under", 1000),
     ("control: rdma_cm connections, 32 at a time", "verbs", "at least", 20),
 ]

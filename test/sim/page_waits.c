@@ -163,6 +163,29 @@ static void responder_answers_rnr_before_the_peer_times_out(void **state)
 	}
 }
 
+static void responder_without_memory_to_wait_with_tries_again(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct heap *heap = &sim->b->heap;
+
+	for (int reads = 0; reads < 2; reads++) {
+		paged_case(sim, "reads %d", reads);
+
+		struct area area = area_map(sim->b, ANONYMOUS);
+		uint64_t id = region_post(region_over(&area),
+					  reads ? UROCE_WR_READ : UROCE_WR_WRITE, 0, 8);
+
+		heap->fail_at = heap->allocations + 1;
+		stall(sim->b);
+		assert_true(heap->allocations >= heap->fail_at);
+		assert_wire(sim, sim->b_to_a, reads ? "" : "rnr:0");
+		finish(sim->b);
+		sim_run(sim);
+		assert_succeeds(sim->a->end->send_cq, id);
+		assert_memory_equal(area.start, sim->a->buffer, 8);
+	}
+}
+
 static void hole_that_is_found_after_an_rnr_fails_the_retry(void **state)
 {
 	struct sim *sim = paged_sim(state);
@@ -325,6 +348,7 @@ TOPIC("page_waits", paged_test(only_the_qp_that_faulted_waits),
       paged_test(requester_waits_as_long_as_it_takes_and_uses_no_retry),
       paged_test(held_packets_keep_their_order_and_use_no_rnr_retry),
       paged_test(responder_answers_rnr_before_the_peer_times_out),
+      paged_test(responder_without_memory_to_wait_with_tries_again),
       paged_test(hole_that_is_found_after_an_rnr_fails_the_retry),
       paged_test(qp_holds_512_packets_and_then_answers_rnr),
       paged_test(engine_holds_4096_packets_and_then_answers_rnr),

@@ -295,6 +295,19 @@ static void old_loss_does_not_hide_a_dead_peer(void **state)
 	assert_failed(sim->a->end, "peer_silent", LONG_B);
 }
 
+static void failure_without_memory_keeps_its_reason_and_its_event(void **state)
+{
+	struct sim *sim = begin(state);
+	struct sim_end *end = sim->a->end;
+
+	sim->a->heap.fail_at = sim->a->heap.allocations + 1;
+	uroce_qp_abort(end->qp, "cq_overrun", "the whole story");
+	assert_state(end, UROCE_QP_ERROR);
+	assert_string_equal(sim_status(end).reason, "cq_overrun");
+	assert_string_equal(sim_status(end).detail, "");
+	assert_event(sim->a, end->qpn, "cq_overrun", "the whole story");
+}
+
 TOPIC("reasons", sim_test(address_that_nobody_has), sim_test(silent_gateway_is_called_a_gateway),
       sim_test(receiver_that_expects_another_address), sim_test(qpn_that_does_not_exist),
       sim_test(receiver_that_is_not_connected_yet), sim_test(psn_that_is_ahead),
@@ -304,4 +317,5 @@ TOPIC("reasons", sim_test(address_that_nobody_has), sim_test(silent_gateway_is_c
       sim_test(timeout_that_no_peer_could_meet),
       sim_test(peer_that_dies_after_an_rnr_nak_did_answer), sim_test(receiver_without_buffers),
       sim_test(gap_with_no_retry_allowed_is_loss), sim_test(packet_that_is_lost_each_time_is_loss),
-      sim_test(heavy_random_loss_is_loss), sim_test(old_loss_does_not_hide_a_dead_peer))
+      sim_test(heavy_random_loss_is_loss), sim_test(old_loss_does_not_hide_a_dead_peer),
+      sim_test(failure_without_memory_keeps_its_reason_and_its_event))

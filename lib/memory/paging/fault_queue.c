@@ -43,15 +43,17 @@ void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault
 	/* A later page may be there by the time that the message reaches it. */
 	if (!fault->waits || fault->why == NULL || fault->pages.end >= fault->needed_end)
 		return;
-	waiter->failures[fault->write && !fault->foreseen] =
+	waiter->failures->latest[fault->write && !fault->foreseen] =
 		(struct page_failure){fault->key, fault->pages.end, fault->why};
 }
 
 static const char *known_failure(const struct memory_waiter *waiter, uint32_t key,
 				 struct pages pages)
 {
-	for (size_t i = 0; i < RTE_DIM(waiter->failures); i++) {
-		const struct page_failure *failure = &waiter->failures[i];
+	if (waiter->failures == NULL)
+		return NULL;
+	for (size_t i = 0; i < RTE_DIM(waiter->failures->latest); i++) {
+		const struct page_failure *failure = &waiter->failures->latest[i];
 
 		if (failure->why != NULL && failure->key == key && pages.first <= failure->page &&
 		    failure->page < pages.end)

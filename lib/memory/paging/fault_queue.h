@@ -39,20 +39,24 @@ struct page_failure {
 	const char *why;
 };
 
+/* A store's is kept apart: later requests must not displace it while a response is due. */
+struct page_failures {
+	struct page_failure latest[2];
+};
+
 /* What a QP brings to each access, so that it can be told when to try again, or why not to. */
 struct memory_waiter {
 	struct fault_queue *queue;
+	struct page_failures *failures; /* its owner's; NULL until it has something to learn */
 	uint32_t owner;
 	uint32_t asked[2]; /* `submitted` after the last fault that its requester, or responder,
 			      waits for */
-	/* A store's is kept apart: later requests must not displace it while a response is due. */
-	struct page_failure failures[2];
-	bool impatient; /* the pages that it foresaw may never all be there at once */
+	bool impatient;	   /* the pages that it foresaw may never all be there at once */
 };
 
 static inline void memory_waiter_forget(struct memory_waiter *waiter)
 {
-	waiter->failures[0].why = waiter->failures[1].why = NULL;
+	waiter->failures = NULL;
 	waiter->impatient = false;
 }
 
@@ -63,5 +67,5 @@ static inline bool fault_queue_is_idle(const struct fault_queue *queue)
 
 /* The next fault that has been served, or NULL. */
 const struct fault *fault_queue_reap(struct fault_queue *queue);
-/* Before the owner tries again. */
+/* Before the owner tries again. It needs `failures`. */
 void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault);

@@ -32,7 +32,7 @@ static struct object *object_of(const struct ibv_async_event *event)
 	case IBV_EVENT_PORT_ERR:
 		return NULL;
 	default:
-		return &((struct qp *)event->element.qp)->object;
+		return &qp_of(event->element.qp)->object;
 	}
 }
 
@@ -43,7 +43,7 @@ void async_take(const struct uroce_async_event *event, void *unused)
 	struct object *object = object_of(&ibv);
 	struct context *context;
 
-	if (event->type == UROCE_ASYNC_SQ_DRAINED && !((struct qp *)ibv.element.qp)->tells_drained)
+	if (event->type == UROCE_ASYNC_SQ_DRAINED && !qp_of(ibv.element.qp)->tells_drained)
 		return;
 	if (object != NULL) {
 		add(object->context, object, ibv);

@@ -32,7 +32,7 @@ struct batch {
 
 static inline struct batch *batch_of(struct ibv_qp_ex *qp)
 {
-	return ((struct qp *)qp)->batch;
+	return qp_of(&qp->qp_base)->batch;
 }
 
 static inline struct uroce_send_wr *latest(struct ibv_qp_ex *qp)
@@ -52,7 +52,7 @@ static inline struct uroce_send_wr *begin(struct ibv_qp_ex *qp, enum uroce_wr_op
 {
 	struct batch *batch = batch_of(qp);
 
-	batch->count += batch->count <= ((struct qp *)qp)->cap.max_send_wr;
+	batch->count += batch->count <= qp_of(&qp->qp_base)->cap.max_send_wr;
 	*latest(qp) = (struct uroce_send_wr){
 		.wr_id = qp->wr_id,
 		.opcode = opcode,
@@ -133,7 +133,7 @@ static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, u
 
 static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *sges)
 {
-	if (count > ((struct qp *)qp)->cap.max_send_sge) {
+	if (count > qp_of(&qp->qp_base)->cap.max_send_sge) {
 		batch_of(qp)->error = -ENOMEM;
 		return;
 	}
@@ -153,7 +153,7 @@ static void set_inline_list(struct ibv_qp_ex *qp, size_t count, const struct ibv
 
 	*sge = (struct uroce_sge){.addr = (uintptr_t)data};
 	for (size_t i = 0; i < count; i++) {
-		if (buffers[i].length > ((struct qp *)qp)->cap.max_inline_data - sge->length) {
+		if (buffers[i].length > qp_of(&qp->qp_base)->cap.max_inline_data - sge->length) {
 			batch_of(qp)->error = -ENOMEM;
 			return;
 		}
@@ -184,7 +184,7 @@ static void finish(struct ibv_qp_ex *qp)
 
 static int complete(struct ibv_qp_ex *ex)
 {
-	struct qp *qp = (struct qp *)ex;
+	struct qp *qp = qp_of(&ex->qp_base);
 	int error = object_is_inherited(&qp->object) ? -EIO : qp->batch->error;
 
 	if (likely(error == 0)) {
@@ -242,6 +242,6 @@ int batch_create(struct qp *qp, enum ibv_qp_type type, uint64_t operations)
 	batch->stride = stride;
 	batch->attachments = (uint8_t *)&batch->wrs[count];
 	qp->batch = batch;
-	qp->ex = ops;
+	*(struct ibv_qp_ex *)&qp->ibv = ops;
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What stands behind the structures of libibverbs. Each begins with the program's part. */
+/* What stands behind the structures of libibverbs. All but a QP begin with the program's part. */
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -101,18 +101,25 @@ struct srq {
 	struct uroce_srq *srq;
 };
 
+/* What ibv_query_qp gives back of a path, and the device does not keep. */
+struct path_extras {
+	uint16_t dlid;
+	uint8_t sl;
+	uint8_t src_path_bits;
+	uint8_t static_rate;
+	uint8_t sgid_index;
+};
+
+/* The program's part comes last, because only a QP with a batch has the rest of an ibv_qp_ex. */
 struct qp {
-	union {
-		struct ibv_qp ibv;
-		struct ibv_qp_ex ex;
-	};
 	struct object object;
 	struct uroce_qp *qp;
 	struct batch *batch; /* for the ibv_wr calls, or NULL */
 	struct ibv_qp_cap cap;
-	struct ibv_ah_attr path;
+	struct path_extras path;
 	bool signals_all;
 	bool tells_drained;
+	struct ibv_qp ibv;
 };
 
 struct ah {
@@ -124,6 +131,11 @@ struct ah {
 static inline struct context *context_of(struct ibv_context *context)
 {
 	return container_of(context, struct context, verbs.context);
+}
+
+static inline struct qp *qp_of(struct ibv_qp *qp)
+{
+	return container_of(qp, struct qp, ibv);
 }
 
 static inline bool object_is_inherited(const struct object *object)

@@ -52,7 +52,7 @@ static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr 
 
 static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
-	struct qp *qp = (struct qp *)ibv;
+	struct qp *qp = qp_of(ibv);
 	int error = -EIO;
 
 	if (!object_is_inherited(&qp->object)) {
@@ -100,7 +100,7 @@ static __rte_always_inline int post_receives(const struct object *object, struct
 
 static int post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	struct qp *qp = (struct qp *)ibv;
+	struct qp *qp = qp_of(ibv);
 
 	return post_receives(&qp->object, qp->qp, NULL, wr, bad);
 }

@@ -63,7 +63,7 @@ static int create_inner(struct qp *qp, struct uroce_pd *pd, const struct ibv_qp_
 			.max_recv_sge = qp->cap.max_recv_sge,
 			.max_inline = qp->cap.max_inline_data,
 			.signal_all = init->sq_sig_all,
-			.context = qp,
+			.context = &qp->ibv,
 		},
 		&qp->qp);
 
@@ -89,25 +89,28 @@ static int create_inner(struct qp *qp, struct uroce_pd *pd, const struct ibv_qp_
 
 static struct ibv_qp *create(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
 {
-	struct qp *qp = calloc(1, sizeof(*qp));
+	bool is_extended = init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	struct qp *qp = calloc(1, is_extended ? offsetof(struct qp, ibv) + sizeof(struct ibv_qp_ex)
+					      : sizeof(*qp));
 	int error = qp != NULL ? check(init) : -ENOMEM;
 	struct uroce_pd *pd;
 
 	if (error != 0)
 		return object_or_null(qp, error);
 	qp->cap = grant(init);
-	if (init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+	if (is_extended)
 		error = batch_create(qp, init->qp_type, init->send_ops_flags);
 	error = error ?: pd_enter(init->pd, &pd);
 	if (error == 0) {
 		error = create_inner(qp, pd, init);
 		runtime_leave();
 	}
-	if (error == 0)
-		init->cap = qp->cap;
-	else
+	if (error != 0) {
 		free(qp->batch);
-	return object_or_null(qp, error);
+		return object_or_null(qp, error);
+	}
+	init->cap = qp->cap;
+	return &qp->ibv;
 }
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
@@ -142,16 +145,16 @@ static bool is_attached(struct qp *qp)
 
 int ibv_destroy_qp(struct ibv_qp *ibv)
 {
-	struct qp *qp = (struct qp *)ibv;
+	struct qp *qp = qp_of(ibv);
 
 	return is_attached(qp) ? fail_with_errno(-EBUSY) : object_destroy(&qp->object);
 }
 
 struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *ibv)
 {
-	struct qp *qp = (struct qp *)ibv;
+	struct qp *qp = qp_of(ibv);
 
-	return qp->batch != NULL ? &qp->ex : fail_with_null(-EOPNOTSUPP);
+	return qp->batch != NULL ? (struct ibv_qp_ex *)ibv : fail_with_null(-EOPNOTSUPP);
 }
 
 /* Each packet is stored before the next, and only its last bytes are sure to be stored last. */
@@ -163,7 +166,7 @@ int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uin
 static int change_group(struct ibv_qp *ibv, const union ibv_gid *gid,
 			int (*change)(struct uroce_qp *qp, const struct uroce_addr *group))
 {
-	struct qp *qp = (struct qp *)ibv;
+	struct qp *qp = qp_of(ibv);
 	struct uroce_addr group;
 	int error = object_enter(&qp->object);
 

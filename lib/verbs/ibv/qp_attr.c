@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A QP's attributes. The transport checks a transition; this checks what only the verbs have. */
+#include <string.h>
+
 #include "objects.h"
 
 #define PSN_BITS 0xffffff
@@ -53,6 +55,32 @@ static struct uroce_qp_attr attr_from_verbs(const struct ibv_qp_attr *attr,
 	};
 }
 
+static struct path_extras extras_of(const struct ibv_ah_attr *path)
+{
+	return (struct path_extras){path->dlid, path->sl, path->src_path_bits, path->static_rate,
+				    path->grh.sgid_index};
+}
+
+static struct ibv_ah_attr path_to_verbs(const struct uroce_qp_attr *attr,
+					const struct path_extras *extras)
+{
+	struct ibv_ah_attr path = {
+		.grh.flow_label = attr->flow_label,
+		.grh.sgid_index = extras->sgid_index,
+		.grh.hop_limit = attr->hop_limit,
+		.grh.traffic_class = attr->traffic_class,
+		.dlid = extras->dlid,
+		.sl = extras->sl,
+		.src_path_bits = extras->src_path_bits,
+		.static_rate = extras->static_rate,
+		.is_global = true,
+		.port_num = PORT_NUMBER,
+	};
+
+	memcpy(&path.grh.dgid, &attr->peer, sizeof(path.grh.dgid));
+	return uroce_addr_is_none(&attr->peer) ? (struct ibv_ah_attr){0} : path;
+}
+
 /* On the local device, a connection may be from an address of the host that no GID stands for. */
 static void follow_connection(struct uroce_ah_attr *path, uint32_t peer_qpn)
 {
@@ -85,7 +113,7 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 	change = attr_from_verbs(attr, &path);
 	error = uroce_qp_modify(qp->qp, &change, mask & ~ONLY_IN_VERBS);
 	if (error == 0 && (mask & IBV_QP_AV))
-		qp->path = attr->ah_attr;
+		qp->path = extras_of(&attr->ah_attr);
 	if (error == 0 && (mask & IBV_QP_STATE))
 		qp->ibv.state = attr->qp_state;
 	return error;
@@ -93,7 +121,7 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 
 int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
-	struct qp *qp = (struct qp *)ibv;
+	struct qp *qp = qp_of(ibv);
 	int error = object_enter(&qp->object);
 
 	if (error == 0) {
@@ -114,7 +142,7 @@ int qp_limit_rate(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr)
 int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *result, int mask,
 		 struct ibv_qp_init_attr *init)
 {
-	struct qp *qp = (struct qp *)ibv;
+	struct qp *qp = qp_of(ibv);
 	struct uroce_qp_status status;
 	const struct uroce_qp_attr *attr = &status.attr;
 	int error = object_enter(&qp->object);
@@ -132,7 +160,7 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *result, int mask,
 		.dest_qp_num = attr->peer_qpn,
 		.qp_access_flags = attr->access,
 		.cap = qp->cap,
-		.ah_attr = qp->path,
+		.ah_attr = path_to_verbs(attr, &qp->path),
 		.sq_draining = status.draining,
 		.max_rd_atomic = attr->max_rd_atomic,
 		.max_dest_rd_atomic = attr->max_dest_rd_atomic,

@@ -44,7 +44,8 @@ struct device device_on(struct ibv_context *context);
 struct device device_open(void);
 struct ibv_qp_init_attr qp_shape(const struct device *device, uint32_t depth, uint32_t sges);
 struct ibv_qp *qp_create(const struct device *device, uint32_t depth, uint32_t sges);
-void qp_connect(struct ibv_qp *qp, union ibv_gid gid, uint32_t qpn);
+/* `reads`: how many the peer may have under way. */
+void qp_connect(struct ibv_qp *qp, union ibv_gid gid, uint32_t qpn, uint8_t reads);
 
 /* The jobs. */
 void stream_writes(void);

@@ -49,7 +49,7 @@ struct ibv_qp *qp_create(const struct device *device, uint32_t depth, uint32_t s
 	return qp;
 }
 
-void qp_connect(struct ibv_qp *qp, union ibv_gid gid, uint32_t qpn)
+void qp_connect(struct ibv_qp *qp, union ibv_gid gid, uint32_t qpn, uint8_t reads)
 {
 	static const int masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
@@ -66,6 +66,7 @@ void qp_connect(struct ibv_qp *qp, union ibv_gid gid, uint32_t qpn)
 		.ah_attr = {.is_global = 1,
 			    .port_num = PORT,
 			    .grh = {.dgid = gid, .sgid_index = GID_INDEX, .hop_limit = 64}},
+		.max_dest_rd_atomic = reads,
 		.timeout = 16,
 		.retry_cnt = 7,
 		.rnr_retry = 7,

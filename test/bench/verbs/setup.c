@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The mean cost of making `count` regions or QPs, which all stay. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
+#include "../resident.h"
 #include "bench.h"
 
 #define USUAL_DEPTH 128
@@ -40,11 +37,11 @@ static void batch_create(struct batch *batch, uint32_t depth)
 }
 
 /* The first to the last, and so on inwards. */
-static void batch_connect(struct batch *batch)
+static void batch_connect(struct batch *batch, uint8_t reads)
 {
 	for (size_t i = 0; i < batch->count; i++)
 		qp_connect(batch->qps[i], batch->device.gid,
-			   batch->qps[batch->count - 1 - i]->qp_num);
+			   batch->qps[batch->count - 1 - i]->qp_num, reads);
 }
 
 void time_creating(void)
@@ -63,28 +60,22 @@ void time_connecting(void)
 
 	batch_create(&batch, USUAL_DEPTH);
 	began = now();
-	batch_connect(&batch);
+	batch_connect(&batch, 0);
 	report((now() - began) / (double)batch.count);
 }
 
-static double resident_bytes(void)
-{
-	FILE *file = fopen("/proc/self/statm", "r");
-	char line[128], *second;
-
-	MUST(file != NULL && fgets(line, sizeof(line), file) != NULL);
-	fclose(file);
-	strtod(line, &second);
-	return strtod(second, NULL) * getpagesize();
-}
-
-/* An upper bound on what a QP takes beyond its queues, since each has room for one request. */
+/* The resident bytes that each connected QP adds, with `depth` entries in each of its queues. */
 void weigh_qps(void)
 {
 	struct batch batch = batch_prepare();
-	double before = resident_bytes();
+	uint32_t depth = parameter("depth");
+	struct ibv_qp *first = qp_create(&batch.device, depth, 1);
+	double before;
 
-	batch_create(&batch, 1);
-	batch_connect(&batch);
+	/* It pays for what all share. */
+	qp_connect(first, batch.device.gid, first->qp_num, depth);
+	before = resident_bytes();
+	batch_create(&batch, depth);
+	batch_connect(&batch, depth);
 	report((resident_bytes() - before) / (double)batch.count);
 }

@@ -49,7 +49,7 @@ static struct ibv_qp *connect_qps(const struct device *device, const struct end 
 	trade(end, numbers, count * sizeof(uint32_t));
 	trade(end, &gid, sizeof(gid));
 	for (size_t i = 0; i < count; i++)
-		qp_connect(qps[i], gid, numbers[i]);
+		qp_connect(qps[i], gid, numbers[i], 0);
 	return qps[0];
 }
 

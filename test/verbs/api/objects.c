@@ -167,6 +167,8 @@ static void bad_transition_changes_nothing(void **state)
 	assert_int_equal(qp->state, IBV_QPS_RESET);
 	assert_int_equal(state_of(qp), IBV_QPS_RESET);
 
+	struct ibv_ah_attr path = path_here(qp->context);
+
 	end_connect(&pair->a, end_card(&pair->b));
 	exchange(&pair->a, &pair->b);
 	assert_ok(ibv_query_qp(qp, &attr, ~0, &(struct ibv_qp_init_attr){0}));
@@ -174,6 +176,9 @@ static void bad_transition_changes_nothing(void **state)
 	assert_int_equal(attr.path_mtu, IBV_MTU_4096);
 	assert_int_equal(attr.timeout, pair->a.timeout);
 	assert_int_equal(attr.ah_attr.grh.sgid_index, GID_INDEX);
+	assert_int_equal(attr.ah_attr.grh.hop_limit, path.grh.hop_limit);
+	assert_memory_equal(attr.ah_attr.grh.dgid.raw, path.grh.dgid.raw, 16);
+	assert_true(attr.ah_attr.is_global && attr.ah_attr.port_num == 1);
 	assert_int_equal(attr.cap.max_send_wr, DEPTH);
 }
 
