@@ -137,7 +137,8 @@ static inline void header_seal(const struct outgoing *out)
 
 /*
  * The CRC of a short packet is one chain of slow multiplications. In a row, those overlap, and by
- * then the packets' bytes have left the store buffer. A long packet is best sealed while it is hot.
+ * then the packets' bytes have left the store buffer. A long packet is sealed once the next
+ * has been copied: it is still hot, and meanwhile the next one's cache lines arrive.
  */
 #define SHORT_PACKET 512
 
@@ -161,11 +162,7 @@ static inline void sealer_drain(struct sealer *sealer)
 
 static inline void header_seal_soon(const struct outgoing *out, struct sealer *sealer)
 {
-	if (out->length > SHORT_PACKET) {
-		header_seal(out);
-		return;
-	}
-	if (unlikely(sealer->count == RTE_DIM(sealer->packets)))
+	if (out->length > SHORT_PACKET || unlikely(sealer->count == RTE_DIM(sealer->packets)))
 		sealer_drain(sealer);
 	sealer->packets[sealer->count].ip = out->ip;
 	sealer->packets[sealer->count].length = out->length;
