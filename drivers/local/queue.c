@@ -169,6 +169,11 @@ static struct uroce_flush_result flush(struct uroce_link_queue *queue)
 	return result;
 }
 
+void uroce_local_want_bell(struct uroce_link *link, bool wants)
+{
+	atomic_store(&local_of(link)->seat->wants_bell, wants);
+}
+
 static int descriptor(struct uroce_link_queue *queue)
 {
 	struct local *local = owner_of(queue);

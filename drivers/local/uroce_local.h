@@ -37,6 +37,8 @@ int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link);
 void uroce_local_on_trouble(struct uroce_link *link, void (*troubled)(int error));
 /* In the child of a fork: lets go of the parent's seat, and touches nothing that they share. */
 void uroce_local_disown(struct uroce_link *link);
+/* Whether senders wake the descriptor, as they do from when it is asked for until one has. */
+void uroce_local_want_bell(struct uroce_link *link, bool wants);
 /* When the process ends with the link open. Its frames are still delivered. */
 void uroce_local_leave(struct uroce_link *link);
 

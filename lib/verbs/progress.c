@@ -23,6 +23,7 @@
 #define MOST_BURSTS 8
 #define SLICE_NS (100 * NS_PER_US)
 #define LEAST_CREDIT 4U
+#define CREDIT_OF_A_SPINNER 64U
 #define MOST_CREDIT 4096U
 
 struct progress progress = {.doorbell = -1};
@@ -39,6 +40,16 @@ struct watch {
 static inline void note_stepping(bool is_stepping)
 {
 	atomic_store_explicit(&progress.is_stepping, is_stepping, memory_order_relaxed);
+}
+
+void progress_share_duty(bool has_completions)
+{
+	if (progress.is_muted != has_completions)
+		return;
+	progress.is_muted = !has_completions;
+	uroce_local_want_bell(runtime.chain.local, has_completions);
+	if (has_completions)
+		uroce_engine_step(runtime.engine);
 }
 
 bool progress_poll(void)
@@ -96,6 +107,9 @@ void progress_wake(void)
 void progress_listen(void)
 {
 	progress.calls++;
+	if (progress.shares_duty)
+		progress_share_duty(true);
+	progress.shares_duty = false;
 	progress.polls_when_listening = progress.polls;
 	progress.credit = RTE_MAX(progress.credit, LEAST_CREDIT);
 	if (progress.stands_by || progress.is_dozing)
@@ -118,6 +132,7 @@ static void stand_by(struct watch *watch)
 	bool rung;
 
 	progress.stands_by = true;
+	progress.shares_duty = false;
 	hold_release();
 	do {
 		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed);
@@ -131,6 +146,8 @@ static void stand_by(struct watch *watch)
 	if (!rung)
 		watch->allowance = RTE_MIN(4 * watch->allowance, MOST_CREDIT);
 	progress.credit = watch->allowance;
+	progress.shares_duty =
+		!rung && watch->allowance >= CREDIT_OF_A_SPINNER && runtime.chain.local != NULL;
 }
 
 static void nap(struct watch *watch, bool is_quiet)
@@ -140,10 +157,13 @@ static void nap(struct watch *watch, bool is_quiet)
 	struct uroce_nap plan;
 
 	uroce_engine_plan_nap(runtime.engine, &plan);
+	progress.is_muted = false;
 	if (plan.is_deaf)
 		plan.longest_ns = RTE_MIN(plan.longest_ns, idle_ns / DEAF_NAP_SHARE);
 	if (!is_quiet || !watch->was_quiet)
 		plan.longest_ns = RTE_MIN(plan.longest_ns, TICK_NS);
+	else if (plan.longest_ns != 0) /* it may be asking, in vain, for room at a stopped peer */
+		plan.longest_ns = RTE_MAX(plan.longest_ns, RTE_MIN(idle_ns / 64, 8 * TICK_NS));
 	watch->was_quiet = is_quiet;
 	progress.is_dozing = plan.longest_ns > TICK_NS;
 	memcpy(&descriptors[1], plan.descriptors, sizeof(plan.descriptors));
@@ -225,7 +245,7 @@ static void *run(void *argument)
 			continue;
 		}
 		progress.credit -= was_called;
-		worked = work(&watch, was_called);
+		worked = work(&watch, was_called || progress.shares_duty);
 		if (!stopped)
 			nap(&watch, !worked && !was_called);
 	}

@@ -20,6 +20,8 @@ extern struct progress {
 	unsigned int unpolled;	       /* packets that its posts have sent since its last step */
 	unsigned int run;	       /* those posts */
 	atomic_bool is_stepping;
+	bool shares_duty; /* the program keeps turning from polling to spinning on memory */
+	bool is_muted;
 	bool is_dozing; /* the thread has planned a long nap, and knows of no new timer */
 	bool stands_by;
 	unsigned int credit; /* times that it goes on listening, though the program makes calls */
@@ -60,6 +62,11 @@ static inline bool progress_begin_post(void)
 }
 
 void progress_send(void);
+/*
+ * While `shares_duty`, after each poll. Until the program has its completion, the thread is not
+ * woken: each needless wake-up makes the scheduler slower to give it the CPU for the next.
+ */
+void progress_share_duty(bool has_completions);
 
 static inline void progress_end_post(bool sends)
 {

@@ -26,6 +26,8 @@ static __rte_always_inline int take(struct cq *cq, struct uroce_wc *wcs, unsigne
 		progress_note_call();
 	}
 	cq->news = count == 0 ? CQ_HAD_NONE : CQ_HAD_SOME;
+	if (unlikely(progress.shares_duty))
+		progress_share_duty(count != 0);
 	fast_leave(cancel_state);
 	if (unlikely(yields))
 		sched_yield();
