@@ -38,7 +38,7 @@ static const char usage[] =
 	"                                       keep DIR/class/infiniband current\n"
 	"\n"
 	"  -f, --file-prefix PREFIX             only the uroce with that EAL file prefix;\n"
-	"                                       local is the device of uroce-run's programs\n"
+	"                                       local is that of uroce-run's programs\n"
 	"  -j, --json                           print JSON\n"
 	"  -p, --pretty                         one counter a line\n"
 	"  -V, --version\n";
