@@ -31,6 +31,7 @@ struct traits {
 	bool any_mac;
 	bool awaits_peer; /* its link comes up only when a client connects */
 	bool af_packet;
+	bool is_in_memory;
 };
 
 /* The sockets behind an af_packet port. */

@@ -211,6 +211,7 @@ static void describe_link(struct ethdev *ethdev)
 		rte_eth_macaddr_get(ethdev->port, &mac);
 	memcpy(link->mac, &mac, sizeof(link->mac));
 	link->any_mac = traits->any_mac;
+	link->flushes_cheaply = traits->is_in_memory;
 	link->mtu = traits->mtu;
 	/* The peer is taken to be like us: half of its ring is for answers to its own requests. */
 	link->capacity = RTE_MAX(traits->ring_size / 2 / senders, 16U);

@@ -42,6 +42,7 @@ static void ring_traits(struct traits *traits, const struct clues *clues)
 {
 	traits->tx_queues = pair_queue_count(clues->port) ?: traits->tx_queues;
 	traits->rx_queues = traits->tx_queues;
+	traits->is_in_memory = true;
 	/* Running out is only back-pressure, and a small pool stays in the cache. */
 	traits->mbufs_held = traits->ring_size / 2;
 }
@@ -68,6 +69,7 @@ static void memif_traits(struct traits *traits, const struct clues *clues)
 	traits->ring_size = 1U << number(clues->arguments, "rsize", 10) % 16;
 	traits->rx_queues = 1;
 	traits->tx_queues = 1;
+	traits->is_in_memory = true;
 	if (clues->arguments != NULL && rte_kvargs_count(clues->arguments, "zero-copy") != 0)
 		traits->mbufs_held = 2 * traits->ring_size;
 	traits->awaits_peer = role != NULL && strstr(role, "server") != NULL;

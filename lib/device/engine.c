@@ -8,6 +8,8 @@
 /* A sleep overruns by the timer slack and a wake-up, so poll for the end of a link's delay. */
 #define OVERSLEEP_NS (100 * NS_PER_US)
 
+/* A message, and the ACK of our last one. */
+#define FRAMES_OF_A_DIALOGUE 2
 #define INBOX_FRAMES 512
 #define CYCLES_SHIFT 24
 
@@ -32,6 +34,7 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 		return -ENOMEM;
 	engine->device = device;
 	engine->clock = device->clock;
+	engine->flushes_cheaply = device->link->flushes_cheaply;
 	engine->cycles_per_ns =
 		((unsigned __int128)(device->clock.hz ?: NS_PER_SECOND) << CYCLES_SHIFT) /
 		NS_PER_SECOND;
@@ -137,6 +140,7 @@ bool uroce_engine_step(struct uroce_engine *engine)
 
 	uroce_engine_begin(engine);
 	done = engine_receive(engine);
+	transport->answers_first = done <= FRAMES_OF_A_DIALOGUE && engine->flushes_cheaply;
 	if (unlikely(!fault_queue_is_idle(transport->faults)))
 		done += transport_reap_faults(transport);
 	if (atomic_load_explicit(&engine->work, memory_order_relaxed) != NULL)

@@ -24,7 +24,8 @@ struct uroce_engine {
 	struct uroce_link_queue *outermost;
 	struct uroce_link_queue *queue; /* the first of its drivers that has something to do */
 	uint64_t cycles_per_ns;		/* in fixed point */
-	bool was_busy;			/* in the last step */
+	bool flushes_cheaply;
+	bool was_busy; /* in the last step */
 	bool (*hook)(void *context);
 	void *hook_context;
 	struct rte_ring *inbox; /* frames that arrived on other engines; NULL if there are none */

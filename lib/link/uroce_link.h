@@ -89,11 +89,12 @@ struct uroce_link_losses {
 struct uroce_link {
 	const struct uroce_link_ops *ops;
 	const char *driver;
-	uint8_t mac[6];	   /* all zeros if the port has none */
-	bool any_mac;	   /* frames were recorded for another adapter, so take them all */
-	uint32_t mtu;	   /* the longest IP packet that it really carries */
-	uint32_t capacity; /* frames that one queue may have on their way without loss */
-	int numa_node;	   /* -1 if unknown */
+	uint8_t mac[6];	      /* all zeros if the port has none */
+	bool any_mac;	      /* frames were recorded for another adapter, so take them all */
+	bool flushes_cheaply; /* with no system call and no device to tell */
+	uint32_t mtu;	      /* the longest IP packet that it really carries */
+	uint32_t capacity;    /* frames that one queue may have on their way without loss */
+	int numa_node;	      /* -1 if unknown */
 	unsigned int queue_count;
 	struct uroce_link_queue **queues;
 	const struct uroce_stats_provider *stats; /* its own group of counters, or NULL */

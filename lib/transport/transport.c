@@ -141,8 +141,15 @@ unsigned int transport_send(struct transport *transport)
 	if (!transport_has_turns(transport) || transport->port.backlog)
 		return 0;
 	memory_enter(transport->memory, transport->index);
-	sent = send_responses(transport);
-	sent += send_requests(transport);
+	if (transport->answers_first && !TAILQ_EMPTY(&transport->turns)) {
+		/* The peer can then work on the program's answer while we acknowledge. */
+		sent = send_requests(transport);
+		transport_flush(transport);
+		sent += send_responses(transport);
+	} else {
+		sent = send_responses(transport);
+		sent += send_requests(transport);
+	}
 	memory_leave(transport->memory, transport->index);
 	return sent;
 }

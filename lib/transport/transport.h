@@ -44,6 +44,7 @@ struct transport {
 	struct uroce_sharing *sharing;
 	unsigned int burst;
 	bool cq_overran;
+	bool answers_first;   /* in this step, requests leave before acknowledgements */
 	bool counts_optional; /* looked up once a step */
 	const struct switches *switches;
 	struct transport_shared *shared;

@@ -143,6 +143,16 @@ static void empty_write_and_read_need_no_key(void **state)
 					run_against(sim, op, (struct uroce_sge){0}));
 }
 
+static void empty_read_names_the_key_0(void **state)
+{
+	struct sim *sim = *state;
+
+	sim_post(sim->a->end, UROCE_WR_READ, 0, 0);
+	sim_run(sim);
+	assert_int_equal(sim->a_to_b->log[0]->packet.opcode, READ_REQUEST);
+	assert_int_equal(sim->a_to_b->log[0]->packet.key, 0);
+}
+
 static void fail_locally(struct sim *sim, const struct op *op, enum flaw flaw)
 {
 	runner_case("opcode %d, %u bytes, flaw %d", op->opcode, op->length, flaw);
@@ -263,7 +273,7 @@ static void fatal_nak_survives_back_pressure(void **state)
 TOPIC("protection", sim_test(flawed_remote_reference_is_an_access_error),
       sim_test(last_bytes_of_a_region_are_within_it),
       sim_test(operation_that_the_qp_forbids_is_an_invalid_request),
-      sim_test(empty_write_and_read_need_no_key),
+      sim_test(empty_write_and_read_need_no_key), sim_test(empty_read_names_the_key_0),
       sim_test(flawed_local_reference_is_a_protection_error),
       sim_test(flawed_receive_is_a_remote_operation_error),
       sim_test(write_stops_when_its_region_goes), sim_test(read_stops_when_its_region_goes),
