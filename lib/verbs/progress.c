@@ -65,6 +65,7 @@ bool progress_poll(void)
 			      atomic_load_explicit(&progress.polls, memory_order_relaxed) + 1,
 			      memory_order_relaxed);
 	progress.unpolled = progress.run = 0;
+	atomic_store_explicit(&progress.has_batch, false, memory_order_relaxed);
 	progress_note_call();
 	if (worked || progress.idle_since == 0) {
 		progress.idle_since = worked ? 0 : now;
@@ -94,6 +95,16 @@ void progress_send(void)
 			progress.run = run;
 		}
 	}
+}
+
+void progress_send_batch(void)
+{
+	if (!progress.has_batch)
+		return;
+	progress.has_batch = false;
+	for (unsigned int i = 0; i < POSTS_IN_A_BATCH && uroce_engine_send(runtime.engine) != 0;
+	     i++)
+		;
 }
 
 void progress_wake(void)

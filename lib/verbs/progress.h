@@ -20,7 +20,8 @@ extern struct progress {
 	unsigned int unpolled;	       /* packets that its posts have sent since its last step */
 	unsigned int run;	       /* those posts */
 	atomic_bool is_stepping;
-	bool shares_duty; /* the program keeps turning from polling to spinning on memory */
+	atomic_bool has_batch; /* posts have been left for later since then */
+	bool shares_duty;      /* the program keeps turning from polling to spinning on memory */
 	bool is_muted;
 	bool is_dozing; /* the thread has planned a long nap, and knows of no new timer */
 	bool stands_by;
@@ -62,6 +63,8 @@ static inline bool progress_begin_post(void)
 }
 
 void progress_send(void);
+/* Before whatever could end a QP or a region. An adapter would have sent these posts by now. */
+void progress_send_batch(void);
 /*
  * While `shares_duty`, after each poll. Until the program has its completion, the thread is not
  * woken: each needless wake-up makes the scheduler slower to give it the CPU for the next.
@@ -72,5 +75,7 @@ static inline void progress_end_post(bool sends)
 {
 	if (sends)
 		progress_send();
+	else
+		atomic_store_explicit(&progress.has_batch, true, memory_order_relaxed);
 	progress_note_call();
 }

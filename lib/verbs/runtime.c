@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/cancel.h"
 #include "capture_file.h"
@@ -23,6 +24,7 @@ struct runtime runtime;
 
 static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_running;
+static pid_t owner; /* no handler of ours runs in the child of a vfork */
 static int holders_cancel_state;
 
 static int open_device(const struct site *site)
@@ -76,6 +78,7 @@ static int start(void)
 	observed_start();
 	relay_start();
 	last_thread_watch();
+	owner = getpid();
 	atomic_store(&is_running, true);
 	return 0;
 }
@@ -102,8 +105,10 @@ void runtime_hold(void)
 
 	hold_take();
 	holders_cancel_state = cancel_state;
-	if (runtime.engine != NULL)
+	if (runtime.engine != NULL) {
 		uroce_engine_begin(runtime.engine);
+		progress_send_batch();
+	}
 }
 
 void runtime_leave(void)
@@ -118,6 +123,15 @@ void runtime_leave(void)
 	hold_release();
 	cancel_restore(&cancel_state);
 	errno = error;
+}
+
+void runtime_flush(void)
+{
+	if (progress.has_batch && !hold_is_mine() && owner == getpid()) {
+		runtime_hold();
+		runtime_leave();
+	}
+	capture_file_flush();
 }
 
 /* After the program's own handlers and destructors, which may still make calls. */
@@ -139,12 +153,15 @@ static _Thread_local bool holds_for_fork;
 
 static void before_fork(void)
 {
+	UNCANCELLABLE;
+
 	holds_for_fork = !hold_is_mine();
 	if (!holds_for_fork)
 		return;
 	pthread_mutex_lock(&starting);
 	hold_take();
-	/* So the parent's frames count as earlier than the child's, also if it ends in daemon(). */
+	/* The parent may end in daemon(), and its frames count as earlier than the child's. */
+	progress_send_batch();
 	capture_file_flush();
 }
 

@@ -29,6 +29,8 @@ int runtime_enter(void);
 void runtime_hold(void);
 /* Sends what the holder has caused, and lets go. */
 void runtime_leave(void);
+/* Before an end that runs no destructor: sends what was posted, and completes the capture. */
+void runtime_flush(void);
 
 /*
  * For the holder, in the child of a fork, which can't free what its parent's device has allocated.

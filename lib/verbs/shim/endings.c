@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ways out of a program that run no destructor. A capture gets its last frames first. */
+/* The ways out of a program that run no destructor. The last frames leave first. */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "../capture_file.h"
+#include "../runtime.h"
 #include "interpose.h"
 
 #define EXITS(name)                                                                                \
 	INTERPOSE(void, name, (int status))                                                        \
 	{                                                                                          \
-		capture_file_flush();                                                              \
+		runtime_flush();                                                                   \
 		NEXT(name)(status);                                                                \
 	}
 
@@ -21,7 +21,7 @@ EXITS(quick_exit)
 #define EXECUTES(name, parameters, ...)                                                            \
 	INTERPOSE(int, name, parameters)                                                           \
 	{                                                                                          \
-		capture_file_flush();                                                              \
+		runtime_flush();                                                                   \
 		return NEXT(name)(__VA_ARGS__);                                                    \
 	}
 

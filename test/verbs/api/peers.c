@@ -228,6 +228,92 @@ static void datagram_arrives_though_its_sender_has_left(void **state)
 	assert_true(has_pattern(end->buffer + GRH, PASSIVE_SEED, 0, PAGE));
 }
 
+enum sequel {
+	NO_CALL,
+	TO_ERROR,
+	DESTROY,
+	EXIT,
+	EXIT_AT_ONCE,
+	EXEC,
+	DAEMON,
+	SEQUELS
+};
+
+struct run {
+	enum ibv_qp_type type;
+	unsigned int length;
+	enum sequel sequel;
+};
+
+static void poll_hard_and_post(struct other parent, void *argument)
+{
+	const struct run *run = argument;
+	struct end end;
+
+	meet(parent, &end, run->type, PASSIVE_SEED);
+	hear(parent);
+	post(&end, IBV_WR_SEND, 0, 8);
+	assert_succeeds(end.send_cq);
+	for (uint64_t until = now() + 20 * MS; now() < until;)
+		assert_empty(end.recv_cq);
+	for (unsigned int i = 1; i <= run->length; i++)
+		post(&end, IBV_WR_SEND, 0, i);
+	if (run->sequel == EXIT)
+		return;
+	if (run->sequel == TO_ERROR)
+		set_state(end.qp, IBV_QPS_ERR);
+	if (run->sequel == DESTROY)
+		assert_ok(ibv_destroy_qp(end.qp));
+	if (run->sequel == EXEC)
+		assert_ok(execlp("true", "true", NULL));
+	if (run->sequel == DAEMON)
+		assert_ok(daemon(true, true));
+	if (run->sequel != EXIT_AT_ONCE && run->sequel != DAEMON)
+		hear(parent);
+	_exit(EXIT_SUCCESS);
+}
+
+static void assert_run_arrives(struct end *end, struct run run)
+{
+	struct other child = child_start(poll_hard_and_post, &run);
+	uint32_t header = run.type == IBV_QPT_UD ? GRH : 0;
+
+	runner_case("type %d, %u posts, sequel %d", run.type, run.length, run.sequel);
+	end_renew(end, run.type);
+	join(child, end);
+	for (unsigned int i = 0; i <= run.length; i++)
+		post_recv(end, 0, PAGE);
+	assert_ok(ibv_req_notify_cq(end->recv_cq, false));
+	tell(child);
+	take_event(end, end->recv_cq);
+	assert_succeeds(end->recv_cq);
+	/* The child needs a CPU to poll hard. */
+	usleep(25000);
+	for (unsigned int i = 1; i <= run.length; i++)
+		assert_int_equal(assert_succeeds(end->recv_cq).byte_len, header + i);
+	if (run.sequel <= DESTROY)
+		tell(child);
+	assert_ok(child_wait(child));
+}
+
+static void run_of_posts_arrives_with_no_further_call(void **state)
+{
+	static const unsigned int lengths[] = {5, 15, 16, 17, 40};
+
+	FOR_EACH (length, lengths)
+		assert_run_arrives(&((struct pair *)*state)->a,
+				   (struct run){IBV_QPT_RC, *length, NO_CALL});
+}
+
+static void run_of_posts_leaves_before_its_qp_or_process_ends(void **state)
+{
+	/* Whether posts are batched depends on the scheduler. */
+	for (unsigned int round = 0; round < 3; round++)
+		for (enum sequel sequel = TO_ERROR; sequel < SEQUELS; sequel++)
+			assert_run_arrives(&((struct pair *)*state)->a,
+					   (struct run){IBV_QPT_UD, 15, sequel});
+}
+
 TOPIC("peers", pair_test(program_that_makes_no_calls_still_serves),
       pair_test(stopped_peer_blocks_no_other_and_goes_on),
       pair_test(responses_to_a_stopped_peer_block_no_other),
@@ -235,4 +321,6 @@ TOPIC("peers", pair_test(program_that_makes_no_calls_still_serves),
       pair_test(ud_to_a_stopped_peer_is_dropped),
       pair_test(killed_peer_fails_the_requests_under_way),
       pair_test(send_succeeds_though_its_receiver_leaves_at_once),
-      pair_test(datagram_arrives_though_its_sender_has_left))
+      pair_test(datagram_arrives_though_its_sender_has_left),
+      pair_test(run_of_posts_arrives_with_no_further_call),
+      pair_test(run_of_posts_leaves_before_its_qp_or_process_ends))
