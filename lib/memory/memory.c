@@ -19,6 +19,7 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 	memory->first_number = seat * NUMBERS_OF_A_SEAT + 1;
 	memory->allocator = allocator;
 	pthread_mutex_init(&memory->lock, NULL);
+	pthread_mutex_init(&memory->synchronizing, NULL);
 	memory->regions = host_alloc(allocator, (size_t)KEY_SLOTS * sizeof(*memory->regions));
 	memory->rcu = host_alloc(allocator, rte_rcu_qsbr_get_memsize(engines));
 	memory->fault_queues = host_alloc(allocator, engines * sizeof(*memory->fault_queues));
@@ -40,17 +41,25 @@ void memory_fini(struct memory *memory)
 	host_free(memory->allocator, memory->fault_queues);
 	host_free(memory->allocator, memory->regions);
 	host_free(memory->allocator, memory->rcu);
+	pthread_mutex_destroy(&memory->synchronizing);
 	pthread_mutex_destroy(&memory->lock);
 }
 
 void memory_synchronize(struct memory *memory)
 {
-	uint64_t token = rte_rcu_qsbr_start(memory->rcu);
+	uint64_t token;
 
+	/*
+	 * DPDK remembers the least token that a check saw, and skips the checks that this covers.
+	 * An earlier check could so vouch for an engine that came online after it had looked.
+	 */
+	pthread_mutex_lock(&memory->synchronizing);
+	token = rte_rcu_qsbr_start(memory->rcu);
 	barrier_heavy();
 	/* The engine that we wait for may need this CPU. */
 	while (!rte_rcu_qsbr_check(memory->rcu, token, false))
 		sched_yield();
+	pthread_mutex_unlock(&memory->synchronizing);
 }
 
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd)

@@ -35,6 +35,7 @@ struct memory {
 	const char *paging_obstacle;	  /* why there can be none, or NULL */
 
 	_Alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock; /* for changing the tables */
+	pthread_mutex_t synchronizing;
 	const struct ledger *ledger;
 	unsigned int region_count;
 	uint32_t first_number;
