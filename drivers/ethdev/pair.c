@@ -63,6 +63,8 @@ static int create_inlets(struct side *side, unsigned int which,
 			 const struct uroce_ethdev_config *config)
 {
 	unsigned int flags = RING_F_SC_DEQ | (side->lanes == config->engines ? RING_F_SP_ENQ : 0);
+	/* One of a ring's places stays empty. */
+	uint32_t size = RTE_MAX(rte_align32pow2(config->rx_descriptors), 2U);
 	char name[RTE_RING_NAMESIZE];
 
 	for (unsigned int engine = 0; engine < side->engines; engine++) {
@@ -75,8 +77,7 @@ static int create_inlets(struct side *side, unsigned int which,
 			snprintf(name, sizeof(name), "uroce%u_%u_%u",
 				 rte_eth_dev_count_total() + which, engine, inlet->lanes);
 			inlet->rings[inlet->lanes] =
-				rte_ring_create(name, rte_align32pow2(config->rx_descriptors),
-						(int)rte_socket_id(), flags);
+				rte_ring_create(name, size, (int)rte_socket_id(), flags);
 			if (inlet->rings[inlet->lanes] == NULL)
 				return -rte_errno;
 		}

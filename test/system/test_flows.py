@@ -89,6 +89,28 @@ def test_each_end_runs_where_it_is_told(pair, lcore, peer_lcore):
     assert placed == [lcore, peer_lcore]
 
 
+@pytest.mark.parametrize("lcores", [2, 3, 5])
+def test_a_pair_steers_each_frame_to_its_lcore(start, lcores):
+    uroce = start("--pair", lcores=lcores)
+    flows = [uroce.add_flow(FAR, op, size=4999, count=50, verify=1, lcore=near, peer_lcore=far)
+             for near in range(lcores) for far in range(lcores) for op in ("send", "read")]
+    for flow in flows:
+        uroce.wait_flow(flow, "ready")
+    uroce.ask("/rdma/flow/start", "all")
+    for flow in flows:
+        assert_done(uroce.wait_flow(flow), 50)
+    for device in ("uroce0", "uroce1"):
+        assert uroce.stats(device, group="poll")["handoff_pkts"] == 0
+
+
+@pytest.mark.parametrize("lcores, options", [
+    (1, ["--rxd", 1]), (1, ["--total-num-mbufs", 1024]), (17, ["--rxd", 64]),
+], ids=str)
+def test_a_pair_works_at_its_limits(start, lcores, options):
+    uroce = start("--pair", *options, lcores=lcores, memory=1024)
+    assert_done(uroce.run_flow(FAR, "read", size=20000, count=100, qps=lcores, verify=1), 100)
+
+
 def test_the_ends_of_a_pair_take_different_lcores(pair):
     pair.wait_flow(pair.add_flow(FAR, "write"), "ready")
     [near], [far] = pair.qps("uroce0").values(), pair.qps("uroce1").values()
