@@ -8,7 +8,7 @@
 
 #define CPUID_HYPERVISOR 0x40000000
 
-static uint32_t crc32_by_table(uint32_t seed, const unsigned char *bytes, uint64_t length)
+uint32_t icrc_crc32_by_table(uint32_t seed, const unsigned char *bytes, uint64_t length)
 {
 	return crc32_z(seed, bytes, length);
 }
@@ -22,7 +22,7 @@ static __attribute__((constructor)) void choose_crc32(void)
 
 	__cpuid(CPUID_HYPERVISOR, signature[3], signature[0], signature[1], signature[2]);
 	if (memcmp(signature, "TCGTCGTCGTCG", 12) == 0)
-		icrc_crc32 = crc32_by_table;
+		icrc_crc32 = icrc_crc32_by_table;
 }
 
 #define UDP_CHECKSUM offsetof(struct rte_udp_hdr, dgram_cksum)

@@ -21,6 +21,7 @@
 
 /* ISA-L's, or under an emulator zlib's. */
 extern typeof(crc32_gzip_refl) *icrc_crc32;
+uint32_t icrc_crc32_by_table(uint32_t seed, const unsigned char *bytes, uint64_t length);
 
 uint32_t icrc_seed(const uint8_t *ip);
 

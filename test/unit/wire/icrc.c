@@ -45,5 +45,29 @@ static void appended_icrc_is_the_one_that_rxe_sent(void **state)
 	}
 }
 
+static void zlib_and_isal_give_the_same_icrc(void **state)
+{
+	typeof(icrc_crc32) chosen = icrc_crc32;
+	uint8_t bytes[4300];
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		bytes[i] = random_below(&seed, 256);
+	for (uint32_t length = 64; length <= 4200; length++)
+		for (uint8_t version = 4; version <= 6; version += 2) {
+			uint8_t *ip = bytes + length % 61;
+			uint32_t by_table;
+
+			runner_case("IPv%u, %u bytes", version, length);
+			ip[0] = version << 4 | 5;
+			icrc_crc32 = icrc_crc32_by_table;
+			by_table = icrc_compute(icrc_seed(ip), ip, length);
+			icrc_crc32 = crc32_gzip_refl;
+			assert_int_equal(icrc_compute(icrc_seed(ip), ip, length), by_table);
+		}
+	icrc_crc32 = chosen;
+}
+
 TOPIC("wire_icrc", cmocka_unit_test(only_the_variant_fields_may_change),
-      cmocka_unit_test(appended_icrc_is_the_one_that_rxe_sent))
+      cmocka_unit_test(appended_icrc_is_the_one_that_rxe_sent),
+      cmocka_unit_test(zlib_and_isal_give_the_same_icrc))
