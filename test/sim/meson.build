@@ -42,6 +42,7 @@ sim_topics = [
     'page_slices',
     'page_waits',
     'posting',
+    'precedents',
     'pressure',
     'protection',
     'random',
