@@ -2,7 +2,10 @@
 #include "base/thread.h"
 
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
+
+#include "base/cancel.h"
 
 /* The creator is often an lcore, whose one CPU is busy polling. */
 static cpu_set_t first_cpus;
@@ -12,20 +15,42 @@ static __attribute__((constructor)) void note_cpus(void)
 	sched_getaffinity(0, sizeof(first_cpus), &first_cpus);
 }
 
+struct start {
+	void *(*run)(void *argument);
+	void *argument;
+	sem_t begun;
+};
+
+static void *begin(void *creators)
+{
+	struct start *start = creators;
+	void *(*run)(void *argument) = start->run;
+	void *argument = start->argument;
+
+	sem_post(&start->begun);
+	return run(argument);
+}
+
+/* It waits, since a thread that is starting may hold a sanitizer's lock when the program forks. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
+	UNCANCELLABLE;
+	struct start start = {.run = run, .argument = argument};
 	pthread_attr_t attributes;
 	sigset_t signals;
 	int error;
 
+	sem_init(&start.begun, 0, 0);
 	sigfillset(&signals);
 	pthread_attr_init(&attributes);
 	pthread_attr_setsigmask_np(&attributes, &signals);
-	error = pthread_create(thread, &attributes, run, argument);
+	error = pthread_create(thread, &attributes, begin, &start);
 	pthread_attr_destroy(&attributes);
 	if (error != 0)
 		return -error;
 	pthread_setaffinity_np(*thread, sizeof(first_cpus), &first_cpus);
 	pthread_setname_np(*thread, name);
+	while (sem_wait(&start.begun) != 0)
+		;
 	return 0;
 }
