@@ -72,6 +72,9 @@ static void deliver(struct local *local, const struct staged *frame)
 void groups_deliver(struct local *local)
 {
 	for (unsigned int i = 0; i < local->staged_count; i++)
-		deliver(local, &local->staged[i]);
+		if (local->staged[i].length != 0)
+			deliver(local, &local->staged[i]);
+		else
+			local->refused++;
 	local->staged_count = 0;
 }

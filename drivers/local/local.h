@@ -43,7 +43,7 @@ struct local {
 	unsigned int dirty_count;
 	unsigned int staged_count;
 	uint32_t refused;
-	/* What the latest reservation has taken: bytes of a channel's ring, or one of the below. */
+	/* What the latest reservation has taken: bytes of a channel's ring, or ROOM_STAGED. */
 	struct channel *latest;
 	uint32_t latest_room;
 
@@ -67,16 +67,12 @@ struct local {
 	uint32_t members[GROUP_BUCKETS];
 	/* Frames for groups, which are copied to each member when they are complete. */
 	struct staged {
-		uint32_t length;
+		uint32_t length; /* 0: it goes nowhere */
 		uint8_t bytes[LONGEST_FRAME];
 	} staged[STAGED_FRAMES];
-	uint8_t scrap[LONGEST_FRAME]; /* for frames that go nowhere */
 };
 
-enum {
-	ROOM_STAGED,
-	ROOM_SCRAP
-};
+#define ROOM_STAGED 0
 
 extern const struct uroce_link_queue_ops local_queue_ops;
 

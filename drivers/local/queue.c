@@ -88,11 +88,10 @@ static uint8_t *stage(struct local *local, uint32_t length)
 	return local->staged[local->staged_count++].bytes;
 }
 
+/* It is still built, and perhaps captured, so it needs room of its own. */
 static uint8_t *throw_away(struct local *local)
 {
-	local->latest_room = ROOM_SCRAP;
-	local->refused++;
-	return local->scrap;
+	return stage(local, 0);
 }
 
 static __rte_noinline uint8_t *reserve_otherwise(struct local *local, struct uroce_ends ends,
@@ -136,8 +135,6 @@ static void cancel(struct uroce_link_queue *queue)
 
 	if (local->latest_room == ROOM_STAGED)
 		local->staged_count--;
-	else if (local->latest_room == ROOM_SCRAP)
-		local->refused--;
 	else
 		local->latest->writer.position -= local->latest_room;
 }
