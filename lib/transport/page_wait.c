@@ -5,6 +5,7 @@
  *
  * The responder holds on to the peer's packets, which costs the peer no RNR retry and no round
  * trip. It answers RNR only when it would hold too many, or for so long that the peer times out.
+ * On a shared device it waits in the same way for a receive.
  */
 #include "transport/responder.h"
 #include "transport/srq.h"
@@ -13,6 +14,8 @@
 #define MOST_HELD_BY_QP (2 * MAX_WINDOW)
 #define MOST_HELD_BY_ENGINE 4096
 #define LONGEST_HOLD_NS (100 * NS_PER_MS)
+#define LONGEST_WAIT_FOR_RECEIVE_NS (20 * NS_PER_MS)
+#define RECEIVE_POLL_NS (20 * NS_PER_US)
 #define REQUESTS_AHEAD 256
 #define BYTES_AHEAD (4U << 20)
 
@@ -30,6 +33,9 @@ struct page_wait {
 	uint64_t waiting_since;
 	struct held_packets held; /* requests behind one that waits for pages, and that one */
 	uint32_t held_receives;	  /* that those will take */
+	bool is_for_receive;
+	uint32_t receive_psn; /* the last request that lacked one */
+	uint64_t receive_deadline;
 };
 
 static void timer_expired(struct timer *timer);
@@ -217,12 +223,36 @@ static void give_up_holding(struct uroce_qp *qp)
 		qp_count(qp, CNT_UNRELIABLE_DISCARDS, held);
 }
 
+/* The peer's timeout is not known, but it is mostly ours. */
+static uint64_t patience(const struct uroce_qp *qp, uint64_t most)
+{
+	return qp->attr.timeout != 0 ? RTE_MIN(timeout_code_ns(qp->attr.timeout) / 4, most) : most;
+}
+
+/*
+ * Between processes, the next message can come sooner than a program that keeps up reposts, or
+ * while it is off its CPU. Programs such as fio allow no RNR retry for that.
+ */
+bool responder_awaits_receive(struct uroce_qp *qp)
+{
+	uint64_t now = qp->transport->now;
+	struct page_wait *wait;
+
+	if (qp->transport->sharing == NULL || qp->type != UROCE_QP_RC || qp->resp.msn == 0 ||
+	    responder_waits(qp) || !prepare_wait(qp))
+		return false;
+	wait = qp->page_wait;
+	if (wait->receive_deadline == 0 || wait->receive_psn != qp->resp.psn) {
+		wait->receive_psn = qp->resp.psn;
+		wait->receive_deadline = now + patience(qp, LONGEST_WAIT_FOR_RECEIVE_NS);
+	}
+	wait->is_for_receive = now < wait->receive_deadline;
+	return wait->is_for_receive;
+}
+
 bool responder_await_pages(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
-	/* The peer's timeout is not known, but it is mostly ours. */
-	uint64_t patience =
-		qp->attr.timeout != 0 ? timeout_code_ns(qp->attr.timeout) / 4 : UINT64_MAX;
 
 	if (responder_waits(qp))
 		return true;
@@ -230,7 +260,8 @@ bool responder_await_pages(struct uroce_qp *qp)
 		return false;
 	qp->page_wait->waiting_since = transport->now;
 	timer_set(&transport->wheel, &qp->page_wait->timer,
-		  transport->now + RTE_MIN(patience, LONGEST_HOLD_NS));
+		  transport->now + (qp->page_wait->is_for_receive ? RECEIVE_POLL_NS
+								  : patience(qp, LONGEST_HOLD_NS)));
 	return true;
 }
 
@@ -269,36 +300,46 @@ static void end_wait(struct uroce_qp *qp)
 {
 	struct responder *resp = &qp->resp;
 
-	qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, qp->transport->now - qp->page_wait->waiting_since);
+	if (!qp->page_wait->is_for_receive)
+		qp_count(qp, CNT_STALLED_PAGE_FAULT_NS,
+			 qp->transport->now - qp->page_wait->waiting_since);
+	qp->page_wait->is_for_receive = false;
 	timer_stop(&qp->page_wait->timer);
 	if (resp->reply_waits)
 		reply_schedule(qp);
 	resp->reply_waits = false;
 }
 
-static void timer_expired(struct timer *timer)
-{
-	struct uroce_qp *qp = container_of(timer, struct page_wait, timer)->qp;
-
-	end_wait(qp);
-	if (qp->resp.held_count != 0)
-		give_up_holding(qp);
-}
-
 static void resume_responder(struct uroce_qp *qp)
 {
+	struct transport *transport = qp->transport;
 	struct responder *resp = &qp->resp;
 
 	end_wait(qp);
+	memory_enter(transport->memory, transport->index);
 	while (resp->held_count != 0) {
 		if (!responder_take(qp, &STAILQ_FIRST(&qp->page_wait->held)->packet)) {
 			responder_await_pages(qp);
-			return;
+			break;
 		}
 		/* A packet that failed the QP took all of them with it. */
 		if (resp->held_count != 0)
 			release_first(qp);
 	}
+	memory_leave(transport->memory, transport->index);
+}
+
+static void timer_expired(struct timer *timer)
+{
+	struct uroce_qp *qp = container_of(timer, struct page_wait, timer)->qp;
+
+	if (qp->page_wait->is_for_receive) {
+		resume_responder(qp);
+		return;
+	}
+	end_wait(qp);
+	if (qp->resp.held_count != 0)
+		give_up_holding(qp);
 }
 
 /* Not so after a reset, and what the pager found then must not fail a later request. */
@@ -320,13 +361,10 @@ unsigned int transport_reap_faults(struct transport *transport)
 		if (qp == NULL || !qp_receives(qp) || !still_waits(qp, fault) || !prepare_wait(qp))
 			continue;
 		memory_waiter_learn(&qp->waiter, fault);
-		if (fault->user == MEMORY_FOR_SEND_QUEUE) {
+		if (fault->user == MEMORY_FOR_SEND_QUEUE)
 			retry_end_page_pause(qp);
-		} else if (responder_waits(qp)) {
-			memory_enter(transport->memory, transport->index);
+		else if (responder_waits(qp))
 			resume_responder(qp);
-			memory_leave(transport->memory, transport->index);
-		}
 	}
 	return count;
 }

@@ -89,8 +89,9 @@ bool responder_take(struct uroce_qp *qp, const struct packet *packet);
 uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet);
 
 /* receive.c */
-/* Takes one from the SRQ if need be, and counts a lack. */
-bool responder_has_receive(struct uroce_qp *qp);
+/* Takes one from the SRQ if need be. */
+bool responder_finds_receive(struct uroce_qp *qp);
+void responder_lacks_receive(struct uroce_qp *qp) __attribute__((cold));
 /* Ends the oldest receive with a length error. Returns the outcome. */
 uint8_t receive_too_small(struct uroce_qp *qp, const struct packet *packet) __attribute__((cold));
 /* Into the oldest receive. A fault completes that, and breaks the responder. */
@@ -123,6 +124,8 @@ void requester_await_pages(struct uroce_qp *qp);
 void responder_foresee(struct uroce_qp *qp, const struct packet *packet);
 /* False if there is no memory to wait with. */
 bool responder_await_pages(struct uroce_qp *qp);
+/* Whether a request that found no receive should be held. */
+bool responder_awaits_receive(struct uroce_qp *qp) __attribute__((cold));
 void responder_hold(struct uroce_qp *qp, const struct packet *packet);
 void responder_stop_waiting(struct uroce_qp *qp);
 /* After that. */

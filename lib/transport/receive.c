@@ -3,7 +3,7 @@
 #include "transport/qp.h"
 #include "transport/srq.h"
 
-static __attribute__((cold)) void out_of_buffer(struct uroce_qp *qp)
+void responder_lacks_receive(struct uroce_qp *qp)
 {
 	qp_count(qp, CNT_OUT_OF_BUFFER, 1);
 	if (!qp->resp.remarked)
@@ -14,13 +14,10 @@ static __attribute__((cold)) void out_of_buffer(struct uroce_qp *qp)
 			qp->type == UROCE_QP_RC ? "has to wait" : "is lost");
 }
 
-bool responder_has_receive(struct uroce_qp *qp)
+bool responder_finds_receive(struct uroce_qp *qp)
 {
-	if (likely(work_queue_count(&qp->rq) != 0) ||
-	    (qp->srq != NULL && srq_give(qp->srq, &qp->rq)))
-		return true;
-	out_of_buffer(qp);
-	return false;
+	return likely(work_queue_count(&qp->rq) != 0) ||
+	       (qp->srq != NULL && srq_give(qp->srq, &qp->rq));
 }
 
 static void fail_receive(struct uroce_qp *qp, enum uroce_wc_status status)

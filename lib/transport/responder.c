@@ -9,8 +9,14 @@ uint8_t responder_refuse(struct uroce_qp *qp, const char *what)
 	return SYNDROME_INVALID_REQUEST;
 }
 
-static uint8_t not_ready(const struct uroce_qp *qp)
+/* EXECUTED if it has one. */
+static inline uint8_t find_receive(struct uroce_qp *qp)
 {
+	if (likely(responder_finds_receive(qp)))
+		return EXECUTED;
+	if (responder_awaits_receive(qp))
+		return WAITS_FOR_PAGES;
+	responder_lacks_receive(qp);
 	return SYNDROME_KIND_RNR | qp->attr.min_rnr_timer;
 }
 
@@ -30,11 +36,12 @@ static inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *pac
 {
 	uint32_t offset = qp->resp.offset;
 	bool last = (packet->flags & OPF_LAST) != 0;
+	uint8_t outcome = find_receive(qp);
 	const struct recv_wqe *wqe;
 	enum memory_result result;
 
-	if (unlikely(!responder_has_receive(qp)))
-		return not_ready(qp);
+	if (unlikely(outcome != EXECUTED))
+		return outcome;
 	wqe = work_queue_at(&qp->rq, qp->rq.tail);
 	if (unlikely(packet->payload_length > wqe->length - offset))
 		return receive_too_small(qp, packet);
@@ -73,9 +80,9 @@ static inline uint8_t execute_write(struct uroce_qp *qp, const struct packet *pa
 	if (unlikely(last ? request.length != request.reach : request.length >= request.reach) ||
 	    unlikely(resp->write_length > MAX_MESSAGE))
 		return responder_refuse(qp, "a write's packets do not add up to its length");
-	if ((packet->flags & OPF_IMM) && unlikely(!responder_has_receive(qp)))
-		return not_ready(qp);
-	outcome = access_for_peer(qp, &request);
+	outcome = packet->flags & OPF_IMM ? find_receive(qp) : EXECUTED;
+	if (likely(outcome == EXECUTED))
+		outcome = access_for_peer(qp, &request);
 	if (unlikely(outcome != EXECUTED) || !last)
 		return outcome;
 	qp_count(qp, CNT_RX_WRITE_REQUESTS, 1);

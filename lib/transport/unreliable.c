@@ -81,8 +81,10 @@ static bool datagram_take(struct uroce_qp *qp, const struct packet *packet)
 	struct uroce_wc wc =
 		packet_completion(packet, UROCE_WC_RECV, UROCE_GRH_LENGTH + packet->payload_length);
 
-	if (!responder_has_receive(qp))
+	if (!responder_finds_receive(qp)) {
+		responder_lacks_receive(qp);
 		return true;
+	}
 	if (wc.byte_len > ((const struct recv_wqe *)work_queue_at(&qp->rq, qp->rq.tail))->length) {
 		receive_too_small(qp, packet);
 		return true;

@@ -135,7 +135,32 @@ static void request_goes_on_when_room_comes_in_time(void **state)
 	assert_counters(sim->a, "local_ack_timeout_err=1 completer_retry_err=1");
 }
 
-TOPIC("sharing", sim_test(departure_fails_the_requests_to_that_seat_at_once),
+static void late_receive_is_waited_for_but_not_for_long(void **state)
+{
+	struct sim *sim = share(state, 16);
+	uint64_t id;
+
+	sim->attr.rnr_retry = 0;
+	sim_reconnect(sim);
+	sim_post_recv(sim->b->end, 0, 8);
+	id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_advance(sim, 19000 * US);
+	sim_post_recv(sim->b->end, 0, 8);
+	sim_advance(sim, 19000 * US);
+	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->end->send_cq, id + 1);
+	assert_empty(sim->a->end->send_cq);
+	assert_counters(sim->b, "rdma_recvs=2");
+	sim_advance(sim, 2000 * US);
+	assert_completes(sim->a->end->send_cq, id + 2, UROCE_WC_RNR_RETRY_EXC_ERR);
+	assert_counters(sim->b, "rdma_recvs=2 send_rnr_err=1 out_of_buffer=1");
+	assert_int_equal(sim_counter(sim->b, "stalled_page_fault_ns"), 0);
+}
+
+TOPIC("sharing", sim_test(late_receive_is_waited_for_but_not_for_long),
+      sim_test(departure_fails_the_requests_to_that_seat_at_once),
       sim_test(late_news_of_a_departure_spares_the_successor),
       sim_test(idle_qp_outlives_its_peer_until_it_sends),
       sim_test(departure_ends_the_wait_for_a_receive), sim_test(reset_forgets_the_departure),

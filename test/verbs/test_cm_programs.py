@@ -143,11 +143,11 @@ def test_qperf(device, full):
 @pytest.mark.parametrize("verb, counter", [
     ("write", "rx_write_requests"), ("read", "rx_read_requests"), ("send", "rdma_recvs")])
 def test_fio(device, verb, counter):
-    words = ["fio", "--name=job", "--ioengine=rdma", "--port=8998", "--bs=64k", "--size=4m",
+    words = ["fio", "--name=job", "--ioengine=rdma", "--port=8998", "--bs=64k", "--size=64m",
              "--iodepth=4", "--output-format=json"]
     server = device.serve(*words, "--rw=read")
     output = device.run(*words, "--rw=write", f"--hostname={device.address}", f"--verb={verb}")
     server.wait()
     job = json.loads(output[output.index("{"):])["jobs"][0]
-    assert (job["error"], job["write"]["io_bytes"]) == (0, 4 << 20)
-    assert_used(device, 1, **{counter: 64})
+    assert (job["error"], job["write"]["io_bytes"]) == (0, 64 << 20)
+    assert_used(device, 1, **{counter: 1024})
