@@ -78,7 +78,8 @@ class LocalDevice:
 
     def __exit__(self, *exception: object) -> None:
         self._programs.close()
-        shutil.rmtree(self.directory)
+        # A forked child may still be removing its own files.
+        shutil.rmtree(self.directory, ignore_errors=True)
 
     def start(self, *words: object, **variables: str) -> Program:
         """`words` follow uroce-run, so they may begin with its options."""
