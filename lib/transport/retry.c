@@ -11,6 +11,8 @@
 #define WINDOW_AFTER_LOSS_MIN 32U
 /* For so long after a loss, a QP probes and grows its window slowly. */
 #define LOSSY_NS (4 * NS_PER_SECOND)
+/* Two programs that end together may each leave a request behind, and must not hear of it. */
+#define PEER_GONE_GRACE_NS (100 * NS_PER_MS)
 #define MOST_PROBES 10
 #define MOST_BACKOFF 20
 #define PROBE_SLACK_NS (10 * NS_PER_US)
@@ -40,7 +42,7 @@ void retry_restart_timer(struct uroce_qp *qp)
 		deadline = RTE_MIN(deadline, transport->now + (wait << req->backoff));
 	}
 	if (unlikely(req->peer_gone))
-		deadline = transport->now;
+		deadline = transport->now + PEER_GONE_GRACE_NS;
 	if (requester_in_flight(qp) != 0 && deadline != UINT64_MAX)
 		timer_set(&transport->wheel, &req->timer, deadline);
 	else

@@ -23,12 +23,13 @@ static void depart(struct sim *sim, unsigned int seat)
 
 static void assert_peer_gone(struct sim *sim, uint64_t id)
 {
+	sim_advance(sim, 100000 * US);
 	assert_completes(sim->a->end->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
 	assert_string_equal(sim_status(sim->a->end).reason, "peer_gone");
 	assert_int_equal(sim_counter(sim->a, "retry_exceeded_err"), 1);
 }
 
-static void departure_fails_the_requests_to_that_seat_at_once(void **state)
+static void departure_fails_the_requests_to_that_seat_without_retries(void **state)
 {
 	for (uint8_t timeout = 0; timeout <= 16; timeout += 16) {
 		struct sim *sim = share(state, timeout);
@@ -36,8 +37,10 @@ static void departure_fails_the_requests_to_that_seat_at_once(void **state)
 
 		sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
 		depart(sim, sim->b->sharing.seat + 1);
+		sim_advance(sim, 101000 * US);
 		assert_empty(sim->a->end->send_cq);
 		depart(sim, sim->b->sharing.seat);
+		assert_empty(sim->a->end->send_cq);
 		assert_peer_gone(sim, id);
 		assert_completes(sim->a->end->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
 		assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), 0);
@@ -54,7 +57,7 @@ static void late_news_of_a_departure_spares_the_successor(void **state)
 	sim->a->sharing.departed(sim->a->sharing.context, sim->b->sharing.seat, 1);
 	sim->a_to_b->cut = true;
 	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
-	sim_advance(sim, SLACK);
+	sim_advance(sim, 101000 * US);
 	assert_empty(sim->a->end->send_cq);
 	sim->a->sharing.departed(sim->a->sharing.context, sim->b->sharing.seat, 2);
 	sim_advance(sim, SLACK);
@@ -160,7 +163,7 @@ static void late_receive_is_waited_for_but_not_for_long(void **state)
 }
 
 TOPIC("sharing", sim_test(late_receive_is_waited_for_but_not_for_long),
-      sim_test(departure_fails_the_requests_to_that_seat_at_once),
+      sim_test(departure_fails_the_requests_to_that_seat_without_retries),
       sim_test(late_news_of_a_departure_spares_the_successor),
       sim_test(idle_qp_outlives_its_peer_until_it_sends),
       sim_test(departure_ends_the_wait_for_a_receive), sim_test(reset_forgets_the_departure),
