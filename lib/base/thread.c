@@ -16,6 +16,7 @@ static __attribute__((constructor)) void note_cpus(void)
 }
 
 struct start {
+	const char *name;
 	void *(*run)(void *argument);
 	void *argument;
 	sem_t begun;
@@ -27,6 +28,9 @@ static void *begin(void *creators)
 	void *(*run)(void *argument) = start->run;
 	void *argument = start->argument;
 
+	/* Not by the creator, which could undo the thread's own choice of CPUs. */
+	pthread_setaffinity_np(pthread_self(), sizeof(first_cpus), &first_cpus);
+	pthread_setname_np(pthread_self(), start->name);
 	sem_post(&start->begun);
 	return run(argument);
 }
@@ -35,7 +39,7 @@ static void *begin(void *creators)
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
 	UNCANCELLABLE;
-	struct start start = {.run = run, .argument = argument};
+	struct start start = {.name = name, .run = run, .argument = argument};
 	pthread_attr_t attributes;
 	sigset_t signals;
 	int error;
@@ -48,8 +52,6 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
 	pthread_attr_destroy(&attributes);
 	if (error != 0)
 		return -error;
-	pthread_setaffinity_np(*thread, sizeof(first_cpus), &first_cpus);
-	pthread_setname_np(*thread, name);
 	while (sem_wait(&start.begun) != 0)
 		;
 	return 0;
