@@ -54,7 +54,7 @@ static void write_req(struct uroce_cm_id *id, const struct uroce_cm_params *para
 		.psn_timeout_retry =
 			rte_cpu_to_be_32(attr->rq_psn << 8 | CM_TIMEOUT << 3 | attr->retry),
 		.pkey = RTE_BE16(PKEY_DEFAULT),
-		.mtu_rnr_retry = cm_mtu_code(attr->mtu) << 4 | params->rnr_retry,
+		.mtu_rnr_retry = roce_mtu_code(attr->mtu) << 4 | params->rnr_retry,
 		.cm_retries = CM_RETRIES << 4 | (params->srq ? CM_REQ_SRQ : 0),
 		.primary = primary_path(attr),
 		.ip = cm_ip_header(id),

@@ -198,12 +198,6 @@ static inline enum uroce_qp_type cm_requested_type(const struct cm_req *req)
 	return UROCE_QP_RC + (rte_be_to_cpu_32(req->timeout_transport) >> 1 & 3);
 }
 
-/* MTU 256 is 1, and 4096 is 5. */
-static inline uint8_t cm_mtu_code(uint32_t mtu)
-{
-	return rte_bsf32(mtu) - 7;
-}
-
 static inline bool cm_params_are_valid(const struct uroce_cm_params *params, size_t room)
 {
 	return params->qpn <= QPN_MASK && params->rnr_retry <= 7 && params->data_length <= room;

@@ -72,7 +72,7 @@ void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_
 	mad.rej.reason = rte_cpu_to_be_16(reason);
 	if (reason == UROCE_CM_REJECT_INVALID_MTU) {
 		mad.rej.info_length = 1 << 1;
-		mad.rej.info[0] = cm_mtu_code(roce_mtu_for_link(cm->transport->net->mtu)) << 4;
+		mad.rej.info[0] = roce_mtu_code(roce_mtu_for_link(cm->transport->net->mtu)) << 4;
 		transport_remark(
 			cm->transport, 0, "wrong_mtu",
 			"rejected %s, which asked for a larger MTU than our link's %u allows",
@@ -187,8 +187,8 @@ void cm_take_rej(struct uroce_cm_id *id, const struct mad *mad)
 		ask_again(id);
 	else
 		cm_fail_rejected(id, reason,
-				 rej->info_length != 0 ? 128U << (rej->info[0] >> 4) : 0, rej->data,
-				 sizeof(rej->data));
+				 rej->info_length != 0 ? roce_mtu_of_code(rej->info[0] >> 4) : 0,
+				 rej->data, sizeof(rej->data));
 }
 
 void cm_begin_disconnect(struct uroce_cm_id *id)

@@ -48,7 +48,7 @@ static bool try_send(struct uroce_cm_id *id, const struct mad *mad)
 
 	if (route.mac != 0)
 		return gsi_send(transport, &route, mad);
-	net_solicit(transport->net, &transport->port, id->neighbour, transport->now);
+	transport_solicit(transport, id->neighbour);
 	return false;
 }
 
@@ -105,8 +105,7 @@ static void expired(struct timer *timer)
 	} else {
 		/* After a few silent tries: the peer may have a new MAC. */
 		if (--id->exchange.retries_left % 4 == 0)
-			net_solicit(transport->net, &transport->port, id->neighbour,
-				    transport->now);
+			transport_solicit(transport, id->neighbour);
 		begin_try(id);
 	}
 }

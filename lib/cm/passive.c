@@ -64,7 +64,7 @@ void uroce_cm_unlisten(struct uroce_cm_listener *listener)
 
 static uint32_t requested_mtu(const struct cm_req *req)
 {
-	return 128U << (req->mtu_rnr_retry >> 4);
+	return roce_mtu_of_code(req->mtu_rnr_retry >> 4);
 }
 
 /* The reason to reject a request, or 0. */

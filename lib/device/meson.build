@@ -1,5 +1,6 @@
 includes += include_directories('.')
 sources += files(
+    'blocker.c',
     'books.c',
     'check.c',
     'departures.c',

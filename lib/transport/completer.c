@@ -2,16 +2,11 @@
 /* Takes the responses to our requests, and completes those. */
 #include "transport/qp.h"
 
-static inline struct send_wqe *oldest(const struct uroce_qp *qp)
-{
-	return work_queue_at(&qp->sq, qp->sq.tail);
-}
-
 void completer_take_locals(struct uroce_qp *qp)
 {
 	struct requester *req = &qp->req;
 
-	for (; req->locals != 0 && wqe_is_local(oldest(qp)); req->locals--) {
+	for (; req->locals != 0 && wqe_is_local(oldest_request(qp)); req->locals--) {
 		req->next += req->next == qp->sq.tail;
 		qp_complete_send(qp, UROCE_WC_SUCCESS);
 	}
@@ -31,7 +26,7 @@ static inline unsigned int bucket_of(uint64_t value)
 
 static inline void complete(struct uroce_qp *qp)
 {
-	const struct send_wqe *wqe = oldest(qp);
+	const struct send_wqe *wqe = oldest_request(qp);
 
 	if (unlikely(qp->transport->counts_optional)) {
 		uint64_t latency_ns = qp->transport->now - wqe->posted_ns;
@@ -89,10 +84,10 @@ static bool acknowledge(struct uroce_qp *qp, uint32_t end)
 
 	if (psn == end)
 		return true;
-	if (unlikely(!qp->req.long_arrived) && !wqe_fetches(oldest(qp)))
-		qp->req.long_arrived = oldest(qp)->length > ALWAYS_CARRIED;
-	while (psn != end && !wqe_fetches(oldest(qp))) {
-		const struct send_wqe *wqe = oldest(qp);
+	if (unlikely(!qp->req.long_arrived) && !wqe_fetches(oldest_request(qp)))
+		qp->req.long_arrived = oldest_request(qp)->length > ALWAYS_CARRIED;
+	while (psn != end && !wqe_fetches(oldest_request(qp))) {
+		const struct send_wqe *wqe = oldest_request(qp);
 
 		if (psn_before(end, wqe->end_psn)) {
 			psn = end;
@@ -180,7 +175,7 @@ static bool answers(const struct uroce_qp *qp, const struct send_wqe *wqe,
 /* A read response or an atomic ACK, with the oldest unacknowledged PSN. */
 static void take_data(struct uroce_qp *qp, const struct packet *packet)
 {
-	const struct send_wqe *wqe = oldest(qp);
+	const struct send_wqe *wqe = oldest_request(qp);
 	uint32_t psn = qp->req.unacked;
 	uint32_t offset = (psn - wqe->psn) << qp->mtu_shift;
 	uint64_t original;

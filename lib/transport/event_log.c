@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/event_log.h"
 
+#include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/host.h"
 #include "stats/journal.h"
 #include "transport/transport.h"
+
+#define SAME_REMARK_NS (60 * NS_PER_SECOND)
 
 _Static_assert(sizeof(struct uroce_event) == JOURNAL_ENTRY, "an event is an entry");
 
@@ -31,4 +35,33 @@ unsigned int event_log_list(const struct ledger *ledger, uint64_t from, struct u
 	while (count < max && (from = journal_read(ledger, from, &events[count])) != 0)
 		events[count++].sequence = from++;
 	return count;
+}
+
+static bool is_worth_a_remark(struct transport *transport, uint32_t qpn, const char *reason)
+{
+	struct remark *last = transport->remarks;
+
+	while (last < &transport->remarks[REMARK_REASONS - 1] && last->reason != NULL &&
+	       strcmp(last->reason, reason) != 0)
+		last++;
+	if (last->reason != NULL &&
+	    transport->now - last->at < (last->qpn == qpn ? SAME_REMARK_NS : NS_PER_SECOND))
+		return false;
+	*last = (struct remark){reason, transport->now, qpn};
+	return true;
+}
+
+bool transport_remark(struct transport *transport, uint32_t qpn, const char *reason,
+		      const char *format, ...)
+{
+	char detail[UROCE_DETAIL_LENGTH];
+	va_list arguments;
+
+	if (!is_worth_a_remark(transport, qpn, reason))
+		return false;
+	va_start(arguments, format);
+	vsnprintf(detail, sizeof(detail), format, arguments);
+	va_end(arguments);
+	event_log_add(transport, qpn, reason, detail);
+	return true;
 }

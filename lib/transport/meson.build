@@ -5,12 +5,13 @@ sources += files(
     'congestion.c',
     'cq.c',
     'dcqcn.c',
+    'event_log.c',
     'fetch.c',
     'gsi.c',
-    'event_log.c',
     'input.c',
     'multicast.c',
-    'page_wait.c',
+    'pacer.c',
+    'page_faults.c',
     'post.c',
     'qp.c',
     'qp_error.c',
@@ -26,5 +27,6 @@ sources += files(
     'srq.c',
     'transport.c',
     'unreliable.c',
+    'wait.c',
 )
 public_headers += files('uroce_transport.h')

@@ -139,7 +139,7 @@ void qp_reset(struct uroce_qp *qp)
 	qp->sq.head = qp->sq.tail = 0;
 	qp->rq.head = qp->rq.tail = 0;
 	qp_forget_reason(qp);
-	qp_forget_pages(qp);
+	qp_forget_wait(qp);
 	qp_set_attr(qp, &(struct uroce_qp_attr){.state = UROCE_QP_RESET});
 }
 

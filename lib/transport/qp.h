@@ -5,13 +5,15 @@
 #include "transport/qp_complete.h"
 #include "transport/qp_turns.h"
 
-/* congestion.c */
+/* pacer.c and congestion.c */
 int pacer_start(struct uroce_qp *qp);
 void pacer_stop(struct uroce_qp *qp);
 /* How much of `budget` may go now. After 0, the pacer schedules the QP again. */
 unsigned int pacer_allow_requests(struct uroce_qp *qp, unsigned int budget);
 unsigned int pacer_allow_responses(struct uroce_qp *qp, unsigned int budget);
 void pacer_charge(struct uroce_qp *qp, uint32_t bytes);
+/* A congestion notification has come. */
+void pacer_cut(struct uroce_qp *qp);
 uint64_t pacer_kbps(const struct uroce_qp *qp);
 void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet);
 void congestion_take_cnp(struct uroce_qp *qp);
@@ -83,7 +85,7 @@ void completer_take_sent(struct uroce_qp *qp);
 void completer_take_locals(struct uroce_qp *qp);
 
 /* responder.c */
-/* False if the request has to wait for pages. */
+/* False if the request has to wait. */
 bool responder_take(struct uroce_qp *qp, const struct packet *packet);
 /* The next request in sequence. Returns its outcome. */
 uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet);
@@ -116,20 +118,23 @@ void datagram_sent_to_group(struct uroce_qp *qp, const struct send_wqe *wqe,
 			    const struct outgoing *out);
 bool unreliable_take(struct uroce_qp *qp, const struct packet *packet);
 
-/* page_wait.c */
+/* page_faults.c */
 /* Asks for the pages of a request's own buffers. Returns whether some are on their way. */
 bool requester_foresee(struct uroce_qp *qp, const struct send_wqe *wqe, bool waits);
 void requester_look_ahead(struct uroce_qp *qp);
 void requester_await_pages(struct uroce_qp *qp);
 void responder_foresee(struct uroce_qp *qp, const struct packet *packet);
+
+/* wait.c */
+
 /* False if there is no memory to wait with. */
-bool responder_await_pages(struct uroce_qp *qp);
+bool responder_begin_wait(struct uroce_qp *qp);
 /* Whether a request that found no receive should be held. */
 bool responder_awaits_receive(struct uroce_qp *qp) __attribute__((cold));
 void responder_hold(struct uroce_qp *qp, const struct packet *packet);
 void responder_stop_waiting(struct uroce_qp *qp);
 /* After that. */
-void qp_forget_pages(struct uroce_qp *qp);
+void qp_forget_wait(struct uroce_qp *qp);
 
 /* reply.c */
 unsigned int reply_send(struct uroce_qp *qp, unsigned int budget);

@@ -160,7 +160,7 @@ static int connect_path(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 	qp->resp.psn = attr->rq_psn;
 	qp_build_header(qp, attr, path.traffic_class, &qp->header);
 	if (neighbour_mac(qp->neighbour) == 0)
-		net_solicit(transport->net, &transport->port, qp->neighbour, transport->now);
+		transport_solicit(transport, qp->neighbour);
 	return 0;
 }
 

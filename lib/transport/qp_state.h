@@ -17,7 +17,7 @@
 
 /* A request's outcome at the responder is the syndrome that it earns, or the second of these. */
 #define EXECUTED SYNDROME_ACK
-#define WAITS_FOR_PAGES 0xff
+#define MUST_WAIT 0xff
 
 enum pause {
 	PAUSE_NONE,
@@ -34,8 +34,7 @@ struct requester {
 	uint32_t unacked;  /* the oldest that is not acknowledged */
 	uint32_t sent_end; /* past the newest that was ever sent */
 	uint32_t window;
-	uint32_t
-		locals; /* binds and invalidations that were carried out, and wait for their turn */
+	uint32_t locals;    /* binds and invalidations that are done, but not completed */
 	uint16_t fetches;   /* reads and atomics under way */
 	uint16_t foresight; /* it looks ahead until so many more requests had all their pages */
 	uint8_t retries;    /* used since the last progress, as are rnr_retries */
@@ -102,7 +101,7 @@ struct responder {
 	uint32_t offset;
 	uint16_t operation; /* OPF_SEND, OPF_WRITE or 0 */
 
-	uint16_t held_count; /* of the packets in `page_wait` */
+	uint16_t held_count; /* of the packets in `wait` */
 	bool reply_waits;    /* for pages too */
 	uint8_t syndrome;    /* of the ACK or NAK that is owed, or 0 */
 	bool discarding;     /* it has sent a NAK for `psn`, and says no more until that comes */
@@ -121,7 +120,7 @@ struct responder {
 	uint64_t next_cnp_ns;
 };
 
-/* What few QPs need is made at first need: a pacer, a page wait, and the detail of a failure. */
+/* What few QPs need is made at first need: a pacer, a wait, and the detail of a failure. */
 struct uroce_qp {
 	struct transport *transport;
 	struct uroce_pd *pd;
@@ -148,7 +147,7 @@ struct uroce_qp {
 	struct requester req;
 	struct responder resp;
 	struct memory_waiter waiter;
-	struct page_wait *page_wait; /* from its first wait for pages until a reset */
+	struct qp_wait *wait;
 	const char *reason;
 	char *detail; /* NULL if it has no reason, or there was no memory */
 };
@@ -184,6 +183,16 @@ static inline bool qp_sends(const struct uroce_qp *qp)
 static inline void qp_announce(struct uroce_qp *qp, enum uroce_async_type type)
 {
 	transport_announce(qp->transport, type, qp, qp->context);
+}
+
+static inline struct send_wqe *oldest_request(const struct uroce_qp *qp)
+{
+	return work_queue_at(&qp->sq, qp->sq.tail);
+}
+
+static inline const struct recv_wqe *oldest_receive(const struct uroce_qp *qp)
+{
+	return work_queue_at(&qp->rq, qp->rq.tail);
 }
 
 static inline uint32_t requester_in_flight(const struct uroce_qp *qp)

@@ -8,19 +8,14 @@
 /* A peer that lives may be off its CPU for so long. */
 #define LEAST_PATIENCE_NS (10 * NS_PER_MS)
 
-static const struct send_wqe *oldest(const struct uroce_qp *qp)
-{
-	return work_queue_at(&qp->sq, qp->sq.tail);
-}
-
 void qp_explain_silence(struct uroce_qp *qp)
 {
 	const struct uroce_qp_attr *attr = &qp->attr;
 	const struct requester *req = &qp->req;
 	const char *peer = ADDR_TEXT(&attr->peer);
 	uint64_t patience = timeout_code_ns(attr->timeout) * (attr->retry + 1);
-	bool may_be_too_long =
-		!req->long_arrived && RTE_MIN(oldest(qp)->length, attr->mtu) > ALWAYS_CARRIED;
+	bool may_be_too_long = !req->long_arrived &&
+			       RTE_MIN(oldest_request(qp)->length, attr->mtu) > ALWAYS_CARRIED;
 
 	if (req->peer_gone)
 		qp_explain(qp, "peer_gone",
@@ -66,7 +61,7 @@ void qp_explain_silence(struct uroce_qp *qp)
 
 void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome)
 {
-	const struct send_wqe *wqe = oldest(qp);
+	const struct send_wqe *wqe = oldest_request(qp);
 	const char *peer = ADDR_TEXT(&qp->attr.peer);
 
 	if (syndrome == SYNDROME_REMOTE_ACCESS)

@@ -31,7 +31,7 @@ __rte_always_inline enum memory_result receive_store(struct uroce_qp *qp, uint32
 						     const uint8_t *bytes, uint32_t length,
 						     bool more)
 {
-	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail);
+	const struct recv_wqe *wqe = oldest_receive(qp);
 	struct memory_request request = {
 		.op = MEMORY_STORE,
 		.user = MEMORY_FOR_RECEIVE_QUEUE,
@@ -52,7 +52,7 @@ __rte_always_inline enum memory_result receive_store(struct uroce_qp *qp, uint32
 
 uint8_t receive_too_small(struct uroce_qp *qp, const struct packet *packet)
 {
-	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail);
+	const struct recv_wqe *wqe = oldest_receive(qp);
 	struct uroce_addr source = ip_source(packet->ip);
 
 	qp_count(qp, CNT_RESP_LOCAL_LENGTH_ERROR, 1);

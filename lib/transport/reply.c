@@ -58,7 +58,7 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 	if (unlikely(result != MEMORY_DONE)) {
 		port_cancel(&transport->port);
 		if (result == MEMORY_WAIT) {
-			qp->resp.reply_waits = responder_await_pages(qp);
+			qp->resp.reply_waits = responder_begin_wait(qp);
 		} else {
 			reply_note_denial(qp, request);
 			abandon_read(qp, fetch);

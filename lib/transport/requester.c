@@ -210,9 +210,7 @@ static enum progress discard(struct uroce_qp *qp, struct send_wqe *wqe)
 static enum progress lack_neighbour(struct uroce_qp *qp, struct send_wqe *wqe,
 				    struct neighbour *neighbour)
 {
-	struct transport *transport = qp->transport;
-
-	net_solicit(transport->net, &transport->port, neighbour, transport->now);
+	transport_solicit(qp->transport, neighbour);
 	if (qp->type == UROCE_QP_UD ? ah_gave_up(wqe->ah, qp->req.gave_up_asking)
 				    : qp->req.gave_up_asking)
 		return discard(qp, wqe);

@@ -15,7 +15,7 @@ static inline uint8_t find_receive(struct uroce_qp *qp)
 	if (likely(responder_finds_receive(qp)))
 		return EXECUTED;
 	if (responder_awaits_receive(qp))
-		return WAITS_FOR_PAGES;
+		return MUST_WAIT;
 	responder_lacks_receive(qp);
 	return SYNDROME_KIND_RNR | qp->attr.min_rnr_timer;
 }
@@ -42,12 +42,12 @@ static inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *pac
 
 	if (unlikely(outcome != EXECUTED))
 		return outcome;
-	wqe = work_queue_at(&qp->rq, qp->rq.tail);
+	wqe = oldest_receive(qp);
 	if (unlikely(packet->payload_length > wqe->length - offset))
 		return receive_too_small(qp, packet);
 	result = receive_store(qp, offset, packet->payload, packet->payload_length, !last);
 	if (unlikely(result != MEMORY_DONE))
-		return result == MEMORY_WAIT ? WAITS_FOR_PAGES : SYNDROME_REMOTE_OPERATION;
+		return result == MEMORY_WAIT ? MUST_WAIT : SYNDROME_REMOTE_OPERATION;
 	if (unlikely(packet->flags & OPF_IETH) && invalidate(qp, packet_imm(packet)) != EXECUTED)
 		return SYNDROME_REMOTE_ACCESS;
 	if (last)
@@ -173,7 +173,7 @@ bool responder_take(struct uroce_qp *qp, const struct packet *packet)
 	}
 	qp->resp.discarding = false;
 	outcome = responder_execute(qp, packet);
-	if (unlikely(outcome != EXECUTED) && outcome != WAITS_FOR_PAGES)
+	if (unlikely(outcome != EXECUTED) && outcome != MUST_WAIT)
 		reply_nak(qp, outcome);
-	return outcome != WAITS_FOR_PAGES;
+	return outcome != MUST_WAIT;
 }

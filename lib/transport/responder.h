@@ -44,7 +44,7 @@ static __rte_always_inline uint8_t access_for_peer(struct uroce_qp *qp,
 	case MEMORY_DONE:
 		return EXECUTED;
 	case MEMORY_WAIT:
-		return WAITS_FOR_PAGES;
+		return MUST_WAIT;
 	case MEMORY_FAULT:
 		break;
 	}

@@ -166,13 +166,6 @@ void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code)
 	retry_rewind(qp);
 }
 
-static void solicit(struct uroce_qp *qp, struct neighbour *neighbour)
-{
-	struct transport *transport = qp->transport;
-
-	net_solicit(transport->net, &transport->port, neighbour, transport->now);
-}
-
 void retry_await_neighbour(struct uroce_qp *qp)
 {
 	retry_pause(qp, PAUSE_ARP, ARP_POLL_NS);
@@ -239,7 +232,7 @@ static void poll_neighbour(struct uroce_qp *qp, uint64_t waited)
 			return;
 		qp->req.waiting_since = transport->now;
 	}
-	solicit(qp, neighbour);
+	transport_solicit(transport, neighbour);
 	timer_set(&transport->wheel, &qp->req.timer, transport->now + ARP_POLL_NS);
 }
 
@@ -271,7 +264,7 @@ void retry_timer_expired(struct timer *timer)
 		count_timeout(qp, waited);
 		/* Twice in a row: the peer may have a new MAC. */
 		if (qp->req.retries != 0)
-			solicit(qp, qp->neighbour);
+			transport_solicit(qp->transport, qp->neighbour);
 		requester_take_route(qp, &qp->transport->unlimited);
 		resend(qp, WINDOW_AFTER_TIMEOUT);
 		break;

@@ -2,16 +2,12 @@
 #include "transport/transport.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "base/host.h"
 #include "transport/qp.h"
 
 /* How soon to look again at QPs that the link, a route's limit or the pager holds back. */
 #define HELD_BACK_NS (250 * NS_PER_US)
-#define SAME_REMARK_NS (60 * NS_PER_SECOND)
 /* Each tenant of a seat begins at other QPNs, so that packets for the last one find no QP. */
 #define TENANCY_STRIDE 1021
 
@@ -41,35 +37,6 @@ void transport_fini(struct transport *transport)
 struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn)
 {
 	return qpn_engine(qpn) == transport->number ? transport->qps[qpn % QPN_SLOTS] : NULL;
-}
-
-static bool is_worth_a_remark(struct transport *transport, uint32_t qpn, const char *reason)
-{
-	struct remark *last = transport->remarks;
-
-	while (last < &transport->remarks[REMARK_REASONS - 1] && last->reason != NULL &&
-	       strcmp(last->reason, reason) != 0)
-		last++;
-	if (last->reason != NULL &&
-	    transport->now - last->at < (last->qpn == qpn ? SAME_REMARK_NS : NS_PER_SECOND))
-		return false;
-	*last = (struct remark){reason, transport->now, qpn};
-	return true;
-}
-
-bool transport_remark(struct transport *transport, uint32_t qpn, const char *reason,
-		      const char *format, ...)
-{
-	char detail[UROCE_DETAIL_LENGTH];
-	va_list arguments;
-
-	if (!is_worth_a_remark(transport, qpn, reason))
-		return false;
-	va_start(arguments, format);
-	vsnprintf(detail, sizeof(detail), format, arguments);
-	va_end(arguments);
-	event_log_add(transport, qpn, reason, detail);
-	return true;
 }
 
 void transport_announce(struct transport *transport, enum uroce_async_type type, void *object,

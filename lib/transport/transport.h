@@ -51,7 +51,7 @@ struct transport {
 	struct net *net;
 	struct memory *memory;
 	struct fault_queue *faults;
-	unsigned int held_packets; /* by responders that wait for pages */
+	unsigned int held_packets; /* by responders that wait */
 	struct held_packets spare_buffers;
 	const struct uroce_allocator *allocator;
 
@@ -101,6 +101,11 @@ static inline struct tenant transport_tenant(const struct transport *transport, 
 
 	return sharing != NULL ? (struct tenant){seat, sharing->ops->tenancy_of(sharing, seat)}
 			       : (struct tenant){0};
+}
+
+static inline void transport_solicit(struct transport *transport, struct neighbour *neighbour)
+{
+	net_solicit(transport->net, &transport->port, neighbour, transport->now);
 }
 
 static inline struct account *transport_account(const struct transport *transport)

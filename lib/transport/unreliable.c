@@ -85,7 +85,7 @@ static bool datagram_take(struct uroce_qp *qp, const struct packet *packet)
 		responder_lacks_receive(qp);
 		return true;
 	}
-	if (wc.byte_len > ((const struct recv_wqe *)work_queue_at(&qp->rq, qp->rq.tail))->length) {
+	if (wc.byte_len > oldest_receive(qp)->length) {
 		receive_too_small(qp, packet);
 		return true;
 	}
@@ -137,7 +137,7 @@ bool unreliable_take(struct uroce_qp *qp, const struct packet *packet)
 	if (!follows(qp, packet))
 		return true;
 	outcome = responder_execute(qp, packet);
-	if (outcome == EXECUTED || outcome == WAITS_FOR_PAGES)
+	if (outcome == EXECUTED || outcome == MUST_WAIT)
 		return outcome == EXECUTED;
 	qp->resp.operation = 0;
 	qp->resp.psn++;

@@ -8,6 +8,7 @@
 #include "uroce.h"
 
 #define DEVICE_NAME "uroce0"
+#define PORT_NUMBER 1
 #define GID_TABLE_LENGTH 16
 
 struct site {

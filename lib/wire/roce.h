@@ -116,6 +116,18 @@ static inline uint32_t roce_mtu_for_link(uint32_t link_mtu)
 	return 0;
 }
 
+/* As the connection manager and the verbs have it: 256 is 1, 4096 is 5, and none is 0. */
+static inline uint8_t roce_mtu_code(uint32_t mtu)
+{
+	return mtu != 0 ? __builtin_ctz(mtu) - 7 : 0;
+}
+
+/* Takes four bits. */
+static inline uint32_t roce_mtu_of_code(unsigned int code)
+{
+	return 128U << (code & 0xf);
+}
+
 static inline bool roce_mtu_is_valid(uint32_t mtu)
 {
 	return mtu >= ROCE_MIN_MTU && mtu <= ROCE_MAX_MTU && (mtu & (mtu - 1)) == 0;

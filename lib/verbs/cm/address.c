@@ -97,7 +97,7 @@ struct ibv_ah_attr cma_ah_attr(const struct uroce_addr *source, const struct uro
 			.hop_limit = CMA_HOP_LIMIT,
 			.traffic_class = traffic_class},
 		.is_global = 1,
-		.port_num = CMA_PORT,
+		.port_num = PORT_NUMBER,
 	};
 
 	memcpy(&attr.grh.dgid, peer, sizeof(*peer));

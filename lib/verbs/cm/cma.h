@@ -13,8 +13,8 @@
 
 #include "events.h"
 #include "runtime.h"
+#include "wire/roce.h"
 
-#define CMA_PORT 1
 #define CMA_HOP_LIMIT 64
 #define CMA_RETRY_LIMIT 7
 
@@ -183,8 +183,3 @@ int cma_qp_fail(struct cma_id *id);
 
 /* multicast.c */
 void cma_free_memberships(struct cma_id *id);
-
-static inline enum ibv_mtu cma_mtu_code(uint32_t bytes)
-{
-	return __builtin_ctz(bytes / 128);
-}

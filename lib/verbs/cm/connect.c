@@ -62,7 +62,7 @@ static int send_request(struct cma_id *id, const struct rdma_conn_param *param)
 	struct uroce_cm_path path = {
 		.peer = cma_address_ip(&ends->dst_addr),
 		.port = cma_address_port(&ends->dst_addr),
-		.mtu = 128U << (id->path.mtu & 7),
+		.mtu = roce_mtu_of_code(id->path.mtu),
 		.traffic_class = id->path.traffic_class,
 		.timeout = id->ack_timeout,
 		.retry = RTE_MIN(param->retry_count, CMA_RETRY_LIMIT),

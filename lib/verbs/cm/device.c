@@ -32,7 +32,7 @@ static int open_device(void)
 	if (cma_device.context == NULL && (cma_device.context = open_context()) == NULL)
 		return -errno;
 	error = ibv_query_device(cma_device.context, &device)
-			?: ibv_query_port(cma_device.context, CMA_PORT, &port);
+			?: ibv_query_port(cma_device.context, PORT_NUMBER, &port);
 	if (error != 0)
 		return -error;
 	cma_device.max_rd_atomic = RTE_MIN(device.max_qp_rd_atom, UINT8_MAX);

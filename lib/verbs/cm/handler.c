@@ -58,7 +58,7 @@ static void adopt(struct cma_id *id, struct cma_id *listener, const struct uroce
 	cma_describe_ends(id);
 	if (cma_is_datagram(id))
 		return;
-	cma_describe_path(id, attr->traffic_class, cma_mtu_code(attr->mtu), attr->timeout);
+	cma_describe_path(id, attr->traffic_class, roce_mtu_code(attr->mtu), attr->timeout);
 	id->knows_peer_qp = true;
 	id->grants_reads = attr->max_dest_rd_atomic != 0;
 }

@@ -99,7 +99,7 @@ void cma_id_start(struct cma_id *id, enum cma_state state)
 void cma_id_give_device(struct cma_id *id)
 {
 	id->public.verbs = cma_device.context;
-	id->public.port_num = CMA_PORT;
+	id->public.port_num = PORT_NUMBER;
 	id->public.pd = id->public.pd ?: cma_device.pd;
 }
 

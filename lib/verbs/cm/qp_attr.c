@@ -8,7 +8,7 @@ static int describe_init(const struct cma_id *id, struct ibv_qp_attr *attr)
 {
 	int mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
 
-	attr->port_num = CMA_PORT;
+	attr->port_num = PORT_NUMBER;
 	if (cma_is_datagram(id)) {
 		attr->qkey = RDMA_UDP_QKEY;
 		return mask | IBV_QP_QKEY;
@@ -27,7 +27,7 @@ static int describe_rtr(const struct cma_id *id, const struct uroce_qp_attr *agr
 
 	attr->ah_attr = cma_ah_attr(&agreed->source, &agreed->peer, agreed->traffic_class);
 	attr->ah_attr.grh.flow_label = agreed->flow_label;
-	attr->path_mtu = cma_mtu_code(agreed->mtu);
+	attr->path_mtu = roce_mtu_code(agreed->mtu);
 	attr->dest_qp_num = agreed->peer_qpn;
 	attr->rq_psn = agreed->rq_psn;
 	if (id->public.qp_type != IBV_QPT_RC)

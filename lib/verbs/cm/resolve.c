@@ -3,7 +3,6 @@
 #include "base/addr.h"
 #include "cma.h"
 
-#define DEFAULT_PKEY 0xffff
 #define SELECT_EXACTLY 2
 /* Linux drops a request past the backlog, and its sender asks again. Keeping it saves that wait. */
 #define LEAST_BACKLOG 1024
@@ -28,7 +27,7 @@ void cma_describe_ends(struct cma_id *id)
 
 	memcpy(&ends->addr.ibaddr.sgid, &source, sizeof(source));
 	memcpy(&ends->addr.ibaddr.dgid, &peer, sizeof(peer));
-	ends->addr.ibaddr.pkey = DEFAULT_PKEY;
+	ends->addr.ibaddr.pkey = PKEY_DEFAULT;
 	cma_id_give_device(id);
 }
 
@@ -158,7 +157,7 @@ void cma_describe_path(struct cma_id *id, uint8_t traffic_class, enum ibv_mtu mt
 		.traffic_class = traffic_class,
 		.reversible = 1,
 		.numb_path = 1,
-		.pkey = DEFAULT_PKEY,
+		.pkey = PKEY_DEFAULT,
 		.mtu_selector = SELECT_EXACTLY,
 		.mtu = mtu,
 		.rate_selector = SELECT_EXACTLY,

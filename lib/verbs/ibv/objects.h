@@ -10,6 +10,7 @@
 #include "../events.h"
 #include "../runtime.h"
 #include "uroce_limits.h"
+#include "wire/roce.h"
 
 /* The header has macros in front of these. */
 #undef ibv_get_device_list
@@ -17,7 +18,6 @@
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
 
-#define PORT_NUMBER 1
 #define ADVERTISED_RD_ATOMIC 128
 
 /* In the order in which a context that closes destroys what is left. */
@@ -151,11 +151,6 @@ static inline bool object_is_abandoned(const struct object *object)
 static inline const struct uroce_ah *ah_from_verbs(const struct ibv_ah *ah)
 {
 	return ah != NULL ? ((const struct ah *)ah)->ah : NULL;
-}
-
-static inline enum ibv_mtu mtu_to_verbs(uint32_t mtu)
-{
-	return mtu != 0 ? rte_bsf32(mtu) - 7 : 0;
 }
 
 /* objects.c */

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "objects.h"
+#include "wire/psn.h"
 
-#define PSN_BITS 0xffffff
 #define PORT_ATTRS (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
 #define ONLY_IN_VERBS                                                                              \
 	(PORT_ATTRS | IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY | IBV_QP_PATH_MIG_STATE)
@@ -41,9 +41,9 @@ static struct uroce_qp_attr attr_from_verbs(const struct ibv_qp_attr *attr,
 		.traffic_class = path->traffic_class,
 		.hop_limit = path->hop_limit,
 		.peer_qpn = attr->dest_qp_num,
-		.mtu = 128U << (attr->path_mtu & 7),
-		.rq_psn = attr->rq_psn & PSN_BITS,
-		.sq_psn = attr->sq_psn & PSN_BITS,
+		.mtu = roce_mtu_of_code(attr->path_mtu),
+		.rq_psn = attr->rq_psn & PSN_MASK,
+		.sq_psn = attr->sq_psn & PSN_MASK,
 		.qkey = attr->qkey,
 		.rate_limit_kbps = attr->rate_limit,
 		.max_rd_atomic = attr->max_rd_atomic,
@@ -153,7 +153,7 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *result, int mask,
 	*result = (struct ibv_qp_attr){
 		.qp_state = (enum ibv_qp_state)attr->state,
 		.cur_qp_state = (enum ibv_qp_state)attr->state,
-		.path_mtu = mtu_to_verbs(attr->mtu),
+		.path_mtu = roce_mtu_code(attr->mtu),
 		.qkey = attr->qkey,
 		.rq_psn = attr->rq_psn,
 		.sq_psn = attr->sq_psn,

@@ -5,7 +5,6 @@
 #include "../port.h"
 #include "base/host.h"
 #include "objects.h"
-#include "wire/roce.h"
 
 /* Locally administered, so it is no maker's. */
 #define VENDOR_ID 0x027572
@@ -17,7 +16,6 @@
 #define SPEED_EDR 32
 #define PHYSICALLY_UP 5
 #define PHYSICALLY_DISABLED 3
-#define DEFAULT_PKEY 0xffff
 
 static int query(struct uroce_device_info *info)
 {
@@ -137,7 +135,7 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 		 &(struct ibv_port_attr){
 			 .state = info.up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
 			 .max_mtu = IBV_MTU_4096,
-			 .active_mtu = mtu_to_verbs(info.roce_mtu),
+			 .active_mtu = roce_mtu_code(info.roce_mtu),
 			 .gid_tbl_len = GID_TABLE_LENGTH,
 			 .port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
 			 .max_msg_sz = MAX_MESSAGE,
@@ -184,11 +182,11 @@ int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 
 {
 	if (port != PORT_NUMBER || index != 0)
 		return fail_with_minus_one(-ENOENT);
-	*pkey = DEFAULT_PKEY;
+	*pkey = PKEY_DEFAULT;
 	return 0;
 }
 
 int ibv_get_pkey_index(struct ibv_context *context, uint8_t port, __be16 pkey)
 {
-	return fail_with_minus_one(port == PORT_NUMBER && pkey == DEFAULT_PKEY ? 0 : -ENOENT);
+	return fail_with_minus_one(port == PORT_NUMBER && pkey == PKEY_DEFAULT ? 0 : -ENOENT);
 }

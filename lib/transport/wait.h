@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a QP keeps once it has had to wait, until a reset. */
+#pragma once
+
+#include "transport/qp.h"
+
+struct qp_wait {
+	struct uroce_qp *qp;
+	struct page_failures failures;
+	/* The responder's. */
+	struct timer timer;
+	uint64_t waiting_since;
+	struct held_packets held; /* requests behind one that waits, and that one */
+	uint32_t held_receives;	  /* that those will take */
+	bool is_for_receive;
+	uint32_t receive_psn; /* the last request that lacked one */
+	uint64_t receive_deadline;
+};
+
+/* False if there is no memory. The QP then tries its access again later, as after any wait. */
+bool qp_prepare_wait(struct uroce_qp *qp);
+/* Takes the held packets, until one has to wait again. */
+void responder_resume(struct uroce_qp *qp);
+
+static inline bool responder_waits(const struct uroce_qp *qp)
+{
+	return qp->wait != NULL && qp->wait->timer.deadline != 0;
+}
