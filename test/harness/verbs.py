@@ -77,9 +77,13 @@ class LocalDevice:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._programs.close()
+        self.close_programs()
         # A forked child may still be removing its own files.
         shutil.rmtree(self.directory, ignore_errors=True)
+
+    def close_programs(self) -> None:
+        """Kills those that still run."""
+        self._programs.close()
 
     def start(self, *words: object, **variables: str) -> Program:
         """`words` follow uroce-run, so they may begin with its options."""

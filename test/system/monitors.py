@@ -55,22 +55,22 @@ def samples(metrics: str) -> dict[str, str]:
 
 
 @contextmanager
-def running(*command: object, runtime: Path | None = None) -> Iterator[None]:
-    """`runtime` is where uroce-stat looks for instances."""
+def running(*command: object, runtime: Path | None = None) -> Iterator[int]:
+    """Gives its pid. `runtime` is where uroce-stat looks for instances."""
     environment = {**os.environ, "RUNTIME_DIRECTORY": str(runtime)} if runtime else None
     with subprocess.Popen(list(map(str, command)), env=environment) as process:
         try:
-            yield
+            yield process.pid
             assert process.poll() is None, f"{command} ended by itself"
         finally:
             process.kill()
 
 
 @contextmanager
-def exporting(runtime: Path, address: str) -> Iterator[None]:
-    with running(STAT, "export", "--listen", address, runtime=runtime):
+def exporting(runtime: Path, address: str) -> Iterator[int]:
+    with running(STAT, "export", "--listen", address, runtime=runtime) as pid:
         eventually(lambda: get(address, "/metrics")[0] == 200, "the exporter to answer")
-        yield
+        yield pid
 
 
 class Prometheus:

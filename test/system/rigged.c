@@ -4,6 +4,7 @@
  * is opened through here, and the environment says what is done to it:
  *
  *   RIG_PRESET=N   it starts with N packets and N bytes sent, and as many received
+ *   RIG_HEAP=1     it has the group `heap`, with the bytes that malloc has given out
  *   RIG_LOCK=FILE  it has three more groups: `extra`, `broken`, and `slow`, whose provider waits
  *                  while another process has a lock on FILE
  */
@@ -11,6 +12,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -64,6 +66,22 @@ static void add_groups(struct uroce_device *device, char *lock)
 			abort();
 }
 
+static int read_heap(const struct uroce_stats_provider *provider, int engine, uint64_t *values)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	values[0] = heap.uordblks + heap.hblkhd;
+	return 0;
+}
+
+static int add_heap_group(struct uroce_device *device)
+{
+	static const struct uroce_stat_desc used = {"used", UROCE_STAT_GAUGE, 0, "bytes", "In use"};
+
+	return uroce_device_add_group(
+		device, &(struct uroce_stats_provider){"heap", &used, 1, .read = read_heap});
+}
+
 static void preset(struct uroce_device *device, uint64_t value)
 {
 	static const enum counter slots[] = {CNT_SENT_PKTS, CNT_RCVD_PKTS, CNT_SENT_BYTES,
@@ -83,5 +101,7 @@ int rigged_device_open(const struct uroce_device_config *config, struct uroce_de
 		preset(*device, strtoull(value, NULL, 10));
 	if (error == 0 && lock != NULL)
 		add_groups(*device, lock);
+	if (error == 0 && getenv("RIG_HEAP") != NULL)
+		error = add_heap_group(*device);
 	return error;
 }
