@@ -9,8 +9,8 @@ import signal
 import struct
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from .paths import BUILD
@@ -77,13 +77,19 @@ class LocalDevice:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.close_programs()
+        self._programs.close()
         # A forked child may still be removing its own files.
         shutil.rmtree(self.directory, ignore_errors=True)
 
-    def close_programs(self) -> None:
-        """Kills those that still run."""
-        self._programs.close()
+    @contextmanager
+    def briefly(self) -> Iterator[None]:
+        """Programs that start within it are killed at its end."""
+        earlier, self._programs = self._programs, ExitStack()
+        try:
+            yield
+        finally:
+            self._programs.close()
+            self._programs = earlier
 
     def start(self, *words: object, **variables: str) -> Program:
         """`words` follow uroce-run, so they may begin with its options."""

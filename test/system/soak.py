@@ -124,11 +124,11 @@ class Soak:
     def _run_verbs_programs(self) -> None:
         """rping checks its data. One process in the round ends without a word."""
         rping = TOOLS["rping"]
-        server = self.local.serve(*rping.server)
-        assert rping.result in self.local.run(*rping.client, self.local.address)
-        server.wait()
-        self.local.serve(*rping.server)
-        self.local.close_programs()
+        with self.local.briefly():
+            server = self.local.serve(*rping.server)
+            assert rping.result in self.local.run(*rping.client, self.local.address)
+            server.wait()
+            self.local.serve(*rping.server)
         self.totals["processes"] += 3
 
     def _scrape(self) -> None:
