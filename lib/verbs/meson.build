@@ -14,6 +14,7 @@ verbs_sources = site_sources + files(
     'observed.c',
     'port.c',
     'progress.c',
+    'progress_thread.c',
     'runtime.c',
     'signpost.c',
     'witness.c',

@@ -11,6 +11,7 @@
 
 #define POSTS_SENT_ALONE 2
 #define POSTS_IN_A_BATCH 16
+#define LEAST_CREDIT 4U
 
 extern struct progress {
 	_Atomic uint64_t polls;	       /* steps that the program has taken */

@@ -207,21 +207,3 @@ static __attribute__((constructor)) void prepare_for_forks(void)
 {
 	pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
-
-int fail_with_errno(int error)
-{
-	if (error != 0)
-		errno = -error;
-	return -error;
-}
-
-int fail_with_minus_one(int error)
-{
-	return fail_with_errno(error) != 0 ? -1 : 0;
-}
-
-void *fail_with_null(int error)
-{
-	fail_with_errno(error);
-	return NULL;
-}

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "chain.h"
+#include "fail.h"
 
 #define RUNTIME_BURST 32
 
@@ -37,11 +38,6 @@ void runtime_flush(void);
  * Keeps a copy of the last pointers to that, or the program's leak checker would report it.
  */
 void runtime_keep(const void *bytes, size_t size);
-
-/* The verbs' ways to fail, from a negative errno. Each also sets errno. */
-int fail_with_errno(int error);	    /* returns it, positive */
-int fail_with_minus_one(int error); /* both return 0 for 0 */
-void *fail_with_null(int error);
 
 /* Other parts of the library, that the runtime calls. */
 

@@ -1,16 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Event channels, and the acknowledgements that the program owes. */
-#include <limits.h>
-#include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "cma.h"
-
-/* In `unacked`, above the count. */
-#define AWAITED (UINT32_C(1) << 31)
 
 struct rdma_event_channel *rdma_create_event_channel(void)
 {
@@ -88,25 +81,7 @@ void cma_unpost(struct cma_event *event)
 void cma_owe_ack(struct cma_event *event, struct cma_id *debtor)
 {
 	event->debtor = debtor;
-	debtor->unacked++;
-}
-
-/* The id may be freed as soon as the count falls. A futex does not mind that. */
-void cma_settle_ack(struct cma_event *event)
-{
-	_Atomic uint32_t *unacked = &event->debtor->unacked;
-
-	if (atomic_fetch_sub(unacked, 1) == (AWAITED | 1))
-		syscall(SYS_futex, unacked, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
-}
-
-void cma_await_acks(struct cma_id *id)
-{
-	uint32_t seen;
-
-	while ((seen = atomic_fetch_or(&id->unacked, AWAITED) | AWAITED) != AWAITED)
-		syscall(SYS_futex, &id->unacked, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
-	id->unacked &= ~AWAITED;
+	acks_owe(&debtor->acks);
 }
 
 int rdma_ack_cm_event(struct rdma_cm_event *public)
@@ -115,7 +90,7 @@ int rdma_ack_cm_event(struct rdma_cm_event *public)
 
 	if (event == NULL)
 		return fail_with_minus_one(-EINVAL);
-	cma_settle_ack(event);
+	acks_settle(&event->debtor->acks, 1);
 	free(event);
 	return 0;
 }
@@ -176,6 +151,6 @@ int rdma_migrate_id(struct rdma_cm_id *public, struct rdma_event_channel *channe
 		cma_channel_put(cma_channel_of(own));
 	/* No thread then still works on an event from the old channel. */
 	if (error == 0)
-		cma_await_acks(id);
+		acks_await(&id->acks);
 	return fail_with_minus_one(error);
 }

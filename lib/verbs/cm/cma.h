@@ -11,6 +11,7 @@
 
 #include <rte_common.h>
 
+#include "acks.h"
 #include "events.h"
 #include "runtime.h"
 #include "wire/roce.h"
@@ -51,7 +52,7 @@ struct cma_id {
 	LIST_ENTRY(cma_id) started;
 	bool is_synchronous;
 	TAILQ_HEAD(, cma_event) events; /* that wait in its channel */
-	_Atomic uint32_t unacked;
+	struct acks acks;
 
 	uint8_t tos;
 	uint8_t ack_timeout;
@@ -125,9 +126,7 @@ void cma_channel_put(struct cma_channel *channel);
 /* Queues an event, which the holder may then fill. NULL if there is no memory. */
 struct cma_event *cma_post(struct cma_id *id, enum rdma_cm_event_type type, int status);
 void cma_unpost(struct cma_event *event);
-void cma_await_acks(struct cma_id *id);
 void cma_owe_ack(struct cma_event *event, struct cma_id *debtor);
-void cma_settle_ack(struct cma_event *event);
 void cma_ack_kept_event(struct cma_id *id);
 
 /* event.c */

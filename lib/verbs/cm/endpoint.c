@@ -92,7 +92,7 @@ int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 	/* The new id keeps the event, so the listener's end need not wait for it. */
 	request = event->id;
 	request->event = event;
-	cma_settle_ack((struct cma_event *)event);
+	acks_settle(&((struct cma_event *)event)->debtor->acks, 1);
 	cma_owe_ack((struct cma_event *)event, cma_id_of(request));
 	error = make_request_qp(listener, request);
 	if (error == 0)

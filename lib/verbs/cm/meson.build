@@ -11,6 +11,7 @@ verbs_sources += files(
     'id.c',
     'lacking.c',
     'multicast.c',
+    'options.c',
     'ports.c',
     'qp_attr.c',
     'queues.c',

@@ -92,7 +92,7 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *res
 		return fail_with_minus_one(error);
 	event = container_of(taken, struct async_event, event);
 	if (event->object != NULL)
-		__atomic_fetch_add(&event->object->unacknowledged, 1, __ATOMIC_RELAXED);
+		acks_owe(&event->object->acks);
 	runtime_leave();
 	*result = event->ibv;
 	free(event);
@@ -104,5 +104,5 @@ void ibv_ack_async_event(struct ibv_async_event *event)
 	struct object *object = object_of(event);
 
 	if (object != NULL)
-		object_acknowledge(object, 1);
+		acks_settle(&object->acks, 1);
 }

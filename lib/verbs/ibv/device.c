@@ -68,7 +68,8 @@ static void fill(struct context *context, struct ibv_device *ibv)
 		.abi_compat = __VERBS_ABI_IS_EXTENDED, /* NOLINT(performance-no-int-to-ptr) */
 	};
 	query_add_ops(verbs);
-	memory_add_ops(verbs);
+	mr_add_ops(verbs);
+	mw_add_ops(verbs);
 	parent_add_ops(verbs);
 	cq_add_ops(verbs);
 	poll_add_ops(verbs);

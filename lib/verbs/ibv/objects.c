@@ -2,16 +2,10 @@
 /* What all objects have in common: a context that owns them, and events to be acknowledged. */
 #include "objects.h"
 
-#include <linux/futex.h>
 #include <malloc.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "async.h"
-
-/* In `unacknowledged`: a thread waits to destroy the object. */
-#define AWAITED (1U << 31)
 
 void *object_or_null(void *memory, int error)
 {
@@ -69,28 +63,6 @@ static int release(struct object *object)
 	return 0;
 }
 
-static void await_acknowledgements(struct object *object)
-{
-	unsigned int seen;
-
-	while ((seen = __atomic_or_fetch(&object->unacknowledged, AWAITED, __ATOMIC_ACQ_REL)) !=
-	       AWAITED)
-		syscall(SYS_futex, &object->unacknowledged, FUTEX_WAIT_PRIVATE, seen, NULL);
-}
-
-void object_acknowledge(struct object *object, unsigned int events)
-{
-	unsigned int old = __atomic_load_n(&object->unacknowledged, __ATOMIC_RELAXED);
-
-	/* Some programs acknowledge more than they got. */
-	while (!__atomic_compare_exchange_n(&object->unacknowledged, &old,
-					    old - RTE_MIN(events, old & ~AWAITED), true,
-					    __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
-		;
-	if (old & AWAITED)
-		syscall(SYS_futex, &object->unacknowledged, FUTEX_WAKE_PRIVATE, 1);
-}
-
 static void free_abandoned(struct object *object)
 {
 	struct context *context = object->context;
@@ -114,7 +86,7 @@ int object_destroy(struct object *object)
 	if (error != 0)
 		return fail_with_errno(error);
 	if (!object_is_inherited(object))
-		await_acknowledgements(object);
+		acks_await(&object->acks);
 	free(object->memory);
 	return 0;
 }

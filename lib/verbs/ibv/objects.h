@@ -7,6 +7,7 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
+#include "../acks.h"
 #include "../events.h"
 #include "../runtime.h"
 #include "uroce_limits.h"
@@ -49,7 +50,7 @@ struct object {
 	/* Destroys its part in the device. The caller holds the engine. */
 	int (*release)(struct object *object);
 	void *memory;
-	unsigned int unacknowledged; /* events that the program has read */
+	struct acks acks;
 	unsigned int users;
 	struct object *used[OBJECT_USES];
 	LIST_ENTRY(object) link;
@@ -165,7 +166,6 @@ uint32_t object_add(struct object *object, void *memory, struct ibv_context *con
 void object_use(struct object *user, enum object_use use, struct object *used);
 /* Waits until its events are acknowledged, and frees it. Returns as the verbs do. */
 int object_destroy(struct object *object);
-void object_acknowledge(struct object *object, unsigned int events);
 /* For the engine's holder. */
 void objects_destroy_all(struct context *context, enum object_kind kind);
 /*
@@ -174,10 +174,11 @@ void objects_destroy_all(struct context *context, enum object_kind kind);
  */
 void objects_abandon(struct context *context);
 
-/* memory.c */
+/* pd.c, mr.c and mw.c */
 /* Holds the engine. A domain has no state, so it also serves the child of a fork. */
 int pd_enter(struct ibv_pd *pd, struct uroce_pd **inner);
-void memory_add_ops(struct verbs_context *verbs);
+void mr_add_ops(struct verbs_context *verbs);
+void mw_add_ops(struct verbs_context *verbs);
 
 /* parent.c */
 bool is_parent_domain(const struct ibv_pd *pd);
@@ -193,6 +194,11 @@ void ah_reap(struct context *context);
 /* gid.c and query.c */
 int gid_index_of(const struct uroce_addr *addr);
 void query_add_ops(struct verbs_context *verbs);
+
+/* channel.c */
+int channel_arm(struct ibv_cq *ibv, int solicited_only);
+/* For the engine's holder. Withdraws the CQ's events too. */
+void channel_detach(struct cq *cq);
 
 /* cq.c and poll.c */
 void cq_add_ops(struct verbs_context *verbs);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Protection domains, regions and windows. */
+/* Memory regions. */
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -15,58 +15,6 @@ struct mr {
 	uint64_t iova;
 	unsigned int access;
 };
-
-struct mw {
-	struct ibv_mw ibv;
-	struct object object;
-	struct uroce_mw *mw;
-};
-
-static int release_pd(struct object *object)
-{
-	ah_reap(object->context);
-	return uroce_pd_destroy(container_of(object, struct pd, object)->pd);
-}
-
-struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
-{
-	struct pd *pd = calloc(1, sizeof(*pd));
-	int error = pd != NULL ? runtime_enter() : -ENOMEM;
-
-	if (error == 0) {
-		error = uroce_pd_create(runtime.device, &pd->pd);
-		if (error == 0)
-			pd->ibv = (struct ibv_pd){context, object_add(&pd->object, pd, context,
-								      OBJECT_PD, release_pd)};
-		runtime_leave();
-	}
-	return object_or_null(pd, error);
-}
-
-int ibv_dealloc_pd(struct ibv_pd *pd)
-{
-	return object_destroy(&((struct pd *)pd)->object);
-}
-
-int pd_enter(struct ibv_pd *ibv, struct uroce_pd **inner)
-{
-	struct pd *pd = ((struct pd *)ibv)->protection ?: (struct pd *)ibv;
-	int error = object_is_abandoned(&((struct pd *)ibv)->object) ? -EIO : runtime_enter();
-
-	if (error != 0)
-		return error;
-	if (object_is_inherited(&pd->object)) {
-		runtime_keep(pd, sizeof(*pd));
-		error = uroce_pd_create(runtime.device, &pd->pd);
-	}
-	if (error != 0) {
-		runtime_leave();
-		return error;
-	}
-	pd->object.generation = runtime.generation;
-	*inner = pd->pd;
-	return 0;
-}
 
 /* Hints that change nothing here. */
 static unsigned int access_from_verbs(unsigned int access)
@@ -115,8 +63,10 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *ibv_pd, void *start, size_t lengt
 {
 	struct mr *mr = calloc(1, sizeof(*mr));
 	struct uroce_pd *pd;
-	int error = mr == NULL ? -ENOMEM : check_memory(start, length, access) ?: pd_enter(ibv_pd, &pd);
+	int error = mr != NULL ? check_memory(start, length, access) : -ENOMEM;
 
+	if (error == 0)
+		error = pd_enter(ibv_pd, &pd);
 	if (access & IBV_ACCESS_ZERO_BASED)
 		iova = 0;
 	if (error == 0) {
@@ -147,8 +97,10 @@ static int reregister(struct mr *mr, struct ibv_pd *ibv_pd, void *start, size_t 
 		      uint64_t iova, unsigned int access)
 {
 	struct uroce_pd *pd;
-	int error = object_is_inherited(&mr->object) ? -EIO : check_memory(start, length, access) ?: pd_enter(ibv_pd, &pd);
+	int error = object_is_inherited(&mr->object) ? -EIO : check_memory(start, length, access);
 
+	if (error == 0)
+		error = pd_enter(ibv_pd, &pd);
 	if (error != 0)
 		return error;
 	error = uroce_mr_reregister(&mr->mr, pd, start, length, iova, access_from_verbs(access));
@@ -163,6 +115,7 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *start, 
 {
 	struct mr *mr = (struct mr *)ibv;
 	bool moves = flags & IBV_REREG_MR_CHANGE_TRANSLATION;
+	int error;
 
 	if ((flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) || (moves && (start == NULL || length == 0)) ||
 	    (access != 0 && !(flags & IBV_REREG_MR_CHANGE_ACCESS)) ||
@@ -170,12 +123,13 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *start, 
 		errno = EINVAL;
 		return IBV_REREG_MR_ERR_INPUT;
 	}
-	return fail_with_errno(reregister(
-		       mr, flags & IBV_REREG_MR_CHANGE_PD ? pd : ibv->pd, moves ? start : ibv->addr,
-		       moves ? length : ibv->length, moves ? (uintptr_t)start : mr->iova,
-		       flags & IBV_REREG_MR_CHANGE_ACCESS ? (unsigned int)access : mr->access)) != 0
-		       ? IBV_REREG_MR_ERR_CMD
-		       : 0;
+	if (!(flags & IBV_REREG_MR_CHANGE_PD))
+		pd = ibv->pd;
+	if (!(flags & IBV_REREG_MR_CHANGE_ACCESS))
+		access = (int)mr->access;
+	error = moves ? reregister(mr, pd, start, length, (uintptr_t)start, access)
+		      : reregister(mr, pd, ibv->addr, ibv->length, mr->iova, access);
+	return fail_with_errno(error) != 0 ? IBV_REREG_MR_ERR_CMD : 0;
 }
 
 int ibv_dereg_mr(struct ibv_mr *mr)
@@ -203,42 +157,7 @@ static int advise(struct ibv_pd *ibv, enum ibv_advise_mr_advice advice, uint32_t
 	return fail_with_errno(error);
 }
 
-static int release_mw(struct object *object)
-{
-	uroce_mw_destroy(container_of(object, struct mw, object)->mw);
-	return 0;
-}
-
-static struct ibv_mw *alloc_mw(struct ibv_pd *ibv_pd, enum ibv_mw_type type)
-{
-	struct mw *mw = calloc(1, sizeof(*mw));
-	struct uroce_pd *pd;
-	int error = mw != NULL ? pd_enter(ibv_pd, &pd) : -ENOMEM;
-
-	if (error == 0) {
-		error = uroce_mw_create(pd, (enum uroce_mw_type)type, &mw->mw);
-		if (error == 0)
-			mw->ibv = (struct ibv_mw){
-				.context = ibv_pd->context,
-				.pd = ibv_pd,
-				.rkey = uroce_mw_key(mw->mw),
-				.handle = object_add(&mw->object, mw, ibv_pd->context, OBJECT_MW,
-						     release_mw),
-				.type = type,
-			};
-		runtime_leave();
-	}
-	return object_or_null(mw, error);
-}
-
-static int dealloc_mw(struct ibv_mw *mw)
-{
-	return object_destroy(&((struct mw *)mw)->object);
-}
-
-void memory_add_ops(struct verbs_context *verbs)
+void mr_add_ops(struct verbs_context *verbs)
 {
 	verbs->advise_mr = advise;
-	verbs->context.ops.alloc_mw = alloc_mw;
-	verbs->context.ops.dealloc_mw = dealloc_mw;
 }
