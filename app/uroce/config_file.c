@@ -107,11 +107,16 @@ static int set_key(struct config_file *file, const char *key, const char *value)
 
 static int handle_key(void *context, const char *section, const char *key, const char *value)
 {
+	struct config_file *file = context;
 	size_t length = strlen(value);
 	bool is_quoted =
 		length >= 2 && strchr("\"'", value[0]) != NULL && value[length - 1] == value[0];
 
-	return set_key(context, key, is_quoted ? strndupa(value + 1, length - 2) : value) == 0;
+	if (set_key(file, key, is_quoted ? strndupa(value + 1, length - 2) : value) < 0)
+		return false;
+	/* A value that may have several forms leaves the reason why it had not the first. */
+	file->error[0] = '\0';
+	return true;
 }
 
 int options_read_file(struct options *options, const char *path)
