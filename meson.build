@@ -72,10 +72,12 @@ uroce_shared = shared_library('uroce',
     install: true,
 )
 install_headers(public_headers, subdir: 'uroce')
+# The loader searches the system's prefix by itself.
+run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${libdir}']
 import('pkgconfig').generate(
     name: 'uroce',
     description: 'A RoCEv2 device in user space, on DPDK',
-    libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-luroce'],
+    libraries: ['-L${libdir}', run_path, '-luroce'],
     requires: 'libdpdk',
     subdirs: 'uroce',
 )
@@ -84,5 +86,8 @@ subdir('lib/control')
 subdir('lib/verbs')
 subdir('app')
 subdir('config')
-subdir('examples')
-subdir('test')
+subdir('doc')
+if get_option('tests')
+    subdir('examples')
+    subdir('test')
+endif

@@ -12,3 +12,5 @@ foreach service : ['uroce.service', 'uroce-exporter.service']
         install_dir: examples_dir,
     )
 endforeach
+
+install_subdir('completions', install_dir: get_option('datadir') / 'bash-completion')

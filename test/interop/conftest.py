@@ -2,6 +2,7 @@
 """One guest at a time, for each kernel, serves all tests."""
 
 import os
+import subprocess
 from collections.abc import Iterator
 
 import pytest
@@ -34,12 +35,19 @@ def chosen_kernels() -> list[str]:
     return [package] if package else list(KERNELS)
 
 
+def apt_offers(package: str) -> bool:
+    return subprocess.run(["apt-cache", "show", package], capture_output=True).returncode == 0
+
+
 @pytest.fixture(scope="session", params=chosen_kernels(), ids=lambda name: KERNELS.get(name, name))
 def guest(request: pytest.FixtureRequest) -> Iterator[Guest]:
     if os.geteuid() != 0:
         pytest.skip("the Soft-RoCE guest needs root, for its tap and its namespace")
     if not PROGRAMS["rxe"].exists():
         pytest.skip(f"{PROGRAMS['rxe']} is not built: it needs libibverbs-dev and librdmacm-dev")
-    with booted_guest(getattr(request, "param")) as booted:
+    kernel = getattr(request, "param")
+    if kernel in list(KERNELS)[1:] and not apt_offers(kernel):
+        pytest.skip(f"apt has no {kernel}: it comes with Debian's security updates")
+    with booted_guest(kernel) as booted:
         create_link(booted)
         yield booted

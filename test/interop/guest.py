@@ -10,13 +10,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness.release import IS_DEBIAN_12
 from harness.waiting import PATIENCE
 
 RXE_PEER = str(Path(__file__).with_name("rxe-peer"))
 TAP = "tap0"
 GUEST_ADDRS = {4: "192.0.2.2", 6: "2001:db8::2"}
-# Debian 12's packages, and their names in tests.
-KERNELS = {"linux-image-amd64": "linux6.1", "linux-image-6.12-amd64": "linux6.12"}
+# The packages, and their names in tests.
+KERNELS = ({"linux-image-amd64": "linux6.1", "linux-image-6.12-amd64": "linux6.12"}
+           if IS_DEBIAN_12 else {"linux-image-amd64": "linux6.12"})
 
 Counters = dict[str, int]
 

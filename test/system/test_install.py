@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -46,6 +47,18 @@ def test_the_installed_program_runs_a_flow(prefix):
     result = run_exactly(prefix / "bin" / "uroce", stdin=(
         f"flow add uroce0 to {FAR} op read count 10 verify 1\nstart\nwait 30\nshow flows\n"))
     assert result.returncode == 0 and "done" in result.stdout
+
+
+@pytest.mark.parametrize("program", ["uroce", "uroce-run", "uroce-stat"])
+def test_a_program_comes_with_its_page_and_its_completion(prefix, program):
+    assert f'.TH "{program}" "1"' in (prefix / f"share/man/man1/{program}.1").read_text()
+    assert (prefix / "share/bash-completion/completions" / program).is_file()
+
+
+def test_the_installed_readme_leads_to_the_manual(prefix):
+    readme = prefix / "share/doc/uroce/README.md"
+    pages = re.findall(r"\]\((doc/[^)#]+)", readme.read_text())
+    assert pages and [page for page in pages if not (readme.parent / page).is_file()] == []
 
 
 def test_each_installed_header_compiles_alone(prefix, pkg_config):

@@ -1,0 +1,99 @@
+uroce-run(1)
+
+# NAME
+
+uroce-run - run a verbs program on a RoCEv2 device in user space
+
+# SYNOPSIS
+
+*uroce-run* [_options_] _PROGRAM_ [_ARG_...]
+
+# DESCRIPTION
+
+*uroce-run* runs an unmodified libibverbs or librdmacm program, and all its
+children, on the device uroce0. The device has port 1. GID 0 is link-local, and
+GID 1 is the IPv4 address.
+
+Without *--iface* or *--eal*, that is the _local device_. A user's processes
+share it through memory, as they would share an adapter, and need no privilege.
+
+It works by LD_PRELOAD, so static and setuid programs find no device.
+
+# OPTIONS
+
+*--iface* _NAME_
+	Run on a Linux interface, with its MAC, addresses and MTU. That needs
+	CAP_NET_RAW, and serves one process at a time.
+
+*--eal* '_OPTIONS_'
+	Run on the one DPDK port that these EAL options give.
+
+*--addr* _ADDR_/_PREFIX_[,...]
+	The device's addresses. *--eal* needs them.
+
+*--gateway* _ADDR_
+	The next hop, with *--iface* or *--eal*. Give it once for each IP version.
+
+*--mtu* _BYTES_
+	The link's MTU, with *--iface* or *--eal*.
+
+*--impair* _KEY_=_VALUE_[,...]
+	Impair the frames that each process sends. The keys *loss*, *dup*,
+	*reorder*, *corrupt* and *ecn* take a percentage, and *delay_us*, *qpn*
+	and *seed* a number.
+
+*--capture* _FILE_
+	Write the frames to a pcap file. Further processes write _FILE_._PID_.
+
+*--require-traffic*
+	Fail a run that sent no packet. Many test harnesses exit with 0 when they
+	find no device.
+
+*-h*, *--help*
+	Print these options.
+
+*--version*
+	Print the version.
+
+# ENVIRONMENT
+
+*UROCE_RUNTIME_DIR*
+	Where the local device keeps its files. Processes with the same directory
+	share the device, also across containers.
+
+# EXIT STATUS
+
+The status is the program's own, except for these:
+
+*125*
+	An option is wrong, or can't be met.
+
+*126*, *127*
+	The program can't be run, or was not found.
+
+*1*
+	With *--require-traffic*, the program exited with 0 and had sent nothing.
+
+# EXAMPLES
+
+Start a server, and then its client in another terminal:
+
+```
+uroce-run rping -s -C 10
+uroce-run rping -c -C 10 -v -a 127.0.0.1
+```
+
+Run a project's tests on a device of their own that loses packets:
+
+```
+export UROCE_RUNTIME_DIR=$(mktemp -d)
+uroce-run --require-traffic --impair loss=1,seed=1 make check
+```
+
+# SEE ALSO
+
+*uroce*(1), *uroce-stat*(1)
+
+The manual is in _share/doc/uroce_ under the installation's prefix. Its pages
+_uroce-run.md_ and _verbs.md_ cover containers, other hosts, and how the device
+differs from an adapter.

@@ -1,0 +1,128 @@
+uroce(1)
+
+# NAME
+
+uroce - run RoCEv2 devices on DPDK ports, and traffic between them
+
+# SYNOPSIS
+
+*uroce* [_EAL options_] *--* [_options_]
+
+# DESCRIPTION
+
+*uroce* makes an RDMA device of each DPDK port that has an address. Its console
+generates traffic between devices, impairs and captures it, and shows the
+counters. There, *help* lists the commands.
+
+With no arguments it runs *--pair -i*, which needs no root, hugepages or NIC.
+With neither *-i* nor a command file it serves until SIGINT or SIGTERM.
+
+# OPTIONS
+
+A number is decimal, or hexadecimal after 0x. It may end in K, M or G, which
+are powers of 1024.
+
+## Ports
+
+*--addr* _ADDR_/_PREFIX_[,...]
+	The IPv4 and IPv6 addresses of the next DPDK port. Port N becomes the
+	device uroceN. A port without any, or with *none*, is never started.
+
+*--pair*
+	Add two ring ports that are joined back to back, at 192.0.2.1 and
+	192.0.2.2. Both listen.
+
+*--name* _STEM_
+	Name the devices STEM0, STEM1 and so on.
+
+*--mtu* _BYTES_
+	The link's MTU. The default is 1500.
+
+*--gateway* _ADDR_
+	The next hop to other subnets. Give it once for each IP version.
+
+*--vlan* _ID_
+	The VLAN tag.
+
+*--rxd* _N_, *--txd* _N_
+	Descriptors in each receive queue, and in each transmit queue.
+
+*--burst* _N_
+	The most frames in a burst. The default is 32.
+
+*--total-num-mbufs* _N_
+	Packet buffers for each port.
+
+*--busy-poll*
+	Never sleep when idle.
+
+*--optional-counters* _NAME_[,...]
+	Switch these counters on at the start. A name may be a pattern, or *all*.
+
+## Peers
+
+*--listen*[=_PREFIX_]
+	Accept flows from any host, or from those in _PREFIX_. RoCE has no
+	authentication, so each of them may read and write flow buffers.
+
+*--listen-qps* _N_
+	The most QPs that all peers together may ask for. The default is 65535.
+
+*--listen-memory* _BYTES_
+	The most memory that they may ask for. The default is 4G.
+
+## Console
+
+*-i*, *--interactive*
+	Run the console, on a terminal or a pipe.
+
+*--cmdline-file* _FILE_
+	Run the console commands in _FILE_. Without *-i*, then exit.
+
+*--json*
+	Print each reply as one line of JSON.
+
+*--stats-period* _SECONDS_
+	Print each device's rates this often.
+
+## General
+
+*--config* _FILE_
+	Read options from _FILE_, as *uroce.conf*(5) describes. The command line
+	wins.
+
+*-h*, *--help*, *--eal-help*
+	Print these options, or EAL's.
+
+*--version*
+	Print the versions of uroce and DPDK.
+
+# EXIT STATUS
+
+It is 1 if *uroce* could not start. With *--cmdline-file* and without *-i*, it
+is also 1 if a command or a flow failed. Otherwise it is 0.
+
+# EXAMPLES
+
+Write for two seconds from one device to another, and show the counters:
+
+```
+$ uroce
+uroce> flow add uroce0 to 192.0.2.2 op write size 64K seconds 2
+uroce> start
+uroce> wait
+uroce> show stats all
+```
+
+Serve flows on a NIC:
+
+```
+uroce -l 0-3 -a 0000:3b:00.0 -- --addr 192.0.2.2/24 --listen
+```
+
+# SEE ALSO
+
+*uroce-run*(1), *uroce-stat*(1), *uroce.conf*(5)
+
+The manual is in _share/doc/uroce_ under the installation's prefix. Its page
+_application.md_ has the console's commands and the parameters of flows.

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""--version, and the manual pages, which must have all that --help has."""
+
+import json
+import re
+
+import pytest
+
+from harness import BUILD, PROGRAM, SOURCE, UROCE_RUN, UROCE_STAT
+
+from .support import replies, run, run_exactly
+
+EACH_PROGRAM = pytest.mark.parametrize("program", [PROGRAM, UROCE_RUN, UROCE_STAT],
+                                       ids=lambda program: program.name)
+
+
+def answer(*command):
+    result = run_exactly(*command)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+def section(page, title):
+    text = (SOURCE / "doc" / "man" / f"{page}.scd").read_text()
+    return text.split(f"\n# {title}\n")[1].split("\n# ")[0]
+
+
+def entries(page, title):
+    """The lines that an indented explanation follows, without their markup."""
+    return re.sub(r"[*_]", "", "\n".join(re.findall(r"(?m)^(\S.*)\n\t", section(page, title))))
+
+
+def long_options(text):
+    return set(re.findall(r"--([a-z][a-z-]*)", text))
+
+
+@pytest.fixture(scope="module")
+def version():
+    return json.loads(answer("meson", "introspect", "--projectinfo", BUILD))["version"]
+
+
+@EACH_PROGRAM
+def test_a_program_tells_its_name_and_the_projects_version(program, version):
+    assert answer(program, "--version").split()[:2] == [program.name, version]
+
+
+def test_the_packages_have_the_projects_version(version):
+    assert (SOURCE / "debian" / "changelog").read_text().startswith(f"uroce ({version}) ")
+
+
+@EACH_PROGRAM
+def test_a_page_explains_the_options_of_its_program(program):
+    assert long_options(entries(f"{program.name}.1", "OPTIONS")) == long_options(
+        answer(program, "--help")) | {"help"}
+
+
+def test_the_page_of_uroce_stat_explains_each_command():
+    command = r"((?:qp )?[a-z]+(?: mr)?) "
+    in_help = set(re.findall(f"(?m)^  {command}", answer(UROCE_STAT, "--help")))
+    assert {"show mr", "qp bind", "top"} <= in_help
+    assert set(re.findall(f"(?m)^{command}", entries("uroce-stat.1", "COMMANDS"))) == in_help
+
+
+def test_the_page_of_the_configuration_file_has_each_key():
+    only_on_the_command_line = {"config", "help", "eal-help", "version"}
+    keys = set(re.findall(r"\*([a-z-]+)\*", section("uroce.conf.5", "KEYS")))
+    assert keys == long_options(answer(PROGRAM, "--help")) - only_on_the_command_line
+
+
+def test_the_example_in_the_page_of_the_configuration_file_is_read(tmp_path):
+    file = tmp_path / "uroce.conf"
+    file.write_text(section("uroce.conf.5", "EXAMPLE").split("```")[1])
+    result = run("--config", file, "-i", "--json", vdevs=["net_ring0", "net_ring1"],
+                 stdin="show device uroce0\nshow device uroce1\n")
+    assert [device["mtu"] for device in replies(result)] == [4200, 1500]
