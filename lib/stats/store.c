@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include "base/cancel.h"
 #include "base/file_lock.h"
 #include "base/host.h"
@@ -29,13 +31,14 @@ struct chunk {
 static void settle(struct store *store, void *memory, size_t fixed)
 {
 	store->head = memory;
-	store->fixed = (char *)memory + HEAD_SIZE;
+	store->fixed = RTE_PTR_ALIGN_CEIL((char *)memory + HEAD_SIZE, HEAD_SIZE);
 	store->size = HEAD_SIZE + fixed;
 }
 
 int store_allocate(struct store *store, const struct uroce_allocator *allocator, size_t fixed)
 {
-	void *memory = host_alloc(allocator, HEAD_SIZE + fixed);
+	/* The fixed part is aligned to a pair of cache lines, and an allocator's memory to one. */
+	void *memory = host_alloc(allocator, HEAD_SIZE + RTE_CACHE_LINE_SIZE + fixed);
 
 	if (memory == NULL)
 		return -ENOMEM;
