@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "control_sockets.h"
 #include "source.h"
@@ -47,6 +48,14 @@ static bool is_local_process(const char *prefix, const char *path)
 	       (lstat(path, &status) != 0 || S_ISLNK(status.st_mode));
 }
 
+/* Another user could answer there in uroce's name. Root may look at anyone's. */
+static bool is_trusted(const char *prefix)
+{
+	int directory = control_open_prefix(prefix, false);
+
+	return (directory >= 0 && close(directory) == 0) || geteuid() == 0;
+}
+
 static void add_sockets(json_t *found, const char *prefix, const char *wanted)
 {
 	struct dirent **entries = NULL;
@@ -76,7 +85,8 @@ json_t *telemetry_find(const char *wanted)
 	json_t *found = json_object();
 
 	for (int i = 0; i < count; i++) {
-		add_sockets(found, prefixes[i]->d_name, wanted);
+		if (is_trusted(prefixes[i]->d_name))
+			add_sockets(found, prefixes[i]->d_name, wanted);
 		free(prefixes[i]);
 	}
 	free(prefixes);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -10,6 +11,7 @@
 #include <rte_errno.h>
 #include <rte_lcore.h>
 
+#include "control_sockets.h"
 #include "eal.h"
 #include "log.h"
 
@@ -58,8 +60,13 @@ static int init(char *program, char **args, int count)
 {
 	/* EAL reorders this array, and reads it no more once it has started. */
 	char *argv[count + 2];
+	char error[CONTROL_PATH_ERROR_LENGTH];
 	int parsed;
 
+	if (control_prepare_prefix(control_eal_prefix(args, count), error) < 0)
+		return log_failure("%s", error);
+	/* Whoever can open the telemetry socket can give every command. */
+	umask(S_IRWXG | S_IRWXO);
 	argv[0] = program;
 	memcpy(&argv[1], args, count * sizeof(*args));
 	argv[count + 1] = NULL;

@@ -9,9 +9,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/directory.h"
 #include "base/mapping.h"
 
 /* Of the table, the rings and what processes say to each other. */
@@ -40,39 +40,19 @@ static int default_path(char path[PATH_MAX])
 	return result;
 }
 
-/* -EPERM: it is neither ours nor `also`'s, or has one of the `forbidden` modes. */
-static int open_own(int parent, const char *path, bool create, int flags, uid_t also,
-		    mode_t forbidden)
-{
-	struct stat status;
-	int directory;
-
-	if (create && mkdirat(parent, path, 0700) != 0 && errno != EEXIST)
-		return -errno;
-	directory = openat(parent, path, O_DIRECTORY | O_CLOEXEC | flags);
-	if (directory < 0)
-		return -errno;
-	if (fstat(directory, &status) == 0 &&
-	    (status.st_uid == geteuid() || status.st_uid == also) && !(status.st_mode & forbidden))
-		return directory;
-	close(directory);
-	return -EPERM;
-}
-
 /*
  * A directory that the user names may be root's, as a container's volume is, and open to others.
  * So our files lie in one that is not.
  */
 static int open_private(const char *path, bool create, bool is_default)
 {
-	int outer = open_own(AT_FDCWD, path, create, is_default ? O_NOFOLLOW : 0,
-			     is_default ? geteuid() : 0, 0);
+	int outer = directory_open(AT_FDCWD, path, is_default ? DIRECTORY_OWN : DIRECTORY_NAMED,
+				   create);
 	int inner;
 
 	if (outer < 0)
 		return outer;
-	inner = open_own(outer, PRIVATE_DIRECTORY, create, O_NOFOLLOW, geteuid(),
-			 S_IRWXG | S_IRWXO);
+	inner = directory_open(outer, PRIVATE_DIRECTORY, DIRECTORY_PRIVATE, create);
 	close(outer);
 	return inner;
 }

@@ -1,14 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where DPDK's tools look for telemetry: DIRECTORY/PREFIX/NAME, and NAME:N for further processes.
- */
+/* Where DPDK's tools find telemetry: DIRECTORY/PREFIX/NAME, and NAME:N for further processes. */
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 
 #define TELEMETRY_SOCKET "dpdk_telemetry.v2"
 /* The prefix and the name of the local device. */
 #define LOCAL_PREFIX "local"
 #define LOCAL_DEVICE "uroce0"
+#define CONTROL_PATH_ERROR_LENGTH 256
 
 /* This user's. */
 const char *control_telemetry_directory(char directory[PATH_MAX]);
+/* The file prefix that these options of EAL give. */
+const char *control_eal_prefix(char *const *words, int count);
+/* Returns a descriptor of DIRECTORY/PREFIX. -EPERM: another user could have prepared it. */
+int control_open_prefix(const char *prefix, bool create);
+/* For before EAL starts, which would take anyone's directory. */
+int control_prepare_prefix(const char *prefix, char error[CONTROL_PATH_ERROR_LENGTH]);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/thread.h"
@@ -112,7 +113,8 @@ int control_server_start(struct control_server *server, const struct control *co
 	if (server->listener < 0)
 		return -errno;
 	unlinkat(directory, name, 0);
-	if (bind(server->listener, (struct sockaddr *)&address, sizeof(address)) != 0 ||
+	if (fchmod(server->listener, 0600) != 0 ||
+	    bind(server->listener, (struct sockaddr *)&address, sizeof(address)) != 0 ||
 	    listen(server->listener, SOMAXCONN) != 0)
 		error = -errno;
 	else if ((error = thread_start(&thread, "uroce-telemetry", listen_for_ever, server)) == 0)

@@ -27,14 +27,13 @@ static struct {
 /* On a DPDK port: the interface's name, or else the EAL's file prefix. */
 static const char *port_prefix(char prefix[NAME_MAX])
 {
-	const char option[] = "--file-prefix";
-	const char *word = strstr(getenv(WISH_EAL) ?: "", option);
+	char *rest = strdupa(getenv(WISH_EAL) ?: "");
+	char *words[strlen(rest) + 1];
+	int count = 0;
 
-	if (word == NULL)
-		return getenv(WISH_IFACE) ?: "rte";
-	word += strlen(option);
-	word += strspn(word, "= \t\n");
-	snprintf(prefix, NAME_MAX, "%.*s", (int)strcspn(word, " \t\n"), word);
+	while ((words[count] = strtok_r(NULL, " \t\n", &rest)) != NULL)
+		count++;
+	snprintf(prefix, NAME_MAX, "%s", getenv(WISH_IFACE) ?: control_eal_prefix(words, count));
 	return prefix;
 }
 

@@ -21,22 +21,6 @@ static const char *name_of(unsigned int instance, char name[NAME_LENGTH])
 	return name;
 }
 
-/* Under /tmp, another user may have been there first. */
-static int enter_own(int parent, const char *path)
-{
-	struct stat status;
-	int directory;
-
-	mkdirat(parent, path, 0700);
-	directory = openat(parent, path, O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
-	if (directory < 0)
-		return -errno;
-	if (fstat(directory, &status) == 0 && status.st_uid == geteuid())
-		return directory;
-	close(directory);
-	return -EPERM;
-}
-
 /* Takes it, and removes its last holder's link. -EAGAIN: a process or a DPDK program has it. */
 static int take(const struct signpost *signpost, unsigned int instance)
 {
@@ -73,13 +57,9 @@ static void remove_stale_links(const struct signpost *signpost)
 
 int signpost_open(struct signpost *signpost, const char *prefix)
 {
-	int all = enter_own(AT_FDCWD, control_telemetry_directory((char[PATH_MAX]){0}));
 	int error;
 
-	if (all < 0)
-		return all;
-	*signpost = (struct signpost){.directory = enter_own(all, prefix)};
-	close(all);
+	*signpost = (struct signpost){.directory = control_open_prefix(prefix, true)};
 	if (signpost->directory < 0)
 		return signpost->directory;
 	signpost->lock = openat(signpost->directory, LOCK_FILE,

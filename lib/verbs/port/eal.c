@@ -9,6 +9,8 @@
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 
+#include "control_sockets.h"
+
 #define MAX_WORDS 128
 
 static char complaint[CONTROL_STRING_LENGTH];
@@ -71,6 +73,9 @@ static int init(const char *options, char *error)
 	for (char *next = text; (words[count] = strtok_r(next, " \t\n", &rest)); next = NULL)
 		if (count++ == MAX_WORDS)
 			return port_fail(error, -E2BIG, "there are too many options");
+	parsed = control_prepare_prefix(control_eal_prefix(words, count), error);
+	if (parsed < 0)
+		return parsed;
 	parsed = init_beside_getopt(count, words);
 	if (parsed < 0 && rte_errno == EACCES)
 		return port_fail(error, -EACCES,

@@ -166,7 +166,7 @@ static uint8_t *queue_reserve(struct uroce_link_queue *base, struct uroce_ends e
 	record->length = length;
 	queue->reserved[queue->reserved_count++] = record;
 	/* A byte that the device leaves unwritten shows. */
-	return memset(record->data, 0xee, room);
+	return memset(record->data, queue->port->dirt, room);
 }
 
 static void queue_cancel(struct uroce_link_queue *base)
@@ -231,6 +231,7 @@ void sim_port_init(struct sim_port *port, struct sim_port *peer, unsigned int qu
 
 	*port = (struct sim_port){
 		.room = SIM_UNLIMITED,
+		.dirt = 0xee,
 		.status = {.up = true, .speed = 100000},
 		.link = {.ops = &link_ops, .driver = "sim", .mtu = 4200, .capacity = 1024},
 		.out.to = peer,

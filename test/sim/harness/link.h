@@ -61,6 +61,7 @@ struct sim_port {
 	unsigned int queue; /* where frames arrive */
 	bool spread;	    /* or: by UDP source port, as an adapter hashes them */
 	bool marking;	    /* RoCE frames arrive with an ECN mark */
+	uint8_t dirt;	    /* what reserved room holds */
 	struct uroce_link_status status;
 	struct uroce_link_losses losses;
 

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What other users and peers can get from a uroce with its default settings."""
+
+import os
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+from scapy.all import UDP, rdpcap
+
+from harness import PROGRAM, LocalDevice, eal_options
+from harness.verbs import UROCE_RUN
+
+from .captures import captured
+from .support import FAR, assert_done, assert_refused
+
+NOBODY = 65534
+CARELESS = ["sh", "-c", 'umask 0; exec "$@"', "sh"]
+WRITE_ONLY, READ_RESPONSE_ONLY, SEND_ONLY = 10, 16, 4
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a directory away")
+
+
+def open_to_others(directory):
+    """But for the stand-in for sysfs, which has the modes of the real one and holds no secret."""
+    return [path for path in Path(directory).rglob("*")
+            if not path.is_symlink() and path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+            and not any(part.startswith("sysfs") for part in path.parts)]
+
+
+def test_the_applications_files_are_its_owners_whatever_the_umask(start):
+    uroce = start("--pair", enter=CARELESS)
+    uroce.ask("/rdma/capture", "uroce0", file=uroce.directory / "dpdk" / "capture.pcap")
+    assert len(list(uroce.directory.glob("dpdk/*/dpdk_telemetry.v2"))) == 1
+    assert open_to_others(uroce.directory / "dpdk") == []
+
+
+def test_a_verbs_programs_files_are_its_owners_whatever_the_umask(namespace):
+    with LocalDevice([*namespace.enter, *CARELESS]) as device:
+        device.serve("--capture", "capture.pcap", "ibv_rc_pingpong", "-g1", port=18515)
+        assert len(list(device.directory.glob("uroce0/process.*"))) == 1
+        assert open_to_others(device.directory) == []
+
+
+def run_in(directory, *command):
+    return subprocess.run(
+        list(map(str, command)), stdin=subprocess.DEVNULL, capture_output=True, text=True,
+        timeout=60, env={**os.environ, "RUNTIME_DIRECTORY": str(directory)})
+
+
+STARTS = {
+    "uroce": [PROGRAM, *eal_options("lab"), "--", "--pair", "-i"],
+    "uroce-run": [UROCE_RUN, "--eal", " ".join([*eal_options("lab"), "--vdev=net_ring0"]),
+                  "--addr", "192.0.2.1/24", "true"],
+}
+
+
+@as_root
+@pytest.mark.parametrize("program", STARTS)
+@pytest.mark.parametrize("foreign", [".", "dpdk", "dpdk/lab"])
+def test_another_users_directory_is_refused_and_left_alone(tmp_path, program, foreign):
+    (tmp_path / foreign).mkdir(parents=True, exist_ok=True)
+    os.chown(tmp_path / foreign, NOBODY, NOBODY)
+    assert_refused(run_in(tmp_path, *STARTS[program]), f"{tmp_path}/dpdk/lab", "another user's")
+    assert list((tmp_path / foreign).iterdir()) == []
+
+
+@as_root
+def test_another_users_link_is_not_followed(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "dpdk").symlink_to("mine")
+    os.lchown(tmp_path / "dpdk", NOBODY, NOBODY)
+    assert_refused(run_in(tmp_path, *STARTS["uroce"]), "another user's")
+
+
+def test_a_directory_that_all_may_write_in_is_refused(tmp_path):
+    (tmp_path / "dpdk").mkdir()
+    (tmp_path / "dpdk").chmod(0o777)
+    assert_refused(run_in(tmp_path, *STARTS["uroce"]), "open to all")
+
+
+@pytest.mark.parametrize("op, opcode, headers", [
+    ("write", WRITE_ONLY, 28), ("read", READ_RESPONSE_ONLY, 16), ("send", SEND_ONLY, 12)])
+def test_a_flow_sends_nothing_that_its_memory_held_before(start, tmp_path, op, opcode, headers):
+    uroce = start("--pair")
+    assert_done(uroce.run_flow(FAR, op, size=1001, count=200, verify=1), 200)
+    with captured(uroce, tmp_path / "flow.pcap"):
+        assert_done(uroce.run_flow(FAR, op, size=1001, count=65), 65)
+    packets = [bytes(frame[UDP].payload) for frame in rdpcap(str(tmp_path / "flow.pcap"))
+               if UDP in frame]
+    assert [packet[headers:-4] for packet in packets if packet[0] == opcode] == [bytes(1004)] * 65
