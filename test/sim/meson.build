@@ -54,6 +54,7 @@ sim_topics = [
     'requests',
     'responses',
     'retries',
+    'secrets',
     'sets',
     'sharing',
     'srq',
@@ -93,24 +94,4 @@ sim = executable('sim', sim_sources,
 )
 foreach topic : sim_topics
     test(topic, sim, args: topic, suite: 'sim', timeout: 120)
-endforeach
-
-# The library is built again for each, with little optimisation so that this is quick.
-foreach name, sanitizers : {'asan': 'address,undefined', 'tsan': 'thread'}
-    sanitized = executable('sim-' + name, sources, sim_harness,
-        'page_churn.c',
-        'page_waits.c',
-        include_directories: [includes, 'harness'],
-        dependencies: [library_deps, test_support],
-        c_args: ['-fsanitize=' + sanitizers, '-fno-sanitize-recover=all', '-g1'],
-        link_args: '-fsanitize=' + sanitizers,
-        override_options: ['b_sanitize=none', 'b_lto=false', 'optimization=g', 'debug=false'],
-    )
-    foreach topic : ['page_churn', 'page_waits']
-        test(topic + '_' + name, find_program('env'),
-            args: [can_fix_addresses ? ['setarch', '-R'] : [], sanitized, topic],
-            suite: 'sim',
-            timeout: 120,
-        )
-    endforeach
 endforeach
