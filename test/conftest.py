@@ -29,7 +29,7 @@ def no_local_device(tmp_path_factory: pytest.TempPathFactory) -> None:
     os.environ["UROCE_RUNTIME_DIR"] = str(tmp_path_factory.mktemp("no-local-device"))
 
 
-@pytest.hookimpl(tryfirst=True)  # type: ignore[misc]
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Under xdist, tests that share fixtures share a worker: those of a file, or of the guests."""
     for item in items:

@@ -3,6 +3,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from . import flows, limit, own_verbs, perftest, ucx
 from .traffic import Traffic, size_label
@@ -66,7 +67,8 @@ def axis(
     name: str, base: Traffic, field: str, values: list[int], paths: Paths = every_path
 ) -> Iterator[Case]:
     for value in values:
-        traffic = replace(base, **{field: value})
+        change: dict[str, Any] = {field: value}
+        traffic = replace(base, **change)
         yield replace(point(f"{base.label} by {name}", str(value), traffic, paths), x=value)
 
 
