@@ -122,7 +122,7 @@ static void set_rates(struct qp *qp, const struct census *earlier, uint64_t now)
 int census_take(struct link *link)
 {
 	json_t *descriptors = link_descriptors(link, DEFAULT_GROUP);
-	struct census census = {.time = now_ns()};
+	struct census census = {.time = host_monotonic_ns()};
 	json_t *items = descriptors != NULL ? link_list(link, QP_LIST) : NULL;
 	const char *qpn;
 	json_t *item;

@@ -10,6 +10,7 @@
 
 #include "metrics.h"
 #include "session.h"
+#include "stop.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:9879"
 #define DEFAULT_QPS 32
@@ -129,7 +130,7 @@ static unsigned int write_body(struct exporter *exporter, const char *method, co
 		return strcmp(url, "/") == 0 ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND;
 	}
 	scrape(exporter->fleet, exporter->limits, out);
-	exporter->last_scrape = now_ns();
+	exporter->last_scrape = host_monotonic_ns();
 	return MHD_HTTP_OK;
 }
 
@@ -190,7 +191,7 @@ int export_command(struct session *session)
 	signal(SIGPIPE, SIG_IGN);
 	announce(listener);
 	while (!stop_is_asked() && MHD_run_wait(server, REST_AFTER_MS) == MHD_YES)
-		if (now_ns() - exporter.last_scrape >= REST_AFTER_MS * NS_PER_MS)
+		if (host_monotonic_ns() - exporter.last_scrape >= REST_AFTER_MS * NS_PER_MS)
 			fleet_rest(exporter.fleet);
 	MHD_stop_daemon(server);
 	return stop_is_asked() ? 0 : complain("the HTTP server failed");

@@ -74,7 +74,7 @@ static int ask(struct source *source, const char *request, uint64_t patience_ns,
 {
 	struct local *local = (struct local *)source;
 	uint64_t *patience = &local->control.patience_ns;
-	uint64_t asked = now_ns();
+	uint64_t asked = host_monotonic_ns();
 	char *text;
 	int result;
 
@@ -87,7 +87,7 @@ static int ask(struct source *source, const char *request, uint64_t patience_ns,
 	if (patience_ns < *patience)
 		*patience = patience_ns;
 	text = must(control_respond(&local->control, request));
-	if (now_ns() - asked >= patience_ns)
+	if (host_monotonic_ns() - asked >= patience_ns)
 		*patience = SHORT_PATIENCE;
 	result = control_unwrap(text, reply);
 	free(text);

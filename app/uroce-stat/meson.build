@@ -18,6 +18,7 @@ stat_sources = files(
     'regions.c',
     'scrape.c',
     'select.c',
+    'stop.c',
     'support.c',
     'sysfs.c',
     'telemetry.c',

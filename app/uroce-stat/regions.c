@@ -71,7 +71,7 @@ static void choose(struct choice *choice, struct regions *regions, size_t most)
 /* A page at a time, because the whole list can take hundreds of megabytes. */
 void regions_choose(struct link *link, size_t most)
 {
-	struct regions regions = {.time = now_ns()};
+	struct regions regions = {.time = host_monotonic_ns()};
 	uint64_t from = 0;
 	json_t *page;
 

@@ -72,7 +72,7 @@ static json_t *read_qps(struct link *link, size_t most)
 {
 	struct choice *choice = &link->chosen_qps;
 
-	if (now_ns() < choice->expires) {
+	if (host_monotonic_ns() < choice->expires) {
 		json_t *items = choice_read(choice, link, QP_LIST);
 
 		if (items == NULL || json_object_size(items) == choice->count)
@@ -111,7 +111,7 @@ static void add_regions(json_t *metrics, struct link *link, size_t most, const c
 	json_t *items;
 	json_t *item;
 
-	if (now_ns() >= link->chosen_regions.expires)
+	if (host_monotonic_ns() >= link->chosen_regions.expires)
 		regions_choose(link, most);
 	items = choice_read(&link->chosen_regions, link, REGION_LIST);
 	json_object_foreach (items, number, item)

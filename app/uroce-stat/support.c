@@ -1,19 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <errno.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "control_value.h"
 #include "support.h"
-
-/* A signal that comes just before a sleep is seen this late. */
-#define LONGEST_SLEEP (250 * NS_PER_MS)
-
-static volatile sig_atomic_t stop_asked;
 
 int complain(const char *format, ...)
 {
@@ -67,43 +60,4 @@ void put_item(json_t *items, uint32_t number, json_t *item)
 
 	snprintf(key, sizeof(key), "%u", number);
 	json_object_set(items, key, item);
-}
-
-uint64_t now_ns(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
-static void ask_stop(int number)
-{
-	stop_asked = 1;
-}
-
-void catch_stop_signals(void)
-{
-	signal(SIGINT, ask_stop);
-	signal(SIGTERM, ask_stop);
-	/* nohup has it ignored. */
-	if (signal(SIGHUP, ask_stop) == SIG_IGN)
-		signal(SIGHUP, SIG_IGN);
-}
-
-bool stop_is_asked(void)
-{
-	return stop_asked;
-}
-
-bool sleep_until(uint64_t time)
-{
-	for (uint64_t now = now_ns(); now < time && !stop_asked; now = now_ns()) {
-		uint64_t left = time - now;
-
-		nanosleep(
-			&(struct timespec){.tv_nsec = left < LONGEST_SLEEP ? left : LONGEST_SLEEP},
-			NULL);
-	}
-	return !stop_asked;
 }

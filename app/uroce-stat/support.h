@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Messages, memory, time and signals. */
+/* What every command uses: complaints, allocation and members of JSON values. */
 #pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_SECOND (1000 * NS_PER_MS)
+#include "base/host.h"
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ASCENDING(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -23,10 +23,3 @@ json_t *child_of(json_t *object, const char *key);
 /* A list's item by its number, or NULL. */
 json_t *item_of(const json_t *items, uint32_t number);
 void put_item(json_t *items, uint32_t number, json_t *item);
-
-uint64_t now_ns(void);
-/* From now on SIGINT, SIGTERM and SIGHUP only ask for a stop. */
-void catch_stop_signals(void);
-bool stop_is_asked(void);
-/* False if a stop was asked for first. */
-bool sleep_until(uint64_t time);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "session.h"
+#include "stop.h"
 #include "tree.h"
 
 /* In DIR it is our workshop and our lock. In a device's directory it says that we made that. */
@@ -229,7 +230,7 @@ static int keep_current(struct mirror *mirror, struct session *session)
 
 	catch_stop_signals();
 	do {
-		start = now_ns();
+		start = host_monotonic_ns();
 		if (open_mirror(mirror) < 0)
 			return -EINVAL;
 		fleet_refresh(&session->fleet);

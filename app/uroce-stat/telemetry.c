@@ -54,7 +54,7 @@ static int dial(struct telemetry *client)
 	int result;
 
 	client->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	client->dialled = now_ns();
+	client->dialled = host_monotonic_ns();
 	if (client->fd < 0)
 		return -errno;
 	if (connect(client->fd, (struct sockaddr *)&client->address, sizeof(client->address)) == 0)
@@ -69,7 +69,7 @@ static bool is_readable_by(int fd, uint64_t deadline)
 	int ready;
 
 	do {
-		uint64_t now = now_ns();
+		uint64_t now = host_monotonic_ns();
 
 		ready = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
 			     now < deadline ? (deadline - now) / NS_PER_MS + 1 : 0);
@@ -100,7 +100,7 @@ static void wake(struct source *source)
 	if (client->fd >= 0 || client->owed)
 		return;
 	client->owed = true;
-	client->deadline = now_ns() + GREETING_PATIENCE;
+	client->deadline = host_monotonic_ns() + GREETING_PATIENCE;
 	dial(client);
 }
 
@@ -125,7 +125,8 @@ static int settle(struct telemetry *client, char text[MAX_REPLY])
 
 		if (result == -ENODEV)
 			client->owed = false;
-		if ((result != -EAGAIN && result != -EUSERS) || now_ns() >= client->deadline)
+		if ((result != -EAGAIN && result != -EUSERS) ||
+		    host_monotonic_ns() >= client->deadline)
 			return result;
 		usleep(REDIAL_PAUSE_US);
 	}
@@ -199,7 +200,7 @@ static int exchange(struct telemetry *client, const char *request, uint64_t pati
 	result = send_request(client, request, text);
 	if (result < 0)
 		return result;
-	client->deadline = now_ns() + patience_ns;
+	client->deadline = host_monotonic_ns() + patience_ns;
 	result = receive(client, client->deadline, text);
 	if (result == -ETIMEDOUT)
 		leave_slow_request(client, request);

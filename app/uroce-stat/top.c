@@ -8,6 +8,7 @@
 
 #include "control_table.h"
 #include "session.h"
+#include "stop.h"
 #include "top.h"
 
 #define DEFAULT_QPS 20
@@ -77,7 +78,7 @@ static bool obey_keys_until(struct screen *screen, uint64_t time)
 			clearok(curscr, key == ('L' & 0x1f));
 			draw(screen);
 		}
-	} while (sleep_until(now_ns() + KEY_INTERVAL) && now_ns() < time);
+	} while (sleep_until(host_monotonic_ns() + KEY_INTERVAL) && host_monotonic_ns() < time);
 	return !stop_is_asked();
 }
 
@@ -85,7 +86,7 @@ static bool obey_keys_until(struct screen *screen, uint64_t time)
 static void run_screen(struct session *session, json_t *view)
 {
 	struct screen screen = {session, session->options.order, view};
-	uint64_t next = now_ns() + FIRST_INTERVAL;
+	uint64_t next = host_monotonic_ns() + FIRST_INTERVAL;
 
 	cbreak();
 	noecho();
@@ -94,14 +95,14 @@ static void run_screen(struct session *session, json_t *view)
 	nodelay(stdscr, true);
 	draw(&screen);
 	while (obey_keys_until(&screen, next)) {
-		uint64_t start = now_ns();
+		uint64_t start = host_monotonic_ns();
 		uint64_t rest;
 
 		json_decref(screen.view);
 		fleet_refresh(&session->fleet);
-		rest = now_ns();
+		rest = host_monotonic_ns();
 		screen.view = top_sample(&session->fleet);
-		rest = REST_FACTOR * (now_ns() - rest);
+		rest = REST_FACTOR * (host_monotonic_ns() - rest);
 		draw(&screen);
 		next = start +
 		       (rest > session->options.interval_ns ? rest : session->options.interval_ns);
@@ -115,7 +116,7 @@ static int print_sample(struct session *session)
 	json_t *view;
 	int result;
 
-	sleep_until(now_ns() + options->interval_ns);
+	sleep_until(host_monotonic_ns() + options->interval_ns);
 	view = top_sample(&session->fleet);
 	top_choose_qps(view, &session->fleet, options->order,
 		       options->qps != UINT64_MAX ? options->qps : DEFAULT_QPS);

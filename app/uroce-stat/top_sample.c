@@ -72,7 +72,7 @@ static json_t *read_fresh_values(struct link *link, json_t *lcores)
 static void add_port_rates(json_t *record, struct link *link, json_t *lcores)
 {
 	json_t *values = read_fresh_values(link, lcores);
-	uint64_t now = now_ns();
+	uint64_t now = host_monotonic_ns();
 
 	for (size_t i = 0; i < COUNT_OF(port_rates) && values && link->last_values; i++)
 		set_rate(record, port_rates[i].key,

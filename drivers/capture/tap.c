@@ -22,7 +22,7 @@ static void copy(struct capture_queue *queue, const struct uroce_frame *frames, 
 	/* Pairs with tap_shut: it sees us copying, or we see that the capture is off. */
 	atomic_store(&queue->copying, true);
 	if (likely(atomic_load(&capture->on))) {
-		struct record record = {.time = host_now(&uroce_monotonic_clock)};
+		struct record record = {.time = host_monotonic_ns()};
 		unsigned int missed = unseen;
 
 		for (unsigned int i = 0; i < count; i++) {

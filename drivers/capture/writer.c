@@ -151,8 +151,8 @@ static void *run(void *argument)
 		bool finishing = atomic_load(&writer->finishing);
 		uint64_t asked = writer->capture->flushes_asked;
 		bool hurries = finishing || asked != writer->capture->flushes_done;
-		bool has_room = fill_batch(
-			writer, hurries ? UINT64_MAX : host_now(&uroce_monotonic_clock) - REST_NS);
+		bool has_room =
+			fill_batch(writer, hurries ? UINT64_MAX : host_monotonic_ns() - REST_NS);
 		bool caught_up = writer->batch.bytes < BATCH_BYTES;
 		int error = write_batch(writer);
 
@@ -207,7 +207,6 @@ static int launch(struct writer *writer, const char *path)
 int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings)
 {
 	struct writer *writer = host_alloc(&capture->wrapper.allocator, sizeof(*writer));
-	struct timespec now;
 	int error;
 
 	if (writer == NULL)
@@ -215,8 +214,7 @@ int writer_start(struct uroce_capture *capture, const struct uroce_capture_setti
 	writer->capture = capture;
 	writer->max = settings->max ?: UROCE_CAPTURE_DEFAULT_MAX;
 	writer->begun = settings->begun;
-	clock_gettime(CLOCK_REALTIME, &now);
-	writer->epoch = now.tv_sec * NS_PER_SECOND + now.tv_nsec - host_now(&uroce_monotonic_clock);
+	writer->epoch = host_unix_ns() - host_monotonic_ns();
 	error = launch(writer, settings->path);
 	if (error != 0) {
 		host_free(&capture->wrapper.allocator, writer);

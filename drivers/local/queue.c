@@ -70,7 +70,7 @@ inline uint8_t *queue_reserve_on(struct local *local, struct channel *channel, u
 
 static bool is_stuck(struct channel *channel)
 {
-	uint64_t now = host_now(&uroce_monotonic_clock);
+	uint64_t now = host_monotonic_ns();
 
 	if (channel->stuck_since == 0 || channel->stuck_tail != channel->writer.tail) {
 		channel->stuck_tail = channel->writer.tail;

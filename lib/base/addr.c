@@ -11,6 +11,16 @@ bool uroce_addr_is_ipv4(const struct uroce_addr *addr)
 	return addr_is_ipv4(addr);
 }
 
+struct uroce_addr addr_of_socket(const struct sockaddr *address)
+{
+	struct uroce_addr ip;
+
+	if (address->sa_family == AF_INET)
+		return addr_from_ipv4(((const struct sockaddr_in *)address)->sin_addr.s_addr);
+	memcpy(&ip, &((const struct sockaddr_in6 *)address)->sin6_addr, sizeof(ip));
+	return ip;
+}
+
 uint32_t addr_hash(const struct uroce_addr *addr)
 {
 	const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
@@ -22,7 +32,6 @@ uint32_t addr_hash(const struct uroce_addr *addr)
 
 int uroce_addr_parse(const char *text, struct uroce_addr *addr)
 {
-
 	struct in_addr ipv4;
 
 	if (inet_pton(AF_INET, text, &ipv4) != 1)

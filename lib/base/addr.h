@@ -36,6 +36,15 @@ static inline struct uroce_addr addr_solicited_node(const struct uroce_addr *add
 		{0xff, 0x02, [11] = 1, 0xff, addr->bytes[13], addr->bytes[14], addr->bytes[15]}};
 }
 
+static inline bool addr_is_link_local(const struct uroce_addr *addr)
+{
+	return uroce_prefix_contains(&(struct uroce_prefix){{{0xfe, 0x80}}, 10}, addr);
+}
+
+struct sockaddr;
+
+/* Of AF_INET or AF_INET6. */
+struct uroce_addr addr_of_socket(const struct sockaddr *address);
 uint32_t addr_hash(const struct uroce_addr *addr);
 
 /* For a message: the text lives to the end of the enclosing block. */

@@ -33,14 +33,19 @@ static uint64_t read_clock(clockid_t clock)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
-static uint64_t monotonic_now(void *context)
+uint64_t host_monotonic_ns(void)
 {
 	return read_clock(CLOCK_MONOTONIC);
 }
 
-uint64_t host_unix_ms(void)
+uint64_t host_unix_ns(void)
 {
-	return read_clock(CLOCK_REALTIME) / NS_PER_MS;
+	return read_clock(CLOCK_REALTIME);
+}
+
+static uint64_t monotonic_now(void *context)
+{
+	return host_monotonic_ns();
 }
 
 const struct uroce_allocator uroce_libc_allocator = {.alloc = libc_alloc, .free = libc_free};

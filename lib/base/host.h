@@ -22,4 +22,6 @@ static inline uint64_t host_now(const struct uroce_clock *clock)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
 
-uint64_t host_unix_ms(void);
+/* These two are the system's, whatever clock a device has. */
+uint64_t host_monotonic_ns(void);
+uint64_t host_unix_ns(void);

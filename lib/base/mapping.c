@@ -48,8 +48,7 @@ const char *mapping_explain(int error)
 	if (error == -ENOMEM)
 		return "out of memory or of address space. Check ulimit -v";
 	if (error == -EAGAIN)
-		return "too much locked memory, or too many threads. Check ulimit -l if the "
-		       "program "
-		       "calls mlockall, and ulimit -u";
+		return "too much locked memory, or too many threads. Check ulimit -l if "
+		       "the program calls mlockall, and ulimit -u";
 	return strerror(-error);
 }

@@ -167,18 +167,24 @@ void time_wait_begin(struct uroce_cm_id *id);
 /* For a destroyed id in time-wait. It is freed at once if too many wait already. */
 void time_wait_linger(struct uroce_cm_id *id);
 
-/* ending.c */
+/* reject.c */
+void cm_reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, const void *data,
+	       uint32_t length);
 void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_subject subject,
 		     enum uroce_cm_reject_reason reason);
 void cm_take_rej(struct uroce_cm_id *id, const struct mad *mad);
+/* `mtu` is the one that the peer offers, if that is why; else anything. */
+void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, const void *data,
+		      uint32_t length);
+
+/* ending.c */
+/* Ends an id whose peer refused it, or never answered. */
+void cm_fail(struct uroce_cm_id *id, const char *reason, struct uroce_cm_event event);
 void cm_take_dreq(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input);
 /* Sends a DREQ, whatever the state. */
 void cm_begin_disconnect(struct uroce_cm_id *id);
 /* `mad` is NULL if none came. */
 void cm_take_drep(struct uroce_cm_id *id, const struct mad *mad);
-/* `mtu` is the one that the peer offers, if that is why; else anything. */
-void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, const void *data,
-		      uint32_t length);
 void cm_give_up(struct uroce_cm_id *id);
 /* That process has ended. Does what a kernel would have done for its ids. */
 void cm_take_departure(struct uroce_cm *cm, struct tenant departed);

@@ -6,6 +6,7 @@ sources += files(
     'exchange.c',
     'passive.c',
     'patience.c',
+    'reject.c',
     'sidr.c',
     'stale.c',
 )

@@ -114,7 +114,8 @@ int uroce_cm_listen_service(struct uroce_cm *cm, uint64_t service, bool datagram
 			    struct uroce_cm_listener **listener);
 void uroce_cm_unlisten(struct uroce_cm_listener *listener);
 
-/* Asks 16 times, 268 ms apart. -ENETUNREACH: no route to the peer. -EADDRNOTAVAIL: a wrong source.
+/*
+ * Asks 16 times, 268 ms apart. -ENETUNREACH: no route to the peer. -EADDRNOTAVAIL: a wrong source.
  */
 int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 		     const struct uroce_cm_params *params, uroce_cm_handler *handler, void *context,

@@ -25,8 +25,7 @@ enum control_type {
 	CONTROL_PATH,
 	CONTROL_DEVICE,	  /* text that names a device */
 	CONTROL_GROUP,	  /* text that names a group of counters */
-	CONTROL_COUNTERS, /* names of optional counters; in telemetry, all that follows the device
-			   */
+	CONTROL_COUNTERS, /* names of optional counters; in telemetry, the rest of the request */
 };
 
 struct control_param {

@@ -40,7 +40,7 @@ static int receive(int socket, uint64_t deadline, char text[CONTROL_MAX_MESSAGE 
 	int ready;
 
 	do {
-		uint64_t now = host_now(&uroce_monotonic_clock);
+		uint64_t now = host_monotonic_ns();
 
 		ready = poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1,
 			     now < deadline ? (int)((deadline - now) / NS_PER_MS) + 1 : 0);
@@ -65,7 +65,7 @@ static int collect(struct errand *errand, uint64_t deadline)
 static void run_errands(const struct control *control, struct errand *errands, unsigned int count,
 			const char *request)
 {
-	uint64_t deadline = host_now(&uroce_monotonic_clock) + control->patience_ns;
+	uint64_t deadline = host_monotonic_ns() + control->patience_ns;
 
 	for (unsigned int i = 0; i < count; i++)
 		errands[i].result = dispatch(control->directory, &errands[i], request);

@@ -40,7 +40,8 @@ int device_open_ledger(struct uroce_device *device, const int *directory, unsign
 	if (error != 0)
 		return error;
 	device->notes = ledger->notes;
-	atomic_compare_exchange_strong(&device->notes->started_ms, &(uint64_t){0}, host_unix_ms());
+	atomic_compare_exchange_strong(&device->notes->started_ms, &(uint64_t){0},
+				       host_unix_ns() / NS_PER_MS);
 	return 0;
 }
 

@@ -49,8 +49,7 @@ static void set_up_net(struct uroce_device *device, const struct uroce_device_co
 	net->vlan = config->vlan;
 	net->mtu = device->link->mtu;
 	memcpy(net->addrs, config->addrs, sizeof(config->addrs));
-	net->addrs[config->addr_count] = (struct uroce_prefix){{{0xfe, 0x80}}, 64};
-	mac_to_eui64(net->mac, net->addrs[config->addr_count].addr.bytes + 8);
+	net->addrs[config->addr_count] = (struct uroce_prefix){mac_link_local(net->mac), 64};
 	net->addr_count = config->addr_count + 1;
 	net->gateway6 = config->gateway6;
 	net->gateway = config->gateway;

@@ -9,7 +9,8 @@
 /* After this long without work, let another thread have the CPU; after the second, sleep. */
 #define YIELD_AFTER_NS (20 * NS_PER_US)
 #define SLEEP_AFTER_NS (300 * NS_PER_US)
-/* Beside a busy engine, one that has had no work for the first of these gets one round in so many.
+/*
+ * Beside a busy engine, one that has had no work for the first of these gets one round in so many.
  */
 #define IDLE_ENGINES_SHARE 16
 /* A nap is this share of the time since the last work, so it adds little to any wait. */

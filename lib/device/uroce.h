@@ -82,7 +82,8 @@ struct uroce_device_info {
 };
 
 void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info);
-/* Whether an address is on one of its subnets, or it has a gateway. A no counts as ipOutNoRoutes.
+/*
+ * Whether an address is on one of its subnets, or it has a gateway. A no counts as ipOutNoRoutes.
  */
 bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *addr);
 /* Its address nearest to the peer; none if it has none of that version. */
@@ -185,7 +186,8 @@ int uroce_set_bind(struct uroce_device *device, uint32_t qpn, uint32_t *set);
 int uroce_set_unbind(struct uroce_device *device, uint32_t qpn, uint32_t *set);
 unsigned int uroce_sets_list(struct uroce_device *device, uint32_t from,
 			     struct uroce_set_info *sets, unsigned int max);
-/* Fills one value per descriptor of hw_counters; show those that sets have. -ENOENT: no such set.
+/*
+ * Fills one value per descriptor of hw_counters; show those that sets have. -ENOENT: no such set.
  */
 int uroce_set_read(struct uroce_device *device, uint32_t set, uint64_t *values);
 bool uroce_sets_have(const struct uroce_stat_desc *desc);

@@ -49,7 +49,8 @@ unsigned int engine_run_work(struct uroce_engine *engine)
 		struct uroce_work *work = oldest;
 
 		oldest = work->next;
-		/* Pairs with the exchange in a post that found it queued, whose news it must see.
+		/*
+		 * Pairs with the exchange in a post that found it queued, whose news it must see.
 		 */
 		(void)__atomic_exchange_n(&work->queued, false, __ATOMIC_ACQ_REL);
 		work->run(work);

@@ -125,7 +125,8 @@ enum counter {
 	CNT_HANDOFF_PKTS,
 	CNT_SLEEPS,
 
-	/* The totals of enum paging_counter. Other threads write them, so they have a cache line.
+	/*
+	 * The totals of enum paging_counter. Other threads write them, so they have a cache line.
 	 */
 	CNT_PAGING = (CNT_SLEEPS + 8) / 8 * 8,
 	CNT_SLOTS = CNT_PAGING + 8,

@@ -7,27 +7,6 @@
 
 #define SOLICIT_INTERVAL_NS (100 * NS_PER_MS)
 
-uint64_t mac_of_group(const struct uroce_addr *group)
-{
-	uint8_t mac[RTE_ETHER_ADDR_LEN] = {0x33, 0x33};
-
-	memcpy(mac + 2, group->bytes + 12, 4);
-	if (addr_is_ipv4(group)) {
-		memcpy(mac, (const uint8_t[]){0x01, 0x00, 0x5e}, 3);
-		mac[3] &= 0x7f;
-	}
-	return mac_load(mac);
-}
-
-void mac_to_eui64(uint64_t mac, uint8_t eui[8])
-{
-	memcpy(eui, &mac, 3);
-	eui[0] ^= RTE_ETHER_LOCAL_ADMIN_ADDR;
-	eui[3] = 0xff;
-	eui[4] = 0xfe;
-	memcpy(eui + 5, (uint8_t *)&mac + 3, 3);
-}
-
 uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destination, uint16_t type)
 {
 	struct rte_ether_hdr *ether = (struct rte_ether_hdr *)frame;
@@ -99,11 +78,6 @@ static const struct uroce_prefix *subnet_of(const struct net *net, const struct 
 	return best;
 }
 
-static bool is_link_local(const struct uroce_addr *addr)
-{
-	return uroce_prefix_contains(&(struct uroce_prefix){{{0xfe, 0x80}}, 10}, addr);
-}
-
 static const struct uroce_addr *gateway_for(const struct net *net, const struct uroce_addr *peer)
 {
 	return addr_is_ipv4(peer) ? &net->gateway : &net->gateway6;
@@ -119,7 +93,7 @@ static const struct uroce_prefix *first_of_version(const struct net *net,
 	     own++) {
 		if (addr_is_ipv4(&own->addr) != addr_is_ipv4(peer))
 			continue;
-		if (!is_link_local(&own->addr))
+		if (!addr_is_link_local(&own->addr))
 			return own;
 		link_local = link_local ?: own;
 	}
@@ -133,7 +107,7 @@ const struct uroce_addr *net_source_for(const struct net *net, const struct uroc
 	const struct uroce_prefix *subnet = subnet_of(net, peer);
 
 	/* An IPv6 router is mostly known by a link-local address, which is no use beyond it. */
-	if (subnet == NULL && !uroce_addr_is_none(gateway) && !is_link_local(gateway))
+	if (subnet == NULL && !uroce_addr_is_none(gateway) && !addr_is_link_local(gateway))
 		subnet = subnet_of(net, gateway);
 	if (subnet == NULL)
 		subnet = first_of_version(net, peer);

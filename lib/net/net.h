@@ -7,6 +7,7 @@
 
 #include "base/addr.h"
 #include "link/port.h"
+#include "net/mac.h"
 #include "net/neighbour.h"
 #include "wire/ip.h"
 
@@ -28,29 +29,6 @@ struct net {
 	_Atomic uint64_t last_serial; /* of address handles */
 };
 
-#define MAC_BROADCAST UINT64_C(0xffffffffffff)
-
-/* A MAC as a number, so that one atomic word holds it. */
-static inline uint64_t mac_load(const void *bytes)
-{
-	uint32_t low;
-	uint16_t high;
-
-	memcpy(&low, bytes, sizeof(low));
-	memcpy(&high, (const uint8_t *)bytes + sizeof(low), sizeof(high));
-	return low | (uint64_t)high << 32;
-}
-
-static inline void mac_store(void *bytes, uint64_t mac)
-{
-	memcpy(bytes, &mac, RTE_ETHER_ADDR_LEN);
-}
-
-static inline bool mac_is_unicast(uint64_t mac)
-{
-	return mac != 0 && (mac & RTE_ETHER_GROUP_ADDR) == 0;
-}
-
 static inline bool net_has_addr(const struct net *net, const struct uroce_addr *addr)
 {
 	for (unsigned int i = 0; i < net->addr_count; i++)
@@ -71,14 +49,6 @@ static inline bool net_has_ipv4(const struct net *net, uint32_t ipv4)
 
 /* Whether neighbour discovery speaks to us there. */
 bool net_hears_group(const struct net *net, const struct uroce_addr *group);
-uint64_t mac_of_group(const struct uroce_addr *group);
-void mac_to_eui64(uint64_t mac, uint8_t eui[8]);
-
-/* A port without a MAC gets 02:00 and then the address, which is as unique as that is. */
-static inline uint64_t mac_or_made_up(uint64_t mac, const struct uroce_addr *addr)
-{
-	return mac != 0 ? mac : RTE_ETHER_LOCAL_ADMIN_ADDR | (uint64_t)addr_ipv4(addr) << 16;
-}
 
 static inline unsigned int net_ether_length(const struct net *net)
 {

@@ -85,7 +85,8 @@ void ledger_visit_dead(const struct ledger *ledger, void (*visit)(unsigned int a
 /* One value for each slot: of one account, or of all if `account` is negative. */
 void ledger_read(const struct ledger *ledger, int account, uint64_t *values);
 
-/* A place in the living writers' lists of one kind. Set `list` and `from`, and leave the rest zero.
+/*
+ * A place in the living writers' lists of one kind. Set `list` and `from`, and leave the rest zero.
  */
 struct ledger_cursor {
 	unsigned int list;

@@ -47,7 +47,8 @@ int store_allocate(struct store *store, const struct uroce_allocator *allocator,
 	return 0;
 }
 
-/* A mapping holds its open file and the locks on that, even in a child. So it has one of its own.
+/*
+ * A mapping holds its open file and the locks on that, even in a child. So it has one of its own.
  */
 static void *map_file(int directory, const char *name)
 {

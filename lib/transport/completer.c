@@ -212,7 +212,8 @@ static void take_data(struct uroce_qp *qp, const struct packet *packet)
 		advance(qp, psn + 1);
 		break;
 	case MEMORY_WAIT:
-		/* Ask again when the pages are there. The peer is not at fault, so no retry goes.
+		/*
+		 * Ask again when the pages are there. The peer is not at fault, so no retry goes.
 		 */
 		qp->req.recovering = true;
 		qp->req.retries = 0;

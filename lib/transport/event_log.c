@@ -17,7 +17,7 @@ void event_log_add(const struct transport *transport, uint32_t qpn, const char *
 		   const char *detail)
 {
 	struct uroce_event event = {
-		.time_ms = host_unix_ms(),
+		.time_ms = host_unix_ns() / NS_PER_MS,
 		.pid = transport_account(transport)->pid,
 		.qpn = qpn,
 	};

@@ -102,7 +102,8 @@ enum counter multicast_receive(struct transport *transport, const struct packet 
 			continue;
 		drop = qp_objection(qp, packet);
 		if (drop == CNT_NONE) {
-			/* The port counts the frame once; each QP and its set count their own copy.
+			/*
+			 * The port counts the frame once; each QP and its set count their own copy.
 			 */
 			if (so_far == CNT_NONE) {
 				qp_count_own(qp, CNT_RCVD_PKTS, 1);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What UC and UD do differently. Nothing is acknowledged, and a bad packet is dropped in silence.
+/*
+ * What UC and UD do differently. Nothing is acknowledged, and a bad packet is dropped in silence.
  */
 #include "transport/ah.h"
 #include "transport/qp.h"

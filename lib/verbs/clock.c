@@ -27,7 +27,7 @@ static uint64_t last_answer;
 
 static __rte_noinline uint64_t read_again(void)
 {
-	latest.ns = host_now(&uroce_monotonic_clock);
+	latest.ns = host_monotonic_ns();
 	latest.cycles = rte_rdtsc();
 	if (first.ns == 0 || latest.cycles <= first.cycles)
 		first = latest;
@@ -44,7 +44,7 @@ static uint64_t now(void *context)
 	uint64_t ns;
 
 	if (unlikely(!hold_is_mine()))
-		return host_now(&uroce_monotonic_clock);
+		return host_monotonic_ns();
 	cycles = rte_rdtsc() - latest.cycles;
 	ns = likely(cycles < CYCLES_BETWEEN_READINGS && scale != 0)
 		     ? latest.ns + (cycles * scale >> SCALE_SHIFT)

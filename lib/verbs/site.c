@@ -12,7 +12,7 @@
 
 #include "base/addr.h"
 #include "control_options.h"
-#include "net/net.h"
+#include "net/mac.h"
 #include "uroce_local.h"
 #include "wishes.h"
 
@@ -36,20 +36,10 @@ static bool is_on(const struct ifaddrs *entry, const char *interface)
 	return strncmp(entry->ifa_name, interface, length) == 0 && interface[length] == '\0';
 }
 
-static struct uroce_addr addr_of(const struct sockaddr *address, int family)
-{
-	struct uroce_addr addr;
-
-	if (family == AF_INET)
-		return addr_from_ipv4(((const struct sockaddr_in *)address)->sin_addr.s_addr);
-	memcpy(&addr, &((const struct sockaddr_in6 *)address)->sin6_addr, sizeof(addr));
-	return addr;
-}
-
 static struct uroce_prefix prefix_of(const struct ifaddrs *entry, int family)
 {
-	struct uroce_prefix prefix = {.addr = addr_of(entry->ifa_addr, family)};
-	struct uroce_addr mask = addr_of(entry->ifa_netmask, family);
+	struct uroce_prefix prefix = {.addr = addr_of_socket(entry->ifa_addr)};
+	struct uroce_addr mask = addr_of_socket(entry->ifa_netmask);
 
 	for (size_t i = family == AF_INET ? 12 : 0; i < sizeof(mask.bytes); i++)
 		prefix.length += __builtin_popcount(mask.bytes[i]);
@@ -65,9 +55,7 @@ static void take_addrs(struct site *site, const struct ifaddrs *list, int family
 		if (!has_family(list, family) || !is_on(list, site->interface))
 			continue;
 		prefix = prefix_of(list, family);
-		if (uroce_addr_is_unicast(&prefix.addr) &&
-		    !uroce_prefix_contains(&(struct uroce_prefix){{{0xfe, 0x80}}, 10},
-					   &prefix.addr))
+		if (uroce_addr_is_unicast(&prefix.addr) && !addr_is_link_local(&prefix.addr))
 			site->addrs[site->addr_count++] = prefix;
 	}
 }
@@ -81,7 +69,7 @@ static const struct ifaddrs *owner_of(const struct ifaddrs *list, const struct u
 
 		if (!has_family(list, family))
 			continue;
-		own = addr_of(list->ifa_addr, family);
+		own = addr_of_socket(list->ifa_addr);
 		if (uroce_addr_equal(&own, addr))
 			break;
 	}
@@ -185,13 +173,11 @@ static void read_wished_link(struct site *site)
 
 static void derive_names(struct site *site)
 {
-	struct uroce_addr link_local = {{0xfe, 0x80}};
 	uint64_t mac = mac_or_made_up(mac_load(site->mac), &site->addrs[0].addr);
 
 	mac_store(site->mac, mac);
-	mac_to_eui64(mac, link_local.bytes + 8);
-	memcpy(&site->guid, link_local.bytes + 8, sizeof(site->guid));
-	site->gids[0] = link_local;
+	mac_to_eui64(mac, (uint8_t *)&site->guid);
+	site->gids[0] = mac_link_local(mac);
 	for (unsigned int i = 0; i < site->addr_count; i++)
 		site->gids[i + 1] = site->addrs[i].addr;
 }

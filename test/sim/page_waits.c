@@ -107,7 +107,8 @@ static void held_packets_keep_their_order_and_use_no_rnr_retry(void **state)
 	a = sim->a->end;
 	b = sim->b->end;
 	waiting = start_waiting(sim->b, UROCE_WR_WRITE);
-	/* The first needs no page, the second overwrites the waiting write, the third reads that.
+	/*
+	 * The first needs no page, the second overwrites the waiting write, the third reads that.
 	 */
 	ids[0] = sim_post(a, UROCE_WR_WRITE, 9 * PAGE, 8);
 	ids[1] = paged_post(a, b, UROCE_WR_SEND, sim_sge(sim->a, 4 * PAGE, 100),

@@ -284,7 +284,7 @@ static void settle(void (*count)(void *), uint64_t id)
 	int left;
 
 	while ((left = act(count, id)) != 0) {
-		uint64_t now = host_now(&uroce_monotonic_clock);
+		uint64_t now = host_monotonic_ns();
 
 		if (left < least) {
 			least = left;

@@ -173,15 +173,6 @@ bool watcher_covers_files(void)
 	return watcher.covers_files;
 }
 
-/* Not the device's clock, which need not move while a thread waits. */
-static uint64_t real_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
-
 bool watcher_catch_up(uint64_t *given_up)
 {
 	uint64_t phase = atomic_load(&watcher_phase);
@@ -189,13 +180,14 @@ bool watcher_catch_up(uint64_t *given_up)
 
 	if (!(phase & 1) || phase == *given_up)
 		return !(phase & 1);
-	deadline = real_ns() + LONGEST_CATCH_UP_NS;
+	/* Not the device's clock, which need not move while a thread waits. */
+	deadline = host_monotonic_ns() + LONGEST_CATCH_UP_NS;
 	do {
 		/* The watcher may need this CPU. */
 		sched_yield();
 		if (atomic_load(&watcher_phase) != phase)
 			return true;
-	} while (real_ns() < deadline);
+	} while (host_monotonic_ns() < deadline);
 	*given_up = phase;
 	return false;
 }

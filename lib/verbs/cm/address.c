@@ -10,16 +10,6 @@ socklen_t cma_address_length(const struct sockaddr *address)
 	return address != NULL && address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : 0;
 }
 
-struct uroce_addr cma_address_ip(const struct sockaddr *address)
-{
-	struct uroce_addr ip;
-
-	if (address->sa_family == AF_INET)
-		return addr_from_ipv4(((const struct sockaddr_in *)address)->sin_addr.s_addr);
-	memcpy(&ip, &((const struct sockaddr_in6 *)address)->sin6_addr, sizeof(ip));
-	return ip;
-}
-
 /* Both families have the port in one place. */
 uint16_t cma_address_port(const struct sockaddr *address)
 {

@@ -136,7 +136,6 @@ int cma_complete(struct cma_id *id, int error);
 /* address.c */
 /* 0 unless it is IPv4 or IPv6. */
 socklen_t cma_address_length(const struct sockaddr *address);
-struct uroce_addr cma_address_ip(const struct sockaddr *address);
 uint16_t cma_address_port(const struct sockaddr *address);
 void cma_address_set_port(struct sockaddr *address, uint16_t port);
 void cma_address_set(struct sockaddr *address, int family, const struct uroce_addr *ip,

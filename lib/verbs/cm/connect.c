@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The calls that make and end a connection. */
+#include "base/addr.h"
 #include "cma.h"
 
 /* What a program gets that gives no parameters. */
@@ -60,14 +61,14 @@ static int send_request(struct cma_id *id, const struct rdma_conn_param *param)
 			   &(struct uroce_qp_attr){.max_rd_atomic = UINT8_MAX,
 						   .max_dest_rd_atomic = UINT8_MAX});
 	struct uroce_cm_path path = {
-		.peer = cma_address_ip(&ends->dst_addr),
+		.peer = addr_of_socket(&ends->dst_addr),
 		.port = cma_address_port(&ends->dst_addr),
 		.mtu = roce_mtu_of_code(id->path.mtu),
 		.traffic_class = id->path.traffic_class,
 		.timeout = id->ack_timeout,
 		.retry = RTE_MIN(param->retry_count, CMA_RETRY_LIMIT),
 		.type = (enum uroce_qp_type)id->public.qp_type,
-		.source = cma_address_ip(&ends->src_addr),
+		.source = addr_of_socket(&ends->src_addr),
 		.source_port = cma_address_port(&ends->src_addr),
 		.space = id->public.ps,
 		.is_patient = true,

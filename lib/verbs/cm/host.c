@@ -22,7 +22,7 @@ static bool has_ip(const struct ifaddrs *entry, struct uroce_addr *ip)
 {
 	if (cma_address_length(entry->ifa_addr) == 0)
 		return false;
-	*ip = cma_address_ip(entry->ifa_addr);
+	*ip = addr_of_socket(entry->ifa_addr);
 	return true;
 }
 

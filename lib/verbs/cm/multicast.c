@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/addr.h"
 #include "cma.h"
 
 struct cma_membership {
@@ -13,8 +14,8 @@ struct cma_membership {
 
 static int join(struct cma_id *id, const struct sockaddr *address, bool attaches, void *context)
 {
-	struct uroce_addr source = cma_address_ip(&id->public.route.addr.src_addr);
-	struct uroce_addr group = cma_address_ip(address);
+	struct uroce_addr source = addr_of_socket(&id->public.route.addr.src_addr);
+	struct uroce_addr group = addr_of_socket(address);
 	struct cma_membership *membership;
 	struct cma_event *event;
 
@@ -112,7 +113,7 @@ int rdma_leave_multicast(struct rdma_cm_id *public, struct sockaddr *addr)
 
 	if (cma_address_length(addr) == 0)
 		return fail_with_minus_one(-EINVAL);
-	group.ip = cma_address_ip(addr);
+	group.ip = addr_of_socket(addr);
 	result = cma_enter(id) ?: cma_leave(leave(id, &group.ip));
 	if (result > 0 && public->qp != NULL)
 		ibv_detach_mcast(public->qp, &group.gid, 0);

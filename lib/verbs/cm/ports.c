@@ -47,7 +47,7 @@ static struct cma_port *find_port(uint64_t service)
 
 static bool takes(const struct cma_id *id, const struct uroce_addr *ip)
 {
-	struct uroce_addr bound = cma_address_ip(&id->public.route.addr.src_addr);
+	struct uroce_addr bound = addr_of_socket(&id->public.route.addr.src_addr);
 
 	if (!cma_ip_is_wildcard(&bound))
 		return uroce_addr_equal(&bound, ip);
@@ -56,8 +56,8 @@ static bool takes(const struct cma_id *id, const struct uroce_addr *ip)
 
 static bool overlap(const struct cma_id *a, const struct cma_id *b)
 {
-	struct uroce_addr ip_a = cma_address_ip(&a->public.route.addr.src_addr);
-	struct uroce_addr ip_b = cma_address_ip(&b->public.route.addr.src_addr);
+	struct uroce_addr ip_a = addr_of_socket(&a->public.route.addr.src_addr);
+	struct uroce_addr ip_b = addr_of_socket(&b->public.route.addr.src_addr);
 
 	return takes(a, &ip_b) || takes(b, &ip_a);
 }

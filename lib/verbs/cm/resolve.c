@@ -13,7 +13,7 @@ static int check_source(const struct sockaddr *address)
 
 	if (cma_address_length(address) == 0)
 		return address != NULL && address->sa_family == AF_IB ? -EOPNOTSUPP : -EINVAL;
-	ip = cma_address_ip(address);
+	ip = addr_of_socket(address);
 	if (cma_ip_is_wildcard(&ip) || cma_ip_is_loopback(&ip) || cma_host_has(&ip))
 		return 0;
 	return -EADDRNOTAVAIL;
@@ -22,8 +22,8 @@ static int check_source(const struct sockaddr *address)
 void cma_describe_ends(struct cma_id *id)
 {
 	struct rdma_addr *ends = &id->public.route.addr;
-	struct uroce_addr source = cma_address_ip(&ends->src_addr);
-	struct uroce_addr peer = cma_address_ip(&ends->dst_addr);
+	struct uroce_addr source = addr_of_socket(&ends->src_addr);
+	struct uroce_addr peer = addr_of_socket(&ends->dst_addr);
 
 	memcpy(&ends->addr.ibaddr.sgid, &source, sizeof(source));
 	memcpy(&ends->addr.ibaddr.dgid, &peer, sizeof(peer));
@@ -47,7 +47,7 @@ static int bind_source(struct cma_id *id, const struct sockaddr *address, bool r
 	if (error != 0)
 		return error;
 	cma_id_start(id, CMA_BOUND);
-	ip = cma_address_ip(source);
+	ip = addr_of_socket(source);
 	/* As on Linux, these belong to no device. libfabric tells them by that. */
 	if (!cma_ip_is_wildcard(&ip) && !cma_ip_is_loopback(&ip))
 		cma_describe_ends(id);
@@ -89,8 +89,8 @@ int rdma_listen(struct rdma_cm_id *public, int backlog)
 static int find_ends(struct cma_id *id)
 {
 	struct rdma_addr *ends = &id->public.route.addr;
-	struct uroce_addr bound = cma_address_ip(&ends->src_addr);
-	struct uroce_addr peer = cma_address_ip(&ends->dst_addr);
+	struct uroce_addr bound = addr_of_socket(&ends->src_addr);
+	struct uroce_addr peer = addr_of_socket(&ends->dst_addr);
 	int family = ends->dst_addr.sa_family;
 	struct uroce_addr source;
 	int error;

@@ -64,7 +64,8 @@ void ah_reap(struct context *context)
 	objects_destroy_all(context, OBJECT_RETIRED_AH);
 }
 
-/* Adapters copy the address when a request is posted, so programs destroy handles that are in use.
+/*
+ * Adapters copy the address when a request is posted, so programs destroy handles that are in use.
  */
 int ibv_destroy_ah(struct ibv_ah *ibv)
 {

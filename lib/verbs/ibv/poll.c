@@ -124,11 +124,7 @@ static int next_poll(struct ibv_cq_ex *cq)
 
 static uint64_t wall_clock_of(const struct uroce_wc *wc)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec -
-	       (host_now(&uroce_monotonic_clock) - wc->time_ns);
+	return host_unix_ns() - (host_monotonic_ns() - wc->time_ns);
 }
 
 #define READER(type, name, value)                                                                  \

@@ -108,7 +108,8 @@ struct opening {
 	int result;
 };
 
-/* Programs that have met over TCP start their devices together, but memif's server must be first.
+/*
+ * Programs that have met over TCP start their devices together, but memif's server must be first.
  */
 static int open_patiently(uint32_t mtu, struct uroce_link **link, char *error)
 {

@@ -95,7 +95,8 @@ void __wrap_openlog(const char *name, int option, int facility)
 {
 }
 
-/* When its peer leaves, memif makes this call and unmaps the rings, which a burst may be reading.
+/*
+ * When its peer leaves, memif makes this call and unmaps the rings, which a burst may be reading.
  */
 int __wrap_rte_intr_callback_unregister(const struct rte_intr_handle *handle,
 					rte_intr_callback_fn callback, void *argument)

@@ -14,7 +14,8 @@ struct sim *sim_restart_long(void **state, struct sim_config config);
 /* The node's whole log, as in "no_receive wrong_peer". It lasts until the next call. */
 const char *sim_reasons(const struct sim_node *node);
 
-/* The node's only event is for this QP, is not cut short, and its detail has each of the phrases.
+/*
+ * The node's only event is for this QP, is not cut short, and its detail has each of the phrases.
  */
 #define assert_event(node, qpn, reason, ...)                                                       \
 	check_event(SIM_HERE, node, qpn, reason, (const char *const[]){__VA_ARGS__, NULL})

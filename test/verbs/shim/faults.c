@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Usage: faults CASE. A verbs program with its own ideas about SIGSEGV. It exits 0 if all is well.
+/*
+ * Usage: faults CASE. A verbs program with its own ideas about SIGSEGV. It exits 0 if all is well.
  */
 #include <err.h>
 #include <infiniband/verbs.h>

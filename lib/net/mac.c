@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "net/mac.h"
+
+uint64_t mac_of_group(const struct uroce_addr *group)
+{
+	uint8_t mac[RTE_ETHER_ADDR_LEN] = {0x33, 0x33};
+
+	memcpy(mac + 2, group->bytes + 12, 4);
+	if (addr_is_ipv4(group)) {
+		memcpy(mac, (const uint8_t[]){0x01, 0x00, 0x5e}, 3);
+		mac[3] &= 0x7f;
+	}
+	return mac_load(mac);
+}
+
+void mac_to_eui64(uint64_t mac, uint8_t eui[8])
+{
+	memcpy(eui, &mac, 3);
+	eui[0] ^= RTE_ETHER_LOCAL_ADMIN_ADDR;
+	eui[3] = 0xff;
+	eui[4] = 0xfe;
+	memcpy(eui + 5, (uint8_t *)&mac + 3, 3);
+}
+
+struct uroce_addr mac_link_local(uint64_t mac)
+{
+	struct uroce_addr addr = {{0xfe, 0x80}};
+
+	mac_to_eui64(mac, addr.bytes + 8);
+	return addr;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Ethernet addresses, and those that derive from them. */
+#pragma once
+
+#include <rte_ether.h>
+
+#include "base/addr.h"
+
+#define MAC_BROADCAST UINT64_C(0xffffffffffff)
+
+/* A MAC as a number, so that one atomic word holds it. */
+static inline uint64_t mac_load(const void *bytes)
+{
+	uint32_t low;
+	uint16_t high;
+
+	memcpy(&low, bytes, sizeof(low));
+	memcpy(&high, (const uint8_t *)bytes + sizeof(low), sizeof(high));
+	return low | (uint64_t)high << 32;
+}
+
+static inline void mac_store(void *bytes, uint64_t mac)
+{
+	memcpy(bytes, &mac, RTE_ETHER_ADDR_LEN);
+}
+
+static inline bool mac_is_unicast(uint64_t mac)
+{
+	return mac != 0 && (mac & RTE_ETHER_GROUP_ADDR) == 0;
+}
+
+uint64_t mac_of_group(const struct uroce_addr *group);
+void mac_to_eui64(uint64_t mac, uint8_t eui[8]);
+struct uroce_addr mac_link_local(uint64_t mac);
+
+/* A port without a MAC gets 02:00 and then the address, which is as unique as that is. */
+static inline uint64_t mac_or_made_up(uint64_t mac, const struct uroce_addr *addr)
+{
+	return mac != 0 ? mac : RTE_ETHER_LOCAL_ADMIN_ADDR | (uint64_t)addr_ipv4(addr) << 16;
+}
