@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What the preloaded library does beside the verbs: sysfs, dlopen, signals and its exports."""
+"""What the preloaded library does beside the verbs: sysfs, netlink, dlopen, signals, exports."""
 
+import json
 import os
 import re
 import signal
@@ -66,6 +67,20 @@ def test_sysfs_agrees_with_the_verbs(device):
 ])
 def test_shell_tools_find_the_device(device, command, expected):
     assert device.run("bash", "-c", command).strip() == expected
+
+
+def test_iproute2_finds_the_device(device):
+    guid = device.run("cat", f"{DEVICE}/node_guid").strip()
+    [listed] = json.loads(device.run("rdma", "-j", "dev", "show"))
+    assert (listed["ifname"], listed["node_type"], listed["node_guid"]) == ("uroce0", "ca", guid)
+    for choice in [], ["uroce0/1"]:
+        assert device.run("rdma", "link", "show", *choice).split() == (
+            "link uroce0/1 state ACTIVE physical_state LINK_UP netdev eth0".split())
+
+
+def test_iproute2_is_told_that_the_device_cannot_be_deleted(device):
+    refused = device.start("sh", "-c", "! rdma link delete uroce0")
+    assert "Operation not supported" in refused.wait()
 
 
 def test_every_call_of_the_c_library_finds_the_device(device):

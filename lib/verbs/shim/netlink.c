@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The kernel's RDMA netlink, as far as `rdma dev` and `rdma link` need it. A program gets a netlink
+ * socket of the family that has no kernel end, and what it sends to that end is answered here.
+ */
+#include <endian.h>
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <linux/netlink.h>
+#include <rdma/rdma_netlink.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "../site.h"
+#include "interpose.h"
+
+#define DEVICE_INDEX 0
+#define PHYS_STATE_LINK_UP 5
+
+/* It has room for the longest description. */
+struct reply {
+	struct nlmsghdr header;
+	char payload[256];
+};
+
+static void append(struct reply *reply, const void *data, size_t size)
+{
+	memcpy(&reply->payload[reply->header.nlmsg_len - NLMSG_HDRLEN], data, size);
+	reply->header.nlmsg_len += NLMSG_ALIGN(size);
+}
+
+static void put(struct reply *reply, uint16_t type, const void *value, size_t size)
+{
+	append(reply, &(struct nlattr){.nla_len = NLA_HDRLEN + size, .nla_type = type}, NLA_HDRLEN);
+	append(reply, value, size);
+}
+
+#define PUT(reply, name, type, value)                                                              \
+	put(reply, RDMA_NLDEV_ATTR_##name, &(type){value}, sizeof(type))
+#define PUT_TEXT(reply, name, text) put(reply, RDMA_NLDEV_ATTR_##name, text, strlen(text) + 1)
+
+static void describe(struct reply *reply, const struct site *site, bool is_port)
+{
+	PUT(reply, DEV_INDEX, uint32_t, DEVICE_INDEX);
+	PUT_TEXT(reply, DEV_NAME, DEVICE_NAME);
+	/* For a device, this is how many it has. */
+	PUT(reply, PORT_INDEX, uint32_t, PORT_NUMBER);
+	if (!is_port) {
+		PUT(reply, DEV_NODE_TYPE, uint8_t, IBV_NODE_CA);
+		PUT_TEXT(reply, FW_VERSION, UROCE_VERSION);
+		PUT(reply, NODE_GUID, uint64_t, be64toh(site->guid));
+		PUT(reply, SYS_IMAGE_GUID, uint64_t, be64toh(site->guid));
+		return;
+	}
+	PUT(reply, PORT_STATE, uint8_t, IBV_PORT_ACTIVE);
+	PUT(reply, PORT_PHYS_STATE, uint8_t, PHYS_STATE_LINK_UP);
+	if (site->interface[0] != '\0') {
+		PUT(reply, NDEV_INDEX, uint32_t, site->ifindex);
+		PUT_TEXT(reply, NDEV_NAME, site->interface);
+	}
+}
+
+static struct reply reply_to(const struct nlmsghdr *request, uint16_t type, uint16_t flags)
+{
+	return (struct reply){.header = {NLMSG_HDRLEN, type, flags, request->nlmsg_seq}};
+}
+
+/* The socket sends it to itself. If it had no address, the request has given it one. */
+static int deliver(int descriptor, struct reply *reply)
+{
+	struct sockaddr_nl self = {.nl_family = AF_NETLINK};
+	struct iovec data = {reply, reply->header.nlmsg_len};
+	struct msghdr message = {
+		.msg_name = &self, .msg_namelen = sizeof(self), .msg_iov = &data, .msg_iovlen = 1};
+
+	if (getsockname(descriptor, (struct sockaddr *)&self, &message.msg_namelen) != 0)
+		return -1;
+	reply->header.nlmsg_pid = self.nl_pid;
+	self.nl_groups = 0;
+	return sendmsg(descriptor, &message, MSG_DONTWAIT) < 0 ? -1 : 0;
+}
+
+/* Both the end of a dump and an acknowledgement begin with the result. */
+static int conclude(int descriptor, const struct nlmsghdr *request, uint16_t type, int result)
+{
+	struct reply reply = reply_to(request, type, 0);
+
+	append(&reply, &(struct nlmsgerr){result, *request}, sizeof(struct nlmsgerr));
+	return deliver(descriptor, &reply);
+}
+
+static int answer(int descriptor, const struct nlmsghdr *request)
+{
+	uint16_t type = request->nlmsg_type;
+	bool is_port = type == RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET);
+	bool is_dump = (request->nlmsg_flags & NLM_F_DUMP) != 0;
+	struct reply reply = reply_to(request, type, is_dump ? NLM_F_MULTI : 0);
+	const struct site *site = site_get();
+
+	if (site == NULL)
+		return -1;
+	if (!is_port && type != RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET))
+		return conclude(descriptor, request, NLMSG_ERROR, -EOPNOTSUPP);
+	describe(&reply, site, is_port);
+	if (deliver(descriptor, &reply) < 0)
+		return -1;
+	if (!is_dump && !(request->nlmsg_flags & NLM_F_ACK))
+		return 0;
+	return conclude(descriptor, request, is_dump ? NLMSG_DONE : NLMSG_ERROR, 0);
+}
+
+/* Asked only of a send that was refused, so the kernel has checked the address. */
+static bool was_for_us(int descriptor, const struct sockaddr_nl *to)
+{
+	socklen_t length = sizeof(int);
+	int protocol;
+
+	return to != NULL && to->nl_family == AF_NETLINK && to->nl_pid == 0 &&
+	       getsockopt(descriptor, SOL_SOCKET, SO_PROTOCOL, &protocol, &length) == 0 &&
+	       protocol == NETLINK_USERSOCK;
+}
+
+INTERPOSE(int, socket, (int domain, int type, int protocol))
+{
+	bool is_rdma = domain == AF_NETLINK && protocol == NETLINK_RDMA;
+
+	return NEXT(socket)(domain, type, is_rdma ? NETLINK_USERSOCK : protocol);
+}
+
+INTERPOSE(ssize_t, sendto,
+	  (int descriptor, const void *data, size_t size, int flags, const struct sockaddr *to,
+	   socklen_t length))
+{
+	ssize_t sent = NEXT(sendto)(descriptor, data, size, flags, to, length);
+	struct nlmsghdr request;
+
+	if (sent >= 0 || errno != ECONNREFUSED || size < sizeof(request) ||
+	    length < sizeof(struct sockaddr_nl) ||
+	    !was_for_us(descriptor, (const struct sockaddr_nl *)to))
+		return sent;
+	memcpy(&request, data, sizeof(request));
+	return answer(descriptor, &request) < 0 ? -1 : (ssize_t)size;
+}
