@@ -29,6 +29,13 @@ def no_local_device(tmp_path_factory: pytest.TempPathFactory) -> None:
     os.environ["UROCE_RUNTIME_DIR"] = str(tmp_path_factory.mktemp("no-local-device"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_fixed_screen_size() -> None:
+    """Python's readline exports these to xdist's workers, and ncurses prefers them to the truth."""
+    for name in "COLUMNS", "LINES":
+        os.environ.pop(name, None)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Under xdist, tests that share fixtures share a worker: those of a file, or of the guests."""

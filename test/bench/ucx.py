@@ -5,6 +5,7 @@ import os
 import subprocess
 
 from harness import Namespace, eventually
+from harness.release import UCX_PERFTEST
 from harness.verbs import listens_on_tcp
 
 from .traffic import Traffic, count_for
@@ -26,7 +27,7 @@ def measure(rig: Rig, transport: str, test: str, size: int) -> float:
     message_ns = 5000 if transport == "tcp" else 100
     count = count_for(RUN_SECONDS / (2 if test in LATENCY_TESTS else 1), size, message_ns, 4)
     environment = {**os.environ, **TRANSPORTS[transport]}
-    perftest = [*rig.shared(Namespace).enter, "ucx_perftest", "-p", str(PORT), "-c"]
+    perftest = [*rig.shared(Namespace).enter, *UCX_PERFTEST, "-p", str(PORT), "-c"]
     client = [*perftest, str(CPUS[0]), "127.0.0.1", "-f", "-v", "-t", test, "-s", str(size),
               "-n", str(count), "-w", str(count // 5)]
     with subprocess.Popen([*perftest, str(CPUS[1])], env=environment,

@@ -47,7 +47,7 @@ class Guest:
     def counters_after(self, script: str) -> Counters:
         """rxe's counters after a script. Each call is slow, so the two travel together."""
         output = output_of(*self.inside, "sh", "-ec", f"{script}; rdma -j statistic show")
-        [link] = json.loads(output.splitlines()[-1])
+        [link] = json.loads(output.strip().splitlines()[-1])
         return {name: value for name, value in link.items() if name not in ("ifname", "port")}
 
 

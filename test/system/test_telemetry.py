@@ -10,6 +10,7 @@ import pytest
 
 from harness import CommandError
 
+from .monitors import debian_program
 from .support import FAR, NEAR, assert_done
 
 RXE = """sent_pkts rcvd_pkts duplicate_request out_of_seq_request rcvd_rnr_err send_rnr_err
@@ -69,9 +70,9 @@ def test_dpdk_telemetry_py_reads_the_counters(pair):
     assert_done(pair.run_flow(FAR, "write", count=1000), 1000)
     writes = pair.stats("uroce1")["rx_write_requests"]
     output = subprocess.run(
-        ["/usr/bin/python3", "/usr/bin/dpdk-telemetry.py", "-f", pair.prefix], check=True,
+        ["/usr/bin/python3", debian_program("dpdk-telemetry.py"), "-f", pair.prefix],
         input="/\n/rdma/list\n/rdma/stats,uroce1\n/help,/rdma/stats\n", capture_output=True,
-        text=True, env=pair.environment, timeout=30).stdout
+        check=True, text=True, env=pair.environment, timeout=30).stdout
     commands, devices, stats, help_text = map(json.loads, output.splitlines())
     assert {"/rdma/info", "/rdma/qp/list", "/rdma/flow/add"} <= set(commands["/"])
     assert devices == {"/rdma/list": ["uroce0", "uroce1"]}

@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from harness.release import IS_DEBIAN_12
+
 QPERF_PORT = 19765
 # Without --full, only the first few of each list run.
 QPERF_TESTS = ["rc_bw", "ver_rc_fetch_add", "rc_bi_bw", "rc_lat", "rc_rdma_read_bw",
@@ -114,9 +116,10 @@ def test_rdma_server_and_client(device):
 
 
 def test_cmtime(device):
-    device.serve("cmtime")
+    # The newer one first meets its client over TCP.
+    device.serve("cmtime", "-c", 200, port=None if IS_DEBIAN_12 else 7471)
     output = device.run("cmtime", "-s", device.address, "-c", 200)
-    assert re.search(r"^disconnect *:", output, re.MULTILINE) and "error" not in output
+    assert re.search(r"^disconnect +[:\d]", output, re.MULTILINE) and "error" not in output
     assert_used(device, 200)
 
 

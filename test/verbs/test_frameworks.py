@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.release import UCX_PERFTEST
+
 RANKS = Path(__file__).parent / "shim" / "ranks.py"
 FABRIC_PORT = 47592
 UCX_PORT = 13337
@@ -40,7 +42,7 @@ def test_fi_pingpong(device, endpoint, size):
     ("ucp_fadd", 8, None),
 ])
 def test_ucx_perftest(device, test, size, counter):
-    outputs = device.pair("ucx_perftest", "-t", *test.split(), "-s", size, "-n", ROUNDS,
+    outputs = device.pair(*UCX_PERFTEST, "-t", *test.split(), "-s", size, "-n", ROUNDS,
                           "-w", 10, port=UCX_PORT, **UCX)
     assert "Final:" in outputs[1]
     assert "ERROR" not in "".join(outputs)

@@ -15,7 +15,7 @@ from harness import LocalDevice
 from harness.telemetry import CommandError, Telemetry
 from harness.verbs import UROCE_STAT
 from harness.waiting import PATIENCE, eventually
-from system.monitors import free_address, get, samples
+from system.monitors import debian_program, free_address, get, samples
 
 SOCKET = "dpdk_telemetry.v2"
 PINGPONG_PORT = 18515
@@ -166,7 +166,8 @@ def test_each_process_answers_for_the_whole_device(device):
     assert device.stat("cmd", "/rdma/list").split() == ['["uroce0"]']
     for instance, holder in enumerate([first, second]):
         output = subprocess.run(
-            ["dpdk-telemetry.py", "-f", "local", "-i", str(instance)], env=device.environment,
+            [debian_program("dpdk-telemetry.py"), "-f", "local", "-i", str(instance)],
+            env=device.environment,
             input="/info\n/rdma/stats,uroce0,name=rx_write_requests\n/help,/rdma/list\n/no\n",
             text=True, stdout=subprocess.PIPE, check=True, timeout=PATIENCE).stdout
         info, stats, help_, unknown = map(json.loads, output.splitlines())

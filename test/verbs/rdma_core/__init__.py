@@ -10,7 +10,8 @@ from harness import BUILD
 
 # quickstart unpacks the package, because a slim system installs nothing in /usr/share/doc.
 ROOTS = [BUILD / "tools", Path("/")]
-DOC = "usr/share/doc/rdma-core"
+TESTS = "usr/share/doc/rdma-core/tests"
+CHANGES = "usr/share/doc/python3-pyverbs/changelog.Debian.gz"
 RUNNER = Path(__file__).with_name("runner.py")
 PASSED_ON_RXE = Path(__file__).with_name("passed_on_rxe.txt")
 PYTHON = "/usr/bin/python3"
@@ -23,20 +24,20 @@ class Outcome(NamedTuple):
 
 def root() -> Path:
     for candidate in ROOTS:
-        if (candidate / DOC / "tests").exists():
+        if (candidate / TESTS).exists():
             return candidate
-    raise FileNotFoundError(f"rdma-core is not in {ROOTS[0]}: ./quickstart test unpacks it")
+    raise FileNotFoundError(f"python3-pyverbs is not in {ROOTS[0]}: ./quickstart test unpacks it")
 
 
 def version() -> str:
-    with gzip.open(root() / DOC / "changelog.Debian.gz", "rt") as changes:
+    with gzip.open(root() / CHANGES, "rt") as changes:
         return changes.readline().split()[1].strip("()")
 
 
 def unpack(directory: Path) -> None:
     """Makes `directory`/tests."""
     (directory / "tests").mkdir()
-    for file in (root() / DOC / "tests").glob("*.py*"):
+    for file in (root() / TESTS).glob("*.py*"):
         text = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         (directory / "tests" / file.name.removesuffix(".gz")).write_bytes(text)
 

@@ -28,8 +28,10 @@ assert list(sums) == list(range(1, 20000, 2))
 
 exposed = bytearray(100000)
 window = MPI.Win.Create(exposed, comm=world)
+# A put may read its source until the next fence.
+source = message(world.rank, len(exposed))
 window.Fence()
-window.Put(message(world.rank, len(exposed)), peer)
+window.Put(source, peer)
 window.Fence()
 assert exposed == message(peer, len(exposed))
 window.Free()
