@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Compile-time limits. doc/api.md lists them for users. */
+/* Compile-time limits. doc/limits.md lists them for users. */
 #pragma once
 
 /* A QPN is an engine's index above this many bits of slot. */
@@ -15,7 +15,9 @@
 #define MAX_RD_ATOMIC 1024
 #define MAX_MESSAGE (UINT32_C(1) << 31)
 #define MAX_REGIONS (1 << 18)
-#define MAX_NEIGHBOURS 4096
+/* More than peers can take with the QPs that they are allowed, so that our own still find one. */
+#define MAX_NEIGHBOURS (1 << 17)
+#define MAX_IDLE_NEIGHBOURS 4096
 #define MAX_MULTICAST_MEMBERS 65536 /* on one engine */
 #define MAX_CM_IDS (1 << 18)
 

@@ -141,3 +141,11 @@ void lcores_visit(void)
 		for_each_lcore(visit);
 	pthread_mutex_unlock(&run.lock);
 }
+
+void lcores_note_error(int error)
+{
+	pthread_mutex_lock(&run.lock);
+	if (run.state == LCORES_RUNNING)
+		uroce_device_note_error(run.devices[0], error);
+	pthread_mutex_unlock(&run.lock);
+}

@@ -22,6 +22,7 @@ app_sources = files(
     'rates.c',
     'stop.c',
     'supervisor.c',
+    'telemetry_clients.c',
 )
 
 uroce_app = executable('uroce', app_sources, flow_sources,

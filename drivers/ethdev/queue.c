@@ -7,6 +7,8 @@
 
 #include "base/prefetch.h"
 #include "ethdev.h"
+#include "link/counter.h"
+#include "stats/slab.h"
 #include "uroce_limits.h"
 
 /* A port that takes no frame for this long has lost its peer, and QPs must get to time out. */
@@ -126,8 +128,11 @@ static __rte_noinline void refill(struct queue *queue)
 {
 	struct rte_mbuf *fresh[QUEUE_SPARES];
 
-	if (rte_mempool_get_bulk(queue->pool, (void **)fresh, QUEUE_SPARES) != 0)
+	if (rte_mempool_get_bulk(queue->pool, (void **)fresh, QUEUE_SPARES) != 0) {
+		if (queue->spare_count == 0 && queue->base.slab != NULL)
+			stats_count((stats_slot *)queue->base.slab + CNT_SEND_NO_MBUF, 1);
 		return;
+	}
 	memcpy(queue->spares + QUEUE_SPARES, queue->spares,
 	       SPARES_AHEAD * sizeof(struct rte_mbuf *));
 	memcpy(queue->spares, fresh, sizeof(fresh));

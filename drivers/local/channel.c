@@ -46,11 +46,8 @@ static struct msghdr *greeting_init(struct greeting *greeting, const struct uroc
 static void report_trouble(struct local *local, int error)
 {
 	/* These say that the other process has ended. */
-	if (error == EPIPE || error == ECONNRESET)
-		return;
-	if (local->troubled != NULL && !(local->troubles & UINT64_C(1) << error % 64))
+	if (error != EPIPE && error != ECONNRESET && local->troubled != NULL)
 		local->troubled(-error);
-	local->troubles |= UINT64_C(1) << error % 64;
 }
 
 /* Takes the socket, also on failure. */

@@ -62,7 +62,6 @@ struct local {
 	int listener;
 	int events; /* an epoll of the listener and the channels */
 	void (*troubled)(int error);
-	uint64_t troubles; /* a bit for each errno that it has been told */
 
 	uint32_t members[GROUP_BUCKETS];
 	/* Frames for groups, which are copied to each member when they are complete. */

@@ -33,7 +33,7 @@ bool uroce_local_is_seated(const struct uroce_local_home *home, unsigned int sea
 
 /* Takes a seat, which `link->sharing` names. `home` must outlive it. -EUSERS: all are taken. */
 int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link);
-/* `troubled` hears, once for each negative errno, why a living process can't be reached. */
+/* `troubled` hears the negative errno each time that a living process can't be reached. */
 void uroce_local_on_trouble(struct uroce_link *link, void (*troubled)(int error));
 /* In the child of a fork: lets go of the parent's seat, and touches nothing that they share. */
 void uroce_local_disown(struct uroce_link *link);

@@ -26,8 +26,9 @@ void cm_free(struct uroce_cm *cm)
 {
 	if (cm == NULL)
 		return;
-	while (!LIST_EMPTY(&cm->listeners))
-		uroce_cm_unlisten(LIST_FIRST(&cm->listeners));
+	for (unsigned int i = 0; i < CM_LISTENER_BUCKETS; i++)
+		while (!LIST_EMPTY(&cm->listeners[i]))
+			uroce_cm_unlisten(LIST_FIRST(&cm->listeners[i]));
 	for (unsigned int i = 0; i < CM_BUCKETS && cm->id_count != 0; i++)
 		while (!LIST_EMPTY(&cm->by_local[i]))
 			cm_id_free(LIST_FIRST(&cm->by_local[i]));
@@ -103,7 +104,7 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 	if (!uroce_addr_is_unicast(peer))
 		return -EINVAL;
 	if (uroce_cm_id_count(cm) == MAX_CM_IDS)
-		return -ENOSPC;
+		return ledger_refuse(transport->ledger, SHORT_OF_IDS);
 	id = host_alloc(transport->allocator, sizeof(*id));
 	if (id == NULL)
 		return -ENOMEM;

@@ -6,6 +6,7 @@
 #include "uroce_cm.h"
 
 #define CM_BUCKETS 16384
+#define CM_LISTENER_BUCKETS 512
 #define CM_TIMEOUT 16 /* 268 ms */
 #define CM_RETRIES 15
 /* The longest that a peer can make us wait for one answer: 4.3 s, or 69 s after an MRA. */
@@ -87,7 +88,7 @@ struct uroce_cm {
 	unsigned int randoms_left;
 	unsigned int id_count;
 	unsigned int lingering; /* of those */
-	LIST_HEAD(, uroce_cm_listener) listeners;
+	LIST_HEAD(, uroce_cm_listener) listeners[CM_LISTENER_BUCKETS];
 	TAILQ_HEAD(, uroce_cm_id) waiting;
 	unsigned int asking; /* exchanges that began lately and have no answer yet */
 	struct timer pace;

@@ -12,7 +12,7 @@ struct uroce_cm_listener *cm_find_listener(struct uroce_cm *cm, uint64_t service
 {
 	struct uroce_cm_listener *listener;
 
-	LIST_FOREACH (listener, &cm->listeners, link)
+	LIST_FOREACH (listener, &cm->listeners[service % CM_LISTENER_BUCKETS], link)
 		if (listener->service == service)
 			break;
 	return listener;
@@ -38,7 +38,7 @@ int uroce_cm_listen_service(struct uroce_cm *cm, uint64_t service, bool datagram
 		.context = context,
 		.cm = cm,
 	};
-	LIST_INSERT_HEAD(&cm->listeners, listener, link);
+	LIST_INSERT_HEAD(&cm->listeners[service % CM_LISTENER_BUCKETS], listener, link);
 	*result = listener;
 	return 0;
 }

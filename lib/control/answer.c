@@ -52,7 +52,7 @@ static json_t *list_paths(const struct control *control)
 
 	for (unsigned int i = 0; i < control->command_count; i++)
 		if (control->commands[i]->path != NULL)
-			json_array_append_new(paths, json_string(control->commands[i]->path));
+			control_push(paths, json_string(control->commands[i]->path));
 	return paths;
 }
 
@@ -67,7 +67,7 @@ static json_t *help_on(const struct control *control, const char *path)
 		return json_pack("{ss}", path, "List the commands. Takes no parameters");
 	if (strcmp(path, "/info") == 0)
 		return json_pack("{ss}", path, "Describe this process. Takes no parameters");
-	return command != NULL ? json_pack("{ss}", path, control_help(command, help)) : NULL;
+	return command != NULL ? json_pack("{ss}", path, control_help(command, help)) : json_null();
 }
 
 static json_t *follow(const struct control *control)
@@ -81,7 +81,7 @@ static json_t *follow(const struct control *control)
 	return error == 0 ? json_object() : control_error_reply(strerror(-error));
 }
 
-/* NULL: no such command. */
+/* A null: no such command. */
 static json_t *reply_to(const struct control *control, const char *path, const char *params)
 {
 	const struct control_command *command = control_find(control, path);
@@ -94,7 +94,7 @@ static json_t *reply_to(const struct control *control, const char *path, const c
 		return help_on(control, params);
 	if (strcmp(path, "/info") == 0)
 		return control_greeting();
-	return strcmp(path, FOLLOW_REQUEST) == 0 ? follow(control) : NULL;
+	return strcmp(path, FOLLOW_REQUEST) == 0 ? follow(control) : json_null();
 }
 
 char *control_respond(const struct control *control, const char *request)
@@ -102,11 +102,10 @@ char *control_respond(const struct control *control, const char *request)
 	char *params = strndupa(request, CONTROL_CUT_REQUEST);
 	const char *path = strsep(&params, ",");
 	json_t *whole = json_object();
-	char *text;
+	int result =
+		json_object_set_new_nocheck(whole, path, reply_to(control, path, params ?: ""));
+	char *text = !control_take_loss() && result == 0 ? control_format_json(whole) : NULL;
 
-	json_object_set_new_nocheck(whole, path,
-				    reply_to(control, path, params ?: "") ?: json_null());
-	text = control_format_json(whole);
 	json_decref(whole);
 	return text;
 }

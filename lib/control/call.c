@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <assert.h>
+#include <errno.h>
 #include <string.h>
 
 #include "call.h"
@@ -155,6 +156,18 @@ void control_await_engines(struct uroce_device *device)
 	}
 }
 
+json_t *control_check_whole(struct control_call *call, json_t *reply)
+{
+	bool has_lost = control_take_loss();
+
+	if (reply != NULL ? !has_lost : call->error[0] != '\0')
+		return reply;
+	json_decref(reply);
+	if (call->control->device_count != 0)
+		uroce_device_note_error(call->device ?: call->control->devices[0], -ENOMEM);
+	return control_fail(call, CONTROL_NO_MEMORY);
+}
+
 json_t *control_run(struct control_call *call)
 {
 	json_t *reply;
@@ -163,9 +176,7 @@ json_t *control_run(struct control_call *call)
 	reply = call->command->reach != CONTROL_ANYONE && call->control->directory >= 0
 			? call_relay(call)
 			: call->command->handler(call);
-	if (reply == NULL && call->error[0] == '\0')
-		return control_fail(call, "out of memory");
-	return reply;
+	return control_check_whole(call, reply);
 }
 
 json_t *control_run_all(struct control_call *call)
@@ -183,6 +194,7 @@ json_t *control_run_all(struct control_call *call)
 			return control_fail(call, "%s", further.error);
 		}
 		control_merge_page(reply, page);
+		reply = control_check_whole(call, reply);
 	}
 	return reply;
 }

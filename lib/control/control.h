@@ -129,6 +129,8 @@ int control_parse_params(struct control_call *call, const struct control *contro
 json_t *control_run(struct control_call *call);
 /* The reply with all its pages merged. NULL on failure. */
 json_t *control_run_all(struct control_call *call);
+/* Takes a reply, and fails the call instead if it or a part of it was lost for lack of memory. */
+json_t *control_check_whole(struct control_call *call, json_t *reply);
 
 /* For handlers. */
 

@@ -3,8 +3,15 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+
+/* These take `value`. Either may be NULL for lack of memory, and then the value is lost. */
+void control_set(json_t *object, const char *key, json_t *value);
+void control_push(json_t *array, json_t *value);
+/* Whether this thread has lost a value since it last asked. */
+bool control_take_loss(void);
 
 /*
  * jansson's integers are signed, and counters are not. So an integer holds the bits of
@@ -17,7 +24,9 @@ void control_set_string(json_t *object, const char *key, const char *text);
 uint64_t control_get_number(const json_t *object, const char *key);
 /* {KEY: NUMBER} */
 json_t *control_number_reply(const char *key, uint64_t number);
-/* {"error": TEXT} */
+#define CONTROL_NO_MEMORY "out of memory"
+#define CONTROL_NO_MEMORY_REPLY "{\"error\":\"" CONTROL_NO_MEMORY "\"}"
+/* {"error": TEXT}. NULL when out of memory. */
 json_t *control_error_reply(const char *text);
 /* Writes a reply as telemetry does, and returns its length. With no `out`, only measures it. */
 size_t control_write_json(FILE *out, json_t *reply);

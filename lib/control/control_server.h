@@ -6,24 +6,33 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "control.h"
 
 #define CONTROL_MAX_CLIENTS 32
+/* While all places are taken, a client that makes no progress for so long loses its own. */
+#define CONTROL_STALL_US 100000
 
 struct control_server {
 	const struct control *control;
 	int listener;
+	void (*note_error)(int error);
+	pthread_mutex_t closing; /* so that a socket's number means that socket */
 	struct control_client {
 		struct control_server *server;
-		atomic_int socket; /* or -1 */
+		atomic_int socket;	     /* or -1 */
+		_Atomic uint64_t idle_since; /* UINT64_MAX while its request runs */
 	} clients[CONTROL_MAX_CLIENTS];
 };
 
+/* Waits out a lack of descriptors or memory, and tells `note_error` of it. -1: another error. */
+int control_accept(int listener, void (*note_error)(int error));
+
 /* Listens in the place of any socket of that name. The server and `control` last from then on. */
 int control_server_start(struct control_server *server, const struct control *control,
-			 int directory, const char *name);
+			 int directory, const char *name, void (*note_error)(int error));
 /* In the child of a fork, which has none of its threads. */
 void control_server_disown(struct control_server *server);
 

@@ -6,8 +6,8 @@ static json_t *list_devices(struct control_call *call)
 	json_t *names = json_array();
 
 	for (unsigned int i = 0; i < call->control->device_count; i++)
-		json_array_append_new(
-			names, json_string_nocheck(control_device_name(call->control->devices[i])));
+		control_push(names,
+			     json_string_nocheck(control_device_name(call->control->devices[i])));
 	return names;
 }
 
@@ -17,9 +17,9 @@ static json_t *addrs_of(const struct uroce_device_info *info)
 	char text[UROCE_ADDR_STRLEN];
 
 	for (unsigned int i = 0; i < info->addr_count; i++)
-		json_array_append_new(
-			addrs, json_sprintf("%s/%u", uroce_addr_format(&info->addrs[i].addr, text),
-					    info->addrs[i].length));
+		control_push(addrs,
+			     json_sprintf("%s/%u", uroce_addr_format(&info->addrs[i].addr, text),
+					  info->addrs[i].length));
 	return addrs;
 }
 
@@ -28,7 +28,7 @@ static json_t *lcores_of(const struct uroce_device_info *info)
 	json_t *lcores = json_array();
 
 	for (unsigned int i = 0; i < info->engine_count; i++)
-		json_array_append_new(lcores, json_integer(info->lcores[i]));
+		control_push(lcores, json_integer(info->lcores[i]));
 	return lcores;
 }
 
@@ -38,7 +38,7 @@ static json_t *groups_of(struct uroce_device *device)
 	json_t *names = json_array();
 
 	for (unsigned int i = 0; (group = uroce_device_group(device, i)) != NULL; i++)
-		json_array_append_new(names, json_string(uroce_stats_provider(group)->name));
+		control_push(names, json_string(uroce_stats_provider(group)->name));
 	return names;
 }
 
@@ -74,19 +74,19 @@ static json_t *describe_device(struct control_call *call)
 
 	uroce_device_query(call->device, &info);
 	control_set_string(reply, "state", info.up ? "up" : "down");
-	json_object_set_new(reply, "addrs", addrs_of(&info));
+	control_set(reply, "addrs", addrs_of(&info));
 	control_set_string(reply, "link_local",
 			   uroce_addr_format(&info.link_local, (char[UROCE_ADDR_STRLEN]){0}));
-	json_object_set_new(reply, "mac",
-			    json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
-					 mac[3], mac[4], mac[5]));
+	control_set(reply, "mac",
+		    json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2], mac[3],
+				 mac[4], mac[5]));
 	control_set_number(reply, "mtu", info.link_mtu);
 	control_set_number(reply, "roce_mtu", info.roce_mtu);
 	control_set_string(reply, "driver", info.driver);
 	control_set_number(reply, "speed", info.speed);
 	control_set_signed(reply, "numa_node", info.numa_node);
-	json_object_set_new(reply, "lcores", lcores_of(&info));
-	json_object_set_new(reply, "groups", groups_of(call->device));
+	control_set(reply, "lcores", lcores_of(&info));
+	control_set(reply, "groups", groups_of(call->device));
 	control_set_number(reply, "started", info.started_ms);
 	add_processes(reply, call);
 	control_set_number(reply, "odp", info.no_paging == NULL);

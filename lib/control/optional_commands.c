@@ -66,7 +66,7 @@ static json_t *switch_counters(struct control_call *call, bool on)
 	for (unsigned int i = 0; i < provider->count; i++)
 		if ((provider->descs[i].flags & UROCE_STAT_OPTIONAL) &&
 		    uroce_stats_is_enabled(group, i))
-			json_array_append_new(enabled, json_string(provider->descs[i].name));
+			control_push(enabled, json_string(provider->descs[i].name));
 	return json_pack("{so}", "enabled", enabled);
 }
 

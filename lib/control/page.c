@@ -29,7 +29,7 @@ bool control_page_add(struct control_page *page, uint64_t position, const char *
 		page->next = position;
 		return false;
 	}
-	json_object_set_new(page->items, name, item);
+	control_set(page->items, name, item);
 	return true;
 }
 

@@ -1,24 +1,46 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Building replies, and writing them as JSON. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "control_reply.h"
 #include "control_value.h"
 
+/* jansson's allocator is not ours to replace: a verbs program may use jansson too. */
+static _Thread_local bool has_lost;
+
+void control_set(json_t *object, const char *key, json_t *value)
+{
+	has_lost |= json_object_set_new(object, key, value) != 0;
+}
+
+void control_push(json_t *array, json_t *value)
+{
+	has_lost |= json_array_append_new(array, value) != 0;
+}
+
+bool control_take_loss(void)
+{
+	bool had_lost = has_lost;
+
+	has_lost = false;
+	return had_lost;
+}
+
 void control_set_number(json_t *object, const char *key, uint64_t number)
 {
-	json_object_set_new(object, key, json_integer((json_int_t)number));
+	control_set(object, key, json_integer((json_int_t)number));
 }
 
 void control_set_signed(json_t *object, const char *key, int number)
 {
-	json_object_set_new(object, key, json_real(number));
+	control_set(object, key, json_real(number));
 }
 
 void control_set_string(json_t *object, const char *key, const char *text)
 {
-	json_object_set_new(object, key, json_string_nocheck(text));
+	control_set(object, key, json_string_nocheck(text));
 }
 
 uint64_t control_get_number(const json_t *object, const char *key)
@@ -38,8 +60,10 @@ json_t *control_error_reply(const char *text)
 {
 	json_t *reply = json_object();
 
-	control_set_string(reply, "error", text);
-	return reply;
+	if (json_object_set_new(reply, "error", json_string_nocheck(text)) == 0)
+		return reply;
+	json_decref(reply);
+	return NULL;
 }
 
 static size_t write_text(FILE *out, const char *text)
@@ -123,13 +147,16 @@ char *control_format_json(json_t *reply)
 {
 	char *text = NULL;
 	size_t length;
+	size_t whole;
 	FILE *out = open_memstream(&text, &length);
 
 	if (out == NULL)
 		return NULL;
-	control_write_json(out, reply);
-	fclose(out);
-	return text;
+	whole = control_write_json(out, reply);
+	if (fclose(out) == 0 && length == whole)
+		return text;
+	free(text);
+	return NULL;
 }
 
 static json_t *items_of(json_t *page)
@@ -142,7 +169,8 @@ static json_t *items_of(json_t *page)
 void control_merge_page(json_t *reply, json_t *page)
 {
 	json_object_del(reply, "next");
-	json_object_update(items_of(reply), items_of(page));
-	json_object_set(reply, "next", json_object_get(page, "next"));
+	has_lost |= json_object_update(items_of(reply), items_of(page)) != 0;
+	if (json_object_get(page, "next") != NULL)
+		control_set(reply, "next", json_incref(json_object_get(page, "next")));
 	json_decref(page);
 }

@@ -6,11 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "base/thread.h"
 #include "call.h"
 #include "control_server.h"
 
 #define SHORTAGE_PAUSE_US 100000
+#define CROWD_PAUSE_US 1000
 
 const char *control_socket_name(unsigned int process, char name[CONTROL_SOCKET_NAME_LENGTH])
 {
@@ -28,21 +30,40 @@ struct sockaddr_un control_socket_address(int directory, const char *name)
 	return address;
 }
 
-/* Takes `text`. */
-static bool send_text(int socket, char *text)
+static uint64_t now_us(void)
 {
-	bool sent = text != NULL && send(socket, text, strlen(text), MSG_NOSIGNAL) > 0;
+	return host_now(&uroce_monotonic_clock) / NS_PER_US;
+}
 
+/* Takes `text`, which is NULL if there was no memory for it. */
+static bool send_text(struct control_client *client, char *text)
+{
+	const char *reply = text ?: "{\"/\":" CONTROL_NO_MEMORY_REPLY "}";
+	bool sent;
+
+	if (text == NULL)
+		client->server->note_error(-ENOMEM);
+	client->idle_since = now_us();
+	sent = send(client->socket, reply, strlen(reply), MSG_NOSIGNAL) > 0;
 	free(text);
 	return sent;
 }
 
-static void hang_up(struct control_client *client)
+static void close_socket(struct control_client *client)
 {
 	int socket = atomic_exchange(&client->socket, -1);
 
 	if (socket >= 0)
 		close(socket);
+}
+
+static void hang_up(struct control_client *client)
+{
+	pthread_mutex_t *closing = &client->server->closing;
+
+	pthread_mutex_lock(closing);
+	close_socket(client);
+	pthread_mutex_unlock(closing);
 }
 
 /* A client that gave up while we were stopped takes no greeting, so its request is not run. */
@@ -51,12 +72,13 @@ static void *serve(void *argument)
 	struct control_client *client = argument;
 	char request[CONTROL_CUT_REQUEST + 1];
 	json_t *greeting = control_greeting();
-	char *text = control_format_json(greeting);
+	char *text = greeting != NULL ? control_format_json(greeting) : NULL;
 	ssize_t length;
 
 	json_decref(greeting);
-	while (send_text(client->socket, text) &&
+	while (send_text(client, text) &&
 	       (length = recv(client->socket, request, CONTROL_CUT_REQUEST, 0)) > 0) {
+		client->idle_since = UINT64_MAX;
 		request[length] = '\0';
 		text = control_respond(client->server->control, request);
 	}
@@ -64,51 +86,78 @@ static void *serve(void *argument)
 	return NULL;
 }
 
+/* NULL if all are taken. Then the client that has been idle for longest may have to leave. */
+static struct control_client *find_place(struct control_server *server)
+{
+	struct control_client *idlest = server->clients;
+
+	for (unsigned int i = 0; i < CONTROL_MAX_CLIENTS; i++) {
+		if (server->clients[i].socket < 0)
+			return &server->clients[i];
+		if (server->clients[i].idle_since < idlest->idle_since)
+			idlest = &server->clients[i];
+	}
+	pthread_mutex_lock(&server->closing);
+	if (idlest->idle_since < now_us() - CONTROL_STALL_US)
+		shutdown(idlest->socket, SHUT_RDWR);
+	pthread_mutex_unlock(&server->closing);
+	return NULL;
+}
+
 /* Each has a thread, since its request may wait for another process, which may be asking us. */
 static void admit(struct control_server *server, int socket)
 {
-	for (unsigned int i = 0; i < CONTROL_MAX_CLIENTS; i++) {
-		struct control_client *client = &server->clients[i];
-		pthread_t thread;
+	struct control_client *client;
+	pthread_t thread;
 
-		if (client->socket >= 0)
-			continue;
-		client->socket = socket;
-		if (thread_start(&thread, "uroce-client", serve, client) == 0)
-			pthread_detach(thread);
-		else
-			hang_up(client);
-		return;
+	while ((client = find_place(server)) == NULL)
+		usleep(CROWD_PAUSE_US);
+	client->idle_since = UINT64_MAX;
+	client->socket = socket;
+	if (thread_start(&thread, "uroce-client", serve, client) == 0)
+		pthread_detach(thread);
+	else
+		hang_up(client);
+}
+
+int control_accept(int listener, void (*note_error)(int error))
+{
+	for (;;) {
+		int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+		if (socket >= 0)
+			return socket;
+		if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
+			note_error(-errno);
+			usleep(SHORTAGE_PAUSE_US);
+		} else if (errno != EINTR && errno != ECONNABORTED) {
+			return -1;
+		}
 	}
-	close(socket);
 }
 
 static void *listen_for_ever(void *argument)
 {
 	struct control_server *server = argument;
+	int socket;
 
-	for (;;) {
-		int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
-
-		if (socket >= 0)
-			admit(server, socket);
-		else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
-			usleep(SHORTAGE_PAUSE_US);
-		else if (errno != EINTR && errno != ECONNABORTED)
-			return NULL;
-	}
+	while ((socket = control_accept(server->listener, server->note_error)) >= 0)
+		admit(server, socket);
+	return NULL;
 }
 
 int control_server_start(struct control_server *server, const struct control *control,
-			 int directory, const char *name)
+			 int directory, const char *name, void (*note_error)(int error))
 {
 	struct sockaddr_un address = control_socket_address(directory, name);
 	pthread_t thread;
 	int error;
 
 	server->control = control;
+	server->note_error = note_error;
+	pthread_mutex_init(&server->closing, NULL);
 	for (unsigned int i = 0; i < CONTROL_MAX_CLIENTS; i++)
-		server->clients[i] = (struct control_client){server, -1};
+		server->clients[i] = (struct control_client){.server = server, .socket = -1};
 	server->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (server->listener < 0)
 		return -errno;
@@ -128,5 +177,5 @@ void control_server_disown(struct control_server *server)
 {
 	close(server->listener);
 	for (unsigned int i = 0; i < CONTROL_MAX_CLIENTS; i++)
-		hang_up(&server->clients[i]);
+		close_socket(&server->clients[i]);
 }

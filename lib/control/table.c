@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "control_reply.h"
 #include "control_table.h"
 #include "control_value.h"
 
@@ -22,7 +23,7 @@ static void add_row(struct table *table, json_t *row)
 {
 	if (table->rows == NULL)
 		table->rows = json_array();
-	json_array_append_new(table->rows, row);
+	control_push(table->rows, row);
 }
 
 static json_t *__attribute__((format(printf, 1, 0)))
@@ -48,7 +49,7 @@ void table_cell(struct table *table, const char *format, ...)
 		column->width = json_string_length(cell);
 	if (table->next_column == 0)
 		add_row(table, json_array());
-	json_array_append_new(json_array_get(table->rows, json_array_size(table->rows) - 1), cell);
+	control_push(json_array_get(table->rows, json_array_size(table->rows) - 1), cell);
 	table->next_column = (table->next_column + 1) % table->column_count;
 }
 

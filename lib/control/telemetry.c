@@ -105,9 +105,9 @@ static int convert(json_t *container, struct rte_tel_data *data, struct parts *p
 static void send_whole(json_t *reply, struct rte_tel_data *data)
 {
 	struct parts parts = {0};
-	int result = -ENOSPC;
+	int result = reply != NULL ? -ENOSPC : -ENOMEM;
 
-	if (control_write_json(NULL, reply) <= CONTROL_MAX_REPLY)
+	if (reply != NULL && control_write_json(NULL, reply) <= CONTROL_MAX_REPLY)
 		result = convert(reply, data, &parts);
 	if (result == 0)
 		return;
@@ -115,7 +115,7 @@ static void send_whole(json_t *reply, struct rte_tel_data *data)
 		rte_tel_data_free(parts.data[--parts.count]);
 	rte_tel_data_start_dict(data);
 	rte_tel_data_add_dict_string(data, "error",
-				     result == -ENOMEM ? "out of memory"
+				     result == -ENOMEM ? CONTROL_NO_MEMORY
 						       : "telemetry can't carry the whole reply");
 }
 

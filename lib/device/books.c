@@ -17,7 +17,7 @@ _Static_assert(sizeof(struct process_notes) <= LEDGER_ACCOUNT_NOTES, "they fit i
 
 static const struct ledger_shape shape = {
 	/* Count it up when a slot, a record's facts or the notes change their meaning. */
-	.version = 1,
+	.version = 2,
 	.slots = CNT_SLOTS,
 	.set_slots = CNT_PER_SET,
 	.gauge = CNT_RC_CONNECTED,

@@ -86,7 +86,7 @@ static int build(struct uroce_device *device, const struct uroce_device_config *
 /* Frees as much as was built, but not the link. */
 static void dismantle(struct uroce_device *device)
 {
-	struct uroce_allocator allocator = device->allocator;
+	struct uroce_allocator allocator = device->host_allocator;
 
 	for (unsigned int i = 0; i < device->group_count; i++)
 		stats_group_destroy(device->groups[i]);
@@ -111,7 +111,7 @@ static int create(const struct uroce_device_config *config, unsigned int engines
 		return -ENOMEM;
 	snprintf(device->name, sizeof(device->name), "%s", config->name);
 	device->link = config->link;
-	device->allocator = *allocator;
+	device->allocator = device->host_allocator = *allocator;
 	device->clock = config->clock != NULL ? *config->clock : uroce_monotonic_clock;
 	error = device_open_ledger(device, config->directory, engines);
 	if (error != 0) {
@@ -136,6 +136,7 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 		dismantle(device);
 		return error;
 	}
+	device_watch_shortages(device, config->shortage_handler);
 	device_watch_link(device);
 	device_watch_seats(device);
 	device_describe_itself(device);

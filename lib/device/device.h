@@ -20,7 +20,8 @@ struct device_notes {
 struct uroce_device {
 	char name[UROCE_NAME_LENGTH];
 	struct uroce_link *link;
-	struct uroce_allocator allocator;
+	struct uroce_allocator host_allocator;
+	struct uroce_allocator allocator; /* the same, but its failures are counted */
 	struct uroce_clock clock;
 	unsigned int engine_count; /* 0 in a reader */
 	struct uroce_engine *engines[MAX_ENGINES];
@@ -34,6 +35,9 @@ struct uroce_device {
 	char no_paging[NO_PAGING_LENGTH]; /* in a reader: what its processes have said */
 	unsigned int group_count;
 	struct uroce_stats_group *groups[DEVICE_MAX_GROUPS];
+	struct shortages shortages;
+	void (*shortage_handler)(const char *detail);
+	_Atomic uint64_t shortage_logged_ms[SHORTAGES];
 
 	/* The first engine keeps these current. */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct timer link_timer;
@@ -57,6 +61,9 @@ void device_take_description(struct uroce_device *device, struct uroce_device_co
 
 /* sets.c: returns when every engine's QPs are where the automatic mode wants them. */
 int device_follow_auto_mode(struct uroce_device *device);
+
+/* shortage.c: once the device has its account */
+void device_watch_shortages(struct uroce_device *device, void (*handler)(const char *detail));
 
 /* link_state.c, on the first engine */
 void device_watch_link(struct uroce_device *device);

@@ -16,6 +16,7 @@ sources += files(
     'loop.c',
     'qp_list.c',
     'sets.c',
+    'shortage.c',
     'work.c',
 )
 public_headers += files('uroce.h')

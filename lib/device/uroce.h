@@ -37,6 +37,8 @@ struct uroce_device_config {
 	const struct uroce_clock *clock;	 /* NULL: CLOCK_MONOTONIC */
 	uroce_async_handler *async_handler;	 /* or NULL */
 	void *async_context;
+	/* Or NULL. Any thread may call it, once for each kind of thing that runs out. */
+	void (*shortage_handler)(const char *detail);
 	/*
 	 * For a link that is shared: a descriptor of the directory where the device's processes
 	 * keep their statistics together. NULL: it keeps its own, in memory.
@@ -62,6 +64,13 @@ int uroce_device_add_group(struct uroce_device *device,
 			   const struct uroce_stats_provider *provider);
 
 /* These are safe from any thread. */
+
+/*
+ * For what a program does on the device's behalf. The first counts -ENOMEM, -EMFILE and -ENFILE as
+ * the device's own, and returns `error`. The second counts in `limit_refusals`.
+ */
+int uroce_device_note_error(struct uroce_device *device, int error);
+void uroce_device_note_refusal(struct uroce_device *device);
 
 struct uroce_device_info {
 	const char *name;

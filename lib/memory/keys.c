@@ -9,11 +9,13 @@
 int memory_publish(struct uroce_mr *mr, uint32_t *key)
 {
 	struct memory *memory = mr->pd->memory;
-	int error = -ENOSPC;
+	int error;
 
 	pthread_mutex_lock(&memory->lock);
 	if (memory->region_count < MAX_REGIONS)
 		error = mr->is_window ? 0 : region_add_record(mr);
+	else
+		error = ledger_refuse(memory->ledger, SHORT_OF_REGIONS);
 	if (error == 0) {
 		do
 			*key = arc4random();

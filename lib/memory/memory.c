@@ -7,11 +7,6 @@
 #include "base/host.h"
 #include "memory/paging/pager.h"
 
-/* A round figure, so that people can read the seat in a region's number. */
-#define NUMBERS_OF_A_SEAT 1000000
-
-_Static_assert(MAX_REGIONS < NUMBERS_OF_A_SEAT, "no two processes give one number");
-
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines, const struct ledger *ledger, unsigned int seat)
 {

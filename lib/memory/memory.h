@@ -20,6 +20,11 @@
 /* A program picks these low bits of a window's key, so a key's slot lies above them. */
 #define KEY_TAG_BITS 8
 
+/* A round figure, so that people can read the seat in a region's number. */
+#define NUMBERS_OF_A_SEAT 1000000
+
+_Static_assert(2 * MAX_REGIONS < NUMBERS_OF_A_SEAT, "a free number is soon found");
+
 static inline uint32_t key_slot(uint32_t key)
 {
 	return (key >> KEY_TAG_BITS) % KEY_SLOTS;

@@ -45,7 +45,7 @@ static uint32_t take_number(struct memory *memory)
 
 	do {
 		number = memory->first_number + memory->next_number;
-		memory->next_number = (memory->next_number + 1) % MAX_REGIONS;
+		memory->next_number = (memory->next_number + 1) % (NUMBERS_OF_A_SEAT - 1);
 	} while (records_find(&memory->ledger->store, list_of(memory), number) != NULL);
 	return number;
 }

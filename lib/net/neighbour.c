@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "net/neighbour.h"
 
+#include <errno.h>
+
 #include "base/addr.h"
 #include "base/host.h"
 #include "uroce_limits.h"
@@ -12,9 +14,15 @@ void neighbours_init(struct neighbours *table, const struct uroce_allocator *all
 	TAILQ_INIT(&table->idle);
 }
 
-static void evict(struct neighbours *table, struct neighbour *neighbour)
+static void end_idleness(struct neighbours *table, struct neighbour *neighbour)
 {
 	TAILQ_REMOVE(&table->idle, neighbour, idle);
+	table->idle_count--;
+}
+
+static void evict(struct neighbours *table, struct neighbour *neighbour)
+{
+	end_idleness(table, neighbour);
 	LIST_REMOVE(neighbour, bucket);
 	host_free(table->allocator, neighbour);
 	table->count--;
@@ -42,37 +50,40 @@ static struct neighbour *find(struct neighbours *table, const struct uroce_addr 
 	return neighbour;
 }
 
-static struct neighbour *add(struct neighbours *table, const struct uroce_addr *addr)
+static int add(struct neighbours *table, const struct uroce_addr *addr, struct neighbour **result)
 {
 	struct neighbour *neighbour;
 
-	if (table->count == MAX_NEIGHBOURS) {
-		if (TAILQ_EMPTY(&table->idle))
-			return NULL;
-		evict(table, TAILQ_FIRST(&table->idle));
+	if (table->count - table->idle_count == MAX_NEIGHBOURS) {
+		shortage_note(table->shortages, SHORT_OF_NEIGHBOURS);
+		return -ENOBUFS;
 	}
+	if (table->count == MAX_NEIGHBOURS)
+		evict(table, TAILQ_FIRST(&table->idle));
 	neighbour = host_alloc(table->allocator, sizeof(*neighbour));
 	if (neighbour == NULL)
-		return NULL;
+		return -ENOMEM;
 	neighbour->addr = *addr;
 	neighbour->references = 1;
 	LIST_INSERT_HEAD(bucket_of(table, addr), neighbour, bucket);
 	table->count++;
-	return neighbour;
+	*result = neighbour;
+	return 0;
 }
 
-struct neighbour *neighbour_get(struct neighbours *table, const struct uroce_addr *addr)
+int neighbour_get(struct neighbours *table, const struct uroce_addr *addr,
+		  struct neighbour **neighbour)
 {
-	struct neighbour *neighbour;
+	int error = 0;
 
 	pthread_mutex_lock(&table->lock);
-	neighbour = find(table, addr);
-	if (neighbour == NULL)
-		neighbour = add(table, addr);
-	else if (neighbour->references++ == 0)
-		TAILQ_REMOVE(&table->idle, neighbour, idle);
+	*neighbour = find(table, addr);
+	if (*neighbour == NULL)
+		error = add(table, addr, neighbour);
+	else if ((*neighbour)->references++ == 0)
+		end_idleness(table, *neighbour);
 	pthread_mutex_unlock(&table->lock);
-	return neighbour;
+	return error;
 }
 
 void neighbour_put(struct neighbours *table, struct neighbour *neighbour)
@@ -80,8 +91,11 @@ void neighbour_put(struct neighbours *table, struct neighbour *neighbour)
 	if (neighbour == NULL)
 		return;
 	pthread_mutex_lock(&table->lock);
-	if (--neighbour->references == 0)
+	if (--neighbour->references == 0) {
 		TAILQ_INSERT_TAIL(&table->idle, neighbour, idle);
+		if (++table->idle_count > MAX_IDLE_NEIGHBOURS)
+			evict(table, TAILQ_FIRST(&table->idle));
+	}
 	pthread_mutex_unlock(&table->lock);
 }
 

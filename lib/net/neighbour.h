@@ -9,9 +9,10 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "base/shortage.h"
 #include "uroce_base.h"
 
-#define NEIGHBOUR_BUCKETS 1024
+#define NEIGHBOUR_BUCKETS 8192
 
 struct neighbour {
 	_Atomic uint64_t mac;	       /* 0: not known yet */
@@ -25,7 +26,9 @@ struct neighbour {
 struct neighbours {
 	pthread_mutex_t lock;
 	const struct uroce_allocator *allocator;
+	struct shortages *shortages;
 	unsigned int count;
+	unsigned int idle_count;
 	TAILQ_HEAD(, neighbour) idle; /* without references, the oldest first */
 	LIST_HEAD(neighbour_bucket, neighbour) buckets[NEIGHBOUR_BUCKETS];
 };
@@ -34,8 +37,9 @@ struct neighbours {
 void neighbours_init(struct neighbours *table, const struct uroce_allocator *allocator);
 void neighbours_fini(struct neighbours *table);
 
-/* Takes a reference. NULL if every entry is in use, or memory is short. */
-struct neighbour *neighbour_get(struct neighbours *table, const struct uroce_addr *addr);
+/* Takes a reference. -ENOBUFS: every entry is in use. */
+int neighbour_get(struct neighbours *table, const struct uroce_addr *addr,
+		  struct neighbour **neighbour);
 /* Takes NULL too. */
 void neighbour_put(struct neighbours *table, struct neighbour *neighbour);
 bool neighbour_is_known(struct neighbours *table, const struct uroce_addr *addr);

@@ -127,15 +127,16 @@ const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *
 int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour **neighbour)
 {
 	const struct uroce_addr *hop;
+	int error;
 
 	if (!uroce_addr_is_unicast(peer) && !uroce_addr_is_multicast(peer))
 		return -EINVAL;
 	hop = net_next_hop(net, peer);
 	if (hop == NULL)
 		return -ENETUNREACH;
-	*neighbour = neighbour_get(&net->neighbours, hop);
-	if (*neighbour == NULL)
-		return -ENOMEM;
+	error = neighbour_get(&net->neighbours, hop, neighbour);
+	if (error != 0)
+		return error;
 	if (uroce_addr_is_multicast(hop))
 		neighbour_set_mac(*neighbour, mac_of_group(hop));
 	else if (net_has_addr(net, hop))
@@ -164,7 +165,7 @@ void net_learn(struct net *net, const struct uroce_addr *addr, uint64_t mac, boo
 	if (!uroce_addr_is_unicast(addr) || net_has_addr(net, addr))
 		return;
 	if (for_us)
-		neighbour = neighbour_get(&net->neighbours, addr);
+		neighbour_get(&net->neighbours, addr, &neighbour);
 	neighbour_update(&net->neighbours, addr, mac);
 	neighbour_put(&net->neighbours, neighbour);
 }

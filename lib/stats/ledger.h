@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <errno.h>
+
 #include "stats/records.h"
 
 #define LEDGER_FILE "ledger"
@@ -76,6 +78,13 @@ static inline unsigned int ledger_account_count(const struct ledger *ledger)
 static inline bool ledger_is_own(const struct ledger *ledger, unsigned int account)
 {
 	return account - ledger->first_own < ledger->own_count;
+}
+
+/* For `return ledger_refuse(...)`, past a limit. */
+static inline int ledger_refuse(const struct ledger *ledger, enum shortage shortage)
+{
+	shortage_note(ledger->store.shortages, shortage);
+	return -ENOSPC;
 }
 
 /* Whether a process has the account, be it stopped. */

@@ -118,13 +118,19 @@ void store_close(struct store *store)
 int store_reserve(const struct store *store, const void *start, size_t size)
 {
 	UNCANCELLABLE; /* an engine's holder logs events */
+	store_ref offset = store_ref_of(store, start);
+	int error = -ENOSPC;
 
 	if (store->allocator != NULL)
 		return 0;
-	if (TEMP_FAILURE_RETRY(fallocate(store->descriptor, 0, (off_t)store_ref_of(store, start),
-					 (off_t)size)) != 0)
-		return -errno;
-	return 0;
+	if (offset + size <= MAX_FILE)
+		error = TEMP_FAILURE_RETRY(
+				fallocate(store->descriptor, 0, (off_t)offset, (off_t)size)) == 0
+				? 0
+				: -errno;
+	if (error != 0)
+		shortage_note(store->shortages, SHORT_OF_DISK);
+	return error;
 }
 
 static int allocate_chunk(const struct store *store, void **bytes)
@@ -144,9 +150,7 @@ static int extend_file(const struct store *store, void **bytes)
 	uint64_t count = atomic_load(&store->head->chunk_count);
 
 	do {
-		int error = store_ref_of(store, &chunks[count + 1]) <= MAX_FILE
-				    ? store_reserve(store, &chunks[count], sizeof(*chunks))
-				    : -ENOSPC;
+		int error = store_reserve(store, &chunks[count], sizeof(*chunks));
 
 		if (error != 0)
 			return error;

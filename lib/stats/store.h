@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "base/shortage.h"
 #include "uroce_base.h"
 
 #define STORE_CHUNK 4032
@@ -21,6 +22,7 @@ struct store {
 	size_t size;				 /* of the head and the fixed part */
 	const struct uroce_allocator *allocator; /* NULL for a file */
 	int descriptor;
+	struct shortages *shortages;
 };
 
 static inline void *store_at(const struct store *store, store_ref ref)

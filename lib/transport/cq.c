@@ -5,10 +5,71 @@
 
 #include "base/host.h"
 
+/* A CQ with no more entries than this is searched at once when one of its QPs goes. */
+#define SEARCHED_AT_ONCE 256
+
+/*
+ * Searching a long CQ for each of its QPs would make a teardown quadratic. So their entries stay
+ * until a poll skips them. Places count from the oldest entry at the first purge.
+ */
+struct purges {
+	uint64_t oldest;
+	uint64_t end;		  /* the greatest of the following */
+	uint64_t ends[QPN_SLOTS]; /* a QP's entries before this place are purged */
+};
+
+static bool is_purged(struct uroce_cq *cq, uint32_t position)
+{
+	const struct purges *purges = cq->purges;
+
+	return purges != NULL &&
+	       purges->oldest + position < purges->ends[cq_entry(cq, position)->qpn % QPN_SLOTS];
+}
+
+static void forget_purges(struct uroce_cq *cq)
+{
+	host_free(cq->transport->allocator, cq->purges);
+	cq->purges = NULL;
+}
+
+/* Takes out what is purged, and that QP's entries. No QP has the number 0. */
+static void sweep(struct uroce_cq *cq, uint32_t qpn)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < cq->count; i++)
+		if (cq_entry(cq, i)->qpn != qpn && !is_purged(cq, i))
+			*cq_entry(cq, kept++) = *cq_entry(cq, i);
+	cq->count = kept;
+	forget_purges(cq);
+}
+
+void cq_purge(struct uroce_cq *cq, uint32_t qpn)
+{
+	if (cq->purges == NULL && cq->count > SEARCHED_AT_ONCE)
+		cq->purges = host_alloc(cq->transport->allocator, sizeof(*cq->purges));
+	if (cq->purges == NULL)
+		sweep(cq, qpn);
+	else
+		cq->purges->end = cq->purges->ends[qpn % QPN_SLOTS] =
+			cq->purges->oldest + cq->count;
+}
+
+bool cq_make_room(struct uroce_cq *cq)
+{
+	if (cq->purges != NULL && !cq->overran)
+		sweep(cq, 0);
+	cq->overran |= cq->count == cq->depth;
+	/* Its QPs fail at the end of the step, where none is in mid-packet. */
+	cq->transport->cq_overran |= cq->overran;
+	return !cq->overran;
+}
+
 int uroce_cq_resize(struct uroce_cq *cq, uint32_t depth)
 {
 	struct uroce_wc *entries;
 
+	sweep(cq, 0);
 	if (depth == 0 || depth > MAX_CQ_DEPTH || depth < cq->count)
 		return -EINVAL;
 	entries = host_alloc(cq->transport->allocator, depth * sizeof(*entries));
@@ -43,9 +104,33 @@ int uroce_cq_destroy(struct uroce_cq *cq)
 {
 	if (cq->users != 0)
 		return -EBUSY;
+	forget_purges(cq);
 	host_free(cq->transport->allocator, cq->entries);
 	host_free(cq->transport->allocator, cq);
 	return 0;
+}
+
+static void drop_oldest(struct uroce_cq *cq, uint32_t count)
+{
+	cq->count -= count;
+	/* Starting over when empty keeps a deep CQ within a few cache lines. */
+	cq->first = cq->count == 0 ? 0 : cq_entry(cq, count) - cq->entries;
+}
+
+static __rte_noinline int poll_past_purges(struct uroce_cq *cq, struct uroce_wc *wcs,
+					   unsigned int max)
+{
+	uint32_t taken = 0;
+	uint32_t seen = 0;
+
+	for (; seen < cq->count && taken < max; seen++)
+		if (!is_purged(cq, seen))
+			wcs[taken++] = *cq_entry(cq, seen);
+	drop_oldest(cq, seen);
+	cq->purges->oldest += seen;
+	if (cq->purges->oldest >= cq->purges->end)
+		forget_purges(cq);
+	return taken == 0 && cq->count == 0 && cq->overran ? -EOVERFLOW : (int)taken;
 }
 
 int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max)
@@ -54,11 +139,11 @@ int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max)
 
 	if (cq->count == 0)
 		return cq->overran ? -EOVERFLOW : 0;
+	if (unlikely(cq->purges != NULL))
+		return poll_past_purges(cq, wcs, max);
 	for (uint32_t i = 0; i < taken; i++)
 		wcs[i] = *cq_entry(cq, i);
-	cq->count -= taken;
-	/* Starting over when empty keeps a deep CQ within a few cache lines. */
-	cq->first = cq->count == 0 ? 0 : cq_entry(cq, taken) - cq->entries;
+	drop_oldest(cq, taken);
 	return (int)taken;
 }
 
@@ -74,7 +159,7 @@ void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(
 bool uroce_cq_has(struct uroce_cq *cq, bool solicited_only)
 {
 	for (uint32_t i = 0; i < cq->count; i++)
-		if (!solicited_only || wc_is_urgent(*cq_entry(cq, i)))
+		if (!is_purged(cq, i) && (!solicited_only || wc_is_urgent(*cq_entry(cq, i))))
 			return true;
 	return false;
 }
@@ -82,16 +167,6 @@ bool uroce_cq_has(struct uroce_cq *cq, bool solicited_only)
 void uroce_cq_set_context(struct uroce_cq *cq, void *context)
 {
 	cq->context = context;
-}
-
-void cq_purge(struct uroce_cq *cq, uint32_t qpn)
-{
-	uint32_t kept = 0;
-
-	for (uint32_t i = 0; i < cq->count; i++)
-		if (cq_entry(cq, i)->qpn != qpn)
-			*cq_entry(cq, kept++) = *cq_entry(cq, i);
-	cq->count = kept;
 }
 
 const char *uroce_wc_status_name(enum uroce_wc_status status)

@@ -16,6 +16,7 @@ struct uroce_cq {
 	void *notify_context;
 	void *context;
 	struct uroce_wc *entries;
+	struct purges *purges; /* while it may hold entries that are to be skipped */
 };
 
 static inline struct uroce_wc *cq_entry(struct uroce_cq *cq, uint32_t position)
@@ -25,15 +26,14 @@ static inline struct uroce_wc *cq_entry(struct uroce_cq *cq, uint32_t position)
 	return &cq->entries[index < cq->depth ? index : index - cq->depth];
 }
 
+/* For a CQ that is full or has overrun. False: it has overrun now. */
+__attribute__((cold)) bool cq_make_room(struct uroce_cq *cq);
+
 /* The entry to fill in place; NULL if the CQ has overrun. */
 static inline struct uroce_wc *cq_push(struct uroce_cq *cq, bool urgent)
 {
-	if (unlikely(cq->count == cq->depth || cq->overran)) {
-		/* Its QPs fail at the end of the step, where none is in mid-packet. */
-		cq->overran = true;
-		cq->transport->cq_overran = true;
+	if (unlikely(cq->count == cq->depth || cq->overran) && !cq_make_room(cq))
 		return NULL;
-	}
 	if (cq->notify != NULL && (urgent || !cq->solicited_only)) {
 		cq->notify(cq->notify_context);
 		cq->notify = NULL;

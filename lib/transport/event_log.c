@@ -13,18 +13,24 @@
 
 _Static_assert(sizeof(struct uroce_event) == JOURNAL_ENTRY, "an event is an entry");
 
-void event_log_add(const struct transport *transport, uint32_t qpn, const char *reason,
-		   const char *detail)
+void event_log_write(const struct ledger *ledger, unsigned int account, uint32_t qpn,
+		     const char *reason, const char *detail)
 {
 	struct uroce_event event = {
 		.time_ms = host_unix_ns() / NS_PER_MS,
-		.pid = transport_account(transport)->pid,
+		.pid = ledger->accounts[account].pid,
 		.qpn = qpn,
 	};
 
 	snprintf(event.reason, sizeof(event.reason), "%s", reason);
 	snprintf(event.detail, sizeof(event.detail), "%s", detail);
-	journal_add(transport->ledger, transport->account, &event);
+	journal_add(ledger, account, &event);
+}
+
+void event_log_add(const struct transport *transport, uint32_t qpn, const char *reason,
+		   const char *detail)
+{
+	event_log_write(transport->ledger, transport->account, qpn, reason, detail);
 }
 
 unsigned int event_log_list(const struct ledger *ledger, uint64_t from, struct uroce_event *events,

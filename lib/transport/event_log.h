@@ -10,6 +10,8 @@ struct transport;
 /* For the engine's holder. */
 void event_log_add(const struct transport *transport, uint32_t qpn, const char *reason,
 		   const char *detail);
-/* Safe from any thread. */
+/* These two are safe from any thread. */
+void event_log_write(const struct ledger *ledger, unsigned int account, uint32_t qpn,
+		     const char *reason, const char *detail);
 unsigned int event_log_list(const struct ledger *ledger, uint64_t from, struct uroce_event *events,
 			    unsigned int max);

@@ -8,6 +8,7 @@ struct member {
 	struct uroce_addr group;
 	struct uroce_qp *qp;
 	LIST_ENTRY(member) link;
+	LIST_ENTRY(member) by_qp;
 };
 
 static struct member_list *bucket_of(struct transport *transport, const struct uroce_addr *group)
@@ -15,14 +16,26 @@ static struct member_list *bucket_of(struct transport *transport, const struct u
 	return &transport->members[addr_hash(group) % RTE_DIM(transport->members)];
 }
 
+static struct member_list *memberships_of(const struct uroce_qp *qp)
+{
+	return &qp->transport->memberships[qp->qpn % MEMBER_BUCKETS];
+}
+
+/* A member is in both lists, so the shorter one ends the search. */
 static struct member *find(struct uroce_qp *qp, const struct uroce_addr *group)
 {
-	struct member *member;
+	struct member *of_group = LIST_FIRST(bucket_of(qp->transport, group));
+	struct member *of_qp = LIST_FIRST(memberships_of(qp));
 
-	LIST_FOREACH (member, bucket_of(qp->transport, group), link)
-		if (member->qp == qp && uroce_addr_equal(&member->group, group))
-			break;
-	return member;
+	while (of_group != NULL && of_qp != NULL) {
+		if (of_group->qp == qp && uroce_addr_equal(&of_group->group, group))
+			return of_group;
+		if (of_qp->qp == qp && uroce_addr_equal(&of_qp->group, group))
+			return of_qp;
+		of_group = LIST_NEXT(of_group, link);
+		of_qp = LIST_NEXT(of_qp, by_qp);
+	}
+	return NULL;
 }
 
 static void count_member(struct transport *transport, const struct uroce_addr *group, int change)
@@ -46,12 +59,13 @@ int uroce_qp_attach(struct uroce_qp *qp, const struct uroce_addr *group)
 	if (find(qp, group) != NULL)
 		return 0;
 	if (transport->member_count == MAX_MULTICAST_MEMBERS)
-		return -ENOSPC;
+		return ledger_refuse(transport->ledger, SHORT_OF_MEMBERS);
 	member = host_alloc(transport->allocator, sizeof(*member));
 	if (member == NULL)
 		return -ENOMEM;
 	*member = (struct member){.group = *group, .qp = qp};
 	LIST_INSERT_HEAD(bucket_of(transport, group), member, link);
+	LIST_INSERT_HEAD(memberships_of(qp), member, by_qp);
 	qp->groups++;
 	count_member(transport, group, 1);
 	return 0;
@@ -62,6 +76,7 @@ static void leave(struct member *member)
 	struct transport *transport = member->qp->transport;
 
 	LIST_REMOVE(member, link);
+	LIST_REMOVE(member, by_qp);
 	member->qp->groups--;
 	count_member(transport, &member->group, -1);
 	host_free(transport->allocator, member);
@@ -79,13 +94,12 @@ int uroce_qp_detach(struct uroce_qp *qp, const struct uroce_addr *group)
 
 void multicast_leave_all(struct uroce_qp *qp)
 {
-	for (size_t i = 0; i < RTE_DIM(qp->transport->members) && qp->groups != 0; i++)
-		for (struct member *member = LIST_FIRST(&qp->transport->members[i]), *next;
-		     member != NULL; member = next) {
-			next = LIST_NEXT(member, link);
-			if (member->qp == qp)
-				leave(member);
-		}
+	for (struct member *member = LIST_FIRST(memberships_of(qp)), *next; qp->groups != 0;
+	     member = next) {
+		next = LIST_NEXT(member, by_qp);
+		if (member->qp == qp)
+			leave(member);
+	}
 }
 
 enum counter multicast_receive(struct transport *transport, const struct packet *packet,

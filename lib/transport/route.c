@@ -9,12 +9,15 @@ int route_get(struct transport *transport, const struct uroce_addr *peer, uint32
 {
 	struct tenant tenant = transport_tenant(transport, qpn_engine(peer_qpn));
 	struct neighbour *neighbour;
+	struct route_bucket *bucket;
 	struct route *route;
 	int error = net_route(transport->net, peer, &neighbour);
 
 	if (error != 0)
 		return error;
-	LIST_FOREACH (route, &transport->routes, link)
+	bucket = &transport->route_buckets[(addr_hash(&neighbour->addr) + tenant.seat) %
+					   ROUTE_BUCKETS];
+	LIST_FOREACH (route, bucket, bucket)
 		if (route->neighbour == neighbour && route->tenant.seat == tenant.seat &&
 		    route->tenant.tenancy == tenant.tenancy)
 			break;
@@ -24,6 +27,7 @@ int route_get(struct transport *transport, const struct uroce_addr *peer, uint32
 		route->neighbour = neighbour;
 		route->tenant = tenant;
 		LIST_INSERT_HEAD(&transport->routes, route, link);
+		LIST_INSERT_HEAD(bucket, route, bucket);
 	}
 	if (route == NULL) {
 		neighbour_put(&transport->net->neighbours, neighbour);
@@ -42,5 +46,6 @@ void route_put(struct transport *transport, struct route *route)
 	if (--route->qp_count != 0)
 		return;
 	LIST_REMOVE(route, link);
+	LIST_REMOVE(route, bucket);
 	host_free(transport->allocator, route);
 }

@@ -37,6 +37,7 @@ struct route {
 	struct tenant tenant; /* on a shared device, each process has a route of its own */
 	unsigned int qp_count;
 	LIST_ENTRY(route) link;
+	LIST_ENTRY(route) bucket;
 };
 
 /* One QP's part of a route's packets. */

@@ -13,6 +13,7 @@
 
 #define QPN_SLOTS (1U << QPN_SLOT_BITS)
 #define MEMBER_BUCKETS 1024
+#define ROUTE_BUCKETS 2048
 
 /* What a device's engines have in common. */
 struct transport_shared {
@@ -77,11 +78,13 @@ struct transport {
 	 * times. */
 	struct route unlimited;
 	atomic_uint member_count;
-	LIST_HEAD(member_list, member) members[MEMBER_BUCKETS];
+	LIST_HEAD(member_list, member) members[MEMBER_BUCKETS]; /* by group */
 	struct sealer sealer;
 	uint32_t gsi_psn;
 	struct remark remarks[REMARK_REASONS]; /* the latest of each reason */
 	struct wheel wheel;
+	struct member_list memberships[MEMBER_BUCKETS]; /* by QP */
+	LIST_HEAD(route_bucket, route) route_buckets[ROUTE_BUCKETS];
 };
 
 static inline unsigned int qpn_engine(uint32_t qpn)

@@ -11,14 +11,21 @@
 #include "capture_file.h"
 #include "complain.h"
 #include "port.h"
+#include "runtime.h"
 #include "wishes.h"
 #include "witness.h"
 
 /* Not through stderr, whose lock may be with a thread that waits for the engine. */
 static void tell_of_trouble(int error)
 {
-	dprintf(STDERR_FILENO, DEVICE_NAME ": can't connect with another process: %s\n",
-		mapping_explain(error));
+	static uint64_t told; /* a bit for each errno */
+	uint64_t bit = UINT64_C(1) << -error % 64;
+
+	if (!(told & bit))
+		dprintf(STDERR_FILENO, DEVICE_NAME ": can't connect with another process: %s\n",
+			mapping_explain(error));
+	told |= bit;
+	runtime_note_error(error);
 }
 
 static int open_local(struct chain *chain)

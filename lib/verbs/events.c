@@ -21,7 +21,7 @@ int event_queue_open(struct event_queue *queue)
 {
 	queue->descriptor = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
 	if (queue->descriptor < 0)
-		return -errno;
+		return runtime_note_error(-errno);
 	TAILQ_INIT(&queue->events);
 	runtime_hold();
 	LIST_INSERT_HEAD(&queues, queue, link);
@@ -68,6 +68,19 @@ void event_queue_remove(struct event_queue *queue, struct event *event)
 
 	TAILQ_REMOVE(&queue->events, event, link);
 	preadv2(queue->descriptor, &(struct iovec){&token, sizeof(token)}, 1, -1, RWF_NOWAIT);
+}
+
+void event_reserve_fill(struct event_reserve *reserve)
+{
+	while (reserve->count < EVENT_RESERVE &&
+	       (reserve->spares[reserve->count] = runtime_alloc(reserve->size)) != NULL)
+		reserve->count++;
+}
+
+void *event_reserve_take(struct event_reserve *reserve)
+{
+	event_reserve_fill(reserve);
+	return reserve->count != 0 ? reserve->spares[--reserve->count] : NULL;
 }
 
 /* The descriptor keeps its number and its flags, but is no longer the parent's too. */

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <sys/queue.h>
 
 /* To be embedded. */
@@ -17,6 +18,15 @@ struct event_queue {
 	int descriptor;
 	TAILQ_HEAD(, event) events;
 	LIST_ENTRY(event_queue) link;
+};
+
+#define EVENT_RESERVE 16
+
+/* Events that are allocated ahead, since a program would wait for ever for one that is lost. */
+struct event_reserve {
+	size_t size; /* of each */
+	unsigned int count;
+	void *spares[EVENT_RESERVE];
 };
 
 /* Neither holds the engine, or needs the device to run. Close an empty one. */
@@ -33,6 +43,9 @@ int event_queue_take(struct event_queue *queue, struct event **event);
 
 void event_queue_add(struct event_queue *queue, struct event *event);
 void event_queue_remove(struct event_queue *queue, struct event *event);
+void event_reserve_fill(struct event_reserve *reserve);
+/* Zeros for free(). NULL once memory has been short for longer than the reserve lasts. */
+void *event_reserve_take(struct event_reserve *reserve);
 
 /* In the child of a fork. */
 void event_queues_disown(void);

@@ -37,11 +37,17 @@ static const char *port_prefix(char prefix[NAME_MAX])
 	return prefix;
 }
 
+static void note_error(int error)
+{
+	runtime_note_error(error);
+}
+
 static void listen_in(int directory, unsigned int number)
 {
 	observed.directory = directory;
-	observed.listens = control_server_start(&observed.server, &observed.control, directory,
-						control_socket_name(number, observed.name)) == 0;
+	observed.listens =
+		control_server_start(&observed.server, &observed.control, directory,
+				     control_socket_name(number, observed.name), note_error) == 0;
 }
 
 void observed_start(void)

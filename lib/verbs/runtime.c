@@ -27,6 +27,12 @@ static atomic_bool is_running;
 static pid_t owner; /* no handler of ours runs in the child of a vfork */
 static int holders_cancel_state;
 
+/* Not through stderr, whose lock may be with a thread that waits for the engine. */
+static void tell_of_shortage(const char *detail)
+{
+	dprintf(STDERR_FILENO, DEVICE_NAME ": %s\n", detail);
+}
+
 static int open_device(const struct site *site)
 {
 	const struct uroce_local_home *home = runtime.chain.home;
@@ -40,6 +46,7 @@ static int open_device(const struct site *site)
 		.burst = RUNTIME_BURST,
 		.clock = &runtime_clock,
 		.async_handler = async_take,
+		.shortage_handler = tell_of_shortage,
 		.directory = home != NULL ? &directory : NULL,
 	};
 	int error;
@@ -123,6 +130,16 @@ void runtime_leave(void)
 	hold_release();
 	cancel_restore(&cancel_state);
 	errno = error;
+}
+
+int runtime_note_error(int error)
+{
+	return atomic_load(&is_running) ? uroce_device_note_error(runtime.device, error) : error;
+}
+
+void *runtime_alloc(size_t size)
+{
+	return calloc(1, size) ?: fail_with_null(runtime_note_error(-ENOMEM));
 }
 
 void runtime_flush(void)

@@ -33,6 +33,11 @@ void runtime_leave(void);
 /* Before an end that runs no destructor: sends what was posted, and completes the capture. */
 void runtime_flush(void);
 
+/* From any thread: counts a lack of memory or descriptors, if the device runs. Returns `error`. */
+int runtime_note_error(int error);
+/* Zeros for free(), or NULL with errno set. */
+void *runtime_alloc(size_t size);
+
 /*
  * For the holder, in the child of a fork, which can't free what its parent's device has allocated.
  * Keeps a copy of the last pointers to that, or the program's leak checker would report it.

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening a device, its limits, and running out of memory. */
+/* Opening a device, and running out of memory. */
 #include "sim_cm.h"
-#include "uroce_limits.h"
 
 /* A device beside the simulation's two, which the test opens itself. */
 struct spare {
@@ -115,6 +114,21 @@ static void connection_manager_survives_each_failed_allocation(void **state)
 	assert_int_equal(client.reject_reason, UROCE_CM_REJECT_NO_RESOURCES);
 }
 
+static void what_runs_out_is_counted_and_logged(void **state)
+{
+	struct sim_node *a = ((struct sim *)*state)->a;
+	struct uroce_event events[3];
+
+	a->heap.fail_at = a->heap.allocations + 1;
+	assert_int_equal(uroce_pd_create(a->device, &(struct uroce_pd *){0}), -ENOMEM);
+	assert_int_equal(uroce_device_note_error(a->device, -EMFILE), -EMFILE);
+	assert_int_equal(uroce_device_note_error(a->device, -EINVAL), -EINVAL);
+	assert_counters(a, "no_memory=1 no_descriptors=1");
+	assert_int_equal(uroce_device_list_events(a->device, 0, events, 3), 2);
+	assert_non_null(strstr(events[0].detail, "out of memory"));
+	assert_non_null(strstr(events[1].detail, "out of file descriptors"));
+}
+
 static void moving_data_allocates_nothing(void **state)
 {
 	struct sim *sim = *state;
@@ -139,39 +153,15 @@ static void moving_data_allocates_nothing(void **state)
 				 -EINVAL);                                                         \
 	} while (0)
 
-static void sizes_past_the_limits_are_refused(void **state)
+static void bad_queues_are_refused(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 2});
 	struct uroce_engine *engine = uroce_device_engine(sim->a->device, 0);
 	struct uroce_cq *cq;
 
 	assert_int_equal(uroce_cq_create(engine, 0, &cq), -EINVAL);
-	assert_int_equal(uroce_cq_create(engine, MAX_CQ_DEPTH + 1, &cq), -EINVAL);
-	assert_create_refuses(sim, max_send_wr, MAX_QUEUE_DEPTH + 1);
-	assert_create_refuses(sim, max_recv_wr, MAX_QUEUE_DEPTH + 1);
-	assert_create_refuses(sim, max_send_sge, MAX_SGE + 1);
-	assert_create_refuses(sim, max_recv_sge, MAX_SGE + 1);
-	assert_create_refuses(sim, max_inline, MAX_INLINE + 1);
 	assert_create_refuses(sim, recv_cq, NULL);
 	assert_create_refuses(sim, recv_cq, sim_end_create(sim->a, 1)->recv_cq);
-}
-
-static void engine_refuses_a_qp_too_many_and_recovers(void **state)
-{
-	static struct uroce_qp *qps[1 << QPN_SLOT_BITS];
-	struct sim *sim = *state;
-	struct uroce_qp_init init = {sim->a->end->send_cq, sim->a->end->send_cq, .max_send_wr = 1};
-	unsigned int count = 0;
-	int error;
-
-	while ((error = uroce_qp_create(sim->a->pd, &init, &qps[count])) == 0)
-		assert_true(++count < COUNT_OF(qps));
-	assert_int_equal(error, -ENOSPC);
-	assert_true(count >= 16384);
-	uroce_qp_destroy(qps[100]);
-	assert_ok(uroce_qp_create(sim->a->pd, &init, &qps[100]));
-	while (count > 0)
-		uroce_qp_destroy(qps[--count]);
 }
 
 static void device_reports_its_link(void **state)
@@ -200,5 +190,5 @@ TOPIC("device", sim_test(bad_configuration_is_refused),
       sim_test(open_survives_each_failed_allocation),
       sim_test(objects_survive_each_failed_allocation),
       sim_test(connection_manager_survives_each_failed_allocation),
-      sim_test(moving_data_allocates_nothing), sim_test(sizes_past_the_limits_are_refused),
-      sim_test(engine_refuses_a_qp_too_many_and_recovers), sim_test(device_reports_its_link))
+      sim_test(what_runs_out_is_counted_and_logged), sim_test(moving_data_allocates_nothing),
+      sim_test(bad_queues_are_refused), sim_test(device_reports_its_link))

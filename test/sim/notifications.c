@@ -166,7 +166,7 @@ static void cnp_without_memory_is_ignored(void **state)
 	sim->a->heap.fail_at = sim->a->heap.allocations + 1;
 	sim_inject(sim->a, CNP);
 	write_once(sim, sim->a->end, 8);
-	assert_counters(sim->a, "rp_cnp_ignored=1");
+	assert_counters(sim->a, "rp_cnp_ignored=1 no_memory=1");
 	assert_int_equal(sim_status(sim->a->end).rate_kbps, 0);
 }
 

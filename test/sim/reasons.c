@@ -299,13 +299,16 @@ static void failure_without_memory_keeps_its_reason_and_its_event(void **state)
 {
 	struct sim *sim = begin(state);
 	struct sim_end *end = sim->a->end;
+	struct uroce_event events[2];
 
 	sim->a->heap.fail_at = sim->a->heap.allocations + 1;
 	uroce_qp_abort(end->qp, "cq_overrun", "the whole story");
 	assert_state(end, UROCE_QP_ERROR);
 	assert_string_equal(sim_status(end).reason, "cq_overrun");
 	assert_string_equal(sim_status(end).detail, "");
-	assert_event(sim->a, end->qpn, "cq_overrun", "the whole story");
+	assert_int_equal(uroce_device_list_events(sim->a->device, 0, events, 2), 2);
+	assert_string_equal(events[0].detail, "the whole story");
+	assert_string_equal(events[1].reason, "ran_out");
 }
 
 TOPIC("reasons", sim_test(address_that_nobody_has), sim_test(silent_gateway_is_called_a_gateway),

@@ -26,7 +26,7 @@ def run_topic(device, full):
             program.process.wait(1200 if full else 90)
         if program.process.returncode == EXIT_SKIPPED:
             pytest.skip(next(line for line in program.output.splitlines() if "Skipped:" in line))
-        program.wait(timeout=1)
+        return program.wait(timeout=1)
 
     return run
 
@@ -36,6 +36,14 @@ def run_topic(device, full):
 def test_topic(device, run_topic, topic):
     run_topic(topic)
     assert device.stats()["rcvd_pkts"] > 0
+
+
+def test_limits_are_reached_and_each_refusal_is_named_once(device, run_topic):
+    complaints = [line for line in run_topic("limits").splitlines() if line.startswith("uroce0: ")]
+    assert complaints == [
+        "uroce0: an lcore or a verbs process has all the QPs that it can have",
+        "uroce0: the device has all the regions and windows that it can have"]
+    assert device.stats()["limit_refusals"] == 3
 
 
 @pytest.mark.parametrize("kind", ["uc", "ud"])

@@ -77,14 +77,17 @@ static json_t *run_on_all_devices(struct control_call *call)
 			json_decref(replies);
 			return NULL;
 		}
-		json_object_set_new(replies, control_device_name(call->device), reply);
+		control_set(replies, control_device_name(call->device), reply);
 	}
-	return replies;
+	return control_check_whole(call, replies);
 }
 
 static void print_json(json_t *reply)
 {
-	control_write_json(stdout, reply);
+	if (reply != NULL)
+		control_write_json(stdout, reply);
+	else
+		fputs(CONTROL_NO_MEMORY_REPLY, stdout);
 	putchar('\n');
 }
 
@@ -100,8 +103,9 @@ static int run_call(struct control_call *call)
 	else if (call->command->path != NULL)
 		print_reply(call, reply);
 	funlockfile(stdout);
+	reply = control_check_whole(call, reply);
 	json_decref(reply);
-	return 0;
+	return reply != NULL ? 0 : -ENOMEM;
 }
 
 /* Turns "help show qps" and "show qps ?" into "show qps". */

@@ -28,7 +28,7 @@ static void note_baseline(const struct uroce_device *device, const struct uroce_
 	for (unsigned int i = 0; i < provider->count; i++)
 		if (!(provider->descs[i].flags & UROCE_STAT_GAUGE))
 			control_set_number(baseline, provider->descs[i].name, values[i]);
-	json_object_set_new(session.baselines, baseline_key(key, device, group, lcore), baseline);
+	control_set(session.baselines, baseline_key(key, device, group, lcore), baseline);
 }
 
 /*

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/host.h"
+#include "base/mapping.h"
 
 static unsigned int dying_ends;
 static unsigned int ids_in_use;
@@ -65,7 +66,8 @@ int end_create(struct end *end, unsigned int first_engine, unsigned int access)
 	int error = buffer_create(&end->buffer, end->host->device, &end->plan, access);
 
 	if (error == 0)
-		error = create_shares(end, first_engine);
+		error = uroce_device_note_error(end->host->device,
+						create_shares(end, first_engine));
 	if (error != 0) {
 		free_parts(end);
 		return error;
@@ -74,6 +76,12 @@ int end_create(struct end *end, unsigned int first_engine, unsigned int access)
 	end->prepare.run = prepare;
 	uroce_engine_post(main_engine(end->host), &end->prepare);
 	return 0;
+}
+
+const char *end_explain(int error)
+{
+	return error == -ENOSPC ? "the device has too many flows, since each takes a region"
+				: mapping_explain(error);
 }
 
 void end_destroy(struct end *end)

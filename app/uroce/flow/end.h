@@ -25,7 +25,8 @@ struct host {
 	struct uroce_device *device;
 	struct flow_listen listen;
 	struct uroce_cm_listener *listener;
-	LIST_HEAD(, peer) peers;
+	void *peers;			    /* a tsearch tree, by address */
+	TAILQ_HEAD(, peer) connected_peers; /* the one that was probed last comes last */
 	unsigned int lane_count;
 	struct lane *lanes;
 };
@@ -134,6 +135,8 @@ static inline struct uroce_engine *main_engine(const struct host *host)
 /* end.c, on the main lcore */
 /* `end` has its role, host and plan. After a failure there is nothing to destroy. */
 int end_create(struct end *end, unsigned int first_engine, unsigned int access);
+/* The cause in words, for any error of that. */
+const char *end_explain(int error);
 /* Lets go of its connections now, and calls the role's `free` when the engines are done. */
 void end_destroy(struct end *end);
 void end_release(struct end *end);

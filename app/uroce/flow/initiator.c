@@ -123,6 +123,8 @@ static bool set_up_failed(struct flow *flow, int error)
 {
 	if (error == -ENOSPC)
 		fail(flow, "there are too many QPs on one lcore. Delete flows, or add lcores");
+	else if (error == -ENOBUFS)
+		fail(flow, "the device has too many neighbours in use");
 	else if (error != 0)
 		fail(flow, "can't set a QP up: %s", strerror(-error));
 	return flow->state != FLOW_CONNECTING;
@@ -219,7 +221,9 @@ static void request(struct connection *connection)
 	offer_write(&flow->offer, data);
 	error = uroce_cm_connect(uroce_device_cm(params->device), &path, &terms, take_event, NULL,
 				 &id);
-	if (!set_up_failed(flow, error))
+	if (error == -ENOSPC)
+		fail(flow, "the device has too many connections. Delete flows");
+	else if (!set_up_failed(flow, error))
 		connection_set_id(connection, id);
 }
 

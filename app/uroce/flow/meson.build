@@ -6,6 +6,7 @@ flow_sources = files(
     'message.c',
     'offer.c',
     'pattern.c',
+    'peer.c',
     'plan.c',
     'receiver.c',
     'run.c',

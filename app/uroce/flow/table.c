@@ -37,6 +37,7 @@ static int init_host(struct host *host, struct uroce_device *device,
 
 	uroce_device_query(device, &info);
 	*host = (struct host){.device = device, .listen = *listen, .lane_count = info.engine_count};
+	TAILQ_INIT(&host->connected_peers);
 	host->lanes = host_alloc(&uroce_libc_allocator, host->lane_count * sizeof(*host->lanes));
 	if (host->lanes == NULL)
 		return -ENOMEM;
@@ -128,8 +129,10 @@ static void add(void *argument)
 		struct flow **flows =
 			reallocarray(table.flows, 2 * table.room + 16, sizeof(struct flow *));
 
-		if (flows == NULL)
+		if (flows == NULL) {
+			uroce_device_note_error(flow->params.device, -ENOMEM);
 			return;
+		}
 		table.flows = flows;
 		table.room = 2 * table.room + 16;
 	}
@@ -171,11 +174,13 @@ int flow_add(const struct flow_params *params, uint64_t *id, char error[FLOW_ERR
 	if (addition.flow != NULL) {
 		*addition.flow = draft;
 		on_main_lcore(add, &addition);
+	} else {
+		uroce_device_note_error(params->device, -ENOMEM);
 	}
 	if (addition.error != 0) {
 		free(addition.flow);
 		snprintf(error, FLOW_ERROR_LENGTH, "can't set the flow up: %s",
-			 strerror(-addition.error));
+			 end_explain(addition.error));
 	}
 	*id = addition.id;
 	return addition.error;

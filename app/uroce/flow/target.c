@@ -11,22 +11,16 @@
 
 #include "base/addr.h"
 #include "offer.h"
+#include "peer.h"
 #include "traffic.h"
 
+/* Its own structures, its peer's, and the rest of its buffer's last page. */
+#define BYTES_PER_FLOW 8192
 /* No QP takes more than this, with its queues, completions and connection. */
 #define BYTES_PER_QP 4096
 #define BYTES_PER_MESSAGE 448
 
 #define REFUSE(words, ...) (snprintf(words, FLOW_ERROR_LENGTH, __VA_ARGS__), NULL)
-
-/* A uroce that has flows to us. */
-struct peer {
-	struct uroce_addr addr;
-	uint64_t process;
-	void *targets;		   /* a tsearch tree, by flow id */
-	struct uroce_cm_id *probe; /* while we ask whether it lives */
-	LIST_ENTRY(peer) link;
-};
 
 struct target {
 	uint64_t flow_id; /* first, so that an id serves as a key */
@@ -44,7 +38,7 @@ void targets_set_limits(const struct flow_limits *new_limits)
 
 static uint64_t memory_for(const struct plan *plan)
 {
-	return plan_resident(plan) +
+	return BYTES_PER_FLOW + plan_resident(plan) +
 	       plan->qps * (BYTES_PER_QP +
 			    (uint64_t)RTE_MAX(plan->depth, plan->type != UROCE_QP_RC ? 64U : 0) *
 				    BYTES_PER_MESSAGE);
@@ -54,16 +48,6 @@ static int compare_ids(const void *a, const void *b)
 {
 	return (*(const uint64_t *)a > *(const uint64_t *)b) -
 	       (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
-static void free_peer_if_unused(struct peer *peer)
-{
-	if (peer->targets != NULL)
-		return;
-	if (peer->probe != NULL)
-		uroce_cm_destroy(peer->probe);
-	LIST_REMOVE(peer, link);
-	free(peer);
 }
 
 /* Its share of the limits is free at once, since the engines let go of it before any new QP. */
@@ -76,48 +60,20 @@ static void retire(void *node)
 	end_destroy(&target->end);
 }
 
-static void forget_peer(struct peer *peer)
+static struct target *target_of(const struct connection *connection)
 {
-	tdestroy(peer->targets, retire);
-	peer->targets = NULL;
-	free_peer_if_unused(peer);
-}
-
-static void take_probe_result(const struct uroce_cm_event *event)
-{
-	struct peer *peer = event->context;
-
-	uroce_cm_destroy(peer->probe);
-	peer->probe = NULL;
-	if (event->type == UROCE_CM_UNREACHABLE)
-		forget_peer(peer);
-}
-
-/*
- * A peer that was killed keeps its share of the limits. When those run short, ask each other peer
- * to connect on port 0: a live one says no, and a dead one nothing.
- */
-static void probe_peers(struct host *host, const struct peer *asking)
-{
-	struct peer *peer;
-
-	LIST_FOREACH (peer, &host->peers, link)
-		if (peer != asking && peer->probe == NULL)
-			uroce_cm_connect(uroce_device_cm(host->device),
-					 &(struct uroce_cm_path){.peer = peer->addr},
-					 &(struct uroce_cm_params){0}, take_probe_result, peer,
-					 &peer->probe);
+	return container_of(connection->share->end, struct target, end);
 }
 
 static void drop_connection(struct connection *connection)
 {
-	struct target *target = container_of(connection->share->end, struct target, end);
+	struct target *target = target_of(connection);
 
 	connection_drop_id(connection);
 	if (target->end.id_count != 0)
 		return;
 	tdelete(target, &target->peer->targets, compare_ids);
-	free_peer_if_unused(target->peer);
+	peer_free_if_unused(target->peer);
 	retire(target);
 }
 
@@ -175,6 +131,27 @@ static unsigned int access_for(const struct plan *plan)
 	       (plan_is_atomic(plan) ? UROCE_ACCESS_REMOTE_ATOMIC : 0);
 }
 
+static bool is_within_limits(const struct plan *plan, char *words)
+{
+	if (plan->qps > limits.qps - taken.qps)
+		snprintf(words, FLOW_ERROR_LENGTH,
+			 "peers may have %u QPs there, and have %u (--listen-qps)", limits.qps,
+			 taken.qps);
+	else if (memory_for(plan) > limits.memory - taken.memory)
+		snprintf(words, FLOW_ERROR_LENGTH,
+			 "the flow needs %" PRIu64 " KiB of memory there, and %" PRIu64
+			 " are left (--listen-memory)",
+			 memory_for(plan) >> 10, (limits.memory - taken.memory) >> 10);
+	else
+		return true;
+	return false;
+}
+
+static void *refuse_for_memory(struct host *host, char *words)
+{
+	return REFUSE(words, "%s", end_explain(uroce_device_note_error(host->device, -ENOMEM)));
+}
+
 static struct target *create_target(struct host *host, struct peer *peer, const struct offer *offer,
 				    char *words)
 {
@@ -191,54 +168,33 @@ static struct target *create_target(struct host *host, struct peer *peer, const 
 						    : engine_on_lcore(host->device, offer->lcore);
 	struct uroce_device_info info;
 	struct target *target;
+	int error;
 
 	if (engine < 0)
 		return REFUSE(words, "it has no lcore %d", offer->lcore);
 	uroce_device_query(host->device, &info);
 	if (plan->odp && info.no_paging != NULL)
 		return REFUSE(words, "%s", info.no_paging);
-	if (plan->qps > limits.qps - taken.qps)
-		return REFUSE(words, "peers may have %u QPs there, and have %u (--listen-qps)",
-			      limits.qps, taken.qps);
-	if (memory_for(plan) > limits.memory - taken.memory)
-		return REFUSE(words,
-			      "the flow needs %" PRIu64 " KiB of memory there, and %" PRIu64
-			      " are left (--listen-memory)",
-			      memory_for(plan) >> 10, (limits.memory - taken.memory) >> 10);
+	if (!is_within_limits(plan, words)) {
+		uroce_device_note_refusal(host->device);
+		return NULL;
+	}
 	target = malloc(sizeof(*target));
 	if (target == NULL)
-		return REFUSE(words, "it is out of memory");
+		return refuse_for_memory(host, words);
 	*target =
 		(struct target){offer->flow_id, peer, {.role = &role, .host = host, .plan = *plan}};
-	if (tsearch(target, &peer->targets, compare_ids) == NULL ||
-	    end_create(&target->end, engine, access_for(plan)) != 0) {
+	error = tsearch(target, &peer->targets, compare_ids) != NULL
+			? end_create(&target->end, engine, access_for(plan))
+			: uroce_device_note_error(host->device, -ENOMEM);
+	if (error != 0) {
 		tdelete(target, &peer->targets, compare_ids);
 		free(target);
-		return REFUSE(words, "it is out of memory");
+		return REFUSE(words, "%s", end_explain(error));
 	}
 	taken.qps += plan->qps;
 	taken.memory += memory_for(plan);
 	return target;
-}
-
-/* A new process at a known address means that the old one died without a word. */
-static struct peer *find_peer(struct host *host, const struct uroce_addr *addr, uint64_t process)
-{
-	struct peer *peer;
-
-	LIST_FOREACH (peer, &host->peers, link)
-		if (uroce_addr_equal(&peer->addr, addr))
-			break;
-	if (peer != NULL && peer->process == process)
-		return peer;
-	if (peer != NULL)
-		forget_peer(peer);
-	peer = malloc(sizeof(*peer));
-	if (peer != NULL) {
-		*peer = (struct peer){.addr = *addr, .process = process};
-		LIST_INSERT_HEAD(&host->peers, peer, link);
-	}
-	return peer;
 }
 
 static struct connection *admit(struct host *host, const struct uroce_cm_event *event, char *words)
@@ -255,14 +211,14 @@ static struct connection *admit(struct host *host, const struct uroce_cm_event *
 		return REFUSE(words, "its --listen prefix leaves out %s", ADDR_TEXT(&attr.peer));
 	if (!offer_read(&offer, event->data))
 		return REFUSE(words, "this is no flow that it knows. Run one version at both ends");
-	peer = find_peer(host, &attr.peer, offer.process);
+	peer = peer_get(host, &attr.peer, offer.process, retire);
 	if (peer == NULL)
-		return REFUSE(words, "it is out of memory");
+		return refuse_for_memory(host, words);
 	found = tfind(&offer.flow_id, &peer->targets, compare_ids);
 	target = found != NULL ? *found : create_target(host, peer, &offer, words);
 	if (target == NULL) {
-		probe_peers(host, peer);
-		free_peer_if_unused(peer);
+		peers_probe(host, peer);
+		peer_free_if_unused(peer);
 		return NULL;
 	}
 	if (offer.qp_index >= target->end.plan.qps ||
@@ -277,7 +233,9 @@ static void take_event(const struct uroce_cm_event *event)
 	struct connection *connection;
 
 	if (event->type != UROCE_CM_REQUEST) {
-		if (event->type != UROCE_CM_ESTABLISHED)
+		if (event->type == UROCE_CM_ESTABLISHED)
+			peer_note_connected(target_of(event->context)->peer);
+		else
 			drop_connection(event->context);
 		return;
 	}
@@ -304,17 +262,14 @@ void targets_close(struct host *host)
 	if (host->listener != NULL)
 		uroce_cm_unlisten(host->listener);
 	host->listener = NULL;
-	for (struct peer *peer = LIST_FIRST(&host->peers), *next; peer != NULL; peer = next) {
-		next = LIST_NEXT(peer, link);
-		forget_peer(peer);
-	}
+	peers_forget(host);
 }
 
 void targets_evict(struct host *host, uint64_t process, uint64_t flow_id)
 {
 	struct peer *peer;
 
-	LIST_FOREACH (peer, &host->peers, link) {
+	TAILQ_FOREACH (peer, &host->connected_peers, link) {
 		struct target **found = peer->process == process
 						? tfind(&flow_id, &peer->targets, compare_ids)
 						: NULL;

@@ -10,7 +10,7 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 	struct cma_channel *channel;
 	int error;
 
-	if (site_get() == NULL || (channel = calloc(1, sizeof(*channel))) == NULL)
+	if (site_get() == NULL || (channel = runtime_alloc(sizeof(*channel))) == NULL)
 		return NULL;
 	error = event_queue_open(&channel->queue);
 	if (error != 0) {
@@ -58,7 +58,8 @@ static struct event_queue *queue_of(const struct cma_id *id)
 
 struct cma_event *cma_post(struct cma_id *id, enum rdma_cm_event_type type, int status)
 {
-	struct cma_event *event = calloc(1, sizeof(*event));
+	static struct event_reserve reserve = {.size = sizeof(struct cma_event)};
+	struct cma_event *event = event_reserve_take(&reserve);
 
 	if (event == NULL)
 		return NULL;

@@ -18,7 +18,7 @@ static int make_passive(struct rdma_cm_id *id, const struct rdma_addrinfo *info,
 		return -errno;
 	if (attr == NULL)
 		return 0;
-	kept = malloc(sizeof(*kept));
+	kept = runtime_alloc(sizeof(*kept));
 	if (kept == NULL)
 		return -ENOMEM;
 	*kept = *attr;

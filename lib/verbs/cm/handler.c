@@ -78,8 +78,10 @@ static bool admit(struct cma_id *listener, const struct uroce_cm_event *request,
 	struct rdma_cm_event *event;
 	struct cma_id *id;
 
-	if (listener->room == 0)
+	if (listener->room == 0) {
+		uroce_device_note_refusal(runtime.device);
 		return false;
+	}
 	id = cma_id_new(parent->channel, parent->context, parent->ps, parent->qp_type);
 	if (id == NULL)
 		return false;

@@ -15,7 +15,7 @@ static LIST_HEAD(, cma_id) started;
 struct cma_id *cma_id_new(struct rdma_event_channel *channel, void *context,
 			  enum rdma_port_space space, enum ibv_qp_type type)
 {
-	struct cma_id *id = calloc(1, sizeof(*id));
+	struct cma_id *id = runtime_alloc(sizeof(*id));
 
 	if (id == NULL)
 		return NULL;

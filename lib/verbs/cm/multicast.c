@@ -26,7 +26,7 @@ static int join(struct cma_id *id, const struct sockaddr *address, bool attaches
 	if (address->sa_family != id->public.route.addr.src_addr.sa_family &&
 	    cma_host_route(&group, &source) != 0)
 		return -ENETUNREACH;
-	membership = malloc(sizeof(*membership));
+	membership = runtime_alloc(sizeof(*membership));
 	event = membership != NULL ? cma_post(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0) : NULL;
 	if (event == NULL) {
 		free(membership);

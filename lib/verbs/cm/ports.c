@@ -122,7 +122,7 @@ static int bind_to(struct cma_id *id, uint16_t number, bool alone)
 	if (port != NULL && (alone || is_taken(port, id)))
 		return -EADDRINUSE;
 	if (port == NULL) {
-		port = calloc(1, sizeof(*port));
+		port = runtime_alloc(sizeof(*port));
 		if (port == NULL)
 			return -ENOMEM;
 		port->service = service;

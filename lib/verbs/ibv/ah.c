@@ -5,6 +5,9 @@
 
 #include "objects.h"
 
+/* Reaping looks at each UD QP, so with many it waits for a handle for every so many of them. */
+#define QPS_FOR_A_HANDLE 16
+
 int path_from_verbs(const struct ibv_ah_attr *attr, struct uroce_ah_attr *path)
 {
 	if (!attr->is_global || attr->grh.sgid_index >= GID_TABLE_LENGTH)
@@ -29,7 +32,7 @@ static int release(struct object *object)
 
 struct ibv_ah *ibv_create_ah(struct ibv_pd *ibv_pd, struct ibv_ah_attr *attr)
 {
-	struct ah *ah = calloc(1, sizeof(*ah));
+	struct ah *ah = runtime_alloc(sizeof(*ah));
 	struct uroce_ah_attr path;
 	struct uroce_pd *pd;
 	int error = ah == NULL			   ? -ENOMEM
@@ -51,10 +54,12 @@ void ah_reap(struct context *context)
 {
 	struct uroce_qp_status status;
 	struct object *object;
+	unsigned int qps = 0;
 
 	if (LIST_EMPTY(&context->objects[OBJECT_RETIRED_AH]))
 		return;
 	LIST_FOREACH (object, &context->objects[OBJECT_UD_QP], link) {
+		context->until_reaping = ++qps / QPS_FOR_A_HANDLE;
 		if (object_is_inherited(object))
 			continue;
 		uroce_qp_query(container_of(object, struct qp, object)->qp, &status);
@@ -77,7 +82,10 @@ int ibv_destroy_ah(struct ibv_ah *ibv)
 	runtime_hold();
 	LIST_REMOVE(object, link);
 	LIST_INSERT_HEAD(&context->objects[OBJECT_RETIRED_AH], object, link);
-	ah_reap(context);
+	if (context->until_reaping == 0)
+		ah_reap(context);
+	else
+		context->until_reaping--;
 	runtime_leave();
 	return 0;
 }

@@ -7,17 +7,21 @@ struct async_event {
 	struct event event;
 	struct object *object; /* NULL for the port */
 	struct ibv_async_event ibv;
+	LIST_ENTRY(async_event) of_object;
 };
 
 static LIST_HEAD(, context) contexts;
+static struct event_reserve reserve = {.size = sizeof(struct async_event)};
 
 static void add(struct context *context, struct object *object, struct ibv_async_event ibv)
 {
-	struct async_event *event = malloc(sizeof(*event));
+	struct async_event *event = event_reserve_take(&reserve);
 
 	if (event == NULL)
 		return;
 	*event = (struct async_event){.object = object, .ibv = ibv};
+	if (object != NULL)
+		LIST_INSERT_HEAD(&object->async_events, event, of_object);
 	event_queue_add(&context->async, &event->event);
 }
 
@@ -54,32 +58,42 @@ void async_take(const struct uroce_async_event *event, void *unused)
 		add(context, NULL, ibv);
 }
 
-static void withdraw(struct context *context, const struct object *object)
+static void withdraw(struct context *context, struct async_event *event)
 {
-	for (struct event *event = TAILQ_FIRST(&context->async.events), *next; event != NULL;
-	     event = next) {
-		next = TAILQ_NEXT(event, link);
-		if (container_of(event, struct async_event, event)->object == object) {
-			event_queue_remove(&context->async, event);
-			free(event);
-		}
-	}
+	event_queue_remove(&context->async, &event->event);
+	free(event);
 }
 
 void async_withdraw(struct object *object)
 {
-	withdraw(object->context, object);
+	/* A fork has emptied the queue. */
+	if (object_is_inherited(object))
+		return;
+	for (struct async_event *event = LIST_FIRST(&object->async_events), *next; event != NULL;
+	     event = next) {
+		next = LIST_NEXT(event, of_object);
+		withdraw(object->context, event);
+	}
+	LIST_INIT(&object->async_events);
 }
 
 void async_watch(struct context *context)
 {
 	LIST_INSERT_HEAD(&contexts, context, link);
+	event_reserve_fill(&reserve);
 }
 
 void async_unwatch(struct context *context)
 {
 	LIST_REMOVE(context, link);
-	withdraw(context, NULL);
+	for (struct event *event = TAILQ_FIRST(&context->async.events), *next; event != NULL;
+	     event = next) {
+		struct async_event *async = container_of(event, struct async_event, event);
+
+		next = TAILQ_NEXT(event, link);
+		if (async->object == NULL)
+			withdraw(context, async);
+	}
 }
 
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *result)
@@ -91,8 +105,10 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *res
 	if (error != 0)
 		return fail_with_minus_one(error);
 	event = container_of(taken, struct async_event, event);
-	if (event->object != NULL)
+	if (event->object != NULL) {
+		LIST_REMOVE(event, of_object);
 		acks_owe(&event->object->acks);
+	}
 	runtime_leave();
 	*result = event->ibv;
 	free(event);

@@ -235,7 +235,7 @@ int batch_create(struct qp *qp, enum ibv_qp_type type, uint64_t operations)
 
 	if (operations & ~known)
 		return -EOPNOTSUPP;
-	batch = calloc(1, sizeof(*batch) + count * (sizeof(*batch->wrs) + stride));
+	batch = runtime_alloc(sizeof(*batch) + count * (sizeof(*batch->wrs) + stride));
 	if (batch == NULL)
 		return -ENOMEM;
 	pthread_mutex_init(&batch->lock, NULL);

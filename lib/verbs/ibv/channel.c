@@ -21,7 +21,7 @@ static struct event_queue *queue_of(struct ibv_comp_channel *channel)
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
-	struct channel *channel = calloc(1, sizeof(*channel));
+	struct channel *channel = runtime_alloc(sizeof(*channel));
 	int error = channel != NULL ? event_queue_open(&channel->queue) : -ENOMEM;
 
 	if (error == 0)

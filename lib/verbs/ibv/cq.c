@@ -41,7 +41,7 @@ static int check(const struct ibv_context *context, const struct ibv_cq_init_att
 static struct ibv_cq_ex *create(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
 	uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
-	struct cq *cq = calloc(1, sizeof(*cq));
+	struct cq *cq = runtime_alloc(sizeof(*cq));
 	int error = cq == NULL ? -ENOMEM : check(context, attr, flags) ?: runtime_enter();
 
 	if (error != 0)

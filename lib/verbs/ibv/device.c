@@ -80,7 +80,7 @@ static void fill(struct context *context, struct ibv_device *ibv)
 
 struct ibv_context *ibv_open_device(struct ibv_device *ibv)
 {
-	struct context *context = calloc(1, sizeof(*context));
+	struct context *context = runtime_alloc(sizeof(*context));
 	int error = context != NULL ? event_queue_open(&context->async) : -ENOMEM;
 
 	if (error == 0 && port_is_taken()) {

@@ -61,7 +61,7 @@ static void describe(struct mr *mr, struct ibv_pd *pd, void *start, size_t lengt
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *ibv_pd, void *start, size_t length, uint64_t iova,
 				unsigned int access)
 {
-	struct mr *mr = calloc(1, sizeof(*mr));
+	struct mr *mr = runtime_alloc(sizeof(*mr));
 	struct uroce_pd *pd;
 	int error = mr != NULL ? check_memory(start, length, access) : -ENOMEM;
 

@@ -18,7 +18,7 @@ static int release_mw(struct object *object)
 
 static struct ibv_mw *alloc_mw(struct ibv_pd *ibv_pd, enum ibv_mw_type type)
 {
-	struct mw *mw = calloc(1, sizeof(*mw));
+	struct mw *mw = runtime_alloc(sizeof(*mw));
 	struct uroce_pd *pd;
 	int error = mw != NULL ? pd_enter(ibv_pd, &pd) : -ENOMEM;
 

@@ -12,7 +12,8 @@ void *object_or_null(void *memory, int error)
 	if (error == 0)
 		return memory;
 	free(memory);
-	return fail_with_null(error);
+	/* Adapters give this past their limits too. */
+	return fail_with_null(error == -ENOSPC ? -ENOMEM : error);
 }
 
 int object_enter(const struct object *object)

@@ -53,12 +53,14 @@ struct object {
 	struct acks acks;
 	unsigned int users;
 	struct object *used[OBJECT_USES];
+	LIST_HEAD(, async_event) async_events; /* that the program has not read */
 	LIST_ENTRY(object) link;
 };
 
 struct context {
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
 	uint32_t last_handle;
+	unsigned int until_reaping; /* address handles that may be destroyed first */
 	unsigned int abandoned; /* once it is closed: objects that the program has yet to destroy */
 	struct event_queue async;
 	LIST_ENTRY(context) link;

@@ -22,7 +22,7 @@ static int release_nothing(struct object *object)
 
 static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
 {
-	struct td *td = calloc(1, sizeof(*td));
+	struct td *td = runtime_alloc(sizeof(*td));
 	int error = td == NULL ? -ENOMEM : attr->comp_mask != 0 ? -EINVAL : runtime_enter();
 
 	if (error == 0) {
@@ -59,7 +59,7 @@ static int check(const struct ibv_context *context, const struct ibv_parent_doma
 static struct ibv_pd *alloc_parent(struct ibv_context *context,
 				   struct ibv_parent_domain_init_attr *attr)
 {
-	struct pd *parent = calloc(1, sizeof(*parent));
+	struct pd *parent = runtime_alloc(sizeof(*parent));
 	int error = parent == NULL ? -ENOMEM : check(context, attr) ?: runtime_enter();
 
 	if (error != 0)

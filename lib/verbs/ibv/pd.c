@@ -12,7 +12,7 @@ static int release_pd(struct object *object)
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
-	struct pd *pd = calloc(1, sizeof(*pd));
+	struct pd *pd = runtime_alloc(sizeof(*pd));
 	int error = pd != NULL ? runtime_enter() : -ENOMEM;
 
 	if (error == 0) {

@@ -68,7 +68,7 @@ static int create_inner(struct qp *qp, struct uroce_pd *pd, const struct ibv_qp_
 		&qp->qp);
 
 	if (error != 0)
-		return error == -ENOSPC ? -ENOMEM : error;
+		return error;
 	qp->signals_all = init->sq_sig_all;
 	qp->ibv = (struct ibv_qp){
 		.context = context,
@@ -90,8 +90,8 @@ static int create_inner(struct qp *qp, struct uroce_pd *pd, const struct ibv_qp_
 static struct ibv_qp *create(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
 {
 	bool is_extended = init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-	struct qp *qp = calloc(1, is_extended ? offsetof(struct qp, ibv) + sizeof(struct ibv_qp_ex)
-					      : sizeof(*qp));
+	struct qp *qp = runtime_alloc(
+		is_extended ? offsetof(struct qp, ibv) + sizeof(struct ibv_qp_ex) : sizeof(*qp));
 	int error = qp != NULL ? check(init) : -ENOMEM;
 	struct uroce_pd *pd;
 
@@ -175,7 +175,7 @@ static int change_group(struct ibv_qp *ibv, const union ibv_gid *gid,
 		error = change(qp->qp, &group);
 		runtime_leave();
 	}
-	return fail_with_errno(error);
+	return fail_with_errno(error == -ENOSPC ? -ENOMEM : error);
 }
 
 int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)

@@ -13,7 +13,7 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *ibv_pd, struct ibv_srq_init_attr *
 {
 	struct uroce_srq_attr attr = {.max_wr = init->attr.max_wr,
 				      .max_sge = RTE_MAX(init->attr.max_sge, 1U)};
-	struct srq *srq = calloc(1, sizeof(*srq));
+	struct srq *srq = runtime_alloc(sizeof(*srq));
 	struct uroce_pd *pd;
 	int error = srq != NULL ? pd_enter(ibv_pd, &pd) : -ENOMEM;
 

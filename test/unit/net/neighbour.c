@@ -26,8 +26,9 @@ static int teardown(void **state)
 static struct neighbour *get(uint32_t host)
 {
 	struct uroce_addr addr = addr_from_ipv4(host);
+	struct neighbour *neighbour;
 
-	return neighbour_get(&table, &addr);
+	return neighbour_get(&table, &addr, &neighbour) == 0 ? neighbour : NULL;
 }
 
 static void update(uint32_t host, uint64_t mac)
@@ -73,13 +74,13 @@ static void full_table_forgets_the_longest_unused(void **state)
 {
 	struct neighbour *held = get(1);
 
-	for (uint32_t host = 1; host <= MAX_NEIGHBOURS; host++) {
+	for (uint32_t host = 1; host <= MAX_IDLE_NEIGHBOURS + 1; host++) {
 		mac_of(host);
 		update(host, 2UL * host);
 	}
 	mac_of(2);
-	mac_of(MAX_NEIGHBOURS + 1);
-	assert_int_equal(heap.blocks, MAX_NEIGHBOURS);
+	mac_of(MAX_IDLE_NEIGHBOURS + 2);
+	assert_int_equal(heap.blocks, MAX_IDLE_NEIGHBOURS + 1);
 	assert_int_equal(mac_of(1), 2);
 	assert_int_equal(mac_of(2), 4);
 	assert_int_equal(mac_of(4), 8);

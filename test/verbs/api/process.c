@@ -242,7 +242,8 @@ static void lack_of_descriptors_is_named_once(void **state)
 	assert_ok(child_wait(child));
 	assert_true(pread(output, text, sizeof(text) - 1, 0) >= 0);
 	assert_string_equal(text,
-			    "uroce0: can't connect with another process: Too many open files\n");
+			    "uroce0: can't connect with another process: Too many open files\n"
+			    "uroce0: out of file descriptors. Check ulimit -n\n");
 	close(output);
 }
 

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How each part tells its device what has run out, which an errno alone does not say. */
+#pragma once
+
+#include <stddef.h>
+
+enum shortage {
+	SHORT_OF_MEMORY,
+	SHORT_OF_DISK,
+	SHORT_OF_DESCRIPTORS,
+	/* The stated limits. */
+	SHORT_OF_QPS,
+	SHORT_OF_REGIONS,
+	SHORT_OF_MEMBERS,
+	SHORT_OF_NEIGHBOURS,
+	SHORT_OF_IDS,
+	SHORTAGES,
+};
+
+struct shortages {
+	/* Safe from any thread, and under any lock. */
+	void (*note)(struct shortages *shortages, enum shortage shortage);
+};
+
+/* Nobody listens to NULL. */
+static inline void shortage_note(struct shortages *shortages, enum shortage shortage)
+{
+	if (shortages != NULL)
+		shortages->note(shortages, shortage);
+}

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Each limit that ibv_query_device states is reached, and one more is refused. */
+#include <sys/mman.h>
+
+#include "rig.h"
+
+static struct ibv_device_attr limits_of(const struct end *end)
+{
+	struct ibv_device_attr attr;
+
+	assert_ok(ibv_query_device(end->context, &attr));
+	return attr;
+}
+
+static struct ibv_qp *create_qp(struct end *end, struct ibv_cq *cq, enum ibv_qp_type type,
+				struct ibv_qp_cap cap)
+{
+	return ibv_create_qp(end->pd, &(struct ibv_qp_init_attr){.send_cq = cq,
+								 .recv_cq = cq,
+								 .srq = end->srq,
+								 .cap = cap,
+								 .qp_type = type});
+}
+
+static struct ibv_qp *create_failed_qp(struct end *end, struct ibv_cq *cq)
+{
+	struct ibv_qp *qp = create_qp(end, cq, IBV_QPT_UD, (struct ibv_qp_cap){.max_recv_wr = 1});
+
+	assert_non_null(qp);
+	assert_ok(ibv_modify_qp(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_INIT, .port_num = 1},
+				IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
+	set_state(qp, IBV_QPS_ERR);
+	return qp;
+}
+
+/* Each has an event that nobody reads, and none may make the others' ends slow. */
+static void qps(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	int count = limits_of(end).max_qp - 2; /* beside the pair's */
+	struct ibv_qp **made = calloc(count, sizeof(void *));
+	struct ibv_qp_cap cap = {0};
+
+	end->srq = ibv_create_srq(end->pd, &(struct ibv_srq_init_attr){.attr = {1, 1, 0}});
+	for (int i = 0; i < count; i++)
+		made[i] = create_failed_qp(end, end->send_cq);
+	assert_fails(create_qp(end, end->send_cq, IBV_QPT_RC, cap), NULL, ENOMEM);
+	assert_true(is_readable(end->context->async_fd, 0));
+	while (count > 0)
+		assert_ok(ibv_destroy_qp(made[--count]));
+	assert_false(is_readable(end->context->async_fd, 0));
+	assert_ok(ibv_destroy_srq(end->srq));
+	end->srq = NULL;
+	end_renew(end, IBV_QPT_RC);
+	free(made);
+}
+
+static void regions(void **state)
+{
+	struct end *end = &((struct pair *)*state)->a;
+	int count = limits_of(end).max_mr - 2;
+	struct ibv_mr **made = calloc(count, sizeof(void *));
+
+	for (int i = 0; i < count; i++)
+		assert_non_null(made[i] = ibv_reg_mr(end->pd, end->buffer, 8, 0));
+	assert_fails(ibv_reg_mr(end->pd, end->buffer, 8, 0), NULL, ENOMEM);
+	assert_fails(ibv_alloc_mw(end->pd, IBV_MW_TYPE_2), NULL, ENOMEM);
+	assert_ok(ibv_dereg_mr(made[5]));
+	assert_non_null(made[5] = ibv_reg_mr(end->pd, end->buffer, 8, 0));
+	while (count > 0)
+		assert_ok(ibv_dereg_mr(made[--count]));
+	free(made);
+}
+
+/* Only memory limits these. The context's end destroys them. */
+static void cqs_domains_and_handles(void **state)
+{
+	struct end end;
+	struct ibv_device_attr limits;
+	struct ibv_ah_attr path;
+
+	end_open(&end, IBV_QPT_UD, 0);
+	limits = limits_of(&end);
+	path = path_here(end.context);
+	for (unsigned int i = scaled(limits.max_qp, limits.max_cq); i > 0; i--) {
+		assert_non_null(ibv_create_cq(end.context, 1, NULL, NULL, 0));
+		assert_non_null(ibv_alloc_pd(end.context));
+		assert_non_null(ibv_create_ah(end.pd, &path));
+		assert_non_null(
+			ibv_create_srq(end.pd, &(struct ibv_srq_init_attr){.attr = {1, 1, 0}}));
+	}
+	assert_ok(ibv_close_device(end.context));
+}
+
+static void queues_are_as_deep_as_stated(void **state)
+{
+	struct pair *pair = *state;
+	struct end *end = &pair->a;
+	struct ibv_device_attr limits = limits_of(end);
+	uint32_t depth = limits.max_qp_wr;
+	struct ibv_cq *cq = ibv_create_cq(end->context, limits.max_cqe, NULL, NULL, 0);
+	struct ibv_send_wr send = {.opcode = IBV_WR_SEND};
+	struct ibv_recv_wr receive = {0}, *bad;
+
+	assert_non_null(cq);
+	assert_fails(ibv_create_cq(end->context, limits.max_cqe + 1, NULL, NULL, 0), NULL, EINVAL);
+	assert_fails(create_qp(end, cq, IBV_QPT_RC, (struct ibv_qp_cap){.max_send_wr = depth + 1}),
+		     NULL, EINVAL);
+	assert_fails(create_qp(end, cq, IBV_QPT_RC, (struct ibv_qp_cap){.max_recv_wr = depth + 1}),
+		     NULL, EINVAL);
+	assert_ok(ibv_destroy_qp(end->qp));
+	end->qp = create_qp(end, cq, IBV_QPT_RC, (struct ibv_qp_cap){depth, depth, 1, 1, 0});
+	end_renew(&pair->b, IBV_QPT_RC);
+	end_connect(end, end_card(&pair->b));
+	/* The peer is not connected, so nothing completes. */
+	for (uint32_t i = 0; i <= depth; i++) {
+		assert_int_equal(post_wr(end->qp, &send), i < depth ? 0 : ENOMEM);
+		assert_int_equal(ibv_post_recv(end->qp, &receive, &bad), i < depth ? 0 : ENOMEM);
+	}
+	end_renew(end, IBV_QPT_RC);
+	assert_ok(ibv_destroy_cq(cq));
+}
+
+/* Every entry of both lists names the same memory, so that little is needed. */
+static void the_longest_message_arrives(void **state)
+{
+	struct pair *pair = *state;
+	struct ibv_sge sges[2][32];
+	struct ibv_send_wr send = {.sg_list = sges[0],
+				   .num_sge = COUNT_OF(*sges),
+				   .opcode = IBV_WR_SEND,
+				   .send_flags = IBV_SEND_SIGNALED};
+	struct ibv_recv_wr receive = {.sg_list = sges[1], .num_sge = COUNT_OF(*sges)}, *bad;
+	struct ibv_qp_cap cap = {1, 1, COUNT_OF(*sges), COUNT_OF(*sges), 0};
+	struct end *ends[] = {&pair->a, &pair->b};
+	struct ibv_port_attr port;
+	struct ibv_mr *mrs[2];
+	uint32_t part;
+
+	assert_ok(ibv_query_port(pair->a.context, 1, &port));
+	assert_int_equal(limits_of(&pair->a).max_sge, COUNT_OF(*sges));
+	part = port.max_msg_sz / COUNT_OF(*sges);
+	for (unsigned int i = 0; i < 2; i++) {
+		assert_non_null(mrs[i] =
+					ibv_reg_mr(ends[i]->pd, map_pages(part), part, ALL_ACCESS));
+		FOR_EACH (sge, sges[i])
+			*sge = (struct ibv_sge){(uintptr_t)mrs[i]->addr, part, mrs[i]->lkey};
+		assert_ok(ibv_destroy_qp(ends[i]->qp));
+		ends[i]->qp = create_qp(ends[i], ends[i]->send_cq, IBV_QPT_RC, cap);
+	}
+	end_connect(&pair->a, end_card(&pair->b));
+	end_connect(&pair->b, end_card(&pair->a));
+	fill_pattern((uint8_t *)mrs[0]->addr + part - PAGE, 3, PAGE);
+	assert_ok(ibv_post_recv(pair->b.qp, &receive, &bad));
+	sges[0][0].length++;
+	assert_int_equal(post_wr(pair->a.qp, &send), EINVAL);
+	sges[0][0].length--;
+	assert_ok(post_wr(pair->a.qp, &send));
+	assert_int_equal(assert_succeeds(pair->b.send_cq).byte_len, UINT32_C(1) << 31);
+	assert_memory_equal(mrs[0]->addr, mrs[1]->addr, part);
+	FOR_EACH (mr, mrs) {
+		munmap((*mr)->addr, part);
+		assert_ok(ibv_dereg_mr(*mr));
+	}
+}
+
+/* A walk of the CQ for each QP, or of the QPs for each handle, would take minutes. */
+static void many_qps_go_with_their_completions_unread(void **state)
+{
+	enum {
+		QPS = 16384,
+		RECEIVES = 32,
+		HANDLES = 65536
+	};
+	static struct ibv_qp *made[QPS];
+	struct end *end = &((struct pair *)*state)->a;
+	struct ibv_cq *cq = ibv_create_cq(end->context, QPS * RECEIVES, NULL, NULL, 0);
+	struct ibv_ah_attr path = path_here(end->context);
+	struct ibv_recv_wr receive = {0}, *bad;
+
+	FOR_EACH (qp, made) {
+		*qp = create_failed_qp(end, cq);
+		for (unsigned int i = 0; i < RECEIVES; i++)
+			assert_ok(ibv_post_recv(*qp, &receive, &bad));
+	}
+	for (unsigned int i = 0; i < HANDLES; i++)
+		assert_ok(ibv_destroy_ah(ibv_create_ah(end->pd, &path)));
+	FOR_EACH (qp, made) {
+		assert_int_equal(assert_completes(cq, IBV_WC_WR_FLUSH_ERR).qp_num, (*qp)->qp_num);
+		assert_ok(ibv_destroy_qp(*qp));
+	}
+	assert_empty(cq);
+	assert_ok(ibv_destroy_cq(cq));
+}
+
+TOPIC("limits", pair_test(qps), pair_test(regions), cmocka_unit_test(cqs_domains_and_handles),
+      pair_test(queues_are_as_deep_as_stated), pair_test(the_longest_message_arrives),
+      pair_test(many_qps_go_with_their_completions_unread))
