@@ -46,8 +46,8 @@ class Guest:
 
     def counters_after(self, script: str) -> Counters:
         """rxe's counters after a script. Each call is slow, so the two travel together."""
-        output = output_of(*self.inside, "sh", "-ec", f"{script}; rdma -j statistic show")
-        [link] = json.loads(output.strip().splitlines()[-1])
+        output = output_of(*self.inside, "sh", "-ec", f"({script}) >&2; rdma -j statistic show")
+        [link] = json.loads(output)
         return {name: value for name, value in link.items() if name not in ("ifname", "port")}
 
 

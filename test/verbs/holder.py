@@ -5,6 +5,7 @@ import json
 import mmap
 import os
 import sys
+import warnings
 
 from pyverbs import enums
 from pyverbs.addr import AHAttr, GlobalRoute
@@ -65,7 +66,8 @@ class Holder:
 
     def fork(self, uses_device: bool) -> int:
         """The child ends at once if it uses the device, and else waits for its end."""
-        child = os.fork()
+        with warnings.catch_warnings(action="ignore"):  # that the process has threads
+            child = os.fork()
         if child != 0:
             return os.waitpid(child, 0)[1] if uses_device else child
         if uses_device:

@@ -120,7 +120,8 @@ def test_cmtime(device):
     device.serve("cmtime", "-c", 200, port=None if IS_DEBIAN_12 else 7471)
     output = device.run("cmtime", "-s", device.address, "-c", 200)
     assert re.search(r"^disconnect +[:\d]", output, re.MULTILINE) and "error" not in output
-    assert_used(device, 200)
+    # It also connects once to warm up, and then all again without QPs.
+    assert_used(device, 200 if IS_DEBIAN_12 else 401)
 
 
 def test_perftest(device, full):

@@ -12,7 +12,8 @@ RANKS = Path(__file__).parent / "shim" / "ranks.py"
 FABRIC_PORT = 47592
 UCX_PORT = 13337
 ROUNDS = 100
-UCX = {"UCX_TLS": "rc_v,ud_v"}
+# UCX 1.18 has its strong fence only for NVIDIA's adapters, and yet chooses it for any.
+UCX = {"UCX_TLS": "rc_v,ud_v", "UCX_FENCE_MODE": "weak"}
 # Debian's settings switch UCX off, and Open MPI takes it only for adapters that it knows.
 MPIRUN = ("mpirun", "--mca", "pml", "ucx", "--mca", "osc", "ucx", "--mca", "pml_ucx_tls", "any",
           "--mca", "pml_ucx_devices", "any")

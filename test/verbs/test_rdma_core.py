@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import SOURCE
+from harness.release import IS_DEBIAN_12
 
 from .conftest import device_in
 from .rdma_core import PASSED_ON_RXE, PYTHON, RUNNER, outcomes_in, unpack
@@ -57,8 +58,9 @@ def test_those_of_paging_pass(outcomes):
 
 def test_the_manual_lists_each_skip(outcomes):
     unlisted = named(outcomes, "skipped")
-    rows = re.findall(r"^\| (.*) \| (\d+) \| (`.*) \| (`.*) \|$", MANUAL.read_text(), re.MULTILINE)
-    for cause, count, tests, messages in rows:
+    rows = re.findall(r"(?m)^\| (.*) \| (\d+) \| (\d+) \| (`.*) \| (`.*) \|$", MANUAL.read_text())
+    for cause, in_44, in_56, tests, messages in rows:
+        count = in_44 if IS_DEBIAN_12 else in_56
         listed = [name for name, message in unlisted.items()
                   if matches(name, tests) and matches(message, messages)]
         assert len(listed) == (0 if HAS_HUGEPAGES and "hugepages" in cause else int(count)), cause
