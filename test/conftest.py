@@ -3,7 +3,8 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import PROGRAM, Namespace, Uroce  # noqa: E402
+from harness.scarcity import ScarceMemory, SmallDisk  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -73,3 +75,16 @@ def start() -> Iterator[Callable[..., Uroce]]:
             return processes.enter_context(Uroce(*options, **settings))
 
         yield start_one
+
+
+@pytest.fixture
+def scarce_memory(tmp_path: Path) -> ScarceMemory:
+    if b"libasan" in PROGRAM.read_bytes() or b"libtsan" in PROGRAM.read_bytes():
+        pytest.skip("the sanitizer has replaced malloc")
+    return ScarceMemory(tmp_path / "scarce-memory")
+
+
+@pytest.fixture
+def small_disk(namespace: Namespace, tmp_path_factory: pytest.TempPathFactory) -> Iterator[SmallDisk]:
+    with closing(SmallDisk(namespace.enter, tmp_path_factory.mktemp("disk"), "4M")) as disk:
+        yield disk

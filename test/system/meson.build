@@ -18,3 +18,8 @@ executable('uroce-rigged', rigged_sources,
 )
 
 executable('no-userfaultfd', 'no_userfaultfd.c')
+
+shared_module('scarce-memory', 'scarce_memory.c',
+    name_prefix: '',
+    override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false'],
+)

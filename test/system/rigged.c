@@ -5,6 +5,7 @@
  *
  *   RIG_PRESET=N   it starts with N packets and N bytes sent, and as many received
  *   RIG_HEAP=1     it has the group `heap`, with the bytes that malloc has given out
+ *   RIG_MBUFS=1    a read of its group `hoard` takes all free mbufs, or gives them back
  *   RIG_LOCK=FILE  it has three more groups: `extra`, `broken`, and `slow`, whose provider waits
  *                  while another process has a lock on FILE
  */
@@ -16,6 +17,8 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#include <rte_mempool.h>
 
 #include "device/device.h"
 
@@ -74,12 +77,43 @@ static int read_heap(const struct uroce_stats_provider *provider, int engine, ui
 	return 0;
 }
 
-static int add_heap_group(struct uroce_device *device)
+static void *hoard[1 << 16];
+static unsigned int hoarded;
+
+static void hoard_pool(struct rte_mempool *pool, void *unused)
+{
+	while (hoarded < RTE_DIM(hoard) && rte_mempool_get(pool, &hoard[hoarded]) == 0)
+		hoarded++;
+}
+
+static void hoard_or_return(void *unused)
+{
+	if (hoarded == 0) {
+		rte_mempool_walk(hoard_pool, NULL);
+		return;
+	}
+	while (hoarded != 0) {
+		void *mbuf = hoard[--hoarded];
+
+		rte_mempool_put(rte_mempool_from_obj(mbuf), mbuf);
+	}
+}
+
+/* On the lcore, to get at its cache too. */
+static int read_hoard(const struct uroce_stats_provider *provider, int engine, uint64_t *values)
+{
+	uroce_engine_call(uroce_device_engine(provider->context, 0), hoard_or_return, NULL);
+	values[0] = hoarded;
+	return 0;
+}
+
+static int add_gauge(struct uroce_device *device, const char *group, typeof(read_heap) *read)
 {
 	static const struct uroce_stat_desc used = {"used", UROCE_STAT_GAUGE, 0, "bytes", "In use"};
 
 	return uroce_device_add_group(
-		device, &(struct uroce_stats_provider){"heap", &used, 1, .read = read_heap});
+		device,
+		&(struct uroce_stats_provider){group, &used, 1, .read = read, .context = device});
 }
 
 static void preset(struct uroce_device *device, uint64_t value)
@@ -102,6 +136,8 @@ int rigged_device_open(const struct uroce_device_config *config, struct uroce_de
 	if (error == 0 && lock != NULL)
 		add_groups(*device, lock);
 	if (error == 0 && getenv("RIG_HEAP") != NULL)
-		error = add_heap_group(*device);
+		error = add_gauge(*device, "heap", read_heap);
+	if (error == 0 && getenv("RIG_MBUFS") != NULL)
+		error = add_gauge(*device, "hoard", read_hoard);
 	return error;
 }

@@ -4,15 +4,17 @@
 import json
 import mmap
 import os
+import signal
 import sys
 import warnings
 
 from pyverbs import enums
 from pyverbs.addr import AHAttr, GlobalRoute
-from pyverbs.cq import CQ
+from pyverbs.cq import CQ, CompChannel
 from pyverbs.device import Context
 from pyverbs.mr import MR
 from pyverbs.pd import PD
+from pyverbs.pyverbs_error import PyverbsError
 from pyverbs.qp import QP, QPAttr, QPCap, QPInitAttr
 from pyverbs.wr import SGE, SendWR
 
@@ -28,6 +30,7 @@ class Holder:
         self.pd = PD(self.context)
         self.cq = CQ(self.context, 16)
         self.regions = [MR(self.pd, 64, ACCESS)]
+        self.kept: list[object] = []
         self.qp = self.new_qp()
         attr = QPAttr(path_mtu=enums.IBV_MTU_1024)
         attr.dest_qp_num = self.qp.qp_num
@@ -64,6 +67,20 @@ class Holder:
             self.new_qp().close()
             MR(self.pd, 64, ACCESS).close()
 
+    def keep_qps(self, count: int) -> None:
+        for _ in range(count):
+            self.kept.append(self.new_qp())
+
+    def new_channel(self) -> None:
+        self.kept.append(CompChannel(self.context))
+
+    def failure_of(self, method: str, *arguments: object) -> str | None:
+        try:
+            getattr(self, method)(*arguments)
+        except PyverbsError as error:
+            return str(error)
+        return None
+
     def fork(self, uses_device: bool) -> int:
         """The child ends at once if it uses the device, and else waits for its end."""
         with warnings.catch_warnings(action="ignore"):  # that the process has threads
@@ -77,6 +94,8 @@ class Holder:
         return os.read(os.pipe()[0], 1)[0]
 
 
+# As in a C program.
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 holder = Holder()
 for number, line in enumerate(sys.stdin):
     print(json.dumps([number, eval(f"holder.{line}")]), flush=True)

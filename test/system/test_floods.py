@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A test peer floods a listener that has a flow running, on a veth pair of the test's own."""
+
+import subprocess
+import sys
+
+import pytest
+
+from harness import eventually, usage
+
+from . import flooder
+from .rig import Console
+from .support import FAR, assert_done, drops, on_veth, wait_for_messages
+
+MIB = 1 << 20
+# For pages of tables that a flood is the first to touch, and for what malloc keeps.
+SLACK = 12 * MIB
+
+
+@pytest.mark.parametrize("kind", flooder.KINDS)
+def test_a_flood_leaves_memory_bounded_and_a_flow_running(
+        wire, start, start_near, tmp_path, full, kind):
+    frames, allowed = (1_000_000, 256 * MIB) if full else (12_000, 16 * MIB)
+    console = Console(
+        lambda *options, enter: start(*options, **on_veth(wire, "far") | {"enter": enter}),
+        tmp_path / "pipe", "--listen", "--listen-memory", allowed, "--json", program=wire.enter,
+        ports=["--addr", f"{FAR}/24,{flooder.SUBNET}"])
+    far, near = console.uroce, start_near()
+    flow = near.start_flow(FAR, "write", size="4K", rate=2000, verify=1)
+    wait_for_messages(near, flow)
+    before, mac = usage.memory(far.process.pid), console.reply("show device uroce0")["mac"]
+
+    with subprocess.Popen([*wire.enter, sys.executable, "-IS", flooder.__file__, "near", mac, kind,
+                           "0", str(frames)]) as flood:
+        while flood.poll() is None:
+            assert console.reply("show device uroce0")["state"] == "up"
+    assert flood.returncode == 0
+
+    grown, counters = usage.memory(far.process.pid, "VmHWM") - before, far.stats()
+    print(f"grew by {grown >> 10} KiB;", near.flow(flow)["messages"], "messages;", drops(counters),
+          {name: counters[name] for name in ("rdma_recvs", "limit_refusals", "port_missed_pkts")})
+    assert usage.is_sanitized(far.process.pid) or grown < (0 if kind == "junk" else allowed) + SLACK
+    assert counters["drop_malformed" if kind == "junk" else "rdma_recvs"] > 0
+    assert near.flow(flow)["state"] == "running"
+    near.ask("/rdma/flow/stop", flow)
+    report = near.wait_flow(flow)
+    assert_done(report, report["messages"])
+    eventually(lambda: len(far.items("/rdma/mr/list", "uroce0")) == 1, "the requests to time out")
+    assert_done(near.run_flow(FAR, "read", count=10, buffer="8M", verify=1), 10)

@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""uroce and uroce-stat run out of memory, descriptors, mbufs and disk, and then have room again."""
+
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from harness import CommandError, eventually
+from harness.scarcity import few_descriptors
+
+from .monitors import STAT, exporting, free_address, get
+from .rig import Console, rigged, start_load
+from .support import FAR, assert_done, wait_until_freed
+
+LASTS = pytest.mark.parametrize("lasts", [False, True], ids=["once", "lasting"])
+
+
+def shortages(uroce):
+    return [event["detail"] for event in uroce.items("/rdma/events", "uroce0").values()
+            if event["reason"] == "ran_out"]
+
+
+def failure_of_flow(uroce, **keys):
+    try:
+        report = uroce.run_flow(FAR, **keys, qps=2, count=3)
+    except CommandError as error:
+        return str(error)
+    if report["state"] != "failed":
+        assert_done(report, 3)
+    return report.get("reason")
+
+
+@LASTS
+@pytest.mark.parametrize("keys", [{"op": "read", "verify": 1}, {"op": "send", "type": "ud"}],
+                         ids=["rc", "ud"])
+def test_a_flow_fails_at_each_allocation_and_leaves_nothing(start, scarce_memory, lasts, keys):
+    uroce = start("--pair", enter=scarce_memory.enter)
+    lasting = start_load(uroce, rate=1000, verify=1)
+    for nth in scarce_memory.each():
+        # The main thread is the one lcore.
+        with scarce_memory.failing(nth, lasts, thread=uroce.process.pid):
+            failure = failure_of_flow(uroce, **keys)
+        assert not failure or "memory" in failure or "out of resources" in failure
+    assert not failure
+    for device in "uroce0", "uroce1":
+        assert uroce.stats(device)["no_memory"] > 0
+    assert "out of memory" in shortages(uroce)[0]
+    uroce.ask("/rdma/flow/stop", lasting)
+    report = uroce.wait_flow(lasting)
+    assert_done(report, report["messages"])
+    uroce.ask("/rdma/flow/del", lasting)
+    for device in "uroce0", "uroce1":
+        wait_until_freed(uroce, device)
+        assert uroce.items("/rdma/mr/list", device) == {}
+
+
+@LASTS
+def test_a_reply_is_whole_or_says_that_memory_ran_out(start, scarce_memory, lasts):
+    """It is flat, since DPDK itself leaves out a nested part that it has no memory for."""
+    uroce = start("--pair", enter=scarce_memory.enter)
+    request = b"/rdma/impair,uroce0"
+    whole = uroce.telemetry.request(request)
+    for nth in scarce_memory.each():
+        with scarce_memory.failing(nth, lasts):
+            reply = uroce.telemetry.request(request)
+        assert reply in (whole, {"error": "out of memory"})
+    assert reply == whole and uroce.stats()["no_memory"] > 0
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]], ids=["table", "json"])
+def test_the_console_says_when_memory_ran_out(start, scarce_memory, tmp_path, full, options):
+    console = Console(start, tmp_path / "pipe", *options, program=scarce_memory.enter)
+    whole = console.text("show device uroce0")
+    for nth in scarce_memory.each(stride=1 if full else 3):
+        errors = console.uroce.log.count("error: out of memory")
+        with scarce_memory.failing(nth, lasts=False):
+            text = console.text("show device uroce0")
+        assert text.startswith(whole) or console.uroce.log.count("error: out of memory") > errors
+
+
+def test_telemetry_takes_clients_again_after_a_lack_of_descriptors(start, tmp_path):
+    uroce = start("--pair")
+    with ThreadPoolExecutor() as pool:
+        with few_descriptors(uroce.process.pid):
+            waiting = [pool.submit(uroce.connect) for _ in range(2)]
+            eventually(lambda: uroce.stats()["no_descriptors"], "the lack to be counted")
+            with pytest.raises(CommandError, match="Too many open files"):
+                uroce.ask("/rdma/capture", "uroce0", file=tmp_path / "pcap")
+            assert_done(uroce.run_flow(FAR, "write", count=10), 10)
+        for client in waiting:
+            assert client.result().ask("/rdma/list") == ["uroce0", "uroce1"]
+    assert "ulimit -n" in shortages(uroce)[0]
+    uroce.ask("/rdma/capture", "uroce0", file=tmp_path / "pcap")
+
+
+@pytest.mark.parametrize("spare", [0, 1])
+def test_the_exporter_outlives_a_lack_of_descriptors(pair, spare):
+    address = free_address()
+    host, port = address.split(":")
+    with exporting(pair.directory, address) as pid:
+        with few_descriptors(pid, spare), socket.create_connection((host, port), 0.3) as client:
+            client.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+            with suppress(TimeoutError):
+                client.recv(1)
+        eventually(lambda: "rdma_sent_pkts_total" in get(address, "/metrics")[1], "the metrics")
+
+
+def test_a_flow_waits_for_mbufs(start):
+    uroce = start("--pair", enter=rigged(RIG_MBUFS=1))
+    uroce.ask("/rdma/stats/lifespan", "uroce0", group="hoard", ms=0)
+    flow = uroce.add_flow(FAR, "write", size="64K", count=50, verify=1)
+    uroce.wait_flow(flow, "ready")
+    assert uroce.stats(group="hoard")["used"] > 0
+    uroce.ask("/rdma/flow/start", flow)
+    eventually(lambda: uroce.stats()["send_no_mbuf"], "the mbufs to run out")
+    assert uroce.stats(group="hoard")["used"] == 0
+    assert_done(uroce.wait_flow(flow), 50)
+
+
+def test_sysfs_keeps_its_values_on_a_full_disk(pair, small_disk, tmp_path):
+    counter = small_disk.path / "class/infiniband/uroce0/ports/1/hw_counters/sent_pkts"
+    log = tmp_path / "log"
+
+    def is_current():
+        return counter.exists() and int(counter.read_text()) == pair.stats()["sent_pkts"]
+
+    with log.open("w") as errors, subprocess.Popen(
+            [STAT, "sysfs", small_disk.path, "--interval", "0.02"], env=pair.environment,
+            stderr=errors) as keeper:
+        try:
+            eventually(is_current, "the tree")
+            eventually((counter.parents[4] / "uroce1").exists, "the second device")
+            before = counter.read_text()
+            with small_disk.full():
+                assert_done(pair.run_flow(FAR, "write", count=10), 10)
+                eventually(lambda: "No space left on device" in log.read_text(), "a complaint")
+                assert counter.read_text() == before
+            eventually(is_current, "the new value")
+        finally:
+            keeper.terminate()
+    assert keeper.returncode == 0
