@@ -1,6 +1,6 @@
 cmocka = dependency('cmocka')
 test_runner = declare_dependency(
-    sources: files('runner.c'),
+    sources: files('random.c', 'runner.c'),
     include_directories: '.',
     dependencies: cmocka,
 )
@@ -27,3 +27,4 @@ subdir('verbs/shim')
 subdir('bench')
 subdir('verbs/api')
 subdir('verbs/run')
+subdir('fuzz')

@@ -1,8 +1,6 @@
 subdir('flow')
 
-app_sources = files(
-    'command_line.c',
-    'config_file.c',
+console_sources = files(
     'console/completion.c',
     'console/console.c',
     'console/editor.c',
@@ -11,10 +9,14 @@ app_sources = files(
     'console/stats_view.c',
     'console/view.c',
     'console/wait.c',
-    'dpdk_quirks.c',
-    'eal.c',
     'flow_commands.c',
     'input.c',
+)
+app_sources = console_sources + files(
+    'command_line.c',
+    'config_file.c',
+    'dpdk_quirks.c',
+    'eal.c',
     'lcores.c',
     'main.c',
     'options.c',

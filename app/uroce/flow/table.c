@@ -70,6 +70,7 @@ void flows_fini(void)
 		host_free(&uroce_libc_allocator, table.hosts[i].lanes);
 	free(table.hosts);
 	free(table.flows);
+	memset(&table, 0, sizeof(table));
 }
 
 /* The place of the first flow whose id is at least `id`. */

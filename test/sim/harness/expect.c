@@ -95,10 +95,27 @@ static const struct {
 	{"rx_icrc_encapsulated", "drop_bad_icrc"},
 };
 
-void assert_accounted(const struct sim_node *node)
+void assert_no_counter_fell(struct sim_node *node)
+{
+	struct uroce_stats_group *group;
+
+	for (unsigned int i = 0; (group = uroce_device_group(node->device, i)) != NULL; i++) {
+		const struct uroce_stats_provider *table = uroce_stats_provider(group);
+		uint64_t values[SIM_MAX_COUNTERS];
+
+		assert_ok(uroce_stats_read(group, UROCE_STATS_ALL_ENGINES, values));
+		for (unsigned int j = 0; j < table->count; j++) {
+			if (values[j] < node->latest[i][j] &&
+			    !(table->descs[j].flags & UROCE_STAT_GAUGE))
+				fail_msg("%s fell to %" PRIu64, table->descs[j].name, values[j]);
+			node->latest[i][j] = values[j];
+		}
+	}
+}
+
+void assert_counted_once(const struct sim_node *node)
 {
 	const struct uroce_stats_provider *table = uroce_stats_provider(hw_counters(node));
-	const struct sim_tally *tally = &node->port.tally;
 	uint64_t values[SIM_MAX_COUNTERS];
 
 	sim_read_counters(node, UROCE_STATS_ALL_ENGINES, values);
@@ -109,7 +126,16 @@ void assert_accounted(const struct sim_node *node)
 	for (unsigned int i = 0; i < table->count; i++)
 		if (strncmp(table->descs[i].name, "drop_", 5) == 0)
 			counted += values[i];
-	assert_int_equal(counted, tally->delivered);
+	assert_int_equal(counted, node->port.tally.delivered);
+}
+
+void assert_accounted(const struct sim_node *node)
+{
+	const struct sim_tally *tally = &node->port.tally;
+	uint64_t values[SIM_MAX_COUNTERS];
+
+	assert_counted_once(node);
+	sim_read_counters(node, UROCE_STATS_ALL_ENGINES, values);
 	assert_int_equal(values[index_of(node, "sent_pkts")], tally->sent_roce);
 	assert_int_equal(values[index_of(node, "sent_bytes")], tally->sent_roce_bytes);
 	assert_int_equal(values[index_of(node, "sent_other_pkts")], tally->sent_other);

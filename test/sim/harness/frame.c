@@ -223,12 +223,16 @@ void frame_make_arp(struct sim_bytes *frame, const struct sim_route *route, uint
 	frame->length = arp + 28 - frame->data;
 }
 
-static void end_icmp(struct sim_bytes *frame, uint8_t *icmp, uint32_t length)
+void frame_resize_icmp(struct sim_bytes *frame, uint32_t length)
 {
-	set_ip_length(frame, icmp + length - frame->data);
+	uint32_t l4 = frame_l4_offset(frame->data);
+	uint8_t *icmp = frame->data + l4;
+
+	set_ip_length(frame, length);
+	put_be(icmp + 2, 2, 0);
 	put_be(icmp + 2, 2,
-	       frame_is_ipv6(frame->data) ? frame_l4_checksum(frame->data, frame->length)
-					  : internet_checksum(icmp, length));
+	       frame_is_ipv6(frame->data) ? frame_l4_checksum(frame->data, length)
+					  : internet_checksum(icmp, length - l4));
 	frame_mend_ip(frame);
 }
 
@@ -248,7 +252,7 @@ void frame_make_discovery(struct sim_bytes *frame, const struct sim_route *route
 	memcpy(icmp + 8, asks ? route->to.ip6 : route->from.ip6, 16);
 	put_be(icmp + 24, 2, asks ? 0x0101 : 0x0201);
 	memcpy(icmp + 26, route->from.mac, 6);
-	end_icmp(frame, icmp, 32);
+	frame_resize_icmp(frame, icmp + 32 - frame->data);
 }
 
 void frame_make_ping(struct sim_bytes *frame, const struct sim_route *route, uint32_t length)
@@ -260,7 +264,7 @@ void frame_make_ping(struct sim_bytes *frame, const struct sim_route *route, uin
 	put_be(icmp + 4, 4, 0xbeef0001);
 	for (uint32_t i = 0; i < length; i++)
 		icmp[8 + i] = i + 1;
-	end_icmp(frame, icmp, 8 + length);
+	frame_resize_icmp(frame, icmp + 8 + length - frame->data);
 }
 
 void frame_check_envelope(const uint8_t *frame, uint32_t length)

@@ -93,7 +93,7 @@ static void transmit(struct sim_port *port, struct sim_record *record)
 	struct sim_lane *lane = &port->out;
 
 	record->time = *port->now;
-	record->is_roce = frame_is_roce(record->data, record->length);
+	record->is_roce = !port->corrupted && frame_is_roce(record->data, record->length);
 	assert_in_range(record->length - frame_l3_offset(record->data), 28, port->link.mtu);
 	if (record->is_roce) {
 		frame_decode(record->data, record->length, &record->packet);

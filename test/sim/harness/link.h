@@ -57,6 +57,7 @@ struct sim_port {
 	/* Set these at any time. */
 	uint32_t room;	    /* frames that it still takes before back-pressure */
 	uint32_t refusals;  /* the next frames that a flush refuses for good */
+	bool corrupted;	    /* a wrapper damages its frames, so they go unread, as `others` */
 	bool backlogged;    /* a flush keeps its frames */
 	unsigned int queue; /* where frames arrive */
 	bool spread;	    /* or: by UDP source port, as an adapter hashes them */

@@ -134,6 +134,8 @@ void frame_make_ping(struct sim_bytes *frame, const struct sim_route *route, uin
 void frame_mend_ip(struct sim_bytes *frame);
 void frame_mend(struct sim_bytes *frame);
 void frame_resize(struct sim_bytes *frame, uint32_t length);
+/* The lengths and both checksums of an ICMP message. */
+void frame_resize_icmp(struct sim_bytes *frame, uint32_t length);
 
 /* Fails the test unless the frame is right in every way that a receiver could check. */
 void frame_decode(const uint8_t *frame, uint32_t length, struct sim_packet *packet);

@@ -106,6 +106,8 @@ static void open_device(struct sim_node *node, unsigned int index)
 	give_addrs(&device, config, index);
 	node->host = sim_host_at(device.addrs[0].addr, 0xa + index);
 	memcpy(node->port.link.mac, node->host.mac, 6);
+	if (config->adapt != NULL)
+		config->adapt(node, &device);
 	assert_ok(uroce_device_open(&device, &node->device));
 	for (unsigned int i = 0; uroce_device_group(node->device, i) != NULL; i++) {
 		struct uroce_stats_group *group = uroce_device_group(node->device, i);
@@ -169,6 +171,15 @@ static void close_node(struct sim_node *node)
 	assert_int_equal(node->heap.blocks, 0);
 	sim_port_free(&node->port);
 	free(node->buffer);
+}
+
+void sim_restart_node(struct sim_node *node)
+{
+	struct sim *sim = node->sim;
+
+	close_node(node);
+	*node = (struct sim_node){0};
+	open_node(sim, node - sim->nodes);
 }
 
 static void introduce(struct sim_node *node)

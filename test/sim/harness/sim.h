@@ -66,6 +66,7 @@ struct sim_node {
 	unsigned int async_count;
 	unsigned int paused; /* a bit for each engine that is not stepped */
 	uint64_t baseline[SIM_MAX_GROUPS][SIM_MAX_COUNTERS];
+	uint64_t latest[SIM_MAX_GROUPS][SIM_MAX_COUNTERS]; /* of assert_no_counter_fell */
 };
 
 /* Zero means the default. */
@@ -83,6 +84,8 @@ struct sim_config {
 	const char *gateways[2]; /* none */
 	bool strangers;		 /* no ARP has passed yet, and no QP exists */
 	bool shared;		 /* the two are processes of one device, at seats 1 and 2 */
+	/* Changes what a node's device is opened with, such as its link. */
+	void (*adapt)(struct sim_node *node, struct uroce_device_config *device);
 };
 
 struct sim {
@@ -108,6 +111,8 @@ int sim_teardown(void **state);
 void sim_close(struct sim *sim);
 /* Ends the test's simulation, with its checks, and starts another. */
 struct sim *sim_restart(void **state, const struct sim_config *config);
+/* Closes the node's device, and opens a new one without QPs. */
+void sim_restart_node(struct sim_node *node);
 /* Empties the logs, and makes sim_counter start from zero. */
 void sim_clear(struct sim *sim);
 struct uroce_addr sim_addr(uint32_t ip);
@@ -199,7 +204,11 @@ uint64_t sim_counter(const struct sim_node *node, const char *name);
 void sim_read_counters(const struct sim_node *node, int engine, uint64_t *values);
 uint64_t sim_set_counter(const struct sim_node *node, uint32_t set, const char *name);
 uint64_t sim_qp_counter(const struct sim_end *end, const char *name);
-/* Rule 2 of the counters, and their agreement with what the port saw. */
+/* In any group, since the last call. */
+void assert_no_counter_fell(struct sim_node *node);
+/* Each frame that the port delivered is under one name. */
+void assert_counted_once(const struct sim_node *node);
+/* That, and the agreement of the other counters with what the port saw. */
 void assert_accounted(const struct sim_node *node);
 
 #define SIM_HERE __FILE__, __LINE__

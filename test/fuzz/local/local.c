@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Two processes of the local device, and its readers, while one of them scribbles on all that they
+ * share, crashes and is replaced. Counts may then be wrong, but nobody may crash or hang, no data
+ * may go astray, and a new process must be able to talk to the survivor.
+ */
+#include <sys/mman.h>
+
+#include "../cm/users.h"
+#include "control.h"
+#include "device/device.h"
+#include "scribbles.h"
+#include "sim_cm.h"
+#include "surroundings.h"
+#include "uroce_local.h"
+
+#define WRITTEN 8192
+
+static struct uroce_local_home *home;
+static int directory;
+static struct uroce_addr group;
+static struct sim_end *members[2];
+
+static void use_local_link(struct sim_node *node, struct uroce_device_config *device)
+{
+	assert_ok(uroce_local_open(home, &device->link));
+	device->directory = &directory;
+	node->port.closed = true;
+}
+
+static void connect_ends(void)
+{
+	sim->init.type = UROCE_QP_RC;
+	FOR_EACH (node, sim->nodes) {
+		if (node->end != NULL)
+			uroce_qp_destroy(node->end->qp);
+		if (node->end != NULL)
+			node->end->qp = NULL;
+		node->end = sim_end_create(node, 0);
+	}
+	sim_connect(sim->a->end, sim->b->end);
+}
+
+static void start_program(struct sim_node *node)
+{
+	struct sim_end **member = &members[node - sim->nodes];
+
+	sim->init.type = UROCE_QP_UD;
+	*member = sim_end_create(node, 0);
+	assert_ok(uroce_qp_connect((*member)->qp, &sim->attr));
+	assert_ok(uroce_qp_attach((*member)->qp, &group));
+	sim_aim(*member, group, UROCE_MULTICAST_QPN);
+	users_listen(node);
+	if (node == sim->b)
+		assert_ok(uroce_local_claim(node->device->link,
+					    uroce_cm_service(CM_SERVICE_TCP >> 16, SIM_PORT)));
+}
+
+/* The frames are left in the ring. */
+static void post(void)
+{
+	struct sim_node *node = &take_of(sim->nodes);
+	bool to_group = take_chance(4);
+	struct sim_end *end = to_group ? members[node - sim->nodes] : node->end;
+	struct uroce_sge sge = sim_sge(node, 0, take(2) % (to_group ? SIM_MTU : WRITTEN));
+	struct uroce_send_wr wr = sim_wr(node, to_group ? UROCE_WR_SEND : UROCE_WR_WRITE, &sge, 0);
+
+	wr.flags = 0;
+	wr.ah = end->ah;
+	wr.remote_qpn = end->peer_qpn;
+	/* A bad key leaves an event. */
+	wr.remote_key = to_group ? SIM_QKEY : wr.remote_key ^ take_chance(16);
+	uroce_post_send(end->qp, &wr);
+	sim_step(node);
+}
+
+static void nap(void)
+{
+	struct uroce_engine *engine = uroce_device_engine(take_node()->device, 0);
+	struct uroce_nap plan;
+
+	uroce_engine_plan_nap(engine, &plan);
+	uroce_engine_end_nap(engine, &plan);
+}
+
+static void change_sets(void)
+{
+	struct sim_node *node = &take_of(sim->nodes);
+	uint32_t set = take_below(4);
+
+	if (take_chance(3))
+		uroce_sets_set_auto_mode(node->device, set);
+	else if (uroce_set_bind(node->device, node->end->qpn, &set) == -EBUSY)
+		assert_ok(uroce_set_unbind(node->device, node->end->qpn, &set));
+}
+
+static void register_region(void)
+{
+	struct sim_node *node = take_node();
+	struct uroce_mr *region;
+
+	if (uroce_mr_register(node->pd, node->buffer, 8, 0, 0, &region) == 0)
+		assert_ok(uroce_mr_deregister(region));
+}
+
+/* As uroce-stat does. */
+static void read_ledger(void)
+{
+	static const char *const requests[] = {
+		"/rdma/qp/list,r",
+		"/rdma/mr/list,r",
+		"/rdma/set/list,r",
+		"/rdma/set/stats,r,set=1",
+		"/rdma/events,r",
+		"/rdma/info,r",
+		"/rdma/stats,r",
+		"/rdma/stats,r,group=iw_stats",
+		"/rdma/stats/lifespan,r",
+		"/rdma/set/mode,r",
+		"/rdma/stats/enable,r,all",
+	};
+	struct uroce_device_config config = {
+		.name = "r", .link = sim->b->device->link, .directory = &directory};
+	struct uroce_device *reader;
+	struct control control;
+
+	assert_ok(uroce_device_open_reader(&config, &reader));
+	control_init(&control, &reader, 1);
+	for (unsigned int count = 0; count < 3; count++) {
+		char *text = control_respond(&control, take_of(requests));
+
+		json_decref(parse_reply(text));
+		free(text);
+	}
+	uroce_device_close(reader);
+}
+
+/* The fuzzer must free what the process had, but nobody else may see that it tidies up. */
+static void crash(struct sim_node *node)
+{
+	const struct store *store = &node->device->ledger.store;
+	off_t length = lseek(store->descriptor, 0, SEEK_END);
+
+	assert_ptr_equal(mmap(store->head, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED,
+			      store->descriptor, 0),
+			 store->head);
+	node->device->link->sharing->seat = 0;
+}
+
+static void replace_neighbour(void)
+{
+	users_leave(sim->a);
+	if (!take_chance(4))
+		crash(sim->a);
+	sim_restart_node(sim->a);
+	start_program(sim->a);
+	connect_ends();
+}
+
+/* Each byte is the node's own or, where writes go, its peer's. */
+static void assert_nothing_astray(struct sim_node *node)
+{
+	for (uint32_t i = 0; i < WRITTEN; i++)
+		if (node->buffer[i] != node->original[i])
+			assert_int_equal(node->buffer[i], node->peer->original[i]);
+	memcpy(node->buffer, node->original, WRITTEN);
+	assert_untouched(node);
+}
+
+static void assert_recovery(void)
+{
+	uint64_t id;
+
+	users_leave(sim->b);
+	replace_neighbour();
+	FOR_EACH (node, sim->nodes)
+		uroce_device_set_link(node->device, true);
+	sim_advance(sim, 200 * MS);
+	assert_nothing_astray(sim->b);
+	connect_ends();
+	id = sim_post(sim->b->end, UROCE_WR_READ, 0, WRITTEN);
+	sim_run(sim);
+	assert_succeeds(sim->b->end->send_cq, id);
+	assert_memory_equal(sim->b->buffer, sim->a->buffer, WRITTEN);
+	users_leave(sim->a);
+}
+
+void fuzz_one_input(void)
+{
+	static void (*const steps[])(void) = {
+		post,
+		post,
+		post,
+		post,
+		pass_time,
+		pass_time,
+		nap,
+		connect_ends,
+		change_sets,
+		change_sets,
+		register_region,
+		read_ledger,
+		read_ledger,
+		user_connects,
+		user_acts,
+		scribble_on_ring,
+		scribble_on_ring,
+		scribble_on_seats,
+		scribble_on_ledger,
+		scribble_on_ledger,
+		scribble_on_ledger,
+		scribble_on_ledger,
+		replace_neighbour,
+	};
+	char error[UROCE_LOCAL_ERROR_LENGTH];
+
+	assert_ok(setenv("UROCE_RUNTIME_DIR", scratch_create(), true));
+	assert_ok(uroce_local_home_open(true, &home, error));
+	directory = uroce_local_home_directory(home);
+	group = sim_parse("239.129.2.3");
+	world_open(&(struct sim_config){.strangers = true, .adapt = use_local_link});
+	start_program(sim->a);
+	start_program(sim->b);
+	connect_ends();
+	run_steps(steps, );
+	assert_recovery();
+	world_discard();
+	uroce_local_home_close(home);
+	scratch_remove();
+}

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "scribbles.h"
+
+#include <sys/stat.h>
+
+#include "device/device.h"
+#include "local/local.h"
+#include "stats/journal.h"
+
+struct span {
+	void *start;
+	size_t length;
+};
+
+#define SPAN(object) ((struct span){(void *)&(object), sizeof(object)})
+
+/* Zeros are mostly unused, so it takes the next word that holds something, if one is near. */
+static uint64_t *take_word(struct span span)
+{
+	uint64_t *words = span.start;
+	size_t count = span.length / sizeof(*words), at = take(2) % count;
+
+	if (take_chance(4))
+		return &words[at];
+	for (size_t i = 0; i < 512 && words[at] == 0; i++)
+		at = (at + 1) % count;
+	return &words[at];
+}
+
+/* `model` has other words of the same kind, which make the most plausible junk. */
+static void scribble(struct span span, struct span model)
+{
+	uint64_t *word = take_word(span);
+	size_t room = (char *)span.start + span.length - (char *)word;
+	size_t length = 8 * (1 + take(1));
+
+	switch (take_below(8)) {
+	case 0:
+		*word += (int8_t)take(1) * (uint64_t)(take_chance(2) ? 64 : 1);
+		break;
+	case 1:
+		*word ^= UINT64_C(1) << take_below(64);
+		break;
+	case 2:
+		*word = take(8);
+		break;
+	case 3:
+		((uint32_t *)word)[take_below(2)] = 1 - take_below(4);
+		break;
+	case 4:
+		memset(word, take_chance(2) ? 0xff : take(1), length < room ? length : room);
+		break;
+	case 5:
+		take_edits((uint8_t *)word, sizeof(*word), 2);
+		break;
+	default:
+		*word = *take_word(model);
+	}
+}
+
+void scribble_on_ring(void)
+{
+	struct local *local = local_of(sim->a->device->link);
+	struct channel *channel = local->open[local->open_count - 1];
+	struct ring *ring = &channel->rings[take_below(2)];
+	size_t unread = ring->tail % (RING_BYTES - 4096) / 64 * 64;
+	struct span spans[] = {SPAN(ring->head),
+			       SPAN(ring->tail),
+			       {ring->bytes + unread, 8},
+			       {ring->bytes + unread, 4096}};
+
+	/* The first channel's rings are the process's own. */
+	if (local->open_count > 1)
+		scribble(take_of(spans), take_of(spans));
+}
+
+void scribble_on_seats(void)
+{
+	struct seat_table *table = local_of(sim->a->device->link)->home->table;
+	struct seat *seat = &table->seats[take_node()->device->link->sharing->seat];
+	struct span spans[] = {
+		{seat, 16}, {seat + 1, 16}, {&table->version, 8}, SPAN(table->members)};
+	uint32_t version = table->version;
+
+	if (take_chance(8))
+		memset(table->members, take(1), sizeof(table->members));
+	else
+		scribble(take_of(spans), take_of(spans));
+	/* With another, the next process would rightly refuse the directory. */
+	table->version = version;
+}
+
+static struct span chunks_of(const struct ledger *ledger)
+{
+	size_t start = (ledger->store.size / 4096 + 1) * 4096;
+	struct stat status;
+
+	assert_ok(fstat(ledger->store.descriptor, &status));
+	assert_true((size_t)status.st_size > start);
+	return (struct span){(char *)ledger->store.head + start, status.st_size - start};
+}
+
+void scribble_on_ledger(void)
+{
+	const struct ledger *ledger = &sim->a->device->ledger;
+	unsigned int index = take_below(2);
+	struct account *account = &ledger->accounts[index];
+	struct span chunks = chunks_of(ledger);
+	struct span chunk = {(char *)chunks.start + take(1) % (chunks.length / 4096) * 4096, 4096};
+	struct span spans[] = {
+		chunk,
+		{chunk.start, 1024},
+		{chunk.start, 1024},
+		{(uint64_t *)ledger->store.head + 1, 16}, /* behind the version */
+		{ledger->head, offsetof(struct ledger_head, last_entry) + 8},
+		{ledger->notes, ledger->shape.notes},
+		{account, offsetof(struct account, notes)},
+		{account, offsetof(struct account, notes)},
+		SPAN(account->notes),
+		{stats_slab(&ledger->slabs, index), ledger->shape.slots * sizeof(stats_slot)},
+		{ledger->journal, 2 * sizeof(struct journal_slot)},
+	};
+
+	scribble(take_of(spans), take_of(spans));
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a process that has gone wild may write into the memory that it shares. */
+#pragma once
+
+#include "world.h"
+
+/* Steps. Node a is that process. */
+void scribble_on_ring(void);
+void scribble_on_seats(void);
+void scribble_on_ledger(void);

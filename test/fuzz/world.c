@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "world.h"
+
+/* Ethernet, IPv6 and the longest transport headers. */
+#define HEADERS 106
+
+struct sim *sim;
+
+void world_open(const struct sim_config *config)
+{
+	void *state = NULL;
+
+	sim = sim_restart(&state, config);
+}
+
+void world_close(void)
+{
+	void *state = sim;
+
+	sim_teardown(&state);
+	sim = NULL;
+}
+
+void world_discard(void)
+{
+	sim_close(sim);
+	sim = NULL;
+}
+
+void world_check_counters(void)
+{
+	assert_no_counter_fell(sim->b);
+	assert_counted_once(sim->b);
+}
+
+struct sim_node *take_node(void)
+{
+	return take_chance(4) ? sim->a : sim->b;
+}
+
+static void damage(struct sim_bytes *frame)
+{
+	bool is_roce = frame_is_roce(frame->data, frame->length);
+	bool is_arp = get_be(frame->data + frame_l3_offset(frame->data) - 2, 2) == 0x0806;
+	uint32_t most = frame_l3_offset(frame->data) + sim->b->port.link.mtu;
+
+	take_edits(frame->data, HEADERS, 3);
+	frame->length = take_near(frame->length, 1) % (most + 1);
+	if (is_arp || frame->length < frame_l4_offset(frame->data) + 8 || take_chance(8))
+		return;
+	if (take_chance(8))
+		frame_mend(frame);
+	else if (is_roce)
+		frame_resize(frame, frame->length);
+	else
+		frame_resize_icmp(frame, frame->length);
+}
+
+void deliver(struct sim_bytes *frame)
+{
+	unsigned int way = take(1);
+
+	if (way % 8 == 7)
+		damage(frame);
+	sim->b->port.queue = way / 8 % sim->b->port.link.queue_count;
+	sim_port_deliver(&sim->b->port, frame->data, frame->length);
+	/* The others wait, and come in one burst with the next. */
+	if (way < 192)
+		sim_settle(sim);
+}
+
+void pass_time(void)
+{
+	static const uint64_t leaps[] = {0,	  0,	    0,		 10 * US,      MS,
+					 20 * MS, 300 * MS, 5 * SECONDS, 100 * SECONDS};
+
+	sim->now += take_of(leaps);
+	sim_settle(sim);
+	for (unsigned int ticks = take_below(8); ticks > 0; ticks--)
+		sim_tick(sim, sim->now + SECONDS);
+}
+
+void trouble_link(void)
+{
+	struct sim_port *port = &take_node()->port;
+	unsigned int trouble = take_below(12);
+
+	port->out.cut = trouble == 1 || trouble == 2;
+	port->room = trouble == 3 ? take_below(4) : SIM_UNLIMITED;
+	port->refusals = trouble == 4;
+	port->marking = trouble == 5;
+	sim_impair(&port->out, trouble == 6 ? 25 : 0, trouble == 7 ? 25 : 0, trouble == 8 ? 25 : 0,
+		   trouble);
+}
+
+void replay(void)
+{
+	const struct sim_lane *lane = sim->a_to_b;
+	struct sim_bytes frame = {0};
+	const struct sim_record *record;
+
+	if (lane->count == 0)
+		return;
+	record = lane->log[lane->count - 1 - take_below(16) % lane->count];
+	frame.length = record->length;
+	memcpy(frame.data, record->data, record->length);
+	deliver(&frame);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The simulation's two devices, and the steps that act on their link. Node b is the one on trial.
+ */
+#pragma once
+
+#include "fuzz.h"
+#include "sim.h"
+
+extern struct sim *sim;
+
+void world_open(const struct sim_config *config);
+/* Checks that each frame was counted once, and that nothing leaks. */
+void world_close(void);
+/* Checks only for leaks. */
+void world_discard(void);
+/* Mostly b. */
+struct sim_node *take_node(void);
+
+/* Perhaps damages the frame, usually mends its lengths and sums, and gives it to b. */
+void deliver(struct sim_bytes *frame);
+/* Steps. */
+void world_check_counters(void);
+void pass_time(void);
+void trouble_link(void);
+/* Delivers again what a has sent. */
+void replay(void);
