@@ -13,6 +13,7 @@
 /* This is also how a process that never sleeps hears of another's end. */
 static struct uroce_link_status status(struct uroce_link *link)
 {
+	seat_mend(local_of(link));
 	channels_attend(local_of(link));
 	return (struct uroce_link_status){.up = true, .speed = SPEED_MBPS};
 }

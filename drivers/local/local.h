@@ -82,6 +82,8 @@ static inline struct local *local_of(struct uroce_link *link)
 
 /* seat.c */
 int seat_take(struct local *local);
+/* A stray write to a tenancy in the table can hide a process, but only until this is called. */
+void seat_mend(struct local *local);
 void seat_leave(struct local *local);
 /* Clears away what a dead tenant has left, if it has one. */
 void seat_sweep(struct local *local, unsigned int seat);

@@ -90,9 +90,18 @@ int seat_take(struct local *local)
 	    listen(local->listener, MAX_CHANNELS) != 0)
 		return -errno;
 	local->seat = &local->home->table->seats[local->sharing.seat];
-	local->sharing.tenancy = atomic_fetch_add(&local->seat->tenancy, 1) + 1;
+	/* 0 would say that it never had a tenant. */
+	local->sharing.tenancy = atomic_load(&local->seat->tenancy) + 1 ?: 1;
+	atomic_store(&local->seat->tenancy, local->sharing.tenancy);
 	sweep_all(local);
 	return 0;
+}
+
+void seat_mend(struct local *local)
+{
+	if (atomic_load(&local->seat->tenancy) != local->sharing.tenancy)
+		atomic_store(&local->seat->tenancy, local->sharing.tenancy);
+	memset(local->found_empty, 0, sizeof(local->found_empty));
 }
 
 /* A peer's socket may close before its lock is free, and then its end found nothing to sweep. */

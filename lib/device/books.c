@@ -6,7 +6,7 @@
 
 /* What a process knows of the device, for a reader that has no link. */
 struct process_notes {
-	atomic_bool impaired;
+	atomic_uchar impaired;
 	uint8_t addr_count;
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
 	uint32_t speed;
@@ -63,7 +63,7 @@ void device_take_description(struct uroce_device *device, struct uroce_device_co
 	unsigned int latest = atomic_load(&device->notes->latest_process);
 	const struct process_notes *notes;
 
-	if (latest == 0)
+	if (latest == 0 || latest > ledger_account_count(&device->ledger))
 		return;
 	notes = notes_of(device, latest - 1);
 	config->addr_count = RTE_MIN(notes->addr_count, UROCE_MAX_ADDRS);

@@ -16,7 +16,7 @@ static bool summarize(const struct record *record, uint32_t qpn, unsigned int pr
 	if (!record_read(record, qpn, &facts, summary->counters, CNT_PER_QP))
 		return false;
 	summary->qpn = qpn;
-	summary->engine = facts.engine;
+	summary->engine = facts.engine % MAX_ENGINES; /* another process has written it */
 	summary->pid = facts.pid;
 	summary->process = process;
 	summary->type = facts.type;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Counter sets, as other threads see and change them. */
 #include <errno.h>
-#include <stdio.h>
 
 #include "device/engine.h"
 #include "device/groups/groups.h"
@@ -96,7 +95,7 @@ unsigned int uroce_sets_list(struct uroce_device *device, uint32_t from,
 			.type = info.rule.kind,
 			.pid = info.pid,
 		};
-		snprintf(set->program, sizeof(set->program), "%s", info.program);
+		memcpy(set->program, info.program, sizeof(set->program) - 1);
 	}
 	return count;
 }

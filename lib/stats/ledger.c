@@ -8,7 +8,7 @@
 #include "stats/set.h"
 
 /* Counts the changes to what this directory's code keeps in a file. */
-#define FORMAT 1
+#define FORMAT 2
 #define ALIGNED(size) (((size) + 127) / 128 * 128)
 
 /* A process claims an account, puts it in order, and only then shows that it lives. */
@@ -72,7 +72,7 @@ int ledger_open(struct ledger *ledger, const struct ledger_shape *shape, int dir
 static void take_over(struct ledger *ledger, unsigned int index)
 {
 	struct account *account = &ledger->accounts[index];
-	uint32_t count = ledger_account_count(ledger);
+	uint32_t count = atomic_load(&ledger->head->account_count);
 
 	while (count <= index &&
 	       !atomic_compare_exchange_weak(&ledger->head->account_count, &count, index + 1))

@@ -3,7 +3,7 @@
  * A ledger holds all that others may read of a device. Each writer has an account in it: an engine,
  * or a process where processes share the ledger as a file. Nothing in it is locked, so one that is
  * stopped or killed holds up no other. Functions are safe from any thread unless they say
- * otherwise.
+ * otherwise. Whatever another process has written into the file, they return and stay in bounds.
  */
 #pragma once
 
@@ -72,7 +72,9 @@ static inline bool ledger_is_shared(const struct ledger *ledger)
 
 static inline unsigned int ledger_account_count(const struct ledger *ledger)
 {
-	return atomic_load(&ledger->head->account_count);
+	unsigned int count = atomic_load(&ledger->head->account_count);
+
+	return count < ledger->slabs.writers ? count : ledger->slabs.writers;
 }
 
 static inline bool ledger_is_own(const struct ledger *ledger, unsigned int account)

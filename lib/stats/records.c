@@ -13,6 +13,8 @@
 #define IS_RECORD UINT64_C(1) /* in a branch */
 #define FACT_WORDS (RECORD_FACTS / sizeof(uint64_t))
 #define CACHE_LINE 64
+/* A sound tree has a few for each level and each death. One with a cycle has billions. */
+#define MOST_DEAD_ENDS 4096
 
 typedef _Atomic store_ref branch;
 
@@ -103,7 +105,7 @@ struct record *records_add(const struct store *store, struct records *records,
 	for (unsigned int i = 0; i < counters; i++)
 		put(&record->counters[i], 0);
 	record_set_facts(record, facts);
-	put(&record->identity, get(&record->identity) | key);
+	put(&record->identity, (get(&record->identity) & ~(uint64_t)UINT32_MAX) | key);
 	for (unsigned int level = 0; level < DEPTH; level++) {
 		if (get(place) == 0)
 			put(place, store_ref_of(store, pop_spare(store, &records->spare_nodes)));
@@ -145,7 +147,7 @@ void records_clear(const struct store *store, struct records *records)
 	struct record *record;
 	uint32_t key = 0;
 
-	while ((record = records_next(store, records, key, &key)) != NULL)
+	while ((record = records_next(store, records, key + UINT64_C(1), &key)) != NULL)
 		records_remove(store, records, record);
 }
 
@@ -156,9 +158,9 @@ static bool is_node(store_ref ref)
 
 static struct record *record_at(const struct store *store, store_ref ref, uint32_t key)
 {
-	struct record *record = store_at(store, ref & ~IS_RECORD);
+	struct record *record = ref & IS_RECORD ? store_at(store, ref & ~IS_RECORD) : NULL;
 
-	return (ref & IS_RECORD) && record_key(record) == key ? record : NULL;
+	return record != NULL && key != 0 && record_key(record) == key ? record : NULL;
 }
 
 struct record *records_find(const struct store *store, const struct records *records, uint32_t key)
@@ -189,9 +191,10 @@ static store_ref descend(const struct store *store, store_ref ref, uint64_t *key
 struct record *records_next(const struct store *store, const struct records *records, uint64_t from,
 			    uint32_t *key)
 {
+	unsigned int tries = MOST_DEAD_ENDS;
 	store_ref root;
 
-	while (from <= UINT32_MAX && (root = get(&records->root)) != 0) {
+	while (tries-- != 0 && from <= UINT32_MAX && (root = get(&records->root)) != 0) {
 		store_ref ref = descend(store, root, &from);
 		struct record *record = record_at(store, ref, from);
 

@@ -12,9 +12,9 @@
 
 /* What the members of an automatic set have in common. All zeros for a manual one. */
 struct stats_set_rule {
-	uint8_t mode; /* the user's own, and not 0 */
-	uint8_t kind; /* below LEDGER_SET_KINDS, and the same only for the same rule */
-	bool by_process;
+	uint8_t mode;	    /* the user's own, and not 0 */
+	uint8_t kind;	    /* below LEDGER_SET_KINDS, and the same only for the same rule */
+	uint8_t by_process; /* not a bool, since a shared file may hold any byte */
 };
 
 /* A share's facts. In a whole set, `members` is of all that live. */

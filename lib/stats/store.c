@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -27,6 +29,39 @@ struct chunk {
 	struct chunk *earlier;
 	_Alignas(64) uint8_t bytes[STORE_CHUNK];
 };
+
+/* What a process keeps to itself about a file. */
+struct store_view {
+	_Atomic uint64_t chunk_count; /* that it has seen the file to hold */
+	uint64_t scrap[STORE_CHUNK / sizeof(uint64_t)];
+};
+
+static struct chunk *chunks_of(const struct store *store)
+{
+	return (struct chunk *)store->head + store->size / sizeof(struct chunk) + 1;
+}
+
+/* By the file's length, which no stray write can change. It ends with a chunk's worth of slack. */
+static uint64_t count_chunks(const struct store *store)
+{
+	off_t start = (off_t)store_ref_of(store, chunks_of(store) + 1);
+	struct stat status;
+
+	if (fstat(store->descriptor, &status) == 0 && status.st_size > start)
+		store->view->chunk_count = (status.st_size - start) / sizeof(struct chunk);
+	return store->view->chunk_count;
+}
+
+void *store_at(const struct store *store, store_ref ref)
+{
+	uint64_t chunk = (ref - store_ref_of(store, chunks_of(store))) / sizeof(struct chunk);
+
+	if (store->allocator == NULL &&
+	    (ref % sizeof(ref) != 0 ||
+	     (chunk >= store->view->chunk_count && chunk >= count_chunks(store))))
+		return store->view->scrap;
+	return (void *)(store->base + ref);
+}
 
 static void settle(struct store *store, void *memory, size_t fixed)
 {
@@ -88,7 +123,10 @@ int store_map(struct store *store, int directory, const char *name, uint64_t ver
 	madvise(memory, MAX_FILE, MADV_RANDOM);
 	*store = (struct store){.base = (uintptr_t)memory, .descriptor = descriptor};
 	settle(store, memory, fixed);
-	error = agree_on_version(store, version);
+	store->view = calloc(1, sizeof(*store->view));
+	error = store->view != NULL ? agree_on_version(store, version) : -ENOMEM;
+	/* A read past the file's end would be a SIGBUS, and one in a hole is not. */
+	error = error ?: store_reserve(store, (char *)memory + store->size - 1, 1);
 	if (error != 0)
 		store_close(store);
 	return error;
@@ -112,6 +150,7 @@ void store_close(struct store *store)
 	else
 		munmap(store->head, MAX_FILE);
 	store_disown(store);
+	free(store->view);
 	store->head = NULL;
 }
 
@@ -146,16 +185,21 @@ static int allocate_chunk(const struct store *store, void **bytes)
 
 static int extend_file(const struct store *store, void **bytes)
 {
-	struct chunk *chunks = (struct chunk *)store->head + store->size / sizeof(*chunks) + 1;
-	uint64_t count = atomic_load(&store->head->chunk_count);
+	uint64_t seen = atomic_load(&store->head->chunk_count);
+	struct chunk *chunk;
+	uint64_t count;
 
 	do {
-		int error = store_reserve(store, &chunks[count], sizeof(*chunks));
+		int error;
 
+		count = count_chunks(store);
+		count = seen < count ? seen : count;
+		chunk = chunks_of(store) + count;
+		error = store_reserve(store, chunk, 2 * sizeof(*chunk));
 		if (error != 0)
 			return error;
-	} while (!atomic_compare_exchange_strong(&store->head->chunk_count, &count, count + 1));
-	*bytes = chunks[count].bytes;
+	} while (!atomic_compare_exchange_strong(&store->head->chunk_count, &seen, count + 1));
+	*bytes = chunk->bytes;
 	return 0;
 }
 

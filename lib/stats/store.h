@@ -21,14 +21,16 @@ struct store {
 	void *fixed;
 	size_t size;				 /* of the head and the fixed part */
 	const struct uroce_allocator *allocator; /* NULL for a file */
+	struct store_view *view;		 /* of a file */
 	int descriptor;
 	struct shortages *shortages;
 };
 
-static inline void *store_at(const struct store *store, store_ref ref)
-{
-	return (void *)(store->base + ref);
-}
+/*
+ * STORE_CHUNK bytes from there on are safe to touch. Another process may have left any number in a
+ * file, so one that lies in no chunk leads to scrap memory.
+ */
+void *store_at(const struct store *store, store_ref ref);
 
 static inline store_ref store_ref_of(const struct store *store, const void *memory)
 {

@@ -38,8 +38,14 @@ unsigned int event_log_list(const struct ledger *ledger, uint64_t from, struct u
 {
 	unsigned int count = 0;
 
-	while (count < max && (from = journal_read(ledger, from, &events[count])) != 0)
-		events[count++].sequence = from++;
+	while (count < max && (from = journal_read(ledger, from, &events[count])) != 0) {
+		struct uroce_event *event = &events[count++];
+
+		event->sequence = from++;
+		/* Another process may have written them. */
+		event->reason[sizeof(event->reason) - 1] = '\0';
+		event->detail[sizeof(event->detail) - 1] = '\0';
+	}
 	return count;
 }
 

@@ -89,7 +89,7 @@ int qp_follow_auto_mode(struct uroce_qp *qp)
 	struct stats_set_rule rule = {
 		.mode = mode,
 		.kind = mode & UROCE_AUTO_TYPE ? qp->type : 0,
-		.by_process = mode & UROCE_AUTO_PID,
+		.by_process = (mode & UROCE_AUTO_PID) != 0,
 	};
 	struct record *share = NULL;
 	int error = 0;

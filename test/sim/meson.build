@@ -25,6 +25,7 @@ sim_topics = [
     'invalidation',
     'ipv6',
     'iw_stats',
+    'ledger_junk',
     'limits',
     'link_state',
     'loss',

@@ -147,6 +147,31 @@ static void new_tenant_is_reached_though_the_old_ones_end_was_not_seen(void **st
 	assert_receives(&b, 3, SHORT_FRAME);
 }
 
+static void junk_in_the_table_hides_no_process_for_long(void **state)
+{
+	home->table->seats[b.seat].tenancy = 0;
+	b.link->ops->status(b.link);
+	send_to(&a, b.seat, 1);
+	assert_receives(&b, 1, SHORT_FRAME);
+
+	leave(&c);
+	home->table->seats[c.seat + 1].tenancy = UINT32_MAX;
+	arrive(&c);
+	send_to(&a, c.seat, 2);
+	assert_receives(&c, 2, SHORT_FRAME);
+
+	/* The next tenant gets the very number with which its seat was found empty. */
+	leave(&c);
+	home->table->seats[c.seat + 1].tenancy = 1;
+	send_to(&a, c.seat + 1, 3);
+	assert_receives(&a, 3, SHORT_FRAME);
+	home->table->seats[c.seat + 1].tenancy = 0;
+	arrive(&c);
+	a.link->ops->status(a.link);
+	send_to(&a, c.seat, 4);
+	assert_receives(&c, 4, SHORT_FRAME);
+}
+
 static void assert_refused(bool create, int code, const char *cause)
 {
 	char error[UROCE_LOCAL_ERROR_LENGTH];
@@ -220,6 +245,7 @@ TOPIC("seats", seated_test(service_has_one_holder_until_it_ends),
       seated_test(peers_and_those_who_come_or_go_sweep_up_after_the_dead),
       seated_test(seats_run_out_and_are_used_again), seated_test(seat_is_not_used_again_at_once),
       seated_test(new_tenant_is_reached_though_the_old_ones_end_was_not_seen),
+      seated_test(junk_in_the_table_hides_no_process_for_long),
       seated_test(roots_directory_serves_any_user),
       seated_test(directory_that_is_open_to_others_is_refused),
       seated_test(another_users_directory_is_refused),

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A process that shares the ledger's file has written junk into it. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "device/device.h"
+#include "sim.h"
+#include "stats/journal.h"
+#include "transport/qp.h"
+
+static char path[32];
+static int directory;
+
+static void share_ledger(struct sim_node *node, struct uroce_device_config *device)
+{
+	device->directory = &directory;
+}
+
+static int setup(void **state)
+{
+	strcpy(path, "/tmp/uroce-ledger-XXXXXX");
+	directory = open(mkdtemp(path), O_DIRECTORY);
+	*state = NULL;
+	sim_restart(state, &(struct sim_config){.shared = true, .adapt = share_ledger});
+	return 0;
+}
+
+static int teardown(void **state)
+{
+	sim_close(*state);
+	unlinkat(directory, LEDGER_FILE, 0);
+	close(directory);
+	return rmdir(path);
+}
+
+static struct ledger *ledger_of(const struct sim *sim)
+{
+	return &sim->a->device->ledger;
+}
+
+static struct records *qps_of_a(const struct sim *sim)
+{
+	return &ledger_of(sim)->accounts[0].lists[LIST_OF_QPS];
+}
+
+/* Node b has two, and node a one. */
+static unsigned int listed_qps(const struct sim *sim)
+{
+	struct uroce_qp_summary qps[8];
+
+	return uroce_device_list_qps(sim->b->device, 0, qps, COUNT_OF(qps));
+}
+
+static void assert_new_qps_work(struct sim *sim)
+{
+	uint64_t id;
+
+	sim_reconnect(sim);
+	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_run(sim);
+	assert_succeeds(sim->a->end->send_cq, id);
+	assert_landed(sim->b, 0, 8);
+}
+
+static void places_outside_the_chunks_harm_nobody(void **state)
+{
+	struct sim *sim = *state;
+	store_ref end = lseek(ledger_of(sim)->store.descriptor, 0, SEEK_END);
+	store_ref junk[] = {end - 8, 8, 9, end + (64 << 20), UINT64_C(1) << 50, UINT64_MAX};
+
+	FOR_EACH (ref, junk) {
+		runner_case("%#lx", *ref);
+		*qps_of_a(sim) = (struct records){*ref, *ref, *ref};
+		assert_int_equal(listed_qps(sim), 2);
+		assert_new_qps_work(sim);
+	}
+}
+
+static void tree_with_a_cycle_ends(void **state)
+{
+	struct sim *sim = *state;
+	store_ref root = qps_of_a(sim)->root, *node = store_at(&ledger_of(sim)->store, root);
+
+	for (unsigned int branch = 1; branch <= 16; branch++)
+		node[branch] = root;
+	assert_int_equal(listed_qps(sim), 2);
+	sim_restart_node(sim->a);
+	assert_new_qps_work(sim);
+}
+
+static void record_with_the_key_0_is_cleared_once(void **state)
+{
+	struct sim *sim = *state;
+	struct record *record = sim->a->end->qp->record;
+	struct records list = {store_ref_of(&ledger_of(sim)->store, record) | 1, 0, 0};
+
+	record->identity = 0;
+	records_clear(&ledger_of(sim)->store, &list);
+	assert_int_equal(listed_qps(sim), 2);
+}
+
+static void counts_of_accounts_and_chunks_are_bounded(void **state)
+{
+	struct sim *sim = *state;
+	uint64_t *chunk_count = (uint64_t *)ledger_of(sim)->store.head + 1;
+	struct uroce_device *reader;
+
+	ledger_of(sim)->head->account_count = UINT32_MAX;
+	sim->a->device->notes->latest_process = UINT32_MAX;
+	*chunk_count = UINT64_MAX / 4;
+	for (unsigned int i = 0; i < 64; i++)
+		sim_end_create(sim->a, 0);
+	assert_int_equal(sim_counter(sim->b, "sent_pkts"), 0);
+	assert_ok(uroce_device_open_reader(&(struct uroce_device_config){.name = "reader",
+									 .link = &sim->a->port.link,
+									 .directory = &directory},
+					   &reader));
+	assert_int_equal(uroce_device_list_qps(reader, 0, (struct uroce_qp_summary[80]){0}, 80),
+			 67);
+	uroce_device_close(reader);
+}
+
+static void event_log_goes_on(void **state)
+{
+	struct sim *sim = *state;
+	struct ledger *ledger = ledger_of(sim);
+	struct uroce_event event;
+
+	ledger->head->last_entry = UINT64_MAX;
+	memset(ledger->journal, 0xff, JOURNAL_LENGTH * sizeof(*ledger->journal));
+	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 0);
+	uroce_qp_abort(sim->b->end->qp, "reason", "detail");
+	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 1);
+	assert_string_equal(event.detail, "detail");
+
+	/* Node a seems to be writing every entry. */
+	for (unsigned int i = 0; i < JOURNAL_LENGTH; i++)
+		ledger->journal[i].state = ledger->first_own + 1;
+	uroce_qp_abort(sim->b->ends->next->qp, "reason", "detail");
+	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 0);
+}
+
+static void texts_end_and_indexes_fit(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_qp *qp = sim->a->end->qp;
+	struct uroce_qp_summary summary;
+	struct uroce_set_info set;
+	struct uroce_event event;
+
+	assert_ok(sim_bind(sim->a, qp->qpn, &(uint32_t){0}));
+	uroce_qp_abort(qp, "reason", "detail");
+	memset(ledger_of(sim)->journal->words, 'x', JOURNAL_ENTRY);
+	memset(qp->share->facts, 'x', sizeof(qp->share->facts));
+	memset(qp->record->facts, 'x', sizeof(qp->record->facts));
+	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 1);
+	assert_int_equal(strnlen(event.reason, sizeof(event.reason)), sizeof(event.reason) - 1);
+	assert_int_equal(strnlen(event.detail, sizeof(event.detail)), sizeof(event.detail) - 1);
+	assert_int_equal(uroce_sets_list(sim->b->device, 0, &set, 1), 1);
+	assert_string_equal(set.program, "xxxxxxxxxxxxxxx");
+	assert_int_equal(uroce_device_list_qps(sim->b->device, qp->qpn, &summary, 1), 1);
+	assert_in_range(summary.engine, 0, MAX_ENGINES - 1);
+}
+
+TOPIC("ledger_junk", fixture_test(places_outside_the_chunks_harm_nobody),
+      fixture_test(tree_with_a_cycle_ends), fixture_test(record_with_the_key_0_is_cleared_once),
+      fixture_test(counts_of_accounts_and_chunks_are_bounded), fixture_test(event_log_goes_on),
+      fixture_test(texts_end_and_indexes_fit))
