@@ -59,6 +59,9 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 		port_cancel(&transport->port);
 		if (result == MEMORY_WAIT) {
 			qp->resp.reply_waits = responder_begin_wait(qp);
+		} else if (qp->resp.fetch_next != qp->resp.fetch_fresh) {
+			/* A duplicate may outlive its key without anyone's fault. */
+			fetch->owed = false;
 		} else {
 			reply_note_denial(qp, request);
 			abandon_read(qp, fetch);

@@ -250,7 +250,27 @@ static void region_stays_while_a_window_is_bound_to_it(void **state)
 	assert_denied(sim, UROCE_WR_READ, binding.key, binding.addr, "names no region");
 }
 
-TOPIC("windows", sim_test(window_gives_rights_that_its_region_lacks),
+static void late_copy_of_a_read_breaks_nothing_when_its_window_goes(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_mw_binding binding = new_binding(sim, UROCE_MW_TYPE_2);
+	uint64_t id;
+
+	bind_window(sim, &binding);
+	assert_int_equal(use(sim->a->end, UROCE_WR_READ, binding.key, binding.addr, 8),
+			 UROCE_WC_SUCCESS);
+	sim_post_recv(sim->b->end, 0, 0);
+	sim_replay(sim->a_to_b, 0);
+	id = sim_post_with(sim->a->end, UROCE_WR_SEND_WITH_INV, sim_sge(sim->a, 0, 0), binding.key,
+			   0);
+	sim_run(sim);
+	assert_succeeds(sim->a->end->send_cq, id);
+	assert_wire(sim, sim->b_to_a, "data:0 ack:1");
+	assert_state(sim->b->end, UROCE_QP_RTS);
+	assert_counters(sim->b, "rx_read_requests=1 duplicate_request=1 rdma_recvs=1");
+}
+
+TOPIC("windows", sim_test(late_copy_of_a_read_breaks_nothing_when_its_window_goes), sim_test(window_gives_rights_that_its_region_lacks),
       sim_test(window_keeps_to_its_range_its_rights_and_its_key),
       sim_test(type_1_is_moved_and_unbound_by_binding_again),
       sim_test(type_2_serves_only_the_qp_that_bound_it),
