@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* RoCE over IPv6: the operations, the header's fields, and what is dropped. */
 #include "sim_cm.h"
-#include "traffic.h"
 
 #define AT_L4 (AT_IP + 40)
 #define DELIVERED "ipInReceives=1 ipInDelivers=1 "
@@ -56,22 +55,6 @@ static void atomic_write_and_send_with_invalidate_work(void **state)
 	assert_wire(sim, sim->a_to_b, "atomic_write:0 send_inv:1");
 	assert_int_equal(*sim_word(sim->b, 64), 77);
 	assert_int_equal(assert_succeeds(sim->b->end->recv_cq, id).imm, binding.key);
-}
-
-static void random_traffic_survives_a_bad_link(void **state)
-{
-	for (uint64_t seed = 1; seed <= 10; seed++) {
-		struct sim *sim =
-			sim_restart(state, &(struct sim_config){.ipv6 = true, .engines = 2});
-		struct traffic_totals totals[2] = {0};
-
-		runner_case("seed %u", (unsigned int)seed);
-		sim_impair(sim->a_to_b, 2, 2, 2, seed);
-		sim_impair(sim->b_to_a, 2, 2, 2, ~seed);
-		traffic_run(sim, seed, totals);
-		assert_true(totals[0].sends > 0 && totals[0].reads > 0 && totals[0].writes > 0);
-		assert_int_equal(totals[0].errors + totals[1].errors, 0);
-	}
 }
 
 static void longest_packet_fits_the_shortest_link_for_its_mtu(void **state)
@@ -272,7 +255,6 @@ static void damaged_frames_are_each_counted_once_by_both_groups(void **state)
 
 TOPIC("ipv6", sim_test(rc_operations_work_between_strangers),
       sim_test(atomic_write_and_send_with_invalidate_work),
-      sim_test(random_traffic_survives_a_bad_link),
       sim_test(longest_packet_fits_the_shortest_link_for_its_mtu),
       sim_test(attributes_shape_the_header), sim_test(bad_header_is_dropped_under_its_names),
       sim_test(mapped_address_in_an_ipv6_header_is_malformed),

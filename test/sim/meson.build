@@ -83,9 +83,19 @@ sim_harness = files(
     'harness/script.c',
     'harness/sim.c',
     'harness/sim_cm.c',
-    'harness/traffic.c',
 )
-sim_sources = sim_harness
+sim_sources = sim_harness + files(
+    'model/completions.c',
+    'model/connections.c',
+    'model/counters.c',
+    'model/memory.c',
+    'model/receives.c',
+    'model/requests.c',
+    'model/run.c',
+    'model/sets.c',
+    'model/windows.c',
+    'model/wire.c',
+)
 foreach topic : sim_topics
     sim_sources += files(topic + '.c')
 endforeach

@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A reference model of what programs may see of two devices: lists of the requests and receives
+ * that they have posted, with what each must, may and must not do.
+ *
+ * No two messages share memory. A range that has been checked gets its first content back, so any
+ * byte that differs at the end was written late, twice or without a right.
+ */
+#pragma once
+
+#include "sim.h"
+
+#define MODEL_PAIRS 4	     /* at one time */
+#define MODEL_CONNECTIONS 16 /* in all */
+#define MODEL_MESSAGES 128   /* of one QP */
+#define SEND_DEPTH 8
+#define OWN_RECEIVES 4
+#define SHARED_RECEIVES 6
+#define LONGEST_SEND 3000
+#define RECEIVE_ROOM (LONGEST_SEND + UROCE_GRH_LENGTH)
+#define LONGEST_TRANSFER 12000
+#define WINDOWS_END (SIM_BUFFER - 8)
+
+enum flaw {
+	NO_FAULT,
+	BAD_LOCAL_KEY,
+	BAD_REMOTE_KEY, /* or a stale one, or a range that a window does not cover */
+};
+
+struct message {
+	enum uroce_wr_opcode opcode;
+	unsigned int flags;
+	uint32_t length, imm;
+	uint32_t local, remote; /* offsets in the two buffers */
+	enum flaw fault;
+	bool barred;  /* it follows one that stops the queue */
+	bool assured; /* it will find a receive, if it needs one */
+	bool through_window;
+	bool on_word; /* its QP's word in the peer's buffer, which each change raises by one */
+	uint64_t word_before, word_after;
+	bool succeeded;
+};
+
+struct receive {
+	uint64_t id; /* 0: its place is free */
+	uint32_t length;
+};
+
+struct receive_queue {
+	uint32_t start; /* of its buffers */
+	unsigned int depth;
+	unsigned int posted; /* ever */
+	struct receive places[SHARED_RECEIVES];
+};
+
+/* A window that a QP binds for its peer. */
+struct window {
+	struct uroce_mw *mw;
+	enum uroce_mw_type type;
+	enum {
+		WINDOW_INVALID,
+		WINDOW_CHANGING,
+		WINDOW_BOUND
+	} state;
+	struct uroce_mw_binding binding;
+	uint32_t stale_key; /* or 0 */
+	unsigned int users; /* requests under way */
+};
+
+/* One QP, from when it is connected until it is reset or destroyed. */
+struct party {
+	struct sim_end end;
+	struct party *peer;
+	struct connection *connection;
+	struct site *site;
+	unsigned int engine;
+	enum uroce_qp_state state; /* RESET once it has gone */
+	bool may_fail;		   /* as a responder */
+	bool left_unpolled;
+	struct window window;
+
+	struct message messages[MODEL_MESSAGES];
+	unsigned int posted, ended;
+	unsigned int delivered; /* those before it have crossed a sound link to a living peer */
+	unsigned int held_from; /* in SQD: the first that may not begin */
+	bool is_stopping;	/* a request that must fail has been posted */
+	uint32_t word_at;
+	uint64_t word, word_seen;
+
+	struct receive_queue own_receives, *receives;
+	uint64_t last_receive;
+	unsigned int next_arrival; /* among the peer's messages */
+	unsigned int arrivals;
+
+	/* For sets.c. */
+	uint32_t set;
+	bool bound_by_hand;
+	uint64_t counted[UROCE_QP_COUNTERS];
+};
+
+struct connection {
+	struct party parties[2];
+	enum uroce_qp_type type;
+	struct uroce_qp_attr attr;
+	unsigned int logged[2]; /* how long each node's log was at its start */
+	bool troubled;		/* its frames may have been lost or late */
+	bool shuffled;		/* or repeated, or out of order */
+	bool unlogged;		/* or never have reached the log */
+};
+
+/* Counters whose values the model knows, exactly or within bounds. */
+enum tally {
+	TALLY_SENDS,
+	TALLY_RECVS,
+	TALLY_WRITES,
+	TALLY_READS,
+	TALLY_ATOMICS,
+	TALLY_SEND_ERRORS,
+	TALLY_SEND_FLUSHES,
+	TALLY_RECV_ERRORS,
+	TALLY_RECV_FLUSHES,
+	TALLY_RETRIES_ENDED,
+	TALLY_RNR_RETRIES_ENDED,
+	TALLY_REPEATS,
+	TALLIES,
+};
+
+/* A node, as the model sees it. Its QPs on one engine share a CQ. */
+struct site {
+	struct sim_node *node;
+	struct uroce_cq *cqs[SIM_MAX_ENGINES];
+	struct receive_queue shared_receives;
+	uint32_t unused; /* where its buffer's unused part begins */
+	uint64_t least[TALLIES], most[TALLIES];
+};
+
+/* What the runs have met, so that a test can tell that they are not trivial. */
+struct model_census {
+	unsigned long statuses[UROCE_WC_RNR_RETRY_EXC_ERR + 1];
+	unsigned long successes[UROCE_WR_ATOMIC_WRITE + 1];
+	unsigned long arrivals[UROCE_QP_UD + 1], shared_arrivals, through_windows;
+	unsigned long left_in_flight; /* requests, at a reset or a destruction */
+};
+
+extern struct model {
+	struct sim *sim;
+	uint64_t seed;
+	struct site sites[2];
+	struct connection connections[MODEL_CONNECTIONS];
+	unsigned int connection_count;
+	struct connection *pairs[MODEL_PAIRS]; /* the latest in each place */
+} model;
+extern struct model_census model_census;
+
+#define FOR_EACH_PARTY(party)                                                                      \
+	for (struct connection *each = model.connections;                                          \
+	     each < model.connections + model.connection_count; each++)                            \
+		FOR_EACH (party, each->parties)
+
+static inline uint32_t pick(uint64_t bound)
+{
+	return random_below(&model.seed, bound);
+}
+
+static inline bool one_in(unsigned int n)
+{
+	return pick(n) == 0;
+}
+
+#define pick_of(array) ((array)[pick(COUNT_OF(array))])
+
+static inline bool is_alive(const struct party *party)
+{
+	return party->state != UROCE_QP_RESET;
+}
+
+static inline bool is_reliable(const struct party *party)
+{
+	return party->connection->type == UROCE_QP_RC;
+}
+
+static inline bool is_send(const struct message *message)
+{
+	return message->opcode == UROCE_WR_SEND || message->opcode == UROCE_WR_SEND_WITH_IMM ||
+	       message->opcode == UROCE_WR_SEND_WITH_INV;
+}
+
+static inline bool is_write(const struct message *message)
+{
+	return message->opcode <= UROCE_WR_WRITE_WITH_IMM;
+}
+
+static inline bool takes_receive(const struct message *message)
+{
+	return is_send(message) || message->opcode == UROCE_WR_WRITE_WITH_IMM;
+}
+
+static inline bool fetches(const struct message *message)
+{
+	return message->opcode >= UROCE_WR_READ && message->opcode <= UROCE_WR_FETCH_ADD;
+}
+
+static inline void tally(struct site *site, enum tally which, uint64_t least, uint64_t most)
+{
+	site->least[which] += least;
+	site->most[which] += most;
+}
+
+/* run.c: one whole simulation. */
+void model_run(void **state, uint64_t seed);
+
+/* connections.c */
+void connection_open(unsigned int place);
+/* Resets or destroys the QP, with whatever it has under way. */
+void party_leave(struct party *party, bool destroys);
+void party_change_state(struct party *party);
+void party_resume(struct party *party);
+/* Destroys all QPs. */
+void connections_close(void);
+
+/* requests.c */
+void party_post_request(struct party *party);
+
+/* windows.c: these make a request about a window, or send it through one, if they can. */
+bool window_plan_change(struct party *party, struct message *message, struct uroce_send_wr *wr);
+void window_plan_use(struct party *party, struct message *message, struct uroce_send_wr *wr);
+void window_take_success(struct party *party, const struct message *message);
+void window_take_invalidation(struct party *party);
+
+/* receives.c */
+void party_post_receives(struct party *party, bool all);
+void party_take_receive(struct party *party, const struct uroce_wc *wc);
+void party_abandon_receives(struct party *party);
+
+/* completions.c */
+/* Takes and checks all completions, and checks each QP's state. */
+void poll_all(void);
+void party_abandon_requests(struct party *party);
+
+/* memory.c */
+void restore(const struct site *site, uint32_t offset, uint32_t length);
+void check_success(const struct party *party, const struct message *message);
+void check_failure(const struct party *party, const struct message *message);
+void check_word(struct party *party);
+/* When no frame is under way, and all is polled. */
+void note_deliveries(void);
+/* When all is over. */
+void check_memory(void);
+
+/* wire.c */
+/* It may differ from what has gone before. */
+void link_change(void);
+void link_heal(void);
+/* Notes in the connection what the link now does to frames. */
+void link_mark(struct connection *connection);
+/* How often its oldest unacknowledged packet was sent. */
+unsigned int wire_count_tries(const struct party *party);
+void wire_tally_repeats(const struct party *party);
+
+/* counters.c */
+void counters_open(void);
+void counters_switch(void);
+void counters_try_lifespan(void);
+/* These hold at any time, and those when no frame is under way. */
+void counters_check(void);
+void counters_check_at_rest(void);
+void counters_check_at_end(void);
+
+/* sets.c */
+void sets_open(void);
+void sets_admit(struct party *party);
+void sets_change(struct party *party);
+/* Resets or destroys the QP, and counts what it sends meanwhile. */
+void sets_end_qp(struct party *party, bool destroys);
+void sets_check(void);

@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Posts a random request, and notes what it must do. */
+#include "model.h"
+
+#define MAX_INLINE 64
+#define ROOM_END (WINDOWS_END - LONGEST_TRANSFER - 8 * MODEL_CONNECTIONS)
+
+static bool site_take_room(struct site *site, uint32_t length, uint32_t *offset)
+{
+	if (length > ROOM_END - site->unused)
+		return false;
+	*offset = site->unused;
+	site->unused += length;
+	return true;
+}
+
+static enum uroce_wr_opcode choose_opcode(const struct party *party)
+{
+	/* UD has the first two, and UC the first four. */
+	static const enum uroce_wr_opcode opcodes[] = {
+		UROCE_WR_SEND,	    UROCE_WR_SEND_WITH_IMM, UROCE_WR_WRITE, UROCE_WR_WRITE_WITH_IMM,
+		UROCE_WR_WRITE,	    UROCE_WR_READ,	    UROCE_WR_READ,  UROCE_WR_CMP_SWAP,
+		UROCE_WR_FETCH_ADD, UROCE_WR_ATOMIC_WRITE,
+	};
+
+	if (is_reliable(party))
+		return pick_of(opcodes);
+	return opcodes[pick(party->connection->type == UROCE_QP_UC ? 4 : 2)];
+}
+
+static uint32_t choose_length(const struct party *party, const struct message *message)
+{
+	uint32_t most = takes_receive(message) || !one_in(8) ? LONGEST_SEND : LONGEST_TRANSFER;
+	uint32_t lengths[] = {pick(MAX_INLINE), pick(MAX_INLINE), pick(most + 1),
+			      (party->connection->attr.mtu * pick(4) + pick(3) - 1) % most};
+
+	return pick_of(lengths);
+}
+
+/* Each change expects the word that the one before has left, so order and repeats show. */
+static void aim_at_word(struct party *party, struct message *message, struct uroce_send_wr *wr)
+{
+	bool misses = message->opcode == UROCE_WR_CMP_SWAP && one_in(4);
+
+	message->on_word = true;
+	message->length = 8;
+	message->remote = party->word_at;
+	message->word_before = party->word;
+	party->word += !misses && !message->barred && message->opcode != UROCE_WR_READ;
+	message->word_after = party->word;
+	wr->compare_add = message->opcode == UROCE_WR_FETCH_ADD ? 1 : message->word_before + misses;
+	wr->swap = message->word_before + 1;
+}
+
+static bool finds_receive(const struct party *party)
+{
+	const struct party *peer = party->peer;
+	unsigned int earlier = 0;
+
+	for (unsigned int i = 0; i < party->posted; i++)
+		earlier += takes_receive(&party->messages[i]);
+	return peer->own_receives.posted > earlier;
+}
+
+static void plan_fault(struct message *message, struct uroce_send_wr *wr)
+{
+	if (message->length == 0 || message->on_word || message->fault != NO_FAULT || !one_in(150))
+		return;
+	if (!is_send(message) && one_in(2)) {
+		message->fault = BAD_REMOTE_KEY;
+		wr->remote_key ^= 0x80;
+	} else if (!fetches(message) && !(message->flags & UROCE_SEND_INLINE)) {
+		message->fault = BAD_LOCAL_KEY;
+	}
+}
+
+static bool plan_transfer(struct party *party, struct message *message, struct uroce_send_wr *wr)
+{
+	message->opcode = choose_opcode(party);
+	message->length = choose_length(party, message);
+	if (party->site->unused > ROOM_END - LONGEST_TRANSFER ||
+	    (!is_send(message) &&
+	     !site_take_room(party->peer->site, message->length, &message->remote)))
+		return false;
+	if (message->opcode > UROCE_WR_READ ||
+	    (is_reliable(party) && !takes_receive(message) && one_in(4)))
+		aim_at_word(party, message, wr);
+	site_take_room(party->site, message->length, &message->local);
+	if (message->length <= MAX_INLINE && message->opcode < UROCE_WR_READ &&
+	    (message->on_word || one_in(2)))
+		message->flags |= UROCE_SEND_INLINE;
+	wr->remote_addr += message->remote;
+	if (!is_send(message) && !message->on_word)
+		window_plan_use(party, message, wr);
+	plan_fault(message, wr);
+	return true;
+}
+
+static void post(struct party *party, const struct message *message, struct uroce_send_wr *wr)
+{
+	struct sim_node *node = party->site->node;
+	uint32_t cut = message->on_word ? 8 : pick(message->length + 1);
+	struct uroce_sge sges[] = {sim_sge(node, message->local, cut),
+				   sim_sge(node, message->local + cut, message->length - cut)};
+
+	FOR_EACH (sge, sges) {
+		sge->key ^= message->fault == BAD_LOCAL_KEY ? 0x80 : 0;
+		if (message->flags & UROCE_SEND_INLINE)
+			sge->addr += (uintptr_t)node->buffer - node->iova;
+	}
+	if (message->on_word && is_write(message))
+		sges[0].addr = (uintptr_t)&wr->swap;
+	wr->sges = sges;
+	wr->sge_count = message->on_word ? 1 : 2;
+	wr->opcode = message->opcode;
+	wr->flags = message->flags;
+	wr->imm = message->imm;
+	wr->wr_id = party->posted;
+	assert_ok(uroce_post_send(party->end.qp, wr));
+	if (message->flags & UROCE_SEND_INLINE)
+		memset(node->buffer + message->local, 0, message->length);
+}
+
+void party_post_request(struct party *party)
+{
+	struct uroce_send_wr wr = sim_wr(party->site->node, UROCE_WR_SEND, NULL, 0);
+	struct message message = {.barred = party->is_stopping, .imm = pick(UINT32_MAX)};
+
+	if (party->posted == MODEL_MESSAGES || party->posted == party->ended + SEND_DEPTH ||
+	    (party->state > UROCE_QP_SQD && !one_in(8)))
+		return;
+	message.flags = one_in(4) ? 0 : UROCE_SEND_SIGNALED;
+	message.flags |= one_in(8) ? UROCE_SEND_FENCE : 0;
+	message.flags |= one_in(8) ? UROCE_SEND_SOLICITED : 0;
+	if (party->connection->type == UROCE_QP_UD) {
+		wr.ah = party->end.ah;
+		wr.remote_qpn = party->end.peer_qpn;
+		wr.remote_key = SIM_QKEY;
+	}
+	if (!window_plan_change(party, &message, &wr) && !plan_transfer(party, &message, &wr))
+		return;
+	message.assured = !takes_receive(&message) || finds_receive(party);
+	party->is_stopping |= message.fault == BAD_LOCAL_KEY ||
+			      (message.fault == BAD_REMOTE_KEY && is_reliable(party));
+	party->peer->may_fail |= message.fault == BAD_REMOTE_KEY && is_reliable(party);
+	post(party, &message, &wr);
+	party->messages[party->posted++] = message;
+}
