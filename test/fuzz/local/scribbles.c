@@ -112,7 +112,10 @@ void scribble_on_ledger(void)
 		{chunk.start, 1024},
 		{chunk.start, 1024},
 		{(uint64_t *)ledger->store.head + 1, 16}, /* behind the version */
-		{ledger->head, offsetof(struct ledger_head, last_entry) + 8},
+		/* With a great count of accounts all is slow, so that is seldom touched. */
+		take_chance(16)
+			? (struct span){ledger->head, 8}
+			: (struct span){(uint64_t *)ledger->head + 1, sizeof(*ledger->head) - 8},
 		{ledger->notes, ledger->shape.notes},
 		{account, offsetof(struct account, notes)},
 		{account, offsetof(struct account, notes)},
