@@ -67,7 +67,8 @@ void event_queue_remove(struct event_queue *queue, struct event *event)
 	eventfd_t token;
 
 	TAILQ_REMOVE(&queue->events, event, link);
-	preadv2(queue->descriptor, &(struct iovec){&token, sizeof(token)}, 1, -1, RWF_NOWAIT);
+	(void)!preadv2(queue->descriptor, &(struct iovec){&token, sizeof(token)}, 1, -1,
+		       RWF_NOWAIT);
 }
 
 void event_reserve_fill(struct event_reserve *reserve)
