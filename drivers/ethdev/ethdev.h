@@ -104,6 +104,7 @@ struct ethdev {
 	pthread_mutex_t stats_lock; /* drivers let one thread at a time read their statistics */
 	_Atomic uint64_t missed;
 	_Atomic uint64_t no_buffer;
+	_Atomic uint64_t found_pool_empty;
 	struct xstats xstats;
 	struct uroce_link_queue *queues[];
 };

@@ -39,6 +39,9 @@ static struct uroce_link_status status(struct uroce_link *link)
 	ethdev->feigns_up &= !up;
 	up |= ethdev->feigns_up;
 	atomic_store(&ethdev->up, up);
+	/* af_packet and memif only stop receiving, and count nothing. */
+	if (ethdev->traits.is_virtual && rte_mempool_empty(ethdev->pool))
+		ethdev->found_pool_empty++;
 	return (struct uroce_link_status){
 		.up = up,
 		.speed = state.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN ? state.link_speed : 0,
@@ -65,7 +68,8 @@ static struct uroce_link_losses losses(struct uroce_link *link)
 		ethdev_note_losses(ethdev);
 		pthread_mutex_unlock(&ethdev->stats_lock);
 	}
-	return (struct uroce_link_losses){ethdev->missed, ethdev->no_buffer};
+	return (struct uroce_link_losses){ethdev->missed,
+					  ethdev->no_buffer + ethdev->found_pool_empty};
 }
 
 static void close_link(struct uroce_link *link)

@@ -6,6 +6,7 @@
  *   RIG_PRESET=N   it starts with N packets and N bytes sent, and as many received
  *   RIG_HEAP=1     it has the group `heap`, with the bytes that malloc has given out
  *   RIG_MBUFS=1    a read of its group `hoard` takes all free mbufs, or gives them back
+ *   RIG_TAKE=WHAT  it has no `regions`, `neighbours` or `connections` left, and must be killed
  *   RIG_LOCK=FILE  it has three more groups: `extra`, `broken`, and `slow`, whose provider waits
  *                  while another process has a lock on FILE
  */
@@ -116,6 +117,34 @@ static int add_gauge(struct uroce_device *device, const char *group, typeof(read
 		&(struct uroce_stats_provider){group, &used, 1, .read = read, .context = device});
 }
 
+static void ignore_event(const struct uroce_cm_event *event)
+{
+}
+
+static int take_one(struct uroce_device *device, struct uroce_pd *pd, const char *what, uint32_t n)
+{
+	/* Each group is a neighbour, and needs no subnet. */
+	struct uroce_ah_attr group = {.peer = addr_from_ipv4(htonl(0xef000000 + n))};
+	struct uroce_cm_path nobody = {.peer = addr_from_ipv4(htonl(0xc0000209))};
+
+	if (strcmp(what, "regions") == 0)
+		return uroce_mr_register(pd, NULL, 0, 0, 0, &(struct uroce_mr *){0});
+	if (strcmp(what, "neighbours") == 0)
+		return uroce_ah_create(device, pd, &group, &(struct uroce_ah *){0});
+	return uroce_cm_connect(uroce_device_cm(device), &nobody, &(struct uroce_cm_params){0},
+				ignore_event, NULL, &(struct uroce_cm_id *){0});
+}
+
+static int take_all(struct uroce_device *device, const char *what)
+{
+	struct uroce_pd *pd;
+	int error = uroce_pd_create(device, &pd);
+
+	for (uint32_t n = 0; error == 0 && take_one(device, pd, what, n) == 0; n++)
+		;
+	return error;
+}
+
 static void preset(struct uroce_device *device, uint64_t value)
 {
 	static const enum counter slots[] = {CNT_SENT_PKTS, CNT_RCVD_PKTS, CNT_SENT_BYTES,
@@ -128,6 +157,7 @@ static void preset(struct uroce_device *device, uint64_t value)
 int rigged_device_open(const struct uroce_device_config *config, struct uroce_device **device)
 {
 	const char *value = getenv("RIG_PRESET");
+	const char *taken = getenv("RIG_TAKE");
 	char *lock = getenv("RIG_LOCK");
 	int error = uroce_device_open(config, device);
 
@@ -137,6 +167,8 @@ int rigged_device_open(const struct uroce_device_config *config, struct uroce_de
 		add_groups(*device, lock);
 	if (error == 0 && getenv("RIG_HEAP") != NULL)
 		error = add_gauge(*device, "heap", read_heap);
+	if (error == 0 && taken != NULL)
+		error = take_all(*device, taken);
 	if (error == 0 && getenv("RIG_MBUFS") != NULL)
 		error = add_gauge(*device, "hoard", read_hoard);
 	return error;

@@ -3,8 +3,10 @@
 
 import pytest
 
-from .rig import PATIENT, Console
-from .support import FAR, assert_done, wait_until_freed
+from harness import CommandError, eventually
+
+from .rig import PATIENT, Console, rigged
+from .support import FAR, NEAR, assert_done, wait_until_freed
 
 QPS_OF_AN_LCORE = 32751
 ONE_TOO_MANY = {
@@ -45,13 +47,25 @@ def test_an_lcore_has_all_its_qps_and_refuses_another(start):
     assert_done(uroce.run_flow(FAR, "write", count=1), 1)
 
 
+@pytest.mark.parametrize("what", ["regions", "neighbours", "connections"])
+def test_a_flow_says_what_the_device_lacks(start, what):
+    uroce = start("--addr", f"{NEAR}/24", vdevs=["net_null0,no-rx=1"], enter=rigged(RIG_TAKE=what))
+    before = uroce.stats()["limit_refusals"]
+    try:
+        reason = uroce.run_flow(FAR, "write", count=1)["reason"]
+    except CommandError as error:
+        reason = str(error)
+    assert "too many" in reason and what[:-1] in reason
+    assert uroce.stats()["limit_refusals"] == before + 1
+    uroce.kill()
+
+
 def test_flows_are_as_many_as_their_qps(start, full):
     uroce, count = start("--pair"), QPS_OF_AN_LCORE if full else 1000
     for _ in range(count):
-        last = uroce.add_flow(FAR, "send", count=1, depth=1, buffer=64)
+        uroce.add_flow(FAR, "send", count=1, depth=1, buffer=64)
     uroce.ask("/rdma/flow/start", "all")
-    uroce.wait_flow(last, timeout=120)
-    uroce.ask("/rdma/flow/stop", "all")
-    assert [flow["state"] for flow in uroce.items("/rdma/flow/list").values()] == ["done"] * count
+    eventually(lambda: [flow["state"] for flow in uroce.items("/rdma/flow/list").values()]
+               == ["done"] * count, "every flow to be done", 120)
     assert uroce.ask("/rdma/flow/del", "all") == {"flows": count}
     wait_until_freed(uroce, "uroce1")

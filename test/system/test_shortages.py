@@ -8,11 +8,11 @@ from contextlib import suppress
 
 import pytest
 
-from harness import CommandError, eventually
+from harness import CommandError, af_packet, eventually
 from harness.scarcity import few_descriptors
 
 from .monitors import STAT, exporting, free_address, get
-from .rig import Console, rigged, start_load
+from .rig import PATIENT, Console, rigged, start_load
 from .support import FAR, assert_done, wait_until_freed
 
 LASTS = pytest.mark.parametrize("lasts", [False, True], ids=["once", "lasting"])
@@ -118,6 +118,19 @@ def test_a_flow_waits_for_mbufs(start):
     eventually(lambda: uroce.stats()["send_no_mbuf"], "the mbufs to run out")
     assert uroce.stats(group="hoard")["used"] == 0
     assert_done(uroce.wait_flow(flow), 50)
+
+
+def test_a_receiver_without_mbufs_counts_that_and_recovers(wire, start, start_near):
+    far = start("--addr", f"{FAR}/24", "--listen", vdevs=[af_packet("far")],
+                enter=[*wire.enter, *rigged(RIG_MBUFS=1)])
+    near = start_near()
+    flow = near.add_flow(FAR, "write", size="1M", count=2, verify=1, timeout=PATIENT)
+    near.wait_flow(flow, "ready")
+    assert far.stats(group="hoard")["used"] > 0
+    near.ask("/rdma/flow/start", flow)
+    eventually(lambda: far.stats()["port_no_mbuf"], "the lack to be counted")
+    assert far.stats(group="hoard")["used"] == 0
+    assert_done(near.wait_flow(flow), 2)
 
 
 def test_sysfs_keeps_its_values_on_a_full_disk(pair, small_disk, tmp_path):

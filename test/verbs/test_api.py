@@ -2,12 +2,17 @@
 """The verbs that no packaged program reaches: each topic of api/, under uroce-run."""
 
 import contextlib
+import fcntl
 import os
+import struct
 import subprocess
 
 import pytest
 
 from harness import BUILD
+from harness.verbs import FLOCK
+
+from .launch import STEPS
 
 PROGRAM = BUILD / "test" / "verbs" / "api" / "verbs-api"
 EXIT_SKIPPED = 77
@@ -42,8 +47,25 @@ def test_limits_are_reached_and_each_refusal_is_named_once(device, run_topic):
     complaints = [line for line in run_topic("limits").splitlines() if line.startswith("uroce0: ")]
     assert complaints == [
         "uroce0: an lcore or a verbs process has all the QPs that it can have",
-        "uroce0: the device has all the regions and windows that it can have"]
-    assert device.stats()["limit_refusals"] == 3
+        "uroce0: the device has all the regions and windows that it can have",
+        "uroce0: an lcore or a verbs process has all the multicast attachments that it can have",
+        "uroce0: the device uses all the neighbours that it can have"]
+    assert device.stats()["limit_refusals"] == 5
+
+
+def test_the_last_process_runs_and_one_more_is_refused(device):
+    def take_seat(seat):
+        fcntl.fcntl(locks, fcntl.F_OFD_SETLK, struct.pack(FLOCK, fcntl.F_WRLCK, 0, 2 * seat, 2, 0))
+
+    device.run(STEPS, "send")
+    with open(device.directory / "uroce0" / "locks", "r+b") as locks:
+        for seat in range(1, 510):
+            take_seat(seat)
+        device.run(STEPS, "send")
+        take_seat(510)
+        output = device.start(STEPS, "send").wait(status=1)
+    assert "all the processes that it can take" in output and "Too many users" in output
+    device.run(STEPS, "send")
 
 
 @pytest.mark.parametrize("kind", ["uc", "ud"])

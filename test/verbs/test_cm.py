@@ -15,6 +15,11 @@ def test_calls(device, topic):
     device.run(CM_TEST, topic)
 
 
+def test_limits(device, full):
+    device.start(CM_TEST, "limits", *([] if full else ["backlog"])).wait(timeout=300)
+    assert device.stats()["limit_refusals"] > 0
+
+
 def test_processes_come_and_go(device, full):
     counts = {"KILLS": "1000", "CYCLES": "100000"} if full else {}
     print(device.start(CM_TEST, "processes", **counts).wait(timeout=600 if full else 60))

@@ -14,10 +14,13 @@
 
 #include "buffer.h"
 
+TAILQ_HEAD(share_list, share);
+
 /* The shares that one engine polls. */
 struct lane {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct uroce_engine *engine;
-	LIST_HEAD(, share) polled;
+	struct share_list woken;   /* each is polled in this step, and then leaves */
+	struct share_list running; /* they take turns */
 };
 
 /* A device, as flows see it. */
@@ -76,8 +79,8 @@ struct share {
 	uint32_t key;
 	uint32_t first; /* its QPs are first, first + the number of shares, ... */
 	uint32_t qp_count;
-	bool polled;
-	LIST_ENTRY(share) link;
+	struct share_list *list; /* of its lane, or NULL */
+	TAILQ_ENTRY(share) link;
 	struct uroce_work destroy;
 	struct uroce_work destroyed;
 };
@@ -153,5 +156,5 @@ void connection_set_up(struct connection *connection, bool connect,
 		       void (*then)(struct connection *connection));
 void share_init(struct share *share, struct end *end, unsigned int first, struct lane *lane);
 /* On its engine. */
-void share_set_polled(struct share *share, bool polled);
+void share_set_list(struct share *share, struct share_list *list);
 bool lane_poll(void *lane);

@@ -31,9 +31,11 @@ static inline int post_receive(struct connection *connection)
 }
 
 /* An idle share costs its engine nothing. */
-static void wake(void *share)
+static void wake(void *argument)
 {
-	share_set_polled(share, true);
+	struct share *share = argument;
+
+	share_set_list(share, &share->lane->woken);
 }
 
 int receiver_connected(struct connection *connection)
@@ -106,7 +108,7 @@ bool receiver_poll(struct share *share)
 			post_receive(wcs[i].qp_context);
 		}
 	}
-	share_set_polled(share, false);
+	share_set_list(share, NULL);
 	uroce_cq_notify(share->cq, false, wake, share);
 	return worked;
 }

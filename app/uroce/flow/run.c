@@ -123,7 +123,7 @@ bool sender_poll(struct share *share)
 		abandon_silent(sender);
 	}
 	if (unlikely(sender->unfinished == 0)) {
-		share_set_polled(share, false);
+		share_set_list(share, NULL);
 		atomic_store(&sender->running, false);
 		report(sender);
 	}
@@ -170,7 +170,7 @@ static void begin(struct sender *sender)
 		connection->has_turn = false;
 		sender_give_turn(sender, connection);
 	}
-	share_set_polled(&sender->share, true);
+	share_set_list(&sender->share, &sender->share.lane->running);
 }
 
 static void obey(struct uroce_work *work)
@@ -180,7 +180,7 @@ static void obey(struct uroce_work *work)
 
 	if (orders & ORDER_RUN)
 		begin(sender);
-	if (!sender->share.polled)
+	if (sender->share.list == NULL)
 		return;
 	if (orders & ORDER_STOP)
 		stop_on_request(sender);

@@ -5,6 +5,9 @@
 #include "end.h"
 #include "uroce_limits.h"
 
+/* A step moves one burst, so polling all of thousands of flows in each would be quadratic. */
+#define SHARES_IN_A_STEP 256
+
 static int create_qp(struct connection *connection)
 {
 	struct share *share = connection->share;
@@ -87,7 +90,7 @@ static void destroy(struct uroce_work *work)
 		if (connection->ah != NULL)
 			uroce_ah_destroy(connection->ah);
 	}
-	share_set_polled(share, false);
+	share_set_list(share, NULL);
 	if (share->cq != NULL)
 		uroce_cq_destroy(share->cq);
 	uroce_engine_post(main_engine(share->end->host), &share->destroyed);
@@ -124,25 +127,46 @@ void share_init(struct share *share, struct end *end, unsigned int first, struct
 	}
 }
 
-void share_set_polled(struct share *share, bool polled)
+void share_set_list(struct share *share, struct share_list *list)
 {
-	if (polled && !share->polled)
-		LIST_INSERT_HEAD(&share->lane->polled, share, link);
-	else if (!polled && share->polled)
-		LIST_REMOVE(share, link);
-	share->polled = polled;
+	if (share->list != NULL)
+		TAILQ_REMOVE(share->list, share, link);
+	share->list = list;
+	if (list != NULL)
+		TAILQ_INSERT_TAIL(list, share, link);
 }
 
-bool lane_poll(void *lane)
+/* Shares get work in the order in which they sent, so the next step begins after the last that had.
+ */
+static bool poll_running(struct share_list *running)
 {
-	struct share *next = LIST_FIRST(&((struct lane *)lane)->polled);
+	struct share *next = TAILQ_FIRST(running);
+	struct share *resume = next;
 	bool worked = false;
 
-	while (next != NULL) {
+	for (unsigned int polls = 0; next != NULL && (polls < SHARES_IN_A_STEP || !worked);
+	     polls++) {
 		struct share *share = next;
+		bool had_work;
 
-		next = LIST_NEXT(share, link);
-		worked |= share->end->role->poll(share);
+		next = TAILQ_NEXT(share, link);
+		had_work = share->end->role->poll(share);
+		if (had_work || share->list == NULL)
+			resume = next;
+		worked |= had_work;
 	}
+	while (next != NULL && TAILQ_FIRST(running) != resume)
+		share_set_list(TAILQ_FIRST(running), running);
 	return worked;
+}
+
+bool lane_poll(void *argument)
+{
+	struct lane *lane = argument;
+	struct share *share;
+	bool worked = false;
+
+	while ((share = TAILQ_FIRST(&lane->woken)) != NULL)
+		worked |= share->end->role->poll(share);
+	return poll_running(&lane->running) || worked;
 }

@@ -42,6 +42,8 @@ static int init_host(struct host *host, struct uroce_device *device,
 	if (host->lanes == NULL)
 		return -ENOMEM;
 	for (unsigned int i = 0; i < host->lane_count; i++) {
+		TAILQ_INIT(&host->lanes[i].woken);
+		TAILQ_INIT(&host->lanes[i].running);
 		host->lanes[i].engine = uroce_device_engine(device, i);
 		uroce_engine_set_hook(host->lanes[i].engine, lane_poll, &host->lanes[i]);
 	}

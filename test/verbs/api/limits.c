@@ -72,6 +72,43 @@ static void regions(void **state)
 	free(made);
 }
 
+static union ibv_gid gid_of(uint32_t ipv4)
+{
+	return (union ibv_gid){.global.interface_id = htobe64(UINT64_C(0xffff) << 32 | ipv4)};
+}
+
+static void multicast_attachments(void **state)
+{
+	struct end end;
+	int most;
+
+	end_open(&end, IBV_QPT_UD, 0);
+	most = limits_of(&end).max_total_mcast_qp_attach;
+	for (int i = 0; i <= most; i++) {
+		union ibv_gid group = gid_of(0xef000000 + i);
+
+		assert_int_equal(ibv_attach_mcast(end.qp, &group, 0), i < most ? 0 : ENOMEM);
+	}
+	assert_ok(ibv_close_device(end.context));
+}
+
+/* On the local device, every address is a neighbour. The end has one of its own. */
+static void neighbours(void **state)
+{
+	struct ibv_ah_attr path;
+	struct end end;
+
+	end_open(&end, IBV_QPT_UD, 0);
+	path = path_here(end.context);
+	for (uint32_t i = 1; i < 131072; i++) {
+		path.grh.dgid = gid_of(0x0a000000 + i);
+		assert_non_null(ibv_create_ah(end.pd, &path));
+	}
+	path.grh.dgid = gid_of(0x0b000001);
+	assert_fails(ibv_create_ah(end.pd, &path), NULL, ENOBUFS);
+	assert_ok(ibv_close_device(end.context));
+}
+
 /* Only memory limits these. The context's end destroys them. */
 static void cqs_domains_and_handles(void **state)
 {
@@ -193,6 +230,7 @@ static void many_qps_go_with_their_completions_unread(void **state)
 	assert_ok(ibv_destroy_cq(cq));
 }
 
-TOPIC("limits", pair_test(qps), pair_test(regions), cmocka_unit_test(cqs_domains_and_handles),
+TOPIC("limits", pair_test(qps), pair_test(regions), cmocka_unit_test(multicast_attachments),
+      cmocka_unit_test(neighbours), cmocka_unit_test(cqs_domains_and_handles),
       pair_test(queues_are_as_deep_as_stated), pair_test(the_longest_message_arrives),
       pair_test(many_qps_go_with_their_completions_unread))

@@ -211,22 +211,6 @@ static void migration_takes_waiting_requests_along(void **state)
 	server = new_server(listener);
 }
 
-static void requests_past_the_backlog_come_later(void **state)
-{
-	static struct rdma_cm_id *ids[2][1100];
-
-	for (size_t i = 0; i < COUNT_OF(ids[0]); i++) {
-		assert_ok(rdma_create_id(client->channel, &ids[0][i], NULL, RDMA_PS_TCP));
-		resolve(ids[0][i], NULL, rdma_get_local_addr(listener));
-		ask_without_qp(ids[0][i], 1000 + i);
-	}
-	FOR_EACH (id, ids[1])
-		*id = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id;
-	assert_false(has_event(client, 0) || has_event(listener, 0));
-	for (size_t i = 0; i < COUNT_OF(ids[0]); i++)
-		assert_ok(rdma_destroy_id(ids[0][i]) || rdma_destroy_id(ids[1][i]));
-}
-
 static _Atomic bool is_acknowledged;
 
 static void *acknowledge_late(void *event)
@@ -269,6 +253,6 @@ TOPIC("connections", fixture_test(parameters_reach_the_peer_and_its_qp),
       fixture_test(listeners_end_rejects_unseen_requests),
       fixture_test(listener_may_start_just_after_the_request),
       fixture_test(migration_takes_waiting_requests_along),
-      fixture_test(requests_past_the_backlog_come_later),
+
       fixture_test(destroying_waits_for_acknowledgements),
       fixture_test(qp_receives_from_the_ids_srq))

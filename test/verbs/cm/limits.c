@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* As many requests and connections as there may be, and one more. */
+#include <stdlib.h>
+
+#include "ends.h"
+
+#define BACKLOG 1024
+#define CONNECTIONS 262144
+#define PORT 7174
+
+/* It has no QP, but names one that no other request does. */
+static int ask(struct rdma_event_channel *channel, uint32_t number, struct rdma_cm_id **id)
+{
+	struct rdma_conn_param param = {.qp_num = 100 + number};
+
+	assert_ok(rdma_create_id(channel, id, NULL, RDMA_PS_TCP));
+	assert_ok(rdma_resolve_addr(*id, NULL, ADDRESS(LOOPBACK, PORT), PATIENCE_MS));
+	assert_ok(rdma_resolve_route(*id, PATIENCE_MS));
+	return rdma_connect(*id, &param);
+}
+
+/* test_cm.py sees that the backlog was full. */
+static void a_request_past_the_backlog_is_heard_once_there_is_room(void **state)
+{
+	static struct rdma_cm_id *clients[BACKLOG + 1], *servers[BACKLOG + 1];
+	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, PORT);
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct rdma_cm_id *other = new_listener(RDMA_PS_TCP, LOOPBACK, PORT + 1);
+	struct rdma_cm_id *last = new_client(RDMA_PS_TCP, LOOPBACK, PORT + 1);
+
+	FOR_EACH (id, clients)
+		assert_ok(ask(channel, id - clients, id));
+	/* Requests arrive in order, so all the others have by then. */
+	drop(join_ends(last, other));
+	FOR_EACH (id, servers)
+		*id = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+	for (size_t i = 0; i < COUNT_OF(clients); i++) {
+		assert_ok(rdma_destroy_id(servers[i]));
+		assert_ok(rdma_destroy_id(clients[i]));
+	}
+	rdma_destroy_event_channel(channel);
+	drop(last);
+	drop(other);
+	drop(listener);
+}
+
+static void one_connection_too_many_is_refused(void **state)
+{
+	static struct rdma_cm_id *clients[CONNECTIONS];
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct rdma_cm_id *extra;
+
+	FOR_EACH (id, clients)
+		assert_ok(ask(channel, id - clients, id));
+	assert_fails(ask(channel, CONNECTIONS, &extra), ENOSPC);
+	assert_ok(rdma_destroy_id(extra));
+	assert_ok(rdma_destroy_id(clients[0]));
+	assert_ok(ask(channel, 0, &clients[0]));
+	FOR_EACH (id, clients)
+		assert_ok(rdma_destroy_id(*id));
+	rdma_destroy_event_channel(channel);
+}
+
+TOPIC("limits", cmocka_unit_test(a_request_past_the_backlog_is_heard_once_there_is_room),
+      cmocka_unit_test(one_connection_too_many_is_refused))
