@@ -3,16 +3,34 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#define PAGE 4096
+#define LARGE (1 << 20)
+
+/* Most of a large table is never used, and zeroing it would be most of a short test's time. */
+static void *allocate_zeros(size_t size)
+{
+	size_t lazy = size >= LARGE ? size / PAGE * PAGE : 0;
+	void *memory;
+
+	if (posix_memalign(&memory, lazy != 0 ? PAGE : 64, size) != 0)
+		return NULL;
+	if (lazy != 0 && madvise(memory, lazy, MADV_DONTNEED) != 0)
+		abort();
+	memset((char *)memory + lazy, 0, size - lazy);
+	return memory;
+}
 
 static void *heap_alloc(void *context, size_t size)
 {
 	struct heap *heap = context;
 	void *memory;
 
-	if (++heap->allocations == heap->fail_at || posix_memalign(&memory, 64, size) != 0)
+	if (++heap->allocations == heap->fail_at || (memory = allocate_zeros(size)) == NULL)
 		return NULL;
 	heap->blocks++;
-	return memset(memory, 0, size);
+	return memory;
 }
 
 static void heap_free(void *context, void *memory)

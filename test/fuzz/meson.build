@@ -35,7 +35,13 @@ fuzz_application = static_library('fuzz_application',
 )
 
 # surroundings.c has these.
-surroundings = ['get_phys_pages', 'uroce_engine_call', 'uroce_monotonic_clock', 'usleep']
+surroundings = [
+    'get_phys_pages',
+    'host_monotonic_ns',
+    'uroce_engine_call',
+    'uroce_monotonic_clock',
+    'usleep',
+]
 fuzzers = {
     'frames': [files('frames/frames.c', 'frames/program.c', 'frames/regions.c'), []],
     'cm': [files('cm/cm.c'), surroundings],

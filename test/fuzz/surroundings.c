@@ -12,9 +12,15 @@
 
 static char scratch[PATH_MAX];
 
-static uint64_t read_clock(void *context)
+uint64_t __wrap_host_monotonic_ns(void);
+uint64_t __wrap_host_monotonic_ns(void)
 {
 	return sim != NULL ? sim->now : 0;
+}
+
+static uint64_t read_clock(void *context)
+{
+	return __wrap_host_monotonic_ns();
 }
 
 const struct uroce_clock __wrap_uroce_monotonic_clock = {.now = read_clock};

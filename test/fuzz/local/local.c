@@ -212,9 +212,12 @@ void fuzz_one_input(void)
 		scribble_on_ledger,
 		replace_neighbour,
 	};
+	/* setenv would keep each value, and libFuzzer would search for that leak each time. */
+	static char setting[PATH_MAX];
 	char error[UROCE_LOCAL_ERROR_LENGTH];
 
-	assert_ok(setenv("UROCE_RUNTIME_DIR", scratch_create(), true));
+	snprintf(setting, sizeof(setting), "UROCE_RUNTIME_DIR=%s", scratch_create());
+	assert_ok(putenv(setting));
 	assert_ok(uroce_local_home_open(true, &home, error));
 	directory = uroce_local_home_directory(home);
 	group = sim_parse("239.129.2.3");
