@@ -70,7 +70,9 @@ static int init(char *program, char **args, int count)
 	argv[0] = program;
 	memcpy(&argv[1], args, count * sizeof(*args));
 	argv[count + 1] = NULL;
+	control_guard_eal(error);
 	parsed = init_without_stdout(count + 1, argv);
+	control_unguard_eal();
 	if (parsed < 0 && rte_errno == EACCES)
 		return log_failure("EAL found no hugepages to use: reserve some, or add --no-huge");
 	if (parsed < 0)

@@ -138,7 +138,8 @@ static bool greet(struct local *local, struct channel *channel)
 		return false;
 	*rights = (struct cmsghdr){CMSG_LEN(sizeof(memory)), SOL_SOCKET, SCM_RIGHTS};
 	memcpy(CMSG_DATA(rights), &memory, sizeof(memory));
-	greeted = ftruncate(memory, RINGS_SIZE) == 0 &&
+	errno = -mapping_check_file_size(RINGS_SIZE);
+	greeted = errno == 0 && ftruncate(memory, RINGS_SIZE) == 0 &&
 		  fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
 		  map_rings(local, channel, memory) &&
 		  sendmsg(channel->socket, &greeting.message, MSG_NOSIGNAL) > 0;

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <rte_common.h>
 
@@ -43,8 +44,17 @@ void *mapping_create(size_t size, int descriptor)
 	}
 }
 
+int mapping_check_file_size(size_t size)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur ? -EFBIG : 0;
+}
+
 const char *mapping_explain(int error)
 {
+	if (error == -EFBIG)
+		return "a file would be too large. Check ulimit -f";
 	if (error == -ENOMEM)
 		return "out of memory or of address space. Check ulimit -v";
 	if (error == -EAGAIN)

@@ -19,3 +19,9 @@ const char *control_eal_prefix(char *const *words, int count);
 int control_open_prefix(const char *prefix, bool create);
 /* For before EAL starts, which would take anyone's directory. */
 int control_prepare_prefix(const char *prefix, char error[CONTROL_PATH_ERROR_LENGTH]);
+/*
+ * Around rte_eal_init. A lack of descriptors or disk then ends the process with its cause and not
+ * by a signal. The cause is left in `error` too, for a parent that shares that.
+ */
+void control_guard_eal(char error[CONTROL_PATH_ERROR_LENGTH]);
+void control_unguard_eal(void);

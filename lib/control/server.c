@@ -114,10 +114,12 @@ static void admit(struct control_server *server, int socket)
 		usleep(CROWD_PAUSE_US);
 	client->idle_since = UINT64_MAX;
 	client->socket = socket;
-	if (thread_start(&thread, "uroce-client", serve, client) == 0)
+	if (thread_start(&thread, "uroce-client", serve, client) == 0) {
 		pthread_detach(thread);
-	else
+	} else {
+		server->note_error(-ENOMEM);
 		hang_up(client);
+	}
 }
 
 int control_accept(int listener, void (*note_error)(int error))

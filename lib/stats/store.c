@@ -158,15 +158,14 @@ int store_reserve(const struct store *store, const void *start, size_t size)
 {
 	UNCANCELLABLE; /* an engine's holder logs events */
 	store_ref offset = store_ref_of(store, start);
-	int error = -ENOSPC;
+	int error;
 
 	if (store->allocator != NULL)
 		return 0;
-	if (offset + size <= MAX_FILE)
-		error = TEMP_FAILURE_RETRY(
-				fallocate(store->descriptor, 0, (off_t)offset, (off_t)size)) == 0
-				? 0
-				: -errno;
+	error = offset + size <= MAX_FILE ? mapping_check_file_size(offset + size) : -ENOSPC;
+	if (error == 0 &&
+	    TEMP_FAILURE_RETRY(fallocate(store->descriptor, 0, (off_t)offset, (off_t)size)) != 0)
+		error = -errno;
 	if (error != 0)
 		shortage_note(store->shortages, SHORT_OF_DISK);
 	return error;

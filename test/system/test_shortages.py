@@ -8,12 +8,13 @@ from contextlib import suppress
 
 import pytest
 
-from harness import CommandError, af_packet, eventually
+from harness import PROGRAM, UROCE_RUN, CommandError, af_packet, eal_options, eventually
 from harness.scarcity import few_descriptors
+from verbs.launch import STEPS
 
 from .monitors import STAT, exporting, free_address, get
 from .rig import PATIENT, Console, rigged, start_load
-from .support import FAR, assert_done, wait_until_freed
+from .support import FAR, assert_done, run_exactly, wait_until_freed
 
 LASTS = pytest.mark.parametrize("lasts", [False, True], ids=["once", "lasting"])
 
@@ -79,6 +80,22 @@ def test_the_console_says_when_memory_ran_out(start, scarce_memory, tmp_path, fu
         with scarce_memory.failing(nth, lasts=False):
             text = console.text("show device uroce0")
         assert text.startswith(whole) or console.uroce.log.count("error: out of memory") > errors
+
+
+def test_uroce_names_the_lack_of_descriptors_at_its_start(full):
+    for limit in range(11, 20) if full else [12]:
+        result = run_exactly("prlimit", f"--nofile={limit}", PROGRAM)
+        assert result.returncode == 1 and "Too many open files" in result.stderr, result.stderr
+
+
+def test_eal_names_its_full_disk(small_disk):
+    words = [word for word in eal_options("test", memory=64) if word != "--no-shconf"]
+    with small_disk.full():
+        for command in [PROGRAM, *words, "--", "--pair"], [
+                UROCE_RUN, "--eal", f"{' '.join(words)} --vdev net_null0", "--addr", f"{FAR}/24", STEPS,
+                "send"]:
+            result = run_exactly("env", f"RUNTIME_DIRECTORY={small_disk.path}", *command)
+            assert 0 < result.returncode < 128 and "runtime directory is full" in result.stderr
 
 
 def test_telemetry_takes_clients_again_after_a_lack_of_descriptors(start, tmp_path):

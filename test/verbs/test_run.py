@@ -190,7 +190,8 @@ def test_an_ordinary_limit_of_address_space_is_enough():
 
 
 @pytest.mark.parametrize("limit, steps, named", [
-    (f"--as={200 << 20}", [], "ulimit -v"), (f"--memlock={4 << 20}", ["mlockall"], "ulimit -l")])
+    (f"--as={200 << 20}", [], "ulimit -v"), (f"--memlock={4 << 20}", ["mlockall"], "ulimit -l"),
+    (f"--fsize={4 << 10}", [], "ulimit -f"), (f"--fsize={1 << 20}", [], "ulimit -f")])
 def test_a_limit_that_is_too_low_is_named(private_device, limit, steps, named):
     result = finished(*private_device.enter, "prlimit", limit, UROCE_RUN, STEPS, *steps, "send")
     assert result.returncode == 1 and named in result.stderr, result.stderr

@@ -76,7 +76,7 @@ def test_a_process_recovers_from_a_lack_of_descriptors(device):
         assert "Too many open files" in holder.do("failure_of('new_channel')")
         assert holder.do("write()") == [0]
     assert holder.do("failure_of('new_channel')") is None
-    assert device.stats()["no_descriptors"] == 1
+    assert device.stats()["no_descriptors"] >= 1
     assert holder.program.output.count("uroce0: out of file descriptors") == 1
 
 

@@ -52,6 +52,8 @@ int paging_create(struct uroce_mr *mr)
 
 	if (error == 0)
 		error = starts_unwatchable(mr) ? -EMEDIUMTYPE : pager_start(memory);
+	if (error == -EMFILE || error == -ENFILE)
+		shortage_note(memory->ledger->store.shortages, SHORT_OF_DESCRIPTORS);
 	if (error != 0)
 		return error;
 	paging = host_alloc(memory->allocator, sizeof(*paging));

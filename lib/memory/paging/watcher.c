@@ -58,27 +58,23 @@ static int open_userfaultfd(uint64_t *features)
 	return descriptor;
 }
 
-static const char *probe(uint64_t *features)
+const char *watcher_obstacle(void)
 {
-	int descriptor;
+	uint64_t features = NOTICES;
+	int descriptor = open_userfaultfd(&features);
 
-	*features = NOTICES;
-	descriptor = open_userfaultfd(features);
 	if (descriptor == -EPERM || descriptor == -EACCES || descriptor == -ENOSYS)
 		return "the kernel forbids userfaultfd here. In a container, allow it in the "
 		       "seccomp profile";
+	if (descriptor == -EMFILE || descriptor == -ENFILE)
+		return "there was no descriptor for userfaultfd. Check ulimit -n";
 	if (descriptor < 0)
 		return "userfaultfd can't be opened for an ordinary user's notices. That takes "
 		       "Linux 5.14";
 	close(descriptor);
-	if (!(*features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
+	if (!(features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
 		return "this kernel's userfaultfd has no write-protect mode";
 	return NULL;
-}
-
-const char *watcher_obstacle(void)
-{
-	return probe(&(uint64_t){0});
 }
 
 static void take_notice(const struct uffd_msg *notice)
@@ -138,12 +134,14 @@ static __attribute__((constructor)) void prepare_for_forks(void)
 
 static int start(void)
 {
-	uint64_t features;
+	uint64_t features = NOTICES;
+	int trial = open_userfaultfd(&features);
 	pthread_t thread;
 	int error;
 
-	if (probe(&features) != NULL)
-		return -EOPNOTSUPP;
+	if (trial < 0)
+		return trial;
+	close(trial);
 	watcher.covers_files = features & FEATURE_WP_ASYNC;
 	features = NOTICES | (features & (FEATURE_WP_ASYNC | UFFD_FEATURE_WP_HUGETLBFS_SHMEM));
 	watcher.descriptor = open_userfaultfd(&features);

@@ -76,7 +76,9 @@ static int init(const char *options, char *error)
 	parsed = control_prepare_prefix(control_eal_prefix(words, count), error);
 	if (parsed < 0)
 		return parsed;
+	control_guard_eal(error);
 	parsed = init_beside_getopt(count, words);
+	control_unguard_eal();
 	if (parsed < 0 && rte_errno == EACCES)
 		return port_fail(error, -EACCES,
 				 "EAL found no hugepages to use: reserve some, or add --no-huge");

@@ -372,9 +372,6 @@ static void run_out_of_room(uint32_t unused)
 {
 	struct record *share;
 
-	/* The limit acts only past the file's end. */
-	must(ftruncate(ledger.store.descriptor, (off_t)store_ref_of(&ledger.store, ledger.journal)));
-	signal(SIGXFSZ, SIG_IGN);
 	must(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}));
 	must(records_prepare(&ledger.store, own_list(), 0) + EFBIG);
 	must(stats_set_join(&ledger, ledger.first_own, 0, &share) + EFBIG);
