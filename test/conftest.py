@@ -85,6 +85,8 @@ def scarce_memory(tmp_path: Path) -> ScarceMemory:
 
 
 @pytest.fixture
-def small_disk(namespace: Namespace, tmp_path_factory: pytest.TempPathFactory) -> Iterator[SmallDisk]:
+def small_disk(
+    namespace: Namespace, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[SmallDisk]:
     with closing(SmallDisk(namespace.enter, tmp_path_factory.mktemp("disk"), "4M")) as disk:
         yield disk

@@ -54,7 +54,8 @@ def few_descriptors(pid: int, spare: int = 0) -> Iterator[None]:
     used = set(map(int, os.listdir(f"/proc/{pid}/fd")))
     free = (number for number in itertools.count() if number not in used)
     old = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (next(itertools.islice(free, spare, None)), old[1]))
+    limit = next(itertools.islice(free, spare, None))
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, old[1]))
     try:
         yield
     finally:

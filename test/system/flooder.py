@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""flooder.py INTERFACE MAC KIND FIRST COUNT: sends COUNT frames to the uroce under test at MAC.
+"""flooder.py INTERFACE MAC KIND COUNT: sends COUNT frames to the uroce under test at MAC.
 
 It is too quick for scapy. Run it in the test's own namespace.
 """
@@ -32,7 +32,8 @@ def roce(source: bytes, qpn: int, opcode: int, rest: bytes) -> bytes:
     ip = struct.pack("!BBHHHBBH4s4s", 0x45, 0, 20 + length, 0, 0x4000, 64, 17, 0, source,
                      TARGET.packed)
     ip = ip[:10] + struct.pack("!H", -int.from_bytes(ip, "big") % 0xffff) + ip[12:]
-    packet = ip + struct.pack("!HHHHBBHII", 50000, 4791, length, 0, opcode, 0, 0xffff, qpn, 0) + rest
+    udp = struct.pack("!HHHH", 50000, 4791, length, 0)
+    packet = ip + udp + struct.pack("!BBHII", opcode, 0, 0xffff, qpn, 0) + rest
     masked = bytearray(packet)
     for changing in 1, 8, 10, 11, 26, 27, 32:
         masked[changing] = 0xff
@@ -46,7 +47,7 @@ def request(number: int, source: bytes, buffer: int) -> bytes:
     offer = struct.pack("!4sBBBBQQQQIIHHHBB", b"uro1", 1, 0, 2, 0, 1, number, buffer, 1, buffer, 0,
                         1, 1, 0, 0xff, 0)
     mad = struct.pack("!BBBBIQHHIIIQ16xIIIIHBB", 1, 7, 2, 3, 0, number, 0x10, 0, 0, number + 1, 0,
-                      FLOW_SERVICE, number + 0x100 << 8, 0, 0, CM_TIMEOUT << 3, 0xffff, 3 << 4, 0)
+                      FLOW_SERVICE, (number + 0x100) << 8, 0, 0, CM_TIMEOUT << 3, 0xffff, 3 << 4, 0)
     return roce(source, 1, 0x64, struct.pack("!II", 0x80010000, 1) + mad + path + bytes(80) + offer)
 
 
@@ -58,7 +59,8 @@ def arp(number: int) -> bytes:
 def junk(number: int) -> bytes:
     """Noise, sound frames for any QP, sound management datagrams of noise, and ARP."""
     if number % 4 == 0:
-        return random.choice([b"\x08\x00", b"\x86\xdd", b"\x08\x06"]) + random.randbytes(number % 1400)
+        ether_type = random.choice([b"\x08\x00", b"\x86\xdd", b"\x08\x06"])
+        return ether_type + random.randbytes(number % 1400)
     if number % 4 == 1:
         return roce(source_of(number), random.randrange(40), random.randrange(0x18),
                     random.randbytes(64))
@@ -75,14 +77,14 @@ KINDS: dict[str, Callable[[int], bytes]] = {
 }
 
 
-def main(interface: str, mac: str, kind: str, first: str, count: str) -> None:
+def main(interface: str, mac: str, kind: str, count: str) -> None:
     addresses = bytes.fromhex(mac.replace(":", "")) + OWN_MAC
-    random.seed(first)
+    random.seed(1)
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
         wire.bind((interface, 0))
         # So that a uroce on this end does not see them leave.
         wire.setsockopt(SOL_PACKET, PACKET_QDISC_BYPASS, 1)
-        for number in range(int(first), int(first) + int(count)):
+        for number in range(int(count)):
             wire.send(addresses + KINDS[kind](number))
             if number % BURST == 0:
                 time.sleep(0.001)

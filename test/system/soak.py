@@ -33,7 +33,8 @@ class Soak:
         self._pages = bool(uroce.ask("/rdma/info", "uroce0")["odp"])
         described = uroce.items("/rdma/stats/desc", "uroce0")
         self._optional = [name for name, entry in described.items() if entry["optional"]]
-        self._gauges = {name for group in uroce.ask("/rdma/info", "uroce0")["groups"] for name, entry
+        self._gauges = {name for group in uroce.ask("/rdma/info", "uroce0")["groups"]
+                        for name, entry
                         in uroce.items("/rdma/stats/desc", "uroce0", group=group).items()
                         if entry["kind"] == "gauge"}
         self._lasting = [self._start(op, rate=LASTING_RATE, size=9000, qps=2, odp=odp)

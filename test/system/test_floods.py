@@ -31,7 +31,7 @@ def test_a_flood_leaves_memory_bounded_and_a_flow_running(
     before, mac = usage.memory(far.process.pid), console.reply("show device uroce0")["mac"]
 
     with subprocess.Popen([*wire.enter, sys.executable, "-IS", flooder.__file__, "near", mac, kind,
-                           "0", str(frames)]) as flood:
+                           str(frames)]) as flood:
         while flood.poll() is None:
             assert console.reply("show device uroce0")["state"] == "up"
     assert flood.returncode == 0

@@ -90,10 +90,9 @@ def test_uroce_names_the_lack_of_descriptors_at_its_start(full):
 
 def test_eal_names_its_full_disk(small_disk):
     words = [word for word in eal_options("test", memory=64) if word != "--no-shconf"]
+    verbs = [UROCE_RUN, "--eal", " ".join([*words, "--vdev=net_null0"]), "--addr", f"{FAR}/24"]
     with small_disk.full():
-        for command in [PROGRAM, *words, "--", "--pair"], [
-                UROCE_RUN, "--eal", f"{' '.join(words)} --vdev net_null0", "--addr", f"{FAR}/24", STEPS,
-                "send"]:
+        for command in [PROGRAM, *words, "--", "--pair"], [*verbs, STEPS, "send"]:
             result = run_exactly("env", f"RUNTIME_DIRECTORY={small_disk.path}", *command)
             assert 0 < result.returncode < 128 and "runtime directory is full" in result.stderr
 
