@@ -5,7 +5,7 @@
 
 #include "model/model.h"
 
-#define DEFAULT_SEEDS 1500
+#define DEFAULT_SEEDS 3000
 
 static void assert_runs_were_rich(void)
 {

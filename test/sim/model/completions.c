@@ -32,7 +32,7 @@ static void take_success(struct party *party)
 	assert_true(message->fault == NO_FAULT ||
 		    (message->fault == BAD_REMOTE_KEY && !is_reliable(party)));
 	assert_false(party->state == UROCE_QP_SQD && index >= party->held_from);
-	if (is_reliable(party) && takes_receive(message) && !party->peer->left_unpolled)
+	if (is_reliable(party) && takes_receive(message) && !party->peer->ended_unseen)
 		assert_true(party->peer->next_arrival > index);
 	check_success(party, message);
 	window_take_success(party, message);
@@ -73,7 +73,7 @@ static void check_cause(struct party *party, const struct message *message,
 	case UROCE_WC_REM_INV_REQ_ERR:
 		/* Its receive was too short. */
 		assert_true(is_send(message));
-		assert_true(party->peer->may_fail || party->peer->left_unpolled);
+		assert_true(party->peer->may_fail || party->peer->ended_unseen);
 		break;
 	case UROCE_WC_RNR_RETRY_EXC_ERR:
 		assert_false(message->assured);
@@ -197,7 +197,7 @@ void party_abandon_requests(struct party *party)
 		check_failure(party, &party->messages[party->ended]);
 		tally_execution(party, &party->messages[party->ended], false);
 		FOR_EACH (ending, endings)
-			tally(party->site, *ending, 0, party->left_unpolled);
+			tally(party->site, *ending, 0, party->ended_unseen);
 		model_census.left_in_flight++;
 	}
 }

@@ -59,7 +59,9 @@ void party_leave(struct party *party, bool destroys)
 	if (flushes_first || one_in(2))
 		poll_all();
 	else
-		party->left_unpolled = true;
+		party->ended_unseen = true;
+	/* A fatal NAK that it still owes leaves now, and flushes its queues. */
+	party->ended_unseen |= party->may_fail && party->state != UROCE_QP_ERROR;
 	sets_end_qp(party, destroys);
 	party_abandon_requests(party);
 	party_abandon_receives(party);

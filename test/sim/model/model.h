@@ -76,7 +76,7 @@ struct party {
 	unsigned int engine;
 	enum uroce_qp_state state; /* RESET once it has gone */
 	bool may_fail;		   /* as a responder */
-	bool left_unpolled;
+	bool ended_unseen;	   /* its last completions went with it */
 	struct window window;
 
 	struct message messages[MODEL_MESSAGES];

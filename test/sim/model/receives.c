@@ -146,8 +146,8 @@ void party_abandon_receives(struct party *party)
 		if (receive->id == 0)
 			continue;
 		restore(party->site, offset_of(&party->own_receives, receive), receive->length);
-		tally(party->site, TALLY_RECVS, 0, party->left_unpolled);
-		tally(party->site, TALLY_RECV_ERRORS, 0, party->left_unpolled);
-		tally(party->site, TALLY_RECV_FLUSHES, 0, party->left_unpolled);
+		tally(party->site, TALLY_RECVS, 0, party->ended_unseen);
+		tally(party->site, TALLY_RECV_ERRORS, 0, party->ended_unseen);
+		tally(party->site, TALLY_RECV_FLUSHES, 0, party->ended_unseen);
 	}
 }
