@@ -6,6 +6,7 @@
 #include <infiniband/verbs.h>
 #include <rdma/ib_user_sa.h>
 
+/* NOLINTNEXTLINE(readability-redundant-declaration): rdma-core 56 has listed it. */
 const char *ibv_wr_opcode_str(enum ibv_wr_opcode opcode);
 
 void ibv_copy_ah_attr_from_kern(struct ibv_ah_attr *to, struct ib_uverbs_ah_attr *from);
