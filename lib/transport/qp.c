@@ -65,6 +65,7 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 {
 	struct transport *transport;
 	struct uroce_qp *qp;
+	int error;
 
 	if (!init_is_valid(pd, init))
 		return -EINVAL;
@@ -93,7 +94,9 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	atomic_fetch_add(&pd->users, 1);
 	publish(transport, qp);
 	qp->waiter = (struct memory_waiter){.queue = transport->faults, .owner = qp->qpn};
-	if (qp_follow_auto_mode(qp) != 0) {
+	error = qp_follow_auto_mode(qp);
+	/* Sets that have run out of numbers will never have one again, so the QP goes without. */
+	if (error != 0 && error != -EOVERFLOW) {
 		uroce_qp_destroy(qp);
 		return -ENOMEM;
 	}

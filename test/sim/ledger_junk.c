@@ -120,6 +120,15 @@ static void counts_of_accounts_and_chunks_are_bounded(void **state)
 	uroce_device_close(reader);
 }
 
+static void qps_are_made_when_sets_have_no_number_left(void **state)
+{
+	struct sim *sim = *state;
+
+	ledger_of(sim)->head->last_set = UINT32_MAX;
+	assert_int_equal(sim_set_auto_mode(sim->b, UROCE_AUTO_TYPE), -EOVERFLOW);
+	assert_new_qps_work(sim);
+}
+
 static void event_log_goes_on(void **state)
 {
 	struct sim *sim = *state;
@@ -164,5 +173,6 @@ static void texts_end_and_indexes_fit(void **state)
 
 TOPIC("ledger_junk", fixture_test(places_outside_the_chunks_harm_nobody),
       fixture_test(tree_with_a_cycle_ends), fixture_test(record_with_the_key_0_is_cleared_once),
-      fixture_test(counts_of_accounts_and_chunks_are_bounded), fixture_test(event_log_goes_on),
+      fixture_test(counts_of_accounts_and_chunks_are_bounded),
+      fixture_test(qps_are_made_when_sets_have_no_number_left), fixture_test(event_log_goes_on),
       fixture_test(texts_end_and_indexes_fit))
