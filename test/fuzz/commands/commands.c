@@ -125,11 +125,17 @@ static void make_traffic(void)
 	run_briefly(take(1) * MS);
 }
 
-/* A snapshot may be old, but then it is old for every name. */
 static void check_counters(void)
 {
-	FOR_EACH (node, sim->nodes) {
+	FOR_EACH (node, sim->nodes)
 		assert_no_counter_fell(node);
+}
+
+/* While flows run, frames are on their way between engines, and not counted yet. */
+static void check_counters_at_rest(void)
+{
+	check_counters();
+	FOR_EACH (node, sim->nodes) {
 		assert_ok(uroce_stats_set_lifespan(uroce_device_group(node->device, 0), 0));
 		assert_counted_once(node);
 	}
@@ -160,7 +166,7 @@ void fuzz_one_input(void)
 	control_add(&control, console_commands);
 	run_steps(steps, if (take_chance(16)) check_counters());
 	close_flows();
-	check_counters();
+	check_counters_at_rest();
 	world_discard();
 	control = (struct control){0};
 	scratch_remove();
