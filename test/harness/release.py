@@ -4,5 +4,7 @@
 import platform
 
 IS_DEBIAN_12 = platform.freedesktop_os_release().get("VERSION_CODENAME") == "bookworm"
-# Debian 13's is built with MPI, and takes itself for a rank unless it has a terminal.
-UCX_PERFTEST = ["ucx_perftest", *([] if IS_DEBIAN_12 else ["-P", "0"])]
+# Debian 13's is built with MPI. Without a terminal it takes itself for a rank, and MPI's shared
+# memory would stay behind in /dev/shm.
+UCX_PERFTEST = (["ucx_perftest"] if IS_DEBIAN_12
+                else ["env", "OMPI_MCA_btl=self", "ucx_perftest", "-P", "0"])

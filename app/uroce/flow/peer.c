@@ -37,6 +37,7 @@ static void forget(struct peer *peer)
 void peers_forget(struct host *host)
 {
 	while (host->peers != NULL)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): tdelete has changed the root. */
 		forget(*(struct peer **)host->peers);
 }
 

@@ -62,7 +62,7 @@ static void describe(struct reply *reply, const struct site *site, bool is_port)
 
 static struct reply reply_to(const struct nlmsghdr *request, uint16_t type, uint16_t flags)
 {
-	return (struct reply){.header = {NLMSG_HDRLEN, type, flags, request->nlmsg_seq}};
+	return (struct reply){.header = {NLMSG_HDRLEN, type, flags, request->nlmsg_seq, 0}};
 }
 
 /* The socket sends it to itself. If it had no address, the request has given it one. */
