@@ -270,7 +270,8 @@ static void late_copy_of_a_read_breaks_nothing_when_its_window_goes(void **state
 	assert_counters(sim->b, "rx_read_requests=1 duplicate_request=1 rdma_recvs=1");
 }
 
-TOPIC("windows", sim_test(late_copy_of_a_read_breaks_nothing_when_its_window_goes), sim_test(window_gives_rights_that_its_region_lacks),
+TOPIC("windows", sim_test(late_copy_of_a_read_breaks_nothing_when_its_window_goes),
+      sim_test(window_gives_rights_that_its_region_lacks),
       sim_test(window_keeps_to_its_range_its_rights_and_its_key),
       sim_test(type_1_is_moved_and_unbound_by_binding_again),
       sim_test(type_2_serves_only_the_qp_that_bound_it),

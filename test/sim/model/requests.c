@@ -96,7 +96,7 @@ static bool plan_transfer(struct party *party, struct message *message, struct u
 	return true;
 }
 
-static void post(struct party *party, const struct message *message, struct uroce_send_wr *wr)
+static void post(struct party *party, const struct message *message, struct uroce_send_wr wr)
 {
 	struct sim_node *node = party->site->node;
 	uint32_t cut = message->on_word ? 8 : pick(message->length + 1);
@@ -109,14 +109,14 @@ static void post(struct party *party, const struct message *message, struct uroc
 			sge->addr += (uintptr_t)node->buffer - node->iova;
 	}
 	if (message->on_word && is_write(message))
-		sges[0].addr = (uintptr_t)&wr->swap;
-	wr->sges = sges;
-	wr->sge_count = message->on_word ? 1 : 2;
-	wr->opcode = message->opcode;
-	wr->flags = message->flags;
-	wr->imm = message->imm;
-	wr->wr_id = party->posted;
-	assert_ok(uroce_post_send(party->end.qp, wr));
+		sges[0].addr = (uintptr_t)&wr.swap;
+	wr.sges = sges;
+	wr.sge_count = message->on_word ? 1 : 2;
+	wr.opcode = message->opcode;
+	wr.flags = message->flags;
+	wr.imm = message->imm;
+	wr.wr_id = party->posted;
+	assert_ok(uroce_post_send(party->end.qp, &wr));
 	if (message->flags & UROCE_SEND_INLINE)
 		memset(node->buffer + message->local, 0, message->length);
 }
@@ -143,6 +143,6 @@ void party_post_request(struct party *party)
 	party->is_stopping |= message.fault == BAD_LOCAL_KEY ||
 			      (message.fault == BAD_REMOTE_KEY && is_reliable(party));
 	party->peer->may_fail |= message.fault == BAD_REMOTE_KEY && is_reliable(party);
-	post(party, &message, &wr);
+	post(party, &message, wr);
 	party->messages[party->posted++] = message;
 }
