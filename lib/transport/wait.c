@@ -13,6 +13,7 @@
 #define MOST_HELD_BY_ENGINE 4096
 #define LONGEST_HOLD_NS (100 * NS_PER_MS)
 #define LONGEST_WAIT_FOR_RECEIVE_NS (20 * NS_PER_MS)
+#define SPARES_KEPT_NS (100 * NS_PER_MS)
 #define RECEIVE_POLL_NS (20 * NS_PER_US)
 
 struct held_packet {
@@ -47,7 +48,7 @@ void qp_forget_wait(struct uroce_qp *qp)
 	qp->wait = NULL;
 }
 
-/* Buffers are kept for the next time, because the C library would give each back to the kernel. */
+/* Buffers are kept for a while, because the C library would give each back to the kernel. */
 static struct held_packet *take_buffer(struct transport *transport)
 {
 	struct held_packet *held = STAILQ_FIRST(&transport->spare_buffers);
@@ -62,6 +63,21 @@ void transport_free_buffers(struct transport *transport)
 {
 	while (!STAILQ_EMPTY(&transport->spare_buffers))
 		host_free(transport->allocator, take_buffer(transport));
+	timer_remove(&transport->spares_timer);
+}
+
+static void spares_expired(struct timer *timer)
+{
+	transport_free_buffers(container_of(timer, struct transport, spares_timer));
+}
+
+static void keep_buffer(struct transport *transport, struct held_packet *held)
+{
+	STAILQ_INSERT_HEAD(&transport->spare_buffers, held, link);
+	if (transport->spares_timer.deadline != 0)
+		return;
+	transport->spares_timer.expired = spares_expired;
+	timer_set(&transport->wheel, &transport->spares_timer, transport->now + SPARES_KEPT_NS);
 }
 
 static bool takes_receive(const struct packet *packet)
@@ -78,7 +94,7 @@ static void release_first(struct uroce_qp *qp)
 	qp->resp.held_count--;
 	wait->held_receives -= takes_receive(&held->packet);
 	qp->transport->held_packets--;
-	STAILQ_INSERT_HEAD(&qp->transport->spare_buffers, held, link);
+	keep_buffer(qp->transport, held);
 }
 
 static void release_held(struct uroce_qp *qp)

@@ -74,6 +74,8 @@ static int read_heap(const struct uroce_stats_provider *provider, int engine, ui
 {
 	struct mallinfo2 heap = mallinfo2();
 
+	/* So that what is resident is in use, and not the most that ever was. */
+	malloc_trim(0);
 	values[0] = heap.uordblks + heap.hblkhd;
 	return 0;
 }

@@ -9,6 +9,7 @@ from harness import LocalDevice, Uroce, eventually
 from harness.tools import TOOLS
 
 from .monitors import get, samples
+from .rig import PATIENT
 from .support import FAR, NEAR, OPS, assert_done
 
 PEERS = {"uroce0": FAR, "uroce1": NEAR}
@@ -43,6 +44,15 @@ class Soak:
             uroce.wait_flow(flow, "running")
         self._lasting_qps = {device: list(uroce.qps(device)) for device in PEERS}
 
+    def fill_bounded_stores(self) -> None:
+        """The delay lines and the emptied sets grow to a bound, which looks like a slow leak."""
+        for device in PEERS:
+            self.uroce.ask("/rdma/impair", OTHER[device], delay_us=50000)
+            self._finish(self._start("read", device, size="8M", qps=8, count=8, timeout=PATIENT))
+            self.uroce.ask("/rdma/impair", OTHER[device], "off")
+            for qpn in self.random.choices(self._lasting_qps[device], k=3000):
+                self._make_and_empty_a_set(device, qpn)
+
     def round(self) -> None:
         device = self.random.choice(list(PEERS))
         capture = self.uroce.directory / "capture"
@@ -72,13 +82,13 @@ class Soak:
                 eventually(lambda: not self.uroce.items(path, device), f"an empty {path}")
         self._scrape()
 
-    def _add(self, op: str, **keys: Any) -> int:
-        device = self.random.choice(list(PEERS))
+    def _add(self, op: str, device: str = "", **keys: Any) -> int:
+        device = device or self.random.choice(list(PEERS))
         self.totals["QPs"] += 2 * keys["qps"]
         return self.uroce.add_flow(PEERS[device], op, device, verify=1, **keys)
 
-    def _start(self, op: str, **keys: Any) -> int:
-        flow = self._add(op, **keys)
+    def _start(self, op: str, device: str = "", **keys: Any) -> int:
+        flow = self._add(op, device, **keys)
         self.uroce.ask("/rdma/flow/start", flow)
         return flow
 
@@ -118,9 +128,12 @@ class Soak:
         ask("/rdma/flow/evict", "all")
         ask("/rdma/set/mode", device, auto="off")
         for qpn in self.random.sample(self._lasting_qps[device], 2):
-            ask("/rdma/set/bind", device, qpn=qpn)
-            ask("/rdma/set/unbind", device, qpn=qpn)
+            self._make_and_empty_a_set(device, qpn)
         ask("/rdma/set/mode", device, auto=self.random.choice(["type", "pid", "type+pid", "off"]))
+
+    def _make_and_empty_a_set(self, device: str, qpn: int) -> None:
+        self.uroce.ask("/rdma/set/bind", device, qpn=qpn)
+        self.uroce.ask("/rdma/set/unbind", device, qpn=qpn)
 
     def _run_verbs_programs(self) -> None:
         """rping checks its data. One process in the round ends without a word."""

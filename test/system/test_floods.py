@@ -41,7 +41,7 @@ def test_a_flood_leaves_memory_bounded_and_a_flow_running(
           {name: counters[name] for name in ("rdma_recvs", "limit_refusals", "port_missed_pkts")})
     assert usage.is_sanitized(far.process.pid) or grown < (0 if kind == "junk" else allowed) + SLACK
     assert counters["drop_malformed" if kind == "junk" else "rdma_recvs"] > 0
-    assert near.flow(flow)["state"] == "running"
+    assert near.flow(flow)["state"] == "running", near.flow(flow)["reason"]
     near.ask("/rdma/flow/stop", flow)
     report = near.wait_flow(flow)
     assert_done(report, report["messages"])

@@ -16,9 +16,10 @@ from .support import drops
 from .test_impair import COUNTER_OF, arrived, balanced_counters, on_wire
 
 SHORT_SECONDS, FULL_SECONDS = 2, 1200
-# The first half is the warm-up, in which bounded stores fill, such as that of the emptied sets.
+# The first half is the warm-up, in which rings are touched for the first time.
 PARTS = 10
-SLACK = {"resident": 1 << 20, "data": 1 << 20, "malloc": 256 << 10, "DPDK heap": 0,
+# `data` includes what malloc has free, which follows the busiest round so far.
+SLACK = {"resident": 1 << 20, "data": 4 << 20, "malloc": 256 << 10, "DPDK heap": 0,
          "ledger": 0, "descriptors": 0, "threads": 0}
 
 
@@ -79,6 +80,8 @@ def test_soak(start, local, full):
     history = []
     with exporting(uroce.directory, address) as exporter:
         soak, holder = Soak(uroce, local, address, seed), Holder(local)
+        if full:
+            soak.fill_bounded_stores()
         began = time.monotonic()
         while (elapsed := time.monotonic() - began) < seconds or soak.rounds < 3:
             soak.round()
@@ -90,5 +93,5 @@ def test_soak(start, local, full):
         print(f"{soak.rounds} rounds in {elapsed:.0f} s:", dict(soak.totals),
               f"uroce took {usage.cpu_seconds(uroce.process.pid):.0f} s of CPU")
         assert_adds_up(soak)
-    assert_flat(history, SLACK if seconds >= FULL_SECONDS else ["DPDK heap"])
+    assert_flat(history, SLACK if full and seconds >= FULL_SECONDS else ["DPDK heap"])
     assert uroce.log.splitlines()[-1] == "uroce: ready"

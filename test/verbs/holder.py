@@ -30,6 +30,9 @@ class Holder:
         self.pd = PD(self.context)
         self.cq = CQ(self.context, 16)
         self.regions = [MR(self.pd, 64, ACCESS)]
+        # One for all, since pyverbs never frees a request's list.
+        self.request = SendWR(opcode=enums.IBV_WR_RDMA_WRITE, num_sge=1,
+                              sg=[SGE(self.regions[0].buf, 8, self.regions[0].lkey)])
         self.kept: list[object] = []
         self.qp = self.new_qp()
         attr = QPAttr(path_mtu=enums.IBV_MTU_1024)
@@ -47,13 +50,11 @@ class Holder:
 
     def write(self, count: int = 1, key: int | None = None) -> list[int]:
         """Into its latest region. Each is one packet and one ACK. Returns their statuses."""
-        source, target = self.regions[0], self.regions[-1]
+        target = self.regions[-1]
         statuses = []
         for _ in range(count):
-            request = SendWR(opcode=enums.IBV_WR_RDMA_WRITE, num_sge=1,
-                             sg=[SGE(source.buf, 8, source.lkey)])
-            request.set_wr_rdma(key or target.rkey, target.buf + 8)
-            self.qp.post_send(request)
+            self.request.set_wr_rdma(key or target.rkey, target.buf + 8)
+            self.qp.post_send(self.request)
             while not (completions := self.cq.poll()[1]):
                 os.sched_yield()
             statuses.append(completions[0].status)
