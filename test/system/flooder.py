@@ -19,8 +19,8 @@ OWN_MAC = bytes.fromhex("02f100000001")
 FLOW_SERVICE = 0x01060000 + 7479
 SOL_PACKET, PACKET_QDISC_BYPASS = 263, 20
 BURST = 128
-# Unanswered, a request is given up after one try of 1 s.
-CM_TIMEOUT = 18
+# The codes of how long the reply to a request waits for its answer, which never comes.
+AT_ONCE, ONE_SECOND, FOUR_SECONDS = 0, 18, 20
 
 
 def source_of(number: int) -> bytes:
@@ -40,14 +40,16 @@ def roce(source: bytes, qpn: int, opcode: int, rest: bytes) -> bytes:
     return b"\x08\x00" + packet + struct.pack("<I", zlib.crc32(b"\xff" * 8 + masked))
 
 
-def request(number: int, source: bytes, buffer: int) -> bytes:
+def request(number: int, source: bytes, buffer: int, timeout: int = ONE_SECOND,
+            retries: int = 0) -> bytes:
     """For a new flow of writes, with one QP."""
     gids = b"".join(bytes(10) + b"\xff\xff" + ip for ip in (source, TARGET.packed))
     path = bytes(4) + gids + struct.pack("!IBBBB", 0, 0, 64, 0, 14 << 3)
     offer = struct.pack("!4sBBBBQQQQIIHHHBB", b"uro1", 1, 0, 2, 0, 1, number, buffer, 1, buffer, 0,
                         1, 1, 0, 0xff, 0)
     mad = struct.pack("!BBBBIQHHIIIQ16xIIIIHBB", 1, 7, 2, 3, 0, number, 0x10, 0, 0, number + 1, 0,
-                      FLOW_SERVICE, (number + 0x100) << 8, 0, 0, CM_TIMEOUT << 3, 0xffff, 3 << 4, 0)
+                      FLOW_SERVICE, (number + 0x100) << 8, 0, 0, timeout << 3, 0xffff, 3 << 4,
+                      retries << 4)
     return roce(source, 1, 0x64, struct.pack("!II", 0x80010000, 1) + mad + path + bytes(80) + offer)
 
 
@@ -73,6 +75,8 @@ def junk(number: int) -> bytes:
 KINDS: dict[str, Callable[[int], bytes]] = {
     "requests": lambda number: request(number, source_of(0), 65536),
     "requests-from-everywhere": lambda number: request(number, source_of(number), 1),
+    "hasty-requests": lambda number: request(number, source_of(0), 65536, AT_ONCE),
+    "patient-requests": lambda number: request(number, source_of(number), 1, FOUR_SECONDS, 15),
     "junk": junk,
 }
 

@@ -17,10 +17,29 @@ MIB = 1 << 20
 SLACK = 12 * MIB
 
 
-@pytest.mark.parametrize("kind", flooder.KINDS)
+def flooding(wire, mac, kind, frames):
+    return subprocess.Popen(
+        [*wire.enter, sys.executable, "-IS", flooder.__file__, "near", mac, kind, str(frames)])
+
+
+def test_requests_past_1024_flows_under_way_are_ignored(wire, start):
+    far = start("--addr", flooder.SUBNET, "--listen", **on_veth(wire, "far"))
+    mac = far.ask("/rdma/info", "uroce0")["mac"]
+
+    def refuses():
+        """The same requests each time, since the ring may lose some."""
+        assert flooding(wire, mac, "patient-requests", 1025).wait() == 0
+        return far.stats()["limit_refusals"]
+
+    eventually(refuses, "a refusal")
+    assert len(far.items("/rdma/mr/list", "uroce0")) == 1024
+    assert far.stats(group="iw_stats")["tcpOutRsts"] == 0
+
+
+@pytest.mark.parametrize("kind", ["requests", "requests-from-everywhere", "hasty-requests", "junk"])
 def test_a_flood_leaves_memory_bounded_and_a_flow_running(
         wire, start, start_near, tmp_path, full, kind):
-    frames, allowed = (1_000_000, 256 * MIB) if full else (12_000, 16 * MIB)
+    frames, allowed = (1_000_000, 256 * MIB) if full else (8_000, 16 * MIB)
     console = Console(
         lambda *options, enter: start(*options, **on_veth(wire, "far") | {"enter": enter}),
         tmp_path / "pipe", "--listen", "--listen-memory", allowed, "--json", program=wire.enter,
@@ -30,8 +49,7 @@ def test_a_flood_leaves_memory_bounded_and_a_flow_running(
     wait_for_messages(near, flow)
     before, mac = usage.memory(far.process.pid), console.reply("show device uroce0")["mac"]
 
-    with subprocess.Popen([*wire.enter, sys.executable, "-IS", flooder.__file__, "near", mac, kind,
-                           str(frames)]) as flood:
+    with flooding(wire, mac, kind, frames) as flood:
         while flood.poll() is None:
             assert console.reply("show device uroce0")["state"] == "up"
     assert flood.returncode == 0

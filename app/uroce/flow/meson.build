@@ -8,6 +8,7 @@ flow_sources = files(
     'pattern.c',
     'peer.c',
     'plan.c',
+    'quota.c',
     'receiver.c',
     'run.c',
     'sender.c',

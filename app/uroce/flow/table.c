@@ -9,6 +9,7 @@
 
 #include "base/host.h"
 #include "initiator.h"
+#include "quota.h"
 #include "target.h"
 
 /* `stop` and `del` wait for their effect, but not for a peer that has gone quiet. */
@@ -60,7 +61,7 @@ int flows_init(struct uroce_device *const *devices, const struct flow_listen *li
 		return -ENOMEM;
 	table.host_count = count;
 	arc4random_buf(&table.process, sizeof(table.process));
-	targets_set_limits(limits);
+	quota_set_limits(limits);
 	for (unsigned int i = 0; i < count && error == 0; i++)
 		error = init_host(&table.hosts[i], devices[i], &listens[i]);
 	return error;

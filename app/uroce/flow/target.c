@@ -2,7 +2,6 @@
 #include "target.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,13 +11,8 @@
 #include "base/addr.h"
 #include "offer.h"
 #include "peer.h"
+#include "quota.h"
 #include "traffic.h"
-
-/* Its own structures, its peer's, and the rest of its buffer's last page. */
-#define BYTES_PER_FLOW 8192
-/* No QP takes more than this, with its queues, completions and connection. */
-#define BYTES_PER_QP 4096
-#define BYTES_PER_MESSAGE 448
 
 #define REFUSE(words, ...) (snprintf(words, FLOW_ERROR_LENGTH, __VA_ARGS__), NULL)
 
@@ -26,23 +20,8 @@ struct target {
 	uint64_t flow_id; /* first, so that an id serves as a key */
 	struct peer *peer;
 	struct end end;
+	bool is_established; /* one of its connections has been */
 };
-
-static struct flow_limits limits;
-static struct flow_limits taken;
-
-void targets_set_limits(const struct flow_limits *new_limits)
-{
-	limits = *new_limits;
-}
-
-static uint64_t memory_for(const struct plan *plan)
-{
-	return BYTES_PER_FLOW + plan_resident(plan) +
-	       plan->qps * (BYTES_PER_QP +
-			    (uint64_t)RTE_MAX(plan->depth, plan->type != UROCE_QP_RC ? 64U : 0) *
-				    BYTES_PER_MESSAGE);
-}
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -55,8 +34,7 @@ static void retire(void *node)
 {
 	struct target *target = node;
 
-	taken.qps -= target->end.plan.qps;
-	taken.memory -= memory_for(&target->end.plan);
+	quota_give_back(&target->end.plan, target->is_established);
 	end_destroy(&target->end);
 }
 
@@ -131,22 +109,6 @@ static unsigned int access_for(const struct plan *plan)
 	       (plan_is_atomic(plan) ? UROCE_ACCESS_REMOTE_ATOMIC : 0);
 }
 
-static bool is_within_limits(const struct plan *plan, char *words)
-{
-	if (plan->qps > limits.qps - taken.qps)
-		snprintf(words, FLOW_ERROR_LENGTH,
-			 "peers may have %u QPs there, and have %u (--listen-qps)", limits.qps,
-			 taken.qps);
-	else if (memory_for(plan) > limits.memory - taken.memory)
-		snprintf(words, FLOW_ERROR_LENGTH,
-			 "the flow needs %" PRIu64 " KiB of memory there, and %" PRIu64
-			 " are left (--listen-memory)",
-			 memory_for(plan) >> 10, (limits.memory - taken.memory) >> 10);
-	else
-		return true;
-	return false;
-}
-
 static void *refuse_for_memory(struct host *host, char *words)
 {
 	return REFUSE(words, "%s", end_explain(uroce_device_note_error(host->device, -ENOMEM)));
@@ -175,15 +137,15 @@ static struct target *create_target(struct host *host, struct peer *peer, const 
 	uroce_device_query(host->device, &info);
 	if (plan->odp && info.no_paging != NULL)
 		return REFUSE(words, "%s", info.no_paging);
-	if (!is_within_limits(plan, words)) {
+	if (!quota_allows(plan, words) || quota_is_crowded(uroce_engine_now(main_engine(host)))) {
 		uroce_device_note_refusal(host->device);
 		return NULL;
 	}
 	target = malloc(sizeof(*target));
 	if (target == NULL)
 		return refuse_for_memory(host, words);
-	*target =
-		(struct target){offer->flow_id, peer, {.role = &role, .host = host, .plan = *plan}};
+	*target = (struct target){offer->flow_id, peer,
+				  .end = {.role = &role, .host = host, .plan = *plan}};
 	error = tsearch(target, &peer->targets, compare_ids) != NULL
 			? end_create(&target->end, engine, access_for(plan))
 			: uroce_device_note_error(host->device, -ENOMEM);
@@ -192,8 +154,7 @@ static struct target *create_target(struct host *host, struct peer *peer, const 
 		free(target);
 		return REFUSE(words, "%s", end_explain(error));
 	}
-	taken.qps += plan->qps;
-	taken.memory += memory_for(plan);
+	quota_take(plan);
 	return target;
 }
 
@@ -227,22 +188,40 @@ static struct connection *admit(struct host *host, const struct uroce_cm_event *
 	return &target->end.connections[offer.qp_index];
 }
 
+static void note_established(struct target *target)
+{
+	if (!target->is_established)
+		quota_note_established();
+	target->is_established = true;
+	peer_note_connected(target->peer);
+}
+
+/* Without words, the peer is left to ask again. */
+static void turn_away(struct uroce_cm_id *id, const char *words)
+{
+	if (words[0] == '\0') {
+		uroce_cm_ignore(id);
+		return;
+	}
+	reject(id, words);
+	uroce_cm_destroy(id);
+}
+
 static void take_event(const struct uroce_cm_event *event)
 {
-	char words[FLOW_ERROR_LENGTH];
+	char words[FLOW_ERROR_LENGTH] = "";
 	struct connection *connection;
 
 	if (event->type != UROCE_CM_REQUEST) {
 		if (event->type == UROCE_CM_ESTABLISHED)
-			peer_note_connected(target_of(event->context)->peer);
+			note_established(target_of(event->context));
 		else
 			drop_connection(event->context);
 		return;
 	}
 	connection = admit(event->context, event, words);
 	if (connection == NULL) {
-		reject(event->id, words);
-		uroce_cm_destroy(event->id);
+		turn_away(event->id, words);
 		return;
 	}
 	connection->claimed = true;

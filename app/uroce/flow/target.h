@@ -4,7 +4,6 @@
 
 #include "end.h"
 
-void targets_set_limits(const struct flow_limits *limits);
 int targets_listen(struct host *host);
 /* Stops listening, and destroys the host's targets. */
 void targets_close(struct host *host);
