@@ -17,7 +17,7 @@ static struct side {
 	unsigned int lanes;
 	struct side *other;
 	struct inlet inlets[RING_PORT_MAX_QUEUES];
-} * sides[RTE_MAX_ETHPORTS];
+} *sides[RTE_MAX_ETHPORTS];
 
 void pair_join(struct queue *queue)
 {

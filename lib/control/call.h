@@ -17,9 +17,7 @@ extern const struct control_command control_capture_commands[];
 
 #define CONTROL_MAX_QPN 0xffffff
 #define CONTROL_QPN_PARAM                                                                          \
-	{                                                                                          \
-		.key = "qpn", .required = true, .max = CONTROL_MAX_QPN, .help = "The QP's number"  \
-	}
+	{.key = "qpn", .required = true, .max = CONTROL_MAX_QPN, .help = "The QP's number"}
 
 void call_begin(struct control_call *call, const struct control *control,
 		const struct control_command *command);

@@ -52,14 +52,9 @@ struct control_command {
 
 #define CONTROL_PARAMS(...) ((const struct control_param[]){__VA_ARGS__, {0}})
 #define CONTROL_DEVICE_PARAM                                                                       \
-	{                                                                                          \
-		.key = "device", .type = CONTROL_DEVICE, .required = true, .help = "The device"    \
-	}
+	{.key = "device", .type = CONTROL_DEVICE, .required = true, .help = "The device"}
 /* Every command whose reply comes in pages takes this. */
-#define CONTROL_FROM_PARAM                                                                         \
-	{                                                                                          \
-		.key = "from", .max = UINT64_MAX, .help = "Where to begin"                         \
-	}
+#define CONTROL_FROM_PARAM {.key = "from", .max = UINT64_MAX, .help = "Where to begin"}
 
 /* The first of a command's parameters. */
 const struct control_param *control_params(const struct control_command *command);

@@ -100,9 +100,7 @@ static json_t *impair_device(struct control_call *call)
 }
 
 #define PERCENT_PARAM(name, text)                                                                  \
-	{                                                                                          \
-		name, CONTROL_PERCENT, .max = 100 * CONTROL_ONE_PERCENT, .help = (text)            \
-	}
+	{name, CONTROL_PERCENT, .max = 100 * CONTROL_ONE_PERCENT, .help = (text)}
 
 const struct control_command control_impair_commands[] = {
 	{

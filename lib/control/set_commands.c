@@ -105,10 +105,7 @@ static json_t *read_set(struct control_call *call)
 }
 
 #define SET_PARAM(is_required, text)                                                               \
-	{                                                                                          \
-		.key = "set", .required = (is_required), .min = 1, .max = UINT32_MAX,              \
-		.help = (text)                                                                     \
-	}
+	{.key = "set", .required = (is_required), .min = 1, .max = UINT32_MAX, .help = (text)}
 
 const struct control_command control_set_commands[] = {
 	{

@@ -133,10 +133,7 @@ static json_t *lifespan(struct control_call *call)
 }
 
 #define GROUP_PARAM                                                                                \
-	{                                                                                          \
-		.key = "group", .type = CONTROL_GROUP,                                             \
-		.help = "The group of counters, if not hw_counters"                                \
-	}
+	{.key = "group", .type = CONTROL_GROUP, .help = "The group of counters, if not hw_counters"}
 
 static const struct control_param stats_params[] = {
 	CONTROL_DEVICE_PARAM,

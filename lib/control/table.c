@@ -26,8 +26,8 @@ static void add_row(struct table *table, json_t *row)
 	control_push(table->rows, row);
 }
 
-static json_t *__attribute__((format(printf, 1, 0)))
-printable(const char *format, va_list arguments)
+static json_t *__attribute__((format(printf, 1, 0))) printable(const char *format,
+							       va_list arguments)
 {
 	char escaped[CELL_LENGTH];
 	char text[CELL_LENGTH + 1];

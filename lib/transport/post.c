@@ -9,15 +9,10 @@
 #define RC (1 << UROCE_QP_RC)
 #define CONNECTED (RC | 1 << UROCE_QP_UC)
 #define ANY (CONNECTED | 1 << UROCE_QP_UD)
-#define ONE_PACKET(opcode)                                                                         \
-	{                                                                                          \
-		opcode, opcode, opcode, opcode                                                     \
-	}
+#define ONE_PACKET(opcode) {opcode, opcode, opcode, opcode}
 #define PACKETS(operation, with)                                                                   \
-	{                                                                                          \
-		OP_##operation##_MIDDLE, OP_##operation##_FIRST, OP_##operation##_LAST##with,      \
-			OP_##operation##_ONLY##with                                                \
-	}
+	{OP_##operation##_MIDDLE, OP_##operation##_FIRST, OP_##operation##_LAST##with,             \
+	 OP_##operation##_ONLY##with}
 
 const struct wr_info wr_table[] = {
 	[UROCE_WR_WRITE] = {OPF_WRITE, CONNECTED, UROCE_WC_WRITE, PACKETS(WRITE, )},

@@ -59,10 +59,8 @@ static bool transition_is_legal(const struct uroce_qp *qp, enum uroce_qp_state t
 }
 
 #define FIELD(bit, name)                                                                           \
-	{                                                                                          \
-		UROCE_QP_ATTR_##bit, offsetof(struct uroce_qp_attr, name),                         \
-			RTE_SIZEOF_FIELD(struct uroce_qp_attr, name)                               \
-	}
+	{UROCE_QP_ATTR_##bit, offsetof(struct uroce_qp_attr, name),                                \
+	 RTE_SIZEOF_FIELD(struct uroce_qp_attr, name)}
 
 static void merge(struct uroce_qp_attr *to, const struct uroce_qp_attr *from, unsigned int mask)
 {

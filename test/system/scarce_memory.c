@@ -15,7 +15,7 @@ static struct plan {
 	_Atomic uint64_t last;
 	_Atomic uint64_t asked;
 	_Atomic uint64_t thread; /* the only one whose allocations count, or 0 */
-} * plan;
+} *plan;
 
 void *libc_malloc(size_t size) __asm__("__libc_malloc");
 void *libc_calloc(size_t count, size_t size) __asm__("__libc_calloc");

@@ -24,19 +24,7 @@ void slab_group_values(const struct uroce_stats_provider *provider, const uint64
 /* Adds them all, and the link's own. */
 int device_add_groups(struct uroce_device *device);
 
-#define PACKETS(name, priv, help)                                                                  \
-	{                                                                                          \
-		name, 0, priv, "packets", help                                                     \
-	}
-#define BYTES(name, priv, help)                                                                    \
-	{                                                                                          \
-		name, 0, priv, "bytes", help                                                       \
-	}
-#define MESSAGES(name, priv, help)                                                                 \
-	{                                                                                          \
-		name, 0, priv, "messages", help                                                    \
-	}
-#define EVENTS(name, priv, help)                                                                   \
-	{                                                                                          \
-		name, 0, priv, "events", help                                                      \
-	}
+#define PACKETS(name, priv, help) {name, 0, priv, "packets", help}
+#define BYTES(name, priv, help) {name, 0, priv, "bytes", help}
+#define MESSAGES(name, priv, help) {name, 0, priv, "messages", help}
+#define EVENTS(name, priv, help) {name, 0, priv, "events", help}

@@ -3,18 +3,9 @@
 #include "device/groups/groups.h"
 #include "memory/paging/paging.h"
 
-#define NANOSECONDS(name, slot, help)                                                              \
-	{                                                                                          \
-		name, 0, slot, "ns", help                                                          \
-	}
-#define PAGING(name, counter, unit, help)                                                          \
-	{                                                                                          \
-		name, 0, CNT_PAGING + (counter), unit, help                                        \
-	}
-#define OPTIONAL(name, slot, unit, help)                                                           \
-	{                                                                                          \
-		name, UROCE_STAT_OPTIONAL, slot, unit, help                                        \
-	}
+#define NANOSECONDS(name, slot, help) {name, 0, slot, "ns", help}
+#define PAGING(name, counter, unit, help) {name, 0, CNT_PAGING + (counter), unit, help}
+#define OPTIONAL(name, slot, unit, help) {name, UROCE_STAT_OPTIONAL, slot, unit, help}
 #define OPCODE(name, opcode)                                                                       \
 	OPTIONAL("tx_op_" name, CNT_TX_OPCODE + (opcode), "packets",                               \
 		 "Packets sent by users' QPs with the opcode " name),                              \

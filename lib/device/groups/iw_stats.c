@@ -32,10 +32,7 @@ enum {
 	NOTHING,
 };
 
-#define GAUGE(name, priv, unit, help)                                                              \
-	{                                                                                          \
-		name, UROCE_STAT_GAUGE, priv, unit, help                                           \
-	}
+#define GAUGE(name, priv, unit, help) {name, UROCE_STAT_GAUGE, priv, unit, help}
 
 static const struct uroce_stat_desc descs[] = {
 	PACKETS("ipInReceives", IN_RECEIVES, "IP packets that arrived, whatever became of them"),

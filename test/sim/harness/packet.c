@@ -53,10 +53,7 @@ static const struct {
 };
 
 #define FIELD(header, size, member)                                                                \
-	{                                                                                          \
-		header, size, offsetof(struct sim_packet, member),                                 \
-			sizeof((struct sim_packet){0}.member)                                      \
-	}
+	{header, size, offsetof(struct sim_packet, member), sizeof((struct sim_packet){0}.member)}
 
 /* The extension headers' fields, in their order on the wire. */
 static const struct field {

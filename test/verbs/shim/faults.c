@@ -188,7 +188,7 @@ static void children(void)
 	early();
 	/* NOLINTBEGIN(clang-analyzer-*.vfork, clang-analyzer-unix.Vfork): as Python's subprocess
 	 * does. */
-	child = vfork();
+	child = vfork(); /* NOLINT(bugprone-unsafe-functions,cert-msc*) */
 	if (child == 0)
 		_exit(signal(SIGSEGV, SIG_DFL) != recover);
 	/* NOLINTEND(clang-analyzer-*.vfork, clang-analyzer-unix.Vfork) */
