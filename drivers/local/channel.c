@@ -1,46 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening and closing channels. Nothing here waits for another process. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
 #include "base/mapping.h"
+#include "greeting.h"
 #include "link/counter.h"
 #include "local.h"
 #include "stats/slab.h"
-
-#define RINGS_SIZE (2 * sizeof(struct ring))
-
-/* What the process that connects says first: its seat, and the descriptor of the rings. */
-struct greeting {
-	struct {
-		uint32_t seat;
-		uint32_t tenancy;
-	} sender;
-	struct iovec data;
-	struct msghdr message;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-};
-
-static struct msghdr *greeting_init(struct greeting *greeting, const struct uroce_sharing *sharing)
-{
-	*greeting = (struct greeting){
-		.sender = {sharing->seat, sharing->tenancy},
-		.data = {&greeting->sender, sizeof(greeting->sender)},
-		.message = {.msg_iov = &greeting->data,
-			    .msg_iovlen = 1,
-			    .msg_control = greeting->control,
-			    .msg_controllen = sizeof(greeting->control)},
-	};
-	return &greeting->message;
-}
 
 /* A QP would only see that no answer comes. */
 static void report_trouble(struct local *local, int error)
@@ -129,20 +102,14 @@ int channel_open_own(struct local *local)
 
 static bool greet(struct local *local, struct channel *channel)
 {
-	int memory = memfd_create("uroce-rings", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	struct greeting greeting;
-	struct cmsghdr *rights = CMSG_FIRSTHDR(greeting_init(&greeting, &local->sharing));
+	struct greeting greeting = {local->sharing.seat, local->sharing.tenancy};
+	int memory = greeting_make_rings();
 	bool greeted;
 
 	if (memory < 0)
 		return false;
-	*rights = (struct cmsghdr){CMSG_LEN(sizeof(memory)), SOL_SOCKET, SCM_RIGHTS};
-	memcpy(CMSG_DATA(rights), &memory, sizeof(memory));
-	errno = -mapping_check_file_size(RINGS_SIZE);
-	greeted = errno == 0 && ftruncate(memory, RINGS_SIZE) == 0 &&
-		  fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&
-		  map_rings(local, channel, memory) &&
-		  sendmsg(channel->socket, &greeting.message, MSG_NOSIGNAL) > 0;
+	greeted = map_rings(local, channel, memory) &&
+		  greeting_send(channel->socket, greeting, memory);
 	close(memory);
 	return greeted;
 }
@@ -209,37 +176,19 @@ static void starve(struct local *local, int error)
 	report_trouble(local, error);
 }
 
-/* Only a sealed file can't shrink under our feet. */
-static bool holds_rings(int memory)
-{
-	int seals = fcntl(memory, F_GET_SEALS);
-	struct stat status;
-
-	return seals >= 0 && (seals & F_SEAL_SHRINK) && fstat(memory, &status) == 0 &&
-	       status.st_size == RINGS_SIZE;
-}
-
-/* It only peeks, so that it can try again when the process has a descriptor to spare. */
 static void take_greeting(struct local *local, struct channel *channel)
 {
 	struct greeting greeting;
-	struct msghdr *message = greeting_init(&greeting, &local->sharing);
-	ssize_t length = recvmsg(channel->socket, message, MSG_PEEK | MSG_CMSG_CLOEXEC);
-	struct cmsghdr *rights = length > 0 ? CMSG_FIRSTHDR(message) : NULL;
-	int memory = -1;
+	int memory = greeting_peek(channel->socket, &greeting);
 
-	if (length < 0 && errno == EAGAIN)
+	if (memory == -EAGAIN)
 		return;
-	if (rights != NULL)
-		memcpy(&memory, CMSG_DATA(rights), sizeof(memory));
-	if (rights == NULL && (message->msg_flags & MSG_CTRUNC)) {
+	if (memory == -EMFILE) {
 		starve(local, EMFILE);
-	} else if (length != sizeof(greeting.sender) ||
-		   greeting.sender.seat - 1 >= UROCE_LAST_SEAT ||
-		   greeting.sender.seat == local->sharing.seat || !holds_rings(memory)) {
+	} else if (memory < 0 || greeting.seat == local->sharing.seat) {
 		end(local, channel);
 	} else if (map_rings(local, channel, memory)) {
-		put_to_use(local, channel, greeting.sender.seat, greeting.sender.tenancy, 1);
+		put_to_use(local, channel, greeting.seat, greeting.tenancy, 1);
 	} else {
 		report_trouble(local, errno);
 		end(local, channel);

@@ -1,4 +1,5 @@
 flow_sources = files(
+    'actions.c',
     'buffer.c',
     'end.c',
     'histogram.c',

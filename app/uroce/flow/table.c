@@ -1,35 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The table of flows. The main lcore owns it, and each function of flow.h is a call to there. */
+#include "table.h"
+
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/host.h"
-#include "initiator.h"
 #include "quota.h"
 #include "target.h"
 
-/* `stop` and `del` wait for their effect, but not for a peer that has gone quiet. */
-#define SETTLE_PATIENCE_NS (500 * NS_PER_MS)
-#define SETTLE_POLL_US 200
-
-static struct {
-	struct host *hosts;
-	unsigned int host_count;
-	uint64_t process;
-	uint64_t last_id;
-	struct flow **flows; /* in order of id */
-	size_t count;
-	size_t room;
-} table;
-
-static void on_main_lcore(void (*function)(void *), void *argument)
-{
-	uroce_engine_call(main_engine(&table.hosts[0]), function, argument);
-}
+struct flow_table flow_table;
 
 static int init_host(struct host *host, struct uroce_device *device,
 		     const struct flow_listen *listen)
@@ -56,36 +37,35 @@ int flows_init(struct uroce_device *const *devices, const struct flow_listen *li
 {
 	int error = 0;
 
-	table.hosts = calloc(count, sizeof(*table.hosts));
-	if (table.hosts == NULL)
+	flow_table.hosts = calloc(count, sizeof(*flow_table.hosts));
+	if (flow_table.hosts == NULL)
 		return -ENOMEM;
-	table.host_count = count;
-	arc4random_buf(&table.process, sizeof(table.process));
+	flow_table.host_count = count;
+	arc4random_buf(&flow_table.process, sizeof(flow_table.process));
 	quota_set_limits(limits);
 	for (unsigned int i = 0; i < count && error == 0; i++)
-		error = init_host(&table.hosts[i], devices[i], &listens[i]);
+		error = init_host(&flow_table.hosts[i], devices[i], &listens[i]);
 	return error;
 }
 
 void flows_fini(void)
 {
-	for (unsigned int i = 0; i < table.host_count; i++)
-		host_free(&uroce_libc_allocator, table.hosts[i].lanes);
-	free(table.hosts);
-	free(table.flows);
-	memset(&table, 0, sizeof(table));
+	for (unsigned int i = 0; i < flow_table.host_count; i++)
+		host_free(&uroce_libc_allocator, flow_table.hosts[i].lanes);
+	free(flow_table.hosts);
+	free(flow_table.flows);
+	memset(&flow_table, 0, sizeof(flow_table));
 }
 
-/* The place of the first flow whose id is at least `id`. */
-static size_t place_of(uint64_t id)
+size_t table_place_of(uint64_t id)
 {
 	size_t low = 0;
-	size_t high = table.count;
+	size_t high = flow_table.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (table.flows[middle]->offer.flow_id < id)
+		if (flow_table.flows[middle]->offer.flow_id < id)
 			low = middle + 1;
 		else
 			high = middle;
@@ -93,17 +73,17 @@ static size_t place_of(uint64_t id)
 	return low;
 }
 
-static struct host *host_with_addr(const struct uroce_addr *addr)
+struct host *table_host_with_addr(const struct uroce_addr *addr)
 {
-	for (unsigned int i = 0; i < table.host_count; i++) {
+	for (unsigned int i = 0; i < flow_table.host_count; i++) {
 		struct uroce_device_info info;
 
-		uroce_device_query(table.hosts[i].device, &info);
+		uroce_device_query(flow_table.hosts[i].device, &info);
 		if (uroce_addr_equal(&info.link_local, addr))
-			return &table.hosts[i];
+			return &flow_table.hosts[i];
 		for (unsigned int a = 0; a < info.addr_count; a++)
 			if (uroce_addr_equal(&info.addrs[a].addr, addr))
-				return &table.hosts[i];
+				return &flow_table.hosts[i];
 	}
 	return NULL;
 }
@@ -129,28 +109,28 @@ static void add(void *argument)
 	struct addition *addition = argument;
 	struct flow *flow = addition->flow;
 
-	if (table.count == table.room) {
-		struct flow **flows =
-			reallocarray(table.flows, 2 * table.room + 16, sizeof(struct flow *));
+	if (flow_table.count == flow_table.room) {
+		struct flow **flows = reallocarray(flow_table.flows, 2 * flow_table.room + 16,
+						   sizeof(struct flow *));
 
 		if (flows == NULL) {
 			uroce_device_note_error(flow->params.device, -ENOMEM);
 			return;
 		}
-		table.flows = flows;
-		table.room = 2 * table.room + 16;
+		flow_table.flows = flows;
+		flow_table.room = 2 * flow_table.room + 16;
 	}
 	addition->error = initiator_create(flow, addition->engine);
 	if (addition->error != 0)
 		return;
-	addition->id = flow->offer.flow_id = ++table.last_id;
-	table.flows[table.count++] = flow;
+	addition->id = flow->offer.flow_id = ++flow_table.last_id;
+	flow_table.flows[flow_table.count++] = flow;
 }
 
 int flow_add(const struct flow_params *params, uint64_t *id, char error[FLOW_ERROR_LENGTH])
 {
-	struct flow draft = {.params = *params, .end.host = table.hosts};
-	const struct host *peer = host_with_addr(&params->to);
+	struct flow draft = {.params = *params, .end.host = flow_table.hosts};
+	const struct host *peer = table_host_with_addr(&params->to);
 	struct addition addition = {.error = -ENOMEM};
 
 	if (plan_make(&draft.params, &draft.end.plan, error) != 0)
@@ -170,7 +150,7 @@ int flow_add(const struct flow_params *params, uint64_t *id, char error[FLOW_ERR
 					      engine_on_lcore(peer->device, params->peer_lcore));
 	draft.offer = (struct offer){
 		.plan = draft.end.plan,
-		.process = table.process,
+		.process = flow_table.process,
 		.lcore = params->peer_lcore,
 		.engine = peer_engine(draft.end.host, peer, addition.engine),
 	};
@@ -190,163 +170,6 @@ int flow_add(const struct flow_params *params, uint64_t *id, char error[FLOW_ERR
 	return addition.error;
 }
 
-/* One flow or all, and what came of acting on them. */
-struct selection {
-	uint64_t id;
-	size_t first;
-	size_t end;
-	int result;
-};
-
-static void select_flows(struct selection *selection)
-{
-	selection->first = place_of(selection->id);
-	selection->end = selection->id == FLOW_ALL ? table.count : selection->first + 1;
-	if (selection->id != FLOW_ALL &&
-	    (selection->first == table.count ||
-	     table.flows[selection->first]->offer.flow_id != selection->id))
-		selection->end = selection->first;
-	selection->result = (int)(selection->end - selection->first);
-	if (selection->id != FLOW_ALL && selection->result == 0)
-		selection->result = -ENOENT;
-}
-
-static void start(void *argument)
-{
-	struct selection *selection = argument;
-
-	select_flows(selection);
-	for (size_t i = selection->first; i < selection->end; i++)
-		selection->result -= !initiator_start(table.flows[i]);
-}
-
-static void stop(void *argument)
-{
-	struct selection *selection = argument;
-
-	select_flows(selection);
-	for (size_t i = selection->first; i < selection->end; i++)
-		initiator_stop(table.flows[i]);
-}
-
-static void remove_flows(void *argument)
-{
-	struct selection *selection = argument;
-
-	select_flows(selection);
-	if (selection->result <= 0)
-		return;
-	for (size_t i = selection->first; i < selection->end; i++)
-		end_destroy(&table.flows[i]->end);
-	memmove(&table.flows[selection->first], &table.flows[selection->end],
-		(table.count - selection->end) * sizeof(struct flow *));
-	table.count -= selection->result;
-}
-
-static void evict(void *argument)
-{
-	struct selection *selection = argument;
-
-	select_flows(selection);
-	for (size_t i = selection->first; i < selection->end; i++) {
-		struct flow *flow = table.flows[i];
-		struct host *peer = host_with_addr(&flow->params.to);
-
-		if (!flow->end.plan.odp) {
-			selection->result--;
-			continue;
-		}
-		buffer_evict(&flow->end.buffer);
-		if (peer != NULL)
-			targets_evict(peer, table.process, flow->offer.flow_id);
-	}
-}
-
-static void count_active(void *argument)
-{
-	struct selection *selection = argument;
-
-	select_flows(selection);
-	selection->result = 0;
-	for (size_t i = selection->first; i < selection->end; i++)
-		selection->result += initiator_is_active(table.flows[i]);
-}
-
-static void count_unsettled(void *argument)
-{
-	((struct selection *)argument)->result = (int)ends_unsettled(table.hosts, table.host_count);
-}
-
-static int act(void (*action)(void *), uint64_t id)
-{
-	struct selection selection = {.id = id};
-
-	on_main_lcore(action, &selection);
-	return selection.result;
-}
-
-/* Waits until `count` gives 0, for as long as it keeps falling. */
-static void settle(void (*count)(void *), uint64_t id)
-{
-	uint64_t deadline = 0;
-	int least = INT_MAX;
-	int left;
-
-	while ((left = act(count, id)) != 0) {
-		uint64_t now = host_monotonic_ns();
-
-		if (left < least) {
-			least = left;
-			deadline = now + SETTLE_PATIENCE_NS;
-		} else if (now > deadline) {
-			return;
-		}
-		usleep(SETTLE_POLL_US);
-	}
-}
-
-int flow_start(uint64_t id)
-{
-	return act(start, id);
-}
-
-int flow_evict(uint64_t id)
-{
-	return act(evict, id);
-}
-
-int flow_stop(uint64_t id)
-{
-	int result = act(stop, id);
-
-	settle(count_active, id);
-	return result;
-}
-
-int flow_delete(uint64_t id)
-{
-	/* Packets still on their way would find no QP, and count as drops. */
-	int result = flow_stop(id) < 0 ? -ENOENT : act(remove_flows, id);
-
-	if (result > 0)
-		settle(count_unsettled, id);
-	return result;
-}
-
-static void close_targets(void *argument)
-{
-	for (unsigned int i = 0; i < table.host_count; i++)
-		targets_close(&table.hosts[i]);
-}
-
-void flows_shutdown(void)
-{
-	if (act(remove_flows, FLOW_ALL) != 0)
-		settle(count_unsettled, FLOW_ALL);
-	on_main_lcore(close_targets, NULL);
-	settle(count_unsettled, FLOW_ALL);
-}
-
 struct listing {
 	uint64_t from;
 	struct flow_report *reports;
@@ -358,9 +181,9 @@ static void list(void *argument)
 {
 	struct listing *listing = argument;
 
-	for (size_t i = place_of(listing->from); i < table.count && listing->count < listing->max;
-	     i++)
-		initiator_report(table.flows[i], &listing->reports[listing->count++]);
+	for (size_t i = table_place_of(listing->from);
+	     i < flow_table.count && listing->count < listing->max; i++)
+		initiator_report(flow_table.flows[i], &listing->reports[listing->count++]);
 }
 
 unsigned int flow_list(uint64_t from, struct flow_report *reports, unsigned int max)
@@ -369,10 +192,4 @@ unsigned int flow_list(uint64_t from, struct flow_report *reports, unsigned int 
 
 	on_main_lcore(list, &listing);
 	return listing.count;
-}
-
-void flows_tally(unsigned int *active, unsigned int *failures)
-{
-	*active = act(count_active, FLOW_ALL);
-	*failures = initiator_failures();
 }
