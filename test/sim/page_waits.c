@@ -208,6 +208,21 @@ static void inject_writes(const struct region *region, const struct sim_end *end
 			   .va = region->iova, .key = region->key, .dma_length = 8, .length = 8);
 }
 
+static void buffers_of_held_packets_are_freed_soon(void **state)
+{
+	struct sim *sim = paged_sim(state);
+	struct area area = area_map(sim->b, ANONYMOUS);
+	long blocks;
+
+	sim_script(sim->a);
+	pager_stall(sim->b);
+	inject_writes(region_over(&area), sim->b->end, 0, 100);
+	finish(sim->b);
+	blocks = sim->b->heap.blocks;
+	sim_advance(sim, 101 * MS);
+	assert_int_equal(blocks - sim->b->heap.blocks, 100);
+}
+
 static void qp_holds_512_packets_and_then_answers_rnr(void **state)
 {
 	struct sim *sim = paged_sim(state);
@@ -351,6 +366,7 @@ TOPIC("page_waits", paged_test(only_the_qp_that_faulted_waits),
       paged_test(responder_answers_rnr_before_the_peer_times_out),
       paged_test(responder_without_memory_to_wait_with_tries_again),
       paged_test(hole_that_is_found_after_an_rnr_fails_the_retry),
+      paged_test(buffers_of_held_packets_are_freed_soon),
       paged_test(qp_holds_512_packets_and_then_answers_rnr),
       paged_test(engine_holds_4096_packets_and_then_answers_rnr),
       paged_test(read_is_asked_for_again_if_its_landing_pages_go),

@@ -33,7 +33,8 @@ def test_the_deepest_flow_runs(pair, op, depth):
 def test_the_longest_message_arrives(pair, full):
     if not full:
         pytest.skip("it takes 4 GiB, so only --full runs it")
-    assert_done(pair.run_flow(FAR, "write", size="2G", count=1, verify=1, timeout=PATIENT), 1)
+    flow = pair.start_flow(FAR, "write", size="2G", count=1, verify=1, timeout=PATIENT)
+    assert_done(pair.wait_flow(flow, timeout=300), 1)
 
 
 def test_an_lcore_has_all_its_qps_and_refuses_another(start):

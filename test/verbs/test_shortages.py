@@ -3,11 +3,12 @@
 
 import itertools
 import json
+import subprocess
+from contextlib import suppress
 
 import pytest
 
 from harness.scarcity import few_descriptors
-from harness.tools import TOOLS
 from harness.waiting import PATIENCE
 
 from .launch import STEPS
@@ -16,8 +17,10 @@ from .test_stats import Holder, telemetry
 
 def outcome(program):
     """It ends by itself, and not by a signal."""
-    status = program.process.wait(PATIENCE)
-    assert status >= 0, program.output
+    with suppress(subprocess.TimeoutExpired):
+        program.process.wait(PATIENCE)
+    status = program.process.returncode
+    assert status is not None and status >= 0, program.output
     return status, program.output
 
 
@@ -38,12 +41,13 @@ def test_a_program_hears_of_each_failed_allocation(device, scarce_memory, full, 
 
 @pytest.mark.parametrize("side", ["server", "client"])
 def test_a_connection_ends_or_works_at_each_failed_allocation(device, scarce_memory, full, side):
-    rping, scarce = TOOLS["rping"], preloading(scarce_memory)
+    """ucmatose has one thread. rping waits for its own for ever once a call has failed."""
+    ucmatose, scarce = ["ucmatose", "-c", 1, "-C", 0], preloading(scarce_memory)
     for nth in scarce_memory.each(stride=1 if full else 7):
         with device.briefly():
-            server = device.serve(*(scarce if side == "server" else []), *rping.server)
+            server = device.serve(*(scarce if side == "server" else []), *ucmatose)
             with scarce_memory.failing(nth, lasts=False):
-                outcome(device.start(*(scarce if side == "client" else []), *rping.client,
+                outcome(device.start(*(scarce if side == "client" else []), *ucmatose, "-s",
                                      device.address))
             assert (server.process.poll() or 0) >= 0, server.output
     assert device.stats()["no_memory"] > 0
