@@ -73,10 +73,11 @@ int home_open_locks(const struct uroce_local_home *home)
 static int map_table(struct uroce_local_home *home)
 {
 	int file = open_file(home, "seats");
-	int error = file < 0 ? file : mapping_check_file_size(sizeof(*home->table)) ?: -posix_fallocate(file, 0, sizeof(*home->table));
+	int error = file < 0 ? file : mapping_check_file_size(sizeof(*home->table));
 	uint32_t version = 0;
 	void *table = NULL;
 
+	error = error ?: -posix_fallocate(file, 0, sizeof(*home->table));
 	if (error == 0) {
 		table = mapping_create(sizeof(*home->table), file);
 		error = table == MAP_FAILED ? -errno : 0;
