@@ -63,7 +63,7 @@ static int init(char *program, char **args, int count)
 	char error[CONTROL_PATH_ERROR_LENGTH];
 	int parsed;
 
-	if (control_prepare_prefix(control_eal_prefix(args, count), error) < 0)
+	if (control_prepare_eal(args, count, error) < 0)
 		return log_failure("%s", error);
 	/* Whoever can open the telemetry socket can give every command. */
 	umask(S_IRWXG | S_IRWXO);

@@ -17,8 +17,8 @@ const char *control_telemetry_directory(char directory[PATH_MAX]);
 const char *control_eal_prefix(char *const *words, int count);
 /* Returns a descriptor of DIRECTORY/PREFIX. -EPERM: another user could have prepared it. */
 int control_open_prefix(const char *prefix, bool create);
-/* For before EAL starts, which would take anyone's directory. */
-int control_prepare_prefix(const char *prefix, char error[CONTROL_PATH_ERROR_LENGTH]);
+/* For before EAL starts with these options, since it would keep its files in anyone's directory. */
+int control_prepare_eal(char *const *words, int count, char error[CONTROL_PATH_ERROR_LENGTH]);
 /*
  * Around rte_eal_init. A lack of descriptors or disk then ends the process with its cause and not
  * by a signal. The cause is left in `error` too, for a parent that shares that.

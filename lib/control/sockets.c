@@ -63,10 +63,28 @@ int control_open_prefix(const char *prefix, bool create)
 	return descend(descend(runtime, DPDK_DIRECTORY, create), prefix, create);
 }
 
-int control_prepare_prefix(const char *prefix, char error[CONTROL_PATH_ERROR_LENGTH])
+static bool has_word(char *const *words, int count, const char *word)
 {
-	int directory = control_open_prefix(prefix, true);
+	for (int i = 0; i < count; i++)
+		if (strcmp(words[i], word) == 0)
+			return true;
+	return false;
+}
 
+static bool eal_keeps_files(char *const *words, int count)
+{
+	return !has_word(words, count, "--no-telemetry") ||
+	       !(has_word(words, count, "--no-shconf") || has_word(words, count, "--in-memory"));
+}
+
+int control_prepare_eal(char *const *words, int count, char error[CONTROL_PATH_ERROR_LENGTH])
+{
+	const char *prefix = control_eal_prefix(words, count);
+	int directory;
+
+	if (!eal_keeps_files(words, count))
+		return 0;
+	directory = control_open_prefix(prefix, true);
 	if (directory >= 0)
 		return close(directory);
 	snprintf(error, CONTROL_PATH_ERROR_LENGTH,

@@ -49,10 +49,18 @@ def run_in(directory, *command):
         timeout=60, env={**os.environ, "RUNTIME_DIRECTORY": str(directory)})
 
 
+def on_a_port(*options):
+    return [UROCE_RUN, "--eal", " ".join([*options, "--vdev=net_ring0"]),
+            "--addr", "192.0.2.1/24", "ibv_devinfo"]
+
+
 STARTS = {
     "uroce": [PROGRAM, *eal_options("lab"), "--", "--pair", "-i"],
-    "uroce-run": [UROCE_RUN, "--eal", " ".join([*eal_options("lab"), "--vdev=net_ring0"]),
-                  "--addr", "192.0.2.1/24", "true"],
+    "uroce-run": on_a_port(*(word for word in eal_options("lab") if word != "--no-shconf")),
+}
+STARTS_WITHOUT_FILES = {
+    "uroce": [PROGRAM, *eal_options("lab"), "--no-telemetry", "--", "--pair", "-i"],
+    "uroce-run": on_a_port(*eal_options("lab")),
 }
 
 
@@ -64,6 +72,13 @@ def test_another_users_directory_is_refused_and_left_alone(tmp_path, program, fo
     os.chown(tmp_path / foreign, NOBODY, NOBODY)
     assert_refused(run_in(tmp_path, *STARTS[program]), f"{tmp_path}/dpdk/lab", "another user's")
     assert list((tmp_path / foreign).iterdir()) == []
+
+
+@pytest.mark.parametrize("program", STARTS_WITHOUT_FILES)
+def test_an_eal_that_keeps_no_files_needs_no_directory(tmp_path, program):
+    result = run_in(tmp_path / "missing", *STARTS_WITHOUT_FILES[program])
+    assert result.returncode == 0, result.stderr
+    assert list(tmp_path.iterdir()) == []
 
 
 @as_root

@@ -73,7 +73,7 @@ static int init(const char *options, char *error)
 	for (char *next = text; (words[count] = strtok_r(next, " \t\n", &rest)); next = NULL)
 		if (count++ == MAX_WORDS)
 			return port_fail(error, -E2BIG, "there are too many options");
-	parsed = control_prepare_prefix(control_eal_prefix(words, count), error);
+	parsed = control_prepare_eal(words, count, error);
 	if (parsed < 0)
 		return parsed;
 	control_guard_eal(error);
