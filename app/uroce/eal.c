@@ -75,6 +75,9 @@ static int init(char *program, char **args, int count)
 	control_unguard_eal();
 	if (parsed < 0 && rte_errno == EACCES)
 		return log_failure("EAL found no hugepages to use: reserve some, or add --no-huge");
+	if (parsed < 0 && rte_errno == ENOMEM)
+		return log_failure(
+			"EAL found too little memory: check its -m, ulimit -v and ulimit -f");
 	if (parsed < 0)
 		return log_failure("EAL did not start: %s (see --eal-help)",
 				   rte_strerror(rte_errno));

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* EAL's start aborts when it lacks a descriptor, and meets SIGBUS when its disk is full. */
+/*
+ * EAL's start aborts when it lacks a descriptor, and meets SIGBUS when its disk is full. It does
+ * without a file for its memory if ulimit -f forbids one, unless SIGXFSZ has ended it.
+ */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +13,7 @@
 
 static char directory[PATH_MAX];
 static char *callers_error;
-static struct sigaction earlier_bus, earlier_abort;
+static struct sigaction earlier_bus, earlier_abort, earlier_size;
 
 static void give_up(const char *cause)
 {
@@ -40,10 +43,12 @@ void control_guard_eal(char error[CONTROL_PATH_ERROR_LENGTH])
 	control_telemetry_directory(directory);
 	sigaction(SIGBUS, &action, &earlier_bus);
 	sigaction(SIGABRT, &action, &earlier_abort);
+	sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &earlier_size);
 }
 
 void control_unguard_eal(void)
 {
 	sigaction(SIGBUS, &earlier_bus, NULL);
 	sigaction(SIGABRT, &earlier_abort, NULL);
+	sigaction(SIGXFSZ, &earlier_size, NULL);
 }

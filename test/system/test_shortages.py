@@ -88,6 +88,18 @@ def test_uroce_names_the_lack_of_descriptors_at_its_start(full):
         assert result.returncode == 1 and "Too many open files" in result.stderr, result.stderr
 
 
+def test_uroce_names_a_low_limit_of_address_space():
+    result = run_exactly("prlimit", f"--as={500 << 20}", PROGRAM)
+    assert result.returncode == 1 and "ulimit -v" in result.stderr, result.stderr
+
+
+def test_eal_does_without_a_file_for_its_memory():
+    eal = " ".join([*eal_options("test", memory=64), "--vdev=net_null0"])
+    for command in [PROGRAM], [UROCE_RUN, "--eal", eal, "--addr", f"{FAR}/24", "ibv_devinfo"]:
+        result = run_exactly("prlimit", f"--fsize={32 << 20}", *command)
+        assert result.returncode == 0, result.stderr
+
+
 def test_eal_names_its_full_disk(small_disk):
     words = [word for word in eal_options("test", memory=64) if word != "--no-shconf"]
     verbs = [UROCE_RUN, "--eal", " ".join([*words, "--vdev=net_null0"]), "--addr", f"{FAR}/24"]
