@@ -112,11 +112,8 @@ static int handle_key(void *context, const char *section, const char *key, const
 	bool is_quoted =
 		length >= 2 && strchr("\"'", value[0]) != NULL && value[length - 1] == value[0];
 
-	if (set_key(file, key, is_quoted ? strndupa(value + 1, length - 2) : value) < 0)
-		return false;
-	/* A value that may have several forms leaves the reason why it had not the first. */
-	file->error[0] = '\0';
-	return true;
+	file->options->origin.line = file->input.line_number;
+	return set_key(file, key, is_quoted ? strndupa(value + 1, length - 2) : value) == 0;
 }
 
 int options_read_file(struct options *options, const char *path)
@@ -126,7 +123,9 @@ int options_read_file(struct options *options, const char *path)
 
 	if (input_open(&file.input, path) < 0)
 		return -1;
+	options->origin.path = path;
 	bad_line = ini_parse_stream(next_line, &file, handle_key, &file);
+	options->origin.path = NULL;
 	close(file.input.descriptor);
 	if (file.input.error != 0)
 		return log_failure("can't read %s: %s", path, strerror(file.input.error));

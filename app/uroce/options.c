@@ -28,9 +28,14 @@ static int set_listen(void *field, const char *text, char *error)
 	struct control_value value;
 
 	*listen = (struct flow_listen){.enabled = true};
+	if (uroce_prefix_parse(text, &listen->from) == 0)
+		return 0;
 	if (control_parse_value(&flag, text, &value, error) < 0)
-		return control_parse_prefix("listen", text, &listen->from, error);
-	listen->enabled = value.number;
+		return control_error(error,
+				     "listen '%s' is not valid: use yes, no or a prefix, such as "
+				     "192.0.2.0/24",
+				     CONTROL_QUOTE(text));
+	*listen = (struct flow_listen){.enabled = value.number};
 	return 0;
 }
 
@@ -167,6 +172,22 @@ static int store(void *base, const struct app_option *option, const struct contr
 	return 0;
 }
 
+static int store_for_port(struct port_options *port, const struct app_option *option,
+			  const struct control_value *value, struct origin origin, char *error)
+{
+	if (option->param.type == CONTROL_ADDR)
+		port->gateway_origins[family_of(&value->addr)] = origin;
+	else if (option->set == set_names)
+		port->counters_origin = origin;
+	return store(port, option, value, error);
+}
+
+int options_refuse(const struct origin *origin, const char *error)
+{
+	return origin->path != NULL ? log_failure("%s:%u: %s", origin->path, origin->line, error)
+				    : log_failure("%s", error);
+}
+
 int options_set(struct options *options, const struct app_option *option, int port,
 		const char *text, char error[CONTROL_STRING_LENGTH])
 {
@@ -186,10 +207,12 @@ int options_set(struct options *options, const struct app_option *option, int po
 	if (port >= OPTIONS_MAX_PORTS)
 		return control_error(error, "addr: DPDK has at most %d ports", OPTIONS_MAX_PORTS);
 	if (port != OPTIONS_EVERY_PORT)
-		return store(&options->ports[port], option, &value, error);
-	result = store(&options->every_port, option, &value, error);
+		return store_for_port(&options->ports[port], option, &value, options->origin,
+				      error);
+	result = store_for_port(&options->every_port, option, &value, options->origin, error);
 	for (port = 0; port < OPTIONS_MAX_PORTS && result == 0; port++)
-		result = store(&options->ports[port], option, &value, error);
+		result = store_for_port(&options->ports[port], option, &value, options->origin,
+					error);
 	return result;
 }
 
@@ -216,12 +239,14 @@ static bool reaches_gateway(const struct port_options *port, const struct uroce_
 	return false;
 }
 
-static int refuse_gateway(const struct uroce_addr *gateway)
+static int refuse_gateway(const struct port_options *port, enum gateway_family family)
 {
+	char error[CONTROL_STRING_LENGTH];
 	char text[UROCE_ADDR_STRLEN];
 
-	return log_failure("gateway %s is not in the subnet of its port's addr",
-			   uroce_addr_format(gateway, text));
+	control_error(error, "gateway %s is not in the subnet of its port's addr",
+		      uroce_addr_format(&port->gateways[family], text));
+	return options_refuse(&port->gateway_origins[family], error);
 }
 
 /* A gateway that is given for all ports serves those whose subnet it is in. */
@@ -239,12 +264,12 @@ static int settle_gateways(struct options *options, enum gateway_family family)
 		else if (port->addr_count == 0 || uroce_addr_equal(gateway, shared))
 			*gateway = (struct uroce_addr){0};
 		else
-			return refuse_gateway(gateway);
+			return refuse_gateway(port, family);
 	}
 	for (unsigned int i = 0; i < 2; i++)
 		is_used |= reaches_gateway(&options->pair_ports[i],
 					   &options->pair_ports[i].gateways[family]);
-	return is_used ? 0 : refuse_gateway(shared);
+	return is_used ? 0 : refuse_gateway(&options->every_port, family);
 }
 
 /* The options that describe a link are meant for the pair only if there is no other port. */

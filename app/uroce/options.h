@@ -18,6 +18,12 @@ enum gateway_family {
 	GATEWAY_FAMILIES,
 };
 
+/* Where an option was set, for a mistake that shows only later. No path: on the command line. */
+struct origin {
+	const char *path;
+	unsigned int line;
+};
+
 /* Zero means the default, in every field. */
 struct port_options {
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
@@ -31,6 +37,8 @@ struct port_options {
 	uint64_t burst;
 	uint64_t mbufs;
 	char optional_counters[OPTIONS_MAX_NAMES];
+	struct origin gateway_origins[GATEWAY_FAMILIES];
+	struct origin counters_origin;
 };
 
 struct options {
@@ -40,6 +48,7 @@ struct options {
 	struct port_options pair_ports[2];
 	struct port_options every_port; /* only what was set for all of them */
 	unsigned int next_port;		/* the one that the next --addr is for */
+	struct origin origin;		/* of the option that is being set */
 	bool pair;
 	bool interactive;
 	bool json;
@@ -76,6 +85,7 @@ unsigned int options_port_count(const struct options *options);
 
 /* These log a failure. */
 
+int options_refuse(const struct origin *origin, const char *error);
 /* Checks the options against each other, once all are set. */
 int options_finish(struct options *options);
 int options_read_file(struct options *options, const char *path);

@@ -72,7 +72,7 @@ static int open_port(struct ports *ports, const char *stem, uint16_t id,
 	if (port->optional_counters[0] != '\0' &&
 	    control_switch_counters(ports->devices[ports->count - 1], port->optional_counters, true,
 				    error) < 0)
-		return log_failure("%s: optional-counters: %s", name, error);
+		return options_refuse(&port->counters_origin, error);
 	log_line("%s: %s/%u on %s, MTU %u%s", name, uroce_addr_format(&port->addrs[0].addr, addr),
 		 port->addrs[0].length, link->driver, link->mtu,
 		 port->listen.enabled ? ", listening" : "");

@@ -9,9 +9,6 @@
 #define CONTROL_MIN_MTU 352
 #define CONTROL_MAX_MTU 16000
 
-/* `key` is for the message. */
-int control_parse_prefix(const char *key, const char *text, struct uroce_prefix *prefix,
-			 char error[CONTROL_STRING_LENGTH]);
 /* "ADDR/PREFIX[,...]". Returns their number, or -EINVAL. */
 int control_parse_addrs(const char *text, struct uroce_prefix addrs[UROCE_MAX_ADDRS],
 			char error[CONTROL_STRING_LENGTH]);

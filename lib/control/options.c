@@ -7,24 +7,16 @@
 
 #include "control_options.h"
 
-int control_parse_prefix(const char *key, const char *text, struct uroce_prefix *prefix,
-			 char error[CONTROL_STRING_LENGTH])
-{
-	if (uroce_prefix_parse(text, prefix) == 0)
-		return 0;
-	return control_error(
-		error,
-		"%s '%s' is not valid: use ADDR/PREFIX, such as 192.0.2.1/24 or 2001:db8::1/64",
-		key, CONTROL_QUOTE(text));
-}
-
 /* Returns the new count. */
 static int add_addr(struct uroce_prefix *addrs, int count, const char *text, char *error)
 {
 	struct uroce_prefix prefix;
 
-	if (control_parse_prefix("addr", text, &prefix, error) < 0)
-		return -EINVAL;
+	if (uroce_prefix_parse(text, &prefix) != 0)
+		return control_error(error,
+				     "addr '%s' is not valid: use ADDR/PREFIX, such as "
+				     "192.0.2.1/24 or 2001:db8::1/64",
+				     CONTROL_QUOTE(text));
 	if (!uroce_addr_is_unicast(&prefix.addr))
 		return control_error(error, "addr '%s' is not one host's", text);
 	for (int i = 0; i < count; i++)

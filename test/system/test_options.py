@@ -143,7 +143,8 @@ def test_a_configuration_file_works_as_people_save_it(tmp_path, saved):
 
 @pytest.mark.parametrize("line, word", [
     ("colour = red", "colour"), ("mtu = large", "large"), ("gateway = 1.2.3", "1.2.3"),
-    ("[port0", ""), ("no equals sign", "")])
+    ("[port0", ""), ("no equals sign", ""), ("listen = maybe", "yes, no or a prefix"),
+    ("gateway = 198.51.100.1", "subnet"), ("optional-counters = colour", "colour")])
 def test_a_mistake_in_a_configuration_file_is_given_with_its_line(tmp_path, line, word):
     path = tmp_path / "uroce.ini"
     path.write_text(f"[port0]\naddr = {NEAR}/24\n{line}\n")
