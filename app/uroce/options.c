@@ -112,7 +112,7 @@ const struct app_option app_options[] = {
 	{OF_TYPE("json", CONTROL_FLAG, "Print each console reply as one line of JSON"),
 	 GLOBAL(json)},
 	{.param = {.key = "stats-period", .type = CONTROL_SECONDS, .help = "Print rates this often",
-		   .min = CONTROL_NS_PER_SECOND / 100, .max = CONTROL_MAX_SECONDS},
+		   .min = NS_PER_SECOND / 100, .max = CONTROL_MAX_SECONDS},
 	 .argument = "SECONDS", GLOBAL(stats_period_ns)},
 	{OF_TYPE("busy-poll", CONTROL_FLAG, "Never sleep when idle"),
 	 GLOBAL(busy_poll)},

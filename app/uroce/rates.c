@@ -43,7 +43,7 @@ static void read_totals(struct uroce_device *device, uint64_t totals[RATE_COUNT]
 
 static void take_sample(const struct control *control, struct sample *sample)
 {
-	sample->time = stop_now();
+	sample->time = host_monotonic_ns();
 	for (unsigned int i = 0; i < control->device_count; i++)
 		read_totals(control->devices[i], sample->totals[i]);
 }

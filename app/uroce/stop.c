@@ -41,11 +41,6 @@ bool stop_requested(void)
 	return stop_wait(-1, 0) == WAKE_STOP;
 }
 
-uint64_t stop_now(void)
-{
-	return uroce_monotonic_clock.now(uroce_monotonic_clock.context);
-}
-
 enum stop_wake stop_wait(int descriptor, uint64_t deadline)
 {
 	struct pollfd watched[] = {
@@ -56,10 +51,9 @@ enum stop_wake stop_wait(int descriptor, uint64_t deadline)
 	int ready;
 
 	do {
-		uint64_t now = stop_now();
+		uint64_t now = host_monotonic_ns();
 		uint64_t left = deadline > now ? deadline - now : 0;
-		struct timespec timeout = {left / CONTROL_NS_PER_SECOND,
-					   left % CONTROL_NS_PER_SECOND};
+		struct timespec timeout = {left / NS_PER_SECOND, left % NS_PER_SECOND};
 
 		ready = ppoll(watched, 3, deadline == STOP_NEVER ? NULL : &timeout, NULL);
 	} while (ready < 0 && errno == EINTR);

@@ -17,7 +17,5 @@ enum stop_wake {
 int stop_init(void);
 void stop_request(void);
 bool stop_requested(void);
-/* The clock of deadlines, in nanoseconds. */
-uint64_t stop_now(void);
-/* Waits until the deadline, or until `descriptor` (-1: none) is readable. */
+/* Waits until `deadline` of host_monotonic_ns, or until `descriptor` (-1: none) is readable. */
 enum stop_wake stop_wait(int descriptor, uint64_t deadline);

@@ -12,7 +12,7 @@ void control_init(struct control *control, struct uroce_device *const *devices, 
 		.devices = devices,
 		.device_count = count,
 		.directory = -1,
-		.patience_ns = 2 * CONTROL_NS_PER_SECOND,
+		.patience_ns = 2 * NS_PER_SECOND,
 	};
 	control_add(control, control_device_commands);
 	control_add(control, control_stats_commands);

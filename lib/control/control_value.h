@@ -2,13 +2,12 @@
 /* Typed parameters, parsed and checked in one way for telemetry, the console and options. */
 #pragma once
 
-#include "uroce_base.h"
+#include "base/host.h"
 
 /* Telemetry carries strings of 127 bytes. */
 #define CONTROL_STRING_LENGTH 128
 
-#define CONTROL_NS_PER_SECOND UINT64_C(1000000000)
-#define CONTROL_MAX_SECONDS (UINT64_C(1000000000) * CONTROL_NS_PER_SECOND)
+#define CONTROL_MAX_SECONDS (UINT64_C(1000000000) * NS_PER_SECOND)
 #define CONTROL_ONE_PERCENT UINT64_C(1000000000)
 #define CONTROL_ALL 0
 

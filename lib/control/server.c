@@ -32,7 +32,7 @@ struct sockaddr_un control_socket_address(int directory, const char *name)
 
 static uint64_t now_us(void)
 {
-	return host_now(&uroce_monotonic_clock) / NS_PER_US;
+	return host_monotonic_ns() / NS_PER_US;
 }
 
 /* Takes `text`, which is NULL if there was no memory for it. */

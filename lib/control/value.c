@@ -41,7 +41,7 @@ static int parse_number(const char *text, uint64_t *number)
 /* A number with nine decimals, which `unit` may follow. */
 static int parse_billionths(const char *text, const char *unit, uint64_t *billionths)
 {
-	uint64_t weight = CONTROL_NS_PER_SECOND;
+	uint64_t weight = NS_PER_SECOND;
 	const char *rest = text + strspn(text, DIGITS);
 	bool has_fraction = rest[0] == '.' && isdigit((unsigned char)rest[1]);
 	uint64_t whole = 0;
@@ -49,9 +49,9 @@ static int parse_billionths(const char *text, const char *unit, uint64_t *billio
 
 	if (result < 0)
 		return result;
-	if (whole > CONTROL_MAX_SECONDS / CONTROL_NS_PER_SECOND)
+	if (whole > CONTROL_MAX_SECONDS / NS_PER_SECOND)
 		return -ERANGE;
-	*billionths = whole * CONTROL_NS_PER_SECOND;
+	*billionths = whole * NS_PER_SECOND;
 	if (has_fraction) {
 		for (rest++; isdigit((unsigned char)*rest); rest++) {
 			weight /= 10;

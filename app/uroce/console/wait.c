@@ -34,7 +34,7 @@ static bool pause_until(uint64_t deadline)
 
 json_t *sleep_a_while(struct control_call *call)
 {
-	pause_until(stop_now() + control_number(call, "seconds"));
+	pause_until(host_monotonic_ns() + control_number(call, "seconds"));
 	return json_null();
 }
 
@@ -127,13 +127,13 @@ static uint64_t least(uint64_t a, uint64_t b)
 static unsigned int watch_flows(uint64_t deadline)
 {
 	bool shows_progress = !session.json && isatty(STDOUT_FILENO);
-	uint64_t start = stop_now();
+	uint64_t start = host_monotonic_ns();
 	uint64_t next_progress = start + PROGRESS_NS;
 	uint64_t look_ns = FIRST_LOOK_NS;
 	unsigned int late;
 
 	for (uint64_t now = start; (late = active_flows()) > 0 && now < deadline;
-	     now = stop_now()) {
+	     now = host_monotonic_ns()) {
 		if (shows_progress && now >= next_progress) {
 			print_progress(now - start);
 			next_progress = now + PROGRESS_NS;
@@ -183,10 +183,11 @@ static void print_results(void)
 json_t *wait_for_flows(struct control_call *call)
 {
 	const struct control_value *seconds = control_arg(call, "seconds");
-	unsigned int late = watch_flows(seconds->text ? stop_now() + seconds->number : STOP_NEVER);
+	unsigned int late =
+		watch_flows(seconds->text ? host_monotonic_ns() + seconds->number : STOP_NEVER);
 
 	/* Let a snapshot from before the end expire, so that the next `show stats` is exact. */
-	pause_until(stop_now() + UROCE_STATS_DEFAULT_LIFESPAN_MS * (CONTROL_NS_PER_SECOND / 1000));
+	pause_until(host_monotonic_ns() + UROCE_STATS_DEFAULT_LIFESPAN_MS * NS_PER_MS);
 	if (!session.json)
 		print_results();
 	if (late > 0)

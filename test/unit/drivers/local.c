@@ -105,13 +105,13 @@ static void busy_peer_starves_no_other(void **state)
 
 static void await_the_first_drop(void)
 {
-	uint64_t began = host_now(&uroce_monotonic_clock);
+	uint64_t began = host_monotonic_ns();
 
 	while (!put(&a, towards(b.seat, false), 0, LONGEST_FRAME)) {
 		assert_int_equal(flush(&a), 0);
 		usleep(1000);
 	}
-	assert_true(host_now(&uroce_monotonic_clock) - began >= PATIENCE);
+	assert_true(host_monotonic_ns() - began >= PATIENCE);
 	assert_int_equal(flush(&a), 1);
 }
 
