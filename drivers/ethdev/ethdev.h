@@ -32,6 +32,7 @@ struct traits {
 	bool awaits_peer; /* its link comes up only when a client connects */
 	bool af_packet;
 	bool is_in_memory;
+	bool passes_mbufs; /* it delivers the sender's, and needs none to receive */
 };
 
 /* The sockets behind an af_packet port. */

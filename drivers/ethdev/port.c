@@ -40,7 +40,8 @@ static struct uroce_link_status status(struct uroce_link *link)
 	up |= ethdev->feigns_up;
 	atomic_store(&ethdev->up, up);
 	/* af_packet and memif only stop receiving, and count nothing. */
-	if (ethdev->traits.is_virtual && rte_mempool_empty(ethdev->pool))
+	if (ethdev->traits.is_virtual && !ethdev->traits.passes_mbufs &&
+	    rte_mempool_empty(ethdev->pool))
 		ethdev->found_pool_empty++;
 	return (struct uroce_link_status){
 		.up = up,

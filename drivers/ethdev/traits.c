@@ -43,6 +43,7 @@ static void ring_traits(struct traits *traits, const struct clues *clues)
 	traits->tx_queues = pair_queue_count(clues->port) ?: traits->tx_queues;
 	traits->rx_queues = traits->tx_queues;
 	traits->is_in_memory = true;
+	traits->passes_mbufs = true;
 	/* Running out is only back-pressure, and a small pool stays in the cache. */
 	traits->mbufs_held = traits->ring_size / 2;
 }

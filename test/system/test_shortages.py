@@ -3,6 +3,7 @@
 
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from .monitors import STAT, exporting, free_address, get
 from .rig import PATIENT, Console, rigged, start_load
 from .support import FAR, assert_done, run_exactly, wait_until_freed
 
+LINK_POLL_SECONDS = 0.1
 LASTS = pytest.mark.parametrize("lasts", [False, True], ids=["once", "lasting"])
 
 
@@ -144,8 +146,10 @@ def test_a_flow_waits_for_mbufs(start):
     assert uroce.stats(group="hoard")["used"] > 0
     uroce.ask("/rdma/flow/start", flow)
     eventually(lambda: uroce.stats()["send_no_mbuf"], "the mbufs to run out")
+    time.sleep(2 * LINK_POLL_SECONDS)
     assert uroce.stats(group="hoard")["used"] == 0
     assert_done(uroce.wait_flow(flow), 50)
+    assert uroce.stats()["port_no_mbuf"] == 0
 
 
 def test_a_receiver_without_mbufs_counts_that_and_recovers(wire, start, start_near):
