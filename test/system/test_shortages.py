@@ -144,9 +144,9 @@ def test_a_flow_waits_for_mbufs(start):
     flow = uroce.add_flow(FAR, "write", size="64K", count=50, verify=1)
     uroce.wait_flow(flow, "ready")
     assert uroce.stats(group="hoard")["used"] > 0
+    time.sleep(2 * LINK_POLL_SECONDS)
     uroce.ask("/rdma/flow/start", flow)
     eventually(lambda: uroce.stats()["send_no_mbuf"], "the mbufs to run out")
-    time.sleep(2 * LINK_POLL_SECONDS)
     assert uroce.stats(group="hoard")["used"] == 0
     assert_done(uroce.wait_flow(flow), 50)
     assert uroce.stats()["port_no_mbuf"] == 0
