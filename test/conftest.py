@@ -11,7 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import PROGRAM, Namespace, Uroce  # noqa: E402
+from harness import PROGRAM, Namespace, Uroce, sanitizers  # noqa: E402
 from harness.scarcity import ScarceMemory, SmallDisk  # noqa: E402
 
 
@@ -38,10 +38,33 @@ def no_fixed_screen_size() -> None:
         os.environ.pop(name, None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_reports(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
+    reports = tmp_path_factory.mktemp("sanitizer-reports")
+    os.environ.update(sanitizers.settings(reports))
+    yield reports
+    assert_no_report(reports)
+
+
+def assert_no_report(reports: Path) -> None:
+    if found := sanitizers.take_reports(reports):
+        print(*found)  # pytest shows only the first failure of a teardown
+        pytest.fail("a sanitizer made a report", pytrace=False)
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_report(sanitizer_reports: Path) -> Iterator[None]:
+    yield
+    assert_no_report(sanitizer_reports)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """Under xdist, tests that share fixtures share a worker: those of a file, or of the guests."""
+    is_sanitized = sanitizers.built_with("address")
     for item in items:
+        if is_sanitized and (mark := item.get_closest_marker("unsanitized")):
+            item.add_marker(pytest.mark.skip(f"under AddressSanitizer, {mark.args[0]}"))
         has_guest = "guest" in getattr(item, "fixturenames")
         item.add_marker(pytest.mark.xdist_group("guest" if has_guest else item.path.stem))
 

@@ -18,6 +18,17 @@ run_target('counter-reference', command: [counter_reference, 'renew', counter_pa
 test('counter_reference', counter_reference, args: ['check', counter_page], suite: 'doc')
 test('reason_words', find_program('unit/reason_words.py'), suite: 'doc')
 
+# Further suites of some tests. ThreadSanitizer runs `threads`. It hangs in page_errors, and can't
+# follow page_loss into a fork.
+more_suites = {'coverage': 'review'}
+foreach name : [
+    'control_telemetry', 'drivers_capture', 'drivers_impair', 'link_state', 'memory_regions',
+    'page_advice', 'page_churn', 'page_faults', 'page_waits', 'sets', 'stats_cache',
+    'stats_records', 'stats_sets', 'stats_slabs',
+]
+    more_suites += {name: 'threads'}
+endforeach
+
 subdir('unit')
 subdir('sim')
 subdir('system')
@@ -28,3 +39,7 @@ subdir('bench')
 subdir('verbs/api')
 subdir('verbs/run')
 subdir('fuzz')
+
+alias_target('threaded-programs',
+    unit, control_tests, driver_tests, sim, verbs_api, uroce_app, uroce_run, uroce_stat,
+)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Meson counts a topic as skipped if any of its tests was. */
 #define EXIT_SKIPPED 77
@@ -11,6 +12,23 @@
 static struct topic *topics;
 static char current_case[200];
 static int skips;
+static pid_t first_process;
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* A test's children leave without tidying up, as do the programs that they stand for. */
+int __lsan_is_turned_off(void)
+{
+	return getpid() != first_process;
+}
+
+/* As in libibverbs, handles that a program never destroys outlast their context. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:abandon_a_context";
+}
+#endif
 
 void runner_add(struct topic *topic)
 {
@@ -70,6 +88,7 @@ static void run_reviewed_topics(void)
 
 int main(int argc, char **argv)
 {
+	first_process = getpid();
 	setlinebuf(stdout);
 	for (const struct topic *topic = topics; topic != NULL; topic = topic->next) {
 		if (argc < 2 || strcmp(argv[1], topic->name) != 0)

@@ -55,8 +55,7 @@ struct uroce_allocator lcores_allocator(int numa_node)
 {
 	/*
 	 * Without hugepages DPDK's heap is ordinary memory of a fixed size, which would only limit
-	 * the number of QPs. The C library's grows, and lands on the node of the lcore that uses
-	 * it.
+	 * the number of QPs. The C library's grows, and lands on the node of the lcore using it.
 	 */
 	if (!rte_eal_has_hugepages())
 		return uroce_libc_allocator;

@@ -1,4 +1,3 @@
 includes += include_directories('.')
-capture_sources = files('capture.c', 'tap.c', 'writer.c')
-sources += capture_sources
+sources += files('capture.c', 'tap.c', 'writer.c')
 public_headers += files('uroce_capture.h')

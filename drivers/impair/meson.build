@@ -1,4 +1,3 @@
 includes += include_directories('.')
-impair_sources = files('fate.c', 'hold.c', 'impair.c', 'queue.c')
-sources += impair_sources
+sources += files('fate.c', 'hold.c', 'impair.c', 'queue.c')
 public_headers += files('uroce_impair.h')

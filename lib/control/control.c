@@ -60,7 +60,8 @@ const char *control_device_name(const struct uroce_device *device)
 
 const char *control_explain_ledger(int error)
 {
-	return error == -EPROTO
-		       ? "another version of uroce has used the runtime directory. Remove it"
-		       : mapping_explain(error);
+	return error == -EPROTO ? "another version of uroce has used the runtime directory. Remove "
+				  "uroce0 from "
+				  "$UROCE_RUNTIME_DIR, or else /dev/shm/uroce-*"
+				: mapping_explain(error);
 }

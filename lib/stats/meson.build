@@ -1,4 +1,3 @@
 includes += include_directories('.')
-stats_sources = files('group.c', 'journal.c', 'ledger.c', 'records.c', 'set.c', 'slab.c', 'store.c')
-sources += stats_sources
+sources += files('group.c', 'journal.c', 'ledger.c', 'records.c', 'set.c', 'slab.c', 'store.c')
 public_headers += files('uroce_stats.h')

@@ -95,6 +95,8 @@ void event_queues_disown(void)
 		fcntl(fresh, F_SETFL, fcntl(queue->descriptor, F_GETFL));
 		dup3(fresh, queue->descriptor, O_CLOEXEC);
 		close(fresh);
+		if (!TAILQ_EMPTY(&queue->events))
+			runtime_keep(&queue->events, sizeof(queue->events));
 		TAILQ_INIT(&queue->events);
 	}
 }

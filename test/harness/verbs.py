@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from . import sanitizers
 from .paths import BUILD
 from .waiting import PATIENCE, eventually
 
@@ -93,6 +94,8 @@ class LocalDevice:
 
     def start(self, *words: object, **variables: str) -> Program:
         """`words` follow uroce-run, so they may begin with its options."""
+        is_ours = any(isinstance(word, Path) and word.is_relative_to(BUILD) for word in words)
+        variables = variables if is_ours else {**sanitizers.for_foreign_programs(), **variables}
         program = Program([*self.enter, str(UROCE_RUN), *map(str, words)],
                           {**self.environment, **variables}, self.directory)
         self._programs.callback(program.close)

@@ -106,5 +106,5 @@ sim = executable('sim', sim_sources,
     dependencies: [uroce, test_support],
 )
 foreach topic : sim_topics
-    test(topic, sim, args: topic, suite: 'sim', timeout: 120)
+    test(topic, sim, args: topic, suite: ['sim', more_suites.get(topic, [])], timeout: 120)
 endforeach

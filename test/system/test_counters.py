@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness import sanitizers
+
 from .support import (FAR, TRAFFIC, assert_done, assert_ends_agree, drops, mirrored, moved, traffic)
 
 # From the IP header through the ICRC.
@@ -70,6 +72,7 @@ def run_under_four_readers(near, ends, flow):
 
 
 def check_sums(near, far, far_device, count, **parameters):
+    count //= sanitizers.slowdown()
     ends = [(near, "uroce0"), (far, far_device)]
     flow = near.add_flow(FAR, "write", qps=64, count=count, timeout=PATIENT, **parameters)
     near.wait_flow(flow, "ready")
@@ -100,6 +103,7 @@ def check_sums(near, far, far_device, count, **parameters):
         assert all(change > 0 for change in moved(totals, uroce.stats(device)).values())
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("placement", [{}, {"lcore": 0, "peer_lcore": 2}],
                          ids=["a queue for each lcore", "handed over"])
 def test_four_lcores_64_qps_and_four_readers(start, placement):

@@ -204,6 +204,7 @@ def test_a_delay_is_never_cut_short_and_wakes_the_loop(pair):
     assert report["elapsed_ns"] >= 5 * 20_000_000
 
 
+@pytest.mark.threads
 def test_switching_under_load_takes_hold_at_once_and_loses_no_count(pair, tmp_path):
     def impairments():
         counters = pair.stats()

@@ -76,6 +76,7 @@ def test_the_library_exports_only_public_names(prefix):
     assert [symbol for symbol in symbols if not symbol.lower().startswith("uroce")] == []
 
 
+@pytest.mark.unsanitized("a program needs flags that pkg-config does not give")
 def test_the_example_builds_through_pkg_config_and_runs(pkg_config, tmp_path):
     program = tmp_path / "rdma_write"
     output_of("gcc", SOURCE / "examples" / "rdma_write.c", "-o", program,

@@ -78,6 +78,7 @@ def test_all_and_patterns_name_several(switchable):
     assert switch("all", "off") == set()
 
 
+@pytest.mark.threads
 def test_switching_under_load_makes_no_value_fall_and_fails_no_flow(start):
     uroce = start("--pair", lcores=2)
     flow = start_load(uroce, qps=8)

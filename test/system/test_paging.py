@@ -136,6 +136,7 @@ def test_a_message_of_many_pages_is_one_fault(ends, op):
         assert (end.counters()["page_faults"], end.counters()["page_faults_handled"]) == (80, 5)
 
 
+@pytest.mark.threads
 def test_totals_sum_the_regions_and_series_go_with_their_region(ends):
     near, far = ends
     before = far.totals()

@@ -88,6 +88,7 @@ def test_a_set_has_what_its_qps_did_while_bound_even_after_they_are_gone(watched
         assert traffic(values(watched, shared)) == writes(17 * rounds)
 
 
+@pytest.mark.threads
 def test_a_qp_is_bound_and_unbound_in_full_flight(watched):
     flow, qpn = add_qp(watched)
     watched.ask("/rdma/flow/start", flow)
@@ -126,6 +127,7 @@ def test_automatic_mode_takes_old_and_new_qps_but_none_bound_by_hand(pair, mode)
     assert traffic(values(pair, manual)) == writes(10)
 
 
+@pytest.mark.threads
 def test_an_automatic_set_has_all_of_the_qps_that_came_and_went(watched):
     watched.ask("/rdma/set/mode", "uroce1", auto="type")
     [number] = watched.items("/rdma/set/list", "uroce1")

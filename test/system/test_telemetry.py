@@ -127,6 +127,7 @@ def test_hundreds_of_flows_are_listed_each_once(pair):
     assert sorted(map(int, pair.items("/rdma/flow/list"))) == added
 
 
+@pytest.mark.threads
 def test_concurrent_clients_keep_their_own_parameters(pair):
     def ask_repeatedly(client, name):
         return all(client.ask("/rdma/stats", "uroce0", name=name).keys() == {name}

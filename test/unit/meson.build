@@ -21,7 +21,8 @@ endforeach
 
 unit = executable('unit', unit_sources, dependencies: [uroce, test_support])
 foreach topic : unit_topics
-    test(topic.underscorify(), unit, args: topic.underscorify(), suite: 'unit', timeout: 120)
+    name = topic.underscorify()
+    test(name, unit, args: name, suite: ['unit', more_suites.get(name, [])], timeout: 120)
 endforeach
 
 subdir('control')

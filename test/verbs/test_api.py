@@ -43,6 +43,13 @@ def test_topic(device, run_topic, topic):
     assert device.stats()["rcvd_pkts"] > 0
 
 
+@pytest.mark.threads
+@pytest.mark.parametrize("name", ["threads_share", "threads_create", "cancelled_thread"])
+def test_threads_that_do_not_fork(run_topic, name):
+    """ThreadSanitizer can't follow the others into their children."""
+    assert "1 passed" in run_topic("threads", name)
+
+
 def test_limits_are_reached_and_each_refusal_is_named_once(device, run_topic):
     complaints = [line for line in run_topic("limits").splitlines() if line.startswith("uroce0: ")]
     assert complaints == [

@@ -98,6 +98,7 @@ def test_a_program_may_catch_a_signal(mode):
     assert process.returncode == 7
 
 
+@pytest.mark.unsanitized("uroce-run itself bears no preload")
 def test_the_users_preloads_and_sanitizer_options_are_kept():
     shown = output_of("env", "LD_PRELOAD=libm.so.6", "ASAN_OPTIONS=exitcode=9",
                       UROCE_RUN, UROCE_RUN, "printenv", "LD_PRELOAD", "ASAN_OPTIONS")
@@ -174,7 +175,8 @@ def test_the_first_process_with_a_frame_gets_the_file(tmp_path, script, frames):
     assert {path.name: len(frames_in(path)) for path in tmp_path.glob("file*")} == {"file": frames}
 
 
-@pytest.mark.parametrize("steps", ["send fork", "send fork send fork send", "bequeath"])
+@pytest.mark.parametrize("steps", [
+    "send fork", "send fork send fork send", "bequeath", "event fork"])
 def test_the_child_of_a_fork_leaks_nothing(steps):
     result = finished(UROCE_RUN, STEPS.with_name("steps-asan"), *steps.split())
     assert result.returncode == 0, result.stderr
@@ -185,10 +187,12 @@ def test_a_process_ends_with_the_programs_last_thread(before):
     assert output_of(UROCE_RUN, STEPS, *before.split(), "pthread_exit") == "sent\n"
 
 
+@pytest.mark.unsanitized("the address space is huge")
 def test_an_ordinary_limit_of_address_space_is_enough():
     output_of("prlimit", f"--as={1_000_000 << 10}", UROCE_RUN, STEPS, "send", "fork", "send")
 
 
+@pytest.mark.unsanitized("the address space is huge, and nothing is locked")
 @pytest.mark.parametrize("limit, steps, named", [
     (f"--as={200 << 20}", [], "ulimit -v"), (f"--memlock={4 << 20}", ["mlockall"], "ulimit -l"),
     (f"--fsize={4 << 10}", [], "ulimit -f"), (f"--fsize={1 << 20}", [], "ulimit -f")])

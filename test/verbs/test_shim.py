@@ -159,17 +159,19 @@ def test_dlopen_gives_our_library(device, name, symbol, version):
     *(("faults-asan", case) for case in ("early", "late")),
 ])
 def test_handlers_chain_behind_the_guard(device, program, case):
-    # LeakSanitizer needs ptrace.
-    device.run(PROGRAMS / program, case, LSAN_OPTIONS="detect_leaks=0")
+    # LeakSanitizer needs ptrace. In a sanitized build, the plain program must find no handler.
+    device.run(PROGRAMS / program, case,
+               ASAN_OPTIONS=f"detect_leaks=0:handle_segv={int(program != 'faults')}")
 
 
 def test_a_programs_own_fault_still_kills_it(device):
-    program = device.start("prlimit", "--core=0", PROGRAMS / "faults", "unhandled")
+    program = device.start("prlimit", "--core=0", PROGRAMS / "faults", "unhandled",
+                           ASAN_OPTIONS="handle_segv=0")
     assert "the guard has caught one" in program.wait(status=-signal.SIGSEGV)
 
 
 def test_asan_reports_a_programs_own_fault(device):
-    output = device.start(PROGRAMS / "faults-asan", "unhandled").wait(status=1)
+    output = device.start(PROGRAMS / "faults-asan", "unhandled", ASAN_OPTIONS="").wait(status=1)
     assert re.search("the guard has caught one.*AddressSanitizer: SEGV", output, re.DOTALL)
 
 

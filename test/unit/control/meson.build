@@ -8,5 +8,6 @@ control_tests = executable('test_control',
 )
 
 foreach topic : ['call', 'table', 'telemetry', 'value']
-    test('control_' + topic, control_tests, args: topic, suite: 'unit')
+    name = 'control_' + topic
+    test(name, control_tests, args: topic, suite: ['unit', more_suites.get(name, [])])
 endforeach

@@ -214,7 +214,7 @@ static bool wakes(int descriptor)
 static void sleeper_wakes_for_a_frame_or_a_departure(void **state)
 {
 	struct tenant *const senders[] = {&b, &b, &a};
-	int descriptor;
+	int descriptor = -1;
 
 	FOR_EACH (sender, senders) {
 		descriptor = a.queue->ops->descriptor(a.queue);

@@ -1,8 +1,8 @@
-driver_test_sources = files('../../heap.c', 'capture.c', 'fake_link.c', 'impair.c')
-
-driver_tests = executable('test_drivers', driver_test_sources, 'local.c', 'seated.c', 'seats.c',
+driver_tests = executable('test_drivers',
+    '../../heap.c', 'capture.c', 'fake_link.c', 'impair.c', 'local.c', 'seated.c', 'seats.c',
     dependencies: [uroce, test_runner],
 )
 foreach topic : ['capture', 'impair', 'local', 'seats']
-    test('drivers_' + topic, driver_tests, args: topic, suite: 'unit', timeout: 120)
+    name = 'drivers_' + topic
+    test(name, driver_tests, args: topic, suite: ['unit', more_suites.get(name, [])], timeout: 120)
 endforeach

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A group's snapshot and its optional counters. It is also built with ThreadSanitizer. */
+/* A group's snapshot and its optional counters. */
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>

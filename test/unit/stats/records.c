@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Records in the order of their keys. It is also built with ThreadSanitizer. */
+/* Records in the order of their keys. */
 #include <pthread.h>
 
 #include "heap.h"

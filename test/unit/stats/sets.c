@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Counter sets. It is also built with ThreadSanitizer. */
+/* Counter sets. */
 #include <errno.h>
 #include <pthread.h>
 

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* It is also built with ThreadSanitizer, so it uses nothing of the library but lib/stats. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>

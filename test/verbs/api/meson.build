@@ -1,4 +1,4 @@
-executable('verbs-api',
+verbs_api = executable('verbs-api',
     'children.c',
     'crowd.c',
     'ends.c',

@@ -2,6 +2,7 @@
 /* A verbs program for the tests of uroce-run. It takes the steps that its arguments name. */
 #include <err.h>
 #include <getopt.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -94,6 +95,17 @@ static void send_one(void)
 	echo(qp, ah, mr);
 	check(ibv_destroy_qp(qp) == 0 && ibv_destroy_ah(ah) == 0 && ibv_dereg_mr(mr) == 0);
 	check(ibv_destroy_cq(cq) == 0 && ibv_dealloc_pd(pd) == 0 && ibv_close_device(context) == 0);
+}
+
+static void leave_an_event_unread(void)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1};
+	struct ibv_context *context = open_device();
+	static struct ibv_qp *volatile qp;
+
+	qp = ready_qp(ibv_alloc_pd(context), ibv_create_cq(context, 2, NULL, NULL, 0));
+	check(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY) == 0);
+	check(poll(&(struct pollfd){context->async_fd, POLLIN, 0}, 1, -1) == 1);
 }
 
 /* Starts the device, and sends nothing. */
@@ -237,6 +249,7 @@ static const struct step {
 	{"mlockall", lock_memory},
 	{"pthread_exit", leave_to_a_thread},
 	{"bequeath", bequeath},
+	{"event", leave_an_event_unread},
 #ifdef OWN_DPDK
 	{"dpdk", use_own_dpdk},
 #endif
