@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import CommandError
+from harness import CommandError, sanitizers
 
 from .monitors import debian_program
 from .support import FAR, NEAR, assert_done
@@ -131,7 +131,7 @@ def test_hundreds_of_flows_are_listed_each_once(pair):
 def test_concurrent_clients_keep_their_own_parameters(pair):
     def ask_repeatedly(client, name):
         return all(client.ask("/rdma/stats", "uroce0", name=name).keys() == {name}
-                   for _ in range(5000))
+                   for _ in range(5000 // sanitizers.slowdown()))
 
     clients = [pair.connect() for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
