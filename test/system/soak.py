@@ -50,8 +50,9 @@ class Soak:
             self.uroce.ask("/rdma/impair", OTHER[device], delay_us=50000)
             self._finish(self._start("read", device, size="8M", qps=8, count=8, timeout=PATIENT))
             self.uroce.ask("/rdma/impair", OTHER[device], "off")
-            for qpn in self.random.choices(self._lasting_qps[device], k=3000):
-                self._make_and_empty_a_set(device, qpn)
+            # An automatic set has a share on each lcore, so these take the most room.
+            for mode in ["type", "off"] * 1100:
+                self.uroce.ask("/rdma/set/mode", device, auto=mode)
 
     def round(self) -> None:
         device = self.random.choice(list(PEERS))
@@ -128,12 +129,9 @@ class Soak:
         ask("/rdma/flow/evict", "all")
         ask("/rdma/set/mode", device, auto="off")
         for qpn in self.random.sample(self._lasting_qps[device], 2):
-            self._make_and_empty_a_set(device, qpn)
+            ask("/rdma/set/bind", device, qpn=qpn)
+            ask("/rdma/set/unbind", device, qpn=qpn)
         ask("/rdma/set/mode", device, auto=self.random.choice(["type", "pid", "type+pid", "off"]))
-
-    def _make_and_empty_a_set(self, device: str, qpn: int) -> None:
-        self.uroce.ask("/rdma/set/bind", device, qpn=qpn)
-        self.uroce.ask("/rdma/set/unbind", device, qpn=qpn)
 
     def _run_verbs_programs(self) -> None:
         """rping checks its data. One process in the round ends without a word."""
