@@ -59,16 +59,24 @@ static int init_without_stdout(int argc, char **argv)
 static int init(char *program, char **args, int count)
 {
 	/* EAL reorders this array, and reads it no more once it has started. */
-	char *argv[count + 2];
+	char *argv[count + 3];
 	char error[CONTROL_PATH_ERROR_LENGTH];
 	int parsed;
 
-	if (control_prepare_eal(args, count, error) < 0)
+	argv[0] = program;
+	memcpy(&argv[1], args, count * sizeof(*args));
+	parsed = control_prepare_eal(&argv[1], count, error);
+	/* Where there is no directory to be had, as under unshare -r, the console still works. */
+	if (parsed == -ENOENT || parsed == -EACCES || parsed == -EROFS) {
+		argv[++count] = "--no-telemetry";
+		parsed = control_prepare_eal(&argv[1], count, error);
+		if (parsed == 0)
+			log_line("no telemetry: %s", error);
+	}
+	if (parsed < 0)
 		return log_failure("%s", error);
 	/* Whoever can open the telemetry socket can give every command. */
 	umask(S_IRWXG | S_IRWXO);
-	argv[0] = program;
-	memcpy(&argv[1], args, count * sizeof(*args));
 	argv[count + 1] = NULL;
 	control_guard_eal(error);
 	parsed = init_without_stdout(count + 1, argv);

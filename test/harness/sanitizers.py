@@ -26,7 +26,7 @@ def slowdown() -> int:
 def settings(reports: Path) -> dict[str, str]:
     """Reports go to files, so that none is missed for coming from a process that nobody awaits."""
     common = f"log_path={reports}/report:exitcode=86"
-    # A thread that is cancelled leaves its stack poisoned, and removing the other stack trips there.
+    # A cancelled thread leaves its stack poisoned, and removing its signal stack trips over that.
     return {"ASAN_OPTIONS": f"{common}:use_sigaltstack=0",
             "UBSAN_OPTIONS": f"{common}:halt_on_error=1:print_stacktrace=1",
             "TSAN_OPTIONS": f"{common}:suppressions={SOURCE}/devtools/tsan/suppressions"}

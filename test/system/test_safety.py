@@ -95,6 +95,12 @@ def test_a_directory_that_all_may_write_in_is_refused(tmp_path):
     assert_refused(run_in(tmp_path, *STARTS["uroce"]), "open to all")
 
 
+def test_with_no_directory_to_be_had_the_console_runs_without_telemetry(tmp_path):
+    result = run_in(tmp_path / "missing", PROGRAM)
+    assert result.returncode == 0, result.stderr
+    assert f"no telemetry: can't use the runtime directory {tmp_path}/missing" in result.stderr
+
+
 @pytest.mark.parametrize("op, opcode, headers", [
     ("write", WRITE_ONLY, 28), ("read", READ_RESPONSE_ONLY, 16), ("send", SEND_ONLY, 12)])
 def test_a_flow_sends_nothing_that_its_memory_held_before(start, tmp_path, op, opcode, headers):

@@ -90,6 +90,7 @@ def test_uroce_names_the_lack_of_descriptors_at_its_start(full):
         assert result.returncode == 1 and "Too many open files" in result.stderr, result.stderr
 
 
+@pytest.mark.unsanitized("the address space is huge")
 def test_uroce_names_a_low_limit_of_address_space():
     result = run_exactly("prlimit", f"--as={500 << 20}", PROGRAM)
     assert result.returncode == 1 and "ulimit -v" in result.stderr, result.stderr
