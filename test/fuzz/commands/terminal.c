@@ -18,7 +18,7 @@ static FILE *real_output;
 static char *printed;
 static size_t printed_length;
 
-/* These four stand in for the application's stop.c. */
+/* These three stand in for the application's stop.c. */
 void stop_request(void)
 {
 	has_quit = true;
@@ -27,11 +27,6 @@ void stop_request(void)
 bool stop_requested(void)
 {
 	return has_quit;
-}
-
-uint64_t stop_now(void)
-{
-	return sim->now;
 }
 
 enum stop_wake stop_wait(int descriptor, uint64_t deadline)
