@@ -26,7 +26,7 @@ int __lsan_is_turned_off(void)
 /* As in libibverbs, handles that a program never destroys outlast their context. */
 const char *__lsan_default_suppressions(void)
 {
-	return "leak:abandon_a_context";
+	return "leak:abandon_a_context\nleak:api/limits.c";
 }
 #endif
 

@@ -73,6 +73,15 @@ static int wrap(struct chain *chain)
 					   : result;
 }
 
+void chain_close(struct chain *chain)
+{
+	if (chain->link != NULL)
+		chain->link->ops->close(chain->link);
+	if (chain->home != NULL)
+		uroce_local_home_close(chain->home);
+	*chain = (struct chain){0};
+}
+
 int chain_open(const struct site *site, struct chain *chain)
 {
 	int result;
@@ -81,13 +90,8 @@ int chain_open(const struct site *site, struct chain *chain)
 	result = site->is_local ? open_local(chain) : port_open(site, &chain->link);
 	if (result == 0)
 		result = wrap(chain);
-	if (result == 0)
-		return 0;
-	if (chain->link != NULL)
-		chain->link->ops->close(chain->link);
-	if (chain->home != NULL)
-		uroce_local_home_close(chain->home);
-	*chain = (struct chain){0};
+	if (result != 0)
+		chain_close(chain);
 	return result;
 }
 

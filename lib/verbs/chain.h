@@ -16,6 +16,7 @@ struct chain {
 
 /* On failure, it has said why on stderr. */
 int chain_open(const struct site *site, struct chain *chain);
+void chain_close(struct chain *chain);
 /* The process ends. The caller holds the engine, and steps it no more. */
 void chain_leave(struct chain *chain);
 /* In the child of a fork, which may then open a chain of its own. */

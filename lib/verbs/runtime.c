@@ -60,6 +60,25 @@ static int open_device(const struct site *site)
 	return progress_start();
 }
 
+/* The local device may be tried again and again. A DPDK port opens only once, so it is just left.
+ */
+static void undo_start(void)
+{
+	if (runtime.chain.local != NULL) {
+		capture_file_finish(runtime.chain.drivers.capture);
+		if (runtime.device != NULL) {
+			uroce_device_close(runtime.device);
+			runtime.chain.link = NULL;
+		}
+		chain_close(&runtime.chain);
+	} else {
+		chain_leave(&runtime.chain);
+		chain_disown(&runtime.chain);
+		runtime_keep(&runtime, sizeof(runtime));
+	}
+	runtime = (struct runtime){.generation = runtime.generation};
+}
+
 static int start(void)
 {
 	const struct site *site = site_get();
@@ -69,13 +88,8 @@ static int start(void)
 		return error ?: -ENODEV;
 	hold_take();
 	error = open_device(site);
-	if (error != 0) {
-		if (runtime.device != NULL)
-			uroce_device_disown(runtime.device);
-		chain_leave(&runtime.chain);
-		chain_disown(&runtime.chain);
-		runtime = (struct runtime){.generation = runtime.generation};
-	}
+	if (error != 0)
+		undo_start();
 	hold_release();
 	if (error != 0) {
 		fprintf(stderr, "uroce: can't open the device: %s\n",

@@ -10,8 +10,13 @@ from pathlib import Path
 from .paths import BUILD, SOURCE
 
 REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|runtime error")
+# With it and our library, a program that uses gettext hangs: the runtime then starts within the
+# constructor of libgpg-error, which libpcap brings.
+BEARS_THE_RUNTIME = re.compile(
+    r"^(ibv?_|rping|rdma_|ucmatose|udaddy|cmtime|fi_|ucx_|qperf|fio|mpirun)|/rdma_core/runner")
 
 
+@cache
 def built_with(sanitizer: str) -> bool:
     options = json.loads((BUILD / "meson-info" / "intro-buildoptions.json").read_text())
     return any(option["name"] == "b_sanitize" and sanitizer in option["value"]
@@ -32,13 +37,13 @@ def settings(reports: Path) -> dict[str, str]:
             "TSAN_OPTIONS": f"{common}:suppressions={SOURCE}/devtools/tsan/suppressions"}
 
 
-@cache
-def for_foreign_programs() -> dict[str, str]:
+def for_foreign_program(command: str) -> dict[str, str]:
     """Our library's heap is checked only if the runtime comes first. Their leaks are their own."""
     if not built_with("address"):
         return {}
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
-    return {"LD_PRELOAD": runtime, "LSAN_OPTIONS": "detect_leaks=0"}
+    return {"LSAN_OPTIONS": "detect_leaks=0",
+            **({"LD_PRELOAD": runtime} if BEARS_THE_RUNTIME.search(command) else {})}
 
 
 def take_reports(reports: Path) -> list[str]:

@@ -95,7 +95,8 @@ class LocalDevice:
     def start(self, *words: object, **variables: str) -> Program:
         """`words` follow uroce-run, so they may begin with its options."""
         is_ours = any(isinstance(word, Path) and word.is_relative_to(BUILD) for word in words)
-        variables = variables if is_ours else {**sanitizers.for_foreign_programs(), **variables}
+        if not is_ours:
+            variables = {**sanitizers.for_foreign_program(" ".join(map(str, words))), **variables}
         program = Program([*self.enter, str(UROCE_RUN), *map(str, words)],
                           {**self.environment, **variables}, self.directory)
         self._programs.callback(program.close)

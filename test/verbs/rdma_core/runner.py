@@ -6,6 +6,8 @@ Usage: runner.py DIRECTORY DEVICE [LAST]. With LAST, only the tests after that o
 
 import importlib
 import json
+import os
+import re
 import sys
 import unittest
 from collections.abc import Iterator
@@ -33,6 +35,8 @@ def tell(name: str, outcome: str, text: str = "") -> None:
 
 
 def main(directory: str, device: str, last: str = "") -> None:
+    # The tests run ls, which can't bear it: see harness/sanitizers.py.
+    os.environ["LD_PRELOAD"] = re.sub(r"[^:]*libasan.so:", "", os.environ.get("LD_PRELOAD", ""))
     sys.path[:1] = [directory, f"{directory}/tests"]
     sys.argv[1:] = ["--dev", device, "--gid", IPV4_GID]
     tests: Any = importlib.import_module("tests")
