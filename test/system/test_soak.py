@@ -51,7 +51,8 @@ def assert_flat(history, kinds):
              for key in history[0]}
     print(*(f"{' '.join(key)}: {values}" for key, values in least.items()), sep="\n")
     for (owner, kind), values in least.items():
-        warm = values[len(values) // 2 - 1]
+        # Resident memory wanders by some MiB, as malloc's free pages come and go.
+        warm = max(values[:max(len(values) // 2, 1)])
         assert kind not in kinds or values[-1] <= warm + SLACK[kind], (owner, kind)
 
 
