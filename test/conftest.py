@@ -25,9 +25,9 @@ def full(pytestconfig: pytest.Config) -> bool:
     return bool(pytestconfig.getoption("--full"))
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def no_local_device(tmp_path_factory: pytest.TempPathFactory) -> None:
-    """Or uroce-stat would also show the one that this user's programs have used."""
+    """Or uroce-stat would also show the one that this user's programs, or other tests, used."""
     os.environ["UROCE_RUNTIME_DIR"] = str(tmp_path_factory.mktemp("no-local-device"))
 
 
