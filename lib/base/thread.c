@@ -40,16 +40,15 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
 {
 	UNCANCELLABLE;
 	struct start start = {.name = name, .run = run, .argument = argument};
-	pthread_attr_t attributes;
-	sigset_t signals;
+	sigset_t signals, creators_signals;
 	int error;
 
 	sem_init(&start.begun, 0, 0);
 	sigfillset(&signals);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &signals);
-	error = pthread_create(thread, &attributes, begin, &start);
-	pthread_attr_destroy(&attributes);
+	/* Inherited, since AddressSanitizer replaces a mask that is given as an attribute. */
+	pthread_sigmask(SIG_SETMASK, &signals, &creators_signals);
+	error = pthread_create(thread, NULL, begin, &start);
+	pthread_sigmask(SIG_SETMASK, &creators_signals, NULL);
 	if (error != 0)
 		return -error;
 	while (sem_wait(&start.begun) != 0)
