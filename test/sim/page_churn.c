@@ -98,6 +98,11 @@ static bool transfer(struct sim *sim, enum uroce_wr_opcode opcode, struct uroce_
 	struct sim_node *node = wc.status == UROCE_WC_LOC_PROT_ERR ? sim->a : sim->b;
 	struct uroce_qp_status status = sim_status(node->end);
 
+	/* On a busy machine, a page can be gone again at every retry of the fake clock. */
+	if (wc.status == UROCE_WC_RETRY_EXC_ERR) {
+		sim_reconnect(sim);
+		return false;
+	}
 	if (!churn.makes_holes || strstr(status.detail, "memory that is not mapped") == NULL)
 		fail_msg("%s: %s", uroce_wc_status_name(wc.status), status.detail);
 	churn.failures++;

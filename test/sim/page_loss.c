@@ -347,12 +347,24 @@ static void each_of_many_mappings_is_looked_up_once(void **state)
 	assert_int_equal(region_counter(region, "page_invalidations"), 2 * mappings);
 }
 
-static void *fault_after_joining(void *main_thread)
+/* AddressSanitizer can't join the main thread. Its end empties the process's list of mappings. */
+static bool main_thread_lives(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	bool lives = maps != NULL && fgetc(maps) != EOF;
+
+	if (maps != NULL)
+		fclose(maps);
+	return lives;
+}
+
+static void *fault_as_the_heir(void *unused)
 {
 	struct area area;
 	struct sim *sim;
 
-	assert_ok(pthread_join(*(pthread_t *)main_thread, NULL));
+	while (main_thread_lives())
+		usleep(100);
 	sim_setup((void **)&sim);
 	area = area_map(paged_sim((void **)&sim)->b, ANONYMOUS);
 	region_use(region_over(&area), UROCE_WR_WRITE, 0, PAGE);
@@ -361,10 +373,9 @@ static void *fault_after_joining(void *main_thread)
 
 static void end_main_thread(void)
 {
-	static pthread_t main_thread, heir;
+	pthread_t heir;
 
-	main_thread = pthread_self();
-	assert_ok(pthread_create(&heir, NULL, fault_after_joining, &main_thread));
+	assert_ok(pthread_create(&heir, NULL, fault_as_the_heir, NULL));
 	pthread_exit(NULL);
 }
 

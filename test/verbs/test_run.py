@@ -182,6 +182,7 @@ def test_the_child_of_a_fork_leaks_nothing(steps):
     assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.unsanitized("any program hangs whose main thread exits, with gcc 14")
 @pytest.mark.parametrize("before", ["", "send", "send fork send"])
 def test_a_process_ends_with_the_programs_last_thread(before):
     assert output_of(UROCE_RUN, STEPS, *before.split(), "pthread_exit") == "sent\n"
