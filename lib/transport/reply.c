@@ -30,6 +30,16 @@ static void abandon_read(struct uroce_qp *qp, const struct fetch *fetch)
 	resp->broken = true;
 }
 
+/* It may outlive its memory without anyone's fault. A sender that still needs it gives up. */
+static __rte_noinline void ignore_duplicate(struct uroce_qp *qp, struct fetch *fetch,
+					    struct memory_request request)
+{
+	fetch->owed = false;
+	transport_remark(qp->transport, qp->qpn, "access_denied",
+			 "ignored a repeated read from %s: key %#x %s", ADDR_TEXT(&qp->attr.peer),
+			 request.key, request.fault);
+}
+
 static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, struct turn *turn)
 {
 	static const uint8_t opcodes[] = {OP_READ_RESPONSE_MIDDLE, OP_READ_RESPONSE_FIRST,
@@ -60,8 +70,7 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 		if (result == MEMORY_WAIT) {
 			qp->resp.reply_waits = responder_begin_wait(qp);
 		} else if (qp->resp.fetch_next != qp->resp.fetch_fresh) {
-			/* A duplicate may outlive its key without anyone's fault. */
-			fetch->owed = false;
+			ignore_duplicate(qp, fetch, request);
 		} else {
 			reply_note_denial(qp, request);
 			abandon_read(qp, fetch);

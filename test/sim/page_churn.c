@@ -98,12 +98,11 @@ static bool transfer(struct sim *sim, enum uroce_wr_opcode opcode, struct uroce_
 	struct sim_node *node = wc.status == UROCE_WC_LOC_PROT_ERR ? sim->a : sim->b;
 	struct uroce_qp_status status = sim_status(node->end);
 
-	/* On a busy machine, a page can be gone again at every retry of the fake clock. */
-	if (wc.status == UROCE_WC_RETRY_EXC_ERR) {
-		sim_reconnect(sim);
-		return false;
-	}
-	if (!churn.makes_holes || strstr(status.detail, "memory that is not mapped") == NULL)
+	/* A repeated read that meets a hole is ignored, and the fake clock can outrun the hole. */
+	bool met_a_hole = strstr(status.detail, "memory that is not mapped") != NULL ||
+			  (opcode == UROCE_WR_READ && wc.status == UROCE_WC_RETRY_EXC_ERR);
+
+	if (!churn.makes_holes || !met_a_hole)
 		fail_msg("%s: %s", uroce_wc_status_name(wc.status), status.detail);
 	churn.failures++;
 	sim_reconnect(sim);

@@ -268,6 +268,7 @@ static void late_copy_of_a_read_breaks_nothing_when_its_window_goes(void **state
 	assert_wire(sim, sim->b_to_a, "data:0 ack:1");
 	assert_state(sim->b->end, UROCE_QP_RTS);
 	assert_counters(sim->b, "rx_read_requests=1 duplicate_request=1 rdma_recvs=1");
+	assert_event(sim->b, sim->b->end->qpn, "access_denied", "ignored a repeated read");
 }
 
 TOPIC("windows", sim_test(late_copy_of_a_read_breaks_nothing_when_its_window_goes),
