@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "control.h"
 #include "control_sockets.h"
 #include "source.h"
+#include "stats/ledger.h"
 #include "support.h"
 #include "uroce_local.h"
 
@@ -28,8 +30,12 @@ bool local_exists(bool create)
 	struct uroce_local_home *home;
 	int result = uroce_local_home_open(create, &home, error);
 
-	if (result == 0)
+	if (result == 0) {
+		/* A program on a DPDK port makes the directory too, for its stand-in for sysfs. */
+		if (faccessat(uroce_local_home_directory(home), LEDGER_FILE, F_OK, 0) != 0)
+			result = -errno;
 		uroce_local_home_close(home);
+	}
 	/* Without a cookie for the network namespace, no program has had a default directory. */
 	return create || (result != -ENOENT && result != -ENOPROTOOPT);
 }

@@ -279,3 +279,9 @@ def test_ledger_of_another_version_is_refused(device):
         ledger.write(struct.pack("Q", 1))
     assert "another version" in refusal(device, "show")
     assert "another version" in device.start("ibv_rc_pingpong").wait(1)
+
+
+def test_a_program_on_a_port_makes_no_local_device_appear(device):
+    device.run("--eal", "--no-pci --no-huge --no-shconf -m 64 --vdev net_null0",
+               "--addr", "192.0.2.1/24", "ibv_devinfo")
+    assert "no uroce is running" in refusal(device, "show")
