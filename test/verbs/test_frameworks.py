@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.release import UCX_PERFTEST
+from harness import sanitizers
+from harness.release import IS_DEBIAN_12, UCX_PERFTEST
 
 RANKS = Path(__file__).parent / "shim" / "ranks.py"
 FABRIC_PORT = 47592
@@ -17,6 +18,10 @@ UCX = {"UCX_TLS": "rc_v,ud_v", "UCX_FENCE_MODE": "weak"}
 # Debian's settings switch UCX off, and Open MPI takes it only for adapters that it knows.
 MPIRUN = ("mpirun", "--mca", "pml", "ucx", "--mca", "osc", "ucx", "--mca", "pml_ucx_tls", "any",
           "--mca", "pml_ucx_devices", "any")
+
+patches_mmap = pytest.mark.skipif(
+    sanitizers.built_with("address") and not IS_DEBIAN_12,
+    reason="UCX and Open MPI rewrite the code of mmap, and gcc 14's sanitizer has no room for that")
 
 
 def requests(stats):
@@ -32,6 +37,7 @@ def test_fi_pingpong(device, endpoint, size):
     assert requests(stats) >= 2 * ROUNDS and stats["rcvd_bytes"] > 2 * ROUNDS * size
 
 
+@patches_mmap
 @pytest.mark.parametrize("test, size, counter", [
     ("tag_lat", 8, "rdma_recvs"),
     ("tag_lat -E sleep", 8, "rdma_recvs"),
@@ -51,6 +57,7 @@ def test_ucx_perftest(device, test, size, counter):
     assert (stats[counter] if counter else requests(stats)) >= ROUNDS
 
 
+@patches_mmap
 def test_open_mpi(device):
     output = device.run(*MPIRUN, "--allow-run-as-root", "--oversubscribe", "-n", 2,
                         sys.executable, RANKS, TMPDIR=str(device.directory), **UCX)
