@@ -21,7 +21,7 @@ MPIRUN = ("mpirun", "--mca", "pml", "ucx", "--mca", "osc", "ucx", "--mca", "pml_
 
 patches_mmap = pytest.mark.skipif(
     sanitizers.built_with("address") and not IS_DEBIAN_12,
-    reason="UCX and Open MPI rewrite the code of mmap, and gcc 14's sanitizer has no room for that")
+    reason="UCX and Open MPI patch the code of memory calls, which crashes with gcc 14's ASan")
 
 
 def requests(stats):
