@@ -41,10 +41,13 @@ microhttpd = dependency('libmicrohttpd')
 ncurses = dependency('ncurses')
 netlink = dependency('libnl-route-3.0', include_type: 'system')
 threads = dependency('threads')
+# Only its headers are used.
+dependency('valgrind')
 
 # Each directory adds to these.
 includes = [include_directories('config', 'lib')]
 sources = []
+freestanding_sources = []
 public_headers = []
 
 subdir('lib')
@@ -52,8 +55,18 @@ subdir('drivers')
 
 library_deps = [dpdk, crc, pcap, threads, cc.find_library('rte_net_ring')]
 
+# What runs in place of a system call, inside free() or a sanitizer: it may call no other library,
+# and must leave the vector registers alone.
+freestanding_static = static_library('uroce_freestanding', freestanding_sources,
+    include_directories: includes,
+    c_args: ['-ffreestanding', '-mgeneral-regs-only', '-fno-sanitize=all', '-fexceptions'],
+    override_options: ['optimization=2', 'b_lto=false'],
+)
+freestanding_objects = freestanding_static.extract_all_objects(recursive: false)
+
 # The programs and tests link the objects in, so that the data path inlines across them.
 uroce_static = static_library('uroce_objects', sources,
+    objects: freestanding_objects,
     include_directories: includes,
     dependencies: library_deps,
 )
@@ -66,7 +79,11 @@ uroce = declare_dependency(
 uroce_shared = shared_library('uroce',
     link_whole: uroce_static,
     dependencies: library_deps,
-    link_args: '-Wl,--version-script=' + meson.project_source_root() / 'lib/uroce.map',
+    link_args: [
+        '-Wl,--version-script=' + meson.project_source_root() / 'lib/uroce.map',
+        # The C library jumps into it once a region has been registered.
+        '-Wl,-z,nodelete',
+    ],
     link_depends: 'lib/uroce.map',
     version: meson.project_version(),
     install: true,

@@ -12,12 +12,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/raw_syscall.h"
+
 /* Before a process uses the pair. */
 static inline int barrier_prepare(void)
 {
-	return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0
-		       ? 0
-		       : -errno;
+	return raw_syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
 
 static inline void barrier_light(void)
@@ -27,5 +27,5 @@ static inline void barrier_light(void)
 
 static inline void barrier_heavy(void)
 {
-	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+	raw_syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED);
 }

@@ -110,4 +110,5 @@ void uroce_device_note_impaired(struct uroce_device *device, bool impaired)
 void uroce_device_disown(struct uroce_device *device)
 {
 	store_disown(&device->ledger.store);
+	memory_disown(&device->memory);
 }

@@ -115,10 +115,15 @@ static __rte_always_inline const char *memory_touch(uint8_t *place, struct memor
 	return fault;
 }
 
+/* memory_touch for a region that may have lost pages. */
+void memory_touch_checked(const struct uroce_mr *mr, uint8_t *place,
+			  struct memory_request *request) __attribute__((cold));
+
 static __rte_always_inline enum memory_result memory_access(const struct uroce_pd *pd,
 							    struct memory_request *request)
 {
 	struct uroce_mr *mr = memory_find(pd, request);
+	struct tracker_user *user;
 	uint8_t *place;
 
 	if (unlikely(mr == NULL))
@@ -135,6 +140,17 @@ static __rte_always_inline enum memory_result memory_access(const struct uroce_p
 		if (result != MEMORY_DONE)
 			return result;
 	}
-	request->fault = memory_touch(place, request);
+	user = &request->waiter->queue->tracker_user;
+	if (likely(tracker_enter(user, &mr->range))) {
+		request->fault = memory_touch(place, request);
+		tracker_leave(user);
+	} else {
+		struct memory_request copy = *request;
+
+		tracker_leave(user);
+		memory_touch_checked(mr, place, &copy);
+		request->fault = copy.fault;
+		request->operand = copy.operand;
+	}
 	return likely(request->fault == NULL) ? MEMORY_DONE : MEMORY_FAULT;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "memory/guard.h"
+#include "memory/copy.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -123,10 +124,18 @@ static void take_ownership(void)
 	owner = getpid();
 }
 
+static void prepare(void)
+{
+	copy_prepare();
+	pthread_atfork(NULL, NULL, take_ownership);
+}
+
 void guard_install(void)
 {
-	if (atomic_exchange(&owner, getpid()) == 0)
-		pthread_atfork(NULL, NULL, take_ownership);
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, prepare);
+	take_ownership();
 	install(SIGSEGV);
 	install(SIGBUS);
 }
@@ -183,29 +192,26 @@ void guard_unblock_signals(void)
 
 const char *guard_load(uint8_t *to, const uint8_t *place, uint32_t length)
 {
-	RETURN_GUARDED(memcpy(to, place, length));
-}
-
-/* memcpy may write any byte early, or twice. */
-static inline void store_in_order(uint8_t *to, const uint8_t *from, uint32_t length)
-{
-	uint32_t body =
-		length - sizeof(uint64_t); /* the rest is one store, as an atomic write needs */
-
-	if (length < sizeof(uint64_t)) {
-		for (uint32_t i = 0; i < length; i++)
-			__atomic_store_n(&to[i], from[i], __ATOMIC_RELEASE);
-		return;
-	}
-	memcpy(to, from, body);
-	/* Pairs with the program's own read of the last bytes. */
-	atomic_thread_fence(memory_order_release);
-	memcpy(to + body, from + body, sizeof(uint64_t));
+	RETURN_GUARDED(copy_lines(to, place, length, (uintptr_t)place));
 }
 
 const char *guard_store(uint8_t *place, const uint8_t *from, uint32_t length)
 {
-	RETURN_GUARDED(store_in_order(place, from, length));
+	RETURN_GUARDED(copy_lines(place, from, length, (uintptr_t)place));
+}
+
+/* In assembly, so that no sanitizer takes it for a use of the byte. The write changes nothing. */
+static inline void touch(uint8_t *place, bool write)
+{
+	if (write)
+		__asm__ volatile("lock orb $0, %0" : "+m"(*place));
+	else
+		__asm__ volatile("cmpb $0, %0" : : "m"(*place));
+}
+
+const char *guard_touch(uint8_t *place, bool write)
+{
+	RETURN_GUARDED(touch(place, write));
 }
 
 const char *guard_fetch_add(uint64_t *place, uint64_t *operand)

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "memory/faults.h"
+
 /* Puts our SIGSEGV and SIGBUS handler in front of the program's, if it is not there. */
 void guard_install(void);
 
@@ -30,14 +32,11 @@ static inline void guard_prepare_thread(void)
 		guard_unblock_signals();
 }
 
+/* These two copy as copy.h says, because programs poll memory that is being copied. */
 const char *guard_load(uint8_t *to, const uint8_t *place, uint32_t length);
-/* The last bytes become visible last and once, because programs poll on them. */
 const char *guard_store(uint8_t *place, const uint8_t *from, uint32_t length);
+/* Accesses one byte, and leaves it as it is. */
+const char *guard_touch(uint8_t *place, bool write);
 /* Both leave what they found in `operand`. */
 const char *guard_fetch_add(uint64_t *place, uint64_t *operand);
 const char *guard_cmp_swap(uint64_t *place, uint64_t compare, uint64_t *operand);
-
-/* These follow "key K" in a sentence. */
-#define FAULT_HOLE "points at memory that is not mapped"
-#define FAULT_PROTECTED "points at memory whose protection forbids this"
-#define FAULT_TRUNCATED "points past the end of a mapped file"

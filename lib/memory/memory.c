@@ -6,10 +6,12 @@
 
 #include "base/host.h"
 #include "memory/paging/pager.h"
+#include "memory/unmap/vma.h"
 
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines, const struct ledger *ledger, unsigned int seat)
 {
+	vma_hold_proc();
 	memory->ledger = ledger;
 	memory->first_number = seat * NUMBERS_OF_A_SEAT + 1;
 	memory->allocator = allocator;
@@ -24,6 +26,7 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 	for (unsigned int i = 0; i < engines; i++) {
 		rte_rcu_qsbr_thread_register(memory->rcu, i);
 		memory->fault_queues[i].memory = memory;
+		tracker_add_user(&memory->fault_queues[i].tracker_user);
 	}
 	memory->engine_count = engines;
 	memory->paging_obstacle = watcher_obstacle();
@@ -33,11 +36,19 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 void memory_fini(struct memory *memory)
 {
 	pager_stop(memory);
+	vma_release_proc();
+	for (unsigned int i = 0; i < memory->engine_count; i++)
+		tracker_remove_user(&memory->fault_queues[i].tracker_user);
 	host_free(memory->allocator, memory->fault_queues);
 	host_free(memory->allocator, memory->regions);
 	host_free(memory->allocator, memory->rcu);
 	pthread_mutex_destroy(&memory->synchronizing);
 	pthread_mutex_destroy(&memory->lock);
+}
+
+void memory_disown(struct memory *memory)
+{
+	vma_release_proc();
 }
 
 void memory_synchronize(struct memory *memory)

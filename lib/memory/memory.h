@@ -61,6 +61,7 @@ struct uroce_mr {
 	uint64_t length;
 	uint8_t *start;
 	struct paging *paging; /* NULL unless it is on demand */
+	struct tracked_range range; /* unless it is on demand */
 	uint32_t number;
 	struct record *record; /* in the ledger, while it is published */
 	atomic_uint windows;   /* that are bound to it */
@@ -84,6 +85,8 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines, const struct ledger *ledger, unsigned int seat);
 /* Also after memory_init failed. */
 void memory_fini(struct memory *memory);
+/* In the child of a fork, which leaves the device to its parent. */
+void memory_disown(struct memory *memory);
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd);
 /* Picks its key, and writes that to `key` before anyone can see it. */
 int memory_publish(struct uroce_mr *mr, uint32_t *key);

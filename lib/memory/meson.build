@@ -1,5 +1,6 @@
 includes += include_directories('.')
 sources += files(
+    'copy.c',
     'guard.c',
     'guard_system.c',
     'keys.c',
@@ -9,11 +10,14 @@ sources += files(
     'paging/page_map.c',
     'paging/pager.c',
     'paging/paging.c',
+    'paging/populate.c',
     'paging/range_set.c',
-    'paging/vma.c',
     'paging/watcher.c',
+    'probe.c',
     'region.c',
     'region_record.c',
+    'unmap/patch.c',
     'window.c',
 )
+freestanding_sources += files('unmap/hooks.c', 'unmap/tracker.c', 'unmap/vma.c')
 public_headers += files('uroce_memory.h')

@@ -5,6 +5,9 @@
 #include "base/host.h"
 #include "memory/guard.h"
 #include "memory/paging/paging.h"
+#include "memory/access.h"
+#include "memory/probe.h"
+#include "memory/unmap/hooks.h"
 
 static bool access_is_valid(unsigned int access)
 {
@@ -20,7 +23,22 @@ static void free_region(struct uroce_mr *mr, const struct uroce_allocator *alloc
 {
 	if (mr->paging != NULL)
 		paging_destroy(mr->paging);
+	else
+		tracker_remove(&mr->range);
 	host_free(allocator, mr);
+}
+
+/* What stands in for pinning: the pages must be there now, and we hear when they go. */
+static int track(struct uroce_mr *mr)
+{
+	/* Linux pins for writing if a window may be bound, since that may allow writes. */
+	bool write = mr->access & (UROCE_ACCESS_LOCAL_WRITE | UROCE_ACCESS_MW_BIND);
+
+	if (mr->length == 0)
+		return 0;
+	hooks_install();
+	tracker_add(&mr->range, pages_of((uintptr_t)mr->start, mr->length));
+	return probe_range(mr->start, mr->length, write) ? 0 : -EFAULT;
 }
 
 static int create(struct uroce_pd *pd, void *start, size_t length, uint64_t iova,
@@ -47,9 +65,9 @@ static int create(struct uroce_pd *pd, void *start, size_t length, uint64_t iova
 		.start = start,
 	};
 	guard_install();
-	error = access & UROCE_ACCESS_ON_DEMAND ? paging_create(mr) : 0;
+	error = access & UROCE_ACCESS_ON_DEMAND ? paging_create(mr) : track(mr);
 	if (error != 0)
-		host_free(pd->memory->allocator, mr);
+		free_region(mr, pd->memory->allocator);
 	else
 		*result = mr;
 	return error;
@@ -101,4 +119,19 @@ int uroce_mr_deregister(struct uroce_mr *mr)
 uint32_t uroce_mr_key(const struct uroce_mr *mr)
 {
 	return mr->key;
+}
+
+bool uroce_mr_is_stale(const struct uroce_mr *mr)
+{
+	return tracker_has_lost_any(&mr->range);
+}
+
+void memory_touch_checked(const struct uroce_mr *mr, uint8_t *place,
+			  struct memory_request *request)
+{
+	request->fault = tracker_lock_pages(&mr->range, pages_of((uintptr_t)place, request->length));
+	if (request->fault != NULL)
+		return;
+	request->fault = memory_touch(place, request);
+	tracker_unlock();
 }

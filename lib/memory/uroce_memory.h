@@ -29,6 +29,10 @@ int uroce_pd_destroy(struct uroce_pd *pd);
  * Requests name the region's first byte by `iova`; usually that is `(uintptr_t)start`.
  * Remote write and remote atomic access need local write access too.
  *
+ * -EFAULT: a page is not mapped, or lacks the rights. Nothing is pinned. Instead, pages that the
+ * program then unmaps, moves, replaces or discards leave the region for good, and an access to them
+ * fails. To hear of that, registering patches those system calls in the C library.
+ *
  * An on-demand region from NULL, of SIZE_MAX bytes, is the whole address space. -EOPNOTSUPP: the
  * device has no on-demand paging, and its info says why. -EMEDIUMTYPE: it starts in a kind of
  * mapping that this kernel can't watch, such as a file's before Linux 6.7.
@@ -46,6 +50,8 @@ int uroce_mr_reregister(struct uroce_mr **mr, struct uroce_pd *pd, void *start, 
 			uint64_t iova, unsigned int access);
 /* The local key, which is also the remote key. */
 uint32_t uroce_mr_key(const struct uroce_mr *mr);
+/* Whether any of its pages has left it. Never true of an on-demand region. */
+bool uroce_mr_is_stale(const struct uroce_mr *mr);
 
 enum uroce_mw_type {
 	UROCE_MW_TYPE_1 = 1, /* serves every QP of its domain, and is bound anew to change it */

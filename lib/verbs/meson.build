@@ -25,6 +25,7 @@ subdir('ibv')
 # program may have a DPDK of its own.
 uroce_archive = static_library('uroce_archive',
     objects: [
+        freestanding_objects,
         uroce_static.extract_all_objects(recursive: false),
         control_static.extract_all_objects(recursive: false),
         text_static.extract_all_objects(recursive: false),

@@ -5,6 +5,7 @@
 #include <rte_common.h>
 
 #include "memory/paging/page_map.h"
+#include "memory/unmap/tracker.h"
 
 #define FAULT_QUEUE_SIZE 1024
 
@@ -25,6 +26,7 @@ struct fault_queue {
 	/* The engine's. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t submitted;
 	uint32_t reaped;
+	struct tracker_user tracker_user; /* here because each access has the queue at hand */
 	struct fault latest;
 	uint64_t given_up; /* for watcher_catch_up */
 	struct memory *memory;

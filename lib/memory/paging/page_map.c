@@ -63,17 +63,6 @@ int page_map_reserve(struct page_map *map, struct pages pages)
 	return 0;
 }
 
-/* The bits of `index`'s word, from it up to `end`. */
-static uint64_t word_mask(uint64_t index, uint64_t end)
-{
-	uint64_t count = RTE_MIN(end - index, 64 - index % 64);
-
-	return UINT64_MAX >> (64 - count) << index % 64;
-}
-
-#define FOR_EACH_WORD(index, first, end)                                                           \
-	for (uint64_t index = (first); (index) < (end); (index) += 64 - (index) % 64)
-
 uint64_t page_map_set(struct page_map *map, struct pages pages, bool write)
 {
 	uint64_t end = pages.end - map->base;

@@ -7,36 +7,12 @@
 
 #include <stdatomic.h>
 
+#include "memory/pages.h"
 #include "uroce_base.h"
 
-#define PAGE_BITS 12
-#define PAGE_BYTES (UINT64_C(1) << PAGE_BITS)
 #define LEAF_BITS 12
 #define LEAF_PAGES (UINT64_C(1) << LEAF_BITS)
 #define BRANCH_BITS 8
-
-/* Pages from `first` up to `end`, by their addresses >> PAGE_BITS. */
-struct pages {
-	uint64_t first;
-	uint64_t end;
-};
-
-static inline struct pages pages_of(uintptr_t addr, uint64_t length)
-{
-	return (struct pages){addr >> PAGE_BITS, length == 0
-							 ? addr >> PAGE_BITS
-							 : ((addr + length - 1) >> PAGE_BITS) + 1};
-}
-
-static inline bool pages_are_empty(struct pages pages)
-{
-	return pages.first >= pages.end;
-}
-
-static inline struct pages pages_in_both(struct pages a, struct pages b)
-{
-	return (struct pages){a.first > b.first ? a.first : b.first, a.end < b.end ? a.end : b.end};
-}
 
 struct page_leaf {
 	_Atomic uint64_t words[LEAF_PAGES / 64][2]; /* mapped, and mapped for writing too */

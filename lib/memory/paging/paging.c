@@ -10,7 +10,7 @@
 #include "link/counter.h"
 #include "memory/guard.h"
 #include "memory/paging/pager.h"
-#include "memory/paging/vma.h"
+#include "memory/paging/populate.h"
 
 /* A slice: other faults wait for no more, and a notice undoes no more. */
 #define PAGES_AT_ONCE UINT64_C(1024)
@@ -177,7 +177,7 @@ static const char *bring_in(struct routine *routine, struct pages *pages, enum u
 	else if (page_map_reserve(&routine->paging->map, part) != 0)
 		return FAULT_NO_MEMORY;
 	else
-		fault = vma_populate(&part, routine->write);
+		fault = populate_pages(&part, routine->write);
 	pages->first = part.end;
 	return fault;
 }

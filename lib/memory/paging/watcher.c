@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+#include <valgrind/valgrind.h>
+#include <sys/eventfd.h>
 
 #include <rte_common.h>
 
@@ -18,7 +20,8 @@
 #include "base/thread.h"
 #include "memory/guard.h"
 #include "memory/paging/range_set.h"
-#include "memory/paging/vma.h"
+#include "memory/unmap/vma.h"
+#include "memory/paging/populate.h"
 
 /* Linux 6.7's, with which any kind of mapping can be registered. */
 #define FEATURE_WP_ASYNC (UINT64_C(1) << 15)
@@ -61,8 +64,14 @@ static int open_userfaultfd(uint64_t *features)
 const char *watcher_obstacle(void)
 {
 	uint64_t features = NOTICES;
-	int descriptor = open_userfaultfd(&features);
+	int descriptor;
 
+	/* It would warn of the call. */
+	if (RUNNING_ON_VALGRIND)
+		return "valgrind has no userfaultfd";
+	if (!populate_is_supported())
+		return "this kernel has no MADV_POPULATE_WRITE. That takes Linux 5.14";
+	descriptor = open_userfaultfd(&features);
 	if (descriptor == -EPERM || descriptor == -EACCES || descriptor == -ENOSYS)
 		return "the kernel forbids userfaultfd here. In a container, allow it in the "
 		       "seccomp profile";
@@ -225,9 +234,9 @@ static bool is_covered(uint64_t page, uint64_t *end)
 /* The kernel skips a hole that has just appeared, and does not watch what then fills it. */
 static bool is_still_whole(struct pages mapping)
 {
-	struct pages now;
+	struct vma now;
 
-	return vma_find(mapping.first, &now) == 0 && now.end >= mapping.end;
+	return vma_find(mapping.first, &now) == 0 && now.pages.end >= mapping.end;
 }
 
 static bool note_covered(struct pages mapping)
@@ -288,14 +297,14 @@ const char *watcher_cover(uint64_t page, uint64_t *end)
 {
 	/* Another thread may change the mappings between our look and our request. */
 	for (int refusals = 0; !is_covered(page, end);) {
-		struct pages mapping;
+		struct vma mapping;
 		int error = vma_find(page, &mapping);
 
 		if (error != 0)
 			return error == -ENXIO
 				       ? FAULT_HOLE
 				       : "can't be served: /proc/thread-self/maps can't be read";
-		error = register_mapping(mapping);
+		error = register_mapping(mapping.pages);
 		if (error != 0 && ++refusals == 3)
 			return why_unwatchable(error);
 	}

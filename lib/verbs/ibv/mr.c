@@ -1,12 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Memory regions. */
 #include <stdlib.h>
-#include <sys/mman.h>
 
-#include "base/cancel.h"
 #include "objects.h"
-
-#define PAGE 4096
 
 struct mr {
 	struct ibv_mr ibv;
@@ -22,22 +18,10 @@ static unsigned int access_from_verbs(unsigned int access)
 	return access & ~(IBV_ACCESS_OPTIONAL_RANGE | IBV_ACCESS_HUGETLB | IBV_ACCESS_ZERO_BASED);
 }
 
-/* Pinning would find a hole or a read-only mapping. This finds most, whatever the length. */
+/* The device checks the rest. To Linux, NULL is an address like any other that is not mapped. */
 static int check_memory(void *start, size_t length, unsigned int access)
 {
-	UNCANCELLABLE;
-	int advice = access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-	size_t offset = (uintptr_t)start % PAGE;
-	char *page = (char *)start - offset;
-
-	if (length == 0 || (access & IBV_ACCESS_ON_DEMAND))
-		return 0;
-	if (length > SIZE_MAX - PAGE - (uintptr_t)start)
-		return -EINVAL;
-	if (msync(page, offset + length, MS_ASYNC) != 0 || madvise(page, 1, advice) != 0 ||
-	    madvise(page + (offset + length - 1) / PAGE * PAGE, 1, advice) != 0)
-		return -EFAULT;
-	return 0;
+	return start == NULL && length != 0 && !(access & IBV_ACCESS_ON_DEMAND) ? -EFAULT : 0;
 }
 
 static int release_mr(struct object *object)
@@ -127,8 +111,12 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *start, 
 		pd = ibv->pd;
 	if (!(flags & IBV_REREG_MR_CHANGE_ACCESS))
 		access = (int)mr->access;
-	error = moves ? reregister(mr, pd, start, length, (uintptr_t)start, access)
-		      : reregister(mr, pd, ibv->addr, ibv->length, mr->iova, access);
+	if (moves)
+		error = reregister(mr, pd, start, length, (uintptr_t)start, access);
+	else if (!object_is_inherited(&mr->object) && uroce_mr_is_stale(mr->mr))
+		error = -EFAULT; /* it would take in what is at its addresses now */
+	else
+		error = reregister(mr, pd, ibv->addr, ibv->length, mr->iova, access);
 	return fail_with_errno(error) != 0 ? IBV_REREG_MR_ERR_CMD : 0;
 }
 

@@ -135,12 +135,13 @@ static void every_bit_of_a_key_counts(void **state)
 static void store_of_any_length_writes_exactly_its_bytes(void **state)
 {
 	static const uint8_t source[] = "abcdefghijklmnopqrstuvwxyz";
+	struct memory_waiter waiter = {.queue = pd->memory->fault_queues};
 	struct uroce_mr *mr = region(ALL);
 
 	for (uint32_t length = 0; length < sizeof(source); length++) {
 		struct memory_request request = {MEMORY_STORE,	MEMORY_FOR_PEER, mr->key,
 						 IOVA + 3,	length,		 length,
-						 .from = source};
+						 .waiter = &waiter, .from = source};
 		uint8_t expected[sizeof(words)] = {0};
 
 		memset(words, 0, sizeof(words));

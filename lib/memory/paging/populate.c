@@ -1,33 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "memory/paging/vma.h"
+#include "memory/paging/populate.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <stddef.h>
 #include <sys/mman.h>
 
-#include "memory/guard.h"
-
-int vma_find(uint64_t page, struct pages *mapping)
-{
-	/* The process's own list is empty once its main thread has ended. */
-	FILE *maps = fopen("/proc/thread-self/maps", "re");
-	char *line = NULL;
-	size_t room = 0;
-
-	if (maps == NULL)
-		return -errno;
-	*mapping = (struct pages){0};
-	while (mapping->end <= page && getline(&line, &room, maps) > 0) {
-		char *dash;
-
-		mapping->first = strtoull(line, &dash, 16) >> PAGE_BITS;
-		mapping->end = strtoull(dash + 1, NULL, 16) >> PAGE_BITS;
-	}
-	free(line);
-	fclose(maps);
-	return mapping->first <= page && page < mapping->end ? 0 : -ENXIO;
-}
+#include "memory/faults.h"
 
 static int populate(uint64_t first, uint64_t count, bool write)
 {
@@ -37,7 +15,13 @@ static int populate(uint64_t first, uint64_t count, bool write)
 	return result == 0 ? 0 : errno;
 }
 
-const char *vma_populate(struct pages *pages, bool write)
+bool populate_is_supported(void)
+{
+	/* The kernel checks the advice before it sees that there are no pages. */
+	return populate(0, 0, true) == 0;
+}
+
+const char *populate_pages(struct pages *pages, bool write)
 {
 	uint64_t next = pages->first;
 	uint64_t step = pages->end - next;

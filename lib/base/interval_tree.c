@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A red-black tree by `first`, in which each node knows the greatest end below it. */
+#include <stddef.h>
+
+#define RB_AUGMENT(node) update_ends(node)
+#include "base/interval_tree.h"
+
+/* The macros of tree.h report only the lowest node that changed, so this goes on to the root. */
+static void update_ends(struct interval *node)
+{
+	for (; node != NULL; node = RB_PARENT(node, link)) {
+		const struct interval *left = RB_LEFT(node, link);
+		const struct interval *right = RB_RIGHT(node, link);
+
+		node->subtree_end = node->end;
+		if (left != NULL && left->subtree_end > node->subtree_end)
+			node->subtree_end = left->subtree_end;
+		if (right != NULL && right->subtree_end > node->subtree_end)
+			node->subtree_end = right->subtree_end;
+	}
+}
+
+static int compare(const struct interval *a, const struct interval *b)
+{
+	if (a->first != b->first)
+		return a->first < b->first ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+/* NOLINTNEXTLINE: the code is the library's. */
+RB_GENERATE_INTERNAL(interval_tree, interval, link, compare, __attribute__((unused)) static)
+
+void interval_insert(struct interval_tree *tree, struct interval *interval)
+{
+	interval->subtree_end = interval->end;
+	RB_INSERT(interval_tree, tree, interval);
+}
+
+void interval_remove(struct interval_tree *tree, struct interval *interval)
+{
+	RB_REMOVE(interval_tree, tree, interval);
+}
+
+/* The lowest interval of a subtree that ends after `first`, or NULL. */
+static struct interval *lowest_ending_after(struct interval *node, uint64_t first)
+{
+	while (node != NULL && node->subtree_end > first) {
+		struct interval *left = RB_LEFT(node, link);
+
+		if (left != NULL && left->subtree_end > first)
+			node = left;
+		else if (node->end > first)
+			return node;
+		else
+			node = RB_RIGHT(node, link);
+	}
+	return NULL;
+}
+
+struct interval *interval_first(const struct interval_tree *tree, uint64_t first, uint64_t end)
+{
+	struct interval *found = first < end ? lowest_ending_after(RB_ROOT(tree), first) : NULL;
+
+	return found != NULL && found->first < end ? found : NULL;
+}
+
+struct interval *interval_next(struct interval *node, uint64_t first, uint64_t end)
+{
+	struct interval *found;
+
+	while ((found = lowest_ending_after(RB_RIGHT(node, link), first)) == NULL) {
+		struct interval *child;
+
+		/* The next in order is the first ancestor that has `node` on its left. */
+		do {
+			child = node;
+			node = RB_PARENT(node, link);
+		} while (node != NULL && RB_RIGHT(node, link) == child);
+		if (node == NULL || node->end > first) {
+			found = node;
+			break;
+		}
+	}
+	return found != NULL && found->first < end ? found : NULL;
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "memory/copy.h"
+
+#include <immintrin.h>
+#include <stdatomic.h>
+
+#define LINE 64
+
+line_copier *copy_lines = copy_lines_sse2;
+
+/* Volatile, so that the compiler neither splits, joins nor reorders the accesses. */
+#define MOVE(size, to, from)                                                                       \
+	do {                                                                                       \
+		typedef uint8_t piece __attribute__((vector_size(size), aligned(1), may_alias));   \
+                                                                                                   \
+		*(volatile piece *)(to) = *(const volatile piece *)(from);                         \
+	} while (0)
+
+/* A vector that is shorter than 16 bytes may be moved in parts, so those are integers. */
+#define MOVE_INTEGER(type, to, from)                                                               \
+	do {                                                                                       \
+		typedef type piece __attribute__((aligned(1), may_alias));                         \
+                                                                                                   \
+		*(volatile piece *)(to) = *(const volatile piece *)(from);                         \
+	} while (0)
+
+/* Moves the widest aligned piece of 16 bytes at most that fits, and returns its size. */
+static inline uint32_t move_piece(uint8_t *to, const uint8_t *from, uint32_t length,
+				  uintptr_t offset)
+{
+	if (offset % 16 == 0 && length >= 16) {
+		MOVE(16, to, from);
+		return 16;
+	}
+	if (offset % 8 == 0 && length >= 8) {
+		MOVE_INTEGER(uint64_t, to, from);
+		return 8;
+	}
+	if (offset % 4 == 0 && length >= 4) {
+		MOVE_INTEGER(uint32_t, to, from);
+		return 4;
+	}
+	if (offset % 2 == 0 && length >= 2) {
+		MOVE_INTEGER(uint16_t, to, from);
+		return 2;
+	}
+	MOVE_INTEGER(uint8_t, to, from);
+	return 1;
+}
+
+#define COPY_BY_VECTORS(size)                                                                      \
+	for (uint32_t done = 0; done < length;) {                                                  \
+		if ((offset + done) % (size) == 0)                                                 \
+			for (; length - done >= (size); done += (size))                            \
+				MOVE(size, to + done, from + done);                                \
+		if (done < length)                                                                 \
+			done += move_piece(to + done, from + done, length - done, offset + done);  \
+	}
+
+void copy_lines_sse2(uint8_t *to, const uint8_t *from, uint32_t length, uintptr_t offset)
+{
+	COPY_BY_VECTORS(16)
+}
+
+__attribute__((target("avx"))) void copy_lines_avx(uint8_t *to, const uint8_t *from,
+						   uint32_t length, uintptr_t offset)
+{
+	COPY_BY_VECTORS(32)
+}
+
+#define AVX512 __attribute__((target("avx512f,avx512bw")))
+
+/* Less than a line. */
+static inline AVX512 void move_masked(uint8_t *to, const uint8_t *from, uint32_t length)
+{
+	__mmask64 mask = (UINT64_C(1) << length) - 1;
+
+	atomic_signal_fence(memory_order_seq_cst);
+	_mm512_mask_storeu_epi8(to, mask, _mm512_maskz_loadu_epi8(mask, from));
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+AVX512 void copy_lines_avx512(uint8_t *to, const uint8_t *from, uint32_t length, uintptr_t offset)
+{
+	uint32_t done = -offset % LINE;
+
+	if (done > length)
+		done = length;
+	if (done != 0)
+		move_masked(to, from, done);
+#pragma GCC unroll 4
+	for (; length - done >= LINE; done += LINE)
+		MOVE(LINE, to + done, from + done);
+	if (done != length)
+		move_masked(to + done, from + done, length - done);
+}
+
+void copy_prepare(void)
+{
+	__builtin_cpu_init();
+	if (__builtin_cpu_supports("avx512bw"))
+		copy_lines = copy_lines_avx512;
+	else if (__builtin_cpu_supports("avx"))
+		copy_lines = copy_lines_avx;
+}

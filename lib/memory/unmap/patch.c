@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Leads system calls to the hooks. free() reaches the kernel through no symbol that a library could
+ * take over, so the code itself is changed: the 5-byte instruction that comes before a `syscall`
+ * becomes a jump to a stub, which repeats it and goes on to syscall_hook_entry.
+ *
+ * UCX, libfabric and Open MPI overwrite the starts of the same functions, before us or after. They
+ * then call syscall(), which is patched too, so neither side misses anything.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <valgrind/valgrind.h>
+
+#include <rte_common.h>
+
+#include "base/message.h"
+#include "base/raw_syscall.h"
+#include "memory/unmap/hooks.h"
+#include "memory/unmap/tracker.h"
+
+#define JUMP_LENGTH 5
+#define OP_JUMP 0xe9
+#define OP_LOAD_EAX 0xb8
+/* Of the moves that a compiler may put between the call's number and the `syscall`. */
+#define MAX_GAP 12
+#define STUB_SIZE 48
+#define STUBS_SIZE PAGE_BYTES
+/* A jump reaches 2 GiB. */
+#define SEARCH_STEP (UINT64_C(4) << 20)
+#define SEARCH_STEPS 256
+
+/* Every sanitizer that has its own malloc defines it, also where the runtime is in the program. */
+extern size_t sanitizer_block_size(const void *block) __asm__("__sanitizer_get_allocated_size")
+	__attribute__((weak));
+
+/* One library's executable segment. */
+struct text {
+	uint8_t *start;
+	uint8_t *end;
+	uint8_t *stubs; /* made at first need */
+	size_t stubs_used;
+};
+
+static pthread_mutex_t patching = PTHREAD_MUTEX_INITIALIZER;
+
+static bool is_register_move(const uint8_t *code, size_t length)
+{
+	if (length == 3 && (*code++ & 0xf0) != 0x40)
+		return false;
+	/* mov or xor, between registers, whose target is not rax. */
+	return (code[0] == 0x89 || code[0] == 0x31) && code[1] >= 0xc0 &&
+	       ((code[1] & 7) != 0 || (length == 3 && (code[-1] & 1)));
+}
+
+static bool loads_hooked_number(const uint8_t *code)
+{
+	uint32_t number;
+
+	memcpy(&number, code + 1, sizeof(number));
+	return code[0] == OP_LOAD_EAX && number < HOOKED_SYSCALLS_END &&
+	       syscall_hooks[number] != NULL;
+}
+
+/* The instruction to replace for the `syscall` at `call`, or NULL. */
+static uint8_t *find_place(uint8_t *call)
+{
+	/* How syscall() takes its last argument from the stack. */
+	static const uint8_t load_r9[JUMP_LENGTH] = {0x4c, 0x8b, 0x4c, 0x24, 0x08};
+
+	if (memcmp(call - JUMP_LENGTH, load_r9, JUMP_LENGTH) == 0)
+		return call - JUMP_LENGTH;
+	for (uint8_t *end = call; call - end <= MAX_GAP;) {
+		if (loads_hooked_number(end - JUMP_LENGTH))
+			return end - JUMP_LENGTH;
+		if (is_register_move(end - 3, 3))
+			end -= 3;
+		else if (is_register_move(end - 2, 2))
+			end -= 2;
+		else
+			break;
+	}
+	return NULL;
+}
+
+static int protect(void *start, size_t length, int protection)
+{
+	uintptr_t first = RTE_ALIGN_FLOOR((uintptr_t)start, PAGE_BYTES);
+
+	return raw_syscall(SYS_mprotect, first, (uintptr_t)start + length - first, protection);
+}
+
+/* A free page that a jump from the text can reach. */
+static uint8_t *map_stubs(const struct text *text)
+{
+	for (uint64_t step = 2; step < SEARCH_STEPS; step++) {
+		uint64_t distance = step / 2 * SEARCH_STEP;
+		uintptr_t hint = RTE_ALIGN_FLOOR(step % 2 ? (uintptr_t)text->end + distance
+							  : (uintptr_t)text->start - distance,
+						 PAGE_BYTES);
+		long page = raw_syscall(SYS_mmap, hint, STUBS_SIZE, PROT_READ | PROT_EXEC,
+					MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+		if (page < 0)
+			return NULL;
+		if (labs(page - (long)text->start) < INT32_MAX / 2)
+			return (uint8_t *)page;
+		raw_syscall(SYS_munmap, page, STUBS_SIZE);
+	}
+	return NULL;
+}
+
+static void write_stub(uint8_t *stub, const uint8_t *place, const uint8_t *call)
+{
+	static const uint8_t load_rcx[] = {0x48, 0xb9};
+	static const uint8_t jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
+	void (*entry)(void) = syscall_hook_entry;
+
+	stub = mempcpy(stub, place, call - place);
+	stub = mempcpy(stub, load_rcx, sizeof(load_rcx));
+	stub = mempcpy(stub, &call, sizeof(call));
+	stub = mempcpy(stub, jump_through_next_word, sizeof(jump_through_next_word));
+	memcpy(stub, &entry, sizeof(entry));
+}
+
+/* Another thread may get there meanwhile. It then spins on a jump to itself. */
+__attribute__((no_sanitize("undefined", "address", "thread"))) static void
+write_jump(uint8_t *place, const uint8_t *target)
+{
+	uint32_t distance = target - (place + JUMP_LENGTH);
+	volatile uint8_t *bytes = place;
+
+	*(volatile uint16_t *)place = 0xfeeb;
+	for (unsigned int i = 2; i < JUMP_LENGTH; i++)
+		bytes[i] = distance >> 8 * (i - 1);
+	*(volatile uint16_t *)place = OP_JUMP | distance << 8;
+	VALGRIND_DISCARD_TRANSLATIONS(place, JUMP_LENGTH);
+}
+
+static int patch(struct text *text, uint8_t *place, const uint8_t *call)
+{
+	const int writable = PROT_READ | PROT_WRITE | PROT_EXEC;
+	uint8_t *stub;
+	int error;
+
+	if (text->stubs == NULL || text->stubs_used + STUB_SIZE > STUBS_SIZE) {
+		text->stubs = map_stubs(text);
+		text->stubs_used = 0;
+		if (text->stubs == NULL)
+			return -ENOMEM;
+	}
+	stub = text->stubs + text->stubs_used;
+	error = protect(stub, STUB_SIZE, writable);
+	if (error != 0)
+		return error;
+	write_stub(stub, place, call);
+	protect(stub, STUB_SIZE, PROT_READ | PROT_EXEC);
+	text->stubs_used += STUB_SIZE;
+
+	error = protect(place, JUMP_LENGTH, writable);
+	if (error != 0)
+		return error;
+	write_jump(place, stub);
+	return protect(place, JUMP_LENGTH, PROT_READ | PROT_EXEC);
+}
+
+static int patch_text(struct text *text)
+{
+	uint8_t *call = text->start + MAX_GAP + JUMP_LENGTH;
+
+	for (; call < text->end && (call = memmem(call, text->end - call, "\x0f\x05", 2)) != NULL;
+	     call++) {
+		uint8_t *place = find_place(call);
+		int error = place != NULL ? patch(text, place, call) : 0;
+
+		if (error != 0)
+			return error;
+	}
+	return 0;
+}
+
+/*
+ * Other code is left alone: it may run on stacks that have no room for a hook, as Go's does, and
+ * reading all of a large program would take long.
+ */
+static bool manages_memory(const char *path, const struct text *text)
+{
+	static const char *const prefixes[] = {"libc.so", "ld-linux", "libucm.so"};
+	const uint8_t *sanitizer = (const uint8_t *)sanitizer_block_size;
+	const char *name = basename(path);
+
+	for (size_t i = 0; i < RTE_DIM(prefixes); i++)
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return sanitizer >= text->start && sanitizer < text->end;
+}
+
+static int patch_library(struct dl_phdr_info *library, size_t size, void *unused)
+{
+	for (unsigned int i = 0; i < library->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+		uint8_t *start = (uint8_t *)(library->dlpi_addr + segment->p_vaddr);
+		struct text text = {.start = start, .end = start + segment->p_filesz};
+		int error;
+
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+		    !manages_memory(library->dlpi_name, &text))
+			continue;
+		error = patch_text(&text);
+		if (error != 0)
+			return error;
+	}
+	return 0;
+}
+
+static void after_fork_in_child(void)
+{
+	pthread_mutex_init(&patching, NULL);
+	tracker_after_fork();
+}
+
+static void prepare_for_forks(void)
+{
+	pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+void hooks_install(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	static bool has_failed;
+	int error = 0;
+
+	pthread_once(&once, prepare_for_forks);
+	pthread_mutex_lock(&patching);
+	if (hooks_take_new_code() && !has_failed)
+		error = dl_iterate_phdr(patch_library, NULL);
+	has_failed |= error != 0;
+	pthread_mutex_unlock(&patching);
+	if (error != 0)
+		message_print("uroce",
+			      "can't hook munmap: %s. Deregister memory before it is freed, or let "
+			      "this process change its code",
+			      strerrordesc_np(-error));
+}
