@@ -106,7 +106,7 @@ int accept(int listener, __SOCKADDR_ARG address, socklen_t *restrict length)
 
 	if (!is_telemetry(listener))
 		return accept4(listener, address, length, 0);
-	socket = control_accept(listener, lcores_note_error);
+	socket = control_accept(listener, lcores_note_error, NULL);
 	if (socket >= 0)
 		admit(socket);
 	return socket;

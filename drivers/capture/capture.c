@@ -48,7 +48,8 @@ static void switch_on(struct uroce_capture *capture)
 	wrapper_announce(&capture->wrapper);
 }
 
-static int begin(struct uroce_capture *capture, const struct uroce_capture_settings *settings)
+static int begin(struct uroce_capture *capture, const struct uroce_capture_settings *settings,
+		 bool appends)
 {
 	int error;
 
@@ -56,7 +57,7 @@ static int begin(struct uroce_capture *capture, const struct uroce_capture_setti
 	capture->snaplen = RTE_MIN(settings->snaplen ?: LONGEST_SNAPLEN, LONGEST_SNAPLEN);
 	error = create_rings(capture);
 	if (error == 0)
-		error = writer_start(capture, settings);
+		error = writer_start(capture, settings, appends);
 	if (error == 0)
 		switch_on(capture);
 	else
@@ -64,17 +65,29 @@ static int begin(struct uroce_capture *capture, const struct uroce_capture_setti
 	return error;
 }
 
-int uroce_capture_start(struct uroce_capture *capture,
-			const struct uroce_capture_settings *settings)
+static int start(struct uroce_capture *capture, const struct uroce_capture_settings *settings,
+		 bool appends)
 {
 	int error;
 
 	if (settings->path == NULL || (settings->max != 0 && settings->max < UROCE_CAPTURE_MIN_MAX))
 		return -EINVAL;
 	pthread_mutex_lock(&capture->switching);
-	error = atomic_load(&capture->on) ? -EBUSY : begin(capture, settings);
+	error = atomic_load(&capture->on) ? -EBUSY : begin(capture, settings, appends);
 	pthread_mutex_unlock(&capture->switching);
 	return error;
+}
+
+int uroce_capture_start(struct uroce_capture *capture,
+			const struct uroce_capture_settings *settings)
+{
+	return start(capture, settings, false);
+}
+
+int uroce_capture_resume(struct uroce_capture *capture,
+			 const struct uroce_capture_settings *settings)
+{
+	return start(capture, settings, true);
 }
 
 void uroce_capture_stop(struct uroce_capture *capture)

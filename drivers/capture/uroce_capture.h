@@ -55,6 +55,9 @@ struct uroce_link *uroce_capture_link(struct uroce_capture *capture);
  */
 int uroce_capture_start(struct uroce_capture *capture,
 			const struct uroce_capture_settings *settings);
+/* The same, but it appends to the file of an earlier capture with these settings. */
+int uroce_capture_resume(struct uroce_capture *capture,
+			 const struct uroce_capture_settings *settings);
 /* Returns once the file is complete. */
 void uroce_capture_stop(struct uroce_capture *capture);
 /* Waits, for 2 s at most, until the frames so far are in the file. It takes no lock. */

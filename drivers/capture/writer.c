@@ -26,7 +26,7 @@ struct tally {
 
 struct writer {
 	struct uroce_capture *capture;
-	pthread_t thread;
+	struct thread thread;
 	atomic_bool finishing;
 	pcap_dumper_t *dumper;
 	uint64_t max;
@@ -182,13 +182,21 @@ static int begin_file(struct writer *writer, int descriptor)
 	}
 	if (format != NULL)
 		pcap_close(format);
-	writer->batch.bytes = sizeof(struct pcap_file_header);
-	return writer->dumper != NULL ? write_batch(writer) : -ENOMEM;
+	if (writer->dumper == NULL)
+		return -ENOMEM;
+	/* libpcap has put a file's header in the buffer. */
+	writer->written.bytes = lseek(descriptor, 0, SEEK_END);
+	if (writer->written.bytes != 0)
+		__fpurge(file);
+	else
+		writer->batch.bytes = sizeof(struct pcap_file_header);
+	return write_batch(writer);
 }
 
-static int launch(struct writer *writer, const char *path)
+static int launch(struct writer *writer, const char *path, bool appends)
 {
-	int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int descriptor =
+		open(path, O_WRONLY | O_CLOEXEC | (appends ? O_NOFOLLOW : O_CREAT | O_EXCL), 0600);
 	int error;
 
 	if (descriptor < 0)
@@ -200,11 +208,12 @@ static int launch(struct writer *writer, const char *path)
 		return 0;
 	if (writer->dumper != NULL)
 		pcap_dump_close(writer->dumper);
-	unlink(path);
+	if (!appends)
+		unlink(path);
 	return error;
 }
 
-int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings)
+int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings, bool appends)
 {
 	struct writer *writer = host_alloc(&capture->wrapper.allocator, sizeof(*writer));
 	int error;
@@ -215,7 +224,7 @@ int writer_start(struct uroce_capture *capture, const struct uroce_capture_setti
 	writer->max = settings->max ?: UROCE_CAPTURE_DEFAULT_MAX;
 	writer->begun = settings->begun;
 	writer->epoch = host_unix_ns() - host_monotonic_ns();
-	error = launch(writer, settings->path);
+	error = launch(writer, settings->path, appends);
 	if (error != 0) {
 		host_free(&capture->wrapper.allocator, writer);
 		return error;
@@ -228,7 +237,7 @@ void writer_finish(struct uroce_capture *capture)
 {
 	tap_shut(capture);
 	atomic_store(&capture->writer->finishing, true);
-	pthread_join(capture->writer->thread, NULL);
+	thread_join(&capture->writer->thread);
 	host_free(&capture->wrapper.allocator, capture->writer);
 	capture->writer = NULL;
 }

@@ -14,16 +14,14 @@
 /* Below the libraries, and still in the range that the sanitizers leave to a program. */
 #define DISTANCE (256 * GIB)
 #define SPAN (64 * GIB)
-/* A multiple of every size of page. */
-#define STEP (UINT64_C(64) << 10)
 #define MOST_TRIES 16
 
 static _Atomic uint64_t used;
 
 static void *next_place(size_t size)
 {
-	uintptr_t own = RTE_ALIGN_FLOOR((uintptr_t)&used, STEP);
-	uint64_t offset = atomic_fetch_add(&used, RTE_ALIGN_CEIL(size, STEP) + STEP) % SPAN;
+	uintptr_t own = RTE_ALIGN_FLOOR((uintptr_t)&used, MAPPING_STEP);
+	uint64_t offset = atomic_fetch_add(&used, RTE_ALIGN_CEIL(size, MAPPING_STEP)) % SPAN;
 
 	return own > DISTANCE ? (void *)(own - DISTANCE + offset) : NULL;
 }

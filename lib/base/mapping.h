@@ -3,9 +3,12 @@
 
 #include <stddef.h>
 
+/* A multiple of every size of page. Mappings of such sizes adjoin, so the kernel can merge them. */
+#define MAPPING_STEP ((size_t)64 << 10)
+
 /*
- * A writable mapping, far from the program's. The kernel would put it in the first hole, which may
- * be a region that the program has unmapped and a peer still writes to. It shares `descriptor`, or
+ * A writable mapping, far from the program's. The kernel would put it in the first hole, which the
+ * program may just have made to map something of its own there. It shares `descriptor`, or
  * with -1 is private. Fails as mmap does.
  */
 void *mapping_create(size_t size, int descriptor);

@@ -1,6 +1,7 @@
 includes += include_directories('.')
 sources += files(
-    'addr.c', 'directory.c', 'host.c', 'mapping.c', 'message.c', 'thread.c', 'timer.c',
+    'addr.c', 'checkers.c', 'directory.c', 'host.c', 'mapping.c', 'message.c', 'private_heap.c',
+    'thread.c', 'timer.c',
 )
-freestanding_sources += files('interval_tree.c')
+freestanding_sources += files('interval_tree.c', 'proc.c')
 public_headers += files('uroce_base.h')

@@ -2,6 +2,19 @@
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
 
-/* A thread that takes no signals, and may run wherever the process could when it started. */
-int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+struct thread {
+	pthread_t handle;
+	const char *name;
+	void *(*run)(void *argument);
+	void *argument;
+	sem_t progress; /* posted when it has begun, and when `run` has returned */
+};
+
+/*
+ * A thread that takes no signals, and may run wherever the process could when it started. `thread`
+ * must last until it is joined.
+ */
+int thread_start(struct thread *thread, const char *name, void *(*run)(void *), void *argument);
+void thread_join(struct thread *thread);

@@ -4,8 +4,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <pthread.h>
 
 #include "control_options.h"
+#include "base/cancel.h"
 
 /* Returns the new count. */
 static int add_addr(struct uroce_prefix *addrs, int count, const char *text, char *error)
@@ -44,12 +46,19 @@ int control_parse_addrs(const char *text, struct uroce_prefix addrs[UROCE_MAX_AD
 
 void control_say(const char *who, const char *format, ...)
 {
-	char text[PATH_MAX];
-	char escaped[PATH_MAX];
+	/* Not on the stack, nor through fprintf: a verbs program's thread may have only 16 KiB. */
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static char text[PATH_MAX];
+	static char escaped[PATH_MAX];
+	static char line[PATH_MAX + 64];
+	UNCANCELLABLE;
 	va_list arguments;
 
+	pthread_mutex_lock(&lock);
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	fprintf(stderr, "%s: %s\n", who, control_escape(text, escaped, sizeof(escaped)));
+	snprintf(line, sizeof(line), "%s: %s\n", who, control_escape(text, escaped, sizeof(escaped)));
+	fputs(line, stderr);
+	pthread_mutex_unlock(&lock);
 }

@@ -104,27 +104,33 @@ static struct control_client *find_place(struct control_server *server)
 	return NULL;
 }
 
+static void join(struct control_client *client)
+{
+	if (client->has_thread)
+		thread_join(&client->thread);
+	client->has_thread = false;
+}
+
 /* Each has a thread, since its request may wait for another process, which may be asking us. */
 static void admit(struct control_server *server, int socket)
 {
 	struct control_client *client;
-	pthread_t thread;
 
 	while ((client = find_place(server)) == NULL)
 		usleep(CROWD_PAUSE_US);
+	join(client);
 	client->idle_since = UINT64_MAX;
 	client->socket = socket;
-	if (thread_start(&thread, "uroce-client", serve, client) == 0) {
-		pthread_detach(thread);
-	} else {
+	client->has_thread = thread_start(&client->thread, "uroce-client", serve, client) == 0;
+	if (!client->has_thread) {
 		server->note_error(-ENOMEM);
 		hang_up(client);
 	}
 }
 
-int control_accept(int listener, void (*note_error)(int error))
+int control_accept(int listener, void (*note_error)(int error), const atomic_bool *is_stopping)
 {
-	for (;;) {
+	while (is_stopping == NULL || !*is_stopping) {
 		int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
 		if (socket >= 0)
@@ -136,14 +142,15 @@ int control_accept(int listener, void (*note_error)(int error))
 			return -1;
 		}
 	}
+	return -1;
 }
 
-static void *listen_for_ever(void *argument)
+static void *accept_clients(void *argument)
 {
 	struct control_server *server = argument;
 	int socket;
 
-	while ((socket = control_accept(server->listener, server->note_error)) >= 0)
+	while ((socket = control_accept(server->listener, server->note_error, &server->is_stopping)) >= 0)
 		admit(server, socket);
 	return NULL;
 }
@@ -152,11 +159,11 @@ int control_server_start(struct control_server *server, const struct control *co
 			 int directory, const char *name, void (*note_error)(int error))
 {
 	struct sockaddr_un address = control_socket_address(directory, name);
-	pthread_t thread;
 	int error;
 
 	server->control = control;
 	server->note_error = note_error;
+	server->is_stopping = false;
 	pthread_mutex_init(&server->closing, NULL);
 	for (unsigned int i = 0; i < CONTROL_MAX_CLIENTS; i++)
 		server->clients[i] = (struct control_client){.server = server, .socket = -1};
@@ -168,11 +175,33 @@ int control_server_start(struct control_server *server, const struct control *co
 	    bind(server->listener, (struct sockaddr *)&address, sizeof(address)) != 0 ||
 	    listen(server->listener, SOMAXCONN) != 0)
 		error = -errno;
-	else if ((error = thread_start(&thread, "uroce-telemetry", listen_for_ever, server)) == 0)
-		return -pthread_detach(thread);
+	else if ((error = thread_start(&server->thread, "uroce-telemetry", accept_clients, server)) == 0)
+		return 0;
 	close(server->listener);
 	unlinkat(directory, name, 0);
 	return error;
+}
+
+static void shut_clients_down(struct control_server *server)
+{
+	pthread_mutex_lock(&server->closing);
+	for (unsigned int i = 0; i < CONTROL_MAX_CLIENTS; i++)
+		if (server->clients[i].socket >= 0)
+			shutdown(server->clients[i].socket, SHUT_RDWR);
+	pthread_mutex_unlock(&server->closing);
+}
+
+void control_server_stop(struct control_server *server)
+{
+	server->is_stopping = true;
+	shutdown(server->listener, SHUT_RDWR);
+	/* The listening thread may be waiting for a place, and may then admit one more. */
+	shut_clients_down(server);
+	thread_join(&server->thread);
+	shut_clients_down(server);
+	for (unsigned int i = 0; i < CONTROL_MAX_CLIENTS; i++)
+		join(&server->clients[i]);
+	close(server->listener);
 }
 
 void control_server_disown(struct control_server *server)

@@ -6,12 +6,12 @@
 
 #include "base/host.h"
 #include "memory/paging/pager.h"
-#include "memory/unmap/vma.h"
+#include "base/proc.h"
 
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines, const struct ledger *ledger, unsigned int seat)
 {
-	vma_hold_proc();
+	proc_hold();
 	memory->ledger = ledger;
 	memory->first_number = seat * NUMBERS_OF_A_SEAT + 1;
 	memory->allocator = allocator;
@@ -36,7 +36,7 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 void memory_fini(struct memory *memory)
 {
 	pager_stop(memory);
-	vma_release_proc();
+	proc_release();
 	for (unsigned int i = 0; i < memory->engine_count; i++)
 		tracker_remove_user(&memory->fault_queues[i].tracker_user);
 	host_free(memory->allocator, memory->fault_queues);
@@ -48,7 +48,7 @@ void memory_fini(struct memory *memory)
 
 void memory_disown(struct memory *memory)
 {
-	vma_release_proc();
+	proc_release();
 }
 
 void memory_synchronize(struct memory *memory)

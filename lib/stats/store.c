@@ -14,6 +14,7 @@
 #include "base/file_lock.h"
 #include "base/host.h"
 #include "base/mapping.h"
+#include "base/checkers.h"
 
 /* A file is mapped at this size once, so nothing moves as it grows. It counts in ulimit -v. */
 #define MAX_FILE (UINT64_C(256) << 20)
@@ -118,6 +119,7 @@ int store_map(struct store *store, int directory, const char *name, uint64_t ver
 			close(descriptor);
 		return error;
 	}
+	checkers_hide(memory, MAX_FILE);
 	madvise(memory, MAX_FILE, MADV_DONTDUMP);
 	/* On a disk, reading ahead would fill the page cache with the holes. */
 	madvise(memory, MAX_FILE, MADV_RANDOM);
@@ -145,10 +147,12 @@ void store_close(struct store *store)
 {
 	if (store->head == NULL)
 		return;
-	if (store->allocator != NULL)
+	if (store->allocator != NULL) {
 		free_memory(store);
-	else
+	} else {
+		checkers_unhide(store->head, MAX_FILE);
 		munmap(store->head, MAX_FILE);
+	}
 	store_disown(store);
 	free(store->view);
 	store->head = NULL;

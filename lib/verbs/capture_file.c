@@ -20,10 +20,18 @@
 static struct {
 	struct uroce_capture *capture;
 	_Atomic pid_t owner; /* a child inherits all this, but not the thread that writes */
-	bool has_frames;
+	pid_t filler;	     /* the process that has put frames in `path`, or 0 */
 	char file[PATH_MAX];
 	char path[PATH_MAX + 32];
 } own;
+
+static bool take_name(void)
+{
+	if (rename(own.path, own.file) != 0)
+		return false;
+	snprintf(own.path, sizeof(own.path), "%s", own.file);
+	return true;
+}
 
 static bool take_vacant_name(void)
 {
@@ -32,7 +40,7 @@ static bool take_vacant_name(void)
 	if (descriptor < 0)
 		return false;
 	close(descriptor);
-	return rename(own.path, own.file) == 0;
+	return take_name();
 }
 
 /* The size goes by the name, since another process may have replaced what is open here. */
@@ -47,13 +55,13 @@ static void replace_empty_capture(void)
 	if (read(descriptor, &magic, sizeof(magic)) == sizeof(magic) &&
 	    magic == PCAP_NANOSECOND_MAGIC && flock(descriptor, LOCK_EX | LOCK_NB) == 0 &&
 	    lstat(own.file, &status) == 0 && status.st_size == UROCE_CAPTURE_MIN_MAX)
-		(void)!rename(own.path, own.file);
+		take_name();
 	close(descriptor);
 }
 
 static void claim_name(void)
 {
-	own.has_frames = true;
+	own.filler = getpid();
 	if (!take_vacant_name())
 		replace_empty_capture();
 }
@@ -65,7 +73,12 @@ int capture_file_start(struct uroce_capture *capture, const char *file)
 	int result = -EEXIST;
 
 	own.capture = capture;
-	own.has_frames = false;
+	/* The program has closed the device, and opens it again. */
+	if (own.filler == getpid() &&
+	    uroce_capture_resume(capture, &(struct uroce_capture_settings){.path = own.path}) == 0)
+		result = 0;
+	else
+		own.filler = 0;
 	snprintf(own.file, sizeof(own.file), "%s", file);
 	for (unsigned int attempt = 1; result == -EEXIST; attempt++) {
 		snprintf(own.path, sizeof(own.path), "%s.%d", file, getpid());
@@ -96,7 +109,7 @@ void capture_file_finish(struct uroce_capture *capture)
 
 	uroce_capture_stop(capture);
 	/* A run with no traffic still leaves FILE. */
-	if (is_ours() && !own.has_frames && !take_vacant_name())
+	if (is_ours() && own.filler == 0 && !take_vacant_name())
 		unlink(own.path);
 	own.owner = 0;
 	uroce_capture_query(capture, &status);

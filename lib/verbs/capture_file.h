@@ -8,5 +8,5 @@
 int capture_file_start(struct uroce_capture *capture, const char *file);
 /* Writes the frames so far, if there is a file. It is safe in a signal's handler. */
 void capture_file_flush(void);
-/* The process exits. It also ends a capture that a command has started. */
+/* The device stops. It also ends a capture that a command has started. */
 void capture_file_finish(struct uroce_capture *capture);

@@ -14,15 +14,15 @@
 #include "runtime.h"
 #include "wishes.h"
 #include "witness.h"
+#include "base/message.h"
 
-/* Not through stderr, whose lock may be with a thread that waits for the engine. */
 static void tell_of_trouble(int error)
 {
 	static uint64_t told; /* a bit for each errno */
 	uint64_t bit = UINT64_C(1) << -error % 64;
 
 	if (!(told & bit))
-		dprintf(STDERR_FILENO, DEVICE_NAME ": can't connect with another process: %s\n",
+		message_print(DEVICE_NAME, "can't connect with another process: %s",
 			mapping_explain(error));
 	told |= bit;
 	runtime_note_error(error);
@@ -30,7 +30,7 @@ static void tell_of_trouble(int error)
 
 static int open_local(struct chain *chain)
 {
-	char error[UROCE_LOCAL_ERROR_LENGTH];
+	static char error[UROCE_LOCAL_ERROR_LENGTH]; /* the stack may be small */
 	int result = uroce_local_home_open(true, &chain->home, error);
 
 	if (result < 0)
@@ -79,6 +79,7 @@ void chain_close(struct chain *chain)
 		chain->link->ops->close(chain->link);
 	if (chain->home != NULL)
 		uroce_local_home_close(chain->home);
+	port_release();
 	*chain = (struct chain){0};
 }
 
@@ -101,12 +102,10 @@ void chain_leave(struct chain *chain)
 		uroce_local_leave(chain->local);
 	else
 		port_leave();
-	capture_file_finish(chain->drivers.capture);
 }
 
 void chain_disown(struct chain *chain)
 {
-	port_disown();
 	if (chain->link == NULL)
 		return;
 	uroce_capture_disown(chain->drivers.capture);

@@ -11,20 +11,37 @@
 #include <sys/eventfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
+#include <signal.h>
 
 #include "base/cancel.h"
 #include "progress.h"
 
 static LIST_HEAD(, event_queue) queues;
 
+/*
+ * Tells our descriptor from whatever has its number after the program has closed it. All eventfds
+ * have one inode, so the mark is their signal for O_ASYNC, which they never send.
+ */
+#define MARK SIGSTKFLT
+
+static int open_semaphore(void)
+{
+	int descriptor = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+
+	if (descriptor >= 0)
+		fcntl(descriptor, F_SETSIG, MARK);
+	return descriptor;
+}
+
 int event_queue_open(struct event_queue *queue)
 {
-	queue->descriptor = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+	queue->descriptor = open_semaphore();
 	if (queue->descriptor < 0)
 		return runtime_note_error(-errno);
 	TAILQ_INIT(&queue->events);
 	runtime_hold();
 	LIST_INSERT_HEAD(&queues, queue, link);
+	runtime_get(&queue->ref);
 	runtime_leave();
 	return 0;
 }
@@ -34,6 +51,7 @@ void event_queue_close(struct event_queue *queue)
 	runtime_hold();
 	LIST_REMOVE(queue, link);
 	close(queue->descriptor);
+	runtime_put(&queue->ref);
 	runtime_leave();
 }
 
@@ -84,19 +102,27 @@ void *event_reserve_take(struct event_reserve *reserve)
 	return reserve->count != 0 ? reserve->spares[--reserve->count] : NULL;
 }
 
+void event_queues_check(void)
+{
+	struct event_queue *queue;
+
+	LIST_FOREACH (queue, &queues, link)
+		if (fcntl(queue->descriptor, F_GETSIG) != MARK)
+			queue->descriptor = -1;
+}
+
 /* The descriptor keeps its number and its flags, but is no longer the parent's too. */
 void event_queues_disown(void)
 {
 	struct event_queue *queue;
 
+	event_queues_check();
 	LIST_FOREACH (queue, &queues, link) {
-		int fresh = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+		int fresh = open_semaphore();
 
 		fcntl(fresh, F_SETFL, fcntl(queue->descriptor, F_GETFL));
 		dup3(fresh, queue->descriptor, O_CLOEXEC);
 		close(fresh);
-		if (!TAILQ_EMPTY(&queue->events))
-			runtime_keep(&queue->events, sizeof(queue->events));
 		TAILQ_INIT(&queue->events);
 	}
 }

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <sys/queue.h>
 
+#include "runtime.h"
+
 /* To be embedded. */
 struct event {
 	TAILQ_ENTRY(event) link;
@@ -16,6 +18,7 @@ struct event {
 
 struct event_queue {
 	int descriptor;
+	struct runtime_ref ref;
 	TAILQ_HEAD(, event) events;
 	LIST_ENTRY(event_queue) link;
 };
@@ -29,7 +32,7 @@ struct event_reserve {
 	void *spares[EVENT_RESERVE];
 };
 
-/* Neither holds the engine, or needs the device to run. Close an empty one. */
+/* Neither holds the engine, or starts the device, but that stays running. Close an empty one. */
 int event_queue_open(struct event_queue *queue);
 void event_queue_close(struct event_queue *queue);
 
@@ -47,5 +50,7 @@ void event_reserve_fill(struct event_reserve *reserve);
 /* Zeros for free(). NULL once memory has been short for longer than the reserve lasts. */
 void *event_reserve_take(struct event_reserve *reserve);
 
+/* Forgets the descriptors that the program has closed, so that nothing is written to its own. */
+void event_queues_check(void);
 /* In the child of a fork. */
 void event_queues_disown(void);

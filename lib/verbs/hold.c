@@ -8,6 +8,7 @@
 #include <rte_pause.h>
 
 #include "base/cancel.h"
+#include "base/checkers.h"
 
 #define SPINS 64
 #define YIELDS 64
@@ -74,6 +75,14 @@ static void lock(void)
 	if (atomic_load_explicit(&hold.waiters, memory_order_relaxed) != 0 || !try_lock())
 		wait_for_lock();
 	end_favour();
+	checkers_acquire(&hold);
+}
+
+void hold_unlock(void)
+{
+	checkers_release(&hold);
+	/* Pairs with the acquire in try_lock. */
+	atomic_store_explicit(&hold.locker, NULL, memory_order_release);
 }
 
 /* The next locker would look into this thread's own memory. */
@@ -97,7 +106,7 @@ void hold_lock(void)
 
 void hold_allow_favour(void)
 {
-	if (!can_favour)
+	if (!can_favour && !checkers_need_locks())
 		can_favour = pthread_key_create(&at_thread_exit, leave_thread) == 0;
 }
 

@@ -31,6 +31,7 @@ extern _Thread_local struct holder hold_self __attribute__((tls_model("initial-e
 /* For the holder, once a device is open, which prepares the barrier. */
 void hold_allow_favour(void);
 void hold_lock(void);
+void hold_unlock(void);
 void hold_unblock_postponed(void);
 /* Lets the threads that wait have their turn. */
 void hold_pass(void);
@@ -53,11 +54,11 @@ static inline void hold_take(void)
 
 static inline void hold_release(void)
 {
-	/* Each pairs with an acquire in hold_lock. */
+	/* Pairs with an acquire in hold_lock. */
 	if (likely(atomic_load_explicit(&hold_self.is_inside, memory_order_relaxed)))
 		atomic_store_explicit(&hold_self.is_inside, false, memory_order_release);
 	else
-		atomic_store_explicit(&hold.locker, NULL, memory_order_release);
+		hold_unlock();
 	atomic_signal_fence(memory_order_seq_cst);
 	if (unlikely(atomic_load_explicit(&hold_self.postponed, memory_order_relaxed) != 0))
 		hold_unblock_postponed();

@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "base/proc.h"
+#include "base/checkers.h"
 
 #define PAUSE_US 20000
 
@@ -35,11 +37,11 @@ static sigset_t main_blocked;
 static struct task read_task(const char *directory)
 {
 	struct task task = {0};
-	char line[PATH_MAX];
+	char line[NAME_MAX + 32];
 	FILE *status;
 
-	snprintf(line, sizeof(line), "/proc/self/%s/status", directory);
-	status = fopen(line, "re");
+	snprintf(line, sizeof(line), "self/%s/status", directory);
+	status = fdopen(proc_open(line), "r");
 	if (status == NULL)
 		return task;
 	while (fgets(line, sizeof(line), status) != NULL) {
@@ -75,7 +77,7 @@ static bool is_ours(struct task task, const struct task *first)
 static bool only_ours_remain(void)
 {
 	struct task first = read_task(".");
-	DIR *tasks = first.state == 'Z' ? opendir("/proc/self/task") : NULL;
+	DIR *tasks = first.state == 'Z' ? fdopendir(proc_open("self/task")) : NULL;
 	char directory[NAME_MAX + 8];
 	long ours = 0;
 
@@ -92,19 +94,21 @@ static bool only_ours_remain(void)
 
 static void *await_the_last(void *unused)
 {
+	proc_hold();
 	while (!only_ours_remain())
 		usleep(PAUSE_US);
 	pthread_sigmask(SIG_SETMASK, &main_blocked, NULL);
+	checkers_end_thread();
 	exit(EXIT_SUCCESS);
 }
 
 static void note(unsigned int fact)
 {
-	pthread_t thread;
+	static struct thread thread;
 
 	if (atomic_fetch_or(&facts, fact) == ((DEVICE_RUNS | MAIN_HAS_LEFT) & ~fact) &&
 	    thread_start(&thread, "uroce-ending", await_the_last, NULL) == 0)
-		pthread_detach(thread);
+		pthread_detach(thread.handle);
 }
 
 void last_thread_watch(void)
@@ -129,6 +133,7 @@ static __attribute__((constructor)) void prepare(void)
 {
 	if (pthread_key_create(&main_key, note_that_main_leaves) != 0)
 		return;
-	mark_main();
+	/* Another library's constructor may have started the device already. */
+	pthread_setspecific(main_key, &main_key);
 	pthread_atfork(NULL, NULL, mark_main);
 }

@@ -63,10 +63,26 @@ uroce_port = shared_module('uroce-port', port_sources,
 
 subdir('cm')
 subdir('shim')
+# A sanitizer can check only what comes from its own malloc.
+allocation_objects = []
+allocation_link_args = []
+if get_option('b_sanitize') == 'none'
+    # Optimising at link time would drop the functions that only --wrap leads to.
+    allocation_objects = static_library('allocation', 'allocation.c',
+        include_directories: includes,
+        override_options: 'b_lto=false',
+    ).extract_all_objects(recursive: false)
+    foreach name : ['malloc', 'calloc', 'realloc', 'free', 'mmap64', 'munmap', 'madvise']
+        allocation_link_args += '-Wl,--wrap=' + name
+    endforeach
+endif
+
 uroce_verbs = shared_library('uroce-verbs', verbs_sources,
-    objects: shim_objects,
+    objects: [allocation_objects, shim_objects],
     dependencies: uroce_hidden,
-    link_args: [
+    link_args: allocation_link_args + [
+        # Binding a symbol at its first call takes kilobytes of stack.
+        '-Wl,-z,now',
         '-Wl,-Bsymbolic-functions',
         '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     ],

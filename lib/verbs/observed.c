@@ -80,14 +80,19 @@ static void remove_socket(unsigned int number)
 		 control_socket_name(number, (char[CONTROL_SOCKET_NAME_LENGTH]){0}), 0);
 }
 
-void observed_leave(void)
+void observed_stop(void)
 {
 	if (observed.has_signpost)
 		signpost_take_down(&observed.signpost);
-	if (observed.listens)
+	if (observed.listens) {
 		unlinkat(observed.directory, observed.name, 0);
+		control_server_stop(&observed.server);
+	}
 	if (runtime.chain.home != NULL)
 		uroce_device_visit_dead_processes(observed.device, remove_socket);
+	if (observed.has_signpost)
+		signpost_close(&observed.signpost);
+	memset(&observed, 0, sizeof(observed));
 }
 
 void observed_disown(void)

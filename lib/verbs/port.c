@@ -21,8 +21,9 @@
 static const struct port_plugin *plugin;
 static bool is_inherited;
 static atomic_int udp_socket = -1;
+static bool can_reopen;
 
-static void release_udp_port(void)
+void port_release(void)
 {
 	if (udp_socket >= 0)
 		close(udp_socket);
@@ -94,8 +95,8 @@ bool port_is_taken(void)
 
 static void await_engine(void)
 {
-	if (runtime_enter() == 0)
-		runtime_leave();
+	runtime_hold();
+	runtime_leave();
 }
 
 static int start_plugin(const char *options, const struct site *site, struct uroce_link **link)
@@ -105,7 +106,8 @@ static int start_plugin(const char *options, const struct site *site, struct uro
 	int result = -ENODEV;
 
 	dladdr(&plugin, &self);
-	plugin = port_plugin_load(dirname(strdupa(self.dli_fname)), error);
+	if (plugin == NULL)
+		plugin = port_plugin_load(dirname(strdupa(self.dli_fname)), error);
 	if (plugin != NULL)
 		result = plugin->open(options, site, await_engine, link, error);
 	return result < 0 ? complain(result, "%s", error) : 0;
@@ -120,13 +122,15 @@ int port_open(const struct site *site, struct uroce_link **link)
 		return complain(-EBUSY,
 				"the child of a fork can't use its parent's DPDK port: fork "
 				"before using the device, or use the local device");
-	if (plugin != NULL)
-		return complain(-ENODEV, "the port did not start, and DPDK can't try again");
+	if (plugin != NULL && !can_reopen)
+		return complain(-ENODEV, "the port did not start, or its descriptors were closed, "
+					 "and DPDK can't try again");
 	result = options == NULL ? hold_udp_port(site->interface) : 0;
 	if (result == 0)
 		result = start_plugin(options, site, link);
 	if (result < 0)
-		release_udp_port();
+		port_release();
+	can_reopen |= result == 0 && options == NULL;
 	return result;
 }
 
@@ -138,5 +142,5 @@ void port_leave(void)
 void port_disown(void)
 {
 	is_inherited = plugin != NULL;
-	release_udp_port();
+	port_release();
 }

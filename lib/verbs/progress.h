@@ -33,7 +33,10 @@ extern struct progress {
 int progress_start(void);
 /* The thread steps no more. */
 void progress_stop(void);
-void progress_disown(void);
+/* After that, without the engine. */
+void progress_join(void);
+/* After that, or in the child of a fork. */
+void progress_close(void);
 
 void progress_wake(void);
 /* The program may be about to sleep. */

@@ -23,6 +23,7 @@
 #define MOST_CREDIT 4096U
 
 static bool stopped;
+static struct thread thread;
 
 /* The thread's own. */
 struct watch {
@@ -170,7 +171,6 @@ static void *run(void *argument)
 
 int progress_start(void)
 {
-	pthread_t thread;
 	int error;
 
 	progress = (struct progress){.credit = LEAST_CREDIT,
@@ -180,16 +180,22 @@ int progress_start(void)
 	stopped = false;
 	error = thread_start(&thread, "uroce", run, NULL);
 	if (error != 0)
-		progress_disown();
-	return error ?: -pthread_detach(thread);
+		progress_close();
+	return error;
 }
 
 void progress_stop(void)
 {
 	stopped = true;
+	progress_wake();
 }
 
-void progress_disown(void)
+void progress_join(void)
+{
+	thread_join(&thread);
+}
+
+void progress_close(void)
 {
 	close(progress.doorbell);
 	progress = (struct progress){.doorbell = -1};

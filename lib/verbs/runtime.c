@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The device's life in a process: its start at the first call, a fork, and the exit. */
+/* The device's life in a process: its start at first need, its stop, a fork, and the exit. */
 #include "runtime.h"
 
 #include <errno.h>
@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <sys/eventfd.h>
 
 #include "base/cancel.h"
 #include "capture_file.h"
@@ -16,21 +17,38 @@
 #include "last_thread.h"
 #include "progress.h"
 #include "shim/relay.h"
+#include "base/private_heap.h"
+#include "base/message.h"
+#include "memory/unmap/hooks.h"
+#include "port.h"
+#include "complain.h"
 
 /* Enough to send what the end of a process causes, if the link has room. */
 #define LAST_STEPS 1000
 
 struct runtime runtime;
 
-static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+/* For starting and stopping. Another library's fork handler may make calls while we have it. */
+static pthread_mutex_t starting = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+/* These three are the holder's. */
 static atomic_bool is_running;
+static bool is_exiting;
+static unsigned int ref_count;
+static unsigned int process = 1;
 static pid_t owner; /* no handler of ours runs in the child of a vfork */
 static int holders_cancel_state;
 
-/* Not through stderr, whose lock may be with a thread that waits for the engine. */
+/*
+ * On a DPDK port the counters are in this process, and a peer on memif would never connect again.
+ * So there the device runs on after its last close, until the program closes `sentinel`: the lowest
+ * of our descriptors, which it closes only if it closes them all.
+ */
+static struct runtime_ref port_ref;
+static atomic_int sentinel = -1;
+
 static void tell_of_shortage(const char *detail)
 {
-	dprintf(STDERR_FILENO, DEVICE_NAME ": %s\n", detail);
+	message_print(DEVICE_NAME, "%s", detail);
 }
 
 static int open_device(const struct site *site)
@@ -49,75 +67,69 @@ static int open_device(const struct site *site)
 		.shortage_handler = tell_of_shortage,
 		.directory = home != NULL ? &directory : NULL,
 	};
-	int error;
 
 	memcpy(config.addrs, site->addrs, sizeof(config.addrs));
-	error = uroce_device_open(&config, &runtime.device);
-	if (error != 0)
-		return error;
-	runtime.engine = uroce_device_engine(runtime.device, 0);
-	hold_allow_favour();
-	return progress_start();
+	return uroce_device_open(&config, &runtime.device);
 }
 
-/* The local device may be tried again and again. A DPDK port opens only once, so it is just left.
- */
-static void undo_start(void)
+/* Nothing else uses the device. */
+static void close_device(void)
 {
-	if (runtime.chain.local != NULL) {
-		capture_file_finish(runtime.chain.drivers.capture);
-		if (runtime.device != NULL) {
-			uroce_device_close(runtime.device);
-			runtime.chain.link = NULL;
-		}
-		chain_close(&runtime.chain);
-	} else {
-		chain_leave(&runtime.chain);
-		chain_disown(&runtime.chain);
-		runtime_keep(&runtime, sizeof(runtime));
+	capture_file_finish(runtime.chain.drivers.capture);
+	if (runtime.device != NULL) {
+		uroce_device_close(runtime.device);
+		runtime.device = NULL;
+		runtime.chain.link = NULL;
 	}
-	runtime = (struct runtime){.generation = runtime.generation};
+	chain_close(&runtime.chain);
+}
+
+static int start_engine(void)
+{
+	int error;
+
+	hold_take();
+	event_queues_check();
+	hold_allow_favour();
+	error = progress_start();
+	if (error == 0) {
+		runtime.engine = uroce_device_engine(runtime.device, 0);
+		if (sentinel >= 0)
+			runtime_get(&port_ref);
+	}
+	hold_release();
+	return error;
 }
 
 static int start(void)
 {
 	const struct site *site = site_get();
-	int error = site != NULL ? chain_open(site, &runtime.chain) : -errno;
+	int error;
 
-	if (error != 0 || site == NULL)
-		return error ?: -ENODEV;
-	hold_take();
-	error = open_device(site);
+	if (site == NULL)
+		return -errno;
+	runtime_prepare();
+	owner = getpid();
+	/* Before libfabric's hooks, which put back the code that they found when they stop. */
+	hooks_install();
+	if (!site->is_local && sentinel < 0)
+		sentinel = eventfd(0, EFD_CLOEXEC);
+	error = chain_open(site, &runtime.chain);
 	if (error != 0)
-		undo_start();
-	hold_release();
+		return error;
+	error = open_device(site);
+	if (error == 0)
+		error = start_engine();
 	if (error != 0) {
-		fprintf(stderr, "uroce: can't open the device: %s\n",
-			control_explain_ledger(error));
+		close_device();
+		control_say("uroce", "can't open the device: %s", control_explain_ledger(error));
 		return error;
 	}
 	observed_start();
 	relay_start();
 	last_thread_watch();
-	owner = getpid();
 	atomic_store(&is_running, true);
 	return 0;
-}
-
-int runtime_enter(void)
-{
-	int error = 0;
-
-	if (!atomic_load(&is_running)) {
-		UNCANCELLABLE;
-
-		pthread_mutex_lock(&starting);
-		error = atomic_load(&is_running) ? 0 : start();
-		pthread_mutex_unlock(&starting);
-	}
-	if (error == 0)
-		runtime_hold();
-	return error;
 }
 
 void runtime_hold(void)
@@ -132,10 +144,9 @@ void runtime_hold(void)
 	}
 }
 
-void runtime_leave(void)
+static void release(void)
 {
 	int cancel_state = holders_cancel_state;
-	int error = errno;
 
 	if (runtime.engine != NULL) {
 		uroce_engine_send(runtime.engine);
@@ -143,12 +154,106 @@ void runtime_leave(void)
 	}
 	hold_release();
 	cancel_restore(&cancel_state);
+}
+
+int runtime_enter(void)
+{
+	for (;;) {
+		int cancel_state;
+		int error;
+
+		runtime_hold();
+		if (is_running)
+			return 0;
+		release();
+
+		cancel_state = cancel_disable();
+		pthread_mutex_lock(&starting);
+		error = is_running ? 0 : start();
+		pthread_mutex_unlock(&starting);
+		cancel_restore(&cancel_state);
+		if (error != 0)
+			return error;
+	}
+}
+
+/* Tells the peers, and ends our threads. The program's own calls still step the engine. */
+static void wind_down(void)
+{
+	observed_stop();
+	runtime_hold();
+	connections_leave();
+	for (unsigned int i = 0; i < LAST_STEPS && uroce_engine_step(runtime.engine); i++)
+		;
+	progress_stop();
+	release();
+	progress_join();
+}
+
+static bool is_unused(void)
+{
+	return is_running && !is_exiting && ref_count == 0;
+}
+
+static void stop_if_unused(void)
+{
+	UNCANCELLABLE;
+	bool stops;
+
+	pthread_mutex_lock(&starting);
+	hold_take();
+	stops = is_unused();
+	if (stops)
+		is_running = false;
+	hold_release();
+	if (stops) {
+		wind_down();
+		hold_take();
+		connections_stop();
+		progress_close();
+		runtime.engine = NULL;
+		runtime.generation++;
+		hold_release();
+		close_device();
+	}
+	pthread_mutex_unlock(&starting);
+}
+
+void runtime_leave(void)
+{
+	bool may_stop = is_unused();
+	int error = errno;
+
+	release();
+	if (may_stop)
+		stop_if_unused();
 	errno = error;
+}
+
+void runtime_get(struct runtime_ref *ref)
+{
+	ref_count += ref->process != process;
+	ref->process = process;
+}
+
+void runtime_put(struct runtime_ref *ref)
+{
+	ref_count -= ref->process == process;
+	ref->process = 0;
 }
 
 int runtime_note_error(int error)
 {
-	return atomic_load(&is_running) ? uroce_device_note_error(runtime.device, error) : error;
+	bool is_held = hold_is_mine();
+
+	/* So that the device does not stop meanwhile. */
+	if (!is_held)
+		hold_take();
+	if (is_running)
+		uroce_device_note_error(runtime.device, error);
+	if (!is_held)
+		hold_release();
+	return error;
 }
 
 void *runtime_alloc(size_t size)
@@ -160,60 +265,67 @@ void runtime_flush(void)
 {
 	if (progress.has_batch && !hold_is_mine() && owner == getpid()) {
 		runtime_hold();
-		runtime_leave();
+		release();
 	}
 	capture_file_flush();
 }
 
-/* After the program's own handlers and destructors, which may still make calls. */
-static __attribute__((destructor)) void leave(void)
+void runtime_before_close(unsigned int first, unsigned int last)
 {
-	if (!atomic_load(&is_running) || hold_is_mine())
+	int descriptor = sentinel;
+
+	if (descriptor < 0 || first > (unsigned int)descriptor || last < (unsigned int)descriptor ||
+	    owner != getpid() || hold_is_mine())
 		return;
-	observed_leave();
+	sentinel = -1;
 	runtime_hold();
-	connections_leave();
-	for (unsigned int i = 0; i < LAST_STEPS && uroce_engine_step(runtime.engine); i++)
-		;
-	progress_stop();
-	chain_leave(&runtime.chain);
+	runtime_put(&port_ref);
 	runtime_leave();
+}
+
+/* The device's memory stays, since the program's other threads may still be making calls. */
+static void at_exit(int status, void *unused)
+{
+	UNCANCELLABLE;
+
+	if (hold_is_mine())
+		return;
+	pthread_mutex_lock(&starting);
+	hold_take();
+	is_exiting = true;
+	hold_release();
+	if (is_running) {
+		wind_down();
+		hold_take();
+		chain_leave(&runtime.chain);
+		hold_release();
+		capture_file_finish(runtime.chain.drivers.capture);
+	}
+	pthread_mutex_unlock(&starting);
 }
 
 static _Thread_local bool holds_for_fork;
 
+/* This runs after other libraries' handlers, which may make calls or wait for threads that do. */
 static void before_fork(void)
 {
 	UNCANCELLABLE;
 
 	holds_for_fork = !hold_is_mine();
-	if (!holds_for_fork)
-		return;
-	pthread_mutex_lock(&starting);
-	hold_take();
-	/* The parent may end in daemon(), and its frames count as earlier than the child's. */
-	progress_send_batch();
-	capture_file_flush();
+	if (holds_for_fork) {
+		hold_take();
+		/* The parent may end in daemon(), and its frames count as earlier than the child's. */
+		progress_send_batch();
+		capture_file_flush();
+	}
+	private_heap_lock();
 }
 
 static void after_fork(void)
 {
-	if (!holds_for_fork)
-		return;
-	hold_release();
-	pthread_mutex_unlock(&starting);
-}
-
-void runtime_keep(const void *bytes, size_t size)
-{
-	static void *volatile latest;
-	void **copy = malloc(sizeof(*copy) + size);
-
-	if (copy == NULL)
-		return;
-	copy[0] = latest;
-	memcpy(&copy[1], bytes, size);
-	latest = copy;
+	private_heap_unlock();
+	if (holds_for_fork)
+		hold_release();
 }
 
 /* The parent's device stays in the child's memory, where nothing touches it any more. */
@@ -221,20 +333,54 @@ static void after_fork_in_child(void)
 {
 	UNCANCELLABLE;
 
+	private_heap_unlock();
 	event_queues_disown();
 	connections_disown();
 	if (atomic_exchange(&is_running, false)) {
-		runtime_keep(&runtime, sizeof(runtime));
 		observed_disown();
-		progress_disown();
+		progress_close();
 		chain_disown(&runtime.chain);
 	}
+	port_disown();
+	if (sentinel >= 0)
+		close(atomic_exchange(&sentinel, -1));
 	runtime = (struct runtime){.generation = runtime.generation + 1};
+	starting = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	is_exiting = false;
+	ref_count = 0;
+	process++;
 	hold_forget_others();
-	after_fork();
+	if (holds_for_fork)
+		hold_release();
 }
 
-static __attribute__((constructor)) void prepare_for_forks(void)
+void runtime_prepare(void)
 {
+	static atomic_bool is_prepared;
+
+	/* Both calls come back here, through the shim. */
+	if (atomic_exchange(&is_prepared, true))
+		return;
 	pthread_atfork(before_fork, after_fork, after_fork_in_child);
+	on_exit(at_exit, NULL);
+}
+
+static void lock_starting(void)
+{
+	pthread_mutex_lock(&starting);
+}
+
+static void unlock_starting(void)
+{
+	pthread_mutex_unlock(&starting);
+}
+
+/*
+ * An exit handler that is registered before main runs after every destructor. A start calls
+ * malloc, so a fork waits for it here, before an allocator's own handler has taken its locks.
+ */
+static __attribute__((constructor)) void prepare(void)
+{
+	runtime_prepare();
+	pthread_atfork(lock_starting, unlock_starting, NULL);
 }

@@ -16,20 +16,34 @@ struct runtime {
 	struct uroce_engine *engine;
 	struct chain chain;
 	/*
-	 * Changes in the child of a fork, which starts a device of its own. An object from an
-	 * earlier generation is the parent's: destroying it only frees it, and other calls fail.
+	 * Changes when the device stops, and in the child of a fork. An object from an earlier
+	 * generation is the parent's: destroying it only frees it, and other calls fail.
 	 */
 	unsigned int generation;
 };
 
 extern struct runtime runtime;
 
+/*
+ * The device stops when the last of these is put, and leaves no thread or descriptor behind: a
+ * program that has closed its device may close every descriptor. Zeros are one that is not held.
+ */
+struct runtime_ref {
+	unsigned int process; /* in which it is held, counted by forks from 1 */
+};
+
+/* For the engine's holder. Each does nothing the second time. */
+void runtime_get(struct runtime_ref *ref);
+void runtime_put(struct runtime_ref *ref);
+
 /* Starts the device if need be, and holds the engine. Holding does not nest. */
 int runtime_enter(void);
 /* The same where an object of this generation shows that the device runs. */
 void runtime_hold(void);
-/* Sends what the holder has caused, and lets go. */
+/* Sends what the holder has caused, and lets go. Stops the device if nothing needs it. */
 void runtime_leave(void);
+/* The program is about to close these descriptors. */
+void runtime_before_close(unsigned int first, unsigned int last);
 /* Before an end that runs no destructor: sends what was posted, and completes the capture. */
 void runtime_flush(void);
 
@@ -38,20 +52,19 @@ int runtime_note_error(int error);
 /* Zeros for free(), or NULL with errno set. */
 void *runtime_alloc(size_t size);
 
-/*
- * For the holder, in the child of a fork, which can't free what its parent's device has allocated.
- * Keeps a copy of the last pointers to that, or the program's leak checker would report it.
- */
-void runtime_keep(const void *bytes, size_t size);
+/* Registers the handlers for fork and exit, once. The earlier, the later they run. */
+void runtime_prepare(void);
 
 /* Other parts of the library, that the runtime calls. */
 
-/* cm/: the process ends. Holds the engine, whose next steps send what this causes. */
+/* cm/: the device stops. Holds the engine, whose next steps send what this causes. */
 void connections_leave(void);
+/* cm/: after those steps, unless the process ends with objects left. */
+void connections_stop(void);
 /* cm/: in the child of a fork. */
 void connections_disown(void);
 /* observed.c: the device has started, and its thread steps it. Does not hold the engine. */
 void observed_start(void);
-/* observed.c: the process ends, or is the child of a fork. */
-void observed_leave(void);
+/* observed.c: the device stops, or this is the child of a fork. Neither holds the engine. */
+void observed_stop(void);
 void observed_disown(void);

@@ -75,8 +75,8 @@ int signpost_open(struct signpost *signpost, const char *prefix)
 
 int signpost_point(const struct signpost *signpost, int directory, const char *name)
 {
-	char path[PATH_MAX];
-	char target[PATH_MAX];
+	static char target[PATH_MAX]; /* the stack may be small */
+	char path[64];
 	ssize_t length;
 
 	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", directory);

@@ -31,7 +31,10 @@ static __attribute__((constructor)) void map_plan(void)
 	close(file);
 }
 
-static bool fails(void)
+/* The verbs library has a heap of its own, and asks this. */
+bool uroce_allocation_fails(void);
+
+bool uroce_allocation_fails(void)
 {
 	uint64_t number;
 
@@ -46,15 +49,15 @@ static bool fails(void)
 
 void *malloc(size_t size)
 {
-	return fails() ? NULL : libc_malloc(size);
+	return uroce_allocation_fails() ? NULL : libc_malloc(size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-	return fails() ? NULL : libc_calloc(count, size);
+	return uroce_allocation_fails() ? NULL : libc_calloc(count, size);
 }
 
 void *realloc(void *memory, size_t size)
 {
-	return fails() ? NULL : libc_realloc(memory, size);
+	return uroce_allocation_fails() ? NULL : libc_realloc(memory, size);
 }

@@ -28,7 +28,7 @@ struct advice {
 
 struct pager {
 	struct memory *memory;
-	pthread_t thread;
+	struct thread thread;
 	sem_t doorbell;
 	atomic_bool rung;
 	atomic_bool stopping;
@@ -195,7 +195,12 @@ static int start(struct memory *memory)
 	pager->memory = memory;
 	sem_init(&pager->doorbell, 0, 0);
 	STAILQ_INIT(&pager->advice);
-	error = thread_start(&pager->thread, "uroce-pager", run, pager);
+	error = watcher_get();
+	if (error == 0) {
+		error = thread_start(&pager->thread, "uroce-pager", run, pager);
+		if (error != 0)
+			watcher_put();
+	}
 	if (error == 0)
 		memory->pager = pager;
 	else
@@ -221,7 +226,8 @@ void pager_stop(struct memory *memory)
 		return;
 	atomic_store(&pager->stopping, true);
 	sem_post(&pager->doorbell);
-	pthread_join(pager->thread, NULL);
+	thread_join(&pager->thread);
+	watcher_put();
 	while (pager->advice_count != 0)
 		drop_advice(pager);
 	sem_destroy(&pager->doorbell);

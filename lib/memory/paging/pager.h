@@ -4,7 +4,7 @@
 
 #include "memory/paging/paging.h"
 
-/* Starts it, if it does not run. */
+/* Starts it and the watcher, if they do not run. */
 int pager_start(struct memory *memory);
 void pager_stop(struct memory *memory);
 void pager_wake(struct memory *memory);

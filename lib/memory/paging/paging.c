@@ -47,11 +47,11 @@ static bool starts_unwatchable(const struct uroce_mr *mr)
 int paging_create(struct uroce_mr *mr)
 {
 	struct memory *memory = mr->pd->memory;
-	int error = memory->paging_obstacle != NULL ? -EOPNOTSUPP : watcher_start();
+	int error = memory->paging_obstacle != NULL ? -EOPNOTSUPP : pager_start(memory);
 	struct paging *paging;
 
-	if (error == 0)
-		error = starts_unwatchable(mr) ? -EMEDIUMTYPE : pager_start(memory);
+	if (error == 0 && starts_unwatchable(mr))
+		error = -EMEDIUMTYPE;
 	if (error == -EMFILE || error == -ENFILE)
 		shortage_note(memory->ledger->store.shortages, SHORT_OF_DESCRIPTORS);
 	if (error != 0)

@@ -34,13 +34,15 @@ static _Alignas(RTE_CACHE_LINE_SIZE) struct {
 	pthread_mutex_t start_lock;
 	int descriptor;
 	bool covers_files;
+	unsigned int users;
+	int stop; /* an eventfd */
+	struct thread thread;
 	pthread_mutex_t lock;
 	LIST_HEAD(, watch) watches;
 	/* The mappings that the kernel watches, to save looking them up. */
 	struct range_set covered;
 } watcher = {
 	.start_lock = PTHREAD_MUTEX_INITIALIZER,
-	.descriptor = -1,
 	.lock = PTHREAD_MUTEX_INITIALIZER,
 };
 
@@ -105,38 +107,43 @@ static void take_notice(const struct uffd_msg *notice)
 }
 
 /* No page is ever protected, so only notices come, and never a fault. */
-static void *watch_for_ever(void *argument)
+static void *watch(void *argument)
 {
-	struct pollfd source = {.fd = watcher.descriptor, .events = POLLIN};
+	struct pollfd sources[] = {{watcher.descriptor, POLLIN, 0}, {watcher.stop, POLLIN, 0}};
 	struct uffd_msg notices[16];
 
-	while (poll(&source, 1, -1) < 0 || !(source.revents & POLLNVAL)) {
+	while (poll(sources, 2, -1) < 0 ||
+	       !((sources[0].revents & POLLNVAL) || sources[1].revents != 0)) {
 		ssize_t length;
 
 		atomic_fetch_add(&watcher_phase, 1);
-		length = read(source.fd, notices, sizeof(notices));
+		length = read(watcher.descriptor, notices, sizeof(notices));
 		pthread_mutex_lock(&watcher.lock);
 		for (ssize_t i = 0; i < length / (ssize_t)sizeof(*notices); i++)
 			take_notice(&notices[i]);
 		pthread_mutex_unlock(&watcher.lock);
 		atomic_fetch_add(&watcher_phase, 1);
 	}
+	/* At once, since a thread that unmaps watched memory now waits until it is closed. */
+	close(watcher.descriptor);
 	return NULL;
 }
 
 /* A child has no watcher thread, and the descriptor that it inherits is for its parent's memory. */
 static void start_afresh_in_child(void)
 {
-	if (watcher.descriptor >= 0)
+	if (watcher.users != 0) {
 		close(watcher.descriptor);
-	watcher.descriptor = -1;
+		close(watcher.stop);
+	}
+	watcher.users = 0;
 	watcher.covered.count = 0;
 	pthread_mutex_init(&watcher.start_lock, NULL);
 	pthread_mutex_init(&watcher.lock, NULL);
 	atomic_store(&watcher_phase, 0);
 }
 
-static __attribute__((constructor)) void prepare_for_forks(void)
+static void prepare_for_forks(void)
 {
 	pthread_atfork(NULL, NULL, start_afresh_in_child);
 }
@@ -145,7 +152,6 @@ static int start(void)
 {
 	uint64_t features = NOTICES;
 	int trial = open_userfaultfd(&features);
-	pthread_t thread;
 	int error;
 
 	if (trial < 0)
@@ -156,23 +162,39 @@ static int start(void)
 	watcher.descriptor = open_userfaultfd(&features);
 	if (watcher.descriptor < 0)
 		return watcher.descriptor;
-	error = thread_start(&thread, "uroce-watcher", watch_for_ever, NULL);
+	watcher.stop = eventfd(0, EFD_CLOEXEC);
+	error = watcher.stop < 0 ? -errno
+				 : thread_start(&watcher.thread, "uroce-watcher", watch, NULL);
 	if (error != 0) {
 		close(watcher.descriptor);
-		watcher.descriptor = -1;
-		return error;
+		close(watcher.stop);
 	}
-	return -pthread_detach(thread);
+	return error;
 }
 
-int watcher_start(void)
+int watcher_get(void)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int error;
 
+	pthread_once(&once, prepare_for_forks);
 	pthread_mutex_lock(&watcher.start_lock);
-	error = watcher.descriptor < 0 ? start() : 0;
+	error = watcher.users == 0 ? start() : 0;
+	watcher.users += error == 0;
 	pthread_mutex_unlock(&watcher.start_lock);
 	return error;
+}
+
+void watcher_put(void)
+{
+	pthread_mutex_lock(&watcher.start_lock);
+	if (watcher.users != 0 && --watcher.users == 0) {
+		eventfd_write(watcher.stop, 1);
+		thread_join(&watcher.thread);
+		close(watcher.stop);
+		watcher.covered.count = 0;
+	}
+	pthread_mutex_unlock(&watcher.start_lock);
 }
 
 bool watcher_covers_files(void)

@@ -38,8 +38,9 @@ bool watcher_catch_up(uint64_t *given_up);
 
 /* NULL if the kernel lets us watch; otherwise why not. */
 const char *watcher_obstacle(void);
-/* Starts it, if it does not run. It stays for the life of the process. */
-int watcher_start(void);
+/* It runs, and has its descriptors, from the first get until the last put. */
+int watcher_get(void);
+void watcher_put(void);
 /* Whether the kernel can watch mappings of ordinary files too. */
 bool watcher_covers_files(void);
 

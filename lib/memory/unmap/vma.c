@@ -2,12 +2,11 @@
 #include "memory/unmap/vma.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "base/raw_syscall.h"
+#include "base/proc.h"
 
 /* Linux's PROCMAP_QUERY, which Debian 12's headers lack. */
 struct vma_query {
@@ -26,37 +25,10 @@ enum {
 	QUERY_COVERING_OR_NEXT = 0x10,
 };
 
-/* The number of holders times HOLDER, plus the descriptor of /proc plus 1. */
-static _Atomic uint64_t proc;
-#define HOLDER (UINT64_C(1) << 32)
-
-void vma_hold_proc(void)
-{
-	long fresh = raw_syscall(SYS_openat, AT_FDCWD, (long)"/proc", O_PATH | O_CLOEXEC);
-	uint64_t old = atomic_fetch_add(&proc, HOLDER) + HOLDER;
-
-	while (fresh >= 0 && old % HOLDER == 0)
-		if (atomic_compare_exchange_weak(&proc, &old, old + fresh + 1))
-			return;
-	if (fresh >= 0)
-		raw_syscall(SYS_close, fresh);
-}
-
-void vma_release_proc(void)
-{
-	uint64_t old = proc;
-
-	while (!atomic_compare_exchange_weak(&proc, &old, old / HOLDER > 1 ? old - HOLDER : 0))
-		;
-	if (old / HOLDER == 1 && old % HOLDER != 0)
-		raw_syscall(SYS_close, old % HOLDER - 1);
-}
-
 int vma_open(struct vma_reader *reader)
 {
 	/* Not "self", whose list is empty once the main thread has ended. */
-	long descriptor = raw_syscall(SYS_openat, (long)(proc % HOLDER) - 1,
-				      (long)"thread-self/maps", O_RDONLY | O_CLOEXEC);
+	int descriptor = proc_open("thread-self/maps");
 
 	if (descriptor < 0)
 		return descriptor;

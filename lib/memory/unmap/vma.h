@@ -24,10 +24,7 @@ struct vma_reader {
 	char text[512];
 };
 
-/* Keeps /proc within reach after a chroot, until as many calls of the second. */
-void vma_hold_proc(void);
-void vma_release_proc(void);
-
+/* Between proc_hold and proc_release. */
 int vma_open(struct vma_reader *reader);
 void vma_close(struct vma_reader *reader);
 /* The first mapping that ends after `page`, which must lie beyond the last one given. */

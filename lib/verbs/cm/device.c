@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cma.h"
+#include "ibv/pd.h"
 
 struct cma_device cma_device;
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
@@ -37,8 +38,18 @@ static int open_device(void)
 		return -error;
 	cma_device.max_rd_atomic = RTE_MIN(device.max_qp_rd_atom, UINT8_MAX);
 	cma_device.mtu = port.active_mtu;
-	cma_device.pd = ibv_alloc_pd(cma_device.context);
-	return cma_device.pd != NULL ? 0 : -errno;
+	if (cma_device.pd == NULL)
+		cma_device.pd = ibv_alloc_pd(cma_device.context);
+	if (cma_device.pd == NULL)
+		return -errno;
+	pd_let_device_stop(cma_device.pd);
+	return 0;
+}
+
+void connections_stop(void)
+{
+	if (cma_device.pd != NULL)
+		pd_stop(cma_device.pd);
 }
 
 int cma_device_open(void)

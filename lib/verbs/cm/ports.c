@@ -23,8 +23,6 @@ static uint32_t last_ephemeral;
 
 void cma_ports_disown(void)
 {
-	if (runtime.device != NULL)
-		runtime_keep(ports, sizeof(ports));
 	memset(ports, 0, sizeof(ports));
 	last_ephemeral = 0;
 }

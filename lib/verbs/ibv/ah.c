@@ -80,6 +80,7 @@ int ibv_destroy_ah(struct ibv_ah *ibv)
 	if (object_is_abandoned(object))
 		return object_destroy(object);
 	runtime_hold();
+	runtime_put(&object->ref);
 	LIST_REMOVE(object, link);
 	LIST_INSERT_HEAD(&context->objects[OBJECT_RETIRED_AH], object, link);
 	if (context->until_reaping == 0)

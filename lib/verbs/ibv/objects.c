@@ -2,7 +2,6 @@
 /* What all objects have in common: a context that owns them, and events to be acknowledged. */
 #include "objects.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 
 #include "async.h"
@@ -34,6 +33,7 @@ uint32_t object_add(struct object *object, void *memory, struct ibv_context *con
 		.memory = memory,
 	};
 	LIST_INSERT_HEAD(&object->context->objects[kind], object, link);
+	runtime_get(&object->ref);
 	return object->context->last_handle++;
 }
 
@@ -52,14 +52,13 @@ static int release(struct object *object)
 
 	if (object->users != 0)
 		return -EBUSY;
-	if (object_is_inherited(object))
-		runtime_keep(object->memory, malloc_usable_size(object->memory));
 	error = object_is_inherited(object) ? 0 : object->release(object);
 	if (error != 0)
 		return error;
 	for (enum object_use use = 0; use < OBJECT_USES; use++)
 		object_use(object, use, NULL);
 	async_withdraw(object);
+	runtime_put(&object->ref);
 	LIST_REMOVE(object, link);
 	return 0;
 }

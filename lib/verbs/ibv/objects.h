@@ -46,6 +46,7 @@ enum object_use {
 
 struct object {
 	unsigned int generation;
+	struct runtime_ref ref;
 	struct context *context;
 	/* Destroys its part in the device. The caller holds the engine. */
 	int (*release)(struct object *object);
@@ -72,6 +73,7 @@ struct pd {
 	struct object object;
 	struct uroce_pd *pd;
 	struct pd *protection; /* in place of `pd`, in a parent domain */
+	bool lets_device_stop;
 };
 
 /* What the latest poll found, since the CQ's latest event or arming. */

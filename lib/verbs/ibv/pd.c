@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "objects.h"
+#include "pd.h"
 
 static int release_pd(struct object *object)
 {
@@ -37,15 +38,35 @@ int pd_enter(struct ibv_pd *ibv, struct uroce_pd **inner)
 
 	if (error != 0)
 		return error;
-	if (object_is_inherited(&pd->object)) {
-		runtime_keep(pd, sizeof(*pd));
+	if (object_is_inherited(&pd->object))
 		error = uroce_pd_create(runtime.device, &pd->pd);
-	}
 	if (error != 0) {
 		runtime_leave();
 		return error;
 	}
 	pd->object.generation = runtime.generation;
+	if (!pd->lets_device_stop)
+		runtime_get(&pd->object.ref);
 	*inner = pd->pd;
 	return 0;
+}
+
+void pd_let_device_stop(struct ibv_pd *ibv)
+{
+	struct pd *pd = (struct pd *)ibv;
+
+	runtime_hold();
+	pd->lets_device_stop = true;
+	runtime_put(&pd->object.ref);
+	runtime_put(&pd->object.context->async.ref);
+	runtime_leave();
+}
+
+void pd_stop(struct ibv_pd *ibv)
+{
+	struct pd *pd = (struct pd *)ibv;
+
+	objects_destroy_all(pd->object.context, OBJECT_RETIRED_AH);
+	if (!object_is_inherited(&pd->object))
+		uroce_pd_destroy(pd->pd);
 }

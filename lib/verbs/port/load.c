@@ -8,7 +8,7 @@
 const struct port_plugin *port_plugin_load(const char *directory, char error[PORT_ERROR_LENGTH])
 {
 	const struct port_plugin *plugin;
-	char path[PATH_MAX];
+	static char path[PATH_MAX]; /* the stack may be small */
 	void *library;
 
 	snprintf(path, sizeof(path), "%s/liburoce-port.so", directory);

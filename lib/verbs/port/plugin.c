@@ -4,6 +4,7 @@
 
 #include <pcap.h>
 #include <rte_ethdev.h>
+#include <rte_bus_vdev.h>
 
 #include "base/thread.h"
 #include "eal.h"
@@ -20,6 +21,8 @@
 /* The rest of an interface's traffic is the kernel's, and would only crowd the ring. */
 #define OUR_FRAMES "(udp dst port " RTE_STR(ROCE_UDP_PORT) " or arp or icmp or icmp6)"
 #define BUT_NO_ECHO " and not icmp[icmptype] = icmp-echo and not (icmp6 and ip6[40] = 128)"
+
+#define INTERFACE_VDEV "net_af_packet0"
 
 static uint16_t port;
 
@@ -52,17 +55,31 @@ static int probe(const char *options, uint8_t mac[6], char error[PORT_ERROR_LENG
 	return 0;
 }
 
-static const char *options_for_interface(const struct site *site)
+/* EAL starts once, and the port each time. */
+static int start_on_interface(const struct site *site, char *error)
 {
 	uint32_t frame = rte_align32pow2(RTE_MAX(site->mtu, 1500U) + FRAME_OVERHEAD);
-	static char options[256];
+	static bool has_eal;
+	char arguments[128];
+	char options[256];
+	int result;
 
-	snprintf(options, sizeof(options),
-		 "--no-pci --no-huge -m 64 --no-shconf "
-		 "--vdev net_af_packet0,iface=%s,framesz=%u,blocksz=%u,framecnt=%u",
+	snprintf(arguments, sizeof(arguments), "iface=%s,framesz=%u,blocksz=%u,framecnt=%u",
 		 site->interface, frame, RTE_MAX(frame, (uint32_t)getpagesize()),
 		 RING_BYTES / frame);
-	return options;
+	if (!has_eal) {
+		has_eal = true;
+		snprintf(options, sizeof(options),
+			 "--no-pci --no-huge -m 64 --no-shconf --vdev " INTERFACE_VDEV ",%s",
+			 arguments);
+		return eal_start(options, &port, error);
+	}
+	rte_vdev_uninit(INTERFACE_VDEV);
+	result = rte_vdev_init(INTERFACE_VDEV, arguments);
+	if (result != 0 || rte_eth_dev_get_port_by_name(INTERFACE_VDEV, &port) != 0)
+		return port_fail(error, -ENODEV, "the port did not start again: %s",
+				 eal_complaint());
+	return 0;
 }
 
 static int filter_interface(struct uroce_link *link, const struct site *site, char *error)
@@ -127,8 +144,8 @@ static int open_patiently(uint32_t mtu, struct uroce_link **link, char *error)
 static int open_link(struct opening *opening)
 {
 	const struct site *site = opening->site;
-	int result =
-		eal_start(opening->options ?: options_for_interface(site), &port, opening->error);
+	int result = opening->options != NULL ? eal_start(opening->options, &port, opening->error)
+					      : start_on_interface(site, opening->error);
 
 	if (result == 0)
 		result = open_patiently(site->mtu, &opening->link, opening->error);
@@ -157,12 +174,12 @@ static int open_port(const char *options, const struct site *site, void (*await_
 		     struct uroce_link **link, char error[PORT_ERROR_LENGTH])
 {
 	struct opening opening = {.options = options, .site = site, .error = error};
-	pthread_t thread;
+	struct thread thread;
 	int result = thread_start(&thread, "uroce-eal", run_opening, &opening);
 
 	if (result < 0)
 		return port_fail(error, result, "can't start a thread: %s", strerror(-result));
-	pthread_join(thread, NULL);
+	thread_join(&thread);
 	if (opening.result < 0)
 		return opening.result;
 	quirks_set_await(await_engine);

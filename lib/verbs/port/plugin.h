@@ -9,7 +9,10 @@
 
 #define PORT_ERROR_LENGTH 320
 
-/* A process may call either `probe` or `open`, once. On failure, `error` names the cause. */
+/*
+ * A process may call either `probe` or `open`, once; but `open` on an interface again after the link
+ * has closed. On failure, `error` names the cause.
+ */
 struct port_plugin {
 	/* Finds the port that the EAL options give, and does not start it. */
 	int (*probe)(const char *options, uint8_t mac[6], char error[PORT_ERROR_LENGTH]);
@@ -19,7 +22,7 @@ struct port_plugin {
 	 */
 	int (*open)(const char *options, const struct site *site, void (*await_engine)(void),
 		    struct uroce_link **link, char error[PORT_ERROR_LENGTH]);
-	/* The process ends. */
+	/* The process ends with the link open. */
 	void (*leave)(void);
 };
 

@@ -60,6 +60,7 @@ static int refresh(int tree, const char *name, const char *only)
 
 	if (error != 0)
 		return error;
+	runtime_get(&(struct runtime_ref){0});
 	runtime_leave();
 	for (unsigned int i = 0; (group = uroce_device_group(runtime.device, i)) != NULL; i++)
 		if (strcmp(uroce_stats_provider(group)->name, name) == 0)

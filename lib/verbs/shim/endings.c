@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ways out of a program that run no destructor. The last frames leave first. */
+/* The ways out of a program. On those that run no handler, the last frames leave first. */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -75,3 +75,22 @@ static int execute_list(int (*execute)(const char *path, words argv, words envp)
 EXECUTES_LIST(execl, shim_execve, false)
 EXECUTES_LIST(execle, shim_execve, true)
 EXECUTES_LIST(execlp, shim_execvpe, false)
+
+/*
+ * Our handlers for fork and exit must be the first that are registered, and other libraries'
+ * constructors run before ours. pthread_atfork is a call of this.
+ */
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso);
+
+INTERPOSE(int, __register_atfork,
+	  (void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso))
+{
+	runtime_prepare();
+	return NEXT(__register_atfork)(prepare, parent, child, dso);
+}
+
+INTERPOSE(int, on_exit, (void (*handler)(int status, void *argument), void *argument))
+{
+	runtime_prepare();
+	return NEXT(on_exit)(handler, argument);
+}

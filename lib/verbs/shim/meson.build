@@ -1,5 +1,6 @@
 # In any build, dlopen must end in a tail call, and these must run before a sanitizer has started.
 shim_objects = static_library('shim',
+    'closing.c',
     'counters.c',
     'detour.c',
     'endings.c',

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What valgrind and the sanitizers must be told when the program runs under one. They see only the
+ * part of our work that goes through the C library, or see as the program's what an adapter's DMA
+ * would hide from them. Without a checker, each of these does nothing.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Whether the next two have anything to do. */
+bool checkers_need_locks(void);
+/* For a lock of our own make. Under it, valgrind reports nothing: a payload may be undefined. */
+void checkers_acquire(void *lock);
+void checkers_release(void *lock);
+
+/* At the start and the end of a thread of ours, whose atomics ThreadSanitizer can't see. */
+void checkers_begin_thread(void);
+void checkers_end_thread(void);
+
+/* Memory that may hold the only pointers to the program's blocks, such as in a wr_id. */
+void checkers_add_roots(const void *start, size_t size);
+void checkers_remove_roots(const void *start, size_t size);
+/* A mapping with no pointers, much of which lies past its file's end and can't be searched. */
+void checkers_hide(const void *start, size_t size);
+void checkers_unhide(const void *start, size_t size);
