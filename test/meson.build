@@ -37,6 +37,7 @@ subdir('verbs/cm')
 subdir('verbs/shim')
 subdir('bench')
 subdir('verbs/api')
+subdir('verbs/guest')
 subdir('verbs/run')
 subdir('fuzz')
 

@@ -69,6 +69,9 @@ int preload_set(const char *directory)
 	snprintf(path, sizeof(path), "%s/" LIBRARY, directory);
 	if (append("LD_PRELOAD", has_space ? LIBRARY : path) < 0)
 		return -1;
+	/* Otherwise ThreadSanitizer ends the child of a fork, because our threads were running. */
+	if (append("TSAN_OPTIONS", "die_after_fork=0") < 0)
+		return -1;
 	/* Otherwise AddressSanitizer insists on being the first library. */
 	return append("ASAN_OPTIONS", "verify_asan_link_order=0");
 }

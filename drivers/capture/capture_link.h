@@ -49,6 +49,7 @@ void tap_shut(struct uroce_capture *capture);
 
 /* writer.c */
 /* Creates the file, and empties the rings from then on. */
-int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings, bool appends);
+int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings,
+		 bool appends);
 /* Turns the capture off, and returns once the file is complete. */
 void writer_finish(struct uroce_capture *capture);

@@ -213,7 +213,8 @@ static int launch(struct writer *writer, const char *path, bool appends)
 	return error;
 }
 
-int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings, bool appends)
+int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings,
+		 bool appends)
 {
 	struct writer *writer = host_alloc(&capture->wrapper.allocator, sizeof(*writer));
 	int error;

@@ -68,10 +68,9 @@ void checkers_remove_roots(const void *start, size_t size)
 void checkers_hide(const void *start, size_t size)
 {
 	VALGRIND_MAKE_MEM_NOACCESS(start, size);
-	VALGRIND_DISABLE_ADDR_ERROR_REPORTING_IN_RANGE(start, size);
 }
 
-void checkers_unhide(const void *start, size_t size)
+void checkers_reveal(const void *start, size_t size)
 {
-	VALGRIND_ENABLE_ADDR_ERROR_REPORTING_IN_RANGE(start, size);
+	VALGRIND_MAKE_MEM_DEFINED(start, size);
 }

@@ -22,6 +22,7 @@ void checkers_end_thread(void);
 /* Memory that may hold the only pointers to the program's blocks, such as in a wr_id. */
 void checkers_add_roots(const void *start, size_t size);
 void checkers_remove_roots(const void *start, size_t size);
-/* A mapping with no pointers, much of which lies past its file's end and can't be searched. */
+/* valgrind's search for leaks takes a signal for each word past a file's end, unless it is hidden.
+ */
 void checkers_hide(const void *start, size_t size);
-void checkers_unhide(const void *start, size_t size);
+void checkers_reveal(const void *start, size_t size);

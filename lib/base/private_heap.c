@@ -139,7 +139,8 @@ void *private_heap_alloc(size_t size)
 /* Under the lock. */
 static struct chunk *chunk_of(const void *memory)
 {
-	return (struct chunk *)interval_first(&heap.chunks, (uintptr_t)memory, (uintptr_t)memory + 1);
+	return (struct chunk *)interval_first(&heap.chunks, (uintptr_t)memory,
+					      (uintptr_t)memory + 1);
 }
 
 size_t private_heap_size_of(const void *memory)

@@ -6,6 +6,8 @@
 
 struct thread {
 	pthread_t handle;
+	void *stack;
+	size_t stack_size;
 	const char *name;
 	void *(*run)(void *argument);
 	void *argument;

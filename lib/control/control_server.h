@@ -9,8 +9,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "control.h"
 #include "base/thread.h"
+#include "control.h"
 
 #define CONTROL_MAX_CLIENTS 32
 /* While all places are taken, a client that makes no progress for so long loses its own. */
@@ -26,7 +26,7 @@ struct control_server {
 	struct control_client {
 		struct control_server *server;
 		struct thread thread;
-		bool has_thread; /* that is yet to be joined */
+		bool has_thread;	     /* that is yet to be joined */
 		atomic_int socket;	     /* or -1 */
 		_Atomic uint64_t idle_since; /* UINT64_MAX while its request runs */
 	} clients[CONTROL_MAX_CLIENTS];
@@ -39,7 +39,8 @@ int control_accept(int listener, void (*note_error)(int error), const atomic_boo
 /* Listens in the place of any socket of that name. The server and `control` last until it stops. */
 int control_server_start(struct control_server *server, const struct control *control,
 			 int directory, const char *name, void (*note_error)(int error));
-/* Hangs up on all clients, and waits for the requests that are running. Leaves the socket's file. */
+/* Hangs up on all clients, and waits for the requests that are running. Leaves the socket's file.
+ */
 void control_server_stop(struct control_server *server);
 /* In the child of a fork, which has none of its threads. */
 void control_server_disown(struct control_server *server);

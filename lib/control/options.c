@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <errno.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <pthread.h>
 
-#include "control_options.h"
 #include "base/cancel.h"
+#include "control_options.h"
 
 /* Returns the new count. */
 static int add_addr(struct uroce_prefix *addrs, int count, const char *text, char *error)
@@ -58,7 +58,8 @@ void control_say(const char *who, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	snprintf(line, sizeof(line), "%s: %s\n", who, control_escape(text, escaped, sizeof(escaped)));
+	snprintf(line, sizeof(line), "%s: %s\n", who,
+		 control_escape(text, escaped, sizeof(escaped)));
 	fputs(line, stderr);
 	pthread_mutex_unlock(&lock);
 }

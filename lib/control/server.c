@@ -150,7 +150,8 @@ static void *accept_clients(void *argument)
 	struct control_server *server = argument;
 	int socket;
 
-	while ((socket = control_accept(server->listener, server->note_error, &server->is_stopping)) >= 0)
+	while ((socket = control_accept(server->listener, server->note_error,
+					&server->is_stopping)) >= 0)
 		admit(server, socket);
 	return NULL;
 }
@@ -175,7 +176,8 @@ int control_server_start(struct control_server *server, const struct control *co
 	    bind(server->listener, (struct sockaddr *)&address, sizeof(address)) != 0 ||
 	    listen(server->listener, SOMAXCONN) != 0)
 		error = -errno;
-	else if ((error = thread_start(&server->thread, "uroce-telemetry", accept_clients, server)) == 0)
+	else if ((error = thread_start(&server->thread, "uroce-telemetry", accept_clients,
+				       server)) == 0)
 		return 0;
 	close(server->listener);
 	unlinkat(directory, name, 0);
@@ -194,7 +196,9 @@ static void shut_clients_down(struct control_server *server)
 void control_server_stop(struct control_server *server)
 {
 	server->is_stopping = true;
-	shutdown(server->listener, SHUT_RDWR);
+	/* If the program has closed it behind our back, nothing can wake the thread. */
+	if (shutdown(server->listener, SHUT_RDWR) != 0)
+		return;
 	/* The listening thread may be waiting for a place, and may then admit one more. */
 	shut_clients_down(server);
 	thread_join(&server->thread);

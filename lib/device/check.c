@@ -6,11 +6,6 @@
 /* Packets that are checked in a row, so that their CRCs overlap, but still lie in the cache. */
 #define BYTES_AT_ONCE 8192
 
-struct packets {
-	unsigned int count;
-	struct packet packets[UROCE_MAX_BURST];
-};
-
 /* Counts a packet for UDP port 4791 that is dropped, also as iw_stats sees it. */
 static __attribute__((cold)) void drop_roce(struct port *port, const uint8_t *ip, uint32_t length,
 					    enum counter drop)
@@ -191,23 +186,23 @@ void engine_take_frames(struct uroce_engine *engine, struct uroce_frame *frames,
 	struct uroce_link_queue *queue = transport->port.queue;
 	uint8_t frame_of[UROCE_MAX_BURST];
 	bool has_multicast = false;
-	struct packets datagrams;
-	struct packets sound;
+	struct packets *datagrams = &engine->for_cm;
+	struct packets *sound = &engine->checked;
 
-	datagrams.count = 0;
+	datagrams->count = 0;
 	memory_enter(transport->memory, transport->index);
 	for (unsigned int next = 0; next < count;) {
-		sound.count = 0;
+		sound->count = 0;
 		for (uint32_t bytes = 0; next < count && bytes < BYTES_AT_ONCE;
 		     bytes += frames[next++].length) {
-			frame_of[sound.count] = next;
-			sound.count += check(engine, &frames[next], &sound.packets[sound.count]);
+			frame_of[sound->count] = next;
+			sound->count += check(engine, &frames[next], &sound->packets[sound->count]);
 		}
-		for (unsigned int i = 0; i < sound.count; i++) {
-			if (likely(bth_dest_qp(sound.packets[i].bth) != QPN_MULTICAST)) {
-				dispatch(transport, &sound.packets[i], &datagrams);
+		for (unsigned int i = 0; i < sound->count; i++) {
+			if (likely(bth_dest_qp(sound->packets[i].bth) != QPN_MULTICAST)) {
+				dispatch(transport, &sound->packets[i], datagrams);
 			} else {
-				take_multicast(engine, &sound.packets[i], &frames[frame_of[i]]);
+				take_multicast(engine, &sound->packets[i], &frames[frame_of[i]]);
 				has_multicast = true;
 			}
 		}
@@ -215,7 +210,7 @@ void engine_take_frames(struct uroce_engine *engine, struct uroce_frame *frames,
 	transport_end_burst(transport);
 	memory_leave(transport->memory, transport->index);
 	/* Last, because the connection manager's handlers may destroy QPs and regions. */
-	for (unsigned int i = 0; i < datagrams.count; i++)
-		cm_receive(engine->device->cm, &datagrams.packets[i]);
+	for (unsigned int i = 0; i < datagrams->count; i++)
+		cm_receive(engine->device->cm, &datagrams->packets[i]);
 	queue->ops->release(queue, frames, has_multicast ? keep_unpassed(frames, count) : count);
 }

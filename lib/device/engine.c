@@ -10,18 +10,7 @@
 
 /* A message, and the ACK of our last one. */
 #define FRAMES_OF_A_DIALOGUE 2
-#define INBOX_FRAMES 512
 #define CYCLES_SHIFT 24
-
-static struct rte_ring *create_inbox(const struct uroce_allocator *allocator)
-{
-	struct rte_ring *ring = host_alloc(
-		allocator, rte_ring_get_memsize_elem(sizeof(struct uroce_frame), INBOX_FRAMES));
-
-	if (ring != NULL)
-		rte_ring_init(ring, "inbox", INBOX_FRAMES, RING_F_SC_DEQ);
-	return ring;
-}
 
 int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
 		  struct uroce_engine **result)
@@ -62,7 +51,7 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	if (engine->doorbell < 0)
 		error = -errno;
 	if (error == 0 && device->link->queue_count > 1) {
-		engine->inbox = create_inbox(&device->allocator);
+		engine->inbox = engine_create_inbox(&device->allocator);
 		error = engine->inbox != NULL ? 0 : -ENOMEM;
 	}
 	if (error != 0) {

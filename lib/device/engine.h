@@ -18,6 +18,11 @@ struct blocker {
 
 extern const struct uroce_link_queue_ops blocker_ops;
 
+struct packets {
+	unsigned int count;
+	struct packet packets[UROCE_MAX_BURST];
+};
+
 struct uroce_engine {
 	struct uroce_device *device;
 	struct uroce_clock clock;
@@ -33,6 +38,10 @@ struct uroce_engine {
 	struct precedent precedents[PRECEDENTS];
 	struct transport transport;
 	struct uroce_frame held[UROCE_MAX_BURST]; /* for other engines, whose inboxes were full */
+	/* One burst's. Not on the stack, of which a verbs program's thread may have 16 KiB. */
+	struct uroce_frame frames[UROCE_MAX_BURST];
+	struct packets checked;
+	struct packets for_cm;
 
 	struct blocker blocker;
 
@@ -45,6 +54,8 @@ struct uroce_engine {
 
 int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
 		  struct uroce_engine **engine);
+/* For a device with several engines. NULL if there is no memory. */
+struct rte_ring *engine_create_inbox(const struct uroce_allocator *allocator);
 void engine_destroy(struct uroce_engine *engine);
 /* Each returns how much it did. */
 unsigned int engine_receive(struct uroce_engine *engine);

@@ -11,6 +11,7 @@ sources += files(
     'groups/iw_stats.c',
     'groups/poll.c',
     'groups/port_counters.c',
+    'inbox.c',
     'input.c',
     'link_state.c',
     'loop.c',

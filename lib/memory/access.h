@@ -116,8 +116,8 @@ static __rte_always_inline const char *memory_touch(uint8_t *place, struct memor
 }
 
 /* memory_touch for a region that may have lost pages. */
-void memory_touch_checked(const struct uroce_mr *mr, uint8_t *place,
-			  struct memory_request *request) __attribute__((cold));
+void memory_touch_checked(const struct uroce_mr *mr, uint8_t *place, struct memory_request *request)
+	__attribute__((cold));
 
 static __rte_always_inline enum memory_result memory_access(const struct uroce_pd *pd,
 							    struct memory_request *request)

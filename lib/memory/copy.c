@@ -8,15 +8,21 @@
 
 line_copier *copy_lines = copy_lines_sse2;
 
-/* Volatile, so that the compiler neither splits, joins nor reorders the accesses. */
-#define MOVE(size, to, from)                                                                       \
+/* In assembly, since the compiler may split, join or reorder even volatile vectors. */
+#define MOVE_WITH(instruction, size, to, from)                                                     \
 	do {                                                                                       \
 		typedef uint8_t piece __attribute__((vector_size(size), aligned(1), may_alias));   \
+		piece value;                                                                       \
                                                                                                    \
-		*(volatile piece *)(to) = *(const volatile piece *)(from);                         \
+		__asm__ volatile(instruction " %2, %1; " instruction " %1, %0"                     \
+				 : "=m"(*(piece *)(to)), "=x"(value)                               \
+				 : "m"(*(const piece *)(from)));                                   \
 	} while (0)
 
-/* A vector that is shorter than 16 bytes may be moved in parts, so those are integers. */
+#define MOVE_16(to, from) MOVE_WITH("movups", 16, to, from)
+#define MOVE_32(to, from) MOVE_WITH("vmovups", 32, to, from)
+#define MOVE_64(to, from) MOVE_WITH("vmovups", 64, to, from)
+
 #define MOVE_INTEGER(type, to, from)                                                               \
 	do {                                                                                       \
 		typedef type piece __attribute__((aligned(1), may_alias));                         \
@@ -24,14 +30,10 @@ line_copier *copy_lines = copy_lines_sse2;
 		*(volatile piece *)(to) = *(const volatile piece *)(from);                         \
 	} while (0)
 
-/* Moves the widest aligned piece of 16 bytes at most that fits, and returns its size. */
+/* Moves the widest aligned piece of 8 bytes at most that fits, and returns its size. */
 static inline uint32_t move_piece(uint8_t *to, const uint8_t *from, uint32_t length,
 				  uintptr_t offset)
 {
-	if (offset % 16 == 0 && length >= 16) {
-		MOVE(16, to, from);
-		return 16;
-	}
 	if (offset % 8 == 0 && length >= 8) {
 		MOVE_INTEGER(uint64_t, to, from);
 		return 8;
@@ -52,7 +54,7 @@ static inline uint32_t move_piece(uint8_t *to, const uint8_t *from, uint32_t len
 	for (uint32_t done = 0; done < length;) {                                                  \
 		if ((offset + done) % (size) == 0)                                                 \
 			for (; length - done >= (size); done += (size))                            \
-				MOVE(size, to + done, from + done);                                \
+				MOVE_##size(to + done, from + done);                               \
 		if (done < length)                                                                 \
 			done += move_piece(to + done, from + done, length - done, offset + done);  \
 	}
@@ -90,7 +92,7 @@ AVX512 void copy_lines_avx512(uint8_t *to, const uint8_t *from, uint32_t length,
 		move_masked(to, from, done);
 #pragma GCC unroll 4
 	for (; length - done >= LINE; done += LINE)
-		MOVE(LINE, to + done, from + done);
+		MOVE_64(to + done, from + done);
 	if (done != length)
 		move_masked(to + done, from + done, length - done);
 }

@@ -5,8 +5,8 @@
 #include <sched.h>
 
 #include "base/host.h"
-#include "memory/paging/pager.h"
 #include "base/proc.h"
+#include "memory/paging/pager.h"
 
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines, const struct ledger *ledger, unsigned int seat)
@@ -16,15 +16,12 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 	memory->first_number = seat * NUMBERS_OF_A_SEAT + 1;
 	memory->allocator = allocator;
 	pthread_mutex_init(&memory->lock, NULL);
-	pthread_mutex_init(&memory->synchronizing, NULL);
 	memory->regions = host_alloc(allocator, (size_t)KEY_SLOTS * sizeof(*memory->regions));
-	memory->rcu = host_alloc(allocator, rte_rcu_qsbr_get_memsize(engines));
+	memory->readers = host_alloc(allocator, engines * sizeof(*memory->readers));
 	memory->fault_queues = host_alloc(allocator, engines * sizeof(*memory->fault_queues));
-	if (memory->regions == NULL || memory->rcu == NULL || memory->fault_queues == NULL)
+	if (memory->regions == NULL || memory->readers == NULL || memory->fault_queues == NULL)
 		return -ENOMEM;
-	rte_rcu_qsbr_init(memory->rcu, engines);
 	for (unsigned int i = 0; i < engines; i++) {
-		rte_rcu_qsbr_thread_register(memory->rcu, i);
 		memory->fault_queues[i].memory = memory;
 		tracker_add_user(&memory->fault_queues[i].tracker_user);
 	}
@@ -41,8 +38,7 @@ void memory_fini(struct memory *memory)
 		tracker_remove_user(&memory->fault_queues[i].tracker_user);
 	host_free(memory->allocator, memory->fault_queues);
 	host_free(memory->allocator, memory->regions);
-	host_free(memory->allocator, memory->rcu);
-	pthread_mutex_destroy(&memory->synchronizing);
+	host_free(memory->allocator, memory->readers);
 	pthread_mutex_destroy(&memory->lock);
 }
 
@@ -53,19 +49,16 @@ void memory_disown(struct memory *memory)
 
 void memory_synchronize(struct memory *memory)
 {
-	uint64_t token;
-
-	/*
-	 * DPDK remembers the least token that a check saw, and skips the checks that this covers.
-	 * An earlier check could so vouch for an engine that came online after it had looked.
-	 */
-	pthread_mutex_lock(&memory->synchronizing);
-	token = rte_rcu_qsbr_start(memory->rcu);
 	barrier_heavy();
-	/* The engine that we wait for may need this CPU. */
-	while (!rte_rcu_qsbr_check(memory->rcu, token, false))
-		sched_yield();
-	pthread_mutex_unlock(&memory->synchronizing);
+	for (unsigned int i = 0; i < memory->engine_count; i++) {
+		_Atomic uint64_t *sequence = &memory->readers[i].sequence;
+		uint64_t seen = atomic_load_explicit(sequence, memory_order_acquire);
+
+		/* The engine that we wait for may need this CPU. */
+		while (seen % 2 != 0 &&
+		       atomic_load_explicit(sequence, memory_order_acquire) == seen)
+			sched_yield();
+	}
 }
 
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd)

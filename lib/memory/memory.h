@@ -5,8 +5,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include <rte_rcu_qsbr.h>
-
 #include "base/barrier.h"
 #include "memory/guard.h"
 #include "memory/paging/fault_queue.h"
@@ -14,6 +12,9 @@
 #include "uroce_base.h"
 #include "uroce_limits.h"
 #include "uroce_memory.h"
+
+#include <rte_branch_prediction.h>
+#include <rte_common.h>
 
 /* The table stays half empty, so a random key soon fits. */
 #define KEY_SLOTS (2 * MAX_REGIONS)
@@ -30,9 +31,15 @@ static inline uint32_t key_slot(uint32_t key)
 	return (key >> KEY_TAG_BITS) % KEY_SLOTS;
 }
 
+/* DPDK's RCU has a fence here, which would wait for every cache line of the last frames. */
+struct rcu_reader {
+	_Alignas(
+		RTE_CACHE_LINE_SIZE) _Atomic uint64_t sequence; /* odd while it may be using keys */
+};
+
 struct memory {
 	struct uroce_mr *_Atomic *regions;
-	struct rte_rcu_qsbr *rcu;
+	struct rcu_reader *readers; /* one for each engine */
 	const struct uroce_allocator *allocator;
 	unsigned int engine_count;
 	struct fault_queue *fault_queues; /* one for each engine */
@@ -40,7 +47,6 @@ struct memory {
 	const char *paging_obstacle;	  /* why there can be none, or NULL */
 
 	_Alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock; /* for changing the tables */
-	pthread_mutex_t synchronizing;
 	const struct ledger *ledger;
 	unsigned int region_count;
 	uint32_t first_number;
@@ -60,7 +66,7 @@ struct uroce_mr {
 	uint64_t iova;
 	uint64_t length;
 	uint8_t *start;
-	struct paging *paging; /* NULL unless it is on demand */
+	struct paging *paging;	    /* NULL unless it is on demand */
 	struct tracked_range range; /* unless it is on demand */
 	uint32_t number;
 	struct record *record; /* in the ledger, while it is published */
@@ -106,13 +112,21 @@ unsigned int memory_list_regions(struct memory *memory, uint32_t from,
 /* An engine uses keys only between these two, and waits for nothing there. */
 static inline void memory_enter(struct memory *memory, unsigned int engine)
 {
+	_Atomic uint64_t *sequence = &memory->readers[engine].sequence;
+
 	guard_prepare_thread();
-	/* This puts it online too, without the fence. Pairs with memory_synchronize. */
-	rte_rcu_qsbr_quiescent(memory->rcu, engine);
+	atomic_store_explicit(sequence, atomic_load_explicit(sequence, memory_order_relaxed) | 1,
+			      memory_order_release);
+	/* Pairs with the barrier in memory_synchronize: it sees us here, or we see its change. */
 	barrier_light();
 }
 
 static inline void memory_leave(struct memory *memory, unsigned int engine)
 {
-	rte_rcu_qsbr_thread_offline(memory->rcu, engine);
+	_Atomic uint64_t *sequence = &memory->readers[engine].sequence;
+
+	/* Pairs with the acquire in memory_synchronize. */
+	atomic_store_explicit(sequence,
+			      (atomic_load_explicit(sequence, memory_order_relaxed) | 1) + 1,
+			      memory_order_release);
 }

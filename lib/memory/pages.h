@@ -39,5 +39,5 @@ static inline uint64_t word_mask(uint64_t index, uint64_t end)
 	return UINT64_MAX >> (64 - count) << index % 64;
 }
 
-#define FOR_EACH_WORD(index, first, end) \
+#define FOR_EACH_WORD(index, first, end)                                                           \
 	for (uint64_t index = (first); (index) < (end); (index) += 64 - (index) % 64)

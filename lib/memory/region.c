@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/host.h"
+#include "memory/access.h"
 #include "memory/guard.h"
 #include "memory/paging/paging.h"
-#include "memory/access.h"
 #include "memory/probe.h"
 #include "memory/unmap/hooks.h"
 
@@ -126,10 +126,10 @@ bool uroce_mr_is_stale(const struct uroce_mr *mr)
 	return tracker_has_lost_any(&mr->range);
 }
 
-void memory_touch_checked(const struct uroce_mr *mr, uint8_t *place,
-			  struct memory_request *request)
+void memory_touch_checked(const struct uroce_mr *mr, uint8_t *place, struct memory_request *request)
 {
-	request->fault = tracker_lock_pages(&mr->range, pages_of((uintptr_t)place, request->length));
+	request->fault =
+		tracker_lock_pages(&mr->range, pages_of((uintptr_t)place, request->length));
 	if (request->fault != NULL)
 		return;
 	request->fault = memory_touch(place, request);

@@ -11,10 +11,10 @@
 #include <rte_common.h>
 
 #include "base/cancel.h"
+#include "base/checkers.h"
 #include "base/file_lock.h"
 #include "base/host.h"
 #include "base/mapping.h"
-#include "base/checkers.h"
 
 /* A file is mapped at this size once, so nothing moves as it grows. It counts in ulimit -v. */
 #define MAX_FILE (UINT64_C(256) << 20)
@@ -48,8 +48,10 @@ static uint64_t count_chunks(const struct store *store)
 	off_t start = (off_t)store_ref_of(store, chunks_of(store) + 1);
 	struct stat status;
 
-	if (fstat(store->descriptor, &status) == 0 && status.st_size > start)
+	if (fstat(store->descriptor, &status) == 0 && status.st_size > start) {
+		checkers_reveal(store->head, RTE_MIN((uint64_t)status.st_size, MAX_FILE));
 		store->view->chunk_count = (status.st_size - start) / sizeof(struct chunk);
+	}
 	return store->view->chunk_count;
 }
 
@@ -147,12 +149,10 @@ void store_close(struct store *store)
 {
 	if (store->head == NULL)
 		return;
-	if (store->allocator != NULL) {
+	if (store->allocator != NULL)
 		free_memory(store);
-	} else {
-		checkers_unhide(store->head, MAX_FILE);
+	else
 		munmap(store->head, MAX_FILE);
-	}
 	store_disown(store);
 	free(store->view);
 	store->head = NULL;
@@ -172,6 +172,8 @@ int store_reserve(const struct store *store, const void *start, size_t size)
 		error = -errno;
 	if (error != 0)
 		shortage_note(store->shortages, SHORT_OF_DISK);
+	else
+		checkers_reveal(store->head, offset + size);
 	return error;
 }
 

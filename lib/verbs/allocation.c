@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The linker leads this library's own calls here (--wrap), so that they pass no hook of the
- * program's: see base/private_heap.h. What the C library has allocated for us still goes back to it.
+ * program's: see base/private_heap.h. What the C library has allocated for us still goes back to
+ * it.
  */
 #include <errno.h>
 #include <stdint.h>

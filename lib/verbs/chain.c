@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 #include "base/mapping.h"
+#include "base/message.h"
 #include "capture_file.h"
 #include "complain.h"
 #include "port.h"
 #include "runtime.h"
 #include "wishes.h"
 #include "witness.h"
-#include "base/message.h"
 
 static void tell_of_trouble(int error)
 {
@@ -23,7 +23,7 @@ static void tell_of_trouble(int error)
 
 	if (!(told & bit))
 		message_print(DEVICE_NAME, "can't connect with another process: %s",
-			mapping_explain(error));
+			      mapping_explain(error));
 	told |= bit;
 	runtime_note_error(error);
 }

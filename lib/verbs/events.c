@@ -11,31 +11,16 @@
 #include <sys/eventfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
-#include <signal.h>
 
 #include "base/cancel.h"
+#include "marked_eventfd.h"
 #include "progress.h"
 
 static LIST_HEAD(, event_queue) queues;
 
-/*
- * Tells our descriptor from whatever has its number after the program has closed it. All eventfds
- * have one inode, so the mark is their signal for O_ASYNC, which they never send.
- */
-#define MARK SIGSTKFLT
-
-static int open_semaphore(void)
-{
-	int descriptor = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
-
-	if (descriptor >= 0)
-		fcntl(descriptor, F_SETSIG, MARK);
-	return descriptor;
-}
-
 int event_queue_open(struct event_queue *queue)
 {
-	queue->descriptor = open_semaphore();
+	queue->descriptor = marked_eventfd_open();
 	if (queue->descriptor < 0)
 		return runtime_note_error(-errno);
 	TAILQ_INIT(&queue->events);
@@ -107,7 +92,7 @@ void event_queues_check(void)
 	struct event_queue *queue;
 
 	LIST_FOREACH (queue, &queues, link)
-		if (fcntl(queue->descriptor, F_GETSIG) != MARK)
+		if (!marked_eventfd_is_open(queue->descriptor))
 			queue->descriptor = -1;
 }
 
@@ -118,11 +103,18 @@ void event_queues_disown(void)
 
 	event_queues_check();
 	LIST_FOREACH (queue, &queues, link) {
-		int fresh = open_semaphore();
+		int fresh = marked_eventfd_open();
 
 		fcntl(fresh, F_SETFL, fcntl(queue->descriptor, F_GETFL));
 		dup3(fresh, queue->descriptor, O_CLOEXEC);
 		close(fresh);
-		TAILQ_INIT(&queue->events);
 	}
+}
+
+void event_queues_empty(void)
+{
+	struct event_queue *queue;
+
+	LIST_FOREACH (queue, &queues, link)
+		TAILQ_INIT(&queue->events);
 }

@@ -54,3 +54,5 @@ void *event_reserve_take(struct event_reserve *reserve);
 void event_queues_check(void);
 /* In the child of a fork. */
 void event_queues_disown(void);
+/* Drops the events, whose objects have been left behind, and not their tokens. */
+void event_queues_empty(void);

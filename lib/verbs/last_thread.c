@@ -11,9 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/thread.h"
-#include "base/proc.h"
 #include "base/checkers.h"
+#include "base/proc.h"
+#include "base/thread.h"
 
 #define PAUSE_US 20000
 

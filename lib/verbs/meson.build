@@ -16,13 +16,13 @@ verbs_sources = site_sources + files(
     'progress.c',
     'progress_thread.c',
     'runtime.c',
+    'sentinels.c',
     'signpost.c',
     'witness.c',
 )
 subdir('ibv')
 
-# Our objects without their ties to the shared DPDK, and a static one that only its user sees. So a
-# program may have a DPDK of its own.
+# Our objects without their ties to the shared DPDK, so that a program may have one of its own.
 uroce_archive = static_library('uroce_archive',
     objects: [
         freestanding_objects,
@@ -33,19 +33,12 @@ uroce_archive = static_library('uroce_archive',
     pic: true,
 )
 dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
-dpdk_archives = []
-foreach name : ['rcu', 'ring', 'eal', 'telemetry', 'kvargs'] + (
-    dpdk.version().version_compare('>= 23.11') ? ['log'] : []
-)
-    dpdk_archives += cc.find_library('rte_' + name, static: true)
-endforeach
 uroce_hidden = declare_dependency(
     include_directories: verbs_includes,
+    sources: files('no_inbox.c'),
     link_with: uroce_archive,
     link_args: ['-lm', '-Wl,--exclude-libs,ALL'],
-    dependencies: [
-        dpdk_headers, dpdk_archives, dependency('libbsd'), numa, crc, pcap, jansson, threads,
-    ],
+    dependencies: [dpdk_headers, dependency('libbsd'), crc, pcap, jansson, threads],
 )
 
 subdir('port')

@@ -7,21 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <sys/eventfd.h>
 
 #include "base/cancel.h"
+#include "base/message.h"
+#include "base/private_heap.h"
 #include "capture_file.h"
 #include "clock.h"
+#include "complain.h"
 #include "events.h"
 #include "ibv/async.h"
 #include "last_thread.h"
-#include "progress.h"
-#include "shim/relay.h"
-#include "base/private_heap.h"
-#include "base/message.h"
 #include "memory/unmap/hooks.h"
 #include "port.h"
-#include "complain.h"
+#include "progress.h"
+#include "sentinels.h"
+#include "shim/relay.h"
 
 /* Enough to send what the end of a process causes, if the link has room. */
 #define LAST_STEPS 1000
@@ -30,21 +30,17 @@ struct runtime runtime;
 
 /* For starting and stopping. Another library's fork handler may make calls while we have it. */
 static pthread_mutex_t starting = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-/* These three are the holder's. */
+/* These are the holder's. */
 static atomic_bool is_running;
 static bool is_exiting;
 static unsigned int ref_count;
-static unsigned int process = 1;
-static pid_t owner; /* no handler of ours runs in the child of a vfork */
+static unsigned int epoch = 1; /* a reference from an earlier one counts for nothing */
+static pid_t owner;	       /* no handler of ours runs in the child of a vfork */
 static int holders_cancel_state;
 
-/*
- * On a DPDK port the counters are in this process, and a peer on memif would never connect again.
- * So there the device runs on after its last close, until the program closes `sentinel`: the lowest
- * of our descriptors, which it closes only if it closes them all.
+/* On a DPDK port the counters are in this process, and a peer on memif would never connect again.
  */
 static struct runtime_ref port_ref;
-static atomic_int sentinel = -1;
 
 static void tell_of_shortage(const char *detail)
 {
@@ -82,6 +78,7 @@ static void close_device(void)
 		runtime.chain.link = NULL;
 	}
 	chain_close(&runtime.chain);
+	sentinels_close();
 }
 
 static int start_engine(void)
@@ -94,7 +91,7 @@ static int start_engine(void)
 	error = progress_start();
 	if (error == 0) {
 		runtime.engine = uroce_device_engine(runtime.device, 0);
-		if (sentinel >= 0)
+		if (runtime.chain.local == NULL)
 			runtime_get(&port_ref);
 	}
 	hold_release();
@@ -112,11 +109,12 @@ static int start(void)
 	owner = getpid();
 	/* Before libfabric's hooks, which put back the code that they found when they stop. */
 	hooks_install();
-	if (!site->is_local && sentinel < 0)
-		sentinel = eventfd(0, EFD_CLOEXEC);
+	sentinels_open_low();
 	error = chain_open(site, &runtime.chain);
-	if (error != 0)
+	if (error != 0) {
+		sentinels_close();
 		return error;
+	}
 	error = open_device(site);
 	if (error == 0)
 		error = start_engine();
@@ -126,6 +124,7 @@ static int start(void)
 		return error;
 	}
 	observed_start();
+	sentinels_open_high();
 	relay_start();
 	last_thread_watch();
 	atomic_store(&is_running, true);
@@ -195,6 +194,19 @@ static bool is_unused(void)
 	return is_running && !is_exiting && ref_count == 0;
 }
 
+/* Under `starting`, once `is_running` is false and no object is left in the device. */
+static void stop(void)
+{
+	wind_down();
+	hold_take();
+	connections_stop();
+	progress_close();
+	runtime.engine = NULL;
+	runtime.generation++;
+	hold_release();
+	close_device();
+}
+
 static void stop_if_unused(void)
 {
 	UNCANCELLABLE;
@@ -206,16 +218,8 @@ static void stop_if_unused(void)
 	if (stops)
 		is_running = false;
 	hold_release();
-	if (stops) {
-		wind_down();
-		hold_take();
-		connections_stop();
-		progress_close();
-		runtime.engine = NULL;
-		runtime.generation++;
-		hold_release();
-		close_device();
-	}
+	if (stops)
+		stop();
 	pthread_mutex_unlock(&starting);
 }
 
@@ -232,14 +236,14 @@ void runtime_leave(void)
 
 void runtime_get(struct runtime_ref *ref)
 {
-	ref_count += ref->process != process;
-	ref->process = process;
+	ref_count += ref->epoch != epoch;
+	ref->epoch = epoch;
 }
 
 void runtime_put(struct runtime_ref *ref)
 {
-	ref_count -= ref->process == process;
-	ref->process = 0;
+	ref_count -= ref->epoch == epoch;
+	ref->epoch = 0;
 }
 
 int runtime_note_error(int error)
@@ -270,17 +274,37 @@ void runtime_flush(void)
 	capture_file_flush();
 }
 
-void runtime_before_close(unsigned int first, unsigned int last)
+/* What the program still has from the device is from now on like a parent's in its child. */
+static void forget_users(void)
 {
-	int descriptor = sentinel;
+	event_queues_empty();
+	connections_disown();
+	ref_count = 0;
+	epoch++;
+}
 
-	if (descriptor < 0 || first > (unsigned int)descriptor || last < (unsigned int)descriptor ||
-	    owner != getpid() || hold_is_mine())
+/* As when the kernel's file of an adapter is closed, all objects in the device end. */
+void runtime_abandon(void)
+{
+	UNCANCELLABLE;
+	int error = errno;
+
+	if (owner != getpid() || hold_is_mine())
 		return;
-	sentinel = -1;
-	runtime_hold();
-	runtime_put(&port_ref);
-	runtime_leave();
+	pthread_mutex_lock(&starting);
+	if (is_running && !is_exiting) {
+		runtime_hold();
+		is_running = false;
+		connections_leave();
+		async_visit_contexts(objects_end);
+		release();
+		stop();
+		hold_take();
+		forget_users();
+		hold_release();
+	}
+	pthread_mutex_unlock(&starting);
+	errno = error;
 }
 
 /* The device's memory stays, since the program's other threads may still be making calls. */
@@ -314,7 +338,8 @@ static void before_fork(void)
 	holds_for_fork = !hold_is_mine();
 	if (holds_for_fork) {
 		hold_take();
-		/* The parent may end in daemon(), and its frames count as earlier than the child's. */
+		/* The parent may end in daemon(), and its frames count as earlier than the child's.
+		 */
 		progress_send_batch();
 		capture_file_flush();
 	}
@@ -335,20 +360,17 @@ static void after_fork_in_child(void)
 
 	private_heap_unlock();
 	event_queues_disown();
-	connections_disown();
+	forget_users();
 	if (atomic_exchange(&is_running, false)) {
 		observed_disown();
 		progress_close();
 		chain_disown(&runtime.chain);
 	}
 	port_disown();
-	if (sentinel >= 0)
-		close(atomic_exchange(&sentinel, -1));
+	sentinels_close();
 	runtime = (struct runtime){.generation = runtime.generation + 1};
 	starting = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	is_exiting = false;
-	ref_count = 0;
-	process++;
 	hold_forget_others();
 	if (holds_for_fork)
 		hold_release();

@@ -29,7 +29,7 @@ extern struct runtime runtime;
  * program that has closed its device may close every descriptor. Zeros are one that is not held.
  */
 struct runtime_ref {
-	unsigned int process; /* in which it is held, counted by forks from 1 */
+	unsigned int epoch;
 };
 
 /* For the engine's holder. Each does nothing the second time. */
@@ -42,8 +42,8 @@ int runtime_enter(void);
 void runtime_hold(void);
 /* Sends what the holder has caused, and lets go. Stops the device if nothing needs it. */
 void runtime_leave(void);
-/* The program is about to close these descriptors. */
-void runtime_before_close(unsigned int first, unsigned int last);
+/* The program is about to close all descriptors. Stops the device, whatever still uses it. */
+void runtime_abandon(void);
 /* Before an end that runs no destructor: sends what was posted, and completes the capture. */
 void runtime_flush(void);
 

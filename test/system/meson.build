@@ -17,7 +17,7 @@ executable('uroce-rigged', rigged_sources,
     export_dynamic: true,
 )
 
-executable('no-userfaultfd', 'no_userfaultfd.c')
+executable('sandbox', 'sandbox.c')
 
 shared_module('scarce-memory', 'scarce_memory.c',
     name_prefix: '',

@@ -18,7 +18,7 @@ from .support import ATOMICS, FAR, NEAR, OPS, assert_done, moved, on_memif, run
 
 BUFFER = 1 << 20
 TIB = 1 << 40
-NO_USERFAULTFD = [str(BUILD / "test" / "system" / "no-userfaultfd")]
+NO_USERFAULTFD = [str(BUILD / "test" / "system" / "sandbox")]
 FORBIDDEN = "the kernel forbids userfaultfd"
 
 

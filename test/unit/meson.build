@@ -1,6 +1,9 @@
 unit_topics = [
     'base/addr',
+    'base/interval_tree',
+    'base/private_heap',
     'base/timer',
+    'memory/copy',
     'memory/guard',
     'memory/page_map',
     'memory/regions',

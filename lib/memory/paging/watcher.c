@@ -7,21 +7,21 @@
 #include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 #include <valgrind/valgrind.h>
-#include <sys/eventfd.h>
 
 #include <rte_common.h>
 
 #include "base/host.h"
 #include "base/thread.h"
 #include "memory/guard.h"
+#include "memory/paging/populate.h"
 #include "memory/paging/range_set.h"
 #include "memory/unmap/vma.h"
-#include "memory/paging/populate.h"
 
 /* Linux 6.7's, with which any kind of mapping can be registered. */
 #define FEATURE_WP_ASYNC (UINT64_C(1) << 15)
@@ -71,8 +71,6 @@ const char *watcher_obstacle(void)
 	/* It would warn of the call. */
 	if (RUNNING_ON_VALGRIND)
 		return "valgrind has no userfaultfd";
-	if (!populate_is_supported())
-		return "this kernel has no MADV_POPULATE_WRITE. That takes Linux 5.14";
 	descriptor = open_userfaultfd(&features);
 	if (descriptor == -EPERM || descriptor == -EACCES || descriptor == -ENOSYS)
 		return "the kernel forbids userfaultfd here. In a container, allow it in the "
@@ -85,6 +83,8 @@ const char *watcher_obstacle(void)
 	close(descriptor);
 	if (!(features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
 		return "this kernel's userfaultfd has no write-protect mode";
+	if (!populate_is_supported())
+		return "this kernel has no MADV_POPULATE_WRITE. That takes Linux 5.14";
 	return NULL;
 }
 

@@ -129,7 +129,8 @@ static long hook_mremap(const long args[6])
 	}
 
 	tracker_begin_unmap(&source, old);
-	tracker_begin_unmap(&target, args[3] & MREMAP_FIXED ? pages_of(args[4], args[2]) : NO_PAGES);
+	tracker_begin_unmap(&target,
+			    args[3] & MREMAP_FIXED ? pages_of(args[4], args[2]) : NO_PAGES);
 	result = raw_syscall6(SYS_mremap, args);
 	if (result == args[0])
 		old.first = old.end;
@@ -147,8 +148,8 @@ static long hook_brk(const long args[6])
 	struct unmap unmap;
 	long result;
 
-	tracker_begin_unmap(&unmap,
-			    args[0] != 0 ? (struct pages){pages_up_to(args[0]), old_end} : NO_PAGES);
+	tracker_begin_unmap(&unmap, args[0] != 0 ? (struct pages){pages_up_to(args[0]), old_end}
+						 : NO_PAGES);
 	result = raw_syscall6(SYS_brk, args);
 	heap_end = result;
 	tracker_end_unmap(&unmap, (struct pages){pages_up_to(result), old_end}, FAULT_STALE);
@@ -234,7 +235,8 @@ static long hook_shmdt(const long args[6])
 	if (!tracker_overlaps((struct pages){pages.first, UINT64_MAX}) || vma_open(&reader) != 0)
 		return raw_syscall6(SYS_shmdt, args);
 	/* mprotect may have split the segment's mapping. */
-	while (vma_next(&reader, pages.end, &vma) && vma.is_shared && vma.pages.first == pages.end &&
+	while (vma_next(&reader, pages.end, &vma) && vma.is_shared &&
+	       vma.pages.first == pages.end &&
 	       vma.offset == (pages.end - pages.first) << PAGE_BITS &&
 	       (pages_are_empty(pages) || vma.inode == segment)) {
 		segment = vma.inode;
@@ -281,7 +283,8 @@ static long call_truncating(long number, long stat_number, const long args[6])
 	long result = raw_syscall6(number, args);
 
 	if (is_known && result == 0)
-		invalidate_file(&file, (struct pages){pages_up_to(args[1]), pages_up_to(file.st_size)},
+		invalidate_file(&file,
+				(struct pages){pages_up_to(args[1]), pages_up_to(file.st_size)},
 				FAULT_TRUNCATED);
 	return result;
 }

@@ -20,7 +20,8 @@ extern syscall_hook *const syscall_hooks[HOOKED_SYSCALLS_END];
  * is in rcx. It goes back there, or past it if a hook has made the call.
  */
 void syscall_hook_entry(void);
-/* Whether code has been mapped, which may need patches, since the last call. It is true at first. */
+/* Whether code has been mapped, which may need patches, since the last call. It is true at first.
+ */
 bool hooks_take_new_code(void);
 
 /* patch.c */

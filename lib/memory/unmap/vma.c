@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "base/raw_syscall.h"
 #include "base/proc.h"
+#include "base/raw_syscall.h"
 
 /* Linux's PROCMAP_QUERY, which Debian 12's headers lack. */
 struct vma_query {
@@ -96,7 +96,8 @@ static bool read_line(struct vma_reader *reader, struct vma *vma)
 
 static long query(const struct vma_reader *reader, uint64_t page, struct vma *vma)
 {
-	struct vma_query answer = {sizeof(answer), QUERY_COVERING_OR_NEXT, .addr = page << PAGE_BITS};
+	struct vma_query answer = {sizeof(answer), QUERY_COVERING_OR_NEXT,
+				   .addr = page << PAGE_BITS};
 	long result = raw_syscall(SYS_ioctl, reader->descriptor, VMA_QUERY, (long)&answer);
 
 	*vma = (struct vma){

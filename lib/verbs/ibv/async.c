@@ -83,6 +83,14 @@ void async_watch(struct context *context)
 	event_reserve_fill(&reserve);
 }
 
+void async_visit_contexts(void (*visit)(struct context *context))
+{
+	struct context *context;
+
+	LIST_FOREACH (context, &contexts, link)
+		visit(context);
+}
+
 void async_unwatch(struct context *context)
 {
 	LIST_REMOVE(context, link);

@@ -11,5 +11,7 @@ void async_take(const struct uroce_async_event *event, void *unused);
 
 void async_watch(struct context *context);
 void async_unwatch(struct context *context);
+/* Each one that is open. */
+void async_visit_contexts(void (*visit)(struct context *context));
 /* Takes back those of an object that the program has not read. */
 void async_withdraw(struct object *object);

@@ -101,6 +101,18 @@ void objects_destroy_all(struct context *context, enum object_kind kind)
 	}
 }
 
+void objects_end(struct context *context)
+{
+	struct object *object;
+
+	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++)
+		LIST_FOREACH (object, &context->objects[kind], link)
+			if (!object_is_inherited(object)) {
+				object->release(object);
+				object->generation = ~runtime.generation;
+			}
+}
+
 void objects_abandon(struct context *context)
 {
 	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++) {

@@ -172,6 +172,8 @@ void object_use(struct object *user, enum object_use use, struct object *used);
 int object_destroy(struct object *object);
 /* For the engine's holder. */
 void objects_destroy_all(struct context *context, enum object_kind kind);
+/* For the engine's holder: destroys its objects in the device. They are then as if inherited. */
+void objects_end(struct context *context);
 /*
  * For the engine's holder, as the context closes. Destroys its objects in the device, but keeps
  * their memory, because garbage collectors destroy them later. The last of them frees the context.

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <pcap.h>
-#include <rte_ethdev.h>
 #include <rte_bus_vdev.h>
+#include <rte_ethdev.h>
 
 #include "base/thread.h"
 #include "eal.h"

@@ -10,8 +10,8 @@
 #define PORT_ERROR_LENGTH 320
 
 /*
- * A process may call either `probe` or `open`, once; but `open` on an interface again after the link
- * has closed. On failure, `error` names the cause.
+ * A process may call either `probe` or `open`, once; but `open` on an interface again after the
+ * link has closed. On failure, `error` names the cause.
  */
 struct port_plugin {
 	/* Finds the port that the EAL options give, and does not start it. */

@@ -4,23 +4,30 @@
 #include <unistd.h>
 
 #include "../runtime.h"
+#include "../sentinels.h"
 #include "interpose.h"
+
+static void before_closing(unsigned int first, unsigned int last)
+{
+	if (sentinels_lie_in(first, last))
+		runtime_abandon();
+}
 
 INTERPOSE(int, close, (int descriptor))
 {
-	runtime_before_close(descriptor, descriptor);
+	before_closing(descriptor, descriptor);
 	return NEXT(close)(descriptor);
 }
 
 INTERPOSE(void, closefrom, (int first))
 {
-	runtime_before_close(first, INT_MAX);
+	before_closing(first, INT_MAX);
 	NEXT(closefrom)(first);
 }
 
 INTERPOSE(int, close_range, (unsigned int first, unsigned int last, int flags))
 {
 	if (!(flags & CLOSE_RANGE_CLOEXEC))
-		runtime_before_close(first, last);
+		before_closing(first, last);
 	return NEXT(close_range)(first, last, flags);
 }

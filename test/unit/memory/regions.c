@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "heap.h"
@@ -139,8 +140,8 @@ static void store_of_any_length_writes_exactly_its_bytes(void **state)
 	struct uroce_mr *mr = region(ALL);
 
 	for (uint32_t length = 0; length < sizeof(source); length++) {
-		struct memory_request request = {MEMORY_STORE,	MEMORY_FOR_PEER, mr->key,
-						 IOVA + 3,	length,		 length,
+		struct memory_request request = {MEMORY_STORE,	    MEMORY_FOR_PEER, mr->key,
+						 IOVA + 3,	    length,	     length,
 						 .waiter = &waiter, .from = source};
 		uint8_t expected[sizeof(words)] = {0};
 
@@ -196,9 +197,39 @@ static void deregistration_waits_for_an_engine_that_is_at_work(void **state)
 	assert_false(too_soon);
 }
 
-TOPIC("memory_regions", fixture_test(each_access_needs_its_own_right),
-      fixture_test(range_must_lie_within_the_region), fixture_test(impossible_region_is_refused),
-      fixture_test(every_bit_of_a_key_counts),
+static void memory_that_is_missing_is_refused_and_memory_that_goes_is_lost(void **state)
+{
+	struct memory_waiter waiter = {.queue = pd->memory->fault_queues};
+	uint8_t *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct memory_request request = {MEMORY_STORE,
+					 MEMORY_FOR_PEER,
+					 .addr = IOVA,
+					 .length = 1,
+					 .reach = 1,
+					 .waiter = &waiter,
+					 .from = (const uint8_t *)"x"};
+	struct uroce_mr *mr;
+
+	assert_int_equal(uroce_mr_register(pd, page, 4096, IOVA, ALL, &mr), -EFAULT);
+	assert_int_equal(mprotect(page, 4096, PROT_READ | PROT_WRITE), 0);
+	assert_int_equal(uroce_mr_register(pd, page, 4096, IOVA, ALL, &mr), 0);
+	request.key = mr->key;
+	assert_int_equal(memory_access(pd, &request), MEMORY_DONE);
+	assert_false(uroce_mr_is_stale(mr));
+
+	assert_int_equal(madvise(page, 4096, MADV_DONTNEED), 0);
+	assert_true(uroce_mr_is_stale(mr));
+	assert_int_equal(memory_access(pd, &request), MEMORY_FAULT);
+	assert_string_equal(request.fault, FAULT_STALE);
+	assert_int_equal(page[0], 0);
+	assert_int_equal(uroce_mr_deregister(mr), 0);
+	munmap(page, 4096);
+}
+
+TOPIC("memory_regions",
+      fixture_test(memory_that_is_missing_is_refused_and_memory_that_goes_is_lost),
+      fixture_test(each_access_needs_its_own_right), fixture_test(range_must_lie_within_the_region),
+      fixture_test(impossible_region_is_refused), fixture_test(every_bit_of_a_key_counts),
       fixture_test(store_of_any_length_writes_exactly_its_bytes),
       fixture_test(table_takes_its_limit_with_distinct_keys),
       fixture_test(deregistration_waits_for_an_engine_that_is_at_work))

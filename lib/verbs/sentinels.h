@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Two descriptors that lie below and above the running device's. A program closes one only when it
+ * closes all, as daemons do, and the device must stop before its numbers become the program's
+ * files.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* Before and after the device opens its own. It does without one that can't be had. */
+void sentinels_open_low(void);
+void sentinels_open_high(void);
+void sentinels_close(void);
+bool sentinels_lie_in(unsigned int first, unsigned int last);

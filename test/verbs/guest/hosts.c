@@ -1,0 +1,285 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Programs that do unusual things with their process. Each test is a child of its own. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <rdma/rdma_cma.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "session.h"
+
+#define FILES 40
+
+/* libibverbs exports it, and no header has it. */
+int ibv_read_sysfs_file(const char *directory, const char *file, char *text, size_t size);
+
+#define IN_A_CHILD(name)                                                                           \
+	static void name##_child(struct other parent, void *unused);                               \
+	static void name(void **state)                                                             \
+	{                                                                                          \
+		assert_ok(child_wait(child_start(name##_child, NULL)));                            \
+	}                                                                                          \
+	static void name##_child(struct other parent, void *unused)
+
+static int count_entries(const char *path)
+{
+	DIR *directory = opendir(path);
+	int count = 0;
+
+	while (readdir(directory) != NULL)
+		count++;
+	closedir(directory);
+	return count;
+}
+
+/* A thread that has been joined is listed a moment longer. */
+static void await_thread_count(int count)
+{
+	for (uint64_t deadline = now() + PATIENCE; count_entries("/proc/self/task") != count;)
+		assert_true(now() < deadline);
+}
+
+IN_A_CHILD(last_close_leaves_no_descriptor_or_thread)
+{
+	int descriptors = count_entries("/proc/self/fd");
+	int threads = count_entries("/proc/self/task");
+
+	for (unsigned int round = 0; round < 3; round++) {
+		use_verbs();
+		assert_int_equal(count_entries("/proc/self/fd"), descriptors);
+		await_thread_count(threads);
+	}
+	/* As with Linux, librdmacm's context stays open, with its two. */
+	for (unsigned int round = 0; round < 3; round++) {
+		use_connection_manager();
+		assert_int_equal(count_entries("/proc/self/fd"), descriptors + 2);
+		await_thread_count(threads);
+	}
+}
+
+static void close_upwards(void)
+{
+	for (int descriptor = 3; descriptor < 1024; descriptor++)
+		close(descriptor);
+}
+
+static void close_downwards(void)
+{
+	for (int descriptor = 1023; descriptor >= 3; descriptor--)
+		close(descriptor);
+}
+
+static void call_closefrom(void)
+{
+	closefrom(3);
+}
+
+static void call_close_range(void)
+{
+	assert_ok(close_range(3, ~0U, 0));
+}
+
+static void (*const sweeps[])(void) = {close_upwards, close_downwards, call_closefrom,
+				       call_close_range};
+
+/* They take the numbers that the library had. Each has one byte, which nobody has read. */
+static void open_files(void)
+{
+	for (int i = 0; i < FILES; i++) {
+		assert_int_equal(memfd_create("the program's", 0), 3 + i);
+		assert_int_equal(pwrite(3 + i, "x", 1, 0), 1);
+	}
+}
+
+static void assert_files_untouched(struct other parent, void *unused)
+{
+	struct stat status;
+
+	for (int file = 3; file < 3 + FILES; file++) {
+		assert_ok(fstat(file, &status));
+		assert_int_equal(status.st_size, 1);
+		assert_int_equal(lseek(file, 0, SEEK_CUR), 0);
+	}
+}
+
+IN_A_CHILD(program_may_close_all_descriptors_after_the_device)
+{
+	FOR_EACH (sweep, sweeps) {
+		use_verbs();
+		(*sweep)();
+		open_files();
+		use_verbs();
+		assert_files_untouched(parent, NULL);
+	}
+}
+
+IN_A_CHILD(closing_them_all_ends_a_device_that_is_open)
+{
+	FOR_EACH (sweep, sweeps) {
+		static struct pair pairs[COUNT_OF(sweeps)];
+		struct pair *pair = &pairs[sweep - sweeps];
+
+		end_open(&pair->a, IBV_QPT_RC, 1);
+		end_open(&pair->b, IBV_QPT_RC, 2);
+		pair_reconnect(pair, IBV_QPT_RC);
+		use_pair(pair);
+		(*sweep)();
+		open_files();
+		assert_fails(ibv_poll_cq(pair->a.send_cq, 1, &(struct ibv_wc){0}), -EIO, EIO);
+		use_verbs();
+		assert_files_untouched(parent, NULL);
+	}
+}
+
+IN_A_CHILD(descriptors_that_librdmacm_kept_are_forgotten_once_closed)
+{
+	rdma_free_devices(rdma_get_devices(NULL));
+	closefrom(3);
+	open_files();
+	assert_ok(child_wait(child_start(assert_files_untouched, NULL)));
+	use_verbs();
+	assert_files_untouched(parent, NULL);
+}
+
+static void meet_later(struct other parent, void *unused)
+{
+	hear(parent);
+	be_passive(parent, &(enum ibv_qp_type){IBV_QPT_RC});
+}
+
+static void write_to_parent(struct other parent, void *unused)
+{
+	struct end end;
+
+	hear(parent);
+	meet(parent, &end, IBV_QPT_RC, PASSIVE_SEED);
+	post(&end, IBV_WR_RDMA_WRITE, 0, PAGE);
+	assert_succeeds(end.send_cq);
+	end_close(&end);
+}
+
+static void live_in_a_jail(struct other parent, void *jail)
+{
+	struct other reader = child_start(meet_later, NULL);
+	struct other writer = child_start(write_to_parent, NULL);
+	uint8_t *pages = map_pages(BUFFER);
+	struct pair pair;
+	struct ibv_mr *mr;
+
+	end_open(&pair.a, IBV_QPT_RC, 1);
+	assert_ok(chroot(jail));
+	assert_ok(chdir("/"));
+
+	tell(reader);
+	join(reader, &pair.a);
+	post(&pair.a, IBV_WR_RDMA_READ, 0, PAGE);
+	assert_succeeds(pair.a.send_cq);
+	assert_true(has_pattern(pair.a.buffer, PASSIVE_SEED, 0, PAGE));
+	tell(reader);
+	assert_ok(child_wait(reader));
+
+	memset(pair.a.buffer, 0, PAGE);
+	end_renew(&pair.a, IBV_QPT_RC);
+	tell(writer);
+	join(writer, &pair.a);
+	assert_ok(child_wait(writer));
+	assert_true(has_pattern(pair.a.buffer, PASSIVE_SEED, 0, PAGE));
+
+	use_verbs();
+	use_connection_manager();
+	assert_non_null(mr = ibv_reg_mr(pair.a.pd, pages, BUFFER, ALL_ACCESS));
+	assert_ok(ibv_dereg_mr(mr));
+	assert_ok(mprotect(pages + BUFFER / 2, PAGE, PROT_NONE));
+	assert_fails(ibv_reg_mr(pair.a.pd, pages, BUFFER, 0), NULL, EFAULT);
+	end_close(&pair.a);
+}
+
+static void open_device_works_after_chroot(void **state)
+{
+	char jail[] = "jail.XXXXXX";
+	struct other child = child_start(live_in_a_jail, mkdtemp(jail));
+
+	assert_ok(child_wait(child));
+	assert_ok(rmdir(jail));
+}
+
+static void *call(void *function)
+{
+	((void (*)(void))function)();
+	return NULL;
+}
+
+/* Our own threads then get that default too. */
+static void call_on_16_kib(struct other parent, void *function)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	assert_ok(pthread_attr_init(&small));
+	assert_ok(pthread_attr_setstacksize(&small, (size_t)16 << 10));
+	assert_ok(pthread_setattr_default_np(&small));
+	assert_ok(pthread_create(&thread, &small, call, function));
+	assert_ok(pthread_join(thread, NULL));
+}
+
+static void verbs_fit_a_stack_of_16_kib(void **state)
+{
+	assert_ok(child_wait(child_start(call_on_16_kib, use_verbs)));
+}
+
+static void connections_fit_a_stack_of_16_kib(void **state)
+{
+	assert_ok(child_wait(child_start(call_on_16_kib, use_connection_manager)));
+}
+
+static void read_sysfs(void)
+{
+	static const char *const files[] = {"node_guid", "ports/1/state", "ports/1/gids/1",
+					    "ports/1/hw_counters/sent_pkts"};
+	char text[64];
+
+	FOR_EACH (file, files)
+		assert_true(ibv_read_sysfs_file("/sys/class/infiniband/uroce0", *file, text,
+						sizeof(text)) > 0);
+}
+
+static void sysfs_fits_a_stack_of_16_kib(void **state)
+{
+	assert_ok(child_wait(child_start(call_on_16_kib, read_sysfs)));
+}
+
+static void *open_and_close(void *unused)
+{
+	for (unsigned int round = 0; round < scaled(100, 10000); round++) {
+		struct ibv_context *context = open_device();
+		struct ibv_pd *pd = ibv_alloc_pd(context);
+
+		assert_non_null(pd);
+		assert_ok(ibv_dealloc_pd(pd));
+		assert_ok(ibv_close_device(context));
+	}
+	return NULL;
+}
+
+static void threads_start_and_stop_the_device_at_once(void **state)
+{
+	pthread_t threads[3];
+
+	FOR_EACH (thread, threads)
+		assert_ok(pthread_create(thread, NULL, open_and_close, NULL));
+	FOR_EACH (thread, threads)
+		assert_ok(pthread_join(*thread, NULL));
+	use_verbs();
+}
+
+TOPIC("hosts", cmocka_unit_test(last_close_leaves_no_descriptor_or_thread),
+      cmocka_unit_test(program_may_close_all_descriptors_after_the_device),
+      cmocka_unit_test(closing_them_all_ends_a_device_that_is_open),
+      cmocka_unit_test(descriptors_that_librdmacm_kept_are_forgotten_once_closed),
+      cmocka_unit_test(open_device_works_after_chroot),
+      cmocka_unit_test(verbs_fit_a_stack_of_16_kib),
+      cmocka_unit_test(connections_fit_a_stack_of_16_kib),
+      cmocka_unit_test(sysfs_fits_a_stack_of_16_kib),
+      cmocka_unit_test(threads_start_and_stop_the_device_at_once))

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a program sees of its memory while a peer writes or reads it. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "rig.h"
+
+#define LINE 64
+#define WORDS (LINE / sizeof(uint64_t))
+
+struct race {
+	volatile uint64_t *lines;
+	size_t count;
+	atomic_bool is_over;
+	_Atomic uint64_t round;
+	atomic_uint faults;
+};
+
+/* Takes each slot as its flag comes, and clears it. */
+static void *consume(void *argument)
+{
+	struct race *race = argument;
+
+	for (uint64_t round = 1; !race->is_over; race->round = round++)
+		for (volatile uint64_t *slot = race->lines;
+		     slot < race->lines + race->count * WORDS; slot += WORDS) {
+			for (unsigned int spins = 1; slot[WORDS - 1] != round; spins++) {
+				if (race->is_over)
+					return NULL;
+				if (spins % 100000 == 0)
+					sched_yield();
+			}
+			race->faults += slot[0] != round;
+			slot[0] = slot[WORDS - 1] = 0;
+		}
+	return NULL;
+}
+
+static void write_stores_each_byte_once_and_in_order(void **state)
+{
+	static const size_t offsets[] = {0, 8, 40};
+	struct pair *pair = *state;
+
+	FOR_EACH (offset, offsets) {
+		struct race race = {.lines = (uint64_t *)(pair->b.buffer + *offset), .count = 100};
+		uint64_t *source = (uint64_t *)(pair->a.buffer + *offset);
+		pthread_t consumer;
+
+		memset(pair->b.buffer, 0, BUFFER);
+		assert_ok(pthread_create(&consumer, NULL, consume, &race));
+		for (uint64_t round = 1; round <= scaled(300, 100000); round++) {
+			for (size_t i = 0; i < race.count * WORDS; i++)
+				source[i] = round;
+			post(&pair->a, IBV_WR_RDMA_WRITE, *offset, race.count * LINE);
+			assert_succeeds(pair->a.send_cq);
+			while (race.round != round)
+				sched_yield();
+			for (size_t i = 0; i < race.count * WORDS; i += WORDS)
+				race.faults += race.lines[i] != 0 || race.lines[i + WORDS - 1] != 0;
+		}
+		race.is_over = true;
+		assert_ok(pthread_join(consumer, NULL));
+		assert_int_equal(race.faults, 0);
+	}
+}
+
+/* A line's first word is odd while the rest is being changed, and then the same as the rest. */
+static void *update(void *argument)
+{
+	struct race *race = argument;
+
+	for (uint64_t version = 2; !race->is_over; version += 2)
+		for (size_t i = 0; i < race->count; i++) {
+			volatile uint64_t *line = race->lines + i * PAGE / sizeof(uint64_t);
+
+			line[0] = version - 1;
+			for (size_t word = 1; word < WORDS; word++)
+				line[word] = version;
+			line[0] = version;
+		}
+	return NULL;
+}
+
+/* A read that begins within a line has lines that lie in two packets, and two bursts. */
+static void read_takes_each_line_whole(void **state)
+{
+	static const size_t offsets[] = {0, 8, 32};
+	struct pair *pair = *state;
+	struct race race = {.lines = (uint64_t *)(pair->b.buffer + PAGE), .count = 40};
+	pthread_t updater;
+
+	if (!__builtin_cpu_supports("avx512bw"))
+		skip_because("this processor has no loads of 64 bytes");
+	memset(pair->b.buffer, 0, BUFFER);
+	assert_ok(pthread_create(&updater, NULL, update, &race));
+	for (unsigned int round = 0; round < scaled(3000, 300000); round++) {
+		post(&pair->a, IBV_WR_RDMA_READ, offsets[round % COUNT_OF(offsets)],
+		     (race.count + 1) * PAGE);
+		assert_succeeds(pair->a.send_cq);
+		for (size_t i = 1; i <= race.count; i++) {
+			const uint64_t *line = (uint64_t *)(pair->a.buffer + i * PAGE);
+
+			race.faults += line[0] % 2 == 0 &&
+				       (line[1] != line[0] || line[WORDS - 1] != line[0]);
+		}
+	}
+	race.is_over = true;
+	assert_ok(pthread_join(updater, NULL));
+	assert_int_equal(race.faults, 0);
+}
+
+static void data_is_said_to_be_in_order(void **state)
+{
+	struct ibv_qp *qp = ((struct pair *)*state)->a.qp;
+
+	assert_int_equal(ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_WRITE, 0), 1);
+}
+
+TOPIC("ordering", pair_test(write_stores_each_byte_once_and_in_order),
+      pair_test(read_takes_each_line_whole), pair_test(data_is_said_to_be_in_order))

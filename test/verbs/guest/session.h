@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A program's whole use of a device, for tests that run it in odd places. */
+#pragma once
+
+#include "rig.h"
+
+/* Opens two ends, makes most kinds of call and sends each kind of message, and closes them. */
+void use_verbs(void);
+/* The same through librdmacm: listens, connects to itself, sends and disconnects. */
+void use_connection_manager(void);
+/* Sends, writes and reads between two connected ends, and checks the bytes. */
+void use_pair(struct pair *pair);

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Preloaded, it has UCX hook the C library's memory calls, before the device's hooks or after them.
+ * The process then fails unless UCX has heard of unmapping since.
+ */
+#include <dlfcn.h>
+#include <err.h>
+#include <infiniband/verbs.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define UCM_EVENT_VM_UNMAPPED (1 << 17)
+
+static unsigned int events;
+
+static void count(int type, void *event, void *argument)
+{
+	events++;
+}
+
+static __attribute__((constructor)) void hook(void)
+{
+	int (*set_handler)(int events, int priority, typeof(count) *handler, void *argument);
+	void *ucm;
+
+	if (strcmp(getenv("UCX_COMES") ?: "", "second") == 0) {
+		struct ibv_device **list = ibv_get_device_list(NULL);
+
+		ibv_close_device(ibv_open_device(list[0]));
+		ibv_free_device_list(list);
+	}
+	ucm = dlopen("libucs.so.0", RTLD_NOW | RTLD_GLOBAL);
+	set_handler = ucm != NULL ? dlsym(ucm, "ucm_set_event_handler") : NULL;
+	if (set_handler == NULL || set_handler(UCM_EVENT_VM_UNMAPPED, 0, count, NULL) != 0)
+		errx(EXIT_FAILURE, "UCX's hooks did not start");
+	events = 0;
+}
+
+static __attribute__((destructor)) void check(void)
+{
+	if (events == 0)
+		errx(EXIT_FAILURE, "UCX heard of no unmapping");
+}
