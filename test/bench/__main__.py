@@ -18,7 +18,8 @@ from .rounds import FAILURES, Result, Section
 from .trial import CPUS, Case, Contenders
 
 CASES = cases.CASES + footprint.CASES + control.CASES + ports.CASES + scaling.CASES + rxe.CASES
-COMPARISONS = scaling.COMPARISONS + counting.COMPARISONS + paging.COMPARISONS + network.COMPARISONS
+COMPARISONS = (control.COMPARISONS + scaling.COMPARISONS + counting.COMPARISONS
+               + paging.COMPARISONS + network.COMPARISONS)
 
 
 def has_any(name: str, texts: list[str]) -> bool:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The control path: regions, QPs and connections, each telemetry command, and a scrape."""
 
+import functools
 import http.client
 import socket
 import statistics
@@ -14,7 +15,8 @@ from harness.process import SNAPSHOT_LIFESPAN
 from harness.verbs import listens_on_tcp
 
 from .flows import PEER, finish, start_pair
-from .own_verbs import job, measure_job
+from .own_verbs import job, measure_job, repeated
+from .paired import Comparison, Side
 from .traffic import size_label
 from .trial import (
     GIB, KIB, MIB, MICROSECONDS, THOUSANDS_A_SECOND, TIMEOUT, Case, Metric, Rig, Trial
@@ -23,6 +25,7 @@ from .trial import (
 QPS = 100
 IDLE_QPS = 10_000
 REPEATS = 5
+REGIONS = 10_000
 # Each leaves the state that the next needs. Braces stand for fields of earlier replies.
 REQUESTS = """
     list  info,uroce0  link,uroce0  impair,uroce0  capture,uroce0  events,uroce0
@@ -127,6 +130,13 @@ def weigh_beyond_queues(rig: Rig, weigh: Callable[[Rig, int], float]) -> float:
     return small - (large - small)
 
 
+@contextmanager
+def allocating(size: int) -> Iterator[tuple[Side, Side]]:
+    with repeated("malloc", size=size, regions=REGIONS) as hooked, \
+            repeated("malloc", size=size, regions=0) as plain:
+        yield hooked, plain
+
+
 def of_verbs(label: str, metric: Metric, trials: list[Trial]) -> Case:
     return Case("control", label, metric, {"verbs": trials}, is_short=True)
 
@@ -149,3 +159,7 @@ CASES = [
       for command in map(command_of, REQUESTS)),
     of_telemetry("a scrape", "uroce-stat export", Trial(measure_scrape)),
 ]
+COMPARISONS = [
+    Comparison(f"control: malloc and free of {size_label(size)}, beside 10,000 regions",
+               "no device", functools.partial(allocating, size), is_short=True)
+    for size in (64, MIB)]

@@ -3,7 +3,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from harness import BUILD, LocalDevice, Program, eventually
 
@@ -29,10 +29,10 @@ def job(name: str, **parameters: int) -> list[Trial]:
 
 
 @contextmanager
-def writer(traffic: Traffic, idle_qps: int = 0) -> Iterator[Side]:
+def repeated(name: str, **parameters: int) -> Iterator[Side]:
+    """A job that runs once for each line of its input."""
     with LocalDevice() as device:
-        program = start(device, "write", size=traffic.size, regions=traffic.regions,
-                        sges=traffic.sges, offset=traffic.offset, idle_qps=idle_qps)
+        program = start(device, name, **parameters)
 
         def run() -> float:
             seen = len(program.output)
@@ -45,6 +45,11 @@ def writer(traffic: Traffic, idle_qps: int = 0) -> Iterator[Side]:
 
         yield run
         program.wait()
+
+
+def writer(traffic: Traffic, idle_qps: int = 0) -> AbstractContextManager[Side]:
+    return repeated("write", size=traffic.size, regions=traffic.regions, sges=traffic.sges,
+                    offset=traffic.offset, idle_qps=idle_qps)
 
 
 def measure_writes(rig: Rig, traffic: Traffic) -> float:

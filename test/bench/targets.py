@@ -32,6 +32,8 @@ RATIOS = [
 ]
 # A comparison, and the least speed.
 SPEEDS = [
+    *((f"control: malloc and free of {size}, beside 10,000 regions", 0.9)
+      for size in ("64 B", "1 MiB")),
     ("scaling: 10,000 busy QPs, ring", 0.5),
     *((f"scaling: 10,000 idle QPs, {through}", 0.98) for through in ("ring", "verbs")),
     *((f"scaling: two lcores, {size} write", 1.8) for size in ("64 B", "64 KiB")),
@@ -42,6 +44,7 @@ FIGURES = [
     ("footprint: idle CPU", "verbs", "under", 1),
     ("footprint: idle added memory", "verbs", "under", 32),
     *(("control: an idle QP's memory", through, "under", 1024) for through in ("C API", "verbs")),
+    ("control: register 4 KiB", "verbs", "under", 20),
     ("control: register 1 GiB", "verbs", "under", 1000),
     ("control: rdma_cm connections, 32 at a time", "verbs", "at least", 20),
 ]

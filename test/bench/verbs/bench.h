@@ -22,6 +22,7 @@ double now(void);
 void report(double cost);
 /* Zeroed, resident, and at the start of a page. */
 void *allocate(size_t bytes);
+void pin_to(size_t cpu);
 
 /* Forks a far end. Each end has a CPU of its own, and a socket to the other. */
 struct end {
@@ -54,3 +55,4 @@ void time_creating(void);
 void time_connecting(void);
 void weigh_qps(void);
 void time_connections(void);
+void time_allocating(void);

@@ -15,7 +15,7 @@ static const struct job {
 	void (*run)(void);
 } jobs[] = {
 	{"write", stream_writes},     {"register", time_registering}, {"create", time_creating},
-	{"connect", time_connecting}, {"weigh", weigh_qps},	      {"cm", time_connections},
+	{"connect", time_connecting}, {"weigh", weigh_qps},	      {"cm", time_connections}, {"malloc", time_allocating},
 };
 
 static char **arguments;
@@ -53,10 +53,18 @@ void *allocate(size_t bytes)
 	return memory;
 }
 
+void pin_to(size_t cpu)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
+}
+
 struct end split(void)
 {
 	int sockets[2];
-	cpu_set_t cpus;
 	pid_t child;
 	bool is_near;
 
@@ -65,9 +73,7 @@ struct end split(void)
 	MUST(child >= 0);
 	is_near = child != 0;
 	close(sockets[!is_near]);
-	CPU_ZERO(&cpus);
-	CPU_SET(parameter(is_near ? "near_cpu" : "far_cpu"), &cpus);
-	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
+	pin_to(parameter(is_near ? "near_cpu" : "far_cpu"));
 	return (struct end){is_near, sockets[is_near]};
 }
 
@@ -102,5 +108,5 @@ int main(int argc, char **argv)
 			return 0;
 		}
 	}
-	errx(2, "usage: write|register|create|connect|weigh|cm NAME=NUMBER...");
+	errx(2, "usage: write|register|create|connect|weigh|cm|malloc NAME=NUMBER...");
 }
