@@ -30,7 +30,7 @@ stat_sources = files(
 )
 
 # It needs no DPDK library and starts no EAL, so it runs at once, wherever the sockets are.
-uroce_stat = executable('uroce-stat', stat_sources,
+uroce_stat = executable('uroce-stat', stat_sources, description_sources,
     dependencies: [uroce_hidden, microhttpd, ncurses],
     install: true,
 )

@@ -4,14 +4,17 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <netinet/ether.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "net/mac.h"
 #include "session.h"
 #include "stop.h"
 #include "tree.h"
+#include "verbs/description.h"
 
 /* In DIR it is our workshop and our lock. In a device's directory it says that we made that. */
 #define OURS ".uroce-stat"
@@ -47,41 +50,54 @@ static void add_group(json_t *port, struct link *link, const char *group)
 	json_decref(values);
 }
 
-static void describe_port(json_t *port, struct link *link, json_t *info)
+/* Makes the directories on the way, too. */
+static void add_attribute(void *device, const char *path, const char *text)
 {
-	bool is_up = strcmp(text_of(info, "state"), "up") == 0;
-	json_t *group;
-	size_t index;
+	char *name = strdupa(path);
+	json_t *directory = device;
 
-	/* node_exporter fails without this one. */
-	child_of(port, "counters");
-	json_array_foreach (json_object_get(info, "groups"), index, group)
-		if (json_is_string(group))
-			add_group(port, link, json_string_value(group));
-	control_set_string(port, "state", is_up ? "4: ACTIVE" : "1: DOWN");
-	control_set_string(port, "phys_state", is_up ? "5: LinkUp" : "3: Disabled");
-	control_set_string(port, "link_layer", "Ethernet");
-	json_object_set_new(port, "rate",
-			    json_sprintf("%g Gb/sec", control_get_number(info, "speed") / 1000.0));
+	while (strchr(name, '/') != NULL)
+		directory = child_of(directory, strsep(&name, "/"));
+	control_set_string(directory, name, text);
+}
+
+static struct description description_of(json_t *info)
+{
+	struct description description = {
+		.up = strcmp(text_of(info, "state"), "up") == 0,
+		.speed = control_get_number(info, "speed"),
+		.roce_mtu = control_get_number(info, "roce_mtu"),
+	};
+	struct ether_addr mac;
+
+	snprintf(description.driver, sizeof(description.driver), "%s", text_of(info, "driver"));
+	if (ether_aton_r(text_of(info, "mac"), &mac) != NULL)
+		mac_to_eui64(mac_load(&mac), (uint8_t *)&description.guid);
+	return description;
 }
 
 /* NULL if the instance does not answer. */
 static json_t *describe_device(struct link *link)
 {
 	json_t *info = link_info(link);
+	struct description description;
 	json_t *device;
+	json_t *group;
+	json_t *port;
+	size_t index;
 
 	if (info == NULL)
 		return NULL;
 	device = json_object();
 	control_set_string(device, OURS, "uroce-stat keeps this directory, and removes it.");
-	control_set_string(device, "board_id", text_of(info, "driver"));
-	control_set_string(device, "fw_ver", UROCE_VERSION);
-	control_set_string(device, "hca_type", "uroce");
-	control_set_string(device, "node_type", "1: CA");
-	json_object_set_new(device, "node_desc",
-			    json_sprintf("%s %s", link->instance->prefix, link->device));
-	describe_port(child_of(child_of(device, "ports"), "1"), link, info);
+	port = child_of(child_of(device, "ports"), "1");
+	/* node_exporter fails without this one. */
+	child_of(port, "counters");
+	json_array_foreach (json_object_get(info, "groups"), index, group)
+		if (json_is_string(group))
+			add_group(port, link, json_string_value(group));
+	description = description_of(info);
+	description_visit(&description, add_attribute, device);
 	json_decref(info);
 	return device;
 }

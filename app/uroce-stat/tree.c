@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 #include "tree.h"
 
 #define LINE_LENGTH 256
+#define READER_WAIT_US 5000
 #define NEW_FILE "file"
 #define NEW_DIRECTORY "directory"
 #define OLD_ENTRY "old"
@@ -100,6 +102,65 @@ static int erase(int parent, const char *name)
 	return 0;
 }
 
+static int write_line(int fd, const char *line)
+{
+	size_t length = strlen(line);
+
+	return pwrite(fd, line, length, 0) < 0 || ftruncate(fd, (off_t)length) < 0 ? -errno : 0;
+}
+
+/* The kernel grants a write lease only on a file that nobody else has open. */
+static bool has_reader(int fd)
+{
+	/* A reader that comes meanwhile would raise SIGIO, which ends a process. SIGURG doesn't. */
+	if (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
+		return true;
+	fcntl(fd, F_SETLEASE, F_UNLCK);
+	return false;
+}
+
+static int exchange(int workshop, int parent, const char *name)
+{
+	return renameat2(workshop, NEW_FILE, parent, name, RENAME_EXCHANGE) < 0 ? -errno : 0;
+}
+
+/*
+ * A reader that opens the file anew must see it whole, so the new one takes its name. A reader that
+ * keeps `old` open must get the new line too. Then `old` is rewritten while it has no name here,
+ * and gets its name back.
+ */
+static int replace_file(int workshop, int parent, const char *name, int old, const char *line)
+{
+	off_t old_length = lseek(old, 0, SEEK_END);
+	int result = exchange(workshop, parent, name);
+
+	/* Some file systems can't exchange. */
+	if (result == -EINVAL)
+		return has_reader(old) ? write_line(old, line)
+				       : move(workshop, NEW_FILE, parent, name);
+	if (result < 0 || !has_reader(old))
+		return result;
+	/* A reader between its two reads would add the end of the new line to the old one. */
+	if (old_length != (off_t)strlen(line))
+		usleep(READER_WAIT_US);
+	if (!has_reader(old))
+		return 0;
+	result = write_line(old, line);
+	return result < 0 ? result : exchange(workshop, parent, name);
+}
+
+/* Returns a negative number for anything but a file that has no other name. */
+static int open_for_rewriting(int parent, const char *name)
+{
+	int fd = openat(parent, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1))
+		return fd;
+	close(fd);
+	return -1;
+}
+
 static int put_file(int workshop, int parent, const char *name, const char *text)
 {
 	char line[LINE_LENGTH];
@@ -114,9 +175,17 @@ static int put_file(int workshop, int parent, const char *name, const char *text
 	fd = openat(workshop, NEW_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	if (fd < 0)
 		return -errno;
-	result = dprintf(fd, "%s", line) < 0 ? -errno : 0;
+	result = write_line(fd, line);
 	close(fd);
-	return result < 0 ? result : move(workshop, NEW_FILE, parent, name);
+	fd = result == 0 ? open_for_rewriting(parent, name) : -1;
+	if (fd >= 0) {
+		result = replace_file(workshop, parent, name, fd, line);
+		close(fd);
+	} else if (result == 0) {
+		result = move(workshop, NEW_FILE, parent, name);
+	}
+	erase(workshop, NEW_FILE);
+	return result;
 }
 
 static int put_in_place(int workshop, int parent, const char *name, json_t *content)

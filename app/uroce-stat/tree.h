@@ -2,7 +2,8 @@
 /*
  * Makes directories look like JSON: an object is a directory, and a string a file of one line.
  * A reader sees each file, and each new `name`, whole or not at all, since they are made in
- * `workshop` and then moved. No symbolic link is followed. Each returns 0 or a negative errno.
+ * `workshop` and then moved. A file that is kept open gets its new line too. No symbolic link is
+ * followed. Each returns 0 or a negative errno.
  */
 #pragma once
 

@@ -1,51 +1,223 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Services and addresses that a process has, as locks, which end with it. */
+/*
+ * The ports and addresses that a process has. All are locks on one file, so they end with it.
+ *
+ * A bound port is a lock on a range, which the kernel refuses where it overlaps another. Everything
+ * else is a fact about a process: the hash of the fact picks a row of bytes, and the process locks
+ * the byte of its seat in that row.
+ */
 #include <errno.h>
 #include <fcntl.h>
 
 #include "base/addr.h"
 #include "local.h"
 
-/* All claims on a service begin at one byte, and a claim's length is its holder's seat. */
-static off_t service_lock(uint64_t service)
+/* A host's service has a range for IPv4, then one for IPv6. An address is one byte of those. */
+#define FAMILY_BYTES ((off_t)1 << 26)
+#define PORT_RANGES ((uint64_t)1 << 34)
+
+enum fact {
+	FACT_HOST,
+	FACT_NETNS,
+	FACT_ISOLATED,
+	FACT_ADDRESS,
+};
+
+static const struct uroce_addr any_ipv4 = {{[10] = 0xff, 0xff}};
+static const struct uroce_addr any_ipv6;
+
+/* The finalizer of SplitMix64. */
+static uint64_t mix(uint64_t value)
 {
-	return SERVICE_LOCKS + (off_t)(uint32_t)service * 2 * SEATS;
+	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+	return value ^ value >> 31;
 }
 
-/* Locks that touch would merge. */
-static off_t address_lock(const struct uroce_addr *addr)
+static uint64_t hash_addr(const struct uroce_addr *addr)
 {
-	return ADDRESS_LOCKS + 2 * (off_t)addr_hash(addr);
+	uint64_t halves[2];
+
+	memcpy(halves, addr, sizeof(halves));
+	return mix(mix(halves[0]) + halves[1]);
 }
 
-int uroce_local_claim(struct uroce_link *link, uint64_t service)
+static off_t row_between(off_t start, off_t end, uint64_t hash)
+{
+	return start + (off_t)(hash % ((end - start) / SEATS)) * SEATS;
+}
+
+static off_t fact_row(enum fact fact, uint64_t value)
+{
+	return row_between(FACT_LOCKS, LISTENER_LOCKS, mix(mix(value) + fact));
+}
+
+static off_t address_row(const struct uroce_addr *addr)
+{
+	return fact_row(FACT_ADDRESS, hash_addr(addr));
+}
+
+static off_t listener_row(uint64_t service, const struct uroce_addr *addr)
+{
+	return row_between(LISTENER_LOCKS, PORT_LOCKS, mix(hash_addr(addr) + service));
+}
+
+static int set_fact(struct local *local, off_t row, bool holds)
+{
+	return file_lock_set(local->locks, holds ? F_RDLCK : F_UNLCK, row + local->sharing.seat, 1);
+}
+
+static bool has_fact(const struct local *local, off_t row, unsigned int seat)
+{
+	return file_lock_is_taken(local->home->locks, row + seat);
+}
+
+/* Any one of the seats from `first` up to `end` that has the fact, or 0. */
+static unsigned int any_seat(int locks, off_t row, unsigned int first, unsigned int end)
+{
+	struct flock lock = {.l_type = F_WRLCK, .l_start = row + first, .l_len = end - first};
+
+	if (first >= end || fcntl(locks, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
+		return 0;
+	return RTE_MAX(lock.l_start - row, (off_t)first);
+}
+
+/* The lowest seat above `after` that has the fact, or 0. */
+static unsigned int next_seat(int locks, off_t row, unsigned int after)
+{
+	unsigned int lowest = 0;
+
+	for (unsigned int seat = any_seat(locks, row, after + 1, SEATS); seat != 0;
+	     seat = any_seat(locks, row, after + 1, seat))
+		lowest = seat;
+	return lowest;
+}
+
+int uroce_local_set_host(struct uroce_link *link, const struct uroce_local_host *host)
 {
 	struct local *local = local_of(link);
-	int error =
-		file_lock_set(local->locks, F_WRLCK, service_lock(service), local->sharing.seat);
+	int error = set_fact(local, fact_row(FACT_HOST, host->id), true);
 
-	return error == -EAGAIN ? -EADDRINUSE : error;
+	local->host = *host;
+	if (error == 0)
+		error = set_fact(local, fact_row(FACT_NETNS, host->netns), true);
+	if (error == 0)
+		error = set_fact(local, fact_row(FACT_ISOLATED, 0), host->is_isolated);
+	return error;
 }
 
-void uroce_local_unclaim(struct uroce_link *link, uint64_t service)
+bool uroce_local_has_host(const struct uroce_local_home *home, uint64_t id)
 {
-	file_lock_set(local_of(link)->locks, F_UNLCK, service_lock(service), SEATS);
-}
-
-unsigned int claims_find_service(struct uroce_sharing *sharing, uint64_t service)
-{
-	off_t seat = file_lock_find(container_of(sharing, struct local, sharing)->locks,
-				    service_lock(service));
-
-	return seat > 0 && seat <= UROCE_LAST_SEAT ? seat : sharing->seat;
+	return any_seat(home->locks, fact_row(FACT_HOST, id), 1, SEATS) != 0;
 }
 
 int uroce_local_announce(struct uroce_link *link, const struct uroce_addr *addr)
 {
-	return file_lock_set(local_of(link)->locks, F_RDLCK, address_lock(addr), 1);
+	return set_fact(local_of(link), address_row(addr), true);
+}
+
+void uroce_local_withdraw(struct uroce_link *link, const struct uroce_addr *addr)
+{
+	set_fact(local_of(link), address_row(addr), false);
 }
 
 bool uroce_local_is_announced(struct uroce_link *link, const struct uroce_addr *addr)
 {
-	return file_lock_find(local_of(link)->locks, address_lock(addr)) != 0;
+	return any_seat(local_of(link)->locks, address_row(addr), 1, SEATS) != 0;
+}
+
+static int lock_port(struct local *local, const struct uroce_local_port *port, short type)
+{
+	/* Added after the hash, so that two services of one host never share a range. */
+	uint64_t range = (mix(local->host.id) + port->service) % PORT_RANGES;
+	off_t ipv4 = PORT_LOCKS + (off_t)range * 2 * FAMILY_BYTES;
+	off_t family = addr_is_ipv4(&port->addr) ? ipv4 : ipv4 + FAMILY_BYTES;
+
+	if (port->takes_ipv4_too)
+		return file_lock_set(local->locks, type, ipv4, 2 * FAMILY_BYTES);
+	if (uroce_addr_equal(&port->addr, &any_ipv4) || uroce_addr_equal(&port->addr, &any_ipv6))
+		return file_lock_set(local->locks, type, family, FAMILY_BYTES);
+	return file_lock_set(local->locks, type,
+			     family + (off_t)(hash_addr(&port->addr) % FAMILY_BYTES), 1);
+}
+
+static int set_listener(struct local *local, const struct uroce_local_port *port, bool listens)
+{
+	int error = set_fact(local, listener_row(port->service, &port->addr), listens);
+
+	if (error == 0 && port->takes_ipv4_too)
+		error = set_fact(local, listener_row(port->service, &any_ipv4), listens);
+	return error;
+}
+
+int uroce_local_claim(struct uroce_link *link, const struct uroce_local_port *port)
+{
+	struct local *local = local_of(link);
+	int error = lock_port(local, port, port->is_shared ? F_RDLCK : F_WRLCK);
+
+	if (error == 0 && port->listens)
+		error = set_listener(local, port, true);
+	return error == -EAGAIN ? -EADDRINUSE : error;
+}
+
+void uroce_local_unclaim(struct uroce_link *link, const struct uroce_local_port *port)
+{
+	if (port->listens)
+		set_listener(local_of(link), port, false);
+	lock_port(local_of(link), port, F_UNLCK);
+}
+
+/* How well a listener fits a request's address. The best one gets the request. */
+enum match {
+	MATCH_NONE,
+	MATCH_OTHER_NETNS,
+	MATCH_OWN_NETNS,
+	MATCH_OWN_HOST,
+};
+
+static enum match match_listener(const struct local *local, unsigned int seat,
+				 const struct uroce_addr *addr)
+{
+	bool is_loopback = addr_is_loopback(addr);
+	bool is_ours = is_loopback || has_fact(local, address_row(addr), local->sharing.seat);
+	bool is_theirs = is_loopback || has_fact(local, address_row(addr), seat);
+
+	/* A listener of our host may not have noticed a new address yet. */
+	if ((is_ours || is_theirs) && has_fact(local, fact_row(FACT_HOST, local->host.id), seat))
+		return MATCH_OWN_HOST;
+	if (!is_theirs)
+		return MATCH_NONE;
+	if (has_fact(local, fact_row(FACT_NETNS, local->host.netns), seat))
+		return MATCH_OWN_NETNS;
+	if (!is_ours)
+		return MATCH_OTHER_NETNS;
+	/* Containers that have no address of their own can meet only on loopback. */
+	if (local->host.is_isolated && has_fact(local, fact_row(FACT_ISOLATED, 0), seat))
+		return MATCH_OTHER_NETNS;
+	return MATCH_NONE;
+}
+
+unsigned int claims_find_service(struct uroce_sharing *sharing, uint64_t service,
+				 const struct uroce_addr *addr)
+{
+	const struct local *local = container_of(sharing, struct local, sharing);
+	const off_t rows[] = {listener_row(service, addr),
+			      listener_row(service, addr_is_ipv4(addr) ? &any_ipv4 : &any_ipv6)};
+	unsigned int found = sharing->seat;
+	enum match best = MATCH_NONE;
+
+	for (size_t i = 0; i < RTE_DIM(rows); i++) {
+		unsigned int seat = 0;
+
+		while (best != MATCH_OWN_HOST &&
+		       (seat = next_seat(local->home->locks, rows[i], seat)) != 0) {
+			enum match match = match_listener(local, seat, addr);
+
+			if (match > best) {
+				best = match;
+				found = seat;
+			}
+		}
+	}
+	return found;
 }

@@ -17,6 +17,7 @@
 /* Of the table, the rings and what processes say to each other. */
 #define VERSION 1
 #define PRIVATE_DIRECTORY "uroce0"
+#define DEFAULT_PATH_LENGTH 64
 
 static int refuse(char *error, int code, const char *path, const char *cause)
 {
@@ -26,7 +27,7 @@ static int refuse(char *error, int code, const char *path, const char *cause)
 }
 
 /* A namespace's inode number is soon used again, and its cookie never. */
-static int default_path(char path[PATH_MAX])
+static int default_path(char path[DEFAULT_PATH_LENGTH])
 {
 	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	uint64_t cookie = 0;
@@ -36,7 +37,7 @@ static int default_path(char path[PATH_MAX])
 			     : -errno;
 
 	close(probe);
-	snprintf(path, PATH_MAX, "/dev/shm/uroce-%u-%" PRIu64, geteuid(), cookie);
+	snprintf(path, DEFAULT_PATH_LENGTH, "/dev/shm/uroce-%u-%" PRIu64, geteuid(), cookie);
 	return result;
 }
 
@@ -97,7 +98,7 @@ int uroce_local_home_open(bool create, struct uroce_local_home **result,
 	const char *path = secure_getenv("UROCE_RUNTIME_DIR");
 	bool is_default = path == NULL || *path == '\0';
 	struct uroce_local_home *home;
-	char own_path[PATH_MAX];
+	char own_path[DEFAULT_PATH_LENGTH];
 	int code;
 
 	if (is_default) {

@@ -36,8 +36,10 @@ struct uroce_local_home {
  * tenant locks both, and whoever clears up after a dead one locks the first.
  */
 #define SEAT_LOCK(seat) (2 * (off_t)(seat))
-#define SERVICE_LOCKS ((off_t)1 << 44)
-#define ADDRESS_LOCKS ((off_t)1 << 48)
+/* Those of claims.c. Each kind reaches up to the next. */
+#define FACT_LOCKS ((off_t)1 << 44)
+#define LISTENER_LOCKS ((off_t)1 << 48)
+#define PORT_LOCKS ((off_t)1 << 62)
 
 /* Locks belong to an open file, so each link opens its own. */
 int home_open_locks(const struct uroce_local_home *home);

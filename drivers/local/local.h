@@ -58,6 +58,7 @@ struct local {
 	struct uroce_link_queue *queues[1];
 	struct uroce_sharing sharing;
 	struct uroce_local_home *home;
+	struct uroce_local_host host;
 	int locks;
 	int listener;
 	int events; /* an epoll of the listener and the channels */
@@ -110,4 +111,5 @@ void groups_forget(struct seat_table *table, unsigned int seat);
 void groups_deliver(struct local *local);
 
 /* claims.c */
-unsigned int claims_find_service(struct uroce_sharing *sharing, uint64_t service);
+unsigned int claims_find_service(struct uroce_sharing *sharing, uint64_t service,
+				 const struct uroce_addr *addr);

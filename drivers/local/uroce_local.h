@@ -42,13 +42,35 @@ void uroce_local_want_bell(struct uroce_link *link, bool wants);
 /* When the process ends with the link open. Its frames are still delivered. */
 void uroce_local_leave(struct uroce_link *link);
 
-/*
- * Requests for a service of the connection manager (its port, added to its port space) come to the
- * process that has claimed it. -EADDRINUSE: another has. A process's own claims don't nest.
- */
-int uroce_local_claim(struct uroce_link *link, uint64_t service);
-void uroce_local_unclaim(struct uroce_link *link, uint64_t service);
-/* Tells processes in other network namespaces that an address is this one's, while it lives. */
+/* A machine or a container, as the connection manager sees it. Each has ports of its own. */
+struct uroce_local_host {
+	uint64_t id;
+	uint64_t netns;	  /* hosts of one network namespace share its addresses */
+	bool is_isolated; /* it has only loopback and link-local addresses */
+};
+
+/* Before the first claim. Only `is_isolated` may differ in a later call. */
+int uroce_local_set_host(struct uroce_link *link, const struct uroce_local_host *host);
+/* Whether a living process is of that host. Safe from any thread. */
+bool uroce_local_has_host(const struct uroce_local_home *home, uint64_t id);
+/* Tells other hosts that an address is this process's, while it lives. */
 int uroce_local_announce(struct uroce_link *link, const struct uroce_addr *addr);
+void uroce_local_withdraw(struct uroce_link *link, const struct uroce_addr *addr);
 /* Whether another process has announced it. */
 bool uroce_local_is_announced(struct uroce_link *link, const struct uroce_addr *addr);
+
+/* A port of the connection manager, on an address of the process's host. */
+struct uroce_local_port {
+	uint64_t service;	/* the port, added to its port space */
+	struct uroce_addr addr; /* 0.0.0.0 and :: stand for all of their family */
+	bool takes_ipv4_too;	/* only with :: */
+	bool is_shared;		/* with other claims that are, as by REUSEADDR */
+	bool listens;		/* requests for it come to this process */
+};
+
+/*
+ * -EADDRINUSE: another process of the host has an overlapping claim. A process's own claims don't
+ * nest: where they overlap, the last call counts.
+ */
+int uroce_local_claim(struct uroce_link *link, const struct uroce_local_port *port);
+void uroce_local_unclaim(struct uroce_link *link, const struct uroce_local_port *port);

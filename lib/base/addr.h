@@ -41,6 +41,13 @@ static inline bool addr_is_link_local(const struct uroce_addr *addr)
 	return uroce_prefix_contains(&(struct uroce_prefix){{{0xfe, 0x80}}, 10}, addr);
 }
 
+static inline bool addr_is_loopback(const struct uroce_addr *addr)
+{
+	if (addr_is_ipv4(addr))
+		return addr->bytes[12] == 127;
+	return uroce_addr_equal(addr, &(struct uroce_addr){{[15] = 1}});
+}
+
 struct sockaddr;
 
 /* Of AF_INET or AF_INET6. */

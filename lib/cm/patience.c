@@ -36,8 +36,10 @@ void cm_seek_listener(struct uroce_cm_id *id)
 	struct uroce_sharing *sharing = id->cm->transport->sharing;
 
 	if (sharing != NULL) {
-		id->peer = transport_tenant(id->cm->transport,
-					    sharing->ops->find_service(sharing, id->service));
+		unsigned int seat =
+			sharing->ops->find_service(sharing, id->service, &id->attr.peer);
+
+		id->peer = transport_tenant(id->cm->transport, seat);
 		/* Here we know without asking. */
 		if (id->peer.seat == sharing->seat &&
 		    cm_find_listener(id->cm, id->service) == NULL && cm_pause_for_listener(id))

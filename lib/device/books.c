@@ -45,13 +45,20 @@ int device_open_ledger(struct uroce_device *device, const int *directory, unsign
 	return 0;
 }
 
+void device_describe_addrs(struct uroce_device *device)
+{
+	struct process_notes *notes = notes_of(device, device->ledger.first_own);
+
+	notes->addr_count = device->net.addr_count - 1;
+	memcpy(notes->addrs, device->net.addrs, sizeof(notes->addrs));
+}
+
 void device_describe_itself(struct uroce_device *device)
 {
 	struct process_notes *notes = notes_of(device, device->ledger.first_own);
 
 	notes->impaired = false;
-	notes->addr_count = device->net.addr_count - 1;
-	memcpy(notes->addrs, device->net.addrs, sizeof(notes->addrs));
+	device_describe_addrs(device);
 	notes->speed = device->shared.speed;
 	snprintf(notes->no_paging, sizeof(notes->no_paging), "%s",
 		 device->memory.paging_obstacle ?: "");

@@ -20,6 +20,17 @@ static bool gateway_is_valid(const struct uroce_addr *gateway, bool ipv4)
 	       (uroce_addr_is_unicast(gateway) && addr_is_ipv4(gateway) == ipv4);
 }
 
+static bool addrs_are_valid(const struct uroce_prefix *addrs, unsigned int count)
+{
+	if (count > UROCE_MAX_ADDRS)
+		return false;
+	for (unsigned int i = 0; i < count; i++)
+		if (!uroce_addr_is_unicast(&addrs[i].addr) ||
+		    addrs[i].length > (addr_is_ipv4(&addrs[i].addr) ? 32 : 128))
+			return false;
+	return true;
+}
+
 static bool config_is_valid(const struct uroce_device_config *config)
 {
 	const struct uroce_link *link = config->link;
@@ -27,16 +38,19 @@ static bool config_is_valid(const struct uroce_device_config *config)
 	if (link == NULL || link->queue_count == 0 || link->queue_count > MAX_ENGINES ||
 	    roce_mtu_for_link(link->mtu) == 0 || config->name == NULL ||
 	    strlen(config->name) >= UROCE_NAME_LENGTH || config->addr_count == 0 ||
-	    config->addr_count > UROCE_MAX_ADDRS || config->burst > UROCE_MAX_BURST ||
-	    config->vlan >= RTE_ETHER_MAX_VLAN_ID ||
+	    !addrs_are_valid(config->addrs, config->addr_count) ||
+	    config->burst > UROCE_MAX_BURST || config->vlan >= RTE_ETHER_MAX_VLAN_ID ||
 	    (config->directory != NULL && link->sharing == NULL))
 		return false;
-	for (unsigned int i = 0; i < config->addr_count; i++)
-		if (!uroce_addr_is_unicast(&config->addrs[i].addr) ||
-		    config->addrs[i].length > (addr_is_ipv4(&config->addrs[i].addr) ? 32 : 128))
-			return false;
 	return gateway_is_valid(&config->gateway, true) &&
 	       gateway_is_valid(&config->gateway6, false);
+}
+
+static void put_addrs(struct net *net, const struct uroce_prefix *addrs, unsigned int count)
+{
+	memcpy(net->addrs, addrs, count * sizeof(*addrs));
+	net->addrs[count] = (struct uroce_prefix){mac_link_local(net->mac), 64};
+	net->addr_count = count + 1;
 }
 
 static void set_up_net(struct uroce_device *device, const struct uroce_device_config *config)
@@ -48,9 +62,7 @@ static void set_up_net(struct uroce_device *device, const struct uroce_device_co
 	net->any_addr = device->link->sharing != NULL;
 	net->vlan = config->vlan;
 	net->mtu = device->link->mtu;
-	memcpy(net->addrs, config->addrs, sizeof(config->addrs));
-	net->addrs[config->addr_count] = (struct uroce_prefix){mac_link_local(net->mac), 64};
-	net->addr_count = config->addr_count + 1;
+	put_addrs(net, config->addrs, config->addr_count);
 	net->gateway6 = config->gateway6;
 	net->gateway = config->gateway;
 	net->no_routes =
@@ -138,6 +150,7 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 	}
 	device_watch_shortages(device, config->shortage_handler);
 	device_watch_link(device);
+	device->link_poll_handler = config->link_poll_handler;
 	device_watch_seats(device);
 	device_describe_itself(device);
 	device->shared.async_handler = config->async_handler;
@@ -150,9 +163,8 @@ int uroce_device_open_reader(const struct uroce_device_config *config, struct ur
 {
 	struct uroce_device_config described = {0};
 	struct uroce_device *device;
-	int error = config->name != NULL && config->link != NULL && config->directory != NULL
-			    ? create(config, 0, &device)
-			    : -EINVAL;
+	int error =
+		config->name != NULL && config->link != NULL ? create(config, 0, &device) : -EINVAL;
 
 	if (error != 0)
 		return error;
@@ -198,6 +210,18 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 		.no_paging = device->memory.paging_obstacle,
 	};
 	mac_store(info->mac, device->net.mac);
+}
+
+int uroce_device_set_addrs(struct uroce_device *device, const struct uroce_prefix *addrs,
+			   unsigned int count)
+{
+	if (device->engine_count != 1 || !addrs_are_valid(addrs, count))
+		return -EINVAL;
+	put_addrs(&device->net, addrs, count);
+	/* Cached headers would let frames for a removed address pass. */
+	memset(device->engines[0]->precedents, 0, sizeof(device->engines[0]->precedents));
+	device_describe_addrs(device);
+	return 0;
 }
 
 bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *addr)

@@ -41,6 +41,7 @@ struct uroce_device {
 
 	/* The first engine keeps these current. */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct timer link_timer;
+	void (*link_poll_handler)(void);
 	atomic_bool up;
 	struct uroce_work departures;
 	uint32_t departed[UROCE_LAST_SEAT + 1]; /* the tenancy, or 0 */
@@ -55,6 +56,7 @@ int device_call_qp(struct uroce_device *device, uint32_t qpn,
 /* books.c */
 /* A reader has no engines, and so no account. */
 int device_open_ledger(struct uroce_device *device, const int *directory, unsigned int engines);
+void device_describe_addrs(struct uroce_device *device);
 void device_describe_itself(struct uroce_device *device);
 /* For a reader: what the last process to start has described. */
 void device_take_description(struct uroce_device *device, struct uroce_device_config *config);

@@ -22,6 +22,8 @@ static void poll_link(struct timer *timer)
 	/* This process may have been stopped when it was told. */
 	if (is_shared && transport->auto_changes != atomic_load(&transport->switches->auto_changes))
 		transport_follow_auto_mode(transport);
+	if (device->link_poll_handler != NULL)
+		device->link_poll_handler();
 	timer_set(&transport->wheel, timer, transport->now + LINK_POLL_NS);
 }
 

@@ -39,6 +39,8 @@ struct uroce_device_config {
 	void *async_context;
 	/* Or NULL. Any thread may call it, once for each kind of thing that runs out. */
 	void (*shortage_handler)(const char *detail);
+	/* Or NULL. The first engine calls it when it looks at the link, ten times a second. */
+	void (*link_poll_handler)(void);
 	/*
 	 * For a link that is shared: a descriptor of the directory where the device's processes
 	 * keep their statistics together. NULL: it keeps its own, in memory.
@@ -51,6 +53,7 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 /*
  * Opens a shared device only to read and switch its statistics, whether or not it has processes.
  * It has no engine. Of `config` it takes the name, the directory and what describes the link.
+ * Without a directory, it serves only to list the groups and their counters.
  */
 int uroce_device_open_reader(const struct uroce_device_config *config,
 			     struct uroce_device **device);
@@ -214,6 +217,13 @@ void uroce_engine_post(struct uroce_engine *engine, struct uroce_work *work);
 void uroce_engine_call(struct uroce_engine *engine, void (*function)(void *), void *argument);
 
 /* These are for the engine's holder. */
+
+/*
+ * Replaces the addresses of a device that has one engine. There may be none. QPs and address
+ * handles keep the source that they have.
+ */
+int uroce_device_set_addrs(struct uroce_device *device, const struct uroce_prefix *addrs,
+			   unsigned int count);
 
 int uroce_cq_create(struct uroce_engine *engine, uint32_t depth, struct uroce_cq **cq);
 int uroce_srq_create(struct uroce_engine *engine, struct uroce_pd *pd,

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct uroce_addr;
+
 /* Seats are 1 to this. A frame for an empty one comes back to its sender, who answers for it. */
 #define UROCE_LAST_SEAT 510
 
@@ -25,8 +27,9 @@ struct uroce_sharing {
 struct uroce_sharing_ops {
 	/* Of the latest process to take that seat, which may be any number. 0 if none ever has. */
 	uint32_t (*tenancy_of)(struct uroce_sharing *sharing, unsigned int seat);
-	/* The seat that has claimed a service of the connection manager; ours if no other has. */
-	unsigned int (*find_service)(struct uroce_sharing *sharing, uint64_t service);
+	/* The seat that listens for a service of the connection manager there; else ours. */
+	unsigned int (*find_service)(struct uroce_sharing *sharing, uint64_t service,
+				     const struct uroce_addr *addr);
 	/* Counts this process's members of the groups with that MAC. */
 	void (*count_member)(struct uroce_sharing *sharing, const uint8_t mac[6], int change);
 };

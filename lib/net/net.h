@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A device's place in its network. Only the neighbours change once it is set up. */
+/* A device's place in its network. Only the neighbours and the addresses change. */
 #pragma once
 
 #include <rte_ether.h>

@@ -2,17 +2,23 @@ verbs_includes = [includes, include_directories('.', '../control', '../../driver
 verbs_directory = get_option('libdir') / 'uroce'
 
 # uroce-run checks its options with the library's own code.
-site_sources = files('port/load.c', 'site.c')
+site_sources = files('netdev.c', 'port/load.c', 'site.c')
+# uroce-stat writes its copy of sysfs from the same description.
+description_sources = files('description.c')
 
-verbs_sources = site_sources + files(
+verbs_sources = site_sources + description_sources + files(
     'capture_file.c',
     'chain.c',
     'clock.c',
     'events.c',
+    'gid_table.c',
     'hold.c',
+    'host_addrs.c',
+    'inspect.c',
     'last_thread.c',
     'observed.c',
     'port.c',
+    'port_owner.c',
     'progress.c',
     'progress_thread.c',
     'runtime.c',

@@ -15,6 +15,7 @@
 #include "clock.h"
 #include "complain.h"
 #include "events.h"
+#include "host_addrs.h"
 #include "ibv/async.h"
 #include "last_thread.h"
 #include "memory/unmap/hooks.h"
@@ -61,6 +62,7 @@ static int open_device(const struct site *site)
 		.clock = &runtime_clock,
 		.async_handler = async_take,
 		.shortage_handler = tell_of_shortage,
+		.link_poll_handler = host_addrs_poll,
 		.directory = home != NULL ? &directory : NULL,
 	};
 
@@ -88,11 +90,15 @@ static int start_engine(void)
 	hold_take();
 	event_queues_check();
 	hold_allow_favour();
-	error = progress_start();
-	if (error == 0) {
-		runtime.engine = uroce_device_engine(runtime.device, 0);
-		if (runtime.chain.local == NULL)
-			runtime_get(&port_ref);
+	runtime.engine = uroce_device_engine(runtime.device, 0);
+	error = host_addrs_start();
+	if (error == 0)
+		error = progress_start();
+	if (error != 0) {
+		host_addrs_stop();
+		runtime.engine = NULL;
+	} else if (runtime.chain.local == NULL) {
+		runtime_get(&port_ref);
 	}
 	hold_release();
 	return error;
@@ -201,6 +207,7 @@ static void stop(void)
 	hold_take();
 	connections_stop();
 	progress_close();
+	host_addrs_stop();
 	runtime.engine = NULL;
 	runtime.generation++;
 	hold_release();
@@ -364,6 +371,7 @@ static void after_fork_in_child(void)
 	if (atomic_exchange(&is_running, false)) {
 		observed_disown();
 		progress_close();
+		host_addrs_stop();
 		chain_disown(&runtime.chain);
 	}
 	port_disown();

@@ -2,9 +2,7 @@
 #include "site.h"
 
 #include <errno.h>
-#include <ifaddrs.h>
 #include <netinet/ether.h>
-#include <netpacket/packet.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -18,131 +16,80 @@
 
 #define LOOPBACK "lo"
 
-static bool has_family(const struct ifaddrs *entry, int family)
-{
-	return entry->ifa_addr != NULL && entry->ifa_addr->sa_family == family;
-}
-
-/* An IPv4 address may go by a label, such as eth0:1. */
-static int name_length(const struct ifaddrs *entry)
-{
-	return (int)strcspn(entry->ifa_name, ":");
-}
-
-static bool is_on(const struct ifaddrs *entry, const char *interface)
-{
-	int length = name_length(entry);
-
-	return strncmp(entry->ifa_name, interface, length) == 0 && interface[length] == '\0';
-}
-
-static struct uroce_prefix prefix_of(const struct ifaddrs *entry, int family)
-{
-	struct uroce_prefix prefix = {.addr = addr_of_socket(entry->ifa_addr)};
-	struct uroce_addr mask = addr_of_socket(entry->ifa_netmask);
-
-	for (size_t i = family == AF_INET ? 12 : 0; i < sizeof(mask.bytes); i++)
-		prefix.length += __builtin_popcount(mask.bytes[i]);
-	return prefix;
-}
-
 /* The device makes its own link-local address. */
-static void take_addrs(struct site *site, const struct ifaddrs *list, int family)
+bool site_takes_addr(const struct site *site, const struct netdev_addr *addr)
 {
-	for (; list != NULL && site->addr_count < UROCE_MAX_ADDRS; list = list->ifa_next) {
-		struct uroce_prefix prefix;
-
-		if (!has_family(list, family) || !is_on(list, site->interface))
-			continue;
-		prefix = prefix_of(list, family);
-		if (uroce_addr_is_unicast(&prefix.addr) && !addr_is_link_local(&prefix.addr))
-			site->addrs[site->addr_count++] = prefix;
-	}
+	return !site->has_fixed_addrs && addr->ifindex == site->ifindex &&
+	       !addr_is_link_local(&addr->prefix.addr);
 }
 
-static const struct ifaddrs *owner_of(const struct ifaddrs *list, const struct uroce_addr *addr)
+static bool leads_out(const struct netdev_addr *addr)
 {
-	int family = addr_is_ipv4(addr) ? AF_INET : AF_INET6;
+	char name[IF_NAMESIZE];
 
-	for (; list != NULL; list = list->ifa_next) {
-		struct uroce_addr own;
-
-		if (!has_family(list, family))
-			continue;
-		own = addr_of_socket(list->ifa_addr);
-		if (uroce_addr_equal(&own, addr))
-			break;
-	}
-	return list;
+	return !addr_is_link_local(&addr->prefix.addr) &&
+	       if_indextoname(addr->ifindex, name) != NULL &&
+	       (netdev_flags(name) & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
 }
 
-/* The one that has the wished address; else the first that is up and leads out; else loopback. */
-static void choose_interface(struct site *site, const struct ifaddrs *list)
+/*
+ * The one that has the address of --addr; else the first that is up and leads out, by IPv4 if any
+ * does; else loopback.
+ */
+static void choose_interface(struct site *site, const struct netdev_addrs *host)
 {
-	const struct ifaddrs *chosen = owner_of(list, &site->addrs[0].addr);
+	const struct netdev_addr *chosen = netdev_find_addr(host, &site->addrs[0].addr);
 
-	for (; list != NULL && chosen == NULL; list = list->ifa_next)
-		if (has_family(list, AF_INET) &&
-		    (list->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP)
-			chosen = list;
-	if (chosen != NULL)
-		snprintf(site->interface, IF_NAMESIZE, "%.*s", name_length(chosen),
-			 chosen->ifa_name);
-	else
-		snprintf(site->interface, IF_NAMESIZE, LOOPBACK);
+	for (unsigned int i = 0; i < host->count && chosen == NULL; i++)
+		if (leads_out(&host->list[i]))
+			chosen = &host->list[i];
+	if (chosen == NULL || if_indextoname(chosen->ifindex, site->interface) == NULL)
+		memcpy(site->interface, LOOPBACK, sizeof(LOOPBACK));
 }
 
-static uint32_t mtu_of(const char *interface)
+static int take_interface(struct site *site, const char *name, char *error)
 {
-	int descriptor = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct ifreq request = {0};
+	struct ifreq reply;
+	int result = netdev_ioctl(name, SIOCGIFHWADDR, &reply);
 
-	memcpy(request.ifr_name, interface, IF_NAMESIZE);
-	ioctl(descriptor, SIOCGIFMTU, &request);
-	close(descriptor);
-	return request.ifr_mtu;
-}
-
-static int take_interface(struct site *site, const struct ifaddrs *list, const char *name,
-			  char *error)
-{
-	const struct sockaddr_ll *link;
-
-	while (list != NULL && !(has_family(list, AF_PACKET) && is_on(list, name)))
-		list = list->ifa_next;
-	if (list == NULL && if_nametoindex(name) == 0)
+	if (result == -ENODEV)
 		return control_error(error, "there is no interface '%s'", CONTROL_QUOTE(name));
-	link = list != NULL ? (const struct sockaddr_ll *)list->ifa_addr : NULL;
-	if (link == NULL || link->sll_hatype != ARPHRD_ETHER)
+	if (result < 0)
+		return control_error(error, "can't query the interface: %s", strerror(-result));
+	if (reply.ifr_hwaddr.sa_family != ARPHRD_ETHER)
 		return control_error(error,
 				     "'%s' is not Ethernet. Within one host, leave --iface out",
 				     CONTROL_QUOTE(name));
 	snprintf(site->interface, IF_NAMESIZE, "%s", name);
-	site->has_carrier = list->ifa_flags & IFF_RUNNING;
-	memcpy(site->mac, link->sll_addr, sizeof(site->mac));
-	site->mtu = RTE_MIN(mtu_of(site->interface), (uint32_t)CONTROL_MAX_MTU);
+	memcpy(site->mac, reply.ifr_hwaddr.sa_data, sizeof(site->mac));
+	netdev_ioctl(name, SIOCGIFMTU, &reply);
+	site->mtu = RTE_MIN((uint32_t)reply.ifr_mtu, (uint32_t)CONTROL_MAX_MTU);
 	return 0;
 }
 
 static int read_interfaces(struct site *site, const char *name, char *error)
 {
-	struct ifaddrs *list = NULL;
-	int result = 0;
+	struct netdev_addrs host = {0};
+	int netlink = netdev_open();
+	int result = netlink < 0 ? netlink : netdev_list_addrs(netlink, &host);
 
-	/* The local device does without, where a sandbox forbids netlink. */
-	if (getifaddrs(&list) != 0 && name != NULL)
-		return control_error(error, "can't list the interfaces: %m");
-	if (name != NULL)
-		result = take_interface(site, list, name, error);
-	else
-		choose_interface(site, list);
-	if (site->addr_count == 0) {
-		take_addrs(site, list, AF_INET);
-		take_addrs(site, list, AF_INET6);
+	if (netlink >= 0)
+		close(netlink);
+	if (name == NULL) {
+		/* The local device does without, where a sandbox forbids netlink. */
+		choose_interface(site, &host);
+		result = 0;
+	} else if (result < 0) {
+		control_error(error, "can't list the interfaces: %s", strerror(-result));
+	} else {
+		result = take_interface(site, name, error);
 	}
-	site->shares_addrs = owner_of(list, &site->addrs[0].addr) != NULL;
-	freeifaddrs(list);
 	site->ifindex = if_nametoindex(site->interface);
+	for (unsigned int i = 0; i < host.count && site->addr_count < UROCE_MAX_ADDRS; i++)
+		if (site_takes_addr(site, &host.list[i]))
+			site->addrs[site->addr_count++] = host.list[i].prefix;
+	site->shares_addrs = netdev_find_addr(&host, &site->addrs[0].addr) != NULL;
+	free(host.list);
 	return result;
 }
 
@@ -156,6 +103,7 @@ static int read_wished_addrs(struct site *site, char *error)
 		for (int i = 0; i < count; i++)
 			if (addr_is_ipv4(&addrs[i].addr) == ipv4)
 				site->addrs[site->addr_count++] = addrs[i];
+	site->has_fixed_addrs = count > 0;
 	return count < 0 ? count : 0;
 }
 
@@ -177,9 +125,7 @@ static void derive_names(struct site *site)
 
 	mac_store(site->mac, mac);
 	mac_to_eui64(mac, (uint8_t *)&site->guid);
-	site->gids[0] = mac_link_local(mac);
-	for (unsigned int i = 0; i < site->addr_count; i++)
-		site->gids[i + 1] = site->addrs[i].addr;
+	site->link_local = mac_link_local(mac);
 }
 
 int site_find(struct site *site, char error[CONTROL_STRING_LENGTH])
@@ -202,7 +148,7 @@ int site_find(struct site *site, char error[CONTROL_STRING_LENGTH])
 		return control_error(error, "'%s' has no address: give it one, or use --addr",
 				     CONTROL_QUOTE(site->interface));
 	if (site->addr_count == 0)
-		uroce_prefix_parse("127.0.0.1/8", &site->addrs[site->addr_count++]);
+		site->addrs[site->addr_count++] = SITE_LOOPBACK;
 	derive_names(site);
 	return 0;
 }
@@ -228,4 +174,13 @@ const struct site *site_get(void)
 		return &found;
 	errno = ENODEV;
 	return NULL;
+}
+
+int site_open_home(bool create, struct uroce_local_home **home)
+{
+	char *cause = malloc(UROCE_LOCAL_ERROR_LENGTH);
+	int error = cause != NULL ? uroce_local_home_open(create, home, cause) : -ENOMEM;
+
+	free(cause);
+	return error;
 }

@@ -22,7 +22,7 @@ UROCE_STAT = BUILD / "app" / "uroce-stat" / "uroce-stat"
 # Root keeps its files, and can do no more than an ordinary user.
 WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 # As in drivers/local/home.h.
-ADDRESS_LOCKS = 1 << 48
+LISTENER_LOCKS, PORT_LOCKS = 1 << 48, 1 << 62
 FLOCK = "hhqqi"
 
 
@@ -106,10 +106,11 @@ class LocalDevice:
         return self.start(*words, **variables).wait()
 
     def has_listener(self) -> bool:
-        """Whether a process listens in the connection manager, and so has announced addresses."""
+        """Whether a process listens in the connection manager."""
         try:
             with open(self.directory / "uroce0" / "locks", "rb") as locks:
-                query = struct.pack(FLOCK, fcntl.F_WRLCK, 0, ADDRESS_LOCKS, 0, 0)
+                query = struct.pack(FLOCK, fcntl.F_WRLCK, 0, LISTENER_LOCKS,
+                                    PORT_LOCKS - LISTENER_LOCKS, 0)
                 found = fcntl.fcntl(locks, fcntl.F_OFD_GETLK, query)
         except FileNotFoundError:
             return False

@@ -231,9 +231,12 @@ def test_the_local_device_takes_the_first_interface_that_leads_out(namespace):
     namespace.ip("address add 198.51.100.1/24 dev idle")
     namespace.ip("address add 192.0.2.7/24 dev used")
     namespace.ip("link set used up")
-    assert gids(*namespace.enter, UROCE_RUN) == [link_local, "::ffff:192.0.2.7"]
-    assert gids(*namespace.enter, UROCE_RUN, "--addr", "2001:db8::1/64,203.0.113.1/24") == [
-        link_local, "::ffff:203.0.113.1", "2001:db8::1"]
+    others = {"::ffff:198.51.100.1", "::ffff:127.0.0.1"}
+    found = gids(*namespace.enter, UROCE_RUN)
+    assert (found[:2], set(found[2:])) == ([link_local, "::ffff:192.0.2.7"], others)
+    found = gids(*namespace.enter, UROCE_RUN, "--addr", "2001:db8::1/64,203.0.113.1/24")
+    assert found[:3] == [link_local, "::ffff:203.0.113.1", "2001:db8::1"]
+    assert set(found[3:]) == {"::ffff:192.0.2.7", *others}
 
 
 def test_a_program_without_its_library_says_so(tmp_path):

@@ -87,13 +87,6 @@ def test_every_call_of_the_c_library_finds_the_device(device):
     assert device.run(sys.executable, SCRIPTS / "path_calls.py", f"{PORT}/lid", "0x0") == ""
 
 
-def test_only_counters_start_the_device(device):
-    threads = "ls /proc/$$/task >tasks; wc -l <tasks"
-    assert device.run("bash", "-c", f"test -d {PORT}/counters && : <{PORT}/state && {threads}"
-                      ) == "1\n"
-    assert int(device.run("bash", "-c", f": <{PORT}/counters/port_xmit_data && {threads}")) > 1
-
-
 def test_counters_are_current(device):
     assert device.run("cat", f"{PORT}/hw_counters/rdma_sends") == "0\n"
     device.pair("ibv_rc_pingpong", "-g", 1, "-n", 10, port=18515)
@@ -110,17 +103,18 @@ def test_a_reader_of_counters_leaves_a_port_alone(device):
     assert "No data available" in reader.wait(status=1)
 
 
-def test_each_site_has_one_tree_until_it_is_out_of_use(device):
-    def gid_with(address):
-        return device.run("--addr", f"{address}/24", "cat", f"{PORT}/gids/1")[-10:-1]
+def test_each_layout_has_one_tree_until_it_is_out_of_use(device):
+    def gid_with(*numbers):
+        addresses = ",".join(f"192.0.2.{number}/24" for number in numbers)
+        return device.run("--addr", addresses, "cat", f"{PORT}/gids/1")[-10:-1]
 
     racers = [device.start("cat", f"{PORT}/gids/1") for _ in range(6)]
     assert {racer.wait()[-10:-1] for racer in racers} == {"c000:0201"}
     [first] = trees(device)
-    assert gid_with("192.0.2.7") == "c000:0207"
+    assert (gid_with(6), gid_with(7)) == ("c000:0206", "c000:0207")
     assert len(trees(device)) == 2
     os.utime(first, (0, 0))
-    assert gid_with("192.0.2.8") == "c000:0208"
+    assert gid_with(8, 9) == "c000:0208"
     assert len(trees(device)) == 2 and not first.exists()
 
 

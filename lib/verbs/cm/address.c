@@ -2,6 +2,7 @@
 /* Socket addresses, and the GIDs that stand for them. */
 #include "base/addr.h"
 #include "cma.h"
+#include "host_addrs.h"
 
 socklen_t cma_address_length(const struct sockaddr *address)
 {
@@ -21,6 +22,14 @@ void cma_address_set_port(struct sockaddr *address, uint16_t port)
 	((struct sockaddr_in *)address)->sin_port = htons(port);
 }
 
+/* Another host's address is reached through the device's interface. */
+static unsigned int interface_of(const struct uroce_addr *ip)
+{
+	const struct netdev_addr *own = netdev_find_addr(host_addrs_list(), ip);
+
+	return own != NULL ? own->ifindex : site_get()->ifindex;
+}
+
 void cma_address_set(struct sockaddr *address, int family, const struct uroce_addr *ip,
 		     uint16_t port)
 {
@@ -33,7 +42,7 @@ void cma_address_set(struct sockaddr *address, int family, const struct uroce_ad
 	}
 	memcpy(&ipv6->sin6_addr, ip, sizeof(*ip));
 	if (IN6_IS_ADDR_LINKLOCAL(&ipv6->sin6_addr))
-		ipv6->sin6_scope_id = site_get()->ifindex;
+		ipv6->sin6_scope_id = interface_of(ip);
 }
 
 __be16 rdma_get_src_port(struct rdma_cm_id *id)
@@ -57,33 +66,12 @@ struct uroce_addr cma_loopback_like(const struct uroce_addr *ip)
 				: (struct uroce_addr){{[15] = 1}};
 }
 
-bool cma_ip_is_loopback(const struct uroce_addr *ip)
-{
-	struct uroce_addr loopback = cma_loopback_like(ip);
-
-	return addr_is_ipv4(ip) ? ip->bytes[12] == IN_LOOPBACKNET : uroce_addr_equal(ip, &loopback);
-}
-
-/* The local device takes more addresses than its table has. Those go by one of their family. */
-static uint8_t gid_index(const struct uroce_addr *source)
-{
-	const struct site *site = site_get();
-	uint8_t index = 0;
-
-	for (unsigned int i = 0; i <= site->addr_count; i++) {
-		if (uroce_addr_equal(&site->gids[i], source))
-			return i;
-		if (index == 0 && addr_is_ipv4(&site->gids[i]) == addr_is_ipv4(source))
-			index = i;
-	}
-	return index;
-}
-
 struct ibv_ah_attr cma_ah_attr(const struct uroce_addr *source, const struct uroce_addr *peer,
 			       uint8_t traffic_class)
 {
+	int index = host_addrs_source_index(source, peer);
 	struct ibv_ah_attr attr = {
-		.grh = {.sgid_index = gid_index(source),
+		.grh = {.sgid_index = RTE_MAX(index, 0),
 			.hop_limit = CMA_HOP_LIMIT,
 			.traffic_class = traffic_class},
 		.is_global = 1,

@@ -60,7 +60,8 @@ struct cma_id {
 	bool reuses_address;
 	bool has_one_family;
 
-	struct cma_port *port; /* NULL unless it was bound explicitly */
+	struct cma_port *port;	       /* NULL unless it was bound explicitly */
+	struct uroce_local_port claim; /* on the local device, while it has `port` */
 	LIST_ENTRY(cma_id) on_port;
 	/* A listener's requests that the program has not seen. */
 	TAILQ_HEAD(, cma_id) requests;
@@ -141,21 +142,20 @@ void cma_address_set_port(struct sockaddr *address, uint16_t port);
 void cma_address_set(struct sockaddr *address, int family, const struct uroce_addr *ip,
 		     uint16_t port);
 bool cma_ip_is_wildcard(const struct uroce_addr *ip);
-bool cma_ip_is_loopback(const struct uroce_addr *ip);
 struct uroce_addr cma_loopback_like(const struct uroce_addr *ip);
 struct ibv_ah_attr cma_ah_attr(const struct uroce_addr *source, const struct uroce_addr *peer,
 			       uint8_t traffic_class);
 
 /* host.c */
-bool cma_host_has(const struct uroce_addr *ip);
 /* Our address for talking to `peer`, or why there is no way there. */
 int cma_host_route(const struct uroce_addr *peer, struct uroce_addr *source);
-int cma_host_announce(void);
 
 /* ports.c */
 /* Takes the port of the id's source address, or chooses one. */
 int cma_port_bind(struct cma_id *id);
 void cma_port_unbind(struct cma_id *id);
+/* After an option has changed what a bound id needs. */
+int cma_port_update(struct cma_id *id);
 int cma_port_listen(struct cma_id *id);
 struct cma_id *cma_port_find_listener(struct cma_port *port, const struct uroce_addr *ip);
 /* For an id that only connects. Nothing is routed by such a port, so it is not reserved. */

@@ -20,10 +20,13 @@ static int set_option(struct cma_id *id, int name, const void *value, size_t len
 		if (number != 0 ? id->state == CMA_LISTENING : id->state != CMA_IDLE)
 			return -EINVAL;
 		id->reuses_address = number != 0;
+		cma_port_update(id);
 	} else if (name == RDMA_OPTION_ID_AFONLY) {
 		if (id->state > CMA_BOUND)
 			return -EINVAL;
 		id->has_one_family = number != 0;
+		/* If the port is in use by that family, it is rdma_listen that fails. */
+		cma_port_update(id);
 	} else {
 		if (id->public.qp_type != IBV_QPT_RC || number > LONGEST_ACK_TIMEOUT)
 			return -EINVAL;

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which ids are bound to which port. On the local device, one process at a time has a port. */
+/* Which ids are bound to which port. On the local device, each also claims it on its address. */
 #include <stdlib.h>
 
 #include "base/addr.h"
 #include "cma.h"
+#include "host_addrs.h"
 
 #define PORT_BUCKETS 256
 /* Linux's default range. */
@@ -12,7 +13,6 @@
 
 struct cma_port {
 	uint64_t service;
-	bool is_claimed;
 	struct uroce_cm_listener *listener;
 	LIST_HEAD(, cma_id) ids;
 	LIST_ENTRY(cma_port) link;
@@ -75,15 +75,42 @@ static bool is_taken(const struct cma_port *port, const struct cma_id *id)
 	return false;
 }
 
-static int claim(struct cma_port *port)
+static struct uroce_local_port claim_of(const struct cma_port *port, const struct cma_id *id)
 {
-	int error;
+	struct uroce_addr bound = addr_of_socket(&id->public.route.addr.src_addr);
 
-	if (port->is_claimed || runtime.chain.local == NULL)
-		return 0;
-	error = uroce_local_claim(runtime.chain.local, port->service);
-	port->is_claimed = error == 0;
+	return (struct uroce_local_port){
+		.service = port->service,
+		.addr = bound,
+		.takes_ipv4_too = uroce_addr_is_none(&bound) && !id->has_one_family,
+		.is_shared = shares(id),
+		.listens = id->state == CMA_LISTENING,
+	};
+}
+
+static int claim(const struct cma_port *port, struct cma_id *id)
+{
+	struct uroce_local_port wanted = claim_of(port, id);
+	int error = 0;
+
+	if (runtime.chain.local != NULL)
+		error = uroce_local_claim(runtime.chain.local, &wanted);
+	if (error == 0)
+		id->claim = wanted;
 	return error;
+}
+
+/* A process's claims don't nest, so the other ids that share the port claim it again. */
+static void unclaim(const struct cma_port *port, const struct uroce_local_port *claim)
+{
+	const struct cma_id *other;
+
+	if (runtime.chain.local == NULL)
+		return;
+	uroce_local_unclaim(runtime.chain.local, claim);
+	LIST_FOREACH (other, &port->ids, on_port)
+		if (other->claim.is_shared)
+			uroce_local_claim(runtime.chain.local, &other->claim);
 }
 
 /* Gives up whatever its ids no longer need. */
@@ -91,19 +118,12 @@ static void settle(struct cma_port *port)
 {
 	const struct cma_id *id;
 	bool is_heard = false;
-	bool is_exclusive = false;
 
-	LIST_FOREACH (id, &port->ids, on_port) {
+	LIST_FOREACH (id, &port->ids, on_port)
 		is_heard |= id->state == CMA_LISTENING;
-		is_exclusive |= !shares(id);
-	}
 	if (!is_heard && port->listener != NULL) {
 		uroce_cm_unlisten(port->listener);
 		port->listener = NULL;
-	}
-	if (!is_exclusive && port->is_claimed) {
-		uroce_local_unclaim(runtime.chain.local, port->service);
-		port->is_claimed = false;
 	}
 	if (LIST_EMPTY(&port->ids)) {
 		LIST_REMOVE(port, link);
@@ -126,7 +146,7 @@ static int bind_to(struct cma_id *id, uint16_t number, bool alone)
 		port->service = service;
 		LIST_INSERT_HEAD(&ports[service % PORT_BUCKETS], port, link);
 	}
-	error = claim(port);
+	error = claim(port, id);
 	if (error == 0) {
 		LIST_INSERT_HEAD(&port->ids, id, on_port);
 		id->port = port;
@@ -156,21 +176,38 @@ void cma_port_unbind(struct cma_id *id)
 	if (id->port == NULL)
 		return;
 	LIST_REMOVE(id, on_port);
+	unclaim(id->port, &id->claim);
 	settle(id->port);
 	id->port = NULL;
+}
+
+int cma_port_update(struct cma_id *id)
+{
+	const struct uroce_local_port all_ipv4 = {.service = id->claim.service,
+						  .addr = addr_from_ipv4(INADDR_ANY)};
+	bool took_ipv4 = id->claim.takes_ipv4_too;
+	int error;
+
+	if (id->port == NULL)
+		return 0;
+	error = is_taken(id->port, id) ? -EADDRINUSE : claim(id->port, id);
+	if (error == 0 && took_ipv4 && !id->claim.takes_ipv4_too)
+		unclaim(id->port, &all_ipv4);
+	return error;
 }
 
 int cma_port_listen(struct cma_id *id)
 {
 	struct cma_port *port = id->port;
-	int error;
+	int error = 0;
 
 	id->state = CMA_LISTENING;
-	error = is_taken(port, id) ? -EADDRINUSE : claim(port);
-	if (error == 0 && port->listener == NULL)
+	if (port->listener == NULL)
 		error = uroce_cm_listen_service(uroce_device_cm(runtime.device), port->service,
 						cma_is_datagram(id), cma_handle, port,
 						&port->listener);
+	if (error == 0)
+		error = cma_port_update(id);
 	if (error != 0) {
 		id->state = CMA_BOUND;
 		settle(port);
@@ -185,5 +222,6 @@ struct cma_id *cma_port_find_listener(struct cma_port *port, const struct uroce_
 	LIST_FOREACH (id, &port->ids, on_port)
 		if (id->state == CMA_LISTENING && takes(id, ip))
 			break;
-	return id;
+	/* A request that no other process would take comes back to its sender. */
+	return id != NULL && host_addrs_use(ip) ? id : NULL;
 }

@@ -2,6 +2,7 @@
 /* What comes before a connection: binding, listening, and resolving the peer's address. */
 #include "base/addr.h"
 #include "cma.h"
+#include "host_addrs.h"
 
 #define SELECT_EXACTLY 2
 /* Linux drops a request past the backlog, and its sender asks again. Keeping it saves that wait. */
@@ -14,7 +15,7 @@ static int check_source(const struct sockaddr *address)
 	if (cma_address_length(address) == 0)
 		return address != NULL && address->sa_family == AF_IB ? -EOPNOTSUPP : -EINVAL;
 	ip = addr_of_socket(address);
-	if (cma_ip_is_wildcard(&ip) || cma_ip_is_loopback(&ip) || cma_host_has(&ip))
+	if (cma_ip_is_wildcard(&ip) || host_addrs_use(&ip) || addr_is_loopback(&ip))
 		return 0;
 	return -EADDRNOTAVAIL;
 }
@@ -49,7 +50,7 @@ static int bind_source(struct cma_id *id, const struct sockaddr *address, bool r
 	cma_id_start(id, CMA_BOUND);
 	ip = addr_of_socket(source);
 	/* As on Linux, these belong to no device. libfabric tells them by that. */
-	if (!cma_ip_is_wildcard(&ip) && !cma_ip_is_loopback(&ip))
+	if (!cma_ip_is_wildcard(&ip) && !addr_is_loopback(&ip))
 		cma_describe_ends(id);
 	return 0;
 }
@@ -75,7 +76,7 @@ static int start_listening(struct cma_id *id, int backlog)
 	if (error != 0)
 		return error;
 	id->room = RTE_MAX(backlog, LEAST_BACKLOG);
-	return cma_host_announce() ?: cma_port_listen(id);
+	return cma_port_listen(id);
 }
 
 int rdma_listen(struct rdma_cm_id *public, int backlog)
@@ -105,7 +106,7 @@ static int find_ends(struct cma_id *id)
 	if (cma_ip_is_wildcard(&bound))
 		cma_address_set(&ends->src_addr, family, &source,
 				cma_address_port(&ends->src_addr));
-	else if (addr_is_ipv4(&bound) != addr_is_ipv4(&peer) || !cma_host_has(&bound))
+	else if (addr_is_ipv4(&bound) != addr_is_ipv4(&peer) || !host_addrs_use(&bound))
 		return -EADDRNOTAVAIL;
 	cma_describe_ends(id);
 	id->state = CMA_ADDR_RESOLVED;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../host_addrs.h"
 #include "objects.h"
 
 /* Reaping looks at each UD QP, so with many it waits for a handle for every so many of them. */
@@ -10,10 +11,16 @@
 
 int path_from_verbs(const struct ibv_ah_attr *attr, struct uroce_ah_attr *path)
 {
+	struct gid source;
+	int error;
+
 	if (!attr->is_global || attr->grh.sgid_index >= GID_TABLE_LENGTH)
 		return -EINVAL;
+	error = host_addrs_copy_gids(attr->grh.sgid_index, 1, &source);
+	if (error != 0)
+		return error;
 	*path = (struct uroce_ah_attr){
-		.source = site_get()->gids[attr->grh.sgid_index],
+		.source = source.addr,
 		.flow_label = attr->grh.flow_label & 0xfffff,
 		.traffic_class = attr->grh.traffic_class,
 		.hop_limit = attr->grh.hop_limit,
@@ -91,18 +98,6 @@ int ibv_destroy_ah(struct ibv_ah *ibv)
 	return 0;
 }
 
-/* A datagram may have come to a group, or on the local device to another address of the host. */
-static int source_index(const struct uroce_ah_attr *path)
-{
-	const struct uroce_addr *gids = site_get()->gids;
-	int index = uroce_addr_is_none(&path->source) ? -ENOENT : gid_index_of(&path->source);
-
-	for (int i = 0; index < 0 && !uroce_addr_is_none(&gids[i]); i++)
-		if (uroce_addr_is_ipv4(&gids[i]) == uroce_addr_is_ipv4(&path->peer))
-			index = i;
-	return index;
-}
-
 int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port, struct ibv_wc *wc,
 			struct ibv_grh *grh, struct ibv_ah_attr *attr)
 {
@@ -112,7 +107,8 @@ int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port, struct ibv_wc
 	*attr = (struct ibv_ah_attr){.dlid = wc->slid, .sl = wc->sl, .port_num = port};
 	if (!(wc->wc_flags & IBV_WC_GRH))
 		return 0;
-	index = uroce_ah_attr_from_grh((const uint8_t *)grh, &path) ?: source_index(&path);
+	index = uroce_ah_attr_from_grh((const uint8_t *)grh, &path)
+			?: host_addrs_source_index(&path.source, &path.peer);
 	if (index < 0)
 		return fail_with_minus_one(index);
 	attr->is_global = 1;

@@ -34,10 +34,20 @@ static struct object *object_of(const struct ibv_async_event *event)
 		return &((struct srq *)event->element.srq)->object;
 	case IBV_EVENT_PORT_ACTIVE:
 	case IBV_EVENT_PORT_ERR:
+	case IBV_EVENT_GID_CHANGE:
 		return NULL;
 	default:
 		return &qp_of(event->element.qp)->object;
 	}
+}
+
+void async_raise_port_event(enum ibv_event_type type)
+{
+	struct ibv_async_event ibv = {.element.port_num = PORT_NUMBER, .event_type = type};
+	struct context *context;
+
+	LIST_FOREACH (context, &contexts, link)
+		add(context, NULL, ibv);
 }
 
 void async_take(const struct uroce_async_event *event, void *unused)
@@ -45,17 +55,13 @@ void async_take(const struct uroce_async_event *event, void *unused)
 	struct ibv_async_event ibv = {.element.qp = event->object_context,
 				      .event_type = (enum ibv_event_type)event->type};
 	struct object *object = object_of(&ibv);
-	struct context *context;
 
 	if (event->type == UROCE_ASYNC_SQ_DRAINED && !qp_of(ibv.element.qp)->tells_drained)
 		return;
-	if (object != NULL) {
+	if (object != NULL)
 		add(object->context, object, ibv);
-		return;
-	}
-	ibv.element.port_num = PORT_NUMBER;
-	LIST_FOREACH (context, &contexts, link)
-		add(context, NULL, ibv);
+	else
+		async_raise_port_event(ibv.event_type);
 }
 
 static void withdraw(struct context *context, struct async_event *event)

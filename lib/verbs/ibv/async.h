@@ -9,6 +9,8 @@ void async_take(const struct uroce_async_event *event, void *unused);
 
 /* These are for the engine's holder. */
 
+/* To every context. */
+void async_raise_port_event(enum ibv_event_type type);
 void async_watch(struct context *context);
 void async_unwatch(struct context *context);
 /* Each one that is open. */

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The table of GIDs. */
+/* The calls that read the GID table. */
+#include <stdlib.h>
 #include <string.h>
 
+#include "../host_addrs.h"
 #include "objects.h"
 
 /* In the numbering of sysfs, which ibv_query_gid_type gives. */
@@ -10,63 +12,91 @@
 /* Private to libibverbs, and yet ibv_devinfo and others call it. */
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type);
 
-static bool is_in_table(uint32_t port, uint32_t index)
+static int read_gid(uint32_t port, uint32_t index, struct gid *gid)
 {
-	return port == PORT_NUMBER && index < GID_TABLE_LENGTH;
+	if (port != PORT_NUMBER || index >= GID_TABLE_LENGTH)
+		return -EINVAL;
+	return host_addrs_copy_gids(index, 1, gid);
 }
 
-int gid_index_of(const struct uroce_addr *addr)
+int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *result)
 {
-	for (int index = 0; index < GID_TABLE_LENGTH; index++)
-		if (uroce_addr_equal(&site_get()->gids[index], addr))
-			return index;
-	return -ENOENT;
-}
+	struct gid gid;
+	int error = read_gid(port, index, &gid);
 
-int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *gid)
-{
-	if (!is_in_table(port, index))
-		return fail_with_minus_one(-EINVAL);
-	memcpy(gid, &site_get()->gids[index], sizeof(*gid));
-	return 0;
+	if (error == 0)
+		memcpy(result, &gid.addr, sizeof(*result));
+	return fail_with_minus_one(error);
 }
 
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type)
 {
-	if (!is_in_table(port, index))
-		return fail_with_minus_one(-EINVAL);
-	*type = uroce_addr_is_none(&site_get()->gids[index]) ? 0 : SYSFS_TYPE_ROCE_V2;
-	return 0;
+	struct gid gid;
+	int error = read_gid(port, index, &gid);
+
+	if (error == 0)
+		*type = uroce_addr_is_none(&gid.addr) ? 0 : SYSFS_TYPE_ROCE_V2;
+	return fail_with_minus_one(error);
+}
+
+static void fill_entry(struct ibv_gid_entry *entry, size_t size, uint32_t index,
+		       const struct gid *gid)
+{
+	memset(entry, 0, size);
+	memcpy(&entry->gid, &gid->addr, sizeof(entry->gid));
+	entry->gid_index = index;
+	entry->port_num = PORT_NUMBER;
+	entry->gid_type = IBV_GID_TYPE_ROCE_V2;
+	entry->ndev_ifindex = gid->ifindex;
+}
+
+static ssize_t fill_entries(char *entries, size_t room, size_t size, const struct gid *gids)
+{
+	size_t count = 0;
+
+	for (uint32_t index = 0; index < GID_TABLE_LENGTH; index++) {
+		if (uroce_addr_is_none(&gids[index].addr))
+			continue;
+		if (count == room)
+			return -EINVAL;
+		fill_entry((void *)(entries + count++ * size), size, index, &gids[index]);
+	}
+	return (ssize_t)count;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the names are the ABI's. */
 int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index,
 		      struct ibv_gid_entry *entry, uint32_t flags, size_t size)
 {
-	if (!is_in_table(port, index) || flags != 0 || size < sizeof(*entry))
+	struct gid gid;
+	int error;
+
+	if (flags != 0 || size < sizeof(*entry))
 		return fail_with_errno(-EINVAL);
-	if (uroce_addr_is_none(&site_get()->gids[index]))
+	error = read_gid(port, index, &gid);
+	if (error != 0)
+		return fail_with_errno(error);
+	if (uroce_addr_is_none(&gid.addr))
 		return fail_with_errno(-ENODATA);
-	memset(entry, 0, size);
-	memcpy(&entry->gid, &site_get()->gids[index], sizeof(entry->gid));
-	entry->gid_index = index;
-	entry->port_num = port;
-	entry->gid_type = IBV_GID_TYPE_ROCE_V2;
-	entry->ndev_ifindex = site_get()->ifindex;
+	fill_entry(entry, size, index, &gid);
 	return 0;
 }
 
 ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
 			     size_t room, uint32_t flags, size_t size)
 {
-	size_t count = gid_index_of(&(struct uroce_addr){0});
+	struct gid *gids;
+	ssize_t result;
 
-	if (room < count)
+	if (flags != 0 || size < sizeof(*entries))
 		return -EINVAL;
-	for (size_t i = 0; i < count; i++)
-		if (_ibv_query_gid_ex(context, PORT_NUMBER, i, (void *)((char *)entries + i * size),
-				      flags, size) != 0)
-			return -errno;
-	return (ssize_t)count;
+	gids = runtime_alloc(GID_TABLE_LENGTH * sizeof(*gids));
+	if (gids == NULL)
+		return -ENOMEM;
+	result = host_addrs_copy_gids(0, GID_TABLE_LENGTH, gids);
+	if (result == 0)
+		result = fill_entries((char *)entries, room, size, gids);
+	free(gids);
+	return result;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -197,8 +197,7 @@ int path_from_verbs(const struct ibv_ah_attr *attr, struct uroce_ah_attr *path);
 /* For the engine's holder: frees the destroyed handles, if no request can need them any more. */
 void ah_reap(struct context *context);
 
-/* gid.c and query.c */
-int gid_index_of(const struct uroce_addr *addr);
+/* query.c */
 void query_add_ops(struct verbs_context *verbs);
 
 /* channel.c */

@@ -2,6 +2,7 @@
 /* A QP's attributes. The transport checks a transition; this checks what only the verbs have. */
 #include <string.h>
 
+#include "../gid_table.h"
 #include "objects.h"
 #include "wire/psn.h"
 
@@ -87,7 +88,7 @@ static void follow_connection(struct uroce_ah_attr *path, uint32_t peer_qpn)
 	const struct uroce_addr *source =
 		uroce_cm_source_toward(uroce_device_cm(runtime.device), &path->peer, peer_qpn);
 
-	if (source != NULL && gid_index_of(source) < 0)
+	if (source != NULL && gid_table_find(source) < 0)
 		path->source = *source;
 }
 

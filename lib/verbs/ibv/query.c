@@ -2,6 +2,7 @@
 /* What the device and its port say of themselves. */
 #include <string.h>
 
+#include "../inspect.h"
 #include "../port.h"
 #include "base/host.h"
 #include "objects.h"
@@ -12,20 +13,14 @@
 #define MAX_QPS ((1 << QPN_SLOT_BITS) - FIRST_QP_SLOT)
 /* Only memory limits these. */
 #define MANY (1 << 20)
-#define WIDTH_4X 2
-#define SPEED_EDR 32
-#define PHYSICALLY_UP 5
-#define PHYSICALLY_DISABLED 3
 
+/* Leaves `info` as it is where another process has the interface. */
 static int query(struct uroce_device_info *info)
 {
 	int error;
 
-	if (port_is_taken()) {
-		*info = (struct uroce_device_info){.up = site_get()->has_carrier,
-						   .roce_mtu = roce_mtu_for_link(site_get()->mtu)};
+	if (port_is_taken())
 		return 0;
-	}
 	error = runtime_enter();
 	if (error == 0) {
 		uroce_device_query(runtime.device, info);
@@ -110,7 +105,7 @@ static int query_device_ex(struct ibv_context *context,
 				       1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD},
 		.phys_port_cnt_ex = 1,
 	};
-	struct uroce_device_info info;
+	struct uroce_device_info info = {0};
 	int error = input != NULL && input->comp_mask != 0 ? -EINVAL : query(&info);
 
 	if (error != 0)
@@ -126,28 +121,23 @@ static int query_device_ex(struct ibv_context *context,
 static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *result,
 		      size_t size)
 {
-	struct uroce_device_info info;
-	int error = port == PORT_NUMBER ? query(&info) : -EINVAL;
+	/* Newer releases of rdma-core have active_speed_ex after the fields that 44 has. */
+	union {
+		struct ibv_port_attr known;
+		struct {
+			uint8_t older[offsetof(struct ibv_port_attr, port_cap_flags2) +
+				      sizeof(uint16_t)];
+			uint32_t active_speed_ex;
+		} newer;
+	} attr = {0};
+	struct description description;
+	int error = port == PORT_NUMBER ? inspect_device(&description, NULL) : -EINVAL;
 
 	if (error != 0)
 		return fail_with_errno(error);
-	copy_out(result, size,
-		 &(struct ibv_port_attr){
-			 .state = info.up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
-			 .max_mtu = IBV_MTU_4096,
-			 .active_mtu = roce_mtu_code(info.roce_mtu),
-			 .gid_tbl_len = GID_TABLE_LENGTH,
-			 .port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
-			 .max_msg_sz = MAX_MESSAGE,
-			 .pkey_tbl_len = 1,
-			 .max_vl_num = 1,
-			 .active_width = WIDTH_4X,
-			 .active_speed = SPEED_EDR,
-			 .phys_state = info.up ? PHYSICALLY_UP : PHYSICALLY_DISABLED,
-			 .link_layer = IBV_LINK_LAYER_ETHERNET,
-			 .flags = IBV_QPF_GRH_REQUIRED,
-		 },
-		 sizeof(struct ibv_port_attr));
+	description_port(&description, &attr.known);
+	attr.newer.active_speed_ex = attr.known.active_speed;
+	copy_out(result, size, &attr, sizeof(attr));
 	return 0;
 }
 

@@ -3,25 +3,33 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
+
+#include "attribute.h"
 
 /* Through the descriptor, because others may be able to rename what is above the tree. */
 #define THROUGH "/proc/thread-self/fd/%d"
 
-static int prepare(struct detour *detour, const char *path, enum purpose purpose)
+static int prepare(struct detour *detour, const char *path)
 {
-	if (snprintf(detour->path, PATH_MAX, THROUGH "%s", detour->tree, path) >= PATH_MAX)
-		return -ENAMETOOLONG;
-	return counters_refresh(detour->tree, path, purpose);
+	size_t size = sizeof(THROUGH) + sizeof("2147483647") + strlen(path);
+
+	detour->path = malloc(size);
+	if (detour->path == NULL)
+		return -ENOMEM;
+	snprintf(detour->path, size, THROUGH "%s", detour->tree, path);
+	attribute_expect();
+	return 0;
 }
 
-bool detour_open(struct detour *detour, const char *path, enum purpose purpose)
+bool detour_open(struct detour *detour, const char *path, bool writes)
 {
 	int before = errno;
 	int error;
 
-	detour->tree = purpose == TO_WRITE && !STARTS_WITH(path, NODES) ? -EACCES : tree_open();
-	error = detour->tree < 0 ? detour->tree : prepare(detour, path, purpose);
+	detour->tree = writes && !STARTS_WITH(path, NODES) ? -EACCES : tree_open();
+	error = detour->tree < 0 ? detour->tree : prepare(detour, path);
 	if (error != 0 && detour->tree >= 0)
 		close(detour->tree);
 	errno = error != 0 ? -error : before;
@@ -32,18 +40,15 @@ void detour_close(struct detour *detour)
 {
 	int before = errno;
 
+	free(detour->path);
 	close(detour->tree);
 	errno = before;
 }
 
-void detour_hide(const struct detour *detour, char *resolved)
+void detour_hide(char *resolved)
 {
-	char link[sizeof(THROUGH) + 10];
-	char root[PATH_MAX];
-	ssize_t length;
+	const char *inside = tree_find_in(resolved);
 
-	snprintf(link, sizeof(link), THROUGH, detour->tree);
-	length = readlink(link, root, sizeof(root));
-	if (length > 0 && strncmp(resolved, root, length) == 0 && resolved[length] == '/')
-		memmove(resolved, resolved + length, strlen(resolved + length) + 1);
+	if (inside != NULL)
+		memmove(resolved, inside, strlen(inside) + 1);
 }

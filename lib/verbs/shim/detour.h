@@ -2,13 +2,10 @@
 /* From a path in sysfs or /dev/infiniband to the file that stands in for it. */
 #pragma once
 
-#include <limits.h>
 #include <stdbool.h>
 #include <string.h>
 
 #include "tree.h"
-
-#define STARTS_WITH(text, prefix) (strncmp(text, prefix, sizeof(prefix) - 1) == 0)
 
 static inline bool ends_name(char next)
 {
@@ -28,13 +25,13 @@ static inline bool needs_detour(const char *path)
 }
 
 struct detour {
-	char path[PATH_MAX]; /* good until it is closed */
+	char *path; /* good until it is closed */
 	int tree;
 };
 
 /* False, with errno, on failure. A file of sysfs can't be written, even by root. */
-bool detour_open(struct detour *detour, const char *path, enum purpose purpose);
+bool detour_open(struct detour *detour, const char *path, bool writes);
 /* Keeps errno. */
 void detour_close(struct detour *detour);
 /* Turns what realpath made of the detour into the path that the program should see. */
-void detour_hide(const struct detour *detour, char *resolved);
+void detour_hide(char *resolved);

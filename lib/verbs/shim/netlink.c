@@ -11,11 +11,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "../site.h"
+#include "../inspect.h"
 #include "interpose.h"
 
 #define DEVICE_INDEX 0
-#define PHYS_STATE_LINK_UP 5
 
 /* It has room for the longest description. */
 struct reply {
@@ -39,8 +38,11 @@ static void put(struct reply *reply, uint16_t type, const void *value, size_t si
 	put(reply, RDMA_NLDEV_ATTR_##name, &(type){value}, sizeof(type))
 #define PUT_TEXT(reply, name, text) put(reply, RDMA_NLDEV_ATTR_##name, text, strlen(text) + 1)
 
-static void describe(struct reply *reply, const struct site *site, bool is_port)
+static void describe(struct reply *reply, const struct description *description, bool is_port)
 {
+	const struct site *site = site_get();
+	struct ibv_port_attr port;
+
 	PUT(reply, DEV_INDEX, uint32_t, DEVICE_INDEX);
 	PUT_TEXT(reply, DEV_NAME, DEVICE_NAME);
 	/* For a device, this is how many it has. */
@@ -48,12 +50,13 @@ static void describe(struct reply *reply, const struct site *site, bool is_port)
 	if (!is_port) {
 		PUT(reply, DEV_NODE_TYPE, uint8_t, IBV_NODE_CA);
 		PUT_TEXT(reply, FW_VERSION, UROCE_VERSION);
-		PUT(reply, NODE_GUID, uint64_t, be64toh(site->guid));
-		PUT(reply, SYS_IMAGE_GUID, uint64_t, be64toh(site->guid));
+		PUT(reply, NODE_GUID, uint64_t, be64toh(description->guid));
+		PUT(reply, SYS_IMAGE_GUID, uint64_t, be64toh(description->guid));
 		return;
 	}
-	PUT(reply, PORT_STATE, uint8_t, IBV_PORT_ACTIVE);
-	PUT(reply, PORT_PHYS_STATE, uint8_t, PHYS_STATE_LINK_UP);
+	description_port(description, &port);
+	PUT(reply, PORT_STATE, uint8_t, port.state);
+	PUT(reply, PORT_PHYS_STATE, uint8_t, port.phys_state);
 	if (site->interface[0] != '\0') {
 		PUT(reply, NDEV_INDEX, uint32_t, site->ifindex);
 		PUT_TEXT(reply, NDEV_NAME, site->interface);
@@ -95,13 +98,15 @@ static int answer(int descriptor, const struct nlmsghdr *request)
 	bool is_port = type == RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET);
 	bool is_dump = (request->nlmsg_flags & NLM_F_DUMP) != 0;
 	struct reply reply = reply_to(request, type, is_dump ? NLM_F_MULTI : 0);
-	const struct site *site = site_get();
+	struct description description;
+	int error;
 
-	if (site == NULL)
-		return -1;
 	if (!is_port && type != RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET))
 		return conclude(descriptor, request, NLMSG_ERROR, -EOPNOTSUPP);
-	describe(&reply, site, is_port);
+	error = inspect_device(&description, NULL);
+	if (error != 0)
+		return conclude(descriptor, request, NLMSG_ERROR, error);
+	describe(&reply, &description, is_port);
 	if (deliver(descriptor, &reply) < 0)
 		return -1;
 	if (!is_dump && !(request->nlmsg_flags & NLM_F_ACK))

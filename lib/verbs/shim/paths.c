@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The C library's functions that take a path. Those built on others don't come through ours. */
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
@@ -11,34 +12,73 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "attribute.h"
 #include "detour.h"
 #include "interpose.h"
 
-static enum purpose purpose_of_flags(int flags)
+static bool flags_write(int flags)
 {
-	return flags & (O_ACCMODE | O_CREAT | O_TRUNC) ? TO_WRITE : TO_READ;
+	return flags & (O_ACCMODE | O_CREAT | O_TRUNC);
 }
 
-static enum purpose purpose_of_mode(const char *mode)
+static bool mode_writes(const char *mode)
 {
-	return mode[0] != 'r' || strchr(mode, '+') != NULL ? TO_WRITE : TO_READ;
+	return mode[0] != 'r' || strchr(mode, '+') != NULL;
+}
+
+/* An attribute can also be reached by a relative path, so every open ends here. */
+static int finish_open(int descriptor, int flags)
+{
+	int error;
+
+	if (descriptor < 0 || flags_write(flags) || (flags & (O_PATH | O_DIRECTORY)))
+		return descriptor;
+	if (attribute_opened(descriptor) == 0)
+		return descriptor;
+	error = errno;
+	close(descriptor);
+	errno = error;
+	return -1;
+}
+
+static FILE *finish_stream(FILE *stream)
+{
+	int error;
+
+	if (stream == NULL || attribute_opened(fileno(stream)) == 0)
+		return stream;
+	error = errno;
+	fclose(stream);
+	errno = error;
+	return NULL;
+}
+
+/* The stream is the program's, so it stays open even where the attribute has no value. */
+static FILE *finish_reopen(FILE *stream)
+{
+	return stream == NULL || attribute_opened(fileno(stream)) == 0 ? stream : NULL;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists. */
 
-/* The detour is a function of its own, so that other paths need no room for it on the stack. */
-#define DETOUR(type, name, parameters, arguments, failure, purpose, afterwards)                    \
+/*
+ * The detour is a function of its own, so that other paths need no room for it on the stack.
+ * `outcome` is what the call returns for any path, and `afterwards` follows only a detour.
+ */
+#define DETOUR(type, name, parameters, arguments, failure, writes, outcome, afterwards)            \
 	static __attribute__((noinline)) type divert_##name parameters;                            \
 	INTERPOSE(type, name, parameters)                                                          \
 	{                                                                                          \
-		return needs_detour(path) ? divert_##name arguments : NEXT(name) arguments;        \
+		type result = needs_detour(path) ? divert_##name arguments : NEXT(name) arguments; \
+                                                                                                   \
+		return outcome;                                                                    \
 	}                                                                                          \
 	static type divert_##name parameters                                                       \
 	{                                                                                          \
 		struct detour detour;                                                              \
 		type result;                                                                       \
                                                                                                    \
-		if (!detour_open(&detour, path, purpose))                                          \
+		if (!detour_open(&detour, path, writes))                                           \
 			return failure;                                                            \
 		path = detour.path;                                                                \
 		result = NEXT(name) arguments;                                                     \
@@ -48,17 +88,17 @@ static enum purpose purpose_of_mode(const char *mode)
 	}
 
 #define LOOKS(type, name, parameters, arguments)                                                   \
-	DETOUR(type, name, parameters, arguments, -1, TO_LOOK, )
-#define LISTS(name, parameters, arguments) DETOUR(int, name, parameters, arguments, -1, TO_READ, )
+	DETOUR(type, name, parameters, arguments, -1, false, result, )
 #define OPENS(name, parameters, arguments)                                                         \
-	DETOUR(int, name, parameters, arguments, -1, purpose_of_flags(flags), )
-#define STREAMS(name, parameters, arguments)                                                       \
-	DETOUR(FILE *, name, parameters, arguments, NULL, purpose_of_mode(mode), )
+	DETOUR(int, name, parameters, arguments, -1, flags_write(flags),                           \
+	       finish_open(result, flags), )
+#define STREAMS(name, parameters, arguments, finish)                                               \
+	DETOUR(FILE *, name, parameters, arguments, NULL, mode_writes(mode), finish(result), )
 #define CHECKS(name, parameters, arguments)                                                        \
-	DETOUR(int, name, parameters, arguments, -1, (mode & W_OK) ? TO_WRITE : TO_LOOK, )
+	DETOUR(int, name, parameters, arguments, -1, mode &W_OK, result, )
 #define RESOLVES(name, parameters, arguments)                                                      \
-	DETOUR(char *, name, parameters, arguments, NULL, TO_LOOK,                                 \
-	       if (result != NULL) detour_hide(&detour, result))
+	DETOUR(char *, name, parameters, arguments, NULL, false, result,                           \
+	       if (result != NULL) detour_hide(result))
 
 /* The headers declare these only when they fortify, or no longer. */
 int __open_2(const char *path, int flags);
@@ -80,9 +120,9 @@ __typeof__(__fxstatat) __fxstatat64;
 	      (at, path, flags, mode))                                                             \
 	OPENS(__open##bits##_2, (const char *path, int flags), (path, flags))                      \
 	OPENS(__openat##bits##_2, (int at, const char *path, int flags), (at, path, flags))        \
-	STREAMS(fopen##bits, (const char *path, const char *mode), (path, mode))                   \
+	STREAMS(fopen##bits, (const char *path, const char *mode), (path, mode), finish_stream)    \
 	STREAMS(freopen##bits, (const char *path, const char *mode, FILE *file),                   \
-		(path, mode, file))                                                                \
+		(path, mode, file), finish_reopen)                                                 \
 	LOOKS(int, stat##bits, (const char *path, void *status), (path, status))                   \
 	LOOKS(int, lstat##bits, (const char *path, void *status), (path, status))                  \
 	LOOKS(int, fstatat##bits, (int at, const char *path, void *status, int flags),             \
@@ -96,9 +136,10 @@ __typeof__(__fxstatat) __fxstatat64;
 	      (version, at, path, status, flags))                                                  \
 	LOOKS(int, statfs##bits, (const char *path, void *status), (path, status))                 \
 	LOOKS(int, statvfs##bits, (const char *path, void *status), (path, status))                \
-	LISTS(scandir##bits, (const char *path, void *list, void *filter, void *order),            \
+	LOOKS(int, scandir##bits, (const char *path, void *list, void *filter, void *order),       \
 	      (path, list, filter, order))                                                         \
-	LISTS(scandirat##bits, (int at, const char *path, void *list, void *filter, void *order),  \
+	LOOKS(int, scandirat##bits,                                                                \
+	      (int at, const char *path, void *list, void *filter, void *order),                   \
 	      (at, path, list, filter, order))
 
 TWINS()
@@ -106,8 +147,8 @@ TWINS(64)
 
 LOOKS(int, statx, (int at, const char *path, int flags, unsigned int mask, void *status),
       (at, path, flags, mask, status))
-LISTS(chdir, (const char *path), (path))
-DETOUR(DIR *, opendir, (const char *path), (path), NULL, TO_READ, )
+LOOKS(int, chdir, (const char *path), (path))
+DETOUR(DIR *, opendir, (const char *path), (path), NULL, false, result, )
 
 CHECKS(access, (const char *path, int mode), (path, mode))
 CHECKS(eaccess, (const char *path, int mode), (path, mode))

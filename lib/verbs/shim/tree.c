@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A tree is named for what it holds, so processes of one site share it and others leave it alone.
- * It appears whole, by a rename. Whoever makes one removes those that have fallen out of use.
+ * It appears whole, by a rename, and never changes. Whoever makes one removes those that have
+ * fallen out of use.
  */
 #include "tree.h"
 
@@ -18,10 +19,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "uroce_local.h"
 
 #define STEM "sysfs-"
-#define NAME_LENGTH (sizeof(STEM) + 16)
+#define NUMBER_DIGITS 16
+#define NAME_LENGTH (sizeof(STEM) + NUMBER_DIGITS)
 #define UNUSED_SECONDS 3600
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
@@ -32,6 +35,7 @@ struct digest {
 
 struct builder {
 	struct visitor visitor;
+	struct digest digest;
 	int tree;
 	int error;
 };
@@ -47,56 +51,66 @@ static void invent_name(char name[NAME_LENGTH])
 	format_name(name, (uint64_t)arc4random() << 32 | arc4random());
 }
 
-int tree_write(int tree, const char *path, const char *line)
-{
-	char draft[NAME_LENGTH];
-	int error = 0;
-	int file;
-
-	invent_name(draft);
-	file = openat(tree, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-	if (file < 0)
-		return -errno;
-	if (dprintf(file, "%s\n", line) < 0 || renameat(tree, draft, tree, path + 1) != 0) {
-		error = -errno;
-		unlinkat(tree, draft, 0);
-	}
-	close(file);
-	return error;
-}
-
 static void add_to_digest(struct visitor *visitor, enum entry_kind kind, const char *path,
 			  const char *text)
 {
 	struct digest *digest = container_of(visitor, struct digest, visitor);
 
 	digest->sum = crc64_ecma_refl(digest->sum, (const uint8_t *)path, strlen(path) + 1);
-	digest->sum = crc64_ecma_refl(digest->sum, (const uint8_t *)text, strlen(text) + 1);
+	if (kind != ENTRY_ATTRIBUTE)
+		digest->sum = crc64_ecma_refl(digest->sum, (const uint8_t *)text, strlen(text) + 1);
 }
 
-static int make_entry(int tree, enum entry_kind kind, const char *path, const char *text)
+/* Without a line, the file is empty. */
+static int make_file(int tree, const char *name, const char *line)
 {
-	char parent[PATH_MAX];
+	int file = openat(tree, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	int error = 0;
 
-	for (const char *end = path; (end = strchr(end + 1, '/')) != NULL;) {
-		snprintf(parent, sizeof(parent), ".%.*s", (int)(end - path), path);
+	if (file < 0)
+		return -errno;
+	/* attribute.c knows its files by their mode, so the umask must not change it. */
+	if (fchmod(file, 0444) != 0)
+		error = -errno;
+	if (line != NULL && (write(file, line, strlen(line)) < 0 || write(file, "\n", 1) < 0))
+		error = -errno;
+	close(file);
+	return error;
+}
+
+static int make_parents(int tree, const char *name)
+{
+	char parent[ENTRY_PATH_LENGTH];
+
+	for (const char *end = name; (end = strchr(end + 1, '/')) != NULL;) {
+		snprintf(parent, sizeof(parent), "%.*s", (int)(end - name), name);
 		if (mkdirat(tree, parent, 0755) != 0 && errno != EEXIST)
 			return -errno;
 	}
-	if (kind == ENTRY_FILE)
-		return tree_write(tree, path, text);
+	return 0;
+}
+
+static int make_entry(int tree, enum entry_kind kind, const char *name, const char *text)
+{
 	if (kind == ENTRY_LINK)
-		return symlinkat(text, tree, path + 1) == 0 ? 0 : -errno;
-	return mkdirat(tree, path + 1, 0755) == 0 ? 0 : -errno;
+		return symlinkat(text, tree, name) == 0 ? 0 : -errno;
+	if (kind == ENTRY_DIRECTORY)
+		return mkdirat(tree, name, 0755) == 0 ? 0 : -errno;
+	return make_file(tree, name, kind == ENTRY_FILE ? text : NULL);
 }
 
 static void add_to_tree(struct visitor *visitor, enum entry_kind kind, const char *path,
 			const char *text)
 {
 	struct builder *builder = container_of(visitor, struct builder, visitor);
+	const char *name = path + 1;
 
-	if (builder->error == 0)
-		builder->error = make_entry(builder->tree, kind, path, text);
+	if (builder->error != 0)
+		return;
+	add_to_digest(&builder->digest.visitor, kind, path, text);
+	builder->error = make_entry(builder->tree, kind, name, text);
+	if (builder->error == -ENOENT && (builder->error = make_parents(builder->tree, name)) == 0)
+		builder->error = make_entry(builder->tree, kind, name, text);
 }
 
 static DIR *open_listing(int parent, const char *name)
@@ -146,10 +160,12 @@ static void remove_unused(int home)
 	closedir(listing);
 }
 
-static int build(const struct site *site, int home, const char *name)
+/* It names the tree anew, since the device may have changed in the meantime. */
+static int build(int home, char name[NAME_LENGTH])
 {
 	struct builder builder = {.visitor.visit = add_to_tree};
 	char draft[NAME_LENGTH];
+	int error;
 
 	remove_unused(home);
 	invent_name(draft);
@@ -157,30 +173,34 @@ static int build(const struct site *site, int home, const char *name)
 		return -errno;
 	builder.tree = openat(home, draft, DIRECTORY_FLAGS);
 	if (builder.tree < 0) {
-		builder.error = -errno;
+		error = -errno;
 	} else {
-		layout_visit(site, &builder.visitor);
+		error = layout_visit(&builder.visitor);
 		close(builder.tree);
 	}
+	if (error == 0)
+		error = builder.error;
+	format_name(name, builder.digest.sum);
 	/* If another process was quicker, its tree is as good. */
-	if (builder.error == 0 && renameat(home, draft, home, name) != 0 && errno != ENOTEMPTY &&
+	if (error == 0 && renameat(home, draft, home, name) != 0 && errno != ENOTEMPTY &&
 	    errno != EEXIST)
-		builder.error = -errno;
+		error = -errno;
 	remove_all(home, draft);
-	return builder.error;
+	return error;
 }
 
-static int open_in(const struct site *site, int home)
+static int open_in(int home)
 {
 	struct digest digest = {.visitor.visit = add_to_digest};
 	char name[NAME_LENGTH];
-	int result;
+	int result = layout_visit(&digest.visitor);
 
-	layout_visit(site, &digest.visitor);
+	if (result != 0)
+		return result;
 	format_name(name, digest.sum);
 	/* This marks it as in use. */
 	if (utimensat(home, name, NULL, AT_SYMLINK_NOFOLLOW) != 0) {
-		result = build(site, home, name);
+		result = build(home, name);
 		if (result != 0)
 			return result;
 	}
@@ -191,17 +211,29 @@ static int open_in(const struct site *site, int home)
 /* No descriptor is kept between calls, since the program may close any. */
 int tree_open(void)
 {
-	const struct site *site = site_get();
-	char cause[UROCE_LOCAL_ERROR_LENGTH];
+	UNCANCELLABLE;
 	struct uroce_local_home *home;
 	int result;
 
-	if (site == NULL)
+	if (site_get() == NULL)
 		return -errno;
-	result = uroce_local_home_open(true, &home, cause);
+	result = site_open_home(true, &home);
 	if (result != 0)
 		return result;
-	result = open_in(site, uroce_local_home_directory(home));
+	result = open_in(uroce_local_home_directory(home));
 	uroce_local_home_close(home);
 	return result;
+}
+
+char *tree_find_in(char *path)
+{
+	static const char parent[] = "/" DEVICE_NAME "/" STEM;
+	char *number = strstr(path, parent);
+
+	if (number == NULL)
+		return NULL;
+	number += strlen(parent);
+	if (strspn(number, "0123456789abcdef") != NUMBER_DIGITS || number[NUMBER_DIGITS] != '/')
+		return NULL;
+	return number + NUMBER_DIGITS;
 }

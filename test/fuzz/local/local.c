@@ -51,9 +51,13 @@ static void start_program(struct sim_node *node)
 	assert_ok(uroce_qp_attach((*member)->qp, &group));
 	sim_aim(*member, group, UROCE_MULTICAST_QPN);
 	users_listen(node);
-	if (node == sim->b)
-		assert_ok(uroce_local_claim(node->device->link,
-					    uroce_cm_service(CM_SERVICE_TCP >> 16, SIM_PORT)));
+	if (node == sim->b) {
+		struct uroce_local_port port = {uroce_cm_service(CM_SERVICE_TCP >> 16, SIM_PORT),
+						sim_host_addr(&node->host), .listens = true};
+
+		assert_ok(uroce_local_announce(node->device->link, &port.addr));
+		assert_ok(uroce_local_claim(node->device->link, &port));
+	}
 }
 
 /* The frames are left in the ring. */

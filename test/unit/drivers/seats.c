@@ -11,29 +11,36 @@
 
 #define SERVICE 0x1064791
 
+static const struct uroce_addr loopback = {{[10] = 0xff, 0xff, 127, 0, 0, 1}};
+
 static unsigned int find(struct tenant *tenant, uint64_t service)
 {
-	return tenant->link->sharing->ops->find_service(tenant->link->sharing, service);
+	return tenant->link->sharing->ops->find_service(tenant->link->sharing, service, &loopback);
 }
+
+#define PORT(service) (&(struct uroce_local_port){service, loopback, .listens = true})
 
 static void service_has_one_holder_until_it_ends(void **state)
 {
+	assert_ok(uroce_local_set_host(a.link, &(struct uroce_local_host){0}));
+	assert_ok(uroce_local_set_host(b.link, &(struct uroce_local_host){0}));
+	assert_ok(uroce_local_set_host(c.link, &(struct uroce_local_host){0}));
 	assert_int_equal(find(&a, SERVICE), a.seat);
-	assert_ok(uroce_local_claim(b.link, SERVICE));
-	assert_ok(uroce_local_claim(b.link, SERVICE + 1));
-	assert_ok(uroce_local_claim(c.link, SERVICE - 1));
-	assert_int_equal(uroce_local_claim(a.link, SERVICE), -EADDRINUSE);
-	uroce_local_unclaim(a.link, SERVICE);
+	assert_ok(uroce_local_claim(b.link, PORT(SERVICE)));
+	assert_ok(uroce_local_claim(b.link, PORT(SERVICE + 1)));
+	assert_ok(uroce_local_claim(c.link, PORT(SERVICE - 1)));
+	assert_int_equal(uroce_local_claim(a.link, PORT(SERVICE)), -EADDRINUSE);
+	uroce_local_unclaim(a.link, PORT(SERVICE));
 	assert_int_equal(find(&a, SERVICE), b.seat);
 	assert_int_equal(find(&b, SERVICE), b.seat);
 	assert_int_equal(find(&a, SERVICE - 1), c.seat);
 
-	uroce_local_unclaim(b.link, SERVICE);
-	assert_ok(uroce_local_claim(c.link, SERVICE));
+	uroce_local_unclaim(b.link, PORT(SERVICE));
+	assert_ok(uroce_local_claim(c.link, PORT(SERVICE)));
 	assert_int_equal(find(&a, SERVICE), c.seat);
 	assert_int_equal(find(&a, SERVICE + 1), b.seat);
 	die(&c);
-	assert_ok(uroce_local_claim(a.link, SERVICE));
+	assert_ok(uroce_local_claim(a.link, PORT(SERVICE)));
 }
 
 static void address_is_announced_while_a_process_has_it(void **state)
