@@ -53,6 +53,14 @@ void checkers_end_thread(void)
 		tsan_end_ignoring(__FILE__, __LINE__);
 }
 
+void *checkers_tls_table(void)
+{
+	/* The thread's control block begins with its own address, and that of the second entry. */
+	void ***control_block = __builtin_thread_pointer();
+
+	return control_block[1] - 2;
+}
+
 void checkers_add_roots(const void *start, size_t size)
 {
 	if (lsan_add_roots != NULL)

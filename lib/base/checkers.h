@@ -19,6 +19,12 @@ void checkers_release(void *lock);
 void checkers_begin_thread(void);
 void checkers_end_thread(void);
 
+/*
+ * The block that glibc has allocated for this thread's table of thread-local storage. glibc points
+ * only into its middle, so valgrind calls it possibly lost unless we keep this too.
+ */
+void *checkers_tls_table(void);
+
 /* Memory that may hold the only pointers to the program's blocks, such as in a wr_id. */
 void checkers_add_roots(const void *start, size_t size);
 void checkers_remove_roots(const void *start, size_t size);

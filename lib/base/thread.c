@@ -29,6 +29,8 @@ static __attribute__((constructor)) void note_cpus(void)
 static void *begin(void *argument)
 {
 	struct thread *thread = argument;
+	/* On this stack, it outlasts the thread in the child of a fork. */
+	void *volatile tls_table __attribute__((unused)) = checkers_tls_table();
 
 	/* Not by the creator, which could undo the thread's own choice of CPUs. */
 	pthread_setaffinity_np(pthread_self(), sizeof(first_cpus), &first_cpus);
