@@ -11,13 +11,17 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import PROGRAM, Namespace, Uroce, sanitizers  # noqa: E402
+from harness import PROGRAM, Namespace, Uroce, sanitizers, signals  # noqa: E402
 from harness.scarcity import ScarceMemory, SmallDisk  # noqa: E402
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--full", action="store_true",
                      help="run the long tests whole, not in their short forms")
+
+
+def pytest_configure() -> None:
+    signals.reset_for_children()
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "runner.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,9 +87,23 @@ static void run_reviewed_topics(void)
 			run_topic(topic, "");
 }
 
+/* Ignored and blocked signals are inherited, for example from nohup. */
+static void reset_signals(void)
+{
+	struct sigaction action;
+	sigset_t none;
+
+	for (int number = 1; number < NSIG; number++)
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			signal(number, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	first_process = getpid();
+	reset_signals();
 	setlinebuf(stdout);
 	for (const struct topic *topic = topics; topic != NULL; topic = topic->next) {
 		if (argc < 2 || strcmp(argv[1], topic->name) != 0)

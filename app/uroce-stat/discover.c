@@ -51,18 +51,16 @@ static bool is_local_process(const char *prefix, const char *path)
 /* Another user could answer there in uroce's name. Root may look at anyone's. */
 static bool is_trusted(const char *prefix)
 {
-	int directory = control_open_prefix(prefix, false);
-
-	return (directory >= 0 && close(directory) == 0) || geteuid() == 0;
+	return control_prefix_is_own(prefix) || geteuid() == 0;
 }
 
-static void add_sockets(json_t *found, const char *prefix, const char *wanted)
+static void add_sockets(json_t *found, const char *parent, const char *prefix, const char *wanted)
 {
 	struct dirent **entries = NULL;
 	char directory[PATH_MAX];
 	int count;
 
-	snprintf(directory, sizeof(directory), "%s/%s", telemetry_directory(), prefix);
+	snprintf(directory, sizeof(directory), "%s/%s", parent, prefix);
 	count = scandir(directory, &entries, is_socket_name, versionsort);
 	for (int i = 0; i < count; i++) {
 		const char *suffix = entries[i]->d_name + strlen(TELEMETRY_SOCKET);
@@ -78,17 +76,26 @@ static void add_sockets(json_t *found, const char *prefix, const char *wanted)
 	free(entries);
 }
 
-json_t *telemetry_find(const char *wanted)
+static void add_prefixes(json_t *found, const char *parent, bool is_private, const char *wanted)
 {
 	struct dirent **prefixes = NULL;
-	int count = scandir(telemetry_directory(), &prefixes, is_prefix, versionsort);
-	json_t *found = json_object();
+	int count = scandir(parent, &prefixes, is_prefix, versionsort);
 
 	for (int i = 0; i < count; i++) {
-		if (is_trusted(prefixes[i]->d_name))
-			add_sockets(found, prefixes[i]->d_name, wanted);
+		if (is_private || is_trusted(prefixes[i]->d_name))
+			add_sockets(found, parent, prefixes[i]->d_name, wanted);
 		free(prefixes[i]);
 	}
 	free(prefixes);
+}
+
+json_t *telemetry_find(const char *wanted)
+{
+	json_t *found = json_object();
+	char fallback[PATH_MAX];
+
+	add_prefixes(found, telemetry_directory(), false, wanted);
+	if (control_fallback_directory(fallback) != NULL)
+		add_prefixes(found, fallback, true, wanted);
 	return found;
 }

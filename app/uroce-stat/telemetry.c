@@ -48,6 +48,16 @@ static void close_fd(int *fd)
 	*fd = -1;
 }
 
+/* The directory that we checked may since have been removed, and made again by another user. */
+static bool is_trusted(int fd)
+{
+	struct ucred peer;
+
+	return geteuid() == 0 ||
+	       (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+		peer.uid == geteuid());
+}
+
 /* -EAGAIN: the listener's backlog is full. */
 static int dial(struct telemetry *client)
 {
@@ -57,9 +67,12 @@ static int dial(struct telemetry *client)
 	client->dialled = host_monotonic_ns();
 	if (client->fd < 0)
 		return -errno;
-	if (connect(client->fd, (struct sockaddr *)&client->address, sizeof(client->address)) == 0)
+	if (connect(client->fd, (struct sockaddr *)&client->address, sizeof(client->address)) != 0)
+		result = errno == EAGAIN ? -EAGAIN : -ENODEV;
+	else if (is_trusted(client->fd))
 		return 0;
-	result = errno == EAGAIN ? -EAGAIN : -ENODEV;
+	else
+		result = -ENODEV;
 	close_fd(&client->fd);
 	return result;
 }

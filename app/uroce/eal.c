@@ -56,6 +56,13 @@ static int init_without_stdout(int argc, char **argv)
 	return result;
 }
 
+static char file_prefix[NAME_MAX + 1];
+
+static void remove_runtime_directory(void)
+{
+	control_remove_eal_prefix(file_prefix);
+}
+
 static int init(char *program, char **args, int count)
 {
 	/* EAL reorders this array, and reads it no more once it has started. */
@@ -66,8 +73,8 @@ static int init(char *program, char **args, int count)
 	argv[0] = program;
 	memcpy(&argv[1], args, count * sizeof(*args));
 	parsed = control_prepare_eal(&argv[1], count, error);
-	/* Where there is no directory to be had, as under unshare -r, the console still works. */
-	if (parsed == -ENOENT || parsed == -EACCES || parsed == -EROFS) {
+	/* Where there is no directory to be had, the console still works. */
+	if (control_is_unavailable(parsed)) {
 		argv[++count] = "--no-telemetry";
 		parsed = control_prepare_eal(&argv[1], count, error);
 		if (parsed == 0)
@@ -75,12 +82,20 @@ static int init(char *program, char **args, int count)
 	}
 	if (parsed < 0)
 		return log_failure("%s", error);
+	if (parsed == CONTROL_EAL_USES_FALLBACK)
+		log_line("DPDK's runtime directory is not available to this user. For "
+			 "dpdk-telemetry.py, set RUNTIME_DIRECTORY=%s",
+			 getenv("RUNTIME_DIRECTORY"));
+	/* Before EAL starts, so that this runs after its handler has removed the socket. */
+	snprintf(file_prefix, sizeof(file_prefix), "%s", control_eal_prefix(&argv[1], count));
+	atexit(remove_runtime_directory);
 	/* Whoever can open the telemetry socket can give every command. */
 	umask(S_IRWXG | S_IRWXO);
 	argv[count + 1] = NULL;
 	control_guard_eal(error);
 	parsed = init_without_stdout(count + 1, argv);
 	control_unguard_eal();
+	control_finish_eal();
 	if (parsed < 0 && rte_errno == EACCES)
 		return log_failure("EAL found no hugepages to use: reserve some, or add --no-huge");
 	if (parsed < 0 && rte_errno == ENOMEM)

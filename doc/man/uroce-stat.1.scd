@@ -102,6 +102,7 @@ device that programs under *uroce-run*(1) share. Its words and its output follow
 *RUNTIME_DIRECTORY*, *XDG_RUNTIME_DIR*
 	DPDK's telemetry sockets are in _dpdk_ under the first. Without it, they
 	are under _/var/run_ for root, and else under the second or _/tmp_.
+	Without the first, it also looks under _/tmp/uroce-UID_.
 
 # EXIT STATUS
 

@@ -14,7 +14,7 @@ void message_print(const char *source, const char *format, ...)
 {
 	int error = errno;
 	va_list arguments;
-	char line[512];
+	char line[MESSAGE_LENGTH + 32];
 	size_t length;
 
 	snprintf(line, sizeof(line), "%s: ", source);

@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <errno.h>
-#include <limits.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/cancel.h"
+#include "base/message.h"
 #include "control_options.h"
 
 /* Returns the new count. */
@@ -46,20 +44,12 @@ int control_parse_addrs(const char *text, struct uroce_prefix addrs[UROCE_MAX_AD
 
 void control_say(const char *who, const char *format, ...)
 {
-	/* Not on the stack, nor through fprintf: a verbs program's thread may have only 16 KiB. */
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static char text[PATH_MAX];
-	static char escaped[PATH_MAX];
-	static char line[PATH_MAX + 64];
-	UNCANCELLABLE;
+	char text[MESSAGE_LENGTH];
+	char escaped[MESSAGE_LENGTH];
 	va_list arguments;
 
-	pthread_mutex_lock(&lock);
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	snprintf(line, sizeof(line), "%s: %s\n", who,
-		 control_escape(text, escaped, sizeof(escaped)));
-	fputs(line, stderr);
-	pthread_mutex_unlock(&lock);
+	message_print(who, "%s", control_escape(text, escaped, sizeof(escaped)));
 }

@@ -73,12 +73,8 @@ static int prepare_fetch(const struct uroce_qp *qp, struct send_wqe *wqe,
 	}
 	if (wqe->flags & UROCE_SEND_INLINE)
 		return -EINVAL;
-	if (wr->opcode == UROCE_WR_READ) {
-		/* It needs no key, and rxe of Linux 6.12 answers it a second time only if that is
-		 * 0. */
-		wqe->remote_key = wqe->length != 0 ? wqe->remote_key : 0;
+	if (wr->opcode == UROCE_WR_READ)
 		return 0;
-	}
 	if (wqe->length < sizeof(uint64_t))
 		return -EINVAL;
 	wqe->length = sizeof(uint64_t);

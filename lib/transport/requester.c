@@ -87,13 +87,29 @@ static inline bool begin_request(struct uroce_qp *qp, struct send_wqe *wqe)
 	return true;
 }
 
+/*
+ * An empty read needs no key, but rxe looks at that of a duplicate. Linux 6.12 ignores it unless
+ * the key is 0. Linux 6.1 ignores it unless the key is the original's, and fails the QP if both are
+ * 0. So the read has the program's key, but for every second retry while it is the oldest request.
+ */
+static uint32_t key_of_empty_request(const struct uroce_qp *qp, const struct send_wqe *wqe)
+{
+	const struct requester *req = &qp->req;
+
+	if (wqe->opcode != UROCE_WR_READ || req->psn != req->unacked || req->probes != 0)
+		return wqe->remote_key;
+	return req->retries != 0 && req->retries % 2 == 0 ? 0 : wqe->remote_key;
+}
+
 static inline void put_extensions(const struct uroce_qp *qp, struct send_wqe *wqe, uint32_t flags,
 				  uint32_t offset, const struct outgoing *out)
 {
 	if (flags & OPF_RETH)
 		*(struct reth *)out->extension = (struct reth){
 			.addr = rte_cpu_to_be_64(wqe->remote_addr + offset),
-			.key = rte_cpu_to_be_32(wqe->remote_key),
+			.key = rte_cpu_to_be_32(likely(wqe->length != 0)
+							? wqe->remote_key
+							: key_of_empty_request(qp, wqe)),
 			.length = rte_cpu_to_be_32(wqe->length - offset),
 		};
 	else if (flags & OPF_ATOMIC_ETH)

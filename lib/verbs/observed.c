@@ -82,12 +82,12 @@ static void remove_socket(unsigned int number)
 
 void observed_stop(void)
 {
-	if (observed.has_signpost)
-		signpost_take_down(&observed.signpost);
 	if (observed.listens) {
 		unlinkat(observed.directory, observed.name, 0);
 		control_server_stop(&observed.server);
 	}
+	if (observed.has_signpost)
+		signpost_take_down(&observed.signpost);
 	if (runtime.chain.home != NULL)
 		uroce_device_visit_dead_processes(observed.device, remove_socket);
 	if (observed.has_signpost)

@@ -74,7 +74,7 @@ static bool take_reply(json_t *reply, struct description *description)
 
 void port_owner_describe(struct description *description)
 {
-	int directory = control_open_prefix(site_get()->interface, false);
+	int directory = control_find_prefix(site_get()->interface);
 	bool is_found = false;
 
 	if (directory < 0)

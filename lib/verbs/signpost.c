@@ -12,7 +12,6 @@
 #include "base/file_lock.h"
 #include "control_sockets.h"
 
-#define LOCK_FILE "uroce.lock"
 #define NAME_LENGTH (sizeof(TELEMETRY_SOCKET) + 12)
 
 static const char *name_of(unsigned int instance, char name[NAME_LENGTH])
@@ -59,10 +58,11 @@ int signpost_open(struct signpost *signpost, const char *prefix)
 {
 	int error;
 
-	*signpost = (struct signpost){.directory = control_open_prefix(prefix, true)};
+	*signpost = (struct signpost){.directory = control_open_prefix(prefix)};
 	if (signpost->directory < 0)
 		return signpost->directory;
-	signpost->lock = openat(signpost->directory, LOCK_FILE,
+	snprintf(signpost->prefix, sizeof(signpost->prefix), "%s", prefix);
+	signpost->lock = openat(signpost->directory, TELEMETRY_LOCK_FILE,
 				O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 	while ((error = take(signpost, signpost->instance)) == -EAGAIN)
 		signpost->instance++;
@@ -95,6 +95,7 @@ void signpost_take_down(const struct signpost *signpost)
 
 	unlinkat(signpost->directory, name_of(signpost->instance, name), 0);
 	remove_stale_links(signpost);
+	control_remove_prefix(signpost->directory, signpost->prefix);
 }
 
 void signpost_close(struct signpost *signpost)

@@ -2,10 +2,13 @@
 /* Shows DPDK's tools the way to a socket: a link under the first name of a prefix that is free. */
 #pragma once
 
+#include <limits.h>
+
 struct signpost {
 	int directory; /* the prefix's */
 	int lock;
 	unsigned int instance;
+	char prefix[NAME_MAX + 1];
 };
 
 /* Also removes the links of processes that were killed. */

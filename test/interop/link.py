@@ -49,8 +49,8 @@ def one_percent(ip_version: int, dscps: int, seed: str) -> Rules:
     return rules
 
 
-def first_atomic_write_of_rxe() -> Rules:
-    return {("rxe", 0): f"{OPCODE} {ATOMIC_WRITE} numgen inc mod 1000 0"}
+def first_packet(side: str, opcode: int) -> Rules:
+    return {(side, 0): f"{OPCODE} {opcode} numgen inc mod 1000 0"}
 
 
 def set_loss(guest: Guest, rules: Rules) -> None:

@@ -11,7 +11,7 @@ from .capture import read_frames, tshark
 from .checks import (DREP, DREQ, REP, REQ, RTU, SIDES, SIDR_REP, SIDR_REQ, Evidence,
                      check_counters_agree, check_nobody_gave_up, check_wire)
 from .exchange import PCAP, Plan, lacks_of, run_plan
-from .link import ATOMIC_WRITE, OTHER, first_atomic_write_of_rxe
+from .link import ATOMIC_WRITE, OTHER, first_packet
 
 # The requester, IP version, MTU and loss. Each side requests on a clean and on a lossy link.
 SHORT_FORM = [("uroce", 4, 4096, False), ("rxe", 6, 1024, False),
@@ -121,7 +121,7 @@ def test_rxe_repeats_a_lost_atomic_write(guest, tmp_path):
     plan = Plan(("atomic-write",), "rxe", "rxe", "rxe", lossy=True)
 
     try:
-        outcome = run_plan(guest, plan, tmp_path, first_atomic_write_of_rxe())
+        outcome = run_plan(guest, plan, tmp_path, first_packet("rxe", ATOMIC_WRITE))
     except AssertionError:
         pcap = tmp_path / PCAP
         [repeat] = tshark(pcap, f"infiniband.bth.opcode == {ATOMIC_WRITE}", "frame.number")
@@ -129,6 +129,20 @@ def test_rxe_repeats_a_lost_atomic_write(guest, tmp_path):
         assert tshark(pcap, f"infiniband.aeth.syndrome == {REMOTE_ACCESS_NAK}", "frame.number")
         pytest.xfail("rxe repeats an atomic write with the address 0, which uroce refuses")
     assert outcome.lost == {("rxe", 0): 1}
+
+
+@pytest.mark.parametrize("loses_request", [False, True], ids=["response", "both"])
+def test_an_empty_read_survives_loss(guest, tmp_path, loses_request):
+    """Linux 6.1 fails its QP on a repeat with the key 0, and 6.12 ignores any other repeat."""
+    plan = Plan(("empty-read",), "uroce", "uroce", "uroce", lossy=True)
+    loss = first_packet("rxe", READ_RESPONSE_ONLY)
+    if loses_request:
+        loss |= first_packet("uroce", READ)
+
+    evidence = Evidence(run_plan(guest, plan, tmp_path, loss))
+
+    assert evidence.outcome.lost == dict.fromkeys(loss, 1)
+    check_nobody_gave_up(evidence)
 
 
 def following(packet):

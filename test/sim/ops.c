@@ -54,8 +54,7 @@ static void assert_request_and_answer(const struct sim *sim, const struct op *op
 	assert_int_equal(first->dest_qpn, sim->b->end->qpn);
 	if (op->completes_as != UROCE_WC_SEND) {
 		assert_int_equal(first->va, sim->b->iova + OFFSET);
-		assert_int_equal(first->key,
-				 first->opcode == READ_REQUEST && size == 0 ? 0 : sim->b->key);
+		assert_int_equal(first->key, sim->b->key);
 		assert_int_equal(first->dma_length, size);
 	}
 	assert_int_equal(answer->dest_qpn, sim->a->end->qpn);

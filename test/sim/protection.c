@@ -143,14 +143,20 @@ static void empty_write_and_read_need_no_key(void **state)
 					run_against(sim, op, (struct uroce_sge){0}));
 }
 
-static void empty_read_names_the_key_0(void **state)
+static void empty_read_has_key_0_in_every_second_retry(void **state)
 {
 	struct sim *sim = *state;
+	const uint32_t key = sim->b->key;
+	const uint32_t keys[] = {key, key, 0, key, 0, key, 0, key};
 
+	sim->b_to_a->cut = true;
 	sim_post(sim->a->end, UROCE_WR_READ, 0, 0);
 	sim_run(sim);
-	assert_int_equal(sim->a_to_b->log[0]->packet.opcode, READ_REQUEST);
-	assert_int_equal(sim->a_to_b->log[0]->packet.key, 0);
+	assert_int_equal(sim->a_to_b->count, COUNT_OF(keys));
+	for (size_t i = 0; i < COUNT_OF(keys); i++) {
+		assert_int_equal(sim->a_to_b->log[i]->packet.opcode, READ_REQUEST);
+		assert_int_equal(sim->a_to_b->log[i]->packet.key, keys[i]);
+	}
 }
 
 static void fail_locally(struct sim *sim, const struct op *op, enum flaw flaw)
@@ -273,7 +279,8 @@ static void fatal_nak_survives_back_pressure(void **state)
 TOPIC("protection", sim_test(flawed_remote_reference_is_an_access_error),
       sim_test(last_bytes_of_a_region_are_within_it),
       sim_test(operation_that_the_qp_forbids_is_an_invalid_request),
-      sim_test(empty_write_and_read_need_no_key), sim_test(empty_read_names_the_key_0),
+      sim_test(empty_write_and_read_need_no_key),
+      sim_test(empty_read_has_key_0_in_every_second_retry),
       sim_test(flawed_local_reference_is_a_protection_error),
       sim_test(flawed_receive_is_a_remote_operation_error),
       sim_test(write_stops_when_its_region_goes), sim_test(read_stops_when_its_region_goes),

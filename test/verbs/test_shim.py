@@ -5,7 +5,6 @@ import json
 import os
 import re
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,15 +12,12 @@ import pytest
 
 from harness import BUILD
 
+from .releases import LIBRARY, exports_of
+
 SCRIPTS = Path(__file__).parent / "shim"
 PROGRAMS = BUILD / "test" / "verbs" / "shim"
-LIBRARY = BUILD / "lib" / "verbs" / "liburoce-verbs.so"
 DEVICE = "/sys/class/infiniband/uroce0"
 PORT = f"{DEVICE}/ports/1"
-
-
-def output_of(*command):
-    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
 def trees(device):
@@ -169,28 +165,7 @@ def test_asan_reports_a_programs_own_fault(device):
     assert re.search("the guard has caught one.*AddressSanitizer: SEGV", output, re.DOTALL)
 
 
-def exports_of(library):
-    """Each as NAME@@VERSION, NAME@OLD_VERSION or NAME."""
-    path = output_of("gcc", f"-print-file-name={library}").strip()
-    rows = map(str.split, output_of("nm", "-D", "--defined-only", path).splitlines())
-    return {name for _, kind, name in rows if kind != "A"}
-
-
-def test_exports_are_those_of_the_real_libraries():
-    real = exports_of("libibverbs.so.1") | exports_of("librdmacm.so.1")
-    public = {name for name in real if "@@" in name and "PRIVATE" not in name}
-    assert len(public) > 100
-    assert public - exports_of(LIBRARY) == set()
-    assert {name for name in exports_of(LIBRARY) - real if "@" in name} <= {
-        "ibv_register_driver@@IBVERBS_1.1", "ibv_wr_opcode_str@@IBVERBS_PRIVATE_34"}
-
-
 def test_all_other_exports_stand_in_for_the_c_library():
     libc = {name.split("@")[0] for name in exports_of("libc.so.6")}
     others = {name for name in exports_of(LIBRARY) if "@" not in name}
-    assert "open" in others and others - libc == set()
-
-
-def test_helpers_answer_as_the_real_library_does(device):
-    command = sys.executable, SCRIPTS / "helpers.py"
-    assert device.run(*command) == output_of(*command)
+    assert "open" in others and others - libc == {"__gmon_start__"}

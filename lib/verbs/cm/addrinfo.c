@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cma.h"
+#include "ibv/newer.h"
 
 static int copy_address(struct sockaddr **to, socklen_t *to_length, const struct sockaddr *from,
 			socklen_t length)
@@ -76,6 +77,8 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 		return fail_with_minus_one(-EINVAL);
 	hints = hints ?: &no_hints;
 	if (hints->ai_family == AF_IB && (hints->ai_flags & RAI_FAMILY))
+		return fail_with_minus_one(-EOPNOTSUPP);
+	if (hints->ai_flags & ADDRINFO_FROM_SA)
 		return fail_with_minus_one(-EOPNOTSUPP);
 	info = calloc(1, sizeof(*info));
 	if (info == NULL)

@@ -53,6 +53,8 @@ struct cma_id {
 	bool is_synchronous;
 	TAILQ_HEAD(, cma_event) events; /* that wait in its channel */
 	struct acks acks;
+	bool has_local_events;		/* it has had some, in `generation` */
+	struct rdma_addrinfo *addrinfo; /* until rdma_query_addrinfo takes it */
 
 	uint8_t tos;
 	uint8_t ack_timeout;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cma.h"
+#include "ibv/newer.h"
 
 static void stop_waiting(void *channel)
 {
@@ -68,7 +69,7 @@ static bool prepare(struct cma_event *event)
 {
 	struct cma_id *id = cma_id_of(event->public.id);
 
-	if (id->has_failed)
+	if (id->has_failed && event->public.event <= RDMA_CM_EVENT_TIMEWAIT_EXIT)
 		return false;
 	if (event->public.event == RDMA_CM_EVENT_CONNECT_REQUEST)
 		return take_request(&event->public);
@@ -136,5 +137,9 @@ const char *rdma_event_str(enum rdma_cm_event_type event)
 		NAME(TIMEWAIT_EXIT),
 	};
 
+	if ((int)event == CM_EVENT_ADDRINFO_RESOLVED)
+		return "RDMA_CM_EVENT_ADDRINFO_RESOLVED";
+	if ((int)event == CM_EVENT_ADDRINFO_ERROR)
+		return "RDMA_CM_EVENT_ADDRINFO_ERROR";
 	return event < RTE_DIM(names) ? names[event] : "UNKNOWN EVENT";
 }

@@ -106,6 +106,7 @@ static void free_id(struct cma_id *id)
 {
 	cma_free_memberships(id);
 	cma_channel_put(cma_channel_of(id->public.channel));
+	rdma_freeaddrinfo(id->addrinfo);
 	free(id->request_qp);
 	free(id);
 }
@@ -120,15 +121,20 @@ static void shut(struct cma_id *id)
 	id->state = CMA_CLOSED;
 }
 
-static void retire(struct cma_id *id)
+static void drop_events(struct cma_id *id)
 {
-	shut(id);
 	for (struct cma_event *event = TAILQ_FIRST(&id->events), *next; event != NULL;
 	     event = next) {
 		next = TAILQ_NEXT(event, of_id);
 		cma_unpost(event);
 		free(event);
 	}
+}
+
+static void retire(struct cma_id *id)
+{
+	shut(id);
+	drop_events(id);
 	LIST_REMOVE(id, started);
 }
 
@@ -151,6 +157,11 @@ int rdma_destroy_id(struct rdma_cm_id *public)
 		runtime_hold();
 		drop_requests(id);
 		retire(id);
+		runtime_leave();
+		acks_await(&id->acks);
+	} else if (id->has_local_events && id->generation == runtime.generation) {
+		runtime_hold();
+		drop_events(id);
 		runtime_leave();
 		acks_await(&id->acks);
 	}

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the device lacks: rsockets, and enhanced connection establishment. */
 #include <rdma/rsocket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "cma.h"
+#include "ibv/newer.h"
 
 #define LACKS(declaration)                                                                         \
 	declaration                                                                                \
@@ -20,7 +23,6 @@ LACKS(int rlisten(int socket, int backlog))
 LACKS(int raccept(int socket, struct sockaddr *addr, socklen_t *addrlen))
 LACKS(int rconnect(int socket, const struct sockaddr *addr, socklen_t addrlen))
 LACKS(int rshutdown(int socket, int how))
-LACKS(int rclose(int socket))
 LACKS(ssize_t rrecv(int socket, void *buf, size_t len, int flags))
 LACKS(ssize_t rrecvfrom(int socket, void *buf, size_t len, int flags, struct sockaddr *src_addr,
       socklen_t *addrlen))
@@ -43,7 +45,20 @@ LACKS(int riounmap(int socket, void *buf, size_t len))
 LACKS(size_t riowrite(int socket, const void *buf, size_t count, off_t offset, int flags))
 /* clang-format on */
 
-/* These two also take ordinary descriptors, and there are no others. */
+/*
+ * The rest also take ordinary descriptors, and there are no others. librspreload's close and epoll
+ * calls lead here, so these must not call those.
+ */
+int rclose(int socket)
+{
+	struct epoll_event event;
+
+	/* Of those, it closes only what repoll_create makes. */
+	if (syscall(SYS_epoll_pwait, socket, &event, 1, 0, NULL, 0) < 0)
+		return fail_with_minus_one(-EOPNOTSUPP);
+	return (int)syscall(SYS_close, socket);
+}
+
 int rpoll(struct pollfd *fds, nfds_t nfds, int timeout)
 {
 	return poll(fds, nfds, timeout);
@@ -52,4 +67,19 @@ int rpoll(struct pollfd *fds, nfds_t nfds, int timeout)
 int rselect(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds, struct timeval *timeout)
 {
 	return select(nfds, readfds, writefds, exceptfds, timeout);
+}
+
+int rsocket_epoll_create(int flags)
+{
+	return (int)syscall(SYS_epoll_create1, flags);
+}
+
+int rsocket_epoll_ctl(int epfd, int op, int fd, struct epoll_event *event)
+{
+	return (int)syscall(SYS_epoll_ctl, epfd, op, fd, event);
+}
+
+int rsocket_epoll_wait(int epfd, struct epoll_event *events, int room, int timeout)
+{
+	return epoll_pwait(epfd, events, room, timeout, NULL);
 }

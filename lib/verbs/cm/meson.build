@@ -10,6 +10,7 @@ verbs_sources += files(
     'host.c',
     'id.c',
     'lacking.c',
+    'local_events.c',
     'multicast.c',
     'options.c',
     'ports.c',

@@ -5,12 +5,10 @@
 
 #include "../host_addrs.h"
 #include "objects.h"
+#include "unlisted.h"
 
 /* In the numbering of sysfs, which ibv_query_gid_type gives. */
 #define SYSFS_TYPE_ROCE_V2 1
-
-/* Private to libibverbs, and yet ibv_devinfo and others call it. */
-int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type);
 
 static int read_gid(uint32_t port, uint32_t index, struct gid *gid)
 {

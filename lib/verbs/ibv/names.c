@@ -9,6 +9,7 @@
 
 /* Older headers lack these. */
 enum {
+	EVENT_DEVICE_SPEED_CHANGE = 20,
 	WR_FLUSH = 14,
 	WR_ATOMIC_WRITE = 15
 };
@@ -53,6 +54,7 @@ static const char *const event_types[] = {
 	[IBV_EVENT_CLIENT_REREGISTER] = "client reregistration",
 	[IBV_EVENT_GID_CHANGE] = "GID table change",
 	[IBV_EVENT_WQ_FATAL] = "WQ fatal",
+	[EVENT_DEVICE_SPEED_CHANGE] = "Device link speed change",
 };
 
 static const char *const statuses[] = {

@@ -7,8 +7,11 @@
 
 #include "objects.h"
 
+/* Older headers lack it. It allows a device to use memory that a confidential guest shares. */
+#define ALLOW_CC_UNPROTECTED_ALLOC (1 << 2)
 #define KNOWN_ATTRS                                                                                \
-	(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT)
+	(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT |         \
+	 ALLOW_CC_UNPROTECTED_ALLOC)
 
 struct td {
 	struct ibv_td ibv;

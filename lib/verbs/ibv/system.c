@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "unlisted.h"
@@ -41,7 +42,8 @@ const char *ibv_get_sysfs_path(void)
 
 int ibv_read_sysfs_file(const char *directory, const char *file, char *text, size_t size)
 {
-	char path[PATH_MAX];
+	/* No longer than needed, for threads with small stacks. */
+	char path[strnlen(directory, PATH_MAX) + strlen("/") + strnlen(file, PATH_MAX) + 1];
 	ssize_t length;
 	int descriptor;
 

@@ -9,6 +9,8 @@
 /* NOLINTNEXTLINE(readability-redundant-declaration): rdma-core 56 has listed it. */
 const char *ibv_wr_opcode_str(enum ibv_wr_opcode opcode);
 
+int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type);
+
 void ibv_copy_ah_attr_from_kern(struct ibv_ah_attr *to, struct ib_uverbs_ah_attr *from);
 void ibv_copy_qp_attr_from_kern(struct ibv_qp_attr *to, struct ib_uverbs_qp_attr *from);
 void ibv_copy_path_rec_from_kern(struct ibv_sa_path_rec *to, struct ib_user_path_rec *from);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the device lacks. The header's inline calls fail by themselves where they find no op. */
+#include "newer.h"
 #include "objects.h"
 
 struct ibv_context *ibv_import_device(int descriptor)
@@ -54,4 +55,69 @@ int ibv_resolve_eth_l2_from_gid(struct ibv_context *context, struct ibv_ah_attr 
 				uint8_t mac[ETHERNET_LL_SIZE], uint16_t *vlan)
 {
 	return -fail_with_errno(-EOPNOTSUPP);
+}
+
+void *alloc_dmah(struct ibv_context *context, void *attr)
+{
+	return fail_with_null(-EOPNOTSUPP);
+}
+
+int dealloc_dmah(void *dmah)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int dm_export_dmabuf_fd(struct ibv_dm *dm)
+{
+	return fail_with_minus_one(-EOPNOTSUPP);
+}
+
+int query_comp_cntr_caps(struct ibv_context *context, void *caps, size_t size)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+void *create_comp_cntr(struct ibv_context *context, void *attr)
+{
+	return fail_with_null(-EOPNOTSUPP);
+}
+
+int destroy_comp_cntr(void *counter)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int set_comp_cntr(void *counter, uint64_t value)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int set_err_comp_cntr(void *counter, uint64_t value)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int inc_comp_cntr(void *counter, uint64_t amount)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int inc_err_comp_cntr(void *counter, uint64_t amount)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int read_comp_cntr(void *counter, uint64_t *value)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int read_err_comp_cntr(void *counter, uint64_t *value)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+int qp_attach_comp_cntr(struct ibv_qp *qp, void *counter, void *attr)
+{
+	return fail_with_errno(-EOPNOTSUPP);
 }

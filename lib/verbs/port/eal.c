@@ -79,6 +79,7 @@ static int init(const char *options, char *error)
 	control_guard_eal(error);
 	parsed = init_beside_getopt(count, words);
 	control_unguard_eal();
+	control_finish_eal();
 	if (parsed < 0 && rte_errno == EACCES)
 		return port_fail(error, -EACCES,
 				 "EAL found no hugepages to use: reserve some, or add --no-huge");

@@ -41,6 +41,11 @@ void every_operation(struct session *session)
 		run_atomic(session, &atomics[i], NO_TROUBLE);
 }
 
+void empty_read(struct session *session)
+{
+	run_transfer(session, IBV_WR_RDMA_READ, 0, 0, NO_TROUBLE);
+}
+
 /* A send is refused at its first packet, and a write with immediate at its last. */
 void late_receive(struct session *session)
 {

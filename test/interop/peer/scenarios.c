@@ -16,6 +16,7 @@ static const struct scenario {
 	bool breaks_session;
 } scenarios[] = {
 	{"rc", every_operation, false},
+	{"empty-read", empty_read, false},
 	{"late-receive", late_receive, false},
 	{"atomic-write", atomic_write, false},
 	{"srq", shared_receives, false},

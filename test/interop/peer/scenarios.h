@@ -10,6 +10,7 @@
 /* reliable.c */
 
 void every_operation(struct session *session);
+void empty_read(struct session *session);
 void late_receive(struct session *session);
 void atomic_write(struct session *session);
 void shared_receives(struct session *session);

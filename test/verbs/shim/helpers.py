@@ -1,16 +1,26 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Prints what libibverbs' calls that take no device return."""
+"""Prints what libibverbs' calls that take no device return.
+
+Usage: helpers.py LIBRARY_DIRECTORY installed|newest
+"""
 
 import ctypes
 import random
+import sys
 
-verbs = ctypes.CDLL("libibverbs.so.1")
+verbs = ctypes.CDLL(f"{sys.argv[1]}/libibverbs.so.1")
+cm = ctypes.CDLL(f"{sys.argv[1]}/librdmacm.so.1")
+# Older releases have no names for the later events.
+is_newest = sys.argv[2] == "newest"
 
 for name in "node_type", "port_state", "event_type", "wc_status":
     function = verbs[f"ibv_{name}_str"]
     function.restype = ctypes.c_char_p
-    # Later releases name event 20.
-    print(name, [function(value) for value in range(-2, 40) if (name, value) != ("event_type", 20)])
+    print(name, [function(value) for value in range(-2, 40)
+                 if is_newest or (name, value) != ("event_type", 20)])
+
+cm.rdma_event_str.restype = ctypes.c_char_p
+print([cm.rdma_event_str(event) for event in range(20 if is_newest else 16)])
 
 for rate in range(-1, 25):
     multiple, mbps = verbs.ibv_rate_to_mult(rate), verbs.ibv_rate_to_mbps(rate)

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Events that come from no peer, and that an id may have in any state. */
+#include <netdb.h>
+#include <string.h>
+
+#include "cma.h"
+#include "ibv/newer.h"
+
+/* For the engine's holder. */
+static struct cma_event *post(struct cma_id *id, int type, int status)
+{
+	id->generation = runtime.generation;
+	id->has_local_events = true;
+	return cma_post(id, (enum rdma_cm_event_type)type, status);
+}
+
+int write_cm_event(struct rdma_cm_id *public, int type, int status, uint64_t arg)
+{
+	struct cma_id *id = cma_id_of(public);
+	int error = type == CM_EVENT_USER ? cma_enter(id) : -EINVAL;
+	struct cma_event *event;
+
+	if (error != 0)
+		return fail_with_minus_one(error);
+	event = post(id, type, status);
+	if (event != NULL)
+		memcpy(&event->public.param, &arg, sizeof(arg));
+	return fail_with_minus_one(cma_leave(event != NULL ? 0 : -ENOMEM));
+}
+
+/* As rdma_getaddrinfo, but it returns a negative errno. */
+static int look_up(const char *node, const char *service, const struct rdma_addrinfo *hints,
+		   struct rdma_addrinfo **info)
+{
+	switch (rdma_getaddrinfo(node, service, hints, info)) {
+	case 0:
+		return 0;
+	case -1:
+	case EAI_SYSTEM:
+		return errno != 0 ? -errno : -EINVAL;
+	case EAI_MEMORY:
+		return -ENOMEM;
+	case EAI_AGAIN:
+		return -EAGAIN;
+	default:
+		return -ENOENT;
+	}
+}
+
+/* The id takes `info` if this succeeds. */
+static int report(struct cma_id *id, struct rdma_addrinfo *info)
+{
+	int error = cma_enter(id);
+
+	if (error != 0)
+		return error;
+	if (id->addrinfo != NULL)
+		return cma_leave(-EBUSY);
+	if (post(id, CM_EVENT_ADDRINFO_RESOLVED, 0) == NULL)
+		return cma_leave(-ENOMEM);
+	id->addrinfo = info;
+	return cma_leave(0);
+}
+
+/* As in librdmacm, the name is looked up within the call, and only a success is an event. */
+int resolve_addrinfo(struct rdma_cm_id *public, const char *node, const char *service,
+		     const struct rdma_addrinfo *hints)
+{
+	struct cma_id *id = cma_id_of(public);
+	struct rdma_addrinfo *info = NULL;
+	int error;
+
+	if (id == NULL)
+		return fail_with_minus_one(-EINVAL);
+	error = look_up(node, service, hints, &info);
+	if (error == 0)
+		error = report(id, info);
+	if (error != 0)
+		rdma_freeaddrinfo(info);
+	return cma_complete(id, error);
+}
+
+int query_addrinfo(struct rdma_cm_id *public, struct rdma_addrinfo **info)
+{
+	struct cma_id *id = cma_id_of(public);
+	int error = id != NULL && info != NULL ? cma_enter(id) : -EINVAL;
+
+	if (error != 0)
+		return fail_with_minus_one(error);
+	if (id->addrinfo == NULL)
+		return fail_with_minus_one(cma_leave(-ENOENT));
+	*info = id->addrinfo;
+	id->addrinfo = NULL;
+	return cma_leave(0);
+}

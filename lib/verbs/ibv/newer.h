@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The ABI that came after rdma-core 44, up to 65. The installed headers may or may not declare it,
+ * so it has names of our own here, and each function is given its real name for the linker.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
+#include <sys/epoll.h>
+
+#define SYMBOL(name) __asm__(#name)
+
+/* enum ibv_mr_init_attr_mask */
+enum {
+	MR_HAS_IOVA = 1 << 0,
+	MR_HAS_ADDR = 1 << 1,
+	MR_HAS_FD = 1 << 2,
+	MR_HAS_FD_OFFSET = 1 << 3,
+	MR_HAS_DMAH = 1 << 4,
+	MR_HAS_BUF = 1 << 5,
+};
+
+/* struct ibv_buf, which is opaque to programs */
+struct buffer {
+	struct ibv_pd *pd;
+	void *addr;
+	size_t size;
+};
+
+/* struct ibv_mr_init_attr. A program's may end after the last field that its mask names. */
+struct mr_init_attr {
+	size_t length;
+	int access;
+	uint64_t comp_mask;
+	uint64_t iova;
+	void *addr;
+	int fd;
+	uint64_t fd_offset;
+	void *dmah;
+	struct buffer *buf;
+};
+
+/* enum rdma_cm_event_type */
+enum {
+	CM_EVENT_ADDRINFO_RESOLVED = RDMA_CM_EVENT_TIMEWAIT_EXIT + 1,
+	CM_EVENT_ADDRINFO_ERROR,
+	CM_EVENT_USER,
+};
+
+/* RAI_SA: ask InfiniBand's subnet administrator, which RoCE does not have. */
+#define ADDRINFO_FROM_SA 0x10
+
+/* mr_ex.c and buffer.c */
+struct ibv_mr *reg_mr_ex(struct ibv_pd *pd, struct mr_init_attr *attr) SYMBOL(ibv_reg_mr_ex);
+struct ibv_mr *reg_buf_mr(struct ibv_pd *pd, struct buffer *buffer, void *addr, size_t length,
+			  int access) SYMBOL(ibv_reg_buf_mr);
+void *alloc_buf(struct ibv_pd *pd, size_t size, struct buffer **result) SYMBOL(ibv_alloc_buf);
+void free_buf(struct buffer *buffer) SYMBOL(ibv_free_buf);
+int export_buf_dmabuf_fd(struct buffer *buffer) SYMBOL(ibv_export_buf_dmabuf_fd);
+
+/* speed.c */
+int query_port_speed(struct ibv_context *context, uint32_t port, uint64_t *speed)
+	SYMBOL(ibv_query_port_speed);
+
+/* unsupported.c */
+void *alloc_dmah(struct ibv_context *context, void *attr) SYMBOL(ibv_alloc_dmah);
+int dealloc_dmah(void *dmah) SYMBOL(ibv_dealloc_dmah);
+int dm_export_dmabuf_fd(struct ibv_dm *dm) SYMBOL(ibv_dm_export_dmabuf_fd);
+int query_comp_cntr_caps(struct ibv_context *context, void *caps, size_t size)
+	SYMBOL(_ibv_query_comp_cntr_caps);
+void *create_comp_cntr(struct ibv_context *context, void *attr) SYMBOL(ibv_create_comp_cntr);
+int destroy_comp_cntr(void *counter) SYMBOL(ibv_destroy_comp_cntr);
+int set_comp_cntr(void *counter, uint64_t value) SYMBOL(ibv_set_comp_cntr);
+int set_err_comp_cntr(void *counter, uint64_t value) SYMBOL(ibv_set_err_comp_cntr);
+int inc_comp_cntr(void *counter, uint64_t amount) SYMBOL(ibv_inc_comp_cntr);
+int inc_err_comp_cntr(void *counter, uint64_t amount) SYMBOL(ibv_inc_err_comp_cntr);
+int read_comp_cntr(void *counter, uint64_t *value) SYMBOL(ibv_read_comp_cntr);
+int read_err_comp_cntr(void *counter, uint64_t *value) SYMBOL(ibv_read_err_comp_cntr);
+int qp_attach_comp_cntr(struct ibv_qp *qp, void *counter, void *attr)
+	SYMBOL(ibv_qp_attach_comp_cntr);
+
+/* cm/local_events.c */
+int resolve_addrinfo(struct rdma_cm_id *public, const char *node, const char *service,
+		     const struct rdma_addrinfo *hints) SYMBOL(rdma_resolve_addrinfo);
+int query_addrinfo(struct rdma_cm_id *public, struct rdma_addrinfo **info)
+	SYMBOL(rdma_query_addrinfo);
+int write_cm_event(struct rdma_cm_id *public, int type, int status, uint64_t arg)
+	SYMBOL(rdma_write_cm_event);
+
+/* cm/lacking.c */
+int rsocket_epoll_create(int flags) SYMBOL(repoll_create);
+int rsocket_epoll_ctl(int epfd, int op, int fd, struct epoll_event *event) SYMBOL(repoll_ctl);
+int rsocket_epoll_wait(int epfd, struct epoll_event *events, int room, int timeout)
+	SYMBOL(repoll_wait);

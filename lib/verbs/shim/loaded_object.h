@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The dynamic symbols and relocations of an ELF object that the loader has mapped and relocated. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+struct relocations {
+	const ElfW(Rela) * entries;
+	size_t count;
+};
+
+struct loaded_object {
+	uintptr_t base;
+	const ElfW(Phdr) * segments;
+	size_t segment_count;
+	const char *name; /* its soname, or else its file's */
+	const char *strings;
+	ElfW(Sym) * symbols;
+	const uint32_t *hash, *gnu_hash;
+	const ElfW(Versym) * symbol_versions;
+	const ElfW(Verdef) * versions;
+	struct relocations relocations[2]; /* of data, and of the PLT */
+};
+
+/* False if it has no dynamic symbols. */
+bool loaded_object_read(struct loaded_object *object, const struct dl_phdr_info *info);
+bool loaded_object_contains(const struct loaded_object *object, uintptr_t address);
+size_t loaded_object_symbol_count(const struct loaded_object *object);
+/* The address of a function that the object exports, or 0 for any other symbol. */
+uintptr_t loaded_object_function(const struct loaded_object *object, size_t symbol);
+const char *loaded_object_name(const struct loaded_object *object, size_t symbol);
+/* Of a symbol that the object defines. "" if it has none. */
+const char *loaded_object_version(const struct loaded_object *object, size_t symbol);
+
+/* Lets us write a range within one segment, or gives it back the rights that the loader gave. */
+bool loaded_object_set_writable(const struct loaded_object *object, void *start, size_t length,
+				bool is_writable);
