@@ -7,14 +7,14 @@
 #define PERMISSIVE_LID 0xffff
 #define RATE_10_GBPS 3
 
-static struct cm_path primary_path(const struct uroce_qp_attr *attr)
+static struct cm_path primary_path(const struct net *net, const struct uroce_qp_attr *attr)
 {
 	struct cm_path path = {
 		.local_lid = RTE_BE16(PERMISSIVE_LID),
 		.remote_lid = RTE_BE16(PERMISSIVE_LID),
 		.flow_label_rate = rte_cpu_to_be_32(attr->flow_label << 12 | RATE_10_GBPS),
 		.traffic_class = attr->traffic_class,
-		.hop_limit = NET_DEFAULT_TTL,
+		.hop_limit = net_hop_limit(net, &attr->source, &attr->peer, NET_DEFAULT_TTL),
 		.ack_timeout = attr->timeout << 3,
 	};
 
@@ -56,7 +56,7 @@ static void write_req(struct uroce_cm_id *id, const struct uroce_cm_params *para
 		.pkey = RTE_BE16(PKEY_DEFAULT),
 		.mtu_rnr_retry = roce_mtu_code(attr->mtu) << 4 | params->rnr_retry,
 		.cm_retries = CM_RETRIES << 4 | (params->srq ? CM_REQ_SRQ : 0),
-		.primary = primary_path(attr),
+		.primary = primary_path(id->cm->transport->net, attr),
 		.ip = cm_ip_header(id),
 	};
 	cm_put_data(id->exchange.message.req.data, params->data, params->data_length);

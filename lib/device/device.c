@@ -235,6 +235,13 @@ struct uroce_addr uroce_device_source_for(const struct uroce_device *device,
 	return *net_source_for(&device->net, peer);
 }
 
+void uroce_device_set_hop_limits(struct uroce_device *device,
+				 uint8_t (*lookup)(const struct uroce_addr *source,
+						   const struct uroce_addr *peer))
+{
+	device->net.hop_limit_of = lookup;
+}
+
 struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index)
 {
 	return index < device->engine_count ? device->engines[index] : NULL;

@@ -101,6 +101,13 @@ bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *
 /* Its address nearest to the peer; none if it has none of that version. */
 struct uroce_addr uroce_device_source_for(const struct uroce_device *device,
 					  const struct uroce_addr *peer);
+/*
+ * From now on, unicast QPs, address handles and the connection manager take their hop limit from
+ * `lookup`, which may be called within a step. Call it before the device is used.
+ */
+void uroce_device_set_hop_limits(struct uroce_device *device,
+				 uint8_t (*lookup)(const struct uroce_addr *source,
+						   const struct uroce_addr *peer));
 struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index);
 struct uroce_cm *uroce_device_cm(struct uroce_device *device);
 /* Its groups of counters, hw_counters first; NULL past the last. */

@@ -53,6 +53,14 @@ uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const s
 	return memcpy(ip, &ipv6, sizeof(ipv6));
 }
 
+uint8_t net_hop_limit(const struct net *net, const struct uroce_addr *source,
+		      const struct uroce_addr *peer, uint8_t asked)
+{
+	if (net->hop_limit_of == NULL || uroce_addr_is_multicast(peer))
+		return asked;
+	return net->hop_limit_of(source, peer);
+}
+
 bool net_hears_group(const struct net *net, const struct uroce_addr *group)
 {
 	if (uroce_addr_equal(group, &ADDR_ALL_NODES))

@@ -24,6 +24,8 @@ struct net {
 	struct uroce_prefix addrs[NET_MAX_ADDRS];
 	struct uroce_addr gateway;
 	struct uroce_addr gateway6;
+	/* Gives unicast its hop limit, in place of the program's; or NULL. */
+	uint8_t (*hop_limit_of)(const struct uroce_addr *source, const struct uroce_addr *peer);
 	struct neighbours neighbours;
 	_Atomic uint64_t *no_routes;  /* any thread may ask for a route */
 	_Atomic uint64_t last_serial; /* of address handles */
@@ -70,6 +72,9 @@ struct ip_path {
 uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const struct ip_path *path,
 		    uint8_t protocol);
 
+/* `asked`, unless the peer is a single host and the device has a `hop_limit_of`. */
+uint8_t net_hop_limit(const struct net *net, const struct uroce_addr *source,
+		      const struct uroce_addr *peer, uint8_t asked);
 /* Our address for talking to `peer`. */
 const struct uroce_addr *net_source_for(const struct net *net, const struct uroce_addr *peer);
 /* The peer itself or the gateway. NULL if there is no route, which it counts. */

@@ -13,6 +13,7 @@ int path_settle(const struct net *net, struct ip_path *path)
 	    addr_is_ipv4(&path->source) != addr_is_ipv4(&path->destination))
 		return -EADDRNOTAVAIL;
 	path->traffic_class = (path->traffic_class & ~ECN_MASK) | ECN_CAPABLE;
+	path->hop_limit = net_hop_limit(net, &path->source, &path->destination, path->hop_limit);
 	return 0;
 }
 

@@ -23,5 +23,5 @@ static inline bool ah_gave_up(const struct uroce_ah *ah, bool now)
 
 int ah_create(struct net *net, struct uroce_pd *pd, const struct uroce_ah_attr *attr,
 	      struct uroce_ah **ah);
-/* Picks the source if none is given, checks it, and marks the packets as ECN-capable. */
+/* Picks the source if none is given, checks it, and sets the hop limit and the ECN bits. */
 int path_settle(const struct net *net, struct ip_path *path);

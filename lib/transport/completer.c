@@ -114,6 +114,12 @@ static void take_credits(struct uroce_qp *qp, uint8_t code)
 {
 	struct requester *req = &qp->req;
 
+	/* On a shared device, only a responder that holds a request gives a count. */
+	if (qp->transport->sharing != NULL) {
+		if (req->unacked != req->sent_end)
+			retry_await_responder(qp);
+		return;
+	}
 	req->counts_credits = true;
 	req->credits = (int32_t)aeth_credits(code);
 	for (uint32_t i = qp->sq.tail; i != req->fresh; i++)

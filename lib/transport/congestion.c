@@ -33,7 +33,8 @@ void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet)
 		qp_count_optional(qp, CNT_CC_RX_CE_PKTS, 1);
 	/* Sending fewer ACKs or CNPs would relieve nothing. */
 	if (qp->type == UROCE_QP_UD || packet->bth->opcode == OP_ACK ||
-	    packet->bth->opcode == OP_CNP || transport->now < qp->resp.next_cnp_ns)
+	    packet->bth->opcode == OP_CNP ||
+	    (uint32_t)transport->now - qp->resp.last_cnp_ns < CNP_INTERVAL_NS)
 		return;
 	qp_build_header(qp, &qp->attr, CNP_TRAFFIC_CLASS, &header);
 	header_set_mac(&header, neighbour_mac(qp->neighbour));
@@ -42,7 +43,7 @@ void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet)
 	out.ip[header.bth_offset + offsetof(struct bth, dest_qp)] = BTH_BECN;
 	memset(out.payload, 0, CNP_PAYLOAD);
 	header_seal(&out);
-	qp->resp.next_cnp_ns = transport->now + CNP_INTERVAL_NS;
+	qp->resp.last_cnp_ns = transport->now;
 	qp_count(qp, CNT_SENT_PKTS, 1);
 	qp_count(qp, CNT_SENT_BYTES, out.length);
 	port_count(&transport->port, CNT_UNICAST_SENT, 1);

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/host.h"
+#include "transport/srq.h"
 
 /* A CQ with no more entries than this is searched at once when one of its QPs goes. */
 #define SEARCHED_AT_ONCE 256
@@ -23,7 +24,7 @@ static bool is_purged(struct uroce_cq *cq, uint32_t position)
 	const struct purges *purges = cq->purges;
 
 	return purges != NULL &&
-	       purges->oldest + position < purges->ends[cq_entry(cq, position)->qpn % QPN_SLOTS];
+	       purges->oldest + position < purges->ends[cq_entry(cq, position)->wc.qpn % QPN_SLOTS];
 }
 
 static void forget_purges(struct uroce_cq *cq)
@@ -38,7 +39,7 @@ static void sweep(struct uroce_cq *cq, uint32_t qpn)
 	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < cq->count; i++)
-		if (cq_entry(cq, i)->qpn != qpn && !is_purged(cq, i))
+		if (cq_entry(cq, i)->wc.qpn != qpn && !is_purged(cq, i))
 			*cq_entry(cq, kept++) = *cq_entry(cq, i);
 	cq->count = kept;
 	forget_purges(cq);
@@ -67,7 +68,7 @@ bool cq_make_room(struct uroce_cq *cq)
 
 int uroce_cq_resize(struct uroce_cq *cq, uint32_t depth)
 {
-	struct uroce_wc *entries;
+	struct cqe *entries;
 
 	sweep(cq, 0);
 	if (depth == 0 || depth > MAX_CQ_DEPTH || depth < cq->count)
@@ -117,6 +118,21 @@ static void drop_oldest(struct uroce_cq *cq, uint32_t count)
 	cq->first = cq->count == 0 ? 0 : cq_entry(cq, count) - cq->entries;
 }
 
+/* A request's completion also frees the slots of the unsignalled requests before it. */
+static inline void poll_entry(const struct cqe *entry, struct uroce_wc *wc)
+{
+	struct uroce_qp *qp = entry->qp;
+
+	*wc = entry->wc;
+	if (entry->wc.opcode < UROCE_WC_RECV) {
+		qp->req.polled = entry->send_end;
+		return;
+	}
+	qp->resp.polled++;
+	if (qp->srq != NULL)
+		qp->srq->unpolled--;
+}
+
 static __rte_noinline int poll_past_purges(struct uroce_cq *cq, struct uroce_wc *wcs,
 					   unsigned int max)
 {
@@ -125,7 +141,7 @@ static __rte_noinline int poll_past_purges(struct uroce_cq *cq, struct uroce_wc 
 
 	for (; seen < cq->count && taken < max; seen++)
 		if (!is_purged(cq, seen))
-			wcs[taken++] = *cq_entry(cq, seen);
+			poll_entry(cq_entry(cq, seen), &wcs[taken++]);
 	drop_oldest(cq, seen);
 	cq->purges->oldest += seen;
 	if (cq->purges->oldest >= cq->purges->end)
@@ -142,7 +158,7 @@ int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max)
 	if (unlikely(cq->purges != NULL))
 		return poll_past_purges(cq, wcs, max);
 	for (uint32_t i = 0; i < taken; i++)
-		wcs[i] = *cq_entry(cq, i);
+		poll_entry(cq_entry(cq, i), &wcs[i]);
 	drop_oldest(cq, taken);
 	return (int)taken;
 }
@@ -159,7 +175,7 @@ void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(
 bool uroce_cq_has(struct uroce_cq *cq, bool solicited_only)
 {
 	for (uint32_t i = 0; i < cq->count; i++)
-		if (!is_purged(cq, i) && (!solicited_only || wc_is_urgent(*cq_entry(cq, i))))
+		if (!is_purged(cq, i) && (!solicited_only || wc_is_urgent(cq_entry(cq, i)->wc)))
 			return true;
 	return false;
 }

@@ -3,6 +3,13 @@
 
 #include "transport/transport.h"
 
+/* Polling an entry frees its slot in the QP's queue. Entries of a QP that was reset are purged. */
+struct cqe {
+	struct uroce_wc wc;
+	struct uroce_qp *qp;
+	uint32_t send_end; /* of a request: the send queue's index after it */
+};
+
 struct uroce_cq {
 	struct transport *transport;
 	uint32_t depth;
@@ -15,11 +22,11 @@ struct uroce_cq {
 	void (*notify)(void *context); /* or NULL */
 	void *notify_context;
 	void *context;
-	struct uroce_wc *entries;
+	struct cqe *entries;
 	struct purges *purges; /* while it may hold entries that are to be skipped */
 };
 
-static inline struct uroce_wc *cq_entry(struct uroce_cq *cq, uint32_t position)
+static inline struct cqe *cq_entry(struct uroce_cq *cq, uint32_t position)
 {
 	uint32_t index = cq->first + position;
 
@@ -30,7 +37,7 @@ static inline struct uroce_wc *cq_entry(struct uroce_cq *cq, uint32_t position)
 __attribute__((cold)) bool cq_make_room(struct uroce_cq *cq);
 
 /* The entry to fill in place; NULL if the CQ has overrun. */
-static inline struct uroce_wc *cq_push(struct uroce_cq *cq, bool urgent)
+static inline struct cqe *cq_push(struct uroce_cq *cq, bool urgent)
 {
 	if (unlikely(cq->count == cq->depth || cq->overran) && !cq_make_room(cq))
 		return NULL;

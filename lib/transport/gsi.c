@@ -7,6 +7,7 @@
 bool gsi_send(struct transport *transport, const struct gsi_route *route, const struct mad *mad)
 {
 	struct port *port = &transport->port;
+	uint8_t hop_limit = net_hop_limit(transport->net, &route->source, &route->peer, 0);
 	struct header header;
 	struct outgoing out;
 
@@ -14,7 +15,8 @@ bool gsi_send(struct transport *transport, const struct gsi_route *route, const 
 		    &(struct header_path){
 			    .ip = {.source = route->source,
 				   .destination = route->peer,
-				   .traffic_class = route->traffic_class & ~ECN_MASK},
+				   .traffic_class = route->traffic_class & ~ECN_MASK,
+				   .hop_limit = hop_limit},
 			    .dest_qpn = QPN_GSI,
 			    .source_qpn = QPN_GSI,
 			    .source_port = GSI_SOURCE_PORT,

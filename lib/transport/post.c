@@ -122,7 +122,7 @@ static __rte_always_inline int fill(struct uroce_qp *qp, uint32_t ahead,
 		     !(wr_table[wr->opcode].qp_types >> qp->type & 1) ||
 		     wr->sge_count > qp->sq.max_sge))
 		return -EINVAL;
-	if (unlikely(work_queue_count(&qp->sq) + ahead == qp->sq.depth))
+	if (unlikely(qp->sq.head + ahead - qp->req.polled == qp->sq.depth))
 		return -ENOMEM;
 	length = wr->flags & UROCE_SEND_INLINE
 			 ? copy_inline(qp, wqe, wr)
@@ -171,14 +171,15 @@ int uroce_post_sends(struct uroce_qp *qp, const struct uroce_send_wr *wrs, unsig
 	return 0;
 }
 
-static inline int post_receive(struct work_queue *queue, const struct uroce_recv_wr *wr)
+static inline int post_receive(struct work_queue *queue, uint32_t slots_used,
+			       const struct uroce_recv_wr *wr)
 {
 	struct recv_wqe *wqe = work_queue_at(queue, queue->head);
 	uint64_t length;
 
 	if (unlikely(wr->sge_count > queue->max_sge))
 		return -EINVAL;
-	if (unlikely(work_queue_count(queue) == queue->depth))
+	if (unlikely(slots_used == queue->depth))
 		return -ENOMEM;
 	length = copy_sges(wqe->sges, wr->sges, wr->sge_count);
 	wqe->wr_id = wr->wr_id;
@@ -192,7 +193,7 @@ int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr)
 {
 	int error = unlikely(qp->attr.state == UROCE_QP_RESET || qp->srq != NULL)
 			    ? -EINVAL
-			    : post_receive(&qp->rq, wr);
+			    : post_receive(&qp->rq, qp->rq.head - qp->resp.polled, wr);
 
 	if (unlikely(qp->attr.state == UROCE_QP_ERROR))
 		qp_flush_receives(qp);
@@ -201,5 +202,5 @@ int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr)
 
 int uroce_post_srq_recv(struct uroce_srq *srq, const struct uroce_recv_wr *wr)
 {
-	return post_receive(&srq->queue, wr);
+	return post_receive(&srq->queue, srq_slots_used(srq), wr);
 }

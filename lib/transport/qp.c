@@ -133,6 +133,9 @@ void qp_reset(struct uroce_qp *qp)
 	qp_halt(qp);
 	cq_purge(qp->send_cq, qp->qpn);
 	cq_purge(qp->recv_cq, qp->qpn);
+	/* No poll will free the slots of the shared receives that this QP has taken. */
+	if (qp->srq != NULL)
+		qp->srq->unpolled -= qp->rq.head - qp->resp.polled;
 	host_free(transport->allocator, qp->resp.fetches);
 	route_put(transport, qp->route);
 	qp->route = NULL;

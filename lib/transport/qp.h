@@ -75,6 +75,8 @@ void retry_note_progress(struct uroce_qp *qp, uint32_t packets);
 /* The next packet to send is the oldest that is not acknowledged. */
 void retry_rewind(struct uroce_qp *qp);
 void retry_after_gap(struct uroce_qp *qp);
+/* The peer holds the oldest unacknowledged packet until it has a receive or pages. */
+void retry_await_responder(struct uroce_qp *qp);
 void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code);
 
 /* completer.c */
@@ -138,6 +140,12 @@ void qp_forget_wait(struct uroce_qp *qp);
 
 /* reply.c */
 unsigned int reply_send(struct uroce_qp *qp, unsigned int budget);
+
+static inline void reply_owe_ack(struct uroce_qp *qp)
+{
+	qp->resp.syndrome = SYNDROME_ACK;
+	reply_schedule(qp);
+}
 
 /* Owes a NAK for the expected PSN, and sends it at once if nothing is owed before it. */
 void reply_nak(struct uroce_qp *qp, uint8_t syndrome);

@@ -7,10 +7,14 @@
 static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *cq, uint64_t wr_id,
 					  struct uroce_wc outcome)
 {
-	struct uroce_wc *wc = cq_push(cq, wc_is_urgent(outcome));
+	struct cqe *entry = cq_push(cq, wc_is_urgent(outcome));
+	struct uroce_wc *wc;
 
-	if (unlikely(wc == NULL))
+	if (unlikely(entry == NULL))
 		return;
+	entry->qp = qp;
+	entry->send_end = qp->sq.tail;
+	wc = &entry->wc;
 	/* Field by field: a copy of the whole would wait for the stores that made it. */
 	wc->wr_id = wr_id;
 	wc->qp_context = qp->context;

@@ -13,6 +13,8 @@ enum {
 	RTR_ATTRS = PATH_ATTRS | ATTR(MAX_DEST_RD_ATOMIC) | ATTR(MIN_RNR_TIMER),
 	RETRY_ATTRS = ATTR(TIMEOUT) | ATTR(RETRY) | ATTR(RNR_RETRY) | ATTR(MAX_RD_ATOMIC),
 	RTS_ATTRS = ATTR(SQ_PSN) | RETRY_ATTRS,
+	/* In SQD, these wait until the requests that had begun have completed. */
+	DRAINED_ATTRS = RETRY_ATTRS | ATTR(PATH) | ATTR(MAX_DEST_RD_ATOMIC),
 	LIVE_ATTRS = INIT_ATTRS | ATTR(MIN_RNR_TIMER) | ATTR(RATE_LIMIT),
 };
 
@@ -35,7 +37,7 @@ static const struct transition {
 	{UROCE_QP_RTR, UROCE_QP_RTS, RTS_ATTRS, LIVE_ATTRS},
 	{UROCE_QP_RTS, UROCE_QP_RTS, 0, LIVE_ATTRS},
 	{UROCE_QP_RTS, UROCE_QP_SQD, 0, 0},
-	{UROCE_QP_SQD, UROCE_QP_SQD, 0, LIVE_ATTRS | RETRY_ATTRS},
+	{UROCE_QP_SQD, UROCE_QP_SQD, 0, LIVE_ATTRS | DRAINED_ATTRS},
 	{UROCE_QP_SQD, UROCE_QP_RTS, 0, LIVE_ATTRS},
 	{UROCE_QP_SQE, UROCE_QP_RTS, 0, INIT_ATTRS},
 };
@@ -49,7 +51,7 @@ static bool transition_is_legal(const struct uroce_qp *qp, enum uroce_qp_state t
 	mask &= ~ATTR(STATE);
 	if (to == UROCE_QP_RESET || (to == UROCE_QP_ERROR && from != UROCE_QP_RESET))
 		return mask == 0;
-	if (qp->req.draining && (mask & RETRY_ATTRS))
+	if (qp->req.draining && (mask & DRAINED_ATTRS))
 		return false;
 	for (size_t i = 0; i < RTE_DIM(transitions); i++)
 		if (transitions[i].from == from && transitions[i].to == to)
@@ -130,51 +132,83 @@ void qp_build_header(const struct uroce_qp *qp, const struct uroce_qp_attr *attr
 		});
 }
 
-static int connect_path(struct uroce_qp *qp, struct uroce_qp_attr *attr)
+/* Keeps the answers that duplicates may still ask for. The ring never shrinks. */
+static int grow_fetches(struct uroce_qp *qp, uint16_t max_dest_rd_atomic)
+{
+	const struct uroce_allocator *allocator = qp->transport->allocator;
+	struct responder *resp = &qp->resp;
+	uint32_t mask = rte_align32pow2(RTE_MAX(max_dest_rd_atomic, 1)) - 1;
+	uint32_t kept = resp->fetches != NULL ? resp->fetch_mask + 1 : 0;
+	struct fetch *fetches;
+
+	if (mask < kept)
+		return 0;
+	fetches = host_alloc(allocator, (mask + 1) * sizeof(*fetches));
+	if (fetches == NULL)
+		return -ENOMEM;
+	for (uint32_t i = resp->fetch_head - kept; i != resp->fetch_head; i++)
+		fetches[i & mask] = resp->fetches[i & resp->fetch_mask];
+	host_free(allocator, resp->fetches);
+	resp->fetches = fetches;
+	resp->fetch_mask = mask;
+	return 0;
+}
+
+/* On the way to RTR, or in SQD with no request under way. A failure keeps the old path. */
+static int set_path(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 {
 	struct transport *transport = qp->transport;
 	struct ip_path path = {.source = attr->source,
 			       .destination = attr->peer,
-			       .traffic_class = attr->traffic_class};
-	uint32_t fetches = rte_align32pow2(RTE_MAX(attr->max_dest_rd_atomic, 1));
+			       .traffic_class = attr->traffic_class,
+			       .hop_limit = attr->hop_limit};
+	struct route *route = NULL;
 	int error;
 
-	if (!roce_mtu_is_valid(attr->mtu) || attr->mtu > roce_mtu_for_link(transport->net->mtu) ||
-	    !uroce_addr_is_unicast(&attr->peer))
+	if (!uroce_addr_is_unicast(&attr->peer))
 		return -EINVAL;
-	error = route_get(transport, &attr->peer, attr->peer_qpn, &qp->route)
-			?: path_settle(transport->net, &path);
-	qp->resp.fetches =
-		error == 0 ? host_alloc(transport->allocator, fetches * sizeof(struct fetch))
-			   : NULL;
-	if (qp->resp.fetches == NULL) {
-		route_put(transport, qp->route);
-		qp->route = NULL;
-		return error ?: -ENOMEM;
+	error = route_get(transport, &attr->peer, attr->peer_qpn, &route);
+	if (error == 0)
+		error = path_settle(transport->net, &path);
+	if (error != 0) {
+		route_put(transport, route);
+		return error;
 	}
+	requester_take_route(qp, qp->type == UROCE_QP_RC ? route : &transport->unlimited);
+	route_put(transport, qp->route);
+	qp->route = route;
+	qp->neighbour = route->neighbour;
+	qp->req.gave_up_asking = false;
 	attr->source = path.source;
-	qp->neighbour = qp->route->neighbour;
-	qp->resp.fetch_mask = fetches - 1;
-	qp->resp.psn = attr->rq_psn;
+	attr->hop_limit = path.hop_limit;
 	qp_build_header(qp, attr, path.traffic_class, &qp->header);
 	if (neighbour_mac(qp->neighbour) == 0)
 		transport_solicit(transport, qp->neighbour);
 	return 0;
 }
 
-static int start_responder(struct uroce_qp *qp, struct uroce_qp_attr *attr)
+/* The steps that can fail. The last of them is the only one that a program could notice. */
+static int acquire_resources(struct uroce_qp *qp, struct uroce_qp_attr *attr, unsigned int mask)
 {
-	int error = 0;
+	uint32_t largest_mtu = roce_mtu_for_link(qp->transport->net->mtu);
 
-	if (qp->type == UROCE_QP_UD)
+	if ((mask & ATTR(MTU)) && (!roce_mtu_is_valid(attr->mtu) || attr->mtu > largest_mtu))
+		return -EINVAL;
+	if ((attr->rate_limit_kbps != 0 || qp->pacer != NULL) && pacer_start(qp) != 0)
+		return -ENOMEM;
+	if ((mask & ATTR(MAX_DEST_RD_ATOMIC)) && grow_fetches(qp, attr->max_dest_rd_atomic) != 0)
+		return -ENOMEM;
+	return mask & ATTR(PATH) ? set_path(qp, attr) : 0;
+}
+
+static void start_responder(struct uroce_qp *qp, struct uroce_qp_attr *attr)
+{
+	if (qp->type == UROCE_QP_UD) {
 		attr->mtu = roce_mtu_for_link(qp->transport->net->mtu);
-	else
-		error = connect_path(qp, attr);
-	if (error != 0)
-		return error;
-	qp->req.route = qp->type == UROCE_QP_RC ? qp->route : &qp->transport->unlimited;
+		qp->req.route = &qp->transport->unlimited;
+	}
+	qp->resp.psn = attr->rq_psn;
 	qp->mtu_shift = rte_bsf32(attr->mtu);
-	return 0;
 }
 
 static void start_requester(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
@@ -199,7 +233,7 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 {
 	enum uroce_qp_state from = qp->attr.state;
 	struct uroce_qp_attr attr = qp->attr;
-	int error = 0;
+	int error;
 
 	merge(&attr, change, mask);
 	if (!transition_is_legal(qp, attr.state, mask) || !values_are_valid(&attr))
@@ -212,14 +246,13 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 			qp_fail(qp);
 		return 0;
 	}
-	if ((attr.rate_limit_kbps != 0 || qp->pacer != NULL) && pacer_start(qp) != 0)
-		return -ENOMEM;
-	if (attr.state == UROCE_QP_RTR)
-		error = start_responder(qp, &attr);
-	else if (attr.state == UROCE_QP_RTS && from == UROCE_QP_RTR)
-		start_requester(qp, &attr);
+	error = acquire_resources(qp, &attr, mask);
 	if (error != 0)
 		return error;
+	if (attr.state == UROCE_QP_RTR)
+		start_responder(qp, &attr);
+	else if (attr.state == UROCE_QP_RTS && from == UROCE_QP_RTR)
+		start_requester(qp, &attr);
 	qp_set_attr(qp, &attr);
 	if (from >= UROCE_QP_RTS)
 		carry_on(qp, from);

@@ -28,12 +28,14 @@ enum pause {
 
 /* In PSNs, unacked <= psn <= sent_end. In the send queue, tail <= next <= fresh <= head. */
 struct requester {
+	uint32_t polled;   /* the first WQE whose slot is not free yet; at most the tail */
 	uint32_t next;	   /* the WQE that `psn` belongs to */
 	uint32_t fresh;	   /* the first WQE without PSNs */
 	uint32_t psn;	   /* the next to send */
 	uint32_t unacked;  /* the oldest that is not acknowledged */
 	uint32_t sent_end; /* past the newest that was ever sent */
-	uint32_t window;
+	uint16_t window;
+	uint16_t growth;    /* packets acknowledged since the window last grew, while lossy */
 	uint32_t locals;    /* binds and invalidations that are done, but not completed */
 	uint16_t fetches;   /* reads and atomics under way */
 	uint16_t foresight; /* it looks ahead until so many more requests had all their pages */
@@ -51,10 +53,10 @@ struct requester {
 	bool has_lost : 1;	 /* packets were lost, last at `loss_psn`, while the peer lived */
 	bool heard_stray : 1;	 /* a response named a PSN that we never sent; see `stray_psn` */
 	bool peer_gone : 1;	 /* its process has ended */
+	bool peer_not_ready : 1; /* it has said so since the last progress */
 	bool gave_up_asking : 1; /* UC and UD: for the neighbour's MAC */
 	uint32_t timed_psn;
 	uint32_t round_trip_ns;
-	uint32_t growth;   /* packets acknowledged since the window last grew, while lossy */
 	uint64_t timed_at; /* when `timed_psn` left; 0: none is timed */
 	uint64_t waiting_since;
 	uint64_t lossy_until;
@@ -117,7 +119,8 @@ struct responder {
 	uint32_t fetch_next;  /* none before this is owed */
 	uint32_t fetch_fresh; /* the first that was never answered in full */
 	struct fetch *fetches;
-	uint64_t next_cnp_ns;
+	uint32_t last_cnp_ns; /* the low bits of the time */
+	uint32_t polled;      /* the first receive whose slot is not free yet */
 };
 
 /* What few QPs need is made at first need: a pacer, a wait, and the detail of a failure. */

@@ -2,7 +2,7 @@
 /* Sends what the responder owes, in order: read responses and atomic ACKs, then an ACK or NAK. */
 #include <inttypes.h>
 
-#include "transport/qp.h"
+#include "transport/wait.h"
 
 static inline bool open_reply(struct uroce_qp *qp, uint8_t opcode, uint32_t psn, uint32_t length,
 			      struct outgoing *out)
@@ -134,11 +134,14 @@ static void send_acknowledgement(struct uroce_qp *qp, struct turn *turn)
 	struct responder *resp = &qp->resp;
 	/* An ACK names the last packet that we took; a NAK, the one that we did not. */
 	uint32_t psn = resp->psn - (resp->syndrome == SYNDROME_ACK);
+	uint8_t syndrome = resp->syndrome;
 	struct outgoing out;
 
 	if (!open_reply(qp, OP_ACK, psn, 0, &out))
 		return;
-	*(struct aeth *)out.extension = aeth_make(resp->syndrome, resp->msn);
+	if (unlikely(responder_reports_wait(qp)) && syndrome == SYNDROME_ACK)
+		syndrome = SYNDROME_NO_CREDITS;
+	*(struct aeth *)out.extension = aeth_make(syndrome, resp->msn);
 	turn_add(turn, qp, &out);
 	if (unlikely((resp->syndrome & SYNDROME_KIND_MASK) == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_SEND_RNR_ERR, 1);

@@ -71,7 +71,8 @@ static inline bool begin_request(struct uroce_qp *qp, struct send_wqe *wqe)
 	    (unlikely(req->counts_credits) && wqe_takes_receive(wqe) && !take_credit(qp)))
 		return false;
 	if (wqe_fetches(wqe)) {
-		if (req->fetches == qp->attr.max_rd_atomic ||
+		/* One that was posted before SQD took the limit to 0 still goes. */
+		if ((req->fetches >= qp->attr.max_rd_atomic && req->fetches != 0) ||
 		    (packets > MAX_PSNS_IN_FLIGHT && requester_in_flight(qp) != 0))
 			return false;
 		/* A response that found no page would have to be asked for again. */

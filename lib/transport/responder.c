@@ -92,12 +92,6 @@ static inline uint8_t execute_write(struct uroce_qp *qp, const struct packet *pa
 	return EXECUTED;
 }
 
-static inline void owe_ack(struct uroce_qp *qp)
-{
-	qp->resp.syndrome = SYNDROME_ACK;
-	reply_schedule(qp);
-}
-
 static __attribute__((cold)) uint8_t wrong_length(struct uroce_qp *qp, const struct packet *packet)
 {
 	qp_explain_request(
@@ -130,7 +124,7 @@ __rte_always_inline uint8_t responder_execute(struct uroce_qp *qp, const struct 
 	resp->offset = last ? 0 : resp->offset + packet->payload_length;
 	/* A NAK that has not left yet is out of date. */
 	if ((packet_wants_ack(packet) || resp->syndrome != 0) && qp->type == UROCE_QP_RC)
-		owe_ack(qp);
+		reply_owe_ack(qp);
 	return EXECUTED;
 }
 
@@ -147,7 +141,7 @@ static void take_out_of_order(struct uroce_qp *qp, const struct packet *packet, 
 		if (packet->flags & OPF_FETCH)
 			fetch_replay(qp, packet, psn);
 		else if (qp->resp.syndrome == 0)
-			owe_ack(qp);
+			reply_owe_ack(qp);
 		return;
 	}
 	qp_count(qp, CNT_OUT_OF_SEQUENCE, 1);

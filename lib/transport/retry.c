@@ -13,6 +13,8 @@
 #define LOSSY_NS (4 * NS_PER_SECOND)
 /* Two programs that end together may each leave a request behind, and must not hear of it. */
 #define PEER_GONE_GRACE_NS (100 * NS_PER_MS)
+/* Well above what a responder holds a request for, since its process may be off its CPU too. */
+#define NOT_READY_TIMEOUT_NS (250 * NS_PER_MS)
 #define MOST_PROBES 10
 #define MOST_BACKOFF 20
 #define PROBE_SLACK_NS (10 * NS_PER_US)
@@ -60,15 +62,36 @@ void retry_note_progress(struct uroce_qp *qp, uint32_t packets)
 		req->lossy_until = qp->transport->now + LOSSY_NS;
 	}
 	if (unlikely(is_lossy(qp)) && req->window >= WINDOW_AFTER_LOSS_MIN) {
-		req->growth += packets;
-		packets = req->growth / req->window;
-		req->growth %= req->window;
+		uint32_t growth = req->growth + packets;
+
+		packets = growth / req->window;
+		req->growth = growth % req->window;
 	}
 	req->window = RTE_MIN(req->window + packets, (uint32_t)MAX_WINDOW);
 	req->retries = 0;
 	req->rnr_retries = 0;
 	req->probes = 0;
 	req->recovering = false;
+	req->peer_not_ready = false;
+}
+
+/*
+ * An adapter that lacks a receive answers each try at once, which keeps any timeout from running
+ * out. A process on a shared device answers later, so the next timeout is a long one.
+ */
+static void note_peer_not_ready(struct uroce_qp *qp)
+{
+	qp->req.retries = 0;
+	qp->req.peer_not_ready = qp->transport->sharing != NULL;
+}
+
+void retry_await_responder(struct uroce_qp *qp)
+{
+	note_peer_not_ready(qp);
+	qp->req.answered = true;
+	qp->req.timed_at = 0;
+	qp->req.probes = 0;
+	retry_restart_timer(qp);
 }
 
 void retry_pause(struct uroce_qp *qp, enum pause pause, uint64_t duration)
@@ -158,7 +181,7 @@ void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code)
 		qp_fail_request(qp, UROCE_WC_RNR_RETRY_EXC_ERR);
 		return;
 	}
-	req->retries = 0;
+	note_peer_not_ready(qp);
 	req->recovering = true;
 	/* All that follows a refused packet is thrown away, so try with one. */
 	req->window = 1;
@@ -261,6 +284,12 @@ void retry_timer_expired(struct timer *timer)
 			probe(qp);
 			break;
 		}
+		if (qp->req.peer_not_ready && waited < NOT_READY_TIMEOUT_NS) {
+			timer_set(&qp->transport->wheel, timer,
+				  qp->req.waiting_since + NOT_READY_TIMEOUT_NS);
+			break;
+		}
+		qp->req.peer_not_ready = false;
 		count_timeout(qp, waited);
 		/* Twice in a row: the peer may have a new MAC. */
 		if (qp->req.retries != 0)

@@ -12,7 +12,7 @@ static int resize(struct uroce_srq *srq, uint32_t depth, uint32_t max_sge)
 	struct work_queue queue = receive_queue_for(depth, max_sge);
 
 	if (depth == 0 || depth > MAX_QUEUE_DEPTH || max_sge > MAX_SGE ||
-	    depth < work_queue_count(&srq->queue))
+	    depth < srq_slots_used(srq))
 		return -EINVAL;
 	queue.entries = host_alloc(allocator, work_queue_size(&queue));
 	if (queue.entries == NULL)
@@ -77,6 +77,7 @@ bool srq_give(struct uroce_srq *srq, struct work_queue *to)
 	if (work_queue_count(&srq->queue) == 0)
 		return false;
 	work_queue_move(to, &srq->queue);
+	srq->unpolled++;
 	if (work_queue_count(&srq->queue) < srq->limit) {
 		srq->limit = 0;
 		transport_announce(srq->transport, UROCE_ASYNC_SRQ_LIMIT_REACHED, srq,

@@ -5,8 +5,6 @@
 #include "transport/ah.h"
 #include "transport/qp.h"
 
-#define CONTROLLED_QKEY 0x80000000U
-
 /* As Linux has it: fixed for each QP. */
 static uint16_t source_port(uint32_t qpn)
 {
@@ -33,7 +31,7 @@ struct neighbour *datagram_address(struct uroce_qp *qp, const struct send_wqe *w
 
 struct deth datagram_deth(const struct uroce_qp *qp, const struct send_wqe *wqe)
 {
-	uint32_t qkey = wqe->remote_key & CONTROLLED_QKEY ? qp->attr.qkey : wqe->remote_key;
+	uint32_t qkey = wqe->remote_key & QKEY_CONTROLLED ? qp->attr.qkey : wqe->remote_key;
 
 	return (struct deth){rte_cpu_to_be_32(qkey), rte_cpu_to_be_32(qp->qpn)};
 }

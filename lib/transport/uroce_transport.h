@@ -250,7 +250,10 @@ struct uroce_recv_wr {
 	uint32_t sge_count;
 };
 
-/* -ENOMEM: the queue is full. The engine's next step sends what was posted. */
+/*
+ * The engine's next step sends what was posted. -ENOMEM: the queue is full. A request or a receive
+ * keeps its slot until its completion, or a later one of the same queue, has been polled.
+ */
 int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr);
 /* All of them, or none. */
 int uroce_post_sends(struct uroce_qp *qp, const struct uroce_send_wr *wrs, unsigned int count);
@@ -264,6 +267,7 @@ struct uroce_srq_attr {
 
 /* -EBUSY while a QP uses it. */
 int uroce_srq_destroy(struct uroce_srq *srq);
+/* -EINVAL if more slots than `max_wr` are in use. */
 int uroce_srq_resize(struct uroce_srq *srq, uint32_t max_wr);
 /* UROCE_ASYNC_SRQ_LIMIT_REACHED comes once, when a message leaves fewer than `limit` receives. */
 int uroce_srq_arm(struct uroce_srq *srq, uint32_t limit);

@@ -3,7 +3,8 @@
  * A responder that can't execute a request yet: pages are missing, or on a shared device a receive.
  *
  * It holds on to the peer's packets, which costs the peer no RNR retry and no round trip. It
- * answers RNR only when it would hold too many, or for so long that the peer times out.
+ * answers RNR only when it would hold too many, or for too long. On a shared device, meanwhile, its
+ * ACKs have a credit count of 0, which tells the peer not to time out (retry_await_responder).
  */
 #include "transport/wait.h"
 
@@ -122,9 +123,11 @@ static void give_up_holding(struct uroce_qp *qp)
 }
 
 /* The peer's timeout is not known, but it is mostly ours. */
-static uint64_t patience(const struct uroce_qp *qp, uint64_t most)
+static uint64_t longest_wait_for_pages(const struct uroce_qp *qp)
 {
-	return qp->attr.timeout != 0 ? RTE_MIN(timeout_code_ns(qp->attr.timeout) / 4, most) : most;
+	if (qp->attr.timeout == 0)
+		return LONGEST_HOLD_NS;
+	return RTE_MIN(timeout_code_ns(qp->attr.timeout) / 4, LONGEST_HOLD_NS);
 }
 
 /*
@@ -136,13 +139,14 @@ bool responder_awaits_receive(struct uroce_qp *qp)
 	uint64_t now = qp->transport->now;
 	struct qp_wait *wait;
 
-	if (qp->transport->sharing == NULL || qp->type != UROCE_QP_RC || qp->resp.msn == 0 ||
-	    responder_waits(qp) || !qp_prepare_wait(qp))
+	if (qp->transport->sharing == NULL || qp->type != UROCE_QP_RC || responder_waits(qp) ||
+	    !qp_prepare_wait(qp))
 		return false;
 	wait = qp->wait;
 	if (wait->receive_deadline == 0 || wait->receive_psn != qp->resp.psn) {
 		wait->receive_psn = qp->resp.psn;
-		wait->receive_deadline = now + patience(qp, LONGEST_WAIT_FOR_RECEIVE_NS);
+		wait->receive_deadline = now + LONGEST_WAIT_FOR_RECEIVE_NS;
+		reply_owe_ack(qp);
 	}
 	wait->is_for_receive = now < wait->receive_deadline;
 	return wait->is_for_receive;
@@ -159,7 +163,7 @@ bool responder_begin_wait(struct uroce_qp *qp)
 	qp->wait->waiting_since = transport->now;
 	timer_set(&transport->wheel, &qp->wait->timer,
 		  transport->now + (qp->wait->is_for_receive ? RECEIVE_POLL_NS
-							     : patience(qp, LONGEST_HOLD_NS)));
+							     : longest_wait_for_pages(qp)));
 	return true;
 }
 
@@ -168,8 +172,14 @@ void responder_hold(struct uroce_qp *qp, const struct packet *packet)
 	struct transport *transport = qp->transport;
 	struct responder *resp = &qp->resp;
 	const uint8_t *start = packet->ip;
+	uint32_t psn = packet_psn(packet, resp->psn);
 	struct held_packet *held = NULL;
 
+	/* A duplicate need not wait, and its sender lacks an answer that was lost. */
+	if (responder_reports_wait(qp) && psn_before(psn, resp->psn)) {
+		responder_take(qp, packet);
+		return;
+	}
 	if (resp->held_count < MOST_HELD_BY_QP && transport->held_packets < MOST_HELD_BY_ENGINE &&
 	    packet->length <= sizeof(held->bytes) && qp_prepare_wait(qp))
 		held = take_buffer(transport);
@@ -188,10 +198,13 @@ void responder_hold(struct uroce_qp *qp, const struct packet *packet)
 	resp->held_count++;
 	STAILQ_INSERT_TAIL(&qp->wait->held, held, link);
 	transport->held_packets++;
-	if (qp->type != UROCE_QP_UD && !psn_before(packet_psn(packet, resp->psn), resp->psn))
+	if (qp->type != UROCE_QP_UD && !psn_before(psn, resp->psn))
 		responder_foresee(qp, packet);
 	qp->wait->held_receives += takes_receive(packet);
 	responder_begin_wait(qp);
+	/* Each try is answered, as it would be by an RNR NAK. */
+	if (responder_reports_wait(qp) && psn == resp->psn)
+		reply_owe_ack(qp);
 }
 
 static void end_wait(struct uroce_qp *qp)
@@ -218,6 +231,9 @@ void responder_resume(struct uroce_qp *qp)
 	while (resp->held_count != 0) {
 		if (!responder_take(qp, &STAILQ_FIRST(&qp->wait->held)->packet)) {
 			responder_begin_wait(qp);
+			/* A wait for a receive resumes all the time, and reports only its start. */
+			if (responder_reports_wait(qp) && !qp->wait->is_for_receive)
+				reply_owe_ack(qp);
 			break;
 		}
 		/* A packet that failed the QP took all of them with it. */

@@ -22,6 +22,14 @@ bool qp_prepare_wait(struct uroce_qp *qp);
 /* Takes the held packets, until one has to wait again. */
 void responder_resume(struct uroce_qp *qp);
 
+/* Whether its ACKs have a credit count of 0, which only a peer on a shared device takes for a wait.
+ */
+static inline bool responder_reports_wait(const struct uroce_qp *qp)
+{
+	return qp->resp.held_count != 0 && qp->transport->sharing != NULL &&
+	       qp->type == UROCE_QP_RC;
+}
+
 static inline bool responder_waits(const struct uroce_qp *qp)
 {
 	return qp->wait != NULL && qp->wait->timer.deadline != 0;

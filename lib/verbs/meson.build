@@ -13,6 +13,7 @@ verbs_sources = site_sources + description_sources + files(
     'events.c',
     'gid_table.c',
     'hold.c',
+    'hop_limit.c',
     'host_addrs.c',
     'inspect.c',
     'last_thread.c',

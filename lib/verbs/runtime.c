@@ -15,6 +15,7 @@
 #include "clock.h"
 #include "complain.h"
 #include "events.h"
+#include "hop_limit.h"
 #include "host_addrs.h"
 #include "ibv/async.h"
 #include "last_thread.h"
@@ -91,6 +92,7 @@ static int start_engine(void)
 	event_queues_check();
 	hold_allow_favour();
 	runtime.engine = uroce_device_engine(runtime.device, 0);
+	uroce_device_set_hop_limits(runtime.device, host_hop_limit);
 	error = host_addrs_start();
 	if (error == 0)
 		error = progress_start();

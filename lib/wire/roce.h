@@ -15,6 +15,7 @@
 #define QPN_GSI 1
 #define QPN_MULTICAST 0xffffffU
 #define QKEY_GSI 0x80010000U
+#define QKEY_CONTROLLED 0x80000000U /* the bit of those that only privileged programs may set */
 #define PKEY_DEFAULT 0xffff
 #define PKEY_FULL_MEMBER 0x8000
 #define ROCE_MIN_MTU 256U
@@ -71,7 +72,8 @@ enum syndrome {
 	SYNDROME_KIND_RNR = 0x20,
 	SYNDROME_KIND_NAK = 0x60,
 
-	SYNDROME_ACK = 0x1f, /* with no credit count */
+	SYNDROME_NO_CREDITS = 0x00, /* an ACK whose credit count is 0 */
+	SYNDROME_ACK = 0x1f,	    /* with no credit count */
 	SYNDROME_SEQUENCE = 0x60,
 	SYNDROME_INVALID_REQUEST = 0x61,
 	SYNDROME_REMOTE_ACCESS = 0x62,

@@ -219,6 +219,7 @@ static void full_queues_refuse_until_they_drain(void **state)
 	struct sim *sim = *state;
 	struct uroce_sge sge = sim_sge(sim->a, 0, 8);
 	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_SEND, &sge, 0);
+	struct uroce_wc wcs[4];
 
 	sim->init.max_send_wr = sim->init.max_recv_wr = 4;
 	sim_reconnect(sim);
@@ -233,6 +234,8 @@ static void full_queues_refuse_until_they_drain(void **state)
 		assert_int_equal(sim_status(sim->a->end).sends_queued, 4);
 		assert_int_equal(sim_status(sim->b->end).receives_queued, 4);
 		sim_settle(sim);
+		assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, wcs, 4), 4);
+		assert_int_equal(uroce_cq_poll(sim->b->end->recv_cq, wcs, 4), 4);
 	}
 	assert_counters(sim->a, "rdma_sends=12");
 	assert_counters(sim->b, "rdma_recvs=12");

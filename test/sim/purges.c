@@ -90,7 +90,7 @@ static void a_cq_gives_exactly_what_is_left_and_has_room_for_the_rest(void **sta
 	assert_ok(uroce_cq_create(uroce_device_engine(a->device, 0), DEPTH, &shared.cq));
 	FOR_EACH (qp, shared.qps) {
 		assert_ok(uroce_qp_create(
-			a->pd, &(struct uroce_qp_init){shared.cq, shared.cq, .max_recv_wr = 1},
+			a->pd, &(struct uroce_qp_init){shared.cq, shared.cq, .max_recv_wr = DEPTH},
 			qp));
 		reset_and_fail(*qp);
 	}

@@ -24,6 +24,7 @@ static void assert_runs_were_rich(void)
 		assert_int_not_equal(census->arrivals[type], 0);
 	assert_int_not_equal(census->shared_arrivals, 0);
 	assert_int_not_equal(census->through_windows, 0);
+	assert_int_not_equal(census->held_slots, 0);
 	assert_int_not_equal(census->left_in_flight, 0);
 }
 

@@ -103,6 +103,7 @@ static void resize_keeps_the_receives_in_order(void **state)
 
 	assert_int_equal(uroce_post_srq_recv(srq, &wr), -ENOMEM);
 	send_one(sim);
+	assert_succeeds(sim->b->end->recv_cq, 1);
 	assert_ok(uroce_post_srq_recv(srq, &wr));
 	assert_int_equal(uroce_srq_resize(srq, 3), -EINVAL);
 	assert_survives_no_memory(sim->b, uroce_srq_resize(srq, 5));
@@ -112,7 +113,7 @@ static void resize_keeps_the_receives_in_order(void **state)
 	for (unsigned int i = 0; i < 5; i++)
 		sim_post(sim->a->end, UROCE_WR_SEND, 0, 0);
 	sim_settle(sim);
-	for (uint64_t id = 1; id <= 6; id++)
+	for (uint64_t id = 2; id <= 6; id++)
 		assert_succeeds(sim->b->end->recv_cq, id);
 }
 

@@ -44,7 +44,8 @@ struct connection {
 	uint32_t sending;  /* requests that have not completed */
 	uint32_t awaiting; /* messages that the peer owes us */
 	uint32_t verify_errors;
-	uint64_t quota; /* messages still to post in this run */
+	uint32_t answers; /* that the target has posted */
+	uint64_t quota;	  /* messages still to post in this run */
 	struct cursor posted;
 	struct cursor checked;
 	uint32_t silent_psn; /* what the QP expected when it was last found waiting */

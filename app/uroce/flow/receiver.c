@@ -8,6 +8,9 @@
 #include "pattern.h"
 #include "traffic.h"
 
+/* Only a polled completion frees the send queue's slots, so one answer in so many asks for one. */
+#define SIGNAL_INTERVAL 16
+
 /* Nothing holds an unreliable sender back, so there must be enough for all that one step takes. */
 static uint32_t receives_for(const struct plan *plan)
 {
@@ -17,7 +20,8 @@ static uint32_t receives_for(const struct plan *plan)
 
 void receiver_size_queues(const struct plan *plan, struct uroce_qp_init *init)
 {
-	init->max_send_wr = plan->op == FLOW_PINGPONG ? echo_queue_depth(plan) : 4;
+	init->max_send_wr =
+		SIGNAL_INTERVAL + (plan->op == FLOW_PINGPONG ? echo_queue_depth(plan) : 4);
 	init->max_recv_wr = plan_uses_receives(plan) ? receives_for(plan) : 0;
 }
 
@@ -69,28 +73,34 @@ static void verify(struct connection *connection, const struct uroce_wc *wc)
 }
 
 /* If an answer can't be posted, the initiator finds that none came. */
+static inline void post_answer(struct connection *connection, struct uroce_send_wr *wr)
+{
+	if (connection->answers % SIGNAL_INTERVAL == SIGNAL_INTERVAL - 1)
+		wr->flags = UROCE_SEND_SIGNALED;
+	if (uroce_post_send(connection->qp, wr) == 0)
+		connection->answers++;
+}
+
 static inline void take_message(struct connection *connection, const struct uroce_wc *wc)
 {
 	const struct share *share = connection->share;
 	struct uroce_sge sge = {wc->wr_id, share->plan.size, share->key};
 
 	if (unlikely(wc->opcode == UROCE_WC_RECV && (wc->flags & UROCE_WC_WITH_IMM))) {
-		uroce_post_send(connection->qp,
-				&(struct uroce_send_wr){.opcode = UROCE_WR_SEND_WITH_IMM,
-							.imm = connection->verify_errors});
+		post_answer(connection, &(struct uroce_send_wr){.opcode = UROCE_WR_SEND_WITH_IMM,
+								.imm = connection->verify_errors});
 		connection->verify_errors = 0;
 		return;
 	}
 	if (share->plan.verify)
 		verify(connection, wc);
 	if (share->plan.op == FLOW_PINGPONG)
-		uroce_post_send(connection->qp,
-				&(struct uroce_send_wr){.opcode = UROCE_WR_SEND,
-							.sges = &sge,
-							.sge_count = 1,
-							.remote_key = FLOW_QKEY,
-							.remote_qpn = connection->peer_qpn,
-							.ah = connection->ah});
+		post_answer(connection, &(struct uroce_send_wr){.opcode = UROCE_WR_SEND,
+								.sges = &sge,
+								.sge_count = 1,
+								.remote_key = FLOW_QKEY,
+								.remote_qpn = connection->peer_qpn,
+								.ah = connection->ah});
 }
 
 bool receiver_poll(struct share *share)
@@ -102,7 +112,8 @@ bool receiver_poll(struct share *share)
 	while ((count = uroce_cq_poll(share->cq, wcs, RTE_DIM(wcs))) > 0) {
 		worked = true;
 		for (int i = 0; i < count; i++) {
-			if (unlikely(wcs[i].status != UROCE_WC_SUCCESS))
+			if (unlikely(wcs[i].status != UROCE_WC_SUCCESS ||
+				     wcs[i].opcode == UROCE_WC_SEND))
 				continue;
 			take_message(wcs[i].qp_context, &wcs[i]);
 			post_receive(wcs[i].qp_context);

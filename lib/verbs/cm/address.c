@@ -2,6 +2,7 @@
 /* Socket addresses, and the GIDs that stand for them. */
 #include "base/addr.h"
 #include "cma.h"
+#include "hop_limit.h"
 #include "host_addrs.h"
 
 socklen_t cma_address_length(const struct sockaddr *address)
@@ -78,6 +79,8 @@ struct ibv_ah_attr cma_ah_attr(const struct uroce_addr *source, const struct uro
 		.port_num = PORT_NUMBER,
 	};
 
+	if (!uroce_addr_is_multicast(peer))
+		attr.grh.hop_limit = host_hop_limit(source, peer);
 	memcpy(&attr.grh.dgid, peer, sizeof(*peer));
 	return attr;
 }

@@ -2,15 +2,44 @@
 /* Joining a group needs nobody's consent on Ethernet. Its GID is its IP address. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/addr.h"
 #include "cma.h"
+#include "wishes.h"
 
 struct cma_membership {
 	struct uroce_addr group;
 	bool attaches;
+	int host_socket; /* makes the host a member; or -1 */
 	LIST_ENTRY(cma_membership) link;
 };
+
+/*
+ * A switch that snoops sends a group's traffic only to ports that report it. So on an interface of
+ * Linux the host joins too, as it does for an adapter. Returns the socket, or -1.
+ */
+static int join_on_host(const struct sockaddr *group)
+{
+	struct group_req request = {.gr_interface = site_get()->ifindex};
+	int level = group->sa_family == AF_INET ? IPPROTO_IP : IPPROTO_IPV6;
+	int udp;
+
+	if (getenv(WISH_IFACE) == NULL)
+		return -1;
+	memcpy(&request.gr_group, group, cma_address_length(group));
+	udp = socket(group->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (udp >= 0)
+		setsockopt(udp, level, MCAST_JOIN_GROUP, &request, sizeof(request));
+	return udp;
+}
+
+static void free_membership(struct cma_membership *membership)
+{
+	if (membership->host_socket >= 0)
+		close(membership->host_socket);
+	free(membership);
+}
 
 static int join(struct cma_id *id, const struct sockaddr *address, bool attaches, void *context)
 {
@@ -33,6 +62,7 @@ static int join(struct cma_id *id, const struct sockaddr *address, bool attaches
 		return -ENOMEM;
 	}
 	*membership = (struct cma_membership){.group = group, .attaches = attaches};
+	membership->host_socket = attaches ? join_on_host(address) : -1;
 	LIST_INSERT_HEAD(&id->memberships, membership, link);
 	event->attaches = attaches;
 	event->public.param.ud = (struct rdma_ud_param){
@@ -98,7 +128,7 @@ static int leave(struct cma_id *id, const struct uroce_addr *group)
 	withdraw_join_event(id, group);
 	attaches = membership->attaches;
 	LIST_REMOVE(membership, link);
-	free(membership);
+	free_membership(membership);
 	return attaches;
 }
 
@@ -125,6 +155,6 @@ void cma_free_memberships(struct cma_id *id)
 	for (struct cma_membership *membership = LIST_FIRST(&id->memberships), *next;
 	     membership != NULL; membership = next) {
 		next = LIST_NEXT(membership, link);
-		free(membership);
+		free_membership(membership);
 	}
 }

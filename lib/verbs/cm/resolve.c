@@ -2,6 +2,7 @@
 /* What comes before a connection: binding, listening, and resolving the peer's address. */
 #include "base/addr.h"
 #include "cma.h"
+#include "hop_limit.h"
 #include "host_addrs.h"
 
 #define SELECT_EXACTLY 2
@@ -154,7 +155,8 @@ void cma_describe_path(struct cma_id *id, uint8_t traffic_class, enum ibv_mtu mt
 	id->path = (struct ibv_sa_path_rec){
 		.dgid = route->addr.addr.ibaddr.dgid,
 		.sgid = route->addr.addr.ibaddr.sgid,
-		.hop_limit = CMA_HOP_LIMIT,
+		.hop_limit = host_hop_limit((const void *)&route->addr.addr.ibaddr.sgid,
+					    (const void *)&route->addr.addr.ibaddr.dgid),
 		.traffic_class = traffic_class,
 		.reversible = 1,
 		.numb_path = 1,

@@ -23,7 +23,9 @@ int path_from_verbs(const struct ibv_ah_attr *attr, struct uroce_ah_attr *path)
 		.source = source.addr,
 		.flow_label = attr->grh.flow_label & 0xfffff,
 		.traffic_class = attr->grh.traffic_class,
-		.hop_limit = attr->grh.hop_limit,
+		/* Only multicast keeps it. The device would take 0 for 64, and 1 too stays on the
+		   link. */
+		.hop_limit = RTE_MAX(attr->grh.hop_limit, 1),
 	};
 	memcpy(&path->peer, &attr->grh.dgid, sizeof(path->peer));
 	if (uroce_addr_is_none(&path->source))

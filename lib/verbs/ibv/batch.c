@@ -85,7 +85,11 @@ static void bind_mw(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t key,
 {
 	struct uroce_send_wr *wr = begin(qp, UROCE_WR_BIND_MW, 0, 0);
 
-	latest_attachment(qp)->binding = binding_from_verbs(key, info);
+	if (mw == NULL) {
+		batch_of(qp)->error = -EINVAL;
+		return;
+	}
+	latest_attachment(qp)->binding = binding_from_verbs(mw, key, info);
 	wr->binding = &latest_attachment(qp)->binding;
 }
 

@@ -4,12 +4,6 @@
 
 #include "objects.h"
 
-struct mw {
-	struct ibv_mw ibv;
-	struct object object;
-	struct uroce_mw *mw;
-};
-
 static int release_mw(struct object *object)
 {
 	uroce_mw_destroy(container_of(object, struct mw, object)->mw);
@@ -24,15 +18,17 @@ static struct ibv_mw *alloc_mw(struct ibv_pd *ibv_pd, enum ibv_mw_type type)
 
 	if (error == 0) {
 		error = uroce_mw_create(pd, (enum uroce_mw_type)type, &mw->mw);
-		if (error == 0)
+		if (error == 0) {
+			mw->first_key = uroce_mw_key(mw->mw);
 			mw->ibv = (struct ibv_mw){
 				.context = ibv_pd->context,
 				.pd = ibv_pd,
-				.rkey = uroce_mw_key(mw->mw),
+				.rkey = mw->first_key,
 				.handle = object_add(&mw->object, mw, ibv_pd->context, OBJECT_MW,
 						     release_mw),
 				.type = type,
 			};
+		}
 		runtime_leave();
 	}
 	return object_or_null(mw, error);

@@ -96,8 +96,9 @@ struct cq {
 	bool is_overdue; /* it is armed, and had entries at that time */
 	bool solicited_only;
 	LIST_ENTRY(cq) overdue_link;
-	bool is_shared;		 /* by threads that use the extended calls */
-	struct uroce_wc current; /* of those */
+	bool is_shared;		  /* by threads that use the extended calls */
+	struct uroce_wc current;  /* of those */
+	uint64_t current_unix_ns; /* its time on the wall clock; 0 until that is first read */
 };
 
 struct srq {
@@ -124,7 +125,15 @@ struct qp {
 	struct path_extras path;
 	bool signals_all;
 	bool tells_drained;
+	uint8_t path_mig_state;
 	struct ibv_qp ibv;
+};
+
+struct mw {
+	struct ibv_mw ibv;
+	struct object object;
+	struct uroce_mw *mw;
+	uint32_t first_key; /* programs write to `ibv.rkey` */
 };
 
 struct ah {
@@ -215,7 +224,8 @@ void qp_add_ops(struct verbs_context *verbs);
 int qp_limit_rate(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr);
 void srq_add_ops(struct verbs_context *verbs);
 void post_add_ops(struct verbs_context *verbs);
-struct uroce_mw_binding binding_from_verbs(uint32_t key, const struct ibv_mw_bind_info *info);
+struct uroce_mw_binding binding_from_verbs(const struct ibv_mw *mw, uint32_t key,
+					   const struct ibv_mw_bind_info *info);
 
 /* batch.c */
 /* After `cap` is set. The batch is one block, for free(). */

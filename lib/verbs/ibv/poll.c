@@ -6,6 +6,9 @@
 #include "fast.h"
 
 #define AT_ONCE 32
+/* The wall clock and the monotonic one run at one rate, so a greater change is a step. */
+#define CLOCK_STEP_NS ((int64_t)NS_PER_MS)
+#define CLOCK_READINGS 3
 
 /* An empty CQ is what steps the engine, so a program that is behind holds its peers back. */
 static __rte_always_inline int take(struct cq *cq, struct uroce_wc *wcs, unsigned int max,
@@ -92,6 +95,7 @@ static inline int advance(struct ibv_cq_ex *cq, bool steps)
 
 	if (count <= 0)
 		return count == 0 ? ENOENT : -count;
+	((struct cq *)cq)->current_unix_ns = 0;
 	cq->wr_id = current(cq)->wr_id;
 	cq->status = current(cq)->status;
 	return 0;
@@ -122,9 +126,49 @@ static int next_poll(struct ibv_cq_ex *cq)
 	return advance(cq, false);
 }
 
-static uint64_t wall_clock_of(const struct uroce_wc *wc)
+/* The wall clock less the monotonic clock lies between these two. */
+struct offset_range {
+	int64_t least;
+	int64_t most;
+};
+
+static struct offset_range measure_offset(void)
 {
-	return host_unix_ns() - (host_monotonic_ns() - wc->time_ns);
+	uint64_t before = host_monotonic_ns();
+	uint64_t unix_ns = host_unix_ns();
+
+	return (struct offset_range){(int64_t)(unix_ns - host_monotonic_ns()),
+				     (int64_t)(unix_ns - before)};
+}
+
+/* One offset serves all completions until the wall clock is set, so that both clocks agree. */
+static int64_t wall_clock_offset(void)
+{
+	static _Atomic int64_t shared_offset;
+	int64_t offset = atomic_load(&shared_offset);
+	struct offset_range best = measure_offset();
+
+	if (offset >= best.least - CLOCK_STEP_NS && offset <= best.most + CLOCK_STEP_NS)
+		return offset;
+	/* The thread may have lost its CPU within a reading. */
+	for (unsigned int i = 0; i < CLOCK_READINGS; i++) {
+		struct offset_range range = measure_offset();
+
+		if (range.most - range.least < best.most - best.least)
+			best = range;
+	}
+	if (atomic_compare_exchange_strong(&shared_offset, &offset, best.most))
+		return best.most;
+	return offset;
+}
+
+static uint64_t read_wall_clock(struct ibv_cq_ex *ex)
+{
+	struct cq *cq = (struct cq *)ex;
+
+	if (cq->current_unix_ns == 0)
+		cq->current_unix_ns = cq->current.time_ns + wall_clock_offset();
+	return cq->current_unix_ns;
 }
 
 #define READER(type, name, value)                                                                  \
@@ -140,7 +184,6 @@ READER(uint32_t, qp_num, current(cq)->qpn)
 READER(uint32_t, src_qp, current(cq)->source_qpn)
 READER(unsigned int, wc_flags, flags_of(current(cq)))
 READER(uint64_t, timestamp, current(cq)->time_ns)
-READER(uint64_t, wall_clock, wall_clock_of(current(cq)))
 READER(uint8_t, sl, sl_of(current(cq)))
 READER(uint32_t, no_word, 0)
 READER(uint8_t, no_byte, 0)

@@ -8,8 +8,11 @@ _Static_assert(sizeof(struct ibv_sge) == sizeof(struct uroce_sge) &&
 		       offsetof(struct ibv_sge, lkey) == offsetof(struct uroce_sge, key),
 	       "a list is passed on as it is");
 
-struct uroce_mw_binding binding_from_verbs(uint32_t key, const struct ibv_mw_bind_info *info)
+/* `mw` names the window. Only the low 8 bits of `key` are the program's to choose. */
+struct uroce_mw_binding binding_from_verbs(const struct ibv_mw *mw, uint32_t key,
+					   const struct ibv_mw_bind_info *info)
 {
+	key = (((const struct mw *)mw)->first_key & ~(uint32_t)UINT8_MAX) | (uint8_t)key;
 	return (struct uroce_mw_binding){key, info->mr != NULL ? info->mr->lkey : 0, info->addr,
 					 info->length, info->mw_access_flags};
 }
@@ -39,7 +42,10 @@ static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr 
 		wr.compare_add = from->wr.atomic.compare_add;
 		wr.swap = from->wr.atomic.swap;
 	} else if (from->opcode == IBV_WR_BIND_MW) {
-		binding = binding_from_verbs(from->bind_mw.rkey, &from->bind_mw.bind_info);
+		if (from->bind_mw.mw == NULL)
+			return -EINVAL;
+		binding = binding_from_verbs(from->bind_mw.mw, from->bind_mw.rkey,
+					     &from->bind_mw.bind_info);
 		wr.binding = &binding;
 		wr.sge_count = 0;
 	} else if (from->opcode == IBV_WR_ATOMIC_WRITE) {

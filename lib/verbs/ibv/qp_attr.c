@@ -1,35 +1,100 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A QP's attributes. The transport checks a transition; this checks what only the verbs have. */
+#include <linux/capability.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "../gid_table.h"
 #include "objects.h"
 #include "wire/psn.h"
 
 #define PORT_ATTRS (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
-#define ONLY_IN_VERBS                                                                              \
-	(PORT_ATTRS | IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY | IBV_QP_PATH_MIG_STATE)
+#define MIGRATION_ATTRS (IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE)
+#define ONLY_IN_VERBS (PORT_ATTRS | MIGRATION_ATTRS | IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY)
+#define KNOWN_ATTRS (((IBV_QP_DEST_QPN << 1) - 1) | IBV_QP_RATE_LIMIT)
+#define RETRY_MASK 7
+#define RNR_TIMER_MASK 31
 
-static int check(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_state from)
+/* Those of ONLY_IN_VERBS, and the rate limit, that Linux's qp_state_table allows an RC QP. */
+static const int allowed_attrs[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
+	[IBV_QPS_RESET][IBV_QPS_INIT] = PORT_ATTRS,
+	[IBV_QPS_INIT][IBV_QPS_INIT] = PORT_ATTRS,
+	[IBV_QPS_INIT][IBV_QPS_RTR] = IBV_QP_PKEY_INDEX | IBV_QP_ALT_PATH,
+	[IBV_QPS_RTR][IBV_QPS_RTS] = IBV_QP_CUR_STATE | MIGRATION_ATTRS | IBV_QP_RATE_LIMIT,
+	[IBV_QPS_RTS][IBV_QPS_RTS] = IBV_QP_CUR_STATE | MIGRATION_ATTRS | IBV_QP_RATE_LIMIT,
+	[IBV_QPS_RTS][IBV_QPS_SQD] = IBV_QP_EN_SQD_ASYNC_NOTIFY,
+	[IBV_QPS_SQD][IBV_QPS_RTS] = IBV_QP_CUR_STATE | MIGRATION_ATTRS,
+	[IBV_QPS_SQD][IBV_QPS_SQD] = PORT_ATTRS | MIGRATION_ATTRS,
+	[IBV_QPS_SQE][IBV_QPS_RTS] = IBV_QP_CUR_STATE,
+};
+
+static bool mask_is_valid(int mask, enum ibv_qp_type type, enum ibv_qp_state from,
+			  enum ibv_qp_state to)
+{
+	int allowed = allowed_attrs[from][to];
+
+	if (type == IBV_QPT_UD)
+		allowed &= ~MIGRATION_ATTRS;
+	if (type != IBV_QPT_RC && from == IBV_QPS_SQD)
+		allowed &= ~IBV_QP_PORT;
+	/* Linux adds the port to a path that is set after RTR. So only RC can have a new one. */
+	if ((mask & IBV_QP_AV) && to != IBV_QPS_RTR)
+		mask |= IBV_QP_PORT;
+	if (from == IBV_QPS_RESET && to == IBV_QPS_INIT && (mask & PORT_ATTRS) != PORT_ATTRS)
+		return false;
+	return (mask & (ONLY_IN_VERBS | IBV_QP_RATE_LIMIT) & ~allowed) == 0;
+}
+
+static bool values_are_valid(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_state from)
+{
+	if ((mask & IBV_QP_PORT) && attr->port_num != PORT_NUMBER)
+		return false;
+	if ((mask & IBV_QP_AV) && attr->ah_attr.port_num != PORT_NUMBER)
+		return false;
+	if ((mask & IBV_QP_PKEY_INDEX) && attr->pkey_index != 0)
+		return false;
+	if ((mask & IBV_QP_CUR_STATE) && attr->cur_qp_state != from)
+		return false;
+	if ((mask & IBV_QP_PATH_MTU) &&
+	    (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096))
+		return false;
+	if ((mask & IBV_QP_PATH_MIG_STATE) && attr->path_mig_state > IBV_MIG_ARMED)
+		return false;
+	if ((mask & IBV_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > ADVERTISED_RD_ATOMIC)
+		return false;
+	return !(mask & IBV_QP_MAX_DEST_RD_ATOMIC) ||
+	       attr->max_dest_rd_atomic <= ADVERTISED_RD_ATOMIC;
+}
+
+static bool has_cap_net_raw(void)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       (sets[CAP_TO_INDEX(CAP_NET_RAW)].effective & CAP_TO_MASK(CAP_NET_RAW));
+}
+
+static int check(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_type type,
+		 enum ibv_qp_state from)
 {
 	enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : from;
 
-	if ((mask & IBV_QP_ALT_PATH) ||
-	    ((mask & IBV_QP_PATH_MIG_STATE) && attr->path_mig_state != IBV_MIG_MIGRATED))
+	if (mask & ~KNOWN_ATTRS)
 		return -EOPNOTSUPP;
-	if ((from == IBV_QPS_RESET && to == IBV_QPS_INIT && (mask & PORT_ATTRS) != PORT_ATTRS) ||
-	    ((mask & IBV_QP_PORT) && attr->port_num != PORT_NUMBER) ||
-	    ((mask & IBV_QP_PKEY_INDEX) && attr->pkey_index != 0) ||
-	    ((mask & IBV_QP_CUR_STATE) && attr->cur_qp_state != from) ||
-	    ((mask & IBV_QP_AV) && attr->ah_attr.port_num != PORT_NUMBER) ||
-	    ((mask & IBV_QP_PATH_MTU) &&
-	     (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096)) ||
-	    ((mask & IBV_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > ADVERTISED_RD_ATOMIC) ||
-	    ((mask & IBV_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > ADVERTISED_RD_ATOMIC))
+	if (to > IBV_QPS_ERR || !mask_is_valid(mask, type, from, to) ||
+	    !values_are_valid(attr, mask, from))
 		return -EINVAL;
-	return 0;
+	if ((mask & IBV_QP_QKEY) && (attr->qkey & QKEY_CONTROLLED) && !has_cap_net_raw())
+		return -EPERM;
+	return mask & IBV_QP_ALT_PATH ? -EOPNOTSUPP : 0;
 }
 
+/*
+ * Linux does not check the numbers that are masked here, and adapters keep what fits their fields.
+ * Nor does it compare the path's MTU with the link's.
+ */
 static struct uroce_qp_attr attr_from_verbs(const struct ibv_qp_attr *attr,
 					    const struct uroce_ah_attr *path)
 {
@@ -41,18 +106,19 @@ static struct uroce_qp_attr attr_from_verbs(const struct ibv_qp_attr *attr,
 		.flow_label = path->flow_label,
 		.traffic_class = path->traffic_class,
 		.hop_limit = path->hop_limit,
-		.peer_qpn = attr->dest_qp_num,
-		.mtu = roce_mtu_of_code(attr->path_mtu),
+		.peer_qpn = attr->dest_qp_num & QPN_MASK,
+		.mtu = RTE_MIN(roce_mtu_of_code(attr->path_mtu),
+			       roce_mtu_for_link(site_get()->mtu)),
 		.rq_psn = attr->rq_psn & PSN_MASK,
 		.sq_psn = attr->sq_psn & PSN_MASK,
 		.qkey = attr->qkey,
 		.rate_limit_kbps = attr->rate_limit,
 		.max_rd_atomic = attr->max_rd_atomic,
 		.max_dest_rd_atomic = attr->max_dest_rd_atomic,
-		.min_rnr_timer = attr->min_rnr_timer,
+		.min_rnr_timer = attr->min_rnr_timer & RNR_TIMER_MASK,
 		.timeout = attr->timeout,
-		.retry = attr->retry_cnt,
-		.rnr_retry = attr->rnr_retry,
+		.retry = attr->retry_cnt & RETRY_MASK,
+		.rnr_retry = attr->rnr_retry & RETRY_MASK,
 	};
 }
 
@@ -100,24 +166,31 @@ static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 	int error;
 
 	uroce_qp_query(qp->qp, &status);
-	error = check(attr, mask, (enum ibv_qp_state)status.attr.state);
+	error = check(attr, mask, qp->ibv.qp_type, (enum ibv_qp_state)status.attr.state);
 	if (error == 0 && (mask & IBV_QP_AV))
 		error = path_from_verbs(&attr->ah_attr, &path);
 	if (error != 0)
 		return error;
-	if ((mask & IBV_QP_AV) && (mask & IBV_QP_DEST_QPN))
-		follow_connection(&path, attr->dest_qp_num);
+	if (mask & IBV_QP_AV)
+		follow_connection(&path, mask & IBV_QP_DEST_QPN ? attr->dest_qp_num
+								: status.attr.peer_qpn);
 	/* An idle QP has drained before the call returns. */
 	if (status.attr.state == UROCE_QP_RTS)
 		qp->tells_drained =
 			(mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && attr->en_sqd_async_notify;
 	change = attr_from_verbs(attr, &path);
 	error = uroce_qp_modify(qp->qp, &change, mask & ~ONLY_IN_VERBS);
-	if (error == 0 && (mask & IBV_QP_AV))
+	if (error != 0)
+		return error;
+	if (mask & IBV_QP_AV)
 		qp->path = extras_of(&attr->ah_attr);
-	if (error == 0 && (mask & IBV_QP_STATE))
+	if (mask & IBV_QP_PATH_MIG_STATE)
+		qp->path_mig_state = attr->path_mig_state;
+	if ((mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET)
+		qp->path_mig_state = IBV_MIG_MIGRATED;
+	if (mask & IBV_QP_STATE)
 		qp->ibv.state = attr->qp_state;
-	return error;
+	return 0;
 }
 
 int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
@@ -155,6 +228,7 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *result, int mask,
 		.qp_state = (enum ibv_qp_state)attr->state,
 		.cur_qp_state = (enum ibv_qp_state)attr->state,
 		.path_mtu = roce_mtu_code(attr->mtu),
+		.path_mig_state = qp->path_mig_state,
 		.qkey = attr->qkey,
 		.rq_psn = attr->rq_psn,
 		.sq_psn = attr->sq_psn,

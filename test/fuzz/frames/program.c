@@ -201,8 +201,14 @@ void change_state(void)
 {
 	static const enum uroce_qp_state states[] = {UROCE_QP_RTS, UROCE_QP_SQD, UROCE_QP_RTS,
 						     UROCE_QP_ERROR};
-	struct sim_end *end = take_pair()->b;
+	struct pair *pair = take_pair();
+	struct uroce_qp_attr attr = sim_attr_to(pair->a);
 
-	uroce_qp_modify(end->qp, &(struct uroce_qp_attr){.state = take_of(states)},
-			UROCE_QP_ATTR_STATE);
+	attr.state = take_of(states);
+	uroce_qp_modify(pair->b->qp, &attr, UROCE_QP_ATTR_STATE);
+	if (attr.state != UROCE_QP_SQD)
+		return;
+	attr.max_dest_rd_atomic = take_below(40);
+	uroce_qp_modify(pair->b->qp, &attr, UROCE_QP_ATTR_PATH);
+	uroce_qp_modify(pair->b->qp, &attr, UROCE_QP_ATTR_MAX_DEST_RD_ATOMIC);
 }

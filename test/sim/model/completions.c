@@ -128,6 +128,7 @@ static void take_completion(struct party *party, const struct uroce_wc *wc)
 	const struct message *message;
 
 	assert_true(wc->wr_id >= party->ended && wc->wr_id < party->posted);
+	party->polled = wc->wr_id + 1;
 	take_unsignalled(party, wc->wr_id);
 	message = &party->messages[wc->wr_id];
 	if (wc->status != UROCE_WC_SUCCESS) {

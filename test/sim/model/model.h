@@ -81,6 +81,7 @@ struct party {
 
 	struct message messages[MODEL_MESSAGES];
 	unsigned int posted, ended;
+	unsigned int polled;	/* those before it have given back their slots */
 	unsigned int delivered; /* those before it have crossed a sound link to a living peer */
 	unsigned int held_from; /* in SQD: the first that may not begin */
 	bool is_stopping;	/* a request that must fail has been posted */
@@ -139,6 +140,7 @@ struct model_census {
 	unsigned long statuses[UROCE_WC_RNR_RETRY_EXC_ERR + 1];
 	unsigned long successes[UROCE_WR_ATOMIC_WRITE + 1];
 	unsigned long arrivals[UROCE_QP_UD + 1], shared_arrivals, through_windows;
+	unsigned long held_slots;     /* requests refused, though earlier ones had ended */
 	unsigned long left_in_flight; /* requests, at a reset or a destruction */
 };
 

@@ -9,6 +9,13 @@ static uint32_t offset_of(const struct receive_queue *queue, const struct receiv
 	return queue->start + (receive - queue->places) * RECEIVE_ROOM;
 }
 
+static int post_to_queue(struct party *party, const struct uroce_recv_wr *wr)
+{
+	if (party->receives == &party->own_receives)
+		return uroce_post_recv(party->end.qp, wr);
+	return uroce_post_srq_recv(party->site->node->srq, wr);
+}
+
 static void post_receive(struct party *party, struct receive *receive)
 {
 	struct receive_queue *queue = party->receives;
@@ -20,8 +27,7 @@ static void post_receive(struct party *party, struct receive *receive)
 	*receive = (struct receive){wr.wr_id, one_in(150) ? SHORT_RECEIVE : RECEIVE_ROOM};
 	sges[0] = sim_sge(node, offset, cut);
 	sges[1] = sim_sge(node, offset + cut, receive->length - cut);
-	assert_ok(queue == &party->own_receives ? uroce_post_recv(party->end.qp, &wr)
-						: uroce_post_srq_recv(node->srq, &wr));
+	assert_ok(post_to_queue(party, &wr));
 }
 
 void party_post_receives(struct party *party, bool all)
@@ -29,6 +35,9 @@ void party_post_receives(struct party *party, bool all)
 	for (unsigned int i = 0; i < party->receives->depth; i++)
 		if (party->receives->places[i].id == 0 && (all || one_in(2)))
 			post_receive(party, &party->receives->places[i]);
+	/* No place is free until its completion has been polled. */
+	if (all)
+		assert_int_equal(post_to_queue(party, &(struct uroce_recv_wr){0}), -ENOMEM);
 }
 
 static uint32_t header_length(const struct party *party)

@@ -125,11 +125,18 @@ void party_post_request(struct party *party)
 {
 	struct uroce_send_wr wr = sim_wr(party->site->node, UROCE_WR_SEND, NULL, 0);
 	struct message message = {.barred = party->is_stopping, .imm = pick(UINT32_MAX)};
+	unsigned int free_slots = party->polled + SEND_DEPTH - party->posted;
 
-	if (party->posted == MODEL_MESSAGES || party->posted == party->ended + SEND_DEPTH ||
-	    (party->state > UROCE_QP_SQD && !one_in(8)))
+	if (free_slots == 0) {
+		wr.sge_count = 0;
+		assert_int_equal(uroce_post_send(party->end.qp, &wr), -ENOMEM);
+		model_census.held_slots += sim_status(&party->end).sends_queued < SEND_DEPTH;
 		return;
-	message.flags = one_in(4) ? 0 : UROCE_SEND_SIGNALED;
+	}
+	if (party->posted == MODEL_MESSAGES || (party->state > UROCE_QP_SQD && !one_in(8)))
+		return;
+	/* A queue that is full of unsignalled requests would stay so. */
+	message.flags = one_in(4) && free_slots > 1 ? 0 : UROCE_SEND_SIGNALED;
 	message.flags |= one_in(8) ? UROCE_SEND_FENCE : 0;
 	message.flags |= one_in(8) ? UROCE_SEND_SOLICITED : 0;
 	if (party->connection->type == UROCE_QP_UD) {

@@ -22,9 +22,10 @@ static struct ibv_qp *create_qp(struct end *end, struct ibv_cq *cq, enum ibv_qp_
 								 .qp_type = type});
 }
 
-static struct ibv_qp *create_failed_qp(struct end *end, struct ibv_cq *cq)
+static struct ibv_qp *create_failed_qp(struct end *end, struct ibv_cq *cq, uint32_t receives)
 {
-	struct ibv_qp *qp = create_qp(end, cq, IBV_QPT_UD, (struct ibv_qp_cap){.max_recv_wr = 1});
+	struct ibv_qp *qp =
+		create_qp(end, cq, IBV_QPT_UD, (struct ibv_qp_cap){.max_recv_wr = receives});
 
 	assert_non_null(qp);
 	assert_ok(ibv_modify_qp(qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_INIT, .port_num = 1},
@@ -43,7 +44,7 @@ static void qps(void **state)
 
 	end->srq = ibv_create_srq(end->pd, &(struct ibv_srq_init_attr){.attr = {1, 1, 0}});
 	for (int i = 0; i < count; i++)
-		made[i] = create_failed_qp(end, end->send_cq);
+		made[i] = create_failed_qp(end, end->send_cq, 1);
 	assert_fails(create_qp(end, end->send_cq, IBV_QPT_RC, cap), NULL, ENOMEM);
 	assert_true(is_readable(end->context->async_fd, 0));
 	while (count > 0)
@@ -216,7 +217,7 @@ static void many_qps_go_with_their_completions_unread(void **state)
 	struct ibv_recv_wr receive = {0}, *bad;
 
 	FOR_EACH (qp, made) {
-		*qp = create_failed_qp(end, cq);
+		*qp = create_failed_qp(end, cq, RECEIVES);
 		for (unsigned int i = 0; i < RECEIVES; i++)
 			assert_ok(ibv_post_recv(*qp, &receive, &bad));
 	}
