@@ -81,6 +81,29 @@ static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *p
 	return NULL;
 }
 
+static __rte_always_inline uint8_t *memory_place(const struct uroce_mr *mr, uint64_t addr)
+{
+	return (uint8_t *)((uintptr_t)mr->start + (addr - mr->iova));
+}
+
+/* Where in a cache line the access begins, or 0 if it is not allowed. */
+static __rte_always_inline uint32_t memory_line_offset(const struct uroce_pd *pd,
+						       struct memory_request request)
+{
+	const struct uroce_mr *mr = memory_find(pd, &request);
+
+	return mr != NULL ? (uintptr_t)memory_place(mr, request.addr) % RTE_CACHE_LINE_SIZE : 0;
+}
+
+/* Moves a load past `bytes` of its length. */
+static inline void memory_request_skip(struct memory_request *request, uint32_t bytes)
+{
+	request->addr += bytes;
+	request->to += bytes;
+	request->length -= bytes;
+	request->reach -= bytes;
+}
+
 /* Asks the pager for whatever an on-demand region lacks. */
 enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request);
 /* The same for all of `reach`, before it is accessed. The waiter hears back if it `waits`. */
@@ -130,7 +153,7 @@ static __rte_always_inline enum memory_result memory_access(const struct uroce_p
 		return MEMORY_FAULT;
 	if (request->length == 0)
 		return MEMORY_DONE;
-	place = (uint8_t *)((uintptr_t)mr->start + (request->addr - mr->iova));
+	place = memory_place(mr, request->addr);
 	if (mr->paging != NULL && unlikely(!memory_is_mapped(mr->paging, place, request))) {
 		/* A copy, so that the compiler can keep the original in registers. */
 		struct memory_request copy = *request;

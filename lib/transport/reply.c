@@ -40,6 +40,63 @@ static __rte_noinline void ignore_duplicate(struct uroce_qp *qp, struct fetch *f
 			 request.key, request.fault);
 }
 
+/*
+ * Loads a response of a read that begins `skew` bytes into a cache line. Each response ends within
+ * a line, which is loaded once and kept for the next, since the program may change it in between.
+ */
+static __rte_noinline enum memory_result load_skewed(struct uroce_qp *qp, const struct fetch *fetch,
+						     struct memory_request *request, uint32_t skew)
+{
+	struct qp_wait *wait = qp->wait;
+	bool continues = fetch->begun && wait->has_line && wait->line_psn == fetch->next_psn;
+	uint32_t head = continues ? RTE_MIN(RTE_CACHE_LINE_SIZE - skew, request->length) : 0;
+	uint32_t tail = request->length < request->reach ? skew : 0;
+	uint8_t line[RTE_CACHE_LINE_SIZE];
+	struct memory_request part = *request;
+	enum memory_result result;
+
+	memory_request_skip(&part, head);
+	part.length -= tail;
+	result = memory_access(qp->pd, &part);
+	if (result == MEMORY_DONE && tail != 0) {
+		memory_request_skip(&part, part.length);
+		part.to = line;
+		part.length = RTE_MIN(part.reach, (uint32_t)sizeof(line));
+		result = memory_access(qp->pd, &part);
+	}
+	request->fault = part.fault;
+	if (result != MEMORY_DONE)
+		return result;
+	memcpy(request->to, wait->line + skew, head);
+	if (tail != 0) {
+		memcpy(request->to + request->length - tail, line, tail);
+		memcpy(wait->line, line, part.length);
+		wait->line_psn = fetch->next_psn + 1;
+		wait->has_line = true;
+	}
+	return MEMORY_DONE;
+}
+
+static inline enum memory_result load_response(struct uroce_qp *qp, const struct fetch *fetch,
+					       struct memory_request *request)
+{
+	if (request->length == 0)
+		return MEMORY_DONE;
+	if (fetch->begun || request->length < request->reach) {
+		uint32_t skew = memory_line_offset(qp->pd, *request);
+
+		if (unlikely(skew != 0) && qp_prepare_wait(qp)) {
+			/* A copy, so that the compiler can keep the original in registers. */
+			struct memory_request copy = *request;
+			enum memory_result result = load_skewed(qp, fetch, &copy, skew);
+
+			request->fault = copy.fault;
+			return result;
+		}
+	}
+	return memory_access(qp->pd, request);
+}
+
 static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, struct turn *turn)
 {
 	static const uint8_t opcodes[] = {OP_READ_RESPONSE_MIDDLE, OP_READ_RESPONSE_FIRST,
@@ -64,7 +121,7 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 	if (opcode_table[opcode].flags & OPF_AETH)
 		*(struct aeth *)out.extension = aeth_make(SYNDROME_ACK, fetch->msn);
 	request.to = out.payload;
-	result = request.length != 0 ? memory_access(qp->pd, &request) : MEMORY_DONE;
+	result = load_response(qp, fetch, &request);
 	if (unlikely(result != MEMORY_DONE)) {
 		port_cancel(&transport->port);
 		if (result == MEMORY_WAIT) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a QP keeps once it has had to wait, until a reset. */
+/* What a QP keeps between steps once it has had to, until a reset. */
 #pragma once
 
 #include "transport/qp.h"
@@ -15,6 +15,10 @@ struct qp_wait {
 	bool is_for_receive;
 	uint32_t receive_psn; /* the last request that lacked one */
 	uint64_t receive_deadline;
+	/* The cache line in which the last read response ended, for the response with this PSN. */
+	uint8_t line[RTE_CACHE_LINE_SIZE];
+	uint32_t line_psn;
+	bool has_line;
 };
 
 /* False if there is no memory. The QP then tries its access again later, as after any wait. */

@@ -157,10 +157,22 @@ struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *ibv)
 	return qp->batch != NULL ? (struct ibv_qp_ex *)ibv : fail_with_null(-EOPNOTSUPP);
 }
 
-/* Each packet is stored before the next, and only its last bytes are sure to be stored last. */
+/* Each packet is stored before the next, and its bytes in rising order. */
 int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
 {
-	return 0;
+	/* These came with rdma-core 46 and later. */
+	enum {
+		RETURN_CAPS = 1,
+		DEVICE_ONLY = 2
+	};
+	enum {
+		WHOLE_MESSAGE = 1,
+		ALIGNED_128_BYTES = 2
+	};
+
+	if (flags & ~(RETURN_CAPS | DEVICE_ONLY))
+		return 0;
+	return flags & RETURN_CAPS ? WHOLE_MESSAGE | ALIGNED_128_BYTES : 1;
 }
 
 static int change_group(struct ibv_qp *ibv, const union ibv_gid *gid,

@@ -109,12 +109,34 @@ static void read_takes_each_line_whole(void **state)
 	assert_int_equal(race.faults, 0);
 }
 
+static void unaligned_read_is_exact_at_every_end(void **state)
+{
+	static const size_t offsets[] = {1, 31, 63};
+	struct pair *pair = *state;
+
+	for (size_t i = 0; i < BUFFER; i++)
+		pair->b.buffer[i] = (uint8_t)(i % 251 + 1);
+	FOR_EACH (offset, offsets)
+		for (size_t length = 2 * PAGE - LINE; length <= 2 * PAGE + LINE; length++) {
+			memset(pair->a.buffer, 0, 3 * PAGE);
+			post(&pair->a, IBV_WR_RDMA_READ, *offset, length);
+			assert_succeeds(pair->a.send_cq);
+			assert_memory_equal(pair->a.buffer + *offset, pair->b.buffer + *offset,
+					    length);
+			assert_int_equal(pair->a.buffer[*offset + length], 0);
+		}
+}
+
 static void data_is_said_to_be_in_order(void **state)
 {
 	struct ibv_qp *qp = ((struct pair *)*state)->a.qp;
 
 	assert_int_equal(ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_WRITE, 0), 1);
+	/* With flag 1, a vector: the whole message, and each aligned 128 bytes. */
+	assert_int_equal(ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_READ, 1), 3);
+	assert_int_equal(ibv_query_qp_data_in_order(qp, IBV_WR_SEND, 1 << 20), 0);
 }
 
 TOPIC("ordering", pair_test(write_stores_each_byte_once_and_in_order),
-      pair_test(read_takes_each_line_whole), pair_test(data_is_said_to_be_in_order))
+      pair_test(read_takes_each_line_whole), pair_test(unaligned_read_is_exact_at_every_end),
+      pair_test(data_is_said_to_be_in_order))
