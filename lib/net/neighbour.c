@@ -117,7 +117,9 @@ void neighbour_update(struct neighbours *table, const struct uroce_addr *addr, u
 
 	pthread_mutex_lock(&table->lock);
 	neighbour = find(table, addr);
-	if (neighbour != NULL)
+	if (neighbour != NULL) {
 		neighbour_set_mac(neighbour, mac);
+		atomic_store(&neighbour->stale_at, 0);
+	}
 	pthread_mutex_unlock(&table->lock);
 }

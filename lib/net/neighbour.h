@@ -17,6 +17,7 @@
 struct neighbour {
 	_Atomic uint64_t mac;	       /* 0: not known yet */
 	_Atomic uint64_t next_solicit; /* no ARP request before this time */
+	_Atomic uint64_t stale_at;     /* 0: not used since it was last heard from */
 	struct uroce_addr addr;
 	unsigned int references;
 	LIST_ENTRY(neighbour) bucket;

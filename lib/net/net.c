@@ -6,6 +6,7 @@
 #include "base/host.h"
 
 #define SOLICIT_INTERVAL_NS (100 * NS_PER_MS)
+#define REACHABLE_TIME_NS (30000 * NS_PER_MS) /* RFC 4861's */
 
 uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destination, uint16_t type)
 {
@@ -164,6 +165,15 @@ void net_solicit(const struct net *net, struct port *port, struct neighbour *nei
 		arp_solicit(net, port, &neighbour->addr);
 	else
 		discovery_solicit(net, port, &neighbour->addr);
+}
+
+void net_refresh(const struct net *net, struct port *port, struct neighbour *neighbour,
+		 uint64_t now)
+{
+	if (uroce_addr_is_multicast(&neighbour->addr) || net_has_addr(net, &neighbour->addr))
+		atomic_store(&neighbour->stale_at, UINT64_MAX);
+	else if (atomic_exchange(&neighbour->stale_at, now + REACHABLE_TIME_NS) != 0)
+		net_solicit(net, port, neighbour, now);
 }
 
 void net_learn(struct net *net, const struct uroce_addr *addr, uint64_t mac, bool for_us)

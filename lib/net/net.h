@@ -85,6 +85,9 @@ int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour *
 /* Asks for a neighbour's MAC, unless someone just did. */
 void net_solicit(const struct net *net, struct port *port, struct neighbour *neighbour,
 		 uint64_t now);
+/* For an entry that is in use at its `stale_at`: asks again, and keeps the MAC meanwhile. */
+void net_refresh(const struct net *net, struct port *port, struct neighbour *neighbour,
+		 uint64_t now);
 void arp_solicit(const struct net *net, struct port *port, const struct uroce_addr *target);
 void discovery_solicit(const struct net *net, struct port *port, const struct uroce_addr *target);
 /* Anyone's message refreshes an entry, but only one for us makes a new one (RFC 826). */

@@ -59,7 +59,8 @@ static __rte_noinline enum memory_result load_skewed(struct uroce_qp *qp, const 
 	part.length -= tail;
 	result = memory_access(qp->pd, &part);
 	if (result == MEMORY_DONE && tail != 0) {
-		memory_request_skip(&part, part.length);
+		part = *request;
+		memory_request_skip(&part, request->length - tail);
 		part.to = line;
 		part.length = RTE_MIN(part.reach, (uint32_t)sizeof(line));
 		result = memory_access(qp->pd, &part);

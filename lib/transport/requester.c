@@ -265,6 +265,7 @@ static inline enum progress send_next(struct uroce_qp *qp, uint64_t mac, bool en
 			return refuse_long_datagram(qp, wqe);
 		if (unlikely(neighbour_mac(neighbour) == 0))
 			return lack_neighbour(qp, wqe, neighbour);
+		transport_refresh(qp->transport, neighbour);
 		header_set_mac(&qp->header, neighbour_mac(neighbour));
 	}
 	if (req->next == req->fresh && !begin_request(qp, wqe))
@@ -297,6 +298,8 @@ unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t r
 				     &turn);
 	if (turn.packets != 0)
 		end_turn(qp, &turn);
+	if (qp->type == UROCE_QP_UC && turn.packets != 0)
+		transport_refresh(qp->transport, qp->neighbour);
 	if (unlikely(progress == NO_ROOM))
 		retry_await_room(qp);
 	if (qp->type != UROCE_QP_RC && qp_sends(qp))

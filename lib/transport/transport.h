@@ -112,6 +112,13 @@ static inline void transport_solicit(struct transport *transport, struct neighbo
 	net_solicit(transport->net, &transport->port, neighbour, transport->now);
 }
 
+/* For UC and UD, which have no timeout to show that a neighbour has a new MAC. */
+static inline void transport_refresh(struct transport *transport, struct neighbour *neighbour)
+{
+	if (unlikely(transport->now >= atomic_load(&neighbour->stale_at)))
+		net_refresh(transport->net, &transport->port, neighbour, transport->now);
+}
+
 static inline struct account *transport_account(const struct transport *transport)
 {
 	return &transport->ledger->accounts[transport->account];

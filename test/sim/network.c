@@ -123,6 +123,33 @@ static void announcement_moves_a_known_peer(void **state)
 	assert_write_goes_to(sim, moved.mac);
 }
 
+static void unreliable_qp_finds_a_peer_that_moved_in_silence(void **state)
+{
+	static const enum uroce_qp_type types[] = {UROCE_QP_UC, UROCE_QP_UD};
+
+	FOR_EACH (type, types) {
+		struct sim *sim = sim_restart(state, &(struct sim_config){0});
+		struct sim_host moved = stranger;
+
+		moved.ip = sim->b->host.ip;
+		sim_reconnect_as(sim, *type);
+		sim_script(sim->b);
+		sim_clear(sim);
+		for (unsigned int i = 0; i < 4; i++) {
+			assert_int_equal(sim->a_to_b->other_count, 0);
+			sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+			sim_advance(sim, 11000 * MS);
+		}
+		assert_int_equal(sim->a_to_b->other_count, 1);
+		assert_arp(sim->a_to_b->others[0], sim_route_to(sim->b), SIM_ARP_REQUEST);
+		inject_arp(sim->a, moved, sim->a->host.ip, SIM_ARP_REPLY);
+		sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+		sim_settle(sim);
+		assert_int_equal(sim->a_to_b->count, 5);
+		assert_memory_equal(sim->a_to_b->log[4]->data, moved.mac, 6);
+	}
+}
+
 static void arp_from_a_group_mac_is_malformed(void **state)
 {
 	struct sim *sim = *state;
@@ -237,6 +264,7 @@ static void attributes_shape_the_ip_and_udp_headers(void **state)
 TOPIC("network", sim_test(arp_request_is_answered_and_teaches_its_sender),
       sim_test(arp_for_another_host_teaches_nothing), sim_test(request_waits_for_a_late_arp_reply),
       sim_test(peer_that_never_answers_arp_fails_the_qp), sim_test(announcement_moves_a_known_peer),
+      sim_test(unreliable_qp_finds_a_peer_that_moved_in_silence),
       sim_test(arp_from_a_group_mac_is_malformed), sim_test(ping_is_echoed),
       sim_test(vlan_tags_all_that_is_sent_and_filters_the_rest),
       sim_test(distant_peer_is_reached_through_the_gateway),
