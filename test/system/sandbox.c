@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Runs a command without userfaultfd, MADV_POPULATE_* and PROCMAP_QUERY, as under gVisor. */
+/*
+ * Runs a command without userfaultfd, MADV_POPULATE_* and PROCMAP_QUERY, as under gVisor, and
+ * without writable code, as under systemd's MemoryDenyWriteExecute.
+ */
 #include <err.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -27,6 +30,7 @@ int main(int argc, char **argv)
 		REFUSE(SYS_madvise, 2, MADV_POPULATE_READ, EINVAL),
 		REFUSE(SYS_madvise, 2, MADV_POPULATE_WRITE, EINVAL),
 		REFUSE(SYS_ioctl, 1, PROCMAP_QUERY_REQUEST, ENOTTY),
+		REFUSE(SYS_mprotect, 2, PROT_READ | PROT_WRITE | PROT_EXEC, EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	const struct sock_fprog filter = {sizeof(rules) / sizeof(rules[0]), rules};

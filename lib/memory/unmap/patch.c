@@ -9,6 +9,7 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -115,38 +116,68 @@ static uint8_t *map_stubs(const struct text *text)
 	return NULL;
 }
 
-static void write_stub(uint8_t *stub, const uint8_t *place, const uint8_t *call)
+/* As a debugger does. This works where no page may be both writable and executable. */
+static int write_through_proc(uint8_t *place, const void *bytes, size_t length)
+{
+	long result =
+		raw_syscall(SYS_openat, AT_FDCWD, (long)"/proc/self/mem", O_WRONLY | O_CLOEXEC);
+	long descriptor = result;
+
+	if (descriptor < 0)
+		return descriptor;
+	result = raw_syscall(SYS_pwrite64, descriptor, (long)bytes, length, (long)place);
+	raw_syscall(SYS_close, descriptor);
+	return result < 0 ? result : 0;
+}
+
+/* Two bytes are stored at once. */
+__attribute__((no_sanitize("undefined", "address", "thread"))) static int
+write_code(uint8_t *place, const uint8_t *bytes, size_t length)
+{
+	if (protect(place, length, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+		return write_through_proc(place, bytes, length);
+	if (length == sizeof(uint16_t))
+		*(volatile uint16_t *)place = bytes[0] | bytes[1] << 8;
+	else
+		for (size_t i = 0; i < length; i++)
+			((volatile uint8_t *)place)[i] = bytes[i];
+	VALGRIND_DISCARD_TRANSLATIONS(place, length);
+	return protect(place, length, PROT_READ | PROT_EXEC);
+}
+
+static int write_stub(uint8_t *stub, const uint8_t *place, const uint8_t *call)
 {
 	static const uint8_t load_rcx[] = {0x48, 0xb9};
 	static const uint8_t jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
 	void (*entry)(void) = syscall_hook_entry;
+	uint8_t code[STUB_SIZE];
+	uint8_t *end = mempcpy(code, place, call - place);
 
-	stub = mempcpy(stub, place, call - place);
-	stub = mempcpy(stub, load_rcx, sizeof(load_rcx));
-	stub = mempcpy(stub, &call, sizeof(call));
-	stub = mempcpy(stub, jump_through_next_word, sizeof(jump_through_next_word));
-	memcpy(stub, &entry, sizeof(entry));
+	end = mempcpy(end, load_rcx, sizeof(load_rcx));
+	end = mempcpy(end, &call, sizeof(call));
+	end = mempcpy(end, jump_through_next_word, sizeof(jump_through_next_word));
+	end = mempcpy(end, &entry, sizeof(entry));
+	return write_code(stub, code, end - code);
 }
 
 /* Another thread may get there meanwhile. It then spins on a jump to itself. */
-__attribute__((no_sanitize("undefined", "address", "thread"))) static void
-write_jump(uint8_t *place, const uint8_t *target)
+static int write_jump(uint8_t *place, const uint8_t *target)
 {
+	static const uint8_t spin[] = {0xeb, 0xfe};
 	uint32_t distance = target - (place + JUMP_LENGTH);
-	volatile uint8_t *bytes = place;
+	uint8_t jump[JUMP_LENGTH] = {OP_JUMP};
+	int error = write_code(place, spin, sizeof(spin));
 
-	*(volatile uint16_t *)place = 0xfeeb;
-	for (unsigned int i = 2; i < JUMP_LENGTH; i++)
-		bytes[i] = distance >> 8 * (i - 1);
-	*(volatile uint16_t *)place = OP_JUMP | distance << 8;
-	VALGRIND_DISCARD_TRANSLATIONS(place, JUMP_LENGTH);
+	memcpy(&jump[1], &distance, sizeof(distance));
+	if (error == 0)
+		error = write_code(place + sizeof(spin), jump + sizeof(spin),
+				   sizeof(jump) - sizeof(spin));
+	return error ?: write_code(place, jump, sizeof(spin));
 }
 
 static int patch(struct text *text, uint8_t *place, const uint8_t *call)
 {
-	const int writable = PROT_READ | PROT_WRITE | PROT_EXEC;
 	uint8_t *stub;
-	int error;
 
 	if (text->stubs == NULL || text->stubs_used + STUB_SIZE > STUBS_SIZE) {
 		text->stubs = map_stubs(text);
@@ -155,18 +186,8 @@ static int patch(struct text *text, uint8_t *place, const uint8_t *call)
 			return -ENOMEM;
 	}
 	stub = text->stubs + text->stubs_used;
-	error = protect(stub, STUB_SIZE, writable);
-	if (error != 0)
-		return error;
-	write_stub(stub, place, call);
-	protect(stub, STUB_SIZE, PROT_READ | PROT_EXEC);
 	text->stubs_used += STUB_SIZE;
-
-	error = protect(place, JUMP_LENGTH, writable);
-	if (error != 0)
-		return error;
-	write_jump(place, stub);
-	return protect(place, JUMP_LENGTH, PROT_READ | PROT_EXEC);
+	return write_stub(stub, place, call) ?: write_jump(place, stub);
 }
 
 static int patch_text(struct text *text)
