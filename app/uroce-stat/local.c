@@ -18,7 +18,6 @@
 struct local {
 	struct source source;
 	struct uroce_local_home *home;
-	struct uroce_link link;
 	struct uroce_device *device;
 	struct control control;
 	char error[UROCE_LOCAL_ERROR_LENGTH]; /* why there is no device */
@@ -64,7 +63,8 @@ static void wake(struct source *source)
 		return;
 	directory = uroce_local_home_directory(local->home);
 	result = uroce_device_open_reader(
-		&(struct uroce_device_config){LOCAL_DEVICE, &local->link, .directory = &directory},
+		&(struct uroce_device_config){LOCAL_DEVICE, uroce_local_reader_link(local->home),
+					      .directory = &directory},
 		&local->device);
 	if (result < 0) {
 		snprintf(local->error, sizeof(local->error), "can't read its statistics: %s",
@@ -114,11 +114,5 @@ struct source *local_open(void)
 
 	local->source =
 		(struct source){.wake = wake, .ask = ask, .rest = rest, .close = close_local};
-	local->link = (struct uroce_link){
-		.driver = "local",
-		.mac = UROCE_LOCAL_MAC,
-		.mtu = UROCE_LOCAL_MTU,
-		.numa_node = -1,
-	};
 	return &local->source;
 }

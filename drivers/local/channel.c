@@ -1,324 +1,230 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening and closing channels. Nothing here waits for another process. */
-#include <errno.h>
-#include <stdlib.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
-#include "base/cancel.h"
-#include "base/mapping.h"
-#include "greeting.h"
-#include "link/counter.h"
+#include "base/host.h"
 #include "local.h"
-#include "stats/slab.h"
 
-/* A QP would only see that no answer comes. */
-static void report_trouble(struct local *local, int error)
+/* For a peer that takes no frame and shows no other sign of life. */
+#define STOPPED_TIMEOUT_NS NS_PER_SECOND
+/* The same where /proc does not tell: it may be frozen, or in another container. */
+#define SILENT_TIMEOUT_NS (10 * NS_PER_SECOND)
+#define STOPPED_CHECK_NS (500 * NS_PER_MS)
+
+static void open_channel(struct local *local, struct channel *channel)
 {
-	/* These say that the other process has ended. */
-	if (error != EPIPE && error != ECONNRESET && local->troubled != NULL)
-		local->troubled(-error);
-}
-
-/* Takes the socket, also on failure. */
-static struct channel *create(struct local *local, int socket)
-{
-	struct channel *channel = socket >= 0 ? calloc(1, sizeof(*channel)) : NULL;
-	struct epoll_event event = {EPOLLIN | EPOLLRDHUP | EPOLLET, {.ptr = channel}};
-
-	if (channel != NULL && epoll_ctl(local->events, EPOLL_CTL_ADD, socket, &event) == 0) {
-		channel->socket = socket;
-		LIST_INSERT_HEAD(&local->channels, channel, link);
-		return channel;
-	}
-	report_trouble(local, errno);
-	if (socket >= 0)
-		close(socket);
-	free(channel);
-	return NULL;
-}
-
-static void destroy(struct channel *channel)
-{
-	if (channel->rings != NULL)
-		munmap(channel->rings, RINGS_SIZE);
-	close(channel->socket);
-	LIST_REMOVE(channel, link);
-	free(channel);
-}
-
-/* A child that is being forked may hold the socket still, and with it its place in the epoll. */
-static void discard(struct local *local, struct channel *channel)
-{
-	epoll_ctl(local->events, EPOLL_CTL_DEL, channel->socket, NULL);
-	destroy(channel);
-}
-
-/* With no `memory`, the rings are ours alone. */
-static bool map_rings(struct local *local, struct channel *channel, int memory)
-{
-	void *rings;
-
-	if (local->open_count == MAX_CHANNELS) {
-		errno = EUSERS;
-		return false;
-	}
-	rings = mapping_create(RINGS_SIZE, memory);
-	if (rings == MAP_FAILED)
-		return false;
-	/* A huge page would make all of a ring resident at its first frame. */
-	madvise(rings, RINGS_SIZE, MADV_NOHUGEPAGE);
-	channel->rings = rings;
-	return true;
-}
-
-static void put_to_use(struct local *local, struct channel *channel, unsigned int seat,
-		       uint32_t tenancy, unsigned int ours)
-{
-	channel->seat = seat;
-	channel->tenancy = tenancy;
-	channel->peer = &local->home->table->seats[seat];
-	channel->writer.ring = &channel->rings[ours];
-	channel->reader.ring = &channel->rings[seat == local->sharing.seat ? ours : !ours];
+	channel->is_open = channel->was_open = true;
+	channel->tenancy = atomic_load(&channel->peer->tenancy);
+	channel->wait.since = 0;
+	stream_open_reader(&channel->reader, &local->pool, channel->seat);
 	local->open[local->open_count++] = channel;
-	/* Frames keep their order only on one channel. */
-	if (local->towards[seat] == NULL || local->towards[seat]->tenancy < tenancy)
-		local->towards[seat] = channel;
+	if (channel->seat != local->sharing.seat)
+		doorbell_watch(local, channel);
 }
 
-int channel_open_own(struct local *local)
+static bool is_among_senders(struct seat *receiver, unsigned int sender)
 {
-	struct channel *channel = create(local, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-
-	if (channel == NULL || !map_rings(local, channel, -1))
-		return -errno;
-	put_to_use(local, channel, local->sharing.seat, local->sharing.tenancy, 0);
-	local->towards[0] = channel;
-	return 0;
+	return atomic_load(&receiver->senders[sender / 64]) & seat_bit(sender);
 }
 
-static bool greet(struct local *local, struct channel *channel)
+static void knock(struct local *local, struct channel *channel)
 {
-	struct greeting greeting = {local->sharing.seat, local->sharing.tenancy};
-	int memory = greeting_make_rings();
-	bool greeted;
+	unsigned int own = local->sharing.seat;
 
-	if (memory < 0)
-		return false;
-	greeted = map_rings(local, channel, memory) &&
-		  greeting_send(channel->socket, greeting, memory);
-	close(memory);
-	return greeted;
+	atomic_fetch_or(&channel->peer->senders[own / 64], seat_bit(own));
+	atomic_fetch_add(&channel->peer->knocks, 1);
 }
 
-static void report_departure(struct local *local, unsigned int seat, uint32_t tenancy)
+static struct channel *connect_to(struct local *local, struct channel *channel)
 {
-	if (local->sharing.departed != NULL)
-		local->sharing.departed(local->sharing.context, seat, tenancy);
+	if (!channel->is_open)
+		open_channel(local, channel);
+	knock(local, channel);
+	local->towards[channel->seat] = channel;
+	return channel;
 }
 
-static struct channel *dial(struct local *local, unsigned int seat, uint32_t tenancy)
+void channels_init(struct local *local)
 {
-	struct sockaddr_un address = seat_address(local, seat);
-	struct channel *channel =
-		create(local, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+	for (unsigned int seat = 1; seat < SEATS; seat++) {
+		struct channel *channel = &local->channels[seat];
 
-	if (channel == NULL)
+		channel->seat = seat;
+		channel->peer = &local->home->table->seats[seat];
+		channel->watch = -1;
+		stream_open_writer(&channel->writer, &local->pool, seat);
+	}
+	local->towards[0] = connect_to(local, &local->channels[local->sharing.seat]);
+}
+
+struct channel *channel_connect(struct local *local, unsigned int seat)
+{
+	if (!home_is_running(local->home, seat))
 		return NULL;
-	if (connect(channel->socket, (struct sockaddr *)&address, sizeof(address)) != 0) {
-		if (errno == ENOENT || errno == ECONNREFUSED)
-			local->found_empty[seat] = tenancy;
-		else if (errno != EAGAIN)
-			report_trouble(local, errno);
-	} else if (greet(local, channel)) {
-		put_to_use(local, channel, seat, tenancy, 0);
-		atomic_fetch_add(&channel->peer->knocks, 1);
-		return channel;
-	} else {
-		report_trouble(local, errno);
-	}
-	discard(local, channel);
-	return NULL;
+	return connect_to(local, &local->channels[seat]);
 }
 
-struct channel *channel_connect(struct local *local, unsigned int seat, bool reliable)
+void channels_accept(struct local *local)
 {
-	UNCANCELLABLE;
-	uint32_t tenancy = atomic_load(&local->home->table->seats[seat].tenancy);
+	local->knocks = atomic_load(&local->seat->knocks);
+	for (unsigned int seat = 1; seat < SEATS; seat++) {
+		struct channel *channel = &local->channels[seat];
+		struct stream_reader reader;
 
-	if (local->found_empty[seat] != tenancy) {
-		struct channel *channel;
-
-		/* It may have connected to us just now. */
-		channels_attend(local);
-		channel = local->towards[seat] ?: dial(local, seat, tenancy);
-		if (channel != NULL || local->found_empty[seat] != tenancy)
-			return channel;
-		seat_sweep(local, seat);
+		if (!is_among_senders(local->seat, seat) || channel->is_open)
+			continue;
+		stream_open_reader(&reader, &local->pool, seat);
+		if (home_is_running(local->home, seat)) {
+			open_channel(local, channel);
+		} else if (stream_has_frames(&reader)) {
+			open_channel(local, channel);
+			channel_end(local, channel);
+		}
 	}
-	if (reliable && tenancy != 0)
-		report_departure(local, seat, tenancy);
-	return local->towards[0];
 }
 
-static void end(struct local *local, struct channel *channel)
+void channel_end(struct local *local, struct channel *channel)
 {
 	channel->ended = true;
 	local->needs_tidying = true;
 }
 
-static void starve(struct local *local, int error)
+static void finish_sending(struct local *local, struct channel *channel)
 {
-	local->starved = true;
-	report_trouble(local, error);
+	seat_finish_stream(local, local->sharing.seat, channel->seat);
+	stream_reclaim(&channel->writer, &local->pool);
 }
 
-static void take_greeting(struct local *local, struct channel *channel)
+static bool peer_has_ended(const struct channel *channel)
 {
-	struct greeting greeting;
-	int memory = greeting_peek(channel->socket, &greeting);
+	return atomic_load(&channel->peer->state) != SEAT_RUNNING ||
+	       atomic_load(&channel->peer->tenancy) != channel->tenancy;
+}
 
-	if (memory == -EAGAIN)
+/* Undoes a stray write to what this process shares with the peer. */
+static void mend(struct local *local, struct channel *channel)
+{
+	if (local->lent_count == 0 && atomic_load(channel->reader.tail) != channel->reader.position)
+		stream_release(&channel->reader);
+	if (local->towards[channel->seat] == NULL || channel->dirty)
 		return;
-	if (memory == -EMFILE) {
-		starve(local, EMFILE);
-	} else if (memory < 0 || greeting.seat == local->sharing.seat) {
-		end(local, channel);
-	} else if (map_rings(local, channel, memory)) {
-		put_to_use(local, channel, greeting.seat, greeting.tenancy, 1);
-	} else {
-		report_trouble(local, errno);
-		end(local, channel);
-	}
-	if (memory >= 0)
-		close(memory);
+	if (!is_among_senders(channel->peer, local->sharing.seat))
+		knock(local, channel);
+	if (atomic_load(&channel->writer.head->position) != channel->writer.position)
+		stream_publish(&channel->writer);
 }
 
-static void attend(struct local *local, struct channel *channel)
+void channels_check(struct local *local)
 {
-	char bells[64];
-	ssize_t length;
+	for (unsigned int seat = 1; seat < SEATS; seat++) {
+		struct channel *channel = &local->channels[seat];
 
-	if (channel->seat == 0 && !channel->ended)
-		take_greeting(local, channel);
-	if (channel->seat == 0)
-		return;
-	do
-		length = read(channel->socket, bells, sizeof(bells));
-	while (length > 0);
-	if (length == 0 || errno != EAGAIN)
-		end(local, channel);
-}
-
-static void accept_all(struct local *local)
-{
-	int socket;
-
-	while ((socket = accept4(local->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0) {
-		struct channel *channel = create(local, socket);
-
-		if (channel != NULL)
-			attend(local, channel);
-	}
-	if (errno != EAGAIN)
-		starve(local, errno);
-}
-
-void channels_attend(struct local *local)
-{
-	UNCANCELLABLE;
-	struct epoll_event events[64];
-	struct channel *channel;
-	int count;
-
-	local->knocks = atomic_load(&local->seat->knocks);
-	if (local->starved) {
-		local->starved = false;
-		LIST_FOREACH (channel, &local->channels, link)
-			attend(local, channel);
-		accept_all(local);
-	}
-	do {
-		count = epoll_wait(local->events, events, RTE_DIM(events), 0);
-		for (int i = 0; i < count; i++)
-			if (events[i].data.ptr != NULL)
-				attend(local, events[i].data.ptr);
-			else
-				accept_all(local);
-	} while (count == RTE_DIM(events));
-}
-
-static bool is_spent(struct channel *channel)
-{
-	return channel->seat == 0 ||
-	       (!channel->dirty && (channel->reader.broken || !ring_has_frames(&channel->reader)));
-}
-
-/* The process has departed when its last channel closes. */
-static void take_out_of_use(struct local *local, struct channel *channel)
-{
-	unsigned int seat = channel->seat;
-	struct channel *other = NULL;
-	unsigned int kept = 0;
-
-	for (unsigned int i = 0; i < local->open_count; i++) {
-		if (local->open[i] == channel)
+		if (local->towards[seat] == NULL && channel->writer.units != 0)
+			finish_sending(local, channel);
+		if (!channel->is_open)
 			continue;
-		if (local->open[i]->seat == seat && local->open[i]->tenancy == channel->tenancy)
-			other = local->open[i];
-		local->open[kept++] = local->open[i];
+		if (seat != local->sharing.seat && peer_has_ended(channel))
+			channel_end(local, channel);
+		mend(local, channel);
 	}
-	local->open_count = kept;
-	local->next_open = 0;
-	if (local->towards[seat] == channel)
-		local->towards[seat] = other;
-	if (local->queue.slab != NULL)
-		stats_count((stats_slot *)local->queue.slab + CNT_PORT_MISSED_PKTS,
-			    ring_count_unread(&channel->writer));
-	if (other == NULL) {
-		seat_sweep(local, seat);
-		report_departure(local, seat, channel->tenancy);
-	}
+}
+
+void channel_report_departure(struct local *local, unsigned int seat, uint32_t tenancy)
+{
+	if (local->sharing.departed != NULL)
+		local->sharing.departed(local->sharing.context, seat, tenancy);
+}
+
+static void close_channel(struct local *local, struct channel *channel)
+{
+	channel->is_open = channel->ended = channel->overdrawn = false;
+	local->towards[channel->seat] = NULL;
+	doorbell_unwatch(local, channel);
+	seat_sweep(local, channel->seat);
+	finish_sending(local, channel);
+	channel_report_departure(local, channel->seat, channel->tenancy);
 }
 
 void channels_tidy(struct local *local)
 {
-	UNCANCELLABLE;
+	unsigned int kept = 0;
 
 	local->needs_tidying = false;
-	for (struct channel *channel = LIST_FIRST(&local->channels), *next; channel != NULL;
-	     channel = next) {
-		next = LIST_NEXT(channel, link);
-		if (!channel->ended && !channel->reader.broken)
-			continue;
-		if (!is_spent(channel)) {
-			local->needs_tidying = true;
+	for (unsigned int i = 0; i < local->open_count; i++) {
+		struct channel *channel = local->open[i];
+
+		if (channel->ended && !channel->dirty && !stream_has_frames(&channel->reader)) {
+			close_channel(local, channel);
 			continue;
 		}
-		if (channel->seat != 0)
-			take_out_of_use(local, channel);
-		discard(local, channel);
+		local->needs_tidying |= channel->ended;
+		local->open[kept++] = channel;
 	}
+	if (kept == local->open_count)
+		return;
+	local->open_count = kept;
+	local->next_open = 0;
+	/* The seat's next tenant may have knocked while the channel was still its predecessor's. */
+	channels_accept(local);
 }
 
-void channels_close(struct local *local)
+void channels_reclaim(struct local *local)
 {
-	for (struct channel *channel = LIST_FIRST(&local->channels), *next; channel != NULL;
-	     channel = next) {
-		next = LIST_NEXT(channel, link);
-		destroy(channel);
-	}
+	for (unsigned int i = 0; i < local->open_count; i++)
+		stream_reclaim(&local->open[i]->writer, &local->pool);
 }
 
-void channel_ring_bell(struct local *local, struct channel *channel)
+/* Starts the wait over at each sign of life. */
+static void update_wait(struct channel *channel, uint64_t now)
 {
-	UNCANCELLABLE;
+	uint64_t tail = atomic_load(channel->writer.tail);
+	uint32_t heartbeat = atomic_load(&channel->peer->heartbeat);
 
-	if (channel == local->towards[0])
-		eventfd_write(channel->socket, 1);
+	/* A peer that has read all is not the one that holds the room. */
+	if (channel->wait.since != 0 && channel->wait.tail == tail &&
+	    channel->wait.heartbeat == heartbeat && tail != channel->writer.position)
+		return;
+	channel->wait.since = now;
+	channel->wait.tail = tail;
+	channel->wait.heartbeat = heartbeat;
+	channel->wait.expired = false;
+}
+
+static bool wait_has_expired(struct channel *channel, uint64_t now)
+{
+	enum process_state state;
+
+	if (channel->wait.expired || now - channel->wait.since < STOPPED_TIMEOUT_NS ||
+	    now - channel->wait.checked_at < STOPPED_CHECK_NS)
+		return channel->wait.expired;
+	channel->wait.checked_at = now;
+	state = process_state(channel->peer->process);
+	if (state == PROCESS_UNKNOWN)
+		channel->wait.expired = now - channel->wait.since >= SILENT_TIMEOUT_NS;
 	else
-		send(channel->socket, "", 1, MSG_NOSIGNAL);
+		channel->wait.expired = state == PROCESS_STOPPED;
+	return channel->wait.expired;
+}
+
+bool channel_is_stuck(struct channel *channel)
+{
+	uint64_t now = host_monotonic_ns();
+
+	update_wait(channel, now);
+	return wait_has_expired(channel, now);
+}
+
+bool channels_will_free_room(struct local *local)
+{
+	uint64_t now = host_monotonic_ns();
+	bool will = false;
+
+	for (unsigned int i = 0; i < local->open_count; i++) {
+		struct channel *channel = local->open[i];
+
+		if (channel->writer.units == 0)
+			continue;
+		/* All waits begin together, or their timeouts would add up. */
+		update_wait(channel, now);
+		will = will || !wait_has_expired(channel, now);
+	}
+	return will;
 }

@@ -2,7 +2,9 @@
 /* Multicast: the table of the seats that have members, by a hash of the group's MAC. */
 #include <rte_jhash.h>
 
+#include "link/counter.h"
 #include "local.h"
+#include "stats/slab.h"
 
 static unsigned int bucket_of(const uint8_t mac[6])
 {
@@ -10,11 +12,6 @@ static unsigned int bucket_of(const uint8_t mac[6])
 
 	memcpy(&low, mac + 2, sizeof(low));
 	return rte_jhash_1word(low, mac[0]) % GROUP_BUCKETS;
-}
-
-static uint64_t bit_of(unsigned int seat)
-{
-	return UINT64_C(1) << seat % 64;
 }
 
 void groups_count_member(struct uroce_sharing *sharing, const uint8_t mac[6], int change)
@@ -25,56 +22,118 @@ void groups_count_member(struct uroce_sharing *sharing, const uint8_t mac[6], in
 
 	local->members[bucket] += change;
 	if (local->members[bucket] != 0)
-		atomic_fetch_or(word, bit_of(sharing->seat));
+		atomic_fetch_or(word, seat_bit(sharing->seat));
 	else
-		atomic_fetch_and(word, ~bit_of(sharing->seat));
+		atomic_fetch_and(word, ~seat_bit(sharing->seat));
 }
 
 void groups_forget(struct seat_table *table, unsigned int seat)
 {
 	for (unsigned int bucket = 0; bucket < GROUP_BUCKETS; bucket++)
-		if (atomic_load(&table->members[bucket][seat / 64]) & bit_of(seat))
-			atomic_fetch_and(&table->members[bucket][seat / 64], ~bit_of(seat));
+		if (atomic_load(&table->members[bucket][seat / 64]) & seat_bit(seat))
+			atomic_fetch_and(&table->members[bucket][seat / 64], ~seat_bit(seat));
 }
 
-/* Returns whether that process will get it. One that has no room for it holds up no other. */
-static bool copy_to(struct local *local, unsigned int seat, const struct staged *frame,
-		    ring_tag flags)
+/*
+ * A frame's members are known only when it is complete, and then it is too late to refuse it. So
+ * a member gets it even beyond its share, and the next frame waits.
+ */
+bool groups_must_wait(struct local *local)
 {
-	struct channel *channel = local->towards[seat] ?: channel_connect(local, seat, false);
-	uint8_t *copy;
+	if (local->delivery.has_begun)
+		return true;
+	for (unsigned int i = 0; local->has_overdrawn && i < local->open_count; i++) {
+		struct channel *channel = local->open[i];
 
-	/* The transport makes the copy for our own members. */
-	if (channel == local->towards[0])
-		return false;
-	copy = channel != NULL ? queue_reserve_on(local, channel, frame->length, flags) : NULL;
-	if (copy != NULL)
-		memcpy(copy, frame->bytes, frame->length);
-	local->refused += copy == NULL;
-	return copy != NULL;
+		if (!channel->overdrawn)
+			continue;
+		if (stream_is_full(&channel->writer, &local->pool) && !channel_is_stuck(channel))
+			return true;
+		channel->overdrawn = false;
+	}
+	local->has_overdrawn = false;
+	return false;
 }
 
-static void deliver(struct local *local, const struct staged *frame)
+/* False: the frame has to wait for room. */
+static bool copy_to(struct local *local, struct channel *channel, const struct staged *frame)
 {
-	unsigned int bucket = bucket_of(frame->bytes);
-	bool counted = local->members[bucket] != 0;
+	bool is_full = !stream_fits(&channel->writer, record_size(frame->length)) &&
+		       stream_is_full(&channel->writer, &local->pool);
+	uint8_t *copy = NULL;
 
-	for (unsigned int word = 0; word < SEAT_WORDS; word++)
-		for (uint64_t seats = atomic_load(&local->home->table->members[bucket][word]);
-		     seats != 0; seats &= seats - 1) {
+	if (!is_full || (stream_may_overdraw(&local->pool) && !channel_is_stuck(channel)))
+		copy = queue_reserve_on(local, channel, frame->length,
+					local->delivery.is_counted ? TAG_COUNTED : 0);
+	if (copy == NULL) {
+		if (!channel_is_stuck(channel))
+			return false;
+		local->delivery.was_missed = true;
+		return true;
+	}
+	memcpy(copy, frame->bytes, frame->length);
+	local->delivery.is_counted = true;
+	channel->overdrawn |= is_full;
+	local->has_overdrawn |= is_full;
+	return true;
+}
+
+static bool copy_to_members(struct local *local, const struct staged *frame)
+{
+	bool is_done = true;
+
+	for (unsigned int word = 0; word < SEAT_WORDS; word++) {
+		for (uint64_t seats = local->delivery.seats[word]; seats != 0; seats &= seats - 1) {
 			unsigned int seat = 64 * word + __builtin_ctzll(seats);
+			struct channel *channel = NULL;
 
-			if (seat <= UROCE_LAST_SEAT)
-				counted |= copy_to(local, seat, frame, counted ? TAG_COUNTED : 0);
+			if (seat != 0 && seat <= UROCE_LAST_SEAT)
+				channel = local->towards[seat] ?: channel_connect(local, seat);
+			if (channel == NULL || copy_to(local, channel, frame))
+				local->delivery.seats[word] &= ~seat_bit(seat);
+			else
+				is_done = false;
 		}
+	}
+	return is_done;
+}
+
+static void count(struct local *local, enum counter counter)
+{
+	if (local->queue.slab != NULL)
+		stats_count((stats_slot *)local->queue.slab + counter, 1);
+}
+
+/* Each frame is counted once: by one member, as refused, or by its sender as for no member. */
+static bool deliver(struct local *local, const struct staged *frame)
+{
+	struct delivery *delivery = &local->delivery;
+
+	if (!delivery->has_begun) {
+		_Atomic uint64_t *members = local->home->table->members[bucket_of(frame->bytes)];
+
+		delivery->has_begun = true;
+		for (unsigned int word = 0; word < SEAT_WORDS; word++)
+			delivery->seats[word] = atomic_load(&members[word]);
+	}
+	if (!copy_to_members(local, frame))
+		return false;
+	if (!delivery->is_counted && delivery->was_missed)
+		local->refused++;
+	else if (!delivery->is_counted)
+		count(local, DROP_NOT_OURS);
+	else if (delivery->was_missed)
+		count(local, CNT_MULTICAST_OVERRUNS);
+	*delivery = (struct delivery){0};
+	return true;
 }
 
 void groups_deliver(struct local *local)
 {
-	for (unsigned int i = 0; i < local->staged_count; i++)
-		if (local->staged[i].length != 0)
-			deliver(local, &local->staged[i]);
-		else
-			local->refused++;
-	local->staged_count = 0;
+	while (local->staged_count != 0 && deliver(local, &local->staged[local->first_staged])) {
+		local->staged_count--;
+		local->first_staged = (local->first_staged + 1) % STAGED_FRAMES;
+	}
+	if (local->staged_count == 0)
+		local->first_staged = 0;
 }

@@ -11,10 +11,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include "base/directory.h"
 #include "base/mapping.h"
 
-/* Of the table, the rings and what processes say to each other. */
+/* Of the table and the pool. */
 #define VERSION 1
 #define PRIVATE_DIRECTORY "uroce0"
 #define DEFAULT_PATH_LENGTH 64
@@ -113,7 +115,8 @@ int uroce_local_home_open(bool create, struct uroce_local_home **result,
 		return refuse(error, -ENOMEM, path, NULL);
 	home->directory = open_private(path, create, is_default);
 	home->locks = home->directory < 0 ? home->directory : home_open_locks(home);
-	code = home->locks < 0 ? home->locks : map_table(home);
+	home->frames = home->locks < 0 ? home->locks : open_file(home, "frames");
+	code = home->frames < 0 ? home->frames : map_table(home);
 	if (code == 0) {
 		*result = home;
 		return 0;
@@ -130,6 +133,8 @@ void uroce_local_home_close(struct uroce_local_home *home)
 {
 	if (home->table != NULL)
 		munmap(home->table, sizeof(*home->table));
+	if (home->frames >= 0)
+		close(home->frames);
 	if (home->locks >= 0)
 		close(home->locks);
 	if (home->directory >= 0)
@@ -145,4 +150,31 @@ int uroce_local_home_directory(const struct uroce_local_home *home)
 bool uroce_local_is_seated(const struct uroce_local_home *home, unsigned int seat)
 {
 	return file_lock_find(home->locks, SEAT_LOCK(seat) + 1) != 0;
+}
+
+bool home_is_running(const struct uroce_local_home *home, unsigned int seat)
+{
+	return atomic_load(&home->table->seats[seat].state) == SEAT_RUNNING &&
+	       uroce_local_is_seated(home, seat);
+}
+
+static bool reader_frame_balance(struct uroce_sharing *sharing, struct uroce_frame_balance *balance)
+{
+	return home_frame_balance(container_of(sharing, struct uroce_local_home, reader_sharing),
+				  balance);
+}
+
+struct uroce_link *uroce_local_reader_link(struct uroce_local_home *home)
+{
+	static const struct uroce_sharing_ops ops = {.frame_balance = reader_frame_balance};
+
+	home->reader_sharing.ops = &ops;
+	home->reader_link = (struct uroce_link){
+		.driver = "local",
+		.mac = UROCE_LOCAL_MAC,
+		.mtu = UROCE_LOCAL_MTU,
+		.numa_node = -1,
+		.sharing = &home->reader_sharing,
+	};
+	return &home->reader_link;
 }

@@ -6,29 +6,49 @@
 #include <sys/types.h>
 
 #include "base/file_lock.h"
+#include "process.h"
 #include "uroce_local.h"
 
 #define SEATS (UROCE_LAST_SEAT + 1)
 #define SEAT_WORDS ((SEATS + 63) / 64)
 #define GROUP_BUCKETS 1024
 
+enum seat_state {
+	SEAT_EMPTY,
+	SEAT_RUNNING, /* or dead, and not yet found to be */
+	SEAT_UNSWEPT, /* it has no running tenant, but may have blocks of the pool */
+};
+
+/* Directories outlive releases. So fields are added only in the padding, and start as zeros. */
 struct seat {
 	_Alignas(128) _Atomic uint32_t tenancy;
-	_Atomic uint32_t knocks;     /* a process that has connected adds one */
+	_Atomic uint32_t knocks;     /* a process that has joined `senders` adds one */
 	_Atomic uint32_t wants_bell; /* its tenant sleeps, or soon will */
+	_Atomic uint32_t state;
+	_Atomic uint32_t heartbeat; /* rises while its tenant runs */
+	_Atomic uint32_t
+		first_balance; /* frames to the seat less those from it, before this tenant */
+	struct process_id process;
+	_Atomic uint64_t senders[SEAT_WORDS]; /* a bit for each seat whose stream to it is in use */
 };
+
+_Static_assert(sizeof(struct seat) == 128, "the table keeps its layout");
 
 struct seat_table {
 	_Atomic uint32_t version;
 	_Atomic uint32_t last_taken;
+	_Atomic uint32_t last_patrolled;
 	struct seat seats[SEATS];
 	_Atomic uint64_t members[GROUP_BUCKETS][SEAT_WORDS];
 };
 
 struct uroce_local_home {
 	int directory;
-	int locks; /* holds none itself, so it sees them all */
+	int locks;  /* holds none itself, so it sees them all */
+	int frames; /* the pool's file */
 	struct seat_table *table;
+	struct uroce_link reader_link;
+	struct uroce_sharing reader_sharing;
 };
 
 /*
@@ -43,3 +63,8 @@ struct uroce_local_home {
 
 /* Locks belong to an open file, so each link opens its own. */
 int home_open_locks(const struct uroce_local_home *home);
+/* Whether the seat's tenant is ready for frames and lives, be it stopped. */
+bool home_is_running(const struct uroce_local_home *home, unsigned int seat);
+
+/* balance.c */
+bool home_frame_balance(const struct uroce_local_home *home, struct uroce_frame_balance *balance);

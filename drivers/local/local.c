@@ -4,17 +4,40 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
+#include "base/host.h"
+
 #define SPEED_MBPS 100000
+#define LEAVING_POLL_NS NS_PER_MS
+#define LEAVING_TIMEOUT_NS (10 * NS_PER_SECOND)
+
+/* Other processes may need the room. */
+static void limit_pool(struct local *local)
+{
+	struct pool *pool = &local->pool;
+
+	pool_update_limit(pool);
+	if (pool->count <= pool->limit)
+		return;
+	channels_reclaim(local);
+	pool_shrink(pool, pool->limit);
+}
 
 /* This is also how a process that never sleeps hears of another's end. */
 static struct uroce_link_status status(struct uroce_link *link)
 {
-	seat_mend(local_of(link));
-	channels_attend(local_of(link));
+	struct local *local = local_of(link);
+
+	atomic_fetch_add(&local->seat->heartbeat, 1);
+	seat_mend(local);
+	doorbell_take_events(local);
+	seats_patrol(local);
+	channels_accept(local);
+	channels_check(local);
+	limit_pool(local);
 	return (struct uroce_link_status){.up = true, .speed = SPEED_MBPS};
 }
 
@@ -30,49 +53,88 @@ static uint32_t tenancy_of(struct uroce_sharing *sharing, unsigned int seat)
 	return seat < SEATS ? atomic_load(&table->seats[seat].tenancy) : 0;
 }
 
-void uroce_local_on_trouble(struct uroce_link *link, void (*troubled)(int error))
+static bool frame_balance(struct uroce_sharing *sharing, struct uroce_frame_balance *balance)
 {
-	local_of(link)->troubled = troubled;
+	return home_frame_balance(container_of(sharing, struct local, sharing)->home, balance);
+}
+
+void uroce_local_on_absent_peer(struct uroce_link *link, void (*handler)(uint32_t qpn))
+{
+	local_of(link)->on_absent_peer = handler;
 }
 
 void uroce_local_disown(struct uroce_link *link)
 {
 	struct local *local = local_of(link);
-	const int descriptors[] = {local->events, local->listener, local->locks};
 
-	channels_close(local);
-	for (size_t i = 0; i < RTE_DIM(descriptors); i++)
-		if (descriptors[i] >= 0)
-			close(descriptors[i]);
+	if (local->locks >= 0)
+		close(local->locks);
+	if (local->seat_name >= 0)
+		close(local->seat_name);
+	doorbell_close(local);
+	pool_unmap(&local->pool);
 	free(local);
+}
+
+/* Multicast frames that wait for room have completed, so they must still leave. */
+static void deliver_staged(struct local *local)
+{
+	UNCANCELLABLE;
+	uint64_t deadline = host_monotonic_ns() + LEAVING_TIMEOUT_NS;
+	struct channel *own = local->towards[0];
+
+	while (local->queue.ops->flush(&local->queue).wait_ns != 0) {
+		/* Nothing here will read our own frames any more. */
+		own->reader.position = own->reader.head = own->writer.position;
+		stream_release(&own->reader);
+		seats_patrol(local);
+		channels_check(local);
+		if (!channels_will_free_room(local) || host_monotonic_ns() > deadline)
+			return;
+		nanosleep(&(struct timespec){.tv_nsec = LEAVING_POLL_NS}, NULL);
+	}
 }
 
 void uroce_local_leave(struct uroce_link *link)
 {
-	seat_leave(local_of(link));
+	struct local *local = local_of(link);
+
+	if (local->sharing.seat == 0 || local->pool.seat == 0)
+		return;
+	if (local->staged_count != 0)
+		deliver_staged(local);
+	seat_leave(local);
 }
 
 static void close_link(struct uroce_link *link)
 {
+	/* The device has closed, and its counters with it. */
+	local_of(link)->queue.slab = NULL;
 	uroce_local_leave(link);
 	uroce_local_disown(link);
 }
 
 static const struct uroce_link_ops link_ops = {status, losses, close_link};
 static const struct uroce_sharing_ops sharing_ops = {tenancy_of, claims_find_service,
-						     groups_count_member};
+						     groups_count_member, frame_balance};
 
-static int open_descriptors(struct local *local)
+static int join(struct local *local)
 {
+	int error;
+
 	local->locks = home_open_locks(local->home);
-	local->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	local->events = epoll_create1(EPOLL_CLOEXEC);
 	if (local->locks < 0)
 		return local->locks;
-	if (local->listener < 0 || local->events < 0 ||
-	    epoll_ctl(local->events, EPOLL_CTL_ADD, local->listener,
-		      &(struct epoll_event){.events = EPOLLIN | EPOLLET}) != 0)
+	/* It never listens, so nothing can connect to it. */
+	local->seat_name = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (local->seat_name < 0)
 		return -errno;
+	error = pool_map(&local->pool, local->home->frames);
+	if (error == 0)
+		error = seat_take(local);
+	if (error != 0)
+		return error;
+	channels_init(local);
 	return 0;
 }
 
@@ -84,6 +146,7 @@ int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link)
 	if (local == NULL)
 		return -ENOMEM;
 	local->home = home;
+	local->seat_name = local->doorbell = local->common_doorbell = local->events = -1;
 	local->queue.ops = &local_queue_ops;
 	local->queues[0] = &local->queue;
 	local->sharing.ops = &sharing_ops;
@@ -91,15 +154,15 @@ int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link)
 		.ops = &link_ops,
 		.driver = "local",
 		.mtu = UROCE_LOCAL_MTU,
-		/* The rest of a ring is for responses. */
-		.capacity = RING_BYTES / record_size(LONGEST_FRAME) * 3 / 4,
+		/* The rest of a stream is for responses. */
+		.capacity = STREAM_BYTES / record_size(LONGEST_FRAME) * 3 / 4,
 		.numa_node = -1,
 		.queue_count = 1,
 		.queues = local->queues,
 		.sharing = &local->sharing,
 	};
 	memcpy(local->link.mac, UROCE_LOCAL_MAC, sizeof(local->link.mac));
-	error = open_descriptors(local) ?: seat_take(local) ?: channel_open_own(local);
+	error = join(local);
 	if (error != 0)
 		close_link(&local->link);
 	else

@@ -1,34 +1,50 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Two processes that talk have a channel: a socket, and a pair of rings in memory that the first to
- * send has passed through it. The socket wakes a sleeper, and tells when its other end has died.
+ * Two processes that talk have a channel: a stream each way. Opening one takes no descriptor, no
+ * memory and no path, and so can't fail.
  */
 #pragma once
 
-#include <sys/queue.h>
-#include <sys/un.h>
+#include "stream.h"
 
-#include "home.h"
-#include "ring.h"
-
-/* Two processes that connect at once have two. A few more may not have said who they are yet. */
-#define MAX_CHANNELS (2 * SEATS)
 #define STAGED_FRAMES 32
+/* The peers whose end wakes this process. It hears of the others' within a period of `status`. */
+#define MAX_WATCHES 8
 
 struct channel {
-	struct ring_reader reader;
-	struct ring_writer writer;
+	struct stream_reader reader;
+	struct stream_writer writer;
 	struct seat *peer;
+	bool is_open;
 	bool dirty;
-	bool ended;	   /* it is closed once it has been read out */
-	unsigned int seat; /* 0 until the other end has said */
+	bool ended;	/* it is closed once it has been read out */
+	bool was_open;	/* with any tenant */
+	bool overdrawn; /* multicast has given it more than its share */
+	unsigned int seat;
 	uint32_t tenancy;
-	int socket; /* for our own channel, an eventfd */
-	struct ring *rings;
+	int watch; /* a descriptor that hangs up at the peer's end, or -1 */
 	/* While unreliable frames wait for room. */
-	uint64_t stuck_tail;
-	uint64_t stuck_since;
-	LIST_ENTRY(channel) link;
+	struct {
+		uint64_t since;
+		uint64_t checked_at;
+		uint64_t tail;
+		uint32_t heartbeat;
+		bool expired;
+	} wait;
+};
+
+/* A frame for a group, which is copied to each member when it is complete. */
+struct staged {
+	uint32_t length;
+	uint8_t bytes[LONGEST_FRAME];
+};
+
+/* How far the first staged frame has come. */
+struct delivery {
+	bool has_begun;
+	bool is_counted;	    /* a member has the copy that counts */
+	bool was_missed;	    /* by a member that is stuck */
+	uint64_t seats[SEAT_WORDS]; /* that have yet to get it */
 };
 
 struct local {
@@ -36,23 +52,25 @@ struct local {
 	struct seat *seat;
 	uint32_t knocks;    /* as last seen */
 	bool needs_tidying; /* a channel has ended */
-	bool starved;	    /* a connection waits for a descriptor, or for memory */
+	bool has_overdrawn; /* a channel may be so */
+	bool has_inherited; /* the seat's former tenant has left frames that are still unread */
 	unsigned int open_count;
 	unsigned int next_open; /* whose turn it is to be read first */
 	unsigned int lent_count;
 	unsigned int dirty_count;
 	unsigned int staged_count;
+	unsigned int discarded_count;
+	unsigned int watch_count;
 	uint32_t refused;
-	/* What the latest reservation has taken: bytes of a channel's ring, or ROOM_STAGED. */
+	/* What the latest reservation has taken: bytes of a channel's stream, or a ROOM_ value. */
 	struct channel *latest;
 	uint32_t latest_room;
 
 	struct channel *towards[SEATS]; /* our own for a frame that names no seat */
-	struct channel *open[MAX_CHANNELS];
-	struct channel *dirty[MAX_CHANNELS];
+	struct channel *open[SEATS];
+	struct channel *dirty[SEATS];
 	struct channel *lent[UROCE_MAX_BURST];
-	LIST_HEAD(, channel) channels; /* those that are not open yet too */
-	uint32_t found_empty[SEATS];   /* the tenancy that had ended when we tried */
+	struct channel channels[SEATS];
 
 	struct uroce_link link;
 	struct uroce_link_queue *queues[1];
@@ -60,19 +78,22 @@ struct local {
 	struct uroce_local_home *home;
 	struct uroce_local_host host;
 	int locks;
-	int listener;
-	int events; /* an epoll of the listener and the channels */
-	void (*troubled)(int error);
+	int seat_name; /* a socket whose name keeps the namespace's other devices off the seat */
+	int doorbell;
+	int common_doorbell;
+	int events; /* an epoll of those two and the watches */
+	void (*on_absent_peer)(uint32_t qpn);
 
 	uint32_t members[GROUP_BUCKETS];
-	/* Frames for groups, which are copied to each member when they are complete. */
-	struct staged {
-		uint32_t length; /* 0: it goes nowhere */
-		uint8_t bytes[LONGEST_FRAME];
-	} staged[STAGED_FRAMES];
+	struct delivery delivery;
+	unsigned int first_staged;
+	struct staged staged[STAGED_FRAMES];
+	uint8_t discarded[STAGED_FRAMES][LONGEST_FRAME];
+	struct pool pool;
 };
 
 #define ROOM_STAGED 0
+#define ROOM_DISCARDED 1
 
 extern const struct uroce_link_queue_ops local_queue_ops;
 
@@ -81,33 +102,69 @@ static inline struct local *local_of(struct uroce_link *link)
 	return container_of(link, struct local, link);
 }
 
+static inline uint64_t seat_bit(unsigned int seat)
+{
+	return UINT64_C(1) << seat % 64;
+}
+
 /* seat.c */
 int seat_take(struct local *local);
-/* A stray write to a tenancy in the table can hide a process, but only until this is called. */
+/* A stray write to the table can hide a process, but only until this is called. */
 void seat_mend(struct local *local);
 void seat_leave(struct local *local);
-/* Clears away what a dead tenant has left, if it has one. */
-void seat_sweep(struct local *local, unsigned int seat);
-struct sockaddr_un seat_address(const struct local *local, unsigned int seat);
+/* Clears away what a dead tenant has left, if the seat has one. Returns whether it is free. */
+bool seat_sweep(struct local *local, unsigned int seat);
+/* Looks for dead tenants among the next few seats. The processes take turns at this. */
+void seats_patrol(struct local *local);
+/*
+ * For the holder of the lock of `from`, which no longer writes to `to`. Discards the stream's
+ * frames if their reader is dead. Returns whether the stream is empty, and then takes it out of
+ * use.
+ */
+bool seat_finish_stream(struct local *local, unsigned int from, unsigned int to);
 
 /* channel.c */
-int channel_open_own(struct local *local);
-/* Our own if the seat is empty. NULL if there is none to be had now. */
-struct channel *channel_connect(struct local *local, unsigned int seat, bool reliable);
-/* Takes new connections, and notes the channels that have ended. */
-void channels_attend(struct local *local);
+void channels_init(struct local *local);
+/* NULL if the seat is empty. */
+struct channel *channel_connect(struct local *local, unsigned int seat);
+/* Opens channels from new senders. */
+void channels_accept(struct local *local);
+void channel_end(struct local *local, struct channel *channel);
+/* Notes the peers that have ended, and frees what was sent to them. */
+void channels_check(struct local *local);
 /* Closes those that have ended and are read out. No frame may be lent. */
 void channels_tidy(struct local *local);
-void channels_close(struct local *local);
-void channel_ring_bell(struct local *local, struct channel *channel);
+/* Frees every segment that has been read. */
+void channels_reclaim(struct local *local);
+/* Whether the peer has taken nothing for so long that unreliable frames no longer wait for it. */
+bool channel_is_stuck(struct channel *channel);
+/* Whether any peer that holds segments can be expected to read them. */
+bool channels_will_free_room(struct local *local);
+void channel_report_departure(struct local *local, unsigned int seat, uint32_t tenancy);
+
+/* doorbell.c */
+int doorbell_open(struct local *local);
+void doorbell_remove(struct local *local, unsigned int seat);
+void doorbell_close(struct local *local);
+/* False: it has no descriptor for that, and must ring the common one. */
+bool doorbell_ring(struct local *local, unsigned int seat);
+void doorbell_ring_common(struct local *local);
+void doorbell_watch(struct local *local, struct channel *channel);
+void doorbell_unwatch(struct local *local, struct channel *channel);
+/* Makes `events` quiet again, and ends the channels whose watch has hung up. */
+void doorbell_take_events(struct local *local);
 
 /* queue.c */
+/* Room for a frame, also beyond the stream's share. NULL if the pool has none. */
 uint8_t *queue_reserve_on(struct local *local, struct channel *channel, uint32_t length,
-			  ring_tag flags);
+			  record_tag flags);
 
 /* groups.c */
 void groups_count_member(struct uroce_sharing *sharing, const uint8_t mac[6], int change);
 void groups_forget(struct seat_table *table, unsigned int seat);
+/* Whether a further frame must wait for a member that is behind. */
+bool groups_must_wait(struct local *local);
+/* Copies the staged frames to their members, in order, as far as the pool has room. */
 void groups_deliver(struct local *local);
 
 /* claims.c */

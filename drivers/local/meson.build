@@ -1,6 +1,6 @@
 includes += include_directories('.')
 sources += files(
-    'channel.c', 'claims.c', 'greeting.c', 'groups.c', 'home.c', 'local.c',
-    'queue.c', 'ring.c', 'seat.c',
+    'balance.c', 'channel.c', 'claims.c', 'doorbell.c', 'groups.c', 'home.c', 'local.c',
+    'pool.c', 'process.c', 'queue.c', 'seat.c', 'stream.c',
 )
 public_headers += files('uroce_local.h')

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The data path: frames into the ring towards their seat, and out of the rings towards ours. */
+/* The data path: frames into the stream towards their seat, and out of the streams towards ours. */
 #include "base/host.h"
 #include "local.h"
 #include "uroce_limits.h"
 #include "wire/roce.h"
 
-/* A process that takes no frame for so long may be stopped, and unreliable ones no longer wait. */
-#define PATIENCE_NS (100 * NS_PER_MS)
+/* How soon to try again with multicast frames for which the pool had no room. */
+#define STAGED_RETRY_NS (350 * NS_PER_US)
 
 static inline struct local *owner_of(struct uroce_link_queue *queue)
 {
@@ -22,7 +22,7 @@ static unsigned int receive(struct uroce_link_queue *queue, struct uroce_frame *
 
 	if (unlikely(atomic_load_explicit(&local->seat->knocks, memory_order_relaxed) !=
 		     local->knocks))
-		channels_attend(local);
+		channels_accept(local);
 	if (unlikely(local->needs_tidying))
 		channels_tidy(local);
 	next = local->next_open;
@@ -31,15 +31,14 @@ static unsigned int receive(struct uroce_link_queue *queue, struct uroce_frame *
 		unsigned int read;
 
 		next = next + 1 < local->open_count ? next + 1 : 0;
-		if (!ring_has_frames(&channel->reader))
+		if (!stream_has_frames(&channel->reader))
 			continue;
-		read = ring_read(&channel->reader, frames + count, max - count);
-		local->needs_tidying |= channel->reader.broken;
+		read = stream_read(&channel->reader, &local->pool, frames + count, max - count);
 		count += read;
 		if (likely(read != 0))
 			local->lent[local->lent_count++] = channel;
 		else
-			ring_release(&channel->reader);
+			stream_release(&channel->reader);
 	}
 	local->next_open = next;
 	return count;
@@ -52,66 +51,115 @@ static void release(struct uroce_link_queue *queue, const struct uroce_frame *fr
 	struct local *local = owner_of(queue);
 
 	for (unsigned int i = 0; i < local->lent_count; i++)
-		ring_release(&local->lent[i]->reader);
+		stream_release(&local->lent[i]->reader);
 	local->lent_count = 0;
 }
 
-inline uint8_t *queue_reserve_on(struct local *local, struct channel *channel, uint32_t length,
-				 ring_tag flags)
+static inline uint8_t *append(struct local *local, struct channel *channel, uint32_t length,
+			      record_tag flags)
 {
-	uint8_t *frame = ring_reserve(&channel->writer, length, flags);
-
-	if (!channel->dirty && frame != NULL) {
+	if (!channel->dirty) {
 		channel->dirty = true;
 		local->dirty[local->dirty_count++] = channel;
 	}
-	return frame;
+	return stream_append(&channel->writer, &local->pool, length, flags);
 }
 
-static bool is_stuck(struct channel *channel)
+static bool make_room(struct local *local, struct stream_writer *writer, uint32_t size)
 {
-	uint64_t now = host_monotonic_ns();
+	struct pool *pool = &local->pool;
 
-	if (channel->stuck_since == 0 || channel->stuck_tail != channel->writer.tail) {
-		channel->stuck_tail = channel->writer.tail;
-		channel->stuck_since = now;
-	}
-	return now - channel->stuck_since >= PATIENCE_NS;
+	if (stream_extend(writer, pool, size))
+		return true;
+	channels_reclaim(local);
+	if (stream_extend(writer, pool, size))
+		return true;
+	/* Peers that are stuck must not keep us from the others. */
+	return writer->units == 0 && atomic_load(writer->tail) == writer->position &&
+	       !channels_will_free_room(local) && pool_take_block(pool) == 0 &&
+	       stream_extend(writer, pool, size);
+}
+
+uint8_t *queue_reserve_on(struct local *local, struct channel *channel, uint32_t length,
+			  record_tag flags)
+{
+	uint32_t size = record_size(length);
+
+	if (!stream_fits(&channel->writer, size) && !make_room(local, &channel->writer, size))
+		return NULL;
+	return append(local, channel, length, flags);
 }
 
 static uint8_t *stage(struct local *local, uint32_t length)
 {
-	if (local->staged_count == STAGED_FRAMES)
+	struct staged *staged;
+
+	if (local->staged_count == STAGED_FRAMES || groups_must_wait(local))
 		return NULL;
+	staged = &local->staged[(local->first_staged + local->staged_count++) % STAGED_FRAMES];
+	staged->length = length;
 	local->latest_room = ROOM_STAGED;
-	local->staged[local->staged_count].length = length;
-	return local->staged[local->staged_count++].bytes;
+	return staged->bytes;
 }
 
 /* It is still built, and perhaps captured, so it needs room of its own. */
-static uint8_t *throw_away(struct local *local)
+static uint8_t *discard(struct local *local)
 {
-	return stage(local, 0);
+	if (local->discarded_count == RTE_DIM(local->discarded))
+		return NULL;
+	local->latest_room = ROOM_DISCARDED;
+	return local->discarded[local->discarded_count++];
+}
+
+/* A frame for an empty seat comes back to us, and our transport answers for it. */
+static struct channel *find_channel(struct local *local, struct uroce_ends ends)
+{
+	unsigned int seat = ends.dest_qpn >> QPN_SLOT_BITS;
+	struct channel *channel;
+	uint32_t tenancy;
+
+	if (seat >= SEATS)
+		return local->towards[0];
+	if (local->towards[seat] != NULL)
+		return local->towards[seat];
+	/* Read first, or it could be that of a process which has come since the seat was empty. */
+	tenancy = atomic_load(&local->channels[seat].peer->tenancy);
+	channel = channel_connect(local, seat);
+	if (channel != NULL)
+		return channel;
+	if (ends.reliable && tenancy != 0 && !local->channels[seat].is_open)
+		channel_report_departure(local, seat, tenancy);
+	if (!local->channels[seat].was_open && ends.source_qpn != QPN_GSI &&
+	    local->on_absent_peer != NULL)
+		local->on_absent_peer(ends.dest_qpn);
+	return local->towards[0];
+}
+
+/* Other streams may hold segments that have been read, and those lower this one's share. */
+static bool is_full(struct local *local, struct channel *channel)
+{
+	if (!stream_is_full(&channel->writer, &local->pool))
+		return false;
+	channels_reclaim(local);
+	return stream_is_full(&channel->writer, &local->pool);
 }
 
 static __rte_noinline uint8_t *reserve_otherwise(struct local *local, struct uroce_ends ends,
 						 uint32_t length)
 {
-	unsigned int seat = ends.dest_qpn >> QPN_SLOT_BITS;
+	uint32_t size = record_size(length);
 	struct channel *channel;
-	uint8_t *frame;
+	uint8_t *frame = NULL;
 
 	if (ends.dest_qpn == QPN_MULTICAST)
 		return stage(local, length);
-	channel = local->towards[seat < SEATS ? seat : 0]
-			  ?: channel_connect(local, seat, ends.reliable);
-	if (channel == NULL)
-		return throw_away(local);
-	frame = queue_reserve_on(local, channel, length, 0);
+	channel = find_channel(local, ends);
+	if (stream_fits(&channel->writer, size) || !is_full(local, channel))
+		frame = queue_reserve_on(local, channel, length, 0);
 	if (frame == NULL)
-		return !ends.reliable && is_stuck(channel) ? throw_away(local) : NULL;
+		return !ends.reliable && channel_is_stuck(channel) ? discard(local) : NULL;
 	local->latest = channel;
-	local->latest_room = record_size(length);
+	local->latest_room = size;
 	return frame;
 }
 
@@ -122,11 +170,11 @@ static uint8_t *reserve(struct uroce_link_queue *queue, struct uroce_ends ends, 
 	struct channel *channel = likely(seat < SEATS) ? local->towards[seat] : NULL;
 	uint32_t size = record_size(length);
 
-	if (unlikely(channel == NULL || channel->writer.position + size > channel->writer.limit))
+	if (unlikely(channel == NULL || !stream_fits(&channel->writer, size)))
 		return reserve_otherwise(local, ends, length);
 	local->latest = channel;
 	local->latest_room = size;
-	return queue_reserve_on(local, channel, length, 0);
+	return append(local, channel, length, 0);
 }
 
 static void cancel(struct uroce_link_queue *queue)
@@ -135,8 +183,10 @@ static void cancel(struct uroce_link_queue *queue)
 
 	if (local->latest_room == ROOM_STAGED)
 		local->staged_count--;
+	else if (local->latest_room == ROOM_DISCARDED)
+		local->discarded_count--;
 	else
-		local->latest->writer.position -= local->latest_room;
+		local->latest->writer.position -= local->latest_room + POSITION_FRAME;
 }
 
 /*
@@ -147,22 +197,27 @@ static struct uroce_flush_result flush(struct uroce_link_queue *queue)
 {
 	struct local *local = owner_of(queue);
 	struct uroce_flush_result result = {0};
+	bool rings_common = false;
 
-	if (unlikely(local->staged_count != 0))
+	if (unlikely(local->staged_count != 0)) {
 		groups_deliver(local);
+		result.wait_ns = local->staged_count != 0 ? STAGED_RETRY_NS : 0;
+	}
 	for (unsigned int i = 0; i < local->dirty_count; i++) {
 		struct channel *channel = local->dirty[i];
 		_Atomic uint32_t *wants_bell = &channel->peer->wants_bell;
 
 		channel->dirty = false;
-		ring_publish(&channel->writer);
+		stream_publish(&channel->writer);
 		if (unlikely(atomic_load_explicit(wants_bell, memory_order_relaxed)) &&
-		    atomic_exchange(wants_bell, 0))
-			channel_ring_bell(local, channel);
+		    atomic_exchange(wants_bell, 0) && !rings_common)
+			rings_common = !doorbell_ring(local, channel->seat);
 	}
+	if (unlikely(rings_common))
+		doorbell_ring_common(local);
 	local->dirty_count = 0;
-	result.refused = local->refused;
-	local->refused = 0;
+	result.refused = local->refused + local->discarded_count;
+	local->refused = local->discarded_count = 0;
 	return result;
 }
 
@@ -175,10 +230,12 @@ static int descriptor(struct uroce_link_queue *queue)
 {
 	struct local *local = owner_of(queue);
 
-	channels_attend(local);
+	doorbell_take_events(local);
 	atomic_store(&local->seat->wants_bell, 1);
+	if (atomic_load(&local->seat->knocks) != local->knocks)
+		channels_accept(local);
 	for (unsigned int i = 0; i < local->open_count; i++)
-		if (ring_has_frames(&local->open[i]->reader))
+		if (stream_has_frames(&local->open[i]->reader))
 			return UROCE_LINK_HAS_FRAMES;
 	return local->needs_tidying ? UROCE_LINK_HAS_FRAMES : local->events;
 }

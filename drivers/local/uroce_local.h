@@ -28,13 +28,16 @@ void uroce_local_home_close(struct uroce_local_home *home);
 int uroce_local_home_directory(const struct uroce_local_home *home);
 /* Whether a process has the seat now, be it stopped. A link that was opened on `home` counts. */
 bool uroce_local_is_seated(const struct uroce_local_home *home, unsigned int seat);
+/* For uroce_device_open_reader. It takes no seat, and lasts as long as `home`. */
+struct uroce_link *uroce_local_reader_link(struct uroce_local_home *home);
 
 /* The rest is for one thread at a time. */
 
 /* Takes a seat, which `link->sharing` names. `home` must outlive it. -EUSERS: all are taken. */
 int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link);
-/* `troubled` hears the negative errno each time that a living process can't be reached. */
-void uroce_local_on_trouble(struct uroce_link *link, void (*troubled)(int error));
+/* `handler` hears of each frame for a seat that is empty, and has never talked with this process.
+ */
+void uroce_local_on_absent_peer(struct uroce_link *link, void (*handler)(uint32_t qpn));
 /* In the child of a fork: lets go of the parent's seat, and touches nothing that they share. */
 void uroce_local_disown(struct uroce_link *link);
 /* Whether senders wake the descriptor, as they do from when it is asked for until one has. */

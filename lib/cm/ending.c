@@ -94,6 +94,11 @@ void cm_give_up(struct uroce_cm_id *id)
 			 ADDR_TEXT(&id->neighbour->addr), neighbour_protocol(id->neighbour),
 			 uroce_addr_equal(&id->neighbour->addr, &id->attr.peer) ? "peer"
 										: "gateway");
+	else if (id->cm->transport->sharing != NULL)
+		snprintf(detail, sizeof(detail),
+			 "%s did not answer while connecting. It may be stopped, "
+			 "or " UROCE_OTHER_DEVICE_HINT,
+			 ADDR_TEXT(&id->attr.peer));
 	else
 		snprintf(detail, sizeof(detail),
 			 "%s did not answer while connecting. Check that it still runs",

@@ -55,13 +55,13 @@ static bool try_send(struct uroce_cm_id *id, const struct mad *mad)
 void cm_send(struct uroce_cm_id *id, const struct mad *mad)
 {
 	if (!try_send(id, mad))
-		port_count(&id->cm->transport->port, CNT_SEND_ERR, 1);
+		gsi_count_lost(id->cm->transport, &id->attr.peer);
 }
 
 void cm_send_back(struct uroce_cm *cm, const struct cm_input *input, const struct mad *mad)
 {
 	if (!gsi_send(cm->transport, &input->route, mad))
-		port_count(&cm->transport->port, CNT_SEND_ERR, 1);
+		gsi_count_lost(cm->transport, &input->route.peer);
 }
 
 void cm_send_mra(struct uroce_cm_id *id, enum cm_subject subject)

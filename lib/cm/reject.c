@@ -89,7 +89,12 @@ static void describe_rejection(const struct uroce_cm_id *id, uint16_t reason, ui
 	int length = snprintf(text, size, "rejected by %s (reason %u): ", ADDR_TEXT(&id->attr.peer),
 			      reason);
 
-	if (reason == UROCE_CM_REJECT_NO_LISTENER)
+	if (reason == UROCE_CM_REJECT_NO_LISTENER && id->cm->transport->sharing != NULL)
+		snprintf(text, size,
+			 "nothing is listening on port %u. The listener may "
+			 "be " UROCE_OTHER_DEVICE_HINT,
+			 (uint16_t)id->service);
+	else if (reason == UROCE_CM_REJECT_NO_LISTENER)
 		snprintf(text + length, size - length, "nothing is listening on port %u there",
 			 (uint16_t)id->service);
 	else if (reason == UROCE_CM_REJECT_INVALID_MTU && roce_mtu_is_valid(mtu))

@@ -21,9 +21,11 @@ static unsigned int receive(struct uroce_link_queue *queue, struct uroce_frame *
 	struct uroce_engine *engine = engine_of(queue);
 	unsigned int count = engine->queue->ops->receive(engine->queue, frames, max);
 
+	for (unsigned int i = 0; i < count; i++)
+		port_count(&engine->transport.port, DROP_LINK_DOWN,
+			   frames[i].mark != UROCE_FRAME_COUNTED);
 	if (count != 0)
 		release(queue, frames, count);
-	port_count(&engine->transport.port, DROP_LINK_DOWN, count);
 	return 0;
 }
 

@@ -2,44 +2,44 @@
 /* A device's ledger, and the processes that share it. */
 #include <stdio.h>
 
-#include "device/device.h"
-
-/* What a process knows of the device, for a reader that has no link. */
-struct process_notes {
-	atomic_uchar impaired;
-	uint8_t addr_count;
-	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
-	uint32_t speed;
-	char no_paging[NO_PAGING_LENGTH];
-};
+#include "device/groups/groups.h"
 
 _Static_assert(sizeof(struct process_notes) <= LEDGER_ACCOUNT_NOTES, "they fit in an account");
 
-static const struct ledger_shape shape = {
-	/* Count it up when a slot, a record's facts or the notes change their meaning. */
-	.version = 2,
-	.slots = CNT_SLOTS,
-	.set_slots = CNT_PER_SET,
-	.gauge = CNT_RC_CONNECTED,
-	.notes = sizeof(struct device_notes),
-};
+/* slab_groups_hash of the first release, whose files have no hash in their version. */
+#define FIRST_RELEASE_HASH 0xe24604baU
 
-static struct process_notes *notes_of(const struct uroce_device *device, unsigned int account)
+static struct ledger_shape shape_of(bool is_shared)
 {
-	return (struct process_notes *)device->ledger.accounts[account].notes;
+	return (struct ledger_shape){
+		/* Count it up when a record's facts or the notes change their meaning. */
+		.version = 2,
+		.slots = CNT_SLOTS,
+		.set_slots = CNT_PER_SET,
+		.gauge = CNT_RC_CONNECTED,
+		.notes = sizeof(struct device_notes),
+		.labels = is_shared ? slab_groups_hash() ^ FIRST_RELEASE_HASH : 0,
+	};
 }
 
 int device_open_ledger(struct uroce_device *device, const int *directory, unsigned int engines)
 {
+	struct ledger_shape shape = shape_of(directory != NULL);
 	struct ledger *ledger = &device->ledger;
 	int error = directory != NULL ? ledger_open(ledger, &shape, *directory)
 				      : ledger_create(ledger, &shape, &device->allocator, engines);
 
-	if (error == 0 && directory != NULL && engines != 0)
-		error = ledger_enrol(ledger);
 	if (error != 0)
 		return error;
 	device->notes = ledger->notes;
+	if (directory != NULL)
+		missed_open(device);
+	if (directory != NULL && engines != 0) {
+		error = ledger_enrol(ledger);
+		if (error != 0)
+			return error;
+		missed_enrol(device);
+	}
 	atomic_compare_exchange_strong(&device->notes->started_ms, &(uint64_t){0},
 				       host_unix_ns() / NS_PER_MS);
 	return 0;
@@ -47,7 +47,7 @@ int device_open_ledger(struct uroce_device *device, const int *directory, unsign
 
 void device_describe_addrs(struct uroce_device *device)
 {
-	struct process_notes *notes = notes_of(device, device->ledger.first_own);
+	struct process_notes *notes = device_process_notes(device, device->ledger.first_own);
 
 	notes->addr_count = device->net.addr_count - 1;
 	memcpy(notes->addrs, device->net.addrs, sizeof(notes->addrs));
@@ -55,7 +55,7 @@ void device_describe_addrs(struct uroce_device *device)
 
 void device_describe_itself(struct uroce_device *device)
 {
-	struct process_notes *notes = notes_of(device, device->ledger.first_own);
+	struct process_notes *notes = device_process_notes(device, device->ledger.first_own);
 
 	notes->impaired = false;
 	device_describe_addrs(device);
@@ -72,7 +72,7 @@ void device_take_description(struct uroce_device *device, struct uroce_device_co
 
 	if (latest == 0 || latest > ledger_account_count(&device->ledger))
 		return;
-	notes = notes_of(device, latest - 1);
+	notes = device_process_notes(device, latest - 1);
 	config->addr_count = RTE_MIN(notes->addr_count, UROCE_MAX_ADDRS);
 	memcpy(config->addrs, notes->addrs, sizeof(config->addrs));
 	device->shared.speed = notes->speed;
@@ -93,7 +93,7 @@ unsigned int uroce_device_list_processes(struct uroce_device *device, unsigned i
 				.number = i,
 				.pid = ledger->accounts[i].pid,
 				.is_caller = ledger_is_own(ledger, i),
-				.impaired = notes_of(device, i)->impaired,
+				.impaired = device_process_notes(device, i)->impaired,
 			};
 	return count;
 }
@@ -111,7 +111,7 @@ void uroce_device_visit_dead_processes(struct uroce_device *device,
 
 void uroce_device_note_impaired(struct uroce_device *device, bool impaired)
 {
-	notes_of(device, device->ledger.first_own)->impaired = impaired;
+	device_process_notes(device, device->ledger.first_own)->impaired = impaired;
 }
 
 void uroce_device_disown(struct uroce_device *device)

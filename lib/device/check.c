@@ -96,12 +96,15 @@ static __rte_noinline bool check_all(struct uroce_engine *engine, const struct u
 		return false;
 	}
 	counter = check_roce(&from, packet, &seed);
-	if (unlikely(counter != CNT_NONE))
-		drop_roce(port, from.data, from.length, counter);
+	if (unlikely(counter != CNT_NONE)) {
+		if (frame->mark != UROCE_FRAME_COUNTED)
+			drop_roce(port, from.data, from.length, counter);
+		return false;
+	}
 	/* A UDP checksum covers the payload too. */
-	else if (((const struct rte_udp_hdr *)packet->bth - 1)->dgram_cksum == 0)
+	if (((const struct rte_udp_hdr *)packet->bth - 1)->dgram_cksum == 0)
 		precedent_set(precedent_for(engine->precedents, frame), frame, packet, seed);
-	return counter == CNT_NONE;
+	return true;
 }
 
 /* Returns whether the frame is a sound RoCE packet. If not, it is counted and done with. */
@@ -158,7 +161,7 @@ static void take_multicast(struct uroce_engine *engine, const struct packet *pac
 }
 
 static inline void dispatch(struct transport *transport, const struct packet *packet,
-			    struct packets *datagrams)
+			    struct packet **next_datagram)
 {
 	bool is_datagram = bth_dest_qp(packet->bth) == QPN_GSI;
 	enum counter drop = unlikely(is_datagram) ? gsi_receive(transport, packet)
@@ -167,7 +170,7 @@ static inline void dispatch(struct transport *transport, const struct packet *pa
 	if (unlikely(drop != CNT_NONE))
 		drop_roce(&transport->port, packet->ip, packet->length, drop);
 	else if (unlikely(is_datagram))
-		datagrams->packets[datagrams->count++] = *packet;
+		*(*next_datagram)++ = *packet;
 }
 
 static unsigned int keep_unpassed(struct uroce_frame *frames, unsigned int count)
@@ -186,23 +189,23 @@ void engine_take_frames(struct uroce_engine *engine, struct uroce_frame *frames,
 	struct uroce_link_queue *queue = transport->port.queue;
 	uint8_t frame_of[UROCE_MAX_BURST];
 	bool has_multicast = false;
-	struct packets *datagrams = &engine->for_cm;
-	struct packets *sound = &engine->checked;
+	struct packet *next_datagram = engine->datagrams;
+	struct packet *sound = engine->sound;
 
-	datagrams->count = 0;
 	memory_enter(transport->memory, transport->index);
 	for (unsigned int next = 0; next < count;) {
-		sound->count = 0;
+		unsigned int sound_count = 0;
+
 		for (uint32_t bytes = 0; next < count && bytes < BYTES_AT_ONCE;
 		     bytes += frames[next++].length) {
-			frame_of[sound->count] = next;
-			sound->count += check(engine, &frames[next], &sound->packets[sound->count]);
+			frame_of[sound_count] = next;
+			sound_count += check(engine, &frames[next], &sound[sound_count]);
 		}
-		for (unsigned int i = 0; i < sound->count; i++) {
-			if (likely(bth_dest_qp(sound->packets[i].bth) != QPN_MULTICAST)) {
-				dispatch(transport, &sound->packets[i], datagrams);
+		for (unsigned int i = 0; i < sound_count; i++) {
+			if (likely(bth_dest_qp(sound[i].bth) != QPN_MULTICAST)) {
+				dispatch(transport, &sound[i], &next_datagram);
 			} else {
-				take_multicast(engine, &sound->packets[i], &frames[frame_of[i]]);
+				take_multicast(engine, &sound[i], &frames[frame_of[i]]);
 				has_multicast = true;
 			}
 		}
@@ -210,7 +213,7 @@ void engine_take_frames(struct uroce_engine *engine, struct uroce_frame *frames,
 	transport_end_burst(transport);
 	memory_leave(transport->memory, transport->index);
 	/* Last, because the connection manager's handlers may destroy QPs and regions. */
-	for (unsigned int i = 0; i < datagrams->count; i++)
-		cm_receive(engine->device->cm, &datagrams->packets[i]);
+	for (const struct packet *packet = engine->datagrams; packet != next_datagram; packet++)
+		cm_receive(engine->device->cm, packet);
 	queue->ops->release(queue, frames, has_multicast ? keep_unpassed(frames, count) : count);
 }

@@ -229,6 +229,13 @@ bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *
 	return net_next_hop(&device->net, addr) != NULL;
 }
 
+void uroce_device_note_unknown_address(struct uroce_device *device, const struct uroce_addr *addr)
+{
+	transport_remark(&device->engines[0]->transport, 0, "unknown_address",
+			 "no process has the address %s. It may be " UROCE_OTHER_DEVICE_HINT,
+			 ADDR_TEXT(addr));
+}
+
 struct uroce_addr uroce_device_source_for(const struct uroce_device *device,
 					  const struct uroce_addr *peer)
 {

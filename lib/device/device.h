@@ -9,12 +9,35 @@
 #define DEVICE_SLAB_GROUPS 4
 #define NO_PAGING_LENGTH 128
 
-/* The device's own part of its ledger. */
+/* For missed.c. */
+struct missed_notes {
+	_Atomic uint64_t total;
+	_Atomic uint64_t baseline; /* what did not add up when these notes were first used */
+	_Atomic uint32_t enrolments;
+};
+
+/*
+ * The device's own part of its ledger. Files outlive releases, so in this struct and the next,
+ * fields are added only in the padding, and start as zeros.
+ */
 struct device_notes {
 	struct switches switches;
 	_Atomic uint64_t started_ms;
 	atomic_uint latest_process; /* the account of the last to start, plus 1 */
+	struct missed_notes missed;
 	_Alignas(2 * RTE_CACHE_LINE_SIZE) struct stats_settings groups[DEVICE_SLAB_GROUPS];
+};
+
+/* What a process knows of the device, for a reader that has no link. */
+struct process_notes {
+	atomic_uchar impaired;
+	uint8_t addr_count;
+	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
+	uint32_t speed;
+	char no_paging[NO_PAGING_LENGTH];
+	/* For missed.c. */
+	_Atomic uint32_t tenant_id;
+	_Atomic uint32_t first_balance;
 };
 
 struct uroce_device {
@@ -53,6 +76,12 @@ struct uroce_device {
 int device_call_qp(struct uroce_device *device, uint32_t qpn,
 		   int (*function)(struct uroce_qp *qp, void *argument), void *argument);
 
+static inline struct process_notes *device_process_notes(const struct uroce_device *device,
+							 unsigned int account)
+{
+	return (struct process_notes *)device->ledger.accounts[account].notes;
+}
+
 /* books.c */
 /* A reader has no engines, and so no account. */
 int device_open_ledger(struct uroce_device *device, const int *directory, unsigned int engines);
@@ -60,6 +89,14 @@ void device_describe_addrs(struct uroce_device *device);
 void device_describe_itself(struct uroce_device *device);
 /* For a reader: what the last process to start has described. */
 void device_take_description(struct uroce_device *device, struct uroce_device_config *config);
+
+/* missed.c, for a shared ledger */
+/* Comes before this process takes an account. */
+void missed_open(struct uroce_device *device);
+/* Comes after that, and before its first frame. */
+void missed_enrol(struct uroce_device *device);
+/* The frames that dead processes have lost. It never falls. */
+uint64_t missed_count(const struct uroce_device *device);
 
 /* sets.c: returns when every engine's QPs are where the automatic mode wants them. */
 int device_follow_auto_mode(struct uroce_device *device);

@@ -18,11 +18,6 @@ struct blocker {
 
 extern const struct uroce_link_queue_ops blocker_ops;
 
-struct packets {
-	unsigned int count;
-	struct packet packets[UROCE_MAX_BURST];
-};
-
 struct uroce_engine {
 	struct uroce_device *device;
 	struct uroce_clock clock;
@@ -38,10 +33,11 @@ struct uroce_engine {
 	struct precedent precedents[PRECEDENTS];
 	struct transport transport;
 	struct uroce_frame held[UROCE_MAX_BURST]; /* for other engines, whose inboxes were full */
-	/* One burst's. Not on the stack, of which a verbs program's thread may have 16 KiB. */
-	struct uroce_frame frames[UROCE_MAX_BURST];
-	struct packets checked;
-	struct packets for_cm;
+
+	/* A step's own. They would be too much for the stack of a program's thread. */
+	struct uroce_frame received[UROCE_MAX_BURST];
+	struct packet sound[UROCE_MAX_BURST];
+	struct packet datagrams[UROCE_MAX_BURST]; /* for the connection manager */
 
 	struct blocker blocker;
 

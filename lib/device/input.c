@@ -56,7 +56,7 @@ unsigned int engine_receive(struct uroce_engine *engine)
 {
 	struct uroce_link_queue *queue = engine->transport.port.queue;
 	unsigned int burst = engine->transport.burst;
-	struct uroce_frame *frames = engine->frames;
+	struct uroce_frame *frames = engine->received;
 	unsigned int count = 0;
 	unsigned int passed = 0;
 

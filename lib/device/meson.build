@@ -15,6 +15,7 @@ sources += files(
     'input.c',
     'link_state.c',
     'loop.c',
+    'missed.c',
     'qp_list.c',
     'sets.c',
     'shortage.c',

@@ -66,6 +66,9 @@ void uroce_device_close(struct uroce_device *device);
 int uroce_device_add_group(struct uroce_device *device,
 			   const struct uroce_stats_provider *provider);
 
+/* For the holder of a shared device's engine. Logs that none of its processes has `addr`. */
+void uroce_device_note_unknown_address(struct uroce_device *device, const struct uroce_addr *addr);
+
 /* These are safe from any thread. */
 
 /*

@@ -67,7 +67,7 @@ int uroce_stats_find(const struct uroce_stats_group *group, const char *name)
 
 static unsigned int lifespan_ms(const struct uroce_stats_group *group)
 {
-	return UROCE_STATS_DEFAULT_LIFESPAN_MS + group->settings->lifespan_ms;
+	return UROCE_STATS_DEFAULT_LIFESPAN_MS + (unsigned int)group->settings->lifespan_ms;
 }
 
 static int read_snapshot(struct uroce_stats_group *group, uint64_t *values)

@@ -60,7 +60,8 @@ int ledger_open(struct ledger *ledger, const struct ledger_shape *shape, int dir
 	size_t size = size_for(shape, LEDGER_MAX_PROCESSES);
 	uint64_t version = (uint64_t)FORMAT << 56 | (uint64_t)shape->version << 48 |
 			   (uint64_t)shape->slots << 36 | (uint64_t)shape->set_slots << 24 | size;
-	int error = store_map(&ledger->store, directory, LEDGER_FILE, version, size);
+	int error =
+		store_map(&ledger->store, directory, LEDGER_FILE, version ^ shape->labels, size);
 
 	if (error != 0)
 		return error;

@@ -23,6 +23,7 @@ struct ledger_shape {
 	unsigned int set_slots;
 	unsigned int gauge; /* the slot that counts only while its writer lives */
 	size_t notes;	    /* bytes for the user, which all writers share */
+	uint32_t labels;    /* changes when any slot changes its meaning */
 };
 
 struct account {

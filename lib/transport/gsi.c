@@ -4,6 +4,14 @@
 /* The one that Linux derives for QP1. */
 #define GSI_SOURCE_PORT 55410
 
+static void count_sent(struct port *port, uint32_t length)
+{
+	port_count(port, CNT_SENT_PKTS, 1);
+	port_count(port, CNT_UNICAST_SENT, 1);
+	port_count(port, CNT_SENT_BYTES, length);
+	port_count(port, CNT_RDMA_SENDS, 1);
+}
+
 bool gsi_send(struct transport *transport, const struct gsi_route *route, const struct mad *mad)
 {
 	struct port *port = &transport->port;
@@ -30,11 +38,18 @@ bool gsi_send(struct transport *transport, const struct gsi_route *route, const 
 	memcpy(out.payload, mad, sizeof(*mad));
 	header_seal(&out);
 	transport->gsi_psn++;
-	port_count(port, CNT_SENT_PKTS, 1);
-	port_count(port, CNT_UNICAST_SENT, 1);
-	port_count(port, CNT_SENT_BYTES, out.length);
-	port_count(port, CNT_RDMA_SENDS, 1);
+	count_sent(port, out.length);
 	return true;
+}
+
+void gsi_count_lost(struct transport *transport, const struct uroce_addr *peer)
+{
+	uint32_t ip_length = addr_is_ipv4(peer) ? IPV4_LENGTH : IPV6_LENGTH;
+
+	count_sent(&transport->port, ip_length + UDP_LENGTH + sizeof(struct bth) +
+					     sizeof(struct deth) + sizeof(struct mad) +
+					     ICRC_LENGTH);
+	port_count(&transport->port, CNT_SEND_ERR, 1);
 }
 
 enum counter gsi_receive(struct transport *transport, const struct packet *packet)

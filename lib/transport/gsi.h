@@ -15,6 +15,8 @@ struct gsi_route {
 
 /* False on back-pressure. */
 bool gsi_send(struct transport *transport, const struct gsi_route *route, const struct mad *mad);
+/* For a message that is given up unsent. Like one that the link refuses, it counts as sent too. */
+void gsi_count_lost(struct transport *transport, const struct uroce_addr *peer);
 /* Checks and counts a packet for QP1. Returns the name of its drop, or CNT_NONE. */
 enum counter gsi_receive(struct transport *transport, const struct packet *packet);
 /* The way back to a packet's sender. */

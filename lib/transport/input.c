@@ -74,10 +74,7 @@ static __attribute__((cold)) enum counter drop_stray(struct transport *transport
 		qp_count_own(qp, drop, 1);
 	if (drop == DROP_UNKNOWN_QP && (packet->flags & OPF_OPERATION) &&
 	    !(packet->flags & OPF_RESPONSE))
-		transport_remark(transport, qpn, "unknown_qp",
-				 "%s sends to QP %u, which does not exist. Check the QP number "
-				 "that it was given",
-				 source, qpn);
+		transport_explain_unknown_qp(transport, source, qpn);
 	else if (drop == DROP_WRONG_PEER && uroce_addr_equal(&addr, &qp->attr.peer))
 		transport_remark(transport, qpn, "wrong_peer",
 				 "%s sends to another of our addresses than this QP's, %s", source,

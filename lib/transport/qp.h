@@ -39,6 +39,7 @@ int qp_follow_auto_mode(struct uroce_qp *qp);
 
 /* reason.c */
 void qp_explain_silence(struct uroce_qp *qp);
+void transport_explain_unknown_qp(struct transport *transport, const char *source, uint32_t qpn);
 void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome);
 
 /* qp_error.c */

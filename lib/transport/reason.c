@@ -14,10 +14,17 @@ void qp_explain_silence(struct uroce_qp *qp)
 	const struct requester *req = &qp->req;
 	const char *peer = ADDR_TEXT(&attr->peer);
 	uint64_t patience = timeout_code_ns(attr->timeout) * (attr->retry + 1);
+	bool has_heard_peer = req->answered || qp->resp.msn != 0;
 	bool may_be_too_long = !req->long_arrived &&
 			       RTE_MIN(oldest_request(qp)->length, attr->mtu) > ALWAYS_CARRIED;
 
-	if (req->peer_gone)
+	/* Seats are used again, so the process that has ended need not be the peer's. */
+	if (req->peer_gone && !has_heard_peer)
+		qp_explain(qp, "peer_gone",
+			   "no process of this device has QP %u. It has ended, "
+			   "or is " UROCE_OTHER_DEVICE_HINT,
+			   attr->peer_qpn);
+	else if (req->peer_gone)
 		qp_explain(qp, "peer_gone",
 			   "the process that had QP %u has ended. Look at why it did, or let it "
 			   "wait for this one",
@@ -51,12 +58,31 @@ void qp_explain_silence(struct uroce_qp *qp)
 			   "gone, or %s",
 			   attr->retry, peer,
 			   may_be_too_long ? "a link's MTU is too small" : "the link is down");
+	else if (qp->transport->sharing != NULL && !has_heard_peer)
+		qp_explain(qp, "no_answer",
+			   "gave up after %u retries: QP %u never answered. It may be unready, "
+			   "stopped, or " UROCE_OTHER_DEVICE_HINT,
+			   attr->retry, attr->peer_qpn);
 	else
 		qp_explain(qp, "no_answer",
 			   "gave up after %u retries: QP %u at %s never answered. Check that "
 			   "number%s and that it runs",
 			   attr->retry, attr->peer_qpn, peer,
 			   may_be_too_long ? ", the links' MTUs," : ",");
+}
+
+void transport_explain_unknown_qp(struct transport *transport, const char *source, uint32_t qpn)
+{
+	if (transport->sharing != NULL)
+		transport_remark(transport, qpn, "unknown_qp",
+				 "QP %u does not exist. It may be gone, or " UROCE_OTHER_DEVICE_HINT
+				 ". %s sends to it",
+				 qpn, source);
+	else
+		transport_remark(transport, qpn, "unknown_qp",
+				 "%s sends to QP %u, which does not exist. Check the QP number "
+				 "that it was given",
+				 source, qpn);
 }
 
 void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome)

@@ -44,7 +44,9 @@ void datagram_sent_to_group(struct uroce_qp *qp, const struct send_wqe *wqe,
 	uint8_t *copy;
 
 	port_count(&transport->port, CNT_MULTICAST_SENT, 1);
-	if (transport->shared->members[addr_hash(&wqe->ah->path.destination) % MEMBER_BUCKETS] == 0)
+	/* A shared link gives the frame to this process's members, as to any other's. */
+	if (transport->sharing != NULL ||
+	    transport->shared->members[addr_hash(&wqe->ah->path.destination) % MEMBER_BUCKETS] == 0)
 		return;
 	/* Members on this device get it too, as on an adapter, and no switch would send it back. */
 	sealer_drain(&transport->sealer);

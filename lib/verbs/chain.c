@@ -16,16 +16,17 @@
 #include "wishes.h"
 #include "witness.h"
 
-static void tell_of_trouble(int error)
+static void tell_of_absent_peer(uint32_t qpn)
 {
-	static uint64_t told; /* a bit for each errno */
-	uint64_t bit = UINT64_C(1) << -error % 64;
+	static bool told;
 
-	if (!(told & bit))
-		message_print(DEVICE_NAME, "can't connect with another process: %s",
-			      mapping_explain(error));
-	told |= bit;
-	runtime_note_error(error);
+	if (!told)
+		message_print(DEVICE_NAME,
+			      "no process of this device has QP %u. It has ended, or "
+			      "is " UROCE_OTHER_DEVICE_HINT
+			      ". Check the user and UROCE_RUNTIME_DIR",
+			      qpn);
+	told = true;
 }
 
 static int open_local(struct chain *chain)
@@ -40,7 +41,7 @@ static int open_local(struct chain *chain)
 		return complain(result, "can't join the local device: %s",
 				result == -EUSERS ? "it has all the processes that it can take"
 						  : mapping_explain(result));
-	uroce_local_on_trouble(chain->local, tell_of_trouble);
+	uroce_local_on_absent_peer(chain->local, tell_of_absent_peer);
 	chain->link = chain->local;
 	return 0;
 }

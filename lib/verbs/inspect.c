@@ -75,20 +75,14 @@ static int read_device(struct uroce_device *device, struct description *descript
 	return counters != NULL ? add_counters(device, counters) : 0;
 }
 
-static int open_reader(const int *directory, struct uroce_device **reader)
-{
-	static struct uroce_link link = {
-		.driver = "local", .mac = UROCE_LOCAL_MAC, .mtu = UROCE_LOCAL_MTU};
-
-	return uroce_device_open_reader(
-		&(struct uroce_device_config){DEVICE_NAME, &link, .directory = directory}, reader);
-}
-
-static int read_statistics(int directory, struct description *description,
+static int read_statistics(struct uroce_local_home *home, struct description *description,
 			   struct counter_values *counters)
 {
+	int directory = uroce_local_home_directory(home);
+	struct uroce_device_config config = {DEVICE_NAME, uroce_local_reader_link(home),
+					     .directory = &directory};
 	struct uroce_device *reader;
-	int error = open_reader(&directory, &reader);
+	int error = uroce_device_open_reader(&config, &reader);
 
 	if (error != 0)
 		return error;
@@ -100,13 +94,16 @@ static int read_statistics(int directory, struct description *description,
 /* The counters of a device that has never run, which are all 0. */
 static int list_counters(struct counter_values *counters)
 {
+	static struct uroce_link link = {
+		.driver = "local", .mac = UROCE_LOCAL_MAC, .mtu = UROCE_LOCAL_MTU};
 	struct uroce_device *reader;
 	bool has_values;
 	int error;
 
 	if (counters == NULL)
 		return 0;
-	error = open_reader(NULL, &reader);
+	error = uroce_device_open_reader(
+		&(struct uroce_device_config){.name = DEVICE_NAME, .link = &link}, &reader);
 	if (error != 0)
 		return error;
 	has_values = counters->has_values;
@@ -127,7 +124,7 @@ static int read_local_device(struct description *description, struct counter_val
 	if (error != 0 && error != -ENOENT)
 		return error;
 	if (home != NULL && faccessat(directory, LEDGER_FILE, F_OK, 0) == 0) {
-		error = read_statistics(directory, description, counters);
+		error = read_statistics(home, description, counters);
 	} else {
 		description->up = true;
 		set_driver(description, "local");

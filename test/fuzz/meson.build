@@ -52,7 +52,8 @@ fuzzers = {
     'local': [files('local/local.c', 'local/scribbles.c'), surroundings],
 }
 foreach name, fuzzer : fuzzers
-    link_args = ['-fsanitize=fuzzer']
+    # world.c has this one.
+    link_args = ['-fsanitize=fuzzer', '-Wl,--wrap=gsi_count_lost']
     foreach symbol : fuzzer[1]
         link_args += '-Wl,--wrap=' + symbol
     endforeach

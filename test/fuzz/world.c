@@ -1,10 +1,28 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "world.h"
 
+#include "device/device.h"
+
 /* Ethernet, IPv6 and the longest transport headers. */
 #define HEADERS 106
+/* From the IP header through the ICRC. */
+#define MAD_PACKET_IPV4 308
+#define MAD_PACKET_IPV6 328
 
 struct sim *sim;
+
+void __real_gsi_count_lost(struct transport *transport, const struct uroce_addr *peer);
+void __wrap_gsi_count_lost(struct transport *transport, const struct uroce_addr *peer);
+
+/* The device counts such a message as sent and as refused, but it never reaches the port. */
+void __wrap_gsi_count_lost(struct transport *transport, const struct uroce_addr *peer)
+{
+	struct sim_node *node = transport->net == &sim->a->device->net ? sim->a : sim->b;
+
+	node->port.tally.sent_roce++;
+	node->port.tally.sent_roce_bytes += addr_is_ipv4(peer) ? MAD_PACKET_IPV4 : MAD_PACKET_IPV6;
+	__real_gsi_count_lost(transport, peer);
+}
 
 void world_open(const struct sim_config *config)
 {

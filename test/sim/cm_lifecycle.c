@@ -48,6 +48,20 @@ static void clean_connection_takes_three_messages(void **state)
 	assert_counters(sim->b, "sent_pkts=1 rcvd_pkts=2 rdma_sends=1 rdma_recvs=2");
 }
 
+static void message_that_finds_no_room_counts_as_sent_and_as_refused(void **state)
+{
+	struct sim *sim = established(state);
+
+	sim->b->port.room = 0;
+	uroce_cm_disconnect(client.id);
+	sim_settle(sim);
+	assert_string_equal(sim_mads(sim->b_to_a), "");
+	assert_counters(sim->b, "sent_pkts=1 sent_bytes=308 send_err=1 rdma_sends=1 rdma_recvs=1");
+	/* The link never saw it. */
+	sim->b->port.tally.sent_roce++;
+	sim->b->port.tally.sent_roce_bytes += 308;
+}
+
 static void lost_req_is_sent_again(void **state)
 {
 	struct sim *sim = begin(state, true, true);
@@ -300,6 +314,7 @@ static void calls_out_of_turn_are_refused(void **state)
 }
 
 TOPIC("cm_lifecycle", sim_test(clean_connection_takes_three_messages),
+      sim_test(message_that_finds_no_room_counts_as_sent_and_as_refused),
       sim_test(lost_req_is_sent_again), sim_test(lost_rep_makes_no_second_connection),
       sim_test(lost_rtu_is_drawn_out_by_the_rep),
       sim_test(duplicates_of_every_message_raise_no_second_event),

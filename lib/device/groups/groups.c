@@ -4,6 +4,8 @@
 
 #include <errno.h>
 
+#include <rte_jhash.h>
+
 #include "memory/paging/paging.h"
 #include "stats/group.h"
 
@@ -25,18 +27,54 @@ static const struct slab_group *group_of(const struct uroce_stats_provider *prov
 	return *group;
 }
 
+/* `derived` starts as zeros. */
+static const uint64_t *quantities_of(const struct slab_group *group, const uint64_t *slots,
+				     uint64_t *derived)
+{
+	if (group->derive == NULL)
+		return slots;
+	group->derive(slots, derived);
+	return derived;
+}
+
 void slab_group_values(const struct uroce_stats_provider *provider, const uint64_t *slots,
 		       uint64_t *values)
 {
-	const struct slab_group *group = group_of(provider);
 	uint64_t derived[CNT_SLOTS] = {0};
+	const uint64_t *quantities = quantities_of(group_of(provider), slots, derived);
 
-	if (group->derive != NULL) {
-		group->derive(slots, derived);
-		slots = derived;
-	}
 	for (unsigned int i = 0; i < provider->count; i++)
-		values[i] = slots[provider->descs[i].priv];
+		values[i] = quantities[provider->descs[i].priv];
+}
+
+static uint32_t hash_group(const struct slab_group *group, const uint64_t *slots, uint32_t hash)
+{
+	uint64_t derived[CNT_SLOTS] = {0};
+	const uint64_t *quantities = quantities_of(group, slots, derived);
+
+	for (unsigned int i = 0; i < group->count; i++) {
+		const struct uroce_stat_desc *desc = &group->descs[i];
+		uint32_t entry = quantities[desc->priv];
+
+		for (const char *letter = desc->name; *letter != '\0'; letter++)
+			entry = rte_jhash_1word(*letter, entry);
+		/* A sum, since the order of the names does not matter. */
+		hash += entry;
+	}
+	return hash;
+}
+
+/* Each slot gets a value of its own, so a name's value tells which slots it comes from. */
+uint32_t slab_groups_hash(void)
+{
+	uint32_t hash = CNT_PER_QP;
+	uint64_t slots[CNT_SLOTS];
+
+	for (unsigned int i = 0; i < CNT_SLOTS; i++)
+		slots[i] = rte_jhash_1word(i, 0);
+	for (size_t i = 0; i < RTE_DIM(slab_groups); i++)
+		hash = hash_group(slab_groups[i], slots, hash);
+	return hash;
 }
 
 /* What no engine counts. */
@@ -45,6 +83,7 @@ static void add_link_counts(struct uroce_device *device, uint64_t *slots)
 	if (ledger_is_shared(&device->ledger)) {
 		slots[CNT_LINK_DOWNED] =
 			(atomic_load(&device->notes->switches.link_changes) + 1) / 2;
+		slots[CNT_PORT_MISSED_PKTS] += missed_count(device);
 	} else {
 		struct uroce_link_losses losses = device->link->ops->losses(device->link);
 

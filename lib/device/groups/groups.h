@@ -21,6 +21,9 @@ extern const struct slab_group poll_group;
 void slab_group_values(const struct uroce_stats_provider *provider, const uint64_t *slots,
 		       uint64_t *values);
 
+/* A hash of which slots each counter's name reads. */
+uint32_t slab_groups_hash(void);
+
 /* Adds them all, and the link's own. */
 int device_add_groups(struct uroce_device *device);
 

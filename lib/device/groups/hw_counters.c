@@ -99,7 +99,8 @@ static const struct uroce_stat_desc descs[] = {
 		"UC packets discarded as invalid or not allowed, and packets that could not wait "
 		"for pages"),
 	PACKETS("multicast_overruns", CNT_MULTICAST_OVERRUNS,
-		"Multicast frames that some members missed, because their lcore was behind"),
+		"Multicast frames that some members missed, because their lcore was behind or "
+		"their process stopped"),
 	PACKETS("unexpected_response", CNT_UNEXPECTED_RESPONSE,
 		"Responses discarded as stale, out of order, or for a packet that was never sent"),
 	PACKETS("unsupported_mads", CNT_UNSUPPORTED_MADS,
@@ -116,7 +117,8 @@ static const struct uroce_stat_desc descs[] = {
 	PACKETS("sent_other_pkts", CNT_SENT_OTHER_PKTS,
 		"ARP, neighbour discovery and echo packets sent"),
 	PACKETS("port_missed_pkts", CNT_PORT_MISSED_PKTS,
-		"Frames that the port lost because its receive ring was full"),
+		"Frames lost because the port's receive ring was full, or with a local process "
+		"that ended"),
 	PACKETS("port_no_mbuf", CNT_PORT_NO_MBUF,
 		"Times that the port had no buffer to receive into"),
 	EVENTS("send_no_mbuf", CNT_SEND_NO_MBUF, "Times that the port had no buffer to send in"),

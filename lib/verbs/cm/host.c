@@ -31,12 +31,14 @@ static bool is_other_host(const struct uroce_addr *peer)
 
 static int route_locally(const struct uroce_addr *peer, struct uroce_addr *source)
 {
-	if (host_addrs_use(peer))
+	if (host_addrs_use(peer)) {
 		*source = *peer;
-	else if (uroce_addr_is_multicast(peer) || is_other_host(peer))
+	} else if (uroce_addr_is_multicast(peer) || is_other_host(peer)) {
 		*source = local_source_for(peer);
-	else
+	} else {
+		uroce_device_note_unknown_address(runtime.device, peer);
 		return -EHOSTUNREACH;
+	}
 	return 0;
 }
 

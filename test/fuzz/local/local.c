@@ -9,6 +9,7 @@
 #include "../cm/users.h"
 #include "control.h"
 #include "device/device.h"
+#include "local/home.h"
 #include "scribbles.h"
 #include "sim_cm.h"
 #include "surroundings.h"
@@ -60,7 +61,7 @@ static void start_program(struct sim_node *node)
 	}
 }
 
-/* The frames are left in the ring. */
+/* The frames are left in the stream. */
 static void post(void)
 {
 	struct sim_node *node = &take_of(sim->nodes);
@@ -207,8 +208,9 @@ void fuzz_one_input(void)
 		read_ledger,
 		user_connects,
 		user_acts,
-		scribble_on_ring,
-		scribble_on_ring,
+		scribble_on_stream,
+		scribble_on_stream,
+		scribble_on_owners,
 		scribble_on_seats,
 		scribble_on_ledger,
 		scribble_on_ledger,
@@ -224,6 +226,10 @@ void fuzz_one_input(void)
 	assert_ok(putenv(setting));
 	assert_ok(uroce_local_home_open(true, &home, error));
 	directory = uroce_local_home_directory(home);
+	/* These would be random, and a finding must be repeatable. */
+	home->table->last_taken = UROCE_LAST_SEAT;
+	FOR_EACH (seat, home->table->seats)
+		seat->tenancy = 1;
 	group = sim_parse("239.129.2.3");
 	world_open(&(struct sim_config){.strangers = true, .adapt = use_local_link});
 	start_program(sim->a);

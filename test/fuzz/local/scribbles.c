@@ -58,20 +58,27 @@ static void scribble(struct span span, struct span model)
 	}
 }
 
-void scribble_on_ring(void)
+void scribble_on_stream(void)
 {
 	struct local *local = local_of(sim->a->device->link);
-	struct channel *channel = local->open[local->open_count - 1];
-	struct ring *ring = &channel->rings[take_below(2)];
-	size_t unread = ring->tail % (RING_BYTES - 4096) / 64 * 64;
-	struct span spans[] = {SPAN(ring->head),
-			       SPAN(ring->tail),
-			       {ring->bytes + unread, 8},
-			       {ring->bytes + unread, 4096}};
+	struct pool_file *file = local->pool.file;
+	unsigned int seats[] = {local->sharing.seat, sim->b->device->link->sharing->seat};
+	unsigned int from = take_of(seats);
+	unsigned int to = take_of(seats);
+	struct stream_head *head = &file->ends[from].heads[to];
+	_Atomic uint64_t *tail = &file->ends[to].tails[from];
+	uint32_t unread = (take_chance(4) ? head->restart : *tail) & POSITION_OFFSET;
+	uint8_t *bytes = &file->blocks[unread % (local->pool.accessible - 4096)];
+	struct span spans[] = {SPAN(*head), SPAN(*tail), {bytes, 8}, {bytes, 4096}};
 
-	/* The first channel's rings are the process's own. */
-	if (local->open_count > 1)
-		scribble(take_of(spans), take_of(spans));
+	scribble(take_of(spans), take_of(spans));
+}
+
+void scribble_on_owners(void)
+{
+	struct span owners = {local_of(sim->a->device->link)->pool.file->owners, 16};
+
+	scribble(owners, owners);
 }
 
 void scribble_on_seats(void)
@@ -79,7 +86,7 @@ void scribble_on_seats(void)
 	struct seat_table *table = local_of(sim->a->device->link)->home->table;
 	struct seat *seat = &table->seats[take_node()->device->link->sharing->seat];
 	struct span spans[] = {
-		{seat, 16}, {seat + 1, 16}, {&table->version, 8}, SPAN(table->members)};
+		SPAN(*seat), SPAN(seat[1]), {&table->version, 16}, SPAN(table->members)};
 	uint32_t version = table->version;
 
 	if (take_chance(8))

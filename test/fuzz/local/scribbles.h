@@ -5,6 +5,7 @@
 #include "world.h"
 
 /* Steps. Node a is that process. */
-void scribble_on_ring(void);
+void scribble_on_stream(void);
+void scribble_on_owners(void);
 void scribble_on_seats(void);
 void scribble_on_ledger(void);

@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Frames on the local link. */
 #include <poll.h>
-#include <sys/epoll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "seated.h"
 #include "wire/roce.h"
 
-#define PATIENCE (100 * MS)
+#define GROUP 0xef
 #define LEAST_FRAME 14
 #define LENGTHS (LONGEST_FRAME - LEAST_FRAME + 1)
 
@@ -29,7 +33,7 @@ static uint32_t receive_burst(uint32_t number, unsigned int max)
 	return count;
 }
 
-/* A reader that keeps up makes the writer turn back early, and a slow one makes it wait. */
+/* A reader that keeps up lets the writer reuse its segments, and a slow one makes it wait. */
 static void every_length_survives_many_laps(void **state)
 {
 	static const unsigned int paces[] = {UROCE_MAX_BURST, 32, 8, UROCE_MAX_BURST};
@@ -103,36 +107,73 @@ static void busy_peer_starves_no_other(void **state)
 	assert_int_equal(short_ones, 1);
 }
 
-static void await_the_first_drop(void)
+/* As if `a` had waited so long for `b` to take a frame. Returns whether it then gives a frame up.
+ */
+static bool drops_after(uint64_t wait, struct uroce_ends ends)
 {
-	uint64_t began = host_monotonic_ns();
+	struct channel *channel = &local_of(a.link)->channels[b.seat];
 
-	while (!put(&a, towards(b.seat, false), 0, LONGEST_FRAME)) {
-		assert_int_equal(flush(&a), 0);
-		usleep(1000);
-	}
-	assert_true(host_monotonic_ns() - began >= PATIENCE);
-	assert_int_equal(flush(&a), 1);
+	assert_false(put(&a, ends, GROUP, LONGEST_FRAME));
+	channel->wait.since -= wait;
+	channel->wait.checked_at = 0;
+	return put(&a, ends, GROUP, LONGEST_FRAME);
 }
 
-static void unreliable_frames_wait_a_while_and_then_drop(void **state)
+/* As a container would. */
+static void hide_process(struct tenant *tenant)
 {
+	home->table->seats[tenant->seat].process.start_time++;
+}
+
+static void unreliable_frames_wait_until_the_reader_is_long_silent(void **state)
+{
+	struct uroce_ends ends = towards(b.seat, false);
 	uint32_t count = fill(&a, b.seat);
 
-	await_the_first_drop();
-	for (unsigned int i = 0; i < 3; i++)
-		assert_true(put(&a, towards(b.seat, false), 0, LONGEST_FRAME));
+	/* It is this process, which /proc shows as running. */
+	assert_false(drops_after(60 * SECONDS, ends));
+	hide_process(&b);
+	b.link->ops->status(b.link);
+	assert_false(drops_after(6 * SECONDS, ends));
+	/* Each sign of life earns the whole wait again. */
+	b.link->ops->status(b.link);
+	assert_false(drops_after(6 * SECONDS, ends));
+	assert_receives(&b, 0, LONGEST_FRAME);
+	assert_true(put(&a, ends, count, LONGEST_FRAME));
+	assert_false(drops_after(6 * SECONDS, ends));
+	assert_int_equal(flush(&a), 0);
+
+	assert_true(drops_after(6 * SECONDS, ends));
+	for (unsigned int i = 0; i < 2; i++)
+		assert_true(put(&a, ends, 0, LONGEST_FRAME));
 	a.queue->ops->cancel(a.queue);
 	assert_int_equal(flush(&a), 2);
 	assert_false(put(&a, towards(b.seat, true), 0, LONGEST_FRAME));
-
-	/* A sign of life earns the whole wait again. */
-	assert_receives(&b, 0, LONGEST_FRAME);
-	assert_true(put(&a, towards(b.seat, false), count, LONGEST_FRAME));
-	await_the_first_drop();
 	for (uint32_t i = 1; i <= count; i++)
 		assert_receives(&b, i, LONGEST_FRAME);
 	assert_quiet(&b);
+}
+
+static void unreliable_frames_wait_less_for_a_stopped_reader(void **state)
+{
+	struct process_id *id = &home->table->seats[b.seat].process;
+	pid_t child = fork();
+
+	if (child == 0) {
+		*id = process_own_id();
+		raise(SIGSTOP);
+		_exit(0);
+	}
+	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
+	fill(&a, b.seat);
+	/* In another PID namespace, this pid is that of some other process. */
+	hide_process(&b);
+	assert_false(drops_after(2 * SECONDS, towards(b.seat, false)));
+	id->start_time--;
+	assert_true(drops_after(0, towards(b.seat, false)));
+	assert_int_equal(flush(&a), 1);
+	kill(child, SIGKILL);
+	assert_int_equal(waitpid(child, NULL, 0), child);
 }
 
 static void frames_for_nobody_come_back(void **state)
@@ -149,22 +190,10 @@ static void frames_for_nobody_come_back(void **state)
 	assert_int_equal(a.departed, b.seat);
 }
 
-/* So that it does not see a connection that has come. */
-static void hide_listener(struct tenant *tenant, int operation)
-{
-	struct local *local = local_of(tenant->link);
-
-	assert_ok(epoll_ctl(local->events, operation, local->listener,
-			    &(struct epoll_event){.events = EPOLLIN | EPOLLET}));
-}
-
 static void order_is_kept_when_two_connect_at_once(void **state)
 {
-	hide_listener(&b, EPOLL_CTL_DEL);
 	send_to(&a, b.seat, 0);
 	send_to(&b, a.seat, 0);
-	hide_listener(&b, EPOLL_CTL_ADD);
-	b.link->ops->status(b.link);
 	for (uint32_t i = 0; i < 100; i += 2) {
 		for (uint32_t next = i + 1; next <= i + 2; next++) {
 			send_to(&a, b.seat, next);
@@ -175,13 +204,21 @@ static void order_is_kept_when_two_connect_at_once(void **state)
 			assert_receives(&b, next, SHORT_FRAME);
 		}
 	}
-	assert_int_equal(local_of(a.link)->open_count, 3);
+	assert_int_equal(local_of(a.link)->open_count, 2);
 	die(&b);
 	a.link->ops->status(a.link);
 	assert_receives(&a, 100, SHORT_FRAME);
 	assert_int_equal(a.departures, 0);
 	assert_quiet(&a);
 	assert_int_equal(a.departures, 1);
+}
+
+static uint32_t frame_balance(struct tenant *tenant)
+{
+	struct uroce_frame_balance balance;
+
+	assert_true(tenant->link->sharing->ops->frame_balance(tenant->link->sharing, &balance));
+	return balance.frames;
 }
 
 static void departure_comes_after_the_last_frame(void **state)
@@ -200,7 +237,7 @@ static void departure_comes_after_the_last_frame(void **state)
 	assert_quiet(&a);
 	assert_int_equal(a.departures, 1);
 	assert_int_equal(a.departed, b.seat);
-	assert_int_equal(stats_get(&a.slab[CNT_PORT_MISSED_PKTS]), 2);
+	assert_int_equal(frame_balance(&a), 3 - count);
 	assert_quiet(&c);
 	assert_int_equal(c.departures, 0);
 }
@@ -230,8 +267,6 @@ static void sleeper_wakes_for_a_frame_or_a_departure(void **state)
 	assert_quiet(&a);
 	assert_false(wakes(a.queue->ops->descriptor(a.queue)));
 }
-
-#define GROUP 0xef
 
 static void count_member(struct tenant *tenant, int change)
 {
@@ -264,98 +299,168 @@ static void multicast_reaches_each_member_and_counts_once(void **state)
 	assert_int_equal(send_to_the_group(), 0);
 	assert_int_equal(is_counted_by(&b) + is_counted_by(&c), 1);
 
-	/* The transport makes, and counts, the sender's own copy. */
 	count_member(&a, 1);
 	count_member(&b, -1);
 	assert_int_equal(send_to_the_group(), 0);
-	assert_int_equal(is_counted_by(&b) + is_counted_by(&c), 0);
-	assert_quiet(&a);
+	assert_int_equal(is_counted_by(&a) + is_counted_by(&b) + is_counted_by(&c), 1);
 
 	count_member(&a, -1);
-	fill(&a, b.seat);
-	assert_int_equal(send_to_the_group(), 1);
-	assert_true(is_counted_by(&c));
 	count_member(&b, -1);
 	count_member(&c, -1);
 	assert_int_equal(send_to_the_group(), 0);
+	assert_int_equal(stats_get(&a.slab[DROP_NOT_OURS]), 1);
 	assert_quiet(&c);
 }
 
-static void corrupt_ring_ends_only_its_channel(void **state)
+static void multicast_waits_for_a_member_until_that_is_long_silent(void **state)
+{
+	const struct uroce_ends ends = {.dest_qpn = QPN_MULTICAST};
+	uint32_t count = fill(&a, b.seat);
+
+	hide_process(&b);
+	count_member(&b, 1);
+	count_member(&c, 1);
+	assert_int_equal(send_to_the_group(), 0);
+	assert_false(drops_after(6 * SECONDS, ends));
+	assert_true(drops_after(6 * SECONDS, ends));
+	assert_int_equal(flush(&a), 0);
+	assert_int_equal(stats_get(&a.slab[CNT_MULTICAST_OVERRUNS]), 1);
+	count_member(&c, -1);
+	assert_int_equal(send_to_the_group(), 1);
+
+	for (uint32_t i = 0; i < count; i++)
+		assert_receives(&b, i, LONGEST_FRAME);
+	assert_int_equal(is_counted_by(&b) + is_counted_by(&c), 1);
+	assert_true(is_counted_by(&c));
+	assert_quiet(&b);
+	assert_quiet(&c);
+}
+
+static void drain(struct tenant *tenant)
+{
+	struct uroce_frame frame;
+
+	while (tenant->queue->ops->receive(tenant->queue, &frame, 1) != 0)
+		tenant->queue->ops->release(tenant->queue, &frame, 1);
+}
+
+static void corrupt_stream_loses_only_what_it_holds(void **state)
 {
 	static const struct {
-		ring_tag tag;
+		record_tag tag;
+		bool links_to_itself;
 		uint64_t head;
-	} damages[] = {{LONGEST_FRAME + 1, 8192},
-		       {1000, 128},
-		       {TAG_WRAP, 128},
-		       {SHORT_FRAME, 100},
-		       {SHORT_FRAME, UINT64_MAX}};
+	} damages[] = {{LONGEST_FRAME + 1, false, 0}, {1000, false, 0},	   {0, false, 0},
+		       {TAG_LINK, false, 0},	      {TAG_LINK, true, 0}, {0, false, 100},
+		       {0, false, UINT64_MAX}};
+	struct local *local = local_of(b.link);
+	struct stream_writer *writer = &local->channels[a.seat].writer;
 
 	FOR_EACH (damage, damages) {
-		struct ring_writer *writer;
+		uint32_t offset;
 
 		runner_case("row %td", damage - damages);
-		assert_true(put(&b, towards(a.seat, true), 0, SHORT_FRAME));
-		flush(&b);
-		writer = &local_of(b.link)->towards[a.seat]->writer;
-		*tag_at(writer->ring, 0) = damage->tag;
-		writer->ring->head = damage->head;
+		send_to(&b, a.seat, 0);
+		offset = (writer->position & POSITION_OFFSET) - record_size(SHORT_FRAME);
+		*(struct link_record *)tag_at(&local->pool, offset) = (struct link_record){
+			damage->tag, damage->links_to_itself ? offset : UINT32_MAX};
+		if (damage->head != 0)
+			writer->head->position = damage->head;
 		assert_quiet(&a);
-		assert_int_equal(a.departures, damage - damages + 1);
-		assert_quiet(&b);
 		send_to(&c, a.seat, 5);
 		assert_receives(&a, 5, SHORT_FRAME);
+
+		/* The writer mends its head, and the reader may find old frames on its way there.
+		 */
+		b.link->ops->status(b.link);
+		drain(&a);
+		send_to(&b, a.seat, 6);
+		assert_receives(&a, 6, SHORT_FRAME);
 	}
 }
 
-/* Leaves this process so many descriptors to spare. */
-static void ration_descriptors(unsigned int spare, struct rlimit *old)
+static void new_peer_is_reached_and_woken_with_no_descriptor_left(void **state)
 {
-	int descriptors[8];
-
-	assert_ok(getrlimit(RLIMIT_NOFILE, old));
-	for (unsigned int i = 0; i <= spare; i++)
-		descriptors[i] = dup(STDERR_FILENO);
-	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors[spare], old->rlim_max}));
-	for (unsigned int i = 0; i <= spare; i++)
-		close(descriptors[i]);
-}
-
-/* Each end needs a socket, and for a moment a descriptor of the rings. */
-static void link_recovers_from_a_lack_of_descriptors(void **state)
-{
-	struct tenant *const peers[] = {&b, &c};
+	int descriptor = b.queue->ops->descriptor(b.queue);
 	struct rlimit limit;
 
-	for (unsigned int spare = 0; spare < COUNT_OF(peers); spare++) {
-		struct tenant *peer = peers[spare];
-
-		runner_case("%u to spare", spare);
-		ration_descriptors(spare, &limit);
-		assert_true(put(&a, towards(peer->seat, true), 1, SHORT_FRAME));
-		assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
-		assert_int_equal(flush(&a), 1);
-		assert_quiet(peer);
-
-		send_to(&a, peer->seat, 2);
-		ration_descriptors(spare, &limit);
-		assert_quiet(peer);
-		assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
-		peer->link->ops->status(peer->link);
-		assert_receives(peer, 2, SHORT_FRAME);
-		assert_int_equal(a.departures + peer->departures, 0);
+	assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, limit.rlim_max}));
+	for (uint32_t i = 0; i < 3; i++) {
+		assert_false(wakes(b.queue->ops->descriptor(b.queue)));
+		send_to(&a, b.seat, i);
+		assert_true(wakes(descriptor));
+		assert_receives(&b, i, SHORT_FRAME);
 	}
+	die(&a);
+	assert_quiet(&b);
+	assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
+	assert_int_equal(b.departures, 1);
+}
+
+static void talk_from_an_empty_root(const char *root)
+{
+	int descriptor;
+
+	setenv("CMOCKA_TEST_ABORT", "1", true);
+	assert_ok(chroot(root));
+	assert_ok(chdir("/"));
+	descriptor = b.queue->ops->descriptor(b.queue);
+	send_to(&a, b.seat, 1);
+	assert_true(wakes(descriptor));
+	assert_receives(&b, 1, SHORT_FRAME);
+	send_to(&c, a.seat, 2);
+	assert_receives(&a, 2, SHORT_FRAME);
+	_exit(0);
+}
+
+static void new_peers_meet_after_chroot(void **state)
+{
+	char root[PATH_MAX];
+	int status;
+	pid_t child;
+
+	snprintf(root, sizeof(root), "%s/empty", directory);
+	assert_ok(mkdir(root, 0700));
+	/* This changes nothing. */
+	if (chroot("/") != 0)
+		skip_because("this process may not change its root");
+	child = fork();
+	if (child == 0)
+		talk_from_an_empty_root(root);
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_ok(status);
+}
+
+/* Each holds what it is sent, as a stopped process does. */
+static void many_full_streams_block_no_other(void **state)
+{
+	static struct tenant stopped[40];
+
+	FOR_EACH (tenant, stopped) {
+		arrive(tenant);
+		assert_true(fill(&a, tenant->seat) > 0);
+	}
+	for (uint32_t i = 0; i < 100; i++) {
+		assert_true(put(&a, towards(b.seat, true), i, LONGEST_FRAME));
+		assert_int_equal(flush(&a), 0);
+		assert_receives(&b, i, LONGEST_FRAME);
+	}
+	FOR_EACH (tenant, stopped)
+		leave(tenant);
 }
 
 TOPIC("local", seated_test(every_length_survives_many_laps),
       seated_test(nothing_leaves_before_the_flush_or_after_a_cancel),
       seated_test(full_ring_holds_only_its_own_destination),
       seated_test(busy_peer_starves_no_other),
-      seated_test(unreliable_frames_wait_a_while_and_then_drop),
+      seated_test(unreliable_frames_wait_until_the_reader_is_long_silent),
+      seated_test(unreliable_frames_wait_less_for_a_stopped_reader),
       seated_test(frames_for_nobody_come_back), seated_test(order_is_kept_when_two_connect_at_once),
       seated_test(departure_comes_after_the_last_frame),
       seated_test(sleeper_wakes_for_a_frame_or_a_departure),
       seated_test(multicast_reaches_each_member_and_counts_once),
-      seated_test(corrupt_ring_ends_only_its_channel),
-      seated_test(link_recovers_from_a_lack_of_descriptors))
+      seated_test(multicast_waits_for_a_member_until_that_is_long_silent),
+      seated_test(corrupt_stream_loses_only_what_it_holds),
+      seated_test(new_peer_is_reached_and_woken_with_no_descriptor_left),
+      seated_test(new_peers_meet_after_chroot), seated_test(many_full_streams_block_no_other))

@@ -4,6 +4,10 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "uroce_limits.h"
 
@@ -12,6 +16,20 @@
 char directory[sizeof(TEMPLATE)];
 struct uroce_local_home *home;
 struct tenant a, b, c;
+
+/*
+ * Stands in for the C library's, and gives each test abstract names of its own. So the host's
+ * other devices take no seat from a test, which can tell which one comes next.
+ */
+int bind(int socket, __CONST_SOCKADDR_ARG address, socklen_t length)
+{
+	struct sockaddr_un own = {0};
+
+	memcpy(&own, address.__sockaddr_un__, length);
+	snprintf(own.sun_path + sizeof(own.sun_path) / 2, sizeof(own.sun_path) / 2, "%s",
+		 directory);
+	return (int)syscall(SYS_bind, socket, &own, sizeof(own));
+}
 
 static void note_departure(void *context, unsigned int seat, uint32_t tenancy)
 {
@@ -53,6 +71,7 @@ int seated_setup(void **state)
 	assert_non_null(mkdtemp(directory));
 	setenv("UROCE_RUNTIME_DIR", directory, true);
 	assert_ok(uroce_local_home_open(true, &home, error));
+	home->table->last_taken = UROCE_LAST_SEAT;
 	arrive(&a);
 	arrive(&b);
 	arrive(&c);
@@ -111,7 +130,7 @@ uint32_t fill(struct tenant *from, unsigned int seat)
 	uint32_t count = 0;
 
 	while (put(from, towards(seat, true), count, LONGEST_FRAME))
-		assert_true(++count <= RING_BYTES / LONGEST_FRAME);
+		assert_true(++count <= STREAM_BYTES / LONGEST_FRAME);
 	assert_int_equal(flush(from), 0);
 	return count;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Links on one runtime directory. Each stands for a process: its locks and sockets are its own. */
+/* Links on one runtime directory. Each stands for a process: its locks and FIFOs are its own. */
 #pragma once
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The local link's directory, its seats, and what their tenants hold. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,7 +60,7 @@ static void address_is_announced_while_a_process_has_it(void **state)
 	assert_false(uroce_local_is_announced(a.link, &addr));
 }
 
-static bool has_socket(unsigned int seat)
+static bool has_doorbell(unsigned int seat)
 {
 	char name[16];
 
@@ -83,7 +84,7 @@ static void kill_a_member(struct tenant *tenant)
 	assert_true(uroce_local_is_seated(home, tenant->seat));
 	die(tenant);
 	assert_false(uroce_local_is_seated(home, tenant->seat));
-	assert_true(has_socket(tenant->seat) && has_groups(tenant->seat));
+	assert_true(has_doorbell(tenant->seat) && has_groups(tenant->seat));
 }
 
 static void peers_and_those_who_come_or_go_sweep_up_after_the_dead(void **state)
@@ -93,14 +94,14 @@ static void peers_and_those_who_come_or_go_sweep_up_after_the_dead(void **state)
 	send_to(&a, b.seat, 0);
 	kill_a_member(&b);
 	assert_quiet(&a);
-	assert_false(has_socket(b.seat) || has_groups(b.seat));
+	assert_false(has_doorbell(b.seat) || has_groups(b.seat));
 	kill_a_member(&c);
 	arrive(&c);
-	assert_false(has_socket(stranger) || has_groups(stranger));
-	assert_true(has_socket(a.seat));
+	assert_false(has_doorbell(stranger) || has_groups(stranger));
+	assert_true(has_doorbell(a.seat));
 	kill_a_member(&c);
 	leave(&a);
-	assert_false(has_socket(a.seat) || has_socket(c.seat));
+	assert_false(has_doorbell(a.seat) || has_doorbell(c.seat));
 }
 
 /* So that the next to arrive gets that seat, as it would after hundreds of others. */
@@ -112,12 +113,13 @@ static void go_round_to(unsigned int seat)
 static void seats_run_out_and_are_used_again(void **state)
 {
 	static struct uroce_link *links[UROCE_LAST_SEAT - 3];
+	uint32_t tenancy = b.link->sharing->tenancy;
 	unsigned int seat = b.seat;
 	struct rlimit limit;
 
 	assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
 	limit.rlim_cur = limit.rlim_max;
-	if (setrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur < (rlim_t)5 * SEATS)
+	if (setrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur < (rlim_t)6 * SEATS)
 		skip_because("this process may not have descriptors for every seat");
 	FOR_EACH (link, links)
 		assert_ok(uroce_local_open(home, link));
@@ -127,7 +129,7 @@ static void seats_run_out_and_are_used_again(void **state)
 	assert_receives(&a, 1, SHORT_FRAME);
 	arrive(&b);
 	assert_int_equal(b.seat, seat);
-	assert_int_equal(b.link->sharing->tenancy, 2);
+	assert_int_equal(b.link->sharing->tenancy, tenancy + 1);
 	send_to(&a, seat, 2);
 	assert_receives(&b, 2, SHORT_FRAME);
 	FOR_EACH (link, links)
@@ -136,8 +138,11 @@ static void seats_run_out_and_are_used_again(void **state)
 
 static void seat_is_not_used_again_at_once(void **state)
 {
+	unsigned int seat = b.seat;
+
 	leave(&b);
 	arrive(&b);
+	assert_int_not_equal(b.seat, seat);
 	assert_int_equal(b.seat, c.seat + 1);
 }
 
@@ -152,6 +157,106 @@ static void new_tenant_is_reached_though_the_old_ones_end_was_not_seen(void **st
 	assert_receives(&a, 2, SHORT_FRAME);
 	send_to(&a, b.seat, 3);
 	assert_receives(&b, 3, SHORT_FRAME);
+}
+
+static unsigned int count_blocks(void)
+{
+	unsigned int count = 0;
+
+	FOR_EACH (owner, local_of(a.link)->pool.file->owners)
+		count += *owner != 0;
+	return count;
+}
+
+static void dead_writers_blocks_go_once_its_frames_are_read(void **state)
+{
+	for (unsigned int has_successor = 0; has_successor < 2; has_successor++) {
+		uint32_t count = fill(&b, a.seat);
+		unsigned int seat = b.seat;
+
+		die(&b);
+		if (has_successor)
+			go_round_to(seat);
+		arrive(&b);
+		assert_int_equal(b.seat == seat, has_successor);
+		assert_int_equal(put(&b, towards(a.seat, true), count, LONGEST_FRAME),
+				 !has_successor);
+		if (!has_successor)
+			b.queue->ops->cancel(b.queue);
+		assert_quiet(&b);
+		assert_quiet(&c);
+		for (uint32_t i = 0; i < count; i++)
+			assert_receives(&a, i, LONGEST_FRAME);
+		send_to(&b, a.seat, count);
+		assert_receives(&a, count, SHORT_FRAME);
+		assert_quiet(&b);
+		assert_int_equal(count_blocks(), 3);
+	}
+}
+
+static void frames_for_a_dead_reader_do_not_reach_its_successor(void **state)
+{
+	fill(&a, b.seat);
+	die(&b);
+	go_round_to(b.seat);
+	arrive(&b);
+	assert_quiet(&b);
+	send_to(&a, b.seat, 1);
+	assert_receives(&b, 1, SHORT_FRAME);
+	assert_quiet(&a);
+	assert_int_equal(a.departures, 1);
+	send_to(&a, b.seat, 2);
+	assert_receives(&b, 2, SHORT_FRAME);
+}
+
+static unsigned int count_entries(const char *path)
+{
+	DIR *listing = opendir(path);
+	unsigned int count = 0;
+
+	while (readdir(listing) != NULL)
+		count++;
+	closedir(listing);
+	return count;
+}
+
+/* More often than there are seats. */
+static void link_opens_and_closes_many_times_and_keeps_nothing(void **state)
+{
+	unsigned int descriptors = count_entries("/proc/self/fd");
+
+	for (uint32_t i = 0; i < UROCE_LAST_SEAT + 10; i++) {
+		send_to(&a, b.seat, i);
+		assert_receives(&b, i, SHORT_FRAME);
+		send_to(&b, a.seat, i);
+		leave(&b);
+		assert_receives(&a, i, SHORT_FRAME);
+		assert_quiet(&a);
+		assert_int_equal(a.departures, i + 1);
+		arrive(&b);
+	}
+	assert_int_equal(count_entries("/proc/self/fd"), descriptors);
+	assert_int_equal(count_blocks(), 3);
+}
+
+static void two_devices_of_a_network_namespace_share_no_seat(void **state)
+{
+	char error[UROCE_LOCAL_ERROR_LENGTH];
+	struct uroce_local_home *other;
+	struct uroce_link *link;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/other", directory);
+	setenv("UROCE_RUNTIME_DIR", path, true);
+	assert_ok(uroce_local_home_open(true, &other, error));
+	other->table->last_taken = UROCE_LAST_SEAT;
+	assert_ok(uroce_local_open(other, &link));
+	assert_int_equal(link->sharing->seat, c.seat + 1);
+	/* Where they can't see each other, their QP numbers at least begin at random. */
+	assert_false(a.link->sharing->tenancy == link->sharing->tenancy &&
+		     b.link->sharing->tenancy == link->sharing->tenancy);
+	link->ops->close(link);
+	uroce_local_home_close(other);
 }
 
 static void junk_in_the_table_hides_no_process_for_long(void **state)
@@ -223,6 +328,7 @@ static void roots_directory_serves_any_user(void **state)
 	assert_ok(chown(inner, 1, -1));
 	assert_ok(fchownat(home->directory, "locks", 1, -1, 0));
 	assert_ok(fchownat(home->directory, "seats", 1, -1, 0));
+	assert_ok(fchownat(home->directory, "frames", 1, -1, 0));
 	assert_ok(seteuid(1));
 	result = uroce_local_home_open(true, &own, error);
 	assert_ok(seteuid(0));
@@ -252,9 +358,12 @@ TOPIC("seats", seated_test(service_has_one_holder_until_it_ends),
       seated_test(peers_and_those_who_come_or_go_sweep_up_after_the_dead),
       seated_test(seats_run_out_and_are_used_again), seated_test(seat_is_not_used_again_at_once),
       seated_test(new_tenant_is_reached_though_the_old_ones_end_was_not_seen),
+      seated_test(dead_writers_blocks_go_once_its_frames_are_read),
+      seated_test(frames_for_a_dead_reader_do_not_reach_its_successor),
+      seated_test(link_opens_and_closes_many_times_and_keeps_nothing),
+      seated_test(two_devices_of_a_network_namespace_share_no_seat),
       seated_test(junk_in_the_table_hides_no_process_for_long),
-      seated_test(roots_directory_serves_any_user),
       seated_test(directory_that_is_open_to_others_is_refused),
-      seated_test(another_users_directory_is_refused),
+      seated_test(another_users_directory_is_refused), seated_test(roots_directory_serves_any_user),
       seated_test(link_in_place_of_the_directory_is_refused),
       seated_test(another_versions_directory_is_refused))

@@ -27,7 +27,7 @@ enum {
 	SLOTS
 };
 
-static const struct ledger_shape shape = {1, SLOTS, 1, GAUGE, 0};
+static const struct ledger_shape shape = {1, SLOTS, 1, GAUGE, 0, 0};
 static const struct stats_set_rule by_kind = {1, 2, false}, by_process = {2, 0, true};
 static char path[32];
 static int directory;
@@ -363,6 +363,9 @@ static void file_of_another_version_is_refused(void **state)
 	struct ledger other = {0};
 
 	newer.version++;
+	assert_int_equal(ledger_open(&other, &newer, directory), -EPROTO);
+	newer = shape;
+	newer.labels++;
 	assert_int_equal(ledger_open(&other, &newer, directory), -EPROTO);
 	ledger_close(&other);
 }

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Hundreds of processes that come and go, each of which talks to this one alone. */
+#include <dirent.h>
+
 #include "rig.h"
 
 #define CROWD 256
-#define RINGS "uroce-rings"
+/* The link keeps so many to hear of its peers' ends. */
+#define WATCHES 8
+#define FRAMES "uroce0/frames"
 
 struct member {
 	struct other child;
@@ -13,14 +17,16 @@ struct member {
 
 static void be_a_member(struct other parent, void *unused)
 {
+	unsigned int mappings;
 	struct end end;
 
 	meet(parent, &end, IBV_QPT_RC, 0);
-	assert_int_equal(count_mappings(RINGS), 0);
+	mappings = count_mappings(FRAMES);
+	assert_true(mappings > 0);
 	*(pid_t *)end.buffer = getpid();
 	tell(parent);
 	hear(parent);
-	assert_int_equal(count_mappings(RINGS), 1);
+	assert_int_equal(count_mappings(FRAMES), mappings);
 }
 
 static void visit(struct end *end, const struct member *member)
@@ -57,20 +63,33 @@ static void dismiss(struct member *member, bool kills)
 	assert_ok(ibv_destroy_qp(member->qp));
 }
 
-static void await_rings(unsigned int count)
+static unsigned int count_descriptors(void)
 {
-	for (uint64_t deadline = now() + PATIENCE; count_mappings(RINGS) != count; usleep(1000))
+	DIR *listing = opendir("/proc/self/fd");
+	unsigned int count = 0;
+
+	while (readdir(listing) != NULL)
+		count++;
+	closedir(listing);
+	return count;
+}
+
+static void await_descriptors(unsigned int most)
+{
+	for (uint64_t deadline = now() + PATIENCE; count_descriptors() > most; usleep(1000))
 		assert_true(now() < deadline);
 }
 
 static void processes_come_and_go_in_any_order(void **state)
 {
 	static struct member members[CROWD];
+	unsigned int descriptors;
 	uint64_t seed = 1;
 	struct end end;
 
 	end_open(&end, IBV_QPT_RC, 0);
 	assert_ok(ibv_destroy_qp(end.qp));
+	descriptors = count_descriptors();
 	FOR_EACH (member, members)
 		admit(&end, member);
 	for (unsigned int i = 0; i < scaled(30, 2000); i++) {
@@ -79,13 +98,14 @@ static void processes_come_and_go_in_any_order(void **state)
 		dismiss(member, i % 2);
 		admit(&end, member);
 	}
-	await_rings(CROWD);
+	/* This test has a socket to each. */
+	await_descriptors(descriptors + CROWD + WATCHES);
 	for (unsigned int i = 0; i < CROWD; i++) {
 		/* A prime stride takes each once. */
 		visit(&end, &members[i * 101 % CROWD]);
 		dismiss(&members[i * 101 % CROWD], i % 2);
 	}
-	await_rings(0);
+	await_descriptors(descriptors);
 }
 
 TOPIC("crowd", cmocka_unit_test(processes_come_and_go_in_any_order))

@@ -1,6 +1,7 @@
 verbs_api = executable('verbs-api',
     'children.c',
     'crowd.c',
+    'delivery.c',
     'ends.c',
     'events.c',
     'hop_limits.c',

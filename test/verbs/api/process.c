@@ -223,11 +223,12 @@ static void send_with_no_descriptor_left(struct other parent, void *output)
 
 	dup2(*(int *)output, STDERR_FILENO);
 	end_open(&end, IBV_QPT_RC, 0);
-	end.timeout = 8;
 	join(parent, &end);
 	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, 3}));
 	post(&end, IBV_WR_RDMA_WRITE, 0, 8);
-	assert_completes(end.send_cq, IBV_WC_RETRY_EXC_ERR);
+	assert_succeeds(end.send_cq);
+	for (unsigned int i = 0; i < 2; i++)
+		assert_fails(ibv_create_comp_channel(end.context), NULL, EMFILE);
 }
 
 static void lack_of_descriptors_is_named_once(void **state)
@@ -241,9 +242,7 @@ static void lack_of_descriptors_is_named_once(void **state)
 	join(child, end);
 	assert_ok(child_wait(child));
 	assert_true(pread(output, text, sizeof(text) - 1, 0) >= 0);
-	assert_string_equal(text,
-			    "uroce0: can't connect with another process: Too many open files\n"
-			    "uroce0: out of file descriptors. Check ulimit -n\n");
+	assert_string_equal(text, "uroce0: out of file descriptors. Check ulimit -n\n");
 	close(output);
 }
 

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "pool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "base/cancel.h"
+#include "base/mapping.h"
+
+/* A process grows only while this many times its own blocks stay free, so all get a share. */
+#define FREE_PER_OWN_BLOCK 16
+/* Of a small disk, this share is left to the statistics and to other programs. */
+#define SPARED_DISK_SHARE 8
+#define MOST_SPARED_BYTES (UINT64_C(64) << 20)
+
+#define GROWTH_STEP (UINT32_C(32) << 20)
+#define BLOCKS_OFFSET ((off_t)offsetof(struct pool_file, blocks))
+
+int pool_map(struct pool *pool, int descriptor)
+{
+	void *file = mapping_create(sizeof(*pool->file), descriptor);
+
+	if (file == MAP_FAILED)
+		return -errno;
+	pool->file = file;
+	pool->descriptor = descriptor;
+	madvise(file, sizeof(*pool->file), MADV_DONTDUMP);
+	madvise(file, sizeof(*pool->file), MADV_NOHUGEPAGE);
+	/* On a disk, reading ahead would fill the page cache with the holes. */
+	madvise(file, sizeof(*pool->file), MADV_RANDOM);
+	/* A leak checker reads all that is readable, and past the file's end that is a SIGBUS. */
+	return mprotect(pool->file->blocks, sizeof(pool->file->blocks), PROT_NONE) == 0 ? 0
+											: -errno;
+}
+
+void pool_unmap(struct pool *pool)
+{
+	if (pool->file != NULL)
+		munmap(pool->file, sizeof(*pool->file));
+}
+
+bool pool_contains(struct pool *pool, uint32_t offset)
+{
+	uint32_t bytes = RTE_ALIGN_FLOOR(offset, BLOCK_BYTES) + BLOCK_BYTES;
+	struct stat status;
+
+	if (offset < pool->accessible)
+		return true;
+	if (fstat(pool->descriptor, &status) != 0 || status.st_size < BLOCKS_OFFSET + bytes ||
+	    mprotect(pool->file->blocks, bytes, PROT_READ | PROT_WRITE) != 0)
+		return false;
+	pool->accessible = bytes;
+	return true;
+}
+
+static int reserve(const struct pool *pool, const void *start, size_t size)
+{
+	UNCANCELLABLE;
+	off_t offset = (const char *)start - (const char *)pool->file;
+	int error = mapping_check_file_size(offset + size);
+
+	if (error != 0)
+		return error;
+	if (TEMP_FAILURE_RETRY(fallocate(pool->descriptor, 0, offset, (off_t)size)) != 0)
+		return -errno;
+	return 0;
+}
+
+/* Each call may wait for the disk, so neighbours go together. */
+static void release(struct pool *pool, unsigned int first, unsigned int count)
+{
+	UNCANCELLABLE;
+
+	fallocate(pool->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+		  BLOCKS_OFFSET + (off_t)first * (off_t)BLOCK_BYTES,
+		  (off_t)count * (off_t)BLOCK_BYTES);
+	for (unsigned int block = first; block < first + count; block++)
+		atomic_store(&pool->file->owners[block], 0);
+}
+
+/*
+ * fallocate takes the file's lock, and on a busy machine each process in that queue waits for a CPU
+ * in turn. So the file grows in long steps, and a block gets its room by a write fault.
+ */
+static int reserve_block(struct pool *pool, uint32_t offset)
+{
+	uint8_t *block = &pool->file->blocks[offset];
+	uint32_t step_end = RTE_ALIGN_CEIL(offset + BLOCK_BYTES, GROWTH_STEP);
+	int error;
+
+	if (!pool_contains(pool, offset) && mapping_check_file_size(BLOCKS_OFFSET + step_end) == 0)
+		reserve(pool, &pool->file->blocks[step_end - 1], 1);
+	if (pool_contains(pool, offset) &&
+	    madvise(block, (size_t)BLOCK_BYTES, MADV_POPULATE_WRITE) == 0)
+		return 0;
+	error = reserve(pool, block, (size_t)BLOCK_BYTES);
+	if (error == 0 && !pool_contains(pool, offset))
+		return -ENOMEM;
+	return error;
+}
+
+/* The lowest free one, which keeps the file short. */
+int pool_take_block(struct pool *pool)
+{
+	for (unsigned int block = 0; block < POOL_BLOCKS && pool->count < MAX_OWN_BLOCKS; block++) {
+		_Atomic uint16_t *owner = &pool->file->owners[block];
+		int error;
+
+		if (atomic_load(owner) != 0 ||
+		    !atomic_compare_exchange_strong(owner, &(uint16_t){0}, pool->seat))
+			continue;
+		error = reserve_block(pool, block * BLOCK_BYTES);
+		if (error != 0) {
+			release(pool, block, 1);
+			return error;
+		}
+		pool->blocks[pool->count++] = block;
+		return 0;
+	}
+	return -ENOSPC;
+}
+
+int pool_prepare(struct pool *pool, unsigned int seat)
+{
+	int error = reserve(pool, pool->file->owners, sizeof(pool->file->owners));
+
+	if (error == 0)
+		error = reserve(pool, &pool->file->ends[seat], sizeof(struct stream_ends));
+	/* A stray write to the table may lead to any seat's ends, so all lie within the file. */
+	if (error == 0)
+		error = reserve(pool, &pool->file->padding[sizeof(pool->file->padding) - 1], 1);
+	if (error == 0)
+		pool->seat = seat;
+	return error;
+}
+
+void pool_update_limit(struct pool *pool)
+{
+	/* Each process that may yet come needs one. */
+	int64_t free_blocks = -UROCE_LAST_SEAT;
+	struct statfs disk;
+
+	for (unsigned int block = 0; block < POOL_BLOCKS; block++)
+		free_blocks +=
+			atomic_load_explicit(&pool->file->owners[block], memory_order_relaxed) == 0;
+	/* A tmpfs with no limit has no blocks. */
+	if (fstatfs(pool->descriptor, &disk) == 0 && disk.f_blocks != 0) {
+		uint64_t total = (uint64_t)disk.f_blocks * disk.f_bsize;
+		int64_t spared = (int64_t)RTE_MIN(total / SPARED_DISK_SHARE, MOST_SPARED_BYTES);
+		int64_t room = (int64_t)disk.f_bavail * disk.f_bsize - spared;
+
+		free_blocks = RTE_MIN(free_blocks, room / (int64_t)BLOCK_BYTES);
+	}
+	free_blocks = RTE_MAX(free_blocks + pool->count, INT64_C(0));
+	pool->limit = RTE_MAX(free_blocks / (FREE_PER_OWN_BLOCK + 1), INT64_C(1));
+}
+
+_Static_assert((POOL_BLOCKS + MAX_OWN_BLOCKS) / (FREE_PER_OWN_BLOCK + 1) <= MAX_OWN_BLOCKS,
+	       "the limit fits the arrays");
+
+static bool grow(struct pool *pool)
+{
+	if (pool->count >= pool->limit)
+		return false;
+	pool_update_limit(pool);
+	if (pool->count < pool->limit && pool_take_block(pool) == 0)
+		return true;
+	pool->limit = pool->count;
+	return false;
+}
+
+static bool is_unused(const struct pool *pool, unsigned int index)
+{
+	uint64_t taken = 0;
+
+	for (unsigned int word = 0; word < BLOCK_WORDS; word++)
+		taken |= pool->taken[index][word];
+	return taken == 0;
+}
+
+/* Marks a free segment as taken, or a taken one as free. */
+static void toggle(struct pool *pool, unsigned int id)
+{
+	uint64_t *words = pool->taken[id / BLOCK_UNITS];
+	unsigned int units = pool->segments[id].units;
+
+	if (units != BLOCK_UNITS) {
+		words[id % BLOCK_UNITS / WORD_UNITS] ^= UINT64_MAX >> (WORD_UNITS - units)
+									      << id % WORD_UNITS;
+		return;
+	}
+	for (unsigned int word = 0; word < BLOCK_WORDS; word++)
+		words[word] = ~words[word];
+}
+
+/* The first unit of a free run, or -1. */
+static int find_run(uint64_t taken, unsigned int units)
+{
+	uint64_t starts = ~taken;
+
+	for (unsigned int length = 1; length < units && starts != 0;) {
+		unsigned int step = RTE_MIN(length, units - length);
+
+		starts &= starts >> step;
+		length += step;
+	}
+	return starts != 0 ? __builtin_ctzll(starts) : -1;
+}
+
+/* The first unit of a free segment in that one of our blocks, or -1. */
+static int find_segment(const struct pool *pool, unsigned int index, unsigned int units)
+{
+	if (units == BLOCK_UNITS)
+		return is_unused(pool, index) ? 0 : -1;
+	for (unsigned int word = 0; word < BLOCK_WORDS; word++) {
+		int first = find_run(pool->taken[index][word], units);
+
+		if (first >= 0)
+			return (int)(word * WORD_UNITS) + first;
+	}
+	return -1;
+}
+
+int pool_alloc(struct pool *pool, unsigned int units)
+{
+	for (unsigned int i = 0; i < pool->count || grow(pool); i++) {
+		int first = find_segment(pool, i, units);
+		unsigned int id = i * BLOCK_UNITS + first;
+
+		/* After a stray write to `owners`, another process may have the block too. */
+		if (first < 0 || atomic_load(&pool->file->owners[pool->blocks[i]]) != pool->seat)
+			continue;
+		pool->segments[id].units = units;
+		pool->used_units += units;
+		toggle(pool, id);
+		return (int)id;
+	}
+	return -1;
+}
+
+void pool_free(struct pool *pool, unsigned int id)
+{
+	pool->used_units -= pool->segments[id].units;
+	toggle(pool, id);
+}
+
+static bool is_in_use(const struct pool *pool, unsigned int block)
+{
+	for (unsigned int i = 0; i < pool->count; i++)
+		if (pool->blocks[i] == block)
+			return true;
+	return false;
+}
+
+void pool_release_abandoned(struct pool *pool, unsigned int seat)
+{
+	unsigned int run = 0;
+
+	for (unsigned int block = 0; block <= POOL_BLOCKS; block++) {
+		if (block < POOL_BLOCKS && atomic_load(&pool->file->owners[block]) == seat &&
+		    !is_in_use(pool, block)) {
+			run++;
+		} else if (run != 0) {
+			release(pool, block - run, run);
+			run = 0;
+		}
+	}
+}
+
+void pool_shrink(struct pool *pool, unsigned int count)
+{
+	while (pool->count > count && is_unused(pool, pool->count - 1)) {
+		unsigned int first = pool->blocks[--pool->count];
+		unsigned int run = 1;
+
+		while (pool->count > count && is_unused(pool, pool->count - 1) &&
+		       pool->blocks[pool->count - 1] + 1U == first) {
+			first = pool->blocks[--pool->count];
+			run++;
+		}
+		release(pool, first, run);
+	}
+}
