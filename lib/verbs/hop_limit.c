@@ -11,6 +11,7 @@
 #include "base/addr.h"
 #include "base/cancel.h"
 #include "net/net.h"
+#include "netdev.h"
 #include "site.h"
 
 struct word_attribute {
@@ -80,7 +81,7 @@ static int read_option_and_close(int udp, int level, int option)
 
 static int ipv4_ttl(uint32_t source, uint32_t peer, unsigned int ifindex)
 {
-	int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+	int netlink = netdev_open();
 	int metric = 0;
 
 	if (netlink >= 0) {

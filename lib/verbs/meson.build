@@ -25,6 +25,7 @@ verbs_sources = site_sources + description_sources + files(
     'runtime.c',
     'sentinels.c',
     'signpost.c',
+    'startup.c',
     'witness.c',
 )
 subdir('ibv')

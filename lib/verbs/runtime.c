@@ -1,32 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The device's life in a process: its start at first need, its stop, a fork, and the exit. */
+/* When the device starts and stops: at first need, at the last close, a fork and the exit. */
 #include "runtime.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
-#include "base/message.h"
 #include "base/private_heap.h"
 #include "capture_file.h"
-#include "clock.h"
-#include "complain.h"
 #include "events.h"
-#include "hop_limit.h"
 #include "host_addrs.h"
 #include "ibv/async.h"
-#include "last_thread.h"
-#include "memory/unmap/hooks.h"
 #include "port.h"
 #include "progress.h"
 #include "sentinels.h"
-#include "shim/relay.h"
-
-/* Enough to send what the end of a process causes, if the link has room. */
-#define LAST_STEPS 1000
+#include "startup.h"
 
 struct runtime runtime;
 
@@ -39,105 +28,6 @@ static unsigned int ref_count;
 static unsigned int epoch = 1; /* a reference from an earlier one counts for nothing */
 static pid_t owner;	       /* no handler of ours runs in the child of a vfork */
 static int holders_cancel_state;
-
-/* On a DPDK port the counters are in this process, and a peer on memif would never connect again.
- */
-static struct runtime_ref port_ref;
-
-static void tell_of_shortage(const char *detail)
-{
-	message_print(DEVICE_NAME, "%s", detail);
-}
-
-static int open_device(const struct site *site)
-{
-	const struct uroce_local_home *home = runtime.chain.home;
-	int directory = home != NULL ? uroce_local_home_directory(home) : -1;
-	struct uroce_device_config config = {
-		.name = DEVICE_NAME,
-		.link = runtime.chain.link,
-		.addr_count = site->addr_count,
-		.gateway = site->gateway,
-		.gateway6 = site->gateway6,
-		.burst = RUNTIME_BURST,
-		.clock = &runtime_clock,
-		.async_handler = async_take,
-		.shortage_handler = tell_of_shortage,
-		.link_poll_handler = host_addrs_poll,
-		.directory = home != NULL ? &directory : NULL,
-	};
-
-	memcpy(config.addrs, site->addrs, sizeof(config.addrs));
-	return uroce_device_open(&config, &runtime.device);
-}
-
-/* Nothing else uses the device. */
-static void close_device(void)
-{
-	capture_file_finish(runtime.chain.drivers.capture);
-	if (runtime.device != NULL) {
-		uroce_device_close(runtime.device);
-		runtime.device = NULL;
-		runtime.chain.link = NULL;
-	}
-	chain_close(&runtime.chain);
-	sentinels_close();
-}
-
-static int start_engine(void)
-{
-	int error;
-
-	hold_take();
-	event_queues_check();
-	hold_allow_favour();
-	runtime.engine = uroce_device_engine(runtime.device, 0);
-	uroce_device_set_hop_limits(runtime.device, host_hop_limit);
-	error = host_addrs_start();
-	if (error == 0)
-		error = progress_start();
-	if (error != 0) {
-		host_addrs_stop();
-		runtime.engine = NULL;
-	} else if (runtime.chain.local == NULL) {
-		runtime_get(&port_ref);
-	}
-	hold_release();
-	return error;
-}
-
-static int start(void)
-{
-	const struct site *site = site_get();
-	int error;
-
-	if (site == NULL)
-		return -errno;
-	runtime_prepare();
-	owner = getpid();
-	/* Before libfabric's hooks, which put back the code that they found when they stop. */
-	hooks_install();
-	sentinels_open_low();
-	error = chain_open(site, &runtime.chain);
-	if (error != 0) {
-		sentinels_close();
-		return error;
-	}
-	error = open_device(site);
-	if (error == 0)
-		error = start_engine();
-	if (error != 0) {
-		close_device();
-		control_say("uroce", "can't open the device: %s", control_explain_ledger(error));
-		return error;
-	}
-	observed_start();
-	sentinels_open_high();
-	relay_start();
-	last_thread_watch();
-	atomic_store(&is_running, true);
-	return 0;
-}
 
 void runtime_hold(void)
 {
@@ -163,6 +53,17 @@ static void release(void)
 	cancel_restore(&cancel_state);
 }
 
+static int start(void)
+{
+	int error;
+
+	runtime_prepare();
+	owner = getpid();
+	error = startup_start();
+	is_running = error == 0;
+	return error;
+}
+
 int runtime_enter(void)
 {
 	for (;;) {
@@ -184,36 +85,9 @@ int runtime_enter(void)
 	}
 }
 
-/* Tells the peers, and ends our threads. The program's own calls still step the engine. */
-static void wind_down(void)
-{
-	observed_stop();
-	runtime_hold();
-	connections_leave();
-	for (unsigned int i = 0; i < LAST_STEPS && uroce_engine_step(runtime.engine); i++)
-		;
-	progress_stop();
-	release();
-	progress_join();
-}
-
 static bool is_unused(void)
 {
 	return is_running && !is_exiting && ref_count == 0;
-}
-
-/* Under `starting`, once `is_running` is false and no object is left in the device. */
-static void stop(void)
-{
-	wind_down();
-	hold_take();
-	connections_stop();
-	progress_close();
-	host_addrs_stop();
-	runtime.engine = NULL;
-	runtime.generation++;
-	hold_release();
-	close_device();
 }
 
 static void stop_if_unused(void)
@@ -228,7 +102,7 @@ static void stop_if_unused(void)
 		is_running = false;
 	hold_release();
 	if (stops)
-		stop();
+		startup_stop();
 	pthread_mutex_unlock(&starting);
 }
 
@@ -307,7 +181,7 @@ void runtime_abandon(void)
 		connections_leave();
 		async_visit_contexts(objects_end);
 		release();
-		stop();
+		startup_stop();
 		hold_take();
 		forget_users();
 		hold_release();
@@ -328,7 +202,7 @@ static void at_exit(int status, void *unused)
 	is_exiting = true;
 	hold_release();
 	if (is_running) {
-		wind_down();
+		startup_wind_down();
 		hold_take();
 		chain_leave(&runtime.chain);
 		hold_release();
