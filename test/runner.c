@@ -119,3 +119,20 @@ int main(int argc, char **argv)
 	fputc('\n', stderr);
 	return EXIT_FAILURE;
 }
+
+size_t runner_memory(const char *name)
+{
+	size_t kibibytes = 0;
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+	FILE *status = fopen("/proc/self/status", "r");
+	char line[256];
+
+	assert_non_null(status);
+	while (fgets(line, sizeof(line), status) != NULL)
+		if (strncmp(line, name, strlen(name)) == 0)
+			kibibytes = strtoul(line + strlen(name) + 1, NULL, 10);
+	fclose(status);
+	assert_int_not_equal(kibibytes, 0);
+#endif
+	return kibibytes << 10;
+}

@@ -48,3 +48,6 @@ uint32_t random_below(uint64_t *seed, uint64_t bound);
 
 void runner_note_skip(const char *reason);
 #define skip_because(reason) (runner_note_skip(reason), skip())
+
+/* A line of /proc/self/status, in bytes. 0 under a sanitizer, which holds freed memory back. */
+size_t runner_memory(const char *name);

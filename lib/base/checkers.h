@@ -9,6 +9,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* For a function that may run before a sanitizer has started, or that changes code. */
+#define UNSANITIZED __attribute__((no_sanitize("undefined", "address", "thread")))
+
 /* Whether the next two have anything to do. */
 bool checkers_need_locks(void);
 /* For a lock of our own make. Under it, valgrind reports nothing: a payload may be undefined. */

@@ -12,7 +12,8 @@ static inline long raw_syscall6(long number, const long args[6])
 	register long r9 __asm__("r9") = args[5];
 	long result;
 
-	__asm__ volatile("syscall"
+	/* The nop keeps memory/unmap/patch.c off it, where a sanitizer shares our executable. */
+	__asm__ volatile("nop; syscall"
 			 : "=a"(result)
 			 : "a"(number), "D"(args[0]), "S"(args[1]), "d"(args[2]), "r"(r10), "r"(r8),
 			   "r"(r9)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "base/checkers.h"
 #include "base/private_heap.h"
 #include "capture_file.h"
 #include "events.h"
@@ -260,7 +261,7 @@ static void after_fork_in_child(void)
 		hold_release();
 }
 
-void runtime_prepare(void)
+UNSANITIZED void runtime_prepare(void)
 {
 	static atomic_bool is_prepared;
 

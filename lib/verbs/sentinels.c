@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/checkers.h"
 #include "marked_eventfd.h"
 
 /* More than the device has, with its telemetry clients. */
@@ -32,7 +33,7 @@ void sentinels_close(void)
 	}
 }
 
-bool sentinels_lie_in(unsigned int first, unsigned int last)
+UNSANITIZED bool sentinels_lie_in(unsigned int first, unsigned int last)
 {
 	for (unsigned int i = 0; i < 2; i++) {
 		int descriptor = atomic_load_explicit(&sentinels[i], memory_order_relaxed);

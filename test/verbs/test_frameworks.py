@@ -59,7 +59,9 @@ def test_ucx_perftest(device, test, size, counter):
 
 @patches_mmap
 def test_open_mpi(device):
+    # UCX does not see AddressSanitizer's free unmap a block, so its cache would keep stale regions.
+    cache = {"UCX_IB_REG_METHODS": "direct"} if sanitizers.built_with("address") else {}
     output = device.run(*MPIRUN, "--allow-run-as-root", "--oversubscribe", "-n", 2,
-                        sys.executable, RANKS, TMPDIR=str(device.directory), **UCX)
+                        sys.executable, RANKS, TMPDIR=str(device.directory), **UCX, **cache)
     assert "rank 0 verified" in output and "rank 1 verified" in output
     assert device.stats()["rcvd_bytes"] > 2 * 10 * (4 << 20)

@@ -78,8 +78,8 @@ def test_a_closed_device_leaves_nothing_behind(run_topic, name):
 
 
 def run_with_capabilities(device, namespace, *words):
-    result = subprocess.run([*namespace.enter, UROCE_RUN, *words], env=device.environment, text=True,
-                            cwd=device.directory, capture_output=True, timeout=90)
+    result = subprocess.run([*namespace.enter, UROCE_RUN, *words], env=device.environment,
+                            cwd=device.directory, capture_output=True, text=True, timeout=90)
     assert result.returncode == 0 and "1 passed" in result.stdout, result.stdout + result.stderr
 
 

@@ -176,7 +176,9 @@ def test_the_first_process_with_a_frame_gets_the_file(tmp_path, script, frames):
 
 
 @pytest.mark.parametrize("steps", [
-    "send fork", "send fork send fork send", "bequeath", "event fork"])
+    "send fork", "send fork send fork send", "event fork",
+    pytest.param("bequeath", marks=pytest.mark.unsanitized(
+        "the library's own heap is checked too, where a child leaves its parent's objects"))])
 def test_the_child_of_a_fork_leaks_nothing(steps):
     result = finished(UROCE_RUN, STEPS.with_name("steps-asan"), *steps.split())
     assert result.returncode == 0, result.stderr

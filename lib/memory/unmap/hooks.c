@@ -214,7 +214,7 @@ static long hook_process_madvise(const long args[6])
 
 static long hook_shmat(const long args[6])
 {
-	struct shmid_ds segment;
+	struct shmid_ds segment = {0};
 
 	if (!tracker_overlaps(ALL_PAGES) ||
 	    raw_syscall(SYS_shmctl, args[0], IPC_STAT, (long)&segment) != 0)
@@ -277,7 +277,7 @@ static void invalidate_file(const struct stat *file, struct pages gone, const ch
 
 static long call_truncating(long number, long stat_number, const long args[6])
 {
-	struct stat file;
+	struct stat file = {0};
 	bool is_known =
 		tracker_overlaps(ALL_PAGES) && raw_syscall(stat_number, args[0], (long)&file) == 0;
 	long result = raw_syscall6(number, args);
@@ -304,7 +304,7 @@ static long hook_fallocate(const long args[6])
 	struct pages gone = {pages_up_to(args[2]), (args[2] + args[3]) >> PAGE_BITS};
 	long result = raw_syscall6(SYS_fallocate, args);
 	bool shifts = args[1] & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE);
-	struct stat file;
+	struct stat file = {0};
 
 	if (shifts)
 		gone.end = UINT64_MAX;

@@ -20,6 +20,7 @@
 
 #include <rte_common.h>
 
+#include "base/checkers.h"
 #include "base/message.h"
 #include "base/raw_syscall.h"
 #include "memory/unmap/hooks.h"
@@ -131,8 +132,7 @@ static int write_through_proc(uint8_t *place, const void *bytes, size_t length)
 }
 
 /* Two bytes are stored at once. */
-__attribute__((no_sanitize("undefined", "address", "thread"))) static int
-write_code(uint8_t *place, const uint8_t *bytes, size_t length)
+UNSANITIZED static int write_code(uint8_t *place, const uint8_t *bytes, size_t length)
 {
 	if (protect(place, length, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
 		return write_through_proc(place, bytes, length);
@@ -192,11 +192,12 @@ static int patch(struct text *text, uint8_t *place, const uint8_t *call)
 
 static int patch_text(struct text *text)
 {
-	uint8_t *call = text->start + MAX_GAP + JUMP_LENGTH;
+	uint8_t *last = text->start + MAX_GAP + JUMP_LENGTH + 1;
 
-	for (; call < text->end && (call = memmem(call, text->end - call, "\x0f\x05", 2)) != NULL;
-	     call++) {
-		uint8_t *place = find_place(call);
+	/* `syscall` is 0f 05. memmem would take several times as long. */
+	for (; last < text->end && (last = memchr(last, 0x05, text->end - last)) != NULL; last++) {
+		uint8_t *call = last - 1;
+		uint8_t *place = *call == 0x0f ? find_place(call) : NULL;
 		int error = place != NULL ? patch(text, place, call) : 0;
 
 		if (error != 0)

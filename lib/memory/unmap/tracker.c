@@ -71,7 +71,7 @@ void tracker_unlock(void)
 static uint64_t begin_change(void)
 {
 	uint64_t all = UINT64_MAX;
-	uint64_t old;
+	uint64_t old = 0;
 
 	raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&all, (long)&old, sizeof(all));
 	while (!lock())

@@ -55,6 +55,7 @@ static char read_char(struct vma_reader *reader)
 		reader->position = 0;
 		reader->length = length;
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): the kernel fills it. */
 	return reader->text[reader->position++];
 }
 

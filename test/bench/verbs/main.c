@@ -15,7 +15,8 @@ static const struct job {
 	void (*run)(void);
 } jobs[] = {
 	{"write", stream_writes},     {"register", time_registering}, {"create", time_creating},
-	{"connect", time_connecting}, {"weigh", weigh_qps},	      {"cm", time_connections}, {"malloc", time_allocating},
+	{"connect", time_connecting}, {"weigh", weigh_qps},	      {"cm", time_connections},
+	{"malloc", time_allocating},
 };
 
 static char **arguments;

@@ -9,7 +9,7 @@
 #include "runner.h"
 
 #define LINE 64
-#define ROOM (6 * LINE)
+#define ROOM (6UL * LINE)
 #define TRAP_FLAG 0x100
 
 static _Alignas(LINE) uint8_t source[ROOM], target[ROOM];
@@ -60,9 +60,10 @@ static void check(line_copier *copy, uint32_t width)
 		FOR_EACH (length, lengths) {
 			runner_case("%u bytes at %u", *length, offset);
 			stores = (typeof(stores)){.first = offset, .next = offset};
-			__writeeflags(__readeflags() | TRAP_FLAG);
+			__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
 			copy(target + offset, source + 1, *length, offset);
-			__writeeflags(__readeflags() & ~TRAP_FLAG);
+			__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() &
+						       ~TRAP_FLAG);
 			assert_false(stores.is_wrong);
 			assert_int_equal(stores.next, offset + *length);
 			if (*length == 200)

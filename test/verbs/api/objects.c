@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How each verb fails, what the device lacks, and what it says of its limits. */
-#include <malloc.h>
+#include <sys/mman.h>
 
 #include "rig.h"
 
@@ -241,6 +241,7 @@ static void abandon_a_context(struct end *peer)
 	post(&end, IBV_WR_RDMA_READ, 0, BUFFER);
 	assert_ok(ibv_close_device(end.context));
 	assert_ok(ibv_destroy_comp_channel(end.channel));
+	assert_ok(munmap(end.buffer, BUFFER));
 }
 
 static void closing_a_context_destroys_what_is_left(void **state)
@@ -253,11 +254,11 @@ static void closing_a_context_destroys_what_is_left(void **state)
 	post(peer, IBV_WR_RDMA_WRITE, 0, 8);
 	assert_completes(peer->send_cq, IBV_WC_RETRY_EXC_ERR);
 	peer->timeout = 20;
-	heap = mallinfo2().uordblks;
+	heap = runner_memory("VmData");
 	for (unsigned int i = 0; i < 100; i++)
 		abandon_a_context(peer);
 	/* Each has more than 50 KiB. */
-	assert_true(mallinfo2().uordblks < heap + (1 << 20));
+	assert_true(runner_memory("VmData") <= heap + (1 << 20));
 }
 
 /* As Python's garbage collector does, in any order. */

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Connections between processes and threads that come and go. KILLS and CYCLES set the counts. */
 #include <dirent.h>
-#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -72,7 +71,7 @@ struct holdings {
 
 static struct holdings holdings(void)
 {
-	struct holdings held = {.heap = mallinfo2().uordblks + mallinfo2().hblkhd};
+	struct holdings held = {.heap = runner_memory("RssAnon")};
 	DIR *descriptors = opendir("/proc/self/fd");
 	FILE *maps = fopen("/proc/self/maps", "r");
 
@@ -191,6 +190,8 @@ static void cycles_keep_memory_and_descriptors_flat(void **state)
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
 	const unsigned long counts[] = {300, count_from("CYCLES", 1000)};
 	struct child child = start_child();
+	/* Or the child's device would start and stop with each cycle. */
+	struct rdma_event_channel *channel = rdma_create_event_channel();
 	struct holdings before = {0};
 
 	FOR_EACH (count, counts) {
@@ -201,6 +202,31 @@ static void cycles_keep_memory_and_descriptors_flat(void **state)
 			connect_once(port_of(listener));
 	}
 	assert_flat(before);
+	rdma_destroy_event_channel(channel);
+	assert_int_equal(end_child(child), 0);
+	drop(listener);
+}
+
+static void restarts_of_the_device_keep_memory_and_descriptors_flat(void **state)
+{
+	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
+	struct child child = start_child();
+	struct holdings before = {0};
+	size_t mapped = 0;
+
+	for (unsigned int i = 0; i < 200; i++) {
+		if (i == 20) {
+			before = holdings();
+			mapped = runner_memory("VmSize");
+		}
+		if (child.pid != 0)
+			serve(listener, 1);
+		else
+			connect_once(port_of(listener));
+	}
+	assert_true(holdings().descriptors <= before.descriptors);
+	assert_true(holdings().heap <= before.heap + 384 * 1024UL);
+	assert_true(runner_memory("VmSize") <= mapped + (1 << 20));
 	assert_int_equal(end_child(child), 0);
 	drop(listener);
 }
@@ -329,4 +355,5 @@ TOPIC("processes", cmocka_unit_test(port_belongs_to_one_process),
       cmocka_unit_test(child_leaves_the_parents_connections_alone),
       cmocka_unit_test(exit_disconnects), cmocka_unit_test(threads_connect_at_once),
       cmocka_unit_test(cycles_keep_memory_and_descriptors_flat),
+      cmocka_unit_test(restarts_of_the_device_keep_memory_and_descriptors_flat),
       cmocka_unit_test(either_side_may_be_killed_at_any_moment))

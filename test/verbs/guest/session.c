@@ -68,7 +68,7 @@ static struct rdma_cm_id *await_event(struct rdma_event_channel *channel,
 
 static void give_qp(struct rdma_cm_id *id)
 {
-	struct ibv_qp_init_attr init = {.cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_RC};
+	struct ibv_qp_init_attr init = {.cap = {1, 1, 1, 1, 0}, .qp_type = IBV_QPT_RC};
 
 	assert_ok(rdma_create_qp(id, NULL, &init));
 }
