@@ -184,6 +184,15 @@ static bool is_unused(const struct pool *pool, unsigned int index)
 	return taken == 0;
 }
 
+static bool is_full(const struct pool *pool, unsigned int index)
+{
+	uint64_t taken = UINT64_MAX;
+
+	for (unsigned int word = 0; word < BLOCK_WORDS; word++)
+		taken &= pool->taken[index][word];
+	return taken == UINT64_MAX;
+}
+
 /* Marks a free segment as taken, or a taken one as free. */
 static void toggle(struct pool *pool, unsigned int id)
 {
@@ -229,7 +238,9 @@ static int find_segment(const struct pool *pool, unsigned int index, unsigned in
 
 int pool_alloc(struct pool *pool, unsigned int units)
 {
-	for (unsigned int i = 0; i < pool->count || grow(pool); i++) {
+	while (pool->first_with_room < pool->count && is_full(pool, pool->first_with_room))
+		pool->first_with_room++;
+	for (unsigned int i = pool->first_with_room; i < pool->count || grow(pool); i++) {
 		int first = find_segment(pool, i, units);
 		unsigned int id = i * BLOCK_UNITS + first;
 
@@ -247,6 +258,7 @@ int pool_alloc(struct pool *pool, unsigned int units)
 void pool_free(struct pool *pool, unsigned int id)
 {
 	pool->used_units -= pool->segments[id].units;
+	pool->first_with_room = RTE_MIN(pool->first_with_room, id / BLOCK_UNITS);
 	toggle(pool, id);
 }
 

@@ -53,10 +53,11 @@ struct pool {
 	struct pool_file *file;
 	int descriptor;
 	unsigned int seat;
-	uint32_t accessible;	 /* bytes of blocks that are known to lie within the file */
-	unsigned int count;	 /* of our blocks */
-	unsigned int limit;	 /* that we may have, as of the last look at the free room */
-	unsigned int used_units; /* in segments */
+	uint32_t accessible;	      /* bytes of blocks that are known to lie within the file */
+	unsigned int count;	      /* of our blocks */
+	unsigned int limit;	      /* that we may have, as of the last look at the free room */
+	unsigned int used_units;      /* in segments */
+	unsigned int first_with_room; /* our blocks before this one are full */
 	uint16_t blocks[MAX_OWN_BLOCKS];
 	uint64_t taken[MAX_OWN_BLOCKS][BLOCK_WORDS]; /* a bit for each unit */
 	struct segment segments[MAX_OWN_BLOCKS * BLOCK_UNITS];

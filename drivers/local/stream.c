@@ -48,20 +48,24 @@ static void free_oldest(struct stream_writer *writer, struct pool *pool)
 	pool_free(pool, id);
 }
 
+static bool was_oldest_read(const struct stream_writer *writer, const struct pool *pool)
+{
+	/* In another chain, the reader has yet to come to this one. */
+	return !((writer->seen_tail ^ writer->position) & POSITION_CHAIN) &&
+	       !segment_has(pool, writer->oldest, writer->seen_tail);
+}
+
 /* Frees segments that lie before the reader's, while the stream has more than `kept` units. */
 static void trim(struct stream_writer *writer, struct pool *pool, unsigned int kept)
 {
-	uint64_t tail;
-
-	if (writer->units <= kept)
-		return;
-	tail = load_tail(writer);
-	/* The reader has yet to come to this chain. */
-	if ((tail ^ writer->position) & POSITION_CHAIN)
-		return;
-	while (writer->units > kept && writer->oldest != writer->newest &&
-	       !segment_has(pool, writer->oldest, tail))
+	while (writer->units > kept && writer->oldest != writer->newest) {
+		/* Each look at the tail takes its cache line from the reader. */
+		if (!was_oldest_read(writer, pool))
+			writer->seen_tail = load_tail(writer);
+		if (!was_oldest_read(writer, pool))
+			return;
 		free_oldest(writer, pool);
+	}
 }
 
 void stream_reclaim(struct stream_writer *writer, struct pool *pool)
@@ -161,6 +165,7 @@ bool stream_extend(struct stream_writer *writer, struct pool *pool, uint32_t siz
 		atomic_store_explicit(&writer->head->restart, frames | offset | chain,
 				      memory_order_relaxed);
 		writer->oldest = id;
+		writer->seen_tail = writer->position;
 	} else {
 		*(struct link_record *)tag_at(pool, writer->position) =
 			(struct link_record){TAG_LINK, offset};

@@ -46,6 +46,7 @@ struct stream_writer {
 	uint16_t oldest, newest; /* segments */
 	unsigned int units;	 /* in its segments */
 	uint64_t carried;	 /* bytes, in the segments that it has filled */
+	uint64_t seen_tail;
 	struct stream_head *head;
 	_Atomic uint64_t *tail;
 };
@@ -92,6 +93,19 @@ bool stream_extend(struct stream_writer *writer, struct pool *pool, uint32_t siz
 /* Frees the segments that the reader has finished with. */
 void stream_reclaim(struct stream_writer *writer, struct pool *pool);
 
+/* The next is likely to have the same size. memcpy needs only a long one's ends in the cache. */
+static inline void prefetch_next_record(const uint8_t *next, uint32_t size)
+{
+	if (size <= SHORT_RECORD) {
+		for (uint32_t line = 0; line < size; line += RTE_CACHE_LINE_SIZE)
+			prefetch_for_writing(next + SHORT_RECORD + line);
+		return;
+	}
+	prefetch_for_writing(next);
+	prefetch_for_writing(next + RTE_CACHE_LINE_SIZE);
+	prefetch_for_writing(next + size - RTE_CACHE_LINE_SIZE);
+}
+
 /* After stream_fits. Returns the room for the frame. */
 static inline uint8_t *stream_append(struct stream_writer *writer, const struct pool *pool,
 				     uint32_t length, record_tag flags)
@@ -101,8 +115,7 @@ static inline uint8_t *stream_append(struct stream_writer *writer, const struct 
 
 	*tag = length | flags;
 	writer->position += size + (flags & TAG_COUNTED ? 0 : POSITION_FRAME);
-	for (uint32_t line = 0; size <= SHORT_RECORD && line < size; line += RTE_CACHE_LINE_SIZE)
-		prefetch_for_writing((uint8_t *)tag + size + SHORT_RECORD + line);
+	prefetch_next_record((uint8_t *)tag + size, size);
 	return (uint8_t *)(tag + 1);
 }
 

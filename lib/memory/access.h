@@ -127,6 +127,8 @@ static __rte_always_inline const char *memory_touch(uint8_t *place, struct memor
 	uint64_t operand = request->operand;
 	const char *fault;
 
+	if (request->op == MEMORY_LOAD && request->user == MEMORY_FOR_PEER)
+		return guard_load_lines(request->to, place, request->length);
 	if (request->op == MEMORY_LOAD)
 		return guard_load(request->to, place, request->length);
 	if (request->op == MEMORY_STORE)

@@ -192,6 +192,11 @@ void guard_unblock_signals(void)
 
 const char *guard_load(uint8_t *to, const uint8_t *place, uint32_t length)
 {
+	RETURN_GUARDED(memcpy(to, place, length));
+}
+
+const char *guard_load_lines(uint8_t *to, const uint8_t *place, uint32_t length)
+{
 	RETURN_GUARDED(copy_lines(to, place, length, (uintptr_t)place));
 }
 

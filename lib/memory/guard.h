@@ -32,8 +32,9 @@ static inline void guard_prepare_thread(void)
 		guard_unblock_signals();
 }
 
-/* These two copy as copy.h says, because programs poll memory that is being copied. */
 const char *guard_load(uint8_t *to, const uint8_t *place, uint32_t length);
+/* These two copy as copy.h says, because programs use memory while a peer reads or writes it. */
+const char *guard_load_lines(uint8_t *to, const uint8_t *place, uint32_t length);
 const char *guard_store(uint8_t *place, const uint8_t *from, uint32_t length);
 /* Accesses one byte, and leaves it as it is. */
 const char *guard_touch(uint8_t *place, bool write);

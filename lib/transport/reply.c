@@ -41,37 +41,38 @@ static __rte_noinline void ignore_duplicate(struct uroce_qp *qp, struct fetch *f
 }
 
 /*
- * Loads a response of a read that begins `skew` bytes into a cache line. Each response ends within
- * a line, which is loaded once and kept for the next, since the program may change it in between.
+ * Loads a long response by way of the engine's buffer. Whole-line loads need vector stores, which
+ * take twice as long as memcpy's where the frame's lines were last with a distant core.
+ *
+ * If a read begins within a cache line, each response ends within one. That line is loaded once and
+ * kept for the next response, since the program may change it in between.
  */
-static __rte_noinline enum memory_result load_skewed(struct uroce_qp *qp, const struct fetch *fetch,
-						     struct memory_request *request, uint32_t skew)
+static __rte_noinline enum memory_result load_staged(struct uroce_qp *qp, const struct fetch *fetch,
+						     struct memory_request *request)
 {
-	struct qp_wait *wait = qp->wait;
-	bool continues = fetch->begun && wait->has_line && wait->line_psn == fetch->next_psn;
-	uint32_t head = continues ? RTE_MIN(RTE_CACHE_LINE_SIZE - skew, request->length) : 0;
-	uint32_t tail = request->length < request->reach ? skew : 0;
-	uint8_t line[RTE_CACHE_LINE_SIZE];
+	uint32_t skew = memory_line_offset(qp->pd, *request);
+	uint32_t rest = -skew % RTE_CACHE_LINE_SIZE;
+	uint8_t *staged =
+		RTE_PTR_ALIGN_CEIL(&qp->transport->staged_response[0], RTE_CACHE_LINE_SIZE) + skew;
 	struct memory_request part = *request;
+	bool splits_line = skew != 0 && request->length < request->reach && qp_prepare_wait(qp);
+	struct qp_wait *wait = qp->wait;
 	enum memory_result result;
 
-	memory_request_skip(&part, head);
-	part.length -= tail;
-	result = memory_access(qp->pd, &part);
-	if (result == MEMORY_DONE && tail != 0) {
-		part = *request;
-		memory_request_skip(&part, request->length - tail);
-		part.to = line;
-		part.length = RTE_MIN(part.reach, (uint32_t)sizeof(line));
-		result = memory_access(qp->pd, &part);
+	part.to = staged;
+	if (splits_line)
+		part.length = RTE_MIN(request->length + rest, request->reach);
+	if (fetch->begun && wait != NULL && wait->has_line && wait->line_psn == fetch->next_psn) {
+		memcpy(staged, wait->line_rest, rest);
+		memory_request_skip(&part, RTE_MIN(rest, part.length));
 	}
+	result = memory_access(qp->pd, &part);
 	request->fault = part.fault;
 	if (result != MEMORY_DONE)
 		return result;
-	memcpy(request->to, wait->line + skew, head);
-	if (tail != 0) {
-		memcpy(request->to + request->length - tail, line, tail);
-		memcpy(wait->line, line, part.length);
+	memcpy(request->to, staged, request->length);
+	if (splits_line) {
+		memcpy(wait->line_rest, staged + request->length, rest);
 		wait->line_psn = fetch->next_psn + 1;
 		wait->has_line = true;
 	}
@@ -81,21 +82,15 @@ static __rte_noinline enum memory_result load_skewed(struct uroce_qp *qp, const 
 static inline enum memory_result load_response(struct uroce_qp *qp, const struct fetch *fetch,
 					       struct memory_request *request)
 {
-	if (request->length == 0)
-		return MEMORY_DONE;
-	if (fetch->begun || request->length < request->reach) {
-		uint32_t skew = memory_line_offset(qp->pd, *request);
+	if (request->reach > ROCE_MIN_MTU || fetch->begun) {
+		/* A copy, so that the compiler can keep the original in registers. */
+		struct memory_request copy = *request;
+		enum memory_result result = load_staged(qp, fetch, &copy);
 
-		if (unlikely(skew != 0) && qp_prepare_wait(qp)) {
-			/* A copy, so that the compiler can keep the original in registers. */
-			struct memory_request copy = *request;
-			enum memory_result result = load_skewed(qp, fetch, &copy, skew);
-
-			request->fault = copy.fault;
-			return result;
-		}
+		request->fault = copy.fault;
+		return result;
 	}
-	return memory_access(qp->pd, request);
+	return request->length != 0 ? memory_access(qp->pd, request) : MEMORY_DONE;
 }
 
 static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, struct turn *turn)

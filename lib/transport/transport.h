@@ -83,6 +83,7 @@ struct transport {
 	uint32_t gsi_psn;
 	struct remark remarks[REMARK_REASONS]; /* the latest of each reason */
 	struct wheel wheel;
+	uint8_t staged_response[ROCE_MAX_MTU + 2 * RTE_CACHE_LINE_SIZE];
 	struct timer spares_timer;			/* frees the spare buffers */
 	struct member_list memberships[MEMBER_BUCKETS]; /* by QP */
 	LIST_HEAD(route_bucket, route) route_buckets[ROUTE_BUCKETS];

@@ -15,8 +15,8 @@ struct qp_wait {
 	bool is_for_receive;
 	uint32_t receive_psn; /* the last request that lacked one */
 	uint64_t receive_deadline;
-	/* The cache line in which the last read response ended, for the response with this PSN. */
-	uint8_t line[RTE_CACHE_LINE_SIZE];
+	/* Of the cache line in which the last read response ended, for the one with this PSN. */
+	uint8_t line_rest[RTE_CACHE_LINE_SIZE];
 	uint32_t line_psn;
 	bool has_line;
 };
