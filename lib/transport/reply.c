@@ -41,56 +41,56 @@ static __rte_noinline void ignore_duplicate(struct uroce_qp *qp, struct fetch *f
 }
 
 /*
- * Loads a long response by way of the engine's buffer. Whole-line loads need vector stores, which
- * take twice as long as memcpy's where the frame's lines were last with a distant core.
- *
  * If a read begins within a cache line, each response ends within one. That line is loaded once and
- * kept for the next response, since the program may change it in between.
+ * its `rest` kept for the next response, since the program may change it in between.
  */
-static __rte_noinline enum memory_result load_staged(struct uroce_qp *qp, const struct fetch *fetch,
-						     struct memory_request *request)
+static bool take_line_rest(const struct uroce_qp *qp, const struct fetch *fetch, uint8_t *to,
+			   uint32_t rest)
 {
-	uint32_t skew = memory_line_offset(qp->pd, *request);
-	uint32_t rest = -skew % RTE_CACHE_LINE_SIZE;
-	uint8_t *staged =
-		RTE_PTR_ALIGN_CEIL(&qp->transport->staged_response[0], RTE_CACHE_LINE_SIZE) + skew;
-	struct memory_request part = *request;
-	bool splits_line = skew != 0 && request->length < request->reach && qp_prepare_wait(qp);
-	struct qp_wait *wait = qp->wait;
-	enum memory_result result;
+	const struct qp_wait *wait = qp->wait;
 
-	part.to = staged;
-	if (splits_line)
-		part.length = RTE_MIN(request->length + rest, request->reach);
-	if (fetch->begun && wait != NULL && wait->has_line && wait->line_psn == fetch->next_psn) {
-		memcpy(staged, wait->line_rest, rest);
-		memory_request_skip(&part, RTE_MIN(rest, part.length));
-	}
-	result = memory_access(qp->pd, &part);
-	request->fault = part.fault;
-	if (result != MEMORY_DONE)
-		return result;
-	memcpy(request->to, staged, request->length);
-	if (splits_line) {
-		memcpy(wait->line_rest, staged + request->length, rest);
-		wait->line_psn = fetch->next_psn + 1;
-		wait->has_line = true;
-	}
-	return MEMORY_DONE;
+	if (!fetch->begun || wait == NULL || !wait->has_line || wait->line_psn != fetch->next_psn)
+		return false;
+	memcpy(to, wait->line_rest, rest);
+	return true;
 }
 
-static inline enum memory_result load_response(struct uroce_qp *qp, const struct fetch *fetch,
-					       struct memory_request *request)
+static void keep_line_rest(struct uroce_qp *qp, const struct fetch *fetch, const uint8_t *from,
+			   uint32_t rest)
 {
-	if (request->reach > ROCE_MIN_MTU || fetch->begun) {
-		/* A copy, so that the compiler can keep the original in registers. */
-		struct memory_request copy = *request;
-		enum memory_result result = load_staged(qp, fetch, &copy);
+	if (!qp_prepare_wait(qp))
+		return;
+	memcpy(qp->wait->line_rest, from, rest);
+	qp->wait->line_psn = fetch->next_psn + 1;
+	qp->wait->has_line = true;
+}
 
-		request->fault = copy.fault;
+/*
+ * Loads a long response by way of the engine's buffer. Whole-line loads need vector stores, which
+ * take twice as long as memcpy's where the frame's lines were last with a distant core.
+ */
+static __rte_always_inline enum memory_result
+load_staged(struct uroce_qp *qp, const struct fetch *fetch, struct memory_request *request)
+{
+	uint8_t *payload = request->to;
+	uint32_t length = request->length;
+	uint32_t skew = memory_line_offset(qp->pd, *request);
+	uint32_t rest = -skew % RTE_CACHE_LINE_SIZE;
+	uint8_t *staged = qp->transport->staged_response;
+	enum memory_result result;
+
+	staged = RTE_PTR_ALIGN_CEIL(staged, RTE_CACHE_LINE_SIZE) + skew;
+	request->to = staged;
+	request->length = RTE_MIN(length + rest, request->reach);
+	if (unlikely(rest != 0) && take_line_rest(qp, fetch, staged, rest))
+		memory_request_skip(request, RTE_MIN(rest, request->length));
+	result = memory_access(qp->pd, request);
+	if (unlikely(result != MEMORY_DONE))
 		return result;
-	}
-	return request->length != 0 ? memory_access(qp->pd, request) : MEMORY_DONE;
+	memcpy(payload, staged, length);
+	if (unlikely(rest != 0) && length < fetch->length)
+		keep_line_rest(qp, fetch, staged + length, rest);
+	return MEMORY_DONE;
 }
 
 static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, struct turn *turn)
@@ -100,24 +100,28 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 	struct transport *transport = qp->transport;
 	bool last = fetch->length <= qp->attr.mtu;
 	uint8_t opcode = opcodes[packet_place(!fetch->begun, last)];
+	uint32_t length = last ? fetch->length : qp->attr.mtu;
 	struct memory_request request = {
 		.op = MEMORY_LOAD,
 		.user = MEMORY_FOR_PEER,
 		.key = fetch->key,
 		.addr = fetch->addr,
-		.length = last ? fetch->length : qp->attr.mtu,
+		.length = length,
 		.reach = fetch->length,
 		.waiter = &qp->waiter,
 	};
 	enum memory_result result;
 	struct outgoing out;
 
-	if (!open_reply(qp, opcode, fetch->next_psn, request.length, &out))
+	if (!open_reply(qp, opcode, fetch->next_psn, length, &out))
 		return false;
 	if (opcode_table[opcode].flags & OPF_AETH)
 		*(struct aeth *)out.extension = aeth_make(SYNDROME_ACK, fetch->msn);
 	request.to = out.payload;
-	result = load_response(qp, fetch, &request);
+	if (fetch->begun || fetch->length > ROCE_MIN_MTU)
+		result = load_staged(qp, fetch, &request);
+	else
+		result = length != 0 ? memory_access(qp->pd, &request) : MEMORY_DONE;
 	if (unlikely(result != MEMORY_DONE)) {
 		port_cancel(&transport->port);
 		if (result == MEMORY_WAIT) {
@@ -132,8 +136,8 @@ static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, 
 	}
 	turn_add(turn, qp, &out);
 	fetch->next_psn++;
-	fetch->addr += request.length;
-	fetch->length -= request.length;
+	fetch->addr += length;
+	fetch->length -= length;
 	fetch->begun = true;
 	fetch->owed = !last;
 	return true;
