@@ -65,12 +65,21 @@ void doorbell_remove(struct local *local, unsigned int seat)
 	unlinkat(local->home->directory, name_of(seat).text, 0);
 }
 
+/* The program may have closed the descriptor, and reused its number. */
+static bool is_watched(const struct local *local, struct channel *channel)
+{
+	struct epoll_event event = {EPOLLET, {.ptr = channel}};
+
+	return channel->watch >= 0 &&
+	       epoll_ctl(local->events, EPOLL_CTL_MOD, channel->watch, &event) == 0;
+}
+
 void doorbell_close(struct local *local)
 {
 	const int descriptors[] = {local->events, local->doorbell, local->common_doorbell};
 
 	for (unsigned int i = 0; i < local->open_count; i++)
-		if (local->open[i]->watch >= 0)
+		if (is_watched(local, local->open[i]))
 			close(local->open[i]->watch);
 	for (size_t i = 0; i < RTE_DIM(descriptors); i++)
 		if (descriptors[i] >= 0)
@@ -151,8 +160,9 @@ void doorbell_unwatch(struct local *local, struct channel *channel)
 
 	if (channel->watch < 0)
 		return;
-	epoll_ctl(local->events, EPOLL_CTL_DEL, channel->watch, NULL);
-	close(channel->watch);
+	/* This fails if the program has closed it, and may have reused the number. */
+	if (epoll_ctl(local->events, EPOLL_CTL_DEL, channel->watch, NULL) == 0)
+		close(channel->watch);
 	channel->watch = -1;
 	local->watch_count--;
 }

@@ -64,6 +64,26 @@ struct interval *interval_first(const struct interval_tree *tree, uint64_t first
 	return found != NULL && found->first < end ? found : NULL;
 }
 
+#define READ_ONCE(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+#define MAX_HEIGHT 128
+
+bool interval_overlaps_any(const struct interval_tree *tree, uint64_t first, uint64_t end)
+{
+	const struct interval *node = READ_ONCE(RB_ROOT(tree));
+
+	for (unsigned int depth = 0; node != NULL && depth < MAX_HEIGHT; depth++) {
+		const struct interval *left = READ_ONCE(RB_LEFT(node, link));
+
+		if (READ_ONCE(node->first) < end && READ_ONCE(node->end) > first)
+			return true;
+		if (left != NULL && READ_ONCE(left->subtree_end) > first)
+			node = left;
+		else
+			node = READ_ONCE(RB_RIGHT(node, link));
+	}
+	return false;
+}
+
 struct interval *interval_next(struct interval *node, uint64_t first, uint64_t end)
 {
 	struct interval *found;

@@ -37,7 +37,8 @@ static int track(struct uroce_mr *mr)
 	if (mr->length == 0)
 		return 0;
 	hooks_install();
-	tracker_add(&mr->range, pages_of((uintptr_t)mr->start, mr->length));
+	if (tracker_add(&mr->range, pages_of((uintptr_t)mr->start, mr->length)) != 0)
+		return -ENOMEM;
 	return probe_range(mr->start, mr->length, write) ? 0 : -EFAULT;
 }
 

@@ -20,11 +20,17 @@ static LIST_HEAD(, event_queue) queues;
 
 int event_queue_open(struct event_queue *queue)
 {
+	struct event_queue *other;
+
 	queue->descriptor = marked_eventfd_open();
 	if (queue->descriptor < 0)
 		return runtime_note_error(-errno);
 	TAILQ_INIT(&queue->events);
 	runtime_hold();
+	/* The program has closed an older queue's descriptor, if this one has its number. */
+	LIST_FOREACH (other, &queues, link)
+		if (other->descriptor == queue->descriptor)
+			other->descriptor = -1;
 	LIST_INSERT_HEAD(&queues, queue, link);
 	runtime_get(&queue->ref);
 	runtime_leave();
@@ -35,7 +41,8 @@ void event_queue_close(struct event_queue *queue)
 {
 	runtime_hold();
 	LIST_REMOVE(queue, link);
-	close(queue->descriptor);
+	if (marked_eventfd_is_open(queue->descriptor))
+		close(queue->descriptor);
 	runtime_put(&queue->ref);
 	runtime_leave();
 }

@@ -12,4 +12,5 @@
 void sentinels_open_low(void);
 void sentinels_open_high(void);
 void sentinels_close(void);
-bool sentinels_lie_in(unsigned int first, unsigned int last);
+/* Whether closing those descriptors is, or begins, a sweep over the device's. */
+bool sentinels_are_swept(unsigned int first, unsigned int last);

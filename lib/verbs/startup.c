@@ -69,7 +69,6 @@ static int start_engine(void)
 	int error;
 
 	hold_take();
-	event_queues_check();
 	hold_allow_favour();
 	runtime.engine = uroce_device_engine(runtime.device, 0);
 	uroce_device_set_hop_limits(runtime.device, host_hop_limit);
@@ -95,6 +94,9 @@ int startup_start(void)
 		return -errno;
 	/* Before libfabric's hooks, which put back the code that they found when they stop. */
 	hooks_install();
+	hold_take();
+	event_queues_check();
+	hold_release();
 	sentinels_open_low();
 	error = chain_open(site, &runtime.chain);
 	if (error != 0) {

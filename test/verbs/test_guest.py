@@ -77,6 +77,11 @@ def test_a_closed_device_leaves_nothing_behind(run_topic, name):
     run_topic(PROGRAM, "hosts", name)
 
 
+@pytest.mark.parametrize("name", ["closing_only_later", "list_of_librdmacm", "parked_in_munmap"])
+def test_an_open_device_bears_its_host(run_topic, name):
+    run_topic(PROGRAM, "hosts", name)
+
+
 def run_with_capabilities(device, namespace, *words):
     result = subprocess.run([*namespace.enter, UROCE_RUN, *words], env=device.environment,
                             cwd=device.directory, capture_output=True, text=True, timeout=90)

@@ -156,6 +156,55 @@ static long hook_brk(const long args[6])
 	return result;
 }
 
+/* Those pages of the file that `file` maps have gone, from every mapping that has them. */
+static void invalidate_mapped_file(const struct vma *file, struct pages gone, const char *fault)
+{
+	struct vma vma = {0};
+	struct vma_reader reader;
+
+	if (pages_are_empty(gone) || vma_open(&reader) != 0)
+		return;
+	while (vma_next(&reader, vma.pages.end, &vma)) {
+		uint64_t first = vma.offset >> PAGE_BITS;
+		struct pages part = pages_in_both(
+			gone, (struct pages){first, first + vma.pages.end - vma.pages.first});
+
+		if (vma.inode == file->inode && vma.major == file->major &&
+		    vma.minor == file->minor && !pages_are_empty(part))
+			invalidate((struct pages){part.first - first + vma.pages.first,
+						  part.end - first + vma.pages.first},
+				   fault);
+	}
+	vma_close(&reader);
+}
+
+static void invalidate_file(const struct stat *file, struct pages gone, const char *fault)
+{
+	/* The kernel's dev_t has the major number in bits 8 to 19, and the minor around it. */
+	struct vma mapping = {
+		.inode = file->st_ino,
+		.major = file->st_dev >> 8 & 0xfff,
+		.minor = (file->st_dev & 0xff) | (file->st_dev >> 12 & 0xfff00),
+	};
+
+	invalidate_mapped_file(&mapping, gone, fault);
+}
+
+/* MADV_REMOVE punches a hole in the file, which other mappings may have too. */
+static void invalidate_other_mappings(struct pages pages)
+{
+	struct vma vma;
+
+	while (!pages_are_empty(pages) && vma_find(pages.first, &vma) == 0) {
+		struct pages part = pages_in_both(pages, vma.pages);
+		uint64_t shift = (vma.offset >> PAGE_BITS) - vma.pages.first;
+
+		invalidate_mapped_file(&vma, (struct pages){part.first + shift, part.end + shift},
+				       FAULT_STALE);
+		pages.first = part.end;
+	}
+}
+
 static bool is_all_shared(struct pages pages)
 {
 	struct vma_reader reader;
@@ -194,6 +243,8 @@ static long hook_madvise(const long args[6])
 	result = raw_syscall6(SYS_madvise, args);
 	/* ENOMEM tells of a hole. The advice was followed around it. */
 	tracker_end_unmap(&unmap, result == 0 || result == -ENOMEM ? pages : NO_PAGES, FAULT_STALE);
+	if (args[2] == MADV_REMOVE && result == 0 && tracker_overlaps(ALL_PAGES))
+		invalidate_other_mappings(pages);
 	return result;
 }
 
@@ -246,35 +297,6 @@ static long hook_shmdt(const long args[6])
 	return call_unmapping(SYS_shmdt, args, pages);
 }
 
-/* The kernel's dev_t has the major number in bits 8 to 19, and the minor around it. */
-static bool is_on_device(const struct vma *vma, uint64_t device)
-{
-	return vma->major == (device >> 8 & 0xfff) &&
-	       vma->minor == ((device & 0xff) | (device >> 12 & 0xfff00));
-}
-
-/* Those pages of the file have gone, from every mapping that has them. */
-static void invalidate_file(const struct stat *file, struct pages gone, const char *fault)
-{
-	struct vma vma = {0};
-	struct vma_reader reader;
-
-	if (pages_are_empty(gone) || vma_open(&reader) != 0)
-		return;
-	while (vma_next(&reader, vma.pages.end, &vma)) {
-		uint64_t first = vma.offset >> PAGE_BITS;
-		struct pages part = pages_in_both(
-			gone, (struct pages){first, first + vma.pages.end - vma.pages.first});
-
-		if (vma.inode == file->st_ino && is_on_device(&vma, file->st_dev) &&
-		    !pages_are_empty(part))
-			invalidate((struct pages){part.first - first + vma.pages.first,
-						  part.end - first + vma.pages.first},
-				   fault);
-	}
-	vma_close(&reader);
-}
-
 static long call_truncating(long number, long stat_number, const long args[6])
 {
 	struct stat file = {0};
@@ -299,19 +321,42 @@ static long hook_ftruncate(const long args[6])
 	return call_truncating(SYS_ftruncate, SYS_fstat, args);
 }
 
-static long hook_fallocate(const long args[6])
+void hooks_note_fallocate(int descriptor, int mode, uint64_t offset, uint64_t length)
 {
-	struct pages gone = {pages_up_to(args[2]), (args[2] + args[3]) >> PAGE_BITS};
-	long result = raw_syscall6(SYS_fallocate, args);
-	bool shifts = args[1] & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE);
+	struct pages gone = {pages_up_to(offset), (offset + length) >> PAGE_BITS};
+	bool shifts = mode & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE);
 	struct stat file = {0};
 
 	if (shifts)
 		gone.end = UINT64_MAX;
-	if (result == 0 && (shifts || (args[1] & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))) &&
-	    tracker_overlaps(ALL_PAGES) && raw_syscall(SYS_fstat, args[0], (long)&file) == 0)
+	if ((shifts || (mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))) &&
+	    tracker_overlaps(ALL_PAGES) && raw_syscall(SYS_fstat, descriptor, (long)&file) == 0)
 		invalidate_file(&file, gone, FAULT_STALE);
+}
+
+static long hook_fallocate(const long args[6])
+{
+	long result = raw_syscall6(SYS_fallocate, args);
+
+	if (result == 0)
+		hooks_note_fallocate(args[0], args[1], args[2], args[3]);
 	return result;
+}
+
+bool hooks_may_lose_pages(int at, const char *path)
+{
+	struct stat file = {0};
+
+	return tracker_overlaps(ALL_PAGES) &&
+	       raw_syscall(SYS_newfstatat, at, (long)path, (long)&file) == 0 && file.st_size != 0;
+}
+
+void hooks_note_emptied(int descriptor)
+{
+	struct stat file = {0};
+
+	if (raw_syscall(SYS_fstat, descriptor, (long)&file) == 0)
+		invalidate_file(&file, ALL_PAGES, FAULT_TRUNCATED);
 }
 
 __attribute__((visibility("hidden"))) syscall_hook *const syscall_hooks[HOOKED_SYSCALLS_END] = {

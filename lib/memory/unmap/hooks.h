@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define HOOKED_SYSCALLS_END 448
 
@@ -23,6 +24,15 @@ void syscall_hook_entry(void);
 /* Whether code has been mapped, which may need patches, since the last call. It is true at first.
  */
 bool hooks_take_new_code(void);
+
+/*
+ * For whoever interposes the cancellable calls. From glibc 2.41 on, they share one `syscall`
+ * instruction, which can't be patched. The first asks before O_TRUNC, and the others follow a
+ * success.
+ */
+bool hooks_may_lose_pages(int at, const char *path);
+void hooks_note_emptied(int descriptor);
+void hooks_note_fallocate(int descriptor, int mode, uint64_t offset, uint64_t length);
 
 /* patch.c */
 /*

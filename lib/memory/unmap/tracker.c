@@ -1,25 +1,36 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "memory/unmap/tracker.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "base/interval_tree.h"
 #include "base/raw_syscall.h"
 #include "memory/faults.h"
 
 #define SPINS 256
+#define NODES_AT_ONCE 1024
+
+/* Never freed, since lookups go through the tree without the lock. */
+struct tracker_node {
+	struct interval pages;
+	struct tracked_range *range;
+	struct tracker_node *next_spare;
+};
 
 static struct {
 	void *_Atomic owner; /* of the lock: a thread pointer */
 	unsigned int depth;  /* a signal's handler may unmap memory while its thread has the lock */
-	bool is_changing;    /* the tree or a list may be torn */
+	_Atomic uint64_t version; /* odd while the tree or a list may be torn */
 	/* A child that no fork handler has told, as of clone(), leaves all this alone. */
 	_Atomic long pid;
 	_Atomic uint64_t serial;
 	uint64_t forgotten_serial; /* ranges up to this one were in a tree that a fork tore */
-	atomic_bool has_ranges;
+	struct tracker_node *spare_nodes;
+	struct tracker_node *unused_nodes, *unused_end;
 	struct interval_tree ranges;
 	LIST_HEAD(, tracker_user) users;
 	LIST_HEAD(, unmap) unmaps;
@@ -76,15 +87,13 @@ static uint64_t begin_change(void)
 	raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&all, (long)&old, sizeof(all));
 	while (!lock())
 		tracker_after_fork();
-	tracker.is_changing = true;
-	atomic_signal_fence(memory_order_seq_cst);
+	tracker.version++;
 	return old;
 }
 
 static void end_change(uint64_t signals)
 {
-	tracker.has_ranges = !RB_EMPTY(&tracker.ranges);
-	tracker.is_changing = false;
+	tracker.version++;
 	tracker_unlock();
 	raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&signals, 0, sizeof(signals));
 }
@@ -95,7 +104,9 @@ void tracker_after_fork(void)
 
 	if (is_own_process())
 		return;
-	if (tracker.is_changing) {
+	if (tracker.version % 2 != 0) {
+		tracker.version++;
+		tracker.spare_nodes = tracker.unused_nodes = tracker.unused_end = NULL;
 		RB_INIT(&tracker.ranges);
 		LIST_INIT(&tracker.users);
 		tracker.forgotten_serial = tracker.serial;
@@ -103,7 +114,6 @@ void tracker_after_fork(void)
 	LIST_INIT(&tracker.unmaps);
 	LIST_FOREACH (user, &tracker.users, link)
 		user->in_use = NULL;
-	tracker.is_changing = false;
 	tracker.depth = 0;
 	tracker.owner = NULL;
 	tracker.pid = raw_syscall(SYS_getpid, 0);
@@ -136,9 +146,7 @@ void tracker_remove_user(struct tracker_user *user)
 
 static struct tracked_range *range_of(struct interval *interval)
 {
-	if (interval == NULL)
-		return NULL;
-	return (struct tracked_range *)((char *)interval - offsetof(struct tracked_range, pages));
+	return interval != NULL ? ((struct tracker_node *)interval)->range : NULL;
 }
 
 static struct tracked_range *first_range(struct pages pages)
@@ -148,7 +156,7 @@ static struct tracked_range *first_range(struct pages pages)
 
 static struct tracked_range *next_range(struct tracked_range *range, struct pages pages)
 {
-	return range_of(interval_next(&range->pages, pages.first, pages.end));
+	return range_of(interval_next(&range->node->pages, pages.first, pages.end));
 }
 
 static uint64_t page_count(const struct tracked_range *range)
@@ -159,8 +167,7 @@ static uint64_t page_count(const struct tracked_range *range)
 /* The part of `pages` in the range, counted from the range's first page. */
 static struct pages indices_of(const struct tracked_range *range, struct pages pages)
 {
-	struct pages part =
-		pages_in_both(pages, (struct pages){range->pages.first, range->pages.end});
+	struct pages part = pages_in_both(pages, range->pages);
 
 	return (struct pages){part.first - range->pages.first, part.end - range->pages.first};
 }
@@ -170,38 +177,67 @@ static long bitmap_size(const struct tracked_range *range)
 	return (page_count(range) + 63) / 64 * sizeof(*range->lost);
 }
 
-/* NULL if there is no memory. */
+/* These three return NULL if there is no memory. */
+static void *map_zeros(long size)
+{
+	long memory = raw_syscall(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+
+	return memory < 0 ? NULL : (void *)memory;
+}
+
 static uint64_t *make_bitmap(struct tracked_range *range)
 {
-	long memory;
+	return page_count(range) <= 64 ? &range->lost_word : map_zeros(bitmap_size(range));
+}
 
-	if (page_count(range) <= 64)
-		return &range->lost_word;
-	memory = raw_syscall(SYS_mmap, 0, bitmap_size(range), PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-	return memory < 0 ? NULL : (uint64_t *)memory;
+static struct tracker_node *take_node(void)
+{
+	struct tracker_node *node = tracker.spare_nodes;
+
+	if (node != NULL) {
+		tracker.spare_nodes = node->next_spare;
+		return node;
+	}
+	if (tracker.unused_nodes == tracker.unused_end) {
+		node = map_zeros(NODES_AT_ONCE * sizeof(*node));
+		if (node == NULL)
+			return NULL;
+		tracker.unused_nodes = node;
+		tracker.unused_end = node + NODES_AT_ONCE;
+	}
+	return tracker.unused_nodes++;
 }
 
 static void take_out(struct tracked_range *range)
 {
-	if (range->is_in_tree && range->serial > tracker.forgotten_serial)
-		interval_remove(&tracker.ranges, &range->pages);
-	range->is_in_tree = false;
+	if (range->node != NULL && range->serial > tracker.forgotten_serial) {
+		interval_remove(&tracker.ranges, &range->node->pages);
+		range->node->next_spare = tracker.spare_nodes;
+		tracker.spare_nodes = range->node;
+	}
+	range->node = NULL;
 	if (range->lost != NULL && range->lost != &range->lost_word)
 		raw_syscall(SYS_munmap, (long)range->lost, bitmap_size(range));
 	range->lost = NULL;
 }
 
-void tracker_add(struct tracked_range *range, struct pages pages)
+int tracker_add(struct tracked_range *range, struct pages pages)
 {
 	uint64_t signals = begin_change();
+	struct tracker_node *node = take_node();
 
-	range->pages.first = pages.first;
-	range->pages.end = pages.end;
-	range->serial = ++tracker.serial;
-	range->is_in_tree = true;
-	interval_insert(&tracker.ranges, &range->pages);
+	if (node != NULL) {
+		range->pages = pages;
+		range->serial = ++tracker.serial;
+		range->node = node;
+		node->range = range;
+		node->pages.first = pages.first;
+		node->pages.end = pages.end;
+		interval_insert(&tracker.ranges, &node->pages);
+	}
 	end_change(signals);
+	return node != NULL ? 0 : -ENOMEM;
 }
 
 void tracker_remove(struct tracked_range *range)
@@ -258,18 +294,34 @@ const char *tracker_lock_pages(const struct tracked_range *range, struct pages p
 	return fault;
 }
 
-/* Every mmap, munmap and madvise of the process pays for this. */
+/*
+ * Every mmap, munmap and madvise of the process pays for this. It takes no lock, because a signal's
+ * handler may park its thread here, as a garbage collector's does, and signals cost time to block.
+ */
+static bool may_overlap(struct pages pages)
+{
+	uint64_t version = tracker.version;
+
+	if (version % 2 != 0 || interval_overlaps_any(&tracker.ranges, pages.first, pages.end))
+		return true;
+	/* With the version's own ordering, this makes a sequence lock. */
+	atomic_thread_fence(memory_order_acquire);
+	return tracker.version != version;
+}
+
 bool tracker_overlaps(struct pages pages)
 {
 	struct tracked_range *range;
+	uint64_t signals;
 
-	if (pages_are_empty(pages) || !tracker.has_ranges || !lock())
+	if (pages_are_empty(pages) || !may_overlap(pages) || !is_own_process())
 		return false;
+	signals = begin_change();
 	range = first_range(pages);
 	while (range != NULL && !has_page(range, pages, false))
 		range = next_range(range, pages);
-	tracker_unlock();
-	return range != NULL && is_own_process();
+	end_change(signals);
+	return range != NULL;
 }
 
 /* Under the lock. Afterwards, every copy in a range that overlaps `pages` takes the lock. */

@@ -16,18 +16,17 @@
 #include <sys/queue.h>
 
 #include "base/barrier.h"
-#include "base/interval_tree.h"
 #include "memory/pages.h"
 
 /* Zeros are a range that is not tracked. */
 struct tracked_range {
 	atomic_bool is_suspect;
-	bool is_in_tree;
 	uint64_t serial;    /* ranges are numbered in the order of their registration */
 	const char *fault;  /* why pages last went, or NULL if none has */
 	uint64_t *lost;	    /* a bit for each page. With a `fault`, NULL means all of them. */
 	uint64_t lost_word; /* the bits of a short range */
-	struct interval pages;
+	struct pages pages;
+	struct tracker_node *node; /* while it has pages left */
 };
 
 /* One for each engine: a hazard pointer to the range that it is copying to or from. */
@@ -38,7 +37,7 @@ struct tracker_user {
 
 void tracker_add_user(struct tracker_user *user);
 void tracker_remove_user(struct tracker_user *user);
-void tracker_add(struct tracked_range *range, struct pages pages);
+int tracker_add(struct tracked_range *range, struct pages pages);
 void tracker_remove(struct tracked_range *range);
 bool tracker_has_lost_any(const struct tracked_range *range);
 /* In the child of a fork. */

@@ -72,20 +72,39 @@ void cma_device_disown(void)
 	is_open = false;
 }
 
+/* The device runs while the program has a list, so that the context gets events. */
+struct device_list {
+	struct ibv_context *contexts[2];
+	struct runtime_ref ref;
+};
+
 struct ibv_context **rdma_get_devices(int *num_devices)
 {
-	int error = cma_device_open();
-	struct ibv_context **list = error == 0 ? calloc(2, sizeof(void *)) : NULL;
+	struct device_list *list = calloc(1, sizeof(*list));
+	int error = list != NULL ? cma_device_open() : -ENOMEM;
 
+	if (error == 0)
+		error = runtime_enter();
 	if (num_devices != NULL)
-		*num_devices = list != NULL;
-	if (list == NULL)
-		return fail_with_null(error ?: -ENOMEM);
-	list[0] = cma_device.context;
-	return list;
+		*num_devices = error == 0;
+	if (error != 0) {
+		free(list);
+		return fail_with_null(error);
+	}
+	runtime_get(&list->ref);
+	runtime_leave();
+	list->contexts[0] = cma_device.context;
+	return list->contexts;
 }
 
-void rdma_free_devices(struct ibv_context **list)
+void rdma_free_devices(struct ibv_context **contexts)
 {
+	struct device_list *list = (struct device_list *)contexts;
+
+	if (list == NULL)
+		return;
+	runtime_hold();
+	runtime_put(&list->ref);
+	runtime_leave();
 	free(list);
 }

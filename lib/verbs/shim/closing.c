@@ -9,13 +9,19 @@
 
 static void before_closing(unsigned int first, unsigned int last)
 {
-	if (sentinels_lie_in(first, last))
+	if (sentinels_are_swept(first, last))
 		runtime_abandon();
 }
 
 INTERPOSE(int, close, (int descriptor))
 {
-	before_closing(descriptor, descriptor);
+	/* This thread's latest run of consecutive descriptors, which a loop closes. */
+	static _Thread_local __attribute__((tls_model("initial-exec"))) unsigned int first, last;
+
+	if ((unsigned int)descriptor != last + 1)
+		first = descriptor;
+	last = descriptor;
+	before_closing(first, last);
 	return NEXT(close)(descriptor);
 }
 

@@ -15,6 +15,7 @@
 #include "attribute.h"
 #include "detour.h"
 #include "interpose.h"
+#include "memory/unmap/hooks.h"
 
 static bool flags_write(int flags)
 {
@@ -27,10 +28,12 @@ static bool mode_writes(const char *mode)
 }
 
 /* An attribute can also be reached by a relative path, so every open ends here. */
-static int finish_open(int descriptor, int flags)
+static int finish_open(int descriptor, int flags, bool empties)
 {
 	int error;
 
+	if (descriptor >= 0 && empties)
+		hooks_note_emptied(descriptor);
 	if (descriptor < 0 || flags_write(flags) || (flags & (O_PATH | O_DIRECTORY)))
 		return descriptor;
 	if (attribute_opened(descriptor) == 0)
@@ -41,10 +44,12 @@ static int finish_open(int descriptor, int flags)
 	return -1;
 }
 
-static FILE *finish_stream(FILE *stream)
+static FILE *finish_stream(FILE *stream, bool empties)
 {
 	int error;
 
+	if (stream != NULL && empties)
+		hooks_note_emptied(fileno(stream));
 	if (stream == NULL || attribute_opened(fileno(stream)) == 0)
 		return stream;
 	error = errno;
@@ -54,8 +59,10 @@ static FILE *finish_stream(FILE *stream)
 }
 
 /* The stream is the program's, so it stays open even where the attribute has no value. */
-static FILE *finish_reopen(FILE *stream)
+static FILE *finish_reopen(FILE *stream, bool empties)
 {
+	if (stream != NULL && empties)
+		hooks_note_emptied(fileno(stream));
 	return stream == NULL || attribute_opened(fileno(stream)) == 0 ? stream : NULL;
 }
 
@@ -63,12 +70,16 @@ static FILE *finish_reopen(FILE *stream)
 
 /*
  * The detour is a function of its own, so that other paths need no room for it on the stack.
- * `outcome` is what the call returns for any path, and `afterwards` follows only a detour.
+ * `before` comes first, `outcome` is what the call returns for any path, and `afterwards` follows
+ * only a detour.
  */
-#define DETOUR(type, name, parameters, arguments, failure, writes, outcome, afterwards)            \
+#define DETOUR(...) DETOUR_AFTER(, __VA_ARGS__)
+#define DETOUR_AFTER(before, type, name, parameters, arguments, failure, writes, outcome,          \
+		     afterwards)                                                                   \
 	static __attribute__((noinline)) type divert_##name parameters;                            \
 	INTERPOSE(type, name, parameters)                                                          \
 	{                                                                                          \
+		before;                                                                            \
 		type result = needs_detour(path) ? divert_##name arguments : NEXT(name) arguments; \
                                                                                                    \
 		return outcome;                                                                    \
@@ -89,11 +100,14 @@ static FILE *finish_reopen(FILE *stream)
 
 #define LOOKS(type, name, parameters, arguments)                                                   \
 	DETOUR(type, name, parameters, arguments, -1, false, result, )
-#define OPENS(name, parameters, arguments)                                                         \
-	DETOUR(int, name, parameters, arguments, -1, flags_write(flags),                           \
-	       finish_open(result, flags), )
+#define OPENS(name, parameters, arguments, at)                                                     \
+	DETOUR_AFTER(bool empties = (flags & O_TRUNC) && hooks_may_lose_pages(at, path), int,      \
+		     name, parameters, arguments, -1, flags_write(flags),                          \
+		     finish_open(result, flags, empties), )
 #define STREAMS(name, parameters, arguments, finish)                                               \
-	DETOUR(FILE *, name, parameters, arguments, NULL, mode_writes(mode), finish(result), )
+	DETOUR_AFTER(bool empties = mode[0] == 'w' && hooks_may_lose_pages(AT_FDCWD, path),        \
+		     FILE *, name, parameters, arguments, NULL, mode_writes(mode),                 \
+		     finish(result, empties), )
 #define CHECKS(name, parameters, arguments)                                                        \
 	DETOUR(int, name, parameters, arguments, -1, mode &W_OK, result, )
 #define RESOLVES(name, parameters, arguments)                                                      \
@@ -115,11 +129,12 @@ __typeof__(__fxstatat) __fxstatat64;
 
 /* A mode that the caller left out is passed on as the garbage it is, and ignored. */
 #define TWINS(bits)                                                                                \
-	OPENS(open##bits, (const char *path, int flags, mode_t mode), (path, flags, mode))         \
+	OPENS(open##bits, (const char *path, int flags, mode_t mode), (path, flags, mode),         \
+	      AT_FDCWD)                                                                            \
 	OPENS(openat##bits, (int at, const char *path, int flags, mode_t mode),                    \
-	      (at, path, flags, mode))                                                             \
-	OPENS(__open##bits##_2, (const char *path, int flags), (path, flags))                      \
-	OPENS(__openat##bits##_2, (int at, const char *path, int flags), (at, path, flags))        \
+	      (at, path, flags, mode), at)                                                         \
+	OPENS(__open##bits##_2, (const char *path, int flags), (path, flags), AT_FDCWD)            \
+	OPENS(__openat##bits##_2, (int at, const char *path, int flags), (at, path, flags), at)    \
 	STREAMS(fopen##bits, (const char *path, const char *mode), (path, mode), finish_stream)    \
 	STREAMS(freopen##bits, (const char *path, const char *mode, FILE *file),                   \
 		(path, mode, file), finish_reopen)                                                 \

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <rdma/rdma_cma.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -131,6 +133,74 @@ IN_A_CHILD(closing_them_all_ends_a_device_that_is_open)
 		use_verbs();
 		assert_files_untouched(parent, NULL);
 	}
+}
+
+IN_A_CHILD(closing_only_later_descriptors_leaves_the_device_running)
+{
+	for (unsigned int with_a_loop = 0; with_a_loop < 2; with_a_loop++) {
+		struct pair pair;
+		int mark;
+
+		end_open(&pair.a, IBV_QPT_RC, 1);
+		end_open(&pair.b, IBV_QPT_RC, 2);
+		pair_reconnect(&pair, IBV_QPT_RC);
+		mark = memfd_create("the program's", 0);
+		if (with_a_loop)
+			while (mark < 1024)
+				close(mark++);
+		else
+			closefrom(mark);
+		use_pair(&pair);
+		end_close(&pair.a);
+		end_close(&pair.b);
+	}
+}
+
+IN_A_CHILD(list_of_librdmacm_keeps_the_device_running)
+{
+	int threads = count_entries("/proc/self/task");
+	struct ibv_context **list = rdma_get_devices(NULL);
+
+	assert_true(count_entries("/proc/self/task") > threads);
+	rdma_free_devices(list);
+	await_thread_count(threads);
+}
+
+static sem_t parked, resumed;
+
+static void park(int number)
+{
+	sem_post(&parked);
+	while (sem_wait(&resumed) != 0)
+		;
+}
+
+static void *map_for_ever(void *unused)
+{
+	for (;;)
+		munmap(map_pages(PAGE), PAGE);
+	return NULL;
+}
+
+/* As a garbage collector that stops the world. */
+IN_A_CHILD(thread_that_is_parked_in_munmap_holds_up_no_other)
+{
+	struct end end;
+	pthread_t thread;
+
+	end_open(&end, IBV_QPT_RC, 1);
+	sem_init(&parked, 0, 0);
+	sem_init(&resumed, 0, 0);
+	assert_ok(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = park}, NULL));
+	assert_ok(pthread_create(&thread, NULL, map_for_ever, NULL));
+	for (unsigned int round = 0; round < 3000; round++) {
+		assert_ok(pthread_kill(thread, SIGUSR1));
+		assert_ok(sem_wait(&parked));
+		assert_ok(munmap(map_pages(PAGE), PAGE));
+		sem_post(&resumed);
+		usleep(20);
+	}
+	_exit(EXIT_SUCCESS);
 }
 
 IN_A_CHILD(descriptors_that_librdmacm_kept_are_forgotten_once_closed)
@@ -277,6 +347,9 @@ static void threads_start_and_stop_the_device_at_once(void **state)
 TOPIC("hosts", cmocka_unit_test(last_close_leaves_no_descriptor_or_thread),
       cmocka_unit_test(program_may_close_all_descriptors_after_the_device),
       cmocka_unit_test(closing_them_all_ends_a_device_that_is_open),
+      cmocka_unit_test(closing_only_later_descriptors_leaves_the_device_running),
+      cmocka_unit_test(list_of_librdmacm_keeps_the_device_running),
+      cmocka_unit_test(thread_that_is_parked_in_munmap_holds_up_no_other),
       cmocka_unit_test(descriptors_that_librdmacm_kept_are_forgotten_once_closed),
       cmocka_unit_test(open_device_works_after_chroot),
       cmocka_unit_test(verbs_fit_a_stack_of_16_kib),

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
@@ -195,6 +196,52 @@ static void by_punching(struct victim *victim)
 			    PAGE));
 }
 
+static void reopen_with(struct victim *victim, int (*empty)(const char *path))
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", victim->descriptor);
+	assert_ok(empty(path));
+	assert_ok(ftruncate(victim->descriptor, 3 * PAGE));
+}
+
+static int empty_with_fopen(const char *path)
+{
+	return fclose(fopen(path, "we"));
+}
+
+static int empty_with_openat(const char *path)
+{
+	return close(openat(AT_FDCWD, path, O_RDWR | O_TRUNC));
+}
+
+static int empty_with_creat(const char *path)
+{
+	return close(creat(path, 0600));
+}
+
+static void by_fopen(struct victim *victim)
+{
+	reopen_with(victim, empty_with_fopen);
+}
+
+static void by_o_trunc(struct victim *victim)
+{
+	reopen_with(victim, empty_with_openat);
+}
+
+static void by_creat(struct victim *victim)
+{
+	reopen_with(victim, empty_with_creat);
+}
+
+static void by_madv_remove_elsewhere(struct victim *victim)
+{
+	uint8_t *other = shared_pages(3 * PAGE, victim->descriptor);
+
+	assert_ok(madvise(other + PAGE, PAGE, MADV_REMOVE));
+}
+
 static void by_free(struct victim *victim)
 {
 	free(victim->origin);
@@ -299,6 +346,10 @@ static void old_key_never_reaches_what_is_there_next(void **state)
 		FORM(from_shmat, by_shmdt),
 		FORM(from_file, by_ftruncate),
 		FORM(from_file, by_punching),
+		FORM(from_file, by_fopen),
+		FORM(from_file, by_o_trunc),
+		FORM(from_file, by_creat),
+		FORM(from_file, by_madv_remove_elsewhere),
 		FORM(from_malloc, by_free),
 		FORM(from_malloc, by_realloc),
 		FORM(from_library, by_dlclose),
