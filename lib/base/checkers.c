@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/checkers.h"
 
+#include <dlfcn.h>
 #include <valgrind/memcheck.h>
 
 /* Each is NULL unless the program has that sanitizer. */
@@ -9,6 +10,8 @@ void tsan_acquire(void *object) WEAK("__tsan_acquire");
 void tsan_release(void *object) WEAK("__tsan_release");
 void tsan_begin_ignoring(const char *file, int line) WEAK("AnnotateIgnoreWritesBegin");
 void tsan_end_ignoring(const char *file, int line) WEAK("AnnotateIgnoreWritesEnd");
+/* Every sanitizer that has its own malloc defines it, also where the runtime is in the program. */
+size_t sanitizer_block_size(const void *block) WEAK("__sanitizer_get_allocated_size");
 void lsan_add_roots(const void *start, size_t size) WEAK("__lsan_register_root_region");
 void lsan_remove_roots(const void *start, size_t size) WEAK("__lsan_unregister_root_region");
 
@@ -20,6 +23,19 @@ static bool tsan_sees_only_a_part(void)
 #else
 	return tsan_acquire != NULL;
 #endif
+}
+
+const void *checkers_sanitizer_code(void)
+{
+	return sanitizer_block_size;
+}
+
+UNSANITIZED bool checkers_have_function(void (*function)(void))
+{
+	Dl_info runtime, object;
+
+	return sanitizer_block_size != NULL && dladdr(sanitizer_block_size, &runtime) != 0 &&
+	       dladdr(function, &object) != 0 && object.dli_fbase == runtime.dli_fbase;
 }
 
 bool checkers_need_locks(void)

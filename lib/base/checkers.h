@@ -12,6 +12,11 @@
 /* For a function that may run before a sanitizer has started, or that changes code. */
 #define UNSANITIZED __attribute__((no_sanitize("undefined", "address", "thread")))
 
+/* An address in the code of the program's sanitizer, or NULL. */
+const void *checkers_sanitizer_code(void);
+/* Whether the function is part of a sanitizer's runtime. */
+bool checkers_have_function(void (*function)(void));
+
 /* Whether the next two have anything to do. */
 bool checkers_need_locks(void);
 /* For a lock of our own make. Under it, valgrind reports nothing: a payload may be undefined. */

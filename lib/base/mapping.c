@@ -2,11 +2,13 @@
 #include "base/mapping.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <valgrind/valgrind.h>
 
 #include <rte_common.h>
 
@@ -30,6 +32,10 @@ void *mapping_create(size_t size, int descriptor)
 {
 	int flags = descriptor >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
 
+	/* valgrind 3.24 warns of an empty file that is mapped. Whoever needs room reports its lack.
+	 */
+	if (descriptor >= 0 && RUNNING_ON_VALGRIND)
+		fallocate(descriptor, 0, 0, 4096);
 	for (unsigned int tries = 1;; tries++) {
 		void *place = next_place(size);
 		void *memory = mmap(place, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);

@@ -7,7 +7,7 @@ import os
 import resource
 import struct
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -79,14 +79,19 @@ class SmallDisk:
         self._holder.communicate()
 
     @contextmanager
-    def full(self, spare_pages: int = 0) -> Iterator[None]:
+    def full(self, spare_pages: int = 0) -> Iterator[Callable[[], None]]:
+        """Yields a function that also takes the room that has come free since."""
         ballast = self.path / "ballast"
-        with ballast.open("wb", buffering=0) as file:
-            with suppress(OSError):
-                while True:
-                    file.write(bytes(1 << 20))
-            file.truncate(file.tell() - spare_pages * mmap.PAGESIZE)
+
+        def fill() -> None:
+            with ballast.open("ab", buffering=0) as file:
+                with suppress(OSError):
+                    while True:
+                        file.write(bytes(1 << 20))
+                file.truncate(file.tell() - spare_pages * mmap.PAGESIZE)
+
+        fill()
         try:
-            yield
+            yield fill
         finally:
             ballast.unlink()

@@ -180,9 +180,11 @@ def test_sysfs_keeps_its_values_on_a_full_disk(pair, small_disk, tmp_path):
             eventually(is_current, "the tree")
             eventually((counter.parents[4] / "uroce1").exists, "the second device")
             before = counter.read_text()
-            with small_disk.full():
+            with small_disk.full() as fill:
+                # The file that it was replacing at that moment leaves a page free.
+                eventually(lambda: fill() or "No space left on device" in log.read_text(),
+                           "a complaint")
                 assert_done(pair.run_flow(FAR, "write", count=10), 10)
-                eventually(lambda: "No space left on device" in log.read_text(), "a complaint")
                 assert counter.read_text() == before
             eventually(is_current, "the new value")
         finally:

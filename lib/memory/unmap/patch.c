@@ -37,10 +37,6 @@
 #define SEARCH_STEP (UINT64_C(4) << 20)
 #define SEARCH_STEPS 256
 
-/* Every sanitizer that has its own malloc defines it, also where the runtime is in the program. */
-extern size_t sanitizer_block_size(const void *block) __asm__("__sanitizer_get_allocated_size")
-	__attribute__((weak));
-
 /* One library's executable segment. */
 struct text {
 	uint8_t *start;
@@ -213,7 +209,7 @@ static int patch_text(struct text *text)
 static bool manages_memory(const char *path, const struct text *text)
 {
 	static const char *const prefixes[] = {"libc.so", "ld-linux", "libucm.so"};
-	const uint8_t *sanitizer = (const uint8_t *)sanitizer_block_size;
+	const uint8_t *sanitizer = checkers_sanitizer_code();
 	const char *name = basename(path);
 
 	for (size_t i = 0; i < RTE_DIM(prefixes); i++)

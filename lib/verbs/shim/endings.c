@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "../runtime.h"
+#include "base/checkers.h"
 #include "interpose.h"
 
 #define EXITS(name)                                                                                \
@@ -85,7 +86,9 @@ int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)
 INTERPOSE(int, __register_atfork,
 	  (void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso))
 {
-	runtime_prepare();
+	/* A sanitizer's handler stops the other threads, and one of them may hold the engine. */
+	if (!checkers_have_function(prepare))
+		runtime_prepare();
 	return NEXT(__register_atfork)(prepare, parent, child, dso);
 }
 
