@@ -62,6 +62,8 @@ static int start(void)
 	owner = getpid();
 	error = startup_start();
 	is_running = error == 0;
+	if (error != 0)
+		owner = 0;
 	return error;
 }
 
@@ -130,6 +132,18 @@ void runtime_put(struct runtime_ref *ref)
 	ref->epoch = 0;
 }
 
+void runtime_keep_running(void)
+{
+	static struct runtime_ref ref;
+	int error = errno;
+
+	if (owner == getpid() && !hold_is_mine() && !is_exiting && runtime_enter() == 0) {
+		runtime_get(&ref);
+		runtime_leave();
+	}
+	errno = error;
+}
+
 int runtime_note_error(int error)
 {
 	bool is_held = hold_is_mine();
@@ -185,6 +199,7 @@ void runtime_abandon(void)
 		startup_stop();
 		hold_take();
 		forget_users();
+		owner = 0;
 		hold_release();
 	}
 	pthread_mutex_unlock(&starting);

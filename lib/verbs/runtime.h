@@ -42,6 +42,8 @@ int runtime_enter(void);
 void runtime_hold(void);
 /* Sends what the holder has caused, and lets go. Stops the device if nothing needs it. */
 void runtime_leave(void);
+/* If this process has used the device, it runs from now on, with no object too. */
+void runtime_keep_running(void);
 /* The program is about to close all descriptors. Stops the device, whatever still uses it. */
 void runtime_abandon(void);
 /* Before an end that runs no destructor: sends what was posted, and completes the capture. */

@@ -242,6 +242,25 @@ static void after_fork_in_child(void)
 	tracker_after_fork();
 }
 
+/* dl_iterate_phdr knows only its caller's namespace, but it does keep the other lists still. */
+static int patch_other_namespaces(struct dl_phdr_info *first, size_t size, void *error)
+{
+	const struct r_debug_extended *space = (const struct r_debug_extended *)&_r_debug;
+	int *result = error;
+
+	while (space->base.r_version >= 2 && (space = space->r_next) != NULL)
+		for (struct link_map *map = space->base.r_map; map != NULL && *result == 0;
+		     map = map->l_next) {
+			struct dl_phdr_info library = {.dlpi_addr = map->l_addr,
+						       .dlpi_name = map->l_name};
+			int count = dlinfo(map, RTLD_DI_PHDR, &library.dlpi_phdr);
+
+			library.dlpi_phnum = RTE_MAX(count, 0);
+			*result = patch_library(&library, sizeof(library), NULL);
+		}
+	return 1;
+}
+
 static void prepare_for_forks(void)
 {
 	pthread_atfork(NULL, NULL, after_fork_in_child);
@@ -255,8 +274,10 @@ void hooks_install(void)
 
 	pthread_once(&once, prepare_for_forks);
 	pthread_mutex_lock(&patching);
-	if (hooks_take_new_code() && !has_failed)
+	if (hooks_take_new_code() && !has_failed) {
 		error = dl_iterate_phdr(patch_library, NULL);
+		dl_iterate_phdr(patch_other_namespaces, &error);
+	}
 	has_failed |= error != 0;
 	pthread_mutex_unlock(&patching);
 	if (error != 0)

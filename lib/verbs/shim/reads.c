@@ -195,6 +195,8 @@ SCANS(__isoc23_)
 
 INTERPOSE(void, rewind, (FILE * stream))
 {
+	/* NOLINTNEXTLINE(bugprone-unsafe-functions,cert-msc24-c,cert-msc33-c): it is the program's.
+	 */
 	NEXT(rewind)(stream);
 	renew_stream(stream);
 }

@@ -266,12 +266,21 @@ static void live_in_a_jail(struct other parent, void *jail)
 	end_close(&pair.a);
 }
 
+static void confine_after_closing(struct other parent, void *jail)
+{
+	use_verbs();
+	assert_ok(chroot(jail));
+	use_verbs();
+	use_connection_manager();
+}
+
 static void open_device_works_after_chroot(void **state)
 {
 	char jail[] = "jail.XXXXXX";
 	struct other child = child_start(live_in_a_jail, mkdtemp(jail));
 
 	assert_ok(child_wait(child));
+	assert_ok(child_wait(child_start(confine_after_closing, jail)));
 	assert_ok(rmdir(jail));
 }
 

@@ -72,7 +72,7 @@ static void *attach_segment(void *where, int flags)
 	void *pages = shmat(segment, where, flags);
 
 	assert_ok(shmctl(segment, IPC_RMID, NULL));
-	assert_ptr_not_equal(pages, (void *)-1);
+	assert_ptr_not_equal(pages, MAP_FAILED);
 	return pages;
 }
 
@@ -249,7 +249,10 @@ static void by_free(struct victim *victim)
 
 static void by_realloc(struct victim *victim)
 {
-	assert_non_null(victim->origin = realloc(victim->origin, PAGE));
+	void *smaller = realloc(victim->origin, PAGE);
+
+	assert_non_null(smaller);
+	victim->origin = smaller;
 }
 
 static void by_dlclose(struct victim *victim)
@@ -357,6 +360,25 @@ static void old_key_never_reaches_what_is_there_next(void **state)
 
 	FOR_EACH (form, forms)
 		check_form(*state, form);
+}
+
+static void *other_libc;
+
+static void from_other_malloc(struct victim *victim)
+{
+	victim->origin = ((typeof(malloc) *)dlsym(other_libc, "malloc"))(HUGE_BLOCK);
+	victim->page = page_within(victim->origin, HUGE_BLOCK / 2);
+}
+
+static void by_other_free(struct victim *victim)
+{
+	((typeof(free) *)dlsym(other_libc, "free"))(victim->origin);
+}
+
+static void plugin_has_a_c_library_of_its_own(void **state)
+{
+	assert_non_null(other_libc = dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW));
+	check_form(*state, &(struct form)FORM(from_other_malloc, by_other_free));
 }
 
 #define SMALL_BLOCK ((size_t)64 << 10)
@@ -619,7 +641,8 @@ static void registering_checks_every_page(void **state)
 }
 
 TOPIC("unmapping", pair_test(old_key_never_reaches_what_is_there_next),
-      pair_test(glibc_trims_its_heap), pair_test(stale_buffer_fails_a_send_and_a_receive),
+      pair_test(glibc_trims_its_heap), pair_test(plugin_has_a_c_library_of_its_own),
+      pair_test(stale_buffer_fails_a_send_and_a_receive),
       pair_test(region_keeps_the_pages_that_stayed),
       pair_test(only_a_new_registration_takes_in_the_new_pages),
       pair_test(calls_that_keep_the_pages_keep_the_region),

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Calls after which the runtime directory may be out of reach, so the device could not restart. */
+#include <unistd.h>
+
+#include "../runtime.h"
+#include "interpose.h"
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are lists. */
+#define CONFINES(name, parameters, arguments)                                                      \
+	INTERPOSE(int, name, parameters)                                                           \
+	{                                                                                          \
+		runtime_keep_running();                                                            \
+		return NEXT(name) arguments;                                                       \
+	}
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+CONFINES(chroot, (const char *path), (path))
+CONFINES(setuid, (uid_t user), (user))
+CONFINES(seteuid, (uid_t user), (user))
+CONFINES(setreuid, (uid_t real, uid_t effective), (real, effective))
+CONFINES(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved))
