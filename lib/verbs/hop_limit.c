@@ -10,9 +10,14 @@
 
 #include "base/addr.h"
 #include "base/cancel.h"
+#include "base/host.h"
 #include "net/net.h"
 #include "netdev.h"
 #include "site.h"
+
+/* A connection asks a dozen times, and the kernel gives no notice when a default changes. */
+#define ANSWER_LIFETIME_NS NS_PER_MS
+#define CACHED_ANSWERS 64
 
 struct word_attribute {
 	struct rtattr header;
@@ -129,7 +134,7 @@ static int ipv6_hop_limit(const struct uroce_addr *source, const struct uroce_ad
 	return read_option_and_close(udp, IPPROTO_IPV6, IPV6_UNICAST_HOPS);
 }
 
-uint8_t host_hop_limit(const struct uroce_addr *source, const struct uroce_addr *peer)
+static uint8_t look_up(const struct uroce_addr *source, const struct uroce_addr *peer)
 {
 	UNCANCELLABLE;
 	const struct site *site = site_get();
@@ -144,4 +149,21 @@ uint8_t host_hop_limit(const struct uroce_addr *source, const struct uroce_addr 
 		limit = ipv6_hop_limit(source, peer, ifindex);
 	errno = saved_errno;
 	return limit > 0 ? limit : NET_DEFAULT_TTL;
+}
+
+uint8_t host_hop_limit(const struct uroce_addr *source, const struct uroce_addr *peer)
+{
+	static struct answer {
+		struct uroce_addr source, peer;
+		uint64_t expiry;
+		uint8_t limit;
+	} cache[CACHED_ANSWERS];
+	struct answer *answer = &cache[(addr_hash(source) * 3 + addr_hash(peer)) % CACHED_ANSWERS];
+	uint64_t now = host_monotonic_ns();
+
+	if (now >= answer->expiry || !uroce_addr_equal(&answer->source, source) ||
+	    !uroce_addr_equal(&answer->peer, peer))
+		*answer = (struct answer){*source, *peer, now + ANSWER_LIFETIME_NS,
+					  look_up(source, peer)};
+	return answer->limit;
 }
