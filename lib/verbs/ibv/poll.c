@@ -10,6 +10,25 @@
 #define CLOCK_STEP_NS ((int64_t)NS_PER_MS)
 #define CLOCK_READINGS 3
 
+/*
+ * The CPU may be away for milliseconds, and "empty" must not be that old. libfabric goes on to read
+ * a disconnection, and destroys the QP with the completions that came before it.
+ */
+static __rte_noinline int yield_and_poll(struct cq *cq, struct uroce_wc *wcs, unsigned int max)
+{
+	int cancel_state;
+	int count;
+
+	sched_yield();
+	if (object_is_inherited(&cq->object))
+		return -EIO;
+	cancel_state = fast_enter();
+	count = uroce_cq_poll(cq->cq, wcs, max);
+	cq->news = count == 0 ? CQ_HAD_NONE : CQ_HAD_SOME;
+	fast_leave(cancel_state);
+	return count;
+}
+
 /* An empty CQ is what steps the engine, so a program that is behind holds its peers back. */
 static __rte_always_inline int take(struct cq *cq, struct uroce_wc *wcs, unsigned int max,
 				    bool steps)
@@ -32,9 +51,7 @@ static __rte_always_inline int take(struct cq *cq, struct uroce_wc *wcs, unsigne
 	if (unlikely(progress.shares_duty))
 		progress_share_duty(count != 0);
 	fast_leave(cancel_state);
-	if (unlikely(yields))
-		sched_yield();
-	return count;
+	return unlikely(yields) && count == 0 ? yield_and_poll(cq, wcs, max) : count;
 }
 
 static inline __be32 imm_of(const struct uroce_wc *wc)

@@ -2,6 +2,7 @@
 /* What a program sees of its memory while a peer writes or reads it. */
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 
 #include "rig.h"
 
@@ -127,6 +128,35 @@ static void unaligned_read_is_exact_at_every_end(void **state)
 		}
 }
 
+static _Thread_local struct pair *sends_at_yield;
+
+/* In front of the C library's, so that a message can come while a poll has given the CPU away. */
+__attribute__((visibility("default"))) int sched_yield(void)
+{
+	struct pair *pair = sends_at_yield;
+
+	if (pair == NULL)
+		return (int)syscall(SYS_sched_yield);
+	sends_at_yield = NULL;
+	post(&pair->a, IBV_WR_SEND, 0, 8);
+	assert_succeeds(pair->a.send_cq);
+	return 0;
+}
+
+static void poll_that_yields_reports_what_came_meanwhile(void **state)
+{
+	struct pair *pair = *state;
+	struct ibv_sge sge = {(uintptr_t)pair->b.buffer, 8, pair->b.mr->lkey};
+	struct ibv_recv_wr receive = {.sg_list = &sge, .num_sge = 1}, *bad;
+	uint64_t deadline = now() + PATIENCE;
+	int count = 0;
+
+	assert_ok(ibv_post_recv(pair->b.qp, &receive, &bad));
+	for (sends_at_yield = pair; sends_at_yield != NULL; assert_true(now() < deadline))
+		count = ibv_poll_cq(pair->b.recv_cq, 1, &(struct ibv_wc){0});
+	assert_int_equal(count, 1);
+}
+
 static void data_is_said_to_be_in_order(void **state)
 {
 	struct ibv_qp *qp = ((struct pair *)*state)->a.qp;
@@ -139,4 +169,5 @@ static void data_is_said_to_be_in_order(void **state)
 
 TOPIC("ordering", pair_test(write_stores_each_byte_once_and_in_order),
       pair_test(read_takes_each_line_whole), pair_test(unaligned_read_is_exact_at_every_end),
+      pair_test(poll_that_yields_reports_what_came_meanwhile),
       pair_test(data_is_said_to_be_in_order))
