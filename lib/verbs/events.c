@@ -72,13 +72,28 @@ void event_queue_add(struct event_queue *queue, struct event *event)
 	progress.calls++;
 }
 
-void event_queue_remove(struct event_queue *queue, struct event *event)
+/* False if readers have taken all tokens. */
+static bool take_token(const struct event_queue *queue)
 {
 	eventfd_t token;
 
+	return preadv2(queue->descriptor, &(struct iovec){&token, sizeof(token)}, 1, -1,
+		       RWF_NOWAIT) >= 0 ||
+	       errno != EAGAIN;
+}
+
+void event_queue_remove(struct event_queue *queue, struct event *event)
+{
 	TAILQ_REMOVE(&queue->events, event, link);
-	(void)!preadv2(queue->descriptor, &(struct iovec){&token, sizeof(token)}, 1, -1,
-		       RWF_NOWAIT);
+	take_token(queue);
+}
+
+bool event_queue_try_remove(struct event_queue *queue, struct event *event)
+{
+	if (!take_token(queue))
+		return false;
+	TAILQ_REMOVE(&queue->events, event, link);
+	return true;
 }
 
 void event_reserve_fill(struct event_reserve *reserve)

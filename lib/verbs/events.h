@@ -46,6 +46,8 @@ int event_queue_take(struct event_queue *queue, struct event **event);
 
 void event_queue_add(struct event_queue *queue, struct event *event);
 void event_queue_remove(struct event_queue *queue, struct event *event);
+/* The same, unless a reader has its token, and is on its way to the event. */
+bool event_queue_try_remove(struct event_queue *queue, struct event *event);
 void event_reserve_fill(struct event_reserve *reserve);
 /* Zeros for free(). NULL once memory has been short for longer than the reserve lasts. */
 void *event_reserve_take(struct event_reserve *reserve);

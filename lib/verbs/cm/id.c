@@ -6,6 +6,9 @@
 #include "base/host.h"
 #include "cma.h"
 
+/* A reader that was cancelled never comes for its event. */
+#define LONGEST_READ_NS NS_PER_SECOND
+
 #define DEFAULT_ACK_TIMEOUT 17	   /* 537 ms, as on Linux */
 #define GOODBYE_NS (2 * NS_PER_MS) /* for each connection */
 #define LONGEST_GOODBYES_NS (2000 * NS_PER_MS)
@@ -131,6 +134,29 @@ static void drop_events(struct cma_id *id)
 	}
 }
 
+/*
+ * On Linux, a read that has returned has its event. Here it has only a token so far, and without
+ * the event its thread would block, although poll had called the channel readable. rping hangs of
+ * that.
+ */
+static void let_readers_finish(struct cma_id *id)
+{
+	struct event_queue *queue = &cma_channel_of(id->public.channel)->queue;
+	uint64_t deadline = host_monotonic_ns() + LONGEST_READ_NS;
+	struct cma_event *event;
+
+	while ((event = TAILQ_FIRST(&id->events)) != NULL && host_monotonic_ns() < deadline) {
+		if (event_queue_try_remove(queue, &event->queued)) {
+			TAILQ_REMOVE(&id->events, event, of_id);
+			free(event);
+		} else {
+			runtime_leave();
+			sched_yield();
+			runtime_hold();
+		}
+	}
+}
+
 static void retire(struct cma_id *id)
 {
 	shut(id);
@@ -155,6 +181,8 @@ int rdma_destroy_id(struct rdma_cm_id *public)
 	cma_ack_kept_event(id);
 	if (is_started_here(id)) {
 		runtime_hold();
+		shut(id);
+		let_readers_finish(id);
 		drop_requests(id);
 		retire(id);
 		runtime_leave();

@@ -68,7 +68,8 @@ static void *keep_exchanging(void *state)
 {
 	struct pair *pair = state;
 
-	while (is_forking)
+	exchange(&pair->a, &pair->b);
+	for (is_forking = true; is_forking;)
 		exchange(&pair->a, &pair->b);
 	return NULL;
 }
@@ -79,8 +80,11 @@ static void fork_is_safe_while_another_thread_works(void **state)
 	struct end end;
 
 	end_open(&end, IBV_QPT_RC, 0);
-	is_forking = true;
 	assert_ok(pthread_create(&thread, NULL, keep_exchanging, *state));
+	/* A thread that is starting may hold a lock of gcc 12's AddressSanitizer across the fork.
+	 */
+	while (!is_forking)
+		sched_yield();
 	for (unsigned int i = 0; i < 10; i++) {
 		struct other child = start_passive(&end, IBV_QPT_RC);
 
