@@ -20,11 +20,6 @@ static void open_channel(struct local *local, struct channel *channel)
 		doorbell_watch(local, channel);
 }
 
-static bool is_among_senders(struct seat *receiver, unsigned int sender)
-{
-	return atomic_load(&receiver->senders[sender / 64]) & seat_bit(sender);
-}
-
 static void knock(struct local *local, struct channel *channel)
 {
 	unsigned int own = local->sharing.seat;

@@ -107,6 +107,11 @@ static inline uint64_t seat_bit(unsigned int seat)
 	return UINT64_C(1) << seat % 64;
 }
 
+static inline bool is_among_senders(struct seat *receiver, unsigned int sender)
+{
+	return atomic_load(&receiver->senders[sender / 64]) & seat_bit(sender);
+}
+
 /* seat.c */
 int seat_take(struct local *local);
 /* A stray write to the table can hide a process, but only until this is called. */

@@ -61,15 +61,8 @@ bool pool_contains(struct pool *pool, uint32_t offset)
 
 static int reserve(const struct pool *pool, const void *start, size_t size)
 {
-	UNCANCELLABLE;
-	off_t offset = (const char *)start - (const char *)pool->file;
-	int error = mapping_check_file_size(offset + size);
-
-	if (error != 0)
-		return error;
-	if (TEMP_FAILURE_RETRY(fallocate(pool->descriptor, 0, offset, (off_t)size)) != 0)
-		return -errno;
-	return 0;
+	return mapping_reserve(pool->descriptor, (const char *)start - (const char *)pool->file,
+			       size);
 }
 
 /* Each call may wait for the disk, so neighbours go together. */

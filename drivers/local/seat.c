@@ -30,11 +30,6 @@ static void unlock(struct local *local, unsigned int seat)
 	file_lock_set(local->locks, F_UNLCK, SEAT_LOCK(seat), 1);
 }
 
-static bool has_stream(const struct local *local, unsigned int from, unsigned int to)
-{
-	return atomic_load(&seat_at(local, to)->senders[from / 64]) & seat_bit(from);
-}
-
 /* For the holder of the lock of `to`. */
 static void discard_frames(struct local *local, unsigned int from, unsigned int to)
 {
@@ -66,7 +61,7 @@ static bool release_leftovers(struct local *local, unsigned int seat)
 	for (unsigned int to = 1; to < SEATS; to++) {
 		const struct stream_writer *own = &local->channels[to].writer;
 
-		if (!has_stream(local, seat, to))
+		if (!is_among_senders(seat_at(local, to), seat))
 			continue;
 		if (seat != local->sharing.seat || (local->towards[to] == NULL && own->units == 0))
 			is_read_out &= seat_finish_stream(local, seat, to);
@@ -179,7 +174,7 @@ static void start_streams(struct local *local)
 	uint32_t balance = 0;
 
 	for (unsigned int seat = 1; seat < SEATS; seat++) {
-		if (has_stream(local, seat, own))
+		if (is_among_senders(seat_at(local, own), seat))
 			discard_frames(local, seat, own);
 		balance += position_frames(ends->tails[seat]);
 		balance -= position_frames(ends->heads[seat].position);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/mapping.h"
+#include "base/cancel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 #include <valgrind/valgrind.h>
 
 #include <rte_common.h>
@@ -53,6 +55,18 @@ int mapping_check_file_size(size_t size)
 	struct rlimit limit;
 
 	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur ? -EFBIG : 0;
+}
+
+int mapping_reserve(int descriptor, size_t offset, size_t size)
+{
+	UNCANCELLABLE; /* an engine's holder calls it */
+	int error = mapping_check_file_size(offset + size);
+
+	if (error != 0)
+		return error;
+	if (TEMP_FAILURE_RETRY(fallocate(descriptor, 0, (off_t)offset, (off_t)size)) != 0)
+		return -errno;
+	return 0;
 }
 
 const char *mapping_explain(int error)

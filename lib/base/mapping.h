@@ -14,5 +14,7 @@
 void *mapping_create(size_t size, int descriptor);
 /* For before a file grows to `size`. -EFBIG: the kernel would answer with SIGXFSZ. */
 int mapping_check_file_size(size_t size);
+/* Gives those bytes of a file room on its disk, after that check. */
+int mapping_reserve(int descriptor, size_t offset, size_t size);
 /* strerror for a negative errno, with the limit that a mapping or a thread may have met. */
 const char *mapping_explain(int error);

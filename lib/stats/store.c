@@ -10,7 +10,6 @@
 
 #include <rte_common.h>
 
-#include "base/cancel.h"
 #include "base/checkers.h"
 #include "base/file_lock.h"
 #include "base/host.h"
@@ -160,16 +159,13 @@ void store_close(struct store *store)
 
 int store_reserve(const struct store *store, const void *start, size_t size)
 {
-	UNCANCELLABLE; /* an engine's holder logs events */
 	store_ref offset = store_ref_of(store, start);
 	int error;
 
 	if (store->allocator != NULL)
 		return 0;
-	error = offset + size <= MAX_FILE ? mapping_check_file_size(offset + size) : -ENOSPC;
-	if (error == 0 &&
-	    TEMP_FAILURE_RETRY(fallocate(store->descriptor, 0, (off_t)offset, (off_t)size)) != 0)
-		error = -errno;
+	error = offset + size <= MAX_FILE ? mapping_reserve(store->descriptor, offset, size)
+					  : -ENOSPC;
 	if (error != 0)
 		shortage_note(store->shortages, SHORT_OF_DISK);
 	else

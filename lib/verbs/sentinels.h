@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Two descriptors that lie below and above the running device's. A program closes one only when it
- * closes all, as daemons do, and the device must stop before its numbers become the program's
- * files.
+ * Two descriptors that lie below and above the running device's. They show that a program is
+ * closing all of them, as daemons do. The device must then stop, before its numbers become the
+ * program's files.
  */
 #pragma once
 

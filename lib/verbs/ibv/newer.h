@@ -41,6 +41,15 @@ struct mr_init_attr {
 	struct buffer *buf;
 };
 
+/* Older headers end struct ibv_port_attr before active_speed_ex. */
+union port_attr {
+	struct ibv_port_attr ibv;
+	struct {
+		char before[offsetof(struct ibv_port_attr, port_cap_flags2) + sizeof(uint16_t)];
+		uint32_t active_speed_ex;
+	};
+};
+
 /* enum rdma_cm_event_type */
 enum {
 	CM_EVENT_ADDRINFO_RESOLVED = RDMA_CM_EVENT_TIMEWAIT_EXIT + 1,

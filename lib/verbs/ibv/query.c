@@ -5,6 +5,7 @@
 #include "../inspect.h"
 #include "../port.h"
 #include "base/host.h"
+#include "newer.h"
 #include "objects.h"
 
 /* Locally administered, so it is no maker's. */
@@ -121,22 +122,14 @@ static int query_device_ex(struct ibv_context *context,
 static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *result,
 		      size_t size)
 {
-	/* Newer releases of rdma-core have active_speed_ex after the fields that 44 has. */
-	union {
-		struct ibv_port_attr known;
-		struct {
-			uint8_t older[offsetof(struct ibv_port_attr, port_cap_flags2) +
-				      sizeof(uint16_t)];
-			uint32_t active_speed_ex;
-		} newer;
-	} attr = {0};
+	union port_attr attr = {0};
 	struct description description;
 	int error = port == PORT_NUMBER ? inspect_device(&description, NULL) : -EINVAL;
 
 	if (error != 0)
 		return fail_with_errno(error);
-	description_port(&description, &attr.known);
-	attr.newer.active_speed_ex = attr.known.active_speed;
+	description_port(&description, &attr.ibv);
+	attr.active_speed_ex = attr.ibv.active_speed;
 	copy_out(result, size, &attr, sizeof(attr));
 	return 0;
 }

@@ -11,15 +11,6 @@
 static const unsigned int lane_speeds[] = {25, 50, 100, 100, 140, 250, 500, 1000, 2000};
 static const unsigned int lane_counts[] = {1, 4, 8, 12, 2};
 
-/* Older headers end struct ibv_port_attr before active_speed_ex. */
-union port_attr {
-	struct ibv_port_attr ibv;
-	struct {
-		char before[offsetof(struct ibv_port_attr, port_cap_flags2) + sizeof(uint16_t)];
-		uint32_t active_speed_ex;
-	};
-};
-
 static uint64_t decode(uint32_t code, const unsigned int *values, size_t count)
 {
 	for (size_t bit = 0; bit < count; bit++)

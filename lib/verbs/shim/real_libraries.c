@@ -8,11 +8,12 @@
  */
 #include <string.h>
 
+#include <rte_common.h>
+
 #include "fail.h"
 #include "loaded_object.h"
 #include "unknown_call.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
 #define PRIVATE_VERSION "IBVERBS_PRIVATE_"
 
 struct library {
@@ -119,7 +120,7 @@ static uintptr_t replacement_of(const struct library *library, size_t symbol)
 
 	if (own != 0)
 		return own;
-	for (size_t i = 0; i < COUNT_OF(rules); i++)
+	for (size_t i = 0; i < RTE_DIM(rules); i++)
 		if (matches(rules[i].name, name))
 			return rules[i].replacement != NULL ? (uintptr_t)rules[i].replacement
 							    : real;
@@ -159,7 +160,7 @@ static int rebind_references(struct dl_phdr_info *info, size_t size, void *libra
 
 	if (!loaded_object_read(&user, info))
 		return 0;
-	for (size_t table = 0; table < COUNT_OF(user.relocations); table++)
+	for (size_t table = 0; table < RTE_DIM(user.relocations); table++)
 		for (size_t i = 0; i < user.relocations[table].count; i++)
 			rebind_reference(library, &user, &user.relocations[table].entries[i]);
 	return 0;
