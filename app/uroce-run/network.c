@@ -30,7 +30,7 @@ static struct nl_addr *gateway_of(struct rtnl_route *route, int family, unsigned
 }
 
 /* The kernel lists the preferred route first, and --gateway comes before that. */
-static void wish_gateway(struct nl_cache *routes, int family, unsigned int ifindex)
+static void env_gateway(struct nl_cache *routes, int family, unsigned int ifindex)
 {
 	char text[UROCE_ADDR_STRLEN];
 
@@ -39,7 +39,7 @@ static void wish_gateway(struct nl_cache *routes, int family, unsigned int ifind
 		struct nl_addr *gateway = gateway_of((struct rtnl_route *)route, family, ifindex);
 
 		if (gateway != NULL)
-			setenv(family == AF_INET ? WISH_GATEWAY : WISH_GATEWAY6,
+			setenv(family == AF_INET ? ENV_GATEWAY : ENV_GATEWAY6,
 			       nl_addr2str(gateway, text, sizeof(text)), 0);
 	}
 }
@@ -53,8 +53,8 @@ static int find_gateways(unsigned int ifindex)
 	if (error == 0)
 		error = rtnl_route_alloc_cache(netlink, AF_UNSPEC, 0, &routes);
 	if (error == 0) {
-		wish_gateway(routes, AF_INET, ifindex);
-		wish_gateway(routes, AF_INET6, ifindex);
+		env_gateway(routes, AF_INET, ifindex);
+		env_gateway(routes, AF_INET6, ifindex);
 	}
 	nl_cache_free(routes);
 	nl_socket_free(netlink);
@@ -88,7 +88,7 @@ static _Noreturn void run_probe(const char *directory, struct probe *probe)
 	dup2(null, STDOUT_FILENO);
 	dup2(null, STDERR_FILENO);
 	probe->found =
-		plugin != NULL && plugin->probe(getenv(WISH_EAL), probe->mac, probe->error) == 0;
+		plugin != NULL && plugin->probe(getenv(ENV_EAL), probe->mac, probe->error) == 0;
 	_exit(EXIT_SUCCESS);
 }
 
@@ -107,7 +107,7 @@ static int prepare_port(const char *directory)
 	if (!probe->found)
 		return refuse("--eal: %s",
 			      probe->error[0] ? probe->error : "EAL ended the process");
-	return setenv(WISH_MAC, ether_ntoa((struct ether_addr *)probe->mac), 1);
+	return setenv(ENV_MAC, ether_ntoa((struct ether_addr *)probe->mac), 1);
 }
 
 int network_prepare(const char *directory)
@@ -115,9 +115,9 @@ int network_prepare(const char *directory)
 	char error[CONTROL_STRING_LENGTH];
 	struct site site;
 
-	if (getenv(WISH_EAL) != NULL)
+	if (getenv(ENV_EAL) != NULL)
 		return prepare_port(directory);
-	if (getenv(WISH_IFACE) == NULL)
+	if (getenv(ENV_IFACE) == NULL)
 		return 0;
 	if (site_find(&site, error) < 0)
 		return refuse("--iface: %s", error);

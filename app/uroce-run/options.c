@@ -13,11 +13,11 @@
 #include "control_table.h"
 #include "run.h"
 
-static int wish_once(const char *name, const char *wish, const char *text)
+static int env_once(const char *name, const char *env, const char *text)
 {
-	if (getenv(wish) != NULL)
+	if (getenv(env) != NULL)
 		return refuse("--%s is given twice", name);
-	return setenv(wish, text, 1);
+	return setenv(env, text, 1);
 }
 
 static int take_gateway(const char *text)
@@ -28,8 +28,8 @@ static int take_gateway(const char *text)
 
 	if (control_parse_value(&param, text, &value, error) < 0)
 		return refuse("--%s", error);
-	return wish_once(param.key, uroce_addr_is_ipv4(&value.addr) ? WISH_GATEWAY : WISH_GATEWAY6,
-			 text);
+	return env_once(param.key, uroce_addr_is_ipv4(&value.addr) ? ENV_GATEWAY : ENV_GATEWAY6,
+			text);
 }
 
 static int take_mtu(const char *text)
@@ -43,7 +43,7 @@ static int take_mtu(const char *text)
 	if (control_parse_value(&param, text, &value, error) < 0)
 		return refuse("--%s", error);
 	snprintf(decimal, sizeof(decimal), "%ju", (uintmax_t)value.number);
-	return wish_once(param.key, WISH_MTU, decimal);
+	return env_once(param.key, ENV_MTU, decimal);
 }
 
 static int take_addr(const char *text)
@@ -53,7 +53,7 @@ static int take_addr(const char *text)
 
 	if (control_parse_addrs(text, addrs, error) < 0)
 		return refuse("--%s", error);
-	return wish_once("addr", WISH_ADDR, text);
+	return env_once("addr", ENV_ADDR, text);
 }
 
 static int take_impair(const char *text)
@@ -63,7 +63,7 @@ static int take_impair(const char *text)
 
 	if (control_parse_impairment(text, &settings, error) < 0)
 		return refuse("--impair: %s", error);
-	return wish_once("impair", WISH_IMPAIR, text);
+	return env_once("impair", ENV_IMPAIR, text);
 }
 
 /* Because the program may change its directory. */
@@ -101,17 +101,17 @@ static int take_capture(const char *text)
 		return refuse("--capture: can't create '%s': %m", text);
 	if (error == 0 && status.st_size != UROCE_CAPTURE_MIN_MAX)
 		say("'%s' exists and stays as it is: each process captures to %s.PID", text, text);
-	return wish_once("capture", WISH_CAPTURE, path);
+	return env_once("capture", ENV_CAPTURE, path);
 }
 
 static int take_iface(const char *text)
 {
-	return wish_once("iface", WISH_IFACE, text);
+	return env_once("iface", ENV_IFACE, text);
 }
 
 static int take_eal(const char *text)
 {
-	return wish_once("eal", WISH_EAL, text);
+	return env_once("eal", ENV_EAL, text);
 }
 
 enum {
@@ -178,15 +178,15 @@ static int take(struct options *options, const struct run_option *option, const 
 
 static int check_together(void)
 {
-	bool has_eal = getenv(WISH_EAL) != NULL;
-	bool has_iface = getenv(WISH_IFACE) != NULL;
+	bool has_eal = getenv(ENV_EAL) != NULL;
+	bool has_iface = getenv(ENV_IFACE) != NULL;
 
 	if (has_eal && has_iface)
 		return refuse("give either --iface or --eal");
-	if (has_eal && getenv(WISH_ADDR) == NULL)
+	if (has_eal && getenv(ENV_ADDR) == NULL)
 		return refuse("--eal needs --addr: a DPDK port has no address of its own");
 	if (!has_eal && !has_iface &&
-	    (getenv(WISH_MTU) || getenv(WISH_GATEWAY) || getenv(WISH_GATEWAY6)))
+	    (getenv(ENV_MTU) || getenv(ENV_GATEWAY) || getenv(ENV_GATEWAY6)))
 		return refuse("--mtu and --gateway go with --iface or --eal");
 	return 0;
 }
@@ -194,9 +194,9 @@ static int check_together(void)
 /* Those of an outer uroce-run. Its --require-traffic still counts what is sent here. */
 static void forget_wishes(void)
 {
-	static const char *const wishes[] = {WISH_IFACE,   WISH_EAL,	  WISH_ADDR,
-					     WISH_GATEWAY, WISH_GATEWAY6, WISH_MTU,
-					     WISH_MAC,	   WISH_IMPAIR,	  WISH_CAPTURE};
+	static const char *const wishes[] = {ENV_IFACE,	  ENV_EAL,	ENV_ADDR,
+					     ENV_GATEWAY, ENV_GATEWAY6, ENV_MTU,
+					     ENV_MAC,	  ENV_IMPAIR,	ENV_CAPTURE};
 
 	for (size_t i = 0; i < RTE_DIM(wishes); i++)
 		unsetenv(wishes[i]);

@@ -70,7 +70,7 @@ static pid_t start(char **program, const char *witness, sigset_t *passed)
 	if (child != 0)
 		return child > 0 ? child : refuse("can't start a process: %m");
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != parent || setenv(WISH_WITNESS, witness, 1) != 0)
+	if (getppid() != parent || setenv(ENV_WITNESS, witness, 1) != 0)
 		_exit(EXIT_REFUSED);
 	signal(SIGCHLD, on_child);
 	sigprocmask(SIG_SETMASK, &original, NULL);
@@ -114,7 +114,7 @@ static int die_of(int number)
 
 int program_require_traffic(char **program)
 {
-	const char *outer = getenv(WISH_WITNESS);
+	const char *outer = getenv(ENV_WITNESS);
 	char path[PATH_MAX];
 	int witness = create_witness(path);
 	sigset_t passed;

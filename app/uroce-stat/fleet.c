@@ -14,9 +14,9 @@
 #define LOCAL_PLACE ""
 
 /* Makes `name` from `wish`, so that it is not yet in `taken`. */
-static void claim_name(json_t *taken, const char *wish, char name[NAME_LENGTH])
+static void claim_name(json_t *taken, const char *env, char name[NAME_LENGTH])
 {
-	size_t length = strlen(control_escape(wish, name, STEM_LENGTH));
+	size_t length = strlen(control_escape(env, name, STEM_LENGTH));
 
 	for (unsigned int rank = 2; json_object_get(taken, name) != NULL; rank++)
 		snprintf(name + length, NAME_LENGTH - length, "~%u", rank);
@@ -147,14 +147,14 @@ static void list_devices(struct instance *instance)
 
 static void name_link(struct link *link, bool is_shared, json_t *taken)
 {
-	char wish[2 * NAME_LENGTH];
+	char env[2 * NAME_LENGTH];
 
-	snprintf(wish, sizeof(wish), "%s%s%s", is_shared ? link->instance->prefix : "",
+	snprintf(env, sizeof(env), "%s%s%s", is_shared ? link->instance->prefix : "",
 		 is_shared ? "_" : "", link->device);
-	for (char *letter = wish; *letter != '\0'; letter++)
-		if (strchr("/ ,", *letter) != NULL || (letter == wish && *letter == '.'))
+	for (char *letter = env; *letter != '\0'; letter++)
+		if (strchr("/ ,", *letter) != NULL || (letter == env && *letter == '.'))
 			*letter = '_';
-	claim_name(taken, wish, link->name);
+	claim_name(taken, env, link->name);
 }
 
 static void name_links(struct fleet *fleet)

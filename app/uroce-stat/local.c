@@ -8,7 +8,7 @@
 #include "control.h"
 #include "control_sockets.h"
 #include "source.h"
-#include "stats/ledger.h"
+#include "stats/stats_store.h"
 #include "support.h"
 #include "uroce_local.h"
 
@@ -17,7 +17,7 @@
 
 struct local {
 	struct source source;
-	struct uroce_local_home *home;
+	struct uroce_local_rundir *home;
 	struct uroce_device *device;
 	struct control control;
 	char error[UROCE_LOCAL_ERROR_LENGTH]; /* why there is no device */
@@ -26,14 +26,14 @@ struct local {
 bool local_exists(bool create)
 {
 	char error[UROCE_LOCAL_ERROR_LENGTH];
-	struct uroce_local_home *home;
-	int result = uroce_local_home_open(create, &home, error);
+	struct uroce_local_rundir *home;
+	int result = uroce_local_rundir_open(create, &home, error);
 
 	if (result == 0) {
 		/* A program on a DPDK port makes the directory too, for its stand-in for sysfs. */
-		if (faccessat(uroce_local_home_directory(home), LEDGER_FILE, F_OK, 0) != 0)
+		if (faccessat(uroce_local_rundir_fd(home), STATS_STORE_FILE, F_OK, 0) != 0)
 			result = -errno;
-		uroce_local_home_close(home);
+		uroce_local_rundir_close(home);
 	}
 	/* Without a cookie for the network namespace, no program has had a default directory. */
 	return create || (result != -ENOENT && result != -ENOPROTOOPT);
@@ -46,7 +46,7 @@ static void rest(struct source *source)
 	if (local->device != NULL)
 		uroce_device_close(local->device);
 	if (local->home != NULL)
-		uroce_local_home_close(local->home);
+		uroce_local_rundir_close(local->home);
 	local->device = NULL;
 	local->home = NULL;
 }
@@ -59,16 +59,16 @@ static void wake(struct source *source)
 	int result;
 
 	rest(source);
-	if (uroce_local_home_open(false, &local->home, local->error) < 0)
+	if (uroce_local_rundir_open(false, &local->home, local->error) < 0)
 		return;
-	directory = uroce_local_home_directory(local->home);
+	directory = uroce_local_rundir_fd(local->home);
 	result = uroce_device_open_reader(
 		&(struct uroce_device_config){LOCAL_DEVICE, uroce_local_reader_link(local->home),
 					      .directory = &directory},
 		&local->device);
 	if (result < 0) {
 		snprintf(local->error, sizeof(local->error), "can't read its statistics: %s",
-			 control_explain_ledger(result));
+			 control_explain_stats_store(result));
 		return;
 	}
 	control_init(&local->control, &local->device, 1);

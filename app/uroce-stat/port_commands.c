@@ -95,9 +95,9 @@ int mode_command(struct session *session)
 }
 
 /* Adds the optional counters that a name or a pattern stands for. */
-static int choose(struct link *link, json_t *descriptors, const char *wish, json_t *chosen)
+static int choose(struct link *link, json_t *descriptors, const char *env, json_t *chosen)
 {
-	const char *pattern = strcasecmp(wish, "all") == 0 ? "*" : wish;
+	const char *pattern = strcasecmp(env, "all") == 0 ? "*" : env;
 	bool found = false;
 	json_t *descriptor;
 	const char *name;
@@ -105,7 +105,7 @@ static int choose(struct link *link, json_t *descriptors, const char *wish, json
 	json_object_foreach (descriptors, name, descriptor) {
 		bool is_optional = control_get_number(descriptor, "optional");
 
-		if (!is_optional && strcasecmp(wish, name) == 0)
+		if (!is_optional && strcasecmp(env, name) == 0)
 			return complain("counter '%s' is not optional: it is always on", name);
 		if (is_optional && fnmatch(pattern, name, FNM_CASEFOLD | FNM_NOESCAPE) == 0) {
 			json_object_set_new(chosen, name, json_true());
@@ -114,7 +114,7 @@ static int choose(struct link *link, json_t *descriptors, const char *wish, json
 	}
 	return found ? 0
 		     : complain("%s has no optional counter '%s'. See uroce-stat mode supported",
-				link->name, CONTROL_QUOTE(wish));
+				link->name, CONTROL_QUOTE(env));
 }
 
 /* One request for each, since all the names may not fit in one. */

@@ -145,6 +145,6 @@ void lcores_note_error(int error)
 {
 	pthread_mutex_lock(&run.lock);
 	if (run.state == LCORES_RUNNING)
-		uroce_device_note_error(run.devices[0], error);
+		uroce_device_count_error(run.devices[0], error);
 	pthread_mutex_unlock(&run.lock);
 }

@@ -17,5 +17,5 @@ void lcores_run(struct uroce_device *const *devices, unsigned int count, bool bu
 void lcores_stop(void);
 /* From a control thread: returns when every lcore has left the burst that it was in. */
 void lcores_visit(void);
-/* From any thread: uroce_device_note_error on the first device, while the lcores run. */
+/* From any thread: uroce_device_count_error on the first device, while the lcores run. */
 void lcores_note_error(int error);

@@ -45,7 +45,7 @@ static void switch_on(struct uroce_capture *capture)
 		capture_queue_at(capture, i)->missed = 0;
 	pthread_mutex_unlock(&capture->status_lock);
 	atomic_store(&capture->on, true);
-	wrapper_announce(&capture->wrapper);
+	wrapper_notify(&capture->wrapper);
 }
 
 static int begin(struct uroce_capture *capture, const struct uroce_capture_settings *settings,

@@ -51,7 +51,7 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 	struct uroce_link_queue *inner = queue->wrapped.inner;
 	unsigned int count;
 
-	wrapper_has_news(&queue->wrapped);
+	wrapper_has_update(&queue->wrapped);
 	if (!atomic_load(&capture_of(queue)->on))
 		wrapper_step_aside(&queue->wrapped);
 	count = inner->ops->receive(inner, frames, max);
@@ -60,7 +60,7 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 }
 
 /* A frame is complete only at the flush, so until then this notes where it is. */
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_ends ends,
+static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair ends,
 			uint32_t length)
 {
 	struct capture_queue *queue = capture_queue_of(link_queue);

@@ -65,4 +65,4 @@ void uroce_capture_flush(struct uroce_capture *capture);
 void uroce_capture_query(struct uroce_capture *capture, struct uroce_capture_status *status);
 
 /* In the child of a fork, which uses `capture` no more: leaves the file to the parent. */
-void uroce_capture_disown(struct uroce_capture *capture);
+void uroce_capture_atfork_child(struct uroce_capture *capture);

@@ -253,7 +253,7 @@ void uroce_capture_flush(struct uroce_capture *capture)
 		rest();
 }
 
-void uroce_capture_disown(struct uroce_capture *capture)
+void uroce_capture_atfork_child(struct uroce_capture *capture)
 {
 	FILE *file;
 

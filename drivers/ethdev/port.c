@@ -7,6 +7,7 @@
 #include <rte_malloc.h>
 
 #include "ethdev.h"
+#include "uroce_times.h"
 #include "wire/roce.h"
 
 #define POOL_CACHE 128
@@ -14,8 +15,6 @@
 #define MBUFS_PER_ENGINE 512
 #define MBUFS_BESIDES 511
 #define LEAST_MBUFS_PER_ENGINE 384
-#define VIRTUAL_LINK_WAIT_MS 2000
-#define ADAPTER_LINK_WAIT_MS 9000
 
 static __attribute__((format(printf, 3, 4))) int fail(char *message, int error, const char *format,
 						      ...)

@@ -10,9 +10,8 @@
 #include "link/counter.h"
 #include "stats/slab.h"
 #include "uroce_limits.h"
+#include "uroce_times.h"
 
-/* A port that takes no frame for this long has lost its peer, and QPs must get to time out. */
-#define STUCK_MS 500
 /* The cache lines that hold a small message. The processor prefetches longer ones itself. */
 #define HEAD_LINES 3
 
@@ -149,7 +148,7 @@ static inline void prefetch_spare(const struct queue *queue, struct rte_mbuf *mb
 		prefetch_for_writing(usual_data(mbuf) + (size_t)line * RTE_CACHE_LINE_SIZE);
 }
 
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_ends ends,
+static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair ends,
 			uint32_t length)
 {
 	struct queue *queue = queue_of(link_queue);
@@ -242,7 +241,7 @@ static bool has_given_up(const struct queue *queue, struct outbox *outbox)
 	if (outbox->stuck_since == 0)
 		outbox->stuck_since = now;
 	return !is_up(queue->ethdev) ||
-	       now - outbox->stuck_since > rte_get_timer_hz() / 1000 * STUCK_MS;
+	       now - outbox->stuck_since > rte_get_timer_hz() / 1000 * PORT_STUCK_MS;
 }
 
 /* Returns how many frames it gave up on. */

@@ -25,7 +25,7 @@ size_t hold_memory_size(const struct hold *hold)
 }
 
 /* The latest spare is still in the cache, and memory that is never needed is never touched. */
-struct held_frame *hold_take(struct hold *hold, struct uroce_ends ends, uint32_t length)
+struct held_frame *hold_take(struct hold *hold, struct uroce_qpn_pair ends, uint32_t length)
 {
 	struct held_frame *frame = STAILQ_FIRST(&hold->spare);
 

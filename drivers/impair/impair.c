@@ -90,7 +90,7 @@ int uroce_impair_set(struct uroce_impair *impair, const struct uroce_impair_sett
 	error = hold_frames(settings) ? provide_memory(impair) : 0;
 	if (error == 0) {
 		impair->settings = *settings;
-		wrapper_announce(&impair->wrapper);
+		wrapper_notify(&impair->wrapper);
 	}
 	pthread_mutex_unlock(&impair->lock);
 	return error;

@@ -32,7 +32,7 @@ struct dice {
 struct held_frame {
 	STAILQ_ENTRY(held_frame) next;
 	uint64_t since;
-	struct uroce_ends ends;
+	struct uroce_qpn_pair ends;
 	uint32_t length;
 	_Alignas(RTE_CACHE_LINE_SIZE) uint8_t data[];
 };
@@ -101,7 +101,7 @@ bool frame_mark(uint8_t *frame);
 void hold_init(struct hold *hold, uint32_t room);
 size_t hold_memory_size(const struct hold *hold);
 /* The caller has checked `used`. */
-struct held_frame *hold_take(struct hold *hold, struct uroce_ends ends, uint32_t length);
+struct held_frame *hold_take(struct hold *hold, struct uroce_qpn_pair ends, uint32_t length);
 void hold_give_back(struct hold *hold, struct held_frame *frame);
 void hold_line_up(struct hold *hold, struct held_frame *frame, uint64_t now);
 void hold_set_aside(struct hold *hold, struct held_frame *frame, uint64_t now);

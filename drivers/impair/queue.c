@@ -17,11 +17,11 @@ static void follow_settings(struct impair_queue *queue)
 {
 	struct uroce_impair *impair = impair_of(queue);
 
-	if (likely(!wrapper_has_news(&queue->wrapped)))
+	if (likely(!wrapper_has_update(&queue->wrapped)))
 		return;
 	pthread_mutex_lock(&impair->lock);
 	/* Settings that came just now are these, and must not start the numbers a second time. */
-	wrapper_has_news(&queue->wrapped);
+	wrapper_has_update(&queue->wrapped);
 	dice_init(&queue->dice, &impair->settings, queue->index);
 	queue->on = uroce_impair_is_on(&impair->settings);
 	queue->qpn = impair->settings.qpn;
@@ -45,12 +45,12 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 	return inner->ops->receive(inner, frames, max);
 }
 
-static bool is_roce(struct uroce_ends ends)
+static bool is_roce(struct uroce_qpn_pair ends)
 {
 	return (ends.dest_qpn | ends.source_qpn) != 0;
 }
 
-static unsigned int next_fate(const struct impair_queue *queue, struct uroce_ends ends)
+static unsigned int next_fate(const struct impair_queue *queue, struct uroce_qpn_pair ends)
 {
 	unsigned int fate;
 
@@ -62,7 +62,8 @@ static unsigned int next_fate(const struct impair_queue *queue, struct uroce_end
 	return fate | FATE_NUMBERED;
 }
 
-static bool must_hold(const struct impair_queue *queue, struct uroce_ends ends, unsigned int fate)
+static bool must_hold(const struct impair_queue *queue, struct uroce_qpn_pair ends,
+		      unsigned int fate)
 {
 	if (fate & (FATE_DUPLICATED | FATE_REORDERED | FATE_DELAYED))
 		return true;
@@ -80,7 +81,7 @@ static uint8_t *find_room_in_bin(struct impair_queue *queue, uint32_t length)
 	return room;
 }
 
-static uint8_t *find_room(struct impair_queue *queue, struct uroce_ends ends, struct plan *plan)
+static uint8_t *find_room(struct impair_queue *queue, struct uroce_qpn_pair ends, struct plan *plan)
 {
 	struct uroce_link_queue *inner = queue->wrapped.inner;
 	bool twice = plan->fate & FATE_DUPLICATED;
@@ -97,7 +98,7 @@ static uint8_t *find_room(struct impair_queue *queue, struct uroce_ends ends, st
 	return plan->held->data;
 }
 
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_ends ends,
+static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair ends,
 			uint32_t length)
 {
 	struct impair_queue *queue = impair_queue_of(link_queue);

@@ -2,29 +2,26 @@
 /* Opening and closing channels. Nothing here waits for another process. */
 #include "base/host.h"
 #include "local.h"
+#include "uroce_times.h"
 
-/* For a peer that takes no frame and shows no other sign of life. */
-#define STOPPED_TIMEOUT_NS NS_PER_SECOND
-/* The same where /proc does not tell: it may be frozen, or in another container. */
-#define SILENT_TIMEOUT_NS (10 * NS_PER_SECOND)
 #define STOPPED_CHECK_NS (500 * NS_PER_MS)
 
 static void open_channel(struct local *local, struct channel *channel)
 {
 	channel->is_open = channel->was_open = true;
-	channel->tenancy = atomic_load(&channel->peer->tenancy);
+	channel->generation = atomic_load(&channel->peer->generation);
 	channel->wait.since = 0;
-	stream_open_reader(&channel->reader, &local->pool, channel->seat);
+	stream_open_reader(&channel->reader, &local->pool, channel->proc_slot);
 	local->open[local->open_count++] = channel;
-	if (channel->seat != local->sharing.seat)
+	if (channel->proc_slot != local->procs.proc_slot)
 		doorbell_watch(local, channel);
 }
 
 static void knock(struct local *local, struct channel *channel)
 {
-	unsigned int own = local->sharing.seat;
+	unsigned int own = local->procs.proc_slot;
 
-	atomic_fetch_or(&channel->peer->senders[own / 64], seat_bit(own));
+	atomic_fetch_or(&channel->peer->senders[own / 64], proc_slot_bit(own));
 	atomic_fetch_add(&channel->peer->knocks, 1);
 }
 
@@ -33,41 +30,41 @@ static struct channel *connect_to(struct local *local, struct channel *channel)
 	if (!channel->is_open)
 		open_channel(local, channel);
 	knock(local, channel);
-	local->towards[channel->seat] = channel;
+	local->towards[channel->proc_slot] = channel;
 	return channel;
 }
 
 void channels_init(struct local *local)
 {
-	for (unsigned int seat = 1; seat < SEATS; seat++) {
-		struct channel *channel = &local->channels[seat];
+	for (unsigned int proc_slot = 1; proc_slot < PROC_SLOTS; proc_slot++) {
+		struct channel *channel = &local->channels[proc_slot];
 
-		channel->seat = seat;
-		channel->peer = &local->home->table->seats[seat];
+		channel->proc_slot = proc_slot;
+		channel->peer = &local->home->table->proc_slots[proc_slot];
 		channel->watch = -1;
-		stream_open_writer(&channel->writer, &local->pool, seat);
+		stream_open_writer(&channel->writer, &local->pool, proc_slot);
 	}
-	local->towards[0] = connect_to(local, &local->channels[local->sharing.seat]);
+	local->towards[0] = connect_to(local, &local->channels[local->procs.proc_slot]);
 }
 
-struct channel *channel_connect(struct local *local, unsigned int seat)
+struct channel *channel_connect(struct local *local, unsigned int proc_slot)
 {
-	if (!home_is_running(local->home, seat))
+	if (!home_is_running(local->home, proc_slot))
 		return NULL;
-	return connect_to(local, &local->channels[seat]);
+	return connect_to(local, &local->channels[proc_slot]);
 }
 
 void channels_accept(struct local *local)
 {
-	local->knocks = atomic_load(&local->seat->knocks);
-	for (unsigned int seat = 1; seat < SEATS; seat++) {
-		struct channel *channel = &local->channels[seat];
+	local->knocks = atomic_load(&local->proc_slot->knocks);
+	for (unsigned int proc_slot = 1; proc_slot < PROC_SLOTS; proc_slot++) {
+		struct channel *channel = &local->channels[proc_slot];
 		struct stream_reader reader;
 
-		if (!is_among_senders(local->seat, seat) || channel->is_open)
+		if (!is_among_senders(local->proc_slot, proc_slot) || channel->is_open)
 			continue;
-		stream_open_reader(&reader, &local->pool, seat);
-		if (home_is_running(local->home, seat)) {
+		stream_open_reader(&reader, &local->pool, proc_slot);
+		if (home_is_running(local->home, proc_slot)) {
 			open_channel(local, channel);
 		} else if (stream_has_frames(&reader)) {
 			open_channel(local, channel);
@@ -84,14 +81,14 @@ void channel_end(struct local *local, struct channel *channel)
 
 static void finish_sending(struct local *local, struct channel *channel)
 {
-	seat_finish_stream(local, local->sharing.seat, channel->seat);
+	proc_slot_finish_stream(local, local->procs.proc_slot, channel->proc_slot);
 	stream_reclaim(&channel->writer, &local->pool);
 }
 
 static bool peer_has_ended(const struct channel *channel)
 {
-	return atomic_load(&channel->peer->state) != SEAT_RUNNING ||
-	       atomic_load(&channel->peer->tenancy) != channel->tenancy;
+	return atomic_load(&channel->peer->state) != PROC_SLOT_RUNNING ||
+	       atomic_load(&channel->peer->generation) != channel->generation;
 }
 
 /* Undoes a stray write to what this process shares with the peer. */
@@ -99,9 +96,9 @@ static void mend(struct local *local, struct channel *channel)
 {
 	if (local->lent_count == 0 && atomic_load(channel->reader.tail) != channel->reader.position)
 		stream_release(&channel->reader);
-	if (local->towards[channel->seat] == NULL || channel->dirty)
+	if (local->towards[channel->proc_slot] == NULL || channel->dirty)
 		return;
-	if (!is_among_senders(channel->peer, local->sharing.seat))
+	if (!is_among_senders(channel->peer, local->procs.proc_slot))
 		knock(local, channel);
 	if (atomic_load(&channel->writer.head->position) != channel->writer.position)
 		stream_publish(&channel->writer);
@@ -109,33 +106,33 @@ static void mend(struct local *local, struct channel *channel)
 
 void channels_check(struct local *local)
 {
-	for (unsigned int seat = 1; seat < SEATS; seat++) {
-		struct channel *channel = &local->channels[seat];
+	for (unsigned int proc_slot = 1; proc_slot < PROC_SLOTS; proc_slot++) {
+		struct channel *channel = &local->channels[proc_slot];
 
-		if (local->towards[seat] == NULL && channel->writer.units != 0)
+		if (local->towards[proc_slot] == NULL && channel->writer.units != 0)
 			finish_sending(local, channel);
 		if (!channel->is_open)
 			continue;
-		if (seat != local->sharing.seat && peer_has_ended(channel))
+		if (proc_slot != local->procs.proc_slot && peer_has_ended(channel))
 			channel_end(local, channel);
 		mend(local, channel);
 	}
 }
 
-void channel_report_departure(struct local *local, unsigned int seat, uint32_t tenancy)
+void channel_report_peer_exit(struct local *local, unsigned int proc_slot, uint32_t generation)
 {
-	if (local->sharing.departed != NULL)
-		local->sharing.departed(local->sharing.context, seat, tenancy);
+	if (local->procs.on_peer_exit != NULL)
+		local->procs.on_peer_exit(local->procs.context, proc_slot, generation);
 }
 
 static void close_channel(struct local *local, struct channel *channel)
 {
 	channel->is_open = channel->ended = channel->overdrawn = false;
-	local->towards[channel->seat] = NULL;
+	local->towards[channel->proc_slot] = NULL;
 	doorbell_unwatch(local, channel);
-	seat_sweep(local, channel->seat);
+	proc_slot_sweep(local, channel->proc_slot);
 	finish_sending(local, channel);
-	channel_report_departure(local, channel->seat, channel->tenancy);
+	channel_report_peer_exit(local, channel->proc_slot, channel->generation);
 }
 
 void channels_tidy(struct local *local)
@@ -187,13 +184,13 @@ static bool wait_has_expired(struct channel *channel, uint64_t now)
 {
 	enum process_state state;
 
-	if (channel->wait.expired || now - channel->wait.since < STOPPED_TIMEOUT_NS ||
+	if (channel->wait.expired || now - channel->wait.since < LOCAL_STOPPED_PEER_TIMEOUT_NS ||
 	    now - channel->wait.checked_at < STOPPED_CHECK_NS)
 		return channel->wait.expired;
 	channel->wait.checked_at = now;
 	state = process_state(channel->peer->process);
 	if (state == PROCESS_UNKNOWN)
-		channel->wait.expired = now - channel->wait.since >= SILENT_TIMEOUT_NS;
+		channel->wait.expired = now - channel->wait.since >= LOCAL_SILENT_PEER_TIMEOUT_NS;
 	else
 		channel->wait.expired = state == PROCESS_STOPPED;
 	return channel->wait.expired;

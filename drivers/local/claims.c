@@ -44,7 +44,7 @@ static uint64_t hash_addr(const struct uroce_addr *addr)
 
 static off_t row_between(off_t start, off_t end, uint64_t hash)
 {
-	return start + (off_t)(hash % ((end - start) / SEATS)) * SEATS;
+	return start + (off_t)(hash % ((end - start) / PROC_SLOTS)) * PROC_SLOTS;
 }
 
 static off_t fact_row(enum fact fact, uint64_t value)
@@ -64,16 +64,17 @@ static off_t listener_row(uint64_t service, const struct uroce_addr *addr)
 
 static int set_fact(struct local *local, off_t row, bool holds)
 {
-	return file_lock_set(local->locks, holds ? F_RDLCK : F_UNLCK, row + local->sharing.seat, 1);
+	return file_lock_set(local->locks, holds ? F_RDLCK : F_UNLCK, row + local->procs.proc_slot,
+			     1);
 }
 
-static bool has_fact(const struct local *local, off_t row, unsigned int seat)
+static bool has_fact(const struct local *local, off_t row, unsigned int proc_slot)
 {
-	return file_lock_is_taken(local->home->locks, row + seat);
+	return file_lock_is_taken(local->home->locks, row + proc_slot);
 }
 
 /* Any one of the seats from `first` up to `end` that has the fact, or 0. */
-static unsigned int any_seat(int locks, off_t row, unsigned int first, unsigned int end)
+static unsigned int any_proc_slot(int locks, off_t row, unsigned int first, unsigned int end)
 {
 	struct flock lock = {.l_type = F_WRLCK, .l_start = row + first, .l_len = end - first};
 
@@ -83,13 +84,13 @@ static unsigned int any_seat(int locks, off_t row, unsigned int first, unsigned 
 }
 
 /* The lowest seat above `after` that has the fact, or 0. */
-static unsigned int next_seat(int locks, off_t row, unsigned int after)
+static unsigned int next_proc_slot(int locks, off_t row, unsigned int after)
 {
 	unsigned int lowest = 0;
 
-	for (unsigned int seat = any_seat(locks, row, after + 1, SEATS); seat != 0;
-	     seat = any_seat(locks, row, after + 1, seat))
-		lowest = seat;
+	for (unsigned int proc_slot = any_proc_slot(locks, row, after + 1, PROC_SLOTS);
+	     proc_slot != 0; proc_slot = any_proc_slot(locks, row, after + 1, proc_slot))
+		lowest = proc_slot;
 	return lowest;
 }
 
@@ -106,24 +107,24 @@ int uroce_local_set_host(struct uroce_link *link, const struct uroce_local_host 
 	return error;
 }
 
-bool uroce_local_has_host(const struct uroce_local_home *home, uint64_t id)
+bool uroce_local_has_host(const struct uroce_local_rundir *home, uint64_t id)
 {
-	return any_seat(home->locks, fact_row(FACT_HOST, id), 1, SEATS) != 0;
+	return any_proc_slot(home->locks, fact_row(FACT_HOST, id), 1, PROC_SLOTS) != 0;
 }
 
-int uroce_local_announce(struct uroce_link *link, const struct uroce_addr *addr)
+int uroce_local_publish_addr(struct uroce_link *link, const struct uroce_addr *addr)
 {
 	return set_fact(local_of(link), address_row(addr), true);
 }
 
-void uroce_local_withdraw(struct uroce_link *link, const struct uroce_addr *addr)
+void uroce_local_unpublish_addr(struct uroce_link *link, const struct uroce_addr *addr)
 {
 	set_fact(local_of(link), address_row(addr), false);
 }
 
-bool uroce_local_is_announced(struct uroce_link *link, const struct uroce_addr *addr)
+bool uroce_local_addr_is_published(struct uroce_link *link, const struct uroce_addr *addr)
 {
-	return any_seat(local_of(link)->locks, address_row(addr), 1, SEATS) != 0;
+	return any_proc_slot(local_of(link)->locks, address_row(addr), 1, PROC_SLOTS) != 0;
 }
 
 static int lock_port(struct local *local, const struct uroce_local_port *port, short type)
@@ -150,7 +151,7 @@ static int set_listener(struct local *local, const struct uroce_local_port *port
 	return error;
 }
 
-int uroce_local_claim(struct uroce_link *link, const struct uroce_local_port *port)
+int uroce_local_bind_port(struct uroce_link *link, const struct uroce_local_port *port)
 {
 	struct local *local = local_of(link);
 	int error = lock_port(local, port, port->is_shared ? F_RDLCK : F_WRLCK);
@@ -160,7 +161,7 @@ int uroce_local_claim(struct uroce_link *link, const struct uroce_local_port *po
 	return error == -EAGAIN ? -EADDRINUSE : error;
 }
 
-void uroce_local_unclaim(struct uroce_link *link, const struct uroce_local_port *port)
+void uroce_local_unbind_port(struct uroce_link *link, const struct uroce_local_port *port)
 {
 	if (port->listens)
 		set_listener(local_of(link), port, false);
@@ -175,47 +176,48 @@ enum match {
 	MATCH_OWN_HOST,
 };
 
-static enum match match_listener(const struct local *local, unsigned int seat,
+static enum match match_listener(const struct local *local, unsigned int proc_slot,
 				 const struct uroce_addr *addr)
 {
 	bool is_loopback = addr_is_loopback(addr);
-	bool is_ours = is_loopback || has_fact(local, address_row(addr), local->sharing.seat);
-	bool is_theirs = is_loopback || has_fact(local, address_row(addr), seat);
+	bool is_ours = is_loopback || has_fact(local, address_row(addr), local->procs.proc_slot);
+	bool is_theirs = is_loopback || has_fact(local, address_row(addr), proc_slot);
 
 	/* A listener of our host may not have noticed a new address yet. */
-	if ((is_ours || is_theirs) && has_fact(local, fact_row(FACT_HOST, local->host.id), seat))
+	if ((is_ours || is_theirs) &&
+	    has_fact(local, fact_row(FACT_HOST, local->host.id), proc_slot))
 		return MATCH_OWN_HOST;
 	if (!is_theirs)
 		return MATCH_NONE;
-	if (has_fact(local, fact_row(FACT_NETNS, local->host.netns), seat))
+	if (has_fact(local, fact_row(FACT_NETNS, local->host.netns), proc_slot))
 		return MATCH_OWN_NETNS;
 	if (!is_ours)
 		return MATCH_OTHER_NETNS;
 	/* Containers that have no address of their own can meet only on loopback. */
-	if (local->host.is_isolated && has_fact(local, fact_row(FACT_ISOLATED, 0), seat))
+	if (local->host.is_isolated && has_fact(local, fact_row(FACT_ISOLATED, 0), proc_slot))
 		return MATCH_OTHER_NETNS;
 	return MATCH_NONE;
 }
 
-unsigned int claims_find_service(struct uroce_sharing *sharing, uint64_t service,
+unsigned int claims_find_service(struct uroce_link_listeners *listeners, uint64_t service,
 				 const struct uroce_addr *addr)
 {
-	const struct local *local = container_of(sharing, struct local, sharing);
+	const struct local *local = container_of(listeners, struct local, listeners);
 	const off_t rows[] = {listener_row(service, addr),
 			      listener_row(service, addr_is_ipv4(addr) ? &any_ipv4 : &any_ipv6)};
-	unsigned int found = sharing->seat;
+	unsigned int found = local->procs.proc_slot;
 	enum match best = MATCH_NONE;
 
 	for (size_t i = 0; i < RTE_DIM(rows); i++) {
-		unsigned int seat = 0;
+		unsigned int proc_slot = 0;
 
 		while (best != MATCH_OWN_HOST &&
-		       (seat = next_seat(local->home->locks, rows[i], seat)) != 0) {
-			enum match match = match_listener(local, seat, addr);
+		       (proc_slot = next_proc_slot(local->home->locks, rows[i], proc_slot)) != 0) {
+			enum match match = match_listener(local, proc_slot, addr);
 
 			if (match > best) {
 				best = match;
-				found = seat;
+				found = proc_slot;
 			}
 		}
 	}

@@ -21,11 +21,11 @@ struct name {
 	char text[16];
 };
 
-static struct name name_of(unsigned int seat)
+static struct name name_of(unsigned int proc_slot)
 {
 	struct name name;
 
-	snprintf(name.text, sizeof(name.text), "seat-%u", seat);
+	snprintf(name.text, sizeof(name.text), "seat-%u", proc_slot);
 	return name;
 }
 
@@ -54,15 +54,15 @@ int doorbell_open(struct local *local)
 	local->events = epoll_create1(EPOLL_CLOEXEC);
 	if (local->events < 0)
 		return -errno;
-	error = listen_on(local, name_of(local->sharing.seat).text, &local->doorbell);
+	error = listen_on(local, name_of(local->procs.proc_slot).text, &local->doorbell);
 	if (error != 0)
 		return error;
 	return listen_on(local, COMMON_NAME, &local->common_doorbell);
 }
 
-void doorbell_remove(struct local *local, unsigned int seat)
+void doorbell_remove(struct local *local, unsigned int proc_slot)
 {
-	unlinkat(local->home->directory, name_of(seat).text, 0);
+	unlinkat(local->home->directory, name_of(proc_slot).text, 0);
 }
 
 /* The program may have closed the descriptor, and reused its number. */
@@ -100,15 +100,15 @@ static bool ring(int fifo)
 	return write(fifo, "", 1) == 1 || errno == EAGAIN;
 }
 
-bool doorbell_ring(struct local *local, unsigned int seat)
+bool doorbell_ring(struct local *local, unsigned int proc_slot)
 {
 	UNCANCELLABLE;
 	bool has_rung;
 	int fifo;
 
-	if (seat == local->sharing.seat)
+	if (proc_slot == local->procs.proc_slot)
 		return ring(local->doorbell);
-	fifo = open_fifo(local, name_of(seat).text, O_RDWR);
+	fifo = open_fifo(local, name_of(proc_slot).text, O_RDWR);
 	if (fifo < 0)
 		return errno == ENOENT;
 	has_rung = ring(fifo);
@@ -142,7 +142,7 @@ void doorbell_watch(struct local *local, struct channel *channel)
 
 	if (local->watch_count == MAX_WATCHES)
 		return;
-	fifo = open_fifo(local, name_of(channel->seat).text, O_RDONLY);
+	fifo = open_fifo(local, name_of(channel->proc_slot).text, O_RDONLY);
 	if (fifo < 0)
 		return;
 	if (!can_be_spared(fifo) || epoll_ctl(local->events, EPOLL_CTL_ADD, fifo, &event) != 0) {

@@ -14,24 +14,25 @@ static unsigned int bucket_of(const uint8_t mac[6])
 	return rte_jhash_1word(low, mac[0]) % GROUP_BUCKETS;
 }
 
-void groups_count_member(struct uroce_sharing *sharing, const uint8_t mac[6], int change)
+void groups_count_member(struct uroce_link_multicast *multicast, const uint8_t mac[6], int change)
 {
-	struct local *local = container_of(sharing, struct local, sharing);
+	struct local *local = container_of(multicast, struct local, multicast);
 	unsigned int bucket = bucket_of(mac);
-	_Atomic uint64_t *word = &local->home->table->members[bucket][sharing->seat / 64];
+	_Atomic uint64_t *word = &local->home->table->members[bucket][local->procs.proc_slot / 64];
 
 	local->members[bucket] += change;
 	if (local->members[bucket] != 0)
-		atomic_fetch_or(word, seat_bit(sharing->seat));
+		atomic_fetch_or(word, proc_slot_bit(local->procs.proc_slot));
 	else
-		atomic_fetch_and(word, ~seat_bit(sharing->seat));
+		atomic_fetch_and(word, ~proc_slot_bit(local->procs.proc_slot));
 }
 
-void groups_forget(struct seat_table *table, unsigned int seat)
+void groups_forget(struct proc_table *table, unsigned int proc_slot)
 {
 	for (unsigned int bucket = 0; bucket < GROUP_BUCKETS; bucket++)
-		if (atomic_load(&table->members[bucket][seat / 64]) & seat_bit(seat))
-			atomic_fetch_and(&table->members[bucket][seat / 64], ~seat_bit(seat));
+		if (atomic_load(&table->members[bucket][proc_slot / 64]) & proc_slot_bit(proc_slot))
+			atomic_fetch_and(&table->members[bucket][proc_slot / 64],
+					 ~proc_slot_bit(proc_slot));
 }
 
 /*
@@ -82,15 +83,17 @@ static bool copy_to_members(struct local *local, const struct staged *frame)
 {
 	bool is_done = true;
 
-	for (unsigned int word = 0; word < SEAT_WORDS; word++) {
-		for (uint64_t seats = local->delivery.seats[word]; seats != 0; seats &= seats - 1) {
-			unsigned int seat = 64 * word + __builtin_ctzll(seats);
+	for (unsigned int word = 0; word < PROC_SLOT_WORDS; word++) {
+		for (uint64_t proc_slots = local->delivery.proc_slots[word]; proc_slots != 0;
+		     proc_slots &= proc_slots - 1) {
+			unsigned int proc_slot = 64 * word + __builtin_ctzll(proc_slots);
 			struct channel *channel = NULL;
 
-			if (seat != 0 && seat <= UROCE_LAST_SEAT)
-				channel = local->towards[seat] ?: channel_connect(local, seat);
+			if (proc_slot != 0 && proc_slot <= UROCE_MAX_PROC_SLOT)
+				channel = local->towards[proc_slot]
+						  ?: channel_connect(local, proc_slot);
 			if (channel == NULL || copy_to(local, channel, frame))
-				local->delivery.seats[word] &= ~seat_bit(seat);
+				local->delivery.proc_slots[word] &= ~proc_slot_bit(proc_slot);
 			else
 				is_done = false;
 		}
@@ -113,8 +116,8 @@ static bool deliver(struct local *local, const struct staged *frame)
 		_Atomic uint64_t *members = local->home->table->members[bucket_of(frame->bytes)];
 
 		delivery->has_begun = true;
-		for (unsigned int word = 0; word < SEAT_WORDS; word++)
-			delivery->seats[word] = atomic_load(&members[word]);
+		for (unsigned int word = 0; word < PROC_SLOT_WORDS; word++)
+			delivery->proc_slots[word] = atomic_load(&members[word]);
 	}
 	if (!copy_to_members(local, frame))
 		return false;

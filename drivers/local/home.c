@@ -60,20 +60,20 @@ static int open_private(const char *path, bool create, bool is_default)
 	return inner;
 }
 
-static int open_file(const struct uroce_local_home *home, const char *name)
+static int open_file(const struct uroce_local_rundir *home, const char *name)
 {
 	int file = openat(home->directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 
 	return file >= 0 ? file : -errno;
 }
 
-int home_open_locks(const struct uroce_local_home *home)
+int home_open_locks(const struct uroce_local_rundir *home)
 {
 	return open_file(home, "locks");
 }
 
 /* Zeros are a sound table, so any number of processes may make it at once. */
-static int map_table(struct uroce_local_home *home)
+static int map_table(struct uroce_local_rundir *home)
 {
 	int file = open_file(home, "seats");
 	int error = file < 0 ? file : mapping_check_file_size(sizeof(*home->table));
@@ -94,12 +94,12 @@ static int map_table(struct uroce_local_home *home)
 	return version == 0 || version == VERSION ? 0 : -EPROTO;
 }
 
-int uroce_local_home_open(bool create, struct uroce_local_home **result,
-			  char error[UROCE_LOCAL_ERROR_LENGTH])
+int uroce_local_rundir_open(bool create, struct uroce_local_rundir **result,
+			    char error[UROCE_LOCAL_ERROR_LENGTH])
 {
 	const char *path = secure_getenv("UROCE_RUNTIME_DIR");
 	bool is_default = path == NULL || *path == '\0';
-	struct uroce_local_home *home;
+	struct uroce_local_rundir *home;
 	char own_path[DEFAULT_PATH_LENGTH];
 	int code;
 
@@ -121,7 +121,7 @@ int uroce_local_home_open(bool create, struct uroce_local_home **result,
 		*result = home;
 		return 0;
 	}
-	uroce_local_home_close(home);
+	uroce_local_rundir_close(home);
 	return refuse(error, code, path,
 		      code == -EPERM ? "it is another user's, or " PRIVATE_DIRECTORY
 				       " in it is open to others"
@@ -129,7 +129,7 @@ int uroce_local_home_open(bool create, struct uroce_local_home **result,
 					: NULL);
 }
 
-void uroce_local_home_close(struct uroce_local_home *home)
+void uroce_local_rundir_close(struct uroce_local_rundir *home)
 {
 	if (home->table != NULL)
 		munmap(home->table, sizeof(*home->table));
@@ -142,39 +142,38 @@ void uroce_local_home_close(struct uroce_local_home *home)
 	free(home);
 }
 
-int uroce_local_home_directory(const struct uroce_local_home *home)
+int uroce_local_rundir_fd(const struct uroce_local_rundir *home)
 {
 	return home->directory;
 }
 
-bool uroce_local_is_seated(const struct uroce_local_home *home, unsigned int seat)
+bool uroce_local_slot_is_taken(const struct uroce_local_rundir *home, unsigned int proc_slot)
 {
-	return file_lock_find(home->locks, SEAT_LOCK(seat) + 1) != 0;
+	return file_lock_find(home->locks, PROC_SLOT_LOCK(proc_slot) + 1) != 0;
 }
 
-bool home_is_running(const struct uroce_local_home *home, unsigned int seat)
+bool home_is_running(const struct uroce_local_rundir *home, unsigned int proc_slot)
 {
-	return atomic_load(&home->table->seats[seat].state) == SEAT_RUNNING &&
-	       uroce_local_is_seated(home, seat);
+	return atomic_load(&home->table->proc_slots[proc_slot].state) == PROC_SLOT_RUNNING &&
+	       uroce_local_slot_is_taken(home, proc_slot);
 }
 
-static bool reader_frame_balance(struct uroce_sharing *sharing, struct uroce_frame_balance *balance)
+static bool reader_frame_balance(struct uroce_link_audit *audit,
+				 struct uroce_frame_balance *balance)
 {
-	return home_frame_balance(container_of(sharing, struct uroce_local_home, reader_sharing),
+	return home_frame_balance(container_of(audit, struct uroce_local_rundir, reader_audit),
 				  balance);
 }
 
-struct uroce_link *uroce_local_reader_link(struct uroce_local_home *home)
+struct uroce_link *uroce_local_reader_link(struct uroce_local_rundir *home)
 {
-	static const struct uroce_sharing_ops ops = {.frame_balance = reader_frame_balance};
-
-	home->reader_sharing.ops = &ops;
+	home->reader_audit.frame_balance = reader_frame_balance;
 	home->reader_link = (struct uroce_link){
 		.driver = "local",
 		.mac = UROCE_LOCAL_MAC,
 		.mtu = UROCE_LOCAL_MTU,
 		.numa_node = -1,
-		.sharing = &home->reader_sharing,
+		.audit = &home->reader_audit,
 	};
 	return &home->reader_link;
 }

@@ -9,10 +9,10 @@
 
 #include "base/cancel.h"
 #include "base/host.h"
+#include "uroce_times.h"
 
 #define SPEED_MBPS 100000
 #define LEAVING_POLL_NS NS_PER_MS
-#define LEAVING_TIMEOUT_NS (10 * NS_PER_SECOND)
 
 /* Other processes may need the room. */
 static void limit_pool(struct local *local)
@@ -31,10 +31,10 @@ static struct uroce_link_status status(struct uroce_link *link)
 {
 	struct local *local = local_of(link);
 
-	atomic_fetch_add(&local->seat->heartbeat, 1);
-	seat_mend(local);
+	atomic_fetch_add(&local->proc_slot->heartbeat, 1);
+	proc_slot_mend(local);
 	doorbell_take_events(local);
-	seats_patrol(local);
+	proc_slots_patrol(local);
 	channels_accept(local);
 	channels_check(local);
 	limit_pool(local);
@@ -46,16 +46,16 @@ static struct uroce_link_losses losses(struct uroce_link *link)
 	return (struct uroce_link_losses){0};
 }
 
-static uint32_t tenancy_of(struct uroce_sharing *sharing, unsigned int seat)
+static uint32_t generation_of(struct uroce_link_procs *procs, unsigned int proc_slot)
 {
-	struct seat_table *table = container_of(sharing, struct local, sharing)->home->table;
+	struct proc_table *table = container_of(procs, struct local, procs)->home->table;
 
-	return seat < SEATS ? atomic_load(&table->seats[seat].tenancy) : 0;
+	return proc_slot < PROC_SLOTS ? atomic_load(&table->proc_slots[proc_slot].generation) : 0;
 }
 
-static bool frame_balance(struct uroce_sharing *sharing, struct uroce_frame_balance *balance)
+static bool frame_balance(struct uroce_link_audit *audit, struct uroce_frame_balance *balance)
 {
-	return home_frame_balance(container_of(sharing, struct local, sharing)->home, balance);
+	return home_frame_balance(container_of(audit, struct local, audit)->home, balance);
 }
 
 void uroce_local_on_absent_peer(struct uroce_link *link, void (*handler)(uint32_t qpn))
@@ -63,14 +63,14 @@ void uroce_local_on_absent_peer(struct uroce_link *link, void (*handler)(uint32_
 	local_of(link)->on_absent_peer = handler;
 }
 
-void uroce_local_disown(struct uroce_link *link)
+void uroce_local_atfork_child(struct uroce_link *link)
 {
 	struct local *local = local_of(link);
 
 	if (local->locks >= 0)
 		close(local->locks);
-	if (local->seat_name >= 0)
-		close(local->seat_name);
+	if (local->proc_slot_name >= 0)
+		close(local->proc_slot_name);
 	doorbell_close(local);
 	pool_unmap(&local->pool);
 	free(local);
@@ -80,14 +80,14 @@ void uroce_local_disown(struct uroce_link *link)
 static void deliver_staged(struct local *local)
 {
 	UNCANCELLABLE;
-	uint64_t deadline = host_monotonic_ns() + LEAVING_TIMEOUT_NS;
+	uint64_t deadline = host_monotonic_ns() + LOCAL_EXIT_TIMEOUT_NS;
 	struct channel *own = local->towards[0];
 
 	while (local->queue.ops->flush(&local->queue).wait_ns != 0) {
 		/* Nothing here will read our own frames any more. */
 		own->reader.position = own->reader.head = own->writer.position;
 		stream_release(&own->reader);
-		seats_patrol(local);
+		proc_slots_patrol(local);
 		channels_check(local);
 		if (!channels_will_free_room(local) || host_monotonic_ns() > deadline)
 			return;
@@ -99,11 +99,11 @@ void uroce_local_leave(struct uroce_link *link)
 {
 	struct local *local = local_of(link);
 
-	if (local->sharing.seat == 0 || local->pool.seat == 0)
+	if (local->procs.proc_slot == 0 || local->pool.proc_slot == 0)
 		return;
 	if (local->staged_count != 0)
 		deliver_staged(local);
-	seat_leave(local);
+	proc_slot_leave(local);
 }
 
 static void close_link(struct uroce_link *link)
@@ -111,12 +111,10 @@ static void close_link(struct uroce_link *link)
 	/* The device has closed, and its counters with it. */
 	local_of(link)->queue.slab = NULL;
 	uroce_local_leave(link);
-	uroce_local_disown(link);
+	uroce_local_atfork_child(link);
 }
 
 static const struct uroce_link_ops link_ops = {status, losses, close_link};
-static const struct uroce_sharing_ops sharing_ops = {tenancy_of, claims_find_service,
-						     groups_count_member, frame_balance};
 
 static int join(struct local *local)
 {
@@ -126,19 +124,19 @@ static int join(struct local *local)
 	if (local->locks < 0)
 		return local->locks;
 	/* It never listens, so nothing can connect to it. */
-	local->seat_name = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (local->seat_name < 0)
+	local->proc_slot_name = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (local->proc_slot_name < 0)
 		return -errno;
 	error = pool_map(&local->pool, local->home->frames);
 	if (error == 0)
-		error = seat_take(local);
+		error = proc_slot_take(local);
 	if (error != 0)
 		return error;
 	channels_init(local);
 	return 0;
 }
 
-int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link)
+int uroce_local_open(struct uroce_local_rundir *home, struct uroce_link **link)
 {
 	struct local *local = calloc(1, sizeof(*local));
 	int error;
@@ -146,10 +144,13 @@ int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link)
 	if (local == NULL)
 		return -ENOMEM;
 	local->home = home;
-	local->seat_name = local->doorbell = local->common_doorbell = local->events = -1;
+	local->proc_slot_name = local->doorbell = local->common_doorbell = local->events = -1;
 	local->queue.ops = &local_queue_ops;
 	local->queues[0] = &local->queue;
-	local->sharing.ops = &sharing_ops;
+	local->procs.generation_of = generation_of;
+	local->listeners.find = claims_find_service;
+	local->multicast.count_member = groups_count_member;
+	local->audit.frame_balance = frame_balance;
 	local->link = (struct uroce_link){
 		.ops = &link_ops,
 		.driver = "local",
@@ -159,7 +160,15 @@ int uroce_local_open(struct uroce_local_home *home, struct uroce_link **link)
 		.numa_node = -1,
 		.queue_count = 1,
 		.queues = local->queues,
-		.sharing = &local->sharing,
+		.any_addr = true,
+		.loops_multicast = true,
+		.queues_requests = true,
+		.blocks_per_peer = true,
+		.absent_peer_hint = UROCE_LOCAL_ABSENT_PEER_HINT,
+		.procs = &local->procs,
+		.listeners = &local->listeners,
+		.multicast = &local->multicast,
+		.audit = &local->audit,
 	};
 	memcpy(local->link.mac, UROCE_LOCAL_MAC, sizeof(local->link.mac));
 	error = join(local);

@@ -14,14 +14,14 @@
 struct channel {
 	struct stream_reader reader;
 	struct stream_writer writer;
-	struct seat *peer;
+	struct proc_slot *peer;
 	bool is_open;
 	bool dirty;
 	bool ended;	/* it is closed once it has been read out */
 	bool was_open;	/* with any tenant */
 	bool overdrawn; /* multicast has given it more than its share */
-	unsigned int seat;
-	uint32_t tenancy;
+	unsigned int proc_slot;
+	uint32_t generation;
 	int watch; /* a descriptor that hangs up at the peer's end, or -1 */
 	/* While unreliable frames wait for room. */
 	struct {
@@ -42,14 +42,14 @@ struct staged {
 /* How far the first staged frame has come. */
 struct delivery {
 	bool has_begun;
-	bool is_counted;	    /* a member has the copy that counts */
-	bool was_missed;	    /* by a member that is stuck */
-	uint64_t seats[SEAT_WORDS]; /* that have yet to get it */
+	bool is_counted;		      /* a member has the copy that counts */
+	bool was_missed;		      /* by a member that is stuck */
+	uint64_t proc_slots[PROC_SLOT_WORDS]; /* that have yet to get it */
 };
 
 struct local {
 	struct uroce_link_queue queue;
-	struct seat *seat;
+	struct proc_slot *proc_slot;
 	uint32_t knocks;    /* as last seen */
 	bool needs_tidying; /* a channel has ended */
 	bool has_overdrawn; /* a channel may be so */
@@ -66,19 +66,23 @@ struct local {
 	struct channel *latest;
 	uint32_t latest_room;
 
-	struct channel *towards[SEATS]; /* our own for a frame that names no seat */
-	struct channel *open[SEATS];
-	struct channel *dirty[SEATS];
+	struct channel *towards[PROC_SLOTS]; /* our own for a frame that names no seat */
+	struct channel *open[PROC_SLOTS];
+	struct channel *dirty[PROC_SLOTS];
 	struct channel *lent[UROCE_MAX_BURST];
-	struct channel channels[SEATS];
+	struct channel channels[PROC_SLOTS];
 
 	struct uroce_link link;
 	struct uroce_link_queue *queues[1];
-	struct uroce_sharing sharing;
-	struct uroce_local_home *home;
+	struct uroce_link_procs procs;
+	struct uroce_link_listeners listeners;
+	struct uroce_link_multicast multicast;
+	struct uroce_link_audit audit;
+	struct uroce_local_rundir *home;
 	struct uroce_local_host host;
 	int locks;
-	int seat_name; /* a socket whose name keeps the namespace's other devices off the seat */
+	int proc_slot_name; /* a socket whose name keeps the namespace's other devices off the seat
+			     */
 	int doorbell;
 	int common_doorbell;
 	int events; /* an epoll of those two and the watches */
@@ -102,36 +106,36 @@ static inline struct local *local_of(struct uroce_link *link)
 	return container_of(link, struct local, link);
 }
 
-static inline uint64_t seat_bit(unsigned int seat)
+static inline uint64_t proc_slot_bit(unsigned int proc_slot)
 {
-	return UINT64_C(1) << seat % 64;
+	return UINT64_C(1) << proc_slot % 64;
 }
 
-static inline bool is_among_senders(struct seat *receiver, unsigned int sender)
+static inline bool is_among_senders(struct proc_slot *receiver, unsigned int sender)
 {
-	return atomic_load(&receiver->senders[sender / 64]) & seat_bit(sender);
+	return atomic_load(&receiver->senders[sender / 64]) & proc_slot_bit(sender);
 }
 
 /* seat.c */
-int seat_take(struct local *local);
+int proc_slot_take(struct local *local);
 /* A stray write to the table can hide a process, but only until this is called. */
-void seat_mend(struct local *local);
-void seat_leave(struct local *local);
+void proc_slot_mend(struct local *local);
+void proc_slot_leave(struct local *local);
 /* Clears away what a dead tenant has left, if the seat has one. Returns whether it is free. */
-bool seat_sweep(struct local *local, unsigned int seat);
+bool proc_slot_sweep(struct local *local, unsigned int proc_slot);
 /* Looks for dead tenants among the next few seats. The processes take turns at this. */
-void seats_patrol(struct local *local);
+void proc_slots_patrol(struct local *local);
 /*
  * For the holder of the lock of `from`, which no longer writes to `to`. Discards the stream's
  * frames if their reader is dead. Returns whether the stream is empty, and then takes it out of
  * use.
  */
-bool seat_finish_stream(struct local *local, unsigned int from, unsigned int to);
+bool proc_slot_finish_stream(struct local *local, unsigned int from, unsigned int to);
 
 /* channel.c */
 void channels_init(struct local *local);
 /* NULL if the seat is empty. */
-struct channel *channel_connect(struct local *local, unsigned int seat);
+struct channel *channel_connect(struct local *local, unsigned int proc_slot);
 /* Opens channels from new senders. */
 void channels_accept(struct local *local);
 void channel_end(struct local *local, struct channel *channel);
@@ -145,14 +149,14 @@ void channels_reclaim(struct local *local);
 bool channel_is_stuck(struct channel *channel);
 /* Whether any peer that holds segments can be expected to read them. */
 bool channels_will_free_room(struct local *local);
-void channel_report_departure(struct local *local, unsigned int seat, uint32_t tenancy);
+void channel_report_peer_exit(struct local *local, unsigned int proc_slot, uint32_t generation);
 
 /* doorbell.c */
 int doorbell_open(struct local *local);
-void doorbell_remove(struct local *local, unsigned int seat);
+void doorbell_remove(struct local *local, unsigned int proc_slot);
 void doorbell_close(struct local *local);
 /* False: it has no descriptor for that, and must ring the common one. */
-bool doorbell_ring(struct local *local, unsigned int seat);
+bool doorbell_ring(struct local *local, unsigned int proc_slot);
 void doorbell_ring_common(struct local *local);
 void doorbell_watch(struct local *local, struct channel *channel);
 void doorbell_unwatch(struct local *local, struct channel *channel);
@@ -165,13 +169,13 @@ uint8_t *queue_reserve_on(struct local *local, struct channel *channel, uint32_t
 			  record_tag flags);
 
 /* groups.c */
-void groups_count_member(struct uroce_sharing *sharing, const uint8_t mac[6], int change);
-void groups_forget(struct seat_table *table, unsigned int seat);
+void groups_count_member(struct uroce_link_multicast *multicast, const uint8_t mac[6], int change);
+void groups_forget(struct proc_table *table, unsigned int proc_slot);
 /* Whether a further frame must wait for a member that is behind. */
 bool groups_must_wait(struct local *local);
 /* Copies the staged frames to their members, in order, as far as the pool has room. */
 void groups_deliver(struct local *local);
 
 /* claims.c */
-unsigned int claims_find_service(struct uroce_sharing *sharing, uint64_t service,
+unsigned int claims_find_service(struct uroce_link_listeners *listeners, uint64_t service,
 				 const struct uroce_addr *addr);

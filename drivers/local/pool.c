@@ -106,7 +106,7 @@ int pool_take_block(struct pool *pool)
 		int error;
 
 		if (atomic_load(owner) != 0 ||
-		    !atomic_compare_exchange_strong(owner, &(uint16_t){0}, pool->seat))
+		    !atomic_compare_exchange_strong(owner, &(uint16_t){0}, pool->proc_slot))
 			continue;
 		error = reserve_block(pool, block * BLOCK_BYTES);
 		if (error != 0) {
@@ -119,24 +119,24 @@ int pool_take_block(struct pool *pool)
 	return -ENOSPC;
 }
 
-int pool_prepare(struct pool *pool, unsigned int seat)
+int pool_prepare(struct pool *pool, unsigned int proc_slot)
 {
 	int error = reserve(pool, pool->file->owners, sizeof(pool->file->owners));
 
 	if (error == 0)
-		error = reserve(pool, &pool->file->ends[seat], sizeof(struct stream_ends));
+		error = reserve(pool, &pool->file->ends[proc_slot], sizeof(struct stream_ends));
 	/* A stray write to the table may lead to any seat's ends, so all lie within the file. */
 	if (error == 0)
 		error = reserve(pool, &pool->file->padding[sizeof(pool->file->padding) - 1], 1);
 	if (error == 0)
-		pool->seat = seat;
+		pool->proc_slot = proc_slot;
 	return error;
 }
 
 void pool_update_limit(struct pool *pool)
 {
 	/* Each process that may yet come needs one. */
-	int64_t free_blocks = -UROCE_LAST_SEAT;
+	int64_t free_blocks = -UROCE_MAX_PROC_SLOT;
 	struct statfs disk;
 
 	for (unsigned int block = 0; block < POOL_BLOCKS; block++)
@@ -238,7 +238,8 @@ int pool_alloc(struct pool *pool, unsigned int units)
 		unsigned int id = i * BLOCK_UNITS + first;
 
 		/* After a stray write to `owners`, another process may have the block too. */
-		if (first < 0 || atomic_load(&pool->file->owners[pool->blocks[i]]) != pool->seat)
+		if (first < 0 ||
+		    atomic_load(&pool->file->owners[pool->blocks[i]]) != pool->proc_slot)
 			continue;
 		pool->segments[id].units = units;
 		pool->used_units += units;
@@ -263,12 +264,12 @@ static bool is_in_use(const struct pool *pool, unsigned int block)
 	return false;
 }
 
-void pool_release_abandoned(struct pool *pool, unsigned int seat)
+void pool_release_abandoned(struct pool *pool, unsigned int proc_slot)
 {
 	unsigned int run = 0;
 
 	for (unsigned int block = 0; block <= POOL_BLOCKS; block++) {
-		if (block < POOL_BLOCKS && atomic_load(&pool->file->owners[block]) == seat &&
+		if (block < POOL_BLOCKS && atomic_load(&pool->file->owners[block]) == proc_slot &&
 		    !is_in_use(pool, block)) {
 			run++;
 		} else if (run != 0) {

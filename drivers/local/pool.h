@@ -28,16 +28,16 @@ struct stream_head {
 
 /* One seat's ends of its streams, by the other seat. Only the holder of its lock writes them. */
 struct stream_ends {
-	_Alignas(4096) struct stream_head heads[SEATS];
-	_Alignas(4096) _Atomic uint64_t tails[SEATS];
+	_Alignas(4096) struct stream_head heads[PROC_SLOTS];
+	_Alignas(4096) _Atomic uint64_t tails[PROC_SLOTS];
 };
 
-#define POOL_HEAD_BYTES (sizeof(uint16_t[POOL_BLOCKS]) + sizeof(struct stream_ends[SEATS]))
+#define POOL_HEAD_BYTES (sizeof(uint16_t[POOL_BLOCKS]) + sizeof(struct stream_ends[PROC_SLOTS]))
 
 /* The padding puts the blocks on a page of any size. */
 struct pool_file {
 	_Atomic uint16_t owners[POOL_BLOCKS]; /* a seat, or 0 */
-	struct stream_ends ends[SEATS];
+	struct stream_ends ends[PROC_SLOTS];
 	uint8_t padding[(size_t)BLOCK_BYTES - POOL_HEAD_BYTES % (size_t)BLOCK_BYTES];
 	uint8_t blocks[POOL_BYTES];
 };
@@ -52,7 +52,7 @@ struct segment {
 struct pool {
 	struct pool_file *file;
 	int descriptor;
-	unsigned int seat;
+	unsigned int proc_slot;
 	uint32_t accessible;	      /* bytes of blocks that are known to lie within the file */
 	unsigned int count;	      /* of our blocks */
 	unsigned int limit;	      /* that we may have, as of the last look at the free room */
@@ -66,7 +66,7 @@ struct pool {
 int pool_map(struct pool *pool, int descriptor);
 void pool_unmap(struct pool *pool);
 /* Makes room on the disk for `owners` and the seat's ends. */
-int pool_prepare(struct pool *pool, unsigned int seat);
+int pool_prepare(struct pool *pool, unsigned int proc_slot);
 /* Takes one, whatever the limit. */
 int pool_take_block(struct pool *pool);
 /* Whether an offset in the blocks, which another process has given, may be read. */
@@ -95,4 +95,4 @@ void pool_update_limit(struct pool *pool);
 /* Gives back our last blocks while they are unused, down to `count`. */
 void pool_shrink(struct pool *pool, unsigned int count);
 /* For the holder of the seat's lock. Gives back the blocks of its former tenants. */
-void pool_release_abandoned(struct pool *pool, unsigned int seat);
+void pool_release_abandoned(struct pool *pool, unsigned int proc_slot);

@@ -20,7 +20,7 @@ static unsigned int receive(struct uroce_link_queue *queue, struct uroce_frame *
 	unsigned int count = 0;
 	unsigned int next;
 
-	if (unlikely(atomic_load_explicit(&local->seat->knocks, memory_order_relaxed) !=
+	if (unlikely(atomic_load_explicit(&local->proc_slot->knocks, memory_order_relaxed) !=
 		     local->knocks))
 		channels_accept(local);
 	if (unlikely(local->needs_tidying))
@@ -112,24 +112,24 @@ static uint8_t *discard(struct local *local)
 }
 
 /* A frame for an empty seat comes back to us, and our transport answers for it. */
-static struct channel *find_channel(struct local *local, struct uroce_ends ends)
+static struct channel *find_channel(struct local *local, struct uroce_qpn_pair ends)
 {
-	unsigned int seat = ends.dest_qpn >> QPN_SLOT_BITS;
+	unsigned int proc_slot = ends.dest_qpn >> QPN_SLOT_BITS;
 	struct channel *channel;
-	uint32_t tenancy;
+	uint32_t generation;
 
-	if (seat >= SEATS)
+	if (proc_slot >= PROC_SLOTS)
 		return local->towards[0];
-	if (local->towards[seat] != NULL)
-		return local->towards[seat];
+	if (local->towards[proc_slot] != NULL)
+		return local->towards[proc_slot];
 	/* Read first, or it could be that of a process which has come since the seat was empty. */
-	tenancy = atomic_load(&local->channels[seat].peer->tenancy);
-	channel = channel_connect(local, seat);
+	generation = atomic_load(&local->channels[proc_slot].peer->generation);
+	channel = channel_connect(local, proc_slot);
 	if (channel != NULL)
 		return channel;
-	if (ends.reliable && tenancy != 0 && !local->channels[seat].is_open)
-		channel_report_departure(local, seat, tenancy);
-	if (!local->channels[seat].was_open && ends.source_qpn != QPN_GSI &&
+	if (ends.reliable && generation != 0 && !local->channels[proc_slot].is_open)
+		channel_report_peer_exit(local, proc_slot, generation);
+	if (!local->channels[proc_slot].was_open && ends.source_qpn != QPN_GSI &&
 	    local->on_absent_peer != NULL)
 		local->on_absent_peer(ends.dest_qpn);
 	return local->towards[0];
@@ -144,7 +144,7 @@ static bool is_full(struct local *local, struct channel *channel)
 	return stream_is_full(&channel->writer, &local->pool);
 }
 
-static __rte_noinline uint8_t *reserve_otherwise(struct local *local, struct uroce_ends ends,
+static __rte_noinline uint8_t *reserve_otherwise(struct local *local, struct uroce_qpn_pair ends,
 						 uint32_t length)
 {
 	uint32_t size = record_size(length);
@@ -163,11 +163,11 @@ static __rte_noinline uint8_t *reserve_otherwise(struct local *local, struct uro
 	return frame;
 }
 
-static uint8_t *reserve(struct uroce_link_queue *queue, struct uroce_ends ends, uint32_t length)
+static uint8_t *reserve(struct uroce_link_queue *queue, struct uroce_qpn_pair ends, uint32_t length)
 {
 	struct local *local = owner_of(queue);
-	unsigned int seat = ends.dest_qpn >> QPN_SLOT_BITS;
-	struct channel *channel = likely(seat < SEATS) ? local->towards[seat] : NULL;
+	unsigned int proc_slot = ends.dest_qpn >> QPN_SLOT_BITS;
+	struct channel *channel = likely(proc_slot < PROC_SLOTS) ? local->towards[proc_slot] : NULL;
 	uint32_t size = record_size(length);
 
 	if (unlikely(channel == NULL || !stream_fits(&channel->writer, size)))
@@ -211,7 +211,7 @@ static struct uroce_flush_result flush(struct uroce_link_queue *queue)
 		stream_publish(&channel->writer);
 		if (unlikely(atomic_load_explicit(wants_bell, memory_order_relaxed)) &&
 		    atomic_exchange(wants_bell, 0) && !rings_common)
-			rings_common = !doorbell_ring(local, channel->seat);
+			rings_common = !doorbell_ring(local, channel->proc_slot);
 	}
 	if (unlikely(rings_common))
 		doorbell_ring_common(local);
@@ -221,9 +221,9 @@ static struct uroce_flush_result flush(struct uroce_link_queue *queue)
 	return result;
 }
 
-void uroce_local_want_bell(struct uroce_link *link, bool wants)
+void uroce_local_arm_doorbell(struct uroce_link *link, bool wants)
 {
-	atomic_store(&local_of(link)->seat->wants_bell, wants);
+	atomic_store(&local_of(link)->proc_slot->wants_bell, wants);
 }
 
 static int descriptor(struct uroce_link_queue *queue)
@@ -231,8 +231,8 @@ static int descriptor(struct uroce_link_queue *queue)
 	struct local *local = owner_of(queue);
 
 	doorbell_take_events(local);
-	atomic_store(&local->seat->wants_bell, 1);
-	if (atomic_load(&local->seat->knocks) != local->knocks)
+	atomic_store(&local->proc_slot->wants_bell, 1);
+	if (atomic_load(&local->proc_slot->knocks) != local->knocks)
 		channels_accept(local);
 	for (unsigned int i = 0; i < local->open_count; i++)
 		if (stream_has_frames(&local->open[i]->reader))

@@ -15,15 +15,15 @@
 
 void stream_open_writer(struct stream_writer *writer, const struct pool *pool, unsigned int to)
 {
-	writer->head = &pool->file->ends[pool->seat].heads[to];
-	writer->tail = &pool->file->ends[to].tails[pool->seat];
+	writer->head = &pool->file->ends[pool->proc_slot].heads[to];
+	writer->tail = &pool->file->ends[to].tails[pool->proc_slot];
 	writer->position = atomic_load(&writer->head->position);
 }
 
 void stream_open_reader(struct stream_reader *reader, const struct pool *pool, unsigned int from)
 {
-	reader->shared_head = &pool->file->ends[from].heads[pool->seat];
-	reader->tail = &pool->file->ends[pool->seat].tails[from];
+	reader->shared_head = &pool->file->ends[from].heads[pool->proc_slot];
+	reader->tail = &pool->file->ends[pool->proc_slot].tails[from];
 	reader->position = reader->head = atomic_load(reader->tail);
 }
 

@@ -112,7 +112,7 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	id->transaction = id->local_id;
 	id->qpn = params->qpn;
 	id->service = service_of(path);
-	id->is_patient = path->is_patient;
+	id->wait_for_listener = path->wait_for_listener;
 	id->attr.source = uroce_addr_is_none(&path->source) ? *net_source_for(net, &path->peer)
 							    : path->source;
 	id->attr.flow_label = id->local_id % 0xfffff + 1;

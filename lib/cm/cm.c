@@ -7,7 +7,7 @@
 
 #include <rte_jhash.h>
 
-#define TENANCY_STRIDE 5184443 /* the golden section of a seat's numbers */
+#define GENERATION_STRIDE 5184443 /* the golden section of a seat's numbers */
 
 struct uroce_cm *cm_create(struct transport *transport)
 {
@@ -78,12 +78,13 @@ static uint32_t draw_random(struct uroce_cm *cm)
  */
 static uint32_t next_number(struct uroce_cm *cm)
 {
-	const struct uroce_sharing *sharing = cm->transport->sharing;
+	const struct uroce_link_procs *procs = cm->transport->link->procs;
 
-	if (sharing == NULL)
+	if (procs == NULL)
 		return draw_random(cm);
-	return sharing->seat << CM_SEAT_SHIFT |
-	       (sharing->tenancy * TENANCY_STRIDE + ++cm->last_number) % (1U << CM_SEAT_SHIFT);
+	return procs->proc_slot << CM_PROC_SLOT_SHIFT |
+	       (procs->generation * GENERATION_STRIDE + ++cm->last_number) %
+		       (1U << CM_PROC_SLOT_SHIFT);
 }
 
 static void number(struct uroce_cm_id *id)
@@ -104,7 +105,7 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 	if (!uroce_addr_is_unicast(peer))
 		return -EINVAL;
 	if (uroce_cm_id_count(cm) == MAX_CM_IDS)
-		return ledger_refuse(transport->ledger, SHORT_OF_IDS);
+		return stats_store_refuse(transport->stats_store, SHORT_OF_IDS);
 	id = host_alloc(transport->allocator, sizeof(*id));
 	if (id == NULL)
 		return -ENOMEM;
@@ -117,7 +118,7 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 	number(id);
 	id->remote_id = remote_id;
 	id->passive = remote_id != 0;
-	id->peer = transport_tenant(transport, cm_seat_of(cm, remote_id));
+	id->peer = transport_proc_id(transport, cm_proc_slot_of(cm, remote_id));
 	id->attr = (struct uroce_qp_attr){
 		.access = UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ |
 			  UROCE_ACCESS_REMOTE_ATOMIC,
@@ -188,7 +189,7 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 		port_count(&cm->transport->port, CNT_UNSUPPORTED_MADS, 1);
 		return;
 	}
-	input.route.seat = cm_seat_of(cm, mad->local_id);
+	input.route.proc_slot = cm_proc_slot_of(cm, mad->local_id);
 	id = addressee(cm, &input);
 	/* The two exchanges share the table of ids, and nothing else. */
 	if (id != NULL && (id->type == UROCE_QP_UD) != (kind >= CM_SIDR_REQ))

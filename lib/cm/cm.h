@@ -4,17 +4,16 @@
 #include "base/host.h"
 #include "transport/gsi.h"
 #include "uroce_cm.h"
+#include "uroce_times.h"
 
 #define CM_BUCKETS 16384
 #define CM_LISTENER_BUCKETS 512
-#define CM_TIMEOUT 16 /* 268 ms */
-#define CM_RETRIES 15
 /* The longest that a peer can make us wait for one answer: 4.3 s, or 69 s after an MRA. */
 #define CM_LONGEST_TIMEOUT 20
 #define CM_LONGEST_SERVICE_TIMEOUT 24
 #define CM_RNR_TIMER 12 /* 0.64 ms */
 /* On a shared device, an id has its process's seat above this many bits. */
-#define CM_SEAT_SHIFT 23
+#define CM_PROC_SLOT_SHIFT 23
 
 enum cm_state {
 	CM_REQ_SENT,
@@ -47,7 +46,7 @@ struct uroce_cm_id {
 	bool knows_peer_qp;
 	bool lingers;	/* destroyed, and only in time-wait */
 	bool was_stale; /* its request was rejected as that once */
-	bool is_patient;
+	bool wait_for_listener;
 	uint8_t pauses;
 	enum uroce_qp_type type;
 	uint8_t data[UROCE_CM_ESTABLISH_DATA];
@@ -60,7 +59,7 @@ struct uroce_cm_id {
 	uint32_t qpn;
 	uint64_t service; /* that it asks for */
 	uint16_t source_port;
-	struct tenant peer;
+	struct proc_id peer;
 	struct uroce_qp_attr attr;
 	struct neighbour *neighbour;
 	struct exchange exchange;
@@ -188,11 +187,11 @@ void cm_begin_disconnect(struct uroce_cm_id *id);
 void cm_take_drep(struct uroce_cm_id *id, const struct mad *mad);
 void cm_give_up(struct uroce_cm_id *id);
 /* That process has ended. Does what a kernel would have done for its ids. */
-void cm_take_departure(struct uroce_cm *cm, struct tenant departed);
+void cm_handle_peer_exit(struct uroce_cm *cm, struct proc_id exited);
 
-static inline unsigned int cm_seat_of(const struct uroce_cm *cm, rte_be32_t id)
+static inline unsigned int cm_proc_slot_of(const struct uroce_cm *cm, rte_be32_t id)
 {
-	return cm->transport->sharing != NULL ? id >> CM_SEAT_SHIFT : 0;
+	return cm->transport->link->procs != NULL ? id >> CM_PROC_SLOT_SHIFT : 0;
 }
 
 static inline bool cm_has_ended(const struct uroce_cm_id *id)

@@ -94,11 +94,11 @@ void cm_give_up(struct uroce_cm_id *id)
 			 ADDR_TEXT(&id->neighbour->addr), neighbour_protocol(id->neighbour),
 			 uroce_addr_equal(&id->neighbour->addr, &id->attr.peer) ? "peer"
 										: "gateway");
-	else if (id->cm->transport->sharing != NULL)
+	else if (id->cm->transport->link->absent_peer_hint != NULL)
 		snprintf(detail, sizeof(detail),
 			 "%s did not answer while connecting. It may be stopped, "
-			 "or " UROCE_OTHER_DEVICE_HINT,
-			 ADDR_TEXT(&id->attr.peer));
+			 "or %s",
+			 ADDR_TEXT(&id->attr.peer), id->cm->transport->link->absent_peer_hint);
 	else
 		snprintf(detail, sizeof(detail),
 			 "%s did not answer while connecting. Check that it still runs",
@@ -107,23 +107,23 @@ void cm_give_up(struct uroce_cm_id *id)
 		(struct uroce_cm_event){.type = UROCE_CM_UNREACHABLE, .detail = detail});
 }
 
-static struct uroce_cm_id *first_open_to(struct cm_bucket *bucket, struct tenant departed)
+static struct uroce_cm_id *first_open_to(struct cm_bucket *bucket, struct proc_id exited)
 {
 	struct uroce_cm_id *id;
 
 	LIST_FOREACH (id, bucket, by_local)
-		if (tenant_is_gone(id->peer, departed) && !cm_has_ended(id))
+		if (proc_id_has_exited(id->peer, exited) && !cm_has_ended(id))
 			break;
 	return id;
 }
 
-void cm_take_departure(struct uroce_cm *cm, struct tenant departed)
+void cm_handle_peer_exit(struct uroce_cm *cm, struct proc_id exited)
 {
 	struct uroce_cm_id *id;
 
 	/* A handler may destroy any id, so each search starts over. */
 	for (unsigned int i = 0; i < CM_BUCKETS && uroce_cm_id_count(cm) != 0; i++)
-		while ((id = first_open_to(&cm->by_local[i], departed)) != NULL)
+		while ((id = first_open_to(&cm->by_local[i], exited)) != NULL)
 			if (id->state >= CM_ESTABLISHED)
 				close_id(id,
 					 (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED});

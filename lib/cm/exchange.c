@@ -44,7 +44,7 @@ static bool try_send(struct uroce_cm_id *id, const struct mad *mad)
 {
 	struct transport *transport = id->cm->transport;
 	struct gsi_route route = {id->attr.source, id->attr.peer, neighbour_mac(id->neighbour),
-				  id->peer.seat, id->attr.traffic_class};
+				  id->peer.proc_slot, id->attr.traffic_class};
 
 	if (route.mac != 0)
 		return gsi_send(transport, &route, mad);

@@ -5,7 +5,7 @@ sources += files(
     'ending.c',
     'exchange.c',
     'passive.c',
-    'patience.c',
+    'listener_wait.c',
     'reject.c',
     'sidr.c',
     'stale.c',

@@ -15,7 +15,7 @@ void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_
 	if (reason == UROCE_CM_REJECT_INVALID_MTU) {
 		mad.rej.info_length = 1 << 1;
 		mad.rej.info[0] = roce_mtu_code(roce_mtu_for_link(cm->transport->net->mtu)) << 4;
-		transport_remark(
+		transport_log_ratelimited(
 			cm->transport, 0, "wrong_mtu",
 			"rejected %s, which asked for a larger MTU than our link's %u allows",
 			ADDR_TEXT(&input->route.peer), cm->transport->net->mtu);
@@ -89,11 +89,12 @@ static void describe_rejection(const struct uroce_cm_id *id, uint16_t reason, ui
 	int length = snprintf(text, size, "rejected by %s (reason %u): ", ADDR_TEXT(&id->attr.peer),
 			      reason);
 
-	if (reason == UROCE_CM_REJECT_NO_LISTENER && id->cm->transport->sharing != NULL)
+	if (reason == UROCE_CM_REJECT_NO_LISTENER &&
+	    id->cm->transport->link->absent_peer_hint != NULL)
 		snprintf(text, size,
 			 "nothing is listening on port %u. The listener may "
-			 "be " UROCE_OTHER_DEVICE_HINT,
-			 (uint16_t)id->service);
+			 "be %s",
+			 (uint16_t)id->service, id->cm->transport->link->absent_peer_hint);
 	else if (reason == UROCE_CM_REJECT_NO_LISTENER)
 		snprintf(text + length, size - length, "nothing is listening on port %u there",
 			 (uint16_t)id->service);

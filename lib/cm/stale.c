@@ -84,7 +84,7 @@ void time_wait_begin(struct uroce_cm_id *id)
 void time_wait_linger(struct uroce_cm_id *id)
 {
 	if (id->cm->lingering ==
-	    (id->cm->transport->sharing != NULL ? MOST_LINGERING_SHARED : MOST_LINGERING)) {
+	    (id->cm->transport->link->procs != NULL ? MOST_LINGERING_SHARED : MOST_LINGERING)) {
 		cm_id_free(id);
 		return;
 	}

@@ -93,8 +93,8 @@ struct uroce_cm_path {
 	enum uroce_qp_type type;  /* 0: RC */
 	struct uroce_addr source; /* none: the device's address nearest to the peer */
 	uint16_t source_port;	  /* 0: any */
-	uint16_t space;	 /* of the port, as in Linux's RDMA_PS_TCP; 0: TCP's, or UDP's for UD */
-	bool is_patient; /* gives a listener 341 ms to start */
+	uint16_t space; /* of the port, as in Linux's RDMA_PS_TCP; 0: TCP's, or UDP's for UD */
+	bool wait_for_listener; /* gives a listener 341 ms to start */
 };
 
 static inline uint64_t uroce_cm_service(uint16_t space, uint16_t port)

@@ -75,7 +75,7 @@ static json_t *follow(const struct control *control)
 	int error = 0;
 
 	for (unsigned int i = 0; i < control->device_count; i++) {
-		error = uroce_device_follow(control->devices[i]) ?: error;
+		error = uroce_device_sync_settings(control->devices[i]) ?: error;
 		control_await_engines(control->devices[i]);
 	}
 	return error == 0 ? json_object() : control_error_reply(strerror(-error));

@@ -164,7 +164,7 @@ json_t *control_check_whole(struct control_call *call, json_t *reply)
 		return reply;
 	json_decref(reply);
 	if (call->control->device_count != 0)
-		uroce_device_note_error(call->device ?: call->control->devices[0], -ENOMEM);
+		uroce_device_count_error(call->device ?: call->control->devices[0], -ENOMEM);
 	return control_fail(call, CONTROL_NO_MEMORY);
 }
 

@@ -32,7 +32,7 @@ static json_t *start(struct control_call *call, struct uroce_capture *capture)
 		.snaplen = control_number(call, "snaplen"),
 		.max = control_number(call, "max"),
 	};
-	int error = uroce_device_note_error(call->device, uroce_capture_start(capture, &settings));
+	int error = uroce_device_count_error(call->device, uroce_capture_start(capture, &settings));
 	char path[64];
 
 	if (error == -EBUSY)

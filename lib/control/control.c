@@ -58,7 +58,7 @@ const char *control_device_name(const struct uroce_device *device)
 	return info.name;
 }
 
-const char *control_explain_ledger(int error)
+const char *control_explain_stats_store(int error)
 {
 	return error == -EPROTO ? "another version of uroce has used the runtime directory. Remove "
 				  "uroce0 from "

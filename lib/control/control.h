@@ -93,7 +93,7 @@ const struct control_command *control_find(const struct control *control, const 
 const char *control_device_name(const struct uroce_device *device);
 
 /* Why a shared device could not be opened, from a negative errno. */
-const char *control_explain_ledger(int error);
+const char *control_explain_stats_store(int error);
 
 /* `names` is as in /rdma/stats/enable. If one is wrong, nothing changes and `error` says why. */
 int control_switch_counters(struct uroce_device *device, const char *names, bool on,

@@ -43,7 +43,7 @@ int control_server_start(struct control_server *server, const struct control *co
  */
 void control_server_stop(struct control_server *server);
 /* In the child of a fork, which has none of its threads. */
-void control_server_disown(struct control_server *server);
+void control_server_atfork_child(struct control_server *server);
 
 #define CONTROL_SOCKET_NAME_LENGTH 24
 

@@ -90,8 +90,8 @@ static json_t *impair_device(struct control_call *call)
 	if (is_plain_read(call))
 		return describe(impair);
 	pthread_mutex_lock(&changing);
-	error = uroce_device_note_error(call->device, change(call, impair));
-	uroce_device_note_impaired(call->device, control_is_impaired(impair));
+	error = uroce_device_count_error(call->device, change(call, impair));
+	uroce_device_set_impaired(call->device, control_is_impaired(impair));
 	pthread_mutex_unlock(&changing);
 	if (error != 0)
 		return control_fail(call, "can't impair: %s", strerror(-error));

@@ -208,7 +208,7 @@ void control_server_stop(struct control_server *server)
 	close(server->listener);
 }
 
-void control_server_disown(struct control_server *server)
+void control_server_atfork_child(struct control_server *server)
 {
 	close(server->listener);
 	for (unsigned int i = 0; i < CONTROL_MAX_CLIENTS; i++)

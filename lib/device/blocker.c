@@ -30,7 +30,7 @@ static unsigned int receive(struct uroce_link_queue *queue, struct uroce_frame *
 }
 
 /* Frames can't share their room, since some are sealed only before the flush. */
-static uint8_t *reserve(struct uroce_link_queue *queue, struct uroce_ends ends, uint32_t length)
+static uint8_t *reserve(struct uroce_link_queue *queue, struct uroce_qpn_pair ends, uint32_t length)
 {
 	struct blocker *blocker = &engine_of(queue)->blocker;
 	uint32_t room = RTE_ALIGN_CEIL(RTE_MAX(length, (uint32_t)UROCE_MIN_FRAME_ROOM), 8);

@@ -103,7 +103,7 @@ static __rte_noinline bool check_all(struct uroce_engine *engine, const struct u
 	}
 	/* A UDP checksum covers the payload too. */
 	if (((const struct rte_udp_hdr *)packet->bth - 1)->dgram_cksum == 0)
-		precedent_set(precedent_for(engine->precedents, frame), frame, packet, seed);
+		hdr_cache_set(hdr_cache_for(engine->hdr_caches, frame), frame, packet, seed);
 	return true;
 }
 
@@ -111,11 +111,11 @@ static __rte_noinline bool check_all(struct uroce_engine *engine, const struct u
 static inline bool check(struct uroce_engine *engine, const struct uroce_frame *frame,
 			 struct packet *packet)
 {
-	const struct precedent *precedent = precedent_for(engine->precedents, frame);
+	const struct hdr_cache *hdr_cache = hdr_cache_for(engine->hdr_caches, frame);
 
-	if (likely(precedent_fits(precedent, frame))) {
-		precedent_apply(precedent, frame, packet);
-		if (likely(icrc_is_valid(precedent->icrc_seed, packet->ip, packet->length) &&
+	if (likely(hdr_cache_fits(hdr_cache, frame))) {
+		hdr_cache_apply(hdr_cache, frame, packet);
+		if (likely(icrc_is_valid(hdr_cache->icrc_seed, packet->ip, packet->length) &&
 			   check_address(packet) == CNT_NONE))
 			return true;
 	}

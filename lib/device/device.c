@@ -40,7 +40,7 @@ static bool config_is_valid(const struct uroce_device_config *config)
 	    strlen(config->name) >= UROCE_NAME_LENGTH || config->addr_count == 0 ||
 	    !addrs_are_valid(config->addrs, config->addr_count) ||
 	    config->burst > UROCE_MAX_BURST || config->vlan >= RTE_ETHER_MAX_VLAN_ID ||
-	    (config->directory != NULL && link->sharing == NULL))
+	    (config->directory != NULL && link->procs == NULL))
 		return false;
 	return gateway_is_valid(&config->gateway, true) &&
 	       gateway_is_valid(&config->gateway6, false);
@@ -59,23 +59,23 @@ static void set_up_net(struct uroce_device *device, const struct uroce_device_co
 
 	net->mac = mac_or_made_up(mac_load(device->link->mac), &config->addrs[0].addr);
 	net->any_mac = device->link->any_mac;
-	net->any_addr = device->link->sharing != NULL;
+	net->any_addr = device->link->any_addr;
 	net->vlan = config->vlan;
 	net->mtu = device->link->mtu;
 	put_addrs(net, config->addrs, config->addr_count);
 	net->gateway6 = config->gateway6;
 	net->gateway = config->gateway;
-	net->no_routes =
-		&stats_slab(&device->ledger.slabs, device->ledger.first_own)[CNT_IP_NO_ROUTES];
+	net->no_routes = &stats_slab(&device->stats_store.slabs,
+				     device->stats_store.first_own)[CNT_IP_NO_ROUTES];
 	neighbours_init(&net->neighbours, &device->allocator);
 }
 
 static int build(struct uroce_device *device, const struct uroce_device_config *config)
 {
-	const struct uroce_sharing *sharing = device->link->sharing;
+	const struct uroce_link_procs *procs = device->link->procs;
 	unsigned int engines = device->link->queue_count;
-	int error = memory_init(&device->memory, &device->allocator, engines, &device->ledger,
-				sharing != NULL ? sharing->seat : 0);
+	int error = memory_init(&device->memory, &device->allocator, engines, &device->stats_store,
+				procs != NULL ? procs->proc_slot : 0);
 
 	set_up_net(device, config);
 	while (error == 0 && device->engine_count < engines) {
@@ -107,7 +107,7 @@ static void dismantle(struct uroce_device *device)
 		engine_destroy(device->engines[i]);
 	neighbours_fini(&device->net.neighbours);
 	memory_fini(&device->memory);
-	ledger_close(&device->ledger);
+	stats_store_close(&device->stats_store);
 	host_free(&allocator, device);
 }
 
@@ -125,9 +125,9 @@ static int create(const struct uroce_device_config *config, unsigned int engines
 	device->link = config->link;
 	device->allocator = device->host_allocator = *allocator;
 	device->clock = config->clock != NULL ? *config->clock : uroce_monotonic_clock;
-	error = device_open_ledger(device, config->directory, engines);
+	error = device_open_stats_store(device, config->directory, engines);
 	if (error != 0) {
-		ledger_close(&device->ledger);
+		stats_store_close(&device->stats_store);
 		host_free(allocator, device);
 		return error;
 	}
@@ -151,7 +151,7 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 	device_watch_shortages(device, config->shortage_handler);
 	device_watch_link(device);
 	device->link_poll_handler = config->link_poll_handler;
-	device_watch_seats(device);
+	device_watch_proc_slots(device);
 	device_describe_itself(device);
 	device->shared.async_handler = config->async_handler;
 	device->shared.async_context = config->async_context;
@@ -168,7 +168,7 @@ int uroce_device_open_reader(const struct uroce_device_config *config, struct ur
 
 	if (error != 0)
 		return error;
-	error = memory_init(&device->memory, &device->allocator, 1, &device->ledger, 0);
+	error = memory_init(&device->memory, &device->allocator, 1, &device->stats_store, 0);
 	device_take_description(device, &described);
 	set_up_net(device, &described);
 	error = error ?: device_add_groups(device);
@@ -194,8 +194,8 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 	*info = (struct uroce_device_info){
 		.name = device->name,
 		.driver = device->link->driver,
-		.up = ledger_is_shared(&device->ledger)
-			      ? !switches_disable_link(&device->notes->switches)
+		.up = stats_store_is_shared(&device->stats_store)
+			      ? !settings_link_is_down(&device->notes->settings)
 			      : atomic_load(&device->up),
 		.addrs = device->net.addrs,
 		.addr_count = device->net.addr_count - 1,
@@ -207,7 +207,7 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 		.engine_count = RTE_MAX(device->engine_count, 1U),
 		.lcores = device->lcores,
 		.started_ms = device->notes->started_ms,
-		.no_paging = device->memory.paging_obstacle,
+		.no_paging = device->memory.paging_unsupported_reason,
 	};
 	mac_store(info->mac, device->net.mac);
 }
@@ -219,21 +219,21 @@ int uroce_device_set_addrs(struct uroce_device *device, const struct uroce_prefi
 		return -EINVAL;
 	put_addrs(&device->net, addrs, count);
 	/* Cached headers would let frames for a removed address pass. */
-	memset(device->engines[0]->precedents, 0, sizeof(device->engines[0]->precedents));
+	memset(device->engines[0]->hdr_caches, 0, sizeof(device->engines[0]->hdr_caches));
 	device_describe_addrs(device);
 	return 0;
 }
 
-bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *addr)
+bool uroce_device_has_route(struct uroce_device *device, const struct uroce_addr *addr)
 {
 	return net_next_hop(&device->net, addr) != NULL;
 }
 
-void uroce_device_note_unknown_address(struct uroce_device *device, const struct uroce_addr *addr)
+void uroce_device_log_unknown_address(struct uroce_device *device, const struct uroce_addr *addr)
 {
-	transport_remark(&device->engines[0]->transport, 0, "unknown_address",
-			 "no process has the address %s. It may be " UROCE_OTHER_DEVICE_HINT,
-			 ADDR_TEXT(addr));
+	transport_log_ratelimited(&device->engines[0]->transport, 0, "unknown_address",
+				  "no process has the address %s. It may be %s", ADDR_TEXT(addr),
+				  device->link->absent_peer_hint);
 }
 
 struct uroce_addr uroce_device_source_for(const struct uroce_device *device,
@@ -267,7 +267,7 @@ int uroce_pd_create(struct uroce_device *device, struct uroce_pd **pd)
 unsigned int uroce_device_list_events(struct uroce_device *device, uint64_t from,
 				      struct uroce_event *events, unsigned int max)
 {
-	return event_log_list(&device->ledger, from, events, max);
+	return event_log_list(&device->stats_store, from, events, max);
 }
 
 unsigned int uroce_device_list_mrs(struct uroce_device *device, uint32_t from,

@@ -21,7 +21,7 @@ struct missed_notes {
  * fields are added only in the padding, and start as zeros.
  */
 struct device_notes {
-	struct switches switches;
+	struct device_settings settings;
 	_Atomic uint64_t started_ms;
 	atomic_uint latest_process; /* the account of the last to start, plus 1 */
 	struct missed_notes missed;
@@ -36,7 +36,7 @@ struct process_notes {
 	uint32_t speed;
 	char no_paging[NO_PAGING_LENGTH];
 	/* For missed.c. */
-	_Atomic uint32_t tenant_id;
+	_Atomic uint32_t proc_hash;
 	_Atomic uint32_t first_balance;
 };
 
@@ -53,7 +53,7 @@ struct uroce_device {
 	struct net net;
 	struct uroce_cm *cm;
 
-	struct ledger ledger;
+	struct stats_store stats_store;
 	struct device_notes *notes;
 	char no_paging[NO_PAGING_LENGTH]; /* in a reader: what its processes have said */
 	unsigned int group_count;
@@ -66,8 +66,8 @@ struct uroce_device {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct timer link_timer;
 	void (*link_poll_handler)(void);
 	atomic_bool up;
-	struct uroce_work departures;
-	uint32_t departed[UROCE_LAST_SEAT + 1]; /* the tenancy, or 0 */
+	struct uroce_work peer_exits;
+	uint32_t exited[UROCE_MAX_PROC_SLOT + 1]; /* the tenancy, or 0 */
 
 	_Alignas(RTE_CACHE_LINE_SIZE) struct transport_shared shared;
 };
@@ -77,14 +77,15 @@ int device_call_qp(struct uroce_device *device, uint32_t qpn,
 		   int (*function)(struct uroce_qp *qp, void *argument), void *argument);
 
 static inline struct process_notes *device_process_notes(const struct uroce_device *device,
-							 unsigned int account)
+							 unsigned int writer)
 {
-	return (struct process_notes *)device->ledger.accounts[account].notes;
+	return (struct process_notes *)device->stats_store.writers[writer].notes;
 }
 
 /* books.c */
 /* A reader has no engines, and so no account. */
-int device_open_ledger(struct uroce_device *device, const int *directory, unsigned int engines);
+int device_open_stats_store(struct uroce_device *device, const int *directory,
+			    unsigned int engines);
 void device_describe_addrs(struct uroce_device *device);
 void device_describe_itself(struct uroce_device *device);
 /* For a reader: what the last process to start has described. */
@@ -99,7 +100,7 @@ void missed_enrol(struct uroce_device *device);
 uint64_t missed_count(const struct uroce_device *device);
 
 /* sets.c: returns when every engine's QPs are where the automatic mode wants them. */
-int device_follow_auto_mode(struct uroce_device *device);
+int device_apply_auto_mode(struct uroce_device *device);
 
 /* shortage.c: once the device has its account */
 void device_watch_shortages(struct uroce_device *device, void (*handler)(const char *detail));
@@ -107,4 +108,4 @@ void device_watch_shortages(struct uroce_device *device, void (*handler)(const c
 /* link_state.c, on the first engine */
 void device_watch_link(struct uroce_device *device);
 /* departures.c */
-void device_watch_seats(struct uroce_device *device);
+void device_watch_proc_slots(struct uroce_device *device);

@@ -30,18 +30,18 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	transport = &engine->transport;
 	engine->outermost = engine->queue = transport->port.queue = device->link->queues[index];
 	engine->blocker.base.ops = &blocker_ops;
-	transport->switches = &device->notes->switches;
-	transport->ledger = &device->ledger;
-	transport->account = device->ledger.first_own + index;
-	transport->port.slab = stats_slab(&device->ledger.slabs,
-					  device->ledger.first_own + stats_writer_for(index));
+	transport->settings = &device->notes->settings;
+	transport->stats_store = &device->stats_store;
+	transport->writer = device->stats_store.first_own + index;
+	transport->port.slab = stats_slab(&device->stats_store.slabs,
+					  device->stats_store.first_own + stats_writer_for(index));
 	engine->outermost->slab = transport->port.slab;
 	transport->shared = &device->shared;
 	transport->now = host_now(&engine->clock);
 	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
-	transport->route_limit = RTE_MAX(device->link->capacity, 1U);
+	transport->inflight_limit = RTE_MAX(device->link->capacity, 1U);
 	transport->index = index;
-	transport->sharing = device->link->sharing;
+	transport->link = device->link;
 	transport->burst = burst;
 	transport->net = &device->net;
 	transport->memory = &device->memory;
@@ -89,7 +89,7 @@ static inline void choose_queue(struct uroce_engine *engine)
 	while ((inner = __atomic_load_n(&queue->shortcut, __ATOMIC_ACQUIRE)) != NULL)
 		queue = inner;
 	engine->queue = queue;
-	if (unlikely(switches_disable_link(engine->transport.switches)))
+	if (unlikely(settings_link_is_down(engine->transport.settings)))
 		queue = &engine->blocker.base;
 	if (likely(queue == engine->transport.port.queue))
 		return;
@@ -108,7 +108,7 @@ inline void uroce_engine_begin(struct uroce_engine *engine)
 		   (unsigned __int128)(now - transport->now) * engine->cycles_per_ns >>
 			   CYCLES_SHIFT);
 	transport->now = now;
-	transport->counts_optional = STATS_COUNTING && switches_have_optional(transport->switches);
+	transport->counts_optional = STATS_COUNTING && settings_have_optional(transport->settings);
 	choose_queue(engine);
 }
 

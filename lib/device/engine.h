@@ -5,7 +5,7 @@
 #include <rte_ring.h>
 
 #include "device/device.h"
-#include "device/precedent.h"
+#include "device/hdr_cache.h"
 
 /* Takes the place of the link's queue while the link is set down. */
 struct blocker {
@@ -30,7 +30,7 @@ struct uroce_engine {
 	void *hook_context;
 	struct rte_ring *inbox; /* frames that arrived on other engines; NULL if there are none */
 	unsigned int held_count;
-	struct precedent precedents[PRECEDENTS];
+	struct hdr_cache hdr_caches[HDR_CACHES];
 	struct transport transport;
 	struct uroce_frame held[UROCE_MAX_BURST]; /* for other engines, whose inboxes were full */
 

@@ -1,27 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Watches the link, and takes it down on request. */
 #include "device/engine.h"
-
-#define LINK_POLL_NS (100 * NS_PER_MS)
+#include "uroce_times.h"
 
 static void poll_link(struct timer *timer)
 {
 	struct uroce_device *device = container_of(timer, struct uroce_device, link_timer);
 	struct transport *transport = &device->engines[0]->transport;
 	struct uroce_link_status status = device->link->ops->status(device->link);
-	bool up = status.up && !switches_disable_link(transport->switches);
-	bool is_shared = ledger_is_shared(&device->ledger);
+	bool up = status.up && !settings_link_is_down(transport->settings);
+	bool is_shared = stats_store_is_shared(&device->stats_store);
 
 	if (atomic_exchange(&device->up, up) != up) {
 		/* Each process of a shared device would count it, so there the switch does. */
 		port_count(&transport->port, CNT_LINK_DOWNED, !up && !is_shared);
-		transport_announce(transport, up ? UROCE_ASYNC_PORT_ACTIVE : UROCE_ASYNC_PORT_ERR,
-				   device, NULL);
+		transport_raise_event(transport,
+				      up ? UROCE_ASYNC_PORT_ACTIVE : UROCE_ASYNC_PORT_ERR, device,
+				      NULL);
 	}
 	atomic_store(&device->shared.speed, status.speed);
 	/* This process may have been stopped when it was told. */
-	if (is_shared && transport->auto_changes != atomic_load(&transport->switches->auto_changes))
-		transport_follow_auto_mode(transport);
+	if (is_shared && transport->auto_changes != atomic_load(&transport->settings->auto_changes))
+		transport_apply_auto_mode(transport);
 	if (device->link_poll_handler != NULL)
 		device->link_poll_handler();
 	timer_set(&transport->wheel, timer, transport->now + LINK_POLL_NS);
@@ -46,7 +46,7 @@ static void follow_link(struct uroce_device *device)
 
 void uroce_device_set_link(struct uroce_device *device, bool up)
 {
-	_Atomic uint64_t *changes = &device->notes->switches.link_changes;
+	_Atomic uint64_t *changes = &device->notes->settings.link_changes;
 	uint64_t seen = atomic_load(changes);
 
 	while (seen % 2 == up && !atomic_compare_exchange_weak(changes, &seen, seen + 1))
@@ -54,8 +54,8 @@ void uroce_device_set_link(struct uroce_device *device, bool up)
 	follow_link(device);
 }
 
-int uroce_device_follow(struct uroce_device *device)
+int uroce_device_sync_settings(struct uroce_device *device)
 {
 	follow_link(device);
-	return device_follow_auto_mode(device);
+	return device_apply_auto_mode(device);
 }

@@ -5,19 +5,14 @@
 #include <sys/eventfd.h>
 
 #include "device/engine.h"
+#include "uroce_times.h"
 
-/* After this long without work, let another thread have the CPU; after the second, sleep. */
-#define YIELD_AFTER_NS (20 * NS_PER_US)
-#define SLEEP_AFTER_NS (300 * NS_PER_US)
 /*
  * Beside a busy engine, one that has had no work for the first of these gets one round in so many.
  */
 #define IDLE_ENGINES_SHARE 16
 /* A nap is this share of the time since the last work, so it adds little to any wait. */
-#define NAP_SHARE 8
-/* Most DPDK ports can't wake us, and then this is the longest that a frame waits. */
-#define LONGEST_POLLING_NAP_NS (4 * NS_PER_MS)
-#define LONGEST_NAP_NS (100 * NS_PER_MS)
+#define SLEEP_SHARE 8
 
 static bool has_news(struct uroce_engine *engine)
 {
@@ -25,7 +20,7 @@ static bool has_news(struct uroce_engine *engine)
 	       (engine->inbox != NULL && !rte_ring_empty(engine->inbox));
 }
 
-void uroce_engine_plan_nap(struct uroce_engine *engine, struct uroce_nap *nap)
+void uroce_engine_prepare_sleep(struct uroce_engine *engine, struct uroce_sleep *sleep_info)
 {
 	struct uroce_link_queue *queue = engine->transport.port.queue;
 	int descriptor = queue->ops->descriptor(queue);
@@ -36,42 +31,42 @@ void uroce_engine_plan_nap(struct uroce_engine *engine, struct uroce_nap *nap)
 	atomic_store_explicit(&engine->sleeping, true, memory_order_relaxed);
 	/* Pairs with the fence in engine_wake. */
 	atomic_thread_fence(memory_order_seq_cst);
-	*nap = (struct uroce_nap){
-		.longest_ns = RTE_MIN(next > now ? next - now : 0, LONGEST_NAP_NS),
-		.is_deaf = descriptor == UROCE_LINK_MUST_POLL,
+	*sleep_info = (struct uroce_sleep){
+		.longest_ns = RTE_MIN(next > now ? next - now : 0, LOOP_MAX_SLEEP_NS),
+		.must_poll = descriptor == UROCE_LINK_MUST_POLL,
 		.descriptors = {{.fd = engine->doorbell, .events = POLLIN},
 				{.fd = takes_frames ? descriptor : -1, .events = POLLIN}},
 	};
 	if (has_news(engine) || (descriptor == UROCE_LINK_HAS_FRAMES && takes_frames))
-		nap->longest_ns = 0;
-	else if (nap->is_deaf)
-		nap->longest_ns = RTE_MIN(nap->longest_ns, LONGEST_POLLING_NAP_NS);
+		sleep_info->longest_ns = 0;
+	else if (sleep_info->must_poll)
+		sleep_info->longest_ns = RTE_MIN(sleep_info->longest_ns, LOOP_MAX_POLLING_SLEEP_NS);
 }
 
-void uroce_engine_end_nap(struct uroce_engine *engine, const struct uroce_nap *nap)
+void uroce_engine_finish_sleep(struct uroce_engine *engine, const struct uroce_sleep *sleep_info)
 {
 	atomic_store_explicit(&engine->sleeping, false, memory_order_relaxed);
 	port_count(&engine->transport.port, CNT_SLEEPS, 1);
-	if (nap->descriptors[0].revents != 0)
+	if (sleep_info->descriptors[0].revents != 0)
 		eventfd_read(engine->doorbell, &(eventfd_t){0});
 }
 
-static void take_nap(struct uroce_engine *const *engines, unsigned int count, uint64_t idle_ns)
+static void take_sleep(struct uroce_engine *const *engines, unsigned int count, uint64_t idle_ns)
 {
 	struct pollfd descriptors[RTE_MAX(count, 1U)][2];
-	uint64_t duration = idle_ns / NAP_SHARE;
-	struct uroce_nap nap;
+	uint64_t duration = idle_ns / SLEEP_SHARE;
+	struct uroce_sleep sleep_info;
 
 	for (unsigned int i = 0; i < count; i++) {
-		uroce_engine_plan_nap(engines[i], &nap);
-		duration = RTE_MIN(duration, nap.longest_ns);
-		memcpy(descriptors[i], nap.descriptors, sizeof(nap.descriptors));
+		uroce_engine_prepare_sleep(engines[i], &sleep_info);
+		duration = RTE_MIN(duration, sleep_info.longest_ns);
+		memcpy(descriptors[i], sleep_info.descriptors, sizeof(sleep_info.descriptors));
 	}
 	ppoll((struct pollfd *)descriptors, 2 * (nfds_t)count,
 	      &(struct timespec){.tv_nsec = (long)duration}, NULL);
 	for (unsigned int i = 0; i < count; i++) {
-		memcpy(nap.descriptors, descriptors[i], sizeof(nap.descriptors));
-		uroce_engine_end_nap(engines[i], &nap);
+		memcpy(sleep_info.descriptors, descriptors[i], sizeof(sleep_info.descriptors));
+		uroce_engine_finish_sleep(engines[i], &sleep_info);
 	}
 }
 
@@ -84,12 +79,12 @@ void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, boo
 	memset(worked_at, 0, sizeof(worked_at));
 	for (unsigned int round = 0;; round++) {
 		bool skips_idle =
-			round % IDLE_ENGINES_SHARE != 0 && now - last_work < YIELD_AFTER_NS;
+			round % IDLE_ENGINES_SHARE != 0 && now - last_work < LOOP_YIELD_AFTER_NS;
 
 		for (unsigned int i = 0; i < count; i++) {
 			bool worked;
 
-			if (skips_idle && last_work - worked_at[i] >= YIELD_AFTER_NS)
+			if (skips_idle && last_work - worked_at[i] >= LOOP_YIELD_AFTER_NS)
 				continue;
 			if (atomic_load_explicit(&engines[i]->stopping, memory_order_relaxed))
 				return;
@@ -100,9 +95,9 @@ void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, boo
 			if (worked)
 				last_work = worked_at[i] = now;
 		}
-		if (now - last_work >= SLEEP_AFTER_NS && !busy_poll)
-			take_nap(engines, count, now - last_work);
-		else if (now - last_work >= YIELD_AFTER_NS)
+		if (now - last_work >= LOOP_SLEEP_AFTER_NS && !busy_poll)
+			take_sleep(engines, count, now - last_work);
+		else if (now - last_work >= LOOP_YIELD_AFTER_NS)
 			sched_yield();
 	}
 }

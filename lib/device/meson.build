@@ -1,9 +1,9 @@
 includes += include_directories('.')
 sources += files(
     'blocker.c',
-    'books.c',
+    'stats.c',
     'check.c',
-    'departures.c',
+    'peer_exit.c',
     'device.c',
     'engine.c',
     'groups/groups.c',

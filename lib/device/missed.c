@@ -24,9 +24,9 @@ static const enum counter sinks[] = {
 };
 
 /* Frames that the account's processes have counted as sent, less those that they saw end. */
-static uint32_t balance_of(const struct ledger *ledger, unsigned int account)
+static uint32_t balance_of(const struct stats_store *stats_store, unsigned int writer)
 {
-	const stats_slot *slab = stats_slab(&ledger->slabs, account);
+	const stats_slot *slab = stats_slab(&stats_store->slabs, writer);
 	uint32_t balance = 0;
 
 	for (size_t i = 0; i < RTE_DIM(sources); i++)
@@ -38,42 +38,42 @@ static uint32_t balance_of(const struct ledger *ledger, unsigned int account)
 
 void missed_open(struct uroce_device *device)
 {
-	const struct ledger *ledger = &device->ledger;
+	const struct stats_store *stats_store = &device->stats_store;
 	uint32_t sum = 0;
 
 	if (atomic_load(&device->notes->missed.baseline) != 0)
 		return;
-	for (unsigned int i = 0; i < ledger_account_count(ledger); i++)
-		sum += balance_of(ledger, i);
+	for (unsigned int i = 0; i < stats_store_writer_count(stats_store); i++)
+		sum += balance_of(stats_store, i);
 	atomic_compare_exchange_strong(&device->notes->missed.baseline, &(uint64_t){0},
 				       BASELINE_IS_SET | sum);
 }
 
 void missed_enrol(struct uroce_device *device)
 {
-	const struct uroce_sharing *sharing = device->link->sharing;
-	unsigned int account = device->ledger.first_own;
-	struct process_notes *notes = device_process_notes(device, account);
+	const struct uroce_link_procs *procs = device->link->procs;
+	unsigned int writer = device->stats_store.first_own;
+	struct process_notes *notes = device_process_notes(device, writer);
 
-	atomic_store(&notes->first_balance, balance_of(&device->ledger, account));
-	atomic_store(&notes->tenant_id, uroce_tenant_id(sharing->seat, sharing->tenancy));
+	atomic_store(&notes->first_balance, balance_of(&device->stats_store, writer));
+	atomic_store(&notes->proc_hash, uroce_proc_hash(procs->proc_slot, procs->generation));
 	atomic_fetch_add(&device->notes->missed.enrolments, 1);
 }
 
 /* The accounts' part. A living process's account counts as its predecessors left it. */
-static struct uroce_frame_balance sum_accounts(const struct uroce_device *device)
+static struct uroce_frame_balance sum_writers(const struct uroce_device *device)
 {
-	const struct ledger *ledger = &device->ledger;
+	const struct stats_store *stats_store = &device->stats_store;
 	struct uroce_frame_balance sum = {0};
 
-	for (unsigned int i = 0; i < ledger_account_count(ledger); i++) {
+	for (unsigned int i = 0; i < stats_store_writer_count(stats_store); i++) {
 		const struct process_notes *notes = device_process_notes(device, i);
 
-		if (ledger_is_alive(ledger, i)) {
-			sum.tenant_ids += atomic_load(&notes->tenant_id);
+		if (stats_store_is_alive(stats_store, i)) {
+			sum.proc_hash_sum += atomic_load(&notes->proc_hash);
 			sum.frames += atomic_load(&notes->first_balance);
 		} else {
-			sum.frames += balance_of(ledger, i);
+			sum.frames += balance_of(stats_store, i);
 		}
 	}
 	return sum;
@@ -82,19 +82,19 @@ static struct uroce_frame_balance sum_accounts(const struct uroce_device *device
 /* False while a process is starting or ending, so that the link and the ledger disagree. */
 static bool work_out(const struct uroce_device *device, uint32_t *frames)
 {
-	struct uroce_sharing *sharing = device->link->sharing;
+	struct uroce_link_audit *audit = device->link->audit;
 	struct missed_notes *notes = &device->notes->missed;
 	uint32_t enrolments = atomic_load(&notes->enrolments);
-	struct uroce_frame_balance accounts;
+	struct uroce_frame_balance writers;
 	struct uroce_frame_balance link;
 
-	if (sharing == NULL || sharing->ops->frame_balance == NULL)
+	if (audit == NULL)
 		return false;
-	accounts = sum_accounts(device);
-	if (!sharing->ops->frame_balance(sharing, &link) ||
-	    link.tenant_ids != accounts.tenant_ids || atomic_load(&notes->enrolments) != enrolments)
+	writers = sum_writers(device);
+	if (!audit->frame_balance(audit, &link) || link.proc_hash_sum != writers.proc_hash_sum ||
+	    atomic_load(&notes->enrolments) != enrolments)
 		return false;
-	*frames = accounts.frames + link.frames - (uint32_t)atomic_load(&notes->baseline);
+	*frames = writers.frames + link.frames - (uint32_t)atomic_load(&notes->baseline);
 	return true;
 }
 

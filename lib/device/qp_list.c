@@ -11,32 +11,32 @@ _Static_assert(UROCE_QP_COUNTERS == CNT_PER_QP, "a summary holds a QP's own coun
 static bool summarize(const struct record *record, uint32_t qpn, unsigned int process,
 		      struct uroce_qp_summary *summary)
 {
-	struct qp_facts facts;
+	struct qp_attrs attrs;
 
-	if (!record_read(record, qpn, &facts, summary->counters, CNT_PER_QP))
+	if (!record_read(record, qpn, &attrs, summary->counters, CNT_PER_QP))
 		return false;
 	summary->qpn = qpn;
-	summary->engine = facts.engine % MAX_ENGINES; /* another process has written it */
-	summary->pid = facts.pid;
+	summary->engine = attrs.engine % MAX_ENGINES; /* another process has written it */
+	summary->pid = attrs.pid;
 	summary->process = process;
-	summary->type = facts.type;
-	summary->set = facts.set;
-	summary->state = facts.state;
-	summary->peer = facts.peer;
-	summary->peer_qpn = facts.peer_qpn;
+	summary->type = attrs.type;
+	summary->set = attrs.set;
+	summary->state = attrs.state;
+	summary->peer = attrs.peer;
+	summary->peer_qpn = attrs.peer_qpn;
 	return true;
 }
 
 unsigned int uroce_device_list_qps(struct uroce_device *device, uint32_t from,
 				   struct uroce_qp_summary *qps, unsigned int max)
 {
-	struct ledger_cursor cursor = {.list = LIST_OF_QPS, .from = from};
-	bool is_shared = ledger_is_shared(&device->ledger);
+	struct stats_store_cursor cursor = {.list = LIST_OF_QPS, .from = from};
+	bool is_shared = stats_store_is_shared(&device->stats_store);
 	const struct record *record;
 	unsigned int count = 0;
 
-	while (count < max && (record = ledger_next(&device->ledger, &cursor)) != NULL)
-		count += summarize(record, cursor.key, is_shared ? cursor.account : 0, &qps[count]);
+	while (count < max && (record = stats_store_next(&device->stats_store, &cursor)) != NULL)
+		count += summarize(record, cursor.key, is_shared ? cursor.writer : 0, &qps[count]);
 	return count;
 }
 
@@ -61,7 +61,7 @@ int device_call_qp(struct uroce_device *device, uint32_t qpn,
 		   int (*function)(struct uroce_qp *qp, void *argument), void *argument)
 {
 	struct uroce_engine *engine =
-		uroce_device_engine(device, device->link->sharing != NULL ? 0 : qpn_engine(qpn));
+		uroce_device_engine(device, device->link->procs != NULL ? 0 : qpn_engine(qpn));
 	struct qp_call call = {NULL, qpn, function, argument, -ESRCH};
 
 	if (engine != NULL) {
@@ -80,7 +80,7 @@ static int query_qp(struct uroce_qp *qp, void *argument)
 {
 	const struct query *query = argument;
 
-	summarize(qp->record, qp->qpn, qp->transport->ledger->first_own, query->summary);
+	summarize(qp->record, qp->qpn, qp->transport->stats_store->first_own, query->summary);
 	uroce_qp_query(qp, query->status);
 	return 0;
 }

@@ -9,7 +9,7 @@
 
 unsigned int uroce_sets_auto_mode(const struct uroce_device *device)
 {
-	return switches_auto_mode(&device->notes->switches);
+	return settings_auto_mode(&device->notes->settings);
 }
 
 struct sweep {
@@ -21,10 +21,10 @@ static void follow_auto_mode(void *argument)
 {
 	struct sweep *sweep = argument;
 
-	sweep->error = transport_follow_auto_mode(sweep->transport) ?: sweep->error;
+	sweep->error = transport_apply_auto_mode(sweep->transport) ?: sweep->error;
 }
 
-int device_follow_auto_mode(struct uroce_device *device)
+int device_apply_auto_mode(struct uroce_device *device)
 {
 	struct sweep sweep = {0};
 
@@ -37,7 +37,7 @@ int device_follow_auto_mode(struct uroce_device *device)
 
 int uroce_sets_set_auto_mode(struct uroce_device *device, unsigned int mode)
 {
-	atomic_uint *changes = &device->notes->switches.auto_changes;
+	atomic_uint *changes = &device->notes->settings.auto_changes;
 	unsigned int seen = atomic_load(changes);
 
 	if (mode >= AUTO_MODES)
@@ -45,7 +45,7 @@ int uroce_sets_set_auto_mode(struct uroce_device *device, unsigned int mode)
 	while (!atomic_compare_exchange_weak(changes, &seen,
 					     (seen / AUTO_MODES + 1) * AUTO_MODES + mode))
 		;
-	return device_follow_auto_mode(device);
+	return device_apply_auto_mode(device);
 }
 
 static int bind_qp(struct uroce_qp *qp, void *set)
@@ -84,7 +84,7 @@ unsigned int uroce_sets_list(struct uroce_device *device, uint32_t from,
 	uint32_t number;
 
 	for (uint64_t next = from;
-	     count < max && (number = stats_sets_next(&device->ledger, next, &info)) != 0;
+	     count < max && (number = stats_sets_next(&device->stats_store, next, &info)) != 0;
 	     next = number + UINT64_C(1)) {
 		struct uroce_set_info *set = &sets[count++];
 
@@ -108,7 +108,7 @@ bool uroce_sets_have(const struct uroce_stat_desc *desc)
 int uroce_set_read(struct uroce_device *device, uint32_t set, uint64_t *values)
 {
 	uint64_t slots[CNT_SLOTS] = {0};
-	int error = STATS_COUNTING ? stats_set_read(&device->ledger, set, slots) : -ENOTSUP;
+	int error = STATS_COUNTING ? stats_set_read(&device->stats_store, set, slots) : -ENOTSUP;
 
 	if (error == 0)
 		slab_group_values(uroce_stats_provider(device->groups[0]), slots, values);

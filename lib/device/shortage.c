@@ -4,8 +4,7 @@
 
 #include "base/cancel.h"
 #include "device/device.h"
-
-#define LOG_INTERVAL_MS 1000
+#include "uroce_times.h"
 
 static const struct {
 	enum counter counter;
@@ -31,7 +30,8 @@ static const struct {
 
 static void count(struct uroce_device *device, enum counter counter)
 {
-	atomic_fetch_add(&stats_slab(&device->ledger.slabs, device->ledger.first_own)[counter], 1);
+	atomic_fetch_add(
+		&stats_slab(&device->stats_store.slabs, device->stats_store.first_own)[counter], 1);
 }
 
 /* The time is set first, since a log on a full disk comes back here. */
@@ -44,10 +44,10 @@ static void note(struct shortages *shortages, enum shortage shortage)
 	int error = errno;
 
 	count(device, kinds[shortage].counter);
-	if (now - last < LOG_INTERVAL_MS ||
+	if (now - last < LOG_INTERVAL_NS / NS_PER_MS ||
 	    !atomic_compare_exchange_strong(&device->shortage_logged_ms[shortage], &last, now))
 		return;
-	event_log_write(&device->ledger, device->ledger.first_own, 0, "ran_out",
+	event_log_write(&device->stats_store, device->stats_store.first_own, 0, "ran_out",
 			kinds[shortage].detail);
 	if (last == 0 && device->shortage_handler != NULL)
 		device->shortage_handler(kinds[shortage].detail);
@@ -73,11 +73,11 @@ void device_watch_shortages(struct uroce_device *device, void (*handler)(const c
 {
 	device->shortages.note = note;
 	device->shortage_handler = handler;
-	device->ledger.store.shortages = device->net.neighbours.shortages = &device->shortages;
+	device->stats_store.store.shortages = device->net.neighbours.shortages = &device->shortages;
 	device->allocator = (struct uroce_allocator){counted_alloc, counted_free, device};
 }
 
-int uroce_device_note_error(struct uroce_device *device, int error)
+int uroce_device_count_error(struct uroce_device *device, int error)
 {
 	/* A reader has no account to count in. */
 	if (device->shortages.note == NULL)
@@ -89,7 +89,7 @@ int uroce_device_note_error(struct uroce_device *device, int error)
 	return error;
 }
 
-void uroce_device_note_refusal(struct uroce_device *device)
+void uroce_device_count_limit_refusal(struct uroce_device *device)
 {
 	count(device, CNT_LIMIT_REFUSALS);
 }

@@ -58,7 +58,7 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 int uroce_device_open_reader(const struct uroce_device_config *config,
 			     struct uroce_device **device);
 /* In the child of a fork, which must not make its parent seem alive. Use the device no further. */
-void uroce_device_disown(struct uroce_device *device);
+void uroce_device_atfork_child(struct uroce_device *device);
 /* Destroy its QPs, CQs and domains first, and stop stepping its engines. */
 void uroce_device_close(struct uroce_device *device);
 
@@ -67,7 +67,7 @@ int uroce_device_add_group(struct uroce_device *device,
 			   const struct uroce_stats_provider *provider);
 
 /* For the holder of a shared device's engine. Logs that none of its processes has `addr`. */
-void uroce_device_note_unknown_address(struct uroce_device *device, const struct uroce_addr *addr);
+void uroce_device_log_unknown_address(struct uroce_device *device, const struct uroce_addr *addr);
 
 /* These are safe from any thread. */
 
@@ -75,8 +75,8 @@ void uroce_device_note_unknown_address(struct uroce_device *device, const struct
  * For what a program does on the device's behalf. The first counts -ENOMEM, -EMFILE and -ENFILE as
  * the device's own, and returns `error`. The second counts in `limit_refusals`.
  */
-int uroce_device_note_error(struct uroce_device *device, int error);
-void uroce_device_note_refusal(struct uroce_device *device);
+int uroce_device_count_error(struct uroce_device *device, int error);
+void uroce_device_count_limit_refusal(struct uroce_device *device);
 
 struct uroce_device_info {
 	const char *name;
@@ -100,7 +100,7 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 /*
  * Whether an address is on one of its subnets, or it has a gateway. A no counts as ipOutNoRoutes.
  */
-bool uroce_device_reaches(struct uroce_device *device, const struct uroce_addr *addr);
+bool uroce_device_has_route(struct uroce_device *device, const struct uroce_addr *addr);
 /* Its address nearest to the peer; none if it has none of that version. */
 struct uroce_addr uroce_device_source_for(const struct uroce_device *device,
 					  const struct uroce_addr *peer);
@@ -141,12 +141,12 @@ unsigned int uroce_device_own_process(const struct uroce_device *device);
 void uroce_device_visit_dead_processes(struct uroce_device *device,
 				       void (*visit)(unsigned int number));
 /* Tells readers whether this process impairs what it sends. */
-void uroce_device_note_impaired(struct uroce_device *device, bool impaired);
+void uroce_device_set_impaired(struct uroce_device *device, bool impaired);
 /*
  * Obeys now what another process has set, the link and the automatic mode, and not only within
  * 100 ms. Goes through uroce_engine_call.
  */
-int uroce_device_follow(struct uroce_device *device);
+int uroce_device_sync_settings(struct uroce_device *device);
 
 #define UROCE_QP_COUNTERS 13
 
@@ -258,14 +258,14 @@ uint64_t uroce_engine_now(const struct uroce_engine *engine);
 uint64_t uroce_engine_next_timer(const struct uroce_engine *engine);
 
 /* How an idle engine can be slept on, by a loop other than uroce_loop_run. */
-struct uroce_nap {
+struct uroce_sleep {
 	uint64_t longest_ns;
-	bool is_deaf;		      /* its link can't wake a sleeper */
+	bool must_poll;		      /* its link can't wake a sleeper */
 	struct pollfd descriptors[2]; /* to poll, and to hand back */
 };
 
-void uroce_engine_plan_nap(struct uroce_engine *engine, struct uroce_nap *nap);
-void uroce_engine_end_nap(struct uroce_engine *engine, const struct uroce_nap *nap);
+void uroce_engine_prepare_sleep(struct uroce_engine *engine, struct uroce_sleep *sleep_info);
+void uroce_engine_finish_sleep(struct uroce_engine *engine, const struct uroce_sleep *sleep_info);
 
 /*
  * The poll loop of one thread: steps the engines until one of them is told to stop. When idle it

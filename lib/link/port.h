@@ -19,7 +19,7 @@ static inline void port_count(struct port *port, enum counter counter, uint64_t 
 	stats_count(&port->slab[counter], amount);
 }
 
-static inline uint8_t *port_reserve(struct port *port, struct uroce_ends ends, uint32_t length)
+static inline uint8_t *port_reserve(struct port *port, struct uroce_qpn_pair ends, uint32_t length)
 {
 	port->dirty = true;
 	return port->queue->ops->reserve(port->queue, ends, length);
@@ -28,7 +28,7 @@ static inline uint8_t *port_reserve(struct port *port, struct uroce_ends ends, u
 /* For a frame that nothing here will send again, so no room means that it is lost. */
 static inline uint8_t *port_reserve_once(struct port *port, uint32_t length)
 {
-	uint8_t *frame = port_reserve(port, (struct uroce_ends){0}, length);
+	uint8_t *frame = port_reserve(port, (struct uroce_qpn_pair){0}, length);
 
 	if (frame == NULL)
 		port_count(port, CNT_SEND_ERR, 1);

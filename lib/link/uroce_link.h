@@ -26,7 +26,7 @@ struct uroce_frame {
 #define UROCE_FRAME_COUNTED 1
 
 /* The QPs that a frame goes between. Both are 0 if it is not RoCE. */
-struct uroce_ends {
+struct uroce_qpn_pair {
 	uint32_t dest_qpn; /* on a shared device, QP1's has a seat too */
 	uint32_t source_qpn : 24;
 	uint32_t reliable : 1; /* its sender times out, so it may wait for room for ever */
@@ -59,7 +59,7 @@ struct uroce_link_queue_ops {
 	 * Room for a frame of `length` bytes, which the link's MTU allows. NULL is
 	 * back-pressure. Nothing leaves before the flush.
 	 */
-	uint8_t *(*reserve)(struct uroce_link_queue *queue, struct uroce_ends ends,
+	uint8_t *(*reserve)(struct uroce_link_queue *queue, struct uroce_qpn_pair ends,
 			    uint32_t length);
 	/* Takes back the latest reservation. */
 	void (*cancel)(struct uroce_link_queue *queue);
@@ -98,7 +98,30 @@ struct uroce_link {
 	unsigned int queue_count;
 	struct uroce_link_queue **queues;
 	const struct uroce_stats_provider *stats; /* its own group of counters, or NULL */
-	struct uroce_sharing *sharing;		  /* NULL if the device is one process's */
+
+	/* What a link to other uroce devices can offer beyond a wire. All are false on a NIC. */
+	bool any_addr;	      /* every unicast address is the device's own */
+	bool loops_multicast; /* the device receives its own multicast frames from the link */
+	/*
+	 * Every peer is uroce, and may be off its CPU. So a responder may queue a request that it
+	 * can't execute yet, and says so with an ACK whose credit count is 0.
+	 */
+	bool queues_requests;
+	/* `reserve` fails for as long as one peer does not read, so the ACK timeout runs meanwhile.
+	 */
+	bool blocks_per_peer;
+	/*
+	 * Where a peer that does not answer might be, to end the sentence "It may be ...". It may
+	 * be NULL only without `procs`. Keep it under 48 bytes, since telemetry cuts the sentence
+	 * at 127.
+	 */
+	const char *absent_peer_hint;
+
+	/* See uroce_sharing.h. Each is NULL if the link lacks that capability. */
+	struct uroce_link_procs *procs;
+	struct uroce_link_listeners *listeners;
+	struct uroce_link_multicast *multicast;
+	struct uroce_link_audit *audit;
 };
 
 struct uroce_link_ops {

@@ -1,56 +1,72 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a link adds when several processes share one device through it, as they would share an
- * adapter. Each process has a seat, which its QP numbers and communication ids carry, and the link
- * delivers by that. Every unicast address is the device's own. The link has one queue, and only
- * that engine's holder makes these calls.
+ * The optional capabilities of a link through which several processes share one device, as they
+ * would share an adapter. A driver offers each one separately, through a pointer in struct
+ * uroce_link. It embeds the struct in its own state, and finds that state with container_of.
+ * Only the thread that owns the first engine makes these calls, unless a comment says otherwise.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 struct uroce_addr;
 
-/* Seats are 1 to this. A frame for an empty one comes back to its sender, who answers for it. */
-#define UROCE_LAST_SEAT 510
+#define UROCE_MAX_PROC_SLOT 510
 
-/* Ends a sentence about a peer that was not found. Telemetry cuts a sentence at 127 bytes. */
-#define UROCE_OTHER_DEVICE_HINT "on another user's or directory's device"
-
-struct uroce_sharing {
-	const struct uroce_sharing_ops *ops;
-	unsigned int seat;
-	uint32_t tenancy; /* rises with each process that takes the seat, and is never 0 */
-	/* The device sets these. The link calls it in a step, after that process's last frame. */
-	void (*departed)(void *context, unsigned int seat, uint32_t tenancy);
+/*
+ * The link delivers each frame to one of the device's processes. Each process has a slot, which
+ * its QPNs and communication ids carry in their top bits. A frame for an empty slot returns to its
+ * sender, whose transport drops or rejects it. Such a link has one queue.
+ */
+struct uroce_link_procs {
+	unsigned int proc_slot; /* this process's, from 1 to UROCE_MAX_PROC_SLOT */
+	uint32_t generation;	/* rises with each process that gets the slot, and is never 0 */
+	/* The generation of the latest process in any `proc_slot`, or 0 if it never had one. */
+	uint32_t (*generation_of)(struct uroce_link_procs *procs, unsigned int proc_slot);
+	/* The device sets these two. The link calls back in a step, after that peer's last frame.
+	 */
+	void (*on_peer_exit)(void *context, unsigned int proc_slot, uint32_t generation);
 	void *context;
 };
 
-/* A process's number in `tenant_ids`. Never 0. */
-static inline uint32_t uroce_tenant_id(unsigned int seat, uint32_t tenancy)
+/* The link knows which process listens on each port of the connection manager. It needs `procs`. */
+struct uroce_link_listeners {
+	/* The slot of the process that listens for `service` at `addr`, or else the caller's. */
+	unsigned int (*find)(struct uroce_link_listeners *listeners, uint64_t service,
+			     const struct uroce_addr *addr);
+};
+
+/* The link delivers a multicast frame only to the processes that have joined its group. */
+struct uroce_link_multicast {
+	/* Adds `change`, 1 or -1, to this process's number of members of the groups with `mac`. */
+	void (*count_member)(struct uroce_link_multicast *multicast, const uint8_t mac[6],
+			     int change);
+};
+
+/* Identifies one process in `proc_hash_sum`. It is never 0. */
+static inline uint32_t uroce_proc_hash(unsigned int proc_slot, uint32_t generation)
 {
-	return (tenancy * (UROCE_LAST_SEAT + 2) + seat) * UINT32_C(0x9e3779b1);
+	return (generation * (UROCE_MAX_PROC_SLOT + 2) + proc_slot) * UINT32_C(0x9e3779b1);
 }
 
-/* The link's part in counting the frames that dead processes have lost. Sums wrap round. */
+/* Both sums wrap round. */
 struct uroce_frame_balance {
-	/*
-	 * The frames that the running processes have sent to others, less those that others have
-	 * sent to them. The others are the processes that have ended.
-	 */
+	/* Frames that running processes have sent to exited ones, less those received from them. */
 	uint32_t frames;
-	uint32_t tenant_ids; /* the sum over the running processes */
+	uint32_t proc_hash_sum; /* of the running processes, to show which ones were counted */
 };
 
-struct uroce_sharing_ops {
-	/* Of the latest process to take that seat, which may be any number. 0 if none ever has. */
-	uint32_t (*tenancy_of)(struct uroce_sharing *sharing, unsigned int seat);
-	/* The seat that listens for a service of the connection manager there; else ours. */
-	unsigned int (*find_service)(struct uroce_sharing *sharing, uint64_t service,
-				     const struct uroce_addr *addr);
-	/* Counts our members of the groups with that MAC. They get our own frames too. */
-	void (*count_member)(struct uroce_sharing *sharing, const uint8_t mac[6], int change);
-	/* Safe from any thread, and may be NULL. False: a process came or went meanwhile. */
-	bool (*frame_balance)(struct uroce_sharing *sharing, struct uroce_frame_balance *balance);
+/* The link helps to count the frames that were lost when a process exited. It needs `procs`. */
+struct uroce_link_audit {
+	/* Safe from any thread. Returns false if a process started or exited during the call. */
+	bool (*frame_balance)(struct uroce_link_audit *audit, struct uroce_frame_balance *balance);
 };
+
+#ifdef __cplusplus
+}
+#endif

@@ -60,7 +60,7 @@ void wrapper_close(struct wrapper *wrapper)
 	destroy(wrapper);
 }
 
-void wrapper_announce(struct wrapper *wrapper)
+void wrapper_notify(struct wrapper *wrapper)
 {
 	atomic_fetch_add(&wrapper->generation, 1);
 	for (unsigned int i = 0; i < wrapper->link.queue_count; i++)
@@ -72,7 +72,7 @@ void wrapper_step_aside(struct wrapper_queue *queue)
 	if (__atomic_load_n(&queue->base.shortcut, __ATOMIC_RELAXED) != NULL)
 		return;
 	__atomic_store_n(&queue->base.shortcut, queue->inner, __ATOMIC_SEQ_CST);
-	/* Pairs with wrapper_announce: that clears the shortcut later, or we see its news here. */
+	/* Pairs with wrapper_notify: that clears the shortcut later, or we see its news here. */
 	if (atomic_load(&queue->wrapper->generation) != queue->generation)
 		__atomic_store_n(&queue->base.shortcut, NULL, __ATOMIC_SEQ_CST);
 }

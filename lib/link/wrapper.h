@@ -37,10 +37,10 @@ struct wrapper *wrapper_create(const struct wrapper_type *type, struct uroce_lin
 /* Closes the inner link too. */
 void wrapper_close(struct wrapper *wrapper);
 /* After a change of settings, from any thread: brings every queue back into its engine's path. */
-void wrapper_announce(struct wrapper *wrapper);
+void wrapper_notify(struct wrapper *wrapper);
 
 /* For the engine, before it reads the settings: whether they have changed since it last asked. */
-static inline bool wrapper_has_news(struct wrapper_queue *queue)
+static inline bool wrapper_has_update(struct wrapper_queue *queue)
 {
 	unsigned int generation = atomic_load(&queue->wrapper->generation);
 

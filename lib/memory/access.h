@@ -107,8 +107,8 @@ static inline void memory_request_skip(struct memory_request *request, uint32_t 
 /* Asks the pager for whatever an on-demand region lacks. */
 enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request);
 /* The same for all of `reach`, before it is accessed. The waiter hears back if it `waits`. */
-enum memory_result memory_foresee(const struct uroce_pd *pd, struct memory_request request,
-				  bool waits);
+enum memory_result memory_prefault(const struct uroce_pd *pd, struct memory_request request,
+				   bool waits);
 
 /* A packet's bytes lie in two pages at most. */
 static __rte_always_inline bool memory_is_mapped(const struct paging *paging, const uint8_t *place,
@@ -118,7 +118,7 @@ static __rte_always_inline bool memory_is_mapped(const struct paging *paging, co
 	uint64_t last = ((uintptr_t)place + request->length - 1) >> PAGE_BITS;
 	bool write = request->op != MEMORY_LOAD;
 
-	return !watcher_is_pending() && page_map_has(&paging->map, first, write) &&
+	return !uffd_monitor_is_pending() && page_map_has(&paging->map, first, write) &&
 	       (last == first || page_map_has(&paging->map, last, write));
 }
 

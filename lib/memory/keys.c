@@ -15,7 +15,7 @@ int memory_publish(struct uroce_mr *mr, uint32_t *key)
 	if (memory->region_count < MAX_REGIONS)
 		error = mr->is_window ? 0 : region_add_record(mr);
 	else
-		error = ledger_refuse(memory->ledger, SHORT_OF_REGIONS);
+		error = stats_store_refuse(memory->stats_store, SHORT_OF_REGIONS);
 	if (error == 0) {
 		do
 			*key = arc4random();

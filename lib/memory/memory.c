@@ -9,11 +9,11 @@
 #include "memory/paging/pager.h"
 
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
-		unsigned int engines, const struct ledger *ledger, unsigned int seat)
+		unsigned int engines, const struct stats_store *stats_store, unsigned int proc_slot)
 {
 	proc_hold();
-	memory->ledger = ledger;
-	memory->first_number = seat * NUMBERS_OF_A_SEAT + 1;
+	memory->stats_store = stats_store;
+	memory->first_number = proc_slot * NUMBERS_OF_A_PROC_SLOT + 1;
 	memory->allocator = allocator;
 	pthread_mutex_init(&memory->lock, NULL);
 	memory->regions = host_alloc(allocator, (size_t)KEY_SLOTS * sizeof(*memory->regions));
@@ -26,7 +26,7 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		tracker_add_user(&memory->fault_queues[i].tracker_user);
 	}
 	memory->engine_count = engines;
-	memory->paging_obstacle = watcher_obstacle();
+	memory->paging_unsupported_reason = watcher_obstacle();
 	return barrier_prepare();
 }
 
@@ -42,7 +42,7 @@ void memory_fini(struct memory *memory)
 	pthread_mutex_destroy(&memory->lock);
 }
 
-void memory_disown(struct memory *memory)
+void memory_atfork_child(struct memory *memory)
 {
 	proc_release();
 }

@@ -8,7 +8,7 @@
 #include "base/barrier.h"
 #include "memory/guard.h"
 #include "memory/paging/fault_queue.h"
-#include "stats/ledger.h"
+#include "stats/stats_store.h"
 #include "uroce_base.h"
 #include "uroce_limits.h"
 #include "uroce_memory.h"
@@ -22,9 +22,9 @@
 #define KEY_TAG_BITS 8
 
 /* A round figure, so that people can read the seat in a region's number. */
-#define NUMBERS_OF_A_SEAT 1000000
+#define NUMBERS_OF_A_PROC_SLOT 1000000
 
-_Static_assert(2 * MAX_REGIONS < NUMBERS_OF_A_SEAT, "a free number is soon found");
+_Static_assert(2 * MAX_REGIONS < NUMBERS_OF_A_PROC_SLOT, "a free number is soon found");
 
 static inline uint32_t key_slot(uint32_t key)
 {
@@ -42,12 +42,12 @@ struct memory {
 	struct rcu_reader *readers; /* one for each engine */
 	const struct uroce_allocator *allocator;
 	unsigned int engine_count;
-	struct fault_queue *fault_queues; /* one for each engine */
-	struct pager *pager;		  /* once there has been an on-demand region */
-	const char *paging_obstacle;	  /* why there can be none, or NULL */
+	struct fault_queue *fault_queues;      /* one for each engine */
+	struct pager *pager;		       /* once there has been an on-demand region */
+	const char *paging_unsupported_reason; /* why there can be none, or NULL */
 
 	_Alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock; /* for changing the tables */
-	const struct ledger *ledger;
+	const struct stats_store *stats_store;
 	unsigned int region_count;
 	uint32_t first_number;
 	uint32_t next_number; /* above the first */
@@ -88,11 +88,12 @@ static inline bool mr_covers(const struct uroce_mr *mr, uint64_t addr, uint64_t 
 
 /* `seat` is 0 unless the device is shared. */
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
-		unsigned int engines, const struct ledger *ledger, unsigned int seat);
+		unsigned int engines, const struct stats_store *stats_store,
+		unsigned int proc_slot);
 /* Also after memory_init failed. */
 void memory_fini(struct memory *memory);
 /* In the child of a fork, which leaves the device to its parent. */
-void memory_disown(struct memory *memory);
+void memory_atfork_child(struct memory *memory);
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd);
 /* Picks its key, and writes that to `key` before anyone can see it. */
 int memory_publish(struct uroce_mr *mr, uint32_t *key);

@@ -5,27 +5,27 @@
 #include "link/counter.h"
 #include "memory/paging/paging.h"
 
-struct region_facts {
-	_Alignas(RECORD_FACTS) uint64_t length;
+struct region_attrs {
+	_Alignas(RECORD_ATTRS) uint64_t length;
 	uint32_t access;
 	uint32_t pid;
 };
 
-_Static_assert(sizeof(struct region_facts) == RECORD_FACTS, "they are a record's");
+_Static_assert(sizeof(struct region_attrs) == RECORD_ATTRS, "they are a record's");
 
-static struct account *account_of(const struct memory *memory)
+static struct stats_writer *writer_of(const struct memory *memory)
 {
-	return &memory->ledger->accounts[memory->ledger->first_own];
+	return &memory->stats_store->writers[memory->stats_store->first_own];
 }
 
 static struct records *list_of(const struct memory *memory)
 {
-	return &account_of(memory)->lists[LIST_OF_REGIONS];
+	return &writer_of(memory)->lists[LIST_OF_REGIONS];
 }
 
-static struct region_facts facts_of(const struct uroce_mr *mr)
+static struct region_attrs attrs_of(const struct uroce_mr *mr)
 {
-	return (struct region_facts){mr->length, mr->access, account_of(mr->pd->memory)->pid};
+	return (struct region_attrs){mr->length, mr->access, writer_of(mr->pd->memory)->pid};
 }
 
 static void count_in(struct uroce_mr *mr, struct record *record)
@@ -33,9 +33,9 @@ static void count_in(struct uroce_mr *mr, struct record *record)
 	mr->record = record;
 	if (mr->paging == NULL)
 		return;
-	watcher_lock();
+	uffd_monitor_lock();
 	mr->paging->counters = record != NULL ? record->counters : NULL;
-	watcher_unlock();
+	uffd_monitor_unlock();
 }
 
 /* Numbers go round, so that a graph of one region's counters is not continued by another's. */
@@ -45,34 +45,34 @@ static uint32_t take_number(struct memory *memory)
 
 	do {
 		number = memory->first_number + memory->next_number;
-		memory->next_number = (memory->next_number + 1) % (NUMBERS_OF_A_SEAT - 1);
-	} while (records_find(&memory->ledger->store, list_of(memory), number) != NULL);
+		memory->next_number = (memory->next_number + 1) % (NUMBERS_OF_A_PROC_SLOT - 1);
+	} while (records_find(&memory->stats_store->store, list_of(memory), number) != NULL);
 	return number;
 }
 
 int region_add_record(struct uroce_mr *mr)
 {
 	struct memory *memory = mr->pd->memory;
-	const struct store *store = &memory->ledger->store;
-	struct region_facts facts = facts_of(mr);
+	const struct store *store = &memory->stats_store->store;
+	struct region_attrs attrs = attrs_of(mr);
 
 	if (records_prepare(store, list_of(memory), UROCE_PAGING_COUNTERS) != 0)
 		return -ENOMEM;
 	mr->number = take_number(memory);
 	count_in(mr,
-		 records_add(store, list_of(memory), UROCE_PAGING_COUNTERS, mr->number, &facts));
+		 records_add(store, list_of(memory), UROCE_PAGING_COUNTERS, mr->number, &attrs));
 	return 0;
 }
 
 void region_pass_record(struct uroce_mr *old, struct uroce_mr *fresh)
 {
-	struct region_facts facts = facts_of(fresh);
+	struct region_attrs attrs = attrs_of(fresh);
 	struct record *record = old->record;
 
 	count_in(old, NULL);
 	for (unsigned int i = 0; i < UROCE_PAGING_COUNTERS; i++)
 		atomic_store(&record->counters[i], 0);
-	record_set_facts(record, &facts);
+	record_set_attrs(record, &attrs);
 	fresh->number = old->number;
 	count_in(fresh, record);
 }
@@ -83,24 +83,24 @@ void region_remove_record(struct uroce_mr *mr)
 	struct record *record = mr->record;
 
 	count_in(mr, NULL);
-	records_remove(&memory->ledger->store, list_of(memory), record);
+	records_remove(&memory->stats_store->store, list_of(memory), record);
 }
 
 /* False: it has been deregistered. */
 static bool summarize(const struct record *record, uint32_t number,
 		      struct uroce_mr_summary *summary)
 {
-	struct region_facts facts;
+	struct region_attrs attrs;
 	bool exists;
 
 	/* The lock waits until all that this process has unmapped is counted. */
-	watcher_lock();
-	exists = record_read(record, number, &facts, summary->counters, UROCE_PAGING_COUNTERS);
-	watcher_unlock();
+	uffd_monitor_lock();
+	exists = record_read(record, number, &attrs, summary->counters, UROCE_PAGING_COUNTERS);
+	uffd_monitor_unlock();
 	summary->number = number;
-	summary->length = facts.length;
-	summary->access = facts.access;
-	summary->pid = facts.pid;
+	summary->length = attrs.length;
+	summary->access = attrs.access;
+	summary->pid = attrs.pid;
 	return exists;
 }
 
@@ -112,11 +112,11 @@ void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary)
 unsigned int memory_list_regions(struct memory *memory, uint32_t from,
 				 struct uroce_mr_summary *regions, unsigned int max)
 {
-	struct ledger_cursor cursor = {.list = LIST_OF_REGIONS, .from = from};
+	struct stats_store_cursor cursor = {.list = LIST_OF_REGIONS, .from = from};
 	const struct record *record;
 	unsigned int count = 0;
 
-	while (count < max && (record = ledger_next(memory->ledger, &cursor)) != NULL)
+	while (count < max && (record = stats_store_next(memory->stats_store, &cursor)) != NULL)
 		count += summarize(record, cursor.key, &regions[count]);
 	return count;
 }

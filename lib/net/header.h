@@ -29,7 +29,7 @@ struct header {
 	uint8_t bth_offset; /* from the IP header */
 	uint32_t shape;	    /* the length, BTH flags and opcode that `bytes` hold */
 	uint32_t icrc_seed;
-	struct uroce_ends ends;
+	struct uroce_qpn_pair ends;
 	struct response_shape response;
 };
 
@@ -125,12 +125,12 @@ static __rte_always_inline bool header_open_as(bool responds, struct header *hea
 
 /*
  * Reserves a frame and writes it up to the end of the BTH; false on back-pressure. The caller
- * fills the rest, and then calls header_seal or port_cancel.
+ * fills the rest, and then calls header_append_icrc or port_cancel.
  */
 #define header_open(...) header_open_as(false, __VA_ARGS__)
 #define header_open_response(...) header_open_as(true, __VA_ARGS__)
 
-static inline void header_seal(const struct outgoing *out)
+static inline void header_append_icrc(const struct outgoing *out)
 {
 	icrc_append(out->icrc_seed, out->ip, out->length);
 }
@@ -142,7 +142,7 @@ static inline void header_seal(const struct outgoing *out)
  */
 #define SHORT_PACKET 512
 
-struct sealer {
+struct icrc_batch {
 	unsigned int count;
 	struct {
 		uint8_t *ip;
@@ -152,19 +152,20 @@ struct sealer {
 };
 
 /* Before each flush. */
-static inline void sealer_drain(struct sealer *sealer)
+static inline void icrc_batch_flush(struct icrc_batch *icrc_batch)
 {
-	for (unsigned int i = 0; i < sealer->count; i++)
-		icrc_append(sealer->packets[i].seed, sealer->packets[i].ip,
-			    sealer->packets[i].length);
-	sealer->count = 0;
+	for (unsigned int i = 0; i < icrc_batch->count; i++)
+		icrc_append(icrc_batch->packets[i].seed, icrc_batch->packets[i].ip,
+			    icrc_batch->packets[i].length);
+	icrc_batch->count = 0;
 }
 
-static inline void header_seal_soon(const struct outgoing *out, struct sealer *sealer)
+static inline void header_queue_icrc(const struct outgoing *out, struct icrc_batch *icrc_batch)
 {
-	if (out->length > SHORT_PACKET || unlikely(sealer->count == RTE_DIM(sealer->packets)))
-		sealer_drain(sealer);
-	sealer->packets[sealer->count].ip = out->ip;
-	sealer->packets[sealer->count].length = out->length;
-	sealer->packets[sealer->count++].seed = out->icrc_seed;
+	if (out->length > SHORT_PACKET ||
+	    unlikely(icrc_batch->count == RTE_DIM(icrc_batch->packets)))
+		icrc_batch_flush(icrc_batch);
+	icrc_batch->packets[icrc_batch->count].ip = out->ip;
+	icrc_batch->packets[icrc_batch->count].length = out->length;
+	icrc_batch->packets[icrc_batch->count++].seed = out->icrc_seed;
 }

@@ -4,9 +4,7 @@
 #include <errno.h>
 
 #include "base/host.h"
-
-#define SOLICIT_INTERVAL_NS (100 * NS_PER_MS)
-#define REACHABLE_TIME_NS (30000 * NS_PER_MS) /* RFC 4861's */
+#include "uroce_times.h"
 
 uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destination, uint16_t type)
 {

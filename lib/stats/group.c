@@ -40,10 +40,10 @@ struct uroce_stats_group *stats_group_create(const struct uroce_stats_provider *
 }
 
 void stats_group_share(struct uroce_stats_group *group, struct stats_settings *settings,
-		       _Atomic uint64_t *switches)
+		       _Atomic uint64_t *enabled)
 {
 	group->settings = settings;
-	group->enabled = switches;
+	group->enabled = enabled;
 }
 
 void stats_group_destroy(struct uroce_stats_group *group)

@@ -25,4 +25,4 @@ struct stats_settings {
  * then.
  */
 void stats_group_share(struct uroce_stats_group *group, struct stats_settings *settings,
-		       _Atomic uint64_t *switches);
+		       _Atomic uint64_t *enabled);

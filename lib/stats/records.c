@@ -11,7 +11,7 @@
 #define FANOUT (1U << DIGIT_BITS)
 #define DEPTH (32 / DIGIT_BITS)
 #define IS_RECORD UINT64_C(1) /* in a branch */
-#define FACT_WORDS (RECORD_FACTS / sizeof(uint64_t))
+#define FACT_WORDS (RECORD_ATTRS / sizeof(uint64_t))
 #define CACHE_LINE 64
 /* A sound tree has a few for each level and each death. One with a cycle has billions. */
 #define MOST_DEAD_ENDS 4096
@@ -85,26 +85,26 @@ static branch *branch_for(const struct store *store, store_ref node, unsigned in
 	return &((struct node *)store_at(store, node))->branches[(key >> shift_of(level)) % FANOUT];
 }
 
-void record_set_facts(struct record *record, const void *facts)
+void record_set_attrs(struct record *record, const void *attrs)
 {
 	uint64_t revision = get(&record->revision) + 1;
 	uint64_t words[FACT_WORDS];
 
-	memcpy(words, facts, sizeof(words));
+	memcpy(words, attrs, sizeof(words));
 	for (size_t i = 0; i < FACT_WORDS; i++)
-		put(&record->facts[revision % 2][i], words[i]);
+		put(&record->attrs[revision % 2][i], words[i]);
 	put(&record->revision, revision);
 }
 
 struct record *records_add(const struct store *store, struct records *records,
-			   unsigned int counters, uint32_t key, const void *facts)
+			   unsigned int counters, uint32_t key, const void *attrs)
 {
 	struct record *record = pop_spare(store, &records->spare_records);
 	branch *place = &records->root;
 
 	for (unsigned int i = 0; i < counters; i++)
 		put(&record->counters[i], 0);
-	record_set_facts(record, facts);
+	record_set_attrs(record, attrs);
 	put(&record->identity, (get(&record->identity) & ~(uint64_t)UINT32_MAX) | key);
 	for (unsigned int level = 0; level < DEPTH; level++) {
 		if (get(place) == 0)
@@ -208,7 +208,7 @@ struct record *records_next(const struct store *store, const struct records *rec
 }
 
 /* Only a writer that makes progress causes another round. */
-void record_get_facts(const struct record *record, void *facts)
+void record_get_attrs(const struct record *record, void *attrs)
 {
 	uint64_t words[FACT_WORDS];
 	uint64_t revision;
@@ -216,17 +216,17 @@ void record_get_facts(const struct record *record, void *facts)
 	do {
 		revision = get(&record->revision);
 		for (size_t i = 0; i < FACT_WORDS; i++)
-			words[i] = get(&record->facts[revision % 2][i]);
+			words[i] = get(&record->attrs[revision % 2][i]);
 	} while (get(&record->revision) != revision);
-	memcpy(facts, words, sizeof(words));
+	memcpy(attrs, words, sizeof(words));
 }
 
-bool record_read(const struct record *record, uint32_t key, void *facts, uint64_t *counters,
+bool record_read(const struct record *record, uint32_t key, void *attrs, uint64_t *counters,
 		 unsigned int count)
 {
 	uint64_t identity = get(&record->identity);
 
-	record_get_facts(record, facts);
+	record_get_attrs(record, attrs);
 	for (unsigned int i = 0; i < count; i++)
 		counters[i] = get(&record->counters[i]);
 	return (uint32_t)identity == key && get(&record->identity) == identity;

@@ -9,13 +9,13 @@
 #include "stats/slab.h"
 #include "stats/store.h"
 
-#define RECORD_FACTS 32 /* bytes */
+#define RECORD_ATTRS 32 /* bytes */
 
 struct record {
 	_Atomic store_ref next_spare;
 	_Atomic uint64_t identity; /* how often it was used, above its key */
 	_Atomic uint64_t revision; /* says which facts are whole */
-	_Atomic uint64_t facts[2][RECORD_FACTS / sizeof(uint64_t)];
+	_Atomic uint64_t attrs[2][RECORD_ATTRS / sizeof(uint64_t)];
 	stats_slot counters[];
 };
 
@@ -32,10 +32,10 @@ struct records {
 int records_prepare(const struct store *store, struct records *records, unsigned int counters);
 /* Its counters are zeros. The key is not 0, and not in use. */
 struct record *records_add(const struct store *store, struct records *records,
-			   unsigned int counters, uint32_t key, const void *facts);
+			   unsigned int counters, uint32_t key, const void *attrs);
 void records_remove(const struct store *store, struct records *records, struct record *record);
 void records_clear(const struct store *store, struct records *records);
-void record_set_facts(struct record *record, const void *facts);
+void record_set_attrs(struct record *record, const void *attrs);
 
 static inline uint32_t record_key(const struct record *record)
 {
@@ -48,7 +48,7 @@ struct record *records_find(const struct store *store, const struct records *rec
 /* The record with the least key from `from` on, or NULL. */
 struct record *records_next(const struct store *store, const struct records *records, uint64_t from,
 			    uint32_t *key);
-void record_get_facts(const struct record *record, void *facts);
+void record_get_attrs(const struct record *record, void *attrs);
 /* Copies its facts and its first `count` counters. False: it has been removed. */
-bool record_read(const struct record *record, uint32_t key, void *facts, uint64_t *counters,
+bool record_read(const struct record *record, uint32_t key, void *attrs, uint64_t *counters,
 		 unsigned int count);

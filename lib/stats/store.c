@@ -152,7 +152,7 @@ void store_close(struct store *store)
 		free_memory(store);
 	else
 		munmap(store->head, MAX_FILE);
-	store_disown(store);
+	store_atfork_child(store);
 	free(store->view);
 	store->head = NULL;
 }
@@ -224,7 +224,7 @@ bool store_is_claimed_by_another(const struct store *store, unsigned int claim)
 	return file_lock_is_taken(store->descriptor, claim);
 }
 
-void store_disown(struct store *store)
+void store_atfork_child(struct store *store)
 {
 	if (store->descriptor >= 0)
 		close(store->descriptor);

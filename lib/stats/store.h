@@ -53,4 +53,4 @@ int store_claim(const struct store *store, unsigned int claim);
 void store_unclaim(const struct store *store, unsigned int claim);
 bool store_is_claimed_by_another(const struct store *store, unsigned int claim);
 /* In the child of a fork, which must not keep its parent's claims alive. */
-void store_disown(struct store *store);
+void store_atfork_child(struct store *store);

@@ -115,7 +115,7 @@ static void take_credits(struct uroce_qp *qp, uint8_t code)
 	struct requester *req = &qp->req;
 
 	/* On a shared device, only a responder that holds a request gives a count. */
-	if (qp->transport->sharing != NULL) {
+	if (qp->transport->link->queues_requests) {
 		if (req->unacked != req->sent_end)
 			retry_await_responder(qp);
 		return;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Congestion notifications: a marked packet draws one, and one cuts the rate of its QP. */
 #include "transport/qp.h"
+#include "uroce_times.h"
 
-#define CNP_INTERVAL_NS (50 * NS_PER_US)
 #define CNP_TRAFFIC_CLASS (48 << 2 | ECN_CAPABLE)
 #define CNP_PAYLOAD 16
 #define BTH_BECN 0x40
@@ -42,7 +42,7 @@ void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet)
 		return;
 	out.ip[header.bth_offset + offsetof(struct bth, dest_qp)] = BTH_BECN;
 	memset(out.payload, 0, CNP_PAYLOAD);
-	header_seal(&out);
+	header_append_icrc(&out);
 	qp->resp.last_cnp_ns = transport->now;
 	qp_count(qp, CNT_SENT_PKTS, 1);
 	qp_count(qp, CNT_SENT_BYTES, out.length);

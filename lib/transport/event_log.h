@@ -2,7 +2,7 @@
 /* Why QPs failed, and what else went wrong that no counter can explain. */
 #pragma once
 
-#include "stats/ledger.h"
+#include "stats/stats_store.h"
 #include "uroce_transport.h"
 
 struct transport;
@@ -11,7 +11,7 @@ struct transport;
 void event_log_add(const struct transport *transport, uint32_t qpn, const char *reason,
 		   const char *detail);
 /* These two are safe from any thread. */
-void event_log_write(const struct ledger *ledger, unsigned int account, uint32_t qpn,
+void event_log_write(const struct stats_store *stats_store, unsigned int writer, uint32_t qpn,
 		     const char *reason, const char *detail);
-unsigned int event_log_list(const struct ledger *ledger, uint64_t from, struct uroce_event *events,
-			    unsigned int max);
+unsigned int event_log_list(const struct stats_store *stats_store, uint64_t from,
+			    struct uroce_event *events, unsigned int max);

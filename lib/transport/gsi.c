@@ -30,13 +30,13 @@ bool gsi_send(struct transport *transport, const struct gsi_route *route, const 
 			    .source_port = GSI_SOURCE_PORT,
 		    });
 	header_set_mac(&header, route->mac);
-	header.ends.dest_qpn |= route->seat << QPN_SLOT_BITS;
+	header.ends.dest_qpn |= route->proc_slot << QPN_SLOT_BITS;
 	if (!header_open(&header, port, OP_UD | OP_SEND_ONLY, 0, transport->gsi_psn & PSN_MASK,
 			 sizeof(*mad), &out))
 		return false;
 	*(struct deth *)out.extension = (struct deth){RTE_BE32(QKEY_GSI), RTE_BE32(QPN_GSI)};
 	memcpy(out.payload, mad, sizeof(*mad));
-	header_seal(&out);
+	header_append_icrc(&out);
 	transport->gsi_psn++;
 	count_sent(port, out.length);
 	return true;

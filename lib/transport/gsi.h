@@ -9,7 +9,7 @@ struct gsi_route {
 	struct uroce_addr source;
 	struct uroce_addr peer;
 	uint64_t mac;
-	unsigned int seat; /* on a shared device; else 0 */
+	unsigned int proc_slot; /* on a shared device; else 0 */
 	uint8_t traffic_class;
 };
 

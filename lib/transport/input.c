@@ -76,22 +76,24 @@ static __attribute__((cold)) enum counter drop_stray(struct transport *transport
 	    !(packet->flags & OPF_RESPONSE))
 		transport_explain_unknown_qp(transport, source, qpn);
 	else if (drop == DROP_WRONG_PEER && uroce_addr_equal(&addr, &qp->attr.peer))
-		transport_remark(transport, qpn, "wrong_peer",
-				 "%s sends to another of our addresses than this QP's, %s", source,
-				 ADDR_TEXT(&qp->attr.source));
+		transport_log_ratelimited(transport, qpn, "wrong_peer",
+					  "%s sends to another of our addresses than this QP's, %s",
+					  source, ADDR_TEXT(&qp->attr.source));
 	else if (drop == DROP_WRONG_PEER)
-		transport_remark(transport, qpn, "wrong_peer",
-				 "%s sends to this QP, which is connected to %s. Check the "
-				 "addresses and QP numbers",
-				 source, ADDR_TEXT(&qp->attr.peer));
+		transport_log_ratelimited(
+			transport, qpn, "wrong_peer",
+			"%s sends to this QP, which is connected to %s. Check the "
+			"addresses and QP numbers",
+			source, ADDR_TEXT(&qp->attr.peer));
 	else if (drop == DROP_QP_STATE && qp->attr.state < UROCE_QP_RTR)
-		transport_remark(transport, qpn, "qp_not_ready",
-				 "%s sends to this QP, which is in %s. Bring it to RTR first",
-				 source, uroce_qp_state_name(qp->attr.state));
+		transport_log_ratelimited(
+			transport, qpn, "qp_not_ready",
+			"%s sends to this QP, which is in %s. Bring it to RTR first", source,
+			uroce_qp_state_name(qp->attr.state));
 	else if (drop == DROP_BAD_QKEY)
-		transport_remark(transport, qpn, "wrong_qkey",
-				 "%s sends to this QP without its Q_Key, %#x", source,
-				 qp->attr.qkey);
+		transport_log_ratelimited(transport, qpn, "wrong_qkey",
+					  "%s sends to this QP without its Q_Key, %#x", source,
+					  qp->attr.qkey);
 	return drop;
 }
 

@@ -45,8 +45,8 @@ static void count_member(struct transport *transport, const struct uroce_addr *g
 	transport->member_count += change;
 	transport->shared->members[addr_hash(group) % MEMBER_BUCKETS] += change;
 	mac_store(mac, mac_of_group(group));
-	if (transport->sharing != NULL)
-		transport->sharing->ops->count_member(transport->sharing, mac, change);
+	if (transport->link->multicast != NULL)
+		transport->link->multicast->count_member(transport->link->multicast, mac, change);
 }
 
 int uroce_qp_attach(struct uroce_qp *qp, const struct uroce_addr *group)
@@ -59,7 +59,7 @@ int uroce_qp_attach(struct uroce_qp *qp, const struct uroce_addr *group)
 	if (find(qp, group) != NULL)
 		return 0;
 	if (transport->member_count == MAX_MULTICAST_MEMBERS)
-		return ledger_refuse(transport->ledger, SHORT_OF_MEMBERS);
+		return stats_store_refuse(transport->stats_store, SHORT_OF_MEMBERS);
 	member = host_alloc(transport->allocator, sizeof(*member));
 	if (member == NULL)
 		return -ENOMEM;

@@ -23,9 +23,9 @@ static bool foresee_list(struct uroce_qp *qp, const struct uroce_sge *sges, uint
 		request.addr = sges[i].addr;
 		request.reach = RTE_MIN(left, sges[i].length);
 		left -= request.reach;
-		result = memory_foresee(request.user == MEMORY_FOR_RECEIVE_QUEUE ? qp_receive_pd(qp)
-										 : qp->pd,
-					request, waits && !missing);
+		result = memory_prefault(
+			request.user == MEMORY_FOR_RECEIVE_QUEUE ? qp_receive_pd(qp) : qp->pd,
+			request, waits && !missing);
 		/* The message ends here, and a failure further on would displace this one. */
 		if (result == MEMORY_FAULT)
 			break;
@@ -99,7 +99,7 @@ void responder_foresee(struct uroce_qp *qp, const struct packet *packet)
 	if (packet->flags & (OPF_RETH | OPF_ATOMIC_ETH)) {
 		request = peer_request(qp, packet);
 		if (qp->attr.access & memory_rights(&request))
-			memory_foresee(qp->pd, request, false);
+			memory_prefault(qp->pd, request, false);
 	} else if ((packet->flags & OPF_SEND) && (packet->flags & OPF_FIRST)) {
 		foresee_receive(qp, packet);
 	}

@@ -71,7 +71,7 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 		return -EINVAL;
 	transport = init->send_cq->transport;
 	if (transport->qp_count == QPN_SLOTS - FIRST_QP_SLOT)
-		return ledger_refuse(transport->ledger, SHORT_OF_QPS);
+		return stats_store_refuse(transport->stats_store, SHORT_OF_QPS);
 	qp = qp_prepare_record(transport) == 0 ? allocate(transport, init) : NULL;
 	if (qp == NULL)
 		return -ENOMEM;

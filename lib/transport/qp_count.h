@@ -25,7 +25,7 @@ static __rte_always_inline void qp_count(struct uroce_qp *qp, enum counter count
 static __rte_always_inline void qp_count_optional(struct uroce_qp *qp, enum counter counter,
 						  uint64_t amount)
 {
-	if (counter >= CNT_PER_QP && switches_count(qp->transport->switches, counter))
+	if (counter >= CNT_PER_QP && settings_counter_is_on(qp->transport->settings, counter))
 		qp_count(qp, counter, amount);
 }
 
@@ -41,7 +41,7 @@ static inline void turn_add(struct turn *turn, struct uroce_qp *qp, const struct
 {
 	if (unlikely(qp->transport->counts_optional))
 		qp_count_optional(qp, CNT_TX_OPCODE + out->opcode % OPCODE_COUNTERS, 1);
-	header_seal_soon(out, &qp->transport->sealer);
+	header_queue_icrc(out, &qp->transport->icrc_batch);
 	turn->packets++;
 	turn->bytes += out->length;
 }

@@ -40,7 +40,7 @@ void qp_explain_request(struct uroce_qp *qp, const char *reason, const char *for
 	if (qp->type == UROCE_QP_RC)
 		qp_explain(qp, reason, "%s", detail);
 	else
-		transport_remark(qp->transport, qp->qpn, reason, "%s", detail);
+		transport_log_ratelimited(qp->transport, qp->qpn, reason, "%s", detail);
 }
 
 void qp_flush_sends(struct uroce_qp *qp)
@@ -110,7 +110,7 @@ void qp_fail_local_access(struct uroce_qp *qp, uint32_t key, const char *fault)
 static void announce_overrun(struct uroce_cq *cq)
 {
 	if (cq->overran && !cq->announced)
-		transport_announce(cq->transport, UROCE_ASYNC_CQ_ERR, cq, cq->context);
+		transport_raise_event(cq->transport, UROCE_ASYNC_CQ_ERR, cq, cq->context);
 	cq->announced = cq->overran;
 }
 

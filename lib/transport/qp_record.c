@@ -5,21 +5,21 @@
 #include "stats/set.h"
 #include "transport/qp.h"
 
-_Static_assert(sizeof(struct qp_facts) == RECORD_FACTS, "they are a record's");
-_Static_assert(UROCE_QP_UD < LEDGER_SET_KINDS, "each type has its kind of set");
+_Static_assert(sizeof(struct qp_attrs) == RECORD_ATTRS, "they are a record's");
+_Static_assert(UROCE_QP_UD < STATS_STORE_SET_KINDS, "each type has its kind of set");
 
 static struct records *list_of(const struct transport *transport)
 {
-	return &transport_account(transport)->lists[LIST_OF_QPS];
+	return &transport_writer(transport)->lists[LIST_OF_QPS];
 }
 
-static struct qp_facts facts_of(const struct uroce_qp *qp)
+static struct qp_attrs attrs_of(const struct uroce_qp *qp)
 {
-	return (struct qp_facts){
+	return (struct qp_attrs){
 		.type = qp->type,
 		.state = qp->attr.state,
 		.engine = qp->transport->index,
-		.pid = transport_account(qp->transport)->pid,
+		.pid = transport_writer(qp->transport)->pid,
 		.set = qp_set_number(qp),
 		.peer_qpn = qp->attr.peer_qpn,
 		.peer = qp->attr.peer,
@@ -28,28 +28,28 @@ static struct qp_facts facts_of(const struct uroce_qp *qp)
 
 int qp_prepare_record(struct transport *transport)
 {
-	return records_prepare(&transport->ledger->store, list_of(transport), CNT_PER_QP);
+	return records_prepare(&transport->stats_store->store, list_of(transport), CNT_PER_QP);
 }
 
 void qp_add_record(struct uroce_qp *qp)
 {
-	struct qp_facts facts = facts_of(qp);
+	struct qp_attrs attrs = attrs_of(qp);
 
-	qp->record = records_add(&qp->transport->ledger->store, list_of(qp->transport), CNT_PER_QP,
-				 qp->qpn, &facts);
+	qp->record = records_add(&qp->transport->stats_store->store, list_of(qp->transport),
+				 CNT_PER_QP, qp->qpn, &attrs);
 }
 
 void qp_update_record(struct uroce_qp *qp)
 {
-	struct qp_facts facts = facts_of(qp);
+	struct qp_attrs attrs = attrs_of(qp);
 
-	record_set_facts(qp->record, &facts);
+	record_set_attrs(qp->record, &attrs);
 }
 
 void qp_remove_record(struct uroce_qp *qp)
 {
 	qp_unbind(qp);
-	records_remove(&qp->transport->ledger->store, list_of(qp->transport), qp->record);
+	records_remove(&qp->transport->stats_store->store, list_of(qp->transport), qp->record);
 }
 
 static void move(struct uroce_qp *qp, struct record *share)
@@ -59,16 +59,16 @@ static void move(struct uroce_qp *qp, struct record *share)
 	qp->share = share;
 	qp_update_record(qp);
 	if (old != NULL)
-		stats_set_leave(qp->transport->ledger, qp->transport->account, old);
+		stats_set_leave(qp->transport->stats_store, qp->transport->writer, old);
 }
 
 int qp_bind(struct uroce_qp *qp, uint32_t number)
 {
 	struct transport *transport = qp->transport;
 	struct record *share;
-	int error = qp->share != NULL
-			    ? -EBUSY
-			    : stats_set_join(transport->ledger, transport->account, number, &share);
+	int error = qp->share != NULL ? -EBUSY
+				      : stats_set_join(transport->stats_store, transport->writer,
+						       number, &share);
 
 	if (error == 0)
 		move(qp, share);
@@ -84,7 +84,7 @@ void qp_unbind(struct uroce_qp *qp)
 int qp_follow_auto_mode(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
-	unsigned int mode = switches_auto_mode(transport->switches);
+	unsigned int mode = settings_auto_mode(transport->settings);
 	unsigned int old = qp->share != NULL ? stats_set_rule_of(qp->share).mode : 0;
 	struct stats_set_rule rule = {
 		.mode = mode,
@@ -97,16 +97,17 @@ int qp_follow_auto_mode(struct uroce_qp *qp)
 	if (old == mode || (qp->share != NULL && old == 0))
 		return 0;
 	if (mode != 0)
-		error = stats_set_join_like(transport->ledger, transport->account, rule, &share);
+		error = stats_set_join_like(transport->stats_store, transport->writer, rule,
+					    &share);
 	move(qp, error == 0 ? share : NULL);
 	return error;
 }
 
-int transport_follow_auto_mode(struct transport *transport)
+int transport_apply_auto_mode(struct transport *transport)
 {
 	int error = 0;
 
-	transport->auto_changes = atomic_load(&transport->switches->auto_changes);
+	transport->auto_changes = atomic_load(&transport->settings->auto_changes);
 	for (uint32_t slot = 0; slot < transport->slots_end; slot++)
 		if (transport->qps[slot] != NULL)
 			error = qp_follow_auto_mode(transport->qps[slot]) ?: error;

@@ -158,7 +158,7 @@ struct uroce_qp {
 _Static_assert(MAX_INLINE < 1 << 12 && MAX_MULTICAST_MEMBERS < 1 << 20, "they fit a QP");
 
 /* What its record says of a QP. */
-struct qp_facts {
+struct qp_attrs {
 	uint8_t type;
 	uint8_t state;
 	uint16_t engine;
@@ -185,7 +185,7 @@ static inline bool qp_sends(const struct uroce_qp *qp)
 
 static inline void qp_announce(struct uroce_qp *qp, enum uroce_async_type type)
 {
-	transport_announce(qp->transport, type, qp, qp->context);
+	transport_raise_event(qp->transport, type, qp, qp->context);
 }
 
 static inline struct send_wqe *oldest_request(const struct uroce_qp *qp)

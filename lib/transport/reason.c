@@ -3,10 +3,8 @@
 #include <inttypes.h>
 
 #include "transport/qp.h"
+#include "uroce_times.h"
 #include "wire/time_code.h"
-
-/* A peer that lives may be off its CPU for so long. */
-#define LEAST_PATIENCE_NS (10 * NS_PER_MS)
 
 void qp_explain_silence(struct uroce_qp *qp)
 {
@@ -22,8 +20,8 @@ void qp_explain_silence(struct uroce_qp *qp)
 	if (req->peer_gone && !has_heard_peer)
 		qp_explain(qp, "peer_gone",
 			   "no process of this device has QP %u. It has ended, "
-			   "or is " UROCE_OTHER_DEVICE_HINT,
-			   attr->peer_qpn);
+			   "or is %s",
+			   attr->peer_qpn, qp->transport->link->absent_peer_hint);
 	else if (req->peer_gone)
 		qp_explain(qp, "peer_gone",
 			   "the process that had QP %u has ended. Look at why it did, or let it "
@@ -47,7 +45,7 @@ void qp_explain_silence(struct uroce_qp *qp)
 			"gave up after %u retries: %s answers, but packets are lost. Check the %s",
 			attr->retry, peer,
 			may_be_too_long ? "links, and their MTUs" : "link, or allow more retries");
-	else if (attr->timeout != 0 && patience < LEAST_PATIENCE_NS)
+	else if (attr->timeout != 0 && patience < SHORT_TIMEOUT_NS)
 		qp_explain(qp, "timeout_too_short",
 			   "gave up after %u retries, but waited only %" PRIu64
 			   " us for %s. Raise timeout from %u",
@@ -58,11 +56,11 @@ void qp_explain_silence(struct uroce_qp *qp)
 			   "gone, or %s",
 			   attr->retry, peer,
 			   may_be_too_long ? "a link's MTU is too small" : "the link is down");
-	else if (qp->transport->sharing != NULL && !has_heard_peer)
+	else if (qp->transport->link->absent_peer_hint != NULL && !has_heard_peer)
 		qp_explain(qp, "no_answer",
 			   "gave up after %u retries: QP %u never answered. It may be unready, "
-			   "stopped, or " UROCE_OTHER_DEVICE_HINT,
-			   attr->retry, attr->peer_qpn);
+			   "stopped, or %s",
+			   attr->retry, attr->peer_qpn, qp->transport->link->absent_peer_hint);
 	else
 		qp_explain(qp, "no_answer",
 			   "gave up after %u retries: QP %u at %s never answered. Check that "
@@ -73,16 +71,17 @@ void qp_explain_silence(struct uroce_qp *qp)
 
 void transport_explain_unknown_qp(struct transport *transport, const char *source, uint32_t qpn)
 {
-	if (transport->sharing != NULL)
-		transport_remark(transport, qpn, "unknown_qp",
-				 "QP %u does not exist. It may be gone, or " UROCE_OTHER_DEVICE_HINT
-				 ". %s sends to it",
-				 qpn, source);
+	if (transport->link->absent_peer_hint != NULL)
+		transport_log_ratelimited(
+			transport, qpn, "unknown_qp",
+			"QP %u does not exist. It may be gone, or %s. %s sends to it", qpn,
+			transport->link->absent_peer_hint, source);
 	else
-		transport_remark(transport, qpn, "unknown_qp",
-				 "%s sends to QP %u, which does not exist. Check the QP number "
-				 "that it was given",
-				 source, qpn);
+		transport_log_ratelimited(
+			transport, qpn, "unknown_qp",
+			"%s sends to QP %u, which does not exist. Check the QP number "
+			"that it was given",
+			source, qpn);
 }
 
 void qp_explain_refusal(struct uroce_qp *qp, uint8_t syndrome)

@@ -7,7 +7,7 @@ void responder_lacks_receive(struct uroce_qp *qp)
 {
 	qp_count(qp, CNT_OUT_OF_BUFFER, 1);
 	if (!qp->resp.remarked)
-		qp->resp.remarked = transport_remark(
+		qp->resp.remarked = transport_log_ratelimited(
 			qp->transport, qp->qpn, "no_receive",
 			"a message from %s found no receive buffer, and %s. Post receives sooner",
 			qp->type == UROCE_QP_UD ? "a peer" : ADDR_TEXT(&qp->attr.peer),

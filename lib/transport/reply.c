@@ -35,9 +35,9 @@ static __rte_noinline void ignore_duplicate(struct uroce_qp *qp, struct fetch *f
 					    struct memory_request request)
 {
 	fetch->owed = false;
-	transport_remark(qp->transport, qp->qpn, "access_denied",
-			 "ignored a repeated read from %s: key %#x %s", ADDR_TEXT(&qp->attr.peer),
-			 request.key, request.fault);
+	transport_log_ratelimited(qp->transport, qp->qpn, "access_denied",
+				  "ignored a repeated read from %s: key %#x %s",
+				  ADDR_TEXT(&qp->attr.peer), request.key, request.fault);
 }
 
 /*

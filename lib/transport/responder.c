@@ -133,11 +133,11 @@ static void take_out_of_order(struct uroce_qp *qp, const struct packet *packet, 
 	if (psn_before(psn, qp->resp.psn)) {
 		qp_count(qp, CNT_DUPLICATE_REQUEST, 1);
 		if (qp->resp.psn == qp->attr.rq_psn && qp->resp.msn == 0)
-			transport_remark(qp->transport, qp->qpn, "wrong_psn",
-					 "%s sends PSN %u, but this QP expects %u. Set its sq_psn "
-					 "to our rq_psn",
-					 ADDR_TEXT(&qp->attr.peer), psn & PSN_MASK,
-					 qp->resp.psn & PSN_MASK);
+			transport_log_ratelimited(
+				qp->transport, qp->qpn, "wrong_psn",
+				"%s sends PSN %u, but this QP expects %u. Set its sq_psn "
+				"to our rq_psn",
+				ADDR_TEXT(&qp->attr.peer), psn & PSN_MASK, qp->resp.psn & PSN_MASK);
 		if (packet->flags & OPF_FETCH)
 			fetch_replay(qp, packet, psn);
 		else if (qp->resp.syndrome == 0)

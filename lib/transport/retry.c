@@ -1,20 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The requester's waits, and its ways back: the ACK timeout, gaps, RNR NAKs and ARP. */
 #include "transport/qp.h"
+#include "uroce_times.h"
 #include "wire/time_code.h"
 
 #define RNR_RETRY_FOR_EVER 7
 #define ARP_POLL_NS NS_PER_MS
-#define UNRELIABLE_PATIENCE_NS NS_PER_SECOND
 #define WINDOW_AFTER_TIMEOUT 16U
 /* Enough to keep two cores busy, and yet little to send again. */
 #define WINDOW_AFTER_LOSS_MIN 32U
-/* For so long after a loss, a QP probes and grows its window slowly. */
-#define LOSSY_NS (4 * NS_PER_SECOND)
-/* Two programs that end together may each leave a request behind, and must not hear of it. */
-#define PEER_GONE_GRACE_NS (100 * NS_PER_MS)
-/* Well above what a responder holds a request for, since its process may be off its CPU too. */
-#define NOT_READY_TIMEOUT_NS (250 * NS_PER_MS)
 #define MOST_PROBES 10
 #define MOST_BACKOFF 20
 #define PROBE_SLACK_NS (10 * NS_PER_US)
@@ -44,7 +38,7 @@ void retry_restart_timer(struct uroce_qp *qp)
 		deadline = RTE_MIN(deadline, transport->now + (wait << req->backoff));
 	}
 	if (unlikely(req->peer_gone))
-		deadline = transport->now + PEER_GONE_GRACE_NS;
+		deadline = transport->now + PEER_EXIT_GRACE_NS;
 	if (requester_in_flight(qp) != 0 && deadline != UINT64_MAX)
 		timer_set(&transport->wheel, &req->timer, deadline);
 	else
@@ -59,7 +53,7 @@ void retry_note_progress(struct uroce_qp *qp, uint32_t packets)
 		/* It timed out, and yet the peer lives. */
 		requester_take_route(qp, qp->route);
 		requester_note_loss(qp);
-		req->lossy_until = qp->transport->now + LOSSY_NS;
+		req->lossy_until = qp->transport->now + LOSS_MEMORY_NS;
 	}
 	if (unlikely(is_lossy(qp)) && req->window >= WINDOW_AFTER_LOSS_MIN) {
 		uint32_t growth = req->growth + packets;
@@ -82,7 +76,7 @@ void retry_note_progress(struct uroce_qp *qp, uint32_t packets)
 static void note_peer_not_ready(struct uroce_qp *qp)
 {
 	qp->req.retries = 0;
-	qp->req.peer_not_ready = qp->transport->sharing != NULL;
+	qp->req.peer_not_ready = qp->transport->link->queues_requests;
 }
 
 void retry_await_responder(struct uroce_qp *qp)
@@ -162,7 +156,7 @@ void retry_after_gap(struct uroce_qp *qp)
 	requester_note_loss(qp);
 	if (qp->req.recovering)
 		return;
-	qp->req.lossy_until = qp->transport->now + LOSSY_NS;
+	qp->req.lossy_until = qp->transport->now + LOSS_MEMORY_NS;
 	resend(qp, RTE_MAX(qp->req.window / 2, WINDOW_AFTER_LOSS_MIN));
 }
 
@@ -198,32 +192,33 @@ void retry_await_room(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
 
-	if (transport->sharing == NULL || qp->attr.timeout == 0 || qp->req.timer.deadline != 0)
+	if (!transport->link->blocks_per_peer || qp->attr.timeout == 0 ||
+	    qp->req.timer.deadline != 0)
 		return;
 	qp->req.waiting_since = transport->now;
 	timer_set(&transport->wheel, &qp->req.timer,
 		  transport->now + timeout_code_ns(qp->attr.timeout));
 }
 
-static bool has_route_to(const struct transport *transport, struct tenant departed)
+static bool has_route_to(const struct transport *transport, struct proc_id exited)
 {
 	const struct route *route;
 
 	LIST_FOREACH (route, &transport->routes, link)
-		if (tenant_is_gone(route->tenant, departed))
+		if (proc_id_has_exited(route->proc_id, exited))
 			return true;
 	return false;
 }
 
-void transport_take_departure(struct transport *transport, struct tenant departed)
+void transport_handle_peer_exit(struct transport *transport, struct proc_id exited)
 {
-	if (!has_route_to(transport, departed))
+	if (!has_route_to(transport, exited))
 		return;
 	for (uint32_t slot = 0; slot < transport->slots_end; slot++) {
 		struct uroce_qp *qp = transport->qps[slot];
 
 		if (qp == NULL || qp->type != UROCE_QP_RC || !qp_receives(qp) ||
-		    !tenant_is_gone(qp->route->tenant, departed))
+		    !proc_id_has_exited(qp->route->proc_id, exited))
 			continue;
 		qp->req.peer_gone = true;
 		if (qp_sends(qp))
@@ -244,7 +239,8 @@ static void poll_neighbour(struct uroce_qp *qp, uint64_t waited)
 	struct neighbour *neighbour =
 		qp->neighbour ?: datagram_address(qp, work_queue_at(&qp->sq, qp->req.next));
 
-	qp->req.gave_up_asking = qp->type != UROCE_QP_RC && waited >= UNRELIABLE_PATIENCE_NS;
+	qp->req.gave_up_asking =
+		qp->type != UROCE_QP_RC && waited >= UNRELIABLE_NEIGHBOUR_TIMEOUT_NS;
 	if (neighbour_mac(neighbour) != 0 || qp->req.gave_up_asking) {
 		resume(qp);
 		return;

@@ -7,7 +7,7 @@
 int route_get(struct transport *transport, const struct uroce_addr *peer, uint32_t peer_qpn,
 	      struct route **result)
 {
-	struct tenant tenant = transport_tenant(transport, qpn_engine(peer_qpn));
+	struct proc_id proc_id = transport_proc_id(transport, qpn_engine(peer_qpn));
 	struct neighbour *neighbour;
 	struct route_bucket *bucket;
 	struct route *route;
@@ -15,17 +15,18 @@ int route_get(struct transport *transport, const struct uroce_addr *peer, uint32
 
 	if (error != 0)
 		return error;
-	bucket = &transport->route_buckets[(addr_hash(&neighbour->addr) + tenant.seat) %
+	bucket = &transport->route_buckets[(addr_hash(&neighbour->addr) + proc_id.proc_slot) %
 					   ROUTE_BUCKETS];
 	LIST_FOREACH (route, bucket, bucket)
-		if (route->neighbour == neighbour && route->tenant.seat == tenant.seat &&
-		    route->tenant.tenancy == tenant.tenancy)
+		if (route->neighbour == neighbour &&
+		    route->proc_id.proc_slot == proc_id.proc_slot &&
+		    route->proc_id.generation == proc_id.generation)
 			break;
 	if (route == NULL && (route = host_alloc(transport->allocator, sizeof(*route))) != NULL) {
 		TAILQ_INIT(&route->requesters);
-		route->limit = transport->route_limit;
+		route->limit = transport->inflight_limit;
 		route->neighbour = neighbour;
-		route->tenant = tenant;
+		route->proc_id = proc_id;
 		LIST_INSERT_HEAD(&transport->routes, route, link);
 		LIST_INSERT_HEAD(bucket, route, bucket);
 	}

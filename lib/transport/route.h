@@ -16,15 +16,15 @@
 TAILQ_HEAD(qp_list, uroce_qp);
 
 /* A process on a shared device. */
-struct tenant {
-	unsigned int seat;
-	uint32_t tenancy;
+struct proc_id {
+	unsigned int proc_slot;
+	uint32_t generation;
 };
 
 /* A successor may have the seat before we hear that the last tenant has ended. */
-static inline bool tenant_is_gone(struct tenant tenant, struct tenant departed)
+static inline bool proc_id_has_exited(struct proc_id proc_id, struct proc_id exited)
 {
-	return tenant.seat == departed.seat && tenant.tenancy <= departed.tenancy;
+	return proc_id.proc_slot == exited.proc_slot && proc_id.generation <= exited.generation;
 }
 
 struct route {
@@ -34,7 +34,7 @@ struct route {
 	uint32_t generation;
 	uint32_t packets[2]; /* of this generation and the last, by parity */
 	struct neighbour *neighbour;
-	struct tenant tenant; /* on a shared device, each process has a route of its own */
+	struct proc_id proc_id; /* on a shared device, each process has a route of its own */
 	unsigned int qp_count;
 	LIST_ENTRY(route) link;
 	LIST_ENTRY(route) bucket;

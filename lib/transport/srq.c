@@ -80,8 +80,8 @@ bool srq_give(struct uroce_srq *srq, struct work_queue *to)
 	srq->unpolled++;
 	if (work_queue_count(&srq->queue) < srq->limit) {
 		srq->limit = 0;
-		transport_announce(srq->transport, UROCE_ASYNC_SRQ_LIMIT_REACHED, srq,
-				   srq->context);
+		transport_raise_event(srq->transport, UROCE_ASYNC_SRQ_LIMIT_REACHED, srq,
+				      srq->context);
 	}
 	return true;
 }

@@ -9,15 +9,15 @@
 /* How soon to look again at QPs that the link, a route's limit or the pager holds back. */
 #define HELD_BACK_NS (250 * NS_PER_US)
 /* Each tenant of a seat begins at other QPNs, so that packets for the last one find no QP. */
-#define TENANCY_STRIDE 1021
+#define GENERATION_STRIDE 1021
 
 int transport_init(struct transport *transport)
 {
-	const struct uroce_sharing *sharing = transport->sharing;
+	const struct uroce_link_procs *procs = transport->link->procs;
 
-	transport->number = sharing != NULL ? sharing->seat : transport->index;
+	transport->number = procs != NULL ? procs->proc_slot : transport->index;
 	transport->next_slot =
-		sharing != NULL ? (sharing->tenancy - 1) * TENANCY_STRIDE % QPN_SLOTS : 0;
+		procs != NULL ? (procs->generation - 1) * GENERATION_STRIDE % QPN_SLOTS : 0;
 	transport->faults = &transport->memory->fault_queues[transport->index];
 	STAILQ_INIT(&transport->spare_buffers);
 	TAILQ_INIT(&transport->turns);
@@ -39,8 +39,8 @@ struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t q
 	return qpn_engine(qpn) == transport->number ? transport->qps[qpn % QPN_SLOTS] : NULL;
 }
 
-void transport_announce(struct transport *transport, enum uroce_async_type type, void *object,
-			void *object_context)
+void transport_raise_event(struct transport *transport, enum uroce_async_type type, void *object,
+			   void *object_context)
 {
 	const struct transport_shared *shared = transport->shared;
 
@@ -105,7 +105,7 @@ unsigned int transport_send(struct transport *transport)
 	if (unlikely(transport->cq_overran))
 		qp_fail_overrun(transport);
 	/* Behind a backlog, the room that is left is kept for NAKs, ARP and the like. */
-	if (!transport_has_turns(transport) || transport->port.backlog)
+	if (!transport_has_ready_qps(transport) || transport->port.backlog)
 		return 0;
 	memory_enter(transport->memory, transport->index);
 	if (transport->answers_first && !TAILQ_EMPTY(&transport->turns)) {
@@ -123,7 +123,7 @@ unsigned int transport_send(struct transport *transport)
 
 void transport_flush(struct transport *transport)
 {
-	sealer_drain(&transport->sealer);
+	icrc_batch_flush(&transport->icrc_batch);
 	port_flush(&transport->port);
 }
 
@@ -131,7 +131,7 @@ uint64_t transport_next_timer(const struct transport *transport, bool held_back)
 {
 	uint64_t next = wheel_next(&transport->wheel);
 
-	if (held_back || transport_has_turns(transport) || transport->port.backlog ||
+	if (held_back || transport_has_ready_qps(transport) || transport->port.backlog ||
 	    transport->cq_overran || !fault_queue_is_idle(transport->faults))
 		return RTE_MIN(next, transport->now + HELD_BACK_NS);
 	return next;

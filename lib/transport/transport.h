@@ -7,7 +7,7 @@
 #include "net/header.h"
 #include "transport/event_log.h"
 #include "transport/route.h"
-#include "transport/switches.h"
+#include "transport/settings.h"
 #include "uroce_transport.h"
 #include "wire/packet.h"
 
@@ -39,15 +39,15 @@ struct transport {
 	uint64_t now;
 	TAILQ_HEAD(route_list, route) turns; /* with requests to send */
 	struct qp_list responders;	     /* with responses to send */
-	uint32_t route_limit;
+	uint32_t inflight_limit;
 	unsigned int index;
-	unsigned int number; /* in its QPNs: its index, or its process's seat */
-	struct uroce_sharing *sharing;
+	unsigned int number;	       /* in its QPNs: its index, or its process's seat */
+	const struct uroce_link *link; /* for its capabilities */
 	unsigned int burst;
 	bool cq_overran;
 	bool answers_first;   /* in this step, requests leave before acknowledgements */
 	bool counts_optional; /* looked up once a step */
-	const struct switches *switches;
+	const struct device_settings *settings;
 	struct transport_shared *shared;
 	struct net *net;
 	struct memory *memory;
@@ -69,8 +69,8 @@ struct transport {
 	uint32_t slots_end; /* no QP has ever been at or past this one */
 	uint32_t qp_count;
 
-	const struct ledger *ledger;
-	unsigned int account;
+	const struct stats_store *stats_store;
+	unsigned int writer;
 	unsigned int auto_changes; /* that its QPs have followed */
 
 	LIST_HEAD(, route) routes;
@@ -79,7 +79,7 @@ struct transport {
 	struct route unlimited;
 	atomic_uint member_count;
 	LIST_HEAD(member_list, member) members[MEMBER_BUCKETS]; /* by group */
-	struct sealer sealer;
+	struct icrc_batch icrc_batch;
 	uint32_t gsi_psn;
 	struct remark remarks[REMARK_REASONS]; /* the latest of each reason */
 	struct wheel wheel;
@@ -94,18 +94,20 @@ static inline unsigned int qpn_engine(uint32_t qpn)
 	return qpn >> QPN_SLOT_BITS;
 }
 
-static inline bool transport_has_turns(const struct transport *transport)
+static inline bool transport_has_ready_qps(const struct transport *transport)
 {
 	return !TAILQ_EMPTY(&transport->responders) || !TAILQ_EMPTY(&transport->turns);
 }
 
 /* Who has that seat now; all zeros unless the device is shared. */
-static inline struct tenant transport_tenant(const struct transport *transport, unsigned int seat)
+static inline struct proc_id transport_proc_id(const struct transport *transport,
+					       unsigned int proc_slot)
 {
-	struct uroce_sharing *sharing = transport->sharing;
+	struct uroce_link_procs *procs = transport->link->procs;
 
-	return sharing != NULL ? (struct tenant){seat, sharing->ops->tenancy_of(sharing, seat)}
-			       : (struct tenant){0};
+	if (procs == NULL)
+		return (struct proc_id){0};
+	return (struct proc_id){proc_slot, procs->generation_of(procs, proc_slot)};
 }
 
 static inline void transport_solicit(struct transport *transport, struct neighbour *neighbour)
@@ -120,13 +122,13 @@ static inline void transport_refresh(struct transport *transport, struct neighbo
 		net_refresh(transport->net, &transport->port, neighbour, transport->now);
 }
 
-static inline struct account *transport_account(const struct transport *transport)
+static inline struct stats_writer *transport_writer(const struct transport *transport)
 {
-	return &transport->ledger->accounts[transport->account];
+	return &transport->stats_store->writers[transport->writer];
 }
 
 /*
- * The caller has set port, route_limit, index, sharing, burst, switches, shared, ledger, account,
+ * The caller has set port, inflight_limit, index, link, burst, switches, shared, ledger, account,
  * net, memory and allocator.
  */
 int transport_init(struct transport *transport);
@@ -146,9 +148,9 @@ void transport_end_burst(struct transport *transport);
 /* Lets QPs go on whose pages have come. Returns how many. */
 unsigned int transport_reap_faults(struct transport *transport);
 /* That process has ended, so requests to its QPs need not wait for their retries. */
-void transport_take_departure(struct transport *transport, struct tenant departed);
+void transport_handle_peer_exit(struct transport *transport, struct proc_id exited);
 /* Moves its QPs to where the automatic mode wants them. */
-int transport_follow_auto_mode(struct transport *transport);
+int transport_apply_auto_mode(struct transport *transport);
 void transport_free_buffers(struct transport *transport);
 /* Gives the QPs their turns. Returns the number of packets sent. */
 unsigned int transport_send(struct transport *transport);
@@ -158,12 +160,12 @@ uint64_t transport_next_timer(const struct transport *transport, bool held_back)
 
 /* Logs an event, and returns whether it did. A peer can cause floods, so a reason is logged once a
  * second at most, and once a minute while it is about the same QP. */
-bool transport_remark(struct transport *transport, uint32_t qpn, const char *reason,
-		      const char *format, ...) __attribute__((cold, format(printf, 4, 5)));
+bool transport_log_ratelimited(struct transport *transport, uint32_t qpn, const char *reason,
+			       const char *format, ...) __attribute__((cold, format(printf, 4, 5)));
 
 int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **cq);
 
 int srq_create(struct transport *transport, struct uroce_pd *pd, const struct uroce_srq_attr *attr,
 	       void *context, struct uroce_srq **srq);
-void transport_announce(struct transport *transport, enum uroce_async_type type, void *object,
-			void *object_context);
+void transport_raise_event(struct transport *transport, enum uroce_async_type type, void *object,
+			   void *object_context);

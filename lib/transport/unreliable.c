@@ -45,11 +45,11 @@ void datagram_sent_to_group(struct uroce_qp *qp, const struct send_wqe *wqe,
 
 	port_count(&transport->port, CNT_MULTICAST_SENT, 1);
 	/* A shared link gives the frame to this process's members, as to any other's. */
-	if (transport->sharing != NULL ||
+	if (transport->link->loops_multicast ||
 	    transport->shared->members[addr_hash(&wqe->ah->path.destination) % MEMBER_BUCKETS] == 0)
 		return;
 	/* Members on this device get it too, as on an adapter, and no switch would send it back. */
-	sealer_drain(&transport->sealer);
+	icrc_batch_flush(&transport->icrc_batch);
 	copy = port_reserve_once(&transport->port, length);
 	if (copy == NULL)
 		return;

@@ -8,12 +8,11 @@
  */
 #include "transport/wait.h"
 
+#include "uroce_times.h"
 #include "wire/time_code.h"
 
 #define MOST_HELD_BY_QP (2 * MAX_WINDOW)
 #define MOST_HELD_BY_ENGINE 4096
-#define LONGEST_HOLD_NS (100 * NS_PER_MS)
-#define LONGEST_WAIT_FOR_RECEIVE_NS (20 * NS_PER_MS)
 #define SPARES_KEPT_NS (100 * NS_PER_MS)
 #define RECEIVE_POLL_NS (20 * NS_PER_US)
 
@@ -126,8 +125,8 @@ static void give_up_holding(struct uroce_qp *qp)
 static uint64_t longest_wait_for_pages(const struct uroce_qp *qp)
 {
 	if (qp->attr.timeout == 0)
-		return LONGEST_HOLD_NS;
-	return RTE_MIN(timeout_code_ns(qp->attr.timeout) / 4, LONGEST_HOLD_NS);
+		return PAGE_FAULT_WAIT_NS;
+	return RTE_MIN(timeout_code_ns(qp->attr.timeout) / 4, PAGE_FAULT_WAIT_NS);
 }
 
 /*
@@ -139,13 +138,13 @@ bool responder_awaits_receive(struct uroce_qp *qp)
 	uint64_t now = qp->transport->now;
 	struct qp_wait *wait;
 
-	if (qp->transport->sharing == NULL || qp->type != UROCE_QP_RC || responder_waits(qp) ||
-	    !qp_prepare_wait(qp))
+	if (!qp->transport->link->queues_requests || qp->type != UROCE_QP_RC ||
+	    responder_waits(qp) || !qp_prepare_wait(qp))
 		return false;
 	wait = qp->wait;
 	if (wait->receive_deadline == 0 || wait->receive_psn != qp->resp.psn) {
 		wait->receive_psn = qp->resp.psn;
-		wait->receive_deadline = now + LONGEST_WAIT_FOR_RECEIVE_NS;
+		wait->receive_deadline = now + LATE_RECEIVE_WAIT_NS;
 		reply_owe_ack(qp);
 	}
 	wait->is_for_receive = now < wait->receive_deadline;

@@ -30,7 +30,7 @@ void responder_resume(struct uroce_qp *qp);
  */
 static inline bool responder_reports_wait(const struct uroce_qp *qp)
 {
-	return qp->resp.held_count != 0 && qp->transport->sharing != NULL &&
+	return qp->resp.held_count != 0 && qp->transport->link->queues_requests &&
 	       qp->type == UROCE_QP_RC;
 }
 

@@ -23,7 +23,7 @@ static void tell_of_absent_peer(uint32_t qpn)
 	if (!told)
 		message_print(DEVICE_NAME,
 			      "no process of this device has QP %u. It has ended, or "
-			      "is " UROCE_OTHER_DEVICE_HINT
+			      "is " UROCE_LOCAL_ABSENT_PEER_HINT
 			      ". Check the user and UROCE_RUNTIME_DIR",
 			      qpn);
 	told = true;
@@ -32,7 +32,7 @@ static void tell_of_absent_peer(uint32_t qpn)
 static int open_local(struct chain *chain)
 {
 	static char error[UROCE_LOCAL_ERROR_LENGTH]; /* the stack may be small */
-	int result = uroce_local_home_open(true, &chain->home, error);
+	int result = uroce_local_rundir_open(true, &chain->home, error);
 
 	if (result < 0)
 		return complain(result, "%s", error);
@@ -58,9 +58,9 @@ static int start_impairing(struct uroce_impair *impair, const char *spec)
 
 static int wrap(struct chain *chain)
 {
-	const char *spec = getenv(WISH_IMPAIR);
-	const char *file = getenv(WISH_CAPTURE);
-	const char *witness = getenv(WISH_WITNESS);
+	const char *spec = getenv(ENV_IMPAIR);
+	const char *file = getenv(ENV_CAPTURE);
+	const char *witness = getenv(ENV_WITNESS);
 	int result = control_wrap_link(&chain->link, &chain->drivers);
 
 	if (result < 0)
@@ -79,7 +79,7 @@ void chain_close(struct chain *chain)
 	if (chain->link != NULL)
 		chain->link->ops->close(chain->link);
 	if (chain->home != NULL)
-		uroce_local_home_close(chain->home);
+		uroce_local_rundir_close(chain->home);
 	port_release();
 	*chain = (struct chain){0};
 }
@@ -105,14 +105,14 @@ void chain_leave(struct chain *chain)
 		port_leave();
 }
 
-void chain_disown(struct chain *chain)
+void chain_atfork_child(struct chain *chain)
 {
 	if (chain->link == NULL)
 		return;
-	uroce_capture_disown(chain->drivers.capture);
+	uroce_capture_atfork_child(chain->drivers.capture);
 	if (chain->local != NULL) {
-		uroce_local_disown(chain->local);
-		uroce_local_home_close(chain->home);
+		uroce_local_atfork_child(chain->local);
+		uroce_local_rundir_close(chain->home);
 	}
 	*chain = (struct chain){0};
 }

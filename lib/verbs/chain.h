@@ -10,7 +10,7 @@ struct chain {
 	struct uroce_link *link; /* the outermost */
 	struct control_drivers drivers;
 	/* Both are NULL on a DPDK port. */
-	struct uroce_local_home *home;
+	struct uroce_local_rundir *home;
 	struct uroce_link *local;
 };
 
@@ -20,4 +20,4 @@ void chain_close(struct chain *chain);
 /* The process ends. The caller holds the engine, and steps it no more. */
 void chain_leave(struct chain *chain);
 /* In the child of a fork, which may then open a chain of its own. */
-void chain_disown(struct chain *chain);
+void chain_atfork_child(struct chain *chain);

@@ -119,7 +119,7 @@ void event_queues_check(void)
 }
 
 /* The descriptor keeps its number and its flags, but is no longer the parent's too. */
-void event_queues_disown(void)
+void event_queues_atfork_child(void)
 {
 	struct event_queue *queue;
 

@@ -55,6 +55,6 @@ void *event_reserve_take(struct event_reserve *reserve);
 /* Forgets the descriptors that the program has closed, so that nothing is written to its own. */
 void event_queues_check(void);
 /* In the child of a fork. */
-void event_queues_disown(void);
+void event_queues_atfork_child(void);
 /* Drops the events, whose objects have been left behind, and not their tokens. */
 void event_queues_empty(void);

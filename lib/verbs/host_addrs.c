@@ -123,9 +123,9 @@ static struct uroce_local_host identify(int netlink, const struct netdev_addrs *
 }
 
 /* The runtime directory, if the device does not have it open. NULL if there is none. */
-static struct uroce_local_home *open_home(void)
+static struct uroce_local_rundir *open_home(void)
 {
-	struct uroce_local_home *home;
+	struct uroce_local_rundir *home;
 
 	/* Until an address changes, all processes arrive at the same table without the directory.
 	 */
@@ -143,7 +143,7 @@ static uint64_t table_key(const struct uroce_local_host *self)
 	return key;
 }
 
-static enum gid_update choose_update(const struct uroce_local_home *home,
+static enum gid_update choose_update(const struct uroce_local_rundir *home,
 				     const struct uroce_local_host *self)
 {
 	const struct site *site = site_get();
@@ -159,16 +159,16 @@ static enum gid_update choose_update(const struct uroce_local_home *home,
 
 static int update_gids(const struct uroce_local_host *self, const struct netdev_addrs *addrs)
 {
-	struct uroce_local_home *own = runtime.engine != NULL ? runtime.chain.home : NULL;
-	struct uroce_local_home *home = own != NULL ? own : open_home();
+	struct uroce_local_rundir *own = runtime.engine != NULL ? runtime.chain.home : NULL;
+	struct uroce_local_rundir *home = own != NULL ? own : open_home();
 	struct gid_store store = {
-		.directory = home != NULL ? uroce_local_home_directory(home) : -1,
+		.directory = home != NULL ? uroce_local_rundir_fd(home) : -1,
 		.key = table_key(self),
 	};
 	int changes = gid_table_update(addrs, &store, choose_update(home, self));
 
 	if (home != own)
-		uroce_local_home_close(home);
+		uroce_local_rundir_close(home);
 	return changes;
 }
 
@@ -180,11 +180,11 @@ static int tell_local_link(const struct uroce_local_host *self, const struct net
 
 	for (unsigned int i = 0; i < host.addrs.count; i++)
 		if (netdev_find_addr(addrs, &host.addrs.list[i].prefix.addr) == NULL)
-			uroce_local_withdraw(link, &host.addrs.list[i].prefix.addr);
+			uroce_local_unpublish_addr(link, &host.addrs.list[i].prefix.addr);
 	if (error == 0)
-		error = uroce_local_announce(link, &site_get()->link_local);
+		error = uroce_local_publish_addr(link, &site_get()->link_local);
 	for (unsigned int i = 0; i < addrs->count && error == 0; i++)
-		error = uroce_local_announce(link, &addrs->list[i].prefix.addr);
+		error = uroce_local_publish_addr(link, &addrs->list[i].prefix.addr);
 	return error;
 }
 

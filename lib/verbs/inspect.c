@@ -12,7 +12,7 @@
 #include "port.h"
 #include "port_owner.h"
 #include "runtime.h"
-#include "stats/ledger.h"
+#include "stats/stats_store.h"
 #include "wire/roce.h"
 #include "wishes.h"
 
@@ -75,10 +75,10 @@ static int read_device(struct uroce_device *device, struct description *descript
 	return counters != NULL ? add_counters(device, counters) : 0;
 }
 
-static int read_statistics(struct uroce_local_home *home, struct description *description,
+static int read_statistics(struct uroce_local_rundir *home, struct description *description,
 			   struct counter_values *counters)
 {
-	int directory = uroce_local_home_directory(home);
+	int directory = uroce_local_rundir_fd(home);
 	struct uroce_device_config config = {DEVICE_NAME, uroce_local_reader_link(home),
 					     .directory = &directory};
 	struct uroce_device *reader;
@@ -117,13 +117,13 @@ static int list_counters(struct counter_values *counters)
 /* It makes no statistics file, since uroce-stat shows the device once there is one. */
 static int read_local_device(struct description *description, struct counter_values *counters)
 {
-	struct uroce_local_home *home = NULL;
+	struct uroce_local_rundir *home = NULL;
 	int error = site_open_home(false, &home);
-	int directory = home != NULL ? uroce_local_home_directory(home) : -1;
+	int directory = home != NULL ? uroce_local_rundir_fd(home) : -1;
 
 	if (error != 0 && error != -ENOENT)
 		return error;
-	if (home != NULL && faccessat(directory, LEDGER_FILE, F_OK, 0) == 0) {
+	if (home != NULL && faccessat(directory, STATS_STORE_FILE, F_OK, 0) == 0) {
 		error = read_statistics(home, description, counters);
 	} else {
 		description->up = true;
@@ -131,7 +131,7 @@ static int read_local_device(struct description *description, struct counter_val
 		error = list_counters(counters);
 	}
 	if (home != NULL)
-		uroce_local_home_close(home);
+		uroce_local_rundir_close(home);
 	return error;
 }
 
@@ -139,7 +139,7 @@ static int read_local_device(struct description *description, struct counter_val
 static int read_idle_port(struct description *description, struct counter_values *counters)
 {
 	description->up = true;
-	if (getenv(WISH_IFACE) != NULL) {
+	if (getenv(ENV_IFACE) != NULL) {
 		description->up = netdev_flags(site_get()->interface) & IFF_RUNNING;
 		description->speed = AF_PACKET_SPEED_MBPS;
 		set_driver(description, AF_PACKET_DRIVER);

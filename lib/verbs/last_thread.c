@@ -29,7 +29,7 @@ struct task {
 	unsigned long long blocked;
 };
 
-static atomic_uint facts;
+static atomic_uint attrs;
 static pthread_key_t main_key;
 static sigset_t main_blocked;
 
@@ -106,7 +106,7 @@ static void note(unsigned int fact)
 {
 	static struct thread thread;
 
-	if (atomic_fetch_or(&facts, fact) == ((DEVICE_RUNS | MAIN_HAS_LEFT) & ~fact) &&
+	if (atomic_fetch_or(&attrs, fact) == ((DEVICE_RUNS | MAIN_HAS_LEFT) & ~fact) &&
 	    thread_start(&thread, "uroce-ending", await_the_last, NULL) == 0)
 		pthread_detach(thread.handle);
 }
@@ -125,7 +125,7 @@ static void note_that_main_leaves(void *unused)
 /* In the child of a fork, the thread that forked is the first. */
 static void mark_main(void)
 {
-	facts = 0;
+	attrs = 0;
 	pthread_setspecific(main_key, &main_key);
 }
 

@@ -27,13 +27,13 @@ static struct {
 /* On a DPDK port: the interface's name, or else the EAL's file prefix. */
 static const char *port_prefix(char prefix[NAME_MAX])
 {
-	char *rest = strdupa(getenv(WISH_EAL) ?: "");
+	char *rest = strdupa(getenv(ENV_EAL) ?: "");
 	char *words[strlen(rest) + 1];
 	int count = 0;
 
 	while ((words[count] = strtok_r(NULL, " \t\n", &rest)) != NULL)
 		count++;
-	snprintf(prefix, NAME_MAX, "%s", getenv(WISH_IFACE) ?: control_eal_prefix(words, count));
+	snprintf(prefix, NAME_MAX, "%s", getenv(ENV_IFACE) ?: control_eal_prefix(words, count));
 	return prefix;
 }
 
@@ -52,20 +52,20 @@ static void listen_in(int directory, unsigned int number)
 
 void observed_start(void)
 {
-	const struct uroce_local_home *home = runtime.chain.home;
+	const struct uroce_local_rundir *home = runtime.chain.home;
 	struct control *control = &observed.control;
 	char prefix[NAME_MAX];
 
 	observed.device = runtime.device;
-	uroce_device_note_impaired(observed.device,
-				   control_is_impaired(runtime.chain.drivers.impair));
+	uroce_device_set_impaired(observed.device,
+				  control_is_impaired(runtime.chain.drivers.impair));
 	control_init(control, &observed.device, 1);
 	control->drivers = &runtime.chain.drivers;
 	observed.has_signpost =
 		signpost_open(&observed.signpost,
 			      home != NULL ? LOCAL_PREFIX : port_prefix(prefix)) == 0;
 	if (home != NULL) {
-		control->directory = uroce_local_home_directory(home);
+		control->directory = uroce_local_rundir_fd(home);
 		listen_in(control->directory, uroce_device_own_process(observed.device));
 	} else if (observed.has_signpost) {
 		listen_in(observed.signpost.directory, observed.signpost.instance);
@@ -95,13 +95,13 @@ void observed_stop(void)
 	memset(&observed, 0, sizeof(observed));
 }
 
-void observed_disown(void)
+void observed_atfork_child(void)
 {
 	if (observed.listens)
-		control_server_disown(&observed.server);
+		control_server_atfork_child(&observed.server);
 	if (observed.has_signpost)
 		signpost_close(&observed.signpost);
 	if (observed.device != NULL)
-		uroce_device_disown(observed.device);
+		uroce_device_atfork_child(observed.device);
 	memset(&observed, 0, sizeof(observed));
 }

@@ -85,7 +85,7 @@ bool port_is_taken(void)
 {
 	int result;
 
-	if (getenv(WISH_IFACE) == NULL || udp_socket >= 0 || site_get() == NULL)
+	if (getenv(ENV_IFACE) == NULL || udp_socket >= 0 || site_get() == NULL)
 		return false;
 	result = open_udp_port(site_get()->interface);
 	if (result >= 0)
@@ -115,7 +115,7 @@ static int start_plugin(const char *options, const struct site *site, struct uro
 
 int port_open(const struct site *site, struct uroce_link **link)
 {
-	const char *options = getenv(WISH_EAL);
+	const char *options = getenv(ENV_EAL);
 	int result;
 
 	if (is_inherited)
@@ -139,7 +139,7 @@ void port_leave(void)
 	plugin->leave();
 }
 
-void port_disown(void)
+void port_atfork_child(void)
 {
 	is_inherited = plugin != NULL;
 	port_release();

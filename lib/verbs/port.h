@@ -13,4 +13,4 @@ void port_release(void);
 /* The process ends with the link open. */
 void port_leave(void);
 /* In the child of any fork. */
-void port_disown(void);
+void port_atfork_child(void);

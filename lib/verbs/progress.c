@@ -8,8 +8,8 @@
 
 #include "base/cancel.h"
 #include "base/host.h"
+#include "uroce_times.h"
 
-#define YIELD_AFTER_NS (10 * NS_PER_US)
 #define MOST_BURSTS 8
 
 struct progress progress = {.doorbell = -1};
@@ -24,7 +24,7 @@ void progress_share_duty(bool has_completions)
 	if (progress.is_muted != has_completions)
 		return;
 	progress.is_muted = !has_completions;
-	uroce_local_want_bell(runtime.chain.local, has_completions);
+	uroce_local_arm_doorbell(runtime.chain.local, has_completions);
 	if (has_completions)
 		uroce_engine_step(runtime.engine);
 }
@@ -48,7 +48,7 @@ bool progress_poll(void)
 		progress.idle_since = worked ? 0 : now;
 		return false;
 	}
-	if (now - progress.idle_since < YIELD_AFTER_NS)
+	if (now - progress.idle_since < POLL_YIELD_AFTER_NS)
 		return false;
 	progress.idle_since = 0;
 	return true;

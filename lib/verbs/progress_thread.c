@@ -11,12 +11,12 @@
 #include "base/host.h"
 #include "base/thread.h"
 #include "progress.h"
+#include "uroce_times.h"
 
-#define TICK_NS NS_PER_MS
 /* A program that takes fewer steps in a tick, and is in none, would starve its peers. */
 #define LEAST_POLLS 8
 #define LINGER_NS (30 * NS_PER_US)
-#define DEAF_NAP_SHARE 8
+#define DEAF_SLEEP_SHARE 8
 #define POLLS_BEFORE_SLEEP 8
 #define SLICE_NS (100 * NS_PER_US)
 #define CREDIT_OF_A_SPINNER 64U
@@ -52,7 +52,7 @@ static void stand_by(struct watch *watch)
 	hold_release();
 	do {
 		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed);
-		rung = sleep_on(&doorbell, 1, TICK_NS);
+		rung = sleep_on(&doorbell, 1, PROGRESS_TICK_NS);
 		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed) - polls;
 		if (polls >= 64UL * LEAST_POLLS)
 			watch->allowance = RTE_MAX(watch->allowance / 2, LEAST_CREDIT);
@@ -66,22 +66,23 @@ static void stand_by(struct watch *watch)
 		!rung && watch->allowance >= CREDIT_OF_A_SPINNER && runtime.chain.local != NULL;
 }
 
-static void nap(struct watch *watch, bool is_quiet)
+static void sleep_info(struct watch *watch, bool is_quiet)
 {
 	uint64_t idle_ns = uroce_engine_now(runtime.engine) - watch->last_work;
 	struct pollfd descriptors[3];
-	struct uroce_nap plan;
+	struct uroce_sleep plan;
 
-	uroce_engine_plan_nap(runtime.engine, &plan);
+	uroce_engine_prepare_sleep(runtime.engine, &plan);
 	progress.is_muted = false;
-	if (plan.is_deaf)
-		plan.longest_ns = RTE_MIN(plan.longest_ns, idle_ns / DEAF_NAP_SHARE);
+	if (plan.must_poll)
+		plan.longest_ns = RTE_MIN(plan.longest_ns, idle_ns / DEAF_SLEEP_SHARE);
 	if (!is_quiet || !watch->was_quiet)
-		plan.longest_ns = RTE_MIN(plan.longest_ns, TICK_NS);
+		plan.longest_ns = RTE_MIN(plan.longest_ns, PROGRESS_TICK_NS);
 	else if (plan.longest_ns != 0) /* it may be asking, in vain, for room at a stopped peer */
-		plan.longest_ns = RTE_MAX(plan.longest_ns, RTE_MIN(idle_ns / 64, 8 * TICK_NS));
+		plan.longest_ns =
+			RTE_MAX(plan.longest_ns, RTE_MIN(idle_ns / 64, 8 * PROGRESS_TICK_NS));
 	watch->was_quiet = is_quiet;
-	progress.is_dozing = plan.longest_ns > TICK_NS;
+	progress.is_dozing = plan.longest_ns > PROGRESS_TICK_NS;
 	memcpy(&descriptors[1], plan.descriptors, sizeof(plan.descriptors));
 	hold_release();
 	sleep_on(descriptors, RTE_DIM(descriptors), plan.longest_ns);
@@ -89,7 +90,7 @@ static void nap(struct watch *watch, bool is_quiet)
 	memcpy(plan.descriptors, &descriptors[1], sizeof(plan.descriptors));
 	progress.is_dozing = false;
 	if (!stopped)
-		uroce_engine_end_nap(runtime.engine, &plan);
+		uroce_engine_finish_sleep(runtime.engine, &plan);
 }
 
 static bool program_may_sleep(void)
@@ -163,7 +164,7 @@ static void *run(void *argument)
 		progress.credit -= was_called;
 		worked = work(&watch, was_called || progress.shares_duty);
 		if (!stopped)
-			nap(&watch, !worked && !was_called);
+			sleep_info(&watch, !worked && !was_called);
 	}
 	hold_release();
 	return NULL;

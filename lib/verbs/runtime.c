@@ -152,7 +152,7 @@ int runtime_note_error(int error)
 	if (!is_held)
 		hold_take();
 	if (is_running)
-		uroce_device_note_error(runtime.device, error);
+		uroce_device_count_error(runtime.device, error);
 	if (!is_held)
 		hold_release();
 	return error;
@@ -176,7 +176,7 @@ void runtime_flush(void)
 static void forget_users(void)
 {
 	event_queues_empty();
-	connections_disown();
+	connections_atfork_child();
 	ref_count = 0;
 	epoch++;
 }
@@ -258,15 +258,15 @@ static void after_fork_in_child(void)
 	UNCANCELLABLE;
 
 	private_heap_unlock();
-	event_queues_disown();
+	event_queues_atfork_child();
 	forget_users();
 	if (atomic_exchange(&is_running, false)) {
-		observed_disown();
+		observed_atfork_child();
 		progress_close();
 		host_addrs_stop();
-		chain_disown(&runtime.chain);
+		chain_atfork_child(&runtime.chain);
 	}
-	port_disown();
+	port_atfork_child();
 	sentinels_close();
 	runtime = (struct runtime){.generation = runtime.generation + 1};
 	starting = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;

@@ -64,9 +64,9 @@ void connections_leave(void);
 /* cm/: after those steps, unless the process ends with objects left. */
 void connections_stop(void);
 /* cm/: in the child of a fork. */
-void connections_disown(void);
+void connections_atfork_child(void);
 /* observed.c: the device has started, and its thread steps it. Does not hold the engine. */
 void observed_start(void);
 /* observed.c: the device stops, or this is the child of a fork. Neither holds the engine. */
 void observed_stop(void);
-void observed_disown(void);
+void observed_atfork_child(void);

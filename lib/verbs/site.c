@@ -95,7 +95,7 @@ static int read_interfaces(struct site *site, const char *name, char *error)
 
 static int read_wished_addrs(struct site *site, char *error)
 {
-	const char *text = getenv(WISH_ADDR);
+	const char *text = getenv(ENV_ADDR);
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
 	int count = text != NULL ? control_parse_addrs(text, addrs, error) : 0;
 
@@ -110,11 +110,11 @@ static int read_wished_addrs(struct site *site, char *error)
 /* uroce-run has checked these. */
 static void read_wished_link(struct site *site)
 {
-	const char *mtu = getenv(WISH_MTU);
+	const char *mtu = getenv(ENV_MTU);
 
-	uroce_addr_parse(getenv(WISH_GATEWAY) ?: "::", &site->gateway);
-	uroce_addr_parse(getenv(WISH_GATEWAY6) ?: "::", &site->gateway6);
-	ether_aton_r(getenv(WISH_MAC) ?: "", (struct ether_addr *)site->mac);
+	uroce_addr_parse(getenv(ENV_GATEWAY) ?: "::", &site->gateway);
+	uroce_addr_parse(getenv(ENV_GATEWAY6) ?: "::", &site->gateway6);
+	ether_aton_r(getenv(ENV_MAC) ?: "", (struct ether_addr *)site->mac);
 	if (mtu != NULL)
 		site->mtu = strtoul(mtu, NULL, 10);
 }
@@ -130,10 +130,10 @@ static void derive_names(struct site *site)
 
 int site_find(struct site *site, char error[CONTROL_STRING_LENGTH])
 {
-	const char *interface = getenv(WISH_IFACE);
+	const char *interface = getenv(ENV_IFACE);
 
 	*site = (struct site){
-		.is_local = interface == NULL && getenv(WISH_EAL) == NULL,
+		.is_local = interface == NULL && getenv(ENV_EAL) == NULL,
 		.mtu = RTE_ETHER_MTU,
 	};
 	if (read_wished_addrs(site, error) < 0 || read_interfaces(site, interface, error) < 0)
@@ -176,10 +176,10 @@ const struct site *site_get(void)
 	return NULL;
 }
 
-int site_open_home(bool create, struct uroce_local_home **home)
+int site_open_home(bool create, struct uroce_local_rundir **home)
 {
 	char *cause = malloc(UROCE_LOCAL_ERROR_LENGTH);
-	int error = cause != NULL ? uroce_local_home_open(create, home, cause) : -ENOMEM;
+	int error = cause != NULL ? uroce_local_rundir_open(create, home, cause) : -ENOMEM;
 
 	free(cause);
 	return error;

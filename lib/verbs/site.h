@@ -10,7 +10,7 @@
 #define DEVICE_NAME "uroce0"
 #define SITE_LOOPBACK ((struct uroce_prefix){{{[10] = 0xff, 0xff, 127, 0, 0, 1}}, 8})
 
-struct uroce_local_home;
+struct uroce_local_rundir;
 
 struct site {
 	bool is_local;		     /* on drivers/local, and not on a DPDK port */
@@ -34,7 +34,7 @@ struct site {
 const struct site *site_get(void);
 /* The same afresh, for uroce-run. On failure, `error` names the cause. */
 int site_find(struct site *site, char error[CONTROL_STRING_LENGTH]);
-/* As uroce_local_home_open, for a caller that has no room on its stack to be told the cause. */
-int site_open_home(bool create, struct uroce_local_home **home);
+/* As uroce_local_rundir_open, for a caller that has no room on its stack to be told the cause. */
+int site_open_home(bool create, struct uroce_local_rundir **home);
 /* Whether an address of the host is one of the device's `addrs`, as far as those have room. */
 bool site_takes_addr(const struct site *site, const struct netdev_addr *addr);

@@ -31,8 +31,8 @@ static void tell_of_shortage(const char *detail)
 
 static int open_device(const struct site *site)
 {
-	const struct uroce_local_home *home = runtime.chain.home;
-	int directory = home != NULL ? uroce_local_home_directory(home) : -1;
+	const struct uroce_local_rundir *home = runtime.chain.home;
+	int directory = home != NULL ? uroce_local_rundir_fd(home) : -1;
 	struct uroce_device_config config = {
 		.name = DEVICE_NAME,
 		.link = runtime.chain.link,
@@ -108,7 +108,8 @@ int startup_start(void)
 		error = start_engine();
 	if (error != 0) {
 		close_device();
-		control_say("uroce", "can't open the device: %s", control_explain_ledger(error));
+		control_say("uroce", "can't open the device: %s",
+			    control_explain_stats_store(error));
 		return error;
 	}
 	observed_start();

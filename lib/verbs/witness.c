@@ -30,13 +30,13 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 {
 	struct witness_queue *queue = queue_of(link_queue);
 
-	wrapper_has_news(&queue->wrapped);
+	wrapper_has_update(&queue->wrapped);
 	if (queue->frames != 0)
 		wrapper_step_aside(&queue->wrapped);
 	return queue->wrapped.inner->ops->receive(queue->wrapped.inner, frames, max);
 }
 
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_ends ends,
+static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair ends,
 			uint32_t length)
 {
 	struct witness_queue *queue = queue_of(link_queue);

@@ -167,10 +167,10 @@ static void patient_request_finds_a_late_listener(void **state)
 	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
 		client = (struct sim_side){0};
 		server = (struct sim_side){.eager = true};
-		assert_ok(ask(
-			sim,
-			(struct uroce_cm_path){.type = type, .space = IB_SPACE, .is_patient = true},
-			(struct uroce_cm_params){.qpn = type}));
+		assert_ok(ask(sim,
+			      (struct uroce_cm_path){
+				      .type = type, .space = IB_SPACE, .wait_for_listener = true},
+			      (struct uroce_cm_params){.qpn = type}));
 		sim_advance(sim, 300 * MS);
 		assert_ok(uroce_cm_listen_service(sim_cm(sim->b),
 						  uroce_cm_service(IB_SPACE, SIM_PORT),
@@ -187,7 +187,7 @@ static void patience_ends(void **state)
 {
 	struct sim *sim = begin(state);
 
-	assert_ok(ask(sim, (struct uroce_cm_path){.space = IB_SPACE, .is_patient = true},
+	assert_ok(ask(sim, (struct uroce_cm_path){.space = IB_SPACE, .wait_for_listener = true},
 		      (struct uroce_cm_params){.qpn = 9}));
 	sim_advance(sim, 330 * MS);
 	assert_string_equal(client.events, "");

@@ -121,8 +121,8 @@ static void what_runs_out_is_counted_and_logged(void **state)
 
 	a->heap.fail_at = a->heap.allocations + 1;
 	assert_int_equal(uroce_pd_create(a->device, &(struct uroce_pd *){0}), -ENOMEM);
-	assert_int_equal(uroce_device_note_error(a->device, -EMFILE), -EMFILE);
-	assert_int_equal(uroce_device_note_error(a->device, -EINVAL), -EINVAL);
+	assert_int_equal(uroce_device_count_error(a->device, -EMFILE), -EMFILE);
+	assert_int_equal(uroce_device_count_error(a->device, -EINVAL), -EINVAL);
 	assert_counters(a, "no_memory=1 no_descriptors=1");
 	assert_int_equal(uroce_device_list_events(a->device, 0, events, 3), 2);
 	assert_non_null(strstr(events[0].detail, "out of memory"));

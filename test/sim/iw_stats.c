@@ -84,11 +84,11 @@ static void address_on_no_subnet_has_no_route(void **state)
 	struct sim *sim = *state;
 	struct uroce_qp_attr attr = sim_attr_to(sim->b->end);
 
-	assert_true(uroce_device_reaches(sim->a->device, &attr.peer));
+	assert_true(uroce_device_has_route(sim->a->device, &attr.peer));
 	attr.peer = sim_addr(0xc6336401);
 	assert_int_equal(uroce_qp_connect(sim_end_create(sim->a, 0)->qp, &attr), -ENETUNREACH);
 	assert_iw(sim->a, "ipOutNoRoutes=1");
-	assert_false(uroce_device_reaches(sim->a->device, &attr.peer));
+	assert_false(uroce_device_has_route(sim->a->device, &attr.peer));
 	assert_iw(sim->a, "ipOutNoRoutes=2");
 }
 

@@ -5,13 +5,13 @@
 
 #include "device/device.h"
 #include "sim.h"
-#include "stats/journal.h"
+#include "stats/event_log.h"
 #include "transport/qp.h"
 
 static char path[32];
 static int directory;
 
-static void share_ledger(struct sim_node *node, struct uroce_device_config *device)
+static void share_stats_store(struct sim_node *node, struct uroce_device_config *device)
 {
 	device->directory = &directory;
 }
@@ -21,26 +21,26 @@ static int setup(void **state)
 	strcpy(path, "/tmp/uroce-ledger-XXXXXX");
 	directory = open(mkdtemp(path), O_DIRECTORY);
 	*state = NULL;
-	sim_restart(state, &(struct sim_config){.shared = true, .adapt = share_ledger});
+	sim_restart(state, &(struct sim_config){.shared = true, .adapt = share_stats_store});
 	return 0;
 }
 
 static int teardown(void **state)
 {
 	sim_close(*state);
-	unlinkat(directory, LEDGER_FILE, 0);
+	unlinkat(directory, STATS_STORE_FILE, 0);
 	close(directory);
 	return rmdir(path);
 }
 
-static struct ledger *ledger_of(const struct sim *sim)
+static struct stats_store *stats_store_of(const struct sim *sim)
 {
-	return &sim->a->device->ledger;
+	return &sim->a->device->stats_store;
 }
 
 static struct records *qps_of_a(const struct sim *sim)
 {
-	return &ledger_of(sim)->accounts[0].lists[LIST_OF_QPS];
+	return &stats_store_of(sim)->writers[0].lists[LIST_OF_QPS];
 }
 
 /* Node b has two, and node a one. */
@@ -65,7 +65,7 @@ static void assert_new_qps_work(struct sim *sim)
 static void places_outside_the_chunks_harm_nobody(void **state)
 {
 	struct sim *sim = *state;
-	store_ref end = lseek(ledger_of(sim)->store.descriptor, 0, SEEK_END);
+	store_ref end = lseek(stats_store_of(sim)->store.descriptor, 0, SEEK_END);
 	store_ref junk[] = {end - 8, 8, 9, end + (64 << 20), UINT64_C(1) << 50, UINT64_MAX};
 
 	FOR_EACH (ref, junk) {
@@ -79,7 +79,7 @@ static void places_outside_the_chunks_harm_nobody(void **state)
 static void tree_with_a_cycle_ends(void **state)
 {
 	struct sim *sim = *state;
-	store_ref root = qps_of_a(sim)->root, *node = store_at(&ledger_of(sim)->store, root);
+	store_ref root = qps_of_a(sim)->root, *node = store_at(&stats_store_of(sim)->store, root);
 
 	for (unsigned int branch = 1; branch <= 16; branch++)
 		node[branch] = root;
@@ -92,20 +92,20 @@ static void record_with_the_key_0_is_cleared_once(void **state)
 {
 	struct sim *sim = *state;
 	struct record *record = sim->a->end->qp->record;
-	struct records list = {store_ref_of(&ledger_of(sim)->store, record) | 1, 0, 0};
+	struct records list = {store_ref_of(&stats_store_of(sim)->store, record) | 1, 0, 0};
 
 	record->identity = 0;
-	records_clear(&ledger_of(sim)->store, &list);
+	records_clear(&stats_store_of(sim)->store, &list);
 	assert_int_equal(listed_qps(sim), 2);
 }
 
-static void counts_of_accounts_and_chunks_are_bounded(void **state)
+static void counts_of_writers_and_chunks_are_bounded(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t *chunk_count = (uint64_t *)ledger_of(sim)->store.head + 1;
+	uint64_t *chunk_count = (uint64_t *)stats_store_of(sim)->store.head + 1;
 	struct uroce_device *reader;
 
-	ledger_of(sim)->head->account_count = UINT32_MAX;
+	stats_store_of(sim)->head->writer_count = UINT32_MAX;
 	sim->a->device->notes->latest_process = UINT32_MAX;
 	*chunk_count = UINT64_MAX / 4;
 	for (unsigned int i = 0; i < 64; i++)
@@ -124,7 +124,7 @@ static void qps_are_made_when_sets_have_no_number_left(void **state)
 {
 	struct sim *sim = *state;
 
-	ledger_of(sim)->head->last_set = UINT32_MAX;
+	stats_store_of(sim)->head->last_set = UINT32_MAX;
 	assert_int_equal(sim_set_auto_mode(sim->b, UROCE_AUTO_TYPE), -EOVERFLOW);
 	assert_new_qps_work(sim);
 }
@@ -132,19 +132,19 @@ static void qps_are_made_when_sets_have_no_number_left(void **state)
 static void event_log_goes_on(void **state)
 {
 	struct sim *sim = *state;
-	struct ledger *ledger = ledger_of(sim);
+	struct stats_store *stats_store = stats_store_of(sim);
 	struct uroce_event event;
 
-	ledger->head->last_entry = UINT64_MAX;
-	memset(ledger->journal, 0xff, JOURNAL_LENGTH * sizeof(*ledger->journal));
+	stats_store->head->last_entry = UINT64_MAX;
+	memset(stats_store->event_log, 0xff, EVENT_LOG_LENGTH * sizeof(*stats_store->event_log));
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 0);
 	uroce_qp_abort(sim->b->end->qp, "reason", "detail");
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 1);
 	assert_string_equal(event.detail, "detail");
 
 	/* Node a seems to be writing every entry. */
-	for (unsigned int i = 0; i < JOURNAL_LENGTH; i++)
-		ledger->journal[i].state = ledger->first_own + 1;
+	for (unsigned int i = 0; i < EVENT_LOG_LENGTH; i++)
+		stats_store->event_log[i].state = stats_store->first_own + 1;
 	uroce_qp_abort(sim->b->ends->next->qp, "reason", "detail");
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 0);
 }
@@ -159,9 +159,9 @@ static void texts_end_and_indexes_fit(void **state)
 
 	assert_ok(sim_bind(sim->a, qp->qpn, &(uint32_t){0}));
 	uroce_qp_abort(qp, "reason", "detail");
-	memset(ledger_of(sim)->journal->words, 'x', JOURNAL_ENTRY);
-	memset(qp->share->facts, 'x', sizeof(qp->share->facts));
-	memset(qp->record->facts, 'x', sizeof(qp->record->facts));
+	memset(stats_store_of(sim)->event_log->words, 'x', EVENT_LOG_ENTRY);
+	memset(qp->share->attrs, 'x', sizeof(qp->share->attrs));
+	memset(qp->record->attrs, 'x', sizeof(qp->record->attrs));
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 1);
 	assert_int_equal(strnlen(event.reason, sizeof(event.reason)), sizeof(event.reason) - 1);
 	assert_int_equal(strnlen(event.detail, sizeof(event.detail)), sizeof(event.detail) - 1);
@@ -173,6 +173,6 @@ static void texts_end_and_indexes_fit(void **state)
 
 TOPIC("ledger_junk", fixture_test(places_outside_the_chunks_harm_nobody),
       fixture_test(tree_with_a_cycle_ends), fixture_test(record_with_the_key_0_is_cleared_once),
-      fixture_test(counts_of_accounts_and_chunks_are_bounded),
+      fixture_test(counts_of_writers_and_chunks_are_bounded),
       fixture_test(qps_are_made_when_sets_have_no_number_left), fixture_test(event_log_goes_on),
       fixture_test(texts_end_and_indexes_fit))

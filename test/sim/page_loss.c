@@ -281,15 +281,15 @@ static _Thread_local bool notice_ends_at_yield;
 int sched_yield(void)
 {
 	if (notice_ends_at_yield)
-		watcher_phase++;
+		uffd_monitor_phase++;
 	notice_ends_at_yield = false;
 	return (int)syscall(SYS_sched_yield);
 }
 
 static void begin_notice(void)
 {
-	await(!watcher_is_pending());
-	watcher_phase++;
+	await(!uffd_monitor_is_pending());
+	uffd_monitor_phase++;
 }
 
 static void notice_of_other_pages_does_not_drop_a_warm_response(void **state)
@@ -321,7 +321,7 @@ static void engine_does_not_wait_for_a_watcher_that_is_stuck(void **state)
 	begin_notice();
 	id = region_post(region, UROCE_WR_WRITE, 0, PAGE);
 	sim_step(sim->a);
-	watcher_phase++;
+	uffd_monitor_phase++;
 	assert_wire(sim, sim->a_to_b, "");
 	sim_settle(sim);
 	assert_succeeds(sim->a->end->send_cq, id);

@@ -20,7 +20,7 @@ static void make_sound(struct sim *sim, struct sim_bytes *frame, uint32_t psn)
 				     .length = 7});
 }
 
-static struct fate fate_of(struct sim *sim, const struct sim_bytes *frame, bool has_precedent)
+static struct fate fate_of(struct sim *sim, const struct sim_bytes *frame, bool has_hdr_cache)
 {
 	struct uroce_engine *engine = uroce_device_engine(sim->b->device, 0);
 	struct uroce_qp_attr attr = sim_attr_to(sim->a->end);
@@ -32,11 +32,11 @@ static struct fate fate_of(struct sim *sim, const struct sim_bytes *frame, bool 
 	assert_ok(uroce_qp_connect(sim->b->end->qp, &attr));
 	make_sound(sim, &sound, 0);
 	sim_inject_frame(sim->b, &sound);
-	assert_true(precedent_fits(
-		precedent_for(engine->precedents, &(struct uroce_frame){.length = sound.length}),
+	assert_true(hdr_cache_fits(
+		hdr_cache_for(engine->hdr_caches, &(struct uroce_frame){.length = sound.length}),
 		&(struct uroce_frame){.data = sound.data, .length = sound.length}));
-	if (!has_precedent)
-		memset(engine->precedents, 0, sizeof(engine->precedents));
+	if (!has_hdr_cache)
+		memset(engine->hdr_caches, 0, sizeof(engine->hdr_caches));
 	memset(sim->b->buffer, 0, sizeof(fate.landed));
 	sim_clear(sim);
 	sim_read_counters(sim->b, UROCE_STATS_ALL_ENGINES, before);
@@ -77,7 +77,7 @@ static void vary(struct sim *sim)
 		assert_same_fate(sim, &frame);
 	}
 	/* Some of these lengths share the precedent's place. */
-	for (uint32_t length = 0; length < sound.length + 4 * PRECEDENTS; length++) {
+	for (uint32_t length = 0; length < sound.length + 4 * HDR_CACHES; length++) {
 		runner_case("%u bytes", length);
 		frame = sound;
 		frame.length = length;

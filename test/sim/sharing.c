@@ -14,10 +14,10 @@ static struct sim *share(void **state, uint8_t timeout)
 	return sim;
 }
 
-static void depart(struct sim *sim, unsigned int seat)
+static void depart(struct sim *sim, unsigned int proc_slot)
 {
 	sim->a_to_b->cut = true;
-	sim->a->sharing.departed(sim->a->sharing.context, seat, 1);
+	sim->a->procs.on_peer_exit(sim->a->procs.context, proc_slot, 1);
 	sim_advance(sim, SLACK);
 }
 
@@ -29,17 +29,17 @@ static void assert_peer_gone(struct sim *sim, uint64_t id)
 	assert_int_equal(sim_counter(sim->a, "retry_exceeded_err"), 1);
 }
 
-static void departure_fails_the_requests_to_that_seat_without_retries(void **state)
+static void peer_exit_fails_the_requests_to_that_proc_slot_without_retries(void **state)
 {
 	for (uint8_t timeout = 0; timeout <= 16; timeout += 16) {
 		struct sim *sim = share(state, timeout);
 		uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
 
 		sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
-		depart(sim, sim->b->sharing.seat + 1);
+		depart(sim, sim->b->procs.proc_slot + 1);
 		sim_advance(sim, 101000 * US);
 		assert_empty(sim->a->end->send_cq);
-		depart(sim, sim->b->sharing.seat);
+		depart(sim, sim->b->procs.proc_slot);
 		assert_empty(sim->a->end->send_cq);
 		assert_peer_gone(sim, id);
 		assert_completes(sim->a->end->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
@@ -47,19 +47,19 @@ static void departure_fails_the_requests_to_that_seat_without_retries(void **sta
 	}
 }
 
-static void late_news_of_a_departure_spares_the_successor(void **state)
+static void late_news_of_a_peer_exit_spares_the_successor(void **state)
 {
 	struct sim *sim = share(state, 16);
 	uint64_t id;
 
-	sim->a->sharing.tenancy = 2;
+	sim->a->procs.generation = 2;
 	sim_reconnect(sim);
-	sim->a->sharing.departed(sim->a->sharing.context, sim->b->sharing.seat, 1);
+	sim->a->procs.on_peer_exit(sim->a->procs.context, sim->b->procs.proc_slot, 1);
 	sim->a_to_b->cut = true;
 	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
 	sim_advance(sim, 101000 * US);
 	assert_empty(sim->a->end->send_cq);
-	sim->a->sharing.departed(sim->a->sharing.context, sim->b->sharing.seat, 2);
+	sim->a->procs.on_peer_exit(sim->a->procs.context, sim->b->procs.proc_slot, 2);
 	sim_advance(sim, SLACK);
 	assert_peer_gone(sim, id);
 }
@@ -70,7 +70,7 @@ static void idle_qp_outlives_its_peer_until_it_sends(void **state)
 	struct sim *sim = share(state, 0);
 	uint64_t id;
 
-	depart(sim, sim->b->sharing.seat);
+	depart(sim, sim->b->procs.proc_slot);
 	sim_advance(sim, SECONDS);
 	assert_state(sim->a->end, UROCE_QP_RTS);
 	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
@@ -78,23 +78,23 @@ static void idle_qp_outlives_its_peer_until_it_sends(void **state)
 	assert_peer_gone(sim, id);
 }
 
-static void departure_ends_the_wait_for_a_receive(void **state)
+static void peer_exit_ends_the_wait_for_a_receive(void **state)
 {
 	struct sim *sim = share(state, 0);
 	uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
 
 	sim_settle(sim);
-	depart(sim, sim->b->sharing.seat);
+	depart(sim, sim->b->procs.proc_slot);
 	sim_advance(sim, SECONDS);
 	assert_peer_gone(sim, id);
 }
 
-static void reset_forgets_the_departure(void **state)
+static void reset_forgets_the_peer_exit(void **state)
 {
 	struct sim *sim = share(state, 16);
 	uint64_t id;
 
-	depart(sim, sim->b->sharing.seat);
+	depart(sim, sim->b->procs.proc_slot);
 	sim_set_state(sim->a->end, UROCE_QP_RESET);
 	sim_set_state(sim->b->end, UROCE_QP_RESET);
 	sim_connect(sim->a->end, sim->b->end);
@@ -163,9 +163,9 @@ static void late_receive_is_waited_for_but_not_for_long(void **state)
 }
 
 TOPIC("sharing", sim_test(late_receive_is_waited_for_but_not_for_long),
-      sim_test(departure_fails_the_requests_to_that_seat_without_retries),
-      sim_test(late_news_of_a_departure_spares_the_successor),
+      sim_test(peer_exit_fails_the_requests_to_that_proc_slot_without_retries),
+      sim_test(late_news_of_a_peer_exit_spares_the_successor),
       sim_test(idle_qp_outlives_its_peer_until_it_sends),
-      sim_test(departure_ends_the_wait_for_a_receive), sim_test(reset_forgets_the_departure),
+      sim_test(peer_exit_ends_the_wait_for_a_receive), sim_test(reset_forgets_the_peer_exit),
       sim_test(timeout_runs_while_there_is_no_room),
       sim_test(request_goes_on_when_room_comes_in_time))

@@ -38,7 +38,7 @@ int buffer_create(struct buffer *buffer, struct uroce_device *device, const stru
 	int error;
 
 	if (bytes == MAP_FAILED)
-		return uroce_device_note_error(device, -errno);
+		return uroce_device_count_error(device, -errno);
 	access |= plan->odp ? UROCE_ACCESS_ON_DEMAND : 0;
 	*buffer = (struct buffer){.bytes = bytes, .length = length, .access = access};
 	place(bytes, length, device, !plan->odp);

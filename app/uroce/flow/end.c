@@ -66,8 +66,8 @@ int end_create(struct end *end, unsigned int first_engine, unsigned int access)
 	int error = buffer_create(&end->buffer, end->host->device, &end->plan, access);
 
 	if (error == 0)
-		error = uroce_device_note_error(end->host->device,
-						create_shares(end, first_engine));
+		error = uroce_device_count_error(end->host->device,
+						 create_shares(end, first_engine));
 	if (error != 0) {
 		free_parts(end);
 		return error;

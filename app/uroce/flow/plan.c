@@ -36,7 +36,7 @@ static int check_path(struct flow_params *params, char *error)
 	uroce_device_query(params->device, &info);
 	if (!uroce_addr_is_unicast(&params->to))
 		return REFUSE(error, "to: %s is not one host's address", ADDR_TEXT(&params->to));
-	if (!uroce_device_reaches(params->device, &params->to))
+	if (!uroce_device_has_route(params->device, &params->to))
 		return REFUSE(
 			error,
 			"to: no route to %s: it is outside %s's subnet, and there is no --gateway",

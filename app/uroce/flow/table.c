@@ -114,7 +114,7 @@ static void add(void *argument)
 						   sizeof(struct flow *));
 
 		if (flows == NULL) {
-			uroce_device_note_error(flow->params.device, -ENOMEM);
+			uroce_device_count_error(flow->params.device, -ENOMEM);
 			return;
 		}
 		flow_table.flows = flows;
@@ -159,7 +159,7 @@ int flow_add(const struct flow_params *params, uint64_t *id, char error[FLOW_ERR
 		*addition.flow = draft;
 		on_main_lcore(add, &addition);
 	} else {
-		uroce_device_note_error(params->device, -ENOMEM);
+		uroce_device_count_error(params->device, -ENOMEM);
 	}
 	if (addition.error != 0) {
 		free(addition.flow);

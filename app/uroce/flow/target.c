@@ -111,7 +111,7 @@ static unsigned int access_for(const struct plan *plan)
 
 static void *refuse_for_memory(struct host *host, char *words)
 {
-	return REFUSE(words, "%s", end_explain(uroce_device_note_error(host->device, -ENOMEM)));
+	return REFUSE(words, "%s", end_explain(uroce_device_count_error(host->device, -ENOMEM)));
 }
 
 static struct target *create_target(struct host *host, struct peer *peer, const struct offer *offer,
@@ -138,7 +138,7 @@ static struct target *create_target(struct host *host, struct peer *peer, const 
 	if (plan->odp && info.no_paging != NULL)
 		return REFUSE(words, "%s", info.no_paging);
 	if (!quota_allows(plan, words) || quota_is_crowded(uroce_engine_now(main_engine(host)))) {
-		uroce_device_note_refusal(host->device);
+		uroce_device_count_limit_refusal(host->device);
 		return NULL;
 	}
 	target = malloc(sizeof(*target));
@@ -148,7 +148,7 @@ static struct target *create_target(struct host *host, struct peer *peer, const 
 				  .end = {.role = &role, .host = host, .plan = *plan}};
 	error = tsearch(target, &peer->targets, compare_ids) != NULL
 			? end_create(&target->end, engine, access_for(plan))
-			: uroce_device_note_error(host->device, -ENOMEM);
+			: uroce_device_count_error(host->device, -ENOMEM);
 	if (error != 0) {
 		tdelete(target, &peer->targets, compare_ids);
 		free(target);

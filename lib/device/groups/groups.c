@@ -80,9 +80,9 @@ uint32_t slab_groups_hash(void)
 /* What no engine counts. */
 static void add_link_counts(struct uroce_device *device, uint64_t *slots)
 {
-	if (ledger_is_shared(&device->ledger)) {
+	if (stats_store_is_shared(&device->stats_store)) {
 		slots[CNT_LINK_DOWNED] =
-			(atomic_load(&device->notes->switches.link_changes) + 1) / 2;
+			(atomic_load(&device->notes->settings.link_changes) + 1) / 2;
 		slots[CNT_PORT_MISSED_PKTS] += missed_count(device);
 	} else {
 		struct uroce_link_losses losses = device->link->ops->losses(device->link);
@@ -102,10 +102,11 @@ static int read_slabs(const struct uroce_stats_provider *provider, int engine, u
 	if (engine >= (int)RTE_MAX(device->engine_count, 1U))
 		return -EINVAL;
 	/* The lock waits until all that this process has unmapped is counted. */
-	watcher_lock();
+	uffd_monitor_lock();
 	/* A shared device has one engine, which all its processes are. */
-	ledger_read(&device->ledger, ledger_is_shared(&device->ledger) ? -1 : engine, slots);
-	watcher_unlock();
+	stats_store_read(&device->stats_store,
+			 stats_store_is_shared(&device->stats_store) ? -1 : engine, slots);
+	uffd_monitor_unlock();
 	/* It goes to the first, so that the shares add up. */
 	if (engine <= 0)
 		add_link_counts(device, slots);
@@ -128,7 +129,8 @@ int uroce_device_add_group(struct uroce_device *device, const struct uroce_stats
 
 static unsigned int supported(const struct uroce_device *device, const struct slab_group *group)
 {
-	bool lacks_paging = group == &hw_counters_group && device->memory.paging_obstacle != NULL;
+	bool lacks_paging =
+		group == &hw_counters_group && device->memory.paging_unsupported_reason != NULL;
 
 	return group->count - (lacks_paging ? UROCE_PAGING_COUNTERS : 0);
 }
@@ -148,7 +150,7 @@ int device_add_groups(struct uroce_device *device)
 					       });
 	for (size_t i = 0; i < RTE_DIM(slab_groups) && error == 0; i++)
 		stats_group_share(device->groups[i], &device->notes->groups[i],
-				  device->notes->switches.optional);
+				  device->notes->settings.optional);
 	if (error == 0 && device->link->stats != NULL)
 		error = uroce_device_add_group(device, device->link->stats);
 	return error;

@@ -49,7 +49,7 @@ int uroce_mr_advise(struct uroce_pd *pd, const struct uroce_advised *range,
 	struct pages pages;
 	int error;
 
-	if (memory->paging_obstacle != NULL)
+	if (memory->paging_unsupported_reason != NULL)
 		return -EOPNOTSUPP;
 	if (advice > UROCE_ADVICE_NO_FAULT)
 		return -EINVAL;

@@ -99,8 +99,8 @@ enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request
 	return ask(mr, request, true, false);
 }
 
-enum memory_result memory_foresee(const struct uroce_pd *pd, struct memory_request request,
-				  bool waits)
+enum memory_result memory_prefault(const struct uroce_pd *pd, struct memory_request request,
+				   bool waits)
 {
 	const struct uroce_mr *mr = memory_find(pd, &request);
 

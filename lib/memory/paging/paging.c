@@ -47,13 +47,13 @@ static bool starts_unwatchable(const struct uroce_mr *mr)
 int paging_create(struct uroce_mr *mr)
 {
 	struct memory *memory = mr->pd->memory;
-	int error = memory->paging_obstacle != NULL ? -EOPNOTSUPP : pager_start(memory);
+	int error = memory->paging_unsupported_reason != NULL ? -EOPNOTSUPP : pager_start(memory);
 	struct paging *paging;
 
 	if (error == 0 && starts_unwatchable(mr))
 		error = -EMEDIUMTYPE;
 	if (error == -EMFILE || error == -ENFILE)
-		shortage_note(memory->ledger->store.shortages, SHORT_OF_DESCRIPTORS);
+		shortage_note(memory->stats_store->store.shortages, SHORT_OF_DESCRIPTORS);
 	if (error != 0)
 		return error;
 	paging = host_alloc(memory->allocator, sizeof(*paging));
@@ -61,7 +61,8 @@ int paging_create(struct uroce_mr *mr)
 		return -ENOMEM;
 	paging->watch.pages = pages_of((uintptr_t)mr->start, mr->length);
 	paging->watch.lost = invalidate;
-	paging->totals = &stats_slab(&memory->ledger->slabs, memory->ledger->first_own)[CNT_PAGING];
+	paging->totals = &stats_slab(&memory->stats_store->slabs,
+				     memory->stats_store->first_own)[CNT_PAGING];
 	page_map_init(&paging->map, paging->watch.pages, memory->allocator);
 	mr->paging = paging;
 	atomic_store(&mr->pd->has_paging, true);
@@ -72,10 +73,10 @@ void paging_destroy(struct paging *paging)
 {
 	while (atomic_load(&paging->users) != 0)
 		sched_yield();
-	watcher_lock();
+	uffd_monitor_lock();
 	if (paging->watched)
 		watcher_remove(&paging->watch);
-	watcher_unlock();
+	uffd_monitor_unlock();
 	page_map_fini(&paging->map);
 	host_free(paging->map.allocator, paging);
 }
@@ -156,9 +157,9 @@ static const char *mark_resident(struct routine *routine, struct pages pages)
 			continue;
 		if (page_map_reserve(&routine->paging->map, run) != 0)
 			return FAULT_NO_MEMORY;
-		watcher_lock();
+		uffd_monitor_lock();
 		mark(routine, run);
-		watcher_unlock();
+		uffd_monitor_unlock();
 	}
 	return NULL;
 }
@@ -196,7 +197,7 @@ const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_ad
 
 	if (pages_are_empty(left))
 		return NULL;
-	watcher_lock();
+	uffd_monitor_lock();
 	first = left.first = page_map_first_missing(&paging->map, left, routine.write);
 	left.end = RTE_MIN(left.end, first + PAGES_AT_ONCE);
 	routine.watch.pages = left;
@@ -204,14 +205,14 @@ const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_ad
 		watcher_add(&paging->watch);
 	paging->watched = true;
 	watcher_add(&routine.watch);
-	watcher_unlock();
+	uffd_monitor_unlock();
 
 	while (!pages_are_empty(left) && fault == NULL)
 		fault = bring_in(&routine, &left, how);
 	pages->end = left.first;
 
 	/* Marked and counted together, so whoever sees traffic pass finds its faults counted. */
-	watcher_lock();
+	uffd_monitor_lock();
 	watcher_remove(&routine.watch);
 	if (how != UROCE_ADVICE_NO_FAULT)
 		mark(&routine, (struct pages){first, left.first});
@@ -220,6 +221,6 @@ const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_ad
 		count(paging, cause, routine.mapped);
 		count(paging, PAGE_FAULTS_HANDLED, begins_fault);
 	}
-	watcher_unlock();
+	uffd_monitor_unlock();
 	return fault;
 }

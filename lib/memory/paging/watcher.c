@@ -28,7 +28,7 @@
 #define NOTICES (UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP)
 #define LONGEST_CATCH_UP_NS (2 * NS_PER_MS)
 
-_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t watcher_phase;
+_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t uffd_monitor_phase;
 
 static _Alignas(RTE_CACHE_LINE_SIZE) struct {
 	pthread_mutex_t start_lock;
@@ -116,13 +116,13 @@ static void *watch(void *argument)
 	       !((sources[0].revents & POLLNVAL) || sources[1].revents != 0)) {
 		ssize_t length;
 
-		atomic_fetch_add(&watcher_phase, 1);
+		atomic_fetch_add(&uffd_monitor_phase, 1);
 		length = read(watcher.descriptor, notices, sizeof(notices));
 		pthread_mutex_lock(&watcher.lock);
 		for (ssize_t i = 0; i < length / (ssize_t)sizeof(*notices); i++)
 			take_notice(&notices[i]);
 		pthread_mutex_unlock(&watcher.lock);
-		atomic_fetch_add(&watcher_phase, 1);
+		atomic_fetch_add(&uffd_monitor_phase, 1);
 	}
 	/* At once, since a thread that unmaps watched memory now waits until it is closed. */
 	close(watcher.descriptor);
@@ -140,7 +140,7 @@ static void start_afresh_in_child(void)
 	watcher.covered.count = 0;
 	pthread_mutex_init(&watcher.start_lock, NULL);
 	pthread_mutex_init(&watcher.lock, NULL);
-	atomic_store(&watcher_phase, 0);
+	atomic_store(&uffd_monitor_phase, 0);
 }
 
 static void prepare_for_forks(void)
@@ -204,7 +204,7 @@ bool watcher_covers_files(void)
 
 bool watcher_catch_up(uint64_t *given_up)
 {
-	uint64_t phase = atomic_load(&watcher_phase);
+	uint64_t phase = atomic_load(&uffd_monitor_phase);
 	uint64_t deadline;
 
 	if (!(phase & 1) || phase == *given_up)
@@ -214,23 +214,23 @@ bool watcher_catch_up(uint64_t *given_up)
 	do {
 		/* The watcher may need this CPU. */
 		sched_yield();
-		if (atomic_load(&watcher_phase) != phase)
+		if (atomic_load(&uffd_monitor_phase) != phase)
 			return true;
 	} while (host_monotonic_ns() < deadline);
 	*given_up = phase;
 	return false;
 }
 
-void watcher_lock(void)
+void uffd_monitor_lock(void)
 {
-	uint64_t phase = atomic_load(&watcher_phase);
+	uint64_t phase = atomic_load(&uffd_monitor_phase);
 
-	while ((phase & 1) && atomic_load(&watcher_phase) == phase)
+	while ((phase & 1) && atomic_load(&uffd_monitor_phase) == phase)
 		sched_yield();
 	pthread_mutex_lock(&watcher.lock);
 }
 
-void watcher_unlock(void)
+void uffd_monitor_unlock(void)
 {
 	pthread_mutex_unlock(&watcher.lock);
 }
@@ -247,9 +247,9 @@ void watcher_remove(struct watch *watch)
 
 static bool is_covered(uint64_t page, uint64_t *end)
 {
-	watcher_lock();
+	uffd_monitor_lock();
 	*end = range_set_end_of(&watcher.covered, page);
-	watcher_unlock();
+	uffd_monitor_unlock();
 	return *end != 0;
 }
 
@@ -263,24 +263,24 @@ static bool is_still_whole(struct pages mapping)
 
 static bool note_covered(struct pages mapping)
 {
-	watcher_lock();
+	uffd_monitor_lock();
 	while (watcher.covered.count == watcher.covered.room) {
 		size_t room = 2 * watcher.covered.room + 64;
 		struct pages *ranges;
 
 		/* The allocator may wait for the watcher. */
-		watcher_unlock();
+		uffd_monitor_unlock();
 		ranges = malloc(room * sizeof(*ranges));
 		if (ranges == NULL)
 			return false;
-		watcher_lock();
+		uffd_monitor_lock();
 		ranges = range_set_move(&watcher.covered, ranges, room);
-		watcher_unlock();
+		uffd_monitor_unlock();
 		free(ranges);
-		watcher_lock();
+		uffd_monitor_lock();
 	}
 	range_set_add(&watcher.covered, mapping);
-	watcher_unlock();
+	uffd_monitor_unlock();
 	return true;
 }
 
@@ -297,9 +297,9 @@ static int register_mapping(struct pages mapping)
 		return ENOMEM;
 	error = ioctl(watcher.descriptor, UFFDIO_REGISTER, &request) == 0 ? 0 : errno;
 	if (error != 0 || !is_still_whole(mapping)) {
-		watcher_lock();
+		uffd_monitor_lock();
 		range_set_remove(&watcher.covered, mapping);
-		watcher_unlock();
+		uffd_monitor_unlock();
 	}
 	return error;
 }

@@ -21,12 +21,12 @@ struct watch {
 };
 
 /* Odd while a notice may have been read and not yet acted on; its cause may have returned. */
-extern _Atomic uint64_t watcher_phase;
+extern _Atomic uint64_t uffd_monitor_phase;
 
-static inline bool watcher_is_pending(void)
+static inline bool uffd_monitor_is_pending(void)
 {
 	/* Pairs with the watcher's own changes of it. */
-	return atomic_load_explicit(&watcher_phase, memory_order_acquire) & 1;
+	return atomic_load_explicit(&uffd_monitor_phase, memory_order_acquire) & 1;
 }
 
 /*
@@ -45,8 +45,8 @@ void watcher_put(void);
 bool watcher_covers_files(void);
 
 /* Takes the lock, after every notice whose cause has returned. */
-void watcher_lock(void);
-void watcher_unlock(void);
+void uffd_monitor_lock(void);
+void uffd_monitor_unlock(void);
 /* Under the lock. */
 void watcher_add(struct watch *watch);
 void watcher_remove(struct watch *watch);

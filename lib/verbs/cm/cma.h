@@ -108,7 +108,7 @@ struct cma_device {
 };
 extern struct cma_device cma_device;
 int cma_device_open(void);
-void cma_device_disown(void);
+void cma_device_atfork_child(void);
 
 /* id.c */
 struct cma_id *cma_id_new(struct rdma_event_channel *channel, void *context,
@@ -162,7 +162,7 @@ int cma_port_listen(struct cma_id *id);
 struct cma_id *cma_port_find_listener(struct cma_port *port, const struct uroce_addr *ip);
 /* For an id that only connects. Nothing is routed by such a port, so it is not reserved. */
 uint16_t cma_port_ephemeral(void);
-void cma_ports_disown(void);
+void cma_ports_atfork_child(void);
 
 /* resolve.c */
 void cma_describe_ends(struct cma_id *id);

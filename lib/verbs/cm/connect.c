@@ -71,7 +71,7 @@ static int send_request(struct cma_id *id, const struct rdma_conn_param *param)
 		.source = addr_of_socket(&ends->src_addr),
 		.source_port = cma_address_port(&ends->src_addr),
 		.space = id->public.ps,
-		.is_patient = true,
+		.wait_for_listener = true,
 	};
 	int error;
 

@@ -66,7 +66,7 @@ int cma_device_open(void)
 }
 
 /* The context stays, since the program may have it from rdma_get_devices. */
-void cma_device_disown(void)
+void cma_device_atfork_child(void)
 {
 	pthread_mutex_init(&opening, NULL);
 	is_open = false;

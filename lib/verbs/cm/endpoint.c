@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 #include "cma.h"
-
-#define RESOLVE_TIMEOUT_MS 2000
+#include "uroce_times.h"
 
 /* The QP's attributes are kept for each request's. */
 static int make_passive(struct rdma_cm_id *id, const struct rdma_addrinfo *info, struct ibv_pd *pd,
@@ -30,8 +29,9 @@ static int make_passive(struct rdma_cm_id *id, const struct rdma_addrinfo *info,
 static int make_active(struct rdma_cm_id *id, const struct rdma_addrinfo *info, struct ibv_pd *pd,
 		       struct ibv_qp_init_attr *attr)
 {
-	if (rdma_resolve_addr(id, info->ai_src_addr, info->ai_dst_addr, RESOLVE_TIMEOUT_MS) != 0 ||
-	    rdma_resolve_route(id, RESOLVE_TIMEOUT_MS) != 0)
+	if (rdma_resolve_addr(id, info->ai_src_addr, info->ai_dst_addr,
+			      RDMA_CM_RESOLVE_TIMEOUT_MS) != 0 ||
+	    rdma_resolve_route(id, RDMA_CM_RESOLVE_TIMEOUT_MS) != 0)
 		return -errno;
 	if (attr == NULL)
 		return 0;

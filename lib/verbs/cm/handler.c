@@ -79,7 +79,7 @@ static bool admit(struct cma_id *listener, const struct uroce_cm_event *request,
 	struct cma_id *id;
 
 	if (listener->room == 0) {
-		uroce_device_note_refusal(runtime.device);
+		uroce_device_count_limit_refusal(runtime.device);
 		return false;
 	}
 	id = cma_id_new(parent->channel, parent->context, parent->ps, parent->qp_type);

@@ -26,7 +26,7 @@ static struct uroce_addr local_source_for(const struct uroce_addr *peer)
 
 static bool is_other_host(const struct uroce_addr *peer)
 {
-	return uroce_local_is_announced(runtime.chain.local, peer);
+	return uroce_local_addr_is_published(runtime.chain.local, peer);
 }
 
 static int route_locally(const struct uroce_addr *peer, struct uroce_addr *source)
@@ -36,7 +36,7 @@ static int route_locally(const struct uroce_addr *peer, struct uroce_addr *sourc
 	} else if (uroce_addr_is_multicast(peer) || is_other_host(peer)) {
 		*source = local_source_for(peer);
 	} else {
-		uroce_device_note_unknown_address(runtime.device, peer);
+		uroce_device_log_unknown_address(runtime.device, peer);
 		return -EHOSTUNREACH;
 	}
 	return 0;
@@ -51,7 +51,7 @@ int cma_host_route(const struct uroce_addr *peer, struct uroce_addr *source)
 	if (!uroce_addr_is_unicast(peer) && !uroce_addr_is_multicast(peer))
 		return -ENETUNREACH;
 	host_addrs_poll();
-	if (!uroce_device_reaches(runtime.device, peer))
+	if (!uroce_device_has_route(runtime.device, peer))
 		return -ENETUNREACH;
 	*source = uroce_device_source_for(runtime.device, peer);
 	return uroce_addr_is_none(source) ? -ENETUNREACH : 0;

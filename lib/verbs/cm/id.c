@@ -5,13 +5,10 @@
 
 #include "base/host.h"
 #include "cma.h"
+#include "uroce_times.h"
 
 /* A reader that was cancelled never comes for its event. */
 #define LONGEST_READ_NS NS_PER_SECOND
-
-#define DEFAULT_ACK_TIMEOUT 17	   /* 537 ms, as on Linux */
-#define GOODBYE_NS (2 * NS_PER_MS) /* for each connection */
-#define LONGEST_GOODBYES_NS (2000 * NS_PER_MS)
 
 static LIST_HEAD(, cma_id) started;
 
@@ -26,7 +23,7 @@ struct cma_id *cma_id_new(struct rdma_event_channel *channel, void *context,
 	id->public.context = context;
 	id->public.ps = space;
 	id->public.qp_type = type;
-	id->ack_timeout = DEFAULT_ACK_TIMEOUT;
+	id->ack_timeout = RDMA_CM_ACK_TIMEOUT;
 	TAILQ_INIT(&id->events);
 	TAILQ_INIT(&id->requests);
 	cma_channel_get(cma_channel_of(channel));
@@ -211,7 +208,8 @@ static void await_goodbyes(void)
 {
 	const struct uroce_cm *cm = uroce_device_cm(runtime.device);
 	uint64_t deadline = uroce_engine_now(runtime.engine) +
-			    RTE_MIN(uroce_cm_id_count(cm) * GOODBYE_NS, LONGEST_GOODBYES_NS);
+			    RTE_MIN(uroce_cm_id_count(cm) * RDMA_CM_DISCONNECT_WAIT_NS,
+				    RDMA_CM_MAX_DISCONNECT_WAIT_NS);
 
 	while (uroce_cm_id_count(cm) != 0 && uroce_engine_now(runtime.engine) < deadline)
 		if (!uroce_engine_step(runtime.engine))
@@ -228,9 +226,9 @@ void connections_leave(void)
 		await_goodbyes();
 }
 
-void connections_disown(void)
+void connections_atfork_child(void)
 {
 	LIST_INIT(&started);
-	cma_ports_disown();
-	cma_device_disown();
+	cma_ports_atfork_child();
+	cma_device_atfork_child();
 }

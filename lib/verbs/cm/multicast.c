@@ -25,7 +25,7 @@ static int join_on_host(const struct sockaddr *group)
 	int level = group->sa_family == AF_INET ? IPPROTO_IP : IPPROTO_IPV6;
 	int udp;
 
-	if (getenv(WISH_IFACE) == NULL)
+	if (getenv(ENV_IFACE) == NULL)
 		return -1;
 	memcpy(&request.gr_group, group, cma_address_length(group));
 	udp = socket(group->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);

@@ -21,7 +21,7 @@ struct cma_port {
 static LIST_HEAD(, cma_port) ports[PORT_BUCKETS];
 static uint32_t last_ephemeral;
 
-void cma_ports_disown(void)
+void cma_ports_atfork_child(void)
 {
 	memset(ports, 0, sizeof(ports));
 	last_ephemeral = 0;
@@ -94,7 +94,7 @@ static int claim(const struct cma_port *port, struct cma_id *id)
 	int error = 0;
 
 	if (runtime.chain.local != NULL)
-		error = uroce_local_claim(runtime.chain.local, &wanted);
+		error = uroce_local_bind_port(runtime.chain.local, &wanted);
 	if (error == 0)
 		id->claim = wanted;
 	return error;
@@ -107,10 +107,10 @@ static void unclaim(const struct cma_port *port, const struct uroce_local_port *
 
 	if (runtime.chain.local == NULL)
 		return;
-	uroce_local_unclaim(runtime.chain.local, claim);
+	uroce_local_unbind_port(runtime.chain.local, claim);
 	LIST_FOREACH (other, &port->ids, on_port)
 		if (other->claim.is_shared)
-			uroce_local_claim(runtime.chain.local, &other->claim);
+			uroce_local_bind_port(runtime.chain.local, &other->claim);
 }
 
 /* Gives up whatever its ids no longer need. */

@@ -9,13 +9,13 @@
 #include "base/thread.h"
 #include "eal.h"
 #include "uroce_ethdev.h"
+#include "uroce_times.h"
 #include "wire/roce.h"
 
 /* Room for what the kernel puts before a frame in a ring, and for the frame's own header. */
 #define FRAME_OVERHEAD 80
 /* The two rings are locked in memory, and Debian allows a user 8 MiB of that. */
 #define RING_BYTES (4U << 20)
-#define SERVER_WAIT_MS 3000
 #define SERVER_POLL_MS 50
 
 /* The rest of an interface's traffic is the kernel's, and would only crowd the ring. */
@@ -134,7 +134,7 @@ static int open_patiently(uint32_t mtu, struct uroce_link **link, char *error)
 	const struct uroce_ethdev_config config = {.mtu = mtu, .up_before_peer = true};
 	int result = uroce_ethdev_open(port, &config, link, error);
 
-	for (int ms = 0; result == -ENOTCONN && ms < SERVER_WAIT_MS; ms += SERVER_POLL_MS) {
+	for (int ms = 0; result == -ENOTCONN && ms < MEMIF_SERVER_WAIT_MS; ms += SERVER_POLL_MS) {
 		usleep(SERVER_POLL_MS * 1000);
 		result = uroce_ethdev_open(port, &config, link, error);
 	}

@@ -212,7 +212,7 @@ static int open_in(int home)
 int tree_open(void)
 {
 	UNCANCELLABLE;
-	struct uroce_local_home *home;
+	struct uroce_local_rundir *home;
 	int result;
 
 	if (site_get() == NULL)
@@ -220,8 +220,8 @@ int tree_open(void)
 	result = site_open_home(true, &home);
 	if (result != 0)
 		return result;
-	result = open_in(uroce_local_home_directory(home));
-	uroce_local_home_close(home);
+	result = open_in(uroce_local_rundir_fd(home));
+	uroce_local_rundir_close(home);
 	return result;
 }
 

@@ -175,7 +175,7 @@ void users_connect(struct sim_node *node, uint16_t port, const void *data, uint3
 		.timeout = take_near(14, 1),
 		.retry = 7,
 		.type = port == SIM_PORT + 1 ? UROCE_QP_UD : UROCE_QP_RC + ((flags & 6) == 6),
-		.is_patient = flags & 8,
+		.wait_for_listener = flags & 8,
 	};
 	struct user *user = new_user(node, path.type);
 	struct uroce_cm_params params;

@@ -17,7 +17,7 @@
 
 #define WRITTEN 8192
 
-static struct uroce_local_home *home;
+static struct uroce_local_rundir *home;
 static int directory;
 static struct uroce_addr group;
 static struct sim_end *members[2];
@@ -56,8 +56,8 @@ static void start_program(struct sim_node *node)
 		struct uroce_local_port port = {uroce_cm_service(CM_SERVICE_TCP >> 16, SIM_PORT),
 						sim_host_addr(&node->host), .listens = true};
 
-		assert_ok(uroce_local_announce(node->device->link, &port.addr));
-		assert_ok(uroce_local_claim(node->device->link, &port));
+		assert_ok(uroce_local_publish_addr(node->device->link, &port.addr));
+		assert_ok(uroce_local_bind_port(node->device->link, &port));
 	}
 }
 
@@ -79,13 +79,13 @@ static void post(void)
 	sim_step(node);
 }
 
-static void nap(void)
+static void sleep_info(void)
 {
 	struct uroce_engine *engine = uroce_device_engine(take_node()->device, 0);
-	struct uroce_nap plan;
+	struct uroce_sleep plan;
 
-	uroce_engine_plan_nap(engine, &plan);
-	uroce_engine_end_nap(engine, &plan);
+	uroce_engine_prepare_sleep(engine, &plan);
+	uroce_engine_finish_sleep(engine, &plan);
 }
 
 static void change_sets(void)
@@ -109,7 +109,7 @@ static void register_region(void)
 }
 
 /* As uroce-stat does. */
-static void read_ledger(void)
+static void read_stats_store(void)
 {
 	static const char *const requests[] = {
 		"/rdma/qp/list,r",
@@ -143,13 +143,13 @@ static void read_ledger(void)
 /* The fuzzer must free what the process had, but nobody else may see that it tidies up. */
 static void crash(struct sim_node *node)
 {
-	const struct store *store = &node->device->ledger.store;
+	const struct store *store = &node->device->stats_store.store;
 	off_t length = lseek(store->descriptor, 0, SEEK_END);
 
 	assert_ptr_equal(mmap(store->head, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED,
 			      store->descriptor, 0),
 			 store->head);
-	node->device->link->sharing->seat = 0;
+	node->device->link->procs->proc_slot = 0;
 }
 
 static void replace_neighbour(void)
@@ -199,23 +199,23 @@ void fuzz_one_input(void)
 		post,
 		pass_time,
 		pass_time,
-		nap,
+		sleep_info,
 		connect_ends,
 		change_sets,
 		change_sets,
 		register_region,
-		read_ledger,
-		read_ledger,
+		read_stats_store,
+		read_stats_store,
 		user_connects,
 		user_acts,
 		scribble_on_stream,
 		scribble_on_stream,
 		scribble_on_owners,
-		scribble_on_seats,
-		scribble_on_ledger,
-		scribble_on_ledger,
-		scribble_on_ledger,
-		scribble_on_ledger,
+		scribble_on_proc_slots,
+		scribble_on_stats_store,
+		scribble_on_stats_store,
+		scribble_on_stats_store,
+		scribble_on_stats_store,
 		replace_neighbour,
 	};
 	/* setenv would keep each value, and libFuzzer would search for that leak each time. */
@@ -224,12 +224,12 @@ void fuzz_one_input(void)
 
 	snprintf(setting, sizeof(setting), "UROCE_RUNTIME_DIR=%s", scratch_create());
 	assert_ok(putenv(setting));
-	assert_ok(uroce_local_home_open(true, &home, error));
-	directory = uroce_local_home_directory(home);
+	assert_ok(uroce_local_rundir_open(true, &home, error));
+	directory = uroce_local_rundir_fd(home);
 	/* These would be random, and a finding must be repeatable. */
-	home->table->last_taken = UROCE_LAST_SEAT;
-	FOR_EACH (seat, home->table->seats)
-		seat->tenancy = 1;
+	home->table->last_taken = UROCE_MAX_PROC_SLOT;
+	FOR_EACH (proc_slot, home->table->proc_slots)
+		proc_slot->generation = 1;
 	group = sim_parse("239.129.2.3");
 	world_open(&(struct sim_config){.strangers = true, .adapt = use_local_link});
 	start_program(sim->a);
@@ -238,6 +238,6 @@ void fuzz_one_input(void)
 	run_steps(steps, );
 	assert_recovery();
 	world_discard();
-	uroce_local_home_close(home);
+	uroce_local_rundir_close(home);
 	scratch_remove();
 }

@@ -5,7 +5,7 @@
 
 #include "device/device.h"
 #include "local/local.h"
-#include "stats/journal.h"
+#include "stats/event_log.h"
 
 struct span {
 	void *start;
@@ -62,9 +62,10 @@ void scribble_on_stream(void)
 {
 	struct local *local = local_of(sim->a->device->link);
 	struct pool_file *file = local->pool.file;
-	unsigned int seats[] = {local->sharing.seat, sim->b->device->link->sharing->seat};
-	unsigned int from = take_of(seats);
-	unsigned int to = take_of(seats);
+	unsigned int proc_slots[] = {local->procs.proc_slot,
+				     sim->b->device->link->procs->proc_slot};
+	unsigned int from = take_of(proc_slots);
+	unsigned int to = take_of(proc_slots);
 	struct stream_head *head = &file->ends[from].heads[to];
 	_Atomic uint64_t *tail = &file->ends[to].tails[from];
 	uint32_t unread = (take_chance(4) ? head->restart : *tail) & POSITION_OFFSET;
@@ -81,12 +82,13 @@ void scribble_on_owners(void)
 	scribble(owners, owners);
 }
 
-void scribble_on_seats(void)
+void scribble_on_proc_slots(void)
 {
-	struct seat_table *table = local_of(sim->a->device->link)->home->table;
-	struct seat *seat = &table->seats[take_node()->device->link->sharing->seat];
+	struct proc_table *table = local_of(sim->a->device->link)->home->table;
+	struct proc_slot *proc_slot =
+		&table->proc_slots[take_node()->device->link->procs->proc_slot];
 	struct span spans[] = {
-		SPAN(*seat), SPAN(seat[1]), {&table->version, 16}, SPAN(table->members)};
+		SPAN(*proc_slot), SPAN(proc_slot[1]), {&table->version, 16}, SPAN(table->members)};
 	uint32_t version = table->version;
 
 	if (take_chance(8))
@@ -97,38 +99,39 @@ void scribble_on_seats(void)
 	table->version = version;
 }
 
-static struct span chunks_of(const struct ledger *ledger)
+static struct span chunks_of(const struct stats_store *stats_store)
 {
-	size_t start = (ledger->store.size / 4096 + 1) * 4096;
+	size_t start = (stats_store->store.size / 4096 + 1) * 4096;
 	struct stat status;
 
-	assert_ok(fstat(ledger->store.descriptor, &status));
+	assert_ok(fstat(stats_store->store.descriptor, &status));
 	assert_true((size_t)status.st_size > start);
-	return (struct span){(char *)ledger->store.head + start, status.st_size - start};
+	return (struct span){(char *)stats_store->store.head + start, status.st_size - start};
 }
 
-void scribble_on_ledger(void)
+void scribble_on_stats_store(void)
 {
-	const struct ledger *ledger = &sim->a->device->ledger;
+	const struct stats_store *stats_store = &sim->a->device->stats_store;
 	unsigned int index = take_below(2);
-	struct account *account = &ledger->accounts[index];
-	struct span chunks = chunks_of(ledger);
+	struct writer *writer = &stats_store->writers[index];
+	struct span chunks = chunks_of(stats_store);
 	struct span chunk = {(char *)chunks.start + take(1) % (chunks.length / 4096) * 4096, 4096};
 	struct span spans[] = {
 		chunk,
 		{chunk.start, 1024},
 		{chunk.start, 1024},
-		{(uint64_t *)ledger->store.head + 1, 16}, /* behind the version */
+		{(uint64_t *)stats_store->store.head + 1, 16}, /* behind the version */
 		/* With a great count of accounts all is slow, so that is seldom touched. */
-		take_chance(16)
-			? (struct span){ledger->head, 8}
-			: (struct span){(uint64_t *)ledger->head + 1, sizeof(*ledger->head) - 8},
-		{ledger->notes, ledger->shape.notes},
-		{account, offsetof(struct account, notes)},
-		{account, offsetof(struct account, notes)},
-		SPAN(account->notes),
-		{stats_slab(&ledger->slabs, index), ledger->shape.slots * sizeof(stats_slot)},
-		{ledger->journal, 2 * sizeof(struct journal_slot)},
+		take_chance(16) ? (struct span){stats_store->head, 8}
+				: (struct span){(uint64_t *)stats_store->head + 1,
+						sizeof(*stats_store->head) - 8},
+		{stats_store->notes, stats_store->shape.notes},
+		{writer, offsetof(struct writer, notes)},
+		{writer, offsetof(struct writer, notes)},
+		SPAN(writer->notes),
+		{stats_slab(&stats_store->slabs, index),
+		 stats_store->shape.slots * sizeof(stats_slot)},
+		{stats_store->event_log, 2 * sizeof(struct event_log_slot)},
 	};
 
 	scribble(take_of(spans), take_of(spans));

@@ -7,5 +7,5 @@
 /* Steps. Node a is that process. */
 void scribble_on_stream(void);
 void scribble_on_owners(void);
-void scribble_on_seats(void);
-void scribble_on_ledger(void);
+void scribble_on_proc_slots(void);
+void scribble_on_stats_store(void);

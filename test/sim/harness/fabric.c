@@ -162,7 +162,7 @@ static void host_release(struct uroce_link_queue *queue, const struct uroce_fram
 		put(&((struct fabric_host *)queue)->fabric->spare, frames[i].handle);
 }
 
-static uint8_t *host_reserve(struct uroce_link_queue *queue, struct uroce_ends ends,
+static uint8_t *host_reserve(struct uroce_link_queue *queue, struct uroce_qpn_pair ends,
 			     uint32_t length)
 {
 	struct fabric_host *host = (struct fabric_host *)queue;

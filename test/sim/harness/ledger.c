@@ -3,10 +3,10 @@
 
 #include "sim.h"
 
-struct ledger_entry *ledger_entry(const struct uroce_stat_desc *desc)
+struct stats_store_entry *stats_store_entry(const struct uroce_stat_desc *desc)
 {
-	static struct ledger_entry entries[SIM_MAX_GROUPS * SIM_MAX_COUNTERS];
-	struct ledger_entry *entry = entries;
+	static struct stats_store_entry entries[SIM_MAX_GROUPS * SIM_MAX_COUNTERS];
+	struct stats_store_entry *entry = entries;
 
 	while (entry->desc != NULL && entry->desc != desc)
 		entry++;
@@ -14,7 +14,7 @@ struct ledger_entry *ledger_entry(const struct uroce_stat_desc *desc)
 	return entry;
 }
 
-void ledger_note_moves(struct uroce_device *device)
+void stats_store_note_moves(struct uroce_device *device)
 {
 	struct uroce_stats_group *group;
 
@@ -25,6 +25,6 @@ void ledger_note_moves(struct uroce_device *device)
 		assert_ok(uroce_stats_read(group, UROCE_STATS_ALL_ENGINES, values));
 		for (unsigned int j = 0; j < table->count; j++)
 			if (values[j] != 0)
-				ledger_entry(&table->descs[j])->moved = true;
+				stats_store_entry(&table->descs[j])->moved = true;
 	}
 }

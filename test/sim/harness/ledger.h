@@ -4,11 +4,11 @@
 
 #include "uroce.h"
 
-struct ledger_entry {
+struct stats_store_entry {
 	const struct uroce_stat_desc *desc;
 	bool moved;    /* it was not zero when a device closed */
 	bool asserted; /* a test stated an exact value other than zero, and was right */
 };
 
-struct ledger_entry *ledger_entry(const struct uroce_stat_desc *desc);
-void ledger_note_moves(struct uroce_device *device);
+struct stats_store_entry *stats_store_entry(const struct uroce_stat_desc *desc);
+void stats_store_note_moves(struct uroce_device *device);

@@ -84,7 +84,7 @@ static void append(struct sim_record ***list, unsigned int *count, struct sim_re
 
 static bool is_for_itself(const struct sim_port *port, const struct sim_record *record)
 {
-	return record->is_roce && port->link.sharing == NULL &&
+	return record->is_roce && port->link.procs == NULL &&
 	       memcmp(record->data, port->link.mac, 6) == 0;
 }
 
@@ -151,7 +151,7 @@ static void queue_release(struct uroce_link_queue *base, const struct uroce_fram
 	}
 }
 
-static uint8_t *queue_reserve(struct uroce_link_queue *base, struct uroce_ends ends,
+static uint8_t *queue_reserve(struct uroce_link_queue *base, struct uroce_qpn_pair ends,
 			      uint32_t length)
 {
 	struct sim_queue *queue = own_queue(base);

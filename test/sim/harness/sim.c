@@ -3,6 +3,7 @@
 
 #include "ledger.h"
 #include "paged.h"
+#include "uroce_local.h"
 
 /* Past these, a test has hung. */
 #define MAX_STEPS 1000000
@@ -119,12 +120,22 @@ static void open_device(struct sim_node *node, unsigned int index)
 }
 
 /* Every seat has had as many tenants as the node's own. */
-static uint32_t tenancy_of(struct uroce_sharing *sharing, unsigned int seat)
+static uint32_t generation_of(struct uroce_link_procs *procs, unsigned int proc_slot)
 {
-	return sharing->tenancy;
+	return procs->generation;
 }
 
-static const struct uroce_sharing_ops sharing_ops = {.tenancy_of = tenancy_of};
+/* The capabilities of the local driver, as far as a simulated link has them. */
+static void share_link(struct sim_node *node, unsigned int proc_slot)
+{
+	struct uroce_link *link = &node->port.link;
+
+	node->procs = (struct uroce_link_procs){proc_slot, 1, generation_of, NULL, NULL};
+	link->procs = &node->procs;
+	link->any_mac = link->any_addr = link->loops_multicast = true;
+	link->queues_requests = link->blocks_per_peer = true;
+	link->absent_peer_hint = UROCE_LOCAL_ABSENT_PEER_HINT;
+}
 
 static void open_node(struct sim *sim, unsigned int index)
 {
@@ -138,10 +149,8 @@ static void open_node(struct sim *sim, unsigned int index)
 	if (node == sim->b && sim->config.b_link_mtu != 0)
 		node->port.link.mtu = sim->config.b_link_mtu;
 	node->port.link.capacity = sim->config.capacity ?: node->port.link.capacity;
-	node->port.link.any_mac = sim->config.shared;
-	node->sharing =
-		(struct uroce_sharing){.ops = &sharing_ops, .seat = index + 1, .tenancy = 1};
-	node->port.link.sharing = sim->config.shared ? &node->sharing : NULL;
+	if (sim->config.shared)
+		share_link(node, index + 1);
 	open_device(node, index);
 
 	node->original = pattern(index);
@@ -156,7 +165,7 @@ static void open_node(struct sim *sim, unsigned int index)
 
 static void close_node(struct sim_node *node)
 {
-	ledger_note_moves(node->device);
+	stats_store_note_moves(node->device);
 	sim_ends_destroy(node);
 	if (node->srq != NULL)
 		assert_ok(uroce_srq_destroy(node->srq));

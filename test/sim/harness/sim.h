@@ -47,7 +47,7 @@ struct sim_node {
 	struct sim_node *peer;
 	struct sim_host host;
 	struct sim_port port;
-	struct uroce_sharing sharing;
+	struct uroce_link_procs procs;
 	struct heap heap;
 	struct uroce_device *device;
 	struct uroce_pd *pd;

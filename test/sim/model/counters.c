@@ -13,10 +13,10 @@ static const struct {
 	{"cc_rx_ce_pkts", "np_ecn_marked_roce_packets", NULL},
 };
 
-static struct switches_model {
+static struct settings_model {
 	bool on[SIM_MAX_COUNTERS];
 	uint64_t values[SIM_MAX_COUNTERS]; /* at the last check */
-} switches[2];
+} settings[2];
 
 static struct uroce_stats_group *group_of(const struct site *site)
 {
@@ -30,19 +30,19 @@ static bool is_optional(const struct site *site, unsigned int index)
 
 void counters_open(void)
 {
-	memset(switches, 0, sizeof(switches));
+	memset(settings, 0, sizeof(settings));
 }
 
 static uint64_t rise_of(const struct site *site, const char *name, const uint64_t *values)
 {
 	int index = name != NULL ? uroce_stats_find(group_of(site), name) : -1;
 
-	return index >= 0 ? values[index] - switches[site - model.sites].values[index] : 0;
+	return index >= 0 ? values[index] - settings[site - model.sites].values[index] : 0;
 }
 
 static void check_optional(const struct site *site)
 {
-	struct switches_model *known = &switches[site - model.sites];
+	struct settings_model *known = &settings[site - model.sites];
 	const struct uroce_stats_provider *table = uroce_stats_provider(group_of(site));
 	uint64_t values[SIM_MAX_COUNTERS];
 
@@ -78,7 +78,7 @@ void counters_switch(void)
 	assert_int_equal(uroce_stats_switch(group_of(site), indices, count, on),
 			 has_mandatory ? -EINVAL : 0);
 	while (!has_mandatory && count > 0)
-		switches[site - model.sites].on[indices[--count]] = on;
+		settings[site - model.sites].on[indices[--count]] = on;
 	/* An engine obeys from its next step on. */
 	for (unsigned int i = 0; i < model.sim->config.engines; i++)
 		uroce_engine_begin(uroce_device_engine(site->node->device, i));

@@ -72,9 +72,9 @@ static void change_auto_mode(struct site *site)
 	struct uroce_device *device = site->node->device;
 	unsigned int mode = sets_of(site)->auto_mode = pick(AUTO_MODES);
 
-	device->notes->switches.auto_changes = mode;
+	device->notes->settings.auto_changes = mode;
 	for (unsigned int i = 0; i < device->engine_count; i++)
-		assert_ok(transport_follow_auto_mode(&device->engines[i]->transport));
+		assert_ok(transport_apply_auto_mode(&device->engines[i]->transport));
 	FOR_EACH_PARTY(party)
 	if (party->site == site && party->end.qp != NULL && !party->bound_by_hand)
 		sets_admit(party);

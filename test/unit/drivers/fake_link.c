@@ -22,7 +22,7 @@ static unsigned int receive(struct uroce_link_queue *queue, struct uroce_frame *
 	return frames[0].data != NULL;
 }
 
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_ends ends,
+static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair ends,
 			uint32_t length)
 {
 	struct fake_queue *queue = fake_of(link_queue);
@@ -111,7 +111,7 @@ uint32_t frame_id(const uint8_t *frame)
 	return id;
 }
 
-uint8_t *put_frame(struct uroce_link_queue *queue, struct uroce_ends ends, uint32_t id)
+uint8_t *put_frame(struct uroce_link_queue *queue, struct uroce_qpn_pair ends, uint32_t id)
 {
 	uint8_t *frame = queue->ops->reserve(queue, ends, FRAME_LENGTH);
 

@@ -11,9 +11,9 @@
 #define FAKE_QUEUES 2
 #define FAKE_FRAMES 16384
 #define FRAME_LENGTH 128
-#define QP_A ((struct uroce_ends){.dest_qpn = 9, .source_qpn = 17})
-#define QP_B ((struct uroce_ends){.dest_qpn = 17, .source_qpn = 18})
-#define NOT_ROCE ((struct uroce_ends){0})
+#define QP_A ((struct uroce_qpn_pair){.dest_qpn = 9, .source_qpn = 17})
+#define QP_B ((struct uroce_qpn_pair){.dest_qpn = 17, .source_qpn = 18})
+#define NOT_ROCE ((struct uroce_qpn_pair){0})
 
 struct fake_queue {
 	struct uroce_link_queue base;
@@ -50,7 +50,7 @@ enum frame_kind {
 unsigned int frame_write(uint8_t *frame, uint32_t id, unsigned int kind);
 uint32_t frame_id(const uint8_t *frame);
 /* Reserves and writes one; NULL on back-pressure. */
-uint8_t *put_frame(struct uroce_link_queue *queue, struct uroce_ends ends, uint32_t id);
+uint8_t *put_frame(struct uroce_link_queue *queue, struct uroce_qpn_pair ends, uint32_t id);
 /* One step for each `burst` frames, with ids from `first` on. */
 void send_frames(struct uroce_link *outermost, unsigned int engine, uint32_t first,
 		 unsigned int count, unsigned int burst);

@@ -43,7 +43,7 @@ static void every_length_survives_many_laps(void **state)
 	FOR_EACH (pace, paces)
 		for (uint32_t end = sent + 4 * LENGTHS; sent < end;) {
 			for (uint32_t burst = random_below(&seed, 32); burst != 0; burst--) {
-				if (!put(&a, towards(b.seat, true), sent, length_of(sent)))
+				if (!put(&a, towards(b.proc_slot, true), sent, length_of(sent)))
 					waits++;
 				else if (random_below(&seed, 8) == 0)
 					a.queue->ops->cancel(a.queue);
@@ -61,8 +61,8 @@ static void every_length_survives_many_laps(void **state)
 
 static void nothing_leaves_before_the_flush_or_after_a_cancel(void **state)
 {
-	assert_true(put(&a, towards(b.seat, true), 1, SHORT_FRAME));
-	assert_true(put(&a, towards(c.seat, true), 2, SHORT_FRAME));
+	assert_true(put(&a, towards(b.proc_slot, true), 1, SHORT_FRAME));
+	assert_true(put(&a, towards(c.proc_slot, true), 2, SHORT_FRAME));
 	a.queue->ops->cancel(a.queue);
 	assert_quiet(&b);
 	assert_int_equal(flush(&a), 0);
@@ -73,19 +73,19 @@ static void nothing_leaves_before_the_flush_or_after_a_cancel(void **state)
 
 static void full_ring_holds_only_its_own_destination(void **state)
 {
-	uint32_t count = fill(&a, b.seat);
+	uint32_t count = fill(&a, b.proc_slot);
 	struct uroce_frame frame;
 
 	assert_true(count >= a.link->capacity);
-	send_to(&a, c.seat, 7);
+	send_to(&a, c.proc_slot, 7);
 	assert_receives(&c, 7, SHORT_FRAME);
-	send_to(&b, a.seat, 8);
+	send_to(&b, a.proc_slot, 8);
 	assert_receives(&a, 8, SHORT_FRAME);
 
 	assert_int_equal(b.queue->ops->receive(b.queue, &frame, 1), 1);
-	assert_false(put(&a, towards(b.seat, true), count, LONGEST_FRAME));
+	assert_false(put(&a, towards(b.proc_slot, true), count, LONGEST_FRAME));
 	b.queue->ops->release(b.queue, &frame, 1);
-	assert_true(put(&a, towards(b.seat, true), count, LONGEST_FRAME));
+	assert_true(put(&a, towards(b.proc_slot, true), count, LONGEST_FRAME));
 	flush(&a);
 	for (uint32_t i = 1; i <= count; i++)
 		assert_receives(&b, i, LONGEST_FRAME);
@@ -96,8 +96,8 @@ static void busy_peer_starves_no_other(void **state)
 	unsigned int short_ones = 0;
 	struct uroce_frame frames[8];
 
-	fill(&a, c.seat);
-	send_to(&b, c.seat, 1);
+	fill(&a, c.proc_slot);
+	send_to(&b, c.proc_slot, 1);
 	for (unsigned int burst = 0; burst < 2; burst++) {
 		assert_int_equal(c.queue->ops->receive(c.queue, frames, COUNT_OF(frames)), 8);
 		FOR_EACH (frame, frames)
@@ -109,9 +109,9 @@ static void busy_peer_starves_no_other(void **state)
 
 /* As if `a` had waited so long for `b` to take a frame. Returns whether it then gives a frame up.
  */
-static bool drops_after(uint64_t wait, struct uroce_ends ends)
+static bool drops_after(uint64_t wait, struct uroce_qpn_pair ends)
 {
-	struct channel *channel = &local_of(a.link)->channels[b.seat];
+	struct channel *channel = &local_of(a.link)->channels[b.proc_slot];
 
 	assert_false(put(&a, ends, GROUP, LONGEST_FRAME));
 	channel->wait.since -= wait;
@@ -122,13 +122,13 @@ static bool drops_after(uint64_t wait, struct uroce_ends ends)
 /* As a container would. */
 static void hide_process(struct tenant *tenant)
 {
-	home->table->seats[tenant->seat].process.start_time++;
+	home->table->proc_slots[tenant->proc_slot].process.start_time++;
 }
 
 static void unreliable_frames_wait_until_the_reader_is_long_silent(void **state)
 {
-	struct uroce_ends ends = towards(b.seat, false);
-	uint32_t count = fill(&a, b.seat);
+	struct uroce_qpn_pair ends = towards(b.proc_slot, false);
+	uint32_t count = fill(&a, b.proc_slot);
 
 	/* It is this process, which /proc shows as running. */
 	assert_false(drops_after(60 * SECONDS, ends));
@@ -148,7 +148,7 @@ static void unreliable_frames_wait_until_the_reader_is_long_silent(void **state)
 		assert_true(put(&a, ends, 0, LONGEST_FRAME));
 	a.queue->ops->cancel(a.queue);
 	assert_int_equal(flush(&a), 2);
-	assert_false(put(&a, towards(b.seat, true), 0, LONGEST_FRAME));
+	assert_false(put(&a, towards(b.proc_slot, true), 0, LONGEST_FRAME));
 	for (uint32_t i = 1; i <= count; i++)
 		assert_receives(&b, i, LONGEST_FRAME);
 	assert_quiet(&b);
@@ -156,7 +156,7 @@ static void unreliable_frames_wait_until_the_reader_is_long_silent(void **state)
 
 static void unreliable_frames_wait_less_for_a_stopped_reader(void **state)
 {
-	struct process_id *id = &home->table->seats[b.seat].process;
+	struct process_id *id = &home->table->proc_slots[b.proc_slot].process;
 	pid_t child = fork();
 
 	if (child == 0) {
@@ -165,12 +165,12 @@ static void unreliable_frames_wait_less_for_a_stopped_reader(void **state)
 		_exit(0);
 	}
 	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
-	fill(&a, b.seat);
+	fill(&a, b.proc_slot);
 	/* In another PID namespace, this pid is that of some other process. */
 	hide_process(&b);
-	assert_false(drops_after(2 * SECONDS, towards(b.seat, false)));
+	assert_false(drops_after(2 * SECONDS, towards(b.proc_slot, false)));
 	id->start_time--;
-	assert_true(drops_after(0, towards(b.seat, false)));
+	assert_true(drops_after(0, towards(b.proc_slot, false)));
 	assert_int_equal(flush(&a), 1);
 	kill(child, SIGKILL);
 	assert_int_equal(waitpid(child, NULL, 0), child);
@@ -178,26 +178,27 @@ static void unreliable_frames_wait_less_for_a_stopped_reader(void **state)
 
 static void frames_for_nobody_come_back(void **state)
 {
-	const unsigned int seats[] = {0, a.seat, 99, UROCE_LAST_SEAT + 1, b.seat};
+	const unsigned int proc_slots[] = {0, a.proc_slot, 99, UROCE_MAX_PROC_SLOT + 1,
+					   b.proc_slot};
 
 	die(&b);
-	FOR_EACH (seat, seats) {
-		assert_int_equal(a.departures, 0);
-		send_to(&a, *seat, *seat);
-		assert_receives(&a, *seat, SHORT_FRAME);
+	FOR_EACH (proc_slot, proc_slots) {
+		assert_int_equal(a.peer_exits, 0);
+		send_to(&a, *proc_slot, *proc_slot);
+		assert_receives(&a, *proc_slot, SHORT_FRAME);
 	}
-	assert_int_equal(a.departures, 1);
-	assert_int_equal(a.departed, b.seat);
+	assert_int_equal(a.peer_exits, 1);
+	assert_int_equal(a.departed, b.proc_slot);
 }
 
 static void order_is_kept_when_two_connect_at_once(void **state)
 {
-	send_to(&a, b.seat, 0);
-	send_to(&b, a.seat, 0);
+	send_to(&a, b.proc_slot, 0);
+	send_to(&b, a.proc_slot, 0);
 	for (uint32_t i = 0; i < 100; i += 2) {
 		for (uint32_t next = i + 1; next <= i + 2; next++) {
-			send_to(&a, b.seat, next);
-			send_to(&b, a.seat, next);
+			send_to(&a, b.proc_slot, next);
+			send_to(&b, a.proc_slot, next);
 		}
 		for (uint32_t next = i; next < i + 2; next++) {
 			assert_receives(&a, next, SHORT_FRAME);
@@ -208,38 +209,38 @@ static void order_is_kept_when_two_connect_at_once(void **state)
 	die(&b);
 	a.link->ops->status(a.link);
 	assert_receives(&a, 100, SHORT_FRAME);
-	assert_int_equal(a.departures, 0);
+	assert_int_equal(a.peer_exits, 0);
 	assert_quiet(&a);
-	assert_int_equal(a.departures, 1);
+	assert_int_equal(a.peer_exits, 1);
 }
 
 static uint32_t frame_balance(struct tenant *tenant)
 {
 	struct uroce_frame_balance balance;
 
-	assert_true(tenant->link->sharing->ops->frame_balance(tenant->link->sharing, &balance));
+	assert_true(tenant->link->audit->frame_balance(tenant->link->audit, &balance));
 	return balance.frames;
 }
 
-static void departure_comes_after_the_last_frame(void **state)
+static void peer_exit_comes_after_the_last_frame(void **state)
 {
-	uint32_t count = fill(&b, a.seat);
+	uint32_t count = fill(&b, a.proc_slot);
 
 	for (uint32_t i = 0; i < 3; i++)
-		send_to(&a, b.seat, i);
+		send_to(&a, b.proc_slot, i);
 	assert_receives(&b, 0, SHORT_FRAME);
 	die(&b);
 	for (uint32_t i = 0; i < count; i++) {
 		a.link->ops->status(a.link);
 		assert_receives(&a, i, LONGEST_FRAME);
-		assert_int_equal(a.departures, 0);
+		assert_int_equal(a.peer_exits, 0);
 	}
 	assert_quiet(&a);
-	assert_int_equal(a.departures, 1);
-	assert_int_equal(a.departed, b.seat);
+	assert_int_equal(a.peer_exits, 1);
+	assert_int_equal(a.departed, b.proc_slot);
 	assert_int_equal(frame_balance(&a), 3 - count);
 	assert_quiet(&c);
-	assert_int_equal(c.departures, 0);
+	assert_int_equal(c.peer_exits, 0);
 }
 
 static bool wakes(int descriptor)
@@ -248,7 +249,7 @@ static bool wakes(int descriptor)
 	return poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, 0) == 1;
 }
 
-static void sleeper_wakes_for_a_frame_or_a_departure(void **state)
+static void sleeper_wakes_for_a_frame_or_a_peer_exit(void **state)
 {
 	struct tenant *const senders[] = {&b, &b, &a};
 	int descriptor = -1;
@@ -256,7 +257,7 @@ static void sleeper_wakes_for_a_frame_or_a_departure(void **state)
 	FOR_EACH (sender, senders) {
 		descriptor = a.queue->ops->descriptor(a.queue);
 		assert_false(wakes(descriptor));
-		send_to(*sender, a.seat, 1);
+		send_to(*sender, a.proc_slot, 1);
 		assert_true(wakes(descriptor));
 		assert_int_equal(a.queue->ops->descriptor(a.queue), UROCE_LINK_HAS_FRAMES);
 		assert_receives(&a, 1, SHORT_FRAME);
@@ -272,12 +273,13 @@ static void count_member(struct tenant *tenant, int change)
 {
 	static const uint8_t mac[] = {GROUP, GROUP, GROUP, GROUP, GROUP, GROUP};
 
-	tenant->link->sharing->ops->count_member(tenant->link->sharing, mac, change);
+	tenant->link->multicast->count_member(tenant->link->multicast, mac, change);
 }
 
 static uint32_t send_to_the_group(void)
 {
-	assert_true(put(&a, (struct uroce_ends){.dest_qpn = QPN_MULTICAST}, GROUP, LONGEST_FRAME));
+	assert_true(
+		put(&a, (struct uroce_qpn_pair){.dest_qpn = QPN_MULTICAST}, GROUP, LONGEST_FRAME));
 	return flush(&a);
 }
 
@@ -314,8 +316,8 @@ static void multicast_reaches_each_member_and_counts_once(void **state)
 
 static void multicast_waits_for_a_member_until_that_is_long_silent(void **state)
 {
-	const struct uroce_ends ends = {.dest_qpn = QPN_MULTICAST};
-	uint32_t count = fill(&a, b.seat);
+	const struct uroce_qpn_pair ends = {.dest_qpn = QPN_MULTICAST};
+	uint32_t count = fill(&a, b.proc_slot);
 
 	hide_process(&b);
 	count_member(&b, 1);
@@ -354,27 +356,27 @@ static void corrupt_stream_loses_only_what_it_holds(void **state)
 		       {TAG_LINK, false, 0},	      {TAG_LINK, true, 0}, {0, false, 100},
 		       {0, false, UINT64_MAX}};
 	struct local *local = local_of(b.link);
-	struct stream_writer *writer = &local->channels[a.seat].writer;
+	struct stream_writer *writer = &local->channels[a.proc_slot].writer;
 
 	FOR_EACH (damage, damages) {
 		uint32_t offset;
 
 		runner_case("row %td", damage - damages);
-		send_to(&b, a.seat, 0);
+		send_to(&b, a.proc_slot, 0);
 		offset = (writer->position & POSITION_OFFSET) - record_size(SHORT_FRAME);
 		*(struct link_record *)tag_at(&local->pool, offset) = (struct link_record){
 			damage->tag, damage->links_to_itself ? offset : UINT32_MAX};
 		if (damage->head != 0)
 			writer->head->position = damage->head;
 		assert_quiet(&a);
-		send_to(&c, a.seat, 5);
+		send_to(&c, a.proc_slot, 5);
 		assert_receives(&a, 5, SHORT_FRAME);
 
 		/* The writer mends its head, and the reader may find old frames on its way there.
 		 */
 		b.link->ops->status(b.link);
 		drain(&a);
-		send_to(&b, a.seat, 6);
+		send_to(&b, a.proc_slot, 6);
 		assert_receives(&a, 6, SHORT_FRAME);
 	}
 }
@@ -388,14 +390,14 @@ static void new_peer_is_reached_and_woken_with_no_descriptor_left(void **state)
 	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, limit.rlim_max}));
 	for (uint32_t i = 0; i < 3; i++) {
 		assert_false(wakes(b.queue->ops->descriptor(b.queue)));
-		send_to(&a, b.seat, i);
+		send_to(&a, b.proc_slot, i);
 		assert_true(wakes(descriptor));
 		assert_receives(&b, i, SHORT_FRAME);
 	}
 	die(&a);
 	assert_quiet(&b);
 	assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
-	assert_int_equal(b.departures, 1);
+	assert_int_equal(b.peer_exits, 1);
 }
 
 static void talk_from_an_empty_root(const char *root)
@@ -406,10 +408,10 @@ static void talk_from_an_empty_root(const char *root)
 	assert_ok(chroot(root));
 	assert_ok(chdir("/"));
 	descriptor = b.queue->ops->descriptor(b.queue);
-	send_to(&a, b.seat, 1);
+	send_to(&a, b.proc_slot, 1);
 	assert_true(wakes(descriptor));
 	assert_receives(&b, 1, SHORT_FRAME);
-	send_to(&c, a.seat, 2);
+	send_to(&c, a.proc_slot, 2);
 	assert_receives(&a, 2, SHORT_FRAME);
 	_exit(0);
 }
@@ -439,10 +441,10 @@ static void many_full_streams_block_no_other(void **state)
 
 	FOR_EACH (tenant, stopped) {
 		arrive(tenant);
-		assert_true(fill(&a, tenant->seat) > 0);
+		assert_true(fill(&a, tenant->proc_slot) > 0);
 	}
 	for (uint32_t i = 0; i < 100; i++) {
-		assert_true(put(&a, towards(b.seat, true), i, LONGEST_FRAME));
+		assert_true(put(&a, towards(b.proc_slot, true), i, LONGEST_FRAME));
 		assert_int_equal(flush(&a), 0);
 		assert_receives(&b, i, LONGEST_FRAME);
 	}
@@ -457,8 +459,8 @@ TOPIC("local", seated_test(every_length_survives_many_laps),
       seated_test(unreliable_frames_wait_until_the_reader_is_long_silent),
       seated_test(unreliable_frames_wait_less_for_a_stopped_reader),
       seated_test(frames_for_nobody_come_back), seated_test(order_is_kept_when_two_connect_at_once),
-      seated_test(departure_comes_after_the_last_frame),
-      seated_test(sleeper_wakes_for_a_frame_or_a_departure),
+      seated_test(peer_exit_comes_after_the_last_frame),
+      seated_test(sleeper_wakes_for_a_frame_or_a_peer_exit),
       seated_test(multicast_reaches_each_member_and_counts_once),
       seated_test(multicast_waits_for_a_member_until_that_is_long_silent),
       seated_test(corrupt_stream_loses_only_what_it_holds),

@@ -14,7 +14,7 @@
 #define TEMPLATE "/tmp/uroce-local-XXXXXX"
 
 char directory[sizeof(TEMPLATE)];
-struct uroce_local_home *home;
+struct uroce_local_rundir *home;
 struct tenant a, b, c;
 
 /*
@@ -31,12 +31,12 @@ int bind(int socket, __CONST_SOCKADDR_ARG address, socklen_t length)
 	return (int)syscall(SYS_bind, socket, &own, sizeof(own));
 }
 
-static void note_departure(void *context, unsigned int seat, uint32_t tenancy)
+static void note_peer_exit(void *context, unsigned int proc_slot, uint32_t generation)
 {
 	struct tenant *tenant = context;
 
-	tenant->departures++;
-	tenant->departed = seat;
+	tenant->peer_exits++;
+	tenant->departed = proc_slot;
 }
 
 void arrive(struct tenant *tenant)
@@ -45,9 +45,9 @@ void arrive(struct tenant *tenant)
 	assert_ok(uroce_local_open(home, &tenant->link));
 	tenant->queue = tenant->link->queues[0];
 	tenant->queue->slab = tenant->slab;
-	tenant->seat = tenant->link->sharing->seat;
-	tenant->link->sharing->departed = note_departure;
-	tenant->link->sharing->context = tenant;
+	tenant->proc_slot = tenant->link->procs->proc_slot;
+	tenant->link->procs->on_peer_exit = note_peer_exit;
+	tenant->link->procs->context = tenant;
 }
 
 void leave(struct tenant *tenant)
@@ -59,7 +59,7 @@ void leave(struct tenant *tenant)
 
 void die(struct tenant *tenant)
 {
-	uroce_local_disown(tenant->link);
+	uroce_local_atfork_child(tenant->link);
 	tenant->link = NULL;
 }
 
@@ -70,8 +70,8 @@ int seated_setup(void **state)
 	memcpy(directory, TEMPLATE, sizeof(TEMPLATE));
 	assert_non_null(mkdtemp(directory));
 	setenv("UROCE_RUNTIME_DIR", directory, true);
-	assert_ok(uroce_local_home_open(true, &home, error));
-	home->table->last_taken = UROCE_LAST_SEAT;
+	assert_ok(uroce_local_rundir_open(true, &home, error));
+	home->table->last_taken = UROCE_MAX_PROC_SLOT;
 	arrive(&a);
 	arrive(&b);
 	arrive(&c);
@@ -88,14 +88,14 @@ int seated_teardown(void **state)
 	leave(&a);
 	leave(&b);
 	leave(&c);
-	uroce_local_home_close(home);
+	uroce_local_rundir_close(home);
 	return nftw(directory, remove_one, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-struct uroce_ends towards(unsigned int seat, bool reliable)
+struct uroce_qpn_pair towards(unsigned int proc_slot, bool reliable)
 {
-	return (struct uroce_ends){.dest_qpn = seat << QPN_SLOT_BITS | FIRST_QP_SLOT,
-				   .reliable = reliable};
+	return (struct uroce_qpn_pair){.dest_qpn = proc_slot << QPN_SLOT_BITS | FIRST_QP_SLOT,
+				       .reliable = reliable};
 }
 
 static uint8_t *make(uint8_t *frame, uint32_t number, uint32_t length)
@@ -105,7 +105,7 @@ static uint8_t *make(uint8_t *frame, uint32_t number, uint32_t length)
 	return frame;
 }
 
-bool put(struct tenant *from, struct uroce_ends ends, uint32_t number, uint32_t length)
+bool put(struct tenant *from, struct uroce_qpn_pair ends, uint32_t number, uint32_t length)
 {
 	uint8_t *frame = from->queue->ops->reserve(from->queue, ends, length);
 
@@ -119,17 +119,17 @@ uint32_t flush(struct tenant *tenant)
 	return tenant->queue->ops->flush(tenant->queue).refused;
 }
 
-void send_to(struct tenant *from, unsigned int seat, uint32_t number)
+void send_to(struct tenant *from, unsigned int proc_slot, uint32_t number)
 {
-	assert_true(put(from, towards(seat, true), number, SHORT_FRAME));
+	assert_true(put(from, towards(proc_slot, true), number, SHORT_FRAME));
 	assert_int_equal(flush(from), 0);
 }
 
-uint32_t fill(struct tenant *from, unsigned int seat)
+uint32_t fill(struct tenant *from, unsigned int proc_slot)
 {
 	uint32_t count = 0;
 
-	while (put(from, towards(seat, true), count, LONGEST_FRAME))
+	while (put(from, towards(proc_slot, true), count, LONGEST_FRAME))
 		assert_true(++count <= STREAM_BYTES / LONGEST_FRAME);
 	assert_int_equal(flush(from), 0);
 	return count;

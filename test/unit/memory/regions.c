@@ -13,7 +13,7 @@
 #define ALL 15
 
 static struct heap heap;
-static struct ledger ledger;
+static struct stats_store stats_store;
 static struct memory memory;
 static struct uroce_pd *pd;
 static uint64_t words[8];
@@ -23,15 +23,15 @@ static int setup(void **state)
 	heap_init(&heap);
 	memory = (struct memory){0};
 	memset(words, 0, sizeof(words));
-	ledger = (struct ledger){0};
-	return ledger_create(&ledger, &(struct ledger_shape){.slots = CNT_SLOTS}, &heap.allocator, 2) ?: memory_init(&memory, &heap.allocator, 2, &ledger, 0) ?: memory_create_pd(&memory, &pd);
+	stats_store = (struct stats_store){0};
+	return stats_store_create(&stats_store, &(struct stats_store_layout){.slots = CNT_SLOTS}, &heap.allocator, 2) ?: memory_init(&memory, &heap.allocator, 2, &stats_store, 0) ?: memory_create_pd(&memory, &pd);
 }
 
 static int teardown(void **state)
 {
 	assert_int_equal(uroce_pd_destroy(pd), 0);
 	memory_fini(&memory);
-	ledger_close(&ledger);
+	stats_store_close(&stats_store);
 	assert_int_equal(heap.blocks, 0);
 	return 0;
 }

@@ -30,7 +30,7 @@ static struct fake {
 	sem_t entered, gate;
 	bool on[COUNT];
 	unsigned int refuses; /* to switch this one, if not 0 */
-	unsigned int switches, needless_switches;
+	unsigned int settings, needless_settings;
 } fakes[2], *const fake = fakes;
 
 static uint64_t read_clock(void *context)
@@ -59,8 +59,8 @@ static int modify_fake(const struct uroce_stats_provider *provider, unsigned int
 
 	if (index == self->refuses)
 		return -EIO;
-	self->switches++;
-	self->needless_switches += self->on[index] == on;
+	self->settings++;
+	self->needless_settings += self->on[index] == on;
 	self->on[index] = on;
 	return 0;
 }
@@ -86,7 +86,7 @@ static int setup(void **state)
 static int teardown(void **state)
 {
 	FOR_EACH (each, fakes) {
-		assert_int_equal(each->needless_switches, 0);
+		assert_int_equal(each->needless_settings, 0);
 		stats_group_destroy(each->group);
 	}
 	return 0;
@@ -241,7 +241,7 @@ static void optional_counters_start_off_and_switch_alone(void **state)
 	assert_string_equal(enabled(), "1 63 64 65 129");
 	assert_ok(uroce_stats_switch(fake->group, INDICES(64, 2, 1), false));
 	assert_string_equal(enabled(), "63 65 129");
-	assert_int_equal(fake->switches, 7);
+	assert_int_equal(fake->settings, 7);
 }
 
 static void mandatory_or_unknown_counter_spoils_the_whole_request(void **state)
@@ -251,7 +251,7 @@ static void mandatory_or_unknown_counter_spoils_the_whole_request(void **state)
 	assert_int_equal(uroce_stats_switch(fake->group, INDICES(2, COUNT), true), -EINVAL);
 	assert_int_equal(uroce_stats_switch(fake->group, INDICES(1, 0), false), -EINVAL);
 	assert_string_equal(enabled(), "1");
-	assert_int_equal(fake->switches, 1);
+	assert_int_equal(fake->settings, 1);
 }
 
 static void failing_modify_changes_nothing(void **state)

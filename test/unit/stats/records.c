@@ -93,7 +93,7 @@ static void *come_and_go(void *lasting)
 {
 	for (uint32_t round = 1; round <= ROUNDS; round++) {
 		records_remove(&store, &records, add(round * 40503 | 1));
-		record_set_facts(lasting, (uint64_t[]){round, round, round, round});
+		record_set_attrs(lasting, (uint64_t[]){round, round, round, round});
 	}
 	writing = false;
 	return NULL;
@@ -110,14 +110,14 @@ static void reader_never_sees_a_mixed_record_or_misses_one_that_stays(void **sta
 	while (writing) {
 		const struct record *record;
 		bool found = false;
-		uint64_t facts[4];
+		uint64_t attrs[4];
 		uint64_t counter;
 
 		for (uint32_t key = 0; (record = records_next(&store, &records, key + 1, &key));) {
-			if (!record_read(record, key, facts, &counter, 1))
+			if (!record_read(record, key, attrs, &counter, 1))
 				continue;
 			found |= key == lasting;
-			mistakes += facts[0] != facts[3] || (key != lasting && facts[0] != key) ||
+			mistakes += attrs[0] != attrs[3] || (key != lasting && attrs[0] != key) ||
 				    (counter != key && counter != 0);
 		}
 		mistakes += !found;

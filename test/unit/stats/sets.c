@@ -13,19 +13,20 @@
 #define assert_ok(call) assert_int_equal(call, 0)
 
 static struct heap heap;
-static struct ledger ledger;
+static struct stats_store stats_store;
 
 static int setup(void **state)
 {
 	heap_init(&heap);
-	ledger = (struct ledger){0};
-	return ledger_create(&ledger, &(struct ledger_shape){.slots = SLOTS, .set_slots = SLOTS},
-			     &heap.allocator, WRITERS);
+	stats_store = (struct stats_store){0};
+	return stats_store_create(&stats_store,
+				  &(struct stats_store_layout){.slots = SLOTS, .set_slots = SLOTS},
+				  &heap.allocator, WRITERS);
 }
 
 static int teardown(void **state)
 {
-	ledger_close(&ledger);
+	stats_store_close(&stats_store);
 	assert_int_equal(heap.blocks, 0);
 	return 0;
 }
@@ -34,7 +35,7 @@ static struct record *join(unsigned int writer, uint32_t number)
 {
 	struct record *share;
 
-	assert_ok(stats_set_join(&ledger, writer, number, &share));
+	assert_ok(stats_set_join(&stats_store, writer, number, &share));
 	return share;
 }
 
@@ -42,8 +43,8 @@ static struct record *join_like(unsigned int writer, uint8_t kind, bool by_proce
 {
 	struct record *share;
 
-	assert_ok(stats_set_join_like(&ledger, writer, (struct stats_set_rule){1, kind, by_process},
-				      &share));
+	assert_ok(stats_set_join_like(&stats_store, writer,
+				      (struct stats_set_rule){1, kind, by_process}, &share));
 	return share;
 }
 
@@ -56,7 +57,7 @@ static void count(struct record *share, uint64_t amount)
 static int64_t value_of(uint32_t number)
 {
 	uint64_t values[SLOTS];
-	int error = stats_set_read(&ledger, number, values);
+	int error = stats_set_read(&stats_store, number, values);
 
 	return error != 0 ? error : (int64_t)values[SLOTS - 1];
 }
@@ -64,14 +65,14 @@ static int64_t value_of(uint32_t number)
 /* The first listed set from `from` on, or 0. */
 static uint32_t listed(uint32_t from)
 {
-	return stats_sets_next(&ledger, from, &(struct stats_set_info){0});
+	return stats_sets_next(&stats_store, from, &(struct stats_set_info){0});
 }
 
 static uint32_t members_of(uint32_t number)
 {
 	struct stats_set_info info;
 
-	assert_int_equal(stats_sets_next(&ledger, number, &info), number);
+	assert_int_equal(stats_sets_next(&stats_store, number, &info), number);
 	return info.members;
 }
 
@@ -83,9 +84,9 @@ static void set_leaves_the_list_with_its_last_member_but_keeps_its_values(void *
 	count(one, UINT32_MAX);
 	count(other, 2);
 	assert_int_equal(members_of(1), 2);
-	stats_set_leave(&ledger, 0, one);
+	stats_set_leave(&stats_store, 0, one);
 	assert_int_equal(listed(0), 1);
-	stats_set_leave(&ledger, WRITERS - 1, other);
+	stats_set_leave(&stats_store, WRITERS - 1, other);
 	assert_int_equal(listed(0), 2);
 	assert_int_equal(listed(3), 0);
 	assert_int_equal(value_of(1), 0x100000001);
@@ -102,12 +103,12 @@ static void automatic_sets_go_by_their_rule(void **state)
 	assert_int_equal(record_key(join_like(0, 2, true)), 2);
 	assert_int_equal(record_key(join_like(1, 2, true)), 2);
 	assert_int_equal(record_key(join_like(0, 3, false)), 3);
-	assert_int_equal(stats_set_join(&ledger, 0, 1, &other), -EPERM);
-	assert_int_equal(stats_set_join(&ledger, 0, 4, &other), -ENOENT);
+	assert_int_equal(stats_set_join(&stats_store, 0, 1, &other), -EPERM);
+	assert_int_equal(stats_set_join(&stats_store, 0, 4, &other), -ENOENT);
 	assert_int_equal(members_of(1), 2);
 	count(share, 5);
-	stats_set_leave(&ledger, 0, share);
-	stats_set_leave(&ledger, 0, share);
+	stats_set_leave(&stats_store, 0, share);
+	stats_set_leave(&stats_store, 0, share);
 	assert_int_equal(record_key(join_like(0, 2, false)), 4);
 	assert_int_equal(value_of(4), 0);
 	assert_int_equal(value_of(1), 5);
@@ -118,16 +119,16 @@ static void last_1024_that_emptied_can_be_read(void **state)
 	struct record *first = join(0, 0);
 
 	/* Set 2 empties, and is taken up again. */
-	stats_set_leave(&ledger, 0, join(0, 0));
+	stats_set_leave(&stats_store, 0, join(0, 0));
 	join(0, 2);
 	for (uint32_t number = 3; number < 3 + 1024; number++) {
 		struct record *one = join(0, 0), *other = join(1, number);
 
-		stats_set_leave(&ledger, 0, one);
-		stats_set_leave(&ledger, 1, other);
+		stats_set_leave(&stats_store, 0, one);
+		stats_set_leave(&stats_store, 1, other);
 	}
 	assert_int_equal(value_of(3), 0);
-	stats_set_leave(&ledger, 0, first);
+	stats_set_leave(&stats_store, 0, first);
 	assert_int_equal(value_of(3), -ENOENT);
 	assert_int_equal(value_of(1), 0);
 	assert_int_equal(value_of(2), 0);
@@ -138,7 +139,7 @@ static void last_1024_that_emptied_can_be_read(void **state)
 static void churn(unsigned int rounds)
 {
 	while (rounds-- > 0)
-		stats_set_leave(&ledger, 0, join(0, 0));
+		stats_set_leave(&stats_store, 0, join(0, 0));
 }
 
 static void forgotten_sets_are_reused_but_not_the_old_share_of_one_that_lives(void **state)
@@ -147,10 +148,10 @@ static void forgotten_sets_are_reused_but_not_the_old_share_of_one_that_lives(vo
 	long blocks;
 
 	heap.fail_at = heap.allocations + 1;
-	assert_int_equal(stats_set_join(&ledger, 0, 0, &share), -ENOMEM);
+	assert_int_equal(stats_set_join(&stats_store, 0, 0, &share), -ENOMEM);
 	count(share = join(0, 0), 7);
 	join(1, 1);
-	stats_set_leave(&ledger, 0, share);
+	stats_set_leave(&stats_store, 0, share);
 	churn(4 * STATS_KEPT_SETS);
 	blocks = heap.blocks;
 	churn(4 * STATS_KEPT_SETS);
@@ -166,7 +167,7 @@ static void visit(int error, struct record *const *share, unsigned int writer)
 	if (error != 0)
 		return;
 	count(*share, 1);
-	stats_set_leave(&ledger, writer, *share);
+	stats_set_leave(&stats_store, writer, *share);
 }
 
 /* Counts once a round in sets 1 and 2, and in two others that come and go. */
@@ -176,12 +177,12 @@ static void *join_and_leave(void *argument)
 	struct record *share;
 
 	for (unsigned int round = 0; round < ROUNDS; round++) {
-		visit(stats_set_join(&ledger, writer, 1, &share), &share, writer);
+		visit(stats_set_join(&stats_store, writer, 1, &share), &share, writer);
 		for (uint8_t kind = 0; kind < 2; kind++)
-			visit(stats_set_join_like(&ledger, writer,
+			visit(stats_set_join_like(&stats_store, writer,
 						  (struct stats_set_rule){1, kind, false}, &share),
 			      &share, writer);
-		visit(stats_set_join(&ledger, writer, 0, &share), &share, writer);
+		visit(stats_set_join(&stats_store, writer, 0, &share), &share, writer);
 	}
 	working--;
 	return NULL;

@@ -4,8 +4,7 @@
  * listen, and count on a kernel that takes longer to connect than we do.
  */
 #include "cm/cm.h"
-
-#define PAUSES 5 /* of 1, 4, 16, 64 and 256 ms */
+#include "uroce_times.h"
 
 static void resume(struct timer *timer)
 {
@@ -21,7 +20,7 @@ bool cm_pause_for_listener(struct uroce_cm_id *id)
 
 	if (id->exchange.paused)
 		return true;
-	if (!id->is_patient || id->state != CM_REQ_SENT || id->pauses == PAUSES)
+	if (!id->wait_for_listener || id->state != CM_REQ_SENT || id->pauses == CM_LISTENER_WAITS)
 		return false;
 	exchange_end(id);
 	id->exchange.paused = true;
@@ -33,15 +32,15 @@ bool cm_pause_for_listener(struct uroce_cm_id *id)
 
 void cm_seek_listener(struct uroce_cm_id *id)
 {
-	struct uroce_sharing *sharing = id->cm->transport->sharing;
+	const struct uroce_link *link = id->cm->transport->link;
 
-	if (sharing != NULL) {
-		unsigned int seat =
-			sharing->ops->find_service(sharing, id->service, &id->attr.peer);
+	if (link->listeners != NULL) {
+		unsigned int proc_slot =
+			link->listeners->find(link->listeners, id->service, &id->attr.peer);
 
-		id->peer = transport_tenant(id->cm->transport, seat);
-		/* Here we know without asking. */
-		if (id->peer.seat == sharing->seat &&
+		id->peer = transport_proc_id(id->cm->transport, proc_slot);
+		/* The request would come back to this process, which knows its own listeners. */
+		if (proc_slot == link->procs->proc_slot &&
 		    cm_find_listener(id->cm, id->service) == NULL && cm_pause_for_listener(id))
 			return;
 	}

@@ -11,33 +11,34 @@
 #define OPTIONAL_WORDS ((CNT_PER_SET + 63) / 64)
 #define AUTO_MODES 4
 
-struct switches {
+struct device_settings {
 	_Atomic uint64_t optional[OPTIONAL_WORDS]; /* a bit for each slot that is on */
 	_Atomic uint64_t link_changes;		   /* odd while the link is set down */
 	atomic_uint auto_changes;		   /* a count, times AUTO_MODES, plus the mode */
 };
 
-static inline bool switches_have_optional(const struct switches *switches)
+static inline bool settings_have_optional(const struct device_settings *settings)
 {
 	uint64_t any = 0;
 
 	for (unsigned int i = CNT_CC_RX_CE_PKTS / 64; i < OPTIONAL_WORDS; i++)
-		any |= atomic_load_explicit(&switches->optional[i], memory_order_relaxed);
+		any |= atomic_load_explicit(&settings->optional[i], memory_order_relaxed);
 	return any != 0;
 }
 
-static inline bool switches_count(const struct switches *switches, unsigned int counter)
+static inline bool settings_counter_is_on(const struct device_settings *settings,
+					  unsigned int counter)
 {
-	return atomic_load_explicit(&switches->optional[counter / 64], memory_order_relaxed) &
+	return atomic_load_explicit(&settings->optional[counter / 64], memory_order_relaxed) &
 	       UINT64_C(1) << counter % 64;
 }
 
-static inline bool switches_disable_link(const struct switches *switches)
+static inline bool settings_link_is_down(const struct device_settings *settings)
 {
-	return atomic_load_explicit(&switches->link_changes, memory_order_relaxed) % 2 != 0;
+	return atomic_load_explicit(&settings->link_changes, memory_order_relaxed) % 2 != 0;
 }
 
-static inline unsigned int switches_auto_mode(const struct switches *switches)
+static inline unsigned int settings_auto_mode(const struct device_settings *settings)
 {
-	return atomic_load(&switches->auto_changes) % AUTO_MODES;
+	return atomic_load(&settings->auto_changes) % AUTO_MODES;
 }

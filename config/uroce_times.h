@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The times that a user can notice: how long a failure takes, how long an idle device sleeps, and
+ * how long a call may wait. An interval that only paces a retry stays beside its code.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define NS_PER_US UINT64_C(1000)
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+/* The poll loop */
+
+/* An idle lcore yields its CPU after this long, which is several round trips between two cores. */
+#define LOOP_YIELD_AFTER_NS (20 * NS_PER_US)
+/* An idle lcore sleeps after this long. A wake-up costs tens of microseconds, a tenth of this. */
+#define LOOP_SLEEP_AFTER_NS (300 * NS_PER_US)
+/* Most DPDK ports can't wake a sleeping lcore, so on those a frame may wait this long. */
+#define LOOP_MAX_POLLING_SLEEP_NS (4 * NS_PER_MS)
+/* The longest sleep on a link that can wake the lcore. The link's state is polled as often. */
+#define LOOP_MAX_SLEEP_NS (100 * NS_PER_MS)
+/* A change of the link's state, or of another process's settings, takes effect within this. */
+#define LINK_POLL_NS (100 * NS_PER_MS)
+
+/* Neighbours */
+
+/* ARP requests and neighbour solicitations repeat this often, so one loss costs little. */
+#define SOLICIT_INTERVAL_NS (100 * NS_PER_MS)
+/* A neighbour's MAC is confirmed again after this long: RFC 4861's REACHABLE_TIME. */
+#define REACHABLE_TIME_NS (30 * NS_PER_SECOND)
+/* UC and UD have no ACK timeout, so they wait this long for a neighbour and then lose messages. */
+#define UNRELIABLE_NEIGHBOUR_TIMEOUT_NS NS_PER_SECOND
+
+/* The transport */
+
+/* A responder queues packets for this long while pages are faulted in, and then sends RNR NAK. */
+#define PAGE_FAULT_WAIT_NS (100 * NS_PER_MS)
+/*
+ * Where the link has `queues_requests`, a responder waits this long for a late receive before it
+ * sends RNR NAK. The program may be off its CPU for a few time slices, and fio allows no RNR retry.
+ */
+#define LATE_RECEIVE_WAIT_NS (20 * NS_PER_MS)
+/* The ACK timeout after such a responder has said that it waits. It is well above both waits. */
+#define NOT_READY_TIMEOUT_NS (250 * NS_PER_MS)
+/*
+ * Requests to a process that has exited fail after this long. Two programs that end together may
+ * each leave a request behind, and neither must see an error for it.
+ */
+#define PEER_EXIT_GRACE_NS (100 * NS_PER_MS)
+/* A QP whose retries took less than this blames its timeout: a live peer can be off its CPU. */
+#define SHORT_TIMEOUT_NS (10 * NS_PER_MS)
+/* Losses come in runs, so for this long after one a QP sends probes and grows its window slowly. */
+#define LOSS_MEMORY_NS (4 * NS_PER_SECOND)
+/* A QP sends at most one CNP in this long, the interval that DCQCN was designed with. */
+#define CNP_INTERVAL_NS (50 * NS_PER_US)
+
+/* The event log */
+
+/* A peer or a shortage can cause a flood, so one reason is logged at most once in this long. */
+#define LOG_INTERVAL_NS NS_PER_SECOND
+/* The same reason about the same QP tells nothing new, so it is logged only once in this long. */
+#define LOG_REPEAT_INTERVAL_NS (60 * NS_PER_SECOND)
+
+/* The connection manager. A timeout code N means 4.096 us * 2^N. */
+
+/* 16 tries, 268 ms apart: a lost message costs little, and an absent peer fails in 4.3 s. */
+#define CM_TIMEOUT 16
+#define CM_RETRIES 15
+/*
+ * A request waits for its listener 1, 4, 16, 64 and 256 ms, 341 ms in all. perftest and qperf tell
+ * their peer to connect before they listen, and rely on the kernel's slower connection.
+ */
+#define CM_LISTENER_WAITS 5
+/* The ACK timeout of a QP that rdma_cm connects: 537 ms, as on Linux. */
+#define RDMA_CM_ACK_TIMEOUT 17
+/* rdma_create_ep resolves an address or a route within this, as librdmacm's does. */
+#define RDMA_CM_RESOLVE_TIMEOUT_MS 2000
+/* Before the device stops, it waits for peers to answer its disconnections: each, and in all. */
+#define RDMA_CM_DISCONNECT_WAIT_NS (2 * NS_PER_MS)
+#define RDMA_CM_MAX_DISCONNECT_WAIT_NS (2 * NS_PER_SECOND)
+
+/* Verbs programs */
+
+/* A program that stops polling delays its peers by one or two of these, until a thread takes over.
+ */
+#define PROGRESS_TICK_NS NS_PER_MS
+/* An empty poll yields the CPU after this long without work, in case the peer needs that CPU. */
+#define POLL_YIELD_AFTER_NS (10 * NS_PER_US)
+/* Two programs on memif often start together, so the client waits this long for the server. */
+#define MEMIF_SERVER_WAIT_MS 3000
+
+/* DPDK ports */
+
+/* At the start, how long a port's link may take to come up. An adapter must negotiate first. */
+#define VIRTUAL_LINK_WAIT_MS 2000
+#define ADAPTER_LINK_WAIT_MS 9000
+/* A port that takes no frame for this long has lost its peer. It discards, so that QPs time out. */
+#define PORT_STUCK_MS 500
+
+/* The local device */
+
+/* A multicast sender waits this long for a member that is stopped, and then drops its copies. */
+#define LOCAL_STOPPED_PEER_TIMEOUT_NS NS_PER_SECOND
+/* The same where /proc does not show the member's state, as in another container or if frozen. */
+#define LOCAL_SILENT_PEER_TIMEOUT_NS (10 * NS_PER_SECOND)
+/* Multicast sends that wait for room have completed, so an exiting process waits this for them. */
+#define LOCAL_EXIT_TIMEOUT_NS (10 * NS_PER_SECOND)
