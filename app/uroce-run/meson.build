@@ -6,7 +6,7 @@ installed_libraries = run_command(
 ).stdout().strip()
 
 uroce_run = executable('uroce-run',
-    'main.c', 'network.c', 'options.c', 'preload.c', 'program.c', site_sources,
+    'main.c', 'network.c', 'options.c', 'preload.c', 'program.c', config_sources,
     c_args: '-DINSTALLED_LIBRARIES="@0@"'.format(installed_libraries),
     dependencies: [uroce_hidden, netlink],
     # So that asking for this program builds all that it needs.

@@ -10,7 +10,7 @@
 
 #include "base/addr.h"
 #include "run.h"
-#include "verbs/port/plugin.h"
+#include "verbs/dpdk/plugin.h"
 #include "wire/roce.h"
 
 /* NULL unless it is a default route of that family through that interface. */

@@ -4,8 +4,8 @@
 #include <limits.h>
 
 #include "control_options.h"
-#include "verbs/site.h"
-#include "verbs/wishes.h"
+#include "verbs/device/config.h"
+#include "verbs/device/env.h"
 
 /* As env and timeout have them. */
 enum {

@@ -14,7 +14,7 @@
 #include "session.h"
 #include "stop.h"
 #include "tree.h"
-#include "verbs/description.h"
+#include "verbs/device/description.h"
 
 /* In DIR it is our workshop and our lock. In a device's directory it says that we made that. */
 #define OURS ".uroce-stat"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control_options.h"
-#include "site.h"
+#include "verbs/device/config.h"
 
 /* For `return complain(-EINVAL, ...)`, where an errno alone would not tell the user what to do. */
 #define complain(result, ...) (control_say(DEVICE_NAME, __VA_ARGS__), (result))

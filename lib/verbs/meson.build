@@ -1,32 +1,32 @@
-verbs_includes = [includes, include_directories('.', '../control', '../../drivers/local')]
+verbs_includes = [includes, include_directories('../control', '../../drivers/local')]
 verbs_directory = get_option('libdir') / 'uroce'
 
 # uroce-run checks its options with the library's own code.
-site_sources = files('netdev.c', 'port/load.c', 'site.c')
+config_sources = files('addr/netdev.c', 'device/config.c', 'dpdk/plugin_load.c')
 # uroce-stat writes its copy of sysfs from the same description.
-description_sources = files('description.c')
+description_sources = files('device/description.c')
 
-verbs_sources = site_sources + description_sources + files(
-    'capture_file.c',
-    'chain.c',
-    'clock.c',
-    'events.c',
-    'gid_table.c',
-    'hold.c',
-    'hop_limit.c',
-    'host_addrs.c',
-    'inspect.c',
-    'last_thread.c',
-    'observed.c',
-    'port.c',
-    'port_owner.c',
-    'progress.c',
-    'progress_thread.c',
-    'runtime.c',
-    'sentinels.c',
-    'signpost.c',
-    'startup.c',
-    'witness.c',
+verbs_sources = config_sources + description_sources + files(
+    'addr/gid_table.c',
+    'addr/hop_limit.c',
+    'addr/host_addrs.c',
+    'device/inspect.c',
+    'device/lifecycle.c',
+    'device/link.c',
+    'device/startup.c',
+    'dpdk/port.c',
+    'dpdk/port_owner.c',
+    'engine/clock.c',
+    'engine/lock.c',
+    'engine/progress.c',
+    'engine/progress_thread.c',
+    'event/queue.c',
+    'monitor/capture_file.c',
+    'monitor/socket_link.c',
+    'monitor/telemetry.c',
+    'monitor/traffic_flag.c',
+    'process/last_thread.c',
+    'process/sentinels.c',
 )
 subdir('ibv')
 
@@ -43,19 +43,19 @@ uroce_archive = static_library('uroce_archive',
 dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
 uroce_hidden = declare_dependency(
     include_directories: verbs_includes,
-    sources: files('no_inbox.c'),
+    sources: files('dpdk/without_eal.c'),
     link_with: uroce_archive,
     link_args: ['-lm', '-Wl,--exclude-libs,ALL'],
     dependencies: [dpdk_headers, dependency('libbsd'), crc, pcap, jansson, threads],
 )
 
-subdir('port')
+subdir('dpdk/plugin')
 uroce_port = shared_module('uroce-port', port_sources,
     include_directories: verbs_includes,
     link_with: uroce_archive,
     dependencies: [dpdk_headers, pcap],
     link_args: port_link_args,
-    link_depends: 'port/plugin.map',
+    link_depends: 'dpdk/plugin/plugin.map',
     # Optimising at link time would drop the functions that only --wrap leads to.
     override_options: 'b_lto=false',
     install: true,
@@ -69,7 +69,7 @@ allocation_objects = []
 allocation_link_args = []
 if get_option('b_sanitize') == 'none'
     # Optimising at link time would drop the functions that only --wrap leads to.
-    allocation_objects = static_library('allocation', 'allocation.c',
+    allocation_objects = static_library('allocation', 'process/allocation.c',
         include_directories: includes,
         override_options: 'b_lto=false',
     ).extract_all_objects(recursive: false)

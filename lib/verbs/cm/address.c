@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Socket addresses, and the GIDs that stand for them. */
 #include "base/addr.h"
-#include "cma.h"
-#include "hop_limit.h"
-#include "host_addrs.h"
+#include "verbs/cm/cma.h"
+#include "verbs/addr/hop_limit.h"
+#include "verbs/addr/host_addrs.h"
 
 socklen_t cma_address_length(const struct sockaddr *address)
 {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cma.h"
-#include "ibv/newer.h"
+#include "verbs/cm/cma.h"
+#include "verbs/ibv/newer_abi.h"
 
 static int copy_address(struct sockaddr **to, socklen_t *to_length, const struct sockaddr *from,
 			socklen_t length)

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "cma.h"
+#include "verbs/cm/cma.h"
 
 struct rdma_event_channel *rdma_create_event_channel(void)
 {

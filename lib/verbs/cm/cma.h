@@ -11,9 +11,9 @@
 
 #include <rte_common.h>
 
-#include "acks.h"
-#include "events.h"
-#include "runtime.h"
+#include "verbs/event/unacked.h"
+#include "verbs/event/queue.h"
+#include "verbs/device/device.h"
 #include "wire/roce.h"
 
 #define CMA_HOP_LIMIT 64

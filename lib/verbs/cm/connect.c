@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The calls that make and end a connection. */
 #include "base/addr.h"
-#include "cma.h"
+#include "verbs/cm/cma.h"
 
 /* What a program gets that gives no parameters. */
 static const struct rdma_conn_param defaults = {

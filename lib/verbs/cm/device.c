@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "cma.h"
-#include "ibv/pd.h"
+#include "verbs/cm/cma.h"
+#include "verbs/ibv/pd.h"
 
 struct cma_device cma_device;
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;

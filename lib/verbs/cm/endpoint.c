@@ -3,7 +3,7 @@
 #include <rdma/rdma_verbs.h>
 #include <stdlib.h>
 
-#include "cma.h"
+#include "verbs/cm/cma.h"
 #include "uroce_times.h"
 
 /* The QP's attributes are kept for each request's. */

@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "cma.h"
-#include "ibv/newer.h"
+#include "verbs/cm/cma.h"
+#include "verbs/ibv/newer_abi.h"
 
 static void stop_waiting(void *channel)
 {

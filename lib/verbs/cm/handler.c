@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/addr.h"
-#include "cma.h"
+#include "verbs/cm/cma.h"
 
 /* A refused request for a datagram service has one of these as its status. */
 enum {

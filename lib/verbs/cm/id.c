@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/host.h"
-#include "cma.h"
+#include "verbs/cm/cma.h"
 #include "uroce_times.h"
 
 /* A reader that was cancelled never comes for its event. */

@@ -3,8 +3,8 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "cma.h"
-#include "ibv/newer.h"
+#include "verbs/cm/cma.h"
+#include "verbs/ibv/newer_abi.h"
 
 /* For the engine's holder. */
 static struct cma_event *post(struct cma_id *id, int type, int status)

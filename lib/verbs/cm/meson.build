@@ -7,9 +7,7 @@ verbs_sources += files(
     'endpoint.c',
     'event.c',
     'handler.c',
-    'host.c',
     'id.c',
-    'lacking.c',
     'local_events.c',
     'multicast.c',
     'options.c',
@@ -17,4 +15,6 @@ verbs_sources += files(
     'qp_attr.c',
     'queues.c',
     'resolve.c',
+    'route.c',
+    'unsupported.c',
 )

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/addr.h"
-#include "cma.h"
-#include "wishes.h"
+#include "verbs/cm/cma.h"
+#include "verbs/device/env.h"
 
 struct cma_membership {
 	struct uroce_addr group;

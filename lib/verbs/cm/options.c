@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The options of an id. */
-#include "cma.h"
+#include "verbs/cm/cma.h"
 
 #define LONGEST_ACK_TIMEOUT 31
 

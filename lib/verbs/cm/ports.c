@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/addr.h"
-#include "cma.h"
-#include "host_addrs.h"
+#include "verbs/cm/cma.h"
+#include "verbs/addr/host_addrs.h"
 
 #define PORT_BUCKETS 256
 /* Linux's default range. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The attributes for each step of an id's QP, and taking those steps. */
-#include "cma.h"
+#include "verbs/cm/cma.h"
 
 #define LONGEST_RNR_TIMER 0 /* 655 ms */
 

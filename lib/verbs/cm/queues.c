@@ -3,7 +3,7 @@
 #include <rdma/rdma_verbs.h>
 #include <string.h>
 
-#include "cma.h"
+#include "verbs/cm/cma.h"
 
 static void destroy_cq(struct ibv_cq **cq, struct ibv_comp_channel **channel)
 {

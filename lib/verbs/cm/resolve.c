@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What comes before a connection: binding, listening, and resolving the peer's address. */
 #include "base/addr.h"
-#include "cma.h"
-#include "hop_limit.h"
-#include "host_addrs.h"
+#include "verbs/cm/cma.h"
+#include "verbs/addr/hop_limit.h"
+#include "verbs/addr/host_addrs.h"
 
 #define SELECT_EXACTLY 2
 /* Linux drops a request past the backlog, and its sender asks again. Keeping it saves that wait. */

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../host_addrs.h"
-#include "objects.h"
+#include "verbs/addr/host_addrs.h"
+#include "verbs/ibv/objects.h"
 
 /* Reaping looks at each UD QP, so with many it waits for a handle for every so many of them. */
 #define QPS_FOR_A_HANDLE 16

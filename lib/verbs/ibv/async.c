@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "async.h"
+#include "verbs/ibv/async.h"
 
 #include <stdlib.h>
 

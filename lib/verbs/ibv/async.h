@@ -2,7 +2,7 @@
 /* Asynchronous events, from the transport to each context's descriptor. */
 #pragma once
 
-#include "objects.h"
+#include "verbs/ibv/objects.h"
 
 /* The device's handler. */
 void async_take(const struct uroce_async_event *event, void *unused);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "../runtime.h"
-#include "newer.h"
+#include "verbs/device/device.h"
+#include "verbs/ibv/newer_abi.h"
 
 /* An empty buffer has an address too. */
 static size_t mapped_length(size_t size)

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "../hold.h"
-#include "objects.h"
+#include "verbs/engine/lock.h"
+#include "verbs/ibv/objects.h"
 
 struct channel {
 	struct ibv_comp_channel ibv;

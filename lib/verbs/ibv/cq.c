@@ -2,7 +2,7 @@
 /* Creating, resizing and destroying completion queues. */
 #include <stdlib.h>
 
-#include "objects.h"
+#include "verbs/ibv/objects.h"
 
 #define KNOWN_WC_FLAGS                                                                             \
 	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |                             \

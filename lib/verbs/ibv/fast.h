@@ -2,9 +2,9 @@
 /* Holding the engine to post or to poll, at the least cost. */
 #pragma once
 
-#include "../progress.h"
+#include "verbs/engine/progress.h"
 #include "base/cancel.h"
-#include "objects.h"
+#include "verbs/ibv/objects.h"
 
 /* Returns what fast_leave needs. Only a DPDK port can reach a cancellation point unguarded. */
 static inline int fast_enter(void)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../host_addrs.h"
-#include "objects.h"
-#include "unlisted.h"
+#include "verbs/addr/host_addrs.h"
+#include "verbs/ibv/objects.h"
+#include "verbs/ibv/private_abi.h"
 
 /* In the numbering of sysfs, which ibv_query_gid_type gives. */
 #define SYSFS_TYPE_ROCE_V2 1

@@ -2,7 +2,7 @@
 /* Memory regions. */
 #include <stdlib.h>
 
-#include "objects.h"
+#include "verbs/ibv/objects.h"
 
 struct mr {
 	struct ibv_mr ibv;

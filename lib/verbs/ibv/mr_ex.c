@@ -2,8 +2,8 @@
 /* The forms of registering that take a structure or a buffer. */
 #include <stdbool.h>
 
-#include "../fail.h"
-#include "newer.h"
+#include "verbs/fail.h"
+#include "verbs/ibv/newer_abi.h"
 
 #define KNOWN_FIELDS                                                                               \
 	(MR_HAS_IOVA | MR_HAS_ADDR | MR_HAS_FD | MR_HAS_FD_OFFSET | MR_HAS_DMAH | MR_HAS_BUF)

@@ -2,7 +2,7 @@
 /* Memory windows. post.c binds them. */
 #include <stdlib.h>
 
-#include "objects.h"
+#include "verbs/ibv/objects.h"
 
 static int release_mw(struct object *object)
 {

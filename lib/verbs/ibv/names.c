@@ -2,7 +2,7 @@
 /* Programs print these and scripts match them, so they are spelt as libibverbs has them. */
 #include <rte_common.h>
 
-#include "unlisted.h"
+#include "verbs/ibv/private_abi.h"
 
 #define NAME_IN(names, value)                                                                      \
 	((size_t)(value) < RTE_DIM(names) && (names)[value] != NULL ? (names)[value] : "unknown")

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What all objects have in common: a context that owns them, and events to be acknowledged. */
-#include "objects.h"
+#include "verbs/ibv/objects.h"
 
 #include <stdlib.h>
 
-#include "async.h"
+#include "verbs/ibv/async.h"
 
 void *object_or_null(void *memory, int error)
 {

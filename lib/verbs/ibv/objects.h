@@ -7,9 +7,9 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
-#include "../acks.h"
-#include "../events.h"
-#include "../runtime.h"
+#include "verbs/event/unacked.h"
+#include "verbs/event/queue.h"
+#include "verbs/device/device.h"
 #include "uroce_limits.h"
 #include "wire/roce.h"
 

@@ -2,8 +2,8 @@
 /* Protection domains. */
 #include <stdlib.h>
 
-#include "objects.h"
-#include "pd.h"
+#include "verbs/ibv/objects.h"
+#include "verbs/ibv/pd.h"
 
 static int release_pd(struct object *object)
 {

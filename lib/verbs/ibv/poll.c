@@ -3,7 +3,7 @@
 #include <sched.h>
 
 #include "base/host.h"
-#include "fast.h"
+#include "verbs/ibv/fast.h"
 
 #define AT_ONCE 32
 /* The wall clock and the monotonic one run at one rate, so a greater change is a step. */

@@ -3,7 +3,7 @@
  * Private symbols that programs use. rdma-core gives all its private symbols a new version whenever
  * one of them changes. exports.map has these two in version 34, which lasted until release 56.
  */
-#include "unlisted.h"
+#include "verbs/ibv/private_abi.h"
 
 /* NOLINTBEGIN(clang-diagnostic-unknown-attributes) */
 #define IN_VERSION(name, number) __attribute__((symver(#name "@IBVERBS_PRIVATE_" #number), used))

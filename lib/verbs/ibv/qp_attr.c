@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "../gid_table.h"
-#include "objects.h"
+#include "verbs/addr/gid_table.h"
+#include "verbs/ibv/objects.h"
 #include "wire/psn.h"
 
 #define PORT_ATTRS (IBV_QP_PKEY_INDEX | IBV_QP_PORT)

@@ -2,11 +2,11 @@
 /* What the device and its port say of themselves. */
 #include <string.h>
 
-#include "../inspect.h"
-#include "../port.h"
+#include "verbs/device/inspect.h"
+#include "verbs/dpdk/port.h"
 #include "base/host.h"
-#include "newer.h"
-#include "objects.h"
+#include "verbs/ibv/newer_abi.h"
+#include "verbs/ibv/objects.h"
 
 /* Locally administered, so it is no maker's. */
 #define VENDOR_ID 0x027572

@@ -4,8 +4,8 @@
 
 #include <rte_common.h>
 
-#include "../fail.h"
-#include "newer.h"
+#include "verbs/fail.h"
+#include "verbs/ibv/newer_abi.h"
 
 /* By the bit that is set in the code: SDR to XDR in units of 100 Mb/s, and the widths. */
 static const unsigned int lane_speeds[] = {25, 50, 100, 100, 140, 250, 500, 1000, 2000};

@@ -2,7 +2,7 @@
 /* Shared receive queues. */
 #include <stdlib.h>
 
-#include "objects.h"
+#include "verbs/ibv/objects.h"
 
 static int release(struct object *object)
 {

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "unlisted.h"
+#include "verbs/ibv/private_abi.h"
 
 /* Nothing is pinned, so a fork needs no preparation. */
 int ibv_fork_init(void)

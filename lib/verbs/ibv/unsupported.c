@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the device lacks. The header's inline calls fail by themselves where they find no op. */
-#include "newer.h"
-#include "objects.h"
+#include "verbs/ibv/newer_abi.h"
+#include "verbs/ibv/objects.h"
 
 struct ibv_context *ibv_import_device(int descriptor)
 {

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "../inspect.h"
-#include "interpose.h"
+#include "verbs/device/inspect.h"
+#include "verbs/shim/interpose.h"
 
 #define DEVICE_INDEX 0
 

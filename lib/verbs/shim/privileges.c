@@ -2,8 +2,8 @@
 /* Calls after which the runtime directory may be out of reach, so the device could not restart. */
 #include <unistd.h>
 
-#include "../runtime.h"
-#include "interpose.h"
+#include "verbs/device/device.h"
+#include "verbs/shim/interpose.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are lists. */
 #define CONFINES(name, parameters, arguments)                                                      \

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "interpose.h"
+#include "verbs/shim/interpose.h"
 #include "memory/guard.h"
-#include "relay.h"
+#include "verbs/shim/sigdefer.h"
 
 /* Old programs call the old functions. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"

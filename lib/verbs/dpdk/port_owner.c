@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "verbs/dpdk/port_owner.h"
+
+#include <errno.h>
+#include <netinet/ether.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "call.h"
+#include "control_reply.h"
+#include "control_server.h"
+#include "control_sockets.h"
+
+#define INFO_PATH "/rdma/info"
+/* Interfaces of one name in several network namespaces share a prefix. */
+#define MOST_INSTANCES 16
+/* The process may be stopped. */
+#define TIMEOUT_US 500000
+
+static int connect_to(int directory, unsigned int instance)
+{
+	const struct timeval timeout = {.tv_usec = TIMEOUT_US};
+	int client = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	char name[sizeof(TELEMETRY_SOCKET ":4294967295")];
+	struct sockaddr_un address;
+
+	if (client < 0)
+		return -1;
+	snprintf(name, sizeof(name), instance == 0 ? "%s" : "%s:%u", TELEMETRY_SOCKET, instance);
+	address = control_socket_address(directory, name);
+	setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(client, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	if (connect(client, (struct sockaddr *)&address, sizeof(address)) == 0)
+		return client;
+	close(client);
+	return -1;
+}
+
+/* NULL if it does not answer. */
+static json_t *ask(int client)
+{
+	static const char request[] = INFO_PATH "," DEVICE_NAME;
+	char *text = malloc(CONTROL_MAX_MESSAGE);
+	json_t *reply = NULL;
+	ssize_t length;
+
+	/* The greeting comes first. */
+	if (text != NULL && TEMP_FAILURE_RETRY(recv(client, text, CONTROL_MAX_MESSAGE, 0)) > 0 &&
+	    send(client, request, strlen(request), MSG_NOSIGNAL) > 0) {
+		length = TEMP_FAILURE_RETRY(recv(client, text, CONTROL_MAX_MESSAGE, 0));
+		if (length > 0)
+			reply = json_loadb(text, length, 0, NULL);
+	}
+	free(text);
+	return reply;
+}
+
+/* False if the reply is of another interface. */
+static bool take_reply(json_t *reply, struct description *description)
+{
+	json_t *info = json_object_get(reply, INFO_PATH);
+	const char *state = json_string_value(json_object_get(info, "state"));
+	const char *text = json_string_value(json_object_get(info, "mac"));
+	struct ether_addr mac;
+
+	if (state == NULL || text == NULL || ether_aton_r(text, &mac) == NULL ||
+	    memcmp(&mac, site_get()->mac, sizeof(mac)) != 0)
+		return false;
+	description->up = strcmp(state, "up") == 0;
+	description->roce_mtu = control_get_number(info, "roce_mtu");
+	return true;
+}
+
+void port_owner_describe(struct description *description)
+{
+	int directory = control_find_prefix(site_get()->interface);
+	bool is_found = false;
+
+	if (directory < 0)
+		return;
+	for (unsigned int instance = 0; instance < MOST_INSTANCES && !is_found; instance++) {
+		int client = connect_to(directory, instance);
+		json_t *reply;
+
+		if (client < 0)
+			continue;
+		reply = ask(client);
+		close(client);
+		is_found = take_reply(reply, description);
+		json_decref(reply);
+	}
+	close(directory);
+}

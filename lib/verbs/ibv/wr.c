@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ibv_wr calls. Requests are gathered here, and posted all or none at ibv_wr_complete. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "verbs/ibv/fast.h"
+
+#define SENDS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
+#define UNRELIABLE_OPERATIONS                                                                      \
+	(SENDS | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |                  \
+	 IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW)
+#define RELIABLE_OPERATIONS                                                                        \
+	(UNRELIABLE_OPERATIONS | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |    \
+	 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_SEND_WITH_INV |                      \
+	 IBV_QP_EX_WITH_ATOMIC_WRITE)
+
+/* What a request points at. */
+union attachment {
+	struct uroce_mw_binding binding;
+	struct uroce_sge sges[1]; /* inline data follows its one entry */
+};
+
+struct batch {
+	pthread_mutex_t lock;
+	int error;
+	uint32_t count;
+	size_t stride;
+	uint8_t *attachments;
+	struct uroce_send_wr
+		wrs[]; /* one more than the queue holds, which takes what is too many */
+};
+
+static inline struct batch *batch_of(struct ibv_qp_ex *qp)
+{
+	return qp_of(&qp->qp_base)->batch;
+}
+
+static inline struct uroce_send_wr *latest(struct ibv_qp_ex *qp)
+{
+	return &batch_of(qp)->wrs[RTE_MAX(batch_of(qp)->count, 1U) - 1];
+}
+
+static inline union attachment *latest_attachment(struct ibv_qp_ex *qp)
+{
+	struct batch *batch = batch_of(qp);
+
+	return (union attachment *)(batch->attachments + (latest(qp) - batch->wrs) * batch->stride);
+}
+
+static inline struct uroce_send_wr *begin(struct ibv_qp_ex *qp, enum uroce_wr_opcode opcode,
+					  uint32_t key, uint64_t addr)
+{
+	struct batch *batch = batch_of(qp);
+
+	batch->count += batch->count <= qp_of(&qp->qp_base)->cap.max_send_wr;
+	*latest(qp) = (struct uroce_send_wr){
+		.wr_id = qp->wr_id,
+		.opcode = opcode,
+		.flags = qp->wr_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED),
+		.remote_key = key,
+		.remote_addr = addr,
+	};
+	return latest(qp);
+}
+
+static void cmp_swap(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint64_t compare,
+		     uint64_t swap)
+{
+	begin(qp, UROCE_WR_CMP_SWAP, key, addr)->compare_add = compare;
+	latest(qp)->swap = swap;
+}
+
+static void fetch_add(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint64_t add)
+{
+	begin(qp, UROCE_WR_FETCH_ADD, key, addr)->compare_add = add;
+}
+
+static void atomic_write(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, const void *value)
+{
+	memcpy(&begin(qp, UROCE_WR_ATOMIC_WRITE, key, addr)->swap, value, sizeof(uint64_t));
+}
+
+static void bind_mw(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t key,
+		    const struct ibv_mw_bind_info *info)
+{
+	struct uroce_send_wr *wr = begin(qp, UROCE_WR_BIND_MW, 0, 0);
+
+	if (mw == NULL) {
+		batch_of(qp)->error = -EINVAL;
+		return;
+	}
+	latest_attachment(qp)->binding = binding_from_verbs(mw, key, info);
+	wr->binding = &latest_attachment(qp)->binding;
+}
+
+static void local_inv(struct ibv_qp_ex *qp, uint32_t key)
+{
+	begin(qp, UROCE_WR_LOCAL_INV, 0, 0)->imm = key;
+}
+
+static void rdma_read(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr)
+{
+	begin(qp, UROCE_WR_READ, key, addr);
+}
+
+static void rdma_write(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr)
+{
+	begin(qp, UROCE_WR_WRITE, key, addr);
+}
+
+static void rdma_write_imm(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, __be32 imm)
+{
+	begin(qp, UROCE_WR_WRITE_WITH_IMM, key, addr)->imm = be32toh(imm);
+}
+
+static void send_plain(struct ibv_qp_ex *qp)
+{
+	begin(qp, UROCE_WR_SEND, 0, 0);
+}
+
+static void send_imm(struct ibv_qp_ex *qp, __be32 imm)
+{
+	begin(qp, UROCE_WR_SEND_WITH_IMM, 0, 0)->imm = be32toh(imm);
+}
+
+static void send_inv(struct ibv_qp_ex *qp, uint32_t key)
+{
+	begin(qp, UROCE_WR_SEND_WITH_INV, 0, 0)->imm = key;
+}
+
+static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
+{
+	latest(qp)->ah = ah_from_verbs(ah);
+	latest(qp)->remote_qpn = qpn;
+	latest(qp)->remote_key = qkey;
+}
+
+static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *sges)
+{
+	if (count > qp_of(&qp->qp_base)->cap.max_send_sge) {
+		batch_of(qp)->error = -ENOMEM;
+		return;
+	}
+	latest(qp)->sges = memcpy(latest_attachment(qp), sges, count * sizeof(*sges));
+	latest(qp)->sge_count = count;
+}
+
+static void set_sge(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint32_t length)
+{
+	set_sge_list(qp, 1, &(struct ibv_sge){addr, length, key});
+}
+
+static void set_inline_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_data_buf *buffers)
+{
+	struct uroce_sge *sge = latest_attachment(qp)->sges;
+	uint8_t *data = (uint8_t *)latest_attachment(qp) + sizeof(*sge);
+
+	*sge = (struct uroce_sge){.addr = (uintptr_t)data};
+	for (size_t i = 0; i < count; i++) {
+		if (buffers[i].length > qp_of(&qp->qp_base)->cap.max_inline_data - sge->length) {
+			batch_of(qp)->error = -ENOMEM;
+			return;
+		}
+		memcpy(data + sge->length, buffers[i].addr, buffers[i].length);
+		sge->length += buffers[i].length;
+	}
+	latest(qp)->sges = sge;
+	latest(qp)->sge_count = 1;
+	latest(qp)->flags |= UROCE_SEND_INLINE;
+}
+
+static void set_inline(struct ibv_qp_ex *qp, void *data, size_t length)
+{
+	set_inline_list(qp, 1, &(struct ibv_data_buf){data, length});
+}
+
+static void start(struct ibv_qp_ex *qp)
+{
+	pthread_mutex_lock(&batch_of(qp)->lock);
+	batch_of(qp)->error = 0;
+	batch_of(qp)->count = 0;
+}
+
+static void finish(struct ibv_qp_ex *qp)
+{
+	pthread_mutex_unlock(&batch_of(qp)->lock);
+}
+
+static int complete(struct ibv_qp_ex *ex)
+{
+	struct qp *qp = qp_of(&ex->qp_base);
+	int error = object_is_inherited(&qp->object) ? -EIO : qp->batch->error;
+
+	if (likely(error == 0)) {
+		int cancel_state = fast_enter();
+		bool sends = progress_begin_post();
+
+		error = uroce_post_sends(qp->qp, qp->batch->wrs, qp->batch->count);
+		progress_end_post(sends);
+		fast_leave(cancel_state);
+	}
+	finish(ex);
+	return fail_with_errno(error);
+}
+
+static const struct ibv_qp_ex ops = {
+	.wr_atomic_cmp_swp = cmp_swap,
+	.wr_atomic_fetch_add = fetch_add,
+	.wr_atomic_write = atomic_write,
+	.wr_bind_mw = bind_mw,
+	.wr_local_inv = local_inv,
+	.wr_rdma_read = rdma_read,
+	.wr_rdma_write = rdma_write,
+	.wr_rdma_write_imm = rdma_write_imm,
+	.wr_send = send_plain,
+	.wr_send_imm = send_imm,
+	.wr_send_inv = send_inv,
+	.wr_set_ud_addr = set_ud_addr,
+	.wr_set_inline_data = set_inline,
+	.wr_set_inline_data_list = set_inline_list,
+	.wr_set_sge = set_sge,
+	.wr_set_sge_list = set_sge_list,
+	.wr_start = start,
+	.wr_complete = complete,
+	.wr_abort = finish,
+};
+
+int batch_create(struct qp *qp, enum ibv_qp_type type, uint64_t operations)
+{
+	uint64_t known = type == IBV_QPT_RC   ? RELIABLE_OPERATIONS
+			 : type == IBV_QPT_UC ? UNRELIABLE_OPERATIONS
+					      : SENDS;
+	size_t count = (size_t)qp->cap.max_send_wr + 1;
+	size_t stride = RTE_ALIGN_CEIL(sizeof(union attachment) +
+					       qp->cap.max_send_sge * sizeof(struct uroce_sge) +
+					       qp->cap.max_inline_data,
+				       sizeof(uint64_t));
+	struct batch *batch;
+
+	if (operations & ~known)
+		return -EOPNOTSUPP;
+	batch = runtime_alloc(sizeof(*batch) + count * (sizeof(*batch->wrs) + stride));
+	if (batch == NULL)
+		return -ENOMEM;
+	pthread_mutex_init(&batch->lock, NULL);
+	batch->stride = stride;
+	batch->attachments = (uint8_t *)&batch->wrs[count];
+	qp->batch = batch;
+	*(struct ibv_qp_ex *)&qp->ibv = ops;
+	return 0;
+}

@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Keeps calls out of rdma-core's own libraries, which would take our objects for theirs.
+ *
+ * Preloading covers only the symbols and versions that we export, and only lookups in the global
+ * scope. So when such a library is loaded, we change its symbol table to point to our functions,
+ * and then the references that the loader has already bound to it.
+ */
+#include <string.h>
+
+#include <rte_common.h>
+
+#include "verbs/fail.h"
+#include "verbs/shim/loader/elf_object.h"
+#include "verbs/shim/loader/unknown_call.h"
+
+#define PRIVATE_VERSION "IBVERBS_PRIVATE_"
+
+struct library {
+	struct loaded_object object;
+	size_t symbol_count;
+	bool is_provider;
+};
+
+static int unsupported(void)
+{
+	return fail_with_errno(-EOPNOTSUPP);
+}
+
+static void *unsupported_pointer(void)
+{
+	return fail_with_null(-EOPNOTSUPP);
+}
+
+static int unsupported_descriptor(void)
+{
+	return fail_with_minus_one(-EOPNOTSUPP);
+}
+
+/* For the functions that we don't export. In a name, * stands for any start or any end. */
+static const struct rule {
+	const char *name;
+	const void *replacement; /* NULL: the real one runs, since it takes none of our objects */
+} rules[] = {
+	{"verbs_register_driver_*", NULL},
+	{"__verbs_log", NULL},
+	{"*_str", NULL},
+	/* Providers' commands to the kernel. */
+	{"ibv_cmd_*", unsupported},
+	{"execute_ioctl", unsupported},
+	/* Providers' own calls that don't check whose device they are given. */
+	{"mlx4dv_create_qp", unsupported_pointer},
+	{"mlx4dv_init_obj", unsupported},
+	{"mlx4dv_query_device", unsupported},
+	{"mlx4dv_set_context_attr", unsupported},
+	{"mlx5dv_devx_obj_import", unsupported_pointer},
+	{"mlx5dv_devx_umem_import", unsupported_pointer},
+	{"mlx5dv_dr_domain_create", unsupported_pointer},
+	{"mlx5dv_var_import", unsupported_pointer},
+	{"mlx5dv_vfio_get_events_fd", unsupported_descriptor},
+	{"mlx5dv_vfio_process_events", unsupported},
+	{"manadv_init_obj", unsupported},
+	{"manadv_set_context_attr", unsupported},
+};
+
+static struct library ours;
+
+/* Not fnmatch, which needs a locale and may allocate. */
+static bool matches(const char *pattern, const char *name)
+{
+	size_t fixed = strlen(pattern) - 1;
+	size_t length = strlen(name);
+
+	if (pattern[0] == '*')
+		return length >= fixed && strcmp(name + length - fixed, pattern + 1) == 0;
+	if (pattern[fixed] == '*')
+		return strncmp(name, pattern, fixed) == 0;
+	return strcmp(name, pattern) == 0;
+}
+
+/* A Python wheel's copy has a hash in its name, as in libibverbs-1a2b3c4d.so.1. */
+static bool is_library(const struct loaded_object *object, const char *stem)
+{
+	const char *rest;
+
+	if (strncmp(object->name, stem, strlen(stem)) != 0)
+		return false;
+	rest = object->name + strlen(stem);
+	if (rest[0] == '-')
+		rest += 1 + strspn(rest + 1, "0123456789abcdef");
+	return matches(".so*", rest);
+}
+
+/* A new public version of a function has another signature. A new private one seldom has. */
+static bool is_compatible(const char *our_version, const char *version)
+{
+	return strcmp(our_version, version) == 0 || version[0] == '\0' ||
+	       (matches(PRIVATE_VERSION "*", our_version) && matches(PRIVATE_VERSION "*", version));
+}
+
+static uintptr_t our_function(const char *name, const char *version)
+{
+	for (size_t i = 0; i < ours.symbol_count; i++) {
+		uintptr_t function = loaded_object_function(&ours.object, i);
+
+		if (function != 0 && strcmp(loaded_object_name(&ours.object, i), name) == 0 &&
+		    is_compatible(loaded_object_version(&ours.object, i), version))
+			return function;
+	}
+	return 0;
+}
+
+/* What is to run in place of a function that the library exports. It may be that function. */
+static uintptr_t replacement_of(const struct library *library, size_t symbol)
+{
+	const char *name = loaded_object_name(&library->object, symbol);
+	const char *version = loaded_object_version(&library->object, symbol);
+	uintptr_t real = loaded_object_function(&library->object, symbol);
+	uintptr_t own = library->is_provider ? 0 : our_function(name, version);
+
+	if (own != 0)
+		return own;
+	for (size_t i = 0; i < RTE_DIM(rules); i++)
+		if (matches(rules[i].name, name))
+			return rules[i].replacement != NULL ? (uintptr_t)rules[i].replacement
+							    : real;
+	return library->is_provider ? real : unknown_call_for(name, version);
+}
+
+static uintptr_t rebound(const struct library *library, const char *name, uintptr_t address)
+{
+	for (size_t i = 0; i < library->symbol_count; i++)
+		if (loaded_object_function(&library->object, i) == address &&
+		    strcmp(loaded_object_name(&library->object, i), name) == 0)
+			return replacement_of(library, i);
+	return address;
+}
+
+static void rebind_reference(const struct library *library, const struct loaded_object *user,
+			     const ElfW(Rela) * relocation)
+{
+	size_t symbol = ELF64_R_SYM(relocation->r_info);
+	uintptr_t address = user->base + relocation->r_offset;
+	uintptr_t *slot = (uintptr_t *)address; /* NOLINT(performance-no-int-to-ptr) */
+	uintptr_t target;
+
+	if (symbol == 0 || address % sizeof(*slot) != 0 ||
+	    !loaded_object_contains(&library->object, *slot))
+		return;
+	target = rebound(library, loaded_object_name(user, symbol), *slot);
+	if (target == *slot || !loaded_object_set_writable(user, slot, sizeof(*slot), true))
+		return;
+	*slot = target;
+	loaded_object_set_writable(user, slot, sizeof(*slot), false);
+}
+
+static int rebind_references(struct dl_phdr_info *info, size_t size, void *library)
+{
+	struct loaded_object user;
+
+	if (!loaded_object_read(&user, info))
+		return 0;
+	for (size_t table = 0; table < RTE_DIM(user.relocations); table++)
+		for (size_t i = 0; i < user.relocations[table].count; i++)
+			rebind_reference(library, &user, &user.relocations[table].entries[i]);
+	return 0;
+}
+
+/* This is for lazy binding, dlsym, and objects that are loaded later. */
+static void redirect_symbols(const struct library *library)
+{
+	const struct loaded_object *object = &library->object;
+	size_t length = library->symbol_count * sizeof(*object->symbols);
+
+	if (!loaded_object_set_writable(object, object->symbols, length, true))
+		return;
+	for (size_t i = 0; i < library->symbol_count; i++)
+		if (loaded_object_function(object, i) != 0)
+			object->symbols[i].st_value = replacement_of(library, i) - object->base;
+	loaded_object_set_writable(object, object->symbols, length, false);
+}
+
+static bool is_redirected(const struct library *library)
+{
+	for (size_t i = 0; i < library->symbol_count; i++) {
+		uintptr_t function = loaded_object_function(&library->object, i);
+
+		if (function != 0 && !loaded_object_contains(&library->object, function))
+			return true;
+	}
+	return false;
+}
+
+static int redirect_library(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	struct library library;
+	struct loaded_object *object = &library.object;
+
+	if (!loaded_object_read(object, info))
+		return 0;
+	library.is_provider = is_library(object, "libmlx4") || is_library(object, "libmlx5") ||
+			      is_library(object, "libmana");
+	if (!library.is_provider && !is_library(object, "libibverbs") &&
+	    !is_library(object, "librdmacm"))
+		return 0;
+	library.symbol_count = loaded_object_symbol_count(object);
+	if (is_redirected(&library))
+		return 0;
+	dl_iterate_phdr(rebind_references, &library);
+	redirect_symbols(&library);
+	return 0;
+}
+
+static int find_ours(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	if (!loaded_object_read(&ours.object, info) ||
+	    !loaded_object_contains(&ours.object, (uintptr_t)&ours))
+		return 0;
+	ours.symbol_count = loaded_object_symbol_count(&ours.object);
+	return 1;
+}
+
+static int read_load_count(struct dl_phdr_info *info, size_t size, void *count)
+{
+	*(unsigned long long *)count = info->dlpi_adds;
+	return 1;
+}
+
+/*
+ * The _init of every shared object calls __gmon_start__ if something defines it: after all objects
+ * of that dlopen are relocated, before its own constructors, and under the loader's lock. Our
+ * dlopen can't do this work, as it must end in a tail call. A program that was built with -pg has
+ * its own
+ * __gmon_start__, so this is a constructor too.
+ */
+void redirect_real_libraries(void);
+/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes) */
+__attribute__((symver("__gmon_start__@@"), used, constructor)) void redirect_real_libraries(void)
+{
+	static unsigned long long loads_seen;
+	unsigned long long loads = 0;
+
+	dl_iterate_phdr(read_load_count, &loads);
+	if (loads == loads_seen)
+		return;
+	loads_seen = loads;
+	if (ours.symbol_count == 0)
+		dl_iterate_phdr(find_ours, NULL);
+	dl_iterate_phdr(redirect_library, NULL);
+}
