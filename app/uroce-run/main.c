@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* uroce-run: runs a program with the verbs library preloaded. */
 #include "run.h"
 
 int main(int argc, char **argv)
@@ -11,5 +12,5 @@ int main(int argc, char **argv)
 		return EXIT_REFUSED;
 	if (options.require_traffic)
 		return program_require_traffic(options.program);
-	program_become(options.program);
+	program_exec(options.program);
 }

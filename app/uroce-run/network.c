@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Checks the interface or the DPDK port before the program starts, and exports what it learns. */
 #include <fcntl.h>
 #include <netinet/ether.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@
 #include "verbs/dpdk/plugin.h"
 #include "wire/roce.h"
 
-/* NULL unless it is a default route of that family through that interface. */
+/* NULL unless `route` is a default route of that family through that interface. */
 static struct nl_addr *gateway_of(struct rtnl_route *route, int family, unsigned int ifindex)
 {
 	if (rtnl_route_get_family(route) != family ||
@@ -29,8 +30,8 @@ static struct nl_addr *gateway_of(struct rtnl_route *route, int family, unsigned
 	return NULL;
 }
 
-/* The kernel lists the preferred route first, and --gateway comes before that. */
-static void env_gateway(struct nl_cache *routes, int family, unsigned int ifindex)
+/* The kernel lists the preferred route first, and setenv keeps a value from --gateway. */
+static void export_gateway(struct nl_cache *routes, int family, unsigned int ifindex)
 {
 	char text[UROCE_ADDR_STRLEN];
 
@@ -53,24 +54,24 @@ static int find_gateways(unsigned int ifindex)
 	if (error == 0)
 		error = rtnl_route_alloc_cache(netlink, AF_UNSPEC, 0, &routes);
 	if (error == 0) {
-		env_gateway(routes, AF_INET, ifindex);
-		env_gateway(routes, AF_INET6, ifindex);
+		export_gateway(routes, AF_INET, ifindex);
+		export_gateway(routes, AF_INET6, ifindex);
 	}
 	nl_cache_free(routes);
 	nl_socket_free(netlink);
 	return error == 0 ? 0 : refuse("can't read the routes: %s", nl_geterror(error));
 }
 
-static int prepare_interface(const struct site *site)
+static int prepare_interface(const struct dev_config *config)
 {
 	int packets = socket(AF_PACKET, SOCK_RAW, 0);
 
 	if (packets < 0)
 		return refuse("--iface needs CAP_NET_RAW: can't open a packet socket: %m");
 	close(packets);
-	if (roce_mtu_for_link(site->mtu) == 0)
-		return refuse("--iface: an MTU of %u is too small for RoCE", site->mtu);
-	return find_gateways(site->ifindex);
+	if (roce_mtu_for_link(config->mtu) == 0)
+		return refuse("--iface: an MTU of %u is too small for RoCE", config->mtu);
+	return find_gateways(config->ifindex);
 }
 
 struct probe {
@@ -92,7 +93,8 @@ static _Noreturn void run_probe(const char *directory, struct probe *probe)
 	_exit(EXIT_SUCCESS);
 }
 
-/* In a process of its own: EAL starts once, and leaves threads and descriptors behind. */
+/* The probe runs in a child process, because EAL starts only once and leaves threads and
+ * descriptors behind. */
 static int prepare_port(const char *directory)
 {
 	struct probe *probe = mmap(NULL, sizeof(*probe), PROT_READ | PROT_WRITE,
@@ -113,13 +115,13 @@ static int prepare_port(const char *directory)
 int network_prepare(const char *directory)
 {
 	char error[CONTROL_STRING_LENGTH];
-	struct site site;
+	struct dev_config config;
 
 	if (getenv(ENV_EAL) != NULL)
 		return prepare_port(directory);
 	if (getenv(ENV_IFACE) == NULL)
 		return 0;
-	if (site_find(&site, error) < 0)
+	if (dev_config_read(&config, error) < 0)
 		return refuse("--iface: %s", error);
-	return prepare_interface(&site);
+	return prepare_interface(&config);
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Parses uroce-run's options. Those that are for the library go into the environment. */
 #include <errno.h>
 #include <getopt.h>
 #include <libgen.h>
@@ -13,14 +14,14 @@
 #include "control_table.h"
 #include "run.h"
 
-static int env_once(const char *name, const char *env, const char *text)
+static int export_once(const char *name, const char *variable, const char *text)
 {
-	if (getenv(env) != NULL)
+	if (getenv(variable) != NULL)
 		return refuse("--%s is given twice", name);
-	return setenv(env, text, 1);
+	return setenv(variable, text, 1);
 }
 
-static int take_gateway(const char *text)
+static int parse_gateway(const char *text)
 {
 	static const struct control_param param = {.key = "gateway", .type = CONTROL_ADDR};
 	char error[CONTROL_STRING_LENGTH];
@@ -28,11 +29,11 @@ static int take_gateway(const char *text)
 
 	if (control_parse_value(&param, text, &value, error) < 0)
 		return refuse("--%s", error);
-	return env_once(param.key, uroce_addr_is_ipv4(&value.addr) ? ENV_GATEWAY : ENV_GATEWAY6,
-			text);
+	return export_once(param.key, uroce_addr_is_ipv4(&value.addr) ? ENV_GATEWAY : ENV_GATEWAY6,
+			   text);
 }
 
-static int take_mtu(const char *text)
+static int parse_mtu(const char *text)
 {
 	static const struct control_param param = {
 		.key = "mtu", .min = CONTROL_MIN_MTU, .max = CONTROL_MAX_MTU};
@@ -43,30 +44,30 @@ static int take_mtu(const char *text)
 	if (control_parse_value(&param, text, &value, error) < 0)
 		return refuse("--%s", error);
 	snprintf(decimal, sizeof(decimal), "%ju", (uintmax_t)value.number);
-	return env_once(param.key, ENV_MTU, decimal);
+	return export_once(param.key, ENV_MTU, decimal);
 }
 
-static int take_addr(const char *text)
+static int parse_addr(const char *text)
 {
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
 	char error[CONTROL_STRING_LENGTH];
 
 	if (control_parse_addrs(text, addrs, error) < 0)
 		return refuse("--%s", error);
-	return env_once("addr", ENV_ADDR, text);
+	return export_once("addr", ENV_ADDR, text);
 }
 
-static int take_impair(const char *text)
+static int parse_impair(const char *text)
 {
 	struct uroce_impair_settings settings;
 	char error[CONTROL_STRING_LENGTH];
 
 	if (control_parse_impairment(text, &settings, error) < 0)
 		return refuse("--impair: %s", error);
-	return env_once("impair", ENV_IMPAIR, text);
+	return export_once("impair", ENV_IMPAIR, text);
 }
 
-/* Because the program may change its directory. */
+/* Paths are made absolute, because the program may change its directory. */
 static int make_absolute(const char *what, const char *text, char path[2 * PATH_MAX])
 {
 	path[0] = '\0';
@@ -76,7 +77,7 @@ static int make_absolute(const char *what, const char *text, char path[2 * PATH_
 	return 0;
 }
 
-static int fix_runtime_directory(void)
+static int make_runtime_directory_absolute(void)
 {
 	const char name[] = "UROCE_RUNTIME_DIR";
 	const char *text = getenv(name);
@@ -84,10 +85,12 @@ static int fix_runtime_directory(void)
 
 	if (text == NULL || text[0] == '\0')
 		return 0;
-	return make_absolute(name, text, path) ?: setenv(name, path, 1);
+	if (make_absolute(name, text, path) < 0)
+		return -1;
+	return setenv(name, path, 1);
 }
 
-static int take_capture(const char *text)
+static int parse_capture(const char *text)
 {
 	char path[2 * PATH_MAX];
 	struct stat status;
@@ -101,17 +104,17 @@ static int take_capture(const char *text)
 		return refuse("--capture: can't create '%s': %m", text);
 	if (error == 0 && status.st_size != UROCE_CAPTURE_MIN_MAX)
 		say("'%s' exists and stays as it is: each process captures to %s.PID", text, text);
-	return env_once("capture", ENV_CAPTURE, path);
+	return export_once("capture", ENV_CAPTURE, path);
 }
 
-static int take_iface(const char *text)
+static int parse_iface(const char *text)
 {
-	return env_once("iface", ENV_IFACE, text);
+	return export_once("iface", ENV_IFACE, text);
 }
 
-static int take_eal(const char *text)
+static int parse_eal(const char *text)
 {
-	return env_once("eal", ENV_EAL, text);
+	return export_once("eal", ENV_EAL, text);
 }
 
 enum {
@@ -123,22 +126,22 @@ enum {
 static const struct run_option {
 	const char *name;
 	const char *argument;
-	int (*take)(const char *text);
+	int (*parse)(const char *text);
 	const char *help;
-} known[] = {
+} option_table[] = {
 	[HELP] = {"help", .help = "Print these options"},
 	[VERSION] = {"version", .help = "Print the version"},
 	[REQUIRE_TRAFFIC] = {"require-traffic", .help = "Fail a run that sent no packet"},
-	{"iface", "NAME", take_iface,
+	{"iface", "NAME", parse_iface,
 	 "Run on a Linux interface, with its MAC, addresses and MTU. Needs CAP_NET_RAW"},
-	{"eal", "'OPTIONS'", take_eal, "Run on the DPDK port that these EAL options give"},
-	{"addr", "ADDR/PREFIX[,...]", take_addr, "The device's addresses. Needed with --eal"},
-	{"gateway", "ADDR", take_gateway, "The next hop, with --iface or --eal"},
-	{"mtu", "BYTES", take_mtu, "The link's MTU, with --iface or --eal"},
-	{"impair", "SPEC", take_impair,
+	{"eal", "'OPTIONS'", parse_eal, "Run on the DPDK port that these EAL options give"},
+	{"addr", "ADDR/PREFIX[,...]", parse_addr, "The device's addresses. Needed with --eal"},
+	{"gateway", "ADDR", parse_gateway, "The next hop, with --iface or --eal"},
+	{"mtu", "BYTES", parse_mtu, "The link's MTU, with --iface or --eal"},
+	{"impair", "SPEC", parse_impair,
 	 "Impair the frames sent: loss, dup, reorder, corrupt, ecn (in percent), delay_us, qpn "
 	 "and seed, as in loss=1,seed=7"},
-	{"capture", "FILE", take_capture,
+	{"capture", "FILE", parse_capture,
 	 "Write the frames to a pcap file; further processes write FILE.PID"},
 };
 
@@ -152,31 +155,32 @@ static void print_help(void)
 	     "one).\n");
 	table_column(&table, "", 0);
 	table_column(&table, "", TABLE_WRAP);
-	for (const struct run_option *option = known; option < known + RTE_DIM(known); option++) {
+	for (const struct run_option *option = option_table;
+	     option < option_table + RTE_DIM(option_table); option++) {
 		table_cell(&table, "  --%s %s", option->name, option->argument ?: "");
 		table_cell(&table, "%s", option->help);
 	}
 	table_print(&table, stdout, table_width(stdout));
 }
 
-static int take(struct options *options, const struct run_option *option, const char *text)
+static int apply_option(struct options *options, const struct run_option *option, const char *text)
 {
-	if (option->take != NULL && (text[0] == '\0' || strcmp(text, "--") == 0))
+	if (option->parse != NULL && (text[0] == '\0' || strcmp(text, "--") == 0))
 		return refuse("--%s needs a value", option->name);
-	if (option->take != NULL)
-		return option->take(text);
-	if (option == &known[REQUIRE_TRAFFIC]) {
+	if (option->parse != NULL)
+		return option->parse(text);
+	if (option == &option_table[REQUIRE_TRAFFIC]) {
 		options->require_traffic = true;
 		return 0;
 	}
-	if (option == &known[HELP])
+	if (option == &option_table[HELP])
 		print_help();
 	else
 		puts("uroce-run " UROCE_VERSION);
 	exit(EXIT_SUCCESS);
 }
 
-static int check_together(void)
+static int check_combination(void)
 {
 	bool has_eal = getenv(ENV_EAL) != NULL;
 	bool has_iface = getenv(ENV_IFACE) != NULL;
@@ -191,25 +195,27 @@ static int check_together(void)
 	return 0;
 }
 
-/* Those of an outer uroce-run. Its --require-traffic still counts what is sent here. */
-static void forget_wishes(void)
+/* Clears the options of an outer uroce-run, but for --require-traffic, which also counts this run.
+ */
+static void clear_inherited_options(void)
 {
-	static const char *const wishes[] = {ENV_IFACE,	  ENV_EAL,	ENV_ADDR,
-					     ENV_GATEWAY, ENV_GATEWAY6, ENV_MTU,
-					     ENV_MAC,	  ENV_IMPAIR,	ENV_CAPTURE};
+	static const char *const variables[] = {ENV_IFACE,   ENV_EAL,	   ENV_ADDR,
+						ENV_GATEWAY, ENV_GATEWAY6, ENV_MTU,
+						ENV_MAC,     ENV_IMPAIR,   ENV_CAPTURE};
 
-	for (size_t i = 0; i < RTE_DIM(wishes); i++)
-		unsetenv(wishes[i]);
+	for (size_t i = 0; i < RTE_DIM(variables); i++)
+		unsetenv(variables[i]);
 }
 
 int options_read(struct options *options, int argc, char **argv)
 {
-	struct option long_options[RTE_DIM(known) + 1] = {0};
+	struct option long_options[RTE_DIM(option_table) + 1] = {0};
 
 	*options = (struct options){0};
-	forget_wishes();
-	for (size_t i = 0; i < RTE_DIM(known); i++)
-		long_options[i] = (struct option){known[i].name, known[i].take != NULL, NULL, i};
+	clear_inherited_options();
+	for (size_t i = 0; i < RTE_DIM(option_table); i++)
+		long_options[i] = (struct option){option_table[i].name,
+						  option_table[i].parse != NULL, NULL, i};
 	for (;;) {
 		const char *word = argv[optind];
 		int found = getopt_long(argc, argv, "+:h", long_options, NULL);
@@ -220,11 +226,13 @@ int options_read(struct options *options, int argc, char **argv)
 			return refuse("unknown option '%s': see --help", CONTROL_QUOTE(word));
 		if (found == ':')
 			return refuse("%s needs a value", word);
-		if (take(options, &known[found == 'h' ? HELP : found], optarg) < 0)
+		if (apply_option(options, &option_table[found == 'h' ? HELP : found], optarg) < 0)
 			return -1;
 	}
 	options->program = &argv[optind];
 	if (optind == argc)
 		return refuse("no program to run: see --help");
-	return check_together() ?: fix_runtime_directory();
+	if (check_combination() < 0)
+		return -1;
+	return make_runtime_directory_absolute();
 }

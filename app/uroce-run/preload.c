@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Finds the verbs library, and makes the loader preload it. */
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,23 +12,23 @@
 
 #define LIBRARY "liburoce-verbs.so"
 
-/* It lies at a fixed distance from this program, so an installed tree may be moved. */
+/* The library has a fixed path relative to this program, so an installed tree may be moved. */
 int preload_find(char directory[PATH_MAX])
 {
 	static const char *const places[] = {"../../lib/verbs", INSTALLED_LIBRARIES};
 	char path[2 * PATH_MAX];
 	char self[PATH_MAX];
-	const char *home;
+	const char *bin_directory;
 
 	if (realpath("/proc/self/exe", self) == NULL)
 		return refuse("can't find myself through /proc/self/exe: %m");
-	home = dirname(self);
+	bin_directory = dirname(self);
 	for (size_t i = 0; i < RTE_DIM(places); i++) {
-		snprintf(path, sizeof(path), "%s/%s/" LIBRARY, home, places[i]);
+		snprintf(path, sizeof(path), "%s/%s/" LIBRARY, bin_directory, places[i]);
 		if (access(path, R_OK) == 0 && realpath(dirname(path), directory) != NULL)
 			return 0;
 	}
-	return refuse("can't read '%s/%s/" LIBRARY "': %m", home, INSTALLED_LIBRARIES);
+	return refuse("can't read '%s/%s/" LIBRARY "': %m", bin_directory, INSTALLED_LIBRARIES);
 }
 
 static bool has_item(const char *list, const char *item)
@@ -38,7 +39,7 @@ static bool has_item(const char *list, const char *item)
 	return false;
 }
 
-/* What the user has put there stays in front. */
+/* The user's own items in the variable stay in front. */
 static int append(const char *variable, const char *item)
 {
 	const char *list = getenv(variable) ?: "";

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The program takes this process over, unless someone has to judge its traffic afterwards. */
+/* Runs the program: by exec, or for --require-traffic as a child whose traffic is checked
+ * afterwards. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,7 +12,7 @@
 
 #include "run.h"
 
-void program_become(char **program)
+void program_exec(char **program)
 {
 	int status;
 
@@ -22,7 +23,7 @@ void program_become(char **program)
 }
 
 /* The runtime directory is the one place that a program's containers are sure to share. */
-static int create_witness(char path[PATH_MAX])
+static int create_flag_file(char path[PATH_MAX])
 {
 	const char *places[] = {getenv("UROCE_RUNTIME_DIR"), getenv("TMPDIR"), "/tmp"};
 	int descriptor = -1;
@@ -43,62 +44,66 @@ static int create_witness(char path[PATH_MAX])
 	return -1;
 }
 
-static void tell_witness(const char *path)
+static void set_flag(const char *path)
 {
 	int descriptor = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
 
 	if (descriptor < 0)
 		return;
-	(void)!write(descriptor, "\1", 1);
+	if (write(descriptor, "\1", 1) != 1)
+		say("--require-traffic: can't write '%s': %m", path);
 	close(descriptor);
 }
 
-/* Leaves those blocked that are to be passed on. Job control stops both processes by itself. */
-static pid_t start(char **program, const char *witness, sigset_t *passed)
+/* Blocks the signals that are to be forwarded to the child. Job control stops both processes by
+ * itself. */
+static pid_t start_child(char **program, const char *flag, sigset_t *forwarded)
 {
 	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
 	pid_t parent = getpid();
 	sigset_t original;
 	pid_t child;
 
-	sigfillset(passed);
-	sigdelset(passed, SIGTSTP);
-	sigdelset(passed, SIGTTIN);
-	sigdelset(passed, SIGTTOU);
-	sigprocmask(SIG_BLOCK, passed, &original);
+	sigfillset(forwarded);
+	sigdelset(forwarded, SIGTSTP);
+	sigdelset(forwarded, SIGTTIN);
+	sigdelset(forwarded, SIGTTOU);
+	sigprocmask(SIG_BLOCK, forwarded, &original);
 	child = fork();
-	if (child != 0)
-		return child > 0 ? child : refuse("can't start a process: %m");
+	if (child < 0)
+		return refuse("can't start a process: %m");
+	if (child > 0)
+		return child;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != parent || setenv(ENV_WITNESS, witness, 1) != 0)
+	if (getppid() != parent || setenv(ENV_TRAFFIC_FLAG, flag, 1) != 0)
 		_exit(EXIT_REFUSED);
 	signal(SIGCHLD, on_child);
 	sigprocmask(SIG_SETMASK, &original, NULL);
-	program_become(program);
+	program_exec(program);
 }
 
 static bool is_for_program(const siginfo_t *info, pid_t child)
 {
-	/* A terminal sends these to the program as well. */
+	/* A terminal sends these three to the program as well. */
 	if (info->si_code == SI_KERNEL)
 		return info->si_signo != SIGINT && info->si_signo != SIGQUIT &&
 		       info->si_signo != SIGWINCH;
 	return info->si_signo != SIGCHLD && info->si_pid != child;
 }
 
-static int await(pid_t child, const sigset_t *passed)
+static int wait_for_child(pid_t child, const sigset_t *forwarded)
 {
 	siginfo_t info;
 	int status;
 
 	while (waitpid(child, &status, WNOHANG) != child)
-		if (sigwaitinfo(passed, &info) > 0 && is_for_program(&info, child))
+		if (sigwaitinfo(forwarded, &info) > 0 && is_for_program(&info, child))
 			kill(child, info.si_signo);
 	return status;
 }
 
 /* Returns only in the first process of a container, which its own signals don't kill. */
-static int die_of(int number)
+static int die_of_signal(int number)
 {
 	sigset_t only;
 
@@ -114,24 +119,25 @@ static int die_of(int number)
 
 int program_require_traffic(char **program)
 {
-	const char *outer = getenv(ENV_WITNESS);
+	const char *outer = getenv(ENV_TRAFFIC_FLAG);
 	char path[PATH_MAX];
-	int witness = create_witness(path);
-	sigset_t passed;
+	int flag = create_flag_file(path);
+	sigset_t forwarded;
 	char sent = 0;
 	pid_t child;
 	int status;
 
-	if (witness < 0)
+	if (flag < 0)
 		return EXIT_REFUSED;
-	child = start(program, path, &passed);
-	status = child > 0 ? await(child, &passed) : W_EXITCODE(EXIT_REFUSED, 0);
-	(void)!pread(witness, &sent, 1, 0);
+	child = start_child(program, path, &forwarded);
+	status = child > 0 ? wait_for_child(child, &forwarded) : W_EXITCODE(EXIT_REFUSED, 0);
+	if (pread(flag, &sent, 1, 0) != 1)
+		sent = 0;
 	unlink(path);
 	if (sent && outer != NULL)
-		tell_witness(outer);
+		set_flag(outer);
 	if (WIFSIGNALED(status))
-		return die_of(WTERMSIG(status));
+		return die_of_signal(WTERMSIG(status));
 	if (sent || WEXITSTATUS(status) != 0)
 		return WEXITSTATUS(status);
 	say("'%s' sent no packet on " DEVICE_NAME ", and --require-traffic is given", program[0]);

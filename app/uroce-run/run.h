@@ -7,7 +7,7 @@
 #include "verbs/device/config.h"
 #include "verbs/device/env.h"
 
-/* As env and timeout have them. */
+/* The exit statuses that env(1) and timeout(1) use. */
 enum {
 	EXIT_REFUSED = 125,
 	EXIT_CANNOT_RUN = 126,
@@ -15,7 +15,7 @@ enum {
 };
 
 #define say(...) control_say("uroce-run", __VA_ARGS__)
-/* For `return refuse(...)`. Every function here that fails has said why. */
+/* For `return refuse(...)`. Every function here that fails has printed the cause. */
 #define refuse(...) (say(__VA_ARGS__), -1)
 
 struct options {
@@ -23,17 +23,17 @@ struct options {
 	char **program;
 };
 
-/* options.c: what is for the library goes to the environment. */
+/* options.c */
 int options_read(struct options *options, int argc, char **argv);
 
 /* preload.c */
 int preload_find(char directory[PATH_MAX]);
 int preload_set(const char *directory);
 
-/* network.c: checks the device's place, and adds to the environment what it finds out. */
+/* network.c */
 int network_prepare(const char *directory);
 
 /* program.c */
-_Noreturn void program_become(char **program);
+_Noreturn void program_exec(char **program);
 /* Returns an exit status, or dies of the program's signal. */
 int program_require_traffic(char **program);

@@ -5,6 +5,7 @@
 
 #include "control.h"
 #include "lcores.h"
+#include "link_drivers.h"
 #include "log.h"
 #include "ports.h"
 #include "uroce_ethdev.h"
@@ -61,7 +62,10 @@ static int open_port(struct ports *ports, const char *stem, uint16_t id,
 	snprintf(name, sizeof(name), "%s%u", stem, id);
 	if (uroce_ethdev_open(id, &config, &link, error) < 0)
 		return log_failure("%s: %s", name, error);
-	result = control_wrap_link(&link, &ports->drivers[ports->count]);
+	struct link_stack stack = {.link = link};
+	result = link_stack_wrap(&stack);
+	link = stack.link;
+	ports->drivers[ports->count] = stack.wrappers;
 	if (result == 0)
 		result = open_device(ports, name, link, port);
 	if (result < 0) {

@@ -1,16 +1,76 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "control.h"
+/* The table of link drivers, and the wrappers that every link gets. */
+#include "link_drivers.h"
 
-/* The capture lies next to the port, so that it holds what is on the wire. */
-int control_wrap_link(struct uroce_link **link, struct control_drivers *drivers)
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/mapping.h"
+
+static int open_local(const struct link_config *config, struct link_stack *stack,
+		      char error[LINK_ERROR_LENGTH])
 {
-	int result = uroce_capture_open(*link, NULL, &drivers->capture);
+	int result = uroce_local_rundir_open(true, &stack->rundir, error);
 
 	if (result < 0)
 		return result;
-	*link = uroce_capture_link(drivers->capture);
-	result = uroce_impair_open(*link, NULL, NULL, &drivers->impair);
-	if (result == 0)
-		*link = uroce_impair_link(drivers->impair);
-	return result;
+	result = uroce_local_open(stack->rundir, &stack->local);
+	if (result < 0) {
+		snprintf(error, LINK_ERROR_LENGTH, "can't join the local device: %s",
+			 result == -EUSERS ? "it has all the processes that it can take"
+					   : mapping_explain(result));
+		link_stack_close(stack);
+		return result;
+	}
+	stack->link = stack->local;
+	return 0;
+}
+
+const struct link_driver link_drivers[LINK_DRIVER_COUNT] = {
+	[LINK_DRIVER_LOCAL] =
+		{
+			.link_count = 1,
+			.is_host_wide = true,
+			.mac = UROCE_LOCAL_MAC,
+			.mtu = UROCE_LOCAL_MTU,
+			.open = open_local,
+		},
+	[LINK_DRIVER_ETHDEV] = {.link_count = 1, .needs_eal = true, .open = link_open_ethdev},
+};
+
+/* The capture lies next to the driver, so that it records the frames as they are on the wire. */
+int link_stack_wrap(struct link_stack *stack)
+{
+	struct control_drivers *wrappers = &stack->wrappers;
+	int result = uroce_capture_open(stack->link, NULL, &wrappers->capture);
+
+	if (result < 0)
+		return result;
+	stack->link = uroce_capture_link(wrappers->capture);
+	result = uroce_impair_open(stack->link, NULL, NULL, &wrappers->impair);
+	if (result < 0)
+		return result;
+	stack->link = uroce_impair_link(wrappers->impair);
+	return 0;
+}
+
+void link_stack_close(struct link_stack *stack)
+{
+	if (stack->link != NULL)
+		stack->link->ops->close(stack->link);
+	if (stack->rundir != NULL)
+		uroce_local_rundir_close(stack->rundir);
+	*stack = (struct link_stack){0};
+}
+
+void link_stack_atfork_child(struct link_stack *stack)
+{
+	if (stack->link == NULL)
+		return;
+	uroce_capture_atfork_child(stack->wrappers.capture);
+	if (stack->local != NULL) {
+		uroce_local_atfork_child(stack->local);
+		uroce_local_rundir_close(stack->rundir);
+	}
+	*stack = (struct link_stack){0};
 }

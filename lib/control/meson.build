@@ -16,6 +16,7 @@ control_sources = files(
     'control.c',
     'device_commands.c',
     'drivers.c',
+    'drivers_eal.c',
     'eal_guard.c',
     'impair_commands.c',
     'mr_commands.c',

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The verbs' ways to fail, from a negative errno or 0. Each sets errno for a failure. */
+/* Turns 0 or a negative errno into each of the verbs' ways to return. A failure also sets errno. */
 #pragma once
 
 #include <errno.h>

@@ -10,9 +10,11 @@ verbs_sources = config_sources + description_sources + files(
     'addr/gid_table.c',
     'addr/hop_limit.c',
     'addr/host_addrs.c',
+    'addr/selection.c',
     'device/inspect.c',
     'device/lifecycle.c',
     'device/link.c',
+    'device/list.c',
     'device/startup.c',
     'dpdk/port.c',
     'dpdk/port_owner.c',
@@ -25,6 +27,7 @@ verbs_sources = config_sources + description_sources + files(
     'monitor/socket_link.c',
     'monitor/telemetry.c',
     'monitor/traffic_flag.c',
+    'process/handlers.c',
     'process/last_thread.c',
     'process/sentinels.c',
 )
@@ -80,6 +83,8 @@ endif
 
 uroce_verbs = shared_library('uroce-verbs', verbs_sources,
     objects: [allocation_objects, shim_objects],
+    # Otherwise this folder's device/ would hide lib/device.
+    implicit_include_directories: false,
     dependencies: uroce_hidden,
     link_args: allocation_link_args + [
         # Binding a symbol at its first call takes kilobytes of stack.

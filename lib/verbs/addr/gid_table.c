@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Each process keeps a table of its own, and saves it to a file from which others take the indices.
- * The file is only advice: every entry is checked against the host's addresses, so it needs no
- * lock.
+ * Each process keeps its own table, and saves it to a file from which other processes take the
+ * indices. Every saved entry is checked against the host's addresses, so the file needs no lock.
  */
 #include "verbs/addr/gid_table.h"
 
@@ -14,25 +13,24 @@
 #include "base/addr.h"
 #include "base/mapping.h"
 
-#define STORE_FILE "gids"
-#define STORE_RECORDS 251
-/* They take the last free entries, out of the way of the host's addresses. */
-#define MOST_EXTRA_LOOPBACKS 64
+#define FILE_NAME "gids"
+#define FILE_RECORDS 251
+/* Extra loopback addresses get the last entries, out of the way of the host's addresses. */
+#define MAX_EXTRA_LOOPBACKS 64
+/* Programs use GID 1 by habit, and expect IPv4 there. */
+#define PRIMARY_INDEX 1
 
 struct record {
 	uint64_t key;
 	struct gid gids[GID_TABLE_LENGTH];
 };
 
-struct gid gid_table[GID_TABLE_LENGTH];
-static bool is_extra_loopback[GID_TABLE_LENGTH];
-
 static bool is_free(const struct gid *gid)
 {
 	return uroce_addr_is_none(&gid->addr);
 }
 
-static bool stands_for(const struct gid *gid, const struct netdev_addr *addr)
+static bool gid_matches(const struct gid *gid, const struct netdev_addr *addr)
 {
 	return gid->ifindex == addr->ifindex && uroce_addr_equal(&gid->addr, &addr->prefix.addr);
 }
@@ -40,66 +38,70 @@ static bool stands_for(const struct gid *gid, const struct netdev_addr *addr)
 static int index_in(const struct gid *gids, const struct netdev_addr *addr)
 {
 	for (int index = 0; index < GID_TABLE_LENGTH; index++)
-		if (stands_for(&gids[index], addr))
+		if (gid_matches(&gids[index], addr))
 			return index;
 	return -ENOENT;
 }
 
-static void put(struct gid *gid, const struct netdev_addr *addr)
+static struct gid gid_of(const struct netdev_addr *addr)
 {
-	*gid = (struct gid){addr->prefix.addr, addr->ifindex};
+	return (struct gid){addr->prefix.addr, addr->ifindex};
 }
 
-/* The address that GID 1 should have: the first of IPv4, unless --addr says otherwise. */
-static const struct netdev_addr *primary_of(const struct netdev_addrs *addrs)
+/* The first address of --addr, or else the first of IPv4, or else the first. */
+static const struct netdev_addr *primary_addr(const struct dev_config *config,
+					      const struct netdev_addrs *addrs)
 {
-	for (unsigned int i = 0; i < addrs->count && !site_get()->has_fixed_addrs; i++)
+	for (unsigned int i = 0; i < addrs->count && !config->has_fixed_addrs; i++)
 		if (addr_is_ipv4(&addrs->list[i].prefix.addr))
 			return &addrs->list[i];
 	return addrs->count != 0 ? &addrs->list[0] : NULL;
 }
 
-static void choose_primary(struct gid *saved, const struct netdev_addrs *addrs)
+static void move_to_primary_index(struct gid *saved, const struct netdev_addr *addr)
 {
-	const struct netdev_addr *primary = primary_of(addrs);
 	int index;
 
-	if (primary == NULL)
+	if (addr == NULL)
 		return;
-	index = index_in(saved, primary);
+	index = index_in(saved, addr);
 	if (index > 0)
 		saved[index] = (struct gid){0};
-	put(&saved[1], primary);
+	saved[PRIMARY_INDEX] = gid_of(addr);
 }
 
-static int remove_gone(const struct netdev_addrs *addrs)
+/* Frees the entries whose addresses are not in `addrs`, and returns their number. */
+static int remove_stale(struct gid_table *table, const struct netdev_addrs *addrs)
 {
 	int changes = 0;
 
 	for (int index = 1; index < GID_TABLE_LENGTH; index++) {
-		bool stays = is_free(&gid_table[index]) || is_extra_loopback[index];
+		struct gid *gid = &table->entries[index];
+		bool stays = is_free(gid) || table->is_extra_loopback[index];
 
 		for (unsigned int i = 0; i < addrs->count && !stays; i++)
-			stays = stands_for(&gid_table[index], &addrs->list[i]);
+			stays = gid_matches(gid, &addrs->list[i]);
 		if (!stays) {
-			gid_table[index] = (struct gid){0};
+			*gid = (struct gid){0};
 			changes++;
 		}
 	}
 	return changes;
 }
 
-static int first_free_for(const struct netdev_addr *addr)
+static int find_free_index(const struct gid_table *table, const struct netdev_addr *addr)
 {
-	for (int index = addr_is_ipv4(&addr->prefix.addr) ? 1 : 2; index < GID_TABLE_LENGTH;
-	     index++)
-		if (is_free(&gid_table[index]))
+	int first = addr_is_ipv4(&addr->prefix.addr) ? PRIMARY_INDEX : PRIMARY_INDEX + 1;
+
+	for (int index = first; index < GID_TABLE_LENGTH; index++)
+		if (is_free(&table->entries[index]))
 			return index;
 	return -ENOSPC;
 }
 
-/* Gives each missing address the index that it has in `saved`, or without that, a free one. */
-static int add_missing(const struct netdev_addrs *addrs, const struct gid *saved)
+/* Gives each missing address its index in `saved`, or if that is NULL, a free index. */
+static int add_missing(struct gid_table *table, const struct netdev_addrs *addrs,
+		       const struct gid *saved)
 {
 	int changes = 0;
 
@@ -107,94 +109,112 @@ static int add_missing(const struct netdev_addrs *addrs, const struct gid *saved
 		const struct netdev_addr *addr = &addrs->list[i];
 		int index;
 
-		if (index_in(gid_table, addr) >= 0)
+		if (index_in(table->entries, addr) >= 0)
 			continue;
-		index = saved != NULL ? index_in(saved, addr) : first_free_for(addr);
-		if (index > 0 && is_free(&gid_table[index])) {
-			put(&gid_table[index], addr);
+		index = saved != NULL ? index_in(saved, addr) : find_free_index(table, addr);
+		if (index > 0 && is_free(&table->entries[index])) {
+			table->entries[index] = gid_of(addr);
 			changes++;
 		}
 	}
 	return changes;
 }
 
-static off_t offset_of(uint64_t key)
+static off_t record_offset(uint64_t key)
 {
-	return (off_t)(key % STORE_RECORDS * sizeof(struct record));
+	return (off_t)(key % FILE_RECORDS * sizeof(struct record));
 }
 
-static void load(int file, uint64_t key, struct record *record)
+static void load_record(int descriptor, uint64_t key, struct record *record)
 {
-	if (pread(file, record, sizeof(*record), offset_of(key)) == sizeof(*record) &&
+	if (pread(descriptor, record, sizeof(*record), record_offset(key)) == sizeof(*record) &&
 	    record->key == key)
 		return;
 	memset(record, 0, sizeof(*record));
 	record->key = key;
 }
 
-static void save(int file, uint64_t key, struct record *record)
+/* Returns false if the write failed. Other processes then choose their indices by themselves. */
+static bool save_record(int descriptor, const struct gid_table *table, struct record *record)
 {
-	bool differs = false;
+	off_t offset = record_offset(record->key);
+	bool has_changed = false;
 
 	for (int index = 0; index < GID_TABLE_LENGTH; index++) {
-		struct gid gid = is_extra_loopback[index] ? (struct gid){0} : gid_table[index];
+		struct gid gid = {0};
 
-		differs |= memcmp(&record->gids[index], &gid, sizeof(gid)) != 0;
+		if (!table->is_extra_loopback[index])
+			gid = table->entries[index];
+		if (memcmp(&record->gids[index], &gid, sizeof(gid)) != 0)
+			has_changed = true;
 		record->gids[index] = gid;
 	}
-	/* A write past the limit would raise SIGXFSZ. */
-	if (differs && mapping_check_file_size(offset_of(key) + sizeof(*record)) == 0)
-		(void)!pwrite(file, record, sizeof(*record), offset_of(key));
+	if (!has_changed)
+		return true;
+	/* A write past the process's limit of file size would raise SIGXFSZ. */
+	return mapping_check_file_size(offset + sizeof(*record)) == 0 &&
+	       pwrite(descriptor, record, sizeof(*record), offset) == sizeof(*record);
 }
 
-int gid_table_update(const struct netdev_addrs *addrs, const struct gid_store *store,
+int gid_table_update(struct gid_table *table, const struct dev_config *config,
+		     const struct netdev_addrs *addrs, const struct gid_file *file,
 		     enum gid_update how)
 {
-	const struct site *site = site_get();
 	struct record *record = malloc(sizeof(*record));
+	int descriptor;
 	int changes;
-	int file;
 
 	if (record == NULL)
 		return -ENOMEM;
-	file = openat(store->directory, STORE_FILE, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW,
-		      0600);
-	load(file, store->key, record);
+	descriptor =
+		openat(file->directory, FILE_NAME, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	load_record(descriptor, file->key, record);
 	if (how == GIDS_FIRST)
-		choose_primary(record->gids, addrs);
-	if (how != GIDS_KEEP) {
-		memset(gid_table, 0, sizeof(gid_table));
-		memset(is_extra_loopback, 0, sizeof(is_extra_loopback));
-	}
-	gid_table[0] = (struct gid){site->link_local, site->ifindex};
-	changes = remove_gone(addrs);
-	changes += add_missing(addrs, record->gids);
-	changes += add_missing(addrs, NULL);
-	if (file >= 0) {
-		save(file, store->key, record);
-		close(file);
+		move_to_primary_index(record->gids, primary_addr(config, addrs));
+	if (how != GIDS_KEEP)
+		memset(table, 0, sizeof(*table));
+	table->entries[0] = (struct gid){config->link_local, config->ifindex};
+	changes = remove_stale(table, addrs);
+	changes += add_missing(table, addrs, record->gids);
+	changes += add_missing(table, addrs, NULL);
+	if (descriptor >= 0) {
+		save_record(descriptor, table, record);
+		close(descriptor);
 	}
 	free(record);
 	return changes;
 }
 
-bool gid_table_add_loopback(const struct uroce_addr *addr)
+bool gid_table_add_loopback(struct gid_table *table, const struct uroce_addr *addr)
 {
-	for (int index = GID_TABLE_LENGTH - 1; index >= GID_TABLE_LENGTH - MOST_EXTRA_LOOPBACKS;
+	for (int index = GID_TABLE_LENGTH - 1; index >= GID_TABLE_LENGTH - MAX_EXTRA_LOOPBACKS;
 	     index--) {
-		if (is_free(&gid_table[index])) {
-			gid_table[index] = (struct gid){*addr, LOOPBACK_IFINDEX};
-			is_extra_loopback[index] = true;
+		if (is_free(&table->entries[index])) {
+			table->entries[index] = (struct gid){*addr, LOOPBACK_IFINDEX};
+			table->is_extra_loopback[index] = true;
 			return true;
 		}
 	}
 	return false;
 }
 
-int gid_table_find(const struct uroce_addr *addr)
+int gid_table_find(const struct gid_table *table, const struct uroce_addr *addr)
 {
-	for (int index = 0; index < GID_TABLE_LENGTH && !uroce_addr_is_none(addr); index++)
-		if (uroce_addr_equal(&gid_table[index].addr, addr))
+	if (uroce_addr_is_none(addr))
+		return -ENOENT;
+	for (int index = 0; index < GID_TABLE_LENGTH; index++)
+		if (uroce_addr_equal(&table->entries[index].addr, addr))
 			return index;
+	return -ENOENT;
+}
+
+int gid_table_find_family(const struct gid_table *table, bool is_ipv4)
+{
+	for (int index = 0; index < GID_TABLE_LENGTH; index++) {
+		const struct gid *gid = &table->entries[index];
+
+		if (!is_free(gid) && addr_is_ipv4(&gid->addr) == is_ipv4)
+			return index;
+	}
 	return -ENOENT;
 }

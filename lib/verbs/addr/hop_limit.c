@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Asks the kernel through sockets, which send nothing, and work without /proc. */
+/* Asks the kernel through sockets that send no packet. This also works without /proc. */
 #include "verbs/addr/hop_limit.h"
 
 #include <errno.h>
@@ -13,20 +13,19 @@
 #include "base/host.h"
 #include "net/net.h"
 #include "verbs/addr/netdev.h"
-#include "verbs/device/config.h"
+#include "verbs/device/device.h"
 
-/* A connection asks a dozen times, and the kernel gives no notice when a default changes. */
-#define ANSWER_LIFETIME_NS NS_PER_MS
-#define CACHED_ANSWERS 64
+/* One connection looks up a dozen times, and the kernel notifies no change of a default. */
+#define CACHE_LIFETIME_NS NS_PER_MS
 
-struct word_attribute {
+struct u32_attribute {
 	struct rtattr header;
 	uint32_t value;
 };
 
-static struct word_attribute word_attribute(uint16_t type, uint32_t value)
+static struct u32_attribute u32_attribute(uint16_t type, uint32_t value)
 {
-	return (struct word_attribute){{sizeof(struct word_attribute), type}, value};
+	return (struct u32_attribute){{sizeof(struct u32_attribute), type}, value};
 }
 
 static const struct rtattr *find_attribute(const struct rtattr *attribute, int length, int type)
@@ -37,20 +36,20 @@ static const struct rtattr *find_attribute(const struct rtattr *attribute, int l
 	return NULL;
 }
 
-/* The route's metric; 0 if it has none, and -1 if there is no route. */
-static int ask_for_metric(int netlink, uint32_t source, uint32_t peer, unsigned int ifindex)
+/* The route's hop limit metric; 0 if it has none, and -1 if there is no route. */
+static int query_route_metric(int netlink, uint32_t source, uint32_t peer, unsigned int ifindex)
 {
 	struct {
 		struct nlmsghdr header;
 		struct rtmsg route;
-		struct word_attribute attributes[3];
+		struct u32_attribute attributes[3];
 	} request = {
 		{.nlmsg_len = sizeof(request),
 		 .nlmsg_type = RTM_GETROUTE,
 		 .nlmsg_flags = NLM_F_REQUEST},
 		{.rtm_family = AF_INET, .rtm_dst_len = 32, .rtm_src_len = 32},
-		{word_attribute(RTA_DST, peer), word_attribute(RTA_SRC, source),
-		 word_attribute(RTA_OIF, ifindex)},
+		{u32_attribute(RTA_DST, peer), u32_attribute(RTA_SRC, source),
+		 u32_attribute(RTA_OIF, ifindex)},
 	};
 	union {
 		struct nlmsghdr header;
@@ -90,10 +89,10 @@ static int ipv4_ttl(uint32_t source, uint32_t peer, unsigned int ifindex)
 	int metric = 0;
 
 	if (netlink >= 0) {
-		metric = ask_for_metric(netlink, source, peer, ifindex);
+		metric = query_route_metric(netlink, source, peer, ifindex);
 		/* The source may be an address that only the device has. */
 		if (metric < 0)
-			metric = ask_for_metric(netlink, INADDR_ANY, peer, ifindex);
+			metric = query_route_metric(netlink, INADDR_ANY, peer, ifindex);
 		close(netlink);
 	}
 	if (metric > 0)
@@ -102,10 +101,9 @@ static int ipv4_ttl(uint32_t source, uint32_t peer, unsigned int ifindex)
 				     IP_TTL);
 }
 
-static struct sockaddr_in6 ipv6_address(const struct uroce_addr *addr)
+static struct sockaddr_in6 ipv6_address(const struct uroce_addr *addr, unsigned int scope)
 {
-	struct sockaddr_in6 address = {.sin6_family = AF_INET6,
-				       .sin6_scope_id = site_get()->ifindex};
+	struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_scope_id = scope};
 
 	memcpy(&address.sin6_addr, addr, sizeof(*addr));
 	return address;
@@ -113,13 +111,13 @@ static struct sockaddr_in6 ipv6_address(const struct uroce_addr *addr)
 
 /*
  * A connected IPv6 socket reports its route's hop limit. Any step may fail, as for an address that
- * only the device has. The socket then reports the nearest that the kernel knows.
+ * only the device has. The socket then reports the nearest value that the kernel knows.
  */
 static int ipv6_hop_limit(const struct uroce_addr *source, const struct uroce_addr *peer,
-			  unsigned int ifindex)
+			  unsigned int ifindex, unsigned int scope)
 {
-	struct sockaddr_in6 from = ipv6_address(source);
-	struct sockaddr_in6 to = ipv6_address(peer);
+	struct sockaddr_in6 from = ipv6_address(source, scope);
+	struct sockaddr_in6 to = ipv6_address(peer, scope);
 	int udp = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	if (udp < 0)
@@ -128,42 +126,42 @@ static int ipv6_hop_limit(const struct uroce_addr *source, const struct uroce_ad
 	(void)!bind(udp, (const struct sockaddr *)&from, sizeof(from));
 	if (connect(udp, (const struct sockaddr *)&to, sizeof(to)) != 0) {
 		/* Every interface with IPv6 has a route to this group. */
-		to = ipv6_address(&ADDR_ALL_NODES);
+		to = ipv6_address(&ADDR_ALL_NODES, scope);
 		(void)!connect(udp, (const struct sockaddr *)&to, sizeof(to));
 	}
 	return read_option_and_close(udp, IPPROTO_IPV6, IPV6_UNICAST_HOPS);
 }
 
-static uint8_t look_up(const struct uroce_addr *source, const struct uroce_addr *peer)
+static uint8_t look_up(const struct dev_config *config, const struct uroce_addr *source,
+		       const struct uroce_addr *peer)
 {
 	UNCANCELLABLE;
-	const struct site *site = site_get();
-	/* The local device stands for all of the host's interfaces. */
-	unsigned int ifindex = site->is_local ? 0 : site->ifindex;
+	/* A host-wide device may use a route through any interface. */
+	unsigned int ifindex = config->driver->is_host_wide ? 0 : config->ifindex;
 	int saved_errno = errno;
 	int limit;
 
 	if (addr_is_ipv4(peer))
 		limit = ipv4_ttl(addr_ipv4(source), addr_ipv4(peer), ifindex);
 	else
-		limit = ipv6_hop_limit(source, peer, ifindex);
+		limit = ipv6_hop_limit(source, peer, ifindex, config->ifindex);
 	errno = saved_errno;
 	return limit > 0 ? limit : NET_DEFAULT_TTL;
 }
 
-uint8_t host_hop_limit(const struct uroce_addr *source, const struct uroce_addr *peer)
+uint8_t hop_limit_get(struct verbs_device *dev, const struct uroce_addr *source,
+		      const struct uroce_addr *peer)
 {
-	static struct answer {
-		struct uroce_addr source, peer;
-		uint64_t expiry;
-		uint8_t limit;
-	} cache[CACHED_ANSWERS];
-	struct answer *answer = &cache[(addr_hash(source) * 3 + addr_hash(peer)) % CACHED_ANSWERS];
+	uint32_t hash = addr_hash(source) * 3 + addr_hash(peer);
+	struct hop_limit_entry *entry = &dev->hop_limits.entries[hash % HOP_LIMIT_CACHE_SIZE];
 	uint64_t now = host_monotonic_ns();
 
-	if (now >= answer->expiry || !uroce_addr_equal(&answer->source, source) ||
-	    !uroce_addr_equal(&answer->peer, peer))
-		*answer = (struct answer){*source, *peer, now + ANSWER_LIFETIME_NS,
-					  look_up(source, peer)};
-	return answer->limit;
+	if (now >= entry->expiry_ns || !uroce_addr_equal(&entry->source, source) ||
+	    !uroce_addr_equal(&entry->peer, peer)) {
+		entry->source = *source;
+		entry->peer = *peer;
+		entry->expiry_ns = now + CACHE_LIFETIME_NS;
+		entry->limit = look_up(&dev->config, source, peer);
+	}
+	return entry->limit;
 }

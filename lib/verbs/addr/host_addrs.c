@@ -1,233 +1,127 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "verbs/addr/host_addrs.h"
 
-#include <errno.h>
 #include <isa-l/crc64.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/addr.h"
 #include "base/cancel.h"
-#include "verbs/engine/lock.h"
-#include "verbs/ibv/async.h"
+#include "verbs/addr/selection.h"
 #include "verbs/dpdk/port.h"
-#include "verbs/device/device.h"
+#include "verbs/ibv/async.h"
 
-/* A dump during which addresses change may miss others. */
-#define MOST_DUMPS 4
-
-static struct {
-	struct netdev_addrs addrs;
-	bool is_started;
-	int netlink; /* negative where a sandbox forbids it */
-	bool is_subscribed;
-	bool is_stale;
-} host;
-
-/* The order of preference, which is also that of a new GID table. */
-enum rank {
-	RANK_DEVICE,
-	RANK_OTHER,
-	RANK_LOOPBACK,
-	RANK_LINK_LOCAL,
-};
-
-static enum rank rank_of(const struct netdev_addr *addr)
+/* Processes with the same key have the same addresses, and so should have the same GID table. */
+static uint64_t gid_file_key(const struct dev_config *config, const struct uroce_local_host *host)
 {
-	if (addr_is_loopback(&addr->prefix.addr))
-		return RANK_LOOPBACK;
-	if (addr_is_link_local(&addr->prefix.addr))
-		return RANK_LINK_LOCAL;
-	return site_takes_addr(site_get(), addr) ? RANK_DEVICE : RANK_OTHER;
-}
+	uint64_t key = crc64_ecma_refl(host->netns, config->mac, sizeof(config->mac));
 
-static int add_fixed(const struct netdev_addrs *all, struct netdev_addrs *addrs)
-{
-	const struct site *site = site_get();
-	int error = 0;
-
-	for (unsigned int i = 0; i < site->addr_count && error == 0; i++) {
-		const struct netdev_addr *owner = netdev_find_addr(all, &site->addrs[i].addr);
-		struct netdev_addr addr = {site->addrs[i], site->ifindex};
-
-		if (owner != NULL && site->is_local)
-			addr.ifindex = owner->ifindex;
-		error = netdev_add_addr(addrs, &addr);
-	}
-	return error;
-}
-
-static int select_for_port(const struct netdev_addrs *all, struct netdev_addrs *addrs)
-{
-	int error = 0;
-
-	for (unsigned int i = 0; i < all->count && addrs->count < UROCE_MAX_ADDRS && error == 0;
-	     i++)
-		if (site_takes_addr(site_get(), &all->list[i]))
-			error = netdev_add_addr(addrs, &all->list[i]);
-	return error;
-}
-
-static int select_for_local(struct netdev_addrs *all, struct netdev_addrs *addrs)
-{
-	const struct netdev_addr loopback = {SITE_LOOPBACK, LOOPBACK_IFINDEX};
-	int error = 0;
-
-	/* It serves even while lo is down. */
-	if (netdev_find_addr(all, &loopback.prefix.addr) == NULL)
-		error = netdev_add_addr(all, &loopback);
-	for (enum rank rank = RANK_DEVICE; rank <= RANK_LINK_LOCAL; rank++)
-		for (unsigned int i = 0; i < all->count && error == 0; i++)
-			if (rank_of(&all->list[i]) == rank)
-				error = netdev_add_addr(addrs, &all->list[i]);
-	return error;
-}
-
-/* Returns as netdev_list_addrs does. */
-static int read_addrs(int netlink, struct netdev_addrs *addrs)
-{
-	const struct site *site = site_get();
-	struct netdev_addrs all = {0};
-	int result = netlink >= 0 ? 1 : 0;
-	int error = 0;
-
-	for (unsigned int dumps = 0; dumps < MOST_DUMPS && result > 0; dumps++) {
-		all.count = 0;
-		result = netdev_list_addrs(netlink, &all);
-	}
-	/* A sandbox may give the socket, and refuse the request. */
-	if (result == -EPERM || result == -EACCES)
-		result = 0;
-	if (site->has_fixed_addrs)
-		error = add_fixed(&all, addrs);
-	if (error == 0)
-		error = site->is_local ? select_for_local(&all, addrs)
-				       : select_for_port(&all, addrs);
-	free(all.list);
-	return error != 0 ? error : result;
-}
-
-/* A host is a network namespace, unless --addr begins with an address that is not from there. */
-static struct uroce_local_host identify(int netlink, const struct netdev_addrs *addrs)
-{
-	const struct site *site = site_get();
-	struct uroce_local_host self = {.netns = netdev_namespace(netlink), .is_isolated = true};
-
-	self.id = self.netns;
-	if (site->has_fixed_addrs && !site->shares_addrs)
-		self.id = crc64_ecma_refl(0, site->addrs[0].addr.bytes, sizeof(struct uroce_addr));
-	for (unsigned int i = 0; i < addrs->count; i++)
-		if (rank_of(&addrs->list[i]) < RANK_LOOPBACK)
-			self.is_isolated = false;
-	return self;
-}
-
-/* The runtime directory, if the device does not have it open. NULL if there is none. */
-static struct uroce_local_rundir *open_home(void)
-{
-	struct uroce_local_rundir *home;
-
-	/* Until an address changes, all processes arrive at the same table without the directory.
-	 */
-	return site_open_home(host.is_started, &home) == 0 ? home : NULL;
-}
-
-/* Processes with one key have the same addresses, and so should have the same table. */
-static uint64_t table_key(const struct uroce_local_host *self)
-{
-	const struct site *site = site_get();
-	uint64_t key = crc64_ecma_refl(self->netns, site->mac, sizeof(site->mac));
-
-	if (site->has_fixed_addrs)
-		key = crc64_ecma_refl(key, (const uint8_t *)site->addrs, sizeof(site->addrs));
+	if (config->has_fixed_addrs)
+		key = crc64_ecma_refl(key, (const uint8_t *)config->addrs, sizeof(config->addrs));
 	return key;
 }
 
-static enum gid_update choose_update(const struct uroce_local_rundir *home,
-				     const struct uroce_local_host *self)
+static enum gid_update choose_update(const struct verbs_device *dev,
+				     const struct uroce_local_rundir *rundir,
+				     const struct uroce_local_host *host)
 {
-	const struct site *site = site_get();
+	bool has_other_users;
 
-	if (host.is_started)
+	if (dev->addrs.is_started)
 		return GIDS_KEEP;
-	if (home == NULL || site->has_fixed_addrs)
+	if (rundir == NULL || dev->config.has_fixed_addrs)
 		return GIDS_FIRST;
-	if (site->is_local)
-		return uroce_local_has_host(home, self->id) ? GIDS_JOIN : GIDS_FIRST;
-	return port_is_taken() ? GIDS_JOIN : GIDS_FIRST;
+	if (dev->config.driver->is_host_wide)
+		has_other_users = uroce_local_has_host(rundir, host->id);
+	else
+		has_other_users = dpdk_port_is_taken(&dev->config);
+	return has_other_users ? GIDS_JOIN : GIDS_FIRST;
 }
 
-static int update_gids(const struct uroce_local_host *self, const struct netdev_addrs *addrs)
+/* Returns as gid_table_update does. */
+static int update_gids(struct verbs_device *dev, const struct uroce_local_host *host,
+		       const struct netdev_addrs *addrs)
 {
-	struct uroce_local_rundir *own = runtime.engine != NULL ? runtime.chain.home : NULL;
-	struct uroce_local_rundir *home = own != NULL ? own : open_home();
-	struct gid_store store = {
-		.directory = home != NULL ? uroce_local_rundir_fd(home) : -1,
-		.key = table_key(self),
-	};
-	int changes = gid_table_update(addrs, &store, choose_update(home, self));
+	struct uroce_local_rundir *rundir = dev->engine != NULL ? dev->links.rundir : NULL;
+	struct gid_file file = {.directory = -1, .key = gid_file_key(&dev->config, host)};
+	bool must_close = false;
+	int changes;
 
-	if (home != own)
-		uroce_local_rundir_close(home);
+	/* Until an address changes, all processes get the same table without a runtime directory.
+	 */
+	if (rundir == NULL) {
+		must_close = rundir_open_quietly(dev->addrs.is_started, &rundir) == 0;
+		if (!must_close)
+			rundir = NULL;
+	}
+	if (rundir != NULL)
+		file.directory = uroce_local_rundir_fd(rundir);
+	changes = gid_table_update(&dev->gids, &dev->config, addrs, &file,
+				   choose_update(dev, rundir, host));
+	if (must_close)
+		uroce_local_rundir_close(rundir);
 	return changes;
 }
 
-/* Other hosts' connection requests go by what this announces. */
-static int tell_local_link(const struct uroce_local_host *self, const struct netdev_addrs *addrs)
+/* Processes on other hosts of the local device find this one by the addresses that it publishes. */
+static int publish_addrs(struct verbs_device *dev, const struct uroce_local_host *host,
+			 const struct netdev_addrs *addrs)
 {
-	struct uroce_link *link = runtime.chain.local;
-	int error = uroce_local_set_host(link, self);
+	const struct netdev_addrs *old = &dev->addrs.current;
+	struct uroce_link *link = dev->links.local;
+	int error = uroce_local_set_host(link, host);
 
-	for (unsigned int i = 0; i < host.addrs.count; i++)
-		if (netdev_find_addr(addrs, &host.addrs.list[i].prefix.addr) == NULL)
-			uroce_local_unpublish_addr(link, &host.addrs.list[i].prefix.addr);
+	for (unsigned int i = 0; i < old->count; i++)
+		if (netdev_find_addr(addrs, &old->list[i].prefix.addr) == NULL)
+			uroce_local_unpublish_addr(link, &old->list[i].prefix.addr);
 	if (error == 0)
-		error = uroce_local_publish_addr(link, &site_get()->link_local);
+		error = uroce_local_publish_addr(link, &dev->config.link_local);
 	for (unsigned int i = 0; i < addrs->count && error == 0; i++)
 		error = uroce_local_publish_addr(link, &addrs->list[i].prefix.addr);
 	return error;
 }
 
-static void tell_device(const struct netdev_addrs *addrs)
+static void set_core_addrs(struct verbs_device *dev, const struct netdev_addrs *addrs)
 {
 	struct uroce_prefix prefixes[UROCE_MAX_ADDRS];
 	unsigned int count = 0;
 
-	if (site_get()->has_fixed_addrs)
+	if (dev->config.has_fixed_addrs)
 		return;
 	for (unsigned int i = 0; i < addrs->count && count < UROCE_MAX_ADDRS; i++)
-		if (site_takes_addr(site_get(), &addrs->list[i]))
+		if (dev_config_uses_addr(&dev->config, &addrs->list[i]))
 			prefixes[count++] = addrs->list[i].prefix;
-	if (count == 0 && site_get()->is_local)
-		prefixes[count++] = SITE_LOOPBACK;
-	uroce_device_set_addrs(runtime.device, prefixes, count);
+	if (count == 0 && dev->config.driver->is_host_wide)
+		prefixes[count++] = LOOPBACK_PREFIX;
+	uroce_device_set_addrs(dev->core, prefixes, count);
 }
 
-/* For a device that is open. After a failure, the next poll tries again. */
-static int refresh(void)
+/* Reads the addresses again for a running device. After a failure, the next poll tries again. */
+static int refresh(struct verbs_device *dev)
 {
 	UNCANCELLABLE;
+	struct host_addrs *state = &dev->addrs;
 	struct netdev_addrs addrs = {0};
-	int result = read_addrs(host.netlink, &addrs);
-	struct uroce_local_host self = identify(host.netlink, &addrs);
-	int changes = result < 0 ? result : update_gids(&self, &addrs);
+	int result = select_addrs(&dev->config, state->netlink, &addrs);
+	struct uroce_local_host host = identify_host(&dev->config, state->netlink, &addrs);
+	int changes = result < 0 ? result : update_gids(dev, &host, &addrs);
 
-	host.is_stale = result != 0 || changes < 0;
+	state->is_stale = result != 0 || changes < 0;
 	if (changes < 0) {
 		free(addrs.list);
 		return changes;
 	}
-	if (runtime.chain.local != NULL && tell_local_link(&self, &addrs) != 0)
-		host.is_stale = true;
-	tell_device(&addrs);
-	free(host.addrs.list);
-	host.addrs = addrs;
-	for (int i = 0; i < changes && host.is_started; i++)
-		async_raise_port_event(IBV_EVENT_GID_CHANGE);
+	if (dev->links.local != NULL && publish_addrs(dev, &host, &addrs) != 0)
+		state->is_stale = true;
+	set_core_addrs(dev, &addrs);
+	free(state->current.list);
+	state->current = addrs;
+	for (int i = 0; i < changes && state->is_started; i++)
+		async_raise_port_event(dev, IBV_EVENT_GID_CHANGE);
 	return 0;
 }
 
-/* Returns a negative descriptor and no error where a sandbox forbids netlink. */
+/* Where a sandbox forbids netlink, this gives a negative descriptor and no error. */
 static int open_netlink(int *netlink)
 {
 	*netlink = netdev_open();
@@ -236,79 +130,79 @@ static int open_netlink(int *netlink)
 	return 0;
 }
 
-int host_addrs_start(void)
+int host_addrs_start(struct verbs_device *dev)
 {
-	int error = open_netlink(&host.netlink);
+	struct host_addrs *state = &dev->addrs;
+	int error = open_netlink(&state->netlink);
 
 	if (error != 0)
 		return error;
-	host.is_subscribed = netdev_subscribe(host.netlink);
-	error = refresh();
-	host.is_started = true;
+	state->is_subscribed = netdev_subscribe(state->netlink);
+	error = refresh(dev);
+	state->is_started = true;
 	if (error != 0)
-		host_addrs_stop();
+		host_addrs_stop(dev);
 	return error;
 }
 
-void host_addrs_stop(void)
+void host_addrs_stop(struct verbs_device *dev)
 {
-	if (host.is_started && host.netlink >= 0)
-		close(host.netlink);
-	free(host.addrs.list);
-	memset(&host, 0, sizeof(host));
+	struct host_addrs *state = &dev->addrs;
+
+	if (state->is_started && state->netlink >= 0)
+		close(state->netlink);
+	free(state->current.list);
+	*state = (struct host_addrs){0};
 }
 
-void host_addrs_poll(void)
+void host_addrs_poll(struct verbs_device *dev)
 {
 	UNCANCELLABLE;
-	int before = errno;
+	const struct host_addrs *state = &dev->addrs;
+	int saved_errno = errno;
 
-	if (!host.is_started || host.netlink < 0)
+	if (!state->is_started || state->netlink < 0)
 		return;
-	if (netdev_has_changed(host.netlink) || host.is_stale || !host.is_subscribed)
-		refresh();
-	errno = before;
+	if (netdev_has_changed(state->netlink) || state->is_stale || !state->is_subscribed)
+		refresh(dev);
+	errno = saved_errno;
 }
 
-const struct netdev_addrs *host_addrs_list(void)
+static bool is_known(const struct verbs_device *dev, const struct uroce_addr *addr)
 {
-	return &host.addrs;
+	return netdev_find_addr(&dev->addrs.current, addr) != NULL ||
+	       gid_table_find(&dev->gids, addr) >= 0;
 }
 
-static bool is_known(const struct uroce_addr *addr)
+bool host_addrs_use(struct verbs_device *dev, const struct uroce_addr *addr)
 {
-	return netdev_find_addr(&host.addrs, addr) != NULL || gid_table_find(addr) >= 0;
-}
-
-bool host_addrs_use(const struct uroce_addr *addr)
-{
-	host_addrs_poll();
-	if (is_known(addr))
+	host_addrs_poll(dev);
+	if (is_known(dev, addr))
 		return true;
-	if (site_get()->is_local && addr_is_loopback(addr)) {
-		if (gid_table_add_loopback(addr))
-			async_raise_port_event(IBV_EVENT_GID_CHANGE);
+	if (dev->config.driver->is_host_wide && addr_is_loopback(addr)) {
+		if (gid_table_add_loopback(&dev->gids, addr))
+			async_raise_port_event(dev, IBV_EVENT_GID_CHANGE);
 		return true;
 	}
-	/* The kernel notifies a new IPv6 address a little after it has added it. */
+	/* The kernel notifies a new IPv6 address a little after it has added the address. */
 	if (!addr_is_ipv4(addr))
-		refresh();
-	return is_known(addr);
+		refresh(dev);
+	return is_known(dev, addr);
 }
 
-/* While the device is closed, nothing stays open or allocated between calls. */
-static int read_gids_once(void)
+/* While the device is stopped, nothing stays open or allocated between calls. */
+static int update_gids_while_stopped(struct verbs_device *dev)
 {
 	struct netdev_addrs addrs = {0};
-	struct uroce_local_host self;
 	int netlink;
 	int result = open_netlink(&netlink);
 
 	if (result == 0)
-		result = read_addrs(netlink, &addrs);
+		result = select_addrs(&dev->config, netlink, &addrs);
 	if (result >= 0) {
-		self = identify(netlink, &addrs);
-		result = update_gids(&self, &addrs);
+		struct uroce_local_host host = identify_host(&dev->config, netlink, &addrs);
+
+		result = update_gids(dev, &host, &addrs);
 	}
 	if (netlink >= 0)
 		close(netlink);
@@ -316,52 +210,37 @@ static int read_gids_once(void)
 	return RTE_MIN(result, 0);
 }
 
-static int update_table(void)
+static int make_gids_current(struct verbs_device *dev)
 {
-	if (!host.is_started)
-		return read_gids_once();
-	host_addrs_poll();
+	if (!dev->addrs.is_started)
+		return update_gids_while_stopped(dev);
+	host_addrs_poll(dev);
 	return 0;
 }
 
-int host_addrs_copy_gids(unsigned int first, unsigned int count, struct gid *gids)
+int host_addrs_copy_gids(struct verbs_device *dev, unsigned int first, unsigned int count,
+			 struct gid *gids)
 {
-	bool was_held = hold_is_mine();
 	int error;
 
-	if (!was_held)
-		runtime_hold();
-	error = update_table();
-	memcpy(gids, &gid_table[first], count * sizeof(*gids));
-	if (!was_held)
-		runtime_leave();
+	device_enter(dev);
+	error = make_gids_current(dev);
+	memcpy(gids, &dev->gids.entries[first], count * sizeof(*gids));
+	device_leave(dev);
 	return error;
 }
 
-static int first_of_family(const struct uroce_addr *peer)
+int host_addrs_source_index(struct verbs_device *dev, const struct uroce_addr *source,
+			    const struct uroce_addr *peer)
 {
-	for (int index = 0; index < GID_TABLE_LENGTH; index++) {
-		const struct uroce_addr *addr = &gid_table[index].addr;
-
-		if (!uroce_addr_is_none(addr) && addr_is_ipv4(addr) == addr_is_ipv4(peer))
-			return index;
-	}
-	return -ENOENT;
-}
-
-int host_addrs_source_index(const struct uroce_addr *source, const struct uroce_addr *peer)
-{
-	bool was_held = hold_is_mine();
 	int index;
 
-	if (!was_held)
-		runtime_hold();
-	index = gid_table_find(source);
-	if (index < 0 && update_table() == 0)
-		index = gid_table_find(source);
+	device_enter(dev);
+	index = gid_table_find(&dev->gids, source);
+	if (index < 0 && make_gids_current(dev) == 0)
+		index = gid_table_find(&dev->gids, source);
 	if (index < 0)
-		index = first_of_family(peer);
-	if (!was_held)
-		runtime_leave();
+		index = gid_table_find_family(&dev->gids, addr_is_ipv4(peer));
+	device_leave(dev);
 	return index;
 }

@@ -77,9 +77,11 @@ static int parse_addr(const struct nlmsghdr *header, struct netdev_addrs *addrs)
 	     attr = RTA_NEXT(attr, length))
 		if (attr->rta_type == IFA_LOCAL || (attr->rta_type == IFA_ADDRESS && bytes == NULL))
 			bytes = RTA_DATA(attr);
-	if (bytes != NULL && message->ifa_family == AF_INET)
+	if (bytes == NULL)
+		return 0;
+	if (message->ifa_family == AF_INET)
 		addr.prefix.addr = addr_from_ipv4(*(const uint32_t *)bytes);
-	else if (bytes != NULL && message->ifa_family == AF_INET6)
+	else if (message->ifa_family == AF_INET6)
 		memcpy(&addr.prefix.addr, bytes, sizeof(addr.prefix.addr));
 	return uroce_addr_is_unicast(&addr.prefix.addr) ? netdev_add_addr(addrs, &addr) : 0;
 }
@@ -91,7 +93,7 @@ struct dump {
 	int error;
 };
 
-static void take_message(const struct nlmsghdr *header, struct dump *dump)
+static void handle_message(const struct nlmsghdr *header, struct dump *dump)
 {
 	bool is_notification = !(header->nlmsg_flags & NLM_F_MULTI);
 
@@ -122,7 +124,7 @@ static int receive_dump(int netlink, void *buffer, struct netdev_addrs *addrs)
 			dump.has_changed = true;
 		for (struct nlmsghdr *header = buffer; NLMSG_OK(header, length);
 		     header = NLMSG_NEXT(header, length))
-			take_message(header, &dump);
+			handle_message(header, &dump);
 	}
 	return dump.error != 0 ? dump.error : dump.has_changed;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Linux's interfaces and their addresses. Unlike getifaddrs, these functions use little stack and
- * not the C library's heap, so the engine's holder may call them.
+ * not the C library's heap, so they may be called with the engine lock.
  */
 #pragma once
 
@@ -23,13 +23,13 @@ struct netdev_addrs {
 
 /* Returns an rtnetlink socket, or a negative errno. */
 int netdev_open(void);
-/* Asks for a notification of each address that comes or goes. Some sandboxes have none. */
+/* Asks for a notification of each address that comes or goes. Some sandboxes refuse. */
 bool netdev_subscribe(int netlink);
 /* Whether a notification has come since the last call. Never waits. */
 bool netdev_has_changed(int netlink);
 /*
  * Adds the unicast addresses of all interfaces to `addrs`, IPv4 first. Returns 1 if they changed
- * meanwhile, and otherwise 0 or a negative errno.
+ * during the call, and otherwise 0 or a negative errno.
  */
 int netdev_list_addrs(int netlink, struct netdev_addrs *addrs);
 int netdev_add_addr(struct netdev_addrs *addrs, const struct netdev_addr *addr);

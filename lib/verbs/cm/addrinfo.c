@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Names to addresses. RoCE needs no route or connection data beyond them. */
+/* rdma_getaddrinfo. On RoCE it gives only addresses, and no route or connection data. */
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,8 +26,12 @@ static void choose_service(struct rdma_addrinfo *info, const struct rdma_addrinf
 	bool is_datagram = hints->ai_qp_type == IBV_QPT_UD || hints->ai_port_space == RDMA_PS_UDP ||
 			   hints->ai_port_space == RDMA_PS_IPOIB;
 
-	info->ai_qp_type = hints->ai_qp_type ?: is_datagram ? IBV_QPT_UD : IBV_QPT_RC;
-	info->ai_port_space = hints->ai_port_space ?: is_datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
+	info->ai_qp_type = hints->ai_qp_type;
+	if (info->ai_qp_type == 0)
+		info->ai_qp_type = is_datagram ? IBV_QPT_UD : IBV_QPT_RC;
+	info->ai_port_space = hints->ai_port_space;
+	if (info->ai_port_space == 0)
+		info->ai_port_space = is_datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
 }
 
 static int look_up(struct rdma_addrinfo *info, const char *node, const char *service,
@@ -75,7 +79,8 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 
 	if (node == NULL && service == NULL && hints == NULL)
 		return fail_with_minus_one(-EINVAL);
-	hints = hints ?: &no_hints;
+	if (hints == NULL)
+		hints = &no_hints;
 	if (hints->ai_family == AF_IB && (hints->ai_flags & RAI_FAMILY))
 		return fail_with_minus_one(-EOPNOTSUPP);
 	if (hints->ai_flags & ADDRINFO_FROM_SA)

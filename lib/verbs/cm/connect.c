@@ -3,47 +3,52 @@
 #include "base/addr.h"
 #include "verbs/cm/cma.h"
 
-/* What a program gets that gives no parameters. */
-static const struct rdma_conn_param defaults = {
+static const struct rdma_conn_param default_param = {
 	.responder_resources = RDMA_MAX_RESP_RES,
 	.initiator_depth = RDMA_MAX_INIT_DEPTH,
 	.retry_count = CMA_RETRY_LIMIT,
 	.rnr_retry_count = CMA_RETRY_LIMIT,
 };
 
-static bool is_valid_depth(uint8_t depth)
+static bool is_valid_depth(const struct cma_id *id, uint8_t depth)
 {
-	return depth == RDMA_MAX_RESP_RES || depth <= cma_device.max_rd_atomic;
+	return depth == RDMA_MAX_RESP_RES || depth <= id->dev->cma.max_rd_atomic;
 }
 
 static int check_param(const struct cma_id *id, const struct rdma_conn_param *param)
 {
+	/* Without parameters, only the id's own QP can give a QP number. */
 	if (param == NULL)
 		return id->public.qp != NULL || cma_is_datagram(id) ? 0 : -EINVAL;
 	if (id->public.qp_type != IBV_QPT_RC)
 		return 0;
-	return is_valid_depth(param->responder_resources) && is_valid_depth(param->initiator_depth)
-		       ? 0
-		       : -EINVAL;
+	if (!is_valid_depth(id, param->responder_resources) ||
+	    !is_valid_depth(id, param->initiator_depth))
+		return -EINVAL;
+	return 0;
 }
 
-static uint8_t choose_depth(uint8_t wanted, uint16_t most)
+static uint8_t choose_depth(const struct cma_id *id, uint8_t wanted, uint16_t limit)
 {
-	return wanted != RDMA_MAX_RESP_RES ? wanted : RTE_MIN(most, cma_device.max_rd_atomic);
+	if (wanted != RDMA_MAX_RESP_RES)
+		return wanted;
+	return RTE_MIN(limit, id->dev->cma.max_rd_atomic);
 }
 
-/* `most` has the depths for a program that leaves them open. */
-static struct uroce_cm_params make_offer(struct cma_id *id, const struct rdma_conn_param *param,
-					 const struct uroce_qp_attr *most)
+/* `param` may be NULL. `limits` has the depths to use where the program asks for the maximum. */
+static struct uroce_cm_params core_params(struct cma_id *id, const struct rdma_conn_param *param,
+					  const struct uroce_qp_attr *limits)
 {
 	const struct ibv_qp *qp = id->public.qp;
 
+	if (param == NULL)
+		param = &default_param;
 	id->peer_retries_for_ever = param->rnr_retry_count >= CMA_RETRY_LIMIT;
 	return (struct uroce_cm_params){
 		.qpn = qp != NULL ? qp->qp_num : param->qp_num,
 		.responder_resources =
-			choose_depth(param->responder_resources, most->max_dest_rd_atomic),
-		.initiator_depth = choose_depth(param->initiator_depth, most->max_rd_atomic),
+			choose_depth(id, param->responder_resources, limits->max_dest_rd_atomic),
+		.initiator_depth = choose_depth(id, param->initiator_depth, limits->max_rd_atomic),
 		.rnr_retry = RTE_MIN(param->rnr_retry_count, CMA_RETRY_LIMIT),
 		.data = param->private_data,
 		.data_length = param->private_data != NULL ? param->private_data_len : 0,
@@ -55,21 +60,20 @@ static struct uroce_cm_params make_offer(struct cma_id *id, const struct rdma_co
 
 static int send_request(struct cma_id *id, const struct rdma_conn_param *param)
 {
-	const struct rdma_addr *ends = &id->public.route.addr;
-	struct uroce_cm_params offer =
-		make_offer(id, param,
-			   &(struct uroce_qp_attr){.max_rd_atomic = UINT8_MAX,
-						   .max_dest_rd_atomic = UINT8_MAX});
+	const struct uroce_qp_attr no_limits = {.max_rd_atomic = UINT8_MAX,
+						.max_dest_rd_atomic = UINT8_MAX};
+	const struct rdma_addr *addr = &id->public.route.addr;
+	struct uroce_cm_params params = core_params(id, param, &no_limits);
 	struct uroce_cm_path path = {
-		.peer = addr_of_socket(&ends->dst_addr),
-		.port = cma_address_port(&ends->dst_addr),
+		.peer = addr_of_socket(&addr->dst_addr),
+		.port = cma_address_port(&addr->dst_addr),
 		.mtu = roce_mtu_of_code(id->path.mtu),
 		.traffic_class = id->path.traffic_class,
 		.timeout = id->ack_timeout,
 		.retry = RTE_MIN(param->retry_count, CMA_RETRY_LIMIT),
 		.type = (enum uroce_qp_type)id->public.qp_type,
-		.source = addr_of_socket(&ends->src_addr),
-		.source_port = cma_address_port(&ends->src_addr),
+		.source = addr_of_socket(&addr->src_addr),
+		.source_port = cma_address_port(&addr->src_addr),
 		.space = id->public.ps,
 		.wait_for_listener = true,
 	};
@@ -77,12 +81,12 @@ static int send_request(struct cma_id *id, const struct rdma_conn_param *param)
 
 	if (id->state != CMA_ROUTE_RESOLVED)
 		return -EINVAL;
-	error = uroce_cm_connect(uroce_device_cm(runtime.device), &path, &offer, cma_handle, id,
-				 &id->wire);
+	error = uroce_cm_connect(uroce_device_cm(id->dev->core), &path, &params, cma_handle_event,
+				 id, &id->core);
 	if (error != 0)
 		return error;
 	id->state = CMA_CONNECTING;
-	id->grants_reads = offer.responder_resources != 0;
+	id->grants_reads = params.responder_resources != 0;
 	return 0;
 }
 
@@ -91,51 +95,77 @@ int rdma_connect(struct rdma_cm_id *public, struct rdma_conn_param *conn_param)
 	struct cma_id *id = cma_id_of(public);
 	int error = cma_enter(id);
 
+	if (error != 0)
+		return fail_with_minus_one(error);
+	error = check_param(id, conn_param);
 	if (error == 0)
-		error = cma_leave(check_param(id, conn_param)
-					  ?: send_request(id, conn_param ?: &defaults));
-	return cma_complete(id, error);
+		error = send_request(id, conn_param != NULL ? conn_param : &default_param);
+	return cma_leave_and_complete(id, error);
 }
 
-/* Holds the engine if the id is being connected, or is connected. */
+/* As cma_enter, but only for an id that is connecting or connected. */
 static int enter_connection(struct cma_id *id)
 {
 	int error = cma_enter(id);
 
-	return error == 0 && id->state != CMA_CONNECTING ? cma_leave(-EINVAL) : error;
+	if (error == 0 && id->state != CMA_CONNECTING) {
+		device_leave(id->dev);
+		return -EINVAL;
+	}
+	return error;
 }
 
-static int weigh_request(struct cma_id *id, const struct rdma_conn_param *param,
-			 struct uroce_cm_params *offer)
+/* Everything is checked before the QP moves, so that the program can try again after an error. */
+static int prepare_accept(struct cma_id *id, const struct rdma_conn_param *param,
+			  struct uroce_cm_params *params)
 {
-	struct uroce_qp_attr asked;
+	struct uroce_qp_attr requested;
+	int error = enter_connection(id);
 
-	uroce_cm_qp_attr(id->wire, &asked);
-	*offer = make_offer(id, param ?: &defaults, &asked);
-	/* Before the QP moves, so that the program can try again. */
-	if (offer->data_length > UROCE_CM_REPLY_DATA)
-		return -EINVAL;
-	return check_param(id, param);
+	if (error != 0)
+		return error;
+	uroce_cm_qp_attr(id->core, &requested);
+	*params = core_params(id, param, &requested);
+	if (params->data_length > UROCE_CM_REPLY_DATA)
+		error = -EINVAL;
+	else
+		error = check_param(id, param);
+	device_leave(id->dev);
+	return error;
+}
+
+static int send_reply(struct cma_id *id, const struct uroce_cm_params *params)
+{
+	int error = enter_connection(id);
+
+	if (error != 0)
+		return error;
+	error = uroce_cm_accept(id->core, params);
+	device_leave(id->dev);
+	return error;
 }
 
 int rdma_accept(struct rdma_cm_id *public, struct rdma_conn_param *conn_param)
 {
 	struct cma_id *id = cma_id_of(public);
-	struct uroce_cm_params offer = {0};
-	int error = enter_connection(id) ?: cma_leave(weigh_request(id, conn_param, &offer));
+	struct uroce_cm_params params = {0};
+	int error = prepare_accept(id, conn_param, &params);
 
-	if (error == 0 && !cma_is_datagram(id))
-		error = cma_qp_connect(id, offer.responder_resources, offer.initiator_depth);
 	if (error != 0)
 		return fail_with_minus_one(error);
-	error = enter_connection(id) ?: cma_leave(uroce_cm_accept(id->wire, &offer));
+	/* No event follows the answer to a SIDR request. */
 	if (cma_is_datagram(id)) {
+		error = send_reply(id, &params);
 		if (error == 0)
 			cma_ack_kept_event(id);
 		return fail_with_minus_one(error);
 	}
+	error = cma_qp_connect(id, params.responder_resources, params.initiator_depth);
 	if (error != 0)
-		cma_qp_fail(id);
+		return fail_with_minus_one(error);
+	error = send_reply(id, &params);
+	if (error != 0)
+		cma_qp_to_error(id);
 	return cma_complete(id, error);
 }
 
@@ -146,10 +176,11 @@ static int reject(struct cma_id *id, enum uroce_cm_reject_reason reason, const v
 
 	if (error != 0)
 		return error;
-	error = uroce_cm_reject_for(id->wire, reason, data, data != NULL ? length : 0);
+	error = uroce_cm_reject_for(id->core, reason, data, data != NULL ? length : 0);
 	if (error == 0)
 		id->state = CMA_CLOSED;
-	return cma_leave(error);
+	device_leave(id->dev);
+	return error;
 }
 
 int rdma_reject(struct rdma_cm_id *id, const void *private_data, uint8_t private_data_len)
@@ -166,44 +197,61 @@ int rdma_reject_ece(struct rdma_cm_id *id, const void *private_data, uint8_t pri
 
 int cma_establish(struct cma_id *id)
 {
-	return enter_connection(id) ?: cma_leave(uroce_cm_establish(id->wire));
+	int error = enter_connection(id);
+
+	if (error != 0)
+		return error;
+	error = uroce_cm_establish(id->core);
+	device_leave(id->dev);
+	return error;
 }
 
 int rdma_establish(struct rdma_cm_id *id)
 {
-	return fail_with_minus_one(id->qp != NULL ? -EINVAL : cma_establish(cma_id_of(id)));
+	if (id->qp != NULL)
+		return fail_with_minus_one(-EINVAL);
+	return fail_with_minus_one(cma_establish(cma_id_of(id)));
 }
 
 int rdma_notify(struct rdma_cm_id *public, enum ibv_event_type event)
 {
 	struct cma_id *id = cma_id_of(public);
-	int error = event == IBV_EVENT_COMM_EST ? enter_connection(id) : -EINVAL;
+	int error;
 
-	return fail_with_minus_one(error ?: cma_leave(uroce_cm_take_as_established(id->wire)));
+	if (event != IBV_EVENT_COMM_EST)
+		return fail_with_minus_one(-EINVAL);
+	error = enter_connection(id);
+	if (error != 0)
+		return fail_with_minus_one(error);
+	error = uroce_cm_take_as_established(id->core);
+	device_leave(id->dev);
+	return fail_with_minus_one(error);
 }
 
-/* Returns whether an event is on its way. */
+/* Returns whether an event will follow, for which a synchronous id must wait. */
 static bool disconnect(struct cma_id *id)
 {
-	bool has_begun = uroce_cm_disconnect(id->wire) == 0;
+	bool has_sent_dreq = uroce_cm_disconnect(id->core) == 0;
 
 	if (id->left_time_wait && !id->called_disconnect)
-		cma_post(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
+		cma_queue_event(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
 	id->called_disconnect = true;
-	return has_begun || !TAILQ_EMPTY(&id->events);
+	return (has_sent_dreq || !TAILQ_EMPTY(&id->events)) && !id->has_failed;
 }
 
 int rdma_disconnect(struct rdma_cm_id *public)
 {
 	struct cma_id *id = cma_id_of(public);
-	int error = cma_qp_fail(id) ?: cma_enter(id);
-	bool has_event;
+	int error = cma_qp_to_error(id);
 
+	if (error == 0)
+		error = cma_enter(id);
 	if (error != 0)
 		return fail_with_minus_one(error);
-	if (id->wire == NULL)
-		return fail_with_minus_one(cma_leave(-EINVAL));
-	has_event = disconnect(id) && !id->has_failed;
-	runtime_leave();
-	return has_event ? cma_complete(id, 0) : 0;
+	if (id->core == NULL)
+		return cma_leave_and_complete(id, -EINVAL);
+	if (disconnect(id))
+		return cma_leave_and_complete(id, 0);
+	device_leave(id->dev);
+	return 0;
 }

@@ -1,110 +1,153 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The one context that all ids share, and their default protection domain. */
-#include <pthread.h>
+/* The context and the default PD that a device's ids share, and the ends of all its ids. */
+#include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "uroce_times.h"
 #include "verbs/cm/cma.h"
 #include "verbs/ibv/pd.h"
 
-struct cma_device cma_device;
-static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic bool is_open;
-
-static struct ibv_context *open_context(void)
+static int open_context_and_pd(struct verbs_device *dev)
 {
-	struct ibv_device **list = ibv_get_device_list(NULL);
-	struct ibv_context *context = NULL;
-
-	if (list == NULL)
-		return NULL;
-	errno = ENODEV;
-	if (list[0] != NULL)
-		context = ibv_open_device(list[0]);
-	ibv_free_device_list(list);
-	return context;
-}
-
-static int open_device(void)
-{
+	struct cma_device *cma = &dev->cma;
 	struct ibv_device_attr device;
 	struct ibv_port_attr port;
 	int error;
 
-	if (cma_device.context == NULL && (cma_device.context = open_context()) == NULL)
+	if (cma->context == NULL)
+		cma->context = ibv_open_device(&dev->ibv);
+	if (cma->context == NULL)
 		return -errno;
-	error = ibv_query_device(cma_device.context, &device)
-			?: ibv_query_port(cma_device.context, PORT_NUMBER, &port);
+	error = ibv_query_device(cma->context, &device);
+	if (error == 0)
+		error = ibv_query_port(cma->context, PORT_NUMBER, &port);
 	if (error != 0)
 		return -error;
-	cma_device.max_rd_atomic = RTE_MIN(device.max_qp_rd_atom, UINT8_MAX);
-	cma_device.mtu = port.active_mtu;
-	if (cma_device.pd == NULL)
-		cma_device.pd = ibv_alloc_pd(cma_device.context);
-	if (cma_device.pd == NULL)
+	cma->max_rd_atomic = RTE_MIN(device.max_qp_rd_atom, UINT8_MAX);
+	cma->mtu = port.active_mtu;
+	if (cma->pd == NULL)
+		cma->pd = ibv_alloc_pd(cma->context);
+	if (cma->pd == NULL)
 		return -errno;
-	pd_let_device_stop(cma_device.pd);
+	pd_let_device_stop(cma->pd);
 	return 0;
 }
 
-void connections_stop(void)
+int cma_device_open(struct verbs_device *dev)
 {
-	if (cma_device.pd != NULL)
-		pd_stop(cma_device.pd);
-}
+	struct cma_device *cma = &dev->cma;
+	int error = 0;
 
-int cma_device_open(void)
-{
-	int error;
-
-	if (is_open)
+	if (cma->is_open)
 		return 0;
-	pthread_mutex_lock(&opening);
-	error = is_open ? 0 : open_device();
-	is_open = error == 0;
-	pthread_mutex_unlock(&opening);
+	pthread_mutex_lock(&cma->open_mutex);
+	if (!cma->is_open)
+		error = open_context_and_pd(dev);
+	cma->is_open = error == 0;
+	pthread_mutex_unlock(&cma->open_mutex);
 	return error;
 }
 
-/* The context stays, since the program may have it from rdma_get_devices. */
-void cma_device_atfork_child(void)
+/* The CM paces its DREQs, and only they tell a peer on another host that the connection is gone. */
+static void wait_for_disconnections(struct verbs_device *dev)
 {
-	pthread_mutex_init(&opening, NULL);
-	is_open = false;
+	const struct uroce_cm *cm = uroce_device_cm(dev->core);
+	uint64_t timeout = RTE_MIN(uroce_cm_id_count(cm) * RDMA_CM_DISCONNECT_WAIT_NS,
+				   RDMA_CM_MAX_DISCONNECT_WAIT_NS);
+	uint64_t deadline = uroce_engine_now(dev->engine) + timeout;
+
+	while (uroce_cm_id_count(cm) != 0 && uroce_engine_now(dev->engine) < deadline)
+		if (!uroce_engine_step(dev->engine))
+			sched_yield();
 }
 
-/* The device runs while the program has a list, so that the context gets events. */
-struct device_list {
-	struct ibv_context *contexts[2];
-	struct runtime_ref ref;
+void cma_device_disconnect_all(struct verbs_device *dev)
+{
+	struct cma_id *id;
+
+	LIST_FOREACH (id, &dev->cma.active_ids, active_link)
+		cma_id_close(id);
+	/* A link that reports the exit of a process tells the peers by itself. */
+	if (dev->links.link->procs == NULL)
+		wait_for_disconnections(dev);
+}
+
+void cma_device_stop(struct verbs_device *dev)
+{
+	if (dev->cma.pd != NULL)
+		pd_release_core(dev->cma.pd);
+}
+
+/* The context and the PD stay, since the program may have them from rdma_get_devices or an id. */
+void cma_device_forget_ids(struct verbs_device *dev)
+{
+	struct cma_device *cma = &dev->cma;
+
+	LIST_INIT(&cma->active_ids);
+	memset(cma->ports, 0, sizeof(cma->ports));
+	cma->last_ephemeral = 0;
+	pthread_mutex_init(&cma->open_mutex, NULL);
+	cma->is_open = false;
+}
+
+/* The devices run while the program has a list, so that their contexts get events. */
+struct context_list {
+	struct ibv_context *contexts[ENGINE_LOCKS_MAX + 1];
+	struct device_ref refs[ENGINE_LOCKS_MAX];
 };
+
+static int add_to_list(struct context_list *list, struct verbs_device *dev)
+{
+	int error = cma_device_open(dev);
+
+	if (error == 0)
+		error = device_start_and_enter(dev);
+	if (error != 0)
+		return error;
+	device_get(dev, &list->refs[dev->index]);
+	device_leave(dev);
+	list->contexts[dev->index] = dev->cma.context;
+	return 0;
+}
 
 struct ibv_context **rdma_get_devices(int *num_devices)
 {
-	struct device_list *list = calloc(1, sizeof(*list));
-	int error = list != NULL ? cma_device_open() : -ENOMEM;
+	struct verbs_device *dev = device_list_get();
+	struct context_list *list;
+	int count = 0;
 
-	if (error == 0)
-		error = runtime_enter();
 	if (num_devices != NULL)
-		*num_devices = error == 0;
-	if (error != 0) {
-		free(list);
-		return fail_with_null(error);
+		*num_devices = 0;
+	if (dev == NULL)
+		return NULL;
+	list = calloc(1, sizeof(*list));
+	if (list == NULL)
+		return NULL;
+	for (; dev != NULL; dev = dev->next, count++) {
+		int error = add_to_list(list, dev);
+
+		if (error != 0) {
+			rdma_free_devices(list->contexts);
+			return fail_with_null(error);
+		}
 	}
-	runtime_get(&list->ref);
-	runtime_leave();
-	list->contexts[0] = cma_device.context;
+	if (num_devices != NULL)
+		*num_devices = count;
 	return list->contexts;
 }
 
 void rdma_free_devices(struct ibv_context **contexts)
 {
-	struct device_list *list = (struct device_list *)contexts;
+	struct context_list *list = (struct context_list *)contexts;
+	struct verbs_device *dev;
 
 	if (list == NULL)
 		return;
-	runtime_hold();
-	runtime_put(&list->ref);
-	runtime_leave();
+	DEVICE_FOREACH (dev) {
+		device_enter(dev);
+		device_put(dev, &list->refs[dev->index]);
+		device_leave(dev);
+	}
 	free(list);
 }

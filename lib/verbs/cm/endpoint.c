@@ -3,10 +3,10 @@
 #include <rdma/rdma_verbs.h>
 #include <stdlib.h>
 
-#include "verbs/cm/cma.h"
 #include "uroce_times.h"
+#include "verbs/cm/cma.h"
 
-/* The QP's attributes are kept for each request's. */
+/* The listener keeps `attr`, to create the QP of each id that rdma_get_request returns. */
 static int make_passive(struct rdma_cm_id *id, const struct rdma_addrinfo *info, struct ibv_pd *pd,
 			const struct ibv_qp_init_attr *attr)
 {
@@ -17,7 +17,7 @@ static int make_passive(struct rdma_cm_id *id, const struct rdma_addrinfo *info,
 		return -errno;
 	if (attr == NULL)
 		return 0;
-	kept = runtime_alloc(sizeof(*kept));
+	kept = device_calloc(cma_id_of(id)->dev, sizeof(*kept));
 	if (kept == NULL)
 		return -ENOMEM;
 	*kept = *attr;
@@ -43,7 +43,7 @@ int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv
 		   struct ibv_qp_init_attr *qp_init_attr)
 {
 	struct rdma_cm_id *made;
-	int error = cma_id_open(NULL, NULL, res->ai_port_space, res->ai_qp_type, &made);
+	int error = cma_id_create(NULL, NULL, res->ai_port_space, res->ai_qp_type, &made);
 
 	if (error != 0)
 		return fail_with_minus_one(error);
@@ -89,11 +89,12 @@ int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 		rdma_ack_cm_event(event);
 		return fail_with_minus_one(-EINVAL);
 	}
-	/* The new id keeps the event, so the listener's end need not wait for it. */
+	/* The new id keeps the event, so destroying the listener need not wait for its
+	 * acknowledgement. */
 	request = event->id;
 	request->event = event;
-	acks_settle(&((struct cma_event *)event)->debtor->acks, 1);
-	cma_owe_ack((struct cma_event *)event, cma_id_of(request));
+	unacked_ack(&((struct cma_event *)event)->acked_on->unacked, 1);
+	cma_expect_ack((struct cma_event *)event, cma_id_of(request));
 	error = make_request_qp(listener, request);
 	if (error == 0)
 		*id = request;

@@ -5,18 +5,18 @@
 #include "base/addr.h"
 #include "verbs/cm/cma.h"
 
-/* A refused request for a datagram service has one of these as its status. */
+/* The status of a SIDR reply that refuses the request. */
 enum {
 	SIDR_UNSUPPORTED = 1,
 	SIDR_REJECTED = 2,
 	SIDR_NO_QP = 3,
 };
 
-/* Both kinds of parameters begin with the private data. */
-static struct rdma_cm_event *post_with_data(struct cma_id *id, enum rdma_cm_event_type type,
-					    int status, const struct uroce_cm_event *cause)
+/* The private data is at the same place in `param.conn` and `param.ud`. */
+static struct rdma_cm_event *queue_with_data(struct cma_id *id, enum rdma_cm_event_type type,
+					     int status, const struct uroce_cm_event *cause)
 {
-	struct cma_event *event = cma_post(id, type, status);
+	struct cma_event *event = cma_queue_event(id, type, status);
 
 	if (event == NULL || cause->data_length == 0)
 		return (struct rdma_cm_event *)event;
@@ -27,8 +27,8 @@ static struct rdma_cm_event *post_with_data(struct cma_id *id, enum rdma_cm_even
 }
 
 /* The depths are from our side: the peer's initiator depth is what we must respond to. */
-static void describe_offer(struct rdma_conn_param *param, const struct uroce_cm_event *cause,
-			   const struct uroce_qp_attr *attr)
+static void fill_conn_param(struct rdma_conn_param *param, const struct uroce_cm_event *cause,
+			    const struct uroce_qp_attr *attr)
 {
 	param->responder_resources = attr->max_dest_rd_atomic;
 	param->initiator_depth = attr->max_rd_atomic;
@@ -39,65 +39,65 @@ static void describe_offer(struct rdma_conn_param *param, const struct uroce_cm_
 	param->qp_num = attr->peer_qpn;
 }
 
-static void adopt(struct cma_id *id, struct cma_id *listener, const struct uroce_cm_event *request,
-		  const struct uroce_qp_attr *attr)
+static void init_new_id(struct cma_id *id, struct cma_id *listener,
+			const struct uroce_cm_event *request, const struct uroce_qp_attr *attr)
 {
-	struct rdma_addr *ends = &id->public.route.addr;
+	struct rdma_addr *addr = &id->public.route.addr;
 	int family = addr_is_ipv4(&attr->peer) ? AF_INET : AF_INET6;
 
-	cma_id_start(id, CMA_CONNECTING);
-	id->wire = request->id;
-	uroce_cm_set_context(id->wire, id);
+	cma_id_activate(id, CMA_CONNECTING);
+	id->core = request->id;
+	uroce_cm_set_context(id->core, id);
 	id->listener = listener;
-	TAILQ_INSERT_TAIL(&listener->requests, id, request);
-	listener->room--;
+	TAILQ_INSERT_TAIL(&listener->requests, id, request_link);
+	listener->backlog_left--;
 	id->tos = listener->tos;
-	cma_address_set(&ends->src_addr, family, &attr->source,
+	cma_address_set(id->dev, &addr->src_addr, family, &attr->source,
 			cma_address_port(&listener->public.route.addr.src_addr));
-	cma_address_set(&ends->dst_addr, family, &attr->peer, request->peer_port);
-	cma_describe_ends(id);
+	cma_address_set(id->dev, &addr->dst_addr, family, &attr->peer, request->peer_port);
+	cma_attach_to_device(id);
 	if (cma_is_datagram(id))
 		return;
-	cma_describe_path(id, attr->traffic_class, roce_mtu_code(attr->mtu), attr->timeout);
+	cma_set_path(id, attr->traffic_class, roce_mtu_code(attr->mtu), attr->timeout);
 	id->knows_peer_qp = true;
 	id->grants_reads = attr->max_dest_rd_atomic != 0;
 }
 
-void cma_forget_listener(struct cma_id *id)
+void cma_leave_backlog(struct cma_id *id)
 {
-	TAILQ_REMOVE(&id->listener->requests, id, request);
-	id->listener->room++;
+	TAILQ_REMOVE(&id->listener->requests, id, request_link);
+	id->listener->backlog_left++;
 	id->listener = NULL;
 }
 
-/* False if it has to ask again later. */
-static bool admit(struct cma_id *listener, const struct uroce_cm_event *request,
-		  const struct uroce_qp_attr *attr)
+/* Returns false if there is no room. The peer then repeats its request. */
+static bool queue_request(struct cma_id *listener, const struct uroce_cm_event *request,
+			  const struct uroce_qp_attr *attr)
 {
 	const struct rdma_cm_id *parent = &listener->public;
 	struct rdma_cm_event *event;
 	struct cma_id *id;
 
-	if (listener->room == 0) {
-		uroce_device_count_limit_refusal(runtime.device);
+	if (listener->backlog_left == 0) {
+		uroce_device_count_limit_refusal(listener->dev->core);
 		return false;
 	}
-	id = cma_id_new(parent->channel, parent->context, parent->ps, parent->qp_type);
+	id = cma_id_alloc(parent->channel, parent->context, parent->ps, parent->qp_type);
 	if (id == NULL)
 		return false;
-	event = post_with_data(id, RDMA_CM_EVENT_CONNECT_REQUEST, 0, request);
+	event = queue_with_data(id, RDMA_CM_EVENT_CONNECT_REQUEST, 0, request);
 	if (event == NULL) {
 		rdma_destroy_id(&id->public);
 		return false;
 	}
-	adopt(id, listener, request, attr);
+	init_new_id(id, listener, request, attr);
 	event->listen_id = &listener->public;
 	if (!cma_is_datagram(id))
-		describe_offer(&event->param.conn, request, attr);
+		fill_conn_param(&event->param.conn, request, attr);
 	return true;
 }
 
-static void take_request(const struct uroce_cm_event *request)
+static void handle_request(const struct uroce_cm_event *request)
 {
 	struct uroce_qp_attr attr;
 	struct cma_id *listener;
@@ -107,79 +107,82 @@ static void take_request(const struct uroce_cm_event *request)
 	if (listener == NULL || (int)listener->public.qp_type != (int)request->qp_type) {
 		uroce_cm_reject_for(request->id, UROCE_CM_REJECT_NO_LISTENER, NULL, 0);
 		uroce_cm_destroy(request->id);
-	} else if (!admit(listener, request, &attr)) {
+	} else if (!queue_request(listener, request, &attr)) {
 		uroce_cm_ignore(request->id);
 	}
 }
 
-static void take_reply(struct cma_id *id, const struct uroce_cm_event *reply)
+static void handle_reply(struct cma_id *id, const struct uroce_cm_event *reply)
 {
-	struct rdma_cm_event *event = post_with_data(
-		id,
-		cma_is_datagram(id) ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_CONNECT_RESPONSE, 0,
-		reply);
+	enum rdma_cm_event_type type =
+		cma_is_datagram(id) ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_CONNECT_RESPONSE;
+	struct rdma_cm_event *event = queue_with_data(id, type, 0, reply);
 	struct uroce_qp_attr attr;
 
 	if (event == NULL)
 		return;
-	uroce_cm_qp_attr(id->wire, &attr);
+	uroce_cm_qp_attr(id->core, &attr);
 	if (cma_is_datagram(id)) {
 		id->state = CMA_CLOSED;
-		event->param.ud.ah_attr = cma_ah_attr(&attr.source, &attr.peer, attr.traffic_class);
+		event->param.ud.ah_attr =
+			cma_ah_attr(id->dev, &attr.source, &attr.peer, attr.traffic_class);
 		event->param.ud.qp_num = attr.peer_qpn;
 		event->param.ud.qkey = attr.qkey;
 		return;
 	}
 	id->knows_peer_qp = true;
 	id->grants_reads = attr.max_dest_rd_atomic != 0;
-	describe_offer(&event->param.conn, reply, &attr);
+	fill_conn_param(&event->param.conn, reply, &attr);
 }
 
-static void take_rejection(struct cma_id *id, const struct uroce_cm_event *rejection)
+static int sidr_status(uint16_t reject_reason)
+{
+	if (reject_reason == UROCE_CM_REJECT_NO_LISTENER)
+		return SIDR_UNSUPPORTED;
+	return reject_reason == UROCE_CM_REJECT_CONSUMER ? SIDR_REJECTED : SIDR_NO_QP;
+}
+
+static void handle_reject(struct cma_id *id, const struct uroce_cm_event *rejection)
 {
 	uint16_t reason = rejection->reject_reason;
 
 	id->state = CMA_CLOSED;
-	if (!cma_is_datagram(id))
-		post_with_data(id, RDMA_CM_EVENT_REJECTED, reason, rejection);
+	if (cma_is_datagram(id))
+		queue_with_data(id, RDMA_CM_EVENT_UNREACHABLE, sidr_status(reason), rejection);
 	else
-		post_with_data(id, RDMA_CM_EVENT_UNREACHABLE,
-			       reason == UROCE_CM_REJECT_NO_LISTENER ? SIDR_UNSUPPORTED
-			       : reason == UROCE_CM_REJECT_CONSUMER  ? SIDR_REJECTED
-								     : SIDR_NO_QP,
-			       rejection);
+		queue_with_data(id, RDMA_CM_EVENT_REJECTED, reason, rejection);
 }
 
-void cma_handle(const struct uroce_cm_event *event)
+void cma_handle_event(const struct uroce_cm_event *event)
 {
 	struct cma_id *id = event->context;
 
 	switch (event->type) {
 	case UROCE_CM_REQUEST:
-		take_request(event);
+		handle_request(event);
 		break;
 	case UROCE_CM_REPLY:
-		take_reply(id, event);
+		handle_reply(id, event);
 		break;
 	case UROCE_CM_ESTABLISHED:
-		cma_post(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+		cma_queue_event(id, RDMA_CM_EVENT_ESTABLISHED, 0);
 		break;
 	case UROCE_CM_REJECTED:
-		take_rejection(id, event);
+		handle_reject(id, event);
 		break;
 	case UROCE_CM_UNREACHABLE:
 		id->state = CMA_CLOSED;
-		cma_post(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+		cma_queue_event(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 		break;
 	case UROCE_CM_DISCONNECTED:
 		id->state = CMA_DISCONNECTED;
-		cma_post(id, RDMA_CM_EVENT_DISCONNECTED, 0);
+		cma_queue_event(id, RDMA_CM_EVENT_DISCONNECTED, 0);
 		break;
 	case UROCE_CM_TIME_WAIT_EXIT:
 		/* On Linux, time-wait begins only when the program has disconnected its side. */
 		id->left_time_wait = true;
 		if (id->called_disconnect)
-			cma_post(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
+			cma_queue_event(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
 		break;
 	}
 }

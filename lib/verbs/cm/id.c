@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An id's life. */
+/* Creating and destroying an rdma_cm id. */
 #include <sched.h>
 #include <stdlib.h>
 
 #include "base/host.h"
-#include "verbs/cm/cma.h"
 #include "uroce_times.h"
+#include "verbs/cm/cma.h"
 
-/* A reader that was cancelled never comes for its event. */
-#define LONGEST_READ_NS NS_PER_SECOND
+/* A reader that was cancelled never comes for its event, so the wait for it has a limit. */
+#define READER_TIMEOUT_NS NS_PER_SECOND
 
-static LIST_HEAD(, cma_id) started;
-
-struct cma_id *cma_id_new(struct rdma_event_channel *channel, void *context,
-			  enum rdma_port_space space, enum ibv_qp_type type)
+struct cma_id *cma_id_alloc(struct rdma_event_channel *channel, void *context,
+			    enum rdma_port_space space, enum ibv_qp_type type)
 {
-	struct cma_id *id = runtime_alloc(sizeof(*id));
+	struct verbs_device *dev = cma_channel_of(channel)->queue.dev;
+	struct cma_id *id = device_calloc(dev, sizeof(*id));
 
 	if (id == NULL)
 		return NULL;
+	id->dev = dev;
 	id->public.channel = channel;
 	id->public.context = context;
 	id->public.ps = space;
@@ -35,26 +35,32 @@ static int check_service(enum rdma_port_space space, enum ibv_qp_type type)
 	if (space != RDMA_PS_TCP && space != RDMA_PS_UDP && space != RDMA_PS_IB &&
 	    space != RDMA_PS_IPOIB)
 		return -EINVAL;
-	return type == IBV_QPT_RC || type == IBV_QPT_UC || type == IBV_QPT_UD ? 0 : -EOPNOTSUPP;
+	if (type != IBV_QPT_RC && type != IBV_QPT_UC && type != IBV_QPT_UD)
+		return -EOPNOTSUPP;
+	return 0;
 }
 
-int cma_id_open(struct rdma_event_channel *channel, void *context, enum rdma_port_space space,
-		enum ibv_qp_type type, struct rdma_cm_id **result)
+int cma_id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_space space,
+		  enum ibv_qp_type type, struct rdma_cm_id **result)
 {
-	struct rdma_event_channel *own = NULL;
+	bool is_synchronous = channel == NULL;
 	int error = check_service(space, type);
 	struct cma_id *id;
 
 	if (error != 0)
 		return error;
-	if (channel == NULL && (own = rdma_create_event_channel()) == NULL)
-		return -errno;
-	id = cma_id_new(channel ?: own, context, space, type);
-	if (own != NULL)
-		cma_channel_put(cma_channel_of(own));
+	if (is_synchronous) {
+		channel = rdma_create_event_channel();
+		if (channel == NULL)
+			return -errno;
+	}
+	id = cma_id_alloc(channel, context, space, type);
+	/* A private channel lives on the id's reference alone. */
+	if (is_synchronous)
+		cma_channel_put(cma_channel_of(channel));
 	if (id == NULL)
 		return -ENOMEM;
-	id->is_synchronous = own != NULL;
+	id->is_synchronous = is_synchronous;
 	*result = &id->public;
 	return 0;
 }
@@ -62,44 +68,45 @@ int cma_id_open(struct rdma_event_channel *channel, void *context, enum rdma_por
 int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
 		   enum rdma_port_space ps)
 {
-	bool is_datagram = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB;
+	enum ibv_qp_type type = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB ? IBV_QPT_UD : IBV_QPT_RC;
 
-	return fail_with_minus_one(
-		cma_id_open(channel, context, ps, is_datagram ? IBV_QPT_UD : IBV_QPT_RC, id));
+	return fail_with_minus_one(cma_id_create(channel, context, ps, type, id));
 }
 
-static bool is_started_here(const struct cma_id *id)
+static bool is_active(const struct cma_id *id)
 {
-	return id->state != CMA_IDLE && id->generation == runtime.generation;
+	return id->state != CMA_IDLE && id->generation == id->dev->generation;
 }
 
 int cma_enter(struct cma_id *id)
 {
-	int error = cma_device_open() ?: runtime_enter();
+	int error = cma_device_open(id->dev);
 
-	if (error == 0 && id->state != CMA_IDLE && !is_started_here(id))
-		return cma_leave(-EBADF);
-	return error;
+	if (error == 0)
+		error = device_start_and_enter(id->dev);
+	if (error != 0)
+		return error;
+	if (id->state != CMA_IDLE && !is_active(id)) {
+		device_leave(id->dev);
+		return -EBADF;
+	}
+	return 0;
 }
 
-int cma_leave(int error)
-{
-	runtime_leave();
-	return error;
-}
-
-void cma_id_start(struct cma_id *id, enum cma_state state)
+void cma_id_activate(struct cma_id *id, enum cma_state state)
 {
 	id->state = state;
-	id->generation = runtime.generation;
-	LIST_INSERT_HEAD(&started, id, started);
+	id->generation = id->dev->generation;
+	LIST_INSERT_HEAD(&id->dev->cma.active_ids, id, active_link);
 }
 
-void cma_id_give_device(struct cma_id *id)
+void cma_id_close(struct cma_id *id)
 {
-	id->public.verbs = cma_device.context;
-	id->public.port_num = PORT_NUMBER;
-	id->public.pd = id->public.pd ?: cma_device.pd;
+	cma_port_unbind(id);
+	if (id->core != NULL)
+		uroce_cm_destroy(id->core);
+	id->core = NULL;
+	id->state = CMA_CLOSED;
 }
 
 static void free_id(struct cma_id *id)
@@ -111,124 +118,80 @@ static void free_id(struct cma_id *id)
 	free(id);
 }
 
-/* The peer is told, and no further event comes. */
-static void shut(struct cma_id *id)
-{
-	cma_port_unbind(id);
-	if (id->wire != NULL)
-		uroce_cm_destroy(id->wire);
-	id->wire = NULL;
-	id->state = CMA_CLOSED;
-}
-
 static void drop_events(struct cma_id *id)
 {
-	for (struct cma_event *event = TAILQ_FIRST(&id->events), *next; event != NULL;
-	     event = next) {
-		next = TAILQ_NEXT(event, of_id);
-		cma_unpost(event);
+	struct cma_event *next;
+
+	for (struct cma_event *event = TAILQ_FIRST(&id->events); event != NULL; event = next) {
+		next = TAILQ_NEXT(event, id_link);
+		cma_dequeue_event(event);
 		free(event);
 	}
 }
 
 /*
- * On Linux, a read that has returned has its event. Here it has only a token so far, and without
- * the event its thread would block, although poll had called the channel readable. rping hangs of
- * that.
+ * Drops the id's events, but leaves an event to a reader that already has its token. On Linux, a
+ * read that has returned has its event. Here the reader would find none and block, although poll
+ * had called the channel readable, and rping would hang.
  */
 static void let_readers_finish(struct cma_id *id)
 {
 	struct event_queue *queue = &cma_channel_of(id->public.channel)->queue;
-	uint64_t deadline = host_monotonic_ns() + LONGEST_READ_NS;
-	struct cma_event *event;
+	uint64_t deadline = host_monotonic_ns() + READER_TIMEOUT_NS;
 
-	while ((event = TAILQ_FIRST(&id->events)) != NULL && host_monotonic_ns() < deadline) {
+	while (!TAILQ_EMPTY(&id->events) && host_monotonic_ns() < deadline) {
+		struct cma_event *event = TAILQ_FIRST(&id->events);
+
 		if (event_queue_try_remove(queue, &event->queued)) {
-			TAILQ_REMOVE(&id->events, event, of_id);
+			TAILQ_REMOVE(&id->events, event, id_link);
 			free(event);
 		} else {
-			runtime_leave();
+			device_leave(id->dev);
 			sched_yield();
-			runtime_hold();
+			device_enter(id->dev);
 		}
 	}
 }
 
-static void retire(struct cma_id *id)
+static void deactivate(struct cma_id *id)
 {
-	shut(id);
+	cma_id_close(id);
 	drop_events(id);
-	LIST_REMOVE(id, started);
+	LIST_REMOVE(id, active_link);
 }
 
 static void drop_requests(struct cma_id *listener)
 {
-	for (struct cma_id *id = TAILQ_FIRST(&listener->requests), *next; id != NULL; id = next) {
-		next = TAILQ_NEXT(id, request);
-		retire(id);
+	struct cma_id *next;
+
+	for (struct cma_id *id = TAILQ_FIRST(&listener->requests); id != NULL; id = next) {
+		next = TAILQ_NEXT(id, request_link);
+		deactivate(id);
 		free_id(id);
 	}
 }
 
-/* `id->qp` is not touched: programs leave it stale. */
+/* This must not touch `id->qp`: programs destroy the QP themselves and leave that pointer stale. */
 int rdma_destroy_id(struct rdma_cm_id *public)
 {
 	struct cma_id *id = cma_id_of(public);
+	struct verbs_device *dev = id->dev;
 
 	cma_ack_kept_event(id);
-	if (is_started_here(id)) {
-		runtime_hold();
-		shut(id);
+	if (is_active(id)) {
+		device_enter(dev);
+		cma_id_close(id);
 		let_readers_finish(id);
 		drop_requests(id);
-		retire(id);
-		runtime_leave();
-		acks_await(&id->acks);
-	} else if (id->has_local_events && id->generation == runtime.generation) {
-		runtime_hold();
+		deactivate(id);
+		device_leave(dev);
+		unacked_wait(&id->unacked);
+	} else if (id->has_local_events && id->generation == dev->generation) {
+		device_enter(dev);
 		drop_events(id);
-		runtime_leave();
-		acks_await(&id->acks);
+		device_leave(dev);
+		unacked_wait(&id->unacked);
 	}
 	free_id(id);
 	return 0;
-}
-
-void cma_shut_ids_of(const struct cma_channel *channel)
-{
-	struct cma_id *id;
-
-	LIST_FOREACH (id, &started, started)
-		if (id->public.channel == &channel->public)
-			shut(id);
-}
-
-/* Disconnections leave at a pace, and only they tell a peer on another host that we are gone. */
-static void await_goodbyes(void)
-{
-	const struct uroce_cm *cm = uroce_device_cm(runtime.device);
-	uint64_t deadline = uroce_engine_now(runtime.engine) +
-			    RTE_MIN(uroce_cm_id_count(cm) * RDMA_CM_DISCONNECT_WAIT_NS,
-				    RDMA_CM_MAX_DISCONNECT_WAIT_NS);
-
-	while (uroce_cm_id_count(cm) != 0 && uroce_engine_now(runtime.engine) < deadline)
-		if (!uroce_engine_step(runtime.engine))
-			sched_yield();
-}
-
-void connections_leave(void)
-{
-	struct cma_id *id;
-
-	LIST_FOREACH (id, &started, started)
-		shut(id);
-	if (!site_get()->is_local)
-		await_goodbyes();
-}
-
-void connections_atfork_child(void)
-{
-	LIST_INIT(&started);
-	cma_ports_atfork_child();
-	cma_device_atfork_child();
 }

@@ -1,31 +1,35 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Events that come from no peer, and that an id may have in any state. */
+/* Events that come from no peer, and that an id may get in any state: rdma_write_cm_event's and
+ * rdma_resolve_addrinfo's. */
 #include <netdb.h>
 #include <string.h>
 
 #include "verbs/cm/cma.h"
 #include "verbs/ibv/newer_abi.h"
 
-/* For the engine's holder. */
-static struct cma_event *post(struct cma_id *id, int type, int status)
+static struct cma_event *queue_local_event(struct cma_id *id, int type, int status)
 {
-	id->generation = runtime.generation;
+	id->generation = id->dev->generation;
 	id->has_local_events = true;
-	return cma_post(id, (enum rdma_cm_event_type)type, status);
+	return cma_queue_event(id, (enum rdma_cm_event_type)type, status);
 }
 
 int write_cm_event(struct rdma_cm_id *public, int type, int status, uint64_t arg)
 {
 	struct cma_id *id = cma_id_of(public);
-	int error = type == CM_EVENT_USER ? cma_enter(id) : -EINVAL;
 	struct cma_event *event;
+	int error;
 
+	if (type != CM_EVENT_USER)
+		return fail_with_minus_one(-EINVAL);
+	error = cma_enter(id);
 	if (error != 0)
 		return fail_with_minus_one(error);
-	event = post(id, type, status);
+	event = queue_local_event(id, type, status);
 	if (event != NULL)
 		memcpy(&event->public.param, &arg, sizeof(arg));
-	return fail_with_minus_one(cma_leave(event != NULL ? 0 : -ENOMEM));
+	device_leave(id->dev);
+	return fail_with_minus_one(event != NULL ? 0 : -ENOMEM);
 }
 
 /* As rdma_getaddrinfo, but it returns a negative errno. */
@@ -47,19 +51,21 @@ static int look_up(const char *node, const char *service, const struct rdma_addr
 	}
 }
 
-/* The id takes `info` if this succeeds. */
-static int report(struct cma_id *id, struct rdma_addrinfo *info)
+/* The id owns `info` if this succeeds. */
+static int report_addrinfo(struct cma_id *id, struct rdma_addrinfo *info)
 {
 	int error = cma_enter(id);
 
 	if (error != 0)
 		return error;
 	if (id->addrinfo != NULL)
-		return cma_leave(-EBUSY);
-	if (post(id, CM_EVENT_ADDRINFO_RESOLVED, 0) == NULL)
-		return cma_leave(-ENOMEM);
-	id->addrinfo = info;
-	return cma_leave(0);
+		error = -EBUSY;
+	else if (queue_local_event(id, CM_EVENT_ADDRINFO_RESOLVED, 0) == NULL)
+		error = -ENOMEM;
+	else
+		id->addrinfo = info;
+	device_leave(id->dev);
+	return error;
 }
 
 /* As in librdmacm, the name is looked up within the call, and only a success is an event. */
@@ -74,7 +80,7 @@ int resolve_addrinfo(struct rdma_cm_id *public, const char *node, const char *se
 		return fail_with_minus_one(-EINVAL);
 	error = look_up(node, service, hints, &info);
 	if (error == 0)
-		error = report(id, info);
+		error = report_addrinfo(id, info);
 	if (error != 0)
 		rdma_freeaddrinfo(info);
 	return cma_complete(id, error);
@@ -83,13 +89,18 @@ int resolve_addrinfo(struct rdma_cm_id *public, const char *node, const char *se
 int query_addrinfo(struct rdma_cm_id *public, struct rdma_addrinfo **info)
 {
 	struct cma_id *id = cma_id_of(public);
-	int error = id != NULL && info != NULL ? cma_enter(id) : -EINVAL;
+	int error;
 
+	if (id == NULL || info == NULL)
+		return fail_with_minus_one(-EINVAL);
+	error = cma_enter(id);
 	if (error != 0)
 		return fail_with_minus_one(error);
 	if (id->addrinfo == NULL)
-		return fail_with_minus_one(cma_leave(-ENOENT));
-	*info = id->addrinfo;
+		error = -ENOENT;
+	else
+		*info = id->addrinfo;
 	id->addrinfo = NULL;
-	return cma_leave(0);
+	device_leave(id->dev);
+	return fail_with_minus_one(error);
 }

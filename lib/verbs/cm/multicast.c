@@ -1,31 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Joining a group needs nobody's consent on Ethernet. Its GID is its IP address. */
+/* Joining and leaving multicast groups. Ethernet needs no subnet manager for that, and a group's
+ * GID is its IP address. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/addr.h"
 #include "verbs/cm/cma.h"
-#include "verbs/device/env.h"
 
 struct cma_membership {
 	struct uroce_addr group;
-	bool attaches;
+	bool attaches_qp;
 	int host_socket; /* makes the host a member; or -1 */
 	LIST_ENTRY(cma_membership) link;
 };
 
 /*
- * A switch that snoops sends a group's traffic only to ports that report it. So on an interface of
- * Linux the host joins too, as it does for an adapter. Returns the socket, or -1.
+ * A switch that snoops sends a group's traffic only to ports that report it. So with --iface
+ * the host joins too, as it does for an adapter. Returns the socket, or -1.
  */
-static int join_on_host(const struct sockaddr *group)
+static int join_on_host(const struct dev_config *config, const struct sockaddr *group)
 {
-	struct group_req request = {.gr_interface = site_get()->ifindex};
+	struct group_req request = {.gr_interface = config->ifindex};
 	int level = group->sa_family == AF_INET ? IPPROTO_IP : IPPROTO_IPV6;
 	int udp;
 
-	if (getenv(ENV_IFACE) == NULL)
+	if (!config->runs_on_interface)
 		return -1;
 	memcpy(&request.gr_group, group, cma_address_length(group));
 	udp = socket(group->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -41,7 +41,8 @@ static void free_membership(struct cma_membership *membership)
 	free(membership);
 }
 
-static int join(struct cma_id *id, const struct sockaddr *address, bool attaches, void *context)
+static int join_group(struct cma_id *id, const struct sockaddr *address, bool attaches_qp,
+		      void *context)
 {
 	struct uroce_addr source = addr_of_socket(&id->public.route.addr.src_addr);
 	struct uroce_addr group = addr_of_socket(address);
@@ -53,21 +54,21 @@ static int join(struct cma_id *id, const struct sockaddr *address, bool attaches
 		return -EINVAL;
 	/* The address handle needs a source of the group's family. */
 	if (address->sa_family != id->public.route.addr.src_addr.sa_family &&
-	    cma_host_route(&group, &source) != 0)
+	    cma_route(id->dev, &group, &source) != 0)
 		return -ENETUNREACH;
-	membership = runtime_alloc(sizeof(*membership));
-	event = membership != NULL ? cma_post(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0) : NULL;
+	membership = device_calloc(id->dev, sizeof(*membership));
+	event = membership != NULL ? cma_queue_event(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0) : NULL;
 	if (event == NULL) {
 		free(membership);
 		return -ENOMEM;
 	}
-	*membership = (struct cma_membership){.group = group, .attaches = attaches};
-	membership->host_socket = attaches ? join_on_host(address) : -1;
+	*membership = (struct cma_membership){.group = group, .attaches_qp = attaches_qp};
+	membership->host_socket = attaches_qp ? join_on_host(&id->dev->config, address) : -1;
 	LIST_INSERT_HEAD(&id->memberships, membership, link);
-	event->attaches = attaches;
+	event->attaches_qp = attaches_qp;
 	event->public.param.ud = (struct rdma_ud_param){
 		.private_data = context,
-		.ah_attr = cma_ah_attr(&source, &group, id->tos),
+		.ah_attr = cma_ah_attr(id->dev, &source, &group, id->tos),
 		.qp_num = UROCE_MULTICAST_QPN,
 		.qkey = RDMA_UDP_QKEY,
 	};
@@ -79,15 +80,19 @@ int rdma_join_multicast_ex(struct rdma_cm_id *public, struct rdma_cm_join_mc_att
 {
 	const uint32_t needed = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS;
 	struct cma_id *id = cma_id_of(public);
-	bool attaches = mc_join_attr->join_flags == RDMA_MC_JOIN_FLAG_FULLMEMBER;
+	bool attaches_qp = mc_join_attr->join_flags == RDMA_MC_JOIN_FLAG_FULLMEMBER;
+	int error;
 
 	if (mc_join_attr->comp_mask & ~needed)
 		return fail_with_minus_one(-EOPNOTSUPP);
 	if (mc_join_attr->comp_mask != needed || cma_address_length(mc_join_attr->addr) == 0 ||
 	    mc_join_attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
 		return fail_with_minus_one(-EINVAL);
-	return cma_complete(
-		id, cma_enter(id) ?: cma_leave(join(id, mc_join_attr->addr, attaches, context)));
+	error = cma_enter(id);
+	if (error != 0)
+		return fail_with_minus_one(error);
+	error = join_group(id, mc_join_attr->addr, attaches_qp, context);
+	return cma_leave_and_complete(id, error);
 }
 
 int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *addr, void *context)
@@ -105,20 +110,20 @@ static void withdraw_join_event(struct cma_id *id, const struct uroce_addr *grou
 {
 	struct cma_event *event;
 
-	TAILQ_FOREACH (event, &id->events, of_id)
+	TAILQ_FOREACH (event, &id->events, id_link)
 		if (event->public.event == RDMA_CM_EVENT_MULTICAST_JOIN &&
 		    memcmp(&event->public.param.ud.ah_attr.grh.dgid, group, sizeof(*group)) == 0)
 			break;
 	if (event != NULL)
-		cma_unpost(event);
+		cma_dequeue_event(event);
 	free(event);
 }
 
-/* Returns whether it was a full member. */
-static int leave(struct cma_id *id, const struct uroce_addr *group)
+/* Returns 1 if the id was a full member, 0 if it only sent, or a negative errno. */
+static int leave_group(struct cma_id *id, const struct uroce_addr *group)
 {
 	struct cma_membership *membership;
-	bool attaches;
+	bool attaches_qp;
 
 	LIST_FOREACH (membership, &id->memberships, link)
 		if (uroce_addr_equal(&membership->group, group))
@@ -126,10 +131,10 @@ static int leave(struct cma_id *id, const struct uroce_addr *group)
 	if (membership == NULL)
 		return -EADDRNOTAVAIL;
 	withdraw_join_event(id, group);
-	attaches = membership->attaches;
+	attaches_qp = membership->attaches_qp;
 	LIST_REMOVE(membership, link);
 	free_membership(membership);
-	return attaches;
+	return attaches_qp;
 }
 
 int rdma_leave_multicast(struct rdma_cm_id *public, struct sockaddr *addr)
@@ -144,7 +149,11 @@ int rdma_leave_multicast(struct rdma_cm_id *public, struct sockaddr *addr)
 	if (cma_address_length(addr) == 0)
 		return fail_with_minus_one(-EINVAL);
 	group.ip = addr_of_socket(addr);
-	result = cma_enter(id) ?: cma_leave(leave(id, &group.ip));
+	result = cma_enter(id);
+	if (result != 0)
+		return fail_with_minus_one(result);
+	result = leave_group(id, &group.ip);
+	device_leave(id->dev);
 	if (result > 0 && public->qp != NULL)
 		ibv_detach_mcast(public->qp, &group.gid, 0);
 	return fail_with_minus_one(RTE_MIN(result, 0));

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which ids are bound to which port. On the local device, each also claims it on its address. */
+/* Which ids are bound to which port. On the local link, a binding also excludes other processes. */
 #include <stdlib.h>
 
 #include "base/addr.h"
 #include "verbs/cm/cma.h"
-#include "verbs/addr/host_addrs.h"
 
-#define PORT_BUCKETS 256
-/* Linux's default range. */
+/* Linux's default range of ephemeral ports. */
 #define FIRST_EPHEMERAL 32768
 #define EPHEMERAL_COUNT 28232
 
@@ -18,38 +16,33 @@ struct cma_port {
 	LIST_ENTRY(cma_port) link;
 };
 
-static LIST_HEAD(, cma_port) ports[PORT_BUCKETS];
-static uint32_t last_ephemeral;
-
-void cma_ports_atfork_child(void)
+uint16_t cma_port_ephemeral(struct verbs_device *dev)
 {
-	memset(ports, 0, sizeof(ports));
-	last_ephemeral = 0;
+	if (dev->cma.last_ephemeral == 0)
+		dev->cma.last_ephemeral = arc4random();
+	return FIRST_EPHEMERAL + ++dev->cma.last_ephemeral % EPHEMERAL_COUNT;
 }
 
-uint16_t cma_port_ephemeral(void)
-{
-	last_ephemeral = (last_ephemeral ?: arc4random()) + 1;
-	return FIRST_EPHEMERAL + last_ephemeral % EPHEMERAL_COUNT;
-}
-
-static struct cma_port *find_port(uint64_t service)
+static struct cma_port *find_port(const struct cma_device *cma, uint64_t service)
 {
 	struct cma_port *port;
 
-	LIST_FOREACH (port, &ports[service % PORT_BUCKETS], link)
+	LIST_FOREACH (port, &cma->ports[service % CMA_PORT_BUCKETS], link)
 		if (port->service == service)
-			break;
-	return port;
+			return port;
+	return NULL;
 }
 
-static bool takes(const struct cma_id *id, const struct uroce_addr *ip)
+static bool covers_addr(const struct cma_id *id, const struct uroce_addr *ip)
 {
 	struct uroce_addr bound = addr_of_socket(&id->public.route.addr.src_addr);
 
 	if (!cma_ip_is_wildcard(&bound))
 		return uroce_addr_equal(&bound, ip);
-	return addr_is_ipv4(&bound) ? addr_is_ipv4(ip) : !addr_is_ipv4(ip) || !id->has_one_family;
+	if (addr_is_ipv4(&bound))
+		return addr_is_ipv4(ip);
+	/* :: also covers IPv4, unless AFONLY is set. */
+	return !addr_is_ipv4(ip) || !id->afonly;
 }
 
 static bool overlap(const struct cma_id *a, const struct cma_id *b)
@@ -57,71 +50,73 @@ static bool overlap(const struct cma_id *a, const struct cma_id *b)
 	struct uroce_addr ip_a = addr_of_socket(&a->public.route.addr.src_addr);
 	struct uroce_addr ip_b = addr_of_socket(&b->public.route.addr.src_addr);
 
-	return takes(a, &ip_b) || takes(b, &ip_a);
+	return covers_addr(a, &ip_b) || covers_addr(b, &ip_a);
 }
 
-static bool shares(const struct cma_id *id)
+static bool may_share(const struct cma_id *id)
 {
-	return id->reuses_address && id->state != CMA_LISTENING;
+	return id->reuseaddr && id->state != CMA_LISTENING;
 }
 
-static bool is_taken(const struct cma_port *port, const struct cma_id *id)
+static bool has_conflict(const struct cma_port *port, const struct cma_id *id)
 {
 	const struct cma_id *other;
 
-	LIST_FOREACH (other, &port->ids, on_port)
-		if (other != id && !(shares(id) && shares(other)) && overlap(id, other))
+	LIST_FOREACH (other, &port->ids, port_link)
+		if (other != id && !(may_share(id) && may_share(other)) && overlap(id, other))
 			return true;
 	return false;
 }
 
-static struct uroce_local_port claim_of(const struct cma_port *port, const struct cma_id *id)
+static struct uroce_local_port binding_of(const struct cma_port *port, const struct cma_id *id)
 {
 	struct uroce_addr bound = addr_of_socket(&id->public.route.addr.src_addr);
 
 	return (struct uroce_local_port){
 		.service = port->service,
 		.addr = bound,
-		.takes_ipv4_too = uroce_addr_is_none(&bound) && !id->has_one_family,
-		.is_shared = shares(id),
+		.takes_ipv4_too = uroce_addr_is_none(&bound) && !id->afonly,
+		.is_shared = may_share(id),
 		.listens = id->state == CMA_LISTENING,
 	};
 }
 
-static int claim(const struct cma_port *port, struct cma_id *id)
+static int bind_on_link(const struct cma_port *port, struct cma_id *id)
 {
-	struct uroce_local_port wanted = claim_of(port, id);
+	struct uroce_local_port wanted = binding_of(port, id);
 	int error = 0;
 
-	if (runtime.chain.local != NULL)
-		error = uroce_local_bind_port(runtime.chain.local, &wanted);
+	if (id->dev->links.local != NULL)
+		error = uroce_local_bind_port(id->dev->links.local, &wanted);
 	if (error == 0)
-		id->claim = wanted;
+		id->binding = wanted;
 	return error;
 }
 
-/* A process's claims don't nest, so the other ids that share the port claim it again. */
-static void unclaim(const struct cma_port *port, const struct uroce_local_port *claim)
+/* The link counts no references, so the other ids that share the port bind it again. */
+static void unbind_on_link(const struct cma_id *id, const struct uroce_local_port *binding)
 {
+	struct uroce_link *link = id->dev->links.local;
 	const struct cma_id *other;
 
-	if (runtime.chain.local == NULL)
+	if (link == NULL)
 		return;
-	uroce_local_unbind_port(runtime.chain.local, claim);
-	LIST_FOREACH (other, &port->ids, on_port)
-		if (other->claim.is_shared)
-			uroce_local_bind_port(runtime.chain.local, &other->claim);
+	uroce_local_unbind_port(link, binding);
+	LIST_FOREACH (other, &id->port->ids, port_link)
+		if (other->binding.is_shared)
+			uroce_local_bind_port(link, &other->binding);
 }
 
-/* Gives up whatever its ids no longer need. */
-static void settle(struct cma_port *port)
+/* Stops listening if no id listens, and frees the port if no id is bound to it. */
+static void release_if_unused(struct cma_port *port)
 {
 	const struct cma_id *id;
-	bool is_heard = false;
+	bool has_listener = false;
 
-	LIST_FOREACH (id, &port->ids, on_port)
-		is_heard |= id->state == CMA_LISTENING;
-	if (!is_heard && port->listener != NULL) {
+	LIST_FOREACH (id, &port->ids, port_link)
+		if (id->state == CMA_LISTENING)
+			has_listener = true;
+	if (!has_listener && port->listener != NULL) {
 		uroce_cm_unlisten(port->listener);
 		port->listener = NULL;
 	}
@@ -131,28 +126,28 @@ static void settle(struct cma_port *port)
 	}
 }
 
-static int bind_to(struct cma_id *id, uint16_t number, bool alone)
+static int bind_to(struct cma_id *id, uint16_t number, bool needs_unused_port)
 {
 	uint64_t service = uroce_cm_service(id->public.ps, number);
-	struct cma_port *port = find_port(service);
+	struct cma_port *port = find_port(&id->dev->cma, service);
 	int error;
 
-	if (port != NULL && (alone || is_taken(port, id)))
+	if (port != NULL && (needs_unused_port || has_conflict(port, id)))
 		return -EADDRINUSE;
 	if (port == NULL) {
-		port = runtime_alloc(sizeof(*port));
+		port = device_calloc(id->dev, sizeof(*port));
 		if (port == NULL)
 			return -ENOMEM;
 		port->service = service;
-		LIST_INSERT_HEAD(&ports[service % PORT_BUCKETS], port, link);
+		LIST_INSERT_HEAD(&id->dev->cma.ports[service % CMA_PORT_BUCKETS], port, link);
 	}
-	error = claim(port, id);
+	error = bind_on_link(port, id);
 	if (error == 0) {
-		LIST_INSERT_HEAD(&port->ids, id, on_port);
+		LIST_INSERT_HEAD(&port->ids, id, port_link);
 		id->port = port;
 		cma_address_set_port(&id->public.route.addr.src_addr, number);
 	}
-	settle(port);
+	release_if_unused(port);
 	return error;
 }
 
@@ -163,7 +158,7 @@ int cma_port_bind(struct cma_id *id)
 	if (number != 0)
 		return bind_to(id, number, false);
 	for (unsigned int i = 0; i < EPHEMERAL_COUNT; i++) {
-		int error = bind_to(id, cma_port_ephemeral(), true);
+		int error = bind_to(id, cma_port_ephemeral(id->dev), true);
 
 		if (error != -EADDRINUSE)
 			return error;
@@ -175,24 +170,24 @@ void cma_port_unbind(struct cma_id *id)
 {
 	if (id->port == NULL)
 		return;
-	LIST_REMOVE(id, on_port);
-	unclaim(id->port, &id->claim);
-	settle(id->port);
+	LIST_REMOVE(id, port_link);
+	unbind_on_link(id, &id->binding);
+	release_if_unused(id->port);
 	id->port = NULL;
 }
 
 int cma_port_update(struct cma_id *id)
 {
-	const struct uroce_local_port all_ipv4 = {.service = id->claim.service,
+	const struct uroce_local_port all_ipv4 = {.service = id->binding.service,
 						  .addr = addr_from_ipv4(INADDR_ANY)};
-	bool took_ipv4 = id->claim.takes_ipv4_too;
+	bool took_ipv4 = id->binding.takes_ipv4_too;
 	int error;
 
 	if (id->port == NULL)
 		return 0;
-	error = is_taken(id->port, id) ? -EADDRINUSE : claim(id->port, id);
-	if (error == 0 && took_ipv4 && !id->claim.takes_ipv4_too)
-		unclaim(id->port, &all_ipv4);
+	error = has_conflict(id->port, id) ? -EADDRINUSE : bind_on_link(id->port, id);
+	if (error == 0 && took_ipv4 && !id->binding.takes_ipv4_too)
+		unbind_on_link(id, &all_ipv4);
 	return error;
 }
 
@@ -203,14 +198,14 @@ int cma_port_listen(struct cma_id *id)
 
 	id->state = CMA_LISTENING;
 	if (port->listener == NULL)
-		error = uroce_cm_listen_service(uroce_device_cm(runtime.device), port->service,
-						cma_is_datagram(id), cma_handle, port,
+		error = uroce_cm_listen_service(uroce_device_cm(id->dev->core), port->service,
+						cma_is_datagram(id), cma_handle_event, port,
 						&port->listener);
 	if (error == 0)
 		error = cma_port_update(id);
 	if (error != 0) {
 		id->state = CMA_BOUND;
-		settle(port);
+		release_if_unused(port);
 	}
 	return error;
 }
@@ -219,9 +214,10 @@ struct cma_id *cma_port_find_listener(struct cma_port *port, const struct uroce_
 {
 	struct cma_id *id;
 
-	LIST_FOREACH (id, &port->ids, on_port)
-		if (id->state == CMA_LISTENING && takes(id, ip))
+	LIST_FOREACH (id, &port->ids, port_link)
+		if (id->state == CMA_LISTENING && covers_addr(id, ip))
 			break;
-	/* A request that no other process would take comes back to its sender. */
-	return id != NULL && host_addrs_use(ip) ? id : NULL;
+	/* A request that no process listens for returns to its sender, so `ip` may be another
+	 * host's. */
+	return id != NULL && host_addrs_use(id->dev, ip) ? id : NULL;
 }

@@ -17,7 +17,7 @@ static void destroy_cq(struct ibv_cq **cq, struct ibv_comp_channel **channel)
 
 static void destroy_cqs(struct rdma_cm_id *id)
 {
-	/* A program may have put one of its own in both places. */
+	/* A program may have put the same CQ or channel of its own in both places. */
 	if (id->send_cq == id->recv_cq)
 		id->send_cq = NULL;
 	if (id->send_cq_channel == id->recv_cq_channel)
@@ -26,7 +26,7 @@ static void destroy_cqs(struct rdma_cm_id *id)
 	destroy_cq(&id->recv_cq, &id->recv_cq_channel);
 }
 
-/* Where the program gives no CQ, it gets the id's, which is made if need be. */
+/* Where the program gives no CQ, its QP gets the id's CQ, which is created if need be. */
 static int supply_cq(struct rdma_cm_id *id, struct ibv_cq **wanted, uint32_t depth,
 		     struct ibv_cq **cq, struct ibv_comp_channel **channel)
 {
@@ -46,17 +46,19 @@ static int make_qp(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
 {
 	struct ibv_qp *qp;
 	int error = supply_cq(id, &attr->send_cq, attr->cap.max_send_wr, &id->send_cq,
-			      &id->send_cq_channel)
-			    ?: supply_cq(id, &attr->recv_cq, attr->cap.max_recv_wr, &id->recv_cq,
-					 &id->recv_cq_channel);
+			      &id->send_cq_channel);
 
+	if (error == 0)
+		error = supply_cq(id, &attr->recv_cq, attr->cap.max_recv_wr, &id->recv_cq,
+				  &id->recv_cq_channel);
 	if (error != 0)
 		return error;
-	attr->srq = attr->srq ?: id->srq;
+	if (attr->srq == NULL)
+		attr->srq = id->srq;
 	qp = ibv_create_qp_ex(id->verbs, attr);
 	if (qp == NULL)
 		return -errno;
-	error = cma_qp_start(cma_id_of(id), qp);
+	error = cma_qp_init(cma_id_of(id), qp);
 	if (error != 0) {
 		ibv_destroy_qp(qp);
 		return error;
@@ -93,7 +95,8 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_
 	struct ibv_qp_init_attr_ex extended = {0};
 	int result;
 
-	/* The classic structure's padding lies over comp_mask. */
+	/* The padding of struct ibv_qp_init_attr overlaps comp_mask, so that is set after the copy.
+	 */
 	memcpy(&extended, qp_init_attr, sizeof(*qp_init_attr));
 	extended.comp_mask = IBV_QP_INIT_ATTR_PD;
 	extended.pd = pd;

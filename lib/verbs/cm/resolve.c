@@ -2,41 +2,43 @@
 /* What comes before a connection: binding, listening, and resolving the peer's address. */
 #include "base/addr.h"
 #include "verbs/cm/cma.h"
-#include "verbs/addr/hop_limit.h"
-#include "verbs/addr/host_addrs.h"
 
-#define SELECT_EXACTLY 2
-/* Linux drops a request past the backlog, and its sender asks again. Keeping it saves that wait. */
-#define LEAST_BACKLOG 1024
+#define PATH_SELECTOR_EXACTLY 2
+/* Linux drops a request past the backlog, and its sender asks again. A long backlog saves that
+ * wait. */
+#define MIN_BACKLOG 1024
 
-static int check_source(const struct sockaddr *address)
+static int check_source(struct cma_id *id, const struct sockaddr *address)
 {
 	struct uroce_addr ip;
 
 	if (cma_address_length(address) == 0)
 		return address != NULL && address->sa_family == AF_IB ? -EOPNOTSUPP : -EINVAL;
 	ip = addr_of_socket(address);
-	if (cma_ip_is_wildcard(&ip) || host_addrs_use(&ip) || addr_is_loopback(&ip))
+	if (cma_ip_is_wildcard(&ip) || host_addrs_use(id->dev, &ip) || addr_is_loopback(&ip))
 		return 0;
 	return -EADDRNOTAVAIL;
 }
 
-void cma_describe_ends(struct cma_id *id)
+void cma_attach_to_device(struct cma_id *id)
 {
-	struct rdma_addr *ends = &id->public.route.addr;
-	struct uroce_addr source = addr_of_socket(&ends->src_addr);
-	struct uroce_addr peer = addr_of_socket(&ends->dst_addr);
+	struct rdma_addr *addr = &id->public.route.addr;
+	struct uroce_addr source = addr_of_socket(&addr->src_addr);
+	struct uroce_addr peer = addr_of_socket(&addr->dst_addr);
 
-	memcpy(&ends->addr.ibaddr.sgid, &source, sizeof(source));
-	memcpy(&ends->addr.ibaddr.dgid, &peer, sizeof(peer));
-	ends->addr.ibaddr.pkey = PKEY_DEFAULT;
-	cma_id_give_device(id);
+	memcpy(&addr->addr.ibaddr.sgid, &source, sizeof(source));
+	memcpy(&addr->addr.ibaddr.dgid, &peer, sizeof(peer));
+	addr->addr.ibaddr.pkey = PKEY_DEFAULT;
+	id->public.verbs = id->dev->cma.context;
+	id->public.port_num = PORT_NUMBER;
+	if (id->public.pd == NULL)
+		id->public.pd = id->dev->cma.pd;
 }
 
 static int bind_source(struct cma_id *id, const struct sockaddr *address, bool reserves_port)
 {
 	struct sockaddr *source = &id->public.route.addr.src_addr;
-	int error = id->state == CMA_IDLE ? check_source(address) : -EINVAL;
+	int error = id->state == CMA_IDLE ? check_source(id, address) : -EINVAL;
 	struct uroce_addr ip;
 
 	if (error != 0)
@@ -45,22 +47,28 @@ static int bind_source(struct cma_id *id, const struct sockaddr *address, bool r
 	if (reserves_port)
 		error = cma_port_bind(id);
 	else
-		cma_address_set_port(source, cma_port_ephemeral());
+		cma_address_set_port(source, cma_port_ephemeral(id->dev));
 	if (error != 0)
 		return error;
-	cma_id_start(id, CMA_BOUND);
+	cma_id_activate(id, CMA_BOUND);
 	ip = addr_of_socket(source);
-	/* As on Linux, these belong to no device. libfabric tells them by that. */
+	/* As on Linux, an id on a wildcard or loopback address has no device. libfabric checks for
+	 * that. */
 	if (!cma_ip_is_wildcard(&ip) && !addr_is_loopback(&ip))
-		cma_describe_ends(id);
+		cma_attach_to_device(id);
 	return 0;
 }
 
 int rdma_bind_addr(struct rdma_cm_id *public, struct sockaddr *addr)
 {
 	struct cma_id *id = cma_id_of(public);
+	int error = cma_enter(id);
 
-	return fail_with_minus_one(cma_enter(id) ?: cma_leave(bind_source(id, addr, true)));
+	if (error != 0)
+		return fail_with_minus_one(error);
+	error = bind_source(id, addr, true);
+	device_leave(id->dev);
+	return fail_with_minus_one(error);
 }
 
 static int start_listening(struct cma_id *id, int backlog)
@@ -76,40 +84,47 @@ static int start_listening(struct cma_id *id, int backlog)
 		error = cma_port_bind(id);
 	if (error != 0)
 		return error;
-	id->room = RTE_MAX(backlog, LEAST_BACKLOG);
+	id->backlog_left = RTE_MAX(backlog, MIN_BACKLOG);
 	return cma_port_listen(id);
 }
 
 int rdma_listen(struct rdma_cm_id *public, int backlog)
 {
 	struct cma_id *id = cma_id_of(public);
+	int error = cma_enter(id);
 
-	return fail_with_minus_one(cma_enter(id) ?: cma_leave(start_listening(id, backlog)));
+	if (error != 0)
+		return fail_with_minus_one(error);
+	error = start_listening(id, backlog);
+	device_leave(id->dev);
+	return fail_with_minus_one(error);
 }
 
-/* Completes a source that was left open. */
-static int find_ends(struct cma_id *id)
+/* Replaces a wildcard source or peer with a real address, and checks that the peer can be reached.
+ */
+static int resolve_both_addrs(struct cma_id *id)
 {
-	struct rdma_addr *ends = &id->public.route.addr;
-	struct uroce_addr bound = addr_of_socket(&ends->src_addr);
-	struct uroce_addr peer = addr_of_socket(&ends->dst_addr);
-	int family = ends->dst_addr.sa_family;
+	struct rdma_addr *addr = &id->public.route.addr;
+	struct uroce_addr bound = addr_of_socket(&addr->src_addr);
+	struct uroce_addr peer = addr_of_socket(&addr->dst_addr);
+	int family = addr->dst_addr.sa_family;
 	struct uroce_addr source;
 	int error;
 
 	if (cma_ip_is_wildcard(&peer)) {
 		peer = cma_loopback_like(&peer);
-		cma_address_set(&ends->dst_addr, family, &peer, cma_address_port(&ends->dst_addr));
+		cma_address_set(id->dev, &addr->dst_addr, family, &peer,
+				cma_address_port(&addr->dst_addr));
 	}
-	error = cma_host_route(&peer, &source);
+	error = cma_route(id->dev, &peer, &source);
 	if (error != 0)
 		return error;
 	if (cma_ip_is_wildcard(&bound))
-		cma_address_set(&ends->src_addr, family, &source,
-				cma_address_port(&ends->src_addr));
-	else if (addr_is_ipv4(&bound) != addr_is_ipv4(&peer) || !host_addrs_use(&bound))
+		cma_address_set(id->dev, &addr->src_addr, family, &source,
+				cma_address_port(&addr->src_addr));
+	else if (addr_is_ipv4(&bound) != addr_is_ipv4(&peer) || !host_addrs_use(id->dev, &bound))
 		return -EADDRNOTAVAIL;
-	cma_describe_ends(id);
+	cma_attach_to_device(id);
 	id->state = CMA_ADDR_RESOLVED;
 	return 0;
 }
@@ -117,56 +132,63 @@ static int find_ends(struct cma_id *id)
 static int resolve_addr(struct cma_id *id, const struct sockaddr *source,
 			const struct sockaddr *peer)
 {
-	struct rdma_addr *ends = &id->public.route.addr;
+	struct rdma_addr *addr = &id->public.route.addr;
 	struct sockaddr_in6 anywhere = {0};
 	int error;
 
 	if (cma_address_length(peer) == 0)
-		return check_source(peer);
+		return check_source(id, peer);
 	anywhere.sin6_family = peer->sa_family;
 	if (source == NULL || source->sa_family == AF_UNSPEC)
 		source = (const struct sockaddr *)&anywhere;
-	error = id->state == CMA_IDLE ? bind_source(id, source, cma_address_port(source) != 0) : 0;
-	if (error != 0)
-		return error;
-	if (id->state != CMA_BOUND || ends->src_addr.sa_family != peer->sa_family)
+	if (id->state == CMA_IDLE) {
+		error = bind_source(id, source, cma_address_port(source) != 0);
+		if (error != 0)
+			return error;
+	}
+	if (id->state != CMA_BOUND || addr->src_addr.sa_family != peer->sa_family)
 		return -EINVAL;
-	memmove(&ends->dst_addr, peer, cma_address_length(peer));
-	error = find_ends(id);
-	if (!cma_post(id, error == 0 ? RDMA_CM_EVENT_ADDR_RESOLVED : RDMA_CM_EVENT_ADDR_ERROR,
-		      error))
+	memmove(&addr->dst_addr, peer, cma_address_length(peer));
+	error = resolve_both_addrs(id);
+	if (!cma_queue_event(
+		    id, error == 0 ? RDMA_CM_EVENT_ADDR_RESOLVED : RDMA_CM_EVENT_ADDR_ERROR, error))
 		return -ENOMEM;
 	return 0;
 }
 
-/* The peer's MAC is sought when there is something to send, so neither call has to wait. */
+/* The peer's MAC is resolved at the first packet, so neither this call nor rdma_resolve_route
+ * waits. */
 int rdma_resolve_addr(struct rdma_cm_id *public, struct sockaddr *src_addr,
 		      struct sockaddr *dst_addr, int timeout_ms)
 {
 	struct cma_id *id = cma_id_of(public);
+	int error = cma_enter(id);
 
-	return cma_complete(id, cma_enter(id) ?: cma_leave(resolve_addr(id, src_addr, dst_addr)));
+	if (error != 0)
+		return fail_with_minus_one(error);
+	error = resolve_addr(id, src_addr, dst_addr);
+	return cma_leave_and_complete(id, error);
 }
 
-void cma_describe_path(struct cma_id *id, uint8_t traffic_class, enum ibv_mtu mtu, uint8_t timeout)
+void cma_set_path(struct cma_id *id, uint8_t traffic_class, enum ibv_mtu mtu, uint8_t timeout)
 {
 	struct rdma_route *route = &id->public.route;
 
 	id->path = (struct ibv_sa_path_rec){
 		.dgid = route->addr.addr.ibaddr.dgid,
 		.sgid = route->addr.addr.ibaddr.sgid,
-		.hop_limit = host_hop_limit((const void *)&route->addr.addr.ibaddr.sgid,
-					    (const void *)&route->addr.addr.ibaddr.dgid),
+		.hop_limit = hop_limit_get(id->dev, (const void *)&route->addr.addr.ibaddr.sgid,
+					   (const void *)&route->addr.addr.ibaddr.dgid),
 		.traffic_class = traffic_class,
 		.reversible = 1,
 		.numb_path = 1,
 		.pkey = PKEY_DEFAULT,
-		.mtu_selector = SELECT_EXACTLY,
+		.mtu_selector = PATH_SELECTOR_EXACTLY,
 		.mtu = mtu,
-		.rate_selector = SELECT_EXACTLY,
-		.packet_life_time_selector = SELECT_EXACTLY,
+		.rate_selector = PATH_SELECTOR_EXACTLY,
+		.packet_life_time_selector = PATH_SELECTOR_EXACTLY,
 		/* An ACK timeout covers the way there and back, and the codes are logarithms. */
-		.packet_life_time = timeout - (timeout != 0),
+		.packet_life_time = timeout != 0 ? timeout - 1 : 0,
 	};
 	route->path_rec = &id->path;
 	route->num_paths = 1;
@@ -176,9 +198,9 @@ static int resolve_route(struct cma_id *id)
 {
 	if (id->state != CMA_ADDR_RESOLVED)
 		return -EINVAL;
-	if (cma_post(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0) == NULL)
+	if (cma_queue_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0) == NULL)
 		return -ENOMEM;
-	cma_describe_path(id, id->tos, cma_device.mtu, id->ack_timeout);
+	cma_set_path(id, id->tos, id->dev->cma.mtu, id->ack_timeout);
 	id->state = CMA_ROUTE_RESOLVED;
 	return 0;
 }
@@ -186,6 +208,10 @@ static int resolve_route(struct cma_id *id)
 int rdma_resolve_route(struct rdma_cm_id *public, int timeout_ms)
 {
 	struct cma_id *id = cma_id_of(public);
+	int error = cma_enter(id);
 
-	return cma_complete(id, cma_enter(id) ?: cma_leave(resolve_route(id)));
+	if (error != 0)
+		return fail_with_minus_one(error);
+	error = resolve_route(id);
+	return cma_leave_and_complete(id, error);
 }

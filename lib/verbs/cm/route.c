@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which addresses can be reached, and from which of ours. */
+/* Which addresses a device can reach, and from which of its own. */
 #include "base/addr.h"
 #include "verbs/cm/cma.h"
-#include "verbs/addr/host_addrs.h"
 
-/* One in the peer's subnet, or else the first of its family. Link-local and loopback come last. */
-static struct uroce_addr local_source_for(const struct uroce_addr *peer)
+/* Our address in the peer's subnet, or else the first of its family, or else a last resort. */
+static struct uroce_addr choose_source(const struct verbs_device *dev,
+				       const struct uroce_addr *peer)
 {
-	const struct netdev_addrs *addrs = host_addrs_list();
+	const struct netdev_addrs *addrs = &dev->addrs.current;
 	const struct uroce_addr *first = NULL;
 
 	for (unsigned int i = 0; i < addrs->count; i++) {
@@ -21,38 +21,37 @@ static struct uroce_addr local_source_for(const struct uroce_addr *peer)
 	}
 	if (first != NULL)
 		return *first;
-	return addr_is_ipv4(peer) ? cma_loopback_like(peer) : site_get()->link_local;
+	return addr_is_ipv4(peer) ? cma_loopback_like(peer) : dev->config.link_local;
 }
 
-static bool is_other_host(const struct uroce_addr *peer)
+/* A host-wide device reaches its own host's addresses, and those that other processes publish. */
+static int route_within_host(struct verbs_device *dev, const struct uroce_addr *peer,
+			     struct uroce_addr *source)
 {
-	return uroce_local_addr_is_published(runtime.chain.local, peer);
-}
-
-static int route_locally(const struct uroce_addr *peer, struct uroce_addr *source)
-{
-	if (host_addrs_use(peer)) {
+	if (host_addrs_use(dev, peer)) {
 		*source = *peer;
-	} else if (uroce_addr_is_multicast(peer) || is_other_host(peer)) {
-		*source = local_source_for(peer);
-	} else {
-		uroce_device_log_unknown_address(runtime.device, peer);
-		return -EHOSTUNREACH;
+		return 0;
 	}
-	return 0;
+	if (uroce_addr_is_multicast(peer) ||
+	    uroce_local_addr_is_published(dev->links.local, peer)) {
+		*source = choose_source(dev, peer);
+		return 0;
+	}
+	uroce_device_log_unknown_address(dev->core, peer);
+	return -EHOSTUNREACH;
 }
 
-int cma_host_route(const struct uroce_addr *peer, struct uroce_addr *source)
+int cma_route(struct verbs_device *dev, const struct uroce_addr *peer, struct uroce_addr *source)
 {
-	if (site_get()->is_local)
-		return route_locally(peer, source);
+	if (dev->config.driver->is_host_wide)
+		return route_within_host(dev, peer, source);
 	if (addr_is_loopback(peer))
 		return -ENODEV;
 	if (!uroce_addr_is_unicast(peer) && !uroce_addr_is_multicast(peer))
 		return -ENETUNREACH;
-	host_addrs_poll();
-	if (!uroce_device_has_route(runtime.device, peer))
+	host_addrs_poll(dev);
+	if (!uroce_device_has_route(dev->core, peer))
 		return -ENETUNREACH;
-	*source = uroce_device_source_for(runtime.device, peer);
+	*source = uroce_device_source_for(dev->core, peer);
 	return uroce_addr_is_none(source) ? -ENETUNREACH : 0;
 }

@@ -3,27 +3,26 @@
 
 #include <errno.h>
 #include <netinet/ether.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/addr.h"
 #include "control_options.h"
+#include "link_drivers.h"
 #include "net/mac.h"
-#include "uroce_local.h"
 #include "verbs/device/env.h"
 
-#define LOOPBACK "lo"
+#define LOOPBACK_INTERFACE "lo"
 
-/* The device makes its own link-local address. */
-bool site_takes_addr(const struct site *site, const struct netdev_addr *addr)
+bool dev_config_uses_addr(const struct dev_config *config, const struct netdev_addr *addr)
 {
-	return !site->has_fixed_addrs && addr->ifindex == site->ifindex &&
+	/* The device derives a link-local address of its own. */
+	return !config->has_fixed_addrs && addr->ifindex == config->ifindex &&
 	       !addr_is_link_local(&addr->prefix.addr);
 }
 
-static bool leads_out(const struct netdev_addr *addr)
+static bool is_on_external_interface(const struct netdev_addr *addr)
 {
 	char name[IF_NAMESIZE];
 
@@ -33,21 +32,21 @@ static bool leads_out(const struct netdev_addr *addr)
 }
 
 /*
- * The one that has the address of --addr; else the first that is up and leads out, by IPv4 if any
- * does; else loopback.
+ * Without --iface, the interface is the one that has the address of --addr. Otherwise it is the
+ * first that is up and has an address, preferring IPv4. The last resort is loopback.
  */
-static void choose_interface(struct site *site, const struct netdev_addrs *host)
+static void choose_interface(struct dev_config *config, const struct netdev_addrs *host)
 {
-	const struct netdev_addr *chosen = netdev_find_addr(host, &site->addrs[0].addr);
+	const struct netdev_addr *chosen = netdev_find_addr(host, &config->addrs[0].addr);
 
 	for (unsigned int i = 0; i < host->count && chosen == NULL; i++)
-		if (leads_out(&host->list[i]))
+		if (is_on_external_interface(&host->list[i]))
 			chosen = &host->list[i];
-	if (chosen == NULL || if_indextoname(chosen->ifindex, site->interface) == NULL)
-		memcpy(site->interface, LOOPBACK, sizeof(LOOPBACK));
+	if (chosen == NULL || if_indextoname(chosen->ifindex, config->interface) == NULL)
+		memcpy(config->interface, LOOPBACK_INTERFACE, sizeof(LOOPBACK_INTERFACE));
 }
 
-static int take_interface(struct site *site, const char *name, char *error)
+static int read_named_interface(struct dev_config *config, const char *name, char *error)
 {
 	struct ifreq reply;
 	int result = netdev_ioctl(name, SIOCGIFHWADDR, &reply);
@@ -60,127 +59,138 @@ static int take_interface(struct site *site, const char *name, char *error)
 		return control_error(error,
 				     "'%s' is not Ethernet. Within one host, leave --iface out",
 				     CONTROL_QUOTE(name));
-	snprintf(site->interface, IF_NAMESIZE, "%s", name);
-	memcpy(site->mac, reply.ifr_hwaddr.sa_data, sizeof(site->mac));
+	snprintf(config->interface, IF_NAMESIZE, "%s", name);
+	memcpy(config->mac, reply.ifr_hwaddr.sa_data, sizeof(config->mac));
 	netdev_ioctl(name, SIOCGIFMTU, &reply);
-	site->mtu = RTE_MIN((uint32_t)reply.ifr_mtu, (uint32_t)CONTROL_MAX_MTU);
+	config->mtu = RTE_MIN((uint32_t)reply.ifr_mtu, (uint32_t)CONTROL_MAX_MTU);
 	return 0;
 }
 
-static int read_interfaces(struct site *site, const char *name, char *error)
+static int list_host_addrs(struct netdev_addrs *host)
+{
+	int netlink = netdev_open();
+	int result;
+
+	if (netlink < 0)
+		return netlink;
+	result = netdev_list_addrs(netlink, host);
+	close(netlink);
+	return result;
+}
+
+/* `name` is that of --iface, or NULL. */
+static int read_interface(struct dev_config *config, const char *name, char *error)
 {
 	struct netdev_addrs host = {0};
-	int netlink = netdev_open();
-	int result = netlink < 0 ? netlink : netdev_list_addrs(netlink, &host);
+	int result = list_host_addrs(&host);
 
-	if (netlink >= 0)
-		close(netlink);
 	if (name == NULL) {
-		/* The local device does without, where a sandbox forbids netlink. */
-		choose_interface(site, &host);
+		/* This needs no address of the host, so it also works where netlink is forbidden.
+		 */
+		choose_interface(config, &host);
 		result = 0;
 	} else if (result < 0) {
 		control_error(error, "can't list the interfaces: %s", strerror(-result));
 	} else {
-		result = take_interface(site, name, error);
+		result = read_named_interface(config, name, error);
 	}
-	site->ifindex = if_nametoindex(site->interface);
-	for (unsigned int i = 0; i < host.count && site->addr_count < UROCE_MAX_ADDRS; i++)
-		if (site_takes_addr(site, &host.list[i]))
-			site->addrs[site->addr_count++] = host.list[i].prefix;
-	site->shares_addrs = netdev_find_addr(&host, &site->addrs[0].addr) != NULL;
+	config->ifindex = if_nametoindex(config->interface);
+	for (unsigned int i = 0; i < host.count && config->addr_count < UROCE_MAX_ADDRS; i++)
+		if (dev_config_uses_addr(config, &host.list[i]))
+			config->addrs[config->addr_count++] = host.list[i].prefix;
+	config->shares_addrs = netdev_find_addr(&host, &config->addrs[0].addr) != NULL;
 	free(host.list);
 	return result;
 }
 
-static int read_wished_addrs(struct site *site, char *error)
+static int read_fixed_addrs(struct dev_config *config, char *error)
 {
 	const char *text = getenv(ENV_ADDR);
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
-	int count = text != NULL ? control_parse_addrs(text, addrs, error) : 0;
+	int count;
 
-	for (int ipv4 = 1; ipv4 >= 0; ipv4--)
-		for (int i = 0; i < count; i++)
-			if (addr_is_ipv4(&addrs[i].addr) == ipv4)
-				site->addrs[site->addr_count++] = addrs[i];
-	site->has_fixed_addrs = count > 0;
-	return count < 0 ? count : 0;
-}
-
-/* uroce-run has checked these. */
-static void read_wished_link(struct site *site)
-{
-	const char *mtu = getenv(ENV_MTU);
-
-	uroce_addr_parse(getenv(ENV_GATEWAY) ?: "::", &site->gateway);
-	uroce_addr_parse(getenv(ENV_GATEWAY6) ?: "::", &site->gateway6);
-	ether_aton_r(getenv(ENV_MAC) ?: "", (struct ether_addr *)site->mac);
-	if (mtu != NULL)
-		site->mtu = strtoul(mtu, NULL, 10);
-}
-
-static void derive_names(struct site *site)
-{
-	uint64_t mac = mac_or_made_up(mac_load(site->mac), &site->addrs[0].addr);
-
-	mac_store(site->mac, mac);
-	mac_to_eui64(mac, (uint8_t *)&site->guid);
-	site->link_local = mac_link_local(mac);
-}
-
-int site_find(struct site *site, char error[CONTROL_STRING_LENGTH])
-{
-	const char *interface = getenv(ENV_IFACE);
-
-	*site = (struct site){
-		.is_local = interface == NULL && getenv(ENV_EAL) == NULL,
-		.mtu = RTE_ETHER_MTU,
-	};
-	if (read_wished_addrs(site, error) < 0 || read_interfaces(site, interface, error) < 0)
-		return -EINVAL;
-	if (site->is_local) {
-		memcpy(site->mac, UROCE_LOCAL_MAC, sizeof(site->mac));
-		site->mtu = UROCE_LOCAL_MTU;
-	} else {
-		read_wished_link(site);
-	}
-	if (site->addr_count == 0 && !site->is_local)
-		return control_error(error, "'%s' has no address: give it one, or use --addr",
-				     CONTROL_QUOTE(site->interface));
-	if (site->addr_count == 0)
-		site->addrs[site->addr_count++] = SITE_LOOPBACK;
-	derive_names(site);
+	if (text == NULL)
+		return 0;
+	count = control_parse_addrs(text, addrs, error);
+	if (count < 0)
+		return count;
+	for (int i = 0; i < count; i++)
+		if (addr_is_ipv4(&addrs[i].addr))
+			config->addrs[config->addr_count++] = addrs[i];
+	for (int i = 0; i < count; i++)
+		if (!addr_is_ipv4(&addrs[i].addr))
+			config->addrs[config->addr_count++] = addrs[i];
+	config->has_fixed_addrs = count > 0;
 	return 0;
 }
 
-static struct site found;
-static bool is_found;
-
-static void find_once(void)
+/* uroce-run has checked these values. */
+static void read_link_options(struct dev_config *config)
 {
-	char error[CONTROL_STRING_LENGTH];
+	const char *gateway = getenv(ENV_GATEWAY);
+	const char *gateway6 = getenv(ENV_GATEWAY6);
+	const char *mac = getenv(ENV_MAC);
+	const char *mtu = getenv(ENV_MTU);
 
-	is_found = site_find(&found, error) == 0;
-	if (!is_found)
-		control_say(DEVICE_NAME, "%s", error);
+	if (gateway != NULL)
+		uroce_addr_parse(gateway, &config->gateway);
+	if (gateway6 != NULL)
+		uroce_addr_parse(gateway6, &config->gateway6);
+	if (mac != NULL)
+		ether_aton_r(mac, (struct ether_addr *)config->mac);
+	if (mtu != NULL)
+		config->mtu = strtoul(mtu, NULL, 10);
 }
 
-const struct site *site_get(void)
+static void derive_guid_and_link_local(struct dev_config *config)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	uint64_t mac = mac_or_made_up(mac_load(config->mac), &config->addrs[0].addr);
 
-	pthread_once(&once, find_once);
-	if (is_found)
-		return &found;
-	errno = ENODEV;
-	return NULL;
+	mac_store(config->mac, mac);
+	mac_to_eui64(mac, (uint8_t *)&config->guid);
+	config->link_local = mac_link_local(mac);
 }
 
-int site_open_home(bool create, struct uroce_local_rundir **home)
+int dev_config_read(struct dev_config *config, char error[CONTROL_STRING_LENGTH])
 {
-	char *cause = malloc(UROCE_LOCAL_ERROR_LENGTH);
-	int error = cause != NULL ? uroce_local_rundir_open(create, home, cause) : -ENOMEM;
+	const char *interface = getenv(ENV_IFACE);
+	const struct link_driver *driver = &link_drivers[LINK_DRIVER_LOCAL];
 
-	free(cause);
+	if (interface != NULL || getenv(ENV_EAL) != NULL)
+		driver = &link_drivers[LINK_DRIVER_ETHDEV];
+	*config = (struct dev_config){
+		.name = DEVICE_NAME,
+		.driver = driver,
+		.runs_on_interface = interface != NULL,
+		.mtu = RTE_ETHER_MTU,
+	};
+	if (read_fixed_addrs(config, error) < 0 || read_interface(config, interface, error) < 0)
+		return -EINVAL;
+	if (driver->mac != NULL) {
+		memcpy(config->mac, driver->mac, sizeof(config->mac));
+		config->mtu = driver->mtu;
+	} else {
+		read_link_options(config);
+	}
+	if (config->addr_count == 0) {
+		if (!driver->is_host_wide)
+			return control_error(error,
+					     "'%s' has no address: give it one, or use --addr",
+					     CONTROL_QUOTE(config->interface));
+		config->addrs[config->addr_count++] = LOOPBACK_PREFIX;
+	}
+	derive_guid_and_link_local(config);
+	return 0;
+}
+
+int rundir_open_quietly(bool create, struct uroce_local_rundir **rundir)
+{
+	char *text = malloc(UROCE_LOCAL_ERROR_LENGTH);
+	int error;
+
+	if (text == NULL)
+		return -ENOMEM;
+	error = uroce_local_rundir_open(create, rundir, text);
+	free(text);
 	return error;
 }

@@ -1,40 +1,44 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where the device stands in the network. Known without starting it, and safe from any thread. */
+/*
+ * A device's driver, interface, MAC, MTU and first addresses. They come from uroce-run's
+ * environment and from the host, are known without starting the device, and never change.
+ */
 #pragma once
 
 #include "control_value.h"
-#include "verbs/device/description.h"
-#include "verbs/addr/netdev.h"
 #include "uroce.h"
+#include "verbs/addr/netdev.h"
+#include "verbs/device/description.h"
 
 #define DEVICE_NAME "uroce0"
-#define SITE_LOOPBACK ((struct uroce_prefix){{{[10] = 0xff, 0xff, 127, 0, 0, 1}}, 8})
+#define LOOPBACK_PREFIX ((struct uroce_prefix){{{[10] = 0xff, 0xff, 127, 0, 0, 1}}, 8})
 
+struct link_driver;
 struct uroce_local_rundir;
 
-struct site {
-	bool is_local;		     /* on drivers/local, and not on a DPDK port */
-	char interface[IF_NAMESIZE]; /* of Linux, that programs take for the device's */
+struct dev_config {
+	const char *name;
+	const struct link_driver *driver;
+	/* The Linux interface that programs see as the device's. Only with --iface is it used. */
+	char interface[IF_NAMESIZE];
 	unsigned int ifindex;
+	bool runs_on_interface; /* --iface */
 	uint8_t mac[6];
 	uint64_t guid; /* in network order */
 	uint32_t mtu;  /* the link's */
 	struct uroce_addr link_local;
-	/* As they were at first; gid_table.h follows their changes. The first is IPv4, if any is.
-	 */
+	/* The addresses at the start, IPv4 first. addr/host_addrs.h follows their changes. */
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
 	unsigned int addr_count;
-	bool has_fixed_addrs; /* from --addr */
-	bool shares_addrs;    /* they are the interface's, so the kernel answers for them too */
+	bool has_fixed_addrs; /* --addr */
+	bool shares_addrs;    /* the interface has them too, so the kernel also answers for them */
 	struct uroce_addr gateway;
 	struct uroce_addr gateway6;
 };
 
-/* NULL, with errno, if what uroce-run asked for can't be had. */
-const struct site *site_get(void);
-/* The same afresh, for uroce-run. On failure, `error` names the cause. */
-int site_find(struct site *site, char error[CONTROL_STRING_LENGTH]);
-/* As uroce_local_rundir_open, for a caller that has no room on its stack to be told the cause. */
-int site_open_home(bool create, struct uroce_local_rundir **home);
-/* Whether an address of the host is one of the device's `addrs`, as far as those have room. */
-bool site_takes_addr(const struct site *site, const struct netdev_addr *addr);
+/* On failure, `error` names the cause. */
+int dev_config_read(struct dev_config *config, char error[CONTROL_STRING_LENGTH]);
+/* Whether an address of the host belongs in the device's `addrs`, as far as those have room. */
+bool dev_config_uses_addr(const struct dev_config *config, const struct netdev_addr *addr);
+/* As uroce_local_rundir_open, for a caller whose stack has no room for the error's text. */
+int rundir_open_quietly(bool create, struct uroce_local_rundir **rundir);

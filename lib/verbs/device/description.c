@@ -13,7 +13,7 @@
 #define PHYS_STATE_LINK_UP 5
 #define UNKNOWN_SPEED_MBPS 100000
 
-/* Ethernet's speeds as InfiniBand's widths and lane speeds. Linux rounds up in the same way. */
+/* Ethernet's speeds as InfiniBand's widths and lane speeds. Linux too rounds a speed up. */
 static const struct rate {
 	uint32_t mbps;
 	uint8_t width;

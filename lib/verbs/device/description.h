@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a device says of itself. The verbs, sysfs, netlink and uroce-stat all take it from here. */
+/* A device's identity and port state. The verbs, sysfs, netlink and uroce-stat all show this one.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +8,7 @@
 #include <stdint.h>
 
 #define PORT_NUMBER 1
-/* As on ConnectX adapters. An address handle has eight bits for the index. */
+/* The length on ConnectX adapters. An address handle has eight bits for the index. */
 #define GID_TABLE_LENGTH 255
 #define DRIVER_NAME_LENGTH 32
 #define HEX_GROUPS_LENGTH sizeof("0000:0000:0000:0000:0000:0000:0000:0000")

@@ -1,72 +1,120 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The process's one device, and its one engine. The program's threads step the engine in their
- * calls, and a thread of ours does while they don't. Whoever holds it is its one writer, and also
- * has all state of this library that handlers touch.
+ * A device of a verbs process. Contexts, objects, channels and rdma_cm ids all point to one.
+ *
+ * The struct lasts as long as the process. What is behind it runs only while the program uses it:
+ * the link, the core device with its one engine, and the threads. The engine lock protects the
+ * engine, and every field here that is neither atomic nor constant.
  */
 #pragma once
 
-#include "verbs/device/link.h"
+#include <infiniband/verbs.h>
+#include <sys/queue.h>
+
+#include <rte_common.h>
+
+#include "control_options.h"
+#include "link_drivers.h"
+#include "verbs/addr/gid_table.h"
+#include "verbs/addr/hop_limit.h"
+#include "verbs/addr/host_addrs.h"
+#include "verbs/cm/device.h"
+#include "verbs/device/config.h"
+#include "verbs/engine/clock.h"
+#include "verbs/engine/progress.h"
+#include "verbs/event/queue.h"
 #include "verbs/fail.h"
+#include "verbs/monitor/telemetry.h"
+#include "verbs/process/sentinels.h"
 
-#define RUNTIME_BURST 32
+struct verbs_device {
+	struct ibv_device ibv;
+	void *provider_private[16]; /* libmlx5 and libefa look here to see whether it is theirs */
+	struct verbs_device *next;
+	unsigned int index;
+	struct dev_config config;
 
-struct runtime {
-	struct uroce_device *device;
-	struct uroce_engine *engine;
-	struct chain chain;
-	/*
-	 * Changes when the device stops, and in the child of a fork. An object from an earlier
-	 * generation is the parent's: destroying it only frees it, and other calls fail.
+	/* device/lifecycle.c */
+	struct {
+		atomic_bool is_running;
+		bool is_exiting;
+		unsigned int refs;
+		unsigned int ref_epoch; /* a reference from an earlier epoch is void */
+		unsigned int nesting;	/* of device_enter, beyond the outermost */
+		bool is_locked_for_fork;
+		pid_t pid; /* that last started it, or 0. A child of vfork runs no fork handler. */
+		struct device_ref lasting_ref; /* held if the device must never stop */
+	} life;
+
+	/* The data path. */
+	struct engine_lock lock;
+	/* Changes when the device stops, and in the child of a fork. See object_is_disassociated.
 	 */
 	unsigned int generation;
+	struct uroce_engine *engine; /* NULL unless the device runs */
+	struct progress progress;
+	struct tsc_clock clock;
+
+	struct uroce_device *core; /* NULL unless the device runs */
+	struct link_stack links;
+	struct sentinels sentinels;
+	struct telemetry telemetry;
+
+	struct host_addrs addrs;
+	struct gid_table gids;
+	struct hop_limit_cache hop_limits;
+
+	LIST_HEAD(, context) contexts;
+	LIST_HEAD(, event_queue) event_queues;
+	struct event_reserve async_reserve;
+	struct cma_device cma;
 };
 
-extern struct runtime runtime;
+/* list.c. The list is made once and never changes, so any thread may walk it. */
+
+/* Makes the list from uroce-run's environment, if need be. NULL, with errno, on failure. */
+struct verbs_device *device_list_get(void);
+/* The list, or NULL if the process has not made it yet. Safe in a signal handler. */
+struct verbs_device *device_list_peek(void);
+#define DEVICE_FOREACH(dev) for ((dev) = device_list_peek(); (dev) != NULL; (dev) = (dev)->next)
 
 /*
- * The device stops when the last of these is put, and leaves no thread or descriptor behind: a
- * program that has closed its device may close every descriptor. Zeros are one that is not held.
+ * A recursive mutex, held to make the list and to start or stop any device. Take it before an
+ * engine lock.
  */
-struct runtime_ref {
-	unsigned int epoch;
-};
+void device_list_lock(void);
+void device_list_unlock(void);
+void device_list_atfork_child(void);
 
-/* For the engine's holder. Each does nothing the second time. */
-void runtime_get(struct runtime_ref *ref);
-void runtime_put(struct runtime_ref *ref);
+/*
+ * lifecycle.c. Posts and polls call engine_lock and engine_unlock on `dev->lock`. Every other verb
+ * calls them through this pair, which also keeps the engine up to date around the verb.
+ */
 
-/* Starts the device if need be, and holds the engine. Holding does not nest. */
-int runtime_enter(void);
-/* The same where an object of this generation shows that the device runs. */
-void runtime_hold(void);
-/* Sends what the holder has caused, and lets go. Stops the device if nothing needs it. */
-void runtime_leave(void);
-/* If this process has used the device, it runs from now on, with no object too. */
-void runtime_keep_running(void);
-/* The program is about to close all descriptors. Stops the device, whatever still uses it. */
-void runtime_abandon(void);
-/* Before an end that runs no destructor: sends what was posted, and completes the capture. */
-void runtime_flush(void);
+/* Locks, disables cancellation, and sends deferred posts. It may nest, also inside a step. */
+void device_enter(struct verbs_device *dev);
+/* Sends what the verb has caused, and unlocks. Stops the device if nothing refers to it. */
+void device_leave(struct verbs_device *dev);
+/* Starts the device if need be, and on success enters it. */
+int device_start_and_enter(struct verbs_device *dev);
+
+/*
+ * With the lock. The device runs while it has a reference. Then it stops, and leaves no thread or
+ * descriptor behind, because a program that has closed its device may close every descriptor.
+ * Getting a reference that is held, or putting one that is not, does nothing.
+ */
+void device_get(struct verbs_device *dev, struct device_ref *ref);
+void device_put(struct verbs_device *dev, struct device_ref *ref);
 
 /* From any thread: counts a lack of memory or descriptors, if the device runs. Returns `error`. */
-int runtime_note_error(int error);
-/* Zeros for free(), or NULL with errno set. */
-void *runtime_alloc(size_t size);
+int device_count_error(struct verbs_device *dev, int error);
+/* As calloc of one element, but a failure is counted. */
+void *device_calloc(struct verbs_device *dev, size_t size);
 
-/* Registers the handlers for fork and exit, once. The earlier, the later they run. */
-void runtime_prepare(void);
+/* Prints a message and returns `error`, where an errno alone would not tell the user what to do. */
+#define device_fail(dev, error, ...) (control_say((dev)->config.name, __VA_ARGS__), (error))
 
-/* Other parts of the library, that the runtime calls. */
-
-/* cm/: the device stops. Holds the engine, whose next steps send what this causes. */
-void connections_leave(void);
-/* cm/: after those steps, unless the process ends with objects left. */
-void connections_stop(void);
-/* cm/: in the child of a fork. */
-void connections_atfork_child(void);
-/* observed.c: the device has started, and its thread steps it. Does not hold the engine. */
-void observed_start(void);
-/* observed.c: the device stops, or this is the child of a fork. Neither holds the engine. */
-void observed_stop(void);
-void observed_atfork_child(void);
+static inline struct verbs_device *device_of(const struct ibv_context *context)
+{
+	return container_of(context->device, struct verbs_device, ibv);
+}

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What uroce-run asks of the library. It travels in the environment, so children inherit it. */
+/* The environment variables that carry uroce-run's options to the library, and to child processes.
+ */
 #pragma once
 
 #define ENV_IFACE "UROCE_RUN_IFACE"
@@ -8,9 +9,9 @@
 #define ENV_GATEWAY "UROCE_RUN_GATEWAY"
 #define ENV_GATEWAY6 "UROCE_RUN_GATEWAY6"
 #define ENV_MTU "UROCE_RUN_MTU"
-/* Of the port that --eal gives, so that a query need not start it. */
+/* The MAC of the port that --eal gives, so that a query need not start the port. */
 #define ENV_MAC "UROCE_RUN_MAC"
 #define ENV_IMPAIR "UROCE_RUN_IMPAIR"
 #define ENV_CAPTURE "UROCE_RUN_CAPTURE"
-/* The file of witness.h. */
-#define ENV_WITNESS "UROCE_RUN_WITNESS"
+/* The file of --require-traffic: see monitor/traffic_flag.h. */
+#define ENV_TRAFFIC_FLAG "UROCE_RUN_TRAFFIC_FLAG"

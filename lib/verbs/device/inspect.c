@@ -8,15 +8,12 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
-#include "verbs/engine/lock.h"
+#include "stats/stats_store.h"
 #include "verbs/dpdk/port.h"
 #include "verbs/dpdk/port_owner.h"
-#include "verbs/device/device.h"
-#include "stats/stats_store.h"
 #include "wire/roce.h"
-#include "verbs/device/env.h"
 
-/* What DPDK's driver says, whatever the interface. */
+/* What DPDK's af_packet driver reports, whatever the interface. */
 #define AF_PACKET_DRIVER "net_af_packet"
 #define AF_PACKET_SPEED_MBPS 10000
 
@@ -31,21 +28,22 @@ static int add_group(struct uroce_stats_group *group, struct counter_values *cou
 	uint64_t *values = calloc(provider->count, sizeof(*values));
 	struct counter_value *longer =
 		realloc(counters->list, (counters->count + provider->count) * sizeof(*longer));
-	int error = 0;
 
 	if (longer != NULL)
 		counters->list = longer;
-	if (values == NULL || longer == NULL)
-		error = -ENOMEM;
-	/* The share of the one engine is the whole, and unlike the sum it is never cached. */
-	if (error == 0 && counters->has_values)
+	if (values == NULL || longer == NULL) {
+		free(values);
+		return -ENOMEM;
+	}
+	/* The one engine's values are the totals, and unlike the totals they are never cached. */
+	if (counters->has_values)
 		counters->has_values = uroce_stats_read(group, 0, values) == 0;
-	for (unsigned int i = 0; i < provider->count && error == 0; i++)
+	for (unsigned int i = 0; i < provider->count; i++)
 		if (uroce_stats_is_enabled(group, i))
 			counters->list[counters->count++] = (struct counter_value){
 				provider->name, provider->descs[i].name, values[i]};
 	free(values);
-	return error;
+	return 0;
 }
 
 static int add_counters(struct uroce_device *device, struct counter_values *counters)
@@ -75,11 +73,13 @@ static int read_device(struct uroce_device *device, struct description *descript
 	return counters != NULL ? add_counters(device, counters) : 0;
 }
 
-static int read_statistics(struct uroce_local_rundir *home, struct description *description,
-			   struct counter_values *counters)
+static int read_statistics_file(const struct dev_config *dev_config,
+				struct uroce_local_rundir *rundir, struct description *description,
+				struct counter_values *counters)
 {
-	int directory = uroce_local_rundir_fd(home);
-	struct uroce_device_config config = {DEVICE_NAME, uroce_local_reader_link(home),
+	int directory = uroce_local_rundir_fd(rundir);
+	struct uroce_device_config config = {.name = dev_config->name,
+					     .link = uroce_local_reader_link(rundir),
 					     .directory = &directory};
 	struct uroce_device *reader;
 	int error = uroce_device_open_reader(&config, &reader);
@@ -91,8 +91,8 @@ static int read_statistics(struct uroce_local_rundir *home, struct description *
 	return error;
 }
 
-/* The counters of a device that has never run, which are all 0. */
-static int list_counters(struct counter_values *counters)
+/* Lists the counters with the value 0, as in a device that has never run. */
+static int list_counter_names(struct counter_values *counters)
 {
 	static struct uroce_link link = {
 		.driver = "local", .mac = UROCE_LOCAL_MAC, .mtu = UROCE_LOCAL_MTU};
@@ -114,74 +114,76 @@ static int list_counters(struct counter_values *counters)
 	return error;
 }
 
-/* It makes no statistics file, since uroce-stat shows the device once there is one. */
-static int read_local_device(struct description *description, struct counter_values *counters)
+/* This must not create the statistics file, since uroce-stat shows the device once there is one. */
+static int read_stopped_local_device(const struct dev_config *config,
+				     struct description *description,
+				     struct counter_values *counters)
 {
-	struct uroce_local_rundir *home = NULL;
-	int error = site_open_home(false, &home);
-	int directory = home != NULL ? uroce_local_rundir_fd(home) : -1;
+	struct uroce_local_rundir *rundir = NULL;
+	int error = rundir_open_quietly(false, &rundir);
+	int directory = rundir != NULL ? uroce_local_rundir_fd(rundir) : -1;
 
 	if (error != 0 && error != -ENOENT)
 		return error;
-	if (home != NULL && faccessat(directory, STATS_STORE_FILE, F_OK, 0) == 0) {
-		error = read_statistics(home, description, counters);
+	if (rundir != NULL && faccessat(directory, STATS_STORE_FILE, F_OK, 0) == 0) {
+		error = read_statistics_file(config, rundir, description, counters);
 	} else {
 		description->up = true;
 		set_driver(description, "local");
-		error = list_counters(counters);
+		error = list_counter_names(counters);
 	}
-	if (home != NULL)
-		uroce_local_rundir_close(home);
+	if (rundir != NULL)
+		uroce_local_rundir_close(rundir);
 	return error;
 }
 
-/* A DPDK port has one process, and a mere reader must not take it. */
-static int read_idle_port(struct description *description, struct counter_values *counters)
+/* Only one process can have a DPDK port, so a reader must not start it. */
+static int read_stopped_port(const struct dev_config *config, struct description *description,
+			     struct counter_values *counters)
 {
 	description->up = true;
-	if (getenv(ENV_IFACE) != NULL) {
-		description->up = netdev_flags(site_get()->interface) & IFF_RUNNING;
+	if (config->runs_on_interface) {
+		description->up = netdev_flags(config->interface) & IFF_RUNNING;
 		description->speed = AF_PACKET_SPEED_MBPS;
 		set_driver(description, AF_PACKET_DRIVER);
-		/* Only that process knows whether the link has been set down. */
-		if (description->up && port_is_taken())
-			port_owner_describe(description);
+		/* Only the port's process knows whether the link has been set down. */
+		if (description->up && dpdk_port_is_taken(config))
+			port_owner_describe(config, description);
 	}
 	if (counters != NULL)
 		counters->has_values = false;
-	return list_counters(counters);
+	return list_counter_names(counters);
 }
 
-/* -ENODEV if this process does not have the device open. */
-static int read_own_device(struct description *description, struct counter_values *counters)
+/* -ENODEV if the device does not run in this process. */
+static int read_running_device(struct verbs_device *dev, struct description *description,
+			       struct counter_values *counters)
 {
-	bool was_held = hold_is_mine();
 	int error = -ENODEV;
 
-	if (!was_held)
-		runtime_hold();
-	if (runtime.engine != NULL)
-		error = read_device(runtime.device, description, counters);
-	if (!was_held)
-		runtime_leave();
+	device_enter(dev);
+	if (dev->engine != NULL)
+		error = read_device(dev->core, description, counters);
+	device_leave(dev);
 	return error;
 }
 
-int inspect_device(struct description *description, struct counter_values *counters)
+int device_inspect(struct verbs_device *dev, struct description *description,
+		   struct counter_values *counters)
 {
 	UNCANCELLABLE;
-	const struct site *site = site_get();
+	const struct dev_config *config = &dev->config;
 	int error;
 
-	if (site == NULL)
-		return -ENODEV;
-	*description =
-		(struct description){.guid = site->guid, .roce_mtu = roce_mtu_for_link(site->mtu)};
-	error = read_own_device(description, counters);
-	if (error == -ENODEV && site->is_local)
-		error = read_local_device(description, counters);
+	*description = (struct description){
+		.guid = config->guid,
+		.roce_mtu = roce_mtu_for_link(config->mtu),
+	};
+	error = read_running_device(dev, description, counters);
+	if (error == -ENODEV && config->driver->needs_eal)
+		error = read_stopped_port(config, description, counters);
 	else if (error == -ENODEV)
-		error = read_idle_port(description, counters);
+		error = read_stopped_local_device(config, description, counters);
 	if (error != 0 && counters != NULL) {
 		free(counters->list);
 		*counters = (struct counter_values){0};

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The device's state and counters, from any thread. These functions never start the device, and
- * leave nothing open.
+ * Reads a device's state and counters, from any thread. This never starts the device, and leaves
+ * nothing open.
  */
 #pragma once
 
-#include "verbs/device/config.h"
+#include "verbs/device/device.h"
 
 struct counter_value {
 	const char *group;
@@ -16,12 +16,13 @@ struct counter_value {
 struct counter_values {
 	struct counter_value *list; /* for free() */
 	unsigned int count;
-	/* The caller sets it to ask for values. It is cleared if there are only names. */
+	/* The caller sets this to ask for values. It is cleared if only the names can be had. */
 	bool has_values;
 };
 
 /*
- * `counters` is NULL or empty. It gets those of `counters` and `hw_counters` that are switched on.
- * Only the process that has a DPDK port gets their values.
+ * `counters` is NULL or empty. It gets the enabled counters of the groups `counters` and
+ * `hw_counters`. On a DPDK port, only the process that has the port gets their values.
  */
-int inspect_device(struct description *description, struct counter_values *counters);
+int device_inspect(struct verbs_device *dev, struct description *description,
+		   struct counter_values *counters);

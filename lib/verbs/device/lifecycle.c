@@ -1,308 +1,265 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* When the device starts and stops: at first need, at the last close, a fork and the exit. */
-#include "verbs/device/device.h"
+/* When a device starts and stops: at its first use, at its last, at a fork and at the exit. */
+#include "verbs/device/lifecycle.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
-#include "base/checkers.h"
-#include "base/private_heap.h"
-#include "verbs/monitor/capture_file.h"
-#include "verbs/event/queue.h"
-#include "verbs/addr/host_addrs.h"
-#include "verbs/ibv/async.h"
-#include "verbs/dpdk/port.h"
-#include "verbs/engine/progress.h"
-#include "verbs/process/sentinels.h"
+#include "verbs/device/link.h"
 #include "verbs/device/startup.h"
+#include "verbs/ibv/objects.h"
+#include "verbs/monitor/capture_file.h"
+#include "verbs/process/handlers.h"
 
-struct runtime runtime;
-
-/* For starting and stopping. Another library's fork handler may make calls while we have it. */
-static pthread_mutex_t starting = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-/* These are the holder's. */
-static atomic_bool is_running;
-static bool is_exiting;
-static unsigned int ref_count;
-static unsigned int epoch = 1; /* a reference from an earlier one counts for nothing */
-static pid_t owner;	       /* no handler of ours runs in the child of a vfork */
-static int holders_cancel_state;
-
-void runtime_hold(void)
+void device_enter(struct verbs_device *dev)
 {
-	int cancel_state = cancel_disable();
-
-	hold_take();
-	holders_cancel_state = cancel_state;
-	if (runtime.engine != NULL) {
-		uroce_engine_begin(runtime.engine);
-		progress_send_batch();
+	if (engine_lock_is_mine(&dev->lock)) {
+		dev->life.nesting++;
+		return;
+	}
+	engine_lock(&dev->lock);
+	engine_lock_disable_cancel(&dev->lock);
+	if (dev->engine != NULL) {
+		uroce_engine_begin(dev->engine);
+		progress_send_deferred(&dev->progress);
 	}
 }
 
-static void release(void)
+/* device_leave, for a caller that is not nested and does not want the device to stop. */
+static void send_and_unlock(struct verbs_device *dev)
 {
-	int cancel_state = holders_cancel_state;
-
-	if (runtime.engine != NULL) {
-		uroce_engine_send(runtime.engine);
-		progress_listen();
+	if (dev->engine != NULL) {
+		uroce_engine_send(dev->engine);
+		progress_arm(&dev->progress);
 	}
-	hold_release();
-	cancel_restore(&cancel_state);
+	engine_unlock(&dev->lock);
 }
 
-static int start(void)
+static int start_if_stopped(struct verbs_device *dev)
 {
-	int error;
+	UNCANCELLABLE;
+	int error = 0;
 
-	runtime_prepare();
-	owner = getpid();
-	error = startup_start();
-	is_running = error == 0;
-	if (error != 0)
-		owner = 0;
+	device_list_lock();
+	if (!dev->life.is_running) {
+		process_register_handlers();
+		dev->life.pid = getpid();
+		error = device_start(dev);
+		if (error == 0)
+			dev->life.is_running = true;
+		else
+			dev->life.pid = 0;
+	}
+	device_list_unlock();
 	return error;
 }
 
-int runtime_enter(void)
+int device_start_and_enter(struct verbs_device *dev)
 {
+	/* Another thread may stop the device again before this one has the lock. */
 	for (;;) {
-		int cancel_state;
 		int error;
 
-		runtime_hold();
-		if (is_running)
+		device_enter(dev);
+		if (dev->life.is_running)
 			return 0;
-		release();
-
-		cancel_state = cancel_disable();
-		pthread_mutex_lock(&starting);
-		error = is_running ? 0 : start();
-		pthread_mutex_unlock(&starting);
-		cancel_restore(&cancel_state);
+		send_and_unlock(dev);
+		error = start_if_stopped(dev);
 		if (error != 0)
 			return error;
 	}
 }
 
-static bool is_unused(void)
+static bool is_unused(const struct verbs_device *dev)
 {
-	return is_running && !is_exiting && ref_count == 0;
+	return dev->life.is_running && !dev->life.is_exiting && dev->life.refs == 0;
 }
 
-static void stop_if_unused(void)
+static void stop_if_unused(struct verbs_device *dev)
 {
 	UNCANCELLABLE;
-	bool stops;
+	bool must_stop;
 
-	pthread_mutex_lock(&starting);
-	hold_take();
-	stops = is_unused();
-	if (stops)
-		is_running = false;
-	hold_release();
-	if (stops)
-		startup_stop();
-	pthread_mutex_unlock(&starting);
+	device_list_lock();
+	engine_lock(&dev->lock);
+	must_stop = is_unused(dev);
+	if (must_stop)
+		dev->life.is_running = false;
+	engine_unlock(&dev->lock);
+	if (must_stop)
+		device_stop(dev);
+	device_list_unlock();
 }
 
-void runtime_leave(void)
+void device_leave(struct verbs_device *dev)
 {
-	bool may_stop = is_unused();
-	int error = errno;
+	int saved_errno = errno;
+	bool may_stop;
 
-	release();
+	if (dev->life.nesting != 0) {
+		dev->life.nesting--;
+		return;
+	}
+	may_stop = is_unused(dev);
+	send_and_unlock(dev);
 	if (may_stop)
-		stop_if_unused();
-	errno = error;
+		stop_if_unused(dev);
+	errno = saved_errno;
 }
 
-void runtime_get(struct runtime_ref *ref)
+void device_get(struct verbs_device *dev, struct device_ref *ref)
 {
-	ref_count += ref->epoch != epoch;
-	ref->epoch = epoch;
+	if (ref->epoch != dev->life.ref_epoch)
+		dev->life.refs++;
+	ref->epoch = dev->life.ref_epoch;
 }
 
-void runtime_put(struct runtime_ref *ref)
+void device_put(struct verbs_device *dev, struct device_ref *ref)
 {
-	ref_count -= ref->epoch == epoch;
+	if (ref->epoch == dev->life.ref_epoch)
+		dev->life.refs--;
 	ref->epoch = 0;
 }
 
-void runtime_keep_running(void)
+int device_count_error(struct verbs_device *dev, int error)
 {
-	static struct runtime_ref ref;
-	int error = errno;
+	/* Not device_enter: the telemetry thread calls this, and must never stop the device. */
+	bool must_lock = !engine_lock_is_mine(&dev->lock);
 
-	if (owner == getpid() && !hold_is_mine() && !is_exiting && runtime_enter() == 0) {
-		runtime_get(&ref);
-		runtime_leave();
-	}
-	errno = error;
-}
-
-int runtime_note_error(int error)
-{
-	bool is_held = hold_is_mine();
-
-	/* So that the device does not stop meanwhile. */
-	if (!is_held)
-		hold_take();
-	if (is_running)
-		uroce_device_count_error(runtime.device, error);
-	if (!is_held)
-		hold_release();
+	if (must_lock)
+		engine_lock(&dev->lock);
+	if (dev->life.is_running)
+		uroce_device_count_error(dev->core, error);
+	if (must_lock)
+		engine_unlock(&dev->lock);
 	return error;
 }
 
-void *runtime_alloc(size_t size)
+void *device_calloc(struct verbs_device *dev, size_t size)
 {
-	return calloc(1, size) ?: fail_with_null(runtime_note_error(-ENOMEM));
+	void *memory = calloc(1, size);
+
+	if (memory == NULL)
+		return fail_with_null(device_count_error(dev, -ENOMEM));
+	return memory;
 }
 
-void runtime_flush(void)
+/* False in the child of a vfork, and in a signal handler that has interrupted the lock's owner. */
+static bool may_enter(const struct verbs_device *dev)
 {
-	if (progress.has_batch && !hold_is_mine() && owner == getpid()) {
-		runtime_hold();
-		release();
+	return dev->life.pid == getpid() && !engine_lock_is_mine(&dev->lock);
+}
+
+void device_keep_running(struct verbs_device *dev)
+{
+	if (!may_enter(dev) || dev->life.is_exiting || device_start_and_enter(dev) != 0)
+		return;
+	device_get(dev, &dev->life.lasting_ref);
+	device_leave(dev);
+}
+
+void device_flush(struct verbs_device *dev)
+{
+	if (dev->progress.has_deferred_posts && may_enter(dev)) {
+		device_enter(dev);
+		send_and_unlock(dev);
 	}
-	capture_file_flush();
 }
 
-/* What the program still has from the device is from now on like a parent's in its child. */
-static void forget_users(void)
+/* The program's objects, ids and channels no longer keep the device running, and get no events. */
+static void forget_users(struct verbs_device *dev)
 {
-	event_queues_empty();
-	connections_atfork_child();
-	ref_count = 0;
-	epoch++;
+	event_queues_empty(dev);
+	cma_device_forget_ids(dev);
+	dev->life.refs = 0;
+	dev->life.ref_epoch++;
 }
 
-/* As when the kernel's file of an adapter is closed, all objects in the device end. */
-void runtime_abandon(void)
+void device_disassociate(struct verbs_device *dev)
 {
 	UNCANCELLABLE;
-	int error = errno;
+	struct context *context;
 
-	if (owner != getpid() || hold_is_mine())
+	if (!may_enter(dev))
 		return;
-	pthread_mutex_lock(&starting);
-	if (is_running && !is_exiting) {
-		runtime_hold();
-		is_running = false;
-		connections_leave();
-		async_visit_contexts(objects_end);
-		release();
-		startup_stop();
-		hold_take();
-		forget_users();
-		owner = 0;
-		hold_release();
+	device_list_lock();
+	if (dev->life.is_running && !dev->life.is_exiting) {
+		device_enter(dev);
+		dev->life.is_running = false;
+		cma_device_disconnect_all(dev);
+		LIST_FOREACH (context, &dev->contexts, link)
+			objects_disassociate(context);
+		send_and_unlock(dev);
+
+		device_stop(dev);
+
+		engine_lock(&dev->lock);
+		forget_users(dev);
+		dev->life.pid = 0;
+		engine_unlock(&dev->lock);
 	}
-	pthread_mutex_unlock(&starting);
-	errno = error;
+	device_list_unlock();
 }
 
 /* The device's memory stays, since the program's other threads may still be making calls. */
-static void at_exit(int status, void *unused)
+void device_at_exit(struct verbs_device *dev)
 {
 	UNCANCELLABLE;
 
-	if (hold_is_mine())
+	if (engine_lock_is_mine(&dev->lock))
 		return;
-	pthread_mutex_lock(&starting);
-	hold_take();
-	is_exiting = true;
-	hold_release();
-	if (is_running) {
-		startup_wind_down();
-		hold_take();
-		chain_leave(&runtime.chain);
-		hold_release();
-		capture_file_finish(runtime.chain.drivers.capture);
+	device_list_lock();
+	engine_lock(&dev->lock);
+	dev->life.is_exiting = true;
+	engine_unlock(&dev->lock);
+	if (dev->life.is_running) {
+		device_wind_down(dev);
+		engine_lock(&dev->lock);
+		device_link_at_exit(dev);
+		engine_unlock(&dev->lock);
+		capture_file_finish(dev->links.wrappers.capture);
 	}
-	pthread_mutex_unlock(&starting);
+	device_list_unlock();
 }
 
-static _Thread_local bool holds_for_fork;
-
-/* This runs after other libraries' handlers, which may make calls or wait for threads that do. */
-static void before_fork(void)
+void device_atfork_prepare(struct verbs_device *dev)
 {
-	UNCANCELLABLE;
-
-	holds_for_fork = !hold_is_mine();
-	if (holds_for_fork) {
-		hold_take();
-		/* The parent may end in daemon(), and its frames count as earlier than the child's.
-		 */
-		progress_send_batch();
-		capture_file_flush();
-	}
-	private_heap_lock();
-}
-
-static void after_fork(void)
-{
-	private_heap_unlock();
-	if (holds_for_fork)
-		hold_release();
-}
-
-/* The parent's device stays in the child's memory, where nothing touches it any more. */
-static void after_fork_in_child(void)
-{
-	UNCANCELLABLE;
-
-	private_heap_unlock();
-	event_queues_atfork_child();
-	forget_users();
-	if (atomic_exchange(&is_running, false)) {
-		observed_atfork_child();
-		progress_close();
-		host_addrs_stop();
-		chain_atfork_child(&runtime.chain);
-	}
-	port_atfork_child();
-	sentinels_close();
-	runtime = (struct runtime){.generation = runtime.generation + 1};
-	starting = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-	is_exiting = false;
-	hold_forget_others();
-	if (holds_for_fork)
-		hold_release();
-}
-
-UNSANITIZED void runtime_prepare(void)
-{
-	static atomic_bool is_prepared;
-
-	/* Both calls come back here, through the shim. */
-	if (atomic_exchange(&is_prepared, true))
+	if (engine_lock_is_mine(&dev->lock))
 		return;
-	pthread_atfork(before_fork, after_fork, after_fork_in_child);
-	on_exit(at_exit, NULL);
+	engine_lock(&dev->lock);
+	dev->life.is_locked_for_fork = true;
+	/* The parent may end at once, as in daemon(), and its frames must precede the child's. */
+	progress_send_deferred(&dev->progress);
+	capture_file_flush();
 }
 
-static void lock_starting(void)
+void device_atfork_parent(struct verbs_device *dev)
 {
-	pthread_mutex_lock(&starting);
+	if (!dev->life.is_locked_for_fork)
+		return;
+	dev->life.is_locked_for_fork = false;
+	engine_unlock(&dev->lock);
 }
 
-static void unlock_starting(void)
+/* The parent's core device stays in the child's memory, where nothing touches it any more. */
+void device_atfork_child(struct verbs_device *dev)
 {
-	pthread_mutex_unlock(&starting);
-}
-
-/*
- * An exit handler that is registered before main runs after every destructor. A start calls
- * malloc, so a fork waits for it here, before an allocator's own handler has taken its locks.
- */
-static __attribute__((constructor)) void prepare(void)
-{
-	runtime_prepare();
-	pthread_atfork(lock_starting, unlock_starting, NULL);
+	event_queues_atfork_child(dev);
+	forget_users(dev);
+	if (atomic_exchange(&dev->life.is_running, false)) {
+		telemetry_atfork_child(dev);
+		uroce_device_atfork_child(dev->core);
+		progress_close(&dev->progress);
+		host_addrs_stop(dev);
+		link_stack_atfork_child(&dev->links);
+	}
+	sentinels_close(&dev->sentinels);
+	dev->core = NULL;
+	dev->engine = NULL;
+	dev->links = (struct link_stack){0};
+	dev->generation++;
+	dev->life.is_exiting = false;
+	engine_lock_atfork_child(&dev->lock);
+	device_atfork_parent(dev);
 }

@@ -1,118 +1,107 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "verbs/device/link.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/mapping.h"
 #include "base/message.h"
-#include "verbs/monitor/capture_file.h"
-#include "verbs/complain.h"
-#include "verbs/dpdk/port.h"
-#include "verbs/device/device.h"
 #include "verbs/device/env.h"
+#include "verbs/dpdk/port.h"
+#include "verbs/monitor/capture_file.h"
 #include "verbs/monitor/traffic_flag.h"
 
-static void tell_of_absent_peer(uint32_t qpn)
+static void warn_of_absent_peer(uint32_t qpn)
 {
-	static bool told;
+	static bool has_warned;
 
-	if (!told)
-		message_print(DEVICE_NAME,
-			      "no process of this device has QP %u. It has ended, or "
-			      "is " UROCE_LOCAL_ABSENT_PEER_HINT
-			      ". Check the user and UROCE_RUNTIME_DIR",
-			      qpn);
-	told = true;
+	if (has_warned)
+		return;
+	has_warned = true;
+	message_print(DEVICE_NAME,
+		      "no process of this device has QP %u. It has ended, or "
+		      "is " UROCE_LOCAL_ABSENT_PEER_HINT ". Check the user and UROCE_RUNTIME_DIR",
+		      qpn);
 }
 
-static int open_local(struct chain *chain)
+static int open_driver(struct verbs_device *dev)
 {
-	static char error[UROCE_LOCAL_ERROR_LENGTH]; /* the stack may be small */
-	int result = uroce_local_rundir_open(true, &chain->home, error);
+	/* The caller's stack may be small. The list's lock protects this buffer. */
+	static char error[LINK_ERROR_LENGTH];
+	const struct link_driver *driver = dev->config.driver;
+	int result;
 
+	if (driver->needs_eal)
+		return dpdk_port_open(dev);
+	result = driver->open(&(struct link_config){.mtu = dev->config.mtu}, &dev->links, error);
 	if (result < 0)
-		return complain(result, "%s", error);
-	result = uroce_local_open(chain->home, &chain->local);
-	if (result < 0)
-		return complain(result, "can't join the local device: %s",
-				result == -EUSERS ? "it has all the processes that it can take"
-						  : mapping_explain(result));
-	uroce_local_on_absent_peer(chain->local, tell_of_absent_peer);
-	chain->link = chain->local;
+		return device_fail(dev, result, "%s", error);
+	if (dev->links.local != NULL)
+		uroce_local_on_absent_peer(dev->links.local, warn_of_absent_peer);
 	return 0;
 }
 
-static int start_impairing(struct uroce_impair *impair, const char *spec)
+static int start_impairing(struct verbs_device *dev, const char *spec)
 {
 	struct uroce_impair_settings settings;
 	char error[CONTROL_STRING_LENGTH];
 
 	if (control_parse_impairment(spec, &settings, error) < 0)
-		return complain(-EINVAL, "--impair: %s", error);
-	return uroce_impair_set(impair, &settings);
+		return device_fail(dev, -EINVAL, "--impair: %s", error);
+	return uroce_impair_set(dev->links.wrappers.impair, &settings);
 }
 
-static int wrap(struct chain *chain)
+static int add_wrappers(struct verbs_device *dev)
 {
-	const char *spec = getenv(ENV_IMPAIR);
-	const char *file = getenv(ENV_CAPTURE);
-	const char *witness = getenv(ENV_WITNESS);
-	int result = control_wrap_link(&chain->link, &chain->drivers);
+	const char *impairment = getenv(ENV_IMPAIR);
+	const char *capture_file = getenv(ENV_CAPTURE);
+	const char *flag_file = getenv(ENV_TRAFFIC_FLAG);
+	int result = link_stack_wrap(&dev->links);
 
 	if (result < 0)
-		return complain(result, "can't set the link up: %s", mapping_explain(result));
-	/* A process may outlive uroce-run, or not see its file, and is none the worse for it. */
-	if (witness != NULL && (result = witness_wrap(&chain->link, witness)) < 0)
-		control_say(DEVICE_NAME, "--require-traffic won't count this process: '%s': %s",
-			    witness, strerror(-result));
-	result = spec != NULL ? start_impairing(chain->drivers.impair, spec) : 0;
-	return result == 0 && file != NULL ? capture_file_start(chain->drivers.capture, file)
-					   : result;
+		return device_fail(dev, result, "can't set the link up: %s",
+				   mapping_explain(result));
+	if (flag_file != NULL) {
+		/* A process may outlive uroce-run, or not see its file, and must run all the same.
+		 */
+		result = traffic_flag_wrap(&dev->links.link, flag_file);
+		if (result < 0)
+			control_say(dev->config.name,
+				    "--require-traffic won't count this process: '%s': %s",
+				    flag_file, strerror(-result));
+	}
+	if (impairment != NULL) {
+		result = start_impairing(dev, impairment);
+		if (result < 0)
+			return result;
+	}
+	if (capture_file != NULL)
+		return capture_file_start(dev->links.wrappers.capture, capture_file);
+	return 0;
 }
 
-void chain_close(struct chain *chain)
+int device_link_open(struct verbs_device *dev)
 {
-	if (chain->link != NULL)
-		chain->link->ops->close(chain->link);
-	if (chain->home != NULL)
-		uroce_local_rundir_close(chain->home);
-	port_release();
-	*chain = (struct chain){0};
-}
+	int result = open_driver(dev);
 
-int chain_open(const struct site *site, struct chain *chain)
-{
-	int result;
-
-	*chain = (struct chain){0};
-	result = site->is_local ? open_local(chain) : port_open(site, &chain->link);
 	if (result == 0)
-		result = wrap(chain);
+		result = add_wrappers(dev);
 	if (result != 0)
-		chain_close(chain);
+		device_link_close(dev);
 	return result;
 }
 
-void chain_leave(struct chain *chain)
+void device_link_close(struct verbs_device *dev)
 {
-	if (chain->local != NULL)
-		uroce_local_leave(chain->local);
-	else
-		port_leave();
+	link_stack_close(&dev->links);
+	if (dev->config.driver->needs_eal)
+		dpdk_port_release();
 }
 
-void chain_atfork_child(struct chain *chain)
+void device_link_at_exit(struct verbs_device *dev)
 {
-	if (chain->link == NULL)
-		return;
-	uroce_capture_atfork_child(chain->drivers.capture);
-	if (chain->local != NULL) {
-		uroce_local_atfork_child(chain->local);
-		uroce_local_rundir_close(chain->home);
-	}
-	*chain = (struct chain){0};
+	if (dev->links.local != NULL)
+		uroce_local_leave(dev->links.local);
+	if (dev->config.driver->needs_eal)
+		dpdk_port_at_exit();
 }

@@ -1,145 +1,150 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "verbs/device/startup.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/message.h"
-#include "verbs/monitor/capture_file.h"
-#include "verbs/engine/clock.h"
-#include "verbs/complain.h"
-#include "verbs/event/queue.h"
-#include "verbs/addr/hop_limit.h"
-#include "verbs/addr/host_addrs.h"
-#include "verbs/ibv/async.h"
-#include "verbs/process/last_thread.h"
 #include "memory/unmap/hooks.h"
-#include "verbs/engine/progress.h"
-#include "verbs/process/sentinels.h"
+#include "verbs/device/link.h"
+#include "verbs/ibv/async.h"
+#include "verbs/monitor/capture_file.h"
+#include "verbs/process/last_thread.h"
 #include "verbs/shim/sigdefer.h"
 
-/* Enough to send what the end of a process causes, if the link has room. */
-#define LAST_STEPS 1000
+/* Enough steps to send the last disconnections, if the link has room. */
+#define WIND_DOWN_STEPS 1000
 
-/* A DPDK port stays open: it has the counters, and a peer on memif would never connect again. */
-static struct runtime_ref port_ref;
-
-static void tell_of_shortage(const char *detail)
+static void print_shortage(const char *detail)
 {
 	message_print(DEVICE_NAME, "%s", detail);
 }
 
-static int open_device(const struct site *site)
+static void poll_addrs(void)
 {
-	const struct uroce_local_rundir *home = runtime.chain.home;
-	int directory = home != NULL ? uroce_local_rundir_fd(home) : -1;
+	host_addrs_poll(device_list_peek());
+}
+
+static uint8_t look_up_hop_limit(const struct uroce_addr *source, const struct uroce_addr *peer)
+{
+	return hop_limit_get(device_list_peek(), source, peer);
+}
+
+static int open_core(struct verbs_device *dev)
+{
+	const struct uroce_clock clock = {.now = tsc_clock_now, .context = &dev->clock};
 	struct uroce_device_config config = {
-		.name = DEVICE_NAME,
-		.link = runtime.chain.link,
-		.addr_count = site->addr_count,
-		.gateway = site->gateway,
-		.gateway6 = site->gateway6,
-		.burst = RUNTIME_BURST,
-		.clock = &runtime_clock,
-		.async_handler = async_take,
-		.shortage_handler = tell_of_shortage,
-		.link_poll_handler = host_addrs_poll,
-		.directory = home != NULL ? &directory : NULL,
+		.name = dev->config.name,
+		.link = dev->links.link,
+		.addr_count = dev->config.addr_count,
+		.gateway = dev->config.gateway,
+		.gateway6 = dev->config.gateway6,
+		.burst = PROGRESS_BURST,
+		.clock = &clock,
+		.async_handler = async_handle_event,
+		.async_context = dev,
+		.shortage_handler = print_shortage,
+		.link_poll_handler = poll_addrs,
 	};
+	int directory;
 
-	memcpy(config.addrs, site->addrs, sizeof(config.addrs));
-	return uroce_device_open(&config, &runtime.device);
-}
-
-/* Nothing else uses the device. */
-static void close_device(void)
-{
-	capture_file_finish(runtime.chain.drivers.capture);
-	if (runtime.device != NULL) {
-		uroce_device_close(runtime.device);
-		runtime.device = NULL;
-		runtime.chain.link = NULL;
+	memcpy(config.addrs, dev->config.addrs, sizeof(config.addrs));
+	if (dev->links.rundir != NULL) {
+		directory = uroce_local_rundir_fd(dev->links.rundir);
+		config.directory = &directory;
 	}
-	chain_close(&runtime.chain);
-	sentinels_close();
+	return uroce_device_open(&config, &dev->core);
 }
 
-static int start_engine(void)
+static int start_engine(struct verbs_device *dev)
 {
 	int error;
 
-	hold_take();
-	hold_allow_favour();
-	runtime.engine = uroce_device_engine(runtime.device, 0);
-	uroce_device_set_hop_limits(runtime.device, host_hop_limit);
-	error = host_addrs_start();
+	engine_lock(&dev->lock);
+	engine_lock_allow_bias(&dev->lock);
+	dev->engine = uroce_device_engine(dev->core, 0);
+	uroce_device_set_hop_limits(dev->core, look_up_hop_limit);
+	error = host_addrs_start(dev);
 	if (error == 0)
-		error = progress_start();
+		error = progress_start(&dev->progress, &dev->lock, dev->engine, dev->links.local);
 	if (error != 0) {
-		host_addrs_stop();
-		runtime.engine = NULL;
-	} else if (runtime.chain.local == NULL) {
-		runtime_get(&port_ref);
+		host_addrs_stop(dev);
+		dev->engine = NULL;
+	} else if (dev->config.driver->needs_eal) {
+		/* A DPDK port stays open: it has the counters, and a memif peer connects only once.
+		 */
+		device_get(dev, &dev->life.lasting_ref);
 	}
-	hold_release();
+	engine_unlock(&dev->lock);
 	return error;
 }
 
-int startup_start(void)
+static void close_core_and_link(struct verbs_device *dev)
 {
-	const struct site *site = site_get();
+	capture_file_finish(dev->links.wrappers.capture);
+	if (dev->core != NULL) {
+		uroce_device_close(dev->core);
+		dev->core = NULL;
+		dev->links.link = NULL;
+	}
+	device_link_close(dev);
+	sentinels_close(&dev->sentinels);
+}
+
+int device_start(struct verbs_device *dev)
+{
 	int error;
 
-	if (site == NULL)
-		return -errno;
-	/* Before libfabric's hooks, which put back the code that they found when they stop. */
+	/* Ours must precede libfabric's hooks, which restore the code that they found when they
+	 * end. */
 	hooks_install();
-	hold_take();
-	event_queues_check();
-	hold_release();
-	sentinels_open_low();
-	error = chain_open(site, &runtime.chain);
+	engine_lock(&dev->lock);
+	event_queues_forget_closed(dev);
+	engine_unlock(&dev->lock);
+
+	sentinels_open_low(&dev->sentinels);
+	error = device_link_open(dev);
 	if (error != 0) {
-		sentinels_close();
+		sentinels_close(&dev->sentinels);
 		return error;
 	}
-	error = open_device(site);
+	error = open_core(dev);
 	if (error == 0)
-		error = start_engine();
+		error = start_engine(dev);
 	if (error != 0) {
-		close_device();
+		close_core_and_link(dev);
 		control_say("uroce", "can't open the device: %s",
 			    control_explain_stats_store(error));
 		return error;
 	}
-	observed_start();
-	sentinels_open_high();
-	relay_start();
+	telemetry_start(dev);
+	sentinels_open_high(&dev->sentinels);
+	sigdefer_start();
 	last_thread_watch();
 	return 0;
 }
 
-void startup_wind_down(void)
+void device_wind_down(struct verbs_device *dev)
 {
-	observed_stop();
-	runtime_hold();
-	connections_leave();
-	for (unsigned int i = 0; i < LAST_STEPS && uroce_engine_step(runtime.engine); i++)
-		;
-	progress_stop();
-	runtime_leave();
-	progress_join();
+	telemetry_stop(dev);
+	device_enter(dev);
+	cma_device_disconnect_all(dev);
+	for (unsigned int i = 0; i < WIND_DOWN_STEPS; i++)
+		if (!uroce_engine_step(dev->engine))
+			break;
+	progress_stop(&dev->progress);
+	device_leave(dev);
+	progress_join(&dev->progress);
 }
 
-void startup_stop(void)
+void device_stop(struct verbs_device *dev)
 {
-	startup_wind_down();
-	hold_take();
-	connections_stop();
-	progress_close();
-	host_addrs_stop();
-	runtime.engine = NULL;
-	runtime.generation++;
-	hold_release();
-	close_device();
+	device_wind_down(dev);
+	engine_lock(&dev->lock);
+	cma_device_stop(dev);
+	progress_close(&dev->progress);
+	host_addrs_stop(dev);
+	dev->engine = NULL;
+	dev->generation++;
+	engine_unlock(&dev->lock);
+	close_core_and_link(dev);
 }

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The order in which the device's parts start and stop. runtime.c decides when, and calls these one
- * at a time, without holding the engine.
+ * The order in which a device's parts start and stop. lifecycle.c decides when. It calls these with
+ * the list's lock, and without the engine lock.
  */
 #pragma once
 
-int startup_start(void);
-/* Tells the peers, and ends our threads. The program's own calls still step the engine. */
-void startup_wind_down(void);
-/* Winds down, and frees the device. No object may be left in it. */
-void startup_stop(void);
+#include "verbs/device/device.h"
+
+/* On failure, the cause has been printed. */
+int device_start(struct verbs_device *dev);
+/* Disconnects from peers and ends the threads. The program's own calls still step the engine. */
+void device_wind_down(struct verbs_device *dev);
+/* Winds down, and frees the core device. No object may be left in it. */
+void device_stop(struct verbs_device *dev);

@@ -8,7 +8,7 @@
 const struct port_plugin *port_plugin_load(const char *directory, char error[PORT_ERROR_LENGTH])
 {
 	const struct port_plugin *plugin;
-	static char path[PATH_MAX]; /* the stack may be small */
+	static char path[PATH_MAX]; /* the caller's stack may be small */
 	void *library;
 
 	snprintf(path, sizeof(path), "%s/liburoce-port.so", directory);

@@ -2,145 +2,154 @@
 #include "verbs/dpdk/port.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <libgen.h>
 #include <linux/filter.h>
 #include <netinet/in.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "verbs/complain.h"
-#include "verbs/dpdk/plugin.h"
-#include "verbs/device/device.h"
-#include "wire/roce.h"
 #include "verbs/device/env.h"
+#include "verbs/dpdk/plugin.h"
+#include "wire/roce.h"
 
-/* Set once EAL has had its one start, in this process or before a fork. */
-static const struct port_plugin *plugin;
-static bool is_inherited;
-static atomic_int udp_socket = -1;
-static bool can_reopen;
+static struct {
+	struct verbs_device *dev;
+	const struct port_plugin *plugin; /* set once EAL has had its one start */
+	bool started_in_parent;		  /* of a fork */
+	bool can_reopen;
+	atomic_int udp_socket;
+} port = {.udp_socket = -1};
 
-void port_release(void)
+void dpdk_port_release(void)
 {
-	if (udp_socket >= 0)
-		close(udp_socket);
-	udp_socket = -1;
+	if (port.udp_socket >= 0)
+		close(port.udp_socket);
+	port.udp_socket = -1;
 }
 
-static int bind_to(int descriptor, int family, const char *interface)
+static int bind_roce_port(int udp, int family, const char *interface)
 {
-	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
-	const struct sock_fprog filter = {1, &drop};
-	/* As a sockaddr_in, too, this is the wildcard with that port. */
+	struct sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
+	const struct sock_fprog filter = {1, &drop_all};
+	/* Read as a sockaddr_in, this is also the wildcard address with that port. */
 	const struct sockaddr_in6 any = {.sin6_family = family, .sin6_port = htons(ROCE_UDP_PORT)};
 
-	setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-	setsockopt(descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
-	if (setsockopt(descriptor, SOL_SOCKET, SO_BINDTODEVICE, interface, IF_NAMESIZE) != 0 ||
-	    bind(descriptor, (const struct sockaddr *)&any, sizeof(any)) != 0)
+	setsockopt(udp, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+	setsockopt(udp, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
+	if (setsockopt(udp, SOL_SOCKET, SO_BINDTODEVICE, interface, IF_NAMESIZE) != 0 ||
+	    bind(udp, (const struct sockaddr *)&any, sizeof(any)) != 0)
 		return -errno;
 	return 0;
 }
 
-/* Returns a socket that has RoCE's port on the interface, and drops what it gets. */
-static int open_udp_port(const char *interface)
+/* Returns a socket that is bound to RoCE's UDP port on the interface, and drops all it gets. */
+static int open_udp_socket(const char *interface)
 {
 	int family = AF_INET6;
-	int descriptor = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	int result;
+	int udp = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int error;
 
-	if (descriptor < 0 && errno == EAFNOSUPPORT)
-		descriptor = socket(family = AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (descriptor < 0)
+	if (udp < 0 && errno == EAFNOSUPPORT) {
+		family = AF_INET;
+		udp = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	}
+	if (udp < 0)
 		return -errno;
-	result = bind_to(descriptor, family, interface);
-	if (result == 0)
-		return descriptor;
-	close(descriptor);
-	return result;
+	error = bind_roce_port(udp, family, interface);
+	if (error != 0) {
+		close(udp);
+		return error;
+	}
+	return udp;
 }
 
-/* The kernel sees our packets too. With a socket for them, it sends no ICMP error. */
-static int hold_udp_port(const char *interface)
+/* The kernel sees our packets too. Without a socket for them, it would answer with ICMP errors. */
+static int reserve_udp_port(const struct verbs_device *dev)
 {
-	int result = open_udp_port(interface);
+	const char *interface = dev->config.interface;
+	int udp = open_udp_socket(interface);
 
-	if (result == -EADDRINUSE)
-		return complain(
-			-EBUSY,
+	if (udp == -EADDRINUSE)
+		return device_fail(
+			dev, -EBUSY,
 			"UDP port %d on %s is in use, by another process or by rxe: --iface "
 			"takes one process for each interface",
 			ROCE_UDP_PORT, interface);
-	if (result < 0)
-		return complain(result, "can't hold UDP port %d on %s: %s", ROCE_UDP_PORT,
-				interface, strerror(-result));
-	udp_socket = result;
+	if (udp < 0)
+		return device_fail(dev, udp, "can't bind UDP port %d on %s: %s", ROCE_UDP_PORT,
+				   interface, strerror(-udp));
+	port.udp_socket = udp;
 	return 0;
 }
 
-bool port_is_taken(void)
+bool dpdk_port_is_taken(const struct dev_config *config)
 {
-	int result;
+	int udp;
 
-	if (getenv(ENV_IFACE) == NULL || udp_socket >= 0 || site_get() == NULL)
+	if (!config->runs_on_interface || port.udp_socket >= 0)
 		return false;
-	result = open_udp_port(site_get()->interface);
-	if (result >= 0)
-		close(result);
-	return result == -EADDRINUSE;
+	udp = open_udp_socket(config->interface);
+	if (udp >= 0)
+		close(udp);
+	return udp == -EADDRINUSE;
 }
 
-static void await_engine(void)
+static void wait_for_step_to_end(void)
 {
-	runtime_hold();
-	runtime_leave();
+	device_enter(port.dev);
+	device_leave(port.dev);
 }
 
-static int start_plugin(const char *options, const struct site *site, struct uroce_link **link)
+static int open_through_plugin(struct verbs_device *dev)
 {
-	char error[PORT_ERROR_LENGTH];
-	Dl_info self;
-	int result = -ENODEV;
-
-	dladdr(&plugin, &self);
-	if (plugin == NULL)
-		plugin = port_plugin_load(dirname(strdupa(self.dli_fname)), error);
-	if (plugin != NULL)
-		result = plugin->open(options, site, await_engine, link, error);
-	return result < 0 ? complain(result, "%s", error) : 0;
-}
-
-int port_open(const struct site *site, struct uroce_link **link)
-{
-	const char *options = getenv(ENV_EAL);
+	/* The caller's stack may be small. The device list's lock protects this buffer. */
+	static char error[PORT_ERROR_LENGTH];
+	Dl_info library;
 	int result;
 
-	if (is_inherited)
-		return complain(-EBUSY,
-				"the child of a fork can't use its parent's DPDK port: fork "
-				"before using the device, or use the local device");
-	if (plugin != NULL && !can_reopen)
-		return complain(-ENODEV, "the port did not start, or its descriptors were closed, "
-					 "and DPDK can't try again");
-	result = options == NULL ? hold_udp_port(site->interface) : 0;
-	if (result == 0)
-		result = start_plugin(options, site, link);
+	if (port.plugin == NULL) {
+		dladdr(&port, &library);
+		port.plugin = port_plugin_load(dirname(strdupa(library.dli_fname)), error);
+	}
+	if (port.plugin == NULL)
+		return device_fail(dev, -ENODEV, "%s", error);
+	port.dev = dev;
+	result = port.plugin->open(getenv(ENV_EAL), &dev->config, wait_for_step_to_end, &dev->links,
+				   error);
 	if (result < 0)
-		port_release();
-	can_reopen |= result == 0 && options == NULL;
+		return device_fail(dev, result, "%s", error);
+	return 0;
+}
+
+int dpdk_port_open(struct verbs_device *dev)
+{
+	int result = 0;
+
+	if (port.started_in_parent)
+		return device_fail(dev, -EBUSY,
+				   "the child of a fork can't use its parent's DPDK port: fork "
+				   "before using the device, or use the local device");
+	if (port.plugin != NULL && !port.can_reopen)
+		return device_fail(dev, -ENODEV,
+				   "the port did not start, or its descriptors were closed, "
+				   "and DPDK can't try again");
+	if (dev->config.runs_on_interface)
+		result = reserve_udp_port(dev);
+	if (result == 0)
+		result = open_through_plugin(dev);
+	if (result == 0 && dev->config.runs_on_interface)
+		port.can_reopen = true;
 	return result;
 }
 
-void port_leave(void)
+void dpdk_port_at_exit(void)
 {
-	plugin->leave();
+	port.plugin->at_exit();
 }
 
-void port_atfork_child(void)
+void dpdk_port_atfork_child(void)
 {
-	is_inherited = plugin != NULL;
-	port_release();
+	port.started_in_parent = port.plugin != NULL;
+	dpdk_port_release();
 }

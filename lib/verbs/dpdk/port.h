@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The process's DPDK port, for --iface and --eal. */
+/* The process's one DPDK port, for --iface and --eal. EAL starts only once, so this state is
+ * global. */
 #pragma once
 
-#include "verbs/device/config.h"
+#include "verbs/device/device.h"
 
-/* On failure, it has said why on stderr. */
-int port_open(const struct site *site, struct uroce_link **link);
-/* Whether another process runs on the interface. This one may then only query the device. */
-bool port_is_taken(void);
-/* After the link has closed: another process may have the interface. */
-void port_release(void);
+/* Loads the plugin, and opens `dev->links` on the port. On failure, the cause has been printed. */
+int dpdk_port_open(struct verbs_device *dev);
+/* Whether another process runs on the interface. This process may then only query the device. */
+bool dpdk_port_is_taken(const struct dev_config *config);
+/* After the link has closed: lets another process have the interface. */
+void dpdk_port_release(void);
 /* The process ends with the link open. */
-void port_leave(void);
-/* In the child of any fork. */
-void port_atfork_child(void);
+void dpdk_port_at_exit(void);
+void dpdk_port_atfork_child(void);

@@ -14,8 +14,8 @@
 
 #define INFO_PATH "/rdma/info"
 /* Interfaces of one name in several network namespaces share a prefix. */
-#define MOST_INSTANCES 16
-/* The process may be stopped. */
+#define MAX_INSTANCES 16
+/* The port's process may be stopped, and a query must not hang. */
 #define TIMEOUT_US 500000
 
 static int connect_to(int directory, unsigned int instance)
@@ -37,15 +37,16 @@ static int connect_to(int directory, unsigned int instance)
 	return -1;
 }
 
-/* NULL if it does not answer. */
-static json_t *ask(int client)
+/* NULL if the server does not answer. */
+static json_t *request_info(int client, const char *device)
 {
-	static const char request[] = INFO_PATH "," DEVICE_NAME;
+	char request[sizeof(INFO_PATH ",") + UROCE_NAME_LENGTH];
 	char *text = malloc(CONTROL_MAX_MESSAGE);
 	json_t *reply = NULL;
 	ssize_t length;
 
-	/* The greeting comes first. */
+	snprintf(request, sizeof(request), INFO_PATH ",%s", device);
+	/* The server first sends its version, which is skipped. */
 	if (text != NULL && TEMP_FAILURE_RETRY(recv(client, text, CONTROL_MAX_MESSAGE, 0)) > 0 &&
 	    send(client, request, strlen(request), MSG_NOSIGNAL) > 0) {
 		length = TEMP_FAILURE_RETRY(recv(client, text, CONTROL_MAX_MESSAGE, 0));
@@ -56,8 +57,9 @@ static json_t *ask(int client)
 	return reply;
 }
 
-/* False if the reply is of another interface. */
-static bool take_reply(json_t *reply, struct description *description)
+/* False if the reply is about another interface. */
+static bool parse_info(const struct dev_config *config, json_t *reply,
+		       struct description *description)
 {
 	json_t *info = json_object_get(reply, INFO_PATH);
 	const char *state = json_string_value(json_object_get(info, "state"));
@@ -65,29 +67,29 @@ static bool take_reply(json_t *reply, struct description *description)
 	struct ether_addr mac;
 
 	if (state == NULL || text == NULL || ether_aton_r(text, &mac) == NULL ||
-	    memcmp(&mac, site_get()->mac, sizeof(mac)) != 0)
+	    memcmp(&mac, config->mac, sizeof(mac)) != 0)
 		return false;
 	description->up = strcmp(state, "up") == 0;
 	description->roce_mtu = control_get_number(info, "roce_mtu");
 	return true;
 }
 
-void port_owner_describe(struct description *description)
+void port_owner_describe(const struct dev_config *config, struct description *description)
 {
-	int directory = control_find_prefix(site_get()->interface);
+	int directory = control_find_prefix(config->interface);
 	bool is_found = false;
 
 	if (directory < 0)
 		return;
-	for (unsigned int instance = 0; instance < MOST_INSTANCES && !is_found; instance++) {
+	for (unsigned int instance = 0; instance < MAX_INSTANCES && !is_found; instance++) {
 		int client = connect_to(directory, instance);
 		json_t *reply;
 
 		if (client < 0)
 			continue;
-		reply = ask(client);
+		reply = request_info(client, config->name);
 		close(client);
-		is_found = take_reply(reply, description);
+		is_found = parse_info(config, reply, description);
 		json_decref(reply);
 	}
 	close(directory);

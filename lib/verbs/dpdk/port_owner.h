@@ -4,5 +4,5 @@
 
 #include "verbs/device/config.h"
 
-/* Takes the state and the MTU from its answer. Without one, `description` stays as it is. */
-void port_owner_describe(struct description *description);
+/* Sets the link state and the MTU from the reply. Without one, `description` stays as it is. */
+void port_owner_describe(const struct dev_config *config, struct description *description);

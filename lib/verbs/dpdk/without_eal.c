@@ -1,11 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * In place of device/inbox.c, which would bring EAL into every process under uroce-run: its
+ * Stand-ins for the functions that would link EAL into every process under uroce-run. EAL brings
  * constructors, and 4 KiB of thread-local storage that each thread's stack pays for.
  */
-#include "device/engine.h"
+#include <errno.h>
 
+#include "device/engine.h"
+#include "link_drivers.h"
+
+/* Only a device with several engines has inboxes, and a verbs device has one engine. */
 struct rte_ring *engine_create_inbox(const struct uroce_allocator *allocator)
 {
 	return NULL;
+}
+
+/* device/link.c opens a driver that needs EAL through the plugin, which has the real function. */
+int link_open_ethdev(const struct link_config *config, struct link_stack *stacks,
+		     char error[LINK_ERROR_LENGTH])
+{
+	return -ENOTSUP;
 }

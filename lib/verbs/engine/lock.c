@@ -10,21 +10,16 @@
 #include "base/cancel.h"
 #include "base/checkers.h"
 
+/* A waiter spins so many times, then yields so many times, and then sleeps. */
 #define SPINS 64
 #define YIELDS 64
-/* Calls in a row that earn the favour. Ending it costs about what these would have saved. */
-#define LONG_STREAK 512
+/* A new waiter leaves the lock to earlier ones for so many tries. */
+#define HEAD_START 4
+/* Locks in a row that earn the bias. Revoking it costs about what these would have saved. */
+#define BIAS_STREAK 512
 
-struct hold hold;
-_Thread_local struct holder hold_self;
+_Thread_local struct lock_thread lock_self;
 
-/* The locker's. */
-static const struct holder *last_locker;
-static unsigned int streak;
-static pthread_key_t at_thread_exit;
-static bool can_favour;
-
-/* Yielding does nothing for a holder of lower priority. */
 static void back_off(unsigned int tries)
 {
 	if (tries < SPINS) {
@@ -32,107 +27,145 @@ static void back_off(unsigned int tries)
 	} else if (tries < SPINS + YIELDS) {
 		sched_yield();
 	} else {
+		/* Yielding does not let an owner of lower priority run. */
 		UNCANCELLABLE;
 
 		nanosleep(&(struct timespec){.tv_nsec = 1000}, NULL);
 	}
 }
 
-static bool try_lock(void)
+static bool try_acquire(struct engine_lock *lock)
 {
-	struct holder *none = NULL;
+	struct lock_thread *none = NULL;
 
-	return atomic_load_explicit(&hold.locker, memory_order_relaxed) == NULL &&
-	       atomic_compare_exchange_strong_explicit(&hold.locker, &none, &hold_self,
+	if (atomic_load_explicit(&lock->owner, memory_order_relaxed) != NULL)
+		return false;
+	/* The acquire pairs with the release in release_unbiased. */
+	return atomic_compare_exchange_strong_explicit(&lock->owner, &none, &lock_self,
 						       memory_order_acquire, memory_order_relaxed);
 }
 
-/* Those who came earlier get a start, so that a thread that polls in a loop keeps none out. */
-static void wait_for_lock(void)
+/* Earlier waiters get a head start, so that a thread that polls in a loop starves none of them. */
+static void wait_and_acquire(struct engine_lock *lock)
 {
-	bool is_late = atomic_fetch_add(&hold.waiters, 1) != 0;
+	unsigned int tries = 0;
 
-	for (unsigned int tries = 0; (is_late && tries < 4) || !try_lock(); tries++)
-		back_off(tries);
-	atomic_fetch_sub(&hold.waiters, 1);
+	if (atomic_fetch_add(&lock->waiters, 1) != 0)
+		while (tries < HEAD_START)
+			back_off(tries++);
+	while (!try_acquire(lock))
+		back_off(tries++);
+	atomic_fetch_sub(&lock->waiters, 1);
 }
 
-static void end_favour(void)
+static void revoke_bias(struct engine_lock *lock)
 {
-	struct holder *favourite = atomic_load_explicit(&hold.favourite, memory_order_relaxed);
+	struct lock_thread *biased = atomic_load_explicit(&lock->bias_owner, memory_order_relaxed);
+	unsigned int tries = 0;
 
-	if (favourite == NULL)
+	if (biased == NULL)
 		return;
-	atomic_store(&hold.favourite, NULL);
+	atomic_store(&lock->bias_owner, NULL);
+	/* Pairs with barrier_light in engine_lock. */
 	barrier_heavy();
-	for (unsigned int tries = 0;
-	     atomic_load_explicit(&favourite->is_inside, memory_order_acquire); tries++)
-		back_off(tries);
+	/* The acquire pairs with the release in engine_unlock. */
+	while (atomic_load_explicit(&biased->holds_by_bias[lock->index], memory_order_acquire))
+		back_off(tries++);
 }
 
-static void lock(void)
+static void acquire_unbiased(struct engine_lock *lock)
 {
-	if (atomic_load_explicit(&hold.waiters, memory_order_relaxed) != 0 || !try_lock())
-		wait_for_lock();
-	end_favour();
-	checkers_acquire(&hold);
+	if (atomic_load_explicit(&lock->waiters, memory_order_relaxed) != 0 || !try_acquire(lock))
+		wait_and_acquire(lock);
+	revoke_bias(lock);
+	checkers_acquire(lock);
 }
 
-void hold_unlock(void)
+static void release_unbiased(struct engine_lock *lock)
 {
-	checkers_release(&hold);
-	/* Pairs with the acquire in try_lock. */
-	atomic_store_explicit(&hold.locker, NULL, memory_order_release);
+	checkers_release(lock);
+	/* Pairs with the acquire in try_acquire. */
+	atomic_store_explicit(&lock->owner, NULL, memory_order_release);
 }
 
-/* The next locker would look into this thread's own memory. */
-static void leave_thread(void *unused)
+/* A thread gives up its bias as it ends, since revoke_bias would read its thread-local memory. */
+static void on_thread_exit(void *argument)
 {
-	lock();
-	last_locker = NULL;
-	hold_release();
+	struct engine_lock *lock = argument;
+
+	acquire_unbiased(lock);
+	lock->last_owner = NULL;
+	engine_unlock(lock);
 }
 
-void hold_lock(void)
+void engine_lock_unbiased(struct engine_lock *lock)
 {
-	atomic_store_explicit(&hold_self.is_inside, false, memory_order_release);
-	lock();
-	streak = last_locker == &hold_self ? streak + 1 : 0;
-	last_locker = &hold_self;
-	if (streak == LONG_STREAK && can_favour &&
-	    pthread_setspecific(at_thread_exit, &hold_self) == 0)
-		atomic_store_explicit(&hold.favourite, &hold_self, memory_order_relaxed);
+	/* A thread in revoke_bias may be waiting for this. Pairs with the acquire there. */
+	atomic_store_explicit(&lock_self.holds_by_bias[lock->index], false, memory_order_release);
+	acquire_unbiased(lock);
+	lock->streak = lock->last_owner == &lock_self ? lock->streak + 1 : 0;
+	lock->last_owner = &lock_self;
+	if (lock->streak == BIAS_STREAK && lock->may_bias &&
+	    pthread_setspecific(lock->thread_exit_key, lock) == 0)
+		atomic_store_explicit(&lock->bias_owner, &lock_self, memory_order_relaxed);
 }
 
-void hold_allow_favour(void)
+void engine_unlock_slow(struct engine_lock *lock)
 {
-	if (!can_favour && !checkers_need_locks())
-		can_favour = pthread_key_create(&at_thread_exit, leave_thread) == 0;
+	atomic_bool *holds_by_bias = &lock_self.holds_by_bias[lock->index];
+	bool must_enable_cancel = lock->must_enable_cancel;
+
+	lock->must_enable_cancel = false;
+	/* The release pairs with the acquire in revoke_bias. */
+	if (atomic_load_explicit(holds_by_bias, memory_order_relaxed))
+		atomic_store_explicit(holds_by_bias, false, memory_order_release);
+	else
+		release_unbiased(lock);
+	if (must_enable_cancel)
+		pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
 }
 
-void hold_pass(void)
+void engine_lock_disable_cancel(struct engine_lock *lock)
 {
-	if (atomic_load_explicit(&hold.waiters, memory_order_relaxed) == 0 &&
-	    hold_is_favourite() == atomic_load_explicit(&hold_self.is_inside, memory_order_relaxed))
-		return;
-	hold_release();
-	hold_take();
+	if (cancel_disable() == PTHREAD_CANCEL_ENABLE)
+		lock->must_enable_cancel = true;
 }
 
-void hold_forget_others(void)
+void engine_lock_allow_bias(struct engine_lock *lock)
 {
-	hold.waiters = 0;
-	if (hold.locker != &hold_self)
-		hold.locker = NULL;
+	/* valgrind and ThreadSanitizer must be told of every lock, which the fast path does not do.
+	 */
+	if (!lock->may_bias && !checkers_need_locks())
+		lock->may_bias = pthread_key_create(&lock->thread_exit_key, on_thread_exit) == 0;
 }
 
-void hold_unblock_postponed(void)
+void engine_lock_yield(struct engine_lock *lock)
 {
-	uint64_t postponed = atomic_exchange(&hold_self.postponed, 0);
+	bool has_waiters = atomic_load_explicit(&lock->waiters, memory_order_relaxed) != 0;
+	bool holds_by_bias =
+		atomic_load_explicit(&lock_self.holds_by_bias[lock->index], memory_order_relaxed);
+
+	/* The two differ while a thread revokes our bias, or when we have just earned it. */
+	if (has_waiters || engine_lock_has_bias(lock) != holds_by_bias) {
+		engine_unlock(lock);
+		engine_lock(lock);
+	}
+}
+
+void engine_lock_atfork_child(struct engine_lock *lock)
+{
+	lock->waiters = 0;
+	if (lock->owner != &lock_self)
+		lock->owner = NULL;
+}
+
+void engine_lock_unblock_signals(void)
+{
+	uint64_t deferred = atomic_exchange(&lock_self.deferred_signals, 0);
 	sigset_t signals;
 
 	sigemptyset(&signals);
-	for (; postponed != 0; postponed &= postponed - 1)
-		sigaddset(&signals, __builtin_ctzll(postponed) + 1);
+	for (; deferred != 0; deferred &= deferred - 1)
+		sigaddset(&signals, __builtin_ctzll(deferred) + 1);
 	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Who holds the engine. Holders never wait for anything, so the others spin, and then yield.
+ * The lock of one device's engine. Its owner waits for nothing, so other threads spin and then
+ * yield. The owner's signals are deferred until it unlocks (shim/sigdefer.h).
  *
- * Mostly one thread makes call after call. That one becomes the favourite, and then comes and goes
- * with plain stores, until another wants the engine.
+ * It is a biased lock. Usually one thread makes call after call. That thread gets the bias, and
+ * then locks and unlocks with plain stores, until another thread revokes the bias with membarrier.
  */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -15,62 +17,89 @@
 
 #include "base/barrier.h"
 
-struct holder {
-	atomic_bool is_inside;	    /* as the favourite */
-	_Atomic uint64_t postponed; /* a bit for each signal that waits until it lets go */
+/* The most engine locks, and so the most devices, of one process. */
+#define ENGINE_LOCKS_MAX 16
+
+/* One thread's state. Its address identifies the thread. */
+struct lock_thread {
+	atomic_bool holds_by_bias[ENGINE_LOCKS_MAX];
+	_Atomic uint64_t deferred_signals; /* a bit for each */
 };
 
-extern struct hold {
-	struct holder *_Atomic favourite;
-	struct holder *_Atomic locker;
+struct engine_lock {
+	struct lock_thread *_Atomic bias_owner;
+	struct lock_thread *_Atomic owner; /* NULL while it is free, or held by the bias */
 	atomic_uint waiters;
-} hold;
+	unsigned int index; /* in `holds_by_bias` */
+	/* Set where even a step may reach a cancellation point, as a DPDK driver's system calls do.
+	 */
+	bool always_disables_cancel;
 
-extern _Thread_local struct holder hold_self __attribute__((tls_model("initial-exec")));
+	/* The lock protects these. */
+	bool must_enable_cancel;
+	bool may_bias;
+	unsigned int streak; /* times in a row that `last_owner` has locked */
+	const struct lock_thread *last_owner;
+	pthread_key_t thread_exit_key;
+};
 
-/* For the holder, once a device is open, which prepares the barrier. */
-void hold_allow_favour(void);
-void hold_lock(void);
-void hold_unlock(void);
-void hold_unblock_postponed(void);
-/* Lets the threads that wait have their turn. */
-void hold_pass(void);
-/* In the child of a fork. */
-void hold_forget_others(void);
+extern _Thread_local struct lock_thread lock_self __attribute__((tls_model("initial-exec")));
 
-static inline bool hold_is_favourite(void)
+/* For the owner, once a device is open: opening one registers the process for membarrier. */
+void engine_lock_allow_bias(struct engine_lock *lock);
+/* Keeps the owner from being cancelled until it unlocks. */
+void engine_lock_disable_cancel(struct engine_lock *lock);
+/* Unlocks and locks again, if another thread waits. */
+void engine_lock_yield(struct engine_lock *lock);
+/* In the child of a fork, where the other threads are gone. */
+void engine_lock_atfork_child(struct engine_lock *lock);
+
+/* The slow paths of the two functions below. */
+void engine_lock_unbiased(struct engine_lock *lock);
+void engine_unlock_slow(struct engine_lock *lock);
+void engine_lock_unblock_signals(void);
+
+static inline bool engine_lock_has_bias(const struct engine_lock *lock)
 {
-	return atomic_load_explicit(&hold.favourite, memory_order_relaxed) == &hold_self;
+	return atomic_load_explicit(&lock->bias_owner, memory_order_relaxed) == &lock_self;
 }
 
-static inline void hold_take(void)
+/* It is not recursive. */
+static inline void engine_lock(struct engine_lock *lock)
 {
-	atomic_store_explicit(&hold_self.is_inside, true, memory_order_relaxed);
-	/* Pairs with the barrier of whoever ends the favour: it sees us inside, or we see that. */
+	atomic_store_explicit(&lock_self.holds_by_bias[lock->index], true, memory_order_relaxed);
+	/* Pairs with barrier_heavy in revoke_bias: that sees our store, or we see the bias gone. */
 	barrier_light();
-	if (unlikely(!hold_is_favourite()))
-		hold_lock();
+	if (unlikely(!engine_lock_has_bias(lock)))
+		engine_lock_unbiased(lock);
+	if (unlikely(lock->always_disables_cancel))
+		engine_lock_disable_cancel(lock);
 }
 
-static inline void hold_release(void)
+static inline void engine_unlock(struct engine_lock *lock)
 {
-	/* Pairs with an acquire in hold_lock. */
-	if (likely(atomic_load_explicit(&hold_self.is_inside, memory_order_relaxed)))
-		atomic_store_explicit(&hold_self.is_inside, false, memory_order_release);
+	atomic_bool *holds_by_bias = &lock_self.holds_by_bias[lock->index];
+
+	/* The release pairs with the acquire in revoke_bias. */
+	if (likely(atomic_load_explicit(holds_by_bias, memory_order_relaxed) &&
+		   !lock->must_enable_cancel))
+		atomic_store_explicit(holds_by_bias, false, memory_order_release);
 	else
-		hold_unlock();
+		engine_unlock_slow(lock);
+	/* A signal that arrives after this point runs its handler, and is not deferred. */
 	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(atomic_load_explicit(&hold_self.postponed, memory_order_relaxed) != 0))
-		hold_unblock_postponed();
+	if (unlikely(atomic_load_explicit(&lock_self.deferred_signals, memory_order_relaxed) != 0))
+		engine_lock_unblock_signals();
 }
 
-/* True in a signal's handler that has interrupted a call of ours. */
-static inline bool hold_is_mine(void)
+/* Also true in a signal handler that has interrupted the owner. */
+static inline bool engine_lock_is_mine(const struct engine_lock *lock)
 {
-	return hold_self.is_inside || hold.locker == &hold_self;
+	return lock_self.holds_by_bias[lock->index] || lock->owner == &lock_self;
 }
 
-static inline void hold_postpone(int signal)
+/* The caller has blocked `signal`. The next unlock unblocks it. */
+static inline void engine_lock_defer_signal(int signal)
 {
-	hold_self.postponed |= UINT64_C(1) << (signal - 1);
+	lock_self.deferred_signals |= UINT64_C(1) << (signal - 1);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The steps that the program's own calls take, and what they tell the thread. */
+/* The steps that the program's own calls run, and what those calls tell the progress thread. */
 #include "verbs/engine/progress.h"
 
 #include <sys/eventfd.h>
@@ -7,100 +7,108 @@
 #include <rte_common.h>
 
 #include "base/cancel.h"
-#include "base/host.h"
+#include "uroce_local.h"
 #include "uroce_times.h"
 
-#define MOST_BURSTS 8
+#define MAX_BURSTS_PER_POST 8
+/* A program that mostly posts must receive too, so a post polls after this many packets. */
+#define MAX_PACKETS_WITHOUT_POLL (2 * PROGRESS_BURST)
 
-struct progress progress = {.doorbell = -1};
-
-static inline void note_stepping(bool is_stepping)
+static inline void set_stepping(struct progress *progress, bool is_stepping)
 {
-	atomic_store_explicit(&progress.is_stepping, is_stepping, memory_order_relaxed);
+	atomic_store_explicit(&progress->is_stepping, is_stepping, memory_order_relaxed);
 }
 
-void progress_share_duty(bool has_completions)
+void progress_update_doorbell(struct progress *progress, bool has_completions)
 {
-	if (progress.is_muted != has_completions)
+	bool should_disarm = !has_completions;
+
+	if (progress->doorbell_is_disarmed == should_disarm)
 		return;
-	progress.is_muted = !has_completions;
-	uroce_local_arm_doorbell(runtime.chain.local, has_completions);
-	if (has_completions)
-		uroce_engine_step(runtime.engine);
+	progress->doorbell_is_disarmed = should_disarm;
+	uroce_local_arm_doorbell(progress->local_link, !should_disarm);
+	/* A frame that came while the doorbell was disarmed has woken nobody. */
+	if (!should_disarm)
+		uroce_engine_step(progress->engine);
 }
 
-bool progress_poll(void)
+bool progress_poll(struct progress *progress)
 {
-	bool worked;
+	bool did_work;
+	uint64_t polls;
 	uint64_t now;
 
-	note_stepping(true);
-	worked = uroce_engine_step(runtime.engine);
-	note_stepping(false);
-	now = uroce_engine_now(runtime.engine);
-	atomic_store_explicit(&progress.polls,
-			      atomic_load_explicit(&progress.polls, memory_order_relaxed) + 1,
-			      memory_order_relaxed);
-	progress.unpolled = progress.run = 0;
-	atomic_store_explicit(&progress.has_batch, false, memory_order_relaxed);
-	progress_note_call();
-	if (worked || progress.idle_since == 0) {
-		progress.idle_since = worked ? 0 : now;
+	set_stepping(progress, true);
+	did_work = uroce_engine_step(progress->engine);
+	set_stepping(progress, false);
+	/* Only the lock's owner writes `polls`, so a locked add would buy nothing. */
+	polls = atomic_load_explicit(&progress->polls, memory_order_relaxed);
+	atomic_store_explicit(&progress->polls, polls + 1, memory_order_relaxed);
+	progress->packets_since_poll = 0;
+	progress->posts_since_poll = 0;
+	atomic_store_explicit(&progress->has_deferred_posts, false, memory_order_relaxed);
+	progress_count_call(progress);
+
+	if (did_work) {
+		progress->idle_since = 0;
 		return false;
 	}
-	if (now - progress.idle_since < POLL_YIELD_AFTER_NS)
+	now = uroce_engine_now(progress->engine);
+	if (progress->idle_since == 0)
+		progress->idle_since = now;
+	if (now - progress->idle_since < POLL_YIELD_AFTER_NS)
 		return false;
-	progress.idle_since = 0;
+	progress->idle_since = 0;
 	return true;
 }
 
-/* What does not fit a few bursts is left to the next steps. */
-void progress_send(void)
+void progress_send(struct progress *progress)
 {
-	unsigned int sent = RUNTIME_BURST;
+	for (unsigned int bursts = 0; bursts < MAX_BURSTS_PER_POST; bursts++) {
+		unsigned int sent;
 
-	for (unsigned int bursts = 0; bursts < MOST_BURSTS && sent == RUNTIME_BURST; bursts++) {
-		note_stepping(true);
-		sent = uroce_engine_send(runtime.engine);
-		note_stepping(false);
-		progress.unpolled += sent;
-		/* A program that mostly posts must receive too. */
-		if (progress.unpolled >= 2 * RUNTIME_BURST) {
-			unsigned int run = progress.run;
+		set_stepping(progress, true);
+		sent = uroce_engine_send(progress->engine);
+		set_stepping(progress, false);
+		progress->packets_since_poll += sent;
+		if (progress->packets_since_poll >= MAX_PACKETS_WITHOUT_POLL) {
+			/* The program itself has not polled, so its run of posts goes on. */
+			unsigned int posts = progress->posts_since_poll;
 
-			progress_poll();
-			progress.run = run;
+			progress_poll(progress);
+			progress->posts_since_poll = posts;
 		}
+		if (sent != PROGRESS_BURST)
+			break;
 	}
 }
 
-void progress_send_batch(void)
+void progress_send_deferred(struct progress *progress)
 {
-	if (!progress.has_batch)
+	if (!progress->has_deferred_posts)
 		return;
-	progress.has_batch = false;
-	for (unsigned int i = 0; i < POSTS_IN_A_BATCH && uroce_engine_send(runtime.engine) != 0;
-	     i++)
-		;
+	progress->has_deferred_posts = false;
+	for (unsigned int i = 0; i < POSTS_PER_BATCH; i++)
+		if (uroce_engine_send(progress->engine) == 0)
+			break;
 }
 
-void progress_wake(void)
+void progress_wake(struct progress *progress)
 {
 	UNCANCELLABLE;
 
-	progress.is_dozing = false;
-	eventfd_write(progress.doorbell, 1);
+	progress->state = PROGRESS_ARMED;
+	eventfd_write(progress->wake_fd, 1);
 }
 
-void progress_listen(void)
+void progress_arm(struct progress *progress)
 {
-	progress.calls++;
-	if (progress.shares_duty)
-		progress_share_duty(true);
-	progress.shares_duty = false;
-	progress.polls_when_listening = progress.polls;
-	progress.credit = RTE_MAX(progress.credit, LEAST_CREDIT);
-	if (progress.stands_by || progress.is_dozing)
-		progress_wake();
-	progress.stands_by = false;
+	progress->calls++;
+	if (progress->is_hybrid)
+		progress_update_doorbell(progress, true);
+	progress->is_hybrid = false;
+	progress->polls_when_armed = progress->polls;
+	progress->armed_wakeups = RTE_MAX(progress->armed_wakeups, MIN_ARMED_WAKEUPS);
+	if (progress->state != PROGRESS_ARMED)
+		progress_wake(progress);
 }

@@ -1,85 +1,117 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Keeps the engine moving. While the program polls, its own calls do that, and our thread stands
- * by: it only looks each millisecond whether they still come. Otherwise it listens for frames.
- * These functions are for the engine's holder.
+ * Decides who steps a device's engine. While the program polls a CQ, its own calls step the engine,
+ * and the progress thread is passive. Otherwise the progress thread sleeps on the link, and steps
+ * the engine when a frame arrives. Call these functions with the engine lock, except where noted.
  */
 #pragma once
 
+#include "base/thread.h"
+#include "uroce.h"
 #include "verbs/engine/lock.h"
-#include "verbs/device/device.h"
 
-#define POSTS_SENT_ALONE 2
-#define POSTS_IN_A_BATCH 16
-#define LEAST_CREDIT 4U
+#define PROGRESS_BURST 32
+/* After a step, so many posts are sent at once. Later ones may be deferred, and sent in batches. */
+#define POSTS_SENT_AT_ONCE 2
+#define POSTS_PER_BATCH 16
+#define MIN_ARMED_WAKEUPS 4U
 
-extern struct progress {
-	_Atomic uint64_t polls;	       /* steps that the program has taken */
-	uint64_t polls_when_listening; /* as of the last progress_listen */
-	uint64_t calls;		       /* those, and its posts */
-	uint64_t idle_since;	       /* when the program's polls began to find nothing, or 0 */
-	unsigned int unpolled;	       /* packets that its posts have sent since its last step */
-	unsigned int run;	       /* those posts */
+enum progress_state {
+	/* The thread wakes for each frame, and at least once in PROGRESS_TICK_NS. */
+	PROGRESS_ARMED,
+	/* The thread wakes for each frame, but has no tick. A call that sets a timer must wake it.
+	 */
+	PROGRESS_SLEEPING,
+	/* The thread leaves the frames to the program, and checks each tick that it still polls. */
+	PROGRESS_PASSIVE,
+};
+
+struct progress {
+	struct engine_lock *lock;
+	struct uroce_engine *engine;
+	struct uroce_link *local_link; /* NULL on a DPDK port */
+
+	/* What the program does. The passive thread reads the atomic fields without the lock. */
+	_Atomic uint64_t polls;	   /* steps that its calls have run */
+	uint64_t polls_when_armed; /* as of the last progress_arm */
+	uint64_t calls;		   /* its polls and posts, and the events that were queued for it */
+	uint64_t idle_since;	   /* when its polls began to find nothing, or 0 */
+	unsigned int packets_since_poll;
+	unsigned int posts_since_poll;
 	atomic_bool is_stepping;
-	atomic_bool has_batch; /* posts have been left for later since then */
-	bool shares_duty;      /* the program keeps turning from polling to spinning on memory */
-	bool is_muted;
-	bool is_dozing; /* the thread has planned a long nap, and knows of no new timer */
-	bool stands_by;
-	unsigned int credit; /* times that it goes on listening, though the program makes calls */
-	int doorbell;
-} progress;
+	atomic_bool has_deferred_posts;
 
-int progress_start(void);
-/* The thread steps no more. */
-void progress_stop(void);
-/* After that, without the engine. */
-void progress_join(void);
-/* After that, or in the child of a fork. */
-void progress_close(void);
+	/* What the thread does. */
+	enum progress_state state;
+	/* Wake-ups left before the thread goes passive, if the program keeps making calls. */
+	unsigned int armed_wakeups;
+	/*
+	 * The program keeps turning from polling a CQ to spinning on memory. So the thread stays
+	 * armed, and the link's doorbell is disarmed only while the program polls an empty CQ.
+	 */
+	bool is_hybrid;
+	bool doorbell_is_disarmed;
+	bool must_stop;
+	int wake_fd; /* an eventfd */
+	struct thread thread;
+};
 
-void progress_wake(void);
-/* The program may be about to sleep. */
-void progress_listen(void);
+/* progress_thread.c */
+int progress_start(struct progress *progress, struct engine_lock *lock, struct uroce_engine *engine,
+		   struct uroce_link *local_link);
+/* The thread will step no more. */
+void progress_stop(struct progress *progress);
+/* After progress_stop, without the lock. */
+void progress_join(struct progress *progress);
+/* After progress_join, or in the child of a fork. */
+void progress_close(struct progress *progress);
 
-static inline void progress_note_call(void)
+/* Wakes the thread, which is then armed. */
+void progress_wake(struct progress *progress);
+/* Makes sure that the thread is armed, because the program may be about to sleep. */
+void progress_arm(struct progress *progress);
+
+static inline void progress_count_call(struct progress *progress)
 {
-	progress.calls++;
-	if (unlikely(progress.is_dozing))
-		progress_wake();
+	progress->calls++;
+	if (unlikely(progress->state == PROGRESS_SLEEPING))
+		progress_wake(progress);
 }
 
-/* Returns whether the program should let another thread have its CPU, once it has let go. */
-bool progress_poll(void);
+/* Steps the engine for a poll. Returns whether the caller should yield its CPU after unlocking. */
+bool progress_poll(struct progress *progress);
+/*
+ * After each poll in hybrid mode. The thread is not woken until the program has its completion,
+ * because each needless wake-up makes the scheduler slower to give the thread the CPU next time.
+ */
+void progress_update_doorbell(struct progress *progress, bool has_completions);
+
+/* Sends a few bursts of what is posted. The rest is left to the next steps. */
+void progress_send(struct progress *progress);
+/* Before anything that could end a QP or an MR. An adapter would have sent these posts by now. */
+void progress_send_deferred(struct progress *progress);
 
 /*
- * Before posting. Each flush takes a cache line back from the peer, and the next packet waits for
- * that. So a program that keeps polling has a long run of posts sent in batches.
+ * Returns whether this post is to be sent at once. Each flush takes a cache line back from the
+ * peer, and the next packet waits for that line. So while the program polls, a long run of posts is
+ * sent in batches.
  */
-static inline bool progress_begin_post(void)
+static inline bool progress_begin_post(struct progress *progress)
 {
-	bool sends = ++progress.run <= POSTS_SENT_ALONE || progress.run % POSTS_IN_A_BATCH == 0 ||
-		     !progress.stands_by;
+	unsigned int posts = ++progress->posts_since_poll;
 
-	if (sends)
-		uroce_engine_begin(runtime.engine);
-	return sends;
+	if (posts > POSTS_SENT_AT_ONCE && posts % POSTS_PER_BATCH != 0 &&
+	    progress->state == PROGRESS_PASSIVE)
+		return false;
+	uroce_engine_begin(progress->engine);
+	return true;
 }
 
-void progress_send(void);
-/* Before whatever could end a QP or a region. An adapter would have sent these posts by now. */
-void progress_send_batch(void);
-/*
- * While `shares_duty`, after each poll. Until the program has its completion, the thread is not
- * woken: each needless wake-up makes the scheduler slower to give it the CPU for the next.
- */
-void progress_share_duty(bool has_completions);
-
-static inline void progress_end_post(bool sends)
+static inline void progress_end_post(struct progress *progress, bool sends_now)
 {
-	if (sends)
-		progress_send();
+	if (sends_now)
+		progress_send(progress);
 	else
-		atomic_store_explicit(&progress.has_batch, true, memory_order_relaxed);
-	progress_note_call();
+		atomic_store_explicit(&progress->has_deferred_posts, true, memory_order_relaxed);
+	progress_count_call(progress);
 }

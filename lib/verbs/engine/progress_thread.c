@@ -1,5 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The thread that steps the engine while the program does not. */
+/*
+ * The progress thread, which steps the engine while the program does not.
+ *
+ *   From      To        When
+ *   ARMED     PASSIVE   the program still makes calls after `armed_wakeups` wake-ups
+ *   ARMED     SLEEPING  two rounds in a row have seen no work and no call
+ *   SLEEPING  ARMED     a frame or a timer is due, or the program makes a call
+ *   PASSIVE   ARMED     the program calls progress_arm, or hardly polls for a whole tick
+ *
+ * If the program stops polling while the thread is passive, its peers wait for a tick. So each time
+ * that happens, the thread stays armed four times as long before it goes passive again.
+ */
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
@@ -8,128 +19,162 @@
 
 #include <rte_common.h>
 
-#include "base/host.h"
-#include "base/thread.h"
-#include "verbs/engine/progress.h"
 #include "uroce_times.h"
+#include "verbs/engine/progress.h"
 
-/* A program that takes fewer steps in a tick, and is in none, would starve its peers. */
-#define LEAST_POLLS 8
-#define LINGER_NS (30 * NS_PER_US)
-#define DEAF_SLEEP_SHARE 8
+/* A program that polls less often than this in a tick would starve its peers. */
+#define MIN_POLLS_PER_TICK 8
+/* A program that polls this often in a tick is spinning on its CQ, and the backoff halves. */
+#define BUSY_POLLS_PER_TICK 512
+/* A program that has polled this often since progress_arm is not about to sleep. */
 #define POLLS_BEFORE_SLEEP 8
-#define SLICE_NS (100 * NS_PER_US)
-#define CREDIT_OF_A_SPINNER 64U
-#define MOST_CREDIT 4096U
 
-static bool stopped;
-static struct thread thread;
+#define BACKOFF_FACTOR 4
+#define HYBRID_BACKOFF 64U /* from here on, the program is taken to spin on memory */
+#define MAX_BACKOFF 4096U
 
-/* The thread's own. */
-struct watch {
-	uint64_t calls; /* as last seen */
-	uint64_t last_work;
-	unsigned int allowance; /* of credit; it grows each time that standing by was a mistake */
-	bool was_quiet;		/* before the last nap too, so no bell can have been missed */
+/* Waking an idle CPU takes long, so the thread polls for this long after its last work. */
+#define SPIN_NS (30 * NS_PER_US)
+/* On a link that can't wake the thread, a sleep lasts the idle time divided by this. */
+#define POLLING_SLEEP_DIVISOR 8
+/* The engine may keep asking a stopped peer for room. The shortest sleep grows with the idle time.
+ */
+#define MIN_SLEEP_DIVISOR 64
+#define MIN_SLEEP_LIMIT_NS (8 * PROGRESS_TICK_NS)
+#define TIME_SLICE_NS (100 * NS_PER_US)
+
+/* What only the thread knows. */
+struct progress_thread {
+	struct progress *progress;
+	uint64_t calls_seen;
+	uint64_t last_work_ns;
+	unsigned int backoff; /* the next value of `armed_wakeups` */
+	bool was_quiet;	      /* the previous round saw no work and no call */
 };
 
-/* `descriptors` begins with the doorbell. Returns whether that rang. */
-static bool sleep_on(struct pollfd *descriptors, nfds_t count, uint64_t ns)
+/* Sleeps on `wake_fd`, which it puts first in `descriptors`. Returns whether that was written. */
+static bool sleep_on(const struct progress *progress, struct pollfd *descriptors, nfds_t count,
+		     uint64_t ns)
 {
-	descriptors[0] = (struct pollfd){.fd = progress.doorbell, .events = POLLIN};
+	descriptors[0] = (struct pollfd){.fd = progress->wake_fd, .events = POLLIN};
 	ppoll(descriptors, count, &(struct timespec){.tv_nsec = (long)ns}, NULL);
-	return descriptors[0].revents != 0 && eventfd_read(progress.doorbell, &(eventfd_t){0}) == 0;
+	return descriptors[0].revents != 0 && eventfd_read(progress->wake_fd, &(eventfd_t){0}) == 0;
 }
 
-static void stand_by(struct watch *watch)
+/* Returns when the thread is armed again. */
+static void stay_passive(struct progress_thread *self)
 {
-	struct pollfd doorbell;
+	struct progress *progress = self->progress;
+	struct pollfd descriptor;
 	uint64_t polls;
-	bool rung;
+	bool was_woken;
 
-	progress.stands_by = true;
-	progress.shares_duty = false;
-	hold_release();
+	progress->state = PROGRESS_PASSIVE;
+	progress->is_hybrid = false;
+	engine_unlock(progress->lock);
 	do {
-		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed);
-		rung = sleep_on(&doorbell, 1, PROGRESS_TICK_NS);
-		polls = atomic_load_explicit(&progress.polls, memory_order_relaxed) - polls;
-		if (polls >= 64UL * LEAST_POLLS)
-			watch->allowance = RTE_MAX(watch->allowance / 2, LEAST_CREDIT);
-	} while (!rung && (polls >= LEAST_POLLS || progress.is_stepping));
-	hold_take();
-	progress.stands_by = false;
-	if (!rung)
-		watch->allowance = RTE_MIN(4 * watch->allowance, MOST_CREDIT);
-	progress.credit = watch->allowance;
-	progress.shares_duty =
-		!rung && watch->allowance >= CREDIT_OF_A_SPINNER && runtime.chain.local != NULL;
+		uint64_t before = atomic_load_explicit(&progress->polls, memory_order_relaxed);
+
+		was_woken = sleep_on(progress, &descriptor, 1, PROGRESS_TICK_NS);
+		polls = atomic_load_explicit(&progress->polls, memory_order_relaxed) - before;
+		if (polls >= BUSY_POLLS_PER_TICK)
+			self->backoff = RTE_MAX(self->backoff / 2, MIN_ARMED_WAKEUPS);
+	} while (!was_woken && (polls >= MIN_POLLS_PER_TICK || progress->is_stepping));
+	engine_lock(progress->lock);
+
+	progress->state = PROGRESS_ARMED;
+	if (!was_woken) {
+		self->backoff = RTE_MIN(BACKOFF_FACTOR * self->backoff, MAX_BACKOFF);
+		progress->is_hybrid =
+			self->backoff >= HYBRID_BACKOFF && progress->local_link != NULL;
+	}
+	progress->armed_wakeups = self->backoff;
 }
 
-static void sleep_info(struct watch *watch, bool is_quiet)
+static uint64_t sleep_duration(const struct progress_thread *self, const struct uroce_sleep *sleep,
+			       bool is_quiet)
 {
-	uint64_t idle_ns = uroce_engine_now(runtime.engine) - watch->last_work;
-	struct pollfd descriptors[3];
-	struct uroce_sleep plan;
+	uint64_t idle_ns = uroce_engine_now(self->progress->engine) - self->last_work_ns;
+	uint64_t ns = sleep->longest_ns;
 
-	uroce_engine_prepare_sleep(runtime.engine, &plan);
-	progress.is_muted = false;
-	if (plan.must_poll)
-		plan.longest_ns = RTE_MIN(plan.longest_ns, idle_ns / DEAF_SLEEP_SHARE);
-	if (!is_quiet || !watch->was_quiet)
-		plan.longest_ns = RTE_MIN(plan.longest_ns, PROGRESS_TICK_NS);
-	else if (plan.longest_ns != 0) /* it may be asking, in vain, for room at a stopped peer */
-		plan.longest_ns =
-			RTE_MAX(plan.longest_ns, RTE_MIN(idle_ns / 64, 8 * PROGRESS_TICK_NS));
-	watch->was_quiet = is_quiet;
-	progress.is_dozing = plan.longest_ns > PROGRESS_TICK_NS;
-	memcpy(&descriptors[1], plan.descriptors, sizeof(plan.descriptors));
-	hold_release();
-	sleep_on(descriptors, RTE_DIM(descriptors), plan.longest_ns);
-	hold_take();
-	memcpy(plan.descriptors, &descriptors[1], sizeof(plan.descriptors));
-	progress.is_dozing = false;
-	if (!stopped)
-		uroce_engine_finish_sleep(runtime.engine, &plan);
+	if (sleep->must_poll)
+		ns = RTE_MIN(ns, idle_ns / POLLING_SLEEP_DIVISOR);
+	/* Only after two quiet rounds is it sure that no sender has missed the armed doorbell. */
+	if (!is_quiet || !self->was_quiet)
+		return RTE_MIN(ns, PROGRESS_TICK_NS);
+	if (ns == 0)
+		return 0;
+	return RTE_MAX(ns, RTE_MIN(idle_ns / MIN_SLEEP_DIVISOR, MIN_SLEEP_LIMIT_NS));
 }
 
-static bool program_may_sleep(void)
+static void sleep_on_link(struct progress_thread *self, bool is_quiet)
 {
-	return progress.polls - progress.polls_when_listening < POLLS_BEFORE_SLEEP;
+	struct progress *progress = self->progress;
+	struct uroce_sleep sleep;
+	struct pollfd descriptors[1 + RTE_DIM(sleep.descriptors)];
+	uint64_t ns;
+
+	/* This also arms the link's doorbell. */
+	uroce_engine_prepare_sleep(progress->engine, &sleep);
+	progress->doorbell_is_disarmed = false;
+	ns = sleep_duration(self, &sleep, is_quiet);
+	self->was_quiet = is_quiet;
+	if (ns > PROGRESS_TICK_NS)
+		progress->state = PROGRESS_SLEEPING;
+	memcpy(&descriptors[1], sleep.descriptors, sizeof(sleep.descriptors));
+
+	engine_unlock(progress->lock);
+	sleep_on(progress, descriptors, RTE_DIM(descriptors), ns);
+	engine_lock(progress->lock);
+
+	progress->state = PROGRESS_ARMED;
+	memcpy(sleep.descriptors, &descriptors[1], sizeof(sleep.descriptors));
+	if (!progress->must_stop)
+		uroce_engine_finish_sleep(progress->engine, &sleep);
+}
+
+static bool program_may_sleep(const struct progress *progress)
+{
+	return progress->polls - progress->polls_when_armed < POLLS_BEFORE_SLEEP;
 }
 
 /*
- * Steps while there is work, and returns whether there was any. Waking an idle CPU takes long, so
- * it lingers. But a program that makes calls needs this CPU: one that sleeps gives it back, and
- * one that spins must be left to it.
+ * Steps the engine until it has been idle for SPIN_NS, and returns whether it did any work. An
+ * active program may need this CPU. The thread yields to a program that will soon sleep and so give
+ * the CPU back, and returns at once for a program that spins.
  */
-static bool work(struct watch *watch, bool was_called)
+static bool step_while_busy(struct progress_thread *self, bool program_is_active)
 {
-	bool worked = false;
+	struct progress *progress = self->progress;
+	bool did_work = false;
 
-	while (!stopped) {
-		bool is_idle = !uroce_engine_step(runtime.engine);
-		uint64_t now = uroce_engine_now(runtime.engine);
+	while (!progress->must_stop) {
+		bool is_idle = !uroce_engine_step(progress->engine);
+		uint64_t now = uroce_engine_now(progress->engine);
+		bool has_new_calls = self->calls_seen != progress->calls;
 
-		worked |= !is_idle;
-		watch->last_work = is_idle ? watch->last_work : now;
-		was_called |= watch->calls != progress.calls;
-		if (was_called && program_may_sleep()) {
-			watch->calls = progress.calls;
-			hold_release();
+		if (!is_idle) {
+			did_work = true;
+			self->last_work_ns = now;
+		}
+		if (has_new_calls)
+			program_is_active = true;
+		if (program_is_active && program_may_sleep(progress)) {
+			self->calls_seen = progress->calls;
+			engine_unlock(progress->lock);
 			sched_yield();
-			hold_take();
-		} else if (watch->calls != progress.calls || (was_called && is_idle)) {
+			engine_lock(progress->lock);
+		} else if (has_new_calls || (program_is_active && is_idle)) {
 			break;
 		}
-		if (now - watch->last_work > LINGER_NS)
+		if (now - self->last_work_ns > SPIN_NS)
 			break;
-		hold_pass();
+		engine_lock_yield(progress->lock);
 	}
-	return worked;
+	return did_work;
 }
 
-/* Since Linux 6.12, a thread with a short slice takes the CPU from one that spins when it wakes. */
+/* Since Linux 6.12, a waking thread with a short time slice preempts a thread that spins. */
 static void ask_for_short_slices(void)
 {
 	struct {
@@ -142,62 +187,69 @@ static void ask_for_short_slices(void)
 
 	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) != 0)
 		return;
-	attributes.runtime = SLICE_NS;
+	attributes.runtime = TIME_SLICE_NS;
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-static void *run(void *argument)
+static void *thread_main(void *argument)
 {
-	struct watch watch = {.allowance = LEAST_CREDIT};
+	struct progress *progress = argument;
+	struct progress_thread self = {.progress = progress, .backoff = MIN_ARMED_WAKEUPS};
 
 	ask_for_short_slices();
-	hold_take();
-	while (!stopped) {
-		bool was_called = watch.calls != progress.calls;
-		bool worked;
+	engine_lock(progress->lock);
+	while (!progress->must_stop) {
+		bool has_new_calls = self.calls_seen != progress->calls;
+		bool did_work;
 
-		watch.calls = progress.calls;
-		if (was_called && progress.credit == 0) {
-			stand_by(&watch);
+		self.calls_seen = progress->calls;
+		if (has_new_calls && progress->armed_wakeups == 0) {
+			stay_passive(&self);
 			continue;
 		}
-		progress.credit -= was_called;
-		worked = work(&watch, was_called || progress.shares_duty);
-		if (!stopped)
-			sleep_info(&watch, !worked && !was_called);
+		if (has_new_calls)
+			progress->armed_wakeups--;
+		did_work = step_while_busy(&self, has_new_calls || progress->is_hybrid);
+		if (!progress->must_stop)
+			sleep_on_link(&self, !did_work && !has_new_calls);
 	}
-	hold_release();
+	engine_unlock(progress->lock);
 	return NULL;
 }
 
-int progress_start(void)
+int progress_start(struct progress *progress, struct engine_lock *lock, struct uroce_engine *engine,
+		   struct uroce_link *local_link)
 {
 	int error;
 
-	progress = (struct progress){.credit = LEAST_CREDIT,
-				     .doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-	if (progress.doorbell < 0)
+	*progress = (struct progress){
+		.lock = lock,
+		.engine = engine,
+		.local_link = local_link,
+		.armed_wakeups = MIN_ARMED_WAKEUPS,
+		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+	};
+	if (progress->wake_fd < 0)
 		return -errno;
-	stopped = false;
-	error = thread_start(&thread, "uroce", run, NULL);
+	error = thread_start(&progress->thread, "uroce", thread_main, progress);
 	if (error != 0)
-		progress_close();
+		progress_close(progress);
 	return error;
 }
 
-void progress_stop(void)
+void progress_stop(struct progress *progress)
 {
-	stopped = true;
-	progress_wake();
+	progress->must_stop = true;
+	progress_wake(progress);
 }
 
-void progress_join(void)
+void progress_join(struct progress *progress)
 {
-	thread_join(&thread);
+	thread_join(&progress->thread);
 }
 
-void progress_close(void)
+void progress_close(struct progress *progress)
 {
-	close(progress.doorbell);
-	progress = (struct progress){.doorbell = -1};
+	close(progress->wake_fd);
+	*progress = (struct progress){.wake_fd = -1};
 }

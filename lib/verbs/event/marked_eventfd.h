@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * An eventfd semaphore that can be told from whatever has its number after the program has closed
- * it. All eventfds have one inode, so the mark is their signal for O_ASYNC, which they never send.
+ * An eventfd semaphore with a mark, which shows whether its number still means this eventfd or the
+ * program has closed and reused it. All eventfds have one inode, so the mark is the signal of
+ * F_SETSIG, which an eventfd never sends.
  */
 #pragma once
 

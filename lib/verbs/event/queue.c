@@ -1,64 +1,63 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The descriptor is a semaphore with a token for each event. A thread takes a token before it
- * holds the engine, so it may find its event withdrawn; then it waits again.
+ * The descriptor is an eventfd semaphore with one token for each event. A reader takes a token
+ * before it has the lock, so it may find that its event was withdrawn. It then waits again.
  */
 #include "verbs/event/queue.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stddef.h>
 #include <sys/eventfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "verbs/device/device.h"
 #include "verbs/event/marked_eventfd.h"
-#include "verbs/engine/progress.h"
 
-static LIST_HEAD(, event_queue) queues;
-
-int event_queue_open(struct event_queue *queue)
+int event_queue_open(struct event_queue *queue, struct verbs_device *dev)
 {
 	struct event_queue *other;
 
+	queue->dev = dev;
 	queue->descriptor = marked_eventfd_open();
 	if (queue->descriptor < 0)
-		return runtime_note_error(-errno);
+		return device_count_error(dev, -errno);
 	TAILQ_INIT(&queue->events);
-	runtime_hold();
-	/* The program has closed an older queue's descriptor, if this one has its number. */
-	LIST_FOREACH (other, &queues, link)
+	device_enter(dev);
+	/* If an older queue has the same number, the program has closed that queue's descriptor. */
+	LIST_FOREACH (other, &dev->event_queues, link)
 		if (other->descriptor == queue->descriptor)
 			other->descriptor = -1;
-	LIST_INSERT_HEAD(&queues, queue, link);
-	runtime_get(&queue->ref);
-	runtime_leave();
+	LIST_INSERT_HEAD(&dev->event_queues, queue, link);
+	device_get(dev, &queue->ref);
+	device_leave(dev);
 	return 0;
 }
 
 void event_queue_close(struct event_queue *queue)
 {
-	runtime_hold();
+	struct verbs_device *dev = queue->dev;
+
+	device_enter(dev);
 	LIST_REMOVE(queue, link);
 	if (marked_eventfd_is_open(queue->descriptor))
 		close(queue->descriptor);
-	runtime_put(&queue->ref);
-	runtime_leave();
+	device_put(dev, &queue->ref);
+	device_leave(dev);
 }
 
-int event_queue_take(struct event_queue *queue, struct event **event)
+int event_queue_wait(struct event_queue *queue, struct event **event)
 {
 	for (;;) {
 		if (eventfd_read(queue->descriptor, &(eventfd_t){0}) != 0)
 			return -errno;
-		runtime_hold();
+		device_enter(queue->dev);
 		*event = TAILQ_FIRST(&queue->events);
 		if (*event != NULL) {
 			TAILQ_REMOVE(&queue->events, *event, link);
 			return 0;
 		}
-		runtime_leave();
+		device_leave(queue->dev);
 	}
 }
 
@@ -68,63 +67,70 @@ void event_queue_add(struct event_queue *queue, struct event *event)
 
 	TAILQ_INSERT_TAIL(&queue->events, event, link);
 	eventfd_write(queue->descriptor, 1);
-	/* Our thread should now leave the CPU and the engine to the program. */
-	progress.calls++;
+	/* The program will wake now, so the progress thread should leave it the CPU and the lock.
+	 */
+	queue->dev->progress.calls++;
 }
 
-/* False if readers have taken all tokens. */
-static bool take_token(const struct event_queue *queue)
+/* Returns false if readers have taken all tokens. */
+static bool consume_token(const struct event_queue *queue)
 {
 	eventfd_t token;
+	const struct iovec buffer = {&token, sizeof(token)};
 
-	return preadv2(queue->descriptor, &(struct iovec){&token, sizeof(token)}, 1, -1,
-		       RWF_NOWAIT) >= 0 ||
-	       errno != EAGAIN;
+	return preadv2(queue->descriptor, &buffer, 1, -1, RWF_NOWAIT) >= 0 || errno != EAGAIN;
 }
 
 void event_queue_remove(struct event_queue *queue, struct event *event)
 {
 	TAILQ_REMOVE(&queue->events, event, link);
-	take_token(queue);
+	consume_token(queue);
 }
 
 bool event_queue_try_remove(struct event_queue *queue, struct event *event)
 {
-	if (!take_token(queue))
+	if (!consume_token(queue))
 		return false;
 	TAILQ_REMOVE(&queue->events, event, link);
 	return true;
 }
 
-void event_reserve_fill(struct event_reserve *reserve)
+void event_reserve_fill(struct verbs_device *dev, struct event_reserve *reserve, size_t size)
 {
-	while (reserve->count < EVENT_RESERVE &&
-	       (reserve->spares[reserve->count] = runtime_alloc(reserve->size)) != NULL)
-		reserve->count++;
+	while (reserve->count < EVENT_RESERVE_SIZE) {
+		void *spare = device_calloc(dev, size);
+
+		if (spare == NULL)
+			return;
+		reserve->spares[reserve->count++] = spare;
+	}
 }
 
-void *event_reserve_take(struct event_reserve *reserve)
+void *event_reserve_alloc(struct verbs_device *dev, struct event_reserve *reserve, size_t size)
 {
-	event_reserve_fill(reserve);
-	return reserve->count != 0 ? reserve->spares[--reserve->count] : NULL;
+	event_reserve_fill(dev, reserve, size);
+	if (reserve->count == 0)
+		return NULL;
+	return reserve->spares[--reserve->count];
 }
 
-void event_queues_check(void)
+void event_queues_forget_closed(struct verbs_device *dev)
 {
 	struct event_queue *queue;
 
-	LIST_FOREACH (queue, &queues, link)
+	LIST_FOREACH (queue, &dev->event_queues, link)
 		if (!marked_eventfd_is_open(queue->descriptor))
 			queue->descriptor = -1;
 }
 
-/* The descriptor keeps its number and its flags, but is no longer the parent's too. */
-void event_queues_atfork_child(void)
+/* Each descriptor keeps its number and flags, but gets an eventfd that the parent does not share.
+ */
+void event_queues_atfork_child(struct verbs_device *dev)
 {
 	struct event_queue *queue;
 
-	event_queues_check();
-	LIST_FOREACH (queue, &queues, link) {
+	event_queues_forget_closed(dev);
+	LIST_FOREACH (queue, &dev->event_queues, link) {
 		int fresh = marked_eventfd_open();
 
 		fcntl(fresh, F_SETFL, fcntl(queue->descriptor, F_GETFL));
@@ -133,10 +139,10 @@ void event_queues_atfork_child(void)
 	}
 }
 
-void event_queues_empty(void)
+void event_queues_empty(struct verbs_device *dev)
 {
 	struct event_queue *queue;
 
-	LIST_FOREACH (queue, &queues, link)
+	LIST_FOREACH (queue, &dev->event_queues, link)
 		TAILQ_INIT(&queue->events);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Events that the program has read, and must acknowledge before their object can go. */
+/* Counts the events that the program has read. Their object is destroyed only once all are acked.
+ */
 #pragma once
 
 #include <limits.h>
@@ -11,35 +12,42 @@
 
 #include <rte_common.h>
 
-#define ACKS_AWAITED (UINT32_C(1) << 31)
+#define UNACKED_HAS_WAITER (UINT32_C(1) << 31)
 
-struct acks {
-	_Atomic uint32_t owed; /* and ACKS_AWAITED, while a thread waits */
+struct unacked_events {
+	_Atomic uint32_t word; /* the count, and UNACKED_HAS_WAITER */
 };
 
-static inline void acks_owe(struct acks *acks)
+static inline void unacked_add(struct unacked_events *unacked)
 {
-	acks->owed++;
+	unacked->word++;
 }
 
-/* The object may be freed as soon as the count falls. A futex does not mind that. */
-static inline void acks_settle(struct acks *acks, uint32_t count)
+/* The object may be freed as soon as the count falls. Waking a futex in freed memory is harmless.
+ */
+static inline void unacked_ack(struct unacked_events *unacked, uint32_t count)
 {
-	uint32_t old = acks->owed;
+	uint32_t old = unacked->word;
+	uint32_t lower;
 
-	/* Some programs acknowledge more than they got. */
-	while (!atomic_compare_exchange_weak(&acks->owed, &old,
-					     old - RTE_MIN(count, old & ~ACKS_AWAITED)))
-		;
-	if (old & ACKS_AWAITED)
-		syscall(SYS_futex, &acks->owed, FUTEX_WAKE_PRIVATE, INT_MAX);
+	do {
+		/* Some programs acknowledge more events than they got. */
+		lower = old - RTE_MIN(count, old & ~UNACKED_HAS_WAITER);
+	} while (!atomic_compare_exchange_weak(&unacked->word, &old, lower));
+	if (old & UNACKED_HAS_WAITER)
+		syscall(SYS_futex, &unacked->word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-static inline void acks_await(struct acks *acks)
+/* Waits until the count is 0. */
+static inline void unacked_wait(struct unacked_events *unacked)
 {
-	uint32_t seen;
+	for (;;) {
+		uint32_t seen = atomic_fetch_or(&unacked->word, UNACKED_HAS_WAITER);
 
-	while ((seen = atomic_fetch_or(&acks->owed, ACKS_AWAITED) | ACKS_AWAITED) != ACKS_AWAITED)
-		syscall(SYS_futex, &acks->owed, FUTEX_WAIT_PRIVATE, seen, NULL);
-	acks->owed &= ~ACKS_AWAITED;
+		if ((seen & ~UNACKED_HAS_WAITER) == 0)
+			break;
+		syscall(SYS_futex, &unacked->word, FUTEX_WAIT_PRIVATE, seen | UNACKED_HAS_WAITER,
+			NULL);
+	}
+	unacked->word &= ~UNACKED_HAS_WAITER;
 }

@@ -5,23 +5,21 @@
 
 struct async_event {
 	struct event event;
-	struct object *object; /* NULL for the port */
+	struct object *object; /* NULL for an event of the port */
 	struct ibv_async_event ibv;
-	LIST_ENTRY(async_event) of_object;
+	LIST_ENTRY(async_event) object_link;
 };
 
-static LIST_HEAD(, context) contexts;
-static struct event_reserve reserve = {.size = sizeof(struct async_event)};
-
-static void add(struct context *context, struct object *object, struct ibv_async_event ibv)
+static void queue_event(struct context *context, struct object *object, struct ibv_async_event ibv)
 {
-	struct async_event *event = event_reserve_take(&reserve);
+	struct verbs_device *dev = context->async.dev;
+	struct async_event *event = event_reserve_alloc(dev, &dev->async_reserve, sizeof(*event));
 
 	if (event == NULL)
 		return;
 	*event = (struct async_event){.object = object, .ibv = ibv};
 	if (object != NULL)
-		LIST_INSERT_HEAD(&object->async_events, event, of_object);
+		LIST_INSERT_HEAD(&object->async_events, event, object_link);
 	event_queue_add(&context->async, &event->event);
 }
 
@@ -29,9 +27,9 @@ static struct object *object_of(const struct ibv_async_event *event)
 {
 	switch (event->event_type) {
 	case IBV_EVENT_CQ_ERR:
-		return &((struct cq *)event->element.cq)->object;
+		return &cq_of(event->element.cq)->object;
 	case IBV_EVENT_SRQ_LIMIT_REACHED:
-		return &((struct srq *)event->element.srq)->object;
+		return &srq_of(event->element.srq)->object;
 	case IBV_EVENT_PORT_ACTIVE:
 	case IBV_EVENT_PORT_ERR:
 	case IBV_EVENT_GID_CHANGE:
@@ -41,30 +39,31 @@ static struct object *object_of(const struct ibv_async_event *event)
 	}
 }
 
-void async_raise_port_event(enum ibv_event_type type)
+void async_raise_port_event(struct verbs_device *dev, enum ibv_event_type type)
 {
 	struct ibv_async_event ibv = {.element.port_num = PORT_NUMBER, .event_type = type};
 	struct context *context;
 
-	LIST_FOREACH (context, &contexts, link)
-		add(context, NULL, ibv);
+	LIST_FOREACH (context, &dev->contexts, link)
+		queue_event(context, NULL, ibv);
 }
 
-void async_take(const struct uroce_async_event *event, void *unused)
+void async_handle_event(const struct uroce_async_event *event, void *dev)
 {
+	/* `element` is a union, so this also sets it for a CQ or an SRQ. */
 	struct ibv_async_event ibv = {.element.qp = event->object_context,
 				      .event_type = (enum ibv_event_type)event->type};
 	struct object *object = object_of(&ibv);
 
-	if (event->type == UROCE_ASYNC_SQ_DRAINED && !qp_of(ibv.element.qp)->tells_drained)
+	if (event->type == UROCE_ASYNC_SQ_DRAINED && !qp_of(ibv.element.qp)->en_sqd_async_notify)
 		return;
 	if (object != NULL)
-		add(object->context, object, ibv);
+		queue_event(object->context, object, ibv);
 	else
-		async_raise_port_event(ibv.event_type);
+		async_raise_port_event(dev, ibv.event_type);
 }
 
-static void withdraw(struct context *context, struct async_event *event)
+static void drop_event(struct context *context, struct async_event *event)
 {
 	event_queue_remove(&context->async, &event->event);
 	free(event);
@@ -72,58 +71,56 @@ static void withdraw(struct context *context, struct async_event *event)
 
 void async_withdraw(struct object *object)
 {
-	/* A fork has emptied the queue. */
-	if (object_is_inherited(object))
+	struct async_event *next;
+
+	/* event_queues_empty has dropped the events of a disassociated object. */
+	if (object_is_disassociated(object))
 		return;
-	for (struct async_event *event = LIST_FIRST(&object->async_events), *next; event != NULL;
+	for (struct async_event *event = LIST_FIRST(&object->async_events); event != NULL;
 	     event = next) {
-		next = LIST_NEXT(event, of_object);
-		withdraw(object->context, event);
+		next = LIST_NEXT(event, object_link);
+		drop_event(object->context, event);
 	}
 	LIST_INIT(&object->async_events);
 }
 
-void async_watch(struct context *context)
+void async_add_context(struct context *context)
 {
-	LIST_INSERT_HEAD(&contexts, context, link);
-	event_reserve_fill(&reserve);
+	struct verbs_device *dev = context->async.dev;
+
+	LIST_INSERT_HEAD(&dev->contexts, context, link);
+	event_reserve_fill(dev, &dev->async_reserve, sizeof(struct async_event));
 }
 
-void async_visit_contexts(void (*visit)(struct context *context))
+void async_remove_context(struct context *context)
 {
-	struct context *context;
+	struct event *next;
 
-	LIST_FOREACH (context, &contexts, link)
-		visit(context);
-}
-
-void async_unwatch(struct context *context)
-{
 	LIST_REMOVE(context, link);
-	for (struct event *event = TAILQ_FIRST(&context->async.events), *next; event != NULL;
+	for (struct event *event = TAILQ_FIRST(&context->async.events); event != NULL;
 	     event = next) {
 		struct async_event *async = container_of(event, struct async_event, event);
 
 		next = TAILQ_NEXT(event, link);
 		if (async->object == NULL)
-			withdraw(context, async);
+			drop_event(context, async);
 	}
 }
 
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *result)
 {
 	struct async_event *event;
-	struct event *taken;
-	int error = event_queue_take(&context_of(context)->async, &taken);
+	struct event *queued;
+	int error = event_queue_wait(&context_of(context)->async, &queued);
 
 	if (error != 0)
 		return fail_with_minus_one(error);
-	event = container_of(taken, struct async_event, event);
+	event = container_of(queued, struct async_event, event);
 	if (event->object != NULL) {
-		LIST_REMOVE(event, of_object);
-		acks_owe(&event->object->acks);
+		LIST_REMOVE(event, object_link);
+		unacked_add(&event->object->unacked);
 	}
-	runtime_leave();
+	device_leave(device_of(context));
 	*result = event->ibv;
 	free(event);
 	return 0;
@@ -134,5 +131,5 @@ void ibv_ack_async_event(struct ibv_async_event *event)
 	struct object *object = object_of(event);
 
 	if (object != NULL)
-		acks_settle(&object->acks, 1);
+		unacked_ack(&object->unacked, 1);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Buffers that the device allocates for the program: ordinary pages, which are no dma-buf. */
+/* ibv_alloc_buf's buffers. They are ordinary pages, and can't be exported as a dma-buf. */
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -14,7 +14,7 @@ static size_t mapped_length(size_t size)
 
 void *alloc_buf(struct ibv_pd *pd, size_t size, struct buffer **result)
 {
-	struct buffer *buffer = runtime_alloc(sizeof(*buffer));
+	struct buffer *buffer = device_calloc(device_of(pd->context), sizeof(*buffer));
 	void *addr;
 
 	if (buffer == NULL)

@@ -1,150 +1,172 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Completion channels: arming a CQ, and the events that follow. */
+/*
+ * Completion channels: arming a CQ, and the events that follow.
+ *
+ * The verbs promise an event only for a completion that comes after the arming. ConnectX adapters
+ * also give one for entries that are already there, and two well-known programs rely on that. So
+ * arm_cq and notify_armed_nonempty each give one event more than is promised.
+ */
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "verbs/engine/lock.h"
 #include "verbs/ibv/objects.h"
 
 struct channel {
 	struct ibv_comp_channel ibv;
 	struct event_queue queue;
-	LIST_HEAD(, cq) overdue;
-	unsigned int generation; /* of that list */
-	atomic_bool may_have_overdue;
+	LIST_HEAD(, cq) armed_nonempty; /* CQs that had entries when they were armed */
+	unsigned int generation;	/* the device's, when that list was last added to */
+	atomic_bool may_have_armed_nonempty;
 };
 
-static struct event_queue *queue_of(struct ibv_comp_channel *channel)
+static struct channel *channel_of(struct ibv_comp_channel *channel)
 {
-	return &((struct channel *)channel)->queue;
+	return container_of(channel, struct channel, ibv);
 }
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
-	struct channel *channel = runtime_alloc(sizeof(*channel));
-	int error = channel != NULL ? event_queue_open(&channel->queue) : -ENOMEM;
+	struct verbs_device *dev = device_of(context);
+	struct channel *channel = device_calloc(dev, sizeof(*channel));
+	int error;
 
-	if (error == 0)
-		channel->ibv = (struct ibv_comp_channel){context, channel->queue.descriptor, 0};
-	return object_or_null(channel, error);
+	if (channel == NULL)
+		return NULL;
+	error = event_queue_open(&channel->queue, dev);
+	if (error != 0)
+		return object_fail(channel, error);
+	channel->ibv.context = context;
+	channel->ibv.fd = channel->queue.descriptor;
+	return &channel->ibv;
 }
 
 int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 {
 	if (__atomic_load_n(&channel->refcnt, __ATOMIC_RELAXED) != 0)
 		return fail_with_errno(-EBUSY);
-	event_queue_close(queue_of(channel));
+	event_queue_close(&channel_of(channel)->queue);
 	free(channel);
 	return 0;
 }
 
-static void end_overdue(struct cq *cq)
+static void clear_armed_nonempty(struct cq *cq)
 {
-	if (cq->is_overdue)
-		LIST_REMOVE(cq, overdue_link);
-	cq->is_overdue = false;
+	if (cq->is_armed_nonempty)
+		LIST_REMOVE(cq, armed_nonempty_link);
+	cq->is_armed_nonempty = false;
+}
+
+static void set_armed_nonempty(struct cq *cq, bool solicited_only)
+{
+	struct channel *channel = channel_of(cq->ibv.channel);
+	unsigned int generation = cq->object.dev->generation;
+
+	/* The CQs of an earlier generation are disassociated, and may have been freed. */
+	if (channel->generation != generation)
+		LIST_INIT(&channel->armed_nonempty);
+	channel->generation = generation;
+	channel->may_have_armed_nonempty = true;
+	clear_armed_nonempty(cq);
+	LIST_INSERT_HEAD(&channel->armed_nonempty, cq, armed_nonempty_link);
+	cq->is_armed_nonempty = true;
+	cq->solicited_only = solicited_only;
+	cq->last_poll = CQ_NOT_POLLED;
 }
 
 void channel_detach(struct cq *cq)
 {
-	end_overdue(cq);
+	clear_armed_nonempty(cq);
 	if (cq->pending_events != 0)
-		event_queue_remove(queue_of(cq->ibv.channel), &cq->event);
+		event_queue_remove(&channel_of(cq->ibv.channel)->queue, &cq->event);
 	cq->ibv.channel->refcnt--;
 	cq->ibv.channel = NULL;
 }
 
-static void notify(void *context)
+static void queue_cq_event(void *context)
 {
 	struct cq *cq = context;
 
-	cq->news = CQ_NOT_POLLED;
-	end_overdue(cq);
+	cq->last_poll = CQ_NOT_POLLED;
+	clear_armed_nonempty(cq);
 	if (cq->pending_events++ == 0)
-		event_queue_add(queue_of(cq->ibv.channel), &cq->event);
+		event_queue_add(&channel_of(cq->ibv.channel)->queue, &cq->event);
 }
 
-static void notify_early(struct cq *cq)
+/* Disarms the CQ, and queues its event without waiting for a new completion. */
+static void notify_now(struct cq *cq)
 {
-	uroce_cq_notify(cq->cq, false, NULL, NULL);
-	notify(cq);
+	uroce_cq_notify(cq->core, false, NULL, NULL);
+	queue_cq_event(cq);
 }
 
-static void note_overdue(struct channel *channel, struct cq *cq, bool solicited_only)
+static void arm_cq(struct cq *cq, bool solicited_only)
 {
-	if (channel->generation != runtime.generation)
-		LIST_INIT(&channel->overdue);
-	channel->generation = runtime.generation;
-	channel->may_have_overdue = true;
-	end_overdue(cq);
-	LIST_INSERT_HEAD(&channel->overdue, cq, overdue_link);
-	cq->is_overdue = true;
-	cq->solicited_only = solicited_only;
-	cq->news = CQ_NOT_POLLED;
-}
-
-static void arm_held(struct cq *cq, bool solicited_only)
-{
-	uroce_cq_notify(cq->cq, solicited_only, notify, cq);
-	if (!uroce_cq_has(cq->cq, solicited_only))
+	uroce_cq_notify(cq->core, solicited_only, queue_cq_event, cq);
+	if (!uroce_cq_has(cq->core, solicited_only))
 		return;
 	/*
-	 * UCX does not poll again after arming, since ConnectX adapters report what came in
-	 * between. Other programs can't tell that from a completion that came a moment later.
+	 * UCX polls until the CQ is empty, arms it, and does not poll again. Other programs can't
+	 * tell an entry that came in between from one that came a moment later.
 	 */
-	if (cq->news == CQ_HAD_NONE)
-		notify_early(cq);
+	if (cq->last_poll == CQ_POLLED_EMPTY)
+		notify_now(cq);
 	else
-		note_overdue((struct channel *)cq->ibv.channel, cq, solicited_only);
+		set_armed_nonempty(cq, solicited_only);
 }
 
-int channel_arm(struct ibv_cq *ibv, int solicited_only)
+int channel_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
-	struct cq *cq = (struct cq *)ibv;
+	struct cq *cq = cq_of(ibv);
 	int error = object_enter(&cq->object);
 
 	if (error != 0)
 		return fail_with_errno(error);
 	if (ibv->channel != NULL)
-		arm_held(cq, solicited_only);
-	runtime_leave();
+		arm_cq(cq, solicited_only);
+	device_leave(cq->object.dev);
 	return 0;
 }
 
-/* perftest arms, polls only once and sleeps, since ConnectX adapters report what it has left. */
-static void notify_overdue(struct channel *channel)
+/* perftest arms, polls only once, and then blocks while entries are left in the CQ. */
+static void notify_armed_nonempty(struct channel *channel)
 {
-	if (channel->generation != runtime.generation || !TAILQ_EMPTY(&channel->queue.events))
+	struct cq *next;
+
+	if (channel->generation != channel->queue.dev->generation ||
+	    !TAILQ_EMPTY(&channel->queue.events))
 		return;
-	for (struct cq *cq = LIST_FIRST(&channel->overdue), *next; cq != NULL; cq = next) {
-		next = LIST_NEXT(cq, overdue_link);
-		if (!uroce_cq_has(cq->cq, cq->solicited_only))
-			end_overdue(cq);
-		else if (cq->news == CQ_HAD_SOME && !(fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK))
-			notify_early(cq);
+	for (struct cq *cq = LIST_FIRST(&channel->armed_nonempty); cq != NULL; cq = next) {
+		next = LIST_NEXT(cq, armed_nonempty_link);
+		if (!uroce_cq_has(cq->core, cq->solicited_only))
+			clear_armed_nonempty(cq);
+		else if (cq->last_poll == CQ_POLLED_ENTRIES &&
+			 !(fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK))
+			notify_now(cq);
 	}
-	channel->may_have_overdue = !LIST_EMPTY(&channel->overdue);
+	channel->may_have_armed_nonempty = !LIST_EMPTY(&channel->armed_nonempty);
 }
 
-int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **result, void **cq_context)
+int ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void **cq_context)
 {
+	struct channel *channel = channel_of(ibv);
+	struct verbs_device *dev = channel->queue.dev;
 	struct event *event;
 	struct cq *cq;
 	int error;
 
-	if (((struct channel *)channel)->may_have_overdue) {
-		hold_take();
-		notify_overdue((struct channel *)channel);
-		hold_release();
+	if (channel->may_have_armed_nonempty) {
+		engine_lock(&dev->lock);
+		notify_armed_nonempty(channel);
+		engine_unlock(&dev->lock);
 	}
-	error = event_queue_take(queue_of(channel), &event);
+	error = event_queue_wait(&channel->queue, &event);
 	if (error != 0)
 		return fail_with_minus_one(error);
 	cq = container_of(event, struct cq, event);
 	if (--cq->pending_events != 0)
-		event_queue_add(queue_of(channel), event);
-	acks_owe(&cq->object.acks);
-	runtime_leave();
+		event_queue_add(&channel->queue, event);
+	unacked_add(&cq->object.unacked);
+	device_leave(dev);
 	*result = &cq->ibv;
 	*cq_context = cq->ibv.cq_context;
 	return 0;
@@ -152,5 +174,5 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **result, v
 
 void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int events)
 {
-	acks_settle(&((struct cq *)cq)->object.acks, events);
+	unacked_ack(&cq_of(cq)->object.unacked, events);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The list of devices, and contexts. */
+/* Opening and closing a context. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -7,60 +7,13 @@
 #include "verbs/dpdk/port.h"
 #include "verbs/ibv/async.h"
 
-static struct {
-	struct ibv_device ibv;
-	void *providers_own[16]; /* libmlx5 and libefa look here to see whether it is theirs */
-} device = {
-	.ibv =
-		{
-			.node_type = IBV_NODE_CA,
-			.transport_type = IBV_TRANSPORT_IB,
-			.name = DEVICE_NAME,
-			.dev_name = "uverbs0",
-			.dev_path = "/sys/class/infiniband_verbs/uverbs0",
-			.ibdev_path = "/sys/class/infiniband/" DEVICE_NAME,
-		},
-};
-
-struct ibv_device **ibv_get_device_list(int *count)
-{
-	struct ibv_device **list =
-		site_get() != NULL ? calloc(2, sizeof(struct ibv_device *)) : NULL;
-
-	if (count != NULL)
-		*count = list != NULL;
-	if (list != NULL)
-		list[0] = &device.ibv;
-	return list;
-}
-
-void ibv_free_device_list(struct ibv_device **list)
-{
-	free(list);
-}
-
-const char *ibv_get_device_name(struct ibv_device *ibv)
-{
-	return ibv->name;
-}
-
-int ibv_get_device_index(struct ibv_device *ibv)
-{
-	return 0;
-}
-
-__be64 ibv_get_device_guid(struct ibv_device *ibv)
-{
-	return site_get()->guid;
-}
-
-static void fill(struct context *context, struct ibv_device *ibv)
+static void init_context(struct context *context, struct ibv_device *device)
 {
 	struct verbs_context *verbs = &context->verbs;
 
 	verbs->sz = sizeof(*verbs);
 	verbs->context = (struct ibv_context){
-		.device = ibv,
+		.device = device,
 		.cmd_fd = open("/dev/null", O_RDWR | O_CLOEXEC),
 		.async_fd = context->async.descriptor,
 		.num_comp_vectors = (int)sysconf(_SC_NPROCESSORS_ONLN),
@@ -70,7 +23,7 @@ static void fill(struct context *context, struct ibv_device *ibv)
 	query_add_ops(verbs);
 	mr_add_ops(verbs);
 	mw_add_ops(verbs);
-	parent_add_ops(verbs);
+	parent_domain_add_ops(verbs);
 	cq_add_ops(verbs);
 	poll_add_ops(verbs);
 	qp_add_ops(verbs);
@@ -78,39 +31,48 @@ static void fill(struct context *context, struct ibv_device *ibv)
 	post_add_ops(verbs);
 }
 
-struct ibv_context *ibv_open_device(struct ibv_device *ibv)
+struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
-	struct context *context = runtime_alloc(sizeof(*context));
-	int error = context != NULL ? event_queue_open(&context->async) : -ENOMEM;
+	struct verbs_device *dev = container_of(device, struct verbs_device, ibv);
+	struct context *context = device_calloc(dev, sizeof(*context));
+	int error;
 
-	if (error == 0 && port_is_taken()) {
-		runtime_hold();
-	} else if (error == 0) {
-		error = runtime_enter();
-		if (error != 0)
-			event_queue_close(&context->async);
-	}
-	if (error != 0) {
-		free(context);
-		return fail_with_null(error);
-	}
-	fill(context, ibv);
-	async_watch(context);
-	runtime_leave();
+	if (context == NULL)
+		return NULL;
+	error = event_queue_open(&context->async, dev);
+	if (error != 0)
+		goto free_context;
+	/* While another process has the interface, a context serves only for queries. */
+	if (dpdk_port_is_taken(&dev->config))
+		device_enter(dev);
+	else
+		error = device_start_and_enter(dev);
+	if (error != 0)
+		goto close_queue;
+	init_context(context, device);
+	async_add_context(context);
+	device_leave(dev);
 	return &context->verbs.context;
+
+close_queue:
+	event_queue_close(&context->async);
+free_context:
+	free(context);
+	return fail_with_null(error);
 }
 
 int ibv_close_device(struct ibv_context *ibv)
 {
+	struct verbs_device *dev = device_of(ibv);
 	struct context *context = context_of(ibv);
 
-	runtime_hold();
-	objects_abandon(context);
-	async_unwatch(context);
+	device_enter(dev);
+	objects_orphan(context);
+	async_remove_context(context);
 	close(ibv->cmd_fd);
-	runtime_leave();
+	device_leave(dev);
 	event_queue_close(&context->async);
-	if (context->abandoned == 0)
+	if (context->orphans == 0)
 		free(context);
 	return 0;
 }

@@ -7,20 +7,20 @@
 #include "verbs/ibv/objects.h"
 #include "verbs/ibv/private_abi.h"
 
-/* In the numbering of sysfs, which ibv_query_gid_type gives. */
+/* ibv_query_gid_type numbers the types as sysfs does, not as enum ibv_gid_type. */
 #define SYSFS_TYPE_ROCE_V2 1
 
-static int read_gid(uint32_t port, uint32_t index, struct gid *gid)
+static int read_gid(struct ibv_context *context, uint32_t port, uint32_t index, struct gid *gid)
 {
 	if (port != PORT_NUMBER || index >= GID_TABLE_LENGTH)
 		return -EINVAL;
-	return host_addrs_copy_gids(index, 1, gid);
+	return host_addrs_copy_gids(device_of(context), index, 1, gid);
 }
 
 int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, union ibv_gid *result)
 {
 	struct gid gid;
-	int error = read_gid(port, index, &gid);
+	int error = read_gid(context, port, index, &gid);
 
 	if (error == 0)
 		memcpy(result, &gid.addr, sizeof(*result));
@@ -30,7 +30,7 @@ int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, union ib
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type)
 {
 	struct gid gid;
-	int error = read_gid(port, index, &gid);
+	int error = read_gid(context, port, index, &gid);
 
 	if (error == 0)
 		*type = uroce_addr_is_none(&gid.addr) ? 0 : SYSFS_TYPE_ROCE_V2;
@@ -71,7 +71,7 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
 
 	if (flags != 0 || size < sizeof(*entry))
 		return fail_with_errno(-EINVAL);
-	error = read_gid(port, index, &gid);
+	error = read_gid(context, port, index, &gid);
 	if (error != 0)
 		return fail_with_errno(error);
 	if (uroce_addr_is_none(&gid.addr))
@@ -88,10 +88,10 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
 
 	if (flags != 0 || size < sizeof(*entries))
 		return -EINVAL;
-	gids = runtime_alloc(GID_TABLE_LENGTH * sizeof(*gids));
+	gids = device_calloc(device_of(context), GID_TABLE_LENGTH * sizeof(*gids));
 	if (gids == NULL)
 		return -ENOMEM;
-	result = host_addrs_copy_gids(0, GID_TABLE_LENGTH, gids);
+	result = host_addrs_copy_gids(device_of(context), 0, GID_TABLE_LENGTH, gids);
 	if (result == 0)
 		result = fill_entries((char *)entries, room, size, gids);
 	free(gids);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Between the kernel's structures and the verbs', whose fields mostly have the same names. */
+/* Copies between the kernel's structs and those of the verbs. Most fields have the same names. */
 #include <string.h>
 
 #include "verbs/ibv/private_abi.h"

@@ -7,18 +7,18 @@
 struct mr {
 	struct ibv_mr ibv;
 	struct object object;
-	struct uroce_mr *mr;
+	struct uroce_mr *core;
 	uint64_t iova;
 	unsigned int access;
 };
 
-/* Hints that change nothing here. */
+/* Removes the flags that the core does not know: two kinds of hints, and the zero base. */
 static unsigned int access_from_verbs(unsigned int access)
 {
 	return access & ~(IBV_ACCESS_OPTIONAL_RANGE | IBV_ACCESS_HUGETLB | IBV_ACCESS_ZERO_BASED);
 }
 
-/* The device checks the rest. To Linux, NULL is an address like any other that is not mapped. */
+/* The core checks the rest. As on Linux, NULL gives the error of any other unmapped address. */
 static int check_memory(void *start, size_t length, unsigned int access)
 {
 	return start == NULL && length != 0 && !(access & IBV_ACCESS_ON_DEMAND) ? -EFAULT : 0;
@@ -26,44 +26,50 @@ static int check_memory(void *start, size_t length, unsigned int access)
 
 static int release_mr(struct object *object)
 {
-	return uroce_mr_deregister(container_of(object, struct mr, object)->mr);
+	return uroce_mr_deregister(container_of(object, struct mr, object)->core);
 }
 
-static void describe(struct mr *mr, struct ibv_pd *pd, void *start, size_t length, uint64_t iova,
-		     unsigned int access)
+static void set_mr_fields(struct mr *mr, struct ibv_pd *pd, void *start, size_t length,
+			  uint64_t iova, unsigned int access)
 {
 	mr->ibv.context = pd->context;
 	mr->ibv.pd = pd;
 	mr->ibv.addr = start;
 	mr->ibv.length = length;
-	mr->ibv.lkey = mr->ibv.rkey = uroce_mr_key(mr->mr);
+	mr->ibv.lkey = mr->ibv.rkey = uroce_mr_key(mr->core);
 	mr->iova = iova;
 	mr->access = access;
 	parent_domain_use(&mr->object, pd);
 }
 
-struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *ibv_pd, void *start, size_t length, uint64_t iova,
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *start, size_t length, uint64_t iova,
 				unsigned int access)
 {
-	struct mr *mr = runtime_alloc(sizeof(*mr));
-	struct uroce_pd *pd;
-	int error = mr != NULL ? check_memory(start, length, access) : -ENOMEM;
+	struct verbs_device *dev = pd_of(pd)->object.dev;
+	struct mr *mr = device_calloc(dev, sizeof(*mr));
+	struct uroce_pd *core_pd;
+	int error;
 
-	if (error == 0)
-		error = pd_enter(ibv_pd, &pd);
+	if (mr == NULL)
+		return NULL;
 	if (access & IBV_ACCESS_ZERO_BASED)
 		iova = 0;
+	error = check_memory(start, length, access);
+	if (error == 0)
+		error = pd_enter(pd, &core_pd);
+	if (error != 0)
+		return object_fail(mr, error);
+	error = uroce_mr_register(core_pd, start, length, iova, access_from_verbs(access),
+				  &mr->core);
 	if (error == 0) {
-		error = uroce_mr_register(pd, start, length, iova, access_from_verbs(access),
-					  &mr->mr);
-		if (error == 0) {
-			mr->ibv.handle =
-				object_add(&mr->object, mr, ibv_pd->context, OBJECT_MR, release_mr);
-			describe(mr, ibv_pd, start, length, iova, access);
-		}
-		runtime_leave();
+		mr->ibv.handle = object_add(&mr->object, mr, pd->context, OBJECT_MR, release_mr);
+		set_mr_fields(mr, pd, start, length, iova, access);
 	}
-	return object_or_null(mr, error == -EMEDIUMTYPE ? -EOPNOTSUPP : error);
+	device_leave(dev);
+	/* The core gives -EMEDIUMTYPE for memory of a kind that can't be paged on demand. */
+	if (error == -EMEDIUMTYPE)
+		error = -EOPNOTSUPP;
+	return error == 0 ? &mr->ibv : object_fail(mr, error);
 }
 
 struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *start, size_t length, uint64_t iova,
@@ -81,16 +87,19 @@ static int reregister(struct mr *mr, struct ibv_pd *ibv_pd, void *start, size_t 
 		      uint64_t iova, unsigned int access)
 {
 	struct uroce_pd *pd;
-	int error = object_is_inherited(&mr->object) ? -EIO : check_memory(start, length, access);
+	int error;
 
+	if (object_is_disassociated(&mr->object))
+		return -EIO;
+	error = check_memory(start, length, access);
 	if (error == 0)
 		error = pd_enter(ibv_pd, &pd);
 	if (error != 0)
 		return error;
-	error = uroce_mr_reregister(&mr->mr, pd, start, length, iova, access_from_verbs(access));
+	error = uroce_mr_reregister(&mr->core, pd, start, length, iova, access_from_verbs(access));
 	if (error == 0)
-		describe(mr, ibv_pd, start, length, iova, access);
-	runtime_leave();
+		set_mr_fields(mr, ibv_pd, start, length, iova, access);
+	device_leave(mr->object.dev);
 	return error;
 }
 
@@ -113,8 +122,8 @@ int ibv_rereg_mr(struct ibv_mr *ibv, int flags, struct ibv_pd *pd, void *start, 
 		access = (int)mr->access;
 	if (moves)
 		error = reregister(mr, pd, start, length, (uintptr_t)start, access);
-	else if (!object_is_inherited(&mr->object) && uroce_mr_is_stale(mr->mr))
-		error = -EFAULT; /* it would take in what is at its addresses now */
+	else if (!object_is_disassociated(&mr->object) && uroce_mr_is_stale(mr->core))
+		error = -EFAULT; /* the new MR would cover whatever is mapped there now */
 	else
 		error = reregister(mr, pd, ibv->addr, ibv->length, mr->iova, access);
 	return fail_with_errno(error) != 0 ? IBV_REREG_MR_ERR_CMD : 0;
@@ -125,18 +134,21 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 	return object_destroy(&((struct mr *)mr)->object);
 }
 
-/* It may take long, so it does not hold the engine. */
-static int advise(struct ibv_pd *ibv, enum ibv_advise_mr_advice advice, uint32_t flags,
-		  struct ibv_sge *ranges, uint32_t count)
+/* Faulting pages in may take long, so it runs without the engine lock. */
+static int advise_mr(struct ibv_pd *ibv, enum ibv_advise_mr_advice advice, uint32_t flags,
+		     struct ibv_sge *ranges, uint32_t count)
 {
 	struct uroce_pd *pd;
 	int error;
 
 	if (advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
 		return fail_with_errno(-EOPNOTSUPP);
-	error = count == 0 || (flags & ~IBV_ADVISE_MR_FLAG_FLUSH) ? -EINVAL : pd_enter(ibv, &pd);
-	if (error == 0)
-		runtime_leave();
+	if (count == 0 || (flags & ~IBV_ADVISE_MR_FLAG_FLUSH))
+		return fail_with_errno(-EINVAL);
+	error = pd_enter(ibv, &pd);
+	if (error != 0)
+		return fail_with_errno(error);
+	device_leave(device_of(ibv->context));
 	for (uint32_t i = 0; i < count && error == 0; i++)
 		error = uroce_mr_advise(
 			pd,
@@ -147,5 +159,5 @@ static int advise(struct ibv_pd *ibv, enum ibv_advise_mr_advice advice, uint32_t
 
 void mr_add_ops(struct verbs_context *verbs)
 {
-	verbs->advise_mr = advise;
+	verbs->advise_mr = advise_mr;
 }

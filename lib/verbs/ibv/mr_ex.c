@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The forms of registering that take a structure or a buffer. */
+/* ibv_reg_mr_ex and ibv_reg_buf_mr, the newer ways to register memory. */
 #include <stdbool.h>
 
 #include "verbs/fail.h"
@@ -15,7 +15,7 @@ static bool buffer_has_range(const struct buffer *buffer, const void *addr, size
 	return offset <= buffer->size && length <= buffer->size - offset;
 }
 
-static int check(const struct ibv_pd *pd, const struct mr_init_attr *attr)
+static int check_init_attr(const struct ibv_pd *pd, const struct mr_init_attr *attr)
 {
 	uint64_t mask = attr->comp_mask;
 
@@ -38,7 +38,7 @@ static int check(const struct ibv_pd *pd, const struct mr_init_attr *attr)
 
 struct ibv_mr *reg_mr_ex(struct ibv_pd *pd, struct mr_init_attr *attr)
 {
-	int error = check(pd, attr);
+	int error = check_init_attr(pd, attr);
 	uint64_t iova;
 
 	if (error != 0)

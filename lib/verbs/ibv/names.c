@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Programs print these and scripts match them, so they are spelt as libibverbs has them. */
+/* The names of enum values. Programs print them and scripts match them, so they are spelt as
+ * libibverbs has them. */
 #include <rte_common.h>
 
 #include "verbs/ibv/private_abi.h"
@@ -7,7 +8,7 @@
 #define NAME_IN(names, value)                                                                      \
 	((size_t)(value) < RTE_DIM(names) && (names)[value] != NULL ? (names)[value] : "unknown")
 
-/* Older headers lack these. */
+/* Older headers lack these values. */
 enum {
 	EVENT_DEVICE_SPEED_CHANGE = 20,
 	WR_FLUSH = 14,

@@ -97,7 +97,7 @@ int query_addrinfo(struct rdma_cm_id *public, struct rdma_addrinfo **info)
 int write_cm_event(struct rdma_cm_id *public, int type, int status, uint64_t arg)
 	SYMBOL(rdma_write_cm_event);
 
-/* cm/lacking.c */
+/* cm/unsupported.c */
 int rsocket_epoll_create(int flags) SYMBOL(repoll_create);
 int rsocket_epoll_ctl(int epfd, int op, int fd, struct epoll_event *event) SYMBOL(repoll_ctl);
 int rsocket_epoll_wait(int epfd, struct epoll_event *events, int room, int timeout)

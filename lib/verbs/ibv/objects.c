@@ -1,40 +1,41 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What all objects have in common: a context that owns them, and events to be acknowledged. */
+/* What all verbs objects have in common: a context that owns them, and events to acknowledge. */
 #include "verbs/ibv/objects.h"
 
 #include <stdlib.h>
 
 #include "verbs/ibv/async.h"
 
-void *object_or_null(void *memory, int error)
+void *object_fail(void *memory, int error)
 {
-	if (error == 0)
-		return memory;
 	free(memory);
-	/* Adapters give this past their limits too. */
+	/* Adapters give ENOMEM past their limits too. */
 	return fail_with_null(error == -ENOSPC ? -ENOMEM : error);
 }
 
 int object_enter(const struct object *object)
 {
-	if (object_is_inherited(object))
+	if (object_is_disassociated(object))
 		return -EIO;
-	runtime_hold();
+	device_enter(object->dev);
 	return 0;
 }
 
 uint32_t object_add(struct object *object, void *memory, struct ibv_context *context,
 		    enum object_kind kind, int (*release)(struct object *object))
 {
+	struct verbs_device *dev = device_of(context);
+
 	*object = (struct object){
-		.generation = runtime.generation,
+		.dev = dev,
+		.generation = dev->generation,
 		.context = context_of(context),
 		.release = release,
 		.memory = memory,
 	};
 	LIST_INSERT_HEAD(&object->context->objects[kind], object, link);
-	runtime_get(&object->ref);
-	return object->context->last_handle++;
+	device_get(dev, &object->ref);
+	return object->context->next_handle++;
 }
 
 void object_use(struct object *user, enum object_use use, struct object *used)
@@ -46,29 +47,33 @@ void object_use(struct object *user, enum object_use use, struct object *used)
 		used->users++;
 }
 
-static int release(struct object *object)
+/* Destroys the object in the core device, and removes it from its context. It is not freed. */
+static int release_object(struct object *object)
 {
-	int error;
-
 	if (object->users != 0)
 		return -EBUSY;
-	error = object_is_inherited(object) ? 0 : object->release(object);
-	if (error != 0)
-		return error;
+	if (!object_is_disassociated(object)) {
+		int error = object->release(object);
+
+		if (error != 0)
+			return error;
+	}
 	for (enum object_use use = 0; use < OBJECT_USES; use++)
 		object_use(object, use, NULL);
 	async_withdraw(object);
-	runtime_put(&object->ref);
+	device_put(object->dev, &object->ref);
 	LIST_REMOVE(object, link);
 	return 0;
 }
 
-static void free_abandoned(struct object *object)
+static void free_orphan(struct object *object)
 {
 	struct context *context = object->context;
 
 	free(object->memory);
-	if (__atomic_sub_fetch(&context->abandoned, 1, __ATOMIC_ACQ_REL) == 0)
+	/* Each decrement pairs with the others, so that the last thread frees after all have read.
+	 */
+	if (__atomic_sub_fetch(&context->orphans, 1, __ATOMIC_ACQ_REL) == 0)
 		free(context);
 }
 
@@ -76,55 +81,66 @@ int object_destroy(struct object *object)
 {
 	int error;
 
-	if (object_is_abandoned(object)) {
-		free_abandoned(object);
+	if (object_is_orphan(object)) {
+		free_orphan(object);
 		return 0;
 	}
-	runtime_hold();
-	error = release(object);
-	runtime_leave();
+	device_enter(object->dev);
+	error = release_object(object);
+	device_leave(object->dev);
 	if (error != 0)
 		return fail_with_errno(error);
-	if (!object_is_inherited(object))
-		acks_await(&object->acks);
+	if (!object_is_disassociated(object))
+		unacked_wait(&object->unacked);
 	free(object->memory);
 	return 0;
 }
 
 void objects_destroy_all(struct context *context, enum object_kind kind)
 {
-	for (struct object *object = LIST_FIRST(&context->objects[kind]), *next; object != NULL;
+	struct object *next;
+
+	for (struct object *object = LIST_FIRST(&context->objects[kind]); object != NULL;
 	     object = next) {
 		next = LIST_NEXT(object, link);
-		if (release(object) == 0)
+		if (release_object(object) == 0)
 			free(object->memory);
 	}
 }
 
-void objects_end(struct context *context)
+static void mark_disassociated(struct object *object)
+{
+	object->generation = ~object->dev->generation;
+}
+
+void objects_disassociate(struct context *context)
 {
 	struct object *object;
 
-	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++)
-		LIST_FOREACH (object, &context->objects[kind], link)
-			if (!object_is_inherited(object)) {
-				object->release(object);
-				object->generation = ~runtime.generation;
-			}
+	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++) {
+		LIST_FOREACH (object, &context->objects[kind], link) {
+			if (object_is_disassociated(object))
+				continue;
+			object->release(object);
+			mark_disassociated(object);
+		}
+	}
 }
 
-void objects_abandon(struct context *context)
+void objects_orphan(struct context *context)
 {
+	struct object *next;
+
 	for (enum object_kind kind = 0; kind < OBJECT_KINDS; kind++) {
+		/* The program has destroyed these already. */
 		if (kind == OBJECT_RETIRED_AH)
 			objects_destroy_all(context, kind);
-		for (struct object *object = LIST_FIRST(&context->objects[kind]), *next;
-		     object != NULL; object = next) {
+		for (struct object *object = LIST_FIRST(&context->objects[kind]); object != NULL;
+		     object = next) {
 			next = LIST_NEXT(object, link);
-			release(object);
-			/* As with an inherited one, other calls fail. */
-			object->generation = ~runtime.generation;
-			context->abandoned++;
+			release_object(object);
+			mark_disassociated(object);
+			context->orphans++;
 		}
 	}
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What stands behind the structures of libibverbs. All but a QP begin with the program's part. */
+/* The objects behind libibverbs' structs. Each holds the program's struct, `ibv`, and the core's
+ * object, `core`. */
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -7,13 +8,12 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
-#include "verbs/event/unacked.h"
-#include "verbs/event/queue.h"
-#include "verbs/device/device.h"
 #include "uroce_limits.h"
+#include "verbs/device/device.h"
+#include "verbs/event/unacked.h"
 #include "wire/roce.h"
 
-/* The header has macros in front of these. */
+/* verbs.h has macros with the names of these functions, which this library defines. */
 #undef ibv_get_device_list
 #undef ibv_query_port
 #undef ibv_reg_mr
@@ -37,7 +37,7 @@ enum object_kind {
 	OBJECT_KINDS,
 };
 
-/* The ties between objects that the device does not know of. */
+/* The dependencies between objects that the core device does not track. */
 enum object_use {
 	USED_DOMAIN,
 	USED_TD,
@@ -45,13 +45,14 @@ enum object_use {
 };
 
 struct object {
-	unsigned int generation;
-	struct runtime_ref ref;
+	struct verbs_device *dev;
+	unsigned int generation; /* the device's, when the object was created */
+	struct device_ref ref;
 	struct context *context;
-	/* Destroys its part in the device. The caller holds the engine. */
+	/* Destroys its core object. Called with the engine lock. */
 	int (*release)(struct object *object);
-	void *memory;
-	struct acks acks;
+	void *memory; /* the allocation that contains it */
+	struct unacked_events unacked;
 	unsigned int users;
 	struct object *used[OBJECT_USES];
 	LIST_HEAD(, async_event) async_events; /* that the program has not read */
@@ -60,9 +61,10 @@ struct object {
 
 struct context {
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
-	uint32_t last_handle;
-	unsigned int until_reaping; /* address handles that may be destroyed first */
-	unsigned int abandoned; /* once it is closed: objects that the program has yet to destroy */
+	uint32_t next_handle;
+	unsigned int
+		retires_until_scan; /* calls of ibv_destroy_ah before the next ah_free_retired */
+	unsigned int orphans; /* once it is closed: objects that the program has yet to destroy */
 	struct event_queue async;
 	LIST_ENTRY(context) link;
 	struct verbs_context verbs;
@@ -71,16 +73,16 @@ struct context {
 struct pd {
 	struct ibv_pd ibv;
 	struct object object;
-	struct uroce_pd *pd;
-	struct pd *protection; /* in place of `pd`, in a parent domain */
+	struct uroce_pd *core;
+	struct pd *protection_domain; /* set instead of `core` in a parent domain */
 	bool lets_device_stop;
 };
 
 /* What the latest poll found, since the CQ's latest event or arming. */
-enum cq_news {
+enum cq_last_poll {
 	CQ_NOT_POLLED,
-	CQ_HAD_NONE,
-	CQ_HAD_SOME,
+	CQ_POLLED_EMPTY,
+	CQ_POLLED_ENTRIES,
 };
 
 struct cq {
@@ -89,25 +91,26 @@ struct cq {
 		struct ibv_cq_ex ex;
 	};
 	struct object object;
-	struct uroce_cq *cq;
-	struct event event; /* in its channel, while it has any */
+	struct uroce_cq *core;
+	struct event event; /* queued in its channel while `pending_events` is not 0 */
 	unsigned int pending_events;
-	enum cq_news news;
-	bool is_overdue; /* it is armed, and had entries at that time */
+	enum cq_last_poll last_poll;
+	bool is_armed_nonempty; /* it had entries when it was armed */
 	bool solicited_only;
-	LIST_ENTRY(cq) overdue_link;
-	bool is_shared;		  /* by threads that use the extended calls */
-	struct uroce_wc current;  /* of those */
-	uint64_t current_unix_ns; /* its time on the wall clock; 0 until that is first read */
+	LIST_ENTRY(cq) armed_nonempty_link;
+	/* For the extended polling calls. */
+	bool needs_poll_mutex;
+	struct uroce_wc current;
+	uint64_t current_unix_ns; /* the wall-clock time of `current`; 0 until it is first read */
 };
 
 struct srq {
 	struct ibv_srq ibv;
 	struct object object;
-	struct uroce_srq *srq;
+	struct uroce_srq *core;
 };
 
-/* What ibv_query_qp gives back of a path, and the device does not keep. */
+/* The fields of a path that ibv_query_qp gives back, and that the core does not keep. */
 struct path_extras {
 	uint16_t dlid;
 	uint8_t sl;
@@ -116,15 +119,15 @@ struct path_extras {
 	uint8_t sgid_index;
 };
 
-/* The program's part comes last, because only a QP with a batch has the rest of an ibv_qp_ex. */
+/* `ibv` comes last, because a QP that has a `batch` is allocated with the rest of an ibv_qp_ex. */
 struct qp {
 	struct object object;
-	struct uroce_qp *qp;
+	struct uroce_qp *core;
 	struct batch *batch; /* for the ibv_wr calls, or NULL */
 	struct ibv_qp_cap cap;
 	struct path_extras path;
-	bool signals_all;
-	bool tells_drained;
+	bool sq_sig_all;
+	bool en_sqd_async_notify;
 	uint8_t path_mig_state;
 	struct ibv_qp ibv;
 };
@@ -132,14 +135,14 @@ struct qp {
 struct mw {
 	struct ibv_mw ibv;
 	struct object object;
-	struct uroce_mw *mw;
-	uint32_t first_key; /* programs write to `ibv.rkey` */
+	struct uroce_mw *core;
+	uint32_t first_key; /* kept here, because programs overwrite `ibv.rkey` */
 };
 
 struct ah {
 	struct ibv_ah ibv;
 	struct object object;
-	struct uroce_ah *ah;
+	struct uroce_ah *core;
 };
 
 static inline struct context *context_of(struct ibv_context *context)
@@ -152,66 +155,91 @@ static inline struct qp *qp_of(struct ibv_qp *qp)
 	return container_of(qp, struct qp, ibv);
 }
 
-static inline bool object_is_inherited(const struct object *object)
+static inline struct pd *pd_of(struct ibv_pd *pd)
 {
-	return unlikely(object->generation != runtime.generation);
+	return container_of(pd, struct pd, ibv);
 }
 
-static inline bool object_is_abandoned(const struct object *object)
+static inline struct cq *cq_of(struct ibv_cq *cq)
 {
-	return __atomic_load_n(&object->context->abandoned, __ATOMIC_RELAXED) != 0;
+	return container_of(cq, struct cq, ibv);
+}
+
+static inline struct srq *srq_of(struct ibv_srq *srq)
+{
+	return container_of(srq, struct srq, ibv);
+}
+
+/*
+ * A disassociated object has no core object any more: this is the child of a fork, the device was
+ * stopped under it, or its context is closed. Destroying it only frees it, and other verbs fail.
+ */
+static inline bool object_is_disassociated(const struct object *object)
+{
+	return unlikely(object->generation != object->dev->generation);
+}
+
+/* An orphan is an object whose context the program has closed. */
+static inline bool object_is_orphan(const struct object *object)
+{
+	return __atomic_load_n(&object->context->orphans, __ATOMIC_RELAXED) != 0;
 }
 
 static inline const struct uroce_ah *ah_from_verbs(const struct ibv_ah *ah)
 {
-	return ah != NULL ? ((const struct ah *)ah)->ah : NULL;
+	return ah != NULL ? ((const struct ah *)ah)->core : NULL;
 }
 
 /* objects.c */
-/* What a verb that creates returns. On failure it frees the memory. */
-void *object_or_null(void *memory, int error);
-/* Holds the engine, unless the object is the parent process's. */
+/* For a verb that has failed to create an object: frees the memory, sets errno and returns NULL. */
+void *object_fail(void *memory, int error);
+/* Calls device_enter, unless the object is disassociated. That gives -EIO. */
 int object_enter(const struct object *object);
-/* For the engine's holder. Returns its handle. */
+/* Waits until the object's events are acknowledged, and frees it. Returns 0 or a positive errno. */
+int object_destroy(struct object *object);
+
+/* Call these with the engine lock. */
+/* Adds a new object to its context, and returns its handle. */
 uint32_t object_add(struct object *object, void *memory, struct ibv_context *context,
 		    enum object_kind kind, int (*release)(struct object *object));
-/* For the engine's holder. While `used` has a user, it can't be destroyed. NULL ends the use. */
+/* While `used` has a user, it can't be destroyed. NULL ends the use. */
 void object_use(struct object *user, enum object_use use, struct object *used);
-/* Waits until its events are acknowledged, and frees it. Returns as the verbs do. */
-int object_destroy(struct object *object);
-/* For the engine's holder. */
 void objects_destroy_all(struct context *context, enum object_kind kind);
-/* For the engine's holder: destroys its objects in the device. They are then as if inherited. */
-void objects_end(struct context *context);
+/* Destroys the core objects of a context that stays open. */
+void objects_disassociate(struct context *context);
 /*
- * For the engine's holder, as the context closes. Destroys its objects in the device, but keeps
- * their memory, because garbage collectors destroy them later. The last of them frees the context.
+ * Destroys the core objects of a context that closes. The verbs objects stay allocated, because
+ * garbage collectors destroy them later. Destroying the last of them frees the context.
  */
-void objects_abandon(struct context *context);
+void objects_orphan(struct context *context);
 
 /* pd.c, mr.c and mw.c */
-/* Holds the engine. A domain has no state, so it also serves the child of a fork. */
-int pd_enter(struct ibv_pd *pd, struct uroce_pd **inner);
+/*
+ * Calls device_start_and_enter, and gives the core PD. A PD has no state, so a disassociated one
+ * gets a new core PD. That lets the child of a fork use its parent's.
+ */
+int pd_enter(struct ibv_pd *pd, struct uroce_pd **core);
 void mr_add_ops(struct verbs_context *verbs);
 void mw_add_ops(struct verbs_context *verbs);
 
-/* parent.c */
+/* parent_domain.c */
 bool is_parent_domain(const struct ibv_pd *pd);
-/* For the engine's holder. It does nothing with a plain domain, whose users the device counts. */
+/* With the engine lock. It does nothing for a plain PD, whose users the core counts. */
 void parent_domain_use(struct object *user, struct ibv_pd *pd);
-void parent_add_ops(struct verbs_context *verbs);
+void parent_domain_add_ops(struct verbs_context *verbs);
 
 /* ah.c */
-int path_from_verbs(const struct ibv_ah_attr *attr, struct uroce_ah_attr *path);
-/* For the engine's holder: frees the destroyed handles, if no request can need them any more. */
-void ah_reap(struct context *context);
+int path_from_verbs(struct verbs_device *dev, const struct ibv_ah_attr *attr,
+		    struct uroce_ah_attr *path);
+/* With the engine lock: frees the destroyed handles, unless a queued request might use one. */
+void ah_free_retired(struct context *context);
 
 /* query.c */
 void query_add_ops(struct verbs_context *verbs);
 
 /* channel.c */
-int channel_arm(struct ibv_cq *ibv, int solicited_only);
-/* For the engine's holder. Withdraws the CQ's events too. */
+int channel_req_notify_cq(struct ibv_cq *ibv, int solicited_only);
+/* With the engine lock. Withdraws the CQ's events too. */
 void channel_detach(struct cq *cq);
 
 /* cq.c and poll.c */
@@ -227,6 +255,7 @@ void post_add_ops(struct verbs_context *verbs);
 struct uroce_mw_binding binding_from_verbs(const struct ibv_mw *mw, uint32_t key,
 					   const struct ibv_mw_bind_info *info);
 
-/* batch.c */
-/* After `cap` is set. The batch is one block, for free(). */
-int batch_create(struct qp *qp, enum ibv_qp_type type, uint64_t operations);
+/* wr.c */
+/* Call it after `cap` is set. `qp->batch` is one block, for free(). */
+int wr_batch_create(struct verbs_device *dev, struct qp *qp, enum ibv_qp_type type,
+		    uint64_t operations);

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Parent domains and thread domains. A parent domain stands for its protection domain. Its
- * allocators and its thread domain are offers, which the device has no use for.
+ * Parent domains and thread domains. A parent domain acts as its protection domain. Its
+ * allocators and its thread domain are only hints, which uroce does not use.
  */
 #include <stdlib.h>
 
 #include "verbs/ibv/objects.h"
 
-/* Older headers lack it. It allows a device to use memory that a confidential guest shares. */
+/* Older headers lack this flag, which allows a device to use memory that a confidential guest
+ * shares. */
 #define ALLOW_CC_UNPROTECTED_ALLOC (1 << 2)
 #define KNOWN_ATTRS                                                                                \
 	(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT |         \
@@ -25,15 +26,21 @@ static int release_nothing(struct object *object)
 
 static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_attr *attr)
 {
-	struct td *td = runtime_alloc(sizeof(*td));
-	int error = td == NULL ? -ENOMEM : attr->comp_mask != 0 ? -EINVAL : runtime_enter();
+	struct verbs_device *dev = device_of(context);
+	struct td *td = device_calloc(dev, sizeof(*td));
+	int error;
 
-	if (error == 0) {
-		td->ibv.context = context;
-		object_add(&td->object, td, context, OBJECT_TD, release_nothing);
-		runtime_leave();
-	}
-	return object_or_null(td, error);
+	if (td == NULL)
+		return NULL;
+	if (attr->comp_mask != 0)
+		return object_fail(td, -EINVAL);
+	error = device_start_and_enter(dev);
+	if (error != 0)
+		return object_fail(td, error);
+	td->ibv.context = context;
+	object_add(&td->object, td, context, OBJECT_TD, release_nothing);
+	device_leave(dev);
+	return &td->ibv;
 }
 
 static int dealloc_td(struct ibv_td *td)
@@ -43,15 +50,16 @@ static int dealloc_td(struct ibv_td *td)
 
 bool is_parent_domain(const struct ibv_pd *pd)
 {
-	return pd != NULL && ((const struct pd *)pd)->protection != NULL;
+	return pd != NULL && ((const struct pd *)pd)->protection_domain != NULL;
 }
 
 void parent_domain_use(struct object *user, struct ibv_pd *pd)
 {
-	object_use(user, USED_DOMAIN, is_parent_domain(pd) ? &((struct pd *)pd)->object : NULL);
+	object_use(user, USED_DOMAIN, is_parent_domain(pd) ? &pd_of(pd)->object : NULL);
 }
 
-static int check(const struct ibv_context *context, const struct ibv_parent_domain_init_attr *attr)
+static int check_init_attr(const struct ibv_context *context,
+			   const struct ibv_parent_domain_init_attr *attr)
 {
 	if ((attr->comp_mask & ~KNOWN_ATTRS) || attr->pd == NULL || attr->pd->context != context ||
 	    is_parent_domain(attr->pd) || (attr->td != NULL && attr->td->context != context))
@@ -59,27 +67,33 @@ static int check(const struct ibv_context *context, const struct ibv_parent_doma
 	return 0;
 }
 
-static struct ibv_pd *alloc_parent(struct ibv_context *context,
-				   struct ibv_parent_domain_init_attr *attr)
+static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
+					  struct ibv_parent_domain_init_attr *attr)
 {
-	struct pd *parent = runtime_alloc(sizeof(*parent));
-	int error = parent == NULL ? -ENOMEM : check(context, attr) ?: runtime_enter();
+	struct verbs_device *dev = device_of(context);
+	struct pd *parent = device_calloc(dev, sizeof(*parent));
+	int error;
 
+	if (parent == NULL)
+		return NULL;
+	error = check_init_attr(context, attr);
+	if (error == 0)
+		error = device_start_and_enter(dev);
 	if (error != 0)
-		return object_or_null(parent, error);
+		return object_fail(parent, error);
 	parent->ibv = *attr->pd;
-	parent->protection = (struct pd *)attr->pd;
+	parent->protection_domain = pd_of(attr->pd);
 	object_add(&parent->object, parent, context, OBJECT_PARENT_DOMAIN, release_nothing);
-	object_use(&parent->object, USED_DOMAIN, &parent->protection->object);
+	object_use(&parent->object, USED_DOMAIN, &parent->protection_domain->object);
 	if (attr->td != NULL)
 		object_use(&parent->object, USED_TD, &((struct td *)attr->td)->object);
-	runtime_leave();
+	device_leave(dev);
 	return &parent->ibv;
 }
 
-void parent_add_ops(struct verbs_context *verbs)
+void parent_domain_add_ops(struct verbs_context *verbs)
 {
 	verbs->alloc_td = alloc_td;
 	verbs->dealloc_td = dealloc_td;
-	verbs->alloc_parent_domain = alloc_parent;
+	verbs->alloc_parent_domain = alloc_parent_domain;
 }

@@ -1,72 +1,86 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Protection domains. */
+#include "verbs/ibv/pd.h"
+
 #include <stdlib.h>
 
 #include "verbs/ibv/objects.h"
-#include "verbs/ibv/pd.h"
 
 static int release_pd(struct object *object)
 {
-	ah_reap(object->context);
-	return uroce_pd_destroy(container_of(object, struct pd, object)->pd);
+	ah_free_retired(object->context);
+	return uroce_pd_destroy(container_of(object, struct pd, object)->core);
 }
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
-	struct pd *pd = runtime_alloc(sizeof(*pd));
-	int error = pd != NULL ? runtime_enter() : -ENOMEM;
+	struct verbs_device *dev = device_of(context);
+	struct pd *pd = device_calloc(dev, sizeof(*pd));
+	int error;
 
+	if (pd == NULL)
+		return NULL;
+	error = device_start_and_enter(dev);
+	if (error != 0)
+		return object_fail(pd, error);
+	error = uroce_pd_create(dev->core, &pd->core);
 	if (error == 0) {
-		error = uroce_pd_create(runtime.device, &pd->pd);
-		if (error == 0)
-			pd->ibv = (struct ibv_pd){context, object_add(&pd->object, pd, context,
-								      OBJECT_PD, release_pd)};
-		runtime_leave();
+		pd->ibv.context = context;
+		pd->ibv.handle = object_add(&pd->object, pd, context, OBJECT_PD, release_pd);
 	}
-	return object_or_null(pd, error);
+	device_leave(dev);
+	return error == 0 ? &pd->ibv : object_fail(pd, error);
 }
 
 int ibv_dealloc_pd(struct ibv_pd *pd)
 {
-	return object_destroy(&((struct pd *)pd)->object);
+	return object_destroy(&pd_of(pd)->object);
 }
 
-int pd_enter(struct ibv_pd *ibv, struct uroce_pd **inner)
+int pd_enter(struct ibv_pd *ibv, struct uroce_pd **core)
 {
-	struct pd *pd = ((struct pd *)ibv)->protection ?: (struct pd *)ibv;
-	int error = object_is_abandoned(&((struct pd *)ibv)->object) ? -EIO : runtime_enter();
+	struct pd *pd = pd_of(ibv);
+	struct verbs_device *dev = pd->object.dev;
+	int error;
 
+	if (object_is_orphan(&pd->object))
+		return -EIO;
+	if (pd->protection_domain != NULL)
+		pd = pd->protection_domain;
+	error = device_start_and_enter(dev);
 	if (error != 0)
 		return error;
-	if (object_is_inherited(&pd->object))
-		error = uroce_pd_create(runtime.device, &pd->pd);
-	if (error != 0) {
-		runtime_leave();
-		return error;
+	if (object_is_disassociated(&pd->object)) {
+		error = uroce_pd_create(dev->core, &pd->core);
+		if (error != 0) {
+			device_leave(dev);
+			return error;
+		}
+		pd->object.generation = dev->generation;
 	}
-	pd->object.generation = runtime.generation;
 	if (!pd->lets_device_stop)
-		runtime_get(&pd->object.ref);
-	*inner = pd->pd;
+		device_get(dev, &pd->object.ref);
+	*core = pd->core;
 	return 0;
 }
 
 void pd_let_device_stop(struct ibv_pd *ibv)
 {
-	struct pd *pd = (struct pd *)ibv;
+	struct pd *pd = pd_of(ibv);
+	struct verbs_device *dev = pd->object.dev;
 
-	runtime_hold();
+	device_enter(dev);
 	pd->lets_device_stop = true;
-	runtime_put(&pd->object.ref);
-	runtime_put(&pd->object.context->async.ref);
-	runtime_leave();
+	device_put(dev, &pd->object.ref);
+	device_put(dev, &pd->object.context->async.ref);
+	device_leave(dev);
 }
 
-void pd_stop(struct ibv_pd *ibv)
+void pd_release_core(struct ibv_pd *ibv)
 {
-	struct pd *pd = (struct pd *)ibv;
+	struct pd *pd = pd_of(ibv);
 
 	objects_destroy_all(pd->object.context, OBJECT_RETIRED_AH);
-	if (!object_is_inherited(&pd->object))
-		uroce_pd_destroy(pd->pd);
+	if (!object_is_disassociated(&pd->object))
+		uroce_pd_destroy(pd->core);
 }

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* For librdmacm's default domain and its context, which are never closed. */
+/* For rdma_cm's default PD and its context, which are never closed. */
 #pragma once
 
 #include <infiniband/verbs.h>
 
-/* The two no longer keep the device running. It does not hold the engine. */
+/* The PD and its context no longer keep the device running. Call it without the engine lock. */
 void pd_let_device_stop(struct ibv_pd *pd);
-/* For the engine's holder, as the device stops: destroys what the two have in the device. */
-void pd_stop(struct ibv_pd *pd);
+/* With the lock, as the device stops: destroys what the PD and its context have in the core device.
+ */
+void pd_release_core(struct ibv_pd *pd);

@@ -1,57 +1,62 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Polling, in the classic and the extended way. */
+/* Polling a CQ: ibv_poll_cq, and the extended calls that begin with ibv_start_poll. */
 #include <sched.h>
 
 #include "base/host.h"
-#include "verbs/ibv/fast.h"
+#include "verbs/ibv/objects.h"
 
-#define AT_ONCE 32
-/* The wall clock and the monotonic one run at one rate, so a greater change is a step. */
+#define POLL_BURST 32
+/* The wall clock and the monotonic one run at one rate, so a greater change means that the wall
+ * clock was set. */
 #define CLOCK_STEP_NS ((int64_t)NS_PER_MS)
 #define CLOCK_READINGS 3
+#define SL_ROCE_V2_IPV6 1
+#define SL_ROCE_V2_IPV4 2
 
 /*
- * The CPU may be away for milliseconds, and "empty" must not be that old. libfabric goes on to read
- * a disconnection, and destroys the QP with the completions that came before it.
+ * A yield can last milliseconds, and the answer "empty" must not be that old. libfabric would go on
+ * to read a disconnection, and destroy the QP with the completions that came before it.
  */
 static __rte_noinline int yield_and_poll(struct cq *cq, struct uroce_wc *wcs, unsigned int max)
 {
-	int cancel_state;
+	struct verbs_device *dev = cq->object.dev;
 	int count;
 
 	sched_yield();
-	if (object_is_inherited(&cq->object))
+	if (object_is_disassociated(&cq->object))
 		return -EIO;
-	cancel_state = fast_enter();
-	count = uroce_cq_poll(cq->cq, wcs, max);
-	cq->news = count == 0 ? CQ_HAD_NONE : CQ_HAD_SOME;
-	fast_leave(cancel_state);
+	engine_lock(&dev->lock);
+	count = uroce_cq_poll(cq->core, wcs, max);
+	cq->last_poll = count == 0 ? CQ_POLLED_EMPTY : CQ_POLLED_ENTRIES;
+	engine_unlock(&dev->lock);
 	return count;
 }
 
-/* An empty CQ is what steps the engine, so a program that is behind holds its peers back. */
-static __rte_always_inline int take(struct cq *cq, struct uroce_wc *wcs, unsigned int max,
-				    bool steps)
+/* Only an empty CQ steps the engine, so a program that falls behind slows its peers down. */
+static __rte_always_inline int poll_entries(struct cq *cq, struct uroce_wc *wcs, unsigned int max,
+					    bool may_step)
 {
-	bool yields = false;
-	int cancel_state;
+	struct verbs_device *dev = cq->object.dev;
+	bool should_yield = false;
 	int count;
 
-	if (object_is_inherited(&cq->object))
+	if (object_is_disassociated(&cq->object))
 		return -EIO;
-	cancel_state = fast_enter();
-	count = uroce_cq_poll(cq->cq, wcs, max);
-	if (count == 0 && steps) {
-		yields = progress_poll();
-		count = uroce_cq_poll(cq->cq, wcs, max);
+	engine_lock(&dev->lock);
+	count = uroce_cq_poll(cq->core, wcs, max);
+	if (count == 0 && may_step) {
+		should_yield = progress_poll(&dev->progress);
+		count = uroce_cq_poll(cq->core, wcs, max);
 	} else {
-		progress_note_call();
+		progress_count_call(&dev->progress);
 	}
-	cq->news = count == 0 ? CQ_HAD_NONE : CQ_HAD_SOME;
-	if (unlikely(progress.shares_duty))
-		progress_share_duty(count != 0);
-	fast_leave(cancel_state);
-	return unlikely(yields) && count == 0 ? yield_and_poll(cq, wcs, max) : count;
+	cq->last_poll = count == 0 ? CQ_POLLED_EMPTY : CQ_POLLED_ENTRIES;
+	if (unlikely(dev->progress.is_hybrid))
+		progress_update_doorbell(&dev->progress, count != 0);
+	engine_unlock(&dev->lock);
+	if (unlikely(should_yield) && count == 0)
+		return yield_and_poll(cq, wcs, max);
+	return count;
 }
 
 static inline __be32 imm_of(const struct uroce_wc *wc)
@@ -64,22 +69,25 @@ static inline unsigned int flags_of(const struct uroce_wc *wc)
 	return wc->flags & ~UROCE_WC_SOLICITED;
 }
 
-/* ConnectX adapters give a datagram's kind of header here, and UCX drops IPv4 ones without it. */
+/* ConnectX adapters report a datagram's IP version in `sl`, and UCX drops IPv4 datagrams without
+ * it. */
 static inline uint8_t sl_of(const struct uroce_wc *wc)
 {
-	return wc->ip_version == 4 ? 2 : wc->ip_version == 6;
+	if (wc->ip_version == 4)
+		return SL_ROCE_V2_IPV4;
+	return wc->ip_version == 6 ? SL_ROCE_V2_IPV6 : 0;
 }
 
 static int poll_cq(struct ibv_cq *cq, int max, struct ibv_wc *result)
 {
-	struct uroce_wc wcs[AT_ONCE];
-	int count = AT_ONCE;
+	struct uroce_wc wcs[POLL_BURST];
+	int count = POLL_BURST;
 	int total = 0;
 
-	for (; count == AT_ONCE && total < max; total += count) {
-		count = take((struct cq *)cq, wcs, RTE_MIN(max - total, AT_ONCE), total == 0);
+	for (; count == POLL_BURST && total < max; total += count) {
+		count = poll_entries(cq_of(cq), wcs, RTE_MIN(max - total, POLL_BURST), total == 0);
 		if (unlikely(count < 0))
-			return total ?: -fail_with_errno(count);
+			return total != 0 ? total : -fail_with_errno(count);
 		for (int i = 0; i < count; i++)
 			result[total + i] = (struct ibv_wc){
 				.wr_id = wcs[i].wr_id,
@@ -101,18 +109,23 @@ void poll_add_ops(struct verbs_context *verbs)
 	verbs->context.ops.poll_cq = poll_cq;
 }
 
-static inline struct uroce_wc *current(struct ibv_cq_ex *cq)
+static inline struct cq *cq_of_ex(struct ibv_cq_ex *cq)
 {
-	return &((struct cq *)cq)->current;
+	return container_of(cq, struct cq, ex);
 }
 
-static inline int advance(struct ibv_cq_ex *cq, bool steps)
+static inline struct uroce_wc *current(struct ibv_cq_ex *cq)
 {
-	int count = take((struct cq *)cq, current(cq), 1, steps);
+	return &cq_of_ex(cq)->current;
+}
+
+static inline int poll_next_entry(struct ibv_cq_ex *cq, bool may_step)
+{
+	int count = poll_entries(cq_of_ex(cq), current(cq), 1, may_step);
 
 	if (count <= 0)
 		return count == 0 ? ENOENT : -count;
-	((struct cq *)cq)->current_unix_ns = 0;
+	cq_of_ex(cq)->current_unix_ns = 0;
 	cq->wr_id = current(cq)->wr_id;
 	cq->status = current(cq)->status;
 	return 0;
@@ -120,7 +133,7 @@ static inline int advance(struct ibv_cq_ex *cq, bool steps)
 
 static void end_poll(struct ibv_cq_ex *cq)
 {
-	if (((struct cq *)cq)->is_shared)
+	if (cq_of_ex(cq)->needs_poll_mutex)
 		pthread_mutex_unlock(&cq->mutex);
 }
 
@@ -130,9 +143,9 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 
 	if (attr != NULL && attr->comp_mask != 0)
 		return EINVAL;
-	if (((struct cq *)cq)->is_shared)
+	if (cq_of_ex(cq)->needs_poll_mutex)
 		pthread_mutex_lock(&cq->mutex);
-	error = advance(cq, true);
+	error = poll_next_entry(cq, true);
 	if (error != 0)
 		end_poll(cq);
 	return error;
@@ -140,10 +153,10 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 
 static int next_poll(struct ibv_cq_ex *cq)
 {
-	return advance(cq, false);
+	return poll_next_entry(cq, false);
 }
 
-/* The wall clock less the monotonic clock lies between these two. */
+/* The wall clock less the monotonic clock lies between these two values. */
 struct offset_range {
 	int64_t least;
 	int64_t most;
@@ -181,7 +194,7 @@ static int64_t wall_clock_offset(void)
 
 static uint64_t read_wall_clock(struct ibv_cq_ex *ex)
 {
-	struct cq *cq = (struct cq *)ex;
+	struct cq *cq = cq_of_ex(ex);
 
 	if (cq->current_unix_ns == 0)
 		cq->current_unix_ns = cq->current.time_ns + wall_clock_offset();

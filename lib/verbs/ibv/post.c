@@ -1,20 +1,50 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The classic posting calls. */
-#include "verbs/ibv/fast.h"
+/* ibv_post_send, ibv_post_recv and ibv_post_srq_recv. wr.c has the ibv_wr calls. */
+#include "verbs/ibv/objects.h"
 
 #define KNOWN_SEND_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
 
 _Static_assert(sizeof(struct ibv_sge) == sizeof(struct uroce_sge) &&
 		       offsetof(struct ibv_sge, lkey) == offsetof(struct uroce_sge, key),
-	       "a list is passed on as it is");
+	       "a scatter/gather list is passed to the core as it is");
 
-/* `mw` names the window. Only the low 8 bits of `key` are the program's to choose. */
+/* The program chooses only the low 8 bits of `key`. The rest identifies the window. */
 struct uroce_mw_binding binding_from_verbs(const struct ibv_mw *mw, uint32_t key,
 					   const struct ibv_mw_bind_info *info)
 {
 	key = (((const struct mw *)mw)->first_key & ~(uint32_t)UINT8_MAX) | (uint8_t)key;
 	return (struct uroce_mw_binding){key, info->mr != NULL ? info->mr->lkey : 0, info->addr,
 					 info->length, info->mw_access_flags};
+}
+
+/* Converts the fields that only opcodes other than sends, writes and reads have. */
+static inline int convert_special_wr(const struct ibv_send_wr *from, struct uroce_send_wr *wr,
+				     struct uroce_mw_binding *binding)
+{
+	switch (from->opcode) {
+	case IBV_WR_ATOMIC_CMP_AND_SWP:
+	case IBV_WR_ATOMIC_FETCH_AND_ADD:
+		wr->remote_key = from->wr.atomic.rkey;
+		wr->compare_add = from->wr.atomic.compare_add;
+		wr->swap = from->wr.atomic.swap;
+		return 0;
+	case IBV_WR_LOCAL_INV:
+	case IBV_WR_SEND_WITH_INV:
+		wr->imm = from->invalidate_rkey;
+		return 0;
+	case IBV_WR_BIND_MW:
+		if (from->bind_mw.mw == NULL)
+			return -EINVAL;
+		*binding = binding_from_verbs(from->bind_mw.mw, from->bind_mw.rkey,
+					      &from->bind_mw.bind_info);
+		wr->binding = binding;
+		wr->sge_count = 0;
+		return 0;
+	default:
+		/* This includes IBV_WR_ATOMIC_WRITE, whose value only ibv_wr_atomic_write can pass.
+		 */
+		return -EINVAL;
+	}
 }
 
 static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr *from)
@@ -35,72 +65,67 @@ static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr 
 		wr.ah = ah_from_verbs(from->wr.ud.ah);
 		wr.remote_qpn = from->wr.ud.remote_qpn;
 		wr.remote_key = from->wr.ud.remote_qkey;
-	} else if (likely(from->opcode <= IBV_WR_RDMA_READ)) {
-		/* These have no more. */
-	} else if (from->opcode <= IBV_WR_ATOMIC_FETCH_AND_ADD) {
-		wr.remote_key = from->wr.atomic.rkey;
-		wr.compare_add = from->wr.atomic.compare_add;
-		wr.swap = from->wr.atomic.swap;
-	} else if (from->opcode == IBV_WR_BIND_MW) {
-		if (from->bind_mw.mw == NULL)
-			return -EINVAL;
-		binding = binding_from_verbs(from->bind_mw.mw, from->bind_mw.rkey,
-					     &from->bind_mw.bind_info);
-		wr.binding = &binding;
-		wr.sge_count = 0;
-	} else if (from->opcode == IBV_WR_ATOMIC_WRITE) {
-		return -EINVAL; /* only ibv_wr_atomic_write has a place for its value */
-	} else {
-		wr.imm = from->invalidate_rkey;
+	} else if (unlikely(from->opcode > IBV_WR_RDMA_READ)) {
+		int error = convert_special_wr(from, &wr, &binding);
+
+		if (error != 0)
+			return error;
 	}
-	return uroce_post_send(qp->qp, &wr);
+	return uroce_post_send(qp->core, &wr);
 }
 
 static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct qp *qp = qp_of(ibv);
-	int error = -EIO;
+	struct verbs_device *dev = qp->object.dev;
+	bool sends_now;
+	int error = 0;
 
-	if (!object_is_inherited(&qp->object)) {
-		int cancel_state = fast_enter();
-		bool sends = progress_begin_post();
-
-		for (error = 0; wr != NULL && (error = post_one(qp, wr)) == 0;)
-			wr = wr->next;
-		progress_end_post(sends);
-		fast_leave(cancel_state);
+	if (object_is_disassociated(&qp->object)) {
+		*bad = wr;
+		return fail_with_errno(-EIO);
 	}
-	if (likely(error == 0))
-		return 0;
-	*bad = wr;
+	engine_lock(&dev->lock);
+	sends_now = progress_begin_post(&dev->progress);
+	for (; wr != NULL; wr = wr->next) {
+		error = post_one(qp, wr);
+		if (unlikely(error != 0)) {
+			*bad = wr;
+			break;
+		}
+	}
+	progress_end_post(&dev->progress, sends_now);
+	engine_unlock(&dev->lock);
 	return fail_with_errno(error);
 }
 
-/* To the QP, or else to the SRQ. */
+/* Posts to `qp`, or to `srq` if `qp` is NULL. */
 static __rte_always_inline int post_receives(const struct object *object, struct uroce_qp *qp,
 					     struct uroce_srq *srq, struct ibv_recv_wr *from,
 					     struct ibv_recv_wr **bad)
 {
-	int error = -EIO;
+	struct verbs_device *dev = object->dev;
+	int error = 0;
 
-	if (!object_is_inherited(object)) {
-		int cancel_state = fast_enter();
-
-		for (error = 0; from != NULL; from = from->next) {
-			struct uroce_recv_wr wr = {from->wr_id,
-						   (const struct uroce_sge *)from->sg_list,
-						   from->num_sge};
-
-			error = qp != NULL ? uroce_post_recv(qp, &wr)
-					   : uroce_post_srq_recv(srq, &wr);
-			if (unlikely(error != 0))
-				break;
-		}
-		fast_leave(cancel_state);
+	if (object_is_disassociated(object)) {
+		*bad = from;
+		return fail_with_errno(-EIO);
 	}
-	if (likely(error == 0))
-		return 0;
-	*bad = from;
+	engine_lock(&dev->lock);
+	for (; from != NULL; from = from->next) {
+		struct uroce_recv_wr wr = {
+			.wr_id = from->wr_id,
+			.sges = (const struct uroce_sge *)from->sg_list,
+			.sge_count = from->num_sge,
+		};
+
+		error = qp != NULL ? uroce_post_recv(qp, &wr) : uroce_post_srq_recv(srq, &wr);
+		if (unlikely(error != 0)) {
+			*bad = from;
+			break;
+		}
+	}
+	engine_unlock(&dev->lock);
 	return fail_with_errno(error);
 }
 
@@ -108,14 +133,14 @@ static int post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv
 {
 	struct qp *qp = qp_of(ibv);
 
-	return post_receives(&qp->object, qp->qp, NULL, wr, bad);
+	return post_receives(&qp->object, qp->core, NULL, wr, bad);
 }
 
 static int post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	struct srq *srq = (struct srq *)ibv;
+	struct srq *srq = srq_of(ibv);
 
-	return post_receives(&srq->object, NULL, srq->srq, wr, bad);
+	return post_receives(&srq->object, NULL, srq->core, wr, bad);
 }
 
 static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
@@ -127,10 +152,11 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 		.send_flags = bind->send_flags,
 		.bind_mw = {mw, ibv_inc_rkey(mw->rkey), bind->bind_info},
 	};
-	int error = bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED
-			    ? fail_with_errno(-EINVAL)
-			    : post_send(qp, &wr, &bad);
+	int error;
 
+	if (bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED)
+		return fail_with_errno(-EINVAL);
+	error = post_send(qp, &wr, &bad);
 	if (error == 0)
 		mw->rkey = wr.bind_mw.rkey;
 	return error;

@@ -6,7 +6,7 @@
 #include <infiniband/verbs.h>
 #include <rdma/ib_user_sa.h>
 
-/* NOLINTNEXTLINE(readability-redundant-declaration): rdma-core 56 has listed it. */
+/* NOLINTNEXTLINE(readability-redundant-declaration): the headers of rdma-core 56 declare it. */
 const char *ibv_wr_opcode_str(enum ibv_wr_opcode opcode);
 
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned int index, int *type);

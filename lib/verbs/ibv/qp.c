@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Creating and destroying QPs, and their groups. */
+/* Creating and destroying QPs, and attaching them to multicast groups. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,16 +8,16 @@
 #define KNOWN_INIT_ATTRS                                                                           \
 	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 
-static int release(struct object *object)
+static int release_qp(struct object *object)
 {
 	struct qp *qp = container_of(object, struct qp, object);
 
-	uroce_qp_destroy(qp->qp);
+	uroce_qp_destroy(qp->core);
 	free(qp->batch);
 	return 0;
 }
 
-static int check(const struct ibv_qp_init_attr_ex *init)
+static int check_init_attr(const struct ibv_qp_init_attr_ex *init)
 {
 	if ((init->comp_mask & ~KNOWN_INIT_ATTRS) ||
 	    ((init->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags != 0) ||
@@ -27,49 +27,54 @@ static int check(const struct ibv_qp_init_attr_ex *init)
 	    init->recv_cq == NULL || init->cap.max_send_wr > MAX_QUEUE_DEPTH ||
 	    init->cap.max_send_sge > MAX_SGE || init->cap.max_inline_data > MAX_INLINE)
 		return -EINVAL;
-	if (object_is_inherited(&((struct cq *)init->send_cq)->object) ||
-	    object_is_inherited(&((struct cq *)init->recv_cq)->object) ||
-	    (init->srq != NULL && object_is_inherited(&((struct srq *)init->srq)->object)))
+	if (object_is_disassociated(&cq_of(init->send_cq)->object) ||
+	    object_is_disassociated(&cq_of(init->recv_cq)->object) ||
+	    (init->srq != NULL && object_is_disassociated(&srq_of(init->srq)->object)))
 		return -EIO;
 	return 0;
 }
 
-/* Inline data lies where the list would, so that much is free, and programs count on some. */
-static struct ibv_qp_cap grant(const struct ibv_qp_init_attr_ex *init)
+/* Inline data shares its room with the scatter/gather list, so that much is free. Programs rely on
+ * some. */
+static struct ibv_qp_cap granted_cap(const struct ibv_qp_init_attr_ex *init)
 {
 	struct ibv_qp_cap cap = init->cap;
 
 	cap.max_send_sge = RTE_MAX(cap.max_send_sge, 1U);
 	cap.max_inline_data =
 		RTE_MAX(cap.max_inline_data, cap.max_send_sge * (uint32_t)sizeof(struct ibv_sge));
-	cap.max_recv_sge = init->srq != NULL ? 0 : RTE_MAX(cap.max_recv_sge, 1U);
-	cap.max_recv_wr = init->srq != NULL ? 0 : cap.max_recv_wr;
+	cap.max_recv_sge = RTE_MAX(cap.max_recv_sge, 1U);
+	if (init->srq != NULL) {
+		cap.max_recv_sge = 0;
+		cap.max_recv_wr = 0;
+	}
 	return cap;
 }
 
-static int create_inner(struct qp *qp, struct uroce_pd *pd, const struct ibv_qp_init_attr_ex *init)
+static int create_core_qp(struct qp *qp, struct uroce_pd *pd,
+			  const struct ibv_qp_init_attr_ex *init)
 {
 	struct ibv_context *context = init->pd->context;
-	int error = uroce_qp_create(
-		pd,
-		&(struct uroce_qp_init){
-			.send_cq = ((struct cq *)init->send_cq)->cq,
-			.recv_cq = ((struct cq *)init->recv_cq)->cq,
-			.srq = init->srq != NULL ? ((struct srq *)init->srq)->srq : NULL,
-			.type = (enum uroce_qp_type)init->qp_type,
-			.max_send_wr = qp->cap.max_send_wr,
-			.max_recv_wr = qp->cap.max_recv_wr,
-			.max_send_sge = qp->cap.max_send_sge,
-			.max_recv_sge = qp->cap.max_recv_sge,
-			.max_inline = qp->cap.max_inline_data,
-			.signal_all = init->sq_sig_all,
-			.context = &qp->ibv,
-		},
-		&qp->qp);
+	int error =
+		uroce_qp_create(pd,
+				&(struct uroce_qp_init){
+					.send_cq = cq_of(init->send_cq)->core,
+					.recv_cq = cq_of(init->recv_cq)->core,
+					.srq = init->srq != NULL ? srq_of(init->srq)->core : NULL,
+					.type = (enum uroce_qp_type)init->qp_type,
+					.max_send_wr = qp->cap.max_send_wr,
+					.max_recv_wr = qp->cap.max_recv_wr,
+					.max_send_sge = qp->cap.max_send_sge,
+					.max_recv_sge = qp->cap.max_recv_sge,
+					.max_inline = qp->cap.max_inline_data,
+					.signal_all = init->sq_sig_all,
+					.context = &qp->ibv,
+				},
+				&qp->core);
 
 	if (error != 0)
 		return error;
-	qp->signals_all = init->sq_sig_all;
+	qp->sq_sig_all = init->sq_sig_all;
 	qp->ibv = (struct ibv_qp){
 		.context = context,
 		.qp_context = init->qp_context,
@@ -77,40 +82,50 @@ static int create_inner(struct qp *qp, struct uroce_pd *pd, const struct ibv_qp_
 		.send_cq = init->send_cq,
 		.recv_cq = init->recv_cq,
 		.srq = init->srq,
-		.handle = object_add(
-			&qp->object, qp, context,
-			init->qp_type == IBV_QPT_UD ? OBJECT_UD_QP : OBJECT_CONNECTED_QP, release),
-		.qp_num = uroce_qp_number(qp->qp),
+		.handle =
+			object_add(&qp->object, qp, context,
+				   init->qp_type == IBV_QPT_UD ? OBJECT_UD_QP : OBJECT_CONNECTED_QP,
+				   release_qp),
+		.qp_num = uroce_qp_number(qp->core),
 		.qp_type = init->qp_type,
 	};
 	parent_domain_use(&qp->object, init->pd);
 	return 0;
 }
 
-static struct ibv_qp *create(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
+static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
 {
 	bool is_extended = init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-	struct qp *qp = runtime_alloc(
-		is_extended ? offsetof(struct qp, ibv) + sizeof(struct ibv_qp_ex) : sizeof(*qp));
-	int error = qp != NULL ? check(init) : -ENOMEM;
-	struct uroce_pd *pd;
+	size_t ibv_size = is_extended ? sizeof(struct ibv_qp_ex) : sizeof(struct ibv_qp);
+	struct verbs_device *dev = device_of(context);
+	struct qp *qp = device_calloc(dev, offsetof(struct qp, ibv) + ibv_size);
+	struct uroce_pd *core_pd;
+	int error;
 
+	if (qp == NULL)
+		return NULL;
+	error = check_init_attr(init);
 	if (error != 0)
-		return object_or_null(qp, error);
-	qp->cap = grant(init);
-	if (is_extended)
-		error = batch_create(qp, init->qp_type, init->send_ops_flags);
-	error = error ?: pd_enter(init->pd, &pd);
-	if (error == 0) {
-		error = create_inner(qp, pd, init);
-		runtime_leave();
+		goto fail;
+	qp->cap = granted_cap(init);
+	if (is_extended) {
+		error = wr_batch_create(dev, qp, init->qp_type, init->send_ops_flags);
+		if (error != 0)
+			goto fail;
 	}
-	if (error != 0) {
-		free(qp->batch);
-		return object_or_null(qp, error);
-	}
+	error = pd_enter(init->pd, &core_pd);
+	if (error != 0)
+		goto fail;
+	error = create_core_qp(qp, core_pd, init);
+	device_leave(dev);
+	if (error != 0)
+		goto fail;
 	init->cap = qp->cap;
 	return &qp->ibv;
+
+fail:
+	free(qp->batch);
+	return object_fail(qp, error);
 }
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
@@ -126,7 +141,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = pd,
 	};
-	struct ibv_qp *qp = create(pd->context, &extended);
+	struct ibv_qp *qp = create_qp_ex(pd->context, &extended);
 
 	init->cap = extended.cap;
 	return qp;
@@ -138,8 +153,8 @@ static bool is_attached(struct qp *qp)
 
 	if (qp->ibv.qp_type != IBV_QPT_UD || object_enter(&qp->object) != 0)
 		return false;
-	uroce_qp_query(qp->qp, &status);
-	runtime_leave();
+	uroce_qp_query(qp->core, &status);
+	device_leave(qp->object.dev);
 	return status.groups != 0;
 }
 
@@ -160,7 +175,7 @@ struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *ibv)
 /* Each packet is stored before the next, and its bytes in rising order. */
 int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
 {
-	/* These came with rdma-core 46 and later. */
+	/* These flags and results came with rdma-core 46 and later. */
 	enum {
 		RETURN_CAPS = 1,
 		DEVICE_ONLY = 2
@@ -175,8 +190,8 @@ int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uin
 	return flags & RETURN_CAPS ? WHOLE_MESSAGE | ALIGNED_128_BYTES : 1;
 }
 
-static int change_group(struct ibv_qp *ibv, const union ibv_gid *gid,
-			int (*change)(struct uroce_qp *qp, const struct uroce_addr *group))
+static int change_membership(struct ibv_qp *ibv, const union ibv_gid *gid,
+			     int (*change)(struct uroce_qp *qp, const struct uroce_addr *group))
 {
 	struct qp *qp = qp_of(ibv);
 	struct uroce_addr group;
@@ -184,24 +199,24 @@ static int change_group(struct ibv_qp *ibv, const union ibv_gid *gid,
 
 	memcpy(&group, gid, sizeof(group));
 	if (error == 0) {
-		error = change(qp->qp, &group);
-		runtime_leave();
+		error = change(qp->core, &group);
+		device_leave(qp->object.dev);
 	}
 	return fail_with_errno(error == -ENOSPC ? -ENOMEM : error);
 }
 
 int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	return change_group(qp, gid, uroce_qp_attach);
+	return change_membership(qp, gid, uroce_qp_attach);
 }
 
 int ibv_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	return change_group(qp, gid, uroce_qp_detach);
+	return change_membership(qp, gid, uroce_qp_detach);
 }
 
 void qp_add_ops(struct verbs_context *verbs)
 {
-	verbs->create_qp_ex = create;
+	verbs->create_qp_ex = create_qp_ex;
 	verbs->modify_qp_rate_limit = qp_limit_rate;
 }

@@ -1,22 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A QP's attributes. The transport checks a transition; this checks what only the verbs have. */
+/* ibv_modify_qp and ibv_query_qp. The core checks each transition. This file checks the attributes
+ * that only the verbs have. */
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "verbs/addr/gid_table.h"
 #include "verbs/ibv/objects.h"
 #include "wire/psn.h"
 
 #define PORT_ATTRS (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
 #define MIGRATION_ATTRS (IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE)
-#define ONLY_IN_VERBS (PORT_ATTRS | MIGRATION_ATTRS | IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY)
+#define VERBS_ONLY_ATTRS                                                                           \
+	(PORT_ATTRS | MIGRATION_ATTRS | IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY)
 #define KNOWN_ATTRS (((IBV_QP_DEST_QPN << 1) - 1) | IBV_QP_RATE_LIMIT)
 #define RETRY_MASK 7
 #define RNR_TIMER_MASK 31
 
-/* Those of ONLY_IN_VERBS, and the rate limit, that Linux's qp_state_table allows an RC QP. */
+/* The attributes among VERBS_ONLY_ATTRS and the rate limit that Linux's qp_state_table allows an RC
+ * QP. */
 static const int allowed_attrs[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
 	[IBV_QPS_RESET][IBV_QPS_INIT] = PORT_ATTRS,
 	[IBV_QPS_INIT][IBV_QPS_INIT] = PORT_ATTRS,
@@ -43,7 +45,7 @@ static bool mask_is_valid(int mask, enum ibv_qp_type type, enum ibv_qp_state fro
 		mask |= IBV_QP_PORT;
 	if (from == IBV_QPS_RESET && to == IBV_QPS_INIT && (mask & PORT_ATTRS) != PORT_ATTRS)
 		return false;
-	return (mask & (ONLY_IN_VERBS | IBV_QP_RATE_LIMIT) & ~allowed) == 0;
+	return (mask & (VERBS_ONLY_ATTRS | IBV_QP_RATE_LIMIT) & ~allowed) == 0;
 }
 
 static bool values_are_valid(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_state from)
@@ -76,8 +78,8 @@ static bool has_cap_net_raw(void)
 	       (sets[CAP_TO_INDEX(CAP_NET_RAW)].effective & CAP_TO_MASK(CAP_NET_RAW));
 }
 
-static int check(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_type type,
-		 enum ibv_qp_state from)
+static int check_modify(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_type type,
+			enum ibv_qp_state from)
 {
 	enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : from;
 
@@ -95,7 +97,8 @@ static int check(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_type type
  * Linux does not check the numbers that are masked here, and adapters keep what fits their fields.
  * Nor does it compare the path's MTU with the link's.
  */
-static struct uroce_qp_attr attr_from_verbs(const struct ibv_qp_attr *attr,
+static struct uroce_qp_attr attr_from_verbs(const struct verbs_device *dev,
+					    const struct ibv_qp_attr *attr,
 					    const struct uroce_ah_attr *path)
 {
 	return (struct uroce_qp_attr){
@@ -108,7 +111,7 @@ static struct uroce_qp_attr attr_from_verbs(const struct ibv_qp_attr *attr,
 		.hop_limit = path->hop_limit,
 		.peer_qpn = attr->dest_qp_num & QPN_MASK,
 		.mtu = RTE_MIN(roce_mtu_of_code(attr->path_mtu),
-			       roce_mtu_for_link(site_get()->mtu)),
+			       roce_mtu_for_link(dev->config.mtu)),
 		.rq_psn = attr->rq_psn & PSN_MASK,
 		.sq_psn = attr->sq_psn & PSN_MASK,
 		.qkey = attr->qkey,
@@ -148,38 +151,41 @@ static struct ibv_ah_attr path_to_verbs(const struct uroce_qp_attr *attr,
 	return uroce_addr_is_none(&attr->peer) ? (struct ibv_ah_attr){0} : path;
 }
 
-/* On the local device, a connection may be from an address of the host that no GID stands for. */
-static void follow_connection(struct uroce_ah_attr *path, uint32_t peer_qpn)
+/* On the local device, a connection may be from an address of the host that has no GID. */
+static void use_connection_source(struct verbs_device *dev, struct uroce_ah_attr *path,
+				  uint32_t peer_qpn)
 {
 	const struct uroce_addr *source =
-		uroce_cm_source_toward(uroce_device_cm(runtime.device), &path->peer, peer_qpn);
+		uroce_cm_source_toward(uroce_device_cm(dev->core), &path->peer, peer_qpn);
 
-	if (source != NULL && gid_table_find(source) < 0)
+	if (source != NULL && gid_table_find(&dev->gids, source) < 0)
 		path->source = *source;
 }
 
-static int modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
+static int modify_qp(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 {
+	struct verbs_device *dev = qp->object.dev;
 	struct uroce_ah_attr path = {0};
 	struct uroce_qp_status status;
 	struct uroce_qp_attr change;
 	int error;
 
-	uroce_qp_query(qp->qp, &status);
-	error = check(attr, mask, qp->ibv.qp_type, (enum ibv_qp_state)status.attr.state);
+	uroce_qp_query(qp->core, &status);
+	error = check_modify(attr, mask, qp->ibv.qp_type, (enum ibv_qp_state)status.attr.state);
 	if (error == 0 && (mask & IBV_QP_AV))
-		error = path_from_verbs(&attr->ah_attr, &path);
+		error = path_from_verbs(dev, &attr->ah_attr, &path);
 	if (error != 0)
 		return error;
 	if (mask & IBV_QP_AV)
-		follow_connection(&path, mask & IBV_QP_DEST_QPN ? attr->dest_qp_num
-								: status.attr.peer_qpn);
-	/* An idle QP has drained before the call returns. */
+		use_connection_source(dev, &path,
+				      mask & IBV_QP_DEST_QPN ? attr->dest_qp_num
+							     : status.attr.peer_qpn);
+	/* This is set first, because an idle QP drains within uroce_qp_modify. */
 	if (status.attr.state == UROCE_QP_RTS)
-		qp->tells_drained =
+		qp->en_sqd_async_notify =
 			(mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) && attr->en_sqd_async_notify;
-	change = attr_from_verbs(attr, &path);
-	error = uroce_qp_modify(qp->qp, &change, mask & ~ONLY_IN_VERBS);
+	change = attr_from_verbs(dev, attr, &path);
+	error = uroce_qp_modify(qp->core, &change, mask & ~VERBS_ONLY_ATTRS);
 	if (error != 0)
 		return error;
 	if (mask & IBV_QP_AV)
@@ -199,8 +205,8 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 	int error = object_enter(&qp->object);
 
 	if (error == 0) {
-		error = modify(qp, attr, mask);
-		runtime_leave();
+		error = modify_qp(qp, attr, mask);
+		device_leave(qp->object.dev);
 	}
 	return fail_with_errno(error);
 }
@@ -223,7 +229,7 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *result, int mask,
 
 	if (error != 0)
 		return fail_with_errno(error);
-	uroce_qp_query(qp->qp, &status);
+	uroce_qp_query(qp->core, &status);
 	*result = (struct ibv_qp_attr){
 		.qp_state = (enum ibv_qp_state)attr->state,
 		.cur_qp_state = (enum ibv_qp_state)attr->state,
@@ -246,10 +252,17 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *result, int mask,
 		.rnr_retry = attr->rnr_retry,
 		.rate_limit = attr->rate_limit_kbps,
 	};
-	*init = (struct ibv_qp_init_attr){ibv->qp_context, ibv->send_cq, ibv->recv_cq,	 ibv->srq,
-					  qp->cap,	   ibv->qp_type, qp->signals_all};
+	*init = (struct ibv_qp_init_attr){
+		.qp_context = ibv->qp_context,
+		.send_cq = ibv->send_cq,
+		.recv_cq = ibv->recv_cq,
+		.srq = ibv->srq,
+		.cap = qp->cap,
+		.qp_type = ibv->qp_type,
+		.sq_sig_all = qp->sq_sig_all,
+	};
 	if (mask & IBV_QP_STATE)
 		ibv->state = result->qp_state;
-	runtime_leave();
+	device_leave(qp->object.dev);
 	return 0;
 }

@@ -1,31 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the device and its port say of themselves. */
+/* Queries of the device and its port. */
 #include <string.h>
 
+#include "base/host.h"
 #include "verbs/device/inspect.h"
 #include "verbs/dpdk/port.h"
-#include "base/host.h"
 #include "verbs/ibv/newer_abi.h"
 #include "verbs/ibv/objects.h"
 
-/* Locally administered, so it is no maker's. */
+/* A locally administered OUI, which no vendor has. */
 #define VENDOR_ID 0x027572
 #define PART_ID 1
 #define MAX_QPS ((1 << QPN_SLOT_BITS) - FIRST_QP_SLOT)
-/* Only memory limits these. */
-#define MANY (1 << 20)
+/* Reported for the objects that only memory limits. */
+#define UNLIMITED (1 << 20)
 
 /* Leaves `info` as it is where another process has the interface. */
-static int query(struct uroce_device_info *info)
+static int query_core(struct verbs_device *dev, struct uroce_device_info *info)
 {
 	int error;
 
-	if (port_is_taken())
+	if (dpdk_port_is_taken(&dev->config))
 		return 0;
-	error = runtime_enter();
+	error = device_start_and_enter(dev);
 	if (error == 0) {
-		uroce_device_query(runtime.device, info);
-		runtime_leave();
+		uroce_device_query(dev->core, info);
+		device_leave(dev);
 	}
 	return error;
 }
@@ -34,8 +34,8 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 {
 	*attr = (struct ibv_device_attr){
 		.fw_ver = UROCE_VERSION,
-		.node_guid = site_get()->guid,
-		.sys_image_guid = site_get()->guid,
+		.node_guid = device_of(context)->config.guid,
+		.sys_image_guid = device_of(context)->config.guid,
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = 0xfffff000,
 		.vendor_id = VENDOR_ID,
@@ -49,10 +49,10 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 				    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
 		.max_sge = MAX_SGE,
 		.max_sge_rd = MAX_SGE,
-		.max_cq = MANY,
+		.max_cq = UNLIMITED,
 		.max_cqe = MAX_CQ_DEPTH,
 		.max_mr = MAX_REGIONS,
-		.max_pd = MANY,
+		.max_pd = UNLIMITED,
 		.max_qp_rd_atom = ADVERTISED_RD_ATOMIC,
 		.max_res_rd_atom = MAX_QPS * ADVERTISED_RD_ATOMIC,
 		.max_qp_init_rd_atom = ADVERTISED_RD_ATOMIC,
@@ -61,8 +61,8 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 		.max_mcast_grp = MAX_MULTICAST_MEMBERS,
 		.max_mcast_qp_attach = MAX_QPS,
 		.max_total_mcast_qp_attach = MAX_MULTICAST_MEMBERS,
-		.max_ah = MANY,
-		.max_srq = MANY,
+		.max_ah = UNLIMITED,
+		.max_srq = UNLIMITED,
 		.max_srq_wr = MAX_QUEUE_DEPTH,
 		.max_srq_sge = MAX_SGE,
 		.max_pkeys = 1,
@@ -72,7 +72,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 	return 0;
 }
 
-static struct ibv_odp_caps paging_caps(void)
+static struct ibv_odp_caps odp_caps_with_paging(void)
 {
 	const uint32_t messages =
 		IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
@@ -88,7 +88,7 @@ static struct ibv_odp_caps paging_caps(void)
 	};
 }
 
-/* The program's structure is that of the headers that it was built with. */
+/* The program's struct may be shorter or longer than ours, if it was built with other headers. */
 static void copy_out(void *to, size_t room, const void *from, size_t size)
 {
 	memset(to, 0, room);
@@ -107,14 +107,17 @@ static int query_device_ex(struct ibv_context *context,
 		.phys_port_cnt_ex = 1,
 	};
 	struct uroce_device_info info = {0};
-	int error = input != NULL && input->comp_mask != 0 ? -EINVAL : query(&info);
+	int error;
 
+	if (input != NULL && input->comp_mask != 0)
+		return fail_with_errno(-EINVAL);
+	error = query_core(device_of(context), &info);
 	if (error != 0)
 		return fail_with_errno(error);
 	ibv_query_device(context, &attr.orig_attr);
 	attr.device_cap_flags_ex = attr.orig_attr.device_cap_flags;
 	if (info.no_paging == NULL)
-		attr.odp_caps = paging_caps();
+		attr.odp_caps = odp_caps_with_paging();
 	copy_out(result, size, &attr, sizeof(attr));
 	return 0;
 }
@@ -124,8 +127,11 @@ static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port
 {
 	union port_attr attr = {0};
 	struct description description;
-	int error = port == PORT_NUMBER ? inspect_device(&description, NULL) : -EINVAL;
+	int error;
 
+	if (port != PORT_NUMBER)
+		return fail_with_errno(-EINVAL);
+	error = device_inspect(device_of(context), &description, NULL);
 	if (error != 0)
 		return fail_with_errno(error);
 	description_port(&description, &attr.ibv);
@@ -140,15 +146,19 @@ int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv
 			  offsetof(struct ibv_port_attr, port_cap_flags2));
 }
 
-static int query_clock(struct ibv_context *context, struct ibv_values_ex *values)
+static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
 {
-	int error = values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK ? -EINVAL : runtime_enter();
+	struct verbs_device *dev = device_of(context);
+	int error;
 
+	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
+		return fail_with_errno(-EINVAL);
+	error = device_start_and_enter(dev);
 	if (error != 0)
 		return fail_with_errno(error);
-	/* As adapters have it: all of the clock is in this one field. */
-	values->raw_clock = (struct timespec){.tv_nsec = (long)uroce_engine_now(runtime.engine)};
-	runtime_leave();
+	/* As on adapters, the whole clock is in tv_nsec. */
+	values->raw_clock = (struct timespec){.tv_nsec = (long)uroce_engine_now(dev->engine)};
+	device_leave(dev);
 	return 0;
 }
 
@@ -158,7 +168,7 @@ void query_add_ops(struct verbs_context *verbs)
 	verbs->context.ops._compat_query_port = ibv_query_port;
 	verbs->query_device_ex = query_device_ex;
 	verbs->query_port = query_port;
-	verbs->query_rt_values = query_clock;
+	verbs->query_rt_values = query_rt_values;
 }
 
 int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 *pkey)

@@ -5,7 +5,7 @@
 
 #define NONE (-1)
 
-/* Older headers lack these. */
+/* Older headers lack these values. */
 enum {
 	RATE_800_GBPS = 23,
 	RATE_1200_GBPS = 24
@@ -13,7 +13,7 @@ enum {
 
 enum column {
 	CODE,
-	MULTIPLE /* of 2.5 Gb/s */,
+	MULTIPLE, /* of 2.5 Gb/s */
 	MBPS,
 	COLUMNS
 };

@@ -7,7 +7,7 @@
 #include "verbs/fail.h"
 #include "verbs/ibv/newer_abi.h"
 
-/* By the bit that is set in the code: SDR to XDR in units of 100 Mb/s, and the widths. */
+/* Both are indexed by the bit that is set in a code. The speeds, SDR to XDR, are in 100 Mb/s. */
 static const unsigned int lane_speeds[] = {25, 50, 100, 100, 140, 250, 500, 1000, 2000};
 static const unsigned int lane_counts[] = {1, 4, 8, 12, 2};
 

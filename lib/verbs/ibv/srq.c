@@ -4,38 +4,42 @@
 
 #include "verbs/ibv/objects.h"
 
-static int release(struct object *object)
+static int release_srq(struct object *object)
 {
-	return uroce_srq_destroy(container_of(object, struct srq, object)->srq);
+	return uroce_srq_destroy(container_of(object, struct srq, object)->core);
 }
 
 struct ibv_srq *ibv_create_srq(struct ibv_pd *ibv_pd, struct ibv_srq_init_attr *init)
 {
 	struct uroce_srq_attr attr = {.max_wr = init->attr.max_wr,
 				      .max_sge = RTE_MAX(init->attr.max_sge, 1U)};
-	struct srq *srq = runtime_alloc(sizeof(*srq));
+	struct verbs_device *dev = pd_of(ibv_pd)->object.dev;
+	struct srq *srq = device_calloc(dev, sizeof(*srq));
 	struct uroce_pd *pd;
-	int error = srq != NULL ? pd_enter(ibv_pd, &pd) : -ENOMEM;
+	int error;
 
+	if (srq == NULL)
+		return NULL;
+	error = pd_enter(ibv_pd, &pd);
 	if (error != 0)
-		return object_or_null(srq, error);
-	error = uroce_srq_create(runtime.engine, pd, &attr, srq, &srq->srq);
+		return object_fail(srq, error);
+	error = uroce_srq_create(dev->engine, pd, &attr, srq, &srq->core);
 	if (error == 0) {
 		srq->ibv = (struct ibv_srq){
 			.context = ibv_pd->context,
 			.srq_context = init->srq_context,
 			.pd = ibv_pd,
-			.handle =
-				object_add(&srq->object, srq, ibv_pd->context, OBJECT_SRQ, release),
+			.handle = object_add(&srq->object, srq, ibv_pd->context, OBJECT_SRQ,
+					     release_srq),
 		};
 		parent_domain_use(&srq->object, ibv_pd);
 		init->attr.max_sge = attr.max_sge;
 	}
-	runtime_leave();
-	return object_or_null(srq, error);
+	device_leave(dev);
+	return error == 0 ? &srq->ibv : object_fail(srq, error);
 }
 
-static struct ibv_srq *create_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *init)
+static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *init)
 {
 	if ((init->comp_mask & IBV_SRQ_INIT_ATTR_TYPE) && init->srq_type != IBV_SRQT_BASIC)
 		return fail_with_null(-EOPNOTSUPP);
@@ -44,7 +48,7 @@ static struct ibv_srq *create_ex(struct ibv_context *context, struct ibv_srq_ini
 	return ibv_create_srq(init->pd, (struct ibv_srq_init_attr *)init);
 }
 
-static int modify(struct uroce_srq *srq, const struct ibv_srq_attr *attr, int mask)
+static int modify_srq(struct uroce_srq *srq, const struct ibv_srq_attr *attr, int mask)
 {
 	int error = 0;
 
@@ -53,41 +57,43 @@ static int modify(struct uroce_srq *srq, const struct ibv_srq_attr *attr, int ma
 		return -EINVAL;
 	if (mask & IBV_SRQ_MAX_WR)
 		error = uroce_srq_resize(srq, attr->max_wr);
-	return error == 0 && (mask & IBV_SRQ_LIMIT) ? uroce_srq_arm(srq, attr->srq_limit) : error;
+	if (error == 0 && (mask & IBV_SRQ_LIMIT))
+		error = uroce_srq_arm(srq, attr->srq_limit);
+	return error;
 }
 
 int ibv_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, int mask)
 {
-	struct srq *srq = (struct srq *)ibv;
+	struct srq *srq = srq_of(ibv);
 	int error = object_enter(&srq->object);
 
 	if (error == 0) {
-		error = modify(srq->srq, attr, mask);
-		runtime_leave();
+		error = modify_srq(srq->core, attr, mask);
+		device_leave(srq->object.dev);
 	}
 	return fail_with_errno(error);
 }
 
 int ibv_query_srq(struct ibv_srq *ibv, struct ibv_srq_attr *result)
 {
-	struct srq *srq = (struct srq *)ibv;
+	struct srq *srq = srq_of(ibv);
 	struct uroce_srq_attr attr;
 	int error = object_enter(&srq->object);
 
 	if (error != 0)
 		return fail_with_errno(error);
-	uroce_srq_query(srq->srq, &attr);
-	runtime_leave();
+	uroce_srq_query(srq->core, &attr);
+	device_leave(srq->object.dev);
 	*result = (struct ibv_srq_attr){attr.max_wr, attr.max_sge, attr.limit};
 	return 0;
 }
 
 int ibv_destroy_srq(struct ibv_srq *srq)
 {
-	return object_destroy(&((struct srq *)srq)->object);
+	return object_destroy(&srq_of(srq)->object);
 }
 
 void srq_add_ops(struct verbs_context *verbs)
 {
-	verbs->create_srq_ex = create_ex;
+	verbs->create_srq_ex = create_srq_ex;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the device lacks. The header's inline calls fail by themselves where they find no op. */
+/* The exported verbs that uroce does not support. The inline ones fail by themselves without an op.
+ */
 #include "verbs/ibv/newer_abi.h"
 #include "verbs/ibv/objects.h"
 

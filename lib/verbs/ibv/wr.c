@@ -3,19 +3,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "verbs/ibv/fast.h"
+#include "verbs/ibv/objects.h"
 
-#define SENDS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
-#define UNRELIABLE_OPERATIONS                                                                      \
-	(SENDS | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |                  \
+#define UD_OPERATIONS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
+#define UC_OPERATIONS                                                                              \
+	(UD_OPERATIONS | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |          \
 	 IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW)
-#define RELIABLE_OPERATIONS                                                                        \
-	(UNRELIABLE_OPERATIONS | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |    \
+#define RC_OPERATIONS                                                                              \
+	(UC_OPERATIONS | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |            \
 	 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_SEND_WITH_INV |                      \
 	 IBV_QP_EX_WITH_ATOMIC_WRITE)
 
-/* What a request points at. */
-union attachment {
+/* What a work request points to. The batch keeps a copy, as the program's may be gone by the post.
+ */
+union wr_payload {
 	struct uroce_mw_binding binding;
 	struct uroce_sge sges[1]; /* inline data follows its one entry */
 };
@@ -24,10 +25,11 @@ struct batch {
 	pthread_mutex_t lock;
 	int error;
 	uint32_t count;
-	size_t stride;
-	uint8_t *attachments;
-	struct uroce_send_wr
-		wrs[]; /* one more than the queue holds, which takes what is too many */
+	size_t stride; /* between two of `payloads` */
+	uint8_t *payloads;
+	/* One more than the send queue holds. Requests in excess all go there, and the post fails.
+	 */
+	struct uroce_send_wr wrs[];
 };
 
 static inline struct batch *batch_of(struct ibv_qp_ex *qp)
@@ -35,104 +37,106 @@ static inline struct batch *batch_of(struct ibv_qp_ex *qp)
 	return qp_of(&qp->qp_base)->batch;
 }
 
-static inline struct uroce_send_wr *latest(struct ibv_qp_ex *qp)
+static inline struct uroce_send_wr *current_wr(struct ibv_qp_ex *qp)
 {
 	return &batch_of(qp)->wrs[RTE_MAX(batch_of(qp)->count, 1U) - 1];
 }
 
-static inline union attachment *latest_attachment(struct ibv_qp_ex *qp)
+static inline union wr_payload *current_payload(struct ibv_qp_ex *qp)
 {
 	struct batch *batch = batch_of(qp);
 
-	return (union attachment *)(batch->attachments + (latest(qp) - batch->wrs) * batch->stride);
+	return (union wr_payload *)(batch->payloads +
+				    (current_wr(qp) - batch->wrs) * batch->stride);
 }
 
-static inline struct uroce_send_wr *begin(struct ibv_qp_ex *qp, enum uroce_wr_opcode opcode,
-					  uint32_t key, uint64_t addr)
+static inline struct uroce_send_wr *begin_wr(struct ibv_qp_ex *qp, enum uroce_wr_opcode opcode,
+					     uint32_t key, uint64_t addr)
 {
 	struct batch *batch = batch_of(qp);
 
-	batch->count += batch->count <= qp_of(&qp->qp_base)->cap.max_send_wr;
-	*latest(qp) = (struct uroce_send_wr){
+	if (batch->count <= qp_of(&qp->qp_base)->cap.max_send_wr)
+		batch->count++;
+	*current_wr(qp) = (struct uroce_send_wr){
 		.wr_id = qp->wr_id,
 		.opcode = opcode,
 		.flags = qp->wr_flags & (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED),
 		.remote_key = key,
 		.remote_addr = addr,
 	};
-	return latest(qp);
+	return current_wr(qp);
 }
 
 static void cmp_swap(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint64_t compare,
 		     uint64_t swap)
 {
-	begin(qp, UROCE_WR_CMP_SWAP, key, addr)->compare_add = compare;
-	latest(qp)->swap = swap;
+	begin_wr(qp, UROCE_WR_CMP_SWAP, key, addr)->compare_add = compare;
+	current_wr(qp)->swap = swap;
 }
 
 static void fetch_add(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint64_t add)
 {
-	begin(qp, UROCE_WR_FETCH_ADD, key, addr)->compare_add = add;
+	begin_wr(qp, UROCE_WR_FETCH_ADD, key, addr)->compare_add = add;
 }
 
 static void atomic_write(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, const void *value)
 {
-	memcpy(&begin(qp, UROCE_WR_ATOMIC_WRITE, key, addr)->swap, value, sizeof(uint64_t));
+	memcpy(&begin_wr(qp, UROCE_WR_ATOMIC_WRITE, key, addr)->swap, value, sizeof(uint64_t));
 }
 
 static void bind_mw(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t key,
 		    const struct ibv_mw_bind_info *info)
 {
-	struct uroce_send_wr *wr = begin(qp, UROCE_WR_BIND_MW, 0, 0);
+	struct uroce_send_wr *wr = begin_wr(qp, UROCE_WR_BIND_MW, 0, 0);
 
 	if (mw == NULL) {
 		batch_of(qp)->error = -EINVAL;
 		return;
 	}
-	latest_attachment(qp)->binding = binding_from_verbs(mw, key, info);
-	wr->binding = &latest_attachment(qp)->binding;
+	current_payload(qp)->binding = binding_from_verbs(mw, key, info);
+	wr->binding = &current_payload(qp)->binding;
 }
 
 static void local_inv(struct ibv_qp_ex *qp, uint32_t key)
 {
-	begin(qp, UROCE_WR_LOCAL_INV, 0, 0)->imm = key;
+	begin_wr(qp, UROCE_WR_LOCAL_INV, 0, 0)->imm = key;
 }
 
 static void rdma_read(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr)
 {
-	begin(qp, UROCE_WR_READ, key, addr);
+	begin_wr(qp, UROCE_WR_READ, key, addr);
 }
 
 static void rdma_write(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr)
 {
-	begin(qp, UROCE_WR_WRITE, key, addr);
+	begin_wr(qp, UROCE_WR_WRITE, key, addr);
 }
 
 static void rdma_write_imm(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, __be32 imm)
 {
-	begin(qp, UROCE_WR_WRITE_WITH_IMM, key, addr)->imm = be32toh(imm);
+	begin_wr(qp, UROCE_WR_WRITE_WITH_IMM, key, addr)->imm = be32toh(imm);
 }
 
 static void send_plain(struct ibv_qp_ex *qp)
 {
-	begin(qp, UROCE_WR_SEND, 0, 0);
+	begin_wr(qp, UROCE_WR_SEND, 0, 0);
 }
 
 static void send_imm(struct ibv_qp_ex *qp, __be32 imm)
 {
-	begin(qp, UROCE_WR_SEND_WITH_IMM, 0, 0)->imm = be32toh(imm);
+	begin_wr(qp, UROCE_WR_SEND_WITH_IMM, 0, 0)->imm = be32toh(imm);
 }
 
 static void send_inv(struct ibv_qp_ex *qp, uint32_t key)
 {
-	begin(qp, UROCE_WR_SEND_WITH_INV, 0, 0)->imm = key;
+	begin_wr(qp, UROCE_WR_SEND_WITH_INV, 0, 0)->imm = key;
 }
 
 static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
 {
-	latest(qp)->ah = ah_from_verbs(ah);
-	latest(qp)->remote_qpn = qpn;
-	latest(qp)->remote_key = qkey;
+	current_wr(qp)->ah = ah_from_verbs(ah);
+	current_wr(qp)->remote_qpn = qpn;
+	current_wr(qp)->remote_key = qkey;
 }
 
 static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *sges)
@@ -141,8 +145,8 @@ static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sg
 		batch_of(qp)->error = -ENOMEM;
 		return;
 	}
-	latest(qp)->sges = memcpy(latest_attachment(qp), sges, count * sizeof(*sges));
-	latest(qp)->sge_count = count;
+	current_wr(qp)->sges = memcpy(current_payload(qp), sges, count * sizeof(*sges));
+	current_wr(qp)->sge_count = count;
 }
 
 static void set_sge(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint32_t length)
@@ -152,8 +156,8 @@ static void set_sge(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint32_t 
 
 static void set_inline_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_data_buf *buffers)
 {
-	struct uroce_sge *sge = latest_attachment(qp)->sges;
-	uint8_t *data = (uint8_t *)latest_attachment(qp) + sizeof(*sge);
+	struct uroce_sge *sge = current_payload(qp)->sges;
+	uint8_t *data = (uint8_t *)current_payload(qp) + sizeof(*sge);
 
 	*sge = (struct uroce_sge){.addr = (uintptr_t)data};
 	for (size_t i = 0; i < count; i++) {
@@ -164,9 +168,9 @@ static void set_inline_list(struct ibv_qp_ex *qp, size_t count, const struct ibv
 		memcpy(data + sge->length, buffers[i].addr, buffers[i].length);
 		sge->length += buffers[i].length;
 	}
-	latest(qp)->sges = sge;
-	latest(qp)->sge_count = 1;
-	latest(qp)->flags |= UROCE_SEND_INLINE;
+	current_wr(qp)->sges = sge;
+	current_wr(qp)->sge_count = 1;
+	current_wr(qp)->flags |= UROCE_SEND_INLINE;
 }
 
 static void set_inline(struct ibv_qp_ex *qp, void *data, size_t length)
@@ -174,32 +178,36 @@ static void set_inline(struct ibv_qp_ex *qp, void *data, size_t length)
 	set_inline_list(qp, 1, &(struct ibv_data_buf){data, length});
 }
 
-static void start(struct ibv_qp_ex *qp)
+static void wr_start(struct ibv_qp_ex *qp)
 {
 	pthread_mutex_lock(&batch_of(qp)->lock);
 	batch_of(qp)->error = 0;
 	batch_of(qp)->count = 0;
 }
 
-static void finish(struct ibv_qp_ex *qp)
+static void wr_abort(struct ibv_qp_ex *qp)
 {
 	pthread_mutex_unlock(&batch_of(qp)->lock);
 }
 
-static int complete(struct ibv_qp_ex *ex)
+static int wr_complete(struct ibv_qp_ex *ex)
 {
 	struct qp *qp = qp_of(&ex->qp_base);
-	int error = object_is_inherited(&qp->object) ? -EIO : qp->batch->error;
+	struct verbs_device *dev = qp->object.dev;
+	int error = qp->batch->error;
 
+	if (object_is_disassociated(&qp->object))
+		error = -EIO;
 	if (likely(error == 0)) {
-		int cancel_state = fast_enter();
-		bool sends = progress_begin_post();
+		bool sends_now;
 
-		error = uroce_post_sends(qp->qp, qp->batch->wrs, qp->batch->count);
-		progress_end_post(sends);
-		fast_leave(cancel_state);
+		engine_lock(&dev->lock);
+		sends_now = progress_begin_post(&dev->progress);
+		error = uroce_post_sends(qp->core, qp->batch->wrs, qp->batch->count);
+		progress_end_post(&dev->progress, sends_now);
+		engine_unlock(&dev->lock);
 	}
-	finish(ex);
+	pthread_mutex_unlock(&qp->batch->lock);
 	return fail_with_errno(error);
 }
 
@@ -220,31 +228,43 @@ static const struct ibv_qp_ex ops = {
 	.wr_set_inline_data_list = set_inline_list,
 	.wr_set_sge = set_sge,
 	.wr_set_sge_list = set_sge_list,
-	.wr_start = start,
-	.wr_complete = complete,
-	.wr_abort = finish,
+	.wr_start = wr_start,
+	.wr_complete = wr_complete,
+	.wr_abort = wr_abort,
 };
 
-int batch_create(struct qp *qp, enum ibv_qp_type type, uint64_t operations)
+static uint64_t operations_of(enum ibv_qp_type type)
 {
-	uint64_t known = type == IBV_QPT_RC   ? RELIABLE_OPERATIONS
-			 : type == IBV_QPT_UC ? UNRELIABLE_OPERATIONS
-					      : SENDS;
+	switch (type) {
+	case IBV_QPT_RC:
+		return RC_OPERATIONS;
+	case IBV_QPT_UC:
+		return UC_OPERATIONS;
+	case IBV_QPT_UD:
+		return UD_OPERATIONS;
+	default:
+		return 0;
+	}
+}
+
+int wr_batch_create(struct verbs_device *dev, struct qp *qp, enum ibv_qp_type type,
+		    uint64_t operations)
+{
 	size_t count = (size_t)qp->cap.max_send_wr + 1;
-	size_t stride = RTE_ALIGN_CEIL(sizeof(union attachment) +
+	size_t stride = RTE_ALIGN_CEIL(sizeof(union wr_payload) +
 					       qp->cap.max_send_sge * sizeof(struct uroce_sge) +
 					       qp->cap.max_inline_data,
 				       sizeof(uint64_t));
 	struct batch *batch;
 
-	if (operations & ~known)
+	if (operations & ~operations_of(type))
 		return -EOPNOTSUPP;
-	batch = runtime_alloc(sizeof(*batch) + count * (sizeof(*batch->wrs) + stride));
+	batch = device_calloc(dev, sizeof(*batch) + count * (sizeof(*batch->wrs) + stride));
 	if (batch == NULL)
 		return -ENOMEM;
 	pthread_mutex_init(&batch->lock, NULL);
 	batch->stride = stride;
-	batch->attachments = (uint8_t *)&batch->wrs[count];
+	batch->payloads = (uint8_t *)&batch->wrs[count];
 	qp->batch = batch;
 	*(struct ibv_qp_ex *)&qp->ibv = ops;
 	return 0;

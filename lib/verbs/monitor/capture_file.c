@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each process begins with FILE.PID, and the first that has a frame renames that to FILE. */
+/* Each process captures to FILE.PID. The first process that has a frame renames its file to FILE.
+ */
 #include "verbs/monitor/capture_file.h"
 
 #include <errno.h>
@@ -12,41 +13,43 @@
 #include <unistd.h>
 
 #include "base/mapping.h"
-#include "verbs/complain.h"
 #include "control.h"
+#include "control_options.h"
+#include "verbs/device/config.h"
 
 #define PCAP_NANOSECOND_MAGIC 0xa1b23c4d
 
 static struct {
 	struct uroce_capture *capture;
-	_Atomic pid_t owner; /* a child inherits all this, but not the thread that writes */
-	pid_t filler;	     /* the process that has put frames in `path`, or 0 */
-	char file[PATH_MAX];
-	char path[PATH_MAX + 32];
-} own;
+	_Atomic pid_t owner;	  /* a child inherits all this, but not the thread that writes */
+	pid_t first_frame_pid;	  /* the process that has put frames in `path`, or 0 */
+	char file[PATH_MAX];	  /* FILE */
+	char path[PATH_MAX + 32]; /* where this process writes */
+} state;
 
-static bool take_name(void)
+static bool rename_to_file(void)
 {
-	if (rename(own.path, own.file) != 0)
+	if (rename(state.path, state.file) != 0)
 		return false;
-	snprintf(own.path, sizeof(own.path), "%s", own.file);
+	snprintf(state.path, sizeof(state.path), "%s", state.file);
 	return true;
 }
 
-static bool take_vacant_name(void)
+static bool rename_if_file_is_absent(void)
 {
-	int descriptor = open(own.file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int descriptor = open(state.file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (descriptor < 0)
 		return false;
 	close(descriptor);
-	return take_name();
+	return rename_to_file();
 }
 
-/* The size goes by the name, since another process may have replaced what is open here. */
-static void replace_empty_capture(void)
+/* The size is checked by name, since another process may have replaced the file that is open here.
+ */
+static void rename_if_file_is_empty(void)
 {
-	int descriptor = open(own.file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	int descriptor = open(state.file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	struct stat status;
 	uint32_t magic;
 
@@ -54,53 +57,59 @@ static void replace_empty_capture(void)
 		return;
 	if (read(descriptor, &magic, sizeof(magic)) == sizeof(magic) &&
 	    magic == PCAP_NANOSECOND_MAGIC && flock(descriptor, LOCK_EX | LOCK_NB) == 0 &&
-	    lstat(own.file, &status) == 0 && status.st_size == UROCE_CAPTURE_MIN_MAX)
-		take_name();
+	    lstat(state.file, &status) == 0 && status.st_size == UROCE_CAPTURE_MIN_MAX)
+		rename_to_file();
 	close(descriptor);
 }
 
-static void claim_name(void)
+static void on_first_frame(void)
 {
-	own.filler = getpid();
-	if (!take_vacant_name())
-		replace_empty_capture();
+	state.first_frame_pid = getpid();
+	if (!rename_if_file_is_absent())
+		rename_if_file_is_empty();
 }
 
-/* FILE.PID, else FILE.PID.N: a pid repeats after an exec, and across containers. */
+/* The name is FILE.PID, or else FILE.PID.N, since a pid repeats after an exec, and across
+ * containers. */
 int capture_file_start(struct uroce_capture *capture, const char *file)
 {
-	const struct uroce_capture_settings settings = {.path = own.path, .begun = claim_name};
+	const struct uroce_capture_settings settings = {.path = state.path,
+							.begun = on_first_frame};
 	int result = -EEXIST;
 
-	own.capture = capture;
-	/* The program has closed the device, and opens it again. */
-	if (own.filler == getpid() &&
-	    uroce_capture_resume(capture, &(struct uroce_capture_settings){.path = own.path}) == 0)
+	state.capture = capture;
+	/* If the program has closed the device and opens it again, the same capture goes on. */
+	if (state.first_frame_pid == getpid() &&
+	    uroce_capture_resume(capture, &(struct uroce_capture_settings){.path = state.path}) ==
+		    0)
 		result = 0;
 	else
-		own.filler = 0;
-	snprintf(own.file, sizeof(own.file), "%s", file);
+		state.first_frame_pid = 0;
+	snprintf(state.file, sizeof(state.file), "%s", file);
 	for (unsigned int attempt = 1; result == -EEXIST; attempt++) {
-		snprintf(own.path, sizeof(own.path), "%s.%d", file, getpid());
+		snprintf(state.path, sizeof(state.path), "%s.%d", file, getpid());
 		if (attempt > 1)
-			control_append(own.path, sizeof(own.path), ".%u", attempt);
+			control_append(state.path, sizeof(state.path), ".%u", attempt);
 		result = uroce_capture_start(capture, &settings);
 	}
-	if (result < 0)
-		return complain(result, "can't create '%s': %s", own.path, mapping_explain(result));
-	own.owner = getpid();
+	if (result < 0) {
+		control_say(DEVICE_NAME, "can't create '%s': %s", state.path,
+			    mapping_explain(result));
+		return result;
+	}
+	state.owner = getpid();
 	return 0;
 }
 
-static bool is_ours(void)
+static bool runs_in_this_process(void)
 {
-	return own.owner != 0 && own.owner == getpid();
+	return state.owner != 0 && state.owner == getpid();
 }
 
 void capture_file_flush(void)
 {
-	if (is_ours())
-		uroce_capture_flush(own.capture);
+	if (runs_in_this_process())
+		uroce_capture_flush(state.capture);
 }
 
 void capture_file_finish(struct uroce_capture *capture)
@@ -109,9 +118,9 @@ void capture_file_finish(struct uroce_capture *capture)
 
 	uroce_capture_stop(capture);
 	/* A run with no traffic still leaves FILE. */
-	if (is_ours() && own.filler == 0 && !take_vacant_name())
-		unlink(own.path);
-	own.owner = 0;
+	if (runs_in_this_process() && state.first_frame_pid == 0 && !rename_if_file_is_absent())
+		unlink(state.path);
+	state.owner = 0;
 	uroce_capture_query(capture, &status);
 	if (status.state == UROCE_CAPTURE_FAILED)
 		control_say(DEVICE_NAME, "the capture ended early: %s", strerror(-status.error));

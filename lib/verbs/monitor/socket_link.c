@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Instance N belongs to whoever holds byte N of a lock file, so no process has to ask another. */
+/* Instance N belongs to the process that locks byte N of a file, so no process asks another. */
 #include "verbs/monitor/socket_link.h"
 
 #include <dirent.h>
@@ -12,34 +12,37 @@
 #include "base/file_lock.h"
 #include "control_sockets.h"
 
-#define NAME_LENGTH (sizeof(TELEMETRY_SOCKET) + 12)
+#define NAME_LENGTH sizeof(TELEMETRY_SOCKET ":4294967295")
 
-static const char *name_of(unsigned int instance, char name[NAME_LENGTH])
+static const char *instance_name(unsigned int instance, char name[NAME_LENGTH])
 {
 	snprintf(name, NAME_LENGTH, instance == 0 ? "%s" : "%s:%u", TELEMETRY_SOCKET, instance);
 	return name;
 }
 
-/* Takes it, and removes its last holder's link. -EAGAIN: a process or a DPDK program has it. */
-static int take(const struct signpost *signpost, unsigned int instance)
+/* Also removes the link of the previous owner. -EAGAIN: another process or a DPDK program has it.
+ */
+static int lock_instance(const struct socket_link *link, unsigned int instance)
 {
-	int error = file_lock_take(signpost->lock, instance);
+	int error = file_lock_take(link->lock_file, instance);
 	char name[NAME_LENGTH];
 	struct stat status;
 
-	if (error != 0 || fstatat(signpost->directory, name_of(instance, name), &status,
-				  AT_SYMLINK_NOFOLLOW) != 0)
+	if (error != 0)
 		return error;
-	if (S_ISLNK(status.st_mode) && unlinkat(signpost->directory, name, 0) == 0)
+	instance_name(instance, name);
+	if (fstatat(link->directory, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
 		return 0;
-	file_lock_release(signpost->lock, instance);
+	if (S_ISLNK(status.st_mode) && unlinkat(link->directory, name, 0) == 0)
+		return 0;
+	file_lock_release(link->lock_file, instance);
 	return -EAGAIN;
 }
 
-static void remove_stale_links(const struct signpost *signpost)
+static void remove_stale_links(const struct socket_link *link)
 {
 	struct dirent **entries = NULL;
-	int count = scandirat(signpost->directory, ".", &entries, NULL, NULL);
+	int count = scandirat(link->directory, ".", &entries, NULL, NULL);
 
 	for (int i = 0; i < count; i++) {
 		const char *name = entries[i]->d_name;
@@ -47,35 +50,37 @@ static void remove_stale_links(const struct signpost *signpost)
 		unsigned int instance = colon != NULL ? strtoul(colon + 1, NULL, 10) : 0;
 
 		if (strncmp(name, TELEMETRY_SOCKET, strlen(TELEMETRY_SOCKET)) == 0 &&
-		    instance != signpost->instance && take(signpost, instance) == 0)
-			file_lock_release(signpost->lock, instance);
+		    instance != link->instance && lock_instance(link, instance) == 0)
+			file_lock_release(link->lock_file, instance);
 		free(entries[i]);
 	}
 	free(entries);
 }
 
-int signpost_open(struct signpost *signpost, const char *prefix)
+int socket_link_open(struct socket_link *link, const char *prefix)
 {
 	int error;
 
-	*signpost = (struct signpost){.directory = control_open_prefix(prefix)};
-	if (signpost->directory < 0)
-		return signpost->directory;
-	snprintf(signpost->prefix, sizeof(signpost->prefix), "%s", prefix);
-	signpost->lock = openat(signpost->directory, TELEMETRY_LOCK_FILE,
-				O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-	while ((error = take(signpost, signpost->instance)) == -EAGAIN)
-		signpost->instance++;
-	if (error == 0)
-		remove_stale_links(signpost);
-	else
-		signpost_close(signpost);
-	return error;
+	*link = (struct socket_link){.directory = control_open_prefix(prefix)};
+	if (link->directory < 0)
+		return link->directory;
+	snprintf(link->prefix, sizeof(link->prefix), "%s", prefix);
+	link->lock_file = openat(link->directory, TELEMETRY_LOCK_FILE,
+				 O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	while ((error = lock_instance(link, link->instance)) == -EAGAIN)
+		link->instance++;
+	if (error != 0) {
+		socket_link_close(link);
+		return error;
+	}
+	remove_stale_links(link);
+	return 0;
 }
 
-int signpost_point(const struct signpost *signpost, int directory, const char *name)
+int socket_link_create(const struct socket_link *link, int directory, const char *name)
 {
-	static char target[PATH_MAX]; /* the stack may be small */
+	/* The caller's stack may be small. The device list's lock protects this buffer. */
+	static char target[PATH_MAX];
 	char path[64];
 	ssize_t length;
 
@@ -84,23 +89,23 @@ int signpost_point(const struct signpost *signpost, int directory, const char *n
 	if (length < 0)
 		return -errno;
 	snprintf(target + length, sizeof(target) - length, "/%s", name);
-	return symlinkat(target, signpost->directory, name_of(signpost->instance, path)) == 0
-		       ? 0
-		       : -errno;
+	if (symlinkat(target, link->directory, instance_name(link->instance, path)) != 0)
+		return -errno;
+	return 0;
 }
 
-void signpost_take_down(const struct signpost *signpost)
+void socket_link_remove(const struct socket_link *link)
 {
 	char name[NAME_LENGTH];
 
-	unlinkat(signpost->directory, name_of(signpost->instance, name), 0);
-	remove_stale_links(signpost);
-	control_remove_prefix(signpost->directory, signpost->prefix);
+	unlinkat(link->directory, instance_name(link->instance, name), 0);
+	remove_stale_links(link);
+	control_remove_prefix(link->directory, link->prefix);
 }
 
-void signpost_close(struct signpost *signpost)
+void socket_link_close(struct socket_link *link)
 {
-	if (signpost->lock >= 0)
-		close(signpost->lock);
-	close(signpost->directory);
+	if (link->lock_file >= 0)
+		close(link->lock_file);
+	close(link->directory);
 }

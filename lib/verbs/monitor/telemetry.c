@@ -1,107 +1,102 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The process answers telemetry, and on the local device the other processes too, at one socket.
- * The program runs all the same if that can't be had.
- */
+#include "verbs/monitor/telemetry.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "control_server.h"
 #include "control_sockets.h"
 #include "verbs/device/device.h"
-#include "verbs/monitor/socket_link.h"
 #include "verbs/device/env.h"
 
-static struct {
-	struct uroce_device *device;
-	struct control control;
-	struct control_server server;
-	struct signpost signpost;
-	int directory; /* of the socket */
-	char name[CONTROL_SOCKET_NAME_LENGTH];
-	bool has_signpost;
-	bool listens;
-} observed;
-
-/* On a DPDK port: the interface's name, or else the EAL's file prefix. */
-static const char *port_prefix(char prefix[NAME_MAX])
+/* The name that `dpdk-telemetry.py -f` takes for this device. */
+static void find_prefix(const struct verbs_device *dev, char prefix[NAME_MAX])
 {
-	char *rest = strdupa(getenv(ENV_EAL) ?: "");
-	char *words[strlen(rest) + 1];
+	char *options = strdupa(getenv(ENV_EAL) ?: "");
+	char *words[strlen(options) + 1];
 	int count = 0;
 
-	while ((words[count] = strtok_r(NULL, " \t\n", &rest)) != NULL)
-		count++;
-	snprintf(prefix, NAME_MAX, "%s", getenv(ENV_IFACE) ?: control_eal_prefix(words, count));
-	return prefix;
+	if (dev->links.rundir != NULL) {
+		snprintf(prefix, NAME_MAX, "%s", LOCAL_PREFIX);
+	} else if (dev->config.runs_on_interface) {
+		snprintf(prefix, NAME_MAX, "%s", dev->config.interface);
+	} else {
+		while ((words[count] = strtok_r(NULL, " \t\n", &options)) != NULL)
+			count++;
+		snprintf(prefix, NAME_MAX, "%s", control_eal_prefix(words, count));
+	}
 }
 
-static void note_error(int error)
+static void count_error(int error)
 {
-	runtime_note_error(error);
+	device_count_error(device_list_peek(), error);
 }
 
-static void listen_in(int directory, unsigned int number)
+static void start_server(struct telemetry *telemetry, int directory, unsigned int number)
 {
-	observed.directory = directory;
-	observed.listens =
-		control_server_start(&observed.server, &observed.control, directory,
-				     control_socket_name(number, observed.name), note_error) == 0;
+	telemetry->socket_directory = directory;
+	control_socket_name(number, telemetry->socket_name);
+	telemetry->is_listening =
+		control_server_start(&telemetry->server, &telemetry->control, directory,
+				     telemetry->socket_name, count_error) == 0;
 }
 
-void observed_start(void)
+void telemetry_start(struct verbs_device *dev)
 {
-	const struct uroce_local_rundir *home = runtime.chain.home;
-	struct control *control = &observed.control;
+	struct telemetry *telemetry = &dev->telemetry;
+	struct control *control = &telemetry->control;
 	char prefix[NAME_MAX];
 
-	observed.device = runtime.device;
-	uroce_device_set_impaired(observed.device,
-				  control_is_impaired(runtime.chain.drivers.impair));
-	control_init(control, &observed.device, 1);
-	control->drivers = &runtime.chain.drivers;
-	observed.has_signpost =
-		signpost_open(&observed.signpost,
-			      home != NULL ? LOCAL_PREFIX : port_prefix(prefix)) == 0;
-	if (home != NULL) {
-		control->directory = uroce_local_rundir_fd(home);
-		listen_in(control->directory, uroce_device_own_process(observed.device));
-	} else if (observed.has_signpost) {
-		listen_in(observed.signpost.directory, observed.signpost.instance);
+	uroce_device_set_impaired(dev->core, control_is_impaired(dev->links.wrappers.impair));
+	control_init(control, &dev->core, 1);
+	control->drivers = &dev->links.wrappers;
+	find_prefix(dev, prefix);
+	telemetry->has_link = socket_link_open(&telemetry->link, prefix) == 0;
+	if (dev->links.rundir != NULL) {
+		control->directory = uroce_local_rundir_fd(dev->links.rundir);
+		start_server(telemetry, control->directory, uroce_device_own_process(dev->core));
+	} else if (telemetry->has_link) {
+		start_server(telemetry, telemetry->link.directory, telemetry->link.instance);
 	}
-	if (observed.listens && observed.has_signpost)
-		signpost_point(&observed.signpost, observed.directory, observed.name);
+	if (telemetry->is_listening && telemetry->has_link)
+		socket_link_create(&telemetry->link, telemetry->socket_directory,
+				   telemetry->socket_name);
 }
 
-static void remove_socket(unsigned int number)
+static int dead_directory;
+
+static void remove_socket(unsigned int process)
 {
-	unlinkat(observed.directory,
-		 control_socket_name(number, (char[CONTROL_SOCKET_NAME_LENGTH]){0}), 0);
+	char name[CONTROL_SOCKET_NAME_LENGTH];
+
+	unlinkat(dead_directory, control_socket_name(process, name), 0);
 }
 
-void observed_stop(void)
+void telemetry_stop(struct verbs_device *dev)
 {
-	if (observed.listens) {
-		unlinkat(observed.directory, observed.name, 0);
-		control_server_stop(&observed.server);
+	struct telemetry *telemetry = &dev->telemetry;
+
+	if (telemetry->is_listening) {
+		unlinkat(telemetry->socket_directory, telemetry->socket_name, 0);
+		control_server_stop(&telemetry->server);
 	}
-	if (observed.has_signpost)
-		signpost_take_down(&observed.signpost);
-	if (runtime.chain.home != NULL)
-		uroce_device_visit_dead_processes(observed.device, remove_socket);
-	if (observed.has_signpost)
-		signpost_close(&observed.signpost);
-	memset(&observed, 0, sizeof(observed));
+	if (telemetry->has_link)
+		socket_link_remove(&telemetry->link);
+	dead_directory = telemetry->socket_directory;
+	if (dev->links.rundir != NULL)
+		uroce_device_visit_dead_processes(dev->core, remove_socket);
+	if (telemetry->has_link)
+		socket_link_close(&telemetry->link);
+	memset(telemetry, 0, sizeof(*telemetry));
 }
 
-void observed_atfork_child(void)
+void telemetry_atfork_child(struct verbs_device *dev)
 {
-	if (observed.listens)
-		control_server_atfork_child(&observed.server);
-	if (observed.has_signpost)
-		signpost_close(&observed.signpost);
-	if (observed.device != NULL)
-		uroce_device_atfork_child(observed.device);
-	memset(&observed, 0, sizeof(observed));
+	struct telemetry *telemetry = &dev->telemetry;
+
+	if (telemetry->is_listening)
+		control_server_atfork_child(&telemetry->server);
+	if (telemetry->has_link)
+		socket_link_close(&telemetry->link);
+	memset(telemetry, 0, sizeof(*telemetry));
 }

@@ -9,26 +9,26 @@
 #include "base/mapping.h"
 #include "link/wrapper.h"
 
-struct witness {
+struct traffic_flag {
 	struct wrapper wrapper;
 	volatile uint8_t *sent;
 };
 
-struct witness_queue {
+struct flag_queue {
 	struct wrapper_queue wrapped;
 	bool latest_is_roce;
-	uint64_t frames; /* of RoCE, reserved and not taken back */
+	uint64_t frames; /* RoCE frames that were reserved and not cancelled */
 };
 
-static struct witness_queue *queue_of(struct uroce_link_queue *link_queue)
+static struct flag_queue *queue_of(struct uroce_link_queue *link_queue)
 {
-	return container_of(link_queue, struct witness_queue, wrapped.base);
+	return container_of(link_queue, struct flag_queue, wrapped.base);
 }
 
 static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
 			    unsigned int max)
 {
-	struct witness_queue *queue = queue_of(link_queue);
+	struct flag_queue *queue = queue_of(link_queue);
 
 	wrapper_has_update(&queue->wrapped);
 	if (queue->frames != 0)
@@ -36,42 +36,44 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 	return queue->wrapped.inner->ops->receive(queue->wrapped.inner, frames, max);
 }
 
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair ends,
+static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair qpns,
 			uint32_t length)
 {
-	struct witness_queue *queue = queue_of(link_queue);
-	uint8_t *data = queue->wrapped.inner->ops->reserve(queue->wrapped.inner, ends, length);
+	struct flag_queue *queue = queue_of(link_queue);
+	uint8_t *data = queue->wrapped.inner->ops->reserve(queue->wrapped.inner, qpns, length);
 
 	if (data == NULL)
 		return NULL;
-	queue->latest_is_roce = ends.dest_qpn != 0 || ends.source_qpn != 0;
-	queue->frames += queue->latest_is_roce;
+	queue->latest_is_roce = qpns.dest_qpn != 0 || qpns.source_qpn != 0;
+	if (queue->latest_is_roce)
+		queue->frames++;
 	return data;
 }
 
 static void cancel(struct uroce_link_queue *link_queue)
 {
-	struct witness_queue *queue = queue_of(link_queue);
+	struct flag_queue *queue = queue_of(link_queue);
 
-	queue->frames -= queue->latest_is_roce;
+	if (queue->latest_is_roce)
+		queue->frames--;
 	queue->wrapped.inner->ops->cancel(queue->wrapped.inner);
 }
 
 static struct uroce_flush_result flush(struct uroce_link_queue *link_queue)
 {
-	struct witness_queue *queue = queue_of(link_queue);
+	struct flag_queue *queue = queue_of(link_queue);
 
 	if (queue->frames != 0)
-		*container_of(queue->wrapped.wrapper, struct witness, wrapper)->sent = 1;
+		*container_of(queue->wrapped.wrapper, struct traffic_flag, wrapper)->sent = 1;
 	return queue->wrapped.inner->ops->flush(queue->wrapped.inner);
 }
 
 static void close_link(struct uroce_link *link)
 {
-	struct witness *witness = container_of(link, struct witness, wrapper.link);
+	struct traffic_flag *traffic_flag = container_of(link, struct traffic_flag, wrapper.link);
 
-	munmap((void *)witness->sent, 1);
-	wrapper_close(&witness->wrapper);
+	munmap((void *)traffic_flag->sent, 1);
+	wrapper_close(&traffic_flag->wrapper);
 }
 
 /* A mapping needs no descriptor, which the program might close. */
@@ -87,7 +89,7 @@ static void *map_file(const char *path)
 	return memory;
 }
 
-int witness_wrap(struct uroce_link **link, const char *path)
+int traffic_flag_wrap(struct uroce_link **link, const char *path)
 {
 	static const struct uroce_link_queue_ops queue_ops = {
 		.receive = receive,
@@ -100,8 +102,8 @@ int witness_wrap(struct uroce_link **link, const char *path)
 	static const struct wrapper_type type = {
 		.link_ops = {wrapper_status, wrapper_losses, close_link},
 		.queue_ops = &queue_ops,
-		.size = sizeof(struct witness),
-		.queue_size = sizeof(struct witness_queue),
+		.size = sizeof(struct traffic_flag),
+		.queue_size = sizeof(struct flag_queue),
 	};
 	void *sent = map_file(path);
 	struct wrapper *wrapper;
@@ -113,7 +115,7 @@ int witness_wrap(struct uroce_link **link, const char *path)
 		munmap(sent, 1);
 		return -ENOMEM;
 	}
-	container_of(wrapper, struct witness, wrapper)->sent = sent;
+	container_of(wrapper, struct traffic_flag, wrapper)->sent = sent;
 	*link = &wrapper->link;
 	return 0;
 }

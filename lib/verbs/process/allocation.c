@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The linker leads this library's own calls here (--wrap), so that they pass no hook of the
- * program's: see base/private_heap.h. What the C library has allocated for us still goes back to
- * it.
+ * The linker sends this library's own allocations here (--wrap), so that they pass no hook of the
+ * program's: see base/private_heap.h. Memory that the C library has allocated for us, as in
+ * scandir, still goes back to the C library.
  */
 #include <errno.h>
 #include <stdint.h>
@@ -22,7 +22,7 @@ typeof(mmap64) __wrap_mmap64;
 typeof(munmap) __wrap_munmap;
 typeof(madvise) __wrap_madvise;
 
-/* A test defines it, to make an allocation fail. */
+/* A test may define this function, to make an allocation fail. */
 bool uroce_allocation_fails(void) __attribute__((weak));
 
 void *__wrap_malloc(size_t size)

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Once the main thread has called pthread_exit while a device runs, a thread watches /proc until
+ * only threads of ours and of DPDK are left. It then calls exit, as the last thread would have.
+ */
 #include "verbs/process/last_thread.h"
 
 #include <dirent.h>
@@ -15,11 +19,12 @@
 #include "base/proc.h"
 #include "base/thread.h"
 
-#define PAUSE_US 20000
+#define POLL_INTERVAL_US 20000
 
 enum {
 	DEVICE_RUNS = 1,
-	MAIN_HAS_LEFT = 2,
+	MAIN_HAS_EXITED = 2,
+	BOTH_CONDITIONS = DEVICE_RUNS | MAIN_HAS_EXITED,
 };
 
 struct task {
@@ -29,11 +34,11 @@ struct task {
 	unsigned long long blocked;
 };
 
-static atomic_uint attrs;
+static atomic_uint conditions;
 static pthread_key_t main_key;
 static sigset_t main_blocked;
 
-/* One that has ended has no name. */
+/* A thread that has ended gets an empty name. */
 static struct task read_task(const char *directory)
 {
 	struct task task = {0};
@@ -61,12 +66,12 @@ static struct task read_task(const char *directory)
 	return task;
 }
 
-/* By name, since DPDK starts some of them. The program's threads inherit the name of its first. */
-static bool is_ours(struct task task, const struct task *first)
+/* DPDK starts some of our threads, so they are told by name. The program's inherit main's name. */
+static bool is_ours(struct task task, const struct task *main_task)
 {
 	static const char *const prefixes[] = {"uroce", "dpdk-", "eal-", "rte_"};
 
-	if (!(task.blocked & 1U << (SIGTERM - 1)) || strcmp(task.name, first->name) == 0)
+	if (!(task.blocked & 1U << (SIGTERM - 1)) || strcmp(task.name, main_task->name) == 0)
 		return false;
 	for (size_t i = 0; i < sizeof(prefixes) / sizeof(prefixes[0]); i++)
 		if (strncmp(task.name, prefixes[i], strlen(prefixes[i])) == 0)
@@ -76,8 +81,8 @@ static bool is_ours(struct task task, const struct task *first)
 
 static bool only_ours_remain(void)
 {
-	struct task first = read_task(".");
-	DIR *tasks = first.state == 'Z' ? fdopendir(proc_open("self/task")) : NULL;
+	struct task main_task = read_task(".");
+	DIR *tasks = main_task.state == 'Z' ? fdopendir(proc_open("self/task")) : NULL;
 	char directory[NAME_MAX + 8];
 	long ours = 0;
 
@@ -85,53 +90,56 @@ static bool only_ours_remain(void)
 		return false;
 	for (struct dirent *entry; (entry = readdir(tasks)) != NULL;) {
 		snprintf(directory, sizeof(directory), "task/%s", entry->d_name);
-		ours += entry->d_name[0] != '.' && is_ours(read_task(directory), &first);
+		ours += entry->d_name[0] != '.' && is_ours(read_task(directory), &main_task);
 	}
 	closedir(tasks);
-	/* A listing may miss threads that come and go. The counts around it don't. */
-	return first.threads == ours + 1 && read_task(".").threads == ours + 1;
+	/* A listing may miss threads that come and go. The counts before and after it don't. */
+	return main_task.threads == ours + 1 && read_task(".").threads == ours + 1;
 }
 
-static void *await_the_last(void *unused)
+static void *exit_after_last_thread(void *unused)
 {
 	proc_hold();
 	while (!only_ours_remain())
-		usleep(PAUSE_US);
+		usleep(POLL_INTERVAL_US);
 	pthread_sigmask(SIG_SETMASK, &main_blocked, NULL);
 	checkers_end_thread();
 	exit(EXIT_SUCCESS);
 }
 
-static void note(unsigned int fact)
+static void set_condition(unsigned int condition)
 {
 	static struct thread thread;
+	unsigned int before = atomic_fetch_or(&conditions, condition);
 
-	if (atomic_fetch_or(&attrs, fact) == ((DEVICE_RUNS | MAIN_HAS_LEFT) & ~fact) &&
-	    thread_start(&thread, "uroce-ending", await_the_last, NULL) == 0)
+	/* Only the call that sets the last of the two starts the thread. */
+	if (before == BOTH_CONDITIONS || (before | condition) != BOTH_CONDITIONS)
+		return;
+	if (thread_start(&thread, "uroce-ending", exit_after_last_thread, NULL) == 0)
 		pthread_detach(thread.handle);
 }
 
 void last_thread_watch(void)
 {
-	note(DEVICE_RUNS);
+	set_condition(DEVICE_RUNS);
 }
 
-static void note_that_main_leaves(void *unused)
+static void on_main_thread_exit(void *unused)
 {
 	pthread_sigmask(SIG_BLOCK, NULL, &main_blocked);
-	note(MAIN_HAS_LEFT);
+	set_condition(MAIN_HAS_EXITED);
 }
 
-/* In the child of a fork, the thread that forked is the first. */
+/* In the child of a fork, the thread that forked is the main thread. */
 static void mark_main(void)
 {
-	attrs = 0;
+	conditions = 0;
 	pthread_setspecific(main_key, &main_key);
 }
 
-static __attribute__((constructor)) void prepare(void)
+static __attribute__((constructor)) void watch_main_thread(void)
 {
-	if (pthread_key_create(&main_key, note_that_main_leaves) != 0)
+	if (pthread_key_create(&main_key, on_main_thread_exit) != 0)
 		return;
 	/* Another library's constructor may have started the device already. */
 	pthread_setspecific(main_key, &main_key);

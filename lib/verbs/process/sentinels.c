@@ -2,44 +2,51 @@
 #include "verbs/process/sentinels.h"
 
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
 #include "base/checkers.h"
 #include "verbs/event/marked_eventfd.h"
 
-/* More than the device has, with its telemetry clients. */
-#define ROOM 56
+/* The distance between the two: more descriptors than a device has, with its telemetry clients. */
+#define SENTINEL_GAP 56
 
-static atomic_int sentinels[2] = {-1, -1};
-/* The device opened none from here on, when it started. */
-static atomic_uint first_free;
-
-void sentinels_open_low(void)
+void sentinels_init(struct sentinels *sentinels)
 {
-	sentinels[0] = marked_eventfd_open();
+	sentinels->low = -1;
+	sentinels->high = -1;
 }
 
-void sentinels_open_high(void)
+void sentinels_open_low(struct sentinels *sentinels)
 {
-	int probe = fcntl(sentinels[0], F_DUPFD_CLOEXEC, sentinels[0]);
-
-	first_free = probe;
-	close(probe);
-	sentinels[1] = fcntl(sentinels[0], F_DUPFD_CLOEXEC, sentinels[0] + ROOM);
+	sentinels->low = marked_eventfd_open();
 }
 
-void sentinels_close(void)
+void sentinels_open_high(struct sentinels *sentinels)
 {
-	for (unsigned int i = 0; i < 2; i++) {
-		int descriptor = atomic_exchange(&sentinels[i], -1);
+	int low = sentinels->low;
+	int first_free = fcntl(low, F_DUPFD_CLOEXEC, low);
 
-		if (descriptor >= 0 && marked_eventfd_is_open(descriptor))
-			close(descriptor);
-	}
+	sentinels->first_free = first_free;
+	close(first_free);
+	sentinels->high = fcntl(low, F_DUPFD_CLOEXEC, low + SENTINEL_GAP);
 }
 
-UNSANITIZED static bool lies_in(const atomic_int *sentinel, unsigned int first, unsigned int last)
+static void close_sentinel(atomic_int *sentinel)
+{
+	int descriptor = atomic_exchange(sentinel, -1);
+
+	if (descriptor >= 0 && marked_eventfd_is_open(descriptor))
+		close(descriptor);
+}
+
+void sentinels_close(struct sentinels *sentinels)
+{
+	close_sentinel(&sentinels->low);
+	close_sentinel(&sentinels->high);
+}
+
+UNSANITIZED static bool is_in_range(const atomic_int *sentinel, unsigned int first,
+				    unsigned int last)
 {
 	int descriptor = atomic_load_explicit(sentinel, memory_order_relaxed);
 
@@ -47,11 +54,13 @@ UNSANITIZED static bool lies_in(const atomic_int *sentinel, unsigned int first, 
 	       (unsigned int)descriptor <= last && marked_eventfd_is_open(descriptor);
 }
 
-UNSANITIZED bool sentinels_are_swept(unsigned int first, unsigned int last)
+UNSANITIZED bool sentinels_detect_close_all(const struct sentinels *sentinels, unsigned int first,
+					    unsigned int last)
 {
-	/* A sweep upwards from beyond the device closes only what the program has opened since. */
-	bool spares_device = first >= first_free && first != last;
-
-	return lies_in(&sentinels[0], first, last) ||
-	       (!spares_device && lies_in(&sentinels[1], first, last));
+	if (is_in_range(&sentinels->low, first, last))
+		return true;
+	/* A loop upwards from beyond the device closes only what the program has opened since. */
+	if (first >= sentinels->first_free && first != last)
+		return false;
+	return is_in_range(&sentinels->high, first, last);
 }

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ways out of a program. On those that run no handler, the last frames leave first. */
+/* Hooks on the ways out of a program. _exit and exec run no exit handler, so deferred posts are
+ * sent here first. */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "verbs/device/device.h"
 #include "base/checkers.h"
+#include "verbs/process/handlers.h"
 #include "verbs/shim/interpose.h"
 
 #define EXITS(name)                                                                                \
 	INTERPOSE(void, name, (int status))                                                        \
 	{                                                                                          \
-		runtime_flush();                                                                   \
+		process_flush();                                                                   \
 		NEXT(name)(status);                                                                \
 	}
 
@@ -22,22 +23,22 @@ EXITS(quick_exit)
 #define EXECUTES(name, parameters, ...)                                                            \
 	INTERPOSE(int, name, parameters)                                                           \
 	{                                                                                          \
-		runtime_flush();                                                                   \
+		process_flush();                                                                   \
 		return NEXT(name)(__VA_ARGS__);                                                    \
 	}
 
-typedef char *const *words;
+typedef char *const *string_list;
 
-EXECUTES(execv, (const char *path, words argv), path, argv)
-EXECUTES(execvp, (const char *path, words argv), path, argv)
-EXECUTES(execve, (const char *path, words argv, words envp), path, argv, envp)
-EXECUTES(execvpe, (const char *path, words argv, words envp), path, argv, envp)
-EXECUTES(fexecve, (int file, words argv, words envp), file, argv, envp)
-EXECUTES(execveat, (int at, const char *path, words argv, words envp, int flags), at, path, argv,
-	 envp, flags)
+EXECUTES(execv, (const char *path, string_list argv), path, argv)
+EXECUTES(execvp, (const char *path, string_list argv), path, argv)
+EXECUTES(execve, (const char *path, string_list argv, string_list envp), path, argv, envp)
+EXECUTES(execvpe, (const char *path, string_list argv, string_list envp), path, argv, envp)
+EXECUTES(fexecve, (int file, string_list argv, string_list envp), file, argv, envp)
+EXECUTES(execveat, (int at, const char *path, string_list argv, string_list envp, int flags), at,
+	 path, argv, envp, flags)
 
-/* With the NULL at their end. */
-static size_t count_words(const char *first, va_list *rest)
+/* The count includes the NULL at the end. */
+static size_t count_arguments(const char *first, va_list *rest)
 {
 	size_t count = 1;
 	va_list copy;
@@ -49,16 +50,16 @@ static size_t count_words(const char *first, va_list *rest)
 	return count;
 }
 
-static int execute_list(int (*execute)(const char *path, words argv, words envp), bool has_envp,
-			const char *path, const char *first, va_list *rest)
+static int execute_list(int (*execute)(const char *path, string_list argv, string_list envp),
+			bool has_envp, const char *path, const char *first, va_list *rest)
 {
-	size_t count = count_words(first, rest);
+	size_t count = count_arguments(first, rest);
 	const char *argv[count];
 
 	argv[0] = first;
 	for (size_t i = 1; i < count; i++)
 		argv[i] = va_arg(*rest, const char *);
-	return execute(path, (words)argv, has_envp ? va_arg(*rest, words) : environ);
+	return execute(path, (string_list)argv, has_envp ? va_arg(*rest, string_list) : environ);
 }
 
 #define EXECUTES_LIST(name, execute, has_envp)                                                     \
@@ -79,21 +80,22 @@ EXECUTES_LIST(execlp, shim_execvpe, false)
 
 /*
  * Our handlers for fork and exit must be the first that are registered, and other libraries'
- * constructors run before ours. pthread_atfork is a call of this.
+ * constructors run before ours. pthread_atfork calls __register_atfork.
  */
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso);
 
 INTERPOSE(int, __register_atfork,
 	  (void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso))
 {
-	/* A sanitizer's handler stops the other threads, and one of them may hold the engine. */
+	/* A sanitizer's handler stops the other threads, and one of them may hold an engine lock.
+	 */
 	if (!checkers_have_function(prepare))
-		runtime_prepare();
+		process_register_handlers();
 	return NEXT(__register_atfork)(prepare, parent, child, dso);
 }
 
 INTERPOSE(int, on_exit, (void (*handler)(int status, void *argument), void *argument))
 {
-	runtime_prepare();
+	process_register_handlers();
 	return NEXT(on_exit)(handler, argument);
 }

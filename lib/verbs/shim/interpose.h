@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Standing in front of a function of the C library. Ours may run before any constructor, in a
- * signal handler, after vfork, or while a sanitizer starts.
+ * Macros that put our function in front of one of the C library. Ours may run before any
+ * constructor, in a signal handler, after vfork, or while a sanitizer starts.
  */
 #pragma once
 
@@ -24,9 +24,9 @@ static inline void *find_next(void **known, const char *name)
 
 /*
  * Begins our definition of `name`. It is exported with no version, so it matches whichever one a
- * program asks for. In C it is called otherwise, since the headers fortify some of these, and
- * promise the compiler that no path is NULL. The next is found early, as dlsym is not safe in a
- * signal handler, and clears dlerror.
+ * program asks for. Its name in C is shim_NAME, because the headers fortify some of these
+ * functions, and promise the compiler that no path is NULL. A constructor looks the real function
+ * up early, because dlsym is not safe in a signal handler, and clears dlerror.
  */
 #define INTERPOSE(type, name, parameters)                                                          \
 	static void *next_##name;                                                                  \

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The kernel's RDMA netlink, as far as `rdma dev` and `rdma link` need it. A program gets a netlink
- * socket of the family that has no kernel end, and what it sends to that end is answered here.
+ * socket of NETLINK_USERSOCK, which has no kernel end. So its requests fail with ECONNREFUSED, and
+ * the hook on sendto answers them.
  */
 #include <endian.h>
 #include <errno.h>
@@ -14,9 +15,7 @@
 #include "verbs/device/inspect.h"
 #include "verbs/shim/interpose.h"
 
-#define DEVICE_INDEX 0
-
-/* It has room for the longest description. */
+/* The payload has room for the longest description. */
 struct reply {
 	struct nlmsghdr header;
 	char payload[256];
@@ -28,24 +27,26 @@ static void append(struct reply *reply, const void *data, size_t size)
 	reply->header.nlmsg_len += NLMSG_ALIGN(size);
 }
 
-static void put(struct reply *reply, uint16_t type, const void *value, size_t size)
+static void put_attribute(struct reply *reply, uint16_t type, const void *value, size_t size)
 {
 	append(reply, &(struct nlattr){.nla_len = NLA_HDRLEN + size, .nla_type = type}, NLA_HDRLEN);
 	append(reply, value, size);
 }
 
 #define PUT(reply, name, type, value)                                                              \
-	put(reply, RDMA_NLDEV_ATTR_##name, &(type){value}, sizeof(type))
-#define PUT_TEXT(reply, name, text) put(reply, RDMA_NLDEV_ATTR_##name, text, strlen(text) + 1)
+	put_attribute(reply, RDMA_NLDEV_ATTR_##name, &(type){value}, sizeof(type))
+#define PUT_TEXT(reply, name, text)                                                                \
+	put_attribute(reply, RDMA_NLDEV_ATTR_##name, text, strlen(text) + 1)
 
-static void describe(struct reply *reply, const struct description *description, bool is_port)
+static void put_description(struct reply *reply, const struct verbs_device *dev,
+			    const struct description *description, bool is_port)
 {
-	const struct site *site = site_get();
+	const struct dev_config *config = &dev->config;
 	struct ibv_port_attr port;
 
-	PUT(reply, DEV_INDEX, uint32_t, DEVICE_INDEX);
-	PUT_TEXT(reply, DEV_NAME, DEVICE_NAME);
-	/* For a device, this is how many it has. */
+	PUT(reply, DEV_INDEX, uint32_t, dev->index);
+	PUT_TEXT(reply, DEV_NAME, config->name);
+	/* For a device, this is its number of ports. */
 	PUT(reply, PORT_INDEX, uint32_t, PORT_NUMBER);
 	if (!is_port) {
 		PUT(reply, DEV_NODE_TYPE, uint8_t, IBV_NODE_CA);
@@ -57,9 +58,9 @@ static void describe(struct reply *reply, const struct description *description,
 	description_port(description, &port);
 	PUT(reply, PORT_STATE, uint8_t, port.state);
 	PUT(reply, PORT_PHYS_STATE, uint8_t, port.phys_state);
-	if (site->interface[0] != '\0') {
-		PUT(reply, NDEV_INDEX, uint32_t, site->ifindex);
-		PUT_TEXT(reply, NDEV_NAME, site->interface);
+	if (config->interface[0] != '\0') {
+		PUT(reply, NDEV_INDEX, uint32_t, config->ifindex);
+		PUT_TEXT(reply, NDEV_NAME, config->interface);
 	}
 }
 
@@ -68,8 +69,9 @@ static struct reply reply_to(const struct nlmsghdr *request, uint16_t type, uint
 	return (struct reply){.header = {NLMSG_HDRLEN, type, flags, request->nlmsg_seq, 0}};
 }
 
-/* The socket sends it to itself. If it had no address, the request has given it one. */
-static int deliver(int descriptor, struct reply *reply)
+/* The socket sends the reply to itself. Sending the request has given it an address, if it had
+ * none. */
+static int send_reply(int descriptor, struct reply *reply)
 {
 	struct sockaddr_nl self = {.nl_family = AF_NETLINK};
 	struct iovec data = {reply, reply->header.nlmsg_len};
@@ -84,38 +86,40 @@ static int deliver(int descriptor, struct reply *reply)
 }
 
 /* Both the end of a dump and an acknowledgement begin with the result. */
-static int conclude(int descriptor, const struct nlmsghdr *request, uint16_t type, int result)
+static int send_result(int descriptor, const struct nlmsghdr *request, uint16_t type, int result)
 {
 	struct reply reply = reply_to(request, type, 0);
 
 	append(&reply, &(struct nlmsgerr){result, *request}, sizeof(struct nlmsgerr));
-	return deliver(descriptor, &reply);
+	return send_reply(descriptor, &reply);
 }
 
-static int answer(int descriptor, const struct nlmsghdr *request)
+static int answer_request(int descriptor, const struct nlmsghdr *request)
 {
 	uint16_t type = request->nlmsg_type;
 	bool is_port = type == RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET);
 	bool is_dump = (request->nlmsg_flags & NLM_F_DUMP) != 0;
 	struct reply reply = reply_to(request, type, is_dump ? NLM_F_MULTI : 0);
 	struct description description;
+	struct verbs_device *dev;
 	int error;
 
 	if (!is_port && type != RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET))
-		return conclude(descriptor, request, NLMSG_ERROR, -EOPNOTSUPP);
-	error = inspect_device(&description, NULL);
+		return send_result(descriptor, request, NLMSG_ERROR, -EOPNOTSUPP);
+	dev = device_list_get();
+	error = dev != NULL ? device_inspect(dev, &description, NULL) : -errno;
 	if (error != 0)
-		return conclude(descriptor, request, NLMSG_ERROR, error);
-	describe(&reply, &description, is_port);
-	if (deliver(descriptor, &reply) < 0)
+		return send_result(descriptor, request, NLMSG_ERROR, error);
+	put_description(&reply, dev, &description, is_port);
+	if (send_reply(descriptor, &reply) < 0)
 		return -1;
 	if (!is_dump && !(request->nlmsg_flags & NLM_F_ACK))
 		return 0;
-	return conclude(descriptor, request, is_dump ? NLMSG_DONE : NLMSG_ERROR, 0);
+	return send_result(descriptor, request, is_dump ? NLMSG_DONE : NLMSG_ERROR, 0);
 }
 
-/* Asked only of a send that was refused, so the kernel has checked the address. */
-static bool was_for_us(int descriptor, const struct sockaddr_nl *to)
+/* Called only for a send that was refused, so the kernel has checked that `to` is readable. */
+static bool is_rdma_request(int descriptor, const struct sockaddr_nl *to)
 {
 	socklen_t length = sizeof(int);
 	int protocol;
@@ -141,8 +145,8 @@ INTERPOSE(ssize_t, sendto,
 
 	if (sent >= 0 || errno != ECONNREFUSED || size < sizeof(request) ||
 	    length < sizeof(struct sockaddr_nl) ||
-	    !was_for_us(descriptor, (const struct sockaddr_nl *)to))
+	    !is_rdma_request(descriptor, (const struct sockaddr_nl *)to))
 		return sent;
 	memcpy(&request, data, sizeof(request));
-	return answer(descriptor, &request) < 0 ? -1 : (ssize_t)size;
+	return answer_request(descriptor, &request) < 0 ? -1 : (ssize_t)size;
 }

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Calls after which the runtime directory may be out of reach, so the device could not restart. */
+/* Hooks on the calls after which the runtime directory may be out of reach, so the device could not
+ * restart. */
 #include <unistd.h>
 
-#include "verbs/device/device.h"
+#include "verbs/process/handlers.h"
 #include "verbs/shim/interpose.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are lists. */
 #define CONFINES(name, parameters, arguments)                                                      \
 	INTERPOSE(int, name, parameters)                                                           \
 	{                                                                                          \
-		runtime_keep_running();                                                            \
+		process_keep_devices_running();                                                    \
 		return NEXT(name) arguments;                                                       \
 	}
 /* NOLINTEND(bugprone-macro-parentheses) */

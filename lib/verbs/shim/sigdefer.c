@@ -5,27 +5,29 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "verbs/engine/lock.h"
 #include "memory/guard.h"
+#include "verbs/engine/lock.h"
+#include "verbs/process/handlers.h"
 
 static atomic_bool is_started;
 static struct {
 	void (*_Atomic handler)(int number, siginfo_t *info, void *context);
 	atomic_bool wants_info;
-} theirs[NSIG];
+} program_actions[NSIG];
 
-static void relay(int number, siginfo_t *info, void *context);
+static void wrapper_handler(int number, siginfo_t *info, void *context);
 
-/* These come from the thread's own instruction, which can't go on without them. */
-static bool can_wait(int number)
+/* A signal that the thread's own instruction causes can't be deferred: the thread could not go on.
+ */
+static bool can_defer(int number)
 {
 	return number > 0 && number < NSIG && number != SIGSEGV && number != SIGBUS &&
 	       number != SIGILL && number != SIGFPE && number != SIGTRAP && number != SIGSYS &&
 	       number != SIGABRT;
 }
 
-/* It stays blocked and pending until the thread lets go. */
-static void postpone(int number, siginfo_t *info, ucontext_t *context)
+/* Blocks the signal and queues it again, so that it is pending until the thread unlocks. */
+static void defer_signal(int number, siginfo_t *info, ucontext_t *context)
 {
 	struct sigaction action;
 	sigset_t only;
@@ -34,59 +36,61 @@ static void postpone(int number, siginfo_t *info, ucontext_t *context)
 	sigaddset(&only, number);
 	pthread_sigmask(SIG_BLOCK, &only, NULL);
 	sigaddset(&context->uc_sigmask, number);
-	hold_postpone(number);
+	engine_lock_defer_signal(number);
+	/* With SA_RESETHAND, this delivery has removed the handler, which has not run yet. */
 	guard_system_sigaction(number, NULL, &action);
 	if ((action.sa_flags & SA_RESETHAND) && action.sa_handler == SIG_DFL) {
-		action.sa_sigaction = relay;
+		action.sa_sigaction = wrapper_handler;
 		guard_system_sigaction(number, &action, NULL);
 	}
 	syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, info);
 }
 
-/* A handler that takes only the number is none the worse for the other arguments. */
-static void relay(int number, siginfo_t *info, void *context)
+/* A handler that takes only the number ignores the other two arguments. */
+static void wrapper_handler(int number, siginfo_t *info, void *context)
 {
-	int error = errno;
+	int saved_errno = errno;
 
-	if (!hold_is_mine()) {
-		theirs[number].handler(number, info, context);
+	if (!process_thread_holds_a_lock()) {
+		program_actions[number].handler(number, info, context);
 		return;
 	}
-	postpone(number, info, context);
-	errno = error;
+	defer_signal(number, info, context);
+	errno = saved_errno;
 }
 
-void relay_follow(int number, struct sigaction *old)
+void sigdefer_wrap(int number, struct sigaction *old)
 {
 	struct sigaction action;
 
-	if (!is_started || !can_wait(number))
+	if (!is_started || !can_defer(number))
 		return;
-	if (old != NULL && old->sa_sigaction == relay) {
-		old->sa_sigaction = theirs[number].handler;
-		old->sa_flags &= theirs[number].wants_info ? ~0 : ~SA_SIGINFO;
+	if (old != NULL && old->sa_sigaction == wrapper_handler) {
+		old->sa_sigaction = program_actions[number].handler;
+		if (!program_actions[number].wants_info)
+			old->sa_flags &= ~SA_SIGINFO;
 	}
 	if (guard_system_sigaction(number, NULL, &action) != 0 || action.sa_handler == SIG_DFL ||
-	    action.sa_handler == SIG_IGN || action.sa_sigaction == relay)
+	    action.sa_handler == SIG_IGN || action.sa_sigaction == wrapper_handler)
 		return;
-	theirs[number].handler = action.sa_sigaction;
-	theirs[number].wants_info = action.sa_flags & SA_SIGINFO;
-	action.sa_sigaction = relay;
+	program_actions[number].handler = action.sa_sigaction;
+	program_actions[number].wants_info = action.sa_flags & SA_SIGINFO;
+	action.sa_sigaction = wrapper_handler;
 	action.sa_flags |= SA_SIGINFO;
 	guard_system_sigaction(number, &action, NULL);
 }
 
-sighandler_t relay_follow_handler(int number, sighandler_t old)
+sighandler_t sigdefer_wrap_handler(int number, sighandler_t old)
 {
 	struct sigaction action = {.sa_handler = old};
 
-	relay_follow(number, &action);
+	sigdefer_wrap(number, &action);
 	return action.sa_handler;
 }
 
-void relay_start(void)
+void sigdefer_start(void)
 {
 	is_started = true;
 	for (int number = 1; number < NSIG; number++)
-		relay_follow(number, NULL);
+		sigdefer_wrap(number, NULL);
 }

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Programs destroy their resources, or exit, in a signal's handler. With an adapter that is a
- * system call, and here it needs the engine. So while a thread holds that, its signals wait.
+ * Defers a thread's signals while it holds an engine lock. Programs destroy their resources, or
+ * exit, in a signal handler. With an adapter that is a system call, but here it needs the lock.
  */
 #pragma once
 
 #include <signal.h>
 
-/* Stands in front of the program's handlers, from now on. */
-void relay_start(void);
-/* After the program has set a signal's action: makes `old` its own, and relays the new one. */
-void relay_follow(int number, struct sigaction *old);
-sighandler_t relay_follow_handler(int number, sighandler_t old);
+/* Wraps the program's handlers, from now on. */
+void sigdefer_start(void);
+/* After the program has set a signal's action: wraps the new handler, and unwraps the one in `old`.
+ */
+void sigdefer_wrap(int number, struct sigaction *old);
+sighandler_t sigdefer_wrap_handler(int number, sighandler_t old);

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Keeps the guard in front of the program's handlers for SIGSEGV and SIGBUS, and the relay in
- * front of the others, both out of sight. */
+/*
+ * Hooks on the calls that set signal handlers and masks. They keep the fault guard in front of the
+ * program's handlers for SIGSEGV and SIGBUS, and sigdefer.c in front of the others. The program
+ * sees neither.
+ */
 #include <errno.h>
 #include <signal.h>
 
-#include "verbs/shim/interpose.h"
 #include "memory/guard.h"
+#include "verbs/shim/interpose.h"
 #include "verbs/shim/sigdefer.h"
 
 /* Old programs call the old functions. */
@@ -26,7 +29,7 @@ static bool is_fault(int number)
 			return guard_sigaction(number, action, old);                               \
 		if (NEXT(name)(number, action, old) != 0)                                          \
 			return -1;                                                                 \
-		relay_follow(number, old);                                                         \
+		sigdefer_wrap(number, old);                                                        \
 		return 0;                                                                          \
 	}
 
@@ -55,7 +58,7 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags)
 	{                                                                                          \
 		return is_fault(number)                                                            \
 			       ? set_handler(number, handler, flags)                               \
-			       : relay_follow_handler(number, NEXT(name)(number, handler));        \
+			       : sigdefer_wrap_handler(number, NEXT(name)(number, handler));       \
 	}
 
 SETS_HANDLER(signal, SA_RESTART)
@@ -78,7 +81,7 @@ INTERPOSE(sighandler_t, sigset, (int number, sighandler_t handler))
 	sigset_t blocked;
 
 	if (!is_fault(number))
-		return relay_follow_handler(number, NEXT(sigset)(number, handler));
+		return sigdefer_wrap_handler(number, NEXT(sigset)(number, handler));
 	guard_sigaction(number,
 			handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler},
 			&old);
@@ -88,7 +91,8 @@ INTERPOSE(sighandler_t, sigset, (int number, sighandler_t handler))
 	return sigismember(&blocked, number) ? SIG_HOLD : old.sa_handler;
 }
 
-/* A thread that blocks a fault's signal has it unblocked when it next steps the engine. */
+/* If a thread blocks SIGSEGV or SIGBUS, the guard unblocks them when the thread next steps an
+ * engine. */
 
 #define SETS_MASK(name)                                                                            \
 	INTERPOSE(int, name, (int how, const sigset_t *set, sigset_t *old))                        \

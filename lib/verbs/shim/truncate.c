@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Calls that take a mapped file's pages away, and that the hooks can't patch. paths.c has open. */
+/* Hooks on calls that take a mapped file's pages away, and that lib/memory/unmap can't patch.
+ * sysfs/paths.c has the one for open with O_TRUNC. */
 #include <fcntl.h>
 
-#include "verbs/shim/interpose.h"
 #include "memory/unmap/hooks.h"
+#include "verbs/shim/interpose.h"
 
-#define TWINS(bits)                                                                                \
+#define WITH_SUFFIX(bits)                                                                          \
 	INTERPOSE(int, fallocate##bits, (int descriptor, int mode, off_t offset, off_t length))    \
 	{                                                                                          \
 		int result = NEXT(fallocate##bits)(descriptor, mode, offset, length);              \
@@ -19,5 +20,5 @@
 		return open(path, O_CREAT | O_WRONLY | O_TRUNC, mode);                             \
 	}
 
-TWINS()
-TWINS(64)
+WITH_SUFFIX()
+WITH_SUFFIX(64)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The plugin's own functions. */
 #pragma once
 
 #include <stdio.h>
@@ -12,14 +13,14 @@
  * is pinned, and becomes the main lcore.
  */
 int eal_start(const char *options, uint16_t *port, char error[PORT_ERROR_LENGTH]);
-/* What EAL or a driver first complained of, or "". */
-const char *eal_complaint(void);
+/* The first error that EAL or a driver has logged, or "". */
+const char *eal_first_error(void);
 
 /* quirks.c */
-void quirks_set_await(void (*await_engine)(void));
-/* While they are held, clients of a socket that a driver listens on wait to be accepted. */
-void quirks_hold_clients(bool held);
-/* For a probe: no client finds the sockets that a driver listens on, and none is in its way. */
+void quirks_set_wait_for_step(void (*wait)(void));
+/* While this is on, clients of a socket that a driver listens on wait to be accepted. */
+void quirks_delay_accept(bool is_delayed);
+/* For a probe: drivers bind their sockets to made-up names, so no client finds or disturbs them. */
 void quirks_hide_sockets(void);
 /* Removes the file of the socket that the port listens on. */
-void quirks_leave(void);
+void quirks_at_exit(void);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens a DPDK port for the verbs library. */
 #include <linux/filter.h>
 #include <unistd.h>
 
@@ -7,9 +8,9 @@
 #include <rte_ethdev.h>
 
 #include "base/thread.h"
-#include "verbs/dpdk/plugin/eal.h"
 #include "uroce_ethdev.h"
 #include "uroce_times.h"
+#include "verbs/dpdk/plugin/eal.h"
 #include "wire/roce.h"
 
 /* Room for what the kernel puts before a frame in a ring, and for the frame's own header. */
@@ -19,16 +20,17 @@
 #define SERVER_POLL_MS 50
 
 /* The rest of an interface's traffic is the kernel's, and would only crowd the ring. */
-#define OUR_FRAMES "(udp dst port " RTE_STR(ROCE_UDP_PORT) " or arp or icmp or icmp6)"
-#define BUT_NO_ECHO " and not icmp[icmptype] = icmp-echo and not (icmp6 and ip6[40] = 128)"
+#define FILTER_OUR_FRAMES "(udp dst port " RTE_STR(ROCE_UDP_PORT) " or arp or icmp or icmp6)"
+#define FILTER_NO_ECHO " and not icmp[icmptype] = icmp-echo and not (icmp6 and ip6[40] = 128)"
 
 #define INTERFACE_VDEV "net_af_packet0"
 
 static uint16_t port;
 
 /*
- * An adapter would go on writing to hugepages, and af_xdp's program would stay on its interface.
- * These two end with the process, and closing memif deadlocks if its peer leaves at that moment.
+ * An open NIC would go on writing to hugepages, and af_xdp's program would stay on its interface.
+ * memif and af_packet end with the process, and closing memif deadlocks if its peer leaves at that
+ * moment.
  */
 static bool needs_closing(void)
 {
@@ -55,17 +57,17 @@ static int probe(const char *options, uint8_t mac[6], char error[PORT_ERROR_LENG
 	return 0;
 }
 
-/* EAL starts once, and the port each time. */
-static int start_on_interface(const struct site *site, char *error)
+/* EAL starts only the first time. Later calls create the af_packet port anew. */
+static int start_on_interface(const struct dev_config *config, char *error)
 {
-	uint32_t frame = rte_align32pow2(RTE_MAX(site->mtu, 1500U) + FRAME_OVERHEAD);
+	uint32_t frame = rte_align32pow2(RTE_MAX(config->mtu, 1500U) + FRAME_OVERHEAD);
 	static bool has_eal;
 	char arguments[128];
 	char options[256];
 	int result;
 
 	snprintf(arguments, sizeof(arguments), "iface=%s,framesz=%u,blocksz=%u,framecnt=%u",
-		 site->interface, frame, RTE_MAX(frame, (uint32_t)getpagesize()),
+		 config->interface, frame, RTE_MAX(frame, (uint32_t)getpagesize()),
 		 RING_BYTES / frame);
 	if (!has_eal) {
 		has_eal = true;
@@ -78,20 +80,20 @@ static int start_on_interface(const struct site *site, char *error)
 	result = rte_vdev_init(INTERFACE_VDEV, arguments);
 	if (result != 0 || rte_eth_dev_get_port_by_name(INTERFACE_VDEV, &port) != 0)
 		return port_fail(error, -ENODEV, "the port did not start again: %s",
-				 eal_complaint());
+				 eal_first_error());
 	return 0;
 }
 
-static int filter_interface(struct uroce_link *link, const struct site *site, char *error)
+static int filter_interface(struct uroce_link *link, const struct dev_config *config, char *error)
 {
 	pcap_t *ethernet = pcap_open_dead(DLT_EN10MB, UINT16_MAX);
 	struct bpf_program program;
 	int result = -ENOMEM;
 
-	if (ethernet != NULL &&
-	    pcap_compile(ethernet, &program,
-			 site->shares_addrs ? OUR_FRAMES BUT_NO_ECHO : OUR_FRAMES, 1,
-			 PCAP_NETMASK_UNKNOWN) == 0) {
+	if (ethernet != NULL && pcap_compile(ethernet, &program,
+					     config->shares_addrs ? FILTER_OUR_FRAMES FILTER_NO_ECHO
+								  : FILTER_OUR_FRAMES,
+					     1, PCAP_NETMASK_UNKNOWN) == 0) {
 		result = uroce_ethdev_filter(
 			link, &(struct sock_fprog){program.bf_len, (void *)program.bf_insns});
 		pcap_freecode(&program);
@@ -101,26 +103,27 @@ static int filter_interface(struct uroce_link *link, const struct site *site, ch
 	return result == 0 ? 0 : port_fail(error, result, "can't filter it: %s", strerror(-result));
 }
 
-/* The program has been told of the site, so the port must be like it. */
-static int match_site(struct uroce_link *link, const struct site *site, char *error)
+/* The program has already seen the MTU and the MAC of `config`, so the port must match them. */
+static int match_config(struct uroce_link *link, const struct dev_config *config, char *error)
 {
 	struct rte_ether_addr mac;
 
-	if (roce_mtu_for_link(link->mtu) != roce_mtu_for_link(site->mtu))
+	if (roce_mtu_for_link(link->mtu) != roce_mtu_for_link(config->mtu))
 		return port_fail(error, -EINVAL, "the port carries an MTU of %u, not %u: see --mtu",
-				 link->mtu, site->mtu);
-	/* Virtual ports make one up at each start. Those that can't be set take every frame. */
-	memcpy(&mac, site->mac, sizeof(mac));
+				 link->mtu, config->mtu);
+	/* A virtual port makes a MAC up at each start. If its MAC can't be set, it is promiscuous.
+	 */
+	memcpy(&mac, config->mac, sizeof(mac));
 	if (memcmp(link->mac, &mac, sizeof(mac)) != 0)
 		rte_eth_dev_default_mac_addr_set(port, &mac);
 	memcpy(link->mac, &mac, sizeof(mac));
 	return 0;
 }
 
-struct opening {
+struct open_request {
 	const char *options;
-	const struct site *site;
-	struct uroce_link *link;
+	const struct dev_config *config;
+	struct link_stack *stack;
 	char *error;
 	int result;
 };
@@ -128,70 +131,77 @@ struct opening {
 /*
  * Programs that have met over TCP start their devices together, but memif's server must be first.
  */
-static int open_patiently(uint32_t mtu, struct uroce_link **link, char *error)
+static int open_when_server_is_up(uint32_t mtu, struct link_stack *stack, char *error)
 {
-	/* Programs refuse a port that is down, before they wait for their client. */
-	const struct uroce_ethdev_config config = {.mtu = mtu, .up_before_peer = true};
-	int result = uroce_ethdev_open(port, &config, link, error);
+	const struct link_driver *ethdev = &link_drivers[LINK_DRIVER_ETHDEV];
+	/* Programs refuse a port that is down, and they check before they wait for their client. */
+	const struct link_config config = {.port = port, .mtu = mtu, .up_before_peer = true};
+	int result = ethdev->open(&config, stack, error);
 
 	for (int ms = 0; result == -ENOTCONN && ms < MEMIF_SERVER_WAIT_MS; ms += SERVER_POLL_MS) {
 		usleep(SERVER_POLL_MS * 1000);
-		result = uroce_ethdev_open(port, &config, link, error);
+		result = ethdev->open(&config, stack, error);
 	}
 	return result;
 }
 
-static int open_link(struct opening *opening)
+static int open_link(const struct open_request *request)
 {
-	const struct site *site = opening->site;
-	int result = opening->options != NULL ? eal_start(opening->options, &port, opening->error)
-					      : start_on_interface(site, opening->error);
+	const struct dev_config *config = request->config;
+	char *error = request->error;
+	int result;
 
+	if (request->options != NULL)
+		result = eal_start(request->options, &port, error);
+	else
+		result = start_on_interface(config, error);
 	if (result == 0)
-		result = open_patiently(site->mtu, &opening->link, opening->error);
+		result = open_when_server_is_up(config->mtu, request->stack, error);
+	if (result == 0)
+		result = match_config(request->stack->link, config, error);
+	if (result == 0 && request->options == NULL)
+		result = filter_interface(request->stack->link, config, error);
 	if (result < 0)
-		return result;
-	result = match_site(opening->link, site, opening->error);
-	if (result == 0 && opening->options == NULL)
-		result = filter_interface(opening->link, site, opening->error);
-	if (result < 0)
-		opening->link->ops->close(opening->link);
+		link_stack_close(request->stack);
 	return result;
 }
 
-static void *run_opening(void *argument)
+static void *open_on_thread(void *argument)
 {
-	struct opening *opening = argument;
+	struct open_request *request = argument;
 
-	quirks_hold_clients(true);
-	opening->result = open_link(opening);
-	quirks_hold_clients(false);
+	quirks_delay_accept(true);
+	request->result = open_link(request);
+	quirks_delay_accept(false);
 	return NULL;
 }
 
-/* On a thread of its own, which EAL may pin. The threads that EAL starts inherit its deafness. */
-static int open_port(const char *options, const struct site *site, void (*await_engine)(void),
-		     struct uroce_link **link, char error[PORT_ERROR_LENGTH])
+/* EAL starts on a thread of its own, which it may pin. That thread blocks all signals, and EAL's
+ * threads inherit its mask. */
+static int open_port(const char *options, const struct dev_config *config,
+		     void (*wait_for_step)(void), struct link_stack *stack,
+		     char error[PORT_ERROR_LENGTH])
 {
-	struct opening opening = {.options = options, .site = site, .error = error};
+	struct open_request request = {
+		.options = options, .config = config, .stack = stack, .error = error};
 	struct thread thread;
-	int result = thread_start(&thread, "uroce-eal", run_opening, &opening);
+	int result = thread_start(&thread, "uroce-eal", open_on_thread, &request);
 
 	if (result < 0)
 		return port_fail(error, result, "can't start a thread: %s", strerror(-result));
 	thread_join(&thread);
-	if (opening.result < 0)
-		return opening.result;
-	quirks_set_await(await_engine);
-	*link = opening.link;
+	if (request.result < 0)
+		return request.result;
+	quirks_set_wait_for_step(wait_for_step);
 	return 0;
 }
 
-static void leave(void)
+static void at_exit(void)
 {
-	quirks_leave();
+	quirks_at_exit();
 	if (needs_closing() && rte_eth_dev_stop(port) == 0)
 		rte_eth_dev_close(port);
 }
 
-const struct port_plugin uroce_port_plugin = {.probe = probe, .open = open_port, .leave = leave};
+const struct port_plugin uroce_port_plugin = {
+	.probe = probe, .open = open_port, .at_exit = at_exit};

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Calls of the hidden DPDK that the linker leads here (--wrap). The program's don't come by. */
+/* The linker sends these calls of the plugin's DPDK here (--wrap). The program's are not affected.
+ */
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
@@ -25,22 +26,22 @@ typeof(openlog) __wrap_openlog;
 typeof(rte_intr_callback_unregister) __real_rte_intr_callback_unregister,
 	__wrap_rte_intr_callback_unregister;
 
-static void (*_Atomic await)(void);
-static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+static void (*_Atomic wait_for_step)(void);
+static pthread_mutex_t accept_gate = PTHREAD_MUTEX_INITIALIZER;
 static bool hides_sockets;
 static char socket_file[PATH_MAX];
 
-void quirks_set_await(void (*await_engine)(void))
+void quirks_set_wait_for_step(void (*wait)(void))
 {
-	await = await_engine;
+	wait_for_step = wait;
 }
 
-void quirks_hold_clients(bool held)
+void quirks_delay_accept(bool is_delayed)
 {
-	if (held)
-		pthread_mutex_lock(&starting);
+	if (is_delayed)
+		pthread_mutex_lock(&accept_gate);
 	else
-		pthread_mutex_unlock(&starting);
+		pthread_mutex_unlock(&accept_gate);
 }
 
 void quirks_hide_sockets(void)
@@ -48,9 +49,9 @@ void quirks_hide_sockets(void)
 	hides_sockets = true;
 }
 
-void quirks_leave(void)
+void quirks_at_exit(void)
 {
-	await = NULL;
+	wait_for_step = NULL;
 	if (socket_file[0] != '\0')
 		unlink(socket_file);
 }
@@ -70,27 +71,28 @@ int __wrap_bind(int descriptor, const struct sockaddr *address, socklen_t length
 	return result;
 }
 
-/* memif listens before its port has started, and turns away for good a client that comes then. */
+/* memif listens before its port has started, and refuses for good a client that comes that early.
+ */
 int __wrap_accept(int descriptor, struct sockaddr *address, socklen_t *length)
 {
-	pthread_mutex_lock(&starting);
-	pthread_mutex_unlock(&starting);
+	pthread_mutex_lock(&accept_gate);
+	pthread_mutex_unlock(&accept_gate);
 	return __real_accept(descriptor, address, length);
 }
 
-/* If it finds the program's librte_eal.so, EAL takes itself for that and loads its drivers. */
+/* If EAL finds the program's librte_eal.so, it takes itself for that one and loads its drivers. */
 void *__wrap_dlopen(const char *file, int mode)
 {
 	return mode & RTLD_NOLOAD ? NULL : __real_dlopen(file, mode);
 }
 
-/* Or the programs that this one starts would keep the port's sockets open. */
+/* Without SOCK_CLOEXEC, the program's children would keep the port's sockets open. */
 int __wrap_socket(int domain, int type, int protocol)
 {
 	return __real_socket(domain, type | SOCK_CLOEXEC, protocol);
 }
 
-/* It would rename the program in the system's log. */
+/* EAL's openlog would change the program's name in the system log. */
 void __wrap_openlog(const char *name, int option, int facility)
 {
 }
@@ -101,8 +103,8 @@ void __wrap_openlog(const char *name, int option, int facility)
 int __wrap_rte_intr_callback_unregister(const struct rte_intr_handle *handle,
 					rte_intr_callback_fn callback, void *argument)
 {
-	if (await != NULL && rte_thread_is_intr())
-		await();
+	if (wait_for_step != NULL && rte_thread_is_intr())
+		wait_for_step();
 	return __real_rte_intr_callback_unregister(handle, callback, argument);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

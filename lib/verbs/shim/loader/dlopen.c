@@ -1,9 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A program that loads libibverbs or librdmacm by hand gets this library. */
+/* A program that loads libibverbs or librdmacm with dlopen gets this library instead. */
 #include <stdbool.h>
 #include <string.h>
 
 #include "verbs/shim/interpose.h"
+
+/* Where the compiler can't promise a tail call, meson.build optimises this file so that it makes
+ * one. */
+#if __has_attribute(musttail)
+#define MUST_TAIL __attribute__((musttail))
+#else
+#define MUST_TAIL
+#endif
 
 static bool is_version_of(const char *name, const char *library)
 {
@@ -29,5 +37,7 @@ static __attribute__((noinline)) const char *substitute(const char *path)
 /* This must be a tail call: the return address decides whose RUNPATH and $ORIGIN count. */
 INTERPOSE(void *, dlopen, (const char *path, int flags))
 {
-	return NEXT(dlopen)(path == NULL ? NULL : substitute(path), flags);
+	if (path != NULL)
+		path = substitute(path);
+	MUST_TAIL return NEXT(dlopen)(path, flags);
 }

@@ -10,7 +10,7 @@
 #define VERSION_INDEX_MASK 0x7fff
 
 /* The loader has added the base to some of the dynamic section's addresses, and not to others. */
-static void *pointer_of(const struct loaded_object *object, const ElfW(Dyn) * entry)
+static void *pointer_of(const struct elf_object *object, const ElfW(Dyn) * entry)
 {
 	uintptr_t address = entry->d_un.d_ptr;
 
@@ -18,7 +18,7 @@ static void *pointer_of(const struct loaded_object *object, const ElfW(Dyn) * en
 	return (void *)(address < object->base ? object->base + address : address);
 }
 
-static void read_entry(struct loaded_object *object, const ElfW(Dyn) * entry)
+static void read_entry(struct elf_object *object, const ElfW(Dyn) * entry)
 {
 	switch (entry->d_tag) {
 	case DT_STRTAB:
@@ -53,13 +53,13 @@ static void read_entry(struct loaded_object *object, const ElfW(Dyn) * entry)
 	}
 }
 
-bool loaded_object_read(struct loaded_object *object, const struct dl_phdr_info *info)
+bool elf_object_read(struct elf_object *object, const struct dl_phdr_info *info)
 {
 	const ElfW(Dyn) *entry = NULL;
 	const char *slash = strrchr(info->dlpi_name, '/');
 	size_t soname = 0;
 
-	*object = (struct loaded_object){
+	*object = (struct elf_object){
 		.base = info->dlpi_addr,
 		.name = slash != NULL ? slash + 1 : info->dlpi_name,
 		.segments = info->dlpi_phdr,
@@ -82,7 +82,7 @@ bool loaded_object_read(struct loaded_object *object, const struct dl_phdr_info 
 }
 
 static const ElfW(Phdr) *
-	segment_at(const struct loaded_object *object, uint32_t type, uintptr_t address)
+	segment_at(const struct elf_object *object, uint32_t type, uintptr_t address)
 {
 	for (size_t i = 0; i < object->segment_count; i++) {
 		const ElfW(Phdr) *segment = &object->segments[i];
@@ -94,12 +94,13 @@ static const ElfW(Phdr) *
 	return NULL;
 }
 
-bool loaded_object_contains(const struct loaded_object *object, uintptr_t address)
+bool elf_object_contains(const struct elf_object *object, uintptr_t address)
 {
 	return segment_at(object, PT_LOAD, address) != NULL;
 }
 
-/* The table does not say how long it is. Its last symbol ends the chain that starts highest. */
+/* A GNU hash table does not give the number of symbols. The last one ends the chain that starts
+ * highest. */
 static size_t count_in_gnu_hash(const uint32_t *table)
 {
 	uint32_t bucket_count = table[0], first = table[1], bloom_words = table[2];
@@ -117,14 +118,14 @@ static size_t count_in_gnu_hash(const uint32_t *table)
 	return last + 1;
 }
 
-size_t loaded_object_symbol_count(const struct loaded_object *object)
+size_t elf_object_symbol_count(const struct elf_object *object)
 {
 	if (object->gnu_hash != NULL)
 		return count_in_gnu_hash(object->gnu_hash);
 	return object->hash != NULL ? object->hash[1] : 0;
 }
 
-uintptr_t loaded_object_function(const struct loaded_object *object, size_t symbol)
+uintptr_t elf_object_function(const struct elf_object *object, size_t symbol)
 {
 	const ElfW(Sym) *entry = &object->symbols[symbol];
 
@@ -133,12 +134,12 @@ uintptr_t loaded_object_function(const struct loaded_object *object, size_t symb
 	return object->base + entry->st_value;
 }
 
-const char *loaded_object_name(const struct loaded_object *object, size_t symbol)
+const char *elf_object_name(const struct elf_object *object, size_t symbol)
 {
 	return object->strings + object->symbols[symbol].st_name;
 }
 
-const char *loaded_object_version(const struct loaded_object *object, size_t symbol)
+const char *elf_object_version(const struct elf_object *object, size_t symbol)
 {
 	const ElfW(Verdef) *version = object->versions;
 	const ElfW(Verdaux) * name;
@@ -154,7 +155,7 @@ const char *loaded_object_version(const struct loaded_object *object, size_t sym
 	return version->vd_flags & VER_FLG_BASE ? "" : object->strings + name->vda_name;
 }
 
-static int rights_at(const struct loaded_object *object, uintptr_t address, uintptr_t page_mask)
+static int rights_at(const struct elf_object *object, uintptr_t address, uintptr_t page_mask)
 {
 	const ElfW(Phdr) *segment = segment_at(object, PT_LOAD, address);
 	int rights = PROT_READ;
@@ -169,8 +170,8 @@ static int rights_at(const struct loaded_object *object, uintptr_t address, uint
 	return rights;
 }
 
-bool loaded_object_set_writable(const struct loaded_object *object, void *start, size_t length,
-				bool is_writable)
+bool elf_object_set_writable(const struct elf_object *object, void *start, size_t length,
+			     bool is_writable)
 {
 	uintptr_t page_mask = getauxval(AT_PAGESZ) - 1;
 	uintptr_t offset = (uintptr_t)start & page_mask;

@@ -10,7 +10,7 @@ struct relocations {
 	size_t count;
 };
 
-struct loaded_object {
+struct elf_object {
 	uintptr_t base;
 	const ElfW(Phdr) * segments;
 	size_t segment_count;
@@ -23,16 +23,16 @@ struct loaded_object {
 	struct relocations relocations[2]; /* of data, and of the PLT */
 };
 
-/* False if it has no dynamic symbols. */
-bool loaded_object_read(struct loaded_object *object, const struct dl_phdr_info *info);
-bool loaded_object_contains(const struct loaded_object *object, uintptr_t address);
-size_t loaded_object_symbol_count(const struct loaded_object *object);
+/* False if the object has no dynamic symbols. */
+bool elf_object_read(struct elf_object *object, const struct dl_phdr_info *info);
+bool elf_object_contains(const struct elf_object *object, uintptr_t address);
+size_t elf_object_symbol_count(const struct elf_object *object);
 /* The address of a function that the object exports, or 0 for any other symbol. */
-uintptr_t loaded_object_function(const struct loaded_object *object, size_t symbol);
-const char *loaded_object_name(const struct loaded_object *object, size_t symbol);
-/* Of a symbol that the object defines. "" if it has none. */
-const char *loaded_object_version(const struct loaded_object *object, size_t symbol);
+uintptr_t elf_object_function(const struct elf_object *object, size_t symbol);
+const char *elf_object_name(const struct elf_object *object, size_t symbol);
+/* The version of a symbol that the object defines. "" if it has none. */
+const char *elf_object_version(const struct elf_object *object, size_t symbol);
 
 /* Lets us write a range within one segment, or gives it back the rights that the loader gave. */
-bool loaded_object_set_writable(const struct loaded_object *object, void *start, size_t length,
-				bool is_writable);
+bool elf_object_set_writable(const struct elf_object *object, void *start, size_t length,
+			     bool is_writable);

@@ -17,7 +17,7 @@
 #define PRIVATE_VERSION "IBVERBS_PRIVATE_"
 
 struct library {
-	struct loaded_object object;
+	struct elf_object object;
 	size_t symbol_count;
 	bool is_provider;
 };
@@ -37,7 +37,8 @@ static int unsupported_descriptor(void)
 	return fail_with_minus_one(-EOPNOTSUPP);
 }
 
-/* For the functions that we don't export. In a name, * stands for any start or any end. */
+/* What to do with the functions that we don't export. In a name, * stands for any start or any end.
+ */
 static const struct rule {
 	const char *name;
 	const void *replacement; /* NULL: the real one runs, since it takes none of our objects */
@@ -65,7 +66,7 @@ static const struct rule {
 
 static struct library ours;
 
-/* Not fnmatch, which needs a locale and may allocate. */
+/* fnmatch would not do: it needs a locale and may allocate. */
 static bool matches(const char *pattern, const char *name)
 {
 	size_t fixed = strlen(pattern) - 1;
@@ -79,7 +80,7 @@ static bool matches(const char *pattern, const char *name)
 }
 
 /* A Python wheel's copy has a hash in its name, as in libibverbs-1a2b3c4d.so.1. */
-static bool is_library(const struct loaded_object *object, const char *stem)
+static bool is_library(const struct elf_object *object, const char *stem)
 {
 	const char *rest;
 
@@ -101,21 +102,22 @@ static bool is_compatible(const char *our_version, const char *version)
 static uintptr_t our_function(const char *name, const char *version)
 {
 	for (size_t i = 0; i < ours.symbol_count; i++) {
-		uintptr_t function = loaded_object_function(&ours.object, i);
+		uintptr_t function = elf_object_function(&ours.object, i);
 
-		if (function != 0 && strcmp(loaded_object_name(&ours.object, i), name) == 0 &&
-		    is_compatible(loaded_object_version(&ours.object, i), version))
+		if (function != 0 && strcmp(elf_object_name(&ours.object, i), name) == 0 &&
+		    is_compatible(elf_object_version(&ours.object, i), version))
 			return function;
 	}
 	return 0;
 }
 
-/* What is to run in place of a function that the library exports. It may be that function. */
+/* What is to run in place of a function that the library exports. That may be the function itself.
+ */
 static uintptr_t replacement_of(const struct library *library, size_t symbol)
 {
-	const char *name = loaded_object_name(&library->object, symbol);
-	const char *version = loaded_object_version(&library->object, symbol);
-	uintptr_t real = loaded_object_function(&library->object, symbol);
+	const char *name = elf_object_name(&library->object, symbol);
+	const char *version = elf_object_version(&library->object, symbol);
+	uintptr_t real = elf_object_function(&library->object, symbol);
 	uintptr_t own = library->is_provider ? 0 : our_function(name, version);
 
 	if (own != 0)
@@ -130,13 +132,13 @@ static uintptr_t replacement_of(const struct library *library, size_t symbol)
 static uintptr_t rebound(const struct library *library, const char *name, uintptr_t address)
 {
 	for (size_t i = 0; i < library->symbol_count; i++)
-		if (loaded_object_function(&library->object, i) == address &&
-		    strcmp(loaded_object_name(&library->object, i), name) == 0)
+		if (elf_object_function(&library->object, i) == address &&
+		    strcmp(elf_object_name(&library->object, i), name) == 0)
 			return replacement_of(library, i);
 	return address;
 }
 
-static void rebind_reference(const struct library *library, const struct loaded_object *user,
+static void rebind_reference(const struct library *library, const struct elf_object *user,
 			     const ElfW(Rela) * relocation)
 {
 	size_t symbol = ELF64_R_SYM(relocation->r_info);
@@ -145,20 +147,20 @@ static void rebind_reference(const struct library *library, const struct loaded_
 	uintptr_t target;
 
 	if (symbol == 0 || address % sizeof(*slot) != 0 ||
-	    !loaded_object_contains(&library->object, *slot))
+	    !elf_object_contains(&library->object, *slot))
 		return;
-	target = rebound(library, loaded_object_name(user, symbol), *slot);
-	if (target == *slot || !loaded_object_set_writable(user, slot, sizeof(*slot), true))
+	target = rebound(library, elf_object_name(user, symbol), *slot);
+	if (target == *slot || !elf_object_set_writable(user, slot, sizeof(*slot), true))
 		return;
 	*slot = target;
-	loaded_object_set_writable(user, slot, sizeof(*slot), false);
+	elf_object_set_writable(user, slot, sizeof(*slot), false);
 }
 
 static int rebind_references(struct dl_phdr_info *info, size_t size, void *library)
 {
-	struct loaded_object user;
+	struct elf_object user;
 
-	if (!loaded_object_read(&user, info))
+	if (!elf_object_read(&user, info))
 		return 0;
 	for (size_t table = 0; table < RTE_DIM(user.relocations); table++)
 		for (size_t i = 0; i < user.relocations[table].count; i++)
@@ -166,26 +168,26 @@ static int rebind_references(struct dl_phdr_info *info, size_t size, void *libra
 	return 0;
 }
 
-/* This is for lazy binding, dlsym, and objects that are loaded later. */
+/* The changed symbol table serves lazy binding, dlsym, and objects that are loaded later. */
 static void redirect_symbols(const struct library *library)
 {
-	const struct loaded_object *object = &library->object;
+	const struct elf_object *object = &library->object;
 	size_t length = library->symbol_count * sizeof(*object->symbols);
 
-	if (!loaded_object_set_writable(object, object->symbols, length, true))
+	if (!elf_object_set_writable(object, object->symbols, length, true))
 		return;
 	for (size_t i = 0; i < library->symbol_count; i++)
-		if (loaded_object_function(object, i) != 0)
+		if (elf_object_function(object, i) != 0)
 			object->symbols[i].st_value = replacement_of(library, i) - object->base;
-	loaded_object_set_writable(object, object->symbols, length, false);
+	elf_object_set_writable(object, object->symbols, length, false);
 }
 
 static bool is_redirected(const struct library *library)
 {
 	for (size_t i = 0; i < library->symbol_count; i++) {
-		uintptr_t function = loaded_object_function(&library->object, i);
+		uintptr_t function = elf_object_function(&library->object, i);
 
-		if (function != 0 && !loaded_object_contains(&library->object, function))
+		if (function != 0 && !elf_object_contains(&library->object, function))
 			return true;
 	}
 	return false;
@@ -194,16 +196,16 @@ static bool is_redirected(const struct library *library)
 static int redirect_library(struct dl_phdr_info *info, size_t size, void *unused)
 {
 	struct library library;
-	struct loaded_object *object = &library.object;
+	struct elf_object *object = &library.object;
 
-	if (!loaded_object_read(object, info))
+	if (!elf_object_read(object, info))
 		return 0;
 	library.is_provider = is_library(object, "libmlx4") || is_library(object, "libmlx5") ||
 			      is_library(object, "libmana");
 	if (!library.is_provider && !is_library(object, "libibverbs") &&
 	    !is_library(object, "librdmacm"))
 		return 0;
-	library.symbol_count = loaded_object_symbol_count(object);
+	library.symbol_count = elf_object_symbol_count(object);
 	if (is_redirected(&library))
 		return 0;
 	dl_iterate_phdr(rebind_references, &library);
@@ -213,10 +215,10 @@ static int redirect_library(struct dl_phdr_info *info, size_t size, void *unused
 
 static int find_ours(struct dl_phdr_info *info, size_t size, void *unused)
 {
-	if (!loaded_object_read(&ours.object, info) ||
-	    !loaded_object_contains(&ours.object, (uintptr_t)&ours))
+	if (!elf_object_read(&ours.object, info) ||
+	    !elf_object_contains(&ours.object, (uintptr_t)&ours))
 		return 0;
-	ours.symbol_count = loaded_object_symbol_count(&ours.object);
+	ours.symbol_count = elf_object_symbol_count(&ours.object);
 	return 1;
 }
 
@@ -230,8 +232,7 @@ static int read_load_count(struct dl_phdr_info *info, size_t size, void *count)
  * The _init of every shared object calls __gmon_start__ if something defines it: after all objects
  * of that dlopen are relocated, before its own constructors, and under the loader's lock. Our
  * dlopen can't do this work, as it must end in a tail call. A program that was built with -pg has
- * its own
- * __gmon_start__, so this is a constructor too.
+ * its own __gmon_start__, so this is a constructor too.
  */
 void redirect_real_libraries(void);
 /* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes) */

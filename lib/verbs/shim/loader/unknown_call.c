@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "verbs/shim/loader/unknown_call.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -27,7 +28,9 @@ static __attribute__((noinline, noreturn)) void report_and_exit(const char *labe
 		piece(", which uroce " UROCE_VERSION " does not implement\n"),
 	};
 
-	(void)!writev(STDERR_FILENO, line, sizeof(line) / sizeof(*line));
+	/* If stderr is closed, the exit status must do. */
+	while (writev(STDERR_FILENO, line, sizeof(line) / sizeof(*line)) < 0 && errno == EINTR)
+		continue;
 	_exit(EXIT_STATUS);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Once the program has opened an attribute's empty file in the tree, a memfd takes its place. The
- * memfd's name says which attribute it is, so that survives dup, fork and exec.
+ * memfd's name says which attribute it is, and the name survives dup, fork and exec.
  */
 #include "verbs/shim/sysfs/attribute.h"
 
@@ -26,7 +26,7 @@
 
 struct attribute {
 	bool has_memfd;
-	/* Of its file in the tree. */
+	/* The identity of its file in the tree. */
 	dev_t device;
 	ino_t inode;
 	char path[ENTRY_PATH_LENGTH];
@@ -39,7 +39,7 @@ enum expectation {
 };
 
 uint64_t attribute_others[TRACKED_DESCRIPTORS / 64];
-static _Atomic enum expectation expectation;
+static _Atomic enum expectation may_open_attributes;
 
 static void set_ruled_out(int descriptor, bool is_other)
 {
@@ -59,7 +59,7 @@ void attribute_forget(int descriptor)
 	set_ruled_out(descriptor, false);
 }
 
-static bool take_path(const char *path, struct attribute *attribute)
+static bool parse_path(const char *path, struct attribute *attribute)
 {
 	/* The kernel puts " (deleted)" after the name of a file that has no link. */
 	size_t length = strcspn(path, " ");
@@ -79,18 +79,20 @@ static bool parse_link(char *link, struct attribute *attribute)
 	if (attribute->has_memfd) {
 		attribute->device = strtoull(link + strlen(MEMFD_LINK), &rest, 16);
 		attribute->inode = strtoull(rest, &rest, 16);
-		return take_path(rest, attribute);
+		return parse_path(rest, attribute);
 	}
 	rest = tree_find_in(link);
-	if (rest == NULL || !take_path(rest, attribute))
+	if (rest == NULL || !parse_path(rest, attribute))
 		return false;
-	/* A program that keeps a directory open uses the tree without naming it. */
+	/* Marks the tree as in use. A program that keeps a directory open does not pass tree_open.
+	 */
 	*rest = '\0';
 	utimensat(AT_FDCWD, link, NULL, AT_SYMLINK_NOFOLLOW);
 	return true;
 }
 
-/* Returns whether it is an attribute, or -ENAMETOOLONG. Not inlined, to give the stack back. */
+/* Returns whether the link leads to an attribute, or -ENAMETOOLONG. Not inlined, to give the stack
+ * back. */
 static __attribute__((noinline)) int read_link(const char *name, size_t room,
 					       struct attribute *attribute)
 {
@@ -122,16 +124,16 @@ static bool identify(int descriptor, const struct stat *status, struct attribute
 	return result > 0;
 }
 
-static bool look_up(int descriptor, struct attribute *attribute)
+static bool find_attribute(int descriptor, struct attribute *attribute)
 {
-	int before = errno;
+	int saved_errno = errno;
 	struct stat status;
-	/* Not through the C library, where a sanitizer that has not started may stand in. */
+	/* The C library's fstat may be intercepted by a sanitizer that has not started yet. */
 	bool is_open = syscall(SYS_fstat, descriptor, &status) == 0;
 	bool is_attribute = is_open && identify(descriptor, &status, attribute);
 
 	set_ruled_out(descriptor, is_open && !is_attribute);
-	errno = before;
+	errno = saved_errno;
 	return is_attribute;
 }
 
@@ -165,7 +167,7 @@ static int replace_with_memfd(int descriptor, const struct attribute *attribute,
 static int renew(int descriptor, const struct attribute *attribute, char text[ENTRY_TEXT_LENGTH])
 {
 	UNCANCELLABLE;
-	int before = errno;
+	int saved_errno = errno;
 	int length = layout_read(attribute->path, text);
 	int error = length;
 
@@ -173,7 +175,7 @@ static int renew(int descriptor, const struct attribute *attribute, char text[EN
 		error = write_text(descriptor, text, length);
 	else if (length >= 0)
 		error = replace_with_memfd(descriptor, attribute, text, length);
-	errno = error != 0 ? -error : before;
+	errno = error != 0 ? -error : saved_errno;
 	return error != 0 ? -1 : length;
 }
 
@@ -181,35 +183,35 @@ int attribute_renew(int descriptor, char text[ENTRY_TEXT_LENGTH])
 {
 	struct attribute attribute;
 
-	return look_up(descriptor, &attribute) ? renew(descriptor, &attribute, text) : 0;
+	return find_attribute(descriptor, &attribute) ? renew(descriptor, &attribute, text) : 0;
 }
 
 bool attribute_is_open_at(int descriptor)
 {
 	struct attribute attribute;
 
-	return look_up(descriptor, &attribute);
+	return find_attribute(descriptor, &attribute);
 }
 
 void attribute_expect(void)
 {
-	expectation = EXPECTED;
+	may_open_attributes = EXPECTED;
 }
 
 /* A shell may have started this process in a directory of the tree. */
-static __attribute__((noinline)) void decide_by_directory(void)
+static __attribute__((noinline)) void check_working_directory(void)
 {
 	char directory[SHORT_PATH];
-	int before = errno;
+	int saved_errno = errno;
 	bool may_be_inside;
 
 	if (syscall(SYS_getcwd, directory, sizeof(directory)) < 0)
 		may_be_inside = errno == ERANGE;
 	else
 		may_be_inside = tree_find_in(directory) != NULL;
-	atomic_compare_exchange_strong(&expectation, &(enum expectation){UNDECIDED},
+	atomic_compare_exchange_strong(&may_open_attributes, &(enum expectation){UNDECIDED},
 				       may_be_inside ? EXPECTED : NOT_EXPECTED);
-	errno = before;
+	errno = saved_errno;
 }
 
 int attribute_opened(int descriptor)
@@ -217,24 +219,24 @@ int attribute_opened(int descriptor)
 	struct attribute attribute;
 	char text[ENTRY_TEXT_LENGTH];
 
-	if (expectation == UNDECIDED)
-		decide_by_directory();
-	if (expectation != EXPECTED || !look_up(descriptor, &attribute))
+	if (may_open_attributes == UNDECIDED)
+		check_working_directory();
+	if (may_open_attributes != EXPECTED || !find_attribute(descriptor, &attribute))
 		return 0;
 	/* A memfd that is opened again, through /dev/fd, may not be writable. */
 	attribute.has_memfd = false;
 	return renew(descriptor, &attribute, text) < 0 ? -1 : 0;
 }
 
-void attribute_mend_status(int descriptor, struct stat *status)
+void attribute_fix_stat(int descriptor, struct stat *status)
 {
 	struct attribute attribute;
-	int before = errno;
+	int saved_errno = errno;
 
 	if (status->st_nlink == 0 && identify(descriptor, status, &attribute)) {
 		status->st_dev = attribute.device;
 		status->st_ino = attribute.inode;
 		status->st_nlink = 1;
 	}
-	errno = before;
+	errno = saved_errno;
 }

@@ -17,7 +17,7 @@
 /* A bit for each descriptor that was found to be some other file. */
 extern uint64_t attribute_others[TRACKED_DESCRIPTORS / 64];
 
-/* All that a read of any other file pays, after the first on its descriptor's number. */
+/* This test is all that a read of any other file pays, after the first read on that descriptor. */
 static inline bool attribute_is_ruled_out(int descriptor)
 {
 	unsigned int number = descriptor;
@@ -31,7 +31,7 @@ static inline bool attribute_is_ruled_out(int descriptor)
 void attribute_forget(int descriptor);
 /* The process has reached a tree, so from now on any open may be of an attribute. */
 void attribute_expect(void);
-/* After any open. -1, with errno, if it is an attribute that has no value. */
+/* After any open. -1, with errno, if the file is an attribute that has no value. */
 int attribute_opened(int descriptor);
 /*
  * Makes an attribute's text anew, and returns its length. 0 for any other file, and -1 with errno
@@ -40,4 +40,4 @@ int attribute_opened(int descriptor);
 int attribute_renew(int descriptor, char text[ENTRY_TEXT_LENGTH]);
 bool attribute_is_open_at(int descriptor);
 /* After fstat: makes an attribute seem the file that stat finds at its path, as cp requires. */
-void attribute_mend_status(int descriptor, struct stat *status);
+void attribute_fix_stat(int descriptor, struct stat *status);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What sysfs and /dev/infiniband hold, in the kernel's formats. */
+/* What sysfs and /dev/infiniband show of the process's first device, in the kernel's formats. */
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <inttypes.h>
@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "verbs/addr/host_addrs.h"
 #include "verbs/device/inspect.h"
 #include "verbs/shim/sysfs/tree.h"
 
@@ -76,11 +75,11 @@ static void visit_counters(const struct counter_values *counters, struct visitor
 	}
 }
 
-static int visit_device(struct visitor *visitor, bool with_counts)
+static int visit_device(struct verbs_device *dev, struct visitor *visitor, bool with_counts)
 {
 	struct description description;
 	struct counter_values counters = {.has_values = with_counts};
-	int error = inspect_device(&description, &counters);
+	int error = device_inspect(dev, &description, &counters);
 
 	if (error != 0)
 		return error;
@@ -113,10 +112,10 @@ static void visit_gid(const struct gid *gid, unsigned int index, struct visitor 
 	visit_numbered(visitor, PORT "/gid_attrs/ndevs", index, if_indextoname(gid->ifindex, text));
 }
 
-static int visit_gids(struct visitor *visitor)
+static int visit_gids(struct verbs_device *dev, struct visitor *visitor)
 {
 	struct gid *gids = malloc(GID_TABLE_LENGTH * sizeof(*gids));
-	int error = gids != NULL ? host_addrs_copy_gids(0, GID_TABLE_LENGTH, gids) : -ENOMEM;
+	int error = gids != NULL ? host_addrs_copy_gids(dev, 0, GID_TABLE_LENGTH, gids) : -ENOMEM;
 
 	for (unsigned int i = 0; i < GID_TABLE_LENGTH && error == 0; i++)
 		visit_gid(&gids[i], i, visitor);
@@ -137,13 +136,16 @@ static void visit_interface(const char *name, struct visitor *visitor)
 
 int layout_visit(struct visitor *visitor)
 {
+	struct verbs_device *dev = device_list_get();
 	int error;
 
+	if (dev == NULL)
+		return -errno;
 	for (size_t i = 0; i < RTE_DIM(constants); i++)
 		visitor->visit(visitor, constants[i].kind, constants[i].path, constants[i].text);
-	visit_interface(site_get()->interface, visitor);
-	error = visit_device(visitor, false);
-	return error != 0 ? error : visit_gids(visitor);
+	visit_interface(dev->config.interface, visitor);
+	error = visit_device(dev, visitor, false);
+	return error != 0 ? error : visit_gids(dev, visitor);
 }
 
 struct search {
@@ -153,7 +155,7 @@ struct search {
 	int result;
 };
 
-static void take_if_wanted(struct visitor *visitor, enum entry_kind kind, const char *path,
+static void copy_if_wanted(struct visitor *visitor, enum entry_kind kind, const char *path,
 			   const char *text)
 {
 	struct search *search = container_of(visitor, struct search, visitor);
@@ -168,15 +170,16 @@ static void take_if_wanted(struct visitor *visitor, enum entry_kind kind, const 
 
 int layout_read(const char *path, char text[ENTRY_TEXT_LENGTH])
 {
-	/* As the kernel has it for a GID's attribute, once the GID has gone. */
-	struct search search = {{take_if_wanted}, path, text, .result = -EINVAL};
+	/* The kernel gives EINVAL for a GID's attribute once the GID has gone. */
+	struct search search = {{copy_if_wanted}, path, text, .result = -EINVAL};
+	struct verbs_device *dev = device_list_get();
 	int error;
 
-	if (site_get() == NULL)
-		return -ENODEV;
+	if (dev == NULL)
+		return -errno;
 	if (STARTS_WITH(path, PORT "/gid"))
-		error = visit_gids(&search.visitor);
+		error = visit_gids(dev, &search.visitor);
 	else
-		error = visit_device(&search.visitor, true);
+		error = visit_device(dev, &search.visitor, true);
 	return error != 0 ? error : search.result;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The C library's functions by which a program reads an open attribute from its start. */
+/* Hooks on the C library's functions by which a program reads an open attribute from its start. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -8,8 +8,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "verbs/shim/sysfs/attribute.h"
 #include "verbs/shim/interpose.h"
+#include "verbs/shim/sysfs/attribute.h"
 
 /* As for preadv2: at the file's own position. */
 #define AT_POSITION (-1)
@@ -24,7 +24,8 @@ static __attribute__((noinline)) bool renew_before_read(int descriptor, off_t of
 	return offset != 0 || attribute_renew(descriptor, text) >= 0;
 }
 
-/* Not from the file, which another thread may be renewing. 0 if it is no attribute. */
+/* Copies a fresh text, and does not read the file, which another thread may be renewing. Returns 0
+ * if the descriptor is no attribute. */
 static __attribute__((noinline)) ssize_t read_fresh(int descriptor, void *buffer, size_t size)
 {
 	char text[ENTRY_TEXT_LENGTH];
@@ -38,17 +39,17 @@ static __attribute__((noinline)) ssize_t read_fresh(int descriptor, void *buffer
 	return (ssize_t)size;
 }
 
-/* A stream reads by a way of its own, and may still have the old text in its buffer. */
+/* A stream's reads pass no hook, and it may still have the old text in its buffer. */
 static void renew_stream(FILE *stream)
 {
-	int before = errno;
+	int saved_errno = errno;
 	int descriptor = fileno_unlocked(stream);
 
 	if (!attribute_is_ruled_out(descriptor) && attribute_is_open_at(descriptor)) {
 		fflush(stream);
 		renew_before_read(descriptor, AT_POSITION);
 	}
-	errno = before;
+	errno = saved_errno;
 }
 
 /* A stream whose buffer is empty is about to read its file, maybe long after its last seek. */
@@ -59,7 +60,7 @@ static inline void renew_before_refill(FILE *stream)
 		renew_before_read(stream->_fileno, AT_POSITION);
 }
 
-static int note_copy(int original, int copy)
+static int track_duplicate(int original, int copy)
 {
 	if (copy >= 0 && !attribute_is_ruled_out(original))
 		attribute_forget(copy);
@@ -126,8 +127,9 @@ ssize_t __read_chk(int file, void *buffer, size_t size, size_t room);
 ssize_t __pread_chk(int file, void *buffer, size_t size, off_t offset, size_t room);
 __typeof__(__pread_chk) __pread64_chk;
 
-/* An argument that the caller of fcntl left out is passed on as the garbage it is, and ignored. */
-#define TWINS(bits)                                                                                \
+/* An argument that the caller of fcntl left out is passed on as garbage, which the real fcntl
+ * ignores. */
+#define WITH_SUFFIX(bits)                                                                          \
 	READS_AT(pread##bits, (int file, void *buffer, size_t size, off_t offset),                 \
 		 (file, buffer, size, offset), true)                                               \
 	READS_AT(__pread##bits##_chk,                                                              \
@@ -149,19 +151,19 @@ __typeof__(__pread_chk) __pread64_chk;
 	{                                                                                          \
 		if (command != F_DUPFD && command != F_DUPFD_CLOEXEC)                              \
 			return NEXT(fcntl##bits)(file, command, argument);                         \
-		return note_copy(file, NEXT(fcntl##bits)(file, command, argument));                \
+		return track_duplicate(file, NEXT(fcntl##bits)(file, command, argument));          \
 	}                                                                                          \
 	INTERPOSE(int, fstat##bits, (int file, void *status))                                      \
 	{                                                                                          \
 		int result = NEXT(fstat##bits)(file, status);                                      \
                                                                                                    \
 		if (result == 0 && !attribute_is_ruled_out(file))                                  \
-			attribute_mend_status(file, status);                                       \
+			attribute_fix_stat(file, status);                                          \
 		return result;                                                                     \
 	}
 
-TWINS()
-TWINS(64)
+WITH_SUFFIX()
+WITH_SUFFIX(64)
 
 READS(read, (int file, void *buffer, size_t size), (file, buffer, size), AT_POSITION)
 READS(__read_chk, (int file, void *buffer, size_t size, size_t room), (file, buffer, size, room),
@@ -195,7 +197,7 @@ SCANS(__isoc23_)
 
 INTERPOSE(void, rewind, (FILE * stream))
 {
-	/* NOLINTNEXTLINE(bugprone-unsafe-functions,cert-msc24-c,cert-msc33-c): it is the program's.
+	/* NOLINTNEXTLINE(bugprone-unsafe-functions,cert-msc24-c,cert-msc33-c): the program's call
 	 */
 	NEXT(rewind)(stream);
 	renew_stream(stream);
@@ -203,15 +205,15 @@ INTERPOSE(void, rewind, (FILE * stream))
 
 INTERPOSE(int, dup, (int file))
 {
-	return note_copy(file, NEXT(dup)(file));
+	return track_duplicate(file, NEXT(dup)(file));
 }
 
 INTERPOSE(int, dup2, (int file, int copy))
 {
-	return note_copy(file, NEXT(dup2)(file, copy));
+	return track_duplicate(file, NEXT(dup2)(file, copy));
 }
 
 INTERPOSE(int, dup3, (int file, int copy, int flags))
 {
-	return note_copy(file, NEXT(dup3)(file, copy, flags));
+	return track_duplicate(file, NEXT(dup3)(file, copy, flags));
 }

@@ -8,44 +8,45 @@
 
 #include "verbs/shim/sysfs/attribute.h"
 
-/* Through the descriptor, because others may be able to rename what is above the tree. */
-#define THROUGH "/proc/thread-self/fd/%d"
+/* The path goes through the tree's descriptor, because other users may be able to rename its
+ * parents. */
+#define VIA_DESCRIPTOR "/proc/thread-self/fd/%d"
 
-static int prepare(struct detour *detour, const char *path)
+static int build_path(struct redirect *redirect, const char *path)
 {
-	size_t size = sizeof(THROUGH) + sizeof("2147483647") + strlen(path);
+	size_t size = sizeof(VIA_DESCRIPTOR) + sizeof("2147483647") + strlen(path);
 
-	detour->path = malloc(size);
-	if (detour->path == NULL)
+	redirect->path = malloc(size);
+	if (redirect->path == NULL)
 		return -ENOMEM;
-	snprintf(detour->path, size, THROUGH "%s", detour->tree, path);
+	snprintf(redirect->path, size, VIA_DESCRIPTOR "%s", redirect->tree, path);
 	attribute_expect();
 	return 0;
 }
 
-bool detour_open(struct detour *detour, const char *path, bool writes)
+bool redirect_open(struct redirect *redirect, const char *path, bool writes)
 {
-	int before = errno;
+	int saved_errno = errno;
 	int error;
 
-	detour->tree = writes && !STARTS_WITH(path, NODES) ? -EACCES : tree_open();
-	error = detour->tree < 0 ? detour->tree : prepare(detour, path);
-	if (error != 0 && detour->tree >= 0)
-		close(detour->tree);
-	errno = error != 0 ? -error : before;
+	redirect->tree = writes && !STARTS_WITH(path, NODES) ? -EACCES : tree_open();
+	error = redirect->tree < 0 ? redirect->tree : build_path(redirect, path);
+	if (error != 0 && redirect->tree >= 0)
+		close(redirect->tree);
+	errno = error != 0 ? -error : saved_errno;
 	return error == 0;
 }
 
-void detour_close(struct detour *detour)
+void redirect_close(struct redirect *redirect)
 {
-	int before = errno;
+	int saved_errno = errno;
 
-	free(detour->path);
-	close(detour->tree);
-	errno = before;
+	free(redirect->path);
+	close(redirect->tree);
+	errno = saved_errno;
 }
 
-void detour_hide(char *resolved)
+void redirect_restore_path(char *resolved)
 {
 	const char *inside = tree_find_in(resolved);
 

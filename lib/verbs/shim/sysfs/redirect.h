@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From a path in sysfs or /dev/infiniband to the file that stands in for it. */
+/* Redirects a path in sysfs or /dev/infiniband to the file that stands in for it: see tree.h. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,8 +12,8 @@ static inline bool ends_name(char next)
 	return next == '\0' || next == '/';
 }
 
-/* All that any other path pays. */
-static inline bool needs_detour(const char *path)
+/* This test is all that a call on any other path pays. */
+static inline bool needs_redirect(const char *path)
 {
 	if (path == NULL || path[0] != '/')
 		return false;
@@ -24,14 +24,14 @@ static inline bool needs_detour(const char *path)
 	return ends_name(path[strlen(STARTS_WITH(path, VERBS_DEVICES) ? VERBS_DEVICES : DEVICES)]);
 }
 
-struct detour {
-	char *path; /* good until it is closed */
+struct redirect {
+	char *path; /* valid until redirect_close */
 	int tree;
 };
 
 /* False, with errno, on failure. A file of sysfs can't be written, even by root. */
-bool detour_open(struct detour *detour, const char *path, bool writes);
+bool redirect_open(struct redirect *redirect, const char *path, bool writes);
 /* Keeps errno. */
-void detour_close(struct detour *detour);
-/* Turns what realpath made of the detour into the path that the program should see. */
-void detour_hide(char *resolved);
+void redirect_close(struct redirect *redirect);
+/* Turns the real path of a redirected file into the path that the program should see. */
+void redirect_restore_path(char *resolved);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A tree is named for what it holds, so processes of one site share it and others leave it alone.
- * It appears whole, by a rename, and never changes. Whoever makes one removes those that have
- * fallen out of use.
+ * A tree's name is a hash of its content, so processes with the same configuration share one tree.
+ * It appears whole, by a rename, and never changes. A process that makes a tree removes those that
+ * have been unused for an hour.
  */
 #include "verbs/shim/sysfs/tree.h"
 
@@ -21,6 +21,7 @@
 
 #include "base/cancel.h"
 #include "uroce_local.h"
+#include "verbs/device/device.h"
 
 #define STEM "sysfs-"
 #define NUMBER_DIGITS 16
@@ -45,8 +46,8 @@ static void format_name(char name[NAME_LENGTH], uint64_t number)
 	snprintf(name, NAME_LENGTH, STEM "%016" PRIx64, number);
 }
 
-/* Not from the pid, which repeats across containers. */
-static void invent_name(char name[NAME_LENGTH])
+/* A pid would not do as a name, since it repeats across containers. */
+static void random_name(char name[NAME_LENGTH])
 {
 	format_name(name, (uint64_t)arc4random() << 32 | arc4random());
 }
@@ -109,7 +110,10 @@ static void add_to_tree(struct visitor *visitor, enum entry_kind kind, const cha
 		return;
 	add_to_digest(&builder->digest.visitor, kind, path, text);
 	builder->error = make_entry(builder->tree, kind, name, text);
-	if (builder->error == -ENOENT && (builder->error = make_parents(builder->tree, name)) == 0)
+	if (builder->error != -ENOENT)
+		return;
+	builder->error = make_parents(builder->tree, name);
+	if (builder->error == 0)
 		builder->error = make_entry(builder->tree, kind, name, text);
 }
 
@@ -139,39 +143,39 @@ static void remove_all(int parent, const char *name)
 	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-static void remove_unused(int home)
+static void remove_unused(int rundir)
 {
-	DIR *listing = open_listing(home, ".");
-	char doomed[NAME_LENGTH];
+	DIR *listing = open_listing(rundir, ".");
+	char trash_name[NAME_LENGTH];
 	struct stat status;
 
 	if (listing == NULL)
 		return;
 	for (struct dirent *entry; (entry = readdir(listing)) != NULL;) {
 		if (strncmp(entry->d_name, STEM, strlen(STEM)) != 0 ||
-		    fstatat(home, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+		    fstatat(rundir, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
 		    time(NULL) - status.st_mtime < UNUSED_SECONDS)
 			continue;
 		/* If we are killed meanwhile, half a tree must not keep its name. */
-		invent_name(doomed);
-		if (renameat(home, entry->d_name, home, doomed) == 0)
-			remove_all(home, doomed);
+		random_name(trash_name);
+		if (renameat(rundir, entry->d_name, rundir, trash_name) == 0)
+			remove_all(rundir, trash_name);
 	}
 	closedir(listing);
 }
 
-/* It names the tree anew, since the device may have changed in the meantime. */
-static int build(int home, char name[NAME_LENGTH])
+/* Sets `name` again, since the device may have changed since the caller computed it. */
+static int build_tree(int rundir, char name[NAME_LENGTH])
 {
 	struct builder builder = {.visitor.visit = add_to_tree};
 	char draft[NAME_LENGTH];
 	int error;
 
-	remove_unused(home);
-	invent_name(draft);
-	if (mkdirat(home, draft, 0700) != 0)
+	remove_unused(rundir);
+	random_name(draft);
+	if (mkdirat(rundir, draft, 0700) != 0)
 		return -errno;
-	builder.tree = openat(home, draft, DIRECTORY_FLAGS);
+	builder.tree = openat(rundir, draft, DIRECTORY_FLAGS);
 	if (builder.tree < 0) {
 		error = -errno;
 	} else {
@@ -182,14 +186,14 @@ static int build(int home, char name[NAME_LENGTH])
 		error = builder.error;
 	format_name(name, builder.digest.sum);
 	/* If another process was quicker, its tree is as good. */
-	if (error == 0 && renameat(home, draft, home, name) != 0 && errno != ENOTEMPTY &&
+	if (error == 0 && renameat(rundir, draft, rundir, name) != 0 && errno != ENOTEMPTY &&
 	    errno != EEXIST)
 		error = -errno;
-	remove_all(home, draft);
+	remove_all(rundir, draft);
 	return error;
 }
 
-static int open_in(int home)
+static int open_in(int rundir)
 {
 	struct digest digest = {.visitor.visit = add_to_digest};
 	char name[NAME_LENGTH];
@@ -198,13 +202,13 @@ static int open_in(int home)
 	if (result != 0)
 		return result;
 	format_name(name, digest.sum);
-	/* This marks it as in use. */
-	if (utimensat(home, name, NULL, AT_SYMLINK_NOFOLLOW) != 0) {
-		result = build(home, name);
+	/* This marks the tree as in use. */
+	if (utimensat(rundir, name, NULL, AT_SYMLINK_NOFOLLOW) != 0) {
+		result = build_tree(rundir, name);
 		if (result != 0)
 			return result;
 	}
-	result = openat(home, name, DIRECTORY_FLAGS);
+	result = openat(rundir, name, DIRECTORY_FLAGS);
 	return result < 0 ? -errno : result;
 }
 
@@ -212,16 +216,16 @@ static int open_in(int home)
 int tree_open(void)
 {
 	UNCANCELLABLE;
-	struct uroce_local_rundir *home;
+	struct uroce_local_rundir *rundir;
 	int result;
 
-	if (site_get() == NULL)
+	if (device_list_get() == NULL)
 		return -errno;
-	result = site_open_home(true, &home);
+	result = rundir_open_quietly(true, &rundir);
 	if (result != 0)
 		return result;
-	result = open_in(uroce_local_rundir_fd(home));
-	uroce_local_rundir_close(home);
+	result = open_in(uroce_local_rundir_fd(rundir));
+	uroce_local_rundir_close(rundir);
 	return result;
 }
 

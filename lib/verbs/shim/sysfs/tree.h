@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Real files in the runtime directory, laid out as the kernel would show the device. So a
- * descriptor of one needs no help from us, but for the attributes that can change: those are empty
- * files here, and attribute.h gives them their text. Functions return a negative errno on failure.
+ * Real files in the runtime directory, laid out as the kernel would show the device. A
+ * descriptor of such a file needs no hook. The exception is attributes that can change: those are
+ * empty files here, and attribute.h gives them their text. Functions return a negative errno on
+ * failure.
  */
 #pragma once
 
@@ -18,7 +19,7 @@
 
 #define STARTS_WITH(text, prefix) (strncmp(text, prefix, sizeof(prefix) - 1) == 0)
 
-/* Of the longest path in the tree, and of the longest line in a file. */
+/* Room for the longest path in the tree, and for the longest line in a file. */
 #define ENTRY_PATH_LENGTH 128
 #define ENTRY_TEXT_LENGTH 48
 
@@ -35,12 +36,13 @@ struct visitor {
 		      const char *text);
 };
 
-/* layout.c: it leaves the values of counters out. */
+/* layout.c: visits every entry, without the values of counters. */
 int layout_visit(struct visitor *visitor);
 /* An attribute's line as it is now, with its newline. Returns its length. */
 int layout_read(const char *path, char text[ENTRY_TEXT_LENGTH]);
 
 /* tree.c: a descriptor of the tree for the device as it is now, which is made if need be. */
 int tree_open(void);
-/* Where a real path enters a tree, such as at "/sys/class". NULL if it is in none. */
+/* The part of a real path that lies inside a tree, such as "/sys/class/...". NULL if there is none.
+ */
 char *tree_find_in(char *path);

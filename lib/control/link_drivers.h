@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The link drivers that `uroce` and `uroce-run` can put a device on. Each is one row of
+ * link_drivers[], and every link gets the same wrappers for capture and impairment.
+ */
+#pragma once
+
+#include "control.h"
+#include "uroce_local.h"
+
+#define LINK_ERROR_LENGTH UROCE_LOCAL_ERROR_LENGTH
+
+/* What the user's options ask of a link. A driver takes the fields it knows. 0 is the default. */
+struct link_config {
+	uint16_t port; /* DPDK's port id */
+	unsigned int engines;
+	uint32_t mtu;
+	uint16_t rx_descriptors;
+	uint16_t tx_descriptors;
+	unsigned int mbufs;
+	bool up_before_peer; /* a server, as of memif, is up while it awaits its first client */
+};
+
+/* A driver's link with the wrappers above it. */
+struct link_stack {
+	struct uroce_link *link; /* the outermost, which a device takes over when it opens */
+	struct control_drivers wrappers;
+	/* The link among this host's processes, and its directory. NULL if the driver has none. */
+	struct uroce_link *local;
+	struct uroce_local_rundir *rundir;
+};
+
+struct link_driver {
+	unsigned int link_count; /* that one call of `open` makes */
+	bool needs_eal;
+	/* The device answers for every address of the host, and reaches no other host. */
+	bool is_host_wide;
+	/* The link's MAC and MTU, if they are fixed. Otherwise NULL and 0. */
+	const char *mac;
+	uint32_t mtu;
+	/* Fills `link_count` zeroed stacks, without wrappers. On failure, `error` names the cause.
+	 */
+	int (*open)(const struct link_config *config, struct link_stack *stacks,
+		    char error[LINK_ERROR_LENGTH]);
+};
+
+enum link_driver_id {
+	LINK_DRIVER_LOCAL,
+	LINK_DRIVER_ETHDEV,
+	LINK_DRIVER_COUNT,
+};
+
+extern const struct link_driver link_drivers[LINK_DRIVER_COUNT];
+
+/* Adds the wrappers. After a failure the stack is still whole, for link_stack_close. */
+int link_stack_wrap(struct link_stack *stack);
+/* Closes what is left. Set `link` to NULL first if a device has closed it. */
+void link_stack_close(struct link_stack *stack);
+/* In the child of a fork: releases the parent's stack, and touches nothing that the two share. */
+void link_stack_atfork_child(struct link_stack *stack);
+
+/* The `open` of each driver that needs EAL. drivers_eal.c keeps these apart for the linker. */
+int link_open_ethdev(const struct link_config *config, struct link_stack *stacks,
+		     char error[LINK_ERROR_LENGTH]);

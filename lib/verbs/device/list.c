@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The process's list of devices. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/cancel.h"
+#include "base/checkers.h"
+#include "verbs/device/device.h"
+
+/* It is recursive, because another library's fork handler may make verbs calls while we hold it. */
+static pthread_mutex_t list_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static struct verbs_device *_Atomic devices;
+static bool has_bad_config;
+
+void device_list_lock(void)
+{
+	pthread_mutex_lock(&list_mutex);
+}
+
+void device_list_unlock(void)
+{
+	pthread_mutex_unlock(&list_mutex);
+}
+
+void device_list_atfork_child(void)
+{
+	list_mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+static void init_device(struct verbs_device *dev, unsigned int index)
+{
+	struct ibv_device *ibv = &dev->ibv;
+
+	ibv->node_type = IBV_NODE_CA;
+	ibv->transport_type = IBV_TRANSPORT_IB;
+	snprintf(ibv->name, sizeof(ibv->name), "%s", dev->config.name);
+	snprintf(ibv->dev_name, sizeof(ibv->dev_name), "uverbs%u", index);
+	snprintf(ibv->dev_path, sizeof(ibv->dev_path), "/sys/class/infiniband_verbs/uverbs%u",
+		 index);
+	snprintf(ibv->ibdev_path, sizeof(ibv->ibdev_path), "/sys/class/infiniband/%s",
+		 dev->config.name);
+
+	dev->index = index;
+	dev->life.ref_epoch = 1;
+	dev->lock.index = index;
+	dev->lock.always_disables_cancel = dev->config.driver->needs_eal;
+	dev->clock.lock = &dev->lock;
+	sentinels_init(&dev->sentinels);
+	pthread_mutex_init(&dev->cma.open_mutex, NULL);
+}
+
+static int make_list(void)
+{
+	char error[CONTROL_STRING_LENGTH];
+	struct verbs_device *dev;
+
+	if (has_bad_config)
+		return -ENODEV;
+	dev = calloc(1, sizeof(*dev));
+	if (dev == NULL)
+		return -ENOMEM;
+	if (dev_config_read(&dev->config, error) < 0) {
+		control_say(DEVICE_NAME, "%s", error);
+		has_bad_config = true;
+		free(dev);
+		return -ENODEV;
+	}
+	init_device(dev, 0);
+	devices = dev;
+	return 0;
+}
+
+struct verbs_device *device_list_get(void)
+{
+	int cancel_state;
+	int error = 0;
+
+	if (devices != NULL)
+		return devices;
+	cancel_state = cancel_disable();
+	device_list_lock();
+	if (devices == NULL)
+		error = make_list();
+	device_list_unlock();
+	cancel_restore(&cancel_state);
+	return error == 0 ? devices : fail_with_null(error);
+}
+
+UNSANITIZED struct verbs_device *device_list_peek(void)
+{
+	return devices;
+}
+
+struct ibv_device **ibv_get_device_list(int *num_devices)
+{
+	struct verbs_device *dev = device_list_get();
+	struct ibv_device **list = NULL;
+	int count = 0;
+
+	if (dev != NULL)
+		list = calloc(ENGINE_LOCKS_MAX + 1, sizeof(struct ibv_device *));
+	for (; list != NULL && dev != NULL; dev = dev->next)
+		list[count++] = &dev->ibv;
+	if (num_devices != NULL)
+		*num_devices = count;
+	return list;
+}
+
+void ibv_free_device_list(struct ibv_device **list)
+{
+	free(list);
+}
+
+const char *ibv_get_device_name(struct ibv_device *device)
+{
+	return device->name;
+}
+
+int ibv_get_device_index(struct ibv_device *device)
+{
+	return (int)container_of(device, struct verbs_device, ibv)->index;
+}
+
+__be64 ibv_get_device_guid(struct ibv_device *device)
+{
+	return container_of(device, struct verbs_device, ibv)->config.guid;
+}
