@@ -19,11 +19,11 @@ test('counter_reference', counter_reference, args: ['check', counter_page], suit
 test('reason_words', find_program('unit/reason_words.py'), suite: 'doc')
 
 # Further suites of some tests. ThreadSanitizer runs `threads`. It hangs in page_errors, and can't
-# follow page_loss into a fork.
+# follow page_invalidation into a fork.
 more_suites = {'coverage': 'review'}
 foreach name : [
     'control_telemetry', 'drivers_capture', 'drivers_impair', 'link_state', 'memory_regions',
-    'page_advice', 'page_churn', 'page_faults', 'page_waits', 'sets', 'stats_cache',
+    'page_advice', 'page_churn', 'page_faults', 'page_waits', 'counter_sets', 'stats_cache',
     'stats_records', 'stats_sets', 'stats_slabs',
 ]
     more_suites += {name: 'threads'}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Thousands of connections at once. */
+#include "sim_cm.h"
+
+#define CROWD 3000
+
+struct crowd {
+	struct uroce_cm_id *ids[CROWD];
+	unsigned int events[UROCE_CM_DISCONNECTED + 1];
+	uint8_t requests[CROWD]; /* for each connection */
+};
+
+static struct crowd clients, servers;
+
+static void handle(const struct uroce_cm_event *event)
+{
+	struct crowd *crowd = event->context;
+	struct uroce_qp_attr attr;
+
+	crowd->events[event->type]++;
+	uroce_cm_qp_attr(event->id, &attr);
+	if (event->type == UROCE_CM_REQUEST) {
+		crowd->requests[attr.peer_qpn - 100]++;
+		assert_ok(uroce_cm_accept(event->id,
+					  &(struct uroce_cm_params){.qpn = attr.peer_qpn}));
+	} else if (event->type == UROCE_CM_REPLY) {
+		assert_ptr_equal(crowd->ids[attr.peer_qpn - 100], event->id);
+		assert_ok(uroce_cm_establish(event->id));
+	} else if (event->type != UROCE_CM_ESTABLISHED) {
+		uroce_cm_destroy(event->id);
+	}
+}
+
+static void connect_all(struct sim *sim)
+{
+	struct uroce_cm_path path = {sim_addr(sim->b->host.ip), .port = SIM_PORT};
+	struct uroce_cm_listener *listener;
+
+	clients = servers = (struct crowd){0};
+	assert_ok(uroce_cm_listen(sim_cm(sim->b), SIM_PORT, handle, &servers, &listener));
+	for (unsigned int i = 0; i < CROWD; i++)
+		assert_ok(uroce_cm_connect(sim_cm(sim->a), &path,
+					   &(struct uroce_cm_params){.qpn = 100 + i}, handle,
+					   &clients, &clients.ids[i]));
+}
+
+static void assert_no_ids(struct sim *sim)
+{
+	assert_int_equal(uroce_cm_id_count(sim_cm(sim->a)), 0);
+	assert_int_equal(uroce_cm_id_count(sim_cm(sim->b)), 0);
+}
+
+static void connect_and_disconnect(struct sim *sim, uint64_t patience)
+{
+	connect_all(sim);
+	sim_advance(sim, patience);
+	assert_int_equal(clients.events[UROCE_CM_REPLY], CROWD);
+	assert_int_equal(servers.events[UROCE_CM_ESTABLISHED], CROWD);
+	FOR_EACH (requests, servers.requests)
+		assert_int_equal(*requests, 1);
+	FOR_EACH (id, clients.ids)
+		assert_ok(uroce_cm_disconnect(*id));
+	sim_advance(sim, patience);
+	assert_int_equal(clients.events[UROCE_CM_DISCONNECTED], CROWD);
+	assert_int_equal(servers.events[UROCE_CM_DISCONNECTED], CROWD);
+	assert_no_ids(sim);
+}
+
+static void crowd_needs_no_retry_on_a_clean_link(void **state)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});
+
+	connect_and_disconnect(sim, 5 * MS);
+	assert_counters(sim->a, "rdma_sends=%u rdma_recvs=%u", 3 * CROWD, 2 * CROWD);
+}
+
+static void crowd_gets_through_a_bad_link(void **state)
+{
+	struct sim *sim = *state;
+
+	FOR_EACH (node, sim->nodes)
+		sim_impair(&node->port.out, 10, 10, 10, 1 + (node == sim->a));
+	connect_and_disconnect(sim, 30 * SIM_CM_TIMEOUT);
+}
+
+static void crowd_before_a_dead_peer_all_give_up(void **state)
+{
+	struct sim *sim = *state;
+
+	sim_script(sim->b);
+	connect_all(sim);
+	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
+	assert_int_equal(clients.events[UROCE_CM_UNREACHABLE], CROWD);
+	assert_counters(sim->a, "rdma_sends=%u", 16 * CROWD);
+	assert_no_ids(sim);
+}
+
+static void crowd_that_leaves_early_leaves_nothing(void **state)
+{
+	struct sim *sim = *state;
+
+	connect_all(sim);
+	FOR_EACH (id, clients.ids)
+		uroce_cm_destroy(*id);
+	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
+	assert_int_equal(servers.events[UROCE_CM_REJECTED], servers.events[UROCE_CM_REQUEST]);
+	assert_no_ids(sim);
+}
+
+TOPIC("cm_scale", sim_test(crowd_needs_no_retry_on_a_clean_link),
+      sim_test(crowd_gets_through_a_bad_link), sim_test(crowd_before_a_dead_peer_all_give_up),
+      sim_test(crowd_that_leaves_early_leaves_nothing))

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Random runs against the reference model. SIM_SEED is the first seed, and SIM_SEEDS their number.
+ */
+#include <inttypes.h>
+
+#include "model.h"
+
+#define DEFAULT_SEEDS 3000
+
+static void assert_runs_were_rich(void)
+{
+	static const enum uroce_wc_status errors[] = {
+		UROCE_WC_LOC_LEN_ERR,	   UROCE_WC_LOC_PROT_ERR,   UROCE_WC_WR_FLUSH_ERR,
+		UROCE_WC_REM_INV_REQ_ERR,  UROCE_WC_REM_ACCESS_ERR, UROCE_WC_RETRY_EXC_ERR,
+		UROCE_WC_RNR_RETRY_EXC_ERR};
+	const struct model_census *census = &model_census;
+
+	FOR_EACH (error, errors)
+		assert_in_range(census->statuses[*error], 1, census->statuses[UROCE_WC_SUCCESS]);
+	for (enum uroce_wr_opcode opcode = 0; opcode <= UROCE_WR_SEND_WITH_INV; opcode++)
+		assert_int_not_equal(census->successes[opcode], 0);
+	assert_int_not_equal(census->successes[UROCE_WR_ATOMIC_WRITE], 0);
+	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++)
+		assert_int_not_equal(census->arrivals[type], 0);
+	assert_int_not_equal(census->shared_arrivals, 0);
+	assert_int_not_equal(census->through_windows, 0);
+	assert_int_not_equal(census->held_slots, 0);
+	assert_int_not_equal(census->left_in_flight, 0);
+}
+
+static void devices_do_what_the_model_allows(void **state)
+{
+	const char *one = getenv("SIM_SEED"), *many = getenv("SIM_SEEDS");
+	uint64_t first = one != NULL ? strtoull(one, NULL, 0) : 1;
+	uint64_t count = many != NULL ? strtoull(many, NULL, 0) : one != NULL ? 1 : DEFAULT_SEEDS;
+
+	for (uint64_t seed = first; seed < first + count; seed++) {
+		runner_case("seed %" PRIu64 ". Repeat it with: SIM_SEED=%" PRIu64 " %s random",
+			    seed, seed, program_invocation_name);
+		model_run(state, seed);
+	}
+	runner_case("the end");
+	printf("%" PRIu64
+	       " seeds: %lu completions with success, %lu flushed, %lu requests cut off\n",
+	       count, model_census.statuses[UROCE_WC_SUCCESS],
+	       model_census.statuses[UROCE_WC_WR_FLUSH_ERR], model_census.left_in_flight);
+	if (count >= DEFAULT_SEEDS)
+		assert_runs_were_rich();
+}
+
+TOPIC("random", cmocka_unit_test(devices_do_what_the_model_allows))

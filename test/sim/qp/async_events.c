@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Asynchronous events, the drain of a send queue, and what else a CQ can tell or do. */
+#include "sim.h"
+
+static void post_writes(struct sim *sim, unsigned int count)
+{
+	while (count-- > 0)
+		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_settle(sim);
+}
+
+static void assert_event_is_for(const struct sim_end *end, unsigned int index)
+{
+	assert_ptr_equal(end->node->async[index].object, end->qp);
+	assert_ptr_equal(end->node->async[index].object_context, end);
+}
+
+static void drain_finishes_what_has_begun_and_holds_the_rest(void **state)
+{
+	struct sim *sim = *state;
+	struct sim_end *end = sim->a->end;
+
+	sim_drop_nth(sim->a_to_b, 2);
+	sim_post(end, UROCE_WR_WRITE, 0, 2 * SIM_MTU);
+	sim_settle(sim);
+	sim_set_state(end, UROCE_QP_SQD);
+	sim_post(end, UROCE_WR_WRITE, 2 * SIM_MTU, 8);
+	sim_settle(sim);
+	assert_true(sim_status(end).draining);
+	assert_int_equal(uroce_qp_modify(end->qp, &sim->attr, UROCE_QP_ATTR_TIMEOUT), -EINVAL);
+	assert_async(sim->a, "");
+	sim_advance(sim, 10 * SIM_TIMEOUT);
+	assert_async(sim->a, "sq_drained");
+	assert_event_is_for(end, 0);
+	assert_false(sim_status(end).draining);
+	assert_succeeds(end->send_cq, 1);
+	assert_landed(sim->b, 0, 2 * SIM_MTU);
+
+	assert_ok(uroce_qp_modify(end->qp, &sim->attr, UROCE_QP_ATTR_TIMEOUT));
+	sim_set_state(end, UROCE_QP_RTS);
+	sim_settle(sim);
+	assert_succeeds(end->send_cq, 2);
+	assert_landed(sim->b, 0, 2 * SIM_MTU + 8);
+	assert_async(sim->a, "");
+}
+
+static void idle_queue_of_any_type_drains_at_once_and_still_receives(void **state)
+{
+	struct sim *sim = *state;
+
+	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
+		uint64_t id;
+
+		sim_reconnect_as(sim, type);
+		sim_set_state(sim->a->end, UROCE_QP_SQD);
+		assert_async(sim->a, "sq_drained");
+		id = sim_post_recv(sim->a->end, 0, 100);
+		/* Too long for UD, which must not show before the request begins. */
+		sim_post(sim->a->end, UROCE_WR_SEND, 0, 5000);
+		sim_post(sim->b->end, UROCE_WR_SEND, 0, 8);
+		sim_advance(sim, 10 * SIM_TIMEOUT);
+		assert_succeeds(sim->a->end->recv_cq, id);
+		assert_empty(sim->a->end->send_cq);
+		sim_set_state(sim->a->end, UROCE_QP_ERROR);
+		assert_completes(sim->a->end->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
+	}
+}
+
+static void first_packet_in_rtr_says_that_the_connection_is_established(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_qp_attr attr = sim_attr_to(sim->a->end);
+	struct sim_end *end = sim->b->end;
+
+	sim_set_state(end, UROCE_QP_RESET);
+	attr.state = UROCE_QP_INIT;
+	assert_ok(uroce_qp_modify(end->qp, &attr, UROCE_QP_ATTR_STATE | UROCE_QP_ATTR_ACCESS));
+	attr.state = UROCE_QP_RTR;
+	assert_ok(uroce_qp_modify(end->qp, &attr,
+				  UROCE_QP_ATTR_STATE | UROCE_QP_ATTR_PATH | UROCE_QP_ATTR_MTU |
+					  UROCE_QP_ATTR_PEER_QPN | UROCE_QP_ATTR_RQ_PSN |
+					  UROCE_QP_ATTR_MAX_DEST_RD_ATOMIC |
+					  UROCE_QP_ATTR_MIN_RNR_TIMER));
+	post_writes(sim, 1);
+	post_writes(sim, 1);
+	assert_async(sim->b, "comm_est");
+	assert_event_is_for(end, 0);
+	assert_async(sim->a, "");
+}
+
+static void refusal_that_no_completion_shows_is_an_event(void **state)
+{
+	static const struct {
+		enum uroce_wr_opcode opcode;
+		uint32_t offset;
+		const char *event;
+	} cases[] = {
+		{UROCE_WR_FETCH_ADD, 4, "qp_req_err"},
+		{UROCE_WR_WRITE, SIM_BUFFER, "qp_access_err"},
+		{UROCE_WR_READ, SIM_BUFFER, "qp_access_err"},
+		{UROCE_WR_SEND, 0, ""},
+	};
+	struct sim *sim = *state;
+
+	FOR_EACH (bad, cases) {
+		sim_reconnect(sim);
+		sim_post_recv(sim->b->end, 0, 7);
+		sim_post_with(sim->a->end, bad->opcode, sim_sge(sim->a, 0, 8), sim->b->key,
+			      sim->b->iova + bad->offset);
+		sim_run(sim);
+		assert_state(sim->b->end, UROCE_QP_ERROR);
+		if (bad->event[0] != '\0')
+			assert_event_is_for(sim->b->end, 0);
+		assert_async(sim->b, bad->event);
+		assert_async(sim->a, "");
+	}
+}
+
+static void overrun_is_an_event_of_the_cq_and_of_its_qp(void **state)
+{
+	struct sim *sim = *state;
+
+	assert_ok(uroce_cq_resize(sim->a->end->send_cq, 2));
+	post_writes(sim, 3);
+	post_writes(sim, 1);
+	assert_async(sim->a, "cq_err qp_fatal");
+	assert_ptr_equal(sim->a->async[0].object, sim->a->end->send_cq);
+	assert_event_is_for(sim->a->end, 1);
+}
+
+static void link_that_falls_and_rises_is_two_events(void **state)
+{
+	struct sim *sim = *state;
+
+	sim->a->port.status.up = false;
+	sim_advance(sim, SECONDS);
+	sim->a->port.status.up = true;
+	sim_advance(sim, SECONDS);
+	assert_async(sim->a, "port_err port_active");
+	assert_ptr_equal(sim->a->async[0].object, sim->a->device);
+}
+
+static void resize_keeps_completions_that_had_wrapped(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_cq *cq = sim->a->end->send_cq;
+
+	assert_ok(uroce_cq_resize(cq, 3));
+	post_writes(sim, 3);
+	assert_succeeds(cq, 1);
+	post_writes(sim, 1);
+	assert_int_equal(uroce_cq_resize(cq, 2), -EINVAL);
+	assert_int_equal(uroce_cq_resize(cq, 0), -EINVAL);
+	assert_survives_no_memory(sim->a, uroce_cq_resize(cq, 5));
+	post_writes(sim, 2);
+	for (uint64_t id = 2; id <= 6; id++)
+		assert_succeeds(cq, id);
+	assert_empty(cq);
+}
+
+static void raise_flag(void *flag)
+{
+	*(bool *)flag = true;
+}
+
+static void send_with(struct sim *sim, enum uroce_wr_opcode opcode, unsigned int flags)
+{
+	struct uroce_sge sge = sim_sge(sim->a, 0, 2000);
+	struct uroce_send_wr wr = sim_wr(sim->a, opcode, &sge, 0);
+
+	wr.flags = flags;
+	wr.ah = sim->a->end->ah;
+	wr.remote_qpn = sim->b->end->qpn;
+	wr.remote_key = wr.ah != NULL ? SIM_QKEY : wr.remote_key;
+	sim_post_recv(sim->b->end, 0, 3000);
+	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	sim_settle(sim);
+}
+
+static void solicited_notification_waits_for_the_bit_or_an_error(void **state)
+{
+	struct sim *sim = *state;
+
+	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
+		bool called = false;
+
+		sim_reconnect_as(sim, type);
+		uroce_cq_notify(sim->b->end->recv_cq, true, raise_flag, &called);
+		send_with(sim, UROCE_WR_SEND, 0);
+		assert_false(called);
+		send_with(sim, type == UROCE_QP_UC ? UROCE_WR_WRITE_WITH_IMM : UROCE_WR_SEND,
+			  UROCE_SEND_SOLICITED);
+		assert_true(called);
+
+		called = false;
+		uroce_cq_notify(sim->b->end->recv_cq, true, raise_flag, &called);
+		sim_post_recv(sim->b->end, 0, 8);
+		sim_set_state(sim->b->end, UROCE_QP_ERROR);
+		assert_true(called);
+	}
+}
+
+static void narrower_request_leaves_a_wider_one_standing(void **state)
+{
+	struct sim *sim = *state;
+	bool called = false;
+
+	uroce_cq_notify(sim->b->end->recv_cq, false, raise_flag, &called);
+	uroce_cq_notify(sim->b->end->recv_cq, true, raise_flag, &called);
+	send_with(sim, UROCE_WR_SEND, 0);
+	assert_true(called);
+}
+
+TOPIC("async_events", sim_test(drain_finishes_what_has_begun_and_holds_the_rest),
+      sim_test(idle_queue_of_any_type_drains_at_once_and_still_receives),
+      sim_test(first_packet_in_rtr_says_that_the_connection_is_established),
+      sim_test(refusal_that_no_completion_shows_is_an_event),
+      sim_test(overrun_is_an_event_of_the_cq_and_of_its_qp),
+      sim_test(link_that_falls_and_rises_is_two_events),
+      sim_test(resize_keeps_completions_that_had_wrapped),
+      sim_test(solicited_notification_waits_for_the_bit_or_an_error),
+      sim_test(narrower_request_leaves_a_wider_one_standing))

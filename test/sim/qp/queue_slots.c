@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A slot of a work queue is free when its completion, or a later one of that queue, is polled. */
+#include "sim.h"
+
+#define DEPTH 4
+/* More entries than a CQ searches at once when a QP goes. */
+#define LONG_CQ 400
+
+static const enum uroce_qp_type types[] = {UROCE_QP_RC, UROCE_QP_UC, UROCE_QP_UD};
+
+static struct sim *begin(void **state, enum uroce_qp_type type)
+{
+	struct sim *sim = *state;
+
+	sim->init.max_send_wr = sim->init.max_recv_wr = DEPTH;
+	sim_reconnect_as(sim, type);
+	return sim;
+}
+
+static struct uroce_send_wr empty_send(const struct sim_end *end, unsigned int flags)
+{
+	return (struct uroce_send_wr){.opcode = UROCE_WR_SEND,
+				      .flags = flags,
+				      .ah = end->ah,
+				      .remote_qpn = end->peer_qpn,
+				      .remote_key = SIM_QKEY};
+}
+
+/* These two post until the queue refuses, and return how many it took. */
+static unsigned int fill_sends(struct sim_end *end, unsigned int flags)
+{
+	struct uroce_send_wr wr = empty_send(end, flags);
+	unsigned int count = 0;
+	int error;
+
+	while ((error = uroce_post_send(end->qp, &wr)) == 0)
+		assert_true(++count <= LONG_CQ);
+	assert_int_equal(error, -ENOMEM);
+	return count;
+}
+
+static unsigned int fill_receives(struct sim_end *end)
+{
+	struct uroce_sge sge = sim_sge(end->node, 0, 2 * SIM_MTU);
+	struct uroce_recv_wr wr = {0, &sge, 1};
+	struct uroce_srq *srq = end->node->srq;
+	unsigned int count = 0;
+	int error;
+
+	while ((error = srq ? uroce_post_srq_recv(srq, &wr) : uroce_post_recv(end->qp, &wr)) == 0)
+		assert_true(++count <= LONG_CQ);
+	assert_int_equal(error, -ENOMEM);
+	return count;
+}
+
+static void poll_exactly(struct uroce_cq *cq, unsigned int count)
+{
+	static struct uroce_wc wcs[LONG_CQ];
+
+	assert_int_equal(uroce_cq_poll(cq, wcs, count), count);
+}
+
+static void each_poll_frees_one_slot(void **state)
+{
+	FOR_EACH (type, types) {
+		struct sim *sim = begin(state, *type);
+		struct sim_end *a = sim->a->end, *b = sim->b->end;
+
+		runner_case("%s", uroce_qp_type_name(*type));
+		assert_int_equal(fill_receives(b), DEPTH);
+		assert_int_equal(fill_sends(a, UROCE_SEND_SIGNALED), DEPTH);
+		for (unsigned int count = 0; count <= DEPTH; count++) {
+			sim_settle(sim);
+			poll_exactly(a->send_cq, count);
+			poll_exactly(b->recv_cq, count);
+			assert_int_equal(fill_receives(b), count);
+			assert_int_equal(fill_sends(a, UROCE_SEND_SIGNALED), count);
+		}
+	}
+}
+
+static void completion_frees_the_unsignalled_requests_before_it_only(void **state)
+{
+	FOR_EACH (type, types) {
+		struct sim *sim = begin(state, *type);
+		struct sim_end *a = sim->a->end;
+		struct uroce_send_wr wrs[] = {empty_send(a, 0), empty_send(a, 0),
+					      empty_send(a, UROCE_SEND_SIGNALED), empty_send(a, 0)};
+
+		runner_case("%s", uroce_qp_type_name(*type));
+		fill_receives(sim->b->end);
+		assert_ok(uroce_post_sends(a->qp, wrs, DEPTH));
+		sim_settle(sim);
+		assert_int_equal(sim_status(a).sends_queued, 0);
+		assert_int_equal(fill_sends(a, 0), 0);
+		poll_exactly(a->send_cq, 1);
+		assert_int_equal(uroce_post_sends(a->qp, wrs, DEPTH), -ENOMEM);
+		assert_int_equal(fill_sends(a, 0), DEPTH - 1);
+	}
+}
+
+static void flushed_work_keeps_its_slots_until_polled(void **state)
+{
+	struct sim *sim = begin(state, UROCE_QP_RC);
+	struct sim_end *a = sim->a->end;
+
+	sim_set_state(a, UROCE_QP_ERROR);
+	assert_int_equal(fill_sends(a, 0), DEPTH);
+	assert_int_equal(fill_receives(a), DEPTH);
+	poll_exactly(a->send_cq, 1);
+	poll_exactly(a->recv_cq, 3);
+	assert_int_equal(fill_sends(a, 0), 1);
+	assert_int_equal(fill_receives(a), 3);
+}
+
+/* A QP in the error state, whose work completes at once on `cq`. */
+static struct sim_end failed_end(struct sim_node *node, struct uroce_cq *cq, uint32_t depth)
+{
+	struct uroce_qp_init init = {cq, cq, .max_send_wr = depth, .max_recv_wr = depth,
+				     .max_recv_sge = 1};
+	struct uroce_qp_attr attr = sim_attr_to(node->peer->end);
+	struct sim_end end = {.node = node};
+
+	assert_ok(uroce_qp_create(node->pd, &init, &end.qp));
+	assert_ok(uroce_qp_connect(end.qp, &attr));
+	sim_set_state(&end, UROCE_QP_ERROR);
+	return end;
+}
+
+static void shared_and_resized_cq_frees_the_right_queue(void **state)
+{
+	struct sim_node *a = ((struct sim *)*state)->a;
+	struct uroce_cq *cq = a->end->send_cq;
+	struct sim_end one = failed_end(a, cq, DEPTH), other = failed_end(a, cq, DEPTH);
+
+	fill_sends(&one, 0);
+	fill_receives(&one);
+	fill_sends(&other, 0);
+	poll_exactly(cq, 1);
+	assert_ok(uroce_cq_resize(cq, 6 * DEPTH));
+	poll_exactly(cq, DEPTH);
+	assert_int_equal(fill_sends(&other, 0), 0);
+	assert_int_equal(fill_receives(&one), 1);
+	assert_int_equal(fill_sends(&one, 0), DEPTH);
+	uroce_qp_destroy(one.qp);
+	poll_exactly(cq, 2);
+	assert_int_equal(fill_sends(&other, 0), 2);
+	uroce_qp_destroy(other.qp);
+}
+
+static void reset_frees_all_slots_and_old_completions_free_no_more(void **state)
+{
+	struct sim *sim = *state;
+	static const uint32_t depths[] = {DEPTH, LONG_CQ};
+
+	assert_ok(uroce_cq_resize(sim->a->end->send_cq, 4 * LONG_CQ));
+	FOR_EACH (depth, depths) {
+		struct sim_end end = failed_end(sim->a, sim->a->end->send_cq, *depth);
+		struct uroce_qp_attr attr = sim_attr_to(sim->b->end);
+
+		fill_sends(&end, 0);
+		fill_receives(&end);
+		sim_set_state(&end, UROCE_QP_RESET);
+		assert_ok(uroce_qp_connect(end.qp, &attr));
+		assert_int_equal(fill_sends(&end, 0), *depth);
+		assert_int_equal(fill_receives(&end), *depth);
+		assert_empty(sim->a->end->send_cq);
+		assert_int_equal(fill_sends(&end, 0) + fill_receives(&end), 0);
+		uroce_qp_destroy(end.qp);
+	}
+}
+
+/* All of b's shared receives have completed, and none is polled. */
+static struct sim *use_up_srq(void **state, uint32_t depth)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){0});
+
+	assert_ok(uroce_srq_create(uroce_device_engine(sim->b->device, 0), sim->b->pd,
+				   &(struct uroce_srq_attr){depth, 1, 0}, NULL, &sim->b->srq));
+	sim->init.max_send_wr = sim->cq_depth = depth;
+	sim_reconnect(sim);
+	assert_int_equal(fill_receives(sim->b->end), depth);
+	fill_sends(sim->a->end, UROCE_SEND_SIGNALED);
+	sim_run(sim);
+	poll_exactly(sim->a->end->send_cq, depth);
+	assert_int_equal(fill_receives(sim->b->end), 0);
+	return sim;
+}
+
+static void shared_receive_keeps_its_slot_through_a_resize(void **state)
+{
+	struct sim *sim = use_up_srq(state, DEPTH);
+
+	assert_int_equal(uroce_srq_resize(sim->b->srq, DEPTH - 1), -EINVAL);
+	assert_ok(uroce_srq_resize(sim->b->srq, DEPTH + 2));
+	assert_int_equal(fill_receives(sim->b->end), 2);
+	poll_exactly(sim->b->end->recv_cq, 3);
+	assert_int_equal(fill_receives(sim->b->end), 3);
+}
+
+static void qp_that_goes_gives_its_shared_slots_back_once(void **state)
+{
+	static const uint32_t depths[] = {DEPTH, LONG_CQ};
+
+	FOR_EACH (depth, depths)
+		for (int destroys = 0; destroys <= 1; destroys++) {
+			struct sim *sim = use_up_srq(state, *depth);
+			struct sim_end *b = sim->b->end;
+
+			runner_case("depth %u, %s", *depth, destroys ? "destroyed" : "reset");
+			poll_exactly(b->recv_cq, 1);
+			assert_int_equal(fill_receives(b), 1);
+			/* This one takes a receive, and never completes it. */
+			sim_script(sim->a);
+			sim_inject(sim->b, SEND_FIRST, .psn = *depth, .length = SIM_MTU);
+			if (destroys) {
+				uroce_qp_destroy(b->qp);
+				b->qp = NULL;
+			} else {
+				sim_set_state(b, UROCE_QP_RESET);
+			}
+			assert_int_equal(fill_receives(b), *depth);
+			assert_empty(b->recv_cq);
+			assert_int_equal(fill_receives(b), 0);
+		}
+}
+
+TOPIC("queue_slots", sim_test(each_poll_frees_one_slot),
+      sim_test(completion_frees_the_unsignalled_requests_before_it_only),
+      sim_test(flushed_work_keeps_its_slots_until_polled),
+      sim_test(shared_and_resized_cq_frees_the_right_queue),
+      sim_test(reset_frees_all_slots_and_old_completions_free_no_more),
+      sim_test(shared_receive_keeps_its_slot_through_a_resize),
+      sim_test(qp_that_goes_gives_its_shared_slots_back_once))
