@@ -62,7 +62,8 @@ static void forge_answer(void)
 	if (kind == REP)
 		put_be(mad.bytes + MAD_BODY + 4, 3, take_near(0x20, 3));
 	if (kind == DREQ)
-		put_be(mad.bytes + MAD_BODY, 3, sim->b->ends != NULL ? sim->b->ends->qpn : 0);
+		put_be(mad.bytes + MAD_BODY, 3,
+		       sim->b->endpoints != NULL ? sim->b->endpoints->qpn : 0);
 	deliver_mad(&mad);
 }
 
@@ -160,7 +161,7 @@ void fuzz_one_input(void)
 		.ipv6 = link & 1,
 		.engines = link & 2 ? 2 : 1,
 		.b_link_mtu = link >= 224 ? 1500 : 0,
-		.strangers = true,
+		.cold_start = true,
 	});
 	open_flows(1);
 	users_listen(sim->a);

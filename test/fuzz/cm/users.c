@@ -10,7 +10,7 @@
 struct user {
 	struct uroce_cm_id *id; /* NULL: the place is free */
 	struct sim_node *node;
-	struct sim_end *end;
+	struct sim_endpoint *ep;
 	unsigned int seen; /* a bit for each type of event */
 	bool has_answered;
 	uint32_t key;
@@ -23,12 +23,12 @@ static struct user *new_user(struct sim_node *node, enum uroce_qp_type type)
 {
 	unsigned int qps = 0;
 
-	for (const struct sim_end *end = node->ends; end != NULL; end = end->next)
+	for (const struct sim_endpoint *ep = node->endpoints; ep != NULL; ep = ep->next)
 		qps++;
 	sim->init.type = type;
 	FOR_EACH (user, users)
 		if (user->id == NULL && qps < MOST_QPS) {
-			*user = (struct user){.node = node, .end = sim_end_create(node, 0)};
+			*user = (struct user){.node = node, .ep = sim_endpoint_create(node, 0)};
 			return user;
 		}
 	return NULL;
@@ -39,7 +39,7 @@ static struct uroce_cm_params take_params(const struct user *user)
 	unsigned int flags = take(1);
 
 	return (struct uroce_cm_params){
-		.qpn = take_near(user->end->qpn, 3),
+		.qpn = take_near(user->ep->qpn, 3),
 		.responder_resources = take_near(4, 1),
 		.initiator_depth = take_near(4, 1),
 		.rnr_retry = flags % 8,
@@ -55,7 +55,7 @@ static void connect_qp(const struct user *user)
 	struct uroce_qp_attr attr;
 
 	uroce_cm_qp_attr(user->id, &attr);
-	uroce_qp_connect(user->end->qp, &attr);
+	uroce_qp_connect(user->ep->qp, &attr);
 }
 
 static void agree(struct user *user)
@@ -230,7 +230,7 @@ void user_sends(void)
 	wr = sim_wr(user->node, opcode, &sge, 0);
 	wr.remote_key = user->key;
 	wr.remote_addr = take_near(0, 8);
-	uroce_post_recv(user->end->qp, &(struct uroce_recv_wr){.sges = &sge, .sge_count = 1});
-	uroce_post_send(user->end->qp, &wr);
+	uroce_post_recv(user->ep->qp, &(struct uroce_recv_wr){.sges = &sge, .sge_count = 1});
+	uroce_post_send(user->ep->qp, &wr);
 	sim_settle(sim);
 }

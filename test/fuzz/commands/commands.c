@@ -121,7 +121,7 @@ static void make_traffic(void)
 
 	wr.flags = 0;
 	wr.remote_key ^= take_chance(8);
-	uroce_post_send(sim->b->end->qp, &wr);
+	uroce_post_send(sim->b->ep->qp, &wr);
 	run_briefly(take(1) * MS);
 }
 

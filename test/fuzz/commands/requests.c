@@ -21,7 +21,7 @@ static void add_number(char *text, const struct control_param *param)
 	uint64_t numbers[] = {
 		param->min + 1,	  param->min, param->fallback ?: 2, 4, param->min + 99,
 		param->min + 768, param->max};
-	uint64_t number = strcmp(param->key, "qpn") == 0 ? sim->b->end->qpn : take_of(numbers);
+	uint64_t number = strcmp(param->key, "qpn") == 0 ? sim->b->ep->qpn : take_of(numbers);
 
 	if (param->type == CONTROL_SECONDS || param->type == CONTROL_PERCENT)
 		number = take_below(32);

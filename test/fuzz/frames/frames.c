@@ -49,7 +49,7 @@ static void forge_packet(void)
 {
 	const struct pair *pair = take_pair();
 	struct uroce_qp_status status = sim_status(pair->b);
-	struct sim_route route = sim_route_to(sim->b);
+	struct sim_path path = sim_path_to(sim->b);
 	unsigned int flags = take(1);
 	struct sim_packet packet = {
 		.opcode = take_opcode(pair->type),
@@ -63,7 +63,7 @@ static void forge_packet(void)
 	struct sim_bytes frame;
 
 	if (pair->type == UROCE_QP_UD && (flags & 16)) {
-		route.to = host_of_group(group.bytes);
+		path.to = host_of_group(group.bytes);
 		packet.dest_qpn = SIM_GROUP_QPN;
 	}
 	packet.dest_qpn = take_near(packet.dest_qpn, 3);
@@ -71,26 +71,26 @@ static void forge_packet(void)
 	/* Duplicates and gaps are what the transport is about. */
 	packet.psn = take_near(packet.psn + (flags >= 192 ? take_below(9) - 5 : 0), 3);
 	forge_fields(&packet);
-	frame_make_roce(&frame, &route, &packet);
+	frame_make_roce(&frame, &path, &packet);
 	deliver(&frame);
 }
 
 /* ARP, neighbour discovery or echo. */
 static void forge_other(void)
 {
-	struct sim_route route = sim_route_to(sim->b);
+	struct sim_path path = sim_path_to(sim->b);
 	unsigned int kind = take_below(3);
 	struct sim_bytes frame;
 
-	route.from.ip = take_near(route.from.ip, 4);
-	route.from.ip6[15] += sim->config.ipv6 && take_chance(4);
-	route.from.mac[5] += take_chance(4);
+	path.from.ip = take_near(path.from.ip, 4);
+	path.from.ip6[15] += sim->config.ipv6 && take_chance(4);
+	path.from.mac[5] += take_chance(4);
 	if (kind == 0)
-		frame_make_ping(&frame, &route, take_length(1));
+		frame_make_ping(&frame, &path, take_length(1));
 	else if (sim->config.ipv6)
-		frame_make_discovery(&frame, &route, SIM_SOLICITATION + kind - 1);
+		frame_make_discovery(&frame, &path, SIM_SOLICITATION + kind - 1);
 	else
-		frame_make_arp(&frame, &route, kind);
+		frame_make_arp(&frame, &path, kind);
 	deliver(&frame);
 }
 
@@ -112,10 +112,10 @@ static void open_world(void)
 		.vlan = link & 2 ? 100 : 0,
 		.engines = link & 4 ? 2 : 1,
 		.burst = link & 8 ? 2 : 0,
-		.strangers = true,
+		.cold_start = true,
 	});
 	if (link & 16)
-		sim_switch(sim->b, "*", true);
+		sim_enable_counters(sim->b, "*", true);
 	/* The peer is silent, so b's requests stay outstanding. */
 	sim->b_to_a->cut = link & 32;
 	sim->attr.mtu = mtus[qps % 4];

@@ -9,40 +9,40 @@ struct uroce_addr group;
 static struct pair pairs[5];
 /* By wr_id. */
 static struct request {
-	const struct sim_end *end; /* NULL: not posted, or completed */
+	const struct sim_endpoint *ep; /* NULL: not posted, or completed */
 	bool is_shared;
 	uint32_t length;
 } requests[MOST_REQUESTS];
 
-static void post_receive(struct sim_end *end, struct uroce_srq *srq, uint32_t length)
+static void post_receive(struct sim_endpoint *ep, struct uroce_srq *srq, uint32_t length)
 {
 	/* The second piece ends with the area, so that a byte too many lands on poison. */
 	struct uroce_sge sges[] = {
-		sim_sge(end->node, 3, length / 3),
-		sim_sge(end->node, OPEN_LENGTH - (length - length / 3), length - length / 3)};
+		sim_sge(ep->node, 3, length / 3),
+		sim_sge(ep->node, OPEN_LENGTH - (length - length / 3), length - length / 3)};
 	struct uroce_recv_wr wr = {++sim->last_wr_id, sges, COUNT_OF(sges)};
 
 	if (wr.wr_id < MOST_REQUESTS &&
-	    (srq != NULL ? uroce_post_srq_recv(srq, &wr) : uroce_post_recv(end->qp, &wr)) == 0)
-		requests[wr.wr_id] = (struct request){end, srq != NULL, length};
+	    (srq != NULL ? uroce_post_srq_recv(srq, &wr) : uroce_post_recv(ep->qp, &wr)) == 0)
+		requests[wr.wr_id] = (struct request){ep, srq != NULL, length};
 }
 
-static struct uroce_srq *srq_of(const struct sim_end *end)
+static struct uroce_srq *srq_of(const struct sim_endpoint *ep)
 {
-	return end == pairs[3].b || end == pairs[4].b ? sim->b->srq : NULL;
+	return ep == pairs[3].b || ep == pairs[4].b ? sim->b->srq : NULL;
 }
 
-static void supply(struct sim_end *end, unsigned int count)
+static void supply(struct sim_endpoint *ep, unsigned int count)
 {
 	while (count-- > 0)
-		post_receive(end, srq_of(end), MOST_PACKETS * sim->attr.mtu + UROCE_GRH_LENGTH);
+		post_receive(ep, srq_of(ep), MOST_PACKETS * sim->attr.mtu + UROCE_GRH_LENGTH);
 }
 
 static void open_pair(struct pair *pair, enum uroce_qp_type type, unsigned int engine)
 {
 	pair->type = sim->init.type = type;
-	pair->a = sim_end_create(sim->a, 0);
-	pair->b = sim_end_create(sim->b, engine);
+	pair->a = sim_endpoint_create(sim->a, 0);
+	pair->b = sim_endpoint_create(sim->b, engine);
 	sim_connect(pair->a, pair->b);
 	if (type == UROCE_QP_UD)
 		assert_ok(uroce_qp_attach(pair->b->qp, &group));
@@ -72,12 +72,12 @@ struct pair *take_pair(void)
 	return take_chance(2) ? &take_of(pairs) : &pairs[0];
 }
 
-static struct sim_end *take_end(const struct pair *pair)
+static struct sim_endpoint *take_end(const struct pair *pair)
 {
 	return take_node() == sim->a ? pair->a : pair->b;
 }
 
-static void poll_queue(const struct sim_end *end, struct uroce_cq *cq)
+static void poll_queue(const struct sim_endpoint *ep, struct uroce_cq *cq)
 {
 	uint64_t previous = 0;
 	struct uroce_wc wc;
@@ -87,8 +87,8 @@ static void poll_queue(const struct sim_end *end, struct uroce_cq *cq)
 		struct request *request = &requests[wc.wr_id % MOST_REQUESTS];
 
 		assert_in_range(wc.wr_id, previous + 1, sim->last_wr_id);
-		assert_true(request->end == end || (request->is_shared && srq_of(end) != NULL));
-		assert_int_equal(wc.qpn, end->qpn);
+		assert_true(request->ep == ep || (request->is_shared && srq_of(ep) != NULL));
+		assert_int_equal(wc.qpn, ep->qpn);
 		if (wc.status == UROCE_WC_SUCCESS && wc.opcode != UROCE_WC_RECV_WRITE_WITH_IMM)
 			assert_in_range(wc.byte_len, 0, request->length);
 		*request = (struct request){0};
@@ -97,10 +97,10 @@ static void poll_queue(const struct sim_end *end, struct uroce_cq *cq)
 	assert_ok(count);
 }
 
-static void poll_end(const struct sim_end *end)
+static void poll_end(const struct sim_endpoint *ep)
 {
-	poll_queue(end, end->send_cq);
-	poll_queue(end, end->recv_cq);
+	poll_queue(ep, ep->send_cq);
+	poll_queue(ep, ep->recv_cq);
 }
 
 void program_poll(void)
@@ -124,7 +124,7 @@ void program_close(void)
 	FOR_EACH (pair, pairs)
 		flush_pair(pair);
 	for (uint64_t id = 0; id <= sim->last_wr_id && id < MOST_REQUESTS; id++) {
-		assert_true(requests[id].end == NULL || requests[id].is_shared);
+		assert_true(requests[id].ep == NULL || requests[id].is_shared);
 		requests[id] = (struct request){0};
 	}
 }
@@ -137,16 +137,16 @@ void post_send(void)
 		UROCE_WR_BIND_MW,   UROCE_WR_LOCAL_INV,	     UROCE_WR_SEND_WITH_INV,
 		UROCE_WR_READ,	    UROCE_WR_WRITE_WITH_IMM, UROCE_WR_SEND_WITH_IMM};
 	struct pair *pair = take_pair();
-	struct sim_end *end = take_end(pair);
+	struct sim_endpoint *ep = take_end(pair);
 	enum uroce_wr_opcode opcode = take_of(opcodes);
 	bool is_atomic = opcode == UROCE_WR_FETCH_ADD || opcode == UROCE_WR_CMP_SWAP ||
 			 opcode == UROCE_WR_ATOMIC_WRITE;
 	uint32_t length = is_atomic ? 8 : take_length(pair->type == UROCE_QP_UD ? 1 : MOST_PACKETS);
-	struct uroce_sge sge = sim_sge(end->node, OPEN_LENGTH - length, length);
-	struct uroce_send_wr wr = sim_wr(end->node, opcode, &sge, 0);
+	struct uroce_sge sge = sim_sge(ep->node, OPEN_LENGTH - length, length);
+	struct uroce_send_wr wr = sim_wr(ep->node, opcode, &sge, 0);
 	struct uroce_mw_binding binding;
 
-	if (end == pair->a || opcode == UROCE_WR_LOCAL_INV)
+	if (ep == pair->a || opcode == UROCE_WR_LOCAL_INV)
 		take_target(length, &wr.remote_key, &wr.remote_addr);
 	wr.imm = wr.remote_key;
 	if (opcode == UROCE_WR_BIND_MW) {
@@ -155,32 +155,32 @@ void post_send(void)
 		wr.sge_count = 0;
 	}
 	if (pair->type == UROCE_QP_UD) {
-		wr.ah = end->ah;
-		wr.remote_qpn = end->peer_qpn;
+		wr.ah = ep->ah;
+		wr.remote_qpn = ep->peer_qpn;
 		wr.remote_key = SIM_QKEY;
 	}
 	wr.flags |= take_chance(8) ? UROCE_SEND_FENCE : 0;
-	if (wr.wr_id < MOST_REQUESTS && uroce_post_send(end->qp, &wr) == 0)
-		requests[wr.wr_id] = (struct request){end, false, length};
+	if (wr.wr_id < MOST_REQUESTS && uroce_post_send(ep->qp, &wr) == 0)
+		requests[wr.wr_id] = (struct request){ep, false, length};
 	if (!take_chance(4))
 		sim_settle(sim);
 }
 
 void post_receives(void)
 {
-	struct sim_end *end = take_end(take_pair());
+	struct sim_endpoint *ep = take_end(take_pair());
 
-	post_receive(end, srq_of(end), take_length(MOST_PACKETS));
-	supply(end, take_below(4));
+	post_receive(ep, srq_of(ep), take_length(MOST_PACKETS));
+	supply(ep, take_below(4));
 }
 
-static void reconnect_end(struct sim_end *end, const struct sim_end *peer)
+static void reconnect_end(struct sim_endpoint *ep, const struct sim_endpoint *peer)
 {
 	struct uroce_qp_attr attr = sim_attr_to(peer);
 
-	sim_set_state(end, UROCE_QP_RESET);
-	assert_ok(uroce_qp_connect(end->qp, &attr));
-	supply(end, 4);
+	sim_set_state(ep, UROCE_QP_RESET);
+	assert_ok(uroce_qp_connect(ep->qp, &attr));
+	supply(ep, 4);
 }
 
 /* Those that have failed, or else most of a script would meet a QP that drops everything. */

@@ -18,7 +18,7 @@ enum area {
 #define OPEN_LENGTH 0x10000
 
 struct pair {
-	struct sim_end *a, *b;
+	struct sim_endpoint *a, *b;
 	enum uroce_qp_type type;
 };
 

@@ -2,14 +2,14 @@
 /* The connection manager between two devices: each way to begin and to end, with losses. */
 #include "sim_cm.h"
 
-static struct sim_side client, server;
+static struct sim_cm_user client, server;
 
 static struct sim *begin(void **state, bool eager_client, bool eager_server)
 {
 	struct sim *sim = *state;
 
-	client = (struct sim_side){.eager = eager_client};
-	server = (struct sim_side){.eager = eager_server};
+	client = (struct sim_cm_user){.auto_answer = eager_client};
+	server = (struct sim_cm_user){.auto_answer = eager_server};
 	sim_listen(sim, &server);
 	assert_ok(sim_try_connect(sim, &client));
 	return sim;
@@ -95,7 +95,7 @@ static void duplicates_of_every_message_raise_no_second_event(void **state)
 
 	sim->a_to_b->duplication = sim->b_to_a->duplication = 100;
 	sim_settle(sim);
-	sim_replay(sim->a_to_b, 0);
+	sim_redeliver(sim->a_to_b, 0);
 	sim_settle(sim);
 	assert_ok(uroce_cm_disconnect(client.id));
 	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
@@ -154,7 +154,7 @@ static void port_without_a_listener_rejects(void **state)
 	struct sim *sim = *state;
 	struct uroce_cm_listener *listener = sim_listen(sim, &server), *second;
 
-	client = server = (struct sim_side){0};
+	client = server = (struct sim_cm_user){0};
 	assert_int_equal(uroce_cm_listen(sim_cm(sim->b), SIM_PORT, sim_record_event, NULL, &second),
 			 -EADDRINUSE);
 	uroce_cm_unlisten(listener);
@@ -169,7 +169,7 @@ static void silent_server_is_asked_sixteen_times(void **state)
 {
 	struct sim *sim = begin(state, true, true);
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	sim_advance(sim, 16 * SIM_CM_TIMEOUT - MS);
 	assert_string_equal(client.events, "");
 	assert_story(sim, SIXTEEN("req"), "", "unreachable", "");
@@ -180,7 +180,7 @@ static void silent_client_is_answered_sixteen_times(void **state)
 	struct sim *sim = begin(state, false, true);
 
 	sim_settle(sim);
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
 	assert_string_equal(sim_mads(sim->b_to_a), SIXTEEN("rep"));
 	assert_string_equal(server.events, "request unreachable");
@@ -188,9 +188,9 @@ static void silent_client_is_answered_sixteen_times(void **state)
 
 static void server_that_never_answers_arp_is_unreachable(void **state)
 {
-	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});
+	struct sim *sim = sim_restart(state, &(struct sim_config){.cold_start = true});
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	begin(state, true, true);
 	assert_story(sim, "", "", "unreachable", "");
 	assert_non_null(strstr(client.detail, "ARP"));
@@ -248,7 +248,7 @@ static void disconnect_from_a_dead_peer_ends_by_itself(void **state)
 {
 	struct sim *sim = established(state);
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	assert_ok(uroce_cm_disconnect(client.id));
 	assert_story(sim, SIXTEEN("dreq"), "", "disconnected time_wait_exit", "");
 }
@@ -279,8 +279,8 @@ static void destroy_in_any_state_ends_the_other_side_too(void **state)
 	FOR_EACH (stage, stages)
 		for (int by_client = 0; by_client <= 1; by_client++) {
 			struct sim *sim = sim_restart(state, &(struct sim_config){0});
-			struct sim_side *one = by_client ? &client : &server;
-			struct sim_side *other = by_client ? &server : &client;
+			struct sim_cm_user *one = by_client ? &client : &server;
+			struct sim_cm_user *other = by_client ? &server : &client;
 
 			runner_case("stage %td, by client: %d", stage - stages, by_client);
 			sim_settle(begin(state, stage->eager_client, stage->eager_server));

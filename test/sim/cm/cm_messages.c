@@ -23,9 +23,9 @@ enum {
 	RXE_DREQ = 27,
 };
 
-static struct sim_side client, server;
+static struct sim_cm_user client, server;
 
-static struct uroce_qp_attr attr_of(const struct sim_side *side)
+static struct uroce_qp_attr attr_of(const struct sim_cm_user *side)
 {
 	struct uroce_qp_attr attr;
 
@@ -33,10 +33,10 @@ static struct uroce_qp_attr attr_of(const struct sim_side *side)
 	return attr;
 }
 
-static void serve_a_script(struct sim *sim, bool eager)
+static void serve_a_script(struct sim *sim, bool auto_answer)
 {
-	server = (struct sim_side){.eager = eager};
-	sim_script(sim->a);
+	server = (struct sim_cm_user){.auto_answer = auto_answer};
+	sim_impersonate(sim->a);
 	sim_listen(sim, &server);
 }
 
@@ -104,8 +104,8 @@ static void request_is_the_one_that_rxe_sends(void **state)
 				     .retry = 7};
 	struct uroce_cm_params params = {0x27, 1, 1, .rnr_retry = 7};
 
-	client = (struct sim_side){.eager = true};
-	sim_script(sim->b);
+	client = (struct sim_cm_user){.auto_answer = true};
+	sim_impersonate(sim->b);
 	assert_ok(uroce_cm_connect(sim_cm(sim->a), &path, &params, sim_record_event, &client,
 				   &client.id));
 	sim_settle(sim);
@@ -128,7 +128,7 @@ static void request_is_the_one_that_rxe_sends(void **state)
 	assert_memory_equal(sim_logged_mad(sim->a_to_b, 1).bytes, expected.bytes, sizeof(expected));
 }
 
-static void connect_qp(const struct sim_side *side, struct sim_end *end)
+static void connect_qp(const struct sim_cm_user *side, struct sim_endpoint *ep)
 {
 	struct uroce_qp_attr attr = attr_of(side);
 
@@ -136,13 +136,15 @@ static void connect_qp(const struct sim_side *side, struct sim_end *end)
 	assert_int_equal(attr.timeout, 14);
 	assert_int_equal(attr.retry, 5);
 	assert_int_equal(attr.traffic_class, 0x68);
-	assert_ok(uroce_qp_connect(end->qp, &attr));
+	assert_ok(uroce_qp_connect(ep->qp, &attr));
 }
 
 static void parameters_cross_over_and_the_qps_work(void **state)
 {
-	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 2, .strangers = true});
-	struct sim_end *a = sim_end_create(sim->a, 1), *b = sim_end_create(sim->b, 1);
+	struct sim *sim =
+		sim_restart(state, &(struct sim_config){.engines = 2, .cold_start = true});
+	struct sim_endpoint *a = sim_endpoint_create(sim->a, 1),
+			    *b = sim_endpoint_create(sim->b, 1);
 	struct uroce_cm_path path = {sim_addr(sim->b->host.ip), SIM_PORT, 512, 0x68, 14, 5,
 				     .type = UROCE_QP_RC};
 	struct uroce_cm_params request = {a->qpn,   2, 3, 4, sim->a->buffer, UROCE_CM_REQUEST_DATA,
@@ -150,7 +152,7 @@ static void parameters_cross_over_and_the_qps_work(void **state)
 	struct uroce_cm_params reply = {b->qpn,	  3, 2, 6, sim->b->buffer, UROCE_CM_REPLY_DATA,
 					.qkey = 0};
 
-	client = server = (struct sim_side){0};
+	client = server = (struct sim_cm_user){0};
 	sim->a->port.queue = sim->b->port.queue = 1;
 	sim_listen(sim, &server);
 	assert_ok(uroce_cm_connect(sim_cm(sim->a), &path, &request, sim_record_event, &client,
@@ -272,8 +274,8 @@ static void mra_stretches_the_wait(void **state)
 {
 	struct sim *sim = *state;
 
-	client = (struct sim_side){0};
-	sim_script(sim->b);
+	client = (struct sim_cm_user){0};
+	sim_impersonate(sim->b);
 	assert_ok(sim_try_connect(sim, &client));
 	sim_settle(sim);
 

@@ -6,7 +6,7 @@
 
 #define IB_SPACE 0x013f
 
-static struct sim_side client, server;
+static struct sim_cm_user client, server;
 static struct uroce_cm_event last;
 
 static void record(const struct uroce_cm_event *event)
@@ -20,7 +20,7 @@ static struct sim *begin(void **state)
 	struct sim *sim = *state;
 	struct uroce_cm_listener *listener;
 
-	client = server = (struct sim_side){0};
+	client = server = (struct sim_cm_user){0};
 	assert_ok(uroce_cm_listen(sim_cm(sim->b), SIM_PORT, record, &server, &listener));
 	assert_ok(uroce_cm_listen_ud(sim_cm(sim->b), SIM_PORT, record, &server, &listener));
 	return sim;
@@ -86,7 +86,7 @@ static void every_message_has_the_traffic_class(void **state)
 {
 	struct sim *sim = begin(state);
 
-	client.eager = server.eager = true;
+	client.auto_answer = server.auto_answer = true;
 	assert_ok(ask(sim, (struct uroce_cm_path){.traffic_class = 0x6a},
 		      (struct uroce_cm_params){.qpn = 9}));
 	assert_ok(uroce_cm_disconnect(client.id));
@@ -119,7 +119,7 @@ static void rejection_has_the_given_reason(void **state)
 	struct sim *sim = begin(state);
 
 	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
-		client = (struct sim_side){0};
+		client = (struct sim_cm_user){0};
 		assert_ok(ask(sim, (struct uroce_cm_path){.type = type},
 			      (struct uroce_cm_params){.qpn = 9}));
 		assert_int_equal(uroce_cm_reject_for(server.id, 0, NULL, 0), -EINVAL);
@@ -136,7 +136,7 @@ static void ignored_request_comes_again(void **state)
 	ask_plainly(sim);
 	uroce_cm_ignore(server.id);
 	assert_int_equal(uroce_cm_id_count(sim_cm(sim->b)), 0);
-	server.eager = true;
+	server.auto_answer = true;
 	sim_advance(sim, SIM_CM_TIMEOUT * 3 / 2);
 	assert_string_equal(server.events, "request request");
 	assert_string_equal(sim_mads(sim->b_to_a), "rep");
@@ -165,8 +165,8 @@ static void patient_request_finds_a_late_listener(void **state)
 	struct uroce_cm_listener *listener;
 
 	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
-		client = (struct sim_side){0};
-		server = (struct sim_side){.eager = true};
+		client = (struct sim_cm_user){0};
+		server = (struct sim_cm_user){.auto_answer = true};
 		assert_ok(ask(sim,
 			      (struct uroce_cm_path){
 				      .type = type, .space = IB_SPACE, .wait_for_listener = true},

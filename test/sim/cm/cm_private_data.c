@@ -2,7 +2,7 @@
 /* Private data of every length, in each message that carries it. */
 #include "sim_cm.h"
 
-static struct sim_side client, server;
+static struct sim_cm_user client, server;
 static struct sim *sim;
 
 /* No byte is zero, so that one too many or too few shows. */
@@ -50,7 +50,7 @@ static int reject_rep(struct uroce_cm_params params)
 	return uroce_cm_reject(client.id, params.data, params.data_length);
 }
 
-static int set_data(const struct sim_side *side, struct uroce_cm_params params)
+static int set_data(const struct sim_cm_user *side, struct uroce_cm_params params)
 {
 	return uroce_cm_set_data(side->id, params.data, params.data_length);
 }
@@ -94,7 +94,7 @@ static const struct message {
 	const char *name;
 	int (*send)(struct uroce_cm_params params);
 	uint32_t room; /* the end of the MAD, in every one */
-	const struct sim_side *receiver;
+	const struct sim_cm_user *receiver;
 } messages[] = {
 	{"REQ", send_req, 56, &server},
 	{"REP", send_rep, 196, &client},
@@ -113,7 +113,7 @@ static void begin(void **state)
 	struct uroce_cm_listener *listener;
 
 	sim = *state;
-	client = server = (struct sim_side){0};
+	client = server = (struct sim_cm_user){0};
 	sim_listen(sim, &server);
 	assert_ok(
 		uroce_cm_listen_ud(sim_cm(sim->b), SIM_PORT, sim_record_event, &server, &listener));
@@ -129,10 +129,10 @@ static void end_both(void)
 	sim_settle(sim);
 	sim_lane_clear(sim->a_to_b);
 	sim_lane_clear(sim->b_to_a);
-	client = server = (struct sim_side){0};
+	client = server = (struct sim_cm_user){0};
 }
 
-static void assert_carried(const struct sim_side *receiver, uint32_t length, uint32_t room)
+static void assert_carried(const struct sim_cm_user *receiver, uint32_t length, uint32_t room)
 {
 	const struct sim_lane *lane = receiver == &server ? sim->a_to_b : sim->b_to_a;
 	struct sim_mad mad = sim_logged_mad(lane, lane->count - 1);

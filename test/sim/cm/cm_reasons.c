@@ -7,11 +7,11 @@
 #define CLIENT_QPN 0x27
 #define SERVER_QPN 0x3d
 
-static struct sim_side client, server;
+static struct sim_cm_user client, server;
 
 static struct sim *begin(void **state, struct sim_config config)
 {
-	client = server = (struct sim_side){0};
+	client = server = (struct sim_cm_user){0};
 	return sim_restart_long(state, config);
 }
 
@@ -44,9 +44,9 @@ static void connect_and_wait(struct sim *sim)
 
 static void address_that_nobody_has(void **state)
 {
-	struct sim *sim = begin(state, (struct sim_config){.strangers = true});
+	struct sim *sim = begin(state, (struct sim_config){.cold_start = true});
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	connect_and_wait(sim);
 	assert_client_failed(sim, "no_arp_reply", LONG_B, "ARP", "address");
 }
@@ -55,7 +55,7 @@ static void silent_gateway_is_called_a_gateway(void **state)
 {
 	struct sim *sim = begin(state, (struct sim_config){.addrs = {NULL, "192.168.200.200/24"},
 							   .gateways = {"192.168.100.109"},
-							   .strangers = true});
+							   .cold_start = true});
 
 	connect_and_wait(sim);
 	assert_client_failed(sim, "no_arp_reply", "192.168.100.109", "gateway");
@@ -65,7 +65,7 @@ static void host_that_does_not_answer(void **state)
 {
 	struct sim *sim = begin(state, (struct sim_config){0});
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	connect_and_wait(sim);
 	assert_client_failed(sim, "no_cm_reply", LONG_B);
 }
@@ -100,8 +100,8 @@ static void listener_without_memory(void **state)
 
 static void listener_without_a_route_back(void **state)
 {
-	struct sim *sim =
-		begin(state, (struct sim_config){.addrs = {NULL, LONG_B "/31"}, .strangers = true});
+	struct sim *sim = begin(
+		state, (struct sim_config){.addrs = {NULL, LONG_B "/31"}, .cold_start = true});
 
 	sim_listen(sim, &server);
 	connect_and_wait(sim);
@@ -122,7 +122,7 @@ static void client_that_dies_while_connecting(void **state)
 {
 	struct sim *sim = requested(state);
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	sim_accept(&server);
 	wait_out(sim);
 	assert_event(sim->b, SERVER_QPN, "no_cm_reply", LONG_A);
@@ -146,8 +146,8 @@ static void no_rejection_is_cut_short(void **state)
 		struct sim_mad req, rej;
 
 		runner_case("reason %u", reason);
-		client = (struct sim_side){0};
-		sim_script(sim->b);
+		client = (struct sim_cm_user){0};
+		sim_impersonate(sim->b);
 		sim_clear(sim);
 		assert_ok(sim_try_connect(sim, &client));
 		sim_settle(sim);
@@ -166,7 +166,7 @@ static void connection_that_opens_and_closes_logs_nothing(void **state)
 {
 	struct sim *sim = requested(state);
 
-	client.eager = true;
+	client.auto_answer = true;
 	sim_accept(&server);
 	sim_settle(sim);
 	assert_ok(uroce_cm_disconnect(client.id));

@@ -68,7 +68,7 @@ static void connect_and_disconnect(struct sim *sim, uint64_t patience)
 
 static void crowd_needs_no_retry_on_a_clean_link(void **state)
 {
-	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});
+	struct sim *sim = sim_restart(state, &(struct sim_config){.cold_start = true});
 
 	connect_and_disconnect(sim, 5 * MS);
 	assert_counters(sim->a, "rdma_sends=%u rdma_recvs=%u", 3 * CROWD, 2 * CROWD);
@@ -87,7 +87,7 @@ static void crowd_before_a_dead_peer_all_give_up(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	connect_all(sim);
 	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
 	assert_int_equal(clients.events[UROCE_CM_UNREACHABLE], CROWD);

@@ -7,11 +7,11 @@
 #define MOST_LINGERING 65536
 
 /* The harness gives every connection the same two QPNs. */
-static struct sim_side client, server, old;
+static struct sim_cm_user client, server, old;
 
 static void connect_again(struct sim *sim)
 {
-	client = server = (struct sim_side){.eager = true};
+	client = server = (struct sim_cm_user){.auto_answer = true};
 	assert_ok(sim_try_connect(sim, &client));
 }
 
@@ -28,9 +28,9 @@ static struct sim *established(void **state)
 }
 
 /* One end forgets the connection without a word, as in a restart. The other end becomes `old`. */
-static void forget(struct sim *sim, struct sim_side *one, const struct sim_side *other)
+static void forget(struct sim *sim, struct sim_cm_user *one, const struct sim_cm_user *other)
 {
-	old = (struct sim_side){.id = other->id};
+	old = (struct sim_cm_user){.id = other->id};
 	uroce_cm_set_context(old.id, &old);
 	sim->a_to_b->cut = sim->b_to_a->cut = true;
 	uroce_cm_destroy(one->id);
@@ -94,7 +94,7 @@ static void request_that_was_never_answered_goes_stale_too(void **state)
 
 	sim_listen(sim, &server);
 	connect_again(sim);
-	server.eager = false;
+	server.auto_answer = false;
 	sim_settle(sim);
 	forget(sim, &client, &server);
 	connect_again(sim);
@@ -107,7 +107,7 @@ static void second_rejection_as_stale_is_final(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	connect_again(sim);
 	for (unsigned int i = 0; i < 2; i++) {
 		assert_string_equal(client.events, "");
@@ -127,7 +127,7 @@ static void same_qpn_at_another_host_is_not_stale(void **state)
 	struct sim *sim = established(state);
 	struct sim_mad req = sim_logged_mad(sim->a_to_b, 0);
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	sim_clear(sim);
 	sim->a->host.ip += 8;
 	req.bytes[95] += 8;
@@ -162,7 +162,7 @@ static void late_request_is_rejected_until_time_wait_ends(void **state)
 
 	uroce_cm_destroy(server.id);
 	sim_advance(sim, SIM_CM_TIMEOUT - MS);
-	sim_replay(sim->a_to_b, 0);
+	sim_redeliver(sim->a_to_b, 0);
 	sim_settle(sim);
 	assert_string_equal(sim_mads(sim->b_to_a), "rep drep rej");
 	assert_int_equal(get_be(sim_logged_mad(sim->b_to_a, 2).bytes + REJ_REASON, 2),
@@ -172,7 +172,7 @@ static void late_request_is_rejected_until_time_wait_ends(void **state)
 
 	/* Now it passes for a new one, until the client refuses the reply. */
 	sim_advance(sim, 2 * MS);
-	sim_replay(sim->a_to_b, 0);
+	sim_redeliver(sim->a_to_b, 0);
 	sim_settle(sim);
 	assert_string_equal(server.events, "disconnected request rejected");
 }
@@ -187,7 +187,7 @@ static void time_wait_lasts_the_ack_timeout_within_bounds(void **state)
 					     .timeout = (*code)[0]};
 
 		runner_case("timeout %u", (*code)[0]);
-		client = server = (struct sim_side){.eager = true};
+		client = server = (struct sim_cm_user){.auto_answer = true};
 		sim_listen(sim, &server);
 		assert_ok(uroce_cm_connect(sim_cm(sim->a), &path,
 					   &(struct uroce_cm_params){.qpn = 9}, sim_record_event,

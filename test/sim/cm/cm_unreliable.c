@@ -3,9 +3,9 @@
 #include "events.h"
 #include "sim_cm.h"
 
-static struct sim_side client, server;
+static struct sim_cm_user client, server;
 
-static struct uroce_qp_attr attr_of(const struct sim_side *side)
+static struct uroce_qp_attr attr_of(const struct sim_cm_user *side)
 {
 	struct uroce_qp_attr attr;
 
@@ -18,7 +18,7 @@ static void ask(struct sim *sim, enum uroce_qp_type type, uint32_t qpn)
 	struct uroce_cm_path path = {sim_host_addr(&sim->b->host), SIM_PORT, .timeout = 16,
 				     .type = type};
 
-	client = (struct sim_side){0};
+	client = (struct sim_cm_user){0};
 	assert_ok(uroce_cm_connect(sim_cm(sim->a), &path, &(struct uroce_cm_params){.qpn = qpn},
 				   sim_record_event, &client, &client.id));
 }
@@ -35,13 +35,13 @@ static struct uroce_cm_listener *listen_for(struct sim *sim, enum uroce_qp_type 
 {
 	struct uroce_cm_listener *listener;
 
-	server = (struct sim_side){0};
+	server = (struct sim_cm_user){0};
 	assert_ok((type == UROCE_QP_UD ? uroce_cm_listen_ud : uroce_cm_listen)(
 		sim_cm(sim->b), SIM_PORT, record_type, &server, &listener));
 	return listener;
 }
 
-static void connect_ends(struct sim *sim, struct sim_end *a, struct sim_end *b)
+static void connect_ends(struct sim *sim, struct sim_endpoint *a, struct sim_endpoint *b)
 {
 	struct uroce_qp_attr attr = sim->init.type == UROCE_QP_UD ? sim->attr : attr_of(&server);
 
@@ -53,7 +53,7 @@ static void connect_ends(struct sim *sim, struct sim_end *a, struct sim_end *b)
 	assert_ok(uroce_qp_connect(a->qp, &attr));
 	if (sim->init.type == UROCE_QP_UD) {
 		assert_int_equal(attr.qkey, SIM_QKEY);
-		sim_aim(a, attr.peer, attr.peer_qpn);
+		sim_set_ud_peer(a, attr.peer, attr.peer_qpn);
 	} else {
 		assert_ok(uroce_cm_establish(client.id));
 	}
@@ -63,9 +63,10 @@ static void each_type_connects_and_sends_over_each_version(void **state)
 {
 	for (unsigned int i = 0; i < 6; i++) {
 		struct sim *sim =
-			sim_restart(state, &(struct sim_config){.ipv6 = i % 2, .strangers = true});
+			sim_restart(state, &(struct sim_config){.ipv6 = i % 2, .cold_start = true});
 		enum uroce_qp_type type = sim->init.type = UROCE_QP_RC + i / 2;
-		struct sim_end *a = sim_end_create(sim->a, 0), *b = sim_end_create(sim->b, 0);
+		struct sim_endpoint *a = sim_endpoint_create(sim->a, 0),
+				    *b = sim_endpoint_create(sim->b, 0);
 		uint32_t grh = type == UROCE_QP_UD ? UROCE_GRH_LENGTH : 0;
 
 		runner_case("%s, IPv6: %u", uroce_qp_type_name(type), i % 2);
@@ -130,7 +131,7 @@ static void sidr_takes_two_messages(void **state)
 {
 	struct sim *sim = begin_sidr(state);
 
-	server.eager = true;
+	server.auto_answer = true;
 	sim_settle(sim);
 	assert_int_equal(attr_of(&client).peer_qpn, 0x3d);
 	assert_string_equal(sim_mads(sim->a_to_b), "sidr_req");
@@ -180,7 +181,7 @@ static void sidr_gets_through_a_loss_each_way(void **state)
 {
 	struct sim *sim = begin_sidr(state);
 
-	server.eager = true;
+	server.auto_answer = true;
 	sim_drop_nth(sim->a_to_b, 1);
 	sim_drop_nth(sim->b_to_a, 1);
 	assert_outcome(sim, 3, 2, "reply", "request");
@@ -200,7 +201,7 @@ static void silent_sidr_server_is_asked_sixteen_times(void **state)
 {
 	struct sim *sim = begin_sidr(state);
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	assert_outcome(sim, 16, 0, "unreachable", "");
 }
 
@@ -208,7 +209,7 @@ static void sidr_client_that_leaves_early_hears_nothing(void **state)
 {
 	struct sim *sim = begin_sidr(state);
 
-	server.eager = true;
+	server.auto_answer = true;
 	uroce_cm_destroy(client.id);
 	client.id = NULL;
 	assert_outcome(sim, 1, 1, "", "request");

@@ -7,19 +7,19 @@ static void full_link_delays_but_loses_nothing(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_post_recv(sim->b->end, 0, 5000);
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 5000);
-	sim_post(sim->b->end, UROCE_WR_READ, 5000, 5000);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 10000, 5000);
+	sim_post_recv(sim->b->ep, 0, 5000);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 5000);
+	sim_post(sim->b->ep, UROCE_WR_READ, 5000, 5000);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 10000, 5000);
 	for (unsigned int turn = 0; turn < 100; turn++) {
 		sim->a->port.room = turn % 3 == 0;
 		sim->b->port.room = turn % 7 == 0;
 		sim_advance(sim, 10 * US);
 	}
-	assert_succeeds(sim->b->end->recv_cq, 1);
-	assert_succeeds(sim->a->end->send_cq, 2);
-	assert_succeeds(sim->b->end->send_cq, 3);
-	assert_succeeds(sim->a->end->send_cq, 4);
+	assert_succeeds(sim->b->ep->recv_cq, 1);
+	assert_succeeds(sim->a->ep->send_cq, 2);
+	assert_succeeds(sim->b->ep->send_cq, 3);
+	assert_succeeds(sim->a->ep->send_cq, 4);
 	assert_landed(sim->b, 0, 15000);
 	assert_counters(sim->a, "sent_pkts=15 rdma_sends=1 rx_read_requests=1");
 	assert_counters(sim->b, "rcvd_pkts=15 rdma_recvs=1 rx_write_requests=1");
@@ -28,7 +28,7 @@ static void full_link_delays_but_loses_nothing(void **state)
 static void backlog_is_flushed_without_new_work(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 100000);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 100000);
 
 	sim->a->port.backlogged = true;
 	sim_settle(sim);
@@ -37,18 +37,18 @@ static void backlog_is_flushed_without_new_work(void **state)
 		    sim->now + MS);
 	sim->a->port.backlogged = false;
 	sim_advance(sim, MS);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_counters(sim->a, "sent_pkts=98");
 }
 
 static void refused_frame_is_counted_and_sent_again(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 2000);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 2000);
 
 	sim->a->port.refusals = 1;
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_counters(sim->a, "sent_pkts=4 send_err=1 rcvd_seq_err=1 completer_retry_err=1 "
 				"retransmitted_pkts=2");
 }
@@ -57,8 +57,8 @@ static void send_into_silence(struct sim *sim)
 {
 	sim->attr.mtu = 256;
 	sim_reconnect(sim);
-	sim_script(sim->b);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, SIM_BUFFER);
+	sim_impersonate(sim->b);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, SIM_BUFFER);
 	sim_settle(sim);
 }
 
@@ -87,17 +87,17 @@ static void window_shrinks_after_a_loss_and_grows_back(void **state)
 	sim_clear(sim);
 	sim->b->paused = 1;
 	sim_inject(sim->a, ACKNOWLEDGE, .syndrome = NAK_SEQUENCE);
-	assert_in_range(sim_status(sim->a->end).window, 1, MAX_WINDOW / 2);
-	assert_stopped_asking_for_an_ack(sim, sim_status(sim->a->end).window);
+	assert_in_range(sim_status(sim->a->ep).window, 1, MAX_WINDOW / 2);
+	assert_stopped_asking_for_an_ack(sim, sim_status(sim->a->ep).window);
 	sim->b->paused = 0;
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, 1);
+	assert_succeeds(sim->a->ep->send_cq, 1);
 	/* By one for each window of the 1,024 packets, and faster once the loss is old. */
-	assert_int_equal(sim_status(sim->a->end).window, MAX_WINDOW / 2 + 7);
+	assert_int_equal(sim_status(sim->a->ep).window, MAX_WINDOW / 2 + 7);
 	sim_advance(sim, SIM_LOSSY);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, MAX_WINDOW / 2 * 256);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, MAX_WINDOW / 2 * 256);
 	sim_settle(sim);
-	assert_int_equal(sim_status(sim->a->end).window, MAX_WINDOW);
+	assert_int_equal(sim_status(sim->a->ep).window, MAX_WINDOW);
 }
 
 static void all_qps_together_keep_within_the_links_capacity(void **state)
@@ -105,10 +105,10 @@ static void all_qps_together_keep_within_the_links_capacity(void **state)
 	struct sim *sim = sim_restart(state, &(struct sim_config){.capacity = 50});
 
 	for (unsigned int i = 0; i < 8; i++) {
-		struct sim_end *end = sim_end_create(sim->a, 0);
+		struct sim_endpoint *ep = sim_endpoint_create(sim->a, 0);
 
-		sim_connect(end, sim_end_create(sim->b, 0));
-		sim_post(end, UROCE_WR_WRITE, i * 20 * SIM_MTU, 20 * SIM_MTU);
+		sim_connect(ep, sim_endpoint_create(sim->b, 0));
+		sim_post(ep, UROCE_WR_WRITE, i * 20 * SIM_MTU, 20 * SIM_MTU);
 	}
 	sim->b->paused = 1;
 	sim_settle(sim);
@@ -122,11 +122,11 @@ static void all_qps_together_keep_within_the_links_capacity(void **state)
 static void qp_with_a_dead_peer_does_not_hold_up_the_others(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.capacity = 50});
-	struct sim_end *alive = sim_end_create(sim->a, 0);
+	struct sim_endpoint *alive = sim_endpoint_create(sim->a, 0);
 
-	sim_connect(alive, sim_end_create(sim->b, 0));
-	sim_set_state(sim->b->end, UROCE_QP_ERROR);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 50 * SIM_MTU);
+	sim_connect(alive, sim_endpoint_create(sim->b, 0));
+	sim_set_state(sim->b->ep, UROCE_QP_ERROR);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 50 * SIM_MTU);
 	sim_settle(sim);
 
 	uint64_t id = sim_post(alive, UROCE_WR_WRITE, 0, SIM_BUFFER);
@@ -138,11 +138,11 @@ static void qp_with_a_dead_peer_does_not_hold_up_the_others(void **state)
 static void long_message_to_a_dead_peer_does_not_starve_the_others(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.capacity = 50});
-	struct sim_end *alive = sim_end_create(sim->a, 0);
+	struct sim_endpoint *alive = sim_endpoint_create(sim->a, 0);
 
-	sim_connect(alive, sim_end_create(sim->b, 0));
-	sim_set_state(sim->b->end, UROCE_QP_ERROR);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, SIM_BUFFER);
+	sim_connect(alive, sim_endpoint_create(sim->b, 0));
+	sim_set_state(sim->b->ep, UROCE_QP_ERROR);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, SIM_BUFFER);
 
 	uint64_t id = sim_post(alive, UROCE_WR_WRITE, 0, SIM_BUFFER);
 
@@ -153,10 +153,10 @@ static void long_message_to_a_dead_peer_does_not_starve_the_others(void **state)
 static void long_message_does_not_keep_a_short_one_waiting(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_end *other = sim_end_create(sim->a, 0);
+	struct sim_endpoint *other = sim_endpoint_create(sim->a, 0);
 
-	sim_connect(other, sim_end_create(sim->b, 0));
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, SIM_BUFFER);
+	sim_connect(other, sim_endpoint_create(sim->b, 0));
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, SIM_BUFFER);
 
 	uint64_t id = sim_post(other, UROCE_WR_WRITE, 0, 8);
 
@@ -165,7 +165,7 @@ static void long_message_does_not_keep_a_short_one_waiting(void **state)
 		sim_step(sim->b);
 	}
 	assert_succeeds(other->send_cq, id);
-	assert_empty(sim->a->end->send_cq);
+	assert_empty(sim->a->ep->send_cq);
 }
 
 static void any_burst_size_works(void **state)
@@ -178,8 +178,8 @@ static void any_burst_size_works(void **state)
 
 		runner_case("burst %u", *burst);
 		sim_reconnect_on(sim, 1);
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, SIM_BUFFER / 2);
-		sim_post(sim->b->end, UROCE_WR_READ, SIM_BUFFER / 2, SIM_BUFFER / 2);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, SIM_BUFFER / 2);
+		sim_post(sim->b->ep, UROCE_WR_READ, SIM_BUFFER / 2, SIM_BUFFER / 2);
 		sim_settle(sim);
 		assert_landed(sim->b, 0, SIM_BUFFER);
 		assert_counters(sim->a, "sent_pkts=256 rx_read_requests=1");

@@ -19,10 +19,10 @@ static const struct sim_host dead = {{0x02, 0x51, 0, 0, 0, 0x99}, .ip = 0xc00002
 static struct sim *write_to_the_dead(void **state, bool answered_arp)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.capacity = CAPACITY});
-	struct uroce_qp_attr attr = sim_attr_to(sim->b->end);
+	struct uroce_qp_attr attr = sim_attr_to(sim->b->ep);
 	struct sim_bytes frame;
 
-	frame_make_arp(&frame, &(struct sim_route){dead, sim->a->host, 0}, SIM_ARP_REPLY);
+	frame_make_arp(&frame, &(struct sim_path){dead, sim->a->host, 0}, SIM_ARP_REPLY);
 	if (answered_arp)
 		sim_inject_frame(sim->a, &frame);
 	sim->cq_depth = sim->init.max_send_wr = sim->init.max_recv_wr = 1;
@@ -30,11 +30,11 @@ static struct sim *write_to_the_dead(void **state, bool answered_arp)
 	attr.timeout = TIMEOUT_CODE;
 	attr.retry = RETRY;
 	for (unsigned int i = 0; i < QPS; i++) {
-		struct sim_end *end = sim_end_create(sim->a, 0);
+		struct sim_endpoint *ep = sim_endpoint_create(sim->a, 0);
 
 		attr.peer_qpn = FIRST_PEER_QPN + i;
-		assert_ok(uroce_qp_connect(end->qp, &attr));
-		sim_post(end, UROCE_WR_WRITE, 0, 8);
+		assert_ok(uroce_qp_connect(ep->qp, &attr));
+		sim_post(ep, UROCE_WR_WRITE, 0, 8);
 	}
 	sim_settle(sim);
 	return sim;
@@ -46,15 +46,15 @@ static void live_neighbour_never_waits(void **state)
 		struct sim *sim = write_to_the_dead(state, answered_arp);
 
 		for (unsigned int i = 0; i < 8; i++) {
-			uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, SIM_BUFFER);
+			uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, SIM_BUFFER);
 
 			/* No time passes here. */
 			sim_settle(sim);
-			assert_succeeds(sim->a->end->send_cq, id);
+			assert_succeeds(sim->a->ep->send_cq, id);
 			sim_advance(sim, TIMEOUT / 3);
 		}
 		assert_true(sim_counter(sim->a, "local_ack_timeout_err") > 0);
-		assert_int_equal(sim_qp_counter(sim->a->end, "retransmitted_pkts"), 0);
+		assert_int_equal(sim_qp_counter(sim->a->ep, "retransmitted_pkts"), 0);
 	}
 }
 

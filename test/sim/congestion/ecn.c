@@ -6,12 +6,12 @@
 #define PERIOD (32 * US)
 #define CNP_INTERVAL (50 * US)
 
-static void write_once(struct sim *sim, struct sim_end *end, uint32_t length)
+static void write_once(struct sim *sim, struct sim_endpoint *ep, uint32_t length)
 {
-	uint64_t id = sim_post(end, UROCE_WR_WRITE, 0, length);
+	uint64_t id = sim_post(ep, UROCE_WR_WRITE, 0, length);
 
 	sim_run(sim);
-	assert_succeeds(end->send_cq, id);
+	assert_succeeds(ep->send_cq, id);
 }
 
 static void assert_capable(const struct sim_lane *lane, uint8_t dscp)
@@ -29,8 +29,8 @@ static void what_we_send_is_ecn_capable(void **state)
 		/* Whatever the program puts in the ECN bits. */
 		sim->attr.traffic_class = 26 << 2 | SIM_ECN_MARKED;
 		sim_reconnect(sim);
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
-		sim_post(sim->a->end, UROCE_WR_READ, 0, 3 * SIM_MTU);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
+		sim_post(sim->a->ep, UROCE_WR_READ, 0, 3 * SIM_MTU);
 		sim_run(sim);
 		assert_capable(sim->a_to_b, 26);
 		assert_capable(sim->b_to_a, 26);
@@ -38,7 +38,7 @@ static void what_we_send_is_ecn_capable(void **state)
 		sim->attr.traffic_class = 0;
 		for (enum uroce_qp_type type = UROCE_QP_UC; type <= UROCE_QP_UD; type++) {
 			sim_reconnect_as(sim, type);
-			sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+			sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 			sim_run(sim);
 			assert_capable(sim->a_to_b, 0);
 		}
@@ -56,14 +56,14 @@ static void cnp_is_as_hardware_sends_it(void **state)
 		"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
 		"\x1d\x80\x6e\x10";
 	struct sim *sim = *state;
-	struct sim_end *end = sim_end_create(sim->b, 0);
-	struct uroce_qp_attr attr = sim_attr_to(sim->a->end);
+	struct sim_endpoint *ep = sim_endpoint_create(sim->b, 0);
+	struct uroce_qp_attr attr = sim_attr_to(sim->a->ep);
 
 	attr.peer_qpn = 0x1234;
 	attr.flow_label = 0x123;
-	assert_ok(uroce_qp_connect(end->qp, &attr));
-	sim_script(sim->a);
-	sim_inject(sim->b, WRITE_ONLY, .dest_qpn = end->qpn, .traffic_class = SIM_ECN_MARKED);
+	assert_ok(uroce_qp_connect(ep->qp, &attr));
+	sim_impersonate(sim->a);
+	sim_inject(sim->b, WRITE_ONLY, .dest_qpn = ep->qpn, .traffic_class = SIM_ECN_MARKED);
 	assert_int_equal(sim->b_to_a->count, 1);
 	assert_int_equal(sim->b_to_a->log[0]->length, sizeof(expected) - 1);
 	assert_memory_equal(sim->b_to_a->log[0]->data, expected, sizeof(expected) - 1);
@@ -77,14 +77,14 @@ static void marks_draw_one_cnp_and_all_is_counted(void **state)
 		unsigned int data = 3 * (envelope + SIM_MTU) + 16, ack = envelope + 4;
 
 		FOR_EACH (node, sim->nodes) {
-			sim_switch(node, "cc_*", true);
-			sim_switch(node, "rdma_?x_*", true);
+			sim_enable_counters(node, "cc_*", true);
+			sim_enable_counters(node, "rdma_?x_*", true);
 		}
 		sim->b->port.marking = true;
-		write_once(sim, sim->a->end, 3 * SIM_MTU);
+		write_once(sim, sim->a->ep, 3 * SIM_MTU);
 		assert_landed(sim->b, 0, 3 * SIM_MTU);
 		assert_int_equal(sim->b_to_a->log[0]->packet.opcode, CNP);
-		assert_int_equal(sim->b_to_a->log[0]->packet.dest_qpn, sim->a->end->qpn);
+		assert_int_equal(sim->b_to_a->log[0]->packet.dest_qpn, sim->a->ep->qpn);
 		assert_counters(sim->b,
 				"rcvd_pkts=3 sent_pkts=2 sent_bytes=%u rx_write_requests=1 "
 				"np_ecn_marked_roce_packets=3 np_cnp_sent=1 cc_rx_ce_pkts=3 "
@@ -102,13 +102,13 @@ static void marks_draw_one_cnp_and_all_is_counted(void **state)
 static void each_qp_sends_one_cnp_in_50_us_at_most(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_end *second = sim_end_create(sim->b, 0);
-	struct uroce_qp_attr attr = sim_attr_to(sim->a->end);
-	const uint32_t qpns[] = {sim->b->end->qpn, second->qpn};
+	struct sim_endpoint *second = sim_endpoint_create(sim->b, 0);
+	struct uroce_qp_attr attr = sim_attr_to(sim->a->ep);
+	const uint32_t qpns[] = {sim->b->ep->qpn, second->qpn};
 	uint64_t began = sim->now;
 
 	assert_ok(uroce_qp_connect(second->qp, &attr));
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	for (uint32_t psn = 0; psn < 200; psn++, sim->now += US)
 		FOR_EACH (qpn, qpns)
 			sim_inject(sim->b, WRITE_ONLY, .dest_qpn = *qpn, .psn = psn,
@@ -124,9 +124,9 @@ static void marked_read_response_draws_a_cnp_but_an_ack_does_not(void **state)
 	struct sim *sim = *state;
 
 	sim->a->port.marking = true;
-	write_once(sim, sim->a->end, 8);
+	write_once(sim, sim->a->ep, 8);
 	assert_counters(sim->a, "np_ecn_marked_roce_packets=1");
-	sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
 	sim_run(sim);
 	assert_counters(sim->a, "np_ecn_marked_roce_packets=2 np_cnp_sent=1");
 	assert_counters(sim->b, "rx_write_requests=1 rx_read_requests=1 rp_cnp_handled=1");
@@ -138,9 +138,9 @@ static void uc_is_slowed_down_too(void **state)
 
 	sim_reconnect_as(sim, UROCE_QP_UC);
 	sim->b->port.marking = true;
-	write_once(sim, sim->a->end, 8);
+	write_once(sim, sim->a->ep, 8);
 	assert_counters(sim->a, "rp_cnp_handled=1");
-	assert_int_equal(sim_status(sim->a->end).rate_kbps, LINE_KBPS / 2);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, LINE_KBPS / 2);
 }
 
 static void ud_counts_marks_and_ignores_cnps(void **state)
@@ -148,15 +148,15 @@ static void ud_counts_marks_and_ignores_cnps(void **state)
 	struct sim *sim = *state;
 
 	sim_reconnect_as(sim, UROCE_QP_UD);
-	sim_switch(sim->b, "cc_*", true);
+	sim_enable_counters(sim->b, "cc_*", true);
 	sim->b->port.marking = true;
-	sim_post_recv(sim->b->end, 0, SIM_MTU);
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post_recv(sim->b->ep, 0, SIM_MTU);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_run(sim);
 	sim_inject(sim->b, CNP);
 	assert_counters(sim->b, "rcvd_pkts=2 sent_pkts=0 rdma_recvs=1 np_ecn_marked_roce_packets=2 "
 				"cc_rx_ce_pkts=2 rp_cnp_ignored=1 cc_rx_cnp_pkts=1");
-	assert_int_equal(sim_status(sim->b->end).rate_kbps, 0);
+	assert_int_equal(sim_status(sim->b->ep).rate_kbps, 0);
 }
 
 static void cnp_without_memory_is_ignored(void **state)
@@ -165,9 +165,9 @@ static void cnp_without_memory_is_ignored(void **state)
 
 	sim->a->heap.fail_at = sim->a->heap.allocations + 1;
 	sim_inject(sim->a, CNP);
-	write_once(sim, sim->a->end, 8);
+	write_once(sim, sim->a->ep, 8);
 	assert_counters(sim->a, "rp_cnp_ignored=1 no_memory=1");
-	assert_int_equal(sim_status(sim->a->end).rate_kbps, 0);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, 0);
 }
 
 static void cnp_cuts_the_rate_which_recovers_until_the_pacer_goes(void **state)
@@ -177,21 +177,21 @@ static void cnp_cuts_the_rate_which_recovers_until_the_pacer_goes(void **state)
 	uint64_t began = sim->now, rate = LINE_KBPS / 4;
 
 	sim_inject(sim->a, CNP);
-	assert_int_equal(sim_status(sim->a->end).rate_kbps, LINE_KBPS / 2);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, LINE_KBPS / 2);
 	sim_inject(sim->a, CNP);
-	assert_int_equal(sim_status(sim->a->end).rate_kbps, LINE_KBPS / 4);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, LINE_KBPS / 4);
 	assert_int_equal(sim->a->heap.blocks, blocks + 1);
 	while (rate != 0) {
 		uint64_t before = rate;
 
 		sim_advance(sim, PERIOD);
-		rate = sim_status(sim->a->end).rate_kbps;
+		rate = sim_status(sim->a->ep).rate_kbps;
 		assert_true(rate == 0 || (rate > before && rate < LINE_KBPS));
 	}
 	assert_in_range(sim->now - began, 32 * PERIOD, 80 * PERIOD);
 
 	began = sim->now;
-	write_once(sim, sim->a->end, SIM_BUFFER);
+	write_once(sim, sim->a->ep, SIM_BUFFER);
 	assert_int_equal(sim->now, began);
 	assert_int_equal(sim->a->heap.blocks, blocks);
 	assert_counters(sim->a, "rp_cnp_handled=2 stalled_pacing_ns=0");
@@ -204,12 +204,12 @@ static void cnps_cut_from_a_limit_and_never_to_nothing(void **state)
 	sim->attr.rate_limit_kbps = 1000000;
 	sim_reconnect(sim);
 	sim_inject(sim->a, CNP);
-	assert_int_equal(sim_status(sim->a->end).rate_kbps, 500000);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, 500000);
 	for (unsigned int i = 0; i < 100; i++)
 		sim_inject(sim->a, CNP);
-	assert_int_equal(sim_status(sim->a->end).rate_kbps, LINE_KBPS / 4000);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, LINE_KBPS / 4000);
 	sim_advance(sim, SECONDS);
-	assert_int_equal(sim_status(sim->a->end).rate_kbps, 1000000);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, 1000000);
 }
 
 static void without_marks_nothing_is_allocated_or_delayed(void **state)
@@ -219,8 +219,8 @@ static void without_marks_nothing_is_allocated_or_delayed(void **state)
 	uint64_t began = sim->now;
 
 	for (unsigned int i = 0; i < 4; i++) {
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, SIM_BUFFER);
-		sim_post(sim->a->end, UROCE_WR_READ, 0, SIM_BUFFER);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, SIM_BUFFER);
+		sim_post(sim->a->ep, UROCE_WR_READ, 0, SIM_BUFFER);
 	}
 	sim_run(sim);
 	assert_int_equal(sim->now, began);

@@ -10,7 +10,7 @@
 
 static uint64_t post_packets(struct sim *sim, enum uroce_wr_opcode opcode, unsigned int packets)
 {
-	return sim_post(sim->a->end, opcode, 0, packets * SIM_MTU);
+	return sim_post(sim->a->ep, opcode, 0, packets * SIM_MTU);
 }
 
 /* A NAK tells of it, so no time passes. */
@@ -21,7 +21,7 @@ static void lose_a_packet(struct sim *sim)
 	sim_clear(sim);
 	sim_drop_nth(sim->a_to_b, 2);
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	sim_clear(sim);
 }
 
@@ -36,16 +36,16 @@ static void start_lossy(struct sim *sim, uint8_t retry)
 static void assert_mended_early(struct sim *sim, uint64_t id)
 {
 	sim_settle(sim);
-	assert_empty(sim->a->end->send_cq);
+	assert_empty(sim->a->ep->send_cq);
 	sim_advance(sim, SIM_TIMEOUT / 50);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	/* Nothing follows. */
 	sim_advance(sim, 2 * SIM_TIMEOUT);
 }
 
 static uint32_t window(const struct sim *sim)
 {
-	return sim_status(sim->a->end).window;
+	return sim_status(sim->a->ep).window;
 }
 
 static void write_cleanly(struct sim *sim, unsigned int packets)
@@ -53,7 +53,7 @@ static void write_cleanly(struct sim *sim, unsigned int packets)
 	uint64_t id = post_packets(sim, UROCE_WR_WRITE, packets);
 
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 }
 
 static void window_halves_with_each_loss_and_grows_back(void **state)
@@ -112,7 +112,7 @@ static void lost_last_ack_is_probed(void **state)
 	start_lossy(sim, 1);
 	original = *sim_word(sim->b, 0);
 	sim_drop_nth(sim->b_to_a, 1);
-	assert_mended_early(sim, sim_post(sim->a->end, UROCE_WR_FETCH_ADD, 0, 8));
+	assert_mended_early(sim, sim_post(sim->a->ep, UROCE_WR_FETCH_ADD, 0, 8));
 	assert_counters(sim->a, "loss_probes=1 retransmitted_pkts=1");
 	assert_counters(sim->b, "rx_atomic_requests=1 duplicate_request=1");
 	assert_int_equal(*sim_word(sim->b, 0), original + 1);
@@ -124,7 +124,7 @@ static void lost_tail_of_a_read_is_probed(void **state)
 
 	start_lossy(sim, 1);
 	sim_drop_nth(sim->b_to_a, 3);
-	assert_mended_early(sim, sim_post(sim->a->end, UROCE_WR_READ, 0x8000, 3 * SIM_MTU));
+	assert_mended_early(sim, sim_post(sim->a->ep, UROCE_WR_READ, 0x8000, 3 * SIM_MTU));
 	assert_wire(sim, sim->a_to_b, "read:3 read:5");
 	assert_counters(sim->a, "loss_probes=1 retransmitted_pkts=1");
 	assert_landed(sim->a, 0x8000, 3 * SIM_MTU);
@@ -168,7 +168,7 @@ static void loss_that_a_timeout_found_brings_probes_too(void **state)
 
 	sim_drop_nth(sim->a_to_b, 1);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_counters(sim->a,
 			"local_ack_timeout_err=1 completer_retry_err=1 retransmitted_pkts=1");
 	sim_clear(sim);
@@ -191,7 +191,7 @@ static void dead_peer_takes_exactly_the_allowed_timeouts(void **state)
 		id = post_packets(sim, UROCE_WR_WRITE, 1);
 		sim_run(sim);
 		sim->a_to_b->cut = false;
-		assert_completes(sim->a->end->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
+		assert_completes(sim->a->ep->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
 		assert_in_range(sim->now - began, timeouts * SIM_TIMEOUT,
 				timeouts * (SIM_TIMEOUT + TICK));
 		assert_counters(sim->a,
@@ -214,8 +214,8 @@ static void assert_late_peer_sees_no_duplicate(struct sim *sim)
 		sim_advance(sim, *delay);
 		sim->b->paused = 0;
 		sim_settle(sim);
-		assert_succeeds(sim->a->end->send_cq, sim->last_wr_id - 1);
-		assert_succeeds(sim->a->end->send_cq, sim->last_wr_id);
+		assert_succeeds(sim->a->ep->send_cq, sim->last_wr_id - 1);
+		assert_succeeds(sim->a->ep->send_cq, sim->last_wr_id);
 	}
 	assert_counters(sim->a, "sent_pkts=28");
 	assert_counters(sim->b, "rx_write_requests=8 rx_read_requests=4");
@@ -244,7 +244,7 @@ static void needless_probes_do_not_prolong_the_probing(void **state)
 	sim_advance(sim, MS);
 	sim->b->paused = 0;
 	sim_advance(sim, MS);
-	assert_succeeds(sim->a->end->send_cq, sim->last_wr_id);
+	assert_succeeds(sim->a->ep->send_cq, sim->last_wr_id);
 	assert_int_equal(sim_counter(sim->a, "loss_probes"), 1);
 	sim_clear(sim);
 	assert_late_peer_sees_no_duplicate(sim);
@@ -264,7 +264,7 @@ static void probes_stop_when_the_round_trip_has_grown(void **state)
 		sim_advance(sim, 5 * MS);
 		sim->b->paused = 0;
 		sim_settle(sim);
-		assert_succeeds(sim->a->end->send_cq, sim->last_wr_id);
+		assert_succeeds(sim->a->ep->send_cq, sim->last_wr_id);
 	}
 	assert_counters(sim->a, "sent_pkts=17");
 }

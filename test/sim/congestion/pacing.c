@@ -8,9 +8,9 @@
 #define PAYLOAD_OF_1000 940
 #define PACKET_A_MS 8000
 
-static void set_limit(struct sim_end *end, uint32_t kbps)
+static void set_limit(struct sim_endpoint *ep, uint32_t kbps)
 {
-	assert_ok(uroce_qp_modify(end->qp, &(struct uroce_qp_attr){.rate_limit_kbps = kbps},
+	assert_ok(uroce_qp_modify(ep->qp, &(struct uroce_qp_attr){.rate_limit_kbps = kbps},
 				  UROCE_QP_ATTR_RATE_LIMIT));
 }
 
@@ -20,14 +20,14 @@ static void use_deep_queues(struct sim *sim, enum uroce_qp_type type)
 	sim_reconnect_as(sim, type);
 }
 
-static void refill(struct sim_end *end, enum uroce_wr_opcode opcode, uint32_t length)
+static void refill(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t length)
 {
 	struct uroce_wc wc;
 
-	while (uroce_cq_poll(end->send_cq, &wc, 1) == 1)
+	while (uroce_cq_poll(ep->send_cq, &wc, 1) == 1)
 		assert_int_equal(wc.status, UROCE_WC_SUCCESS);
-	for (uint32_t queued = sim_status(end).sends_queued; queued < DEPTH; queued++)
-		sim_post(end, opcode, 0, length);
+	for (uint32_t queued = sim_status(ep).sends_queued; queued < DEPTH; queued++)
+		sim_post(ep, opcode, 0, length);
 }
 
 /* In kb/s, from the lane's second moment of sending to its last. */
@@ -58,7 +58,7 @@ static void stream(struct sim *sim, const struct sim_lane *lane, enum uroce_wr_o
 	uint64_t end = sim->now + UINT64_C(12) * TICK;
 
 	while (lane->count < 100 || sim->now < end) {
-		refill(sim->a->end, opcode, length);
+		refill(sim->a->ep, opcode, length);
 		sim_settle(sim);
 		sim_tick(sim, sim->now + SECONDS);
 	}
@@ -74,7 +74,7 @@ static void holds_its_rate(struct sim *sim, enum uroce_qp_type type, enum uroce_
 		FOR_EACH (length, lengths) {
 			runner_case("%u kb/s, %u bytes", *kbps, *length);
 			use_deep_queues(sim, type);
-			set_limit(paced->end, *kbps);
+			set_limit(paced->ep, *kbps);
 			stream(sim, &paced->port.out, opcode, *length);
 			assert_rate(&paced->port.out, *kbps);
 			assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), 0);
@@ -106,9 +106,9 @@ static void engine_that_wakes_late_holds_the_rate(void **state)
 	struct sim *sim = *state;
 
 	use_deep_queues(sim, UROCE_QP_RC);
-	set_limit(sim->a->end, 1000000);
+	set_limit(sim->a->ep, 1000000);
 	for (unsigned int i = 0; i < 20; i++, sim->now += 500 * US) {
-		refill(sim->a->end, UROCE_WR_WRITE, SIM_MTU);
+		refill(sim->a->ep, UROCE_WR_WRITE, SIM_MTU);
 		sim_settle(sim);
 	}
 	assert_rate(sim->a_to_b, 1000000);
@@ -118,10 +118,10 @@ static void idle_time_is_not_saved_up(void **state)
 {
 	struct sim *sim = *state;
 
-	set_limit(sim->a->end, PACKET_A_MS);
+	set_limit(sim->a->ep, PACKET_A_MS);
 	for (unsigned int round = 1; round <= 2; round++) {
 		sim_advance(sim, SECONDS);
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8 * SIM_MTU);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8 * SIM_MTU);
 		sim_settle(sim);
 		assert_int_equal(sim->a_to_b->count, 8 * round - 7);
 	}
@@ -142,8 +142,8 @@ static void limit_can_be_changed_in_rts(void **state)
 		for (const uint32_t *kbps = rates; *kbps != 0; kbps++) {
 			runner_case("opcode %d, %u kb/s", *opcode, *kbps);
 			sim_clear(sim);
-			set_limit(paced->end, *kbps);
-			assert_int_equal(sim_status(paced->end).rate_kbps, *kbps);
+			set_limit(paced->ep, *kbps);
+			assert_int_equal(sim_status(paced->ep).rate_kbps, *kbps);
 			/* It does not wait out the last packet at the old rate. */
 			sim_advance(sim, 2 * MS);
 			assert_true(kbps == rates || paced->port.out.count > 0);
@@ -151,9 +151,9 @@ static void limit_can_be_changed_in_rts(void **state)
 			stream(sim, &paced->port.out, *opcode, SIM_MTU);
 			assert_rate(&paced->port.out, *kbps);
 		}
-		set_limit(paced->end, 0);
+		set_limit(paced->ep, 0);
 		sim_advance(sim, TICK);
-		assert_int_equal(sim_status(sim->a->end).sends_queued, 0);
+		assert_int_equal(sim_status(sim->a->ep).sends_queued, 0);
 		assert_int_equal(paced->heap.blocks, blocks);
 	}
 }
@@ -163,38 +163,38 @@ static void waiting_is_counted(void **state)
 	struct sim *sim = *state;
 	uint64_t began = sim->now;
 
-	set_limit(sim->a->end, PACKET_A_MS);
+	set_limit(sim->a->ep, PACKET_A_MS);
 	for (unsigned int i = 0; i < 11; i++)
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, PAYLOAD_OF_1000);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, PAYLOAD_OF_1000);
 	sim_run(sim);
 	/* It began with 20 us in hand. */
 	assert_in_range(sim->now - began, 10 * MS - 20 * US, 10 * MS - 20 * US + TICK);
 	began = sim->now - began;
 	sim_advance(sim, SECONDS);
 	assert_counters(sim->a, "sent_bytes=11000 stalled_pacing_ns=%u", (unsigned int)began);
-	assert_int_equal(sim_qp_counter(sim->a->end, "stalled_pacing_ns"), began);
+	assert_int_equal(sim_qp_counter(sim->a->ep, "stalled_pacing_ns"), began);
 }
 
 static void no_other_qp_and_no_ack_waits(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_end *other = sim_end_create(sim->a, 0);
+	struct sim_endpoint *other = sim_endpoint_create(sim->a, 0);
 	uint64_t ids[3];
 
-	sim_connect(other, sim_end_create(sim->b, 0));
-	set_limit(sim->a->end, 100);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, SIM_BUFFER);
+	sim_connect(other, sim_endpoint_create(sim->b, 0));
+	set_limit(sim->a->ep, 100);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, SIM_BUFFER);
 	sim_settle(sim);
 
 	ids[0] = sim_post(other, UROCE_WR_WRITE, 0, SIM_BUFFER);
-	ids[1] = sim_post(sim->b->end, UROCE_WR_WRITE, 0, SIM_BUFFER);
-	ids[2] = sim_post(sim->b->end, UROCE_WR_FETCH_ADD, 0, 8);
+	ids[1] = sim_post(sim->b->ep, UROCE_WR_WRITE, 0, SIM_BUFFER);
+	ids[2] = sim_post(sim->b->ep, UROCE_WR_FETCH_ADD, 0, 8);
 	/* No time passes here. */
 	sim_settle(sim);
 	assert_succeeds(other->send_cq, ids[0]);
-	assert_succeeds(sim->b->end->send_cq, ids[1]);
-	assert_succeeds(sim->b->end->send_cq, ids[2]);
-	assert_empty(sim->a->end->send_cq);
+	assert_succeeds(sim->b->ep->send_cq, ids[1]);
+	assert_succeeds(sim->b->ep->send_cq, ids[2]);
+	assert_empty(sim->a->ep->send_cq);
 	assert_int_equal(sim_qp_counter(other, "stalled_pacing_ns"), 0);
 }
 
@@ -203,13 +203,13 @@ static void requests_and_responses_take_turns(void **state)
 	struct sim *sim = *state;
 	uint64_t id;
 
-	set_limit(sim->a->end, PACKET_A_MS);
-	sim_post(sim->b->end, UROCE_WR_READ, 0, SIM_BUFFER);
+	set_limit(sim->a->ep, PACKET_A_MS);
+	sim_post(sim->b->ep, UROCE_WR_READ, 0, SIM_BUFFER);
 	sim_settle(sim);
-	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 60 * SIM_MTU);
+	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 60 * SIM_MTU);
 	sim_advance(sim, 140 * MS);
-	assert_succeeds(sim->a->end->send_cq, id);
-	assert_in_range(sim_status(sim->b->end).unacked_psn - sim->attr.sq_psn, 60, 80);
+	assert_succeeds(sim->a->ep->send_cq, id);
+	assert_in_range(sim_status(sim->b->ep).unacked_psn - sim->attr.sq_psn, 60, 80);
 	assert_rate(sim->a_to_b, PACKET_A_MS);
 }
 
@@ -224,10 +224,10 @@ static void slowest_rate_causes_no_timeout(void **state)
 	sim->attr.rate_limit_kbps = 100;
 	sim_reconnect(sim);
 	FOR_EACH (node, sim->nodes) {
-		sim_post(node->end, UROCE_WR_WRITE, 0, 0x4000);
-		sim_post(node->end, UROCE_WR_READ, 0, 0x8000);
-		sim_post(node->end, UROCE_WR_WRITE, 0, 0x4000);
-		sim_post(node->end, UROCE_WR_FETCH_ADD, 0, 8);
+		sim_post(node->ep, UROCE_WR_WRITE, 0, 0x4000);
+		sim_post(node->ep, UROCE_WR_READ, 0, 0x8000);
+		sim_post(node->ep, UROCE_WR_WRITE, 0, 0x4000);
+		sim_post(node->ep, UROCE_WR_FETCH_ADD, 0, 8);
 	}
 	sim_run(sim);
 	FOR_EACH (node, sim->nodes)

@@ -73,9 +73,9 @@ static void open_survives_each_failed_allocation(void **state)
 
 static void objects_survive_each_failed_allocation(void **state)
 {
-	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});
+	struct sim *sim = sim_restart(state, &(struct sim_config){.cold_start = true});
 	struct sim_node *a = sim->a;
-	struct uroce_qp_attr attr = sim_attr_to(sim_end_create(sim->b, 0));
+	struct uroce_qp_attr attr = sim_attr_to(sim_endpoint_create(sim->b, 0));
 	struct uroce_qp_init init = sim->init;
 	struct uroce_pd *pd;
 	struct uroce_mr *mr;
@@ -99,8 +99,8 @@ static void objects_survive_each_failed_allocation(void **state)
 
 static void connection_manager_survives_each_failed_allocation(void **state)
 {
-	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});
-	struct sim_side client = {0}, server = {0};
+	struct sim *sim = sim_restart(state, &(struct sim_config){.cold_start = true});
+	struct sim_cm_user client = {0}, server = {0};
 	struct uroce_cm_listener *listener;
 
 	assert_survives_no_memory(sim->b, uroce_cm_listen(sim_cm(sim->b), SIM_PORT,
@@ -135,10 +135,10 @@ static void moving_data_allocates_nothing(void **state)
 	unsigned long before = sim->a->heap.allocations + sim->b->heap.allocations;
 
 	sim_drop_nth(sim->a_to_b, 2);
-	sim_post_recv(sim->b->end, 0, 5000);
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 5000);
-	sim_post(sim->a->end, UROCE_WR_READ, 0, 5000);
-	sim_post(sim->a->end, UROCE_WR_CMP_SWAP, 0, 8);
+	sim_post_recv(sim->b->ep, 0, 5000);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 5000);
+	sim_post(sim->a->ep, UROCE_WR_READ, 0, 5000);
+	sim_post(sim->a->ep, UROCE_WR_CMP_SWAP, 0, 8);
 	sim_run(sim);
 	assert_int_equal(sim->a->heap.allocations + sim->b->heap.allocations, before);
 }
@@ -147,7 +147,7 @@ static void moving_data_allocates_nothing(void **state)
 	do {                                                                                       \
 		struct uroce_qp_init init = (sim)->init;                                           \
                                                                                                    \
-		init.send_cq = init.recv_cq = (sim)->a->end->send_cq;                              \
+		init.send_cq = init.recv_cq = (sim)->a->ep->send_cq;                               \
 		init.member = value;                                                               \
 		assert_int_equal(uroce_qp_create((sim)->a->pd, &init, &(struct uroce_qp *){0}),    \
 				 -EINVAL);                                                         \
@@ -161,7 +161,7 @@ static void bad_queues_are_refused(void **state)
 
 	assert_int_equal(uroce_cq_create(engine, 0, &cq), -EINVAL);
 	assert_create_refuses(sim, recv_cq, NULL);
-	assert_create_refuses(sim, recv_cq, sim_end_create(sim->a, 1)->recv_cq);
+	assert_create_refuses(sim, recv_cq, sim_endpoint_create(sim->a, 1)->recv_cq);
 }
 
 static void device_reports_its_link(void **state)

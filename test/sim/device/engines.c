@@ -20,10 +20,10 @@ static void owner_counts_a_packet_wherever_it_arrives(void **state)
 			sim->a->port.queue = sim->b->port.queue = queue;
 			sim_reconnect_on(sim, owner);
 
-			uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 3000);
+			uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 3000);
 
 			sim_settle(sim);
-			assert_succeeds(sim->a->end->send_cq, id);
+			assert_succeeds(sim->a->ep->send_cq, id);
 			assert_landed(sim->b, 0, 3000);
 			assert_counters(sim->b, "rcvd_pkts=3 sent_pkts=1 rx_write_requests=1");
 			assert_int_equal(share(sim->b, owner, "rcvd_pkts"), 3 * (queue + 1));
@@ -42,7 +42,7 @@ static struct sim *flood_a_paused_engine(void **state)
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 2});
 
 	sim_reconnect_on(sim, 1);
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	sim->b->paused = 1 << 1;
 	for (uint32_t psn = 0; psn < FLOOD; psn++) {
 		struct sim_bytes frame;
@@ -80,12 +80,13 @@ static void closing_gives_back_the_frames_on_their_way(void **state)
 
 static void qps_of_all_engines_are_listed_once_in_order(void **state)
 {
-	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 3, .strangers = true});
+	struct sim *sim =
+		sim_restart(state, &(struct sim_config){.engines = 3, .cold_start = true});
 	struct uroce_qp_summary page[4];
 	uint32_t from = 0, listed = 0;
 
 	for (unsigned int i = 0; i < 9; i++)
-		sim_end_create(sim->a, i % 3);
+		sim_endpoint_create(sim->a, i % 3);
 	for (unsigned int count;
 	     (count = uroce_device_list_qps(sim->a->device, from, page, 4)) > 0;)
 		for (unsigned int i = 0; i < count; i++, listed++) {
@@ -130,12 +131,12 @@ static void posted_work_runs_once_and_in_order(void **state)
 
 static bool echo(void *context)
 {
-	struct sim_end *end = context;
+	struct sim_endpoint *ep = context;
 	struct uroce_wc wc;
 
-	if (uroce_cq_poll(end->recv_cq, &wc, 1) == 0)
+	if (uroce_cq_poll(ep->recv_cq, &wc, 1) == 0)
 		return false;
-	sim_post(end, UROCE_WR_WRITE, 0, wc.byte_len);
+	sim_post(ep, UROCE_WR_WRITE, 0, wc.byte_len);
 	return true;
 }
 
@@ -143,9 +144,9 @@ static void what_the_hook_posts_leaves_with_the_ack(void **state)
 {
 	struct sim *sim = *state;
 
-	uroce_engine_set_hook(uroce_device_engine(sim->b->device, 0), echo, sim->b->end);
-	sim_post_recv(sim->b->end, 0, 8);
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	uroce_engine_set_hook(uroce_device_engine(sim->b->device, 0), echo, sim->b->ep);
+	sim_post_recv(sim->b->ep, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_step(sim->a);
 	sim_step(sim->b);
 	assert_wire(sim, sim->b_to_a, "ack:0 write:0");

@@ -23,7 +23,7 @@ static void assert_refused_for(const struct sim_node *node, const char *words)
 
 static struct uroce_qp_init small_qp(const struct sim_node *node, enum uroce_qp_type type)
 {
-	return (struct uroce_qp_init){node->end->send_cq, node->end->send_cq, .type = type};
+	return (struct uroce_qp_init){node->ep->send_cq, node->ep->send_cq, .type = type};
 }
 
 static void qps(void **state)
@@ -116,14 +116,14 @@ static void each_qp_may_have_a_neighbour_of_its_own(void **state)
 	static struct uroce_qp *made[QPS - 1];
 	struct sim *sim = with_a_wide_subnet(state);
 	struct uroce_qp_init init = small_qp(sim->a, UROCE_QP_RC);
-	struct uroce_qp_attr attr = sim_attr_to(sim->b->end);
+	struct uroce_qp_attr attr = sim_attr_to(sim->b->ep);
 
 	FOR_EACH (qp, made) {
 		attr.peer = sim_addr(0x0a010000 + (qp - made));
 		assert_ok(uroce_qp_create(sim->a->pd, &init, qp));
 		assert_ok(uroce_qp_connect(*qp, &attr));
 	}
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_run(sim);
 	assert_landed(sim->b, 0, 8);
 	FOR_EACH (qp, made)
@@ -136,7 +136,7 @@ static void connections(void **state)
 	static struct uroce_cm_id *made[IDS];
 	struct sim *sim = *state;
 	struct uroce_cm_path path = {sim_parse("192.0.2.9"), .port = SIM_PORT};
-	struct sim_side client = {0}, server = {0};
+	struct sim_cm_user client = {0}, server = {0};
 	struct uroce_cm *cm = sim_cm(sim->b);
 	struct uroce_cm_params params = {0};
 
@@ -185,13 +185,13 @@ static void sizes_of_a_qp(void **state)
 static void reads_under_way(void **state)
 {
 	struct sim *sim = *state;
-	struct uroce_qp_attr attr = sim_attr_to(sim->b->end);
-	struct uroce_qp *qp = sim_end_create(sim->a, 0)->qp;
+	struct uroce_qp_attr attr = sim_attr_to(sim->b->ep);
+	struct uroce_qp *qp = sim_endpoint_create(sim->a, 0)->qp;
 
 	attr.max_rd_atomic = attr.max_dest_rd_atomic = 1024;
 	assert_ok(uroce_qp_connect(qp, &attr));
 	attr.max_rd_atomic++;
-	assert_int_equal(uroce_qp_connect(sim_end_create(sim->a, 0)->qp, &attr), -EINVAL);
+	assert_int_equal(uroce_qp_connect(sim_endpoint_create(sim->a, 0)->qp, &attr), -EINVAL);
 }
 
 /* test/verbs/api/limits.c fills the queues, and sends the longest message. */
@@ -207,7 +207,7 @@ static void sizes_of_other_queues_and_of_a_message(void **state)
 	assert_int_equal(uroce_srq_create(engine, a->pd, &attr, NULL, &a->srq), -EINVAL);
 	attr.max_wr = DEPTH;
 	assert_ok(uroce_srq_create(engine, a->pd, &attr, NULL, &a->srq));
-	assert_int_equal(uroce_post_send(a->end->qp, &wr), -EINVAL);
+	assert_int_equal(uroce_post_send(a->ep->qp, &wr), -EINVAL);
 }
 
 TOPIC("limits", sim_test(qps), sim_test(regions_and_windows), sim_test(multicast_attachments),

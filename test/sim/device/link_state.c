@@ -48,7 +48,7 @@ static void tally_refused(struct sim_node *node, uint64_t packets, uint64_t byte
 static void port_that_loses_its_carrier_is_announced_and_traffic_resumes(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 64);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 64);
 
 	sim->a->port.status.up = false;
 	sim->a_to_b->cut = true;
@@ -61,7 +61,7 @@ static void port_that_loses_its_carrier_is_announced_and_traffic_resumes(void **
 	sim_run(sim);
 	assert_true(is_up(sim->a));
 	assert_async(sim->a, "port_active");
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_counters(sim->a, "link_downed=1 local_ack_timeout_err=1 completer_retry_err=1 "
 				"retransmitted_pkts=1");
 }
@@ -74,7 +74,7 @@ static void link_that_is_set_down_sends_nothing(void **state)
 		sim_reconnect_on(sim, engine);
 		set_link(sim->a, false);
 		assert_false(is_up(sim->a));
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
 		sim_settle(sim);
 		assert_int_equal(sim->a_to_b->count, 0);
 		assert_counters(sim->a, "link_downed=1 sent_pkts=3 send_err=3");
@@ -83,7 +83,7 @@ static void link_that_is_set_down_sends_nothing(void **state)
 		set_link(sim->a, true);
 		assert_true(is_up(sim->a));
 		sim_run(sim);
-		assert_succeeds(sim->a->end->send_cq, 1);
+		assert_succeeds(sim->a->ep->send_cq, 1);
 		assert_landed(sim->b, 0, 3 * SIM_MTU);
 		assert_async(sim->a, "port_err port_active");
 	}
@@ -92,14 +92,14 @@ static void link_that_is_set_down_sends_nothing(void **state)
 static void link_that_is_set_down_takes_nothing(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 2});
-	struct sim_route route = sim_route_to(sim->b);
+	struct sim_path path = sim_path_to(sim->b);
 	struct sim_bytes arp;
 
 	set_link(sim->b, false);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 100 * SIM_MTU);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 100 * SIM_MTU);
 	sim_advance(sim, MS);
 	sim->b->port.queue = 1;
-	frame_make_arp(&arp, &route, SIM_ARP_REQUEST);
+	frame_make_arp(&arp, &path, SIM_ARP_REQUEST);
 	sim_inject_frame(sim->b, &arp);
 	sim_advance(sim, 200 * MS);
 	assert_untouched(sim->b);
@@ -133,10 +133,10 @@ static void link_that_stays_down_fails_the_qp_by_its_retries(void **state)
 	struct sim *sim = *state;
 
 	set_link(sim->b, false);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_run(sim);
-	assert_completes(sim->a->end->send_cq, 1, UROCE_WC_RETRY_EXC_ERR);
-	assert_state(sim->b->end, UROCE_QP_RTS);
+	assert_completes(sim->a->ep->send_cq, 1, UROCE_WC_RETRY_EXC_ERR);
+	assert_state(sim->b->ep, UROCE_QP_RTS);
 }
 
 /* Short packets are sealed later, when a longer header may have been written after them. */
@@ -144,15 +144,15 @@ static void datagrams_of_both_versions_are_refused_in_one_step(void **state)
 {
 	struct sim *sim =
 		sim_restart(state, &(struct sim_config){.more_addrs[0] = {"2001:db8::1/64"}});
-	struct sim_end *other;
+	struct sim_endpoint *other;
 
 	sim_reconnect_as(sim, UROCE_QP_UC);
 	sim->init.type = UROCE_QP_UD;
-	other = sim_end_create(sim->a, 0);
+	other = sim_endpoint_create(sim->a, 0);
 	assert_ok(uroce_qp_connect(other->qp, &sim->attr));
-	sim_aim(other, sim_parse("ff0e::1"), UROCE_MULTICAST_QPN);
+	sim_set_ud_peer(other, sim_parse("ff0e::1"), UROCE_MULTICAST_QPN);
 	set_link(sim->a, false);
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 0);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 0);
 	for (unsigned int i = 0; i < 60; i++)
 		sim_post(other, UROCE_WR_SEND, 0, SIM_MTU);
 	sim_settle(sim);
@@ -162,8 +162,8 @@ static void datagrams_of_both_versions_are_refused_in_one_step(void **state)
 
 static void connection_is_made_once_the_link_is_up(void **state)
 {
-	static struct sim_side client = {.eager = true}, server = {.eager = true};
-	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});
+	static struct sim_cm_user client = {.auto_answer = true}, server = {.auto_answer = true};
+	struct sim *sim = sim_restart(state, &(struct sim_config){.cold_start = true});
 
 	set_link(sim->a, false);
 	sim_listen(sim, &server);

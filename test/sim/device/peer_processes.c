@@ -6,7 +6,7 @@
 
 static struct sim *share(void **state, uint8_t timeout)
 {
-	struct sim *sim = sim_restart(state, &(struct sim_config){.shared = true});
+	struct sim *sim = sim_restart(state, &(struct sim_config){.shared_device = true});
 
 	sim->attr.timeout = timeout;
 	sim->attr.retry = 2;
@@ -24,8 +24,8 @@ static void depart(struct sim *sim, unsigned int proc_slot)
 static void assert_peer_gone(struct sim *sim, uint64_t id)
 {
 	sim_advance(sim, 100000 * US);
-	assert_completes(sim->a->end->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
-	assert_string_equal(sim_status(sim->a->end).reason, "peer_gone");
+	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
+	assert_string_equal(sim_status(sim->a->ep).reason, "peer_gone");
 	assert_int_equal(sim_counter(sim->a, "retry_exceeded_err"), 1);
 }
 
@@ -33,16 +33,16 @@ static void peer_exit_fails_the_requests_to_that_proc_slot_without_retries(void 
 {
 	for (uint8_t timeout = 0; timeout <= 16; timeout += 16) {
 		struct sim *sim = share(state, timeout);
-		uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+		uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 
-		sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+		sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
 		depart(sim, sim->b->procs.proc_slot + 1);
 		sim_advance(sim, 101000 * US);
-		assert_empty(sim->a->end->send_cq);
+		assert_empty(sim->a->ep->send_cq);
 		depart(sim, sim->b->procs.proc_slot);
-		assert_empty(sim->a->end->send_cq);
+		assert_empty(sim->a->ep->send_cq);
 		assert_peer_gone(sim, id);
-		assert_completes(sim->a->end->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
+		assert_completes(sim->a->ep->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
 		assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), 0);
 	}
 }
@@ -56,9 +56,9 @@ static void late_news_of_a_peer_exit_spares_the_successor(void **state)
 	sim_reconnect(sim);
 	sim->a->procs.on_peer_exit(sim->a->procs.context, sim->b->procs.proc_slot, 1);
 	sim->a_to_b->cut = true;
-	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_advance(sim, 101000 * US);
-	assert_empty(sim->a->end->send_cq);
+	assert_empty(sim->a->ep->send_cq);
 	sim->a->procs.on_peer_exit(sim->a->procs.context, sim->b->procs.proc_slot, 2);
 	sim_advance(sim, SLACK);
 	assert_peer_gone(sim, id);
@@ -72,8 +72,8 @@ static void idle_qp_outlives_its_peer_until_it_sends(void **state)
 
 	depart(sim, sim->b->procs.proc_slot);
 	sim_advance(sim, SECONDS);
-	assert_state(sim->a->end, UROCE_QP_RTS);
-	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	assert_state(sim->a->ep, UROCE_QP_RTS);
+	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_advance(sim, SLACK);
 	assert_peer_gone(sim, id);
 }
@@ -81,7 +81,7 @@ static void idle_qp_outlives_its_peer_until_it_sends(void **state)
 static void peer_exit_ends_the_wait_for_a_receive(void **state)
 {
 	struct sim *sim = share(state, 0);
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 	sim_settle(sim);
 	depart(sim, sim->b->procs.proc_slot);
@@ -95,14 +95,14 @@ static void reset_forgets_the_peer_exit(void **state)
 	uint64_t id;
 
 	depart(sim, sim->b->procs.proc_slot);
-	sim_set_state(sim->a->end, UROCE_QP_RESET);
-	sim_set_state(sim->b->end, UROCE_QP_RESET);
-	sim_connect(sim->a->end, sim->b->end);
-	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_set_state(sim->a->ep, UROCE_QP_RESET);
+	sim_set_state(sim->b->ep, UROCE_QP_RESET);
+	sim_connect(sim->a->ep, sim->b->ep);
+	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_advance(sim, SLACK);
 	sim->a_to_b->cut = false;
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 }
 
 static void timeout_runs_while_there_is_no_room(void **state)
@@ -112,11 +112,11 @@ static void timeout_runs_while_there_is_no_room(void **state)
 	uint64_t id;
 
 	sim->a->port.room = 0;
-	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_advance(sim, 3 * timeout - SLACK);
-	assert_empty(sim->a->end->send_cq);
+	assert_empty(sim->a->ep->send_cq);
 	sim_advance(sim, 8 * SLACK);
-	assert_completes(sim->a->end->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
+	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
 	/* Nor was there room for an ARP request. */
 	assert_counters(sim->a, "local_ack_timeout_err=3 completer_retry_err=2 send_err=1 "
 				"retry_exceeded_err=1 req_cqe_error=1");
@@ -128,11 +128,11 @@ static void request_goes_on_when_room_comes_in_time(void **state)
 	uint64_t id;
 
 	sim->a->port.room = 0;
-	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
+	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
 	sim_advance(sim, UINT64_C(6000) << 10);
 	sim->a->port.room = SIM_UNLIMITED;
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_landed(sim->b, 0, 3 * SIM_MTU);
 	sim_advance(sim, SECONDS);
 	assert_counters(sim->a, "local_ack_timeout_err=1 completer_retry_err=1");
@@ -145,19 +145,19 @@ static void late_receive_is_waited_for_but_not_for_long(void **state)
 
 	sim->attr.rnr_retry = 0;
 	sim_reconnect(sim);
-	sim_post_recv(sim->b->end, 0, 8);
-	id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post_recv(sim->b->ep, 0, 8);
+	id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_advance(sim, 19000 * US);
-	sim_post_recv(sim->b->end, 0, 8);
+	sim_post_recv(sim->b->ep, 0, 8);
 	sim_advance(sim, 19000 * US);
-	assert_succeeds(sim->a->end->send_cq, id);
-	assert_succeeds(sim->a->end->send_cq, id + 1);
-	assert_empty(sim->a->end->send_cq);
+	assert_succeeds(sim->a->ep->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id + 1);
+	assert_empty(sim->a->ep->send_cq);
 	assert_counters(sim->b, "rdma_recvs=2");
 	sim_advance(sim, 2000 * US);
-	assert_completes(sim->a->end->send_cq, id + 2, UROCE_WC_RNR_RETRY_EXC_ERR);
+	assert_completes(sim->a->ep->send_cq, id + 2, UROCE_WC_RNR_RETRY_EXC_ERR);
 	assert_counters(sim->b, "rdma_recvs=2 send_rnr_err=1 out_of_buffer=1");
 	assert_int_equal(sim_counter(sim->b, "stalled_page_fault_ns"), 0);
 }

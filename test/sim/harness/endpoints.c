@@ -1,43 +1,43 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "sim.h"
 
-struct sim_end *sim_end_create(struct sim_node *node, unsigned int engine)
+struct sim_endpoint *sim_endpoint_create(struct sim_node *node, unsigned int engine)
 {
 	struct uroce_engine *holder = uroce_device_engine(node->device, engine);
 	struct uroce_qp_init init = node->sim->init;
-	struct sim_end *end = malloc(sizeof(*end));
+	struct sim_endpoint *ep = malloc(sizeof(*ep));
 
-	*end = (struct sim_end){.node = node, .next = node->ends};
-	assert_ok(uroce_cq_create(holder, node->sim->cq_depth, &end->send_cq));
-	assert_ok(uroce_cq_create(holder, node->sim->cq_depth, &end->recv_cq));
-	init.send_cq = end->send_cq;
-	init.recv_cq = end->recv_cq;
+	*ep = (struct sim_endpoint){.node = node, .next = node->endpoints};
+	assert_ok(uroce_cq_create(holder, node->sim->cq_depth, &ep->send_cq));
+	assert_ok(uroce_cq_create(holder, node->sim->cq_depth, &ep->recv_cq));
+	init.send_cq = ep->send_cq;
+	init.recv_cq = ep->recv_cq;
 	init.srq = node->srq;
-	init.context = end;
-	assert_ok(uroce_qp_create(node->pd, &init, &end->qp));
-	end->qpn = uroce_qp_number(end->qp);
-	node->ends = end;
-	return end;
+	init.context = ep;
+	assert_ok(uroce_qp_create(node->pd, &init, &ep->qp));
+	ep->qpn = uroce_qp_number(ep->qp);
+	node->endpoints = ep;
+	return ep;
 }
 
-void sim_ends_destroy(struct sim_node *node)
+void sim_endpoints_destroy(struct sim_node *node)
 {
-	while (node->ends != NULL) {
-		struct sim_end *end = node->ends;
+	while (node->endpoints != NULL) {
+		struct sim_endpoint *ep = node->endpoints;
 
-		node->ends = end->next;
-		if (end->qp != NULL)
-			uroce_qp_destroy(end->qp);
-		if (end->ah != NULL)
-			uroce_ah_destroy(end->ah);
-		assert_ok(uroce_cq_destroy(end->send_cq));
-		assert_ok(uroce_cq_destroy(end->recv_cq));
-		free(end);
+		node->endpoints = ep->next;
+		if (ep->qp != NULL)
+			uroce_qp_destroy(ep->qp);
+		if (ep->ah != NULL)
+			uroce_ah_destroy(ep->ah);
+		assert_ok(uroce_cq_destroy(ep->send_cq));
+		assert_ok(uroce_cq_destroy(ep->recv_cq));
+		free(ep);
 	}
-	node->end = NULL;
+	node->ep = NULL;
 }
 
-struct uroce_qp_attr sim_attr_to(const struct sim_end *peer)
+struct uroce_qp_attr sim_attr_to(const struct sim_endpoint *peer)
 {
 	struct uroce_qp_attr attr = peer->node->sim->attr;
 
@@ -47,24 +47,24 @@ struct uroce_qp_attr sim_attr_to(const struct sim_end *peer)
 	return attr;
 }
 
-void sim_aim(struct sim_end *end, struct uroce_addr peer, uint32_t qpn)
+void sim_set_ud_peer(struct sim_endpoint *ep, struct uroce_addr peer, uint32_t qpn)
 {
-	if (end->ah != NULL)
-		uroce_ah_destroy(end->ah);
-	assert_ok(uroce_ah_create(end->node->device, end->node->pd,
-				  &(struct uroce_ah_attr){.peer = peer}, &end->ah));
-	end->peer_qpn = qpn;
+	if (ep->ah != NULL)
+		uroce_ah_destroy(ep->ah);
+	assert_ok(uroce_ah_create(ep->node->device, ep->node->pd,
+				  &(struct uroce_ah_attr){.peer = peer}, &ep->ah));
+	ep->peer_qpn = qpn;
 }
 
-void sim_connect(struct sim_end *one, struct sim_end *other)
+void sim_connect(struct sim_endpoint *one, struct sim_endpoint *other)
 {
 	struct uroce_qp_attr to_other = sim_attr_to(other), to_one = sim_attr_to(one);
 
 	assert_ok(uroce_qp_connect(one->qp, &to_other));
 	assert_ok(uroce_qp_connect(other->qp, &to_one));
 	if (one->node->sim->init.type == UROCE_QP_UD) {
-		sim_aim(one, to_other.peer, other->qpn);
-		sim_aim(other, to_one.peer, one->qpn);
+		sim_set_ud_peer(one, to_other.peer, other->qpn);
+		sim_set_ud_peer(other, to_one.peer, one->qpn);
 	}
 }
 
@@ -72,14 +72,14 @@ void sim_reconnect_on(struct sim *sim, unsigned int engine)
 {
 	sim_settle(sim);
 	FOR_EACH (node, sim->nodes) {
-		sim_ends_destroy(node);
+		sim_endpoints_destroy(node);
 		memcpy(node->buffer, node->original, SIM_BUFFER);
 		/* A spare QP keeps the two QPNs apart, so that taking one for the other shows. */
 		if (node == sim->b)
-			sim_end_create(node, engine);
-		node->end = sim_end_create(node, engine);
+			sim_endpoint_create(node, engine);
+		node->ep = sim_endpoint_create(node, engine);
 	}
-	sim_connect(sim->a->end, sim->b->end);
+	sim_connect(sim->a->ep, sim->b->ep);
 	sim_settle(sim);
 	sim_clear(sim);
 }
@@ -95,17 +95,17 @@ void sim_reconnect_as(struct sim *sim, enum uroce_qp_type type)
 	sim_reconnect(sim);
 }
 
-struct uroce_qp_status sim_status(const struct sim_end *end)
+struct uroce_qp_status sim_status(const struct sim_endpoint *ep)
 {
 	struct uroce_qp_status status;
 
-	uroce_qp_query(end->qp, &status);
+	uroce_qp_query(ep->qp, &status);
 	return status;
 }
 
-void sim_set_state(struct sim_end *end, enum uroce_qp_state state)
+void sim_set_state(struct sim_endpoint *ep, enum uroce_qp_state state)
 {
-	assert_ok(uroce_qp_modify(end->qp, &(struct uroce_qp_attr){.state = state},
+	assert_ok(uroce_qp_modify(ep->qp, &(struct uroce_qp_attr){.state = state},
 				  UROCE_QP_ATTR_STATE));
 }
 
@@ -130,41 +130,41 @@ struct uroce_send_wr sim_wr(const struct sim_node *node, enum uroce_wr_opcode op
 	};
 }
 
-uint64_t sim_post(struct sim_end *end, enum uroce_wr_opcode opcode, uint32_t offset,
+uint64_t sim_post(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t offset,
 		  uint32_t length)
 {
-	struct uroce_sge sge = sim_sge(end->node, offset, length);
-	struct uroce_send_wr wr = sim_wr(end->node, opcode, &sge, offset);
+	struct uroce_sge sge = sim_sge(ep->node, offset, length);
+	struct uroce_send_wr wr = sim_wr(ep->node, opcode, &sge, offset);
 
-	if (end->ah != NULL) {
-		wr.ah = end->ah;
-		wr.remote_qpn = end->peer_qpn;
+	if (ep->ah != NULL) {
+		wr.ah = ep->ah;
+		wr.remote_qpn = ep->peer_qpn;
 		wr.remote_key = SIM_QKEY;
 	}
-	assert_ok(uroce_post_send(end->qp, &wr));
+	assert_ok(uroce_post_send(ep->qp, &wr));
 	return wr.wr_id;
 }
 
-uint64_t sim_post_recv(struct sim_end *end, uint32_t offset, uint32_t length)
+uint64_t sim_post_recv(struct sim_endpoint *ep, uint32_t offset, uint32_t length)
 {
-	struct uroce_sge sge = sim_sge(end->node, offset, length);
-	struct uroce_recv_wr wr = {++end->node->sim->last_wr_id, &sge, 1};
+	struct uroce_sge sge = sim_sge(ep->node, offset, length);
+	struct uroce_recv_wr wr = {++ep->node->sim->last_wr_id, &sge, 1};
 
-	assert_ok(end->node->srq != NULL ? uroce_post_srq_recv(end->node->srq, &wr)
-					 : uroce_post_recv(end->qp, &wr));
+	assert_ok(ep->node->srq != NULL ? uroce_post_srq_recv(ep->node->srq, &wr)
+					: uroce_post_recv(ep->qp, &wr));
 	return wr.wr_id;
 }
 
-uint64_t sim_post_with(struct sim_end *end, enum uroce_wr_opcode opcode, struct uroce_sge sge,
+uint64_t sim_post_with(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, struct uroce_sge sge,
 		       uint32_t key, uint64_t addr)
 {
-	struct uroce_send_wr wr = sim_wr(end->node, opcode, &sge, 0);
+	struct uroce_send_wr wr = sim_wr(ep->node, opcode, &sge, 0);
 
 	wr.imm = wr.remote_key = key;
 	wr.remote_addr = addr;
-	wr.ah = end->ah;
-	wr.remote_qpn = end->peer_qpn;
-	assert_ok(uroce_post_send(end->qp, &wr));
+	wr.ah = ep->ah;
+	wr.remote_qpn = ep->peer_qpn;
+	assert_ok(uroce_post_send(ep->qp, &wr));
 	return wr.wr_id;
 }
 
@@ -184,13 +184,13 @@ struct uroce_mw_binding sim_binding(const struct sim_node *node, struct uroce_mw
 					 node->iova + offset, length, SIM_ALL_REMOTE};
 }
 
-uint64_t sim_post_bind(struct sim_end *end, const struct uroce_mw_binding *binding)
+uint64_t sim_post_bind(struct sim_endpoint *ep, const struct uroce_mw_binding *binding)
 {
-	struct uroce_send_wr wr = sim_wr(end->node, UROCE_WR_BIND_MW, NULL, 0);
+	struct uroce_send_wr wr = sim_wr(ep->node, UROCE_WR_BIND_MW, NULL, 0);
 
 	wr.sge_count = 0;
 	wr.binding = binding;
-	assert_ok(uroce_post_send(end->qp, &wr));
+	assert_ok(uroce_post_send(ep->qp, &wr));
 	return wr.wr_id;
 }
 

@@ -9,7 +9,7 @@ struct sim *sim_restart_long(void **state, struct sim_config config)
 	config.addrs[1] = config.addrs[1] ?: LONG_B "/24";
 	sim = sim_restart(state, &config);
 	sim->attr.sq_psn = LONG_PSN;
-	if (!config.strangers)
+	if (!config.cold_start)
 		sim_reconnect(sim);
 	return sim;
 }
@@ -43,7 +43,7 @@ struct uroce_event check_event(const char *file, int line, const struct sim_node
 	return event;
 }
 
-void check_failed(const char *file, int line, struct sim_end *end, const char *reason,
+void check_failed(const char *file, int line, struct sim_endpoint *end, const char *reason,
 		  const char *const *phrases)
 {
 	struct uroce_qp_status status = sim_status(end);

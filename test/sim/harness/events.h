@@ -21,10 +21,10 @@ const char *sim_reasons(const struct sim_node *node);
 	check_event(SIM_HERE, node, qpn, reason, (const char *const[]){__VA_ARGS__, NULL})
 #define assert_no_event(node) assert_string_equal(sim_reasons(node), "")
 /* The same, for a QP that failed and says so itself. This destroys it, and the event stays. */
-#define assert_failed(end, reason, ...)                                                            \
-	check_failed(SIM_HERE, end, reason, (const char *const[]){__VA_ARGS__, NULL})
+#define assert_failed(ep, reason, ...)                                                             \
+	check_failed(SIM_HERE, ep, reason, (const char *const[]){__VA_ARGS__, NULL})
 
 struct uroce_event check_event(const char *file, int line, const struct sim_node *node,
 			       uint32_t qpn, const char *reason, const char *const *phrases);
-void check_failed(const char *file, int line, struct sim_end *end, const char *reason,
+void check_failed(const char *file, int line, struct sim_endpoint *end, const char *reason,
 		  const char *const *phrases);

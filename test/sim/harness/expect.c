@@ -39,7 +39,7 @@ static int index_of(const struct sim_node *node, const char *name)
 	return index_in(hw_counters(node), name);
 }
 
-void sim_switch(const struct sim_node *node, const char *pattern, bool on)
+void sim_enable_counters(const struct sim_node *node, const char *pattern, bool on)
 {
 	const struct uroce_stats_provider *table = uroce_stats_provider(hw_counters(node));
 	unsigned int indices[SIM_MAX_COUNTERS], count = 0;
@@ -74,12 +74,12 @@ uint64_t sim_set_counter(const struct sim_node *node, uint32_t set, const char *
 	return values[index_of(node, name)];
 }
 
-uint64_t sim_qp_counter(const struct sim_end *end, const char *name)
+uint64_t sim_qp_counter(const struct sim_endpoint *ep, const char *name)
 {
 	struct uroce_qp_summary summary;
 
-	assert_int_equal(uroce_device_list_qps(end->node->device, end->qpn, &summary, 1), 1);
-	assert_int_equal(summary.qpn, end->qpn);
+	assert_int_equal(uroce_device_list_qps(ep->node->device, ep->qpn, &summary, 1), 1);
+	assert_int_equal(summary.qpn, ep->qpn);
 	for (unsigned int i = 0; i < UROCE_QP_COUNTERS; i++)
 		if (strcmp(uroce_qp_counter_name(i), name) == 0)
 			return summary.counters[i];

@@ -168,14 +168,13 @@ void frame_resize(struct sim_bytes *frame, uint32_t length)
 	frame_mend(frame);
 }
 
-static uint8_t *start_ethernet(struct sim_bytes *frame, const struct sim_route *route,
-			       uint16_t type)
+static uint8_t *start_ethernet(struct sim_bytes *frame, const struct sim_path *path, uint16_t type)
 {
 	memset(frame, 0, sizeof(*frame));
-	memcpy(frame->data, route->to.mac, 6);
-	memcpy(frame->data + 6, route->from.mac, 6);
-	if (route->vlan != 0)
-		put_be(frame->data + AT_ETHERTYPE, 4, 0x81000000 | route->vlan);
+	memcpy(frame->data, path->to.mac, 6);
+	memcpy(frame->data + 6, path->from.mac, 6);
+	if (path->vlan != 0)
+		put_be(frame->data + AT_ETHERTYPE, 4, 0x81000000 | path->vlan);
 
 	uint8_t *l3 = frame->data + frame_l3_offset(frame->data);
 
@@ -183,17 +182,17 @@ static uint8_t *start_ethernet(struct sim_bytes *frame, const struct sim_route *
 	return l3;
 }
 
-uint8_t *frame_start_ip(struct sim_bytes *frame, const struct sim_route *route, uint8_t protocol,
+uint8_t *frame_start_ip(struct sim_bytes *frame, const struct sim_path *path, uint8_t protocol,
 			uint8_t traffic_class)
 {
-	uint8_t *ip = start_ethernet(frame, route, host_is_ipv6(&route->to) ? 0x86dd : 0x0800);
+	uint8_t *ip = start_ethernet(frame, path, host_is_ipv6(&path->to) ? 0x86dd : 0x0800);
 
-	if (host_is_ipv6(&route->to)) {
+	if (host_is_ipv6(&path->to)) {
 		put_be(ip, 4, 0x60012345 | traffic_class << 20);
 		ip[6] = protocol;
 		ip[7] = 64;
-		memcpy(ip + 8, route->from.ip6, 16);
-		memcpy(ip + 24, route->to.ip6, 16);
+		memcpy(ip + 8, path->from.ip6, 16);
+		memcpy(ip + 24, path->to.ip6, 16);
 		return ip + 40;
 	}
 	ip[0] = 0x45;
@@ -202,24 +201,24 @@ uint8_t *frame_start_ip(struct sim_bytes *frame, const struct sim_route *route, 
 	ip[6] = 0x40;
 	ip[8] = 64;
 	ip[9] = protocol;
-	put_be(ip + 12, 4, route->from.ip);
-	put_be(ip + 16, 4, route->to.ip);
+	put_be(ip + 12, 4, path->from.ip);
+	put_be(ip + 16, 4, path->to.ip);
 	return ip + 20;
 }
 
-void frame_make_arp(struct sim_bytes *frame, const struct sim_route *route, uint16_t operation)
+void frame_make_arp(struct sim_bytes *frame, const struct sim_path *path, uint16_t operation)
 {
-	uint8_t *arp = start_ethernet(frame, route, 0x0806);
+	uint8_t *arp = start_ethernet(frame, path, 0x0806);
 
 	put_be(arp, 6, 0x000108000604);
 	put_be(arp + 6, 2, operation);
-	memcpy(arp + 8, route->from.mac, 6);
-	put_be(arp + 14, 4, route->from.ip);
-	put_be(arp + 24, 4, route->to.ip);
+	memcpy(arp + 8, path->from.mac, 6);
+	put_be(arp + 14, 4, path->from.ip);
+	put_be(arp + 24, 4, path->to.ip);
 	if (operation == SIM_ARP_REQUEST)
 		memset(frame->data, 0xff, 6);
 	else
-		memcpy(arp + 18, route->to.mac, 6);
+		memcpy(arp + 18, path->to.mac, 6);
 	frame->length = arp + 28 - frame->data;
 }
 
@@ -236,29 +235,29 @@ void frame_resize_icmp(struct sim_bytes *frame, uint32_t length)
 	frame_mend_ip(frame);
 }
 
-void frame_make_discovery(struct sim_bytes *frame, const struct sim_route *route, uint8_t type)
+void frame_make_discovery(struct sim_bytes *frame, const struct sim_path *path, uint8_t type)
 {
 	uint8_t group[16] = {0xff, 0x02, [11] = 0x01, 0xff}, *icmp;
 	bool asks = type == SIM_SOLICITATION;
-	struct sim_route way = *route;
+	struct sim_path way = *path;
 
-	memcpy(group + 13, route->to.ip6 + 13, 3);
+	memcpy(group + 13, path->to.ip6 + 13, 3);
 	if (asks)
 		way.to = host_of_group(group);
 	icmp = frame_start_ip(frame, &way, 58, 0);
 	icmp[7 - 40] = 255;
 	icmp[0] = type;
 	icmp[4] = asks ? 0 : 0x60;
-	memcpy(icmp + 8, asks ? route->to.ip6 : route->from.ip6, 16);
+	memcpy(icmp + 8, asks ? path->to.ip6 : path->from.ip6, 16);
 	put_be(icmp + 24, 2, asks ? 0x0101 : 0x0201);
-	memcpy(icmp + 26, route->from.mac, 6);
+	memcpy(icmp + 26, path->from.mac, 6);
 	frame_resize_icmp(frame, icmp + 32 - frame->data);
 }
 
-void frame_make_ping(struct sim_bytes *frame, const struct sim_route *route, uint32_t length)
+void frame_make_ping(struct sim_bytes *frame, const struct sim_path *path, uint32_t length)
 {
-	bool ipv6 = host_is_ipv6(&route->to);
-	uint8_t *icmp = frame_start_ip(frame, route, ipv6 ? 58 : 1, 0);
+	bool ipv6 = host_is_ipv6(&path->to);
+	uint8_t *icmp = frame_start_ip(frame, path, ipv6 ? 58 : 1, 0);
 
 	icmp[0] = ipv6 ? 128 : 8;
 	put_be(icmp + 4, 4, 0xbeef0001);

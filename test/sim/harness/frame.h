@@ -5,7 +5,7 @@
 #include "packet.h"
 
 /* Clears the frame, and writes its Ethernet and IP headers. Returns their end. */
-uint8_t *frame_start_ip(struct sim_bytes *frame, const struct sim_route *route, uint8_t protocol,
+uint8_t *frame_start_ip(struct sim_bytes *frame, const struct sim_path *path, uint8_t protocol,
 			uint8_t traffic_class);
 uint8_t frame_traffic_class(const uint8_t *frame);
 /* Fails the test unless a RoCE frame's IP header, UDP header and ICRC are right. */

@@ -72,10 +72,10 @@ static const struct field {
 	FIELD(IMM, 4, imm),
 };
 
-void frame_make_roce(struct sim_bytes *frame, const struct sim_route *route,
+void frame_make_roce(struct sim_bytes *frame, const struct sim_path *path,
 		     const struct sim_packet *packet)
 {
-	uint8_t *udp = frame_start_ip(frame, route, 17, packet->traffic_class);
+	uint8_t *udp = frame_start_ip(frame, path, 17, packet->traffic_class);
 	uint8_t *bth = udp + 8, *at = bth + 12;
 	uint32_t pad = -packet->length % 4;
 

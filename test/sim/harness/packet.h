@@ -77,7 +77,7 @@ struct sim_host {
 	uint8_t ip6[16]; /* unless this is all zeros, the host speaks IPv6 */
 };
 
-struct sim_route {
+struct sim_path {
 	struct sim_host from, to;
 	uint16_t vlan;
 };
@@ -124,12 +124,12 @@ uint16_t frame_l4_checksum(const uint8_t *frame, uint32_t length);
 void frame_set_ecn_mark(uint8_t *frame);
 bool frame_is_roce(const uint8_t *frame, uint32_t length);
 
-void frame_make_roce(struct sim_bytes *frame, const struct sim_route *route,
+void frame_make_roce(struct sim_bytes *frame, const struct sim_path *path,
 		     const struct sim_packet *packet);
-void frame_make_arp(struct sim_bytes *frame, const struct sim_route *route, uint16_t operation);
+void frame_make_arp(struct sim_bytes *frame, const struct sim_path *path, uint16_t operation);
 /* A solicitation goes to the target's solicited-node group. */
-void frame_make_discovery(struct sim_bytes *frame, const struct sim_route *route, uint8_t type);
-void frame_make_ping(struct sim_bytes *frame, const struct sim_route *route, uint32_t length);
+void frame_make_discovery(struct sim_bytes *frame, const struct sim_path *path, uint8_t type);
+void frame_make_ping(struct sim_bytes *frame, const struct sim_path *path, uint32_t length);
 /* After an edit, these mend the IP checksum; that and the ICRC; those and the lengths. */
 void frame_mend_ip(struct sim_bytes *frame);
 void frame_mend(struct sim_bytes *frame);

@@ -185,7 +185,7 @@ bool stores_at(const struct sim_node *node, enum uroce_wr_opcode opcode)
 	return is_atomic(opcode) || (opcode == UROCE_WR_READ) == (node == node->sim->a);
 }
 
-uint64_t paged_post(struct sim_end *from, struct sim_end *to, enum uroce_wr_opcode opcode,
+uint64_t paged_post(struct sim_endpoint *from, struct sim_endpoint *to, enum uroce_wr_opcode opcode,
 		    struct uroce_sge local, struct uroce_sge remote)
 {
 	struct uroce_send_wr wr = sim_wr(from->node, opcode, &local, 0);
@@ -208,7 +208,7 @@ uint64_t region_post(const struct region *region, enum uroce_wr_opcode opcode, u
 
 	sges[region->node == sim->b] = region_sge(region, offset, length);
 	sges[region->node == sim->a] = sim_sge(region->node->peer, 0, length);
-	return paged_post(sim->a->end, sim->b->end, opcode, sges[0], sges[1]);
+	return paged_post(sim->a->ep, sim->b->ep, opcode, sges[0], sges[1]);
 }
 
 void region_use(const struct region *region, enum uroce_wr_opcode opcode, uint64_t offset,
@@ -218,9 +218,9 @@ void region_use(const struct region *region, enum uroce_wr_opcode opcode, uint64
 	uint64_t id = region_post(region, opcode, offset, length);
 
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	if (takes_receive(opcode))
-		assert_int_equal(assert_succeeds(sim->b->end->recv_cq, id).byte_len, length);
+		assert_int_equal(assert_succeeds(sim->b->ep->recv_cq, id).byte_len, length);
 }
 
 uint64_t region_counter(const struct region *region, const char *name)

@@ -81,7 +81,7 @@ int region_advise(const struct region *region, uint64_t offset, uint64_t length,
 		  enum uroce_advice advice, bool wait);
 
 /* Posts a request, and at `to` the receive that it needs. Atomics add 1, or swap 0 for 1. */
-uint64_t paged_post(struct sim_end *from, struct sim_end *to, enum uroce_wr_opcode opcode,
+uint64_t paged_post(struct sim_endpoint *from, struct sim_endpoint *to, enum uroce_wr_opcode opcode,
 		    struct uroce_sge local, struct uroce_sge remote);
 /* Between the region and the start of the peer's ordinary buffer; a asks. Returns its id. */
 uint64_t region_post(const struct region *region, enum uroce_wr_opcode opcode, uint64_t offset,

@@ -108,8 +108,8 @@ void replay_open(void **state, struct replay *replay)
 	replay->node = &replay->sim->nodes[replay->side];
 	runner_case("%s, side %d", replay->name, replay->side);
 	read_notes(replay);
-	sim_script(replay->node->peer);
-	sim_ends_destroy(replay->node);
+	sim_impersonate(replay->node->peer);
+	sim_endpoints_destroy(replay->node);
 }
 
 void replay_move_buffer(struct replay *replay, uint64_t iova)
@@ -222,7 +222,7 @@ static void allow_differences(struct replay *replay, struct sim_bytes *recorded,
 		memcpy(udp + BTH_PSN, sent + BTH_PSN, 3);
 		allow_in_mad(replay, udp + MAD, sent + MAD);
 	} else if (is_datagram) {
-		put_be(udp + DETH_SOURCE_QPN, 3, replay->node->end->qpn);
+		put_be(udp + DETH_SOURCE_QPN, 3, replay->node->ep->qpn);
 	}
 	frame_resize(recorded, recorded->length);
 }
@@ -260,7 +260,7 @@ static void deliver_frame(struct replay *replay, struct sim_bytes *frame,
 	if (packet->dest_qpn == 1)
 		translate_mad(replay, udp + MAD);
 	else
-		put_be(udp + BTH_DEST_QPN, 3, replay->node->end->qpn);
+		put_be(udp + BTH_DEST_QPN, 3, replay->node->ep->qpn);
 	if (packet->key != 0)
 		put_be(udp + RETH_KEY, 4, packet->key ^ right_key ^ replay->node->key);
 	frame_mend(frame);

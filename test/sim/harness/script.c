@@ -1,23 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "sim.h"
 
-void sim_script(struct sim_node *node)
+void sim_impersonate(struct sim_node *node)
 {
 	node->peer->port.out.cut = true;
 }
 
-struct sim_route sim_route_to(const struct sim_node *node)
+struct sim_path sim_path_to(const struct sim_node *node)
 {
-	return (struct sim_route){node->peer->host, node->host, node->sim->config.vlan};
+	return (struct sim_path){node->peer->host, node->host, node->sim->config.vlan};
 }
 
 void sim_make(struct sim_bytes *frame, const struct sim_node *to, struct sim_packet packet)
 {
-	struct sim_route route = sim_route_to(to);
+	struct sim_path path = sim_path_to(to);
 
 	packet.psn = (to->sim->attr.sq_psn + packet.psn) & SIM_PSN_MASK;
-	packet.dest_qpn = packet.dest_qpn ?: to->end->qpn;
-	frame_make_roce(frame, &route, &packet);
+	packet.dest_qpn = packet.dest_qpn ?: to->ep->qpn;
+	frame_make_roce(frame, &path, &packet);
 }
 
 void sim_inject_frame(struct sim_node *to, const struct sim_bytes *frame)
@@ -34,7 +34,7 @@ void sim_inject_packet(struct sim_node *to, struct sim_packet packet)
 	sim_inject_frame(to, &frame);
 }
 
-void sim_replay(struct sim_lane *lane, unsigned int index)
+void sim_redeliver(struct sim_lane *lane, unsigned int index)
 {
 	assert_true(index < lane->count);
 	sim_port_deliver(lane->to, lane->log[index]->data, lane->log[index]->length);

@@ -149,7 +149,7 @@ static void open_node(struct sim *sim, unsigned int index)
 	if (node == sim->b && sim->config.b_link_mtu != 0)
 		node->port.link.mtu = sim->config.b_link_mtu;
 	node->port.link.capacity = sim->config.capacity ?: node->port.link.capacity;
-	if (sim->config.shared)
+	if (sim->config.shared_device)
 		share_link(node, index + 1);
 	open_device(node, index);
 
@@ -166,7 +166,7 @@ static void open_node(struct sim *sim, unsigned int index)
 static void close_node(struct sim_node *node)
 {
 	stats_store_note_moves(node->device);
-	sim_ends_destroy(node);
+	sim_endpoints_destroy(node);
 	if (node->srq != NULL)
 		assert_ok(uroce_srq_destroy(node->srq));
 	while (node->window_count > 0)
@@ -193,13 +193,13 @@ void sim_restart_node(struct sim_node *node)
 
 static void introduce(struct sim_node *node)
 {
-	struct sim_route route = sim_route_to(node);
+	struct sim_path path = sim_path_to(node);
 	struct sim_bytes frame;
 
 	if (host_is_ipv6(&node->host))
-		frame_make_discovery(&frame, &route, SIM_SOLICITATION);
+		frame_make_discovery(&frame, &path, SIM_SOLICITATION);
 	else
-		frame_make_arp(&frame, &route, SIM_ARP_REQUEST);
+		frame_make_arp(&frame, &path, SIM_ARP_REQUEST);
 	sim_inject_frame(node, &frame);
 }
 
@@ -228,7 +228,7 @@ static struct sim *open_sim(const struct sim_config *config)
 
 	open_node(sim, 0);
 	open_node(sim, 1);
-	if (!config->strangers) {
+	if (!config->cold_start) {
 		introduce(sim->a);
 		introduce(sim->b);
 		sim_reconnect(sim);
@@ -346,8 +346,8 @@ void sim_advance(struct sim *sim, uint64_t ns)
 static bool has_sends(const struct sim *sim)
 {
 	FOR_EACH (node, sim->nodes)
-		for (const struct sim_end *end = node->ends; end != NULL; end = end->next)
-			if (end->qp != NULL && sim_status(end).sends_queued > 0)
+		for (const struct sim_endpoint *ep = node->endpoints; ep != NULL; ep = ep->next)
+			if (ep->qp != NULL && sim_status(ep).sends_queued > 0)
 				return true;
 	return false;
 }

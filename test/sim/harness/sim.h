@@ -32,14 +32,14 @@
 #define SIM_QKEY 0x1badcafe
 
 /* One end of a connection. */
-struct sim_end {
+struct sim_endpoint {
 	struct sim_node *node;
 	struct uroce_cq *send_cq, *recv_cq;
 	struct uroce_qp *qp;
 	uint32_t qpn;
 	struct uroce_ah *ah; /* UD: where sim_post sends */
 	uint32_t peer_qpn;
-	struct sim_end *next;
+	struct sim_endpoint *next;
 };
 
 struct sim_node {
@@ -57,8 +57,8 @@ struct sim_node {
 	struct uroce_mr *mr;
 	uint32_t key;
 	uint64_t iova;
-	struct sim_end *end; /* the default one */
-	struct sim_end *ends;
+	struct sim_endpoint *ep; /* the default one */
+	struct sim_endpoint *endpoints;
 	struct uroce_srq *srq; /* for the next ends, or NULL; it goes with the node */
 	struct uroce_mw *windows[SIM_MAX_WINDOWS];
 	unsigned int window_count;
@@ -82,8 +82,8 @@ struct sim_config {
 	const char *more_addrs[2][3];
 	bool ipv6;		 /* makes the default 2001:db8::1/64 and 2001:db8::2/64 */
 	const char *gateways[2]; /* none */
-	bool strangers;		 /* no ARP has passed yet, and no QP exists */
-	bool shared;		 /* the two are processes of one device, at seats 1 and 2 */
+	bool cold_start;	 /* no ARP has passed yet, and no QP exists */
+	bool shared_device;	 /* the two are processes of one device, at seats 1 and 2 */
 	/* Changes what a node's device is opened with, such as its link. */
 	void (*adapt)(struct sim_node *node, struct uroce_device_config *device);
 };
@@ -141,8 +141,8 @@ void sim_impair(struct sim_lane *lane, unsigned int loss, unsigned int duplicati
 /* The scripted peer: script.c */
 
 /* The node hears nothing more, so that the test can speak in its name. */
-void sim_script(struct sim_node *node);
-struct sim_route sim_route_to(const struct sim_node *node);
+void sim_impersonate(struct sim_node *node);
+struct sim_path sim_path_to(const struct sim_node *node);
 /* A frame from the node's peer. The PSN is relative to the first; QPN 0 is the default end. */
 void sim_make(struct sim_bytes *frame, const struct sim_node *to, struct sim_packet packet);
 /* These deliver and settle. */
@@ -150,41 +150,41 @@ void sim_inject_frame(struct sim_node *to, const struct sim_bytes *frame);
 void sim_inject_packet(struct sim_node *to, struct sim_packet packet);
 #define sim_inject(to, ...) sim_inject_packet(to, (struct sim_packet){.opcode = __VA_ARGS__})
 /* Delivers a logged frame again. */
-void sim_replay(struct sim_lane *lane, unsigned int index);
+void sim_redeliver(struct sim_lane *lane, unsigned int index);
 
 /* QPs and work requests: ends.c */
 
-struct sim_end *sim_end_create(struct sim_node *node, unsigned int engine);
-void sim_ends_destroy(struct sim_node *node);
-struct uroce_qp_attr sim_attr_to(const struct sim_end *peer);
-void sim_connect(struct sim_end *one, struct sim_end *other);
+struct sim_endpoint *sim_endpoint_create(struct sim_node *node, unsigned int engine);
+void sim_endpoints_destroy(struct sim_node *node);
+struct uroce_qp_attr sim_attr_to(const struct sim_endpoint *peer);
+void sim_connect(struct sim_endpoint *one, struct sim_endpoint *other);
 /* Back to a test's start, but with today's `init` and `attr`. The default ends go on `engine`. */
 void sim_reconnect_on(struct sim *sim, unsigned int engine);
 void sim_reconnect(struct sim *sim);
 /* The same, with QPs of this type. */
 void sim_reconnect_as(struct sim *sim, enum uroce_qp_type type);
 /* From now on a UD end sends to this host or group. */
-void sim_aim(struct sim_end *end, struct uroce_addr peer, uint32_t qpn);
-struct uroce_qp_status sim_status(const struct sim_end *end);
-void sim_set_state(struct sim_end *end, enum uroce_qp_state state);
+void sim_set_ud_peer(struct sim_endpoint *ep, struct uroce_addr peer, uint32_t qpn);
+struct uroce_qp_status sim_status(const struct sim_endpoint *ep);
+void sim_set_state(struct sim_endpoint *ep, enum uroce_qp_state state);
 
 struct uroce_sge sim_sge(const struct sim_node *node, uint32_t offset, uint32_t length);
 /* A signalled request between `sge` and the peer's buffer at `offset`, with the next id. */
 struct uroce_send_wr sim_wr(const struct sim_node *node, enum uroce_wr_opcode opcode,
 			    const struct uroce_sge *sge, uint32_t offset);
 /* These use the same offset in both buffers, and return the request's id. Atomics add 1. */
-uint64_t sim_post(struct sim_end *end, enum uroce_wr_opcode opcode, uint32_t offset,
+uint64_t sim_post(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t offset,
 		  uint32_t length);
-uint64_t sim_post_recv(struct sim_end *end, uint32_t offset, uint32_t length);
+uint64_t sim_post_recv(struct sim_endpoint *ep, uint32_t offset, uint32_t length);
 /* A signalled request for the peer's memory that `key` and `addr` name. */
-uint64_t sim_post_with(struct sim_end *end, enum uroce_wr_opcode opcode, struct uroce_sge sge,
+uint64_t sim_post_with(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, struct uroce_sge sge,
 		       uint32_t key, uint64_t addr);
 /* A window that goes with its node. */
 struct uroce_mw *sim_window(struct sim_node *node, enum uroce_mw_type type);
 /* Of a part of the node's buffer, with every right, and with the window's next key. */
 struct uroce_mw_binding sim_binding(const struct sim_node *node, struct uroce_mw *window,
 				    uint32_t offset, uint32_t length);
-uint64_t sim_post_bind(struct sim_end *end, const struct uroce_mw_binding *binding);
+uint64_t sim_post_bind(struct sim_endpoint *ep, const struct uroce_mw_binding *binding);
 /* The 64-bit word at `offset` of the node's buffer. */
 uint64_t *sim_word(const struct sim_node *node, uint32_t offset);
 
@@ -198,12 +198,12 @@ int sim_set_auto_mode(struct sim_node *node, unsigned int mode);
 
 struct uroce_stats_group *sim_group(const struct sim_node *node, const char *name);
 /* Switches the optional counters that match a shell pattern. */
-void sim_switch(const struct sim_node *node, const char *pattern, bool on);
+void sim_enable_counters(const struct sim_node *node, const char *pattern, bool on);
 /* Its increase since sim_clear. */
 uint64_t sim_counter(const struct sim_node *node, const char *name);
 void sim_read_counters(const struct sim_node *node, int engine, uint64_t *values);
 uint64_t sim_set_counter(const struct sim_node *node, uint32_t set, const char *name);
-uint64_t sim_qp_counter(const struct sim_end *end, const char *name);
+uint64_t sim_qp_counter(const struct sim_endpoint *ep, const char *name);
 /* In any group, since the last call. */
 void assert_no_counter_fell(struct sim_node *node);
 /* Each frame that the port delivered is under one name. */
@@ -228,7 +228,7 @@ void assert_accounted(const struct sim_node *node);
 #define assert_completes(cq, wr_id, status) check_completion(SIM_HERE, cq, wr_id, status)
 #define assert_succeeds(cq, wr_id) assert_completes(cq, wr_id, UROCE_WC_SUCCESS)
 #define assert_empty(cq) assert_int_equal(uroce_cq_poll(cq, &(struct uroce_wc){0}, 1), 0)
-#define assert_state(end, expected) assert_int_equal(sim_status(end).attr.state, expected)
+#define assert_state(ep, expected) assert_int_equal(sim_status(ep).attr.state, expected)
 /* The node's buffer has its peer's pattern in this range, and its own everywhere else. */
 #define assert_landed(node, offset, length) check_landed(SIM_HERE, node, offset, length)
 #define assert_untouched(node) assert_landed(node, 0, 0)

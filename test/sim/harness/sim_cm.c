@@ -21,7 +21,7 @@ void sim_record_event(const struct uroce_cm_event *event)
 		[UROCE_CM_DISCONNECTED] = "disconnected",
 		[UROCE_CM_TIME_WAIT_EXIT] = "time_wait_exit",
 	};
-	struct sim_side *side = event->context;
+	struct sim_cm_user *side = event->context;
 
 	add_word(side->events, sizeof(side->events), names[event->type]);
 	if (event->type == UROCE_CM_REQUEST)
@@ -33,9 +33,9 @@ void sim_record_event(const struct uroce_cm_event *event)
 	}
 	side->reject_reason = event->reject_reason;
 	snprintf(side->detail, sizeof(side->detail), "%s", event->detail ?: "");
-	if (side->eager && event->type == UROCE_CM_REQUEST)
+	if (side->auto_answer && event->type == UROCE_CM_REQUEST)
 		sim_accept(side);
-	if (side->eager && event->type == UROCE_CM_REPLY)
+	if (side->auto_answer && event->type == UROCE_CM_REPLY)
 		assert_ok(uroce_cm_establish(side->id));
 }
 
@@ -44,7 +44,7 @@ struct uroce_cm *sim_cm(const struct sim_node *node)
 	return uroce_device_cm(node->device);
 }
 
-struct uroce_cm_listener *sim_listen(struct sim *sim, struct sim_side *server)
+struct uroce_cm_listener *sim_listen(struct sim *sim, struct sim_cm_user *server)
 {
 	struct uroce_cm_listener *listener;
 
@@ -52,7 +52,7 @@ struct uroce_cm_listener *sim_listen(struct sim *sim, struct sim_side *server)
 	return listener;
 }
 
-int sim_try_connect(struct sim *sim, struct sim_side *client)
+int sim_try_connect(struct sim *sim, struct sim_cm_user *client)
 {
 	struct uroce_cm_path path = {sim_host_addr(&sim->b->host), SIM_PORT, .timeout = 16,
 				     .retry = 7};
@@ -62,7 +62,7 @@ int sim_try_connect(struct sim *sim, struct sim_side *client)
 				&client->id);
 }
 
-void sim_accept(struct sim_side *server)
+void sim_accept(struct sim_cm_user *server)
 {
 	assert_ok(uroce_cm_accept(server->id, &(struct uroce_cm_params){.qpn = 0x3d}));
 }

@@ -33,9 +33,9 @@ struct sim_mad {
 };
 
 /* One user of one id. An id that is left at the end goes with its device. */
-struct sim_side {
+struct sim_cm_user {
 	struct uroce_cm_id *id;
-	bool eager;	  /* accepts or establishes from within the handler */
+	bool auto_answer; /* accepts or establishes from within the handler */
 	char events[128]; /* as in "request established" */
 	uint8_t data[UROCE_CM_ESTABLISH_DATA];
 	uint32_t data_length;
@@ -43,13 +43,13 @@ struct sim_side {
 	char detail[UROCE_DETAIL_LENGTH];
 };
 
-/* A handler, whose context is a struct sim_side. */
+/* A handler, whose context is a struct sim_cm_user. */
 void sim_record_event(const struct uroce_cm_event *event);
 struct uroce_cm *sim_cm(const struct sim_node *node);
 /* Node b listens, and node a connects. */
-struct uroce_cm_listener *sim_listen(struct sim *sim, struct sim_side *server);
-int sim_try_connect(struct sim *sim, struct sim_side *client);
-void sim_accept(struct sim_side *server);
+struct uroce_cm_listener *sim_listen(struct sim *sim, struct sim_cm_user *server);
+int sim_try_connect(struct sim *sim, struct sim_cm_user *client);
+void sim_accept(struct sim_cm_user *server);
 
 /* The message in a capture's frame, counted from 0. */
 struct sim_mad sim_rxe_mad(const char *capture, unsigned int index);

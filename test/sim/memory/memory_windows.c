@@ -12,29 +12,29 @@ static struct uroce_mw_binding new_binding(struct sim *sim, enum uroce_mw_type t
 
 static void bind_window(struct sim *sim, const struct uroce_mw_binding *binding)
 {
-	uint64_t id = sim_post_bind(sim->b->end, binding);
+	uint64_t id = sim_post_bind(sim->b->ep, binding);
 
 	sim_settle(sim);
-	assert_int_equal(assert_succeeds(sim->b->end->send_cq, id).opcode, UROCE_WC_BIND_MW);
+	assert_int_equal(assert_succeeds(sim->b->ep->send_cq, id).opcode, UROCE_WC_BIND_MW);
 }
 
 /* Node a's own bytes are at AT. */
-static enum uroce_wc_status use(struct sim_end *end, enum uroce_wr_opcode opcode, uint32_t key,
+static enum uroce_wc_status use(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t key,
 				uint64_t addr, uint32_t length)
 {
 	struct uroce_wc wc;
 
-	sim_post_with(end, opcode, sim_sge(end->node, AT, length), key, addr);
-	sim_run(end->node->sim);
-	assert_int_equal(uroce_cq_poll(end->send_cq, &wc, 1), 1);
+	sim_post_with(ep, opcode, sim_sge(ep->node, AT, length), key, addr);
+	sim_run(ep->node->sim);
+	assert_int_equal(uroce_cq_poll(ep->send_cq, &wc, 1), 1);
 	return wc.status;
 }
 
 static void assert_denied(struct sim *sim, enum uroce_wr_opcode opcode, uint32_t key, uint64_t addr,
 			  const char *phrase)
 {
-	assert_int_equal(use(sim->a->end, opcode, key, addr, 8), UROCE_WC_REM_ACCESS_ERR);
-	assert_non_null(strstr(sim_status(sim->b->end).detail, phrase));
+	assert_int_equal(use(sim->a->ep, opcode, key, addr, 8), UROCE_WC_REM_ACCESS_ERR);
+	assert_non_null(strstr(sim_status(sim->b->ep).detail, phrase));
 	assert_untouched(sim->b);
 	sim_reconnect(sim);
 }
@@ -51,7 +51,7 @@ static void window_gives_rights_that_its_region_lacks(void **state)
 		bind_window(sim, &binding);
 		assert_int_equal(uroce_mw_key(b->windows[0]), binding.key);
 		assert_counters(b, "sent_pkts=0");
-		assert_ok(use(sim->a->end, UROCE_WR_WRITE, binding.key, binding.addr, SIZE));
+		assert_ok(use(sim->a->ep, UROCE_WR_WRITE, binding.key, binding.addr, SIZE));
 		assert_landed(b, AT, SIZE);
 	}
 }
@@ -70,7 +70,7 @@ static void window_keeps_to_its_range_its_rights_and_its_key(void **state)
 	assert_denied(sim, UROCE_WR_FETCH_ADD, binding.key, binding.addr, "does not allow");
 	assert_denied(sim, UROCE_WR_READ, binding.key ^ 2, binding.addr, "names no");
 	/* It has outlived the QP that bound it. */
-	assert_ok(use(sim->a->end, UROCE_WR_READ, binding.key, binding.addr, SIZE));
+	assert_ok(use(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, SIZE));
 	assert_landed(sim->a, AT, SIZE);
 }
 
@@ -83,7 +83,7 @@ static void type_1_is_moved_and_unbound_by_binding_again(void **state)
 	second = sim_binding(sim->b, sim->b->windows[0], 0, 8);
 	bind_window(sim, &second);
 	assert_denied(sim, UROCE_WR_WRITE, first.key, first.addr, "names no");
-	assert_ok(use(sim->a->end, UROCE_WR_READ, second.key, second.addr, 8));
+	assert_ok(use(sim->a->ep, UROCE_WR_READ, second.key, second.addr, 8));
 	second.length = 0;
 	bind_window(sim, &second);
 	assert_denied(sim, UROCE_WR_READ, second.key, second.addr, "bound");
@@ -93,7 +93,8 @@ static void type_2_serves_only_the_qp_that_bound_it(void **state)
 {
 	struct sim *sim = *state;
 	struct uroce_mw_binding binding = new_binding(sim, UROCE_MW_TYPE_2);
-	struct sim_end *a = sim_end_create(sim->a, 0), *b = sim_end_create(sim->b, 0);
+	struct sim_endpoint *a = sim_endpoint_create(sim->a, 0),
+			    *b = sim_endpoint_create(sim->b, 0);
 
 	sim_connect(a, b);
 	bind_window(sim, &binding);
@@ -101,7 +102,7 @@ static void type_2_serves_only_the_qp_that_bound_it(void **state)
 			 UROCE_WC_REM_ACCESS_ERR);
 	assert_failed(b, "access_denied", "another QP");
 	assert_untouched(sim->b);
-	assert_ok(use(sim->a->end, UROCE_WR_WRITE, binding.key, binding.addr, 8));
+	assert_ok(use(sim->a->ep, UROCE_WR_WRITE, binding.key, binding.addr, 8));
 }
 
 static void zero_based_window_is_addressed_by_offset(void **state)
@@ -113,15 +114,15 @@ static void zero_based_window_is_addressed_by_offset(void **state)
 	bind_window(sim, &binding);
 	/* The read is asked for again, from its middle. */
 	sim_drop_nth(sim->b_to_a, 2);
-	assert_ok(use(sim->a->end, UROCE_WR_READ, binding.key, 0, SIZE));
+	assert_ok(use(sim->a->ep, UROCE_WR_READ, binding.key, 0, SIZE));
 	assert_landed(sim->a, AT, SIZE);
 	memcpy(sim->a->buffer, sim->a->original, SIM_BUFFER);
-	assert_ok(use(sim->a->end, UROCE_WR_WRITE, binding.key, 0, SIZE));
+	assert_ok(use(sim->a->ep, UROCE_WR_WRITE, binding.key, 0, SIZE));
 	assert_landed(sim->b, AT, SIZE);
 	*sim_word(sim->b, AT + 16) = 41;
-	assert_ok(use(sim->a->end, UROCE_WR_FETCH_ADD, binding.key, 16, 8));
+	assert_ok(use(sim->a->ep, UROCE_WR_FETCH_ADD, binding.key, 16, 8));
 	assert_int_equal(*sim_word(sim->b, AT + 16), 42);
-	assert_int_equal(use(sim->a->end, UROCE_WR_READ, binding.key, binding.addr, 8),
+	assert_int_equal(use(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, 8),
 			 UROCE_WC_REM_ACCESS_ERR);
 }
 
@@ -129,22 +130,22 @@ static void bind_runs_once_and_completes_in_order_across_a_retransmission(void *
 {
 	struct sim *sim = *state;
 	struct uroce_mw_binding binding = new_binding(sim, UROCE_MW_TYPE_2);
-	struct sim_end *end = sim->b->end;
+	struct sim_endpoint *ep = sim->b->ep;
 
 	sim_drop_nth(sim->b_to_a, 1);
-	sim_post(end, UROCE_WR_WRITE, 0, 8);
-	sim_post_bind(end, &binding);
-	sim_post(end, UROCE_WR_WRITE, 8, 8);
+	sim_post(ep, UROCE_WR_WRITE, 0, 8);
+	sim_post_bind(ep, &binding);
+	sim_post(ep, UROCE_WR_WRITE, 8, 8);
 	sim->a->paused = 1;
 	sim_settle(sim);
 	/* The request behind it has left, so the peer may know the key by now. */
 	assert_int_equal(uroce_mw_key(sim->b->windows[0]), binding.key);
-	assert_empty(end->send_cq);
+	assert_empty(ep->send_cq);
 	sim->a->paused = 0;
 	sim_run(sim);
 	assert_wire(sim, sim->b_to_a, "write:0 write:1 write:0 write:1");
 	for (uint64_t id = 1; id <= 3; id++)
-		assert_succeeds(end->send_cq, id);
+		assert_succeeds(ep->send_cq, id);
 }
 
 static void fenced_bind_waits_for_a_read(void **state)
@@ -155,21 +156,21 @@ static void fenced_bind_waits_for_a_read(void **state)
 		.opcode = UROCE_WR_BIND_MW, .flags = UROCE_SEND_FENCE, .binding = &binding};
 
 	sim->a->paused = 1;
-	sim_post(sim->b->end, UROCE_WR_READ, 0, 8);
-	assert_ok(uroce_post_send(sim->b->end->qp, &wr));
+	sim_post(sim->b->ep, UROCE_WR_READ, 0, 8);
+	assert_ok(uroce_post_send(sim->b->ep->qp, &wr));
 	sim_settle(sim);
 	assert_int_not_equal(uroce_mw_key(sim->b->windows[0]), binding.key);
 	sim->a->paused = 0;
 	sim_run(sim);
 	assert_int_equal(uroce_mw_key(sim->b->windows[0]), binding.key);
-	assert_succeeds(sim->b->end->send_cq, 1);
-	assert_empty(sim->b->end->send_cq);
+	assert_succeeds(sim->b->ep->send_cq, 1);
+	assert_empty(sim->b->ep->send_cq);
 }
 
 /* The requests before a bad one still succeed. */
 static void assert_bind_fails(struct sim *sim, struct uroce_mw_binding binding, const char *phrase)
 {
-	struct sim_end *end = sim->b->end;
+	struct sim_endpoint *end = sim->b->ep;
 	uint64_t id = sim_post(end, UROCE_WR_WRITE, 0, 8);
 
 	runner_case("%s", phrase);
@@ -224,10 +225,10 @@ static void windows_key_is_no_local_key(void **state)
 	struct uroce_mw_binding binding = new_binding(sim, UROCE_MW_TYPE_1);
 
 	bind_window(sim, &binding);
-	sim_post_with(sim->b->end, UROCE_WR_WRITE, (struct uroce_sge){binding.addr, 8, binding.key},
+	sim_post_with(sim->b->ep, UROCE_WR_WRITE, (struct uroce_sge){binding.addr, 8, binding.key},
 		      sim->a->key, sim->a->iova);
 	sim_settle(sim);
-	assert_completes(sim->b->end->send_cq, 2, UROCE_WC_LOC_PROT_ERR);
+	assert_completes(sim->b->ep->send_cq, 2, UROCE_WC_LOC_PROT_ERR);
 }
 
 static void region_stays_while_a_window_is_bound_to_it(void **state)
@@ -243,7 +244,7 @@ static void region_stays_while_a_window_is_bound_to_it(void **state)
 	bind_window(sim, &binding);
 	assert_int_equal(uroce_mr_deregister(b->mr), -EBUSY);
 	assert_int_equal(uroce_mr_reregister(&b->mr, b->pd, b->buffer, 8, 0, 0), -EBUSY);
-	assert_ok(use(sim->a->end, UROCE_WR_READ, binding.key, binding.addr, 8));
+	assert_ok(use(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, 8));
 	uroce_mw_destroy(window);
 	assert_ok(uroce_mr_deregister(b->mr));
 	b->mr = NULL;
@@ -257,18 +258,18 @@ static void late_copy_of_a_read_breaks_nothing_when_its_window_goes(void **state
 	uint64_t id;
 
 	bind_window(sim, &binding);
-	assert_int_equal(use(sim->a->end, UROCE_WR_READ, binding.key, binding.addr, 8),
+	assert_int_equal(use(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, 8),
 			 UROCE_WC_SUCCESS);
-	sim_post_recv(sim->b->end, 0, 0);
-	sim_replay(sim->a_to_b, 0);
-	id = sim_post_with(sim->a->end, UROCE_WR_SEND_WITH_INV, sim_sge(sim->a, 0, 0), binding.key,
+	sim_post_recv(sim->b->ep, 0, 0);
+	sim_redeliver(sim->a_to_b, 0);
+	id = sim_post_with(sim->a->ep, UROCE_WR_SEND_WITH_INV, sim_sge(sim->a, 0, 0), binding.key,
 			   0);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_wire(sim, sim->b_to_a, "data:0 ack:1");
-	assert_state(sim->b->end, UROCE_QP_RTS);
+	assert_state(sim->b->ep, UROCE_QP_RTS);
 	assert_counters(sim->b, "rx_read_requests=1 duplicate_request=1 rdma_recvs=1");
-	assert_event(sim->b, sim->b->end->qpn, "access_denied", "ignored a repeated read");
+	assert_event(sim->b, sim->b->ep->qpn, "access_denied", "ignored a repeated read");
 }
 
 TOPIC("memory_windows", sim_test(late_copy_of_a_read_breaks_nothing_when_its_window_goes),

@@ -74,7 +74,7 @@ static uint64_t run_against(struct sim *sim, const struct op *op, struct uroce_s
 
 	wr.remote_addr = remote.addr;
 	wr.remote_key = remote.key;
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	sim_settle(sim);
 	return wr.wr_id;
 }
@@ -93,9 +93,9 @@ static void flawed_remote_reference_is_an_access_error(void **state)
 
 			release(&target);
 			assert_wire(sim, sim->b_to_a, "nak_access:0");
-			assert_completes(sim->a->end->send_cq, id, UROCE_WC_REM_ACCESS_ERR);
-			assert_state(sim->a->end, UROCE_QP_ERROR);
-			assert_state(sim->b->end, UROCE_QP_ERROR);
+			assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_ACCESS_ERR);
+			assert_state(sim->a->ep, UROCE_QP_ERROR);
+			assert_state(sim->b->ep, UROCE_QP_ERROR);
 			assert_untouched(sim->a);
 			assert_untouched(sim->b);
 			assert_counters(sim->a, "req_cqe_error=1 req_remote_access_errors=1");
@@ -111,7 +111,7 @@ static void last_bytes_of_a_region_are_within_it(void **state)
 	FOR_EACH (op, ops) {
 		struct uroce_sge last = sim_sge(sim->b, SIM_BUFFER - op->length, op->length);
 
-		assert_succeeds(sim->a->end->send_cq, run_against(sim, op, last));
+		assert_succeeds(sim->a->ep->send_cq, run_against(sim, op, last));
 	}
 }
 
@@ -127,7 +127,7 @@ static void operation_that_the_qp_forbids_is_an_invalid_request(void **state)
 		uint64_t id = run_against(sim, op, sim_sge(sim->b, START, op->length));
 
 		assert_wire(sim, sim->b_to_a, "nak_invalid:0");
-		assert_completes(sim->a->end->send_cq, id, UROCE_WC_REM_INV_REQ_ERR);
+		assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_INV_REQ_ERR);
 		assert_untouched(sim->a);
 		assert_untouched(sim->b);
 	}
@@ -139,7 +139,7 @@ static void empty_write_and_read_need_no_key(void **state)
 
 	FOR_EACH (op, ops)
 		if (op->length != 8)
-			assert_succeeds(sim->a->end->send_cq,
+			assert_succeeds(sim->a->ep->send_cq,
 					run_against(sim, op, (struct uroce_sge){0}));
 }
 
@@ -150,7 +150,7 @@ static void empty_read_has_key_0_in_every_second_retry(void **state)
 	const uint32_t keys[] = {key, key, 0, key, 0, key, 0, key};
 
 	sim->b_to_a->cut = true;
-	sim_post(sim->a->end, UROCE_WR_READ, 0, 0);
+	sim_post(sim->a->ep, UROCE_WR_READ, 0, 0);
 	sim_run(sim);
 	assert_int_equal(sim->a_to_b->count, COUNT_OF(keys));
 	for (size_t i = 0; i < COUNT_OF(keys); i++) {
@@ -165,22 +165,22 @@ static void fail_locally(struct sim *sim, const struct op *op, enum flaw flaw)
 	sim_reconnect(sim);
 
 	struct target target = aim(sim->a, flaw, op->local_right, op->length);
-	uint64_t before = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	uint64_t before = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	struct uroce_send_wr wr = sim_wr(sim->a, op->opcode, &target.sge, START);
 
 	/* An error completes even a request that is not signalled. */
 	wr.flags = 0;
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 
-	uint64_t after = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	uint64_t after = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 
 	sim_settle(sim);
 	release(&target);
-	assert_succeeds(sim->a->end->send_cq, before);
-	assert_completes(sim->a->end->send_cq, wr.wr_id, UROCE_WC_LOC_PROT_ERR);
-	assert_completes(sim->a->end->send_cq, after, UROCE_WC_WR_FLUSH_ERR);
-	assert_state(sim->a->end, UROCE_QP_ERROR);
-	assert_state(sim->b->end, UROCE_QP_RTS);
+	assert_succeeds(sim->a->ep->send_cq, before);
+	assert_completes(sim->a->ep->send_cq, wr.wr_id, UROCE_WC_LOC_PROT_ERR);
+	assert_completes(sim->a->ep->send_cq, after, UROCE_WC_WR_FLUSH_ERR);
+	assert_state(sim->a->ep, UROCE_QP_ERROR);
+	assert_state(sim->b->ep, UROCE_QP_RTS);
 	assert_memory_equal(sim->a->buffer, sim->a->original, START);
 	assert_memory_equal(sim->a->buffer + START + LENGTH, sim->a->original + START + LENGTH, 64);
 	if (flaw != PAST)
@@ -206,15 +206,15 @@ static void flawed_receive_is_a_remote_operation_error(void **state)
 		sim_reconnect(sim);
 
 		struct target target = aim(sim->b, flaw, UROCE_ACCESS_LOCAL_WRITE, 64);
-		uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 64);
+		uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 64);
 
-		assert_ok(uroce_post_recv(sim->b->end->qp,
+		assert_ok(uroce_post_recv(sim->b->ep->qp,
 					  &(struct uroce_recv_wr){77, &target.sge, 1}));
 		sim_settle(sim);
 		release(&target);
 		assert_wire(sim, sim->b_to_a, "nak_operation:0");
-		assert_completes(sim->b->end->recv_cq, 77, UROCE_WC_LOC_PROT_ERR);
-		assert_completes(sim->a->end->send_cq, id, UROCE_WC_REM_OP_ERR);
+		assert_completes(sim->b->ep->recv_cq, 77, UROCE_WC_LOC_PROT_ERR);
+		assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_OP_ERR);
 		assert_untouched(sim->b);
 		assert_counters(sim->a, "req_cqe_error=1");
 		assert_counters(sim->b, "resp_cqe_error=1");
@@ -224,7 +224,7 @@ static void flawed_receive_is_a_remote_operation_error(void **state)
 static void deregister_in_mid_message(struct sim *sim, enum uroce_wr_opcode opcode,
 				      struct sim_node *sender)
 {
-	uint64_t id = sim_post(sim->a->end, opcode, 0, 3000);
+	uint64_t id = sim_post(sim->a->ep, opcode, 0, 3000);
 
 	sender->port.room = 1;
 	sim_settle(sim);
@@ -232,7 +232,7 @@ static void deregister_in_mid_message(struct sim *sim, enum uroce_wr_opcode opco
 	sim->b->mr = NULL;
 	sender->port.room = SIM_UNLIMITED;
 	sim_settle(sim);
-	assert_completes(sim->a->end->send_cq, id, UROCE_WC_REM_ACCESS_ERR);
+	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_ACCESS_ERR);
 	assert_landed(sender->peer, 0, SIM_MTU);
 }
 
@@ -255,12 +255,12 @@ static void read_stops_when_its_region_goes(void **state)
 static void read_before_a_refused_request_is_still_answered(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t read = sim_post(sim->a->end, UROCE_WR_READ, 0, 2000);
+	uint64_t read = sim_post(sim->a->ep, UROCE_WR_READ, 0, 2000);
 	uint64_t bad = run_against(sim, &ops[0], sim_sge(sim->b, SIM_BUFFER, 8));
 
 	assert_wire(sim, sim->b_to_a, "data_first:0 data_last:1 nak_access:2");
-	assert_succeeds(sim->a->end->send_cq, read);
-	assert_completes(sim->a->end->send_cq, bad, UROCE_WC_REM_ACCESS_ERR);
+	assert_succeeds(sim->a->ep->send_cq, read);
+	assert_completes(sim->a->ep->send_cq, bad, UROCE_WC_REM_ACCESS_ERR);
 }
 
 static void fatal_nak_survives_back_pressure(void **state)
@@ -273,7 +273,7 @@ static void fatal_nak_survives_back_pressure(void **state)
 
 	sim->b->port.room = SIM_UNLIMITED;
 	sim_run(sim);
-	assert_completes(sim->a->end->send_cq, id, UROCE_WC_REM_ACCESS_ERR);
+	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_ACCESS_ERR);
 }
 
 TOPIC("protection", sim_test(flawed_remote_reference_is_an_access_error),

@@ -2,118 +2,118 @@
 /* Each request ends once, in order, and in a way that what has happened explains. */
 #include "model.h"
 
-static struct party *party_of(const struct site *site, uint32_t qpn)
+static struct model_qp *mqp_of(const struct model_node *mnode, uint32_t qpn)
 {
-	FOR_EACH_PARTY(party)
-	if (party->site == site && party->end.qpn == qpn && is_alive(party))
-		return party;
+	FOR_EACH_QP(mqp)
+	if (mqp->mnode == mnode && mqp->ep.qpn == qpn && is_alive(mqp))
+		return mqp;
 	fail_msg("QP %#x has a completion after it was reset or destroyed", qpn);
 	return NULL;
 }
 
-static void tally_execution(const struct party *party, const struct message *message, bool is_sure)
+static void tally_execution(const struct model_qp *mqp, const struct message *message, bool is_sure)
 {
 	enum tally which = is_write(message)		      ? TALLY_WRITES
 			   : message->opcode == UROCE_WR_READ ? TALLY_READS
 							      : TALLY_ATOMICS;
-	bool may_repeat = !is_reliable(party);
+	bool may_repeat = !is_reliable(mqp);
 
-	if ((is_write(message) || message->on_word || fetches(message)) && !message->barred &&
-	    message->fault == NO_FAULT)
-		tally(party->peer->site, which, is_sure, 1 + may_repeat);
+	if ((is_write(message) || message->on_word || is_rd_atomic(message)) &&
+	    !message->behind_error && message->flaw == NO_FLAW)
+		tally(mqp->peer->mnode, which, is_sure, 1 + may_repeat);
 }
 
-static void take_success(struct party *party)
+static void on_success(struct model_qp *mqp)
 {
-	unsigned int index = party->ended++;
-	struct message *message = &party->messages[index];
+	unsigned int index = mqp->ended++;
+	struct message *message = &mqp->messages[index];
 
-	assert_false(message->barred);
-	assert_true(message->fault == NO_FAULT ||
-		    (message->fault == BAD_REMOTE_KEY && !is_reliable(party)));
-	assert_false(party->state == UROCE_QP_SQD && index >= party->held_from);
-	if (is_reliable(party) && takes_receive(message) && !party->peer->ended_unseen)
-		assert_true(party->peer->next_arrival > index);
-	check_success(party, message);
-	window_take_success(party, message);
+	assert_false(message->behind_error);
+	assert_true(message->flaw == NO_FLAW ||
+		    (message->flaw == BAD_REMOTE_KEY && !is_reliable(mqp)));
+	assert_false(mqp->state == UROCE_QP_SQD && index >= mqp->sqd_from);
+	if (is_reliable(mqp) && takes_receive(message) && !mqp->peer->ended_unseen)
+		assert_true(mqp->peer->next_arrival > index);
+	check_success(mqp, message);
+	window_on_success(mqp, message);
 	message->succeeded = true;
-	tally(party->site, TALLY_SENDS, is_send(message), is_send(message));
-	tally_execution(party, message, is_reliable(party));
-	model_census.successes[message->opcode]++;
+	tally(mqp->mnode, TALLY_SENDS, is_send(message), is_send(message));
+	tally_execution(mqp, message, is_reliable(mqp));
+	model_totals.successes[message->opcode]++;
 }
 
-static bool peer_is_silent(const struct party *party)
+static bool peer_is_silent(const struct model_qp *mqp)
 {
-	return !is_alive(party->peer) || sim_status(&party->peer->end).attr.state == UROCE_QP_ERROR;
+	return !is_alive(mqp->peer) || sim_status(&mqp->peer->ep).attr.state == UROCE_QP_ERROR;
 }
 
-static void check_retries_ended(const struct party *party)
+static void check_retries_ended(const struct model_qp *mqp)
 {
-	const struct connection *connection = party->connection;
+	const struct connection *connection = mqp->connection;
 
-	assert_true(connection->troubled || peer_is_silent(party));
+	assert_true(connection->impaired || peer_is_silent(mqp));
 	/* Waiting for the neighbour takes retries too. */
-	if (!connection->unlogged && !model.sim->config.strangers)
-		assert_true(wire_count_tries(party) > connection->attr.retry);
-	tally(party->site, TALLY_RETRIES_ENDED, 1, 1);
+	if (!connection->unlogged && !model.sim->config.cold_start)
+		assert_true(wire_count_tries(mqp) > connection->attr.retry);
+	tally(mqp->mnode, TALLY_RETRIES_ENDED, 1, 1);
 }
 
-static void check_cause(struct party *party, const struct message *message,
+static void check_cause(struct model_qp *mqp, const struct message *message,
 			enum uroce_wc_status status)
 {
-	assert_true(is_reliable(party) || status == UROCE_WC_LOC_PROT_ERR);
-	assert_false(message->barred);
+	assert_true(is_reliable(mqp) || status == UROCE_WC_LOC_PROT_ERR);
+	assert_false(message->behind_error);
 	switch (status) {
 	case UROCE_WC_LOC_PROT_ERR:
-		assert_int_equal(message->fault, BAD_LOCAL_KEY);
+		assert_int_equal(message->flaw, BAD_LOCAL_KEY);
 		break;
 	case UROCE_WC_REM_ACCESS_ERR:
-		assert_int_equal(message->fault, BAD_REMOTE_KEY);
+		assert_int_equal(message->flaw, BAD_REMOTE_KEY);
 		break;
 	case UROCE_WC_REM_INV_REQ_ERR:
 		/* Its receive was too short. */
 		assert_true(is_send(message));
-		assert_true(party->peer->may_fail || party->peer->ended_unseen);
+		assert_true(mqp->peer->may_fail || mqp->peer->ended_unseen);
 		break;
 	case UROCE_WC_RNR_RETRY_EXC_ERR:
-		assert_false(message->assured);
-		assert_int_not_equal(party->connection->attr.rnr_retry, 7);
-		tally(party->site, TALLY_RNR_RETRIES_ENDED, 1, 1);
+		assert_false(message->has_receive);
+		assert_int_not_equal(mqp->connection->attr.rnr_retry, 7);
+		tally(mqp->mnode, TALLY_RNR_RETRIES_ENDED, 1, 1);
 		break;
 	default:
 		assert_int_equal(status, UROCE_WC_RETRY_EXC_ERR);
-		check_retries_ended(party);
+		check_retries_ended(mqp);
 	}
 }
 
-static void take_error(struct party *party, enum uroce_wc_status status)
+static void on_error(struct model_qp *mqp, enum uroce_wc_status status)
 {
-	const struct message *message = &party->messages[party->ended++];
+	const struct message *message = &mqp->messages[mqp->ended++];
 
 	if (status != UROCE_WC_WR_FLUSH_ERR) {
-		assert_true(party->state <= UROCE_QP_SQD);
-		check_cause(party, message, status);
-		party->state = is_reliable(party) ? UROCE_QP_ERROR : UROCE_QP_SQE;
-	} else if (party->state <= UROCE_QP_SQD) {
-		assert_true(party->may_fail);
-		party->state = UROCE_QP_ERROR;
+		assert_true(mqp->state <= UROCE_QP_SQD);
+		check_cause(mqp, message, status);
+		mqp->state = is_reliable(mqp) ? UROCE_QP_ERROR : UROCE_QP_SQE;
+	} else if (mqp->state <= UROCE_QP_SQD) {
+		assert_true(mqp->may_fail);
+		mqp->state = UROCE_QP_ERROR;
 	}
-	check_failure(party, message);
-	tally(party->site, TALLY_SEND_ERRORS, 1, 1);
+	check_failure(mqp, message);
+	tally(mqp->mnode, TALLY_SEND_ERRORS, 1, 1);
 	if (status == UROCE_WC_WR_FLUSH_ERR)
-		tally(party->site, TALLY_SEND_FLUSHES, 1, 1);
-	tally_execution(party, message, false);
+		tally(mqp->mnode, TALLY_SEND_FLUSHES, 1, 1);
+	tally_execution(mqp, message, false);
 }
 
-static void take_unsignalled(struct party *party, unsigned int end)
+static void retire_unsignalled(struct model_qp *mqp, unsigned int end)
 {
-	while (party->ended < end) {
-		assert_false(party->messages[party->ended].flags & UROCE_SEND_SIGNALED);
-		take_success(party);
+	while (mqp->ended < end) {
+		assert_false(mqp->messages[mqp->ended].flags & UROCE_SEND_SIGNALED);
+		on_success(mqp);
 	}
 }
 
-static void take_completion(struct party *party, const struct uroce_wc *wc)
+static void check_send_completion(struct model_qp *mqp, const struct uroce_wc *wc)
 {
 	static const enum uroce_wc_opcode opcodes[] = {
 		[UROCE_WR_WRITE] = UROCE_WC_WRITE,
@@ -127,35 +127,35 @@ static void take_completion(struct party *party, const struct uroce_wc *wc)
 	};
 	const struct message *message;
 
-	assert_true(wc->wr_id >= party->ended && wc->wr_id < party->posted);
-	party->polled = wc->wr_id + 1;
-	take_unsignalled(party, wc->wr_id);
-	message = &party->messages[wc->wr_id];
+	assert_true(wc->wr_id >= mqp->ended && wc->wr_id < mqp->posted);
+	mqp->polled = wc->wr_id + 1;
+	retire_unsignalled(mqp, wc->wr_id);
+	message = &mqp->messages[wc->wr_id];
 	if (wc->status != UROCE_WC_SUCCESS) {
-		take_error(party, wc->status);
+		on_error(mqp, wc->status);
 		return;
 	}
-	assert_true(party->state <= UROCE_QP_SQD);
+	assert_true(mqp->state <= UROCE_QP_SQD);
 	assert_true(message->flags & UROCE_SEND_SIGNALED);
 	assert_int_equal(wc->opcode, is_send(message) ? UROCE_WC_SEND : opcodes[message->opcode]);
 	assert_int_equal(wc->byte_len, message->length);
-	take_success(party);
+	on_success(mqp);
 }
 
-static void check_party(struct party *party)
+static void check_qp(struct model_qp *mqp)
 {
-	struct uroce_qp_status status = sim_status(&party->end);
+	struct uroce_qp_status status = sim_status(&mqp->ep);
 
-	assert_in_range(status.sends_queued, 0, party->posted - party->ended);
-	take_unsignalled(party, party->posted - status.sends_queued);
-	if (status.attr.state == UROCE_QP_ERROR && party->may_fail)
-		party->state = UROCE_QP_ERROR;
-	if (status.attr.state != party->state)
-		fail_msg("QP %#x is in %s without a cause: %s", party->end.qpn,
+	assert_in_range(status.sends_queued, 0, mqp->posted - mqp->ended);
+	retire_unsignalled(mqp, mqp->posted - status.sends_queued);
+	if (status.attr.state == UROCE_QP_ERROR && mqp->may_fail)
+		mqp->state = UROCE_QP_ERROR;
+	if (status.attr.state != mqp->state)
+		fail_msg("QP %#x is in %s without a cause: %s", mqp->ep.qpn,
 			 uroce_qp_state_name(status.attr.state), status.detail);
-	if (party->state == UROCE_QP_ERROR)
+	if (mqp->state == UROCE_QP_ERROR)
 		assert_int_equal(status.sends_queued + status.receives_queued, 0);
-	check_word(party);
+	check_word(mqp);
 }
 
 void poll_all(void)
@@ -165,7 +165,7 @@ void poll_all(void)
 
 	for (unsigned int i = 0; i < 2; i++)
 		for (unsigned int engine = 0; engine < model.sim->config.engines; engine++) {
-			int count = uroce_cq_poll(model.sites[i].cqs[engine], wcs[i] + counts[i],
+			int count = uroce_cq_poll(model.mnodes[i].cqs[engine], wcs[i] + counts[i],
 						  COUNT_OF(wcs[i]) - counts[i]);
 
 			assert_true(count >= 0);
@@ -173,32 +173,32 @@ void poll_all(void)
 		}
 	/* Receives first, since they complete before their senders hear of it. */
 	for (unsigned int pass = 0; pass < 4; pass++) {
-		const struct site *site = &model.sites[pass % 2];
+		const struct model_node *mnode = &model.mnodes[pass % 2];
 
 		for (struct uroce_wc *wc = wcs[pass % 2]; wc < wcs[pass % 2] + counts[pass % 2];
 		     wc++) {
 			if ((wc->opcode >= UROCE_WC_RECV) != (pass < 2))
 				continue;
-			(pass < 2 ? party_take_receive : take_completion)(party_of(site, wc->qpn),
-									  wc);
-			model_census.statuses[wc->status]++;
+			(pass < 2 ? mqp_check_receive
+				  : check_send_completion)(mqp_of(mnode, wc->qpn), wc);
+			model_totals.statuses[wc->status]++;
 		}
 	}
-	FOR_EACH_PARTY(party)
-	if (is_alive(party))
-		check_party(party);
+	FOR_EACH_QP(mqp)
+	if (is_alive(mqp))
+		check_qp(mqp);
 }
 
-void party_abandon_requests(struct party *party)
+void mqp_abandon_requests(struct model_qp *mqp)
 {
 	static const enum tally endings[] = {TALLY_SENDS, TALLY_SEND_ERRORS, TALLY_SEND_FLUSHES,
 					     TALLY_RETRIES_ENDED, TALLY_RNR_RETRIES_ENDED};
 
-	for (; party->ended < party->posted; party->ended++) {
-		check_failure(party, &party->messages[party->ended]);
-		tally_execution(party, &party->messages[party->ended], false);
+	for (; mqp->ended < mqp->posted; mqp->ended++) {
+		check_failure(mqp, &mqp->messages[mqp->ended]);
+		tally_execution(mqp, &mqp->messages[mqp->ended], false);
 		FOR_EACH (ending, endings)
-			tally(party->site, *ending, 0, party->ended_unseen);
-		model_census.left_in_flight++;
+			tally(mqp->mnode, *ending, 0, mqp->ended_unseen);
+		model_totals.left_in_flight++;
 	}
 }

@@ -2,72 +2,71 @@
 /* The lives of QPs: connected, moved between states, reset and used again, or destroyed. */
 #include "model.h"
 
-static void create_qp(struct party *party)
+static void create_qp(struct model_qp *mqp)
 {
-	struct sim_node *node = party->site->node;
+	struct sim_node *node = mqp->mnode->node;
 	struct uroce_qp_init init = model.sim->init;
 
-	party->engine = pick(node->port.link.queue_count);
-	init.srq = party->engine == 0 && one_in(2) ? node->srq : NULL;
-	init.type = party->connection->type;
-	init.send_cq = init.recv_cq = party->site->cqs[party->engine];
+	mqp->engine = pick(node->port.link.queue_count);
+	init.srq = mqp->engine == 0 && one_in(2) ? node->srq : NULL;
+	init.type = mqp->connection->type;
+	init.send_cq = init.recv_cq = mqp->mnode->cqs[mqp->engine];
 	init.max_send_wr = SEND_DEPTH;
 	init.max_recv_wr = OWN_RECEIVES;
-	party->end.node = node;
-	assert_ok(uroce_qp_create(node->pd, &init, &party->end.qp));
-	party->end.qpn = uroce_qp_number(party->end.qp);
-	party->receives = init.srq != NULL ? &party->site->shared_receives : &party->own_receives;
-	sets_admit(party);
+	mqp->ep.node = node;
+	assert_ok(uroce_qp_create(node->pd, &init, &mqp->ep.qp));
+	mqp->ep.qpn = uroce_qp_number(mqp->ep.qp);
+	mqp->receives = init.srq != NULL ? &mqp->mnode->shared_receives : &mqp->own_receives;
+	sets_check_auto_binding(mqp);
 }
 
-static void inherit_qp(struct party *party, struct party *old)
+static void inherit_qp(struct model_qp *mqp, struct model_qp *old)
 {
-	party->end = old->end;
-	party->engine = old->engine;
-	party->receives =
-		old->receives == &old->own_receives ? &party->own_receives : old->receives;
-	party->set = old->set;
-	party->bound_by_hand = old->bound_by_hand;
-	memcpy(party->counted, old->counted, sizeof(party->counted));
-	old->end.qp = NULL;
-	old->end.ah = NULL;
+	mqp->ep = old->ep;
+	mqp->engine = old->engine;
+	mqp->receives = old->receives == &old->own_receives ? &mqp->own_receives : old->receives;
+	mqp->set = old->set;
+	mqp->bound_by_hand = old->bound_by_hand;
+	memcpy(mqp->counted, old->counted, sizeof(mqp->counted));
+	old->ep.qp = NULL;
+	old->ep.ah = NULL;
 }
 
-static void destroy_qp(struct party *party)
+static void destroy_qp(struct model_qp *mqp)
 {
-	if (party->end.qp != NULL)
-		sets_end_qp(party, true);
-	if (party->end.ah != NULL)
-		uroce_ah_destroy(party->end.ah);
-	party->end.ah = NULL;
+	if (mqp->ep.qp != NULL)
+		sets_end_qp(mqp, true);
+	if (mqp->ep.ah != NULL)
+		uroce_ah_destroy(mqp->ep.ah);
+	mqp->ep.ah = NULL;
 }
 
-static void move_to_error(struct party *party)
+static void move_to_error(struct model_qp *mqp)
 {
 	poll_all();
-	sim_set_state(&party->end, UROCE_QP_ERROR);
-	party->state = UROCE_QP_ERROR;
+	sim_set_state(&mqp->ep, UROCE_QP_ERROR);
+	mqp->state = UROCE_QP_ERROR;
 }
 
-void party_leave(struct party *party, bool destroys)
+void mqp_reset_or_destroy(struct model_qp *mqp, bool destroys)
 {
 	/* As the specification advises, or the receive that it has taken would be lost. */
-	bool flushes_first = party->receives != &party->own_receives;
+	bool flushes_first = mqp->receives != &mqp->own_receives;
 
 	if (flushes_first)
-		move_to_error(party);
+		move_to_error(mqp);
 	if (flushes_first || one_in(2))
 		poll_all();
 	else
-		party->ended_unseen = true;
+		mqp->ended_unseen = true;
 	/* A fatal NAK that it still owes leaves now, and flushes its queues. */
-	party->ended_unseen |= party->may_fail && party->state != UROCE_QP_ERROR;
-	sets_end_qp(party, destroys);
-	party_abandon_requests(party);
-	party_abandon_receives(party);
-	wire_tally_repeats(party);
-	uroce_mw_destroy(party->window.mw);
-	party->state = UROCE_QP_RESET;
+	mqp->ended_unseen |= mqp->may_fail && mqp->state != UROCE_QP_ERROR;
+	sets_end_qp(mqp, destroys);
+	mqp_abandon_requests(mqp);
+	mqp_abandon_receives(mqp);
+	wire_tally_repeats(mqp);
+	uroce_mw_destroy(mqp->window.mw);
+	mqp->state = UROCE_QP_RESET;
 }
 
 static void choose_attributes(struct uroce_qp_attr *attr)
@@ -81,93 +80,93 @@ static void choose_attributes(struct uroce_qp_attr *attr)
 	attr->rnr_retry = one_in(8) ? pick(7) : 7;
 }
 
-static void open_party(struct party *party, struct party *old, unsigned int place)
+static void open_qp(struct model_qp *mqp, struct model_qp *old, unsigned int slot)
 {
-	struct sim_node *node = party->site->node;
+	struct sim_node *node = mqp->mnode->node;
 
-	party->own_receives.start = place * OWN_RECEIVES * RECEIVE_ROOM;
-	party->own_receives.depth = OWN_RECEIVES;
-	party->state = UROCE_QP_RTS;
-	if (old != NULL && old->end.qp != NULL)
-		inherit_qp(party, old);
+	mqp->own_receives.start = slot * OWN_RECEIVES * RECEIVE_ROOM;
+	mqp->own_receives.depth = OWN_RECEIVES;
+	mqp->state = UROCE_QP_RTS;
+	if (old != NULL && old->ep.qp != NULL)
+		inherit_qp(mqp, old);
 	else
-		create_qp(party);
-	party->window.type = one_in(3) ? UROCE_MW_TYPE_1 : UROCE_MW_TYPE_2;
-	assert_ok(uroce_mw_create(node->pd, party->window.type, &party->window.mw));
+		create_qp(mqp);
+	mqp->window.type = one_in(3) ? UROCE_MW_TYPE_1 : UROCE_MW_TYPE_2;
+	assert_ok(uroce_mw_create(node->pd, mqp->window.type, &mqp->window.mw));
 	/* Each has its place, since messages may have taken all other room. */
-	party->word_at = WINDOWS_END - LONGEST_TRANSFER - 8 * model.connection_count;
-	*sim_word(node->peer, party->word_at) = 0;
+	mqp->word_at = WINDOWS_END - LONGEST_TRANSFER - 8 * model.connection_count;
+	*sim_word(node->peer, mqp->word_at) = 0;
 }
 
 /* Returns whether a QP is left, to be used again. */
-static bool retire(struct connection *connection)
+static bool retire_connection(struct connection *connection)
 {
-	FOR_EACH (party, connection->parties)
-		if (is_alive(party))
-			party_leave(party, one_in(2));
-	if (connection->parties[0].end.qp == NULL && connection->parties[1].end.qp == NULL)
+	FOR_EACH (mqp, connection->mqps)
+		if (is_alive(mqp))
+			mqp_reset_or_destroy(mqp, one_in(2));
+	if (connection->mqps[0].ep.qp == NULL && connection->mqps[1].ep.qp == NULL)
 		return false;
 	/* Its old frames could not be told from the new connection's. */
 	sim_settle(model.sim);
 	return true;
 }
 
-void connection_open(unsigned int place)
+void connection_open(unsigned int slot)
 {
 	static const enum uroce_qp_type types[] = {UROCE_QP_RC, UROCE_QP_RC, UROCE_QP_RC,
 						   UROCE_QP_UC, UROCE_QP_UD};
-	struct connection *old = model.pairs[place];
+	struct connection *old = model.pairs[slot];
 	struct connection *connection = &model.connections[model.connection_count];
 
 	if (model.connection_count == MODEL_CONNECTIONS)
 		return;
-	connection->type = old != NULL && retire(old) ? old->type : pick_of(types);
+	connection->type = old != NULL && retire_connection(old) ? old->type : pick_of(types);
 	model.connection_count++;
 	for (unsigned int i = 0; i < 2; i++) {
-		struct party *party = &connection->parties[i];
+		struct model_qp *mqp = &connection->mqps[i];
 
-		party->peer = &connection->parties[!i];
-		party->connection = connection;
-		party->site = &model.sites[i];
-		connection->logged[i] = party->site->node->port.out.count;
-		open_party(party, old != NULL ? &old->parties[i] : NULL, place);
+		mqp->peer = &connection->mqps[!i];
+		mqp->connection = connection;
+		mqp->mnode = &model.mnodes[i];
+		connection->logged[i] = mqp->mnode->node->port.out.count;
+		open_qp(mqp, old != NULL ? &old->mqps[i] : NULL, slot);
 	}
 	model.sim->init.type = connection->type;
 	choose_attributes(&model.sim->attr);
 	connection->attr = model.sim->attr;
-	sim_connect(&connection->parties[0].end, &connection->parties[1].end);
-	link_mark(connection);
-	model.pairs[place] = connection;
+	sim_connect(&connection->mqps[0].ep, &connection->mqps[1].ep);
+	link_flag_connection(connection);
+	model.pairs[slot] = connection;
 }
 
-void party_change_state(struct party *party)
+void mqp_change_state(struct model_qp *mqp)
 {
 	poll_all();
 	if (one_in(4)) {
-		move_to_error(party);
-	} else if (party->state == UROCE_QP_RTS) {
-		sim_set_state(&party->end, party->state = UROCE_QP_SQD);
-		party->held_from = party->posted;
+		move_to_error(mqp);
+	} else if (mqp->state == UROCE_QP_RTS) {
+		sim_set_state(&mqp->ep, mqp->state = UROCE_QP_SQD);
+		mqp->sqd_from = mqp->posted;
 	}
 }
 
-void party_resume(struct party *party)
+void mqp_resume(struct model_qp *mqp)
 {
-	if (party->state != UROCE_QP_SQD && party->state != UROCE_QP_SQE)
+	if (mqp->state != UROCE_QP_SQD && mqp->state != UROCE_QP_SQE)
 		return;
 	poll_all();
-	if (party->state == UROCE_QP_SQE)
-		party->is_stopping = false;
-	if (party->state != UROCE_QP_ERROR)
-		sim_set_state(&party->end, party->state = UROCE_QP_RTS);
+	if (mqp->state == UROCE_QP_SQE)
+		mqp->is_stopping = false;
+	if (mqp->state != UROCE_QP_ERROR)
+		sim_set_state(&mqp->ep, mqp->state = UROCE_QP_RTS);
 }
 
 void connections_close(void)
 {
-	FOR_EACH_PARTY(party)
+	FOR_EACH_QP(mqp)
 	{
-		if (is_alive(party))
-			party_leave(party, true);
-		destroy_qp(party);
+		if (is_alive(mqp))
+			mqp_reset_or_destroy(mqp, true);
+		destroy_qp(mqp);
 	}
 }

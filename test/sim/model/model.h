@@ -22,7 +22,7 @@
 #define WINDOWS_END (SIM_BUFFER - 8)
 
 enum flaw {
-	NO_FAULT,
+	NO_FLAW,
 	BAD_LOCAL_KEY,
 	BAD_REMOTE_KEY, /* or a stale one, or a range that a window does not cover */
 };
@@ -32,9 +32,9 @@ struct message {
 	unsigned int flags;
 	uint32_t length, imm;
 	uint32_t local, remote; /* offsets in the two buffers */
-	enum flaw fault;
-	bool barred;  /* it follows one that stops the queue */
-	bool assured; /* it will find a receive, if it needs one */
+	enum flaw flaw;
+	bool behind_error; /* it follows one that stops the queue */
+	bool has_receive;  /* it will find a receive, if it needs one */
 	bool through_window;
 	bool on_word; /* its QP's word in the peer's buffer, which each change raises by one */
 	uint64_t word_before, word_after;
@@ -50,7 +50,7 @@ struct receive_queue {
 	uint32_t start; /* of its buffers */
 	unsigned int depth;
 	unsigned int posted; /* ever */
-	struct receive places[SHARED_RECEIVES];
+	struct receive slots[SHARED_RECEIVES];
 };
 
 /* A window that a QP binds for its peer. */
@@ -68,11 +68,11 @@ struct window {
 };
 
 /* One QP, from when it is connected until it is reset or destroyed. */
-struct party {
-	struct sim_end end;
-	struct party *peer;
+struct model_qp {
+	struct sim_endpoint ep;
+	struct model_qp *peer;
 	struct connection *connection;
-	struct site *site;
+	struct model_node *mnode;
 	unsigned int engine;
 	enum uroce_qp_state state; /* RESET once it has gone */
 	bool may_fail;		   /* as a responder */
@@ -83,7 +83,7 @@ struct party {
 	unsigned int posted, ended;
 	unsigned int polled;	/* those before it have given back their slots */
 	unsigned int delivered; /* those before it have crossed a sound link to a living peer */
-	unsigned int held_from; /* in SQD: the first that may not begin */
+	unsigned int sqd_from;	/* in SQD: the first that may not begin */
 	bool is_stopping;	/* a request that must fail has been posted */
 	uint32_t word_at;
 	uint64_t word, word_seen;
@@ -100,12 +100,12 @@ struct party {
 };
 
 struct connection {
-	struct party parties[2];
+	struct model_qp mqps[2];
 	enum uroce_qp_type type;
 	struct uroce_qp_attr attr;
 	unsigned int logged[2]; /* how long each node's log was at its start */
-	bool troubled;		/* its frames may have been lost or late */
-	bool shuffled;		/* or repeated, or out of order */
+	bool impaired;		/* its frames may have been lost or late */
+	bool reordered;		/* or repeated, or out of order */
 	bool unlogged;		/* or never have reached the log */
 };
 
@@ -127,7 +127,7 @@ enum tally {
 };
 
 /* A node, as the model sees it. Its QPs on one engine share a CQ. */
-struct site {
+struct model_node {
 	struct sim_node *node;
 	struct uroce_cq *cqs[SIM_MAX_ENGINES];
 	struct receive_queue shared_receives;
@@ -136,28 +136,28 @@ struct site {
 };
 
 /* What the runs have met, so that a test can tell that they are not trivial. */
-struct model_census {
+struct model_totals {
 	unsigned long statuses[UROCE_WC_RNR_RETRY_EXC_ERR + 1];
 	unsigned long successes[UROCE_WR_ATOMIC_WRITE + 1];
 	unsigned long arrivals[UROCE_QP_UD + 1], shared_arrivals, through_windows;
-	unsigned long held_slots;     /* requests refused, though earlier ones had ended */
+	unsigned long unpolled_slots; /* requests refused, though earlier ones had ended */
 	unsigned long left_in_flight; /* requests, at a reset or a destruction */
 };
 
 extern struct model {
 	struct sim *sim;
 	uint64_t seed;
-	struct site sites[2];
+	struct model_node mnodes[2];
 	struct connection connections[MODEL_CONNECTIONS];
 	unsigned int connection_count;
 	struct connection *pairs[MODEL_PAIRS]; /* the latest in each place */
 } model;
-extern struct model_census model_census;
+extern struct model_totals model_totals;
 
-#define FOR_EACH_PARTY(party)                                                                      \
+#define FOR_EACH_QP(mqp)                                                                           \
 	for (struct connection *each = model.connections;                                          \
 	     each < model.connections + model.connection_count; each++)                            \
-		FOR_EACH (party, each->parties)
+		FOR_EACH (mqp, each->mqps)
 
 static inline uint32_t pick(uint64_t bound)
 {
@@ -171,14 +171,14 @@ static inline bool one_in(unsigned int n)
 
 #define pick_of(array) ((array)[pick(COUNT_OF(array))])
 
-static inline bool is_alive(const struct party *party)
+static inline bool is_alive(const struct model_qp *mqp)
 {
-	return party->state != UROCE_QP_RESET;
+	return mqp->state != UROCE_QP_RESET;
 }
 
-static inline bool is_reliable(const struct party *party)
+static inline bool is_reliable(const struct model_qp *mqp)
 {
-	return party->connection->type == UROCE_QP_RC;
+	return mqp->connection->type == UROCE_QP_RC;
 }
 
 static inline bool is_send(const struct message *message)
@@ -197,55 +197,55 @@ static inline bool takes_receive(const struct message *message)
 	return is_send(message) || message->opcode == UROCE_WR_WRITE_WITH_IMM;
 }
 
-static inline bool fetches(const struct message *message)
+static inline bool is_rd_atomic(const struct message *message)
 {
 	return message->opcode >= UROCE_WR_READ && message->opcode <= UROCE_WR_FETCH_ADD;
 }
 
-static inline void tally(struct site *site, enum tally which, uint64_t least, uint64_t most)
+static inline void tally(struct model_node *mnode, enum tally which, uint64_t least, uint64_t most)
 {
-	site->least[which] += least;
-	site->most[which] += most;
+	mnode->least[which] += least;
+	mnode->most[which] += most;
 }
 
 /* run.c: one whole simulation. */
 void model_run(void **state, uint64_t seed);
 
 /* connections.c */
-void connection_open(unsigned int place);
+void connection_open(unsigned int slot);
 /* Resets or destroys the QP, with whatever it has under way. */
-void party_leave(struct party *party, bool destroys);
-void party_change_state(struct party *party);
-void party_resume(struct party *party);
+void mqp_reset_or_destroy(struct model_qp *mqp, bool destroys);
+void mqp_change_state(struct model_qp *mqp);
+void mqp_resume(struct model_qp *mqp);
 /* Destroys all QPs. */
 void connections_close(void);
 
 /* requests.c */
-void party_post_request(struct party *party);
+void mqp_post_request(struct model_qp *mqp);
 
 /* windows.c: these make a request about a window, or send it through one, if they can. */
-bool window_plan_change(struct party *party, struct message *message, struct uroce_send_wr *wr);
-void window_plan_use(struct party *party, struct message *message, struct uroce_send_wr *wr);
-void window_take_success(struct party *party, const struct message *message);
-void window_take_invalidation(struct party *party);
+bool window_plan_change(struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr);
+void window_plan_use(struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr);
+void window_on_success(struct model_qp *mqp, const struct message *message);
+void window_on_invalidation(struct model_qp *mqp);
 
 /* receives.c */
-void party_post_receives(struct party *party, bool all);
-void party_take_receive(struct party *party, const struct uroce_wc *wc);
-void party_abandon_receives(struct party *party);
+void mqp_post_receives(struct model_qp *mqp, bool all);
+void mqp_check_receive(struct model_qp *mqp, const struct uroce_wc *wc);
+void mqp_abandon_receives(struct model_qp *mqp);
 
 /* completions.c */
 /* Takes and checks all completions, and checks each QP's state. */
 void poll_all(void);
-void party_abandon_requests(struct party *party);
+void mqp_abandon_requests(struct model_qp *mqp);
 
 /* memory.c */
-void restore(const struct site *site, uint32_t offset, uint32_t length);
-void check_success(const struct party *party, const struct message *message);
-void check_failure(const struct party *party, const struct message *message);
-void check_word(struct party *party);
+void restore_bytes(const struct model_node *mnode, uint32_t offset, uint32_t length);
+void check_success(const struct model_qp *mqp, const struct message *message);
+void check_failure(const struct model_qp *mqp, const struct message *message);
+void check_word(struct model_qp *mqp);
 /* When no frame is under way, and all is polled. */
-void note_deliveries(void);
+void record_deliveries(void);
 /* When all is over. */
 void check_memory(void);
 
@@ -254,14 +254,14 @@ void check_memory(void);
 void link_change(void);
 void link_heal(void);
 /* Notes in the connection what the link now does to frames. */
-void link_mark(struct connection *connection);
+void link_flag_connection(struct connection *connection);
 /* How often its oldest unacknowledged packet was sent. */
-unsigned int wire_count_tries(const struct party *party);
-void wire_tally_repeats(const struct party *party);
+unsigned int wire_count_tries(const struct model_qp *mqp);
+void wire_tally_repeats(const struct model_qp *mqp);
 
 /* counters.c */
 void counters_open(void);
-void counters_switch(void);
+void counters_toggle_optional(void);
 void counters_try_lifespan(void);
 /* These hold at any time, and those when no frame is under way. */
 void counters_check(void);
@@ -270,8 +270,8 @@ void counters_check_at_end(void);
 
 /* sets.c */
 void sets_open(void);
-void sets_admit(struct party *party);
-void sets_change(struct party *party);
+void sets_check_auto_binding(struct model_qp *mqp);
+void sets_change(struct model_qp *mqp);
 /* Resets or destroys the QP, and counts what it sends meanwhile. */
-void sets_end_qp(struct party *party, bool destroys);
+void sets_end_qp(struct model_qp *mqp, bool destroys);
 void sets_check(void);

@@ -13,19 +13,19 @@ static void assert_runs_were_rich(void)
 		UROCE_WC_LOC_LEN_ERR,	   UROCE_WC_LOC_PROT_ERR,   UROCE_WC_WR_FLUSH_ERR,
 		UROCE_WC_REM_INV_REQ_ERR,  UROCE_WC_REM_ACCESS_ERR, UROCE_WC_RETRY_EXC_ERR,
 		UROCE_WC_RNR_RETRY_EXC_ERR};
-	const struct model_census *census = &model_census;
+	const struct model_totals *totals = &model_totals;
 
 	FOR_EACH (error, errors)
-		assert_in_range(census->statuses[*error], 1, census->statuses[UROCE_WC_SUCCESS]);
+		assert_in_range(totals->statuses[*error], 1, totals->statuses[UROCE_WC_SUCCESS]);
 	for (enum uroce_wr_opcode opcode = 0; opcode <= UROCE_WR_SEND_WITH_INV; opcode++)
-		assert_int_not_equal(census->successes[opcode], 0);
-	assert_int_not_equal(census->successes[UROCE_WR_ATOMIC_WRITE], 0);
+		assert_int_not_equal(totals->successes[opcode], 0);
+	assert_int_not_equal(totals->successes[UROCE_WR_ATOMIC_WRITE], 0);
 	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++)
-		assert_int_not_equal(census->arrivals[type], 0);
-	assert_int_not_equal(census->shared_arrivals, 0);
-	assert_int_not_equal(census->through_windows, 0);
-	assert_int_not_equal(census->held_slots, 0);
-	assert_int_not_equal(census->left_in_flight, 0);
+		assert_int_not_equal(totals->arrivals[type], 0);
+	assert_int_not_equal(totals->shared_arrivals, 0);
+	assert_int_not_equal(totals->through_windows, 0);
+	assert_int_not_equal(totals->unpolled_slots, 0);
+	assert_int_not_equal(totals->left_in_flight, 0);
 }
 
 static void devices_do_what_the_model_allows(void **state)
@@ -42,8 +42,8 @@ static void devices_do_what_the_model_allows(void **state)
 	runner_case("the end");
 	printf("%" PRIu64
 	       " seeds: %lu completions with success, %lu flushed, %lu requests cut off\n",
-	       count, model_census.statuses[UROCE_WC_SUCCESS],
-	       model_census.statuses[UROCE_WC_WR_FLUSH_ERR], model_census.left_in_flight);
+	       count, model_totals.statuses[UROCE_WC_SUCCESS],
+	       model_totals.statuses[UROCE_WC_WR_FLUSH_ERR], model_totals.left_in_flight);
 	if (count >= DEFAULT_SEEDS)
 		assert_runs_were_rich();
 }

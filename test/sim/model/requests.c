@@ -5,16 +5,16 @@
 #define MAX_INLINE 64
 #define ROOM_END (WINDOWS_END - LONGEST_TRANSFER - 8 * MODEL_CONNECTIONS)
 
-static bool site_take_room(struct site *site, uint32_t length, uint32_t *offset)
+static bool allocate_range(struct model_node *mnode, uint32_t length, uint32_t *offset)
 {
-	if (length > ROOM_END - site->unused)
+	if (length > ROOM_END - mnode->unused)
 		return false;
-	*offset = site->unused;
-	site->unused += length;
+	*offset = mnode->unused;
+	mnode->unused += length;
 	return true;
 }
 
-static enum uroce_wr_opcode choose_opcode(const struct party *party)
+static enum uroce_wr_opcode choose_opcode(const struct model_qp *mqp)
 {
 	/* UD has the first two, and UC the first four. */
 	static const enum uroce_wr_opcode opcodes[] = {
@@ -23,88 +23,90 @@ static enum uroce_wr_opcode choose_opcode(const struct party *party)
 		UROCE_WR_FETCH_ADD, UROCE_WR_ATOMIC_WRITE,
 	};
 
-	if (is_reliable(party))
+	if (is_reliable(mqp))
 		return pick_of(opcodes);
-	return opcodes[pick(party->connection->type == UROCE_QP_UC ? 4 : 2)];
+	return opcodes[pick(mqp->connection->type == UROCE_QP_UC ? 4 : 2)];
 }
 
-static uint32_t choose_length(const struct party *party, const struct message *message)
+static uint32_t choose_length(const struct model_qp *mqp, const struct message *message)
 {
 	uint32_t most = takes_receive(message) || !one_in(8) ? LONGEST_SEND : LONGEST_TRANSFER;
 	uint32_t lengths[] = {pick(MAX_INLINE), pick(MAX_INLINE), pick(most + 1),
-			      (party->connection->attr.mtu * pick(4) + pick(3) - 1) % most};
+			      (mqp->connection->attr.mtu * pick(4) + pick(3) - 1) % most};
 
 	return pick_of(lengths);
 }
 
 /* Each change expects the word that the one before has left, so order and repeats show. */
-static void aim_at_word(struct party *party, struct message *message, struct uroce_send_wr *wr)
+static void plan_word_operation(struct model_qp *mqp, struct message *message,
+				struct uroce_send_wr *wr)
 {
 	bool misses = message->opcode == UROCE_WR_CMP_SWAP && one_in(4);
 
 	message->on_word = true;
 	message->length = 8;
-	message->remote = party->word_at;
-	message->word_before = party->word;
-	party->word += !misses && !message->barred && message->opcode != UROCE_WR_READ;
-	message->word_after = party->word;
+	message->remote = mqp->word_at;
+	message->word_before = mqp->word;
+	mqp->word += !misses && !message->behind_error && message->opcode != UROCE_WR_READ;
+	message->word_after = mqp->word;
 	wr->compare_add = message->opcode == UROCE_WR_FETCH_ADD ? 1 : message->word_before + misses;
 	wr->swap = message->word_before + 1;
 }
 
-static bool finds_receive(const struct party *party)
+static bool finds_receive(const struct model_qp *mqp)
 {
-	const struct party *peer = party->peer;
+	const struct model_qp *peer = mqp->peer;
 	unsigned int earlier = 0;
 
-	for (unsigned int i = 0; i < party->posted; i++)
-		earlier += takes_receive(&party->messages[i]);
+	for (unsigned int i = 0; i < mqp->posted; i++)
+		earlier += takes_receive(&mqp->messages[i]);
 	return peer->own_receives.posted > earlier;
 }
 
-static void plan_fault(struct message *message, struct uroce_send_wr *wr)
+static void plan_flaw(struct message *message, struct uroce_send_wr *wr)
 {
-	if (message->length == 0 || message->on_word || message->fault != NO_FAULT || !one_in(150))
+	if (message->length == 0 || message->on_word || message->flaw != NO_FLAW || !one_in(150))
 		return;
 	if (!is_send(message) && one_in(2)) {
-		message->fault = BAD_REMOTE_KEY;
+		message->flaw = BAD_REMOTE_KEY;
 		wr->remote_key ^= 0x80;
-	} else if (!fetches(message) && !(message->flags & UROCE_SEND_INLINE)) {
-		message->fault = BAD_LOCAL_KEY;
+	} else if (!is_rd_atomic(message) && !(message->flags & UROCE_SEND_INLINE)) {
+		message->flaw = BAD_LOCAL_KEY;
 	}
 }
 
-static bool plan_transfer(struct party *party, struct message *message, struct uroce_send_wr *wr)
+static bool plan_transfer(struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr)
 {
-	message->opcode = choose_opcode(party);
-	message->length = choose_length(party, message);
-	if (party->site->unused > ROOM_END - LONGEST_TRANSFER ||
+	message->opcode = choose_opcode(mqp);
+	message->length = choose_length(mqp, message);
+	if (mqp->mnode->unused > ROOM_END - LONGEST_TRANSFER ||
 	    (!is_send(message) &&
-	     !site_take_room(party->peer->site, message->length, &message->remote)))
+	     !allocate_range(mqp->peer->mnode, message->length, &message->remote)))
 		return false;
 	if (message->opcode > UROCE_WR_READ ||
-	    (is_reliable(party) && !takes_receive(message) && one_in(4)))
-		aim_at_word(party, message, wr);
-	site_take_room(party->site, message->length, &message->local);
+	    (is_reliable(mqp) && !takes_receive(message) && one_in(4)))
+		plan_word_operation(mqp, message, wr);
+	allocate_range(mqp->mnode, message->length, &message->local);
 	if (message->length <= MAX_INLINE && message->opcode < UROCE_WR_READ &&
 	    (message->on_word || one_in(2)))
 		message->flags |= UROCE_SEND_INLINE;
 	wr->remote_addr += message->remote;
 	if (!is_send(message) && !message->on_word)
-		window_plan_use(party, message, wr);
-	plan_fault(message, wr);
+		window_plan_use(mqp, message, wr);
+	plan_flaw(message, wr);
 	return true;
 }
 
-static void post(struct party *party, const struct message *message, struct uroce_send_wr wr)
+static void post_message(struct model_qp *mqp, const struct message *message,
+			 struct uroce_send_wr wr)
 {
-	struct sim_node *node = party->site->node;
+	struct sim_node *node = mqp->mnode->node;
 	uint32_t cut = message->on_word ? 8 : pick(message->length + 1);
 	struct uroce_sge sges[] = {sim_sge(node, message->local, cut),
 				   sim_sge(node, message->local + cut, message->length - cut)};
 
 	FOR_EACH (sge, sges) {
-		sge->key ^= message->fault == BAD_LOCAL_KEY ? 0x80 : 0;
+		sge->key ^= message->flaw == BAD_LOCAL_KEY ? 0x80 : 0;
 		if (message->flags & UROCE_SEND_INLINE)
 			sge->addr += (uintptr_t)node->buffer - node->iova;
 	}
@@ -115,41 +117,41 @@ static void post(struct party *party, const struct message *message, struct uroc
 	wr.opcode = message->opcode;
 	wr.flags = message->flags;
 	wr.imm = message->imm;
-	wr.wr_id = party->posted;
-	assert_ok(uroce_post_send(party->end.qp, &wr));
+	wr.wr_id = mqp->posted;
+	assert_ok(uroce_post_send(mqp->ep.qp, &wr));
 	if (message->flags & UROCE_SEND_INLINE)
 		memset(node->buffer + message->local, 0, message->length);
 }
 
-void party_post_request(struct party *party)
+void mqp_post_request(struct model_qp *mqp)
 {
-	struct uroce_send_wr wr = sim_wr(party->site->node, UROCE_WR_SEND, NULL, 0);
-	struct message message = {.barred = party->is_stopping, .imm = pick(UINT32_MAX)};
-	unsigned int free_slots = party->polled + SEND_DEPTH - party->posted;
+	struct uroce_send_wr wr = sim_wr(mqp->mnode->node, UROCE_WR_SEND, NULL, 0);
+	struct message message = {.behind_error = mqp->is_stopping, .imm = pick(UINT32_MAX)};
+	unsigned int free_slots = mqp->polled + SEND_DEPTH - mqp->posted;
 
 	if (free_slots == 0) {
 		wr.sge_count = 0;
-		assert_int_equal(uroce_post_send(party->end.qp, &wr), -ENOMEM);
-		model_census.held_slots += sim_status(&party->end).sends_queued < SEND_DEPTH;
+		assert_int_equal(uroce_post_send(mqp->ep.qp, &wr), -ENOMEM);
+		model_totals.unpolled_slots += sim_status(&mqp->ep).sends_queued < SEND_DEPTH;
 		return;
 	}
-	if (party->posted == MODEL_MESSAGES || (party->state > UROCE_QP_SQD && !one_in(8)))
+	if (mqp->posted == MODEL_MESSAGES || (mqp->state > UROCE_QP_SQD && !one_in(8)))
 		return;
 	/* A queue that is full of unsignalled requests would stay so. */
 	message.flags = one_in(4) && free_slots > 1 ? 0 : UROCE_SEND_SIGNALED;
 	message.flags |= one_in(8) ? UROCE_SEND_FENCE : 0;
 	message.flags |= one_in(8) ? UROCE_SEND_SOLICITED : 0;
-	if (party->connection->type == UROCE_QP_UD) {
-		wr.ah = party->end.ah;
-		wr.remote_qpn = party->end.peer_qpn;
+	if (mqp->connection->type == UROCE_QP_UD) {
+		wr.ah = mqp->ep.ah;
+		wr.remote_qpn = mqp->ep.peer_qpn;
 		wr.remote_key = SIM_QKEY;
 	}
-	if (!window_plan_change(party, &message, &wr) && !plan_transfer(party, &message, &wr))
+	if (!window_plan_change(mqp, &message, &wr) && !plan_transfer(mqp, &message, &wr))
 		return;
-	message.assured = !takes_receive(&message) || finds_receive(party);
-	party->is_stopping |= message.fault == BAD_LOCAL_KEY ||
-			      (message.fault == BAD_REMOTE_KEY && is_reliable(party));
-	party->peer->may_fail |= message.fault == BAD_REMOTE_KEY && is_reliable(party);
-	post(party, &message, wr);
-	party->messages[party->posted++] = message;
+	message.has_receive = !takes_receive(&message) || finds_receive(mqp);
+	mqp->is_stopping |= message.flaw == BAD_LOCAL_KEY ||
+			    (message.flaw == BAD_REMOTE_KEY && is_reliable(mqp));
+	mqp->peer->may_fail |= message.flaw == BAD_REMOTE_KEY && is_reliable(mqp);
+	post_message(mqp, &message, wr);
+	mqp->messages[mqp->posted++] = message;
 }

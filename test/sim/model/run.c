@@ -5,30 +5,30 @@
 #define STEPS 500
 
 struct model model;
-struct model_census model_census;
+struct model_totals model_totals;
 
 /* It may have gone. */
-static struct party *pick_party(void)
+static struct model_qp *pick_qp(void)
 {
 	struct connection *connection = pick_of(model.pairs) ?: model.pairs[0];
 
-	return &pick_of(connection->parties);
+	return &pick_of(connection->mqps);
 }
 
-static void post_requests(struct party *party)
+static void post_requests(struct model_qp *mqp)
 {
 	for (unsigned int count = 1 + pick(4); count > 0; count--)
-		party_post_request(party);
+		mqp_post_request(mqp);
 }
 
-static void post_receives(struct party *party)
+static void post_receives(struct model_qp *mqp)
 {
-	party_post_receives(party, one_in(2));
+	mqp_post_receives(mqp, one_in(2));
 }
 
-static void leave(struct party *party)
+static void reset_or_destroy(struct model_qp *mqp)
 {
-	party_leave(party, one_in(2));
+	mqp_reset_or_destroy(mqp, one_in(2));
 }
 
 /* One engine, which is sometimes short of room. */
@@ -62,61 +62,61 @@ static void check_counters(void)
 		sim_settle(model.sim);
 		counters_check_at_rest();
 		poll_all();
-		note_deliveries();
+		record_deliveries();
 	}
 }
 
 /* Or opens one more. */
 static void replace_broken_connection(void)
 {
-	unsigned int place = pick(MODEL_PAIRS);
-	const struct connection *old = model.pairs[place];
+	unsigned int slot = pick(MODEL_PAIRS);
+	const struct connection *old = model.pairs[slot];
 
-	if (old == NULL || old->parties[0].state % UROCE_QP_ERROR == UROCE_QP_RESET ||
-	    old->parties[1].state % UROCE_QP_ERROR == UROCE_QP_RESET)
-		connection_open(place);
+	if (old == NULL || old->mqps[0].state % UROCE_QP_ERROR == UROCE_QP_RESET ||
+	    old->mqps[1].state % UROCE_QP_ERROR == UROCE_QP_RESET)
+		connection_open(slot);
 }
 
 static const struct step {
 	unsigned int weight;
-	void (*take)(void);
-	void (*take_on)(struct party *party);
+	void (*run)(void);
+	void (*run_on)(struct model_qp *mqp);
 } steps[] = {
-	{40, .take_on = post_requests},
-	{30, .take_on = post_receives},
-	{3, .take_on = party_change_state},
-	{8, .take_on = party_resume},
-	{1, .take_on = leave},
-	{4, .take_on = sets_change},
-	{50, .take = step_engine},
-	{30, .take = step_nodes},
-	{20, .take = poll_all},
-	{20, .take = pass_time},
-	{8, .take = replace_broken_connection},
-	{2, .take = link_change},
-	{2, .take = counters_switch},
-	{1, .take = counters_try_lifespan},
-	{2, .take = check_counters},
+	{40, .run_on = post_requests},
+	{30, .run_on = post_receives},
+	{3, .run_on = mqp_change_state},
+	{8, .run_on = mqp_resume},
+	{1, .run_on = reset_or_destroy},
+	{4, .run_on = sets_change},
+	{50, .run = step_engine},
+	{30, .run = step_nodes},
+	{20, .run = poll_all},
+	{20, .run = pass_time},
+	{8, .run = replace_broken_connection},
+	{2, .run = link_change},
+	{2, .run = counters_toggle_optional},
+	{1, .run = counters_try_lifespan},
+	{2, .run = check_counters},
 };
 
-static void take_step(void)
+static void run_step(void)
 {
 	const struct step *step = steps;
-	struct party *party = pick_party();
+	struct model_qp *mqp = pick_qp();
 	unsigned int total = 0;
 
 	FOR_EACH (each, steps) {
 		total += each->weight;
 		step = pick(total) < each->weight ? each : step;
 	}
-	if (step->take != NULL)
-		step->take();
-	else if (is_alive(party))
-		step->take_on(party);
+	if (step->run != NULL)
+		step->run();
+	else if (is_alive(mqp))
+		step->run_on(mqp);
 }
 
 /* On a sound link, and with receives, every request ends. */
-static void drain(void)
+static void drain_all(void)
 {
 	uint64_t deadline = model.sim->now + 60 * SECONDS;
 
@@ -125,32 +125,32 @@ static void drain(void)
 		assert_true(model.sim->now < deadline);
 		poll_all();
 		more = false;
-		FOR_EACH_PARTY(party)
+		FOR_EACH_QP(mqp)
 		{
-			if (!is_alive(party))
+			if (!is_alive(mqp))
 				continue;
-			party_resume(party);
-			party_post_receives(party, true);
-			more |= party->ended != party->posted;
+			mqp_resume(mqp);
+			mqp_post_receives(mqp, true);
+			more |= mqp->ended != mqp->posted;
 		}
 	}
 	poll_all();
-	note_deliveries();
+	record_deliveries();
 }
 
-static void open_site(struct site *site, struct sim_node *node)
+static void open_node(struct model_node *mnode, struct sim_node *node)
 {
 	struct uroce_srq_attr attr = {.max_wr = SHARED_RECEIVES, .max_sge = 2};
 
-	sim_ends_destroy(node);
+	sim_endpoints_destroy(node);
 	node->port.spread = true;
-	site->node = node;
-	site->shared_receives.start = MODEL_PAIRS * OWN_RECEIVES * RECEIVE_ROOM;
-	site->shared_receives.depth = SHARED_RECEIVES;
-	site->unused = site->shared_receives.start + SHARED_RECEIVES * RECEIVE_ROOM;
+	mnode->node = node;
+	mnode->shared_receives.start = MODEL_PAIRS * OWN_RECEIVES * RECEIVE_ROOM;
+	mnode->shared_receives.depth = SHARED_RECEIVES;
+	mnode->unused = mnode->shared_receives.start + SHARED_RECEIVES * RECEIVE_ROOM;
 	for (unsigned int i = 0; i < node->port.link.queue_count; i++)
 		assert_ok(
-			uroce_cq_create(uroce_device_engine(node->device, i), 256, &site->cqs[i]));
+			uroce_cq_create(uroce_device_engine(node->device, i), 256, &mnode->cqs[i]));
 	assert_ok(uroce_srq_create(uroce_device_engine(node->device, 0), node->pd, &attr, NULL,
 				   &node->srq));
 }
@@ -166,10 +166,10 @@ static void open_model(void **state, uint64_t seed)
 	config.capacity = 32 << pick(6);
 	config.ipv6 = one_in(4);
 	config.vlan = one_in(4) ? 100 : 0;
-	config.strangers = one_in(4);
+	config.cold_start = one_in(4);
 	model.sim = sim_restart(state, &config);
-	open_site(&model.sites[0], model.sim->a);
-	open_site(&model.sites[1], model.sim->b);
+	open_node(&model.mnodes[0], model.sim->a);
+	open_node(&model.mnodes[1], model.sim->b);
 	counters_open();
 	sets_open();
 	link_change();
@@ -180,17 +180,17 @@ void model_run(void **state, uint64_t seed)
 {
 	open_model(state, seed);
 	for (unsigned int i = 0; i < STEPS; i++)
-		take_step();
+		run_step();
 	if (one_in(4))
 		link_heal();
 	else
-		drain();
+		drain_all();
 	connections_close();
 	sim_advance(model.sim, 200 * MS);
 	poll_all();
-	FOR_EACH (site, model.sites) {
-		for (unsigned int i = 0; i < site->node->port.link.queue_count; i++)
-			assert_ok(uroce_cq_destroy(site->cqs[i]));
+	FOR_EACH (mnode, model.mnodes) {
+		for (unsigned int i = 0; i < mnode->node->port.link.queue_count; i++)
+			assert_ok(uroce_cq_destroy(mnode->cqs[i]));
 	}
 	check_memory();
 	sets_check();

@@ -18,9 +18,9 @@ static struct sets_model {
 } models[2];
 static int indices[UROCE_QP_COUNTERS]; /* among hw_counters */
 
-static struct sets_model *sets_of(const struct site *site)
+static struct sets_model *sets_of(const struct model_node *mnode)
 {
-	return &models[site - model.sites];
+	return &models[mnode - model.mnodes];
 }
 
 void sets_open(void)
@@ -31,100 +31,99 @@ void sets_open(void)
 					      uroce_qp_counter_name(i));
 }
 
-static void add(struct party *party, unsigned int counter, uint64_t amount)
+static void add_to_set(struct model_qp *mqp, unsigned int counter, uint64_t amount)
 {
-	sets_of(party->site)->sums[party->set][counter] += amount;
-	party->counted[counter] += amount;
+	sets_of(mqp->mnode)->sums[mqp->set][counter] += amount;
+	mqp->counted[counter] += amount;
 }
 
 /* Adds what the QP has done to the set that it was in. Returns the set that it is in. */
-static uint32_t catch_up(struct party *party)
+static uint32_t catch_up(struct model_qp *mqp)
 {
 	struct uroce_qp_summary summary;
 
-	assert_int_equal(
-		uroce_device_list_qps(party->end.node->device, party->end.qpn, &summary, 1), 1);
-	assert_int_equal(summary.qpn, party->end.qpn);
+	assert_int_equal(uroce_device_list_qps(mqp->ep.node->device, mqp->ep.qpn, &summary, 1), 1);
+	assert_int_equal(summary.qpn, mqp->ep.qpn);
 	for (unsigned int i = 0; i < UROCE_QP_COUNTERS; i++) {
-		assert_true(summary.counters[i] >= party->counted[i]);
-		add(party, i, summary.counters[i] - party->counted[i]);
+		assert_true(summary.counters[i] >= mqp->counted[i]);
+		add_to_set(mqp, i, summary.counters[i] - mqp->counted[i]);
 	}
 	return summary.set;
 }
 
-static void take_move(struct party *party)
+static void on_set_change(struct model_qp *mqp)
 {
-	struct sets_model *sets = sets_of(party->site);
+	struct sets_model *sets = sets_of(mqp->mnode);
 
-	party->set = catch_up(party);
-	assert_in_range(party->set, 0, MOST_SETS - 1);
-	sets->count = party->set > sets->count ? party->set : sets->count;
+	mqp->set = catch_up(mqp);
+	assert_in_range(mqp->set, 0, MOST_SETS - 1);
+	sets->count = mqp->set > sets->count ? mqp->set : sets->count;
 }
 
-void sets_admit(struct party *party)
+void sets_check_auto_binding(struct model_qp *mqp)
 {
-	take_move(party);
-	assert_int_equal(party->set != 0, sets_of(party->site)->auto_mode != 0);
+	on_set_change(mqp);
+	assert_int_equal(mqp->set != 0, sets_of(mqp->mnode)->auto_mode != 0);
 }
 
-static void change_auto_mode(struct site *site)
+static void change_auto_mode(struct model_node *mnode)
 {
-	struct uroce_device *device = site->node->device;
-	unsigned int mode = sets_of(site)->auto_mode = pick(AUTO_MODES);
+	struct uroce_device *device = mnode->node->device;
+	unsigned int mode = sets_of(mnode)->auto_mode = pick(AUTO_MODES);
 
 	device->notes->settings.auto_changes = mode;
 	for (unsigned int i = 0; i < device->engine_count; i++)
 		assert_ok(transport_apply_auto_mode(&device->engines[i]->transport));
-	FOR_EACH_PARTY(party)
-	if (party->site == site && party->end.qp != NULL && !party->bound_by_hand)
-		sets_admit(party);
+	FOR_EACH_QP(mqp)
+	if (mqp->mnode == mnode && mqp->ep.qp != NULL && !mqp->bound_by_hand)
+		sets_check_auto_binding(mqp);
 }
 
-void sets_change(struct party *party)
+void sets_change(struct model_qp *mqp)
 {
-	struct sets_model *sets = sets_of(party->site);
+	struct sets_model *sets = sets_of(mqp->mnode);
 	uint32_t wanted = one_in(2) ? sets->last_manual : 0;
 
 	if (one_in(3)) {
-		change_auto_mode(party->site);
+		change_auto_mode(mqp->mnode);
 		return;
 	}
-	party->bound_by_hand = party->set == 0;
-	if (party->bound_by_hand)
-		assert_ok(qp_bind(party->end.qp, wanted));
+	mqp->bound_by_hand = mqp->set == 0;
+	if (mqp->bound_by_hand)
+		assert_ok(qp_bind(mqp->ep.qp, wanted));
 	else
-		qp_unbind(party->end.qp);
-	wanted = party->bound_by_hand ? wanted ?: sets->count + 1 : 0;
-	take_move(party);
-	assert_int_equal(party->set, wanted);
+		qp_unbind(mqp->ep.qp);
+	wanted = mqp->bound_by_hand ? wanted ?: sets->count + 1 : 0;
+	on_set_change(mqp);
+	assert_int_equal(mqp->set, wanted);
 	sets->last_manual = wanted ?: sets->last_manual;
 }
 
-void sets_end_qp(struct party *party, bool destroys)
+void sets_end_qp(struct model_qp *mqp, bool destroys)
 {
 	uint64_t before[SIM_MAX_COUNTERS], after[SIM_MAX_COUNTERS];
 
-	assert_int_equal(catch_up(party), party->set);
-	sim_read_counters(party->end.node, UROCE_STATS_ALL_ENGINES, before);
+	assert_int_equal(catch_up(mqp), mqp->set);
+	sim_read_counters(mqp->ep.node, UROCE_STATS_ALL_ENGINES, before);
 	if (destroys) {
-		uroce_qp_destroy(party->end.qp);
-		party->end.qp = NULL;
+		uroce_qp_destroy(mqp->ep.qp);
+		mqp->ep.qp = NULL;
 	} else {
-		sim_set_state(&party->end, UROCE_QP_RESET);
+		sim_set_state(&mqp->ep, UROCE_QP_RESET);
 	}
-	sim_read_counters(party->end.node, UROCE_STATS_ALL_ENGINES, after);
+	sim_read_counters(mqp->ep.node, UROCE_STATS_ALL_ENGINES, after);
 	for (unsigned int i = 0; i < UROCE_QP_COUNTERS; i++)
-		add(party, i, after[indices[i]] - before[indices[i]]);
+		add_to_set(mqp, i, after[indices[i]] - before[indices[i]]);
 }
 
-static void check_site(const struct site *site)
+static void check_node(const struct model_node *mnode)
 {
-	const struct sets_model *sets = sets_of(site);
+	const struct sets_model *sets = sets_of(mnode);
 	uint64_t port[SIM_MAX_COUNTERS], values[SIM_MAX_COUNTERS];
 
-	sim_read_counters(site->node, UROCE_STATS_ALL_ENGINES, port);
+	sim_read_counters(mnode->node, UROCE_STATS_ALL_ENGINES, port);
 	for (uint32_t set = 1; set <= sets->count; set++) {
-		assert_ok(uroce_set_read(site->node->device, set, values));
+		assert_ok(uroce_set_read(mnode->node->device, set, values));
 		for (unsigned int i = 0; i < UROCE_QP_COUNTERS; i++) {
 			assert_int_equal(values[indices[i]], sets->sums[set][i]);
 			port[indices[i]] -= sets->sums[set][i];
@@ -136,9 +135,9 @@ static void check_site(const struct site *site)
 
 void sets_check(void)
 {
-	FOR_EACH_PARTY(party)
-	if (party->end.qp != NULL)
-		assert_int_equal(catch_up(party), party->set);
-	FOR_EACH (site, model.sites)
-		check_site(site);
+	FOR_EACH_QP(mqp)
+	if (mqp->ep.qp != NULL)
+		assert_int_equal(catch_up(mqp), mqp->set);
+	FOR_EACH (mnode, model.mnodes)
+		check_node(mnode);
 }

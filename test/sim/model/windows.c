@@ -2,27 +2,27 @@
 /* Each QP binds a window over its buffer's unused part, and its peer works through that. */
 #include "model.h"
 
-static void plan_binding(struct party *party, struct message *message, struct uroce_send_wr *wr)
+static void plan_binding(struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr)
 {
-	struct window *window = &party->window;
-	uint32_t start = party->site->unused & ~7U;
+	struct window *window = &mqp->window;
+	uint32_t start = mqp->mnode->unused & ~7U;
 
 	message->opcode = UROCE_WR_BIND_MW;
 	message->imm = window->state == WINDOW_BOUND ? window->binding.key : window->stale_key;
-	window->binding = sim_binding(party->site->node, window->mw, start, WINDOWS_END - start);
+	window->binding = sim_binding(mqp->mnode->node, window->mw, start, WINDOWS_END - start);
 	if (window->type == UROCE_MW_TYPE_2 && one_in(2))
 		window->binding.access |= UROCE_ACCESS_ZERO_BASED;
 	wr->binding = &window->binding;
 }
 
-bool window_plan_change(struct party *party, struct message *message, struct uroce_send_wr *wr)
+bool window_plan_change(struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr)
 {
-	struct window *own = &party->window, *peers = &party->peer->window;
+	struct window *own = &mqp->window, *peers = &mqp->peer->window;
 	bool may_be_bound = own->state == WINDOW_INVALID || own->type == UROCE_MW_TYPE_1;
 
-	if (party->connection->type == UROCE_QP_UD || !one_in(6))
+	if (mqp->connection->type == UROCE_QP_UD || !one_in(6))
 		return false;
-	if (is_reliable(party) && peers->state == WINDOW_BOUND && peers->type == UROCE_MW_TYPE_2 &&
+	if (is_reliable(mqp) && peers->state == WINDOW_BOUND && peers->type == UROCE_MW_TYPE_2 &&
 	    one_in(2)) {
 		/* A read before it may have to be asked for again. */
 		message->flags |= UROCE_SEND_FENCE;
@@ -31,10 +31,10 @@ bool window_plan_change(struct party *party, struct message *message, struct uro
 		peers->state = WINDOW_CHANGING;
 		return true;
 	}
-	if (own->state == WINDOW_CHANGING || (is_reliable(party) && own->users != 0))
+	if (own->state == WINDOW_CHANGING || (is_reliable(mqp) && own->users != 0))
 		return false;
 	if (may_be_bound) {
-		plan_binding(party, message, wr);
+		plan_binding(mqp, message, wr);
 	} else {
 		message->opcode = UROCE_WR_LOCAL_INV;
 		message->imm = own->binding.key;
@@ -43,20 +43,20 @@ bool window_plan_change(struct party *party, struct message *message, struct uro
 	return true;
 }
 
-void window_plan_use(struct party *party, struct message *message, struct uroce_send_wr *wr)
+void window_plan_use(struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr)
 {
-	struct window *window = &party->peer->window;
+	struct window *window = &mqp->peer->window;
 
 	if (window->stale_key != 0 && message->length != 0 && one_in(40)) {
-		message->fault = BAD_REMOTE_KEY;
+		message->flaw = BAD_REMOTE_KEY;
 		wr->remote_key = window->stale_key;
 		return;
 	}
 	if (window->state != WINDOW_BOUND || one_in(3))
 		return;
 	if (message->length != 0 && one_in(40)) {
-		message->fault = BAD_REMOTE_KEY;
-		wr->remote_addr = party->peer->site->node->iova + WINDOWS_END + 1 - message->length;
+		message->flaw = BAD_REMOTE_KEY;
+		wr->remote_addr = mqp->peer->mnode->node->iova + WINDOWS_END + 1 - message->length;
 	}
 	message->through_window = true;
 	window->users++;
@@ -65,21 +65,21 @@ void window_plan_use(struct party *party, struct message *message, struct uroce_
 		wr->remote_addr -= window->binding.addr;
 }
 
-void window_take_invalidation(struct party *party)
+void window_on_invalidation(struct model_qp *mqp)
 {
-	party->window.state = WINDOW_INVALID;
-	party->window.stale_key = party->window.binding.key;
+	mqp->window.state = WINDOW_INVALID;
+	mqp->window.stale_key = mqp->window.binding.key;
 }
 
-void window_take_success(struct party *party, const struct message *message)
+void window_on_success(struct model_qp *mqp, const struct message *message)
 {
-	party->peer->window.users -= message->through_window;
-	model_census.through_windows += message->through_window;
+	mqp->peer->window.users -= message->through_window;
+	model_totals.through_windows += message->through_window;
 	if (message->opcode == UROCE_WR_LOCAL_INV)
-		window_take_invalidation(party);
+		window_on_invalidation(mqp);
 	if (message->opcode != UROCE_WR_BIND_MW)
 		return;
-	assert_int_equal(uroce_mw_key(party->window.mw), party->window.binding.key);
-	party->window.state = WINDOW_BOUND;
-	party->window.stale_key = message->imm;
+	assert_int_equal(uroce_mw_key(mqp->window.mw), mqp->window.binding.key);
+	mqp->window.state = WINDOW_BOUND;
+	mqp->window.stale_key = message->imm;
 }

@@ -20,37 +20,37 @@ static void toggle_link(struct sim_node *node)
 }
 
 /* Meanwhile it counts frames as sent and then as refused, and none reaches the port. */
-static void flap(struct site *site)
+static void flap_link(struct model_node *mnode)
 {
 	uint64_t before[COUNT_OF(sent_names)], after[COUNT_OF(sent_names)];
-	struct sim_tally *port = &site->node->port.tally;
+	struct sim_tally *port = &mnode->node->port.tally;
 
-	sim_step(site->node);
-	FOR_EACH_PARTY(party)
-	if (is_alive(party))
-		party->connection->troubled = party->connection->unlogged = true;
-	read_sent(site->node, before);
-	toggle_link(site->node);
+	sim_step(mnode->node);
+	FOR_EACH_QP(mqp)
+	if (is_alive(mqp))
+		mqp->connection->impaired = mqp->connection->unlogged = true;
+	read_sent(mnode->node, before);
+	toggle_link(mnode->node);
 	sim_advance(model.sim, one_in(4) ? 110 * MS : pick(5 * MS));
-	toggle_link(site->node);
-	read_sent(site->node, after);
+	toggle_link(mnode->node);
+	read_sent(mnode->node, after);
 	assert_true(after[3] - before[3] >= after[0] - before[0] + after[2] - before[2]);
 	port->sent_roce += after[0] - before[0];
 	port->sent_roce_bytes += after[1] - before[1];
 	port->sent_other += after[2] - before[2];
 }
 
-void link_mark(struct connection *connection)
+void link_flag_connection(struct connection *connection)
 {
 	FOR_EACH (node, model.sim->nodes) {
 		const struct sim_lane *lane = &node->port.out;
 
-		connection->shuffled |= lane->duplication != 0 || lane->reordering != 0;
-		connection->troubled |=
-			connection->shuffled || lane->loss != 0 || lane->cut || node->port.marking;
+		connection->reordered |= lane->duplication != 0 || lane->reordering != 0;
+		connection->impaired |=
+			connection->reordered || lane->loss != 0 || lane->cut || node->port.marking;
 	}
 	/* An earlier question for the neighbour may have been lost. */
-	connection->troubled |= model.sim->config.strangers;
+	connection->impaired |= model.sim->config.cold_start;
 }
 
 void link_heal(void)
@@ -68,7 +68,7 @@ static unsigned int pick_percent(void)
 	return one_in(3) ? 0 : one_in(2) ? 20 : pick(20);
 }
 
-static void impair(struct sim_node *node)
+static void impair_lane(struct sim_node *node)
 {
 	unsigned int loss = pick_percent(), duplication = pick_percent();
 	unsigned int reordering = pick_percent();
@@ -79,38 +79,37 @@ static void impair(struct sim_node *node)
 
 void link_change(void)
 {
-	struct site *site = &pick_of(model.sites);
+	struct model_node *mnode = &pick_of(model.mnodes);
 	unsigned int choice = pick(12);
 
 	link_heal();
 	if (choice == 0) {
-		site->node->port.status.up = false;
+		mnode->node->port.status.up = false;
 		model.sim->a_to_b->cut = model.sim->b_to_a->cut = true;
 	} else if (choice == 1) {
-		flap(site);
+		flap_link(mnode);
 	} else if (choice < 8) {
-		impair(model.sim->a);
-		impair(model.sim->b);
+		impair_lane(model.sim->a);
+		impair_lane(model.sim->b);
 	}
 	FOR_EACH (connection, model.pairs)
 		if (*connection != NULL)
-			link_mark(*connection);
+			link_flag_connection(*connection);
 }
 
 /* Goes through the QP's request packets. Returns how many have had their PSN before. */
-static unsigned int scan_log(const struct party *party, uint32_t sought, unsigned int *tries)
+static unsigned int scan_log(const struct model_qp *mqp, uint32_t sought, unsigned int *tries)
 {
-	const struct connection *connection = party->connection;
-	const struct sim_lane *lane = &party->site->node->port.out;
+	const struct connection *connection = mqp->connection;
+	const struct sim_lane *lane = &mqp->mnode->node->port.out;
 	unsigned int repeats = 0;
 	uint32_t end = 0;
 
-	for (unsigned int i = connection->logged[party - connection->parties]; i < lane->count;
-	     i++) {
+	for (unsigned int i = connection->logged[mqp - connection->mqps]; i < lane->count; i++) {
 		const struct sim_packet *packet = &lane->log[i]->packet;
 		uint32_t psn = (packet->psn - connection->attr.sq_psn) & SIM_PSN_MASK, span = 1;
 
-		if (packet->dest_qpn != party->peer->end.qpn || packet->opcode == CNP ||
+		if (packet->dest_qpn != mqp->peer->ep.qpn || packet->opcode == CNP ||
 		    (packet->opcode >= READ_FIRST && packet->opcode <= ATOMIC_ACK))
 			continue;
 		if (packet->opcode == READ_REQUEST && packet->dma_length > 0)
@@ -122,18 +121,18 @@ static unsigned int scan_log(const struct party *party, uint32_t sought, unsigne
 	return repeats;
 }
 
-unsigned int wire_count_tries(const struct party *party)
+unsigned int wire_count_tries(const struct model_qp *mqp)
 {
 	unsigned int tries = 0;
 
-	scan_log(party, sim_status(&party->end).unacked_psn, &tries);
+	scan_log(mqp, sim_status(&mqp->ep).unacked_psn, &tries);
 	return tries;
 }
 
-void wire_tally_repeats(const struct party *party)
+void wire_tally_repeats(const struct model_qp *mqp)
 {
-	unsigned int repeats = scan_log(party, 0, &(unsigned int){0});
+	unsigned int repeats = scan_log(mqp, 0, &(unsigned int){0});
 
-	tally(party->site, TALLY_REPEATS, repeats,
-	      party->connection->unlogged && is_reliable(party) ? UINT32_MAX : repeats);
+	tally(mqp->mnode, TALLY_REPEATS, repeats,
+	      mqp->connection->unlogged && is_reliable(mqp) ? UINT32_MAX : repeats);
 }

@@ -64,10 +64,10 @@ static void varied_requests_are_executed(void **state)
 		struct sim *sim = restart_as(state, kind);
 		uint32_t offset = 0;
 
-		sim_script(sim->a);
+		sim_impersonate(sim->a);
 		for (uint32_t psn = 0; psn < 500; psn++) {
 			uint32_t length = psn % 3 == 0 ? 0 : random_below(&seed, 200);
-			uint64_t id = sim_post_recv(sim->b->end, offset, length);
+			uint64_t id = sim_post_recv(sim->b->ep, offset, length);
 
 			inject_varied(sim->b,
 				      (struct sim_packet){SEND_ONLY, .ack_request = true,
@@ -75,8 +75,7 @@ static void varied_requests_are_executed(void **state)
 							  .payload = sim->a->original + offset,
 							  .length = length},
 				      &seed);
-			assert_int_equal(assert_succeeds(sim->b->end->recv_cq, id).byte_len,
-					 length);
+			assert_int_equal(assert_succeeds(sim->b->ep->recv_cq, id).byte_len, length);
 			offset += length;
 		}
 		assert_landed(sim->b, 0, offset);
@@ -91,10 +90,10 @@ static void varied_responses_with_credit_counts_complete_requests(void **state)
 
 	for (unsigned int kind = 0; kind < KINDS; kind++) {
 		struct sim *sim = restart_as(state, kind);
-		struct sim_end *end = sim->a->end;
+		struct sim_endpoint *ep = sim->a->ep;
 		uint32_t psn = 0;
 
-		sim_script(sim->b);
+		sim_impersonate(sim->b);
 		/* Last comes 0, after which a send would go alone. */
 		for (int credits = ACK; credits >= 0; credits--) {
 			const struct sim_packet responses[] = {
@@ -102,17 +101,17 @@ static void varied_responses_with_credit_counts_complete_requests(void **state)
 				{READ_ONLY, .psn = psn + 1, .syndrome = credits, .length = 8},
 				{ATOMIC_ACK, .psn = psn + 2, .syndrome = credits, .original = 77},
 			};
-			uint64_t id = sim_post(end, UROCE_WR_SEND, 0, 8);
+			uint64_t id = sim_post(ep, UROCE_WR_SEND, 0, 8);
 
-			sim_post(end, UROCE_WR_READ, 8, 8);
-			sim_post(end, UROCE_WR_FETCH_ADD, 16, 8);
+			sim_post(ep, UROCE_WR_READ, 8, 8);
+			sim_post(ep, UROCE_WR_FETCH_ADD, 16, 8);
 			sim_settle(sim);
 			FOR_EACH (response, responses) {
 				struct sim_packet packet = *response;
 
 				packet.msn = ++psn;
 				inject_varied(sim->a, packet, &seed);
-				assert_succeeds(end->send_cq, id++);
+				assert_succeeds(ep->send_cq, id++);
 			}
 		}
 		assert_int_equal(*sim_word(sim->a, 8), 0x5a5a5a5a5a5a5a5a);
@@ -123,7 +122,7 @@ static void varied_responses_with_credit_counts_complete_requests(void **state)
 
 static void varied_cm_request_is_answered(void **state)
 {
-	static struct sim_side server;
+	static struct sim_cm_user server;
 	uint64_t seed = 3;
 
 	for (unsigned int round = 0; round < 8 * KINDS; round++) {
@@ -132,8 +131,8 @@ static void varied_cm_request_is_answered(void **state)
 			sim_rxe_mad(sim->config.ipv6 ? "ipv6-cm-rping" : "cm-rping", 0);
 		struct sim_bytes frame;
 
-		server = (struct sim_side){.eager = true};
-		sim_script(sim->a);
+		server = (struct sim_cm_user){.auto_answer = true};
+		sim_impersonate(sim->a);
 		sim_listen(sim, &server);
 		sim_make_mad(&frame, sim->b, &req);
 		vary(&frame, &seed);
@@ -148,13 +147,13 @@ static void varied_cnp_is_handled_and_fails_nothing(void **state)
 
 	for (unsigned int kind = 0; kind < KINDS; kind++) {
 		struct sim *sim = restart_as(state, kind);
-		uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8 * SIM_MTU);
+		uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8 * SIM_MTU);
 
 		sim_step(sim->a);
 		/* A CNP has PSN 0. */
 		inject_varied(sim->a, (struct sim_packet){CNP, .psn = -sim->attr.sq_psn}, &seed);
 		sim_run(sim);
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 		assert_landed(sim->b, 0, 8 * SIM_MTU);
 		assert_counters(sim->a, "rp_cnp_handled=1 sent_pkts=8");
 	}
@@ -166,7 +165,7 @@ static void wrong_udp_checksum_is_dropped_and_the_right_one_taken(void **state)
 		struct sim *sim = restart_as(state, kind);
 		struct sim_bytes frame;
 
-		sim_script(sim->a);
+		sim_impersonate(sim->a);
 		sim_make(&frame, sim->b, (struct sim_packet){WRITE_ONLY, .ack_request = true});
 		put_udp_checksum(&frame);
 		for (unsigned int bit = 0; bit < 16; bit++) {
@@ -190,7 +189,7 @@ static void udp_checksum_of_all_ones_is_right(void **state)
 		uint32_t tries = 0;
 		uint8_t *udp;
 
-		sim_script(sim->a);
+		sim_impersonate(sim->a);
 		sim_make(&frame, sim->b, (struct sim_packet){SEND_ONLY, .length = 4});
 		udp = frame.data + frame_l4_offset(frame.data);
 		while (get_be(udp + 6, 2) != 0xffff) {
@@ -198,7 +197,7 @@ static void udp_checksum_of_all_ones_is_right(void **state)
 			frame_mend(&frame);
 			put_udp_checksum(&frame);
 		}
-		sim_post_recv(sim->b->end, 0, 4);
+		sim_post_recv(sim->b->ep, 0, 4);
 		sim_inject_frame(sim->b, &frame);
 		assert_counters(sim->b, "rcvd_pkts=1 rdma_recvs=1");
 	}
@@ -209,7 +208,7 @@ static void padding_is_not_counted_in_bytes(void **state)
 	struct sim *sim = *state;
 	struct sim_bytes frame;
 
-	sim_post_recv(sim->b->end, 0, 0);
+	sim_post_recv(sim->b->ep, 0, 0);
 	sim_make(&frame, sim->b, (struct sim_packet){.opcode = SEND_ONLY});
 	assert_int_equal(frame.length, 58);
 	frame.length = SHORTEST_FRAME;

@@ -15,7 +15,7 @@ static void assert_addr(const void *bytes, const char *expected)
 	assert_string_equal(uroce_addr_format(&addr, text), expected);
 }
 
-static int connect_to(struct sim_end *end, const char *source, const char *peer, uint32_t qpn)
+static int connect_to(struct sim_endpoint *end, const char *source, const char *peer, uint32_t qpn)
 {
 	struct uroce_qp_attr attr = end->node->sim->attr;
 
@@ -28,7 +28,7 @@ static int connect_to(struct sim_end *end, const char *source, const char *peer,
 
 static void assert_source(struct sim *sim, const char *peer, const char *expected)
 {
-	struct sim_end *end = sim_end_create(sim->a, 0);
+	struct sim_endpoint *end = sim_endpoint_create(sim->a, 0);
 
 	runner_case("to %s", peer);
 	assert_ok(connect_to(end, "::", peer, 99));
@@ -41,7 +41,7 @@ static struct sim *open_a(void **state, const char *const addrs[4], const char *
 					  .addrs[0] = addrs[0],
 					  .more_addrs[0] = {addrs[1], addrs[2], addrs[3]},
 					  .gateways[0] = gateway,
-					  .strangers = true,
+					  .cold_start = true,
 				  });
 }
 
@@ -91,7 +91,7 @@ static void gateway_serves_only_its_own_version(void **state)
 		struct sim *sim = OPEN_A(state, each->gateway, "2001:db8::1/64", each->addr);
 
 		runner_case("%s", each->gateway);
-		assert_int_equal(connect_to(sim_end_create(sim->a, 0), "::", each->peer, 99),
+		assert_int_equal(connect_to(sim_endpoint_create(sim->a, 0), "::", each->peer, 99),
 				 -ENETUNREACH);
 	}
 }
@@ -100,9 +100,9 @@ static void source_that_is_not_ours_or_of_another_version_is_refused(void **stat
 {
 	struct sim *sim = OPEN_A(state, NULL, "10.0.0.1/24", "2001:db8::1/64");
 
-	assert_int_equal(connect_to(sim_end_create(sim->a, 0), "10.0.0.7", "10.0.0.9", 99),
+	assert_int_equal(connect_to(sim_endpoint_create(sim->a, 0), "10.0.0.7", "10.0.0.9", 99),
 			 -EADDRNOTAVAIL);
-	assert_int_equal(connect_to(sim_end_create(sim->a, 0), "10.0.0.1", "2001:db8::9", 99),
+	assert_int_equal(connect_to(sim_endpoint_create(sim->a, 0), "10.0.0.1", "2001:db8::9", 99),
 			 -EADDRNOTAVAIL);
 }
 
@@ -118,12 +118,13 @@ static void every_address_resolves_and_carries_traffic_at_once(void **state)
 		&(struct sim_config){
 			.more_addrs = {{"192.0.2.11/24", "2001:db8::1/64", "2001:db8::11/64"},
 				       {"192.0.2.12/24", "2001:db8::2/64", "2001:db8::12/64"}},
-			.strangers = true,
+			.cold_start = true,
 		});
 	struct uroce_device_info info;
 
 	FOR_EACH (pair, pairs) {
-		struct sim_end *a = sim_end_create(sim->a, 0), *b = sim_end_create(sim->b, 0);
+		struct sim_endpoint *a = sim_endpoint_create(sim->a, 0),
+				    *b = sim_endpoint_create(sim->b, 0);
 
 		assert_ok(connect_to(a, (*pair)[0], (*pair)[1], b->qpn));
 		assert_ok(connect_to(b, (*pair)[1], (*pair)[0], a->qpn));
@@ -142,7 +143,7 @@ static void connection_is_accepted_on_the_address_that_was_asked(void **state)
 	static const char *const cases[][2] = {{"192.0.2.12", "192.0.2.1"},
 					       {"2001:db8::12", "2001:db8::1"},
 					       {LINK_LOCAL_B, LINK_LOCAL_A}};
-	static struct sim_side client, server;
+	static struct sim_cm_user client, server;
 
 	FOR_EACH (each, cases) {
 		struct sim *sim = sim_restart(
@@ -150,11 +151,11 @@ static void connection_is_accepted_on_the_address_that_was_asked(void **state)
 				       .more_addrs = {{"2001:db8::1/64"},
 						      {"192.0.2.12/24", "2001:db8::2/64",
 						       "2001:db8::12/64"}},
-				       .strangers = true,
+				       .cold_start = true,
 			       });
 		struct uroce_qp_attr attr;
 
-		client = server = (struct sim_side){.eager = true};
+		client = server = (struct sim_cm_user){.auto_answer = true};
 		sim_listen(sim, &server);
 		sim->b->host = sim_host_at(sim_parse((*each)[0]), 0xb);
 		assert_ok(sim_try_connect(sim, &client));
@@ -169,22 +170,22 @@ static void connection_is_accepted_on_the_address_that_was_asked(void **state)
 static void distant_ipv6_peer_is_reached_through_a_link_local_router(void **state)
 {
 	struct sim *sim = OPEN_A(state, "fe80::fe", "2001:db8::1/64");
-	struct sim_route route = {sim_host_at(sim_parse("fe80::fe"), 0xfe),
-				  sim_host_at(sim_parse(LINK_LOCAL_A), 0xa), 0};
-	struct sim_end *end = sim_end_create(sim->a, 0);
+	struct sim_path path = {sim_host_at(sim_parse("fe80::fe"), 0xfe),
+				sim_host_at(sim_parse(LINK_LOCAL_A), 0xa), 0};
+	struct sim_endpoint *ep = sim_endpoint_create(sim->a, 0);
 	struct sim_bytes frame;
 
-	sim_script(sim->b);
-	assert_ok(connect_to(end, "::", "2001:db8:9::9", 99));
-	sim_post(end, UROCE_WR_WRITE, 0, 8);
+	sim_impersonate(sim->b);
+	assert_ok(connect_to(ep, "::", "2001:db8:9::9", 99));
+	sim_post(ep, UROCE_WR_WRITE, 0, 8);
 	sim_settle(sim);
 	assert_addr(sim->a_to_b->others[0]->data + AT_IP + 8, LINK_LOCAL_A);
 	assert_addr(sim->a_to_b->others[0]->data + AT_IP + 48, "fe80::fe");
-	frame_make_discovery(&frame, &route, SIM_ADVERTISEMENT);
+	frame_make_discovery(&frame, &path, SIM_ADVERTISEMENT);
 	sim_inject_frame(sim->a, &frame);
 	sim_advance(sim, 2 * MS);
 	assert_wire(sim, sim->a_to_b, "write:0");
-	assert_memory_equal(sim->a_to_b->log[0]->data, route.from.mac, 6);
+	assert_memory_equal(sim->a_to_b->log[0]->data, path.from.mac, 6);
 	assert_addr(sim->a_to_b->log[0]->data + AT_IP + 8, "2001:db8::1");
 	assert_addr(sim->a_to_b->log[0]->data + AT_IP + 24, "2001:db8:9::9");
 	sim_run(sim);
@@ -207,10 +208,10 @@ static void ipv4_source_that_names_no_single_host_is_not_answered(void **state)
 	FOR_EACH (each, cases) {
 		sim->a->host.ip = each->source;
 
-		struct sim_route route = sim_route_to(sim->b);
+		struct sim_path path = sim_path_to(sim->b);
 
 		sim_clear(sim);
-		frame_make_ping(&frame, &route, 8);
+		frame_make_ping(&frame, &path, 8);
 		sim_inject_frame(sim->b, &frame);
 		sim_inject_mad(sim->b, &req);
 		assert_counters(sim->b, "%s sent_pkts=0 sent_other_pkts=0", each->expected);

@@ -9,7 +9,7 @@
 static void make_roce(struct sim *sim, struct sim_bytes *frame, uint64_t *seed)
 {
 	static const uint32_t lengths[] = {0, 0, 0, 8, 61, SIM_MTU, SIM_MTU};
-	struct uroce_qp_status status = sim_status(sim->b->end);
+	struct uroce_qp_status status = sim_status(sim->b->ep);
 	struct sim_packet packet = {.opcode = random_below(seed, FETCH_ADD + 1)};
 	bool response = packet.opcode >= READ_FIRST && packet.opcode <= ATOMIC_ACK;
 
@@ -27,15 +27,15 @@ static void make_roce(struct sim *sim, struct sim_bytes *frame, uint64_t *seed)
 static void make_frame(struct sim *sim, struct sim_bytes *frame, const struct sim_mad *request,
 		       uint64_t *seed)
 {
-	struct sim_route route = sim_route_to(sim->b);
+	struct sim_path path = sim_path_to(sim->b);
 	struct sim_mad mad = *request;
 
 	switch (random_below(seed, 10)) {
 	case 0:
-		frame_make_arp(frame, &route, SIM_ARP_REQUEST + random_below(seed, 2));
+		frame_make_arp(frame, &path, SIM_ARP_REQUEST + random_below(seed, 2));
 		break;
 	case 1:
-		frame_make_ping(frame, &route, random_below(seed, 100));
+		frame_make_ping(frame, &path, random_below(seed, 100));
 		break;
 	case 2:
 		put_be(mad.bytes + MAD_ATTRIBUTE, 2, REQ + random_below(seed, 8));
@@ -64,16 +64,16 @@ static void revive(struct sim *sim, uint64_t *seed)
 {
 	static const enum uroce_wr_opcode opcodes[] = {UROCE_WR_SEND, UROCE_WR_READ,
 						       UROCE_WR_FETCH_ADD};
-	struct sim_end *end = sim->b->end;
-	struct uroce_qp_attr attr = sim_attr_to(sim->a->end);
+	struct sim_endpoint *ep = sim->b->ep;
+	struct uroce_qp_attr attr = sim_attr_to(sim->a->ep);
 
-	sim_set_state(end, UROCE_QP_RESET);
-	assert_ok(uroce_qp_connect(end->qp, &attr));
+	sim_set_state(ep, UROCE_QP_RESET);
+	assert_ok(uroce_qp_connect(ep->qp, &attr));
 	for (unsigned int i = 0; i < 3; i++) {
 		enum uroce_wr_opcode opcode = opcodes[random_below(seed, COUNT_OF(opcodes))];
 
-		sim_post_recv(end, REGION_START + REGION_LENGTH - 1500, 1500);
-		sim_post(end, opcode, REGION_START, opcode == UROCE_WR_READ ? 2 * SIM_MTU : 8);
+		sim_post_recv(ep, REGION_START + REGION_LENGTH - 1500, 1500);
+		sim_post(ep, opcode, REGION_START, opcode == UROCE_WR_READ ? 2 * SIM_MTU : 8);
 	}
 	sim_lane_clear(sim->b_to_a);
 }
@@ -105,12 +105,12 @@ static void damaged_frames_are_each_counted_once(void **state)
 	struct sim_bytes frame;
 	uint64_t seed = 1;
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	shrink_region(sim->b);
 	assert_ok(uroce_cm_listen(sim_cm(sim->b), SIM_PORT, refuse_request, NULL, &listener));
 	for (unsigned int i = 0; i < FRAMES; i++) {
 		runner_case("frame %u", i);
-		if (i == 0 || sim_status(sim->b->end).attr.state == UROCE_QP_ERROR)
+		if (i == 0 || sim_status(sim->b->ep).attr.state == UROCE_QP_ERROR)
 			revive(sim, &seed);
 		make_frame(sim, &frame, &request, &seed);
 		damage(&frame, &seed);

@@ -205,14 +205,14 @@ static void qp_that_is_not_ready_takes_nothing(void **state)
 	struct sim *sim = *state;
 	struct sim_bytes frame = good_write(sim);
 
-	sim_set_state(sim->b->end, UROCE_QP_ERROR);
+	sim_set_state(sim->b->ep, UROCE_QP_ERROR);
 	assert_dropped(sim, &frame, "drop_qp_state");
-	sim_set_state(sim->b->end, UROCE_QP_RESET);
+	sim_set_state(sim->b->ep, UROCE_QP_RESET);
 	assert_dropped(sim, &frame, "drop_qp_state");
-	assert_ok(uroce_qp_modify(sim->b->end->qp, &(struct uroce_qp_attr){.state = UROCE_QP_INIT},
+	assert_ok(uroce_qp_modify(sim->b->ep->qp, &(struct uroce_qp_attr){.state = UROCE_QP_INIT},
 				  UROCE_QP_ATTR_STATE | UROCE_QP_ATTR_ACCESS));
 	assert_dropped(sim, &frame, "drop_qp_state");
-	sim_ends_destroy(sim->b);
+	sim_endpoints_destroy(sim->b);
 	assert_dropped(sim, &frame, "drop_unknown_qp");
 }
 
@@ -221,18 +221,18 @@ static void requests_behind_a_fatal_nak_that_has_not_left_are_dropped(void **sta
 	struct sim *sim = *state;
 	struct sim_bytes frame = good_write(sim);
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	sim->b->port.room = 0;
 	sim_inject(sim->b, WRITE_ONLY, .key = ~sim->b->key, .dma_length = 8, .length = 8);
 	assert_counters(sim->b, "rcvd_pkts=1 sent_pkts=0 resp_remote_access_errors=1");
 	assert_dropped(sim, &frame, "drop_qp_state");
 	sim_make(&frame, sim->b, (struct sim_packet){SEND_ONLY, .psn = 1});
 	assert_dropped(sim, &frame, "drop_qp_state");
-	assert_state(sim->b->end, UROCE_QP_RTS);
+	assert_state(sim->b->ep, UROCE_QP_RTS);
 	sim->b->port.room = SIM_UNLIMITED;
 	sim_settle(sim);
 	assert_wire(sim, sim->b_to_a, "nak_access:0");
-	assert_state(sim->b->end, UROCE_QP_ERROR);
+	assert_state(sim->b->ep, UROCE_QP_ERROR);
 }
 
 TOPIC("drops", sim_test(bad_field_is_dropped_under_its_name),

@@ -23,13 +23,13 @@ static void make_sound(struct sim *sim, struct sim_bytes *frame, uint32_t psn)
 static struct fate fate_of(struct sim *sim, const struct sim_bytes *frame, bool has_hdr_cache)
 {
 	struct uroce_engine *engine = uroce_device_engine(sim->b->device, 0);
-	struct uroce_qp_attr attr = sim_attr_to(sim->a->end);
+	struct uroce_qp_attr attr = sim_attr_to(sim->a->ep);
 	uint64_t before[SIM_MAX_COUNTERS] = {0};
 	struct fate fate = {0};
 	struct sim_bytes sound;
 
-	sim_set_state(sim->b->end, UROCE_QP_RESET);
-	assert_ok(uroce_qp_connect(sim->b->end->qp, &attr));
+	sim_set_state(sim->b->ep, UROCE_QP_RESET);
+	assert_ok(uroce_qp_connect(sim->b->ep->qp, &attr));
 	make_sound(sim, &sound, 0);
 	sim_inject_frame(sim->b, &sound);
 	assert_true(hdr_cache_fits(
@@ -45,7 +45,7 @@ static struct fate fate_of(struct sim *sim, const struct sim_bytes *frame, bool 
 	for (unsigned int i = 0; i < SIM_MAX_COUNTERS; i++)
 		fate.counts[i] -= before[i];
 	memcpy(fate.landed, sim->b->buffer, sizeof(fate.landed));
-	fate.state = sim_status(sim->b->end).attr.state;
+	fate.state = sim_status(sim->b->ep).attr.state;
 	return fate;
 }
 
@@ -65,7 +65,7 @@ static void vary(struct sim *sim)
 	struct sim_bytes sound;
 	struct sim_bytes frame;
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	make_sound(sim, &sound, 1);
 	assert_int_equal(fate_of(sim, &sound, true).landed[6], 0x5a);
 	for (uint32_t bit = 0; bit < 8 * sound.length; bit++) {

@@ -11,24 +11,24 @@ static void rc_operations_work_between_strangers(void **state)
 		struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = true,
 									  .vlan = vlan,
 									  .engines = 2,
-									  .strangers = true});
+									  .cold_start = true});
 		uint64_t word = *sim_word(sim->b, 20000);
 
 		sim_reconnect_on(sim, 1);
 		for (uint32_t i = 0; i < 3; i++)
-			sim_post_recv(sim->b->end, (i + 1) * 3001, 3001);
+			sim_post_recv(sim->b->ep, (i + 1) * 3001, 3001);
 		for (uint32_t opcode = UROCE_WR_WRITE; opcode <= UROCE_WR_SEND_WITH_IMM; opcode++)
-			sim_post(sim->a->end, opcode, opcode * 3001, 3001);
-		sim_post(sim->a->end, UROCE_WR_READ, 16000, 4000);
-		sim_post(sim->a->end, UROCE_WR_CMP_SWAP, 20000, 8);
+			sim_post(sim->a->ep, opcode, opcode * 3001, 3001);
+		sim_post(sim->a->ep, UROCE_WR_READ, 16000, 4000);
+		sim_post(sim->a->ep, UROCE_WR_CMP_SWAP, 20000, 8);
 		sim_run(sim);
 		assert_landed(sim->b, 0, 4 * 3001);
 		assert_landed(sim->a, 16000, 4008);
-		sim_post(sim->a->end, UROCE_WR_FETCH_ADD, 20000, 8);
+		sim_post(sim->a->ep, UROCE_WR_FETCH_ADD, 20000, 8);
 		sim_run(sim);
 		assert_int_equal(*sim_word(sim->b, 20000), word + 1);
 		for (uint64_t id = 4; id <= 10; id++)
-			assert_succeeds(sim->a->end->send_cq, id);
+			assert_succeeds(sim->a->ep->send_cq, id);
 		assert_int_equal(
 			get_be(sim->a_to_b->log[0]->data + AT_ETHERTYPE, vlan != 0 ? 6 : 2),
 			vlan != 0 ? 0x81000ffe86dd : 0x86dd);
@@ -43,26 +43,26 @@ static void atomic_write_and_send_with_invalidate_work(void **state)
 	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_ATOMIC_WRITE, NULL, 64);
 	struct uroce_mw_binding binding =
 		sim_binding(sim->b, sim_window(sim->b, UROCE_MW_TYPE_2), 0, 64);
-	uint64_t id = sim_post_recv(sim->b->end, 0, 8);
+	uint64_t id = sim_post_recv(sim->b->ep, 0, 8);
 
 	wr.sge_count = 0;
 	wr.swap = 77;
-	sim_post_bind(sim->b->end, &binding);
+	sim_post_bind(sim->b->ep, &binding);
 	sim_settle(sim);
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
-	sim_post_with(sim->a->end, UROCE_WR_SEND_WITH_INV, sim_sge(sim->a, 0, 8), binding.key, 0);
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
+	sim_post_with(sim->a->ep, UROCE_WR_SEND_WITH_INV, sim_sge(sim->a, 0, 8), binding.key, 0);
 	sim_run(sim);
 	assert_wire(sim, sim->a_to_b, "atomic_write:0 send_inv:1");
 	assert_int_equal(*sim_word(sim->b, 64), 77);
-	assert_int_equal(assert_succeeds(sim->b->end->recv_cq, id).imm, binding.key);
+	assert_int_equal(assert_succeeds(sim->b->ep->recv_cq, id).imm, binding.key);
 }
 
 static void longest_packet_fits_the_shortest_link_for_its_mtu(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = true, .link_mtu = 1108});
 
-	sim_post_recv(sim->b->end, 0, 0);
-	sim_post(sim->a->end, UROCE_WR_WRITE_WITH_IMM, 0, SIM_MTU);
+	sim_post_recv(sim->b->ep, 0, 0);
+	sim_post(sim->a->ep, UROCE_WR_WRITE_WITH_IMM, 0, SIM_MTU);
 	sim_run(sim);
 	assert_landed(sim->b, 0, SIM_MTU);
 	assert_counters(sim->a, "sent_pkts=1 sent_bytes=1108 rcvd_bytes=68");
@@ -72,7 +72,7 @@ static void attributes_shape_the_header(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = true});
 
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_settle(sim);
 	assert_int_equal(get_be(sim->a_to_b->log[0]->data + AT_IP, 8), 0x6020000000301140);
 
@@ -81,7 +81,7 @@ static void attributes_shape_the_header(void **state)
 	sim->attr.hop_limit = 3;
 	sim->attr.flow_label = 0x12345;
 	sim_reconnect(sim);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_settle(sim);
 	FOR_EACH (node, sim->nodes) {
 		const uint8_t *frame = node->port.out.log[0]->data;
@@ -187,19 +187,19 @@ static uint64_t iw_value(const struct sim_node *node, const char *name)
 static void make_damaged(struct sim *sim, struct sim_bytes *frame, const struct sim_mad *request,
 			 uint64_t *seed)
 {
-	struct sim_route route = sim_route_to(sim->b);
+	struct sim_path path = sim_path_to(sim->b);
 	unsigned int kind = random_below(seed, 8);
 
 	if (kind < 2)
-		frame_make_discovery(frame, &route, SIM_SOLICITATION + kind);
+		frame_make_discovery(frame, &path, SIM_SOLICITATION + kind);
 	else if (kind == 2)
-		frame_make_ping(frame, &route, random_below(seed, 100));
+		frame_make_ping(frame, &path, random_below(seed, 100));
 	else if (kind == 3)
 		sim_make_mad(frame, sim->b, request);
 	else
 		sim_make(frame, sim->b,
 			 (struct sim_packet){WRITE_ONLY, .ack_request = true,
-					     .psn = sim_status(sim->b->end).attr.rq_psn -
+					     .psn = sim_status(sim->b->ep).attr.rq_psn -
 						    sim->attr.sq_psn});
 	/* The Ethernet header stays, so every frame is IP's to count. */
 	for (uint32_t flips = random_below(seed, 3); flips > 0; flips--)
@@ -226,16 +226,16 @@ static void damaged_frames_are_each_counted_once_by_both_groups(void **state)
 					    "rx_write_requests", "rdma_recvs"};
 	struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = true, .engines = 2});
 	struct sim_mad request = sim_rxe_mad("ipv6-cm-rping", 0);
-	struct uroce_qp_attr attr = sim_attr_to(sim->a->end);
+	struct uroce_qp_attr attr = sim_attr_to(sim->a->ep);
 	uint64_t seed = 6;
 	struct sim_bytes frame;
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	for (unsigned int i = 0; i < 50000; i++) {
 		runner_case("frame %u", i);
-		if (sim_status(sim->b->end).attr.state == UROCE_QP_ERROR) {
-			sim_set_state(sim->b->end, UROCE_QP_RESET);
-			assert_ok(uroce_qp_connect(sim->b->end->qp, &attr));
+		if (sim_status(sim->b->ep).attr.state == UROCE_QP_ERROR) {
+			sim_set_state(sim->b->ep, UROCE_QP_RESET);
+			assert_ok(uroce_qp_connect(sim->b->ep->qp, &attr));
 			sim_lane_clear(sim->b_to_a);
 		}
 		make_damaged(sim, &frame, &request, &seed);

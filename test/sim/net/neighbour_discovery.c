@@ -15,12 +15,12 @@ enum {
 	OVERRIDE = 0x20,
 };
 
-static struct sim *begin(void **state, bool strangers)
+static struct sim *begin(void **state, bool cold_start)
 {
 	struct sim *sim =
-		sim_restart(state, &(struct sim_config){.ipv6 = true, .strangers = strangers});
+		sim_restart(state, &(struct sim_config){.ipv6 = true, .cold_start = cold_start});
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	return sim;
 }
 
@@ -33,7 +33,7 @@ static struct sim_bytes message(struct sim_host from, struct sim_host to, uint8_
 {
 	struct sim_bytes frame;
 
-	frame_make_discovery(&frame, &(struct sim_route){from, to, 0}, type);
+	frame_make_discovery(&frame, &(struct sim_path){from, to, 0}, type);
 	return frame;
 }
 
@@ -61,11 +61,11 @@ static void assert_only_other(const struct sim_lane *lane, struct sim_bytes expe
 
 static void connect_a_and_write(struct sim *sim)
 {
-	struct uroce_qp_attr attr = sim_attr_to(sim_end_create(sim->b, 0));
+	struct uroce_qp_attr attr = sim_attr_to(sim_endpoint_create(sim->b, 0));
 
-	sim->a->end = sim_end_create(sim->a, 0);
-	assert_ok(uroce_qp_connect(sim->a->end->qp, &attr));
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim->a->ep = sim_endpoint_create(sim->a, 0);
+	assert_ok(uroce_qp_connect(sim->a->ep->qp, &attr));
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_settle(sim);
 }
 
@@ -256,16 +256,15 @@ static void silent_neighbour_fails_the_qp_with_its_reason(void **state)
 
 	connect_a_and_write(sim);
 	sim_run(sim);
-	assert_completes(sim->a->end->send_cq, 1, UROCE_WC_RETRY_EXC_ERR);
+	assert_completes(sim->a->ep->send_cq, 1, UROCE_WC_RETRY_EXC_ERR);
 	/* One each 100 ms, through eight timeouts. */
 	assert_in_range(sim->a_to_b->other_count, 20, 23);
-	assert_failed(sim->a->end, "no_arp_reply",
-		      "2001:db8::2 never answered neighbour discovery");
+	assert_failed(sim->a->ep, "no_arp_reply", "2001:db8::2 never answered neighbour discovery");
 }
 
 static void silent_neighbour_fails_a_connection_with_its_reason(void **state)
 {
-	static struct sim_side client;
+	static struct sim_cm_user client;
 	struct sim *sim = begin(state, true);
 
 	assert_ok(sim_try_connect(sim, &client));
@@ -279,7 +278,7 @@ static void ping_is_echoed(void **state)
 {
 	static const uint32_t lengths[] = {0, 1, 56, 4152};
 	struct sim *sim = begin(state, true);
-	struct sim_route there = sim_route_to(sim->a), back = sim_route_to(sim->b);
+	struct sim_path there = sim_path_to(sim->a), back = sim_path_to(sim->b);
 	struct sim_bytes ping, echo;
 
 	FOR_EACH (length, lengths) {
@@ -298,19 +297,19 @@ static void other_icmp_is_not_answered(void **state)
 	/* Unreachable, echo reply, MLD query, router advertisement, redirect. */
 	static const uint8_t types[] = {1, 129, 130, 134, 137};
 	struct sim *sim = begin(state, false);
-	struct sim_route route = sim_route_to(sim->a);
+	struct sim_path path = sim_path_to(sim->a);
 	struct sim_bytes frame;
 
 	FOR_EACH (type, types) {
-		frame_make_ping(&frame, &route, 32);
+		frame_make_ping(&frame, &path, 32);
 		frame.data[AT_ICMP] = *type;
 		assert_refused(sim, frame, "drop_not_ours");
 	}
-	frame_make_ping(&frame, &route, 32);
+	frame_make_ping(&frame, &path, 32);
 	memset(frame.data + AT_SOURCE, 0, 16);
 	assert_refused(sim, frame, "drop_not_ours");
-	route.to = all_nodes();
-	frame_make_ping(&frame, &route, 32);
+	path.to = all_nodes();
+	frame_make_ping(&frame, &path, 32);
 	assert_refused(sim, frame, "drop_not_ours");
 }
 

@@ -7,7 +7,7 @@
 #define MOST_FRAMES 128
 #define KEYS 4096
 
-static struct sim_side client, server;
+static struct sim_cm_user client, server;
 /* For each byte of each frame: the number of runs in which it held that run's dirt. */
 static uint8_t dirty[2][MOST_FRAMES][SIM_MTU + 200];
 
@@ -35,11 +35,11 @@ static void settle(struct sim *sim)
 /* Of lengths that need each amount of padding. */
 static void send_messages(struct sim *sim, enum uroce_qp_type type, enum uroce_wr_opcode opcode)
 {
-	struct sim_end *a, *b;
+	struct sim_endpoint *a, *b;
 
 	sim->init.type = type;
-	a = sim_end_create(sim->a, 0);
-	b = sim_end_create(sim->b, 0);
+	a = sim_endpoint_create(sim->a, 0);
+	b = sim_endpoint_create(sim->b, 0);
 	sim_connect(a, b);
 	for (uint32_t length = 1; length < 4; length++) {
 		bool is_atomic = opcode == UROCE_WR_FETCH_ADD || opcode == UROCE_WR_CMP_SWAP;
@@ -58,8 +58,8 @@ static void meet(struct sim *sim, enum uroce_qp_type type, bool accepts)
 	struct uroce_cm_params params = {.qpn = 0x27, .data = "x", .data_length = 1};
 	struct uroce_cm_listener *listener;
 
-	client = (struct sim_side){.eager = type != UROCE_QP_UD};
-	server = (struct sim_side){.eager = accepts};
+	client = (struct sim_cm_user){.auto_answer = type != UROCE_QP_UD};
+	server = (struct sim_cm_user){.auto_answer = accepts};
 	assert_ok((type == UROCE_QP_UD ? uroce_cm_listen_ud : uroce_cm_listen)(
 		sim_cm(sim->b), SIM_PORT, sim_record_event, &server, &listener));
 	soil_stack(sim->a->port.dirt);
@@ -120,7 +120,7 @@ static void every_byte_of_every_frame_is_written(void **state)
 		memset(dirty, 0, sizeof(dirty));
 		FOR_EACH (dirt, dirts) {
 			struct sim *sim = sim_restart(
-				state, &(struct sim_config){.ipv6 = ipv6, .strangers = true});
+				state, &(struct sim_config){.ipv6 = ipv6, .cold_start = true});
 
 			sim->a->port.dirt = sim->b->port.dirt = *dirt;
 			send_every_kind_of_frame(sim);

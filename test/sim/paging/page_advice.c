@@ -161,7 +161,7 @@ static void work_without_userfaultfd(void)
 	for (unsigned int i = 0; i < UROCE_PAGING_COUNTERS; i++)
 		assert_true(uroce_stats_find(sim_group(sim->a, "hw_counters"),
 					     uroce_paging_counter_name(i)) < 0);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 100);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 100);
 	sim_run(sim);
 	assert_landed(sim->b, 0, 100);
 	assert_counters(sim->b, "rx_write_requests=1");

@@ -83,12 +83,11 @@ static bool transfer(struct sim *sim, enum uroce_wr_opcode opcode, struct uroce_
 {
 	struct uroce_wc wc;
 
-	paged_post(sim->a->end, sim->b->end, opcode, local, remote);
+	paged_post(sim->a->ep, sim->b->ep, opcode, local, remote);
 	sim_run(sim);
-	assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, &wc, 1), 1);
+	assert_int_equal(uroce_cq_poll(sim->a->ep->send_cq, &wc, 1), 1);
 	if (wc.status == UROCE_WC_SUCCESS) {
-		assert_int_equal(uroce_cq_poll(sim->b->end->recv_cq, &wc, 1),
-				 takes_receive(opcode));
+		assert_int_equal(uroce_cq_poll(sim->b->ep->recv_cq, &wc, 1), takes_receive(opcode));
 		sim_lane_clear(sim->a_to_b);
 		sim_lane_clear(sim->b_to_a);
 		churn.successes++;
@@ -96,7 +95,7 @@ static bool transfer(struct sim *sim, enum uroce_wr_opcode opcode, struct uroce_
 	}
 
 	struct sim_node *node = wc.status == UROCE_WC_LOC_PROT_ERR ? sim->a : sim->b;
-	struct uroce_qp_status status = sim_status(node->end);
+	struct uroce_qp_status status = sim_status(node->ep);
 
 	/* A repeated read that meets a hole is ignored, and the fake clock can outrun the hole. */
 	bool met_a_hole = strstr(status.detail, "memory that is not mapped") != NULL ||

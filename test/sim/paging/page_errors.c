@@ -50,9 +50,9 @@ static struct region *flawed_region(struct sim_node *node, enum kind kind, enum 
 	return region;
 }
 
-static void assert_reason(const struct sim_end *end, const char *reason, const char *phrase)
+static void assert_reason(const struct sim_endpoint *ep, const char *reason, const char *phrase)
 {
-	struct uroce_qp_status status = sim_status(end);
+	struct uroce_qp_status status = sim_status(ep);
 
 	assert_int_equal(status.attr.state, UROCE_QP_ERROR);
 	assert_string_equal(status.reason, reason);
@@ -68,19 +68,19 @@ static void assert_refused(const struct sim_node *node, enum uroce_wr_opcode opc
 	bool receives = opcode == UROCE_WR_SEND || opcode == UROCE_WR_SEND_WITH_IMM;
 
 	if (node == sim->a) {
-		assert_completes(sim->a->end->send_cq, id, UROCE_WC_LOC_PROT_ERR);
-		assert_reason(sim->a->end, "local_protection", phrase);
-		assert_state(sim->b->end, UROCE_QP_RTS);
+		assert_completes(sim->a->ep->send_cq, id, UROCE_WC_LOC_PROT_ERR);
+		assert_reason(sim->a->ep, "local_protection", phrase);
+		assert_state(sim->b->ep, UROCE_QP_RTS);
 		return;
 	}
-	assert_completes(sim->a->end->send_cq, id,
+	assert_completes(sim->a->ep->send_cq, id,
 			 receives ? UROCE_WC_REM_OP_ERR : UROCE_WC_REM_ACCESS_ERR);
 	assert_string_equal(packet_name(&answers->log[answers->count - 1]->packet),
 			    receives ? "nak_operation" : "nak_access");
-	assert_reason(sim->b->end, receives ? "local_protection" : "access_denied", phrase);
+	assert_reason(sim->b->ep, receives ? "local_protection" : "access_denied", phrase);
 	assert_int_equal(sim_counter(sim->b, "resp_remote_access_errors"), !receives);
 	if (receives)
-		assert_completes(sim->b->end->recv_cq, id, UROCE_WC_LOC_PROT_ERR);
+		assert_completes(sim->b->ep->recv_cq, id, UROCE_WC_LOC_PROT_ERR);
 }
 
 static void run_into(struct sim_node *node, enum kind kind, enum flaw flaw,
@@ -151,11 +151,11 @@ static void hole_that_the_message_does_not_reach_is_no_error(void **state)
 	struct sim *sim = paged_sim(state);
 	struct region *region = flawed_region(sim->b, COLD, HOLE);
 	uint64_t id =
-		paged_post(sim->a->end, sim->b->end, UROCE_WR_SEND,
+		paged_post(sim->a->ep, sim->b->ep, UROCE_WR_SEND,
 			   sim_sge(sim->a, 0, BAD_PAGE * PAGE), region_sge(region, 0, AREA_BYTES));
 
 	sim_settle(sim);
-	assert_succeeds(sim->b->end->recv_cq, id);
+	assert_succeeds(sim->b->ep->recv_cq, id);
 	assert_pages(region, .rq = BAD_PAGE, .fault_events = 1);
 }
 
@@ -172,9 +172,9 @@ static void requests_before_a_bad_one_succeed_and_those_behind_are_flushed(void 
 		uint64_t behind = region_post(region, UROCE_WR_WRITE, 5 * PAGE, PAGE);
 
 		sim_settle(sim);
-		assert_succeeds(sim->a->end->send_cq, before);
+		assert_succeeds(sim->a->ep->send_cq, before);
 		assert_refused(node, UROCE_WR_WRITE, bad, phrases[HOLE]);
-		assert_completes(sim->a->end->send_cq, behind, UROCE_WC_WR_FLUSH_ERR);
+		assert_completes(sim->a->ep->send_cq, behind, UROCE_WC_WR_FLUSH_ERR);
 	}
 }
 
@@ -192,7 +192,7 @@ static void read_into_two_bad_pages_fails(void **state)
 		struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_READ, sges, 0);
 
 		wr.sge_count = COUNT_OF(sges);
-		assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+		assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 		sim_settle(sim);
 		assert_refused(sim->a, UROCE_WR_READ, wr.wr_id, phrases[flaw]);
 	}
@@ -219,7 +219,7 @@ static void bad_read_fails_though_a_bad_request_follows_it(void **state)
 			sim_step(sim->b);
 		}
 		assert_refused(sim->a, UROCE_WR_READ, read, phrases[HOLE]);
-		assert_completes(sim->a->end->send_cq, behind, UROCE_WC_WR_FLUSH_ERR);
+		assert_completes(sim->a->ep->send_cq, behind, UROCE_WC_WR_FLUSH_ERR);
 	}
 }
 

@@ -76,10 +76,10 @@ static void both_ends_may_be_cold(void **state)
 
 		memcpy(opcode == UROCE_WR_READ ? far.start : near.start, sim->a->original,
 		       AREA_BYTES);
-		id = paged_post(sim->a->end, sim->b->end, opcode, region_sge(local, 0, AREA_BYTES),
+		id = paged_post(sim->a->ep, sim->b->ep, opcode, region_sge(local, 0, AREA_BYTES),
 				region_sge(remote, 0, AREA_BYTES));
 		sim_settle(sim);
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 		assert_memory_equal(near.start, sim->a->original, AREA_BYTES);
 		assert_memory_equal(far.start, sim->a->original, AREA_BYTES);
 		check_region(SIM_HERE, local, one_fault(sim->a, opcode, AREA_PAGES));
@@ -116,11 +116,11 @@ static void short_send_maps_only_its_part_of_a_receive_buffer(void **state)
 	struct sim *sim = paged_sim(state);
 	struct area area = area_map(sim->b, ANONYMOUS);
 	struct region *region = region_over(&area);
-	uint64_t id = paged_post(sim->a->end, sim->b->end, UROCE_WR_SEND, sim_sge(sim->a, 0, 100),
+	uint64_t id = paged_post(sim->a->ep, sim->b->ep, UROCE_WR_SEND, sim_sge(sim->a, 0, 100),
 				 region_sge(region, 0, AREA_BYTES));
 
 	sim_settle(sim);
-	assert_succeeds(sim->b->end->recv_cq, id);
+	assert_succeeds(sim->b->ep->recv_cq, id);
 	assert_pages(region, .rq = 1, .fault_events = 1);
 }
 

@@ -164,7 +164,7 @@ static void pages_that_go_in_mid_fault_are_not_taken_for_mapped(void **state)
 	area_renew(&area, 2, 3);
 	pager_release(sim->b);
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_memory_equal(area.start, sim->a->original, 8 * PAGE);
 	assert_ok(munmap(area.start + 2 * PAGE, 3 * PAGE));
 	assert_pages(region, .remote = 8, .fault_events = 2, .invalidations = 3,
@@ -306,7 +306,7 @@ static void notice_of_other_pages_does_not_drop_a_warm_response(void **state)
 	notice_ends_at_yield = true;
 	sim_settle(sim);
 	assert_false(notice_ends_at_yield);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), 0);
 }
 
@@ -324,7 +324,7 @@ static void engine_does_not_wait_for_a_watcher_that_is_stuck(void **state)
 	uffd_monitor_phase++;
 	assert_wire(sim, sim->a_to_b, "");
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 }
 
 static void each_of_many_mappings_is_looked_up_once(void **state)

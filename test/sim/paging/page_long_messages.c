@@ -36,7 +36,7 @@ static struct long_message start_message(struct sim_node *node, enum uroce_wr_op
 	message.cold = regions[node == sim->b];
 	assert_ok(region_advise(message.cold, 0, PAGE, UROCE_ADVICE_WRITE, true));
 	pager_stall(node);
-	message.id = paged_post(sim->a->end, sim->b->end, opcode, sges[0], sges[1]);
+	message.id = paged_post(sim->a->ep, sim->b->ep, opcode, sges[0], sges[1]);
 	sim_settle(sim);
 	pager_await_stall(node);
 	return message;
@@ -48,7 +48,7 @@ static void finish_message(struct long_message *message)
 
 	pager_release(message->cold->node);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, message->id);
+	assert_succeeds(sim->a->ep->send_cq, message->id);
 	FOR_EACH (start, message->starts)
 		assert_int_equal((*start)[LENGTH - 1], 7);
 }

@@ -29,7 +29,7 @@ static struct waiting start_waiting(struct sim_node *node, enum uroce_wr_opcode 
 	waiting.region = region_over(&waiting.area);
 	waiting.id = region_post(waiting.region, opcode, 0, is_atomic(opcode) ? 8 : 2 * PAGE);
 	stall(node);
-	assert_empty(node->sim->a->end->send_cq);
+	assert_empty(node->sim->a->ep->send_cq);
 	return waiting;
 }
 
@@ -52,11 +52,12 @@ static void only_the_qp_that_faulted_waits(void **state)
 	FOR_EACH_WAIT(sim, node, opcode)
 	{
 		struct waiting waiting = start_case(node, opcode);
-		struct sim_end *near = sim_end_create(sim->a, 0), *far = sim_end_create(sim->b, 0);
+		struct sim_endpoint *near = sim_endpoint_create(sim->a, 0),
+				    *far = sim_endpoint_create(sim->b, 0);
 		struct area area = area_map(node, ANONYMOUS);
 		struct region *warm = region_over(&area);
 		struct uroce_sge sges[] = {sim_sge(sim->a, 0, PAGE), sim_sge(sim->b, 0, PAGE)};
-		struct sim_end *other = node == sim->a ? near : far;
+		struct sim_endpoint *other = node == sim->a ? near : far;
 		uint64_t ordinary, on_demand;
 
 		sim_connect(near, far);
@@ -69,10 +70,10 @@ static void only_the_qp_that_faulted_waits(void **state)
 		assert_succeeds(near->send_cq, on_demand);
 
 		sim_advance(sim, 3 * MS);
-		assert_empty(sim->a->end->send_cq);
+		assert_empty(sim->a->ep->send_cq);
 		finish(node);
-		assert_succeeds(sim->a->end->send_cq, waiting.id);
-		assert_int_equal(sim_qp_counter(node->end, "stalled_page_fault_ns"), 3 * MS);
+		assert_succeeds(sim->a->ep->send_cq, waiting.id);
+		assert_int_equal(sim_qp_counter(node->ep, "stalled_page_fault_ns"), 3 * MS);
 		assert_int_equal(sim_qp_counter(other, "stalled_page_fault_ns"), 0);
 	}
 }
@@ -90,7 +91,7 @@ static void requester_waits_as_long_as_it_takes_and_uses_no_retry(void **state)
 	assert_wire(sim, sim->a_to_b, "");
 	finish(sim->a);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, waiting.id);
+	assert_succeeds(sim->a->ep->send_cq, waiting.id);
 	assert_counters(sim->a, "page_faults=2 page_faults_sq=2 page_faults_handled=1 "
 				"stalled_page_fault_ns=20000000000");
 }
@@ -98,14 +99,14 @@ static void requester_waits_as_long_as_it_takes_and_uses_no_retry(void **state)
 static void held_packets_keep_their_order_and_use_no_rnr_retry(void **state)
 {
 	struct sim *sim = paged_sim(state);
-	struct sim_end *a, *b;
+	struct sim_endpoint *a, *b;
 	struct waiting waiting;
 	uint64_t ids[4];
 
 	sim->attr.retry = sim->attr.rnr_retry = 0;
 	sim_reconnect(sim);
-	a = sim->a->end;
-	b = sim->b->end;
+	a = sim->a->ep;
+	b = sim->b->ep;
 	waiting = start_waiting(sim->b, UROCE_WR_WRITE);
 	/*
 	 * The first needs no page, the second overwrites the waiting write, the third reads that.
@@ -156,7 +157,7 @@ static void responder_answers_rnr_before_the_peer_times_out(void **state)
 		assert_wire(sim, sim->b_to_a, "rnr:0");
 		finish(sim->b);
 		sim_run(sim);
-		assert_succeeds(sim->a->end->send_cq, waiting.id);
+		assert_succeeds(sim->a->ep->send_cq, waiting.id);
 		assert_memory_equal(waiting.area.start, sim->a->original, 2 * PAGE);
 		assert_counters(sim->a, "rcvd_rnr_err=1 retransmitted_pkts=8");
 		assert_counters(sim->b, "send_rnr_err=1 rx_write_requests=1 page_faults=2 "
@@ -182,7 +183,7 @@ static void responder_without_memory_to_wait_with_tries_again(void **state)
 		assert_wire(sim, sim->b_to_a, reads ? "" : "rnr:0");
 		finish(sim->b);
 		sim_run(sim);
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 		assert_memory_equal(area.start, sim->a->buffer, 8);
 	}
 }
@@ -197,14 +198,14 @@ static void hole_that_is_found_after_an_rnr_fails_the_retry(void **state)
 	finish(sim->b);
 	sim_run(sim);
 	assert_wire(sim, sim->b_to_a, "rnr:0 nak_access:0");
-	assert_completes(sim->a->end->send_cq, waiting.id, UROCE_WC_REM_ACCESS_ERR);
+	assert_completes(sim->a->ep->send_cq, waiting.id, UROCE_WC_REM_ACCESS_ERR);
 }
 
-static void inject_writes(const struct region *region, const struct sim_end *end, uint32_t first,
-			  uint32_t count)
+static void inject_writes(const struct region *region, const struct sim_endpoint *ep,
+			  uint32_t first, uint32_t count)
 {
 	for (uint32_t psn = first; psn < first + count; psn++)
-		sim_inject(end->node, WRITE_ONLY, .dest_qpn = end->qpn, .psn = psn,
+		sim_inject(ep->node, WRITE_ONLY, .dest_qpn = ep->qpn, .psn = psn,
 			   .va = region->iova, .key = region->key, .dma_length = 8, .length = 8);
 }
 
@@ -214,9 +215,9 @@ static void buffers_of_held_packets_are_freed_soon(void **state)
 	struct area area = area_map(sim->b, ANONYMOUS);
 	long blocks;
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	pager_stall(sim->b);
-	inject_writes(region_over(&area), sim->b->end, 0, 100);
+	inject_writes(region_over(&area), sim->b->ep, 0, 100);
 	finish(sim->b);
 	blocks = sim->b->heap.blocks;
 	sim_advance(sim, 101 * MS);
@@ -229,15 +230,15 @@ static void qp_holds_512_packets_and_then_answers_rnr(void **state)
 	struct area area = area_map(sim->b, ANONYMOUS);
 	struct region *region = region_over(&area);
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	pager_stall(sim->b);
-	inject_writes(region, sim->b->end, 0, 512);
+	inject_writes(region, sim->b->ep, 0, 512);
 	assert_wire(sim, sim->b_to_a, "");
-	inject_writes(region, sim->b->end, 512, 2);
+	inject_writes(region, sim->b->ep, 512, 2);
 	finish(sim->b);
 	assert_wire(sim, sim->b_to_a, "rnr:0");
 	assert_int_equal(area.start[0], 0);
-	inject_writes(region, sim->b->end, 0, 1);
+	inject_writes(region, sim->b->ep, 0, 1);
 	assert_int_equal(area.start[0], 0x5a);
 	assert_int_equal(sim_counter(sim->b, "rx_write_requests"), 1);
 }
@@ -248,16 +249,16 @@ static void engine_holds_4096_packets_and_then_answers_rnr(void **state)
 	struct area area = area_map(sim->b, ANONYMOUS);
 	struct region *region = region_over(&area);
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	pager_stall(sim->b);
 	for (int i = 0; i < 8; i++) {
-		struct sim_end *end = sim_end_create(sim->b, 0);
+		struct sim_endpoint *ep = sim_endpoint_create(sim->b, 0);
 
-		sim_connect(sim_end_create(sim->a, 0), end);
-		inject_writes(region, end, 0, 512);
+		sim_connect(sim_endpoint_create(sim->a, 0), ep);
+		inject_writes(region, ep, 0, 512);
 	}
 	assert_wire(sim, sim->b_to_a, "");
-	inject_writes(region, sim->b->end, 0, 1);
+	inject_writes(region, sim->b->ep, 0, 1);
 	assert_wire(sim, sim->b_to_a, "rnr:0");
 	finish(sim->b);
 	assert_int_equal(sim_counter(sim->b, "rx_write_requests"), 4096);
@@ -279,7 +280,7 @@ static void read_is_asked_for_again_if_its_landing_pages_go(void **state)
 	area_renew(&area, 1, 1);
 	sim->b->paused = 0;
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_memory_equal(area.start, sim->b->original, 2 * PAGE);
 	assert_pages(region, .sq = 3, .fault_events = 2, .invalidations = 1,
 		     .invalidation_events = 1);
@@ -306,11 +307,11 @@ static void deregistering_in_mid_fault_fails_the_request(void **state)
 		pager_release(node);
 		assert_ok(pthread_join(thread, NULL));
 		sim_settle(sim);
-		assert_completes(sim->a->end->send_cq, waiting.id,
+		assert_completes(sim->a->ep->send_cq, waiting.id,
 				 node == sim->a		   ? UROCE_WC_LOC_PROT_ERR
 				 : opcode == UROCE_WR_SEND ? UROCE_WC_REM_OP_ERR
 							   : UROCE_WC_REM_ACCESS_ERR);
-		assert_non_null(strstr(sim_status(node->end).detail, "names no region"));
+		assert_non_null(strstr(sim_status(node->ep).detail, "names no region"));
 		assert_int_equal(*(uint64_t *)waiting.area.start, 0);
 	}
 }
@@ -326,19 +327,19 @@ static void qp_that_ends_in_mid_fault_does_nothing_more(void **state)
 			struct waiting waiting = start_case(node, opcode);
 
 			if (*ending >= 0) {
-				sim_set_state(node->end, *ending);
+				sim_set_state(node->ep, *ending);
 			} else {
-				uroce_qp_destroy(node->end->qp);
-				node->end->qp = NULL;
+				uroce_qp_destroy(node->ep->qp);
+				node->ep->qp = NULL;
 			}
 			finish(node);
 			sim_advance(sim, 2 * HOLD);
 			assert_wire(sim, &node->port.out, "");
 			assert_int_equal(*(uint64_t *)waiting.area.start, 0);
 			if (node == sim->a && *ending == UROCE_QP_ERROR)
-				assert_completes(sim->a->end->send_cq, waiting.id,
+				assert_completes(sim->a->ep->send_cq, waiting.id,
 						 UROCE_WC_WR_FLUSH_ERR);
-			assert_empty(sim->a->end->send_cq);
+			assert_empty(sim->a->ep->send_cq);
 		}
 }
 
@@ -351,9 +352,9 @@ static void fault_that_failed_before_a_reset_does_not_fail_a_later_request(void 
 		struct waiting waiting = start_case(node, opcode);
 
 		assert_ok(munmap(waiting.area.start, AREA_BYTES));
-		sim_set_state(sim->a->end, UROCE_QP_RESET);
-		sim_set_state(sim->b->end, UROCE_QP_RESET);
-		sim_connect(sim->a->end, sim->b->end);
+		sim_set_state(sim->a->ep, UROCE_QP_RESET);
+		sim_set_state(sim->b->ep, UROCE_QP_RESET);
+		sim_connect(sim->a->ep, sim->b->ep);
 		finish(node);
 		area_renew(&waiting.area, 0, AREA_PAGES);
 		region_use(waiting.region, opcode, 0, 8);

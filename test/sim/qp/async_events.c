@@ -5,41 +5,41 @@
 static void post_writes(struct sim *sim, unsigned int count)
 {
 	while (count-- > 0)
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_settle(sim);
 }
 
-static void assert_event_is_for(const struct sim_end *end, unsigned int index)
+static void assert_event_is_for(const struct sim_endpoint *ep, unsigned int index)
 {
-	assert_ptr_equal(end->node->async[index].object, end->qp);
-	assert_ptr_equal(end->node->async[index].object_context, end);
+	assert_ptr_equal(ep->node->async[index].object, ep->qp);
+	assert_ptr_equal(ep->node->async[index].object_context, ep);
 }
 
 static void drain_finishes_what_has_begun_and_holds_the_rest(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_end *end = sim->a->end;
+	struct sim_endpoint *ep = sim->a->ep;
 
 	sim_drop_nth(sim->a_to_b, 2);
-	sim_post(end, UROCE_WR_WRITE, 0, 2 * SIM_MTU);
+	sim_post(ep, UROCE_WR_WRITE, 0, 2 * SIM_MTU);
 	sim_settle(sim);
-	sim_set_state(end, UROCE_QP_SQD);
-	sim_post(end, UROCE_WR_WRITE, 2 * SIM_MTU, 8);
+	sim_set_state(ep, UROCE_QP_SQD);
+	sim_post(ep, UROCE_WR_WRITE, 2 * SIM_MTU, 8);
 	sim_settle(sim);
-	assert_true(sim_status(end).draining);
-	assert_int_equal(uroce_qp_modify(end->qp, &sim->attr, UROCE_QP_ATTR_TIMEOUT), -EINVAL);
+	assert_true(sim_status(ep).draining);
+	assert_int_equal(uroce_qp_modify(ep->qp, &sim->attr, UROCE_QP_ATTR_TIMEOUT), -EINVAL);
 	assert_async(sim->a, "");
 	sim_advance(sim, 10 * SIM_TIMEOUT);
 	assert_async(sim->a, "sq_drained");
-	assert_event_is_for(end, 0);
-	assert_false(sim_status(end).draining);
-	assert_succeeds(end->send_cq, 1);
+	assert_event_is_for(ep, 0);
+	assert_false(sim_status(ep).draining);
+	assert_succeeds(ep->send_cq, 1);
 	assert_landed(sim->b, 0, 2 * SIM_MTU);
 
-	assert_ok(uroce_qp_modify(end->qp, &sim->attr, UROCE_QP_ATTR_TIMEOUT));
-	sim_set_state(end, UROCE_QP_RTS);
+	assert_ok(uroce_qp_modify(ep->qp, &sim->attr, UROCE_QP_ATTR_TIMEOUT));
+	sim_set_state(ep, UROCE_QP_RTS);
 	sim_settle(sim);
-	assert_succeeds(end->send_cq, 2);
+	assert_succeeds(ep->send_cq, 2);
 	assert_landed(sim->b, 0, 2 * SIM_MTU + 8);
 	assert_async(sim->a, "");
 }
@@ -52,31 +52,31 @@ static void idle_queue_of_any_type_drains_at_once_and_still_receives(void **stat
 		uint64_t id;
 
 		sim_reconnect_as(sim, type);
-		sim_set_state(sim->a->end, UROCE_QP_SQD);
+		sim_set_state(sim->a->ep, UROCE_QP_SQD);
 		assert_async(sim->a, "sq_drained");
-		id = sim_post_recv(sim->a->end, 0, 100);
+		id = sim_post_recv(sim->a->ep, 0, 100);
 		/* Too long for UD, which must not show before the request begins. */
-		sim_post(sim->a->end, UROCE_WR_SEND, 0, 5000);
-		sim_post(sim->b->end, UROCE_WR_SEND, 0, 8);
+		sim_post(sim->a->ep, UROCE_WR_SEND, 0, 5000);
+		sim_post(sim->b->ep, UROCE_WR_SEND, 0, 8);
 		sim_advance(sim, 10 * SIM_TIMEOUT);
-		assert_succeeds(sim->a->end->recv_cq, id);
-		assert_empty(sim->a->end->send_cq);
-		sim_set_state(sim->a->end, UROCE_QP_ERROR);
-		assert_completes(sim->a->end->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
+		assert_succeeds(sim->a->ep->recv_cq, id);
+		assert_empty(sim->a->ep->send_cq);
+		sim_set_state(sim->a->ep, UROCE_QP_ERROR);
+		assert_completes(sim->a->ep->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
 	}
 }
 
 static void first_packet_in_rtr_says_that_the_connection_is_established(void **state)
 {
 	struct sim *sim = *state;
-	struct uroce_qp_attr attr = sim_attr_to(sim->a->end);
-	struct sim_end *end = sim->b->end;
+	struct uroce_qp_attr attr = sim_attr_to(sim->a->ep);
+	struct sim_endpoint *ep = sim->b->ep;
 
-	sim_set_state(end, UROCE_QP_RESET);
+	sim_set_state(ep, UROCE_QP_RESET);
 	attr.state = UROCE_QP_INIT;
-	assert_ok(uroce_qp_modify(end->qp, &attr, UROCE_QP_ATTR_STATE | UROCE_QP_ATTR_ACCESS));
+	assert_ok(uroce_qp_modify(ep->qp, &attr, UROCE_QP_ATTR_STATE | UROCE_QP_ATTR_ACCESS));
 	attr.state = UROCE_QP_RTR;
-	assert_ok(uroce_qp_modify(end->qp, &attr,
+	assert_ok(uroce_qp_modify(ep->qp, &attr,
 				  UROCE_QP_ATTR_STATE | UROCE_QP_ATTR_PATH | UROCE_QP_ATTR_MTU |
 					  UROCE_QP_ATTR_PEER_QPN | UROCE_QP_ATTR_RQ_PSN |
 					  UROCE_QP_ATTR_MAX_DEST_RD_ATOMIC |
@@ -84,7 +84,7 @@ static void first_packet_in_rtr_says_that_the_connection_is_established(void **s
 	post_writes(sim, 1);
 	post_writes(sim, 1);
 	assert_async(sim->b, "comm_est");
-	assert_event_is_for(end, 0);
+	assert_event_is_for(ep, 0);
 	assert_async(sim->a, "");
 }
 
@@ -104,13 +104,13 @@ static void refusal_that_no_completion_shows_is_an_event(void **state)
 
 	FOR_EACH (bad, cases) {
 		sim_reconnect(sim);
-		sim_post_recv(sim->b->end, 0, 7);
-		sim_post_with(sim->a->end, bad->opcode, sim_sge(sim->a, 0, 8), sim->b->key,
+		sim_post_recv(sim->b->ep, 0, 7);
+		sim_post_with(sim->a->ep, bad->opcode, sim_sge(sim->a, 0, 8), sim->b->key,
 			      sim->b->iova + bad->offset);
 		sim_run(sim);
-		assert_state(sim->b->end, UROCE_QP_ERROR);
+		assert_state(sim->b->ep, UROCE_QP_ERROR);
 		if (bad->event[0] != '\0')
-			assert_event_is_for(sim->b->end, 0);
+			assert_event_is_for(sim->b->ep, 0);
 		assert_async(sim->b, bad->event);
 		assert_async(sim->a, "");
 	}
@@ -120,12 +120,12 @@ static void overrun_is_an_event_of_the_cq_and_of_its_qp(void **state)
 {
 	struct sim *sim = *state;
 
-	assert_ok(uroce_cq_resize(sim->a->end->send_cq, 2));
+	assert_ok(uroce_cq_resize(sim->a->ep->send_cq, 2));
 	post_writes(sim, 3);
 	post_writes(sim, 1);
 	assert_async(sim->a, "cq_err qp_fatal");
-	assert_ptr_equal(sim->a->async[0].object, sim->a->end->send_cq);
-	assert_event_is_for(sim->a->end, 1);
+	assert_ptr_equal(sim->a->async[0].object, sim->a->ep->send_cq);
+	assert_event_is_for(sim->a->ep, 1);
 }
 
 static void link_that_falls_and_rises_is_two_events(void **state)
@@ -143,7 +143,7 @@ static void link_that_falls_and_rises_is_two_events(void **state)
 static void resize_keeps_completions_that_had_wrapped(void **state)
 {
 	struct sim *sim = *state;
-	struct uroce_cq *cq = sim->a->end->send_cq;
+	struct uroce_cq *cq = sim->a->ep->send_cq;
 
 	assert_ok(uroce_cq_resize(cq, 3));
 	post_writes(sim, 3);
@@ -169,11 +169,11 @@ static void send_with(struct sim *sim, enum uroce_wr_opcode opcode, unsigned int
 	struct uroce_send_wr wr = sim_wr(sim->a, opcode, &sge, 0);
 
 	wr.flags = flags;
-	wr.ah = sim->a->end->ah;
-	wr.remote_qpn = sim->b->end->qpn;
+	wr.ah = sim->a->ep->ah;
+	wr.remote_qpn = sim->b->ep->qpn;
 	wr.remote_key = wr.ah != NULL ? SIM_QKEY : wr.remote_key;
-	sim_post_recv(sim->b->end, 0, 3000);
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	sim_post_recv(sim->b->ep, 0, 3000);
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	sim_settle(sim);
 }
 
@@ -185,7 +185,7 @@ static void solicited_notification_waits_for_the_bit_or_an_error(void **state)
 		bool called = false;
 
 		sim_reconnect_as(sim, type);
-		uroce_cq_notify(sim->b->end->recv_cq, true, raise_flag, &called);
+		uroce_cq_notify(sim->b->ep->recv_cq, true, raise_flag, &called);
 		send_with(sim, UROCE_WR_SEND, 0);
 		assert_false(called);
 		send_with(sim, type == UROCE_QP_UC ? UROCE_WR_WRITE_WITH_IMM : UROCE_WR_SEND,
@@ -193,9 +193,9 @@ static void solicited_notification_waits_for_the_bit_or_an_error(void **state)
 		assert_true(called);
 
 		called = false;
-		uroce_cq_notify(sim->b->end->recv_cq, true, raise_flag, &called);
-		sim_post_recv(sim->b->end, 0, 8);
-		sim_set_state(sim->b->end, UROCE_QP_ERROR);
+		uroce_cq_notify(sim->b->ep->recv_cq, true, raise_flag, &called);
+		sim_post_recv(sim->b->ep, 0, 8);
+		sim_set_state(sim->b->ep, UROCE_QP_ERROR);
 		assert_true(called);
 	}
 }
@@ -205,8 +205,8 @@ static void narrower_request_leaves_a_wider_one_standing(void **state)
 	struct sim *sim = *state;
 	bool called = false;
 
-	uroce_cq_notify(sim->b->end->recv_cq, false, raise_flag, &called);
-	uroce_cq_notify(sim->b->end->recv_cq, true, raise_flag, &called);
+	uroce_cq_notify(sim->b->ep->recv_cq, false, raise_flag, &called);
+	uroce_cq_notify(sim->b->ep->recv_cq, true, raise_flag, &called);
 	send_with(sim, UROCE_WR_SEND, 0);
 	assert_true(called);
 }

@@ -8,11 +8,11 @@ static void set_depth(struct sim *sim, uint32_t depth)
 	sim_reconnect(sim);
 }
 
-static void post_writes(struct sim_end *end, unsigned int count)
+static void post_writes(struct sim_endpoint *ep, unsigned int count)
 {
 	while (count-- > 0)
-		sim_post(end, UROCE_WR_WRITE, 0, 8);
-	sim_settle(end->node->sim);
+		sim_post(ep, UROCE_WR_WRITE, 0, 8);
+	sim_settle(ep->node->sim);
 }
 
 static void cq_holds_its_depth_and_wraps_in_order(void **state)
@@ -22,31 +22,31 @@ static void cq_holds_its_depth_and_wraps_in_order(void **state)
 	uint64_t next = 1;
 
 	set_depth(sim, 5);
-	post_writes(sim->a->end, 2);
+	post_writes(sim->a->ep, 2);
 	for (unsigned int round = 0; round < 10; round++) {
-		post_writes(sim->a->end, 3);
-		assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, wcs, 3), 3);
+		post_writes(sim->a->ep, 3);
+		assert_int_equal(uroce_cq_poll(sim->a->ep->send_cq, wcs, 3), 3);
 		FOR_EACH (wc, wcs)
 			assert_int_equal(wc->wr_id, next++);
 	}
-	assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, wcs, 3), 2);
-	assert_state(sim->a->end, UROCE_QP_RTS);
+	assert_int_equal(uroce_cq_poll(sim->a->ep->send_cq, wcs, 3), 2);
+	assert_state(sim->a->ep, UROCE_QP_RTS);
 }
 
 static void overrun_keeps_what_fitted_and_fails_the_qp(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_end *other;
+	struct sim_endpoint *other;
 
 	set_depth(sim, 2);
-	other = sim_end_create(sim->a, 0);
-	sim_connect(other, sim_end_create(sim->b, 0));
-	post_writes(sim->a->end, 3);
-	assert_succeeds(sim->a->end->send_cq, 1);
-	assert_succeeds(sim->a->end->send_cq, 2);
-	assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, &(struct uroce_wc){0}, 1), -EOVERFLOW);
-	assert_state(sim->a->end, UROCE_QP_ERROR);
-	assert_string_equal(sim_status(sim->a->end).reason, "cq_overrun");
+	other = sim_endpoint_create(sim->a, 0);
+	sim_connect(other, sim_endpoint_create(sim->b, 0));
+	post_writes(sim->a->ep, 3);
+	assert_succeeds(sim->a->ep->send_cq, 1);
+	assert_succeeds(sim->a->ep->send_cq, 2);
+	assert_int_equal(uroce_cq_poll(sim->a->ep->send_cq, &(struct uroce_wc){0}, 1), -EOVERFLOW);
+	assert_state(sim->a->ep, UROCE_QP_ERROR);
+	assert_string_equal(sim_status(sim->a->ep).reason, "cq_overrun");
 	assert_state(other, UROCE_QP_RTS);
 }
 
@@ -55,46 +55,46 @@ static void receive_that_overruns_is_not_acknowledged(void **state)
 	struct sim *sim = *state;
 
 	set_depth(sim, 2);
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	for (uint32_t psn = 0; psn < 3; psn++) {
-		sim_post_recv(sim->b->end, 0, 8);
+		sim_post_recv(sim->b->ep, 0, 8);
 		sim_inject(sim->b, SEND_ONLY, .psn = psn, .ack_request = true, .length = 8);
 	}
-	assert_state(sim->b->end, UROCE_QP_ERROR);
+	assert_state(sim->b->ep, UROCE_QP_ERROR);
 	assert_wire(sim, sim->b_to_a, "ack:0 ack:1");
 }
 
 static void destroying_a_qp_takes_only_its_completions(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_end *end = sim->a->end, guest = *end;
+	struct sim_endpoint *ep = sim->a->ep, guest = *ep;
 	struct uroce_qp_init init = sim->init;
 
-	init.send_cq = init.recv_cq = end->send_cq;
+	init.send_cq = init.recv_cq = ep->send_cq;
 	assert_ok(uroce_qp_create(sim->a->pd, &init, &guest.qp));
 	guest.qpn = uroce_qp_number(guest.qp);
-	sim_connect(&guest, sim_end_create(sim->b, 0));
+	sim_connect(&guest, sim_endpoint_create(sim->b, 0));
 	for (unsigned int i = 0; i < 2; i++) {
 		post_writes(&guest, 1);
-		post_writes(end, 1);
+		post_writes(ep, 1);
 	}
 	uroce_qp_destroy(guest.qp);
-	assert_succeeds(end->send_cq, 2);
-	assert_succeeds(end->send_cq, 4);
-	assert_empty(end->send_cq);
+	assert_succeeds(ep->send_cq, 2);
+	assert_succeeds(ep->send_cq, 4);
+	assert_empty(ep->send_cq);
 }
 
 static void message_that_was_received_is_acknowledged_before_destroy(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 
 	sim->b->port.room = 0;
 	sim_settle(sim);
 	sim->b->port.room = SIM_UNLIMITED;
-	sim_ends_destroy(sim->b);
+	sim_endpoints_destroy(sim->b);
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 }
 
 static void count_call(void *calls)
@@ -105,23 +105,23 @@ static void count_call(void *calls)
 static void notification_comes_once_for_the_next_completion(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_end *end = sim->a->end;
+	struct sim_endpoint *ep = sim->a->ep;
 	unsigned int calls = 0, other_calls = 0;
 
-	post_writes(end, 1);
-	uroce_cq_notify(end->send_cq, false, count_call, &calls);
-	uroce_cq_notify(end->recv_cq, false, count_call, &other_calls);
+	post_writes(ep, 1);
+	uroce_cq_notify(ep->send_cq, false, count_call, &calls);
+	uroce_cq_notify(ep->recv_cq, false, count_call, &other_calls);
 	sim_settle(sim);
 	assert_int_equal(calls, 0);
-	post_writes(end, 3);
-	post_writes(end, 1);
+	post_writes(ep, 3);
+	post_writes(ep, 1);
 	assert_int_equal(calls, 1);
-	uroce_cq_notify(end->send_cq, false, count_call, &calls);
-	post_writes(end, 1);
+	uroce_cq_notify(ep->send_cq, false, count_call, &calls);
+	post_writes(ep, 1);
 	assert_int_equal(calls, 2);
 	assert_int_equal(other_calls, 0);
 	for (uint64_t id = 1; id <= 6; id++)
-		assert_succeeds(end->send_cq, id);
+		assert_succeeds(ep->send_cq, id);
 }
 
 static void notification_is_for_receives_and_errors_but_not_unsignalled_requests(void **state)
@@ -131,16 +131,16 @@ static void notification_is_for_receives_and_errors_but_not_unsignalled_requests
 	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_SEND, &sge, 0);
 	unsigned int sends = 0, receives = 0;
 
-	uroce_cq_notify(sim->a->end->send_cq, false, count_call, &sends);
-	uroce_cq_notify(sim->b->end->recv_cq, false, count_call, &receives);
-	sim_post_recv(sim->b->end, 0, 8);
+	uroce_cq_notify(sim->a->ep->send_cq, false, count_call, &sends);
+	uroce_cq_notify(sim->b->ep->recv_cq, false, count_call, &receives);
+	sim_post_recv(sim->b->ep, 0, 8);
 	wr.flags = 0;
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	sim_settle(sim);
 	assert_int_equal(sends, 0);
 	assert_int_equal(receives, 1);
-	sim_script(sim->b);
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	sim_impersonate(sim->b);
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	sim_run(sim);
 	assert_int_equal(sends, 1);
 }
@@ -148,8 +148,8 @@ static void notification_is_for_receives_and_errors_but_not_unsignalled_requests
 static void completion_has_the_time_when_it_was_made(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t receive = sim_post_recv(sim->b->end, 0, 8);
-	uint64_t send = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	uint64_t receive = sim_post_recv(sim->b->ep, 0, 8);
+	uint64_t send = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	uint64_t began = sim->now, ended;
 
 	sim_drop_nth(sim->b_to_a, 1);
@@ -157,8 +157,8 @@ static void completion_has_the_time_when_it_was_made(void **state)
 	ended = sim->now;
 	sim_advance(sim, SECONDS);
 	assert_true(ended >= began + SIM_TIMEOUT);
-	assert_int_equal(assert_succeeds(sim->b->end->recv_cq, receive).time_ns, began);
-	assert_int_equal(assert_succeeds(sim->a->end->send_cq, send).time_ns, ended);
+	assert_int_equal(assert_succeeds(sim->b->ep->recv_cq, receive).time_ns, began);
+	assert_int_equal(assert_succeeds(sim->a->ep->send_cq, send).time_ns, ended);
 }
 
 TOPIC("completions", sim_test(completion_has_the_time_when_it_was_made),

@@ -13,13 +13,13 @@ static struct sim *begin(void **state)
 /* For the test to edit, and to give to `reconnect`. */
 static struct uroce_qp_attr attr_of(const struct sim_node *node)
 {
-	return sim_attr_to(node->peer->end);
+	return sim_attr_to(node->peer->ep);
 }
 
 static void reconnect(struct sim_node *node, const struct uroce_qp_attr *attr)
 {
-	sim_set_state(node->end, UROCE_QP_RESET);
-	assert_ok(uroce_qp_connect(node->end->qp, attr));
+	sim_set_state(node->ep, UROCE_QP_RESET);
+	assert_ok(uroce_qp_connect(node->ep->qp, attr));
 }
 
 static void aim_at(struct sim_node *node, const char *address)
@@ -32,7 +32,7 @@ static void aim_at(struct sim_node *node, const char *address)
 
 static void attempt(struct sim *sim, enum uroce_wr_opcode opcode, uint32_t length)
 {
-	sim_post(sim->a->end, opcode, 0, length);
+	sim_post(sim->a->ep, opcode, 0, length);
 	sim_run(sim);
 }
 
@@ -42,7 +42,7 @@ static void address_that_nobody_has(void **state)
 
 	aim_at(sim->a, LONG_STRANGER);
 	attempt(sim, UROCE_WR_WRITE, 8);
-	assert_failed(sim->a->end, "no_arp_reply", LONG_STRANGER, "ARP", "address");
+	assert_failed(sim->a->ep, "no_arp_reply", LONG_STRANGER, "ARP", "address");
 	assert_no_event(sim->b);
 }
 
@@ -52,7 +52,7 @@ static void silent_gateway_is_called_a_gateway(void **state)
 
 	aim_at(sim->a, "192.168.200.200");
 	attempt(sim, UROCE_WR_WRITE, 8);
-	assert_failed(sim->a->end, "no_arp_reply", LONG_STRANGER, "gateway");
+	assert_failed(sim->a->ep, "no_arp_reply", LONG_STRANGER, "gateway");
 }
 
 static void receiver_that_expects_another_address(void **state)
@@ -61,14 +61,14 @@ static void receiver_that_expects_another_address(void **state)
 
 	aim_at(sim->b, LONG_STRANGER);
 	attempt(sim, UROCE_WR_WRITE, 8);
-	assert_failed(sim->a->end, "no_answer", LONG_B);
+	assert_failed(sim->a->ep, "no_answer", LONG_B);
 	assert_string_equal(sim_reasons(sim->b), "wrong_peer");
-	assert_state(sim->b->end, UROCE_QP_RTS);
+	assert_state(sim->b->ep, UROCE_QP_RTS);
 
 	sim = begin(state);
 	aim_at(sim->b, LONG_STRANGER);
 	sim_inject(sim->b, SEND_ONLY, .length = 8);
-	assert_event(sim->b, sim->b->end->qpn, "wrong_peer", LONG_A, LONG_STRANGER);
+	assert_event(sim->b, sim->b->ep->qpn, "wrong_peer", LONG_A, LONG_STRANGER);
 }
 
 static void qpn_that_does_not_exist(void **state)
@@ -81,7 +81,7 @@ static void qpn_that_does_not_exist(void **state)
 	attr.timeout = 12;
 	reconnect(sim->a, &attr);
 	attempt(sim, UROCE_WR_WRITE, 4096);
-	assert_failed(sim->a->end, "no_answer", "16777214", LONG_B);
+	assert_failed(sim->a->ep, "no_answer", "16777214", LONG_B);
 	assert_event(sim->b, LONG_QPN, "unknown_qp", "16777214", LONG_A);
 }
 
@@ -91,10 +91,10 @@ static void receiver_that_is_not_connected_yet(void **state)
 
 	sim->attr.timeout = 12;
 	sim_reconnect(sim);
-	sim_set_state(sim->b->end, UROCE_QP_RESET);
+	sim_set_state(sim->b->ep, UROCE_QP_RESET);
 	attempt(sim, UROCE_WR_WRITE, 8);
-	assert_failed(sim->a->end, "no_answer", LONG_B);
-	assert_event(sim->b, sim->b->end->qpn, "qp_not_ready", LONG_A, "RESET", "RTR");
+	assert_failed(sim->a->ep, "no_answer", LONG_B);
+	assert_event(sim->b, sim->b->ep->qpn, "qp_not_ready", LONG_A, "RESET", "RTR");
 }
 
 static struct sim *attempt_at_psn(void **state, int offset, enum uroce_wr_opcode opcode)
@@ -117,7 +117,7 @@ static void psn_that_is_ahead(void **state)
 	FOR_EACH (opcode, each_kind) {
 		struct sim *sim = attempt_at_psn(state, 100, *opcode);
 
-		assert_failed(sim->a->end, "wrong_psn", LONG_B, "expects PSN 16000000", "16000100");
+		assert_failed(sim->a->ep, "wrong_psn", LONG_B, "expects PSN 16000000", "16000100");
 	}
 }
 
@@ -125,7 +125,7 @@ static void psn_that_is_behind(void **state)
 {
 	struct sim *sim = attempt_at_psn(state, -100, UROCE_WR_WRITE);
 
-	assert_failed(sim->a->end, "wrong_psn", LONG_B, "expects PSN 16000000", "15999900");
+	assert_failed(sim->a->ep, "wrong_psn", LONG_B, "expects PSN 16000000", "15999900");
 }
 
 /* A duplicate read that was never executed gets no answer, so only the receiver can know. */
@@ -133,7 +133,7 @@ static void psn_that_is_behind_in_a_read(void **state)
 {
 	struct sim *sim = attempt_at_psn(state, -100, UROCE_WR_READ);
 
-	assert_event(sim->b, sim->b->end->qpn, "wrong_psn", LONG_A, "16000000", "15999900");
+	assert_event(sim->b, sim->b->ep->qpn, "wrong_psn", LONG_A, "16000000", "15999900");
 }
 
 /* The protocol acknowledges it as a duplicate, so the sender sees a success. */
@@ -142,7 +142,7 @@ static void psn_that_is_behind_by_one(void **state)
 	struct sim *sim = attempt_at_psn(state, -1, UROCE_WR_WRITE);
 
 	assert_untouched(sim->b);
-	assert_event(sim->b, sim->b->end->qpn, "wrong_psn", LONG_A, "16000000", "15999999");
+	assert_event(sim->b, sim->b->ep->qpn, "wrong_psn", LONG_A, "16000000", "15999999");
 }
 
 static void attempt_with_mtus(void **state, enum uroce_wr_opcode opcode, const char *own,
@@ -157,14 +157,14 @@ static void attempt_with_mtus(void **state, enum uroce_wr_opcode opcode, const c
 		attr.mtu = strtoul(node == sim->a ? own : peers, NULL, 10);
 		reconnect(node, &attr);
 	}
-	sim_post_recv(sim->b->end, 0, SIM_BUFFER);
+	sim_post_recv(sim->b->ep, 0, SIM_BUFFER);
 	attempt(sim, opcode, SIM_BUFFER);
 	if (opcode == UROCE_WR_READ) {
-		assert_failed(sim->a->end, "bad_response", LONG_B, "MTU", own, peers);
+		assert_failed(sim->a->ep, "bad_response", LONG_B, "MTU", own, peers);
 		assert_no_event(sim->b);
 	} else {
-		assert_failed(sim->a->end, "remote_invalid_request", LONG_B, "MTU", own);
-		assert_failed(sim->b->end, "wrong_mtu", LONG_A, "MTU", own, peers);
+		assert_failed(sim->a->ep, "remote_invalid_request", LONG_B, "MTU", own);
+		assert_failed(sim->b->ep, "wrong_mtu", LONG_A, "MTU", own, peers);
 	}
 }
 
@@ -190,9 +190,9 @@ static void path_that_drops_long_packets_points_at_the_mtu(void **state)
 			attempt(sim, UROCE_WR_WRITE, 8);
 		attempt(sim, UROCE_WR_WRITE, 4096 + (i & 2));
 
-		struct uroce_qp_status status = sim_status(sim->a->end);
+		struct uroce_qp_status status = sim_status(sim->a->ep);
 
-		assert_failed(sim->a->end, status.reason, LONG_B, "MTU");
+		assert_failed(sim->a->ep, status.reason, LONG_B, "MTU");
 	}
 }
 
@@ -201,9 +201,9 @@ static void peer_that_dies(void **state)
 	struct sim *sim = begin(state);
 
 	attempt(sim, UROCE_WR_WRITE, 8);
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	attempt(sim, UROCE_WR_WRITE, 8);
-	assert_failed(sim->a->end, "peer_silent", LONG_B, "stopped answering");
+	assert_failed(sim->a->ep, "peer_silent", LONG_B, "stopped answering");
 }
 
 static void timeout_that_no_peer_could_meet(void **state)
@@ -213,20 +213,20 @@ static void timeout_that_no_peer_could_meet(void **state)
 	sim->attr.timeout = 8;
 	sim->attr.retry = 7;
 	sim_reconnect(sim);
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	attempt(sim, UROCE_WR_WRITE, 8);
-	assert_failed(sim->a->end, "timeout_too_short", LONG_B, "8388 us", "timeout from 8");
+	assert_failed(sim->a->ep, "timeout_too_short", LONG_B, "8388 us", "timeout from 8");
 }
 
 static void peer_that_dies_after_an_rnr_nak_did_answer(void **state)
 {
 	struct sim *sim = begin(state);
 
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_settle(sim);
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	sim_run(sim);
-	assert_failed(sim->a->end, "peer_silent", LONG_B);
+	assert_failed(sim->a->ep, "peer_silent", LONG_B);
 }
 
 static void receiver_without_buffers(void **state)
@@ -236,8 +236,8 @@ static void receiver_without_buffers(void **state)
 	sim->attr.rnr_retry = 6;
 	sim_reconnect(sim);
 	attempt(sim, UROCE_WR_SEND, 8);
-	assert_failed(sim->a->end, "peer_not_ready", LONG_B, "6 RNR retries", "receive");
-	assert_event(sim->b, sim->b->end->qpn, "no_receive", LONG_A, "receive");
+	assert_failed(sim->a->ep, "peer_not_ready", LONG_B, "6 RNR retries", "receive");
+	assert_event(sim->b, sim->b->ep->qpn, "no_receive", LONG_A, "receive");
 }
 
 static void gap_with_no_retry_allowed_is_loss(void **state)
@@ -248,7 +248,7 @@ static void gap_with_no_retry_allowed_is_loss(void **state)
 	sim_reconnect(sim);
 	sim_drop_nth(sim->a_to_b, 2);
 	attempt(sim, UROCE_WR_WRITE, 3 * SIM_MTU);
-	assert_failed(sim->a->end, "packet_loss", LONG_B, "lost");
+	assert_failed(sim->a->ep, "packet_loss", LONG_B, "lost");
 }
 
 static void packet_that_is_lost_each_time_is_loss(void **state)
@@ -259,7 +259,7 @@ static void packet_that_is_lost_each_time_is_loss(void **state)
 	sim->a_to_b->longest = SIM_MTU;
 	attempt(sim, UROCE_WR_WRITE, SIM_MTU + 8);
 	assert_int_equal(sim_counter(sim->a, "rcvd_seq_err"), 1);
-	assert_failed(sim->a->end, "packet_loss", LONG_B, "lost");
+	assert_failed(sim->a->ep, "packet_loss", LONG_B, "lost");
 }
 
 static void heavy_random_loss_is_loss(void **state)
@@ -273,11 +273,11 @@ static void heavy_random_loss_is_loss(void **state)
 		sim->attr.retry = 3;
 		sim_reconnect(sim);
 		sim_impair(sim->a_to_b, 35, 0, 0, seed);
-		while (sim_status(sim->a->end).attr.state == UROCE_QP_RTS)
+		while (sim_status(sim->a->ep).attr.state == UROCE_QP_RTS)
 			attempt(sim, UROCE_WR_WRITE, 100 * SIM_MTU);
 		/* It has seen enough to know. */
 		assert_true(sim_counter(sim->a, "rcvd_seq_err") > 0);
-		assert_failed(sim->a->end, "packet_loss", LONG_B, "lost");
+		assert_failed(sim->a->ep, "packet_loss", LONG_B, "lost");
 	}
 }
 
@@ -290,22 +290,22 @@ static void old_loss_does_not_hide_a_dead_peer(void **state)
 		attempt(sim, UROCE_WR_WRITE, SIM_BUFFER);
 		sim_advance(sim, SECONDS);
 	}
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	attempt(sim, UROCE_WR_WRITE, 8);
-	assert_failed(sim->a->end, "peer_silent", LONG_B);
+	assert_failed(sim->a->ep, "peer_silent", LONG_B);
 }
 
 static void failure_without_memory_keeps_its_reason_and_its_event(void **state)
 {
 	struct sim *sim = begin(state);
-	struct sim_end *end = sim->a->end;
+	struct sim_endpoint *ep = sim->a->ep;
 	struct uroce_event events[2];
 
 	sim->a->heap.fail_at = sim->a->heap.allocations + 1;
-	uroce_qp_abort(end->qp, "cq_overrun", "the whole story");
-	assert_state(end, UROCE_QP_ERROR);
-	assert_string_equal(sim_status(end).reason, "cq_overrun");
-	assert_string_equal(sim_status(end).detail, "");
+	uroce_qp_abort(ep->qp, "cq_overrun", "the whole story");
+	assert_state(ep, UROCE_QP_ERROR);
+	assert_string_equal(sim_status(ep).reason, "cq_overrun");
+	assert_string_equal(sim_status(ep).detail, "");
 	assert_int_equal(uroce_device_list_events(sim->a->device, 0, events, 2), 2);
 	assert_string_equal(events[0].detail, "the whole story");
 	assert_string_equal(events[1].reason, "ran_out");

@@ -12,14 +12,14 @@ static struct sim *begin(void **state, bool ipv6)
 
 	group = sim_parse(ipv6 ? "ff0e::1:2:3" : "239.129.2.3");
 	sim_reconnect_as(sim, UROCE_QP_UD);
-	sim_aim(sim->a->end, group, UROCE_MULTICAST_QPN);
+	sim_set_ud_peer(sim->a->ep, group, UROCE_MULTICAST_QPN);
 	return sim;
 }
 
 /* Each member has one receive, at `offset`. */
-static struct sim_end *join(struct sim_node *node, unsigned int engine, uint32_t offset)
+static struct sim_endpoint *join(struct sim_node *node, unsigned int engine, uint32_t offset)
 {
-	struct sim_end *end = sim_end_create(node, engine);
+	struct sim_endpoint *end = sim_endpoint_create(node, engine);
 	struct uroce_sge sge = sim_sge(node, offset, 100);
 
 	assert_ok(uroce_qp_connect(end->qp, &node->sim->attr));
@@ -30,17 +30,17 @@ static struct sim_end *join(struct sim_node *node, unsigned int engine, uint32_t
 
 static void send_to_group(struct sim *sim)
 {
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 60);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 60);
 	sim_settle(sim);
 }
 
-static void assert_has_copy(struct sim_end *end, uint32_t offset)
+static void assert_has_copy(struct sim_endpoint *end, uint32_t offset)
 {
 	struct sim_node *sender = end->node->sim->a;
 	struct uroce_wc wc = assert_succeeds(end->recv_cq, offset);
 
 	assert_int_equal(wc.byte_len, GRH + 60);
-	assert_int_equal(wc.source_qpn, sender->end->qpn);
+	assert_int_equal(wc.source_qpn, sender->ep->qpn);
 	assert_memory_equal(end->node->buffer + offset + GRH, sender->original, 60);
 	assert_int_equal(sim_qp_counter(end, "rcvd_pkts"), 1);
 }
@@ -50,7 +50,7 @@ static void members_on_every_engine_get_a_copy_of_one_frame(void **state)
 	for (int ipv6 = 0; ipv6 <= 1; ipv6++) {
 		struct sim *sim = begin(state, ipv6);
 		struct sim_host host = host_of_group(group.bytes);
-		struct sim_end *members[4];
+		struct sim_endpoint *members[4];
 
 		for (unsigned int i = 0; i < COUNT_OF(members); i++)
 			members[i] = join(sim->b, i % 3, 1000 * i);
@@ -76,14 +76,14 @@ static void members_on_every_engine_get_a_copy_of_one_frame(void **state)
 static void members_on_the_senders_device_get_it_too(void **state)
 {
 	struct sim *sim = begin(state, false);
-	struct sim_end *near = join(sim->a, 1, 1000), *far = join(sim->b, 0, 0);
+	struct sim_endpoint *near = join(sim->a, 1, 1000), *far = join(sim->b, 0, 0);
 
-	assert_ok(uroce_qp_attach(sim->a->end->qp, &group));
-	sim_post_recv(sim->a->end, 2000, 100);
+	assert_ok(uroce_qp_attach(sim->a->ep->qp, &group));
+	sim_post_recv(sim->a->ep, 2000, 100);
 	send_to_group(sim);
 	assert_has_copy(near, 1000);
 	assert_has_copy(far, 0);
-	assert_succeeds(sim->a->end->recv_cq, 1);
+	assert_succeeds(sim->a->ep->recv_cq, 1);
 	assert_counters(sim->a, "sent_pkts=1 rcvd_pkts=1 rdma_sends=1 rdma_recvs=2");
 }
 
@@ -92,7 +92,7 @@ static void frame_that_no_member_takes_is_one_drop(void **state)
 	struct sim *sim = begin(state, false);
 	struct uroce_addr other = sim_parse("239.1.2.3");
 
-	assert_ok(uroce_qp_attach(sim->b->end->qp, &other));
+	assert_ok(uroce_qp_attach(sim->b->ep->qp, &other));
 	send_to_group(sim);
 	assert_counters(sim->b, "rcvd_pkts=0 drop_not_ours=1");
 	sim->attr.qkey++;
@@ -109,13 +109,13 @@ static void frame_that_no_member_takes_is_one_drop(void **state)
 static void member_that_leaves_or_ends_gets_no_more(void **state)
 {
 	struct sim *sim = begin(state, false);
-	struct sim_end *leaves = join(sim->b, 0, 0), *ends = join(sim->b, 1, 1000);
-	struct sim_end *stays = join(sim->b, 1, 2000);
+	struct sim_endpoint *leaves = join(sim->b, 0, 0), *endpoints = join(sim->b, 1, 1000);
+	struct sim_endpoint *stays = join(sim->b, 1, 2000);
 
 	assert_ok(uroce_qp_detach(leaves->qp, &group));
 	assert_int_equal(uroce_qp_detach(leaves->qp, &group), -EINVAL);
-	uroce_qp_destroy(ends->qp);
-	ends->qp = NULL;
+	uroce_qp_destroy(endpoints->qp);
+	endpoints->qp = NULL;
 	send_to_group(sim);
 	assert_empty(leaves->recv_cq);
 	assert_has_copy(stays, 2000);
@@ -129,12 +129,12 @@ static void engine_that_is_behind_misses_frames_and_holds_nobody_up(void **state
 	/* An engine's inbox holds 511 frames. */
 	const unsigned int frames = 520, missed = frames - 511;
 	struct sim *sim = begin(state, false);
-	struct sim_end *slow = join(sim->b, 1, 0), *quick = join(sim->b, 2, 1000);
+	struct sim_endpoint *slow = join(sim->b, 1, 0), *quick = join(sim->b, 2, 1000);
 
 	sim->b->paused = 1 << 1;
 	for (unsigned int i = 0; i < frames; i++) {
 		send_to_group(sim);
-		assert_succeeds(sim->a->end->send_cq, i + 1);
+		assert_succeeds(sim->a->ep->send_cq, i + 1);
 	}
 	assert_int_equal(sim_qp_counter(quick, "rcvd_pkts"), missed);
 	sim->b->paused = 0;
@@ -150,10 +150,10 @@ static void only_ud_joins_and_only_groups(void **state)
 	struct sim *sim = begin(state, false);
 	struct uroce_addr host = sim_host_addr(&sim->a->host);
 
-	assert_int_equal(uroce_qp_attach(sim->b->end->qp, &host), -EINVAL);
-	assert_survives_no_memory(sim->b, uroce_qp_attach(sim->b->end->qp, &group));
+	assert_int_equal(uroce_qp_attach(sim->b->ep->qp, &host), -EINVAL);
+	assert_survives_no_memory(sim->b, uroce_qp_attach(sim->b->ep->qp, &group));
 	sim_reconnect_as(sim, UROCE_QP_UC);
-	assert_int_equal(uroce_qp_attach(sim->b->end->qp, &group), -EINVAL);
+	assert_int_equal(uroce_qp_attach(sim->b->ep->qp, &group), -EINVAL);
 }
 
 TOPIC("multicast", sim_test(members_on_every_engine_get_a_copy_of_one_frame),

@@ -17,37 +17,37 @@ static struct sim *begin(void **state, enum uroce_qp_type type)
 	return sim;
 }
 
-static struct uroce_send_wr empty_send(const struct sim_end *end, unsigned int flags)
+static struct uroce_send_wr empty_send(const struct sim_endpoint *ep, unsigned int flags)
 {
 	return (struct uroce_send_wr){.opcode = UROCE_WR_SEND,
 				      .flags = flags,
-				      .ah = end->ah,
-				      .remote_qpn = end->peer_qpn,
+				      .ah = ep->ah,
+				      .remote_qpn = ep->peer_qpn,
 				      .remote_key = SIM_QKEY};
 }
 
 /* These two post until the queue refuses, and return how many it took. */
-static unsigned int fill_sends(struct sim_end *end, unsigned int flags)
+static unsigned int fill_sends(struct sim_endpoint *ep, unsigned int flags)
 {
-	struct uroce_send_wr wr = empty_send(end, flags);
+	struct uroce_send_wr wr = empty_send(ep, flags);
 	unsigned int count = 0;
 	int error;
 
-	while ((error = uroce_post_send(end->qp, &wr)) == 0)
+	while ((error = uroce_post_send(ep->qp, &wr)) == 0)
 		assert_true(++count <= LONG_CQ);
 	assert_int_equal(error, -ENOMEM);
 	return count;
 }
 
-static unsigned int fill_receives(struct sim_end *end)
+static unsigned int fill_receives(struct sim_endpoint *ep)
 {
-	struct uroce_sge sge = sim_sge(end->node, 0, 2 * SIM_MTU);
+	struct uroce_sge sge = sim_sge(ep->node, 0, 2 * SIM_MTU);
 	struct uroce_recv_wr wr = {0, &sge, 1};
-	struct uroce_srq *srq = end->node->srq;
+	struct uroce_srq *srq = ep->node->srq;
 	unsigned int count = 0;
 	int error;
 
-	while ((error = srq ? uroce_post_srq_recv(srq, &wr) : uroce_post_recv(end->qp, &wr)) == 0)
+	while ((error = srq ? uroce_post_srq_recv(srq, &wr) : uroce_post_recv(ep->qp, &wr)) == 0)
 		assert_true(++count <= LONG_CQ);
 	assert_int_equal(error, -ENOMEM);
 	return count;
@@ -64,7 +64,7 @@ static void each_poll_frees_one_slot(void **state)
 {
 	FOR_EACH (type, types) {
 		struct sim *sim = begin(state, *type);
-		struct sim_end *a = sim->a->end, *b = sim->b->end;
+		struct sim_endpoint *a = sim->a->ep, *b = sim->b->ep;
 
 		runner_case("%s", uroce_qp_type_name(*type));
 		assert_int_equal(fill_receives(b), DEPTH);
@@ -83,12 +83,12 @@ static void completion_frees_the_unsignalled_requests_before_it_only(void **stat
 {
 	FOR_EACH (type, types) {
 		struct sim *sim = begin(state, *type);
-		struct sim_end *a = sim->a->end;
+		struct sim_endpoint *a = sim->a->ep;
 		struct uroce_send_wr wrs[] = {empty_send(a, 0), empty_send(a, 0),
 					      empty_send(a, UROCE_SEND_SIGNALED), empty_send(a, 0)};
 
 		runner_case("%s", uroce_qp_type_name(*type));
-		fill_receives(sim->b->end);
+		fill_receives(sim->b->ep);
 		assert_ok(uroce_post_sends(a->qp, wrs, DEPTH));
 		sim_settle(sim);
 		assert_int_equal(sim_status(a).sends_queued, 0);
@@ -102,7 +102,7 @@ static void completion_frees_the_unsignalled_requests_before_it_only(void **stat
 static void flushed_work_keeps_its_slots_until_polled(void **state)
 {
 	struct sim *sim = begin(state, UROCE_QP_RC);
-	struct sim_end *a = sim->a->end;
+	struct sim_endpoint *a = sim->a->ep;
 
 	sim_set_state(a, UROCE_QP_ERROR);
 	assert_int_equal(fill_sends(a, 0), DEPTH);
@@ -114,24 +114,24 @@ static void flushed_work_keeps_its_slots_until_polled(void **state)
 }
 
 /* A QP in the error state, whose work completes at once on `cq`. */
-static struct sim_end failed_end(struct sim_node *node, struct uroce_cq *cq, uint32_t depth)
+static struct sim_endpoint failed_end(struct sim_node *node, struct uroce_cq *cq, uint32_t depth)
 {
 	struct uroce_qp_init init = {cq, cq, .max_send_wr = depth, .max_recv_wr = depth,
 				     .max_recv_sge = 1};
-	struct uroce_qp_attr attr = sim_attr_to(node->peer->end);
-	struct sim_end end = {.node = node};
+	struct uroce_qp_attr attr = sim_attr_to(node->peer->ep);
+	struct sim_endpoint ep = {.node = node};
 
-	assert_ok(uroce_qp_create(node->pd, &init, &end.qp));
-	assert_ok(uroce_qp_connect(end.qp, &attr));
-	sim_set_state(&end, UROCE_QP_ERROR);
-	return end;
+	assert_ok(uroce_qp_create(node->pd, &init, &ep.qp));
+	assert_ok(uroce_qp_connect(ep.qp, &attr));
+	sim_set_state(&ep, UROCE_QP_ERROR);
+	return ep;
 }
 
 static void shared_and_resized_cq_frees_the_right_queue(void **state)
 {
 	struct sim_node *a = ((struct sim *)*state)->a;
-	struct uroce_cq *cq = a->end->send_cq;
-	struct sim_end one = failed_end(a, cq, DEPTH), other = failed_end(a, cq, DEPTH);
+	struct uroce_cq *cq = a->ep->send_cq;
+	struct sim_endpoint one = failed_end(a, cq, DEPTH), other = failed_end(a, cq, DEPTH);
 
 	fill_sends(&one, 0);
 	fill_receives(&one);
@@ -153,20 +153,20 @@ static void reset_frees_all_slots_and_old_completions_free_no_more(void **state)
 	struct sim *sim = *state;
 	static const uint32_t depths[] = {DEPTH, LONG_CQ};
 
-	assert_ok(uroce_cq_resize(sim->a->end->send_cq, 4 * LONG_CQ));
+	assert_ok(uroce_cq_resize(sim->a->ep->send_cq, 4 * LONG_CQ));
 	FOR_EACH (depth, depths) {
-		struct sim_end end = failed_end(sim->a, sim->a->end->send_cq, *depth);
-		struct uroce_qp_attr attr = sim_attr_to(sim->b->end);
+		struct sim_endpoint ep = failed_end(sim->a, sim->a->ep->send_cq, *depth);
+		struct uroce_qp_attr attr = sim_attr_to(sim->b->ep);
 
-		fill_sends(&end, 0);
-		fill_receives(&end);
-		sim_set_state(&end, UROCE_QP_RESET);
-		assert_ok(uroce_qp_connect(end.qp, &attr));
-		assert_int_equal(fill_sends(&end, 0), *depth);
-		assert_int_equal(fill_receives(&end), *depth);
-		assert_empty(sim->a->end->send_cq);
-		assert_int_equal(fill_sends(&end, 0) + fill_receives(&end), 0);
-		uroce_qp_destroy(end.qp);
+		fill_sends(&ep, 0);
+		fill_receives(&ep);
+		sim_set_state(&ep, UROCE_QP_RESET);
+		assert_ok(uroce_qp_connect(ep.qp, &attr));
+		assert_int_equal(fill_sends(&ep, 0), *depth);
+		assert_int_equal(fill_receives(&ep), *depth);
+		assert_empty(sim->a->ep->send_cq);
+		assert_int_equal(fill_sends(&ep, 0) + fill_receives(&ep), 0);
+		uroce_qp_destroy(ep.qp);
 	}
 }
 
@@ -179,11 +179,11 @@ static struct sim *use_up_srq(void **state, uint32_t depth)
 				   &(struct uroce_srq_attr){depth, 1, 0}, NULL, &sim->b->srq));
 	sim->init.max_send_wr = sim->cq_depth = depth;
 	sim_reconnect(sim);
-	assert_int_equal(fill_receives(sim->b->end), depth);
-	fill_sends(sim->a->end, UROCE_SEND_SIGNALED);
+	assert_int_equal(fill_receives(sim->b->ep), depth);
+	fill_sends(sim->a->ep, UROCE_SEND_SIGNALED);
 	sim_run(sim);
-	poll_exactly(sim->a->end->send_cq, depth);
-	assert_int_equal(fill_receives(sim->b->end), 0);
+	poll_exactly(sim->a->ep->send_cq, depth);
+	assert_int_equal(fill_receives(sim->b->ep), 0);
 	return sim;
 }
 
@@ -193,9 +193,9 @@ static void shared_receive_keeps_its_slot_through_a_resize(void **state)
 
 	assert_int_equal(uroce_srq_resize(sim->b->srq, DEPTH - 1), -EINVAL);
 	assert_ok(uroce_srq_resize(sim->b->srq, DEPTH + 2));
-	assert_int_equal(fill_receives(sim->b->end), 2);
-	poll_exactly(sim->b->end->recv_cq, 3);
-	assert_int_equal(fill_receives(sim->b->end), 3);
+	assert_int_equal(fill_receives(sim->b->ep), 2);
+	poll_exactly(sim->b->ep->recv_cq, 3);
+	assert_int_equal(fill_receives(sim->b->ep), 3);
 }
 
 static void qp_that_goes_gives_its_shared_slots_back_once(void **state)
@@ -205,13 +205,13 @@ static void qp_that_goes_gives_its_shared_slots_back_once(void **state)
 	FOR_EACH (depth, depths)
 		for (int destroys = 0; destroys <= 1; destroys++) {
 			struct sim *sim = use_up_srq(state, *depth);
-			struct sim_end *b = sim->b->end;
+			struct sim_endpoint *b = sim->b->ep;
 
 			runner_case("depth %u, %s", *depth, destroys ? "destroyed" : "reset");
 			poll_exactly(b->recv_cq, 1);
 			assert_int_equal(fill_receives(b), 1);
 			/* This one takes a receive, and never completes it. */
-			sim_script(sim->a);
+			sim_impersonate(sim->a);
 			sim_inject(sim->b, SEND_FIRST, .psn = *depth, .length = SIM_MTU);
 			if (destroys) {
 				uroce_qp_destroy(b->qp);

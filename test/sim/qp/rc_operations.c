@@ -51,13 +51,13 @@ static void assert_request_and_answer(const struct sim *sim, const struct op *op
 	const struct sim_packet *first = &out->log[0]->packet;
 	const struct sim_packet *answer = &back->log[back->count - 1]->packet;
 
-	assert_int_equal(first->dest_qpn, sim->b->end->qpn);
+	assert_int_equal(first->dest_qpn, sim->b->ep->qpn);
 	if (op->completes_as != UROCE_WC_SEND) {
 		assert_int_equal(first->va, sim->b->iova + OFFSET);
 		assert_int_equal(first->key, sim->b->key);
 		assert_int_equal(first->dma_length, size);
 	}
-	assert_int_equal(answer->dest_qpn, sim->a->end->qpn);
+	assert_int_equal(answer->dest_qpn, sim->a->ep->qpn);
 	assert_int_equal(answer->syndrome, ACK);
 	assert_int_equal(answer->msn, 1);
 	if (op->opcode == UROCE_WR_READ) {
@@ -69,14 +69,15 @@ static void assert_request_and_answer(const struct sim *sim, const struct op *op
 	}
 }
 
-static void assert_received(struct sim_end *end, uint64_t id, const struct op *op, uint32_t size)
+static void assert_received(struct sim_endpoint *ep, uint64_t id, const struct op *op,
+			    uint32_t size)
 {
-	struct uroce_wc wc = assert_succeeds(end->recv_cq, id);
+	struct uroce_wc wc = assert_succeeds(ep->recv_cq, id);
 
 	assert_int_equal(wc.opcode, op->received_as);
 	assert_int_equal(wc.byte_len, size);
-	assert_int_equal(wc.qpn, end->qpn);
-	assert_ptr_equal(wc.qp_context, end);
+	assert_int_equal(wc.qpn, ep->qpn);
+	assert_ptr_equal(wc.qp_context, ep);
 	assert_int_equal(wc.flags, op->has_imm ? UROCE_WC_WITH_IMM : 0);
 	if (op->has_imm)
 		assert_int_equal(wc.imm, SIM_IMM);
@@ -91,23 +92,23 @@ static void transfer(struct sim *sim, const struct op *op, uint32_t size)
 	sim_reconnect(sim);
 
 	/* A write's immediate takes the receive, but leaves its memory alone. */
-	uint64_t receive = op->received_as == UROCE_WC_RECV ? sim_post_recv(b->end, OFFSET, size)
-							    : sim_post_recv(b->end, 100000, 16);
-	uint64_t id = sim_post(a->end, op->opcode, OFFSET, size);
+	uint64_t receive = op->received_as == UROCE_WC_RECV ? sim_post_recv(b->ep, OFFSET, size)
+							    : sim_post_recv(b->ep, 100000, 16);
+	uint64_t id = sim_post(a->ep, op->opcode, OFFSET, size);
 
 	sim_settle(sim);
 
-	struct uroce_wc wc = assert_succeeds(a->end->send_cq, id);
+	struct uroce_wc wc = assert_succeeds(a->ep->send_cq, id);
 
 	assert_int_equal(wc.opcode, op->completes_as);
-	assert_int_equal(wc.qpn, a->end->qpn);
-	assert_ptr_equal(wc.qp_context, a->end);
+	assert_int_equal(wc.qpn, a->ep->qpn);
+	assert_ptr_equal(wc.qp_context, a->ep);
 	if (is_read)
 		assert_int_equal(wc.byte_len, size);
 	if (op->received_as != 0)
-		assert_received(b->end, receive, op, size);
-	assert_empty(a->end->send_cq);
-	assert_empty(b->end->recv_cq);
+		assert_received(b->ep, receive, op, size);
+	assert_empty(a->ep->send_cq);
+	assert_empty(b->ep->recv_cq);
 	assert_landed(is_read ? a : b, OFFSET, size);
 	assert_untouched(is_read ? b : a);
 	assert_segmented(sim, is_read ? sim->b_to_a : sim->a_to_b, op, size);
@@ -151,12 +152,12 @@ static void message_longer_than_the_window_arrives(void **state)
 
 		runner_case("opcode %d", op->opcode);
 		sim_reconnect(sim);
-		sim_post_recv(sim->b->end, 0, SIM_BUFFER);
+		sim_post_recv(sim->b->ep, 0, SIM_BUFFER);
 
-		uint64_t id = sim_post(sim->a->end, op->opcode, 0, SIM_BUFFER);
+		uint64_t id = sim_post(sim->a->ep, op->opcode, 0, SIM_BUFFER);
 
 		sim_settle(sim);
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 		assert_landed(is_read ? sim->a : sim->b, 0, SIM_BUFFER);
 		assert_segmented(sim, is_read ? sim->b_to_a : sim->a_to_b, op, SIM_BUFFER);
 		assert_counters(sim->a, "%s", op->requester);
@@ -173,10 +174,10 @@ static uint64_t atomic(struct sim *sim, enum uroce_wr_opcode opcode, uint64_t co
 
 	wr.compare_add = compare_add;
 	wr.swap = swap;
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	sim_settle(sim);
 
-	struct uroce_wc wc = assert_succeeds(sim->a->end->send_cq, wr.wr_id);
+	struct uroce_wc wc = assert_succeeds(sim->a->ep->send_cq, wr.wr_id);
 
 	assert_int_equal(wc.opcode,
 			 opcode == UROCE_WR_CMP_SWAP ? UROCE_WC_CMP_SWAP : UROCE_WC_FETCH_ADD);
@@ -220,10 +221,10 @@ static void requests_of_one_step_share_one_ack(void **state)
 	struct sim *sim = *state;
 
 	for (unsigned int i = 0; i < 3; i++)
-		sim_post(sim->a->end, UROCE_WR_WRITE, 64 * i, 64);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 64 * i, 64);
 	sim_settle(sim);
 	for (uint64_t id = 1; id <= 3; id++)
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 	assert_wire(sim, sim->b_to_a, "ack:2");
 	assert_int_equal(sim->b_to_a->log[0]->packet.msn, 3);
 	assert_landed(sim->b, 0, 192);
@@ -233,13 +234,13 @@ static void responses_keep_the_order_of_requests(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_post(sim->a->end, UROCE_WR_READ, 0, 2 * SIM_MTU);
-	sim_post(sim->a->end, UROCE_WR_FETCH_ADD, 4096, 8);
-	sim_post(sim->a->end, UROCE_WR_READ, 8192, 1);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 9000, 1);
+	sim_post(sim->a->ep, UROCE_WR_READ, 0, 2 * SIM_MTU);
+	sim_post(sim->a->ep, UROCE_WR_FETCH_ADD, 4096, 8);
+	sim_post(sim->a->ep, UROCE_WR_READ, 8192, 1);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 9000, 1);
 	sim_settle(sim);
 	for (uint64_t id = 1; id <= 4; id++)
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 	assert_wire(sim, sim->a_to_b, "read:0 fetch_add:2 read:3 write:4");
 	assert_wire(sim, sim->b_to_a, "data_first:0 data_last:1 atomic_ack:2 data:3 ack:4");
 }
@@ -247,12 +248,12 @@ static void responses_keep_the_order_of_requests(void **state)
 static void both_ends_request_at_once(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t from_a = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 5000);
-	uint64_t from_b = sim_post(sim->b->end, UROCE_WR_READ, 5000, 5000);
+	uint64_t from_a = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 5000);
+	uint64_t from_b = sim_post(sim->b->ep, UROCE_WR_READ, 5000, 5000);
 
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, from_a);
-	assert_succeeds(sim->b->end->send_cq, from_b);
+	assert_succeeds(sim->a->ep->send_cq, from_a);
+	assert_succeeds(sim->b->ep->send_cq, from_b);
 	assert_landed(sim->b, 0, 10000);
 	assert_counters(sim->a, "sent_pkts=10 rcvd_pkts=2 rx_read_requests=1");
 	assert_counters(sim->b, "sent_pkts=2 rcvd_pkts=10 rx_write_requests=1");
@@ -262,16 +263,16 @@ static void bytes_count_from_the_ip_header_through_the_icrc(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 61);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 61);
 	sim_settle(sim);
 	assert_counters(sim->a, "sent_pkts=1 sent_bytes=124 rcvd_pkts=1 rcvd_bytes=48");
 	assert_counters(sim->b, "sent_bytes=48 rcvd_bytes=124 rx_write_requests=1");
-	assert_int_equal(sim_qp_counter(sim->a->end, "sent_pkts"), 1);
-	assert_int_equal(sim_qp_counter(sim->a->end, "sent_bytes"), 124);
-	assert_int_equal(sim_qp_counter(sim->a->end, "rcvd_pkts"), 1);
-	assert_int_equal(sim_qp_counter(sim->a->end, "rcvd_bytes"), 48);
+	assert_int_equal(sim_qp_counter(sim->a->ep, "sent_pkts"), 1);
+	assert_int_equal(sim_qp_counter(sim->a->ep, "sent_bytes"), 124);
+	assert_int_equal(sim_qp_counter(sim->a->ep, "rcvd_pkts"), 1);
+	assert_int_equal(sim_qp_counter(sim->a->ep, "rcvd_bytes"), 48);
 
-	sim_ends_destroy(sim->a);
+	sim_endpoints_destroy(sim->a);
 	assert_counters(sim->a, "sent_pkts=1 sent_bytes=124 rcvd_pkts=1 rcvd_bytes=48");
 }
 

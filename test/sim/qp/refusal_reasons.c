@@ -20,10 +20,10 @@ static void key_that_names_no_region(void **state)
 		struct sim *sim = begin(state);
 
 		sim->b->key = LONG_KEY;
-		sim_post(sim->a->end, *opcode, 0, 8);
+		sim_post(sim->a->ep, *opcode, 0, 8);
 		sim_run(sim);
-		assert_failed(sim->a->end, "remote_access", LONG_B, "0xfedcba98");
-		assert_failed(sim->b->end, "access_denied", LONG_A, "0xfedcba98 names no region");
+		assert_failed(sim->a->ep, "remote_access", LONG_B, "0xfedcba98");
+		assert_failed(sim->b->ep, "access_denied", LONG_A, "0xfedcba98 names no region");
 	}
 }
 
@@ -36,14 +36,14 @@ static void assert_denied(struct sim *sim, struct uroce_pd *pd, unsigned int acc
 
 	assert_ok(uroce_mr_register(pd, sim->b->buffer, 8, LONG_ADDR, access, &mr));
 	key = uroce_mr_key(mr);
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	sim_inject(sim->b, READ_REQUEST, .va = LONG_ADDR, .key = key,
 		   .dma_length = LONGEST_MESSAGE);
 	uroce_mr_deregister(mr);
 	/* There is room for a key of eight digits too. */
-	assert_true(strlen(sim_status(sim->b->end).detail) + 8 - snprintf(NULL, 0, "%x", key) <
+	assert_true(strlen(sim_status(sim->b->ep).detail) + 8 - snprintf(NULL, 0, "%x", key) <
 		    UROCE_DETAIL_LENGTH);
-	assert_failed(sim->b->end, "access_denied", "2147483648", "0xfedcba9876543210", why);
+	assert_failed(sim->b->ep, "access_denied", "2147483648", "0xfedcba9876543210", why);
 }
 
 static void range_right_and_domain_read_differently(void **state)
@@ -65,9 +65,9 @@ static void bad_local_key_is_told_only_here(void **state)
 	struct sim *sim = begin(state);
 
 	sim->a->key = LONG_KEY;
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_run(sim);
-	assert_failed(sim->a->end, "local_protection", "request", "0xfedcba98 names no region");
+	assert_failed(sim->a->ep, "local_protection", "request", "0xfedcba98 names no region");
 	assert_no_event(sim->b);
 }
 
@@ -76,11 +76,11 @@ static void bad_key_of_a_receive_buffer(void **state)
 	struct sim *sim = begin(state);
 
 	sim->b->key = LONG_KEY;
-	sim_post_recv(sim->b->end, 0, 8);
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post_recv(sim->b->ep, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_run(sim);
-	assert_failed(sim->a->end, "remote_operation", LONG_B, "receive buffers");
-	assert_failed(sim->b->end, "local_protection", "receive", "0xfedcba98 names no region");
+	assert_failed(sim->a->ep, "remote_operation", LONG_B, "receive buffers");
+	assert_failed(sim->b->ep, "local_protection", "receive", "0xfedcba98 names no region");
 }
 
 static void receive_buffer_that_is_too_small(void **state)
@@ -92,11 +92,11 @@ static void receive_buffer_that_is_too_small(void **state)
 
 	/* The peer refuses the message long before the part that we don't have is needed. */
 	wr.sge_count = 2;
-	sim_post_recv(sim->b->end, 0, 1000);
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	sim_post_recv(sim->b->ep, 0, 1000);
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	sim_run(sim);
-	assert_failed(sim->a->end, "remote_invalid_request", LONG_B, "2147483648", "receive size");
-	assert_failed(sim->b->end, "receive_too_small", LONG_A, "1000 bytes");
+	assert_failed(sim->a->ep, "remote_invalid_request", LONG_B, "2147483648", "receive size");
+	assert_failed(sim->b->ep, "receive_too_small", LONG_A, "1000 bytes");
 }
 
 static void operation_that_the_qp_does_not_allow(void **state)
@@ -105,10 +105,10 @@ static void operation_that_the_qp_does_not_allow(void **state)
 
 	sim->attr.access = UROCE_ACCESS_REMOTE_WRITE;
 	sim_reconnect(sim);
-	sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
 	sim_run(sim);
-	assert_failed(sim->a->end, "remote_invalid_request", LONG_B, "access flags");
-	assert_failed(sim->b->end, "invalid_request", LONG_A, "access flags");
+	assert_failed(sim->a->ep, "remote_invalid_request", LONG_B, "access flags");
+	assert_failed(sim->b->ep, "invalid_request", LONG_A, "access flags");
 }
 
 static void more_reads_than_the_receiver_takes(void **state)
@@ -117,11 +117,11 @@ static void more_reads_than_the_receiver_takes(void **state)
 
 	sim->attr.max_dest_rd_atomic = 1;
 	sim_reconnect(sim);
-	sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
-	sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
 	sim_run(sim);
-	assert_failed(sim->a->end, "remote_invalid_request", LONG_B, "max_dest_rd_atomic");
-	assert_failed(sim->b->end, "invalid_request", LONG_A, "max_dest_rd_atomic");
+	assert_failed(sim->a->ep, "remote_invalid_request", LONG_B, "max_dest_rd_atomic");
+	assert_failed(sim->b->ep, "invalid_request", LONG_A, "max_dest_rd_atomic");
 }
 
 static void completion_queue_that_overruns(void **state)
@@ -131,9 +131,9 @@ static void completion_queue_that_overruns(void **state)
 	sim->cq_depth = 1;
 	sim_reconnect(sim);
 	for (unsigned int i = 0; i < 4; i++)
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_run(sim);
-	assert_failed(sim->a->end, "cq_overrun", "completion queue");
+	assert_failed(sim->a->ep, "cq_overrun", "completion queue");
 }
 
 TOPIC("refusal_reasons", sim_test(key_that_names_no_region),

@@ -16,24 +16,24 @@ static struct sim *begin(void **state, unsigned int receives)
 	assert_ok(create(sim->b, 4, 2));
 	sim_reconnect(sim);
 	for (unsigned int i = 0; i < receives; i++)
-		sim_post_recv(sim->b->end, 2000 * i, 2000);
+		sim_post_recv(sim->b->ep, 2000 * i, 2000);
 	return sim;
 }
 
 static void send_one(struct sim *sim)
 {
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_settle(sim);
 }
 
 static void interleaved_messages_each_keep_their_receive(void **state)
 {
 	struct sim *sim = begin(state, 2);
-	struct sim_end *one = sim->b->end, *other = sim_end_create(sim->b, 0);
+	struct sim_endpoint *one = sim->b->ep, *other = sim_endpoint_create(sim->b, 0);
 	const uint8_t *bytes = sim->a->original;
 
-	sim_connect(sim_end_create(sim->a, 0), other);
-	sim_script(sim->a);
+	sim_connect(sim_endpoint_create(sim->a, 0), other);
+	sim_impersonate(sim->a);
 	sim_inject(sim->b, SEND_FIRST, .payload = bytes, .length = SIM_MTU);
 	sim_inject(sim->b, SEND_FIRST, .dest_qpn = other->qpn, .payload = bytes + 2000,
 		   .length = SIM_MTU);
@@ -54,7 +54,7 @@ static void every_type_of_qp_takes_from_it(void **state)
 	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
 		sim_reconnect_as(sim, type);
 		send_one(sim);
-		assert_succeeds(sim->b->end->recv_cq, type - UROCE_QP_RC + 1);
+		assert_succeeds(sim->b->ep->recv_cq, type - UROCE_QP_RC + 1);
 	}
 }
 
@@ -62,12 +62,12 @@ static void empty_queue_draws_an_rnr_nak(void **state)
 {
 	struct sim *sim = begin(state, 0);
 
-	sim_post(sim->a->end, UROCE_WR_WRITE_WITH_IMM, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE_WITH_IMM, 0, 8);
 	sim_settle(sim);
-	sim_post_recv(sim->b->end, 0, 0);
+	sim_post_recv(sim->b->ep, 0, 0);
 	sim_run(sim);
 	assert_wire(sim, sim->b_to_a, "rnr:0 ack:0");
-	assert_succeeds(sim->b->end->recv_cq, 2);
+	assert_succeeds(sim->b->ep->recv_cq, 2);
 	assert_counters(sim->b, "out_of_buffer=1 send_rnr_err=1 rdma_recvs=1 rx_write_requests=1");
 }
 
@@ -103,7 +103,7 @@ static void resize_keeps_the_receives_in_order(void **state)
 
 	assert_int_equal(uroce_post_srq_recv(srq, &wr), -ENOMEM);
 	send_one(sim);
-	assert_succeeds(sim->b->end->recv_cq, 1);
+	assert_succeeds(sim->b->ep->recv_cq, 1);
 	assert_ok(uroce_post_srq_recv(srq, &wr));
 	assert_int_equal(uroce_srq_resize(srq, 3), -EINVAL);
 	assert_survives_no_memory(sim->b, uroce_srq_resize(srq, 5));
@@ -111,27 +111,27 @@ static void resize_keeps_the_receives_in_order(void **state)
 	assert_ok(uroce_post_srq_recv(srq, &wr));
 	assert_int_equal(uroce_post_srq_recv(srq, &wr), -ENOMEM);
 	for (unsigned int i = 0; i < 5; i++)
-		sim_post(sim->a->end, UROCE_WR_SEND, 0, 0);
+		sim_post(sim->a->ep, UROCE_WR_SEND, 0, 0);
 	sim_settle(sim);
 	for (uint64_t id = 2; id <= 6; id++)
-		assert_succeeds(sim->b->end->recv_cq, id);
+		assert_succeeds(sim->b->ep->recv_cq, id);
 }
 
 static void failed_qp_flushes_only_the_receive_that_it_had_taken(void **state)
 {
 	struct sim *sim = begin(state, 2);
-	struct sim_end *end = sim->b->end;
+	struct sim_endpoint *ep = sim->b->ep;
 
 	sim_inject(sim->b, SEND_FIRST, .length = SIM_MTU);
-	sim_set_state(end, UROCE_QP_ERROR);
-	sim_set_state(end, UROCE_QP_ERROR);
-	assert_completes(end->recv_cq, 1, UROCE_WC_WR_FLUSH_ERR);
-	assert_empty(end->recv_cq);
+	sim_set_state(ep, UROCE_QP_ERROR);
+	sim_set_state(ep, UROCE_QP_ERROR);
+	assert_completes(ep->recv_cq, 1, UROCE_WC_WR_FLUSH_ERR);
+	assert_empty(ep->recv_cq);
 	assert_async(sim->b, "last_wqe");
-	assert_ptr_equal(sim->b->async[0].object, end->qp);
+	assert_ptr_equal(sim->b->async[0].object, ep->qp);
 	sim_reconnect(sim);
 	send_one(sim);
-	assert_succeeds(sim->b->end->recv_cq, 2);
+	assert_succeeds(sim->b->ep->recv_cq, 2);
 }
 
 static void receives_use_the_queues_domain(void **state)
@@ -144,7 +144,7 @@ static void receives_use_the_queues_domain(void **state)
 	sim_reconnect(sim);
 	sim->b->pd = own;
 	send_one(sim);
-	assert_succeeds(sim->b->end->recv_cq, 1);
+	assert_succeeds(sim->b->ep->recv_cq, 1);
 	assert_landed(sim->b, 0, 8);
 	sim_reconnect(sim);
 	assert_ok(uroce_pd_destroy(other));
@@ -157,7 +157,7 @@ static void misuse_is_refused(void **state)
 	struct uroce_sge sges[3] = {0};
 	struct uroce_qp *qp;
 
-	init.send_cq = init.recv_cq = sim_end_create(sim->b, 1)->send_cq;
+	init.send_cq = init.recv_cq = sim_endpoint_create(sim->b, 1)->send_cq;
 	assert_int_equal(create(sim->b, 0, 1), -EINVAL);
 	assert_int_equal(create(sim->b, 65537, 1), -EINVAL);
 	assert_int_equal(create(sim->b, 1, 33), -EINVAL);
@@ -165,7 +165,7 @@ static void misuse_is_refused(void **state)
 	init.srq = sim->b->srq;
 	assert_int_equal(uroce_qp_create(sim->b->pd, &init, &qp), -EINVAL);
 	sim_reconnect(sim);
-	assert_int_equal(uroce_post_recv(sim->b->end->qp, &(struct uroce_recv_wr){0}), -EINVAL);
+	assert_int_equal(uroce_post_recv(sim->b->ep->qp, &(struct uroce_recv_wr){0}), -EINVAL);
 	assert_int_equal(uroce_post_srq_recv(init.srq, &(struct uroce_recv_wr){1, sges, 3}),
 			 -EINVAL);
 	assert_int_equal(uroce_srq_destroy(init.srq), -EBUSY);

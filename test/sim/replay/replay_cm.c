@@ -31,7 +31,7 @@ static const struct capture {
 };
 
 static const struct capture *capture;
-static struct sim_side side;
+static struct sim_cm_user side;
 /* What the latest frame should leave in the buffer. */
 static struct {
 	const uint8_t *bytes;
@@ -67,7 +67,7 @@ static void aim(struct replay *replay, const struct sim_packet *awaited)
 	} else {
 		assert_int_equal(attr.qkey, UDADDY_QKEY);
 	}
-	sim_aim(replay->node->end, attr.peer, attr.peer_qpn);
+	sim_set_ud_peer(replay->node->ep, attr.peer, attr.peer_qpn);
 }
 
 /* The recorded peer sends from the PSN that rxe had asked for, not from ours. */
@@ -80,7 +80,7 @@ static void connect_qp(struct replay *replay)
 		uroce_cm_qp_attr(side.id, &attr);
 		attr.rq_psn = get_be(own.payload + (replay->side == REPLAY_CLIENT ? 68 : 44), 3);
 	}
-	assert_ok(uroce_qp_connect(replay->node->end->qp, &attr));
+	assert_ok(uroce_qp_connect(replay->node->ep->qp, &attr));
 }
 
 static void send_message(struct replay *replay, uint16_t message)
@@ -106,7 +106,7 @@ static void post_request(struct replay *replay, const struct sim_packet *awaited
 		[READ_REQUEST] = UROCE_WR_READ,
 		[UD_SEND_ONLY_IMM] = UROCE_WR_SEND_WITH_IMM,
 	};
-	struct sim_end *end = replay->node->end;
+	struct sim_endpoint *ep = replay->node->ep;
 	/* An rping server writes back what it has read. */
 	struct uroce_sge sge = awaited->dma_length != 0
 				       ? sim_sge(replay->node, READ_AT, awaited->dma_length)
@@ -114,7 +114,7 @@ static void post_request(struct replay *replay, const struct sim_packet *awaited
 	struct uroce_send_wr wr = sim_wr(replay->node, opcodes[awaited->opcode], &sge, 0);
 
 	if (capture->type == UROCE_QP_UD) {
-		if (sim_status(end).attr.state == UROCE_QP_RESET)
+		if (sim_status(ep).attr.state == UROCE_QP_RESET)
 			connect_qp(replay);
 		aim(replay, awaited);
 	}
@@ -122,9 +122,9 @@ static void post_request(struct replay *replay, const struct sim_packet *awaited
 	wr.imm = awaited->imm;
 	wr.remote_addr = awaited->va;
 	wr.remote_key = awaited->key ?: UDADDY_QKEY;
-	wr.remote_qpn = end->peer_qpn;
-	wr.ah = end->ah;
-	assert_ok(uroce_post_send(end->qp, &wr));
+	wr.remote_qpn = ep->peer_qpn;
+	wr.ah = ep->ah;
+	assert_ok(uroce_post_send(ep->qp, &wr));
 }
 
 static void act(struct replay *replay, const struct sim_packet *awaited)
@@ -169,7 +169,7 @@ static void expect(struct replay *replay, const struct sim_packet *coming)
 		landing.offset = READ_AT;
 	} else if (coming->opcode != ACKNOWLEDGE) {
 		memset(replay->node->buffer + RECEIVE_AT, 0xcc, RECEIVE_LENGTH);
-		sim_post_recv(replay->node->end, RECEIVE_AT, RECEIVE_LENGTH);
+		sim_post_recv(replay->node->ep, RECEIVE_AT, RECEIVE_LENGTH);
 		landing.offset = RECEIVE_AT + (capture->type == UROCE_QP_UD ? UROCE_GRH_LENGTH : 0);
 	}
 	landing.bytes = coming->payload;
@@ -180,13 +180,13 @@ static void start(struct replay *replay)
 {
 	struct uroce_cm_listener *listener;
 
-	side = (struct sim_side){0};
+	side = (struct sim_cm_user){0};
 	landing.length = 0;
 	replay->sim->init.type = capture->type;
 	if (capture->type == UROCE_QP_RC && capture->qpns[REPLAY_SERVER] != 0)
 		replay_move_buffer(replay,
 				   replay_packet(replay, FIRST_READ).va & -(uint64_t)SIM_BUFFER);
-	replay->node->end = sim_end_create(replay->node, 0);
+	replay->node->ep = sim_endpoint_create(replay->node, 0);
 	if (capture->qpns[replay->side] != 0 && replay->side == REPLAY_SERVER)
 		assert_ok((capture->type == UROCE_QP_UD ? uroce_cm_listen_ud : uroce_cm_listen)(
 			sim_cm(replay->node), SIM_PORT, sim_record_event, &side, &listener));
@@ -204,9 +204,9 @@ static void replay_all(void **state, enum replay_side part)
 		runner_case("%s, side %d, results", capture->name, part);
 		check_landing(&replay);
 		assert_string_equal(side.events, capture->events[part]);
-		while (uroce_cq_poll(replay.node->end->send_cq, &wc, 1) == 1)
+		while (uroce_cq_poll(replay.node->ep->send_cq, &wc, 1) == 1)
 			assert_int_equal(wc.status, UROCE_WC_SUCCESS);
-		assert_int_equal(sim_status(replay.node->end).sends_queued, 0);
+		assert_int_equal(sim_status(replay.node->ep).sends_queued, 0);
 	}
 }
 

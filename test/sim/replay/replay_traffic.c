@@ -108,19 +108,19 @@ static void start(struct replay *replay)
 		node->buffer[i] = is_source(replay) ? i % 251 : 0;
 	if (is_atomic())
 		*sim_word(node, 0) = replay->side == REPLAY_SERVER ? WORD : 0;
-	node->end = sim_end_create(node, 0);
-	attr = sim_attr_to(node->peer->end);
+	node->ep = sim_endpoint_create(node, 0);
+	attr = sim_attr_to(node->peer->ep);
 	attr.peer_qpn = replay->notes[!replay->side].qpn;
-	assert_ok(uroce_qp_connect(node->end->qp, &attr));
+	assert_ok(uroce_qp_connect(node->ep->qp, &attr));
 	if (program.grh != 0)
-		sim_aim(node->end, attr.peer, attr.peer_qpn);
+		sim_set_ud_peer(node->ep, attr.peer, attr.peer_qpn);
 }
 
 static void take_completions(struct replay *replay)
 {
 	struct uroce_wc wc;
 
-	for (; uroce_cq_poll(replay->node->end->send_cq, &wc, 1) == 1; program.completed++) {
+	for (; uroce_cq_poll(replay->node->ep->send_cq, &wc, 1) == 1; program.completed++) {
 		assert_int_equal(wc.status, program.operation->key_error != 0
 						    ? UROCE_WC_REM_ACCESS_ERR
 						    : UROCE_WC_SUCCESS);
@@ -133,7 +133,7 @@ static void take_completions(struct replay *replay)
 static void post_request(struct replay *replay, const struct sim_packet *awaited)
 {
 	const struct replay_notes *peer = &replay->notes[REPLAY_SERVER];
-	struct sim_end *end = replay->node->end;
+	struct sim_endpoint *ep = replay->node->ep;
 	struct uroce_sge sge = sim_sge(replay->node, 0, program.size);
 	struct uroce_send_wr wr = sim_wr(replay->node, program.operation->opcode, &sge, 0);
 
@@ -141,12 +141,12 @@ static void post_request(struct replay *replay, const struct sim_packet *awaited
 	if (replay->side == REPLAY_SERVER || program.posted != program.completed)
 		return;
 	wr.remote_addr = peer->va;
-	wr.remote_key = end->ah != NULL ? QKEY : peer->key ^ program.operation->key_error;
+	wr.remote_key = ep->ah != NULL ? QKEY : peer->key ^ program.operation->key_error;
 	wr.remote_qpn = peer->qpn;
-	wr.ah = end->ah;
+	wr.ah = ep->ah;
 	wr.compare_add = is(UROCE_WR_FETCH_ADD) ? 0x10 : WORD;
 	wr.swap = WORD + ++program.posted;
-	assert_ok(uroce_post_send(end->qp, &wr));
+	assert_ok(uroce_post_send(ep->qp, &wr));
 }
 
 static void post_receives(struct replay *replay, const struct sim_packet *coming)
@@ -155,7 +155,7 @@ static void post_receives(struct replay *replay, const struct sim_packet *coming
 	    replay->matched < program.operation->refusals)
 		return;
 	for (; program.posted < program.count; program.posted++)
-		sim_post_recv(replay->node->end, 0, program.grh + program.size);
+		sim_post_recv(replay->node->ep, 0, program.grh + program.size);
 }
 
 static void check_receives(const struct replay *replay)
@@ -163,7 +163,7 @@ static void check_receives(const struct replay *replay)
 	bool has_imm = is(UROCE_WR_SEND_WITH_IMM) || is(UROCE_WR_WRITE_WITH_IMM);
 
 	for (unsigned int i = 0; i < program.posted; i++) {
-		struct uroce_wc wc = assert_succeeds(replay->node->end->recv_cq, i + 1);
+		struct uroce_wc wc = assert_succeeds(replay->node->ep->recv_cq, i + 1);
 
 		assert_int_equal(wc.byte_len, program.grh + program.size);
 		assert_int_equal(wc.flags & UROCE_WC_WITH_IMM ? wc.imm : 0, has_imm ? SIM_IMM : 0);

@@ -8,7 +8,7 @@ static struct sim *begin(void **state, uint8_t code)
 	struct sim *sim = *state;
 
 	sim_reconnect(sim);
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	sim_inject(sim->a, ACKNOWLEDGE, .psn = -1, .syndrome = code);
 	return sim;
 }
@@ -16,7 +16,7 @@ static struct sim *begin(void **state, uint8_t code)
 static void post(struct sim *sim, enum uroce_wr_opcode opcode, unsigned int count)
 {
 	while (count-- > 0)
-		sim_post(sim->a->end, opcode, 0, 8);
+		sim_post(sim->a->ep, opcode, 0, 8);
 	sim_settle(sim);
 }
 
@@ -66,7 +66,7 @@ static void limited_request_sends_one_packet_and_asks_for_an_ack(void **state)
 {
 	struct sim *sim = begin(state, 0);
 
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 3 * SIM_MTU);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 3 * SIM_MTU);
 	post(sim, UROCE_WR_SEND, 1);
 	assert_wire(sim, sim->a_to_b, "send_first:0");
 	assert_true(sim->a_to_b->log[0]->packet.ack_request);
@@ -74,7 +74,7 @@ static void limited_request_sends_one_packet_and_asks_for_an_ack(void **state)
 	assert_wire(sim, sim->a_to_b, "send_first:0 send_middle:1 send_last:2");
 	sim_inject(sim->a, ACKNOWLEDGE, .psn = 2, .syndrome = 0, .msn = 1);
 	assert_wire(sim, sim->a_to_b, "send_first:0 send_middle:1 send_last:2 send:3");
-	assert_succeeds(sim->a->end->send_cq, 1);
+	assert_succeeds(sim->a->ep->send_cq, 1);
 }
 
 static void limited_request_is_tried_again_after_an_rnr_nak(void **state)

@@ -13,10 +13,10 @@ static void lost_middle_packet_draws_one_nak(void **state)
 		sim_reconnect(sim);
 		sim_drop_nth(sim->a_to_b, 3);
 
-		uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 6000);
+		uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 6000);
 
 		sim_settle(sim);
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 		assert_landed(sim->b, 0, 6000);
 		assert_wire(sim, sim->a_to_b,
 			    "write_first:0 write_middle:1 write_middle:2 write_middle:3 "
@@ -28,8 +28,8 @@ static void lost_middle_packet_draws_one_nak(void **state)
 					"retransmitted_pkts=4");
 		assert_counters(sim->b, "rcvd_pkts=9 out_of_seq_request=1 out_of_sequence=3 "
 					"rx_write_requests=1");
-		assert_int_equal(sim_qp_counter(sim->a->end, "rcvd_seq_err"), 1);
-		assert_int_equal(sim_qp_counter(sim->a->end, "retransmitted_pkts"), 4);
+		assert_int_equal(sim_qp_counter(sim->a->ep, "rcvd_seq_err"), 1);
+		assert_int_equal(sim_qp_counter(sim->a->ep, "retransmitted_pkts"), 4);
 	}
 }
 
@@ -37,13 +37,13 @@ static void nak_completes_what_came_before_it(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	for (unsigned int i = 0; i < 3; i++)
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_settle(sim);
 	sim_inject(sim->a, ACKNOWLEDGE, .psn = 1, .syndrome = NAK_SEQUENCE);
-	assert_succeeds(sim->a->end->send_cq, 1);
-	assert_empty(sim->a->end->send_cq);
+	assert_succeeds(sim->a->ep->send_cq, 1);
+	assert_empty(sim->a->ep->send_cq);
 	assert_wire(sim, sim->a_to_b, "write:0 write:1 write:2 write:1 write:2");
 }
 
@@ -52,7 +52,7 @@ static void each_gap_draws_one_nak(void **state)
 	struct sim *sim = *state;
 	static const uint32_t psns[] = {1, 2, 5, 0, 2, 3};
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	FOR_EACH (psn, psns)
 		sim_inject(sim->b, WRITE_ONLY, .psn = *psn, .ack_request = true);
 	assert_wire(sim, sim->b_to_a, "nak_seq:0 ack:0 nak_seq:1");
@@ -62,12 +62,12 @@ static void each_gap_draws_one_nak(void **state)
 static void lost_nak_is_mended_by_the_timeout(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 2000);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 2000);
 
 	sim_drop_nth(sim->a_to_b, 1);
 	sim_drop_nth(sim->b_to_a, 1);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_landed(sim->b, 0, 2000);
 	assert_counters(sim->a,
 			"local_ack_timeout_err=1 completer_retry_err=1 retransmitted_pkts=2");
@@ -76,18 +76,18 @@ static void lost_nak_is_mended_by_the_timeout(void **state)
 
 static void send_3000_bytes(struct sim *sim)
 {
-	uint64_t receive = sim_post_recv(sim->b->end, 0, 3000);
+	uint64_t receive = sim_post_recv(sim->b->ep, 0, 3000);
 
-	sim_post_recv(sim->b->end, 4096, 3000);
+	sim_post_recv(sim->b->ep, 4096, 3000);
 
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 3000);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 3000);
 
 	sim_settle(sim);
-	assert_empty(sim->a->end->send_cq);
+	assert_empty(sim->a->ep->send_cq);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
-	assert_int_equal(assert_succeeds(sim->b->end->recv_cq, receive).byte_len, 3000);
-	assert_empty(sim->b->end->recv_cq);
+	assert_succeeds(sim->a->ep->send_cq, id);
+	assert_int_equal(assert_succeeds(sim->b->ep->recv_cq, receive).byte_len, 3000);
+	assert_empty(sim->b->ep->recv_cq);
 	assert_landed(sim->b, 0, 3000);
 	assert_wire(
 		sim, sim->a_to_b,
@@ -123,11 +123,11 @@ static void later_ack_stands_for_a_lost_one(void **state)
 
 	sim_drop_nth(sim->b_to_a, 1);
 	for (unsigned int i = 0; i < 2; i++) {
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 		sim_settle(sim);
 	}
-	assert_succeeds(sim->a->end->send_cq, 1);
-	assert_succeeds(sim->a->end->send_cq, 2);
+	assert_succeeds(sim->a->ep->send_cq, 1);
+	assert_succeeds(sim->a->ep->send_cq, 2);
 	sim_advance(sim, 10 * SIM_TIMEOUT);
 	assert_counters(sim->a, "sent_pkts=2 rcvd_pkts=1");
 }
@@ -135,12 +135,12 @@ static void later_ack_stands_for_a_lost_one(void **state)
 static void lost_atomic_ack_is_answered_from_the_saved_result(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_FETCH_ADD, 0, 8);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_FETCH_ADD, 0, 8);
 
 	*sim_word(sim->b, 0) = 40;
 	sim_drop_nth(sim->b_to_a, 1);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_int_equal(*sim_word(sim->a, 0), 40);
 	assert_int_equal(*sim_word(sim->b, 0), 41);
 	assert_wire(sim, sim->b_to_a, "atomic_ack:0 atomic_ack:0");
@@ -152,11 +152,11 @@ static void lost_atomic_ack_is_answered_from_the_saved_result(void **state)
 static void gap_in_read_responses_asks_for_the_rest_at_once(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_READ, 0, 6000);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_READ, 0, 6000);
 
 	sim_drop_nth(sim->b_to_a, 3);
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_landed(sim->a, 0, 6000);
 	assert_wire(sim, sim->a_to_b, "read:0 read:2");
 	assert_int_equal(sim->a_to_b->log[1]->packet.va, sim->b->iova + 2048);
@@ -172,11 +172,11 @@ static void gap_in_read_responses_asks_for_the_rest_at_once(void **state)
 static void lost_last_read_response_is_asked_for_alone(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_READ, 0, 2500);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_READ, 0, 2500);
 
 	sim_drop_nth(sim->b_to_a, 3);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_landed(sim->a, 0, 2500);
 	assert_wire(sim, sim->b_to_a, "data_first:0 data_middle:1 data_last:2 data:2");
 	assert_counters(sim->a,
@@ -189,11 +189,11 @@ static void ack_past_a_lost_response_is_an_implied_nak(void **state)
 
 	*sim_word(sim->b, 0) = 40;
 	sim_drop_nth(sim->b_to_a, 1);
-	sim_post(sim->a->end, UROCE_WR_FETCH_ADD, 0, 8);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 8, 8);
+	sim_post(sim->a->ep, UROCE_WR_FETCH_ADD, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 8, 8);
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, 1);
-	assert_succeeds(sim->a->end->send_cq, 2);
+	assert_succeeds(sim->a->ep->send_cq, 1);
+	assert_succeeds(sim->a->ep->send_cq, 2);
 	assert_int_equal(*sim_word(sim->a, 0), 40);
 	assert_int_equal(*sim_word(sim->b, 0), 41);
 	assert_counters(sim->a, "implied_nak_seq_err=1 completer_retry_err=1 retransmitted_pkts=2");
@@ -202,17 +202,17 @@ static void ack_past_a_lost_response_is_an_implied_nak(void **state)
 static void duplicate_write_does_not_write_again(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t receive = sim_post_recv(sim->b->end, 0, 0);
+	uint64_t receive = sim_post_recv(sim->b->ep, 0, 0);
 
-	sim_post_recv(sim->b->end, 0, 0);
-	sim_post(sim->a->end, UROCE_WR_WRITE_WITH_IMM, 0, 64);
+	sim_post_recv(sim->b->ep, 0, 0);
+	sim_post(sim->a->ep, UROCE_WR_WRITE_WITH_IMM, 0, 64);
 	sim_settle(sim);
 	memcpy(sim->b->buffer, sim->b->original, 64);
-	sim_replay(sim->a_to_b, 0);
+	sim_redeliver(sim->a_to_b, 0);
 	sim_settle(sim);
 	assert_untouched(sim->b);
-	assert_succeeds(sim->b->end->recv_cq, receive);
-	assert_empty(sim->b->end->recv_cq);
+	assert_succeeds(sim->b->ep->recv_cq, receive);
+	assert_empty(sim->b->ep->recv_cq);
 	assert_wire(sim, sim->b_to_a, "ack:0 ack:0");
 	assert_counters(sim->b, "duplicate_request=1 rx_write_requests=1 rdma_recvs=1");
 }
@@ -223,10 +223,10 @@ static void every_atomic_within_the_depth_is_replayed(void **state)
 
 	*sim_word(sim->b, 0) = 0;
 	for (unsigned int i = 0; i < 40; i++)
-		sim_post(sim->a->end, UROCE_WR_FETCH_ADD, 0, 8);
+		sim_post(sim->a->ep, UROCE_WR_FETCH_ADD, 0, 8);
 	sim_settle(sim);
 	for (unsigned int i = 40 - 16; i < 40; i++) {
-		sim_replay(sim->a_to_b, i);
+		sim_redeliver(sim->a_to_b, i);
 		sim_settle(sim);
 
 		const struct sim_packet *answer = &sim->b_to_a->log[sim->b_to_a->count - 1]->packet;
@@ -236,10 +236,10 @@ static void every_atomic_within_the_depth_is_replayed(void **state)
 		assert_int_equal(answer->original, i);
 	}
 	/* One whose result is forgotten can't be answered, and must not run again. */
-	sim_replay(sim->a_to_b, 0);
+	sim_redeliver(sim->a_to_b, 0);
 	sim_settle(sim);
 	assert_int_equal(*sim_word(sim->b, 0), 40);
-	assert_state(sim->b->end, UROCE_QP_RTS);
+	assert_state(sim->b->ep, UROCE_QP_RTS);
 	assert_counters(sim->b, "sent_pkts=56 duplicate_request=17 rx_atomic_requests=40");
 }
 
@@ -247,16 +247,16 @@ static void replayed_read_reads_again_and_lands_nowhere(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
 	sim_settle(sim);
 	*sim_word(sim->b, 0) = 0;
-	sim_replay(sim->a_to_b, 0);
+	sim_redeliver(sim->a_to_b, 0);
 	sim_settle(sim);
 	assert_wire(sim, sim->b_to_a, "data:0 data:0");
 	assert_int_equal(get_be(sim->b_to_a->log[1]->packet.payload, 8), 0);
 	assert_landed(sim->a, 0, 8);
-	assert_succeeds(sim->a->end->send_cq, 1);
-	assert_empty(sim->a->end->send_cq);
+	assert_succeeds(sim->a->ep->send_cq, 1);
+	assert_empty(sim->a->ep->send_cq);
 	assert_counters(sim->b, "duplicate_request=1 rx_read_requests=1");
 }
 
@@ -264,7 +264,7 @@ static void half_of_the_psns_are_duplicates(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	sim_inject(sim->b, WRITE_ONLY, .psn = -0x800000, .ack_request = true);
 	sim_inject(sim->b, WRITE_ONLY, .psn = 0x7fffff, .ack_request = true);
 	assert_wire(sim, sim->b_to_a, "ack:-1 nak_seq:0");

@@ -39,11 +39,11 @@ static void run_with_pieces(struct sim *sim, enum uroce_wr_opcode opcode)
 
 	make_sges(sim->a, gathered, sges);
 	wr.sge_count = 4;
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	/* The list is the caller's again. */
 	memset(sges, 0xff, sizeof(sges));
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, wr.wr_id);
+	assert_succeeds(sim->a->ep->send_cq, wr.wr_id);
 }
 
 static void send_gathers_and_receive_scatters(void **state)
@@ -53,11 +53,11 @@ static void send_gathers_and_receive_scatters(void **state)
 	struct uroce_sge sges[4] = {0};
 
 	make_sges(sim->b, scattered, sges);
-	assert_ok(uroce_post_recv(sim->b->end->qp, &(struct uroce_recv_wr){77, sges, 4}));
+	assert_ok(uroce_post_recv(sim->b->ep->qp, &(struct uroce_recv_wr){77, sges, 4}));
 	memset(sges, 0xff, sizeof(sges));
 	sim_drop_nth(sim->a_to_b, 2);
 	run_with_pieces(sim, UROCE_WR_SEND);
-	assert_int_equal(assert_succeeds(sim->b->end->recv_cq, 77).byte_len, PIECES_LENGTH);
+	assert_int_equal(assert_succeeds(sim->b->ep->recv_cq, 77).byte_len, PIECES_LENGTH);
 	assert_memory_equal(join(sim->b, scattered, received), join(sim->a, gathered, sent),
 			    PIECES_LENGTH);
 	assert_only_pieces_changed(sim->b, scattered);
@@ -89,11 +89,11 @@ static void empty_message_needs_no_list(void **state)
 	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_SEND, NULL, 0);
 
 	wr.sge_count = 0;
-	assert_ok(uroce_post_recv(sim->b->end->qp, &(struct uroce_recv_wr){.wr_id = 77}));
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_recv(sim->b->ep->qp, &(struct uroce_recv_wr){.wr_id = 77}));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, wr.wr_id);
-	assert_int_equal(assert_succeeds(sim->b->end->recv_cq, 77).byte_len, 0);
+	assert_succeeds(sim->a->ep->send_cq, wr.wr_id);
+	assert_int_equal(assert_succeeds(sim->b->ep->recv_cq, 77).byte_len, 0);
 }
 
 static void inline_data_needs_no_key_and_is_copied_at_once(void **state)
@@ -110,11 +110,11 @@ static void inline_data_needs_no_key_and_is_copied_at_once(void **state)
 	memcpy(data, sim->a->buffer, sizeof(data));
 	wr.sge_count = 2;
 	wr.flags |= UROCE_SEND_INLINE;
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	explicit_bzero(data, sizeof(data));
 	sim_drop_nth(sim->a_to_b, 2);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, wr.wr_id);
+	assert_succeeds(sim->a->ep->send_cq, wr.wr_id);
 	assert_landed(sim->b, 0, MAX_INLINE);
 }
 
@@ -125,7 +125,7 @@ static uint64_t post_with_flags(struct sim *sim, enum uroce_wr_opcode opcode, ui
 	struct uroce_send_wr wr = sim_wr(sim->a, opcode, &sge, 0);
 
 	wr.flags = flags;
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	return wr.wr_id;
 }
 
@@ -133,7 +133,7 @@ static void unsignalled_requests_complete_silently(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_post_recv(sim->b->end, 0, 8);
+	sim_post_recv(sim->b->ep, 0, 8);
 	post_with_flags(sim, UROCE_WR_SEND, 8, 0);
 	post_with_flags(sim, UROCE_WR_READ, 8, 0);
 
@@ -141,9 +141,9 @@ static void unsignalled_requests_complete_silently(void **state)
 
 	post_with_flags(sim, UROCE_WR_WRITE, 100, 0);
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
-	assert_empty(sim->a->end->send_cq);
-	assert_int_equal(sim_status(sim->a->end).sends_queued, 0);
+	assert_succeeds(sim->a->ep->send_cq, id);
+	assert_empty(sim->a->ep->send_cq);
+	assert_int_equal(sim_status(sim->a->ep).sends_queued, 0);
 	assert_landed(sim->b, 0, 100);
 	assert_counters(sim->a, "rdma_sends=1");
 }
@@ -158,7 +158,7 @@ static void signal_all_overrides_the_flag(void **state)
 	uint64_t id = post_with_flags(sim, UROCE_WR_WRITE, 8, 0);
 
 	sim_settle(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 }
 
 static void solicited_marks_the_last_packet_of_what_is_received(void **state)
@@ -167,7 +167,7 @@ static void solicited_marks_the_last_packet_of_what_is_received(void **state)
 	static const bool expected[] = {false, true, true, false, false};
 
 	for (unsigned int i = 0; i < 3; i++)
-		sim_post_recv(sim->b->end, 0, 2000);
+		sim_post_recv(sim->b->ep, 0, 2000);
 	post_with_flags(sim, UROCE_WR_SEND, 2000, UROCE_SEND_SOLICITED);
 	post_with_flags(sim, UROCE_WR_WRITE_WITH_IMM, 8, UROCE_SEND_SOLICITED);
 	post_with_flags(sim, UROCE_WR_WRITE, 8, UROCE_SEND_SOLICITED);
@@ -182,7 +182,7 @@ static void fence_waits_for_reads_and_atomics_only(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	post_with_flags(sim, UROCE_WR_WRITE, 8, 0);
 	post_with_flags(sim, UROCE_WR_FETCH_ADD, 8, UROCE_SEND_FENCE);
 	post_with_flags(sim, UROCE_WR_READ, 8, 0);
@@ -202,12 +202,12 @@ static void max_rd_atomic_bounds_what_is_under_way(void **state)
 
 	sim->attr.max_rd_atomic = 2;
 	sim_reconnect(sim);
-	sim_script(sim->b);
-	sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
-	sim_post(sim->a->end, UROCE_WR_FETCH_ADD, 8, 8);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 16, 8);
-	sim_post(sim->a->end, UROCE_WR_READ, 24, 8);
-	sim_post(sim->a->end, UROCE_WR_READ, 32, 8);
+	sim_impersonate(sim->b);
+	sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_FETCH_ADD, 8, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 16, 8);
+	sim_post(sim->a->ep, UROCE_WR_READ, 24, 8);
+	sim_post(sim->a->ep, UROCE_WR_READ, 32, 8);
 	sim_settle(sim);
 	assert_wire(sim, sim->a_to_b, "read:0 fetch_add:1 write:2");
 	sim_inject(sim->a, READ_ONLY, .psn = 0, .syndrome = ACK, .length = 8);
@@ -225,17 +225,17 @@ static void full_queues_refuse_until_they_drain(void **state)
 	sim_reconnect(sim);
 	for (unsigned int round = 0; round < 3; round++) {
 		for (unsigned int i = 0; i < 4; i++) {
-			sim_post_recv(sim->b->end, 0, 8);
-			assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+			sim_post_recv(sim->b->ep, 0, 8);
+			assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 		}
-		assert_int_equal(uroce_post_send(sim->a->end->qp, &wr), -ENOMEM);
-		assert_int_equal(uroce_post_recv(sim->b->end->qp, &(struct uroce_recv_wr){0}),
+		assert_int_equal(uroce_post_send(sim->a->ep->qp, &wr), -ENOMEM);
+		assert_int_equal(uroce_post_recv(sim->b->ep->qp, &(struct uroce_recv_wr){0}),
 				 -ENOMEM);
-		assert_int_equal(sim_status(sim->a->end).sends_queued, 4);
-		assert_int_equal(sim_status(sim->b->end).receives_queued, 4);
+		assert_int_equal(sim_status(sim->a->ep).sends_queued, 4);
+		assert_int_equal(sim_status(sim->b->ep).receives_queued, 4);
 		sim_settle(sim);
-		assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, wcs, 4), 4);
-		assert_int_equal(uroce_cq_poll(sim->b->end->recv_cq, wcs, 4), 4);
+		assert_int_equal(uroce_cq_poll(sim->a->ep->send_cq, wcs, 4), 4);
+		assert_int_equal(uroce_cq_poll(sim->b->ep->recv_cq, wcs, 4), 4);
 	}
 	assert_counters(sim->a, "rdma_sends=12");
 	assert_counters(sim->b, "rdma_recvs=12");
@@ -268,13 +268,13 @@ static void impossible_requests_are_refused(void **state)
 			*sge = (struct uroce_sge){(uintptr_t)sim->a->buffer, bad->length, 0};
 		wr.sge_count = bad->sge_count;
 		wr.flags |= bad->flags;
-		assert_int_equal(uroce_post_send(sim->a->end->qp, &wr), -EINVAL);
+		assert_int_equal(uroce_post_send(sim->a->ep->qp, &wr), -EINVAL);
 	}
-	assert_int_equal(uroce_post_recv(sim->a->end->qp, &(struct uroce_recv_wr){1, sges, 5}),
+	assert_int_equal(uroce_post_recv(sim->a->ep->qp, &(struct uroce_recv_wr){1, sges, 5}),
 			 -EINVAL);
 	sim_settle(sim);
 	assert_wire(sim, sim->a_to_b, "");
-	assert_state(sim->a->end, UROCE_QP_RTS);
+	assert_state(sim->a->ep, UROCE_QP_RTS);
 }
 
 static void list_is_posted_whole_or_not_at_all(void **state)
@@ -287,18 +287,18 @@ static void list_is_posted_whole_or_not_at_all(void **state)
 	sim_reconnect(sim);
 	FOR_EACH (wr, wrs)
 		*wr = sim_wr(sim->a, UROCE_WR_WRITE, &sge, 0);
-	assert_int_equal(uroce_post_sends(sim->a->end->qp, wrs, 3), -ENOMEM);
+	assert_int_equal(uroce_post_sends(sim->a->ep->qp, wrs, 3), -ENOMEM);
 	wrs[2].sge_count = MAX_SGE + 1;
-	assert_int_equal(uroce_post_sends(sim->a->end->qp, wrs + 1, 2), -EINVAL);
-	assert_ok(uroce_post_sends(sim->a->end->qp, wrs, 0));
+	assert_int_equal(uroce_post_sends(sim->a->ep->qp, wrs + 1, 2), -EINVAL);
+	assert_ok(uroce_post_sends(sim->a->ep->qp, wrs, 0));
 	sim_run(sim);
 	assert_wire(sim, sim->a_to_b, "");
 
-	assert_ok(uroce_post_sends(sim->a->end->qp, wrs, 2));
+	assert_ok(uroce_post_sends(sim->a->ep->qp, wrs, 2));
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, wrs[0].wr_id);
-	assert_succeeds(sim->a->end->send_cq, wrs[1].wr_id);
-	assert_empty(sim->a->end->send_cq);
+	assert_succeeds(sim->a->ep->send_cq, wrs[0].wr_id);
+	assert_succeeds(sim->a->ep->send_cq, wrs[1].wr_id);
+	assert_empty(sim->a->ep->send_cq);
 }
 
 TOPIC("posting", sim_test(list_is_posted_whole_or_not_at_all),

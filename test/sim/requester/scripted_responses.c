@@ -4,9 +4,9 @@
 
 static uint64_t ask(struct sim *sim, enum uroce_wr_opcode opcode, uint32_t length)
 {
-	uint64_t id = sim_post(sim->a->end, opcode, 0, length);
+	uint64_t id = sim_post(sim->a->ep, opcode, 0, length);
 
-	sim_script(sim->b);
+	sim_impersonate(sim->b);
 	sim_settle(sim);
 	return id;
 }
@@ -27,7 +27,7 @@ static void resumed_read_may_start_with_a_middle(void **state)
 	assert_wire(sim, sim->a_to_b, "read:0 read:1");
 	respond_with_data(sim, READ_MIDDLE, 1);
 	respond_with_data(sim, READ_LAST, 2);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_landed(sim->a, 0, 3 * SIM_MTU);
 }
 
@@ -49,7 +49,7 @@ static void sequence_nak_after_an_rnr_nak_is_no_retry(void **state)
 	}
 	sim_inject(sim->a, ACKNOWLEDGE, .psn = 0, .syndrome = ACK);
 	sim_inject(sim->a, ACKNOWLEDGE, .psn = 1, .syndrome = ACK);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_counters(sim->a, "rcvd_rnr_err=3 rcvd_seq_err=3 retransmitted_pkts=4 rdma_sends=1");
 }
 
@@ -65,8 +65,8 @@ static void plain_ack_completes_no_read_or_atomic(void **state)
 		uint64_t write = ask(sim, UROCE_WR_WRITE, 8), id = ask(sim, *opcode, 8);
 
 		sim_inject(sim->a, ACKNOWLEDGE, .psn = 1, .syndrome = ACK);
-		assert_succeeds(sim->a->end->send_cq, write);
-		assert_empty(sim->a->end->send_cq);
+		assert_succeeds(sim->a->ep->send_cq, write);
+		assert_empty(sim->a->ep->send_cq);
 		assert_untouched(sim->a);
 		if (*opcode == UROCE_WR_READ)
 			sim_inject(sim->a, READ_ONLY, .psn = 1, .syndrome = ACK, .length = 8,
@@ -74,7 +74,7 @@ static void plain_ack_completes_no_read_or_atomic(void **state)
 		else
 			sim_inject(sim->a, ATOMIC_ACK, .psn = 1, .syndrome = ACK,
 				   .original = *sim_word(sim->b, 0));
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 		assert_landed(sim->a, 0, 8);
 	}
 }
@@ -90,16 +90,16 @@ static void answer_to_nothing_under_way_changes_nothing(void **state)
 		FOR_EACH (syndrome, syndromes) {
 			runner_case("PSN %d, syndrome %#x", *psn, *syndrome);
 			sim_inject(sim->a, ACKNOWLEDGE, .psn = *psn, .syndrome = *syndrome);
-			assert_empty(sim->a->end->send_cq);
+			assert_empty(sim->a->ep->send_cq);
 		}
 		sim_inject(sim->a, READ_ONLY, .psn = *psn, .syndrome = ACK, .length = 8);
 		sim_inject(sim->a, ATOMIC_ACK, .psn = *psn, .syndrome = ACK);
-		assert_empty(sim->a->end->send_cq);
+		assert_empty(sim->a->ep->send_cq);
 	}
 	assert_counters(sim->a, "sent_pkts=1 unexpected_response=30 rcvd_rnr_err=5 rcvd_seq_err=5");
 	assert_untouched(sim->a);
 	sim_inject(sim->a, ACKNOWLEDGE, .syndrome = ACK);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 }
 
 static void ack_for_a_posted_but_unsent_packet_completes_nothing(void **state)
@@ -109,7 +109,7 @@ static void ack_for_a_posted_but_unsent_packet_completes_nothing(void **state)
 	sim->a->port.room = 1;
 	ask(sim, UROCE_WR_WRITE, 2000);
 	sim_inject(sim->a, ACKNOWLEDGE, .psn = 1, .syndrome = ACK);
-	assert_empty(sim->a->end->send_cq);
+	assert_empty(sim->a->ep->send_cq);
 }
 
 static void ack_may_carry_any_credit_count(void **state)
@@ -120,7 +120,7 @@ static void ack_may_carry_any_credit_count(void **state)
 		uint64_t id = ask(sim, UROCE_WR_WRITE, 8);
 
 		sim_inject(sim->a, ACKNOWLEDGE, .psn = credits, .syndrome = credits);
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 	}
 }
 
@@ -130,8 +130,8 @@ static void response_acknowledges_the_requests_before_it(void **state)
 	uint64_t send = ask(sim, UROCE_WR_SEND, 8), read = ask(sim, UROCE_WR_READ, 8);
 
 	sim_inject(sim->a, READ_ONLY, .psn = 1, .syndrome = ACK, .length = 8);
-	assert_succeeds(sim->a->end->send_cq, send);
-	assert_succeeds(sim->a->end->send_cq, read);
+	assert_succeeds(sim->a->ep->send_cq, send);
+	assert_succeeds(sim->a->ep->send_cq, read);
 	assert_counters(sim->a, "rdma_sends=1");
 }
 
@@ -157,10 +157,10 @@ static void fatal_nak_fails_the_request_that_it_names(void **state)
 		ask(sim, UROCE_WR_WRITE, 3000);
 		ask(sim, UROCE_WR_WRITE, 8);
 		sim_inject(sim->a, ACKNOWLEDGE, .psn = 2, .syndrome = nak->syndrome);
-		assert_succeeds(sim->a->end->send_cq, id);
-		assert_completes(sim->a->end->send_cq, id + 1, nak->status);
-		assert_completes(sim->a->end->send_cq, id + 2, UROCE_WC_WR_FLUSH_ERR);
-		assert_state(sim->a->end, UROCE_QP_ERROR);
+		assert_succeeds(sim->a->ep->send_cq, id);
+		assert_completes(sim->a->ep->send_cq, id + 1, nak->status);
+		assert_completes(sim->a->ep->send_cq, id + 2, UROCE_WC_WR_FLUSH_ERR);
+		assert_state(sim->a->ep, UROCE_QP_ERROR);
 		assert_counters(sim->a, "sent_pkts=5 req_cqe_error=2 req_cqe_flush_error=1 %s",
 				nak->counter);
 	}
@@ -176,7 +176,7 @@ static void fatal_nak_past_a_lost_response_completes_no_read(void **state)
 	sim_inject(sim->a, ACKNOWLEDGE, .psn = 1, .syndrome = NAK_ACCESS);
 	sim_run(sim);
 	for (uint64_t id = 1; id <= 2; id++) {
-		assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, &wc, 1), 1);
+		assert_int_equal(uroce_cq_poll(sim->a->ep->send_cq, &wc, 1), 1);
 		assert_int_equal(wc.wr_id, id);
 		assert_int_not_equal(wc.status, UROCE_WC_SUCCESS);
 	}
@@ -210,8 +210,8 @@ static void response_of_the_wrong_kind_or_length_fails_the_request(void **state)
 		uint64_t id = ask(sim, bad->request, bad->asked);
 
 		sim_inject(sim->a, bad->response, .syndrome = ACK, .length = bad->length);
-		assert_completes(sim->a->end->send_cq, id, UROCE_WC_BAD_RESP_ERR);
-		assert_state(sim->a->end, UROCE_QP_ERROR);
+		assert_completes(sim->a->ep->send_cq, id, UROCE_WC_BAD_RESP_ERR);
+		assert_state(sim->a->ep, UROCE_QP_ERROR);
 		assert_untouched(sim->a);
 		assert_counters(sim->a, "req_cqe_error=1");
 	}
@@ -229,7 +229,7 @@ static void reserved_syndrome_completes_nothing_well(void **state)
 		ask(sim, UROCE_WR_WRITE, 8);
 		sim_inject(sim->a, ACKNOWLEDGE, .syndrome = *syndrome);
 		sim_run(sim);
-		assert_int_equal(uroce_cq_poll(sim->a->end->send_cq, &wc, 1), 1);
+		assert_int_equal(uroce_cq_poll(sim->a->ep->send_cq, &wc, 1), 1);
 		assert_int_not_equal(wc.status, UROCE_WC_SUCCESS);
 	}
 }

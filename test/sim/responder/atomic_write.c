@@ -10,15 +10,15 @@ static void post(struct sim *sim, uint32_t offset)
 
 	wr.sge_count = 0;
 	wr.swap = VALUE;
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 }
 
 static void value_is_stored_in_the_order_of_its_bytes(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_switch(sim->a, "tx_op_atomic_write", true);
-	sim_switch(sim->b, "rx_op_atomic_write", true);
+	sim_enable_counters(sim->a, "tx_op_atomic_write", true);
+	sim_enable_counters(sim->b, "rx_op_atomic_write", true);
 	post(sim, 16);
 	sim_run(sim);
 	assert_wire(sim, sim->a_to_b, "atomic_write:0");
@@ -26,7 +26,7 @@ static void value_is_stored_in_the_order_of_its_bytes(void **state)
 	assert_int_equal(sim->a_to_b->log[0]->packet.dma_length, 8);
 	assert_memory_equal(sim->a_to_b->log[0]->packet.payload, &(uint64_t){VALUE}, 8);
 	assert_int_equal(sim->b_to_a->log[0]->packet.length, 0);
-	assert_int_equal(assert_succeeds(sim->a->end->send_cq, 1).opcode, UROCE_WC_ATOMIC_WRITE);
+	assert_int_equal(assert_succeeds(sim->a->ep->send_cq, 1).opcode, UROCE_WC_ATOMIC_WRITE);
 	assert_int_equal(*sim_word(sim->b, 16), VALUE);
 	memcpy(sim->b->buffer + 16, sim->b->original + 16, 8);
 	assert_untouched(sim->b);
@@ -42,7 +42,7 @@ static void lost_request_is_sent_again(void **state)
 	sim_drop_nth(sim->a_to_b, 1);
 	post(sim, 0);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, 1);
+	assert_succeeds(sim->a->ep->send_cq, 1);
 	assert_int_equal(*sim_word(sim->b, 0), VALUE);
 	assert_counters(sim->a,
 			"local_ack_timeout_err=1 completer_retry_err=1 retransmitted_pkts=1");
@@ -58,7 +58,7 @@ static void duplicate_is_answered_but_stores_nothing(void **state)
 	sim_settle(sim);
 	*sim_word(sim->b, 0) = 99;
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, 1);
+	assert_succeeds(sim->a->ep->send_cq, 1);
 	assert_int_equal(*sim_word(sim->b, 0), 99);
 	assert_wire(sim, sim->b_to_a, "data:0 data:0");
 	assert_counters(sim->b, "rx_atomic_requests=1 duplicate_request=1");
@@ -73,7 +73,7 @@ static void it_needs_the_right_to_write(void **state)
 				      SIM_ALL_ACCESS & ~UROCE_ACCESS_REMOTE_WRITE));
 	post(sim, 0);
 	sim_run(sim);
-	assert_completes(sim->a->end->send_cq, 1, UROCE_WC_REM_ACCESS_ERR);
+	assert_completes(sim->a->ep->send_cq, 1, UROCE_WC_REM_ACCESS_ERR);
 	assert_untouched(b);
 }
 
@@ -84,7 +84,7 @@ static void anything_but_eight_aligned_bytes_is_invalid(void **state)
 	} cases[] = {{4, 8, 8}, {0, 8, 4}, {0, 16, 8}, {0, 16, 16}, {0, 0, 0}};
 	struct sim *sim = *state;
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	FOR_EACH (bad, cases) {
 		sim_reconnect(sim);
 		sim_inject(sim->b, ATOMIC_WRITE, .va = sim->b->iova + bad->offset,

@@ -19,12 +19,12 @@ static void assert_refused(struct sim *sim, const char *wire, uint32_t landed)
 	struct uroce_wc wc;
 
 	assert_wire(sim, sim->b_to_a, wire);
-	assert_state(sim->b->end, UROCE_QP_ERROR);
-	assert_string_not_equal(sim_status(sim->b->end).reason, "");
+	assert_state(sim->b->ep, UROCE_QP_ERROR);
+	assert_string_not_equal(sim_status(sim->b->ep).reason, "");
 	assert_landed(sim->b, 0, landed);
-	assert_int_equal(uroce_cq_poll(sim->b->end->recv_cq, &wc, 1), 1);
+	assert_int_equal(uroce_cq_poll(sim->b->ep->recv_cq, &wc, 1), 1);
 	assert_int_not_equal(wc.status, UROCE_WC_SUCCESS);
-	assert_empty(sim->b->end->recv_cq);
+	assert_empty(sim->b->ep->recv_cq);
 	assert_int_equal(sim_counter(sim->b, "resp_cqe_error"), 1);
 	assert_int_equal(sim_counter(sim->b, "rx_write_requests"), 0);
 	assert_int_equal(sim_counter(sim->b, "rdma_recvs"), 0);
@@ -35,8 +35,8 @@ static void start_case(struct sim *sim, const struct request *request)
 	runner_case("opcode %#x, %u bytes of %u", request->opcode, request->length,
 		    request->dma_length);
 	sim_reconnect(sim);
-	sim_script(sim->a);
-	sim_post_recv(sim->b->end, 0, 8192);
+	sim_impersonate(sim->a);
+	sim_post_recv(sim->b->ep, 0, 8192);
 }
 
 static void bad_first_packet_is_an_invalid_request(void **state)
@@ -109,7 +109,7 @@ static void misaligned_atomic_is_an_invalid_request(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	sim_inject(sim->b, FETCH_ADD, .va = sim->b->iova + 4, .key = sim->b->key, .swap_add = 1);
 	assert_wire(sim, sim->b_to_a, "nak_invalid:0");
 	assert_untouched(sim->b);
@@ -118,15 +118,15 @@ static void misaligned_atomic_is_an_invalid_request(void **state)
 static void small_receive_is_an_invalid_request(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t receive = sim_post_recv(sim->b->end, 0, 1499);
-	uint64_t spare = sim_post_recv(sim->b->end, 0, 1500);
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 1500);
+	uint64_t receive = sim_post_recv(sim->b->ep, 0, 1499);
+	uint64_t spare = sim_post_recv(sim->b->ep, 0, 1500);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 1500);
 
 	sim_settle(sim);
 	assert_wire(sim, sim->b_to_a, "nak_invalid:1");
-	assert_completes(sim->a->end->send_cq, id, UROCE_WC_REM_INV_REQ_ERR);
-	assert_completes(sim->b->end->recv_cq, receive, UROCE_WC_LOC_LEN_ERR);
-	assert_completes(sim->b->end->recv_cq, spare, UROCE_WC_WR_FLUSH_ERR);
+	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_INV_REQ_ERR);
+	assert_completes(sim->b->ep->recv_cq, receive, UROCE_WC_LOC_LEN_ERR);
+	assert_completes(sim->b->ep->recv_cq, spare, UROCE_WC_WR_FLUSH_ERR);
 	assert_landed(sim->b, 0, SIM_MTU);
 	assert_counters(sim->a, "req_cqe_error=1 req_remote_invalid_request=1");
 	assert_counters(sim->b,
@@ -140,18 +140,18 @@ static void reads_past_the_responders_depth_are_invalid(void **state)
 	sim->attr.max_dest_rd_atomic = 0;
 	sim_reconnect(sim);
 
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
 
 	sim_settle(sim);
 	assert_wire(sim, sim->b_to_a, "nak_invalid:0");
-	assert_completes(sim->a->end->send_cq, id, UROCE_WC_REM_INV_REQ_ERR);
+	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_INV_REQ_ERR);
 }
 
 static void replayed_read_can_not_reach_further_than_its_key(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_script(sim->a);
+	sim_impersonate(sim->a);
 	inject(sim, 0, (struct request){READ_REQUEST, 0, 8});
 	sim_inject(sim->b, READ_REQUEST, .va = sim->b->iova + SIM_BUFFER, .key = sim->b->key,
 		   .dma_length = 8);
@@ -167,8 +167,8 @@ static void only_what_asks_for_an_ack_gets_one(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_script(sim->a);
-	sim_post_recv(sim->b->end, 0, 8192);
+	sim_impersonate(sim->a);
+	sim_post_recv(sim->b->ep, 0, 8192);
 	sim_inject(sim->b, SEND_FIRST, .psn = 0, .length = SIM_MTU);
 	sim_inject(sim->b, SEND_MIDDLE, .psn = 1, .length = SIM_MTU, .ack_request = true);
 	sim_inject(sim->b, SEND_LAST, .psn = 2, .length = 1, .ack_request = true);

@@ -9,29 +9,29 @@
 static struct sim *begin(void **state, uint8_t timeout, uint8_t retry, uint8_t rnr_retry,
 			 bool has_srq)
 {
-	struct sim *sim = sim_restart(state, &(struct sim_config){.shared = true});
+	struct sim *sim = sim_restart(state, &(struct sim_config){.shared_device = true});
 	struct uroce_qp_attr attr;
 
 	if (has_srq)
 		assert_ok(uroce_srq_create(uroce_device_engine(sim->b->device, 0), sim->b->pd,
 					   &(struct uroce_srq_attr){8, 1, 0}, NULL, &sim->b->srq));
 	sim_reconnect(sim);
-	attr = sim_attr_to(sim->b->end);
+	attr = sim_attr_to(sim->b->ep);
 	attr.timeout = timeout;
 	attr.retry = retry;
 	attr.rnr_retry = rnr_retry;
-	sim_set_state(sim->a->end, UROCE_QP_RESET);
-	assert_ok(uroce_qp_connect(sim->a->end->qp, &attr));
+	sim_set_state(sim->a->ep, UROCE_QP_RESET);
+	assert_ok(uroce_qp_connect(sim->a->ep->qp, &attr));
 	return sim;
 }
 
 static void assert_delivered(struct sim *sim, uint64_t id)
 {
-	uint64_t receive = sim_post_recv(sim->b->end, 0, 3 * SIM_MTU);
+	uint64_t receive = sim_post_recv(sim->b->ep, 0, 3 * SIM_MTU);
 
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
-	assert_succeeds(sim->b->end->recv_cq, receive);
+	assert_succeeds(sim->a->ep->send_cq, id);
+	assert_succeeds(sim->b->ep->recv_cq, receive);
 }
 
 static void no_timeout_is_too_short(void **state)
@@ -44,7 +44,7 @@ static void no_timeout_is_too_short(void **state)
 
 		FOR_EACH (delay, delays)
 			FOR_EACH (opcode, opcodes) {
-				uint64_t id = sim_post(sim->a->end, *opcode, 0, 3 * SIM_MTU);
+				uint64_t id = sim_post(sim->a->ep, *opcode, 0, 3 * SIM_MTU);
 
 				runner_case("timeout %u, opcode %u, %lu ns", timeout, *opcode,
 					    (unsigned long)*delay);
@@ -59,7 +59,7 @@ static void first_message_is_waited_for(void **state)
 {
 	for (int has_srq = 0; has_srq <= 1; has_srq++) {
 		struct sim *sim = begin(state, SHORT_TIMEOUT, 0, 0, has_srq);
-		uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+		uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 		sim_advance(sim, 19 * MS);
 		assert_delivered(sim, id);
@@ -79,12 +79,12 @@ static void each_message_of_a_run_gets_its_own_wait(void **state)
 	struct sim *sim = begin(state, SHORT_TIMEOUT, 0, 0, false);
 
 	for (unsigned int i = 0; i < 30; i++)
-		sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+		sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	for (uint64_t id = 1; id <= 30; id++) {
 		sim_advance(sim, 15 * MS);
-		sim_post_recv(sim->b->end, 0, 8);
+		sim_post_recv(sim->b->ep, 0, 8);
 		sim_advance(sim, SLACK);
-		assert_succeeds(sim->a->end->send_cq, id);
+		assert_succeeds(sim->a->ep->send_cq, id);
 	}
 	assert_counters(sim->a, "rdma_sends=30");
 }
@@ -92,7 +92,7 @@ static void each_message_of_a_run_gets_its_own_wait(void **state)
 static void lost_answer_is_given_again(void **state)
 {
 	struct sim *sim = begin(state, SHORT_TIMEOUT, 1, 0, false);
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 	sim_drop_nth(sim->b_to_a, 1);
 	sim_advance(sim, 19 * MS);
@@ -103,12 +103,12 @@ static void lost_answer_is_given_again(void **state)
 static void earlier_read_is_answered_again_meanwhile(void **state)
 {
 	struct sim *sim = begin(state, SHORT_TIMEOUT, 1, 0, false);
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_READ, 0, 8);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
 
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_drop_nth(sim->b_to_a, 1);
 	sim_advance(sim, 19 * MS);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_delivered(sim, id + 1);
 }
 
@@ -119,7 +119,7 @@ static void receiver_may_lose_its_cpu(void **state)
 
 	FOR_EACH (moment, moments) {
 		struct sim *sim = begin(state, SHORT_TIMEOUT, 0, 7, false);
-		uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+		uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 		sim_advance(sim, *moment);
 		sim->b->paused = 1;
@@ -132,26 +132,26 @@ static void receiver_may_lose_its_cpu(void **state)
 static void sender_still_gives_up_on_a_receiver_that_has_gone(void **state)
 {
 	struct sim *sim = begin(state, SHORT_TIMEOUT, 2, 7, false);
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 	sim_advance(sim, MS);
-	sim_set_state(sim->b->end, UROCE_QP_RESET);
+	sim_set_state(sim->b->ep, UROCE_QP_RESET);
 	sim_advance(sim, 251 * MS);
-	assert_completes(sim->a->end->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
+	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
 	assert_int_equal(sim_counter(sim->a, "local_ack_timeout_err"), 3);
 }
 
 static void timeout_is_as_short_as_ever_after_the_wait(void **state)
 {
 	struct sim *sim = begin(state, SHORT_TIMEOUT, 0, 0, false);
-	uint64_t id = sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 	sim_advance(sim, MS);
 	assert_delivered(sim, id);
 	sim->a_to_b->cut = true;
-	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_advance(sim, (UINT64_C(4096) << SHORT_TIMEOUT) + SLACK);
-	assert_completes(sim->a->end->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
+	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
 }
 
 static void wait_for_pages_spares_the_sender_too(void **state)
@@ -170,7 +170,7 @@ static void wait_for_pages_spares_the_sender_too(void **state)
 	sim_advance(sim, 400 * MS);
 	pager_release(sim->b);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 }
 
 TOPIC("late_receives", sim_test(no_timeout_is_too_short), sim_test(first_message_is_waited_for),

@@ -7,7 +7,7 @@ static void port_counters_count_data_in_words(void **state)
 	struct sim *sim = *state;
 
 	/* Three packets of 44 bytes of headers, a RETH of 16 and the data; an ACK has 48. */
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 3000);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 3000);
 	sim_settle(sim);
 	assert_counters(sim->a, "sent_pkts=3 sent_bytes=3148 rcvd_pkts=1 rcvd_bytes=48");
 	assert_group(sim->a, "counters",
@@ -18,15 +18,15 @@ static void port_counters_count_data_in_words(void **state)
 static void arp_and_echo_are_no_roce_packets(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_route route = sim_route_to(sim->b);
+	struct sim_path path = sim_path_to(sim->b);
 	struct sim_bytes frame;
 
-	sim_script(sim->a);
-	frame_make_ping(&frame, &route, 56);
+	sim_impersonate(sim->a);
+	frame_make_ping(&frame, &path, 56);
 	sim_inject_frame(sim->b, &frame);
-	frame_make_arp(&frame, &route, SIM_ARP_REQUEST);
+	frame_make_arp(&frame, &path, SIM_ARP_REQUEST);
 	sim_inject_frame(sim->b, &frame);
-	frame_make_arp(&frame, &route, SIM_ARP_REPLY);
+	frame_make_arp(&frame, &path, SIM_ARP_REPLY);
 	sim_inject_frame(sim->b, &frame);
 	assert_counters(sim->b, "rcvd_other_pkts=3 sent_other_pkts=2 rcvd_pkts=0 sent_pkts=0");
 	assert_group(sim->b, "counters", "port_rcv_packets=0");
@@ -56,7 +56,7 @@ static void link_that_holds_back_refuses_and_goes_down(void **state)
 
 	sim->a->port.backlogged = true;
 	sim->a->port.refusals = 2;
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 2048);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 2048);
 	for (unsigned int i = 0; i < 5; i++)
 		sim_step(sim->a);
 	sim->a->port.backlogged = false;
@@ -71,14 +71,14 @@ static void rnr_stall_is_the_time_until_the_next_try(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_settle(sim);
-	sim_post_recv(sim->b->end, 0, 8);
+	sim_post_recv(sim->b->ep, 0, 8);
 	sim->now += 11 * MS;
 	sim_settle(sim);
 	assert_counters(sim->a, "stalled_rnr_ns=11000000 stalled_timeout_ns=0 rcvd_rnr_err=1 "
 				"rnr_nak_retry_err=1 retransmitted_pkts=1 rdma_sends=1");
-	assert_int_equal(sim_qp_counter(sim->a->end, "stalled_rnr_ns"), 11 * MS);
+	assert_int_equal(sim_qp_counter(sim->a->ep, "stalled_rnr_ns"), 11 * MS);
 }
 
 static void timeout_stalls_but_a_gap_does_not(void **state)
@@ -88,14 +88,14 @@ static void timeout_stalls_but_a_gap_does_not(void **state)
 	/* The first packet, and then the last one of the second try. */
 	sim_drop_nth(sim->a_to_b, 1);
 	sim_drop_nth(sim->a_to_b, 4);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 2048);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 2048);
 	sim_settle(sim);
 	sim->now += 270 * MS;
 	sim_settle(sim);
 	assert_counters(sim->a, "stalled_timeout_ns=270000000 stalled_rnr_ns=0 rcvd_seq_err=1 "
 				"packet_seq_err=1 local_ack_timeout_err=1 completer_retry_err=2 "
 				"retransmitted_pkts=4");
-	assert_int_equal(sim_qp_counter(sim->a->end, "stalled_timeout_ns"), 270 * MS);
+	assert_int_equal(sim_qp_counter(sim->a->ep, "stalled_timeout_ns"), 270 * MS);
 }
 
 static void step_and_wait(struct sim_node *node, uint64_t ns)
@@ -111,7 +111,7 @@ static void time_goes_to_the_poll_that_it_follows(void **state)
 		struct sim *sim = sim_restart(state, &(struct sim_config){.hz = ghz * SECONDS});
 
 		step_and_wait(sim->a, 100);
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 		step_and_wait(sim->a, 7000);
 		step_and_wait(sim->a, 20);
 		sim_step(sim->a);
@@ -126,7 +126,7 @@ static void only_frames_on_another_engine_are_handed_off(void **state)
 
 	for (unsigned int queue = 0; queue < 2; queue++) {
 		sim->b->port.queue = queue;
-		sim_post(sim->a->end, UROCE_WR_WRITE, 0, (2 + queue) * SIM_MTU);
+		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, (2 + queue) * SIM_MTU);
 		sim_step(sim->a);
 	}
 	/* The first engine takes its two and the second passes three on; then it takes those. */

@@ -6,39 +6,39 @@
 
 #define ENGINES 3
 
-static struct sim_end *connected(struct sim *sim, unsigned int engine)
+static struct sim_endpoint *connected(struct sim *sim, unsigned int engine)
 {
-	struct sim_end *end = sim_end_create(sim->a, engine);
+	struct sim_endpoint *ep = sim_endpoint_create(sim->a, engine);
 
-	sim_connect(end, sim_end_create(sim->b, 0));
-	return end;
+	sim_connect(ep, sim_endpoint_create(sim->b, 0));
+	return ep;
 }
 
-static void write_packets(struct sim_end *end, unsigned int packets)
+static void write_packets(struct sim_endpoint *ep, unsigned int packets)
 {
-	sim_post(end, UROCE_WR_WRITE, 0, packets * SIM_MTU);
-	sim_settle(end->node->sim);
+	sim_post(ep, UROCE_WR_WRITE, 0, packets * SIM_MTU);
+	sim_settle(ep->node->sim);
 }
 
-static uint32_t bind_to(struct sim_end *end, uint32_t set)
+static uint32_t bind_to(struct sim_endpoint *ep, uint32_t set)
 {
-	assert_ok(sim_bind(end->node, end->qpn, &set));
+	assert_ok(sim_bind(ep->node, ep->qpn, &set));
 	return set;
 }
 
-static uint32_t unbind(struct sim_end *end)
+static uint32_t unbind(struct sim_endpoint *ep)
 {
 	uint32_t set;
 
-	assert_ok(sim_unbind(end->node, end->qpn, &set));
+	assert_ok(sim_unbind(ep->node, ep->qpn, &set));
 	return set;
 }
 
-static uint32_t set_of(const struct sim_end *end)
+static uint32_t set_of(const struct sim_endpoint *ep)
 {
 	struct uroce_qp_summary summary;
 
-	assert_int_equal(uroce_device_list_qps(end->node->device, end->qpn, &summary, 1), 1);
+	assert_int_equal(uroce_device_list_qps(ep->node->device, ep->qpn, &summary, 1), 1);
 	return summary.set;
 }
 
@@ -59,7 +59,7 @@ static const char *listed(const struct sim_node *node)
 static void set_sums_its_qps_on_all_engines_and_outlives_them(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = ENGINES});
-	struct sim_end *one = connected(sim, 1), *two = connected(sim, 2);
+	struct sim_endpoint *one = connected(sim, 1), *two = connected(sim, 2);
 
 	write_packets(one, 1);
 	assert_int_equal(bind_to(one, 0), 1);
@@ -67,12 +67,12 @@ static void set_sums_its_qps_on_all_engines_and_outlives_them(void **state)
 	assert_string_equal(listed(sim->a), "1:2");
 	write_packets(one, 2);
 	write_packets(two, 4);
-	write_packets(sim->a->end, 8);
+	write_packets(sim->a->ep, 8);
 	assert_int_equal(unbind(one), 1);
 	assert_int_equal(set_of(one), 0);
 	write_packets(one, 16);
 	assert_int_equal(sim_qp_counter(one, "sent_pkts"), 19);
-	sim_ends_destroy(sim->a);
+	sim_endpoints_destroy(sim->a);
 	assert_string_equal(listed(sim->a), "");
 	assert_set(sim->a, 1, "sent_pkts=6 sent_bytes=6440 rcvd_pkts=2 rcvd_bytes=96");
 	assert_counters(sim->a, "sent_pkts=31 rcvd_pkts=5");
@@ -81,14 +81,14 @@ static void set_sums_its_qps_on_all_engines_and_outlives_them(void **state)
 static void move_in_mid_message_splits_it_between_the_sets(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_end *end = sim->b->end;
+	struct sim_endpoint *ep = sim->b->ep;
 
-	bind_to(end, 0);
-	sim_post_recv(end, 0, 4 * SIM_MTU);
+	bind_to(ep, 0);
+	sim_post_recv(ep, 0, 4 * SIM_MTU);
 	sim_inject(sim->b, SEND_FIRST, .length = SIM_MTU);
 	sim_inject(sim->b, SEND_MIDDLE, .psn = 1, .length = SIM_MTU);
-	unbind(end);
-	bind_to(end, 0);
+	unbind(ep);
+	bind_to(ep, 0);
 	sim_inject(sim->b, SEND_LAST, .psn = 2, .length = 8);
 	assert_set(sim->b, 1, "rcvd_pkts=2");
 	assert_set(sim->b, 2, "rcvd_pkts=1 rdma_recvs=1");
@@ -98,9 +98,9 @@ static void set_has_its_qps_drops_and_failure(void **state)
 {
 	struct sim *sim = *state;
 
-	bind_to(sim->b->end, 0);
-	sim_script(sim->a);
-	sim_post_recv(sim->b->end, 0, 8);
+	bind_to(sim->b->ep, 0);
+	sim_impersonate(sim->a);
+	sim_post_recv(sim->b->ep, 0, 8);
 	sim_inject(sim->b, UD_SEND_ONLY, .length = 8);
 	sim_inject(sim->b, SEND_ONLY, .dest_qpn = 0x7000);
 	sim->a->host.ip += 8;
@@ -108,8 +108,8 @@ static void set_has_its_qps_drops_and_failure(void **state)
 	sim->a->host.ip -= 8;
 	sim_inject(sim->b, WRITE_ONLY, .dma_length = 8, .length = 8);
 	sim_inject(sim->b, SEND_ONLY, .length = 8);
-	sim_set_state(sim->b->end, UROCE_QP_RESET);
-	assert_int_equal(set_of(sim->b->end), 1);
+	sim_set_state(sim->b->ep, UROCE_QP_RESET);
+	assert_int_equal(set_of(sim->b->ep), 1);
 	assert_set(
 		sim->b, 1,
 		"rcvd_pkts=1 sent_pkts=1 drop_wrong_transport=1 drop_wrong_peer=1 drop_qp_state=1 "
@@ -120,7 +120,7 @@ static void refused_bind_changes_nothing(void **state)
 {
 	struct sim *sim = *state;
 	struct sim_node *a = sim->a;
-	uint32_t qpn = a->end->qpn, set = 0;
+	uint32_t qpn = a->ep->qpn, set = 0;
 
 	assert_int_equal(sim_bind(a, qpn + 1, &set), -ESRCH);
 	assert_int_equal(sim_bind(a, 0xffffff, &set), -ESRCH);
@@ -136,7 +136,7 @@ static void refused_bind_changes_nothing(void **state)
 	assert_ok(sim_set_auto_mode(a, UROCE_AUTO_TYPE));
 	assert_int_equal(sim_bind(a, qpn, &set), -EBUSY);
 	assert_int_equal(unbind(connected(sim, 0)), 1);
-	assert_int_equal(sim_bind(a, a->ends->qpn, &(uint32_t){1}), -EPERM);
+	assert_int_equal(sim_bind(a, a->endpoints->qpn, &(uint32_t){1}), -EPERM);
 	assert_string_equal(listed(a), "1:1");
 }
 
@@ -144,7 +144,7 @@ static void automatic_mode_takes_present_and_future_qps(void **state)
 {
 	for (unsigned int mode = 1; mode <= (UROCE_AUTO_TYPE | UROCE_AUTO_PID); mode++) {
 		struct sim *sim = sim_restart(state, &(struct sim_config){.engines = ENGINES});
-		struct sim_end *old = connected(sim, 2);
+		struct sim_endpoint *old = connected(sim, 2);
 		struct uroce_set_info set;
 
 		runner_case("mode %u", mode);
@@ -166,18 +166,18 @@ static void automatic_mode_takes_present_and_future_qps(void **state)
 static void new_mode_moves_all_but_those_bound_by_hand(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = ENGINES});
-	struct sim_end *end = connected(sim, 1);
+	struct sim_endpoint *ep = connected(sim, 1);
 
 	bind_to(connected(sim, 2), 0);
 	assert_ok(sim_set_auto_mode(sim->a, UROCE_AUTO_TYPE));
-	write_packets(end, 1);
+	write_packets(ep, 1);
 	assert_ok(sim_set_auto_mode(sim->a, UROCE_AUTO_TYPE));
 	assert_string_equal(listed(sim->a), "1:1 2:2");
 	assert_ok(sim_set_auto_mode(sim->a, UROCE_AUTO_PID));
-	write_packets(end, 2);
+	write_packets(ep, 2);
 	assert_string_equal(listed(sim->a), "1:1 3:2");
 	assert_ok(sim_set_auto_mode(sim->a, 0));
-	write_packets(end, 4);
+	write_packets(ep, 4);
 	assert_int_equal(set_of(connected(sim, 0)), 0);
 	assert_string_equal(listed(sim->a), "1:1");
 	assert_set(sim->a, 1, "sent_pkts=0");
@@ -193,7 +193,7 @@ struct model {
 	struct sim *sim;
 	uint64_t seed;
 	struct {
-		struct sim_end *end, *peer;
+		struct sim_endpoint *ep, *peer;
 		uint32_t set;
 	} qps[MODEL_QPS];
 	uint32_t set_count;
@@ -203,14 +203,14 @@ struct model {
 
 static void replace_qp(struct model *model, unsigned int index)
 {
-	struct sim_end *old = model->qps[index].end;
+	struct sim_endpoint *old = model->qps[index].ep;
 
 	if (old != NULL) {
 		uroce_qp_destroy(old->qp);
 		old->qp = NULL;
 	}
-	model->qps[index].end = connected(model->sim, index % ENGINES);
-	model->qps[index].peer = model->sim->b->ends;
+	model->qps[index].ep = connected(model->sim, index % ENGINES);
+	model->qps[index].peer = model->sim->b->endpoints;
 	model->qps[index].set = 0;
 }
 
@@ -219,18 +219,18 @@ static void toggle_binding(struct model *model, unsigned int index)
 	uint32_t *set = &model->qps[index].set;
 
 	if (*set != 0) {
-		assert_int_equal(unbind(model->qps[index].end), *set);
+		assert_int_equal(unbind(model->qps[index].ep), *set);
 		*set = 0;
 	} else if (model->set_count < MODEL_SETS) {
 		*set = ++model->set_count;
-		assert_int_equal(bind_to(model->qps[index].end, 0), *set);
+		assert_int_equal(bind_to(model->qps[index].ep, 0), *set);
 	} else {
 		*set = 1 + random_below(&model->seed, MODEL_SETS);
-		bind_to(model->qps[index].end, *set);
+		bind_to(model->qps[index].ep, *set);
 	}
 }
 
-static void exchange(struct model *model, struct sim_end *from, struct sim_end *to)
+static void exchange(struct model *model, struct sim_endpoint *from, struct sim_endpoint *to)
 {
 	enum uroce_wr_opcode opcode = random_below(&model->seed, UROCE_WR_FETCH_ADD + 1);
 	uint32_t length = opcode > UROCE_WR_READ ? 8 : random_below(&model->seed, 5000);
@@ -270,7 +270,7 @@ static void sets_match_the_port_through_random_binds_and_losses(void **state)
 	struct model model = {sim, .seed = 1};
 
 	sim->a->port.spread = true;
-	sim_switch(sim->a, "*", true);
+	sim_enable_counters(sim->a, "*", true);
 	FOR_EACH (node, sim->nodes)
 		sim_impair(&node->port.out, 8, 8, 8, node - sim->nodes);
 	for (unsigned int i = 0; i < MODEL_QPS; i++)
@@ -285,9 +285,9 @@ static void sets_match_the_port_through_random_binds_and_losses(void **state)
 		else if (action < 4)
 			toggle_binding(&model, i);
 		else if (action < 10)
-			exchange(&model, model.qps[i].end, model.qps[i].peer);
+			exchange(&model, model.qps[i].ep, model.qps[i].peer);
 		else
-			exchange(&model, model.qps[i].peer, model.qps[i].end);
+			exchange(&model, model.qps[i].peer, model.qps[i].ep);
 		check_model(&model, model.qps[i].set);
 	}
 	for (uint32_t set = 1; set <= MODEL_SETS; set++)

@@ -21,15 +21,15 @@ static void run_that_recovers_and_ends_in_order_logs_nothing(void **state)
 	sim_impair(sim->a_to_b, 10, 10, 10, 1);
 	sim_impair(sim->b_to_a, 10, 10, 10, 2);
 	for (enum uroce_wr_opcode opcode = 0; opcode <= UROCE_WR_FETCH_ADD; opcode++) {
-		sim_post_recv(sim->b->end, 0, 20000);
-		sim_post(sim->a->end, opcode, 0, opcode > UROCE_WR_READ ? 8 : 20000);
+		sim_post_recv(sim->b->ep, 0, 20000);
+		sim_post(sim->a->ep, opcode, 0, opcode > UROCE_WR_READ ? 8 : 20000);
 	}
 	sim_run(sim);
 	assert_true(sim_counter(sim->a, "retransmitted_pkts") > 0);
-	sim_set_state(sim->b->end, UROCE_QP_ERROR);
+	sim_set_state(sim->b->ep, UROCE_QP_ERROR);
 	/* An ACK that comes too late is nobody's mistake. */
-	sim_ends_destroy(sim->a);
-	sim_replay(sim->b_to_a, 0);
+	sim_endpoints_destroy(sim->a);
+	sim_redeliver(sim->b_to_a, 0);
 	sim_settle(sim);
 	assert_no_event(sim->a);
 	assert_no_event(sim->b);
@@ -39,43 +39,43 @@ static void each_failed_qp_has_one_event_however_much_it_flushes(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 3});
 	time_t start = time(NULL);
-	struct sim_end *ends[30];
+	struct sim_endpoint *endpoints[30];
 
 	sim->b->key ^= 1;
-	FOR_EACH (end, ends) {
-		*end = sim_end_create(sim->a, (end - ends) % 3);
-		sim_connect(*end, sim_end_create(sim->b, 0));
-		sim_post_recv(*end, 0, 8);
+	FOR_EACH (ep, endpoints) {
+		*ep = sim_endpoint_create(sim->a, (ep - endpoints) % 3);
+		sim_connect(*ep, sim_endpoint_create(sim->b, 0));
+		sim_post_recv(*ep, 0, 8);
 		for (unsigned int i = 0; i < 5; i++)
-			sim_post(*end, UROCE_WR_WRITE, 0, 3000);
+			sim_post(*ep, UROCE_WR_WRITE, 0, 3000);
 	}
 	sim_run(sim);
-	FOR_EACH (end, ends)
-		uroce_qp_abort((*end)->qp, "too_late", "it has failed already");
-	assert_int_equal(list_from(sim->b, 0), COUNT_OF(ends));
-	assert_int_equal(list_from(sim->a, 0), COUNT_OF(ends));
-	FOR_EACH (end, ends) {
-		const struct uroce_event *event = &events[end - ends];
+	FOR_EACH (ep, endpoints)
+		uroce_qp_abort((*ep)->qp, "too_late", "it has failed already");
+	assert_int_equal(list_from(sim->b, 0), COUNT_OF(endpoints));
+	assert_int_equal(list_from(sim->a, 0), COUNT_OF(endpoints));
+	FOR_EACH (ep, endpoints) {
+		const struct uroce_event *event = &events[ep - endpoints];
 		unsigned int found = 0;
 
-		for (unsigned int i = 0; i < COUNT_OF(ends); i++)
-			found += events[i].qpn == (*end)->qpn;
+		for (unsigned int i = 0; i < COUNT_OF(endpoints); i++)
+			found += events[i].qpn == (*ep)->qpn;
 		assert_int_equal(found, 1);
 		assert_string_equal(event->reason, "remote_access");
-		assert_int_equal(event->sequence, end - ends + 1);
+		assert_int_equal(event->sequence, ep - endpoints + 1);
 		assert_int_equal(event->pid, getpid());
 		assert_in_range(event->time_ms / 1000, start, time(NULL) + 1);
 	}
 }
 
-static void fail_again(struct sim_end *end, unsigned int number)
+static void fail_again(struct sim_endpoint *ep, unsigned int number)
 {
 	char detail[16];
 
 	snprintf(detail, sizeof(detail), "%u", number);
-	uroce_qp_abort(end->qp, "on_purpose", detail);
-	sim_set_state(end, UROCE_QP_RESET);
-	assert_string_equal(sim_status(end).reason, "");
+	uroce_qp_abort(ep->qp, "on_purpose", detail);
+	sim_set_state(ep, UROCE_QP_RESET);
+	assert_string_equal(sim_status(ep).reason, "");
 }
 
 static void log_keeps_the_newest_4096(void **state)
@@ -83,7 +83,7 @@ static void log_keeps_the_newest_4096(void **state)
 	struct sim *sim = *state;
 
 	for (unsigned int last = 1; last <= 2 * KEPT + 10; last++) {
-		fail_again(sim->a->end, last);
+		fail_again(sim->a->ep, last);
 		assert_int_equal(uroce_device_list_events(sim->a->device, 0, events, 1), 1);
 		assert_int_equal(events[0].sequence, last <= KEPT ? 1 : last - KEPT + 1);
 	}
@@ -113,11 +113,11 @@ static void one_stray_stream_is_logged_once_a_minute_and_hides_no_other(void **s
 {
 	struct sim *sim = *state;
 
-	sim_set_state(sim->b->end, UROCE_QP_RESET);
+	sim_set_state(sim->b->ep, UROCE_QP_RESET);
 	for (unsigned int i = 0; i < 100; i++) {
 		sim_inject(sim->b, SEND_ONLY, .dest_qpn = 0x7000);
 		if (i == 0)
-			sim_inject(sim->b, SEND_ONLY, .dest_qpn = sim->b->end->qpn);
+			sim_inject(sim->b, SEND_ONLY, .dest_qpn = sim->b->ep->qpn);
 		sim->now += SECONDS;
 	}
 	assert_string_equal(sim_reasons(sim->b), "unknown_qp qp_not_ready unknown_qp");
@@ -127,7 +127,7 @@ static void endless_wait_for_a_receive_is_logged_once(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_advance(sim, 3 * SECONDS);
 	assert_string_equal(sim_reasons(sim->b), "no_receive");
 	assert_no_event(sim->a);

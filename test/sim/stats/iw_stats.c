@@ -9,7 +9,7 @@
 
 static void new_device_has_only_its_limits(void **state)
 {
-	struct sim *sim = sim_restart(state, &(struct sim_config){.strangers = true});
+	struct sim *sim = sim_restart(state, &(struct sim_config){.cold_start = true});
 
 	/* 4.096 us << 1 and << 31. */
 	assert_iw(sim->a, "tcpRtoMin=1 tcpRtoMax=8796094");
@@ -56,13 +56,13 @@ static void each_bad_packet_moves_its_own_names(void **state)
 static void echo_is_ip_but_arp_is_not(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_route route = sim_route_to(sim->b);
+	struct sim_path path = sim_path_to(sim->b);
 	struct sim_bytes frame;
 
-	frame_make_arp(&frame, &route, SIM_ARP_REQUEST);
+	frame_make_arp(&frame, &path, SIM_ARP_REQUEST);
 	sim_inject_frame(sim->b, &frame);
 	assert_iw(sim->b, "ipInReceives=0");
-	frame_make_ping(&frame, &route, 56);
+	frame_make_ping(&frame, &path, 56);
 	sim_inject_frame(sim->b, &frame);
 	assert_iw(sim->b, DELIVERED "ipOutRequests=1");
 }
@@ -74,7 +74,7 @@ static void what_the_port_loses_is_discarded(void **state)
 	sim->b->port.losses = (struct uroce_link_losses){.missed = 3, .no_buffer = 4};
 	assert_iw(sim->b, "ipInReceives=7 ipInDiscards=7");
 	sim->a->port.refusals = 2;
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 2 * SIM_MTU);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 2 * SIM_MTU);
 	sim_settle(sim);
 	assert_iw(sim->a, "ipOutRequests=2 ipOutDiscards=2 tcpOutSegs=2");
 }
@@ -82,11 +82,11 @@ static void what_the_port_loses_is_discarded(void **state)
 static void address_on_no_subnet_has_no_route(void **state)
 {
 	struct sim *sim = *state;
-	struct uroce_qp_attr attr = sim_attr_to(sim->b->end);
+	struct uroce_qp_attr attr = sim_attr_to(sim->b->ep);
 
 	assert_true(uroce_device_has_route(sim->a->device, &attr.peer));
 	attr.peer = sim_addr(0xc6336401);
-	assert_int_equal(uroce_qp_connect(sim_end_create(sim->a, 0)->qp, &attr), -ENETUNREACH);
+	assert_int_equal(uroce_qp_connect(sim_endpoint_create(sim->a, 0)->qp, &attr), -ENETUNREACH);
 	assert_iw(sim->a, "ipOutNoRoutes=1");
 	assert_false(uroce_device_has_route(sim->a->device, &attr.peer));
 	assert_iw(sim->a, "ipOutNoRoutes=2");
@@ -97,7 +97,7 @@ static void retransmission_is_no_new_segment(void **state)
 	struct sim *sim = *state;
 
 	sim_drop_nth(sim->a_to_b, 3);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 5 * SIM_MTU);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 5 * SIM_MTU);
 	sim_settle(sim);
 	assert_iw(sim->a, IP_IN "ipOutRequests=8 tcpOutSegs=5 tcpRetransSegs=3 tcpInSegs=2", 2, 2);
 	assert_iw(sim->b, IP_IN "ipOutRequests=2 tcpOutSegs=2 tcpInSegs=7", 7, 7);
@@ -106,18 +106,18 @@ static void retransmission_is_no_new_segment(void **state)
 static void gauge_follows_connected_qps_and_closing_is_no_reset(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 2});
-	struct sim_end *ends[3];
+	struct sim_endpoint *endpoints[3];
 
-	FOR_EACH (end, ends)
-		*end = sim_end_create(sim->a, (end - ends) % 2);
+	FOR_EACH (ep, endpoints)
+		*ep = sim_endpoint_create(sim->a, (ep - endpoints) % 2);
 	assert_iw(sim->a, "tcpCurrEstab=0");
-	FOR_EACH (end, ends)
-		sim_connect(*end, sim_end_create(sim->b, 0));
+	FOR_EACH (ep, endpoints)
+		sim_connect(*ep, sim_endpoint_create(sim->b, 0));
 	assert_iw(sim->a, "tcpCurrEstab=3");
-	sim_set_state(ends[0], UROCE_QP_ERROR);
-	sim_set_state(ends[1], UROCE_QP_RESET);
+	sim_set_state(endpoints[0], UROCE_QP_ERROR);
+	sim_set_state(endpoints[1], UROCE_QP_RESET);
 	assert_iw(sim->a, "tcpCurrEstab=1");
-	sim_ends_destroy(sim->a);
+	sim_endpoints_destroy(sim->a);
 	assert_iw(sim->a, "tcpCurrEstab=-1");
 }
 
@@ -125,8 +125,8 @@ static void dead_peer_resets_a_connection_without_a_word(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_script(sim->b);
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_impersonate(sim->b);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_run(sim);
 	assert_iw(sim->a, "ipOutRequests=8 tcpOutSegs=1 tcpRetransSegs=7 tcpEstabResets=1 "
 			  "tcpCurrEstab=-1");
@@ -139,7 +139,7 @@ static void fatal_nak_is_a_reset_that_only_its_sender_sent(void **state)
 	struct sim *sim = *state;
 
 	sim->b->key ^= 1;
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_settle(sim);
 	assert_iw(sim->a, "%s", both);
 	assert_iw(sim->b, "%s tcpOutRsts=1", both);
@@ -149,16 +149,16 @@ static void rnr_nak_is_no_reset(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_post(sim->a->end, UROCE_WR_SEND, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_settle(sim);
 	assert_iw(sim->b, DELIVERED "ipOutRequests=1 tcpInSegs=1 tcpOutSegs=1");
 }
 
-static struct sim_side client, server;
+static struct sim_cm_user client, server;
 
 static struct sim *begin_connecting(void **state, bool listening)
 {
-	client = server = (struct sim_side){.eager = true};
+	client = server = (struct sim_cm_user){.auto_answer = true};
 	if (listening)
 		sim_listen(*state, &server);
 	assert_ok(sim_try_connect(*state, &client));

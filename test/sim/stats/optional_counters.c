@@ -6,7 +6,7 @@
 
 static void write_and_settle(struct sim *sim, uint32_t length)
 {
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, length);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, length);
 	sim_settle(sim);
 }
 
@@ -17,15 +17,15 @@ static void counter_counts_while_on_and_keeps_its_value_while_off(void **state)
 	sim_reconnect_on(sim, 1);
 	write_and_settle(sim, SIM_MTU);
 	assert_counters(sim->a, "sent_pkts=1");
-	sim_switch(sim->a, "rdma_?x_packets", true);
+	sim_enable_counters(sim->a, "rdma_?x_packets", true);
 	write_and_settle(sim, 2 * SIM_MTU);
 	assert_counters(sim->a, "rdma_tx_packets=2 rdma_rx_packets=1");
-	sim_switch(sim->a, "rdma_tx_packets", false);
+	sim_enable_counters(sim->a, "rdma_tx_packets", false);
 	write_and_settle(sim, 4 * SIM_MTU);
 	assert_counters(sim->a, "rdma_tx_packets=2 rdma_rx_packets=2");
-	sim_switch(sim->a, "*", false);
+	sim_enable_counters(sim->a, "*", false);
 	write_and_settle(sim, 8 * SIM_MTU);
-	sim_switch(sim->a, "rdma_tx_packets", true);
+	sim_enable_counters(sim->a, "rdma_tx_packets", true);
 	write_and_settle(sim, 16 * SIM_MTU);
 	assert_counters(sim->a, "sent_pkts=31 rdma_tx_packets=18 rdma_rx_packets=2");
 	assert_counters(sim->b, "rx_write_requests=5");
@@ -34,10 +34,10 @@ static void counter_counts_while_on_and_keeps_its_value_while_off(void **state)
 static void rdma_totals_leave_out_connection_messages(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_side client = {0};
+	struct sim_cm_user client = {0};
 
-	sim_switch(sim->a, "rdma_*", true);
-	sim_switch(sim->a, "?x_op_send_only", true);
+	sim_enable_counters(sim->a, "rdma_*", true);
+	sim_enable_counters(sim->a, "?x_op_send_only", true);
 	assert_ok(sim_try_connect(sim, &client));
 	write_and_settle(sim, 3000);
 	assert_counters(sim->a, "sent_pkts=4 rcvd_pkts=2 rdma_sends=1 rdma_recvs=1 "
@@ -50,7 +50,7 @@ static void only_the_congestion_mark_is_counted(void **state)
 	struct sim *sim = *state;
 	struct sim_bytes frame;
 
-	sim_switch(sim->b, "cc_rx_ce_pkts", true);
+	sim_enable_counters(sim->b, "cc_rx_ce_pkts", true);
 	for (unsigned int ecn = 0; ecn < 4; ecn++) {
 		sim_make(&frame, sim->b, (struct sim_packet){WRITE_ONLY, .psn = ecn});
 		frame.data[AT_IP + 1] = 0xfc | ecn;
@@ -115,14 +115,14 @@ static void each_opcode_has_its_own_counters(void **state)
 	struct sim *sim = *state;
 
 	FOR_EACH (node, sim->nodes)
-		sim_switch(node, "?x_op_*", true);
+		sim_enable_counters(node, "?x_op_*", true);
 	FOR_EACH (row, cases) {
 		bool sends = strncmp(row->requests, "send", 4) == 0;
 
 		runner_case("%s", row->requests);
 		sim_clear(sim);
-		sim_post_recv(sim->b->end, 0, 4096);
-		sim_post(sim->a->end, row->opcode, 0, row->length);
+		sim_post_recv(sim->b->ep, 0, 4096);
+		sim_post(sim->a->ep, row->opcode, 0, row->length);
 		sim_settle(sim);
 		assert_opcodes(sim->a, row->requests, row->responses, sends ? "rdma_sends=1" : "");
 		assert_opcodes(sim->b, row->responses, row->requests, row->executed);
@@ -143,8 +143,8 @@ static void send_in_pieces(struct sim *sim, uint32_t length)
 		length -= from[i].length;
 	}
 	wr.sge_count = PIECES;
-	assert_ok(uroce_post_recv(sim->b->end->qp, &(struct uroce_recv_wr){0, to, PIECES}));
-	assert_ok(uroce_post_send(sim->a->end->qp, &wr));
+	assert_ok(uroce_post_recv(sim->b->ep->qp, &(struct uroce_recv_wr){0, to, PIECES}));
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
 	sim_settle(sim);
 }
 
@@ -156,7 +156,7 @@ static void size_buckets_end_where_their_names_say(void **state)
 
 	sim->init.max_send_sge = sim->init.max_recv_sge = PIECES;
 	sim_reconnect(sim);
-	sim_switch(sim->a, "msg_size_*", true);
+	sim_enable_counters(sim->a, "msg_size_*", true);
 	send_in_pieces(sim, 0);
 	assert_counters(sim->a, "rdma_sends=1 msg_size_to_64=1");
 	for (unsigned int i = 0; i + 1 < COUNT_OF(names); i++)
@@ -170,7 +170,7 @@ static void size_buckets_end_where_their_names_say(void **state)
 static void complete_after(struct sim *sim, enum uroce_wr_opcode opcode, uint64_t ns)
 {
 	sim_clear(sim);
-	sim_post(sim->a->end, opcode, 0, 8);
+	sim_post(sim->a->ep, opcode, 0, 8);
 	sim_step(sim->a);
 	sim->now += ns;
 	sim_step(sim->b);
@@ -181,7 +181,7 @@ static void latency_buckets_end_where_their_names_say(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_switch(sim->a, "latency_*", true);
+	sim_enable_counters(sim->a, "latency_*", true);
 	for (uint64_t us = 1; us <= 16384; us *= 4) {
 		complete_after(sim, UROCE_WR_WRITE, us * US);
 		assert_counters(sim->a, "latency_to_%" PRIu64 "us=1", us);
@@ -198,10 +198,10 @@ static void latency_runs_from_the_post_even_if_the_counter_was_off_then(void **s
 {
 	struct sim *sim = *state;
 
-	sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_step(sim->a);
 	sim->now += 10 * US;
-	sim_switch(sim->a, "latency_*", true);
+	sim_enable_counters(sim->a, "latency_*", true);
 	sim_settle(sim);
 	assert_counters(sim->a, "latency_to_16us=1");
 }
@@ -210,8 +210,8 @@ static void failed_request_is_in_no_histogram(void **state)
 {
 	struct sim *sim = *state;
 
-	sim_switch(sim->a, "latency_*", true);
-	sim_switch(sim->a, "msg_size_*", true);
+	sim_enable_counters(sim->a, "latency_*", true);
+	sim_enable_counters(sim->a, "msg_size_*", true);
 	sim->b->key ^= 1;
 	write_and_settle(sim, 8);
 	assert_counters(sim->a, "req_cqe_error=1 req_remote_access_errors=1");
