@@ -21,7 +21,7 @@ static int setup(void **state)
 	strcpy(path, "/tmp/uroce-ledger-XXXXXX");
 	directory = open(mkdtemp(path), O_DIRECTORY);
 	*state = NULL;
-	sim_restart(state, &(struct sim_config){.shared = true, .adapt = share_stats_store});
+	sim_restart(state, &(struct sim_config){.shared_device = true, .adapt = share_stats_store});
 	return 0;
 }
 
@@ -56,9 +56,9 @@ static void assert_new_qps_work(struct sim *sim)
 	uint64_t id;
 
 	sim_reconnect(sim);
-	id = sim_post(sim->a->end, UROCE_WR_WRITE, 0, 8);
+	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	sim_run(sim);
-	assert_succeeds(sim->a->end->send_cq, id);
+	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_landed(sim->b, 0, 8);
 }
 
@@ -91,7 +91,7 @@ static void tree_with_a_cycle_ends(void **state)
 static void record_with_the_key_0_is_cleared_once(void **state)
 {
 	struct sim *sim = *state;
-	struct record *record = sim->a->end->qp->record;
+	struct record *record = sim->a->ep->qp->record;
 	struct records list = {store_ref_of(&stats_store_of(sim)->store, record) | 1, 0, 0};
 
 	record->identity = 0;
@@ -109,7 +109,7 @@ static void counts_of_writers_and_chunks_are_bounded(void **state)
 	sim->a->device->notes->latest_process = UINT32_MAX;
 	*chunk_count = UINT64_MAX / 4;
 	for (unsigned int i = 0; i < 64; i++)
-		sim_end_create(sim->a, 0);
+		sim_endpoint_create(sim->a, 0);
 	assert_int_equal(sim_counter(sim->b, "sent_pkts"), 0);
 	assert_ok(uroce_device_open_reader(&(struct uroce_device_config){.name = "reader",
 									 .link = &sim->a->port.link,
@@ -138,21 +138,21 @@ static void event_log_goes_on(void **state)
 	stats_store->head->last_entry = UINT64_MAX;
 	memset(stats_store->event_log, 0xff, EVENT_LOG_LENGTH * sizeof(*stats_store->event_log));
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 0);
-	uroce_qp_abort(sim->b->end->qp, "reason", "detail");
+	uroce_qp_abort(sim->b->ep->qp, "reason", "detail");
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 1);
 	assert_string_equal(event.detail, "detail");
 
 	/* Node a seems to be writing every entry. */
 	for (unsigned int i = 0; i < EVENT_LOG_LENGTH; i++)
 		stats_store->event_log[i].state = stats_store->first_own + 1;
-	uroce_qp_abort(sim->b->ends->next->qp, "reason", "detail");
+	uroce_qp_abort(sim->b->endpoints->next->qp, "reason", "detail");
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 0);
 }
 
 static void texts_end_and_indexes_fit(void **state)
 {
 	struct sim *sim = *state;
-	struct uroce_qp *qp = sim->a->end->qp;
+	struct uroce_qp *qp = sim->a->ep->qp;
 	struct uroce_qp_summary summary;
 	struct uroce_set_info set;
 	struct uroce_event event;

@@ -20,7 +20,7 @@
 static struct uroce_local_rundir *home;
 static int directory;
 static struct uroce_addr group;
-static struct sim_end *members[2];
+static struct sim_endpoint *members[2];
 
 static void use_local_link(struct sim_node *node, struct uroce_device_config *device)
 {
@@ -33,24 +33,24 @@ static void connect_ends(void)
 {
 	sim->init.type = UROCE_QP_RC;
 	FOR_EACH (node, sim->nodes) {
-		if (node->end != NULL)
-			uroce_qp_destroy(node->end->qp);
-		if (node->end != NULL)
-			node->end->qp = NULL;
-		node->end = sim_end_create(node, 0);
+		if (node->ep != NULL)
+			uroce_qp_destroy(node->ep->qp);
+		if (node->ep != NULL)
+			node->ep->qp = NULL;
+		node->ep = sim_endpoint_create(node, 0);
 	}
-	sim_connect(sim->a->end, sim->b->end);
+	sim_connect(sim->a->ep, sim->b->ep);
 }
 
 static void start_program(struct sim_node *node)
 {
-	struct sim_end **member = &members[node - sim->nodes];
+	struct sim_endpoint **member = &members[node - sim->nodes];
 
 	sim->init.type = UROCE_QP_UD;
-	*member = sim_end_create(node, 0);
+	*member = sim_endpoint_create(node, 0);
 	assert_ok(uroce_qp_connect((*member)->qp, &sim->attr));
 	assert_ok(uroce_qp_attach((*member)->qp, &group));
-	sim_aim(*member, group, UROCE_MULTICAST_QPN);
+	sim_set_ud_peer(*member, group, UROCE_MULTICAST_QPN);
 	users_listen(node);
 	if (node == sim->b) {
 		struct uroce_local_port port = {uroce_cm_service(CM_SERVICE_TCP >> 16, SIM_PORT),
@@ -66,16 +66,16 @@ static void post(void)
 {
 	struct sim_node *node = &take_of(sim->nodes);
 	bool to_group = take_chance(4);
-	struct sim_end *end = to_group ? members[node - sim->nodes] : node->end;
+	struct sim_endpoint *ep = to_group ? members[node - sim->nodes] : node->ep;
 	struct uroce_sge sge = sim_sge(node, 0, take(2) % (to_group ? SIM_MTU : WRITTEN));
 	struct uroce_send_wr wr = sim_wr(node, to_group ? UROCE_WR_SEND : UROCE_WR_WRITE, &sge, 0);
 
 	wr.flags = 0;
-	wr.ah = end->ah;
-	wr.remote_qpn = end->peer_qpn;
+	wr.ah = ep->ah;
+	wr.remote_qpn = ep->peer_qpn;
 	/* A bad key leaves an event. */
 	wr.remote_key = to_group ? SIM_QKEY : wr.remote_key ^ take_chance(16);
-	uroce_post_send(end->qp, &wr);
+	uroce_post_send(ep->qp, &wr);
 	sim_step(node);
 }
 
@@ -95,8 +95,8 @@ static void change_sets(void)
 
 	if (take_chance(3))
 		uroce_sets_set_auto_mode(node->device, set);
-	else if (uroce_set_bind(node->device, node->end->qpn, &set) == -EBUSY)
-		assert_ok(uroce_set_unbind(node->device, node->end->qpn, &set));
+	else if (uroce_set_bind(node->device, node->ep->qpn, &set) == -EBUSY)
+		assert_ok(uroce_set_unbind(node->device, node->ep->qpn, &set));
 }
 
 static void register_region(void)
@@ -183,9 +183,9 @@ static void assert_recovery(void)
 	sim_advance(sim, 200 * MS);
 	assert_nothing_astray(sim->b);
 	connect_ends();
-	id = sim_post(sim->b->end, UROCE_WR_READ, 0, WRITTEN);
+	id = sim_post(sim->b->ep, UROCE_WR_READ, 0, WRITTEN);
 	sim_run(sim);
-	assert_succeeds(sim->b->end->send_cq, id);
+	assert_succeeds(sim->b->ep->send_cq, id);
 	assert_memory_equal(sim->b->buffer, sim->a->buffer, WRITTEN);
 	users_leave(sim->a);
 }
@@ -231,7 +231,7 @@ void fuzz_one_input(void)
 	FOR_EACH (proc_slot, home->table->proc_slots)
 		proc_slot->generation = 1;
 	group = sim_parse("239.129.2.3");
-	world_open(&(struct sim_config){.strangers = true, .adapt = use_local_link});
+	world_open(&(struct sim_config){.cold_start = true, .adapt = use_local_link});
 	start_program(sim->a);
 	start_program(sim->b);
 	connect_ends();
