@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads the pcap files of test/captures. */
 #include "capture.h"
 
 #include <limits.h>

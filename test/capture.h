@@ -9,5 +9,5 @@ struct captured {
 	uint8_t data[4200];
 };
 
-/* Reads NAME.pcap, and returns how many frames it has. They last until the next call. */
+/* Reads NAME.pcap, and returns its number of frames. The frames are valid until the next call. */
 unsigned int capture_read(const char *name, struct captured **result);

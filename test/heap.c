@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The counting allocator of heap.h. */
 #include "heap.h"
 
 #include <stdlib.h>
@@ -6,12 +7,12 @@
 #include <sys/mman.h>
 
 #define PAGE 4096
-#define LARGE (1 << 20)
+#define LAZY_ZERO_BYTES (1 << 20)
 
 /* Most of a large table is never used, and zeroing it would be most of a short test's time. */
 static void *allocate_zeros(size_t size)
 {
-	size_t lazy = size >= LARGE ? size / PAGE * PAGE : 0;
+	size_t lazy = size >= LAZY_ZERO_BYTES ? size / PAGE * PAGE : 0;
 	void *memory;
 
 	if (posix_memalign(&memory, lazy != 0 ? PAGE : 64, size) != 0)
@@ -27,7 +28,10 @@ static void *heap_alloc(void *context, size_t size)
 	struct heap *heap = context;
 	void *memory;
 
-	if (++heap->allocations == heap->fail_at || (memory = allocate_zeros(size)) == NULL)
+	if (++heap->allocations == heap->fail_at)
+		return NULL;
+	memory = allocate_zeros(size);
+	if (memory == NULL)
 		return NULL;
 	heap->blocks++;
 	return memory;
@@ -37,7 +41,8 @@ static void heap_free(void *context, void *memory)
 {
 	struct heap *heap = context;
 
-	heap->blocks -= memory != NULL;
+	if (memory != NULL)
+		heap->blocks--;
 	free(memory);
 }
 

@@ -8,7 +8,7 @@ struct heap {
 	struct uroce_allocator allocator;
 	_Atomic long blocks;		   /* allocated and not yet freed */
 	_Atomic unsigned long allocations; /* asked for, ever */
-	unsigned long fail_at;		   /* the allocation of this number, from 1, fails */
+	unsigned long fail_at;		   /* which allocation fails, counted from 1; 0: none */
 };
 
 void heap_init(struct heap *heap);

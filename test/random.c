@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The tests' seeded random numbers. */
 #include "runner.h"
 
 /* SplitMix64. */

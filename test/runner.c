@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The main function of every cmocka test program: it runs the topic that its arguments name. */
 #include "runner.h"
 
 #include <signal.h>
@@ -18,7 +19,7 @@ static pid_t first_process;
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 
-/* A test's children leave without tidying up, as do the programs that they stand for. */
+/* A test's child processes exit without freeing, like the programs that they stand for. */
 int __lsan_is_turned_off(void)
 {
 	return getpid() != first_process;
@@ -47,7 +48,7 @@ void runner_case(const char *format, ...)
 	va_end(arguments);
 }
 
-void runner_note_skip(const char *reason)
+void runner_count_skip(const char *reason)
 {
 	print_message("Skipped: %s\n", reason);
 	skips++;
@@ -79,7 +80,7 @@ static int run_topic(const struct topic *topic, const char *pattern)
 	return skips == 0 ? EXIT_SUCCESS : EXIT_SKIPPED;
 }
 
-/* Their failures are reported where they run by themselves. */
+/* Ignores failures, since each topic also runs by itself and reports them there. */
 static void run_reviewed_topics(void)
 {
 	for (const struct topic *topic = topics; topic != NULL; topic = topic->next)

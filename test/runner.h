@@ -22,16 +22,17 @@ struct topic {
 	const char *name;
 	const struct CMUnitTest *tests;
 	size_t count;
-	bool reviews; /* what the other topics did, so they run first */
+	bool reviews; /* examines what the other topics did, so they run first */
 	struct topic *next;
 };
 
 void runner_add(struct topic *topic);
-/* Names the case that a test is at, such as a seed or a table's row. A failure prints it. */
+/* Names the test's current case, such as a seed or a table's row. A failure prints the name. */
 void runner_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* The same seed gives the same numbers everywhere. Returns one below `bound`. */
+/* Returns a number below `bound`. The same seed gives the same numbers on every machine. */
 uint32_t random_below(uint64_t *seed, uint64_t bound);
 
+/* Each test file ends with one of these. A review runs after all other topics, in one process. */
 #define TOPIC(topic_name, ...) ADD_TOPIC(topic_name, false, __VA_ARGS__)
 #define REVIEW_TOPIC(topic_name, ...) ADD_TOPIC(topic_name, true, __VA_ARGS__)
 #define ADD_TOPIC(topic_name, reviews, ...)                                                        \
@@ -43,11 +44,14 @@ uint32_t random_below(uint64_t *seed, uint64_t bound);
 		runner_add(&topic);                                                                \
 	}
 
-/* For a file that has its own `setup` and `teardown`. */
+/* A test that uses its file's own `setup` and `teardown`. */
 #define fixture_test(function) cmocka_unit_test_setup_teardown(function, setup, teardown)
 
-void runner_note_skip(const char *reason);
-#define skip_because(reason) (runner_note_skip(reason), skip())
+void runner_count_skip(const char *reason);
+#define skip_because(reason) (runner_count_skip(reason), skip())
 
-/* A line of /proc/self/status, in bytes. 0 under a sanitizer, which holds freed memory back. */
+/*
+ * A size from /proc/self/status, such as "VmRSS", in bytes. Returns 0 under a sanitizer, which
+ * delays the reuse of freed memory.
+ */
 size_t runner_memory(const char *name);

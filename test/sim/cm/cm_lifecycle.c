@@ -4,20 +4,20 @@
 
 static struct sim_cm_user client, server;
 
-static struct sim *begin(void **state, bool eager_client, bool eager_server)
+static struct sim *start_connecting(void **state, bool client_answers, bool server_answers)
 {
 	struct sim *sim = *state;
 
-	client = (struct sim_cm_user){.auto_answer = eager_client};
-	server = (struct sim_cm_user){.auto_answer = eager_server};
+	client = (struct sim_cm_user){.auto_answer = client_answers};
+	server = (struct sim_cm_user){.auto_answer = server_answers};
 	sim_listen(sim, &server);
 	assert_ok(sim_try_connect(sim, &client));
 	return sim;
 }
 
-static struct sim *established(void **state)
+static struct sim *establish_connection(void **state)
 {
-	struct sim *sim = begin(state, true, true);
+	struct sim *sim = start_connecting(state, true, true);
 
 	sim_settle(sim);
 	assert_string_equal(server.events, "request established");
@@ -26,8 +26,11 @@ static struct sim *established(void **state)
 	return sim;
 }
 
-/* Waits out every retry first, so that a timer that was left running shows. */
-#define assert_story(sim, a_sent, b_sent, client_events, server_events)                            \
+/*
+ * Asserts the MADs and events of both sides. Waits out every retry first, so that a timer that was
+ * left running shows.
+ */
+#define assert_exchange(sim, a_sent, b_sent, client_events, server_events)                         \
 	do {                                                                                       \
 		sim_advance(sim, 20 * SIM_CM_TIMEOUT);                                             \
 		assert_string_equal(sim_mads((sim)->a_to_b), a_sent);                              \
@@ -41,38 +44,38 @@ static struct sim *established(void **state)
 
 static void clean_connection_takes_three_messages(void **state)
 {
-	struct sim *sim = begin(state, true, true);
+	struct sim *sim = start_connecting(state, true, true);
 
-	assert_story(sim, "req rtu", "rep", "reply", "request established");
+	assert_exchange(sim, "req rtu", "rep", "reply", "request established");
 	assert_counters(sim->a, "sent_pkts=2 rcvd_pkts=1 rdma_sends=2 rdma_recvs=1");
 	assert_counters(sim->b, "sent_pkts=1 rcvd_pkts=2 rdma_sends=1 rdma_recvs=2");
 }
 
 static void message_that_finds_no_room_counts_as_sent_and_as_refused(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 
 	sim->b->port.room = 0;
 	uroce_cm_disconnect(client.id);
 	sim_settle(sim);
 	assert_string_equal(sim_mads(sim->b_to_a), "");
 	assert_counters(sim->b, "sent_pkts=1 sent_bytes=308 send_err=1 rdma_sends=1 rdma_recvs=1");
-	/* The link never saw it. */
+	/* The refused DREP never reached the port, whose tally is checked at teardown. */
 	sim->b->port.tally.sent_roce++;
 	sim->b->port.tally.sent_roce_bytes += 308;
 }
 
 static void lost_req_is_sent_again(void **state)
 {
-	struct sim *sim = begin(state, true, true);
+	struct sim *sim = start_connecting(state, true, true);
 
 	sim_drop_nth(sim->a_to_b, 1);
-	assert_story(sim, "req req rtu", "rep", "reply", "request established");
+	assert_exchange(sim, "req req rtu", "rep", "reply", "request established");
 }
 
 static void lost_rep_makes_no_second_connection(void **state)
 {
-	struct sim *sim = begin(state, true, true);
+	struct sim *sim = start_connecting(state, true, true);
 
 	sim_drop_nth(sim->b_to_a, 1);
 	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
@@ -81,17 +84,17 @@ static void lost_rep_makes_no_second_connection(void **state)
 	assert_int_equal(uroce_cm_id_count(sim_cm(sim->b)), 1);
 }
 
-static void lost_rtu_is_drawn_out_by_the_rep(void **state)
+static void lost_rtu_is_sent_again_for_a_repeated_rep(void **state)
 {
-	struct sim *sim = begin(state, true, true);
+	struct sim *sim = start_connecting(state, true, true);
 
 	sim_drop_nth(sim->a_to_b, 2);
-	assert_story(sim, "req rtu rtu", "rep rep", "reply", "request established");
+	assert_exchange(sim, "req rtu rtu", "rep rep", "reply", "request established");
 }
 
 static void duplicates_of_every_message_raise_no_second_event(void **state)
 {
-	struct sim *sim = begin(state, true, true);
+	struct sim *sim = start_connecting(state, true, true);
 
 	sim->a_to_b->duplication = sim->b_to_a->duplication = 100;
 	sim_settle(sim);
@@ -103,9 +106,9 @@ static void duplicates_of_every_message_raise_no_second_event(void **state)
 	assert_string_equal(server.events, "request established disconnected time_wait_exit");
 }
 
-static void slow_server_asks_for_time(void **state)
+static void slow_server_sends_an_mra(void **state)
 {
-	struct sim *sim = begin(state, true, false);
+	struct sim *sim = start_connecting(state, true, false);
 
 	sim_advance(sim, 10 * SIM_CM_TIMEOUT);
 	assert_string_equal(sim_mads(sim->b_to_a), "mra");
@@ -116,25 +119,25 @@ static void slow_server_asks_for_time(void **state)
 	assert_string_equal(server.events, "request established");
 }
 
-static void slow_client_asks_for_time(void **state)
+static void slow_client_sends_an_mra(void **state)
 {
-	struct sim *sim = begin(state, false, true);
+	struct sim *sim = start_connecting(state, false, true);
 
 	sim_advance(sim, 10 * SIM_CM_TIMEOUT);
 	assert_ok(uroce_cm_establish(client.id));
-	assert_story(sim, "req mra rtu", "rep rep", "reply", "request established");
+	assert_exchange(sim, "req mra rtu", "rep rep", "reply", "request established");
 }
 
 static void server_rejects_with_private_data(void **state)
 {
-	struct sim *sim = begin(state, true, false);
+	struct sim *sim = start_connecting(state, true, false);
 	uint8_t expected[UROCE_CM_REJECT_DATA] = "busy";
 
 	sim_drop_nth(sim->b_to_a, 1);
 	sim_settle(sim);
 	assert_int_equal(uroce_cm_reject(server.id, sim->a->buffer, sizeof(expected) + 1), -EINVAL);
 	assert_ok(uroce_cm_reject(server.id, "busy", 4));
-	assert_story(sim, "req req", "rej rej", "rejected", "request");
+	assert_exchange(sim, "req req", "rej rej", "rejected", "request");
 	assert_int_equal(client.reject_reason, UROCE_CM_REJECT_CONSUMER);
 	assert_int_equal(client.data_length, sizeof(expected));
 	assert_memory_equal(client.data, expected, sizeof(expected));
@@ -142,11 +145,11 @@ static void server_rejects_with_private_data(void **state)
 
 static void client_rejects_a_reply(void **state)
 {
-	struct sim *sim = begin(state, false, true);
+	struct sim *sim = start_connecting(state, false, true);
 
 	sim_settle(sim);
 	assert_ok(uroce_cm_reject(client.id, NULL, 0));
-	assert_story(sim, "req rej", "rep", "reply", "request rejected");
+	assert_exchange(sim, "req rej", "rep", "reply", "request rejected");
 }
 
 static void port_without_a_listener_rejects(void **state)
@@ -159,7 +162,7 @@ static void port_without_a_listener_rejects(void **state)
 			 -EADDRINUSE);
 	uroce_cm_unlisten(listener);
 	assert_ok(sim_try_connect(sim, &client));
-	assert_story(sim, "req", "rej", "rejected", "");
+	assert_exchange(sim, "req", "rej", "rejected", "");
 	assert_int_equal(client.reject_reason, UROCE_CM_REJECT_NO_LISTENER);
 	assert_non_null(strstr(client.detail, "192.0.2.2"));
 	assert_int_equal(uroce_cm_id_count(sim_cm(sim->b)), 0);
@@ -167,17 +170,17 @@ static void port_without_a_listener_rejects(void **state)
 
 static void silent_server_is_asked_sixteen_times(void **state)
 {
-	struct sim *sim = begin(state, true, true);
+	struct sim *sim = start_connecting(state, true, true);
 
 	sim_impersonate(sim->b);
 	sim_advance(sim, 16 * SIM_CM_TIMEOUT - MS);
 	assert_string_equal(client.events, "");
-	assert_story(sim, SIXTEEN("req"), "", "unreachable", "");
+	assert_exchange(sim, SIXTEEN("req"), "", "unreachable", "");
 }
 
 static void silent_client_is_answered_sixteen_times(void **state)
 {
-	struct sim *sim = begin(state, false, true);
+	struct sim *sim = start_connecting(state, false, true);
 
 	sim_settle(sim);
 	sim_impersonate(sim->b);
@@ -191,8 +194,8 @@ static void server_that_never_answers_arp_is_unreachable(void **state)
 	struct sim *sim = sim_restart(state, &(struct sim_config){.cold_start = true});
 
 	sim_impersonate(sim->b);
-	begin(state, true, true);
-	assert_story(sim, "", "", "unreachable", "");
+	start_connecting(state, true, true);
+	assert_exchange(sim, "", "", "unreachable", "");
 	assert_non_null(strstr(client.detail, "ARP"));
 }
 
@@ -201,28 +204,28 @@ static void full_link_only_delays_a_request(void **state)
 	struct sim *sim = *state;
 
 	sim->a->port.room = sim->b->port.room = 0;
-	begin(state, true, true);
+	start_connecting(state, true, true);
 	FOR_EACH (node, sim->nodes) {
 		sim_advance(sim, MS);
 		node->port.room = SIM_UNLIMITED;
 		sim_advance(sim, 5 * MS);
 	}
-	assert_story(sim, "req rtu", "rep", "reply", "request established");
+	assert_exchange(sim, "req rtu", "rep", "reply", "request established");
 }
 
-static void client_disconnects(void **state)
+static void disconnect_takes_two_messages(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 
 	assert_ok(uroce_cm_disconnect(client.id));
-	assert_story(sim, "dreq", "drep", "disconnected time_wait_exit",
-		     "disconnected time_wait_exit");
+	assert_exchange(sim, "dreq", "drep", "disconnected time_wait_exit",
+			"disconnected time_wait_exit");
 	assert_int_equal(uroce_cm_disconnect(client.id), -EINVAL);
 }
 
 static void server_disconnects_through_two_losses(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 
 	sim_drop_nth(sim->b_to_a, 1);
 	sim_drop_nth(sim->a_to_b, 1);
@@ -230,44 +233,44 @@ static void server_disconnects_through_two_losses(void **state)
 	sim_advance(sim, SIM_CM_TIMEOUT * 3 / 2);
 	/* The second answer has to come from a device that no longer knows the connection. */
 	uroce_cm_destroy(client.id);
-	assert_story(sim, "drep drep", "dreq dreq dreq", "disconnected",
-		     "disconnected time_wait_exit");
+	assert_exchange(sim, "drep drep", "dreq dreq dreq", "disconnected",
+			"disconnected time_wait_exit");
 }
 
-static void both_disconnect_at_once(void **state)
+static void simultaneous_disconnects_raise_one_event_each(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 
 	assert_ok(uroce_cm_disconnect(client.id));
 	assert_ok(uroce_cm_disconnect(server.id));
-	assert_story(sim, "dreq drep", "dreq drep", "disconnected time_wait_exit",
-		     "disconnected time_wait_exit");
+	assert_exchange(sim, "dreq drep", "dreq drep", "disconnected time_wait_exit",
+			"disconnected time_wait_exit");
 }
 
 static void disconnect_from_a_dead_peer_ends_by_itself(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 
 	sim_impersonate(sim->b);
 	assert_ok(uroce_cm_disconnect(client.id));
-	assert_story(sim, SIXTEEN("dreq"), "", "disconnected time_wait_exit", "");
+	assert_exchange(sim, SIXTEEN("dreq"), "", "disconnected time_wait_exit", "");
 }
 
 static void disconnect_overtakes_a_lost_rtu(void **state)
 {
-	struct sim *sim = begin(state, true, true);
+	struct sim *sim = start_connecting(state, true, true);
 
 	sim_drop_nth(sim->a_to_b, 2);
 	sim_settle(sim);
 	assert_ok(uroce_cm_disconnect(client.id));
-	assert_story(sim, "req rtu dreq", "rep drep", "reply disconnected time_wait_exit",
-		     "request disconnected time_wait_exit");
+	assert_exchange(sim, "req rtu dreq", "rep drep", "reply disconnected time_wait_exit",
+			"request disconnected time_wait_exit");
 }
 
 static void destroy_in_any_state_ends_the_other_side_too(void **state)
 {
 	static const struct {
-		bool eager_server, eager_client, disconnecting;
+		bool server_answers, client_answers, disconnecting;
 		const char *server_hears, *client_hears;
 	} stages[] = {
 		{false, false, false, "request rejected", "rejected"},
@@ -283,7 +286,8 @@ static void destroy_in_any_state_ends_the_other_side_too(void **state)
 			struct sim_cm_user *other = by_client ? &server : &client;
 
 			runner_case("stage %td, by client: %d", stage - stages, by_client);
-			sim_settle(begin(state, stage->eager_client, stage->eager_server));
+			sim_settle(start_connecting(state, stage->client_answers,
+						    stage->server_answers));
 			if (stage->disconnecting)
 				assert_ok(uroce_cm_disconnect(one->id));
 			one->events[0] = '\0';
@@ -299,9 +303,9 @@ static void destroy_in_any_state_ends_the_other_side_too(void **state)
 		}
 }
 
-static void calls_out_of_turn_are_refused(void **state)
+static void calls_in_the_wrong_state_are_refused(void **state)
 {
-	struct sim *sim = begin(state, false, false);
+	struct sim *sim = start_connecting(state, false, false);
 
 	sim_settle(sim);
 	assert_int_equal(uroce_cm_establish(client.id), -EINVAL);
@@ -316,16 +320,17 @@ static void calls_out_of_turn_are_refused(void **state)
 TOPIC("cm_lifecycle", sim_test(clean_connection_takes_three_messages),
       sim_test(message_that_finds_no_room_counts_as_sent_and_as_refused),
       sim_test(lost_req_is_sent_again), sim_test(lost_rep_makes_no_second_connection),
-      sim_test(lost_rtu_is_drawn_out_by_the_rep),
+      sim_test(lost_rtu_is_sent_again_for_a_repeated_rep),
       sim_test(duplicates_of_every_message_raise_no_second_event),
-      sim_test(slow_server_asks_for_time), sim_test(slow_client_asks_for_time),
+      sim_test(slow_server_sends_an_mra), sim_test(slow_client_sends_an_mra),
       sim_test(server_rejects_with_private_data), sim_test(client_rejects_a_reply),
       sim_test(port_without_a_listener_rejects), sim_test(silent_server_is_asked_sixteen_times),
       sim_test(silent_client_is_answered_sixteen_times),
       sim_test(server_that_never_answers_arp_is_unreachable),
-      sim_test(full_link_only_delays_a_request), sim_test(client_disconnects),
-      sim_test(server_disconnects_through_two_losses), sim_test(both_disconnect_at_once),
+      sim_test(full_link_only_delays_a_request), sim_test(disconnect_takes_two_messages),
+      sim_test(server_disconnects_through_two_losses),
+      sim_test(simultaneous_disconnects_raise_one_event_each),
       sim_test(disconnect_from_a_dead_peer_ends_by_itself),
       sim_test(disconnect_overtakes_a_lost_rtu),
       sim_test(destroy_in_any_state_ends_the_other_side_too),
-      sim_test(calls_out_of_turn_are_refused))
+      sim_test(calls_in_the_wrong_state_are_refused))

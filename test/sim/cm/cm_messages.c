@@ -25,22 +25,22 @@ enum {
 
 static struct sim_cm_user client, server;
 
-static struct uroce_qp_attr attr_of(const struct sim_cm_user *side)
+static struct uroce_qp_attr attr_of(const struct sim_cm_user *user)
 {
 	struct uroce_qp_attr attr;
 
-	uroce_cm_qp_attr(side->id, &attr);
+	uroce_cm_qp_attr(user->id, &attr);
 	return attr;
 }
 
-static void serve_a_script(struct sim *sim, bool auto_answer)
+static void listen_to_scripted_client(struct sim *sim, bool auto_answer)
 {
 	server = (struct sim_cm_user){.auto_answer = auto_answer};
 	sim_impersonate(sim->a);
 	sim_listen(sim, &server);
 }
 
-static struct sim_mad readdressed(unsigned int frame, const struct sim_mad *ours)
+static struct sim_mad rxe_mad_for(unsigned int frame, const struct sim_mad *ours)
 {
 	struct sim_mad mad = sim_rxe_mad("cm-rping", frame);
 
@@ -53,12 +53,12 @@ static void rxe_connects_and_disconnects(void **state)
 	struct sim *sim = *state;
 	struct sim_mad req = sim_rxe_mad("cm-rping", RXE_REQ);
 
-	serve_a_script(sim, true);
+	listen_to_scripted_client(sim, true);
 	sim_inject_mad(sim->b, &req);
 
 	struct uroce_qp_attr attr = attr_of(&server);
 	struct sim_mad rep = sim_logged_mad(sim->b_to_a, 0);
-	struct sim_mad rtu = readdressed(RXE_RTU, &rep), dreq = readdressed(RXE_DREQ, &rep);
+	struct sim_mad rtu = rxe_mad_for(RXE_RTU, &rep), dreq = rxe_mad_for(RXE_DREQ, &rep);
 
 	assert_int_equal(attr.peer_qpn, 0x27);
 	assert_int_equal(attr.sq_psn, 0xf353ae);
@@ -110,7 +110,7 @@ static void request_is_the_one_that_rxe_sends(void **state)
 				   &client.id));
 	sim_settle(sim);
 
-	struct sim_mad req = sim_logged_mad(sim->a_to_b, 0), rep = readdressed(RXE_REP, &req);
+	struct sim_mad req = sim_logged_mad(sim->a_to_b, 0), rep = rxe_mad_for(RXE_REP, &req);
 	struct sim_mad expected = sim_rxe_mad("cm-rping", RXE_REQ);
 
 	FOR_EACH (field, own)
@@ -128,9 +128,9 @@ static void request_is_the_one_that_rxe_sends(void **state)
 	assert_memory_equal(sim_logged_mad(sim->a_to_b, 1).bytes, expected.bytes, sizeof(expected));
 }
 
-static void connect_qp(const struct sim_cm_user *side, struct sim_endpoint *ep)
+static void connect_qp(const struct sim_cm_user *user, struct sim_endpoint *ep)
 {
-	struct uroce_qp_attr attr = attr_of(side);
+	struct uroce_qp_attr attr = attr_of(user);
 
 	assert_int_equal(attr.mtu, 512);
 	assert_int_equal(attr.timeout, 14);
@@ -201,7 +201,7 @@ static void request_that_can_not_work_is_rejected_with_its_reason(void **state)
 	};
 	struct sim *sim = sim_restart(state, &(struct sim_config){.link_mtu = 1500});
 
-	serve_a_script(sim, true);
+	listen_to_scripted_client(sim, true);
 	FOR_EACH (bad, cases) {
 		struct sim_mad req = sim_rxe_mad("cm-rping", RXE_REQ);
 
@@ -224,10 +224,10 @@ static void message_for_another_connection_ends_nothing(void **state)
 	struct sim *sim = *state;
 	struct sim_mad req = sim_rxe_mad("cm-rping", RXE_REQ);
 
-	serve_a_script(sim, true);
+	listen_to_scripted_client(sim, true);
 	sim_inject_mad(sim->b, &req);
 
-	struct sim_mad rep = sim_logged_mad(sim->b_to_a, 0), dreq = readdressed(RXE_DREQ, &rep);
+	struct sim_mad rep = sim_logged_mad(sim->b_to_a, 0), dreq = rxe_mad_for(RXE_DREQ, &rep);
 
 	FOR_EACH (offset, must_match) {
 		struct sim_mad other = dreq;
@@ -257,7 +257,7 @@ static void mad_that_we_do_not_know_is_counted_and_not_answered(void **state)
 	};
 	struct sim *sim = *state;
 
-	serve_a_script(sim, true);
+	listen_to_scripted_client(sim, true);
 	FOR_EACH (bad, cases) {
 		struct sim_mad mad = sim_rxe_mad("cm-rping", RXE_REQ);
 

@@ -2,29 +2,29 @@
 /* Thousands of connections at once. */
 #include "sim_cm.h"
 
-#define CROWD 3000
+#define CONNECTIONS 3000
 
-struct crowd {
-	struct uroce_cm_id *ids[CROWD];
+struct cm_users {
+	struct uroce_cm_id *ids[CONNECTIONS];
 	unsigned int events[UROCE_CM_DISCONNECTED + 1];
-	uint8_t requests[CROWD]; /* for each connection */
+	uint8_t requests[CONNECTIONS]; /* for each connection */
 };
 
-static struct crowd clients, servers;
+static struct cm_users clients, servers;
 
-static void handle(const struct uroce_cm_event *event)
+static void handle_event(const struct uroce_cm_event *event)
 {
-	struct crowd *crowd = event->context;
+	struct cm_users *users = event->context;
 	struct uroce_qp_attr attr;
 
-	crowd->events[event->type]++;
+	users->events[event->type]++;
 	uroce_cm_qp_attr(event->id, &attr);
 	if (event->type == UROCE_CM_REQUEST) {
-		crowd->requests[attr.peer_qpn - 100]++;
+		users->requests[attr.peer_qpn - 100]++;
 		assert_ok(uroce_cm_accept(event->id,
 					  &(struct uroce_cm_params){.qpn = attr.peer_qpn}));
 	} else if (event->type == UROCE_CM_REPLY) {
-		assert_ptr_equal(crowd->ids[attr.peer_qpn - 100], event->id);
+		assert_ptr_equal(users->ids[attr.peer_qpn - 100], event->id);
 		assert_ok(uroce_cm_establish(event->id));
 	} else if (event->type != UROCE_CM_ESTABLISHED) {
 		uroce_cm_destroy(event->id);
@@ -36,11 +36,11 @@ static void connect_all(struct sim *sim)
 	struct uroce_cm_path path = {sim_addr(sim->b->host.ip), .port = SIM_PORT};
 	struct uroce_cm_listener *listener;
 
-	clients = servers = (struct crowd){0};
-	assert_ok(uroce_cm_listen(sim_cm(sim->b), SIM_PORT, handle, &servers, &listener));
-	for (unsigned int i = 0; i < CROWD; i++)
+	clients = servers = (struct cm_users){0};
+	assert_ok(uroce_cm_listen(sim_cm(sim->b), SIM_PORT, handle_event, &servers, &listener));
+	for (unsigned int i = 0; i < CONNECTIONS; i++)
 		assert_ok(uroce_cm_connect(sim_cm(sim->a), &path,
-					   &(struct uroce_cm_params){.qpn = 100 + i}, handle,
+					   &(struct uroce_cm_params){.qpn = 100 + i}, handle_event,
 					   &clients, &clients.ids[i]));
 }
 
@@ -50,31 +50,31 @@ static void assert_no_ids(struct sim *sim)
 	assert_int_equal(uroce_cm_id_count(sim_cm(sim->b)), 0);
 }
 
-static void connect_and_disconnect(struct sim *sim, uint64_t patience)
+static void connect_and_disconnect(struct sim *sim, uint64_t timeout_ns)
 {
 	connect_all(sim);
-	sim_advance(sim, patience);
-	assert_int_equal(clients.events[UROCE_CM_REPLY], CROWD);
-	assert_int_equal(servers.events[UROCE_CM_ESTABLISHED], CROWD);
+	sim_advance(sim, timeout_ns);
+	assert_int_equal(clients.events[UROCE_CM_REPLY], CONNECTIONS);
+	assert_int_equal(servers.events[UROCE_CM_ESTABLISHED], CONNECTIONS);
 	FOR_EACH (requests, servers.requests)
 		assert_int_equal(*requests, 1);
 	FOR_EACH (id, clients.ids)
 		assert_ok(uroce_cm_disconnect(*id));
-	sim_advance(sim, patience);
-	assert_int_equal(clients.events[UROCE_CM_DISCONNECTED], CROWD);
-	assert_int_equal(servers.events[UROCE_CM_DISCONNECTED], CROWD);
+	sim_advance(sim, timeout_ns);
+	assert_int_equal(clients.events[UROCE_CM_DISCONNECTED], CONNECTIONS);
+	assert_int_equal(servers.events[UROCE_CM_DISCONNECTED], CONNECTIONS);
 	assert_no_ids(sim);
 }
 
-static void crowd_needs_no_retry_on_a_clean_link(void **state)
+static void many_connections_need_no_retry_on_a_clean_link(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.cold_start = true});
 
 	connect_and_disconnect(sim, 5 * MS);
-	assert_counters(sim->a, "rdma_sends=%u rdma_recvs=%u", 3 * CROWD, 2 * CROWD);
+	assert_counters(sim->a, "rdma_sends=%u rdma_recvs=%u", 3 * CONNECTIONS, 2 * CONNECTIONS);
 }
 
-static void crowd_gets_through_a_bad_link(void **state)
+static void many_connections_get_through_a_bad_link(void **state)
 {
 	struct sim *sim = *state;
 
@@ -83,19 +83,19 @@ static void crowd_gets_through_a_bad_link(void **state)
 	connect_and_disconnect(sim, 30 * SIM_CM_TIMEOUT);
 }
 
-static void crowd_before_a_dead_peer_all_give_up(void **state)
+static void many_requests_to_a_dead_peer_all_give_up(void **state)
 {
 	struct sim *sim = *state;
 
 	sim_impersonate(sim->b);
 	connect_all(sim);
 	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
-	assert_int_equal(clients.events[UROCE_CM_UNREACHABLE], CROWD);
-	assert_counters(sim->a, "rdma_sends=%u", 16 * CROWD);
+	assert_int_equal(clients.events[UROCE_CM_UNREACHABLE], CONNECTIONS);
+	assert_counters(sim->a, "rdma_sends=%u", 16 * CONNECTIONS);
 	assert_no_ids(sim);
 }
 
-static void crowd_that_leaves_early_leaves_nothing(void **state)
+static void many_clients_that_leave_early_leave_no_id(void **state)
 {
 	struct sim *sim = *state;
 
@@ -107,6 +107,7 @@ static void crowd_that_leaves_early_leaves_nothing(void **state)
 	assert_no_ids(sim);
 }
 
-TOPIC("cm_scale", sim_test(crowd_needs_no_retry_on_a_clean_link),
-      sim_test(crowd_gets_through_a_bad_link), sim_test(crowd_before_a_dead_peer_all_give_up),
-      sim_test(crowd_that_leaves_early_leaves_nothing))
+TOPIC("cm_scale", sim_test(many_connections_need_no_retry_on_a_clean_link),
+      sim_test(many_connections_get_through_a_bad_link),
+      sim_test(many_requests_to_a_dead_peer_all_give_up),
+      sim_test(many_clients_that_leave_early_leave_no_id))

@@ -15,7 +15,7 @@ static void connect_again(struct sim *sim)
 	assert_ok(sim_try_connect(sim, &client));
 }
 
-static struct sim *established(void **state)
+static struct sim *establish_connection(void **state)
 {
 	struct sim *sim = *state;
 
@@ -27,8 +27,9 @@ static struct sim *established(void **state)
 	return sim;
 }
 
-/* One end forgets the connection without a word, as in a restart. The other end becomes `old`. */
-static void forget(struct sim *sim, struct sim_cm_user *one, const struct sim_cm_user *other)
+/* The user `one` loses its connection in silence, as in a restart. `other` becomes `old`. */
+static void restart_one_side(struct sim *sim, struct sim_cm_user *one,
+			     const struct sim_cm_user *other)
 {
 	old = (struct sim_cm_user){.id = other->id};
 	uroce_cm_set_context(old.id, &old);
@@ -50,11 +51,11 @@ static void assert_replaced(struct sim *sim)
 		assert_int_equal(uroce_cm_id_count(sim_cm(node)), 1);
 }
 
-static void restarted_client_is_called_stale_and_connects_unaware(void **state)
+static void restarted_client_is_rejected_as_stale_and_retries_by_itself(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 
-	forget(sim, &client, &server);
+	restart_one_side(sim, &client, &server);
 	connect_again(sim);
 	assert_replaced(sim);
 	assert_string_equal(sim_mads(sim->a_to_b), "req drep req rtu");
@@ -69,7 +70,7 @@ static void second_try_survives_a_bad_link(void **state)
 		struct sim *sim = sim_restart(state, &(struct sim_config){0});
 
 		runner_case("seed %u", (unsigned int)seed);
-		forget(established(state), &client, &server);
+		restart_one_side(establish_connection(state), &client, &server);
 		sim_impair(sim->a_to_b, 15, 50, 30, seed);
 		sim_impair(sim->b_to_a, 15, 50, 30, ~seed);
 		connect_again(sim);
@@ -79,9 +80,9 @@ static void second_try_survives_a_bad_link(void **state)
 
 static void restarted_server_ends_the_clients_old_connection(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 
-	forget(sim, &server, &client);
+	restart_one_side(sim, &server, &client);
 	connect_again(sim);
 	assert_replaced(sim);
 	assert_string_equal(sim_mads(sim->a_to_b), "req dreq rtu");
@@ -96,7 +97,7 @@ static void request_that_was_never_answered_goes_stale_too(void **state)
 	connect_again(sim);
 	server.auto_answer = false;
 	sim_settle(sim);
-	forget(sim, &client, &server);
+	restart_one_side(sim, &client, &server);
 	connect_again(sim);
 	sim_settle(sim);
 	assert_int_equal(uroce_cm_accept(old.id, &(struct uroce_cm_params){.qpn = 9}), -EINVAL);
@@ -124,7 +125,7 @@ static void second_rejection_as_stale_is_final(void **state)
 
 static void same_qpn_at_another_host_is_not_stale(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 	struct sim_mad req = sim_logged_mad(sim->a_to_b, 0);
 
 	sim_impersonate(sim->a);
@@ -135,9 +136,9 @@ static void same_qpn_at_another_host_is_not_stale(void **state)
 	assert_string_equal(sim_mads(sim->b_to_a), "rep");
 }
 
-static struct sim *disconnected(void **state)
+static struct sim *disconnect_connection(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 
 	assert_ok(uroce_cm_disconnect(client.id));
 	sim_settle(sim);
@@ -146,7 +147,7 @@ static struct sim *disconnected(void **state)
 
 static void qpn_is_free_for_a_new_connection_during_time_wait(void **state)
 {
-	struct sim *sim = disconnected(state);
+	struct sim *sim = disconnect_connection(state);
 
 	uroce_cm_destroy(client.id);
 	uroce_cm_destroy(server.id);
@@ -158,7 +159,7 @@ static void qpn_is_free_for_a_new_connection_during_time_wait(void **state)
 
 static void late_request_is_rejected_until_time_wait_ends(void **state)
 {
-	struct sim *sim = disconnected(state);
+	struct sim *sim = disconnect_connection(state);
 
 	uroce_cm_destroy(server.id);
 	sim_advance(sim, SIM_CM_TIMEOUT - MS);
@@ -170,7 +171,7 @@ static void late_request_is_rejected_until_time_wait_ends(void **state)
 	assert_string_equal(client.events, "disconnected");
 	assert_string_equal(server.events, "disconnected");
 
-	/* Now it passes for a new one, until the client refuses the reply. */
+	/* After time-wait the old REQ counts as new, until the client rejects the REP. */
 	sim_advance(sim, 2 * MS);
 	sim_redeliver(sim->a_to_b, 0);
 	sim_settle(sim);
@@ -203,7 +204,7 @@ static void time_wait_lasts_the_ack_timeout_within_bounds(void **state)
 	}
 }
 
-static void come_and_go(const struct uroce_cm_event *event)
+static void connect_and_destroy(const struct uroce_cm_event *event)
 {
 	if (event->type == UROCE_CM_REQUEST)
 		assert_ok(uroce_cm_accept(event->id, &(struct uroce_cm_params){.qpn = 9}));
@@ -215,18 +216,18 @@ static void come_and_go(const struct uroce_cm_event *event)
 
 static void destroyed_ids_in_time_wait_are_bounded_and_freed(void **state)
 {
-	struct sim *sim = established(state);
+	struct sim *sim = establish_connection(state);
 	struct uroce_cm_path path = {sim_host_addr(&sim->b->host), .port = 1};
 	struct uroce_cm_listener *listener;
 	struct uroce_cm_id *id;
 	long before;
 
-	assert_ok(uroce_cm_listen(sim_cm(sim->b), 1, come_and_go, NULL, &listener));
+	assert_ok(uroce_cm_listen(sim_cm(sim->b), 1, connect_and_destroy, NULL, &listener));
 	before = sim->b->heap.blocks;
 	for (unsigned int i = 0; i < MOST_LINGERING + 100; i++) {
 		assert_ok(uroce_cm_connect(sim_cm(sim->a), &path,
-					   &(struct uroce_cm_params){.qpn = 8}, come_and_go, NULL,
-					   &id));
+					   &(struct uroce_cm_params){.qpn = 8}, connect_and_destroy,
+					   NULL, &id));
 		sim_settle(sim);
 		sim_lane_clear(sim->a_to_b);
 		sim_lane_clear(sim->b_to_a);
@@ -244,14 +245,14 @@ static void destroyed_ids_in_time_wait_are_bounded_and_freed(void **state)
 
 static void device_closes_with_ids_in_time_wait(void **state)
 {
-	struct sim *sim = disconnected(state);
+	struct sim *sim = disconnect_connection(state);
 
 	uroce_cm_destroy(client.id);
 	assert_int_equal(uroce_cm_id_count(sim_cm(sim->a)), 0);
 	assert_int_equal(uroce_cm_id_count(sim_cm(sim->b)), 1);
 }
 
-TOPIC("cm_stale", sim_test(restarted_client_is_called_stale_and_connects_unaware),
+TOPIC("cm_stale", sim_test(restarted_client_is_rejected_as_stale_and_retries_by_itself),
       sim_test(second_try_survives_a_bad_link),
       sim_test(restarted_server_ends_the_clients_old_connection),
       sim_test(request_that_was_never_answered_goes_stale_too),

@@ -5,15 +5,15 @@
 
 static struct sim_cm_user client, server;
 
-static struct uroce_qp_attr attr_of(const struct sim_cm_user *side)
+static struct uroce_qp_attr attr_of(const struct sim_cm_user *user)
 {
 	struct uroce_qp_attr attr;
 
-	uroce_cm_qp_attr(side->id, &attr);
+	uroce_cm_qp_attr(user->id, &attr);
 	return attr;
 }
 
-static void ask(struct sim *sim, enum uroce_qp_type type, uint32_t qpn)
+static void send_request(struct sim *sim, enum uroce_qp_type type, uint32_t qpn)
 {
 	struct uroce_cm_path path = {sim_host_addr(&sim->b->host), SIM_PORT, .timeout = 16,
 				     .type = type};
@@ -23,11 +23,11 @@ static void ask(struct sim *sim, enum uroce_qp_type type, uint32_t qpn)
 				   sim_record_event, &client, &client.id));
 }
 
-static enum uroce_qp_type requested;
+static enum uroce_qp_type requested_type;
 
 static void record_type(const struct uroce_cm_event *event)
 {
-	requested = event->qp_type;
+	requested_type = event->qp_type;
 	sim_record_event(event);
 }
 
@@ -41,7 +41,7 @@ static struct uroce_cm_listener *listen_for(struct sim *sim, enum uroce_qp_type 
 	return listener;
 }
 
-static void connect_ends(struct sim *sim, struct sim_endpoint *a, struct sim_endpoint *b)
+static void connect_endpoints(struct sim *sim, struct sim_endpoint *a, struct sim_endpoint *b)
 {
 	struct uroce_qp_attr attr = sim->init.type == UROCE_QP_UD ? sim->attr : attr_of(&server);
 
@@ -71,10 +71,10 @@ static void each_type_connects_and_sends_over_each_version(void **state)
 
 		runner_case("%s, IPv6: %u", uroce_qp_type_name(type), i % 2);
 		listen_for(sim, type);
-		ask(sim, type, a->qpn);
+		send_request(sim, type, a->qpn);
 		sim_advance(sim, MS);
-		assert_int_equal(requested, type);
-		connect_ends(sim, a, b);
+		assert_int_equal(requested_type, type);
+		connect_endpoints(sim, a, b);
 		sim_post_recv(b, 0, 2000);
 		sim_post(a, UROCE_WR_SEND, grh, 1000);
 		sim_run(sim);
@@ -89,10 +89,10 @@ static void only_rc_is_a_connection_to_iw_stats(void **state)
 	for (enum uroce_qp_type type = UROCE_QP_UC; type <= UROCE_QP_UD; type++) {
 		struct sim *sim = sim_restart(state, &(struct sim_config){0});
 
-		ask(sim, type, 0x27);
+		send_request(sim, type, 0x27);
 		sim_settle(sim);
 		listen_for(sim, type);
-		ask(sim, type, 0x27);
+		send_request(sim, type, 0x27);
 		sim_settle(sim);
 		assert_ok(uroce_cm_reject(server.id, NULL, 0));
 		sim_settle(sim);
@@ -105,7 +105,7 @@ static void only_rc_is_a_connection_to_iw_stats(void **state)
 static struct sim *begin_sidr(void **state)
 {
 	listen_for(*state, UROCE_QP_UD);
-	ask(*state, UROCE_QP_UD, 0x27);
+	send_request(*state, UROCE_QP_UD, 0x27);
 	return *state;
 }
 
@@ -154,13 +154,13 @@ static void sidr_is_rejected_by_the_program(void **state)
 	assert_event(sim->a, 0x27, "rejected", "192.0.2.2", "said no");
 }
 
-static void ports_of_connections_and_datagrams_are_apart(void **state)
+static void connections_and_datagrams_have_separate_ports(void **state)
 {
 	for (unsigned int sidr = 0; sidr < 2; sidr++) {
 		struct sim *sim = sim_restart(state, &(struct sim_config){0});
 
 		listen_for(sim, sidr ? UROCE_QP_RC : UROCE_QP_UD);
-		ask(sim, sidr ? UROCE_QP_UD : UROCE_QP_RC, 0x27);
+		send_request(sim, sidr ? UROCE_QP_UD : UROCE_QP_RC, 0x27);
 		assert_outcome(sim, 1, 1, "rejected", "");
 		assert_int_equal(client.reject_reason, UROCE_CM_REJECT_NO_LISTENER);
 		assert_event(sim->a, 0x27, "no_listener", "port 7174");
@@ -245,7 +245,7 @@ static void messages_of_a_connection_do_not_touch_a_sidr_id(void **state)
 TOPIC("cm_unreliable", sim_test(each_type_connects_and_sends_over_each_version),
       sim_test(only_rc_is_a_connection_to_iw_stats), sim_test(sidr_takes_two_messages),
       sim_test(sidr_is_rejected_by_the_program),
-      sim_test(ports_of_connections_and_datagrams_are_apart),
+      sim_test(connections_and_datagrams_have_separate_ports),
       sim_test(sidr_listener_without_memory_says_so), sim_test(sidr_gets_through_a_loss_each_way),
       sim_test(sidr_duplicates_raise_no_second_event),
       sim_test(silent_sidr_server_is_asked_sixteen_times),

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Windows, and a link that has no room. */
+/* A link that has no room, a QP's send window, and the limit on packets in flight to one peer. */
 #include "sim.h"
 #include "uroce_limits.h"
 
@@ -11,9 +11,9 @@ static void full_link_delays_but_loses_nothing(void **state)
 	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 5000);
 	sim_post(sim->b->ep, UROCE_WR_READ, 5000, 5000);
 	sim_post(sim->a->ep, UROCE_WR_WRITE, 10000, 5000);
-	for (unsigned int turn = 0; turn < 100; turn++) {
-		sim->a->port.room = turn % 3 == 0;
-		sim->b->port.room = turn % 7 == 0;
+	for (unsigned int round = 0; round < 100; round++) {
+		sim->a->port.room = round % 3 == 0;
+		sim->b->port.room = round % 7 == 0;
 		sim_advance(sim, 10 * US);
 	}
 	assert_succeeds(sim->b->ep->recv_cq, 1);
@@ -92,7 +92,7 @@ static void window_shrinks_after_a_loss_and_grows_back(void **state)
 	sim->b->paused = 0;
 	sim_settle(sim);
 	assert_succeeds(sim->a->ep->send_cq, 1);
-	/* By one for each window of the 1,024 packets, and faster once the loss is old. */
+	/* The window grows by one for each window that arrives, and faster once the loss is old. */
 	assert_int_equal(sim_status(sim->a->ep).window, MAX_WINDOW / 2 + 7);
 	sim_advance(sim, SIM_LOSSY);
 	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, MAX_WINDOW / 2 * 256);

@@ -11,12 +11,12 @@
 #define QUEUE_BOUND (RED_MAX_BYTES * 3 / 2)
 #define PLOTTED_MBPS 10000
 
-static const struct line {
+static const struct rate_case {
 	uint32_t mbps;
 	/* At 100 Gb/s, senders that start at line rate fill their windows before a CNP is back. */
 	uint32_t buffer;
 	unsigned int settling_mb, measured_mb;
-} lines[] = {
+} rate_cases[] = {
 	{1000, ALL_WINDOWS * 3 / 4, 100, 400},
 	{10000, ALL_WINDOWS * 3 / 4, 100, 400},
 	{100000, ALL_WINDOWS * 3 / 2, 200, 1600},
@@ -27,22 +27,24 @@ static unsigned int seed_count(void)
 	return strtoul(getenv("BOTTLENECK_SEEDS") ?: "1", NULL, 10);
 }
 
-static struct incast *open_case(const struct line *line, enum uroce_wr_opcode opcode, uint64_t seed)
+static struct incast *open_case(const struct rate_case *rate_case, enum uroce_wr_opcode opcode,
+				uint64_t seed)
 {
-	struct fabric settings = {.mbps = line->mbps, .buffer = line->buffer, .marks = true};
+	struct fabric settings = {
+		.mbps = rate_case->mbps, .buffer = rate_case->buffer, .marks = true};
 
-	runner_case("%u Mb/s, seed %u", line->mbps, (unsigned int)seed);
-	settings.seed = seed << 32 | line->mbps | opcode;
+	runner_case("%u Mb/s, seed %u", rate_case->mbps, (unsigned int)seed);
+	settings.seed = seed << 32 | rate_case->mbps | opcode;
 	return incast_open(&settings, opcode);
 }
 
-static void assert_shared(struct incast *incast, const struct line *line)
+static void assert_fair_and_busy(struct incast *incast, const struct rate_case *rate_case)
 {
-	uint32_t peak = incast_run(incast, line->settling_mb).longest_queue;
-	struct incast_result result = incast_run(incast, line->measured_mb);
+	uint32_t peak = incast_run(incast, rate_case->settling_mb).longest_queue;
+	struct incast_result result = incast_run(incast, rate_case->measured_mb);
 
 	print_message("%3u Gb/s: use %.1f%%, spread %.1f%%, queue %u kB, at most %u, %u at first\n",
-		      line->mbps / 1000, result.use * 100, result.spread * 100,
+		      rate_case->mbps / 1000, result.use * 100, result.spread * 100,
 		      result.mean_queue / 1000, result.longest_queue / 1000, peak / 1000);
 	assert_true(result.use >= 0.9);
 	assert_true(result.spread <= 0.1);
@@ -51,12 +53,12 @@ static void assert_shared(struct incast *incast, const struct line *line)
 
 static void start_together(enum uroce_wr_opcode opcode)
 {
-	FOR_EACH (line, lines)
+	FOR_EACH (rate_case, rate_cases)
 		for (unsigned int seed = 0; seed < seed_count(); seed++) {
-			struct incast *incast = open_case(line, opcode, seed);
+			struct incast *incast = open_case(rate_case, opcode, seed);
 
 			incast_set_flows(incast, SENDERS);
-			assert_shared(incast, line);
+			assert_fair_and_busy(incast, rate_case);
 			incast_close(incast);
 		}
 }
@@ -71,20 +73,20 @@ static void read_responses_share_the_port(void **state)
 	start_together(UROCE_WR_READ);
 }
 
-static void come_and_go(struct incast *incast, const struct line *line)
+static void add_and_remove_senders(struct incast *incast, const struct rate_case *rate_case)
 {
 	for (unsigned int count = 1; count < SENDERS; count++) {
 		incast_set_flows(incast, count);
 		incast_run(incast, 30);
 	}
 	incast_set_flows(incast, SENDERS);
-	assert_shared(incast, line);
+	assert_fair_and_busy(incast, rate_case);
 	for (unsigned int count = SENDERS / 2; count > 0; count /= 2) {
 		struct incast_result result;
 
 		incast_set_flows(incast, count);
-		incast_run(incast, line->settling_mb / 4);
-		result = incast_run(incast, line->settling_mb);
+		incast_run(incast, rate_case->settling_mb / 4);
+		result = incast_run(incast, rate_case->settling_mb);
 		assert_true(result.use >= 0.9);
 		assert_true(result.longest_queue <= QUEUE_BOUND);
 	}
@@ -94,19 +96,19 @@ static void senders_come_and_go(void **state)
 {
 	const char *path = getenv("BOTTLENECK_SERIES");
 
-	FOR_EACH (line, lines)
+	FOR_EACH (rate_case, rate_cases)
 		for (unsigned int seed = 0; seed < seed_count(); seed++) {
-			struct incast *incast = open_case(line, UROCE_WR_WRITE, seed + 1000);
+			struct incast *incast = open_case(rate_case, UROCE_WR_WRITE, seed + 1000);
 
 			incast->fabric.buffer = ALL_WINDOWS / 2;
-			if (path != NULL && line->mbps == PLOTTED_MBPS && seed == 0)
+			if (path != NULL && rate_case->mbps == PLOTTED_MBPS && seed == 0)
 				incast_record(incast, path);
-			come_and_go(incast, line);
+			add_and_remove_senders(incast, rate_case);
 			incast_close(incast);
 		}
 }
 
-/* So it is the marks that keep the queue short. */
+/* The control case: it shows that the marks are what keeps the queue short. */
 static void without_marks_the_windows_fill_the_queue(void **state)
 {
 	struct incast *incast = incast_open(

@@ -6,17 +6,17 @@
 #define CAPACITY 256
 #define FIRST_PEER_QPN 0x100
 #define RETRY 3
-/* Shorter than the wait for a first turn, which must not count against a QP. */
+/* The timeout is shorter than FIRST_SEND_WAIT, which must not use up a QP's retries. */
 #define TIMEOUT_CODE 14
 #define TIMEOUT (UINT64_C(4096) << TIMEOUT_CODE)
 #define SLACK (50 * US)
-/* Unanswered packets hold a neighbour's room for two generations at most. */
-#define FIRST_TURNS ((QPS / CAPACITY + 1) * (UINT64_C(2) << 24))
+/* The longest wait to send at all. Unanswered packets count as in flight for 2^25 ns at most. */
+#define FIRST_SEND_WAIT ((QPS / CAPACITY + 1) * (UINT64_C(2) << 24))
 
-/* A host that b is not: b drops what a sends to it. */
+/* The dead neighbour. Its frames reach node b, which drops them. */
 static const struct sim_host dead = {{0x02, 0x51, 0, 0, 0, 0x99}, .ip = 0xc0000209};
 
-static struct sim *write_to_the_dead(void **state, bool answered_arp)
+static struct sim *write_to_dead_neighbour(void **state, bool answered_arp)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.capacity = CAPACITY});
 	struct uroce_qp_attr attr = sim_attr_to(sim->b->ep);
@@ -43,7 +43,7 @@ static struct sim *write_to_the_dead(void **state, bool answered_arp)
 static void live_neighbour_never_waits(void **state)
 {
 	for (unsigned int answered_arp = 0; answered_arp < 2; answered_arp++) {
-		struct sim *sim = write_to_the_dead(state, answered_arp);
+		struct sim *sim = write_to_dead_neighbour(state, answered_arp);
 
 		for (unsigned int i = 0; i < 8; i++) {
 			uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, SIM_BUFFER);
@@ -60,11 +60,11 @@ static void live_neighbour_never_waits(void **state)
 
 static void each_qp_retries_on_time(void **state)
 {
-	struct sim *sim = write_to_the_dead(state, true);
+	struct sim *sim = write_to_dead_neighbour(state, true);
 	uint64_t last_try[QPS] = {0};
 
 	assert_int_equal(sim->a_to_b->count, CAPACITY);
-	sim_advance(sim, FIRST_TURNS + (RETRY + 1) * (TIMEOUT + SLACK));
+	sim_advance(sim, FIRST_SEND_WAIT + (RETRY + 1) * (TIMEOUT + SLACK));
 	assert_counters(sim->a,
 			"sent_pkts=%d retransmitted_pkts=%d completer_retry_err=%d "
 			"local_ack_timeout_err=%d retry_exceeded_err=%d req_cqe_error=%d",
@@ -81,14 +81,14 @@ static void each_qp_retries_on_time(void **state)
 
 static void all_give_up_together_without_arp(void **state)
 {
-	struct sim *sim = write_to_the_dead(state, false);
+	struct sim *sim = write_to_dead_neighbour(state, false);
 
 	sim_advance(sim, (RETRY + 1) * TIMEOUT - US);
 	assert_int_equal(sim_counter(sim->a, "retry_exceeded_err"), 0);
-	/* They look for the answer once a millisecond. */
+	/* The QPs look for the ARP reply once a millisecond. */
 	sim_advance(sim, (RETRY + 1) * (MS + SLACK));
 	assert_int_equal(sim_counter(sim->a, "retry_exceeded_err"), QPS);
-	/* And share one request each 100 ms. */
+	/* All QPs together send one ARP request each 100 ms. */
 	assert_int_equal(sim_counter(sim->a, "sent_other_pkts"), 3);
 }
 

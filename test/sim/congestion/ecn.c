@@ -14,7 +14,7 @@ static void write_once(struct sim *sim, struct sim_endpoint *ep, uint32_t length
 	assert_succeeds(ep->send_cq, id);
 }
 
-static void assert_capable(const struct sim_lane *lane, uint8_t dscp)
+static void assert_ecn_capable(const struct sim_lane *lane, uint8_t dscp)
 {
 	assert_true(lane->count > 0);
 	for (unsigned int i = 0; i < lane->count; i++)
@@ -26,21 +26,21 @@ static void what_we_send_is_ecn_capable(void **state)
 	for (unsigned int ipv6 = 0; ipv6 < 2; ipv6++) {
 		struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = ipv6});
 
-		/* Whatever the program puts in the ECN bits. */
+		/* The device overrides the ECN bits that the program gives. */
 		sim->attr.traffic_class = 26 << 2 | SIM_ECN_MARKED;
 		sim_reconnect(sim);
 		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
 		sim_post(sim->a->ep, UROCE_WR_READ, 0, 3 * SIM_MTU);
 		sim_run(sim);
-		assert_capable(sim->a_to_b, 26);
-		assert_capable(sim->b_to_a, 26);
+		assert_ecn_capable(sim->a_to_b, 26);
+		assert_ecn_capable(sim->b_to_a, 26);
 
 		sim->attr.traffic_class = 0;
 		for (enum uroce_qp_type type = UROCE_QP_UC; type <= UROCE_QP_UD; type++) {
 			sim_reconnect_as(sim, type);
 			sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 			sim_run(sim);
-			assert_capable(sim->a_to_b, 0);
+			assert_ecn_capable(sim->a_to_b, 0);
 		}
 	}
 }

@@ -5,15 +5,15 @@
 
 #define TICK 16384
 #define LEAST_WINDOW 32
-#define LATELY (4 * SECONDS)
-#define PROBES_A_TIMEOUT 9
+#define LOSS_MEMORY (4 * SECONDS)
+#define PROBES_PER_TIMEOUT 9
 
 static uint64_t post_packets(struct sim *sim, enum uroce_wr_opcode opcode, unsigned int packets)
 {
 	return sim_post(sim->a->ep, opcode, 0, packets * SIM_MTU);
 }
 
-/* A NAK tells of it, so no time passes. */
+/* Loses one packet, which a NAK recovers with no time passing. */
 static void lose_a_packet(struct sim *sim)
 {
 	uint64_t id = post_packets(sim, UROCE_WR_WRITE, 3);
@@ -39,11 +39,11 @@ static void assert_mended_early(struct sim *sim, uint64_t id)
 	assert_empty(sim->a->ep->send_cq);
 	sim_advance(sim, SIM_TIMEOUT / 50);
 	assert_succeeds(sim->a->ep->send_cq, id);
-	/* Nothing follows. */
+	/* Let any further probe or timeout show in the caller's counters. */
 	sim_advance(sim, 2 * SIM_TIMEOUT);
 }
 
-static uint32_t window(const struct sim *sim)
+static uint32_t current_window(const struct sim *sim)
 {
 	return sim_status(sim->a->ep).window;
 }
@@ -65,17 +65,17 @@ static void window_halves_with_each_loss_and_grows_back(void **state)
 
 	FOR_EACH (expected, windows) {
 		lose_a_packet(sim);
-		assert_int_equal(window(sim), *expected);
+		assert_int_equal(current_window(sim), *expected);
 	}
-	/* By one packet for each window that arrives, while the loss is recent. */
+	/* While the loss is recent, the window grows by one packet for each window that arrives. */
 	for (unsigned int i = 0; i < 20; i++) {
-		before = window(sim);
+		before = current_window(sim);
 		write_cleanly(sim, before);
-		assert_int_equal(window(sim), before + 1);
+		assert_int_equal(current_window(sim), before + 1);
 	}
-	sim_advance(sim, LATELY);
+	sim_advance(sim, LOSS_MEMORY);
 	write_cleanly(sim, MAX_WINDOW);
-	assert_int_equal(window(sim), MAX_WINDOW);
+	assert_int_equal(current_window(sim), MAX_WINDOW);
 }
 
 static void shrunken_window_limits_what_is_sent(void **state)
@@ -182,7 +182,7 @@ static void dead_peer_takes_exactly_the_allowed_timeouts(void **state)
 	struct sim *sim = *state;
 
 	FOR_EACH (retry, retries) {
-		unsigned int timeouts = *retry + 1, probes = timeouts * PROBES_A_TIMEOUT;
+		unsigned int timeouts = *retry + 1, probes = timeouts * PROBES_PER_TIMEOUT;
 		uint64_t began, id;
 
 		start_lossy(sim, *retry);
@@ -229,7 +229,7 @@ static void clean_link_sees_no_duplicate(void **state)
 static void link_whose_loss_is_long_past_sees_no_duplicate(void **state)
 {
 	lose_a_packet(*state);
-	sim_advance(*state, LATELY);
+	sim_advance(*state, LOSS_MEMORY);
 	assert_late_peer_sees_no_duplicate(*state);
 }
 
@@ -238,7 +238,7 @@ static void needless_probes_do_not_prolong_the_probing(void **state)
 	struct sim *sim = *state;
 
 	lose_a_packet(sim);
-	sim_advance(sim, LATELY - 2 * MS);
+	sim_advance(sim, LOSS_MEMORY - 2 * MS);
 	sim->b->paused = 1;
 	post_packets(sim, UROCE_WR_WRITE, 1);
 	sim_advance(sim, MS);

@@ -20,7 +20,7 @@ static void use_deep_queues(struct sim *sim, enum uroce_qp_type type)
 	sim_reconnect_as(sim, type);
 }
 
-static void refill(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t length)
+static void fill_send_queue(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t length)
 {
 	struct uroce_wc wc;
 
@@ -30,7 +30,7 @@ static void refill(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_
 		sim_post(ep, opcode, 0, length);
 }
 
-/* In kb/s, from the lane's second moment of sending to its last. */
+/* The lane's rate in kb/s, from its second burst to its last. */
 static double measured_rate(const struct sim_lane *lane)
 {
 	uint64_t from = 0, bytes = 0;
@@ -52,19 +52,20 @@ static void assert_rate(const struct sim_lane *lane, uint32_t kbps)
 }
 
 /* Node a keeps its queue full for 100 packets on the lane, and for at least 12 ticks. */
-static void stream(struct sim *sim, const struct sim_lane *lane, enum uroce_wr_opcode opcode,
-		   uint32_t length)
+static void keep_sending(struct sim *sim, const struct sim_lane *lane, enum uroce_wr_opcode opcode,
+			 uint32_t length)
 {
-	uint64_t end = sim->now + UINT64_C(12) * TICK;
+	uint64_t until = sim->now + UINT64_C(12) * TICK;
 
-	while (lane->count < 100 || sim->now < end) {
-		refill(sim->a->ep, opcode, length);
+	while (lane->count < 100 || sim->now < until) {
+		fill_send_queue(sim->a->ep, opcode, length);
 		sim_settle(sim);
 		sim_tick(sim, sim->now + SECONDS);
 	}
 }
 
-static void holds_its_rate(struct sim *sim, enum uroce_qp_type type, enum uroce_wr_opcode opcode)
+static void assert_holds_rates(struct sim *sim, enum uroce_qp_type type,
+			       enum uroce_wr_opcode opcode)
 {
 	static const uint32_t rates[] = {100, 7000, 1000000, 50000000};
 	const uint32_t lengths[] = {64, type == UROCE_QP_UD ? 4096 : 0x10000};
@@ -75,7 +76,7 @@ static void holds_its_rate(struct sim *sim, enum uroce_qp_type type, enum uroce_
 			runner_case("%u kb/s, %u bytes", *kbps, *length);
 			use_deep_queues(sim, type);
 			set_limit(paced->ep, *kbps);
-			stream(sim, &paced->port.out, opcode, *length);
+			keep_sending(sim, &paced->port.out, opcode, *length);
 			assert_rate(&paced->port.out, *kbps);
 			assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), 0);
 		}
@@ -83,22 +84,22 @@ static void holds_its_rate(struct sim *sim, enum uroce_qp_type type, enum uroce_
 
 static void rc_holds_its_rate(void **state)
 {
-	holds_its_rate(*state, UROCE_QP_RC, UROCE_WR_WRITE);
+	assert_holds_rates(*state, UROCE_QP_RC, UROCE_WR_WRITE);
 }
 
 static void uc_holds_its_rate(void **state)
 {
-	holds_its_rate(*state, UROCE_QP_UC, UROCE_WR_WRITE);
+	assert_holds_rates(*state, UROCE_QP_UC, UROCE_WR_WRITE);
 }
 
 static void ud_holds_its_rate(void **state)
 {
-	holds_its_rate(*state, UROCE_QP_UD, UROCE_WR_SEND);
+	assert_holds_rates(*state, UROCE_QP_UD, UROCE_WR_SEND);
 }
 
 static void read_responses_hold_the_rate(void **state)
 {
-	holds_its_rate(*state, UROCE_QP_RC, UROCE_WR_READ);
+	assert_holds_rates(*state, UROCE_QP_RC, UROCE_WR_READ);
 }
 
 static void engine_that_wakes_late_holds_the_rate(void **state)
@@ -108,7 +109,7 @@ static void engine_that_wakes_late_holds_the_rate(void **state)
 	use_deep_queues(sim, UROCE_QP_RC);
 	set_limit(sim->a->ep, 1000000);
 	for (unsigned int i = 0; i < 20; i++, sim->now += 500 * US) {
-		refill(sim->a->ep, UROCE_WR_WRITE, SIM_MTU);
+		fill_send_queue(sim->a->ep, UROCE_WR_WRITE, SIM_MTU);
 		sim_settle(sim);
 	}
 	assert_rate(sim->a_to_b, 1000000);
@@ -144,11 +145,14 @@ static void limit_can_be_changed_in_rts(void **state)
 			sim_clear(sim);
 			set_limit(paced->ep, *kbps);
 			assert_int_equal(sim_status(paced->ep).rate_kbps, *kbps);
-			/* It does not wait out the last packet at the old rate. */
+			/*
+			 * A new limit applies at once: the last packet's time at the old rate is
+			 * not waited out.
+			 */
 			sim_advance(sim, 2 * MS);
 			assert_true(kbps == rates || paced->port.out.count > 0);
 			sim_clear(sim);
-			stream(sim, &paced->port.out, *opcode, SIM_MTU);
+			keep_sending(sim, &paced->port.out, *opcode, SIM_MTU);
 			assert_rate(&paced->port.out, *kbps);
 		}
 		set_limit(paced->ep, 0);
@@ -167,7 +171,7 @@ static void waiting_is_counted(void **state)
 	for (unsigned int i = 0; i < 11; i++)
 		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, PAYLOAD_OF_1000);
 	sim_run(sim);
-	/* It began with 20 us in hand. */
+	/* The pacer starts with 20 us of allowance. */
 	assert_in_range(sim->now - began, 10 * MS - 20 * US, 10 * MS - 20 * US + TICK);
 	began = sim->now - began;
 	sim_advance(sim, SECONDS);

@@ -10,7 +10,7 @@ struct spare {
 	struct uroce_device *device;
 };
 
-static void prepare(struct spare *spare, struct sim *sim)
+static void prepare_spare(struct spare *spare, struct sim *sim)
 {
 	heap_init(&spare->heap);
 	sim_port_init(&spare->port, &sim->b->port, 2, &sim->now);
@@ -28,7 +28,7 @@ static void prepare(struct spare *spare, struct sim *sim)
 	do {                                                                                       \
 		struct spare spare;                                                                \
                                                                                                    \
-		prepare(&spare, sim);                                                              \
+		prepare_spare(&spare, sim);                                                        \
 		spare.member = value;                                                              \
 		assert_int_equal(uroce_device_open(&spare.config, &spare.device), -EINVAL);        \
 		assert_false(spare.port.closed);                                                   \
@@ -53,7 +53,7 @@ static void open_survives_each_failed_allocation(void **state)
 
 	for (unsigned long nth = 1;; nth++) {
 		runner_case("allocation %lu", nth);
-		prepare(&spare, *state);
+		prepare_spare(&spare, *state);
 		spare.heap.fail_at = nth;
 
 		int error = uroce_device_open(&spare.config, &spare.device);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Several engines on one device: hand-over, shares of the counters, and posted work. */
+/* Several engines on one device: hand-over, each engine's counters, and posted work. */
 #include "sim.h"
 
-static uint64_t share(const struct sim_node *node, int engine, const char *name)
+static uint64_t engine_counter(const struct sim_node *node, int engine, const char *name)
 {
 	uint64_t values[SIM_MAX_COUNTERS];
 
@@ -26,9 +26,10 @@ static void owner_counts_a_packet_wherever_it_arrives(void **state)
 			assert_succeeds(sim->a->ep->send_cq, id);
 			assert_landed(sim->b, 0, 3000);
 			assert_counters(sim->b, "rcvd_pkts=3 sent_pkts=1 rx_write_requests=1");
-			assert_int_equal(share(sim->b, owner, "rcvd_pkts"), 3 * (queue + 1));
+			assert_int_equal(engine_counter(sim->b, owner, "rcvd_pkts"),
+					 3 * (queue + 1));
 		}
-	assert_int_equal(share(sim->b, UROCE_STATS_ALL_ENGINES, "rcvd_pkts"), 48);
+	assert_int_equal(engine_counter(sim->b, UROCE_STATS_ALL_ENGINES, "rcvd_pkts"), 48);
 	assert_int_equal(uroce_stats_read(uroce_device_group(sim->b->device, 0), 4,
 					  (uint64_t[SIM_MAX_COUNTERS]){0}),
 			 -EINVAL);
@@ -54,7 +55,7 @@ static struct sim *flood_a_paused_engine(void **state)
 		sim_port_deliver(&sim->b->port, frame.data, frame.length);
 	}
 	sim_settle(sim);
-	/* The ring is full, so the link holds the rest. */
+	/* The paused engine's inbox is full, so the other frames stay in the link. */
 	assert_in_range(sim->b->port.tally.lent, 1, FLOOD - 1);
 	return sim;
 }

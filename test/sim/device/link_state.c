@@ -37,7 +37,7 @@ static bool is_up(const struct sim_node *node)
 	return info.up;
 }
 
-/* The device counts these as sent and then as refused, but they never reached the port. */
+/* Adds to the port's tally the frames that the device counted as sent, but then discarded. */
 static void tally_refused(struct sim_node *node, uint64_t packets, uint64_t bytes, uint64_t others)
 {
 	node->port.tally.sent_roce += packets;
@@ -45,7 +45,7 @@ static void tally_refused(struct sim_node *node, uint64_t packets, uint64_t byte
 	node->port.tally.sent_other += others;
 }
 
-static void port_that_loses_its_carrier_is_announced_and_traffic_resumes(void **state)
+static void carrier_loss_raises_an_event_and_traffic_resumes(void **state)
 {
 	struct sim *sim = *state;
 	uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 64);
@@ -89,7 +89,7 @@ static void link_that_is_set_down_sends_nothing(void **state)
 	}
 }
 
-static void link_that_is_set_down_takes_nothing(void **state)
+static void link_that_is_set_down_receives_nothing(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 2});
 	struct sim_path path = sim_path_to(sim->b);
@@ -139,7 +139,7 @@ static void link_that_stays_down_fails_the_qp_by_its_retries(void **state)
 	assert_state(sim->b->ep, UROCE_QP_RTS);
 }
 
-/* Short packets are sealed later, when a longer header may have been written after them. */
+/* A short packet gets its ICRC later, when a longer header may have been written after it. */
 static void datagrams_of_both_versions_are_refused_in_one_step(void **state)
 {
 	struct sim *sim =
@@ -176,8 +176,9 @@ static void connection_is_made_once_the_link_is_up(void **state)
 	assert_string_equal(server.events, "request established");
 }
 
-TOPIC("link_state", sim_test(port_that_loses_its_carrier_is_announced_and_traffic_resumes),
-      sim_test(link_that_is_set_down_sends_nothing), sim_test(link_that_is_set_down_takes_nothing),
+TOPIC("link_state", sim_test(carrier_loss_raises_an_event_and_traffic_resumes),
+      sim_test(link_that_is_set_down_sends_nothing),
+      sim_test(link_that_is_set_down_receives_nothing),
       sim_test(link_is_up_only_if_both_the_port_and_the_user_say_so),
       sim_test(link_that_stays_down_fails_the_qp_by_its_retries),
       sim_test(datagrams_of_both_versions_are_refused_in_one_step),

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The transport on a shared device, where a peer is a process that may stop or end. */
+/* The transport on the local device, where a peer is a process that may stop or exit. */
 #include "sim.h"
 
 #define SLACK (50 * US)
 
-static struct sim *share(void **state, uint8_t timeout)
+static struct sim *restart(void **state, uint8_t timeout)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.shared_device = true});
 
@@ -14,7 +14,7 @@ static struct sim *share(void **state, uint8_t timeout)
 	return sim;
 }
 
-static void depart(struct sim *sim, unsigned int proc_slot)
+static void report_peer_exit(struct sim *sim, unsigned int proc_slot)
 {
 	sim->a_to_b->cut = true;
 	sim->a->procs.on_peer_exit(sim->a->procs.context, proc_slot, 1);
@@ -29,17 +29,17 @@ static void assert_peer_gone(struct sim *sim, uint64_t id)
 	assert_int_equal(sim_counter(sim->a, "retry_exceeded_err"), 1);
 }
 
-static void peer_exit_fails_the_requests_to_that_proc_slot_without_retries(void **state)
+static void peer_exit_fails_the_requests_to_its_slot_without_retries(void **state)
 {
 	for (uint8_t timeout = 0; timeout <= 16; timeout += 16) {
-		struct sim *sim = share(state, timeout);
+		struct sim *sim = restart(state, timeout);
 		uint64_t id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 
 		sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
-		depart(sim, sim->b->procs.proc_slot + 1);
+		report_peer_exit(sim, sim->b->procs.proc_slot + 1);
 		sim_advance(sim, 101000 * US);
 		assert_empty(sim->a->ep->send_cq);
-		depart(sim, sim->b->procs.proc_slot);
+		report_peer_exit(sim, sim->b->procs.proc_slot);
 		assert_empty(sim->a->ep->send_cq);
 		assert_peer_gone(sim, id);
 		assert_completes(sim->a->ep->send_cq, id + 1, UROCE_WC_WR_FLUSH_ERR);
@@ -47,9 +47,9 @@ static void peer_exit_fails_the_requests_to_that_proc_slot_without_retries(void 
 	}
 }
 
-static void late_news_of_a_peer_exit_spares_the_successor(void **state)
+static void late_report_of_a_peer_exit_spares_the_next_generation(void **state)
 {
-	struct sim *sim = share(state, 16);
+	struct sim *sim = restart(state, 16);
 	uint64_t id;
 
 	sim->a->procs.generation = 2;
@@ -64,13 +64,13 @@ static void late_news_of_a_peer_exit_spares_the_successor(void **state)
 	assert_peer_gone(sim, id);
 }
 
-/* On an adapter too, only a request finds out. */
+/* As on an adapter, a QP learns of its peer's exit only when it sends a request. */
 static void idle_qp_outlives_its_peer_until_it_sends(void **state)
 {
-	struct sim *sim = share(state, 0);
+	struct sim *sim = restart(state, 0);
 	uint64_t id;
 
-	depart(sim, sim->b->procs.proc_slot);
+	report_peer_exit(sim, sim->b->procs.proc_slot);
 	sim_advance(sim, SECONDS);
 	assert_state(sim->a->ep, UROCE_QP_RTS);
 	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
@@ -80,21 +80,21 @@ static void idle_qp_outlives_its_peer_until_it_sends(void **state)
 
 static void peer_exit_ends_the_wait_for_a_receive(void **state)
 {
-	struct sim *sim = share(state, 0);
+	struct sim *sim = restart(state, 0);
 	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 	sim_settle(sim);
-	depart(sim, sim->b->procs.proc_slot);
+	report_peer_exit(sim, sim->b->procs.proc_slot);
 	sim_advance(sim, SECONDS);
 	assert_peer_gone(sim, id);
 }
 
 static void reset_forgets_the_peer_exit(void **state)
 {
-	struct sim *sim = share(state, 16);
+	struct sim *sim = restart(state, 16);
 	uint64_t id;
 
-	depart(sim, sim->b->procs.proc_slot);
+	report_peer_exit(sim, sim->b->procs.proc_slot);
 	sim_set_state(sim->a->ep, UROCE_QP_RESET);
 	sim_set_state(sim->b->ep, UROCE_QP_RESET);
 	sim_connect(sim->a->ep, sim->b->ep);
@@ -107,7 +107,7 @@ static void reset_forgets_the_peer_exit(void **state)
 
 static void timeout_runs_while_there_is_no_room(void **state)
 {
-	struct sim *sim = share(state, 10);
+	struct sim *sim = restart(state, 10);
 	const uint64_t timeout = UINT64_C(4096) << 10;
 	uint64_t id;
 
@@ -124,7 +124,7 @@ static void timeout_runs_while_there_is_no_room(void **state)
 
 static void request_goes_on_when_room_comes_in_time(void **state)
 {
-	struct sim *sim = share(state, 10);
+	struct sim *sim = restart(state, 10);
 	uint64_t id;
 
 	sim->a->port.room = 0;
@@ -140,7 +140,7 @@ static void request_goes_on_when_room_comes_in_time(void **state)
 
 static void late_receive_is_waited_for_but_not_for_long(void **state)
 {
-	struct sim *sim = share(state, 16);
+	struct sim *sim = restart(state, 16);
 	uint64_t id;
 
 	sim->attr.rnr_retry = 0;
@@ -163,8 +163,8 @@ static void late_receive_is_waited_for_but_not_for_long(void **state)
 }
 
 TOPIC("peer_processes", sim_test(late_receive_is_waited_for_but_not_for_long),
-      sim_test(peer_exit_fails_the_requests_to_that_proc_slot_without_retries),
-      sim_test(late_news_of_a_peer_exit_spares_the_successor),
+      sim_test(peer_exit_fails_the_requests_to_its_slot_without_retries),
+      sim_test(late_report_of_a_peer_exit_spares_the_next_generation),
       sim_test(idle_qp_outlives_its_peer_until_it_sends),
       sim_test(peer_exit_ends_the_wait_for_a_receive), sim_test(reset_forgets_the_peer_exit),
       sim_test(timeout_runs_while_there_is_no_room),

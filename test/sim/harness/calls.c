@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The test's own thread does the stepping, because only it may fail an assertion. */
+/*
+ * Calls that block until an engine has served them. A helper thread makes the call, and the test's
+ * thread steps the engines, because only that thread may fail an assertion.
+ */
 #include <pthread.h>
 #include <sched.h>
 
@@ -23,7 +26,7 @@ static void *make_call(void *argument)
 	return NULL;
 }
 
-static int serve(struct sim_node *node, struct call call)
+static int call_while_stepping(struct sim_node *node, struct call call)
 {
 	pthread_t thread;
 
@@ -37,15 +40,15 @@ static int serve(struct sim_node *node, struct call call)
 
 int sim_bind(struct sim_node *node, uint32_t qpn, uint32_t *set)
 {
-	return serve(node, (struct call){uroce_set_bind, .qpn = qpn, .set = set});
+	return call_while_stepping(node, (struct call){uroce_set_bind, .qpn = qpn, .set = set});
 }
 
 int sim_unbind(struct sim_node *node, uint32_t qpn, uint32_t *set)
 {
-	return serve(node, (struct call){uroce_set_unbind, .qpn = qpn, .set = set});
+	return call_while_stepping(node, (struct call){uroce_set_unbind, .qpn = qpn, .set = set});
 }
 
 int sim_set_auto_mode(struct sim_node *node, unsigned int mode)
 {
-	return serve(node, (struct call){.mode = mode});
+	return call_while_stepping(node, (struct call){.mode = mode});
 }

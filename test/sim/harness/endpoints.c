@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates and connects endpoints, and posts their work requests. */
 #include "sim.h"
 
 struct sim_endpoint *sim_endpoint_create(struct sim_node *node, unsigned int engine)
 {
-	struct uroce_engine *holder = uroce_device_engine(node->device, engine);
+	struct uroce_engine *owner = uroce_device_engine(node->device, engine);
 	struct uroce_qp_init init = node->sim->init;
 	struct sim_endpoint *ep = malloc(sizeof(*ep));
 
 	*ep = (struct sim_endpoint){.node = node, .next = node->endpoints};
-	assert_ok(uroce_cq_create(holder, node->sim->cq_depth, &ep->send_cq));
-	assert_ok(uroce_cq_create(holder, node->sim->cq_depth, &ep->recv_cq));
+	assert_ok(uroce_cq_create(owner, node->sim->cq_depth, &ep->send_cq));
+	assert_ok(uroce_cq_create(owner, node->sim->cq_depth, &ep->recv_cq));
 	init.send_cq = ep->send_cq;
 	init.recv_cq = ep->recv_cq;
 	init.srq = node->srq;
@@ -74,7 +75,7 @@ void sim_reconnect_on(struct sim *sim, unsigned int engine)
 	FOR_EACH (node, sim->nodes) {
 		sim_endpoints_destroy(node);
 		memcpy(node->buffer, node->original, SIM_BUFFER);
-		/* A spare QP keeps the two QPNs apart, so that taking one for the other shows. */
+		/* A spare QP makes the two QPNs differ, so that confusing them shows. */
 		if (node == sim->b)
 			sim_endpoint_create(node, engine);
 		node->ep = sim_endpoint_create(node, engine);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Assertions on the event log. */
 #include "events.h"
 
 struct sim *sim_restart_long(void **state, struct sim_config config)
@@ -36,22 +37,22 @@ struct uroce_event check_event(const char *file, int line, const struct sim_node
 		print_message("%s: %s\n", event.reason, event.detail);
 	_assert_string_equal(sim_reasons(node), reason, file, line);
 	_assert_int_equal(event.qpn, qpn, file, line);
-	/* One that fills its array can't be told from one that was cut. */
+	/* A detail that fills its array can't be told from one that was cut short. */
 	_assert_in_range(strlen(event.detail), 1, sizeof(event.detail) - 2, file, line);
 	for (; *phrases != NULL; phrases++)
 		_assert_true(strstr(event.detail, *phrases) != NULL, *phrases, file, line);
 	return event;
 }
 
-void check_failed(const char *file, int line, struct sim_endpoint *end, const char *reason,
+void check_failed(const char *file, int line, struct sim_endpoint *ep, const char *reason,
 		  const char *const *phrases)
 {
-	struct uroce_qp_status status = sim_status(end);
+	struct uroce_qp_status status = sim_status(ep);
 	struct uroce_event event;
 
-	uroce_qp_destroy(end->qp);
-	end->qp = NULL;
-	event = check_event(file, line, end->node, end->qpn, reason, phrases);
+	uroce_qp_destroy(ep->qp);
+	ep->qp = NULL;
+	event = check_event(file, line, ep->node, ep->qpn, reason, phrases);
 	_assert_int_equal(status.attr.state, UROCE_QP_ERROR, file, line);
 	_assert_string_equal(status.reason, reason, file, line);
 	_assert_string_equal(status.detail, event.detail, file, line);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads counters, and asserts on counters, logged packets, completions, events and buffers. */
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -89,7 +90,7 @@ uint64_t sim_qp_counter(const struct sim_endpoint *ep, const char *name)
 
 static const struct {
 	const char *name, *same_as;
-} second_names[] = {
+} aliases[] = {
 	{"packet_seq_err", "rcvd_seq_err"},
 	{"rnr_nak_retry_err", "rcvd_rnr_err"},
 	{"rx_icrc_encapsulated", "drop_bad_icrc"},
@@ -139,9 +140,9 @@ void assert_accounted(const struct sim_node *node)
 	assert_int_equal(values[index_of(node, "sent_pkts")], tally->sent_roce);
 	assert_int_equal(values[index_of(node, "sent_bytes")], tally->sent_roce_bytes);
 	assert_int_equal(values[index_of(node, "sent_other_pkts")], tally->sent_other);
-	FOR_EACH (second, second_names)
-		assert_int_equal(values[index_of(node, second->name)],
-				 values[index_of(node, second->same_as)]);
+	FOR_EACH (alias, aliases)
+		assert_int_equal(values[index_of(node, alias->name)],
+				 values[index_of(node, alias->same_as)]);
 }
 
 static bool may_be_left_out(const char *name)
@@ -152,13 +153,13 @@ static bool may_be_left_out(const char *name)
 	FOR_EACH (other, names)
 		if (strcmp(*other, name) == 0)
 			return true;
-	FOR_EACH (second, second_names)
-		if (strcmp(second->name, name) == 0)
+	FOR_EACH (alias, aliases)
+		if (strcmp(alias->name, name) == 0)
 			return true;
 	return strncmp(name, "stalled_", 8) == 0;
 }
 
-/* Takes `pairs` apart. Fills in what they say, and which descriptors they name. */
+/* Parses "NAME=VALUE ..." in place. Fills in `expected` and `named`, by the counters' indices. */
 static void parse_pairs(const struct uroce_stats_group *group, char *pairs, uint64_t *expected,
 			bool *named)
 {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The simulated switch of fabric.h. */
 #include "fabric.h"
 
 #include <stdlib.h>
@@ -12,47 +13,47 @@
 
 struct fabric_frame {
 	STAILQ_ENTRY(fabric_frame) next;
-	double due; /* at the end of its line */
+	double due; /* when it reaches the far end of its link, in ns */
 	struct fabric_host *source;
 	uint32_t length;
 	uint8_t data[AT_IP + FABRIC_MTU];
 };
 
-static void put(struct fabric_line *line, struct fabric_frame *frame)
+static void fifo_push(struct fabric_fifo *fifo, struct fabric_frame *frame)
 {
-	STAILQ_INSERT_TAIL(&line->frames, frame, next);
-	line->bytes += frame->length;
+	STAILQ_INSERT_TAIL(&fifo->frames, frame, next);
+	fifo->bytes += frame->length;
 }
 
-static struct fabric_frame *take(struct fabric_line *line)
+static struct fabric_frame *fifo_pop(struct fabric_fifo *fifo)
 {
-	struct fabric_frame *frame = STAILQ_FIRST(&line->frames);
+	struct fabric_frame *frame = STAILQ_FIRST(&fifo->frames);
 
-	STAILQ_REMOVE_HEAD(&line->frames, next);
-	line->bytes -= frame->length;
+	STAILQ_REMOVE_HEAD(&fifo->frames, next);
+	fifo->bytes -= frame->length;
 	return frame;
 }
 
-static bool is_due(const struct fabric_line *line, double time)
+static bool is_due(const struct fabric_fifo *fifo, double time)
 {
-	return line->bytes != 0 && STAILQ_FIRST(&line->frames)->due <= time;
+	return fifo->bytes != 0 && STAILQ_FIRST(&fifo->frames)->due <= time;
 }
 
 static struct fabric_frame *new_frame(struct fabric *fabric)
 {
-	return fabric->spare.bytes != 0 ? take(&fabric->spare)
+	return fabric->spare.bytes != 0 ? fifo_pop(&fabric->spare)
 					: malloc(sizeof(struct fabric_frame));
 }
 
-/* The frame leaves at `time`, or when the link is free. */
-static void launch(struct fabric_line *line, double *free_at, struct fabric_frame *frame,
-		   double time)
+/* Puts a frame on a link at `time`, or at `*free_at` if the link is busy until then. */
+static void start_transmission(struct fabric_fifo *fifo, double *free_at,
+			       struct fabric_frame *frame, double time)
 {
 	if (*free_at < time)
 		*free_at = time;
 	*free_at += (frame->length + FRAMING) * 8e3 / frame->source->fabric->mbps;
 	frame->due = *free_at + FABRIC_DELAY_NS;
-	put(line, frame);
+	fifo_push(fifo, frame);
 }
 
 static bool red_marks(struct fabric *fabric, uint32_t queued)
@@ -64,31 +65,31 @@ static bool red_marks(struct fabric *fabric, uint32_t queued)
 }
 
 /* Sends what the host's port can begin by `time`. A frame is marked as it leaves the queue. */
-static void drain(struct fabric_host *host, double time)
+static void drain_port(struct fabric_host *host, double time)
 {
 	while (host->queued.bytes != 0 && host->down_free <= time) {
-		struct fabric_frame *frame = take(&host->queued);
+		struct fabric_frame *frame = fifo_pop(&host->queued);
 
 		if (red_marks(host->fabric, host->queued.bytes) &&
 		    frame_is_roce(frame->data, frame->length) &&
 		    (frame->data[AT_IP + 1] & SIM_ECN_CAPABLE))
 			frame_set_ecn_mark(frame->data);
 		frame->source->forwarded += frame->length + FRAMING;
-		launch(&host->down, &host->down_free, frame, frame->due);
+		start_transmission(&host->down, &host->down_free, frame, frame->due);
 	}
 }
 
-static void enqueue(struct fabric_host *host, struct fabric_frame *frame)
+static void enqueue_at_port(struct fabric_host *host, struct fabric_frame *frame)
 {
 	struct fabric *fabric = host->fabric;
 
-	drain(host, frame->due);
+	drain_port(host, frame->due);
 	if (host->queued.bytes + frame->length > fabric->buffer) {
 		fabric->dropped++;
-		put(&fabric->spare, frame);
+		fifo_push(&fabric->spare, frame);
 		return;
 	}
-	put(&host->queued, frame);
+	fifo_push(&host->queued, frame);
 	if (host->queued.bytes > fabric->longest_queue)
 		fabric->longest_queue = host->queued.bytes;
 }
@@ -97,18 +98,18 @@ static void forward(struct fabric *fabric, struct fabric_frame *frame)
 {
 	if (!(frame->data[0] & 1)) {
 		assert_in_range(frame->data[5], 0, FABRIC_HOSTS - 1);
-		enqueue(&fabric->hosts[frame->data[5]], frame);
+		enqueue_at_port(&fabric->hosts[frame->data[5]], frame);
 		return;
 	}
 	FOR_EACH (host, fabric->hosts)
 		if (host != frame->source)
-			enqueue(host, memcpy(new_frame(fabric), frame, sizeof(*frame)));
-	put(&fabric->spare, frame);
+			enqueue_at_port(host, memcpy(new_frame(fabric), frame, sizeof(*frame)));
+	fifo_push(&fabric->spare, frame);
 }
 
-static struct fabric_line *next_to_arrive(struct fabric *fabric)
+static struct fabric_fifo *next_to_arrive(struct fabric *fabric)
 {
-	struct fabric_line *first = NULL;
+	struct fabric_fifo *first = NULL;
 	double time = (double)fabric->now;
 
 	FOR_EACH (host, fabric->hosts)
@@ -122,10 +123,10 @@ static struct fabric_line *next_to_arrive(struct fabric *fabric)
 void fabric_advance(struct fabric *fabric, uint64_t ns)
 {
 	fabric->now += ns;
-	for (struct fabric_line *line; (line = next_to_arrive(fabric)) != NULL;)
-		forward(fabric, take(line));
+	for (struct fabric_fifo *fifo; (fifo = next_to_arrive(fabric)) != NULL;)
+		forward(fabric, fifo_pop(fifo));
 	FOR_EACH (host, fabric->hosts)
-		drain(host, (double)fabric->now);
+		drain_port(host, (double)fabric->now);
 }
 
 static bool has_room(const struct fabric_host *host)
@@ -134,7 +135,7 @@ static bool has_room(const struct fabric_host *host)
 	       host->reserved_count < COUNT_OF(host->reserved);
 }
 
-bool fabric_has_news(const struct fabric_host *host)
+bool fabric_host_has_work(const struct fabric_host *host)
 {
 	return is_due(&host->down, (double)host->fabric->now) ||
 	       (host->was_refused && has_room(host));
@@ -148,7 +149,7 @@ static unsigned int host_receive(struct uroce_link_queue *queue, struct uroce_fr
 
 	host->was_refused = false;
 	while (count < max && is_due(&host->down, (double)host->fabric->now)) {
-		struct fabric_frame *frame = take(&host->down);
+		struct fabric_frame *frame = fifo_pop(&host->down);
 
 		frames[count++] = (struct uroce_frame){frame->data, frame->length, 0, frame};
 	}
@@ -159,10 +160,10 @@ static void host_release(struct uroce_link_queue *queue, const struct uroce_fram
 			 unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++)
-		put(&((struct fabric_host *)queue)->fabric->spare, frames[i].handle);
+		fifo_push(&((struct fabric_host *)queue)->fabric->spare, frames[i].handle);
 }
 
-static uint8_t *host_reserve(struct uroce_link_queue *queue, struct uroce_qpn_pair ends,
+static uint8_t *host_reserve(struct uroce_link_queue *queue, struct uroce_qpn_pair qpns,
 			     uint32_t length)
 {
 	struct fabric_host *host = (struct fabric_host *)queue;
@@ -182,7 +183,7 @@ static void host_cancel(struct uroce_link_queue *queue)
 {
 	struct fabric_host *host = (struct fabric_host *)queue;
 
-	put(&host->fabric->spare, host->reserved[--host->reserved_count]);
+	fifo_push(&host->fabric->spare, host->reserved[--host->reserved_count]);
 }
 
 static struct uroce_flush_result host_flush(struct uroce_link_queue *queue)
@@ -190,7 +191,8 @@ static struct uroce_flush_result host_flush(struct uroce_link_queue *queue)
 	struct fabric_host *host = (struct fabric_host *)queue;
 
 	for (unsigned int i = 0; i < host->reserved_count; i++)
-		launch(&host->up, &host->up_free, host->reserved[i], (double)host->fabric->now);
+		start_transmission(&host->up, &host->up_free, host->reserved[i],
+				   (double)host->fabric->now);
 	host->reserved_count = 0;
 	return (struct uroce_flush_result){0};
 }
@@ -248,18 +250,18 @@ void fabric_init(struct fabric *fabric)
 	}
 }
 
-static void free_line(struct fabric_line *line)
+static void fifo_free(struct fabric_fifo *fifo)
 {
-	while (line->bytes != 0)
-		free(take(line));
+	while (fifo->bytes != 0)
+		free(fifo_pop(fifo));
 }
 
 void fabric_free(struct fabric *fabric)
 {
 	FOR_EACH (host, fabric->hosts) {
-		free_line(&host->up);
-		free_line(&host->queued);
-		free_line(&host->down);
+		fifo_free(&host->up);
+		fifo_free(&host->queued);
+		fifo_free(&host->down);
 	}
-	free_line(&fabric->spare);
+	fifo_free(&fabric->spare);
 }

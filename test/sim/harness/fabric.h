@@ -13,7 +13,7 @@
 #define RED_MIN_BYTES 5000
 #define RED_MAX_BYTES 200000
 
-struct fabric_line {
+struct fabric_fifo {
 	STAILQ_HEAD(, fabric_frame) frames;
 	uint32_t bytes;
 };
@@ -25,8 +25,9 @@ struct fabric_host {
 	struct fabric *fabric;
 	struct fabric_frame *reserved[UROCE_MAX_BURST];
 	unsigned int reserved_count;
-	bool was_refused; /* room, in its latest step */
-	struct fabric_line up, queued, down;
+	bool was_refused; /* its latest step found the ring full */
+	/* On the link to the switch; in the switch's queue for this host; on the link back. */
+	struct fabric_fifo up, queued, down;
 	double up_free, down_free; /* when the last frame has left, in ns */
 	uint64_t forwarded;	   /* bytes from this host, as they take up a link */
 };
@@ -41,13 +42,13 @@ struct fabric {
 	uint64_t dropped;
 	uint32_t longest_queue; /* since the test last cleared it */
 	struct fabric_host hosts[FABRIC_HOSTS];
-	struct fabric_line spare;
+	struct fabric_fifo spare;
 };
 
-/* The caller has set the first four fields, and zeroed the rest. */
+/* The caller has set `mbps`, `buffer`, `marks` and `seed`, and zeroed the rest. */
 void fabric_init(struct fabric *fabric);
 void fabric_free(struct fabric *fabric);
 /* Moves the clock, and the frames with it. */
 void fabric_advance(struct fabric *fabric, uint64_t ns);
-/* A frame has arrived for the host, or it has room again for one that it could not send. */
-bool fabric_has_news(const struct fabric_host *host);
+/* Whether a frame has arrived for the host, or its full transmit ring has room again. */
+bool fabric_host_has_work(const struct fabric_host *host);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Builds and checks Ethernet, IP, ARP and ICMP headers and the ICRC, without lib/wire. */
 #include "frame.h"
 
 #include <string.h>
@@ -238,18 +239,18 @@ void frame_resize_icmp(struct sim_bytes *frame, uint32_t length)
 void frame_make_discovery(struct sim_bytes *frame, const struct sim_path *path, uint8_t type)
 {
 	uint8_t group[16] = {0xff, 0x02, [11] = 0x01, 0xff}, *icmp;
-	bool asks = type == SIM_SOLICITATION;
-	struct sim_path way = *path;
+	bool is_solicitation = type == SIM_SOLICITATION;
+	struct sim_path to_target = *path;
 
 	memcpy(group + 13, path->to.ip6 + 13, 3);
-	if (asks)
-		way.to = host_of_group(group);
-	icmp = frame_start_ip(frame, &way, 58, 0);
+	if (is_solicitation)
+		to_target.to = host_of_group(group);
+	icmp = frame_start_ip(frame, &to_target, 58, 0);
 	icmp[7 - 40] = 255;
 	icmp[0] = type;
-	icmp[4] = asks ? 0 : 0x60;
-	memcpy(icmp + 8, asks ? path->to.ip6 : path->from.ip6, 16);
-	put_be(icmp + 24, 2, asks ? 0x0101 : 0x0201);
+	icmp[4] = is_solicitation ? 0 : 0x60;
+	memcpy(icmp + 8, is_solicitation ? path->to.ip6 : path->from.ip6, 16);
+	put_be(icmp + 24, 2, is_solicitation ? 0x0101 : 0x0201);
 	memcpy(icmp + 26, path->from.mac, 6);
 	frame_resize_icmp(frame, icmp + 32 - frame->data);
 }

@@ -4,7 +4,7 @@
 
 #include "packet.h"
 
-/* Clears the frame, and writes its Ethernet and IP headers. Returns their end. */
+/* Clears the frame and writes its Ethernet and IP headers. Returns where UDP or ICMP starts. */
 uint8_t *frame_start_ip(struct sim_bytes *frame, const struct sim_path *path, uint8_t protocol,
 			uint8_t traffic_class);
 uint8_t frame_traffic_class(const uint8_t *frame);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The incast scenario of incast.h: nine devices on the fabric, and their flows. */
 #include "incast.h"
 
 #include <math.h>
@@ -95,7 +96,7 @@ struct incast *incast_open(const struct fabric *settings, enum uroce_wr_opcode o
 		connect_qp(flow->qp, flow->responder, flow->peer_qp);
 		connect_qp(flow->peer_qp, flow->requester, flow->qp);
 	}
-	/* For ARP. */
+	/* Resolve the neighbours before any flow starts. */
 	incast_run(incast, 1);
 	return incast;
 }
@@ -161,11 +162,11 @@ void incast_set_flows(struct incast *incast, unsigned int count)
 	}
 }
 
-static void step(const struct incast *incast, struct incast_node *node)
+static void step_node(const struct incast *incast, struct incast_node *node)
 {
 	struct uroce_wc wc;
 
-	if (read_clock(node) < node->wakes_at && !fabric_has_news(node->host))
+	if (read_clock(node) < node->wakes_at && !fabric_host_has_work(node->host))
 		return;
 	node->wakes_at =
 		uroce_engine_step(node->engine) ? 0 : uroce_engine_next_timer(node->engine);
@@ -178,24 +179,32 @@ static void step(const struct incast *incast, struct incast_node *node)
 	}
 }
 
-/* Returns the mean of the queue. */
+/* A faster link needs finer steps. */
+static uint64_t step_length(const struct fabric *fabric)
+{
+	if (fabric->mbps > 10000)
+		return US;
+	return fabric->mbps > 1000 ? 4 * US : 16 * US;
+}
+
+/* Runs for `ns`, and returns the mean length of the receiver's queue in the switch, in bytes. */
 static double run_for(struct incast *incast, uint64_t ns)
 {
 	struct fabric *fabric = &incast->fabric;
-	uint64_t stride = fabric->mbps > 10000 ? US : fabric->mbps > 1000 ? 4 * US : 16 * US;
+	uint64_t step_ns = step_length(fabric);
 	uint64_t queued = 0, steps = 0;
 
-	for (; steps * stride < ns; steps++) {
-		fabric_advance(fabric, stride);
+	for (; steps * step_ns < ns; steps++) {
+		fabric_advance(fabric, step_ns);
 		FOR_EACH (node, incast->nodes)
-			step(incast, node);
+			step_node(incast, node);
 		queued += fabric->hosts[SENDERS].queued.bytes;
 	}
 	return (double)queued / (double)steps;
 }
 
-/* Returns the mean of the queue, and adds each sender's bytes. */
-static double sample(struct incast *incast, double *sent)
+/* Runs for SAMPLE_MEGABYTES. Adds each sender's bytes to `sent`, and returns the mean queue. */
+static double run_sample(struct incast *incast, double *sent)
 {
 	struct fabric *fabric = &incast->fabric;
 	uint64_t began = fabric->now;
@@ -225,7 +234,7 @@ struct incast_result incast_run(struct incast *incast, unsigned int megabytes)
 
 	fabric->longest_queue = 0;
 	for (; samples * SAMPLE_MEGABYTES < megabytes; samples++)
-		queue += sample(incast, sent);
+		queue += run_sample(incast, sent);
 	for (unsigned int i = 0; i < SENDERS && incast->flows[i].on; i++) {
 		total += sent[i];
 		least = sent[i] < least ? sent[i] : least;

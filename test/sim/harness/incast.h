@@ -39,7 +39,7 @@ struct incast {
 	struct incast_flow flows[SENDERS];
 };
 
-/* Of the flows that are on. */
+/* What incast_run measured, over the flows that are on. */
 struct incast_result {
 	double use;    /* of the port, from 0 to 1 */
 	double spread; /* by how much the fastest is ahead of the slowest: 0.1 is 10% */
@@ -47,11 +47,11 @@ struct incast_result {
 };
 
 struct incast *incast_open(const struct fabric *settings, enum uroce_wr_opcode opcode);
-/* Checks that no packet was lost or sent twice. */
+/* Asserts that no packet was lost or retransmitted, and frees everything. */
 void incast_close(struct incast *incast);
 /* From now on, writes the queue and each sender's rate to a CSV file. */
 void incast_record(struct incast *incast, const char *path);
 /* The first `count` flows are on from now, and the others off. */
 void incast_set_flows(struct incast *incast, unsigned int count);
-/* Runs for as long as the port takes to send so much. */
+/* Runs for the time that the port needs to send `megabytes`. */
 struct incast_result incast_run(struct incast *incast, unsigned int megabytes);

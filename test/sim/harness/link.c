@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The fake link of link.h, which implements the operations of a link driver. */
 #include "link.h"
 
 #include <stdlib.h>
@@ -39,10 +40,10 @@ void sim_port_deliver(struct sim_port *port, const uint8_t *data, uint32_t lengt
 
 bool sim_lane_drain(struct sim_lane *lane)
 {
-	if (lane->held == NULL)
+	if (lane->delayed == NULL)
 		return false;
-	sim_port_deliver(lane->to, lane->held->data, lane->held->length);
-	lane->held = NULL;
+	sim_port_deliver(lane->to, lane->delayed->data, lane->delayed->length);
+	lane->delayed = NULL;
 	return true;
 }
 
@@ -51,7 +52,7 @@ static bool happens(struct sim_lane *lane, unsigned int percent)
 	return percent > 0 && random_below(&lane->seed, 100) < percent;
 }
 
-static void carry(struct sim_lane *lane, const struct sim_record *record)
+static void impair_and_deliver(struct sim_lane *lane, const struct sim_record *record)
 {
 	bool chosen =
 		record->is_roce && lane->count <= 64 && (lane->drop_mask >> (lane->count - 1) & 1);
@@ -65,9 +66,9 @@ static void carry(struct sim_lane *lane, const struct sim_record *record)
 		lane->duplicated++;
 		sim_port_deliver(lane->to, record->data, record->length);
 	}
-	if (lane->held == NULL && happens(lane, lane->reordering)) {
+	if (lane->delayed == NULL && happens(lane, lane->reordering)) {
 		lane->reordered++;
-		lane->held = record;
+		lane->delayed = record;
 		return;
 	}
 	sim_port_deliver(lane->to, record->data, record->length);
@@ -75,8 +76,9 @@ static void carry(struct sim_lane *lane, const struct sim_record *record)
 		sim_lane_drain(lane);
 }
 
-static void append(struct sim_record ***list, unsigned int *count, struct sim_record *record)
+static void append_to_log(struct sim_record ***list, unsigned int *count, struct sim_record *record)
 {
+	/* The array doubles whenever `count` reaches a power of two. */
 	if ((*count & (*count - 1)) == 0)
 		*list = reallocarray(*list, 2 * *count + 1, sizeof(struct sim_record *));
 	(*list)[(*count)++] = record;
@@ -97,7 +99,7 @@ static void transmit(struct sim_port *port, struct sim_record *record)
 	assert_in_range(record->length - frame_l3_offset(record->data), 28, port->link.mtu);
 	if (record->is_roce) {
 		frame_decode(record->data, record->length, &record->packet);
-		/* A second copy, for the device's own members of a group, never leaves it. */
+		/* The copy of a multicast frame for the device's own members stays off the wire. */
 		if (is_for_itself(port, record) && record->packet.dest_qpn == SIM_GROUP_QPN) {
 			sim_port_deliver(port, record->data, record->length);
 			free(record);
@@ -114,13 +116,13 @@ static void transmit(struct sim_port *port, struct sim_record *record)
 		return;
 	}
 	if (record->is_roce)
-		append(&lane->log, &lane->count, record);
+		append_to_log(&lane->log, &lane->count, record);
 	else
-		append(&lane->others, &lane->other_count, record);
+		append_to_log(&lane->others, &lane->other_count, record);
 	if (is_for_itself(port, record))
 		sim_port_deliver(port, record->data, record->length);
 	else
-		carry(lane, record);
+		impair_and_deliver(lane, record);
 }
 
 static unsigned int queue_receive(struct uroce_link_queue *base, struct uroce_frame *frames,
@@ -151,7 +153,7 @@ static void queue_release(struct uroce_link_queue *base, const struct uroce_fram
 	}
 }
 
-static uint8_t *queue_reserve(struct uroce_link_queue *base, struct uroce_qpn_pair ends,
+static uint8_t *queue_reserve(struct uroce_link_queue *base, struct uroce_qpn_pair qpns,
 			      uint32_t length)
 {
 	struct sim_queue *queue = own_queue(base);
@@ -159,14 +161,15 @@ static uint8_t *queue_reserve(struct uroce_link_queue *base, struct uroce_qpn_pa
 
 	if (queue->port->room == 0 || queue->reserved_count == COUNT_OF(queue->reserved))
 		return NULL;
-	queue->port->room -= queue->port->room != SIM_UNLIMITED;
+	if (queue->port->room != SIM_UNLIMITED)
+		queue->port->room--;
 
 	struct sim_record *record = malloc(offsetof(struct sim_record, data) + room);
 
 	record->length = length;
 	queue->reserved[queue->reserved_count++] = record;
-	/* A byte that the device leaves unwritten shows. */
-	return memset(record->data, queue->port->dirt, room);
+	/* The poison shows any byte that the device leaves unwritten. */
+	return memset(record->data, queue->port->poison, room);
 }
 
 static void queue_cancel(struct uroce_link_queue *base)
@@ -175,7 +178,8 @@ static void queue_cancel(struct uroce_link_queue *base)
 
 	assert_true(queue->reserved_count > 0);
 	free(queue->reserved[--queue->reserved_count]);
-	queue->port->room += queue->port->room != SIM_UNLIMITED;
+	if (queue->port->room != SIM_UNLIMITED)
+		queue->port->room++;
 }
 
 static struct uroce_flush_result queue_flush(struct uroce_link_queue *base)
@@ -231,7 +235,7 @@ void sim_port_init(struct sim_port *port, struct sim_port *peer, unsigned int qu
 
 	*port = (struct sim_port){
 		.room = SIM_UNLIMITED,
-		.dirt = 0xee,
+		.poison = 0xee,
 		.status = {.up = true, .speed = 100000},
 		.link = {.ops = &link_ops, .driver = "sim", .mtu = 4200, .capacity = 1024},
 		.out.to = peer,
@@ -254,7 +258,7 @@ void sim_lane_clear(struct sim_lane *lane)
 		free(lane->log[--lane->count]);
 	while (lane->other_count > 0)
 		free(lane->others[--lane->other_count]);
-	lane->held = NULL;
+	lane->delayed = NULL;
 	lane->drop_mask = 0;
 	lane->lost = lane->duplicated = lane->reordered = 0;
 }

@@ -20,7 +20,7 @@ struct sim_record {
 };
 
 struct sim_lane {
-	/* These act on a frame after it is logged. */
+	/* Impairments, which act on a frame after it is logged. */
 	bool cut;
 	unsigned int loss, duplication, reordering; /* percent */
 	uint64_t seed;
@@ -34,7 +34,7 @@ struct sim_lane {
 	unsigned int lost, duplicated, reordered;
 
 	struct sim_port *to;
-	const struct sim_record *held; /* waits to be overtaken */
+	const struct sim_record *delayed; /* a reordered frame, until another overtakes it */
 };
 
 STAILQ_HEAD(sim_buffers, sim_buffer);
@@ -54,15 +54,15 @@ struct sim_tally {
 };
 
 struct sim_port {
-	/* Set these at any time. */
-	uint32_t room;	    /* frames that it still takes before back-pressure */
-	uint32_t refusals;  /* the next frames that a flush refuses for good */
-	bool corrupted;	    /* a wrapper damages its frames, so they go unread, as `others` */
+	/* A test may set the fields of this group at any time. */
+	uint32_t room;	    /* frames that it accepts before back-pressure */
+	uint32_t refusals;  /* how many of the next frames a flush discards */
+	bool corrupted;	    /* a wrapper damages frames, so log them as `others`, unparsed */
 	bool backlogged;    /* a flush keeps its frames */
-	unsigned int queue; /* where frames arrive */
-	bool spread;	    /* or: by UDP source port, as an adapter hashes them */
+	unsigned int queue; /* the queue at which frames arrive */
+	bool spread;	    /* choose that queue by UDP source port, as RSS does */
 	bool marking;	    /* RoCE frames arrive with an ECN mark */
-	uint8_t dirt;	    /* what reserved room holds */
+	uint8_t poison;	    /* the byte that fills a newly reserved frame */
 	struct uroce_link_status status;
 	struct uroce_link_losses losses;
 
@@ -79,6 +79,6 @@ void sim_port_init(struct sim_port *port, struct sim_port *peer, unsigned int qu
 		   const uint64_t *now);
 void sim_port_free(struct sim_port *port);
 void sim_port_deliver(struct sim_port *port, const uint8_t *data, uint32_t length);
-/* Delivers a frame that nothing overtook. Returns whether there was one. */
+/* Delivers the lane's delayed frame. Returns whether there was one. */
 bool sim_lane_drain(struct sim_lane *lane);
 void sim_lane_clear(struct sim_lane *lane);

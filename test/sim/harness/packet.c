@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Builds and parses the BTH and the extension headers, from a table of opcodes. */
 #include "frame.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Makes and reads frames by the specifications alone: it shares nothing with lib/wire. */
+/* Builds and parses frames from the specifications alone, and shares nothing with lib/wire. */
 #pragma once
 
 #include <stdbool.h>
@@ -77,6 +77,7 @@ struct sim_host {
 	uint8_t ip6[16]; /* unless this is all zeros, the host speaks IPv6 */
 };
 
+/* The addresses of a frame. */
 struct sim_path {
 	struct sim_host from, to;
 	uint16_t vlan;
@@ -118,7 +119,7 @@ uint32_t frame_l3_offset(const uint8_t *frame);
 bool frame_is_ipv6(const uint8_t *frame);
 /* Where the UDP or ICMP header starts. */
 uint32_t frame_l4_offset(const uint8_t *frame);
-/* Of UDP or ICMPv6, with the pseudo-header. It is 0 if the frame's own is right. */
+/* The UDP or ICMPv6 checksum, with the pseudo-header. It is 0 if the frame's checksum is right. */
 uint16_t frame_l4_checksum(const uint8_t *frame, uint32_t length);
 /* Sets SIM_ECN_MARKED, as a switch would. */
 void frame_set_ecn_mark(uint8_t *frame);
@@ -130,14 +131,16 @@ void frame_make_arp(struct sim_bytes *frame, const struct sim_path *path, uint16
 /* A solicitation goes to the target's solicited-node group. */
 void frame_make_discovery(struct sim_bytes *frame, const struct sim_path *path, uint8_t type);
 void frame_make_ping(struct sim_bytes *frame, const struct sim_path *path, uint32_t length);
-/* After an edit, these mend the IP checksum; that and the ICRC; those and the lengths. */
+/* Recomputes the IP checksum after an edit. */
 void frame_mend_ip(struct sim_bytes *frame);
+/* Recomputes the IP checksum and the ICRC. */
 void frame_mend(struct sim_bytes *frame);
+/* Sets the length of a RoCE frame and of its headers, and then calls frame_mend. */
 void frame_resize(struct sim_bytes *frame, uint32_t length);
-/* The lengths and both checksums of an ICMP message. */
+/* Sets the lengths of an ICMP message, and recomputes both of its checksums. */
 void frame_resize_icmp(struct sim_bytes *frame, uint32_t length);
 
 /* Fails the test unless the frame is right in every way that a receiver could check. */
 void frame_decode(const uint8_t *frame, uint32_t length, struct sim_packet *packet);
-/* As in "write_first", "uc_send" or "nak_access". */
+/* The packet's name for assert_wire, such as "write_first", "uc_send" or "nak_access". */
 const char *packet_name(const struct sim_packet *packet);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Mappings and on-demand regions for the paging topics, and assertions on their counters. */
 #include "paged.h"
 
 #include <fcntl.h>
@@ -132,7 +133,7 @@ static struct region *add_region(struct sim_node *node, void *start, size_t leng
 
 struct region *region_at(struct sim_node *node, void *start, size_t length, unsigned int access)
 {
-	/* Its pages' edges are not the memory's, so that counting by the wrong ones shows. */
+	/* The iova's page boundaries are not the memory's, so that counting by the iova shows. */
 	return add_region(node, start, length, node->iova + 0x808 + (uintptr_t)start % 8, access);
 }
 
@@ -185,6 +186,15 @@ bool stores_at(const struct sim_node *node, enum uroce_wr_opcode opcode)
 	return is_atomic(opcode) || (opcode == UROCE_WR_READ) == (node == node->sim->a);
 }
 
+enum uroce_wc_status access_error_at(const struct sim_node *node, enum uroce_wr_opcode opcode)
+{
+	if (node == node->sim->a)
+		return UROCE_WC_LOC_PROT_ERR;
+	if (opcode == UROCE_WR_SEND || opcode == UROCE_WR_SEND_WITH_IMM)
+		return UROCE_WC_REM_OP_ERR;
+	return UROCE_WC_REM_ACCESS_ERR;
+}
+
 uint64_t paged_post(struct sim_endpoint *from, struct sim_endpoint *to, enum uroce_wr_opcode opcode,
 		    struct uroce_sge local, struct uroce_sge remote)
 {
@@ -235,7 +245,7 @@ uint64_t region_counter(const struct region *region, const char *name)
 	return 0;
 }
 
-/* The region's counters, or without one the node's. */
+/* Compares the counters of `region`, or those of `node` if `region` is NULL. */
 static bool counts_match(const struct sim_node *node, const struct region *region,
 			 struct page_counts counts)
 {

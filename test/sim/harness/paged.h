@@ -15,17 +15,17 @@
 
 /* The pagers: pagers.c */
 
-/* Waits for the faults that engines have asked for. Returns whether they have answers to take. */
+/* Waits until the pagers have served all queued faults. Returns whether there were any. */
 bool pagers_catch_up(struct sim *sim);
 /* Puts a lock around the node's allocator, which its pager shares. */
 void pager_share_heap(struct sim_node *node);
-/* All that the node has allocated since then, freed or not. */
+/* The bytes that the node has allocated since pager_share_heap, freed or not. */
 size_t pager_heap_bytes(const struct sim_node *node);
-/* The pager will stop inside a region's first fault, and the clock no longer waits for it. */
+/* Makes the pager stop inside a region's first fault. The clock no longer waits for that pager. */
 void pager_stall(struct sim_node *node);
 void pager_await_stall(const struct sim_node *node);
 void pager_release(struct sim_node *node);
-/* For what real threads do. Fails the test if that takes ten seconds. */
+/* Waits for a real thread to make `condition` true. Fails the test after ten seconds. */
 #define await(condition) for (uint64_t since = 0; !(condition); yield_since(&since))
 void yield_since(uint64_t *since);
 
@@ -70,7 +70,7 @@ struct area area_map(struct sim_node *node, enum backing backing);
 void area_renew(const struct area *area, unsigned int first, unsigned int pages);
 unsigned int resident_pages(const void *start, size_t length);
 
-/* These last until the next case. */
+/* These three register a region, which lasts until the next case. */
 struct region *region_at(struct sim_node *node, void *start, size_t length, unsigned int access);
 struct region *region_over(const struct area *area);
 /* The whole address space, with offsets that count from `origin`. */
@@ -83,10 +83,13 @@ int region_advise(const struct region *region, uint64_t offset, uint64_t length,
 /* Posts a request, and at `to` the receive that it needs. Atomics add 1, or swap 0 for 1. */
 uint64_t paged_post(struct sim_endpoint *from, struct sim_endpoint *to, enum uroce_wr_opcode opcode,
 		    struct uroce_sge local, struct uroce_sge remote);
-/* Between the region and the start of the peer's ordinary buffer; a asks. Returns its id. */
+/*
+ * Node a posts a request between `region` and the start of the other node's ordinary buffer.
+ * Returns the request's id.
+ */
 uint64_t region_post(const struct region *region, enum uroce_wr_opcode opcode, uint64_t offset,
 		     uint32_t length);
-/* The same, and it must succeed with no time passing. */
+/* As region_post, and asserts that the request succeeds with no time passing. */
 void region_use(const struct region *region, enum uroce_wr_opcode opcode, uint64_t offset,
 		uint32_t length);
 bool takes_receive(enum uroce_wr_opcode opcode);
@@ -94,16 +97,19 @@ bool is_atomic(enum uroce_wr_opcode opcode);
 /* Whether the operation changes the memory that it names at this node. */
 bool stores_at(const struct sim_node *node, enum uroce_wr_opcode opcode);
 
-/* `page_faults` must be the sum of the first four. */
+/* The status of node a's request when the operation meets unusable memory at `node`. */
+enum uroce_wc_status access_error_at(const struct sim_node *node, enum uroce_wr_opcode opcode);
+
+/* Expected paging counters. `page_faults` must be the sum of the first four. */
 struct page_counts {
 	uint64_t sq, rq, remote, prefetch, invalidations, fault_events, invalidation_events;
 };
 
 uint64_t region_counter(const struct region *region, const char *name);
 #define assert_region(region, ...) check_region(SIM_HERE, region, (struct page_counts){__VA_ARGS__})
-/* Its increase since the case began. */
+/* Asserts how far the port's paging counters have risen since the case began. */
 #define assert_port(node, ...) check_port(SIM_HERE, node, (struct page_counts){__VA_ARGS__})
-/* Both, for a node's only region. */
+/* Both assert_region and assert_port, for a node's only region. */
 #define assert_pages(region, ...)                                                                  \
 	(assert_region(region, __VA_ARGS__), assert_port((region)->node, __VA_ARGS__))
 

@@ -8,7 +8,7 @@
 
 static struct shared_heap {
 	struct uroce_allocator inner;
-	pthread_t tester;
+	pthread_t test_thread;
 	atomic_size_t bytes;
 	atomic_bool stalls, stalled;
 } heaps[2];
@@ -52,7 +52,7 @@ static void *shared_alloc(void *context, size_t size)
 	struct shared_heap *heap = context;
 	void *memory;
 
-	while (heap->stalls && !pthread_equal(pthread_self(), heap->tester)) {
+	while (heap->stalls && !pthread_equal(pthread_self(), heap->test_thread)) {
 		heap->stalled = true;
 		usleep(50);
 	}
@@ -76,7 +76,7 @@ void pager_share_heap(struct sim_node *node)
 {
 	struct shared_heap *heap = heap_of(node);
 
-	*heap = (struct shared_heap){.inner = node->heap.allocator, .tester = pthread_self()};
+	*heap = (struct shared_heap){.inner = node->heap.allocator, .test_thread = pthread_self()};
 	node->device->allocator = (struct uroce_allocator){shared_alloc, shared_free, heap};
 }
 

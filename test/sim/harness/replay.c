@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Replays a capture against one device, and lists the fields in which it may differ from rxe. */
 #include "replay.h"
 
 #include <limits.h>
@@ -25,7 +26,7 @@ static const struct {
 	uint16_t message;
 	unsigned int offset, size;
 	const char *what;
-} choices[] = {
+} sender_fields[] = {
 	{REQ, 40, 8, "the GUID, which comes from the MAC"},
 	{REQ, 67, 1, "how long the peer may take to answer: 268 ms, for rxe's 4.3 s"},
 	{REQ, 68, 4, "the starting PSN, which is random, and how long we may take"},
@@ -37,7 +38,7 @@ static const struct {
 	{SIDR_REQ, 42, 2, "the source port"},
 };
 
-static FILE *open_notes(const struct replay *replay)
+static FILE *open_counters_file(const struct replay *replay)
 {
 	char path[PATH_MAX];
 	FILE *file;
@@ -56,29 +57,28 @@ static uint64_t number_after(const char *line, const char *word)
 	return at != NULL ? strtoull(at + strlen(word), NULL, 0) : 0;
 }
 
-static void read_notes(struct replay *replay)
+static void read_info(struct replay *replay)
 {
-	FILE *file = open_notes(replay);
+	FILE *file = open_counters_file(replay);
 	char line[128];
 
 	while (fgets(line, sizeof(line), file) != NULL && line[0] == '#') {
-		struct replay_notes *notes = &replay->notes[number_after(line, "192.0.2.") == 2];
+		struct replay_info *info = &replay->info[number_after(line, "192.0.2.") == 2];
 
 		if (strstr(line, " ran: ") != NULL)
-			snprintf(notes->command, sizeof(notes->command), "%s",
-				 strchr(line, ':') + 2);
-		notes->lost = notes->lost ?: number_after(line, ": packet ");
-		notes->qpn = notes->qpn ?: number_after(line, " qpn ");
-		notes->key = notes->key ?: number_after(line, " rkey ");
-		notes->va = notes->va ?: number_after(line, " va ");
+			snprintf(info->command, sizeof(info->command), "%s", strchr(line, ':') + 2);
+		info->lost = info->lost ?: number_after(line, ": packet ");
+		info->qpn = info->qpn ?: number_after(line, " qpn ");
+		info->key = info->key ?: number_after(line, " rkey ");
+		info->va = info->va ?: number_after(line, " va ");
 	}
 	fclose(file);
 }
 
-/* None may differ. */
+/* Asserts that each of rxe's counters rose by what the capture's file records. */
 static void compare_counters(const struct replay *replay)
 {
-	FILE *file = open_notes(replay);
+	FILE *file = open_counters_file(replay);
 	unsigned int compared = 0;
 	char line[128];
 
@@ -107,7 +107,7 @@ void replay_open(void **state, struct replay *replay)
 	replay->sim = sim_restart(state, &config);
 	replay->node = &replay->sim->nodes[replay->side];
 	runner_case("%s, side %d", replay->name, replay->side);
-	read_notes(replay);
+	read_info(replay);
 	sim_impersonate(replay->node->peer);
 	sim_endpoints_destroy(replay->node);
 }
@@ -161,9 +161,9 @@ static void allow_in_mad(struct replay *replay, uint8_t *recorded, const uint8_t
 		replay->id.ours = get_be(sent + MAD_LOCAL_ID, 4);
 	}
 	translate_mad(replay, recorded);
-	FOR_EACH (choice, choices)
-		if (choice->message == message)
-			memcpy(recorded + choice->offset, sent + choice->offset, choice->size);
+	FOR_EACH (field, sender_fields)
+		if (field->message == message)
+			memcpy(recorded + field->offset, sent + field->offset, field->size);
 }
 
 static void allow_in_ip(struct sim_bytes *recorded, const uint8_t *sent, bool has_flow_label)
@@ -187,7 +187,7 @@ static bool is_middle_of_a_request(uint8_t opcode)
 	       opcode == WRITE_MIDDLE;
 }
 
-/* The answer to a repeated read is a new response, which rxe begins with Middle by mistake. */
+/* A duplicate READ gets a new response, which rxe begins with a Middle packet by mistake. */
 static void begin_with_first(struct sim_bytes *recorded, uint8_t *udp)
 {
 	memmove(udp + EXTENSION + 4, udp + EXTENSION,
@@ -231,15 +231,15 @@ static void await_frame(struct replay *replay, struct sim_bytes *recorded,
 			const struct sim_packet *packet)
 {
 	const struct sim_lane *lane = &replay->node->port.out;
-	uint64_t patience = replay->sim->now + 2 * SIM_TIMEOUT;
+	uint64_t deadline = replay->sim->now + 2 * SIM_TIMEOUT;
 
 	if (lane->count == replay->matched) {
-		replay->act(replay, packet);
+		replay->before_send(replay, packet);
 		sim_settle(replay->sim);
 	}
 	while (lane->count == replay->matched) {
-		assert_true(replay->sim->now < patience);
-		sim_tick(replay->sim, patience);
+		assert_true(replay->sim->now < deadline);
+		sim_tick(replay->sim, deadline);
 	}
 
 	const struct sim_record *record = lane->log[replay->matched++];
@@ -254,9 +254,9 @@ static void deliver_frame(struct replay *replay, struct sim_bytes *frame,
 			  const struct sim_packet *packet)
 {
 	uint8_t *udp = frame->data + frame_l4_offset(frame->data);
-	uint32_t right_key = replay->notes[replay->side].key ?: packet->key;
+	uint32_t right_key = replay->info[replay->side].key ?: packet->key;
 
-	replay->expect(replay, packet);
+	replay->before_arrival(replay, packet);
 	if (packet->dest_qpn == 1)
 		translate_mad(replay, udp + MAD);
 	else
@@ -285,7 +285,7 @@ void replay_run(struct replay *replay)
 		memcpy(frame.data + 6, from->host.mac, 6);
 		if (from == replay->node)
 			await_frame(replay, &frame, &packet);
-		else if (++incoming != replay->notes[replay->side].lost)
+		else if (++incoming != replay->info[replay->side].lost)
 			deliver_frame(replay, &frame, &packet);
 	}
 	sim_advance(replay->sim, 20 * SIM_TIMEOUT);

@@ -14,24 +14,25 @@ enum replay_side {
 };
 
 /* What NAME.counters.txt says of one side. */
-struct replay_notes {
+struct replay_info {
 	char command[128];
-	uint32_t qpn, key; /* these three only for the program `traffic` */
+	uint32_t qpn, key; /* with `va`, only for the program `traffic` */
 	uint64_t va;
-	unsigned int lost; /* the frame that did not reach it, from 1 on */
+	unsigned int lost; /* which incoming frame it lost, counted from 1 */
 };
 
 struct replay {
 	const char *name;
 	enum replay_side side;
-	struct replay_notes notes[2];
+	struct replay_info info[2];
 	struct sim *sim;
 	struct sim_node *node;
 	unsigned int matched; /* frames that the device has sent, as recorded */
-	/* The program that ran there. This is called when a recorded frame has not been sent. */
-	void (*act)(struct replay *replay, const struct sim_packet *awaited);
-	/* And this before a frame arrives. */
-	void (*expect)(struct replay *replay, const struct sim_packet *coming);
+	/* Plays the recorded program. Called when the device has not yet sent `awaited`. */
+	void (*before_send)(struct replay *replay, const struct sim_packet *awaited);
+	/* Called before `coming` is delivered to the device. */
+	void (*before_arrival)(struct replay *replay, const struct sim_packet *coming);
+	/* The CM's communication id and transaction id, in the capture and in this run. */
 	struct {
 		uint64_t recorded, ours;
 	} id, transaction;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Lets a test inject frames in the name of a node's peer. */
 #include "sim.h"
 
 void sim_impersonate(struct sim_node *node)

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens and closes the simulation's two devices, and steps them on the fake clock. */
 #include "sim.h"
 
 #include "ledger.h"
 #include "paged.h"
 #include "uroce_local.h"
 
-/* Past these, a test has hung. */
+/* A test that exceeds one of these limits has hung. */
 #define MAX_STEPS 1000000
 #define MAX_RUN (600 * SECONDS)
 
@@ -50,7 +51,7 @@ struct sim_host sim_host_at(struct uroce_addr addr, uint8_t last)
 	return host;
 }
 
-static void note_async(const struct uroce_async_event *event, void *context)
+static void record_async_event(const struct uroce_async_event *event, void *context)
 {
 	struct sim_node *node = context;
 
@@ -58,7 +59,7 @@ static void note_async(const struct uroce_async_event *event, void *context)
 		node->async[node->async_count++] = *event;
 }
 
-/* The two differ in every byte, and neither repeats itself. */
+/* A node's first buffer content. The two differ in every byte, and neither repeats itself. */
 static const uint8_t *pattern(unsigned int index)
 {
 	static _Alignas(8) uint8_t patterns[2][SIM_BUFFER];
@@ -72,8 +73,8 @@ static const uint8_t *pattern(unsigned int index)
 	return patterns[index];
 }
 
-static void give_addrs(struct uroce_device_config *device, const struct sim_config *config,
-		       unsigned int index)
+static void set_addrs(struct uroce_device_config *device, const struct sim_config *config,
+		      unsigned int index)
 {
 	static const char *const addrs[2][2] = {{"192.0.2.1/24", "192.0.2.2/24"},
 						{"2001:db8::1/64", "2001:db8::2/64"}};
@@ -100,11 +101,11 @@ static void open_device(struct sim_node *node, unsigned int index)
 		.burst = config->burst,
 		.allocator = &node->heap.allocator,
 		.clock = &node->sim->clock,
-		.async_handler = note_async,
+		.async_handler = record_async_event,
 		.async_context = node,
 	};
 
-	give_addrs(&device, config, index);
+	set_addrs(&device, config, index);
 	node->host = sim_host_at(device.addrs[0].addr, 0xa + index);
 	memcpy(node->port.link.mac, node->host.mac, 6);
 	if (config->adapt != NULL)
@@ -119,7 +120,7 @@ static void open_device(struct sim_node *node, unsigned int index)
 	}
 }
 
-/* Every seat has had as many tenants as the node's own. */
+/* Every process slot is at the same generation as the node's own. */
 static uint32_t generation_of(struct uroce_link_procs *procs, unsigned int proc_slot)
 {
 	return procs->generation;
@@ -191,7 +192,7 @@ void sim_restart_node(struct sim_node *node)
 	open_node(sim, node - sim->nodes);
 }
 
-static void introduce(struct sim_node *node)
+static void resolve_peer(struct sim_node *node)
 {
 	struct sim_path path = sim_path_to(node);
 	struct sim_bytes frame;
@@ -229,8 +230,8 @@ static struct sim *open_sim(const struct sim_config *config)
 	open_node(sim, 0);
 	open_node(sim, 1);
 	if (!config->cold_start) {
-		introduce(sim->a);
-		introduce(sim->b);
+		resolve_peer(sim->a);
+		resolve_peer(sim->b);
 		sim_reconnect(sim);
 	}
 	return sim;
@@ -294,7 +295,7 @@ bool sim_step(struct sim_node *node)
 	return busy;
 }
 
-/* It rises with each frame that the node takes or sends. */
+/* A count that rises with each frame that the node receives or sends. */
 static uint64_t activity(const struct sim_node *node)
 {
 	const struct sim_tally *tally = &node->port.tally;

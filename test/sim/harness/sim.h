@@ -31,7 +31,7 @@
 #define SIM_LOSSY (4 * SECONDS) /* how long a QP remembers a loss */
 #define SIM_QKEY 0x1badcafe
 
-/* One end of a connection. */
+/* A QP with its two CQs. */
 struct sim_endpoint {
 	struct sim_node *node;
 	struct uroce_cq *send_cq, *recv_cq;
@@ -57,9 +57,9 @@ struct sim_node {
 	struct uroce_mr *mr;
 	uint32_t key;
 	uint64_t iova;
-	struct sim_endpoint *ep; /* the default one */
+	struct sim_endpoint *ep; /* the default endpoint */
 	struct sim_endpoint *endpoints;
-	struct uroce_srq *srq; /* for the next ends, or NULL; it goes with the node */
+	struct uroce_srq *srq; /* for new endpoints, or NULL; destroyed with the node */
 	struct uroce_mw *windows[SIM_MAX_WINDOWS];
 	unsigned int window_count;
 	struct uroce_async_event async[SIM_MAX_ASYNC]; /* the first since sim_clear */
@@ -83,7 +83,7 @@ struct sim_config {
 	bool ipv6;		 /* makes the default 2001:db8::1/64 and 2001:db8::2/64 */
 	const char *gateways[2]; /* none */
 	bool cold_start;	 /* no ARP has passed yet, and no QP exists */
-	bool shared_device;	 /* the two are processes of one device, at seats 1 and 2 */
+	bool shared_device;	 /* the nodes are processes of one local device, in slots 1 and 2 */
 	/* Changes what a node's device is opened with, such as its link. */
 	void (*adapt)(struct sim_node *node, struct uroce_device_config *device);
 };
@@ -92,7 +92,9 @@ struct sim {
 	struct sim_node *a, *b;
 	struct sim_lane *a_to_b, *b_to_a;
 	uint64_t now;
-	/* For the next QPs that are made and connected. Both ends start at `attr.sq_psn`. */
+	/*
+	 * Settings for the QPs that are made and connected next. Both QPs start at `attr.sq_psn`.
+	 */
 	struct uroce_qp_init init;
 	struct uroce_qp_attr attr;
 	uint32_t cq_depth;
@@ -107,7 +109,7 @@ struct sim {
 int sim_setup(void **state);
 int sim_teardown(void **state);
 #define sim_test(function) cmocka_unit_test_setup_teardown(function, sim_setup, sim_teardown)
-/* What sim_teardown does last, after it has let the devices settle. */
+/* The last part of sim_teardown: closes both devices, and checks for leaks. */
 void sim_close(struct sim *sim);
 /* Ends the test's simulation, with its checks, and starts another. */
 struct sim *sim_restart(void **state, const struct sim_config *config);
@@ -140,30 +142,36 @@ void sim_impair(struct sim_lane *lane, unsigned int loss, unsigned int duplicati
 
 /* The scripted peer: script.c */
 
-/* The node hears nothing more, so that the test can speak in its name. */
+/* Cuts the lane to `node`, so that the test can inject frames in that node's name. */
 void sim_impersonate(struct sim_node *node);
 struct sim_path sim_path_to(const struct sim_node *node);
-/* A frame from the node's peer. The PSN is relative to the first; QPN 0 is the default end. */
+/*
+ * Builds a frame from the peer of `to`. The PSN is relative to the connection's first, and QPN 0
+ * means the default endpoint.
+ */
 void sim_make(struct sim_bytes *frame, const struct sim_node *to, struct sim_packet packet);
-/* These deliver and settle. */
+/* These three deliver a frame to the node, and then call sim_settle. */
 void sim_inject_frame(struct sim_node *to, const struct sim_bytes *frame);
 void sim_inject_packet(struct sim_node *to, struct sim_packet packet);
 #define sim_inject(to, ...) sim_inject_packet(to, (struct sim_packet){.opcode = __VA_ARGS__})
 /* Delivers a logged frame again. */
 void sim_redeliver(struct sim_lane *lane, unsigned int index);
 
-/* QPs and work requests: ends.c */
+/* QPs and work requests: endpoints.c */
 
 struct sim_endpoint *sim_endpoint_create(struct sim_node *node, unsigned int engine);
 void sim_endpoints_destroy(struct sim_node *node);
 struct uroce_qp_attr sim_attr_to(const struct sim_endpoint *peer);
 void sim_connect(struct sim_endpoint *one, struct sim_endpoint *other);
-/* Back to a test's start, but with today's `init` and `attr`. The default ends go on `engine`. */
+/*
+ * Returns to a test's starting state, with new default endpoints on `engine`, made from the present
+ * `init` and `attr`.
+ */
 void sim_reconnect_on(struct sim *sim, unsigned int engine);
 void sim_reconnect(struct sim *sim);
-/* The same, with QPs of this type. */
+/* As sim_reconnect, with QPs of this type. */
 void sim_reconnect_as(struct sim *sim, enum uroce_qp_type type);
-/* From now on a UD end sends to this host or group. */
+/* Sets the host or group to which sim_post sends from a UD endpoint. */
 void sim_set_ud_peer(struct sim_endpoint *ep, struct uroce_addr peer, uint32_t qpn);
 struct uroce_qp_status sim_status(const struct sim_endpoint *ep);
 void sim_set_state(struct sim_endpoint *ep, enum uroce_qp_state state);
@@ -179,9 +187,9 @@ uint64_t sim_post_recv(struct sim_endpoint *ep, uint32_t offset, uint32_t length
 /* A signalled request for the peer's memory that `key` and `addr` name. */
 uint64_t sim_post_with(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, struct uroce_sge sge,
 		       uint32_t key, uint64_t addr);
-/* A window that goes with its node. */
+/* Creates a memory window, which is destroyed with its node. */
 struct uroce_mw *sim_window(struct sim_node *node, enum uroce_mw_type type);
-/* Of a part of the node's buffer, with every right, and with the window's next key. */
+/* A binding of part of the node's buffer, with every right and with the window's next key. */
 struct uroce_mw_binding sim_binding(const struct sim_node *node, struct uroce_mw *window,
 				    uint32_t offset, uint32_t length);
 uint64_t sim_post_bind(struct sim_endpoint *ep, const struct uroce_mw_binding *binding);
@@ -197,34 +205,35 @@ int sim_set_auto_mode(struct sim_node *node, unsigned int mode);
 /* Assertions: expect.c */
 
 struct uroce_stats_group *sim_group(const struct sim_node *node, const char *name);
-/* Switches the optional counters that match a shell pattern. */
+/* Enables or disables the optional counters that match a shell pattern. */
 void sim_enable_counters(const struct sim_node *node, const char *pattern, bool on);
-/* Its increase since sim_clear. */
+/* How far a counter of hw_counters has risen since sim_clear. */
 uint64_t sim_counter(const struct sim_node *node, const char *name);
 void sim_read_counters(const struct sim_node *node, int engine, uint64_t *values);
 uint64_t sim_set_counter(const struct sim_node *node, uint32_t set, const char *name);
 uint64_t sim_qp_counter(const struct sim_endpoint *ep, const char *name);
-/* In any group, since the last call. */
+/* Asserts that no counter of any group has fallen since the last call. */
 void assert_no_counter_fell(struct sim_node *node);
-/* Each frame that the port delivered is under one name. */
+/* Asserts that each frame that the port delivered is counted as received or under one drop. */
 void assert_counted_once(const struct sim_node *node);
-/* That, and the agreement of the other counters with what the port saw. */
+/* As assert_counted_once, and asserts that the counts of sent frames agree with the port's. */
 void assert_accounted(const struct sim_node *node);
 
 #define SIM_HERE __FILE__, __LINE__
 
 /*
- * Takes "NAME=VALUE ...", as a format. Every counter that it leaves out must be zero, but for
- * second names, times, and the totals of packets and bytes.
+ * Asserts the counters' rises since sim_clear, given as "NAME=VALUE ..." in a printf format. A
+ * counter that is left out must not have moved, except for aliases, stall times, and the totals of
+ * packets and bytes.
  */
 #define assert_counters(node, ...) assert_group(node, "hw_counters", __VA_ARGS__)
-/* The same for any group. A gauge that fell has a negative VALUE. */
+/* As assert_counters, for any group. A gauge that fell has a negative VALUE. */
 #define assert_group(node, group, ...) check_group(SIM_HERE, node, group, __VA_ARGS__)
-/* The same for the whole life of a counter set. */
+/* As assert_counters, for the whole life of a counter set. */
 #define assert_set(node, set, ...) check_set(SIM_HERE, node, set, __VA_ARGS__)
-/* Takes the lane's whole log as "write_first:0 write_last:1", with PSNs relative to the first. */
+/* Asserts the lane's whole log, as in "write_first:0 write_last:1". PSNs count from the first. */
 #define assert_wire(sim, lane, expected) check_wire(SIM_HERE, sim, lane, expected)
-/* These take the CQ's next completion, and return it. */
+/* These two poll the CQ's next completion, assert its id and status, and return it. */
 #define assert_completes(cq, wr_id, status) check_completion(SIM_HERE, cq, wr_id, status)
 #define assert_succeeds(cq, wr_id) assert_completes(cq, wr_id, UROCE_WC_SUCCESS)
 #define assert_empty(cq) assert_int_equal(uroce_cq_poll(cq, &(struct uroce_wc){0}, 1), 0)
@@ -232,7 +241,7 @@ void assert_accounted(const struct sim_node *node);
 /* The node's buffer has its peer's pattern in this range, and its own everywhere else. */
 #define assert_landed(node, offset, length) check_landed(SIM_HERE, node, offset, length)
 #define assert_untouched(node) assert_landed(node, 0, 0)
-/* Takes the node's asynchronous events, as "qp_fatal last_wqe". They stay in `async`. */
+/* Asserts the node's new asynchronous events, as in "qp_fatal last_wqe". They stay in `async`. */
 #define assert_async(node, expected) check_async(SIM_HERE, node, expected)
 #define assert_ok(call) assert_int_equal(call, 0)
 /* Makes each of the call's allocations fail in turn, and then lets it succeed. */

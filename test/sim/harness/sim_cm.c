@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Users of the connection manager, and MADs that are built and parsed without lib/wire. */
 #include "sim_cm.h"
 
 #include "capture.h"
@@ -21,22 +22,22 @@ void sim_record_event(const struct uroce_cm_event *event)
 		[UROCE_CM_DISCONNECTED] = "disconnected",
 		[UROCE_CM_TIME_WAIT_EXIT] = "time_wait_exit",
 	};
-	struct sim_cm_user *side = event->context;
+	struct sim_cm_user *user = event->context;
 
-	add_word(side->events, sizeof(side->events), names[event->type]);
+	add_word(user->events, sizeof(user->events), names[event->type]);
 	if (event->type == UROCE_CM_REQUEST)
-		side->id = event->id;
-	assert_ptr_equal(event->id, side->id);
+		user->id = event->id;
+	assert_ptr_equal(event->id, user->id);
 	if (event->data_length > 0) {
-		side->data_length = event->data_length;
-		memcpy(side->data, event->data, event->data_length);
+		user->data_length = event->data_length;
+		memcpy(user->data, event->data, event->data_length);
 	}
-	side->reject_reason = event->reject_reason;
-	snprintf(side->detail, sizeof(side->detail), "%s", event->detail ?: "");
-	if (side->auto_answer && event->type == UROCE_CM_REQUEST)
-		sim_accept(side);
-	if (side->auto_answer && event->type == UROCE_CM_REPLY)
-		assert_ok(uroce_cm_establish(side->id));
+	user->reject_reason = event->reject_reason;
+	snprintf(user->detail, sizeof(user->detail), "%s", event->detail ?: "");
+	if (user->auto_answer && event->type == UROCE_CM_REQUEST)
+		sim_accept(user);
+	if (user->auto_answer && event->type == UROCE_CM_REPLY)
+		assert_ok(uroce_cm_establish(user->id));
 }
 
 struct uroce_cm *sim_cm(const struct sim_node *node)

@@ -4,7 +4,7 @@
 
 #include "sim.h"
 
-/* The one that rxe's captures use. */
+/* The port that rxe's captures use. */
 #define SIM_PORT 7174
 #define SIM_CM_TIMEOUT (UINT64_C(4096) << 16)
 
@@ -32,7 +32,7 @@ struct sim_mad {
 	uint8_t bytes[256];
 };
 
-/* One user of one id. An id that is left at the end goes with its device. */
+/* The user of one CM id, and the events that it got. The device destroys any id that is left. */
 struct sim_cm_user {
 	struct uroce_cm_id *id;
 	bool auto_answer; /* accepts or establishes from within the handler */
@@ -43,10 +43,10 @@ struct sim_cm_user {
 	char detail[UROCE_DETAIL_LENGTH];
 };
 
-/* A handler, whose context is a struct sim_cm_user. */
+/* The CM event handler, whose context is a struct sim_cm_user. */
 void sim_record_event(const struct uroce_cm_event *event);
 struct uroce_cm *sim_cm(const struct sim_node *node);
-/* Node b listens, and node a connects. */
+/* Node b listens and accepts, and node a connects. */
 struct uroce_cm_listener *sim_listen(struct sim *sim, struct sim_cm_user *server);
 int sim_try_connect(struct sim *sim, struct sim_cm_user *client);
 void sim_accept(struct sim_cm_user *server);

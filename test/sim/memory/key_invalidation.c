@@ -12,8 +12,8 @@ static uint32_t bound_key(struct sim *sim, enum uroce_mw_type type)
 	return binding.key;
 }
 
-static uint64_t post(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t key,
-		     uint32_t length)
+static uint64_t post_and_run(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t key,
+			     uint32_t length)
 {
 	uint64_t id =
 		sim_post_with(ep, opcode, sim_sge(ep->node, 0, length), key, ep->node->peer->iova);
@@ -22,8 +22,8 @@ static uint64_t post(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint3
 	return id;
 }
 
-#define assert_ends(ep, opcode, key, status)                                                       \
-	assert_completes((ep)->send_cq, post(ep, opcode, key, 8), status)
+#define assert_request_status(ep, opcode, key, status)                                             \
+	assert_completes((ep)->send_cq, post_and_run(ep, opcode, key, 8), status)
 
 static void local_invalidate_ends_a_key_and_frees_the_window(void **state)
 {
@@ -31,15 +31,16 @@ static void local_invalidate_ends_a_key_and_frees_the_window(void **state)
 	uint32_t key = bound_key(sim, UROCE_MW_TYPE_2);
 	struct uroce_mw_binding next = sim_binding(sim->b, sim->b->windows[0], 0, 8);
 
-	assert_int_equal(assert_ends(sim->b->ep, UROCE_WR_LOCAL_INV, key, UROCE_WC_SUCCESS).opcode,
-			 UROCE_WC_LOCAL_INV);
+	assert_int_equal(
+		assert_request_status(sim->b->ep, UROCE_WR_LOCAL_INV, key, UROCE_WC_SUCCESS).opcode,
+		UROCE_WC_LOCAL_INV);
 	assert_counters(sim->b, "sent_pkts=0");
-	assert_ends(sim->a->ep, UROCE_WR_WRITE, key, UROCE_WC_REM_ACCESS_ERR);
+	assert_request_status(sim->a->ep, UROCE_WR_WRITE, key, UROCE_WC_REM_ACCESS_ERR);
 	assert_untouched(sim->b);
 	sim_reconnect(sim);
 	sim_post_bind(sim->b->ep, &next);
-	assert_ends(sim->a->ep, UROCE_WR_READ, sim->b->key, UROCE_WC_SUCCESS);
-	assert_ends(sim->a->ep, UROCE_WR_WRITE, next.key, UROCE_WC_SUCCESS);
+	assert_request_status(sim->a->ep, UROCE_WR_READ, sim->b->key, UROCE_WC_SUCCESS);
+	assert_request_status(sim->a->ep, UROCE_WR_WRITE, next.key, UROCE_WC_SUCCESS);
 }
 
 static void send_with_invalidate_ends_the_key_and_reports_it(void **state)
@@ -54,7 +55,7 @@ static void send_with_invalidate_ends_the_key_and_reports_it(void **state)
 		sim_enable_counters(sim->b, "rx_op_*_invalidate", true);
 		sim_post_recv(sim->b->ep, 0, 2000);
 		assert_succeeds(sim->a->ep->send_cq,
-				post(sim->a->ep, UROCE_WR_SEND_WITH_INV, key, length));
+				post_and_run(sim->a->ep, UROCE_WR_SEND_WITH_INV, key, length));
 		assert_wire(sim, sim->a_to_b,
 			    length == 8 ? "send_inv:0" : "send_first:0 send_last_inv:1");
 		wc = assert_succeeds(sim->b->ep->recv_cq, 2);
@@ -63,7 +64,7 @@ static void send_with_invalidate_ends_the_key_and_reports_it(void **state)
 		assert_landed(sim->b, 0, length);
 		assert_counters(sim->a, "rdma_sends=1 tx_op_send_%s_invalidate=1", place);
 		assert_counters(sim->b, "rdma_recvs=1 rx_op_send_%s_invalidate=1", place);
-		assert_ends(sim->a->ep, UROCE_WR_READ, key, UROCE_WC_REM_ACCESS_ERR);
+		assert_request_status(sim->a->ep, UROCE_WR_READ, key, UROCE_WC_REM_ACCESS_ERR);
 	}
 }
 
@@ -76,11 +77,11 @@ static void duplicate_does_not_invalidate_a_new_binding(void **state)
 	sim_post_bind(sim->b->ep, &same);
 	sim_post_recv(sim->b->ep, 0, 8);
 	sim_settle(sim);
-	assert_ends(sim->a->ep, UROCE_WR_SEND_WITH_INV, same.key, UROCE_WC_SUCCESS);
+	assert_request_status(sim->a->ep, UROCE_WR_SEND_WITH_INV, same.key, UROCE_WC_SUCCESS);
 	sim_post_bind(sim->b->ep, &same);
 	sim_settle(sim);
 	sim_redeliver(sim->a_to_b, 0);
-	assert_ends(sim->a->ep, UROCE_WR_WRITE, same.key, UROCE_WC_SUCCESS);
+	assert_request_status(sim->a->ep, UROCE_WR_WRITE, same.key, UROCE_WC_SUCCESS);
 	assert_counters(sim->b, "duplicate_request=1 rdma_recvs=1 rx_write_requests=1");
 }
 
@@ -95,7 +96,7 @@ static void only_a_window_of_type_2_can_be_invalidated(void **state)
 		char text[16];
 
 		sim_reconnect(sim);
-		assert_ends(sim->b->ep, UROCE_WR_LOCAL_INV, *key, UROCE_WC_LOC_QP_OP_ERR);
+		assert_request_status(sim->b->ep, UROCE_WR_LOCAL_INV, *key, UROCE_WC_LOC_QP_OP_ERR);
 		assert_string_equal(sim_status(sim->b->ep).reason, "bad_window");
 		sim_reconnect(sim);
 		id = sim_post_recv(sim->b->ep, 0, 8);
@@ -121,8 +122,8 @@ static void peer_of_another_qp_can_not_invalidate(void **state)
 
 	sim_connect(a, b);
 	sim_post_recv(b, 0, 8);
-	assert_ends(a, UROCE_WR_SEND_WITH_INV, key, UROCE_WC_REM_ACCESS_ERR);
-	assert_ends(sim->a->ep, UROCE_WR_WRITE, key, UROCE_WC_SUCCESS);
+	assert_request_status(a, UROCE_WR_SEND_WITH_INV, key, UROCE_WC_REM_ACCESS_ERR);
+	assert_request_status(sim->a->ep, UROCE_WR_WRITE, key, UROCE_WC_SUCCESS);
 }
 
 static void reregistration_keeps_the_key_and_changes_the_rest(void **state)
@@ -133,12 +134,12 @@ static void reregistration_keeps_the_key_and_changes_the_rest(void **state)
 	assert_survives_no_memory(b, uroce_mr_reregister(&b->mr, b->pd, b->buffer + 512, 8, b->iova,
 							 UROCE_ACCESS_REMOTE_READ));
 	assert_int_equal(uroce_mr_key(b->mr), b->key);
-	assert_ends(sim->a->ep, UROCE_WR_READ, b->key, UROCE_WC_SUCCESS);
+	assert_request_status(sim->a->ep, UROCE_WR_READ, b->key, UROCE_WC_SUCCESS);
 	assert_memory_equal(sim->a->buffer, b->original + 512, 8);
-	assert_completes(sim->a->ep->send_cq, post(sim->a->ep, UROCE_WR_READ, b->key, 9),
+	assert_completes(sim->a->ep->send_cq, post_and_run(sim->a->ep, UROCE_WR_READ, b->key, 9),
 			 UROCE_WC_REM_ACCESS_ERR);
 	sim_reconnect(sim);
-	assert_ends(sim->a->ep, UROCE_WR_WRITE, b->key, UROCE_WC_REM_ACCESS_ERR);
+	assert_request_status(sim->a->ep, UROCE_WR_WRITE, b->key, UROCE_WC_REM_ACCESS_ERR);
 	assert_untouched(b);
 }
 
@@ -150,7 +151,7 @@ static void reregistration_moves_a_region_between_domains(void **state)
 
 	assert_ok(uroce_pd_create(b->device, &pd));
 	assert_ok(uroce_mr_reregister(&b->mr, pd, b->buffer, 8, b->iova, SIM_ALL_ACCESS));
-	assert_ends(sim->a->ep, UROCE_WR_WRITE, b->key, UROCE_WC_REM_ACCESS_ERR);
+	assert_request_status(sim->a->ep, UROCE_WR_WRITE, b->key, UROCE_WC_REM_ACCESS_ERR);
 	assert_failed(b->ep, "access_denied", "another protection domain");
 	assert_int_equal(uroce_pd_destroy(pd), -EBUSY);
 	assert_ok(uroce_mr_reregister(&b->mr, b->pd, b->buffer, 8, b->iova, SIM_ALL_ACCESS));
@@ -166,7 +167,7 @@ static void failed_reregistration_changes_nothing(void **state)
 		uroce_mr_reregister(&b->mr, b->pd, b->buffer, 8, 0, UROCE_ACCESS_REMOTE_WRITE),
 		-EINVAL);
 	assert_int_equal(uroce_mr_reregister(&b->mr, sim->a->pd, b->buffer, 8, 0, 0), -EINVAL);
-	assert_ends(sim->a->ep, UROCE_WR_WRITE, b->key, UROCE_WC_SUCCESS);
+	assert_request_status(sim->a->ep, UROCE_WR_WRITE, b->key, UROCE_WC_SUCCESS);
 	assert_landed(b, 0, 8);
 }
 

@@ -2,12 +2,12 @@
 /* Memory windows. Node b binds them over its buffer, and node a uses them. */
 #include "events.h"
 
-#define AT 4096
-#define SIZE 3000
+#define WINDOW_START 4096
+#define WINDOW_SIZE 3000
 
 static struct uroce_mw_binding new_binding(struct sim *sim, enum uroce_mw_type type)
 {
-	return sim_binding(sim->b, sim_window(sim->b, type), AT, SIZE);
+	return sim_binding(sim->b, sim_window(sim->b, type), WINDOW_START, WINDOW_SIZE);
 }
 
 static void bind_window(struct sim *sim, const struct uroce_mw_binding *binding)
@@ -18,13 +18,13 @@ static void bind_window(struct sim *sim, const struct uroce_mw_binding *binding)
 	assert_int_equal(assert_succeeds(sim->b->ep->send_cq, id).opcode, UROCE_WC_BIND_MW);
 }
 
-/* Node a's own bytes are at AT. */
-static enum uroce_wc_status use(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t key,
-				uint64_t addr, uint32_t length)
+/* Runs one request through `key`, with local memory at WINDOW_START, and returns its status. */
+static enum uroce_wc_status access_window(struct sim_endpoint *ep, enum uroce_wr_opcode opcode,
+					  uint32_t key, uint64_t addr, uint32_t length)
 {
 	struct uroce_wc wc;
 
-	sim_post_with(ep, opcode, sim_sge(ep->node, AT, length), key, addr);
+	sim_post_with(ep, opcode, sim_sge(ep->node, WINDOW_START, length), key, addr);
 	sim_run(ep->node->sim);
 	assert_int_equal(uroce_cq_poll(ep->send_cq, &wc, 1), 1);
 	return wc.status;
@@ -33,7 +33,7 @@ static enum uroce_wc_status use(struct sim_endpoint *ep, enum uroce_wr_opcode op
 static void assert_denied(struct sim *sim, enum uroce_wr_opcode opcode, uint32_t key, uint64_t addr,
 			  const char *phrase)
 {
-	assert_int_equal(use(sim->a->ep, opcode, key, addr, 8), UROCE_WC_REM_ACCESS_ERR);
+	assert_int_equal(access_window(sim->a->ep, opcode, key, addr, 8), UROCE_WC_REM_ACCESS_ERR);
 	assert_non_null(strstr(sim_status(sim->b->ep).detail, phrase));
 	assert_untouched(sim->b);
 	sim_reconnect(sim);
@@ -51,8 +51,9 @@ static void window_gives_rights_that_its_region_lacks(void **state)
 		bind_window(sim, &binding);
 		assert_int_equal(uroce_mw_key(b->windows[0]), binding.key);
 		assert_counters(b, "sent_pkts=0");
-		assert_ok(use(sim->a->ep, UROCE_WR_WRITE, binding.key, binding.addr, SIZE));
-		assert_landed(b, AT, SIZE);
+		assert_ok(access_window(sim->a->ep, UROCE_WR_WRITE, binding.key, binding.addr,
+					WINDOW_SIZE));
+		assert_landed(b, WINDOW_START, WINDOW_SIZE);
 	}
 }
 
@@ -65,13 +66,13 @@ static void window_keeps_to_its_range_its_rights_and_its_key(void **state)
 	binding.access = UROCE_ACCESS_REMOTE_READ;
 	bind_window(sim, &binding);
 	assert_denied(sim, UROCE_WR_READ, binding.key, binding.addr - 1, "range");
-	assert_denied(sim, UROCE_WR_READ, binding.key, binding.addr + SIZE - 7, "range");
+	assert_denied(sim, UROCE_WR_READ, binding.key, binding.addr + WINDOW_SIZE - 7, "range");
 	assert_denied(sim, UROCE_WR_WRITE, binding.key, binding.addr, "does not allow");
 	assert_denied(sim, UROCE_WR_FETCH_ADD, binding.key, binding.addr, "does not allow");
 	assert_denied(sim, UROCE_WR_READ, binding.key ^ 2, binding.addr, "names no");
-	/* It has outlived the QP that bound it. */
-	assert_ok(use(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, SIZE));
-	assert_landed(sim->a, AT, SIZE);
+	/* The window has outlived the QP that bound it. */
+	assert_ok(access_window(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, WINDOW_SIZE));
+	assert_landed(sim->a, WINDOW_START, WINDOW_SIZE);
 }
 
 static void type_1_is_moved_and_unbound_by_binding_again(void **state)
@@ -83,7 +84,7 @@ static void type_1_is_moved_and_unbound_by_binding_again(void **state)
 	second = sim_binding(sim->b, sim->b->windows[0], 0, 8);
 	bind_window(sim, &second);
 	assert_denied(sim, UROCE_WR_WRITE, first.key, first.addr, "names no");
-	assert_ok(use(sim->a->ep, UROCE_WR_READ, second.key, second.addr, 8));
+	assert_ok(access_window(sim->a->ep, UROCE_WR_READ, second.key, second.addr, 8));
 	second.length = 0;
 	bind_window(sim, &second);
 	assert_denied(sim, UROCE_WR_READ, second.key, second.addr, "bound");
@@ -98,11 +99,11 @@ static void type_2_serves_only_the_qp_that_bound_it(void **state)
 
 	sim_connect(a, b);
 	bind_window(sim, &binding);
-	assert_int_equal(use(a, UROCE_WR_WRITE, binding.key, binding.addr, 8),
+	assert_int_equal(access_window(a, UROCE_WR_WRITE, binding.key, binding.addr, 8),
 			 UROCE_WC_REM_ACCESS_ERR);
 	assert_failed(b, "access_denied", "another QP");
 	assert_untouched(sim->b);
-	assert_ok(use(sim->a->ep, UROCE_WR_WRITE, binding.key, binding.addr, 8));
+	assert_ok(access_window(sim->a->ep, UROCE_WR_WRITE, binding.key, binding.addr, 8));
 }
 
 static void zero_based_window_is_addressed_by_offset(void **state)
@@ -114,15 +115,15 @@ static void zero_based_window_is_addressed_by_offset(void **state)
 	bind_window(sim, &binding);
 	/* The read is asked for again, from its middle. */
 	sim_drop_nth(sim->b_to_a, 2);
-	assert_ok(use(sim->a->ep, UROCE_WR_READ, binding.key, 0, SIZE));
-	assert_landed(sim->a, AT, SIZE);
+	assert_ok(access_window(sim->a->ep, UROCE_WR_READ, binding.key, 0, WINDOW_SIZE));
+	assert_landed(sim->a, WINDOW_START, WINDOW_SIZE);
 	memcpy(sim->a->buffer, sim->a->original, SIM_BUFFER);
-	assert_ok(use(sim->a->ep, UROCE_WR_WRITE, binding.key, 0, SIZE));
-	assert_landed(sim->b, AT, SIZE);
-	*sim_word(sim->b, AT + 16) = 41;
-	assert_ok(use(sim->a->ep, UROCE_WR_FETCH_ADD, binding.key, 16, 8));
-	assert_int_equal(*sim_word(sim->b, AT + 16), 42);
-	assert_int_equal(use(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, 8),
+	assert_ok(access_window(sim->a->ep, UROCE_WR_WRITE, binding.key, 0, WINDOW_SIZE));
+	assert_landed(sim->b, WINDOW_START, WINDOW_SIZE);
+	*sim_word(sim->b, WINDOW_START + 16) = 41;
+	assert_ok(access_window(sim->a->ep, UROCE_WR_FETCH_ADD, binding.key, 16, 8));
+	assert_int_equal(*sim_word(sim->b, WINDOW_START + 16), 42);
+	assert_int_equal(access_window(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, 8),
 			 UROCE_WC_REM_ACCESS_ERR);
 }
 
@@ -138,7 +139,7 @@ static void bind_runs_once_and_completes_in_order_across_a_retransmission(void *
 	sim_post(ep, UROCE_WR_WRITE, 8, 8);
 	sim->a->paused = 1;
 	sim_settle(sim);
-	/* The request behind it has left, so the peer may know the key by now. */
+	/* The request behind the bind has left, so the peer may know the key by now. */
 	assert_int_equal(uroce_mw_key(sim->b->windows[0]), binding.key);
 	assert_empty(ep->send_cq);
 	sim->a->paused = 0;
@@ -170,19 +171,19 @@ static void fenced_bind_waits_for_a_read(void **state)
 /* The requests before a bad one still succeed. */
 static void assert_bind_fails(struct sim *sim, struct uroce_mw_binding binding, const char *phrase)
 {
-	struct sim_endpoint *end = sim->b->ep;
-	uint64_t id = sim_post(end, UROCE_WR_WRITE, 0, 8);
+	struct sim_endpoint *ep = sim->b->ep;
+	uint64_t id = sim_post(ep, UROCE_WR_WRITE, 0, 8);
 
 	runner_case("%s", phrase);
-	sim_post_bind(end, &binding);
-	sim_post(end, UROCE_WR_WRITE, 8, 8);
+	sim_post_bind(ep, &binding);
+	sim_post(ep, UROCE_WR_WRITE, 8, 8);
 	sim_run(sim);
-	assert_succeeds(end->send_cq, id);
-	assert_completes(end->send_cq, id + 1, UROCE_WC_MW_BIND_ERR);
-	assert_completes(end->send_cq, id + 2, UROCE_WC_WR_FLUSH_ERR);
+	assert_succeeds(ep->send_cq, id);
+	assert_completes(ep->send_cq, id + 1, UROCE_WC_MW_BIND_ERR);
+	assert_completes(ep->send_cq, id + 2, UROCE_WC_WR_FLUSH_ERR);
 	assert_landed(sim->a, 0, 8);
-	assert_string_equal(sim_status(end).reason, "bad_window");
-	assert_non_null(strstr(sim_status(end).detail, phrase));
+	assert_string_equal(sim_status(ep).reason, "bad_window");
+	assert_non_null(strstr(sim_status(ep).detail, phrase));
 	sim_reconnect(sim);
 }
 
@@ -194,7 +195,7 @@ static void assert_bind_fails(struct sim *sim, struct uroce_mw_binding binding, 
 		assert_bind_fails(sim, changed, phrase);                                           \
 	} while (0)
 
-static void bad_bind_fails_in_its_turn(void **state)
+static void bad_bind_fails_in_queue_order(void **state)
 {
 	struct sim *sim = *state;
 	struct sim_node *b = sim->b;
@@ -205,7 +206,7 @@ static void bad_bind_fails_in_its_turn(void **state)
 	assert_bind_fails_with(sim, one, key, one.key ^ 1U << 31, "names no window");
 	assert_bind_fails_with(sim, one, region_key, b->key ^ 1, "no such region");
 	assert_bind_fails_with(sim, one, region_key, two.key, "no such region");
-	assert_bind_fails_with(sim, one, length, SIM_BUFFER - AT + 1, "does not cover");
+	assert_bind_fails_with(sim, one, length, SIM_BUFFER - WINDOW_START + 1, "does not cover");
 	assert_bind_fails_with(sim, one, access, UROCE_ACCESS_ZERO_BASED, "zero-based");
 	assert_bind_fails_with(sim, two, length, 0, "empty");
 	assert_ok(
@@ -240,25 +241,25 @@ static void region_stays_while_a_window_is_bound_to_it(void **state)
 
 	assert_int_equal(uroce_mw_create(b->pd, 3, &window), -EINVAL);
 	assert_survives_no_memory(b, uroce_mw_create(b->pd, UROCE_MW_TYPE_2, &window));
-	binding = sim_binding(b, window, AT, SIZE);
+	binding = sim_binding(b, window, WINDOW_START, WINDOW_SIZE);
 	bind_window(sim, &binding);
 	assert_int_equal(uroce_mr_deregister(b->mr), -EBUSY);
 	assert_int_equal(uroce_mr_reregister(&b->mr, b->pd, b->buffer, 8, 0, 0), -EBUSY);
-	assert_ok(use(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, 8));
+	assert_ok(access_window(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, 8));
 	uroce_mw_destroy(window);
 	assert_ok(uroce_mr_deregister(b->mr));
 	b->mr = NULL;
 	assert_denied(sim, UROCE_WR_READ, binding.key, binding.addr, "names no region");
 }
 
-static void late_copy_of_a_read_breaks_nothing_when_its_window_goes(void **state)
+static void duplicate_read_of_an_invalidated_window_is_dropped(void **state)
 {
 	struct sim *sim = *state;
 	struct uroce_mw_binding binding = new_binding(sim, UROCE_MW_TYPE_2);
 	uint64_t id;
 
 	bind_window(sim, &binding);
-	assert_int_equal(use(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, 8),
+	assert_int_equal(access_window(sim->a->ep, UROCE_WR_READ, binding.key, binding.addr, 8),
 			 UROCE_WC_SUCCESS);
 	sim_post_recv(sim->b->ep, 0, 0);
 	sim_redeliver(sim->a_to_b, 0);
@@ -272,12 +273,12 @@ static void late_copy_of_a_read_breaks_nothing_when_its_window_goes(void **state
 	assert_event(sim->b, sim->b->ep->qpn, "access_denied", "ignored a repeated read");
 }
 
-TOPIC("memory_windows", sim_test(late_copy_of_a_read_breaks_nothing_when_its_window_goes),
+TOPIC("memory_windows", sim_test(duplicate_read_of_an_invalidated_window_is_dropped),
       sim_test(window_gives_rights_that_its_region_lacks),
       sim_test(window_keeps_to_its_range_its_rights_and_its_key),
       sim_test(type_1_is_moved_and_unbound_by_binding_again),
       sim_test(type_2_serves_only_the_qp_that_bound_it),
       sim_test(zero_based_window_is_addressed_by_offset),
       sim_test(bind_runs_once_and_completes_in_order_across_a_retransmission),
-      sim_test(fenced_bind_waits_for_a_read), sim_test(bad_bind_fails_in_its_turn),
+      sim_test(fenced_bind_waits_for_a_read), sim_test(bad_bind_fails_in_queue_order),
       sim_test(windows_key_is_no_local_key), sim_test(region_stays_while_a_window_is_bound_to_it))

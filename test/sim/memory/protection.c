@@ -4,6 +4,7 @@
 
 #define START 4096
 #define LENGTH 4096
+#define KEYS 4096
 
 enum flaw {
 	WRONG_KEY,
@@ -23,7 +24,8 @@ struct target {
 };
 
 /* A small region within the node's buffer, and a reference to it that has one flaw. */
-static struct target aim(struct sim_node *node, enum flaw flaw, unsigned int right, uint32_t length)
+static struct target make_target(struct sim_node *node, enum flaw flaw, unsigned int right,
+				 uint32_t length)
 {
 	struct target target = {.sge = {node->iova + START, length, 0}};
 	unsigned int access = SIM_ALL_ACCESS;
@@ -48,7 +50,7 @@ static struct target aim(struct sim_node *node, enum flaw flaw, unsigned int rig
 	return target;
 }
 
-static void release(struct target *target)
+static void release_target(struct target *target)
 {
 	if (target->mr != NULL)
 		uroce_mr_deregister(target->mr);
@@ -88,10 +90,11 @@ static void flawed_remote_reference_is_an_access_error(void **state)
 			runner_case("opcode %d, %u bytes, flaw %d", op->opcode, op->length, flaw);
 			sim_reconnect(sim);
 
-			struct target target = aim(sim->b, flaw, op->remote_right, op->length);
+			struct target target =
+				make_target(sim->b, flaw, op->remote_right, op->length);
 			uint64_t id = run_against(sim, op, target.sge);
 
-			release(&target);
+			release_target(&target);
 			assert_wire(sim, sim->b_to_a, "nak_access:0");
 			assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_ACCESS_ERR);
 			assert_state(sim->a->ep, UROCE_QP_ERROR);
@@ -164,7 +167,7 @@ static void fail_locally(struct sim *sim, const struct op *op, enum flaw flaw)
 	runner_case("opcode %d, %u bytes, flaw %d", op->opcode, op->length, flaw);
 	sim_reconnect(sim);
 
-	struct target target = aim(sim->a, flaw, op->local_right, op->length);
+	struct target target = make_target(sim->a, flaw, op->local_right, op->length);
 	uint64_t before = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 	struct uroce_send_wr wr = sim_wr(sim->a, op->opcode, &target.sge, START);
 
@@ -175,7 +178,7 @@ static void fail_locally(struct sim *sim, const struct op *op, enum flaw flaw)
 	uint64_t after = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
 
 	sim_settle(sim);
-	release(&target);
+	release_target(&target);
 	assert_succeeds(sim->a->ep->send_cq, before);
 	assert_completes(sim->a->ep->send_cq, wr.wr_id, UROCE_WC_LOC_PROT_ERR);
 	assert_completes(sim->a->ep->send_cq, after, UROCE_WC_WR_FLUSH_ERR);
@@ -205,13 +208,13 @@ static void flawed_receive_is_a_remote_operation_error(void **state)
 		runner_case("flaw %d", flaw);
 		sim_reconnect(sim);
 
-		struct target target = aim(sim->b, flaw, UROCE_ACCESS_LOCAL_WRITE, 64);
+		struct target target = make_target(sim->b, flaw, UROCE_ACCESS_LOCAL_WRITE, 64);
 		uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 64);
 
 		assert_ok(uroce_post_recv(sim->b->ep->qp,
 					  &(struct uroce_recv_wr){77, &target.sge, 1}));
 		sim_settle(sim);
-		release(&target);
+		release_target(&target);
 		assert_wire(sim, sim->b_to_a, "nak_operation:0");
 		assert_completes(sim->b->ep->recv_cq, 77, UROCE_WC_LOC_PROT_ERR);
 		assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_OP_ERR);
@@ -276,6 +279,26 @@ static void fatal_nak_survives_back_pressure(void **state)
 	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_ACCESS_ERR);
 }
 
+/* A fair bit leaves these bounds, eight standard deviations away, once in 10^15 runs. */
+static void each_bit_of_a_key_is_random(void **state)
+{
+	struct sim_node *node = ((struct sim *)*state)->a;
+	unsigned int changes[32] = {0};
+	uint32_t last = node->key;
+
+	for (unsigned int i = 0; i < KEYS; i++) {
+		struct uroce_mr *mr;
+
+		assert_ok(uroce_mr_register(node->pd, node->buffer, 8, 0, SIM_ALL_ACCESS, &mr));
+		for (unsigned int bit = 0; bit < 32; bit++)
+			changes[bit] += (uroce_mr_key(mr) ^ last) >> bit & 1;
+		last = uroce_mr_key(mr);
+		assert_ok(uroce_mr_deregister(mr));
+	}
+	FOR_EACH (count, changes)
+		assert_in_range(*count, KEYS / 2 - 256, KEYS / 2 + 256);
+}
+
 TOPIC("protection", sim_test(flawed_remote_reference_is_an_access_error),
       sim_test(last_bytes_of_a_region_are_within_it),
       sim_test(operation_that_the_qp_forbids_is_an_invalid_request),
@@ -285,4 +308,4 @@ TOPIC("protection", sim_test(flawed_remote_reference_is_an_access_error),
       sim_test(flawed_receive_is_a_remote_operation_error),
       sim_test(write_stops_when_its_region_goes), sim_test(read_stops_when_its_region_goes),
       sim_test(read_before_a_refused_request_is_still_answered),
-      sim_test(fatal_nak_survives_back_pressure))
+      sim_test(fatal_nak_survives_back_pressure), sim_test(each_bit_of_a_key_is_random))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each request ends once, in order, and in a way that what has happened explains. */
+/* Checks that each request completes once, in order, and with a status that has a cause. */
 #include "model.h"
 
 static struct model_qp *mqp_of(const struct model_node *mnode, uint32_t qpn)
@@ -13,11 +13,13 @@ static struct model_qp *mqp_of(const struct model_node *mnode, uint32_t qpn)
 
 static void tally_execution(const struct model_qp *mqp, const struct message *message, bool is_sure)
 {
-	enum tally which = is_write(message)		      ? TALLY_WRITES
-			   : message->opcode == UROCE_WR_READ ? TALLY_READS
-							      : TALLY_ATOMICS;
+	enum tally which = TALLY_ATOMICS;
 	bool may_repeat = !is_reliable(mqp);
 
+	if (is_write(message))
+		which = TALLY_WRITES;
+	else if (message->opcode == UROCE_WR_READ)
+		which = TALLY_READS;
 	if ((is_write(message) || message->on_word || is_rd_atomic(message)) &&
 	    !message->behind_error && message->flaw == NO_FLAW)
 		tally(mqp->peer->mnode, which, is_sure, 1 + may_repeat);
@@ -71,7 +73,7 @@ static void check_cause(struct model_qp *mqp, const struct message *message,
 		assert_int_equal(message->flaw, BAD_REMOTE_KEY);
 		break;
 	case UROCE_WC_REM_INV_REQ_ERR:
-		/* Its receive was too short. */
+		/* The peer's receive was too short. */
 		assert_true(is_send(message));
 		assert_true(mqp->peer->may_fail || mqp->peer->ended_unseen);
 		break;
@@ -158,6 +160,21 @@ static void check_qp(struct model_qp *mqp)
 	check_word(mqp);
 }
 
+/* Checks either the receives or the requests among a node's polled completions. */
+static void check_completions(const struct model_node *mnode, const struct uroce_wc *wcs,
+			      unsigned int count, bool receives)
+{
+	for (const struct uroce_wc *wc = wcs; wc < wcs + count; wc++) {
+		if ((wc->opcode >= UROCE_WC_RECV) != receives)
+			continue;
+		if (receives)
+			mqp_check_receive(mqp_of(mnode, wc->qpn), wc);
+		else
+			check_send_completion(mqp_of(mnode, wc->qpn), wc);
+		model_totals.statuses[wc->status]++;
+	}
+}
+
 void poll_all(void)
 {
 	static struct uroce_wc wcs[2][256];
@@ -172,18 +189,10 @@ void poll_all(void)
 			counts[i] += count;
 		}
 	/* Receives first, since they complete before their senders hear of it. */
-	for (unsigned int pass = 0; pass < 4; pass++) {
-		const struct model_node *mnode = &model.mnodes[pass % 2];
-
-		for (struct uroce_wc *wc = wcs[pass % 2]; wc < wcs[pass % 2] + counts[pass % 2];
-		     wc++) {
-			if ((wc->opcode >= UROCE_WC_RECV) != (pass < 2))
-				continue;
-			(pass < 2 ? mqp_check_receive
-				  : check_send_completion)(mqp_of(mnode, wc->qpn), wc);
-			model_totals.statuses[wc->status]++;
-		}
-	}
+	for (unsigned int i = 0; i < 2; i++)
+		check_completions(&model.mnodes[i], wcs[i], counts[i], true);
+	for (unsigned int i = 0; i < 2; i++)
+		check_completions(&model.mnodes[i], wcs[i], counts[i], false);
 	FOR_EACH_QP(mqp)
 	if (is_alive(mqp))
 		check_qp(mqp);

@@ -50,7 +50,7 @@ static void move_to_error(struct model_qp *mqp)
 
 void mqp_reset_or_destroy(struct model_qp *mqp, bool destroys)
 {
-	/* As the specification advises, or the receive that it has taken would be lost. */
+	/* A QP on an SRQ goes to ERROR first, or the receive that it has taken would be lost. */
 	bool flushes_first = mqp->receives != &mqp->own_receives;
 
 	if (flushes_first)
@@ -59,7 +59,7 @@ void mqp_reset_or_destroy(struct model_qp *mqp, bool destroys)
 		poll_all();
 	else
 		mqp->ended_unseen = true;
-	/* A fatal NAK that it still owes leaves now, and flushes its queues. */
+	/* A pending fatal NAK leaves now, and flushes the QP's queues. */
 	mqp->ended_unseen |= mqp->may_fail && mqp->state != UROCE_QP_ERROR;
 	sets_end_qp(mqp, destroys);
 	mqp_abandon_requests(mqp);
@@ -93,12 +93,12 @@ static void open_qp(struct model_qp *mqp, struct model_qp *old, unsigned int slo
 		create_qp(mqp);
 	mqp->window.type = one_in(3) ? UROCE_MW_TYPE_1 : UROCE_MW_TYPE_2;
 	assert_ok(uroce_mw_create(node->pd, mqp->window.type, &mqp->window.mw));
-	/* Each has its place, since messages may have taken all other room. */
+	/* The words have reserved room, since messages may have taken all the rest. */
 	mqp->word_at = WINDOWS_END - LONGEST_TRANSFER - 8 * model.connection_count;
 	*sim_word(node->peer, mqp->word_at) = 0;
 }
 
-/* Returns whether a QP is left, to be used again. */
+/* Ends both QPs. Returns whether one was only reset, and so can be used again. */
 static bool retire_connection(struct connection *connection)
 {
 	FOR_EACH (mqp, connection->mqps)
@@ -106,7 +106,7 @@ static bool retire_connection(struct connection *connection)
 			mqp_reset_or_destroy(mqp, one_in(2));
 	if (connection->mqps[0].ep.qp == NULL && connection->mqps[1].ep.qp == NULL)
 		return false;
-	/* Its old frames could not be told from the new connection's. */
+	/* Let the old frames arrive, or they could not be told from the new connection's. */
 	sim_settle(model.sim);
 	return true;
 }
@@ -145,7 +145,8 @@ void mqp_change_state(struct model_qp *mqp)
 	if (one_in(4)) {
 		move_to_error(mqp);
 	} else if (mqp->state == UROCE_QP_RTS) {
-		sim_set_state(&mqp->ep, mqp->state = UROCE_QP_SQD);
+		mqp->state = UROCE_QP_SQD;
+		sim_set_state(&mqp->ep, mqp->state);
 		mqp->sqd_from = mqp->posted;
 	}
 }
@@ -157,8 +158,10 @@ void mqp_resume(struct model_qp *mqp)
 	poll_all();
 	if (mqp->state == UROCE_QP_SQE)
 		mqp->is_stopping = false;
-	if (mqp->state != UROCE_QP_ERROR)
-		sim_set_state(&mqp->ep, mqp->state = UROCE_QP_RTS);
+	if (mqp->state != UROCE_QP_ERROR) {
+		mqp->state = UROCE_QP_RTS;
+		sim_set_state(&mqp->ep, mqp->state);
+	}
 }
 
 void connections_close(void)

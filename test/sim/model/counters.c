@@ -4,7 +4,7 @@
 
 #include "model.h"
 
-/* While one is on, it rises as its twin does, but for CNPs. */
+/* While the optional counter `name` is on, it rises by as much as `mirror` less `cnps`. */
 static const struct {
 	const char *name, *mirror, *cnps;
 } mirrors[] = {
@@ -79,12 +79,12 @@ void counters_toggle_optional(void)
 			 has_mandatory ? -EINVAL : 0);
 	while (!has_mandatory && count > 0)
 		settings[mnode - model.mnodes].on[indices[--count]] = on;
-	/* An engine obeys from its next step on. */
+	/* An engine applies the new settings at the start of its next step. */
 	for (unsigned int i = 0; i < model.sim->config.engines; i++)
 		uroce_engine_begin(uroce_device_engine(mnode->node->device, i));
 }
 
-/* An engine's share is always fresh. */
+/* Asserts that the cached total is fresh, by comparing it with the engines' uncached values. */
 static void assert_reads_sum_of_shares(const struct model_node *mnode)
 {
 	unsigned int count = uroce_stats_provider(group_of(mnode))->count;

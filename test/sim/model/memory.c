@@ -7,7 +7,7 @@ void restore_bytes(const struct model_node *mnode, uint32_t offset, uint32_t len
 	memcpy(mnode->node->buffer + offset, mnode->node->original + offset, length);
 }
 
-/* Checks and restores the place where the message lands: whole, or else any part of it. */
+/* Checks and restores the message's destination. Unless `whole`, any part may have arrived. */
 static void check_landing(const struct model_qp *mqp, const struct message *message, bool whole)
 {
 	const struct model_node *mnode = is_rd_atomic(message) ? mqp->mnode : mqp->peer->mnode;
@@ -48,7 +48,7 @@ static void check_returned_word(const struct model_qp *mqp, const struct message
 	restore_bytes(mqp->mnode, message->local, sizeof(word));
 }
 
-/* The memory is the program's again, so nothing may be sent from it. */
+/* A completed request's source is the program's again. Zeroing it shows any later use. */
 static void scrub_source(const struct model_qp *mqp, const struct message *message)
 {
 	if (!is_rd_atomic(message))
@@ -89,7 +89,7 @@ void check_word(struct model_qp *mqp)
 	mqp->word_seen = word;
 }
 
-/* Even UC and UD lose nothing on a sound link, while the peer lives and has receives. */
+/* Even UC and UD lose nothing on a clean link, while the peer lives and has receives. */
 static bool must_have_arrived(const struct model_qp *mqp, unsigned int index)
 {
 	const struct message *message = &mqp->messages[index];

@@ -33,16 +33,16 @@ struct message {
 	uint32_t length, imm;
 	uint32_t local, remote; /* offsets in the two buffers */
 	enum flaw flaw;
-	bool behind_error; /* it follows one that stops the queue */
+	bool behind_error; /* it follows a request that must fail */
 	bool has_receive;  /* it will find a receive, if it needs one */
 	bool through_window;
-	bool on_word; /* its QP's word in the peer's buffer, which each change raises by one */
+	bool on_word; /* it acts on its QP's `word`, which each change raises by one */
 	uint64_t word_before, word_after;
 	bool succeeded;
 };
 
 struct receive {
-	uint64_t id; /* 0: its place is free */
+	uint64_t id; /* 0: this slot is free */
 	uint32_t length;
 };
 
@@ -74,17 +74,19 @@ struct model_qp {
 	struct connection *connection;
 	struct model_node *mnode;
 	unsigned int engine;
-	enum uroce_qp_state state; /* RESET once it has gone */
+	enum uroce_qp_state state; /* RESET once it is reset or destroyed */
 	bool may_fail;		   /* as a responder */
-	bool ended_unseen;	   /* its last completions went with it */
+	bool ended_unseen;	   /* its last completions were purged, unpolled */
 	struct window window;
 
 	struct message messages[MODEL_MESSAGES];
+	/* Indices into `messages`. */
 	unsigned int posted, ended;
-	unsigned int polled;	/* those before it have given back their slots */
-	unsigned int delivered; /* those before it have crossed a sound link to a living peer */
+	unsigned int polled;	/* requests before this have freed their slots */
+	unsigned int delivered; /* requests before this crossed a clean link to a live peer */
 	unsigned int sqd_from;	/* in SQD: the first that may not begin */
 	bool is_stopping;	/* a request that must fail has been posted */
+	/* A 64-bit word in the peer's buffer, for atomics: its offset and its values. */
 	uint32_t word_at;
 	uint64_t word, word_seen;
 
@@ -105,8 +107,8 @@ struct connection {
 	struct uroce_qp_attr attr;
 	unsigned int logged[2]; /* how long each node's log was at its start */
 	bool impaired;		/* its frames may have been lost or late */
-	bool reordered;		/* or repeated, or out of order */
-	bool unlogged;		/* or never have reached the log */
+	bool reordered;		/* its frames may have been duplicated or reordered */
+	bool unlogged;		/* its frames may be missing from the log */
 };
 
 /* Counters whose values the model knows, exactly or within bounds. */
@@ -140,7 +142,7 @@ struct model_totals {
 	unsigned long statuses[UROCE_WC_RNR_RETRY_EXC_ERR + 1];
 	unsigned long successes[UROCE_WR_ATOMIC_WRITE + 1];
 	unsigned long arrivals[UROCE_QP_UD + 1], shared_arrivals, through_windows;
-	unsigned long unpolled_slots; /* requests refused, though earlier ones had ended */
+	unsigned long unpolled_slots; /* posts refused for want of a poll */
 	unsigned long left_in_flight; /* requests, at a reset or a destruction */
 };
 
@@ -150,7 +152,7 @@ extern struct model {
 	struct model_node mnodes[2];
 	struct connection connections[MODEL_CONNECTIONS];
 	unsigned int connection_count;
-	struct connection *pairs[MODEL_PAIRS]; /* the latest in each place */
+	struct connection *pairs[MODEL_PAIRS]; /* the latest connection in each slot */
 } model;
 extern struct model_totals model_totals;
 
@@ -223,7 +225,7 @@ void connections_close(void);
 /* requests.c */
 void mqp_post_request(struct model_qp *mqp);
 
-/* windows.c: these make a request about a window, or send it through one, if they can. */
+/* windows.c. The first two may make a request bind, invalidate or use a window. */
 bool window_plan_change(struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr);
 void window_plan_use(struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr);
 void window_on_success(struct model_qp *mqp, const struct message *message);
@@ -235,7 +237,7 @@ void mqp_check_receive(struct model_qp *mqp, const struct uroce_wc *wc);
 void mqp_abandon_receives(struct model_qp *mqp);
 
 /* completions.c */
-/* Takes and checks all completions, and checks each QP's state. */
+/* Polls and checks all completions, and checks each QP's state. */
 void poll_all(void);
 void mqp_abandon_requests(struct model_qp *mqp);
 
@@ -244,18 +246,18 @@ void restore_bytes(const struct model_node *mnode, uint32_t offset, uint32_t len
 void check_success(const struct model_qp *mqp, const struct message *message);
 void check_failure(const struct model_qp *mqp, const struct message *message);
 void check_word(struct model_qp *mqp);
-/* When no frame is under way, and all is polled. */
+/* Call this when no frame is in flight and all CQs are polled. */
 void record_deliveries(void);
-/* When all is over. */
+/* Call this at the end of a run. */
 void check_memory(void);
 
 /* wire.c */
-/* It may differ from what has gone before. */
+/* Gives the link a new random behaviour: clean, impaired, cut or briefly down. */
 void link_change(void);
 void link_heal(void);
-/* Notes in the connection what the link now does to frames. */
+/* Sets the connection's flags by what the link now does to frames. */
 void link_flag_connection(struct connection *connection);
-/* How often its oldest unacknowledged packet was sent. */
+/* How often the QP's oldest unacknowledged packet was sent. */
 unsigned int wire_count_tries(const struct model_qp *mqp);
 void wire_tally_repeats(const struct model_qp *mqp);
 
@@ -263,7 +265,7 @@ void wire_tally_repeats(const struct model_qp *mqp);
 void counters_open(void);
 void counters_toggle_optional(void);
 void counters_try_lifespan(void);
-/* These hold at any time, and those when no frame is under way. */
+/* These check what holds at any time, when no frame is in flight, and at the end of a run. */
 void counters_check(void);
 void counters_check_at_rest(void);
 void counters_check_at_end(void);

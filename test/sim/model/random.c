@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Random runs against the reference model. SIM_SEED is the first seed, and SIM_SEEDS their number.
- */
+/* Random runs against the reference model: SIM_SEEDS of them, from the seed SIM_SEED on. */
 #include <inttypes.h>
 
 #include "model.h"
 
 #define DEFAULT_SEEDS 3000
 
-static void assert_runs_were_rich(void)
+static void assert_runs_covered_everything(void)
 {
 	static const enum uroce_wc_status errors[] = {
 		UROCE_WC_LOC_LEN_ERR,	   UROCE_WC_LOC_PROT_ERR,   UROCE_WC_WR_FLUSH_ERR,
@@ -30,10 +29,12 @@ static void assert_runs_were_rich(void)
 
 static void devices_do_what_the_model_allows(void **state)
 {
-	const char *one = getenv("SIM_SEED"), *many = getenv("SIM_SEEDS");
-	uint64_t first = one != NULL ? strtoull(one, NULL, 0) : 1;
-	uint64_t count = many != NULL ? strtoull(many, NULL, 0) : one != NULL ? 1 : DEFAULT_SEEDS;
+	const char *seed_text = getenv("SIM_SEED"), *count_text = getenv("SIM_SEEDS");
+	uint64_t first = seed_text != NULL ? strtoull(seed_text, NULL, 0) : 1;
+	uint64_t count = seed_text != NULL ? 1 : DEFAULT_SEEDS;
 
+	if (count_text != NULL)
+		count = strtoull(count_text, NULL, 0);
 	for (uint64_t seed = first; seed < first + count; seed++) {
 		runner_case("seed %" PRIu64 ". Repeat it with: SIM_SEED=%" PRIu64 " %s random",
 			    seed, seed, program_invocation_name);
@@ -45,7 +46,7 @@ static void devices_do_what_the_model_allows(void **state)
 	       count, model_totals.statuses[UROCE_WC_SUCCESS],
 	       model_totals.statuses[UROCE_WC_WR_FLUSH_ERR], model_totals.left_in_flight);
 	if (count >= DEFAULT_SEEDS)
-		assert_runs_were_rich();
+		assert_runs_covered_everything();
 }
 
 TOPIC("random", cmocka_unit_test(devices_do_what_the_model_allows))

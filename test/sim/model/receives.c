@@ -35,7 +35,7 @@ void mqp_post_receives(struct model_qp *mqp, bool all)
 	for (unsigned int i = 0; i < mqp->receives->depth; i++)
 		if (mqp->receives->slots[i].id == 0 && (all || one_in(2)))
 			post_receive(mqp, &mqp->receives->slots[i]);
-	/* No place is free until its completion has been polled. */
+	/* No slot is free until its completion has been polled. */
 	if (all)
 		assert_int_equal(post_to_queue(mqp, &(struct uroce_recv_wr){0}), -ENOMEM);
 }
@@ -47,12 +47,17 @@ static uint32_t header_length(const struct model_qp *mqp)
 
 static unsigned int flags_for(const struct model_qp *mqp, const struct message *message)
 {
-	unsigned int flags = message->opcode == UROCE_WR_SEND_WITH_INV ? UROCE_WC_WITH_INV
-			     : message->opcode != UROCE_WR_SEND	       ? UROCE_WC_WITH_IMM
-								       : 0;
+	unsigned int flags = 0;
 
-	return flags | (header_length(mqp) != 0 ? UROCE_WC_GRH : 0) |
-	       (message->flags & UROCE_SEND_SOLICITED ? UROCE_WC_SOLICITED : 0);
+	if (message->opcode == UROCE_WR_SEND_WITH_INV)
+		flags |= UROCE_WC_WITH_INV;
+	else if (message->opcode != UROCE_WR_SEND)
+		flags |= UROCE_WC_WITH_IMM;
+	if (header_length(mqp) != 0)
+		flags |= UROCE_WC_GRH;
+	if (message->flags & UROCE_SEND_SOLICITED)
+		flags |= UROCE_WC_SOLICITED;
+	return flags;
 }
 
 static bool is_completion_of(const struct model_qp *mqp, const struct message *message,
@@ -92,7 +97,7 @@ static const struct message *find_arrival(struct model_qp *mqp, const struct uro
 	return NULL;
 }
 
-/* Returns how much of the buffer it may have changed. */
+/* Returns how many bytes of the receive's buffer may have changed. */
 static uint32_t on_arrival(struct model_qp *mqp, const struct uroce_wc *wc, uint32_t offset)
 {
 	const struct message *message = find_arrival(mqp, wc, offset);
@@ -104,7 +109,7 @@ static uint32_t on_arrival(struct model_qp *mqp, const struct uroce_wc *wc, uint
 	mqp->arrivals++;
 	model_totals.arrivals[mqp->connection->type]++;
 	model_totals.shared_arrivals += mqp->receives != &mqp->own_receives;
-	/* A longer message may have broken off in it. */
+	/* An earlier, longer message may have broken off in this buffer. */
 	if (mqp->connection->type == UROCE_QP_UC)
 		return RECEIVE_ROOM;
 	return is_send(message) ? wc->byte_len : 0;

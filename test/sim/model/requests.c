@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Posts a random request, and notes what it must do. */
+/* Posts a random request, and records what it must do. */
 #include "model.h"
 
 #define MAX_INLINE 64
@@ -47,7 +47,8 @@ static void plan_word_operation(struct model_qp *mqp, struct message *message,
 	message->length = 8;
 	message->remote = mqp->word_at;
 	message->word_before = mqp->word;
-	mqp->word += !misses && !message->behind_error && message->opcode != UROCE_WR_READ;
+	if (!misses && !message->behind_error && message->opcode != UROCE_WR_READ)
+		mqp->word++;
 	message->word_after = mqp->word;
 	wr->compare_add = message->opcode == UROCE_WR_FETCH_ADD ? 1 : message->word_before + misses;
 	wr->swap = message->word_before + 1;

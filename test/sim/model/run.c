@@ -7,7 +7,7 @@
 struct model model;
 struct model_totals model_totals;
 
-/* It may have gone. */
+/* The QP may have been reset or destroyed. */
 static struct model_qp *pick_qp(void)
 {
 	struct connection *connection = pick_of(model.pairs) ?: model.pairs[0];
@@ -31,7 +31,7 @@ static void reset_or_destroy(struct model_qp *mqp)
 	mqp_reset_or_destroy(mqp, one_in(2));
 }
 
-/* One engine, which is sometimes short of room. */
+/* Steps one engine, sometimes with little room on its link. */
 static void step_engine(void)
 {
 	struct sim_node *node = &pick_of(model.sim->nodes);
@@ -66,14 +66,18 @@ static void check_counters(void)
 	}
 }
 
-/* Or opens one more. */
+static bool is_broken(const struct model_qp *mqp)
+{
+	return mqp->state == UROCE_QP_RESET || mqp->state == UROCE_QP_ERROR;
+}
+
+/* Picks a slot, and opens a connection there if it is empty or its connection is broken. */
 static void replace_broken_connection(void)
 {
 	unsigned int slot = pick(MODEL_PAIRS);
 	const struct connection *old = model.pairs[slot];
 
-	if (old == NULL || old->mqps[0].state % UROCE_QP_ERROR == UROCE_QP_RESET ||
-	    old->mqps[1].state % UROCE_QP_ERROR == UROCE_QP_RESET)
+	if (old == NULL || is_broken(&old->mqps[0]) || is_broken(&old->mqps[1]))
 		connection_open(slot);
 }
 
@@ -107,7 +111,8 @@ static void run_step(void)
 
 	FOR_EACH (each, steps) {
 		total += each->weight;
-		step = pick(total) < each->weight ? each : step;
+		if (pick(total) < each->weight)
+			step = each;
 	}
 	if (step->run != NULL)
 		step->run();
@@ -115,7 +120,7 @@ static void run_step(void)
 		step->run_on(mqp);
 }
 
-/* On a sound link, and with receives, every request ends. */
+/* Heals the link and supplies receives, after which every request must complete. */
 static void drain_all(void)
 {
 	uint64_t deadline = model.sim->now + 60 * SECONDS;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A counter set has what its QPs did while they were in it, and the port what all QPs ever did.
- * The calls are those that an engine makes for another thread, since with a real thread a seed
+ * Checks that a counter set has what its QPs did while bound, and the port what all QPs ever did.
+ * The model calls the engine's side of each operation directly, since with a second thread a seed
  * would not repeat.
  */
 #include "device/engine.h"
@@ -37,7 +37,7 @@ static void add_to_set(struct model_qp *mqp, unsigned int counter, uint64_t amou
 	mqp->counted[counter] += amount;
 }
 
-/* Adds what the QP has done to the set that it was in. Returns the set that it is in. */
+/* Adds the QP's new counts to the set that the model has it in. Returns its set in the device. */
 static uint32_t catch_up(struct model_qp *mqp)
 {
 	struct uroce_qp_summary summary;
@@ -93,7 +93,10 @@ void sets_change(struct model_qp *mqp)
 		assert_ok(qp_bind(mqp->ep.qp, wanted));
 	else
 		qp_unbind(mqp->ep.qp);
-	wanted = mqp->bound_by_hand ? wanted ?: sets->count + 1 : 0;
+	if (!mqp->bound_by_hand)
+		wanted = 0;
+	else if (wanted == 0)
+		wanted = sets->count + 1;
 	on_set_change(mqp);
 	assert_int_equal(mqp->set, wanted);
 	sets->last_manual = wanted ?: sets->last_manual;

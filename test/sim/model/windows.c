@@ -24,7 +24,7 @@ bool window_plan_change(struct model_qp *mqp, struct message *message, struct ur
 		return false;
 	if (is_reliable(mqp) && peers->state == WINDOW_BOUND && peers->type == UROCE_MW_TYPE_2 &&
 	    one_in(2)) {
-		/* A read before it may have to be asked for again. */
+		/* Fence, since an earlier READ through the window may have to be retransmitted. */
 		message->flags |= UROCE_SEND_FENCE;
 		message->opcode = UROCE_WR_SEND_WITH_INV;
 		message->imm = peers->binding.key;

@@ -11,7 +11,7 @@ static void read_sent(const struct sim_node *node, uint64_t *values)
 		values[i] = sim_counter(node, sent_names[i]);
 }
 
-/* As another process of the device would, so that no thread makes the run unrepeatable. */
+/* Changes the shared setting directly, since a second thread would make the run unrepeatable. */
 static void toggle_link(struct sim_node *node)
 {
 	node->device->notes->settings.link_changes++;
@@ -19,7 +19,10 @@ static void toggle_link(struct sim_node *node)
 		uroce_engine_begin(uroce_device_engine(node->device, i));
 }
 
-/* Meanwhile it counts frames as sent and then as refused, and none reaches the port. */
+/*
+ * Sets the link down for a while. The device then counts its frames as sent and as refused, and
+ * none reaches the port.
+ */
 static void flap_link(struct model_node *mnode)
 {
 	uint64_t before[COUNT_OF(sent_names)], after[COUNT_OF(sent_names)];
@@ -49,7 +52,7 @@ void link_flag_connection(struct connection *connection)
 		connection->impaired |=
 			connection->reordered || lane->loss != 0 || lane->cut || node->port.marking;
 	}
-	/* An earlier question for the neighbour may have been lost. */
+	/* An earlier ARP request or solicitation may have been lost. */
 	connection->impaired |= model.sim->config.cold_start;
 }
 
@@ -65,7 +68,9 @@ void link_heal(void)
 
 static unsigned int pick_percent(void)
 {
-	return one_in(3) ? 0 : one_in(2) ? 20 : pick(20);
+	if (one_in(3))
+		return 0;
+	return one_in(2) ? 20 : pick(20);
 }
 
 static void impair_lane(struct sim_node *node)
@@ -97,7 +102,10 @@ void link_change(void)
 			link_flag_connection(*connection);
 }
 
-/* Goes through the QP's request packets. Returns how many have had their PSN before. */
+/*
+ * Scans the QP's logged requests. Returns how many are retransmissions, and adds to `tries` those
+ * that cover the PSN `sought`.
+ */
 static unsigned int scan_log(const struct model_qp *mqp, uint32_t sought, unsigned int *tries)
 {
 	const struct connection *connection = mqp->connection;

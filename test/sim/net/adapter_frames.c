@@ -20,7 +20,7 @@ static void put_udp_checksum(struct sim_bytes *frame)
 }
 
 /* Sets at random all that an adapter or a switch is free to choose. */
-static void vary(struct sim_bytes *frame, uint64_t *seed)
+static void vary_free_fields(struct sim_bytes *frame, uint64_t *seed)
 {
 	uint8_t *ip = frame->data + frame_l3_offset(frame->data);
 	uint8_t *udp = frame->data + frame_l4_offset(frame->data), *bth = udp + 8;
@@ -52,7 +52,7 @@ static void inject_varied(struct sim_node *to, struct sim_packet packet, uint64_
 	struct sim_bytes frame;
 
 	sim_make(&frame, to, packet);
-	vary(&frame, seed);
+	vary_free_fields(&frame, seed);
 	sim_inject_frame(to, &frame);
 }
 
@@ -94,7 +94,9 @@ static void varied_responses_with_credit_counts_complete_requests(void **state)
 		uint32_t psn = 0;
 
 		sim_impersonate(sim->b);
-		/* Last comes 0, after which a send would go alone. */
+		/*
+		 * Count down, since after a count of 0 a SEND would hold up the requests behind it.
+		 */
 		for (int credits = ACK; credits >= 0; credits--) {
 			const struct sim_packet responses[] = {
 				{ACKNOWLEDGE, .psn = psn, .syndrome = credits},
@@ -135,7 +137,7 @@ static void varied_cm_request_is_answered(void **state)
 		sim_impersonate(sim->a);
 		sim_listen(sim, &server);
 		sim_make_mad(&frame, sim->b, &req);
-		vary(&frame, &seed);
+		vary_free_fields(&frame, &seed);
 		sim_inject_frame(sim->b, &frame);
 		assert_string_equal(sim_mads(sim->b_to_a), "rep");
 	}

@@ -2,7 +2,7 @@
 /* Several addresses of both versions on a port, the choice of a source, and gateways. */
 #include "sim_cm.h"
 
-/* From their MACs, 02:51:00:00:00:0a and 0b. */
+/* The link-local addresses that follow from the MACs 02:51:00:00:00:0a and 0b. */
 #define LINK_LOCAL_A "fe80::51:ff:fe00:a"
 #define LINK_LOCAL_B "fe80::51:ff:fe00:b"
 
@@ -15,24 +15,24 @@ static void assert_addr(const void *bytes, const char *expected)
 	assert_string_equal(uroce_addr_format(&addr, text), expected);
 }
 
-static int connect_to(struct sim_endpoint *end, const char *source, const char *peer, uint32_t qpn)
+static int connect_to(struct sim_endpoint *ep, const char *source, const char *peer, uint32_t qpn)
 {
-	struct uroce_qp_attr attr = end->node->sim->attr;
+	struct uroce_qp_attr attr = ep->node->sim->attr;
 
 	attr.source = sim_parse(source);
 	attr.peer = sim_parse(peer);
 	attr.peer_qpn = qpn;
 	attr.rq_psn = attr.sq_psn;
-	return uroce_qp_connect(end->qp, &attr);
+	return uroce_qp_connect(ep->qp, &attr);
 }
 
 static void assert_source(struct sim *sim, const char *peer, const char *expected)
 {
-	struct sim_endpoint *end = sim_endpoint_create(sim->a, 0);
+	struct sim_endpoint *ep = sim_endpoint_create(sim->a, 0);
 
 	runner_case("to %s", peer);
-	assert_ok(connect_to(end, "::", peer, 99));
-	assert_addr(sim_status(end).attr.source.bytes, expected);
+	assert_ok(connect_to(ep, "::", peer, 99));
+	assert_addr(sim_status(ep).attr.source.bytes, expected);
 }
 
 static struct sim *open_a(void **state, const char *const addrs[4], const char *gateway)
@@ -83,7 +83,7 @@ static void gateway_serves_only_its_own_version(void **state)
 	} cases[] = {
 		{"10.0.0.1/24", "fe80::fe", "198.51.100.9"},
 		{"10.0.0.1/24", "10.0.0.254", "2001:db8:9::9"},
-		/* It has no address to send from. */
+		/* Node a has no IPv4 address to send from. */
 		{"2001:db8:1::1/64", "10.0.0.254", "198.51.100.9"},
 	};
 

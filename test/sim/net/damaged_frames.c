@@ -55,12 +55,14 @@ static void damage(struct sim_bytes *frame, uint64_t *seed)
 		frame->data[random_below(seed, 90)] ^= 1 << random_below(seed, 8);
 	if (random_below(seed, 10) == 0)
 		frame->length = random_below(seed, frame->length + 20);
-	/* Most get their lengths and sums mended, or they would end at the first check. */
+	/*
+	 * Most frames get their lengths and checksums mended, or they would fail the first check.
+	 */
 	if (was_roce && frame->length >= AT_AFTER_BTH && random_below(seed, 8) != 0)
 		frame_resize(frame, frame->length);
 }
 
-static void revive(struct sim *sim, uint64_t *seed)
+static void reconnect_and_post(struct sim *sim, uint64_t *seed)
 {
 	static const enum uroce_wr_opcode opcodes[] = {UROCE_WR_SEND, UROCE_WR_READ,
 						       UROCE_WR_FETCH_ADD};
@@ -111,7 +113,7 @@ static void damaged_frames_are_each_counted_once(void **state)
 	for (unsigned int i = 0; i < FRAMES; i++) {
 		runner_case("frame %u", i);
 		if (i == 0 || sim_status(sim->b->ep).attr.state == UROCE_QP_ERROR)
-			revive(sim, &seed);
+			reconnect_and_post(sim, &seed);
 		make_frame(sim, &frame, &request, &seed);
 		damage(&frame, &seed);
 		sim->b->port.queue = random_below(&seed, 2);

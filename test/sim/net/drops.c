@@ -2,7 +2,7 @@
 /* Every frame is counted once, and every drop has a name. */
 #include "sim.h"
 
-/* A write that would land, but for what the test does to it. */
+/* A valid WRITE, for a test to damage. */
 static struct sim_bytes good_write(struct sim *sim)
 {
 	struct sim_bytes frame;
@@ -172,7 +172,7 @@ static void frame_cut_anywhere_is_malformed(void **state)
 		runner_case("%u bytes", length);
 		frame.length = length;
 		assert_dropped(sim, &frame, "drop_malformed");
-		/* Again with lengths that agree, where it still lacks a header or a pad byte. */
+		/* Again with matching length fields, if a header or a pad byte is still missing. */
 		if (length >= AT_BTH && (length < AT_AFTER_BTH + 16 + 4 || length % 4 != 2)) {
 			frame_resize(&frame, length);
 			assert_dropped(sim, &frame, "drop_malformed");

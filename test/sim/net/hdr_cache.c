@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A frame's fate does not depend on the sound frames that came before it. */
+/* The header cache changes nothing: a frame has the same fate with a cached header as without. */
 #include "device/engine.h"
 #include "sim.h"
 
@@ -9,7 +9,7 @@ struct fate {
 	enum uroce_qp_state state;
 };
 
-static void make_sound(struct sim *sim, struct sim_bytes *frame, uint32_t psn)
+static void make_valid(struct sim *sim, struct sim_bytes *frame, uint32_t psn)
 {
 	sim_make(frame, sim->b,
 		 (struct sim_packet){.opcode = WRITE_ONLY,
@@ -26,15 +26,15 @@ static struct fate fate_of(struct sim *sim, const struct sim_bytes *frame, bool 
 	struct uroce_qp_attr attr = sim_attr_to(sim->a->ep);
 	uint64_t before[SIM_MAX_COUNTERS] = {0};
 	struct fate fate = {0};
-	struct sim_bytes sound;
+	struct sim_bytes valid;
 
 	sim_set_state(sim->b->ep, UROCE_QP_RESET);
 	assert_ok(uroce_qp_connect(sim->b->ep->qp, &attr));
-	make_sound(sim, &sound, 0);
-	sim_inject_frame(sim->b, &sound);
+	make_valid(sim, &valid, 0);
+	sim_inject_frame(sim->b, &valid);
 	assert_true(hdr_cache_fits(
-		hdr_cache_for(engine->hdr_caches, &(struct uroce_frame){.length = sound.length}),
-		&(struct uroce_frame){.data = sound.data, .length = sound.length}));
+		hdr_cache_for(engine->hdr_caches, &(struct uroce_frame){.length = valid.length}),
+		&(struct uroce_frame){.data = valid.data, .length = valid.length}));
 	if (!has_hdr_cache)
 		memset(engine->hdr_caches, 0, sizeof(engine->hdr_caches));
 	memset(sim->b->buffer, 0, sizeof(fate.landed));
@@ -59,46 +59,48 @@ static void assert_same_fate(struct sim *sim, const struct sim_bytes *frame)
 	assert_int_equal(with.state, without.state);
 }
 
-/* An ICRC that is stale fits the precedent's seed, and a mended one fits the frame. */
-static void vary(struct sim *sim)
+/* Tries each flipped bit with the old ICRC, which fits the cached header, and with a right one. */
+static void assert_same_fate_for_all_damage(struct sim *sim)
 {
-	struct sim_bytes sound;
+	struct sim_bytes valid;
 	struct sim_bytes frame;
 
 	sim_impersonate(sim->a);
-	make_sound(sim, &sound, 1);
-	assert_int_equal(fate_of(sim, &sound, true).landed[6], 0x5a);
-	for (uint32_t bit = 0; bit < 8 * sound.length; bit++) {
+	make_valid(sim, &valid, 1);
+	assert_int_equal(fate_of(sim, &valid, true).landed[6], 0x5a);
+	for (uint32_t bit = 0; bit < 8 * valid.length; bit++) {
 		runner_case("byte %u, bit %u", bit / 8, bit % 8);
-		frame = sound;
+		frame = valid;
 		frame.data[bit / 8] ^= 1 << bit % 8;
 		assert_same_fate(sim, &frame);
 		frame_mend(&frame);
 		assert_same_fate(sim, &frame);
 	}
-	/* Some of these lengths share the precedent's place. */
-	for (uint32_t length = 0; length < sound.length + 4 * HDR_CACHES; length++) {
+	/* Some of these lengths map to the same cache entry as the valid frame's. */
+	for (uint32_t length = 0; length < valid.length + 4 * HDR_CACHES; length++) {
 		runner_case("%u bytes", length);
-		frame = sound;
+		frame = valid;
 		frame.length = length;
 		assert_same_fate(sim, &frame);
 	}
 }
 
-static void over_ipv4(void **state)
+static void cache_changes_no_fate_over_ipv4(void **state)
 {
-	vary(*state);
+	assert_same_fate_for_all_damage(*state);
 }
 
-static void over_ipv6(void **state)
+static void cache_changes_no_fate_over_ipv6(void **state)
 {
-	vary(sim_restart(state, &(struct sim_config){.ipv6 = true}));
+	assert_same_fate_for_all_damage(sim_restart(state, &(struct sim_config){.ipv6 = true}));
 }
 
-static void in_a_vlan(void **state)
+static void cache_changes_no_fate_in_a_vlan(void **state)
 {
-	vary(sim_restart(state, &(struct sim_config){.vlan = 7}));
-	vary(sim_restart(state, &(struct sim_config){.vlan = 7, .ipv6 = true}));
+	assert_same_fate_for_all_damage(sim_restart(state, &(struct sim_config){.vlan = 7}));
+	assert_same_fate_for_all_damage(
+		sim_restart(state, &(struct sim_config){.vlan = 7, .ipv6 = true}));
 }
 
-TOPIC("hdr_cache", sim_test(over_ipv4), sim_test(over_ipv6), sim_test(in_a_vlan))
+TOPIC("hdr_cache", sim_test(cache_changes_no_fate_over_ipv4),
+      sim_test(cache_changes_no_fate_over_ipv6), sim_test(cache_changes_no_fate_in_a_vlan))

@@ -4,9 +4,9 @@
 
 #define BROADCAST "\xff\xff\xff\xff\xff\xff"
 
-static const struct sim_host stranger = {{2, 0, 0, 0, 0, 0x99}, .ip = 0xc0000263};
+static const struct sim_host third_host = {{2, 0, 0, 0, 0, 0x99}, .ip = 0xc0000263};
 
-static struct sim *meet_as_strangers(void **state, struct sim_config config)
+static struct sim *restart_cold(void **state, struct sim_config config)
 {
 	config.cold_start = true;
 	return sim_restart(state, &config);
@@ -55,7 +55,7 @@ static void assert_write_goes_to(struct sim *sim, const uint8_t *mac)
 
 static void arp_request_is_answered_and_teaches_its_sender(void **state)
 {
-	struct sim *sim = meet_as_strangers(state, (struct sim_config){0});
+	struct sim *sim = restart_cold(state, (struct sim_config){0});
 
 	sim_impersonate(sim->b);
 	inject_arp(sim->a, sim->b->host, sim->a->host.ip, SIM_ARP_REQUEST);
@@ -68,10 +68,10 @@ static void arp_request_is_answered_and_teaches_its_sender(void **state)
 
 static void arp_for_another_host_teaches_nothing(void **state)
 {
-	struct sim *sim = meet_as_strangers(state, (struct sim_config){0});
+	struct sim *sim = restart_cold(state, (struct sim_config){0});
 
 	sim_impersonate(sim->b);
-	inject_arp(sim->a, sim->b->host, stranger.ip, SIM_ARP_REQUEST);
+	inject_arp(sim->a, sim->b->host, third_host.ip, SIM_ARP_REQUEST);
 	assert_counters(sim->a, "drop_not_ours=1 sent_other_pkts=0");
 	connect_only_a(sim);
 	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
@@ -82,7 +82,7 @@ static void arp_for_another_host_teaches_nothing(void **state)
 
 static void request_waits_for_a_late_arp_reply(void **state)
 {
-	struct sim *sim = meet_as_strangers(state, (struct sim_config){0});
+	struct sim *sim = restart_cold(state, (struct sim_config){0});
 
 	sim->a_to_b->cut = sim->b_to_a->cut = true;
 	sim_reconnect(sim);
@@ -99,7 +99,7 @@ static void request_waits_for_a_late_arp_reply(void **state)
 
 static void peer_that_never_answers_arp_fails_the_qp(void **state)
 {
-	struct sim *sim = meet_as_strangers(state, (struct sim_config){0});
+	struct sim *sim = restart_cold(state, (struct sim_config){0});
 	uint64_t start = sim->now;
 
 	sim_impersonate(sim->b);
@@ -113,10 +113,10 @@ static void peer_that_never_answers_arp_fails_the_qp(void **state)
 				"req_cqe_error=1");
 }
 
-static void announcement_moves_a_known_peer(void **state)
+static void gratuitous_arp_moves_a_known_peer(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_host moved = stranger;
+	struct sim_host moved = third_host;
 
 	moved.ip = sim->b->host.ip;
 	inject_arp(sim->a, moved, moved.ip, SIM_ARP_REQUEST);
@@ -129,7 +129,7 @@ static void unreliable_qp_finds_a_peer_that_moved_in_silence(void **state)
 
 	FOR_EACH (type, types) {
 		struct sim *sim = sim_restart(state, &(struct sim_config){0});
-		struct sim_host moved = stranger;
+		struct sim_host moved = third_host;
 
 		moved.ip = sim->b->host.ip;
 		sim_reconnect_as(sim, *type);
@@ -164,7 +164,7 @@ static void ping_is_echoed(void **state)
 {
 	static const uint32_t lengths[] = {0, 1, 56, 4172};
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 2});
-	struct sim_path path = {stranger, sim->a->host, 0};
+	struct sim_path path = {third_host, sim->a->host, 0};
 	struct sim_bytes ping;
 
 	sim->a->port.queue = 1;
@@ -177,9 +177,9 @@ static void ping_is_echoed(void **state)
 		const uint8_t *reply = sim->a_to_b->others[0]->data, *icmp = reply + AT_UDP;
 
 		assert_int_equal(sim->a_to_b->others[0]->length, ping.length);
-		assert_memory_equal(reply, stranger.mac, 6);
+		assert_memory_equal(reply, third_host.mac, 6);
 		assert_int_equal(get_be(reply + AT_IP + 12, 4), sim->a->host.ip);
-		assert_int_equal(get_be(reply + AT_IP + 16, 4), stranger.ip);
+		assert_int_equal(get_be(reply + AT_IP + 16, 4), third_host.ip);
 		assert_int_equal(internet_checksum(reply + AT_IP, 20), 0);
 		assert_int_equal(get_be(icmp, 2), 0);
 		assert_int_equal(internet_checksum(icmp, 8 + *length), 0);
@@ -193,7 +193,7 @@ static void ping_is_echoed(void **state)
 
 static void vlan_tags_all_that_is_sent_and_filters_the_rest(void **state)
 {
-	struct sim *sim = meet_as_strangers(state, (struct sim_config){.vlan = 42, .engines = 2});
+	struct sim *sim = restart_cold(state, (struct sim_config){.vlan = 42, .engines = 2});
 	static const uint16_t others[] = {0, 43};
 
 	sim_reconnect_on(sim, 1);
@@ -209,25 +209,25 @@ static void vlan_tags_all_that_is_sent_and_filters_the_rest(void **state)
 	FOR_EACH (vlan, others) {
 		sim->config.vlan = *vlan;
 		sim_inject(sim->b, WRITE_ONLY, .psn = 3);
-		inject_arp(sim->b, stranger, sim->b->host.ip, SIM_ARP_REQUEST);
+		inject_arp(sim->b, third_host, sim->b->host.ip, SIM_ARP_REQUEST);
 	}
 	assert_counters(sim->b, "drop_not_ours=4 sent_pkts=0 sent_other_pkts=0");
 }
 
 static void distant_peer_is_reached_through_the_gateway(void **state)
 {
-	struct sim *sim = meet_as_strangers(state, (struct sim_config){
-							   .addrs[1] = "198.51.100.2/24",
-							   .gateways[0] = "192.0.2.99",
-						   });
+	struct sim *sim = restart_cold(state, (struct sim_config){
+						      .addrs[1] = "198.51.100.2/24",
+						      .gateways[0] = "192.0.2.99",
+					      });
 
 	sim_impersonate(sim->b);
 	connect_only_a(sim);
 	sim_settle(sim);
-	assert_arp(sim->a_to_b->others[0], (struct sim_path){sim->a->host, stranger, 0},
+	assert_arp(sim->a_to_b->others[0], (struct sim_path){sim->a->host, third_host, 0},
 		   SIM_ARP_REQUEST);
-	inject_arp(sim->a, stranger, sim->a->host.ip, SIM_ARP_REPLY);
-	assert_write_goes_to(sim, stranger.mac);
+	inject_arp(sim->a, third_host, sim->a->host.ip, SIM_ARP_REPLY);
+	assert_write_goes_to(sim, third_host.mac);
 	assert_int_equal(get_be(sim->a_to_b->log[0]->data + AT_IP + 16, 4), sim->b->host.ip);
 
 	struct uroce_qp_attr attr = sim_attr_to(sim->a->ep);
@@ -263,7 +263,8 @@ static void attributes_shape_the_ip_and_udp_headers(void **state)
 
 TOPIC("ipv4", sim_test(arp_request_is_answered_and_teaches_its_sender),
       sim_test(arp_for_another_host_teaches_nothing), sim_test(request_waits_for_a_late_arp_reply),
-      sim_test(peer_that_never_answers_arp_fails_the_qp), sim_test(announcement_moves_a_known_peer),
+      sim_test(peer_that_never_answers_arp_fails_the_qp),
+      sim_test(gratuitous_arp_moves_a_known_peer),
       sim_test(unreliable_qp_finds_a_peer_that_moved_in_silence),
       sim_test(arp_from_a_group_mac_is_malformed), sim_test(ping_is_echoed),
       sim_test(vlan_tags_all_that_is_sent_and_filters_the_rest),

@@ -5,7 +5,7 @@
 #define AT_L4 (AT_IP + 40)
 #define DELIVERED "ipInReceives=1 ipInDelivers=1 "
 
-static void rc_operations_work_between_strangers(void **state)
+static void rc_operations_work_from_a_cold_start(void **state)
 {
 	for (uint16_t vlan = 0; vlan <= 4094; vlan += 4094) {
 		struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = true,
@@ -140,7 +140,7 @@ static void bad_header_is_dropped_under_its_names(void **state)
 	}
 }
 
-/* Or it could speak in the name of a peer that is connected over IPv4. */
+/* Otherwise an IPv6 sender could pose as a peer that is connected over IPv4. */
 static void mapped_address_in_an_ipv6_header_is_malformed(void **state)
 {
 	struct sim *sim = sim_restart(
@@ -201,7 +201,7 @@ static void make_damaged(struct sim *sim, struct sim_bytes *frame, const struct 
 			 (struct sim_packet){WRITE_ONLY, .ack_request = true,
 					     .psn = sim_status(sim->b->ep).attr.rq_psn -
 						    sim->attr.sq_psn});
-	/* The Ethernet header stays, so every frame is IP's to count. */
+	/* The Ethernet header is not damaged, so ipInReceives must count every frame. */
 	for (uint32_t flips = random_below(seed, 3); flips > 0; flips--)
 		frame->data[AT_IP + random_below(seed, 80)] ^= 1 << random_below(seed, 8);
 	if (random_below(seed, 10) == 0)
@@ -253,7 +253,7 @@ static void damaged_frames_are_each_counted_once_by_both_groups(void **state)
 	}
 }
 
-TOPIC("ipv6", sim_test(rc_operations_work_between_strangers),
+TOPIC("ipv6", sim_test(rc_operations_work_from_a_cold_start),
       sim_test(atomic_write_and_send_with_invalidate_work),
       sim_test(longest_packet_fits_the_shortest_link_for_its_mtu),
       sim_test(attributes_shape_the_header), sim_test(bad_header_is_dropped_under_its_names),

@@ -15,7 +15,7 @@ enum {
 	OVERRIDE = 0x20,
 };
 
-static struct sim *begin(void **state, bool cold_start)
+static struct sim *restart(void **state, bool cold_start)
 {
 	struct sim *sim =
 		sim_restart(state, &(struct sim_config){.ipv6 = true, .cold_start = cold_start});
@@ -29,7 +29,7 @@ static struct sim_host all_nodes(void)
 	return host_of_group(sim_parse("ff02::1").bytes);
 }
 
-static struct sim_bytes message(struct sim_host from, struct sim_host to, uint8_t type)
+static struct sim_bytes discovery_message(struct sim_host from, struct sim_host to, uint8_t type)
 {
 	struct sim_bytes frame;
 
@@ -37,23 +37,23 @@ static struct sim_bytes message(struct sim_host from, struct sim_host to, uint8_
 	return frame;
 }
 
-static void mend(struct sim_bytes *frame)
+static void mend_icmp(struct sim_bytes *frame)
 {
 	put_be(frame->data + AT_IP + 4, 2, frame->length - AT_ICMP);
 	put_be(frame->data + AT_ICMP + 2, 2, 0);
 	put_be(frame->data + AT_ICMP + 2, 2, frame_l4_checksum(frame->data, frame->length));
 }
 
-static void inject(struct sim_node *to, struct sim_bytes frame)
+static void inject_icmp(struct sim_node *to, struct sim_bytes frame)
 {
-	mend(&frame);
+	mend_icmp(&frame);
 	sim_inject_frame(to, &frame);
 }
 
-static void assert_only_other(const struct sim_lane *lane, struct sim_bytes expected)
+static void assert_only_icmp_sent(const struct sim_lane *lane, struct sim_bytes expected)
 {
 	put_be(expected.data + AT_IP + 1, 3, 0);
-	mend(&expected);
+	mend_icmp(&expected);
 	assert_int_equal(lane->other_count, 1);
 	assert_int_equal(lane->others[0]->length, expected.length);
 	assert_memory_equal(lane->others[0]->data, expected.data, expected.length);
@@ -79,51 +79,54 @@ static void assert_b_is_at(struct sim *sim, const struct sim_host *host)
 
 static void solicitation_is_answered_and_teaches_its_sender(void **state)
 {
-	struct sim *sim = begin(state, true);
+	struct sim *sim = restart(state, true);
 
-	inject(sim->a, message(sim->b->host, sim->a->host, SIM_SOLICITATION));
+	inject_icmp(sim->a, discovery_message(sim->b->host, sim->a->host, SIM_SOLICITATION));
 	assert_counters(sim->a, "rcvd_other_pkts=1 sent_other_pkts=1");
 	assert_group(sim->a, "iw_stats",
 		     "ipInReceives=1 ipInDelivers=1 ipOutRequests=1 "
 		     "tcpRtoMin=1 tcpRtoMax=8796094");
-	assert_only_other(sim->a_to_b, message(sim->a->host, sim->b->host, SIM_ADVERTISEMENT));
+	assert_only_icmp_sent(sim->a_to_b,
+			      discovery_message(sim->a->host, sim->b->host, SIM_ADVERTISEMENT));
 	assert_b_is_at(sim, &sim->b->host);
 }
 
-/* Linux checks so that a neighbour is still there. */
+/* Linux sends such a solicitation to check that a neighbour is still there. */
 static void unicast_solicitation_without_an_option_is_answered(void **state)
 {
-	struct sim *sim = begin(state, true);
-	struct sim_bytes frame = message(sim->b->host, sim->a->host, SIM_SOLICITATION);
+	struct sim *sim = restart(state, true);
+	struct sim_bytes frame = discovery_message(sim->b->host, sim->a->host, SIM_SOLICITATION);
 
 	memcpy(frame.data, sim->a->host.mac, 6);
 	memcpy(frame.data + AT_DESTINATION, sim->a->host.ip6, 16);
 	frame.length = AT_OPTION;
-	inject(sim->a, frame);
-	assert_only_other(sim->a_to_b, message(sim->a->host, sim->b->host, SIM_ADVERTISEMENT));
+	inject_icmp(sim->a, frame);
+	assert_only_icmp_sent(sim->a_to_b,
+			      discovery_message(sim->a->host, sim->b->host, SIM_ADVERTISEMENT));
 }
 
 static void unknown_option_is_passed_over(void **state)
 {
-	struct sim *sim = begin(state, true);
-	struct sim_bytes frame = message(sim->b->host, sim->a->host, SIM_SOLICITATION);
+	struct sim *sim = restart(state, true);
+	struct sim_bytes frame = discovery_message(sim->b->host, sim->a->host, SIM_SOLICITATION);
 
 	memcpy(frame.data + AT_OPTION + 16, frame.data + AT_OPTION, 8);
 	put_be(frame.data + AT_OPTION, 8, 0x0e02020202020202);
 	frame.length += 16;
-	inject(sim->a, frame);
+	inject_icmp(sim->a, frame);
 	assert_b_is_at(sim, &sim->b->host);
 }
 
 static void request_solicits_and_waits_for_the_advertisement(void **state)
 {
-	struct sim *sim = begin(state, true);
+	struct sim *sim = restart(state, true);
 
 	connect_a_and_write(sim);
-	assert_only_other(sim->a_to_b, message(sim->a->host, sim->b->host, SIM_SOLICITATION));
+	assert_only_icmp_sent(sim->a_to_b,
+			      discovery_message(sim->a->host, sim->b->host, SIM_SOLICITATION));
 	sim_advance(sim, 50 * MS);
 	assert_int_equal(sim->a_to_b->count, 0);
-	inject(sim->a, message(sim->b->host, sim->a->host, SIM_ADVERTISEMENT));
+	inject_icmp(sim->a, discovery_message(sim->b->host, sim->a->host, SIM_ADVERTISEMENT));
 	sim_advance(sim, 2 * MS);
 	assert_wire(sim, sim->a_to_b, "write:0");
 	assert_memory_equal(sim->a_to_b->log[0]->data, sim->b->host.mac, 6);
@@ -131,42 +134,42 @@ static void request_solicits_and_waits_for_the_advertisement(void **state)
 
 static void advertisement_without_a_mac_resolves_nothing(void **state)
 {
-	struct sim *sim = begin(state, true);
-	struct sim_bytes frame = message(sim->b->host, sim->a->host, SIM_ADVERTISEMENT);
+	struct sim *sim = restart(state, true);
+	struct sim_bytes frame = discovery_message(sim->b->host, sim->a->host, SIM_ADVERTISEMENT);
 
 	connect_a_and_write(sim);
 	frame.length = AT_OPTION;
-	inject(sim->a, frame);
+	inject_icmp(sim->a, frame);
 	sim_advance(sim, 2 * MS);
 	assert_counters(sim->a, "rcvd_other_pkts=1 sent_pkts=0");
 }
 
 static void advertisement_that_nobody_asked_for_makes_no_entry(void **state)
 {
-	struct sim *sim = begin(state, true);
+	struct sim *sim = restart(state, true);
 
-	inject(sim->a, message(sim->b->host, sim->a->host, SIM_ADVERTISEMENT));
+	inject_icmp(sim->a, discovery_message(sim->b->host, sim->a->host, SIM_ADVERTISEMENT));
 	connect_a_and_write(sim);
 	assert_counters(sim->a, "rcvd_other_pkts=1 sent_other_pkts=1 sent_pkts=0");
 }
 
-static void announcement_moves_a_known_peer_only_with_override(void **state)
+static void unsolicited_advertisement_moves_a_peer_only_with_override(void **state)
 {
-	struct sim *sim = begin(state, false);
+	struct sim *sim = restart(state, false);
 	struct sim_host moved = sim_host_at(sim_host_addr(&sim->b->host), 0x99);
-	struct sim_bytes frame = message(moved, all_nodes(), SIM_ADVERTISEMENT);
+	struct sim_bytes frame = discovery_message(moved, all_nodes(), SIM_ADVERTISEMENT);
 
 	frame.data[AT_FLAGS] = 0;
-	inject(sim->a, frame);
+	inject_icmp(sim->a, frame);
 	assert_b_is_at(sim, &sim->b->host);
 	frame.data[AT_FLAGS] = OVERRIDE;
-	inject(sim->a, frame);
+	inject_icmp(sim->a, frame);
 	assert_b_is_at(sim, &moved);
 }
 
 static struct sim_bytes probe_for(const struct sim *sim, struct sim_host target)
 {
-	struct sim_bytes frame = message(sim->b->host, target, SIM_SOLICITATION);
+	struct sim_bytes frame = discovery_message(sim->b->host, target, SIM_SOLICITATION);
 
 	memset(frame.data + AT_SOURCE, 0, 16);
 	frame.length = AT_OPTION;
@@ -175,25 +178,25 @@ static struct sim_bytes probe_for(const struct sim *sim, struct sim_host target)
 
 static void duplicate_address_probe_is_answered_to_all(void **state)
 {
-	struct sim *sim = begin(state, true);
-	struct sim_bytes defence = message(sim->a->host, all_nodes(), SIM_ADVERTISEMENT);
+	struct sim *sim = restart(state, true);
+	struct sim_bytes defence = discovery_message(sim->a->host, all_nodes(), SIM_ADVERTISEMENT);
 
-	inject(sim->a, probe_for(sim, sim->a->host));
+	inject_icmp(sim->a, probe_for(sim, sim->a->host));
 	defence.data[AT_FLAGS] = OVERRIDE;
-	assert_only_other(sim->a_to_b, defence);
+	assert_only_icmp_sent(sim->a_to_b, defence);
 }
 
 static void assert_refused(struct sim *sim, struct sim_bytes frame, const char *drop)
 {
 	sim_clear(sim);
-	inject(sim->a, frame);
+	inject_icmp(sim->a, frame);
 	assert_counters(sim->a, "%s=1 rcvd_other_pkts=0 sent_other_pkts=0", drop);
 	assert_b_is_at(sim, &sim->b->host);
 }
 
 static void probe_that_is_wrong_or_for_another_is_not_answered(void **state)
 {
-	struct sim *sim = begin(state, false);
+	struct sim *sim = restart(state, false);
 	struct sim_bytes frame = probe_for(sim, sim->a->host);
 
 	frame.length += 8;
@@ -201,7 +204,7 @@ static void probe_that_is_wrong_or_for_another_is_not_answered(void **state)
 	frame = probe_for(sim, sim->a->host);
 	memcpy(frame.data + AT_DESTINATION, sim->a->host.ip6, 16);
 	assert_refused(sim, frame, "drop_malformed");
-	/* These have our solicited-node group, and another. */
+	/* The first target has our solicited-node group, and the second has another. */
 	assert_refused(sim, probe_for(sim, sim_host_at(sim_parse("2001:db8:1::1"), 0)),
 		       "drop_not_ours");
 	assert_refused(sim, probe_for(sim, sim_host_at(sim_parse("2001:db8::9"), 0)),
@@ -215,7 +218,7 @@ static void invalid_message_is_malformed_and_teaches_nothing(void **state)
 		uint32_t offset;
 		uint8_t value;
 		uint32_t cut;
-	} faults[] = {
+	} flaws[] = {
 		{"passed a router", AT_HOP_LIMIT, 254, 0},
 		{"code", AT_ICMP + 1, 1, 0},
 		{"multicast target", AT_TARGET, 0xff, 0},
@@ -226,33 +229,34 @@ static void invalid_message_is_malformed_and_teaches_nothing(void **state)
 		{"half an option", AT_ICMP + 1, 0, 4},
 		{"short", AT_ICMP + 1, 0, 9},
 	};
-	struct sim *sim = begin(state, false);
+	struct sim *sim = restart(state, false);
 	struct sim_host moved = sim_host_at(sim_host_addr(&sim->b->host), 0x99);
 
 	for (uint8_t type = SIM_SOLICITATION; type <= SIM_ADVERTISEMENT; type++) {
 		struct sim_bytes frame;
 
-		FOR_EACH (fault, faults) {
-			runner_case("type %u, %s", type, fault->what);
-			frame = message(moved, sim->a->host, type);
-			frame.data[fault->offset] = fault->value;
-			frame.length -= fault->cut;
+		FOR_EACH (flaw, flaws) {
+			runner_case("type %u, %s", type, flaw->what);
+			frame = discovery_message(moved, sim->a->host, type);
+			frame.data[flaw->offset] = flaw->value;
+			frame.length -= flaw->cut;
 			assert_refused(sim, frame, "drop_malformed");
 		}
 		runner_case("type %u, checksum", type);
-		frame = message(moved, sim->a->host, type);
+		frame = discovery_message(moved, sim->a->host, type);
 		frame.data[AT_ICMP + 2] ^= 1;
 		sim_clear(sim);
 		sim_inject_frame(sim->a, &frame);
 		assert_counters(sim->a, "drop_malformed=1 sent_other_pkts=0");
 	}
 	runner_case("solicited, but to a group");
-	assert_refused(sim, message(moved, all_nodes(), SIM_ADVERTISEMENT), "drop_malformed");
+	assert_refused(sim, discovery_message(moved, all_nodes(), SIM_ADVERTISEMENT),
+		       "drop_malformed");
 }
 
 static void silent_neighbour_fails_the_qp_with_its_reason(void **state)
 {
-	struct sim *sim = begin(state, true);
+	struct sim *sim = restart(state, true);
 
 	connect_a_and_write(sim);
 	sim_run(sim);
@@ -265,7 +269,7 @@ static void silent_neighbour_fails_the_qp_with_its_reason(void **state)
 static void silent_neighbour_fails_a_connection_with_its_reason(void **state)
 {
 	static struct sim_cm_user client;
-	struct sim *sim = begin(state, true);
+	struct sim *sim = restart(state, true);
 
 	assert_ok(sim_try_connect(sim, &client));
 	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
@@ -277,7 +281,7 @@ static void silent_neighbour_fails_a_connection_with_its_reason(void **state)
 static void ping_is_echoed(void **state)
 {
 	static const uint32_t lengths[] = {0, 1, 56, 4152};
-	struct sim *sim = begin(state, true);
+	struct sim *sim = restart(state, true);
 	struct sim_path there = sim_path_to(sim->a), back = sim_path_to(sim->b);
 	struct sim_bytes ping, echo;
 
@@ -287,7 +291,7 @@ static void ping_is_echoed(void **state)
 		sim_inject_frame(sim->a, &ping);
 		frame_make_ping(&echo, &back, *length);
 		echo.data[AT_ICMP] = 129;
-		assert_only_other(sim->a_to_b, echo);
+		assert_only_icmp_sent(sim->a_to_b, echo);
 		assert_counters(sim->a, "rcvd_other_pkts=1 sent_other_pkts=1");
 	}
 }
@@ -296,7 +300,7 @@ static void other_icmp_is_not_answered(void **state)
 {
 	/* Unreachable, echo reply, MLD query, router advertisement, redirect. */
 	static const uint8_t types[] = {1, 129, 130, 134, 137};
-	struct sim *sim = begin(state, false);
+	struct sim *sim = restart(state, false);
 	struct sim_path path = sim_path_to(sim->a);
 	struct sim_bytes frame;
 
@@ -319,7 +323,7 @@ TOPIC("neighbour_discovery", sim_test(solicitation_is_answered_and_teaches_its_s
       sim_test(request_solicits_and_waits_for_the_advertisement),
       sim_test(advertisement_without_a_mac_resolves_nothing),
       sim_test(advertisement_that_nobody_asked_for_makes_no_entry),
-      sim_test(announcement_moves_a_known_peer_only_with_override),
+      sim_test(unsolicited_advertisement_moves_a_peer_only_with_override),
       sim_test(duplicate_address_probe_is_answered_to_all),
       sim_test(probe_that_is_wrong_or_for_another_is_not_answered),
       sim_test(invalid_message_is_malformed_and_teaches_nothing),

@@ -1,38 +1,37 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a peer can learn: no byte that the program did not supply, and no key from another. */
+/* A frame leaks no memory to the peer: the device writes every byte of every frame. */
 #include <alloca.h>
 
 #include "sim_cm.h"
 
 #define MOST_FRAMES 128
-#define KEYS 4096
 
 static struct sim_cm_user client, server;
-/* For each byte of each frame: the number of runs in which it held that run's dirt. */
-static uint8_t dirty[2][MOST_FRAMES][SIM_MTU + 200];
+/* For each byte of each frame: the number of runs in which it held that run's poison. */
+static uint8_t poisoned[2][MOST_FRAMES][SIM_MTU + 200];
 
-static __attribute__((noinline)) void soil_stack(uint8_t dirt)
+static __attribute__((noinline)) void poison_stack(uint8_t poison)
 {
 	const size_t depth = 32768;
-	void *stack = memset(alloca(depth), dirt, depth);
+	void *stack = memset(alloca(depth), poison, depth);
 
 	__asm__ volatile("" : : "r"(stack) : "memory");
 }
 
-static void settle(struct sim *sim)
+static void settle_on_poisoned_stack(struct sim *sim)
 {
 	for (bool busy = true; busy;) {
 		busy = false;
 		FOR_EACH (node, sim->nodes) {
-			soil_stack(node->port.dirt);
+			poison_stack(node->port.poison);
 			busy |= sim_step(node);
 		}
 	}
-	soil_stack(sim->a->port.dirt);
+	poison_stack(sim->a->port.poison);
 	sim_advance(sim, MS);
 }
 
-/* Of lengths that need each amount of padding. */
+/* Sends messages of lengths that need each amount of padding. */
 static void send_messages(struct sim *sim, enum uroce_qp_type type, enum uroce_wr_opcode opcode)
 {
 	struct sim_endpoint *a, *b;
@@ -46,12 +45,12 @@ static void send_messages(struct sim *sim, enum uroce_qp_type type, enum uroce_w
 
 		sim_post_recv(b, 0, 2 * SIM_MTU);
 		sim_post(a, opcode, 0, is_atomic ? 8 : length + (type != UROCE_QP_UD) * SIM_MTU);
-		settle(sim);
+		settle_on_poisoned_stack(sim);
 	}
 }
 
-/* With one byte of private data. Each id ends with its device. */
-static void meet(struct sim *sim, enum uroce_qp_type type, bool accepts)
+/* Connects with one byte of private data, and then rejects or disconnects. */
+static void run_cm_exchange(struct sim *sim, enum uroce_qp_type type, bool accepts)
 {
 	struct uroce_cm_path path = {sim_host_addr(&sim->b->host), SIM_PORT, .timeout = 16,
 				     .type = type};
@@ -62,16 +61,16 @@ static void meet(struct sim *sim, enum uroce_qp_type type, bool accepts)
 	server = (struct sim_cm_user){.auto_answer = accepts};
 	assert_ok((type == UROCE_QP_UD ? uroce_cm_listen_ud : uroce_cm_listen)(
 		sim_cm(sim->b), SIM_PORT, sim_record_event, &server, &listener));
-	soil_stack(sim->a->port.dirt);
+	poison_stack(sim->a->port.poison);
 	assert_ok(uroce_cm_connect(sim_cm(sim->a), &path, &params, sim_record_event, &client,
 				   &client.id));
-	settle(sim);
-	soil_stack(sim->a->port.dirt);
+	settle_on_poisoned_stack(sim);
+	poison_stack(sim->a->port.poison);
 	if (!accepts)
 		assert_ok(uroce_cm_reject(server.id, "x", 1));
 	else if (type != UROCE_QP_UD)
 		assert_ok(uroce_cm_disconnect(client.id));
-	settle(sim);
+	settle_on_poisoned_stack(sim);
 	uroce_cm_destroy(client.id);
 	uroce_cm_destroy(server.id);
 	uroce_cm_unlisten(listener);
@@ -84,7 +83,7 @@ static void send_every_kind_of_frame(struct sim *sim)
 						       UROCE_WR_FETCH_ADD, UROCE_WR_CMP_SWAP};
 
 	for (unsigned int i = 0; i < 4; i++)
-		meet(sim, i < 2 ? UROCE_QP_RC : UROCE_QP_UD, i % 2);
+		run_cm_exchange(sim, i < 2 ? UROCE_QP_RC : UROCE_QP_UD, i % 2);
 	FOR_EACH (opcode, opcodes)
 		send_messages(sim, UROCE_QP_RC, *opcode);
 	send_messages(sim, UROCE_QP_UC, UROCE_WR_SEND);
@@ -93,7 +92,7 @@ static void send_every_kind_of_frame(struct sim *sim)
 	send_messages(sim, UROCE_QP_RC, UROCE_WR_WRITE);
 }
 
-static void note_dirt(const struct sim_node *node, unsigned int runs)
+static void count_poisoned_bytes(const struct sim_node *node, unsigned int runs)
 {
 	const struct sim_lane *lane = &node->port.out;
 
@@ -104,51 +103,30 @@ static void note_dirt(const struct sim_node *node, unsigned int runs)
 			i < lane->count ? lane->log[i] : lane->others[i - lane->count];
 
 		for (uint32_t at = 0; at < frame->length; at++)
-			if (frame->data[at] == node->port.dirt &&
-			    ++dirty[node - node->sim->nodes][i][at] == runs)
+			if (frame->data[at] == node->port.poison &&
+			    ++poisoned[node - node->sim->nodes][i][at] == runs)
 				fail_msg("byte %u of frame %u, %s, was never written", at, i,
 					 frame->is_roce ? packet_name(&frame->packet) : "not RoCE");
 	}
 }
 
-/* A byte that follows the dirt through every run came from the link's buffer or from the stack. */
+/* A byte that equals the poison in every run came from the link's buffer or from the stack. */
 static void every_byte_of_every_frame_is_written(void **state)
 {
-	static const uint8_t dirts[] = {0x3c, 0x97, 0xa5, 0xd2, 0xe9};
+	static const uint8_t poisons[] = {0x3c, 0x97, 0xa5, 0xd2, 0xe9};
 
 	for (unsigned int ipv6 = 0; ipv6 < 2; ipv6++) {
-		memset(dirty, 0, sizeof(dirty));
-		FOR_EACH (dirt, dirts) {
+		memset(poisoned, 0, sizeof(poisoned));
+		FOR_EACH (poison, poisons) {
 			struct sim *sim = sim_restart(
 				state, &(struct sim_config){.ipv6 = ipv6, .cold_start = true});
 
-			sim->a->port.dirt = sim->b->port.dirt = *dirt;
+			sim->a->port.poison = sim->b->port.poison = *poison;
 			send_every_kind_of_frame(sim);
 			FOR_EACH (node, sim->nodes)
-				note_dirt(node, COUNT_OF(dirts));
+				count_poisoned_bytes(node, COUNT_OF(poisons));
 		}
 	}
 }
 
-/* A fair bit leaves these bounds, eight deviations wide, once in 10^15 tries. */
-static void each_bit_of_a_key_is_a_new_toss(void **state)
-{
-	struct sim_node *node = ((struct sim *)*state)->a;
-	unsigned int changes[32] = {0};
-	uint32_t last = node->key;
-
-	for (unsigned int i = 0; i < KEYS; i++) {
-		struct uroce_mr *mr;
-
-		assert_ok(uroce_mr_register(node->pd, node->buffer, 8, 0, SIM_ALL_ACCESS, &mr));
-		for (unsigned int bit = 0; bit < 32; bit++)
-			changes[bit] += (uroce_mr_key(mr) ^ last) >> bit & 1;
-		last = uroce_mr_key(mr);
-		assert_ok(uroce_mr_deregister(mr));
-	}
-	FOR_EACH (count, changes)
-		assert_in_range(*count, KEYS / 2 - 256, KEYS / 2 + 256);
-}
-
-TOPIC("unwritten_bytes", sim_test(every_byte_of_every_frame_is_written),
-      sim_test(each_bit_of_a_key_is_a_new_toss))
+TOPIC("unwritten_bytes", sim_test(every_byte_of_every_frame_is_written))

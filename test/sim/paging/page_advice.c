@@ -109,7 +109,7 @@ static void advice_stops_at_memory_that_cannot_be_mapped(void **state)
 	assert_int_equal(region_advise(region, 4 * PAGE, 5 * PAGE, UROCE_ADVICE_WRITE, true),
 			 -EFAULT);
 	assert_pages(region, .prefetch = 5);
-	/* In the background nobody hears of it, and later advice is still followed. */
+	/* Background advice reports no error, and later advice is still followed. */
 	assert_ok(region_advise(region, 3 * PAGE, 9 * PAGE, UROCE_ADVICE_READ, false));
 	prefetch(region, 6 * PAGE, PAGE, UROCE_ADVICE_READ, false, 6);
 }
@@ -127,7 +127,7 @@ static void advice_without_memory_for_bookkeeping_can_be_given_again(void **stat
 	prefetch(region, 0, 2 * PAGE, UROCE_ADVICE_READ, true, 2);
 }
 
-/* As a container's profile does. */
+/* Makes userfaultfd fail with EPERM, as a container's seccomp profile does. */
 static void forbid_userfaultfd(void)
 {
 	struct sock_filter rules[] = {

@@ -34,10 +34,9 @@ static struct region *flawed_region(struct sim_node *node, enum kind kind, enum 
 {
 	struct area area = area_map(node, flaw == TRUNCATED ? MEMORY_FILE : ANONYMOUS);
 	uint8_t *page = area.start + BAD_PAGE * PAGE;
-	struct region *region = kind == IMPLICIT
-					? region_implicit(node, area.start)
-					: region_at(node, area.start, AREA_BYTES,
-						    kind == ORDINARY ? SIM_ALL_ACCESS : ON_DEMAND);
+	unsigned int access = kind == ORDINARY ? SIM_ALL_ACCESS : ON_DEMAND;
+	struct region *region = kind == IMPLICIT ? region_implicit(node, area.start)
+						 : region_at(node, area.start, AREA_BYTES, access);
 
 	if (kind == WARM)
 		assert_ok(region_advise(region, 0, AREA_BYTES, UROCE_ADVICE_WRITE, true));
@@ -83,8 +82,8 @@ static void assert_refused(const struct sim_node *node, enum uroce_wr_opcode opc
 		assert_completes(sim->b->ep->recv_cq, id, UROCE_WC_LOC_PROT_ERR);
 }
 
-static void run_into(struct sim_node *node, enum kind kind, enum flaw flaw,
-		     enum uroce_wr_opcode opcode)
+static void assert_access_to_flaw(struct sim_node *node, enum kind kind, enum flaw flaw,
+				  enum uroce_wr_opcode opcode)
 {
 	struct region *region = flawed_region(node, kind, flaw);
 	/* A long message meets the page in the middle of a packet. */
@@ -92,7 +91,7 @@ static void run_into(struct sim_node *node, enum kind kind, enum flaw flaw,
 	uint32_t length = is_atomic(opcode) ? 8 : 4 * PAGE;
 	uint64_t id;
 
-	/* Up to its edge all is well. */
+	/* An access that ends just before the bad page succeeds. */
 	region_use(region, opcode, BAD_PAGE * PAGE - 8, 8);
 	if (flaw == UNWRITABLE && !stores_at(node, opcode)) {
 		region_use(region, opcode, offset, length);
@@ -110,7 +109,7 @@ static void run_into_every_flaw(struct sim *sim, enum kind kind)
 			FOR_EACH (node, sim->nodes) {
 				paged_case(sim, "kind %d, flaw %d, opcode %d, node %td", kind, flaw,
 					   opcode, node - sim->nodes);
-				run_into(node, kind, flaw, opcode);
+				assert_access_to_flaw(node, kind, flaw, opcode);
 			}
 }
 

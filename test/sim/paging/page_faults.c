@@ -171,7 +171,7 @@ static void overlapping_regions_count_separately(void **state)
 		      .invalidation_events = 1);
 	assert_region(all, 0);
 
-	/* The one that stays is still watched. */
+	/* The region that stays still learns of unmapping. */
 	region_drop(low);
 	assert_ok(munmap(area.start, AREA_BYTES));
 	assert_region(high, .rq = 8, .fault_events = 1, .invalidations = 8,
@@ -180,7 +180,7 @@ static void overlapping_regions_count_separately(void **state)
 		    .invalidation_events = 3);
 }
 
-static uint8_t *reserve(size_t length)
+static uint8_t *reserve_addresses(size_t length)
 {
 	uint8_t *start =
 		mmap(NULL, length, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -199,7 +199,7 @@ static void offsets_past_4_gib_are_pages_of_their_own(void **state)
 		paged_case(sim, "node %td", node - sim->nodes);
 
 		enum uroce_wr_opcode opcode = node == sim->a ? UROCE_WR_READ : UROCE_WR_WRITE;
-		uint8_t *start = reserve(9 * GIB);
+		uint8_t *start = reserve_addresses(9 * GIB);
 		struct region *region = region_at(node, start, 9 * GIB, ON_DEMAND);
 		const uint64_t offsets[] = {0, 4 * GIB - PAGE, 8 * GIB, 9 * GIB - 2 * PAGE};
 
@@ -225,11 +225,11 @@ static size_t bytes_since(const struct sim_node *node, size_t *mark)
 static void bookkeeping_of_a_tebibyte_grows_with_mapped_pages_only(void **state)
 {
 	struct sim_node *node = paged_sim(state)->b;
-	uint8_t *start = reserve(TIB);
+	uint8_t *start = reserve_addresses(TIB);
 	size_t mark = 0, small, step;
 	struct region *region;
 
-	/* The first one starts the pager. */
+	/* The first on-demand region starts the pager. */
 	region_at(node, start, PAGE, ON_DEMAND);
 	bytes_since(node, &mark);
 	region_at(node, start, PAGE, ON_DEMAND);

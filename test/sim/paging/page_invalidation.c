@@ -10,17 +10,17 @@
 #include "memory/paging/watcher.h"
 #include "paged.h"
 
-/* Each way drops an area's pages from this one on. */
+/* Each kind of removal drops an area's pages from this index on. */
 #define KEPT 6
 #define TAIL(area) ((area)->start + KEPT * PAGE)
 #define TAIL_BYTES (AREA_BYTES - KEPT * PAGE)
 
-static void unmap(const struct area *area)
+static void unmap_tail(const struct area *area)
 {
 	assert_ok(munmap(TAIL(area), TAIL_BYTES));
 }
 
-static void move(const struct area *area)
+static void move_away(const struct area *area)
 {
 	uint8_t *to = area->start + 2 * AREA_BYTES;
 
@@ -28,7 +28,7 @@ static void move(const struct area *area)
 		mremap(TAIL(area), TAIL_BYTES, TAIL_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, to), to);
 }
 
-static void shrink(const struct area *area)
+static void shrink_mapping(const struct area *area)
 {
 	assert_ptr_equal(mremap(area->start, AREA_BYTES, KEPT * PAGE, 0), area->start);
 }
@@ -47,16 +47,16 @@ static void map_over(const struct area *area)
 	area_renew(area, KEPT, AREA_PAGES - KEPT);
 }
 
-static const struct way {
+static const struct removal {
 	const char *name;
 	void (*drop)(const struct area *area); /* or madvise */
 	int advice;
 	enum backing backing;
 	bool leaves_hole;
-} ways[] = {
-	{"munmap", unmap, .leaves_hole = true},
-	{"mremap away", move, .leaves_hole = true},
-	{"mremap smaller", shrink, .leaves_hole = true},
+} removals[] = {
+	{"munmap", unmap_tail, .leaves_hole = true},
+	{"mremap away", move_away, .leaves_hole = true},
+	{"mremap smaller", shrink_mapping, .leaves_hole = true},
 	{"mremap over", .drop = move_over},
 	{"MAP_FIXED", .drop = map_over},
 	{"MADV_DONTNEED", .advice = MADV_DONTNEED},
@@ -64,31 +64,31 @@ static const struct way {
 	{"MADV_REMOVE", .advice = MADV_REMOVE, .backing = SHARED},
 };
 
-static void drop_tail(const struct area *area, const struct way *way)
+static void drop_tail(const struct area *area, const struct removal *removal)
 {
-	if (way->drop != NULL)
-		way->drop(area);
+	if (removal->drop != NULL)
+		removal->drop(area);
 	else
-		assert_ok(madvise(TAIL(area), TAIL_BYTES, way->advice));
+		assert_ok(madvise(TAIL(area), TAIL_BYTES, removal->advice));
 }
 
-static void lose_and_fault_again(struct sim *sim, const struct way *way, bool implicit)
+static void lose_and_fault_again(struct sim *sim, const struct removal *removal, bool implicit)
 {
-	struct area area = area_map(sim->b, way->backing);
+	struct area area = area_map(sim->b, removal->backing);
 	struct region *region = implicit ? region_implicit(sim->b, area.start) : region_over(&area);
 
 	region_use(region, UROCE_WR_WRITE, 0, (KEPT + 4) * PAGE);
-	drop_tail(&area, way);
+	drop_tail(&area, removal);
 	assert_pages(region, .remote = KEPT + 4, .fault_events = 1, .invalidations = 4,
 		     .invalidation_events = 1);
 
-	if (way->leaves_hole)
+	if (removal->leaves_hole)
 		map_over(&area);
 	memcpy(sim->a->buffer, sim->b->original, SIM_BUFFER);
 	region_use(region, UROCE_WR_WRITE, 0, (KEPT + 4) * PAGE);
 	assert_memory_equal(area.start, sim->b->original, (KEPT + 4) * PAGE);
 	/* The new mapping is watched too. */
-	unmap(&area);
+	unmap_tail(&area);
 	assert_pages(region, .remote = KEPT + 8, .fault_events = 2, .invalidations = 8,
 		     .invalidation_events = 2);
 }
@@ -97,10 +97,10 @@ static void dropped_pages_count_at_once_and_fault_afresh(void **state)
 {
 	struct sim *sim = paged_sim(state);
 
-	FOR_EACH (way, ways)
+	FOR_EACH (removal, removals)
 		for (int implicit = 0; implicit < 2; implicit++) {
-			paged_case(sim, "%s, implicit %d", way->name, implicit);
-			lose_and_fault_again(sim, way, implicit);
+			paged_case(sim, "%s, implicit %d", removal->name, implicit);
+			lose_and_fault_again(sim, removal, implicit);
 		}
 }
 
@@ -108,16 +108,16 @@ static void dropping_pages_that_were_not_mapped_counts_nothing(void **state)
 {
 	struct sim *sim = paged_sim(state);
 
-	FOR_EACH (way, ways) {
-		paged_case(sim, "%s", way->name);
+	FOR_EACH (removal, removals) {
+		paged_case(sim, "%s", removal->name);
 
-		struct area area = area_map(sim->b, way->backing);
+		struct area area = area_map(sim->b, removal->backing);
 		struct region *region = region_over(&area);
 
 		/* Resident is not mapped. */
 		memset(area.start, 1, AREA_BYTES);
 		region_use(region, UROCE_WR_WRITE, 0, KEPT * PAGE);
-		drop_tail(&area, way);
+		drop_tail(&area, removal);
 		region_use(region, UROCE_WR_WRITE, 0, KEPT * PAGE);
 		assert_pages(region, .remote = KEPT, .fault_events = 1);
 	}
@@ -135,7 +135,7 @@ static void page_that_is_dropped_twice_counts_once(void **state)
 		     .invalidation_events = 1);
 }
 
-static void notice_is_never_behind_the_call_that_caused_it(void **state)
+static void uffd_event_is_never_behind_the_call_that_caused_it(void **state)
 {
 	struct sim *sim = paged_sim(state);
 	struct area area = area_map(sim->b, ANONYMOUS);
@@ -144,7 +144,7 @@ static void notice_is_never_behind_the_call_that_caused_it(void **state)
 	for (uint64_t round = 1; round <= 300; round++) {
 		region_use(region, UROCE_WR_WRITE, 0, 8);
 		area_renew(&area, 0, 1);
-		/* Reading a counter waits for the notice, so in other rounds traffic goes first. */
+		/* Reading a counter waits for the event, so in odd rounds let traffic go first. */
 		if (round % 2 == 0)
 			assert_region(region, .remote = round, .fault_events = round,
 				      .invalidations = round, .invalidation_events = round);
@@ -171,21 +171,21 @@ static void pages_that_go_in_mid_fault_are_not_taken_for_mapped(void **state)
 		     .invalidation_events = 1);
 }
 
-/* Its tail is a hole just while the library next asks the kernel to watch a mapping. */
+/* An area whose tail is unmapped just during the library's next UFFDIO_REGISTER. */
 static const struct area *_Atomic flickering;
-static atomic_uint watch_requests;
+static atomic_uint uffd_registrations;
 
-/* Takes the place of the C library's, to act at that moment. */
+/* Overrides the C library's ioctl, to count registrations and to unmap `flickering` during one. */
 int ioctl(int descriptor, unsigned long request, ...)
 {
 	const struct area *area = request == UFFDIO_REGISTER ? flickering : NULL;
 	va_list arguments;
 	long result;
 
-	watch_requests += request == UFFDIO_REGISTER;
+	uffd_registrations += request == UFFDIO_REGISTER;
 	if (area != NULL) {
 		flickering = NULL;
-		unmap(area);
+		unmap_tail(area);
 	}
 	va_start(arguments, request);
 	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start. */
@@ -210,7 +210,7 @@ static void mapping_that_changes_as_watching_begins_is_still_watched(void **stat
 		assert_ok(region_advise(region, first * PAGE, (KEPT + 2 - first) * PAGE,
 					UROCE_ADVICE_WRITE, true));
 		assert_null(flickering);
-		unmap(&area);
+		unmap_tail(&area);
 		assert_pages(region, .prefetch = KEPT + 2 - first, .invalidations = 2,
 			     .invalidation_events = 1);
 	}
@@ -229,7 +229,7 @@ static void watched_mapping_can_grow(void **state)
 	assert_int_equal(region_counter(region, "page_invalidations"), 4);
 }
 
-/* So that malloc does not move the break while the test has it. */
+/* Grows the heap now, so that malloc does not move the break during the test. */
 static void give_malloc_room(void)
 {
 	void *volatile block;
@@ -262,7 +262,7 @@ static void lower_the_break(void)
 	}
 }
 
-/* The child also shows that a process does not depend on its parent's watcher. */
+/* The child also shows that a process does not depend on its parent's uffd monitor. */
 static void lowering_the_break_invalidates(void **state)
 {
 	struct area area = area_map(paged_sim(state)->b, ANONYMOUS);
@@ -275,24 +275,24 @@ static void lowering_the_break_invalidates(void **state)
 		     .invalidation_events = 1);
 }
 
-static _Thread_local bool notice_ends_at_yield;
+static _Thread_local bool event_ends_at_yield;
 
-/* Takes the place of the C library's, to play a watcher that needs the engine's CPU. */
+/* Overrides the C library's sched_yield, to play a uffd monitor that needs the engine's CPU. */
 int sched_yield(void)
 {
-	if (notice_ends_at_yield)
+	if (event_ends_at_yield)
 		uffd_monitor_phase++;
-	notice_ends_at_yield = false;
+	event_ends_at_yield = false;
 	return (int)syscall(SYS_sched_yield);
 }
 
-static void begin_notice(void)
+static void begin_uffd_event(void)
 {
 	await(!uffd_monitor_is_pending());
 	uffd_monitor_phase++;
 }
 
-static void notice_of_other_pages_does_not_drop_a_warm_response(void **state)
+static void uffd_event_for_other_pages_does_not_drop_a_warm_response(void **state)
 {
 	struct sim *sim = paged_sim(state);
 	struct area area = area_map(sim->a, ANONYMOUS);
@@ -302,15 +302,15 @@ static void notice_of_other_pages_does_not_drop_a_warm_response(void **state)
 	assert_ok(region_advise(region, 0, PAGE, UROCE_ADVICE_WRITE, true));
 	id = region_post(region, UROCE_WR_READ, 0, PAGE);
 	sim_step(sim->a);
-	begin_notice();
-	notice_ends_at_yield = true;
+	begin_uffd_event();
+	event_ends_at_yield = true;
 	sim_settle(sim);
-	assert_false(notice_ends_at_yield);
+	assert_false(event_ends_at_yield);
 	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), 0);
 }
 
-static void engine_does_not_wait_for_a_watcher_that_is_stuck(void **state)
+static void engine_does_not_wait_for_a_stuck_uffd_monitor(void **state)
 {
 	struct sim *sim = paged_sim(state);
 	struct area area = area_map(sim->a, ANONYMOUS);
@@ -318,7 +318,7 @@ static void engine_does_not_wait_for_a_watcher_that_is_stuck(void **state)
 	uint64_t id;
 
 	assert_ok(region_advise(region, 0, PAGE, UROCE_ADVICE_READ, true));
-	begin_notice();
+	begin_uffd_event();
 	id = region_post(region, UROCE_WR_WRITE, 0, PAGE);
 	sim_step(sim->a);
 	uffd_monitor_phase++;
@@ -337,12 +337,12 @@ static void each_of_many_mappings_is_looked_up_once(void **state)
 
 	for (uint64_t i = 0; i < mappings; i++)
 		assert_ok(mprotect(start + i * spacing, 2 * PAGE, READ_WRITE));
-	watch_requests = 0;
+	uffd_registrations = 0;
 	for (uint64_t page = 0; page < 2; page++)
 		for (uint64_t i = 0; i < mappings; i++)
 			assert_ok(region_advise(region, i * 7 % mappings * spacing + page * PAGE,
 						PAGE, UROCE_ADVICE_WRITE, true));
-	assert_int_equal(watch_requests, mappings);
+	assert_int_equal(uffd_registrations, mappings);
 	assert_ok(munmap(start, mappings * spacing));
 	assert_int_equal(region_counter(region, "page_invalidations"), 2 * mappings);
 }
@@ -358,7 +358,7 @@ static bool main_thread_lives(void)
 	return lives;
 }
 
-static void *fault_as_the_heir(void *unused)
+static void *fault_after_main_thread(void *unused)
 {
 	struct area area;
 	struct sim *sim;
@@ -373,9 +373,9 @@ static void *fault_as_the_heir(void *unused)
 
 static void end_main_thread(void)
 {
-	pthread_t heir;
+	pthread_t survivor;
 
-	assert_ok(pthread_create(&heir, NULL, fault_as_the_heir, NULL));
+	assert_ok(pthread_create(&survivor, NULL, fault_after_main_thread, NULL));
 	pthread_exit(NULL);
 }
 
@@ -388,11 +388,11 @@ static void paging_outlives_the_main_thread(void **state)
 TOPIC("page_invalidation", paged_test(dropped_pages_count_at_once_and_fault_afresh),
       paged_test(dropping_pages_that_were_not_mapped_counts_nothing),
       paged_test(page_that_is_dropped_twice_counts_once),
-      paged_test(notice_is_never_behind_the_call_that_caused_it),
+      paged_test(uffd_event_is_never_behind_the_call_that_caused_it),
       paged_test(pages_that_go_in_mid_fault_are_not_taken_for_mapped),
       paged_test(mapping_that_changes_as_watching_begins_is_still_watched),
       paged_test(watched_mapping_can_grow), paged_test(lowering_the_break_invalidates),
-      paged_test(notice_of_other_pages_does_not_drop_a_warm_response),
-      paged_test(engine_does_not_wait_for_a_watcher_that_is_stuck),
+      paged_test(uffd_event_for_other_pages_does_not_drop_a_warm_response),
+      paged_test(engine_does_not_wait_for_a_stuck_uffd_monitor),
       paged_test(each_of_many_mappings_is_looked_up_once),
       paged_test(paging_outlives_the_main_thread))

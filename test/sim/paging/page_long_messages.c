@@ -22,13 +22,13 @@ static struct long_message start_message(struct sim_node *node, enum uroce_wr_op
 
 	paged_case(sim, "opcode %d, node %td", opcode, node - sim->nodes);
 	for (int i = 0; i < 2; i++) {
-		struct sim_node *end = &sim->nodes[i];
+		struct sim_node *owner = &sim->nodes[i];
 		uint8_t *start = mmap(NULL, LENGTH, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 		assert_true(start != MAP_FAILED);
 		regions[i] =
-			region_at(end, start, LENGTH, end == node ? ON_DEMAND : SIM_ALL_ACCESS);
-		if (!stores_at(end, opcode))
+			region_at(owner, start, LENGTH, owner == node ? ON_DEMAND : SIM_ALL_ACCESS);
+		if (!stores_at(owner, opcode))
 			start[LENGTH - 1] = 7;
 		message.starts[i] = start;
 		sges[i] = region_sge(regions[i], 0, LENGTH);
@@ -81,7 +81,7 @@ static void long_message_is_answered_early_and_counts_as_one_fault(void **state)
 		}
 }
 
-static void discarding_pages_before_their_turn_costs_nothing(void **state)
+static void discarding_pages_before_they_are_mapped_costs_nothing(void **state)
 {
 	struct sim *sim = paged_sim(state);
 	struct long_message message = start_message(sim->b, UROCE_WR_WRITE);
@@ -98,7 +98,7 @@ static void read_goes_ahead_though_its_pages_are_never_all_there(void **state)
 	struct long_message message = start_message(sim->a, UROCE_WR_READ);
 
 	pager_release(sim->a);
-	/* The pages go before each of the requester's looks. */
+	/* Discard the pages before each of the requester's checks. */
 	for (int round = 0; round < 100 && sim_counter(sim->b, "rx_read_requests") == 0; round++) {
 		pagers_catch_up(sim);
 		assert_ok(madvise(message.starts[0], LENGTH, MADV_DONTNEED));
@@ -111,5 +111,5 @@ static void read_goes_ahead_though_its_pages_are_never_all_there(void **state)
 }
 
 TOPIC("page_long_messages", paged_test(long_message_is_answered_early_and_counts_as_one_fault),
-      paged_test(discarding_pages_before_their_turn_costs_nothing),
+      paged_test(discarding_pages_before_they_are_mapped_costs_nothing),
       paged_test(read_goes_ahead_though_its_pages_are_never_all_there))

@@ -4,7 +4,8 @@
 
 #include "paged.h"
 
-#define HOLD (SIM_TIMEOUT / 4)
+/* How long a responder queues packets behind a page fault before it answers RNR. */
+#define QUEUE_TIME (SIM_TIMEOUT / 4)
 #define FOR_EACH_WAIT(sim, node, opcode)                                                           \
 	for (enum uroce_wr_opcode opcode = 0; (opcode) <= UROCE_WR_FETCH_ADD; (opcode) += 2)       \
 		FOR_EACH (node, (sim)->nodes)
@@ -15,7 +16,7 @@ struct waiting {
 	uint64_t id;
 };
 
-static void stall(struct sim_node *node)
+static void stall_pager(struct sim_node *node)
 {
 	pager_stall(node);
 	sim_settle(node->sim);
@@ -28,7 +29,7 @@ static struct waiting start_waiting(struct sim_node *node, enum uroce_wr_opcode 
 
 	waiting.region = region_over(&waiting.area);
 	waiting.id = region_post(waiting.region, opcode, 0, is_atomic(opcode) ? 8 : 2 * PAGE);
-	stall(node);
+	stall_pager(node);
 	assert_empty(node->sim->a->ep->send_cq);
 	return waiting;
 }
@@ -39,7 +40,7 @@ static struct waiting start_case(struct sim_node *node, enum uroce_wr_opcode opc
 	return start_waiting(node, opcode);
 }
 
-static void finish(struct sim_node *node)
+static void release_pager(struct sim_node *node)
 {
 	pager_release(node);
 	sim_settle(node->sim);
@@ -71,7 +72,7 @@ static void only_the_qp_that_faulted_waits(void **state)
 
 		sim_advance(sim, 3 * MS);
 		assert_empty(sim->a->ep->send_cq);
-		finish(node);
+		release_pager(node);
 		assert_succeeds(sim->a->ep->send_cq, waiting.id);
 		assert_int_equal(sim_qp_counter(node->ep, "stalled_page_fault_ns"), 3 * MS);
 		assert_int_equal(sim_qp_counter(other, "stalled_page_fault_ns"), 0);
@@ -86,17 +87,17 @@ static void requester_waits_as_long_as_it_takes_and_uses_no_retry(void **state)
 	sim->attr.retry = sim->attr.rnr_retry = 0;
 	sim_reconnect(sim);
 	waiting = start_waiting(sim->a, UROCE_WR_WRITE);
-	/* Long enough for its reminders to fill the fault queue. */
+	/* Long enough for the QP's repeated faults to fill the fault queue. */
 	sim_advance(sim, 20 * SECONDS);
 	assert_wire(sim, sim->a_to_b, "");
-	finish(sim->a);
+	release_pager(sim->a);
 	sim_run(sim);
 	assert_succeeds(sim->a->ep->send_cq, waiting.id);
 	assert_counters(sim->a, "page_faults=2 page_faults_sq=2 page_faults_handled=1 "
 				"stalled_page_fault_ns=20000000000");
 }
 
-static void held_packets_keep_their_order_and_use_no_rnr_retry(void **state)
+static void queued_packets_keep_their_order_and_use_no_rnr_retry(void **state)
 {
 	struct sim *sim = paged_sim(state);
 	struct sim_endpoint *a, *b;
@@ -118,11 +119,11 @@ static void held_packets_keep_their_order_and_use_no_rnr_retry(void **state)
 			    region_sge(waiting.region, 0, 200));
 	ids[3] = paged_post(a, b, UROCE_WR_SEND, sim_sge(sim->a, 0, 8),
 			    region_sge(waiting.region, 7 * PAGE, 8));
-	sim_advance(sim, HOLD - MS);
+	sim_advance(sim, QUEUE_TIME - MS);
 	assert_wire(sim, sim->b_to_a, "");
 	assert_untouched(sim->b);
 
-	finish(sim->b);
+	release_pager(sim->b);
 	assert_succeeds(a->send_cq, waiting.id);
 	FOR_EACH (id, ids)
 		assert_succeeds(a->send_cq, *id);
@@ -141,8 +142,8 @@ static void responder_answers_rnr_before_the_peer_times_out(void **state)
 	/* A quarter of the timeout, and 100 ms at most. */
 	static const struct {
 		uint8_t timeout;
-		uint64_t hold;
-	} rows[] = {{14, HOLD / 4}, {16, HOLD}, {20, 100 * MS}, {0, 100 * MS}};
+		uint64_t queue_time;
+	} rows[] = {{14, QUEUE_TIME / 4}, {16, QUEUE_TIME}, {20, 100 * MS}, {0, 100 * MS}};
 	struct sim *sim = paged_sim(state);
 
 	FOR_EACH (row, rows) {
@@ -151,11 +152,11 @@ static void responder_answers_rnr_before_the_peer_times_out(void **state)
 
 		struct waiting waiting = start_waiting(sim->b, UROCE_WR_WRITE);
 
-		sim_advance(sim, row->hold - MS);
+		sim_advance(sim, row->queue_time - MS);
 		assert_wire(sim, sim->b_to_a, "");
 		sim_advance(sim, 2 * MS);
 		assert_wire(sim, sim->b_to_a, "rnr:0");
-		finish(sim->b);
+		release_pager(sim->b);
 		sim_run(sim);
 		assert_succeeds(sim->a->ep->send_cq, waiting.id);
 		assert_memory_equal(waiting.area.start, sim->a->original, 2 * PAGE);
@@ -178,10 +179,10 @@ static void responder_without_memory_to_wait_with_tries_again(void **state)
 					  reads ? UROCE_WR_READ : UROCE_WR_WRITE, 0, 8);
 
 		heap->fail_at = heap->allocations + 1;
-		stall(sim->b);
+		stall_pager(sim->b);
 		assert_true(heap->allocations >= heap->fail_at);
 		assert_wire(sim, sim->b_to_a, reads ? "" : "rnr:0");
-		finish(sim->b);
+		release_pager(sim->b);
 		sim_run(sim);
 		assert_succeeds(sim->a->ep->send_cq, id);
 		assert_memory_equal(area.start, sim->a->buffer, 8);
@@ -194,8 +195,8 @@ static void hole_that_is_found_after_an_rnr_fails_the_retry(void **state)
 	struct waiting waiting = start_waiting(sim->b, UROCE_WR_WRITE);
 
 	assert_ok(munmap(waiting.area.start, PAGE));
-	sim_advance(sim, HOLD + MS);
-	finish(sim->b);
+	sim_advance(sim, QUEUE_TIME + MS);
+	release_pager(sim->b);
 	sim_run(sim);
 	assert_wire(sim, sim->b_to_a, "rnr:0 nak_access:0");
 	assert_completes(sim->a->ep->send_cq, waiting.id, UROCE_WC_REM_ACCESS_ERR);
@@ -209,7 +210,7 @@ static void inject_writes(const struct region *region, const struct sim_endpoint
 			   .va = region->iova, .key = region->key, .dma_length = 8, .length = 8);
 }
 
-static void buffers_of_held_packets_are_freed_soon(void **state)
+static void buffers_of_queued_packets_are_freed_soon(void **state)
 {
 	struct sim *sim = paged_sim(state);
 	struct area area = area_map(sim->b, ANONYMOUS);
@@ -218,13 +219,13 @@ static void buffers_of_held_packets_are_freed_soon(void **state)
 	sim_impersonate(sim->a);
 	pager_stall(sim->b);
 	inject_writes(region_over(&area), sim->b->ep, 0, 100);
-	finish(sim->b);
+	release_pager(sim->b);
 	blocks = sim->b->heap.blocks;
 	sim_advance(sim, 101 * MS);
 	assert_int_equal(blocks - sim->b->heap.blocks, 100);
 }
 
-static void qp_holds_512_packets_and_then_answers_rnr(void **state)
+static void qp_queues_512_packets_and_then_answers_rnr(void **state)
 {
 	struct sim *sim = paged_sim(state);
 	struct area area = area_map(sim->b, ANONYMOUS);
@@ -235,7 +236,7 @@ static void qp_holds_512_packets_and_then_answers_rnr(void **state)
 	inject_writes(region, sim->b->ep, 0, 512);
 	assert_wire(sim, sim->b_to_a, "");
 	inject_writes(region, sim->b->ep, 512, 2);
-	finish(sim->b);
+	release_pager(sim->b);
 	assert_wire(sim, sim->b_to_a, "rnr:0");
 	assert_int_equal(area.start[0], 0);
 	inject_writes(region, sim->b->ep, 0, 1);
@@ -243,7 +244,7 @@ static void qp_holds_512_packets_and_then_answers_rnr(void **state)
 	assert_int_equal(sim_counter(sim->b, "rx_write_requests"), 1);
 }
 
-static void engine_holds_4096_packets_and_then_answers_rnr(void **state)
+static void engine_queues_4096_packets_and_then_answers_rnr(void **state)
 {
 	struct sim *sim = paged_sim(state);
 	struct area area = area_map(sim->b, ANONYMOUS);
@@ -260,7 +261,7 @@ static void engine_holds_4096_packets_and_then_answers_rnr(void **state)
 	assert_wire(sim, sim->b_to_a, "");
 	inject_writes(region, sim->b->ep, 0, 1);
 	assert_wire(sim, sim->b_to_a, "rnr:0");
-	finish(sim->b);
+	release_pager(sim->b);
 	assert_int_equal(sim_counter(sim->b, "rx_write_requests"), 4096);
 	assert_pages(region, .remote = 1, .fault_events = 1);
 }
@@ -307,10 +308,7 @@ static void deregistering_in_mid_fault_fails_the_request(void **state)
 		pager_release(node);
 		assert_ok(pthread_join(thread, NULL));
 		sim_settle(sim);
-		assert_completes(sim->a->ep->send_cq, waiting.id,
-				 node == sim->a		   ? UROCE_WC_LOC_PROT_ERR
-				 : opcode == UROCE_WR_SEND ? UROCE_WC_REM_OP_ERR
-							   : UROCE_WC_REM_ACCESS_ERR);
+		assert_completes(sim->a->ep->send_cq, waiting.id, access_error_at(node, opcode));
 		assert_non_null(strstr(sim_status(node->ep).detail, "names no region"));
 		assert_int_equal(*(uint64_t *)waiting.area.start, 0);
 	}
@@ -332,8 +330,8 @@ static void qp_that_ends_in_mid_fault_does_nothing_more(void **state)
 				uroce_qp_destroy(node->ep->qp);
 				node->ep->qp = NULL;
 			}
-			finish(node);
-			sim_advance(sim, 2 * HOLD);
+			release_pager(node);
+			sim_advance(sim, 2 * QUEUE_TIME);
 			assert_wire(sim, &node->port.out, "");
 			assert_int_equal(*(uint64_t *)waiting.area.start, 0);
 			if (node == sim->a && *ending == UROCE_QP_ERROR)
@@ -355,7 +353,7 @@ static void fault_that_failed_before_a_reset_does_not_fail_a_later_request(void 
 		sim_set_state(sim->a->ep, UROCE_QP_RESET);
 		sim_set_state(sim->b->ep, UROCE_QP_RESET);
 		sim_connect(sim->a->ep, sim->b->ep);
-		finish(node);
+		release_pager(node);
 		area_renew(&waiting.area, 0, AREA_PAGES);
 		region_use(waiting.region, opcode, 0, 8);
 	}
@@ -363,13 +361,13 @@ static void fault_that_failed_before_a_reset_does_not_fail_a_later_request(void 
 
 TOPIC("page_waits", paged_test(only_the_qp_that_faulted_waits),
       paged_test(requester_waits_as_long_as_it_takes_and_uses_no_retry),
-      paged_test(held_packets_keep_their_order_and_use_no_rnr_retry),
+      paged_test(queued_packets_keep_their_order_and_use_no_rnr_retry),
       paged_test(responder_answers_rnr_before_the_peer_times_out),
       paged_test(responder_without_memory_to_wait_with_tries_again),
       paged_test(hole_that_is_found_after_an_rnr_fails_the_retry),
-      paged_test(buffers_of_held_packets_are_freed_soon),
-      paged_test(qp_holds_512_packets_and_then_answers_rnr),
-      paged_test(engine_holds_4096_packets_and_then_answers_rnr),
+      paged_test(buffers_of_queued_packets_are_freed_soon),
+      paged_test(qp_queues_512_packets_and_then_answers_rnr),
+      paged_test(engine_queues_4096_packets_and_then_answers_rnr),
       paged_test(read_is_asked_for_again_if_its_landing_pages_go),
       paged_test(deregistering_in_mid_fault_fails_the_request),
       paged_test(qp_that_ends_in_mid_fault_does_nothing_more),

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Asynchronous events, the drain of a send queue, and what else a CQ can tell or do. */
+/* Asynchronous events, the draining of a send queue, and a CQ's resizing and notifications. */
 #include "sim.h"
 
 static void post_writes(struct sim *sim, unsigned int count)
@@ -15,7 +15,7 @@ static void assert_event_is_for(const struct sim_endpoint *ep, unsigned int inde
 	assert_ptr_equal(ep->node->async[index].object_context, ep);
 }
 
-static void drain_finishes_what_has_begun_and_holds_the_rest(void **state)
+static void drain_finishes_what_has_begun_and_starts_nothing_new(void **state)
 {
 	struct sim *sim = *state;
 	struct sim_endpoint *ep = sim->a->ep;
@@ -55,7 +55,7 @@ static void idle_queue_of_any_type_drains_at_once_and_still_receives(void **stat
 		sim_set_state(sim->a->ep, UROCE_QP_SQD);
 		assert_async(sim->a, "sq_drained");
 		id = sim_post_recv(sim->a->ep, 0, 100);
-		/* Too long for UD, which must not show before the request begins. */
+		/* This is too long for UD, but must not fail while the QP is in SQD. */
 		sim_post(sim->a->ep, UROCE_WR_SEND, 0, 5000);
 		sim_post(sim->b->ep, UROCE_WR_SEND, 0, 8);
 		sim_advance(sim, 10 * SIM_TIMEOUT);
@@ -200,7 +200,7 @@ static void solicited_notification_waits_for_the_bit_or_an_error(void **state)
 	}
 }
 
-static void narrower_request_leaves_a_wider_one_standing(void **state)
+static void arming_for_solicited_does_not_undo_arming_for_all(void **state)
 {
 	struct sim *sim = *state;
 	bool called = false;
@@ -211,7 +211,7 @@ static void narrower_request_leaves_a_wider_one_standing(void **state)
 	assert_true(called);
 }
 
-TOPIC("async_events", sim_test(drain_finishes_what_has_begun_and_holds_the_rest),
+TOPIC("async_events", sim_test(drain_finishes_what_has_begun_and_starts_nothing_new),
       sim_test(idle_queue_of_any_type_drains_at_once_and_still_receives),
       sim_test(first_packet_in_rtr_says_that_the_connection_is_established),
       sim_test(refusal_that_no_completion_shows_is_an_event),
@@ -219,4 +219,4 @@ TOPIC("async_events", sim_test(drain_finishes_what_has_begun_and_holds_the_rest)
       sim_test(link_that_falls_and_rises_is_two_events),
       sim_test(resize_keeps_completions_that_had_wrapped),
       sim_test(solicited_notification_waits_for_the_bit_or_an_error),
-      sim_test(narrower_request_leaves_a_wider_one_standing))
+      sim_test(arming_for_solicited_does_not_undo_arming_for_all))

@@ -67,18 +67,18 @@ static void receive_that_overruns_is_not_acknowledged(void **state)
 static void destroying_a_qp_takes_only_its_completions(void **state)
 {
 	struct sim *sim = *state;
-	struct sim_endpoint *ep = sim->a->ep, guest = *ep;
+	struct sim_endpoint *ep = sim->a->ep, other_ep = *ep;
 	struct uroce_qp_init init = sim->init;
 
 	init.send_cq = init.recv_cq = ep->send_cq;
-	assert_ok(uroce_qp_create(sim->a->pd, &init, &guest.qp));
-	guest.qpn = uroce_qp_number(guest.qp);
-	sim_connect(&guest, sim_endpoint_create(sim->b, 0));
+	assert_ok(uroce_qp_create(sim->a->pd, &init, &other_ep.qp));
+	other_ep.qpn = uroce_qp_number(other_ep.qp);
+	sim_connect(&other_ep, sim_endpoint_create(sim->b, 0));
 	for (unsigned int i = 0; i < 2; i++) {
-		post_writes(&guest, 1);
+		post_writes(&other_ep, 1);
 		post_writes(ep, 1);
 	}
-	uroce_qp_destroy(guest.qp);
+	uroce_qp_destroy(other_ep.qp);
 	assert_succeeds(ep->send_cq, 2);
 	assert_succeeds(ep->send_cq, 4);
 	assert_empty(ep->send_cq);

@@ -27,7 +27,7 @@ static void reset_and_fail(struct uroce_qp *qp)
 }
 
 /* A receive for a QP in the error state completes at once. */
-static void complete(struct shared_cq *shared, unsigned int index)
+static void add_completion(struct shared_cq *shared, unsigned int index)
 {
 	uint64_t id = ++shared->last_id * QPS + index;
 
@@ -35,7 +35,7 @@ static void complete(struct shared_cq *shared, unsigned int index)
 	shared->ids[shared->count++] = id;
 }
 
-static void reset(struct shared_cq *shared, unsigned int index)
+static void reset_qp(struct shared_cq *shared, unsigned int index)
 {
 	unsigned int kept = 0;
 
@@ -58,20 +58,20 @@ static void poll_some(struct shared_cq *shared, unsigned int max)
 	memmove(shared->ids, shared->ids + count, shared->count * sizeof(*shared->ids));
 }
 
-static void take_step(struct sim_node *node, struct shared_cq *shared, uint64_t *seed)
+static void run_step(struct sim_node *node, struct shared_cq *shared, uint64_t *seed)
 {
 	unsigned int choice = random_below(seed, 100);
 
 	if (choice < 45) {
 		for (unsigned int n = random_below(seed, 100); n != 0 && shared->count < DEPTH; n--)
-			complete(shared, random_below(seed, QPS));
+			add_completion(shared, random_below(seed, QPS));
 	} else if (choice < 70) {
 		node->heap.fail_at = choice == 45 ? node->heap.allocations + 1 : 0;
-		reset(shared, random_below(seed, QPS));
+		reset_qp(shared, random_below(seed, QPS));
 		node->heap.fail_at = 0;
 	} else if (choice < 71) {
 		FOR_EACH (qp, shared->qps)
-			reset(shared, qp - shared->qps);
+			reset_qp(shared, qp - shared->qps);
 	} else if (choice < 72) {
 		assert_ok(uroce_cq_resize(shared->cq, shared->count ?: 1));
 		assert_ok(uroce_cq_resize(shared->cq, DEPTH));
@@ -81,7 +81,7 @@ static void take_step(struct sim_node *node, struct shared_cq *shared, uint64_t 
 	assert_int_equal(uroce_cq_has(shared->cq, false), shared->count != 0);
 }
 
-static void a_cq_gives_exactly_what_is_left_and_has_room_for_the_rest(void **state)
+static void reset_purges_only_its_own_completions_and_frees_their_room(void **state)
 {
 	struct sim_node *a = ((struct sim *)*state)->a;
 	struct shared_cq shared = {0};
@@ -96,7 +96,7 @@ static void a_cq_gives_exactly_what_is_left_and_has_room_for_the_rest(void **sta
 	}
 	for (unsigned int step = 0; step < STEPS; step++) {
 		runner_case("step %u", step);
-		take_step(a, &shared, &seed);
+		run_step(a, &shared, &seed);
 	}
 	FOR_EACH (qp, shared.qps)
 		uroce_qp_destroy(*qp);
@@ -104,4 +104,4 @@ static void a_cq_gives_exactly_what_is_left_and_has_room_for_the_rest(void **sta
 	assert_ok(uroce_cq_destroy(shared.cq));
 }
 
-TOPIC("cq_purge", sim_test(a_cq_gives_exactly_what_is_left_and_has_room_for_the_rest))
+TOPIC("cq_purge", sim_test(reset_purges_only_its_own_completions_and_frees_their_room))

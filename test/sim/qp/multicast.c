@@ -6,7 +6,7 @@
 
 static struct uroce_addr group;
 
-static struct sim *begin(void **state, bool ipv6)
+static struct sim *restart(void **state, bool ipv6)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = 3, .ipv6 = ipv6});
 
@@ -16,16 +16,16 @@ static struct sim *begin(void **state, bool ipv6)
 	return sim;
 }
 
-/* Each member has one receive, at `offset`. */
-static struct sim_endpoint *join(struct sim_node *node, unsigned int engine, uint32_t offset)
+/* Attaches a new QP to the group, with one receive at `offset`. */
+static struct sim_endpoint *add_member(struct sim_node *node, unsigned int engine, uint32_t offset)
 {
-	struct sim_endpoint *end = sim_endpoint_create(node, engine);
+	struct sim_endpoint *ep = sim_endpoint_create(node, engine);
 	struct uroce_sge sge = sim_sge(node, offset, 100);
 
-	assert_ok(uroce_qp_connect(end->qp, &node->sim->attr));
-	assert_ok(uroce_qp_attach(end->qp, &group));
-	assert_ok(uroce_post_recv(end->qp, &(struct uroce_recv_wr){offset, &sge, 1}));
-	return end;
+	assert_ok(uroce_qp_connect(ep->qp, &node->sim->attr));
+	assert_ok(uroce_qp_attach(ep->qp, &group));
+	assert_ok(uroce_post_recv(ep->qp, &(struct uroce_recv_wr){offset, &sge, 1}));
+	return ep;
 }
 
 static void send_to_group(struct sim *sim)
@@ -34,26 +34,26 @@ static void send_to_group(struct sim *sim)
 	sim_settle(sim);
 }
 
-static void assert_has_copy(struct sim_endpoint *end, uint32_t offset)
+static void assert_has_copy(struct sim_endpoint *ep, uint32_t offset)
 {
-	struct sim_node *sender = end->node->sim->a;
-	struct uroce_wc wc = assert_succeeds(end->recv_cq, offset);
+	struct sim_node *sender = ep->node->sim->a;
+	struct uroce_wc wc = assert_succeeds(ep->recv_cq, offset);
 
 	assert_int_equal(wc.byte_len, GRH + 60);
 	assert_int_equal(wc.source_qpn, sender->ep->qpn);
-	assert_memory_equal(end->node->buffer + offset + GRH, sender->original, 60);
-	assert_int_equal(sim_qp_counter(end, "rcvd_pkts"), 1);
+	assert_memory_equal(ep->node->buffer + offset + GRH, sender->original, 60);
+	assert_int_equal(sim_qp_counter(ep, "rcvd_pkts"), 1);
 }
 
 static void members_on_every_engine_get_a_copy_of_one_frame(void **state)
 {
 	for (int ipv6 = 0; ipv6 <= 1; ipv6++) {
-		struct sim *sim = begin(state, ipv6);
+		struct sim *sim = restart(state, ipv6);
 		struct sim_host host = host_of_group(group.bytes);
 		struct sim_endpoint *members[4];
 
 		for (unsigned int i = 0; i < COUNT_OF(members); i++)
-			members[i] = join(sim->b, i % 3, 1000 * i);
+			members[i] = add_member(sim->b, i % 3, 1000 * i);
 		/* A second attachment changes nothing. */
 		assert_ok(uroce_qp_attach(members[0]->qp, &group));
 		sim->b->port.queue = 2;
@@ -75,8 +75,8 @@ static void members_on_every_engine_get_a_copy_of_one_frame(void **state)
 
 static void members_on_the_senders_device_get_it_too(void **state)
 {
-	struct sim *sim = begin(state, false);
-	struct sim_endpoint *near = join(sim->a, 1, 1000), *far = join(sim->b, 0, 0);
+	struct sim *sim = restart(state, false);
+	struct sim_endpoint *near = add_member(sim->a, 1, 1000), *far = add_member(sim->b, 0, 0);
 
 	assert_ok(uroce_qp_attach(sim->a->ep->qp, &group));
 	sim_post_recv(sim->a->ep, 2000, 100);
@@ -89,33 +89,34 @@ static void members_on_the_senders_device_get_it_too(void **state)
 
 static void frame_that_no_member_takes_is_one_drop(void **state)
 {
-	struct sim *sim = begin(state, false);
+	struct sim *sim = restart(state, false);
 	struct uroce_addr other = sim_parse("239.1.2.3");
 
 	assert_ok(uroce_qp_attach(sim->b->ep->qp, &other));
 	send_to_group(sim);
 	assert_counters(sim->b, "rcvd_pkts=0 drop_not_ours=1");
 	sim->attr.qkey++;
-	join(sim->b, 0, 0);
-	join(sim->b, 2, 1000);
+	add_member(sim->b, 0, 0);
+	add_member(sim->b, 2, 1000);
 	send_to_group(sim);
 	assert_counters(sim->b, "rcvd_pkts=0 drop_not_ours=1 drop_bad_qkey=1");
 	sim->attr.qkey--;
-	join(sim->b, 1, 2000);
+	add_member(sim->b, 1, 2000);
 	send_to_group(sim);
 	assert_counters(sim->b, "rcvd_pkts=1 rdma_recvs=1 drop_not_ours=1 drop_bad_qkey=1");
 }
 
 static void member_that_leaves_or_ends_gets_no_more(void **state)
 {
-	struct sim *sim = begin(state, false);
-	struct sim_endpoint *leaves = join(sim->b, 0, 0), *endpoints = join(sim->b, 1, 1000);
-	struct sim_endpoint *stays = join(sim->b, 1, 2000);
+	struct sim *sim = restart(state, false);
+	struct sim_endpoint *leaves = add_member(sim->b, 0, 0),
+			    *destroyed = add_member(sim->b, 1, 1000);
+	struct sim_endpoint *stays = add_member(sim->b, 1, 2000);
 
 	assert_ok(uroce_qp_detach(leaves->qp, &group));
 	assert_int_equal(uroce_qp_detach(leaves->qp, &group), -EINVAL);
-	uroce_qp_destroy(endpoints->qp);
-	endpoints->qp = NULL;
+	uroce_qp_destroy(destroyed->qp);
+	destroyed->qp = NULL;
 	send_to_group(sim);
 	assert_empty(leaves->recv_cq);
 	assert_has_copy(stays, 2000);
@@ -128,8 +129,8 @@ static void engine_that_is_behind_misses_frames_and_holds_nobody_up(void **state
 {
 	/* An engine's inbox holds 511 frames. */
 	const unsigned int frames = 520, missed = frames - 511;
-	struct sim *sim = begin(state, false);
-	struct sim_endpoint *slow = join(sim->b, 1, 0), *quick = join(sim->b, 2, 1000);
+	struct sim *sim = restart(state, false);
+	struct sim_endpoint *slow = add_member(sim->b, 1, 0), *quick = add_member(sim->b, 2, 1000);
 
 	sim->b->paused = 1 << 1;
 	for (unsigned int i = 0; i < frames; i++) {
@@ -147,7 +148,7 @@ static void engine_that_is_behind_misses_frames_and_holds_nobody_up(void **state
 
 static void only_ud_joins_and_only_groups(void **state)
 {
-	struct sim *sim = begin(state, false);
+	struct sim *sim = restart(state, false);
 	struct uroce_addr host = sim_host_addr(&sim->a->host);
 
 	assert_int_equal(uroce_qp_attach(sim->b->ep->qp, &host), -EINVAL);

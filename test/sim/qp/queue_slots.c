@@ -3,12 +3,12 @@
 #include "sim.h"
 
 #define DEPTH 4
-/* More entries than a CQ searches at once when a QP goes. */
+/* More entries than a CQ searches at once when it purges a QP. */
 #define LONG_CQ 400
 
 static const enum uroce_qp_type types[] = {UROCE_QP_RC, UROCE_QP_UC, UROCE_QP_UD};
 
-static struct sim *begin(void **state, enum uroce_qp_type type)
+static struct sim *reconnect_shallow(void **state, enum uroce_qp_type type)
 {
 	struct sim *sim = *state;
 
@@ -63,7 +63,7 @@ static void poll_exactly(struct uroce_cq *cq, unsigned int count)
 static void each_poll_frees_one_slot(void **state)
 {
 	FOR_EACH (type, types) {
-		struct sim *sim = begin(state, *type);
+		struct sim *sim = reconnect_shallow(state, *type);
 		struct sim_endpoint *a = sim->a->ep, *b = sim->b->ep;
 
 		runner_case("%s", uroce_qp_type_name(*type));
@@ -82,7 +82,7 @@ static void each_poll_frees_one_slot(void **state)
 static void completion_frees_the_unsignalled_requests_before_it_only(void **state)
 {
 	FOR_EACH (type, types) {
-		struct sim *sim = begin(state, *type);
+		struct sim *sim = reconnect_shallow(state, *type);
 		struct sim_endpoint *a = sim->a->ep;
 		struct uroce_send_wr wrs[] = {empty_send(a, 0), empty_send(a, 0),
 					      empty_send(a, UROCE_SEND_SIGNALED), empty_send(a, 0)};
@@ -101,7 +101,7 @@ static void completion_frees_the_unsignalled_requests_before_it_only(void **stat
 
 static void flushed_work_keeps_its_slots_until_polled(void **state)
 {
-	struct sim *sim = begin(state, UROCE_QP_RC);
+	struct sim *sim = reconnect_shallow(state, UROCE_QP_RC);
 	struct sim_endpoint *a = sim->a->ep;
 
 	sim_set_state(a, UROCE_QP_ERROR);
@@ -114,7 +114,8 @@ static void flushed_work_keeps_its_slots_until_polled(void **state)
 }
 
 /* A QP in the error state, whose work completes at once on `cq`. */
-static struct sim_endpoint failed_end(struct sim_node *node, struct uroce_cq *cq, uint32_t depth)
+static struct sim_endpoint failed_endpoint(struct sim_node *node, struct uroce_cq *cq,
+					   uint32_t depth)
 {
 	struct uroce_qp_init init = {cq, cq, .max_send_wr = depth, .max_recv_wr = depth,
 				     .max_recv_sge = 1};
@@ -131,7 +132,8 @@ static void shared_and_resized_cq_frees_the_right_queue(void **state)
 {
 	struct sim_node *a = ((struct sim *)*state)->a;
 	struct uroce_cq *cq = a->ep->send_cq;
-	struct sim_endpoint one = failed_end(a, cq, DEPTH), other = failed_end(a, cq, DEPTH);
+	struct sim_endpoint one = failed_endpoint(a, cq, DEPTH),
+			    other = failed_endpoint(a, cq, DEPTH);
 
 	fill_sends(&one, 0);
 	fill_receives(&one);
@@ -155,7 +157,7 @@ static void reset_frees_all_slots_and_old_completions_free_no_more(void **state)
 
 	assert_ok(uroce_cq_resize(sim->a->ep->send_cq, 4 * LONG_CQ));
 	FOR_EACH (depth, depths) {
-		struct sim_endpoint ep = failed_end(sim->a, sim->a->ep->send_cq, *depth);
+		struct sim_endpoint ep = failed_endpoint(sim->a, sim->a->ep->send_cq, *depth);
 		struct uroce_qp_attr attr = sim_attr_to(sim->b->ep);
 
 		fill_sends(&ep, 0);
@@ -198,7 +200,7 @@ static void shared_receive_keeps_its_slot_through_a_resize(void **state)
 	assert_int_equal(fill_receives(sim->b->ep), 3);
 }
 
-static void qp_that_goes_gives_its_shared_slots_back_once(void **state)
+static void reset_or_destroyed_qp_frees_its_srq_slots_once(void **state)
 {
 	static const uint32_t depths[] = {DEPTH, LONG_CQ};
 
@@ -210,7 +212,7 @@ static void qp_that_goes_gives_its_shared_slots_back_once(void **state)
 			runner_case("depth %u, %s", *depth, destroys ? "destroyed" : "reset");
 			poll_exactly(b->recv_cq, 1);
 			assert_int_equal(fill_receives(b), 1);
-			/* This one takes a receive, and never completes it. */
+			/* This SEND takes a receive, and never completes it. */
 			sim_impersonate(sim->a);
 			sim_inject(sim->b, SEND_FIRST, .psn = *depth, .length = SIM_MTU);
 			if (destroys) {
@@ -231,4 +233,4 @@ TOPIC("queue_slots", sim_test(each_poll_frees_one_slot),
       sim_test(shared_and_resized_cq_frees_the_right_queue),
       sim_test(reset_frees_all_slots_and_old_completions_free_no_more),
       sim_test(shared_receive_keeps_its_slot_through_a_resize),
-      sim_test(qp_that_goes_gives_its_shared_slots_back_once))
+      sim_test(reset_or_destroyed_qp_frees_its_srq_slots_once))

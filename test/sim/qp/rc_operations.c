@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Every operation on a clean link. */
+/* Every RC operation, on a clean link. */
 #include "sim.h"
 
 /* Odd, so that no copy can count on alignment. */
@@ -165,9 +165,9 @@ static void message_longer_than_the_window_arrives(void **state)
 	}
 }
 
-/* Returns what the word held before. */
-static uint64_t atomic(struct sim *sim, enum uroce_wr_opcode opcode, uint64_t compare_add,
-		       uint64_t swap)
+/* Returns the word's value before the operation. */
+static uint64_t run_atomic(struct sim *sim, enum uroce_wr_opcode opcode, uint64_t compare_add,
+			   uint64_t swap)
 {
 	struct uroce_sge sge = sim_sge(sim->a, 64, 8);
 	struct uroce_send_wr wr = sim_wr(sim->a, opcode, &sge, 8);
@@ -190,8 +190,8 @@ static void fetch_add_returns_the_old_value_and_wraps(void **state)
 	struct sim *sim = *state;
 
 	*sim_word(sim->b, 8) = 0x0102030405060708;
-	assert_int_equal(atomic(sim, UROCE_WR_FETCH_ADD, 0x10, 0), 0x0102030405060708);
-	assert_int_equal(atomic(sim, UROCE_WR_FETCH_ADD, UINT64_MAX, 0), 0x0102030405060718);
+	assert_int_equal(run_atomic(sim, UROCE_WR_FETCH_ADD, 0x10, 0), 0x0102030405060708);
+	assert_int_equal(run_atomic(sim, UROCE_WR_FETCH_ADD, UINT64_MAX, 0), 0x0102030405060718);
 	assert_int_equal(*sim_word(sim->b, 8), 0x0102030405060717);
 	assert_wire(sim, sim->a_to_b, "fetch_add:0 fetch_add:1");
 	assert_wire(sim, sim->b_to_a, "atomic_ack:0 atomic_ack:1");
@@ -207,8 +207,9 @@ static void cmp_swap_swaps_only_on_a_match(void **state)
 	struct sim *sim = *state;
 
 	*sim_word(sim->b, 8) = 0x0102030405060708;
-	assert_int_equal(atomic(sim, UROCE_WR_CMP_SWAP, 0x0102030405060708, 7), 0x0102030405060708);
-	assert_int_equal(atomic(sim, UROCE_WR_CMP_SWAP, 0x0100000000000007, 9), 7);
+	assert_int_equal(run_atomic(sim, UROCE_WR_CMP_SWAP, 0x0102030405060708, 7),
+			 0x0102030405060708);
+	assert_int_equal(run_atomic(sim, UROCE_WR_CMP_SWAP, 0x0100000000000007, 9), 7);
 	assert_int_equal(*sim_word(sim->b, 8), 7);
 	assert_wire(sim, sim->a_to_b, "cmp_swap:0 cmp_swap:1");
 	assert_int_equal(sim->a_to_b->log[0]->packet.compare, 0x0102030405060708);
@@ -245,7 +246,7 @@ static void responses_keep_the_order_of_requests(void **state)
 	assert_wire(sim, sim->b_to_a, "data_first:0 data_last:1 atomic_ack:2 data:3 ack:4");
 }
 
-static void both_ends_request_at_once(void **state)
+static void both_qps_request_at_once(void **state)
 {
 	struct sim *sim = *state;
 	uint64_t from_a = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 5000);
@@ -280,5 +281,4 @@ TOPIC("rc_operations", sim_test(every_op_at_every_edge_of_every_mtu),
       sim_test(every_op_crosses_the_psn_wrap), sim_test(message_longer_than_the_window_arrives),
       sim_test(fetch_add_returns_the_old_value_and_wraps), sim_test(cmp_swap_swaps_only_on_a_match),
       sim_test(requests_of_one_step_share_one_ack), sim_test(responses_keep_the_order_of_requests),
-      sim_test(both_ends_request_at_once),
-      sim_test(bytes_count_from_the_ip_header_through_the_icrc))
+      sim_test(both_qps_request_at_once), sim_test(bytes_count_from_the_ip_header_through_the_icrc))

@@ -1,23 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What both ends say when a request is refused, with numbers as long as they can be. */
+/* The reasons and details of both QPs when a request is refused, with the longest numbers. */
 #include "events.h"
 
 #define LONG_KEY 0xfedcba98
 #define LONG_ADDR UINT64_C(0xfedcba9876543210)
 #define LONGEST_MESSAGE 0x80000000
 
-static struct sim *begin(void **state)
+static struct sim *restart(void **state)
 {
 	return sim_restart_long(state, (struct sim_config){0});
 }
 
-static void key_that_names_no_region(void **state)
+static void unknown_key_is_named_at_both_qps(void **state)
 {
 	static const enum uroce_wr_opcode opcodes[] = {UROCE_WR_WRITE, UROCE_WR_READ,
 						       UROCE_WR_FETCH_ADD};
 
 	FOR_EACH (opcode, opcodes) {
-		struct sim *sim = begin(state);
+		struct sim *sim = restart(state);
 
 		sim->b->key = LONG_KEY;
 		sim_post(sim->a->ep, *opcode, 0, 8);
@@ -40,29 +40,29 @@ static void assert_denied(struct sim *sim, struct uroce_pd *pd, unsigned int acc
 	sim_inject(sim->b, READ_REQUEST, .va = LONG_ADDR, .key = key,
 		   .dma_length = LONGEST_MESSAGE);
 	uroce_mr_deregister(mr);
-	/* There is room for a key of eight digits too. */
+	/* The detail would still fit if the key had eight digits. */
 	assert_true(strlen(sim_status(sim->b->ep).detail) + 8 - snprintf(NULL, 0, "%x", key) <
 		    UROCE_DETAIL_LENGTH);
 	assert_failed(sim->b->ep, "access_denied", "2147483648", "0xfedcba9876543210", why);
 }
 
-static void range_right_and_domain_read_differently(void **state)
+static void range_right_and_domain_have_their_own_details(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart(state);
 	struct uroce_pd *other;
 
 	assert_denied(sim, sim->b->pd, SIM_ALL_ACCESS, "does not cover this range");
-	sim = begin(state);
+	sim = restart(state);
 	assert_denied(sim, sim->b->pd, 0, "does not allow this access");
-	sim = begin(state);
+	sim = restart(state);
 	assert_ok(uroce_pd_create(sim->b->device, &other));
 	assert_denied(sim, other, SIM_ALL_ACCESS, "belongs to another protection domain");
 	assert_ok(uroce_pd_destroy(other));
 }
 
-static void bad_local_key_is_told_only_here(void **state)
+static void bad_local_key_is_reported_only_at_the_requester(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart(state);
 
 	sim->a->key = LONG_KEY;
 	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
@@ -71,9 +71,9 @@ static void bad_local_key_is_told_only_here(void **state)
 	assert_no_event(sim->b);
 }
 
-static void bad_key_of_a_receive_buffer(void **state)
+static void bad_key_of_a_receive_buffer_is_named(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart(state);
 
 	sim->b->key = LONG_KEY;
 	sim_post_recv(sim->b->ep, 0, 8);
@@ -83,9 +83,9 @@ static void bad_key_of_a_receive_buffer(void **state)
 	assert_failed(sim->b->ep, "local_protection", "receive", "0xfedcba98 names no region");
 }
 
-static void receive_buffer_that_is_too_small(void **state)
+static void short_receive_gives_receive_too_small(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart(state);
 	struct uroce_sge sges[] = {sim_sge(sim->a, 0, SIM_BUFFER),
 				   sim_sge(sim->a, 0, LONGEST_MESSAGE - SIM_BUFFER)};
 	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_SEND, sges, 0);
@@ -99,9 +99,9 @@ static void receive_buffer_that_is_too_small(void **state)
 	assert_failed(sim->b->ep, "receive_too_small", LONG_A, "1000 bytes");
 }
 
-static void operation_that_the_qp_does_not_allow(void **state)
+static void forbidden_operation_points_at_the_access_flags(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart(state);
 
 	sim->attr.access = UROCE_ACCESS_REMOTE_WRITE;
 	sim_reconnect(sim);
@@ -111,9 +111,9 @@ static void operation_that_the_qp_does_not_allow(void **state)
 	assert_failed(sim->b->ep, "invalid_request", LONG_A, "access flags");
 }
 
-static void more_reads_than_the_receiver_takes(void **state)
+static void too_many_reads_point_at_max_dest_rd_atomic(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart(state);
 
 	sim->attr.max_dest_rd_atomic = 1;
 	sim_reconnect(sim);
@@ -124,9 +124,9 @@ static void more_reads_than_the_receiver_takes(void **state)
 	assert_failed(sim->b->ep, "invalid_request", LONG_A, "max_dest_rd_atomic");
 }
 
-static void completion_queue_that_overruns(void **state)
+static void full_cq_gives_cq_overrun(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart(state);
 
 	sim->cq_depth = 1;
 	sim_reconnect(sim);
@@ -136,8 +136,10 @@ static void completion_queue_that_overruns(void **state)
 	assert_failed(sim->a->ep, "cq_overrun", "completion queue");
 }
 
-TOPIC("refusal_reasons", sim_test(key_that_names_no_region),
-      sim_test(range_right_and_domain_read_differently), sim_test(bad_local_key_is_told_only_here),
-      sim_test(bad_key_of_a_receive_buffer), sim_test(receive_buffer_that_is_too_small),
-      sim_test(operation_that_the_qp_does_not_allow), sim_test(more_reads_than_the_receiver_takes),
-      sim_test(completion_queue_that_overruns))
+TOPIC("refusal_reasons", sim_test(unknown_key_is_named_at_both_qps),
+      sim_test(range_right_and_domain_have_their_own_details),
+      sim_test(bad_local_key_is_reported_only_at_the_requester),
+      sim_test(bad_key_of_a_receive_buffer_is_named),
+      sim_test(short_receive_gives_receive_too_small),
+      sim_test(forbidden_operation_points_at_the_access_flags),
+      sim_test(too_many_reads_point_at_max_dest_rd_atomic), sim_test(full_cq_gives_cq_overrun))

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Shared receive queues. Node b has one, and its ends take their receives from it. */
+/* Shared receive queues. Node b has one, from which all its QPs take their receives. */
 #include "sim.h"
 
-static int create(struct sim_node *node, uint32_t max_wr, uint32_t max_sge)
+static int create_srq(struct sim_node *node, uint32_t max_wr, uint32_t max_sge)
 {
 	return uroce_srq_create(uroce_device_engine(node->device, 0), node->pd,
 				&(struct uroce_srq_attr){.max_wr = max_wr, .max_sge = max_sge},
 				node, &node->srq);
 }
 
-static struct sim *begin(void **state, unsigned int receives)
+static struct sim *start_with_receives(void **state, unsigned int receives)
 {
 	struct sim *sim = *state;
 
-	assert_ok(create(sim->b, 4, 2));
+	assert_ok(create_srq(sim->b, 4, 2));
 	sim_reconnect(sim);
 	for (unsigned int i = 0; i < receives; i++)
 		sim_post_recv(sim->b->ep, 2000 * i, 2000);
@@ -28,7 +28,7 @@ static void send_one(struct sim *sim)
 
 static void interleaved_messages_each_keep_their_receive(void **state)
 {
-	struct sim *sim = begin(state, 2);
+	struct sim *sim = start_with_receives(state, 2);
 	struct sim_endpoint *one = sim->b->ep, *other = sim_endpoint_create(sim->b, 0);
 	const uint8_t *bytes = sim->a->original;
 
@@ -47,9 +47,9 @@ static void interleaved_messages_each_keep_their_receive(void **state)
 	assert_counters(sim->b, "rdma_recvs=2");
 }
 
-static void every_type_of_qp_takes_from_it(void **state)
+static void every_type_of_qp_takes_from_an_srq(void **state)
 {
-	struct sim *sim = begin(state, 3);
+	struct sim *sim = start_with_receives(state, 3);
 
 	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
 		sim_reconnect_as(sim, type);
@@ -60,7 +60,7 @@ static void every_type_of_qp_takes_from_it(void **state)
 
 static void empty_queue_draws_an_rnr_nak(void **state)
 {
-	struct sim *sim = begin(state, 0);
+	struct sim *sim = start_with_receives(state, 0);
 
 	sim_post(sim->a->ep, UROCE_WR_WRITE_WITH_IMM, 0, 8);
 	sim_settle(sim);
@@ -73,7 +73,7 @@ static void empty_queue_draws_an_rnr_nak(void **state)
 
 static void limit_event_comes_once_when_fewer_are_left(void **state)
 {
-	struct sim *sim = begin(state, 4);
+	struct sim *sim = start_with_receives(state, 4);
 	struct uroce_srq_attr attr;
 
 	assert_int_equal(uroce_srq_arm(sim->b->srq, 5), -EINVAL);
@@ -97,7 +97,7 @@ static void limit_event_comes_once_when_fewer_are_left(void **state)
 
 static void resize_keeps_the_receives_in_order(void **state)
 {
-	struct sim *sim = begin(state, 4);
+	struct sim *sim = start_with_receives(state, 4);
 	struct uroce_srq *srq = sim->b->srq;
 	struct uroce_recv_wr wr = {.wr_id = 5};
 
@@ -119,7 +119,7 @@ static void resize_keeps_the_receives_in_order(void **state)
 
 static void failed_qp_flushes_only_the_receive_that_it_had_taken(void **state)
 {
-	struct sim *sim = begin(state, 2);
+	struct sim *sim = start_with_receives(state, 2);
 	struct sim_endpoint *ep = sim->b->ep;
 
 	sim_inject(sim->b, SEND_FIRST, .length = SIM_MTU);
@@ -136,7 +136,7 @@ static void failed_qp_flushes_only_the_receive_that_it_had_taken(void **state)
 
 static void receives_use_the_queues_domain(void **state)
 {
-	struct sim *sim = begin(state, 1);
+	struct sim *sim = start_with_receives(state, 1);
 	struct uroce_pd *own = sim->b->pd, *other;
 
 	assert_ok(uroce_pd_create(sim->b->device, &other));
@@ -158,10 +158,10 @@ static void misuse_is_refused(void **state)
 	struct uroce_qp *qp;
 
 	init.send_cq = init.recv_cq = sim_endpoint_create(sim->b, 1)->send_cq;
-	assert_int_equal(create(sim->b, 0, 1), -EINVAL);
-	assert_int_equal(create(sim->b, 65537, 1), -EINVAL);
-	assert_int_equal(create(sim->b, 1, 33), -EINVAL);
-	assert_survives_no_memory(sim->b, create(sim->b, 4, 2));
+	assert_int_equal(create_srq(sim->b, 0, 1), -EINVAL);
+	assert_int_equal(create_srq(sim->b, 65537, 1), -EINVAL);
+	assert_int_equal(create_srq(sim->b, 1, 33), -EINVAL);
+	assert_survives_no_memory(sim->b, create_srq(sim->b, 4, 2));
 	init.srq = sim->b->srq;
 	assert_int_equal(uroce_qp_create(sim->b->pd, &init, &qp), -EINVAL);
 	sim_reconnect(sim);
@@ -172,7 +172,7 @@ static void misuse_is_refused(void **state)
 }
 
 TOPIC("srq", sim_test(interleaved_messages_each_keep_their_receive),
-      sim_test(every_type_of_qp_takes_from_it), sim_test(empty_queue_draws_an_rnr_nak),
+      sim_test(every_type_of_qp_takes_from_an_srq), sim_test(empty_queue_draws_an_rnr_nak),
       sim_test(limit_event_comes_once_when_fewer_are_left),
       sim_test(resize_keeps_the_receives_in_order),
       sim_test(failed_qp_flushes_only_the_receive_that_it_had_taken),

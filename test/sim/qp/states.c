@@ -13,7 +13,7 @@
 
 static const unsigned int required[] = {UROCE_QP_ATTR_STATE, TO_INIT, TO_RTR, TO_RTS};
 
-static int step(struct sim_endpoint *ep, enum uroce_qp_state state, unsigned int mask)
+static int modify_to(struct sim_endpoint *ep, enum uroce_qp_state state, unsigned int mask)
 {
 	struct uroce_qp_attr attr = sim_attr_to(ep->node->peer->ep);
 
@@ -27,7 +27,7 @@ static void bring_to(struct sim_endpoint *ep, enum uroce_qp_state state)
 		sim_set_state(ep, state);
 	else
 		for (enum uroce_qp_state next = UROCE_QP_RESET; next <= state; next++)
-			assert_ok(step(ep, next, required[next]));
+			assert_ok(modify_to(ep, next, required[next]));
 	assert_state(ep, state);
 }
 
@@ -49,8 +49,9 @@ static void only_the_specifications_transitions_pass(void **state)
 			runner_case("from %d to %d", states[from], states[to]);
 			bring_to(ep, UROCE_QP_INIT);
 			bring_to(ep, states[from]);
-			assert_int_equal(step(ep, states[to], required[to == from ? 0 : to % 4]),
-					 legal ? 0 : -EINVAL);
+			assert_int_equal(
+				modify_to(ep, states[to], required[to == from ? 0 : to % 4]),
+				legal ? 0 : -EINVAL);
 			assert_state(ep, states[legal ? to : from]);
 		}
 }
@@ -64,7 +65,7 @@ static void each_required_attribute_is_required(void **state)
 		for (unsigned int bit = 2; bit != 0; bit <<= 1)
 			if (required[to] & bit) {
 				runner_case("to %d without %#x", to, bit);
-				assert_int_equal(step(sim->a->ep, to, required[to] & ~bit),
+				assert_int_equal(modify_to(sim->a->ep, to, required[to] & ~bit),
 						 -EINVAL);
 			}
 		assert_state(sim->a->ep, to - 1);
@@ -78,10 +79,10 @@ static void running_qp_keeps_its_peer_and_psns(void **state)
 					     UROCE_QP_ATTR_SQ_PSN, UROCE_QP_ATTR_PEER_QPN};
 
 	FOR_EACH (bit, fixed)
-		assert_int_equal(step(sim->a->ep, UROCE_QP_RTS, UROCE_QP_ATTR_STATE | *bit),
+		assert_int_equal(modify_to(sim->a->ep, UROCE_QP_RTS, UROCE_QP_ATTR_STATE | *bit),
 				 -EINVAL);
 	sim->attr.min_rnr_timer = 5;
-	assert_ok(step(sim->a->ep, UROCE_QP_RTS, UROCE_QP_ATTR_MIN_RNR_TIMER));
+	assert_ok(modify_to(sim->a->ep, UROCE_QP_RTS, UROCE_QP_ATTR_MIN_RNR_TIMER));
 	sim_inject(sim->a, SEND_ONLY, .length = 8);
 	assert_int_equal(sim->a_to_b->log[0]->packet.syndrome, RNR_NAK | 5);
 }
@@ -155,7 +156,7 @@ static void responder_works_in_rtr(void **state)
 
 	uint64_t receive = sim_post_recv(sim->b->ep, 0, 8);
 
-	assert_ok(step(sim->b->ep, UROCE_QP_RTR, TO_RTR));
+	assert_ok(modify_to(sim->b->ep, UROCE_QP_RTR, TO_RTR));
 	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
 	sim_settle(sim);
@@ -164,7 +165,7 @@ static void responder_works_in_rtr(void **state)
 	assert_succeeds(sim->a->ep->send_cq, receive + 2);
 }
 
-/* Ids 1 and 2 are receives; 3 is under way, and 4 is not yet sent. */
+/* Ids 1 and 2 are receives, 3 is in flight, and 4 is not yet sent. */
 static struct sim_endpoint *fill_both_queues(struct sim *sim)
 {
 	struct sim_endpoint *ep = sim->a->ep;

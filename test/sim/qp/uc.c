@@ -2,7 +2,7 @@
 /* Unreliable connections: nothing is acknowledged, and a damaged message is dropped in silence. */
 #include "events.h"
 
-static struct sim *begin(void **state)
+static struct sim *reconnect_uc(void **state)
 {
 	sim_reconnect_as(*state, UROCE_QP_UC);
 	return *state;
@@ -14,7 +14,7 @@ static void sends_and_writes_land_without_an_answer(void **state)
 		struct sim *sim = sim_restart(state, &(struct sim_config){.ipv6 = ipv6});
 		struct uroce_wc wc;
 
-		begin(state);
+		reconnect_uc(state);
 		sim_post_recv(sim->b->ep, 0, 3000);
 		sim_post_recv(sim->b->ep, 0, 0);
 		sim_post(sim->a->ep, UROCE_WR_SEND_WITH_IMM, 0, 2500);
@@ -45,7 +45,7 @@ static void message_longer_than_a_window_needs_no_ack(void **state)
 
 	sim->attr.mtu = 256;
 	sim->attr.sq_psn = SIM_PSN_MASK - 500;
-	begin(state);
+	reconnect_uc(state);
 	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, SIM_BUFFER);
 	sim_settle(sim);
 	assert_succeeds(sim->a->ep->send_cq, 1);
@@ -56,7 +56,7 @@ static void message_longer_than_a_window_needs_no_ack(void **state)
 static void gap_loses_one_message_and_the_next_takes_its_receive(void **state)
 {
 	for (unsigned int lost = 1; lost <= 4; lost++) {
-		struct sim *sim = begin(state);
+		struct sim *sim = reconnect_uc(state);
 		uint64_t id = sim_post_recv(sim->b->ep, 0, 4 * SIM_MTU);
 
 		runner_case("packet %u", lost);
@@ -75,7 +75,7 @@ static void gap_loses_one_message_and_the_next_takes_its_receive(void **state)
 
 static void first_packet_sets_the_psn_whatever_was_expected(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = reconnect_uc(state);
 
 	for (unsigned int i = 0; i < 2; i++)
 		sim_post_recv(sim->b->ep, 0, 2000);
@@ -103,7 +103,7 @@ static void assert_still_receives(struct sim *sim)
 
 static void bad_key_is_refused_in_silence(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = reconnect_uc(state);
 
 	sim_post_with(sim->a->ep, UROCE_WR_WRITE, sim_sge(sim->a, 0, 2000), sim->b->key ^ 1,
 		      sim->b->iova);
@@ -118,7 +118,7 @@ static void bad_key_is_refused_in_silence(void **state)
 
 static void message_without_a_receive_is_lost(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = reconnect_uc(state);
 
 	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 2000);
 	sim_post(sim->a->ep, UROCE_WR_WRITE_WITH_IMM, 100, 8);
@@ -128,9 +128,9 @@ static void message_without_a_receive_is_lost(void **state)
 	assert_still_receives(sim);
 }
 
-static void message_longer_than_its_receive_ends_only_that(void **state)
+static void message_longer_than_its_receive_fails_only_that_receive(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = reconnect_uc(state);
 
 	sim_post_recv(sim->b->ep, 0, 100);
 	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 101);
@@ -145,7 +145,7 @@ static void message_longer_than_its_receive_ends_only_that(void **state)
 
 static void packets_that_make_no_message_are_discarded(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = reconnect_uc(state);
 
 	sim_inject(sim->b, UC + SEND_FIRST, .psn = -2, .length = SIM_MTU - 4);
 	sim_inject(sim->b, UC + WRITE_ONLY, .psn = -1, .va = sim->b->iova, .key = sim->b->key,
@@ -159,7 +159,7 @@ static void packets_that_make_no_message_are_discarded(void **state)
 
 static void bad_receive_buffer_fails_the_qp(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = reconnect_uc(state);
 
 	sim_post_recv(sim->b->ep, SIM_BUFFER - 4, 8);
 	sim_post_recv(sim->b->ep, 0, 8);
@@ -172,7 +172,7 @@ static void bad_receive_buffer_fails_the_qp(void **state)
 
 static void bad_request_stops_only_the_send_queue_until_it_is_restarted(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = reconnect_uc(state);
 	struct sim_endpoint *ep = sim->a->ep;
 
 	sim_post(ep, UROCE_WR_WRITE, 0, 8);
@@ -207,7 +207,7 @@ static void what_only_rc_has_is_refused(void **state)
 	static const enum uroce_wr_opcode opcodes[] = {UROCE_WR_READ, UROCE_WR_CMP_SWAP,
 						       UROCE_WR_FETCH_ADD, UROCE_WR_ATOMIC_WRITE,
 						       UROCE_WR_SEND_WITH_INV};
-	struct sim *sim = begin(state);
+	struct sim *sim = reconnect_uc(state);
 	struct uroce_sge sge = sim_sge(sim->a, 0, 8);
 
 	FOR_EACH (opcode, opcodes) {
@@ -224,7 +224,7 @@ TOPIC("uc", sim_test(sends_and_writes_land_without_an_answer),
       sim_test(gap_loses_one_message_and_the_next_takes_its_receive),
       sim_test(first_packet_sets_the_psn_whatever_was_expected),
       sim_test(bad_key_is_refused_in_silence), sim_test(message_without_a_receive_is_lost),
-      sim_test(message_longer_than_its_receive_ends_only_that),
+      sim_test(message_longer_than_its_receive_fails_only_that_receive),
       sim_test(packets_that_make_no_message_are_discarded),
       sim_test(bad_receive_buffer_fails_the_qp),
       sim_test(bad_request_stops_only_the_send_queue_until_it_is_restarted),

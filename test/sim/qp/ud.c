@@ -4,21 +4,21 @@
 
 #define GRH UROCE_GRH_LENGTH
 
-static struct sim *begin_with(void **state, struct sim_config config)
+static struct sim *restart_ud_with(void **state, struct sim_config config)
 {
 	sim_reconnect_as(sim_restart(state, &config), UROCE_QP_UD);
 	return *state;
 }
 
-static struct sim *begin(void **state)
+static struct sim *restart_ud(void **state)
 {
-	return begin_with(state, (struct sim_config){0});
+	return restart_ud_with(state, (struct sim_config){0});
 }
 
 static void datagram_lands_behind_its_ip_header(void **state)
 {
 	for (int ipv6 = 0; ipv6 <= 1; ipv6++) {
-		struct sim *sim = begin_with(state, (struct sim_config){.ipv6 = ipv6});
+		struct sim *sim = restart_ud_with(state, (struct sim_config){.ipv6 = ipv6});
 		uint32_t ip_length = ipv6 ? 40 : 20;
 		const struct sim_record *sent;
 		struct uroce_wc wc;
@@ -49,7 +49,7 @@ static void datagram_lands_behind_its_ip_header(void **state)
 
 static void grh_may_have_a_buffer_of_its_own_and_a_datagram_may_be_empty(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart_ud(state);
 	struct uroce_sge sges[] = {sim_sge(sim->b, 9000, GRH), sim_sge(sim->b, 0, 64)};
 
 	for (uint32_t length = 0; length <= 64; length += 64) {
@@ -67,7 +67,7 @@ static void grh_gives_the_way_back(void **state)
 	static const char *const asked[] = {"192.0.2.22", "2001:db8::22"};
 
 	for (int ipv6 = 0; ipv6 <= 1; ipv6++) {
-		struct sim *sim = begin_with(
+		struct sim *sim = restart_ud_with(
 			state,
 			(struct sim_config){.ipv6 = ipv6,
 					    .more_addrs[1] = {"192.0.2.22/24", "2001:db8::22/64"}});
@@ -98,7 +98,7 @@ static void grh_gives_the_way_back(void **state)
 
 static void wrong_qkey_is_dropped_and_a_controlled_one_is_the_qps_own(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart_ud(state);
 	struct uroce_sge sge = sim_sge(sim->a, 0, 8);
 
 	sim_post_recv(sim->b->ep, 0, 100);
@@ -118,7 +118,7 @@ static void wrong_qkey_is_dropped_and_a_controlled_one_is_the_qps_own(void **sta
 
 static void one_qp_reaches_several_and_its_own_device(void **state)
 {
-	struct sim *sim = begin_with(state, (struct sim_config){.engines = 2});
+	struct sim *sim = restart_ud_with(state, (struct sim_config){.engines = 2});
 	struct sim_endpoint *endpoints[] = {sim->b->ep, sim_endpoint_create(sim->b, 1),
 					    sim_endpoint_create(sim->a, 1)};
 
@@ -136,7 +136,7 @@ static void one_qp_reaches_several_and_its_own_device(void **state)
 
 static void datagram_longer_than_the_mtu_stops_the_send_queue(void **state)
 {
-	struct sim *sim = begin_with(state, (struct sim_config){.link_mtu = 1500});
+	struct sim *sim = restart_ud_with(state, (struct sim_config){.link_mtu = 1500});
 	struct sim_endpoint *ep = sim->a->ep;
 
 	sim_post(ep, UROCE_WR_SEND, 0, 1024);
@@ -155,9 +155,9 @@ static void datagram_longer_than_the_mtu_stops_the_send_queue(void **state)
 	assert_counters(sim->a, "sent_pkts=2 rdma_sends=2 req_cqe_error=2 req_cqe_flush_error=1");
 }
 
-static void datagram_longer_than_its_receive_ends_only_that(void **state)
+static void datagram_longer_than_its_receive_fails_only_that_receive(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart_ud(state);
 
 	sim_post_recv(sim->b->ep, 0, GRH + 7);
 	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
@@ -177,7 +177,7 @@ static void datagram_longer_than_its_receive_ends_only_that(void **state)
 
 static void host_that_never_answers_delays_the_others_only_once(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart_ud(state);
 	struct sim_endpoint *ep = sim->a->ep, to_nobody = *ep;
 	uint64_t start = sim->now;
 
@@ -198,7 +198,8 @@ static void host_that_never_answers_delays_the_others_only_once(void **state)
 
 static void host_that_answers_late_gets_the_next_datagram(void **state)
 {
-	struct sim *sim = begin_with(state, (struct sim_config){.more_addrs[1] = {"192.0.2.9/24"}});
+	struct sim *sim =
+		restart_ud_with(state, (struct sim_config){.more_addrs[1] = {"192.0.2.9/24"}});
 
 	sim->a_to_b->cut = true;
 	sim_set_ud_peer(sim->a->ep, sim_parse("192.0.2.9"), sim->b->ep->qpn);
@@ -206,7 +207,7 @@ static void host_that_answers_late_gets_the_next_datagram(void **state)
 	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 1);
 	sim_advance(sim, 5 * SECONDS);
 	sim->a_to_b->cut = false;
-	/* This one is lost too, but it asks again. */
+	/* This datagram is lost too, but it causes a new ARP request. */
 	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 2);
 	sim_settle(sim);
 	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 3);
@@ -217,7 +218,7 @@ static void host_that_answers_late_gets_the_next_datagram(void **state)
 
 static void bad_handles_and_requests_are_refused(void **state)
 {
-	struct sim *sim = begin(state);
+	struct sim *sim = restart_ud(state);
 	struct sim_node *a = sim->a;
 	struct uroce_ah_attr attr = {.peer = sim_parse("198.51.100.1")};
 	struct uroce_sge sge = sim_sge(a, 0, 8);
@@ -252,7 +253,7 @@ TOPIC("ud", sim_test(datagram_lands_behind_its_ip_header),
       sim_test(wrong_qkey_is_dropped_and_a_controlled_one_is_the_qps_own),
       sim_test(one_qp_reaches_several_and_its_own_device),
       sim_test(datagram_longer_than_the_mtu_stops_the_send_queue),
-      sim_test(datagram_longer_than_its_receive_ends_only_that),
+      sim_test(datagram_longer_than_its_receive_fails_only_that_receive),
       sim_test(host_that_never_answers_delays_the_others_only_once),
       sim_test(host_that_answers_late_gets_the_next_datagram),
       sim_test(bad_handles_and_requests_are_refused))

@@ -31,7 +31,7 @@ static const struct capture {
 };
 
 static const struct capture *capture;
-static struct sim_cm_user side;
+static struct sim_cm_user user;
 /* What the latest frame should leave in the buffer. */
 static struct {
 	const uint8_t *bytes;
@@ -44,23 +44,23 @@ static struct uroce_cm_params params_of(const struct replay *replay)
 					.qkey = UDADDY_QKEY};
 }
 
-static void ask(struct replay *replay)
+static void send_request(struct replay *replay)
 {
 	struct uroce_cm_path path = {sim_host_addr(&replay->node->peer->host), SIM_PORT,
 				     .timeout = 19, .retry = 7, .type = capture->type};
 	struct uroce_cm_params params = params_of(replay);
 
-	assert_ok(uroce_cm_connect(sim_cm(replay->node), &path, &params, sim_record_event, &side,
-				   &side.id));
+	assert_ok(uroce_cm_connect(sim_cm(replay->node), &path, &params, sim_record_event, &user,
+				   &user.id));
 }
 
 /* A server's address handle comes from the header of a datagram. */
-static void aim(struct replay *replay, const struct sim_packet *awaited)
+static void set_ud_peer(struct replay *replay, const struct sim_packet *awaited)
 {
 	struct uroce_ah_attr back;
 	struct uroce_qp_attr attr;
 
-	uroce_cm_qp_attr(side.id, &attr);
+	uroce_cm_qp_attr(user.id, &attr);
 	if (replay->side == REPLAY_SERVER) {
 		assert_ok(uroce_ah_attr_from_grh(replay->node->buffer + RECEIVE_AT, &back));
 		attr = (struct uroce_qp_attr){.peer = back.peer, .peer_qpn = awaited->dest_qpn};
@@ -77,7 +77,7 @@ static void connect_qp(struct replay *replay)
 	struct uroce_qp_attr attr = {.qkey = UDADDY_QKEY, .mtu = 4096};
 
 	if (capture->type == UROCE_QP_RC) {
-		uroce_cm_qp_attr(side.id, &attr);
+		uroce_cm_qp_attr(user.id, &attr);
 		attr.rq_psn = get_be(own.payload + (replay->side == REPLAY_CLIENT ? 68 : 44), 3);
 	}
 	assert_ok(uroce_qp_connect(replay->node->ep->qp, &attr));
@@ -88,13 +88,13 @@ static void send_message(struct replay *replay, uint16_t message)
 	struct uroce_cm_params params = params_of(replay);
 
 	if (message == REQ || message == SIDR_REQ) {
-		ask(replay);
+		send_request(replay);
 	} else if (message == DREQ) {
-		assert_ok(uroce_cm_disconnect(side.id));
+		assert_ok(uroce_cm_disconnect(user.id));
 	} else {
 		connect_qp(replay);
-		assert_ok(message == RTU ? uroce_cm_establish(side.id)
-					 : uroce_cm_accept(side.id, &params));
+		assert_ok(message == RTU ? uroce_cm_establish(user.id)
+					 : uroce_cm_accept(user.id, &params));
 	}
 }
 
@@ -116,7 +116,7 @@ static void post_request(struct replay *replay, const struct sim_packet *awaited
 	if (capture->type == UROCE_QP_UD) {
 		if (sim_status(ep).attr.state == UROCE_QP_RESET)
 			connect_qp(replay);
-		aim(replay, awaited);
+		set_ud_peer(replay, awaited);
 	}
 	memcpy(replay->node->buffer + SEND_AT, awaited->payload, awaited->length);
 	wr.imm = awaited->imm;
@@ -127,7 +127,7 @@ static void post_request(struct replay *replay, const struct sim_packet *awaited
 	assert_ok(uroce_post_send(ep->qp, &wr));
 }
 
-static void act(struct replay *replay, const struct sim_packet *awaited)
+static void before_send(struct replay *replay, const struct sim_packet *awaited)
 {
 	if (awaited->dest_qpn == 1)
 		send_message(replay, get_be(awaited->payload + MAD_ATTRIBUTE, 2));
@@ -156,7 +156,7 @@ static void prepare_read(struct replay *replay, const struct sim_packet *read)
 	       response.length);
 }
 
-static void expect(struct replay *replay, const struct sim_packet *coming)
+static void before_arrival(struct replay *replay, const struct sim_packet *coming)
 {
 	check_landing(replay);
 	if (coming->dest_qpn == 1)
@@ -176,11 +176,11 @@ static void expect(struct replay *replay, const struct sim_packet *coming)
 	landing.length = coming->length;
 }
 
-static void start(struct replay *replay)
+static void start_program(struct replay *replay)
 {
 	struct uroce_cm_listener *listener;
 
-	side = (struct sim_cm_user){0};
+	user = (struct sim_cm_user){0};
 	landing.length = 0;
 	replay->sim->init.type = capture->type;
 	if (capture->type == UROCE_QP_RC && capture->qpns[REPLAY_SERVER] != 0)
@@ -189,21 +189,22 @@ static void start(struct replay *replay)
 	replay->node->ep = sim_endpoint_create(replay->node, 0);
 	if (capture->qpns[replay->side] != 0 && replay->side == REPLAY_SERVER)
 		assert_ok((capture->type == UROCE_QP_UD ? uroce_cm_listen_ud : uroce_cm_listen)(
-			sim_cm(replay->node), SIM_PORT, sim_record_event, &side, &listener));
+			sim_cm(replay->node), SIM_PORT, sim_record_event, &user, &listener));
 }
 
-static void replay_all(void **state, enum replay_side part)
+static void replay_all(void **state, enum replay_side side)
 {
 	for (capture = captures; capture < captures + COUNT_OF(captures); capture++) {
-		struct replay replay = {capture->name, part, .act = act, .expect = expect};
+		struct replay replay = {capture->name, side, .before_send = before_send,
+					.before_arrival = before_arrival};
 		struct uroce_wc wc;
 
 		replay_open(state, &replay);
-		start(&replay);
+		start_program(&replay);
 		replay_run(&replay);
-		runner_case("%s, side %d, results", capture->name, part);
+		runner_case("%s, side %d, results", capture->name, side);
 		check_landing(&replay);
-		assert_string_equal(side.events, capture->events[part]);
+		assert_string_equal(user.events, capture->events[side]);
 		while (uroce_cq_poll(replay.node->ep->send_cq, &wc, 1) == 1)
 			assert_int_equal(wc.status, UROCE_WC_SUCCESS);
 		assert_int_equal(sim_status(replay.node->ep).sends_queued, 0);

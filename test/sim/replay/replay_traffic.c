@@ -35,12 +35,12 @@ static const struct operation {
 	const char *name;
 	enum uroce_wr_opcode opcode;
 	bool takes_receive;
-	unsigned int refusals; /* before the receive is posted */
+	unsigned int rnr_naks; /* before the receive is posted */
 	uint32_t key_error;
 } operations[] = {
 	{"send", UROCE_WR_SEND, .takes_receive = true},
 	{"send-imm", UROCE_WR_SEND_WITH_IMM, .takes_receive = true},
-	{"send-late", UROCE_WR_SEND, .takes_receive = true, .refusals = 4},
+	{"send-late", UROCE_WR_SEND, .takes_receive = true, .rnr_naks = 4},
 	{"write", .opcode = UROCE_WR_WRITE},
 	{"write-imm", UROCE_WR_WRITE_WITH_IMM, .takes_receive = true},
 	{"write-badkey", UROCE_WR_WRITE, .key_error = 1},
@@ -55,22 +55,29 @@ static struct program {
 	unsigned int posted, completed;
 } program;
 
-static bool is(enum uroce_wr_opcode opcode)
+static bool has_opcode(enum uroce_wr_opcode opcode)
 {
 	return program.operation->opcode == opcode;
 }
 
 static bool is_atomic(void)
 {
-	return is(UROCE_WR_FETCH_ADD) || is(UROCE_WR_CMP_SWAP);
+	return has_opcode(UROCE_WR_FETCH_ADD) || has_opcode(UROCE_WR_CMP_SWAP);
 }
 
 static uint64_t word_after(unsigned int atomics)
 {
-	return WORD + (is(UROCE_WR_FETCH_ADD) ? 0x10 * atomics : atomics != 0);
+	return WORD + (has_opcode(UROCE_WR_FETCH_ADD) ? 0x10 * atomics : atomics != 0);
 }
 
-/* traffic rc|uc|ud OP SIZE COUNT MTU PSN */
+static enum uroce_qp_type parse_qp_type(const char *word)
+{
+	if (strcmp(word, "rc") == 0)
+		return UROCE_QP_RC;
+	return strcmp(word, "uc") == 0 ? UROCE_QP_UC : UROCE_QP_UD;
+}
+
+/* Parses the recorded command line: traffic rc|uc|ud OP SIZE COUNT MTU PSN */
 static void read_command(struct sim *sim, char *command)
 {
 	char *words[7];
@@ -83,9 +90,7 @@ static void read_command(struct sim *sim, char *command)
 		if (strcmp(operation->name, words[2]) == 0)
 			program.operation = operation;
 	assert_non_null(program.operation);
-	sim->init.type = words[1][0] == 'r'   ? UROCE_QP_RC
-			 : words[1][1] == 'c' ? UROCE_QP_UC
-					      : UROCE_QP_UD;
+	sim->init.type = parse_qp_type(words[1]);
 	program.grh = sim->init.type == UROCE_QP_UD ? UROCE_GRH_LENGTH : 0;
 	sim->attr.mtu = strtoul(words[5], NULL, 0);
 	sim->attr.sq_psn = strtoul(words[6], NULL, 0);
@@ -94,29 +99,29 @@ static void read_command(struct sim *sim, char *command)
 
 static bool is_source(const struct replay *replay)
 {
-	return is(UROCE_WR_READ) == (replay->side == REPLAY_SERVER);
+	return has_opcode(UROCE_WR_READ) == (replay->side == REPLAY_SERVER);
 }
 
-static void start(struct replay *replay)
+static void start_program(struct replay *replay)
 {
 	struct sim_node *node = replay->node;
 	struct uroce_qp_attr attr;
 
-	read_command(replay->sim, replay->notes[replay->side].command);
-	replay_move_buffer(replay, replay->notes[replay->side].va);
+	read_command(replay->sim, replay->info[replay->side].command);
+	replay_move_buffer(replay, replay->info[replay->side].va);
 	for (uint32_t i = 0; i < program.grh + program.size; i++)
 		node->buffer[i] = is_source(replay) ? i % 251 : 0;
 	if (is_atomic())
 		*sim_word(node, 0) = replay->side == REPLAY_SERVER ? WORD : 0;
 	node->ep = sim_endpoint_create(node, 0);
 	attr = sim_attr_to(node->peer->ep);
-	attr.peer_qpn = replay->notes[!replay->side].qpn;
+	attr.peer_qpn = replay->info[!replay->side].qpn;
 	assert_ok(uroce_qp_connect(node->ep->qp, &attr));
 	if (program.grh != 0)
 		sim_set_ud_peer(node->ep, attr.peer, attr.peer_qpn);
 }
 
-static void take_completions(struct replay *replay)
+static void poll_completions(struct replay *replay)
 {
 	struct uroce_wc wc;
 
@@ -132,19 +137,19 @@ static void take_completions(struct replay *replay)
 /* Messages go one at a time. */
 static void post_request(struct replay *replay, const struct sim_packet *awaited)
 {
-	const struct replay_notes *peer = &replay->notes[REPLAY_SERVER];
+	const struct replay_info *peer = &replay->info[REPLAY_SERVER];
 	struct sim_endpoint *ep = replay->node->ep;
 	struct uroce_sge sge = sim_sge(replay->node, 0, program.size);
 	struct uroce_send_wr wr = sim_wr(replay->node, program.operation->opcode, &sge, 0);
 
-	take_completions(replay);
+	poll_completions(replay);
 	if (replay->side == REPLAY_SERVER || program.posted != program.completed)
 		return;
 	wr.remote_addr = peer->va;
 	wr.remote_key = ep->ah != NULL ? QKEY : peer->key ^ program.operation->key_error;
 	wr.remote_qpn = peer->qpn;
 	wr.ah = ep->ah;
-	wr.compare_add = is(UROCE_WR_FETCH_ADD) ? 0x10 : WORD;
+	wr.compare_add = has_opcode(UROCE_WR_FETCH_ADD) ? 0x10 : WORD;
 	wr.swap = WORD + ++program.posted;
 	assert_ok(uroce_post_send(ep->qp, &wr));
 }
@@ -152,7 +157,7 @@ static void post_request(struct replay *replay, const struct sim_packet *awaited
 static void post_receives(struct replay *replay, const struct sim_packet *coming)
 {
 	if (replay->side == REPLAY_CLIENT || !program.operation->takes_receive ||
-	    replay->matched < program.operation->refusals)
+	    replay->matched < program.operation->rnr_naks)
 		return;
 	for (; program.posted < program.count; program.posted++)
 		sim_post_recv(replay->node->ep, 0, program.grh + program.size);
@@ -160,7 +165,7 @@ static void post_receives(struct replay *replay, const struct sim_packet *coming
 
 static void check_receives(const struct replay *replay)
 {
-	bool has_imm = is(UROCE_WR_SEND_WITH_IMM) || is(UROCE_WR_WRITE_WITH_IMM);
+	bool has_imm = has_opcode(UROCE_WR_SEND_WITH_IMM) || has_opcode(UROCE_WR_WRITE_WITH_IMM);
 
 	for (unsigned int i = 0; i < program.posted; i++) {
 		struct uroce_wc wc = assert_succeeds(replay->node->ep->recv_cq, i + 1);
@@ -168,7 +173,7 @@ static void check_receives(const struct replay *replay)
 		assert_int_equal(wc.byte_len, program.grh + program.size);
 		assert_int_equal(wc.flags & UROCE_WC_WITH_IMM ? wc.imm : 0, has_imm ? SIM_IMM : 0);
 		if (program.grh != 0)
-			assert_int_equal(wc.source_qpn, replay->notes[REPLAY_CLIENT].qpn);
+			assert_int_equal(wc.source_qpn, replay->info[REPLAY_CLIENT].qpn);
 	}
 }
 
@@ -177,7 +182,7 @@ static void check_results(struct replay *replay)
 	const uint8_t *data = replay->node->buffer + program.grh;
 
 	runner_case("%s, side %d, results", replay->name, replay->side);
-	take_completions(replay);
+	poll_completions(replay);
 	if (replay->side == REPLAY_CLIENT)
 		assert_int_equal(program.completed, program.count);
 	else
@@ -191,10 +196,11 @@ static void check_results(struct replay *replay)
 static void replay_all(void **state, enum replay_side side)
 {
 	FOR_EACH (name, captures) {
-		struct replay replay = {*name, side, .act = post_request, .expect = post_receives};
+		struct replay replay = {*name, side, .before_send = post_request,
+					.before_arrival = post_receives};
 
 		replay_open(state, &replay);
-		start(&replay);
+		start_program(&replay);
 		replay_run(&replay);
 		check_results(&replay);
 	}

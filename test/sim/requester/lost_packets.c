@@ -235,7 +235,7 @@ static void every_atomic_within_the_depth_is_replayed(void **state)
 		assert_int_equal(answer->psn, sim->attr.sq_psn + i);
 		assert_int_equal(answer->original, i);
 	}
-	/* One whose result is forgotten can't be answered, and must not run again. */
+	/* An atomic whose result is forgotten can't be answered, and must not run again. */
 	sim_redeliver(sim->a_to_b, 0);
 	sim_settle(sim);
 	assert_int_equal(*sim_word(sim->b, 0), 40);

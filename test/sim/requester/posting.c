@@ -18,7 +18,8 @@ static void make_sges(const struct sim_node *node, const struct piece *pieces,
 		sges[i] = sim_sge(node, pieces[i].offset, pieces[i].length);
 }
 
-static const uint8_t *join(const struct sim_node *node, const struct piece *pieces, uint8_t *flat)
+static const uint8_t *concatenate(const struct sim_node *node, const struct piece *pieces,
+				  uint8_t *flat)
 {
 	for (unsigned int i = 0, at = 0; i < 4; at += pieces[i++].length)
 		memcpy(flat + at, node->buffer + pieces[i].offset, pieces[i].length);
@@ -40,7 +41,7 @@ static void run_with_pieces(struct sim *sim, enum uroce_wr_opcode opcode)
 	make_sges(sim->a, gathered, sges);
 	wr.sge_count = 4;
 	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
-	/* The list is the caller's again. */
+	/* The post has copied the list, so overwriting it must change nothing. */
 	memset(sges, 0xff, sizeof(sges));
 	sim_run(sim);
 	assert_succeeds(sim->a->ep->send_cq, wr.wr_id);
@@ -58,8 +59,8 @@ static void send_gathers_and_receive_scatters(void **state)
 	sim_drop_nth(sim->a_to_b, 2);
 	run_with_pieces(sim, UROCE_WR_SEND);
 	assert_int_equal(assert_succeeds(sim->b->ep->recv_cq, 77).byte_len, PIECES_LENGTH);
-	assert_memory_equal(join(sim->b, scattered, received), join(sim->a, gathered, sent),
-			    PIECES_LENGTH);
+	assert_memory_equal(concatenate(sim->b, scattered, received),
+			    concatenate(sim->a, gathered, sent), PIECES_LENGTH);
 	assert_only_pieces_changed(sim->b, scattered);
 }
 
@@ -69,7 +70,7 @@ static void write_gathers(void **state)
 	uint8_t sent[PIECES_LENGTH];
 
 	run_with_pieces(sim, UROCE_WR_WRITE);
-	assert_memory_equal(sim->b->buffer, join(sim->a, gathered, sent), PIECES_LENGTH);
+	assert_memory_equal(sim->b->buffer, concatenate(sim->a, gathered, sent), PIECES_LENGTH);
 }
 
 static void read_scatters(void **state)
@@ -79,7 +80,7 @@ static void read_scatters(void **state)
 
 	sim_drop_nth(sim->b_to_a, 2);
 	run_with_pieces(sim, UROCE_WR_READ);
-	assert_memory_equal(join(sim->a, gathered, received), sim->b->buffer, PIECES_LENGTH);
+	assert_memory_equal(concatenate(sim->a, gathered, received), sim->b->buffer, PIECES_LENGTH);
 	assert_only_pieces_changed(sim->a, gathered);
 }
 
@@ -196,7 +197,7 @@ static void fence_waits_for_reads_and_atomics_only(void **state)
 	assert_memory_equal(sim->a_to_b->log[3]->packet.payload, "ZZZZZZZZ", 8);
 }
 
-static void max_rd_atomic_bounds_what_is_under_way(void **state)
+static void max_rd_atomic_bounds_what_is_in_flight(void **state)
 {
 	struct sim *sim = *state;
 
@@ -308,5 +309,5 @@ TOPIC("posting", sim_test(list_is_posted_whole_or_not_at_all),
       sim_test(unsignalled_requests_complete_silently), sim_test(signal_all_overrides_the_flag),
       sim_test(solicited_marks_the_last_packet_of_what_is_received),
       sim_test(fence_waits_for_reads_and_atomics_only),
-      sim_test(max_rd_atomic_bounds_what_is_under_way),
+      sim_test(max_rd_atomic_bounds_what_is_in_flight),
       sim_test(full_queues_refuse_until_they_drain), sim_test(impossible_requests_are_refused))

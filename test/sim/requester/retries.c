@@ -225,7 +225,7 @@ static void progress_restarts_the_rnr_count(void **state)
 	assert_counters(sim->a, "rcvd_rnr_err=3 retransmitted_pkts=3 rdma_sends=3");
 }
 
-static void after_an_rnr_nak_one_packet_tries(void **state)
+static void only_one_packet_is_retried_after_an_rnr_nak(void **state)
 {
 	struct sim *sim = *state;
 	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 3000);
@@ -265,5 +265,5 @@ TOPIC("retries", sim_test(dead_peer_gets_exactly_the_allowed_tries),
       sim_test(repeated_nak_for_one_gap_is_one_retry), sim_test(late_receive_is_waited_for),
       sim_test(rnr_wait_lasts_what_its_code_says), sim_test(rnr_gets_exactly_the_allowed_tries),
       sim_test(rnr_retry_seven_is_for_ever), sim_test(progress_restarts_the_rnr_count),
-      sim_test(after_an_rnr_nak_one_packet_tries),
+      sim_test(only_one_packet_is_retried_after_an_rnr_nak),
       sim_test(write_with_immediate_waits_at_its_last_packet))

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requester before a scripted responder: what rxe really answers, and what nobody should. */
+/* The requester, against a scripted responder: rxe's real answers, and invalid ones. */
 #include "sim.h"
 
-static uint64_t ask(struct sim *sim, enum uroce_wr_opcode opcode, uint32_t length)
+static uint64_t post_unanswered(struct sim *sim, enum uroce_wr_opcode opcode, uint32_t length)
 {
 	uint64_t id = sim_post(sim->a->ep, opcode, 0, length);
 
@@ -20,7 +20,7 @@ static void respond_with_data(struct sim *sim, uint8_t opcode, uint32_t psn)
 static void resumed_read_may_start_with_a_middle(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t id = ask(sim, UROCE_WR_READ, 3 * SIM_MTU);
+	uint64_t id = post_unanswered(sim, UROCE_WR_READ, 3 * SIM_MTU);
 
 	respond_with_data(sim, READ_FIRST, 0);
 	sim_advance(sim, SIM_TIMEOUT * 3 / 2);
@@ -38,7 +38,7 @@ static void sequence_nak_after_an_rnr_nak_is_no_retry(void **state)
 	sim->attr.retry = 0;
 	sim_reconnect(sim);
 
-	uint64_t id = ask(sim, UROCE_WR_SEND, 2000);
+	uint64_t id = post_unanswered(sim, UROCE_WR_SEND, 2000);
 
 	for (unsigned int round = 0; round < 3; round++) {
 		sim_inject(sim->a, ACKNOWLEDGE, .syndrome = RNR_NAK | 20);
@@ -62,7 +62,8 @@ static void plain_ack_completes_no_read_or_atomic(void **state)
 		runner_case("opcode %d", *opcode);
 		sim_reconnect(sim);
 
-		uint64_t write = ask(sim, UROCE_WR_WRITE, 8), id = ask(sim, *opcode, 8);
+		uint64_t write = post_unanswered(sim, UROCE_WR_WRITE, 8),
+			 id = post_unanswered(sim, *opcode, 8);
 
 		sim_inject(sim->a, ACKNOWLEDGE, .psn = 1, .syndrome = ACK);
 		assert_succeeds(sim->a->ep->send_cq, write);
@@ -79,12 +80,12 @@ static void plain_ack_completes_no_read_or_atomic(void **state)
 	}
 }
 
-static void answer_to_nothing_under_way_changes_nothing(void **state)
+static void response_to_nothing_in_flight_changes_nothing(void **state)
 {
 	struct sim *sim = *state;
 	static const int32_t psns[] = {-2, 1, 2, 0x7fffff, -0x800000};
 	static const uint8_t syndromes[] = {ACK, RNR_NAK | 1, NAK_SEQUENCE, NAK_ACCESS};
-	uint64_t id = ask(sim, UROCE_WR_SEND, 8);
+	uint64_t id = post_unanswered(sim, UROCE_WR_SEND, 8);
 
 	FOR_EACH (psn, psns) {
 		FOR_EACH (syndrome, syndromes) {
@@ -107,7 +108,7 @@ static void ack_for_a_posted_but_unsent_packet_completes_nothing(void **state)
 	struct sim *sim = *state;
 
 	sim->a->port.room = 1;
-	ask(sim, UROCE_WR_WRITE, 2000);
+	post_unanswered(sim, UROCE_WR_WRITE, 2000);
 	sim_inject(sim->a, ACKNOWLEDGE, .psn = 1, .syndrome = ACK);
 	assert_empty(sim->a->ep->send_cq);
 }
@@ -117,7 +118,7 @@ static void ack_may_carry_any_credit_count(void **state)
 	struct sim *sim = *state;
 
 	for (uint32_t credits = 0; credits < 32; credits++) {
-		uint64_t id = ask(sim, UROCE_WR_WRITE, 8);
+		uint64_t id = post_unanswered(sim, UROCE_WR_WRITE, 8);
 
 		sim_inject(sim->a, ACKNOWLEDGE, .psn = credits, .syndrome = credits);
 		assert_succeeds(sim->a->ep->send_cq, id);
@@ -127,7 +128,8 @@ static void ack_may_carry_any_credit_count(void **state)
 static void response_acknowledges_the_requests_before_it(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t send = ask(sim, UROCE_WR_SEND, 8), read = ask(sim, UROCE_WR_READ, 8);
+	uint64_t send = post_unanswered(sim, UROCE_WR_SEND, 8),
+		 read = post_unanswered(sim, UROCE_WR_READ, 8);
 
 	sim_inject(sim->a, READ_ONLY, .psn = 1, .syndrome = ACK, .length = 8);
 	assert_succeeds(sim->a->ep->send_cq, send);
@@ -152,10 +154,10 @@ static void fatal_nak_fails_the_request_that_it_names(void **state)
 		runner_case("syndrome %#x", nak->syndrome);
 		sim_reconnect(sim);
 
-		uint64_t id = ask(sim, UROCE_WR_WRITE, 8);
+		uint64_t id = post_unanswered(sim, UROCE_WR_WRITE, 8);
 
-		ask(sim, UROCE_WR_WRITE, 3000);
-		ask(sim, UROCE_WR_WRITE, 8);
+		post_unanswered(sim, UROCE_WR_WRITE, 3000);
+		post_unanswered(sim, UROCE_WR_WRITE, 8);
 		sim_inject(sim->a, ACKNOWLEDGE, .psn = 2, .syndrome = nak->syndrome);
 		assert_succeeds(sim->a->ep->send_cq, id);
 		assert_completes(sim->a->ep->send_cq, id + 1, nak->status);
@@ -171,8 +173,8 @@ static void fatal_nak_past_a_lost_response_completes_no_read(void **state)
 	struct sim *sim = *state;
 	struct uroce_wc wc;
 
-	ask(sim, UROCE_WR_READ, 8);
-	ask(sim, UROCE_WR_WRITE, 8);
+	post_unanswered(sim, UROCE_WR_READ, 8);
+	post_unanswered(sim, UROCE_WR_WRITE, 8);
 	sim_inject(sim->a, ACKNOWLEDGE, .psn = 1, .syndrome = NAK_ACCESS);
 	sim_run(sim);
 	for (uint64_t id = 1; id <= 2; id++) {
@@ -207,7 +209,7 @@ static void response_of_the_wrong_kind_or_length_fails_the_request(void **state)
 		runner_case("%s", bad->name);
 		sim_reconnect(sim);
 
-		uint64_t id = ask(sim, bad->request, bad->asked);
+		uint64_t id = post_unanswered(sim, bad->request, bad->asked);
 
 		sim_inject(sim->a, bad->response, .syndrome = ACK, .length = bad->length);
 		assert_completes(sim->a->ep->send_cq, id, UROCE_WC_BAD_RESP_ERR);
@@ -217,7 +219,7 @@ static void response_of_the_wrong_kind_or_length_fails_the_request(void **state)
 	}
 }
 
-static void reserved_syndrome_completes_nothing_well(void **state)
+static void reserved_syndrome_is_no_success(void **state)
 {
 	struct sim *sim = *state;
 	static const uint8_t syndromes[] = {0x40, 0x5f, 0x64, 0x7f};
@@ -226,7 +228,7 @@ static void reserved_syndrome_completes_nothing_well(void **state)
 	FOR_EACH (syndrome, syndromes) {
 		runner_case("syndrome %#x", *syndrome);
 		sim_reconnect(sim);
-		ask(sim, UROCE_WR_WRITE, 8);
+		post_unanswered(sim, UROCE_WR_WRITE, 8);
 		sim_inject(sim->a, ACKNOWLEDGE, .syndrome = *syndrome);
 		sim_run(sim);
 		assert_int_equal(uroce_cq_poll(sim->a->ep->send_cq, &wc, 1), 1);
@@ -237,11 +239,11 @@ static void reserved_syndrome_completes_nothing_well(void **state)
 TOPIC("scripted_responses", sim_test(resumed_read_may_start_with_a_middle),
       sim_test(sequence_nak_after_an_rnr_nak_is_no_retry),
       sim_test(plain_ack_completes_no_read_or_atomic),
-      sim_test(answer_to_nothing_under_way_changes_nothing),
+      sim_test(response_to_nothing_in_flight_changes_nothing),
       sim_test(ack_for_a_posted_but_unsent_packet_completes_nothing),
       sim_test(ack_may_carry_any_credit_count),
       sim_test(response_acknowledges_the_requests_before_it),
       sim_test(fatal_nak_fails_the_request_that_it_names),
       sim_test(fatal_nak_past_a_lost_response_completes_no_read),
       sim_test(response_of_the_wrong_kind_or_length_fails_the_request),
-      sim_test(reserved_syndrome_completes_nothing_well))
+      sim_test(reserved_syndrome_is_no_success))

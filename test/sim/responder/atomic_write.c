@@ -4,7 +4,7 @@
 
 #define VALUE UINT64_C(0x0102030405060708)
 
-static void post(struct sim *sim, uint32_t offset)
+static void post_atomic_write(struct sim *sim, uint32_t offset)
 {
 	struct uroce_send_wr wr = sim_wr(sim->a, UROCE_WR_ATOMIC_WRITE, NULL, offset);
 
@@ -19,7 +19,7 @@ static void value_is_stored_in_the_order_of_its_bytes(void **state)
 
 	sim_enable_counters(sim->a, "tx_op_atomic_write", true);
 	sim_enable_counters(sim->b, "rx_op_atomic_write", true);
-	post(sim, 16);
+	post_atomic_write(sim, 16);
 	sim_run(sim);
 	assert_wire(sim, sim->a_to_b, "atomic_write:0");
 	assert_wire(sim, sim->b_to_a, "data:0");
@@ -40,7 +40,7 @@ static void lost_request_is_sent_again(void **state)
 	struct sim *sim = *state;
 
 	sim_drop_nth(sim->a_to_b, 1);
-	post(sim, 0);
+	post_atomic_write(sim, 0);
 	sim_run(sim);
 	assert_succeeds(sim->a->ep->send_cq, 1);
 	assert_int_equal(*sim_word(sim->b, 0), VALUE);
@@ -54,7 +54,7 @@ static void duplicate_is_answered_but_stores_nothing(void **state)
 	struct sim *sim = *state;
 
 	sim_drop_nth(sim->b_to_a, 1);
-	post(sim, 0);
+	post_atomic_write(sim, 0);
 	sim_settle(sim);
 	*sim_word(sim->b, 0) = 99;
 	sim_run(sim);
@@ -64,14 +64,14 @@ static void duplicate_is_answered_but_stores_nothing(void **state)
 	assert_counters(sim->b, "rx_atomic_requests=1 duplicate_request=1");
 }
 
-static void it_needs_the_right_to_write(void **state)
+static void region_without_remote_write_refuses_it(void **state)
 {
 	struct sim *sim = *state;
 	struct sim_node *b = sim->b;
 
 	assert_ok(uroce_mr_reregister(&b->mr, b->pd, b->buffer, 8, b->iova,
 				      SIM_ALL_ACCESS & ~UROCE_ACCESS_REMOTE_WRITE));
-	post(sim, 0);
+	post_atomic_write(sim, 0);
 	sim_run(sim);
 	assert_completes(sim->a->ep->send_cq, 1, UROCE_WC_REM_ACCESS_ERR);
 	assert_untouched(b);
@@ -97,4 +97,5 @@ static void anything_but_eight_aligned_bytes_is_invalid(void **state)
 
 TOPIC("atomic_write", sim_test(value_is_stored_in_the_order_of_its_bytes),
       sim_test(lost_request_is_sent_again), sim_test(duplicate_is_answered_but_stores_nothing),
-      sim_test(it_needs_the_right_to_write), sim_test(anything_but_eight_aligned_bytes_is_invalid))
+      sim_test(region_without_remote_write_refuses_it),
+      sim_test(anything_but_eight_aligned_bytes_is_invalid))

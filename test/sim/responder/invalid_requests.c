@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The responder before a scripted requester that breaks the rules. */
+/* The responder, against a scripted requester that breaks the rules. */
 #include "sim.h"
 
 struct request {
@@ -7,7 +7,7 @@ struct request {
 	uint32_t length, dma_length;
 };
 
-static void inject(struct sim *sim, uint32_t psn, struct request request)
+static void inject_request(struct sim *sim, uint32_t psn, struct request request)
 {
 	sim_inject(sim->b, request.opcode, .psn = psn, .va = sim->b->iova, .key = sim->b->key,
 		   .dma_length = request.dma_length, .length = request.length,
@@ -52,7 +52,7 @@ static void bad_first_packet_is_an_invalid_request(void **state)
 		{SEND_FIRST, SIM_MTU - 4, 0},
 		{SEND_FIRST, SIM_MTU + 4, 0},
 		{SEND_ONLY, SIM_MTU + 1, 0},
-		{WRITE_ONLY, 64, 0}, /* it panics Linux 6.1 */
+		{WRITE_ONLY, 64, 0}, /* this packet panics Linux 6.1 */
 		{WRITE_ONLY, 64, 63},
 		{WRITE_ONLY, 64, 65},
 		{WRITE_ONLY, 0, 1},
@@ -66,7 +66,7 @@ static void bad_first_packet_is_an_invalid_request(void **state)
 
 	FOR_EACH (bad, cases) {
 		start_case(sim, bad);
-		inject(sim, 0, *bad);
+		inject_request(sim, 0, *bad);
 		assert_refused(sim, "nak_invalid:0", 0);
 	}
 }
@@ -74,8 +74,8 @@ static void bad_first_packet_is_an_invalid_request(void **state)
 static void refuse_second_packet(struct sim *sim, uint8_t first, const struct request *bad)
 {
 	start_case(sim, bad);
-	inject(sim, 0, (struct request){first, SIM_MTU, SIM_MTU + 500});
-	inject(sim, 1, *bad);
+	inject_request(sim, 0, (struct request){first, SIM_MTU, SIM_MTU + 500});
+	inject_request(sim, 1, *bad);
 	assert_refused(sim, "nak_invalid:1", SIM_MTU);
 }
 
@@ -152,7 +152,7 @@ static void replayed_read_can_not_reach_further_than_its_key(void **state)
 	struct sim *sim = *state;
 
 	sim_impersonate(sim->a);
-	inject(sim, 0, (struct request){READ_REQUEST, 0, 8});
+	inject_request(sim, 0, (struct request){READ_REQUEST, 0, 8});
 	sim_inject(sim->b, READ_REQUEST, .va = sim->b->iova + SIM_BUFFER, .key = sim->b->key,
 		   .dma_length = 8);
 	for (unsigned int i = 1; i < sim->b_to_a->count; i++) {

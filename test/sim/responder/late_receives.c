@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* On a shared device a responder waits for a receive. That must cost no sender its life. */
+/* On the local device a responder waits for a receive. That wait must not fail the requester. */
 #include "paged.h"
 
 #define SLACK (100 * US)
 #define SHORT_TIMEOUT 6 /* 262 us */
 
 /* The receiver has the usual timeout, and so can't guess the sender's. */
-static struct sim *begin(void **state, uint8_t timeout, uint8_t retry, uint8_t rnr_retry,
-			 bool has_srq)
+static struct sim *restart(void **state, uint8_t timeout, uint8_t retry, uint8_t rnr_retry,
+			   bool has_srq)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.shared_device = true});
 	struct uroce_qp_attr attr;
@@ -40,7 +40,7 @@ static void no_timeout_is_too_short(void **state)
 	static const enum uroce_wr_opcode opcodes[] = {UROCE_WR_SEND, UROCE_WR_WRITE_WITH_IMM};
 
 	for (uint8_t timeout = 0; timeout <= 16; timeout++) {
-		struct sim *sim = begin(state, timeout, 0, 7, timeout % 2);
+		struct sim *sim = restart(state, timeout, 0, 7, timeout % 2);
 
 		FOR_EACH (delay, delays)
 			FOR_EACH (opcode, opcodes) {
@@ -58,7 +58,7 @@ static void no_timeout_is_too_short(void **state)
 static void first_message_is_waited_for(void **state)
 {
 	for (int has_srq = 0; has_srq <= 1; has_srq++) {
-		struct sim *sim = begin(state, SHORT_TIMEOUT, 0, 0, has_srq);
+		struct sim *sim = restart(state, SHORT_TIMEOUT, 0, 0, has_srq);
 		uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 		sim_advance(sim, 19 * MS);
@@ -76,7 +76,7 @@ static void first_message_is_waited_for(void **state)
 
 static void each_message_of_a_run_gets_its_own_wait(void **state)
 {
-	struct sim *sim = begin(state, SHORT_TIMEOUT, 0, 0, false);
+	struct sim *sim = restart(state, SHORT_TIMEOUT, 0, 0, false);
 
 	for (unsigned int i = 0; i < 30; i++)
 		sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
@@ -89,9 +89,9 @@ static void each_message_of_a_run_gets_its_own_wait(void **state)
 	assert_counters(sim->a, "rdma_sends=30");
 }
 
-static void lost_answer_is_given_again(void **state)
+static void lost_ack_of_no_credits_is_sent_again(void **state)
 {
-	struct sim *sim = begin(state, SHORT_TIMEOUT, 1, 0, false);
+	struct sim *sim = restart(state, SHORT_TIMEOUT, 1, 0, false);
 	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 	sim_drop_nth(sim->b_to_a, 1);
@@ -102,7 +102,7 @@ static void lost_answer_is_given_again(void **state)
 
 static void earlier_read_is_answered_again_meanwhile(void **state)
 {
-	struct sim *sim = begin(state, SHORT_TIMEOUT, 1, 0, false);
+	struct sim *sim = restart(state, SHORT_TIMEOUT, 1, 0, false);
 	uint64_t id = sim_post(sim->a->ep, UROCE_WR_READ, 0, 8);
 
 	sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
@@ -112,13 +112,13 @@ static void earlier_read_is_answered_again_meanwhile(void **state)
 	assert_delivered(sim, id + 1);
 }
 
-/* During the wait, and then between the RNR NAKs. */
+/* The receiver stops during its wait, and in the second case between its RNR NAKs. */
 static void receiver_may_lose_its_cpu(void **state)
 {
 	static const uint64_t moments[] = {MS, 50 * MS};
 
 	FOR_EACH (moment, moments) {
-		struct sim *sim = begin(state, SHORT_TIMEOUT, 0, 7, false);
+		struct sim *sim = restart(state, SHORT_TIMEOUT, 0, 7, false);
 		uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 		sim_advance(sim, *moment);
@@ -131,7 +131,7 @@ static void receiver_may_lose_its_cpu(void **state)
 
 static void sender_still_gives_up_on_a_receiver_that_has_gone(void **state)
 {
-	struct sim *sim = begin(state, SHORT_TIMEOUT, 2, 7, false);
+	struct sim *sim = restart(state, SHORT_TIMEOUT, 2, 7, false);
 	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 	sim_advance(sim, MS);
@@ -143,7 +143,7 @@ static void sender_still_gives_up_on_a_receiver_that_has_gone(void **state)
 
 static void timeout_is_as_short_as_ever_after_the_wait(void **state)
 {
-	struct sim *sim = begin(state, SHORT_TIMEOUT, 0, 0, false);
+	struct sim *sim = restart(state, SHORT_TIMEOUT, 0, 0, false);
 	uint64_t id = sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 
 	sim_advance(sim, MS);
@@ -154,13 +154,13 @@ static void timeout_is_as_short_as_ever_after_the_wait(void **state)
 	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
 }
 
-static void wait_for_pages_spares_the_sender_too(void **state)
+static void wait_for_pages_does_not_fail_the_sender(void **state)
 {
 	struct sim *sim;
 	struct area area;
 	uint64_t id;
 
-	begin(state, SHORT_TIMEOUT, 0, 7, false);
+	restart(state, SHORT_TIMEOUT, 0, 7, false);
 	sim = paged_sim(state);
 	area = area_map(sim->b, ANONYMOUS);
 	id = region_post(region_over(&area), UROCE_WR_WRITE, 0, 2 * PAGE);
@@ -174,8 +174,9 @@ static void wait_for_pages_spares_the_sender_too(void **state)
 }
 
 TOPIC("late_receives", sim_test(no_timeout_is_too_short), sim_test(first_message_is_waited_for),
-      sim_test(each_message_of_a_run_gets_its_own_wait), sim_test(lost_answer_is_given_again),
+      sim_test(each_message_of_a_run_gets_its_own_wait),
+      sim_test(lost_ack_of_no_credits_is_sent_again),
       sim_test(earlier_read_is_answered_again_meanwhile), sim_test(receiver_may_lose_its_cpu),
       sim_test(sender_still_gives_up_on_a_receiver_that_has_gone),
       sim_test(timeout_is_as_short_as_ever_after_the_wait),
-      paged_test(wait_for_pages_spares_the_sender_too))
+      paged_test(wait_for_pages_does_not_fail_the_sender))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The groups counters and poll, and what no other topic asserts of hw_counters. */
+/* The groups `counters` and `poll`, and the stall times of `hw_counters`. */
 #include "sim.h"
 
 static void port_counters_count_data_in_words(void **state)
@@ -50,7 +50,7 @@ static void receive_errors_are_damaged_frames_only(void **state)
 	assert_group(sim->b, "counters", "port_rcv_errors=4");
 }
 
-static void link_that_holds_back_refuses_and_goes_down(void **state)
+static void backlog_refusals_and_link_loss_are_counted(void **state)
 {
 	struct sim *sim = *state;
 
@@ -81,11 +81,11 @@ static void rnr_stall_is_the_time_until_the_next_try(void **state)
 	assert_int_equal(sim_qp_counter(sim->a->ep, "stalled_rnr_ns"), 11 * MS);
 }
 
-static void timeout_stalls_but_a_gap_does_not(void **state)
+static void timeout_counts_as_a_stall_but_a_nak_does_not(void **state)
 {
 	struct sim *sim = *state;
 
-	/* The first packet, and then the last one of the second try. */
+	/* Lose the first packet, and then the last packet of the second try. */
 	sim_drop_nth(sim->a_to_b, 1);
 	sim_drop_nth(sim->a_to_b, 4);
 	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 2048);
@@ -129,7 +129,7 @@ static void only_frames_on_another_engine_are_handed_off(void **state)
 		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, (2 + queue) * SIM_MTU);
 		sim_step(sim->a);
 	}
-	/* The first engine takes its two and the second passes three on; then it takes those. */
+	/* Engine 0 handles its two frames, and engine 1 hands it three more for its next step. */
 	sim_step(sim->b);
 	sim_step(sim->b);
 	assert_group(sim->b, "poll", "handoff_pkts=3 polls=4 empty_polls=1");
@@ -164,8 +164,9 @@ static void idle_loop_sleeps_after_300_us_unless_it_busy_polls(void **state)
 
 TOPIC("counter_groups", sim_test(port_counters_count_data_in_words),
       sim_test(arp_and_echo_are_no_roce_packets), sim_test(receive_errors_are_damaged_frames_only),
-      sim_test(link_that_holds_back_refuses_and_goes_down),
+      sim_test(backlog_refusals_and_link_loss_are_counted),
       sim_test(rnr_stall_is_the_time_until_the_next_try),
-      sim_test(timeout_stalls_but_a_gap_does_not), sim_test(time_goes_to_the_poll_that_it_follows),
+      sim_test(timeout_counts_as_a_stall_but_a_nak_does_not),
+      sim_test(time_goes_to_the_poll_that_it_follows),
       sim_test(only_frames_on_another_engine_are_handed_off),
       sim_test(idle_loop_sleeps_after_300_us_unless_it_busy_polls))

@@ -6,7 +6,7 @@
 
 #define ENGINES 3
 
-static struct sim_endpoint *connected(struct sim *sim, unsigned int engine)
+static struct sim_endpoint *connect_on(struct sim *sim, unsigned int engine)
 {
 	struct sim_endpoint *ep = sim_endpoint_create(sim->a, engine);
 
@@ -26,7 +26,7 @@ static uint32_t bind_to(struct sim_endpoint *ep, uint32_t set)
 	return set;
 }
 
-static uint32_t unbind(struct sim_endpoint *ep)
+static uint32_t unbind_qp(struct sim_endpoint *ep)
 {
 	uint32_t set;
 
@@ -42,8 +42,8 @@ static uint32_t set_of(const struct sim_endpoint *ep)
 	return summary.set;
 }
 
-/* As "NUMBER:QPS ...". The text lasts until the next call. */
-static const char *listed(const struct sim_node *node)
+/* The node's sets, as "NUMBER:QPS ...". The text lasts until the next call. */
+static const char *list_sets(const struct sim_node *node)
 {
 	static char text[256];
 	struct uroce_set_info sets[8];
@@ -59,21 +59,21 @@ static const char *listed(const struct sim_node *node)
 static void set_sums_its_qps_on_all_engines_and_outlives_them(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = ENGINES});
-	struct sim_endpoint *one = connected(sim, 1), *two = connected(sim, 2);
+	struct sim_endpoint *one = connect_on(sim, 1), *two = connect_on(sim, 2);
 
 	write_packets(one, 1);
 	assert_int_equal(bind_to(one, 0), 1);
 	assert_int_equal(bind_to(two, 1), 1);
-	assert_string_equal(listed(sim->a), "1:2");
+	assert_string_equal(list_sets(sim->a), "1:2");
 	write_packets(one, 2);
 	write_packets(two, 4);
 	write_packets(sim->a->ep, 8);
-	assert_int_equal(unbind(one), 1);
+	assert_int_equal(unbind_qp(one), 1);
 	assert_int_equal(set_of(one), 0);
 	write_packets(one, 16);
 	assert_int_equal(sim_qp_counter(one, "sent_pkts"), 19);
 	sim_endpoints_destroy(sim->a);
-	assert_string_equal(listed(sim->a), "");
+	assert_string_equal(list_sets(sim->a), "");
 	assert_set(sim->a, 1, "sent_pkts=6 sent_bytes=6440 rcvd_pkts=2 rcvd_bytes=96");
 	assert_counters(sim->a, "sent_pkts=31 rcvd_pkts=5");
 }
@@ -87,7 +87,7 @@ static void move_in_mid_message_splits_it_between_the_sets(void **state)
 	sim_post_recv(ep, 0, 4 * SIM_MTU);
 	sim_inject(sim->b, SEND_FIRST, .length = SIM_MTU);
 	sim_inject(sim->b, SEND_MIDDLE, .psn = 1, .length = SIM_MTU);
-	unbind(ep);
+	unbind_qp(ep);
 	bind_to(ep, 0);
 	sim_inject(sim->b, SEND_LAST, .psn = 2, .length = 8);
 	assert_set(sim->b, 1, "rcvd_pkts=2");
@@ -130,21 +130,21 @@ static void refused_bind_changes_nothing(void **state)
 	assert_int_equal(sim_set_auto_mode(a, 4), -EINVAL);
 	a->heap.fail_at = a->heap.allocations + 1;
 	assert_int_equal(sim_bind(a, qpn, &set), -ENOMEM);
-	assert_string_equal(listed(a), "");
+	assert_string_equal(list_sets(a), "");
 	assert_int_equal(uroce_set_read(a->device, 1, (uint64_t[SIM_MAX_COUNTERS]){0}), -ENOENT);
 
 	assert_ok(sim_set_auto_mode(a, UROCE_AUTO_TYPE));
 	assert_int_equal(sim_bind(a, qpn, &set), -EBUSY);
-	assert_int_equal(unbind(connected(sim, 0)), 1);
+	assert_int_equal(unbind_qp(connect_on(sim, 0)), 1);
 	assert_int_equal(sim_bind(a, a->endpoints->qpn, &(uint32_t){1}), -EPERM);
-	assert_string_equal(listed(a), "1:1");
+	assert_string_equal(list_sets(a), "1:1");
 }
 
 static void automatic_mode_takes_present_and_future_qps(void **state)
 {
 	for (unsigned int mode = 1; mode <= (UROCE_AUTO_TYPE | UROCE_AUTO_PID); mode++) {
 		struct sim *sim = sim_restart(state, &(struct sim_config){.engines = ENGINES});
-		struct sim_endpoint *old = connected(sim, 2);
+		struct sim_endpoint *old = connect_on(sim, 2);
 		struct uroce_set_info set;
 
 		runner_case("mode %u", mode);
@@ -152,9 +152,9 @@ static void automatic_mode_takes_present_and_future_qps(void **state)
 		assert_ok(sim_set_auto_mode(sim->a, mode));
 		assert_int_equal(uroce_sets_auto_mode(sim->a->device), mode);
 		write_packets(old, 2);
-		write_packets(connected(sim, 1), 4);
-		assert_string_equal(listed(sim->a), "1:3");
-		assert_string_equal(listed(sim->b), "");
+		write_packets(connect_on(sim, 1), 4);
+		assert_string_equal(list_sets(sim->a), "1:3");
+		assert_string_equal(list_sets(sim->b), "");
 		assert_set(sim->a, 1, "sent_pkts=6 rcvd_pkts=2");
 		uroce_sets_list(sim->a->device, 0, &set, 1);
 		assert_int_equal(set.mode, mode);
@@ -166,20 +166,20 @@ static void automatic_mode_takes_present_and_future_qps(void **state)
 static void new_mode_moves_all_but_those_bound_by_hand(void **state)
 {
 	struct sim *sim = sim_restart(state, &(struct sim_config){.engines = ENGINES});
-	struct sim_endpoint *ep = connected(sim, 1);
+	struct sim_endpoint *ep = connect_on(sim, 1);
 
-	bind_to(connected(sim, 2), 0);
+	bind_to(connect_on(sim, 2), 0);
 	assert_ok(sim_set_auto_mode(sim->a, UROCE_AUTO_TYPE));
 	write_packets(ep, 1);
 	assert_ok(sim_set_auto_mode(sim->a, UROCE_AUTO_TYPE));
-	assert_string_equal(listed(sim->a), "1:1 2:2");
+	assert_string_equal(list_sets(sim->a), "1:1 2:2");
 	assert_ok(sim_set_auto_mode(sim->a, UROCE_AUTO_PID));
 	write_packets(ep, 2);
-	assert_string_equal(listed(sim->a), "1:1 3:2");
+	assert_string_equal(list_sets(sim->a), "1:1 3:2");
 	assert_ok(sim_set_auto_mode(sim->a, 0));
 	write_packets(ep, 4);
-	assert_int_equal(set_of(connected(sim, 0)), 0);
-	assert_string_equal(listed(sim->a), "1:1");
+	assert_int_equal(set_of(connect_on(sim, 0)), 0);
+	assert_string_equal(list_sets(sim->a), "1:1");
 	assert_set(sim->a, 1, "sent_pkts=0");
 	assert_set(sim->a, 2, "sent_pkts=1");
 	assert_set(sim->a, 3, "sent_pkts=2");
@@ -209,7 +209,7 @@ static void replace_qp(struct model *model, unsigned int index)
 		uroce_qp_destroy(old->qp);
 		old->qp = NULL;
 	}
-	model->qps[index].ep = connected(model->sim, index % ENGINES);
+	model->qps[index].ep = connect_on(model->sim, index % ENGINES);
 	model->qps[index].peer = model->sim->b->endpoints;
 	model->qps[index].set = 0;
 }
@@ -219,7 +219,7 @@ static void toggle_binding(struct model *model, unsigned int index)
 	uint32_t *set = &model->qps[index].set;
 
 	if (*set != 0) {
-		assert_int_equal(unbind(model->qps[index].ep), *set);
+		assert_int_equal(unbind_qp(model->qps[index].ep), *set);
 		*set = 0;
 	} else if (model->set_count < MODEL_SETS) {
 		*set = ++model->set_count;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Walks the descriptors of every group, after all other topics have run in this process. */
+/*
+ * Checks that every counter is tested and documented. All other topics run first in this process.
+ */
 #include "ledger.h"
 #include "sim.h"
 
@@ -11,30 +13,31 @@ static const struct {
 	{"ipReasmTimeout", "no fragment is kept"},
 };
 
-typedef const char *objection(const struct uroce_stats_group *group,
-			      const struct uroce_stat_desc *desc);
+/* Returns what is wrong with a counter, or NULL. */
+typedef const char *counter_check(const struct uroce_stats_group *group,
+				  const struct uroce_stat_desc *desc);
 
-static void assert_no_objection(const struct sim *sim, objection *object)
+static void assert_all_counters_pass(const struct sim *sim, counter_check *check)
 {
 	struct uroce_stats_group *group;
-	unsigned int objections = 0;
+	unsigned int complaints = 0;
 
 	for (unsigned int i = 0; (group = uroce_device_group(sim->a->device, i)) != NULL; i++) {
 		const struct uroce_stats_provider *table = uroce_stats_provider(group);
 
 		for (unsigned int j = 0; j < table->count; j++) {
-			const char *text = object(group, &table->descs[j]);
+			const char *text = check(group, &table->descs[j]);
 
 			if (text != NULL)
 				print_error("%s of %s %s\n", table->descs[j].name, table->name,
 					    text);
-			objections += text != NULL;
+			complaints += text != NULL;
 		}
 	}
-	assert_int_equal(objections, 0);
+	assert_int_equal(complaints, 0);
 }
 
-static unsigned int excused;
+static unsigned int exceptions_seen;
 static const char *no_paging;
 
 static const char *untested(const struct uroce_stats_group *group,
@@ -50,11 +53,11 @@ static const char *untested(const struct uroce_stats_group *group,
 		print_message("%s has no cause: %s\n", desc->name, no_paging);
 		return NULL;
 	}
-	FOR_EACH (excuse, without_cause) {
-		if (strcmp(excuse->name, desc->name) != 0)
+	FOR_EACH (exception, without_cause) {
+		if (strcmp(exception->name, desc->name) != 0)
 			continue;
-		excused++;
-		print_message("%s has no cause: %s\n", desc->name, excuse->why);
+		exceptions_seen++;
+		print_message("%s has no cause: %s\n", desc->name, exception->why);
 		return entry->moved || entry->asserted ? "moved: test it, and take it off that list"
 						       : NULL;
 	}
@@ -70,9 +73,9 @@ static void every_counter_with_a_cause_was_moved_and_asserted(void **state)
 
 	uroce_device_query(sim->a->device, &info);
 	no_paging = info.no_paging;
-	assert_no_objection(sim, untested);
-	/* Or the list has a name that is gone. */
-	assert_int_equal(excused, COUNT_OF(without_cause));
+	assert_all_counters_pass(sim, untested);
+	/* Otherwise `without_cause` names a counter that no longer exists. */
+	assert_int_equal(exceptions_seen, COUNT_OF(without_cause));
 }
 
 static const char *badly_described(const struct uroce_stats_group *group,
@@ -88,7 +91,7 @@ static const char *badly_described(const struct uroce_stats_group *group,
 
 static void every_counter_is_described(void **state)
 {
-	assert_no_objection(*state, badly_described);
+	assert_all_counters_pass(*state, badly_described);
 }
 
 static char *reference;
@@ -111,7 +114,7 @@ static void every_counter_of_a_device_is_in_the_reference(void **state)
 	assert_non_null(file);
 	assert_true(getdelim(&reference, &(size_t){0}, '\0', file) > 0);
 	fclose(file);
-	assert_no_objection(*state, undocumented);
+	assert_all_counters_pass(*state, undocumented);
 	free(reference);
 }
 

@@ -5,9 +5,9 @@
 
 #include "events.h"
 
-#define KEPT 4096
+#define LOG_CAPACITY 4096
 
-static struct uroce_event events[KEPT + 1];
+static struct uroce_event events[LOG_CAPACITY + 1];
 
 static unsigned int list_from(const struct sim_node *node, uint64_t from)
 {
@@ -27,7 +27,7 @@ static void run_that_recovers_and_ends_in_order_logs_nothing(void **state)
 	sim_run(sim);
 	assert_true(sim_counter(sim->a, "retransmitted_pkts") > 0);
 	sim_set_state(sim->b->ep, UROCE_QP_ERROR);
-	/* An ACK that comes too late is nobody's mistake. */
+	/* An ACK for a destroyed QP is no error. */
 	sim_endpoints_destroy(sim->a);
 	sim_redeliver(sim->b_to_a, 0);
 	sim_settle(sim);
@@ -82,18 +82,19 @@ static void log_keeps_the_newest_4096(void **state)
 {
 	struct sim *sim = *state;
 
-	for (unsigned int last = 1; last <= 2 * KEPT + 10; last++) {
+	for (unsigned int last = 1; last <= 2 * LOG_CAPACITY + 10; last++) {
 		fail_again(sim->a->ep, last);
 		assert_int_equal(uroce_device_list_events(sim->a->device, 0, events, 1), 1);
-		assert_int_equal(events[0].sequence, last <= KEPT ? 1 : last - KEPT + 1);
+		assert_int_equal(events[0].sequence,
+				 last <= LOG_CAPACITY ? 1 : last - LOG_CAPACITY + 1);
 	}
-	assert_int_equal(list_from(sim->a, 5), KEPT);
-	for (unsigned int i = 0; i < KEPT; i++) {
-		assert_int_equal(events[i].sequence, KEPT + 11 + i);
-		assert_int_equal(strtoul(events[i].detail, NULL, 10), KEPT + 11 + i);
+	assert_int_equal(list_from(sim->a, 5), LOG_CAPACITY);
+	for (unsigned int i = 0; i < LOG_CAPACITY; i++) {
+		assert_int_equal(events[i].sequence, LOG_CAPACITY + 11 + i);
+		assert_int_equal(strtoul(events[i].detail, NULL, 10), LOG_CAPACITY + 11 + i);
 	}
-	assert_int_equal(list_from(sim->a, 2 * KEPT + 10), 1);
-	assert_int_equal(list_from(sim->a, 2 * KEPT + 11), 0);
+	assert_int_equal(list_from(sim->a, 2 * LOG_CAPACITY + 10), 1);
+	assert_int_equal(list_from(sim->a, 2 * LOG_CAPACITY + 11), 0);
 	assert_int_equal(list_from(sim->a, UINT64_MAX), 0);
 }
 

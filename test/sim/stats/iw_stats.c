@@ -121,7 +121,7 @@ static void gauge_follows_connected_qps_and_closing_is_no_reset(void **state)
 	assert_iw(sim->a, "tcpCurrEstab=-1");
 }
 
-static void dead_peer_resets_a_connection_without_a_word(void **state)
+static void dead_peer_resets_a_connection_and_sends_no_reset(void **state)
 {
 	struct sim *sim = *state;
 
@@ -156,7 +156,7 @@ static void rnr_nak_is_no_reset(void **state)
 
 static struct sim_cm_user client, server;
 
-static struct sim *begin_connecting(void **state, bool listening)
+static struct sim *start_connecting(void **state, bool listening)
 {
 	client = server = (struct sim_cm_user){.auto_answer = true};
 	if (listening)
@@ -167,7 +167,7 @@ static struct sim *begin_connecting(void **state, bool listening)
 
 static void each_end_counts_its_own_kind_of_open(void **state)
 {
-	struct sim *sim = begin_connecting(state, true);
+	struct sim *sim = start_connecting(state, true);
 
 	sim_settle(sim);
 	assert_iw(sim->a, DELIVERED "ipOutRequests=2 tcpActiveOpens=1");
@@ -176,7 +176,7 @@ static void each_end_counts_its_own_kind_of_open(void **state)
 
 static void rejection_is_a_reset_and_fails_the_attempt(void **state)
 {
-	struct sim *sim = begin_connecting(state, false);
+	struct sim *sim = start_connecting(state, false);
 
 	sim_settle(sim);
 	assert_iw(sim->a, DELIVERED "ipOutRequests=1 tcpActiveOpens=1 tcpAttemptFails=1");
@@ -185,7 +185,7 @@ static void rejection_is_a_reset_and_fails_the_attempt(void **state)
 
 static void silence_fails_the_attempt_once_at_each_end(void **state)
 {
-	struct sim *sim = begin_connecting(state, true);
+	struct sim *sim = start_connecting(state, true);
 
 	sim_step(sim->a);
 	sim->a_to_b->cut = sim->b_to_a->cut = true;
@@ -217,7 +217,7 @@ TOPIC("iw_stats", sim_test(new_device_has_only_its_limits),
       sim_test(what_the_port_loses_is_discarded), sim_test(address_on_no_subnet_has_no_route),
       sim_test(retransmission_is_no_new_segment),
       sim_test(gauge_follows_connected_qps_and_closing_is_no_reset),
-      sim_test(dead_peer_resets_a_connection_without_a_word),
+      sim_test(dead_peer_resets_a_connection_and_sends_no_reset),
       sim_test(fatal_nak_is_a_reset_that_only_its_sender_sent), sim_test(rnr_nak_is_no_reset),
       sim_test(each_end_counts_its_own_kind_of_open),
       sim_test(rejection_is_a_reset_and_fails_the_attempt),

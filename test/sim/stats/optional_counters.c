@@ -131,7 +131,7 @@ static void each_opcode_has_its_own_counters(void **state)
 
 #define PIECES 5
 
-/* A message that may be longer than the buffer, which it covers several times. */
+/* Sends a message that may be longer than the buffer, by naming the buffer several times. */
 static void send_in_pieces(struct sim *sim, uint32_t length)
 {
 	struct uroce_sge from[PIECES] = {0}, to[PIECES];
