@@ -12,6 +12,10 @@ static const uint32_t rnr_us[32] = {
 /* How late a timer may fire. */
 #define SLACK (100 * US)
 
+/* After a loss, a QP probes at 410 us, 820 us and so on. So many probes fit in SIM_TIMEOUT. */
+#define NINE_PROBES(packets) THRICE(THRICE(packets))
+#define THRICE(packets) packets packets packets
+
 static uint64_t gap_before(const struct sim_lane *lane, unsigned int index)
 {
 	assert_true(index < lane->count);
@@ -92,6 +96,19 @@ static void new_requests_do_not_put_the_timeout_off(void **state)
 
 static void progress_restarts_the_timer_and_the_count(void **state)
 {
+	/* clang-format off */
+	static const char expected[] =
+		"write_first:0 write_middle:1 write_last:2"
+		/* The first timeout. */
+		" write_first:0 write_middle:1 write_last:2"
+		/* ACK 0 shows that there was a loss, so probes surround the second timeout. */
+		NINE_PROBES(" write_middle:1 write_last:2")
+		" write_middle:1 write_last:2"
+		NINE_PROBES(" write_middle:1 write_last:2")
+		/* ACK 1 leaves the probes' wait long: one probe, and then the third timeout. */
+		" write_last:2 write_last:2"
+		NINE_PROBES(" write_last:2");
+	/* clang-format on */
 	struct sim *sim = *state;
 
 	sim->attr.retry = 1;
@@ -104,10 +121,9 @@ static void progress_restarts_the_timer_and_the_count(void **state)
 	}
 	assert_succeeds(sim->a->ep->send_cq, 1);
 	sim_advance(sim, 10 * SIM_TIMEOUT);
-	assert_int_equal(sim_counter(sim->a, "local_ack_timeout_err"), 3);
-	assert_int_equal(sim_counter(sim->a, "completer_retry_err"), 3);
-	assert_int_equal(sim_counter(sim->a, "retry_exceeded_err"), 0);
-	assert_int_equal(sim_counter(sim->a, "retransmitted_pkts"), sim->a_to_b->count - 3);
+	assert_wire(sim, sim->a_to_b, expected);
+	assert_counters(sim->a, "local_ack_timeout_err=3 completer_retry_err=3 loss_probes=28 "
+				"retransmitted_pkts=52");
 }
 
 static void repeated_nak_for_one_gap_is_one_retry(void **state)
@@ -124,9 +140,13 @@ static void repeated_nak_for_one_gap_is_one_retry(void **state)
 	assert_wire(sim, sim->a_to_b, "write:0 write:0");
 	sim_run(sim);
 	assert_completes(sim->a->ep->send_cq, 1, UROCE_WC_RETRY_EXC_ERR);
-	assert_int_equal(sim->a_to_b->count, 3 + sim_counter(sim->a, "loss_probes"));
-	assert_int_equal(sim_counter(sim->a, "rcvd_seq_err"), 3);
-	assert_int_equal(sim_counter(sim->a, "completer_retry_err"), 2);
+	/* The first try, the NAK's retry and the timeout's. Probes follow each retry. */
+	assert_wire(sim, sim->a_to_b,
+		    "write:0 write:0" NINE_PROBES(" write:0") " write:0" NINE_PROBES(" write:0"));
+	assert_counters(
+		sim->a,
+		"rcvd_seq_err=3 completer_retry_err=2 local_ack_timeout_err=2 loss_probes=18 "
+		"retransmitted_pkts=20 retry_exceeded_err=1 req_cqe_error=1");
 }
 
 static void late_receive_is_waited_for(void **state)
