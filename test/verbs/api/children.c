@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 struct other child_start(void (*function)(struct other parent, void *argument), void *argument)
 {

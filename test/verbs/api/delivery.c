@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 #define MULTICAST_QPN 0xffffff
 #define MOST_PEERS 200

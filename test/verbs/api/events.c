@@ -5,7 +5,7 @@
 #include <sys/epoll.h>
 #include <time.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 static uint64_t device_clock(struct ibv_context *context)
 {

@@ -2,7 +2,7 @@
 /* The host's routes give unicast its hop limit. test_queues.py sets them up, and names a peer. */
 #include <arpa/inet.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 #define GRH_TTL 28 /* an IPv4 header lies in the second half */
 

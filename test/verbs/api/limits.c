@@ -2,7 +2,7 @@
 /* Each limit that ibv_query_device states is reached, and one more is refused. */
 #include <sys/mman.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 static struct ibv_device_attr limits_of(const struct end *end)
 {

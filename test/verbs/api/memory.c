@@ -2,7 +2,7 @@
 /* Regions, windows and on-demand paging. */
 #include <sys/mman.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 #define PAGED_ACCESS (IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS | IBV_ACCESS_ON_DEMAND)
 

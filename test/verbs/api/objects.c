@@ -2,7 +2,7 @@
 /* How each verb fails, what the device lacks, and what it says of its limits. */
 #include <sys/mman.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 static const union ibv_gid group = {.raw = {[10] = 0xff, 0xff, 239, 1, 2, 3}};
 

@@ -2,7 +2,7 @@
 /* Another process that is passive, stopped, killed or in a hurry to leave. */
 #include <signal.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 /* More than the link holds. */
 #define FLOOD 16

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Every opcode in both styles of posting, and lists that fail. */
-#include "rig.h"
+#include "fixture.h"
 
 #define IMM 0xa1b2c3d4
 #define OFFSET 1000

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 static void destroy_the_inheritance(struct other parent, void *state)
 {

@@ -2,7 +2,7 @@
 /* What the verbs add to the transport's queues: batches, extended CQs, and naming a window. */
 #include <time.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 static int post_batch(struct end *end, unsigned int count, unsigned int flags)
 {

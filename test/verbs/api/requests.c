@@ -2,7 +2,7 @@
 /* Posting, completing, and the data that shows what happened. */
 #include <poll.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 /* Two seeds differ in every byte. */
 static uint8_t pattern(uint8_t seed, size_t offset)

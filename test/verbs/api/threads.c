@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/time.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 #define THREADS 6
 #define EACH 2000

@@ -3,7 +3,7 @@
 #include <linux/capability.h>
 #include <sys/syscall.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 #define A(name) IBV_QP_##name
 #define CONNECTION (A(AV) | A(PATH_MTU) | A(DEST_QPN) | A(RQ_PSN))

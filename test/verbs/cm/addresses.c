@@ -4,7 +4,7 @@
 #include <rdma/rsocket.h>
 #include <string.h>
 
-#include "ends.h"
+#include "ids.h"
 
 /* Of the documentation ranges. Nothing is sent to them. */
 #define FOREIGN "203.0.113.77"

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "ends.h"
+#include "ids.h"
 
 #define CONSUMER 28
 

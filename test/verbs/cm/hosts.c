@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Two hosts on one wire, without a gateway. One runs the tests named server, and one the rest. */
-#include "ends.h"
+#include "ids.h"
 
 #define SERVER "192.0.2.1"
 #define CLIENT "192.0.2.2"

@@ -2,7 +2,7 @@
 /* As many requests and connections as there may be, and one more. */
 #include <stdlib.h>
 
-#include "ends.h"
+#include "ids.h"
 
 #define BACKLOG 1024
 #define CONNECTIONS 262144

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ends.h"
+#include "ids.h"
 
 #define PORT 7100
 

@@ -2,7 +2,7 @@
 /* Beyond RC on a channel: synchronous endpoints, UC, datagrams and groups. */
 #include <pthread.h>
 
-#include "ends.h"
+#include "ids.h"
 
 #define SIDR_UNSUPPORTED 1
 #define SIDR_REJECTED 2

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <sys/syscall.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 #define LINE 64
 #define WORDS (LINE / sizeof(uint64_t))

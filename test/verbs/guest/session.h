@@ -2,7 +2,7 @@
 /* A program's whole use of a device, for tests that run it in odd places. */
 #pragma once
 
-#include "rig.h"
+#include "fixture.h"
 
 /* Opens two ends, makes most kinds of call and sends each kind of message, and closes them. */
 void use_verbs(void);

@@ -12,7 +12,7 @@
 #include <sys/uio.h>
 
 #include "base/raw_syscall.h"
-#include "rig.h"
+#include "fixture.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)

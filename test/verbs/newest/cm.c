@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "cm/ends.h"
+#include "cm/ids.h"
 
 static void resolved_address_is_an_event_and_can_be_connected_to(void **state)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "ends.h"
+#include "ids.h"
 
 #include <arpa/inet.h>
 #include <poll.h>

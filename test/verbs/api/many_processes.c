@@ -2,7 +2,7 @@
 /* Hundreds of processes that come and go, each of which talks to this one alone. */
 #include <dirent.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 #define CROWD 256
 /* The link keeps so many to hear of its peers' ends. */
@@ -108,4 +108,4 @@ static void processes_come_and_go_in_any_order(void **state)
 	await_descriptors(descriptors);
 }
 
-TOPIC("crowd", cmocka_unit_test(processes_come_and_go_in_any_order))
+TOPIC("many_processes", cmocka_unit_test(processes_come_and_go_in_any_order))

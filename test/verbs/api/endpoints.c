@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-#include "rig.h"
+#include "fixture.h"
 
 /* Four seconds for each try, so that a loaded machine causes no retry. */
 #define LONG_TIMEOUT 20
