@@ -89,5 +89,5 @@ def files_of(device):
 def test_a_crowd_leaves_nothing_behind(device, run_topic):
     device.run("ibv_devinfo")
     lasting = files_of(device)
-    run_topic("crowd")
+    run_topic("many_processes")
     assert files_of(device) == lasting

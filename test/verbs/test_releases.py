@@ -83,7 +83,7 @@ def test_programs_of_the_newest_release(device, newest, name):
 def newer_calls(newest, tmp_path_factory):
     return newest.compile(
         tmp_path_factory.mktemp("newest") / "newer-calls", *RUNNER, HERE / "newest" / "verbs.c",
-        HERE / "newest" / "cm.c", HERE / "cm" / "ends.c", f"-I{HERE}")
+        HERE / "newest" / "cm.c", HERE / "cm" / "ids.c", f"-I{HERE}")
 
 
 @pytest.mark.parametrize("topic", ["newer_verbs", "newer_cm"])
