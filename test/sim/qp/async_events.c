@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Asynchronous events, the draining of a send queue, and a CQ's resizing and notifications. */
+/* Asynchronous events, and the draining of a send queue that ends in one. */
 #include "sim.h"
 
 static void post_writes(struct sim *sim, unsigned int count)
@@ -140,83 +140,9 @@ static void link_that_falls_and_rises_is_two_events(void **state)
 	assert_ptr_equal(sim->a->async[0].object, sim->a->device);
 }
 
-static void resize_keeps_completions_that_had_wrapped(void **state)
-{
-	struct sim *sim = *state;
-	struct uroce_cq *cq = sim->a->ep->send_cq;
-
-	assert_ok(uroce_cq_resize(cq, 3));
-	post_writes(sim, 3);
-	assert_succeeds(cq, 1);
-	post_writes(sim, 1);
-	assert_int_equal(uroce_cq_resize(cq, 2), -EINVAL);
-	assert_int_equal(uroce_cq_resize(cq, 0), -EINVAL);
-	assert_survives_no_memory(sim->a, uroce_cq_resize(cq, 5));
-	post_writes(sim, 2);
-	for (uint64_t id = 2; id <= 6; id++)
-		assert_succeeds(cq, id);
-	assert_empty(cq);
-}
-
-static void raise_flag(void *flag)
-{
-	*(bool *)flag = true;
-}
-
-static void send_with(struct sim *sim, enum uroce_wr_opcode opcode, unsigned int flags)
-{
-	struct uroce_sge sge = sim_sge(sim->a, 0, 2000);
-	struct uroce_send_wr wr = sim_wr(sim->a, opcode, &sge, 0);
-
-	wr.flags = flags;
-	wr.ah = sim->a->ep->ah;
-	wr.remote_qpn = sim->b->ep->qpn;
-	wr.remote_key = wr.ah != NULL ? SIM_QKEY : wr.remote_key;
-	sim_post_recv(sim->b->ep, 0, 3000);
-	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
-	sim_settle(sim);
-}
-
-static void solicited_notification_waits_for_the_bit_or_an_error(void **state)
-{
-	struct sim *sim = *state;
-
-	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
-		bool called = false;
-
-		sim_reconnect_as(sim, type);
-		uroce_cq_notify(sim->b->ep->recv_cq, true, raise_flag, &called);
-		send_with(sim, UROCE_WR_SEND, 0);
-		assert_false(called);
-		send_with(sim, type == UROCE_QP_UC ? UROCE_WR_WRITE_WITH_IMM : UROCE_WR_SEND,
-			  UROCE_SEND_SOLICITED);
-		assert_true(called);
-
-		called = false;
-		uroce_cq_notify(sim->b->ep->recv_cq, true, raise_flag, &called);
-		sim_post_recv(sim->b->ep, 0, 8);
-		sim_set_state(sim->b->ep, UROCE_QP_ERROR);
-		assert_true(called);
-	}
-}
-
-static void arming_for_solicited_does_not_undo_arming_for_all(void **state)
-{
-	struct sim *sim = *state;
-	bool called = false;
-
-	uroce_cq_notify(sim->b->ep->recv_cq, false, raise_flag, &called);
-	uroce_cq_notify(sim->b->ep->recv_cq, true, raise_flag, &called);
-	send_with(sim, UROCE_WR_SEND, 0);
-	assert_true(called);
-}
-
 TOPIC("async_events", sim_test(drain_finishes_what_has_begun_and_starts_nothing_new),
       sim_test(idle_queue_of_any_type_drains_at_once_and_still_receives),
       sim_test(first_packet_in_rtr_says_that_the_connection_is_established),
       sim_test(refusal_that_no_completion_shows_is_an_event),
       sim_test(overrun_is_an_event_of_the_cq_and_of_its_qp),
-      sim_test(link_that_falls_and_rises_is_two_events),
-      sim_test(resize_keeps_completions_that_had_wrapped),
-      sim_test(solicited_notification_waits_for_the_bit_or_an_error),
-      sim_test(arming_for_solicited_does_not_undo_arming_for_all))
+      sim_test(link_that_falls_and_rises_is_two_events))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Completion queues. */
+/* Completion queues: order, overrun, resizing and notifications. */
 #include "sim.h"
 
 static void set_depth(struct sim *sim, uint32_t depth)
@@ -161,6 +161,77 @@ static void completion_has_the_time_when_it_was_made(void **state)
 	assert_int_equal(assert_succeeds(sim->a->ep->send_cq, send).time_ns, ended);
 }
 
+static void resize_keeps_completions_that_had_wrapped(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_cq *cq = sim->a->ep->send_cq;
+
+	assert_ok(uroce_cq_resize(cq, 3));
+	post_writes(sim->a->ep, 3);
+	assert_succeeds(cq, 1);
+	post_writes(sim->a->ep, 1);
+	assert_int_equal(uroce_cq_resize(cq, 2), -EINVAL);
+	assert_int_equal(uroce_cq_resize(cq, 0), -EINVAL);
+	assert_survives_no_memory(sim->a, uroce_cq_resize(cq, 5));
+	post_writes(sim->a->ep, 2);
+	for (uint64_t id = 2; id <= 6; id++)
+		assert_succeeds(cq, id);
+	assert_empty(cq);
+}
+
+static void raise_flag(void *flag)
+{
+	*(bool *)flag = true;
+}
+
+static void send_with(struct sim *sim, enum uroce_wr_opcode opcode, unsigned int flags)
+{
+	struct uroce_sge sge = sim_sge(sim->a, 0, 2000);
+	struct uroce_send_wr wr = sim_wr(sim->a, opcode, &sge, 0);
+
+	wr.flags = flags;
+	wr.ah = sim->a->ep->ah;
+	wr.remote_qpn = sim->b->ep->qpn;
+	wr.remote_key = wr.ah != NULL ? SIM_QKEY : wr.remote_key;
+	sim_post_recv(sim->b->ep, 0, 3000);
+	assert_ok(uroce_post_send(sim->a->ep->qp, &wr));
+	sim_settle(sim);
+}
+
+static void solicited_notification_waits_for_the_bit_or_an_error(void **state)
+{
+	struct sim *sim = *state;
+
+	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++) {
+		bool called = false;
+
+		sim_reconnect_as(sim, type);
+		uroce_cq_notify(sim->b->ep->recv_cq, true, raise_flag, &called);
+		send_with(sim, UROCE_WR_SEND, 0);
+		assert_false(called);
+		send_with(sim, type == UROCE_QP_UC ? UROCE_WR_WRITE_WITH_IMM : UROCE_WR_SEND,
+			  UROCE_SEND_SOLICITED);
+		assert_true(called);
+
+		called = false;
+		uroce_cq_notify(sim->b->ep->recv_cq, true, raise_flag, &called);
+		sim_post_recv(sim->b->ep, 0, 8);
+		sim_set_state(sim->b->ep, UROCE_QP_ERROR);
+		assert_true(called);
+	}
+}
+
+static void arming_for_solicited_does_not_undo_arming_for_all(void **state)
+{
+	struct sim *sim = *state;
+	bool called = false;
+
+	uroce_cq_notify(sim->b->ep->recv_cq, false, raise_flag, &called);
+	uroce_cq_notify(sim->b->ep->recv_cq, true, raise_flag, &called);
+	send_with(sim, UROCE_WR_SEND, 0);
+	assert_true(called);
+}
+
 TOPIC("completions", sim_test(completion_has_the_time_when_it_was_made),
       sim_test(notification_comes_once_for_the_next_completion),
       sim_test(notification_is_for_receives_and_errors_but_not_unsignalled_requests),
@@ -168,4 +239,7 @@ TOPIC("completions", sim_test(completion_has_the_time_when_it_was_made),
       sim_test(overrun_keeps_what_fitted_and_fails_the_qp),
       sim_test(receive_that_overruns_is_not_acknowledged),
       sim_test(destroying_a_qp_takes_only_its_completions),
-      sim_test(message_that_was_received_is_acknowledged_before_destroy))
+      sim_test(message_that_was_received_is_acknowledged_before_destroy),
+      sim_test(resize_keeps_completions_that_had_wrapped),
+      sim_test(solicited_notification_waits_for_the_bit_or_an_error),
+      sim_test(arming_for_solicited_does_not_undo_arming_for_all))

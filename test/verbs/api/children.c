@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Further processes, and what a process can see of itself. */
+/* Child processes, and connecting QPs between two processes. */
 #include <signal.h>
-#include <stdio.h>
+
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "fixture.h"
 
-struct other child_start(void (*function)(struct other parent, void *argument), void *argument)
+struct process child_start(void (*function)(struct process parent, void *argument), void *argument)
 {
 	int sockets[2];
 	pid_t pid;
@@ -18,14 +18,14 @@ struct other child_start(void (*function)(struct other parent, void *argument), 
 	assert_true(pid >= 0);
 	close(sockets[pid != 0]);
 	if (pid != 0)
-		return (struct other){pid, sockets[0]};
+		return (struct process){pid, sockets[0]};
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setenv("CMOCKA_TEST_ABORT", "1", true);
-	function((struct other){getppid(), sockets[1]}, argument);
+	function((struct process){getppid(), sockets[1]}, argument);
 	exit(EXIT_SUCCESS);
 }
 
-int child_wait(struct other child)
+int child_wait(struct process child)
 {
 	int status;
 
@@ -34,7 +34,7 @@ int child_wait(struct other child)
 	return status;
 }
 
-void child_await_stop(struct other child)
+void child_await_stop(struct process child)
 {
 	int status;
 
@@ -42,71 +42,60 @@ void child_await_stop(struct other child)
 	assert_true(WIFSTOPPED(status));
 }
 
-void child_stop(struct other child)
+void child_stop(struct process child)
 {
 	kill(child.pid, SIGSTOP);
 	child_await_stop(child);
 }
 
-void child_kill(struct other child)
+void child_kill(struct process child)
 {
 	kill(child.pid, SIGKILL);
 	assert_int_equal(child_wait(child), SIGKILL);
 }
 
-void tell(struct other other)
+void notify(struct process other)
 {
 	assert_int_equal(send(other.socket, "", 1, MSG_NOSIGNAL), 1);
 }
 
-void hear(struct other other)
+void await_notify(struct process other)
 {
 	assert_int_equal(read(other.socket, &(char){0}, 1), 1);
 }
 
-void join(struct other other, struct end *end)
+void connect_to_process(struct process other, struct endpoint *ep)
 {
-	struct card card = end_card(end);
+	struct endpoint_info info = endpoint_info(ep);
 
-	assert_int_equal(write(other.socket, &card, sizeof(card)), sizeof(card));
-	assert_int_equal(read(other.socket, &card, sizeof(card)), sizeof(card));
-	end_connect(end, card);
-	tell(other);
-	hear(other);
+	assert_int_equal(write(other.socket, &info, sizeof(info)), sizeof(info));
+	assert_int_equal(read(other.socket, &info, sizeof(info)), sizeof(info));
+	endpoint_connect(ep, info);
+	notify(other);
+	await_notify(other);
 }
 
-void meet(struct other other, struct end *end, enum ibv_qp_type type, uint8_t seed)
+void open_and_connect(struct process other, struct endpoint *ep, enum ibv_qp_type type,
+		      uint8_t seed)
 {
-	end_open(end, type, seed);
-	join(other, end);
+	endpoint_open(ep, type, seed);
+	connect_to_process(other, ep);
 }
 
-void be_passive(struct other parent, void *argument)
+void be_passive(struct process parent, void *argument)
 {
-	struct end end;
+	struct endpoint ep;
 
-	meet(parent, &end, *(enum ibv_qp_type *)argument, PASSIVE_SEED);
-	hear(parent);
-	end_close(&end);
+	open_and_connect(parent, &ep, *(enum ibv_qp_type *)argument, PASSIVE_SEED);
+	await_notify(parent);
+	endpoint_close(&ep);
 }
 
-struct other start_passive(struct end *end, enum ibv_qp_type type)
+struct process start_passive(struct endpoint *ep, enum ibv_qp_type type)
 {
-	struct other child = child_start(be_passive, &type);
+	struct process child = child_start(be_passive, &type);
 
-	end_renew(end, type);
-	join(child, end);
+	endpoint_renew(ep, type);
+	connect_to_process(child, ep);
 	return child;
-}
-
-unsigned int count_mappings(const char *name)
-{
-	FILE *maps = fopen("/proc/self/maps", "re");
-	unsigned int count = 0;
-	char line[512];
-
-	while (fgets(line, sizeof(line), maps) != NULL)
-		count += strstr(line, name) != NULL;
-	fclose(maps);
-	return count;
 }

@@ -8,7 +8,7 @@
 
 #define MULTICAST_QPN 0xffffff
 #define MOST_PEERS 200
-/* More than the link holds. */
+/* More datagrams than the link can buffer. */
 #define FLOOD 1500
 
 static const union ibv_gid group = {.raw = {[10] = 0xff, 0xff, 239, 129, 2, 3}};
@@ -21,63 +21,63 @@ struct plan {
 	uint32_t *own_qpn;
 };
 
-static void open_datagram_end(struct end *end, unsigned int receives)
+static void open_ud_endpoint(struct endpoint *ep, unsigned int receives)
 {
 	struct ibv_qp_init_attr_ex init;
 
-	end_open(end, IBV_QPT_UD, 0);
-	assert_ok(ibv_destroy_qp(end->qp));
-	assert_ok(ibv_destroy_cq(end->recv_cq));
-	assert_non_null(end->recv_cq = ibv_create_cq(end->context, (int)receives + 1, end,
-						     end->channel, 0));
-	init = qp_init_for(end, IBV_QPT_UD);
+	endpoint_open(ep, IBV_QPT_UD, 0);
+	assert_ok(ibv_destroy_qp(ep->qp));
+	assert_ok(ibv_destroy_cq(ep->recv_cq));
+	assert_non_null(ep->recv_cq =
+				ibv_create_cq(ep->context, (int)receives + 1, ep, ep->channel, 0));
+	init = qp_init_for(ep, IBV_QPT_UD);
 	init.cap.max_recv_wr = receives;
-	assert_non_null(end->qp = ibv_create_qp_ex(end->context, &init));
-	end_connect(end, (struct card){0});
+	assert_non_null(ep->qp = ibv_create_qp_ex(ep->context, &init));
+	endpoint_connect(ep, (struct endpoint_info){0});
 	for (unsigned int i = 0; i < receives; i++)
-		post_recv(end, PAGE, GRH + PAGE);
+		post_recv(ep, PAGE, GRH + PAGE);
 }
 
-static void aim_at_the_group(struct end *end)
+static void address_the_group(struct endpoint *ep)
 {
-	struct ibv_ah_attr path = path_here(end->context);
+	struct ibv_ah_attr path = local_path(ep->context);
 
 	path.grh.dgid = group;
-	assert_ok(ibv_destroy_ah(end->ah));
-	assert_non_null(end->ah = ibv_create_ah(end->pd, &path));
-	end->peer.qpn = MULTICAST_QPN;
+	assert_ok(ibv_destroy_ah(ep->ah));
+	assert_non_null(ep->ah = ibv_create_ah(ep->pd, &path));
+	ep->peer.qpn = MULTICAST_QPN;
 }
 
-static void send_one(struct end *end, uint32_t length)
+static void send_one(struct endpoint *ep, uint32_t length)
 {
-	post(end, IBV_WR_SEND, 0, length);
-	assert_succeeds(end->send_cq);
+	post(ep, IBV_WR_SEND, 0, length);
+	assert_succeeds(ep->send_cq);
 }
 
-static void talk_to_all(struct other parent, void *argument)
+static void talk_to_all(struct process parent, void *argument)
 {
 	const struct plan *plan = argument;
 	struct rlimit limit;
-	struct end end;
+	struct endpoint ep;
 
-	open_datagram_end(&end, plan->count);
+	open_ud_endpoint(&ep, plan->count);
 	if (plan->is_multicast) {
-		assert_ok(ibv_attach_mcast(end.qp, &group, 0));
-		aim_at_the_group(&end);
+		assert_ok(ibv_attach_mcast(ep.qp, &group, 0));
+		address_the_group(&ep);
 	}
-	*plan->own_qpn = end.qp->qp_num;
+	*plan->own_qpn = ep.qp->qp_num;
 	assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
 	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}));
-	tell(parent);
-	hear(parent);
+	notify(parent);
+	await_notify(parent);
 	if (plan->is_multicast)
-		send_one(&end, PAGE);
+		send_one(&ep, PAGE);
 	for (unsigned int i = 0; i < plan->count && !plan->is_multicast; i++) {
-		end.peer.qpn = plan->all_qpns[i];
-		send_one(&end, PAGE);
+		ep.peer.qpn = plan->all_qpns[i];
+		send_one(&ep, PAGE);
 	}
 	for (unsigned int i = 0; i < plan->count; i++)
-		assert_int_equal(assert_succeeds(end.recv_cq).byte_len, GRH + PAGE);
+		assert_int_equal(assert_succeeds(ep.recv_cq).byte_len, GRH + PAGE);
 	assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
 }
 
@@ -85,47 +85,47 @@ static void all_to_all_with_no_descriptor_left(void **state)
 {
 	uint32_t *qpns =
 		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	struct plan plan = {.count = scaled(20, MOST_PEERS), .all_qpns = qpns};
-	struct other children[MOST_PEERS];
+	struct plan plan = {.count = short_or_full(20, MOST_PEERS), .all_qpns = qpns};
+	struct process children[MOST_PEERS];
 
 	for (unsigned int round = 0; round < 2; round++) {
 		plan.is_multicast = round == 1;
 		for (unsigned int i = 0; i < plan.count; i++) {
 			plan.own_qpn = &qpns[i];
 			children[i] = child_start(talk_to_all, &plan);
-			hear(children[i]);
+			await_notify(children[i]);
 		}
 		for (unsigned int i = 0; i < plan.count; i++)
-			tell(children[i]);
+			notify(children[i]);
 		for (unsigned int i = 0; i < plan.count; i++)
 			assert_ok(child_wait(children[i]));
 	}
 	munmap(qpns, PAGE);
 }
 
-static void receive_the_flood(struct other parent, void *unused)
+static void receive_the_flood(struct process parent, void *unused)
 {
-	struct end end;
+	struct endpoint ep;
 
-	open_datagram_end(&end, FLOOD);
-	assert_ok(ibv_attach_mcast(end.qp, &group, 0));
-	assert_int_equal(write(parent.socket, &end.qp->qp_num, sizeof(uint32_t)), sizeof(uint32_t));
-	hear(parent);
+	open_ud_endpoint(&ep, FLOOD);
+	assert_ok(ibv_attach_mcast(ep.qp, &group, 0));
+	assert_int_equal(write(parent.socket, &ep.qp->qp_num, sizeof(uint32_t)), sizeof(uint32_t));
+	await_notify(parent);
 	for (unsigned int i = 0; i < FLOOD; i++)
-		assert_succeeds(end.recv_cq);
+		assert_succeeds(ep.recv_cq);
 }
 
-static void flood_and_leave(struct other parent, void *qpn)
+static void flood_and_exit(struct process parent, void *qpn)
 {
-	struct end end;
+	struct endpoint ep;
 
-	open_datagram_end(&end, 1);
-	end.peer.qpn = *(uint32_t *)qpn;
-	if (end.peer.qpn == MULTICAST_QPN)
-		aim_at_the_group(&end);
-	tell(parent);
+	open_ud_endpoint(&ep, 1);
+	ep.peer.qpn = *(uint32_t *)qpn;
+	if (ep.peer.qpn == MULTICAST_QPN)
+		address_the_group(&ep);
+	notify(parent);
 	for (unsigned int i = 0; i < FLOOD; i++)
-		send_one(&end, PAGE);
+		send_one(&ep, PAGE);
 	_exit(EXIT_SUCCESS);
 }
 
@@ -133,39 +133,39 @@ static void flood_and_leave(struct other parent, void *qpn)
 static void receiver_that_is_behind_loses_nothing(void **state)
 {
 	for (unsigned int round = 0; round < 2; round++) {
-		struct other receiver = child_start(receive_the_flood, NULL);
-		struct other sender;
+		struct process receiver = child_start(receive_the_flood, NULL);
+		struct process sender;
 		uint32_t qpn;
 
 		assert_int_equal(read(receiver.socket, &qpn, sizeof(qpn)), sizeof(qpn));
 		if (round == 1)
 			qpn = MULTICAST_QPN;
-		sender = child_start(flood_and_leave, &qpn);
+		sender = child_start(flood_and_exit, &qpn);
 		child_stop(receiver);
-		hear(sender);
+		await_notify(sender);
 		usleep(250000);
 		kill(receiver.pid, SIGCONT);
 		assert_ok(child_wait(sender));
-		tell(receiver);
+		notify(receiver);
 		assert_ok(child_wait(receiver));
 	}
 }
 
-/* To the QP that it is told of, and to the group, of which it is a member. */
-static void flood_for_ever(struct other parent, void *unused)
+/* Floods the QP that the parent names, and the group, of which this process is a member. */
+static void flood_for_ever(struct process parent, void *unused)
 {
-	struct end unicast;
-	struct end multicast;
+	struct endpoint unicast;
+	struct endpoint multicast;
 
-	open_datagram_end(&unicast, 1);
-	open_datagram_end(&multicast, 1);
+	open_ud_endpoint(&unicast, 1);
+	open_ud_endpoint(&multicast, 1);
 	assert_ok(ibv_attach_mcast(multicast.qp, &group, 0));
-	aim_at_the_group(&multicast);
+	address_the_group(&multicast);
 	assert_int_equal(write(parent.socket, &unicast.qp->qp_num, sizeof(uint32_t)),
 			 sizeof(uint32_t));
 	assert_int_equal(read(parent.socket, &unicast.peer.qpn, sizeof(uint32_t)),
 			 sizeof(uint32_t));
-	tell(parent);
+	notify(parent);
 	for (;;) {
 		for (unsigned int i = 0; i < DEPTH; i++)
 			post(i % 8 != 0 ? &unicast : &multicast, IBV_WR_SEND, 0, 8);
@@ -179,30 +179,33 @@ static void both_ends_are_killed_in_mid_traffic(void **state)
 {
 	uint64_t seed = 1;
 
-	for (unsigned int round = 0; round < scaled(12, 500); round++) {
-		struct other ends[2];
+	for (unsigned int round = 0; round < short_or_full(12, 500); round++) {
+		struct process endpoints[2];
 		uint32_t qpns[2];
 
 		for (unsigned int i = 0; i < 2; i++) {
-			ends[i] = child_start(flood_for_ever, NULL);
-			assert_int_equal(read(ends[i].socket, &qpns[i], sizeof(*qpns)),
+			endpoints[i] = child_start(flood_for_ever, NULL);
+			assert_int_equal(read(endpoints[i].socket, &qpns[i], sizeof(*qpns)),
 					 sizeof(*qpns));
 		}
 		for (unsigned int i = 0; i < 2; i++)
-			assert_int_equal(write(ends[i].socket, &qpns[!i], sizeof(*qpns)),
+			assert_int_equal(write(endpoints[i].socket, &qpns[!i], sizeof(*qpns)),
 					 sizeof(*qpns));
-		FOR_EACH (end, ends)
-			hear(*end);
+		FOR_EACH (ep, endpoints)
+			await_notify(*ep);
 		usleep(random_below(&seed, 3000));
-		/* One end's stream fills up, or it is left to notice the other's death. */
+		/*
+		 * Either the stream to the first process fills up, or the second sees the first one
+		 * die.
+		 */
 		if (round % 3 == 1)
-			child_stop(ends[0]);
+			child_stop(endpoints[0]);
 		if (round % 3 == 2)
-			kill(ends[0].pid, SIGKILL);
+			kill(endpoints[0].pid, SIGKILL);
 		usleep(random_below(&seed, 3000));
-		kill(ends[1].pid, SIGKILL);
-		FOR_EACH (end, ends)
-			child_kill(*end);
+		kill(endpoints[1].pid, SIGKILL);
+		FOR_EACH (ep, endpoints)
+			child_kill(*ep);
 	}
 }
 

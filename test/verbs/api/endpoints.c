@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening, connecting and closing. */
+/* Opens, connects and closes endpoints. */
 #include <sys/mman.h>
 #include <time.h>
 
@@ -16,7 +16,7 @@ uint64_t now(void)
 	return time.tv_sec * SECONDS + time.tv_nsec;
 }
 
-unsigned int scaled(unsigned int brief, unsigned int full)
+unsigned int short_or_full(unsigned int brief, unsigned int full)
 {
 	return getenv("FULL") != NULL ? full : brief;
 }
@@ -40,7 +40,7 @@ struct ibv_context *open_device(void)
 	return context;
 }
 
-struct ibv_ah_attr path_here(struct ibv_context *context)
+struct ibv_ah_attr local_path(struct ibv_context *context)
 {
 	struct ibv_ah_attr path = {
 		.grh = {.sgid_index = GID_INDEX, .hop_limit = 64}, .is_global = 1, .port_num = 1};
@@ -49,7 +49,7 @@ struct ibv_ah_attr path_here(struct ibv_context *context)
 	return path;
 }
 
-struct ibv_qp_init_attr_ex qp_init_for(const struct end *end, enum ibv_qp_type type)
+struct ibv_qp_init_attr_ex qp_init_for(const struct endpoint *ep, enum ibv_qp_type type)
 {
 	uint64_t operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
 
@@ -61,67 +61,58 @@ struct ibv_qp_init_attr_ex qp_init_for(const struct end *end, enum ibv_qp_type t
 			      IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_SEND_WITH_INV |
 			      IBV_QP_EX_WITH_ATOMIC_WRITE;
 	return (struct ibv_qp_init_attr_ex){
-		.send_cq = end->send_cq,
-		.recv_cq = end->recv_cq,
-		.srq = end->srq,
+		.send_cq = ep->send_cq,
+		.recv_cq = ep->recv_cq,
+		.srq = ep->srq,
 		.cap = {DEPTH, DEPTH, 4, 4, INLINE},
 		.qp_type = type,
 		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-		.pd = end->pd,
+		.pd = ep->pd,
 		.send_ops_flags = operations,
 	};
 }
 
-void end_renew(struct end *end, enum ibv_qp_type type)
+void endpoint_renew(struct endpoint *ep, enum ibv_qp_type type)
 {
-	struct ibv_qp_init_attr_ex init = qp_init_for(end, type);
+	struct ibv_qp_init_attr_ex init = qp_init_for(ep, type);
 
-	if (end->qp != NULL)
-		assert_ok(ibv_destroy_qp(end->qp));
-	assert_non_null(end->qp = ibv_create_qp_ex(end->context, &init));
+	if (ep->qp != NULL)
+		assert_ok(ibv_destroy_qp(ep->qp));
+	assert_non_null(ep->qp = ibv_create_qp_ex(ep->context, &init));
 }
 
-void end_open(struct end *end, enum ibv_qp_type type, uint8_t seed)
+void endpoint_open(struct endpoint *ep, enum ibv_qp_type type, uint8_t seed)
 {
 	struct ibv_context *context = open_device();
-	struct ibv_ah_attr path = path_here(context);
+	struct ibv_ah_attr path = local_path(context);
 
-	*end = (struct end){.context = context,
-			    .buffer = map_pages(BUFFER),
-			    .seed = seed,
-			    .timeout = LONG_TIMEOUT};
+	*ep = (struct endpoint){.context = context,
+				.buffer = map_pages(BUFFER),
+				.seed = seed,
+				.timeout = LONG_TIMEOUT};
 	if (seed != 0)
-		fill_pattern(end->buffer, seed, BUFFER);
-	assert_non_null(end->pd = ibv_alloc_pd(context));
-	assert_non_null(end->channel = ibv_create_comp_channel(context));
-	assert_non_null(end->send_cq = ibv_create_cq(context, 4 * DEPTH, end, end->channel, 0));
-	assert_non_null(end->recv_cq = ibv_create_cq(context, 4 * DEPTH, end, end->channel, 0));
-	assert_non_null(end->mr = ibv_reg_mr(end->pd, end->buffer, BUFFER, ALL_ACCESS));
-	assert_non_null(end->ah = ibv_create_ah(end->pd, &path));
-	end_renew(end, type);
+		fill_pattern(ep->buffer, seed, BUFFER);
+	assert_non_null(ep->pd = ibv_alloc_pd(context));
+	assert_non_null(ep->channel = ibv_create_comp_channel(context));
+	assert_non_null(ep->send_cq = ibv_create_cq(context, 4 * DEPTH, ep, ep->channel, 0));
+	assert_non_null(ep->recv_cq = ibv_create_cq(context, 4 * DEPTH, ep, ep->channel, 0));
+	assert_non_null(ep->mr = ibv_reg_mr(ep->pd, ep->buffer, BUFFER, ALL_ACCESS));
+	assert_non_null(ep->ah = ibv_create_ah(ep->pd, &path));
+	endpoint_renew(ep, type);
 }
 
-struct card end_card(const struct end *end)
+struct endpoint_info endpoint_info(const struct endpoint *ep)
 {
-	return (struct card){(uintptr_t)end->buffer, end->mr->rkey, end->qp->qp_num};
+	return (struct endpoint_info){(uintptr_t)ep->buffer, ep->mr->rkey, ep->qp->qp_num};
 }
 
-void end_connect(struct end *end, struct card peer)
+void endpoint_connect(struct endpoint *ep, struct endpoint_info peer)
 {
-	enum ibv_qp_type type = end->qp->qp_type;
-	const int masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT |
-				 (type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
-		[IBV_QPS_RTR] =
-			(type != IBV_QPT_UD
-				 ? IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN
-				 : 0) |
-			(type == IBV_QPT_RC ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0),
-		[IBV_QPS_RTS] =
-			IBV_QP_SQ_PSN |
-			(type == IBV_QPT_RC ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-						      IBV_QP_MAX_QP_RD_ATOMIC
-					    : 0),
+	enum ibv_qp_type type = ep->qp->qp_type;
+	int masks[] = {
+		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
+		[IBV_QPS_RTR] = 0,
+		[IBV_QPS_RTS] = IBV_QP_SQ_PSN,
 	};
 	struct ibv_qp_attr attr = {
 		.path_mtu = IBV_MTU_4096,
@@ -130,34 +121,45 @@ void end_connect(struct end *end, struct card peer)
 		.sq_psn = 0xfffff0,
 		.dest_qp_num = peer.qpn,
 		.qp_access_flags = IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS,
-		.ah_attr = path_here(end->context),
+		.ah_attr = local_path(ep->context),
 		.max_rd_atomic = 16,
 		.max_dest_rd_atomic = 16,
 		.min_rnr_timer = 12,
 		.port_num = 1,
-		.timeout = end->timeout,
+		.timeout = ep->timeout,
 		.retry_cnt = 7,
 		.rnr_retry = 7,
 	};
 
-	end->peer = peer;
+	if (type == IBV_QPT_UD) {
+		masks[IBV_QPS_INIT] |= IBV_QP_QKEY;
+	} else {
+		masks[IBV_QPS_INIT] |= IBV_QP_ACCESS_FLAGS;
+		masks[IBV_QPS_RTR] |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+	}
+	if (type == IBV_QPT_RC) {
+		masks[IBV_QPS_RTR] |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+		masks[IBV_QPS_RTS] |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+				      IBV_QP_MAX_QP_RD_ATOMIC;
+	}
+	ep->peer = peer;
 	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
-		assert_ok(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | masks[attr.qp_state]));
+		assert_ok(ibv_modify_qp(ep->qp, &attr, IBV_QP_STATE | masks[attr.qp_state]));
 }
 
-void end_close(struct end *end)
+void endpoint_close(struct endpoint *ep)
 {
-	assert_ok(ibv_destroy_qp(end->qp));
-	if (end->srq != NULL)
-		assert_ok(ibv_destroy_srq(end->srq));
-	assert_ok(ibv_destroy_ah(end->ah));
-	assert_ok(ibv_dereg_mr(end->mr));
-	assert_ok(ibv_destroy_cq(end->send_cq));
-	assert_ok(ibv_destroy_cq(end->recv_cq));
-	assert_ok(ibv_destroy_comp_channel(end->channel));
-	assert_ok(ibv_dealloc_pd(end->pd));
-	assert_ok(ibv_close_device(end->context));
-	munmap(end->buffer, BUFFER);
+	assert_ok(ibv_destroy_qp(ep->qp));
+	if (ep->srq != NULL)
+		assert_ok(ibv_destroy_srq(ep->srq));
+	assert_ok(ibv_destroy_ah(ep->ah));
+	assert_ok(ibv_dereg_mr(ep->mr));
+	assert_ok(ibv_destroy_cq(ep->send_cq));
+	assert_ok(ibv_destroy_cq(ep->recv_cq));
+	assert_ok(ibv_destroy_comp_channel(ep->channel));
+	assert_ok(ibv_dealloc_pd(ep->pd));
+	assert_ok(ibv_close_device(ep->context));
+	munmap(ep->buffer, BUFFER);
 }
 
 enum ibv_qp_state state_of(struct ibv_qp *qp)
@@ -175,10 +177,10 @@ void set_state(struct ibv_qp *qp, enum ibv_qp_state state)
 
 void pair_reconnect(struct pair *pair, enum ibv_qp_type type)
 {
-	end_renew(&pair->a, type);
-	end_renew(&pair->b, type);
-	end_connect(&pair->a, end_card(&pair->b));
-	end_connect(&pair->b, end_card(&pair->a));
+	endpoint_renew(&pair->a, type);
+	endpoint_renew(&pair->b, type);
+	endpoint_connect(&pair->a, endpoint_info(&pair->b));
+	endpoint_connect(&pair->b, endpoint_info(&pair->a));
 	fill_pattern(pair->a.buffer, pair->a.seed, BUFFER);
 	fill_pattern(pair->b.buffer, pair->b.seed, BUFFER);
 }
@@ -187,8 +189,8 @@ int pair_setup(void **state)
 {
 	static struct pair pair;
 
-	end_open(&pair.a, IBV_QPT_RC, 1);
-	end_open(&pair.b, IBV_QPT_RC, 2);
+	endpoint_open(&pair.a, IBV_QPT_RC, 1);
+	endpoint_open(&pair.b, IBV_QPT_RC, 2);
 	pair_reconnect(&pair, IBV_QPT_RC);
 	*state = &pair;
 	return 0;
@@ -198,7 +200,7 @@ int pair_teardown(void **state)
 {
 	struct pair *pair = *state;
 
-	end_close(&pair->a);
-	end_close(&pair->b);
+	endpoint_close(&pair->a);
+	endpoint_close(&pair->b);
 	return 0;
 }

@@ -32,7 +32,7 @@ static struct ibv_cq_ex *extend_recv_cq(struct pair *pair)
 	return cq;
 }
 
-static void extended_cq_tells_when_each_completed(void **state)
+static void extended_cq_has_each_completions_time(void **state)
 {
 	struct pair *pair = *state;
 	struct ibv_cq_ex *cq = extend_recv_cq(pair);
@@ -65,7 +65,7 @@ static void extended_cq_tells_when_each_completed(void **state)
 static void each_arming_gives_one_event(void **state)
 {
 	struct pair *pair = *state;
-	struct end *b = &pair->b;
+	struct endpoint *b = &pair->b;
 	struct ibv_cq *cq;
 	void *context;
 
@@ -79,24 +79,24 @@ static void each_arming_gives_one_event(void **state)
 	}
 	for (unsigned int i = 0; i < 3; i++) {
 		assert_true(is_readable(b->channel->fd, 0));
-		take_event(b, b->recv_cq);
+		await_cq_event(b, b->recv_cq);
 	}
 	assert_false(is_readable(b->channel->fd, 0));
 	assert_fails(ibv_get_cq_event(b->channel, &cq, &context), -1, EAGAIN);
 }
 
 /* UCX does not poll again before it sleeps. */
-static void arming_tells_of_what_came_since_an_empty_poll(void **state)
+static void arming_reports_what_came_since_an_empty_poll(void **state)
 {
 	struct pair *pair = *state;
-	struct end *b = &pair->b;
+	struct endpoint *b = &pair->b;
 
 	assert_empty(b->recv_cq);
 	post_recv(b, 0, 8);
 	post(&pair->a, IBV_WR_SEND, 0, 8);
 	assert_succeeds(pair->a.send_cq);
 	assert_ok(ibv_req_notify_cq(b->recv_cq, false));
-	take_event(b, b->recv_cq);
+	await_cq_event(b, b->recv_cq);
 	assert_ok(ibv_req_notify_cq(b->recv_cq, false));
 	assert_false(is_readable(b->channel->fd, 0));
 	assert_succeeds(b->recv_cq);
@@ -112,21 +112,21 @@ static void solicited_only_waits_for_the_flag_or_an_error(void **state)
 	assert_false(is_readable(pair->b.channel->fd, 0));
 	post_recv(&pair->b, 0, 8);
 	assert_ok(post_wr(pair->a.qp, &wr));
-	take_event(&pair->b, pair->b.recv_cq);
+	await_cq_event(&pair->b, pair->b.recv_cq);
 	assert_int_equal(assert_succeeds(pair->b.recv_cq).wc_flags, 0);
 
 	assert_ok(ibv_req_notify_cq(pair->b.recv_cq, true));
 	set_state(pair->b.qp, IBV_QPS_ERR);
 	post_recv(&pair->b, 0, 8);
-	take_event(&pair->b, pair->b.recv_cq);
+	await_cq_event(&pair->b, pair->b.recv_cq);
 	assert_completes(pair->b.recv_cq, IBV_WC_WR_FLUSH_ERR);
 }
 
 /* perftest polls once for each event, however many completions there are. */
-static void waiting_tells_of_what_a_poll_has_left(void **state)
+static void blocking_wait_reports_what_a_poll_has_left(void **state)
 {
 	struct pair *pair = *state;
-	struct end *b = &pair->b;
+	struct endpoint *b = &pair->b;
 	struct ibv_cq *cq;
 	void *context;
 
@@ -146,7 +146,7 @@ static void waiting_tells_of_what_a_poll_has_left(void **state)
 		ibv_ack_cq_events(cq, 1);
 	}
 	assert_succeeds(b->recv_cq);
-	/* That event has used the arming up. */
+	/* The last event has disarmed the CQ. */
 	exchange(&pair->a, b);
 	assert_false(is_readable(b->channel->fd, 0));
 }
@@ -166,8 +166,8 @@ static void epoll_wakes_for_each_event(void **state)
 			assert_ok(ibv_req_notify_cq(pair->b.recv_cq, false));
 			post_recv(&pair->b, 0, 8);
 			post(&pair->a, IBV_WR_SEND, 0, 8);
-			assert_int_equal(epoll_wait(set, &event, 1, PATIENCE_MS), 1);
-			take_event(&pair->b, pair->b.recv_cq);
+			assert_int_equal(epoll_wait(set, &event, 1, TIMEOUT_MS), 1);
+			await_cq_event(&pair->b, pair->b.recv_cq);
 			assert_succeeds(pair->b.recv_cq);
 			assert_succeeds(pair->a.send_cq);
 		}
@@ -175,20 +175,20 @@ static void epoll_wakes_for_each_event(void **state)
 	}
 }
 
-static void expect_async(struct end *end, enum ibv_event_type type, const void *object,
+static void expect_async(struct endpoint *ep, enum ibv_event_type type, const void *object,
 			 struct ibv_async_event *event)
 {
-	assert_true(is_readable(end->context->async_fd, PATIENCE_MS));
-	assert_ok(ibv_get_async_event(end->context, event));
+	assert_true(is_readable(ep->context->async_fd, TIMEOUT_MS));
+	assert_ok(ibv_get_async_event(ep->context, event));
 	assert_string_equal(ibv_event_type_str(event->event_type), ibv_event_type_str(type));
 	assert_ptr_equal(event->element.qp, object);
 }
 
-static void take_async(struct end *end, enum ibv_event_type type, const void *object)
+static void expect_and_ack_async(struct endpoint *ep, enum ibv_event_type type, const void *object)
 {
 	struct ibv_async_event event;
 
-	expect_async(end, type, object, &event);
+	expect_async(ep, type, object, &event);
 	ibv_ack_async_event(&event);
 }
 
@@ -208,16 +208,16 @@ static void qp_events_go_to_its_own_context(void **state)
 	set_state(pair->a.qp, IBV_QPS_SQD);
 	set_state(pair->a.qp, IBV_QPS_RTS);
 	assert_ok(ibv_modify_qp(pair->a.qp, &drain, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
-	take_async(&pair->a, IBV_EVENT_SQ_DRAINED, pair->a.qp);
+	expect_and_ack_async(&pair->a, IBV_EVENT_SQ_DRAINED, pair->a.qp);
 	set_state(pair->a.qp, IBV_QPS_RTS);
 	break_key(pair);
-	take_async(&pair->b, IBV_EVENT_QP_ACCESS_ERR, pair->b.qp);
+	expect_and_ack_async(&pair->b, IBV_EVENT_QP_ACCESS_ERR, pair->b.qp);
 	assert_int_equal(state_of(pair->b.qp), IBV_QPS_ERR);
 	assert_ok(fcntl(pair->a.context->async_fd, F_SETFL, O_NONBLOCK));
 	assert_fails(ibv_get_async_event(pair->a.context, &event), -1, EAGAIN);
 }
 
-static void srq_tells_of_its_limit_and_of_the_last_wqe(void **state)
+static void srq_raises_its_limit_and_last_wqe_events(void **state)
 {
 	struct pair *pair = *state;
 	struct ibv_srq_attr attr = {.srq_limit = 2};
@@ -230,26 +230,26 @@ static void srq_tells_of_its_limit_and_of_the_last_wqe(void **state)
 	exchange(&pair->a, &pair->b);
 	assert_false(is_readable(pair->b.context->async_fd, 0));
 	post(&pair->a, IBV_WR_SEND, 0, 8);
-	take_async(&pair->b, IBV_EVENT_SRQ_LIMIT_REACHED, pair->b.srq);
+	expect_and_ack_async(&pair->b, IBV_EVENT_SRQ_LIMIT_REACHED, pair->b.srq);
 	assert_ok(ibv_query_srq(pair->b.srq, &attr));
 	assert_int_equal(attr.srq_limit, 0);
 	assert_int_equal(ibv_destroy_srq(pair->b.srq), EBUSY);
 	set_state(pair->b.qp, IBV_QPS_ERR);
-	take_async(&pair->b, IBV_EVENT_QP_LAST_WQE_REACHED, pair->b.qp);
+	expect_and_ack_async(&pair->b, IBV_EVENT_QP_LAST_WQE_REACHED, pair->b.qp);
 }
 
-static void cq_that_overruns_says_so(void **state)
+static void cq_overrun_raises_cq_err_and_qp_fatal(void **state)
 {
 	struct pair *pair = *state;
 
 	assert_ok(ibv_resize_cq(pair->a.send_cq, 1));
 	for (int i = 0; i <= pair->a.send_cq->cqe; i++)
 		post(&pair->a, IBV_WR_RDMA_WRITE, 0, 8);
-	take_async(&pair->a, IBV_EVENT_CQ_ERR, pair->a.send_cq);
-	take_async(&pair->a, IBV_EVENT_QP_FATAL, pair->a.qp);
+	expect_and_ack_async(&pair->a, IBV_EVENT_CQ_ERR, pair->a.send_cq);
+	expect_and_ack_async(&pair->a, IBV_EVENT_QP_FATAL, pair->a.qp);
 }
 
-/* Leaves b with an event of its receive CQ and one of its QP, and with no use for either. */
+/* Leaves b with unread events of its QP and of its receive CQ. Returns that CQ, replaced. */
 static struct ibv_cq *cause_events(struct pair *pair)
 {
 	struct ibv_cq *cq = pair->b.recv_cq;
@@ -268,13 +268,13 @@ static void unread_events_go_with_their_object(void **state)
 
 	assert_true(is_readable(pair->b.context->async_fd, 0));
 	assert_true(is_readable(pair->b.channel->fd, 0));
-	end_renew(&pair->b, IBV_QPT_RC);
+	endpoint_renew(&pair->b, IBV_QPT_RC);
 	assert_ok(ibv_destroy_cq(cq));
 	assert_false(is_readable(pair->b.context->async_fd, 0));
 	assert_false(is_readable(pair->b.channel->fd, 0));
 }
 
-struct laggard {
+struct late_acker {
 	struct ibv_async_event event;
 	struct ibv_cq *cq;
 	_Atomic unsigned int acknowledged;
@@ -282,85 +282,86 @@ struct laggard {
 
 static void *acknowledge_late(void *argument)
 {
-	struct laggard *laggard = argument;
+	struct late_acker *late_acker = argument;
 
 	usleep(20000);
-	laggard->acknowledged++;
-	ibv_ack_async_event(&laggard->event);
+	late_acker->acknowledged++;
+	ibv_ack_async_event(&late_acker->event);
 	usleep(20000);
-	laggard->acknowledged++;
-	ibv_ack_cq_events(laggard->cq, 1);
+	late_acker->acknowledged++;
+	ibv_ack_cq_events(late_acker->cq, 1);
 	return NULL;
 }
 
 static void destroying_waits_for_acknowledgements(void **state)
 {
 	struct pair *pair = *state;
-	struct laggard laggard = {.cq = cause_events(pair)};
+	struct late_acker late_acker = {.cq = cause_events(pair)};
 	pthread_t thread;
 
-	assert_ok(ibv_get_cq_event(pair->b.channel, &laggard.cq, &(void *){NULL}));
-	expect_async(&pair->b, IBV_EVENT_QP_ACCESS_ERR, pair->b.qp, &laggard.event);
-	assert_ok(pthread_create(&thread, NULL, acknowledge_late, &laggard));
-	end_renew(&pair->b, IBV_QPT_RC);
-	assert_true(laggard.acknowledged >= 1);
-	assert_ok(ibv_destroy_cq(laggard.cq));
-	assert_int_equal(laggard.acknowledged, 2);
+	assert_ok(ibv_get_cq_event(pair->b.channel, &late_acker.cq, &(void *){NULL}));
+	expect_async(&pair->b, IBV_EVENT_QP_ACCESS_ERR, pair->b.qp, &late_acker.event);
+	assert_ok(pthread_create(&thread, NULL, acknowledge_late, &late_acker));
+	endpoint_renew(&pair->b, IBV_QPT_RC);
+	assert_true(late_acker.acknowledged >= 1);
+	assert_ok(ibv_destroy_cq(late_acker.cq));
+	assert_int_equal(late_acker.acknowledged, 2);
 	pthread_join(thread, NULL);
 }
 
-/* Sleeps for each message, and answers it. Sends are not signalled, so nothing else wakes it. */
-static void rally(struct end *end, bool serves)
+/* Sleeps for each message and answers it. Sends raise no event, so only a message wakes it. */
+static void ping_pong(struct endpoint *ep, bool goes_first)
 {
 	struct ibv_send_wr wr = {.opcode = IBV_WR_SEND};
-	unsigned int cycles = scaled(2000, 1000000);
+	unsigned int cycles = short_or_full(2000, 1000000);
 
-	for (unsigned int i = 0; i < cycles + !serves; i++) {
+	for (unsigned int i = 0; i < cycles + !goes_first; i++) {
 		if (i < cycles) {
-			assert_ok(ibv_req_notify_cq(end->recv_cq, false));
-			post_recv(end, 0, 8);
+			assert_ok(ibv_req_notify_cq(ep->recv_cq, false));
+			post_recv(ep, 0, 8);
 		}
 		wr.send_flags = i % (DEPTH / 2) == 0 ? IBV_SEND_SIGNALED : 0;
-		if (serves || i != 0)
-			assert_ok(post_wr(end->qp, &wr));
+		if (goes_first || i != 0)
+			assert_ok(post_wr(ep->qp, &wr));
 		if (i == cycles)
 			break;
-		take_event(end, end->recv_cq);
-		assert_int_equal(ibv_poll_cq(end->recv_cq, 1, &(struct ibv_wc){0}), 1);
+		await_cq_event(ep, ep->recv_cq);
+		assert_int_equal(ibv_poll_cq(ep->recv_cq, 1, &(struct ibv_wc){0}), 1);
 		if (i % (DEPTH / 2) == 1)
-			assert_true(ibv_poll_cq(end->send_cq, 4, (struct ibv_wc[4]){0}) >= 0);
+			assert_true(ibv_poll_cq(ep->send_cq, 4, (struct ibv_wc[4]){0}) >= 0);
 	}
 }
 
-static void return_each_message(struct other parent, void *unused)
+static void return_each_message(struct process parent, void *unused)
 {
-	struct end end;
+	struct endpoint ep;
 
-	meet(parent, &end, IBV_QPT_RC, 0);
-	rally(&end, false);
-	hear(parent);
+	open_and_connect(parent, &ep, IBV_QPT_RC, 0);
+	ping_pong(&ep, false);
+	await_notify(parent);
 }
 
 static void arming_and_sleeping_loses_no_event(void **state)
 {
-	struct other child = child_start(return_each_message, NULL);
-	struct end end;
+	struct process child = child_start(return_each_message, NULL);
+	struct endpoint ep;
 
-	meet(child, &end, IBV_QPT_RC, 0);
-	rally(&end, true);
-	assert_false(is_readable(end.channel->fd, 0));
-	tell(child);
+	open_and_connect(child, &ep, IBV_QPT_RC, 0);
+	ping_pong(&ep, true);
+	assert_false(is_readable(ep.channel->fd, 0));
+	notify(child);
 	assert_ok(child_wait(child));
-	end_close(&end);
+	endpoint_close(&ep);
 }
 
-TOPIC("events", pair_test(extended_cq_tells_when_each_completed),
+TOPIC("events", pair_test(extended_cq_has_each_completions_time),
       pair_test(each_arming_gives_one_event),
-      pair_test(arming_tells_of_what_came_since_an_empty_poll),
+      pair_test(arming_reports_what_came_since_an_empty_poll),
       pair_test(solicited_only_waits_for_the_flag_or_an_error),
-      pair_test(waiting_tells_of_what_a_poll_has_left), pair_test(epoll_wakes_for_each_event),
+      pair_test(blocking_wait_reports_what_a_poll_has_left), pair_test(epoll_wakes_for_each_event),
       pair_test(qp_events_go_to_its_own_context),
-      pair_test(srq_tells_of_its_limit_and_of_the_last_wqe), pair_test(cq_that_overruns_says_so),
+      pair_test(srq_raises_its_limit_and_last_wqe_events),
+      pair_test(cq_overrun_raises_cq_err_and_qp_fatal),
       pair_test(unread_events_go_with_their_object),
       pair_test(destroying_waits_for_acknowledgements),
       cmocka_unit_test(arming_and_sleeping_loses_no_event))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An ordinary verbs program's parts. Nothing here knows of uroce: test_api.py adds uroce-run. */
+/* The helpers of the verbs tests. They use only libibverbs: test_api.py adds uroce-run. */
 #pragma once
 
 #include <errno.h>
@@ -19,9 +19,9 @@
 #define GID_INDEX 1
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 #define ALL_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE_ACCESS)
-/* Only a failure waits so long. */
-#define PATIENCE (20 * SECONDS)
-#define PATIENCE_MS ((int)(PATIENCE / MS))
+/* The limit on every wait, which only a failing test reaches. */
+#define TIMEOUT_NS (20 * SECONDS)
+#define TIMEOUT_MS ((int)(TIMEOUT_NS / MS))
 
 #define assert_ok(call) assert_int_equal(call, 0)
 /* For the verbs that return NULL or -1, and set errno. */
@@ -32,15 +32,15 @@
 		assert_int_equal(errno, error);                                                    \
 	} while (0)
 
-/* What one end tells the other. */
-struct card {
+/* What an endpoint tells its peer before they connect. */
+struct endpoint_info {
 	uint64_t addr;
 	uint32_t key;
 	uint32_t qpn;
 };
 
-/* One context. Its buffer starts with the pattern of its `seed`. */
-struct end {
+/* A context with one QP. Its buffer starts with the pattern of `seed`. */
+struct endpoint {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_comp_channel *channel;
@@ -52,32 +52,32 @@ struct end {
 	uint8_t *buffer;
 	uint8_t seed;
 	uint8_t timeout; /* for the next connection */
-	struct card peer;
+	struct endpoint_info peer;
 };
 
 struct pair {
-	struct end a, b;
+	struct endpoint a, b;
 };
 
-/* ends.c */
+/* endpoints.c */
 
 uint64_t now(void);
-/* The second under pytest's --full. */
-unsigned int scaled(unsigned int brief, unsigned int full);
+/* Returns `full` under pytest's --full, and otherwise `brief`. */
+unsigned int short_or_full(unsigned int brief, unsigned int full);
 void *map_pages(size_t length);
 struct ibv_context *open_device(void);
-struct ibv_ah_attr path_here(struct ibv_context *context);
-struct ibv_qp_init_attr_ex qp_init_for(const struct end *end, enum ibv_qp_type type);
-void end_open(struct end *end, enum ibv_qp_type type, uint8_t seed);
-/* Replaces its QP. */
-void end_renew(struct end *end, enum ibv_qp_type type);
-struct card end_card(const struct end *end);
-void end_connect(struct end *end, struct card peer);
-void end_close(struct end *end);
+struct ibv_ah_attr local_path(struct ibv_context *context);
+struct ibv_qp_init_attr_ex qp_init_for(const struct endpoint *ep, enum ibv_qp_type type);
+void endpoint_open(struct endpoint *ep, enum ibv_qp_type type, uint8_t seed);
+/* Replaces the endpoint's QP with a new, unconnected one. */
+void endpoint_renew(struct endpoint *ep, enum ibv_qp_type type);
+struct endpoint_info endpoint_info(const struct endpoint *ep);
+void endpoint_connect(struct endpoint *ep, struct endpoint_info peer);
+void endpoint_close(struct endpoint *ep);
 enum ibv_qp_state state_of(struct ibv_qp *qp);
 void set_state(struct ibv_qp *qp, enum ibv_qp_state state);
 
-/* Two ends in this process, with a new pair of connected QPs and fresh buffers. */
+/* Gives both endpoints new QPs, connects those, and refills the buffers. */
 void pair_reconnect(struct pair *pair, enum ibv_qp_type type);
 int pair_setup(void **state);
 int pair_teardown(void **state);
@@ -87,12 +87,12 @@ int pair_teardown(void **state);
 
 void fill_pattern(uint8_t *bytes, uint8_t seed, size_t length);
 bool has_pattern(const uint8_t *bytes, uint8_t seed, size_t offset, size_t length);
-struct ibv_sge sge_of(const struct end *end, uint32_t offset, uint32_t length);
-/* Signalled, for the same offset in the peer's buffer. Its id is its length. */
-struct ibv_send_wr wr_of(const struct end *end, enum ibv_wr_opcode opcode, struct ibv_sge *sge);
+struct ibv_sge sge_of(const struct endpoint *ep, uint32_t offset, uint32_t length);
+/* A signalled request for the same offset in the peer's buffer. Its id is its length. */
+struct ibv_send_wr wr_of(const struct endpoint *ep, enum ibv_wr_opcode opcode, struct ibv_sge *sge);
 int post_wr(struct ibv_qp *qp, struct ibv_send_wr *wr);
-void post(struct end *end, enum ibv_wr_opcode opcode, uint32_t offset, uint32_t length);
-void post_recv(struct end *end, uint32_t offset, uint32_t length);
+void post(struct endpoint *ep, enum ibv_wr_opcode opcode, uint32_t offset, uint32_t length);
+void post_recv(struct endpoint *ep, uint32_t offset, uint32_t length);
 /* Waits for the next completion. */
 struct ibv_wc next_completion(struct ibv_cq *cq);
 struct ibv_wc check_completion(struct ibv_cq *cq, enum ibv_wc_status status, const char *file,
@@ -100,34 +100,35 @@ struct ibv_wc check_completion(struct ibv_cq *cq, enum ibv_wc_status status, con
 #define assert_completes(cq, status) check_completion(cq, status, __FILE__, __LINE__)
 #define assert_succeeds(cq) assert_completes(cq, IBV_WC_SUCCESS)
 #define assert_empty(cq) assert_int_equal(ibv_poll_cq(cq, 1, &(struct ibv_wc){0}), 0)
-/* A send that completes at both ends. */
-void exchange(struct end *from, struct end *to);
+/* Sends one message, and waits for both completions. */
+void exchange(struct endpoint *from, struct endpoint *to);
 bool is_readable(int descriptor, int timeout_ms);
-/* Sleeps until the channel has an event, which must be that CQ's, and acknowledges it. */
-void take_event(struct end *end, struct ibv_cq *expected);
+/* Sleeps until the channel has an event, which must be for `expected`, and acknowledges it. */
+void await_cq_event(struct endpoint *ep, struct ibv_cq *expected);
 
 /* children.c */
 
-/* The process at the other end of a socket. A failed assertion aborts a child. */
-struct other {
+/* A parent or child, and a socket to it. A failed assertion aborts a child. */
+struct process {
 	pid_t pid;
 	int socket;
 };
 
-struct other child_start(void (*function)(struct other parent, void *argument), void *argument);
-/* Its status, as waitpid gives it. */
-int child_wait(struct other child);
-void child_await_stop(struct other child);
-void child_stop(struct other child);
-void child_kill(struct other child);
-void tell(struct other other);
-void hear(struct other other);
-/* Both call it. Opens an end, and returns once the two are connected. */
-void meet(struct other other, struct end *end, enum ibv_qp_type type, uint8_t seed);
-/* The same for an end that is open. */
-void join(struct other other, struct end *end);
-/* A child that meets with the type `*argument`, and makes no call until it is told to end. */
-void be_passive(struct other parent, void *argument);
+struct process child_start(void (*function)(struct process parent, void *argument), void *argument);
+/* Waits for the child to exit, and returns its status as waitpid gives it. */
+int child_wait(struct process child);
+void child_await_stop(struct process child);
+void child_stop(struct process child);
+void child_kill(struct process child);
+/* Wakes the other process from await_notify. */
+void notify(struct process other);
+void await_notify(struct process other);
+/* Opens an endpoint, and connects it to that of the other process, which makes the same call. */
+void open_and_connect(struct process other, struct endpoint *ep, enum ibv_qp_type type,
+		      uint8_t seed);
+/* As open_and_connect, for an endpoint that is already open. */
+void connect_to_process(struct process other, struct endpoint *ep);
+/* A child that connects a QP of type `*argument`, and makes no verbs call until it is notified. */
+void be_passive(struct process parent, void *argument);
 #define PASSIVE_SEED 77
-struct other start_passive(struct end *end, enum ibv_qp_type type);
-unsigned int count_mappings(const char *name);
+struct process start_passive(struct endpoint *ep, enum ibv_qp_type type);

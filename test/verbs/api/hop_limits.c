@@ -11,18 +11,18 @@ static uint8_t expected_hop_limit(void)
 	return strtoul(getenv("HOP_LIMIT") ?: "0", NULL, 10);
 }
 
-static void query_reports_the_routes(void **state)
+static void query_reports_the_routes_hop_limit(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
-	struct ibv_qp_attr attr = {.ah_attr = path_here(end->context)};
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct ibv_qp_attr attr = {.ah_attr = local_path(ep->context)};
 	struct ibv_global_route *grh = &attr.ah_attr.grh;
 
 	assert_int_equal(inet_pton(AF_INET6, getenv("PEER") ?: "", &grh->dgid), 1);
 	grh->sgid_index = grh->dgid.raw[0] == 0 ? GID_INDEX : GID_INDEX + 1;
 	grh->hop_limit = 1;
-	set_state(end->qp, IBV_QPS_SQD);
-	assert_ok(ibv_modify_qp(end->qp, &attr, IBV_QP_AV));
-	assert_ok(ibv_query_qp(end->qp, &attr, IBV_QP_AV, &(struct ibv_qp_init_attr){0}));
+	set_state(ep->qp, IBV_QPS_SQD);
+	assert_ok(ibv_modify_qp(ep->qp, &attr, IBV_QP_AV));
+	assert_ok(ibv_query_qp(ep->qp, &attr, IBV_QP_AV, &(struct ibv_qp_init_attr){0}));
 	assert_int_equal(grh->hop_limit, expected_hop_limit());
 }
 
@@ -35,11 +35,11 @@ static uint8_t ttl_of_a_datagram(struct pair *pair, struct ibv_ah_attr path, uin
 	return pair->b.buffer[GRH_TTL];
 }
 
-static void only_multicast_keeps_the_programs(void **state)
+static void only_multicast_keeps_the_programs_hop_limit(void **state)
 {
 	static const union ibv_gid group = {.raw = {[10] = 0xff, 0xff, 239, 1, 2, 3}};
 	struct pair *pair = *state;
-	struct ibv_ah_attr path = path_here(pair->a.context);
+	struct ibv_ah_attr path = local_path(pair->a.context);
 
 	pair_reconnect(pair, IBV_QPT_UD);
 	assert_int_equal(ttl_of_a_datagram(pair, path, 3), expected_hop_limit());
@@ -51,5 +51,5 @@ static void only_multicast_keeps_the_programs(void **state)
 	assert_ok(ibv_detach_mcast(pair->b.qp, &group, 0));
 }
 
-TOPIC("hop_limits", pair_test(query_reports_the_routes),
-      pair_test(only_multicast_keeps_the_programs))
+TOPIC("hop_limits", pair_test(query_reports_the_routes_hop_limit),
+      pair_test(only_multicast_keeps_the_programs_hop_limit))

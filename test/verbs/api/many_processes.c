@@ -1,66 +1,80 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Hundreds of processes that come and go, each of which talks to this one alone. */
 #include <dirent.h>
+#include <stdio.h>
 
 #include "fixture.h"
 
-#define CROWD 256
-/* The link keeps so many to hear of its peers' ends. */
-#define WATCHES 8
+#define PEERS 256
+/* The local driver keeps the FIFOs of this many peers open, to learn of their exits. */
+#define WATCHED_PEERS 8
 #define FRAMES "uroce0/frames"
 
-struct member {
-	struct other child;
+struct peer {
+	struct process child;
 	struct ibv_qp *qp;
-	struct card card;
+	struct endpoint_info info;
 };
 
-static void be_a_member(struct other parent, void *unused)
+static unsigned int count_mappings(const char *name)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	unsigned int count = 0;
+	char line[512];
+
+	while (fgets(line, sizeof(line), maps) != NULL)
+		if (strstr(line, name) != NULL)
+			count++;
+	fclose(maps);
+	return count;
+}
+
+static void run_peer(struct process parent, void *unused)
 {
 	unsigned int mappings;
-	struct end end;
+	struct endpoint ep;
 
-	meet(parent, &end, IBV_QPT_RC, 0);
+	open_and_connect(parent, &ep, IBV_QPT_RC, 0);
 	mappings = count_mappings(FRAMES);
 	assert_true(mappings > 0);
-	*(pid_t *)end.buffer = getpid();
-	tell(parent);
-	hear(parent);
+	*(pid_t *)ep.buffer = getpid();
+	notify(parent);
+	await_notify(parent);
 	assert_int_equal(count_mappings(FRAMES), mappings);
 }
 
-static void visit(struct end *end, const struct member *member)
+static void read_pid_of(struct endpoint *ep, const struct peer *peer)
 {
-	end->qp = member->qp;
-	end->peer = member->card;
-	assert_ok(ibv_req_notify_cq(end->send_cq, false));
-	post(end, IBV_WR_RDMA_READ, 0, sizeof(pid_t));
-	take_event(end, end->send_cq);
-	assert_succeeds(end->send_cq);
-	assert_int_equal(*(pid_t *)end->buffer, member->child.pid);
+	ep->qp = peer->qp;
+	ep->peer = peer->info;
+	assert_ok(ibv_req_notify_cq(ep->send_cq, false));
+	post(ep, IBV_WR_RDMA_READ, 0, sizeof(pid_t));
+	await_cq_event(ep, ep->send_cq);
+	assert_succeeds(ep->send_cq);
+	assert_int_equal(*(pid_t *)ep->buffer, peer->child.pid);
 }
 
-static void admit(struct end *end, struct member *member)
+static void start_peer(struct endpoint *ep, struct peer *peer)
 {
-	member->child = child_start(be_a_member, NULL);
-	end->qp = NULL;
-	end_renew(end, IBV_QPT_RC);
-	join(member->child, end);
-	hear(member->child);
-	member->qp = end->qp;
-	member->card = end->peer;
-	visit(end, member);
+	peer->child = child_start(run_peer, NULL);
+	ep->qp = NULL;
+	endpoint_renew(ep, IBV_QPT_RC);
+	connect_to_process(peer->child, ep);
+	await_notify(peer->child);
+	peer->qp = ep->qp;
+	peer->info = ep->peer;
+	read_pid_of(ep, peer);
 }
 
-static void dismiss(struct member *member, bool kills)
+static void end_peer(struct peer *peer, bool kills)
 {
 	if (kills) {
-		child_kill(member->child);
+		child_kill(peer->child);
 	} else {
-		tell(member->child);
-		assert_ok(child_wait(member->child));
+		notify(peer->child);
+		assert_ok(child_wait(peer->child));
 	}
-	assert_ok(ibv_destroy_qp(member->qp));
+	assert_ok(ibv_destroy_qp(peer->qp));
 }
 
 static unsigned int count_descriptors(void)
@@ -76,34 +90,34 @@ static unsigned int count_descriptors(void)
 
 static void await_descriptors(unsigned int most)
 {
-	for (uint64_t deadline = now() + PATIENCE; count_descriptors() > most; usleep(1000))
+	for (uint64_t deadline = now() + TIMEOUT_NS; count_descriptors() > most; usleep(1000))
 		assert_true(now() < deadline);
 }
 
 static void processes_come_and_go_in_any_order(void **state)
 {
-	static struct member members[CROWD];
+	static struct peer peers[PEERS];
 	unsigned int descriptors;
 	uint64_t seed = 1;
-	struct end end;
+	struct endpoint ep;
 
-	end_open(&end, IBV_QPT_RC, 0);
-	assert_ok(ibv_destroy_qp(end.qp));
+	endpoint_open(&ep, IBV_QPT_RC, 0);
+	assert_ok(ibv_destroy_qp(ep.qp));
 	descriptors = count_descriptors();
-	FOR_EACH (member, members)
-		admit(&end, member);
-	for (unsigned int i = 0; i < scaled(30, 2000); i++) {
-		struct member *member = &members[random_below(&seed, CROWD)];
+	FOR_EACH (peer, peers)
+		start_peer(&ep, peer);
+	for (unsigned int i = 0; i < short_or_full(30, 2000); i++) {
+		struct peer *peer = &peers[random_below(&seed, PEERS)];
 
-		dismiss(member, i % 2);
-		admit(&end, member);
+		end_peer(peer, i % 2);
+		start_peer(&ep, peer);
 	}
-	/* This test has a socket to each. */
-	await_descriptors(descriptors + CROWD + WATCHES);
-	for (unsigned int i = 0; i < CROWD; i++) {
-		/* A prime stride takes each once. */
-		visit(&end, &members[i * 101 % CROWD]);
-		dismiss(&members[i * 101 % CROWD], i % 2);
+	/* The test itself has a socket to each peer. */
+	await_descriptors(descriptors + PEERS + WATCHED_PEERS);
+	for (unsigned int i = 0; i < PEERS; i++) {
+		/* A stride that is prime to PEERS visits each peer once. */
+		read_pid_of(&ep, &peers[i * 101 % PEERS]);
+		end_peer(&peers[i * 101 % PEERS], i % 2);
 	}
 	await_descriptors(descriptors);
 }

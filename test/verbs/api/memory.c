@@ -6,7 +6,7 @@
 
 #define PAGED_ACCESS (IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS | IBV_ACCESS_ON_DEMAND)
 
-/* From the start of a's buffer, on a new connection. */
+/* Writes from the start of a's buffer, on a new connection, and returns the status. */
 static enum ibv_wc_status write_to(struct pair *pair, uint32_t key, uint64_t addr, uint32_t length)
 {
 	pair_reconnect(pair, IBV_QPT_RC);
@@ -65,31 +65,31 @@ static void region_that_was_unmapped_fails_only_the_request(void **state)
 	assert_ok(ibv_dereg_mr(mr));
 }
 
-static void unmap_a_region(struct other parent, void *unused)
+static void unmap_a_region(struct process parent, void *unused)
 {
 	const size_t size = (size_t)64 * BUFFER;
 	uint8_t *hole = map_pages(size);
-	struct end end;
+	struct endpoint ep;
 
-	end_open(&end, IBV_QPT_RC, 0);
-	end.buffer = hole + size - BUFFER;
-	assert_non_null(end.mr = ibv_reg_mr(end.pd, end.buffer, BUFFER, ALL_ACCESS));
+	endpoint_open(&ep, IBV_QPT_RC, 0);
+	ep.buffer = hole + size - BUFFER;
+	assert_non_null(ep.mr = ibv_reg_mr(ep.pd, ep.buffer, BUFFER, ALL_ACCESS));
 	assert_ok(munmap(hole, size));
-	join(parent, &end);
-	hear(parent);
+	connect_to_process(parent, &ep);
+	await_notify(parent);
 }
 
 /* The first request makes the two processes map what they share. */
 static void hole_of_an_unmapped_region_stays_empty(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
-	struct other child = child_start(unmap_a_region, NULL);
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct process child = child_start(unmap_a_region, NULL);
 
-	end_renew(end, IBV_QPT_RC);
-	join(child, end);
-	post(end, IBV_WR_RDMA_WRITE, 0, 8);
-	assert_int_not_equal(next_completion(end->send_cq).status, IBV_WC_SUCCESS);
-	tell(child);
+	endpoint_renew(ep, IBV_QPT_RC);
+	connect_to_process(child, ep);
+	post(ep, IBV_WR_RDMA_WRITE, 0, 8);
+	assert_int_not_equal(next_completion(ep->send_cq).status, IBV_WC_SUCCESS);
+	notify(child);
 	assert_ok(child_wait(child));
 }
 
@@ -140,7 +140,7 @@ static void window_of_type_1_opens_a_part_of_a_region(void **state)
 	assert_ok(ibv_dealloc_mw(window));
 }
 
-static void need_paging(struct ibv_context *context)
+static void skip_without_paging(struct ibv_context *context)
 {
 	struct ibv_device_attr_ex attr;
 
@@ -155,7 +155,7 @@ static void paged_region_follows_the_mapping(void **state)
 	uint8_t *pages = map_pages(BUFFER);
 	struct ibv_mr *regions[2];
 
-	need_paging(pair->b.context);
+	skip_without_paging(pair->b.context);
 	regions[0] = ibv_reg_mr(pair->b.pd, pages, BUFFER, PAGED_ACCESS);
 	regions[1] = ibv_reg_mr(pair->b.pd, NULL, SIZE_MAX, PAGED_ACCESS);
 	FOR_EACH (mr, regions) {
@@ -178,29 +178,28 @@ static void paged_region_follows_the_mapping(void **state)
 static void advice_brings_pages_in(void **state)
 {
 	const enum ibv_advise_mr_advice advice = IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
-	struct end *end = &((struct pair *)*state)->a;
+	struct endpoint *ep = &((struct pair *)*state)->a;
 	uint8_t *pages = map_pages(4 * PAGE), present[4];
-	struct ibv_sge range = sge_of(end, 0, PAGE);
+	struct ibv_sge range = sge_of(ep, 0, PAGE);
 	struct ibv_mr *mr;
 
-	need_paging(end->context);
-	assert_int_not_equal(ibv_advise_mr(end->pd, advice, IBV_ADVISE_MR_FLAG_FLUSH, &range, 1),
-			     0);
-	mr = ibv_reg_mr(end->pd, pages, 4 * PAGE, PAGED_ACCESS);
+	skip_without_paging(ep->context);
+	assert_int_not_equal(ibv_advise_mr(ep->pd, advice, IBV_ADVISE_MR_FLAG_FLUSH, &range, 1), 0);
+	mr = ibv_reg_mr(ep->pd, pages, 4 * PAGE, PAGED_ACCESS);
 	range = (struct ibv_sge){(uintptr_t)pages + PAGE, 2 * PAGE, mr->lkey};
 	assert_ok(mincore(pages, 4 * PAGE, present));
 	assert_memory_equal(present, "\0\0\0\0", 4);
-	assert_ok(ibv_advise_mr(end->pd, advice, IBV_ADVISE_MR_FLAG_FLUSH, &range, 1));
+	assert_ok(ibv_advise_mr(ep->pd, advice, IBV_ADVISE_MR_FLAG_FLUSH, &range, 1));
 	assert_ok(mincore(pages, 4 * PAGE, present));
 	assert_memory_equal(present + 1, "\1\1", 2);
-	assert_int_equal(ibv_advise_mr(end->pd, advice, 2, &range, 1), EINVAL);
+	assert_int_equal(ibv_advise_mr(ep->pd, advice, 2, &range, 1), EINVAL);
 	range.length = 4 * PAGE;
-	assert_int_equal(ibv_advise_mr(end->pd, advice, IBV_ADVISE_MR_FLAG_FLUSH, &range, 1),
+	assert_int_equal(ibv_advise_mr(ep->pd, advice, IBV_ADVISE_MR_FLAG_FLUSH, &range, 1),
 			 EFAULT);
 	assert_ok(ibv_dereg_mr(mr));
 }
 
-static void page_afresh(struct other parent, void *unused)
+static void page_in_child(struct process parent, void *unused)
 {
 	void *state;
 
@@ -211,12 +210,12 @@ static void page_afresh(struct other parent, void *unused)
 
 static void child_of_a_process_that_pages_can_page(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
+	struct endpoint *ep = &((struct pair *)*state)->a;
 	struct ibv_mr *mr;
 
 	paged_region_follows_the_mapping(state);
-	mr = ibv_reg_mr(end->pd, end->buffer, BUFFER, PAGED_ACCESS);
-	assert_ok(child_wait(child_start(page_afresh, NULL)));
+	mr = ibv_reg_mr(ep->pd, ep->buffer, BUFFER, PAGED_ACCESS);
+	assert_ok(child_wait(child_start(page_in_child, NULL)));
 	paged_region_follows_the_mapping(state);
 	assert_ok(ibv_dereg_mr(mr));
 }

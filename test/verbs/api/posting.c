@@ -38,7 +38,7 @@ static void build_operation(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 	}
 }
 
-static void build(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
+static void build_request(struct ibv_qp_ex *qp, const struct ibv_send_wr *wr)
 {
 	struct ibv_data_buf pieces[4];
 
@@ -64,12 +64,12 @@ static int post_batch(struct ibv_qp *qp, struct ibv_send_wr *wr)
 
 	ibv_wr_start(extended);
 	for (; wr != NULL; wr = wr->next)
-		build(extended, wr);
+		build_request(extended, wr);
 	return ibv_wr_complete(extended);
 }
 
-typedef int style(struct ibv_qp *qp, struct ibv_send_wr *wr);
-static style *const styles[] = {post_wr, post_batch};
+typedef int post_style(struct ibv_qp *qp, struct ibv_send_wr *wr);
+static post_style *const styles[] = {post_wr, post_batch};
 
 static const struct operation {
 	enum ibv_wr_opcode opcode;
@@ -101,11 +101,12 @@ static void check_receive(struct pair *pair, const struct operation *operation, 
 		assert_int_equal(wc.src_qp, pair->a.qp->qp_num);
 }
 
-static void move(struct pair *pair, style *post_with, const struct operation *operation,
-		 uint32_t length)
+static void transfer(struct pair *pair, post_style *post_with, const struct operation *operation,
+		     uint32_t length)
 {
-	struct end *a = &pair->a, *b = &pair->b;
-	struct end *from = operation->opcode == IBV_WR_RDMA_READ ? b : a, *to = from == a ? b : a;
+	struct endpoint *a = &pair->a, *b = &pair->b;
+	struct endpoint *from = operation->opcode == IBV_WR_RDMA_READ ? b : a,
+			*to = from == a ? b : a;
 	struct ibv_sge sges[] = {sge_of(a, OFFSET, length / 3),
 				 sge_of(a, OFFSET + length / 3, length - length / 3)};
 	struct ibv_send_wr wr = wr_of(a, operation->opcode, sges);
@@ -148,7 +149,7 @@ static void data_arrives_with_every_opcode(void **state)
 						    *length);
 					if (*type <= operation->last_type &&
 					    (*type != IBV_QPT_UD || *length <= 4096))
-						move(*state, *post_with, operation, *length);
+						transfer(*state, *post_with, operation, *length);
 				}
 	}
 }
@@ -192,7 +193,7 @@ static void atomic_write_stores_its_eight_bytes(void **state)
 }
 
 /* Binds b's window to its first page, and lets a write through it. */
-static uint32_t lend_window(struct pair *pair, style *post_with, struct ibv_mw *window)
+static uint32_t bind_and_use_window(struct pair *pair, post_style *post_with, struct ibv_mw *window)
 {
 	struct ibv_send_wr bind = {
 		.opcode = IBV_WR_BIND_MW,
@@ -212,7 +213,7 @@ static uint32_t lend_window(struct pair *pair, style *post_with, struct ibv_mw *
 	return window->rkey;
 }
 
-static void either_end_invalidates_a_window(void **state)
+static void either_qp_invalidates_a_window(void **state)
 {
 	struct pair *pair = *state;
 	struct ibv_mw *window = ibv_alloc_mw(pair->b.pd, IBV_MW_TYPE_2);
@@ -221,14 +222,14 @@ static void either_end_invalidates_a_window(void **state)
 
 	FOR_EACH (post_with, styles) {
 		wr.opcode = IBV_WR_LOCAL_INV;
-		wr.invalidate_rkey = lend_window(pair, *post_with, window);
+		wr.invalidate_rkey = bind_and_use_window(pair, *post_with, window);
 		assert_ok((*post_with)(pair->b.qp, &wr));
 		assert_int_equal(assert_succeeds(pair->b.send_cq).opcode, IBV_WC_LOCAL_INV);
 		post(&pair->a, IBV_WR_RDMA_WRITE, 0, 8);
 		assert_completes(pair->a.send_cq, IBV_WC_REM_ACCESS_ERR);
 
 		wr.opcode = IBV_WR_SEND_WITH_INV;
-		wr.invalidate_rkey = lend_window(pair, *post_with, window);
+		wr.invalidate_rkey = bind_and_use_window(pair, *post_with, window);
 		post_recv(&pair->b, 0, 8);
 		assert_ok((*post_with)(pair->a.qp, &wr));
 		assert_succeeds(pair->a.send_cq);
@@ -241,7 +242,7 @@ static void either_end_invalidates_a_window(void **state)
 	assert_ok(ibv_dealloc_mw(window));
 }
 
-/* The next request is the first to complete, and the first to touch the peer. */
+/* Asserts that a new request is the first to complete, and that the peer's page is untouched. */
 static void assert_nothing_was_posted(struct pair *pair)
 {
 	post(&pair->a, IBV_WR_RDMA_WRITE, PAGE, 99);
@@ -266,12 +267,12 @@ static void batch_that_fails_or_aborts_posts_nothing(void **state)
 	}
 	ibv_wr_start(qp);
 	for (unsigned int i = 0; i < 3 * DEPTH; i++)
-		build(qp, &good);
+		build_request(qp, &good);
 	assert_int_equal(ibv_wr_complete(qp), ENOMEM);
 	assert_nothing_was_posted(pair);
 
 	ibv_wr_start(qp);
-	build(qp, &good);
+	build_request(qp, &good);
 	ibv_wr_abort(qp);
 	assert_ok(post_batch(pair->a.qp, NULL));
 	assert_nothing_was_posted(pair);
@@ -325,7 +326,7 @@ static void inline_data_is_copied_when_it_is_posted(void **state)
 static void address_handle_may_go_right_after_posting(void **state)
 {
 	struct pair *pair = *state;
-	struct ibv_ah_attr path = path_here(pair->a.context);
+	struct ibv_ah_attr path = local_path(pair->a.context);
 	struct ibv_sge sge = sge_of(&pair->a, 0, 8);
 
 	pair_reconnect(pair, IBV_QPT_UD);
@@ -373,7 +374,7 @@ static void datagram_needs_an_address_and_must_fit(void **state)
 
 TOPIC("posting", pair_test(datagram_needs_an_address_and_must_fit),
       pair_test(data_arrives_with_every_opcode), pair_test(atomics_return_the_old_value),
-      pair_test(atomic_write_stores_its_eight_bytes), pair_test(either_end_invalidates_a_window),
+      pair_test(atomic_write_stores_its_eight_bytes), pair_test(either_qp_invalidates_a_window),
       pair_test(batch_that_fails_or_aborts_posts_nothing),
       pair_test(classic_list_is_posted_up_to_its_bad_request),
       pair_test(inline_data_is_copied_when_it_is_posted),

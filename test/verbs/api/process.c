@@ -13,7 +13,7 @@
 
 #include "fixture.h"
 
-static void destroy_the_inheritance(struct other parent, void *state)
+static void destroy_inherited_objects(struct process parent, void *state)
 {
 	struct pair *pair = state;
 	struct ibv_send_wr wr = {.opcode = IBV_WR_SEND};
@@ -30,33 +30,33 @@ static void child_can_not_harm_its_parents_objects(void **state)
 
 	assert_ok(ibv_req_notify_cq(pair->b.recv_cq, false));
 	exchange(&pair->a, &pair->b);
-	assert_ok(child_wait(child_start(destroy_the_inheritance, pair)));
+	assert_ok(child_wait(child_start(destroy_inherited_objects, pair)));
 	assert_true(is_readable(pair->b.channel->fd, 0));
 	exchange(&pair->a, &pair->b);
 }
 
 /* Servers open the device, and fork for each client. */
-static void build_on_the_inheritance(struct other parent, void *argument)
+static void use_inherited_context(struct process parent, void *argument)
 {
-	struct end *end = argument;
+	struct endpoint *ep = argument;
 
-	end->send_cq = end->recv_cq = ibv_create_cq(end->context, DEPTH, NULL, end->channel, 0);
-	assert_non_null(end->mr = ibv_reg_mr(end->pd, end->buffer, BUFFER, ALL_ACCESS));
-	end_renew(end, IBV_QPT_RC);
-	assert_ok(ibv_req_notify_cq(end->send_cq, false));
-	join(parent, end);
-	post(end, IBV_WR_RDMA_WRITE, 0, BUFFER);
-	assert_true(is_readable(end->channel->fd, PATIENCE_MS));
-	assert_succeeds(end->send_cq);
+	ep->send_cq = ep->recv_cq = ibv_create_cq(ep->context, DEPTH, NULL, ep->channel, 0);
+	assert_non_null(ep->mr = ibv_reg_mr(ep->pd, ep->buffer, BUFFER, ALL_ACCESS));
+	endpoint_renew(ep, IBV_QPT_RC);
+	assert_ok(ibv_req_notify_cq(ep->send_cq, false));
+	connect_to_process(parent, ep);
+	post(ep, IBV_WR_RDMA_WRITE, 0, BUFFER);
+	assert_true(is_readable(ep->channel->fd, TIMEOUT_MS));
+	assert_succeeds(ep->send_cq);
 }
 
 static void child_may_use_its_parents_context_and_domain(void **state)
 {
 	struct pair *pair = *state;
-	struct other child = child_start(build_on_the_inheritance, &pair->b);
+	struct process child = child_start(use_inherited_context, &pair->b);
 
-	end_renew(&pair->a, IBV_QPT_RC);
-	join(child, &pair->a);
+	endpoint_renew(&pair->a, IBV_QPT_RC);
+	connect_to_process(child, &pair->a);
 	assert_ok(child_wait(child));
 	assert_true(has_pattern(pair->a.buffer, pair->b.seed, 0, BUFFER));
 	assert_false(is_readable(pair->b.channel->fd, 0));
@@ -77,85 +77,84 @@ static void *keep_exchanging(void *state)
 static void fork_is_safe_while_another_thread_works(void **state)
 {
 	pthread_t thread;
-	struct end end;
+	struct endpoint ep;
 
-	end_open(&end, IBV_QPT_RC, 0);
+	endpoint_open(&ep, IBV_QPT_RC, 0);
 	assert_ok(pthread_create(&thread, NULL, keep_exchanging, *state));
-	/* A thread that is starting may hold a lock of gcc 12's AddressSanitizer across the fork.
-	 */
+	/* A starting thread may hold a lock of gcc 12's AddressSanitizer across the fork. */
 	while (!is_forking)
 		sched_yield();
 	for (unsigned int i = 0; i < 10; i++) {
-		struct other child = start_passive(&end, IBV_QPT_RC);
+		struct process child = start_passive(&ep, IBV_QPT_RC);
 
-		post(&end, IBV_WR_RDMA_READ, 0, PAGE);
-		assert_succeeds(end.send_cq);
-		tell(child);
+		post(&ep, IBV_WR_RDMA_READ, 0, PAGE);
+		assert_succeeds(ep.send_cq);
+		notify(child);
 		assert_ok(child_wait(child));
 	}
 	is_forking = false;
 	assert_ok(pthread_join(thread, NULL));
-	end_close(&end);
+	endpoint_close(&ep);
 }
 
-static void become_a_daemon(struct other test, void *unused)
+static void become_a_daemon(struct process test, void *unused)
 {
-	struct end end;
+	struct endpoint ep;
 
-	meet(test, &end, IBV_QPT_RC, 0);
-	hear(test);
+	open_and_connect(test, &ep, IBV_QPT_RC, 0);
+	await_notify(test);
 	if (fork() == 0)
 		be_passive(test, &(enum ibv_qp_type){IBV_QPT_RC});
 }
 
-/* With no timeout, only the news of the peer's end can fail the request. */
-static struct other start_with_no_timeout(struct end *end,
-					  void (*function)(struct other test, void *unused))
+/* With no timeout, only the report of the peer's exit can fail a request. */
+static struct process start_with_no_timeout(struct endpoint *ep,
+					    void (*function)(struct process test, void *unused))
 {
-	struct other child = child_start(function, NULL);
+	struct process child = child_start(function, NULL);
 
-	end_renew(end, IBV_QPT_RC);
-	end->timeout = 0;
-	join(child, end);
-	post(end, IBV_WR_RDMA_READ, 0, 8);
-	assert_succeeds(end->send_cq);
-	tell(child);
+	endpoint_renew(ep, IBV_QPT_RC);
+	ep->timeout = 0;
+	connect_to_process(child, ep);
+	post(ep, IBV_WR_RDMA_READ, 0, 8);
+	assert_succeeds(ep->send_cq);
+	notify(child);
 	return child;
 }
 
-static void assert_replaced_by_a_passive_one(struct other child, struct end *end)
+static void assert_replaced_by_a_passive_one(struct process child, struct endpoint *ep)
 {
-	post(end, IBV_WR_RDMA_READ, 0, 8);
-	assert_completes(end->send_cq, IBV_WC_RETRY_EXC_ERR);
-	end_renew(end, IBV_QPT_RC);
-	join(child, end);
-	post(end, IBV_WR_RDMA_READ, 0, BUFFER);
-	assert_succeeds(end->send_cq);
-	assert_true(has_pattern(end->buffer, PASSIVE_SEED, 0, BUFFER));
-	tell(child);
+	post(ep, IBV_WR_RDMA_READ, 0, 8);
+	assert_completes(ep->send_cq, IBV_WC_RETRY_EXC_ERR);
+	endpoint_renew(ep, IBV_QPT_RC);
+	connect_to_process(child, ep);
+	post(ep, IBV_WR_RDMA_READ, 0, BUFFER);
+	assert_succeeds(ep->send_cq);
+	assert_true(has_pattern(ep->buffer, PASSIVE_SEED, 0, BUFFER));
+	notify(child);
 }
 
 static void child_outlives_its_parent_and_keeps_nothing_of_it(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
-	struct other child;
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct process child;
 	int status;
 
 	assert_ok(prctl(PR_SET_CHILD_SUBREAPER, 1));
-	child = start_with_no_timeout(end, become_a_daemon);
+	child = start_with_no_timeout(ep, become_a_daemon);
 	assert_int_equal(waitpid(child.pid, NULL, 0), child.pid);
-	assert_replaced_by_a_passive_one(child, end);
+	assert_replaced_by_a_passive_one(child, ep);
 	assert_true(wait(&status) > 0);
 	assert_ok(status);
 	close(child.socket);
 }
 
-static void exec_this_program(struct other test, void *unused)
+static void exec_this_program(struct process test, void *unused)
 {
-	struct end end;
+	struct endpoint ep;
 
-	meet(test, &end, IBV_QPT_RC, 0);
-	hear(test);
+	open_and_connect(test, &ep, IBV_QPT_RC, 0);
+	await_notify(test);
 	dup2(test.socket, STDIN_FILENO);
 	setenv("AFTER_EXEC", "1", true);
 	execl("/proc/self/exe", "verbs-api", NULL);
@@ -166,21 +165,21 @@ static __attribute__((constructor)) void go_on_after_exec(void)
 {
 	if (getenv("AFTER_EXEC") == NULL)
 		return;
-	be_passive((struct other){.socket = STDIN_FILENO}, &(enum ibv_qp_type){IBV_QPT_RC});
+	be_passive((struct process){.socket = STDIN_FILENO}, &(enum ibv_qp_type){IBV_QPT_RC});
 	exit(EXIT_SUCCESS);
 }
 
 static void exec_ends_the_qps_and_the_new_program_starts_afresh(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
-	struct other child = start_with_no_timeout(end, exec_this_program);
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct process child = start_with_no_timeout(ep, exec_this_program);
 
-	assert_true(is_readable(child.socket, PATIENCE_MS));
-	assert_replaced_by_a_passive_one(child, end);
+	assert_true(is_readable(child.socket, TIMEOUT_MS));
+	assert_replaced_by_a_passive_one(child, ep);
 	assert_ok(child_wait(child));
 }
 
-static void work_and_fail(struct other parent, void *output)
+static void work_and_fail(struct process parent, void *output)
 {
 	cpu_set_t before, after;
 	struct pair *pair;
@@ -196,11 +195,11 @@ static void work_and_fail(struct other parent, void *output)
 	pair->a.peer.key ^= 1;
 	post(&pair->a, IBV_WR_RDMA_WRITE, 0, 8);
 	assert_completes(pair->a.send_cq, IBV_WC_REM_ACCESS_ERR);
-	/* What starts in the background has started by then. */
+	/* Let the library's background threads start. */
 	usleep(500000);
 	assert_ok(sched_getaffinity(0, sizeof(after), &after));
 	assert_true(CPU_EQUAL(&before, &after));
-	/* It would end the process if a thread of the library took it. */
+	/* SIGUSR1 would kill the process if a thread of the library had it unblocked. */
 	sigemptyset(&blocked);
 	sigaddset(&blocked, SIGUSR1);
 	assert_ok(pthread_sigmask(SIG_BLOCK, &blocked, NULL));
@@ -221,36 +220,36 @@ static void affinity_signals_and_output_are_left_alone(void **state)
 	close(output);
 }
 
-static void send_with_no_descriptor_left(struct other parent, void *output)
+static void send_with_no_descriptor_left(struct process parent, void *output)
 {
-	struct end end;
+	struct endpoint ep;
 
 	dup2(*(int *)output, STDERR_FILENO);
-	end_open(&end, IBV_QPT_RC, 0);
-	join(parent, &end);
+	endpoint_open(&ep, IBV_QPT_RC, 0);
+	connect_to_process(parent, &ep);
 	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, 3}));
-	post(&end, IBV_WR_RDMA_WRITE, 0, 8);
-	assert_succeeds(end.send_cq);
+	post(&ep, IBV_WR_RDMA_WRITE, 0, 8);
+	assert_succeeds(ep.send_cq);
 	for (unsigned int i = 0; i < 2; i++)
-		assert_fails(ibv_create_comp_channel(end.context), NULL, EMFILE);
+		assert_fails(ibv_create_comp_channel(ep.context), NULL, EMFILE);
 }
 
 static void lack_of_descriptors_is_named_once(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
+	struct endpoint *ep = &((struct pair *)*state)->a;
 	int output = memfd_create("output", 0);
-	struct other child = child_start(send_with_no_descriptor_left, &output);
+	struct process child = child_start(send_with_no_descriptor_left, &output);
 	char text[256] = "";
 
-	end_renew(end, IBV_QPT_RC);
-	join(child, end);
+	endpoint_renew(ep, IBV_QPT_RC);
+	connect_to_process(child, ep);
 	assert_ok(child_wait(child));
 	assert_true(pread(output, text, sizeof(text) - 1, 0) >= 0);
 	assert_string_equal(text, "uroce0: out of file descriptors. Check ulimit -n\n");
 	close(output);
 }
 
-/* It comes first, while the process has not used the device. */
+/* The first test needs a process that has not used the device yet. */
 TOPIC("process", cmocka_unit_test(affinity_signals_and_output_are_left_alone),
       pair_test(child_can_not_harm_its_parents_objects),
       pair_test(child_may_use_its_parents_context_and_domain),

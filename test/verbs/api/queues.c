@@ -4,15 +4,15 @@
 
 #include "fixture.h"
 
-static int post_batch(struct end *end, unsigned int count, unsigned int flags)
+static int post_batch(struct endpoint *ep, unsigned int count, unsigned int flags)
 {
-	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(end->qp);
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(ep->qp);
 
 	ibv_wr_start(qp);
 	for (unsigned int i = 0; i < count; i++) {
 		qp->wr_flags = flags;
-		ibv_wr_rdma_write(qp, end->peer.key, end->peer.addr);
-		ibv_wr_set_sge(qp, end->mr->lkey, (uintptr_t)end->buffer, 8);
+		ibv_wr_rdma_write(qp, ep->peer.key, ep->peer.addr);
+		ibv_wr_set_sge(qp, ep->mr->lkey, (uintptr_t)ep->buffer, 8);
 	}
 	return ibv_wr_complete(qp);
 }
@@ -34,7 +34,7 @@ static struct ibv_cq_ex *complete_a_full_queue(struct pair *pair)
 	assert_ok(ibv_destroy_cq(old));
 	assert_ok(post_batch(&pair->a, 2, 0));
 	assert_ok(post_batch(&pair->a, DEPTH - 2, IBV_SEND_SIGNALED));
-	/* The ACKs are ahead of the second of these. */
+	/* The writes' ACKs arrive before the second of these messages. */
 	exchange(&pair->b, &pair->a);
 	exchange(&pair->b, &pair->a);
 	return cq;
@@ -95,16 +95,17 @@ enum bind_call {
 	BY_BIND_MW,
 };
 
-static void bind_with_key(struct end *end, enum bind_call call, struct ibv_mw *window, uint32_t key)
+static void bind_with_key(struct endpoint *ep, enum bind_call call, struct ibv_mw *window,
+			  uint32_t key)
 {
-	struct ibv_mw_bind_info info = {end->mr, (uintptr_t)end->buffer, PAGE,
+	struct ibv_mw_bind_info info = {ep->mr, (uintptr_t)ep->buffer, PAGE,
 					IBV_ACCESS_REMOTE_WRITE};
-	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(end->qp);
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(ep->qp);
 
 	if (call == BY_POST_SEND) {
-		assert_ok(post_wr(end->qp, &(struct ibv_send_wr){.opcode = IBV_WR_BIND_MW,
-								 .send_flags = IBV_SEND_SIGNALED,
-								 .bind_mw = {window, key, info}}));
+		assert_ok(post_wr(ep->qp, &(struct ibv_send_wr){.opcode = IBV_WR_BIND_MW,
+								.send_flags = IBV_SEND_SIGNALED,
+								.bind_mw = {window, key, info}}));
 	} else if (call == BY_WR_BIND_MW) {
 		ibv_wr_start(qp);
 		qp->wr_flags = IBV_SEND_SIGNALED;
@@ -112,17 +113,17 @@ static void bind_with_key(struct end *end, enum bind_call call, struct ibv_mw *w
 		assert_ok(ibv_wr_complete(qp));
 	} else {
 		window->rkey = key - 1;
-		assert_ok(ibv_bind_mw(end->qp, window,
+		assert_ok(ibv_bind_mw(ep->qp, window,
 				      &(struct ibv_mw_bind){0, IBV_SEND_SIGNALED, info}));
 	}
-	assert_succeeds(end->send_cq);
+	assert_succeeds(ep->send_cq);
 }
 
-static enum ibv_wc_status write_through(struct end *end, uint32_t key)
+static enum ibv_wc_status write_through(struct endpoint *ep, uint32_t key)
 {
-	end->peer.key = key;
-	post(end, IBV_WR_RDMA_WRITE, 0, 8);
-	return next_completion(end->send_cq).status;
+	ep->peer.key = key;
+	post(ep, IBV_WR_RDMA_WRITE, 0, 8);
+	return next_completion(ep->send_cq).status;
 }
 
 static void bind_takes_only_the_low_byte_of_its_key(void **state)
@@ -149,10 +150,10 @@ static void bind_takes_only_the_low_byte_of_its_key(void **state)
 
 static void bind_without_a_window_is_refused(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
-	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(end->qp);
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(ep->qp);
 
-	assert_int_equal(post_wr(end->qp, &(struct ibv_send_wr){.opcode = IBV_WR_BIND_MW}), EINVAL);
+	assert_int_equal(post_wr(ep->qp, &(struct ibv_send_wr){.opcode = IBV_WR_BIND_MW}), EINVAL);
 	ibv_wr_start(qp);
 	ibv_wr_bind_mw(qp, NULL, 0, &(struct ibv_mw_bind_info){0});
 	assert_int_equal(ibv_wr_complete(qp), EINVAL);

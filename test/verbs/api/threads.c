@@ -24,31 +24,31 @@ static struct {
 	_Atomic uint8_t seen[THREADS * EACH];
 } tally;
 
-static int post_increment(struct end *end, unsigned int id)
+static int post_increment(struct endpoint *ep, unsigned int id)
 {
-	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(end->qp);
-	struct ibv_sge sge = sge_of(end, 0, 8);
-	struct ibv_send_wr wr = wr_of(end, IBV_WR_ATOMIC_FETCH_AND_ADD, &sge);
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(ep->qp);
+	struct ibv_sge sge = sge_of(ep, 0, 8);
+	struct ibv_send_wr wr = wr_of(ep, IBV_WR_ATOMIC_FETCH_AND_ADD, &sge);
 
 	wr.wr_id = id;
 	if (id % 2 == 0)
-		return post_wr(end->qp, &wr);
+		return post_wr(ep->qp, &wr);
 	ibv_wr_start(qp);
 	qp->wr_id = id;
 	qp->wr_flags = IBV_SEND_SIGNALED;
-	ibv_wr_atomic_fetch_add(qp, end->peer.key, end->peer.addr, 1);
+	ibv_wr_atomic_fetch_add(qp, ep->peer.key, ep->peer.addr, 1);
 	ibv_wr_set_sge_list(qp, 1, &sge);
 	return ibv_wr_complete(qp);
 }
 
-/* Takes a completion, anyone's, for each request that it posts. */
+/* Polls one completion, perhaps another thread's, for each request that it posts. */
 static void *share_a_qp(void *argument)
 {
-	struct end *end = argument;
+	struct endpoint *ep = argument;
 
 	for (unsigned int i = 0; i < EACH; i++) {
-		assert_ok(post_increment(end, tally.posted++));
-		tally.seen[assert_succeeds(end->send_cq).wr_id]++;
+		assert_ok(post_increment(ep, tally.posted++));
+		tally.seen[assert_succeeds(ep->send_cq).wr_id]++;
 	}
 	return NULL;
 }
@@ -68,19 +68,19 @@ static void threads_share_a_qp_and_its_cq(void **state)
 static void *work_alone(void *unused)
 {
 	for (unsigned int round = 0; round < 10; round++) {
-		struct end a, b;
+		struct endpoint a, b;
 
-		end_open(&a, IBV_QPT_RC, 0);
-		end_open(&b, IBV_QPT_RC, 0);
-		end_connect(&a, end_card(&b));
-		end_connect(&b, end_card(&a));
+		endpoint_open(&a, IBV_QPT_RC, 0);
+		endpoint_open(&b, IBV_QPT_RC, 0);
+		endpoint_connect(&a, endpoint_info(&b));
+		endpoint_connect(&b, endpoint_info(&a));
 		for (unsigned int i = 0; i < EACH / 10; i++) {
 			*(uint64_t *)a.buffer = (uintptr_t)&a + i;
 			exchange(&a, &b);
 			assert_int_equal(*(uint64_t *)b.buffer, (uintptr_t)&a + i);
 		}
-		end_close(&a);
-		end_close(&b);
+		endpoint_close(&a);
+		endpoint_close(&b);
 	}
 	return NULL;
 }
@@ -94,24 +94,25 @@ static void *wait_for_event(void *argument)
 {
 	struct ibv_cq *cq;
 
-	ibv_get_cq_event(((struct end *)argument)->channel, &cq, &(void *){NULL});
+	ibv_get_cq_event(((struct endpoint *)argument)->channel, &cq, &(void *){NULL});
 	return NULL;
 }
 
 static void *wait_for_async(void *argument)
 {
-	ibv_get_async_event(((struct end *)argument)->context, &(struct ibv_async_event){0});
+	ibv_get_async_event(((struct endpoint *)argument)->context, &(struct ibv_async_event){0});
 	return NULL;
 }
 
 static void *poll_for_ever(void *argument)
 {
-	while (ibv_poll_cq(((struct end *)argument)->send_cq, 1, &(struct ibv_wc){0}) == 0)
+	while (ibv_poll_cq(((struct endpoint *)argument)->send_cq, 1, &(struct ibv_wc){0}) == 0)
 		pthread_testcancel();
 	return NULL;
 }
 
-static void *(*const endless[])(void *argument) = {wait_for_event, wait_for_async, poll_for_ever};
+static void *(*const endless_calls[])(void *argument) = {wait_for_event, wait_for_async,
+							 poll_for_ever};
 
 static void cancelled_thread_leaves_the_device_usable(void **state)
 {
@@ -119,7 +120,7 @@ static void cancelled_thread_leaves_the_device_usable(void **state)
 	pthread_t thread;
 	void *result;
 
-	FOR_EACH (function, endless)
+	FOR_EACH (function, endless_calls)
 		for (unsigned int delay = 0; delay < 2000; delay += 200) {
 			assert_ok(pthread_create(&thread, NULL, *function, &pair->b));
 			usleep(delay);
@@ -130,45 +131,48 @@ static void cancelled_thread_leaves_the_device_usable(void **state)
 		}
 }
 
-/* A new peer, a sleeper to wake, an event, a page fault and a failure: each needs the kernel. */
+/*
+ * With a cancellation pending, makes calls that need the kernel: for a new peer, a doorbell, an
+ * event, a page fault and a failure.
+ */
 static void *call_though_cancelled(void *argument)
 {
-	struct end *end = argument;
-	struct ibv_mr *mr = ibv_reg_mr(end->pd, map_pages(PAGE), PAGE,
+	struct endpoint *ep = argument;
+	struct ibv_mr *mr = ibv_reg_mr(ep->pd, map_pages(PAGE), PAGE,
 				       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND);
-	struct ibv_sge sge = sge_of(end, 0, 8);
-	struct ibv_send_wr wr = wr_of(end, IBV_WR_RDMA_READ, &sge);
+	struct ibv_sge sge = sge_of(ep, 0, 8);
+	struct ibv_send_wr wr = wr_of(ep, IBV_WR_RDMA_READ, &sge);
 
 	if (mr != NULL)
 		sge = (struct ibv_sge){(uintptr_t)mr->addr, 8, mr->lkey};
 	pthread_cancel(pthread_self());
-	assert_ok(ibv_req_notify_cq(end->send_cq, false));
-	assert_ok(post_wr(end->qp, &wr));
-	assert_succeeds(end->send_cq);
+	assert_ok(ibv_req_notify_cq(ep->send_cq, false));
+	assert_ok(post_wr(ep->qp, &wr));
+	assert_succeeds(ep->send_cq);
 	wr.wr.rdma.rkey ^= 1;
-	assert_ok(post_wr(end->qp, &wr));
-	assert_completes(end->send_cq, IBV_WC_REM_ACCESS_ERR);
+	assert_ok(post_wr(ep->qp, &wr));
+	assert_completes(ep->send_cq, IBV_WC_REM_ACCESS_ERR);
 	if (mr != NULL)
 		assert_ok(ibv_dereg_mr(mr));
-	assert_ok(ibv_dereg_mr(ibv_reg_mr(end->pd, end->buffer, PAGE, ALL_ACCESS)));
+	assert_ok(ibv_dereg_mr(ibv_reg_mr(ep->pd, ep->buffer, PAGE, ALL_ACCESS)));
 	return NULL;
 }
 
 static void only_waiting_is_a_cancellation_point(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
-	struct other child = start_passive(end, IBV_QPT_RC);
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct process child = start_passive(ep, IBV_QPT_RC);
 	pthread_t thread;
 	void *result;
 
-	assert_ok(pthread_create(&thread, NULL, call_though_cancelled, end));
+	assert_ok(pthread_create(&thread, NULL, call_though_cancelled, ep));
 	assert_ok(pthread_join(thread, &result));
 	assert_null(result);
-	tell(child);
+	notify(child);
 	assert_ok(child_wait(child));
 }
 
-static void exit_among_busy_threads(struct other parent, void *unused)
+static void exit_among_busy_threads(struct process parent, void *unused)
 {
 	struct pair *pair;
 	pthread_t thread;
@@ -176,7 +180,7 @@ static void exit_among_busy_threads(struct other parent, void *unused)
 
 	pair_setup(&state);
 	pair = state;
-	FOR_EACH (function, endless)
+	FOR_EACH (function, endless_calls)
 		assert_ok(pthread_create(&thread, NULL, *function, &pair->b));
 	for (unsigned int i = 0; i < 10; i++)
 		post(&pair->a, IBV_WR_RDMA_READ, 0, BUFFER);
@@ -201,29 +205,29 @@ static void do_nothing(int signal)
 
 static void signal_interrupts_a_wait(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
+	struct endpoint *ep = &((struct pair *)*state)->a;
 	struct ibv_cq *cq;
 
 	interrupt_soon(do_nothing, 2000);
-	assert_fails(ibv_get_cq_event(end->channel, &cq, &(void *){NULL}), -1, EINTR);
-	assert_fails(ibv_get_async_event(end->context, &(struct ibv_async_event){0}), -1, EINTR);
+	assert_fails(ibv_get_cq_event(ep->channel, &cq, &(void *){NULL}), -1, EINTR);
+	assert_fails(ibv_get_async_event(ep->context, &(struct ibv_async_event){0}), -1, EINTR);
 	interrupt_soon(SIG_IGN, 0);
 }
 
-static void *doomed;
+static void *pair_to_destroy;
 
 static void tear_down_and_exit(int signal)
 {
-	pair_teardown(&doomed);
+	pair_teardown(&pair_to_destroy);
 	exit(EXIT_SUCCESS);
 }
 
-static void run_until_interrupted(struct other parent, void *argument)
+static void run_until_interrupted(struct process parent, void *argument)
 {
 	struct pair *pair;
 
-	pair_setup(&doomed);
-	pair = doomed;
+	pair_setup(&pair_to_destroy);
+	pair = pair_to_destroy;
 	exchange(&pair->a, &pair->b);
 	interrupt_soon(tear_down_and_exit, *(unsigned int *)argument);
 	for (;;) {
@@ -232,7 +236,7 @@ static void run_until_interrupted(struct other parent, void *argument)
 	}
 }
 
-/* The standard does not allow it, and many programs do it. */
+/* POSIX does not allow these calls in a signal handler, but many programs make them. */
 static void handler_may_destroy_what_its_thread_was_polling(void **state)
 {
 	for (unsigned int delay = 1000; delay < 3000; delay += 200)

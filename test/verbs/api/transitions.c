@@ -8,7 +8,7 @@
 #define A(name) IBV_QP_##name
 #define CONNECTION (A(AV) | A(PATH_MTU) | A(DEST_QPN) | A(RQ_PSN))
 #define RETRIES (A(TIMEOUT) | A(RETRY_CNT) | A(RNR_RETRY) | A(MAX_QP_RD_ATOMIC))
-#define PLACE (A(PKEY_INDEX) | A(PORT))
+#define PORT_AND_PKEY (A(PKEY_INDEX) | A(PORT))
 #define RUNNING_UC (A(CUR_STATE) | A(ACCESS_FLAGS) | A(PATH_MIG_STATE))
 #define RUNNING_RC (RUNNING_UC | A(MIN_RNR_TIMER))
 #define RUNNING_UD (A(CUR_STATE) | A(QKEY))
@@ -28,9 +28,11 @@ static const struct rule {
 	int required[3], optional[3];
 } rules[] = {
 	{IBV_QPS_RESET, IBV_QPS_INIT,
-	 .required = {PLACE | A(ACCESS_FLAGS), PLACE | A(ACCESS_FLAGS), PLACE | A(QKEY)}},
+	 .required = {PORT_AND_PKEY | A(ACCESS_FLAGS), PORT_AND_PKEY | A(ACCESS_FLAGS),
+		      PORT_AND_PKEY | A(QKEY)}},
 	{IBV_QPS_INIT, IBV_QPS_INIT,
-	 .optional = {PLACE | A(ACCESS_FLAGS), PLACE | A(ACCESS_FLAGS), PLACE | A(QKEY)}},
+	 .optional = {PORT_AND_PKEY | A(ACCESS_FLAGS), PORT_AND_PKEY | A(ACCESS_FLAGS),
+		      PORT_AND_PKEY | A(QKEY)}},
 	{IBV_QPS_INIT,
 	 IBV_QPS_RTR,
 	 {CONNECTION | A(MAX_DEST_RD_ATOMIC) | A(MIN_RNR_TIMER), CONNECTION, 0},
@@ -50,7 +52,7 @@ static const struct rule {
 	{IBV_QPS_SQE, IBV_QPS_RTS, .optional = {0, A(CUR_STATE) | A(ACCESS_FLAGS), RUNNING_UD}},
 };
 
-/* NULL if no mask makes that move. */
+/* The rule for a transition, or NULL if it is never allowed. */
 static const struct rule *rule_for(enum ibv_qp_state from, enum ibv_qp_state to)
 {
 	static const struct rule plain;
@@ -63,29 +65,29 @@ static const struct rule *rule_for(enum ibv_qp_state from, enum ibv_qp_state to)
 	return NULL;
 }
 
-static unsigned int column_of(const struct end *end)
+static unsigned int column_of(const struct endpoint *ep)
 {
-	return end->qp->qp_type - IBV_QPT_RC;
+	return ep->qp->qp_type - IBV_QPT_RC;
 }
 
-static int needed_for(const struct end *end, enum ibv_qp_state from, enum ibv_qp_state to)
+static int needed_for(const struct endpoint *ep, enum ibv_qp_state from, enum ibv_qp_state to)
 {
 	const struct rule *rule = rule_for(from, to);
 
-	return A(STATE) | (rule != NULL ? rule->required[column_of(end)] : 0);
+	return A(STATE) | (rule != NULL ? rule->required[column_of(ep)] : 0);
 }
 
-static struct ibv_qp_attr good_values(const struct end *end, enum ibv_qp_state from,
+static struct ibv_qp_attr good_values(const struct endpoint *ep, enum ibv_qp_state from,
 				      enum ibv_qp_state to)
 {
-	struct ibv_ah_attr path = path_here(end->context);
+	struct ibv_ah_attr path = local_path(ep->context);
 
 	return (struct ibv_qp_attr){
 		.qp_state = to,
 		.cur_qp_state = from,
 		.path_mtu = IBV_MTU_1024,
 		.qkey = QKEY,
-		.dest_qp_num = end->qp->qp_num,
+		.dest_qp_num = ep->qp->qp_num,
 		.cap = {1, 1, 1, 1, 0},
 		.ah_attr = path,
 		.alt_ah_attr = path,
@@ -97,93 +99,93 @@ static struct ibv_qp_attr good_values(const struct end *end, enum ibv_qp_state f
 	};
 }
 
-static void bring_to(struct end *end, enum ibv_qp_state state)
+static void bring_to(struct endpoint *ep, enum ibv_qp_state state)
 {
 	enum ibv_qp_state last = state > IBV_QPS_RTS ? IBV_QPS_RTS : state;
 
-	set_state(end->qp, IBV_QPS_RESET);
+	set_state(ep->qp, IBV_QPS_RESET);
 	for (enum ibv_qp_state to = IBV_QPS_INIT; to <= last; to++) {
-		struct ibv_qp_attr attr = good_values(end, to - 1, to);
+		struct ibv_qp_attr attr = good_values(ep, to - 1, to);
 
-		assert_ok(ibv_modify_qp(end->qp, &attr, needed_for(end, to - 1, to)));
+		assert_ok(ibv_modify_qp(ep->qp, &attr, needed_for(ep, to - 1, to)));
 	}
 	if (state == IBV_QPS_SQE) {
-		struct ibv_sge sge = {(uintptr_t)end->buffer, 8, ~end->mr->lkey};
-		struct ibv_send_wr wr = wr_of(end, IBV_WR_SEND, &sge);
+		struct ibv_sge sge = {(uintptr_t)ep->buffer, 8, ~ep->mr->lkey};
+		struct ibv_send_wr wr = wr_of(ep, IBV_WR_SEND, &sge);
 
-		assert_ok(post_wr(end->qp, &wr));
-		assert_completes(end->send_cq, IBV_WC_LOC_PROT_ERR);
+		assert_ok(post_wr(ep->qp, &wr));
+		assert_completes(ep->send_cq, IBV_WC_LOC_PROT_ERR);
 	} else if (state != last) {
-		set_state(end->qp, state);
+		set_state(ep->qp, state);
 	}
 }
 
-static void check_mask(struct end *end, enum ibv_qp_state from, enum ibv_qp_state to, int mask)
+static void check_mask(struct endpoint *ep, enum ibv_qp_state from, enum ibv_qp_state to, int mask)
 {
 	enum ibv_qp_state next = mask & A(STATE) ? to : from;
 	const struct rule *rule = rule_for(from, next);
-	struct ibv_qp_attr attr = good_values(end, from, to);
-	bool is_legal = rule != NULL && ((mask | A(STATE)) & ~rule->optional[column_of(end)]) ==
-						needed_for(end, from, next);
+	struct ibv_qp_attr attr = good_values(ep, from, to);
+	bool is_legal = rule != NULL && ((mask | A(STATE)) & ~rule->optional[column_of(ep)]) ==
+						needed_for(ep, from, next);
 	int error;
 
-	runner_case("type %d from %d to %d with %#x", end->qp->qp_type, from, to, mask);
-	if (state_of(end->qp) != from)
-		bring_to(end, from);
-	error = ibv_modify_qp(end->qp, &attr, mask);
+	runner_case("type %d from %d to %d with %#x", ep->qp->qp_type, from, to, mask);
+	if (state_of(ep->qp) != from)
+		bring_to(ep, from);
+	error = ibv_modify_qp(ep->qp, &attr, mask);
 	assert_int_equal(error == 0, is_legal);
 	assert_true(error == 0 || error == EINVAL || error == EOPNOTSUPP);
-	assert_int_equal(state_of(end->qp), is_legal ? next : from);
+	assert_int_equal(state_of(ep->qp), is_legal ? next : from);
 }
 
-static void check_move(struct end *end, enum ibv_qp_state from, enum ibv_qp_state to)
+static void check_move(struct endpoint *ep, enum ibv_qp_state from, enum ibv_qp_state to)
 {
 	const struct rule *rule = rule_for(from, to);
-	int least = needed_for(end, from, to);
-	int most = least | (rule != NULL ? rule->optional[column_of(end)] : 0);
+	int least = needed_for(ep, from, to);
+	int most = least | (rule != NULL ? rule->optional[column_of(ep)] : 0);
 	const int masks[] = {least, most, least & ~A(STATE)};
 
 	FOR_EACH (mask, masks) {
-		check_mask(end, from, to, *mask);
+		check_mask(ep, from, to, *mask);
 		for (unsigned int bit = 1; bit != 0; bit <<= 1)
-			check_mask(end, from, to, (int)(*mask ^ bit));
+			check_mask(ep, from, to, (int)(*mask ^ bit));
 	}
 }
 
 static void masks_are_those_of_linux(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
+	struct endpoint *ep = &((struct pair *)*state)->a;
 
 	FOR_EACH (type, types) {
-		end_renew(end, *type);
+		endpoint_renew(ep, *type);
 		for (enum ibv_qp_state from = IBV_QPS_RESET; from <= IBV_QPS_ERR; from++) {
 			if (from == IBV_QPS_SQE && *type == IBV_QPT_RC)
 				continue;
 			for (enum ibv_qp_state to = IBV_QPS_RESET; to <= IBV_QPS_UNKNOWN; to++)
-				check_move(end, from, to);
+				check_move(ep, from, to);
 		}
 	}
 }
 
-static struct ibv_qp_attr query(const struct end *end)
+static struct ibv_qp_attr query(const struct endpoint *ep)
 {
 	struct ibv_qp_attr attr;
 
-	assert_ok(ibv_query_qp(end->qp, &attr, A(STATE) | A(AV), &(struct ibv_qp_init_attr){0}));
+	assert_ok(ibv_query_qp(ep->qp, &attr, A(STATE) | A(AV), &(struct ibv_qp_init_attr){0}));
 	return attr;
 }
 
 /* Makes the move to `to`, with all that it takes, and with one field changed. */
-static int move_with(struct end *end, enum ibv_qp_state to, size_t offset, size_t size,
+static int move_with(struct endpoint *ep, enum ibv_qp_state to, size_t offset, size_t size,
 		     uint32_t value)
 {
-	struct ibv_qp_attr attr = good_values(end, to - 1, to);
+	struct ibv_qp_attr attr = good_values(ep, to - 1, to);
 
-	bring_to(end, to - 1);
+	bring_to(ep, to - 1);
 	memcpy((char *)&attr + offset, &value, size);
-	return ibv_modify_qp(end->qp, &attr,
-			     needed_for(end, to - 1, to) |
-				     rule_for(to - 1, to)->optional[column_of(end)]);
+	return ibv_modify_qp(ep->qp, &attr,
+			     needed_for(ep, to - 1, to) |
+				     rule_for(to - 1, to)->optional[column_of(ep)]);
 }
 
 #define FIELD(name) #name, offsetof(struct ibv_qp_attr, name), sizeof((struct ibv_qp_attr){0}.name)
@@ -228,11 +230,11 @@ static void values_are_refused_or_kept_as_on_an_adapter(void **state)
 		{IBV_QPS_RTS, FIELD(path_mig_state), IBV_MIG_ARMED + 1, REFUSED},
 		{IBV_QPS_RTS, FIELD(rate_limit), 1000, 1000},
 	};
-	struct end *end = &((struct pair *)*state)->a;
+	struct endpoint *ep = &((struct pair *)*state)->a;
 
 	FOR_EACH (each, cases) {
-		int error = move_with(end, each->to, each->offset, each->size, each->value);
-		struct ibv_qp_attr attr = query(end);
+		int error = move_with(ep, each->to, each->offset, each->size, each->value);
+		struct ibv_qp_attr attr = query(ep);
 
 		runner_case("%s = %#x", each->name, each->value);
 		assert_int_equal(error, each->kept == REFUSED ? EINVAL : 0);
@@ -246,38 +248,39 @@ static void controlled_qkey_needs_cap_net_raw(void **state)
 {
 	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-	struct end *end = &((struct pair *)*state)->a;
+	struct endpoint *ep = &((struct pair *)*state)->a;
 	const size_t offset = offsetof(struct ibv_qp_attr, qkey);
 
-	end_renew(end, IBV_QPT_UD);
+	endpoint_renew(ep, IBV_QPT_UD);
 	assert_ok(syscall(SYS_capget, &header, sets));
 	if (sets[0].effective & CAP_TO_MASK(CAP_NET_RAW)) {
-		assert_ok(move_with(end, IBV_QPS_INIT, offset, 4, 0x80000000));
+		assert_ok(move_with(ep, IBV_QPS_INIT, offset, 4, 0x80000000));
 		print_message("accepted with CAP_NET_RAW\n");
 	}
 	sets[0].effective &= ~CAP_TO_MASK(CAP_NET_RAW);
 	assert_ok(syscall(SYS_capset, &header, sets));
-	assert_int_equal(move_with(end, IBV_QPS_INIT, offset, 4, 0x80000000), EPERM);
-	assert_ok(move_with(end, IBV_QPS_INIT, offset, 4, 0x7fffffff));
+	assert_int_equal(move_with(ep, IBV_QPS_INIT, offset, 4, 0x80000000), EPERM);
+	assert_ok(move_with(ep, IBV_QPS_INIT, offset, 4, 0x7fffffff));
 }
 
-/* An end that had moved would take no packet from one that had not. */
+/* The exchanges work only if both QPs have really moved to the new GID. */
 static void connection_moves_to_another_gid_in_sqd(void **state)
 {
 	struct pair *pair = *state;
-	struct end *const ends[] = {&pair->a, &pair->b};
-	struct ibv_qp_attr attr = {.ah_attr = path_here(pair->a.context), .max_dest_rd_atomic = 32};
+	struct endpoint *const endpoints[] = {&pair->a, &pair->b};
+	struct ibv_qp_attr attr = {.ah_attr = local_path(pair->a.context),
+				   .max_dest_rd_atomic = 32};
 
 	exchange(&pair->a, &pair->b);
 	attr.ah_attr.grh.sgid_index = 0;
 	assert_ok(ibv_query_gid(pair->a.context, 1, 0, &attr.ah_attr.grh.dgid));
-	FOR_EACH (end, ends) {
+	FOR_EACH (ep, endpoints) {
 		struct ibv_qp_attr kept;
 
-		set_state((*end)->qp, IBV_QPS_SQD);
-		assert_ok(ibv_modify_qp((*end)->qp, &attr, A(AV) | A(MAX_DEST_RD_ATOMIC)));
-		set_state((*end)->qp, IBV_QPS_RTS);
-		kept = query(*end);
+		set_state((*ep)->qp, IBV_QPS_SQD);
+		assert_ok(ibv_modify_qp((*ep)->qp, &attr, A(AV) | A(MAX_DEST_RD_ATOMIC)));
+		set_state((*ep)->qp, IBV_QPS_RTS);
+		kept = query(*ep);
 		assert_int_equal(kept.max_dest_rd_atomic, 32);
 		assert_int_equal(kept.ah_attr.grh.sgid_index, 0);
 		assert_memory_equal(&kept.ah_attr.grh.dgid, &attr.ah_attr.grh.dgid, 16);

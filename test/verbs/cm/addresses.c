@@ -6,7 +6,7 @@
 
 #include "ids.h"
 
-/* Of the documentation ranges. Nothing is sent to them. */
+/* Addresses from the documentation ranges. Nothing is sent to them. */
 #define FOREIGN "203.0.113.77"
 #define FOREIGN6 "2001:db8:77::77"
 #define NO_LISTENER 8
@@ -20,7 +20,7 @@ static void wildcard_and_loopback_have_no_device(void **state)
 
 		assert_null(id->verbs);
 		assert_int_not_equal(port_of(id), 0);
-		drop(id);
+		destroy_id(id);
 	}
 }
 
@@ -43,7 +43,7 @@ static void address_of_gid_1_has_the_device(void **state)
 	assert_int_equal(id->route.path_rec->mtu, IBV_MTU_4096);
 	assert_int_equal(id->route.path_rec->pkey, 0xffff);
 	rdma_free_devices(devices);
-	drop(id);
+	destroy_id(id);
 }
 
 static void other_hosts_addresses_are_refused(void **state)
@@ -55,9 +55,9 @@ static void other_hosts_addresses_are_refused(void **state)
 
 		assert_fails(rdma_bind_addr(id, ADDRESS(*address, 0)), EADDRNOTAVAIL);
 		assert_ok(rdma_resolve_addr(id, NULL, ADDRESS(*address, 1), 1));
-		assert_int_equal(expect(id, RDMA_CM_EVENT_ADDR_ERROR).status, -EHOSTUNREACH);
+		assert_int_equal(expect_event(id, RDMA_CM_EVENT_ADDR_ERROR).status, -EHOSTUNREACH);
 		assert_fails(rdma_resolve_route(id, 1), EINVAL);
-		drop(id);
+		destroy_id(id);
 	}
 }
 
@@ -90,8 +90,8 @@ static void overlapping_binds_conflict(void **state)
 			     row->error);
 		assert_fails(rdma_listen(first, 0),
 			     row->option == RDMA_OPTION_ID_REUSEADDR ? EADDRINUSE : 0);
-		drop(first);
-		drop(second);
+		destroy_id(first);
+		destroy_id(second);
 	}
 }
 
@@ -121,34 +121,34 @@ static void listener_takes_only_its_addresses(void **state)
 		assert_ok(rdma_listen(listener, 0));
 		client = new_client(RDMA_PS_TCP, row->asked, port_of(listener));
 		if (row->is_heard) {
-			server = join_ends(client, listener);
+			server = establish(client, listener);
 			assert_send_arrives(client, server);
-			drop(server);
+			destroy_id(server);
 		} else {
 			assert_ok(rdma_connect(client, &(struct rdma_conn_param){.qp_num = 9}));
-			assert_int_equal(expect(client, RDMA_CM_EVENT_REJECTED).status,
+			assert_int_equal(expect_event(client, RDMA_CM_EVENT_REJECTED).status,
 					 NO_LISTENER);
 		}
-		drop(client);
-		drop(listener);
+		destroy_id(client);
+		destroy_id(listener);
 	}
 }
 
-static void ends_know_each_others_address(void **state)
+static void both_ids_know_each_others_address(void **state)
 {
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, "0.0.0.0", 0);
 	struct rdma_cm_id *client = new_id(RDMA_PS_TCP), *server;
 
 	resolve(client, ADDRESS("127.0.0.5", 4321), ADDRESS("127.0.0.6", port_of(listener)));
-	server = join_ends(client, listener);
+	server = establish(client, listener);
 	assert_memory_equal(rdma_get_peer_addr(server), ADDRESS("127.0.0.5", 4321),
 			    sizeof(struct sockaddr_in));
 	assert_memory_equal(rdma_get_local_addr(server), ADDRESS("127.0.0.6", port_of(listener)),
 			    sizeof(struct sockaddr_in));
 	assert_send_arrives(server, client);
-	drop(server);
-	drop(client);
-	drop(listener);
+	destroy_id(server);
+	destroy_id(client);
+	destroy_id(listener);
 }
 
 static void names_become_addresses(void **state)
@@ -172,7 +172,7 @@ static void names_become_addresses(void **state)
 			 EAI_NONAME);
 }
 
-static void calls_out_of_turn_are_invalid(void **state)
+static void calls_in_the_wrong_state_are_invalid(void **state)
 {
 	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
 	struct rdma_conn_param param = {.qp_num = 9};
@@ -190,10 +190,10 @@ static void calls_out_of_turn_are_invalid(void **state)
 	assert_int_not_equal(port_of(id), 0);
 	assert_fails(rdma_bind_addr(id, ADDRESS(LOOPBACK, 0)), EINVAL);
 	assert_fails(rdma_resolve_addr(id, NULL, ADDRESS(LOOPBACK, 1), 1), EINVAL);
-	drop(id);
+	destroy_id(id);
 }
 
-static void rsockets_are_lacking_but_rpoll_works(void **state)
+static void rsockets_are_unsupported_but_rpoll_works(void **state)
 {
 	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
 	struct pollfd channel = {.fd = id->channel->fd, .events = POLLIN};
@@ -207,7 +207,7 @@ static void rsockets_are_lacking_but_rpoll_works(void **state)
 	FD_ZERO(&readable);
 	FD_SET(channel.fd, &readable);
 	assert_int_equal(rselect(channel.fd + 1, &readable, NULL, NULL, NULL), 1);
-	drop(id);
+	destroy_id(id);
 }
 
 TOPIC("addresses", cmocka_unit_test(wildcard_and_loopback_have_no_device),
@@ -215,6 +215,6 @@ TOPIC("addresses", cmocka_unit_test(wildcard_and_loopback_have_no_device),
       cmocka_unit_test(other_hosts_addresses_are_refused),
       cmocka_unit_test(overlapping_binds_conflict),
       cmocka_unit_test(listener_takes_only_its_addresses),
-      cmocka_unit_test(ends_know_each_others_address), cmocka_unit_test(names_become_addresses),
-      cmocka_unit_test(calls_out_of_turn_are_invalid),
-      cmocka_unit_test(rsockets_are_lacking_but_rpoll_works))
+      cmocka_unit_test(both_ids_know_each_others_address), cmocka_unit_test(names_become_addresses),
+      cmocka_unit_test(calls_in_the_wrong_state_are_invalid),
+      cmocka_unit_test(rsockets_are_unsupported_but_rpoll_works))

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a connection's two ends tell each other, and how it ends. */
+/* What a client and a server tell each other, and how their connection ends. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include "ids.h"
 
-#define CONSUMER 28
+#define REJECT_CONSUMER 28
 
 static struct rdma_cm_id *listener, *client, *server;
 
@@ -18,22 +18,22 @@ static int setup(void **state)
 	return 0;
 }
 
-static void drop_early(struct rdma_cm_id **id)
+static void destroy_if_set(struct rdma_cm_id **id)
 {
 	if (*id != NULL)
-		drop(*id);
+		destroy_id(*id);
 	*id = NULL;
 }
 
 static int teardown(void **state)
 {
-	drop_early(&server);
-	drop_early(&client);
-	drop_early(&listener);
+	destroy_if_set(&server);
+	destroy_if_set(&client);
+	destroy_if_set(&listener);
 	return 0;
 }
 
-static void ask_without_qp(struct rdma_cm_id *id, uint32_t qpn)
+static void connect_without_qp(struct rdma_cm_id *id, uint32_t qpn)
 {
 	assert_ok(rdma_connect(id, &(struct rdma_conn_param){.qp_num = qpn}));
 }
@@ -47,7 +47,7 @@ static void parameters_reach_the_peer_and_its_qp(void **state)
 
 	add_qp(client);
 	assert_ok(rdma_connect(client, &asked));
-	event = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+	event = expect_event(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
 	server = event.id;
 	assert_ok(rdma_migrate_id(server, rdma_create_event_channel()));
 	assert_string_equal(event.param.conn.private_data, "ask");
@@ -57,14 +57,14 @@ static void parameters_reach_the_peer_and_its_qp(void **state)
 	assert_int_equal(event.param.conn.qp_num, client->qp->qp_num);
 	add_qp(server);
 	assert_ok(rdma_accept(server, &granted));
-	event = expect(client, RDMA_CM_EVENT_ESTABLISHED);
+	event = expect_event(client, RDMA_CM_EVENT_ESTABLISHED);
 	assert_string_equal(event.param.conn.private_data, "grant");
 	assert_memory_equal(&event.param.conn.private_data_len,
 			    ((uint8_t[]){196, 1, 3, 0, 0, 5, 0}), 7);
-	attr = query(client->qp);
+	attr = query_qp(client->qp);
 	assert_true(attr.max_rd_atomic == 3 && attr.max_dest_rd_atomic == 1);
 	assert_true(attr.timeout == 17 && attr.retry_cnt == 7 && attr.rnr_retry == 5);
-	attr = query(server->qp);
+	attr = query_qp(server->qp);
 	assert_true(attr.max_rd_atomic == 1 && attr.max_dest_rd_atomic == 3);
 	assert_true(attr.timeout == 17 && attr.retry_cnt == 7 && attr.rnr_retry == 4);
 	assert_int_equal(attr.min_rnr_timer, 0);
@@ -72,16 +72,16 @@ static void parameters_reach_the_peer_and_its_qp(void **state)
 
 static void options_reach_both_qps(void **state)
 {
-	drop(client);
+	destroy_id(client);
 	client = new_id(RDMA_PS_TCP);
 	assert_ok(rdma_set_option(client, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &(uint8_t){0x68}, 1));
 	assert_ok(rdma_set_option(client, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
 				  &(uint8_t){19}, 1));
 	resolve(client, NULL, rdma_get_local_addr(listener));
-	server = join_ends(client, listener);
-	assert_true(query(client->qp).timeout == 19 && query(server->qp).timeout == 19);
-	assert_int_equal(query(client->qp).ah_attr.grh.traffic_class, 0x68);
-	assert_int_equal(query(server->qp).ah_attr.grh.traffic_class, 0x68);
+	server = establish(client, listener);
+	assert_true(query_qp(client->qp).timeout == 19 && query_qp(server->qp).timeout == 19);
+	assert_int_equal(query_qp(client->qp).ah_attr.grh.traffic_class, 0x68);
+	assert_int_equal(query_qp(server->qp).ah_attr.grh.traffic_class, 0x68);
 }
 
 static void rejection_brings_data_and_fails_the_qp(void **state)
@@ -97,11 +97,11 @@ static void rejection_brings_data_and_fails_the_qp(void **state)
 	server = new_server(listener);
 	assert_fails(rdma_reject(server, plenty, 149), EINVAL);
 	assert_ok(rdma_reject(server, "no", 3));
-	event = expect(client, RDMA_CM_EVENT_REJECTED);
-	assert_int_equal(event.status, CONSUMER);
+	event = expect_event(client, RDMA_CM_EVENT_REJECTED);
+	assert_int_equal(event.status, REJECT_CONSUMER);
 	assert_int_equal(event.param.conn.private_data_len, 148);
 	assert_string_equal(event.param.conn.private_data, "no");
-	assert_int_equal(query(client->qp).qp_state, IBV_QPS_ERR);
+	assert_int_equal(query_qp(client->qp).qp_state, IBV_QPS_ERR);
 }
 
 static void move_own_qp(struct rdma_cm_id *id, struct ibv_qp *qp)
@@ -125,16 +125,16 @@ static void program_may_move_its_own_qp(void **state)
 	assert_fails(rdma_init_qp_attr(client, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RTR},
 				       &(int){0}),
 		     EINVAL);
-	ask_without_qp(client, qp->qp_num);
+	connect_without_qp(client, qp->qp_num);
 	server = new_server(listener);
 	add_qp(server);
 	assert_ok(rdma_accept(server, NULL));
-	assert_int_equal(expect(client, RDMA_CM_EVENT_CONNECT_RESPONSE).param.conn.qp_num,
+	assert_int_equal(expect_event(client, RDMA_CM_EVENT_CONNECT_RESPONSE).param.conn.qp_num,
 			 server->qp->qp_num);
 	move_own_qp(client, qp);
 	assert_false(has_event(server, 0));
 	assert_ok(rdma_notify(server, IBV_EVENT_COMM_EST));
-	expect(server, RDMA_CM_EVENT_ESTABLISHED);
+	expect_event(server, RDMA_CM_EVENT_ESTABLISHED);
 	assert_fails(rdma_notify(server, IBV_EVENT_COMM_EST), EISCONN);
 	assert_ok(rdma_establish(client));
 	client->qp = qp;
@@ -144,46 +144,46 @@ static void program_may_move_its_own_qp(void **state)
 
 static void time_wait_ends_after_a_side_has_disconnected(void **state)
 {
-	server = join_ends(client, listener);
+	server = establish(client, listener);
 	assert_ok(rdma_disconnect(client));
-	assert_int_equal(query(client->qp).qp_state, IBV_QPS_ERR);
-	expect(client, RDMA_CM_EVENT_DISCONNECTED);
-	expect(server, RDMA_CM_EVENT_DISCONNECTED);
-	expect(client, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+	assert_int_equal(query_qp(client->qp).qp_state, IBV_QPS_ERR);
+	expect_event(client, RDMA_CM_EVENT_DISCONNECTED);
+	expect_event(server, RDMA_CM_EVENT_DISCONNECTED);
+	expect_event(client, RDMA_CM_EVENT_TIMEWAIT_EXIT);
 	assert_false(has_event(server, 0));
 	assert_ok(rdma_disconnect(server));
-	expect(server, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+	expect_event(server, RDMA_CM_EVENT_TIMEWAIT_EXIT);
 }
 
 static void destroying_an_id_with_a_stale_qp_disconnects(void **state)
 {
-	server = join_ends(client, listener);
+	server = establish(client, listener);
 	assert_ok(ibv_destroy_qp(client->qp));
 	assert_ok(rdma_destroy_id(client));
 	client = NULL;
-	expect(server, RDMA_CM_EVENT_DISCONNECTED);
+	expect_event(server, RDMA_CM_EVENT_DISCONNECTED);
 }
 
 static void destroying_a_channel_disconnects_its_ids(void **state)
 {
-	server = join_ends(client, listener);
+	server = establish(client, listener);
 	rdma_destroy_event_channel(client->channel);
-	expect(server, RDMA_CM_EVENT_DISCONNECTED);
+	expect_event(server, RDMA_CM_EVENT_DISCONNECTED);
 	rdma_destroy_ep(client);
 	client = NULL;
 }
 
-static void listeners_end_rejects_unseen_requests(void **state)
+static void destroying_a_listener_rejects_unseen_requests(void **state)
 {
 	int descriptor = listener->channel->fd;
 	struct rdma_event_channel *channel = listener->channel;
 	struct rdma_cm_event *event;
 
-	ask_without_qp(client, 9);
-	assert_true(has_event(listener, PATIENCE_MS));
+	connect_without_qp(client, 9);
+	assert_true(has_event(listener, TIMEOUT_MS));
 	assert_ok(rdma_destroy_id(listener));
 	listener = NULL;
-	assert_int_equal(expect(client, RDMA_CM_EVENT_REJECTED).status, CONSUMER);
+	assert_int_equal(expect_event(client, RDMA_CM_EVENT_REJECTED).status, REJECT_CONSUMER);
 	assert_ok(fcntl(descriptor, F_SETFL, O_NONBLOCK));
 	assert_fails(rdma_get_cm_event(channel, &event), EAGAIN);
 	rdma_destroy_event_channel(channel);
@@ -193,8 +193,8 @@ static void listener_may_start_just_after_the_request(void **state)
 {
 	uint16_t port = port_of(listener);
 
-	drop(listener);
-	ask_without_qp(client, 9);
+	destroy_id(listener);
+	connect_without_qp(client, 9);
 	listener = new_listener(RDMA_PS_TCP, LOOPBACK, port);
 	server = new_server(listener);
 }
@@ -203,8 +203,8 @@ static void migration_takes_waiting_requests_along(void **state)
 {
 	struct rdma_cm_id old = {.channel = listener->channel};
 
-	ask_without_qp(client, 9);
-	assert_true(has_event(listener, PATIENCE_MS));
+	connect_without_qp(client, 9);
+	assert_true(has_event(listener, TIMEOUT_MS));
 	assert_ok(rdma_migrate_id(listener, rdma_create_event_channel()));
 	assert_false(has_event(&old, 0));
 	rdma_destroy_event_channel(old.channel);
@@ -226,12 +226,12 @@ static void destroying_waits_for_acknowledgements(void **state)
 	struct rdma_cm_event *event;
 	pthread_t thread;
 
-	ask_without_qp(client, 9);
+	connect_without_qp(client, 9);
 	assert_ok(rdma_get_cm_event(listener->channel, &event));
 	/* A request counts against the listener. */
 	assert_ok(rdma_destroy_id(event->id));
 	assert_ok(pthread_create(&thread, NULL, acknowledge_late, event));
-	drop_early(&listener);
+	destroy_if_set(&listener);
 	assert_true(is_acknowledged);
 	assert_ok(pthread_join(thread, NULL));
 }
@@ -239,7 +239,7 @@ static void destroying_waits_for_acknowledgements(void **state)
 static void qp_receives_from_the_ids_srq(void **state)
 {
 	assert_ok(rdma_create_srq(client, NULL, &(struct ibv_srq_init_attr){.attr = {4, 1, 0}}));
-	server = join_ends(client, listener);
+	server = establish(client, listener);
 	assert_ptr_equal(client->qp->srq, client->srq);
 	assert_send_arrives(server, client);
 }
@@ -250,7 +250,7 @@ TOPIC("connections", fixture_test(parameters_reach_the_peer_and_its_qp),
       fixture_test(time_wait_ends_after_a_side_has_disconnected),
       fixture_test(destroying_an_id_with_a_stale_qp_disconnects),
       fixture_test(destroying_a_channel_disconnects_its_ids),
-      fixture_test(listeners_end_rejects_unseen_requests),
+      fixture_test(destroying_a_listener_rejects_unseen_requests),
       fixture_test(listener_may_start_just_after_the_request),
       fixture_test(migration_takes_waiting_requests_along),
 

@@ -23,14 +23,14 @@ static void client_has_only_the_devices_addresses_and_routes(void **state)
 
 	assert_fails(rdma_bind_addr(id, ADDRESS(SERVER, 0)), EADDRNOTAVAIL);
 	assert_ok(rdma_resolve_addr(id, NULL, ADDRESS("203.0.113.77", PORT), 1));
-	assert_int_equal(expect(id, RDMA_CM_EVENT_ADDR_ERROR).status, -ENETUNREACH);
+	assert_int_equal(expect_event(id, RDMA_CM_EVENT_ADDR_ERROR).status, -ENETUNREACH);
 	assert_ok(rdma_resolve_addr(id, NULL, ADDRESS(LOOPBACK, PORT), 1));
-	assert_int_equal(expect(id, RDMA_CM_EVENT_ADDR_ERROR).status, -ENODEV);
+	assert_int_equal(expect_event(id, RDMA_CM_EVENT_ADDR_ERROR).status, -ENODEV);
 	resolve(id, NULL, ADDRESS(SERVER, PORT));
 	assert_memory_equal(rdma_get_local_addr(id), ADDRESS(CLIENT, port_of(id)),
 			    sizeof(struct sockaddr_in));
 	assert_int_equal(id->route.path_rec->mtu, IBV_MTU_1024);
-	drop(id);
+	destroy_id(id);
 }
 
 static void client_exits_while_connected(void **state)
@@ -43,7 +43,7 @@ static void client_exits_while_connected(void **state)
 		resolve(*id, NULL, ADDRESS(SERVER, PORT));
 		add_qp(*id);
 		assert_ok(rdma_connect(*id, NULL));
-		expect(*id, RDMA_CM_EVENT_ESTABLISHED);
+		expect_event(*id, RDMA_CM_EVENT_ESTABLISHED);
 	}
 }
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates, connects and serves rdma_cm ids for the tests. */
 #include "ids.h"
 
 #include <arpa/inet.h>
@@ -45,10 +46,10 @@ struct rdma_cm_id *new_listener(enum rdma_port_space space, const char *address,
 
 void resolve(struct rdma_cm_id *id, struct sockaddr *source, struct sockaddr *peer)
 {
-	assert_ok(rdma_resolve_addr(id, source, peer, PATIENCE_MS));
-	expect(id, RDMA_CM_EVENT_ADDR_RESOLVED);
-	assert_ok(rdma_resolve_route(id, PATIENCE_MS));
-	expect(id, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	assert_ok(rdma_resolve_addr(id, source, peer, TIMEOUT_MS));
+	expect_event(id, RDMA_CM_EVENT_ADDR_RESOLVED);
+	assert_ok(rdma_resolve_route(id, TIMEOUT_MS));
+	expect_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED);
 }
 
 struct rdma_cm_id *new_client(enum rdma_port_space space, const char *address, uint16_t port)
@@ -61,14 +62,14 @@ struct rdma_cm_id *new_client(enum rdma_port_space space, const char *address, u
 
 struct rdma_cm_id *new_server(struct rdma_cm_id *listener)
 {
-	struct rdma_cm_event request = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+	struct rdma_cm_event request = expect_event(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
 
 	assert_ptr_equal(request.listen_id, listener);
 	assert_ok(rdma_migrate_id(request.id, rdma_create_event_channel()));
 	return request.id;
 }
 
-void drop(struct rdma_cm_id *id)
+void destroy_id(struct rdma_cm_id *id)
 {
 	struct rdma_event_channel *channel = id->channel;
 
@@ -89,7 +90,7 @@ void add_qp(struct rdma_cm_id *id)
 	assert_ok(rdma_create_qp(id, NULL, &attr));
 }
 
-struct ibv_qp_attr query(struct ibv_qp *qp)
+struct ibv_qp_attr query_qp(struct ibv_qp *qp)
 {
 	struct ibv_qp_attr attr;
 
@@ -107,7 +108,7 @@ struct rdma_cm_event next_event(struct rdma_cm_id *id)
 	static _Thread_local _Alignas(uint64_t) uint8_t data[UINT8_MAX];
 	struct rdma_cm_event *event, copy;
 
-	assert_true(has_event(id, PATIENCE_MS));
+	assert_true(has_event(id, TIMEOUT_MS));
 	assert_ok(rdma_get_cm_event(id->channel, &event));
 	copy = *event;
 	if (copy.param.conn.private_data_len != 0) {
@@ -119,7 +120,7 @@ struct rdma_cm_event next_event(struct rdma_cm_id *id)
 	return copy;
 }
 
-struct rdma_cm_event expect(struct rdma_cm_id *id, enum rdma_cm_event_type type)
+struct rdma_cm_event expect_event(struct rdma_cm_id *id, enum rdma_cm_event_type type)
 {
 	struct rdma_cm_event event = next_event(id);
 
@@ -127,7 +128,7 @@ struct rdma_cm_event expect(struct rdma_cm_id *id, enum rdma_cm_event_type type)
 	return event;
 }
 
-struct rdma_cm_id *join_ends(struct rdma_cm_id *client, struct rdma_cm_id *listener)
+struct rdma_cm_id *establish(struct rdma_cm_id *client, struct rdma_cm_id *listener)
 {
 	struct rdma_cm_id *server;
 
@@ -136,14 +137,14 @@ struct rdma_cm_id *join_ends(struct rdma_cm_id *client, struct rdma_cm_id *liste
 	server = new_server(listener);
 	add_qp(server);
 	assert_ok(rdma_accept(server, NULL));
-	expect(client, RDMA_CM_EVENT_ESTABLISHED);
-	expect(server, RDMA_CM_EVENT_ESTABLISHED);
+	expect_event(client, RDMA_CM_EVENT_ESTABLISHED);
+	expect_event(server, RDMA_CM_EVENT_ESTABLISHED);
 	return server;
 }
 
 struct ibv_wc next_completion(struct ibv_cq *cq)
 {
-	time_t deadline = time(NULL) + PATIENCE_MS / 1000;
+	time_t deadline = time(NULL) + TIMEOUT_MS / 1000;
 	struct ibv_wc wc;
 
 	while (ibv_poll_cq(cq, 1, &wc) != 1)

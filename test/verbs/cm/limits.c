@@ -8,14 +8,14 @@
 #define CONNECTIONS 262144
 #define PORT 7174
 
-/* It has no QP, but names one that no other request does. */
-static int ask(struct rdma_event_channel *channel, uint32_t number, struct rdma_cm_id **id)
+/* Connects a new id. The id has no QP, but names a QPN that no other request does. */
+static int send_request(struct rdma_event_channel *channel, uint32_t number, struct rdma_cm_id **id)
 {
 	struct rdma_conn_param param = {.qp_num = 100 + number};
 
 	assert_ok(rdma_create_id(channel, id, NULL, RDMA_PS_TCP));
-	assert_ok(rdma_resolve_addr(*id, NULL, ADDRESS(LOOPBACK, PORT), PATIENCE_MS));
-	assert_ok(rdma_resolve_route(*id, PATIENCE_MS));
+	assert_ok(rdma_resolve_addr(*id, NULL, ADDRESS(LOOPBACK, PORT), TIMEOUT_MS));
+	assert_ok(rdma_resolve_route(*id, TIMEOUT_MS));
 	return rdma_connect(*id, &param);
 }
 
@@ -29,19 +29,19 @@ static void a_request_past_the_backlog_is_heard_once_there_is_room(void **state)
 	struct rdma_cm_id *last = new_client(RDMA_PS_TCP, LOOPBACK, PORT + 1);
 
 	FOR_EACH (id, clients)
-		assert_ok(ask(channel, id - clients, id));
-	/* Requests arrive in order, so all the others have by then. */
-	drop(join_ends(last, other));
+		assert_ok(send_request(channel, id - clients, id));
+	/* Requests arrive in order, so once this one is established all the others have arrived. */
+	destroy_id(establish(last, other));
 	FOR_EACH (id, servers)
-		*id = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+		*id = expect_event(listener, RDMA_CM_EVENT_CONNECT_REQUEST).id;
 	for (size_t i = 0; i < COUNT_OF(clients); i++) {
 		assert_ok(rdma_destroy_id(servers[i]));
 		assert_ok(rdma_destroy_id(clients[i]));
 	}
 	rdma_destroy_event_channel(channel);
-	drop(last);
-	drop(other);
-	drop(listener);
+	destroy_id(last);
+	destroy_id(other);
+	destroy_id(listener);
 }
 
 static void one_connection_too_many_is_refused(void **state)
@@ -51,11 +51,11 @@ static void one_connection_too_many_is_refused(void **state)
 	struct rdma_cm_id *extra;
 
 	FOR_EACH (id, clients)
-		assert_ok(ask(channel, id - clients, id));
-	assert_fails(ask(channel, CONNECTIONS, &extra), ENOSPC);
+		assert_ok(send_request(channel, id - clients, id));
+	assert_fails(send_request(channel, CONNECTIONS, &extra), ENOSPC);
 	assert_ok(rdma_destroy_id(extra));
 	assert_ok(rdma_destroy_id(clients[0]));
-	assert_ok(ask(channel, 0, &clients[0]));
+	assert_ok(send_request(channel, 0, &clients[0]));
 	FOR_EACH (id, clients)
 		assert_ok(rdma_destroy_id(*id));
 	rdma_destroy_event_channel(channel);

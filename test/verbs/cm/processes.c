@@ -15,46 +15,46 @@
 
 #define PORT 7100
 
-/* A pipe from the child, whose end shows that it has gone. */
+/* A child process, and a pipe from it that closes when it exits. */
 struct child {
 	pid_t pid;
-	int news;
+	int pipe;
 };
 
 static struct child start_child(void)
 {
 	struct child child;
-	int ends[2];
+	int descriptors[2];
 
-	assert_ok(pipe(ends));
+	assert_ok(pipe(descriptors));
 	child.pid = fork();
 	assert_true(child.pid >= 0);
 	if (child.pid == 0) {
 		setenv("CMOCKA_TEST_ABORT", "1", 1);
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 	}
-	child.news = ends[child.pid == 0];
-	close(ends[child.pid != 0]);
+	child.pipe = descriptors[child.pid == 0];
+	close(descriptors[child.pid != 0]);
 	return child;
 }
 
 /* Returns in the parent once the child has come here. */
-static void meet(struct child child)
+static void await_child(struct child child)
 {
 	char byte = 0;
 
-	assert_int_equal(child.pid == 0 ? write(child.news, &byte, 1) : read(child.news, &byte, 1),
+	assert_int_equal(child.pid == 0 ? write(child.pipe, &byte, 1) : read(child.pipe, &byte, 1),
 			 1);
 }
 
-static int end_child(struct child child)
+static int finish_child(struct child child)
 {
 	int status;
 
 	if (child.pid == 0)
 		exit(0);
 	assert_int_equal(waitpid(child.pid, &status, 0), child.pid);
-	close(child.news);
+	close(child.pipe);
 	return status;
 }
 
@@ -65,29 +65,29 @@ static unsigned long count_from(const char *variable, unsigned long usual)
 	return text != NULL ? strtoul(text, NULL, 10) : usual;
 }
 
-struct holdings {
+struct resource_use {
 	size_t descriptors, mappings, heap;
 };
 
-static struct holdings holdings(void)
+static struct resource_use resource_use(void)
 {
-	struct holdings held = {.heap = runner_memory("RssAnon")};
+	struct resource_use use = {.heap = runner_memory("RssAnon")};
 	DIR *descriptors = opendir("/proc/self/fd");
 	FILE *maps = fopen("/proc/self/maps", "r");
 
 	while (readdir(descriptors) != NULL)
-		held.descriptors++;
+		use.descriptors++;
 	for (int byte; (byte = fgetc(maps)) != EOF;)
-		held.mappings += byte == '\n';
+		use.mappings += byte == '\n';
 	closedir(descriptors);
 	fclose(maps);
-	return held;
+	return use;
 }
 
-/* What lingers for a time is bounded: ids in time-wait, and the way to the last peer. */
-static void assert_flat(struct holdings before)
+/* The slack is for what lingers for a time: ids in time-wait, and the last peer's FIFO. */
+static void assert_flat(struct resource_use before)
 {
-	struct holdings now = holdings();
+	struct resource_use now = resource_use();
 
 	print_message("descriptors %zu -> %zu, mappings %zu -> %zu, heap %zu -> %zu\n",
 		      before.descriptors, now.descriptors, before.mappings, now.mappings,
@@ -110,29 +110,29 @@ static void port_belongs_to_one_process(void **state)
 		assert_fails(rdma_bind_addr(id, ADDRESS(LOOPBACK, PORT)), EADDRINUSE);
 		new_listener(RDMA_PS_UDP, LOOPBACK, PORT);
 	}
-	assert_int_equal(end_child(child), 0);
-	drop(new_listener(RDMA_PS_UDP, LOOPBACK, PORT));
-	drop(listener);
+	assert_int_equal(finish_child(child), 0);
+	destroy_id(new_listener(RDMA_PS_UDP, LOOPBACK, PORT));
+	destroy_id(listener);
 }
 
 static void child_leaves_the_parents_connections_alone(void **state)
 {
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
 	struct rdma_cm_id *client = new_client(RDMA_PS_TCP, LOOPBACK, port_of(listener));
-	struct rdma_cm_id *server = join_ends(client, listener);
+	struct rdma_cm_id *server = establish(client, listener);
 	struct child child = start_child();
 
 	if (child.pid == 0) {
 		assert_int_equal(rdma_disconnect(client), -1);
-		drop(client);
-		drop(listener);
+		destroy_id(client);
+		destroy_id(listener);
 	}
-	assert_int_equal(end_child(child), 0);
+	assert_int_equal(finish_child(child), 0);
 	assert_send_arrives(client, server);
 	assert_false(has_event(client, 0) || has_event(server, 0));
-	drop(server);
-	drop(client);
-	drop(listener);
+	destroy_id(server);
+	destroy_id(client);
+	destroy_id(listener);
 }
 
 static void connect_once(uint16_t port)
@@ -141,10 +141,10 @@ static void connect_once(uint16_t port)
 
 	add_qp(id);
 	assert_ok(rdma_connect(id, NULL));
-	expect(id, RDMA_CM_EVENT_ESTABLISHED);
+	expect_event(id, RDMA_CM_EVENT_ESTABLISHED);
 	assert_ok(rdma_disconnect(id));
-	expect(id, RDMA_CM_EVENT_DISCONNECTED);
-	drop(id);
+	expect_event(id, RDMA_CM_EVENT_DISCONNECTED);
+	destroy_id(id);
 }
 
 static void exit_disconnects(void **state)
@@ -157,12 +157,12 @@ static void exit_disconnects(void **state)
 
 		add_qp(id);
 		assert_ok(rdma_connect(id, NULL));
-		expect(id, RDMA_CM_EVENT_ESTABLISHED);
+		expect_event(id, RDMA_CM_EVENT_ESTABLISHED);
 	} else {
 		serve(listener, 1);
 	}
-	assert_int_equal(end_child(child), 0);
-	drop(listener);
+	assert_int_equal(finish_child(child), 0);
+	destroy_id(listener);
 }
 
 static void *connect_often(void *listener)
@@ -182,7 +182,7 @@ static void threads_connect_at_once(void **state)
 	serve(listener, 50 * COUNT_OF(threads));
 	FOR_EACH (thread, threads)
 		assert_ok(pthread_join(*thread, NULL));
-	drop(listener);
+	destroy_id(listener);
 }
 
 static void cycles_keep_memory_and_descriptors_flat(void **state)
@@ -190,12 +190,12 @@ static void cycles_keep_memory_and_descriptors_flat(void **state)
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
 	const unsigned long counts[] = {300, count_from("CYCLES", 1000)};
 	struct child child = start_child();
-	/* Or the child's device would start and stop with each cycle. */
+	/* Without this channel, the child's device would start and stop with each cycle. */
 	struct rdma_event_channel *channel = rdma_create_event_channel();
-	struct holdings before = {0};
+	struct resource_use before = {0};
 
 	FOR_EACH (count, counts) {
-		before = holdings();
+		before = resource_use();
 		if (child.pid != 0)
 			serve(listener, *count);
 		for (unsigned long i = 0; child.pid == 0 && i < *count; i++)
@@ -203,20 +203,20 @@ static void cycles_keep_memory_and_descriptors_flat(void **state)
 	}
 	assert_flat(before);
 	rdma_destroy_event_channel(channel);
-	assert_int_equal(end_child(child), 0);
-	drop(listener);
+	assert_int_equal(finish_child(child), 0);
+	destroy_id(listener);
 }
 
 static void restarts_of_the_device_keep_memory_and_descriptors_flat(void **state)
 {
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
 	struct child child = start_child();
-	struct holdings before = {0};
+	struct resource_use before = {0};
 	size_t mapped = 0;
 
 	for (unsigned int i = 0; i < 200; i++) {
 		if (i == 20) {
-			before = holdings();
+			before = resource_use();
 			mapped = runner_memory("VmSize");
 		}
 		if (child.pid != 0)
@@ -225,17 +225,17 @@ static void restarts_of_the_device_keep_memory_and_descriptors_flat(void **state
 			connect_once(port_of(listener));
 	}
 	/* The parent's device runs on, and may still be watching its latest peers. */
-	assert_true(holdings().descriptors <= before.descriptors + (child.pid != 0 ? 4 : 0));
-	assert_true(holdings().heap <= before.heap + 384 * 1024UL);
+	assert_true(resource_use().descriptors <= before.descriptors + (child.pid != 0 ? 4 : 0));
+	assert_true(resource_use().heap <= before.heap + 384 * 1024UL);
 	assert_true(runner_memory("VmSize") <= mapped + (1 << 20));
-	assert_int_equal(end_child(child), 0);
-	drop(listener);
+	assert_int_equal(finish_child(child), 0);
+	destroy_id(listener);
 }
 
 static char buffer[64 * 1024];
 
 /* Writes to the peer until that fails. A fork keeps the buffer's address. */
-static void converse(struct rdma_cm_id *id, struct ibv_mr *mr, uint32_t peer_key)
+static void write_until_peer_dies(struct rdma_cm_id *id, struct ibv_mr *mr, uint32_t peer_key)
 {
 	struct ibv_wc wc;
 
@@ -245,47 +245,48 @@ static void converse(struct rdma_cm_id *id, struct ibv_mr *mr, uint32_t peer_key
 		wc = next_completion(id->send_cq);
 	} while (wc.status == IBV_WC_SUCCESS);
 	assert_true(wc.status == IBV_WC_RETRY_EXC_ERR || wc.status == IBV_WC_WR_FLUSH_ERR);
-	expect(id, RDMA_CM_EVENT_DISCONNECTED);
+	expect_event(id, RDMA_CM_EVENT_DISCONNECTED);
 }
 
-/* Connects, or accepts if it has the peer's key. Returns whether it got as far as traffic. */
-static bool live(struct rdma_cm_id *id, const uint32_t *asker_key)
+/* Connects, or accepts if `client_key` is given. Returns whether traffic began. */
+static bool run_connection(struct rdma_cm_id *id, const uint32_t *client_key)
 {
-	uint32_t peer_key = asker_key != NULL ? *asker_key : 0;
+	uint32_t peer_key = client_key != NULL ? *client_key : 0;
 	struct ibv_mr *mr = rdma_reg_write(id, buffer, sizeof(buffer));
 	struct rdma_conn_param param = {&mr->rkey, sizeof(mr->rkey), .retry_count = 7};
 	struct rdma_cm_event event;
 
 	add_qp(id);
-	if (asker_key == NULL)
+	if (client_key == NULL)
 		assert_ok(rdma_connect(id, &param));
 	else if (rdma_accept(id, &param) != 0)
 		assert_int_equal(errno, EINVAL);
 	event = next_event(id);
 	if (event.event == RDMA_CM_EVENT_ESTABLISHED)
-		converse(id, mr,
-			 asker_key != NULL ? peer_key
-					   : *(const uint32_t *)event.param.conn.private_data);
+		write_until_peer_dies(id, mr,
+				      client_key != NULL
+					      ? peer_key
+					      : *(const uint32_t *)event.param.conn.private_data);
 	else
 		assert_true(event.event == RDMA_CM_EVENT_REJECTED ||
 			    event.event == RDMA_CM_EVENT_CONNECT_ERROR);
-	drop(id);
+	destroy_id(id);
 	assert_ok(rdma_dereg_mr(mr));
 	return event.event == RDMA_CM_EVENT_ESTABLISHED;
 }
 
-/* `peer_gone` may be -1. */
-static bool live_as_server(struct rdma_cm_id *listener, int peer_gone)
+/* Serves one connection, unless the descriptor `peer_gone`, which may be -1, is readable first. */
+static bool run_server_connection(struct rdma_cm_id *listener, int peer_gone)
 {
-	struct pollfd news[] = {{listener->channel->fd, POLLIN, 0}, {peer_gone, POLLIN, 0}};
+	struct pollfd inputs[] = {{listener->channel->fd, POLLIN, 0}, {peer_gone, POLLIN, 0}};
 	struct rdma_cm_event request;
 
-	assert_true(poll(news, COUNT_OF(news), PATIENCE_MS) > 0);
-	if (news[0].revents == 0)
+	assert_true(poll(inputs, COUNT_OF(inputs), TIMEOUT_MS) > 0);
+	if (inputs[0].revents == 0)
 		return false;
-	request = expect(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
+	request = expect_event(listener, RDMA_CM_EVENT_CONNECT_REQUEST);
 	assert_ok(rdma_migrate_id(request.id, rdma_create_event_channel()));
-	return live(request.id, request.param.conn.private_data);
+	return run_connection(request.id, request.param.conn.private_data);
 }
 
 static void be_killed_after(long us)
@@ -303,40 +304,41 @@ static bool outlive_server(long us)
 	struct child child = start_child();
 	struct rdma_cm_id *listener =
 		child.pid == 0 ? new_listener(RDMA_PS_TCP, LOOPBACK, PORT) : NULL;
-	bool talked;
+	bool had_traffic;
 
-	meet(child);
+	await_child(child);
 	if (listener != NULL)
 		be_killed_after(us);
-	talked = listener != NULL ? live_as_server(listener, -1)
-				  : live(new_client(RDMA_PS_TCP, LOOPBACK, PORT), NULL);
-	assert_int_equal(end_child(child), SIGKILL);
-	return talked;
+	had_traffic = listener != NULL
+			      ? run_server_connection(listener, -1)
+			      : run_connection(new_client(RDMA_PS_TCP, LOOPBACK, PORT), NULL);
+	assert_int_equal(finish_child(child), SIGKILL);
+	return had_traffic;
 }
 
 static bool outlive_client(long us)
 {
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
 	struct child child = start_child();
-	bool talked;
+	bool had_traffic;
 
 	if (child.pid == 0) {
 		struct rdma_cm_id *id = new_client(RDMA_PS_TCP, LOOPBACK, port_of(listener));
 
 		be_killed_after(us);
-		talked = live(id, NULL);
+		had_traffic = run_connection(id, NULL);
 	} else {
-		talked = live_as_server(listener, child.news);
+		had_traffic = run_server_connection(listener, child.pipe);
 	}
-	assert_int_equal(end_child(child), SIGKILL);
-	drop(listener);
-	return talked;
+	assert_int_equal(finish_child(child), SIGKILL);
+	destroy_id(listener);
+	return had_traffic;
 }
 
 static void either_side_may_be_killed_at_any_moment(void **state)
 {
-	unsigned long kills = count_from("KILLS", 40), talks = 0;
-	struct holdings before = {0};
+	unsigned long kills = count_from("KILLS", 40), with_traffic = 0;
+	struct resource_use before = {0};
 	uint64_t seed = 1;
 
 	for (unsigned long i = 0; i < kills; i++) {
@@ -345,10 +347,10 @@ static void either_side_may_be_killed_at_any_moment(void **state)
 
 		runner_case("kill %lu, after %ld us", i, us);
 		if (i == 4)
-			before = holdings();
-		talks += i % 2 == 0 ? outlive_server(us) : outlive_client(us);
+			before = resource_use();
+		with_traffic += i % 2 == 0 ? outlive_server(us) : outlive_client(us);
 	}
-	print_message("%lu of %lu were killed in traffic\n", talks, kills);
+	print_message("%lu of %lu were killed in traffic\n", with_traffic, kills);
 	assert_flat(before);
 }
 

@@ -66,17 +66,17 @@ static void refused_datagram_service_is_unreachable(void **state)
 	struct rdma_cm_event event;
 
 	assert_ok(rdma_connect(stray, NULL));
-	assert_int_equal(expect(stray, RDMA_CM_EVENT_UNREACHABLE).status, SIDR_UNSUPPORTED);
+	assert_int_equal(expect_event(stray, RDMA_CM_EVENT_UNREACHABLE).status, SIDR_UNSUPPORTED);
 	assert_ok(rdma_connect(client, NULL));
 	server = new_server(listener);
 	assert_ok(rdma_reject(server, "no", 3));
-	event = expect(client, RDMA_CM_EVENT_UNREACHABLE);
+	event = expect_event(client, RDMA_CM_EVENT_UNREACHABLE);
 	assert_int_equal(event.status, SIDR_REJECTED);
 	assert_string_equal(event.param.ud.private_data, "no");
-	drop(stray);
-	drop(server);
-	drop(client);
-	drop(listener);
+	destroy_id(stray);
+	destroy_id(server);
+	destroy_id(client);
+	destroy_id(listener);
 }
 
 static struct rdma_cm_id *new_member(const char *group, uint32_t flags, struct rdma_ud_param *param)
@@ -87,10 +87,10 @@ static struct rdma_cm_id *new_member(const char *group, uint32_t flags, struct r
 	struct rdma_cm_id *id = new_id(RDMA_PS_UDP);
 
 	assert_ok(rdma_resolve_addr(id, NULL, attr.addr, 1));
-	expect(id, RDMA_CM_EVENT_ADDR_RESOLVED);
+	expect_event(id, RDMA_CM_EVENT_ADDR_RESOLVED);
 	add_qp(id);
 	assert_ok(rdma_join_multicast_ex(id, &attr, id));
-	*param = expect(id, RDMA_CM_EVENT_MULTICAST_JOIN).param.ud;
+	*param = expect_event(id, RDMA_CM_EVENT_MULTICAST_JOIN).param.ud;
 	assert_ptr_equal(param->private_data, id);
 	return id;
 }
@@ -101,23 +101,24 @@ static void send_only_member_receives_nothing(void **state)
 
 	FOR_EACH (group, groups) {
 		static char room[64];
-		struct rdma_ud_param way;
-		struct rdma_cm_id *hearer = new_member(*group, RDMA_MC_JOIN_FLAG_FULLMEMBER, &way);
+		struct rdma_ud_param ud_param;
+		struct rdma_cm_id *receiver =
+			new_member(*group, RDMA_MC_JOIN_FLAG_FULLMEMBER, &ud_param);
 		struct rdma_cm_id *sender =
-			new_member(*group, RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER, &way);
+			new_member(*group, RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER, &ud_param);
 		struct ibv_mr *mr = rdma_reg_msgs(sender, room, sizeof(room));
-		struct ibv_ah *ah = ibv_create_ah(sender->pd, &way.ah_attr);
+		struct ibv_ah *ah = ibv_create_ah(sender->pd, &ud_param.ah_attr);
 
-		assert_ok(rdma_post_recv(hearer, NULL, room, sizeof(room), mr));
+		assert_ok(rdma_post_recv(receiver, NULL, room, sizeof(room), mr));
 		assert_ok(rdma_post_recv(sender, NULL, room, sizeof(room), mr));
-		assert_ok(rdma_post_ud_send(sender, NULL, room, 8, mr, 0, ah, way.qp_num));
-		assert_int_equal(next_completion(hearer->recv_cq).byte_len, 40 + 8);
+		assert_ok(rdma_post_ud_send(sender, NULL, room, 8, mr, 0, ah, ud_param.qp_num));
+		assert_int_equal(next_completion(receiver->recv_cq).byte_len, 40 + 8);
 		assert_int_equal(ibv_poll_cq(sender->recv_cq, 1, &(struct ibv_wc){0}), 0);
-		assert_ok(rdma_leave_multicast(hearer, ADDRESS(*group, 0)));
-		assert_fails(rdma_leave_multicast(hearer, ADDRESS(*group, 0)), EADDRNOTAVAIL);
-		assert_fails(rdma_join_multicast(hearer, ADDRESS(LOOPBACK, 0), NULL), EINVAL);
-		drop(hearer);
-		drop(sender);
+		assert_ok(rdma_leave_multicast(receiver, ADDRESS(*group, 0)));
+		assert_fails(rdma_leave_multicast(receiver, ADDRESS(*group, 0)), EADDRNOTAVAIL);
+		assert_fails(rdma_join_multicast(receiver, ADDRESS(LOOPBACK, 0), NULL), EINVAL);
+		destroy_id(receiver);
+		destroy_id(sender);
 		assert_ok(ibv_destroy_ah(ah) || ibv_dereg_mr(mr));
 	}
 }

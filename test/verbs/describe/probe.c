@@ -44,7 +44,7 @@ static bool has_word(const char *word)
 	return false;
 }
 
-static int number(unsigned int word)
+static int word_as_number(unsigned int word)
 {
 	return (int)strtol(words[word], NULL, 10);
 }
@@ -57,7 +57,7 @@ static const char *gid_text(const union ibv_gid *gid)
 }
 
 /* Rejects every request with this process's name, which tells the client whom it has reached. */
-static void *serve(void *unused)
+static void *reject_all(void *unused)
 {
 	struct rdma_cm_event *event;
 
@@ -132,7 +132,8 @@ static void count_events(void)
 /* ah INDEX PEER */
 static void make_ah(void)
 {
-	struct ibv_ah_attr attr = {.grh.sgid_index = number(1), .is_global = 1, .port_num = 1};
+	struct ibv_ah_attr attr = {
+		.grh.sgid_index = word_as_number(1), .is_global = 1, .port_num = 1};
 	struct ibv_pd *pd = ibv_alloc_pd(contexts[0]);
 	struct ibv_ah *ah;
 
@@ -142,13 +143,14 @@ static void make_ah(void)
 	CHECK((ah == NULL || ibv_destroy_ah(ah) == 0) && ibv_dealloc_pd(pd) == 0);
 }
 
-/* Of the words ADDRESS PORT. */
+/* The socket address that the words ADDRESS PORT give. */
 static struct sockaddr *given_address(void)
 {
 	static struct sockaddr_in6 address;
 	struct sockaddr_in *ipv4 = (struct sockaddr_in *)&address;
 
-	address = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(number(2))};
+	address = (struct sockaddr_in6){.sin6_family = AF_INET6,
+					.sin6_port = htons(word_as_number(2))};
 	if (inet_pton(AF_INET, words[1], &ipv4->sin_addr) == 1)
 		ipv4->sin_family = AF_INET;
 	else
@@ -186,7 +188,7 @@ static void bind_id(void)
 
 	if (listeners == NULL) {
 		listeners = rdma_create_event_channel();
-		CHECK(pthread_create(&thread, NULL, serve, NULL) == 0);
+		CHECK(pthread_create(&thread, NULL, reject_all, NULL) == 0);
 	}
 	CHECK(id_count < MOST_IDS);
 	id = ids[id_count++] = new_id(listeners);

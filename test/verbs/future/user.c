@@ -38,8 +38,8 @@ static void call_by_name(const char *name, void *context)
 	}
 }
 
-/* In a constructor, since that is the earliest that a plugin can call. */
-static __attribute__((constructor)) void use(void)
+/* A constructor, since that is the earliest that a plugin can make a call. */
+static __attribute__((constructor)) void use_library(void)
 {
 	static void **list;
 	void *context;

@@ -4,13 +4,13 @@
 
 #include "session.h"
 
-static void whole_sessions(void **state)
+static void whole_sessions_are_clean(void **state)
 {
 	use_verbs();
 	use_connection_manager();
 }
 
-/* As with a struct that has padding. */
+/* A program may send uninitialised bytes, such as a struct's padding. */
 static void payload_may_be_uninitialised(void **state)
 {
 	struct pair *pair = *state;
@@ -39,7 +39,7 @@ static void payload_may_be_uninitialised(void **state)
 	free(block);
 }
 
-static void *converse(void *unused)
+static void *run_sessions(void *unused)
 {
 	for (unsigned int round = 0; round < 3; round++)
 		use_verbs();
@@ -51,7 +51,7 @@ static void threads_have_sessions_of_their_own(void **state)
 	pthread_t threads[2];
 
 	FOR_EACH (thread, threads)
-		assert_ok(pthread_create(thread, NULL, converse, NULL));
+		assert_ok(pthread_create(thread, NULL, run_sessions, NULL));
 	FOR_EACH (thread, threads)
 		assert_ok(pthread_join(*thread, NULL));
 }
@@ -59,28 +59,28 @@ static void threads_have_sessions_of_their_own(void **state)
 /* To the program, this process has one thread, and so its child may start more. */
 static void child_is_a_peer(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
-	struct other child = start_passive(end, IBV_QPT_RC);
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct process child = start_passive(ep, IBV_QPT_RC);
 
-	post(end, IBV_WR_RDMA_READ, 0, PAGE);
-	assert_succeeds(end->send_cq);
-	assert_true(has_pattern(end->buffer, PASSIVE_SEED, 0, PAGE));
-	tell(child);
+	post(ep, IBV_WR_RDMA_READ, 0, PAGE);
+	assert_succeeds(ep->send_cq);
+	assert_true(has_pattern(ep->buffer, PASSIVE_SEED, 0, PAGE));
+	notify(child);
 	assert_ok(child_wait(child));
 }
 
 /* The only pointer to the block is then in the device's receive queue. */
 static void program_ends_with_the_device_open(void **state)
 {
-	static struct end end;
+	static struct endpoint ep;
 	struct ibv_recv_wr receive = {.wr_id = (uintptr_t)malloc(100)}, *bad;
 
-	end_open(&end, IBV_QPT_UD, 0);
-	end_connect(&end, end_card(&end));
-	assert_ok(ibv_post_recv(end.qp, &receive, &bad));
+	endpoint_open(&ep, IBV_QPT_UD, 0);
+	endpoint_connect(&ep, endpoint_info(&ep));
+	assert_ok(ibv_post_recv(ep.qp, &receive, &bad));
 	explicit_bzero(&receive, sizeof(receive));
 }
 
-TOPIC("checked", cmocka_unit_test(whole_sessions), pair_test(payload_may_be_uninitialised),
-      cmocka_unit_test(threads_have_sessions_of_their_own), pair_test(child_is_a_peer),
-      cmocka_unit_test(program_ends_with_the_device_open))
+TOPIC("checked", cmocka_unit_test(whole_sessions_are_clean),
+      pair_test(payload_may_be_uninitialised), cmocka_unit_test(threads_have_sessions_of_their_own),
+      pair_test(child_is_a_peer), cmocka_unit_test(program_ends_with_the_device_open))

@@ -18,12 +18,12 @@
 int ibv_read_sysfs_file(const char *directory, const char *file, char *text, size_t size);
 
 #define IN_A_CHILD(name)                                                                           \
-	static void name##_child(struct other parent, void *unused);                               \
+	static void name##_child(struct process parent, void *unused);                             \
 	static void name(void **state)                                                             \
 	{                                                                                          \
 		assert_ok(child_wait(child_start(name##_child, NULL)));                            \
 	}                                                                                          \
-	static void name##_child(struct other parent, void *unused)
+	static void name##_child(struct process parent, void *unused)
 
 static int count_entries(const char *path)
 {
@@ -39,7 +39,7 @@ static int count_entries(const char *path)
 /* A thread that has been joined is listed a moment longer. */
 static void await_thread_count(int count)
 {
-	for (uint64_t deadline = now() + PATIENCE; count_entries("/proc/self/task") != count;)
+	for (uint64_t deadline = now() + TIMEOUT_NS; count_entries("/proc/self/task") != count;)
 		assert_true(now() < deadline);
 }
 
@@ -53,7 +53,7 @@ IN_A_CHILD(last_close_leaves_no_descriptor_or_thread)
 		assert_int_equal(count_entries("/proc/self/fd"), descriptors);
 		await_thread_count(threads);
 	}
-	/* As with Linux, librdmacm's context stays open, with its two. */
+	/* As with Linux, librdmacm's context stays open, with its two descriptors. */
 	for (unsigned int round = 0; round < 3; round++) {
 		use_connection_manager();
 		assert_int_equal(count_entries("/proc/self/fd"), descriptors + 2);
@@ -86,7 +86,7 @@ static void call_close_range(void)
 static void (*const sweeps[])(void) = {close_upwards, close_downwards, call_closefrom,
 				       call_close_range};
 
-/* They take the numbers that the library had. Each has one byte, which nobody has read. */
+/* Opens files that take the numbers that the library had. Each has one unread byte. */
 static void open_files(void)
 {
 	for (int i = 0; i < FILES; i++) {
@@ -95,7 +95,7 @@ static void open_files(void)
 	}
 }
 
-static void assert_files_untouched(struct other parent, void *unused)
+static void assert_files_untouched(struct process parent, void *unused)
 {
 	struct stat status;
 
@@ -123,8 +123,8 @@ IN_A_CHILD(closing_them_all_ends_a_device_that_is_open)
 		static struct pair pairs[COUNT_OF(sweeps)];
 		struct pair *pair = &pairs[sweep - sweeps];
 
-		end_open(&pair->a, IBV_QPT_RC, 1);
-		end_open(&pair->b, IBV_QPT_RC, 2);
+		endpoint_open(&pair->a, IBV_QPT_RC, 1);
+		endpoint_open(&pair->b, IBV_QPT_RC, 2);
 		pair_reconnect(pair, IBV_QPT_RC);
 		use_pair(pair);
 		(*sweep)();
@@ -141,8 +141,8 @@ IN_A_CHILD(closing_only_later_descriptors_leaves_the_device_running)
 		struct pair pair;
 		int mark;
 
-		end_open(&pair.a, IBV_QPT_RC, 1);
-		end_open(&pair.b, IBV_QPT_RC, 2);
+		endpoint_open(&pair.a, IBV_QPT_RC, 1);
+		endpoint_open(&pair.b, IBV_QPT_RC, 2);
 		pair_reconnect(&pair, IBV_QPT_RC);
 		mark = memfd_create("the program's", 0);
 		if (with_a_loop)
@@ -151,8 +151,8 @@ IN_A_CHILD(closing_only_later_descriptors_leaves_the_device_running)
 		else
 			closefrom(mark);
 		use_pair(&pair);
-		end_close(&pair.a);
-		end_close(&pair.b);
+		endpoint_close(&pair.a);
+		endpoint_close(&pair.b);
 	}
 }
 
@@ -182,13 +182,13 @@ static void *map_for_ever(void *unused)
 	return NULL;
 }
 
-/* As a garbage collector that stops the world. */
+/* A signal handler parks a thread at any point, as a garbage collector does to stop the world. */
 IN_A_CHILD(thread_that_is_parked_in_munmap_holds_up_no_other)
 {
-	struct end end;
+	struct endpoint ep;
 	pthread_t thread;
 
-	end_open(&end, IBV_QPT_RC, 1);
+	endpoint_open(&ep, IBV_QPT_RC, 1);
 	sem_init(&parked, 0, 0);
 	sem_init(&resumed, 0, 0);
 	assert_ok(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = park}, NULL));
@@ -213,47 +213,47 @@ IN_A_CHILD(descriptors_that_librdmacm_kept_are_forgotten_once_closed)
 	assert_files_untouched(parent, NULL);
 }
 
-static void meet_later(struct other parent, void *unused)
+static void connect_later(struct process parent, void *unused)
 {
-	hear(parent);
+	await_notify(parent);
 	be_passive(parent, &(enum ibv_qp_type){IBV_QPT_RC});
 }
 
-static void write_to_parent(struct other parent, void *unused)
+static void write_to_parent(struct process parent, void *unused)
 {
-	struct end end;
+	struct endpoint ep;
 
-	hear(parent);
-	meet(parent, &end, IBV_QPT_RC, PASSIVE_SEED);
-	post(&end, IBV_WR_RDMA_WRITE, 0, PAGE);
-	assert_succeeds(end.send_cq);
-	end_close(&end);
+	await_notify(parent);
+	open_and_connect(parent, &ep, IBV_QPT_RC, PASSIVE_SEED);
+	post(&ep, IBV_WR_RDMA_WRITE, 0, PAGE);
+	assert_succeeds(ep.send_cq);
+	endpoint_close(&ep);
 }
 
-static void live_in_a_jail(struct other parent, void *jail)
+static void live_in_a_jail(struct process parent, void *jail)
 {
-	struct other reader = child_start(meet_later, NULL);
-	struct other writer = child_start(write_to_parent, NULL);
+	struct process reader = child_start(connect_later, NULL);
+	struct process writer = child_start(write_to_parent, NULL);
 	uint8_t *pages = map_pages(BUFFER);
 	struct pair pair;
 	struct ibv_mr *mr;
 
-	end_open(&pair.a, IBV_QPT_RC, 1);
+	endpoint_open(&pair.a, IBV_QPT_RC, 1);
 	assert_ok(chroot(jail));
 	assert_ok(chdir("/"));
 
-	tell(reader);
-	join(reader, &pair.a);
+	notify(reader);
+	connect_to_process(reader, &pair.a);
 	post(&pair.a, IBV_WR_RDMA_READ, 0, PAGE);
 	assert_succeeds(pair.a.send_cq);
 	assert_true(has_pattern(pair.a.buffer, PASSIVE_SEED, 0, PAGE));
-	tell(reader);
+	notify(reader);
 	assert_ok(child_wait(reader));
 
 	memset(pair.a.buffer, 0, PAGE);
-	end_renew(&pair.a, IBV_QPT_RC);
-	tell(writer);
-	join(writer, &pair.a);
+	endpoint_renew(&pair.a, IBV_QPT_RC);
+	notify(writer);
+	connect_to_process(writer, &pair.a);
 	assert_ok(child_wait(writer));
 	assert_true(has_pattern(pair.a.buffer, PASSIVE_SEED, 0, PAGE));
 
@@ -263,10 +263,10 @@ static void live_in_a_jail(struct other parent, void *jail)
 	assert_ok(ibv_dereg_mr(mr));
 	assert_ok(mprotect(pages + BUFFER / 2, PAGE, PROT_NONE));
 	assert_fails(ibv_reg_mr(pair.a.pd, pages, BUFFER, 0), NULL, EFAULT);
-	end_close(&pair.a);
+	endpoint_close(&pair.a);
 }
 
-static void confine_after_closing(struct other parent, void *jail)
+static void confine_after_closing(struct process parent, void *jail)
 {
 	use_verbs();
 	assert_ok(chroot(jail));
@@ -277,21 +277,21 @@ static void confine_after_closing(struct other parent, void *jail)
 static void open_device_works_after_chroot(void **state)
 {
 	char jail[] = "jail.XXXXXX";
-	struct other child = child_start(live_in_a_jail, mkdtemp(jail));
+	struct process child = child_start(live_in_a_jail, mkdtemp(jail));
 
 	assert_ok(child_wait(child));
 	assert_ok(child_wait(child_start(confine_after_closing, jail)));
 	assert_ok(rmdir(jail));
 }
 
-static void *call(void *function)
+static void *call_function(void *function)
 {
 	((void (*)(void))function)();
 	return NULL;
 }
 
-/* Our own threads then get that default too. */
-static void call_on_16_kib(struct other parent, void *function)
+/* Also makes 16 KiB the default, which the library's threads must not depend on. */
+static void call_on_16_kib(struct process parent, void *function)
 {
 	pthread_attr_t small;
 	pthread_t thread;
@@ -299,7 +299,7 @@ static void call_on_16_kib(struct other parent, void *function)
 	assert_ok(pthread_attr_init(&small));
 	assert_ok(pthread_attr_setstacksize(&small, (size_t)16 << 10));
 	assert_ok(pthread_setattr_default_np(&small));
-	assert_ok(pthread_create(&thread, &small, call, function));
+	assert_ok(pthread_create(&thread, &small, call_function, function));
 	assert_ok(pthread_join(thread, NULL));
 }
 
@@ -331,7 +331,7 @@ static void sysfs_fits_a_stack_of_16_kib(void **state)
 
 static void *open_and_close(void *unused)
 {
-	for (unsigned int round = 0; round < scaled(100, 10000); round++) {
+	for (unsigned int round = 0; round < short_or_full(100, 10000); round++) {
 		struct ibv_context *context = open_device();
 		struct ibv_pd *pd = ibv_alloc_pd(context);
 

@@ -18,7 +18,7 @@ static pthread_mutex_t cache = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static atomic_bool is_hooked;
 static atomic_uint hooks_waiting;
 
-static void pass_the_cache(void)
+static void take_cache_lock_briefly(void)
 {
 	if (!is_hooked)
 		return;
@@ -30,19 +30,19 @@ static void pass_the_cache(void)
 
 void free(void *memory)
 {
-	pass_the_cache();
+	take_cache_lock_briefly();
 	libc_free(memory);
 }
 
 int munmap(void *start, size_t length)
 {
-	pass_the_cache();
+	take_cache_lock_briefly();
 	return syscall(SYS_munmap, start, length);
 }
 
 int madvise(void *start, size_t length, int advice)
 {
-	pass_the_cache();
+	take_cache_lock_briefly();
 	return syscall(SYS_madvise, start, length, advice);
 }
 
@@ -96,22 +96,22 @@ static void other_threads_calls_pass_no_hook(void **state)
 	assert_ok(pthread_join(thread, NULL));
 }
 
-/* Our thread meets each peer, and clears up after it. */
+/* The library's thread maps each peer's streams, and cleans up after the peer's exit. */
 static void peers_come_and_go_while_the_lock_is_held(void **state)
 {
-	struct end *end = &((struct pair *)*state)->a;
+	struct endpoint *ep = &((struct pair *)*state)->a;
 
 	for (unsigned int i = 0; i < PEERS; i++) {
-		struct other child = start_passive(end, IBV_QPT_RC);
+		struct process child = start_passive(ep, IBV_QPT_RC);
 
 		lock_cache();
-		post(end, IBV_WR_RDMA_WRITE, 0, PAGE);
-		assert_succeeds(end->send_cq);
+		post(ep, IBV_WR_RDMA_WRITE, 0, PAGE);
+		assert_succeeds(ep->send_cq);
 		child_kill(child);
-		post(end, IBV_WR_RDMA_WRITE, 0, PAGE);
-		assert_ok(ibv_req_notify_cq(end->send_cq, 0));
-		take_event(end, end->send_cq);
-		assert_completes(end->send_cq, IBV_WC_RETRY_EXC_ERR);
+		post(ep, IBV_WR_RDMA_WRITE, 0, PAGE);
+		assert_ok(ibv_req_notify_cq(ep->send_cq, 0));
+		await_cq_event(ep, ep->send_cq);
+		assert_completes(ep->send_cq, IBV_WC_RETRY_EXC_ERR);
 		assert_int_equal(hooks_waiting, 0);
 		unlock_cache();
 	}

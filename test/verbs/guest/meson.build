@@ -6,7 +6,7 @@ guest_fixture = declare_dependency(
     link_args: '-Wl,-z,now',
 )
 buffer_plugin = shared_module('buffer-plugin', 'buffer_plugin.c')
-guest_sources = files('checked.c', 'hosts.c', 'ordering.c', 'unmapping.c')
+guest_sources = files('checked.c', 'hosts.c', 'memory_calls.c', 'ordering.c', 'unmapping.c')
 guest_args = ['-DBUFFER_PLUGIN="@0@"'.format(buffer_plugin.full_path())]
 
 executable('verbs-guest', guest_sources, c_args: guest_args, dependencies: guest_fixture)

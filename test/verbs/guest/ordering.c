@@ -14,11 +14,11 @@ struct race {
 	size_t count;
 	atomic_bool is_over;
 	_Atomic uint64_t round;
-	atomic_uint faults;
+	atomic_uint errors;
 };
 
-/* Takes each slot as its flag comes, and clears it. */
-static void *consume(void *argument)
+/* Waits for each slot's last word, checks that its first has arrived too, and clears both. */
+static void *consume_slots(void *argument)
 {
 	struct race *race = argument;
 
@@ -31,7 +31,7 @@ static void *consume(void *argument)
 				if (spins % 100000 == 0)
 					sched_yield();
 			}
-			race->faults += slot[0] != round;
+			race->errors += slot[0] != round;
 			slot[0] = slot[WORDS - 1] = 0;
 		}
 	return NULL;
@@ -48,8 +48,8 @@ static void write_stores_each_byte_once_and_in_order(void **state)
 		pthread_t consumer;
 
 		memset(pair->b.buffer, 0, BUFFER);
-		assert_ok(pthread_create(&consumer, NULL, consume, &race));
-		for (uint64_t round = 1; round <= scaled(300, 100000); round++) {
+		assert_ok(pthread_create(&consumer, NULL, consume_slots, &race));
+		for (uint64_t round = 1; round <= short_or_full(300, 100000); round++) {
 			for (size_t i = 0; i < race.count * WORDS; i++)
 				source[i] = round;
 			post(&pair->a, IBV_WR_RDMA_WRITE, *offset, race.count * LINE);
@@ -57,16 +57,16 @@ static void write_stores_each_byte_once_and_in_order(void **state)
 			while (race.round != round)
 				sched_yield();
 			for (size_t i = 0; i < race.count * WORDS; i += WORDS)
-				race.faults += race.lines[i] != 0 || race.lines[i + WORDS - 1] != 0;
+				race.errors += race.lines[i] != 0 || race.lines[i + WORDS - 1] != 0;
 		}
 		race.is_over = true;
 		assert_ok(pthread_join(consumer, NULL));
-		assert_int_equal(race.faults, 0);
+		assert_int_equal(race.errors, 0);
 	}
 }
 
 /* A line's first word is odd while the rest is being changed, and then the same as the rest. */
-static void *update(void *argument)
+static void *update_lines(void *argument)
 {
 	struct race *race = argument;
 
@@ -93,21 +93,21 @@ static void read_takes_each_line_whole(void **state)
 	if (!__builtin_cpu_supports("avx512bw"))
 		skip_because("this processor has no loads of 64 bytes");
 	memset(pair->b.buffer, 0, BUFFER);
-	assert_ok(pthread_create(&updater, NULL, update, &race));
-	for (unsigned int round = 0; round < scaled(3000, 300000); round++) {
+	assert_ok(pthread_create(&updater, NULL, update_lines, &race));
+	for (unsigned int round = 0; round < short_or_full(3000, 300000); round++) {
 		post(&pair->a, IBV_WR_RDMA_READ, offsets[round % COUNT_OF(offsets)],
 		     (race.count + 1) * PAGE);
 		assert_succeeds(pair->a.send_cq);
 		for (size_t i = 1; i <= race.count; i++) {
 			const uint64_t *line = (uint64_t *)(pair->a.buffer + i * PAGE);
 
-			race.faults += line[0] % 2 == 0 &&
+			race.errors += line[0] % 2 == 0 &&
 				       (line[1] != line[0] || line[WORDS - 1] != line[0]);
 		}
 	}
 	race.is_over = true;
 	assert_ok(pthread_join(updater, NULL));
-	assert_int_equal(race.faults, 0);
+	assert_int_equal(race.errors, 0);
 }
 
 static void unaligned_read_is_exact_at_every_end(void **state)
@@ -130,7 +130,7 @@ static void unaligned_read_is_exact_at_every_end(void **state)
 
 static _Thread_local struct pair *sends_at_yield;
 
-/* In front of the C library's, so that a message can come while a poll has given the CPU away. */
+/* Overrides the C library's sched_yield, so that a message arrives while a poll yields. */
 __attribute__((visibility("default"))) int sched_yield(void)
 {
 	struct pair *pair = sends_at_yield;
@@ -148,7 +148,7 @@ static void poll_that_yields_reports_what_came_meanwhile(void **state)
 	struct pair *pair = *state;
 	struct ibv_sge sge = {(uintptr_t)pair->b.buffer, 8, pair->b.mr->lkey};
 	struct ibv_recv_wr receive = {.sg_list = &sge, .num_sge = 1}, *bad;
-	uint64_t deadline = now() + PATIENCE;
+	uint64_t deadline = now() + TIMEOUT_NS;
 	int count = 0;
 
 	assert_ok(ibv_post_recv(pair->b.qp, &receive, &bad));

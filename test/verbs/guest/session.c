@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Whole sessions of verbs and of librdmacm calls, from opening the device to closing it. */
 #include "session.h"
 
 #include <netinet/in.h>
@@ -16,7 +17,7 @@ void use_pair(struct pair *pair)
 	assert_true(has_pattern(pair->a.buffer + 8 * PAGE, pair->b.seed, 8 * PAGE, 3 * PAGE));
 	assert_ok(ibv_req_notify_cq(pair->b.recv_cq, 0));
 	exchange(&pair->a, &pair->b);
-	take_event(&pair->b, pair->b.recv_cq);
+	await_cq_event(&pair->b, pair->b.recv_cq);
 }
 
 void use_verbs(void)
@@ -26,8 +27,8 @@ void use_verbs(void)
 	struct ibv_mr *large;
 	struct pair pair;
 
-	end_open(&pair.a, IBV_QPT_RC, 1);
-	end_open(&pair.b, IBV_QPT_RC, 2);
+	endpoint_open(&pair.a, IBV_QPT_RC, 1);
+	endpoint_open(&pair.b, IBV_QPT_RC, 2);
 	assert_ok(ibv_query_device_ex(pair.a.context, NULL, &device));
 	assert_ok(ibv_query_port(pair.a.context, 1, &port));
 	pair_reconnect(&pair, IBV_QPT_RC);
@@ -49,8 +50,8 @@ void use_verbs(void)
 
 	pair_reconnect(&pair, IBV_QPT_UD);
 	exchange(&pair.a, &pair.b);
-	end_close(&pair.a);
-	end_close(&pair.b);
+	endpoint_close(&pair.a);
+	endpoint_close(&pair.b);
 }
 
 static struct rdma_cm_id *await_event(struct rdma_event_channel *channel,
@@ -86,9 +87,9 @@ void use_connection_manager(void)
 	address.sin_port = rdma_get_src_port(listener);
 
 	assert_ok(rdma_create_id(active, &client, NULL, RDMA_PS_TCP));
-	assert_ok(rdma_resolve_addr(client, NULL, (struct sockaddr *)&address, PATIENCE_MS));
+	assert_ok(rdma_resolve_addr(client, NULL, (struct sockaddr *)&address, TIMEOUT_MS));
 	await_event(active, RDMA_CM_EVENT_ADDR_RESOLVED);
-	assert_ok(rdma_resolve_route(client, PATIENCE_MS));
+	assert_ok(rdma_resolve_route(client, TIMEOUT_MS));
 	await_event(active, RDMA_CM_EVENT_ROUTE_RESOLVED);
 	give_qp(client);
 	assert_ok(rdma_connect(client, NULL));

@@ -4,9 +4,9 @@
 
 #include "fixture.h"
 
-/* Opens two ends, makes most kinds of call and sends each kind of message, and closes them. */
+/* Opens two endpoints, makes most kinds of call, sends each kind of message, and closes them. */
 void use_verbs(void);
-/* The same through librdmacm: listens, connects to itself, sends and disconnects. */
+/* Through librdmacm: listens, connects to itself and disconnects. */
 void use_connection_manager(void);
-/* Sends, writes and reads between two connected ends, and checks the bytes. */
+/* Sends, writes and reads between two connected endpoints, and checks the bytes. */
 void use_pair(struct pair *pair);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Preloaded, it has UCX hook the C library's memory calls, before the device's hooks or after them.
- * The process then fails unless UCX has heard of unmapping since.
+ * A preloaded library that makes UCX hook the C library's memory calls, before or after the device
+ * does. The process then fails at exit unless UCX has seen some unmapping.
  */
 #include <dlfcn.h>
 #include <err.h>
@@ -13,14 +13,14 @@
 
 static unsigned int events;
 
-static void count(int type, void *event, void *argument)
+static void count_event(int type, void *event, void *argument)
 {
 	events++;
 }
 
-static __attribute__((constructor)) void hook(void)
+static __attribute__((constructor)) void install_hooks(void)
 {
-	int (*set_handler)(int events, int priority, typeof(count) *handler, void *argument);
+	int (*set_handler)(int events, int priority, typeof(count_event) *handler, void *argument);
 	void *ucm;
 
 	if (strcmp(getenv("UCX_COMES") ?: "", "second") == 0) {
@@ -31,12 +31,12 @@ static __attribute__((constructor)) void hook(void)
 	}
 	ucm = dlopen("libucs.so.0", RTLD_NOW | RTLD_GLOBAL);
 	set_handler = ucm != NULL ? dlsym(ucm, "ucm_set_event_handler") : NULL;
-	if (set_handler == NULL || set_handler(UCM_EVENT_VM_UNMAPPED, 0, count, NULL) != 0)
+	if (set_handler == NULL || set_handler(UCM_EVENT_VM_UNMAPPED, 0, count_event, NULL) != 0)
 		errx(EXIT_FAILURE, "UCX's hooks did not start");
 	events = 0;
 }
 
-static __attribute__((destructor)) void check(void)
+static __attribute__((destructor)) void check_events_came(void)
 {
 	if (events == 0)
 		errx(EXIT_FAILURE, "UCX heard of no unmapping");

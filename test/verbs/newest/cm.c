@@ -15,15 +15,15 @@ static void resolved_address_is_an_event_and_can_be_connected_to(void **state)
 	assert_fails(rdma_query_addrinfo(id, &info), ENOENT);
 	assert_ok(rdma_resolve_addrinfo(id, LOOPBACK, "7471", NULL));
 	assert_fails(rdma_resolve_addrinfo(id, LOOPBACK, "7472", NULL), EBUSY);
-	assert_int_equal(expect(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED).status, 0);
+	assert_int_equal(expect_event(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED).status, 0);
 	assert_false(has_event(id, 0));
 	assert_ok(rdma_query_addrinfo(id, &info));
 	assert_fails(rdma_query_addrinfo(id, &(struct rdma_addrinfo *){NULL}), ENOENT);
 	resolve(id, NULL, info->ai_dst_addr);
 	rdma_freeaddrinfo(info);
-	drop(join_ends(id, listener));
-	drop(id);
-	drop(listener);
+	destroy_id(establish(id, listener));
+	destroy_id(id);
+	destroy_id(listener);
 }
 
 static void synchronous_id_has_its_address_on_return(void **state)
@@ -57,7 +57,7 @@ static void failed_lookup_makes_no_event(void **state)
 	assert_fails(rdma_getaddrinfo(NULL, "7471", &from_sa, &(struct rdma_addrinfo *){NULL}),
 		     EOPNOTSUPP);
 	assert_false(has_event(id, 0));
-	drop(id);
+	destroy_id(id);
 }
 
 static void user_events_come_in_order_in_any_state(void **state)
@@ -76,7 +76,7 @@ static void user_events_come_in_order_in_any_state(void **state)
 		assert_int_equal(event.status, -5);
 		assert_int_equal(event.param.arg, 0x1122334455667788);
 		assert_int_equal(next_event(*id).param.arg, 2);
-		drop(*id);
+		destroy_id(*id);
 	}
 }
 
@@ -91,7 +91,7 @@ static void unread_events_go_with_an_idle_id(void **state)
 	assert_true(has_event(staying, 0));
 	assert_ok(rdma_destroy_id(going));
 	assert_false(has_event(staying, 0));
-	drop(staying);
+	destroy_id(staying);
 }
 
 static void repoll_takes_ordinary_descriptors(void **state)
@@ -104,7 +104,7 @@ static void repoll_takes_ordinary_descriptors(void **state)
 	event.data.u64 = 0;
 	assert_int_equal(repoll_wait(epoll, &event, 1, 0), 0);
 	assert_ok(eventfd_write(counter, 1));
-	assert_int_equal(repoll_wait(epoll, &event, 1, PATIENCE_MS), 1);
+	assert_int_equal(repoll_wait(epoll, &event, 1, TIMEOUT_MS), 1);
 	assert_int_equal(event.data.u64, 77);
 	assert_fails(rclose(counter), EOPNOTSUPP);
 	assert_ok(close(counter));

@@ -21,7 +21,7 @@
 
 #define check(condition) ((condition) ? (void)0 : err(EXIT_FAILURE, "%s", #condition))
 #define GRH_BYTES 40
-#define PATIENCE_SECONDS 20
+#define TIMEOUT_SECONDS 20
 #define QKEY 7
 
 static struct ibv_context *open_device(void)
@@ -52,7 +52,7 @@ static struct ibv_qp *ready_qp(struct ibv_pd *pd, struct ibv_cq *cq)
 	return qp;
 }
 
-static void echo(struct ibv_qp *qp, struct ibv_ah *ah, struct ibv_mr *mr)
+static void send_to_self(struct ibv_qp *qp, struct ibv_ah *ah, struct ibv_mr *mr)
 {
 	struct ibv_sge all = {(uintptr_t)mr->addr, mr->length, mr->lkey};
 	struct ibv_sge text = {(uintptr_t)mr->addr, sizeof("hello"), mr->lkey};
@@ -63,7 +63,7 @@ static void echo(struct ibv_qp *qp, struct ibv_ah *ah, struct ibv_mr *mr)
 					      .opcode = IBV_WR_SEND,
 					      .wr.ud = {ah, qp->qp_num, QKEY},
 				      };
-	time_t deadline = time(NULL) + PATIENCE_SECONDS;
+	time_t deadline = time(NULL) + TIMEOUT_SECONDS;
 	struct ibv_wc completion;
 
 	check(ibv_post_recv(qp, &receive, &bad_receive) == 0);
@@ -74,7 +74,7 @@ static void echo(struct ibv_qp *qp, struct ibv_ah *ah, struct ibv_mr *mr)
 	check(strcmp((char *)mr->addr + GRH_BYTES, "hello") == 0);
 }
 
-/* One datagram to itself. */
+/* Opens the device, sends one datagram to the same QP, and closes the device. */
 static void send_one(void)
 {
 	struct ibv_ah_attr to = {.grh = {.sgid_index = 1}, .is_global = 1, .port_num = 1};
@@ -92,7 +92,7 @@ static void send_one(void)
 	check(ibv_query_gid(context, 1, 1, &to.grh.dgid) == 0);
 	check((ah = ibv_create_ah(pd, &to)) != NULL);
 	qp = ready_qp(pd, cq);
-	echo(qp, ah, mr);
+	send_to_self(qp, ah, mr);
 	check(ibv_destroy_qp(qp) == 0 && ibv_destroy_ah(ah) == 0 && ibv_dereg_mr(mr) == 0);
 	check(ibv_destroy_cq(cq) == 0 && ibv_dealloc_pd(pd) == 0 && ibv_close_device(context) == 0);
 }
@@ -109,7 +109,7 @@ static void leave_an_event_unread(void)
 }
 
 /* Starts the device, and sends nothing. */
-static void start(void)
+static void start_device(void)
 {
 	check(ibv_alloc_pd(open_device()) != NULL);
 }
@@ -126,7 +126,7 @@ static void fork_child(void)
 	exit(WEXITSTATUS(status));
 }
 
-/* Until its input ends. */
+/* Waits until standard input ends. */
 static void pause_here(void)
 {
 	printf("paused %d\n", getpid());
@@ -197,7 +197,7 @@ static void leave_to_a_thread(void)
 }
 
 /* Both sides of a fork use and destroy the same objects. The child takes the remaining steps. */
-static void bequeath(void)
+static void share_objects_with_child(void)
 {
 	struct ibv_context *context = open_device();
 	struct ibv_pd *pd = ibv_alloc_pd(context);
@@ -215,7 +215,7 @@ static void bequeath(void)
 }
 
 #ifdef OWN_DPDK
-/* The first use starts EAL. Each says which ports it has. */
+/* Prints the ports of the program's own DPDK. The first call starts EAL. */
 static void use_own_dpdk(void)
 {
 	static char *words[] = {"own",	       "--no-pci",	 "--no-huge",	    "-m64",
@@ -235,10 +235,10 @@ static void use_own_dpdk(void)
 
 static const struct step {
 	const char *name;
-	void (*take)(void);
+	void (*run)(void);
 } steps[] = {
 	{"send", send_one},
-	{"start", start},
+	{"start", start_device},
 	{"fork", fork_child},
 	{"pause", pause_here},
 	{"state", show_state},
@@ -248,7 +248,7 @@ static const struct step {
 	{"execle", become_env},
 	{"mlockall", lock_memory},
 	{"pthread_exit", leave_to_a_thread},
-	{"bequeath", bequeath},
+	{"bequeath", share_objects_with_child},
 	{"event", leave_an_event_unread},
 #ifdef OWN_DPDK
 	{"dpdk", use_own_dpdk},
@@ -264,7 +264,7 @@ int main(int argc, char **argv)
 		while (step->name != NULL && strcmp(step->name, argv[i]) != 0)
 			step++;
 		check(step->name != NULL);
-		step->take();
+		step->run();
 	}
 	return EXIT_SUCCESS;
 }

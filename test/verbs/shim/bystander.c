@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Calls what the library stands in front of, at awkward times. It exits 0 if all is as ever. */
+/* Calls interposed functions at awkward times. Exits 0 if they behave as without the library. */
 #include <dlfcn.h>
 #include <err.h>
 #include <errno.h>

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Usage: faults CASE. A verbs program with its own ideas about SIGSEGV. It exits 0 if all is well.
+ * A verbs program that handles or blocks SIGSEGV itself. Usage: faults CASE. Exits 0 if the case
+ * passes.
  */
 #include <err.h>
 #include <infiniband/verbs.h>
@@ -98,7 +99,7 @@ static void check_guard_catches(void)
 	CHECK(ibv_destroy_qp(qp) == 0);
 }
 
-static void touch(void)
+static void touch_forbidden_page(void)
 {
 	*(volatile char *)forbidden->addr = 1;
 }
@@ -117,21 +118,21 @@ static void check_each_catches_its_own(void)
 	CHECK(handler_of(SIGSEGV) == recover);
 	is_expected = true;
 	if (sigsetjmp(escape, 1) == 0) {
-		touch();
+		touch_forbidden_page();
 		errx(1, "no fault");
 	}
 	is_expected = false;
 	check_guard_catches();
 }
 
-static void early(void)
+static void handler_before_device(void)
 {
 	signal(SIGSEGV, recover);
 	start_device();
 	check_each_catches_its_own();
 }
 
-static void late(void)
+static void handler_after_device(void)
 {
 	struct sigaction action = {.sa_handler = recover, .sa_flags = SA_RESTART};
 	sighandler_t first = handler_of(SIGSEGV);
@@ -145,7 +146,7 @@ static void late(void)
 	CHECK(handler_of(SIGBUS) == first_for_bus);
 }
 
-static void older_calls(void)
+static void handler_by_older_calls(void)
 {
 	start_device();
 	CHECK(signal(SIGSEGV, recover) == SIG_DFL);
@@ -159,7 +160,7 @@ static void older_calls(void)
 	CHECK(handler_of(SIGSEGV) == SIG_DFL);
 }
 
-static void blocked(void)
+static void signal_is_blocked(void)
 {
 	sigset_t all;
 
@@ -181,13 +182,12 @@ static void check_success_of(pid_t child)
 	CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
 
-static void children(void)
+static void handler_in_children(void)
 {
 	pid_t child;
 
-	early();
-	/* NOLINTBEGIN(clang-analyzer-*.vfork, clang-analyzer-unix.Vfork): as Python's subprocess
-	 * does. */
+	handler_before_device();
+	/* NOLINTBEGIN(clang-analyzer-*.vfork, clang-analyzer-unix.Vfork): Python does this. */
 	child = vfork(); /* NOLINT(bugprone-unsafe-functions,cert-msc*) */
 	if (child == 0)
 		_exit(signal(SIGSEGV, SIG_DFL) != recover);
@@ -204,12 +204,12 @@ static void children(void)
 	check_success_of(child);
 }
 
-static void unhandled(void)
+static void no_handler(void)
 {
 	start_device();
 	check_guard_catches();
 	warnx("the guard has caught one");
-	touch();
+	touch_forbidden_page();
 }
 
 int main(int argc, char **argv)
@@ -218,8 +218,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} cases[] = {
-		{"early", early},     {"late", late},	      {"older_calls", older_calls},
-		{"blocked", blocked}, {"children", children}, {"unhandled", unhandled},
+		{"early", handler_before_device},	 {"late", handler_after_device},
+		{"older_calls", handler_by_older_calls}, {"blocked", signal_is_blocked},
+		{"children", handler_in_children},	 {"unhandled", no_handler},
 	};
 
 	for (size_t i = 0; argc == 2 && i < sizeof(cases) / sizeof(cases[0]); i++)
