@@ -4,7 +4,7 @@
  * checksums into a shared ring, the receiver checksums and copies out. No protocol.
  * Usage: limit bw|lat PAYLOAD_BYTES SLOTS BUFFER_BYTES PACKETS
  * SLOTS and BUFFER_BYTES are powers of two.
- * BUFFER_BYTES is the user memory that each end cycles through.
+ * BUFFER_BYTES is the user memory that each side cycles through.
  * Prints the seconds for a packet, or for half a round trip.
  */
 #include <isa-l/crc.h>
@@ -26,6 +26,7 @@ enum {
 	MAX_BUFFER = 1 << 23
 };
 
+/* One side releases `head` or `tail` after its frames, and the other side acquires that index. */
 struct ring {
 	_Alignas(128) _Atomic unsigned long head;
 	_Alignas(128) _Atomic unsigned long tail;
@@ -37,49 +38,49 @@ static unsigned char buffer[MAX_BUFFER + MAX_FRAME];
 
 static double now(void)
 {
-	struct timespec t;
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return (double)t.tv_sec + (double)t.tv_nsec / 1e9;
+	struct timespec time;
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void put(struct ring *r, unsigned long n)
+static void write_frame(struct ring *ring, unsigned long n)
 {
-	unsigned char *frame = r->data + (n & (slots - 1)) * stride;
+	unsigned char *frame = ring->data + (n & (slots - 1)) * stride;
 	memset(frame, (int)n, HEADER);
 	memcpy(frame + HEADER, buffer + (n * payload & (span - 1)), payload);
 	unsigned crc = crc32_gzip_refl(0, frame, HEADER + payload);
 	memcpy(frame + HEADER + payload, &crc, 4);
 }
 
-static void get(struct ring *r, unsigned long n)
+static void read_frame(struct ring *ring, unsigned long n)
 {
-	unsigned char *frame = r->data + (n & (slots - 1)) * stride;
+	unsigned char *frame = ring->data + (n & (slots - 1)) * stride;
 	unsigned crc = crc32_gzip_refl(0, frame, HEADER + payload);
 	if (memcmp(frame + HEADER + payload, &crc, 4) != 0)
 		abort();
 	memcpy(buffer + (n * payload & (span - 1)), frame + HEADER, payload);
 }
 
-static void send_burst(struct ring *r, unsigned long n, unsigned count)
+static void send_burst(struct ring *ring, unsigned long n, unsigned count)
 {
 	static unsigned long tail;
 	while (n + count - tail > slots)
-		tail = atomic_load_explicit(&r->tail, memory_order_acquire);
+		tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
 	for (unsigned i = 0; i < count; i++)
-		put(r, n + i);
-	atomic_store_explicit(&r->head, n + count, memory_order_release);
+		write_frame(ring, n + i);
+	atomic_store_explicit(&ring->head, n + count, memory_order_release);
 }
 
-static void receive_burst(struct ring *r, unsigned long n, unsigned count)
+static void receive_burst(struct ring *ring, unsigned long n, unsigned count)
 {
-	while (atomic_load_explicit(&r->head, memory_order_acquire) < n + count)
+	while (atomic_load_explicit(&ring->head, memory_order_acquire) < n + count)
 		;
 	for (unsigned i = 0; i < count; i++)
-		get(r, n + i);
-	atomic_store_explicit(&r->tail, n + count, memory_order_release);
+		read_frame(ring, n + i);
+	atomic_store_explicit(&ring->tail, n + count, memory_order_release);
 }
 
-/* To the nth of the CPUs that this process may use, as the other contenders do. */
+/* Pins to the nth of the CPUs that this process may use, as the other contenders do. */
 static void pin_to_allowed_cpu(int nth)
 {
 	cpu_set_t cpus;
@@ -90,15 +91,16 @@ static void pin_to_allowed_cpu(int nth)
 	sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
-static void exchange(struct ring *r, int sender, int lat, unsigned long from, unsigned long to)
+static void exchange(struct ring *ring, int sender, int is_latency, unsigned long from,
+		     unsigned long to)
 {
-	unsigned step = lat ? 1 : BURST;
+	unsigned step = is_latency ? 1 : BURST;
 	for (unsigned long n = from; n < to; n += step) {
-		(sender ? send_burst : receive_burst)(r, n, step);
-		if (lat)
-			(sender ? receive_burst : send_burst)(r + 1, n, step);
+		(sender ? send_burst : receive_burst)(ring, n, step);
+		if (is_latency)
+			(sender ? receive_burst : send_burst)(ring + 1, n, step);
 	}
-	while (atomic_load_explicit(&r->tail, memory_order_acquire) < to)
+	while (atomic_load_explicit(&ring->tail, memory_order_acquire) < to)
 		;
 }
 
@@ -106,7 +108,7 @@ int main(int argc, char **argv)
 {
 	if (argc != 6)
 		return 2;
-	int lat = !strcmp(argv[1], "lat");
+	int is_latency = !strcmp(argv[1], "lat");
 	payload = strtoul(argv[2], NULL, 0);
 	slots = strtoul(argv[3], NULL, 0);
 	span = strtoul(argv[4], NULL, 0);
@@ -116,22 +118,22 @@ int main(int argc, char **argv)
 	stride = (HEADER + payload + 4 + 63) & ~63UL;
 	if (stride > MAX_FRAME || slots > MAX_SLOTS || slots < BURST || slots & (slots - 1))
 		return 2;
-	struct ring *r = mmap(NULL, 2 * sizeof *r, PROT_READ | PROT_WRITE,
-			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct ring *ring = mmap(NULL, 2 * sizeof *ring, PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int sender = fork() != 0, status;
 	pin_to_allowed_cpu(sender);
 	memset(buffer, 7, span + MAX_FRAME);
 	alarm(30);
 
-	/* Untimed laps bring in the ring's pages, and both ends to the start. */
+	/* Untimed laps bring in the ring's pages, and both sides to the start. */
 	unsigned long warm = 2 * slots;
-	exchange(r, sender, lat, 0, warm);
+	exchange(ring, sender, is_latency, 0, warm);
 	double start = now();
-	exchange(r, sender, lat, warm, warm + total);
+	exchange(ring, sender, is_latency, warm, warm + total);
 	double seconds = now() - start;
 	if (!sender)
 		return 0;
 	wait(&status);
-	printf("%g\n", seconds / (double)total / (lat ? 2 : 1));
+	printf("%g\n", seconds / (double)total / (is_latency ? 2 : 1));
 	return status != 0;
 }

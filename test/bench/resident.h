@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Measures a process's resident memory. */
 #pragma once
 
 #include <err.h>
@@ -6,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From the page tables, because the count in statm lags. */
+/* Reads smaps_rollup, which walks the page tables, because the count in statm lags. */
 static inline double resident_bytes(void)
 {
 	FILE *file = fopen("/proc/self/smaps_rollup", "r");

@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 	device = open_device();
 	MUST(uroce_pd_create(device, &pd));
 	MUST(uroce_cq_create(uroce_device_engine(device, 0), 1, &cq));
-	/* The first pays for what all share. */
+	/* The first QP pays for the memory that all QPs share. */
 	add_qp(pd, cq, depth);
 	before = resident_bytes();
 	for (unsigned long i = 0; i < count; i++)

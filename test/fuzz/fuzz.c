@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* libFuzzer's entry points, and the functions that consume an input. */
 #include "fuzz.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const uint8_t *next, *end;
+static const uint8_t *input_next, *input_end;
 static uint64_t random_seed;
 
-/* These replace the C library's, so that an input meets the same keys and ids in every run. */
+/* These three override the C library's, so that an input meets the same keys and ids every time. */
 uint32_t arc4random(void)
 {
 	return random_below(&random_seed, UINT64_C(1) << 32);
@@ -26,7 +27,7 @@ void arc4random_buf(void *bytes, size_t length)
 
 size_t input_left(void)
 {
-	return end - next;
+	return input_end - input_next;
 }
 
 uint64_t take(unsigned int size)
@@ -34,16 +35,16 @@ uint64_t take(unsigned int size)
 	uint64_t value = 0;
 
 	while (size-- > 0)
-		value = value << 8 | (next < end ? *next++ : 0);
+		value = value << 8 | (input_next < input_end ? *input_next++ : 0);
 	return value;
 }
 
 void take_bytes(void *bytes, size_t length)
 {
-	size_t there = length < input_left() ? length : input_left();
+	size_t available = length < input_left() ? length : input_left();
 
-	memset(mempcpy(bytes, next, there), 0, length - there);
-	next += there;
+	memset(mempcpy(bytes, input_next, available), 0, length - available);
+	input_next += available;
 }
 
 unsigned int take_below(unsigned int bound)
@@ -102,8 +103,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	next = data;
-	end = data + size;
+	input_next = data;
+	input_end = data + size;
 	random_seed = 0;
 	fuzz_one_input();
 	return 0;

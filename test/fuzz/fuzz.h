@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * An input is a script: a few bytes that build a new world, and then steps. Any bytes are a valid
- * script, and zeros choose what is right, so that most changes to one still reach deep code.
+ * A fuzzer's input is a script: a few bytes that configure a new simulation, and then steps. Any
+ * bytes are a valid script, and zeros choose what is right, so that most changes to a script still
+ * reach deep code. Every function named take_* consumes input to make its choice.
  */
 #pragma once
 
 #include "runner.h"
 
-/* Each fuzzer defines it. A failed assertion ends the process. */
+/* Runs the current input. Each fuzzer defines this. A failed assertion ends the process. */
 void fuzz_one_input(void);
 
-/* Chooses and takes steps until the input ends. A step that is listed twice comes twice as often.
- */
+/* Runs steps until the input ends. A step that is listed twice comes twice as often. */
 #define run_steps(steps, after_each)                                                               \
 	while (input_left() != 0) {                                                                \
 		take_of(steps)();                                                                  \
@@ -22,7 +22,7 @@ size_t input_left(void);
 /* A big-endian number of `size` bytes. Past the input's end, all bytes are zeros. */
 uint64_t take(unsigned int size);
 void take_bytes(void *bytes, size_t length);
-/* `bound` is 256 at most. */
+/* A number below `bound`, which is 256 at most. */
 unsigned int take_below(unsigned int bound);
 #define take_of(array) ((array)[take_below(COUNT_OF(array))])
 /* True for one value in `n`, but never for zero. */

@@ -2,7 +2,7 @@
 fuzz_includes = include_directories('.', '..', '../sim/harness', '../../app/uroce', '../../drivers')
 fuzz_deps = [uroce_control, cmocka, numa, pcap]
 
-# It is tested elsewhere, and would only slow the fuzzers down and mislead them.
+# The harness is not instrumented: its coverage would only slow the fuzzers down and mislead them.
 fuzz_harness = static_library('fuzz_harness',
     'fuzz.c',
     'world.c',
@@ -34,7 +34,7 @@ fuzz_application = static_library('fuzz_application',
     build_by_default: false,
 )
 
-# surroundings.c has these.
+# The functions for which surroundings.c has a __wrap_ version.
 surroundings = [
     'get_phys_pages',
     'host_monotonic_ns',
@@ -52,7 +52,7 @@ fuzzers = {
     'local': [files('local/local.c', 'local/scribbles.c'), surroundings],
 }
 foreach name, fuzzer : fuzzers
-    # world.c has this one.
+    # world.c has the __wrap_ version of this function.
     link_args = ['-fsanitize=fuzzer', '-Wl,--wrap=gsi_count_lost']
     foreach symbol : fuzzer[1]
         link_args += '-Wl,--wrap=' + symbol

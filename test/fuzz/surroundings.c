@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The stand-ins of surroundings.h, which the linker puts in place with --wrap. */
 #include "surroundings.h"
 
 #include <ftw.h>
@@ -49,7 +50,7 @@ void run_briefly(uint64_t ns)
 	}
 }
 
-/* It oversleeps, so that a wait in vain takes few rounds. */
+/* Sleeps 100 ms too long, so that a wait that must time out takes few rounds. */
 int __wrap_usleep(useconds_t us);
 int __wrap_usleep(useconds_t us)
 {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What the application's code finds around it. The linker gives it the simulation's clock and a
- * small machine, and where it would wait for an lcore, the one thread steps the engines instead.
+ * Stand-ins for what the application's code needs from its host. The linker gives that code the
+ * simulation's clock and a small machine. Where it would wait for an lcore, the fuzzer's one thread
+ * steps the engines instead.
  */
 #pragma once
 
@@ -14,7 +15,7 @@ void run_briefly(uint64_t ns);
 void open_flows(unsigned int count);
 void close_flows(void);
 
-/* A new, empty directory. Removing it takes what it holds along. */
+/* Creates an empty directory. scratch_remove deletes it with its contents. */
 const char *scratch_create(void);
 void scratch_remove(void);
 

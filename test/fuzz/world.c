@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens and closes the fuzzers' simulation, and damages and delivers its frames. */
 #include "world.h"
 
 #include "device/device.h"
@@ -14,7 +15,7 @@ struct sim *sim;
 void __real_gsi_count_lost(struct transport *transport, const struct uroce_addr *peer);
 void __wrap_gsi_count_lost(struct transport *transport, const struct uroce_addr *peer);
 
-/* The device counts such a message as sent and as refused, but it never reaches the port. */
+/* A MAD that finds no room counts as sent and as refused, but never reaches the port's tally. */
 void __wrap_gsi_count_lost(struct transport *transport, const struct uroce_addr *peer)
 {
 	struct sim_node *node = transport->net == &sim->a->device->net ? sim->a : sim->b;
@@ -76,42 +77,42 @@ static void damage(struct sim_bytes *frame)
 
 void deliver(struct sim_bytes *frame)
 {
-	unsigned int way = take(1);
+	unsigned int choice = take(1);
 
-	if (way % 8 == 7)
+	if (choice % 8 == 7)
 		damage(frame);
-	sim->b->port.queue = way / 8 % sim->b->port.link.queue_count;
+	sim->b->port.queue = choice / 8 % sim->b->port.link.queue_count;
 	sim_port_deliver(&sim->b->port, frame->data, frame->length);
-	/* The others wait, and come in one burst with the next. */
-	if (way < 192)
+	/* The other frames stay queued, and arrive in one burst with the next. */
+	if (choice < 192)
 		sim_settle(sim);
 }
 
 void pass_time(void)
 {
-	static const uint64_t leaps[] = {0,	  0,	    0,		 10 * US,      MS,
-					 20 * MS, 300 * MS, 5 * SECONDS, 100 * SECONDS};
+	static const uint64_t advances[] = {0,	     0,	       0,	    10 * US,	  MS,
+					    20 * MS, 300 * MS, 5 * SECONDS, 100 * SECONDS};
 
-	sim->now += take_of(leaps);
+	sim->now += take_of(advances);
 	sim_settle(sim);
 	for (unsigned int ticks = take_below(8); ticks > 0; ticks--)
 		sim_tick(sim, sim->now + SECONDS);
 }
 
-void trouble_link(void)
+void impair_link(void)
 {
 	struct sim_port *port = &take_node()->port;
-	unsigned int trouble = take_below(12);
+	unsigned int impairment = take_below(12);
 
-	port->out.cut = trouble == 1 || trouble == 2;
-	port->room = trouble == 3 ? take_below(4) : SIM_UNLIMITED;
-	port->refusals = trouble == 4;
-	port->marking = trouble == 5;
-	sim_impair(&port->out, trouble == 6 ? 25 : 0, trouble == 7 ? 25 : 0, trouble == 8 ? 25 : 0,
-		   trouble);
+	port->out.cut = impairment == 1 || impairment == 2;
+	port->room = impairment == 3 ? take_below(4) : SIM_UNLIMITED;
+	port->refusals = impairment == 4;
+	port->marking = impairment == 5;
+	sim_impair(&port->out, impairment == 6 ? 25 : 0, impairment == 7 ? 25 : 0,
+		   impairment == 8 ? 25 : 0, impairment);
 }
 
-void replay(void)
+void redeliver_frame(void)
 {
 	const struct sim_lane *lane = sim->a_to_b;
 	struct sim_bytes frame = {0};

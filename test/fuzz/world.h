@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The simulation's two devices, and the steps that act on their link. Node b is the one on trial.
- */
+/* The simulation's two devices, and the steps that act on their link. Node b is under test. */
 #pragma once
 
 #include "fuzz.h"
@@ -13,7 +12,7 @@ void world_open(const struct sim_config *config);
 void world_close(void);
 /* Checks only for leaks. */
 void world_discard(void);
-/* Mostly b. */
+/* Chooses a node, mostly b. */
 struct sim_node *take_node(void);
 
 /* Perhaps damages the frame, usually mends its lengths and sums, and gives it to b. */
@@ -21,6 +20,6 @@ void deliver(struct sim_bytes *frame);
 /* Steps. */
 void world_check_counters(void);
 void pass_time(void);
-void trouble_link(void);
-/* Delivers again what a has sent. */
-void replay(void);
+void impair_link(void);
+/* Delivers again one of the latest frames that node a sent. */
+void redeliver_frame(void);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Makes uroce-rigged of uroce, for what no test has the time or the hardware to cause. Each device
- * is opened through here, and the environment says what is done to it:
+ * Turns uroce into uroce-rigged, which starts in states that no test has the time or the hardware
+ * to reach. Each device is opened through here, and the environment says what is done to it:
  *
  *   RIG_PRESET=N   it starts with N packets and N bytes sent, and as many received
  *   RIG_HEAP=1     it has the group `heap`, with the bytes that malloc has given out
@@ -74,7 +74,7 @@ static int read_heap(const struct uroce_stats_provider *provider, int engine, ui
 {
 	struct mallinfo2 heap = mallinfo2();
 
-	/* So that what is resident is in use, and not the most that ever was. */
+	/* Trim, so that the resident size is what is in use now, and not its peak. */
 	malloc_trim(0);
 	values[0] = heap.uordblks + heap.hblkhd;
 	return 0;
@@ -102,7 +102,7 @@ static void hoard_or_return(void *unused)
 	}
 }
 
-/* On the lcore, to get at its cache too. */
+/* Runs on the lcore, to reach its mempool cache too. */
 static int read_hoard(const struct uroce_stats_provider *provider, int engine, uint64_t *values)
 {
 	uroce_engine_call(uroce_device_engine(provider->context, 0), hoard_or_return, NULL);
@@ -123,7 +123,7 @@ static void ignore_event(const struct uroce_cm_event *event)
 {
 }
 
-static int take_one(struct uroce_device *device, struct uroce_pd *pd, const char *what, uint32_t n)
+static int use_one(struct uroce_device *device, struct uroce_pd *pd, const char *what, uint32_t n)
 {
 	/* Each group is a neighbour, and needs no subnet. */
 	struct uroce_ah_attr group = {.peer = addr_from_ipv4(htonl(0xef000000 + n))};
@@ -137,12 +137,12 @@ static int take_one(struct uroce_device *device, struct uroce_pd *pd, const char
 				ignore_event, NULL, &(struct uroce_cm_id *){0});
 }
 
-static int take_all(struct uroce_device *device, const char *what)
+static int use_up(struct uroce_device *device, const char *what)
 {
 	struct uroce_pd *pd;
 	int error = uroce_pd_create(device, &pd);
 
-	for (uint32_t n = 0; error == 0 && take_one(device, pd, what, n) == 0; n++)
+	for (uint32_t n = 0; error == 0 && use_one(device, pd, what, n) == 0; n++)
 		;
 	return error;
 }
@@ -159,7 +159,7 @@ static void preset(struct uroce_device *device, uint64_t value)
 int rigged_device_open(const struct uroce_device_config *config, struct uroce_device **device)
 {
 	const char *value = getenv("RIG_PRESET");
-	const char *taken = getenv("RIG_TAKE");
+	const char *exhausted = getenv("RIG_TAKE");
 	char *lock = getenv("RIG_LOCK");
 	int error = uroce_device_open(config, device);
 
@@ -169,8 +169,8 @@ int rigged_device_open(const struct uroce_device_config *config, struct uroce_de
 		add_groups(*device, lock);
 	if (error == 0 && getenv("RIG_HEAP") != NULL)
 		error = add_gauge(*device, "heap", read_heap);
-	if (error == 0 && taken != NULL)
-		error = take_all(*device, taken);
+	if (error == 0 && exhausted != NULL)
+		error = use_up(*device, exhausted);
 	if (error == 0 && getenv("RIG_MBUFS") != NULL)
 		error = add_gauge(*device, "hoard", read_hoard);
 	return error;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Preloaded, it makes malloc fail as the file SCARCE_MEMORY says, which scarcity.py writes. */
+/* A preloaded library that makes malloc fail as the file SCARCE_MEMORY says. See scarcity.py. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -31,7 +31,7 @@ static __attribute__((constructor)) void map_plan(void)
 	close(file);
 }
 
-/* The verbs library has a heap of its own, and asks this. */
+/* Exported, since the verbs library has a heap of its own and calls this for each allocation. */
 bool uroce_allocation_fails(void);
 
 bool uroce_allocation_fails(void)

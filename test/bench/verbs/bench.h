@@ -20,20 +20,20 @@ enum {
 size_t parameter(const char *name);
 double now(void);
 void report(double cost);
-/* Zeroed, resident, and at the start of a page. */
+/* Allocates memory that is zeroed, resident and page-aligned. */
 void *allocate(size_t bytes);
 void pin_to(size_t cpu);
 
-/* Forks a far end. Each end has a CPU of its own, and a socket to the other. */
-struct end {
+/* One of a job's two processes. Each has a CPU of its own, and a socket to the other. */
+struct side {
 	bool is_near;
 	int socket;
 };
-struct end split(void);
-/* Sends the bytes to the other end, and replaces them with that end's. */
-void trade(const struct end *end, void *bytes, size_t length);
-/* At the far end, returns once the near end has exited. */
-void await_exit(const struct end *end);
+struct side fork_far_side(void);
+/* Sends the bytes to the other side, and replaces them with that side's. */
+void exchange_bytes(const struct side *side, void *bytes, size_t length);
+/* On the far side, returns once the near side has exited. */
+void await_exit(const struct side *side);
 
 /* queues.c */
 struct device {
@@ -43,9 +43,9 @@ struct device {
 };
 struct device device_on(struct ibv_context *context);
 struct device device_open(void);
-struct ibv_qp_init_attr qp_shape(const struct device *device, uint32_t depth, uint32_t sges);
+struct ibv_qp_init_attr qp_init_for(const struct device *device, uint32_t depth, uint32_t sges);
 struct ibv_qp *qp_create(const struct device *device, uint32_t depth, uint32_t sges);
-/* `reads`: how many the peer may have under way. */
+/* `reads`: how many the peer may have in flight. */
 void qp_connect(struct ibv_qp *qp, union ibv_gid gid, uint32_t qpn, uint8_t reads);
 
 /* The jobs. */

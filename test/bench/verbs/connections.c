@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Whole lives of connections through rdma_cm, with a new QP at both ends, `window` at a time. */
+/* Whole lives of connections through rdma_cm, with a new QP at both sides, `window` at a time. */
 #include <arpa/inet.h>
 #include <rdma/rdma_cma.h>
 #include <signal.h>
@@ -14,7 +14,7 @@
 static struct rdma_event_channel *channel;
 static struct sockaddr_in address;
 static struct device device;
-static struct rdma_conn_param terms = {.retry_count = 7, .rnr_retry_count = 7};
+static struct rdma_conn_param conn_param = {.retry_count = 7, .rnr_retry_count = 7};
 
 static struct rdma_cm_id *new_id(void)
 {
@@ -26,16 +26,16 @@ static struct rdma_cm_id *new_id(void)
 
 static void add_qp(struct rdma_cm_id *id)
 {
-	struct ibv_qp_init_attr shape;
+	struct ibv_qp_init_attr init;
 
 	if (device.pd == NULL)
 		device = device_on(id->verbs);
-	shape = qp_shape(&device, DEPTH, 1);
-	MUST(rdma_create_qp(id, device.pd, &shape) == 0);
+	init = qp_init_for(&device, DEPTH, 1);
+	MUST(rdma_create_qp(id, device.pd, &init) == 0);
 }
 
-/* Takes one event, and returns whether it ended a connection. */
-static bool advance(bool is_client)
+/* Handles one event, and returns whether it ended a connection. */
+static bool handle_event(bool is_client)
 {
 	struct rdma_cm_event *event, seen;
 
@@ -49,7 +49,7 @@ static bool advance(bool is_client)
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		add_qp(seen.id);
-		MUST((is_client ? rdma_connect : rdma_accept)(seen.id, &terms) == 0);
+		MUST((is_client ? rdma_connect : rdma_accept)(seen.id, &conn_param) == 0);
 		return false;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		MUST(!is_client || rdma_disconnect(seen.id) == 0);
@@ -74,7 +74,7 @@ static double connect_for(double seconds, size_t window)
 			MUST(rdma_resolve_addr(new_id(), NULL, (void *)&address, RESOLVE_MS) == 0);
 			begun++;
 		} else if (ended < begun) {
-			ended += advance(true);
+			ended += handle_event(true);
 		}
 	} while (ended < begun || now() - began < seconds);
 	return (now() - began) / (double)begun;
@@ -84,7 +84,7 @@ void time_connections(void)
 {
 	double seconds = (double)parameter("ms") / 1e3;
 	size_t window = parameter("window");
-	struct end end = split();
+	struct side side = fork_far_side();
 	char ready = 0;
 
 	address = (struct sockaddr_in){.sin_family = AF_INET,
@@ -92,17 +92,17 @@ void time_connections(void)
 				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 	channel = rdma_create_event_channel();
 	MUST(channel != NULL);
-	if (!end.is_near) {
+	if (!side.is_near) {
 		struct rdma_cm_id *listener = new_id();
 
 		MUST(prctl(PR_SET_PDEATHSIG, SIGTERM) == 0);
 		MUST(rdma_bind_addr(listener, (void *)&address) == 0);
 		MUST(rdma_listen(listener, 2 * window) == 0);
 	}
-	trade(&end, &ready, sizeof(ready));
-	if (!end.is_near)
+	exchange_bytes(&side, &ready, sizeof(ready));
+	if (!side.is_near)
 		for (;;)
-			advance(false);
+			handle_event(false);
 	connect_for(seconds / 4, window);
 	report(connect_for(seconds, window));
 }

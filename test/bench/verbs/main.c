@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Chooses the job, parses its parameters, and forks its far side. */
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,7 +64,7 @@ void pin_to(size_t cpu)
 	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
 }
 
-struct end split(void)
+struct side fork_far_side(void)
 {
 	int sockets[2];
 	pid_t child;
@@ -75,11 +76,11 @@ struct end split(void)
 	is_near = child != 0;
 	close(sockets[!is_near]);
 	pin_to(parameter(is_near ? "near_cpu" : "far_cpu"));
-	return (struct end){is_near, sockets[is_near]};
+	return (struct side){is_near, sockets[is_near]};
 }
 
-/* In pieces, so that both ends can send first. */
-void trade(const struct end *end, void *bytes, size_t length)
+/* In pieces, so that both sides can send first. */
+void exchange_bytes(const struct side *side, void *bytes, size_t length)
 {
 	enum {
 		PIECE = 4096
@@ -88,16 +89,16 @@ void trade(const struct end *end, void *bytes, size_t length)
 	for (size_t done = 0; done < length; done += PIECE) {
 		ssize_t piece = length - done < PIECE ? length - done : PIECE;
 
-		MUST(send(end->socket, (char *)bytes + done, piece, 0) == piece);
-		MUST(recv(end->socket, (char *)bytes + done, piece, MSG_WAITALL) == piece);
+		MUST(send(side->socket, (char *)bytes + done, piece, 0) == piece);
+		MUST(recv(side->socket, (char *)bytes + done, piece, MSG_WAITALL) == piece);
 	}
 }
 
-void await_exit(const struct end *end)
+void await_exit(const struct side *side)
 {
 	char byte;
 
-	MUST(read(end->socket, &byte, 1) == 0);
+	MUST(read(side->socket, &byte, 1) == 0);
 }
 
 int main(int argc, char **argv)

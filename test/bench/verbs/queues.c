@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens the device, and creates and connects RC QPs. */
 #include "bench.h"
 
 #define CQ_DEPTH 1024
@@ -27,7 +28,7 @@ struct device device_open(void)
 	return device_on(context);
 }
 
-struct ibv_qp_init_attr qp_shape(const struct device *device, uint32_t depth, uint32_t sges)
+struct ibv_qp_init_attr qp_init_for(const struct device *device, uint32_t depth, uint32_t sges)
 {
 	return (struct ibv_qp_init_attr){
 		.send_cq = device->cq,
@@ -42,8 +43,8 @@ struct ibv_qp_init_attr qp_shape(const struct device *device, uint32_t depth, ui
 
 struct ibv_qp *qp_create(const struct device *device, uint32_t depth, uint32_t sges)
 {
-	struct ibv_qp_init_attr shape = qp_shape(device, depth, sges);
-	struct ibv_qp *qp = ibv_create_qp(device->pd, &shape);
+	struct ibv_qp_init_attr init = qp_init_for(device, depth, sges);
+	struct ibv_qp *qp = ibv_create_qp(device->pd, &init);
 
 	MUST(qp != NULL);
 	return qp;

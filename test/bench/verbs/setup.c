@@ -36,7 +36,7 @@ static void batch_create(struct batch *batch, uint32_t depth)
 		batch->qps[i] = qp_create(&batch->device, depth, 1);
 }
 
-/* The first to the last, and so on inwards. */
+/* Connects the first QP to the last, the second to the last but one, and so on. */
 static void batch_connect(struct batch *batch, uint8_t reads)
 {
 	for (size_t i = 0; i < batch->count; i++)
@@ -72,7 +72,7 @@ void weigh_qps(void)
 	struct ibv_qp *first = qp_create(&batch.device, depth, 1);
 	double before;
 
-	/* It pays for what all share. */
+	/* The first QP pays for the memory that all QPs share. */
 	qp_connect(first, batch.device.gid, first->qp_num, depth);
 	before = resident_bytes();
 	batch_create(&batch, depth);

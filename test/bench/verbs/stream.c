@@ -19,7 +19,7 @@ struct stream {
 };
 
 /* All regions cover the one buffer, so that only their number differs between cases. */
-static void register_regions(struct stream *stream, const struct end *end, char *buffer,
+static void register_regions(struct stream *stream, const struct side *side, char *buffer,
 			     size_t size)
 {
 	stream->lkeys = allocate(stream->regions * sizeof(uint32_t));
@@ -31,12 +31,12 @@ static void register_regions(struct stream *stream, const struct end *end, char 
 		stream->lkeys[i] = mr->lkey;
 		stream->rkeys[i] = mr->rkey;
 	}
-	trade(end, stream->rkeys, stream->regions * sizeof(uint32_t));
+	exchange_bytes(side, stream->rkeys, stream->regions * sizeof(uint32_t));
 }
 
-/* Returns the first. */
-static struct ibv_qp *connect_qps(const struct device *device, const struct end *end, size_t count,
-				  size_t sges)
+/* Connects `count` QPs to those of the other side, and returns the first. */
+static struct ibv_qp *connect_qps(const struct device *device, const struct side *side,
+				  size_t count, size_t sges)
 {
 	struct ibv_qp **qps = allocate(count * sizeof(void *));
 	uint32_t *numbers = allocate(count * sizeof(uint32_t));
@@ -46,8 +46,8 @@ static struct ibv_qp *connect_qps(const struct device *device, const struct end 
 		qps[i] = qp_create(device, DEPTH, sges);
 		numbers[i] = qps[i]->qp_num;
 	}
-	trade(end, numbers, count * sizeof(uint32_t));
-	trade(end, &gid, sizeof(gid));
+	exchange_bytes(side, numbers, count * sizeof(uint32_t));
+	exchange_bytes(side, &gid, sizeof(gid));
 	for (size_t i = 0; i < count; i++)
 		qp_connect(qps[i], gid, numbers[i], 0);
 	return qps[0];
@@ -125,7 +125,7 @@ void stream_writes(void)
 {
 	static struct stream stream;
 	size_t size = parameter("size"), sges = parameter("sges"), offset = parameter("offset");
-	struct end end = split();
+	struct side side = fork_far_side();
 	char *buffer = (char *)allocate(offset + size) + offset;
 	uintptr_t target = (uintptr_t)buffer;
 
@@ -133,11 +133,11 @@ void stream_writes(void)
 	if (stream.regions == 0 || sges == 0 || sges > MAX_SGES || size % sges != 0)
 		errx(2, "a region is needed, and 1 to %d SGEs that divide the size", MAX_SGES);
 	stream.device = device_open();
-	register_regions(&stream, &end, buffer, size);
-	stream.qp = connect_qps(&stream.device, &end, 1 + parameter("idle_qps"), sges);
-	trade(&end, &target, sizeof(target));
-	if (!end.is_near) {
-		await_exit(&end);
+	register_regions(&stream, &side, buffer, size);
+	stream.qp = connect_qps(&stream.device, &side, 1 + parameter("idle_qps"), sges);
+	exchange_bytes(&side, &target, sizeof(target));
+	if (!side.is_near) {
+		await_exit(&side);
 		return;
 	}
 	prepare_list(&stream, (uintptr_t)buffer, target, size, sges);

@@ -8,7 +8,7 @@
 #include "surroundings.h"
 #include "users.h"
 
-/* One of the lane's latest, or zeros. */
+/* Chooses one of the lane's latest MADs, or zeros if it has none. */
 static struct sim_mad take_logged(const struct sim_lane *lane)
 {
 	unsigned int skipped = take_below(4);
@@ -137,9 +137,9 @@ static void assert_ids_end(void)
 {
 	FOR_EACH (node, sim->nodes)
 		node->port.room = SIM_UNLIMITED;
-	for (unsigned int leaps = 0;
-	     uroce_cm_id_count(sim_cm(sim->a)) + uroce_cm_id_count(sim_cm(sim->b)) != 0; leaps++) {
-		assert_in_range(leaps, 0, 200);
+	for (unsigned int rounds = 0;
+	     uroce_cm_id_count(sim_cm(sim->a)) + uroce_cm_id_count(sim_cm(sim->b)) != 0; rounds++) {
+		assert_in_range(rounds, 0, 200);
 		sim->now += 100 * SECONDS;
 		sim_settle(sim);
 	}
@@ -153,7 +153,7 @@ void fuzz_one_input(void)
 		offer_flow,    offer_flow,    forge_repeat,
 		forge_repeat,  forge_answer,  forge_answer,
 		forge_answer,  pass_time,     pass_time,
-		trouble_link,  add_flow,      world_check_counters,
+		impair_link,   add_flow,      world_check_counters,
 	};
 	unsigned int link = take(1);
 
@@ -172,7 +172,7 @@ void fuzz_one_input(void)
 	users_leave(sim->b);
 	close_flows();
 	assert_ids_end();
-	/* Its program's own requests and receives use only the start. */
+	/* Node b's own requests and receives use only the start of its buffer. */
 	memcpy(sim->b->buffer, sim->b->original, USERS_MEMORY);
 	assert_untouched(sim->b);
 	world_close();

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The users of users.h, each of which answers its CM events with a call that the input chooses. */
 #include "users.h"
 
 #include "sim_cm.h"
@@ -8,7 +9,7 @@
 #define MOST_QPS 64
 
 struct user {
-	struct uroce_cm_id *id; /* NULL: the place is free */
+	struct uroce_cm_id *id; /* NULL: this entry is free */
 	struct sim_node *node;
 	struct sim_endpoint *ep;
 	unsigned int seen; /* a bit for each type of event */
@@ -58,7 +59,7 @@ static void connect_qp(const struct user *user)
 	uroce_qp_connect(user->ep->qp, &attr);
 }
 
-static void agree(struct user *user)
+static void accept_or_establish(struct user *user)
 {
 	struct uroce_cm_params params = take_params(user);
 
@@ -82,7 +83,7 @@ static void disconnect(struct user *user)
 	uroce_cm_disconnect(user->id);
 }
 
-static void hurry(struct user *user)
+static void assume_established(struct user *user)
 {
 	uroce_cm_take_as_established(user->id);
 }
@@ -98,14 +99,22 @@ static void destroy(struct user *user)
 		uroce_cm_destroy(id);
 }
 
-static void hesitate(struct user *user)
+static void do_nothing(struct user *user)
 {
 }
 
-static void act(struct user *user)
+static void make_any_call(struct user *user)
 {
-	static void (*const actions[])(struct user *) = {
-		agree, agree, agree, agree, hesitate, hesitate, hurry, reject, destroy, disconnect};
+	static void (*const actions[])(struct user *) = {accept_or_establish,
+							 accept_or_establish,
+							 accept_or_establish,
+							 accept_or_establish,
+							 do_nothing,
+							 do_nothing,
+							 assume_established,
+							 reject,
+							 destroy,
+							 disconnect};
 
 	take_of(actions)(user);
 }
@@ -127,7 +136,7 @@ static void check_event(const struct user *user, const struct uroce_cm_event *ev
 		assert_in_range(strlen(event->detail), 1, UROCE_DETAIL_LENGTH - 1);
 }
 
-static void take_event(const struct uroce_cm_event *event)
+static void handle_event(const struct uroce_cm_event *event)
 {
 	struct user *user = event->context;
 
@@ -146,7 +155,7 @@ static void take_event(const struct uroce_cm_event *event)
 	user->seen |= 1U << event->type;
 	if (event->type == UROCE_CM_REPLY)
 		user->key = get_be(event->data, 4);
-	act(user);
+	make_any_call(user);
 }
 
 void users_listen_at(struct sim_node *node, uint16_t port)
@@ -154,7 +163,7 @@ void users_listen_at(struct sim_node *node, uint16_t port)
 	struct uroce_cm_listener *listener;
 
 	listens[node - sim->nodes] = true;
-	assert_ok(uroce_cm_listen(sim_cm(node), port, take_event, node, &listener));
+	assert_ok(uroce_cm_listen(sim_cm(node), port, handle_event, node, &listener));
 }
 
 void users_listen(struct sim_node *node)
@@ -162,7 +171,7 @@ void users_listen(struct sim_node *node)
 	struct uroce_cm_listener *listener;
 
 	users_listen_at(node, SIM_PORT);
-	assert_ok(uroce_cm_listen_ud(sim_cm(node), SIM_PORT + 1, take_event, node, &listener));
+	assert_ok(uroce_cm_listen_ud(sim_cm(node), SIM_PORT + 1, handle_event, node, &listener));
 }
 
 void users_connect(struct sim_node *node, uint16_t port, const void *data, uint32_t length)
@@ -185,7 +194,7 @@ void users_connect(struct sim_node *node, uint16_t port, const void *data, uint3
 	params = take_params(user);
 	params.data = data;
 	params.data_length = length;
-	uroce_cm_connect(sim_cm(node), &path, &params, take_event, user, &user->id);
+	uroce_cm_connect(sim_cm(node), &path, &params, handle_event, user, &user->id);
 }
 
 void users_leave(struct sim_node *node)
@@ -210,7 +219,7 @@ void user_acts(void)
 	struct user *user = &take_of(users);
 
 	if (user->id != NULL)
-		(user->seen & ENDINGS ? destroy : act)(user);
+		(user->seen & ENDINGS ? destroy : make_any_call)(user);
 	sim_settle(sim);
 }
 

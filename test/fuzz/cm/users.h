@@ -6,11 +6,11 @@
 
 #define USERS_MEMORY 8192
 
-/* For RC and UC at SIM_PORT, and for UD at the next. */
+/* Listens for RC and UC at SIM_PORT, and for UD at the next port. */
 void users_listen(struct sim_node *node);
 void users_listen_at(struct sim_node *node, uint16_t port);
 void users_connect(struct sim_node *node, uint16_t port, const void *data, uint32_t length);
-/* Destroys the node's ids. Its listeners go with the device, and refuse until then. */
+/* Destroys the node's ids. Its listeners reject all requests until the device closes. */
 void users_leave(struct sim_node *node);
 
 /* Steps. */

@@ -31,7 +31,7 @@ int __wrap_uroce_capture_start(struct uroce_capture *capture,
 	return __real_uroce_capture_start(capture, &confined);
 }
 
-/* What commands can set. It is compared as bytes, so it starts as zeros. */
+/* All that commands can set. The struct is compared as bytes, so it must start as zeros. */
 struct settings {
 	struct uroce_impair_settings impairment;
 	unsigned int auto_mode, lifespan_ms, flows;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Builds telemetry requests and console lines from the command table's rows. */
 #include "requests.h"
 
 #include <ctype.h>
@@ -78,7 +79,7 @@ static void add_value(char *text, const struct control_param *param)
 
 static const struct control_command *take_command(const struct control *control)
 {
-	/* It has as many parameters as all others together. */
+	/* Favour flow/add, which has as many parameters as all other commands together. */
 	return take_chance(8) ? control_find(control, "/rdma/flow/add")
 			      : control->commands[take_below(control->command_count)];
 }
@@ -114,7 +115,7 @@ void take_request(const struct control *control, char text[TEXT_ROOM])
 	damage(text);
 }
 
-/* Takes the parameter off `left`, which has a bit for each. */
+/* Appends one word of a command's syntax. If it is a parameter, clears its bit in `left`. */
 static void add_word(char *text, const char *word, const struct control_param *params,
 		     uint32_t *left)
 {
@@ -136,7 +137,7 @@ static void add_word(char *text, const char *word, const struct control_param *p
 size_t take_line(const struct control *control, char text[TEXT_ROOM])
 {
 	static const char *const starts[] = {"help ", "? ", "\xef\xbb\xbf", "\t", "#"};
-	static const char *const ends[] = {"?", "\r", "# note", "\nshow devices"};
+	static const char *const endings[] = {"?", "\r", "# note", "\nshow devices"};
 	const struct control_command *command = take_command(control);
 	const struct control_param *params = control_params(command);
 	char *syntax = strdupa(command->syntax);
@@ -155,6 +156,6 @@ size_t take_line(const struct control *control, char text[TEXT_ROOM])
 	}
 	if (take_chance(16))
 		add_junk(text);
-	append(text, "%s", take_chance(8) ? take_of(ends) : "");
+	append(text, "%s", take_chance(8) ? take_of(endings) : "");
 	return damage(text);
 }

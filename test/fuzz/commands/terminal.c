@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Runs the real console on a file in memory, and captures its output. */
 #include "terminal.h"
 
 #include <sys/mman.h>
@@ -9,7 +10,7 @@
 #include "stop.h"
 #include "surroundings.h"
 
-/* After these, a `wait` is interrupted. */
+/* After so many pauses, the console's `wait` is interrupted. */
 #define MOST_PAUSES 8
 
 static unsigned int pauses;

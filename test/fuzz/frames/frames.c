@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Frames into live QPs: forged in the peer's name, replayed or raw, between the peer's real ones.
- */
+/* Feeds forged, repeated and raw frames to live QPs, between the peer's real frames. */
 #include "program.h"
 
 static uint8_t take_opcode(enum uroce_qp_type type)
@@ -133,9 +132,9 @@ void fuzz_one_input(void)
 		forge_packet, forge_packet,   forge_packet,
 		forge_packet, post_send,      post_send,
 		post_send,    post_send,      post_receives,
-		reconnect,    reconnect,      replay,
+		reconnect,    reconnect,      redeliver_frame,
 		pass_time,    forge_anything, forge_other,
-		trouble_link, change_state,   world_check_counters,
+		impair_link,  change_state,   world_check_counters,
 	};
 
 	open_world();

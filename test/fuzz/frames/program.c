@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The QPs of both nodes, the requests that they post, and the checks of their completions. */
 #include "program.h"
 
 #define MOST_REQUESTS 8192
@@ -32,7 +33,7 @@ static struct uroce_srq *srq_of(const struct sim_endpoint *ep)
 	return ep == pairs[3].b || ep == pairs[4].b ? sim->b->srq : NULL;
 }
 
-static void supply(struct sim_endpoint *ep, unsigned int count)
+static void refill_receives(struct sim_endpoint *ep, unsigned int count)
 {
 	while (count-- > 0)
 		post_receive(ep, srq_of(ep), MOST_PACKETS * sim->attr.mtu + UROCE_GRH_LENGTH);
@@ -46,8 +47,8 @@ static void open_pair(struct pair *pair, enum uroce_qp_type type, unsigned int e
 	sim_connect(pair->a, pair->b);
 	if (type == UROCE_QP_UD)
 		assert_ok(uroce_qp_attach(pair->b->qp, &group));
-	supply(pair->a, 2);
-	supply(pair->b, 4);
+	refill_receives(pair->a, 2);
+	refill_receives(pair->b, 4);
 }
 
 void program_open(void)
@@ -72,7 +73,7 @@ struct pair *take_pair(void)
 	return take_chance(2) ? &take_of(pairs) : &pairs[0];
 }
 
-static struct sim_endpoint *take_end(const struct pair *pair)
+static struct sim_endpoint *take_endpoint(const struct pair *pair)
 {
 	return take_node() == sim->a ? pair->a : pair->b;
 }
@@ -97,7 +98,7 @@ static void poll_queue(const struct sim_endpoint *ep, struct uroce_cq *cq)
 	assert_ok(count);
 }
 
-static void poll_end(const struct sim_endpoint *ep)
+static void poll_endpoint(const struct sim_endpoint *ep)
 {
 	poll_queue(ep, ep->send_cq);
 	poll_queue(ep, ep->recv_cq);
@@ -106,8 +107,8 @@ static void poll_end(const struct sim_endpoint *ep)
 void program_poll(void)
 {
 	FOR_EACH (pair, pairs) {
-		poll_end(pair->a);
-		poll_end(pair->b);
+		poll_endpoint(pair->a);
+		poll_endpoint(pair->b);
 	}
 }
 
@@ -137,7 +138,7 @@ void post_send(void)
 		UROCE_WR_BIND_MW,   UROCE_WR_LOCAL_INV,	     UROCE_WR_SEND_WITH_INV,
 		UROCE_WR_READ,	    UROCE_WR_WRITE_WITH_IMM, UROCE_WR_SEND_WITH_IMM};
 	struct pair *pair = take_pair();
-	struct sim_endpoint *ep = take_end(pair);
+	struct sim_endpoint *ep = take_endpoint(pair);
 	enum uroce_wr_opcode opcode = take_of(opcodes);
 	bool is_atomic = opcode == UROCE_WR_FETCH_ADD || opcode == UROCE_WR_CMP_SWAP ||
 			 opcode == UROCE_WR_ATOMIC_WRITE;
@@ -168,22 +169,22 @@ void post_send(void)
 
 void post_receives(void)
 {
-	struct sim_endpoint *ep = take_end(take_pair());
+	struct sim_endpoint *ep = take_endpoint(take_pair());
 
 	post_receive(ep, srq_of(ep), take_length(MOST_PACKETS));
-	supply(ep, take_below(4));
+	refill_receives(ep, take_below(4));
 }
 
-static void reconnect_end(struct sim_endpoint *ep, const struct sim_endpoint *peer)
+static void reconnect_endpoint(struct sim_endpoint *ep, const struct sim_endpoint *peer)
 {
 	struct uroce_qp_attr attr = sim_attr_to(peer);
 
 	sim_set_state(ep, UROCE_QP_RESET);
 	assert_ok(uroce_qp_connect(ep->qp, &attr));
-	supply(ep, 4);
+	refill_receives(ep, 4);
 }
 
-/* Those that have failed, or else most of a script would meet a QP that drops everything. */
+/* Reconnects the failed QPs. Otherwise most of a script would meet a QP that drops everything. */
 void reconnect(void)
 {
 	FOR_EACH (pair, pairs) {
@@ -191,12 +192,12 @@ void reconnect(void)
 		    sim_status(pair->b).attr.state < UROCE_QP_SQE)
 			continue;
 		flush_pair(pair);
-		reconnect_end(pair->a, pair->b);
-		reconnect_end(pair->b, pair->a);
+		reconnect_endpoint(pair->a, pair->b);
+		reconnect_endpoint(pair->b, pair->a);
 	}
 }
 
-/* The QP may refuse. */
+/* Tries a state change on one of node b's QPs, which may refuse it. */
 void change_state(void)
 {
 	static const enum uroce_qp_state states[] = {UROCE_QP_RTS, UROCE_QP_SQD, UROCE_QP_RTS,

@@ -28,10 +28,10 @@ extern struct uroce_addr group;
 void regions_open(bool on_demand);
 /* Checks that nothing was written where the peer may not. */
 void regions_close(void);
-/* Mostly a range of the area that the key is for. */
+/* Chooses a key and an address, mostly within the area that the key is for. */
 void take_target(uint32_t length, uint32_t *key, uint64_t *addr);
 struct uroce_mw_binding take_binding(void);
-/* One that makes sense for the QPs' MTU, or nearly. */
+/* Chooses a message length at or near the edges of the QPs' MTU. */
 uint32_t take_length(unsigned int most_packets);
 
 /* program.c */

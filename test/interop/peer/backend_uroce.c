@@ -33,7 +33,7 @@ static void record_event(const struct uroce_cm_event *event)
 	id = event->id;
 }
 
-/* Returns false if a reject came in its place. */
+/* Waits for an event. Returns false if a rejection came instead. */
 static bool await_event(enum uroce_cm_event_type type)
 {
 	while (!happened[type] && !happened[UROCE_CM_REJECTED])
@@ -43,11 +43,11 @@ static bool await_event(enum uroce_cm_event_type type)
 
 int backend_init(int argc, char **argv)
 {
-	int taken = rte_eal_init(argc, argv);
+	int consumed = rte_eal_init(argc, argv);
 
-	if (taken < 0)
+	if (consumed < 0)
 		fail("the EAL did not start");
-	return taken;
+	return consumed;
 }
 
 void backend_print_lacks(void)
@@ -95,7 +95,7 @@ static void connect_qp(void)
 	MUST(uroce_qp_connect(connected->qp, &attr));
 }
 
-static void ask(const struct uroce_cm_params *params)
+static void connect_actively(const struct uroce_cm_params *params)
 {
 	struct uroce_cm_path path = {
 		.port = PEER_PORT,
@@ -112,7 +112,7 @@ static void ask(const struct uroce_cm_params *params)
 	MUST(uroce_cm_establish(id));
 }
 
-static void answer(const struct uroce_cm_params *params)
+static void accept_request(const struct uroce_cm_params *params)
 {
 	await_event(UROCE_CM_REQUEST);
 	connect_qp();
@@ -132,9 +132,9 @@ int backend_establish(const struct region *ours, struct region *theirs)
 	};
 
 	if (backend.options->connects)
-		ask(&params);
+		connect_actively(&params);
 	else
-		answer(&params);
+		accept_request(&params);
 	*theirs = their_region;
 	return reject_reason;
 }

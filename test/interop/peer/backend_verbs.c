@@ -47,7 +47,7 @@ struct event {
 	} data;
 };
 
-/* Its status is 0, or that of a `refusal` that came in place of `type`. */
+/* Waits for an event of `type` with status 0, or for one of `refusal` with another status. */
 static struct event await_either(struct rdma_event_channel *events, enum rdma_cm_event_type type,
 				 enum rdma_cm_event_type refusal)
 {
@@ -83,7 +83,7 @@ int backend_init(int argc, char **argv)
 	return 0;
 }
 
-static void need(bool has, const char *scenario, const char *what)
+static void print_if_lacking(bool has, const char *scenario, const char *what)
 {
 	if (!has)
 		printf("%s its device reports no %s\n", scenario, what);
@@ -98,13 +98,15 @@ void backend_print_lacks(void)
 	if (devices == NULL || devices[0] == NULL)
 		fail("there is no RDMA device");
 	MUST(ibv_query_device_ex(devices[0], NULL, &attr));
-	need(attr.device_cap_flags_ex & DEVICE_ATOMIC_WRITE, "atomic-write", "atomic write");
-	need(basic->max_srq > 0, "srq", "shared receive queues");
-	need(basic->max_mcast_grp > 0, "multicast", "multicast groups");
-	need(basic->device_cap_flags & IBV_DEVICE_MEM_WINDOW, "window-1", "memory windows");
-	need(basic->device_cap_flags &
-		     (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B),
-	     "window-2", "memory windows of type 2");
+	print_if_lacking(attr.device_cap_flags_ex & DEVICE_ATOMIC_WRITE, "atomic-write",
+			 "atomic write");
+	print_if_lacking(basic->max_srq > 0, "srq", "shared receive queues");
+	print_if_lacking(basic->max_mcast_grp > 0, "multicast", "multicast groups");
+	print_if_lacking(basic->device_cap_flags & IBV_DEVICE_MEM_WINDOW, "window-1",
+			 "memory windows");
+	print_if_lacking(basic->device_cap_flags &
+				 (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B),
+			 "window-2", "memory windows of type 2");
 	rdma_free_devices(devices);
 }
 
@@ -251,7 +253,7 @@ void backend_close(void)
 	rdma_destroy_event_channel(channel);
 }
 
-/* It has a channel of its own, because a repeated request can come as a second event. */
+/* The SIDR listener has its own channel, because a repeated request can come as a second event. */
 void backend_sidr_listen(void)
 {
 	struct rdma_event_channel *events;

@@ -29,5 +29,5 @@ extern struct backend {
 } backend;
 
 struct sockaddr_storage socket_address(const char *text);
-/* Makes all of a QP but its `qp`, and says how to make that. */
+/* Allocates a struct qp and its CQs. The caller creates the ibv_qp from `init`. */
 struct qp *plan_qp(const struct qp_plan *plan, struct ibv_qp_init_attr_ex *init);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Sends a batch of numbered messages, and checks those that arrive. */
 #include <endian.h>
 #include <string.h>
 
@@ -9,7 +10,7 @@
 #define GRH_IPV4_ADDRS 32
 #define GRH_IPV6_ADDRS 8
 /* The immediate of an empty send that shows a lossy batch to be over, and how often it is tried. */
-#define END 0xffffffff
+#define END_MARK 0xffffffff
 #define END_TRIES 8
 
 struct tally {
@@ -82,7 +83,7 @@ static void send_all(const struct batch *batch)
 			     await_completion(side, SEND_QUEUE, IBV_WC_SUCCESS).wr_id, i);
 }
 
-/* Only an END can take a receive past the last message's, so those share a slot. */
+/* Only an END_MARK can take a receive past the last message's, so those share a slot. */
 static void post_receives(const struct batch *batch)
 {
 	memset(slot(batch, 0), MESSAGE_BACKGROUND, slot(batch, batch->count) - slot(batch, 0));
@@ -121,10 +122,10 @@ static bool is_message(const struct batch *batch, const struct ibv_wc *wc, uint3
 	       memcmp(bytes, content_of(batch, number), size_of(batch, number)) == 0;
 }
 
-static void take(const struct batch *batch, const struct ibv_wc *wc, struct tally *tally)
+static void check_receive(const struct batch *batch, const struct ibv_wc *wc, struct tally *tally)
 {
 	expect_equal("the receive's status", wc->status, IBV_WC_SUCCESS);
-	if (wc->wc_flags & IBV_WC_WITH_IMM && wc->imm_data == END) {
+	if (wc->wc_flags & IBV_WC_WITH_IMM && wc->imm_data == END_MARK) {
 		tally->ended = true;
 		return;
 	}
@@ -140,12 +141,12 @@ static void take(const struct batch *batch, const struct ibv_wc *wc, struct tall
 	     wc->byte_len);
 }
 
-static void take_what_came(const struct batch *batch, struct tally *tally)
+static void check_all_receives(const struct batch *batch, struct tally *tally)
 {
 	struct ibv_wc wc;
 
 	while (backend_poll(batch->side->qp, RECV_QUEUE, &wc))
-		take(batch, &wc, tally);
+		check_receive(batch, &wc, tally);
 }
 
 /* A write that lost a packet may have landed in part, but no byte may be wrong or astray. */
@@ -163,19 +164,19 @@ static void check_written(const struct batch *batch, uint32_t number)
 			fail("byte %u of write %u is %#x", i, number, bytes[i]);
 }
 
-static void agree_on_the_end(const struct session *session, const struct batch *batch,
-			     struct tally *tally)
+static void agree_on_batch_end(const struct session *session, const struct batch *batch,
+			       struct tally *tally)
 {
-	struct ibv_send_wr end = {.opcode = IBV_WR_SEND_WITH_IMM, .imm_data = END};
+	struct ibv_send_wr end = {.opcode = IBV_WR_SEND_WITH_IMM, .imm_data = END_MARK};
 
 	for (int i = 0; i < END_TRIES && !tally->ended; i++) {
 		if (session->options->requester) {
 			backend_post_send(batch->side->qp, &end);
 			await_completion(batch->side, SEND_QUEUE, IBV_WC_SUCCESS);
 		}
-		meet(session);
-		take_what_came(batch, tally);
-		tally->ended |= trade(session, tally->ended);
+		barrier(session);
+		check_all_receives(batch, tally);
+		tally->ended |= exchange_word(session, tally->ended);
 	}
 }
 
@@ -184,20 +185,20 @@ uint32_t run_batch(const struct session *session, const struct batch *batch)
 	bool receives = !session->options->requester;
 	struct tally tally = {0};
 
-	doing("a batch of %u messages", batch->count);
+	set_activity("a batch of %u messages", batch->count);
 	if (receives)
 		post_receives(batch);
-	meet(session);
+	barrier(session);
 	if (!receives)
 		send_all(batch);
 	if (session->options->lossy)
-		agree_on_the_end(session, batch, &tally);
+		agree_on_batch_end(session, batch, &tally);
 	else
 		while (receives && tally.delivered < batch->count / (batch->writes ? 2 : 1)) {
 			struct ibv_wc wc =
 				await_completion(batch->side, RECV_QUEUE, IBV_WC_SUCCESS);
 
-			take(batch, &wc, &tally);
+			check_receive(batch, &wc, &tally);
 		}
 	for (uint32_t i = 0; receives && batch->writes && i < batch->count; i++)
 		check_written(batch, i);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Prints "ready" once the other end may connect, and "done" when the scenarios have passed. The
- * device then answers stragglers until standard input ends. With --lacks, it only says which
- * scenarios its device can't run.
+ * The peer program. It prints "ready" once the other side may connect, and "done" when the
+ * scenarios have passed. The device then answers late packets until standard input ends. With
+ * --lacks, it only says which scenarios its device can't run.
  */
 #include <arpa/inet.h>
 #include <getopt.h>
@@ -16,7 +16,7 @@
 
 #include "peer.h"
 
-#define PATIENCE_SECONDS 60
+#define TIMEOUT_SECONDS 60
 /* 8.6 s, so that a starved emulator draws no retransmission. */
 #define CLEAN_ACK_TIMEOUT 21
 /* 268 ms, which each lost tail costs. */
@@ -33,14 +33,14 @@ static time_t seconds(void)
 	return now.tv_sec;
 }
 
-void doing(const char *format, ...)
+void set_activity(const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(activity, sizeof(activity), format, args);
 	va_end(args);
-	deadline = seconds() + PATIENCE_SECONDS;
+	deadline = seconds() + TIMEOUT_SECONDS;
 }
 
 void fail(const char *format, ...)
@@ -64,7 +64,7 @@ void must(int result, const char *call)
 void wait_a_little(void)
 {
 	if (seconds() > deadline)
-		fail("nothing happened for %d seconds", PATIENCE_SECONDS);
+		fail("nothing happened for %d seconds", TIMEOUT_SECONDS);
 	/* The emulator needs the CPU more than a spinning wait does. */
 	if (!backend_progress())
 		usleep(200);
@@ -121,19 +121,19 @@ int main(int argc, char **argv)
 	struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	doing("starting");
+	set_activity("starting");
 	if (argc == 2 && strcmp(argv[1], "--lacks") == 0) {
 		backend_print_lacks();
 		return EXIT_SUCCESS;
 	}
-	int taken = backend_init(argc, argv);
-	struct options options = parse_options(argc - taken, argv + taken);
+	int consumed = backend_init(argc, argv);
+	struct options options = parse_options(argc - consumed, argv + consumed);
 
 	backend_open(&options);
 	run_scenarios(&options);
 	puts("done");
 
-	doing("waiting for the end of input");
+	set_activity("waiting for the end of input");
 	while (poll(&input, 1, 0) == 0)
 		wait_a_little();
 	backend_close();

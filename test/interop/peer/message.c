@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Lays out, fills and checks a message's memory. */
 #include <string.h>
 
 #include "message.h"

@@ -18,7 +18,7 @@ struct message {
 /* No byte of a message equals this. */
 #define MESSAGE_BACKGROUND 0xee
 
-/* Writes the next bytes of the message that `*state` began as the seed of. */
+/* Writes a message's next bytes. `*state` starts as the message's seed. */
 void message_generate(uint32_t *state, uint8_t *bytes, uint32_t length);
 struct message message_lay_out(const struct session *session, uint32_t size, int piece_count);
 /* Writes the message, or only the background that it will land on. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The requester's and the responder's parts of one transfer or atomic. */
 #include <endian.h>
 
 #include "message.h"
@@ -8,7 +9,7 @@ static const struct operation {
 	const char *name;
 	enum ibv_wc_opcode completes_as;
 	enum ibv_wc_opcode received_as; /* 0 if it takes no receive */
-	unsigned int flag;		/* of its receive */
+	unsigned int flag;		/* of its receive's completion */
 } operations[] = {
 	[IBV_WR_SEND] = {"send", IBV_WC_SEND, IBV_WC_RECV, 0},
 	[IBV_WR_SEND_WITH_IMM] = {"send with immediate", IBV_WC_SEND, IBV_WC_RECV, IBV_WC_WITH_IMM},
@@ -29,7 +30,8 @@ static uint32_t word_for(const struct session *session, unsigned int flag)
 	return flag == IBV_WC_WITH_INV ? session->window_key : htobe32(0xa1b2c300 + session->seed);
 }
 
-static void request(const struct session *session, struct ibv_send_wr *wr, enum trouble trouble)
+static void post_and_complete(const struct session *session, struct ibv_send_wr *wr,
+			      enum variant variant)
 {
 	struct ibv_wc wc;
 
@@ -37,32 +39,32 @@ static void request(const struct session *session, struct ibv_send_wr *wr, enum 
 	await_turn(session);
 	backend_post_send(session->qp, wr);
 	wc = await_completion(session, SEND_QUEUE,
-			      trouble == BAD_KEY ? IBV_WC_REM_ACCESS_ERR : IBV_WC_SUCCESS);
+			      variant == BAD_KEY ? IBV_WC_REM_ACCESS_ERR : IBV_WC_SUCCESS);
 	expect_equal("the request's wr_id", wc.wr_id, session->seed);
-	if (trouble == BAD_KEY)
+	if (variant == BAD_KEY)
 		return;
 	expect_equal("the request's opcode", wc.opcode, operations[wr->opcode].completes_as);
 	pass_turn(session);
 }
 
-static void invite_request(const struct session *session, enum trouble trouble)
+static void invite_request(const struct session *session, enum variant variant)
 {
 	expect_turn(session);
-	if (trouble == BAD_KEY)
+	if (variant == BAD_KEY)
 		give_last_turn(session);
-	else if (trouble != LATE_RECEIVE)
+	else if (variant != LATE_RECEIVE)
 		give_turn(session);
 }
 
 /* A refused request breaks the responder's QP too, which flushes the turn's receive. */
-static void await_end_of_request(const struct session *session, enum trouble trouble)
+static void await_end_of_request(const struct session *session, enum variant variant)
 {
 	await_completion(session, RECV_QUEUE,
-			 trouble == BAD_KEY ? IBV_WC_WR_FLUSH_ERR : IBV_WC_SUCCESS);
+			 variant == BAD_KEY ? IBV_WC_WR_FLUSH_ERR : IBV_WC_SUCCESS);
 }
 
 static void request_transfer(const struct session *session, enum ibv_wr_opcode opcode,
-			     struct message *message, enum trouble trouble)
+			     struct message *message, enum variant variant)
 {
 	struct ibv_send_wr wr = {
 		.opcode = opcode,
@@ -74,8 +76,8 @@ static void request_transfer(const struct session *session, enum ibv_wr_opcode o
 	bool is_source = opcode != IBV_WR_RDMA_READ;
 
 	message_fill(message, is_source);
-	request(session, &wr, trouble);
-	message_check(message, is_source || trouble != BAD_KEY);
+	post_and_complete(session, &wr, variant);
+	message_check(message, is_source || variant != BAD_KEY);
 }
 
 static void give_turn_and_refuse_sends(const struct session *session)
@@ -103,7 +105,7 @@ static void check_receive(const struct session *session, const struct operation 
 }
 
 static void answer_transfer(const struct session *session, enum ibv_wr_opcode opcode, uint32_t size,
-			    int piece_count, enum trouble trouble)
+			    int piece_count, enum variant variant)
 {
 	const struct operation *operation = &operations[opcode];
 	bool scatters = operation->received_as == IBV_WC_RECV;
@@ -116,56 +118,56 @@ static void answer_transfer(const struct session *session, enum ibv_wr_opcode op
 	};
 
 	message_fill(&message, is_source);
-	if (trouble == LATE_RECEIVE)
+	if (variant == LATE_RECEIVE)
 		give_turn_and_refuse_sends(session);
 	if (operation->received_as != 0)
 		backend_post_recv(session->qp, &wr);
-	invite_request(session, trouble);
+	invite_request(session, variant);
 	if (operation->received_as != 0)
 		check_receive(session, operation, size);
-	await_end_of_request(session, trouble);
-	message_check(&message, is_source || trouble != BAD_KEY);
+	await_end_of_request(session, variant);
+	message_check(&message, is_source || variant != BAD_KEY);
 }
 
 void run_transfer(struct session *session, enum ibv_wr_opcode opcode, uint32_t size,
-		  int piece_count, enum trouble trouble)
+		  int piece_count, enum variant variant)
 {
-	doing("%s of %u bytes in %d pieces", operations[opcode].name, size, piece_count);
+	set_activity("%s of %u bytes in %d pieces", operations[opcode].name, size, piece_count);
 	session->seed++;
 	if (session->options->requester) {
 		struct message message = message_lay_out(session, size, piece_count);
 
-		request_transfer(session, opcode, &message, trouble);
+		request_transfer(session, opcode, &message, variant);
 	} else {
-		answer_transfer(session, opcode, size, piece_count, trouble);
+		answer_transfer(session, opcode, size, piece_count, variant);
 	}
 }
 
-void run_atomic(struct session *session, const struct atomic *atomic, enum trouble trouble)
+void run_atomic(struct session *session, const struct atomic *atomic, enum variant variant)
 {
 	uint64_t *word = (uint64_t *)session->memory;
 	struct ibv_sge result = {session->ours.addr, sizeof(*word), session->ours.key};
-	bool fetches = atomic->opcode != IBV_WR_ATOMIC_WRITE;
+	bool returns_value = atomic->opcode != IBV_WR_ATOMIC_WRITE;
 	struct ibv_send_wr wr = {
 		.opcode = atomic->opcode,
 		.sg_list = &result,
-		.num_sge = fetches,
+		.num_sge = returns_value,
 		.wr.atomic = {session->theirs.addr, atomic->compare_add, atomic->swap,
 			      session->theirs.key},
 	};
 
-	doing("%s", operations[atomic->opcode].name);
+	set_activity("%s", operations[atomic->opcode].name);
 	session->seed++;
 	if (session->options->requester) {
 		*word = 0;
-		request(session, &wr, trouble);
+		post_and_complete(session, &wr, variant);
 		expect_equal("the result", *word,
-			     fetches && trouble != BAD_KEY ? atomic->before : 0);
+			     returns_value && variant != BAD_KEY ? atomic->before : 0);
 	} else {
 		*word = atomic->before;
-		invite_request(session, trouble);
-		await_end_of_request(session, trouble);
+		invite_request(session, variant);
+		await_end_of_request(session, variant);
 		expect_equal("the word", *word,
-			     trouble == BAD_KEY ? atomic->before : atomic->after);
+			     variant == BAD_KEY ? atomic->before : atomic->after);
 	}
 }

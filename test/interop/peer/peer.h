@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * One end of an interoperation test. The scenarios are written once, in the vocabulary of
+ * One side of an interoperation test. The scenarios are written once, in the vocabulary of
  * libibverbs, and linked with a back end for each implementation. Any failure ends the process.
  */
 #pragma once
@@ -12,12 +12,12 @@
 #define PEER_QUEUE_DEPTH 160
 #define PEER_PIECES 3
 #define PEER_RD_ATOMIC 4
-/* Of QPs that are connected by hand. It soon wraps. */
+/* The first PSN of QPs that are connected without the CM. It soon wraps. */
 #define PEER_FIRST_PSN 0xfffff0
-/* The one that Linux gives out through SIDR. */
+/* The Q_Key that Linux gives out through SIDR. */
 #define PEER_QKEY 0x01234567
 #define PEER_HOP_LIMIT 64
-/* 10.24 ms */
+/* The code for 10.24 ms. */
 #define PEER_RNR_TIMER 20
 #define PEER_RETRY 7
 #define PEER_ACCESS                                                                                \
@@ -38,7 +38,7 @@ struct options {
 	bool lossy;
 };
 
-/* Travels as private data. Both ends run on one machine, so byte order is no concern. */
+/* Travels as private data. Both sides run on one machine, so byte order is no concern. */
 struct region {
 	uint64_t addr;
 	uint32_t key;
@@ -70,12 +70,12 @@ struct destination {
 /* main.c */
 
 void fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
-/* Names what is under way, for the message of a failure. */
-void doing(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Names the current activity for a failure's message, and restarts the timeout. */
+void set_activity(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* For calls that return 0 or an errno of either sign. */
 void must(int result, const char *call);
 #define MUST(call) must(call, #call)
-/* One turn of any wait: lets the back end work, and fails past the deadline. */
+/* The body of every wait loop: lets the back end work, and fails after the timeout. */
 void wait_a_little(void);
 union ibv_gid gid_of(const char *addr);
 bool is_ipv6(const char *addr);
@@ -86,9 +86,9 @@ void run_scenarios(const struct options *options);
 
 /* The back end: its device and the connection that the CM makes, in order of use. */
 
-/* Returns how many of the arguments were its own. */
+/* Returns how many of the arguments the back end consumed. */
 int backend_init(int argc, char **argv);
-/* Prints a line of "SCENARIO REASON" for each one that its device can't run. */
+/* Prints a line of "SCENARIO REASON" for each scenario that the device can't run. */
 void backend_print_lacks(void);
 void backend_open(const struct options *chosen);
 void backend_listen(void);
@@ -98,7 +98,7 @@ uint32_t backend_prepare(void *memory, size_t length, struct qp **qp);
 int backend_establish(const struct region *ours, struct region *theirs);
 uint32_t backend_path_mtu(void);
 uint64_t backend_counter(const char *name);
-/* Returns whether it did anything. */
+/* Steps the device, if it needs that. Returns whether it did any work. */
 bool backend_progress(void);
 void backend_disconnect(void);
 void backend_await_disconnect(void);
@@ -107,20 +107,20 @@ void backend_release(void);
 /* Prints the counters that the process takes with it, as lines of "NAME VALUE". */
 void backend_close(void);
 
-/* Its SIDR. Each end gives a word of private data, and gets the other's. */
+/* The back end's SIDR. Each side gives a word of private data, and gets the other's. */
 
 void backend_sidr_listen(void);
 uint32_t backend_sidr_answer(struct qp *qp, uint32_t word);
 /* Fills in the QPN and the Q_Key. */
 uint32_t backend_sidr_ask(struct destination *destination, uint32_t word);
 
-/* Its QPs. */
+/* The back end's QPs. */
 
 /* A UD QP is ready at once. */
 struct qp *backend_create_qp(const struct qp_plan *plan);
 uint32_t backend_qp_number(const struct qp *qp);
 void backend_connect_qp(struct qp *qp, uint32_t peer_qpn);
-void backend_aim_qp(struct qp *qp, const struct destination *destination);
+void backend_set_destination(struct qp *qp, const struct destination *destination);
 void backend_attach(struct qp *qp, const char *group);
 void backend_detach(struct qp *qp, const char *group);
 /* An atomic write stores `wr.atomic.swap`. */
@@ -129,7 +129,7 @@ void backend_post_recv(struct qp *qp, struct ibv_recv_wr *wr);
 bool backend_poll(struct qp *qp, enum queue queue, struct ibv_wc *wc);
 void backend_destroy_qp(struct qp *qp);
 
-/* Its one memory window. */
+/* The back end's one memory window. */
 
 void backend_create_window(enum ibv_mw_type type);
 /* Posts the request, and returns the key that the window will have. */

@@ -84,7 +84,7 @@ void backend_connect_qp(struct qp *qp, uint32_t peer_qpn)
 	MUST(uroce_qp_connect(qp->qp, &attr));
 }
 
-void backend_aim_qp(struct qp *qp, const struct destination *destination)
+void backend_set_destination(struct qp *qp, const struct destination *destination)
 {
 	struct uroce_ah_attr attr = {.traffic_class = qp->plan.traffic_class};
 

@@ -49,7 +49,7 @@ struct qp *plan_qp(const struct qp_plan *plan, struct ibv_qp_init_attr_ex *init)
 	return qp;
 }
 
-static void move(struct qp *qp, enum ibv_qp_state state, struct ibv_qp_attr *attr, int mask)
+static void modify_to(struct qp *qp, enum ibv_qp_state state, struct ibv_qp_attr *attr, int mask)
 {
 	attr->qp_state = state;
 	MUST(ibv_modify_qp(qp->qp, attr, IBV_QP_STATE | mask));
@@ -67,11 +67,12 @@ struct qp *backend_create_qp(const struct qp_plan *plan)
 	bool datagrams = plan->type == IBV_QPT_UD;
 
 	MUST_HOLD(qp->qp = ibv_create_qp_ex(backend.pd->context, &init));
-	move(qp, IBV_QPS_INIT, &attr,
-	     IBV_QP_PKEY_INDEX | IBV_QP_PORT | (datagrams ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
+	modify_to(qp, IBV_QPS_INIT, &attr,
+		  IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+			  (datagrams ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS));
 	if (datagrams) {
-		move(qp, IBV_QPS_RTR, &attr, 0);
-		move(qp, IBV_QPS_RTS, &attr, IBV_QP_SQ_PSN);
+		modify_to(qp, IBV_QPS_RTR, &attr, 0);
+		modify_to(qp, IBV_QPS_RTS, &attr, IBV_QP_SQ_PSN);
 	}
 	return qp;
 }
@@ -128,11 +129,11 @@ void backend_connect_qp(struct qp *qp, uint32_t peer_qpn)
 		to_send |= IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 			   IBV_QP_RNR_RETRY;
 	}
-	move(qp, IBV_QPS_RTR, &attr, to_receive);
-	move(qp, IBV_QPS_RTS, &attr, to_send);
+	modify_to(qp, IBV_QPS_RTR, &attr, to_receive);
+	modify_to(qp, IBV_QPS_RTS, &attr, to_send);
 }
 
-void backend_aim_qp(struct qp *qp, const struct destination *destination)
+void backend_set_destination(struct qp *qp, const struct destination *destination)
 {
 	struct ibv_ah_attr attr = path_to(qp, destination->gid);
 

@@ -3,7 +3,7 @@
 #include "operations.h"
 #include "scenarios.h"
 
-/* More than either end sends before it waits for an acknowledgement. */
+/* More than either side sends before it waits for an acknowledgement. */
 #define LARGE_PACKETS 260
 
 #define KEY_ERROR 0x5a
@@ -21,13 +21,13 @@ static const struct atomic atomics[] = {
 
 static void every_size(struct session *session, enum ibv_wr_opcode opcode)
 {
-	run_transfer(session, opcode, 0, 0, NO_TROUBLE);
-	run_transfer(session, opcode, 1, 1, NO_TROUBLE);
+	run_transfer(session, opcode, 0, 0, PLAIN);
+	run_transfer(session, opcode, 1, 1, PLAIN);
 	for (uint32_t size = session->mtu - 1; size <= session->mtu + 1; size++) {
-		run_transfer(session, opcode, size, 1, NO_TROUBLE);
-		run_transfer(session, opcode, size, PEER_PIECES, NO_TROUBLE);
+		run_transfer(session, opcode, size, 1, PLAIN);
+		run_transfer(session, opcode, size, PEER_PIECES, PLAIN);
 	}
-	run_transfer(session, opcode, LARGE_PACKETS * session->mtu - 2, PEER_PIECES, NO_TROUBLE);
+	run_transfer(session, opcode, LARGE_PACKETS * session->mtu - 2, PEER_PIECES, PLAIN);
 }
 
 void every_operation(struct session *session)
@@ -38,12 +38,12 @@ void every_operation(struct session *session)
 	every_size(session, IBV_WR_RDMA_WRITE_WITH_IMM);
 	every_size(session, IBV_WR_RDMA_READ);
 	for (size_t i = 0; i < COUNT(atomics); i++)
-		run_atomic(session, &atomics[i], NO_TROUBLE);
+		run_atomic(session, &atomics[i], PLAIN);
 }
 
 void empty_read(struct session *session)
 {
-	run_transfer(session, IBV_WR_RDMA_READ, 0, 0, NO_TROUBLE);
+	run_transfer(session, IBV_WR_RDMA_READ, 0, 0, PLAIN);
 }
 
 /* A send is refused at its first packet, and a write with immediate at its last. */
@@ -63,7 +63,7 @@ void atomic_write(struct session *session)
 		run_atomic(&side,
 			   &(struct atomic){IBV_WR_ATOMIC_WRITE, WORD, .swap = OTHER_WORD + i,
 					    .after = OTHER_WORD + i},
-			   NO_TROUBLE);
+			   PLAIN);
 	session_close_side(session, &side);
 }
 
@@ -81,9 +81,9 @@ void shared_receives(struct session *session)
 	for (size_t i = 0; i < COUNT(opcodes) * COUNT(sides); i++) {
 		struct session *side = &sides[i % COUNT(sides)];
 
-		run_transfer(side, opcodes[i / COUNT(sides)], 61, 1, NO_TROUBLE);
+		run_transfer(side, opcodes[i / COUNT(sides)], 61, 1, PLAIN);
 		run_transfer(side, opcodes[i / COUNT(sides)], 8 * session->mtu + 1, PEER_PIECES,
-			     NO_TROUBLE);
+			     PLAIN);
 	}
 	for (size_t i = 0; i < COUNT(sides); i++)
 		session_close_side(session, &sides[i]);

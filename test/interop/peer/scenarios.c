@@ -64,7 +64,7 @@ void run_scenarios(const struct options *options)
 		const struct scenario *scenario = find_scenario(options->scenarios[i]);
 
 		fprintf(stderr, "%s begins %s\n", options->addr, scenario->name);
-		doing("setting up");
+		set_activity("setting up");
 		session.traffic_class = i << DSCP_SHIFT;
 		scenario->run(&session);
 		broken = scenario->breaks_session;

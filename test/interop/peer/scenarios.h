@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Both ends run a scenario with the same call, which begins and ends in the responder's turn. */
+/* Both sides run a scenario with the same call, which begins and ends in the responder's turn. */
 #pragma once
 
 #include "session.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens and closes a session, and passes the turn between its two sides. */
 #include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,7 +77,7 @@ static uint32_t await_word(const struct session *session)
 	return be32toh(await_completion(session, RECV_QUEUE, IBV_WC_SUCCESS).imm_data);
 }
 
-uint32_t trade(const struct session *session, uint32_t word)
+uint32_t exchange_word(const struct session *session, uint32_t word)
 {
 	struct ibv_send_wr wr = {.opcode = IBV_WR_SEND_WITH_IMM, .imm_data = htobe32(word)};
 	uint32_t theirs = session->options->requester ? await_word(session) : 0;
@@ -87,9 +88,9 @@ uint32_t trade(const struct session *session, uint32_t word)
 	return session->options->requester ? theirs : await_word(session);
 }
 
-void meet(const struct session *session)
+void barrier(const struct session *session)
 {
-	trade(session, 0);
+	exchange_word(session, 0);
 }
 
 int session_open(struct session *session)
@@ -97,7 +98,7 @@ int session_open(struct session *session)
 	static _Alignas(4096) uint8_t memory[MEMORY_SIZE];
 	int reject_reason;
 
-	doing("connecting");
+	set_activity("connecting");
 	if (!session->options->connects)
 		backend_listen();
 	puts("ready");
@@ -113,14 +114,14 @@ int session_open(struct session *session)
 }
 
 /*
- * The end that disconnects sends last, so it is owed no acknowledgement when it does. On a lossy
- * link the other end may be, and so takes the last turn as its answer.
+ * The side that disconnects sends last, so it awaits no ACK when it does. On a lossy link the other
+ * side's last ACK may be lost, so that side takes the last turn as its acknowledgement.
  */
 void session_settle(const struct session *session)
 {
 	const struct options *options = session->options;
 
-	doing("settling");
+	set_activity("settling");
 	if (!options->requester && options->disconnects)
 		pass_turn(session);
 	if (options->requester || options->disconnects)
@@ -130,13 +131,16 @@ void session_settle(const struct session *session)
 		return;
 	}
 	expect_turn(session);
-	(options->lossy ? post_turn : give_turn)(session);
+	if (options->lossy)
+		post_turn(session);
+	else
+		give_turn(session);
 	await_turn(session);
 }
 
 void session_disconnect(const struct session *session)
 {
-	doing("disconnecting");
+	set_activity("disconnecting");
 	if (session->options->disconnects)
 		backend_disconnect();
 	backend_await_disconnect();
@@ -150,15 +154,15 @@ struct session session_open_side(const struct session *session, struct qp_plan p
 	side.qp = backend_create_qp(&plan);
 	if (plan.type == IBV_QPT_UD)
 		return side;
-	backend_connect_qp(side.qp, trade(session, backend_qp_number(side.qp)));
+	backend_connect_qp(side.qp, exchange_word(session, backend_qp_number(side.qp)));
 	if (plan.type == IBV_QPT_RC && session->options->requester)
 		expect_turn(&side);
-	meet(session);
+	barrier(session);
 	return side;
 }
 
 void session_close_side(const struct session *session, const struct session *side)
 {
-	meet(session);
+	barrier(session);
 	backend_destroy_qp(side->qp);
 }

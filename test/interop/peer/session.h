@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A connection whose two ends take turns. A turn is passed by an empty send, for which the other
- * end always has a receive posted. The responder has the first turn, and has it again
- * after each operation.
+ * A connection whose two sides take turns. A turn is passed by an empty send, for which the other
+ * side always has a receive posted. The responder has the first turn, and has it again after each
+ * operation.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct session {
 	struct region ours, theirs;
 	uint32_t window_key; /* of the responder's window, if it has one */
 	uint32_t mtu;
-	uint32_t seed;	       /* of the next message; both ends count alike */
+	uint32_t seed;	       /* of the next message; both sides count alike */
 	uint8_t traffic_class; /* of the side sessions that it opens */
 };
 
@@ -34,18 +34,19 @@ void session_disconnect(const struct session *session);
 struct session session_open_side(const struct session *session, struct qp_plan plan);
 void session_close_side(const struct session *session, const struct session *side);
 
+/* Posts the receive for the other side's next turn. */
 void expect_turn(const struct session *session);
-/* Without expect_turn before it, the other end's next send finds no receive. */
+/* Passes the turn. Without expect_turn first, the other side's next send finds no receive. */
 void give_turn(const struct session *session);
-/* Both of the above. */
+/* Calls expect_turn and then give_turn. */
 void pass_turn(const struct session *session);
-/* For a turn in which the other end breaks the QP. Prints "flushed" if that flushes the send. */
+/* For a turn in which the other side breaks the QP. Prints "flushed" if that flushes the send. */
 void give_last_turn(const struct session *session);
 void await_turn(const struct session *session);
-/* Gives the other end a word, and returns the one that it gave. */
-uint32_t trade(const struct session *session, uint32_t word);
-/* Returns once the other end has called it too. */
-void meet(const struct session *session);
+/* Gives the other side a word, and returns the one that it gave. */
+uint32_t exchange_word(const struct session *session, uint32_t word);
+/* Returns once the other side has called it too. */
+void barrier(const struct session *session);
 
 struct ibv_wc await_completion(const struct session *session, enum queue queue,
 			       enum ibv_wc_status status);

@@ -8,7 +8,7 @@
 #define UC_MESSAGES 56
 #define UD_MESSAGES 110
 #define MULTICAST_QPN 0xffffff
-/* Both are set aside for documentation. */
+/* Both groups are in ranges that are reserved for documentation. */
 #define GROUP_IPV4 "233.252.0.1"
 #define GROUP_IPV6 "ff0e::db8:0:1"
 
@@ -59,11 +59,11 @@ static void ud_batch(const struct session *session, const struct session *side,
 		.sizes = sizes,
 		.size_count = COUNT(sizes),
 		.addressee = addressee,
-		.source_qpn = trade(session, backend_qp_number(side->qp)),
+		.source_qpn = exchange_word(session, backend_qp_number(side->qp)),
 	};
 
 	if (session->options->requester)
-		backend_aim_qp(side->qp, destination);
+		backend_set_destination(side->qp, destination);
 	run_and_report(session, &batch);
 }
 
@@ -72,7 +72,7 @@ void ud_send(struct session *session)
 	struct session side = open_ud(session);
 	const struct destination destination = {
 		gid_of(session->options->peer),
-		trade(session, backend_qp_number(side.qp)),
+		exchange_word(session, backend_qp_number(side.qp)),
 		PEER_QKEY,
 	};
 
@@ -86,10 +86,10 @@ void ud_through_sidr(struct session *session)
 	struct session side = open_ud(session);
 	struct destination destination = {.gid = gid_of(session->options->peer)};
 
-	doing("SIDR");
+	set_activity("SIDR");
 	if (!session->options->requester)
 		backend_sidr_listen();
-	meet(session);
+	barrier(session);
 	if (session->options->requester)
 		expect_equal("the reply's data", backend_sidr_ask(&destination, question), answer);
 	else

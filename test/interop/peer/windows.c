@@ -22,25 +22,25 @@ static void await_local(const struct session *side, enum ibv_wc_opcode opcode)
 		     await_completion(side, SEND_QUEUE, IBV_WC_SUCCESS).opcode, opcode);
 }
 
-/* Both ends learn the new key. */
+/* Both sides learn the new key. */
 static void bind_window(struct session *side, unsigned int access)
 {
-	doing("binding a window");
+	set_activity("binding a window");
 	if (side->options->requester) {
-		side->window_key = trade(side, 0);
+		side->window_key = exchange_word(side, 0);
 		side->theirs.key = side->window_key;
 		return;
 	}
 	side->window_key = backend_bind_window(side->qp, side->ours.addr, WINDOW_LENGTH, access);
 	await_local(side, IBV_WC_BIND_MW);
-	trade(side, side->window_key);
+	exchange_word(side, side->window_key);
 }
 
 static void invalidate_locally(const struct session *side)
 {
 	struct ibv_send_wr wr = {.opcode = IBV_WR_LOCAL_INV, .invalidate_rkey = side->window_key};
 
-	doing("local invalidate");
+	set_activity("local invalidate");
 	if (side->options->requester)
 		return;
 	backend_post_send(side->qp, &wr);
@@ -49,18 +49,18 @@ static void invalidate_locally(const struct session *side)
 
 static void use_window(struct session *side)
 {
-	run_transfer(side, IBV_WR_RDMA_WRITE, 12 * side->mtu + 1, PEER_PIECES, NO_TROUBLE);
-	run_transfer(side, IBV_WR_RDMA_READ, 12 * side->mtu + 1, PEER_PIECES, NO_TROUBLE);
-	run_atomic(side, &addition, NO_TROUBLE);
+	run_transfer(side, IBV_WR_RDMA_WRITE, 12 * side->mtu + 1, PEER_PIECES, PLAIN);
+	run_transfer(side, IBV_WR_RDMA_READ, 12 * side->mtu + 1, PEER_PIECES, PLAIN);
+	run_atomic(side, &addition, PLAIN);
 }
 
-/* A NAK for a key comes only once, so it is not asked for where it may be lost. */
+/* A NAK for a key is sent only once, so the stale key is tried only on a clean link. */
 static void close_with_stale_key(const struct session *session, struct session *side, uint32_t key)
 {
 	side->theirs.key = key;
 	if (!session->options->lossy)
 		run_transfer(side, IBV_WR_RDMA_WRITE, 64, 1, BAD_KEY);
-	meet(session);
+	barrier(session);
 	if (!session->options->requester)
 		backend_destroy_window();
 	session_close_side(session, side);
@@ -79,23 +79,23 @@ void window_type_1(struct session *session)
 	close_with_stale_key(session, &side, first_key);
 }
 
-/* It can be bound again only once it is invalid, so each binding proves the step before it. */
+/* A window of type 2 can be bound only while invalid, so each bind proves the step before it. */
 void window_type_2(struct session *session)
 {
 	struct session side = open_window(session, IBV_MW_TYPE_2);
 
 	bind_window(&side, WINDOW_ACCESS);
 	use_window(&side);
-	run_transfer(&side, IBV_WR_SEND_WITH_INV, 61, 1, NO_TROUBLE);
+	run_transfer(&side, IBV_WR_SEND_WITH_INV, 61, 1, PLAIN);
 
 	bind_window(&side, WINDOW_ACCESS | IBV_ACCESS_ZERO_BASED);
 	side.theirs.addr = 0;
-	run_transfer(&side, IBV_WR_RDMA_WRITE, 2 * side.mtu, 1, NO_TROUBLE);
+	run_transfer(&side, IBV_WR_RDMA_WRITE, 2 * side.mtu, 1, PLAIN);
 	side.theirs.addr = session->theirs.addr;
 	invalidate_locally(&side);
 
 	bind_window(&side, WINDOW_ACCESS);
 	use_window(&side);
-	run_transfer(&side, IBV_WR_SEND_WITH_INV, 2 * side.mtu + 1, PEER_PIECES, NO_TROUBLE);
+	run_transfer(&side, IBV_WR_SEND_WITH_INV, 2 * side.mtu + 1, PEER_PIECES, PLAIN);
 	close_with_stale_key(session, &side, side.window_key);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Keys, ranges, domains and access rights, at both ends. */
+/* Keys, ranges, domains and access rights, at both QPs. */
 #include "sim.h"
 
 #define START 4096

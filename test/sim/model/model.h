@@ -64,7 +64,7 @@ struct window {
 	} state;
 	struct uroce_mw_binding binding;
 	uint32_t stale_key; /* or 0 */
-	unsigned int users; /* requests under way */
+	unsigned int users; /* requests in flight */
 };
 
 /* One QP, from when it is connected until it is reset or destroyed. */
@@ -215,7 +215,7 @@ void model_run(void **state, uint64_t seed);
 
 /* connections.c */
 void connection_open(unsigned int slot);
-/* Resets or destroys the QP, with whatever it has under way. */
+/* Resets or destroys the QP, with whatever it has in flight. */
 void mqp_reset_or_destroy(struct model_qp *mqp, bool destroys);
 void mqp_change_state(struct model_qp *mqp);
 void mqp_resume(struct model_qp *mqp);
