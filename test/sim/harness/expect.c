@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads counters, and asserts on counters, logged packets, completions, events and buffers. */
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -39,7 +40,7 @@ static int index_of(const struct sim_node *node, const char *name)
 	return index_in(hw_counters(node), name);
 }
 
-void sim_switch(const struct sim_node *node, const char *pattern, bool on)
+void sim_enable_counters(const struct sim_node *node, const char *pattern, bool on)
 {
 	const struct uroce_stats_provider *table = uroce_stats_provider(hw_counters(node));
 	unsigned int indices[SIM_MAX_COUNTERS], count = 0;
@@ -74,12 +75,12 @@ uint64_t sim_set_counter(const struct sim_node *node, uint32_t set, const char *
 	return values[index_of(node, name)];
 }
 
-uint64_t sim_qp_counter(const struct sim_end *end, const char *name)
+uint64_t sim_qp_counter(const struct sim_endpoint *ep, const char *name)
 {
 	struct uroce_qp_summary summary;
 
-	assert_int_equal(uroce_device_list_qps(end->node->device, end->qpn, &summary, 1), 1);
-	assert_int_equal(summary.qpn, end->qpn);
+	assert_int_equal(uroce_device_list_qps(ep->node->device, ep->qpn, &summary, 1), 1);
+	assert_int_equal(summary.qpn, ep->qpn);
 	for (unsigned int i = 0; i < UROCE_QP_COUNTERS; i++)
 		if (strcmp(uroce_qp_counter_name(i), name) == 0)
 			return summary.counters[i];
@@ -89,7 +90,7 @@ uint64_t sim_qp_counter(const struct sim_end *end, const char *name)
 
 static const struct {
 	const char *name, *same_as;
-} second_names[] = {
+} aliases[] = {
 	{"packet_seq_err", "rcvd_seq_err"},
 	{"rnr_nak_retry_err", "rcvd_rnr_err"},
 	{"rx_icrc_encapsulated", "drop_bad_icrc"},
@@ -139,9 +140,9 @@ void assert_accounted(const struct sim_node *node)
 	assert_int_equal(values[index_of(node, "sent_pkts")], tally->sent_roce);
 	assert_int_equal(values[index_of(node, "sent_bytes")], tally->sent_roce_bytes);
 	assert_int_equal(values[index_of(node, "sent_other_pkts")], tally->sent_other);
-	FOR_EACH (second, second_names)
-		assert_int_equal(values[index_of(node, second->name)],
-				 values[index_of(node, second->same_as)]);
+	FOR_EACH (alias, aliases)
+		assert_int_equal(values[index_of(node, alias->name)],
+				 values[index_of(node, alias->same_as)]);
 }
 
 static bool may_be_left_out(const char *name)
@@ -152,13 +153,13 @@ static bool may_be_left_out(const char *name)
 	FOR_EACH (other, names)
 		if (strcmp(*other, name) == 0)
 			return true;
-	FOR_EACH (second, second_names)
-		if (strcmp(second->name, name) == 0)
+	FOR_EACH (alias, aliases)
+		if (strcmp(alias->name, name) == 0)
 			return true;
 	return strncmp(name, "stalled_", 8) == 0;
 }
 
-/* Takes `pairs` apart. Fills in what they say, and which descriptors they name. */
+/* Parses "NAME=VALUE ..." in place. Fills in `expected` and `named`, by the counters' indices. */
 static void parse_pairs(const struct uroce_stats_group *group, char *pairs, uint64_t *expected,
 			bool *named)
 {
