@@ -2,7 +2,7 @@
 /* One run of the program. A command returns 0, or complains and returns a negative errno. */
 #pragma once
 
-#include "fleet.h"
+#include "source/instances.h"
 #include "support.h"
 
 struct options {

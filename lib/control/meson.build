@@ -1,5 +1,18 @@
-# Replies, tables and values: what a client needs too, without DPDK.
-text_static = static_library('uroce_text', 'parse.c', 'reply.c', 'table.c', 'text.c', 'value.c',
+# The headers for other parts are in this folder, and the sources in one folder for each job:
+#   commands/   the command table, its two parsers, and its rows
+#   telemetry/  the two servers, their sockets, and requests between processes
+#   text/       typed values, JSON replies, tables and messages
+#   eal/        what comes before and around rte_eal_init
+
+# The part of text/ that needs no DPDK.
+text_sources = files(
+    'text/reply.c',
+    'text/string.c',
+    'text/table.c',
+    'text/unwrap.c',
+    'text/value.c',
+)
+text_static = static_library('uroce_text', text_sources,
     include_directories: includes,
     dependencies: jansson,
 )
@@ -10,27 +23,27 @@ uroce_text = declare_dependency(
 )
 
 control_sources = files(
-    'answer.c',
-    'call.c',
-    'capture_commands.c',
-    'control.c',
-    'device_commands.c',
+    'commands/call.c',
+    'commands/capture_commands.c',
+    'commands/device_commands.c',
+    'commands/impair_commands.c',
+    'commands/mr_commands.c',
+    'commands/optional_commands.c',
+    'commands/page.c',
+    'commands/qp_commands.c',
+    'commands/set_commands.c',
+    'commands/stats_commands.c',
+    'commands/suggest.c',
+    'commands/syntax.c',
+    'commands/table.c',
     'drivers.c',
-    'eal_guard.c',
-    'impair_commands.c',
-    'mr_commands.c',
-    'optional_commands.c',
-    'options.c',
-    'page.c',
-    'qp_commands.c',
-    'relay.c',
-    'server.c',
-    'set_commands.c',
-    'sockets.c',
-    'stats_commands.c',
-    'suggest.c',
-    'syntax.c',
-    'telemetry.c',
+    'eal/guard.c',
+    'telemetry/directory.c',
+    'telemetry/dpdk_server.c',
+    'telemetry/forward.c',
+    'telemetry/request.c',
+    'telemetry/server.c',
+    'text/addrs.c',
 )
 
 control_static = static_library('uroce_control', control_sources, dependencies: [uroce, jansson])

@@ -1,7 +1,7 @@
 flow_sources = files(
     'actions.c',
     'buffer.c',
-    'end.c',
+    'endpoint.c',
     'histogram.c',
     'initiator.c',
     'message.c',
@@ -13,7 +13,7 @@ flow_sources = files(
     'receiver.c',
     'run.c',
     'sender.c',
-    'share.c',
     'table.c',
     'target.c',
+    'worker.c',
 )

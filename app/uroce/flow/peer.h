@@ -2,7 +2,7 @@
 /* The uroces that have flows to us, and whether they live. All of this runs on the main lcore. */
 #pragma once
 
-#include "end.h"
+#include "endpoint.h"
 
 struct peer {
 	struct uroce_addr addr; /* first, so that an address serves as a key */

@@ -2,7 +2,7 @@
 /* The ends of peers' flows. All of this runs on the main lcore. */
 #pragma once
 
-#include "end.h"
+#include "endpoint.h"
 
 int targets_listen(struct host *host);
 /* Stops listening, and destroys the host's targets. */

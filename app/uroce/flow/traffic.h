@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "end.h"
+#include "endpoint.h"
 #include "histogram.h"
 
 #define COMPLETIONS_AT_ONCE 64

@@ -4,9 +4,9 @@
 
 #include <sys/queue.h>
 
-#include "census.h"
-#include "choice.h"
-#include "regions.h"
+#include "qp_snapshot.h"
+#include "top_n.h"
+#include "mr_snapshot.h"
 #include "source.h"
 
 #define NAME_LENGTH CONTROL_STRING_LENGTH

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "control_sockets.h"
-#include "fleet.h"
+#include "instances.h"
 #include "support.h"
 
 /* Leaves room in a name for what makes it unique. */

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "call.h"
+#include "commands/call.h"
 
 json_t *control_answer(const struct control *control, const struct control_command *command,
 		       const char *params)

@@ -2,7 +2,7 @@
 /* A view is what top shows at one time, and what it prints with -j. */
 #pragma once
 
-#include "fleet.h"
+#include "source/instances.h"
 
 /* Reads every link that the fleet has now. Gives the view's "links" and "errors". */
 json_t *top_sample(struct fleet *fleet);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <stdlib.h>
 
-#include "fleet.h"
+#include "instances.h"
 #include "support.h"
 
 /* A listing costs the instance in proportion to its length, so it serves that much longer. */

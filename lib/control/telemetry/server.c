@@ -8,7 +8,7 @@
 
 #include "base/host.h"
 #include "base/thread.h"
-#include "call.h"
+#include "commands/call.h"
 #include "control_server.h"
 
 #define SHORTAGE_PAUSE_US 100000

@@ -2,7 +2,7 @@
 /* Which metrics there are. */
 #include <string.h>
 
-#include "fleet.h"
+#include "source/instances.h"
 #include "metrics.h"
 #include "support.h"
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "call.h"
+#include "commands/call.h"
 #include "control_server.h"
 
 /* Processes that are asked at once. Each takes one of the program's descriptors. */

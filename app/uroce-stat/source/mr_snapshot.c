@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "fleet.h"
+#include "instances.h"
 #include "support.h"
 
 static int by_number(const void *left, const void *right)

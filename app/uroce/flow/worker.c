@@ -2,7 +2,7 @@
 /* The QPs of one end on one engine: how they come and go, and get polled. */
 #include <errno.h>
 
-#include "end.h"
+#include "endpoint.h"
 #include "uroce_limits.h"
 
 /* A step moves one burst, so polling all of thousands of flows in each would be quadratic. */

@@ -8,7 +8,7 @@
 #include <rte_telemetry.h>
 #include <rte_version.h>
 
-#include "call.h"
+#include "commands/call.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
 #define RTE_TEL_UINT_VAL RTE_TEL_U64_VAL

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "fleet.h"
+#include "instances.h"
 #include "support.h"
 
 const char *const qp_order_names[] = {"auto", "trouble", "bytes", "packets", "qpn", NULL};

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fleet.h"
+#include "instances.h"
 #include "support.h"
 
 /* With room for `from`, and for one byte too many. */
