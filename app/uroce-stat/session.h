@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One run of the program. A command returns 0, or complains and returns a negative errno. */
+/*
+ * One run of the program: its options, and the functions of commands/. A command returns 0, or
+ * prints an error and returns a negative errno.
+ */
 #pragma once
 
 #include "source/instances.h"
 #include "support.h"
+
+#define DEFAULT_LISTEN "127.0.0.1:9879"
 
 struct options {
 	bool json;
@@ -19,8 +24,8 @@ struct options {
 
 struct session {
 	struct options options;
-	char **words; /* those not yet taken; ends with NULL */
-	struct fleet fleet;
+	char **words; /* the words not yet parsed, up to a NULL */
+	struct instances instances;
 	json_t *records; /* what -j will print */
 };
 
@@ -37,44 +42,50 @@ int top_command(struct session *session);
 int export_command(struct session *session);
 int sysfs_command(struct session *session);
 
-/* As in iproute2, any beginning of a word stands for it. */
+/* words.c: parsing. A function that fails prints the error. */
+
+/* Whether `text` stands for `word`. As in iproute2, any beginning of a word does. */
 bool abbreviates(const char *text, const char *word);
-/* Takes the next word if it stands for `word`. */
-bool take_word(struct session *session, const char *word);
-/* The same, and complains if it does not. */
+/* Consumes the next word if it stands for `word`. */
+bool accept_word(struct session *session, const char *word);
+/* Consumes the next word, and fails unless it stands for `word`. */
 int expect_word(struct session *session, const char *word);
-/* Takes the next word. If there is none, complains that `what` is missing and gives NULL. */
-char *take_value(struct session *session, const char *what);
+/* Consumes and returns the next word. NULL if there is none; `what` names it in the error. */
+char *next_value(struct session *session, const char *what);
 int expect_end(struct session *session);
-/* Whether a list such as 1,5-7 has the number. Negative, with a complaint, if it is not one. */
-int ranges_have(const char *key, const char *ranges, uint64_t number);
-/* Takes DEV[/1]. */
-int take_device(struct session *session, char **device);
-/* Takes [link [DEV[/1]]]. `device` is NULL if none is named. */
-int take_link(struct session *session, char **device);
-/* Takes link DEV[/1]. */
+/* Whether a list such as 1,5-7 contains `number`. Negative if the list is not valid. */
+int ranges_contain(const char *key, const char *ranges, uint64_t number);
+/* Parses DEV[/1]. */
+int parse_device(struct session *session, char **device);
+/* Parses [link [DEV[/1]]]. `device` is NULL if none is named. */
+int parse_link(struct session *session, char **device);
+/* Parses link DEV[/1]. */
 int expect_link(struct session *session, char **device);
 
-/* Refreshes the fleet, names the instances that are silent, and fails if none answers. */
+/* select.c: the links that a command acts on. */
+
+/* Refreshes the instances, reports those that are silent, and fails if none answers. */
 int find_links(struct session *session);
-bool any_link_answers_to(const struct session *session, const char *name);
-/* The link of that name. If none or several have it, complains and gives NULL. */
+bool any_link_has_name(const struct session *session, const char *name);
+/* The link with this name. If none or several have it, prints an error and returns NULL. */
 struct link *pick_link(struct session *session, const char *name);
-/* Complains of the last request to the link. */
-int link_failed(struct link *link);
-/* Takes the reply of a request that changes something. */
-int link_changed(struct link *link, json_t *reply);
+/* Prints why the last request to the link failed, and returns its negative errno. */
+int report_link_error(struct link *link);
+/* Frees the reply of a request that changes something, or reports its failure. */
+int check_change(struct link *link, json_t *reply);
 
 typedef int link_action(struct session *session, struct link *link, void *argument);
-/* Ends a command's words, and acts on the named link or on all. With -j, prints the records. */
+/* Checks that no word is left, and acts on the named link or on all. -j prints the records. */
 int act_on_links(struct session *session, const char *device, link_action *action, void *argument);
 
+/* print.c */
+
 void print_json(const struct session *session, json_t *value);
-/* Prints an instance's text, which may hold anything. */
+/* Prints text from an instance, escaped, since it may hold any bytes. */
 void print_text(const char *text);
 /* Prints "link NAME/1 ". */
 void print_link(const struct link *link);
-/* Prints "NAME VALUE " for each; with -p, `counters` get a line each. */
+/* Prints "NAME VALUE " for each member. With -p, `counters` get a line each. */
 void print_pairs(const struct session *session, json_t *pairs, bool counters);
-/* With -p, goes on in a new line. */
+/* With -p, starts a new indented line. */
 void print_break(const struct session *session);

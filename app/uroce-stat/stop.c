@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Catches the signals that stop a command. */
 #include "stop.h"
 
 #include <signal.h>
@@ -7,38 +8,37 @@
 #include "base/host.h"
 
 /* A signal that comes just before a sleep is seen this late. */
-#define LONGEST_SLEEP (250 * NS_PER_MS)
+#define MAX_SLEEP_NS (250 * NS_PER_MS)
 
-static volatile sig_atomic_t stop_asked;
+static volatile sig_atomic_t has_stop_signal;
 
-static void ask_stop(int number)
+static void on_stop_signal(int number)
 {
-	stop_asked = 1;
+	has_stop_signal = 1;
 }
 
 void catch_stop_signals(void)
 {
-	signal(SIGINT, ask_stop);
-	signal(SIGTERM, ask_stop);
-	/* nohup has it ignored. */
-	if (signal(SIGHUP, ask_stop) == SIG_IGN)
+	signal(SIGINT, on_stop_signal);
+	signal(SIGTERM, on_stop_signal);
+	/* Under nohup, SIGHUP stays ignored. */
+	if (signal(SIGHUP, on_stop_signal) == SIG_IGN)
 		signal(SIGHUP, SIG_IGN);
 }
 
-bool stop_is_asked(void)
+bool stop_requested(void)
 {
-	return stop_asked;
+	return has_stop_signal;
 }
 
 bool sleep_until(uint64_t time)
 {
-	for (uint64_t now = host_monotonic_ns(); now < time && !stop_asked;
+	for (uint64_t now = host_monotonic_ns(); now < time && !has_stop_signal;
 	     now = host_monotonic_ns()) {
 		uint64_t left = time - now;
 
-		nanosleep(
-			&(struct timespec){.tv_nsec = left < LONGEST_SLEEP ? left : LONGEST_SLEEP},
-			NULL);
+		nanosleep(&(struct timespec){.tv_nsec = left < MAX_SLEEP_NS ? left : MAX_SLEEP_NS},
+			  NULL);
 	}
-	return !stop_asked;
+	return !has_stop_signal;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Error messages, allocation, and members of JSON values. */
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -8,22 +9,24 @@
 #include "control_value.h"
 #include "support.h"
 
-int complain(const char *format, ...)
+int report_error(const char *format, ...)
 {
 	char line[PATH_MAX];
 	va_list arguments;
 	char *text;
 
 	va_start(arguments, format);
-	text = must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
 	va_end(arguments);
+	check_alloc(text);
 	fflush(stdout);
 	fprintf(stderr, "uroce-stat: %s\n", control_escape(text, line, sizeof(line)));
 	free(text);
 	return -EINVAL;
 }
 
-void *must(void *memory)
+void *check_alloc(void *memory)
 {
 	if (memory == NULL) {
 		fputs("uroce-stat: out of memory\n", stderr);
@@ -48,7 +51,7 @@ json_t *child_of(json_t *object, const char *key)
 
 json_t *item_of(const json_t *items, uint32_t number)
 {
-	char key[16];
+	char key[CONTROL_NUMBER_LENGTH];
 
 	snprintf(key, sizeof(key), "%u", number);
 	return json_object_get(items, key);
@@ -56,7 +59,7 @@ json_t *item_of(const json_t *items, uint32_t number)
 
 void put_item(json_t *items, uint32_t number, json_t *item)
 {
-	char key[16];
+	char key[CONTROL_NUMBER_LENGTH];
 
 	snprintf(key, sizeof(key), "%u", number);
 	json_object_set(items, key, item);

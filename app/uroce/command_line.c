@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* uroce [EAL options] -- [options] */
+/* Parses the command line, uroce [EAL options] -- [options], and prints --help. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +34,7 @@ static void print_help(void)
 	table_print(&table, stdout, table_width(stdout));
 }
 
-static void answer_question(char *program, const char *arg)
+static void exit_if_help_or_version(char *program, const char *arg)
 {
 	if (strcmp(arg, "--help") == 0 || strcmp(arg, "-h") == 0)
 		print_help();
@@ -59,22 +59,23 @@ static const struct app_option *option_of(const char *arg)
 	return strncmp(arg, "--", 2) == 0 ? options_find(arg + 2, strcspn(arg + 2, "=")) : NULL;
 }
 
-static bool is_ours(const char *arg)
+static bool is_app_option(const char *arg)
 {
 	return option_of(arg) != NULL || is_config(arg);
 }
 
-/* The option's value, after '=' or else in the next argument, which it steps to. */
-static const char *take_value(char ***arg, bool may_follow)
+/* The option's value: after '=', or else the next argument, to which `arg` then advances. */
+static const char *consume_value(char ***arg, bool may_follow)
 {
 	const char *equals = strchr(**arg, '=');
 	const char *next = (*arg)[1];
 
 	if (equals != NULL)
 		return equals + 1;
-	if (!may_follow || next == NULL || is_ours(next))
+	if (!may_follow || next == NULL || is_app_option(next))
 		return NULL;
-	return *++*arg;
+	(*arg)++;
+	return next;
 }
 
 static int read_config_files(struct options *options, char **arg)
@@ -84,7 +85,7 @@ static int read_config_files(struct options *options, char **arg)
 
 		if (!is_config(*arg))
 			continue;
-		path = take_value(&arg, true);
+		path = consume_value(&arg, true);
 		if (path == NULL || *path == '\0')
 			return log_failure("--config needs a value");
 		if (options_read_file(options, path) < 0)
@@ -103,53 +104,55 @@ static int read_options(struct options *options, char **arg)
 		const char *value;
 
 		if (is_config(*arg)) {
-			take_value(&arg, true);
+			consume_value(&arg, true);
 			continue;
 		}
 		if (option == NULL)
 			return log_failure("%s '%s': see --help",
 					   **arg == '-' ? "unknown option" : "unexpected argument",
 					   CONTROL_QUOTE(*arg));
-		value = take_value(&arg, option->argument != NULL && option->argument[0] != '[');
+		value = consume_value(&arg, option_needs_value(option));
 		if (options_set(options, option, OPTIONS_EVERY_PORT, value, error) < 0)
 			return log_failure("--%s", error);
 	}
 	return 0;
 }
 
-/* Without a "--", the arguments are all ours if the first one is, and otherwise all EAL's. */
-static int split_arguments(struct options *options, char **args, char ***ours)
+/* Without a "--", all arguments are the application's if the first is, and otherwise EAL's. */
+static int split_arguments(struct options *options, char **args, char ***app_args)
 {
 	int count = 0;
 
 	while (args[count] != NULL && strcmp(args[count], "--") != 0)
 		count++;
-	*ours = args[count] != NULL ? &args[count + 1] : &args[count];
-	if (args[count] == NULL && count > 0 && is_ours(args[0])) {
-		*ours = args;
+	*app_args = args[count] != NULL ? &args[count + 1] : &args[count];
+	if (args[count] == NULL && count > 0 && is_app_option(args[0])) {
+		*app_args = args;
 		count = 0;
 	}
 	options->eal_args = args;
 	options->eal_count = count;
 	for (int i = 0; i < count; i++)
-		if (is_ours(args[i]))
+		if (is_app_option(args[i]))
 			return log_failure("%s is not an EAL option: put it after --", args[i]);
 	return 0;
 }
 
 int options_read(struct options *options, int argc, char **argv)
 {
-	char **ours;
+	char **app_args;
 
 	for (int i = 1; i < argc; i++)
-		answer_question(argv[0], argv[i]);
+		exit_if_help_or_version(argv[0], argv[i]);
 	options_init(options);
-	if (split_arguments(options, argv + 1, &ours) < 0)
+	if (split_arguments(options, argv + 1, &app_args) < 0)
 		return -1;
-	if (options->eal_count == 0 && *ours == NULL)
-		options->pair = options->interactive = true;
+	if (options->eal_count == 0 && *app_args == NULL) {
+		options->pair = true;
+		options->interactive = true;
+	}
 	/* The files come first, so that the command line wins. */
-	if (read_config_files(options, ours) < 0 || read_options(options, ours) < 0)
+	if (read_config_files(options, app_args) < 0 || read_options(options, app_args) < 0)
 		return -1;
 	return options_finish(options);
 }

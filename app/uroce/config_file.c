@@ -1,43 +1,46 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The INI file: options for the whole process and for every port, then a section for each port. */
+/* Parses the INI file: options for the process and for all ports, then a section for each port. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <ini.h>
+#include <rte_common.h>
 
 #include "input.h"
 #include "log.h"
 #include "options.h"
+
+#define MAX_PORT_DIGITS 5
 
 struct config_file {
 	struct options *options;
 	struct input input;
 	int port;
 	bool key_stands_alone;
-	uint64_t seen[1 + OPTIONS_MAX_PORTS]; /* for each section, the bit_of each key */
+	uint64_t seen[1 + OPTIONS_MAX_PORTS]; /* for each section, the seen_bit of each key */
 	char error[CONTROL_STRING_LENGTH];
 };
 
-/* Takes [port0], [port 0] and the device's name, [uroce0]. */
+/* The port of a section: [port0], [port 0], or the device's name, [uroce0]. Else -1. */
 static int section_port(const struct config_file *file, const char *name)
 {
 	const char *const stems[] = {"port", file->options->stem};
 
-	for (unsigned int i = 0; i < 2; i++) {
+	for (unsigned int i = 0; i < RTE_DIM(stems); i++) {
 		const char *digits = name + strnlen(name, strlen(stems[i]));
 		size_t count;
 
 		digits += strspn(digits, " ");
 		count = strspn(digits, "0123456789");
-		if (strncasecmp(name, stems[i], strlen(stems[i])) == 0 && count > 0 && count < 6 &&
-		    digits[count] == '\0')
+		if (strncasecmp(name, stems[i], strlen(stems[i])) == 0 && count > 0 &&
+		    count <= MAX_PORT_DIGITS && digits[count] == '\0')
 			return (int)strtol(digits, NULL, 10);
 	}
 	return -1;
 }
 
-/* Done here because inih tells of a section only with its first key, if it has any. */
+/* Sections are parsed here, because inih reports one only with its first key, if it has any. */
 static void enter_section(struct config_file *file, char *line)
 {
 	char *rest = line + 1;
@@ -56,20 +59,22 @@ static void enter_section(struct config_file *file, char *line)
 	}
 }
 
-/* inih gets clean lines: it would take an indented one for the rest of the one before. */
+/* Hands inih trimmed lines, since it would take an indented line for a continuation. */
 static char *next_line(char *buffer, int size, void *context)
 {
 	struct config_file *file = context;
 	char storage[INPUT_LINE_LENGTH];
-	const char *fault;
-	char *line =
-		file->error[0] == '\0' ? input_line(&file->input, "#;", storage, &fault) : NULL;
+	const char *bad_line_reason;
+	char *line;
 
+	if (file->error[0] != '\0')
+		return NULL;
+	line = input_line(&file->input, "#;", storage, &bad_line_reason);
 	if (line == NULL)
 		return NULL;
 	file->key_stands_alone = line[0] != '\0' && strpbrk(line, "[=:") == NULL;
-	if (fault != NULL)
-		control_error(file->error, "%s", fault);
+	if (bad_line_reason != NULL)
+		control_error(file->error, "%s", bad_line_reason);
 	else if (snprintf(buffer, size, "%s%s", line, file->key_stands_alone ? "=" : "") >= size)
 		control_error(file->error, "the line is longer than %d bytes", size - 1);
 	else if (line[0] == '[')
@@ -77,8 +82,8 @@ static char *next_line(char *buffer, int size, void *context)
 	return file->error[0] == '\0' ? buffer : NULL;
 }
 
-/* Each option has two, because gateway may come once for each IP version. */
-static uint64_t bit_of(const struct app_option *option, const char *value)
+/* Each option has two bits, because gateway may come once for each IP version. */
+static uint64_t seen_bit(const struct app_option *option, const char *value)
 {
 	unsigned int family =
 		option->param.type == CONTROL_ADDR ? options_gateway_family(value) : 0;
@@ -98,9 +103,9 @@ static int set_key(struct config_file *file, const char *key, const char *value)
 		return control_error(file->error, "%s is not a port's: put it before the sections",
 				     option->param.key);
 	/* Before the sections, addr comes once for each port, as on the command line. */
-	if ((*seen & bit_of(option, value)) && !(is_global && strcasecmp(key, "addr") == 0))
+	if ((*seen & seen_bit(option, value)) && !(is_global && strcasecmp(key, "addr") == 0))
 		return control_error(file->error, "%s is given twice", option->param.key);
-	*seen |= bit_of(option, value);
+	*seen |= seen_bit(option, value);
 	return options_set(file->options, option, file->port, file->key_stands_alone ? NULL : value,
 			   file->error);
 }

@@ -1,23 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Functions that DPDK's libraries bind to in place of their own, each to close a race there. */
+/* Two functions that DPDK's libraries bind to in place of the real ones, each to close a race. */
 #include <dlfcn.h>
 #include <string.h>
 
 #include <rte_interrupts.h>
+#include <rte_version.h>
 
 #include "lcores.h"
 
-/* Telemetry parses each client's request with strtok, on that client's thread. */
+/* Before DPDK 26.07, telemetry parses each request with strtok, on its client's own thread. */
+#if RTE_VERSION < RTE_VERSION_NUM(26, 7, 0, 0)
 char *strtok(char *restrict text, const char *restrict delimiters)
 {
 	static _Thread_local char *rest;
 
 	return strtok_r(text, delimiters, &rest);
 }
+#endif
 
 /*
- * When its peer leaves, memif's interrupt handler marks the port as disconnected, makes this call,
- * and unmaps the rings, which an lcore in mid-burst would still read. So wait for the lcores here.
+ * When a memif port's peer leaves, the interrupt handler marks the port as disconnected, calls this
+ * function, and unmaps the rings. An lcore in mid-burst would still read the rings, so the handler
+ * waits here until each has left its burst.
  */
 int rte_intr_callback_unregister(const struct rte_intr_handle *handle,
 				 rte_intr_callback_fn callback, void *argument)
@@ -25,6 +29,6 @@ int rte_intr_callback_unregister(const struct rte_intr_handle *handle,
 	typeof(rte_intr_callback_unregister) *dpdk = dlsym(RTLD_NEXT, __func__);
 
 	if (rte_thread_is_intr())
-		lcores_visit();
+		lcores_quiesce();
 	return dpdk(handle, callback, argument);
 }

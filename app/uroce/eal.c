@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Starts EAL with the user's options or with defaults, and explains its failures. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -17,7 +18,9 @@
 
 #define DEFAULT_LCORES 2
 
-/* Enough for --pair, with no root, hugepages or NIC. Memory is only touched as it is used. */
+/*
+ * The defaults suffice for --pair, with no root, hugepages or NIC. Unused memory stays untouched.
+ */
 static char default_lcores[64] = "--lcores=";
 static char *default_args[] = {
 	default_lcores,
@@ -40,7 +43,7 @@ static void choose_default_lcores(const cpu_set_t *allowed)
 	}
 }
 
-/* After one line on what is wrong with an option, EAL buries it under its usage, on stdout. */
+/* For a bad option, EAL logs one line and then buries it under its usage, on stdout. */
 static int init_without_stdout(int argc, char **argv)
 {
 	int saved = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -63,35 +66,43 @@ static void remove_runtime_directory(void)
 	control_remove_eal_prefix(file_prefix);
 }
 
-static int init(char *program, char **args, int count)
+/* Prepares EAL's runtime directory. `args` has room for one more option, which `count` counts. */
+static int prepare_directory(char **args, int *count)
 {
-	/* EAL reorders this array, and reads it no more once it has started. */
+	char error[CONTROL_PATH_ERROR_LENGTH];
+	int result = control_prepare_eal(args, *count, error);
+
+	/* If only telemetry needs the directory, the console works without both. */
+	if (control_is_unavailable(result) && !control_eal_has_shconf(args, *count)) {
+		args[(*count)++] = "--no-telemetry";
+		log_line("no telemetry: %s", error);
+	} else if (result < 0) {
+		return log_failure("%s", error);
+	} else if (result == CONTROL_EAL_USES_FALLBACK) {
+		log_line("DPDK's runtime directory is not available to this user. For "
+			 "dpdk-telemetry.py, set RUNTIME_DIRECTORY=%s",
+			 getenv("RUNTIME_DIRECTORY"));
+	}
+	/* Registered before EAL's exit handler, so it runs after that has removed the socket. */
+	snprintf(file_prefix, sizeof(file_prefix), "%s", control_eal_prefix(args, *count));
+	atexit(remove_runtime_directory);
+	return 0;
+}
+
+static int init_eal(char *program, char **args, int count)
+{
+	/* A copy, which EAL reorders: the program, `args`, perhaps --no-telemetry, and NULL. */
 	char *argv[count + 3];
 	char error[CONTROL_PATH_ERROR_LENGTH];
 	int parsed;
 
 	argv[0] = program;
 	memcpy(&argv[1], args, count * sizeof(*args));
-	parsed = control_prepare_eal(&argv[1], count, error);
-	/* Where there is no directory to be had, the console still works. */
-	if (control_is_unavailable(parsed)) {
-		argv[++count] = "--no-telemetry";
-		parsed = control_prepare_eal(&argv[1], count, error);
-		if (parsed == 0)
-			log_line("no telemetry: %s", error);
-	}
-	if (parsed < 0)
-		return log_failure("%s", error);
-	if (parsed == CONTROL_EAL_USES_FALLBACK)
-		log_line("DPDK's runtime directory is not available to this user. For "
-			 "dpdk-telemetry.py, set RUNTIME_DIRECTORY=%s",
-			 getenv("RUNTIME_DIRECTORY"));
-	/* Before EAL starts, so that this runs after its handler has removed the socket. */
-	snprintf(file_prefix, sizeof(file_prefix), "%s", control_eal_prefix(&argv[1], count));
-	atexit(remove_runtime_directory);
+	if (prepare_directory(&argv[1], &count) < 0)
+		return -1;
+	argv[count + 1] = NULL;
 	/* Whoever can open the telemetry socket can give every command. */
 	umask(S_IRWXG | S_IRWXO);
-	argv[count + 1] = NULL;
 	control_guard_eal(error);
 	parsed = init_without_stdout(count + 1, argv);
 	control_unguard_eal();
@@ -109,7 +120,7 @@ static int init(char *program, char **args, int count)
 	return 0;
 }
 
-/* Those that no lcore has, if there are any. */
+/* Narrows `cpus` to those that no lcore runs on, if there are any. */
 static void keep_spare_cpus(cpu_set_t *cpus)
 {
 	cpu_set_t spare = *cpus;
@@ -129,13 +140,13 @@ int eal_start(char *program, const struct options *options, cpu_set_t *control_c
 {
 	int result;
 
-	/* EAL pins this thread, so ask first. */
+	/* EAL pins this thread, so read its affinity first. */
 	sched_getaffinity(0, sizeof(*control_cpus), control_cpus);
 	if (options->eal_count > 0 || options_port_count(options) > 0) {
-		result = init(program, options->eal_args, options->eal_count);
+		result = init_eal(program, options->eal_args, options->eal_count);
 	} else {
 		choose_default_lcores(control_cpus);
-		result = init(program, default_args, RTE_DIM(default_args));
+		result = init_eal(program, default_args, RTE_DIM(default_args));
 	}
 	if (result == 0)
 		keep_spare_cpus(control_cpus);
@@ -143,8 +154,9 @@ int eal_start(char *program, const struct options *options, cpu_set_t *control_c
 }
 
 /*
- * Cleaning up unmaps memory that DPDK's own telemetry commands may be reading, and its threads
- * can't be stopped. So it is done only for hugepages, which would otherwise outlive the process.
+ * rte_eal_cleanup unmaps memory that DPDK's own telemetry commands may be reading, and their
+ * threads can't be stopped. So it runs only for hugepages, which would otherwise outlive the
+ * process.
  */
 void eal_finish(void)
 {

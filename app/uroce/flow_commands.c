@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The commands that add, start, stop, delete, evict and list flows. */
 #include <inttypes.h>
 
 #include "flow_commands.h"
 
-#define BATCH 32
+#define FLOWS_AT_ONCE 32
 
 static const char *const ops[FLOW_OP_COUNT + 1] = {
 	[FLOW_SEND] = "send",		[FLOW_WRITE] = "write",	      [FLOW_READ] = "read",
 	[FLOW_FETCH_ADD] = "fetch_add", [FLOW_CMP_SWAP] = "cmp_swap", [FLOW_PINGPONG] = "pingpong",
 };
 
-/* From UROCE_QP_RC on. */
+/* The names of the QP types, from UROCE_QP_RC on. */
 static const char *const types[] = {"rc", "uc", "ud", NULL};
 
 static const char *const faults[FLOW_FAULT_COUNT + 1] = {
@@ -182,12 +183,12 @@ static json_t *describe_flow(const struct flow_report *report)
 static json_t *list_flows(struct control_call *call)
 {
 	uint64_t from = control_number(call, "from");
-	struct flow_report reports[BATCH];
+	struct flow_report reports[FLOWS_AT_ONCE];
 	struct control_page page = {0};
-	unsigned int count = BATCH;
+	unsigned int count = FLOWS_AT_ONCE;
 
-	while (count == BATCH && !page.full) {
-		count = flow_list(from, reports, BATCH);
+	while (count == FLOWS_AT_ONCE && !page.full) {
+		count = flow_list(from, reports, FLOWS_AT_ONCE);
 		for (unsigned int i = 0; i < count && !page.full; i++) {
 			control_page_add(&page, reports[i].id, NULL, describe_flow(&reports[i]));
 			from = reports[i].id + 1;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Buffered input that a stop request interrupts, and its division into lines. */
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -82,7 +83,10 @@ static void skip_line(struct input *input)
 	while (byte != INPUT_END && byte != '\n');
 }
 
-/* Returns the fault, if any. It does not wait for a bad line's end, which may never come. */
+/*
+ * Returns why the line is bad, or NULL. It does not wait for a bad line's end, which may never
+ * come.
+ */
 static const char *read_line(struct input *input, int byte, const char *comment_marks, char *line)
 {
 	size_t length = 0;
@@ -98,9 +102,11 @@ static const char *read_line(struct input *input, int byte, const char *comment_
 		if (length == INPUT_LINE_LENGTH - 1)
 			return "the line is too long";
 		line[length++] = byte;
-		/* It comes with text that was copied from a page. */
-		if (length >= 2 && memcmp(line + length - 2, NO_BREAK_SPACE, 2) == 0)
-			line[--length - 1] = ' ';
+		/* Text that was copied from a web page may have no-break spaces. */
+		if (length >= 2 && memcmp(line + length - 2, NO_BREAK_SPACE, 2) == 0) {
+			length--;
+			line[length - 1] = ' ';
+		}
 		if (length == strlen(BYTE_ORDER_MARK) && memcmp(line, BYTE_ORDER_MARK, length) == 0)
 			length = 0;
 	}
@@ -109,7 +115,7 @@ static const char *read_line(struct input *input, int byte, const char *comment_
 }
 
 char *input_line(struct input *input, const char *comment_marks, char line[INPUT_LINE_LENGTH],
-		 const char **fault)
+		 const char **bad_line_reason)
 {
 	int byte;
 
@@ -119,9 +125,9 @@ char *input_line(struct input *input, const char *comment_marks, char line[INPUT
 	if (byte == INPUT_END)
 		return NULL;
 	input->line_number++;
-	*fault = read_line(input, byte, comment_marks, line);
-	input->in_bad_line = *fault != NULL;
-	if (*fault != NULL)
+	*bad_line_reason = read_line(input, byte, comment_marks, line);
+	input->in_bad_line = *bad_line_reason != NULL;
+	if (*bad_line_reason != NULL)
 		line[0] = '\0';
 	return control_trim(line);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reads bytes or lines from a file, a pipe or a terminal. A wish to stop is an end of input. */
+/* Reads bytes or lines from a file, a pipe or a terminal. A stop request is an end of input. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,25 +13,26 @@ struct input {
 	int descriptor;
 	unsigned int line_number; /* of the line last read */
 	int error;		  /* the errno of a failed read */
-	bool after_return;
-	bool in_bad_line;
+	bool after_return;	  /* the last byte was CR, so an LF is skipped */
+	bool in_bad_line;	  /* the rest of a bad line is yet to be skipped */
 	size_t start;
 	size_t end;
 	unsigned char buffer[4096];
 };
 
-/* Logs a failure. */
+/* Opens a file, and logs a failure. */
 int input_open(struct input *input, const char *path);
+/* Waits for the next byte. Returns INPUT_END at the end. */
 int input_byte(struct input *input);
-/* Reads what waits, and keeps it for later. False: it has ended, or has no more room. */
+/* Reads waiting bytes into `buffer`. Returns false at the end, or if the buffer is full. */
 bool input_fill(struct input *input);
-/* If `byte` is among those kept, drops it and all before it. */
+/* If `byte` is in the buffer, drops it and all before it, and returns true. */
 bool input_skip_to(struct input *input, unsigned char byte);
 
 /*
- * The next line, without its comment, white space at its ends, or a byte order mark. A comment
- * begins at one of `comment_marks` that begins a word. NULL at the end. For a line that can't be
- * used, it gives "" and sets `fault`, which otherwise is NULL.
+ * The next line, without its comment, white space at its ends, or a byte order mark. NULL at the
+ * end. A comment begins at a word that begins with one of `comment_marks`. A line that can't be
+ * used is "" and sets `bad_line_reason`, which otherwise is NULL.
  */
 char *input_line(struct input *input, const char *comment_marks, char line[INPUT_LINE_LENGTH],
-		 const char **fault);
+		 const char **bad_line_reason);

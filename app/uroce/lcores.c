@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Launches and stops the poll loop on each lcore, and gives devices DPDK's clock and heap. */
 #include "lcores.h"
 
 #include <pthread.h>
@@ -9,12 +10,13 @@
 #include <rte_malloc.h>
 
 #include "base/host.h"
+#include "control.h"
 
 static struct {
 	struct uroce_device *const *devices;
 	unsigned int device_count;
 	bool busy_poll;
-	/* Held while lcores_visit runs, so that they don't stop under it. */
+	/* lcores_quiesce holds this, so that the lcores don't stop while it waits for them. */
 	pthread_mutex_t lock;
 	pthread_cond_t launched;
 	enum {
@@ -24,6 +26,7 @@ static struct {
 	} state;
 } run = {.lock = PTHREAD_MUTEX_INITIALIZER, .launched = PTHREAD_COND_INITIALIZER};
 
+/* The clock's scale, in nanoseconds per cycle, has this many fractional bits. */
 #define CLOCK_SHIFT 32
 
 static uint64_t tsc_now(void *context)
@@ -106,45 +109,25 @@ void lcores_run(struct uroce_device *const *devices, unsigned int count, bool bu
 	rte_eal_mp_wait_lcore();
 }
 
-static void for_each_lcore(void (*function)(struct uroce_engine *engine))
-{
-	struct uroce_engine *engine;
-
-	for (unsigned int i = 0; (engine = uroce_device_engine(run.devices[0], i)) != NULL; i++)
-		function(engine);
-}
-
 void lcores_stop(void)
 {
+	const unsigned int *lcores;
+	unsigned int lcore_count;
+
 	pthread_mutex_lock(&run.lock);
 	while (run.state == LCORES_WAITING)
 		pthread_cond_wait(&run.launched, &run.lock);
 	run.state = LCORES_STOPPED;
-	for_each_lcore(uroce_loop_stop);
+	lcore_count = lcores_list(&lcores);
+	for (unsigned int i = 0; i < lcore_count; i++)
+		uroce_loop_stop(uroce_device_engine(run.devices[0], i));
 	pthread_mutex_unlock(&run.lock);
 }
 
-static void do_nothing(void *argument)
-{
-}
-
-static void visit(struct uroce_engine *engine)
-{
-	uroce_engine_call(engine, do_nothing, NULL);
-}
-
-void lcores_visit(void)
+void lcores_quiesce(void)
 {
 	pthread_mutex_lock(&run.lock);
 	if (run.state == LCORES_RUNNING)
-		for_each_lcore(visit);
-	pthread_mutex_unlock(&run.lock);
-}
-
-void lcores_note_error(int error)
-{
-	pthread_mutex_lock(&run.lock);
-	if (run.state == LCORES_RUNNING)
-		uroce_device_count_error(run.devices[0], error);
+		control_await_engines(run.devices[0]);
 	pthread_mutex_unlock(&run.lock);
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* uroce: reads the options, starts EAL, opens the ports, and runs the lcores until a stop. */
 #include <stdlib.h>
 #include <string.h>
 

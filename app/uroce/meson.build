@@ -24,7 +24,6 @@ app_sources = console_sources + files(
     'rates.c',
     'stop.c',
     'supervisor.c',
-    'telemetry_clients.c',
 )
 
 uroce_app = executable('uroce', app_sources, flow_sources,

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The table of options, their setters, and the checks between them. */
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -45,7 +46,8 @@ static int set_stem(void *field, const char *text, char *error)
 	bool valid = isalnum((unsigned char)text[0]);
 
 	for (const char *letter = text; *letter != '\0'; letter++)
-		valid &= isalnum((unsigned char)*letter) || strchr("_-.", *letter) != NULL;
+		if (!isalnum((unsigned char)*letter) && strchr("_-.", *letter) == NULL)
+			valid = false;
 	if (!valid || snprintf(field, room, "%s", text) >= room)
 		return control_error(error,
 				     "name '%s' is not valid: use up to %d letters, digits and _-.",
@@ -60,7 +62,7 @@ static int set_path(void *field, const char *text, char *error)
 	return 0;
 }
 
-/* The names are checked when the device is there. */
+/* The names are checked once the device is open. */
 static int set_names(void *field, const char *text, char *error)
 {
 	if (snprintf(field, OPTIONS_MAX_NAMES, "%s", text) >= OPTIONS_MAX_NAMES)
@@ -156,8 +158,8 @@ enum gateway_family options_gateway_family(const char *text)
 	return family_of(&addr);
 }
 
-static int store(void *base, const struct app_option *option, const struct control_value *value,
-		 char *error)
+static int store_value(void *base, const struct app_option *option,
+		       const struct control_value *value, char *error)
 {
 	void *field = (char *)base + option->offset;
 
@@ -179,29 +181,29 @@ static int store_for_port(struct port_options *port, const struct app_option *op
 		port->gateway_origins[family_of(&value->addr)] = origin;
 	else if (option->set == set_names)
 		port->counters_origin = origin;
-	return store(port, option, value, error);
+	return store_value(port, option, value, error);
 }
 
 int options_refuse(const struct origin *origin, const char *error)
 {
-	return origin->path != NULL ? log_failure("%s:%u: %s", origin->path, origin->line, error)
-				    : log_failure("%s", error);
+	if (origin->path == NULL)
+		return log_failure("%s", error);
+	return log_failure("%s:%u: %s", origin->path, origin->line, error);
 }
 
 int options_set(struct options *options, const struct app_option *option, int port,
 		const char *text, char error[CONTROL_STRING_LENGTH])
 {
-	bool needs_value = option->argument != NULL && option->argument[0] != '[';
 	struct control_value value;
 	int result;
 
-	if (text == NULL ? needs_value : *text == '\0')
+	if ((text == NULL && option_needs_value(option)) || (text != NULL && *text == '\0'))
 		return control_error(error, "%s needs a value", option->param.key);
 	result = control_parse_value(&option->param, text != NULL ? text : "on", &value, error);
 	if (result < 0)
 		return result;
 	if (!option->per_port)
-		return store(options, option, &value, error);
+		return store_value(options, option, &value, error);
 	if (port == OPTIONS_EVERY_PORT && option->set == set_addrs)
 		port = options->next_port++;
 	if (port >= OPTIONS_MAX_PORTS)
@@ -249,8 +251,8 @@ static int refuse_gateway(const struct port_options *port, enum gateway_family f
 	return options_refuse(&port->gateway_origins[family], error);
 }
 
-/* A gateway that is given for all ports serves those whose subnet it is in. */
-static int settle_gateways(struct options *options, enum gateway_family family)
+/* A gateway that is given for all ports applies to the ports whose subnet it is in. */
+static int assign_gateways(struct options *options, enum gateway_family family)
 {
 	const struct uroce_addr *shared = &options->every_port.gateways[family];
 	bool is_used = uroce_addr_is_none(shared);
@@ -267,12 +269,13 @@ static int settle_gateways(struct options *options, enum gateway_family family)
 			return refuse_gateway(port, family);
 	}
 	for (unsigned int i = 0; i < 2; i++)
-		is_used |= reaches_gateway(&options->pair_ports[i],
-					   &options->pair_ports[i].gateways[family]);
+		if (reaches_gateway(&options->pair_ports[i],
+				    &options->pair_ports[i].gateways[family]))
+			is_used = true;
 	return is_used ? 0 : refuse_gateway(&options->every_port, family);
 }
 
-/* The options that describe a link are meant for the pair only if there is no other port. */
+/* The options that describe a link apply to --pair only if there is no other port. */
 static void describe_pair_port(const struct options *options, const char *addr,
 			       struct port_options *port)
 {
@@ -295,7 +298,7 @@ int options_finish(struct options *options)
 
 	for (unsigned int i = 0; i < 2 && options->pair; i++)
 		describe_pair_port(options, pair_addrs[i], &options->pair_ports[i]);
-	if (settle_gateways(options, GATEWAY_IPV4) < 0)
+	if (assign_gateways(options, GATEWAY_IPV4) < 0)
 		return -1;
-	return settle_gateways(options, GATEWAY_IPV6);
+	return assign_gateways(options, GATEWAY_IPV6);
 }

@@ -18,7 +18,7 @@ enum gateway_family {
 	GATEWAY_FAMILIES,
 };
 
-/* Where an option was set, for a mistake that shows only later. No path: on the command line. */
+/* Where an option was set, for a later error. `path` is NULL for the command line. */
 struct origin {
 	const char *path;
 	unsigned int line;
@@ -47,7 +47,7 @@ struct options {
 	struct port_options ports[OPTIONS_MAX_PORTS];
 	struct port_options pair_ports[2];
 	struct port_options every_port; /* only what was set for all of them */
-	unsigned int next_port;		/* the one that the next --addr is for */
+	unsigned int next_port;		/* the port that the next --addr is for */
 	struct origin origin;		/* of the option that is being set */
 	bool pair;
 	bool interactive;
@@ -65,26 +65,32 @@ struct app_option {
 	const char *argument; /* its name in the help. NULL: none; in brackets: optional */
 	bool per_port;
 	size_t offset; /* in struct port_options if per port, or else in struct options */
-	/* For CONTROL_TEXT: parses it into the field. */
+	/* For CONTROL_TEXT, parses `text` into `field`. */
 	int (*set)(void *field, const char *text, char *error);
 };
 
-/* Ends with an empty row. */
+static inline bool option_needs_value(const struct app_option *option)
+{
+	return option->argument != NULL && option->argument[0] != '[';
+}
+
+/* The table of options, up to an empty row. */
 extern const struct app_option app_options[];
 
 void options_init(struct options *options);
-/* Ignores letter case, and takes '_' for '-'. NULL if there is none. */
+/* Finds an option by name, in any letter case and with '_' for '-'. NULL if there is none. */
 const struct app_option *options_find(const char *name, size_t length);
-/* `text` is NULL where an option stands alone. On failure, `error` names the cause. */
+/* Sets an option. `text` is NULL if it has no value. On failure, `error` names the cause. */
 int options_set(struct options *options, const struct app_option *option, int port,
 		const char *text, char error[CONTROL_STRING_LENGTH]);
-/* Which of a port's gateways the text of a valid one sets. */
+/* The IP version of the gateway in `text`, which is a valid address. */
 enum gateway_family options_gateway_family(const char *text);
 /* The number of DPDK ports that the addresses need. */
 unsigned int options_port_count(const struct options *options);
 
 /* These log a failure. */
 
+/* Logs `error` with the file and the line of `origin`, and returns -1. */
 int options_refuse(const struct origin *origin, const char *error);
 /* Checks the options against each other, once all are set. */
 int options_finish(struct options *options);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Samples the devices' counters, and prints their rates. */
 #include <string.h>
 
 #include "console/editor.h"
@@ -8,7 +9,7 @@
 
 static const struct rate {
 	const char *title;
-	const char *counters; /* the sum of those whose names begin so */
+	const char *counters; /* a prefix; the counters that have it are summed */
 	bool in_gigabits;
 } rates[] = {
 	{"tx pkt/s", "sent_pkts", false},	   {"tx Gb/s", "sent_bytes", true},
@@ -60,12 +61,13 @@ static void print_rates(const struct control *control, const struct sample *befo
 	for (unsigned int i = 0; i < control->device_count; i++) {
 		table_cell(&table, "%s", control_device_name(control->devices[i]));
 		for (unsigned int rate = 0; rate < RATE_COUNT; rate++) {
-			double pace = (after->totals[i][rate] - before->totals[i][rate]) / seconds;
+			double per_second =
+				(after->totals[i][rate] - before->totals[i][rate]) / seconds;
 
 			if (rates[rate].in_gigabits)
-				table_figure(&table, pace * 8 / 1e9);
+				table_float(&table, per_second * 8 / 1e9);
 			else
-				table_cell(&table, "%.0f", pace);
+				table_cell(&table, "%.0f", per_second);
 		}
 	}
 	editor_hide();

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Waits that SIGINT, SIGTERM or stop_request end. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -10,7 +11,7 @@
 #include "log.h"
 #include "stop.h"
 
-/* Neither is ever read, so once it is readable it stays so, for every thread. */
+/* Neither descriptor is ever read, so once readable it stays so, for every thread. */
 static int signals = -1;
 static int requests = -1;
 
@@ -18,7 +19,7 @@ int stop_init(void)
 {
 	sigset_t set;
 
-	/* A reader that leaves, such as a telemetry client, must not take the process with it. */
+	/* A reader that leaves, such as a telemetry client, must not end the process. */
 	signal(SIGPIPE, SIG_IGN);
 	sigemptyset(&set);
 	sigaddset(&set, SIGINT);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The wish to exit, from a signal or from the console. It ends every wait of a control thread. */
+/*
+ * The request to exit, from a signal or from the console. It ends every wait of a control thread.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +15,7 @@ enum stop_wake {
 	WAKE_STOP,
 };
 
-/* Before any thread starts, so that all of them block SIGINT and SIGTERM. */
+/* Call this before any thread starts, so that all threads block SIGINT and SIGTERM. */
 int stop_init(void);
 void stop_request(void);
 bool stop_requested(void);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens telemetry, runs the console and --stats-period, and shuts down in order. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -12,7 +13,8 @@
 #include "stop.h"
 #include "supervisor.h"
 
-#define OUTPUT_PATIENCE_SECONDS 2
+/* At the exit, output that nobody reads for this long is discarded. */
+#define OUTPUT_TIMEOUT_SECONDS 2
 
 static void *run_console(void *context)
 {
@@ -23,7 +25,7 @@ static void *run_console(void *context)
 	unsigned int active;
 	unsigned int failures;
 
-	flows_tally(&active, &failures);
+	flows_count(&active, &failures);
 	if (!options->interactive && (!succeeded || failures > 0))
 		supervisor->failed = true;
 	stop_request();
@@ -58,7 +60,10 @@ static void ignore_signal(int number)
 {
 }
 
-/* A thread may be stuck in a write that nobody reads. A signal restarts it, on /dev/null. */
+/*
+ * The thread may be stuck in a write that nobody reads. So after each timeout stdout, and then
+ * stderr, becomes /dev/null, and a signal restarts the write there.
+ */
 static void join_thread(pthread_t thread)
 {
 	for (int output = STDOUT_FILENO; output <= STDERR_FILENO; output++) {
@@ -66,7 +71,7 @@ static void join_thread(pthread_t thread)
 		int null;
 
 		clock_gettime(CLOCK_REALTIME, &deadline);
-		deadline.tv_sec += OUTPUT_PATIENCE_SECONDS;
+		deadline.tv_sec += OUTPUT_TIMEOUT_SECONDS;
 		if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
 			return;
 		null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -78,21 +83,8 @@ static void join_thread(pthread_t thread)
 	pthread_join(thread, NULL);
 }
 
-static void do_nothing(void *unused)
-{
-}
-
-static void await_lcores(const struct control *control)
-{
-	const unsigned int *lcores;
-
-	for (unsigned int i = 0; i < control->device_count; i++)
-		for (unsigned int engine = 0; engine < lcores_list(&lcores); engine++)
-			uroce_engine_call(uroce_device_engine(control->devices[i], engine),
-					  do_nothing, NULL);
-}
-
-static bool serve(struct supervisor *supervisor)
+/* Returns false if a thread could not be started. */
+static bool run_until_stop(struct supervisor *supervisor)
 {
 	bool wants_console = supervisor->options->interactive || supervisor->command_file != NULL;
 	bool wants_rates = supervisor->options->stats_period_ns != 0;
@@ -119,11 +111,13 @@ static void *supervise(void *context)
 	int result;
 
 	pthread_setname_np(pthread_self(), "uroce-control");
-	await_lcores(supervisor->control);
+	/* Commands call into the engines, so wait until all are running. */
+	for (unsigned int i = 0; i < supervisor->control->device_count; i++)
+		control_await_engines(supervisor->control->devices[i]);
 	result = control_telemetry_open(supervisor->control);
 	if (result < 0)
 		log_line("can't register the telemetry commands: %s", strerror(-result));
-	if (result < 0 || !serve(supervisor))
+	if (result < 0 || !run_until_stop(supervisor))
 		supervisor->failed = true;
 	control_telemetry_close();
 	flows_shutdown();

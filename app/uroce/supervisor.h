@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The control threads, from `ready` to the end of the lcores. */
+/* The supervisor thread, which runs the control threads and stops the lcores after them. */
 #pragma once
 
 #include <pthread.h>
@@ -16,7 +16,7 @@ struct supervisor {
 	bool failed;
 };
 
-/* Call before lcores_run, which returns when the supervisor has ended it. Logs a failure. */
+/* Call this before lcores_run, which returns when the supervisor stops it. Logs a failure. */
 int supervisor_start(struct supervisor *supervisor, const cpu_set_t *cpus);
-/* Returns the exit status. */
+/* Waits for the supervisor, and returns the process's exit status. */
 int supervisor_join(struct supervisor *supervisor);

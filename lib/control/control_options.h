@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the programs that open a device have in common in their options and their messages. */
+/* What uroce, uroce-run and the verbs library share: the limits of options, and messages. */
 #pragma once
 
 #include "control_value.h"
 #include "uroce.h"
 
-/* The least that carries a RoCE MTU of 256, and the most that a DPDK port takes. */
+/* The smallest link MTU that carries a RoCE MTU of 256, and the largest that a port takes. */
 #define CONTROL_MIN_MTU 352
 #define CONTROL_MAX_MTU 16000
 
-/* "ADDR/PREFIX[,...]". Returns their number, or -EINVAL. */
+/* Parses "ADDR/PREFIX[,...]". Returns the number of addresses, or -EINVAL. */
 int control_parse_addrs(const char *text, struct uroce_prefix addrs[UROCE_MAX_ADDRS],
 			char error[CONTROL_STRING_LENGTH]);
 
-/* One line on stderr, as "WHO: ...", in printable ASCII whatever the arguments hold. */
+/* Writes "WHO: ..." as one line on stderr, in printable ASCII whatever the arguments hold. */
 void control_say(const char *who, const char *format, ...) __attribute__((format(printf, 2, 3)));

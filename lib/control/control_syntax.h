@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The commands as a console sees them: lines of words. */
+/* The commands as the console sees them: lines of words. */
 #pragma once
 
 #include "control.h"
@@ -11,14 +11,14 @@ struct control_words {
 	unsigned int count;
 };
 
-/* Splits a line at white space, in place. -E2BIG: it has too many words. */
+/* Splits a line at white space, in place. -E2BIG: the line has too many words. */
 int control_split(char *line, struct control_words *words);
 /* Finds the command, and parses its parameters. The call borrows the words. */
 int control_parse_words(struct control_call *call, const struct control *control,
 			const struct control_words *words);
-/* Whether the words are the beginning of that command. */
+/* Whether the words are the beginning of `command`. */
 bool control_starts_with(const struct control_command *command, const struct control_words *words);
-/* "flow add DEVICE to TO op OP ..." */
+/* The command's syntax with its required parameters: "flow add DEVICE to ADDR op OP ...". */
 const char *control_usage(const struct control_command *command, char text[CONTROL_STRING_LENGTH]);
 
 /*

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Aligned tables for people. Whatever a cell holds, only printable ASCII comes out. */
+/* Aligned text tables. Whatever a cell holds, only printable ASCII is printed. */
 #pragma once
 
 #include <jansson.h>
@@ -9,7 +9,7 @@
 
 enum table_flags {
 	TABLE_RIGHT = 1 << 0,
-	TABLE_OPTIONAL = 1 << 1, /* left out where room is short, the last such column first */
+	TABLE_OPTIONAL = 1 << 1, /* left out if room is short, from the right */
 	TABLE_WRAP = 1 << 2,	 /* a last column that continues on further lines */
 };
 
@@ -25,16 +25,16 @@ struct table {
 	json_t *rows;
 };
 
-/* A table whose first title is empty has no heading. */
+/* Adds a column. A table whose first title is empty has no heading. */
 void table_column(struct table *table, const char *title, unsigned int flags);
 void table_cell(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* A cell for a value from a reply. */
+/* Adds a cell with a value from a reply. */
 void table_value(struct table *table, json_t *value);
-/* A cell with about four digits of a measurement. */
-void table_figure(struct table *table, double figure);
-/* A line of its own below the last row. */
+/* Adds a cell with about four significant digits. */
+void table_float(struct table *table, double number);
+/* Adds a line of text below the last row. */
 void table_note(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Prints the table within `width` if it can be done, and frees it. */
+/* Prints the table, within `width` if possible, and frees its rows. */
 void table_print(struct table *table, FILE *out, int width);
-/* The terminal's, or 80. */
+/* The width of the terminal at `out`, or 80. */
 int table_width(FILE *out);

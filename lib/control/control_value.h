@@ -7,6 +7,9 @@
 /* Telemetry carries strings of 127 bytes. */
 #define CONTROL_STRING_LENGTH 128
 
+/* Room for any 64-bit number as text. */
+#define CONTROL_NUMBER_LENGTH 24
+
 #define CONTROL_MAX_SECONDS (UINT64_C(1000000000) * NS_PER_SECOND)
 #define CONTROL_ONE_PERCENT UINT64_C(1000000000)
 #define CONTROL_ALL 0
@@ -19,7 +22,7 @@ enum control_type {
 	CONTROL_PERCENT, /* perhaps with a fraction; the value is in CONTROL_ONE_PERCENT */
 	CONTROL_CHOICE,	 /* the value is an index into `choices` */
 	CONTROL_ID,	 /* a number from 1 on, or "all" for CONTROL_ALL */
-	CONTROL_ADDR,	 /* one host's */
+	CONTROL_ADDR,	 /* a unicast IP address */
 	CONTROL_TEXT,
 	CONTROL_PATH,
 	CONTROL_DEVICE,	  /* text that names a device */
@@ -33,18 +36,18 @@ struct control_param {
 	bool required;
 	uint64_t min;
 	uint64_t max;
-	uint64_t fallback;	    /* the number if none is given */
+	uint64_t fallback;	    /* the default */
 	const char *const *choices; /* ends with NULL */
 	const char *help;
 };
 
 struct control_value {
-	const char *text; /* as it was given, or NULL if it was not */
+	const char *text; /* as given, or NULL if the parameter was left out */
 	uint64_t number;
 	struct uroce_addr addr;
 };
 
-/* `value` borrows `text`. On failure, `error` names the parameter and the cause. */
+/* Parses `text`, which `value` borrows. On failure, `error` names the parameter and the cause. */
 int control_parse_value(const struct control_param *param, const char *text,
 			struct control_value *value, char error[CONTROL_STRING_LENGTH]);
 /* Says what the parameter takes: "0 to 7", "send, write or read". */
@@ -56,7 +59,7 @@ int control_error(char error[CONTROL_STRING_LENGTH], const char *format, ...)
 
 /* Writes what is not printable ASCII as \xNN. Text that does not fit ends in "...". */
 const char *control_escape(const char *text, char *escaped, size_t size);
-/* A user's text for a message, short enough to leave room for the cause. */
+/* Escapes a user's text for a message, and cuts it to leave room for the cause. */
 #define CONTROL_QUOTE(text) control_escape(text, (char[36]){0}, 36)
 
 /* Appends to the string in `text`, as far as there is room. */
@@ -65,4 +68,4 @@ void control_append(char *text, size_t size, const char *format, ...)
 /* Drops the white space at both ends, in place. */
 char *control_trim(char *text);
 /* Writes 65536 as 64K, and 1000 as 1000. */
-const char *control_format_size(uint64_t size, char text[24]);
+const char *control_format_size(uint64_t size, char text[CONTROL_NUMBER_LENGTH]);

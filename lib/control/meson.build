@@ -1,4 +1,4 @@
-# The headers for other parts are in this folder, and the sources in one folder for each job:
+# The headers are in this folder, and the sources in one folder for each job:
 #   commands/   the command table, its two parsers, and its rows
 #   telemetry/  the two servers, their sockets, and requests between processes
 #   text/       typed values, JSON replies, tables and messages
@@ -38,12 +38,15 @@ control_sources = files(
     'commands/table.c',
     'drivers.c',
     'eal/guard.c',
+    'eal/prepare.c',
     'telemetry/directory.c',
     'telemetry/dpdk_server.c',
     'telemetry/forward.c',
     'telemetry/request.c',
     'telemetry/server.c',
+    'telemetry/socket.c',
     'text/addrs.c',
+    'text/log.c',
 )
 
 control_static = static_library('uroce_control', control_sources, dependencies: [uroce, jansson])

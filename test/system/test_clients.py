@@ -20,14 +20,14 @@ LONG_REPLY = b"/rdma/stats/desc,uroce0"
 
 def dial(path):
     client = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    # With a timeout, it would not wait for room in the listener's backlog.
+    # With a timeout, connect() would not wait for room in the listener's backlog.
     client.connect(str(path))
     client.settimeout(PATIENCE)
     return client
 
 
 def stall(path):
-    """It asks for more than its socket holds, so the server's thread stays in a write."""
+    """A client that asks for more than its socket holds, so the server blocks in a write."""
     client = dial(path)
     assert client.recv(1024)
     for _ in range(40):
@@ -50,29 +50,30 @@ def socket_of(uroce):
     return uroce.directory / "dpdk" / uroce.prefix / "dpdk_telemetry.v2"
 
 
-def test_stalled_clients_of_uroce_harm_nobody(start):
+def test_stalled_clients_of_uroce_only_take_their_slots(start):
     uroce = start("--pair")
     start_load(uroce, rate=1000)
     with ExitStack() as stack:
-        for _ in range(9):
-            stack.enter_context(stall(socket_of(uroce)))
+        # The tenth client is the harness's own.
+        stalled = [stack.enter_context(stall(socket_of(uroce))) for _ in range(9)]
         wait_for_more(uroce, "sent_pkts")
-        eventually(lambda: is_served(socket_of(uroce)), "a stalled client to make room")
+        assert not is_served(socket_of(uroce))
+        stalled[0].close()
+        eventually(lambda: is_served(socket_of(uroce)), "the slot of the client that left")
         leave_in_mid_reply(socket_of(uroce))
-        eventually(lambda: is_served(socket_of(uroce)), "room")
-        stack.enter_context(stall(socket_of(uroce)))
+        eventually(lambda: is_served(socket_of(uroce)), "a free slot")
         wait_for_more(uroce, "sent_pkts")
         uroce.stop()
 
 
-def test_uroce_turns_the_eleventh_sound_client_away(start):
+def test_uroce_turns_the_eleventh_client_away(start):
     uroce = start("--pair")
     clients = [uroce.connect() for _ in range(9)]
     with dial(socket_of(uroce)) as eleventh:
         assert eleventh.recv(1024) == b""
     assert all(client.ask("/rdma/list") for client in clients)
     clients[0].close()
-    eventually(lambda: is_served(socket_of(uroce)), "room")
+    eventually(lambda: is_served(socket_of(uroce)), "a free slot")
 
 
 def test_stalled_clients_of_a_verbs_program_harm_nobody():

@@ -26,15 +26,18 @@ static void print_event(const struct link *link, json_t *event)
 	putchar('\n');
 }
 
-/* Events are numbered from 1. Only a process that is stopped or killed as it logs leaves a gap. */
+/*
+ * Events are numbered from 1, so those before the `kept` ones were overwritten. Only a process that
+ * is stopped or killed while it logs leaves another gap.
+ */
 static void report_overwritten(const struct link *link, uint64_t last, size_t kept)
 {
 	if (last > kept)
-		complain("%s: %" PRIu64 " older %s overwritten", link->name, last - kept,
-			 last - kept == 1 ? "event was" : "events were");
+		report_error("%s: %" PRIu64 " older %s overwritten", link->name, last - kept,
+			     last - kept == 1 ? "event was" : "events were");
 }
 
-static int show_events(struct session *session, struct link *link, void *unused)
+static int show_events(struct session *session, struct link *link, void *argument)
 {
 	json_t *events = link_list(link, "/rdma/events");
 	const char *sequence;
@@ -42,7 +45,7 @@ static int show_events(struct session *session, struct link *link, void *unused)
 	json_t *event;
 
 	if (events == NULL)
-		return link_failed(link);
+		return report_link_error(link);
 	json_object_foreach (events, sequence, event) {
 		json_t *record = link_record(link);
 
@@ -62,8 +65,8 @@ int events_command(struct session *session)
 {
 	char *device;
 
-	take_word(session, "show");
-	if (take_link(session, &device) < 0)
+	accept_word(session, "show");
+	if (parse_link(session, &device) < 0)
 		return -EINVAL;
 	return act_on_links(session, device, show_events, NULL);
 }

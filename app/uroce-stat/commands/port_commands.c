@@ -11,7 +11,7 @@ static int show_link(struct session *session, struct link *link, void *group)
 	json_t *values = link_values(link, group);
 
 	if (values == NULL)
-		return link_failed(link);
+		return report_link_error(link);
 	if (session->options.json) {
 		json_t *record = link_record(link);
 
@@ -31,13 +31,15 @@ int show_command(struct session *session)
 	char *group = DEFAULT_GROUP;
 	char *device;
 
-	if (take_word(session, "mr"))
+	if (accept_word(session, "mr"))
 		return mr_show_command(session);
-	if (take_link(session, &device) < 0)
+	if (parse_link(session, &device) < 0)
 		return -EINVAL;
-	if (take_word(session, "group"))
-		group = take_value(session, "the group's name");
-	return group != NULL ? act_on_links(session, device, show_link, group) : -EINVAL;
+	if (accept_word(session, "group"))
+		group = next_value(session, "the group's name");
+	if (group == NULL)
+		return -EINVAL;
+	return act_on_links(session, device, show_link, group);
 }
 
 static void print_names(struct session *session, struct link *link, const char *title,
@@ -67,7 +69,7 @@ static int show_mode(struct session *session, struct link *link, void *argument)
 	json_t *names;
 
 	if (descriptors == NULL)
-		return link_failed(link);
+		return report_link_error(link);
 	names = json_array();
 	json_object_foreach (descriptors, name, descriptor)
 		if (control_get_number(descriptor, "optional") &&
@@ -75,29 +77,32 @@ static int show_mode(struct session *session, struct link *link, void *argument)
 			json_array_append_new(names, json_string(name));
 	record = link_record(link);
 	json_object_set_new(record, title, names);
-	/* As in iproute2, a link with none has no line. */
-	if (json_array_size(names) > 0 && session->options.json)
-		json_array_append(session->records, record);
-	else if (json_array_size(names) > 0)
-		print_names(session, link, title, names);
+	/* As in iproute2, a link without such counters has no line. */
+	if (json_array_size(names) > 0) {
+		if (session->options.json)
+			json_array_append(session->records, record);
+		else
+			print_names(session, link, title, names);
+	}
 	json_decref(record);
 	return 0;
 }
 
 int mode_command(struct session *session)
 {
-	bool supported = !take_word(session, "show") && take_word(session, "supported");
+	bool supported = !accept_word(session, "show") && accept_word(session, "supported");
 	char *device;
 
-	if (take_link(session, &device) < 0)
+	if (parse_link(session, &device) < 0)
 		return -EINVAL;
 	return act_on_links(session, device, show_mode, &supported);
 }
 
-/* Adds the optional counters that a name or a pattern stands for. */
-static int choose(struct link *link, json_t *descriptors, const char *env, json_t *chosen)
+/* Adds the optional counters that `wanted`, a name or a pattern, stands for to `chosen`. */
+static int match_counters(struct link *link, json_t *descriptors, const char *wanted,
+			  json_t *chosen)
 {
-	const char *pattern = strcasecmp(env, "all") == 0 ? "*" : env;
+	const char *pattern = strcasecmp(wanted, "all") == 0 ? "*" : wanted;
 	bool found = false;
 	json_t *descriptor;
 	const char *name;
@@ -105,19 +110,21 @@ static int choose(struct link *link, json_t *descriptors, const char *env, json_
 	json_object_foreach (descriptors, name, descriptor) {
 		bool is_optional = control_get_number(descriptor, "optional");
 
-		if (!is_optional && strcasecmp(env, name) == 0)
-			return complain("counter '%s' is not optional: it is always on", name);
+		if (!is_optional && strcasecmp(wanted, name) == 0)
+			return report_error("counter '%s' is not optional: it is always on", name);
 		if (is_optional && fnmatch(pattern, name, FNM_CASEFOLD | FNM_NOESCAPE) == 0) {
 			json_object_set_new(chosen, name, json_true());
 			found = true;
 		}
 	}
-	return found ? 0
-		     : complain("%s has no optional counter '%s'. See uroce-stat mode supported",
-				link->name, CONTROL_QUOTE(env));
+	if (!found)
+		return report_error(
+			"%s has no optional counter '%s'. See uroce-stat mode supported",
+			link->name, CONTROL_QUOTE(wanted));
+	return 0;
 }
 
-/* One request for each, since all the names may not fit in one. */
+/* Switches `chosen` on and the others off, with a request each, since one may not hold all. */
 static int switch_to(struct link *link, json_t *descriptors, json_t *chosen)
 {
 	json_t *descriptor;
@@ -129,7 +136,7 @@ static int switch_to(struct link *link, json_t *descriptors, json_t *chosen)
 
 		if (control_get_number(descriptor, "optional") &&
 		    on != (control_get_number(descriptor, "enabled") != 0) &&
-		    link_changed(link, link_ask(link, path, ",%s", name)) < 0)
+		    check_change(link, link_ask(link, path, ",%s", name)) < 0)
 			return -EINVAL;
 	}
 	return 0;
@@ -138,11 +145,12 @@ static int switch_to(struct link *link, json_t *descriptors, json_t *chosen)
 static int set_optional(struct session *session, struct link *link, void *argument)
 {
 	json_t *descriptors = link_descriptors(link, DEFAULT_GROUP);
-	int result = descriptors != NULL ? 0 : link_failed(link);
+	int result = descriptors != NULL ? 0 : report_link_error(link);
 	json_t *chosen = json_object();
 
-	for (char *wishes = argument; wishes != NULL && result == 0;)
-		result = choose(link, descriptors, control_trim(strsep(&wishes, ",")), chosen);
+	for (char *names = argument; names != NULL && result == 0;)
+		result = match_counters(link, descriptors, control_trim(strsep(&names, ",")),
+					chosen);
 	if (result == 0)
 		result = switch_to(link, descriptors, chosen);
 	json_decref(chosen);
@@ -151,8 +159,9 @@ static int set_optional(struct session *session, struct link *link, void *argume
 
 static int expect_optional_counters(struct session *session, char **device)
 {
-	return expect_link(session, device) < 0 ? -EINVAL
-						: expect_word(session, "optional-counters");
+	if (expect_link(session, device) < 0)
+		return -EINVAL;
+	return expect_word(session, "optional-counters");
 }
 
 int set_command(struct session *session)
@@ -162,9 +171,11 @@ int set_command(struct session *session)
 
 	if (expect_optional_counters(session, &device) < 0)
 		return -EINVAL;
-	session->fleet.prepares = true;
-	names = take_value(session, "the names of the counters");
-	return names != NULL ? act_on_links(session, device, set_optional, names) : -EINVAL;
+	session->instances.create_local = true;
+	names = next_value(session, "the names of the counters");
+	if (names == NULL)
+		return -EINVAL;
+	return act_on_links(session, device, set_optional, names);
 }
 
 int unset_command(struct session *session)

@@ -7,6 +7,7 @@
 
 #define INDENT 4
 
+/* Prints compact JSON with a line for each member. An empty container stays on one line. */
 static void print_indented(const char *json)
 {
 	bool quoted = false;
@@ -16,7 +17,10 @@ static void print_indented(const char *json)
 		bool closes = !quoted && strchr("]}", *json) != NULL;
 		bool opens = !quoted && strchr("[{", *json) != NULL;
 
-		depth += opens - closes;
+		if (opens)
+			depth++;
+		else if (closes)
+			depth--;
 		if (closes && strchr("[{", json[-1]) == NULL)
 			printf("\n%*s", INDENT * depth, "");
 		putchar(*json);
@@ -35,7 +39,7 @@ void print_json(const struct session *session, json_t *value)
 {
 	size_t length;
 	char *json;
-	FILE *out = must(open_memstream(&json, &length));
+	FILE *out = check_alloc(open_memstream(&json, &length));
 
 	control_write_json(out, value);
 	fclose(out);

@@ -16,15 +16,17 @@ enum filter {
 
 static const char *const filter_names[] = {"cntn", "lqpn", "pid", "qp-type"};
 
-static bool passes(char **filters, enum filter filter, const json_t *value)
+static bool value_passes(char **filters, enum filter filter, const json_t *value)
 {
 	char *rest;
 
-	if (filters[filter] == NULL || value == NULL)
-		return filters[filter] == NULL;
+	if (filters[filter] == NULL)
+		return true;
+	if (value == NULL)
+		return false;
 	if (filter != FILTER_TYPE)
-		return ranges_have(filter_names[filter], filters[filter],
-				   json_integer_value(value)) > 0;
+		return ranges_contain(filter_names[filter], filters[filter],
+				      json_integer_value(value)) > 0;
 	for (rest = strdupa(filters[filter]); rest != NULL && json_is_string(value);)
 		if (strcasecmp(control_trim(strsep(&rest, ",")), json_string_value(value)) == 0)
 			return true;
@@ -38,14 +40,15 @@ static bool set_passes(char **filters, json_t *set, json_t *fields, json_t *qpns
 
 	for (enum filter filter = 0; filter < FILTER_COUNT; filter++)
 		if (filter != FILTER_LQPN &&
-		    !passes(filters, filter, json_object_get(fields, filter_names[filter])))
+		    !value_passes(filters, filter, json_object_get(fields, filter_names[filter])))
 			return false;
 	json_array_foreach (qpns, index, qpn)
-		if (passes(filters, FILTER_LQPN, qpn))
+		if (value_passes(filters, FILTER_LQPN, qpn))
 			return true;
-	/* The local device lists the set of a process that has ended. */
-	return filters[FILTER_LQPN] == NULL &&
-	       (qpns != NULL || json_integer_value(json_object_get(set, "qps")) == 0);
+	if (filters[FILTER_LQPN] != NULL)
+		return false;
+	/* A set without QPs is shown too: the local device keeps the set of an exited process. */
+	return qpns != NULL || json_integer_value(json_object_get(set, "qps")) == 0;
 }
 
 static void add_process_name(json_t *fields)
@@ -67,6 +70,7 @@ static json_t *describe_set(const char *number, json_t *set)
 {
 	json_t *fields = control_number_reply("cntn", strtoull(number, NULL, 10));
 
+	/* json_object_set fails, and sets nothing, for a member that `set` lacks. */
 	json_object_set(fields, "qp-type", json_object_get(set, "type"));
 	if (json_object_set(fields, "pid", json_object_get(set, "pid")) == 0 &&
 	    json_object_set(fields, "comm", json_object_get(set, "comm")) != 0)
@@ -104,9 +108,9 @@ static int show_set(struct session *session, struct link *link, const char *numb
 {
 	json_t *values = link_ask(link, "/rdma/set/stats", ",set=%s", number);
 
-	/* A set goes with its last QP, at any time. */
+	/* A set disappears with its last QP, which may happen at any time. */
 	if (values == NULL)
-		return link->instance->result == -EINVAL ? 0 : link_failed(link);
+		return link->instance->result == -EINVAL ? 0 : report_link_error(link);
 	print_set(session, link, fields, values, qpns);
 	json_decref(values);
 	return 0;
@@ -116,7 +120,7 @@ static int show_sets(struct session *session, struct link *link, void *filters)
 {
 	json_t *sets = link_list(link, "/rdma/set/list");
 	json_t *members = json_object_size(sets) > 0 ? link_set_members(link) : json_object();
-	int result = sets != NULL && members != NULL ? 0 : link_failed(link);
+	int result = sets != NULL && members != NULL ? 0 : report_link_error(link);
 	const char *number;
 	json_t *set;
 
@@ -133,17 +137,17 @@ static int show_sets(struct session *session, struct link *link, void *filters)
 	return result;
 }
 
-static int take_filter(struct session *session, char **filters)
+static int parse_filter(struct session *session, char **filters)
 {
 	for (enum filter filter = 0; filter < FILTER_COUNT; filter++) {
-		if (filters[filter] != NULL || !take_word(session, filter_names[filter]))
+		if (filters[filter] != NULL || !accept_word(session, filter_names[filter]))
 			continue;
-		filters[filter] = take_value(session, "the filter's value");
+		filters[filter] = next_value(session, "the filter's value");
 		if (filters[filter] == NULL)
 			return -EINVAL;
-		return filter == FILTER_TYPE
-			       ? 0
-			       : ranges_have(filter_names[filter], filters[filter], 0);
+		if (filter == FILTER_TYPE)
+			return 0;
+		return ranges_contain(filter_names[filter], filters[filter], 0);
 	}
 	return expect_end(session);
 }
@@ -153,10 +157,10 @@ int qp_show_command(struct session *session)
 	char *filters[FILTER_COUNT] = {0};
 	char *device;
 
-	if (take_link(session, &device) < 0)
+	if (parse_link(session, &device) < 0)
 		return -EINVAL;
 	while (*session->words != NULL)
-		if (take_filter(session, filters) < 0)
+		if (parse_filter(session, filters) < 0)
 			return -EINVAL;
 	return act_on_links(session, device, show_sets, filters);
 }

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Acting on the link that a command names, or on all. */
+/* Runs a command's action on the link that it names, or on all links. */
 #include <errno.h>
 #include <string.h>
 
 #include "control_sockets.h"
 #include "session.h"
+
+#define NAME_LIST_LENGTH 512
 
 int find_links(struct session *session)
 {
@@ -12,27 +14,29 @@ int find_links(struct session *session)
 	struct instance *instance;
 	bool any_silent = false;
 
-	fleet_refresh(&session->fleet);
-	TAILQ_FOREACH (instance, &session->fleet.instances, entry) {
-		if (instance->failures > 0)
-			complain("instance %s: %s", instance->prefix, instance->error);
-		any_silent |= instance->failures > 0;
+	instances_refresh(&session->instances);
+	TAILQ_FOREACH (instance, &session->instances.list, entry) {
+		if (instance->failures > 0) {
+			report_error("instance %s: %s", instance->prefix, instance->error);
+			any_silent = true;
+		}
 	}
-	if (session->fleet.link_count > 0)
+	if (session->instances.link_count > 0)
 		return 0;
 	if (any_silent)
 		return -ETIMEDOUT;
 	if (prefix != NULL && strcmp(prefix, LOCAL_PREFIX) == 0)
-		return complain("no program has used the local device. Is UROCE_RUNTIME_DIR the "
-				"same as theirs?");
+		return report_error(
+			"no program has used the local device. Is UROCE_RUNTIME_DIR the "
+			"same as theirs?");
 	if (prefix != NULL)
-		return complain("no uroce with the file prefix '%s' is running in %s",
-				CONTROL_QUOTE(prefix), telemetry_directory());
-	return complain("no uroce is running in %s", telemetry_directory());
+		return report_error("no uroce with the file prefix '%s' is running in %s",
+				    CONTROL_QUOTE(prefix), telemetry_directory());
+	return report_error("no uroce is running in %s", telemetry_directory());
 }
 
-/* NAME and PREFIX_NAME both do, whichever is shown. */
-static bool answers_to(const struct link *link, const char *name)
+/* A link is known by DEVICE and by PREFIX_DEVICE, whichever of them is shown. */
+static bool link_has_name(const struct link *link, const char *name)
 {
 	char full[2 * NAME_LENGTH];
 
@@ -41,15 +45,15 @@ static bool answers_to(const struct link *link, const char *name)
 	       strcmp(link->name, name) == 0;
 }
 
-bool any_link_answers_to(const struct session *session, const char *name)
+bool any_link_has_name(const struct session *session, const char *name)
 {
-	for (unsigned int i = 0; i < session->fleet.link_count; i++)
-		if (answers_to(session->fleet.links[i], name))
+	for (unsigned int i = 0; i < session->instances.link_count; i++)
+		if (link_has_name(session->instances.links[i], name))
 			return true;
 	return false;
 }
 
-static void list_name(char *names, size_t size, const struct link *link)
+static void append_name(char *names, size_t size, const struct link *link)
 {
 	control_append(names, size, "%s%s", *names != '\0' ? ", " : "", link->name);
 }
@@ -58,50 +62,50 @@ struct link *pick_link(struct session *session, const char *name)
 {
 	struct link *match = NULL;
 	unsigned int match_count = 0;
-	char matches[512] = "";
-	char all[512] = "";
+	char matches[NAME_LIST_LENGTH] = "";
+	char all[NAME_LIST_LENGTH] = "";
 
-	for (unsigned int i = 0; i < session->fleet.link_count; i++) {
-		struct link *link = session->fleet.links[i];
+	for (unsigned int i = 0; i < session->instances.link_count; i++) {
+		struct link *link = session->instances.links[i];
 
 		if (strcmp(link->name, name) == 0)
 			return link;
-		list_name(all, sizeof(all), link);
-		if (answers_to(link, name)) {
-			list_name(matches, sizeof(matches), link);
+		append_name(all, sizeof(all), link);
+		if (link_has_name(link, name)) {
+			append_name(matches, sizeof(matches), link);
 			match = link;
 			match_count++;
 		}
 	}
 	if (match_count == 0)
-		complain("unknown device '%s': use %s", CONTROL_QUOTE(name), all);
+		report_error("unknown device '%s': use %s", CONTROL_QUOTE(name), all);
 	else if (match_count > 1)
-		complain("several instances have '%s': use -f, or %s", CONTROL_QUOTE(name),
-			 matches);
+		report_error("several instances have '%s': use -f, or %s", CONTROL_QUOTE(name),
+			     matches);
 	return match_count == 1 ? match : NULL;
 }
 
-int link_failed(struct link *link)
+int report_link_error(struct link *link)
 {
-	complain("%s: %s", link->name, link->instance->error);
+	report_error("%s: %s", link->name, link->instance->error);
 	return link->instance->result;
 }
 
-int link_changed(struct link *link, json_t *reply)
+int check_change(struct link *link, json_t *reply)
 {
 	if (reply == NULL)
-		return link_failed(link);
+		return report_link_error(link);
 	json_decref(reply);
 	return 0;
 }
 
-/* An instance that ends meanwhile is no failure, unless none is left. */
+/* An instance that exits meanwhile is no failure, unless all do. */
 static int act_on_all(struct session *session, link_action *action, void *argument)
 {
 	int outcome = -ENODEV;
 
-	for (unsigned int i = 0; i < session->fleet.link_count; i++) {
-		int result = action(session, session->fleet.links[i], argument);
+	for (unsigned int i = 0; i < session->instances.link_count; i++) {
+		int result = action(session, session->instances.links[i], argument);
 
 		if (result != -ENODEV && (outcome == 0 || outcome == -ENODEV))
 			outcome = result;
@@ -122,9 +126,11 @@ int act_on_links(struct session *session, const char *device, link_action *actio
 			return -EINVAL;
 	}
 	session->records = json_array();
-	result = link != NULL ? action(session, link, argument)
-			      : act_on_all(session, action, argument);
-	fleet_rest(&session->fleet);
+	if (link != NULL)
+		result = action(session, link, argument);
+	else
+		result = act_on_all(session, action, argument);
+	instances_release(&session->instances);
 	if (session->options.json && (result == 0 || json_array_size(session->records) > 0))
 		print_json(session, session->records);
 	json_decref(session->records);

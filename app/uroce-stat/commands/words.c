@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Taking a command's words. */
+/* Parses the words of a command. */
 #include <errno.h>
 #include <string.h>
 
@@ -10,7 +10,7 @@ bool abbreviates(const char *text, const char *word)
 	return *text != '\0' && strncasecmp(text, word, strlen(text)) == 0;
 }
 
-bool take_word(struct session *session, const char *word)
+bool accept_word(struct session *session, const char *word)
 {
 	if (*session->words == NULL || !abbreviates(*session->words, word))
 		return false;
@@ -20,19 +20,19 @@ bool take_word(struct session *session, const char *word)
 
 int expect_word(struct session *session, const char *word)
 {
-	if (take_word(session, word))
+	if (accept_word(session, word))
 		return 0;
 	if (*session->words == NULL)
-		return complain("'%s' is missing. See uroce-stat help", word);
-	return complain("unknown parameter '%s': expected '%s'", CONTROL_QUOTE(*session->words),
-			word);
+		return report_error("'%s' is missing. See uroce-stat help", word);
+	return report_error("unknown parameter '%s': expected '%s'", CONTROL_QUOTE(*session->words),
+			    word);
 }
 
-char *take_value(struct session *session, const char *what)
+char *next_value(struct session *session, const char *what)
 {
 	if (*session->words != NULL && *control_trim(*session->words) != '\0')
 		return control_trim(*session->words++);
-	complain("missing %s. See uroce-stat help", what);
+	report_error("missing %s. See uroce-stat help", what);
 	return NULL;
 }
 
@@ -40,11 +40,11 @@ int expect_end(struct session *session)
 {
 	if (*session->words == NULL)
 		return 0;
-	return complain("unknown parameter '%s'. See uroce-stat help",
-			CONTROL_QUOTE(*session->words));
+	return report_error("unknown parameter '%s'. See uroce-stat help",
+			    CONTROL_QUOTE(*session->words));
 }
 
-int ranges_have(const char *key, const char *ranges, uint64_t number)
+int ranges_contain(const char *key, const char *ranges, uint64_t number)
 {
 	const struct control_param param = {.key = key, .max = UINT32_MAX};
 	char error[CONTROL_STRING_LENGTH];
@@ -53,40 +53,44 @@ int ranges_have(const char *key, const char *ranges, uint64_t number)
 
 	while (rest != NULL) {
 		char *last = control_trim(strsep(&rest, ","));
+		/* A leading '-' is a sign, which control_parse_value refuses, and not a range. */
 		char *first = *last == '-' ? strsep(&last, "") : strsep(&last, "-");
 		struct control_value low;
 		struct control_value high;
 
 		if (control_parse_value(&param, first, &low, error) < 0 ||
 		    control_parse_value(&param, last != NULL ? last : first, &high, error) < 0)
-			return complain("%s", error);
-		found |= low.number <= number && number <= high.number;
+			return report_error("%s", error);
+		if (low.number <= number && number <= high.number)
+			found = true;
 	}
 	return found;
 }
 
-int take_device(struct session *session, char **device)
+int parse_device(struct session *session, char **device)
 {
-	char *port = take_value(session, "the link, such as uroce0/1");
+	char *port = next_value(session, "the link, such as uroce0/1");
 
 	if (port == NULL)
 		return -EINVAL;
 	*device = strsep(&port, "/");
 	if (port != NULL && *port != '\0' && strcmp(port, "1") != 0)
-		return complain("'%s' has no port '%s': a device has only port 1",
-				CONTROL_QUOTE(*device), CONTROL_QUOTE(port));
+		return report_error("'%s' has no port '%s': a device has only port 1",
+				    CONTROL_QUOTE(*device), CONTROL_QUOTE(port));
 	return 0;
 }
 
-int take_link(struct session *session, char **device)
+int parse_link(struct session *session, char **device)
 {
 	*device = NULL;
-	if (!take_word(session, "link") || *session->words == NULL)
+	if (!accept_word(session, "link") || *session->words == NULL)
 		return 0;
-	return take_device(session, device);
+	return parse_device(session, device);
 }
 
 int expect_link(struct session *session, char **device)
 {
-	return expect_word(session, "link") < 0 ? -EINVAL : take_device(session, device);
+	if (expect_word(session, "link") < 0)
+		return -EINVAL;
+	return parse_device(session, device);
 }

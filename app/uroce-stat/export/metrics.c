@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Builds and writes Prometheus's metric families. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -16,7 +17,7 @@ static const struct time_unit {
 	int decimals;
 } time_units[] = {{"s", 1, 0}, {"ms", 1000, 3}, {"us", 1000000, 6}, {"ns", 1000000000, 9}};
 
-/* NULL unless the value is a time. */
+/* The descriptor's unit if the value is a time, or else NULL. */
 static const struct time_unit *time_unit_of(const json_t *descriptor)
 {
 	for (size_t i = 0; i < COUNT_OF(time_units); i++)
@@ -30,7 +31,7 @@ static bool is_gauge(const json_t *descriptor)
 	return strcmp(text_of(descriptor, "kind"), "gauge") == 0;
 }
 
-/* Printable ASCII, with a backslash before each of the `special` characters. */
+/* Appends `text` as printable ASCII, with a backslash before each `special` character. */
 static void append_escaped(char *out, size_t size, const char *text, const char *special)
 {
 	char printable[CONTROL_STRING_LENGTH];
@@ -89,7 +90,7 @@ static json_t *new_family(const char *origin, const json_t *descriptor)
 			 *control_trim(help) != '\0' ? help : "No description", "series");
 }
 
-/* Different counters whose names come out the same are told apart by _2, _3 and so on. */
+/* Finds or creates a counter's family. Counters whose names collide get _2, _3 and so on. */
 static json_t *family_of(json_t *metrics, const char *scope, const char *name,
 			 const json_t *descriptor)
 {
@@ -107,7 +108,7 @@ static json_t *family_of(json_t *metrics, const char *scope, const char *name,
 		drop_last_word(metric, "seconds");
 	}
 	stem = strlen(metric);
-	for (unsigned int rank = 2;; rank++) {
+	for (unsigned int suffix = 2;; suffix++) {
 		json_t *family;
 
 		control_append(metric, sizeof(metric), "%s%s", unit != NULL ? "_seconds" : "",
@@ -117,7 +118,7 @@ static json_t *family_of(json_t *metrics, const char *scope, const char *name,
 		family = json_object_get(metrics, metric);
 		if (strcmp(text_of(family, "origin"), origin) == 0)
 			return family;
-		snprintf(metric + stem, sizeof(metric) - stem, "_%u", rank);
+		snprintf(metric + stem, sizeof(metric) - stem, "_%u", suffix);
 	}
 }
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Prometheus's text format. `metrics` is an object that starts empty, and gathers the families. */
+/*
+ * Prometheus's text format. `metrics` is a JSON object that starts empty and gathers the families.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -21,13 +23,13 @@ void metrics_add_gauge(json_t *metrics, const char *name, const char *unit, cons
 		       const char *labels, uint64_t value);
 void metrics_write(json_t *metrics, FILE *out);
 
-struct fleet;
+struct instances;
 
-/* How many of a device's QPs and regions get series of their own. */
+/* How many of a device's QPs and MRs get series of their own. */
 struct scrape_limits {
 	size_t qps;
-	size_t regions;
+	size_t mrs;
 };
 
 /* Asks every instance, and writes its metrics. */
-void scrape(struct fleet *fleet, struct scrape_limits limits, FILE *out);
+void scrape(struct instances *instances, struct scrape_limits limits, FILE *out);

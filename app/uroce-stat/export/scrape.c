@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which metrics there are. */
+/* One scrape: the metrics of each link, and of its top QPs and MRs. */
 #include <string.h>
 
-#include "source/instances.h"
 #include "metrics.h"
+#include "source/instances.h"
 #include "support.h"
 
 static void add_gauges(json_t *metrics, json_t *info, const char *labels)
@@ -45,7 +45,7 @@ static void add_group(json_t *metrics, struct link *link, const char *group, con
 
 static void add_number_label(char labels[LABELS_LENGTH], const char *key, uint32_t number)
 {
-	char text[16];
+	char text[CONTROL_NUMBER_LENGTH];
 
 	snprintf(text, sizeof(text), "%u", number);
 	labels_add(labels, key, text);
@@ -67,19 +67,19 @@ static void add_qp(json_t *metrics, struct link *link, const char *qpn, json_t *
 			  1);
 }
 
-/* A QP that is gone leaves its place to another at once. */
+/* Reads the top QPs. They are picked anew when the cache expires, or when one has gone. */
 static json_t *read_qps(struct link *link, size_t most)
 {
-	struct choice *choice = &link->chosen_qps;
+	struct top_n *top = &link->top_qps;
 
-	if (host_monotonic_ns() < choice->expires) {
-		json_t *items = choice_read(choice, link, QP_LIST);
+	if (host_monotonic_ns() < top->expires) {
+		json_t *items = top_n_read(top, link, QP_LIST);
 
-		if (items == NULL || json_object_size(items) == choice->count)
+		if (items == NULL || json_object_size(items) == top->count)
 			return items;
 		json_decref(items);
 	}
-	return census_choose(link, most);
+	return qp_snapshot_pick_top(link, most);
 }
 
 static void add_qps(json_t *metrics, struct link *link, size_t most, const char *labels)
@@ -93,8 +93,8 @@ static void add_qps(json_t *metrics, struct link *link, size_t most, const char 
 	json_decref(items);
 }
 
-static void add_region(json_t *metrics, struct link *link, const char *number, json_t *item,
-		       const char *port_labels)
+static void add_mr(json_t *metrics, struct link *link, const char *number, json_t *item,
+		   const char *port_labels)
 {
 	char labels[LABELS_LENGTH];
 
@@ -105,18 +105,18 @@ static void add_region(json_t *metrics, struct link *link, const char *number, j
 			  labels, control_get_number(item, "length"));
 }
 
-static void add_regions(json_t *metrics, struct link *link, size_t most, const char *labels)
+static void add_mrs(json_t *metrics, struct link *link, size_t most, const char *labels)
 {
 	const char *number;
 	json_t *items;
 	json_t *item;
 
-	if (host_monotonic_ns() >= link->chosen_regions.expires)
-		regions_choose(link, most);
-	items = choice_read(&link->chosen_regions, link, REGION_LIST);
+	if (host_monotonic_ns() >= link->top_mrs.expires)
+		mr_snapshot_pick_top(link, most);
+	items = top_n_read(&link->top_mrs, link, MR_LIST);
 	json_object_foreach (items, number, item)
 		if (control_get_number(item, "odp") != 0)
-			add_region(metrics, link, number, item, labels);
+			add_mr(metrics, link, number, item, labels);
 	json_decref(items);
 }
 
@@ -136,8 +136,8 @@ static void add_link(json_t *metrics, struct link *link, struct scrape_limits li
 	json_array_foreach (json_object_get(info, "groups"), index, group)
 		if (json_is_string(group))
 			add_group(metrics, link, json_string_value(group), labels);
-	if (limits.regions > 0 && control_get_number(info, "odp") != 0)
-		add_regions(metrics, link, limits.regions, labels);
+	if (limits.mrs > 0 && control_get_number(info, "odp") != 0)
+		add_mrs(metrics, link, limits.mrs, labels);
 	json_decref(info);
 	if (limits.qps > 0)
 		add_qps(metrics, link, limits.qps, labels);
@@ -153,15 +153,15 @@ static void add_failures(json_t *metrics, const struct instance *instance)
 			  instance->failures);
 }
 
-void scrape(struct fleet *fleet, struct scrape_limits limits, FILE *out)
+void scrape(struct instances *instances, struct scrape_limits limits, FILE *out)
 {
 	json_t *metrics = json_object();
 	struct instance *instance;
 
-	fleet_refresh(fleet);
-	for (unsigned int i = 0; i < fleet->link_count; i++)
-		add_link(metrics, fleet->links[i], limits);
-	TAILQ_FOREACH (instance, &fleet->instances, entry)
+	instances_refresh(instances);
+	for (unsigned int i = 0; i < instances->link_count; i++)
+		add_link(metrics, instances->links[i], limits);
+	TAILQ_FOREACH (instance, &instances->list, entry)
 		if (instance->failures > 0)
 			add_failures(metrics, instance);
 	metrics_write(metrics, out);

@@ -16,23 +16,26 @@
 #include "tree.h"
 #include "verbs/description.h"
 
-/* In DIR it is our workshop and our lock. In a device's directory it says that we made that. */
-#define OURS ".uroce-stat"
+/*
+ * DIR/MARKER is the staging directory, and is locked. A file MARKER in a device's directory says
+ * that uroce-stat made that directory.
+ */
+#define MARKER ".uroce-stat"
 
 struct mirror {
 	const char *path;
-	int workshop;
+	int staging;
 	int devices;
-	/* What went wrong in this round, and in the last: each is said only when it begins. */
-	json_t *troubles;
-	json_t *known_troubles;
+	/* The errors of this round and of the last, by subject. Only a new one is printed. */
+	json_t *errors;
+	json_t *last_errors;
 };
 
-static void report(struct mirror *mirror, const char *subject, const char *cause)
+static void report_once(struct mirror *mirror, const char *subject, const char *cause)
 {
-	if (json_object_get(mirror->known_troubles, subject) == NULL)
-		complain("%s: %s", subject, cause);
-	json_object_set_new_nocheck(mirror->troubles, subject, json_null());
+	if (json_object_get(mirror->last_errors, subject) == NULL)
+		report_error("%s: %s", subject, cause);
+	json_object_set_new_nocheck(mirror->errors, subject, json_null());
 }
 
 static void add_group(json_t *port, struct link *link, const char *group)
@@ -50,7 +53,7 @@ static void add_group(json_t *port, struct link *link, const char *group)
 	json_decref(values);
 }
 
-/* Makes the directories on the way, too. */
+/* Adds a file to the device's tree, with the directories on its path. */
 static void add_attribute(void *device, const char *path, const char *text)
 {
 	char *name = strdupa(path);
@@ -76,7 +79,7 @@ static struct description description_of(json_t *info)
 	return description;
 }
 
-/* NULL if the instance does not answer. */
+/* The device's directory in the form of tree.h, or NULL if the instance does not answer. */
 static json_t *describe_device(struct link *link)
 {
 	json_t *info = link_info(link);
@@ -89,9 +92,9 @@ static json_t *describe_device(struct link *link)
 	if (info == NULL)
 		return NULL;
 	device = json_object();
-	control_set_string(device, OURS, "uroce-stat keeps this directory, and removes it.");
+	control_set_string(device, MARKER, "uroce-stat keeps this directory, and removes it.");
 	port = child_of(child_of(device, "ports"), "1");
-	/* node_exporter fails without this one. */
+	/* node_exporter fails on a port without this directory. */
 	child_of(port, "counters");
 	json_array_foreach (json_object_get(info, "groups"), index, group)
 		if (json_is_string(group))
@@ -107,47 +110,49 @@ static bool is_ours(const struct mirror *mirror, const char *name)
 	char marker[PATH_MAX];
 	struct stat status;
 
-	snprintf(marker, sizeof(marker), "%s/" OURS, name);
+	snprintf(marker, sizeof(marker), "%s/" MARKER, name);
 	return fstatat(mirror->devices, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       S_ISDIR(status.st_mode) && faccessat(mirror->devices, marker, F_OK, 0) == 0;
 }
 
-/* Takes the link's name out of `present` if its device is still there. */
+/* Writes the link's directory. If its device still exists, removes its name from `present`. */
 static void put_device(struct mirror *mirror, struct link *link, json_t *present)
 {
 	json_t *device;
 	int result;
 
 	if (json_object_get(present, link->name) != NULL && !is_ours(mirror, link->name)) {
-		report(mirror, link->name, "left out: class/infiniband has another of that name");
+		report_once(mirror, link->name,
+			    "left out: class/infiniband has another of that name");
 		return;
 	}
 	device = describe_device(link);
 	if (device == NULL)
 		return;
-	result = tree_put(mirror->workshop, mirror->devices, link->name, device);
+	result = tree_put(mirror->staging, mirror->devices, link->name, device);
 	if (result < 0)
-		report(mirror, link->name, strerror(-result));
+		report_once(mirror, link->name, strerror(-result));
 	json_object_del(present, link->name);
 	json_decref(device);
 }
 
-static void update(struct mirror *mirror, struct fleet *fleet)
+static void update_devices(struct mirror *mirror, struct instances *instances)
 {
 	json_t *present = tree_list(mirror->devices);
 	const char *name;
 	json_t *unused;
 
-	for (unsigned int i = 0; i < fleet->link_count; i++)
-		put_device(mirror, fleet->links[i], present);
-	fleet_rest(fleet);
+	for (unsigned int i = 0; i < instances->link_count; i++)
+		put_device(mirror, instances->links[i], present);
+	instances_release(instances);
 	json_object_foreach (present, name, unused) {
-		int result = is_ours(mirror, name)
-				     ? tree_remove(mirror->workshop, mirror->devices, name)
-				     : 0;
+		int result;
 
+		if (!is_ours(mirror, name))
+			continue;
+		result = tree_remove(mirror->staging, mirror->devices, name);
 		if (result < 0)
-			report(mirror, name, strerror(-result));
+			report_once(mirror, name, strerror(-result));
 	}
 	json_decref(present);
 }
@@ -157,9 +162,11 @@ static int open_root(const char *path)
 	char *partial = strdupa(path);
 	int root;
 
-	for (char *slash = partial; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
+	for (char *slash = strchr(partial + 1, '/'); slash != NULL;
+	     slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
 		mkdir(partial, 0755);
+		*slash = '/';
 	}
 	if (mkdir(path, 0755) < 0 && errno != EEXIST)
 		return -errno;
@@ -169,21 +176,21 @@ static int open_root(const char *path)
 
 static void close_mirror(struct mirror *mirror)
 {
-	if (mirror->workshop >= 0)
-		close(mirror->workshop);
+	if (mirror->staging >= 0)
+		close(mirror->staging);
 	if (mirror->devices >= 0)
 		close(mirror->devices);
-	mirror->workshop = mirror->devices = -1;
+	mirror->staging = mirror->devices = -1;
 }
 
 static int open_directories(struct mirror *mirror, int root)
 {
 	int class;
 
-	mirror->workshop = tree_enter(root, OURS);
-	if (mirror->workshop < 0)
-		return mirror->workshop;
-	if (flock(mirror->workshop, LOCK_EX | LOCK_NB) < 0)
+	mirror->staging = tree_enter(root, MARKER);
+	if (mirror->staging < 0)
+		return mirror->staging;
+	if (flock(mirror->staging, LOCK_EX | LOCK_NB) < 0)
 		return -errno;
 	class = tree_enter(root, "class");
 	if (class < 0)
@@ -193,7 +200,7 @@ static int open_directories(struct mirror *mirror, int root)
 	return mirror->devices < 0 ? mirror->devices : 0;
 }
 
-static bool is_at(int directory, const char *root, const char *name)
+static bool is_still_at(int directory, const char *root, const char *name)
 {
 	char path[PATH_MAX];
 	struct stat opened;
@@ -204,14 +211,14 @@ static bool is_at(int directory, const char *root, const char *name)
 	       opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
-/* Again, if somebody has moved or removed the directories. */
+/* Opens the directories, and opens them again if somebody has moved or removed them. */
 static int open_mirror(struct mirror *mirror)
 {
 	int result;
 	int root;
 
-	if (is_at(mirror->workshop, mirror->path, OURS) &&
-	    is_at(mirror->devices, mirror->path, "class/infiniband"))
+	if (is_still_at(mirror->staging, mirror->path, MARKER) &&
+	    is_still_at(mirror->devices, mirror->path, "class/infiniband"))
 		return 0;
 	close_mirror(mirror);
 	root = open_root(mirror->path);
@@ -219,25 +226,25 @@ static int open_mirror(struct mirror *mirror)
 	if (root >= 0)
 		close(root);
 	if (result == -EWOULDBLOCK)
-		return complain("another uroce-stat keeps %s", mirror->path);
+		return report_error("another uroce-stat keeps %s", mirror->path);
 	if (result < 0)
-		return complain("can't write in %s: %s", mirror->path, strerror(-result));
+		return report_error("can't write in %s: %s", mirror->path, strerror(-result));
 	return 0;
 }
 
-static void report_instances(struct mirror *mirror, struct fleet *fleet)
+static void report_instances(struct mirror *mirror, struct instances *instances)
 {
 	struct instance *instance;
 
-	TAILQ_FOREACH (instance, &fleet->instances, entry) {
+	TAILQ_FOREACH (instance, &instances->list, entry) {
 		char subject[2 * NAME_LENGTH];
 
 		snprintf(subject, sizeof(subject), "instance %s", instance->prefix);
 		if (instance->failures > 0)
-			report(mirror, subject, instance->error);
+			report_once(mirror, subject, instance->error);
 	}
-	if (fleet->link_count == 0)
-		report(mirror, telemetry_directory(), "waiting for a uroce");
+	if (instances->link_count == 0)
+		report_once(mirror, telemetry_directory(), "waiting for a uroce");
 }
 
 static int keep_current(struct mirror *mirror, struct session *session)
@@ -249,12 +256,12 @@ static int keep_current(struct mirror *mirror, struct session *session)
 		start = host_monotonic_ns();
 		if (open_mirror(mirror) < 0)
 			return -EINVAL;
-		fleet_refresh(&session->fleet);
-		update(mirror, &session->fleet);
-		report_instances(mirror, &session->fleet);
-		json_decref(mirror->known_troubles);
-		mirror->known_troubles = mirror->troubles;
-		mirror->troubles = json_object();
+		instances_refresh(&session->instances);
+		update_devices(mirror, &session->instances);
+		report_instances(mirror, &session->instances);
+		json_decref(mirror->last_errors);
+		mirror->last_errors = mirror->errors;
+		mirror->errors = json_object();
 	} while (sleep_until(start + session->options.interval_ns));
 	return 0;
 }
@@ -266,27 +273,29 @@ static int write_once(struct mirror *mirror, struct session *session)
 	if (result < 0)
 		return result;
 	result = find_links(session);
-	update(mirror, &session->fleet);
-	return json_object_size(mirror->troubles) > 0 ? -EIO : result;
+	update_devices(mirror, &session->instances);
+	return json_object_size(mirror->errors) > 0 ? -EIO : result;
 }
 
 int sysfs_command(struct session *session)
 {
-	struct mirror mirror = {.workshop = -1, .devices = -1};
+	struct mirror mirror = {.staging = -1, .devices = -1};
 	int result;
 
 	mirror.path = *session->words;
 	if (mirror.path == NULL || *mirror.path == '\0')
-		return complain("missing the directory. See uroce-stat help");
+		return report_error("missing the directory. See uroce-stat help");
 	session->words++;
 	if (expect_end(session) < 0)
 		return -EINVAL;
 	umask(022);
-	mirror.troubles = json_object();
-	result = session->options.once ? write_once(&mirror, session)
-				       : keep_current(&mirror, session);
+	mirror.errors = json_object();
+	if (session->options.once)
+		result = write_once(&mirror, session);
+	else
+		result = keep_current(&mirror, session);
 	close_mirror(&mirror);
-	json_decref(mirror.troubles);
-	json_decref(mirror.known_troubles);
+	json_decref(mirror.errors);
+	json_decref(mirror.last_errors);
 	return result;
 }

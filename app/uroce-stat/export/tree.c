@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Updates a tree of files in place, while other programs read it. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 
 #define LINE_LENGTH 256
 #define READER_WAIT_US 5000
+/* Names in the staging directory. */
 #define NEW_FILE "file"
 #define NEW_DIRECTORY "directory"
 #define OLD_ENTRY "old"
@@ -53,7 +55,7 @@ json_t *tree_list(int directory)
 	return names;
 }
 
-static int move(int from, const char *old_name, int to, const char *new_name)
+static int rename_entry(int from, const char *old_name, int to, const char *new_name)
 {
 	return renameat(from, old_name, to, new_name) < 0 ? -errno : 0;
 }
@@ -71,10 +73,10 @@ static bool file_holds(int parent, const char *name, const char *line)
 	return length == (ssize_t)strlen(line) && memcmp(found, line, length) == 0;
 }
 
-/* NOLINTBEGIN(misc-no-recursion): it goes only as deep as the directories that we made. */
-static int erase(int parent, const char *name);
+/* NOLINTBEGIN(misc-no-recursion): the recursion is only as deep as the tree. */
+static int remove_entry(int parent, const char *name);
 
-/* Erases what `kept` has no key for. */
+/* Removes the entries that `kept` has no key for. */
 static int prune(int directory, json_t *kept)
 {
 	json_t *names = tree_list(directory);
@@ -84,12 +86,12 @@ static int prune(int directory, json_t *kept)
 
 	json_object_foreach (names, name, unused)
 		if (result == 0 && json_object_get(kept, name) == NULL)
-			result = erase(directory, name);
+			result = remove_entry(directory, name);
 	json_decref(names);
 	return result;
 }
 
-static int erase(int parent, const char *name)
+static int remove_entry(int parent, const char *name)
 {
 	int directory = open_directory(parent, name);
 
@@ -106,38 +108,41 @@ static int write_line(int fd, const char *line)
 {
 	size_t length = strlen(line);
 
-	return pwrite(fd, line, length, 0) < 0 || ftruncate(fd, (off_t)length) < 0 ? -errno : 0;
+	if (pwrite(fd, line, length, 0) < 0 || ftruncate(fd, (off_t)length) < 0)
+		return -errno;
+	return 0;
 }
 
 /* The kernel grants a write lease only on a file that nobody else has open. */
 static bool has_reader(int fd)
 {
-	/* A reader that comes meanwhile would raise SIGIO, which ends a process. SIGURG doesn't. */
+	/* An open during the lease would raise SIGIO, which ends a process. SIGURG doesn't. */
 	if (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
 		return true;
 	fcntl(fd, F_SETLEASE, F_UNLCK);
 	return false;
 }
 
-static int exchange(int workshop, int parent, const char *name)
+static int exchange_with_new(int staging, int parent, const char *name)
 {
-	return renameat2(workshop, NEW_FILE, parent, name, RENAME_EXCHANGE) < 0 ? -errno : 0;
+	return renameat2(staging, NEW_FILE, parent, name, RENAME_EXCHANGE) < 0 ? -errno : 0;
 }
 
 /*
- * A reader that opens the file anew must see it whole, so the new one takes its name. A reader that
- * keeps `old` open must get the new line too. Then `old` is rewritten while it has no name here,
- * and gets its name back.
+ * A reader that opens the file anew must see a whole line, so NEW_FILE takes over `name`. A reader
+ * that keeps `old` open must get the new line too. For that reader, `old` is rewritten while it is
+ * in the staging directory, and then gets `name` back.
  */
-static int replace_file(int workshop, int parent, const char *name, int old, const char *line)
+static int replace_file(int staging, int parent, const char *name, int old, const char *line)
 {
 	off_t old_length = lseek(old, 0, SEEK_END);
-	int result = exchange(workshop, parent, name);
+	int result = exchange_with_new(staging, parent, name);
 
-	/* Some file systems can't exchange. */
+	/* Some file systems have no RENAME_EXCHANGE. */
+	if (result == -EINVAL && has_reader(old))
+		return write_line(old, line);
 	if (result == -EINVAL)
-		return has_reader(old) ? write_line(old, line)
-				       : move(workshop, NEW_FILE, parent, name);
+		return rename_entry(staging, NEW_FILE, parent, name);
 	if (result < 0 || !has_reader(old))
 		return result;
 	/* A reader between its two reads would add the end of the new line to the old one. */
@@ -146,10 +151,12 @@ static int replace_file(int workshop, int parent, const char *name, int old, con
 	if (!has_reader(old))
 		return 0;
 	result = write_line(old, line);
-	return result < 0 ? result : exchange(workshop, parent, name);
+	if (result < 0)
+		return result;
+	return exchange_with_new(staging, parent, name);
 }
 
-/* Returns a negative number for anything but a file that has no other name. */
+/* Opens a regular file that has no other hard link. Returns -1 for anything else. */
 static int open_for_rewriting(int parent, const char *name)
 {
 	int fd = openat(parent, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -161,7 +168,7 @@ static int open_for_rewriting(int parent, const char *name)
 	return -1;
 }
 
-static int put_file(int workshop, int parent, const char *name, const char *text)
+static int put_file(int staging, int parent, const char *name, const char *text)
 {
 	char line[LINE_LENGTH];
 	int result;
@@ -171,24 +178,24 @@ static int put_file(int workshop, int parent, const char *name, const char *text
 	control_append(line, sizeof(line), "\n");
 	if (file_holds(parent, name, line))
 		return 0;
-	erase(workshop, NEW_FILE);
-	fd = openat(workshop, NEW_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	remove_entry(staging, NEW_FILE);
+	fd = openat(staging, NEW_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	if (fd < 0)
 		return -errno;
 	result = write_line(fd, line);
 	close(fd);
 	fd = result == 0 ? open_for_rewriting(parent, name) : -1;
 	if (fd >= 0) {
-		result = replace_file(workshop, parent, name, fd, line);
+		result = replace_file(staging, parent, name, fd, line);
 		close(fd);
 	} else if (result == 0) {
-		result = move(workshop, NEW_FILE, parent, name);
+		result = rename_entry(staging, NEW_FILE, parent, name);
 	}
-	erase(workshop, NEW_FILE);
+	remove_entry(staging, NEW_FILE);
 	return result;
 }
 
-static int put_in_place(int workshop, int parent, const char *name, json_t *content)
+static int put_in_place(int staging, int parent, const char *name, json_t *content)
 {
 	const char *child_name;
 	json_t *child;
@@ -196,34 +203,38 @@ static int put_in_place(int workshop, int parent, const char *name, json_t *cont
 	int result;
 
 	if (json_is_string(content))
-		return put_file(workshop, parent, name, json_string_value(content));
+		return put_file(staging, parent, name, json_string_value(content));
 	directory = tree_enter(parent, name);
 	if (directory < 0)
 		return directory;
 	result = prune(directory, content);
 	json_object_foreach (content, child_name, child)
 		if (result == 0 && is_file_name(child_name))
-			result = put_in_place(workshop, directory, child_name, child);
+			result = put_in_place(staging, directory, child_name, child);
 	close(directory);
 	return result;
 }
 /* NOLINTEND(misc-no-recursion) */
 
-int tree_put(int workshop, int parent, const char *name, json_t *content)
+int tree_put(int staging, int parent, const char *name, json_t *content)
 {
 	int result;
 
 	if (faccessat(parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-		return put_in_place(workshop, parent, name, content);
-	result = put_in_place(workshop, workshop, NEW_DIRECTORY, content);
-	return result < 0 ? result : move(workshop, NEW_DIRECTORY, parent, name);
+		return put_in_place(staging, parent, name, content);
+	result = put_in_place(staging, staging, NEW_DIRECTORY, content);
+	if (result < 0)
+		return result;
+	return rename_entry(staging, NEW_DIRECTORY, parent, name);
 }
 
-int tree_remove(int workshop, int parent, const char *name)
+int tree_remove(int staging, int parent, const char *name)
 {
-	int result = erase(workshop, OLD_ENTRY);
+	int result = remove_entry(staging, OLD_ENTRY);
 
 	if (result == 0)
-		result = move(parent, name, workshop, OLD_ENTRY);
-	return result < 0 ? result : erase(workshop, OLD_ENTRY);
+		result = rename_entry(parent, name, staging, OLD_ENTRY);
+	if (result < 0)
+		return result;
+	return remove_entry(staging, OLD_ENTRY);
 }

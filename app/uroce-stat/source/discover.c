@@ -17,7 +17,7 @@ const char *telemetry_directory(void)
 	return control_telemetry_directory(directory);
 }
 
-/* A prefix stands for all its processes, PREFIX:0 for the first, PREFIX:1 for the second. */
+/* PREFIX names all processes of a prefix, PREFIX:0 the first, and PREFIX:1 the second. */
 static bool is_wanted(const char *wanted, const char *prefix, const char *suffix)
 {
 	if (wanted == NULL || strcmp(wanted, prefix) == 0)
@@ -39,7 +39,10 @@ static int is_prefix(const struct dirent *entry)
 	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-/* The local device's processes have links there. A DPDK program with that prefix has a socket. */
+/*
+ * The local device's processes have symbolic links under their prefix. A DPDK program that uses the
+ * same prefix has a real socket.
+ */
 static bool is_local_process(const char *prefix, const char *path)
 {
 	struct stat status;
@@ -48,7 +51,7 @@ static bool is_local_process(const char *prefix, const char *path)
 	       (lstat(path, &status) != 0 || S_ISLNK(status.st_mode));
 }
 
-/* Another user could answer there in uroce's name. Root may look at anyone's. */
+/* In another user's directory, that user could answer as uroce. Root may read anyone's. */
 static bool is_trusted(const char *prefix)
 {
 	return control_prefix_is_own(prefix) || geteuid() == 0;
@@ -92,10 +95,10 @@ static void add_prefixes(json_t *found, const char *parent, bool is_private, con
 json_t *telemetry_find(const char *wanted)
 {
 	json_t *found = json_object();
-	char fallback[PATH_MAX];
+	char fallback_path[PATH_MAX];
 
 	add_prefixes(found, telemetry_directory(), false, wanted);
-	if (control_fallback_directory(fallback) != NULL)
-		add_prefixes(found, fallback, true, wanted);
+	if (control_fallback_directory(fallback_path) != NULL)
+		add_prefixes(found, fallback_path, true, wanted);
 	return found;
 }

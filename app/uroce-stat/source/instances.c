@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Keeps the list of instances and links current, and gives each a unique name. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,26 +8,26 @@
 #include "instances.h"
 #include "support.h"
 
-/* Leaves room in a name for what makes it unique. */
+/* A name is cut to this length, to leave room for the "~N" that makes it unique. */
 #define STEM_LENGTH (NAME_LENGTH - 12)
 
-/* No socket has this path. */
-#define LOCAL_PLACE ""
+/* The `socket_path` of the local device, which no socket has. */
+#define LOCAL_SOCKET_PATH ""
 
-/* Makes `name` from `wish`, so that it is not yet in `taken`. */
-static void claim_name(json_t *taken, const char *env, char name[NAME_LENGTH])
+/* Makes `name` from `wanted`, with "~N" if that is in `taken`, and adds it to `taken`. */
+static void make_unique_name(json_t *taken, const char *wanted, char name[NAME_LENGTH])
 {
-	size_t length = strlen(control_escape(env, name, STEM_LENGTH));
+	size_t length = strlen(control_escape(wanted, name, STEM_LENGTH));
 
-	for (unsigned int rank = 2; json_object_get(taken, name) != NULL; rank++)
-		snprintf(name + length, NAME_LENGTH - length, "~%u", rank);
+	for (unsigned int suffix = 2; json_object_get(taken, name) != NULL; suffix++)
+		snprintf(name + length, NAME_LENGTH - length, "~%u", suffix);
 	json_object_set_new(taken, name, json_null());
 }
 
 static void remove_link(struct link *link)
 {
 	TAILQ_REMOVE(&link->instance->links, link, entry);
-	link_forget(link);
+	link_clear_cache(link);
 	free(link);
 }
 
@@ -50,7 +51,7 @@ static void add_link(struct instance *instance, const char *device)
 	TAILQ_FOREACH (link, &instance->links, entry)
 		if (strcmp(link->device, device) == 0)
 			return;
-	link = must(calloc(1, sizeof(*link)));
+	link = check_alloc(calloc(1, sizeof(*link)));
 	link->instance = instance;
 	snprintf(link->device, sizeof(link->device), "%s", device);
 	TAILQ_INSERT_TAIL(&instance->links, link, entry);
@@ -70,155 +71,158 @@ static void set_links(struct instance *instance, json_t *devices)
 		add_link(instance, json_string_value(name));
 }
 
-/* Keeps the instances whose places are in `found`, and leaves only the new places there. */
-static void drop_instances(struct fleet *fleet, json_t *found)
+/* Drops the instances whose sockets are not in `found`, and leaves only new sockets there. */
+static void drop_instances(struct instances *instances, json_t *found)
 {
 	struct instance *next;
 
-	for (struct instance *instance = TAILQ_FIRST(&fleet->instances); instance != NULL;
+	for (struct instance *instance = TAILQ_FIRST(&instances->list); instance != NULL;
 	     instance = next) {
 		next = TAILQ_NEXT(instance, entry);
-		if (json_object_del(found, instance->place) == 0)
+		if (json_object_del(found, instance->socket_path) == 0)
 			continue;
-		TAILQ_REMOVE(&fleet->instances, instance, entry);
+		TAILQ_REMOVE(&instances->list, instance, entry);
 		set_links(instance, NULL);
 		instance->source->close(instance->source);
-		free(instance->place);
+		free(instance->socket_path);
 		free(instance);
 	}
 }
 
-static void add_instance(struct fleet *fleet, const char *place, const char *prefix,
+static void add_instance(struct instances *instances, const char *socket_path, const char *prefix,
 			 struct source *source)
 {
-	struct instance *instance = must(calloc(1, sizeof(*instance)));
+	struct instance *instance = check_alloc(calloc(1, sizeof(*instance)));
 	json_t *taken = json_object();
 	struct instance *other;
 
-	TAILQ_FOREACH (other, &fleet->instances, entry)
+	TAILQ_FOREACH (other, &instances->list, entry)
 		json_object_set_new(taken, other->prefix, json_null());
-	claim_name(taken, prefix, instance->prefix);
+	make_unique_name(taken, prefix, instance->prefix);
 	json_decref(taken);
 	instance->source = source;
-	instance->place = must(strdup(place));
-	instance->patience_ns = fleet->patience_ns;
+	instance->socket_path = check_alloc(strdup(socket_path));
+	instance->timeout_ns = instances->timeout_ns;
 	TAILQ_INIT(&instance->links);
-	TAILQ_INSERT_TAIL(&fleet->instances, instance, entry);
+	TAILQ_INSERT_TAIL(&instances->list, instance, entry);
 }
 
-static bool has_local(const struct fleet *fleet)
+static bool has_local(const struct instances *instances)
 {
-	if (fleet->wanted == NULL)
+	if (instances->wanted == NULL)
 		return local_exists(false);
-	return strcmp(fleet->wanted, LOCAL_PREFIX) == 0 && local_exists(fleet->prepares);
+	return strcmp(instances->wanted, LOCAL_PREFIX) == 0 &&
+	       local_exists(instances->create_local);
 }
 
-static void find_instances(struct fleet *fleet)
+static void find_instances(struct instances *instances)
 {
-	json_t *found = telemetry_find(fleet->wanted);
+	json_t *found = telemetry_find(instances->wanted);
 	const char *path;
 	json_t *prefix;
 
-	if (has_local(fleet))
-		json_object_set_new(found, LOCAL_PLACE, json_string(LOCAL_PREFIX));
-	drop_instances(fleet, found);
+	if (has_local(instances))
+		json_object_set_new(found, LOCAL_SOCKET_PATH, json_string(LOCAL_PREFIX));
+	drop_instances(instances, found);
 	json_object_foreach (found, path, prefix)
-		add_instance(fleet, path, json_string_value(prefix),
-			     strcmp(path, LOCAL_PLACE) == 0 ? local_open() : telemetry_open(path));
+		add_instance(instances, path, json_string_value(prefix),
+			     strcmp(path, LOCAL_SOCKET_PATH) == 0 ? local_open()
+								  : telemetry_open(path));
 	json_decref(found);
 }
 
 static void list_devices(struct instance *instance)
 {
 	json_t *devices = instance_ask(instance, "/rdma/list");
-	/* A stale socket, another DPDK program, or an instance that is starting or ending. */
+	/* No failure: a stale socket, another DPDK program, or an instance that starts or ends. */
 	bool is_absent = devices != NULL || instance->result == -ENODEV ||
 			 instance->result == -ENOSYS || instance->result == -EINVAL;
 
 	instance->answered = json_is_array(devices);
-	instance->failures = !instance->answered && !is_absent;
+	instance->failures = instance->answered || is_absent ? 0 : 1;
 	/* A silent instance keeps its links, so that the names of the others stay. */
 	if (instance->failures == 0)
 		set_links(instance, devices);
 	if (!instance->answered)
-		instance->source->rest(instance->source);
+		instance->source->release(instance->source);
 	json_decref(devices);
 }
 
+/* `is_shared`: another instance has a device of the same name, so the name gets the prefix. */
 static void name_link(struct link *link, bool is_shared, json_t *taken)
 {
-	char env[2 * NAME_LENGTH];
+	char wanted[2 * NAME_LENGTH];
 
-	snprintf(env, sizeof(env), "%s%s%s", is_shared ? link->instance->prefix : "",
+	snprintf(wanted, sizeof(wanted), "%s%s%s", is_shared ? link->instance->prefix : "",
 		 is_shared ? "_" : "", link->device);
-	for (char *letter = env; *letter != '\0'; letter++)
-		if (strchr("/ ,", *letter) != NULL || (letter == env && *letter == '.'))
+	for (char *letter = wanted; *letter != '\0'; letter++)
+		if (strchr("/ ,", *letter) != NULL || (letter == wanted && *letter == '.'))
 			*letter = '_';
-	claim_name(taken, env, link->name);
+	make_unique_name(taken, wanted, link->name);
 }
 
-static void name_links(struct fleet *fleet)
+static void name_links(struct instances *instances)
 {
 	json_t *taken = json_object();
 	json_t *uses = json_object();
 	struct instance *instance;
 	struct link *link;
 
-	TAILQ_FOREACH (instance, &fleet->instances, entry)
+	TAILQ_FOREACH (instance, &instances->list, entry)
 		TAILQ_FOREACH (link, &instance->links, entry)
 			control_set_number(uses, link->device,
 					   control_get_number(uses, link->device) + 1);
-	TAILQ_FOREACH (instance, &fleet->instances, entry)
+	TAILQ_FOREACH (instance, &instances->list, entry)
 		TAILQ_FOREACH (link, &instance->links, entry)
 			name_link(link, control_get_number(uses, link->device) > 1, taken);
 	json_decref(taken);
 	json_decref(uses);
 }
 
-static void collect_links(struct fleet *fleet, struct instance *instance)
+static void collect_links(struct instances *instances, struct instance *instance)
 {
 	struct link *link;
 
 	TAILQ_FOREACH (link, &instance->links, entry) {
-		link->index = fleet->link_count++;
-		fleet->links =
-			must(reallocarray(fleet->links, fleet->link_count, sizeof(struct link *)));
-		fleet->links[link->index] = link;
+		link->index = instances->link_count++;
+		instances->links = check_alloc(reallocarray(instances->links, instances->link_count,
+							    sizeof(struct link *)));
+		instances->links[link->index] = link;
 	}
 }
 
-void fleet_init(struct fleet *fleet, const char *wanted, uint64_t patience_ns)
+void instances_init(struct instances *instances, const char *wanted, uint64_t timeout_ns)
 {
-	*fleet = (struct fleet){.wanted = wanted, .patience_ns = patience_ns};
-	TAILQ_INIT(&fleet->instances);
+	*instances = (struct instances){.wanted = wanted, .timeout_ns = timeout_ns};
+	TAILQ_INIT(&instances->list);
 }
 
-void fleet_refresh(struct fleet *fleet)
+void instances_refresh(struct instances *instances)
 {
 	struct instance *instance;
 
-	find_instances(fleet);
-	TAILQ_FOREACH (instance, &fleet->instances, entry)
-		instance->source->wake(instance->source);
-	fleet->link_count = 0;
-	TAILQ_FOREACH (instance, &fleet->instances, entry) {
+	find_instances(instances);
+	TAILQ_FOREACH (instance, &instances->list, entry)
+		instance->source->connect(instance->source);
+	instances->link_count = 0;
+	TAILQ_FOREACH (instance, &instances->list, entry) {
 		list_devices(instance);
 		if (instance->answered)
-			collect_links(fleet, instance);
+			collect_links(instances, instance);
 	}
-	name_links(fleet);
+	name_links(instances);
 }
 
-void fleet_rest(struct fleet *fleet)
+void instances_release(struct instances *instances)
 {
 	struct instance *instance;
 
-	TAILQ_FOREACH (instance, &fleet->instances, entry)
-		instance->source->rest(instance->source);
+	TAILQ_FOREACH (instance, &instances->list, entry)
+		instance->source->release(instance->source);
 }
 
-void fleet_close(struct fleet *fleet)
+void instances_close(struct instances *instances)
 {
-	drop_instances(fleet, NULL);
-	free(fleet->links);
+	drop_instances(instances, NULL);
+	free(instances->links);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The local device. The command handlers run here, on its ledger, so it needs no process. */
+/*
+ * The local device as a source. The command handlers run in this process, on the statistics store,
+ * so no verbs process needs to be alive.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,12 +15,12 @@
 #include "support.h"
 #include "uroce_local.h"
 
-/* With its processes, once one has kept us waiting since the last refresh. */
-#define SHORT_PATIENCE (20 * NS_PER_MS)
+/* The timeout for forwarded requests, once one has timed out since the last refresh. */
+#define REPEAT_TIMEOUT_NS (20 * NS_PER_MS)
 
 struct local {
 	struct source source;
-	struct uroce_local_rundir *home;
+	struct uroce_local_rundir *rundir;
 	struct uroce_device *device;
 	struct control control;
 	char error[UROCE_LOCAL_ERROR_LENGTH]; /* why there is no device */
@@ -26,44 +29,44 @@ struct local {
 bool local_exists(bool create)
 {
 	char error[UROCE_LOCAL_ERROR_LENGTH];
-	struct uroce_local_rundir *home;
-	int result = uroce_local_rundir_open(create, &home, error);
+	struct uroce_local_rundir *rundir;
+	int result = uroce_local_rundir_open(create, &rundir, error);
 
 	if (result == 0) {
-		/* A program on a DPDK port makes the directory too, for its stand-in for sysfs. */
-		if (faccessat(uroce_local_rundir_fd(home), STATS_STORE_FILE, F_OK, 0) != 0)
+		/* A program on a DPDK port makes the directory too, for its sysfs tree. */
+		if (faccessat(uroce_local_rundir_fd(rundir), STATS_STORE_FILE, F_OK, 0) != 0)
 			result = -errno;
-		uroce_local_rundir_close(home);
+		uroce_local_rundir_close(rundir);
 	}
-	/* Without a cookie for the network namespace, no program has had a default directory. */
+	/* -ENOPROTOOPT: the kernel has no netns cookies, so there is no default directory. */
 	return create || (result != -ENOENT && result != -ENOPROTOOPT);
 }
 
-static void rest(struct source *source)
+static void release_local(struct source *source)
 {
 	struct local *local = (struct local *)source;
 
 	if (local->device != NULL)
 		uroce_device_close(local->device);
-	if (local->home != NULL)
-		uroce_local_rundir_close(local->home);
+	if (local->rundir != NULL)
+		uroce_local_rundir_close(local->rundir);
 	local->device = NULL;
-	local->home = NULL;
+	local->rundir = NULL;
 }
 
-/* Anew for each refresh, since the directory may have been replaced. */
-static void wake(struct source *source)
+/* Opens the device anew for each refresh, since the directory may have been replaced. */
+static void connect_local(struct source *source)
 {
 	struct local *local = (struct local *)source;
 	int directory;
 	int result;
 
-	rest(source);
-	if (uroce_local_rundir_open(false, &local->home, local->error) < 0)
+	release_local(source);
+	if (uroce_local_rundir_open(false, &local->rundir, local->error) < 0)
 		return;
-	directory = uroce_local_rundir_fd(local->home);
+	directory = uroce_local_rundir_fd(local->rundir);
 	result = uroce_device_open_reader(
-		&(struct uroce_device_config){LOCAL_DEVICE, uroce_local_reader_link(local->home),
+		&(struct uroce_device_config){LOCAL_DEVICE, uroce_local_reader_link(local->rundir),
 					      .directory = &directory},
 		&local->device);
 	if (result < 0) {
@@ -75,26 +78,26 @@ static void wake(struct source *source)
 	local->control.directory = directory;
 }
 
-static int ask(struct source *source, const char *request, uint64_t patience_ns, json_t **reply,
-	       char error[CONTROL_STRING_LENGTH])
+static int ask_local(struct source *source, const char *request, uint64_t timeout_ns,
+		     json_t **reply, char error[CONTROL_STRING_LENGTH])
 {
 	struct local *local = (struct local *)source;
-	uint64_t *patience = &local->control.patience_ns;
-	uint64_t asked = host_monotonic_ns();
+	uint64_t *forward_timeout_ns = &local->control.timeout_ns;
+	uint64_t start = host_monotonic_ns();
 	char *text;
 	int result;
 
-	if (local->home == NULL)
-		wake(source);
+	if (local->rundir == NULL)
+		connect_local(source);
 	if (local->device == NULL) {
 		control_error(error, "%s", local->error);
 		return -EPROTO;
 	}
-	if (patience_ns < *patience)
-		*patience = patience_ns;
-	text = must(control_respond(&local->control, request));
-	if (host_monotonic_ns() - asked >= patience_ns)
-		*patience = SHORT_PATIENCE;
+	if (timeout_ns < *forward_timeout_ns)
+		*forward_timeout_ns = timeout_ns;
+	text = check_alloc(control_respond(&local->control, request));
+	if (host_monotonic_ns() - start >= timeout_ns)
+		*forward_timeout_ns = REPEAT_TIMEOUT_NS;
 	result = control_unwrap(text, reply);
 	free(text);
 	if (result < 0)
@@ -104,15 +107,17 @@ static int ask(struct source *source, const char *request, uint64_t patience_ns,
 
 static void close_local(struct source *source)
 {
-	rest(source);
+	release_local(source);
 	free(source);
 }
 
 struct source *local_open(void)
 {
-	struct local *local = must(calloc(1, sizeof(*local)));
+	struct local *local = check_alloc(calloc(1, sizeof(*local)));
 
-	local->source =
-		(struct source){.wake = wake, .ask = ask, .rest = rest, .close = close_local};
+	local->source = (struct source){.connect = connect_local,
+					.ask = ask_local,
+					.release = release_local,
+					.close = close_local};
 	return &local->source;
 }

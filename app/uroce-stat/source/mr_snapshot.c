@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Takes snapshots of a link's on-demand MRs, and picks the most active. */
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -7,90 +8,91 @@
 
 static int by_number(const void *left, const void *right)
 {
-	const struct region *a = left;
-	const struct region *b = right;
+	const struct mr_activity *a = left;
+	const struct mr_activity *b = right;
 
-	return ASCENDING(a->number, b->number);
+	return COMPARE(a->number, b->number);
 }
 
 static int by_activity(const void *left, const void *right)
 {
-	const struct region *a = left;
-	const struct region *b = right;
+	const struct mr_activity *a = left;
+	const struct mr_activity *b = right;
 
 	if (a->recent != b->recent)
-		return ASCENDING(b->recent, a->recent);
-	return a->total != b->total ? ASCENDING(b->total, a->total) : by_number(a, b);
+		return COMPARE(b->recent, a->recent);
+	return a->total != b->total ? COMPARE(b->total, a->total) : by_number(a, b);
 }
 
-static uint64_t pages_since(const struct regions *earlier, const struct region *region)
+static uint64_t pages_since(const struct mr_snapshot *earlier, const struct mr_activity *mr)
 {
-	const struct region *before;
+	const struct mr_activity *before;
 
 	if (earlier->count == 0)
-		return region->total;
-	before = bsearch(region, earlier->on_demand, earlier->count, sizeof(*region), by_number);
-	/* Counters never fall, so a lower total is a new region's with the same number. */
-	return before != NULL && before->total <= region->total ? region->total - before->total
-								: region->total;
+		return mr->total;
+	before = bsearch(mr, earlier->on_demand, earlier->count, sizeof(*mr), by_number);
+	/* Counters never fall, so a lower total belongs to a new MR with the same number. */
+	if (before == NULL || before->total > mr->total)
+		return mr->total;
+	return mr->total - before->total;
 }
 
-static void add_page(struct regions *regions, json_t *page, const struct regions *earlier)
+static void add_page(struct mr_snapshot *snapshot, json_t *page, const struct mr_snapshot *earlier)
 {
 	const char *number;
 	json_t *item;
 
-	regions->listed += json_object_size(page);
-	regions->on_demand =
-		must(reallocarray(regions->on_demand, regions->listed + 1, sizeof(struct region)));
+	snapshot->listed += json_object_size(page);
+	snapshot->on_demand = check_alloc(reallocarray(snapshot->on_demand, snapshot->listed + 1,
+						       sizeof(struct mr_activity)));
 	json_object_foreach (page, number, item) {
-		struct region region = {
+		struct mr_activity mr = {
 			.number = strtoul(number, NULL, 10),
 			.total = control_get_number(item, "page_faults") +
 				 control_get_number(item, "page_invalidations"),
 		};
 
-		region.recent = pages_since(earlier, &region);
+		mr.recent = pages_since(earlier, &mr);
 		if (control_get_number(item, "odp") != 0)
-			regions->on_demand[regions->count++] = region;
+			snapshot->on_demand[snapshot->count++] = mr;
 	}
 }
 
-static void choose(struct choice *choice, struct regions *regions, size_t most)
+static void pick_most_active(struct top_n *top, struct mr_snapshot *snapshot, size_t most)
 {
-	size_t count = MIN(most, regions->count);
-	struct region *all = regions->on_demand;
+	size_t count = MIN(most, snapshot->count);
+	struct mr_activity *all = snapshot->on_demand;
 
-	choice_renew(choice, count, regions->listed, regions->time);
-	qsort(all, regions->count, sizeof(*all), by_activity);
+	top_n_reset(top, count, snapshot->listed, snapshot->time);
+	qsort(all, snapshot->count, sizeof(*all), by_activity);
 	for (size_t i = 0; i < count; i++)
-		choice->numbers[choice->count++] = all[i].number;
-	qsort(all, regions->count, sizeof(*all), by_number);
+		top->numbers[top->count++] = all[i].number;
+	qsort(all, snapshot->count, sizeof(*all), by_number);
 }
 
-/* A page at a time, because the whole list can take hundreds of megabytes. */
-void regions_choose(struct link *link, size_t most)
+/* The list is read a page at a time, because all of it can take hundreds of megabytes. */
+void mr_snapshot_pick_top(struct link *link, size_t most)
 {
-	struct regions regions = {.time = host_monotonic_ns()};
+	struct mr_snapshot snapshot = {.time = host_monotonic_ns()};
 	uint64_t from = 0;
 	json_t *page;
 
 	do {
-		page = link_page(link, REGION_LIST, &from);
-		add_page(&regions, page, &link->regions);
+		page = link_page(link, MR_LIST, &from);
+		add_page(&snapshot, page, &link->mr_snapshot);
 		json_decref(page);
 	} while (page != NULL && from != LIST_END);
-	choose(&link->chosen_regions, &regions, most);
+	pick_most_active(&link->top_mrs, &snapshot, most);
 	if (page == NULL) {
-		regions_free(&regions);
-		choice_free(&link->chosen_regions);
+		mr_snapshot_free(&snapshot);
+		top_n_free(&link->top_mrs);
 	}
-	regions_free(&link->regions);
-	link->regions = regions;
+	mr_snapshot_free(&link->mr_snapshot);
+	link->mr_snapshot = snapshot;
 }
 
-void regions_free(struct regions *regions)
+void mr_snapshot_free(struct mr_snapshot *snapshot)
 {
-	free(regions->on_demand);
-	*regions = (struct regions){0};
+	free(snapshot->on_demand);
+	*snapshot = (struct mr_snapshot){0};
 }

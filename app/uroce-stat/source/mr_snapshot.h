@@ -1,29 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which of a link's on-demand regions page most. */
+/* A snapshot of a link's on-demand MRs, to find those that page most. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-#define REGION_LIST "/rdma/mr/list"
+#define MR_LIST "/rdma/mr/list"
 
 struct link;
 
-/* Both measures are pages that were mapped or invalidated. */
-struct region {
+/* An MR's pages that were faulted in or invalidated. */
+struct mr_activity {
 	uint32_t number;
 	uint64_t total;
-	uint64_t recent; /* since the listing before */
+	uint64_t recent; /* since the last snapshot */
 };
 
 /* Start with all zeros. */
-struct regions {
-	struct region *on_demand; /* in the order of numbers */
+struct mr_snapshot {
+	struct mr_activity *on_demand; /* sorted by number */
 	size_t count;
-	size_t listed; /* with the ordinary ones */
+	size_t listed; /* all MRs, on demand or not */
 	uint64_t time;
 };
 
-/* Lists the link's regions again, for up to `most` `chosen_regions`. On failure there are none. */
-void regions_choose(struct link *link, size_t most);
-void regions_free(struct regions *regions);
+/* Refreshes the snapshot, and picks up to `most` `top_mrs`. On failure there are none. */
+void mr_snapshot_pick_top(struct link *link, size_t most);
+void mr_snapshot_free(struct mr_snapshot *snapshot);

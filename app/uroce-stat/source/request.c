@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Asking an instance: whole replies from pages, and what need not be asked twice. */
+/* Requests to an instance: merging pages, and caching what need not be asked twice. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -9,11 +9,11 @@
 #include "instances.h"
 #include "support.h"
 
-/* With room for `from`, and for one byte too many. */
+/* Room for a request, its `from`, and a byte more to see that it is too long. */
 #define REQUEST_SIZE (MAX_REQUEST + 32)
-#define ENDLESS "its pages never end"
+#define ENDLESS_PAGES "its pages never end"
 
-static json_t *fail(struct instance *instance, int result, const char *cause)
+static json_t *record_failure(struct instance *instance, int result, const char *cause)
 {
 	if (cause != NULL)
 		control_error(instance->error, "%s", cause);
@@ -28,32 +28,34 @@ static json_t *ask_page(struct instance *instance, const char *request)
 	int result;
 
 	if (strlen(request) > MAX_REQUEST)
-		return fail(instance, -EINVAL, "the request is too long: use at most 1022 bytes");
-	result = instance->source->ask(instance->source, request, instance->patience_ns, &reply,
+		return record_failure(instance, -EINVAL,
+				      "the request is too long: use at most 1022 bytes");
+	result = instance->source->ask(instance->source, request, instance->timeout_ns, &reply,
 				       instance->error);
 	if (result < 0)
-		return fail(instance, result, NULL);
+		return record_failure(instance, result, NULL);
 	if (!json_is_string(json_object_get(reply, "error")))
 		return reply;
-	fail(instance, -EINVAL, text_of(reply, "error"));
+	record_failure(instance, -EINVAL, text_of(reply, "error"));
 	json_decref(reply);
 	return NULL;
 }
 
-/* The request's own `from`, if it has one, gives way. */
+/* Asks for the page at `from`, which replaces any `from` that the request has. */
 static json_t *ask_from(struct instance *instance, const char *request, uint64_t from)
 {
-	char further[REQUEST_SIZE] = "";
+	char paged[REQUEST_SIZE] = "";
 	char *rest = strdupa(request);
 
 	while (rest != NULL) {
 		const char *field = control_trim(strsep(&rest, ","));
 
-		if (strcspn(field, " =") != strlen("from") || strncasecmp(field, "from", 4) != 0)
-			control_append(further, sizeof(further), "%s,", field);
+		if (strcspn(field, " =") != strlen("from") ||
+		    strncasecmp(field, "from", strlen("from")) != 0)
+			control_append(paged, sizeof(paged), "%s,", field);
 	}
-	control_append(further, sizeof(further), "from=%" PRIu64, from);
-	return ask_page(instance, further);
+	control_append(paged, sizeof(paged), "from=%" PRIu64, from);
+	return ask_page(instance, paged);
 }
 
 json_t *instance_ask(struct instance *instance, const char *request)
@@ -63,9 +65,12 @@ json_t *instance_ask(struct instance *instance, const char *request)
 
 	while (json_object_get(reply, "next") != NULL) {
 		uint64_t next = control_get_number(reply, "next");
-		json_t *page = next > from ? ask_from(instance, request, next)
-					   : fail(instance, -EPROTO, ENDLESS);
+		json_t *page = NULL;
 
+		if (next > from)
+			page = ask_from(instance, request, next);
+		else
+			record_failure(instance, -EPROTO, ENDLESS_PAGES);
 		if (page == NULL) {
 			json_decref(reply);
 			return NULL;
@@ -93,22 +98,24 @@ json_t *link_get(struct link *link, const char *path)
 	return link_ask(link, path, "%s", "");
 }
 
-/* Takes a reply, and gives its items. */
-static json_t *take_items(struct link *link, json_t *reply)
+/* Frees `reply`, and returns its items. */
+static json_t *unwrap_items(struct link *link, json_t *reply)
 {
 	json_t *items = json_object_get(reply, "items");
 
 	if (reply == NULL)
 		return NULL;
-	items = json_is_object(items) ? json_incref(items)
-				      : fail(link->instance, -EPROTO, "its reply is not a list");
+	if (json_is_object(items))
+		json_incref(items);
+	else
+		items = record_failure(link->instance, -EPROTO, "its reply is not a list");
 	json_decref(reply);
 	return items;
 }
 
 json_t *link_list(struct link *link, const char *path)
 {
-	return take_items(link, link_get(link, path));
+	return unwrap_items(link, link_get(link, path));
 }
 
 json_t *link_page(struct link *link, const char *path, uint64_t *from)
@@ -122,9 +129,9 @@ json_t *link_page(struct link *link, const char *path, uint64_t *from)
 	*from = json_object_get(reply, "next") != NULL ? control_get_number(reply, "next")
 						       : LIST_END;
 	if (*from > asked)
-		return take_items(link, reply);
+		return unwrap_items(link, reply);
 	json_decref(reply);
-	return fail(link->instance, -EPROTO, ENDLESS);
+	return record_failure(link->instance, -EPROTO, ENDLESS_PAGES);
 }
 
 json_t *link_values(struct link *link, const char *group)
@@ -137,7 +144,7 @@ json_t *link_info(struct link *link)
 	json_t *info = link_get(link, "/rdma/info");
 
 	if (info != NULL && control_get_number(info, "started") != link->started) {
-		link_forget(link);
+		link_clear_cache(link);
 		link->started = control_get_number(info, "started");
 	}
 	return info;
@@ -150,7 +157,7 @@ json_t *link_descriptors(struct link *link, const char *group)
 	if (json_object_get(link->descriptors, group) == NULL)
 		json_object_set_new(
 			link->descriptors, group,
-			take_items(link, link_ask(link, "/rdma/stats/desc", ",group=%s", group)));
+			unwrap_items(link, link_ask(link, "/rdma/stats/desc", ",group=%s", group)));
 	return json_object_get(link->descriptors, group);
 }
 
@@ -162,7 +169,7 @@ json_t *link_set_members(struct link *link)
 	json_t *qp;
 
 	json_object_foreach (qps, qpn, qp) {
-		char set[24];
+		char set[CONTROL_NUMBER_LENGTH];
 
 		snprintf(set, sizeof(set), "%u", (unsigned int)control_get_number(qp, "set"));
 		if (json_object_get(members, set) == NULL)
@@ -174,16 +181,16 @@ json_t *link_set_members(struct link *link)
 	return members;
 }
 
-void link_forget(struct link *link)
+void link_clear_cache(struct link *link)
 {
 	json_decref(link->descriptors);
 	json_decref(link->last_values);
 	link->descriptors = NULL;
 	link->last_values = NULL;
-	census_free(&link->census);
-	regions_free(&link->regions);
-	choice_free(&link->chosen_qps);
-	choice_free(&link->chosen_regions);
+	qp_snapshot_free(&link->qp_snapshot);
+	mr_snapshot_free(&link->mr_snapshot);
+	top_n_free(&link->top_qps);
+	top_n_free(&link->top_mrs);
 }
 
 json_t *link_record(const struct link *link)

@@ -1,29 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A client of one telemetry socket, which waits only once for a process that is stopped. */
+/* A telemetry socket as a source. A stopped process costs one timeout, not one for each request. */
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "control_sockets.h"
 #include "source.h"
 #include "support.h"
 
-#define GREETING_PATIENCE NS_PER_SECOND
-/* For the greeting of a source whose time is up, but that takes a connection again. */
-#define GREETING_GRACE (100 * NS_PER_MS)
-#define REDIAL_PAUSE_US 2000
+#define HELLO_TIMEOUT_NS NS_PER_SECOND
+/* The time for the hello on a new connection, after the source's deadline has passed. */
+#define HELLO_GRACE_NS (100 * NS_PER_MS)
+#define RECONNECT_PAUSE_US 2000
 #define MAX_REPLY (64 * 1024)
 /*
- * A slow request holds one of DPDK's ten client slots until it is answered, even if we hang up.
- * So we risk only that many on other groups than the default one, and that many in all.
+ * A slow request holds one of DPDK's ten client slots until it is answered, even after a hang-up.
+ * So only this many are left waiting: for groups other than the default, and in all.
  */
 #define MAX_SLOW_GROUPS 6
 #define MAX_SLOW 8
 
-/* It is left on a connection of its own, so that it delays no other. */
+/* A request that timed out. It keeps its connection, so that it delays no other request. */
 struct slow_request {
 	int fd;
 	char text[MAX_REQUEST + 1];
@@ -33,10 +33,10 @@ struct telemetry {
 	struct source source;
 	struct sockaddr_un address;
 	int fd;
-	/* A message that nobody will use must come first: the greeting, or a late reply. */
-	bool owed;
-	uint64_t deadline;
-	uint64_t dialled;
+	/* The next message on `fd` is of no use: the hello, or a late reply. */
+	bool must_discard;
+	uint64_t deadline; /* for the next message */
+	uint64_t connected_at;
 	struct slow_request slow[MAX_SLOW];
 	unsigned int slow_count;
 };
@@ -48,7 +48,7 @@ static void close_fd(int *fd)
 	*fd = -1;
 }
 
-/* The directory that we checked may since have been removed, and made again by another user. */
+/* The directory that was checked may since have been made anew by another user. */
 static bool is_trusted(int fd)
 {
 	struct ucred peer;
@@ -58,13 +58,13 @@ static bool is_trusted(int fd)
 		peer.uid == geteuid());
 }
 
-/* -EAGAIN: the listener's backlog is full. */
-static int dial(struct telemetry *client)
+/* Connects without waiting. -EAGAIN: the listener's backlog is full. */
+static int open_connection(struct telemetry *client)
 {
 	int result;
 
 	client->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	client->dialled = host_monotonic_ns();
+	client->connected_at = host_monotonic_ns();
 	if (client->fd < 0)
 		return -errno;
 	if (connect(client->fd, (struct sockaddr *)&client->address, sizeof(client->address)) != 0)
@@ -77,24 +77,11 @@ static int dial(struct telemetry *client)
 	return result;
 }
 
-static bool is_readable_by(int fd, uint64_t deadline)
-{
-	int ready;
-
-	do {
-		uint64_t now = host_monotonic_ns();
-
-		ready = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
-			     now < deadline ? (deadline - now) / NS_PER_MS + 1 : 0);
-	} while (ready < 0 && errno == EINTR);
-	return ready > 0;
-}
-
-static int receive(struct telemetry *client, uint64_t deadline, char text[MAX_REPLY])
+static int receive_message(struct telemetry *client, uint64_t deadline, char text[MAX_REPLY])
 {
 	ssize_t length;
 
-	if (!is_readable_by(client->fd, deadline))
+	if (!control_await_readable(client->fd, deadline))
 		return -ETIMEDOUT;
 	length = recv(client->fd, text, MAX_REPLY - 1, 0);
 	if (length <= 0) {
@@ -102,55 +89,55 @@ static int receive(struct telemetry *client, uint64_t deadline, char text[MAX_RE
 		return -ENODEV;
 	}
 	text[length] = '\0';
-	client->owed = false;
+	client->must_discard = false;
 	return 0;
 }
 
-static void wake(struct source *source)
+static void start_connecting(struct source *source)
 {
 	struct telemetry *client = (struct telemetry *)source;
 
-	if (client->fd >= 0 || client->owed)
+	if (client->fd >= 0 || client->must_discard)
 		return;
-	client->owed = true;
-	client->deadline = host_monotonic_ns() + GREETING_PATIENCE;
-	dial(client);
+	client->must_discard = true;
+	client->deadline = host_monotonic_ns() + HELLO_TIMEOUT_NS;
+	open_connection(client);
 }
 
-/* -EUSERS: telemetry hangs up on an eleventh client. */
-static int try_to_settle(struct telemetry *client, char text[MAX_REPLY])
+/* Receives the message that must be discarded. -EUSERS: DPDK hung up, as on an eleventh client. */
+static int try_to_discard(struct telemetry *client, char text[MAX_REPLY])
 {
-	int result = client->fd < 0 ? dial(client) : 0;
-	uint64_t grace = client->dialled + GREETING_GRACE;
+	int result = client->fd < 0 ? open_connection(client) : 0;
+	uint64_t grace = client->connected_at + HELLO_GRACE_NS;
 
 	if (result < 0)
 		return result;
-	result = receive(client, client->deadline > grace ? client->deadline : grace, text);
+	result = receive_message(client, client->deadline > grace ? client->deadline : grace, text);
 	return result == -ENODEV ? -EUSERS : result;
 }
 
-/* Gets a connection on which nothing is owed. */
-static int settle(struct telemetry *client, char text[MAX_REPLY])
+/* Gets a connection whose next message will be the reply to a new request. */
+static int get_idle_connection(struct telemetry *client, char text[MAX_REPLY])
 {
-	wake(&client->source);
-	while (client->owed) {
-		int result = try_to_settle(client, text);
+	start_connecting(&client->source);
+	while (client->must_discard) {
+		int result = try_to_discard(client, text);
 
 		if (result == -ENODEV)
-			client->owed = false;
+			client->must_discard = false;
 		if ((result != -EAGAIN && result != -EUSERS) ||
 		    host_monotonic_ns() >= client->deadline)
 			return result;
-		usleep(REDIAL_PAUSE_US);
+		usleep(RECONNECT_PAUSE_US);
 	}
 	return 0;
 }
 
 static int send_request(struct telemetry *client, const char *request, char text[MAX_REPLY])
 {
-	/* The process may have been replaced since the last request. */
+	/* The second attempt is for a process that has been replaced since the last request. */
 	for (int attempt = 0; attempt < 2; attempt++) {
-		int result = settle(client, text);
+		int result = get_idle_connection(client, text);
 
 		if (result < 0 || send(client->fd, request, strlen(request), MSG_NOSIGNAL) >= 0)
 			return result;
@@ -162,7 +149,7 @@ static int send_request(struct telemetry *client, const char *request, char text
 static void forget_answered_slow_requests(struct telemetry *client)
 {
 	for (unsigned int i = client->slow_count; i-- > 0;) {
-		if (is_readable_by(client->slow[i].fd, 0)) {
+		if (control_await_readable(client->slow[i].fd, 0)) {
 			close(client->slow[i].fd);
 			client->slow[i] = client->slow[--client->slow_count];
 		}
@@ -186,12 +173,12 @@ static bool reads_other_group(const char *request)
 	return strcmp(group, ",group=" DEFAULT_GROUP) != 0;
 }
 
-static void leave_slow_request(struct telemetry *client, const char *request)
+static void park_slow_request(struct telemetry *client, const char *request)
 {
 	struct slow_request *slow;
 
 	if (client->slow_count == MAX_SLOW) {
-		client->owed = true;
+		client->must_discard = true;
 		return;
 	}
 	slow = &client->slow[client->slow_count++];
@@ -200,7 +187,7 @@ static void leave_slow_request(struct telemetry *client, const char *request)
 	client->fd = -1;
 }
 
-static int exchange(struct telemetry *client, const char *request, uint64_t patience_ns,
+static int exchange(struct telemetry *client, const char *request, uint64_t timeout_ns,
 		    char text[MAX_REPLY])
 {
 	int result;
@@ -213,14 +200,14 @@ static int exchange(struct telemetry *client, const char *request, uint64_t pati
 	result = send_request(client, request, text);
 	if (result < 0)
 		return result;
-	client->deadline = host_monotonic_ns() + patience_ns;
-	result = receive(client, client->deadline, text);
+	client->deadline = host_monotonic_ns() + timeout_ns;
+	result = receive_message(client, client->deadline, text);
 	if (result == -ETIMEDOUT)
-		leave_slow_request(client, request);
+		park_slow_request(client, request);
 	return result;
 }
 
-static const char *explain(int result)
+static const char *describe_error(int result)
 {
 	switch (result) {
 	case -ENODEV:
@@ -241,25 +228,25 @@ static const char *explain(int result)
 	}
 }
 
-static int ask(struct source *source, const char *request, uint64_t patience_ns, json_t **reply,
-	       char error[CONTROL_STRING_LENGTH])
+static int ask_client(struct source *source, const char *request, uint64_t timeout_ns,
+		      json_t **reply, char error[CONTROL_STRING_LENGTH])
 {
 	char text[MAX_REPLY];
-	int result = exchange((struct telemetry *)source, request, patience_ns, text);
+	int result = exchange((struct telemetry *)source, request, timeout_ns, text);
 
 	if (result == 0)
 		result = control_unwrap(text, reply);
 	if (result < 0)
-		control_error(error, "%s", explain(result));
+		control_error(error, "%s", describe_error(result));
 	return result;
 }
 
-static void rest(struct source *source)
+static void release_client(struct source *source)
 {
 	struct telemetry *client = (struct telemetry *)source;
 
 	forget_answered_slow_requests(client);
-	if (!client->owed)
+	if (!client->must_discard)
 		close_fd(&client->fd);
 }
 
@@ -275,10 +262,13 @@ static void close_client(struct source *source)
 
 struct source *telemetry_open(const char *path)
 {
-	struct telemetry *client = must(malloc(sizeof(*client)));
+	struct telemetry *client = check_alloc(malloc(sizeof(*client)));
 
 	*client = (struct telemetry){
-		.source = {.wake = wake, .ask = ask, .rest = rest, .close = close_client},
+		.source = {.connect = start_connecting,
+			   .ask = ask_client,
+			   .release = release_client,
+			   .close = close_client},
 		.address.sun_family = AF_UNIX,
 		.fd = -1,
 	};

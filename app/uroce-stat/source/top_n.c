@@ -1,34 +1,35 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads the cached top N items of a list. */
 #include <stdlib.h>
 
 #include "instances.h"
 #include "support.h"
 
-/* A listing costs the instance in proportion to its length, so it serves that much longer. */
-#define LIFESPAN_PER_ITEM (2 * NS_PER_MS)
+/* A listing costs the instance in proportion to its length, so a long one is cached longer. */
+#define LIFESPAN_PER_ITEM_NS (2 * NS_PER_MS)
 
-void choice_renew(struct choice *choice, size_t room, size_t listed, uint64_t time)
+void top_n_reset(struct top_n *top, size_t room, size_t listed, uint64_t time)
 {
-	choice_free(choice);
-	choice->numbers = must(calloc(room + 1, sizeof(*choice->numbers)));
-	choice->expires = time + listed * LIFESPAN_PER_ITEM;
+	top_n_free(top);
+	top->numbers = check_alloc(calloc(room + 1, sizeof(*top->numbers)));
+	top->expires = time + listed * LIFESPAN_PER_ITEM_NS;
 }
 
 static int ascending(const void *left, const void *right)
 {
-	return ASCENDING(*(const uint32_t *)left, *(const uint32_t *)right);
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-json_t *choice_read(struct choice *choice, struct link *link, const char *path)
+json_t *top_n_read(struct top_n *top, struct link *link, const char *path)
 {
 	json_t *items = json_object();
 	json_t *page = NULL;
 	uint64_t next = 0;
 
-	if (choice->count > 0)
-		qsort(choice->numbers, choice->count, sizeof(*choice->numbers), ascending);
-	for (size_t i = 0; i < choice->count; i++) {
-		uint32_t number = choice->numbers[i];
+	if (top->count > 0)
+		qsort(top->numbers, top->count, sizeof(*top->numbers), ascending);
+	for (size_t i = 0; i < top->count; i++) {
+		uint32_t number = top->numbers[i];
 
 		if (number >= next) {
 			json_decref(page);
@@ -46,8 +47,8 @@ json_t *choice_read(struct choice *choice, struct link *link, const char *path)
 	return items;
 }
 
-void choice_free(struct choice *choice)
+void top_n_free(struct top_n *top)
 {
-	free(choice->numbers);
-	*choice = (struct choice){0};
+	free(top->numbers);
+	*top = (struct top_n){0};
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A few items of a long list. The choice may be old, but their values never are. */
+/*
+ * The numbers of the top N items of a long list. Picking them needs the whole list, so they are
+ * cached. Their values are always read afresh.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -8,14 +11,14 @@
 struct link;
 
 /* Start with all zeros. */
-struct choice {
+struct top_n {
 	uint32_t *numbers;
 	size_t count;
 	uint64_t expires;
 };
 
-/* Empties it, for up to `room` numbers out of the `listed` that the list had at that time. */
-void choice_renew(struct choice *choice, size_t room, size_t listed, uint64_t time);
-/* {NUMBER: ITEM} of those that still exist, from only the pages that have them. NULL on failure. */
-json_t *choice_read(struct choice *choice, struct link *link, const char *path);
-void choice_free(struct choice *choice);
+/* Empties `top`, with room for `room` numbers. At `time` the list had `listed` items. */
+void top_n_reset(struct top_n *top, size_t room, size_t listed, uint64_t time);
+/* Reads those items that still exist, as {NUMBER: ITEM}, from only their pages. NULL on failure. */
+json_t *top_n_read(struct top_n *top, struct link *link, const char *path);
+void top_n_free(struct top_n *top);

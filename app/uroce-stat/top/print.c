@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A view as two tables, which give up columns as the terminal narrows. */
+/* Prints a view as two tables, which drop columns as the terminal narrows. */
 #include <string.h>
 
 #include "control_table.h"
 #include "support.h"
 #include "top.h"
 
-/* What the columns that are always there may need, beside the link's name. */
+/* The width of the mandatory columns, without the link's name. */
 #define WIDTH_BESIDE_NAME 56
 #define MIN_NAME_WIDTH 12
 #define MAX_DETAILS 3
 
 enum format {
-	AS_IT_IS,
+	AS_PLAIN,
 	AS_NAME,
 	AS_COUNT,
 	AS_GIGABITS,
@@ -28,31 +28,31 @@ struct column {
 
 static const struct column link_columns[] = {
 	{"link", "ifname", AS_NAME, 0},
-	{"state", "state", AS_IT_IS, 0},
+	{"state", "state", AS_PLAIN, 0},
 	{"tx pkt/s", "sent_pkts_per_s", AS_COUNT, TABLE_RIGHT | TABLE_OPTIONAL},
 	{"tx Gb/s", "sent_bytes_per_s", AS_GIGABITS, TABLE_RIGHT},
 	{"rx pkt/s", "rcvd_pkts_per_s", AS_COUNT, TABLE_RIGHT | TABLE_OPTIONAL},
 	{"rx Gb/s", "rcvd_bytes_per_s", AS_GIGABITS, TABLE_RIGHT},
 	{"resent/s", "retransmitted_pkts_per_s", AS_COUNT, TABLE_RIGHT},
 	{"dropped/s", "dropped_pkts_per_s", AS_COUNT, TABLE_RIGHT},
-	{"QPs", "qps", AS_IT_IS, TABLE_RIGHT | TABLE_OPTIONAL},
+	{"QPs", "qps", AS_PLAIN, TABLE_RIGHT | TABLE_OPTIONAL},
 	{0},
 };
 
 static const struct column qp_columns[] = {
 	{"link", "ifname", AS_NAME, 0},
-	{"qpn", "qpn", AS_IT_IS, TABLE_RIGHT},
-	{"state", "state", AS_IT_IS, 0},
+	{"qpn", "qpn", AS_PLAIN, TABLE_RIGHT},
+	{"state", "state", AS_PLAIN, 0},
 	{"pkt/s", "pkts_per_s", AS_COUNT, TABLE_RIGHT | TABLE_OPTIONAL},
 	{"Gb/s", "bytes_per_s", AS_GIGABITS, TABLE_RIGHT},
 	{"trouble", "trouble", AS_COUNT, TABLE_RIGHT},
 	{"now/s", "trouble_per_s", AS_COUNT, TABLE_RIGHT | TABLE_OPTIONAL},
-	{"cause", "cause", AS_IT_IS, 0},
+	{"cause", "cause", AS_PLAIN, 0},
 	{"stall%", "stalled_ns_per_s", AS_PERCENT, TABLE_RIGHT | TABLE_OPTIONAL},
-	{"peer", "peer", AS_IT_IS, TABLE_OPTIONAL},
-	{"peer_qpn", "peer_qpn", AS_IT_IS, TABLE_RIGHT | TABLE_OPTIONAL},
-	{"lcore", "lcore", AS_IT_IS, TABLE_RIGHT | TABLE_OPTIONAL},
-	{"pid", "pid", AS_IT_IS, TABLE_RIGHT | TABLE_OPTIONAL},
+	{"peer", "peer", AS_PLAIN, TABLE_OPTIONAL},
+	{"peer_qpn", "peer_qpn", AS_PLAIN, TABLE_RIGHT | TABLE_OPTIONAL},
+	{"lcore", "lcore", AS_PLAIN, TABLE_RIGHT | TABLE_OPTIONAL},
+	{"pid", "pid", AS_PLAIN, TABLE_RIGHT | TABLE_OPTIONAL},
 	{0},
 };
 
@@ -62,12 +62,17 @@ static void add_name(struct table *table, const char *name, int width)
 	int room = width - WIDTH_BESIDE_NAME;
 	int excess = (int)strlen(name) - (room > MIN_NAME_WIDTH ? room : MIN_NAME_WIDTH);
 
-	table_cell(table, "%s%s", excess > 0 ? ".." : "", excess > 0 ? name + excess + 2 : name);
+	if (excess > 0)
+		table_cell(table, "..%s", name + excess + strlen(".."));
+	else
+		table_cell(table, "%s", name);
 }
 
+/* From 100,000 on, a count has three digits and an SI prefix. */
 static void add_count(struct table *table, double count)
 {
 	const char *prefix = "kMGTPE";
+	int decimals = 0;
 
 	if (count < 100000) {
 		table_cell(table, "%.0f", count);
@@ -75,7 +80,11 @@ static void add_count(struct table *table, double count)
 	}
 	for (count /= 1000; count >= 999.5; prefix++)
 		count /= 1000;
-	table_cell(table, "%.*f%c", (count < 99.95) + (count < 9.995), count, *prefix);
+	if (count < 9.995)
+		decimals = 2;
+	else if (count < 99.95)
+		decimals = 1;
+	table_cell(table, "%.*f%c", decimals, count, *prefix);
 }
 
 static void add_cell(struct table *table, const struct column *column, json_t *record, int width)
@@ -83,7 +92,7 @@ static void add_cell(struct table *table, const struct column *column, json_t *r
 	json_t *value = json_object_get(record, column->key);
 	double number = control_get_number(record, column->key);
 
-	switch (value != NULL ? column->format : AS_IT_IS) {
+	switch (value != NULL ? column->format : AS_PLAIN) {
 	case AS_NAME:
 		add_name(table, json_string_value(value), width);
 		break;
@@ -91,10 +100,10 @@ static void add_cell(struct table *table, const struct column *column, json_t *r
 		add_count(table, number);
 		break;
 	case AS_GIGABITS:
-		table_figure(table, number * 8 / 1e9);
+		table_float(table, number * 8 / 1e9);
 		break;
 	case AS_PERCENT:
-		/* A stall counts all at once, in one interval. */
+		/* A stall is counted all at once, so it may exceed the interval. */
 		table_cell(table, "%.0f", number < NS_PER_SECOND ? number / 1e7 : 100);
 		break;
 	default:
@@ -137,7 +146,7 @@ void top_print(json_t *view, FILE *out, int width)
 
 size_t top_room(json_t *view, int lines)
 {
-	/* With two headings, and a line between the tables. */
+	/* The 3 are the two headings, and the line between the tables. */
 	int taken = json_array_size(json_object_get(view, "errors")) +
 		    json_array_size(json_object_get(view, "links")) + 3;
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Samples the links and their QPs, and turns the counters into the rates of a view. */
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,13 +22,15 @@ static const struct {
 static const char *const measure_keys[MEASURE_COUNT] = {"pkts_per_s", "bytes_per_s",
 							"trouble_per_s", "stalled_ns_per_s"};
 
-/* Whatever happened at all shows as at least 1. */
+/* Sets a rounded rate. A rate above 0 is at least 1, so that a rare event shows. */
 static void set_rate(json_t *record, const char *key, double rate)
 {
 	if (rate >= (double)UINT64_MAX)
 		control_set_number(record, key, UINT64_MAX);
+	else if (rate > 0 && rate < 1)
+		control_set_number(record, key, 1);
 	else
-		control_set_number(record, key, rate > 0 && rate < 1 ? 1 : (uint64_t)(rate + 0.5));
+		control_set_number(record, key, (uint64_t)(rate + 0.5));
 }
 
 static uint64_t increase(json_t *before, json_t *after, const char *pattern)
@@ -43,7 +46,7 @@ static uint64_t increase(json_t *before, json_t *after, const char *pattern)
 	return sum;
 }
 
-/* The sum of the lcores' shares, which are fresh whatever the group's lifespan. */
+/* Sums the counters of the lcores, which are fresh whatever the group's lifespan. */
 static json_t *read_fresh_values(struct link *link, json_t *lcores)
 {
 	json_t *sums = json_object();
@@ -51,20 +54,20 @@ static json_t *read_fresh_values(struct link *link, json_t *lcores)
 	size_t index;
 
 	json_array_foreach (lcores, index, lcore) {
-		json_t *share = link_ask(link, "/rdma/stats", ",lcore=%u",
-					 (unsigned int)json_integer_value(lcore));
+		json_t *values = link_ask(link, "/rdma/stats", ",lcore=%u",
+					  (unsigned int)json_integer_value(lcore));
 		const char *name;
 		json_t *value;
 
-		if (share == NULL) {
+		if (values == NULL) {
 			json_decref(sums);
 			return NULL;
 		}
-		json_object_foreach (share, name, value)
+		json_object_foreach (values, name, value)
 			control_set_number(sums, name,
 					   control_get_number(sums, name) +
 						   json_integer_value(value));
-		json_decref(share);
+		json_decref(values);
 	}
 	return sums;
 }
@@ -89,28 +92,28 @@ static void sample_link(json_t *records, struct link *link)
 	json_t *record;
 
 	if (info == NULL) {
-		link_forget(link);
+		link_clear_cache(link);
 		return;
 	}
 	record = link_record(link);
 	control_set_string(record, "state", text_of(info, "state"));
 	add_port_rates(record, link, json_object_get(info, "lcores"));
-	if (census_take(link) == 0)
-		control_set_number(record, "qps", link->census.count);
+	if (qp_snapshot_refresh(link) == 0)
+		control_set_number(record, "qps", link->qp_snapshot.count);
 	json_array_append_new(records, record);
 	json_decref(info);
 }
 
-json_t *top_sample(struct fleet *fleet)
+json_t *top_sample(struct instances *instances)
 {
 	json_t *errors = json_array();
 	json_t *links = json_array();
 	struct instance *instance;
 
-	for (unsigned int i = 0; i < fleet->link_count; i++)
-		sample_link(links, fleet->links[i]);
-	fleet_rest(fleet);
-	TAILQ_FOREACH (instance, &fleet->instances, entry)
+	for (unsigned int i = 0; i < instances->link_count; i++)
+		sample_link(links, instances->links[i]);
+	instances_release(instances);
+	TAILQ_FOREACH (instance, &instances->list, entry)
 		if (instance->failures > 0)
 			json_array_append_new(
 				errors,
@@ -136,33 +139,33 @@ static json_t *describe_qp(const struct qp *qp)
 	control_set_number(record, "qpn", qp->qpn);
 	for (int i = 0; i < MEASURE_COUNT; i++)
 		set_rate(record, measure_keys[i], qp->rate[i]);
-	control_set_number(record, "trouble", qp->total[MEASURE_TROUBLE]);
-	control_set_string(record, "cause", qp_main_trouble(qp));
+	control_set_number(record, "trouble", qp->total[MEASURE_ERRORS]);
+	control_set_string(record, "cause", qp_main_error(qp));
 	if (qp->failed)
 		add_reason(record, qp);
 	json_object_update_missing(record, qp->item);
 	return record;
 }
 
-void top_choose_qps(json_t *view, struct fleet *fleet, enum qp_order order, size_t shown)
+void top_pick_qps(json_t *view, struct instances *instances, enum qp_order order, size_t shown)
 {
 	json_t *records = json_array();
 	struct qp *qps = NULL;
 	size_t count = 0;
 
-	for (unsigned int i = 0; i < fleet->link_count; i++) {
-		const struct census *census = &fleet->links[i]->census;
+	for (unsigned int i = 0; i < instances->link_count; i++) {
+		const struct qp_snapshot *snapshot = &instances->links[i]->qp_snapshot;
 
-		if (census->count == 0)
+		if (snapshot->count == 0)
 			continue;
-		qps = must(reallocarray(qps, count + census->count, sizeof(*qps)));
-		memcpy(qps + count, census->qps, census->count * sizeof(*qps));
-		count += census->count;
+		qps = check_alloc(reallocarray(qps, count + snapshot->count, sizeof(*qps)));
+		memcpy(qps + count, snapshot->qps, snapshot->count * sizeof(*qps));
+		count += snapshot->count;
 	}
 	qps_sort(qps, count, order, shown);
 	for (size_t i = 0; i < count && i < shown; i++)
 		json_array_append_new(records, describe_qp(&qps[i]));
 	json_object_set_new(view, "qps", records);
-	fleet_rest(fleet);
+	instances_release(instances);
 	free(qps);
 }

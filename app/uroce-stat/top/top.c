@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* top: the full screen, or one sample. */
+/* top: a full screen that refreshes, or one sample. */
 #include <curses.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "control_table.h"
@@ -12,12 +13,13 @@
 #include "top.h"
 
 #define DEFAULT_QPS 20
-#define FIRST_INTERVAL (200 * NS_PER_MS)
-#define KEY_INTERVAL (40 * NS_PER_MS)
-/* With many QPs a sample is slow. Then wait this many times as long as it took. */
-#define REST_FACTOR 4
+#define KEY_CTRL_L 0x0c
+#define FIRST_INTERVAL_NS (200 * NS_PER_MS)
+#define KEY_POLL_NS (40 * NS_PER_MS)
+/* With many QPs a sample is slow. The period is at least this many times its duration. */
+#define SAMPLE_PERIOD_FACTOR 4
 
-/* By enum qp_order. */
+/* The key for each enum qp_order. */
 static const char qp_order_keys[] = "atbpn";
 
 struct screen {
@@ -45,10 +47,9 @@ static void draw(struct screen *screen)
 	size_t length;
 	char *text;
 	char *rest;
-	FILE *out = must(open_memstream(&text, &length));
+	FILE *out = check_alloc(open_memstream(&text, &length));
 
-	top_choose_qps(screen->view, &screen->session->fleet, screen->order,
-		       room < most ? room : most);
+	top_pick_qps(screen->view, &screen->session->instances, screen->order, MIN(room, most));
 	top_print(screen->view, out, COLS);
 	fclose(out);
 	erase();
@@ -65,8 +66,8 @@ static void draw(struct screen *screen)
 	refresh();
 }
 
-/* False if the user quits. */
-static bool obey_keys_until(struct screen *screen, uint64_t time)
+/* Handles keys until `time`. Returns false if the user quits. */
+static bool handle_keys_until(struct screen *screen, uint64_t time)
 {
 	do {
 		for (int key = getch(); key != ERR; key = getch()) {
@@ -75,18 +76,18 @@ static bool obey_keys_until(struct screen *screen, uint64_t time)
 			for (enum qp_order i = 0; qp_order_names[i] != NULL; i++)
 				if (key == qp_order_keys[i])
 					screen->order = i;
-			clearok(curscr, key == ('L' & 0x1f));
+			clearok(curscr, key == KEY_CTRL_L);
 			draw(screen);
 		}
-	} while (sleep_until(host_monotonic_ns() + KEY_INTERVAL) && host_monotonic_ns() < time);
-	return !stop_is_asked();
+	} while (sleep_until(host_monotonic_ns() + KEY_POLL_NS) && host_monotonic_ns() < time);
+	return !stop_requested();
 }
 
-/* Takes the view of the first sample. */
+/* Runs until the user quits. Frees `view`, which is the first sample. */
 static void run_screen(struct session *session, json_t *view)
 {
 	struct screen screen = {session, session->options.order, view};
-	uint64_t next = host_monotonic_ns() + FIRST_INTERVAL;
+	uint64_t next = host_monotonic_ns() + FIRST_INTERVAL_NS;
 
 	cbreak();
 	noecho();
@@ -94,18 +95,18 @@ static void run_screen(struct session *session, json_t *view)
 	keypad(stdscr, true);
 	nodelay(stdscr, true);
 	draw(&screen);
-	while (obey_keys_until(&screen, next)) {
+	while (handle_keys_until(&screen, next)) {
 		uint64_t start = host_monotonic_ns();
-		uint64_t rest;
+		uint64_t sample_start;
+		uint64_t min_period;
 
 		json_decref(screen.view);
-		fleet_refresh(&session->fleet);
-		rest = host_monotonic_ns();
-		screen.view = top_sample(&session->fleet);
-		rest = REST_FACTOR * (host_monotonic_ns() - rest);
+		instances_refresh(&session->instances);
+		sample_start = host_monotonic_ns();
+		screen.view = top_sample(&session->instances);
+		min_period = SAMPLE_PERIOD_FACTOR * (host_monotonic_ns() - sample_start);
 		draw(&screen);
-		next = start +
-		       (rest > session->options.interval_ns ? rest : session->options.interval_ns);
+		next = start + MAX(min_period, session->options.interval_ns);
 	}
 	json_decref(screen.view);
 }
@@ -114,18 +115,17 @@ static int print_sample(struct session *session)
 {
 	const struct options *options = &session->options;
 	json_t *view;
-	int result;
+	int result = 0;
 
 	sleep_until(host_monotonic_ns() + options->interval_ns);
-	view = top_sample(&session->fleet);
-	top_choose_qps(view, &session->fleet, options->order,
-		       options->qps != UINT64_MAX ? options->qps : DEFAULT_QPS);
-	result = json_array_size(json_object_get(view, "links")) > 0
-			 ? 0
-			 : link_failed(session->fleet.links[0]);
-	if (result == 0 && options->json)
+	view = top_sample(&session->instances);
+	top_pick_qps(view, &session->instances, options->order,
+		     options->qps != UINT64_MAX ? options->qps : DEFAULT_QPS);
+	if (json_array_size(json_object_get(view, "links")) == 0)
+		result = report_link_error(session->instances.links[0]);
+	else if (options->json)
 		print_json(session, view);
-	else if (result == 0)
+	else
 		top_print(view, stdout, table_width(stdout));
 	json_decref(view);
 	return result;
@@ -138,7 +138,7 @@ int top_command(struct session *session)
 
 	if (expect_end(session) < 0 || find_links(session) < 0)
 		return -EINVAL;
-	first = top_sample(&session->fleet);
+	first = top_sample(&session->instances);
 	if (session->options.json || session->options.once || !isatty(STDOUT_FILENO)) {
 		json_decref(first);
 		return print_sample(session);
@@ -147,7 +147,7 @@ int top_command(struct session *session)
 	terminal = newterm(NULL, stdout, stdin);
 	if (terminal == NULL) {
 		json_decref(first);
-		return complain("this kind of terminal is unknown: set TERM, or use --once");
+		return report_error("this kind of terminal is unknown: set TERM, or use --once");
 	}
 	run_screen(session, first);
 	endwin();

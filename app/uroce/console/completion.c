@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Completes a console line from the command table. */
 #include <string.h>
 
 #include "completion.h"
@@ -6,7 +7,7 @@
 #include "control_table.h"
 #include "input.h"
 
-/* The choices for the word that `typed` ends in, of which `known` bytes are there. */
+/* The choices for the last word of `typed`. Sets `known` to the length of that word so far. */
 static json_t *find_choices(const struct control *control, const char *typed, size_t *known)
 {
 	const char *partial = typed + strlen(typed);
@@ -16,12 +17,14 @@ static json_t *find_choices(const struct control *control, const char *typed, si
 	json_t *choices;
 	json_t *help;
 	void *spare;
+	int before_length;
 
 	while (partial > typed && strchr(" \t=", partial[-1]) == NULL)
 		partial--;
 	*known = strlen(partial);
 	/* Leaving out the separator makes "op=" the same as "op ". */
-	snprintf(before, sizeof(before), "%.*s", (int)(partial - typed - (partial > typed)), typed);
+	before_length = partial > typed ? (int)(partial - typed) - 1 : 0;
+	snprintf(before, sizeof(before), "%.*s", before_length, typed);
 	if (control_split(before, &words) < 0)
 		return json_object();
 	if (words.count > 0 && strcasecmp(words.word[0], "help") == 0)
@@ -55,7 +58,10 @@ bool completion_extend(const struct control *control, const char *typed, char *a
 		while (addition[shared] != '\0' && addition[shared] == word[known + shared])
 			shared++;
 		addition[shared] = '\0';
-		count += word[0] == '<';
+		/* A placeholder such as <size> stands for many values, so it is never the only
+		 * choice. */
+		if (word[0] == '<')
+			count++;
 	}
 	if (count == 1)
 		control_append(addition, size, " ");
@@ -73,7 +79,8 @@ void completion_print(const struct control *control, const char *typed, bool exp
 	json_t *help;
 
 	/* A name alone doesn't say what to type. */
-	explain |= json_object_size(choices) == 1;
+	if (json_object_size(choices) == 1)
+		explain = true;
 	if (explain)
 		table_column(&table, "", 0);
 	table_column(&table, "", TABLE_WRAP);

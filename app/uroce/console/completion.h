@@ -4,8 +4,8 @@
 
 #include "control.h"
 
-/* Gives what all the choices would add. False: that is nothing. */
+/* Sets `addition` to the text that all completions would add. Returns false if there is none. */
 bool completion_extend(const struct control *control, const char *typed, char *addition,
 		       size_t size);
-/* Lists the choices, with what they mean if `explain`. */
+/* Lists the completions, with their help if `explain`. */
 void completion_print(const struct control *control, const char *typed, bool explain);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The console's loop, which reads, runs and prints commands, and the console's own commands. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -39,13 +40,13 @@ const struct control_command console_commands[] = {
 		.syntax = "sleep SECONDS",
 		.help = "Pause",
 		.params = seconds_params,
-		.handler = sleep_a_while,
+		.handler = sleep_for_seconds,
 	},
 	{
 		.syntax = "help [COMMAND]",
 		.help = "List the commands, or explain one",
 		.params = CONTROL_PARAMS({"command", CONTROL_TEXT, .help = "Its first words"}),
-		/* What follows it is a command, so execute() answers it before parsing. */
+		/* `help` has no handler: a command follows it, so execute() answers it. */
 	},
 	{
 		.syntax = "quit",
@@ -79,7 +80,7 @@ static json_t *run_on_all_devices(struct control_call *call)
 		}
 		control_set(replies, control_device_name(call->device), reply);
 	}
-	return control_check_whole(call, replies);
+	return control_check_complete(call, replies);
 }
 
 static void print_json(json_t *reply)
@@ -103,13 +104,13 @@ static int run_call(struct control_call *call)
 	else if (call->command->path != NULL)
 		print_reply(call, reply);
 	funlockfile(stdout);
-	reply = control_check_whole(call, reply);
+	reply = control_check_complete(call, reply);
 	json_decref(reply);
 	return reply != NULL ? 0 : -ENOMEM;
 }
 
-/* Turns "help show qps" and "show qps ?" into "show qps". */
-static bool take_question(struct control_words *words)
+/* Turns "help show qps" and "show qps ?" into "show qps". Returns false for other lines. */
+static bool strip_help_word(struct control_words *words)
 {
 	if (strcasecmp(words->word[0], "help") == 0 || strcmp(words->word[0], "?") == 0)
 		memmove(words->word, words->word + 1, (words->count - 1) * sizeof(words->word[0]));
@@ -127,14 +128,14 @@ static int execute(char *line, struct control_call *call)
 		return control_error(call->error, "the line has too many words");
 	if (words.count == 0 || words.word[0][0] == '#')
 		return 0;
-	if (take_question(&words))
+	if (strip_help_word(&words))
 		return print_help(&words, call->error);
 	if (control_parse_words(call, session.control, &words) < 0)
 		return -EINVAL;
 	return run_call(call);
 }
 
-static void report(const struct input *input, const char *error)
+static void report_error(const struct input *input, const char *error)
 {
 	session.failed = true;
 	if (session.json) {
@@ -150,15 +151,16 @@ static void report(const struct input *input, const char *error)
 		fprintf(stderr, "error: %s\n", error);
 }
 
-static char *next_line(struct input *input, char storage[INPUT_LINE_LENGTH], const char **fault)
+static char *next_line(struct input *input, char storage[INPUT_LINE_LENGTH],
+		       const char **bad_line_reason)
 {
 	char *line;
 
-	*fault = NULL;
+	*bad_line_reason = NULL;
 	if (input == session.keyboard)
 		line = editor_read(storage);
 	else
-		line = input_line(input, "#", storage, fault);
+		line = input_line(input, "#", storage, bad_line_reason);
 	return stop_requested() ? NULL : line;
 }
 
@@ -166,14 +168,17 @@ static void run_input(struct input *input)
 {
 	char storage[INPUT_LINE_LENGTH];
 	struct control_call call;
-	const char *fault;
-	char *line;
+	const char *bad_line_reason;
 
-	while (!stop_requested() && (line = next_line(input, storage, &fault)) != NULL) {
-		if (fault != NULL)
-			report(input, fault);
+	while (!stop_requested()) {
+		char *line = next_line(input, storage, &bad_line_reason);
+
+		if (line == NULL)
+			break;
+		if (bad_line_reason != NULL)
+			report_error(input, bad_line_reason);
 		else if (execute(line, &call) < 0)
-			report(input, call.error);
+			report_error(input, call.error);
 		if (fflush(stdout) != 0 || ferror(stdout)) {
 			log_line("can't write to standard output");
 			session.failed = true;

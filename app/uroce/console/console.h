@@ -9,7 +9,7 @@
 extern const struct control_command console_commands[];
 
 /*
- * Runs `file` if there is one, then standard input if `interactive`, until quit, their end or a
- * wish to stop. Returns whether every command succeeded.
+ * Runs `file` if there is one, then standard input if `interactive`, until `quit`, the end of input
+ * or a stop request. Returns whether every command succeeded.
  */
 bool console_run(const struct control *control, struct input *file, bool interactive, bool json);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Drives DPDK's rdline from the terminal. */
 #include <errno.h>
 #include <string.h>
 #include <termios.h>
@@ -11,7 +12,7 @@
 
 #define PROMPT "uroce> "
 
-/* The lock of stdout guards it. */
+/* The lock of stdout protects this state. */
 static struct {
 	struct rdline *rdline;
 	const struct control *control;
@@ -31,7 +32,7 @@ static void accept_line(struct rdline *rdline, const char *text, unsigned int si
 	snprintf(editor.line, INPUT_LINE_LENGTH, "%s", text);
 }
 
-/* rdline's state is 0 for Tab and -1 for '?'. It would list choices one to a line, so we do. */
+/* `state` is 0 for Tab and -1 for '?'. rdline would list one choice a line, so this lists them. */
 static int complete(struct rdline *rdline, const char *typed, char *addition, unsigned int size,
 		    int *state)
 {
@@ -54,7 +55,7 @@ int editor_open(const struct control *control, struct input *keyboard)
 		return -ENOMEM;
 	editor.control = control;
 	editor.keyboard = keyboard;
-	/* Ctrl-C comes as a key, so that it ends a line or a wait and not the process. */
+	/* Ctrl-C arrives as a key, so that it ends a line or a wait, and not the process. */
 	raw = editor.saved;
 	raw.c_lflag &= ~(ICANON | ECHO | ISIG);
 	raw.c_cc[VMIN] = 1;
@@ -69,7 +70,7 @@ void editor_close(void)
 	rdline_free(editor.rdline);
 }
 
-static void remember(const char *line)
+static void add_to_history(const char *line)
 {
 	const char *previous = rdline_get_history_item(editor.rdline, 0);
 
@@ -77,7 +78,7 @@ static void remember(const char *line)
 		rdline_add_history(editor.rdline, line);
 }
 
-static int take_key(int key)
+static int handle_key(int key)
 {
 	if (key == INPUT_END)
 		return RDLINE_RES_EOF;
@@ -101,7 +102,7 @@ char *editor_read(char line[INPUT_LINE_LENGTH])
 		funlockfile(stdout);
 		key = input_byte(editor.keyboard);
 		flockfile(stdout);
-		result = take_key(key);
+		result = handle_key(key);
 	} while (result != RDLINE_RES_VALIDATED && result != RDLINE_RES_EOF);
 	editor.editing = false;
 	if (result == RDLINE_RES_EOF) {
@@ -109,7 +110,7 @@ char *editor_read(char line[INPUT_LINE_LENGTH])
 		line = NULL;
 	} else {
 		line = control_trim(line);
-		remember(line);
+		add_to_history(line);
 	}
 	fflush(stdout);
 	funlockfile(stdout);

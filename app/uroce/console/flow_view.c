@@ -38,7 +38,7 @@ static void add_measurements(struct table *table, json_t *flow)
 
 	for (unsigned int i = 0; i < sizeof(figures) / sizeof(figures[0]); i++) {
 		if (messages > 0)
-			table_figure(table, figures[i]);
+			table_float(table, figures[i]);
 		else
 			table_cell(table, "-");
 	}
@@ -48,7 +48,7 @@ static void add_flow(struct table *table, const char *id, json_t *flow)
 {
 	const char *reason = json_string_value(json_object_get(flow, "reason"));
 	uint64_t verify_errors = control_get_number(flow, "verify_errors");
-	char size[24];
+	char size[CONTROL_NUMBER_LENGTH];
 
 	table_cell(table, "%s", id);
 	table_value(table, json_object_get(flow, "op"));
@@ -69,7 +69,7 @@ void print_flows(json_t *flows)
 {
 	struct table table = {0};
 	uint64_t verified = 0;
-	uint64_t wrong = 0;
+	uint64_t verify_errors = 0;
 	const char *id;
 	json_t *flow;
 
@@ -78,9 +78,10 @@ void print_flows(json_t *flows)
 		add_flow(&table, id, flow);
 		if (control_get_number(flow, "verify"))
 			verified += control_get_number(flow, "messages");
-		wrong += control_get_number(flow, "verify_errors");
+		verify_errors += control_get_number(flow, "verify_errors");
 	}
 	table_print(&table, stdout, table_width(stdout));
 	if (verified > 0)
-		printf("verify: %" PRIu64 " messages, %" PRIu64 " errors\n", verified, wrong);
+		printf("verify: %" PRIu64 " messages, %" PRIu64 " errors\n", verified,
+		       verify_errors);
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The console's `help`: a list of commands, or one command with its parameters. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -8,15 +9,15 @@
 static void describe_param(struct table *table, const struct control_param *param)
 {
 	char takes[CONTROL_STRING_LENGTH];
-	char fallback[32] = "";
+	char default_text[32] = "";
 
 	if (param->fallback != 0)
-		snprintf(fallback, sizeof(fallback), "; default %" PRIu64, param->fallback);
+		snprintf(default_text, sizeof(default_text), "; default %" PRIu64, param->fallback);
 	table_cell(table, "  %s", param->key);
-	table_cell(table, "%s (%s%s)", param->help, control_describe(param, takes), fallback);
+	table_cell(table, "%s (%s%s)", param->help, control_describe(param, takes), default_text);
 }
 
-static void explain(const struct control_command *command)
+static void print_command(const struct control_command *command)
 {
 	char usage[CONTROL_STRING_LENGTH];
 	struct table table = {0};
@@ -33,7 +34,7 @@ static void explain(const struct control_command *command)
 	table_print(&table, stdout, table_width(stdout));
 }
 
-static void list(const struct control_command *const *commands, unsigned int count)
+static void print_command_list(const struct control_command *const *commands, unsigned int count)
 {
 	char usage[CONTROL_STRING_LENGTH];
 	struct table table = {0};
@@ -62,8 +63,8 @@ int print_help(const struct control_words *words, char error[CONTROL_STRING_LENG
 	if (session.json)
 		return 0;
 	if (count == 1)
-		explain(found[0]);
+		print_command(found[0]);
 	else
-		list(found, count);
+		print_command_list(found, count);
 	return 0;
 }

@@ -10,25 +10,25 @@ struct session {
 	struct input *keyboard; /* while commands come from a terminal */
 	bool json;
 	bool failed;
-	json_t *baselines; /* see stats_view.c */
-	json_t *shown;	   /* see wait.c */
+	json_t *baselines; /* the values at `clear stats`; see stats_view.c */
+	json_t *shown;	   /* the flows as the last `wait` saw them */
 };
 
 extern struct session session;
 
-/* Handlers. Those that have no reply return json_null(). */
+/* Handlers. A handler that has no reply returns json_null(). */
 json_t *clear_stats(struct control_call *call);
 json_t *wait_for_flows(struct control_call *call);
-json_t *sleep_a_while(struct control_call *call);
+json_t *sleep_for_seconds(struct control_call *call);
 
-/* Prints the commands that begin with the words, or all about one. */
+/* Lists the commands that begin with the words, or explains the only one. */
 int print_help(const struct control_words *words, char error[CONTROL_STRING_LENGTH]);
 
-/* Takes away from a reply of /rdma/stats what `clear stats` saw. */
+/* Subtracts the values at the last `clear stats` from a reply of /rdma/stats. */
 void subtract_baseline(struct control_call *call, json_t *values);
 
-/* Views. For DEVICE|all, the reply is {DEVICE: REPLY}. */
+/* These print a reply. For DEVICE|all, the reply is {DEVICE: REPLY}. */
 void print_reply(struct control_call *call, json_t *reply);
 void print_stats(struct control_call *call, json_t *reply);
-/* Takes the items of /rdma/flow/list. */
+/* Prints the items of /rdma/flow/list. */
 void print_flows(json_t *flows);

@@ -18,7 +18,7 @@ static const char *baseline_key(char key[KEY_LENGTH], const struct uroce_device 
 	return key;
 }
 
-static void note_baseline(const struct uroce_device *device, const struct uroce_stats_group *group,
+static void save_baseline(const struct uroce_device *device, const struct uroce_stats_group *group,
 			  int lcore, const uint64_t *values)
 {
 	const struct uroce_stats_provider *provider = uroce_stats_provider(group);
@@ -32,8 +32,8 @@ static void note_baseline(const struct uroce_device *device, const struct uroce_
 }
 
 /*
- * From the lcores' shares, which are fresh and leave other readers' snapshot alone. A group that
- * can't be read keeps its old baseline, and says why when it is shown.
+ * Reads each engine's counters, which are fresh and leave the group's snapshot alone. A group that
+ * can't be read keeps its old baseline, and `show stats` reports the error.
  */
 static void clear_group(const struct uroce_device *device, struct uroce_stats_group *group)
 {
@@ -47,11 +47,11 @@ static void clear_group(const struct uroce_device *device, struct uroce_stats_gr
 	for (unsigned int engine = 0; engine < info.engine_count; engine++) {
 		if (uroce_stats_read(group, (int)engine, values) < 0)
 			return;
-		note_baseline(device, group, (int)info.lcores[engine], values);
+		save_baseline(device, group, (int)info.lcores[engine], values);
 		for (unsigned int i = 0; i < count; i++)
 			sums[i] += values[i];
 	}
-	note_baseline(device, group, -1, sums);
+	save_baseline(device, group, -1, sums);
 }
 
 json_t *clear_stats(struct control_call *call)

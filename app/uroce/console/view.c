@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Replies as text. A command needs a view of its own only if its shape doesn't say enough. */
+/* Prints replies as text. A command needs a view of its own only if its shape does not suffice. */
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
@@ -46,7 +46,7 @@ static void add_field(struct table *table, json_t *item, const char *key)
 		table_value(table, json_object_get(item, key));
 }
 
-/* An item may lack a field. */
+/* Whether no item has a string in `field`. An item may lack the field. */
 static bool holds_numbers(json_t *items, const char *field)
 {
 	const char *key;
@@ -71,13 +71,15 @@ static void print_items(const char *columns, json_t *items)
 	table_column(&table, fields.word[0], 0);
 	for (unsigned int i = 1; i < fields.count; i++) {
 		unsigned int text_flags = i == fields.count - 1 ? TABLE_WRAP : 0;
-		/* A narrow terminal goes without a field that ends in '?'. */
+		/* A narrow terminal leaves out a field that ends in '?'. */
 		bool is_optional = strchr(fields.word[i], '?') != NULL;
 		unsigned int flags;
 
 		fields.word[i][strcspn(fields.word[i], "?")] = '\0';
 		flags = holds_numbers(items, fields.word[i]) ? TABLE_RIGHT : text_flags;
-		table_column(&table, fields.word[i], flags | (is_optional ? TABLE_OPTIONAL : 0));
+		if (is_optional)
+			flags |= TABLE_OPTIONAL;
+		table_column(&table, fields.word[i], flags);
 	}
 	json_object_foreach (items, key, item) {
 		table_cell(&table, "%s", key);

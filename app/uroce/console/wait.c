@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* `wait` and `sleep`. */
+/* The console's `wait` and `sleep`. */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "control_table.h"
@@ -10,11 +11,11 @@
 #include "session.h"
 #include "stop.h"
 
-#define FIRST_LOOK_NS UINT64_C(200000)
-#define LOOK_NS UINT64_C(20000000)
-#define PROGRESS_NS UINT64_C(250000000)
+#define MIN_POLL_NS (200 * NS_PER_US)
+#define MAX_POLL_NS (20 * NS_PER_MS)
+#define PROGRESS_NS (250 * NS_PER_MS)
 
-/* False: Ctrl-C or a wish to stop came first. Other keys are kept for the next prompt. */
+/* Returns false if Ctrl-C or a stop request came first. Other keys stay for the next prompt. */
 static bool pause_until(uint64_t deadline)
 {
 	struct input *keyboard = session.keyboard;
@@ -32,7 +33,7 @@ static bool pause_until(uint64_t deadline)
 	return false;
 }
 
-json_t *sleep_a_while(struct control_call *call)
+json_t *sleep_for_seconds(struct control_call *call)
 {
 	pause_until(host_monotonic_ns() + control_number(call, "seconds"));
 	return json_null();
@@ -114,13 +115,8 @@ static unsigned int active_flows(void)
 	unsigned int active;
 	unsigned int failures;
 
-	flows_tally(&active, &failures);
+	flows_count(&active, &failures);
 	return active;
-}
-
-static uint64_t least(uint64_t a, uint64_t b)
-{
-	return a < b ? a : b;
 }
 
 /* Returns how many flows were still active at the deadline. */
@@ -129,30 +125,34 @@ static unsigned int watch_flows(uint64_t deadline)
 	bool shows_progress = !session.json && isatty(STDOUT_FILENO);
 	uint64_t start = host_monotonic_ns();
 	uint64_t next_progress = start + PROGRESS_NS;
-	uint64_t look_ns = FIRST_LOOK_NS;
-	unsigned int late;
+	uint64_t poll_ns = MIN_POLL_NS;
+	unsigned int active;
 
-	for (uint64_t now = start; (late = active_flows()) > 0 && now < deadline;
-	     now = host_monotonic_ns()) {
+	for (;;) {
+		uint64_t now = host_monotonic_ns();
+
+		active = active_flows();
+		if (active == 0 || now >= deadline)
+			break;
 		if (shows_progress && now >= next_progress) {
 			print_progress(now - start);
 			next_progress = now + PROGRESS_NS;
 		}
-		if (!pause_until(least(now + look_ns, deadline))) {
-			late = 0;
+		if (!pause_until(MIN(now + poll_ns, deadline))) {
+			active = 0;
 			break;
 		}
-		/* Each look takes a core from an lcore, so a long flow gets few. */
-		look_ns = least(2 * look_ns, LOOK_NS);
+		/* Each poll takes a core from an lcore, so the interval grows for a long flow. */
+		poll_ns = MIN(2 * poll_ns, MAX_POLL_NS);
 	}
 	if (shows_progress)
 		fputs(ERASE_LINE, stdout);
-	return late;
+	return active;
 }
 
 /*
- * A short flow may end before the wait for it begins. So the results are those that no wait has
- * shown yet: session.shown is the list of flows as the last one left it.
+ * A short flow may end before its `wait` begins. So this prints every result that differs from
+ * session.shown, the list of flows at the last `wait`.
  */
 static void print_results(void)
 {
@@ -183,15 +183,15 @@ static void print_results(void)
 json_t *wait_for_flows(struct control_call *call)
 {
 	const struct control_value *seconds = control_arg(call, "seconds");
-	unsigned int late =
+	unsigned int active =
 		watch_flows(seconds->text ? host_monotonic_ns() + seconds->number : STOP_NEVER);
 
 	/* Let a snapshot from before the end expire, so that the next `show stats` is exact. */
 	pause_until(host_monotonic_ns() + UROCE_STATS_DEFAULT_LIFESPAN_MS * NS_PER_MS);
 	if (!session.json)
 		print_results();
-	if (late > 0)
+	if (active > 0)
 		return control_fail(call, "wait timed out: %u flow%s not ended after %s seconds",
-				    late, late == 1 ? " has" : "s have", seconds->text);
+				    active, active == 1 ? " has" : "s have", seconds->text);
 	return json_null();
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Starting, stopping, evicting and deleting one flow or all. */
+/* Starts, stops, evicts and deletes one flow or all. */
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -9,11 +9,11 @@
 #include "table.h"
 #include "target.h"
 
-/* `stop` and `del` wait for their effect, but not for a peer that has gone quiet. */
-#define SETTLE_PATIENCE_NS (500 * NS_PER_MS)
-#define SETTLE_POLL_US 200
+/* `stop` and `del` wait for their effect, but give up after this long without progress. */
+#define PROGRESS_TIMEOUT_NS (500 * NS_PER_MS)
+#define PROGRESS_POLL_US 200
 
-/* One flow or all, and what came of acting on them. */
+/* One flow or all, as a range of flow_table.flows, and the result of an action on them. */
 struct selection {
 	uint64_t id;
 	size_t first;
@@ -21,29 +21,36 @@ struct selection {
 	int result;
 };
 
+/* Sets the range, and `result` to the number of its flows or to -ENOENT. */
 static void select_flows(struct selection *selection)
 {
-	selection->first = table_place_of(selection->id);
-	selection->end = selection->id == FLOW_ALL ? flow_table.count : selection->first + 1;
-	if (selection->id != FLOW_ALL &&
-	    (selection->first == flow_table.count ||
-	     flow_table.flows[selection->first]->offer.flow_id != selection->id))
-		selection->end = selection->first;
-	selection->result = (int)(selection->end - selection->first);
-	if (selection->id != FLOW_ALL && selection->result == 0)
+	size_t first = table_lower_bound(selection->id);
+
+	selection->first = first;
+	if (selection->id == FLOW_ALL) {
+		selection->end = flow_table.count;
+		selection->result = (int)flow_table.count;
+	} else if (first < flow_table.count &&
+		   flow_table.flows[first]->offer.flow_id == selection->id) {
+		selection->end = first + 1;
+		selection->result = 1;
+	} else {
+		selection->end = first;
 		selection->result = -ENOENT;
+	}
 }
 
-static void start(void *argument)
+static void start_flows(void *argument)
 {
 	struct selection *selection = argument;
 
 	select_flows(selection);
 	for (size_t i = selection->first; i < selection->end; i++)
-		selection->result -= !initiator_start(flow_table.flows[i]);
+		if (!initiator_start(flow_table.flows[i]))
+			selection->result--;
 }
 
-static void stop(void *argument)
+static void stop_flows(void *argument)
 {
 	struct selection *selection = argument;
 
@@ -60,26 +67,26 @@ static void remove_flows(void *argument)
 	if (selection->result <= 0)
 		return;
 	for (size_t i = selection->first; i < selection->end; i++)
-		end_destroy(&flow_table.flows[i]->end);
+		endpoint_destroy(&flow_table.flows[i]->endpoint);
 	memmove(&flow_table.flows[selection->first], &flow_table.flows[selection->end],
 		(flow_table.count - selection->end) * sizeof(struct flow *));
 	flow_table.count -= selection->result;
 }
 
-static void evict(void *argument)
+static void evict_flows(void *argument)
 {
 	struct selection *selection = argument;
 
 	select_flows(selection);
 	for (size_t i = selection->first; i < selection->end; i++) {
 		struct flow *flow = flow_table.flows[i];
-		struct host *peer = table_host_with_addr(&flow->params.to);
+		struct flow_device *peer = table_device_with_addr(&flow->params.to);
 
-		if (!flow->end.plan.odp) {
+		if (!flow->endpoint.plan.odp) {
 			selection->result--;
 			continue;
 		}
-		buffer_evict(&flow->end.buffer);
+		buffer_evict(&flow->endpoint.buffer);
 		if (peer != NULL)
 			targets_evict(peer, flow_table.process, flow->offer.flow_id);
 	}
@@ -92,16 +99,18 @@ static void count_active(void *argument)
 	select_flows(selection);
 	selection->result = 0;
 	for (size_t i = selection->first; i < selection->end; i++)
-		selection->result += initiator_is_active(flow_table.flows[i]);
+		if (initiator_is_active(flow_table.flows[i]))
+			selection->result++;
 }
 
-static void count_unsettled(void *argument)
+static void count_lingering(void *argument)
 {
-	((struct selection *)argument)->result =
-		(int)ends_unsettled(flow_table.hosts, flow_table.host_count);
+	struct selection *selection = argument;
+
+	selection->result = (int)endpoints_lingering(flow_table.devs, flow_table.dev_count);
 }
 
-static int act(void (*action)(void *), uint64_t id)
+static int run_action(void (*action)(void *), uint64_t id)
 {
 	struct selection selection = {.id = id};
 
@@ -109,70 +118,75 @@ static int act(void (*action)(void *), uint64_t id)
 	return selection.result;
 }
 
-/* Waits until `count` gives 0, for as long as it keeps falling. */
-static void settle(void (*count)(void *), uint64_t id)
+/* Waits until the action `count` gives 0, for as long as its result keeps falling. */
+static void wait_for_zero(void (*count)(void *), uint64_t id)
 {
 	uint64_t deadline = 0;
 	int least = INT_MAX;
-	int left;
 
-	while ((left = act(count, id)) != 0) {
+	for (;;) {
+		int left = run_action(count, id);
 		uint64_t now = host_monotonic_ns();
 
+		if (left == 0)
+			return;
 		if (left < least) {
 			least = left;
-			deadline = now + SETTLE_PATIENCE_NS;
+			deadline = now + PROGRESS_TIMEOUT_NS;
 		} else if (now > deadline) {
 			return;
 		}
-		usleep(SETTLE_POLL_US);
+		usleep(PROGRESS_POLL_US);
 	}
 }
 
 int flow_start(uint64_t id)
 {
-	return act(start, id);
+	return run_action(start_flows, id);
 }
 
 int flow_evict(uint64_t id)
 {
-	return act(evict, id);
+	return run_action(evict_flows, id);
 }
 
 int flow_stop(uint64_t id)
 {
-	int result = act(stop, id);
+	int result = run_action(stop_flows, id);
 
-	settle(count_active, id);
+	wait_for_zero(count_active, id);
 	return result;
 }
 
 int flow_delete(uint64_t id)
 {
-	/* Packets still on their way would find no QP, and count as drops. */
-	int result = flow_stop(id) < 0 ? -ENOENT : act(remove_flows, id);
+	int result;
 
+	/* Stop first, or packets in flight would find no QP, and count as drops. */
+	if (flow_stop(id) < 0)
+		return -ENOENT;
+	result = run_action(remove_flows, id);
 	if (result > 0)
-		settle(count_unsettled, id);
+		wait_for_zero(count_lingering, id);
 	return result;
 }
 
 static void close_targets(void *argument)
 {
-	for (unsigned int i = 0; i < flow_table.host_count; i++)
-		targets_close(&flow_table.hosts[i]);
+	for (unsigned int i = 0; i < flow_table.dev_count; i++)
+		targets_close(&flow_table.devs[i]);
 }
 
 void flows_shutdown(void)
 {
-	if (act(remove_flows, FLOW_ALL) != 0)
-		settle(count_unsettled, FLOW_ALL);
+	if (run_action(remove_flows, FLOW_ALL) != 0)
+		wait_for_zero(count_lingering, FLOW_ALL);
 	on_main_lcore(close_targets, NULL);
-	settle(count_unsettled, FLOW_ALL);
+	wait_for_zero(count_lingering, FLOW_ALL);
 }
 
-void flows_tally(unsigned int *active, unsigned int *failures)
+void flows_count(unsigned int *active, unsigned int *failures)
 {
-	*active = act(count_active, FLOW_ALL);
+	*active = run_action(count_active, FLOW_ALL);
 	*failures = initiator_failures();
 }

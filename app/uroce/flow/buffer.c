@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Maps, registers and prepares an endpoint's buffer. */
 #include "buffer.h"
 
 #include <errno.h>
@@ -10,38 +11,46 @@
 
 #include "pattern.h"
 
-#define PREPARE_AT_ONCE UINT64_C(262144)
+#define PREPARE_AT_ONCE (UINT64_C(256) * 1024)
+/* The nodes that one word of mbind's mask can name. */
+#define MAX_NUMA_NODES 64
 
-static void place(void *bytes, uint64_t length, struct uroce_device *device, bool huge)
+static void advise_placement(void *bytes, uint64_t length, struct uroce_device *device, bool huge)
 {
 	struct uroce_device_info info;
 	unsigned long nodes;
 
 	uroce_device_query(device, &info);
-	/* Both are advice, and a container may forbid them. */
+	/* madvise and mbind are only advice, and a container may forbid them. */
 	madvise(bytes, length, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-	if (info.numa_node >= 0 && info.numa_node < 64) {
+	if (info.numa_node >= 0 && info.numa_node < MAX_NUMA_NODES) {
 		nodes = 1UL << info.numa_node;
-		mbind(bytes, length, MPOL_PREFERRED, &nodes, 64 + 1, 0);
+		mbind(bytes, length, MPOL_PREFERRED, &nodes, MAX_NUMA_NODES + 1, 0);
 	}
+}
+
+static int mmap_flags(const struct plan *plan)
+{
+	if (!plan->odp)
+		return MAP_ANONYMOUS | MAP_PRIVATE;
+	/* Verified contents must outlive an eviction, and shared pages do. */
+	return MAP_ANONYMOUS | MAP_NORESERVE | (plan->verify ? MAP_SHARED : MAP_PRIVATE);
 }
 
 int buffer_create(struct buffer *buffer, struct uroce_device *device, const struct plan *plan,
 		  unsigned int access)
 {
-	/* Datagrams come with a header, which lands behind the slots. */
+	/* A UD receive begins with the GRH, which lands behind the slots. */
 	uint64_t length = plan->buffer + (plan->type == UROCE_QP_UD ? UROCE_GRH_LENGTH : 0);
-	/* What is verified must outlive an eviction, and shared pages do. */
-	int kind = !plan->odp ? MAP_PRIVATE
-			      : MAP_NORESERVE | (plan->verify ? MAP_SHARED : MAP_PRIVATE);
-	void *bytes = mmap(NULL, length, PROT_READ | PROT_WRITE, kind | MAP_ANONYMOUS, -1, 0);
+	void *bytes = mmap(NULL, length, PROT_READ | PROT_WRITE, mmap_flags(plan), -1, 0);
 	int error;
 
 	if (bytes == MAP_FAILED)
 		return uroce_device_count_error(device, -errno);
-	access |= plan->odp ? UROCE_ACCESS_ON_DEMAND : 0;
+	if (plan->odp)
+		access |= UROCE_ACCESS_ON_DEMAND;
 	*buffer = (struct buffer){.bytes = bytes, .length = length, .access = access};
-	place(bytes, length, device, !plan->odp);
+	advise_placement(bytes, length, device, !plan->odp);
 	error = uroce_pd_create(device, &buffer->pd);
 	if (error == 0)
 		error = uroce_mr_register(buffer->pd, bytes, length, 0, access, &buffer->mr);
@@ -60,7 +69,7 @@ void buffer_destroy(struct buffer *buffer)
 		munmap(buffer->bytes, buffer->length);
 }
 
-static bool fill(struct buffer *buffer, const struct plan *plan)
+static bool fill_next_part(struct buffer *buffer, const struct plan *plan)
 {
 	uint64_t used = plan->slots * plan->size;
 	uint64_t stop = RTE_MIN(buffer->prepared + PREPARE_AT_ONCE, used);
@@ -71,7 +80,7 @@ static bool fill(struct buffer *buffer, const struct plan *plan)
 		memset(buffer->bytes + buffer->prepared, 0, stop - buffer->prepared);
 		buffer->prepared = stop;
 	}
-	/* The target of a read can't know when it comes, so each slot keeps one pattern. */
+	/* The target does not see a READ arrive, so each slot keeps one pattern. */
 	while (buffer->prepared < stop) {
 		uint64_t within = buffer->prepared % plan->size;
 		uint64_t length = RTE_MIN(plan->size - within, PREPARE_AT_ONCE);
@@ -83,8 +92,8 @@ static bool fill(struct buffer *buffer, const struct plan *plan)
 	return buffer->prepared == used;
 }
 
-/* It is only advice: a page that is not mapped now will fault later. */
-static bool prefetch(struct buffer *buffer)
+/* A failed prefetch is ignored: a page that is not mapped now will fault later. */
+static bool prefetch_next_part(struct buffer *buffer)
 {
 	struct uroce_advised range = {
 		buffer->key, buffer->prefetched,
@@ -100,7 +109,7 @@ static bool prefetch(struct buffer *buffer)
 
 bool buffer_prepare(struct buffer *buffer, const struct plan *plan)
 {
-	return fill(buffer, plan) && (!plan->prefetch || prefetch(buffer));
+	return fill_next_part(buffer, plan) && (!plan->prefetch || prefetch_next_part(buffer));
 }
 
 void buffer_evict(struct buffer *buffer)

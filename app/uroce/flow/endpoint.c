@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates and destroys endpoints, and keeps their CM ids. All of this runs on the main lcore. */
 #include "endpoint.h"
 
 #include <errno.h>
@@ -6,98 +7,103 @@
 #include "base/host.h"
 #include "base/mapping.h"
 
-static unsigned int dying_ends;
+static unsigned int dying_endpoints;
 static unsigned int ids_in_use;
 
-static void free_parts(struct end *end)
+static void free_parts(struct endpoint *endpoint)
 {
-	for (unsigned int i = 0; end->shares != NULL && i < end->share_count; i++)
-		host_free(&uroce_libc_allocator, end->shares[i]);
-	host_free(&uroce_libc_allocator, end->shares);
-	host_free(&uroce_libc_allocator, end->connections);
-	buffer_destroy(&end->buffer);
+	for (unsigned int i = 0; endpoint->workers != NULL && i < endpoint->worker_count; i++)
+		host_free(&uroce_libc_allocator, endpoint->workers[i]);
+	host_free(&uroce_libc_allocator, endpoint->workers);
+	host_free(&uroce_libc_allocator, endpoint->connections);
+	buffer_destroy(&endpoint->buffer);
 }
 
-void end_release(struct end *end)
+void endpoint_put(struct endpoint *endpoint)
 {
-	if (--end->references != 0)
+	if (--endpoint->references != 0)
 		return;
-	free_parts(end);
-	dying_ends--;
-	end->role->free(end);
+	free_parts(endpoint);
+	dying_endpoints--;
+	endpoint->ops->free(endpoint);
 }
 
-static void prepare(struct uroce_work *work)
+/* Prepares a part of the buffer, and posts itself again until all is done. */
+static void prepare_buffer(struct uroce_work *work)
 {
-	struct end *end = container_of(work, struct end, prepare);
+	struct endpoint *endpoint = container_of(work, struct endpoint, prepare);
 
-	if (!end->dying && !buffer_prepare(&end->buffer, &end->plan)) {
-		uroce_engine_post(main_engine(end->host), work);
+	if (!endpoint->dying && !buffer_prepare(&endpoint->buffer, &endpoint->plan)) {
+		uroce_engine_post(main_engine(endpoint->dev), work);
 		return;
 	}
-	end->prepared = true;
-	if (!end->dying)
-		end->role->prepared(end);
-	end_release(end);
+	endpoint->prepared = true;
+	if (!endpoint->dying)
+		endpoint->ops->prepared(endpoint);
+	endpoint_put(endpoint);
 }
 
-static int create_shares(struct end *end, unsigned int first_engine)
+static int create_workers(struct endpoint *endpoint, unsigned int first_engine)
 {
 	const struct uroce_allocator *libc = &uroce_libc_allocator;
-	struct host *host = end->host;
+	struct flow_device *dev = endpoint->dev;
 
-	end->share_count = RTE_MIN(end->plan.qps, host->lane_count);
-	end->connections = host_alloc(libc, end->plan.qps * sizeof(*end->connections));
-	end->shares = host_alloc(libc, end->share_count * sizeof(struct share *));
-	if (end->connections == NULL || end->shares == NULL)
+	endpoint->worker_count = RTE_MIN(endpoint->plan.qps, dev->lane_count);
+	endpoint->connections =
+		host_alloc(libc, endpoint->plan.qps * sizeof(*endpoint->connections));
+	endpoint->workers = host_alloc(libc, endpoint->worker_count * sizeof(struct worker *));
+	if (endpoint->connections == NULL || endpoint->workers == NULL)
 		return -ENOMEM;
-	for (unsigned int i = 0; i < end->share_count; i++) {
-		end->shares[i] = host_alloc(libc, end->role->share_size);
-		if (end->shares[i] == NULL)
+	for (unsigned int i = 0; i < endpoint->worker_count; i++) {
+		endpoint->workers[i] = host_alloc(libc, endpoint->ops->worker_size);
+		if (endpoint->workers[i] == NULL)
 			return -ENOMEM;
-		share_init(end->shares[i], end, i,
-			   &host->lanes[(first_engine + i) % host->lane_count]);
+		worker_init(endpoint->workers[i], endpoint, i,
+			    &dev->lanes[(first_engine + i) % dev->lane_count]);
 	}
 	return 0;
 }
 
-int end_create(struct end *end, unsigned int first_engine, unsigned int access)
+int endpoint_create(struct endpoint *endpoint, unsigned int first_engine, unsigned int access)
 {
-	int error = buffer_create(&end->buffer, end->host->device, &end->plan, access);
+	int error =
+		buffer_create(&endpoint->buffer, endpoint->dev->device, &endpoint->plan, access);
 
 	if (error == 0)
-		error = uroce_device_count_error(end->host->device,
-						 create_shares(end, first_engine));
+		error = uroce_device_count_error(endpoint->dev->device,
+						 create_workers(endpoint, first_engine));
 	if (error != 0) {
-		free_parts(end);
+		free_parts(endpoint);
 		return error;
 	}
-	end->references = end->share_count + 1;
-	end->prepare.run = prepare;
-	uroce_engine_post(main_engine(end->host), &end->prepare);
+	endpoint->references = endpoint->worker_count + 1;
+	endpoint->prepare.run = prepare_buffer;
+	uroce_engine_post(main_engine(endpoint->dev), &endpoint->prepare);
 	return 0;
 }
 
-const char *end_explain(int error)
+const char *endpoint_strerror(int error)
 {
-	return error == -ENOSPC ? "the device has too many flows, since each takes a region"
-				: mapping_explain(error);
+	if (error == -ENOSPC)
+		return "the device has too many flows, since each takes a region";
+	return mapping_explain(error);
 }
 
-void end_destroy(struct end *end)
+void endpoint_destroy(struct endpoint *endpoint)
 {
-	end->dying = true;
-	dying_ends++;
-	for (uint32_t i = 0; i < end->plan.qps; i++)
-		connection_drop_id(&end->connections[i]);
-	for (unsigned int i = 0; i < end->share_count; i++)
-		uroce_engine_post(end->shares[i]->lane->engine, &end->shares[i]->destroy);
+	endpoint->dying = true;
+	dying_endpoints++;
+	for (uint32_t i = 0; i < endpoint->plan.qps; i++)
+		connection_drop_id(&endpoint->connections[i]);
+	for (unsigned int i = 0; i < endpoint->worker_count; i++)
+		uroce_engine_post(endpoint->workers[i]->lane->engine,
+				  &endpoint->workers[i]->destroy);
 }
 
 void connection_set_id(struct connection *connection, struct uroce_cm_id *id)
 {
 	connection->id = id;
-	connection->share->end->id_count++;
+	connection->worker->endpoint->id_count++;
 	ids_in_use++;
 	uroce_cm_set_context(id, connection);
 }
@@ -108,27 +114,27 @@ void connection_drop_id(struct connection *connection)
 		return;
 	uroce_cm_destroy(connection->id);
 	connection->id = NULL;
-	connection->share->end->id_count--;
+	connection->worker->endpoint->id_count--;
 	ids_in_use--;
 }
 
-void connection_take_attr(struct connection *connection)
+void connection_load_attr(struct connection *connection)
 {
-	const struct plan *plan = &connection->share->end->plan;
+	const struct plan *plan = &connection->worker->endpoint->plan;
 
 	uroce_cm_qp_attr(connection->id, &connection->attr);
-	/* The connection manager's own fields end at 255. */
-	connection->attr.max_rd_atomic = plan_fetches(plan) ? plan->depth : 0;
+	/* A CM message carries a depth of at most 255, so the depth comes from the plan. */
+	connection->attr.max_rd_atomic = plan_is_rd_atomic(plan) ? plan->depth : 0;
 	connection->attr.max_dest_rd_atomic = connection->attr.max_rd_atomic;
 	connection->attr.qkey = FLOW_QKEY;
 	connection->attr.rate_limit_kbps = plan->pace_kbps;
 }
 
-unsigned int ends_unsettled(const struct host *hosts, unsigned int count)
+unsigned int endpoints_lingering(const struct flow_device *devs, unsigned int count)
 {
 	unsigned int ids = 0;
 
 	for (unsigned int i = 0; i < count; i++)
-		ids += uroce_cm_id_count(uroce_device_cm(hosts[i].device));
-	return dying_ends + ids - ids_in_use;
+		ids += uroce_cm_id_count(uroce_device_cm(devs[i].device));
+	return dying_endpoints + ids - ids_in_use;
 }

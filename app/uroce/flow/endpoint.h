@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * One end of a flow: the initiator's, which sends, or the target's.
+ * An endpoint is one side of a flow: the initiator, which sends, or the target. A worker is the
+ * part of an endpoint's QPs that runs on one engine, and a connection is one QP.
  *
- * The main lcore owns every end, because it holds each device's connection manager. An end's QPs
- * are spread over the engines, and each engine owns its share of them. The two sides talk through
- * posted work, which arrives in order, so a share's last word comes after all its others.
+ * The main lcore owns every endpoint, because it runs each device's connection manager. An engine
+ * owns its workers. The two talk through posted work, which arrives in order, so a worker's
+ * `destroyed` comes after all its other messages.
  */
 #pragma once
 
@@ -14,148 +15,161 @@
 
 #include "buffer.h"
 
-TAILQ_HEAD(share_list, share);
+TAILQ_HEAD(worker_list, worker);
 
-/* The shares that one engine polls. */
+/* The workers that one engine polls. */
 struct lane {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct uroce_engine *engine;
-	struct share_list woken;   /* each is polled in this step, and then leaves */
-	struct share_list running; /* they take turns */
+	struct worker_list woken;   /* targets' workers with completions, each polled once */
+	struct worker_list running; /* initiators' workers, polled round-robin */
 };
 
 /* A device, as flows see it. */
-struct host {
+struct flow_device {
 	struct uroce_device *device;
 	struct flow_listen listen;
 	struct uroce_cm_listener *listener;
 	void *peers;			    /* a tsearch tree, by address */
-	TAILQ_HEAD(, peer) connected_peers; /* the one that was probed last comes last */
+	TAILQ_HEAD(, peer) connected_peers; /* the most recently probed is last */
 	unsigned int lane_count;
 	struct lane *lanes;
 };
 
 struct connection {
-	/* The engine's. */
+	/* Owned by the worker's engine. */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct uroce_qp *qp;
-	struct share *share;
+	struct worker *worker;
 	uint32_t index;
-	uint32_t peer_qpn; /* these two for UD */
+	uint32_t peer_qpn; /* for UD, as is `ah` */
 	struct uroce_ah *ah;
-	uint32_t sending;  /* requests that have not completed */
-	uint32_t awaiting; /* messages that the peer owes us */
+	uint32_t sends_pending;	  /* requests that have not completed */
+	uint32_t replies_pending; /* echoes and verify counts that are due */
 	uint32_t verify_errors;
-	uint32_t answers; /* that the target has posted */
-	uint64_t quota;	  /* messages still to post in this run */
-	struct cursor posted;
-	struct cursor checked;
-	uint32_t silent_psn; /* what the QP expected when it was last found waiting */
-	uint8_t silences;    /* how often in a row it was found so */
-	bool owes_tally;
-	bool has_turn;
+	uint32_t replies_posted; /* by the target */
+	uint64_t to_post;	 /* messages left in this run */
+	struct cursor posted;	 /* the next message to post */
+	struct cursor checked;	 /* the next message to verify */
+	uint32_t silent_psn;	 /* the QP's rq_psn at the last check for silence */
+	uint8_t silent_checks;	 /* checks in a row at which it had not moved */
+	bool needs_verify_query;
+	bool is_ready; /* in the sender's `ready` list */
 	bool finished;
 	bool failed;
-	STAILQ_ENTRY(connection) turn;
+	STAILQ_ENTRY(connection) ready_link;
 
-	/* These pass back and forth with the work. */
-	struct uroce_work work;
-	struct uroce_work answer;
-	void (*then)(struct connection *connection);
+	/* Owned by whichever side runs `set_up` or `set_up_done`. */
+	struct uroce_work set_up;
+	struct uroce_work set_up_done;
+	void (*on_set_up)(struct connection *connection);
 	bool connect;
 	struct uroce_qp_attr attr;
 	uint32_t qpn;
 	int error;
 
-	/* The main lcore's. */
+	/* Owned by the main lcore. */
 	struct uroce_cm_id *id;
-	bool claimed;
+	bool was_requested; /* at the target: a CM request has named this QP */
 };
 
-struct share {
-	_Alignas(RTE_CACHE_LINE_SIZE) struct end *end;
+struct worker {
+	_Alignas(RTE_CACHE_LINE_SIZE) struct endpoint *endpoint;
 	struct lane *lane;
 	struct uroce_cq *cq;
 	struct plan plan;
 	struct stride stride;
 	uint8_t *bytes;
 	uint32_t key;
-	uint32_t first; /* its QPs are first, first + the number of shares, ... */
+	uint32_t first; /* its QPs are first, first + worker_count, ... */
 	uint32_t qp_count;
-	struct share_list *list; /* of its lane, or NULL */
-	TAILQ_ENTRY(share) link;
+	struct worker_list *list; /* the list of its lane that it is in, or NULL */
+	TAILQ_ENTRY(worker) link;
 	struct uroce_work destroy;
 	struct uroce_work destroyed;
 };
 
-struct end_role {
-	size_t share_size;
+/* What differs between the initiator and the target. */
+struct endpoint_ops {
+	size_t worker_size;
 	/* On the main lcore. */
-	void (*prepared)(struct end *end);
-	void (*free)(struct end *end);
-	/* On a share's engine. */
+	void (*prepared)(struct endpoint *endpoint);
+	void (*free)(struct endpoint *endpoint);
+	/* On a worker's engine. */
 	void (*size_queues)(const struct plan *plan, struct uroce_qp_init *init);
 	int (*connected)(struct connection *connection); /* or NULL */
-	bool (*poll)(struct share *share);
+	bool (*poll)(struct worker *worker);
 };
 
-struct end {
-	const struct end_role *role;
-	struct host *host;
+struct endpoint {
+	const struct endpoint_ops *ops;
+	struct flow_device *dev;
 	struct plan plan;
 	struct buffer buffer;
 	struct connection *connections;
-	struct share **shares;
-	unsigned int share_count;
-	unsigned int references; /* the shares, and the buffer's preparation */
+	struct worker **workers;
+	unsigned int worker_count;
+	unsigned int references; /* one for each worker, one for `prepare` */
 	unsigned int id_count;
 	bool prepared;
-	bool dying;
+	bool dying; /* between endpoint_destroy and ops->free */
 	struct uroce_work prepare;
 };
 
-#define SHARE_FOREACH_CONNECTION(connection, share)                                                \
-	for (uint32_t i_ = (share)->first;                                                         \
-	     i_ < (share)->plan.qps && ((connection) = &(share)->end->connections[i_]);            \
-	     i_ += (share)->end->share_count)
+#define WORKER_FOREACH_CONNECTION(connection, worker)                                              \
+	for (uint32_t i_ = (worker)->first;                                                        \
+	     i_ < (worker)->plan.qps && ((connection) = &(worker)->endpoint->connections[i_]);     \
+	     i_ += (worker)->endpoint->worker_count)
 
-#define FLOW_QKEY 0x75726f63
+#define FLOW_QKEY 0x75726f63 /* "uroc" */
 
+/* A UD receive begins with the GRH, which lands behind the buffer's slots. */
 static inline int connection_post_receive(struct connection *connection, uint64_t wr_id,
 					  uint64_t offset)
 {
-	const struct share *share = connection->share;
-	struct uroce_sge sges[] = {{share->plan.buffer, UROCE_GRH_LENGTH, share->key},
-				   {offset, share->plan.size, share->key}};
-	bool has_grh = share->plan.type == UROCE_QP_UD;
+	const struct worker *worker = connection->worker;
+	struct uroce_sge sges[] = {{worker->plan.buffer, UROCE_GRH_LENGTH, worker->key},
+				   {offset, worker->plan.size, worker->key}};
+	struct uroce_recv_wr wr = {wr_id, &sges[1], 1};
 
-	return uroce_post_recv(connection->qp,
-			       &(struct uroce_recv_wr){wr_id, sges + !has_grh, 1 + has_grh});
+	if (worker->plan.type == UROCE_QP_UD)
+		wr = (struct uroce_recv_wr){wr_id, sges, 2};
+	return uroce_post_recv(connection->qp, &wr);
 }
 
-static inline struct uroce_engine *main_engine(const struct host *host)
+static inline struct uroce_engine *main_engine(const struct flow_device *dev)
 {
-	return host->lanes[0].engine;
+	return dev->lanes[0].engine;
 }
 
-/* end.c, on the main lcore */
-/* `end` has its role, host and plan. After a failure there is nothing to destroy. */
-int end_create(struct end *end, unsigned int first_engine, unsigned int access);
-/* The cause in words, for any error of that. */
-const char *end_explain(int error);
-/* Lets go of its connections now, and calls the role's `free` when the engines are done. */
-void end_destroy(struct end *end);
-void end_release(struct end *end);
+/* endpoint.c, on the main lcore */
+
+/* The caller has set `ops`, `dev` and `plan`. After a failure there is nothing to destroy. */
+int endpoint_create(struct endpoint *endpoint, unsigned int first_engine, unsigned int access);
+/* An error of endpoint_create, in words. */
+const char *endpoint_strerror(int error);
+/* Destroys the CM ids now, and calls ops->free once the engines have destroyed the QPs. */
+void endpoint_destroy(struct endpoint *endpoint);
+/* Drops a reference. The last one frees the endpoint. */
+void endpoint_put(struct endpoint *endpoint);
 void connection_set_id(struct connection *connection, struct uroce_cm_id *id);
 void connection_drop_id(struct connection *connection);
-/* The attributes that the connection manager agreed, with the plan's own limits. */
-void connection_take_attr(struct connection *connection);
-/* What destroyed ends still hold: themselves, and ids that wait for the peer's answer. */
-unsigned int ends_unsettled(const struct host *hosts, unsigned int count);
+/* Sets `attr` to what the connection manager agreed, with the plan's own limits. */
+void connection_load_attr(struct connection *connection);
+/* The number of dying endpoints, plus destroyed CM ids that still wait for the peer. */
+unsigned int endpoints_lingering(const struct flow_device *devs, unsigned int count);
 
-/* share.c */
-/* From the main lcore: makes the QP if there is none, connects it if asked, and calls `then`. */
+/* worker.c */
+
+/*
+ * Called on the main lcore. The worker's engine creates the QP if there is none, and connects it if
+ * `connect`. The main lcore then calls `on_set_up`, with the result in `error`.
+ */
 void connection_set_up(struct connection *connection, bool connect,
-		       void (*then)(struct connection *connection));
-void share_init(struct share *share, struct end *end, unsigned int first, struct lane *lane);
-/* On its engine. */
-void share_set_list(struct share *share, struct share_list *list);
+		       void (*on_set_up)(struct connection *connection));
+void worker_init(struct worker *worker, struct endpoint *endpoint, unsigned int first,
+		 struct lane *lane);
+/*
+ * Moves the worker to the end of `list`, or with NULL out of any. Call it on the worker's engine.
+ */
+void worker_set_list(struct worker *worker, struct worker_list *list);
+/* An engine's hook. Returns whether any worker had work. */
 bool lane_poll(void *lane);

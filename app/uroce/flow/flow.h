@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Flows: generated traffic over QPs. These functions are for control threads, any number at
- * once, while the lcores run; only flows_init and flows_fini are not.
+ * Flows: generated traffic over QPs. Any number of control threads may call these functions while
+ * the lcores run. flows_init and flows_fini are the exceptions.
  */
 #pragma once
 
@@ -95,23 +95,23 @@ struct flow_limits {
 	uint64_t memory;
 };
 
-/* Before the lcores run. Every device has its engines on the same lcores, in the same order. */
+/* Call this before the lcores run. All devices have their engines on the same lcores. */
 int flows_init(struct uroce_device *const *devices, const struct flow_listen *listens,
 	       unsigned int count, const struct flow_limits *limits);
-/* While they still run: deletes every flow, and gives the peers a moment to hear of it. */
+/* Call this while the lcores run. Deletes every flow, and waits briefly for the peers. */
 void flows_shutdown(void);
-/* After they have stopped. */
+/* Call this after the lcores have stopped. */
 void flows_fini(void);
 
-/* On failure, `error` names the cause. */
+/* Adds a flow, which begins to connect. On failure, `error` names the cause. */
 int flow_add(const struct flow_params *params, uint64_t *id, char error[FLOW_ERROR_LENGTH]);
 /* These take an id or FLOW_ALL, and return how many flows they acted on, or -ENOENT. */
 int flow_start(uint64_t id);
 int flow_stop(uint64_t id);
 int flow_delete(uint64_t id);
-/* Gives the pages of on-demand buffers back to the kernel: both ends' that are in this process. */
+/* Gives back the pages of on-demand buffers, for each endpoint that is in this process. */
 int flow_evict(uint64_t id);
-/* Up to `max` flows in order, from id `from` on. Returns their number. */
+/* Reports up to `max` flows in order, from id `from` on. Returns their number. */
 unsigned int flow_list(uint64_t from, struct flow_report *reports, unsigned int max);
 /* How many flows are active, and how many have ever failed or had a verify error. */
-void flows_tally(unsigned int *active, unsigned int *failures);
+void flows_count(unsigned int *active, unsigned int *failures);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* A log-linear histogram. */
 #include "histogram.h"
 
 #include <rte_common.h>
@@ -24,6 +25,7 @@ static uint64_t middle_of(unsigned int bucket)
 
 static void raise_largest(struct histogram *histogram, uint64_t value)
 {
+	/* Relaxed, with no pair: there is one writer, and `largest` publishes nothing else. */
 	if (value > stats_get(&histogram->largest))
 		atomic_store_explicit(&histogram->largest, value, memory_order_relaxed);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Latencies, within 2%. One thread adds, and any may read. */
+/* A histogram of latencies, exact to 2%. One thread adds, and any thread may read. */
 #pragma once
 
 #include "stats/slab.h"
@@ -15,5 +15,5 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, uint64_t value, uint64_t times);
 void histogram_merge(struct histogram *sum, const struct histogram *part);
-/* 0 if it is empty. */
+/* Returns 0 for an empty histogram. */
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The initiator's state machine: connecting a flow's QPs, running it, and failing it. */
 #include "initiator.h"
 
 #include <ctype.h>
@@ -16,34 +17,40 @@
 
 static atomic_uint failures;
 
-static struct flow *flow_of(struct end *end)
+static struct flow *flow_of(struct endpoint *endpoint)
 {
-	return container_of(end, struct flow, end);
+	return container_of(endpoint, struct flow, endpoint);
 }
 
 static struct sender *sender_at(const struct flow *flow, unsigned int index)
 {
-	return container_of(flow->end.shares[index], struct sender, share);
+	return container_of(flow->endpoint.workers[index], struct sender, worker);
 }
 
-static void order_all(struct flow *flow, enum order order)
+static void command_all(struct flow *flow, enum sender_command command)
 {
-	for (unsigned int i = 0; i < flow->end.share_count && flow->state == FLOW_RUNNING; i++)
-		sender_order(sender_at(flow, i), order);
+	for (unsigned int i = 0; i < flow->endpoint.worker_count && flow->state == FLOW_RUNNING;
+	     i++)
+		sender_command(sender_at(flow, i), command);
 }
 
-static void become_failed(struct flow *flow)
+static void enter_failed(struct flow *flow)
 {
-	failures += flow->state != FLOW_FAILED;
+	if (flow->state != FLOW_FAILED)
+		failures++;
 	flow->state = FLOW_FAILED;
 	flow->start_wanted = false;
-	/* Thousands of requests to a dead peer would each be tried to the end. */
-	for (uint32_t i = 0; i < flow->end.plan.qps && flow->unconnected != 0; i++)
-		connection_drop_id(&flow->end.connections[i]);
+	/* Otherwise each of thousands of CM requests to a dead peer would use all its retries. */
+	for (uint32_t i = 0; i < flow->endpoint.plan.qps && flow->unconnected != 0; i++)
+		connection_drop_id(&flow->endpoint.connections[i]);
 }
 
-/* A run drains before its flow fails, and a flow that is done fails only if it is started again. */
-static __attribute__((format(printf, 2, 3))) void fail(struct flow *flow, const char *format, ...)
+/*
+ * Records the first reason for a failure. A running flow drains before it fails, and a flow that is
+ * done fails only if it is started again.
+ */
+static __attribute__((format(printf, 2, 3))) void flow_fail(struct flow *flow, const char *format,
+							    ...)
 {
 	va_list arguments;
 
@@ -52,39 +59,41 @@ static __attribute__((format(printf, 2, 3))) void fail(struct flow *flow, const 
 	va_start(arguments, format);
 	vsnprintf(flow->reason, sizeof(flow->reason), format, arguments);
 	va_end(arguments);
-	order_all(flow, ORDER_DRAIN);
+	command_all(flow, SENDER_DRAIN);
 	if (flow->state != FLOW_RUNNING && flow->state != FLOW_DONE)
-		become_failed(flow);
+		enter_failed(flow);
 }
 
-static void take_report(struct uroce_work *work)
+static void on_report(struct uroce_work *work)
 {
-	struct flow *flow = flow_of(container_of(work, struct sender, report)->share.end);
+	struct flow *flow = flow_of(container_of(work, struct sender, report)->worker.endpoint);
 	uint64_t verify_errors = 0;
 	bool running = false;
 
-	if (flow->end.dying || flow->state != FLOW_RUNNING)
+	if (flow->endpoint.dying || flow->state != FLOW_RUNNING)
 		return;
-	for (unsigned int i = 0; i < flow->end.share_count; i++) {
+	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++) {
 		struct sender *sender = sender_at(flow, i);
 
-		running |= atomic_load(&sender->running);
+		if (atomic_load(&sender->running))
+			running = true;
 		if (atomic_load(&sender->failed))
-			fail(flow, "%s", sender->reason);
+			flow_fail(flow, "%s", sender->reason);
 		verify_errors += stats_get(&sender->results.verify_errors);
 	}
 	if (running)
 		return;
 	if (verify_errors != 0)
-		fail(flow, "%" PRIu64 " messages arrived with the wrong content", verify_errors);
+		flow_fail(flow, "%" PRIu64 " messages arrived with the wrong content",
+			  verify_errors);
 	if (flow->reason[0] != '\0')
-		become_failed(flow);
+		enter_failed(flow);
 	else
 		flow->state = FLOW_DONE;
 }
 
-/* As long as the peer's QP would go on trying to reach us, and a second at least. */
-static uint64_t patience(const struct flow_params *params)
+/* As long as the peer's QP would retry an echo, and at least a second. */
+static uint64_t reply_timeout_ns(const struct flow_params *params)
 {
 	if (params->timeout == 0)
 		return UINT64_MAX;
@@ -93,46 +102,47 @@ static uint64_t patience(const struct flow_params *params)
 
 bool initiator_start(struct flow *flow)
 {
-	struct schedule schedule = {
+	struct run_params run_params = {
 		.count = flow->params.count,
 		.duration_ns = flow->params.duration_ns,
 		.rate = flow->params.rate,
-		.patience_ns = patience(&flow->params),
+		.reply_timeout_ns = reply_timeout_ns(&flow->params),
 		.peer = flow->params.to,
 		.remote_key = flow->remote_key,
 	};
 
 	if (flow->state == FLOW_DONE && flow->reason[0] != '\0')
-		become_failed(flow);
+		enter_failed(flow);
 	flow->start_wanted = flow->state == FLOW_CONNECTING;
 	if (flow->state != FLOW_READY && flow->state != FLOW_DONE)
 		return flow->state != FLOW_FAILED;
 	flow->state = FLOW_RUNNING;
-	for (unsigned int i = 0; i < flow->end.share_count; i++)
-		sender_start(sender_at(flow, i), &schedule);
+	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++)
+		sender_start(sender_at(flow, i), &run_params);
 	return true;
 }
 
 void initiator_stop(struct flow *flow)
 {
 	flow->start_wanted = false;
-	order_all(flow, ORDER_STOP);
+	command_all(flow, SENDER_STOP);
 }
 
+/* Fails the flow for a non-zero `error`. Returns whether the flow has stopped connecting. */
 static bool set_up_failed(struct flow *flow, int error)
 {
 	if (error == -ENOSPC)
-		fail(flow, "there are too many QPs on one lcore. Delete flows, or add lcores");
+		flow_fail(flow, "there are too many QPs on one lcore. Delete flows, or add lcores");
 	else if (error == -ENOBUFS)
-		fail(flow, "the device has too many neighbours in use");
+		flow_fail(flow, "the device has too many neighbours in use");
 	else if (error != 0)
-		fail(flow, "can't set a QP up: %s", strerror(-error));
+		flow_fail(flow, "can't set a QP up: %s", strerror(-error));
 	return flow->state != FLOW_CONNECTING;
 }
 
 static void establish(struct connection *connection)
 {
-	struct flow *flow = flow_of(connection->share->end);
+	struct flow *flow = flow_of(connection->worker->endpoint);
 
 	if (set_up_failed(flow, connection->error))
 		return;
@@ -144,56 +154,58 @@ static void establish(struct connection *connection)
 		initiator_start(flow);
 }
 
-static void take_rejection(struct flow *flow, const struct uroce_cm_event *event)
+static void on_rejection(struct flow *flow, const struct uroce_cm_event *event)
 {
 	const char *peer = ADDR_TEXT(&flow->params.to);
-	char words[FLOW_ERROR_LENGTH];
+	char reason[FLOW_ERROR_LENGTH];
 
-	snprintf(words, sizeof(words), "%.*s", (int)event->data_length, (const char *)event->data);
-	for (char *c = words; *c != '\0'; c++)
-		*c = isascii(*c) && isprint(*c) ? *c : '?';
+	snprintf(reason, sizeof(reason), "%.*s", (int)event->data_length,
+		 (const char *)event->data);
+	for (char *c = reason; *c != '\0'; c++)
+		if (!isascii(*c) || !isprint(*c))
+			*c = '?';
 	if (event->reject_reason == UROCE_CM_REJECT_NO_LISTENER)
-		fail(flow, "rejected by %s: it is not listening for flows. Start it with --listen",
-		     peer);
-	else if (words[0] != '\0')
-		fail(flow, "rejected by %s: %s", peer, words);
+		flow_fail(flow,
+			  "rejected by %s: it is not listening for flows. Start it with --listen",
+			  peer);
+	else if (reason[0] != '\0')
+		flow_fail(flow, "rejected by %s: %s", peer, reason);
 	else
-		fail(flow, "%s", event->detail);
+		flow_fail(flow, "%s", event->detail);
 }
 
-static void take_event(const struct uroce_cm_event *event)
+static void on_cm_event(const struct uroce_cm_event *event)
 {
 	struct connection *connection = event->context;
-	struct flow *flow = flow_of(connection->share->end);
+	struct flow *flow = flow_of(connection->worker->endpoint);
 
 	switch (event->type) {
 	case UROCE_CM_REPLY:
 		memcpy(&flow->remote_key, event->data, sizeof(flow->remote_key));
 		flow->remote_key = rte_be_to_cpu_32(flow->remote_key);
-		connection_take_attr(connection);
+		connection_load_attr(connection);
 		connection->attr.access = 0;
 		connection_set_up(connection, true, establish);
 		return;
 	case UROCE_CM_REJECTED:
-		take_rejection(flow, event);
+		on_rejection(flow, event);
 		break;
 	case UROCE_CM_DISCONNECTED:
-		fail(flow, "%s disconnected: the uroce there has stopped",
-		     ADDR_TEXT(&flow->params.to));
+		flow_fail(flow, "%s disconnected: the uroce there has stopped",
+			  ADDR_TEXT(&flow->params.to));
 		break;
 	default:
-		fail(flow, "%s", event->detail);
+		flow_fail(flow, "%s", event->detail);
 		break;
 	}
-	order_all(flow, ORDER_ABORT);
+	command_all(flow, SENDER_ABORT);
 	connection_drop_id(connection);
 }
 
-static void request(struct connection *connection)
+static void send_request(struct connection *connection)
 {
-	struct flow *flow = flow_of(connection->share->end);
+	struct flow *flow = flow_of(connection->worker->endpoint);
 	const struct flow_params *params = &flow->params;
-	uint8_t fetches = plan_fetches(&flow->end.plan) ? RTE_MIN(params->depth, 255U) : 0;
 	uint8_t data[UROCE_CM_REQUEST_DATA];
 	struct uroce_cm_path path = {
 		.peer = params->to,
@@ -202,12 +214,11 @@ static void request(struct connection *connection)
 		.traffic_class = params->dscp << 2,
 		.timeout = params->timeout,
 		.retry = params->retry,
-		/* Datagrams need no connection, but it tells each end when the other goes. */
+		/* UD needs no connection, but a UC one tells each side when the other leaves. */
 		.type = params->type == UROCE_QP_RC ? UROCE_QP_RC : UROCE_QP_UC,
 	};
-	struct uroce_cm_params terms = {
+	struct uroce_cm_params cm_params = {
 		.qpn = connection->qpn,
-		.initiator_depth = fetches,
 		.rnr_retry = params->rnr_retry,
 		.data = data,
 		.data_length = sizeof(data),
@@ -217,31 +228,33 @@ static void request(struct connection *connection)
 
 	if (set_up_failed(flow, connection->error))
 		return;
+	if (plan_is_rd_atomic(&flow->endpoint.plan))
+		cm_params.initiator_depth = RTE_MIN(params->depth, (uint32_t)UINT8_MAX);
 	flow->offer.qp_index = connection->index;
 	offer_write(&flow->offer, data);
-	error = uroce_cm_connect(uroce_device_cm(params->device), &path, &terms, take_event, NULL,
-				 &id);
+	error = uroce_cm_connect(uroce_device_cm(params->device), &path, &cm_params, on_cm_event,
+				 NULL, &id);
 	if (error == -ENOSPC)
-		fail(flow, "the device has too many connections. Delete flows");
+		flow_fail(flow, "the device has too many connections. Delete flows");
 	else if (!set_up_failed(flow, error))
 		connection_set_id(connection, id);
 }
 
-static void create_qps(struct end *end)
+static void create_qps(struct endpoint *endpoint)
 {
-	for (uint32_t i = 0; i < end->plan.qps; i++)
-		connection_set_up(&end->connections[i], false, request);
+	for (uint32_t i = 0; i < endpoint->plan.qps; i++)
+		connection_set_up(&endpoint->connections[i], false, send_request);
 }
 
-static void free_flow(struct end *end)
+static void free_flow(struct endpoint *endpoint)
 {
-	free(flow_of(end));
+	free(flow_of(endpoint));
 }
 
 int initiator_create(struct flow *flow, unsigned int first_engine)
 {
-	static const struct end_role role = {
-		.share_size = sizeof(struct sender),
+	static const struct endpoint_ops ops = {
+		.worker_size = sizeof(struct sender),
 		.prepared = create_qps,
 		.free = free_flow,
 		.size_queues = sender_size_queues,
@@ -249,12 +262,12 @@ int initiator_create(struct flow *flow, unsigned int first_engine)
 	};
 	int error;
 
-	flow->end.role = &role;
+	flow->endpoint.ops = &ops;
 	flow->state = FLOW_CONNECTING;
-	flow->unconnected = flow->end.plan.qps;
-	error = end_create(&flow->end, first_engine, UROCE_ACCESS_LOCAL_WRITE);
-	for (unsigned int i = 0; error == 0 && i < flow->end.share_count; i++)
-		sender_init(sender_at(flow, i), take_report);
+	flow->unconnected = flow->endpoint.plan.qps;
+	error = endpoint_create(&flow->endpoint, first_engine, UROCE_ACCESS_LOCAL_WRITE);
+	for (unsigned int i = 0; error == 0 && i < flow->endpoint.worker_count; i++)
+		sender_init(sender_at(flow, i), on_report);
 	return error;
 }
 
@@ -270,7 +283,7 @@ unsigned int initiator_failures(void)
 
 void initiator_report(const struct flow *flow, struct flow_report *report)
 {
-	uint64_t now = uroce_engine_now(main_engine(flow->end.host));
+	uint64_t now = uroce_engine_now(main_engine(flow->endpoint.dev));
 	struct histogram latency = {0};
 	uint64_t started = UINT64_MAX;
 	uint64_t ended = flow->state == FLOW_RUNNING ? now : 0;
@@ -283,7 +296,7 @@ void initiator_report(const struct flow *flow, struct flow_report *report)
 	};
 	if (flow->state == FLOW_FAILED)
 		memcpy(report->reason, flow->reason, sizeof(report->reason));
-	for (unsigned int i = 0; i < flow->end.share_count; i++) {
+	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++) {
 		const struct results *results = &sender_at(flow, i)->results;
 
 		report->messages += stats_get(&results->messages);
@@ -293,7 +306,7 @@ void initiator_report(const struct flow *flow, struct flow_report *report)
 		ended = RTE_MAX(ended, stats_get(&results->ended_ns));
 		histogram_merge(&latency, &results->latency);
 	}
-	report->bytes = report->messages * flow->end.plan.size;
+	report->bytes = report->messages * flow->endpoint.plan.size;
 	report->elapsed_ns = ended > started ? ended - started : 0;
 	report->lat_p50_ns = histogram_percentile(&latency, 50);
 	report->lat_p99_ns = histogram_percentile(&latency, 99);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a verified message holds when it leaves the initiator, and when it completes there. */
+/* The contents of a verified message at the initiator: when it is posted, and when it completes. */
 #include <string.h>
 
 #include "pattern.h"
 #include "traffic.h"
 
-/* Each atomic raises its slot's word by one, and only its own QP uses that slot. */
+/* The slot's value before this atomic. Each adds one, and only one QP uses the slot. */
 static uint64_t word_before(const struct plan *plan, struct cursor cursor)
 {
 	return cursor.sequence / (plan->slots / plan->qps);
@@ -13,12 +13,12 @@ static uint64_t word_before(const struct plan *plan, struct cursor cursor)
 
 void message_prepare(struct connection *connection, struct uroce_send_wr *request)
 {
-	const struct plan *plan = &connection->share->plan;
+	const struct plan *plan = &connection->worker->plan;
 	struct cursor cursor = connection->posted;
-	uint8_t *slot = connection->share->bytes + cursor.offset;
+	uint8_t *slot = connection->worker->bytes + cursor.offset;
 
 	request->imm = cursor.sequence;
-	/* Where an answer will land, put what it must not be. */
+	/* Where a response will land, first write the inverse of what is expected. */
 	if (plan_is_atomic(plan))
 		memcpy(slot, &(uint64_t){~word_before(plan, cursor)}, sizeof(uint64_t));
 	else if (plan->op == FLOW_READ)
@@ -31,11 +31,11 @@ void message_prepare(struct connection *connection, struct uroce_send_wr *reques
 	}
 }
 
-bool message_is_right(const struct connection *connection, const struct uroce_wc *wc)
+bool message_is_valid(const struct connection *connection, const struct uroce_wc *wc)
 {
-	const struct plan *plan = &connection->share->plan;
+	const struct plan *plan = &connection->worker->plan;
 	struct cursor cursor = connection->checked;
-	const uint8_t *slot = connection->share->bytes + cursor.offset;
+	const uint8_t *slot = connection->worker->bytes + cursor.offset;
 
 	if (wc->byte_len != plan->size)
 		return false;

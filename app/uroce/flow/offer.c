@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* An offer's format on the wire. */
 #include "offer.h"
 
 #include <string.h>
@@ -40,14 +41,20 @@ _Static_assert(sizeof(struct wire_offer) == UROCE_CM_REQUEST_DATA, "an offer fil
 void offer_write(const struct offer *offer, uint8_t data[UROCE_CM_REQUEST_DATA])
 {
 	const struct plan *plan = &offer->plan;
+	uint8_t flags = 0;
 
+	if (plan->verify)
+		flags |= OFFER_VERIFY;
+	if (plan->odp)
+		flags |= OFFER_ODP;
+	if (plan->prefetch)
+		flags |= OFFER_PREFETCH;
 	*(struct wire_offer *)data = (struct wire_offer){
 		.magic = RTE_BE32(OFFER_MAGIC),
 		.op = plan->op,
 		.fault = plan->fault,
 		.type = plan->type,
-		.flags = plan->verify * OFFER_VERIFY | plan->odp * OFFER_ODP |
-			 plan->prefetch * OFFER_PREFETCH,
+		.flags = flags,
 		.pace_kbps = rte_cpu_to_be_32(plan->pace_kbps),
 		.engine = offer->engine,
 		.process = rte_cpu_to_be_64(offer->process),

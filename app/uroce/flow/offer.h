@@ -1,23 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a flow's connections carry as private data. */
+/*
+ * The private data of a flow's CM messages. A request carries an offer, a reply carries the rkey of
+ * the target's buffer in big-endian order, and a rejection carries a sentence.
+ */
 #pragma once
 
 #include "plan.h"
 
 #define FLOW_CM_PORT 7479
 
-/* In each request. */
+/* The flow's parameters, which each of its CM requests repeats. */
 struct offer {
 	struct plan plan;
 	uint64_t process; /* random, so that a listener can tell that its peer has restarted */
 	uint64_t flow_id;
 	uint32_t qp_index;
 	int lcore;	     /* of the first QP, or FLOW_ANY_LCORE */
-	unsigned int engine; /* the one to use for it otherwise, modulo the number of engines */
+	unsigned int engine; /* used with FLOW_ANY_LCORE, modulo the engines */
 };
 
 void offer_write(const struct offer *offer, uint8_t data[UROCE_CM_REQUEST_DATA]);
-/* False if it is not an offer that makes sense. */
+/* Returns false if `data` is not a valid offer. */
 bool offer_read(struct offer *offer, const uint8_t data[UROCE_CM_REQUEST_DATA]);
-
-/* A reply carries the key of the target's buffer, big-endian; a rejection carries a sentence. */

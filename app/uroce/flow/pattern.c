@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* A pattern is an arithmetic sequence of 64-bit words, whose start is a hash. */
 #include "pattern.h"
 
 #include <string.h>
 
+/* Both are odd, so multiplying by them loses no bits. */
 #define ODD_STEP UINT64_C(0x9e3779b97f4a7c15)
+#define HASH_FACTOR UINT64_C(0xd6e8feb86659fd93)
 
 struct pattern pattern_of(uint64_t stream, uint64_t sequence)
 {
-	uint64_t word = ((stream + 1) * ODD_STEP + sequence) * UINT64_C(0xd6e8feb86659fd93);
+	uint64_t word = ((stream + 1) * ODD_STEP + sequence) * HASH_FACTOR;
 
-	return (struct pattern){word ^ word >> 32, ODD_STEP};
+	return (struct pattern){word ^ (word >> 32), ODD_STEP};
 }
 
 struct pattern pattern_inverse(struct pattern pattern)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Bytes that differ from message to message, and from place to place in one. */
+/* Test patterns, which differ from message to message and from word to word. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,9 +11,9 @@ struct pattern {
 };
 
 struct pattern pattern_of(uint64_t stream, uint64_t sequence);
-/* Differs from `pattern` in every bit. */
+/* The pattern that differs from `pattern` in every bit. */
 struct pattern pattern_inverse(struct pattern pattern);
-/* The same, from `offset` on, which is a multiple of 8. */
+/* The part of `pattern` from `offset` on, which is a multiple of 8. */
 struct pattern pattern_from(struct pattern pattern, uint64_t offset);
 void pattern_fill(uint8_t *bytes, uint64_t length, struct pattern pattern);
 bool pattern_matches(const uint8_t *bytes, uint64_t length, struct pattern pattern);

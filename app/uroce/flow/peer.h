@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The uroces that have flows to us, and whether they live. All of this runs on the main lcore. */
+/* The initiators that have flows to this process. All of this runs on the main lcore. */
 #pragma once
 
 #include "endpoint.h"
@@ -7,20 +7,20 @@
 struct peer {
 	struct uroce_addr addr; /* first, so that an address serves as a key */
 	uint64_t process;
-	struct host *host;
+	struct flow_device *dev;
 	void *targets; /* a tsearch tree */
-	void (*retire)(void *target);
+	void (*destroy_target)(void *target);
 	bool has_connected;
-	struct uroce_cm_id *probe; /* while we ask whether it lives */
+	struct uroce_cm_id *probe; /* while peers_probe tests whether the peer is alive */
 	uint64_t next_probe;
-	TAILQ_ENTRY(peer) link; /* once it has connected */
+	TAILQ_ENTRY(peer) link; /* in connected_peers, if has_connected */
 };
 
-/* Makes it if need be. `retire` gets each of its targets when it has died. NULL: no memory. */
-struct peer *peer_get(struct host *host, const struct uroce_addr *addr, uint64_t process,
-		      void (*retire)(void *target));
-void peer_note_connected(struct peer *peer);
+/* Finds or creates a peer. If it dies, `destroy_target` gets each target. NULL: no memory. */
+struct peer *peer_get(struct flow_device *dev, const struct uroce_addr *addr, uint64_t process,
+		      void (*destroy_target)(void *target));
+void peer_set_connected(struct peer *peer);
 void peer_free_if_unused(struct peer *peer);
-/* For when a request was refused: finds out which of the others have died. */
-void peers_probe(struct host *host, const struct peer *asking);
-void peers_forget(struct host *host);
+/* Finds out which peers other than `asking` have died. Call it after refusing a request. */
+void peers_probe(struct flow_device *dev, const struct peer *asking);
+void peers_destroy(struct flow_device *dev);

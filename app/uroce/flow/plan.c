@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Checks a flow's parameters against each other and the device, and lays out its buffer. */
 #include "plan.h"
 
 #include <errno.h>
@@ -15,6 +16,8 @@
 
 #define DEFAULT_DEPTH 128
 #define DEFAULT_BUFFER UINT64_C(65536)
+/* An estimate of the queue memory for one message in flight. */
+#define QUEUE_BYTES_PER_MESSAGE 128
 
 #define REFUSE(error, ...) (snprintf(error, FLOW_ERROR_LENGTH, __VA_ARGS__), -EINVAL)
 
@@ -57,7 +60,7 @@ static int check_path(struct flow_params *params, char *error)
 
 static int check_fault(const struct plan *plan, char *error)
 {
-	bool uses_key = plan->size != 0 && (plan->op == FLOW_WRITE || plan_fetches(plan));
+	bool uses_key = plan->size != 0 && (plan->op == FLOW_WRITE || plan_is_rd_atomic(plan));
 
 	if (plan->fault == FLOW_FAULT_BAD_KEY && !uses_key)
 		return REFUSE(error,
@@ -72,7 +75,7 @@ static int check_type(const struct plan *plan, uint32_t mtu, char *error)
 {
 	if (plan->type == UROCE_QP_RC)
 		return 0;
-	if (plan_fetches(plan) || (plan->type == UROCE_QP_UD && plan->op == FLOW_WRITE))
+	if (plan_is_rd_atomic(plan) || (plan->type == UROCE_QP_UD && plan->op == FLOW_WRITE))
 		return REFUSE(error, "op: %s has no such operation",
 			      uroce_qp_type_name(plan->type));
 	if (plan->verify || plan->fault != FLOW_FAULT_NONE)
@@ -86,27 +89,30 @@ static int check_type(const struct plan *plan, uint32_t mtu, char *error)
 /* Slots that a run never reaches are left out, so that the next run uses the same memory. */
 static void lay_out(struct plan *plan, uint64_t count)
 {
-	uint64_t own_slots;
+	uint64_t slots_per_qp;
 
-	plan->slots =
-		plan->size != 0 ? plan->buffer / plan->size : plan->qps * (uint64_t)plan->depth;
+	if (plan->size != 0)
+		plan->slots = plan->buffer / plan->size;
+	else
+		plan->slots = plan->qps * (uint64_t)plan->depth;
 	if (!plan->verify) {
 		plan->slots = RTE_MIN(plan->slots, count ?: UINT64_MAX);
 		return;
 	}
-	own_slots = RTE_MAX(plan->slots / plan->qps, UINT64_C(1));
+	slots_per_qp = RTE_MAX(plan->slots / plan->qps, UINT64_C(1));
 	if (count != 0)
-		own_slots = RTE_MIN(own_slots, (count - 1) / plan->qps + 1);
-	plan->slots = own_slots * plan->qps;
+		slots_per_qp = RTE_MIN(slots_per_qp, (count - 1) / plan->qps + 1);
+	plan->slots = slots_per_qp * plan->qps;
 	plan->buffer = RTE_MAX(plan->buffer, plan->slots * plan->size);
-	plan->depth = RTE_MIN((uint64_t)plan->depth, own_slots);
+	plan->depth = RTE_MIN((uint64_t)plan->depth, slots_per_qp);
 }
 
-/* The kernel would promise the memory, and then kill us for using it. */
+/* The kernel would overcommit the memory, and then kill the process for using it. */
 static int check_memory(const struct plan *plan, char *error)
 {
 	uint64_t most = (uint64_t)get_phys_pages() * getpagesize() / 2;
-	uint64_t need = plan_resident(plan) + (uint64_t)plan->qps * plan->depth * 128;
+	uint64_t need =
+		plan_resident(plan) + (uint64_t)plan->qps * plan->depth * QUEUE_BYTES_PER_MESSAGE;
 
 	if (need > most)
 		return REFUSE(error,
@@ -116,8 +122,10 @@ static int check_memory(const struct plan *plan, char *error)
 	return 0;
 }
 
-int plan_make(struct flow_params *params, struct plan *plan, char error[FLOW_ERROR_LENGTH])
+int plan_create(struct flow_params *params, struct plan *plan, char error[FLOW_ERROR_LENGTH])
 {
+	int result;
+
 	*plan = (struct plan){
 		.op = params->op,
 		.type = params->type,
@@ -127,28 +135,44 @@ int plan_make(struct flow_params *params, struct plan *plan, char error[FLOW_ERR
 		.odp = params->odp || params->prefetch,
 		.prefetch = params->prefetch,
 		.qps = params->qps,
-		.depth = params->depth
-				 ?: params->op == FLOW_PINGPONG ? 1
-								: DEFAULT_DEPTH,
+		.size = params->size,
+		.depth = params->depth,
 	};
-	plan->size = params->size = plan_is_atomic(plan) ? sizeof(uint64_t) : params->size;
+	if (plan->depth == 0)
+		plan->depth = plan->op == FLOW_PINGPONG ? 1 : DEFAULT_DEPTH;
+	if (plan_is_atomic(plan))
+		plan->size = sizeof(uint64_t);
+	params->size = plan->size;
 	plan->buffer = RTE_MAX(params->buffer ?: DEFAULT_BUFFER, (uint64_t)plan->size);
-	if (plan_fetches(plan) && plan->depth > MAX_RD_ATOMIC)
+	if (plan_is_rd_atomic(plan) && plan->depth > MAX_RD_ATOMIC)
 		return REFUSE(error, "depth: a QP has %u reads or atomics in flight at most",
 			      MAX_RD_ATOMIC);
 	lay_out(plan, params->count);
 	params->depth = plan->depth;
 	params->buffer = plan->buffer;
-	return check_path(params, error) ?: check_type(plan, params->mtu, error) ?: check_fault(plan, error) ?: check_memory(plan, error);
+	result = check_path(params, error);
+	if (result == 0)
+		result = check_type(plan, params->mtu, error);
+	if (result == 0)
+		result = check_fault(plan, error);
+	if (result == 0)
+		result = check_memory(plan, error);
+	return result;
 }
 
 bool plan_is_valid(const struct plan *plan)
 {
-	if (plan->type < UROCE_QP_RC || plan->type > UROCE_QP_UD || plan->op >= FLOW_OP_COUNT ||
-	    plan->fault >= FLOW_FAULT_COUNT || plan->size > FLOW_MAX_SIZE || plan->qps == 0 ||
-	    plan->depth == 0 ||
-	    plan->depth > (plan_fetches(plan) ? MAX_RD_ATOMIC : FLOW_MAX_DEPTH) ||
-	    plan->buffer == 0 || plan->buffer > FLOW_MAX_BUFFER || plan->slots == 0)
+	uint32_t max_depth = plan_is_rd_atomic(plan) ? MAX_RD_ATOMIC : FLOW_MAX_DEPTH;
+
+	if (plan->type < UROCE_QP_RC || plan->type > UROCE_QP_UD)
+		return false;
+	if (plan->op >= FLOW_OP_COUNT || plan->fault >= FLOW_FAULT_COUNT)
+		return false;
+	if (plan->qps == 0 || plan->depth == 0 || plan->depth > max_depth)
+		return false;
+	if (plan->size > FLOW_MAX_SIZE || plan->buffer == 0 || plan->buffer > FLOW_MAX_BUFFER)
+		return false;
+	if (plan->slots == 0)
 		return false;
 	return plan->size == 0 || plan->slots <= plan->buffer / plan->size;
 }

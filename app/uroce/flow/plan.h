@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What both ends of a flow must agree on. */
+/* A plan is what both endpoints of a flow must agree on. */
 #pragma once
 
 #include "flow.h"
@@ -20,9 +20,9 @@ struct plan {
 	uint64_t slots;
 };
 
-/* Fills in the defaults of `params`. On failure, `error` names the cause. */
-int plan_make(struct flow_params *params, struct plan *plan, char error[FLOW_ERROR_LENGTH]);
-/* For a plan that came from a peer. */
+/* Makes the plan, and fills in the defaults of `params`. On failure, `error` names the cause. */
+int plan_create(struct flow_params *params, struct plan *plan, char error[FLOW_ERROR_LENGTH]);
+/* Checks a plan that came from a peer. */
 bool plan_is_valid(const struct plan *plan);
 /* The engine that runs on an lcore, or -ENOENT. */
 int engine_on_lcore(const struct uroce_device *device, int lcore);
@@ -32,12 +32,12 @@ static inline bool plan_is_atomic(const struct plan *plan)
 	return plan->op == FLOW_FETCH_ADD || plan->op == FLOW_CMP_SWAP;
 }
 
-static inline bool plan_fetches(const struct plan *plan)
+static inline bool plan_is_rd_atomic(const struct plan *plan)
 {
 	return plan->op == FLOW_READ || plan_is_atomic(plan);
 }
 
-/* Whether each message takes a receive at the target. */
+/* Whether each message consumes a receive at the target. */
 static inline bool plan_uses_receives(const struct plan *plan)
 {
 	return plan->op == FLOW_SEND || plan->op == FLOW_PINGPONG ||
@@ -53,10 +53,10 @@ static inline uint64_t plan_resident(const struct plan *plan)
 /* A QP's place in the buffer. QP q has the messages q, q + qps, q + 2 * qps and so on. */
 struct cursor {
 	uint64_t offset;
-	uint64_t sequence; /* how many messages it has passed */
+	uint64_t sequence; /* the number of messages before it */
 };
 
-/* The same for every QP of a flow. */
+/* How a cursor advances, in bytes. It is the same for every QP of a flow. */
 struct stride {
 	uint64_t step;
 	uint64_t wrap;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Counts the QPs, the memory and the pending set-ups of peers' flows. */
 #include "quota.h"
 
 #include <inttypes.h>
@@ -8,23 +9,25 @@
 
 #include "base/host.h"
 
-/* Its own structures, its peer's, and the rest of its buffer's last page. */
+/* A flow's own structures, its peer's, and the rest of its buffer's last page. */
 #define BYTES_PER_FLOW 8192
 /* No QP takes more than this, with its queues, completions and connection. */
 #define BYTES_PER_QP 4096
 #define BYTES_PER_MESSAGE 448
+/* A UC or UD target posts many receives whatever the depth, so it counts as at least this deep. */
+#define MIN_UNRELIABLE_DEPTH 64U
 /*
- * Setting a flow up takes so long that a flood of requests would keep the lcore from its receive
- * ring. Requests that time out at once would get round the first of these limits.
+ * Setting a flow up is slow, so a flood of requests would keep the lcore from its receive ring. The
+ * second limit is for requests that time out at once, and so are never pending for long.
  */
-#define MOST_UNDER_WAY 1024
-#define MOST_ABANDONED_IN_A_SECOND 256
+#define MAX_PENDING 1024
+#define MAX_ABANDONED_PER_SECOND 256
 
 static struct flow_limits limits;
-static struct flow_limits taken;
-static unsigned int under_way;
+static struct flow_limits used;
+static unsigned int pending;
 static unsigned int abandoned;
-static uint64_t next_amnesty;
+static uint64_t abandoned_reset_at;
 
 void quota_set_limits(const struct flow_limits *new_limits)
 {
@@ -33,53 +36,56 @@ void quota_set_limits(const struct flow_limits *new_limits)
 
 static uint64_t memory_for(const struct plan *plan)
 {
-	uint64_t messages = RTE_MAX(plan->depth, plan->type != UROCE_QP_RC ? 64U : 0);
+	uint64_t messages =
+		RTE_MAX(plan->depth, plan->type != UROCE_QP_RC ? MIN_UNRELIABLE_DEPTH : 0);
 
 	return BYTES_PER_FLOW + plan_resident(plan) +
 	       plan->qps * (BYTES_PER_QP + messages * BYTES_PER_MESSAGE);
 }
 
-bool quota_allows(const struct plan *plan, char words[FLOW_ERROR_LENGTH])
+bool quota_allows(const struct plan *plan, char reason[FLOW_ERROR_LENGTH])
 {
-	if (plan->qps > limits.qps - taken.qps)
-		snprintf(words, FLOW_ERROR_LENGTH,
+	if (plan->qps > limits.qps - used.qps)
+		snprintf(reason, FLOW_ERROR_LENGTH,
 			 "peers may have %u QPs there, and have %u (--listen-qps)", limits.qps,
-			 taken.qps);
-	else if (memory_for(plan) > limits.memory - taken.memory)
-		snprintf(words, FLOW_ERROR_LENGTH,
+			 used.qps);
+	else if (memory_for(plan) > limits.memory - used.memory)
+		snprintf(reason, FLOW_ERROR_LENGTH,
 			 "the flow needs %" PRIu64 " KiB of memory there, and %" PRIu64
 			 " are left (--listen-memory)",
-			 memory_for(plan) >> 10, (limits.memory - taken.memory) >> 10);
+			 memory_for(plan) >> 10, (limits.memory - used.memory) >> 10);
 	else
 		return true;
 	return false;
 }
 
-bool quota_is_crowded(uint64_t now)
+bool quota_is_busy(uint64_t now)
 {
-	if (now >= next_amnesty) {
+	if (now >= abandoned_reset_at) {
 		abandoned = 0;
-		next_amnesty = now + NS_PER_SECOND;
+		abandoned_reset_at = now + NS_PER_SECOND;
 	}
-	return under_way >= MOST_UNDER_WAY || abandoned >= MOST_ABANDONED_IN_A_SECOND;
+	return pending >= MAX_PENDING || abandoned >= MAX_ABANDONED_PER_SECOND;
 }
 
-void quota_take(const struct plan *plan)
+void quota_reserve(const struct plan *plan)
 {
-	taken.qps += plan->qps;
-	taken.memory += memory_for(plan);
-	under_way++;
+	used.qps += plan->qps;
+	used.memory += memory_for(plan);
+	pending++;
 }
 
-void quota_note_established(void)
+void quota_set_established(void)
 {
-	under_way--;
+	pending--;
 }
 
-void quota_give_back(const struct plan *plan, bool was_established)
+void quota_release(const struct plan *plan, bool was_established)
 {
-	taken.qps -= plan->qps;
-	taken.memory -= memory_for(plan);
-	under_way -= !was_established;
-	abandoned += !was_established;
+	used.qps -= plan->qps;
+	used.memory -= memory_for(plan);
+	if (!was_established) {
+		pending--;
+		abandoned++;
+	}
 }

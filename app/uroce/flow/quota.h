@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What peers' flows may take, on all devices together. All of this runs on the main lcore. */
+/* The limits on what peers' flows use, over all devices. All of this runs on the main lcore. */
 #pragma once
 
 #include "plan.h"
 
 void quota_set_limits(const struct flow_limits *limits);
-/* False: the flow's QPs or memory are too much, and `words` says which. */
-bool quota_allows(const struct plan *plan, char words[FLOW_ERROR_LENGTH]);
-/* Whether so many flows are under way that another should ask again later. */
-bool quota_is_crowded(uint64_t now);
-/* A new flow is under way until its first connection is established. */
-void quota_take(const struct plan *plan);
-void quota_note_established(void);
-void quota_give_back(const struct plan *plan, bool was_established);
+/* Whether the flow's QPs and memory fit the limits. If not, `reason` says which. */
+bool quota_allows(const struct plan *plan, char reason[FLOW_ERROR_LENGTH]);
+/* Whether so many flows are being set up that a new request should be retried later. */
+bool quota_is_busy(uint64_t now);
+/* Reserves the flow's QPs and memory. The flow is pending until quota_set_established. */
+void quota_reserve(const struct plan *plan);
+void quota_set_established(void);
+void quota_release(const struct plan *plan, bool was_established);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One run of one share at the initiator: how it begins, stops and fails. */
+/* One run of an initiator's worker: how it begins, stops and fails. */
 #include <stdio.h>
 
 #include <rte_branch_prediction.h>
@@ -7,35 +7,35 @@
 #include "base/addr.h"
 #include "traffic.h"
 
-/* How often a QP is looked at before its patience ends. */
-#define WATCHES 4
+/* A QP that waits for a reply is checked this many times within reply_timeout_ns. */
+#define SILENCE_CHECKS 4
 
-static void report(struct sender *sender)
+static void post_report(struct sender *sender)
 {
-	uroce_engine_post(main_engine(sender->share.end->host), &sender->report);
+	uroce_engine_post(main_engine(sender->worker.endpoint->dev), &sender->report);
 }
 
-static void stop(struct sender *sender)
+static void stop_posting(struct sender *sender)
 {
 	struct connection *connection;
 
 	if (sender->stopping)
 		return;
 	sender->stopping = true;
-	SHARE_FOREACH_CONNECTION (connection, &sender->share) {
-		connection->quota = 0;
-		sender_give_turn(sender, connection);
+	WORKER_FOREACH_CONNECTION (connection, &sender->worker) {
+		connection->to_post = 0;
+		sender_make_ready(sender, connection);
 	}
 }
 
 void sender_fail(struct sender *sender, const char *reason)
 {
-	stop(sender);
+	stop_posting(sender);
 	if (atomic_load(&sender->failed))
 		return;
 	snprintf(sender->reason, sizeof(sender->reason), "%s", reason);
 	atomic_store(&sender->failed, true);
-	report(sender);
+	post_report(sender);
 }
 
 static void abort_connection(struct connection *connection, const char *reason, const char *detail)
@@ -44,7 +44,7 @@ static void abort_connection(struct connection *connection, const char *reason, 
 	uroce_qp_abort(connection->qp, reason, detail);
 }
 
-void sender_note_failure(struct sender *sender, struct connection *connection,
+void sender_handle_error(struct sender *sender, struct connection *connection,
 			 enum uroce_wc_status wc_status)
 {
 	struct uroce_qp_status status;
@@ -52,37 +52,40 @@ void sender_note_failure(struct sender *sender, struct connection *connection,
 	if (connection->failed)
 		return;
 	connection->failed = true;
-	/* QPs that are about to give up get to do so; thousands need not all try. */
+	/*
+	 * Abort the other QPs soon: those near their limit fail by themselves, and thousands need
+	 * not all use their retries.
+	 */
 	if (wc_status == UROCE_WC_RETRY_EXC_ERR && sender->abort_at == UINT64_MAX)
-		sender->abort_at = uroce_engine_now(sender->share.lane->engine) +
-				   sender->schedule.patience_ns / WATCHES;
+		sender->abort_at = uroce_engine_now(sender->worker.lane->engine) +
+				   sender->run_params.reply_timeout_ns / SILENCE_CHECKS;
 	uroce_qp_query(connection->qp, &status);
 	sender_fail(sender,
 		    status.detail[0] != '\0' ? status.detail : uroce_wc_status_name(wc_status));
 }
 
-/* Once the peer has acknowledged our message, no timeout of the transport covers its answer. */
-static void abandon_silent(struct sender *sender)
+/* Once the peer has acknowledged a message, no timeout of the transport covers the reply. */
+static void abort_silent_qps(struct sender *sender)
 {
 	struct connection *connection;
 	char reason[FLOW_ERROR_LENGTH];
 
 	snprintf(reason, sizeof(reason),
-		 sender->share.plan.type == UROCE_QP_RC
+		 sender->worker.plan.type == UROCE_QP_RC
 			 ? "%s stopped answering: it took a message, and sent none back"
 			 : "a message to %s or its echo was lost, and only RC sends again",
-		 ADDR_TEXT(&sender->schedule.peer));
-	SHARE_FOREACH_CONNECTION (connection, &sender->share) {
+		 ADDR_TEXT(&sender->run_params.peer));
+	WORKER_FOREACH_CONNECTION (connection, &sender->worker) {
 		struct uroce_qp_status status;
 
-		if (connection->awaiting == 0 || connection->sending != 0)
+		if (connection->replies_pending == 0 || connection->sends_pending != 0)
 			continue;
-		/* A long echo may be on its way. */
+		/* While a long echo arrives, rq_psn moves. */
 		uroce_qp_query(connection->qp, &status);
 		if (status.attr.rq_psn != connection->silent_psn)
-			connection->silences = 0;
+			connection->silent_checks = 0;
 		connection->silent_psn = status.attr.rq_psn;
-		if (connection->silences++ == WATCHES) {
+		if (connection->silent_checks++ == SILENCE_CHECKS) {
 			sender_fail(sender, reason);
 			abort_connection(connection, "peer_silent", reason);
 		}
@@ -93,122 +96,143 @@ static void abort_all(struct sender *sender, const char *reason, const char *det
 {
 	struct connection *connection;
 
-	SHARE_FOREACH_CONNECTION (connection, &sender->share)
+	WORKER_FOREACH_CONNECTION (connection, &sender->worker)
 		abort_connection(connection, reason, detail);
 }
 
 static void stop_on_request(struct sender *sender)
 {
-	stop(sender);
-	/* These messages would never complete. */
-	if (sender->share.plan.fault == FLOW_FAULT_NO_RECEIVE && !atomic_load(&sender->failed)) {
+	stop_posting(sender);
+	/* Without receives at the peer, the posted messages would never complete. */
+	if (sender->worker.plan.fault == FLOW_FAULT_NO_RECEIVE && !atomic_load(&sender->failed)) {
 		sender_fail(sender, "stopped while the peer had no receive buffer (RNR)");
 		abort_all(sender, "peer_not_ready", sender->reason);
 	}
 }
 
-bool sender_poll(struct share *share)
+bool sender_poll(struct worker *worker)
 {
-	struct sender *sender = container_of(share, struct sender, share);
-	uint64_t now = uroce_engine_now(share->lane->engine);
-	bool worked = sender_take_completions(sender, now);
+	struct sender *sender = container_of(worker, struct sender, worker);
+	uint64_t now = uroce_engine_now(worker->lane->engine);
+	bool worked = sender_poll_cq(sender, now);
 
 	if (unlikely(now >= sender->deadline))
 		stop_on_request(sender);
 	if (unlikely(now >= sender->abort_at))
 		abort_all(sender, "flow_failed", "another QP of its flow gave the peer up");
-	worked |= sender_take_turns(sender, now);
-	if (unlikely(now - sender->watched_ns > sender->schedule.patience_ns / WATCHES)) {
-		sender->watched_ns = now;
-		abandon_silent(sender);
+	worked |= sender_post_ready(sender, now);
+	if (unlikely(now - sender->checked_ns >
+		     sender->run_params.reply_timeout_ns / SILENCE_CHECKS)) {
+		sender->checked_ns = now;
+		abort_silent_qps(sender);
 	}
 	if (unlikely(sender->unfinished == 0)) {
-		share_set_list(share, NULL);
+		worker_set_list(worker, NULL);
 		atomic_store(&sender->running, false);
-		report(sender);
+		post_report(sender);
 	}
 	return worked;
 }
 
-static void begin(struct sender *sender)
+/* The parts of a work request that are the same for every message of a run. */
+static struct uroce_send_wr request_template(const struct plan *plan, uint32_t remote_key)
 {
 	static const enum uroce_wr_opcode opcodes[] = {
 		[FLOW_SEND] = UROCE_WR_SEND,	     [FLOW_WRITE] = UROCE_WR_WRITE,
 		[FLOW_READ] = UROCE_WR_READ,	     [FLOW_FETCH_ADD] = UROCE_WR_FETCH_ADD,
 		[FLOW_CMP_SWAP] = UROCE_WR_CMP_SWAP, [FLOW_PINGPONG] = UROCE_WR_SEND,
 	};
-	const struct schedule *schedule = &sender->schedule;
-	const struct plan *plan = &sender->share.plan;
-	uint64_t now = uroce_engine_now(sender->share.lane->engine);
+	struct uroce_send_wr request = {
+		.sge_count = 1,
+		.opcode = opcodes[plan->op],
+		.remote_key = remote_key,
+	};
+
+	/* The target sees a WRITE, and so can verify it, only if it has an immediate. */
+	if (plan->op == FLOW_WRITE && plan->verify)
+		request.opcode = UROCE_WR_WRITE_WITH_IMM;
+	if (plan->op == FLOW_FETCH_ADD)
+		request.compare_add = 1;
+	if (plan->type == UROCE_QP_UD)
+		request.remote_key = FLOW_QKEY;
+	else if (plan->fault == FLOW_FAULT_BAD_KEY)
+		request.remote_key ^= 1;
+	return request;
+}
+
+/* One QP's part of a run's `count` messages, where 0 is no limit. */
+static uint64_t messages_for_qp(uint64_t count, uint32_t qps, uint32_t index)
+{
+	if (count == 0)
+		return UINT64_MAX;
+	return count / qps + (index < count % qps ? 1 : 0);
+}
+
+static void begin_run(struct sender *sender)
+{
+	const struct run_params *run_params = &sender->run_params;
+	const struct plan *plan = &sender->worker.plan;
+	uint64_t now = uroce_engine_now(sender->worker.lane->engine);
 	struct connection *connection;
 
-	sender->request = (struct uroce_send_wr){
-		.sge_count = 1,
-		.opcode = plan->op == FLOW_WRITE && plan->verify ? UROCE_WR_WRITE_WITH_IMM
-								 : opcodes[plan->op],
-		.remote_key = plan->type == UROCE_QP_UD
-				      ? FLOW_QKEY
-				      : schedule->remote_key ^ (plan->fault == FLOW_FAULT_BAD_KEY),
-		.compare_add = plan->op == FLOW_FETCH_ADD,
-	};
-	sender->messages_per_ns = (double)schedule->rate * sender->share.qp_count / plan->qps / 1e9;
+	sender->request = request_template(plan, run_params->remote_key);
+	sender->messages_per_ns =
+		(double)run_params->rate * sender->worker.qp_count / plan->qps / 1e9;
 	sender->posted = 0;
-	sender->deadline = schedule->duration_ns != 0 ? now + schedule->duration_ns : UINT64_MAX;
-	sender->watched_ns = now;
-	sender->unfinished = sender->share.qp_count;
+	sender->deadline =
+		run_params->duration_ns != 0 ? now + run_params->duration_ns : UINT64_MAX;
+	sender->checked_ns = now;
+	sender->unfinished = sender->worker.qp_count;
 	sender->abort_at = UINT64_MAX;
 	sender->stopping = false;
 	sender->results.started_ns = now;
-	STAILQ_INIT(&sender->turns);
-	SHARE_FOREACH_CONNECTION (connection, &sender->share) {
-		connection->quota =
-			schedule->count == 0
-				? UINT64_MAX
-				: schedule->count / plan->qps +
-					  (connection->index < schedule->count % plan->qps);
+	STAILQ_INIT(&sender->ready);
+	WORKER_FOREACH_CONNECTION (connection, &sender->worker) {
+		connection->to_post =
+			messages_for_qp(run_params->count, plan->qps, connection->index);
 		connection->finished = false;
-		connection->has_turn = false;
-		sender_give_turn(sender, connection);
+		connection->is_ready = false;
+		sender_make_ready(sender, connection);
 	}
-	share_set_list(&sender->share, &sender->share.lane->running);
+	worker_set_list(&sender->worker, &sender->worker.lane->running);
 }
 
-static void obey(struct uroce_work *work)
+static void run_commands(struct uroce_work *work)
 {
-	struct sender *sender = container_of(work, struct sender, obey);
-	unsigned int orders = atomic_exchange(&sender->orders, 0);
+	struct sender *sender = container_of(work, struct sender, command_work);
+	unsigned int commands = atomic_exchange(&sender->commands, 0);
 
-	if (orders & ORDER_RUN)
-		begin(sender);
-	if (sender->share.list == NULL)
+	if (commands & SENDER_RUN)
+		begin_run(sender);
+	if (sender->worker.list == NULL)
 		return;
-	if (orders & ORDER_STOP)
+	if (commands & SENDER_STOP)
 		stop_on_request(sender);
-	if (orders & (ORDER_DRAIN | ORDER_ABORT))
-		stop(sender);
-	if (orders & ORDER_ABORT)
+	if (commands & (SENDER_DRAIN | SENDER_ABORT))
+		stop_posting(sender);
+	if (commands & SENDER_ABORT)
 		abort_all(sender, "disconnected",
 			  "the peer ended the connection while the flow ran");
 }
 
-void sender_init(struct sender *sender, void (*take_report)(struct uroce_work *work))
+void sender_init(struct sender *sender, void (*on_report)(struct uroce_work *work))
 {
-	sender->obey.run = obey;
-	sender->report.run = take_report;
+	sender->command_work.run = run_commands;
+	sender->report.run = on_report;
 }
 
-void sender_order(struct sender *sender, enum order order)
+void sender_command(struct sender *sender, enum sender_command command)
 {
-	atomic_fetch_or(&sender->orders, order);
-	uroce_engine_post(sender->share.lane->engine, &sender->obey);
+	atomic_fetch_or(&sender->commands, command);
+	uroce_engine_post(sender->worker.lane->engine, &sender->command_work);
 }
 
-void sender_start(struct sender *sender, const struct schedule *schedule)
+void sender_start(struct sender *sender, const struct run_params *run_params)
 {
-	sender->schedule = *schedule;
+	sender->run_params = *run_params;
 	memset(&sender->results, 0, sizeof(sender->results));
 	atomic_store(&sender->running, true);
-	/* An order to stop the last run may not have been read. */
-	atomic_store(&sender->orders, 0);
-	sender_order(sender, ORDER_RUN);
+	/* A SENDER_STOP for the last run may still be unread. */
+	atomic_store(&sender->commands, 0);
+	sender_command(sender, SENDER_RUN);
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Posts a share's messages at the initiator, and takes their completions. */
+/* The initiator's data path: posts a worker's messages, and handles their completions. */
 #include <rte_branch_prediction.h>
 
 #include "traffic.h"
 
-/* A message's wr_id is the time of its posting. */
-#define TALLY_WR_ID UINT64_MAX
+/* A message's wr_id is the time of its posting, which is never this. */
+#define VERIFY_QUERY_WR_ID UINT64_MAX
 /* A step posts no more than this, so that the engine's other work goes on. */
 #define POSTS_AT_ONCE 256
 #define VERIFIED_BYTES_AT_ONCE 262144
@@ -25,53 +25,63 @@ struct batch {
 
 static inline void count_batch(struct sender *sender, struct batch batch, uint64_t now)
 {
+	uint64_t latency = now - batch.posted_ns;
+
 	if (batch.count == 0)
 		return;
-	histogram_add(&sender->results.latency,
-		      (now - batch.posted_ns) >> (sender->share.plan.op == FLOW_PINGPONG),
-		      batch.count);
+	/* A ping-pong reports half of its round trip. */
+	if (sender->worker.plan.op == FLOW_PINGPONG)
+		latency /= 2;
+	histogram_add(&sender->results.latency, latency, batch.count);
 	stats_add(&sender->results.messages, batch.count);
+	/* Relaxed, with no pair: `ended_ns` is a statistic, and publishes nothing else. */
 	atomic_store_explicit(&sender->results.ended_ns, now, memory_order_relaxed);
 }
 
 /* Returns whether a message is now complete. */
-static inline bool take_completion(struct sender *sender, const struct uroce_wc *wc)
+static inline bool handle_completion(struct sender *sender, const struct uroce_wc *wc)
 {
-	const struct plan *plan = &sender->share.plan;
+	const struct plan *plan = &sender->worker.plan;
 	struct connection *connection = wc->qp_context;
 	bool is_send = wc->opcode != UROCE_WC_RECV;
-	/* A ping-pong counts by its echo. */
-	bool ends_message = wc->wr_id != TALLY_WR_ID && is_send != (plan->op == FLOW_PINGPONG);
+	/* A ping-pong ends with the receive of its echo, and any other message with its send. */
+	bool ends_message =
+		wc->wr_id != VERIFY_QUERY_WR_ID && is_send != (plan->op == FLOW_PINGPONG);
 
-	*(is_send ? &connection->sending : &connection->awaiting) -= 1;
-	sender_give_turn(sender, connection);
+	if (is_send)
+		connection->sends_pending--;
+	else
+		connection->replies_pending--;
+	sender_make_ready(sender, connection);
 	if (unlikely(wc->status != UROCE_WC_SUCCESS)) {
-		stats_add(&sender->results.errors, ends_message);
-		sender_note_failure(sender, connection, wc->status);
+		if (ends_message)
+			stats_add(&sender->results.errors, 1);
+		sender_handle_error(sender, connection, wc->status);
 		return false;
 	}
-	if (unlikely(wc->wr_id == TALLY_WR_ID) && !is_send)
+	if (unlikely(wc->wr_id == VERIFY_QUERY_WR_ID) && !is_send)
 		stats_add(&sender->results.verify_errors, wc->imm);
 	if (!ends_message)
 		return false;
 	if (plan->verify) {
-		stats_add(&sender->results.verify_errors, !message_is_right(connection, wc));
-		cursor_advance(&connection->checked, sender->share.stride);
+		if (!message_is_valid(connection, wc))
+			stats_add(&sender->results.verify_errors, 1);
+		cursor_advance(&connection->checked, sender->worker.stride);
 	}
 	return true;
 }
 
-bool sender_take_completions(struct sender *sender, uint64_t now)
+bool sender_poll_cq(struct sender *sender, uint64_t now)
 {
 	struct uroce_wc wcs[COMPLETIONS_AT_ONCE];
 	struct batch batch = {0};
 	bool any = false;
 	int count;
 
-	while ((count = uroce_cq_poll(sender->share.cq, wcs, RTE_DIM(wcs))) > 0) {
+	while ((count = uroce_cq_poll(sender->worker.cq, wcs, RTE_DIM(wcs))) > 0) {
 		any = true;
 		for (int i = 0; i < count; i++) {
-			if (!take_completion(sender, &wcs[i]))
+			if (!handle_completion(sender, &wcs[i]))
 				continue;
 			if (wcs[i].wr_id != batch.posted_ns) {
 				count_batch(sender, batch, now);
@@ -88,20 +98,20 @@ bool sender_take_completions(struct sender *sender, uint64_t now)
 	return any;
 }
 
-static inline uint32_t room_in(const struct plan *plan, const struct connection *connection)
+static inline uint32_t free_depth(const struct plan *plan, const struct connection *connection)
 {
 	if (plan->op != FLOW_PINGPONG)
-		return plan->depth - connection->sending;
-	return RTE_MIN(plan->depth - connection->awaiting,
-		       echo_queue_depth(plan) - connection->sending);
+		return plan->depth - connection->sends_pending;
+	return RTE_MIN(plan->depth - connection->replies_pending,
+		       echo_queue_depth(plan) - connection->sends_pending);
 }
 
-/* The queues have room for all that is posted here, and a failed QP takes requests too. */
+/* No post can fail: the queues have room for `count`, and a failed QP accepts requests too. */
 static inline void post_messages(struct sender *sender, struct connection *connection,
 				 uint32_t count, uint64_t now)
 {
-	const struct share *share = &sender->share;
-	struct uroce_sge sge = {.length = share->plan.size, .key = share->key};
+	const struct worker *worker = &sender->worker;
+	struct uroce_sge sge = {.length = worker->plan.size, .key = worker->key};
 	struct uroce_send_wr request = sender->request;
 
 	request.wr_id = now;
@@ -109,75 +119,79 @@ static inline void post_messages(struct sender *sender, struct connection *conne
 	request.remote_qpn = connection->peer_qpn;
 	request.ah = connection->ah;
 	for (uint32_t i = 0; i < count; i++) {
-		sge.addr = request.remote_addr = connection->posted.offset;
-		if (share->plan.verify)
+		sge.addr = connection->posted.offset;
+		request.remote_addr = sge.addr;
+		if (worker->plan.verify)
 			message_prepare(connection, &request);
-		if (share->plan.op == FLOW_PINGPONG)
+		if (worker->plan.op == FLOW_PINGPONG)
 			connection_post_receive(connection, now, sge.addr);
 		uroce_post_send(connection->qp, &request);
-		cursor_advance(&connection->posted, share->stride);
+		cursor_advance(&connection->posted, worker->stride);
 	}
-	connection->sending += count;
-	connection->awaiting += share->plan.op == FLOW_PINGPONG ? count : 0;
-	connection->quota -= count;
-	connection->owes_tally |=
-		count != 0 && share->plan.verify && plan_uses_receives(&share->plan);
+	connection->sends_pending += count;
+	if (worker->plan.op == FLOW_PINGPONG)
+		connection->replies_pending += count;
+	connection->to_post -= count;
+	if (count != 0 && worker->plan.verify && plan_uses_receives(&worker->plan))
+		connection->needs_verify_query = true;
 	sender->posted += count;
 }
 
-/* For a QP whose messages have all completed. */
-static void wind_up(struct sender *sender, struct connection *connection)
+/* Finishes a QP whose messages have all completed, or first posts its verify query. */
+static void finish_connection(struct sender *sender, struct connection *connection)
 {
-	if (!connection->owes_tally || connection->failed) {
+	if (!connection->needs_verify_query || connection->failed) {
 		connection->finished = true;
 		sender->unfinished--;
 		return;
 	}
-	uroce_post_recv(connection->qp, &(struct uroce_recv_wr){.wr_id = TALLY_WR_ID});
-	uroce_post_send(connection->qp, &(struct uroce_send_wr){.wr_id = TALLY_WR_ID,
+	uroce_post_recv(connection->qp, &(struct uroce_recv_wr){.wr_id = VERIFY_QUERY_WR_ID});
+	uroce_post_send(connection->qp, &(struct uroce_send_wr){.wr_id = VERIFY_QUERY_WR_ID,
 								.opcode = UROCE_WR_SEND_WITH_IMM});
-	connection->owes_tally = false;
-	connection->sending++;
-	connection->awaiting++;
+	connection->needs_verify_query = false;
+	connection->sends_pending++;
+	connection->replies_pending++;
 }
 
-static inline uint32_t allowance(const struct sender *sender, uint64_t now)
+/* How many messages this step may post, within the flow's rate. */
+static inline uint32_t post_budget(const struct sender *sender, uint64_t now)
 {
-	const struct plan *plan = &sender->share.plan;
+	const struct plan *plan = &sender->worker.plan;
 	uint64_t most = POSTS_AT_ONCE;
 	double due;
 
 	if (plan->verify)
 		most = RTE_MIN(most, VERIFIED_BYTES_AT_ONCE / (plan->size + UINT64_C(1)) + 1);
-	if (sender->schedule.rate == 0 || sender->stopping)
+	if (sender->run_params.rate == 0 || sender->stopping)
 		return most;
 	due = (double)(now - stats_get(&sender->results.started_ns)) * sender->messages_per_ns + 1 -
 	      (double)sender->posted;
 	return due < (double)most ? (uint32_t)RTE_MAX(due, 0.0) : most;
 }
 
-bool sender_take_turns(struct sender *sender, uint64_t now)
+bool sender_post_ready(struct sender *sender, uint64_t now)
 {
-	uint32_t allowed = STAILQ_EMPTY(&sender->turns) ? 0 : allowance(sender, now);
+	uint32_t budget = STAILQ_EMPTY(&sender->ready) ? 0 : post_budget(sender, now);
 	struct connection *connection;
 	bool any = false;
 
-	while ((connection = STAILQ_FIRST(&sender->turns)) != NULL) {
-		uint64_t room = RTE_MIN((uint64_t)room_in(&sender->share.plan, connection),
-					connection->quota);
-		uint32_t count = RTE_MIN(room, (uint64_t)allowed);
+	while ((connection = STAILQ_FIRST(&sender->ready)) != NULL) {
+		uint64_t room = RTE_MIN((uint64_t)free_depth(&sender->worker.plan, connection),
+					connection->to_post);
+		uint32_t count = RTE_MIN(room, (uint64_t)budget);
 
-		if (room != 0 && allowed == 0)
+		if (room != 0 && budget == 0)
 			break;
-		STAILQ_REMOVE_HEAD(&sender->turns, turn);
-		connection->has_turn = false;
+		STAILQ_REMOVE_HEAD(&sender->ready, ready_link);
+		connection->is_ready = false;
 		any = true;
 		post_messages(sender, connection, count, now);
-		allowed -= count;
+		budget -= count;
 		if (count < room)
-			sender_give_turn(sender, connection);
-		else if (connection->quota == 0 && connection->sending + connection->awaiting == 0)
-			wind_up(sender, connection);
+			sender_make_ready(sender, connection);
+		else if (connection->to_post == 0 &&
+			 connection->sends_pending + connection->replies_pending == 0)
+			finish_connection(sender, connection);
 	}
 	return any;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The target's side of the connection manager: admits, accepts and ends peers' flows. */
 #include "target.h"
 
 #include <errno.h>
@@ -14,13 +15,13 @@
 #include "quota.h"
 #include "traffic.h"
 
-#define REFUSE(words, ...) (snprintf(words, FLOW_ERROR_LENGTH, __VA_ARGS__), NULL)
+#define REFUSE(reason, ...) (snprintf(reason, FLOW_ERROR_LENGTH, __VA_ARGS__), NULL)
 
 struct target {
 	uint64_t flow_id; /* first, so that an id serves as a key */
 	struct peer *peer;
-	struct end end;
-	bool is_established; /* one of its connections has been */
+	struct endpoint endpoint;
+	bool is_established; /* any of its connections has been established */
 };
 
 static int compare_ids(const void *a, const void *b)
@@ -29,18 +30,18 @@ static int compare_ids(const void *a, const void *b)
 	       (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-/* Its share of the limits is free at once, since the engines let go of it before any new QP. */
-static void retire(void *node)
+/* The quota is free at once, since each engine destroys these QPs before it creates new ones. */
+static void destroy_target(void *node)
 {
 	struct target *target = node;
 
-	quota_give_back(&target->end.plan, target->is_established);
-	end_destroy(&target->end);
+	quota_release(&target->endpoint.plan, target->is_established);
+	endpoint_destroy(&target->endpoint);
 }
 
 static struct target *target_of(const struct connection *connection)
 {
-	return container_of(connection->share->end, struct target, end);
+	return container_of(connection->worker->endpoint, struct target, endpoint);
 }
 
 static void drop_connection(struct connection *connection)
@@ -48,21 +49,27 @@ static void drop_connection(struct connection *connection)
 	struct target *target = target_of(connection);
 
 	connection_drop_id(connection);
-	if (target->end.id_count != 0)
+	if (target->endpoint.id_count != 0)
 		return;
 	tdelete(target, &target->peer->targets, compare_ids);
 	peer_free_if_unused(target->peer);
-	retire(target);
+	destroy_target(target);
 }
 
-static void reject(struct uroce_cm_id *id, const char *words)
+static void reject(struct uroce_cm_id *id, const char *reason)
 {
-	uroce_cm_reject(id, words, strnlen(words, UROCE_CM_REJECT_DATA));
+	uroce_cm_reject(id, reason, strnlen(reason, UROCE_CM_REJECT_DATA));
 }
 
 static void accept_connection(struct connection *connection)
 {
-	rte_be32_t key = rte_cpu_to_be_32(connection->share->key);
+	rte_be32_t key = rte_cpu_to_be_32(connection->worker->key);
+	struct uroce_cm_params params = {
+		.qpn = connection->qpn,
+		.rnr_retry = connection->attr.rnr_retry,
+		.data = &key,
+		.data_length = sizeof(key),
+	};
 
 	if (connection->id == NULL)
 		return;
@@ -73,52 +80,50 @@ static void accept_connection(struct connection *connection)
 		drop_connection(connection);
 		return;
 	}
-	uroce_cm_accept(connection->id, &(struct uroce_cm_params){
-						.qpn = connection->qpn,
-						.responder_resources = RTE_MIN(
-							connection->attr.max_dest_rd_atomic, 255),
-						.rnr_retry = connection->attr.rnr_retry,
-						.data = &key,
-						.data_length = sizeof(key),
-					});
+	params.responder_resources = RTE_MIN(connection->attr.max_dest_rd_atomic, UINT8_MAX);
+	uroce_cm_accept(connection->id, &params);
 }
 
 static void connect_qp(struct connection *connection)
 {
-	connection_take_attr(connection);
+	connection_load_attr(connection);
 	connection_set_up(connection, true, accept_connection);
 }
 
-static void connect_waiting(struct end *end)
+static void connect_waiting(struct endpoint *endpoint)
 {
-	for (uint32_t i = 0; i < end->plan.qps; i++)
-		if (end->connections[i].id != NULL)
-			connect_qp(&end->connections[i]);
+	for (uint32_t i = 0; i < endpoint->plan.qps; i++)
+		if (endpoint->connections[i].id != NULL)
+			connect_qp(&endpoint->connections[i]);
 }
 
-static void free_target(struct end *end)
+static void free_target(struct endpoint *endpoint)
 {
-	free(container_of(end, struct target, end));
+	free(container_of(endpoint, struct target, endpoint));
 }
 
 static unsigned int access_for(const struct plan *plan)
 {
 	if (plan->op == FLOW_READ)
 		return UROCE_ACCESS_REMOTE_READ;
-	return UROCE_ACCESS_LOCAL_WRITE | (plan->op == FLOW_WRITE ? UROCE_ACCESS_REMOTE_WRITE : 0) |
-	       (plan_is_atomic(plan) ? UROCE_ACCESS_REMOTE_ATOMIC : 0);
+	if (plan->op == FLOW_WRITE)
+		return UROCE_ACCESS_LOCAL_WRITE | UROCE_ACCESS_REMOTE_WRITE;
+	if (plan_is_atomic(plan))
+		return UROCE_ACCESS_LOCAL_WRITE | UROCE_ACCESS_REMOTE_ATOMIC;
+	return UROCE_ACCESS_LOCAL_WRITE;
 }
 
-static void *refuse_for_memory(struct host *host, char *words)
+static void *refuse_for_memory(struct flow_device *dev, char *reason)
 {
-	return REFUSE(words, "%s", end_explain(uroce_device_count_error(host->device, -ENOMEM)));
+	return REFUSE(reason, "%s",
+		      endpoint_strerror(uroce_device_count_error(dev->device, -ENOMEM)));
 }
 
-static struct target *create_target(struct host *host, struct peer *peer, const struct offer *offer,
-				    char *words)
+static struct target *create_target(struct flow_device *dev, struct peer *peer,
+				    const struct offer *offer, char *reason)
 {
-	static const struct end_role role = {
-		.share_size = sizeof(struct share),
+	static const struct endpoint_ops ops = {
+		.worker_size = sizeof(struct worker),
 		.prepared = connect_waiting,
 		.free = free_target,
 		.size_queues = receiver_size_queues,
@@ -127,38 +132,41 @@ static struct target *create_target(struct host *host, struct peer *peer, const 
 	};
 	const struct plan *plan = &offer->plan;
 	int engine = offer->lcore == FLOW_ANY_LCORE ? (int)offer->engine
-						    : engine_on_lcore(host->device, offer->lcore);
+						    : engine_on_lcore(dev->device, offer->lcore);
 	struct uroce_device_info info;
 	struct target *target;
 	int error;
 
 	if (engine < 0)
-		return REFUSE(words, "it has no lcore %d", offer->lcore);
-	uroce_device_query(host->device, &info);
+		return REFUSE(reason, "it has no lcore %d", offer->lcore);
+	uroce_device_query(dev->device, &info);
 	if (plan->odp && info.no_paging != NULL)
-		return REFUSE(words, "%s", info.no_paging);
-	if (!quota_allows(plan, words) || quota_is_crowded(uroce_engine_now(main_engine(host)))) {
-		uroce_device_count_limit_refusal(host->device);
+		return REFUSE(reason, "%s", info.no_paging);
+	if (!quota_allows(plan, reason) || quota_is_busy(uroce_engine_now(main_engine(dev)))) {
+		uroce_device_count_limit_refusal(dev->device);
 		return NULL;
 	}
 	target = malloc(sizeof(*target));
 	if (target == NULL)
-		return refuse_for_memory(host, words);
+		return refuse_for_memory(dev, reason);
 	*target = (struct target){offer->flow_id, peer,
-				  .end = {.role = &role, .host = host, .plan = *plan}};
-	error = tsearch(target, &peer->targets, compare_ids) != NULL
-			? end_create(&target->end, engine, access_for(plan))
-			: uroce_device_count_error(host->device, -ENOMEM);
+				  .endpoint = {.ops = &ops, .dev = dev, .plan = *plan}};
+	if (tsearch(target, &peer->targets, compare_ids) != NULL)
+		error = endpoint_create(&target->endpoint, engine, access_for(plan));
+	else
+		error = uroce_device_count_error(dev->device, -ENOMEM);
 	if (error != 0) {
 		tdelete(target, &peer->targets, compare_ids);
 		free(target);
-		return REFUSE(words, "%s", end_explain(error));
+		return REFUSE(reason, "%s", endpoint_strerror(error));
 	}
-	quota_take(plan);
+	quota_reserve(plan);
 	return target;
 }
 
-static struct connection *admit(struct host *host, const struct uroce_cm_event *event, char *words)
+/* Finds or creates the connection that a request is for. NULL: refuse it, with `reason`. */
+static struct connection *admit_request(struct flow_device *dev, const struct uroce_cm_event *event,
+					char *reason)
 {
 	struct uroce_qp_attr attr;
 	struct target *target;
@@ -167,93 +175,95 @@ static struct connection *admit(struct host *host, const struct uroce_cm_event *
 	struct peer *peer;
 
 	uroce_cm_qp_attr(event->id, &attr);
-	if (!uroce_addr_is_none(&host->listen.from.addr) &&
-	    !uroce_prefix_contains(&host->listen.from, &attr.peer))
-		return REFUSE(words, "its --listen prefix leaves out %s", ADDR_TEXT(&attr.peer));
+	if (!uroce_addr_is_none(&dev->listen.from.addr) &&
+	    !uroce_prefix_contains(&dev->listen.from, &attr.peer))
+		return REFUSE(reason, "its --listen prefix leaves out %s", ADDR_TEXT(&attr.peer));
 	if (!offer_read(&offer, event->data))
-		return REFUSE(words, "this is no flow that it knows. Run one version at both ends");
-	peer = peer_get(host, &attr.peer, offer.process, retire);
+		return REFUSE(reason,
+			      "this is no flow that it knows. Run one version at both ends");
+	peer = peer_get(dev, &attr.peer, offer.process, destroy_target);
 	if (peer == NULL)
-		return refuse_for_memory(host, words);
+		return refuse_for_memory(dev, reason);
 	found = tfind(&offer.flow_id, &peer->targets, compare_ids);
-	target = found != NULL ? *found : create_target(host, peer, &offer, words);
+	target = found != NULL ? *found : create_target(dev, peer, &offer, reason);
 	if (target == NULL) {
-		peers_probe(host, peer);
+		peers_probe(dev, peer);
 		peer_free_if_unused(peer);
 		return NULL;
 	}
-	if (offer.qp_index >= target->end.plan.qps ||
-	    target->end.connections[offer.qp_index].claimed)
-		return REFUSE(words, "it has had this connection of the flow before");
-	return &target->end.connections[offer.qp_index];
+	if (offer.qp_index >= target->endpoint.plan.qps ||
+	    target->endpoint.connections[offer.qp_index].was_requested)
+		return REFUSE(reason, "it has had this connection of the flow before");
+	return &target->endpoint.connections[offer.qp_index];
 }
 
-static void note_established(struct target *target)
+static void on_established(struct target *target)
 {
 	if (!target->is_established)
-		quota_note_established();
+		quota_set_established();
 	target->is_established = true;
-	peer_note_connected(target->peer);
+	peer_set_connected(target->peer);
 }
 
-/* Without words, the peer is left to ask again. */
-static void turn_away(struct uroce_cm_id *id, const char *words)
+/* Without a reason, the request is ignored, so that the peer retries it. */
+static void refuse_request(struct uroce_cm_id *id, const char *reason)
 {
-	if (words[0] == '\0') {
+	if (reason[0] == '\0') {
 		uroce_cm_ignore(id);
 		return;
 	}
-	reject(id, words);
+	reject(id, reason);
 	uroce_cm_destroy(id);
 }
 
-static void take_event(const struct uroce_cm_event *event)
+static void on_cm_event(const struct uroce_cm_event *event)
 {
-	char words[FLOW_ERROR_LENGTH] = "";
+	char reason[FLOW_ERROR_LENGTH] = "";
 	struct connection *connection;
 
 	if (event->type != UROCE_CM_REQUEST) {
 		if (event->type == UROCE_CM_ESTABLISHED)
-			note_established(target_of(event->context));
+			on_established(target_of(event->context));
 		else
 			drop_connection(event->context);
 		return;
 	}
-	connection = admit(event->context, event, words);
+	connection = admit_request(event->context, event, reason);
 	if (connection == NULL) {
-		turn_away(event->id, words);
+		refuse_request(event->id, reason);
 		return;
 	}
-	connection->claimed = true;
+	connection->was_requested = true;
 	connection_set_id(connection, event->id);
-	if (connection->share->end->prepared)
+	if (connection->worker->endpoint->prepared)
 		connect_qp(connection);
 }
 
-int targets_listen(struct host *host)
+int targets_listen(struct flow_device *dev)
 {
-	return uroce_cm_listen(uroce_device_cm(host->device), FLOW_CM_PORT, take_event, host,
-			       &host->listener);
+	return uroce_cm_listen(uroce_device_cm(dev->device), FLOW_CM_PORT, on_cm_event, dev,
+			       &dev->listener);
 }
 
-void targets_close(struct host *host)
+void targets_close(struct flow_device *dev)
 {
-	if (host->listener != NULL)
-		uroce_cm_unlisten(host->listener);
-	host->listener = NULL;
-	peers_forget(host);
+	if (dev->listener != NULL)
+		uroce_cm_unlisten(dev->listener);
+	dev->listener = NULL;
+	peers_destroy(dev);
 }
 
-void targets_evict(struct host *host, uint64_t process, uint64_t flow_id)
+void targets_evict(struct flow_device *dev, uint64_t process, uint64_t flow_id)
 {
 	struct peer *peer;
 
-	TAILQ_FOREACH (peer, &host->connected_peers, link) {
-		struct target **found = peer->process == process
-						? tfind(&flow_id, &peer->targets, compare_ids)
-						: NULL;
+	TAILQ_FOREACH (peer, &dev->connected_peers, link) {
+		struct target **found;
 
+		if (peer->process != process)
+			continue;
+		found = tfind(&flow_id, &peer->targets, compare_ids);
 		if (found != NULL)
-			buffer_evict(&(*found)->end.buffer);
+			buffer_evict(&(*found)->endpoint.buffer);
 	}
 }

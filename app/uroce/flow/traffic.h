@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a flow's engines do with its QPs: the initiator's send, and the target's receive.
+ * What workers do with their QPs: a sender at the initiator, and a receiver at the target.
  *
- * Where the target verifies, each QP ends a run with an empty send with immediate, which the
- * target answers with another, whose immediate is its number of verify errors.
+ * Where the target verifies, each QP ends a run with a verify query: an empty SEND with immediate.
+ * The target replies with another, whose immediate is its number of verify errors.
  */
 #pragma once
 
@@ -18,21 +18,21 @@ static inline uint32_t echo_queue_depth(const struct plan *plan)
 	return 2 * plan->depth + 16;
 }
 
-/* What a run is to do. The same for all shares. */
-struct schedule {
+/* The parameters of a run, which are the same for all workers. */
+struct run_params {
 	uint64_t count;
 	uint64_t duration_ns;
 	uint64_t rate;
-	uint64_t patience_ns; /* for a message that the peer owes us */
+	uint64_t reply_timeout_ns; /* for an echo or a verify count */
 	struct uroce_addr peer;
 	uint32_t remote_key;
 };
 
-enum order {
-	ORDER_RUN = 1 << 0,
-	ORDER_STOP = 1 << 1,  /* the user's word */
-	ORDER_DRAIN = 1 << 2, /* post no more, because another share has failed */
-	ORDER_ABORT = 1 << 3, /* and flush what is posted */
+enum sender_command {
+	SENDER_RUN = 1 << 0,
+	SENDER_STOP = 1 << 1,  /* the user has stopped the flow */
+	SENDER_DRAIN = 1 << 2, /* post no more, because another worker has failed */
+	SENDER_ABORT = 1 << 3, /* post no more, and flush what is posted */
 };
 
 struct results {
@@ -44,57 +44,58 @@ struct results {
 	struct histogram latency;
 };
 
+/* An initiator's worker. */
 struct sender {
-	struct share share;
-	struct schedule schedule;
-	STAILQ_HEAD(, connection) turns; /* QPs that may have room */
-	struct uroce_send_wr request;
+	struct worker worker;
+	struct run_params run_params;
+	STAILQ_HEAD(, connection) ready; /* QPs that may have room */
+	struct uroce_send_wr request;	 /* the template for each message */
 	double messages_per_ns;
 	uint64_t posted;
 	uint64_t deadline;
-	uint64_t abort_at; /* once a QP has given the peer up */
-	uint64_t watched_ns;
-	uint32_t unfinished;
+	uint64_t abort_at;   /* set when a QP has exceeded its retries */
+	uint64_t checked_ns; /* the last check for silent QPs */
+	uint32_t unfinished; /* QPs */
 	bool stopping;
 
-	/* Between the engine and the main lcore. */
-	atomic_uint orders;
-	struct uroce_work obey;
+	/* Shared by the engine and the main lcore. */
+	atomic_uint commands;
+	struct uroce_work command_work;
 	struct uroce_work report; /* posted when `running` or `failed` has changed */
 	atomic_bool running;
-	atomic_bool failed; /* publishes `reason` */
+	atomic_bool failed; /* set after `reason` is written, which on_report then reads */
 	char reason[FLOW_ERROR_LENGTH];
 	struct results results;
 };
 
-static inline void sender_give_turn(struct sender *sender, struct connection *connection)
+static inline void sender_make_ready(struct sender *sender, struct connection *connection)
 {
-	if (connection->has_turn || connection->finished)
+	if (connection->is_ready || connection->finished)
 		return;
-	connection->has_turn = true;
-	STAILQ_INSERT_TAIL(&sender->turns, connection, turn);
+	connection->is_ready = true;
+	STAILQ_INSERT_TAIL(&sender->ready, connection, ready_link);
 }
 
-/* sender.c; the two return whether they did anything */
+/* sender.c. The two that return a bool say whether they had work. */
 void sender_size_queues(const struct plan *plan, struct uroce_qp_init *init);
-bool sender_take_completions(struct sender *sender, uint64_t now);
-bool sender_take_turns(struct sender *sender, uint64_t now);
+bool sender_poll_cq(struct sender *sender, uint64_t now);
+bool sender_post_ready(struct sender *sender, uint64_t now);
 
-/* run.c, from the main lcore */
-void sender_init(struct sender *sender, void (*take_report)(struct uroce_work *work));
-void sender_start(struct sender *sender, const struct schedule *schedule);
-void sender_order(struct sender *sender, enum order order);
-/* and on the engine */
-bool sender_poll(struct share *share);
+/* run.c, on the main lcore */
+void sender_init(struct sender *sender, void (*on_report)(struct uroce_work *work));
+void sender_start(struct sender *sender, const struct run_params *run_params);
+void sender_command(struct sender *sender, enum sender_command command);
+/* run.c, on the worker's engine */
+bool sender_poll(struct worker *worker);
 void sender_fail(struct sender *sender, const char *reason);
-void sender_note_failure(struct sender *sender, struct connection *connection,
+void sender_handle_error(struct sender *sender, struct connection *connection,
 			 enum uroce_wc_status wc_status);
 
 /* receiver.c */
 void receiver_size_queues(const struct plan *plan, struct uroce_qp_init *init);
 int receiver_connected(struct connection *connection);
-bool receiver_poll(struct share *share);
+bool receiver_poll(struct worker *worker);
 
 /* message.c: one message at the initiator, where `verify` is on */
 void message_prepare(struct connection *connection, struct uroce_send_wr *request);
-bool message_is_right(const struct connection *connection, const struct uroce_wc *wc);
+bool message_is_valid(const struct connection *connection, const struct uroce_wc *wc);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* One call of a command: its arguments, their parser for telemetry, and running the handler. */
 #include <assert.h>
 #include <errno.h>
 #include <string.h>
@@ -55,7 +56,7 @@ int call_set(struct control_call *call, const struct control_param *param, const
 	return result;
 }
 
-int call_refuse_key(struct control_call *call, const char *key)
+int call_unknown_key(struct control_call *call, const char *key)
 {
 	return control_error(call->error, "unknown parameter '%s'", CONTROL_QUOTE(key));
 }
@@ -66,12 +67,14 @@ int call_check_required(struct control_call *call, uint32_t excused)
 	char takes[CONTROL_STRING_LENGTH];
 
 	for (unsigned int i = 0; params[i].key != NULL; i++)
-		if (params[i].required && call->args[i].text == NULL && !(excused >> i & 1))
+		if (params[i].required && call->args[i].text == NULL &&
+		    !(excused & (UINT32_C(1) << i)))
 			return control_error(call->error, "missing parameter '%s': %s",
 					     params[i].key, control_describe(&params[i], takes));
 	return 0;
 }
 
+/* Parses "key=value", the bare key of a switch, or the bare value of a required first parameter. */
 static int parse_field(struct control_call *call, char *field, bool is_first)
 {
 	const struct control_param *param = control_params(call->command);
@@ -83,7 +86,7 @@ static int parse_field(struct control_call *call, char *field, bool is_first)
 		return 0;
 	param = call_find_param(call->command, key, strlen(key));
 	if (param == NULL)
-		return call_refuse_key(call, key);
+		return call_unknown_key(call, key);
 	if (field == NULL && param->type == CONTROL_SWITCH)
 		return call_set(call, param, "1");
 	return call_set(call, param, field != NULL ? control_trim(field) : "");
@@ -92,23 +95,26 @@ static int parse_field(struct control_call *call, char *field, bool is_first)
 int control_parse_params(struct control_call *call, const struct control *control,
 			 const struct control_command *command, char *params)
 {
+	const struct control_param *names = call_find_param(command, "names", strlen("names"));
+
 	call_begin(call, control, command);
 	if (*control_trim(params) == '\0')
 		params = NULL;
 	for (bool is_first = true; params != NULL; is_first = false) {
-		const struct control_param *names =
-			call_find_param(command, "names", strlen("names"));
-		int result = names != NULL && !is_first
-				     ? call_set(call, names, strsep(&params, ""))
-				     : parse_field(call, strsep(&params, ","), is_first);
+		int result;
 
+		/* The value of `names` has commas of its own, so it is the rest of the request. */
+		if (names != NULL && !is_first)
+			result = call_set(call, names, strsep(&params, ""));
+		else
+			result = parse_field(call, strsep(&params, ","), is_first);
 		if (result < 0)
 			return result;
 	}
 	return call_check_required(call, 0);
 }
 
-static unsigned int index_of(const struct control_call *call, const char *key)
+static unsigned int param_index(const struct control_call *call, const char *key)
 {
 	const struct control_param *param = call_find_param(call->command, key, strlen(key));
 
@@ -118,7 +124,7 @@ static unsigned int index_of(const struct control_call *call, const char *key)
 
 const struct control_value *control_arg(const struct control_call *call, const char *key)
 {
-	return &call->args[index_of(call, key)];
+	return &call->args[param_index(call, key)];
 }
 
 uint64_t control_number(const struct control_call *call, const char *key)
@@ -156,12 +162,15 @@ void control_await_engines(struct uroce_device *device)
 	}
 }
 
-json_t *control_check_whole(struct control_call *call, json_t *reply)
+json_t *control_check_complete(struct control_call *call, json_t *reply)
 {
-	bool has_lost = control_take_loss();
+	bool out_of_memory = control_test_and_clear_oom();
 
-	if (reply != NULL ? !has_lost : call->error[0] != '\0')
+	if (reply != NULL && !out_of_memory)
 		return reply;
+	/* A handler that returns NULL without an error has run out of memory. */
+	if (reply == NULL && call->error[0] != '\0')
+		return NULL;
 	json_decref(reply);
 	if (call->control->device_count != 0)
 		uroce_device_count_error(call->device ?: call->control->devices[0], -ENOMEM);
@@ -173,10 +182,11 @@ json_t *control_run(struct control_call *call)
 	json_t *reply;
 
 	call->error[0] = '\0';
-	reply = call->command->reach != CONTROL_ANYONE && call->control->directory >= 0
-			? call_relay(call)
-			: call->command->handler(call);
-	return control_check_whole(call, reply);
+	if (call->command->runs_on != CONTROL_ON_CALLER && call->control->directory >= 0)
+		reply = call_forward(call);
+	else
+		reply = call->command->handler(call);
+	return control_check_complete(call, reply);
 }
 
 json_t *control_run_all(struct control_call *call)
@@ -184,17 +194,18 @@ json_t *control_run_all(struct control_call *call)
 	json_t *reply = control_run(call);
 
 	while (json_object_get(reply, "next") != NULL) {
-		struct control_call further = *call;
+		struct control_call next_call = *call;
 		json_t *page;
 
-		further.args[index_of(call, "from")].number = control_get_number(reply, "next");
-		page = control_run(&further);
+		next_call.args[param_index(call, "from")].number =
+			control_get_number(reply, "next");
+		page = control_run(&next_call);
 		if (page == NULL) {
 			json_decref(reply);
-			return control_fail(call, "%s", further.error);
+			return control_fail(call, "%s", next_call.error);
 		}
 		control_merge_page(reply, page);
-		reply = control_check_whole(call, reply);
+		reply = control_check_complete(call, reply);
 	}
 	return reply;
 }

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The command that starts and stops a capture. */
 #include <errno.h>
 #include <string.h>
 
 #include "call.h"
 
-static json_t *describe(struct uroce_capture *capture)
+static json_t *describe_capture(struct uroce_capture *capture)
 {
 	static const char *const states[] = {
 		[UROCE_CAPTURE_OFF] = "off",
@@ -25,7 +26,7 @@ static json_t *describe(struct uroce_capture *capture)
 	return reply;
 }
 
-static json_t *start(struct control_call *call, struct uroce_capture *capture)
+static json_t *start_capture(struct control_call *call, struct uroce_capture *capture)
 {
 	const struct uroce_capture_settings settings = {
 		.path = control_arg(call, "file")->text,
@@ -44,7 +45,7 @@ static json_t *start(struct control_call *call, struct uroce_capture *capture)
 				    error == -EEXIST ? "it exists, and a capture overwrites nothing"
 						     : strerror(-error));
 	control_await_engines(call->device);
-	return describe(capture);
+	return describe_capture(capture);
 }
 
 static json_t *capture_device(struct control_call *call)
@@ -58,12 +59,12 @@ static json_t *capture_device(struct control_call *call)
 	if (has_file && control_number(call, "off"))
 		return control_fail(call, "give either off or a file");
 	if (has_file)
-		return start(call, capture);
+		return start_capture(call, capture);
 	if (control_given(call, "snaplen") || control_given(call, "max"))
 		return control_fail(call, "missing parameter 'file': snaplen and max go with one");
 	if (control_number(call, "off"))
 		uroce_capture_stop(capture);
-	return describe(capture);
+	return describe_capture(capture);
 }
 
 const struct control_command control_capture_commands[] = {
@@ -79,7 +80,7 @@ const struct control_command control_capture_commands[] = {
 			{"max", .min = UROCE_CAPTURE_MIN_MAX, .max = UINT64_MAX,
 			 .fallback = UROCE_CAPTURE_DEFAULT_MAX, .help = "Bytes at which to stop"}),
 		.handler = capture_device,
-		.reach = CONTROL_ONE_LINK,
+		.runs_on = CONTROL_ON_ONLY_PROCESS,
 	},
 	{0},
 };

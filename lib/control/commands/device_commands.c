@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The commands that list devices, describe one, and set its link up or down. */
 #include "call.h"
 
 static json_t *list_devices(struct control_call *call)
@@ -6,39 +7,39 @@ static json_t *list_devices(struct control_call *call)
 	json_t *names = json_array();
 
 	for (unsigned int i = 0; i < call->control->device_count; i++)
-		control_push(names,
-			     json_string_nocheck(control_device_name(call->control->devices[i])));
+		control_array_add(
+			names, json_string_nocheck(control_device_name(call->control->devices[i])));
 	return names;
 }
 
-static json_t *addrs_of(const struct uroce_device_info *info)
+static json_t *list_addrs(const struct uroce_device_info *info)
 {
 	json_t *addrs = json_array();
 	char text[UROCE_ADDR_STRLEN];
 
 	for (unsigned int i = 0; i < info->addr_count; i++)
-		control_push(addrs,
-			     json_sprintf("%s/%u", uroce_addr_format(&info->addrs[i].addr, text),
-					  info->addrs[i].length));
+		control_array_add(addrs, json_sprintf("%s/%u",
+						      uroce_addr_format(&info->addrs[i].addr, text),
+						      info->addrs[i].length));
 	return addrs;
 }
 
-static json_t *lcores_of(const struct uroce_device_info *info)
+static json_t *list_lcores(const struct uroce_device_info *info)
 {
 	json_t *lcores = json_array();
 
 	for (unsigned int i = 0; i < info->engine_count; i++)
-		control_push(lcores, json_integer(info->lcores[i]));
+		control_array_add(lcores, json_integer(info->lcores[i]));
 	return lcores;
 }
 
-static json_t *groups_of(struct uroce_device *device)
+static json_t *list_groups(struct uroce_device *device)
 {
 	const struct uroce_stats_group *group;
 	json_t *names = json_array();
 
 	for (unsigned int i = 0; (group = uroce_device_group(device, i)) != NULL; i++)
-		control_push(names, json_string(uroce_stats_provider(group)->name));
+		control_array_add(names, json_string(uroce_stats_provider(group)->name));
 	return names;
 }
 
@@ -51,16 +52,20 @@ bool control_is_impaired(struct uroce_impair *impair)
 	return uroce_impair_is_on(&settings);
 }
 
+/* The local device is impaired if the link of any of its processes is. */
 static void add_processes(json_t *reply, struct control_call *call)
 {
 	bool impaired = control_is_impaired(call_drivers(call).impair);
 	struct uroce_process process;
 	unsigned int count = 0;
+	unsigned int from = 0;
 
-	for (unsigned int from = 0;
-	     uroce_device_list_processes(call->device, from, &process, 1) != 0;
-	     from = process.number + 1, count++)
-		impaired |= process.impaired;
+	while (uroce_device_list_processes(call->device, from, &process, 1) != 0) {
+		if (process.impaired)
+			impaired = true;
+		from = process.number + 1;
+		count++;
+	}
 	control_set_number(reply, "impaired", impaired);
 	if (call->control->directory >= 0)
 		control_set_number(reply, "processes", count);
@@ -74,7 +79,7 @@ static json_t *describe_device(struct control_call *call)
 
 	uroce_device_query(call->device, &info);
 	control_set_string(reply, "state", info.up ? "up" : "down");
-	control_set(reply, "addrs", addrs_of(&info));
+	control_set(reply, "addrs", list_addrs(&info));
 	control_set_string(reply, "link_local",
 			   uroce_addr_format(&info.link_local, (char[UROCE_ADDR_STRLEN]){0}));
 	control_set(reply, "mac",
@@ -85,8 +90,8 @@ static json_t *describe_device(struct control_call *call)
 	control_set_string(reply, "driver", info.driver);
 	control_set_number(reply, "speed", info.speed);
 	control_set_signed(reply, "numa_node", info.numa_node);
-	control_set(reply, "lcores", lcores_of(&info));
-	control_set(reply, "groups", groups_of(call->device));
+	control_set(reply, "lcores", list_lcores(&info));
+	control_set(reply, "groups", list_groups(call->device));
 	control_set_number(reply, "started", info.started_ms);
 	add_processes(reply, call);
 	control_set_number(reply, "odp", info.no_paging == NULL);
@@ -97,14 +102,14 @@ static json_t *describe_device(struct control_call *call)
 
 static const char *const link_states[] = {"down", "up", NULL};
 
-static json_t *link_state(struct control_call *call)
+static json_t *set_link_state(struct control_call *call)
 {
 	struct uroce_device_info info;
 
 	if (control_given(call, "state")) {
 		uroce_device_set_link(call->device, control_number(call, "state"));
 		control_await_engines(call->device);
-		if (call_alert_others(call) < 0)
+		if (call_sync_others(call) < 0)
 			return NULL;
 	}
 	uroce_device_query(call->device, &info);
@@ -132,7 +137,7 @@ const struct control_command control_device_commands[] = {
 		.params = CONTROL_PARAMS(
 			CONTROL_DEVICE_PARAM,
 			{"state", CONTROL_CHOICE, .choices = link_states, .help = "The state"}),
-		.handler = link_state,
+		.handler = set_link_state,
 	},
 	{0},
 };

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The command that impairs a link, whose parameters also serve uroce-run's --impair. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,21 +13,23 @@ static const char *const percent_keys[UROCE_IMPAIRMENTS] = {
 };
 
 /* Two commands at once must not undo each other's settings. */
-static pthread_mutex_t changing = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t settings_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Telemetry has no fractions. */
+/* Telemetry has no fractions, so a percentage is a string, without trailing zeros. */
 static void set_percent(json_t *reply, const char *key, double percent)
 {
-	char text[24];
+	char text[CONTROL_NUMBER_LENGTH];
 	int length = snprintf(text, sizeof(text), "%.9f", percent);
 
 	while (text[length - 1] == '0')
 		length--;
-	text[length - (text[length - 1] == '.')] = '\0';
+	if (text[length - 1] == '.')
+		length--;
+	text[length] = '\0';
 	control_set_string(reply, key, text);
 }
 
-static json_t *describe(struct uroce_impair *impair)
+static json_t *describe_impairment(struct uroce_impair *impair)
 {
 	struct uroce_impair_settings settings;
 	json_t *reply = json_object();
@@ -41,7 +44,7 @@ static json_t *describe(struct uroce_impair *impair)
 	return reply;
 }
 
-static void apply(const struct control_call *call, struct uroce_impair_settings *settings)
+static void apply_args(const struct control_call *call, struct uroce_impair_settings *settings)
 {
 	bool had_seed =
 		settings->seed != 0 || settings->seed_is_chosen || uroce_impair_is_on(settings);
@@ -54,24 +57,25 @@ static void apply(const struct control_call *call, struct uroce_impair_settings 
 		settings->delay_us = control_number(call, "delay_us");
 	if (control_given(call, "qpn"))
 		settings->qpn = control_number(call, "qpn");
-	settings->seed_is_chosen |= control_given(call, "seed");
-	if (control_given(call, "seed"))
+	if (control_given(call, "seed")) {
 		settings->seed = control_number(call, "seed");
-	else if (!had_seed && uroce_impair_is_on(settings))
+		settings->seed_is_chosen = true;
+	} else if (!had_seed && uroce_impair_is_on(settings)) {
 		settings->seed = 1 + arc4random_uniform(INT32_MAX);
+	}
 }
 
-static int change(struct control_call *call, struct uroce_impair *impair)
+static int change_impairment(struct control_call *call, struct uroce_impair *impair)
 {
 	struct uroce_impair_settings settings = {0};
 
 	if (!control_number(call, "off"))
 		uroce_impair_get(impair, &settings);
-	apply(call, &settings);
+	apply_args(call, &settings);
 	return uroce_impair_set(impair, &settings);
 }
 
-static bool is_plain_read(const struct control_call *call)
+static bool has_only_device(const struct control_call *call)
 {
 	for (unsigned int i = 1; call->command->params[i].key != NULL; i++)
 		if (call->args[i].text != NULL)
@@ -87,16 +91,16 @@ static json_t *impair_device(struct control_call *call)
 	if (impair == NULL)
 		return control_fail(call, "%s can't be impaired",
 				    control_device_name(call->device));
-	if (is_plain_read(call))
-		return describe(impair);
-	pthread_mutex_lock(&changing);
-	error = uroce_device_count_error(call->device, change(call, impair));
+	if (has_only_device(call))
+		return describe_impairment(impair);
+	pthread_mutex_lock(&settings_lock);
+	error = uroce_device_count_error(call->device, change_impairment(call, impair));
 	uroce_device_set_impaired(call->device, control_is_impaired(impair));
-	pthread_mutex_unlock(&changing);
+	pthread_mutex_unlock(&settings_lock);
 	if (error != 0)
 		return control_fail(call, "can't impair: %s", strerror(-error));
 	control_await_engines(call->device);
-	return describe(impair);
+	return describe_impairment(impair);
 }
 
 #define PERCENT_PARAM(name, text)                                                                  \
@@ -120,7 +124,7 @@ const struct control_command control_impair_commands[] = {
 			{"qpn", .max = CONTROL_MAX_QPN, .help = "Only this QP's frames; 0 is all"},
 			{"seed", .max = UINT64_MAX, .help = "The same seed picks the same frames"}),
 		.handler = impair_device,
-		.reach = CONTROL_EVERY_LINK,
+		.runs_on = CONTROL_ON_EVERY_PROCESS,
 	},
 	{0},
 };
@@ -132,13 +136,13 @@ int control_parse_impairment(const char *spec, struct uroce_impair_settings *set
 		.params = control_impair_commands[0].params + 1,
 	};
 	struct control_call call;
-	char copy[1024];
+	char copy[CONTROL_REQUEST_LIMIT + 1];
 
 	if (snprintf(copy, sizeof(copy), "%s", spec) >= (int)sizeof(copy))
 		return control_error(error, "it is too long");
 	if (control_parse_params(&call, NULL, &without_device, copy) < 0)
 		return control_error(error, "%s", call.error);
 	*settings = (struct uroce_impair_settings){0};
-	apply(&call, settings);
+	apply_args(&call, settings);
 	return 0;
 }

@@ -1,33 +1,33 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The command that lists memory regions. */
 #include "call.h"
 
-#define BATCH 64
+#define MRS_AT_ONCE 64
 
-static json_t *describe_region(const struct uroce_mr_summary *region)
+static json_t *describe_mr(const struct uroce_mr_summary *mr)
 {
-	bool on_demand = (region->access & UROCE_ACCESS_ON_DEMAND) != 0;
-	json_t *item = control_number_reply("length", region->length);
+	bool on_demand = (mr->access & UROCE_ACCESS_ON_DEMAND) != 0;
+	json_t *item = control_number_reply("length", mr->length);
 
-	control_set_number(item, "pid", region->pid);
+	control_set_number(item, "pid", mr->pid);
 	control_set_number(item, "odp", on_demand);
 	for (unsigned int i = 0; i < UROCE_PAGING_COUNTERS && on_demand; i++)
-		control_set_number(item, uroce_paging_counter_name(i), region->counters[i]);
+		control_set_number(item, uroce_paging_counter_name(i), mr->counters[i]);
 	return item;
 }
 
-static json_t *list_regions(struct control_call *call)
+static json_t *list_mrs(struct control_call *call)
 {
 	uint64_t from = control_number(call, "from");
-	struct uroce_mr_summary regions[BATCH];
+	struct uroce_mr_summary mrs[MRS_AT_ONCE];
 	struct control_page page = {0};
-	unsigned int count = BATCH;
+	unsigned int count = MRS_AT_ONCE;
 
-	while (count == BATCH && from <= UINT32_MAX && !page.full) {
-		count = uroce_device_list_mrs(call->device, from, regions, BATCH);
+	while (count == MRS_AT_ONCE && from <= UINT32_MAX && !page.full) {
+		count = uroce_device_list_mrs(call->device, from, mrs, MRS_AT_ONCE);
 		for (unsigned int i = 0; i < count && !page.full; i++) {
-			control_page_add(&page, regions[i].number, NULL,
-					 describe_region(&regions[i]));
-			from = regions[i].number + 1;
+			control_page_add(&page, mrs[i].number, NULL, describe_mr(&mrs[i]));
+			from = mrs[i].number + 1;
 		}
 	}
 	return control_page_list(&page);
@@ -39,7 +39,7 @@ const struct control_command control_mr_commands[] = {
 		.syntax = "show mrs DEVICE",
 		.help = "List a device's memory regions, and how their pages come and go",
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_FROM_PARAM),
-		.handler = list_regions,
+		.handler = list_mrs,
 		.columns = "mr length odp page_faults page_prefetch page_invalidations",
 	},
 	{0},

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Switching optional counters. */
+/* The commands that switch optional counters on and off. */
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -7,9 +7,9 @@
 
 #include "call.h"
 
-/* Marks the counters that a name stands for. A pattern stands only for optional ones. */
-static int choose(const struct uroce_stats_provider *provider, const char *name, bool *chosen,
-		  char *error)
+/* Sets `chosen` for the counters that `name` stands for. A pattern matches only optional ones. */
+static int match_counters(const struct uroce_stats_provider *provider, const char *name,
+			  bool *chosen, char *error)
 {
 	const char *pattern = strcasecmp(name, "all") == 0 ? "*" : name;
 	bool found = false;
@@ -23,11 +23,13 @@ static int choose(const struct uroce_stats_provider *provider, const char *name,
 					error, "counter '%s' is not optional: it is always on",
 					desc->name);
 		} else if (fnmatch(pattern, desc->name, FNM_CASEFOLD | FNM_NOESCAPE) == 0) {
-			found = chosen[i] = true;
+			chosen[i] = true;
+			found = true;
 		}
 	}
-	return found ? 0
-		     : control_error(error, "unknown optional counter '%s'", CONTROL_QUOTE(name));
+	if (!found)
+		return control_error(error, "unknown optional counter '%s'", CONTROL_QUOTE(name));
+	return 0;
 }
 
 int control_switch_counters(struct uroce_device *device, const char *names, bool on,
@@ -43,14 +45,15 @@ int control_switch_counters(struct uroce_device *device, const char *names, bool
 
 	memset(chosen, 0, sizeof(chosen));
 	while (rest != NULL)
-		if (choose(provider, control_trim(strsep(&rest, ",")), chosen, error) < 0)
+		if (match_counters(provider, control_trim(strsep(&rest, ",")), chosen, error) < 0)
 			return -EINVAL;
 	for (unsigned int i = 0; i < provider->count; i++)
 		if (chosen[i])
 			indices[count++] = i;
 	result = uroce_stats_switch(group, indices, count, on);
-	return result < 0 ? control_error(error, "can't switch counters: %s", strerror(-result))
-			  : 0;
+	if (result < 0)
+		return control_error(error, "can't switch counters: %s", strerror(-result));
+	return 0;
 }
 
 static json_t *switch_counters(struct control_call *call, bool on)
@@ -66,7 +69,7 @@ static json_t *switch_counters(struct control_call *call, bool on)
 	for (unsigned int i = 0; i < provider->count; i++)
 		if ((provider->descs[i].flags & UROCE_STAT_OPTIONAL) &&
 		    uroce_stats_is_enabled(group, i))
-			control_push(enabled, json_string(provider->descs[i].name));
+			control_array_add(enabled, json_string(provider->descs[i].name));
 	return json_pack("{so}", "enabled", enabled);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Cutting a list into pages that telemetry can carry. */
+/* Cuts a list into pages that telemetry can carry. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,13 +7,13 @@
 
 #include "control.h"
 
-/* Both leave room for "items" and "next". */
+/* Both limits leave room for the keys "items" and "next". */
 #define PAGE_BYTES (CONTROL_MAX_REPLY - 64)
 #define PAGE_KEYS (RTE_TEL_MAX_DICT_ENTRIES - 1)
 
 bool control_page_add(struct control_page *page, uint64_t position, const char *name, json_t *item)
 {
-	char number[24];
+	char number[CONTROL_NUMBER_LENGTH];
 
 	if (name == NULL) {
 		snprintf(number, sizeof(number), "%" PRIu64, position);
@@ -33,12 +33,12 @@ bool control_page_add(struct control_page *page, uint64_t position, const char *
 	return true;
 }
 
-static json_t *take_items(struct control_page *page)
+static json_t *page_items(struct control_page *page)
 {
 	return page->items != NULL ? page->items : json_object();
 }
 
-static json_t *with_next(const struct control_page *page, json_t *reply)
+static json_t *add_next(const struct control_page *page, json_t *reply)
 {
 	if (page->full)
 		control_set_number(reply, "next", page->next);
@@ -47,10 +47,10 @@ static json_t *with_next(const struct control_page *page, json_t *reply)
 
 json_t *control_page_list(struct control_page *page)
 {
-	return with_next(page, json_pack("{so}", "items", take_items(page)));
+	return add_next(page, json_pack("{so}", "items", page_items(page)));
 }
 
 json_t *control_page_flat(struct control_page *page)
 {
-	return with_next(page, take_items(page));
+	return add_next(page, page_items(page));
 }

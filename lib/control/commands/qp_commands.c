@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The commands that list QPs, describe one, and list the event log. */
 #include "call.h"
 
-#define BATCH 64
+#define QPS_AT_ONCE 64
 
 static void set_addr(json_t *object, const char *key, const struct uroce_addr *addr)
 {
@@ -11,7 +12,8 @@ static void set_addr(json_t *object, const char *key, const struct uroce_addr *a
 			   uroce_addr_is_none(addr) ? "" : uroce_addr_format(addr, text));
 }
 
-static json_t *summarise(const struct uroce_device_info *device, const struct uroce_qp_summary *qp)
+static json_t *summarise_qp(const struct uroce_device_info *device,
+			    const struct uroce_qp_summary *qp)
 {
 	json_t *item = json_object();
 
@@ -30,16 +32,16 @@ static json_t *summarise(const struct uroce_device_info *device, const struct ur
 static json_t *list_qps(struct control_call *call)
 {
 	uint64_t from = control_number(call, "from");
-	struct uroce_qp_summary qps[BATCH];
+	struct uroce_qp_summary qps[QPS_AT_ONCE];
 	struct uroce_device_info device;
 	struct control_page page = {0};
-	unsigned int count = BATCH;
+	unsigned int count = QPS_AT_ONCE;
 
 	uroce_device_query(call->device, &device);
-	while (count == BATCH && from <= CONTROL_MAX_QPN && !page.full) {
-		count = uroce_device_list_qps(call->device, from, qps, BATCH);
+	while (count == QPS_AT_ONCE && from <= CONTROL_MAX_QPN && !page.full) {
+		count = uroce_device_list_qps(call->device, from, qps, QPS_AT_ONCE);
 		for (unsigned int i = 0; i < count && !page.full; i++) {
-			control_page_add(&page, qps[i].qpn, NULL, summarise(&device, &qps[i]));
+			control_page_add(&page, qps[i].qpn, NULL, summarise_qp(&device, &qps[i]));
 			from = qps[i].qpn + 1;
 		}
 	}
@@ -75,7 +77,7 @@ static json_t *describe_qp(struct control_call *call)
 	uroce_device_query(call->device, &device);
 	if (uroce_device_query_qp(call->device, qpn, &summary, &status) < 0)
 		return control_fail(call, "%s has no QP with qpn %u", device.name, qpn);
-	reply = summarise(&device, &summary);
+	reply = summarise_qp(&device, &summary);
 	add_attributes(reply, &status.attr);
 	control_set_number(reply, "unacked_psn", status.unacked_psn);
 	control_set_number(reply, "window", status.window);
@@ -127,7 +129,7 @@ const struct control_command control_qp_commands[] = {
 		.help = "Describe a QP, and why it failed",
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_QPN_PARAM),
 		.handler = describe_qp,
-		.reach = CONTROL_QP_OWNER,
+		.runs_on = CONTROL_ON_QP_OWNER,
 	},
 	{
 		.path = "/rdma/events",

@@ -1,27 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Counter sets. */
+/* The commands on counter sets. */
 #include <errno.h>
 #include <string.h>
 
 #include "call.h"
 
-/* By enum uroce_auto_mode. */
+/* The names of enum uroce_auto_mode. */
 static const char *const auto_modes[] = {"off", "type", "pid", "type+pid", NULL};
 
-static json_t *auto_mode(struct control_call *call)
+static json_t *set_auto_mode(struct control_call *call)
 {
-	int result = control_given(call, "auto")
-			     ? uroce_sets_set_auto_mode(call->device, control_number(call, "auto"))
-			     : 0;
+	if (control_given(call, "auto")) {
+		int result = uroce_sets_set_auto_mode(call->device, control_number(call, "auto"));
 
-	if (result < 0)
-		return control_fail(call, "some QPs got no set: %s", strerror(-result));
-	if (control_given(call, "auto") && call_alert_others(call) < 0)
-		return control_fail(call, "some QPs got no set: %s", strdupa(call->error));
+		if (result < 0)
+			return control_fail(call, "some QPs got no set: %s", strerror(-result));
+		if (call_sync_others(call) < 0)
+			return control_fail(call, "some QPs got no set: %s", strdupa(call->error));
+	}
 	return json_pack("{ss}", "auto", auto_modes[uroce_sets_auto_mode(call->device)]);
 }
 
-static json_t *refuse(struct control_call *call, int result, uint32_t set)
+static json_t *fail_with_errno(struct control_call *call, int result, uint32_t set)
 {
 	const char *device = control_device_name(call->device);
 
@@ -48,7 +48,9 @@ static json_t *bind_qp(struct control_call *call)
 	uint32_t set = control_number(call, "set");
 	int result = uroce_set_bind(call->device, control_number(call, "qpn"), &set);
 
-	return result < 0 ? refuse(call, result, set) : control_number_reply("set", set);
+	if (result < 0)
+		return fail_with_errno(call, result, set);
+	return control_number_reply("set", set);
 }
 
 static json_t *unbind_qp(struct control_call *call)
@@ -56,7 +58,9 @@ static json_t *unbind_qp(struct control_call *call)
 	uint32_t set = 0;
 	int result = uroce_set_unbind(call->device, control_number(call, "qpn"), &set);
 
-	return result < 0 ? refuse(call, result, set) : control_number_reply("set", set);
+	if (result < 0)
+		return fail_with_errno(call, result, set);
+	return control_number_reply("set", set);
 }
 
 static json_t *describe_set(const struct uroce_set_info *set)
@@ -96,7 +100,7 @@ static json_t *read_set(struct control_call *call)
 	int result = uroce_set_read(call->device, set, values);
 
 	if (result < 0)
-		return refuse(call, result, set);
+		return fail_with_errno(call, result, set);
 	for (uint64_t i = control_number(call, "from"); i < provider->count && !page.full; i++)
 		if (uroce_sets_have(&provider->descs[i]) && uroce_stats_is_enabled(group, i))
 			control_page_add(&page, i, provider->descs[i].name,
@@ -115,7 +119,7 @@ const struct control_command control_set_commands[] = {
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM,
 					 {"auto", CONTROL_CHOICE, .choices = auto_modes,
 					  .help = "What a set's QPs have in common"}),
-		.handler = auto_mode,
+		.handler = set_auto_mode,
 	},
 	{
 		.path = "/rdma/set/bind",
@@ -124,7 +128,7 @@ const struct control_command control_set_commands[] = {
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_QPN_PARAM,
 					 SET_PARAM(false, "The set, if not a new one")),
 		.handler = bind_qp,
-		.reach = CONTROL_QP_OWNER,
+		.runs_on = CONTROL_ON_QP_OWNER,
 	},
 	{
 		.path = "/rdma/set/unbind",
@@ -132,7 +136,7 @@ const struct control_command control_set_commands[] = {
 		.help = "Take a QP out of its counter set",
 		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_QPN_PARAM),
 		.handler = unbind_qp,
-		.reach = CONTROL_QP_OWNER,
+		.runs_on = CONTROL_ON_QP_OWNER,
 	},
 	{
 		.path = "/rdma/set/list",

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The commands that read and describe a device's counters. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@ struct uroce_stats_group *control_group(struct control_call *call)
 	return NULL;
 }
 
+/* Sets `engine` to the engine on the call's lcore, or to UROCE_STATS_ALL_ENGINES. */
 static int find_engine(struct control_call *call, int *engine)
 {
 	uint64_t lcore = control_number(call, "lcore");
@@ -31,14 +33,17 @@ static int find_engine(struct control_call *call, int *engine)
 	if (!control_given(call, "lcore"))
 		return 0;
 	uroce_device_query(call->device, &info);
-	for (*engine = 0; *engine < (int)info.engine_count; ++*engine)
-		if (info.lcores[*engine] == lcore)
+	for (unsigned int i = 0; i < info.engine_count; i++) {
+		if (info.lcores[i] == lcore) {
+			*engine = (int)i;
 			return 0;
+		}
+	}
 	return control_error(call->error, "%s does not run on lcore %" PRIu64, info.name, lcore);
 }
 
-static json_t *pick_values(struct control_call *call, const struct uroce_stats_group *group,
-			   const uint64_t *values)
+static json_t *page_of_values(struct control_call *call, const struct uroce_stats_group *group,
+			      const uint64_t *values)
 {
 	const struct uroce_stats_provider *provider = uroce_stats_provider(group);
 	const char *name = control_arg(call, "name")->text;
@@ -82,7 +87,7 @@ static json_t *read_stats(struct control_call *call)
 		reply = control_fail(call, "can't read %s: %s", uroce_stats_provider(group)->name,
 				     strerror(-result));
 	else
-		reply = pick_values(call, group, values);
+		reply = page_of_values(call, group, values);
 	free(values);
 	return reply;
 }
@@ -115,7 +120,7 @@ static json_t *describe_counters(struct control_call *call)
 	return control_page_list(&page);
 }
 
-static json_t *lifespan(struct control_call *call)
+static json_t *set_lifespan(struct control_call *call)
 {
 	struct uroce_stats_group *group = control_group(call);
 	struct uroce_stats_cache cache;
@@ -168,7 +173,7 @@ const struct control_command control_stats_commands[] = {
 					 {.key = "ms",
 					  .max = UROCE_STATS_MAX_LIFESPAN_MS,
 					  .help = "Milliseconds; 0 is always fresh"}),
-		.handler = lifespan,
+		.handler = set_lifespan,
 	},
 	{0},
 };

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The values that the console's completion offers for a parameter. */
 #include "call.h"
 
 static void suggest_groups(struct uroce_device *device, const char *help, json_t *words)

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The console's parser, which matches words against each command's `syntax`. Usage lines and
+ * completion come from the same matching.
+ */
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -6,15 +10,15 @@
 #include "call.h"
 #include "control_syntax.h"
 
-/* Follows a command's syntax, one word at a time. */
+/* The state of matching one command's syntax, a word at a time. */
 struct walk {
 	const struct control_command *command;
-	const char *token;		     /* in the syntax: what comes next */
-	const struct control_param *pending; /* its key has come, and its value has not */
-	uint32_t seen;			     /* a bit for each parameter */
+	const char *token;		     /* the next token of the syntax */
+	const struct control_param *pending; /* a parameter whose key has come, but not its value */
+	uint32_t seen;			     /* a bit for each parameter that has a value */
 };
 
-/* What one word meant. With no `param`, it was a literal or a key. */
+/* The meaning of one word. With no `param`, the word was a literal or a key. */
 struct step {
 	const struct control_param *param;
 	const char *value;
@@ -53,12 +57,15 @@ static bool token_is(const char *token, const char *word)
 	       word[token_length(token)] == '\0';
 }
 
-/* NULL for a literal, and at the end. */
+/* The parameter that a token names. NULL for a literal, and at the end of the syntax. */
 static const struct control_param *token_param(const struct control_command *command,
 					       const char *token)
 {
-	token += *token == '[';
-	return isupper(*token) ? call_find_param(command, token, strcspn(token, "]| ")) : NULL;
+	if (*token == '[')
+		token++;
+	if (!isupper(*token))
+		return NULL;
+	return call_find_param(command, token, strcspn(token, "]| "));
 }
 
 static bool token_takes_all(const char *token)
@@ -66,13 +73,13 @@ static bool token_takes_all(const char *token)
 	return token_is(token + strcspn(token, "| "), "|all");
 }
 
-static uint32_t bit_of(const struct control_command *command, const struct control_param *param)
+static uint32_t param_bit(const struct control_command *command, const struct control_param *param)
 {
 	return UINT32_C(1) << (param - command->params);
 }
 
-/* The parameters that the syntax names: all, or only those in brackets. */
-static uint32_t placed_params(const struct control_command *command, bool only_optional)
+/* The bits of the positional parameters: all, or only those in brackets. */
+static uint32_t positional_params(const struct control_command *command, bool only_optional)
 {
 	uint32_t bits = 0;
 
@@ -80,17 +87,17 @@ static uint32_t placed_params(const struct control_command *command, bool only_o
 		const struct control_param *param = token_param(command, token);
 
 		if (param != NULL && (!only_optional || *token == '['))
-			bits |= bit_of(command, param);
+			bits |= param_bit(command, param);
 	}
 	return bits;
 }
 
-/* False: the word fits nowhere. */
+/* Matches the next word, and sets `step`. Returns false if the word fits nowhere. */
 static bool walk_word(struct walk *walk, const char *word, struct step *step)
 {
 	size_t key_length = strcspn(word, "=");
 	const struct control_param *keyed = call_find_param(walk->command, word, key_length);
-	const struct control_param *placed = token_param(walk->command, walk->token);
+	const struct control_param *positional = token_param(walk->command, walk->token);
 
 	*step = (struct step){.value = word};
 	if (walk->pending != NULL) {
@@ -101,6 +108,7 @@ static bool walk_word(struct walk *walk, const char *word, struct step *step)
 			return false;
 		walk->token = token_after(walk->token);
 	} else if (keyed != NULL) {
+		/* No positional parameter follows a key. */
 		walk->token = "";
 		if (word[key_length] == '=')
 			*step = (struct step){.param = keyed, .value = word + key_length + 1};
@@ -108,21 +116,21 @@ static bool walk_word(struct walk *walk, const char *word, struct step *step)
 			*step = (struct step){.param = keyed, .value = "1"};
 		else
 			walk->pending = keyed;
-	} else if (placed != NULL) {
-		/* "[GROUP] MS": no group's name begins with a digit. */
-		if (placed->type == CONTROL_GROUP && isdigit((unsigned char)*word) &&
+	} else if (positional != NULL) {
+		/* In "[GROUP] MS" a number is the MS, since no group's name begins with a digit. */
+		if (positional->type == CONTROL_GROUP && isdigit((unsigned char)*word) &&
 		    *token_after(walk->token) != '\0') {
 			walk->token = token_after(walk->token);
-			placed = token_param(walk->command, walk->token);
+			positional = token_param(walk->command, walk->token);
 		}
-		step->param = placed;
+		step->param = positional;
 		step->all_devices = token_takes_all(walk->token) && strcasecmp(word, "all") == 0;
 		walk->token = token_after(walk->token);
 	} else {
 		return false;
 	}
 	if (step->param != NULL)
-		walk->seen |= bit_of(walk->command, step->param);
+		walk->seen |= param_bit(walk->command, step->param);
 	return true;
 }
 
@@ -146,34 +154,38 @@ bool control_starts_with(const struct control_command *command, const struct con
 	return walk_words(&walk, command, words) == words->count;
 }
 
-static int refuse_command(struct control_call *call, const struct control_words *words,
-			  unsigned int known)
+/* Fails the call. `matched` is the most words that fitted any command. */
+static int unknown_command(struct control_call *call, const struct control_words *words,
+			   unsigned int matched)
 {
 	char typed[CONTROL_STRING_LENGTH] = "";
 
-	for (unsigned int i = 0; i <= known && i < words->count; i++)
+	for (unsigned int i = 0; i <= matched && i < words->count; i++)
 		control_append(typed, sizeof(typed), "%s%s", i > 0 ? " " : "", words->word[i]);
 	return control_error(call->error, "%s command '%s': try 'help%s%s'",
-			     known == words->count ? "incomplete" : "unknown", CONTROL_QUOTE(typed),
-			     known > 0 ? " " : "", known > 0 ? words->word[0] : "");
+			     matched == words->count ? "incomplete" : "unknown",
+			     CONTROL_QUOTE(typed), matched > 0 ? " " : "",
+			     matched > 0 ? words->word[0] : "");
 }
 
 static int find_command(struct control_call *call, const struct control *control,
 			const struct control_words *words)
 {
-	unsigned int known = 0;
+	unsigned int matched = 0;
 
 	for (unsigned int i = 0; i < control->command_count; i++) {
 		struct walk walk;
 		unsigned int count = walk_words(&walk, control->commands[i], words);
 
+		/* The first command whose leading literals have all matched is the one. */
 		if (!islower(*walk.token)) {
 			call_begin(call, control, control->commands[i]);
 			return 0;
 		}
-		known = count > known ? count : known;
+		if (count > matched)
+			matched = count;
 	}
-	return refuse_command(call, words, known);
+	return unknown_command(call, words, matched);
 }
 
 static int bind_word(struct control_call *call, struct walk *walk, char *word)
@@ -181,7 +193,7 @@ static int bind_word(struct control_call *call, struct walk *walk, char *word)
 	struct step step;
 
 	if (!walk_word(walk, word, &step))
-		return call_refuse_key(call, strsep(&word, "="));
+		return call_unknown_key(call, strsep(&word, "="));
 	if (step.all_devices) {
 		call->all_devices = true;
 		call->args[step.param - call->command->params].text = word;
@@ -203,42 +215,46 @@ int control_parse_words(struct control_call *call, const struct control *control
 		result = bind_word(call, &walk, words->word[i]);
 	if (result == 0 && walk.pending != NULL)
 		result = call_set(call, walk.pending, "");
-	return result < 0 ? result : call_check_required(call, placed_params(call->command, true));
+	if (result < 0)
+		return result;
+	return call_check_required(call, positional_params(call->command, true));
 }
 
-/* A console shows every page, so it has no need to offer `from`. */
+/* The console fetches every page, so it does not offer `from`. */
 static bool is_offered(const struct control_command *command, const struct control_param *param,
-		       uint32_t taken)
+		       uint32_t excluded)
 {
-	return !(taken & bit_of(command, param)) && strcmp(param->key, "from") != 0;
+	return !(excluded & param_bit(command, param)) && strcmp(param->key, "from") != 0;
 }
 
 const char *control_usage(const struct control_command *command, char text[CONTROL_STRING_LENGTH])
 {
-	uint32_t placed = placed_params(command, false);
+	uint32_t positional = positional_params(command, false);
 	bool has_more = false;
 
 	snprintf(text, CONTROL_STRING_LENGTH, "%s", command->syntax);
 	for (const struct control_param *param = control_params(command); param->key; param++) {
 		const char *value = param->type == CONTROL_ADDR ? "ADDR" : param->key;
 
-		if (!is_offered(command, param, placed))
+		if (!is_offered(command, param, positional))
 			continue;
-		has_more |= !param->required;
-		if (!param->required)
+		if (!param->required) {
+			has_more = true;
 			continue;
+		}
 		control_append(text, CONTROL_STRING_LENGTH, " %s ", param->key);
 		for (; *value != '\0'; value++)
 			control_append(text, CONTROL_STRING_LENGTH, "%c", toupper(*value));
 	}
-	control_append(text, CONTROL_STRING_LENGTH, "%s", has_more ? " ..." : "");
+	if (has_more)
+		control_append(text, CONTROL_STRING_LENGTH, " ...");
 	return text;
 }
 
 static void suggest_next(const struct control *control, const struct walk *walk, json_t *words)
 {
 	const struct control_command *command = walk->command;
-	const struct control_param *placed = token_param(command, walk->token);
+	const struct control_param *positional = token_param(command, walk->token);
 	char word[CONTROL_STRING_LENGTH];
 
 	if (walk->pending != NULL) {
@@ -246,21 +262,21 @@ static void suggest_next(const struct control *control, const struct walk *walk,
 		return;
 	}
 	if (islower(*walk->token)) {
-		/* A word that only leads to further ones may belong to several commands. */
+		/* A literal that further literals follow may belong to several commands. */
 		snprintf(word, sizeof(word), "%.*s", token_length(walk->token), walk->token);
 		control_set_string(words, word,
 				   islower(*token_after(walk->token)) ? "..." : command->help);
 		return;
 	}
-	if (placed != NULL) {
-		suggest_values(control, placed, words);
+	if (positional != NULL) {
+		suggest_values(control, positional, words);
 		if (token_takes_all(walk->token))
 			control_set_string(words, "all", "Every device");
 		if (*walk->token != '[')
 			return;
 	}
 	for (const struct control_param *param = control_params(command); param->key; param++)
-		if (is_offered(command, param, walk->seen | placed_params(command, false)))
+		if (is_offered(command, param, walk->seen | positional_params(command, false)))
 			control_set_string(words, param->key, param->help);
 }
 

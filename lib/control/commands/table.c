@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The command table: filling it, and finding a command. */
 #include <assert.h>
 #include <errno.h>
 #include <string.h>
@@ -6,13 +7,16 @@
 #include "base/mapping.h"
 #include "call.h"
 
+/* A process that takes longer to answer a forwarded request is reported as stopped. */
+#define FORWARD_TIMEOUT_NS (2 * NS_PER_SECOND)
+
 void control_init(struct control *control, struct uroce_device *const *devices, unsigned int count)
 {
 	*control = (struct control){
 		.devices = devices,
 		.device_count = count,
 		.directory = -1,
-		.patience_ns = 2 * NS_PER_SECOND,
+		.timeout_ns = FORWARD_TIMEOUT_NS,
 	};
 	control_add(control, control_device_commands);
 	control_add(control, control_stats_commands);
@@ -60,8 +64,9 @@ const char *control_device_name(const struct uroce_device *device)
 
 const char *control_explain_stats_store(int error)
 {
-	return error == -EPROTO ? "another version of uroce has used the runtime directory. Remove "
-				  "uroce0 from "
-				  "$UROCE_RUNTIME_DIR, or else /dev/shm/uroce-*"
-				: mapping_explain(error);
+	if (error == -EPROTO)
+		return "another version of uroce has used the runtime directory. Remove uroce0 "
+		       "from "
+		       "$UROCE_RUNTIME_DIR, or else /dev/shm/uroce-*";
+	return mapping_explain(error);
 }

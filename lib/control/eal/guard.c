@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * EAL's start aborts when it lacks a descriptor, and meets SIGBUS when its disk is full. It does
- * without a file for its memory if ulimit -f forbids one, unless SIGXFSZ has ended it.
+ * Turns three signals of rte_eal_init into what a user can act on. Without a descriptor, EAL
+ * aborts. With its runtime directory full, it gets SIGBUS. With a low ulimit -f it gets SIGXFSZ,
+ * although it can do without the file. How much EAL needs depends on its options and its version,
+ * so a check beforehand could only guess.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -12,43 +14,44 @@
 #include "control_sockets.h"
 
 static char directory[PATH_MAX];
-static char *callers_error;
-static struct sigaction earlier_bus, earlier_abort, earlier_size;
+static char *error_buffer;
+static struct sigaction saved_sigbus, saved_sigabrt, saved_sigxfsz;
 
-static void give_up(const char *cause)
+static void exit_with_cause(const char *cause)
 {
-	snprintf(callers_error, CONTROL_PATH_ERROR_LENGTH, "EAL did not start: %s", cause);
-	dprintf(STDERR_FILENO, "uroce: %s\n", callers_error);
+	snprintf(error_buffer, CONTROL_PATH_ERROR_LENGTH, "EAL did not start: %s", cause);
+	dprintf(STDERR_FILENO, "uroce: %s\n", error_buffer);
 	_exit(EXIT_FAILURE);
 }
 
-static void explain(int number)
+/* A signal that has neither cause goes on to the program's own handler. */
+static void on_fatal_signal(int number)
 {
 	struct statvfs disk;
-	int ends[2];
+	int pipe_fds[2];
 
 	if (number == SIGBUS && statvfs(directory, &disk) == 0 && disk.f_bavail == 0)
-		give_up("its runtime directory is full. Make room, or add --no-shconf");
-	if (number == SIGABRT && pipe(ends) != 0)
-		give_up("Too many open files. Check ulimit -n");
+		exit_with_cause("its runtime directory is full. Make room, or add --no-shconf");
+	if (number == SIGABRT && pipe(pipe_fds) != 0)
+		exit_with_cause("Too many open files. Check ulimit -n");
 	control_unguard_eal();
 	raise(number);
 }
 
 void control_guard_eal(char error[CONTROL_PATH_ERROR_LENGTH])
 {
-	struct sigaction action = {.sa_handler = explain};
+	struct sigaction action = {.sa_handler = on_fatal_signal};
 
-	callers_error = error;
+	error_buffer = error;
 	control_telemetry_directory(directory);
-	sigaction(SIGBUS, &action, &earlier_bus);
-	sigaction(SIGABRT, &action, &earlier_abort);
-	sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &earlier_size);
+	sigaction(SIGBUS, &action, &saved_sigbus);
+	sigaction(SIGABRT, &action, &saved_sigabrt);
+	sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &saved_sigxfsz);
 }
 
 void control_unguard_eal(void)
 {
-	sigaction(SIGBUS, &earlier_bus, NULL);
-	sigaction(SIGABRT, &earlier_abort, NULL);
-	sigaction(SIGXFSZ, &earlier_size, NULL);
+	sigaction(SIGBUS, &saved_sigbus, NULL);
+	sigaction(SIGABRT, &saved_sigabrt, NULL);
+	sigaction(SIGXFSZ, &saved_sigxfsz, NULL);
 }

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Serves the command table through DPDK's telemetry, which drops in silence what does not fit. */
+/*
+ * Serves the command table through DPDK's telemetry, for uroce. DPDK silently drops what does not
+ * fit in a reply, so this file checks each step of converting one.
+ */
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include <rte_common.h>
 #include <rte_telemetry.h>
 #include <rte_version.h>
 
-#include "commands/call.h"
+#include "call.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
 #define RTE_TEL_UINT_VAL RTE_TEL_U64_VAL
@@ -16,17 +20,17 @@
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
 #endif
 
-/* A callback has no argument and can't be unregistered, so it passes this gate. */
+/* A telemetry callback has no argument and can't be unregistered, so it finds the table here. */
 static const struct control *served;
-static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static pthread_rwlock_t served_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-/* The nested parts of a reply. Telemetry frees them, but only if the reply goes out. */
+/* The nested containers of a reply. DPDK frees them, but only if the reply is sent. */
 struct parts {
 	struct rte_tel_data *data[2 * RTE_TEL_MAX_ARRAY_ENTRIES];
 	unsigned int count;
 };
 
-static int convert(json_t *container, struct rte_tel_data *data, struct parts *parts);
+static int convert_container(json_t *container, struct rte_tel_data *data, struct parts *parts);
 
 static int convert_array(json_t *array, struct rte_tel_data *data)
 {
@@ -50,21 +54,23 @@ static int convert_array(json_t *array, struct rte_tel_data *data)
 	return 0;
 }
 
-/* NOLINTBEGIN(misc-no-recursion): it goes only as deep as a handler nests its reply. */
+/* NOLINTBEGIN(misc-no-recursion): the recursion is only as deep as a handler nests its reply. */
 static int add_container(struct rte_tel_data *data, const char *key, json_t *container,
 			 struct parts *parts)
 {
 	struct rte_tel_data *part;
 	int result;
 
-	if (parts->count == sizeof(parts->data) / sizeof(parts->data[0]))
+	if (parts->count == RTE_DIM(parts->data))
 		return -ENOSPC;
 	part = rte_tel_data_alloc();
 	if (part == NULL)
 		return -ENOMEM;
 	parts->data[parts->count++] = part;
-	result = convert(container, part, parts);
-	return result != 0 ? result : rte_tel_data_add_dict_container(data, key, part, 0);
+	result = convert_container(container, part, parts);
+	if (result != 0)
+		return result;
+	return rte_tel_data_add_dict_container(data, key, part, 0);
 }
 
 static int add_member(struct rte_tel_data *data, const char *key, json_t *value,
@@ -82,7 +88,7 @@ static int add_member(struct rte_tel_data *data, const char *key, json_t *value,
 	return add_container(data, key, value, parts);
 }
 
-static int convert(json_t *container, struct rte_tel_data *data, struct parts *parts)
+static int convert_container(json_t *container, struct rte_tel_data *data, struct parts *parts)
 {
 	const char *key;
 	json_t *value;
@@ -102,13 +108,18 @@ static int convert(json_t *container, struct rte_tel_data *data, struct parts *p
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static void send_whole(json_t *reply, struct rte_tel_data *data)
+/* Puts the whole reply into `data`, or else an error. */
+static void set_reply(json_t *reply, struct rte_tel_data *data)
 {
 	struct parts parts = {0};
-	int result = reply != NULL ? -ENOSPC : -ENOMEM;
+	int result;
 
-	if (reply != NULL && control_write_json(NULL, reply) <= CONTROL_MAX_REPLY)
-		result = convert(reply, data, &parts);
+	if (reply == NULL)
+		result = -ENOMEM;
+	else if (control_write_json(NULL, reply) > CONTROL_MAX_REPLY)
+		result = -ENOSPC;
+	else
+		result = convert_container(reply, data, &parts);
 	if (result == 0)
 		return;
 	while (parts.count > 0)
@@ -119,31 +130,34 @@ static void send_whole(json_t *reply, struct rte_tel_data *data)
 						       : "telemetry can't carry the whole reply");
 }
 
-static int serve(const char *path, const char *params, struct rte_tel_data *data)
+static int handle_command(const char *path, const char *params, struct rte_tel_data *data)
 {
 	json_t *reply;
 
-	pthread_rwlock_rdlock(&gate);
-	reply = served != NULL ? control_answer(served, control_find(served, path), params ?: "")
-			       : control_error_reply("shutting down");
-	pthread_rwlock_unlock(&gate);
-	send_whole(reply, data);
+	pthread_rwlock_rdlock(&served_lock);
+	if (served != NULL)
+		reply = control_handle_request(served, control_find(served, path), params ?: "");
+	else
+		reply = control_error_reply("shutting down");
+	pthread_rwlock_unlock(&served_lock);
+	set_reply(reply, data);
 	json_decref(reply);
 	return 0;
 }
 
 static void set_served(const struct control *control)
 {
-	pthread_rwlock_wrlock(&gate);
+	pthread_rwlock_wrlock(&served_lock);
 	served = control;
-	pthread_rwlock_unlock(&gate);
+	pthread_rwlock_unlock(&served_lock);
 }
 
 static int register_command(const struct control_command *command)
 {
 	char help[CONTROL_STRING_LENGTH];
 
-	return rte_telemetry_register_cmd(command->path, serve, control_help(command, help));
+	return rte_telemetry_register_cmd(command->path, handle_command,
+					  control_help(command, help));
 }
 
 int control_telemetry_open(const struct control *control)

@@ -1,51 +1,45 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* On a shared device: takes a command to the processes that must run it, and waits only so long. */
+/* Forwards a command to the processes of the local device that must run it, with a timeout. */
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/host.h"
-#include "commands/call.h"
+#include "call.h"
 #include "control_server.h"
+#include "control_sockets.h"
 
-/* Processes that are asked at once. Each takes one of the program's descriptors. */
-#define BATCH 64
+/* How many processes are asked in parallel. Each takes one of the program's descriptors. */
+#define PROCESSES_AT_ONCE 64
 
-struct errand {
+/* A request to one process, and its reply. */
+struct exchange {
 	struct uroce_process process;
 	int socket;
 	int result;
 	json_t *reply;
 };
 
-static int dispatch(int directory, struct errand *errand, const char *request)
+static int send_request(int directory, struct exchange *exchange, const char *request)
 {
 	char name[CONTROL_SOCKET_NAME_LENGTH];
 	struct sockaddr_un address = control_socket_address(
-		directory, control_socket_name(errand->process.number, name));
+		directory, control_socket_name(exchange->process.number, name));
 
-	errand->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (errand->socket < 0 ||
-	    connect(errand->socket, (struct sockaddr *)&address, sizeof(address)) != 0 ||
-	    send(errand->socket, request, strlen(request), MSG_NOSIGNAL) < 0)
+	exchange->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (exchange->socket < 0 ||
+	    connect(exchange->socket, (struct sockaddr *)&address, sizeof(address)) != 0 ||
+	    send(exchange->socket, request, strlen(request), MSG_NOSIGNAL) < 0)
 		return -errno;
 	return 0;
 }
 
-static int receive(int socket, uint64_t deadline, char text[CONTROL_MAX_MESSAGE + 1])
+static int receive_message(int socket, uint64_t deadline, char text[CONTROL_MAX_MESSAGE + 1])
 {
 	ssize_t length;
-	int ready;
 
-	do {
-		uint64_t now = host_monotonic_ns();
-
-		ready = poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1,
-			     now < deadline ? (int)((deadline - now) / NS_PER_MS) + 1 : 0);
-	} while (ready < 0 && errno == EINTR);
-	if (ready <= 0)
+	if (!control_await_readable(socket, deadline))
 		return -ETIMEDOUT;
 	length = recv(socket, text, CONTROL_MAX_MESSAGE, 0);
 	if (length <= 0)
@@ -54,97 +48,113 @@ static int receive(int socket, uint64_t deadline, char text[CONTROL_MAX_MESSAGE 
 	return 0;
 }
 
-static int collect(struct errand *errand, uint64_t deadline)
+static int receive_reply(struct exchange *exchange, uint64_t deadline)
 {
 	char text[CONTROL_MAX_MESSAGE + 1];
-	int greeted = receive(errand->socket, deadline, text);
+	/* The server's hello comes before the reply. */
+	int result = receive_message(exchange->socket, deadline, text);
 
-	return greeted ?: receive(errand->socket, deadline, text) ?: control_unwrap(text, &errand->reply);
+	if (result == 0)
+		result = receive_message(exchange->socket, deadline, text);
+	if (result == 0)
+		result = control_unwrap(text, &exchange->reply);
+	return result;
 }
 
-static void run_errands(const struct control *control, struct errand *errands, unsigned int count,
-			const char *request)
+static void run_exchanges(const struct control *control, struct exchange *exchanges,
+			  unsigned int count, const char *request)
 {
-	uint64_t deadline = host_monotonic_ns() + control->patience_ns;
+	uint64_t deadline = host_monotonic_ns() + control->timeout_ns;
 
 	for (unsigned int i = 0; i < count; i++)
-		errands[i].result = dispatch(control->directory, &errands[i], request);
+		exchanges[i].result = send_request(control->directory, &exchanges[i], request);
 	for (unsigned int i = 0; i < count; i++) {
-		errands[i].result = errands[i].result ?: collect(&errands[i], deadline);
-		if (errands[i].socket >= 0)
-			close(errands[i].socket);
+		if (exchanges[i].result == 0)
+			exchanges[i].result = receive_reply(&exchanges[i], deadline);
+		if (exchanges[i].socket >= 0)
+			close(exchanges[i].socket);
 	}
 }
 
-/* Takes its reply. */
-static json_t *outcome_of(struct control_call *call, struct errand *errand)
+/* Hands the exchange's reply to the caller, or fails the call with the exchange's error. */
+static json_t *reply_or_fail(struct control_call *call, struct exchange *exchange)
 {
-	const char *error = json_string_value(json_object_get(errand->reply, "error"));
-	int result = errand->result;
+	const char *error = json_string_value(json_object_get(exchange->reply, "error"));
+	int result = exchange->result;
 
 	if (result == -ETIMEDOUT || result == -EAGAIN)
 		return control_fail(call, "process %u does not answer. Is it stopped?",
-				    errand->process.pid);
+				    exchange->process.pid);
 	if (result != 0)
-		return control_fail(call, "can't reach process %u: %s", errand->process.pid,
+		return control_fail(call, "can't reach process %u: %s", exchange->process.pid,
 				    strerror(-result));
 	if (error == NULL)
-		return errand->reply;
+		return exchange->reply;
 	control_error(call->error, "%s", error);
-	json_decref(errand->reply);
+	json_decref(exchange->reply);
 	return NULL;
 }
 
-static json_t *ask_one(struct control_call *call, struct uroce_process process, const char *request)
+static json_t *ask_process(struct control_call *call, struct uroce_process process,
+			   const char *request)
 {
-	struct errand errand = {.process = process};
+	struct exchange exchange = {.process = process};
 
-	run_errands(call->control, &errand, 1, request);
-	return outcome_of(call, &errand);
+	run_exchanges(call->control, &exchange, 1, request);
+	return reply_or_fail(call, &exchange);
 }
 
-static bool has_ended(struct uroce_device *device, struct uroce_process process)
+static bool has_exited(struct uroce_device *device, struct uroce_process process)
 {
-	struct uroce_process now;
+	struct uroce_process current;
 
-	return uroce_device_list_processes(device, process.number, &now, 1) == 0 ||
-	       now.number != process.number || now.pid != process.pid;
+	return uroce_device_list_processes(device, process.number, &current, 1) == 0 ||
+	       current.number != process.number || current.pid != process.pid;
 }
 
-/* Gives the first reply. The call's error is that of the last process that failed. */
+/*
+ * Asks every other process, and returns the first reply. The call's error is that of the last
+ * process that failed. Without `needs_answers`, a process that can't be reached is no failure.
+ */
 static json_t *ask_others(struct control_call *call, const char *request, bool needs_answers)
 {
-	struct uroce_process processes[BATCH];
+	struct uroce_process processes[PROCESSES_AT_ONCE];
 	json_t *first = NULL;
-	unsigned int found;
+	unsigned int from = 0;
 
-	for (unsigned int from = 0;
-	     (found = uroce_device_list_processes(call->device, from, processes, BATCH)) != 0;
-	     from = processes[found - 1].number + 1) {
-		struct errand errands[BATCH];
+	for (;;) {
+		unsigned int found = uroce_device_list_processes(call->device, from, processes,
+								 PROCESSES_AT_ONCE);
+		struct exchange exchanges[PROCESSES_AT_ONCE];
 		unsigned int count = 0;
 
+		if (found == 0)
+			return first;
+		from = processes[found - 1].number + 1;
 		for (unsigned int i = 0; i < found; i++)
 			if (!processes[i].is_caller)
-				errands[count++] = (struct errand){.process = processes[i]};
-		run_errands(call->control, errands, count, request);
-		for (struct errand *errand = errands; errand < errands + count; errand++) {
-			if (errand->result != 0 &&
-			    (!needs_answers || has_ended(call->device, errand->process)))
+				exchanges[count++] = (struct exchange){.process = processes[i]};
+		run_exchanges(call->control, exchanges, count, request);
+		for (unsigned int i = 0; i < count; i++) {
+			struct exchange *exchange = &exchanges[i];
+			json_t *reply;
+
+			if (exchange->result != 0 &&
+			    (!needs_answers || has_exited(call->device, exchange->process)))
 				continue;
+			reply = reply_or_fail(call, exchange);
 			if (first == NULL)
-				first = outcome_of(call, errand);
+				first = reply;
 			else
-				json_decref(outcome_of(call, errand));
+				json_decref(reply);
 		}
 	}
-	return first;
 }
 
-int call_alert_others(struct control_call *call)
+int call_sync_others(struct control_call *call)
 {
 	if (call->control->directory >= 0)
-		json_decref(ask_others(call, FOLLOW_REQUEST, false));
+		json_decref(ask_others(call, SYNC_SETTINGS_REQUEST, false));
 	return call->error[0] == '\0' ? 0 : -EINVAL;
 }
 
@@ -154,21 +164,22 @@ static json_t *ask_owner(struct control_call *call, const char *request)
 	struct uroce_process owner;
 	struct uroce_qp_summary qp;
 
+	/* The handler runs here for the caller's own QP, and to say that there is no such QP. */
 	if (uroce_device_list_qps(call->device, qpn, &qp, 1) == 0 || qp.qpn != qpn ||
 	    uroce_device_list_processes(call->device, qp.process, &owner, 1) == 0 ||
 	    owner.number != qp.process || owner.is_caller)
 		return call->command->handler(call);
-	return ask_one(call, owner, request);
+	return ask_process(call, owner, request);
 }
 
-/* For a reader, which has no link of its own. */
-static json_t *ask_links(struct control_call *call, const char *request)
+/* Forwards a command on links for uroce-stat, which has no link of its own. */
+static json_t *ask_for_reader(struct control_call *call, const char *request)
 {
 	struct uroce_process processes[2];
 	unsigned int count = uroce_device_list_processes(call->device, 0, processes, 2);
 	json_t *reply;
 
-	if (count > 1 && call->command->reach == CONTROL_ONE_LINK)
+	if (count > 1 && call->command->runs_on == CONTROL_ON_ONLY_PROCESS)
 		return control_fail(call,
 				    "several processes use %s: ask one with dpdk-telemetry.py -f "
 				    "local -i N, or use uroce-run's option",
@@ -178,23 +189,25 @@ static json_t *ask_links(struct control_call *call, const char *request)
 		json_decref(reply);
 		return NULL;
 	}
-	return reply
-		       ?: control_fail(call, "no process uses %s, and this is set in each process",
-				       control_device_name(call->device));
+	if (reply == NULL)
+		return control_fail(call, "no process uses %s, and this is set in each process",
+				    control_device_name(call->device));
+	return reply;
 }
 
-json_t *call_relay(struct control_call *call)
+json_t *call_forward(struct control_call *call)
 {
 	const struct control_param *params = control_params(call->command);
-	char request[2 * CONTROL_CUT_REQUEST];
+	char request[2 * CONTROL_REQUEST_LIMIT];
 
 	snprintf(request, sizeof(request), "%s", call->command->path);
 	for (unsigned int i = 0; params[i].key != NULL; i++)
 		if (call->args[i].text != NULL)
 			control_append(request, sizeof(request), ",%s=%s", params[i].key,
 				       call->args[i].text);
-	if (call->command->reach == CONTROL_QP_OWNER)
+	if (call->command->runs_on == CONTROL_ON_QP_OWNER)
 		return ask_owner(call, request);
-	return call->control->drivers != NULL ? call->command->handler(call)
-					      : ask_links(call, request);
+	if (call->control->drivers == NULL)
+		return ask_for_reader(call, request);
+	return call->command->handler(call);
 }

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include <errno.h>
-#include <stdarg.h>
+/* Parses the value of --addr. */
 #include <stdio.h>
 #include <string.h>
 
-#include "base/message.h"
 #include "control_options.h"
 
-/* Returns the new count. */
+#define MAX_TEXT_LENGTH 1024
+
+/* Appends the address in `text` to `addrs`. Returns the new count, or -EINVAL. */
 static int add_addr(struct uroce_prefix *addrs, int count, const char *text, char *error)
 {
 	struct uroce_prefix prefix;
@@ -31,7 +31,7 @@ static int add_addr(struct uroce_prefix *addrs, int count, const char *text, cha
 int control_parse_addrs(const char *text, struct uroce_prefix addrs[UROCE_MAX_ADDRS],
 			char error[CONTROL_STRING_LENGTH])
 {
-	char copy[1024];
+	char copy[MAX_TEXT_LENGTH];
 	char *rest = copy;
 	int count = 0;
 
@@ -40,16 +40,4 @@ int control_parse_addrs(const char *text, struct uroce_prefix addrs[UROCE_MAX_AD
 	while (rest != NULL && count >= 0)
 		count = add_addr(addrs, count, control_trim(strsep(&rest, ",")), error);
 	return count;
-}
-
-void control_say(const char *who, const char *format, ...)
-{
-	char text[MESSAGE_LENGTH];
-	char escaped[MESSAGE_LENGTH];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	message_print(who, "%s", control_escape(text, escaped, sizeof(escaped)));
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Building replies, and writing them as JSON. */
+/* Builds replies, and writes them as JSON. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,25 +7,30 @@
 #include "control_reply.h"
 #include "control_value.h"
 
-/* jansson's allocator is not ours to replace: a verbs program may use jansson too. */
-static _Thread_local bool has_lost;
+/*
+ * Whether a value was left out of a reply for lack of memory. An allocator of our own can't note
+ * that, since a verbs program may use jansson too.
+ */
+static _Thread_local bool out_of_memory;
 
 void control_set(json_t *object, const char *key, json_t *value)
 {
-	has_lost |= json_object_set_new(object, key, value) != 0;
+	if (json_object_set_new(object, key, value) != 0)
+		out_of_memory = true;
 }
 
-void control_push(json_t *array, json_t *value)
+void control_array_add(json_t *array, json_t *value)
 {
-	has_lost |= json_array_append_new(array, value) != 0;
+	if (json_array_append_new(array, value) != 0)
+		out_of_memory = true;
 }
 
-bool control_take_loss(void)
+bool control_test_and_clear_oom(void)
 {
-	bool had_lost = has_lost;
+	bool was_set = out_of_memory;
 
-	has_lost = false;
-	return had_lost;
+	out_of_memory = false;
+	return was_set;
 }
 
 void control_set_number(json_t *object, const char *key, uint64_t number)
@@ -88,7 +93,7 @@ static size_t write_string(FILE *out, const char *text)
 	return write_text(out, quoted);
 }
 
-/* NOLINTBEGIN(misc-no-recursion): it goes only as deep as a handler nests its reply. */
+/* NOLINTBEGIN(misc-no-recursion): the recursion is only as deep as a handler nests its reply. */
 size_t control_write_member(FILE *out, const char *key, json_t *value)
 {
 	size_t length = write_string(out, key);
@@ -104,7 +109,8 @@ static size_t write_object(FILE *out, json_t *object)
 	json_t *value;
 
 	json_object_foreach (object, key, value) {
-		length += write_text(out, length > 1 ? "," : "");
+		if (length > strlen("{"))
+			length += write_text(out, ",");
 		length += control_write_member(out, key, value);
 	}
 	return length + write_text(out, "}");
@@ -117,7 +123,8 @@ static size_t write_array(FILE *out, json_t *array)
 	size_t index;
 
 	json_array_foreach (array, index, value) {
-		length += write_text(out, index > 0 ? "," : "");
+		if (index > 0)
+			length += write_text(out, ",");
 		length += control_write_json(out, value);
 	}
 	return length + write_text(out, "]");
@@ -125,7 +132,7 @@ static size_t write_array(FILE *out, json_t *array)
 
 size_t control_write_json(FILE *out, json_t *reply)
 {
-	char number[24];
+	char number[CONTROL_NUMBER_LENGTH];
 
 	if (json_is_object(reply))
 		return write_object(out, reply);
@@ -147,13 +154,13 @@ char *control_format_json(json_t *reply)
 {
 	char *text = NULL;
 	size_t length;
-	size_t whole;
+	size_t expected_length;
 	FILE *out = open_memstream(&text, &length);
 
 	if (out == NULL)
 		return NULL;
-	whole = control_write_json(out, reply);
-	if (fclose(out) == 0 && length == whole)
+	expected_length = control_write_json(out, reply);
+	if (fclose(out) == 0 && length == expected_length)
 		return text;
 	free(text);
 	return NULL;
@@ -169,7 +176,8 @@ static json_t *items_of(json_t *page)
 void control_merge_page(json_t *reply, json_t *page)
 {
 	json_object_del(reply, "next");
-	has_lost |= json_object_update(items_of(reply), items_of(page)) != 0;
+	if (json_object_update(items_of(reply), items_of(page)) != 0)
+		out_of_memory = true;
 	if (json_object_get(page, "next") != NULL)
 		control_set(reply, "next", json_incref(json_object_get(page, "next")));
 	json_decref(page);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Helpers on strings of a fixed size: errors, escaping, appending and trimming. */
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -10,13 +11,13 @@
 
 int control_error(char error[CONTROL_STRING_LENGTH], const char *format, ...)
 {
-	char whole[2 * CONTROL_STRING_LENGTH];
+	char text[2 * CONTROL_STRING_LENGTH];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(whole, sizeof(whole), format, arguments);
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	control_escape(whole, error, CONTROL_STRING_LENGTH);
+	control_escape(text, error, CONTROL_STRING_LENGTH);
 	return -EINVAL;
 }
 
@@ -24,7 +25,7 @@ const char *control_escape(const char *text, char *escaped, size_t size)
 {
 	static const char ellipsis[] = "...";
 	size_t length = 0;
-	size_t cut = 0;
+	size_t cut = 0; /* the last place between two bytes where the ellipsis still fits */
 
 	for (const unsigned char *byte = (const unsigned char *)text; *byte != '\0'; byte++) {
 		bool printable = *byte >= ' ' && *byte <= '~';
@@ -65,13 +66,13 @@ char *control_trim(char *text)
 	return text;
 }
 
-const char *control_format_size(uint64_t size, char text[24])
+const char *control_format_size(uint64_t size, char text[CONTROL_NUMBER_LENGTH])
 {
 	static const char *const suffixes[] = {"", "K", "M", "G"};
 	unsigned int power = 0;
 
 	for (; power < 3 && size != 0 && size % 1024 == 0; power++)
 		size /= 1024;
-	snprintf(text, 24, "%" PRIu64 "%s", size, suffixes[power]);
+	snprintf(text, CONTROL_NUMBER_LENGTH, "%" PRIu64 "%s", size, suffixes[power]);
 	return text;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Collects a table's cells, fits its columns to a width, and prints it. */
 #include <assert.h>
 #include <stdarg.h>
 #include <string.h>
@@ -11,6 +12,10 @@
 #define CELL_LENGTH 1024
 #define NOTE_INDENT 4
 #define MIN_WRAP_WIDTH 24
+#define DEFAULT_WIDTH 80
+/* Spaces between two columns. */
+#define WIDE_GAP 2
+#define NARROW_GAP 1
 
 void table_column(struct table *table, const char *title, unsigned int flags)
 {
@@ -23,11 +28,11 @@ static void add_row(struct table *table, json_t *row)
 {
 	if (table->rows == NULL)
 		table->rows = json_array();
-	control_push(table->rows, row);
+	control_array_add(table->rows, row);
 }
 
-static json_t *__attribute__((format(printf, 1, 0))) printable(const char *format,
-							       va_list arguments)
+static json_t *__attribute__((format(printf, 1, 0))) format_printable(const char *format,
+								      va_list arguments)
 {
 	char escaped[CELL_LENGTH];
 	char text[CELL_LENGTH + 1];
@@ -43,13 +48,13 @@ void table_cell(struct table *table, const char *format, ...)
 	json_t *cell;
 
 	va_start(arguments, format);
-	cell = printable(format, arguments);
+	cell = format_printable(format, arguments);
 	va_end(arguments);
 	if ((int)json_string_length(cell) > column->width)
 		column->width = json_string_length(cell);
 	if (table->next_column == 0)
 		add_row(table, json_array());
-	control_push(json_array_get(table->rows, json_array_size(table->rows) - 1), cell);
+	control_array_add(json_array_get(table->rows, json_array_size(table->rows) - 1), cell);
 	table->next_column = (table->next_column + 1) % table->column_count;
 }
 
@@ -58,7 +63,7 @@ void table_note(struct table *table, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	add_row(table, printable(format, arguments));
+	add_row(table, format_printable(format, arguments));
 	va_end(arguments);
 }
 
@@ -87,13 +92,21 @@ void table_value(struct table *table, json_t *value)
 	table_cell(table, "%s", text[0] != '\0' ? text : "-");
 }
 
-void table_figure(struct table *table, double figure)
+void table_float(struct table *table, double number)
 {
-	int decimals = (figure < 1000) + (figure < 100) + (figure < 10);
+	int decimals;
 
-	if (figure > 0 && figure < 0.1)
+	if (number == 0 || number >= 1000)
+		decimals = 0;
+	else if (number > 0 && number < 0.1)
 		decimals = 4;
-	table_cell(table, "%.*f", figure == 0 ? 0 : decimals, figure);
+	else if (number < 10)
+		decimals = 3;
+	else if (number < 100)
+		decimals = 2;
+	else
+		decimals = 1;
+	table_cell(table, "%.*f", decimals, number);
 }
 
 /* A column that is left out has a negative width. */
@@ -103,24 +116,24 @@ static int total_width(const struct table *table, int gap)
 
 	for (unsigned int i = 0; i < table->column_count; i++) {
 		const struct table_column *column = &table->columns[i];
-		bool folds = (column->flags & TABLE_WRAP) && column->width > MIN_WRAP_WIDTH;
+		bool wraps = (column->flags & TABLE_WRAP) && column->width > MIN_WRAP_WIDTH;
 
 		if (column->width >= 0)
-			total += gap + (folds ? MIN_WRAP_WIDTH : column->width);
+			total += gap + (wraps ? MIN_WRAP_WIDTH : column->width);
 	}
 	return total;
 }
 
-/* Returns the gap between columns. */
-static int fit(struct table *table, int width)
+/* Leaves out optional columns until the table fits. Returns the gap between columns. */
+static int fit_columns(struct table *table, int width)
 {
-	for (int i = table->column_count - 1; i >= 0 && total_width(table, 2) > width; i--)
+	for (int i = table->column_count - 1; i >= 0 && total_width(table, WIDE_GAP) > width; i--)
 		if (table->columns[i].flags & TABLE_OPTIONAL)
 			table->columns[i].width = -1;
-	return total_width(table, 2) > width ? 1 : 2;
+	return total_width(table, WIDE_GAP) > width ? NARROW_GAP : WIDE_GAP;
 }
 
-/* Prints text that begins at column `indent`, breaking it between words. */
+/* Prints `text` from column `indent` on, and breaks its lines between words. */
 static void print_wrapped(FILE *out, const char *text, int indent, int width)
 {
 	int room = width - indent > MIN_WRAP_WIDTH ? width - indent : MIN_WRAP_WIDTH;
@@ -168,7 +181,7 @@ static void print_row(const struct table *table, json_t *row, FILE *out, int gap
 
 void table_print(struct table *table, FILE *out, int width)
 {
-	int gap = fit(table, width);
+	int gap = fit_columns(table, width);
 	size_t index;
 	json_t *row;
 
@@ -191,5 +204,7 @@ int table_width(FILE *out)
 {
 	struct winsize size;
 
-	return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+	if (ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+		return size.ws_col;
+	return DEFAULT_WIDTH;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* jansson refuses integers from 2^63 on, so those are rewritten before it sees them. */
+/*
+ * Parses a telemetry reply into the form of control_reply.h. jansson refuses integers from 2^63 on,
+ * so the text is rewritten first: those become negative, and negative integers become reals.
+ */
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -17,17 +20,19 @@ static size_t string_length(const char *quoted)
 
 	while (quoted[length] != '\0' && quoted[length] != '"')
 		length += quoted[length] == '\\' && quoted[length + 1] != '\0' ? 2 : 1;
-	return length + (quoted[length] == '"');
+	return quoted[length] == '"' ? length + 1 : length;
 }
 
 static size_t token_length(const char *text)
 {
 	if (*text == '"')
 		return string_length(text);
-	return *text == '-' || isdigit((unsigned char)*text) ? strspn(text, DIGITS "+-.eE") : 1;
+	if (*text == '-' || isdigit((unsigned char)*text))
+		return strspn(text, DIGITS "+-.eE");
+	return 1;
 }
 
-/* Writes at most two bytes more than `length`, and returns their end. */
+/* Writes the token to `out`, at most two bytes longer, and returns the end of the output. */
 static char *rewrite_token(char *out, const char *token, size_t length)
 {
 	if (*token == '-' && strspn(token + 1, DIGITS) == length - 1)
@@ -43,8 +48,9 @@ static char *rewrite_token(char *out, const char *token, size_t length)
 	return mempcpy(out, token, length);
 }
 
-static json_t *parse(const char *text)
+static json_t *parse_reply(const char *text)
 {
+	/* A token has at least one byte, and grows by at most two. */
 	char *rewritten = malloc(3 * strlen(text) + 1);
 	char *end = rewritten;
 	json_t *reply;
@@ -64,12 +70,16 @@ static json_t *parse(const char *text)
 
 int control_unwrap(const char *text, json_t **reply)
 {
-	json_t *whole = parse(text);
-	json_t *inner = json_object_iter_value(json_object_iter(whole));
-	int result = inner == NULL ? -EPROTO : json_is_null(inner) ? -ENOSYS : 0;
+	json_t *message = parse_reply(text);
+	json_t *inner = json_object_iter_value(json_object_iter(message));
+	int result = 0;
 
-	if (result == 0)
+	if (inner == NULL)
+		result = -EPROTO;
+	else if (json_is_null(inner))
+		result = -ENOSYS;
+	else
 		*reply = json_incref(inner);
-	json_decref(whole);
+	json_decref(message);
 	return result;
 }

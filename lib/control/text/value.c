@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Parses a parameter's value by its type, and says in words what a parameter takes. */
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
@@ -9,7 +10,7 @@
 
 #define DIGITS "0123456789"
 
-/* Reads the digits at the start of `text`. Unlike strtoull it takes no sign, space or octal. */
+/* Reads the digits at the start of `text`. Unlike strtoull, takes no sign, space or octal. */
 static int parse_digits(const char *text, uint64_t *number, const char **end)
 {
 	bool hexadecimal = strncasecmp(text, "0x", 2) == 0 && isxdigit((unsigned char)text[2]);
@@ -26,6 +27,7 @@ static int parse_number(const char *text, uint64_t *number)
 	static const char suffixes[] = "KMG";
 	const char *suffix;
 	const char *end;
+	uint64_t factor;
 	int result = parse_digits(text, number, &end);
 
 	if (result < 0 || *end == '\0')
@@ -33,22 +35,27 @@ static int parse_number(const char *text, uint64_t *number)
 	suffix = strchr(suffixes, toupper((unsigned char)*end));
 	if (suffix == NULL || end[1] != '\0')
 		return -EINVAL;
-	if (__builtin_mul_overflow(*number, UINT64_C(1024) << 10 * (suffix - suffixes), number))
+	factor = UINT64_C(1) << (10 * (suffix - suffixes + 1));
+	if (__builtin_mul_overflow(*number, factor, number))
 		return -ERANGE;
 	return 0;
 }
 
-/* A number with nine decimals, which `unit` may follow. */
+/* Parses a decimal number, which `unit` may follow, to nine decimal places. */
 static int parse_billionths(const char *text, const char *unit, uint64_t *billionths)
 {
 	uint64_t weight = NS_PER_SECOND;
 	const char *rest = text + strspn(text, DIGITS);
 	bool has_fraction = rest[0] == '.' && isdigit((unsigned char)rest[1]);
 	uint64_t whole = 0;
-	int result = has_fraction && rest == text ? 0 : parse_digits(text, &whole, &rest);
 
-	if (result < 0)
-		return result;
+	/* ".5" has no whole part. */
+	if (!has_fraction || rest != text) {
+		int result = parse_digits(text, &whole, &rest);
+
+		if (result < 0)
+			return result;
+	}
 	if (whole > CONTROL_MAX_SECONDS / NS_PER_SECOND)
 		return -ERANGE;
 	*billionths = whole * NS_PER_SECOND;
@@ -66,29 +73,35 @@ static int parse_seconds(const char *text, uint64_t *ns)
 	return parse_billionths(text, "", ns);
 }
 
-static int parse_percent(const char *text, uint64_t *share)
+static int parse_percent(const char *text, uint64_t *billionths)
 {
-	return parse_billionths(text, "%", share);
+	return parse_billionths(text, "%", billionths);
 }
 
 static int parse_choice(const char *const *choices, const char *text, uint64_t *index)
 {
-	for (*index = 0; choices[*index] != NULL; ++*index)
-		if (strcasecmp(choices[*index], text) == 0)
+	for (uint64_t i = 0; choices[i] != NULL; i++) {
+		if (strcasecmp(choices[i], text) == 0) {
+			*index = i;
 			return 0;
+		}
+	}
 	return -EINVAL;
 }
 
 static int parse_flag(const char *text, uint64_t *flag)
 {
+	/* Each word for 0 is followed by its word for 1. */
 	static const char *const words[] = {"0",   "1",	    "off",  "on", "no",
 					    "yes", "false", "true", NULL};
-	int result = parse_choice(words, text, flag);
 
-	if (result < 0 && parse_number(text, flag) == 0 && *flag <= 1)
+	if (parse_choice(words, text, flag) == 0) {
+		*flag %= 2;
 		return 0;
-	*flag %= 2;
-	return result;
+	}
+	if (parse_number(text, flag) == 0 && *flag <= 1)
+		return 0;
+	return -EINVAL;
 }
 
 static int parse_id(const char *text, uint64_t *id)
@@ -100,16 +113,21 @@ static int parse_id(const char *text, uint64_t *id)
 		return 0;
 	}
 	result = parse_number(text, id);
-	return result == 0 && *id == CONTROL_ALL ? -ERANGE : result;
+	if (result == 0 && *id == CONTROL_ALL)
+		return -ERANGE;
+	return result;
 }
 
 static int parse_addr(const char *text, struct uroce_addr *addr)
 {
 	int result = uroce_addr_parse(text, addr);
 
-	return result == 0 && !uroce_addr_is_unicast(addr) ? -EADDRNOTAVAIL : result;
+	if (result == 0 && !uroce_addr_is_unicast(addr))
+		return -EADDRNOTAVAIL;
+	return result;
 }
 
+/* -EDOM: the number is negative. -ERANGE: it is outside the parameter's range. */
 static int parse_in_range(int (*parse)(const char *, uint64_t *), const struct control_param *param,
 			  const char *text, uint64_t *number)
 {
@@ -118,7 +136,9 @@ static int parse_in_range(int (*parse)(const char *, uint64_t *), const struct c
 	if (text[0] == '-' && parse(text + 1, number) != -EINVAL)
 		return -EDOM;
 	result = parse(text, number);
-	return result == 0 && (*number < param->min || *number > param->max) ? -ERANGE : result;
+	if (result == 0 && (*number < param->min || *number > param->max))
+		return -ERANGE;
+	return result;
 }
 
 static int parse_typed(const struct control_param *param, const char *text,
@@ -145,7 +165,7 @@ static int parse_typed(const struct control_param *param, const char *text,
 	}
 }
 
-static const char *fault_of(const struct control_param *param, int result)
+static const char *describe_error(const struct control_param *param, int result)
 {
 	switch (result) {
 	case -EDOM:
@@ -174,7 +194,7 @@ int control_parse_value(const struct control_param *param, const char *text,
 	result = parse_typed(param, text, value);
 	if (result < 0)
 		return control_error(error, "%s '%s' is %s: use %s", param->key,
-				     CONTROL_QUOTE(text), fault_of(param, result),
+				     CONTROL_QUOTE(text), describe_error(param, result),
 				     control_describe(param, takes));
 	value->text = text;
 	return 0;
@@ -182,8 +202,8 @@ int control_parse_value(const struct control_param *param, const char *text,
 
 static void describe_number(const struct control_param *param, char *text)
 {
-	char min[24];
-	char max[24];
+	char min[CONTROL_NUMBER_LENGTH];
+	char max[CONTROL_NUMBER_LENGTH];
 
 	control_format_size(param->min, min);
 	if (param->max == UINT64_MAX)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The test commands and the two devices of fixture.h. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -24,7 +25,7 @@ static json_t *echo_id(struct control_call *call)
 	return json_pack("{sI}", "id", (json_int_t)control_number(call, "id"));
 }
 
-/* Item i has the key 3i, so that a position is not an index. Its quotes take two bytes each. */
+/* Item i has the key 3i, so that a position is not an index. Its text grows when escaped. */
 static json_t *list_items(struct control_call *call)
 {
 	struct control_page page = {0};
@@ -126,7 +127,7 @@ static struct uroce_device *open_device(const char *name, const char *addr, stru
 	return device;
 }
 
-/* It lasts as long as the process, as telemetry's registrations do. */
+/* The table lasts as long as the process, as telemetry's registrations do. */
 const struct control *fixture_control(void)
 {
 	static struct uroce_device *devices[2];
@@ -142,14 +143,15 @@ const struct control *fixture_control(void)
 	return &control;
 }
 
-static char borrowed[1024];
+/* The text that the last call points into. */
+static char call_text[1024];
 
 json_t *run_request(struct control_call *call, const char *path, const char *params)
 {
 	const struct control *control = fixture_control();
 
-	snprintf(borrowed, sizeof(borrowed), "%s", params);
-	if (control_parse_params(call, control, control_find(control, path), borrowed) < 0)
+	snprintf(call_text, sizeof(call_text), "%s", params);
+	if (control_parse_params(call, control, control_find(control, path), call_text) < 0)
 		return NULL;
 	return control_run_all(call);
 }
@@ -158,8 +160,8 @@ json_t *run_line(struct control_call *call, const char *line)
 {
 	struct control_words words;
 
-	snprintf(borrowed, sizeof(borrowed), "%s", line);
-	assert_int_equal(control_split(borrowed, &words), 0);
+	snprintf(call_text, sizeof(call_text), "%s", line);
+	assert_int_equal(control_split(call_text, &words), 0);
 	if (control_parse_words(call, fixture_control(), &words) < 0)
 		return NULL;
 	return control_run_all(call);

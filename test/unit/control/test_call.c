@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Parsing and running calls, in telemetry's form and in the console's. */
 #include <string.h>
 
 #include "control_syntax.h"

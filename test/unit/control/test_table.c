@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The layout of text tables. */
 #include <stdlib.h>
 
 #include "control_table.h"
@@ -16,7 +17,7 @@ static void assert_table(struct table *table, int width, const char *expected)
 	free(text);
 }
 
-static struct table *fill(struct table *table)
+static struct table *example_table(struct table *table)
 {
 	json_t *largest = json_integer(-1);
 
@@ -26,7 +27,7 @@ static struct table *fill(struct table *table)
 	table_column(table, "rate", TABLE_RIGHT | TABLE_OPTIONAL);
 	table_cell(table, "a\033");
 	table_value(table, largest);
-	table_figure(table, 12.3456);
+	table_float(table, 12.3456);
 	table_note(table, "why");
 	json_decref(largest);
 	return table;
@@ -36,7 +37,7 @@ static void columns_align_and_text_stays_text(void **state)
 {
 	struct table table;
 
-	assert_table(fill(&table), 80,
+	assert_table(example_table(&table), 80,
 		     "name                  value   rate\n"
 		     "a\\x1b  18446744073709551615  12.35\n"
 		     "    why\n");
@@ -46,7 +47,7 @@ static void a_narrow_table_loses_optional_columns_then_gaps(void **state)
 {
 	struct table table;
 
-	assert_table(fill(&table), 26,
+	assert_table(example_table(&table), 26,
 		     "name                 value\n"
 		     "a\\x1b 18446744073709551615\n"
 		     "    why\n");

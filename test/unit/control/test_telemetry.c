@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Through DPDK's own socket, in a runtime directory that only this process has. */
+/* The command table through DPDK's own socket, in a runtime directory of this process's own. */
 #include <ftw.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -43,7 +43,7 @@ static void start_telemetry(void)
 	assert_true(read(client, answer, sizeof(answer)) > 0);
 }
 
-/* The value in {"PATH":VALUE} */
+/* Sends a request, and returns the VALUE of the reply {"PATH":VALUE}. */
 static const char *ask(const char *request)
 {
 	ssize_t length;
@@ -145,7 +145,7 @@ static void a_request_that_was_cut_is_refused(void **state)
 			    "{\"error\":\"the request is too long: use at most 1022 bytes\"}");
 }
 
-/* The gate does not open again, so this one is last. */
+/* Telemetry can't be opened again, so this test is last. */
 static void a_request_after_closing_runs_no_handler(void **state)
 {
 	assert_string_equal(ask("/test/id,1"), "{\"id\":1}");

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Parsing typed values, and escaping text. */
 #include <errno.h>
 #include <string.h>
 
@@ -57,7 +58,7 @@ static void good_values_give_their_numbers(void **state)
 	}
 }
 
-static void bad_values_name_their_fault(void **state)
+static void bad_values_name_their_cause(void **state)
 {
 	static const struct {
 		const struct control_param *param;
@@ -127,6 +128,6 @@ static void cut_text_is_marked_and_splits_no_escape(void **state)
 }
 
 TOPIC("value", cmocka_unit_test(good_values_give_their_numbers),
-      cmocka_unit_test(bad_values_name_their_fault),
+      cmocka_unit_test(bad_values_name_their_cause),
       cmocka_unit_test(long_junk_leaves_room_for_the_cause),
       cmocka_unit_test(cut_text_is_marked_and_splits_no_escape))
