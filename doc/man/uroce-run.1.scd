@@ -32,15 +32,13 @@ It works by LD_PRELOAD, so static and setuid programs find no device.
 	The device's addresses. *--eal* needs them.
 
 *--gateway* _ADDR_
-	The next hop, with *--iface* or *--eal*. Give it once for each IP version.
+	The next hop, with *--iface* or *--eal*.
 
 *--mtu* _BYTES_
 	The link's MTU, with *--iface* or *--eal*.
 
-*--impair* _KEY_=_VALUE_[,...]
-	Impair the frames that each process sends. The keys *loss*, *dup*,
-	*reorder*, *corrupt* and *ecn* take a percentage, and *delay_us*, *qpn*
-	and *seed* a number.
+*--impair* _SPEC_
+	Impair the frames that each process sends, as in *loss=1,seed=7*.
 
 *--capture* _FILE_
 	Write the frames to a pcap file. Further processes write _FILE_._PID_.
@@ -95,5 +93,5 @@ uroce-run --require-traffic --impair loss=1,seed=1 make check
 *uroce*(1), *uroce-stat*(1)
 
 The manual is in _share/doc/uroce_ under the installation's prefix. Its pages
-_uroce-run.md_ and _verbs.md_ cover containers, other hosts, and how the device
-differs from an adapter.
+_uroce-run.md_ and _verbs.md_ cover each option in full, containers, other
+hosts, and how the device differs from an adapter.

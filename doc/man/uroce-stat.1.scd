@@ -77,16 +77,16 @@ device that programs under *uroce-run*(1) share. Its words and its output follow
 	Take one sample, and exit.
 
 *--interval* _SECONDS_
-	The time between samples. The default is 1.
+	The time between samples.
 
-*--sort* *auto*|*trouble*|*bytes*|*packets*|*qpn*
+*--sort* _ORDER_
 	Which QPs come first.
 
 *--qps* _N_, *--mrs* _N_
 	The most QPs, and the most on-demand regions, to report.
 
 *--listen* _ADDR_:_PORT_
-	Where to serve. The default is 127.0.0.1:9879.
+	Where to serve the metrics.
 
 *-h*, *--help*
 	Print the commands and the options.
@@ -114,4 +114,5 @@ Finding no device is a failure, but *export* and *sysfs* wait for one.
 *uroce*(1), *uroce-run*(1), *rdma-statistic*(8)
 
 The manual is in _share/doc/uroce_ under the installation's prefix. Its pages
-_uroce-stat.md_ and _counters.md_ explain the output and each counter.
+_uroce-stat.md_ and _counters.md_ have each option's default, and explain the
+output and each counter.

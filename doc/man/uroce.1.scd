@@ -19,27 +19,22 @@ With neither *-i* nor a command file it serves until SIGINT or SIGTERM.
 
 # OPTIONS
 
-A number is decimal, or hexadecimal after 0x. It may end in K, M or G, which
-are powers of 1024.
-
 ## Ports
 
 *--addr* _ADDR_/_PREFIX_[,...]
-	The IPv4 and IPv6 addresses of the next DPDK port. Port N becomes the
-	device uroceN. A port without any, or with *none*, is never started.
+	The addresses of the next DPDK port, or *none* to skip it.
 
 *--pair*
-	Add two ring ports that are joined back to back, at 192.0.2.1 and
-	192.0.2.2. Both listen.
+	Add two ring ports that are joined back to back.
 
 *--name* _STEM_
 	Name the devices STEM0, STEM1 and so on.
 
 *--mtu* _BYTES_
-	The link's MTU. The default is 1500.
+	The link's MTU.
 
 *--gateway* _ADDR_
-	The next hop to other subnets. Give it once for each IP version.
+	The next hop to other subnets.
 
 *--vlan* _ID_
 	The VLAN tag.
@@ -48,7 +43,7 @@ are powers of 1024.
 	Descriptors in each receive queue, and in each transmit queue.
 
 *--burst* _N_
-	The most frames in a burst. The default is 32.
+	The most frames in a burst.
 
 *--total-num-mbufs* _N_
 	Packet buffers for each port.
@@ -57,7 +52,7 @@ are powers of 1024.
 	Never sleep when idle.
 
 *--optional-counters* _NAME_[,...]
-	Switch these counters on at the start. A name may be a pattern, or *all*.
+	Switch these counters on at the start.
 
 ## Peers
 
@@ -66,10 +61,10 @@ are powers of 1024.
 	authentication, so each of them may read and write flow buffers.
 
 *--listen-qps* _N_
-	The most QPs that all peers together may ask for. The default is 65535.
+	The most QPs that all peers together may ask for.
 
 *--listen-memory* _BYTES_
-	The most memory that they may ask for. The default is 4G.
+	The most memory that all peers together may ask for.
 
 ## Console
 
@@ -125,4 +120,5 @@ uroce -l 0-3 -a 0000:3b:00.0 -- --addr 192.0.2.2/24 --listen
 *uroce-run*(1), *uroce-stat*(1), *uroce.conf*(5)
 
 The manual is in _share/doc/uroce_ under the installation's prefix. Its page
-_application.md_ has the console's commands and the parameters of flows.
+_application.md_ has each option's range and default, the console's commands,
+and the parameters of flows.

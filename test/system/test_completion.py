@@ -2,11 +2,15 @@
 """The files in config/completions, typed at in an interactive bash."""
 
 import os
+import re
 import subprocess
 
 import pytest
 
 from harness import PROGRAM, SOURCE, UROCE_RUN, UROCE_STAT
+
+from .support import run_exactly
+from .test_help import EACH_PROGRAM, answer, options_of
 
 INSERT_COMPLETIONS = "\x1b*"
 GO_TO_START = "\x01"
@@ -57,8 +61,10 @@ def offers(tmp_path):
     ("uroce-stat s", "show set sysfs"),
     ("uroce-stat -j -f local e", "events export"),
     ("uroce-stat -f ", ""),
-    ("uroce-stat --", "--file-prefix --json --pretty --version"),
+    ("uroce-stat --", "--file-prefix --json --pretty --help --version"),
     ("uroce-stat top --s", "--sort"),
+    ("uroce-stat --interval 2 t", "top"),
+    ("uroce-stat top --qps ", ""),
     ("uroce-stat export --listen 127.0.0.1:9879 --m", "--mrs"),
     ("uroce-stat top --sort ", "auto trouble bytes packets qpn"),
     ("uroce-stat sysfs t", "tree"),
@@ -73,3 +79,22 @@ def offers(tmp_path):
 ])
 def test_bash_completes(offers, line, expected):
     assert offers(line) == set(expected.split())
+
+
+@EACH_PROGRAM
+def test_bash_offers_the_options_of_a_program(offers, program):
+    commands = ["top ", "export ", "sysfs tree "] if program == UROCE_STAT else [""]
+    offered = set().union(*(offers(f"{program.name} {command}--") for command in commands))
+    assert offered == {f"--{name}" for name in options_of(program)}
+
+
+def test_bash_offers_the_commands_of_uroce_stat(offers):
+    help_text = answer(UROCE_STAT, "--help")
+    assert offers("uroce-stat ") == {"help", *re.findall(r"(?m)^  ([a-z]+) ", help_text)}
+    assert offers("uroce-stat qp ") == set(re.findall(r"(?m)^  qp ([a-z]+) ", help_text))
+
+
+def test_bash_and_help_have_the_orders_that_uroce_stat_takes(offers):
+    listed = run_exactly(UROCE_STAT, "top", "--sort", "none").stderr.split(": use ")[1].strip()
+    assert offers("uroce-stat top --sort ") == set(re.split(", | or ", listed))
+    assert re.search(rf"--sort ORDER +{listed}\n", answer(UROCE_STAT, "--help"))
