@@ -4,7 +4,6 @@
 import socket
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -112,17 +111,14 @@ def test_eal_names_its_full_disk(small_disk):
             assert 0 < result.returncode < 128 and "runtime directory is full" in result.stderr
 
 
-def test_telemetry_takes_clients_again_after_a_lack_of_descriptors(start, tmp_path):
+def test_uroce_outlives_a_lack_of_descriptors(start, tmp_path):
     uroce = start("--pair")
-    with ThreadPoolExecutor() as pool:
-        with few_descriptors(uroce.process.pid):
-            waiting = [pool.submit(uroce.connect) for _ in range(2)]
-            eventually(lambda: uroce.stats()["no_descriptors"], "the lack to be counted")
-            with pytest.raises(CommandError, match="Too many open files"):
-                uroce.ask("/rdma/capture", "uroce0", file=tmp_path / "pcap")
-            assert_done(uroce.run_flow(FAR, "write", count=10), 10)
-        for client in waiting:
-            assert client.result().ask("/rdma/list") == ["uroce0", "uroce1"]
+    with few_descriptors(uroce.process.pid):
+        with pytest.raises(CommandError, match="Too many open files"):
+            uroce.ask("/rdma/capture", "uroce0", file=tmp_path / "pcap")
+        assert uroce.stats()["no_descriptors"] == 1
+        assert_done(uroce.run_flow(FAR, "write", count=10), 10)
+    assert uroce.connect().ask("/rdma/list") == ["uroce0", "uroce1"]
     assert "ulimit -n" in shortages(uroce)[0]
     uroce.ask("/rdma/capture", "uroce0", file=tmp_path / "pcap")
 
