@@ -51,13 +51,8 @@ static int open_private(const char *path, bool create, bool is_default)
 {
 	int outer = directory_open(AT_FDCWD, path, is_default ? DIRECTORY_OWN : DIRECTORY_NAMED,
 				   create);
-	int inner;
 
-	if (outer < 0)
-		return outer;
-	inner = directory_open(outer, PRIVATE_DIRECTORY, DIRECTORY_PRIVATE, create);
-	close(outer);
-	return inner;
+	return directory_descend(outer, PRIVATE_DIRECTORY, DIRECTORY_PRIVATE, create);
 }
 
 static int open_file(const struct uroce_local_rundir *home, const char *name)

@@ -42,3 +42,14 @@ int directory_open(int parent, const char *path, enum directory_trust trust, boo
 	close(directory);
 	return -EPERM;
 }
+
+int directory_descend(int parent, const char *path, enum directory_trust trust, bool create)
+{
+	int child;
+
+	if (parent < 0)
+		return parent;
+	child = directory_open(parent, path, trust, create);
+	close(parent);
+	return child;
+}

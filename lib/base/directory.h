@@ -15,3 +15,5 @@ enum directory_trust {
 
 /* Returns a descriptor. One that it creates is private. -EPERM: it does not earn that trust. */
 int directory_open(int parent, const char *path, enum directory_trust trust, bool create);
+/* The same, and closes `parent`. A negative `parent` is an earlier error, and is returned. */
+int directory_descend(int parent, const char *path, enum directory_trust trust, bool create);

@@ -82,27 +82,17 @@ const char *control_fallback_directory(char directory[PATH_MAX])
 	return directory;
 }
 
-/* Opens a directory in `parent`, and closes `parent`. A negative `parent` is passed on. */
-static int open_child(int parent, const char *name, bool create)
-{
-	int child;
-
-	if (parent < 0)
-		return parent;
-	child = directory_open(parent, name, DIRECTORY_OWN, create);
-	close(parent);
-	return child;
-}
-
 static int open_prefix_in(bool in_fallback, const char *prefix, bool create)
 {
 	int runtime;
+	int dpdk;
 
 	if (in_fallback)
 		runtime = open_fallback(create);
 	else
 		runtime = directory_open(AT_FDCWD, runtime_directory(), DIRECTORY_NAMED, false);
-	return open_child(open_child(runtime, DPDK_DIRECTORY, create), prefix, create);
+	dpdk = directory_descend(runtime, DPDK_DIRECTORY, DIRECTORY_OWN, create);
+	return directory_descend(dpdk, prefix, DIRECTORY_OWN, create);
 }
 
 bool control_prefix_is_own(const char *prefix)
