@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "call.h"
 #include "control_reply.h"
 #include "control_server.h"
 #include "control_sockets.h"

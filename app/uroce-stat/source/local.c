@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The local device as a source. The command handlers run in this process, on the statistics store,
+ * so no verbs process needs to be alive.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "control.h"
+#include "control_sockets.h"
+#include "source.h"
+#include "stats/stats_store.h"
+#include "support.h"
+#include "uroce_local.h"
+
+/* The timeout for forwarded requests, once one has timed out since the last refresh. */
+#define REPEAT_TIMEOUT_NS (20 * NS_PER_MS)
+
+struct local {
+	struct source source;
+	struct uroce_local_rundir *rundir;
+	struct uroce_device *device;
+	struct control control;
+	char error[UROCE_LOCAL_ERROR_LENGTH]; /* why there is no device */
+};
+
+bool local_exists(bool create)
+{
+	char error[UROCE_LOCAL_ERROR_LENGTH];
+	struct uroce_local_rundir *rundir;
+	int result = uroce_local_rundir_open(create, &rundir, error);
+
+	if (result == 0) {
+		/* A program on a DPDK port makes the directory too, for its sysfs tree. */
+		if (faccessat(uroce_local_rundir_fd(rundir), STATS_STORE_FILE, F_OK, 0) != 0)
+			result = -errno;
+		uroce_local_rundir_close(rundir);
+	}
+	/* -ENOPROTOOPT: the kernel has no netns cookies, so there is no default directory. */
+	return create || (result != -ENOENT && result != -ENOPROTOOPT);
+}
+
+static void release_local(struct source *source)
+{
+	struct local *local = (struct local *)source;
+
+	if (local->device != NULL)
+		uroce_device_close(local->device);
+	if (local->rundir != NULL)
+		uroce_local_rundir_close(local->rundir);
+	local->device = NULL;
+	local->rundir = NULL;
+}
+
+/* Opens the device anew for each refresh, since the directory may have been replaced. */
+static void connect_local(struct source *source)
+{
+	struct local *local = (struct local *)source;
+	int directory;
+	int result;
+
+	release_local(source);
+	if (uroce_local_rundir_open(false, &local->rundir, local->error) < 0)
+		return;
+	directory = uroce_local_rundir_fd(local->rundir);
+	result = uroce_device_open_reader(
+		&(struct uroce_device_config){LOCAL_DEVICE, uroce_local_reader_link(local->rundir),
+					      .directory = &directory},
+		&local->device);
+	if (result < 0) {
+		snprintf(local->error, sizeof(local->error), "can't read its statistics: %s",
+			 control_explain_stats_store(result));
+		return;
+	}
+	control_init(&local->control, &local->device, 1);
+	local->control.directory = directory;
+}
+
+static int ask_local(struct source *source, const char *request, uint64_t timeout_ns,
+		     json_t **reply, char error[CONTROL_STRING_LENGTH])
+{
+	struct local *local = (struct local *)source;
+	uint64_t *forward_timeout_ns = &local->control.timeout_ns;
+	uint64_t start = host_monotonic_ns();
+	char *text;
+	int result;
+
+	if (local->rundir == NULL)
+		connect_local(source);
+	if (local->device == NULL) {
+		control_error(error, "%s", local->error);
+		return -EPROTO;
+	}
+	if (timeout_ns < *forward_timeout_ns)
+		*forward_timeout_ns = timeout_ns;
+	text = check_alloc(control_respond(&local->control, request));
+	if (host_monotonic_ns() - start >= timeout_ns)
+		*forward_timeout_ns = REPEAT_TIMEOUT_NS;
+	result = control_unwrap(text, reply);
+	free(text);
+	if (result < 0)
+		control_error(error, "unknown command");
+	return result;
+}
+
+static void close_local(struct source *source)
+{
+	release_local(source);
+	free(source);
+}
+
+struct source *local_open(void)
+{
+	struct local *local = check_alloc(calloc(1, sizeof(*local)));
+
+	local->source = (struct source){.connect = connect_local,
+					.ask = ask_local,
+					.release = release_local,
+					.close = close_local};
+	return &local->source;
+}
