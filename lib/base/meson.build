@@ -3,5 +3,5 @@ sources += files(
     'addr.c', 'checkers.c', 'directory.c', 'host.c', 'mapping.c', 'message.c', 'private_heap.c',
     'thread.c', 'timer.c',
 )
-freestanding_sources += files('interval_tree.c', 'proc.c')
+freestanding_sources += files('interval_tree.c', 'procfs.c')
 public_headers += files('uroce_base.h')

@@ -2,12 +2,12 @@ includes += include_directories('.')
 sources += files(
     'active.c',
     'cm.c',
-    'ending.c',
-    'exchange.c',
+    'close.c',
+    'send.c',
     'passive.c',
     'listener_wait.c',
     'reject.c',
     'sidr.c',
-    'stale.c',
+    'timewait.c',
 )
 public_headers += files('uroce_cm.h')

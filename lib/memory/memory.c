@@ -5,7 +5,7 @@
 #include <sched.h>
 
 #include "base/host.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "memory/paging/pager.h"
 
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,

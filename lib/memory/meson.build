@@ -12,7 +12,7 @@ sources += files(
     'paging/paging.c',
     'paging/populate.c',
     'paging/range_set.c',
-    'paging/watcher.c',
+    'paging/uffd_monitor.c',
     'probe.c',
     'region.c',
     'region_record.c',

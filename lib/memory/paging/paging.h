@@ -7,7 +7,7 @@
 #pragma once
 
 #include "memory/memory.h"
-#include "memory/paging/watcher.h"
+#include "memory/paging/uffd_monitor.h"
 
 struct paging {
 	struct page_map map;

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/raw_syscall.h"
 
 /* Linux's PROCMAP_QUERY, which Debian 12's headers lack. */

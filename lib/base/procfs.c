@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "base/proc.h"
+#include "base/procfs.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>

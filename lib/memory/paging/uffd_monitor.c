@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "memory/paging/watcher.h"
+#include "memory/paging/uffd_monitor.h"
 
 #include <errno.h>
 #include <fcntl.h>
