@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/checkers.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/thread.h"
 
 #define PAUSE_US 20000

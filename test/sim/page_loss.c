@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "memory/paging/watcher.h"
+#include "memory/paging/uffd_monitor.h"
 #include "paged.h"
 
 /* Each way drops an area's pages from this one on. */
