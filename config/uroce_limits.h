@@ -4,7 +4,7 @@
 
 /* A QPN is an engine's index above this many bits of slot. */
 #define QPN_SLOT_BITS 15
-/* The low numbers are special, or were on InfiniBand. Linux starts here too. */
+/* QPNs 0 and 1 are InfiniBand's management QPs. Linux's rxe reserves the low QPNs too. */
 #define FIRST_QP_SLOT 0x11
 
 #define MAX_ENGINES 256
@@ -15,11 +15,11 @@
 #define MAX_RD_ATOMIC 1024
 #define MAX_MESSAGE (UINT32_C(1) << 31)
 #define MAX_REGIONS (1 << 18)
-/* More than peers can take with the QPs that they are allowed, so that our own still find one. */
+/* Peers can't use up this many neighbours with the QPs that they may open, so our QPs find one. */
 #define MAX_NEIGHBOURS (1 << 17)
 #define MAX_IDLE_NEIGHBOURS 4096
 #define MAX_MULTICAST_MEMBERS 65536 /* on one engine */
 #define MAX_CM_IDS (1 << 18)
 
-/* Unacknowledged packets of one QP. */
+/* The most unacknowledged packets of one QP. */
 #define MAX_WINDOW 256

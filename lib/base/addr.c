@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Parses, prints, classifies and hashes IP addresses. */
 #include "base/addr.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#define IPV4_BITS 32
+#define IPV6_BITS 128
 
 bool uroce_addr_is_ipv4(const struct uroce_addr *addr)
 {
@@ -21,29 +25,32 @@ struct uroce_addr addr_of_socket(const struct sockaddr *address)
 	return ip;
 }
 
+/* Fibonacci hashing: the multiplier is 2^64 over the golden ratio. */
 uint32_t addr_hash(const struct uroce_addr *addr)
 {
-	const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+	const uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15);
 	uint64_t halves[2];
 
 	memcpy(halves, addr, sizeof(halves));
-	return (be64toh(halves[0]) * odd + be64toh(halves[1])) * odd >> 32;
+	return ((be64toh(halves[0]) * multiplier + be64toh(halves[1])) * multiplier) >> 32;
 }
 
 int uroce_addr_parse(const char *text, struct uroce_addr *addr)
 {
 	struct in_addr ipv4;
 
-	if (inet_pton(AF_INET, text, &ipv4) != 1)
-		return inet_pton(AF_INET6, text, addr->bytes) == 1 ? 0 : -EINVAL;
-	*addr = addr_from_ipv4(ipv4.s_addr);
-	return 0;
+	if (inet_pton(AF_INET, text, &ipv4) == 1) {
+		*addr = addr_from_ipv4(ipv4.s_addr);
+		return 0;
+	}
+	return inet_pton(AF_INET6, text, addr->bytes) == 1 ? 0 : -EINVAL;
 }
 
 int uroce_prefix_parse(const char *text, struct uroce_prefix *prefix)
 {
 	const char *slash = strchr(text, '/');
 	char addr[UROCE_ADDR_STRLEN];
+	const char *digits;
 	unsigned long length;
 	int error;
 
@@ -53,10 +60,11 @@ int uroce_prefix_parse(const char *text, struct uroce_prefix *prefix)
 	error = uroce_addr_parse(addr, &prefix->addr);
 	if (error != 0)
 		return error;
-	text = slash + 1;
-	length = strtoul(text, NULL, 10);
-	if (*text == '\0' || text[strspn(text, "0123456789")] != '\0' ||
-	    length > (addr_is_ipv4(&prefix->addr) ? 32 : 128))
+	digits = slash + 1;
+	if (*digits == '\0' || digits[strspn(digits, "0123456789")] != '\0')
+		return -EINVAL;
+	length = strtoul(digits, NULL, 10);
+	if (length > (addr_is_ipv4(&prefix->addr) ? IPV4_BITS : IPV6_BITS))
 		return -EINVAL;
 	prefix->length = length;
 	return 0;
@@ -65,7 +73,7 @@ int uroce_prefix_parse(const char *text, struct uroce_prefix *prefix)
 const char *uroce_addr_format(const struct uroce_addr *addr, char text[UROCE_ADDR_STRLEN])
 {
 	if (addr_is_ipv4(addr))
-		return inet_ntop(AF_INET, addr->bytes + 12, text, UROCE_ADDR_STRLEN);
+		return inet_ntop(AF_INET, addr->bytes + ADDR_IPV4_OFFSET, text, UROCE_ADDR_STRLEN);
 	return inet_ntop(AF_INET6, addr->bytes, text, UROCE_ADDR_STRLEN);
 }
 
@@ -81,7 +89,9 @@ bool uroce_addr_is_none(const struct uroce_addr *addr)
 
 bool uroce_addr_is_multicast(const struct uroce_addr *addr)
 {
-	return addr_is_ipv4(addr) ? IN_MULTICAST(ntohl(addr_ipv4(addr))) : addr->bytes[0] == 0xff;
+	if (addr_is_ipv4(addr))
+		return IN_MULTICAST(ntohl(addr_ipv4(addr)));
+	return addr->bytes[0] == 0xff;
 }
 
 bool uroce_addr_is_unicast(const struct uroce_addr *addr)
@@ -94,11 +104,15 @@ bool uroce_addr_is_unicast(const struct uroce_addr *addr)
 
 bool uroce_prefix_contains(const struct uroce_prefix *prefix, const struct uroce_addr *addr)
 {
-	unsigned int bits = prefix->length + (addr_is_ipv4(&prefix->addr) ? 96 : 0);
+	bool is_ipv4 = addr_is_ipv4(&prefix->addr);
+	unsigned int bits = prefix->length + (is_ipv4 ? IPV6_BITS - IPV4_BITS : 0);
+	unsigned int whole_bytes = bits / 8;
+	uint8_t difference;
 
-	if (addr_is_ipv4(&prefix->addr) != addr_is_ipv4(addr) ||
-	    memcmp(&prefix->addr, addr, bits / 8) != 0)
+	if (is_ipv4 != addr_is_ipv4(addr) || memcmp(&prefix->addr, addr, whole_bytes) != 0)
 		return false;
-	return bits % 8 == 0 ||
-	       (prefix->addr.bytes[bits / 8] ^ addr->bytes[bits / 8]) >> (8 - bits % 8) == 0;
+	if (bits % 8 == 0)
+		return true;
+	difference = prefix->addr.bytes[whole_bytes] ^ addr->bytes[whole_bytes];
+	return difference >> (8 - bits % 8) == 0;
 }

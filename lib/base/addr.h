@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The library's own helpers for struct uroce_addr. */
 #pragma once
 
 #include <string.h>
 
 #include "uroce_base.h"
 
-/* In network order, as is the argument of addr_from_ipv4. */
+/* An IPv4 address follows the 12 bytes of ::ffff:0:0/96. */
+#define ADDR_IPV4_OFFSET 12
+
+/* The result is in network byte order, as is the argument of addr_from_ipv4. */
 static inline uint32_t addr_ipv4(const struct uroce_addr *addr)
 {
 	uint32_t ipv4;
 
-	memcpy(&ipv4, addr->bytes + 12, sizeof(ipv4));
+	memcpy(&ipv4, addr->bytes + ADDR_IPV4_OFFSET, sizeof(ipv4));
 	return ipv4;
 }
 
@@ -18,24 +22,25 @@ static inline struct uroce_addr addr_from_ipv4(uint32_t ipv4)
 {
 	struct uroce_addr addr = {.bytes = {[10] = 0xff, [11] = 0xff}};
 
-	memcpy(addr.bytes + 12, &ipv4, sizeof(ipv4));
+	memcpy(addr.bytes + ADDR_IPV4_OFFSET, &ipv4, sizeof(ipv4));
 	return addr;
 }
 
 static inline bool addr_is_ipv4(const struct uroce_addr *addr)
 {
-	static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
+	static const uint8_t mapped[ADDR_IPV4_OFFSET] = {[10] = 0xff, [11] = 0xff};
 
 	return memcmp(addr->bytes, mapped, sizeof(mapped)) == 0;
 }
 
-/* The group in which an IPv6 address is asked for. */
+/* The multicast group to which neighbour solicitations for `addr` go: ff02::1:ffXX:XXXX. */
 static inline struct uroce_addr addr_solicited_node(const struct uroce_addr *addr)
 {
 	return (struct uroce_addr){
 		{0xff, 0x02, [11] = 1, 0xff, addr->bytes[13], addr->bytes[14], addr->bytes[15]}};
 }
 
+/* Whether `addr` is in fe80::/10. */
 static inline bool addr_is_link_local(const struct uroce_addr *addr)
 {
 	return uroce_prefix_contains(&(struct uroce_prefix){{{0xfe, 0x80}}, 10}, addr);
@@ -44,15 +49,15 @@ static inline bool addr_is_link_local(const struct uroce_addr *addr)
 static inline bool addr_is_loopback(const struct uroce_addr *addr)
 {
 	if (addr_is_ipv4(addr))
-		return addr->bytes[12] == 127;
+		return addr->bytes[ADDR_IPV4_OFFSET] == 127;
 	return uroce_addr_equal(addr, &(struct uroce_addr){{[15] = 1}});
 }
 
 struct sockaddr;
 
-/* Of AF_INET or AF_INET6. */
+/* The family of `address` must be AF_INET or AF_INET6. */
 struct uroce_addr addr_of_socket(const struct sockaddr *address);
 uint32_t addr_hash(const struct uroce_addr *addr);
 
-/* For a message: the text lives to the end of the enclosing block. */
+/* Formats an address for a message. The text lasts to the end of the enclosing block. */
 #define ADDR_TEXT(addr) uroce_addr_format(addr, (char[UROCE_ADDR_STRLEN]){0})

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A memory barrier in two unequal halves. A fence on the data path would wait for every cache line
- * that the last frames lie in. So the frequent side has none, and the rare side has the kernel
- * interrupt the process's other threads.
+ * An asymmetric memory barrier. A fence on the data path would wait for the cache lines of the
+ * last frames sent. So the frequent side, barrier_light, only stops the compiler from reordering.
+ * The rare side, barrier_heavy, calls membarrier, which runs a fence on each running thread of the
+ * process. As a pair, they order accesses as a full fence on both sides would.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 
 #include "base/raw_syscall.h"
 
-/* Before a process uses the pair. */
+/* Registers the process for barrier_heavy. Returns 0 or a negative errno. */
 static inline int barrier_prepare(void)
 {
 	return raw_syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);

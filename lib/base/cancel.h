@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Disables thread cancellation for the length of a block. */
 #pragma once
 
 #include <pthread.h>
@@ -17,8 +18,8 @@ static inline void cancel_restore(const int *state)
 }
 
 /*
- * For a block that makes system calls within an engine's step. A program may cancel a thread that
- * only polls, and that must not end the thread while it holds the engine.
+ * Declare this first in a block that makes system calls within an engine's step. A program may
+ * cancel a thread that only polls, and the thread must not end while it owns the engine.
  */
 #define UNCANCELLABLE                                                                              \
 	const int cancel_state __attribute__((cleanup(cancel_restore), unused)) = cancel_disable()

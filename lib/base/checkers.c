@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Calls the interfaces of valgrind and the sanitizers, if the program runs under one. */
 #include "base/checkers.h"
 
 #include <dlfcn.h>
 #include <valgrind/memcheck.h>
 
-/* Each is NULL unless the program has that sanitizer. */
+/* Each of these functions is NULL unless the program has its sanitizer. */
 #define WEAK(symbol) __asm__(symbol) __attribute__((weak))
 void tsan_acquire(void *object) WEAK("__tsan_acquire");
 void tsan_release(void *object) WEAK("__tsan_release");
 void tsan_begin_ignoring(const char *file, int line) WEAK("AnnotateIgnoreWritesBegin");
 void tsan_end_ignoring(const char *file, int line) WEAK("AnnotateIgnoreWritesEnd");
-/* Every sanitizer that has its own malloc defines it, also where the runtime is in the program. */
+/* Every sanitizer with a malloc of its own defines this, so its address locates the runtime. */
 size_t sanitizer_block_size(const void *block) WEAK("__sanitizer_get_allocated_size");
 void lsan_add_roots(const void *start, size_t size) WEAK("__lsan_register_root_region");
 void lsan_remove_roots(const void *start, size_t size) WEAK("__lsan_unregister_root_region");
 
-/* Where we are built with ThreadSanitizer ourselves, it sees everything, and should. */
-static bool tsan_sees_only_a_part(void)
+/* Whether the program has ThreadSanitizer and this library does not, which hides our atomics. */
+static bool tsan_needs_annotations(void)
 {
 #ifdef __SANITIZE_THREAD__
 	return false;
@@ -40,12 +41,12 @@ UNSANITIZED bool checkers_have_function(void (*function)(void))
 
 bool checkers_need_locks(void)
 {
-	return tsan_sees_only_a_part() || RUNNING_ON_VALGRIND;
+	return tsan_needs_annotations() || RUNNING_ON_VALGRIND;
 }
 
 void checkers_acquire(void *lock)
 {
-	if (tsan_sees_only_a_part())
+	if (tsan_needs_annotations())
 		tsan_acquire(lock);
 	VALGRIND_DISABLE_ERROR_REPORTING;
 }
@@ -53,25 +54,25 @@ void checkers_acquire(void *lock)
 void checkers_release(void *lock)
 {
 	VALGRIND_ENABLE_ERROR_REPORTING;
-	if (tsan_sees_only_a_part())
+	if (tsan_needs_annotations())
 		tsan_release(lock);
 }
 
 void checkers_begin_thread(void)
 {
-	if (tsan_sees_only_a_part())
+	if (tsan_needs_annotations())
 		tsan_begin_ignoring(__FILE__, __LINE__);
 }
 
 void checkers_end_thread(void)
 {
-	if (tsan_sees_only_a_part())
+	if (tsan_needs_annotations())
 		tsan_end_ignoring(__FILE__, __LINE__);
 }
 
 void *checkers_tls_table(void)
 {
-	/* The thread's control block begins with its own address, and that of the second entry. */
+	/* The second word of glibc's thread control block points two words into the table. */
 	void ***control_block = __builtin_thread_pointer();
 
 	return control_block[1] - 2;

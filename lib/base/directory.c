@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens a directory, and checks its owner and mode. */
 #include "base/directory.h"
 
 #include <errno.h>
@@ -6,38 +7,50 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* In a user namespace, the system's files are not those of user 0. */
-static bool is_the_systems(const struct stat *status)
+/* The system's user is the owner of /, which in a user namespace is not user 0. */
+static bool is_owned_by_system(const struct stat *status)
 {
 	struct stat root;
 
 	return stat("/", &root) == 0 && status->st_uid == root.st_uid;
 }
 
-static bool earns(const struct stat *status, enum directory_trust trust)
+static bool has_trusted_owner(const struct stat *status, enum directory_trust trust)
 {
-	if (trust == DIRECTORY_NAMED)
-		return status->st_uid == geteuid() || is_the_systems(status);
-	return status->st_uid == geteuid() &&
-	       !(status->st_mode & (trust == DIRECTORY_OWN ? S_IWOTH : S_IRWXG | S_IRWXO));
+	if (status->st_uid == geteuid())
+		return true;
+	return trust == DIRECTORY_NAMED && is_owned_by_system(status);
+}
+
+static bool has_trusted_mode(const struct stat *status, enum directory_trust trust)
+{
+	if (trust == DIRECTORY_OWN)
+		return !(status->st_mode & S_IWOTH);
+	if (trust == DIRECTORY_PRIVATE)
+		return !(status->st_mode & (S_IRWXG | S_IRWXO));
+	return true;
 }
 
 int directory_open(int parent, const char *path, enum directory_trust trust, bool create)
 {
+	int flags = O_DIRECTORY | O_CLOEXEC;
 	struct stat status;
 	int directory;
 
 	if (create && mkdirat(parent, path, 0700) != 0 && errno != EEXIST)
 		return -errno;
+	/* If `path` is a symbolic link, this checks the link's owner. */
 	if (fstatat(parent, path, &status, AT_SYMLINK_NOFOLLOW) != 0)
 		return -errno;
-	if (status.st_uid != geteuid() && !(trust == DIRECTORY_NAMED && is_the_systems(&status)))
+	if (!has_trusted_owner(&status, trust))
 		return -EPERM;
-	directory = openat(parent, path,
-			   O_DIRECTORY | O_CLOEXEC | (trust == DIRECTORY_PRIVATE ? O_NOFOLLOW : 0));
+	if (trust == DIRECTORY_PRIVATE)
+		flags |= O_NOFOLLOW;
+	directory = openat(parent, path, flags);
 	if (directory < 0)
 		return -errno;
-	if (fstat(directory, &status) == 0 && earns(&status, trust))
+	if (fstat(directory, &status) == 0 && has_trusted_owner(&status, trust) &&
+	    has_trusted_mode(&status, trust))
 		return directory;
 	close(directory);
 	return -EPERM;

@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Directories that no other user can have prepared for us. */
+/* Opens directories that no other user can have prepared for us. */
 #pragma once
 
 #include <stdbool.h>
 
 enum directory_trust {
-	/* The user named it, so it may also be the system's, as a container's volume is. */
+	/* The user named the directory, so the system may own it, as with a container's volume. */
 	DIRECTORY_NAMED,
-	/* It is this user's, as is any link to it, and not everyone may write in it. */
+	/* This user owns the directory and any link to it, and it is not world-writable. */
 	DIRECTORY_OWN,
-	/* It is this user's, no link, and closed to all others. */
+	/* This user owns the directory, which is not a link and is closed to all others. */
 	DIRECTORY_PRIVATE,
 };
 
-/* Returns a descriptor. One that it creates is private. -EPERM: it does not earn that trust. */
+/*
+ * Returns a descriptor or a negative errno. With `create`, a missing directory is made with mode
+ * 0700. -EPERM: the directory does not meet `trust`.
+ */
 int directory_open(int parent, const char *path, enum directory_trust trust, bool create);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Locks on bytes. They belong to an open file, and go when its last descriptor closes. */
+/* Open file description (OFD) locks on bytes. They go when the last descriptor of the file does. */
 #pragma once
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
 
-/* `type` is F_WRLCK, F_RDLCK or F_UNLCK. Never waits. -EAGAIN: another open file has it. */
+/* `type` is F_WRLCK, F_RDLCK or F_UNLCK. Never waits. -EAGAIN: another open file has the lock. */
 static inline int file_lock_set(int descriptor, short type, off_t start, off_t length)
 {
 	struct flock lock = {.l_type = type, .l_start = start, .l_len = length};
@@ -14,13 +14,14 @@ static inline int file_lock_set(int descriptor, short type, off_t start, off_t l
 	return fcntl(descriptor, F_OFD_SETLK, &lock) == 0 ? 0 : -errno;
 }
 
-/* The length of another open file's lock that covers this byte, or 0. */
+/* Returns the length of another open file's lock that covers `byte`, or 0 if there is none. */
 static inline off_t file_lock_find(int descriptor, off_t byte)
 {
 	struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
 
-	return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_len
-										    : 0;
+	if (fcntl(descriptor, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK)
+		return 0;
+	return lock.l_len;
 }
 
 static inline int file_lock_take(int descriptor, off_t byte)

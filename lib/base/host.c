@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The default allocator and clock, over the C library. */
 #include "base/host.h"
 
 #include <stdlib.h>
@@ -6,7 +7,10 @@
 
 #include <rte_common.h>
 
-/* Aligned by hand because only calloc leaves the pages of a large table untouched. */
+/*
+ * Only calloc leaves the pages of a large table untouched, so this aligns calloc's block by hand.
+ * The word before the result keeps the block's address, for libc_free.
+ */
 static void *libc_alloc(void *context, size_t size)
 {
 	char *block = calloc(1, size + RTE_CACHE_LINE_SIZE);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Calls the allocator and the clock that a device was given. */
 #pragma once
 
 #include "uroce_base.h"
@@ -19,6 +20,6 @@ static inline uint64_t host_now(const struct uroce_clock *clock)
 	return clock->now(clock->context);
 }
 
-/* These two are the system's, whatever clock a device has. */
+/* These two read the system's clocks, whatever clock a device has. */
 uint64_t host_monotonic_ns(void);
 uint64_t host_unix_ns(void);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A red-black tree by `first`, in which each node knows the greatest end below it. */
+/* A red-black tree ordered by `first`, in which each node has the greatest `end` of its subtree. */
 #include <stddef.h>
 
 #define RB_AUGMENT(node) update_ends(node)
 #include "base/interval_tree.h"
 
-/* The macros of tree.h report only the lowest node that changed, so this goes on to the root. */
+/* The macros of tree.h report only the lowest node that changed, so this loops up to the root. */
 static void update_ends(struct interval *node)
 {
 	for (; node != NULL; node = RB_PARENT(node, link)) {
@@ -24,10 +24,13 @@ static int compare(const struct interval *a, const struct interval *b)
 {
 	if (a->first != b->first)
 		return a->first < b->first ? -1 : 1;
-	return (a > b) - (a < b);
+	/* tree.h allows no equal keys, so the nodes' addresses break the tie. */
+	if (a != b)
+		return a < b ? -1 : 1;
+	return 0;
 }
 
-/* NOLINTNEXTLINE: the code is the library's. */
+/* NOLINTNEXTLINE: the code is libbsd's. */
 RB_GENERATE_INTERNAL(interval_tree, interval, link, compare, __attribute__((unused)) static)
 
 void interval_insert(struct interval_tree *tree, struct interval *interval)
@@ -57,14 +60,20 @@ static struct interval *lowest_ending_after(struct interval *node, uint64_t firs
 	return NULL;
 }
 
+static struct interval *if_begins_before(struct interval *node, uint64_t end)
+{
+	return node != NULL && node->first < end ? node : NULL;
+}
+
 struct interval *interval_first(const struct interval_tree *tree, uint64_t first, uint64_t end)
 {
-	struct interval *found = first < end ? lowest_ending_after(RB_ROOT(tree), first) : NULL;
-
-	return found != NULL && found->first < end ? found : NULL;
+	if (first >= end)
+		return NULL;
+	return if_begins_before(lowest_ending_after(RB_ROOT(tree), first), end);
 }
 
 #define READ_ONCE(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+/* No balanced tree is higher, but a tree that is being changed may have a cycle. */
 #define MAX_HEIGHT 128
 
 bool interval_overlaps_any(const struct interval_tree *tree, uint64_t first, uint64_t end)
@@ -86,20 +95,18 @@ bool interval_overlaps_any(const struct interval_tree *tree, uint64_t first, uin
 
 struct interval *interval_next(struct interval *node, uint64_t first, uint64_t end)
 {
-	struct interval *found;
-
-	while ((found = lowest_ending_after(RB_RIGHT(node, link), first)) == NULL) {
+	for (;;) {
+		struct interval *found = lowest_ending_after(RB_RIGHT(node, link), first);
 		struct interval *child;
 
+		if (found != NULL)
+			return if_begins_before(found, end);
 		/* The next in order is the first ancestor that has `node` on its left. */
 		do {
 			child = node;
 			node = RB_PARENT(node, link);
 		} while (node != NULL && RB_RIGHT(node, link) == child);
-		if (node == NULL || node->end > first) {
-			found = node;
-			break;
-		}
+		if (node == NULL || node->end > first)
+			return if_begins_before(node, end);
 	}
-	return found != NULL && found->first < end ? found : NULL;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Places the library's own mappings away from the program's, and reserves room for their files. */
 #include "base/mapping.h"
 #include "base/cancel.h"
 
@@ -15,38 +16,46 @@
 #include <rte_common.h>
 
 #define GIB (UINT64_C(1) << 30)
-/* Below the libraries, and still in the range that the sanitizers leave to a program. */
-#define DISTANCE (256 * GIB)
-#define SPAN (64 * GIB)
-#define MOST_TRIES 16
+/*
+ * Our mappings lie in an area of AREA_SIZE bytes that begins AREA_DISTANCE below this library. That
+ * is below the other libraries, and still in the range that the sanitizers leave to a program.
+ */
+#define AREA_DISTANCE (256 * GIB)
+#define AREA_SIZE (64 * GIB)
+#define MAX_TRIES 16
 
-static _Atomic uint64_t used;
+static _Atomic uint64_t area_used;
 
-static void *next_place(size_t size)
+/* Returns an address hint for mmap, or NULL if this library lies too low for the area. */
+static void *next_hint(size_t size)
 {
-	uintptr_t own = RTE_ALIGN_FLOOR((uintptr_t)&used, MAPPING_STEP);
-	uint64_t offset = atomic_fetch_add(&used, RTE_ALIGN_CEIL(size, MAPPING_STEP)) % SPAN;
+	uintptr_t library = RTE_ALIGN_FLOOR((uintptr_t)&area_used, MAPPING_STEP);
+	uint64_t offset = atomic_fetch_add(&area_used, RTE_ALIGN_CEIL(size, MAPPING_STEP));
 
-	return own > DISTANCE ? (void *)(own - DISTANCE + offset) : NULL;
+	if (library <= AREA_DISTANCE)
+		return NULL;
+	return (void *)(library - AREA_DISTANCE + offset % AREA_SIZE);
 }
 
 void *mapping_create(size_t size, int descriptor)
 {
 	int flags = descriptor >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
 
-	/* valgrind 3.24 warns of an empty file that is mapped. Whoever needs room reports its lack.
+	/*
+	 * valgrind 3.24 warns when an empty file is mapped. A failure here is ignored, since
+	 * mapping_reserve reports a lack of room.
 	 */
 	if (descriptor >= 0 && RUNNING_ON_VALGRIND)
 		fallocate(descriptor, 0, 0, 4096);
 	for (unsigned int tries = 1;; tries++) {
-		void *place = next_place(size);
-		void *memory = mmap(place, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+		void *hint = next_hint(size);
+		void *memory = mmap(hint, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
 
-		if (memory == place || memory == MAP_FAILED || place == NULL || tries == MOST_TRIES)
+		if (memory == hint || memory == MAP_FAILED || hint == NULL || tries == MAX_TRIES)
 			return memory;
-		/* The place was taken, so the kernel chose. */
+		/* The hint was in use, so the kernel chose the address. Try further on. */
 		munmap(memory, size);
-		used += GIB;
+		area_used += GIB;
 	}
 }
 
@@ -54,12 +63,14 @@ int mapping_check_file_size(size_t size)
 {
 	struct rlimit limit;
 
-	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur ? -EFBIG : 0;
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur)
+		return -EFBIG;
+	return 0;
 }
 
 int mapping_reserve(int descriptor, size_t offset, size_t size)
 {
-	UNCANCELLABLE; /* an engine's holder calls it */
+	UNCANCELLABLE; /* the caller may own an engine */
 	int error = mapping_check_file_size(offset + size);
 
 	if (error != 0)

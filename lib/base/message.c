@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Writes a message to standard error with one system call. */
 #include "base/message.h"
 
 #include <errno.h>
@@ -10,21 +11,23 @@
 
 #include "base/raw_syscall.h"
 
+#define MAX_SOURCE_LENGTH 32
+
 void message_print(const char *source, const char *format, ...)
 {
-	int error = errno;
+	int saved_errno = errno;
 	va_list arguments;
-	char line[MESSAGE_LENGTH + 32];
+	char line[MESSAGE_LENGTH + MAX_SOURCE_LENGTH];
 	size_t length;
 
 	snprintf(line, sizeof(line), "%s: ", source);
 	length = strlen(line);
 	va_start(arguments, format);
-	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start. */
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): the analyser misses va_start. */
 	vsnprintf(line + length, sizeof(line) - length, format, arguments);
 	va_end(arguments);
 	length = strlen(line);
 	line[length++] = '\n';
 	raw_syscall(SYS_write, STDERR_FILENO, (long)line, length);
-	errno = error;
+	errno = saved_errno;
 }

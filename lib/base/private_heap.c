@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Free lists by size class, carved from chunks. A large block is a chunk of its own. */
+/* A heap of free lists by size class, over mapped chunks. A large block is a chunk of its own. */
 #include "base/private_heap.h"
 
 #include <pthread.h>
@@ -16,7 +16,7 @@
 #define CHUNK_SIZE ((size_t)1 << 20)
 #define LARGE_BITS 17
 #define LARGE ((size_t)1 << LARGE_BITS)
-/* Sizes up to this go by ALIGNMENT. Above it, each doubling has 8 classes. */
+/* Up to SMALL, classes are ALIGNMENT apart. Above SMALL, each doubling has 1 << STEP_BITS. */
 #define SMALL_BITS 10
 #define SMALL ((size_t)1 << SMALL_BITS)
 #define STEP_BITS 3
@@ -51,24 +51,24 @@ void private_heap_unlock(void)
 	pthread_mutex_unlock(&heap.lock);
 }
 
-/* Rounds `size`, which is LARGE at most, up to its class. */
+/* Rounds `*size`, which is LARGE at most, up to its class. Returns that class's free list. */
 static struct block **free_list_for(size_t *size)
 {
-	unsigned int bits;
-	size_t step;
+	unsigned int log2_size;
+	size_t step, first_class;
 
 	if (*size <= SMALL) {
 		*size = RTE_ALIGN_CEIL(*size, ALIGNMENT);
 		return &heap.free_lists[*size / ALIGNMENT];
 	}
-	bits = 63 - __builtin_clzll(*size - 1);
-	step = (size_t)1 << (bits - STEP_BITS);
+	log2_size = 63 - __builtin_clzll(*size - 1);
+	step = (size_t)1 << (log2_size - STEP_BITS);
 	*size = RTE_ALIGN_CEIL(*size, step);
-	return &heap.free_lists[SMALL / ALIGNMENT + ((bits - SMALL_BITS) << STEP_BITS) +
-				*size / step - (1 << STEP_BITS)];
+	first_class = SMALL / ALIGNMENT + ((log2_size - SMALL_BITS) << STEP_BITS);
+	return &heap.free_lists[first_class + (*size - ((size_t)1 << log2_size)) / step];
 }
 
-/* Under the lock. */
+/* The caller holds the heap's lock. */
 static struct chunk *add_chunk(size_t size)
 {
 	struct chunk *chunk = mapping_create(size, -1);
@@ -136,7 +136,7 @@ void *private_heap_alloc(size_t size)
 	return block != NULL ? block->bytes : NULL;
 }
 
-/* Under the lock. */
+/* Returns NULL if `memory` is not from this heap. The caller holds the heap's lock. */
 static struct chunk *chunk_of(const void *memory)
 {
 	return (struct chunk *)interval_first(&heap.chunks, (uintptr_t)memory,
@@ -150,7 +150,9 @@ size_t private_heap_size_of(const void *memory)
 	private_heap_lock();
 	is_ours = chunk_of(memory) != NULL;
 	private_heap_unlock();
-	return is_ours ? ((const struct block *)memory - 1)->size - sizeof(struct block) : 0;
+	if (!is_ours)
+		return 0;
+	return ((const struct block *)memory - 1)->size - sizeof(struct block);
 }
 
 static void free_block(struct chunk *chunk, struct block *block)

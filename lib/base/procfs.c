@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Keeps the descriptor of /proc and its reference count in one atomic word. */
 #include "base/procfs.h"
 
 #include <fcntl.h>
@@ -8,33 +9,43 @@
 
 #include "base/raw_syscall.h"
 
-/* The number of holders times HOLDER, plus the descriptor of /proc plus 1. */
-static _Atomic uint64_t proc;
-#define HOLDER (UINT64_C(1) << 32)
+/* The high half counts references. The low half is the descriptor plus 1, or 0 if there is none. */
+static _Atomic uint64_t procfs_state;
+#define ONE_REFERENCE (UINT64_C(1) << 32)
+
+static long descriptor_of(uint64_t state)
+{
+	return (long)(state % ONE_REFERENCE) - 1;
+}
 
 void proc_hold(void)
 {
-	long fresh = raw_syscall(SYS_openat, AT_FDCWD, (long)"/proc", O_PATH | O_CLOEXEC);
-	uint64_t old = atomic_fetch_add(&proc, HOLDER) + HOLDER;
+	long descriptor = raw_syscall(SYS_openat, AT_FDCWD, (long)"/proc", O_PATH | O_CLOEXEC);
+	uint64_t state = atomic_fetch_add(&procfs_state, ONE_REFERENCE) + ONE_REFERENCE;
 
-	while (fresh >= 0 && old % HOLDER == 0)
-		if (atomic_compare_exchange_weak(&proc, &old, old + fresh + 1))
+	if (descriptor < 0)
+		return;
+	while (descriptor_of(state) < 0)
+		if (atomic_compare_exchange_weak(&procfs_state, &state, state + descriptor + 1))
 			return;
-	if (fresh >= 0)
-		raw_syscall(SYS_close, fresh);
+	/* An earlier caller's descriptor is in place. */
+	raw_syscall(SYS_close, descriptor);
 }
 
 void proc_release(void)
 {
-	uint64_t old = proc;
+	uint64_t state = procfs_state;
+	uint64_t next;
 
-	while (!atomic_compare_exchange_weak(&proc, &old, old / HOLDER > 1 ? old - HOLDER : 0))
-		;
-	if (old / HOLDER == 1 && old % HOLDER != 0)
-		raw_syscall(SYS_close, old % HOLDER - 1);
+	do
+		next = state / ONE_REFERENCE > 1 ? state - ONE_REFERENCE : 0;
+	while (!atomic_compare_exchange_weak(&procfs_state, &state, next));
+	if (state / ONE_REFERENCE == 1 && descriptor_of(state) >= 0)
+		raw_syscall(SYS_close, descriptor_of(state));
 }
 
 int proc_open(const char *path)
 {
-	return raw_syscall(SYS_openat, (long)(proc % HOLDER) - 1, (long)path, O_RDONLY | O_CLOEXEC);
+	return raw_syscall(SYS_openat, descriptor_of(procfs_state), (long)path,
+			   O_RDONLY | O_CLOEXEC);
 }

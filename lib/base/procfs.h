@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* /proc, kept within reach after a chroot. Nothing here allocates, locks or sets errno. */
+/*
+ * A counted descriptor of /proc, which still works after a chroot. Nothing here allocates, locks or
+ * sets errno.
+ */
 #pragma once
 
-/* The descriptor is open from the first hold until the last release. */
+/* The descriptor is open from the first procfs_get until the last procfs_put. */
 void proc_hold(void);
 void proc_release(void);
-/* For a holder: opens a path below /proc for reading. Returns a descriptor or a negative errno. */
+/*
+ * Opens `path`, relative to /proc, for reading. The caller must have called procfs_get. Returns a
+ * descriptor or a negative errno.
+ */
 int proc_open(const char *path);

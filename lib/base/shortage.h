@@ -8,7 +8,7 @@ enum shortage {
 	SHORT_OF_MEMORY,
 	SHORT_OF_DISK,
 	SHORT_OF_DESCRIPTORS,
-	/* The stated limits. */
+	/* The limits that doc/limits.md states. */
 	SHORT_OF_QPS,
 	SHORT_OF_REGIONS,
 	SHORT_OF_MEMBERS,
@@ -18,11 +18,11 @@ enum shortage {
 };
 
 struct shortages {
-	/* Safe from any thread, and under any lock. */
+	/* Counts and logs a shortage. Safe from any thread, and under any lock. */
 	void (*note)(struct shortages *shortages, enum shortage shortage);
 };
 
-/* Nobody listens to NULL. */
+/* Does nothing if `shortages` is NULL. */
 static inline void shortage_note(struct shortages *shortages, enum shortage shortage)
 {
 	if (shortages != NULL)

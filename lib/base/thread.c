@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Starts and joins the library's own threads. */
 #include "base/thread.h"
 
 #include <errno.h>
@@ -14,26 +15,26 @@
 
 #include <rte_common.h>
 
-#define LEAST_STACK ((size_t)2 << 20)
+#define MIN_STACK_SIZE ((size_t)2 << 20)
 #define GUARD_SIZE MAPPING_STEP
-#define LONGEST_JOIN_NS (500 * NS_PER_MS)
+#define JOIN_TIMEOUT_NS (500 * NS_PER_MS)
 
-/* The creator is often an lcore, whose one CPU is busy polling. */
-static cpu_set_t first_cpus;
+/* Our threads don't inherit their creator's CPUs: that is often an lcore, whose CPU is busy. */
+static cpu_set_t initial_cpus;
 
-static __attribute__((constructor)) void note_cpus(void)
+static __attribute__((constructor)) void save_initial_cpus(void)
 {
-	sched_getaffinity(0, sizeof(first_cpus), &first_cpus);
+	sched_getaffinity(0, sizeof(initial_cpus), &initial_cpus);
 }
 
-static void *begin(void *argument)
+static void *thread_main(void *argument)
 {
 	struct thread *thread = argument;
-	/* On this stack, it outlasts the thread in the child of a fork. */
+	/* The pointer is on this stack, so the child of a fork keeps it, without the thread. */
 	void *volatile tls_table __attribute__((unused)) = checkers_tls_table();
 
-	/* Not by the creator, which could undo the thread's own choice of CPUs. */
-	pthread_setaffinity_np(pthread_self(), sizeof(first_cpus), &first_cpus);
+	/* If the creator set the CPUs, it could undo a choice that `run` has made by then. */
+	pthread_setaffinity_np(pthread_self(), sizeof(initial_cpus), &initial_cpus);
 	pthread_setname_np(pthread_self(), thread->name);
 	checkers_begin_thread();
 	sem_post(&thread->progress);
@@ -46,21 +47,23 @@ static void *begin(void *argument)
 static void await_progress(struct thread *thread)
 {
 	while (sem_wait(&thread->progress) != 0)
-		;
+		continue;
 }
 
 /*
- * Not the C library's. In the child of a fork it would give our threads' stacks to new threads, and
- * ThreadSanitizer dies of meeting a thread's address twice.
+ * Maps the thread's stack, and returns 0 or a positive errno. In the child of a fork, the C library
+ * would give stacks of its own making to new threads, and ThreadSanitizer dies when it meets a
+ * thread's address twice.
  */
 static int make_stack(struct thread *thread, pthread_attr_t *attributes)
 {
 	size_t size = 0;
 
-	/* The default counts thread-local storage, but the program may have made it small. */
+	/* The default size covers thread-local storage, but the program may have made it small. */
 	pthread_attr_getstacksize(attributes, &size);
-	thread->stack_size =
-		RTE_ALIGN_CEIL(size < LEAST_STACK ? size + LEAST_STACK : size, MAPPING_STEP);
+	if (size < MIN_STACK_SIZE)
+		size += MIN_STACK_SIZE;
+	thread->stack_size = RTE_ALIGN_CEIL(size, MAPPING_STEP);
 	thread->stack = mapping_create(thread->stack_size, -1);
 	if (thread->stack == MAP_FAILED)
 		return errno;
@@ -71,7 +74,7 @@ static int make_stack(struct thread *thread, pthread_attr_t *attributes)
 	return 0;
 }
 
-/* It waits, since a thread that is starting may hold a sanitizer's lock when the program forks. */
+/* Waits until the thread runs: while starting, it may hold a sanitizer's lock across a fork. */
 int thread_start(struct thread *thread, const char *name, void *(*run)(void *), void *argument)
 {
 	UNCANCELLABLE;
@@ -84,10 +87,10 @@ int thread_start(struct thread *thread, const char *name, void *(*run)(void *), 
 	pthread_attr_init(&attributes);
 	error = make_stack(thread, &attributes);
 	sigfillset(&signals);
-	/* Inherited, since AddressSanitizer replaces a mask that is given as an attribute. */
+	/* The thread inherits this mask. AddressSanitizer would replace one in `attributes`. */
 	pthread_sigmask(SIG_SETMASK, &signals, &creators_signals);
 	if (error == 0)
-		error = pthread_create(&thread->handle, &attributes, begin, thread);
+		error = pthread_create(&thread->handle, &attributes, thread_main, thread);
 	pthread_sigmask(SIG_SETMASK, &creators_signals, NULL);
 	pthread_attr_destroy(&attributes);
 	if (error == 0)
@@ -98,20 +101,20 @@ int thread_start(struct thread *thread, const char *name, void *(*run)(void *), 
 }
 
 /*
- * An ending thread calls free, and the program's hook on that may wait for a lock
- * that our caller holds. By then the thread touches nothing of ours, so it can be left to end
- * later.
+ * The join has a timeout. An exiting thread calls free, and the program's hook on free may wait for
+ * a lock that our caller holds. By then the thread touches nothing of ours, so it can be detached.
  */
 void thread_join(struct thread *thread)
 {
 	UNCANCELLABLE;
-	uint64_t deadline;
+	struct timespec deadline;
+	uint64_t deadline_ns;
 
 	await_progress(thread);
-	deadline = host_unix_ns() + LONGEST_JOIN_NS;
-	if (pthread_timedjoin_np(
-		    thread->handle, NULL,
-		    &(struct timespec){deadline / NS_PER_SECOND, deadline % NS_PER_SECOND}) == 0)
+	deadline_ns = host_unix_ns() + JOIN_TIMEOUT_NS;
+	deadline.tv_sec = deadline_ns / NS_PER_SECOND;
+	deadline.tv_nsec = deadline_ns % NS_PER_SECOND;
+	if (pthread_timedjoin_np(thread->handle, NULL, &deadline) == 0)
 		munmap(thread->stack, thread->stack_size);
 	else
 		pthread_detach(thread->handle);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The library's own threads, which stay out of the program's way. */
 #pragma once
 
 #include <pthread.h>
@@ -11,12 +12,13 @@ struct thread {
 	const char *name;
 	void *(*run)(void *argument);
 	void *argument;
-	sem_t progress; /* posted when it has begun, and when `run` has returned */
+	sem_t progress; /* posted before `run` is called, and again when it has returned */
 };
 
 /*
- * A thread that takes no signals, and may run wherever the process could when it started. `thread`
- * must last until it is joined.
+ * Starts a thread that blocks all signals, and may run on the CPUs that the process had at its
+ * start. `thread` must last until thread_join. Returns 0 or a negative errno.
  */
 int thread_start(struct thread *thread, const char *name, void *(*run)(void *), void *argument);
+/* Waits until `run` has returned. */
 void thread_join(struct thread *thread);

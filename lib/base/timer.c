@@ -1,38 +1,40 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The timer wheel's slow paths: placing a timer in its slot, and running the slots that are due. */
 #include "base/timer.h"
 
 #include <stddef.h>
 
-static void unfile(struct timer *timer)
+static void unlink_timer(struct timer *timer)
 {
-	if (timer->filed != 0)
+	if (timer->slot_time != 0)
 		LIST_REMOVE(timer, link);
-	timer->filed = 0;
+	timer->slot_time = 0;
 }
 
 void timer_remove(struct timer *timer)
 {
-	unfile(timer);
+	unlink_timer(timer);
 	timer_stop(timer);
 }
 
-void wheel_file(struct wheel *wheel, struct timer *timer)
+void wheel_insert(struct wheel *wheel, struct timer *timer)
 {
 	uint64_t tick = (timer->deadline >> WHEEL_TICK_BITS) + 1;
 	unsigned int slot;
 
+	/* A deadline beyond the wheel's span goes to the last slot, and moves on from there. */
 	if (tick <= wheel->tick)
 		tick = wheel->tick + 1;
 	else if (tick > wheel->tick + WHEEL_SLOTS)
 		tick = wheel->tick + WHEEL_SLOTS;
 	slot = tick % WHEEL_SLOTS;
-	unfile(timer);
-	timer->filed = tick << WHEEL_TICK_BITS;
+	unlink_timer(timer);
+	timer->slot_time = tick << WHEEL_TICK_BITS;
 	LIST_INSERT_HEAD(&wheel->slots[slot], timer, link);
 	wheel->occupied[slot / 64] |= UINT64_C(1) << slot % 64;
 }
 
-/* The first occupied tick after the wheel's own and up to `last`, or 0. */
+/* Returns the first tick after `wheel->tick` and up to `last` whose slot is occupied, or 0. */
 static uint64_t next_occupied(const struct wheel *wheel, uint64_t last)
 {
 	for (uint64_t tick = wheel->tick + 1; tick <= last; tick += 64 - tick % 64) {
@@ -46,17 +48,18 @@ static uint64_t next_occupied(const struct wheel *wheel, uint64_t last)
 	return 0;
 }
 
-/* Takes out all that is due before any handler runs, because handlers file timers. */
-static void collect(struct wheel *wheel, uint64_t target, struct timer_list *due)
+/* Moves the timers of all slots up to `target` to `due`, before callbacks can add new timers. */
+static void collect_due(struct wheel *wheel, uint64_t target, struct timer_list *due)
 {
 	uint64_t last = target < wheel->tick + WHEEL_SLOTS ? target : wheel->tick + WHEEL_SLOTS;
-	uint64_t tick;
 
-	while ((tick = next_occupied(wheel, last)) != 0) {
+	for (uint64_t tick = next_occupied(wheel, last); tick != 0;
+	     tick = next_occupied(wheel, last)) {
 		unsigned int slot = tick % WHEEL_SLOTS;
-		struct timer *timer;
 
-		while ((timer = LIST_FIRST(&wheel->slots[slot])) != NULL) {
+		while (!LIST_EMPTY(&wheel->slots[slot])) {
+			struct timer *timer = LIST_FIRST(&wheel->slots[slot]);
+
 			LIST_REMOVE(timer, link);
 			LIST_INSERT_HEAD(due, timer, link);
 		}
@@ -66,17 +69,18 @@ static void collect(struct wheel *wheel, uint64_t target, struct timer_list *due
 	wheel->tick = target;
 }
 
-unsigned int wheel_turn(struct wheel *wheel, uint64_t now)
+unsigned int wheel_advance(struct wheel *wheel, uint64_t now)
 {
 	struct timer_list due = LIST_HEAD_INITIALIZER(due);
 	unsigned int expired = 0;
-	struct timer *timer;
 
-	collect(wheel, now >> WHEEL_TICK_BITS, &due);
-	while ((timer = LIST_FIRST(&due)) != NULL) {
-		unfile(timer);
+	collect_due(wheel, now >> WHEEL_TICK_BITS, &due);
+	while (!LIST_EMPTY(&due)) {
+		struct timer *timer = LIST_FIRST(&due);
+
+		unlink_timer(timer);
 		if (timer->deadline > now) {
-			wheel_file(wheel, timer);
+			wheel_insert(wheel, timer);
 		} else if (timer->deadline != 0) {
 			timer_stop(timer);
 			timer->expired(timer);

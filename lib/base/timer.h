@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A timer wheel for one thread. Moving a deadline later, or stopping a timer, is one store: the
- * wheel looks at the timer when its old place comes round, and files it again if need be.
+ * timer stays in its old slot, and is moved or dropped when the wheel reaches that slot.
  */
 #pragma once
 
@@ -12,8 +12,8 @@
 #define WHEEL_SLOTS 4096
 
 struct timer {
-	uint64_t deadline; /* 0: stopped */
-	uint64_t filed;	   /* when the wheel will look at it; 0: not on the wheel */
+	uint64_t deadline;  /* 0: stopped */
+	uint64_t slot_time; /* the time of the timer's slot; 0: not on the wheel */
 	void (*expired)(struct timer *timer);
 	LIST_ENTRY(timer) link;
 };
@@ -21,31 +21,36 @@ struct timer {
 LIST_HEAD(timer_list, timer);
 
 struct wheel {
-	uint64_t tick; /* the last one that has run */
-	uint64_t occupied[WHEEL_SLOTS / 64];
+	uint64_t tick;			     /* the last tick that has run */
+	uint64_t occupied[WHEEL_SLOTS / 64]; /* a bit for each slot that may have timers */
 	struct timer_list slots[WHEEL_SLOTS];
 };
 
-void wheel_file(struct wheel *wheel, struct timer *timer);
-/* Returns how many timers expired. */
-unsigned int wheel_turn(struct wheel *wheel, uint64_t now);
-/* No timer is due before this; UINT64_MAX if the wheel is empty. */
+/* The slow path of timer_set: moves the timer to the slot of its deadline. */
+void wheel_insert(struct wheel *wheel, struct timer *timer);
+/* The slow path of wheel_run. */
+unsigned int wheel_advance(struct wheel *wheel, uint64_t now);
+/* Returns a time before which no timer is due, or UINT64_MAX if the wheel is empty. */
 uint64_t wheel_next(const struct wheel *wheel);
-/* Before the timer's memory goes. */
+/* Stops the timer and takes it off the wheel. Call this before the timer's memory is freed. */
 void timer_remove(struct timer *timer);
 
+/* Calls `expired` for each timer that is due, and returns their number. */
 static inline unsigned int wheel_run(struct wheel *wheel, uint64_t now)
 {
-	return now >> WHEEL_TICK_BITS > wheel->tick ? wheel_turn(wheel, now) : 0;
+	if (now >> WHEEL_TICK_BITS <= wheel->tick)
+		return 0;
+	return wheel_advance(wheel, now);
 }
 
 static inline void timer_set(struct wheel *wheel, struct timer *timer, uint64_t deadline)
 {
 	timer->deadline = deadline;
-	if (timer->filed == 0 || deadline + (1 << WHEEL_TICK_BITS) < timer->filed)
-		wheel_file(wheel, timer);
+	if (timer->slot_time == 0 || deadline + (1 << WHEEL_TICK_BITS) < timer->slot_time)
+		wheel_insert(wheel, timer);
 }
 
+/* The timer stays on the wheel, so its memory must stay too. */
 static inline void timer_stop(struct timer *timer)
 {
 	timer->deadline = 0;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Parsing, printing and classifying IP addresses. */
 #include <errno.h>
 
 #include "runner.h"

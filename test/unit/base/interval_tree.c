@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The interval tree, against a linear search. */
 #include "base/interval_tree.h"
 
 #include "runner.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The private heap's blocks: their size, their contents and their reuse. */
 #include "base/private_heap.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The timer wheel, on a clock that the test moves. */
 #include "base/timer.h"
 
 #include <string.h>
@@ -12,11 +13,11 @@ static uint64_t now;
 
 static struct probe {
 	struct timer timer;
-	uint64_t due; /* 0: it must not fire */
+	uint64_t due; /* 0: the timer must not fire */
 	unsigned int fired;
 } probes[64];
 
-static void note(struct timer *timer)
+static void record_expiry(struct timer *timer)
 {
 	struct probe *probe = (struct probe *)timer;
 
@@ -25,22 +26,22 @@ static void note(struct timer *timer)
 	probe->fired++;
 }
 
-static void set(struct probe *probe, uint64_t duration)
+static void set_probe(struct probe *probe, uint64_t duration)
 {
 	probe->due = now + duration;
 	timer_set(&wheel, &probe->timer, probe->due);
 }
 
-static void start(void)
+static void reset_wheel(void)
 {
 	now = 1000 * SECONDS;
 	memset(&wheel, 0, sizeof(wheel));
 	wheel.tick = now / TICK;
 	FOR_EACH (probe, probes)
-		*probe = (struct probe){.timer.expired = note};
+		*probe = (struct probe){.timer.expired = record_expiry};
 }
 
-static unsigned int pass(uint64_t duration)
+static unsigned int advance(uint64_t duration)
 {
 	now += duration;
 	return wheel_run(&wheel, now);
@@ -51,11 +52,11 @@ static void timer_fires_once_and_on_time(void **state)
 	static const uint64_t durations[] = {1, TICK, MS, WHEEL_SLOTS * TICK, 10 * SECONDS};
 
 	FOR_EACH (duration, durations) {
-		start();
-		set(probes, *duration);
-		assert_int_equal(pass(*duration - 1), 0);
-		assert_int_equal(pass(TICK + 1), 1);
-		assert_int_equal(pass(SECONDS), 0);
+		reset_wheel();
+		set_probe(probes, *duration);
+		assert_int_equal(advance(*duration - 1), 0);
+		assert_int_equal(advance(TICK + 1), 1);
+		assert_int_equal(advance(SECONDS), 0);
 		assert_int_equal(wheel_next(&wheel), UINT64_MAX);
 	}
 }
@@ -64,20 +65,20 @@ static void remove_the_other_and_start_again(struct timer *timer)
 {
 	struct probe *probe = (struct probe *)timer;
 
-	note(timer);
+	record_expiry(timer);
 	timer_remove(&probes[probe == probes].timer);
-	set(probe, 0);
+	set_probe(probe, 0);
 }
 
 static void handler_may_remove_and_set_timers(void **state)
 {
-	start();
+	reset_wheel();
 	for (unsigned int i = 0; i < 2; i++) {
 		probes[i].timer.expired = remove_the_other_and_start_again;
-		set(&probes[i], MS);
+		set_probe(&probes[i], MS);
 	}
-	assert_int_equal(pass(2 * MS), 1);
-	assert_int_equal(pass(TICK), 1);
+	assert_int_equal(advance(2 * MS), 1);
+	assert_int_equal(advance(TICK), 1);
 	assert_int_equal(probes[0].fired * probes[1].fired, 0);
 }
 
@@ -90,18 +91,21 @@ static void random_use_fires_each_timer_within_two_ticks(void **state)
 {
 	uint64_t seed = 1, fired = 0;
 
-	start();
+	reset_wheel();
 	for (unsigned int round = 0; round < 50000; round++) {
 		struct probe *chosen = &probes[random_below(&seed, COUNT_OF(probes))];
 		uint32_t action = random_below(&seed, 8);
 
-		if (action < 2) {
-			(action == 0 ? timer_stop : timer_remove)(&chosen->timer);
+		if (action == 0) {
+			timer_stop(&chosen->timer);
+			chosen->due = 0;
+		} else if (action == 1) {
+			timer_remove(&chosen->timer);
 			chosen->due = 0;
 		} else {
-			set(chosen, any_duration(&seed));
+			set_probe(chosen, any_duration(&seed));
 		}
-		fired += pass(any_duration(&seed) / 8);
+		fired += advance(any_duration(&seed) / 8);
 		FOR_EACH (probe, probes)
 			if (probe->due != 0) {
 				assert_true(now < probe->due + 2 * TICK);
