@@ -1,161 +1,133 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How a connection ends: disconnected, given up, or destroyed. */
-#include <errno.h>
+/* Closes an id: after a disconnection, a failure, a timeout, a peer's exit or uroce_cm_destroy. */
 #include <stdio.h>
 
 #include "cm/cm.h"
 
-/* Gives the user the id's last event, or frees an id that the user has let go of. */
+/* Delivers the event that ends a connection. An id that was destroyed is released instead. */
 static void close_id(struct uroce_cm_id *id, struct uroce_cm_event event)
 {
-	exchange_end(id);
-	stale_forget(id);
-	id->state = CM_CLOSED;
+	cm_cancel_send(id);
+	cm_remove_remote_qpn(id);
 	if (event.type == UROCE_CM_DISCONNECTED)
-		time_wait_begin(id);
-	if (id->handler != NULL)
-		cm_notify(id, event);
-	else if (id->state == CM_TIME_WAIT)
-		time_wait_linger(id);
+		cm_enter_timewait(id);
+	else
+		id->state = CM_CLOSED;
+
+	if (id->user.handler != NULL)
+		cm_deliver_event(id, event);
+	else if (id->state == CM_TIMEWAIT)
+		cm_orphan_in_timewait(id);
 	else
 		cm_id_free(id);
 }
 
-void cm_fail(struct uroce_cm_id *id, const char *reason, struct uroce_cm_event event)
+void cm_close_disconnected(struct uroce_cm_id *id, const void *data, uint32_t length)
+{
+	struct uroce_cm_event event = {
+		.type = UROCE_CM_DISCONNECTED,
+		.data = data,
+		.data_length = length,
+	};
+
+	close_id(id, event);
+}
+
+void cm_close_failed(struct uroce_cm_id *id, const char *reason, struct uroce_cm_event event)
 {
 	struct transport *transport = id->cm->transport;
 
-	port_count(&transport->port, CNT_RC_FAILED_OPENS,
-		   id->type == UROCE_QP_RC &&
-			   (id->state == CM_REQ_SENT || id->state == CM_REP_SENT));
-	/* A request without a QP only asks whether the peer lives. */
+	if (id->type == UROCE_QP_RC && (id->state == CM_REQ_SENT || id->state == CM_REP_SENT))
+		port_count(&transport->port, CNT_RC_FAILED_OPENS, 1);
+	/* A request without a QP only probes whether the peer is alive, so it is not logged. */
 	if (id->qpn != 0 || id->passive)
 		event_log_add(transport, id->qpn, reason, event.detail);
 	close_id(id, event);
 }
 
-void cm_begin_disconnect(struct uroce_cm_id *id)
+void cm_handle_timeout(struct uroce_cm_id *id)
 {
-	exchange_end(id);
-	id->state = CM_DREQ_SENT;
-	id->exchange.message = cm_message(id, CM_DREQ);
-	id->exchange.message.dreq.remote_qpn = rte_cpu_to_be_32(id->attr.peer_qpn << 8);
-	cm_put_data(id->exchange.message.dreq.data, id->data, id->data_length);
-	stale_forget(id);
-	cm_ask(id);
-}
-
-int uroce_cm_disconnect(struct uroce_cm_id *id)
-{
-	if ((id->state != CM_ESTABLISHED && id->state != CM_REP_SENT) ||
-	    id->data_length > UROCE_CM_DISCONNECT_DATA)
-		return -EINVAL;
-	cm_begin_disconnect(id);
-	return 0;
-}
-
-void cm_take_dreq(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input)
-{
-	/* Also for a connection that is gone, since our first answer may have been lost. */
-	struct mad drep = cm_answer(input, CM_DREP);
-
-	if (id != NULL && rte_be_to_cpu_32(input->mad->dreq.remote_qpn) >> 8 != id->qpn)
-		return;
-	if (id != NULL)
-		cm_put_data(drep.data, id->data, id->data_length);
-	cm_send_back(cm, input, &drep);
-	if (id != NULL && !cm_has_ended(id))
-		close_id(id, (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED,
-						     .data = input->mad->dreq.data,
-						     .data_length = sizeof(input->mad->dreq.data)});
-}
-
-void cm_take_drep(struct uroce_cm_id *id, const struct mad *mad)
-{
-	if (id->state == CM_DREQ_SENT)
-		close_id(id, (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED,
-						     .data = mad != NULL ? mad->data : NULL,
-						     .data_length =
-							     mad != NULL ? sizeof(mad->data) : 0});
-}
-
-void cm_give_up(struct uroce_cm_id *id)
-{
-	bool resolved = neighbour_mac(id->neighbour) != 0;
+	const char *hint = id->cm->transport->link->absent_peer_hint;
 	char detail[UROCE_DETAIL_LENGTH];
+	struct uroce_cm_event event = {.type = UROCE_CM_UNREACHABLE, .detail = detail};
 
+	/* A DREQ disconnects even if it is never answered. */
 	if (id->state == CM_DREQ_SENT) {
-		cm_take_drep(id, NULL);
+		cm_close_disconnected(id, NULL, 0);
 		return;
 	}
-	if (!resolved)
+	if (neighbour_mac(id->neighbour) == 0) {
+		bool is_peer = uroce_addr_equal(&id->neighbour->addr, &id->attr.peer);
+
 		snprintf(detail, sizeof(detail),
 			 "%s never answered %s. Check the %s's address, and that it runs",
 			 ADDR_TEXT(&id->neighbour->addr), neighbour_protocol(id->neighbour),
-			 uroce_addr_equal(&id->neighbour->addr, &id->attr.peer) ? "peer"
-										: "gateway");
-	else if (id->cm->transport->link->absent_peer_hint != NULL)
+			 is_peer ? "peer" : "gateway");
+		cm_close_failed(id, "no_arp_reply", event);
+		return;
+	}
+	if (hint != NULL)
 		snprintf(detail, sizeof(detail),
-			 "%s did not answer while connecting. It may be stopped, "
-			 "or %s",
-			 ADDR_TEXT(&id->attr.peer), id->cm->transport->link->absent_peer_hint);
+			 "%s did not answer while connecting. It may be stopped, or %s",
+			 ADDR_TEXT(&id->attr.peer), hint);
 	else
 		snprintf(detail, sizeof(detail),
 			 "%s did not answer while connecting. Check that it still runs",
 			 ADDR_TEXT(&id->attr.peer));
-	cm_fail(id, resolved ? "no_cm_reply" : "no_arp_reply",
-		(struct uroce_cm_event){.type = UROCE_CM_UNREACHABLE, .detail = detail});
+	cm_close_failed(id, "no_cm_reply", event);
 }
 
-static struct uroce_cm_id *first_open_to(struct cm_bucket *bucket, struct proc_id exited)
+/* Closes the first id in `bucket` whose peer has exited. Returns whether there was one. */
+static bool close_first_of_exited_peer(struct cm_id_list *bucket, struct proc_id exited)
 {
+	const struct uroce_cm_event rejected = {
+		.type = UROCE_CM_REJECTED,
+		.reject_reason = UROCE_CM_REJECT_CONSUMER,
+		.detail = "the peer's process ended while it was connecting",
+	};
 	struct uroce_cm_id *id;
 
-	LIST_FOREACH (id, bucket, by_local)
-		if (proc_id_has_exited(id->peer, exited) && !cm_has_ended(id))
-			break;
-	return id;
+	LIST_FOREACH (id, bucket, table.by_local_id) {
+		if (!proc_id_has_exited(id->peer_proc, exited) || cm_has_ended(id))
+			continue;
+		if (id->state >= CM_ESTABLISHED)
+			cm_close_disconnected(id, NULL, 0);
+		else
+			cm_close_failed(id, "peer_gone", rejected);
+		return true;
+	}
+	return false;
 }
 
 void cm_handle_peer_exit(struct uroce_cm *cm, struct proc_id exited)
 {
-	struct uroce_cm_id *id;
-
-	/* A handler may destroy any id, so each search starts over. */
-	for (unsigned int i = 0; i < CM_BUCKETS && uroce_cm_id_count(cm) != 0; i++)
-		while ((id = first_open_to(&cm->by_local[i], exited)) != NULL)
-			if (id->state >= CM_ESTABLISHED)
-				close_id(id,
-					 (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED});
-			else
-				cm_fail(id, "peer_gone",
-					(struct uroce_cm_event){
-						.type = UROCE_CM_REJECTED,
-						.reject_reason = UROCE_CM_REJECT_CONSUMER,
-						.detail = "the peer's process ended while it was "
-							  "connecting",
-					});
-	exchange_give_turns(cm);
+	/* The program's handler may destroy any id, so a bucket is searched anew after each. */
+	for (unsigned int i = 0; i < CM_ID_BUCKETS && uroce_cm_id_count(cm) != 0; i++)
+		while (close_first_of_exited_peer(&cm->ids.by_local_id[i], exited))
+			continue;
+	cm_pacing_run(cm);
 }
 
 void uroce_cm_destroy(struct uroce_cm_id *id)
 {
-	id->handler = NULL;
-	id->data_length = RTE_MIN(id->data_length, (uint32_t)UROCE_CM_DISCONNECT_DATA);
+	id->user.handler = NULL;
+	/* This call can't fail, so private data that a DREQ can't carry is cut short. */
+	id->user.data_length = RTE_MIN(id->user.data_length, (uint32_t)UROCE_CM_DISCONNECT_DATA);
 	if (id->state == CM_ESTABLISHED)
-		cm_begin_disconnect(id);
+		cm_send_dreq(id);
+	/* close_id releases the id when the DREQ is answered or times out. */
 	if (id->state == CM_DREQ_SENT)
 		return;
-	if (id->state == CM_TIME_WAIT) {
-		time_wait_linger(id);
+	if (id->state == CM_TIMEWAIT) {
+		cm_orphan_in_timewait(id);
 		return;
 	}
+
 	if (id->type == UROCE_QP_UD)
-		sidr_answer(id, &(struct uroce_cm_params){0}, UROCE_CM_REJECT_CONSUMER);
+		cm_send_sidr_rep(id, &(struct uroce_cm_params){0}, UROCE_CM_REJECT_CONSUMER);
+	else if (id->state == CM_REQ_SENT)
+		cm_send_rej(id, UROCE_CM_REJECT_TIMEOUT, NULL, 0);
 	else if (id->state != CM_CLOSED)
-		cm_reject(id,
-			  id->state == CM_REQ_SENT ? UROCE_CM_REJECT_TIMEOUT
-						   : UROCE_CM_REJECT_CONSUMER,
-			  NULL, 0);
+		cm_send_rej(id, UROCE_CM_REJECT_CONSUMER, NULL, 0);
 	cm_id_free(id);
 }

@@ -1,48 +1,52 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Waiting for a listener that is about to start. Programs tell their peer to connect and only then
- * listen, and count on a kernel that takes longer to connect than we do.
+ * Retries a request whose listener is about to start. Some programs tell their peer to connect and
+ * only then listen. They rely on the kernel's CM, which takes longer to connect than we do.
  */
 #include "cm/cm.h"
 #include "uroce_times.h"
 
-static void resume(struct timer *timer)
+static void listener_wait_expired(struct timer *timer)
 {
-	struct uroce_cm_id *id = container_of(timer, struct uroce_cm_id, exchange.timer);
+	struct uroce_cm_id *id = container_of(timer, struct uroce_cm_id, timer);
 
-	id->exchange.paused = false;
-	cm_seek_listener(id);
+	id->listener_wait.is_waiting = false;
+	cm_send_to_listener(id);
 }
 
-bool cm_pause_for_listener(struct uroce_cm_id *id)
+bool cm_wait_for_listener(struct uroce_cm_id *id)
 {
 	struct transport *transport = id->cm->transport;
+	uint64_t wait_ns;
 
-	if (id->exchange.paused)
+	if (id->listener_wait.is_waiting)
 		return true;
-	if (!id->wait_for_listener || id->state != CM_REQ_SENT || id->pauses == CM_LISTENER_WAITS)
+	if (!id->listener_wait.is_enabled || id->state != CM_REQ_SENT ||
+	    id->listener_wait.count == CM_LISTENER_WAITS)
 		return false;
-	exchange_end(id);
-	id->exchange.paused = true;
-	id->exchange.timer.expired = resume;
-	timer_set(&transport->wheel, &id->exchange.timer,
-		  transport->now + (NS_PER_MS << 2 * id->pauses++));
+	cm_cancel_send(id);
+	/* Each wait is four times as long as the last. */
+	wait_ns = NS_PER_MS << (2 * id->listener_wait.count);
+	id->listener_wait.count++;
+	id->listener_wait.is_waiting = true;
+	id->timer.expired = listener_wait_expired;
+	timer_set(&transport->wheel, &id->timer, transport->now + wait_ns);
 	return true;
 }
 
-void cm_seek_listener(struct uroce_cm_id *id)
+void cm_send_to_listener(struct uroce_cm_id *id)
 {
 	const struct uroce_link *link = id->cm->transport->link;
 
 	if (link->listeners != NULL) {
-		unsigned int proc_slot =
-			link->listeners->find(link->listeners, id->service, &id->attr.peer);
+		unsigned int slot =
+			link->listeners->find(link->listeners, id->service_id, &id->attr.peer);
 
-		id->peer = transport_proc_id(id->cm->transport, proc_slot);
-		/* The request would come back to this process, which knows its own listeners. */
-		if (proc_slot == link->procs->proc_slot &&
-		    cm_find_listener(id->cm, id->service) == NULL && cm_pause_for_listener(id))
+		id->peer_proc = transport_proc_id(id->cm->transport, slot);
+		/* A request to this process needs no round trip to learn that nothing listens. */
+		if (slot == link->procs->proc_slot &&
+		    cm_find_listener(id->cm, id->service_id) == NULL && cm_wait_for_listener(id))
 			return;
 	}
-	cm_ask(id);
+	cm_send_request(id);
 }

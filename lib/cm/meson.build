@@ -1,12 +1,15 @@
 includes += include_directories('.')
 sources += files(
     'active.c',
-    'cm.c',
     'close.c',
-    'send.c',
-    'passive.c',
+    'cm.c',
+    'disconnect.c',
+    'id.c',
+    'listen.c',
     'listener_wait.c',
+    'passive.c',
     'reject.c',
+    'send.c',
     'sidr.c',
     'timewait.c',
 )

@@ -1,56 +1,71 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Rejections, sent and received. */
+/* Rejection: sends and handles REJ, and words its reason for the user. */
 #include <errno.h>
 #include <stdio.h>
 
 #include "cm/cm.h"
 
-void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_subject subject,
-		     enum uroce_cm_reject_reason reason)
+/* Of the length of a REJ's additional reject information (ARI). */
+#define ARI_LENGTH_SHIFT 1
+
+void cm_issue_rej(struct uroce_cm *cm, const struct cm_input *input, enum cm_subject subject,
+		  enum uroce_cm_reject_reason reason)
 {
-	struct mad mad = cm_answer(input, CM_REJ);
+	struct transport *transport = cm->transport;
+	struct mad mad = cm_format_response(input, CM_REJ);
 
 	mad.rej.subject = subject;
 	mad.rej.reason = rte_cpu_to_be_16(reason);
 	if (reason == UROCE_CM_REJECT_INVALID_MTU) {
-		mad.rej.info_length = 1 << 1;
-		mad.rej.info[0] = roce_mtu_code(roce_mtu_for_link(cm->transport->net->mtu)) << 4;
+		/* The ARI is one byte, with the MTU that we would accept. */
+		mad.rej.info_length = 1 << ARI_LENGTH_SHIFT;
+		mad.rej.info[0] = roce_mtu_code(roce_mtu_for_link(transport->net->mtu))
+				  << CM_MTU_SHIFT;
 		transport_log_ratelimited(
-			cm->transport, 0, "wrong_mtu",
+			transport, 0, "wrong_mtu",
 			"rejected %s, which asked for a larger MTU than our link's %u allows",
-			ADDR_TEXT(&input->route.peer), cm->transport->net->mtu);
+			ADDR_TEXT(&input->route.peer), transport->net->mtu);
 	}
-	port_count(&cm->transport->port, CNT_RC_RESETS_SENT,
-		   subject != CM_ABOUT_REQ || cm_requested_type(&input->mad->req) == UROCE_QP_RC);
-	cm_send_back(cm, input, &mad);
+	if (subject != CM_ABOUT_REQ || cm_requested_type(&input->mad->req) == UROCE_QP_RC)
+		port_count(&transport->port, CNT_RC_RESETS_SENT, 1);
+	cm_send_response(cm, input, &mad);
 }
 
-/* The message is kept, to answer a request that comes again. */
-void cm_reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, const void *data,
-	       uint32_t length)
+/* The message that a REJ in this state rejects. */
+static enum cm_subject rejected_message(enum cm_state state)
 {
-	struct mad *mad = &id->exchange.message;
-	bool peer_knows =
-		!id->exchange.waiting && !id->exchange.paused && neighbour_mac(id->neighbour) != 0;
+	if (state == CM_REQ_RCVD)
+		return CM_ABOUT_REQ;
+	if (state == CM_REP_RCVD)
+		return CM_ABOUT_REP;
+	return CM_ABOUT_OTHER;
+}
 
-	exchange_end(id);
-	*mad = cm_message(id, CM_REJ);
-	mad->rej.subject = id->state == CM_REQ_RECEIVED	  ? CM_ABOUT_REQ
-			   : id->state == CM_REP_RECEIVED ? CM_ABOUT_REP
-							  : CM_ABOUT_OTHER;
+void cm_send_rej(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, const void *data,
+		 uint32_t length)
+{
+	struct mad *mad = &id->tx.mad;
+	/* If no REQ of ours is on its way, the peer has nothing to cancel. */
+	bool peer_knows_id = !id->tx.is_queued && !id->listener_wait.is_waiting &&
+			     neighbour_mac(id->neighbour) != 0;
+
+	cm_cancel_send(id);
+	*mad = cm_format_mad(id, CM_REJ);
+	mad->rej.subject = rejected_message(id->state);
 	mad->rej.reason = rte_cpu_to_be_16(reason);
 	if (reason == UROCE_CM_REJECT_TIMEOUT) {
-		/* We may not know the peer's id, so it finds the connection by our GUID. */
-		mad->rej.info_length = sizeof(id->cm->guid) << 1;
+		/* We may lack the peer's communication ID, so the ARI has our GUID to search by. */
+		mad->rej.info_length = sizeof(id->cm->guid) << ARI_LENGTH_SHIFT;
 		memcpy(mad->rej.info, &id->cm->guid, sizeof(id->cm->guid));
 	}
-	cm_put_data(mad->rej.data, data, length);
-	stale_forget(id);
+	cm_copy_private_data(mad->rej.data, data, length);
+	cm_remove_remote_qpn(id);
 	id->state = CM_CLOSED;
-	if (!peer_knows)
+	if (!peer_knows_id)
 		return;
-	port_count(&id->cm->transport->port, CNT_RC_RESETS_SENT, id->type == UROCE_QP_RC);
-	cm_send(id, mad);
+	if (id->type == UROCE_QP_RC)
+		port_count(&id->cm->transport->port, CNT_RC_RESETS_SENT, 1);
+	cm_send_once(id, mad);
 }
 
 int uroce_cm_reject_for(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason,
@@ -58,14 +73,16 @@ int uroce_cm_reject_for(struct uroce_cm_id *id, enum uroce_cm_reject_reason reas
 {
 	if (reason == 0)
 		return -EINVAL;
-	if (id->type == UROCE_QP_UD)
-		return sidr_answer(
-			id, &(struct uroce_cm_params){.data = data, .data_length = data_length},
-			reason);
-	if ((id->state != CM_REQ_RECEIVED && id->state != CM_REP_RECEIVED) ||
-	    data_length > UROCE_CM_REJECT_DATA)
+	if (id->type == UROCE_QP_UD) {
+		struct uroce_cm_params params = {.data = data, .data_length = data_length};
+
+		return cm_send_sidr_rep(id, &params, reason);
+	}
+	if (id->state != CM_REQ_RCVD && id->state != CM_REP_RCVD)
 		return -EINVAL;
-	cm_reject(id, reason, data, data_length);
+	if (data_length > UROCE_CM_REJECT_DATA)
+		return -EINVAL;
+	cm_send_rej(id, reason, data, data_length);
 	return 0;
 }
 
@@ -74,10 +91,10 @@ int uroce_cm_reject(struct uroce_cm_id *id, const void *data, uint32_t data_leng
 	return uroce_cm_reject_for(id, UROCE_CM_REJECT_CONSUMER, data, data_length);
 }
 
-static void describe_rejection(const struct uroce_cm_id *id, uint16_t reason, uint32_t mtu,
-			       char *text, size_t size)
+/* The end of a sentence that begins "rejected by PEER". */
+static const char *reject_reason_text(uint16_t reason)
 {
-	static const char *const causes[] = {
+	static const char *const texts[] = {
 		[UROCE_CM_REJECT_NO_RESOURCES] = "it is out of resources",
 		[UROCE_CM_REJECT_TIMEOUT] = "it stopped waiting for us",
 		[UROCE_CM_REJECT_INVALID_COMM_ID] = "it does not know the connection",
@@ -86,83 +103,105 @@ static void describe_rejection(const struct uroce_cm_id *id, uint16_t reason, ui
 		[UROCE_CM_REJECT_INVALID_MTU] = "its link's MTU is smaller than the one asked for",
 		[UROCE_CM_REJECT_CONSUMER] = "its program said no",
 	};
-	int length = snprintf(text, size, "rejected by %s (reason %u): ", ADDR_TEXT(&id->attr.peer),
-			      reason);
 
-	if (reason == UROCE_CM_REJECT_NO_LISTENER &&
-	    id->cm->transport->link->absent_peer_hint != NULL)
-		snprintf(text, size,
-			 "nothing is listening on port %u. The listener may "
-			 "be %s",
-			 (uint16_t)id->service, id->cm->transport->link->absent_peer_hint);
-	else if (reason == UROCE_CM_REJECT_NO_LISTENER)
-		snprintf(text + length, size - length, "nothing is listening on port %u there",
-			 (uint16_t)id->service);
-	else if (reason == UROCE_CM_REJECT_INVALID_MTU && roce_mtu_is_valid(mtu))
-		snprintf(text + length, size - length,
-			 "its link's MTU is too small. Ask for an MTU of %u at most", mtu);
-	else
-		snprintf(text + length, size - length, "%s",
-			 reason < RTE_DIM(causes) && causes[reason] != NULL
-				 ? causes[reason]
-				 : "see the reason's number in the specification");
+	if (reason < RTE_DIM(texts) && texts[reason] != NULL)
+		return texts[reason];
+	return "see the reason's number in the specification";
 }
 
-void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, const void *data,
-		      uint32_t length)
+static void describe_rejection(const struct uroce_cm_id *id, uint16_t reason, uint32_t mtu,
+			       char *text, size_t size)
+{
+	const char *hint = id->cm->transport->link->absent_peer_hint;
+	uint16_t port = (uint16_t)id->service_id;
+	int length;
+
+	if (reason == UROCE_CM_REJECT_NO_LISTENER && hint != NULL) {
+		snprintf(text, size, "nothing is listening on port %u. The listener may be %s",
+			 port, hint);
+		return;
+	}
+	length = snprintf(text, size, "rejected by %s (reason %u): ", ADDR_TEXT(&id->attr.peer),
+			  reason);
+	text += length;
+	size -= length;
+	if (reason == UROCE_CM_REJECT_NO_LISTENER)
+		snprintf(text, size, "nothing is listening on port %u there", port);
+	else if (reason == UROCE_CM_REJECT_INVALID_MTU && roce_mtu_is_valid(mtu))
+		snprintf(text, size, "its link's MTU is too small. Ask for an MTU of %u at most",
+			 mtu);
+	else
+		snprintf(text, size, "%s", reject_reason_text(reason));
+}
+
+void cm_handle_rejection(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, const void *data,
+			 uint32_t length)
 {
 	char detail[UROCE_DETAIL_LENGTH];
+	struct uroce_cm_event event = {
+		.type = UROCE_CM_REJECTED,
+		.data = data,
+		.data_length = length,
+		.reject_reason = reason,
+		.detail = detail,
+	};
 
-	if (reason == UROCE_CM_REJECT_NO_LISTENER && cm_pause_for_listener(id))
+	if (reason == UROCE_CM_REJECT_NO_LISTENER && cm_wait_for_listener(id))
 		return;
 	describe_rejection(id, reason, mtu, detail, sizeof(detail));
-	cm_fail(id,
-		reason == UROCE_CM_REJECT_INVALID_MTU	? "wrong_mtu"
-		: reason == UROCE_CM_REJECT_NO_LISTENER ? "no_listener"
-							: "rejected",
-		(struct uroce_cm_event){
-			.type = UROCE_CM_REJECTED,
-			.data = data,
-			.data_length = length,
-			.reject_reason = reason,
-			.detail = detail,
-		});
+	if (reason == UROCE_CM_REJECT_INVALID_MTU)
+		cm_close_failed(id, "wrong_mtu", event);
+	else if (reason == UROCE_CM_REJECT_NO_LISTENER)
+		cm_close_failed(id, "no_listener", event);
+	else
+		cm_close_failed(id, "rejected", event);
 }
 
 /*
- * We restarted, and the peer still had our QP's number in a connection. It has ended that now. The
- * id keeps its number: a copy of the first request under another would look like a second restart.
+ * The peer had our QPN in a stale connection, as after our restart, and has now ended that. So the
+ * REQ is sent again, with a new transaction ID. The communication ID stays: if it changed, a late
+ * copy of the first REQ would look to the peer like a second restart.
  */
-static void ask_again(struct uroce_cm_id *id)
+static void retry_after_stale(struct uroce_cm_id *id)
 {
-	exchange_end(id);
-	id->exchange.message.transaction = id->transaction = ~id->transaction;
-	id->was_stale = true;
-	cm_ask(id);
+	cm_cancel_send(id);
+	id->tid = ~id->tid;
+	id->tx.mad.transaction = id->tid;
+	id->retried_after_stale = true;
+	cm_send_request(id);
 }
 
-/* Whether it refuses a copy of our request that a later one has made up for. */
-static bool is_outdated(const struct uroce_cm_id *id, const struct mad *mad)
+/* Whether a REJ answers an old copy of our REQ, which a later copy has made up for. */
+static bool rej_is_outdated(const struct uroce_cm_id *id, const struct mad *mad)
 {
 	if (id->passive || (mad->rej.subject & CM_SUBJECT_MASK) != CM_ABOUT_REQ)
 		return false;
-	return id->state != CM_REQ_SENT || (mad->rej.reason == RTE_BE16(UROCE_CM_REJECT_STALE) &&
-					    id->was_stale && mad->transaction != id->transaction);
+	/* Another copy has had its REP. */
+	if (id->state != CM_REQ_SENT)
+		return true;
+	return mad->rej.reason == RTE_BE16(UROCE_CM_REJECT_STALE) && id->retried_after_stale &&
+	       mad->transaction != id->tid;
 }
 
-void cm_take_rej(struct uroce_cm_id *id, const struct mad *mad)
+void cm_rej_handler(struct uroce_cm_id *id, const struct mad *mad)
 {
 	const struct cm_rej *rej = &mad->rej;
 	uint16_t reason = rte_be_to_cpu_16(rej->reason);
+	uint32_t offered_mtu = 0;
 
-	if (cm_has_ended(id) || is_outdated(id, mad))
+	if (cm_has_ended(id) || rej_is_outdated(id, mad))
 		return;
-	if (id->state == CM_DREQ_SENT)
-		cm_take_drep(id, NULL);
-	else if (id->state == CM_REQ_SENT && reason == UROCE_CM_REJECT_STALE && !id->was_stale)
-		ask_again(id);
-	else
-		cm_fail_rejected(id, reason,
-				 rej->info_length != 0 ? roce_mtu_of_code(rej->info[0] >> 4) : 0,
-				 rej->data, sizeof(rej->data));
+	/* A REJ ends a disconnection as a DREP does. */
+	if (id->state == CM_DREQ_SENT) {
+		cm_close_disconnected(id, NULL, 0);
+		return;
+	}
+	if (id->state == CM_REQ_SENT && reason == UROCE_CM_REJECT_STALE &&
+	    !id->retried_after_stale) {
+		retry_after_stale(id);
+		return;
+	}
+	if (reason == UROCE_CM_REJECT_INVALID_MTU && rej->info_length != 0)
+		offered_mtu = roce_mtu_of_code(rej->info[0] >> CM_MTU_SHIFT);
+	cm_handle_rejection(id, reason, offered_mtu, rej->data, sizeof(rej->data));
 }

@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sending messages: once, or until they are answered. */
+/* Sends the CM's messages: once, or with retries until they are answered. */
 #include "cm/cm.h"
 #include "wire/time_code.h"
 
 /*
- * Thousands of requests at once would overflow the peer's receive ring. So only this many begin
- * before one is answered, or before PACE_NS has passed in case none ever is.
+ * Thousands of requests at once would overflow the peer's receive ring. So after MAX_IN_FLIGHT
+ * requests, the next waits for an answer, or for PACING_NS in case no answer ever comes.
  */
-#define MOST_ASKING 64
-#define PACE_NS (10 * NS_PER_MS)
-#define UNSENT_POLL_NS (200 * NS_PER_US)
+#define MAX_IN_FLIGHT 64
+#define PACING_NS (10 * NS_PER_MS)
+/* The first wait of a message that could not be sent. */
+#define UNSENT_RETRY_NS (200 * NS_PER_US)
+/* A silent peer may have a new MAC, so every so many retries also solicit the neighbour. */
+#define RETRIES_PER_SOLICIT 4
 
-struct mad cm_blank(enum cm_message kind, rte_be64_t transaction, rte_be32_t local_id,
-		    rte_be32_t remote_id)
+struct mad cm_format_header(enum cm_message kind, rte_be64_t tid, rte_be32_t local_id,
+			    rte_be32_t remote_id)
 {
 	struct mad mad;
 
@@ -21,44 +24,51 @@ struct mad cm_blank(enum cm_message kind, rte_be64_t transaction, rte_be32_t loc
 	mad.class = MAD_CLASS_CM;
 	mad.class_version = MAD_CM_VERSION;
 	mad.method = MAD_METHOD_SEND;
-	mad.transaction = transaction;
+	mad.transaction = tid;
 	mad.attribute = rte_cpu_to_be_16(kind);
 	mad.local_id = local_id;
 	mad.remote_id = remote_id;
 	return mad;
 }
 
-struct mad cm_message(const struct uroce_cm_id *id, enum cm_message kind)
+struct mad cm_format_mad(const struct uroce_cm_id *id, enum cm_message kind)
 {
-	return cm_blank(kind, id->transaction, id->local_id, id->remote_id);
+	return cm_format_header(kind, id->tid, id->local_id, id->remote_id);
 }
 
-struct mad cm_answer(const struct cm_input *input, enum cm_message kind)
+struct mad cm_format_response(const struct cm_input *input, enum cm_message kind)
 {
 	const struct mad *mad = input->mad;
 
-	return cm_blank(kind, mad->transaction, mad->remote_id, mad->local_id);
+	return cm_format_header(kind, mad->transaction, mad->remote_id, mad->local_id);
 }
 
+/* Returns false if the peer's MAC is not known yet, or the link has no room. */
 static bool try_send(struct uroce_cm_id *id, const struct mad *mad)
 {
 	struct transport *transport = id->cm->transport;
-	struct gsi_route route = {id->attr.source, id->attr.peer, neighbour_mac(id->neighbour),
-				  id->peer.proc_slot, id->attr.traffic_class};
+	struct gsi_route route = {
+		.source = id->attr.source,
+		.peer = id->attr.peer,
+		.mac = neighbour_mac(id->neighbour),
+		.proc_slot = id->peer_proc.proc_slot,
+		.traffic_class = id->attr.traffic_class,
+	};
 
-	if (route.mac != 0)
-		return gsi_send(transport, &route, mad);
-	transport_solicit(transport, id->neighbour);
-	return false;
+	if (route.mac == 0) {
+		transport_solicit(transport, id->neighbour);
+		return false;
+	}
+	return gsi_send(transport, &route, mad);
 }
 
-void cm_send(struct uroce_cm_id *id, const struct mad *mad)
+void cm_send_once(struct uroce_cm_id *id, const struct mad *mad)
 {
 	if (!try_send(id, mad))
 		gsi_count_lost(id->cm->transport, &id->attr.peer);
 }
 
-void cm_send_back(struct uroce_cm *cm, const struct cm_input *input, const struct mad *mad)
+void cm_send_response(struct uroce_cm *cm, const struct cm_input *input, const struct mad *mad)
 {
 	if (!gsi_send(cm->transport, &input->route, mad))
 		gsi_count_lost(cm->transport, &input->route.peer);
@@ -66,110 +76,129 @@ void cm_send_back(struct uroce_cm *cm, const struct cm_input *input, const struc
 
 void cm_send_mra(struct uroce_cm_id *id, enum cm_subject subject)
 {
-	struct mad mad = cm_message(id, CM_MRA);
+	struct mad mad = cm_format_mad(id, CM_MRA);
 
-	mad.mra = (struct cm_mra){subject, CM_LONGEST_TIMEOUT << 3};
-	cm_send(id, &mad);
+	mad.mra.subject = subject;
+	mad.mra.service_timeout = CM_MAX_TIMEOUT << CM_TIMEOUT_SHIFT;
+	cm_send_once(id, &mad);
 }
 
-/* A message that can't leave yet, for want of a MAC or of room, is offered again soon. */
-static void offer(struct uroce_cm_id *id)
+/*
+ * Sends `tx.mad`, and sets the timer to `tx.deadline`. If the message can't be sent yet, the timer
+ * fires sooner, at intervals that double, and that uses up no retry.
+ */
+static void send_and_set_timer(struct uroce_cm_id *id)
 {
 	struct transport *transport = id->cm->transport;
-	struct exchange *exchange = &id->exchange;
-	uint64_t next = exchange->try_ends;
+	uint64_t wake_at = id->tx.deadline;
 
-	if (!try_send(id, &exchange->message)) {
-		uint64_t waited = transport->now + timeout_code_ns(exchange->timeout) - next;
+	if (!try_send(id, &id->tx.mad)) {
+		uint64_t try_began = id->tx.deadline - timeout_code_ns(id->tx.timeout);
+		uint64_t waited = transport->now - try_began;
 
-		next = RTE_MIN(next, transport->now + UNSENT_POLL_NS + waited);
+		wake_at = RTE_MIN(wake_at, transport->now + UNSENT_RETRY_NS + waited);
 	}
-	timer_set(&transport->wheel, &exchange->timer, next);
+	timer_set(&transport->wheel, &id->timer, wake_at);
 }
 
 static void begin_try(struct uroce_cm_id *id)
 {
-	id->exchange.try_ends = id->cm->transport->now + timeout_code_ns(id->exchange.timeout);
-	offer(id);
+	id->tx.deadline = id->cm->transport->now + timeout_code_ns(id->tx.timeout);
+	send_and_set_timer(id);
 }
 
-static void expired(struct timer *timer)
+static void retry_expired(struct timer *timer)
 {
-	struct uroce_cm_id *id = container_of(timer, struct uroce_cm_id, exchange.timer);
+	struct uroce_cm_id *id = container_of(timer, struct uroce_cm_id, timer);
 	struct transport *transport = id->cm->transport;
 
-	if (transport->now < id->exchange.try_ends) {
-		offer(id);
-	} else if (id->exchange.retries_left == 0) {
-		cm_give_up(id);
-	} else {
-		/* After a few silent tries: the peer may have a new MAC. */
-		if (--id->exchange.retries_left % 4 == 0)
-			transport_solicit(transport, id->neighbour);
-		begin_try(id);
+	if (transport->now < id->tx.deadline) {
+		/* This try's message has not been sent yet. */
+		send_and_set_timer(id);
+		return;
 	}
-}
-
-void exchange_begin(struct uroce_cm_id *id)
-{
-	id->exchange.timer.expired = expired;
+	if (id->tx.retries_left == 0) {
+		cm_handle_timeout(id);
+		return;
+	}
+	id->tx.retries_left--;
+	if (id->tx.retries_left % RETRIES_PER_SOLICIT == 0)
+		transport_solicit(transport, id->neighbour);
 	begin_try(id);
 }
 
-void exchange_give_turns(struct uroce_cm *cm)
+void cm_send_with_retries(struct uroce_cm_id *id)
 {
-	while (cm->asking < MOST_ASKING && !TAILQ_EMPTY(&cm->waiting)) {
-		struct uroce_cm_id *id = TAILQ_FIRST(&cm->waiting);
+	id->timer.expired = retry_expired;
+	begin_try(id);
+}
 
-		TAILQ_REMOVE(&cm->waiting, id, exchange.turn);
-		id->exchange.waiting = false;
-		id->exchange.paced = true;
-		cm->asking++;
-		exchange_begin(id);
-		timer_set(&cm->transport->wheel, &cm->pace, cm->transport->now + PACE_NS);
+void cm_pacing_run(struct uroce_cm *cm)
+{
+	struct transport *transport = cm->transport;
+
+	while (cm->pacing.in_flight < MAX_IN_FLIGHT && !TAILQ_EMPTY(&cm->pacing.queue)) {
+		struct uroce_cm_id *id = TAILQ_FIRST(&cm->pacing.queue);
+
+		TAILQ_REMOVE(&cm->pacing.queue, id, tx.link);
+		id->tx.is_queued = false;
+		id->tx.is_in_flight = true;
+		cm->pacing.in_flight++;
+		cm_send_with_retries(id);
+		timer_set(&transport->wheel, &cm->pacing.timer, transport->now + PACING_NS);
 	}
 }
 
-void exchange_pace_expired(struct timer *timer)
+static void pacing_expired(struct timer *timer)
 {
-	struct uroce_cm *cm = container_of(timer, struct uroce_cm, pace);
+	struct uroce_cm *cm = container_of(timer, struct uroce_cm, pacing.timer);
 
-	cm->asking = 0;
-	exchange_give_turns(cm);
+	cm->pacing.in_flight = 0;
+	cm_pacing_run(cm);
 }
 
-void exchange_queue(struct uroce_cm_id *id)
+void cm_pacing_init(struct uroce_cm *cm)
 {
-	id->exchange.waiting = true;
-	TAILQ_INSERT_TAIL(&id->cm->waiting, id, exchange.turn);
-	exchange_give_turns(id->cm);
+	cm->pacing.timer.expired = pacing_expired;
+	TAILQ_INIT(&cm->pacing.queue);
 }
 
-void exchange_end(struct uroce_cm_id *id)
+void cm_send_request(struct uroce_cm_id *id)
 {
-	struct exchange *exchange = &id->exchange;
+	id->tx.timeout = CM_TIMEOUT;
+	id->tx.retries_left = CM_RETRIES;
+	id->tx.is_queued = true;
+	TAILQ_INSERT_TAIL(&id->cm->pacing.queue, id, tx.link);
+	cm_pacing_run(id->cm);
+}
+
+void cm_cancel_send(struct uroce_cm_id *id)
+{
 	struct uroce_cm *cm = id->cm;
 
-	timer_remove(&exchange->timer);
-	if (exchange->waiting)
-		TAILQ_REMOVE(&cm->waiting, id, exchange.turn);
-	if (exchange->paced && cm->asking != 0)
-		cm->asking--;
-	exchange->waiting = false;
-	exchange->paced = false;
-	exchange->paused = false;
+	timer_remove(&id->timer);
+	if (id->tx.is_queued)
+		TAILQ_REMOVE(&cm->pacing.queue, id, tx.link);
+	/* pacing_expired may have reset the count since the request was sent. */
+	if (id->tx.is_in_flight && cm->pacing.in_flight != 0)
+		cm->pacing.in_flight--;
+	id->tx.is_queued = false;
+	id->tx.is_in_flight = false;
+	id->listener_wait.is_waiting = false;
 }
 
-void exchange_take_mra(struct uroce_cm_id *id, const struct cm_mra *mra)
+/* An MRA extends the wait for the answer to our REQ or REP by the peer's service timeout. */
+void cm_mra_handler(struct uroce_cm_id *id, const struct cm_mra *mra)
 {
 	struct transport *transport = id->cm->transport;
-	enum cm_state asked =
-		(mra->subject & CM_SUBJECT_MASK) == CM_ABOUT_REQ ? CM_REQ_SENT : CM_REP_SENT;
-	uint8_t timeout = RTE_MIN(mra->service_timeout >> 3, CM_LONGEST_SERVICE_TIMEOUT);
+	bool is_for_req = (mra->subject & CM_SUBJECT_MASK) == CM_ABOUT_REQ;
+	enum cm_state expected = is_for_req ? CM_REQ_SENT : CM_REP_SENT;
+	uint8_t service_timeout =
+		RTE_MIN(mra->service_timeout >> CM_TIMEOUT_SHIFT, CM_MAX_SERVICE_TIMEOUT);
 
-	if (id->state != asked || id->exchange.waiting)
+	if (id->state != expected || id->tx.is_queued)
 		return;
-	id->exchange.try_ends =
-		transport->now + timeout_code_ns(timeout) + timeout_code_ns(id->exchange.timeout);
-	timer_set(&transport->wheel, &id->exchange.timer, id->exchange.try_ends);
+	id->tx.deadline =
+		transport->now + timeout_code_ns(service_timeout) + timeout_code_ns(id->tx.timeout);
+	timer_set(&transport->wheel, &id->timer, id->tx.deadline);
 }

@@ -1,105 +1,116 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Service ID resolution finds the QP behind a port for datagrams. It leaves no connection. */
+/* Service ID resolution (SIDR) finds the UD QP behind a port. It leaves no connection. */
 #include <errno.h>
 
 #include "cm/cm.h"
 
-enum {
-	SIDR_VALID = 0,
-	SIDR_NO_LISTENER = 1,
-	SIDR_REJECTED = 2,
-	SIDR_NO_RESOURCES = 3,
+enum sidr_status {
+	SIDR_SUCCESS = 0,
+	SIDR_UNSUPPORTED = 1, /* the service ID has no listener */
+	SIDR_REJECT = 2,
+	SIDR_NO_QP = 3,
 };
 
-void sidr_write_req(struct uroce_cm_id *id, const struct uroce_cm_params *params)
+static enum sidr_status status_for_reason(uint16_t reject_reason)
 {
-	struct mad *mad = &id->exchange.message;
+	if (reject_reason == 0)
+		return SIDR_SUCCESS;
+	if (reject_reason == UROCE_CM_REJECT_NO_LISTENER)
+		return SIDR_UNSUPPORTED;
+	return SIDR_REJECT;
+}
 
-	*mad = cm_message(id, CM_SIDR_REQ);
+static uint16_t reason_for_status(uint8_t status)
+{
+	if (status == SIDR_UNSUPPORTED)
+		return UROCE_CM_REJECT_NO_LISTENER;
+	if (status == SIDR_REJECT)
+		return UROCE_CM_REJECT_CONSUMER;
+	return UROCE_CM_REJECT_NO_RESOURCES;
+}
+
+void cm_format_sidr_req(struct uroce_cm_id *id, const struct uroce_cm_params *params)
+{
+	struct mad *mad = &id->tx.mad;
+
+	*mad = cm_format_mad(id, CM_SIDR_REQ);
 	mad->sidr_pkey = RTE_BE16(PKEY_DEFAULT);
-	mad->sidr_req.service_id = rte_cpu_to_be_64(id->service);
-	mad->sidr_req.ip = cm_ip_header(id);
-	cm_put_data(mad->sidr_req.data, params->data, params->data_length);
+	mad->sidr_req.service_id = rte_cpu_to_be_64(id->service_id);
+	mad->sidr_req.ip = cm_format_ip_header(id);
+	cm_copy_private_data(mad->sidr_req.data, params->data, params->data_length);
 }
 
-static struct mad sidr_rep(rte_be64_t transaction, rte_be32_t request_id, rte_be64_t service_id,
-			   uint8_t status)
+void cm_sidr_req_handler(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input)
 {
-	struct mad mad = cm_blank(CM_SIDR_REP, transaction, request_id, 0);
-
-	mad.sidr_status = status;
-	mad.sidr_rep.service_id = service_id;
-	return mad;
-}
-
-void sidr_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_input *input)
-{
-	const struct mad *mad = input->mad;
-	struct uroce_cm_listener *listener =
-		cm_find_listener(cm, rte_be_to_cpu_64(mad->sidr_req.service_id));
-	bool is_heard = listener != NULL && listener->datagrams;
-	struct mad answer = sidr_rep(mad->transaction, mad->local_id, mad->sidr_req.service_id,
-				     is_heard ? SIDR_NO_RESOURCES : SIDR_NO_LISTENER);
+	const struct cm_sidr_req *req = &input->mad->sidr_req;
+	struct uroce_cm_event event = {
+		.type = UROCE_CM_REQUEST,
+		.data = req->data,
+		.data_length = sizeof(req->data),
+		.peer_port = rte_be_to_cpu_16(req->ip.source_port),
+	};
+	struct uroce_cm_listener *listener;
+	struct mad rep;
 
 	if (id != NULL) {
+		/* A duplicate. If the program has answered, our SIDR_REP was lost. */
 		if (id->state == CM_CLOSED)
-			cm_send(id, &id->exchange.message);
+			cm_send_once(id, &id->tx.mad);
 		return;
 	}
-	if (!is_heard || cm_admit(cm, listener, input, &id) != 0) {
-		cm_send_back(cm, input, &answer);
+	rep = cm_format_header(CM_SIDR_REP, input->mad->transaction, input->mad->local_id, 0);
+	rep.sidr_rep.service_id = req->service_id;
+	listener = cm_find_listener(cm, rte_be_to_cpu_64(req->service_id));
+	if (listener == NULL || !listener->is_sidr) {
+		rep.sidr_status = SIDR_UNSUPPORTED;
+		cm_send_response(cm, input, &rep);
+		return;
+	}
+	if (cm_create_passive_id(cm, listener, input, &id) != 0) {
+		rep.sidr_status = SIDR_NO_QP;
+		cm_send_response(cm, input, &rep);
 		return;
 	}
 	id->type = UROCE_QP_UD;
-	id->exchange.message = answer;
-	cm_notify(id, (struct uroce_cm_event){
-			      .type = UROCE_CM_REQUEST,
-			      .data = mad->sidr_req.data,
-			      .data_length = sizeof(mad->sidr_req.data),
-			      .peer_port = rte_be_to_cpu_16(mad->sidr_req.ip.source_port),
-		      });
+	id->tx.mad = rep; /* cm_send_sidr_rep fills in the rest */
+	cm_deliver_event(id, event);
 }
 
-int sidr_answer(struct uroce_cm_id *id, const struct uroce_cm_params *params,
-		uint16_t reject_reason)
+int cm_send_sidr_rep(struct uroce_cm_id *id, const struct uroce_cm_params *params,
+		     uint16_t reject_reason)
 {
-	struct mad *mad = &id->exchange.message;
+	struct mad *mad = &id->tx.mad;
 
-	if (id->state != CM_REQ_RECEIVED ||
-	    !cm_params_are_valid(params, sizeof(mad->sidr_rep.data)))
+	if (id->state != CM_REQ_RCVD || !cm_params_are_valid(params, sizeof(mad->sidr_rep.data)))
 		return -EINVAL;
 	id->state = CM_CLOSED;
-	mad->sidr_status = reject_reason == 0				  ? SIDR_VALID
-			   : reject_reason == UROCE_CM_REJECT_NO_LISTENER ? SIDR_NO_LISTENER
-									  : SIDR_REJECTED;
-	mad->sidr_rep.qpn = rte_cpu_to_be_32(params->qpn << 8);
+	mad->sidr_status = status_for_reason(reject_reason);
+	mad->sidr_rep.qpn = rte_cpu_to_be_32(params->qpn << CM_QPN_SHIFT);
 	mad->sidr_rep.qkey = rte_cpu_to_be_32(params->qkey);
-	cm_put_data(mad->sidr_rep.data, params->data, params->data_length);
-	cm_send(id, mad);
+	cm_copy_private_data(mad->sidr_rep.data, params->data, params->data_length);
+	cm_send_once(id, mad);
 	return 0;
 }
 
-void sidr_take_rep(struct uroce_cm_id *id, const struct mad *mad)
+void cm_sidr_rep_handler(struct uroce_cm_id *id, const struct mad *mad)
 {
+	const struct cm_sidr_rep *rep = &mad->sidr_rep;
 	struct uroce_cm_event event = {
 		.type = UROCE_CM_REPLY,
-		.data = mad->sidr_rep.data,
-		.data_length = sizeof(mad->sidr_rep.data),
+		.data = rep->data,
+		.data_length = sizeof(rep->data),
 	};
 
 	if (id->state != CM_REQ_SENT)
 		return;
-	if (mad->sidr_status != SIDR_VALID) {
-		cm_fail_rejected(id,
-				 mad->sidr_status == SIDR_NO_LISTENER ? UROCE_CM_REJECT_NO_LISTENER
-				 : mad->sidr_status == SIDR_REJECTED  ? UROCE_CM_REJECT_CONSUMER
-								     : UROCE_CM_REJECT_NO_RESOURCES,
-				 0, event.data, event.data_length);
+	if (mad->sidr_status != SIDR_SUCCESS) {
+		cm_handle_rejection(id, reason_for_status(mad->sidr_status), 0, rep->data,
+				    sizeof(rep->data));
 		return;
 	}
-	exchange_end(id);
+	cm_cancel_send(id);
 	id->state = CM_CLOSED;
-	id->attr.peer_qpn = rte_be_to_cpu_32(mad->sidr_rep.qpn) >> 8;
-	id->attr.qkey = rte_be_to_cpu_32(mad->sidr_rep.qkey);
-	cm_notify(id, event);
+	id->attr.peer_qpn = rte_be_to_cpu_32(rep->qpn) >> CM_QPN_SHIFT;
+	id->attr.qkey = rte_be_to_cpu_32(rep->qkey);
+	cm_deliver_event(id, event);
 }
