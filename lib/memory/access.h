@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The one way to user memory. Call it between memory_enter and memory_leave. */
+/*
+ * memory_access, the transport's only way to registered memory. It checks the key, the rights and
+ * the range, and then copies. Call these functions between memory_enter and memory_leave.
+ */
 #pragma once
 
 #include <string.h>
@@ -10,8 +13,8 @@
 
 enum memory_result {
 	MEMORY_DONE,
-	MEMORY_WAIT, /* nothing was touched; its waiter is told when to try again */
-	MEMORY_FAULT,
+	MEMORY_WAIT,  /* pages are missing: nothing was touched, and the pager has been asked */
+	MEMORY_FAULT, /* the access is refused, and the request's `fault` says why */
 };
 
 enum memory_op {
@@ -21,6 +24,7 @@ enum memory_op {
 	MEMORY_CMP_SWAP,
 };
 
+/* On whose behalf an access is made. That decides the rights needed, and the paging counter. */
 enum memory_user {
 	MEMORY_FOR_SEND_QUEUE,
 	MEMORY_FOR_RECEIVE_QUEUE,
@@ -32,35 +36,43 @@ struct memory_request {
 	enum memory_user user;
 	uint32_t key;
 	uint64_t addr;
-	uint32_t length; /* to move now; 0 only checks */
-	uint32_t reach;	 /* from `addr` to the end of the message, all of which must be allowed */
-	uint32_t ahead;	 /* how far to map pages ahead, if that is more */
+	uint32_t length; /* the bytes to move now; 0 only checks */
+	uint32_t reach;	 /* the bytes from `addr` to the message's end, which the key must cover */
+	uint32_t ahead;	 /* the bytes from `addr` to prefault, if that is more than `resid` */
 	struct memory_waiter *waiter;
 	union {
 		uint8_t *to;	     /* MEMORY_LOAD */
 		const uint8_t *from; /* MEMORY_STORE */
 	};
-	uint64_t operand; /* what an atomic adds or swaps in; it leaves what it found */
+	uint64_t operand; /* an atomic's value to add or swap in; afterwards, the original value */
 	uint64_t compare;
 	const char *fault; /* after MEMORY_FAULT: why, to follow "key K" in a sentence */
 };
 
+/* Returns the access flags that a region needs for the request. */
 static __rte_always_inline unsigned int memory_rights(const struct memory_request *request)
 {
 	if (request->user != MEMORY_FOR_PEER)
 		return request->op == MEMORY_LOAD ? 0 : UROCE_ACCESS_LOCAL_WRITE;
 	if (request->op == MEMORY_LOAD)
 		return UROCE_ACCESS_REMOTE_READ;
-	return request->op == MEMORY_STORE ? UROCE_ACCESS_REMOTE_WRITE : UROCE_ACCESS_REMOTE_ATOMIC;
+	if (request->op == MEMORY_STORE)
+		return UROCE_ACCESS_REMOTE_WRITE;
+	return UROCE_ACCESS_REMOTE_ATOMIC;
 }
 
+/*
+ * Returns the region that allows the request, or NULL with `request->fault` set. For a window's key
+ * that is the region behind the window, and `request->addr` becomes an address in that region.
+ */
 static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *pd,
 							struct memory_request *request)
 {
-	struct uroce_mr *mr = memory_slot(pd->memory, request->key);
+	struct uroce_mr *mr = key_table_get(pd->memory, request->key);
 	unsigned int rights = memory_rights(request);
 
 	if (unlikely(mr != NULL && mr->key != request->key) && mr->is_window) {
+		/* Passing a copy lets the compiler keep `*request` in registers. */
 		struct memory_request copy = *request;
 
 		mr = window_resolve(mr, pd, &copy);
@@ -81,21 +93,18 @@ static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *p
 	return NULL;
 }
 
-static __rte_always_inline uint8_t *memory_place(const struct uroce_mr *mr, uint64_t addr)
-{
-	return (uint8_t *)((uintptr_t)mr->start + (addr - mr->iova));
-}
-
-/* Where in a cache line the access begins, or 0 if it is not allowed. */
+/* Returns the offset of the access within its first cache line, or 0 if it is not allowed. */
 static __rte_always_inline uint32_t memory_line_offset(const struct uroce_pd *pd,
 						       struct memory_request request)
 {
 	const struct uroce_mr *mr = memory_find(pd, &request);
 
-	return mr != NULL ? (uintptr_t)memory_place(mr, request.addr) % RTE_CACHE_LINE_SIZE : 0;
+	if (mr == NULL)
+		return 0;
+	return (uintptr_t)mr_host_addr(mr, request.addr) % RTE_CACHE_LINE_SIZE;
 }
 
-/* Moves a load past `bytes` of its length. */
+/* Advances a MEMORY_LOAD request past its first `bytes`. */
 static inline void memory_request_skip(struct memory_request *request, uint32_t bytes)
 {
 	request->addr += bytes;
@@ -104,76 +113,83 @@ static inline void memory_request_skip(struct memory_request *request, uint32_t 
 	request->reach -= bytes;
 }
 
-/* Asks the pager for whatever an on-demand region lacks. */
-enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request);
-/* The same for all of `reach`, before it is accessed. The waiter hears back if it `waits`. */
+/* Asks the pager for the pages of an on-demand region that the request lacks. */
+enum memory_result memory_request_pages(const struct uroce_mr *mr, struct memory_request *request);
+/*
+ * Asks the pager for the missing pages among all `resid` bytes, ahead of their access. With
+ * `waits`, the QP pauses for the result, and a failure is recorded in its waiter.
+ */
 enum memory_result memory_prefault(const struct uroce_pd *pd, struct memory_request request,
 				   bool waits);
 
-/* A packet's bytes lie in two pages at most. */
-static __rte_always_inline bool memory_is_mapped(const struct paging *paging, const uint8_t *place,
+/* Whether the request's pages are mapped. A packet's bytes lie in two pages at most. */
+static __rte_always_inline bool memory_is_mapped(const struct paging *paging, const uint8_t *host,
 						 const struct memory_request *request)
 {
-	uint64_t first = (uintptr_t)place >> PAGE_BITS;
-	uint64_t last = ((uintptr_t)place + request->length - 1) >> PAGE_BITS;
+	uint64_t first = (uintptr_t)host >> PAGE_BITS;
+	uint64_t last = ((uintptr_t)host + request->length - 1) >> PAGE_BITS;
 	bool write = request->op != MEMORY_LOAD;
 
-	return !uffd_monitor_is_pending() && page_map_has(&paging->map, first, write) &&
-	       (last == first || page_map_has(&paging->map, last, write));
+	/* The page map may be out of date while the uffd monitor handles an event. */
+	if (uffd_monitor_is_pending() || !page_map_has(&paging->map, first, write))
+		return false;
+	return last == first || page_map_has(&paging->map, last, write);
 }
 
-static __rte_always_inline const char *memory_touch(uint8_t *place, struct memory_request *request)
+/* Makes the copy or the atomic operation at `host`. Returns NULL, or why the memory faulted. */
+static __rte_always_inline const char *memory_execute(uint8_t *host, struct memory_request *request)
 {
 	uint64_t operand = request->operand;
 	const char *fault;
 
 	if (request->op == MEMORY_LOAD && request->user == MEMORY_FOR_PEER)
-		return guard_load_lines(request->to, place, request->length);
+		return guard_load_lines(request->to, host, request->length);
 	if (request->op == MEMORY_LOAD)
-		return guard_load(request->to, place, request->length);
+		return guard_load(request->to, host, request->length);
 	if (request->op == MEMORY_STORE)
-		return guard_store(place, request->from, request->length);
-	fault = request->op == MEMORY_FETCH_ADD
-			? guard_fetch_add((uint64_t *)place, &operand)
-			: guard_cmp_swap((uint64_t *)place, request->compare, &operand);
+		return guard_store(host, request->from, request->length);
+	if (request->op == MEMORY_FETCH_ADD)
+		fault = guard_fetch_add((uint64_t *)host, &operand);
+	else
+		fault = guard_cmp_swap((uint64_t *)host, request->compare, &operand);
 	request->operand = operand;
 	return fault;
 }
 
-/* memory_touch for a region that may have lost pages. */
-void memory_touch_checked(const struct uroce_mr *mr, uint8_t *place, struct memory_request *request)
-	__attribute__((cold));
+/* Like memory_execute, for a region that may have lost pages. Sets `request->fault`. */
+void memory_execute_checked(const struct uroce_mr *mr, uint8_t *host,
+			    struct memory_request *request) __attribute__((cold));
 
 static __rte_always_inline enum memory_result memory_access(const struct uroce_pd *pd,
 							    struct memory_request *request)
 {
 	struct uroce_mr *mr = memory_find(pd, request);
-	struct tracker_user *user;
-	uint8_t *place;
+	struct tracker_hazard *hazard;
+	uint8_t *host;
 
 	if (unlikely(mr == NULL))
 		return MEMORY_FAULT;
 	if (request->length == 0)
 		return MEMORY_DONE;
-	place = memory_place(mr, request->addr);
-	if (mr->paging != NULL && unlikely(!memory_is_mapped(mr->paging, place, request))) {
-		/* A copy, so that the compiler can keep the original in registers. */
+	host = mr_host_addr(mr, request->addr);
+	if (mr->paging != NULL && unlikely(!memory_is_mapped(mr->paging, host, request))) {
+		/* Passing a copy lets the compiler keep `*request` in registers. */
 		struct memory_request copy = *request;
-		enum memory_result result = memory_await(mr, &copy);
+		enum memory_result result = memory_request_pages(mr, &copy);
 
 		request->fault = copy.fault;
 		if (result != MEMORY_DONE)
 			return result;
 	}
-	user = &request->waiter->queue->tracker_user;
-	if (likely(tracker_enter(user, &mr->range))) {
-		request->fault = memory_touch(place, request);
-		tracker_leave(user);
+	hazard = &request->waiter->queue->hazard;
+	if (likely(tracker_begin_copy(hazard, &mr->range))) {
+		request->fault = memory_execute(host, request);
+		tracker_end_copy(hazard);
 	} else {
 		struct memory_request copy = *request;
 
-		tracker_leave(user);
-		memory_touch_checked(mr, place, &copy);
+		tracker_end_copy(hazard);
+		memory_execute_checked(mr, host, &copy);
 		request->fault = copy.fault;
 		request->operand = copy.operand;
 	}

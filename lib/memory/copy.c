@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The line copiers for SSE2, AVX and AVX-512. */
 #include "memory/copy.h"
 
 #include <immintrin.h>
@@ -8,7 +9,7 @@
 
 line_copier *copy_lines = copy_lines_sse2;
 
-/* In assembly, since the compiler may split, join or reorder even volatile vectors. */
+/* This is assembly because the compiler may split, join or reorder even volatile vector moves. */
 #define MOVE_WITH(instruction, size, to, from)                                                     \
 	do {                                                                                       \
 		typedef uint8_t piece __attribute__((vector_size(size), aligned(1), may_alias));   \
@@ -50,6 +51,7 @@ static inline uint32_t move_piece(uint8_t *to, const uint8_t *from, uint32_t len
 	return 1;
 }
 
+/* A copier's body: small pieces up to a boundary of `size`, then vectors, then small pieces. */
 #define COPY_BY_VECTORS(size)                                                                      \
 	for (uint32_t done = 0; done < length;) {                                                  \
 		if ((offset + done) % (size) == 0)                                                 \
@@ -72,7 +74,7 @@ __attribute__((target("avx"))) void copy_lines_avx(uint8_t *to, const uint8_t *f
 
 #define AVX512 __attribute__((target("avx512f,avx512bw")))
 
-/* Less than a line. */
+/* Moves less than a line with one load and one store. The fences keep the compiler's order. */
 static inline AVX512 void move_masked(uint8_t *to, const uint8_t *from, uint32_t length)
 {
 	__mmask64 mask = (UINT64_C(1) << length) - 1;
@@ -84,7 +86,7 @@ static inline AVX512 void move_masked(uint8_t *to, const uint8_t *from, uint32_t
 
 AVX512 void copy_lines_avx512(uint8_t *to, const uint8_t *from, uint32_t length, uintptr_t offset)
 {
-	uint32_t done = -offset % LINE;
+	uint32_t done = -offset % LINE; /* the bytes up to the next line */
 
 	if (done > length)
 		done = length;
@@ -97,7 +99,7 @@ AVX512 void copy_lines_avx512(uint8_t *to, const uint8_t *from, uint32_t length,
 		move_masked(to + done, from + done, length - done);
 }
 
-void copy_prepare(void)
+void copy_select_copier(void)
 {
 	__builtin_cpu_init();
 	if (__builtin_cpu_supports("avx512bw"))

@@ -1,19 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Ordered copies to and from registered memory, which the program may be using meanwhile. */
 #pragma once
 
 #include <stdint.h>
 
 /*
- * Copies as an adapter does, where memcpy may take bytes in any order, twice, or across two lines.
- * Each byte is loaded and stored once, in rising order. `offset` is the registered side's address,
- * or its place in a cache line. No access on that side crosses a line, and each is as wide as the
- * processor allows: with AVX-512, the whole line.
+ * A line_copier copies as an adapter does: it loads and stores each byte once, in rising order.
+ * memcpy may move bytes in any order, twice, or across two cache lines at once.
+ *
+ * `offset` is the address on the registered side, or just its offset in a cache line. No access on
+ * that side crosses a line, and each is as wide as the processor allows: with AVX-512, a whole
+ * line.
  */
 typedef void line_copier(uint8_t *to, const uint8_t *from, uint32_t length, uintptr_t offset);
 
+/* The best copier for this processor, once copy_select_copier has run. */
 extern line_copier *copy_lines;
-/* Before the first copy. */
-void copy_prepare(void);
+void copy_select_copier(void);
 
-/* The processor must have the instructions. */
+/* The copiers themselves, for tests. Each needs its instruction set. */
 line_copier copy_lines_sse2, copy_lines_avx, copy_lines_avx512;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The guard's signal handler, its forwarding of the program's own faults, and guarded accesses. */
 #include "memory/guard.h"
 #include "memory/copy.h"
 
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Put in a signal's si_errno, so that we know it if the program's handler passes it back. */
+/* Marks a forwarded signal in its si_errno, in case the program's handler passes it back to us. */
 #define FORWARDED 0x75726f
 
 struct guard {
@@ -18,56 +19,69 @@ struct guard {
 	const char *volatile fault;
 };
 
-static _Thread_local struct guard *active __attribute__((tls_model("initial-exec")));
+/* The guard of the access that this thread is making, or NULL. */
+static _Thread_local struct guard *active_guard __attribute__((tls_model("initial-exec")));
 _Thread_local bool guard_has_signals;
 
-/* A handler may set an action, so there is no lock: each new one takes the next place in a ring. */
-#define ACTIONS 16
+#define HISTORY_SIZE 16
 
-static struct chain {
-	struct sigaction actions[ACTIONS];
+/*
+ * The actions that the program has set for one signal. A signal handler may set an action, so there
+ * is no lock: each new action goes to the next entry of a ring.
+ */
+static struct handler_history {
+	struct sigaction actions[HISTORY_SIZE];
 	atomic_uint count;
-	const struct sigaction *_Atomic latest; /* the program's; NULL until we are installed */
-	struct sigaction first;
-} chains[2];
+	const struct sigaction *_Atomic latest; /* NULL until our handler is installed */
+	/* The action that gets a signal if the handler of `latest` passes it back to ours. */
+	struct sigaction displaced;
+} histories[2];
 
-/* The process that the chains describe. The child of a vfork shares them, but not the handlers. */
-static _Atomic pid_t owner;
+/* The process that `histories` describes. A vfork child shares them, but not the handlers. */
+static _Atomic pid_t owner_pid;
 
-static struct chain *chain_of(int signal)
+static struct handler_history *history_of(int signal)
 {
-	return &chains[signal == SIGBUS];
+	return &histories[signal == SIGBUS];
 }
 
-/* Returns the one before. */
-static const struct sigaction *remember(struct chain *chain, const struct sigaction *action)
+/* Makes `action` the latest, and returns the action that was the latest before. */
+static const struct sigaction *record_action(struct handler_history *history,
+					     const struct sigaction *action)
 {
-	struct sigaction *place = &chain->actions[chain->count++ % ACTIONS];
+	struct sigaction *entry = &history->actions[history->count++ % HISTORY_SIZE];
 
-	*place = *action;
-	return atomic_exchange(&chain->latest, place);
+	*entry = *action;
+	return atomic_exchange(&history->latest, entry);
 }
 
-static void forward(int number, siginfo_t *info, void *context)
+/* Whether kill, raise or the like sent the signal, and not a fault. */
+static bool was_sent(const siginfo_t *info)
+{
+	return info->si_code <= 0;
+}
+
+/* Does what the kernel would have done with the program's own action. */
+static void forward_to_program(int number, siginfo_t *info, void *context)
 {
 	static const struct sigaction fatal = {.sa_handler = SIG_DFL};
-	struct chain *chain = chain_of(number);
-	bool is_back = info->si_errno == FORWARDED;
-	struct sigaction action = is_back ? chain->first : *chain->latest;
+	struct handler_history *history = history_of(number);
+	bool was_passed_back = info->si_errno == FORWARDED;
+	struct sigaction action = was_passed_back ? history->displaced : *history->latest;
 
-	if (action.sa_handler == SIG_IGN && info->si_code <= 0)
+	if (action.sa_handler == SIG_IGN && was_sent(info))
 		return;
 	if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
 		/* A fault comes again when we return, and a core dump then shows its real place. */
 		guard_system_sigaction(number, &fatal, NULL);
-		if (info->si_code <= 0)
+		if (was_sent(info))
 			raise(number);
 		return;
 	}
-	if ((action.sa_flags & SA_RESETHAND) && is_back)
-		chain->first = fatal;
+	if ((action.sa_flags & SA_RESETHAND) && was_passed_back)
+		history->displaced = fatal;
 	else if (action.sa_flags & SA_RESETHAND)
-		remember(chain, &fatal);
+		record_action(history, &fatal);
 	if (!(action.sa_flags & SA_NODEFER))
 		sigaddset(&action.sa_mask, number);
 	pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
@@ -80,84 +94,88 @@ static void forward(int number, siginfo_t *info, void *context)
 		action.sa_handler(number);
 }
 
+static const char *fault_text(int signal, const siginfo_t *info)
+{
+	if (signal == SIGBUS)
+		return FAULT_TRUNCATED;
+	return info->si_code == SEGV_ACCERR ? FAULT_PROTECTED : FAULT_HOLE;
+}
+
 static void on_fault(int signal, siginfo_t *info, void *context)
 {
-	struct guard *guard = active;
+	struct guard *guard = active_guard;
 
-	/* A code of 0 or less is a signal that someone sent. */
-	if (guard == NULL || info->si_code <= 0) {
-		forward(signal, info, context);
+	if (guard == NULL || was_sent(info)) {
+		forward_to_program(signal, info, context);
 		return;
 	}
-	active = NULL;
-	guard->fault = signal == SIGBUS		      ? FAULT_TRUNCATED
-		       : info->si_code == SEGV_ACCERR ? FAULT_PROTECTED
-						      : FAULT_HOLE;
+	active_guard = NULL;
+	guard->fault = fault_text(signal, info);
 	/* A handler in front of ours, such as a sanitizer's, may have blocked signals. */
 	pthread_sigmask(SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask, NULL);
 	siglongjmp(guard->escape, 1);
 }
 
-static void install(int signal)
+static void install_handler(int signal)
 {
-	/* Whether the signal is blocked is left to the flags of the handler that we forward to. */
+	/* SA_NODEFER leaves the blocking of the signal to the flags of the program's handler. */
 	const struct sigaction ours = {
 		.sa_sigaction = on_fault,
 		.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK,
 	};
-	struct chain *chain = chain_of(signal);
+	struct handler_history *history = history_of(signal);
 	struct sigaction current;
 
 	guard_system_sigaction(signal, NULL, &current);
-	if (current.sa_sigaction != on_fault && chain->latest == NULL) {
-		chain->first = current;
-		remember(chain, &current);
+	if (current.sa_sigaction != on_fault && history->latest == NULL) {
+		history->displaced = current;
+		record_action(history, &current);
 	}
-	/* Even if it is there: a program that put it back with signal() lost its flags. */
+	/* Install ours even if it is there: restoring it with signal() loses its flags. */
 	guard_system_sigaction(signal, &ours, &current);
 	if (current.sa_sigaction != on_fault)
-		remember(chain, &current);
+		record_action(history, &current);
 }
 
-static void take_ownership(void)
+static void set_owner_pid(void)
 {
-	owner = getpid();
+	owner_pid = getpid();
 }
 
-static void prepare(void)
+static void prepare_once(void)
 {
-	copy_prepare();
-	pthread_atfork(NULL, NULL, take_ownership);
+	copy_select_copier();
+	pthread_atfork(NULL, NULL, set_owner_pid);
 }
 
 void guard_install(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, prepare);
-	take_ownership();
-	install(SIGSEGV);
-	install(SIGBUS);
+	pthread_once(&once, prepare_once);
+	set_owner_pid();
+	install_handler(SIGSEGV);
+	install_handler(SIGBUS);
 }
 
 int guard_sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-	struct chain *chain = chain_of(number);
-	const struct sigaction *before = chain->latest;
+	struct handler_history *history = history_of(number);
+	const struct sigaction *before = history->latest;
 	struct sigaction found;
 
-	if (before != NULL && owner == getpid()) {
+	if (before != NULL && owner_pid == getpid()) {
 		if (action != NULL) {
-			chain->first = *action;
-			before = remember(chain, action);
+			history->displaced = *action;
+			before = record_action(history, action);
 		}
 	} else {
 		if (guard_system_sigaction(number, action, &found) != 0)
 			return -1;
-		before = found.sa_sigaction == on_fault ? chain->latest : &found;
-		/* Another thread has begun to install us, and we may have undone that. */
-		if (owner == getpid())
-			install(number);
+		before = found.sa_sigaction == on_fault ? history->latest : &found;
+		/* If another thread has begun guard_install, we may have displaced its handler. */
+		if (owner_pid == getpid())
+			install_handler(number);
 	}
 	if (old != NULL)
 		*old = *before;
@@ -175,56 +193,59 @@ void guard_unblock_signals(void)
 	guard_has_signals = true;
 }
 
-/* A macro, because the function that calls sigsetjmp must be the one that stays. */
+/*
+ * Runs `statement` under the guard. This is a macro because the function that calls sigsetjmp must
+ * not return before the access. The signal fences pair with on_fault's read of `active_guard`.
+ */
 #define RETURN_GUARDED(statement)                                                                  \
 	do {                                                                                       \
 		struct guard guard;                                                                \
                                                                                                    \
 		if (sigsetjmp(guard.escape, 0) != 0)                                               \
 			return guard.fault;                                                        \
-		active = &guard;                                                                   \
+		active_guard = &guard;                                                             \
 		atomic_signal_fence(memory_order_seq_cst);                                         \
 		statement;                                                                         \
 		atomic_signal_fence(memory_order_seq_cst);                                         \
-		active = NULL;                                                                     \
+		active_guard = NULL;                                                               \
 		return NULL;                                                                       \
 	} while (0)
 
-const char *guard_load(uint8_t *to, const uint8_t *place, uint32_t length)
+const char *guard_load(uint8_t *to, const uint8_t *host, uint32_t length)
 {
-	RETURN_GUARDED(memcpy(to, place, length));
+	RETURN_GUARDED(memcpy(to, host, length));
 }
 
-const char *guard_load_lines(uint8_t *to, const uint8_t *place, uint32_t length)
+const char *guard_load_lines(uint8_t *to, const uint8_t *host, uint32_t length)
 {
-	RETURN_GUARDED(copy_lines(to, place, length, (uintptr_t)place));
+	RETURN_GUARDED(copy_lines(to, host, length, (uintptr_t)host));
 }
 
-const char *guard_store(uint8_t *place, const uint8_t *from, uint32_t length)
+const char *guard_store(uint8_t *host, const uint8_t *from, uint32_t length)
 {
-	RETURN_GUARDED(copy_lines(place, from, length, (uintptr_t)place));
+	RETURN_GUARDED(copy_lines(host, from, length, (uintptr_t)host));
 }
 
-/* In assembly, so that no sanitizer takes it for a use of the byte. The write changes nothing. */
-static inline void touch(uint8_t *place, bool write)
+/* The access is in assembly, so that no sanitizer takes it for a use of the byte. */
+static inline void probe_byte(uint8_t *host, bool write)
 {
 	if (write)
-		__asm__ volatile("lock orb $0, %0" : "+m"(*place));
+		__asm__ volatile("lock orb $0, %0" : "+m"(*host));
 	else
-		__asm__ volatile("cmpb $0, %0" : : "m"(*place));
+		__asm__ volatile("cmpb $0, %0" : : "m"(*host));
 }
 
-const char *guard_touch(uint8_t *place, bool write)
+const char *guard_probe(uint8_t *host, bool write)
 {
-	RETURN_GUARDED(touch(place, write));
+	RETURN_GUARDED(probe_byte(host, write));
 }
 
-const char *guard_fetch_add(uint64_t *place, uint64_t *operand)
+const char *guard_fetch_add(uint64_t *host, uint64_t *operand)
 {
-	RETURN_GUARDED(*operand = __atomic_fetch_add(place, *operand, __ATOMIC_SEQ_CST));
+	RETURN_GUARDED(*operand = __atomic_fetch_add(host, *operand, __ATOMIC_SEQ_CST));
 }
 
-const char *guard_cmp_swap(uint64_t *place, uint64_t compare, uint64_t *operand)
+const char *guard_cmp_swap(uint64_t *host, uint64_t compare, uint64_t *operand)
 {
-	RETURN_GUARDED(*operand = __sync_val_compare_and_swap(place, compare, *operand));
+	RETURN_GUARDED(*operand = __sync_val_compare_and_swap(host, compare, *operand));
 }

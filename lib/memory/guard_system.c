@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Alone in its file, so that a library with its own takes none from the archive. A weak one would
- * be inlined at link time, in spite of that library's.
+ * The default guard_system_sigaction. It is alone in this file, so that a library that defines its
+ * own does not link this one from the archive. A weak symbol would not do: link-time optimisation
+ * would inline it in spite of the library's.
  */
 #include <signal.h>
 

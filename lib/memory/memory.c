@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Sets up a device's struct memory, and creates and destroys protection domains. */
 #include "memory/memory.h"
 
 #include <errno.h>
-#include <sched.h>
 
 #include "base/host.h"
 #include "base/procfs.h"
@@ -13,21 +13,21 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 {
 	proc_hold();
 	memory->stats_store = stats_store;
-	memory->first_number = proc_slot * NUMBERS_OF_A_PROC_SLOT + 1;
+	memory->first_number = proc_slot * MR_NUMBERS_PER_PROC_SLOT + 1;
 	memory->allocator = allocator;
 	pthread_mutex_init(&memory->lock, NULL);
-	memory->regions = host_alloc(allocator, (size_t)KEY_SLOTS * sizeof(*memory->regions));
+	memory->key_table = host_alloc(allocator, (size_t)KEY_SLOTS * sizeof(*memory->key_table));
 	memory->readers = host_alloc(allocator, engines * sizeof(*memory->readers));
 	memory->fault_queues = host_alloc(allocator, engines * sizeof(*memory->fault_queues));
-	if (memory->regions == NULL || memory->readers == NULL || memory->fault_queues == NULL)
+	if (memory->key_table == NULL || memory->readers == NULL || memory->fault_queues == NULL)
 		return -ENOMEM;
 	for (unsigned int i = 0; i < engines; i++) {
 		memory->fault_queues[i].memory = memory;
-		tracker_add_user(&memory->fault_queues[i].tracker_user);
+		tracker_add_hazard(&memory->fault_queues[i].hazard);
 	}
 	memory->engine_count = engines;
-	memory->paging_unsupported_reason = watcher_obstacle();
-	return barrier_prepare();
+	memory->paging_unsupported_reason = uffd_monitor_unsupported_reason();
+	return memb_rcu_init();
 }
 
 void memory_fini(struct memory *memory)
@@ -35,9 +35,9 @@ void memory_fini(struct memory *memory)
 	pager_stop(memory);
 	proc_release();
 	for (unsigned int i = 0; i < memory->engine_count; i++)
-		tracker_remove_user(&memory->fault_queues[i].tracker_user);
+		tracker_remove_hazard(&memory->fault_queues[i].hazard);
 	host_free(memory->allocator, memory->fault_queues);
-	host_free(memory->allocator, memory->regions);
+	host_free(memory->allocator, memory->key_table);
 	host_free(memory->allocator, memory->readers);
 	pthread_mutex_destroy(&memory->lock);
 }
@@ -45,20 +45,6 @@ void memory_fini(struct memory *memory)
 void memory_atfork_child(struct memory *memory)
 {
 	proc_release();
-}
-
-void memory_synchronize(struct memory *memory)
-{
-	barrier_heavy();
-	for (unsigned int i = 0; i < memory->engine_count; i++) {
-		_Atomic uint64_t *sequence = &memory->readers[i].sequence;
-		uint64_t seen = atomic_load_explicit(sequence, memory_order_acquire);
-
-		/* The engine that we wait for may need this CPU. */
-		while (seen % 2 != 0 &&
-		       atomic_load_explicit(sequence, memory_order_acquire) == seen)
-			sched_yield();
-	}
 }
 
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd)

@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/barrier.h"
 #include "memory/guard.h"
+#include "memory/memb_rcu.h"
 #include "memory/paging/fault_queue.h"
 #include "stats/stats_store.h"
 #include "uroce_base.h"
@@ -16,47 +16,41 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
-/* The table stays half empty, so a random key soon fits. */
+/* The key table stays half empty, so a random key soon finds a free slot. */
 #define KEY_SLOTS (2 * MAX_REGIONS)
-/* A program picks these low bits of a window's key, so a key's slot lies above them. */
+/* A program chooses these low bits of a window's key, so a key's slot lies above them. */
 #define KEY_TAG_BITS 8
 
-/* A round figure, so that people can read the seat in a region's number. */
-#define NUMBERS_OF_A_PROC_SLOT 1000000
+/* A round figure, so that people can read the process slot in a region's number. */
+#define MR_NUMBERS_PER_PROC_SLOT 1000000
 
-_Static_assert(2 * MAX_REGIONS < NUMBERS_OF_A_PROC_SLOT, "a free number is soon found");
+_Static_assert(2 * MAX_REGIONS < MR_NUMBERS_PER_PROC_SLOT, "a free number is soon found");
 
-static inline uint32_t key_slot(uint32_t key)
-{
-	return (key >> KEY_TAG_BITS) % KEY_SLOTS;
-}
-
-/* DPDK's RCU has a fence here, which would wait for every cache line of the last frames. */
-struct rcu_reader {
-	_Alignas(
-		RTE_CACHE_LINE_SIZE) _Atomic uint64_t sequence; /* odd while it may be using keys */
-};
+/* The rights with which a peer can change memory. A region needs local write access for them. */
+#define ACCESS_REMOTE_CHANGES (UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_ATOMIC)
 
 struct memory {
-	struct uroce_mr *_Atomic *regions;
-	struct rcu_reader *readers; /* one for each engine */
+	/* Engines read these on each access. */
+	struct uroce_mr *_Atomic *key_table;
+	struct memb_rcu_reader *readers; /* one for each engine */
 	const struct uroce_allocator *allocator;
 	unsigned int engine_count;
 	struct fault_queue *fault_queues;      /* one for each engine */
-	struct pager *pager;		       /* once there has been an on-demand region */
-	const char *paging_unsupported_reason; /* why there can be none, or NULL */
+	struct pager *pager;		       /* NULL until the first on-demand region */
+	const char *paging_unsupported_reason; /* NULL if on-demand paging works */
 
-	_Alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock; /* for changing the tables */
+	/* The lock is for changing the key table, the fields below and the pager's advice. */
+	_Alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock;
 	const struct stats_store *stats_store;
-	unsigned int region_count;
-	uint32_t first_number;
-	uint32_t next_number; /* above the first */
+	unsigned int region_count; /* with windows */
+	uint32_t first_number;	   /* of this process's regions */
+	uint32_t next_number;	   /* counted from `first_number` */
 };
 
 struct uroce_pd {
 	struct memory *memory;
-	atomic_uint users;	/* its regions and QPs */
-	atomic_bool has_paging; /* it has had an on-demand region */
+	atomic_uint users;	/* regions, windows, QPs, SRQs and address handles */
+	atomic_bool has_paging; /* the domain has had an on-demand region */
 };
 
 struct uroce_mr {
@@ -66,68 +60,86 @@ struct uroce_mr {
 	uint64_t iova;
 	uint64_t length;
 	uint8_t *start;
-	struct paging *paging;	    /* NULL unless it is on demand */
-	struct tracked_range range; /* unless it is on demand */
+	struct paging *paging;	    /* NULL unless the region is on demand */
+	struct tracked_range range; /* unused if the region is on demand */
 	uint32_t number;
-	struct record *record; /* in the ledger, while it is published */
-	atomic_uint windows;   /* that are bound to it */
-	bool is_window;
+	struct record *record; /* in the statistics store, while the region is in the key table */
+	atomic_uint windows;   /* the number of windows that are bound to the region */
+	bool is_window;	       /* this is the `entry` of a struct uroce_mw */
 };
 
-/* What is in a key's slot, which may have another key. */
-static inline struct uroce_mr *memory_slot(const struct memory *memory, uint32_t key)
+static inline uint32_t key_slot(uint32_t key)
 {
-	/* Pairs with the release that publishes a region. */
-	return atomic_load_explicit(&memory->regions[key_slot(key)], memory_order_acquire);
+	return (key >> KEY_TAG_BITS) % KEY_SLOTS;
+}
+
+/* Returns the entry in the slot of `key`, or NULL. The entry may have another key. */
+static inline struct uroce_mr *key_table_get(const struct memory *memory, uint32_t key)
+{
+	/* Pairs with the stores in key_table_insert and key_table_replace. */
+	return atomic_load_explicit(&memory->key_table[key_slot(key)], memory_order_acquire);
 }
 
 static inline bool mr_covers(const struct uroce_mr *mr, uint64_t addr, uint64_t length)
 {
-	return addr - mr->iova <= mr->length && length <= mr->length - (addr - mr->iova);
+	/* An address below the region wraps round to an offset that is too large. */
+	uint64_t offset = addr - mr->iova;
+
+	return offset <= mr->length && length <= mr->length - offset;
 }
 
-/* `seat` is 0 unless the device is shared. */
+/* Turns the address in a request into the program's own address. */
+static __rte_always_inline uint8_t *mr_host_addr(const struct uroce_mr *mr, uint64_t addr)
+{
+	return (uint8_t *)((uintptr_t)mr->start + (addr - mr->iova));
+}
+
+/* memory.c */
+
+/* `proc_slot` is 0 unless the device is shared. */
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines, const struct stats_store *stats_store,
 		unsigned int proc_slot);
-/* Also after memory_init failed. */
+/* Call this after a failed memory_init too. */
 void memory_fini(struct memory *memory);
-/* In the child of a fork, which leaves the device to its parent. */
+/* Cleans up in the child of a fork, which leaves the device to its parent. */
 void memory_atfork_child(struct memory *memory);
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd);
-/* Picks its key, and writes that to `key` before anyone can see it. */
-int memory_publish(struct uroce_mr *mr, uint32_t *key);
-/* `fresh` may be NULL. Returns when no engine uses `old`. -EBUSY while it has windows. */
-int memory_replace(struct uroce_mr *old, uint32_t key, struct uroce_mr *fresh);
-/* Returns when every engine has left the section that it was in. */
-void memory_synchronize(struct memory *memory);
 
-/* region_record.c. The first three are under the lock. */
-/* Gives it its number. */
+/* keys.c */
+
+/* Chooses a key for `mr`, and writes it to `*key` before any engine can find the entry. */
+int key_table_insert(struct uroce_mr *mr, uint32_t *key);
+/*
+ * Puts `fresh`, which may be NULL, in the slot of `old`. Returns when no engine uses `old` any
+ * more. -EBUSY: a window is bound to `old`.
+ */
+int key_table_replace(struct uroce_mr *old, uint32_t key, struct uroce_mr *fresh);
+
+/* region_record.c. Callers of the region_* functions hold `memory->lock`. */
+
+/* Gives the region its number too. */
 int region_add_record(struct uroce_mr *mr);
-void region_pass_record(struct uroce_mr *old, struct uroce_mr *fresh);
+/* Hands the number and the record of `old` to `fresh`, with the counters at 0. */
+void region_move_record(struct uroce_mr *old, struct uroce_mr *fresh);
 void region_remove_record(struct uroce_mr *mr);
+/* Describes up to `max` regions whose numbers are `from` or more. Returns how many. */
 unsigned int memory_list_regions(struct memory *memory, uint32_t from,
 				 struct uroce_mr_summary *regions, unsigned int max);
 
-/* An engine uses keys only between these two, and waits for nothing there. */
+/*
+ * An engine uses keys only between memory_enter and memory_leave. It must not block there, since
+ * deregistration waits for it.
+ */
 static inline void memory_enter(struct memory *memory, unsigned int engine)
 {
-	_Atomic uint64_t *sequence = &memory->readers[engine].sequence;
+	struct memb_rcu_reader *reader = &memory->readers[engine];
 
 	guard_prepare_thread();
-	atomic_store_explicit(sequence, atomic_load_explicit(sequence, memory_order_relaxed) | 1,
-			      memory_order_release);
-	/* Pairs with the barrier in memory_synchronize: it sees us here, or we see its change. */
-	barrier_light();
+	memb_rcu_read_lock(reader);
 }
 
 static inline void memory_leave(struct memory *memory, unsigned int engine)
 {
-	_Atomic uint64_t *sequence = &memory->readers[engine].sequence;
-
-	/* Pairs with the acquire in memory_synchronize. */
-	atomic_store_explicit(sequence,
-			      (atomic_load_explicit(sequence, memory_order_relaxed) | 1) + 1,
-			      memory_order_release);
+	memb_rcu_read_unlock(&memory->readers[engine]);
 }

@@ -19,5 +19,13 @@ sources += files(
     'unmap/patch.c',
     'window.c',
 )
-freestanding_sources += files('unmap/hooks.c', 'unmap/tracker.c', 'unmap/vma.c')
+freestanding_sources += files(
+    'unmap/file_hooks.c',
+    'unmap/hook_entry.c',
+    'unmap/hooks.c',
+    'unmap/lost_pages.c',
+    'unmap/tracker.c',
+    'unmap/tracker_lock.c',
+    'unmap/vma.c',
+)
 public_headers += files('uroce_memory.h')

@@ -1,23 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Probes a short range page by page, and a long range mapping by mapping. */
 #include "memory/probe.h"
 
 #include "memory/guard.h"
 #include "memory/unmap/vma.h"
 
-/* Up to here, touching each page is quicker than asking the kernel for the mappings. */
+/* Up to this many pages, probing each is quicker than asking the kernel for the mappings. */
 #define FEW_PAGES 16
 
-static bool touch(uint64_t page, uintptr_t start, bool write)
+/* Probes the first byte of `page` that is not below `start`. */
+static bool probe_page(uint64_t page, uintptr_t start, bool write)
 {
 	uintptr_t addr = page << PAGE_BITS;
 
-	return guard_touch((uint8_t *)(addr > start ? addr : start), write) == NULL;
+	return guard_probe((uint8_t *)(addr > start ? addr : start), write) == NULL;
 }
 
-static bool touch_all(struct pages pages, uintptr_t start, bool write)
+static bool probe_each_page(struct pages pages, uintptr_t start, bool write)
 {
 	for (uint64_t page = pages.first; page < pages.end; page++)
-		if (!touch(page, start, write))
+		if (!probe_page(page, start, write))
 			return false;
 	return true;
 }
@@ -27,11 +29,13 @@ static bool check_mappings(struct vma_reader *reader, struct pages pages, bool w
 	struct vma vma;
 
 	for (; pages.first < pages.end; pages.first = vma.pages.end) {
-		if (!vma_next(reader, pages.first, &vma) || vma.pages.first > pages.first ||
-		    !(write ? vma.is_writable : vma.is_readable || vma.is_writable))
+		if (!vma_next(reader, pages.first, &vma) || vma.pages.first > pages.first)
+			return false;
+		/* A writable mapping can be read too. */
+		if (!vma.is_writable && (write || !vma.is_readable))
 			return false;
 		/* The last page is the first to lie past the end of a file. */
-		if (!touch(pages_in_both(pages, vma.pages).end - 1, 0, write))
+		if (!probe_page(pages_intersect(pages, vma.pages).end - 1, 0, write))
 			return false;
 	}
 	return true;
@@ -45,9 +49,9 @@ bool probe_range(void *start, size_t length, bool write)
 
 	guard_prepare_thread();
 	if (pages.end - pages.first <= FEW_PAGES || vma_open(&reader) != 0)
-		return touch_all(pages, (uintptr_t)start, write);
-	/* The first touch also grows a stack down to there. */
-	is_usable = touch(pages.first, (uintptr_t)start, write) &&
+		return probe_each_page(pages, (uintptr_t)start, write);
+	/* Probing the first page also grows a stack's mapping down to that page. */
+	is_usable = probe_page(pages.first, (uintptr_t)start, write) &&
 		    check_mappings(&reader, pages, write);
 	vma_close(&reader);
 	return is_usable;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Registers, reregisters and deregisters memory regions. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -9,17 +10,28 @@
 #include "memory/probe.h"
 #include "memory/unmap/hooks.h"
 
-static bool access_is_valid(unsigned int access)
-{
-	const unsigned int remote_changes = UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_ATOMIC;
+#define REGION_ACCESS_FLAGS                                                                        \
+	(UROCE_ACCESS_LOCAL_WRITE | UROCE_ACCESS_REMOTE_READ | ACCESS_REMOTE_CHANGES |             \
+	 UROCE_ACCESS_MW_BIND | UROCE_ACCESS_ON_DEMAND)
 
-	if (access & ~(UROCE_ACCESS_LOCAL_WRITE | UROCE_ACCESS_REMOTE_READ | UROCE_ACCESS_MW_BIND |
-		       UROCE_ACCESS_ON_DEMAND | remote_changes))
+static bool region_is_valid(uintptr_t start, size_t length, uint64_t iova, unsigned int access)
+{
+	if (access & ~REGION_ACCESS_FLAGS)
 		return false;
-	return !(access & remote_changes) || (access & UROCE_ACCESS_LOCAL_WRITE);
+	/* As in ibv_reg_mr, remote write and atomic access need local write access. */
+	if ((access & ACCESS_REMOTE_CHANGES) && !(access & UROCE_ACCESS_LOCAL_WRITE))
+		return false;
+	if (iova + length < iova || start + length < start)
+		return false;
+	if (start == 0 && length != 0 && !(access & UROCE_ACCESS_ON_DEMAND))
+		return false;
+	/* An atomic that is aligned for the peer must be aligned for the processor. */
+	if ((access & UROCE_ACCESS_REMOTE_ATOMIC) && (iova - start) % sizeof(uint64_t) != 0)
+		return false;
+	return true;
 }
 
-static void free_region(struct uroce_mr *mr, const struct uroce_allocator *allocator)
+static void region_free(struct uroce_mr *mr, const struct uroce_allocator *allocator)
 {
 	if (mr->paging != NULL)
 		paging_destroy(mr->paging);
@@ -28,10 +40,10 @@ static void free_region(struct uroce_mr *mr, const struct uroce_allocator *alloc
 	host_free(allocator, mr);
 }
 
-/* What stands in for pinning: the pages must be there now, and we hear when they go. */
-static int track(struct uroce_mr *mr)
+/* Stands in for pinning: the pages must be there now, and the tracker learns when they go. */
+static int track_pages(struct uroce_mr *mr)
 {
-	/* Linux pins for writing if a window may be bound, since that may allow writes. */
+	/* Linux pins for writing if a window may be bound, since the window may allow writes. */
 	bool write = mr->access & (UROCE_ACCESS_LOCAL_WRITE | UROCE_ACCESS_MW_BIND);
 
 	if (mr->length == 0)
@@ -42,18 +54,14 @@ static int track(struct uroce_mr *mr)
 	return probe_range(mr->start, mr->length, write) ? 0 : -EFAULT;
 }
 
-static int create(struct uroce_pd *pd, void *start, size_t length, uint64_t iova,
-		  unsigned int access, struct uroce_mr **result)
+/* Creates a region that is not in the key table yet. */
+static int region_create(struct uroce_pd *pd, void *start, size_t length, uint64_t iova,
+			 unsigned int access, struct uroce_mr **result)
 {
 	struct uroce_mr *mr;
 	int error;
 
-	if (!access_is_valid(access) || iova + length < iova ||
-	    (uintptr_t)start + length < (uintptr_t)start ||
-	    (start == NULL && length != 0 && !(access & UROCE_ACCESS_ON_DEMAND)))
-		return -EINVAL;
-	/* An atomic that is aligned for the peer must be aligned for the processor. */
-	if ((access & UROCE_ACCESS_REMOTE_ATOMIC) && (iova ^ (uintptr_t)start) % sizeof(uint64_t))
+	if (!region_is_valid((uintptr_t)start, length, iova, access))
 		return -EINVAL;
 	mr = host_alloc(pd->memory->allocator, sizeof(*mr));
 	if (mr == NULL)
@@ -66,28 +74,33 @@ static int create(struct uroce_pd *pd, void *start, size_t length, uint64_t iova
 		.start = start,
 	};
 	guard_install();
-	error = access & UROCE_ACCESS_ON_DEMAND ? paging_create(mr) : track(mr);
-	if (error != 0)
-		free_region(mr, pd->memory->allocator);
+	if (access & UROCE_ACCESS_ON_DEMAND)
+		error = paging_create(mr);
 	else
-		*result = mr;
-	return error;
+		error = track_pages(mr);
+	if (error != 0) {
+		region_free(mr, pd->memory->allocator);
+		return error;
+	}
+	*result = mr;
+	return 0;
 }
 
 int uroce_mr_register(struct uroce_pd *pd, void *start, size_t length, uint64_t iova,
 		      unsigned int access, struct uroce_mr **result)
 {
 	struct uroce_mr *mr;
-	int error = create(pd, start, length, iova, access, &mr);
+	int error = region_create(pd, start, length, iova, access, &mr);
 
 	if (error != 0)
 		return error;
-	error = memory_publish(mr, &mr->key);
-	if (error != 0)
-		free_region(mr, pd->memory->allocator);
-	else
-		*result = mr;
-	return error;
+	error = key_table_insert(mr, &mr->key);
+	if (error != 0) {
+		region_free(mr, pd->memory->allocator);
+		return error;
+	}
+	*result = mr;
+	return 0;
 }
 
 int uroce_mr_reregister(struct uroce_mr **mr, struct uroce_pd *pd, void *start, size_t length,
@@ -95,25 +108,31 @@ int uroce_mr_reregister(struct uroce_mr **mr, struct uroce_pd *pd, void *start, 
 {
 	struct uroce_mr *old = *mr;
 	struct uroce_mr *fresh;
-	int error = pd->memory == old->pd->memory ? create(pd, start, length, iova, access, &fresh)
-						  : -EINVAL;
+	int error;
 
+	if (pd->memory != old->pd->memory)
+		return -EINVAL;
+	error = region_create(pd, start, length, iova, access, &fresh);
 	if (error != 0)
 		return error;
 	fresh->key = old->key;
-	error = memory_replace(old, old->key, fresh);
-	*mr = error == 0 ? fresh : old;
-	free_region(error == 0 ? old : fresh, pd->memory->allocator);
-	return error;
+	error = key_table_replace(old, old->key, fresh);
+	if (error != 0) {
+		region_free(fresh, pd->memory->allocator);
+		return error;
+	}
+	*mr = fresh;
+	region_free(old, pd->memory->allocator);
+	return 0;
 }
 
 int uroce_mr_deregister(struct uroce_mr *mr)
 {
 	const struct uroce_allocator *allocator = mr->pd->memory->allocator;
-	int error = memory_replace(mr, mr->key, NULL);
+	int error = key_table_replace(mr, mr->key, NULL);
 
 	if (error == 0)
-		free_region(mr, allocator);
+		region_free(mr, allocator);
 	return error;
 }
 
@@ -127,12 +146,12 @@ bool uroce_mr_is_stale(const struct uroce_mr *mr)
 	return tracker_has_lost_any(&mr->range);
 }
 
-void memory_touch_checked(const struct uroce_mr *mr, uint8_t *place, struct memory_request *request)
+void memory_execute_checked(const struct uroce_mr *mr, uint8_t *host,
+			    struct memory_request *request)
 {
-	request->fault =
-		tracker_lock_pages(&mr->range, pages_of((uintptr_t)place, request->length));
+	request->fault = tracker_lock_pages(&mr->range, pages_of((uintptr_t)host, request->length));
 	if (request->fault != NULL)
 		return;
-	request->fault = memory_touch(place, request);
+	request->fault = memory_execute(host, request);
 	tracker_unlock();
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A region in the ledger: its number, and its record with its paging counters. */
+/* A region in the statistics store: its number, and its record with its paging counters. */
 #include <errno.h>
 
 #include "link/counter.h"
@@ -11,7 +11,7 @@ struct region_attrs {
 	uint32_t pid;
 };
 
-_Static_assert(sizeof(struct region_attrs) == RECORD_ATTRS, "they are a record's");
+_Static_assert(sizeof(struct region_attrs) == RECORD_ATTRS, "a region's attrs fill a record's");
 
 static struct stats_writer *writer_of(const struct memory *memory)
 {
@@ -28,7 +28,8 @@ static struct region_attrs attrs_of(const struct uroce_mr *mr)
 	return (struct region_attrs){mr->length, mr->access, writer_of(mr->pd->memory)->pid};
 }
 
-static void count_in(struct uroce_mr *mr, struct record *record)
+/* From here on, the region's paging counts in `record`, or with NULL only in the port's totals. */
+static void attach_record(struct uroce_mr *mr, struct record *record)
 {
 	mr->record = record;
 	if (mr->paging == NULL)
@@ -38,14 +39,14 @@ static void count_in(struct uroce_mr *mr, struct record *record)
 	uffd_monitor_unlock();
 }
 
-/* Numbers go round, so that a graph of one region's counters is not continued by another's. */
-static uint32_t take_number(struct memory *memory)
+/* Numbers are used in rotation, so that one region's graph is not continued by another's. */
+static uint32_t next_free_number(struct memory *memory)
 {
 	uint32_t number;
 
 	do {
 		number = memory->first_number + memory->next_number;
-		memory->next_number = (memory->next_number + 1) % (NUMBERS_OF_A_PROC_SLOT - 1);
+		memory->next_number = (memory->next_number + 1) % (MR_NUMBERS_PER_PROC_SLOT - 1);
 	} while (records_find(&memory->stats_store->store, list_of(memory), number) != NULL);
 	return number;
 }
@@ -55,26 +56,27 @@ int region_add_record(struct uroce_mr *mr)
 	struct memory *memory = mr->pd->memory;
 	const struct store *store = &memory->stats_store->store;
 	struct region_attrs attrs = attrs_of(mr);
+	struct record *record;
 
 	if (records_prepare(store, list_of(memory), UROCE_PAGING_COUNTERS) != 0)
 		return -ENOMEM;
-	mr->number = take_number(memory);
-	count_in(mr,
-		 records_add(store, list_of(memory), UROCE_PAGING_COUNTERS, mr->number, &attrs));
+	mr->number = next_free_number(memory);
+	record = records_add(store, list_of(memory), UROCE_PAGING_COUNTERS, mr->number, &attrs);
+	attach_record(mr, record);
 	return 0;
 }
 
-void region_pass_record(struct uroce_mr *old, struct uroce_mr *fresh)
+void region_move_record(struct uroce_mr *old, struct uroce_mr *fresh)
 {
 	struct region_attrs attrs = attrs_of(fresh);
 	struct record *record = old->record;
 
-	count_in(old, NULL);
+	attach_record(old, NULL);
 	for (unsigned int i = 0; i < UROCE_PAGING_COUNTERS; i++)
 		atomic_store(&record->counters[i], 0);
 	record_set_attrs(record, &attrs);
 	fresh->number = old->number;
-	count_in(fresh, record);
+	attach_record(fresh, record);
 }
 
 void region_remove_record(struct uroce_mr *mr)
@@ -82,18 +84,18 @@ void region_remove_record(struct uroce_mr *mr)
 	struct memory *memory = mr->pd->memory;
 	struct record *record = mr->record;
 
-	count_in(mr, NULL);
+	attach_record(mr, NULL);
 	records_remove(&memory->stats_store->store, list_of(memory), record);
 }
 
-/* False: it has been deregistered. */
-static bool summarize(const struct record *record, uint32_t number,
-		      struct uroce_mr_summary *summary)
+/* Returns false if the region has been deregistered meanwhile. */
+static bool read_summary(const struct record *record, uint32_t number,
+			 struct uroce_mr_summary *summary)
 {
 	struct region_attrs attrs;
 	bool exists;
 
-	/* The lock waits until all that this process has unmapped is counted. */
+	/* uffd_monitor_lock waits until all that this process has unmapped is counted. */
 	uffd_monitor_lock();
 	exists = record_read(record, number, &attrs, summary->counters, UROCE_PAGING_COUNTERS);
 	uffd_monitor_unlock();
@@ -106,17 +108,22 @@ static bool summarize(const struct record *record, uint32_t number,
 
 void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary)
 {
-	summarize(mr->record, mr->number, summary);
+	read_summary(mr->record, mr->number, summary);
 }
 
 unsigned int memory_list_regions(struct memory *memory, uint32_t from,
 				 struct uroce_mr_summary *regions, unsigned int max)
 {
 	struct stats_store_cursor cursor = {.list = LIST_OF_REGIONS, .from = from};
-	const struct record *record;
 	unsigned int count = 0;
 
-	while (count < max && (record = stats_store_next(memory->stats_store, &cursor)) != NULL)
-		count += summarize(record, cursor.key, &regions[count]);
+	while (count < max) {
+		const struct record *record = stats_store_next(memory->stats_store, &cursor);
+
+		if (record == NULL)
+			break;
+		if (read_summary(record, cursor.key, &regions[count]))
+			count++;
+	}
 	return count;
 }

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates, binds and invalidates memory windows, and checks accesses through them. */
 #include "memory/window.h"
 
 #include <errno.h>
 
 #include "base/host.h"
 #include "memory/access.h"
-
-#define REMOTE_CHANGES (UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_ATOMIC)
 
 int uroce_mw_create(struct uroce_pd *pd, enum uroce_mw_type type, struct uroce_mw **result)
 {
@@ -20,7 +19,7 @@ int uroce_mw_create(struct uroce_pd *pd, enum uroce_mw_type type, struct uroce_m
 		return -ENOMEM;
 	window->entry = (struct uroce_mr){.pd = pd, .is_window = true};
 	window->type = type;
-	error = memory_publish(&window->entry, &window->key);
+	error = key_table_insert(&window->entry, &window->key);
 	if (error != 0) {
 		host_free(pd->memory->allocator, window);
 		return error;
@@ -29,6 +28,7 @@ int uroce_mw_create(struct uroce_pd *pd, enum uroce_mw_type type, struct uroce_m
 	return 0;
 }
 
+/* Unbinds the window from its old region. The caller has counted the window in `region`. */
 static void set_region(struct uroce_mw *window, struct uroce_mr *region)
 {
 	if (window->region != NULL)
@@ -40,7 +40,7 @@ void uroce_mw_destroy(struct uroce_mw *window)
 {
 	const struct uroce_allocator *allocator = window->entry.pd->memory->allocator;
 
-	memory_replace(&window->entry, uroce_mw_key(window), NULL);
+	key_table_replace(&window->entry, uroce_mw_key(window), NULL);
 	set_region(window, NULL);
 	host_free(allocator, window);
 }
@@ -55,12 +55,18 @@ uint32_t uroce_mw_key(struct uroce_mw *window)
 	return key;
 }
 
-static const char *objection_to_access(const struct uroce_mw *window, const struct uroce_pd *pd,
-				       struct memory_request *request)
+/* The address by which a peer names the window's first byte. */
+static uint64_t first_remote_addr(const struct uroce_mw_binding *binding)
+{
+	return (binding->access & UROCE_ACCESS_ZERO_BASED) ? 0 : binding->addr;
+}
+
+/* Returns why the window refuses the request; or NULL, after translating `request->addr`. */
+static const char *check_access(const struct uroce_mw *window, const struct uroce_pd *pd,
+				struct memory_request *request)
 {
 	const struct uroce_mw_binding *binding = &window->binding;
-	uint64_t offset =
-		request->addr - (binding->access & UROCE_ACCESS_ZERO_BASED ? 0 : binding->addr);
+	uint64_t offset = request->addr - first_remote_addr(binding);
 
 	if (window->key != request->key || window->region == NULL ||
 	    request->user != MEMORY_FOR_PEER)
@@ -84,24 +90,32 @@ struct uroce_mr *window_resolve(struct uroce_mr *entry, const struct uroce_pd *p
 	struct uroce_mr *region;
 
 	rte_spinlock_lock(&window->lock);
-	request->fault = objection_to_access(window, pd, request);
+	request->fault = check_access(window, pd, request);
 	region = request->fault == NULL ? window->region : NULL;
 	rte_spinlock_unlock(&window->lock);
 	return region;
 }
 
-static struct uroce_mw *find(const struct uroce_pd *pd, uint32_t key)
+static struct uroce_mw *find_window(const struct uroce_pd *pd, uint32_t key)
 {
-	struct uroce_mr *entry = memory_slot(pd->memory, key);
+	struct uroce_mr *entry = key_table_get(pd->memory, key);
 
-	return entry != NULL && entry->is_window && entry->pd == pd
-		       ? container_of(entry, struct uroce_mw, entry)
-		       : NULL;
+	if (entry == NULL || !entry->is_window || entry->pd != pd)
+		return NULL;
+	return container_of(entry, struct uroce_mw, entry);
 }
 
-static const char *objection_to_binding(const struct uroce_mw *window,
-					const struct uroce_mr *region,
-					const struct uroce_mw_binding *binding)
+/* Whether an atomic that is aligned for the peer is aligned for the processor too. */
+static bool keeps_alignment(const struct uroce_mr *region, const struct uroce_mw_binding *binding)
+{
+	uintptr_t host = (uintptr_t)mr_host_addr(region, binding->addr);
+
+	return (host - first_remote_addr(binding)) % sizeof(uint64_t) == 0;
+}
+
+/* Returns why the window can't be bound, or NULL. */
+static const char *check_binding(const struct uroce_mw *window, const struct uroce_mr *region,
+				 const struct uroce_mw_binding *binding)
 {
 	bool is_type_2 = window->type == UROCE_MW_TYPE_2;
 
@@ -116,15 +130,12 @@ static const char *objection_to_binding(const struct uroce_mw *window,
 	if (region == NULL || region->key != binding->region_key || region->pd != window->entry.pd)
 		return "can't be bound: its domain has no such region";
 	if (!(region->access & UROCE_ACCESS_MW_BIND) ||
-	    ((binding->access & REMOTE_CHANGES) && !(region->access & UROCE_ACCESS_LOCAL_WRITE)))
+	    ((binding->access & ACCESS_REMOTE_CHANGES) &&
+	     !(region->access & UROCE_ACCESS_LOCAL_WRITE)))
 		return "can't be bound: the region does not allow such a window";
 	if (!mr_covers(region, binding->addr, binding->length))
 		return "can't be bound: the region does not cover the range";
-	if ((binding->access & UROCE_ACCESS_REMOTE_ATOMIC) &&
-	    ((uintptr_t)region->start - region->iova +
-	     (binding->access & UROCE_ACCESS_ZERO_BASED ? binding->addr : 0)) %
-			    sizeof(uint64_t) !=
-		    0)
+	if ((binding->access & UROCE_ACCESS_REMOTE_ATOMIC) && !keeps_alignment(region, binding))
 		return "can't be bound: atomics through it would not be aligned";
 	return NULL;
 }
@@ -132,17 +143,17 @@ static const char *objection_to_binding(const struct uroce_mw *window,
 const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
 			const struct uroce_mw_binding *binding)
 {
-	struct uroce_mw *window = find(pd, binding->key);
+	struct uroce_mw *window = find_window(pd, binding->key);
 	struct uroce_mr *region;
 	const char *fault;
 
 	if (window == NULL)
 		return "names no window of this domain";
-	/* So that the region is not deregistered between our look and our count. */
+	/* The lock keeps the region from being deregistered before `windows` counts this window. */
 	pthread_mutex_lock(&pd->memory->lock);
-	region = binding->length != 0 ? memory_slot(pd->memory, binding->region_key) : NULL;
+	region = binding->length != 0 ? key_table_get(pd->memory, binding->region_key) : NULL;
 	rte_spinlock_lock(&window->lock);
-	fault = objection_to_binding(window, region, binding);
+	fault = check_binding(window, region, binding);
 	if (fault == NULL) {
 		if (region != NULL)
 			atomic_fetch_add(&region->windows, 1);
@@ -158,12 +169,13 @@ const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
 
 const char *window_invalidate(const struct uroce_pd *pd, uint32_t qpn, uint32_t key, bool by_peer)
 {
-	struct uroce_mw *window = find(pd, key);
+	struct uroce_mw *window = find_window(pd, key);
 	const char *fault = "names no window of type 2 that this QP may invalidate";
 
 	if (window == NULL || window->type != UROCE_MW_TYPE_2)
 		return fault;
 	rte_spinlock_lock(&window->lock);
+	/* A peer may invalidate a bound window only through the QP that the window serves. */
 	if (window->key == key && (!by_peer || window->region == NULL || window->qpn == qpn)) {
 		set_region(window, NULL);
 		fault = NULL;

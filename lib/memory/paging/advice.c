@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The program's word that it will need pages. */
+/* uroce_mr_advise: maps the pages that a program says it will need. */
 #include <errno.h>
 
 #include "memory/paging/pager.h"
 
-/* Under the memory's lock. */
+/* Checks the advised range, and gives its pages. The caller holds `memory->lock`. */
 static int find_pages(const struct uroce_pd *pd, const struct uroce_advised *range,
 		      enum uroce_advice advice, struct pages *pages)
 {
-	const struct uroce_mr *mr = memory_slot(pd->memory, range->key);
+	const struct uroce_mr *mr = key_table_get(pd->memory, range->key);
 
 	if (mr == NULL || mr->key != range->key)
 		return -ENOENT;
@@ -19,12 +19,13 @@ static int find_pages(const struct uroce_pd *pd, const struct uroce_advised *ran
 		return -EPERM;
 	if (!mr_covers(mr, range->addr, range->length))
 		return -EFAULT;
-	*pages = pages_of((uintptr_t)mr->start + (range->addr - mr->iova), range->length);
+	*pages = pages_of((uintptr_t)mr_host_addr(mr, range->addr), range->length);
 	return 0;
 }
 
-static int prefetch(struct memory *memory, uint32_t key, struct pages pages,
-		    enum uroce_advice advice)
+/* Looks the region up for each slice, so that deregistration waits for one slice at most. */
+static int prefetch_now(struct memory *memory, uint32_t key, struct pages pages,
+			enum uroce_advice advice)
 {
 	while (!pages_are_empty(pages)) {
 		struct paging *paging = paging_get(memory, key);
@@ -58,6 +59,7 @@ int uroce_mr_advise(struct uroce_pd *pd, const struct uroce_advised *range,
 	pthread_mutex_unlock(&memory->lock);
 	if (error != 0 || pages_are_empty(pages))
 		return error;
-	return wait ? prefetch(memory, range->key, pages, advice)
-		    : pager_advise(memory, range->key, pages, advice);
+	if (wait)
+		return prefetch_now(memory, range->key, pages, advice);
+	return pager_advise(memory, range->key, pages, advice);
 }

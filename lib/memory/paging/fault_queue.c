@@ -1,37 +1,47 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The engine's side of paging: asking for pages, and hearing back. */
+/* The engine's side of paging: submits faults to the pager, and reaps their results. */
 #include "memory/access.h"
 #include "memory/paging/pager.h"
 
-/* When the queue is full nothing is asked, and the owner's timer tries again. */
-static void submit(struct memory_waiter *waiter, const struct fault *fault)
+static bool fault_covers(const struct fault *wide, const struct fault *narrow)
+{
+	return wide->key == narrow->key && wide->write == narrow->write &&
+	       wide->pages.first <= narrow->pages.first && wide->pages.end >= narrow->pages.end;
+}
+
+/* If the queue is full, the fault is dropped, and the QP's timer tries the access again. */
+static void submit_fault(struct memory_waiter *waiter, const struct fault *fault)
 {
 	struct fault_queue *queue = waiter->queue;
-	uint32_t *asked = &waiter->asked[fault->user != MEMORY_FOR_SEND_QUEUE];
 	uint32_t submitted = atomic_load_explicit(&queue->submitted, memory_order_relaxed);
-	uint32_t room = fault->waits ? FAULT_QUEUE_SIZE : FAULT_QUEUE_SIZE / 2;
-	const struct fault *latest = &queue->latest;
+	uint32_t pending = submitted - queue->reaped;
+	/* Half of the queue is kept for faults that a QP waits for. */
+	uint32_t limit = fault->waits ? FAULT_QUEUE_SIZE : FAULT_QUEUE_SIZE / 2;
 
-	/* An owner tries again whenever any of its pages come, and need not ask twice. */
-	if (submitted - queue->reaped >= room ||
-	    (fault->waits && submitted - *asked < submitted - queue->reaped))
+	if (pending >= limit)
 		return;
-	if (fault->waits)
-		*asked = submitted + 1;
-	/* Small messages in a row would each ask for the same page. */
-	if (!fault->waits && submitted != queue->reaped && latest->key == fault->key &&
-	    latest->write == fault->write && latest->pages.first <= fault->pages.first &&
-	    latest->pages.end >= fault->pages.end)
+	if (fault->waits) {
+		bool is_responder = fault->user != MEMORY_FOR_SEND_QUEUE;
+		uint32_t *awaited = &waiter->awaited[is_responder];
+
+		/* A QP tries again whenever any of its pages come, so one pending fault will do. */
+		if (submitted - *awaited < pending)
+			return;
+		*awaited = submitted + 1;
+	} else if (pending != 0 && fault_covers(&queue->latest, fault)) {
+		/* Small messages in a row would each ask for the same page. */
 		return;
-	queue->latest = queue->faults[submitted % FAULT_QUEUE_SIZE] = *fault;
-	/* Pairs with the pager's acquire. */
+	}
+	queue->faults[submitted % FAULT_QUEUE_SIZE] = *fault;
+	queue->latest = *fault;
+	/* Pairs with the acquire in serve_engines. */
 	atomic_store_explicit(&queue->submitted, submitted + 1, memory_order_release);
 	pager_wake(queue->memory);
 }
 
 const struct fault *fault_queue_reap(struct fault_queue *queue)
 {
-	/* Pairs with the pager's release. */
+	/* Pairs with the release in serve_engines. */
 	if (queue->reaped == atomic_load_explicit(&queue->served, memory_order_acquire))
 		return NULL;
 	return &queue->faults[queue->reaped++ % FAULT_QUEUE_SIZE];
@@ -39,14 +49,23 @@ const struct fault *fault_queue_reap(struct fault_queue *queue)
 
 void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault)
 {
-	waiter->impatient |= fault->relapsed && fault->foreseen && fault->waits;
-	/* A later page may be there by the time that the message reaches it. */
-	if (!fault->waits || fault->why == NULL || fault->pages.end >= fault->needed_end)
+	struct page_failure *failure;
+
+	if (!fault->waits)
 		return;
-	waiter->failures->latest[fault->write && !fault->foreseen] =
-		(struct page_failure){fault->key, fault->pages.end, fault->why};
+	if (fault->is_refault && fault->is_prefault)
+		waiter->impatient = true;
+	/* A page beyond `needed_end` may be there by the time that the message reaches it. */
+	if (fault->why == NULL || fault->pages.end >= fault->needed_end)
+		return;
+	if (fault->write && !fault->is_prefault)
+		failure = &waiter->failures->latest[FAILURE_OF_STORE];
+	else
+		failure = &waiter->failures->latest[FAILURE_OF_LOAD_OR_PREFAULT];
+	*failure = (struct page_failure){fault->key, fault->pages.end, fault->why};
 }
 
+/* Returns why the pager has failed on one of `pages`, or NULL if it has not. */
 static const char *known_failure(const struct memory_waiter *waiter, uint32_t key,
 				 struct pages pages)
 {
@@ -62,41 +81,49 @@ static const char *known_failure(const struct memory_waiter *waiter, uint32_t ke
 	return NULL;
 }
 
-static enum memory_result ask(const struct uroce_mr *mr, struct memory_request *request, bool waits,
-			      bool foreseen)
+static bool pages_are_mapped(const struct paging *paging, struct pages pages, bool write,
+			     struct fault_queue *queue)
+{
+	if (paging_first_missing(paging, pages, write) != pages.end)
+		return false;
+	/* A pending uffd event is mostly about other pages, and is over sooner than a fault. */
+	if (!uffd_monitor_catch_up(&queue->stuck_phase))
+		return false;
+	return paging_first_missing(paging, pages, write) == pages.end;
+}
+
+static enum memory_result request_missing_pages(const struct uroce_mr *mr,
+						struct memory_request *request, bool waits,
+						bool is_prefault)
 {
 	struct memory_waiter *waiter = request->waiter;
-	uint64_t offset = request->addr - mr->iova;
-	uintptr_t place = (uintptr_t)mr->start + offset;
-	struct pages needed = pages_of(place, request->length);
-	uint64_t ahead =
-		RTE_MIN((uint64_t)RTE_MAX(request->reach, request->ahead), mr->length - offset);
-	bool write = request->op != MEMORY_LOAD;
+	uintptr_t host = (uintptr_t)mr_host_addr(mr, request->addr);
+	struct pages needed = pages_of(host, request->length);
+	uint64_t left_in_region = mr->length - (request->addr - mr->iova);
+	uint64_t lookahead = RTE_MAX(request->reach, request->ahead);
+	struct fault fault = {
+		.pages = pages_of(host, RTE_MIN(lookahead, left_in_region)),
+		.needed_end = needed.end,
+		.key = mr->key,
+		.owner = waiter->owner,
+		.waits = waits,
+		.user = request->user,
+		.write = request->op != MEMORY_LOAD,
+		.is_prefault = is_prefault,
+	};
 
-	/* A notice is mostly about other pages, and is over sooner than a fault would be. */
-	if (paging_first_missing(mr->paging, needed, write) == needed.end &&
-	    watcher_catch_up(&waiter->queue->given_up) &&
-	    paging_first_missing(mr->paging, needed, write) == needed.end)
+	if (pages_are_mapped(mr->paging, needed, fault.write, waiter->queue))
 		return MEMORY_DONE;
 	request->fault = known_failure(waiter, mr->key, needed);
 	if (request->fault != NULL)
 		return MEMORY_FAULT;
-	submit(waiter, &(struct fault){
-			       .pages = pages_of(place, ahead),
-			       .needed_end = needed.end,
-			       .key = mr->key,
-			       .owner = waiter->owner,
-			       .waits = waits,
-			       .user = request->user,
-			       .write = write,
-			       .foreseen = foreseen,
-		       });
+	submit_fault(waiter, &fault);
 	return MEMORY_WAIT;
 }
 
-enum memory_result memory_await(const struct uroce_mr *mr, struct memory_request *request)
+enum memory_result memory_request_pages(const struct uroce_mr *mr, struct memory_request *request)
 {
-	return ask(mr, request, true, false);
+	return request_missing_pages(mr, request, true, false);
 }
 
 enum memory_result memory_prefault(const struct uroce_pd *pd, struct memory_request request,
@@ -104,8 +131,10 @@ enum memory_result memory_prefault(const struct uroce_pd *pd, struct memory_requ
 {
 	const struct uroce_mr *mr = memory_find(pd, &request);
 
-	request.length = request.reach;
 	if (mr == NULL)
 		return MEMORY_FAULT;
-	return mr->paging != NULL ? ask(mr, &request, waits, true) : MEMORY_DONE;
+	if (mr->paging == NULL)
+		return MEMORY_DONE;
+	request.length = request.reach;
+	return request_missing_pages(mr, &request, waits, true);
 }

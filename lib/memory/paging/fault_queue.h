@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One engine's page faults, on their way to the pager and back. */
+/*
+ * One engine's page faults, on their way to the pager and back. The queue is a ring with three
+ * indices: the engine fills an entry and advances `submitted`, the pager writes its result into
+ * that entry and advances `served`, and the engine reads the result and advances `reaped`.
+ */
 #pragma once
 
 #include <rte_common.h>
@@ -9,51 +13,63 @@
 
 #define FAULT_QUEUE_SIZE 1024
 
+/* A request for pages, and the pager's result. */
 struct fault {
-	struct pages pages;  /* the pager stops it short where it fails, or after a slice */
-	uint64_t needed_end; /* the owner waits for the pages up to here */
-	const char *why;     /* the pager's answer, if it failed */
+	struct pages pages;  /* the pager lowers `pages.end` to where it failed, or a slice ended */
+	uint64_t needed_end; /* the QP needs the pages up to here now; the others are lookahead */
+	const char *why;     /* result: why page `pages.end` can't be mapped, or NULL */
 	uint32_t key;
-	uint32_t owner;
-	bool waits;   /* or else the pages will just be needed soon */
-	uint8_t user; /* enum memory_user */
+	uint32_t owner; /* the QPN */
+	bool waits;	/* the QP has paused for these pages */
+	uint8_t user;	/* enum memory_user */
 	bool write;
-	bool foreseen; /* no access has met these pages yet */
-	bool relapsed; /* the pager's answer: the message has lost pages that it had mapped */
+	bool is_prefault; /* no access has met these pages yet */
+	bool is_refault;  /* result: the message has lost pages that were mapped for it before */
 };
 
 struct fault_queue {
-	/* The engine's. */
+	/* The engine writes these. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t submitted;
 	uint32_t reaped;
-	struct tracker_user tracker_user; /* here because each access has the queue at hand */
-	struct fault latest;
-	uint64_t given_up; /* for watcher_catch_up */
+	struct tracker_hazard hazard; /* is here because each access has the queue at hand */
+	struct fault latest;	      /* a copy of the last fault submitted, without the result */
+	uint64_t stuck_phase;	      /* for uffd_monitor_catch_up */
 	struct memory *memory;
-	/* The pager's. */
+	/* The pager writes this. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t served;
 	struct fault faults[FAULT_QUEUE_SIZE];
 };
 
+/* A page that the pager could not map. The QP's next access to that page fails. */
 struct page_failure {
 	uint32_t key;
 	uint64_t page;
 	const char *why;
 };
 
-/* A store's is kept apart: later requests must not displace it while a response is due. */
-struct page_failures {
-	struct page_failure latest[2];
+/*
+ * A QP's last failures. That of a store is kept apart, because later requests must not displace it
+ * while a response is due.
+ */
+enum {
+	FAILURE_OF_LOAD_OR_PREFAULT,
+	FAILURE_OF_STORE,
+	PAGE_FAILURE_KINDS,
 };
 
-/* What a QP brings to each access, so that it can be told when to try again, or why not to. */
+struct page_failures {
+	struct page_failure latest[PAGE_FAILURE_KINDS];
+};
+
+/* A QP's paging state, which each of its accesses carries. */
 struct memory_waiter {
 	struct fault_queue *queue;
-	struct page_failures *failures; /* its owner's; NULL until it has something to learn */
-	uint32_t owner;
-	uint32_t asked[2]; /* `submitted` after the last fault that its requester, or responder,
-			      waits for */
-	bool impatient;	   /* the pages that it foresaw may never all be there at once */
+	struct page_failures *failures; /* the QP owns them; NULL until it first waits */
+	uint32_t owner;			/* the QPN */
+	/* `submitted` after the last fault that the requester [0] or responder [1] waits for. */
+	uint32_t awaited[2];
+	/* The next message starts without a prefault: its pages may never all be there at once. */
+	bool impatient;
 };
 
 static inline void memory_waiter_forget(struct memory_waiter *waiter)
@@ -64,10 +80,11 @@ static inline void memory_waiter_forget(struct memory_waiter *waiter)
 
 static inline bool fault_queue_is_idle(const struct fault_queue *queue)
 {
+	/* Relaxed, because only the calling engine writes `submitted`. */
 	return queue->reaped == atomic_load_explicit(&queue->submitted, memory_order_relaxed);
 }
 
-/* The next fault that has been served, or NULL. */
+/* Returns the next fault that the pager has served, or NULL. */
 const struct fault *fault_queue_reap(struct fault_queue *queue);
-/* Before the owner tries again. It needs `failures`. */
+/* Records a reaped fault's result, before the QP tries again. `waiter->failures` must be set. */
 void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault);

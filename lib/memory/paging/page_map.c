@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Grows the page map, and sets, clears and searches its bits. */
 #include "memory/paging/page_map.h"
 
 #include <errno.h>
@@ -20,8 +21,9 @@ static void free_node(const struct page_map *map, void *node, unsigned int level
 {
 	struct page_branch *branch = node;
 
-	for (size_t i = 0; node != NULL && level != 0 && i < RTE_DIM(branch->children); i++)
-		free_node(map, branch->children[i], level - 1);
+	if (node != NULL && level != 0)
+		for (size_t i = 0; i < RTE_DIM(branch->children); i++)
+			free_node(map, branch->children[i], level - 1);
 	host_free(map->allocator, node);
 }
 
@@ -30,15 +32,16 @@ void page_map_fini(struct page_map *map)
 	free_node(map, map->root, map->levels);
 }
 
-static void *ensure_node(const struct page_map *map, void *_Atomic *place, size_t size)
+/* Returns the node in `*slot`, which it adds unless another thread is first. NULL: no memory. */
+static void *ensure_node(const struct page_map *map, void *_Atomic *slot, size_t size)
 {
-	void *node = atomic_load(place);
+	void *node = atomic_load(slot);
 	void *fresh;
 
 	if (node != NULL)
 		return node;
 	fresh = host_alloc(map->allocator, size);
-	if (fresh == NULL || atomic_compare_exchange_strong(place, &node, fresh))
+	if (fresh == NULL || atomic_compare_exchange_strong(slot, &node, fresh))
 		return fresh;
 	host_free(map->allocator, fresh);
 	return node;
@@ -48,16 +51,16 @@ int page_map_reserve(struct page_map *map, struct pages pages)
 {
 	for (uint64_t index = pages.first - map->base; index < pages.end - map->base;
 	     index += LEAF_PAGES - index % LEAF_PAGES) {
-		void *_Atomic *place = &map->root;
+		void *_Atomic *slot = &map->root;
 
 		for (unsigned int level = map->levels; level != 0; level--) {
-			struct page_branch *branch = ensure_node(map, place, sizeof(*branch));
+			struct page_branch *branch = ensure_node(map, slot, sizeof(*branch));
 
 			if (branch == NULL)
 				return -ENOMEM;
-			place = &branch->children[(uint8_t)(index >> page_map_shift(level))];
+			slot = page_branch_child(branch, level, index);
 		}
-		if (ensure_node(map, place, sizeof(struct page_leaf)) == NULL)
+		if (ensure_node(map, slot, sizeof(struct page_leaf)) == NULL)
 			return -ENOMEM;
 	}
 	return 0;
@@ -71,10 +74,11 @@ uint64_t page_map_set(struct page_map *map, struct pages pages, bool write)
 	FOR_EACH_WORD (index, pages.first - map->base, end) {
 		_Atomic uint64_t *words = page_map_leaf(map, index)->words[index % LEAF_PAGES / 64];
 		uint64_t mask = word_mask(index, end);
+		uint64_t were_mapped = atomic_fetch_or(&words[BITS_MAPPED], mask);
 
-		count += __builtin_popcountll(mask & ~atomic_fetch_or(&words[0], mask));
+		count += __builtin_popcountll(mask & ~were_mapped);
 		if (write)
-			atomic_fetch_or(&words[1], mask);
+			atomic_fetch_or(&words[BITS_WRITABLE], mask);
 	}
 	return count;
 }
@@ -86,14 +90,16 @@ static uint64_t clear_leaf(struct page_leaf *leaf, struct pages indices)
 	FOR_EACH_WORD (index, indices.first, indices.end) {
 		_Atomic uint64_t *words = leaf->words[index % LEAF_PAGES / 64];
 		uint64_t mask = word_mask(index, indices.end);
+		uint64_t were_mapped;
 
-		atomic_fetch_and(&words[1], ~mask);
-		count += __builtin_popcountll(mask & atomic_fetch_and(&words[0], ~mask));
+		atomic_fetch_and(&words[BITS_WRITABLE], ~mask);
+		were_mapped = atomic_fetch_and(&words[BITS_MAPPED], ~mask);
+		count += __builtin_popcountll(mask & were_mapped);
 	}
 	return count;
 }
 
-/* Skips what was never mapped, so that unmapping a huge range is quick. */
+/* Skips subtrees that don't exist, so that unmapping a huge range is quick. */
 /* NOLINTNEXTLINE(misc-no-recursion): the tree has a few levels. */
 static uint64_t clear_node(void *node, unsigned int level, struct pages indices)
 {
@@ -107,8 +113,8 @@ static uint64_t clear_node(void *node, unsigned int level, struct pages indices)
 		uint64_t child = indices.first >> page_map_shift(level);
 		uint64_t end = RTE_MIN((child + 1) << page_map_shift(level), indices.end);
 
-		count += clear_node(((struct page_branch *)node)->children[(uint8_t)child],
-				    level - 1, (struct pages){indices.first, end});
+		count += clear_node(*page_branch_child(node, level, indices.first), level - 1,
+				    (struct pages){indices.first, end});
 		indices.first = end;
 	}
 	return count;

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The pager's thread. Each round serves one fault of each engine, then maps a little of one long
+ * message's remainder, and then a little of the oldest advice.
+ */
 #include "memory/paging/pager.h"
 
 #include <errno.h>
@@ -8,15 +12,15 @@
 #include "base/thread.h"
 
 #define MAX_ADVICE 65536
-/* A message that finds no room here faults again for each slice. */
-#define MAX_RESTS 1024
-/* A fault waits for no more advice than this, and for no more of another message's rest. */
+/* A message whose remainder finds no room faults again for each slice. */
+#define MAX_REMAINDERS 1024
+/* Remainders and advice are mapped this many pages at a time, so that no fault waits for long. */
 #define BACKGROUND_PAGES 256
 
-/* What is left of a long message after its fault was answered. */
-struct rest {
+/* The pages of a long message that were left when its fault was answered. */
+struct remainder {
 	struct fault fault;
-	uint64_t next; /* the pages before this one have had their turn */
+	uint64_t next; /* the pages before this one have been mapped once */
 };
 
 struct advice {
@@ -30,15 +34,15 @@ struct pager {
 	struct memory *memory;
 	struct thread thread;
 	sem_t doorbell;
-	atomic_bool rung;
+	atomic_bool is_woken; /* the doorbell has been posted since the thread last looked */
 	atomic_bool stopping;
-	/* Under the memory's lock. */
+	/* `memory->lock` protects these. */
 	STAILQ_HEAD(, advice) advice;
 	unsigned int advice_count;
-	/* The thread's own. */
-	unsigned int rest_count;
-	unsigned int turn;
-	struct rest rests[MAX_RESTS];
+	/* Only the pager's thread uses these. */
+	unsigned int remainder_count;
+	unsigned int round_robin;
+	struct remainder remainders[MAX_REMAINDERS];
 };
 
 static enum uroce_advice advice_for(const struct fault *fault)
@@ -46,46 +50,58 @@ static enum uroce_advice advice_for(const struct fault *fault)
 	return fault->write ? UROCE_ADVICE_WRITE : UROCE_ADVICE_READ;
 }
 
-/* The rest that traffic has caught up with, if this fault is no more than that. */
-static struct rest *find_rest(struct pager *pager, const struct fault *fault, uint64_t missing)
+/* Returns the remainder that contains the fault's missing pages: traffic has overtaken it. */
+static struct remainder *find_remainder(struct pager *pager, const struct fault *fault,
+					uint64_t missing)
 {
-	for (unsigned int i = 0; i < pager->rest_count; i++) {
-		const struct fault *earlier = &pager->rests[i].fault;
+	for (unsigned int i = 0; i < pager->remainder_count; i++) {
+		const struct fault *earlier = &pager->remainders[i].fault;
 
 		if (earlier->key == fault->key && earlier->user == fault->user &&
 		    earlier->write == fault->write && earlier->pages.first <= missing &&
 		    fault->pages.end <= earlier->pages.end)
-			return &pager->rests[i];
+			return &pager->remainders[i];
 	}
 	return NULL;
 }
 
-static void serve(struct pager *pager, struct fault *fault)
+static enum paging_counter counter_for(const struct fault *fault)
+{
+	return PAGE_FAULTS_SQ + fault->user;
+}
+
+/* Maps one slice of the fault's pages, and leaves the others to a remainder. */
+static void serve_fault(struct pager *pager, struct fault *fault)
 {
 	struct paging *paging = paging_get(pager->memory, fault->key);
 	const struct fault whole = *fault;
-	struct rest *rest;
+	struct remainder *remainder;
+	bool is_new_fault;
 	uint64_t missing;
 
-	/* If the region has gone, the owner will find that out by trying again. */
+	/* If the region has gone, the QP finds that out when it tries again. */
 	if (paging == NULL)
 		return;
 	missing = paging_first_missing(paging, whole.pages, whole.write);
-	rest = find_rest(pager, fault, missing);
-	fault->relapsed = rest != NULL && missing < RTE_MIN(rest->next, whole.pages.end);
-	fault->why = paging_map(paging, &fault->pages, advice_for(fault),
-				PAGE_FAULTS_SQ + fault->user, rest == NULL || fault->relapsed);
+	remainder = find_remainder(pager, fault, missing);
+	fault->is_refault =
+		remainder != NULL && missing < RTE_MIN(remainder->next, whole.pages.end);
+	/* Overtaking a remainder continues the message's first fault, and is not counted again. */
+	is_new_fault = remainder == NULL || fault->is_refault;
+	fault->why = paging_map(paging, &fault->pages, advice_for(fault), counter_for(fault),
+				is_new_fault);
 	paging_put(paging);
-	if (rest != NULL) {
-		if (whole.pages.first <= rest->next)
-			rest->next = RTE_MAX(rest->next, fault->pages.end);
+	if (remainder != NULL) {
+		if (whole.pages.first <= remainder->next)
+			remainder->next = RTE_MAX(remainder->next, fault->pages.end);
 	} else if (fault->why == NULL && fault->pages.end < whole.pages.end &&
-		   pager->rest_count < MAX_RESTS) {
-		pager->rests[pager->rest_count++] = (struct rest){whole, fault->pages.end};
+		   pager->remainder_count < MAX_REMAINDERS) {
+		pager->remainders[pager->remainder_count++] =
+			(struct remainder){whole, fault->pages.end};
 	}
 }
 
-/* Maps a little from `*next` on, and moves that. Returns whether there is more to do. */
+/* Maps up to BACKGROUND_PAGES from `*next` on, and advances it. Returns whether more are left. */
 static bool map_in_background(struct memory *memory, uint32_t key, uint64_t *next, uint64_t end,
 			      enum uroce_advice how, enum paging_counter cause)
 {
@@ -101,21 +117,22 @@ static bool map_in_background(struct memory *memory, uint32_t key, uint64_t *nex
 	return fault == NULL && *next < end;
 }
 
-/* Long messages take turns. Returns whether there was any. */
-static bool follow_rest(struct pager *pager)
+/* Serves the remainders round robin. Returns whether there was any. */
+static bool map_next_remainder(struct pager *pager)
 {
-	struct rest *rest;
+	struct remainder *remainder;
 
-	if (pager->rest_count == 0)
+	if (pager->remainder_count == 0)
 		return false;
-	rest = &pager->rests[pager->turn++ % pager->rest_count];
-	if (!map_in_background(pager->memory, rest->fault.key, &rest->next, rest->fault.pages.end,
-			       advice_for(&rest->fault), PAGE_FAULTS_SQ + rest->fault.user))
-		*rest = pager->rests[--pager->rest_count];
+	remainder = &pager->remainders[pager->round_robin++ % pager->remainder_count];
+	if (!map_in_background(pager->memory, remainder->fault.key, &remainder->next,
+			       remainder->fault.pages.end, advice_for(&remainder->fault),
+			       counter_for(&remainder->fault)))
+		*remainder = pager->remainders[--pager->remainder_count];
 	return true;
 }
 
-/* One fault of each engine. Returns whether there was any. */
+/* Serves one fault of each engine. Returns whether there was any. */
 static bool serve_engines(struct pager *pager)
 {
 	struct memory *memory = pager->memory;
@@ -125,17 +142,18 @@ static bool serve_engines(struct pager *pager)
 		struct fault_queue *queue = &memory->fault_queues[i];
 		uint32_t served = atomic_load_explicit(&queue->served, memory_order_relaxed);
 
-		/* These two pair with the engine's release and acquire. */
+		/* Pairs with the release in submit_fault. */
 		if (served == atomic_load_explicit(&queue->submitted, memory_order_acquire))
 			continue;
-		serve(pager, &queue->faults[served % FAULT_QUEUE_SIZE]);
+		serve_fault(pager, &queue->faults[served % FAULT_QUEUE_SIZE]);
+		/* Pairs with the acquire in fault_queue_reap. */
 		atomic_store_explicit(&queue->served, served + 1, memory_order_release);
 		any = true;
 	}
 	return any;
 }
 
-static void drop_advice(struct pager *pager)
+static void drop_first_advice(struct pager *pager)
 {
 	struct advice *advice;
 
@@ -147,7 +165,8 @@ static void drop_advice(struct pager *pager)
 	host_free(pager->memory->allocator, advice);
 }
 
-static bool follow_advice(struct pager *pager)
+/* Maps a part of the oldest advice. Returns whether there was any. */
+static bool map_next_advice(struct pager *pager)
 {
 	struct advice *advice;
 
@@ -158,22 +177,23 @@ static bool follow_advice(struct pager *pager)
 		return false;
 	if (!map_in_background(pager->memory, advice->key, &advice->pages.first, advice->pages.end,
 			       advice->how, PAGE_PREFETCH))
-		drop_advice(pager);
+		drop_first_advice(pager);
 	return true;
 }
 
-static void *run(void *argument)
+static void *pager_main(void *argument)
 {
 	struct pager *pager = argument;
 
 	while (!atomic_load(&pager->stopping)) {
-		bool served = serve_engines(pager);
+		bool had_faults = serve_engines(pager);
+		bool had_remainder = map_next_remainder(pager);
+		bool had_advice = map_next_advice(pager);
 
-		served |= follow_rest(pager);
-		if (follow_advice(pager) || served)
+		if (had_faults || had_remainder || had_advice)
 			continue;
-		/* Clearing `rung` first, and looking once more, loses no wake-up. */
-		if (!atomic_exchange(&pager->rung, false))
+		/* Clearing `is_woken` leads to one more round, so no wake-up is lost. */
+		if (!atomic_exchange(&pager->is_woken, false))
 			sem_wait(&pager->doorbell);
 	}
 	return NULL;
@@ -181,11 +201,11 @@ static void *run(void *argument)
 
 void pager_wake(struct memory *memory)
 {
-	if (!atomic_exchange(&memory->pager->rung, true))
+	if (!atomic_exchange(&memory->pager->is_woken, true))
 		sem_post(&memory->pager->doorbell);
 }
 
-static int start(struct memory *memory)
+static int create_pager(struct memory *memory)
 {
 	struct pager *pager = host_alloc(memory->allocator, sizeof(*pager));
 	int error;
@@ -195,25 +215,29 @@ static int start(struct memory *memory)
 	pager->memory = memory;
 	sem_init(&pager->doorbell, 0, 0);
 	STAILQ_INIT(&pager->advice);
-	error = watcher_get();
-	if (error == 0) {
-		error = thread_start(&pager->thread, "uroce-pager", run, pager);
-		if (error != 0)
-			watcher_put();
-	}
-	if (error == 0)
-		memory->pager = pager;
-	else
-		host_free(memory->allocator, pager);
+	error = uffd_monitor_get();
+	if (error != 0)
+		goto free_pager;
+	error = thread_start(&pager->thread, "uroce-pager", pager_main, pager);
+	if (error != 0)
+		goto put_monitor;
+	memory->pager = pager;
+	return 0;
+
+put_monitor:
+	uffd_monitor_put();
+free_pager:
+	host_free(memory->allocator, pager);
 	return error;
 }
 
 int pager_start(struct memory *memory)
 {
-	int error;
+	int error = 0;
 
 	pthread_mutex_lock(&memory->lock);
-	error = memory->pager == NULL ? start(memory) : 0;
+	if (memory->pager == NULL)
+		error = create_pager(memory);
 	pthread_mutex_unlock(&memory->lock);
 	return error;
 }
@@ -227,9 +251,9 @@ void pager_stop(struct memory *memory)
 	atomic_store(&pager->stopping, true);
 	sem_post(&pager->doorbell);
 	thread_join(&pager->thread);
-	watcher_put();
+	uffd_monitor_put();
 	while (pager->advice_count != 0)
-		drop_advice(pager);
+		drop_first_advice(pager);
 	sem_destroy(&pager->doorbell);
 	host_free(memory->allocator, pager);
 }

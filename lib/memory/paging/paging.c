@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Maps the pages of an on-demand region, forgets those that go away, and counts both. */
 #include "memory/paging/paging.h"
 
 #include <errno.h>
@@ -12,57 +13,62 @@
 #include "memory/paging/pager.h"
 #include "memory/paging/populate.h"
 
-/* A slice: other faults wait for no more, and a notice undoes no more. */
-#define PAGES_AT_ONCE UINT64_C(1024)
+/* One paging_map maps this many pages at most, which bounds the wait of other faults. */
+#define SLICE_PAGES UINT64_C(1024)
 
-static void count(struct paging *paging, enum paging_counter counter, uint64_t amount)
+static void count_paging(struct paging *paging, enum paging_counter counter, uint64_t amount)
 {
+	/* Relaxed, because a counter orders nothing. */
 	if (paging->counters != NULL)
 		atomic_fetch_add_explicit(&paging->counters[counter], amount, memory_order_relaxed);
 	atomic_fetch_add_explicit(&paging->totals[counter], amount, memory_order_relaxed);
 }
 
-static void invalidate(struct watch *watch, struct pages pages)
+static void invalidate_pages(struct uffd_watch *watch, struct pages pages)
 {
 	struct paging *paging = container_of(watch, struct paging, watch);
 	uint64_t lost = page_map_clear(&paging->map, pages);
 
 	if (lost == 0)
 		return;
-	count(paging, PAGE_INVALIDATIONS, lost);
-	count(paging, PAGE_INVALIDATIONS_HANDLED, 1);
+	count_paging(paging, PAGE_INVALIDATIONS, lost);
+	count_paging(paging, PAGE_INVALIDATIONS_HANDLED, 1);
 }
 
-/* A kernel that can't watch files would fail each access, so say so while the program listens. */
+/* If the kernel can't watch the region's mapping, each access would fail. So registration does. */
 static bool starts_unwatchable(const struct uroce_mr *mr)
 {
 	const char *fault;
+	uint64_t end;
 
-	if (watcher_covers_files() || mr->start == NULL)
+	if (uffd_monitor_supports_files() || mr->start == NULL)
 		return false;
-	fault = watcher_cover((uintptr_t)mr->start >> PAGE_BITS, &(uint64_t){0});
+	fault = uffd_monitor_register((uintptr_t)mr->start >> PAGE_BITS, &end);
 	return fault != NULL && strcmp(fault, FAULT_HOLE) != 0;
 }
 
 int paging_create(struct uroce_mr *mr)
 {
 	struct memory *memory = mr->pd->memory;
-	int error = memory->paging_unsupported_reason != NULL ? -EOPNOTSUPP : pager_start(memory);
+	const struct stats_store *stats = memory->stats_store;
 	struct paging *paging;
+	int error;
 
-	if (error == 0 && starts_unwatchable(mr))
-		error = -EMEDIUMTYPE;
+	if (memory->paging_unsupported_reason != NULL)
+		return -EOPNOTSUPP;
+	error = pager_start(memory);
 	if (error == -EMFILE || error == -ENFILE)
-		shortage_note(memory->stats_store->store.shortages, SHORT_OF_DESCRIPTORS);
+		shortage_note(stats->store.shortages, SHORT_OF_DESCRIPTORS);
 	if (error != 0)
 		return error;
+	if (starts_unwatchable(mr))
+		return -EMEDIUMTYPE;
 	paging = host_alloc(memory->allocator, sizeof(*paging));
 	if (paging == NULL)
 		return -ENOMEM;
 	paging->watch.pages = pages_of((uintptr_t)mr->start, mr->length);
-	paging->watch.lost = invalidate;
-	paging->totals = &stats_slab(&memory->stats_store->slabs,
-				     memory->stats_store->first_own)[CNT_PAGING];
+	paging->watch.lost = invalidate_pages;
+	paging->totals = &stats_slab(&stats->slabs, stats->first_own)[CNT_PAGING];
 	page_map_init(&paging->map, paging->watch.pages, memory->allocator);
 	mr->paging = paging;
 	atomic_store(&mr->pd->has_paging, true);
@@ -75,7 +81,7 @@ void paging_destroy(struct paging *paging)
 		sched_yield();
 	uffd_monitor_lock();
 	if (paging->watched)
-		watcher_remove(&paging->watch);
+		uffd_monitor_remove_watch(&paging->watch);
 	uffd_monitor_unlock();
 	page_map_fini(&paging->map);
 	host_free(paging->map.allocator, paging);
@@ -87,7 +93,7 @@ struct paging *paging_get(struct memory *memory, uint32_t key)
 	struct uroce_mr *mr;
 
 	pthread_mutex_lock(&memory->lock);
-	mr = memory_slot(memory, key);
+	mr = key_table_get(memory, key);
 	if (mr != NULL && mr->key == key && mr->paging != NULL) {
 		paging = mr->paging;
 		atomic_fetch_add(&paging->users, 1);
@@ -103,82 +109,88 @@ void paging_put(struct paging *paging)
 
 uint64_t paging_first_missing(const struct paging *paging, struct pages pages, bool write)
 {
-	struct pages own = pages_in_both(pages, paging->watch.pages);
+	struct pages own = pages_intersect(pages, paging->watch.pages);
 
-	return pages_are_empty(own) ? pages.end : page_map_first_missing(&paging->map, own, write);
+	if (pages_are_empty(own))
+		return pages.end;
+	return page_map_first_missing(&paging->map, own, write);
 }
 
-/* One call of paging_map. Pages that go while it works must not be marked. */
-struct routine {
-	struct watch watch;
-	struct pages lost; /* spans all of them */
+/* The state of one paging_map, with a watch: pages that go meanwhile must not be marked. */
+struct mapper {
+	struct uffd_watch watch;
+	struct pages lost; /* spans all pages that have gone meanwhile */
 	struct paging *paging;
 	bool write;
-	uint64_t mapped;
+	uint64_t mapped; /* the number of pages that were newly mapped */
 };
 
-static void note_loss(struct watch *watch, struct pages pages)
+static void record_loss(struct uffd_watch *watch, struct pages pages)
 {
-	struct pages *lost = &container_of(watch, struct routine, watch)->lost;
+	struct pages *lost = &container_of(watch, struct mapper, watch)->lost;
 
-	*lost = pages_are_empty(*lost) ? pages
-				       : (struct pages){RTE_MIN(lost->first, pages.first),
-							RTE_MAX(lost->end, pages.end)};
+	if (pages_are_empty(*lost)) {
+		*lost = pages;
+		return;
+	}
+	lost->first = RTE_MIN(lost->first, pages.first);
+	lost->end = RTE_MAX(lost->end, pages.end);
 }
 
-/* Under the watcher's lock. */
-static void mark(struct routine *routine, struct pages pages)
+/* Sets the bits of `pages`, but for `mapper->lost`. The caller holds the uffd monitor's lock. */
+static void mark_mapped(struct mapper *mapper, struct pages pages)
 {
-	struct page_map *map = &routine->paging->map;
-	struct pages before = pages_in_both(pages, (struct pages){0, routine->lost.first});
-	struct pages after = pages_in_both(pages, (struct pages){routine->lost.end, UINT64_MAX});
+	struct page_map *map = &mapper->paging->map;
+	struct pages before = pages_intersect(pages, (struct pages){0, mapper->lost.first});
+	struct pages after = pages_intersect(pages, (struct pages){mapper->lost.end, UINT64_MAX});
 
 	if (!pages_are_empty(before))
-		routine->mapped += page_map_set(map, before, routine->write);
+		mapper->mapped += page_map_set(map, before, mapper->write);
 	if (!pages_are_empty(after))
-		routine->mapped += page_map_set(map, after, routine->write);
+		mapper->mapped += page_map_set(map, after, mapper->write);
 }
 
-static const char *mark_resident(struct routine *routine, struct pages pages)
+/* Marks each run of resident pages, for UROCE_ADVICE_NO_FAULT. */
+static const char *mark_resident(struct mapper *mapper, struct pages pages)
 {
-	unsigned char resident[PAGES_AT_ONCE];
+	void *start = (void *)(uintptr_t)(pages.first << PAGE_BITS);
+	unsigned char resident[SLICE_PAGES];
 	uint64_t count = pages.end - pages.first;
 
-	if (mincore((void *)(uintptr_t)(pages.first << PAGE_BITS), count << PAGE_BITS, resident) !=
-	    0)
+	if (mincore(start, count << PAGE_BITS, resident) != 0)
 		return FAULT_HOLE;
-	for (uint64_t i = 0, end = 0; i < count; i = ++end) {
-		struct pages run;
+	for (uint64_t i = 0; i < count; i++) {
+		struct pages run = {.first = pages.first + i};
 
-		while (end < count && (resident[end] & 1))
-			end++;
-		run = (struct pages){pages.first + i, pages.first + end};
+		while (i < count && (resident[i] & 1))
+			i++;
+		run.end = pages.first + i;
 		if (pages_are_empty(run))
 			continue;
-		if (page_map_reserve(&routine->paging->map, run) != 0)
+		if (page_map_reserve(&mapper->paging->map, run) != 0)
 			return FAULT_NO_MEMORY;
 		uffd_monitor_lock();
-		mark(routine, run);
+		mark_mapped(mapper, run);
 		uffd_monitor_unlock();
 	}
 	return NULL;
 }
 
-/* Takes a part of `pages` that lies in one mapping, and moves `pages->first` past it. */
-static const char *bring_in(struct routine *routine, struct pages *pages, enum uroce_advice how)
+/* Handles the part of `*pages` that lies in their first mapping, and advances `pages->first`. */
+static const char *map_within_vma(struct mapper *mapper, struct pages *pages, enum uroce_advice how)
 {
 	struct pages part = {.first = pages->first};
-	const char *fault = watcher_cover(part.first, &part.end);
+	const char *fault = uffd_monitor_register(part.first, &part.end);
 
 	if (fault != NULL)
 		return fault;
 	part.end = RTE_MIN(part.end, pages->end);
 	if (how == UROCE_ADVICE_NO_FAULT)
-		fault = mark_resident(routine, part);
-	else if (page_map_reserve(&routine->paging->map, part) != 0)
+		fault = mark_resident(mapper, part);
+	else if (page_map_reserve(&mapper->paging->map, part) != 0)
 		return FAULT_NO_MEMORY;
 	else
-		fault = populate_pages(&part, routine->write);
+		fault = populate_pages(&part, mapper->write);
 	pages->first = part.end;
 	return fault;
 }
@@ -186,40 +198,42 @@ static const char *bring_in(struct routine *routine, struct pages *pages, enum u
 const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_advice how,
 		       enum paging_counter cause, bool begins_fault)
 {
-	struct routine routine = {
-		.watch = {.lost = note_loss},
+	struct mapper mapper = {
+		.watch = {.lost = record_loss},
 		.paging = paging,
 		.write = how == UROCE_ADVICE_WRITE,
 	};
-	struct pages left = pages_in_both(*pages, paging->watch.pages);
+	struct pages left = pages_intersect(*pages, paging->watch.pages);
 	const char *fault = NULL;
 	uint64_t first;
 
 	if (pages_are_empty(left))
 		return NULL;
 	uffd_monitor_lock();
-	first = left.first = page_map_first_missing(&paging->map, left, routine.write);
-	left.end = RTE_MIN(left.end, first + PAGES_AT_ONCE);
-	routine.watch.pages = left;
+	first = page_map_first_missing(&paging->map, left, mapper.write);
+	left.first = first;
+	left.end = RTE_MIN(left.end, first + SLICE_PAGES);
+	mapper.watch.pages = left;
 	if (!paging->watched)
-		watcher_add(&paging->watch);
+		uffd_monitor_add_watch(&paging->watch);
 	paging->watched = true;
-	watcher_add(&routine.watch);
+	uffd_monitor_add_watch(&mapper.watch);
 	uffd_monitor_unlock();
 
 	while (!pages_are_empty(left) && fault == NULL)
-		fault = bring_in(&routine, &left, how);
+		fault = map_within_vma(&mapper, &left, how);
 	pages->end = left.first;
 
-	/* Marked and counted together, so whoever sees traffic pass finds its faults counted. */
+	/* Marking and counting share the lock, so traffic that passed has its faults counted. */
 	uffd_monitor_lock();
-	watcher_remove(&routine.watch);
+	uffd_monitor_remove_watch(&mapper.watch);
 	if (how != UROCE_ADVICE_NO_FAULT)
-		mark(&routine, (struct pages){first, left.first});
-	if (routine.mapped != 0) {
-		count(paging, PAGE_FAULTS, routine.mapped);
-		count(paging, cause, routine.mapped);
-		count(paging, PAGE_FAULTS_HANDLED, begins_fault);
+		mark_mapped(&mapper, (struct pages){first, left.first});
+	if (mapper.mapped != 0) {
+		count_paging(paging, PAGE_FAULTS, mapper.mapped);
+		count_paging(paging, cause, mapper.mapped);
+		if (begins_fault)
+			count_paging(paging, PAGE_FAULTS_HANDLED, 1);
 	}
 	uffd_monitor_unlock();
 	return fault;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Calls MADV_POPULATE_READ or MADV_POPULATE_WRITE, and finds the page at which it fails. */
 #include "memory/paging/populate.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 
 #include "memory/faults.h"
 
+/* Returns 0 or a positive errno. */
 static int populate(uint64_t first, uint64_t count, bool write)
 {
 	int result = madvise((void *)(uintptr_t)(first << PAGE_BITS), count << PAGE_BITS,
@@ -21,12 +23,21 @@ bool populate_is_supported(void)
 	return populate(0, 0, true) == 0;
 }
 
+static const char *fault_text(int error)
+{
+	if (error == EINVAL)
+		return FAULT_PROTECTED;
+	if (error == ENOMEM)
+		return FAULT_HOLE;
+	return FAULT_TRUNCATED;
+}
+
 const char *populate_pages(struct pages *pages, bool write)
 {
 	uint64_t next = pages->first;
 	uint64_t step = pages->end - next;
 
-	/* The kernel does not say where it failed, so close in on that by halves. */
+	/* The kernel does not say where it failed, so each failure halves the step. */
 	while (next < pages->end) {
 		uint64_t count = step < pages->end - next ? step : pages->end - next;
 		int error = populate(next, count, write);
@@ -37,9 +48,7 @@ const char *populate_pages(struct pages *pages, bool write)
 			step = count / 2;
 		} else if (error != EINTR) {
 			pages->end = next;
-			return error == EINVAL	 ? FAULT_PROTECTED
-			       : error == ENOMEM ? FAULT_HOLE
-						 : FAULT_TRUNCATED;
+			return fault_text(error);
 		}
 	}
 	return NULL;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Searches and changes a struct range_set. */
 #include "memory/paging/range_set.h"
 
 #include <string.h>
@@ -22,7 +23,9 @@ uint64_t range_set_end_of(const struct range_set *set, uint64_t page)
 {
 	size_t at = first_ending_after(set, page);
 
-	return at < set->count && set->ranges[at].first <= page ? set->ranges[at].end : 0;
+	if (at == set->count || set->ranges[at].first > page)
+		return 0;
+	return set->ranges[at].end;
 }
 
 static void move_tail(struct range_set *set, size_t from, size_t to)
@@ -52,7 +55,7 @@ void range_set_add(struct range_set *set, struct pages pages)
 	set->ranges[at] = pages;
 }
 
-struct pages *range_set_move(struct range_set *set, struct pages *ranges, size_t room)
+struct pages *range_set_grow(struct range_set *set, struct pages *ranges, size_t room)
 {
 	struct pages *old = set->ranges;
 

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Ranges of pages that do not overlap, in order. Its owner gives it room, so it never allocates. */
+/* A sorted array of disjoint page ranges. The caller supplies the array, so nothing allocates. */
 #pragma once
 
-#include "memory/paging/page_map.h"
+#include <stddef.h>
+
+#include "memory/pages.h"
 
 struct range_set {
 	struct pages *ranges;
@@ -10,11 +12,11 @@ struct range_set {
 	size_t room;
 };
 
-/* The end of the range that holds `page`, or 0. */
+/* Returns the end of the range that contains `page`, or 0. */
 uint64_t range_set_end_of(const struct range_set *set, uint64_t page);
-/* Takes out, whole, each range that `pages` touches. */
+/* Removes, whole, each range that overlaps `pages`. */
 void range_set_remove(struct range_set *set, struct pages pages);
-/* In place of those that it touches. There must be room for one more. */
+/* Adds `pages`, and removes the ranges that overlap it. `count` must be below `room`. */
 void range_set_add(struct range_set *set, struct pages pages);
-/* Moves to `ranges`, if that has more room. Returns the array that is now unused. */
-struct pages *range_set_move(struct range_set *set, struct pages *ranges, size_t room);
+/* Moves the set to `ranges`, if that has more room. Returns the array that is now unused. */
+struct pages *range_set_grow(struct range_set *set, struct pages *ranges, size_t room);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The uffd monitor's thread, and the registration of mappings with its userfaultfd. */
 #include "memory/paging/uffd_monitor.h"
 
 #include <errno.h>
@@ -18,30 +19,37 @@
 
 #include "base/host.h"
 #include "base/thread.h"
-#include "memory/guard.h"
+#include "memory/faults.h"
 #include "memory/paging/populate.h"
 #include "memory/paging/range_set.h"
 #include "memory/unmap/vma.h"
 
-/* Linux 6.7's, with which any kind of mapping can be registered. */
+/* UFFD_FEATURE_WP_ASYNC of Linux 6.7, with which any kind of mapping can be registered. */
 #define FEATURE_WP_ASYNC (UINT64_C(1) << 15)
-#define NOTICES (UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP)
-#define LONGEST_CATCH_UP_NS (2 * NS_PER_MS)
+#define EVENT_FEATURES                                                                             \
+	(UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP)
+#define CATCH_UP_TIMEOUT_NS (2 * NS_PER_MS)
+#define EVENTS_PER_READ 16
+#define MAX_REGISTER_FAILURES 3
+#define MIN_RANGES 64
 
 _Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t uffd_monitor_phase;
 
 static _Alignas(RTE_CACHE_LINE_SIZE) struct {
+	/* `start_lock` is for starting and stopping the thread. */
 	pthread_mutex_t start_lock;
 	int descriptor;
-	bool covers_files;
+	bool supports_files;
 	unsigned int users;
-	int stop; /* an eventfd */
+	int stop_fd; /* an eventfd */
 	struct thread thread;
+
+	/* `lock` protects the fields below, and the page maps' bits. */
 	pthread_mutex_t lock;
-	LIST_HEAD(, watch) watches;
-	/* The mappings that the kernel watches, to save looking them up. */
-	struct range_set covered;
-} watcher = {
+	LIST_HEAD(, uffd_watch) watches;
+	/* The mappings that are registered with the userfaultfd, to save looking them up. */
+	struct range_set registered;
+} monitor = {
 	.start_lock = PTHREAD_MUTEX_INITIALIZER,
 	.lock = PTHREAD_MUTEX_INITIALIZER,
 };
@@ -63,12 +71,12 @@ static int open_userfaultfd(uint64_t *features)
 	return descriptor;
 }
 
-const char *watcher_obstacle(void)
+const char *uffd_monitor_unsupported_reason(void)
 {
-	uint64_t features = NOTICES;
+	uint64_t features = EVENT_FEATURES;
 	int descriptor;
 
-	/* It would warn of the call. */
+	/* valgrind would print a warning about the system call. */
 	if (RUNNING_ON_VALGRIND)
 		return "valgrind has no userfaultfd";
 	descriptor = open_userfaultfd(&features);
@@ -78,7 +86,7 @@ const char *watcher_obstacle(void)
 	if (descriptor == -EMFILE || descriptor == -ENFILE)
 		return "there was no descriptor for userfaultfd. Check ulimit -n";
 	if (descriptor < 0)
-		return "userfaultfd can't be opened for an ordinary user's notices. That takes "
+		return "userfaultfd can't be opened for an ordinary user's events. That takes "
 		       "Linux 5.14";
 	close(descriptor);
 	if (!(features & UFFD_FEATURE_PAGEFAULT_FLAG_WP))
@@ -88,136 +96,163 @@ const char *watcher_obstacle(void)
 	return NULL;
 }
 
-static void take_notice(const struct uffd_msg *notice)
+static struct pages pages_of_event(const struct uffd_msg *event)
 {
-	struct pages gone = notice->event == UFFD_EVENT_REMAP
-				    ? pages_of(notice->arg.remap.from, notice->arg.remap.len)
-				    : pages_of(notice->arg.remove.start,
-					       notice->arg.remove.end - notice->arg.remove.start);
-	struct watch *watch;
+	if (event->event == UFFD_EVENT_REMAP)
+		return pages_of(event->arg.remap.from, event->arg.remap.len);
+	return pages_of(event->arg.remove.start, event->arg.remove.end - event->arg.remove.start);
+}
 
-	if (notice->event != UFFD_EVENT_REMOVE)
-		range_set_remove(&watcher.covered, gone);
-	LIST_FOREACH (watch, &watcher.watches, link) {
-		struct pages lost = pages_in_both(watch->pages, gone);
+static void handle_event(const struct uffd_msg *event)
+{
+	struct pages gone = pages_of_event(event);
+	struct uffd_watch *watch;
+
+	/* UFFD_EVENT_REMOVE discards pages, and leaves their mapping registered. */
+	if (event->event != UFFD_EVENT_REMOVE)
+		range_set_remove(&monitor.registered, gone);
+	LIST_FOREACH (watch, &monitor.watches, link) {
+		struct pages lost = pages_intersect(watch->pages, gone);
 
 		if (!pages_are_empty(lost))
 			watch->lost(watch, lost);
 	}
 }
 
-/* No page is ever protected, so only notices come, and never a fault. */
-static void *watch(void *argument)
+/* Returns false when the monitor must stop: it was told to, or its descriptor was closed. */
+static bool wait_for_events(void)
 {
-	struct pollfd sources[] = {{watcher.descriptor, POLLIN, 0}, {watcher.stop, POLLIN, 0}};
-	struct uffd_msg notices[16];
+	struct pollfd sources[] = {
+		{.fd = monitor.descriptor, .events = POLLIN},
+		{.fd = monitor.stop_fd, .events = POLLIN},
+	};
 
-	while (poll(sources, 2, -1) < 0 ||
-	       !((sources[0].revents & POLLNVAL) || sources[1].revents != 0)) {
+	if (poll(sources, RTE_DIM(sources), -1) < 0)
+		return true;
+	return !(sources[0].revents & POLLNVAL) && sources[1].revents == 0;
+}
+
+/* No page is ever write-protected, so the userfaultfd reports only events, and never a fault. */
+static void *monitor_main(void *argument)
+{
+	struct uffd_msg events[EVENTS_PER_READ];
+
+	while (wait_for_events()) {
 		ssize_t length;
 
 		atomic_fetch_add(&uffd_monitor_phase, 1);
-		length = read(watcher.descriptor, notices, sizeof(notices));
-		pthread_mutex_lock(&watcher.lock);
-		for (ssize_t i = 0; i < length / (ssize_t)sizeof(*notices); i++)
-			take_notice(&notices[i]);
-		pthread_mutex_unlock(&watcher.lock);
+		length = read(monitor.descriptor, events, sizeof(events));
+		pthread_mutex_lock(&monitor.lock);
+		for (ssize_t i = 0; i < length / (ssize_t)sizeof(*events); i++)
+			handle_event(&events[i]);
+		pthread_mutex_unlock(&monitor.lock);
 		atomic_fetch_add(&uffd_monitor_phase, 1);
 	}
-	/* At once, since a thread that unmaps watched memory now waits until it is closed. */
-	close(watcher.descriptor);
+	/* Close at once: from here on, a thread that unmaps watched memory blocks until we do. */
+	close(monitor.descriptor);
 	return NULL;
 }
 
-/* A child has no watcher thread, and the descriptor that it inherits is for its parent's memory. */
-static void start_afresh_in_child(void)
+/* A child has no monitor thread, and its inherited userfaultfd is for its parent's memory. */
+static void monitor_atfork_child(void)
 {
-	if (watcher.users != 0) {
-		close(watcher.descriptor);
-		close(watcher.stop);
+	if (monitor.users != 0) {
+		close(monitor.descriptor);
+		close(monitor.stop_fd);
 	}
-	watcher.users = 0;
-	watcher.covered.count = 0;
-	pthread_mutex_init(&watcher.start_lock, NULL);
-	pthread_mutex_init(&watcher.lock, NULL);
+	monitor.users = 0;
+	monitor.registered.count = 0;
+	pthread_mutex_init(&monitor.start_lock, NULL);
+	pthread_mutex_init(&monitor.lock, NULL);
 	atomic_store(&uffd_monitor_phase, 0);
 }
 
-static void prepare_for_forks(void)
+static void register_atfork(void)
 {
-	pthread_atfork(NULL, NULL, start_afresh_in_child);
+	pthread_atfork(NULL, NULL, monitor_atfork_child);
 }
 
-static int start(void)
+static int start_monitor(void)
 {
-	uint64_t features = NOTICES;
+	uint64_t features = EVENT_FEATURES;
+	/* Features can be chosen only once for a descriptor, so a first one asks what there is. */
 	int trial = open_userfaultfd(&features);
 	int error;
 
 	if (trial < 0)
 		return trial;
 	close(trial);
-	watcher.covers_files = features & FEATURE_WP_ASYNC;
-	features = NOTICES | (features & (FEATURE_WP_ASYNC | UFFD_FEATURE_WP_HUGETLBFS_SHMEM));
-	watcher.descriptor = open_userfaultfd(&features);
-	if (watcher.descriptor < 0)
-		return watcher.descriptor;
-	watcher.stop = eventfd(0, EFD_CLOEXEC);
-	error = watcher.stop < 0 ? -errno
-				 : thread_start(&watcher.thread, "uroce-watcher", watch, NULL);
+	monitor.supports_files = features & FEATURE_WP_ASYNC;
+	features =
+		EVENT_FEATURES | (features & (FEATURE_WP_ASYNC | UFFD_FEATURE_WP_HUGETLBFS_SHMEM));
+	monitor.descriptor = open_userfaultfd(&features);
+	if (monitor.descriptor < 0)
+		return monitor.descriptor;
+	monitor.stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (monitor.stop_fd < 0)
+		error = -errno;
+	else
+		error = thread_start(&monitor.thread, "uroce-watcher", monitor_main, NULL);
 	if (error != 0) {
-		close(watcher.descriptor);
-		close(watcher.stop);
+		close(monitor.descriptor);
+		close(monitor.stop_fd);
 	}
 	return error;
 }
 
-int watcher_get(void)
+int uffd_monitor_get(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	int error;
+	int error = 0;
 
-	pthread_once(&once, prepare_for_forks);
-	pthread_mutex_lock(&watcher.start_lock);
-	error = watcher.users == 0 ? start() : 0;
-	watcher.users += error == 0;
-	pthread_mutex_unlock(&watcher.start_lock);
+	pthread_once(&once, register_atfork);
+	pthread_mutex_lock(&monitor.start_lock);
+	if (monitor.users == 0)
+		error = start_monitor();
+	if (error == 0)
+		monitor.users++;
+	pthread_mutex_unlock(&monitor.start_lock);
 	return error;
 }
 
-void watcher_put(void)
+void uffd_monitor_put(void)
 {
-	pthread_mutex_lock(&watcher.start_lock);
-	if (watcher.users != 0 && --watcher.users == 0) {
-		eventfd_write(watcher.stop, 1);
-		thread_join(&watcher.thread);
-		close(watcher.stop);
-		watcher.covered.count = 0;
+	pthread_mutex_lock(&monitor.start_lock);
+	if (monitor.users == 1) {
+		monitor.users = 0;
+		eventfd_write(monitor.stop_fd, 1);
+		thread_join(&monitor.thread);
+		close(monitor.stop_fd);
+		monitor.registered.count = 0;
+	} else if (monitor.users != 0) { /* the count is 0 in the child of a fork */
+		monitor.users--;
 	}
-	pthread_mutex_unlock(&watcher.start_lock);
+	pthread_mutex_unlock(&monitor.start_lock);
 }
 
-bool watcher_covers_files(void)
+bool uffd_monitor_supports_files(void)
 {
-	return watcher.covers_files;
+	return monitor.supports_files;
 }
 
-bool watcher_catch_up(uint64_t *given_up)
+bool uffd_monitor_catch_up(uint64_t *stuck_phase)
 {
 	uint64_t phase = atomic_load(&uffd_monitor_phase);
 	uint64_t deadline;
 
-	if (!(phase & 1) || phase == *given_up)
-		return !(phase & 1);
-	/* Not the device's clock, which need not move while a thread waits. */
-	deadline = host_monotonic_ns() + LONGEST_CATCH_UP_NS;
+	if (!(phase & 1))
+		return true;
+	if (phase == *stuck_phase)
+		return false;
+	/* The device's clock won't do, since it need not move while a thread waits. */
+	deadline = host_monotonic_ns() + CATCH_UP_TIMEOUT_NS;
 	do {
-		/* The watcher may need this CPU. */
+		/* The monitor may need this CPU. */
 		sched_yield();
 		if (atomic_load(&uffd_monitor_phase) != phase)
 			return true;
 	} while (host_monotonic_ns() < deadline);
-	*given_up = phase;
+	*stuck_phase = phase;
 	return false;
 }
 
@@ -227,28 +262,28 @@ void uffd_monitor_lock(void)
 
 	while ((phase & 1) && atomic_load(&uffd_monitor_phase) == phase)
 		sched_yield();
-	pthread_mutex_lock(&watcher.lock);
+	pthread_mutex_lock(&monitor.lock);
 }
 
 void uffd_monitor_unlock(void)
 {
-	pthread_mutex_unlock(&watcher.lock);
+	pthread_mutex_unlock(&monitor.lock);
 }
 
-void watcher_add(struct watch *watch)
+void uffd_monitor_add_watch(struct uffd_watch *watch)
 {
-	LIST_INSERT_HEAD(&watcher.watches, watch, link);
+	LIST_INSERT_HEAD(&monitor.watches, watch, link);
 }
 
-void watcher_remove(struct watch *watch)
+void uffd_monitor_remove_watch(struct uffd_watch *watch)
 {
 	LIST_REMOVE(watch, link);
 }
 
-static bool is_covered(uint64_t page, uint64_t *end)
+static bool is_registered(uint64_t page, uint64_t *end)
 {
 	uffd_monitor_lock();
-	*end = range_set_end_of(&watcher.covered, page);
+	*end = range_set_end_of(&monitor.registered, page);
 	uffd_monitor_unlock();
 	return *end != 0;
 }
@@ -261,29 +296,31 @@ static bool is_still_whole(struct pages mapping)
 	return vma_find(mapping.first, &now) == 0 && now.pages.end >= mapping.end;
 }
 
-static bool note_covered(struct pages mapping)
+/* Returns false if there is no memory. */
+static bool add_registered(struct pages mapping)
 {
 	uffd_monitor_lock();
-	while (watcher.covered.count == watcher.covered.room) {
-		size_t room = 2 * watcher.covered.room + 64;
+	while (monitor.registered.count == monitor.registered.room) {
+		size_t room = 2 * monitor.registered.room + MIN_RANGES;
 		struct pages *ranges;
 
-		/* The allocator may wait for the watcher. */
+		/* malloc and free may wait for the monitor, so they run without its lock. */
 		uffd_monitor_unlock();
 		ranges = malloc(room * sizeof(*ranges));
 		if (ranges == NULL)
 			return false;
 		uffd_monitor_lock();
-		ranges = range_set_move(&watcher.covered, ranges, room);
+		ranges = range_set_grow(&monitor.registered, ranges, room);
 		uffd_monitor_unlock();
 		free(ranges);
 		uffd_monitor_lock();
 	}
-	range_set_add(&watcher.covered, mapping);
+	range_set_add(&monitor.registered, mapping);
 	uffd_monitor_unlock();
 	return true;
 }
 
+/* Returns 0 or a positive errno. */
 static int register_mapping(struct pages mapping)
 {
 	struct uffdio_register request = {
@@ -292,13 +329,13 @@ static int register_mapping(struct pages mapping)
 	};
 	int error;
 
-	/* Noted first, so that a notice that follows at once finds it. */
-	if (!note_covered(mapping))
+	/* The mapping is added first, so that an event that follows at once can remove it. */
+	if (!add_registered(mapping))
 		return ENOMEM;
-	error = ioctl(watcher.descriptor, UFFDIO_REGISTER, &request) == 0 ? 0 : errno;
+	error = ioctl(monitor.descriptor, UFFDIO_REGISTER, &request) == 0 ? 0 : errno;
 	if (error != 0 || !is_still_whole(mapping)) {
 		uffd_monitor_lock();
-		range_set_remove(&watcher.covered, mapping);
+		range_set_remove(&monitor.registered, mapping);
 		uffd_monitor_unlock();
 	}
 	return error;
@@ -315,19 +352,24 @@ static const char *why_unwatchable(int error)
 	return "points at a kind of mapping that this kernel can't watch";
 }
 
-const char *watcher_cover(uint64_t page, uint64_t *end)
+const char *uffd_monitor_register(uint64_t page, uint64_t *end)
 {
-	/* Another thread may change the mappings between our look and our request. */
-	for (int refusals = 0; !is_covered(page, end);) {
+	unsigned int failures = 0;
+
+	/* Another thread may change the mappings between vma_find and the ioctl, so try again. */
+	while (!is_registered(page, end)) {
 		struct vma mapping;
 		int error = vma_find(page, &mapping);
 
+		if (error == -ENXIO)
+			return FAULT_HOLE;
 		if (error != 0)
-			return error == -ENXIO
-				       ? FAULT_HOLE
-				       : "can't be served: /proc/thread-self/maps can't be read";
+			return "can't be served: /proc/thread-self/maps can't be read";
 		error = register_mapping(mapping.pages);
-		if (error != 0 && ++refusals == 3)
+		if (error == 0)
+			continue;
+		failures++;
+		if (failures == MAX_REGISTER_FAILURES)
 			return why_unwatchable(error);
 	}
 	return NULL;

@@ -1,58 +1,64 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Hears from the kernel, through the process's one userfaultfd, when watched pages go away.
+ * The uffd monitor: a thread that reads the process's one userfaultfd, on which the kernel reports
+ * that watched pages were unmapped, moved or discarded.
  *
- * A thread that unmaps watched memory waits until the watcher has read the notice, and any call
- * of malloc or free may be such a thread, or wait for one. So nothing allocates under its lock.
+ * A thread that unmaps watched memory blocks until the monitor has read the event. Any call of
+ * malloc or free may be such a thread, or wait for one. So nothing may allocate under the monitor's
+ * lock.
  */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "memory/paging/page_map.h"
+#include "memory/pages.h"
 
-#define FAULT_NO_MEMORY "can't be served: out of memory"
-
-struct watch {
+/* A subscription to the loss of any of `pages`. */
+struct uffd_watch {
 	struct pages pages;
-	/* Called under the lock, with the part of `pages` that went. */
-	void (*lost)(struct watch *watch, struct pages pages);
-	LIST_ENTRY(watch) link;
+	/* Runs under the monitor's lock, with the part of `pages` that has gone. */
+	void (*lost)(struct uffd_watch *watch, struct pages pages);
+	LIST_ENTRY(uffd_watch) link;
 };
 
-/* Odd while a notice may have been read and not yet acted on; its cause may have returned. */
+/*
+ * The phase is odd from before the monitor reads events until it has handled them. munmap can
+ * return as soon as its event is read, so in an odd phase a page map may still show pages that have
+ * gone.
+ */
 extern _Atomic uint64_t uffd_monitor_phase;
 
 static inline bool uffd_monitor_is_pending(void)
 {
-	/* Pairs with the watcher's own changes of it. */
+	/* Pairs with the increments in monitor_main. */
 	return atomic_load_explicit(&uffd_monitor_phase, memory_order_acquire) & 1;
 }
 
 /*
- * For an engine: waits a moment for every notice whose cause has returned. Returns whether they
- * were acted on. `given_up` is the caller's, so that it waits only once for a watcher that is
- * stuck.
+ * Waits briefly, on an engine, for a pending phase to end. Returns false if it has not ended. The
+ * caller keeps `*stuck_phase`, so that it waits only once for a monitor that is stuck.
  */
-bool watcher_catch_up(uint64_t *given_up);
+bool uffd_monitor_catch_up(uint64_t *stuck_phase);
 
-/* NULL if the kernel lets us watch; otherwise why not. */
-const char *watcher_obstacle(void);
-/* It runs, and has its descriptors, from the first get until the last put. */
-int watcher_get(void);
-void watcher_put(void);
+/* Returns why this kernel or process can't have on-demand paging, or NULL if it can. */
+const char *uffd_monitor_unsupported_reason(void);
+/* The monitor runs, and has its descriptors, from the first get until the last put. */
+int uffd_monitor_get(void);
+void uffd_monitor_put(void);
 /* Whether the kernel can watch mappings of ordinary files too. */
-bool watcher_covers_files(void);
+bool uffd_monitor_supports_files(void);
 
-/* Takes the lock, after every notice whose cause has returned. */
+/* Takes the monitor's lock, once the events of all calls that have returned are handled. */
 void uffd_monitor_lock(void);
 void uffd_monitor_unlock(void);
-/* Under the lock. */
-void watcher_add(struct watch *watch);
-void watcher_remove(struct watch *watch);
+/* Callers of these two hold the monitor's lock. */
+void uffd_monitor_add_watch(struct uffd_watch *watch);
+void uffd_monitor_remove_watch(struct uffd_watch *watch);
 
 /*
- * Has the kernel watch the mapping that holds `page`, and gives its end. All of it, since watching
- * a part would split it, and mremap takes only whole ones. Returns NULL, or why it can't.
+ * Registers the mapping that contains `page` with the userfaultfd, and sets `*end` to the mapping's
+ * end. The whole mapping is registered: a part would split it, and mremap can't move a range that
+ * spans two mappings. Returns NULL, or a text that follows "key K" in a sentence.
  */
-const char *watcher_cover(uint64_t page, uint64_t *end);
+const char *uffd_monitor_register(uint64_t page, uint64_t *end);

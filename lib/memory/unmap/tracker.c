@@ -1,92 +1,46 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "memory/unmap/tracker.h"
-
+/* The tree of tracked ranges, and the protocol between the calls that unmap and the copies. */
 #include <errno.h>
 #include <signal.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
 
 #include "base/interval_tree.h"
-#include "base/raw_syscall.h"
 #include "memory/faults.h"
+#include "memory/unmap/tracker_private.h"
 
-#define SPINS 256
-#define NODES_AT_ONCE 1024
+#define NODES_PER_CHUNK 1024
 
-/* Never freed, since lookups go through the tree without the lock. */
+/* A node's memory is never freed, since may_overlap walks the tree without the lock. */
 struct tracker_node {
 	struct interval pages;
 	struct tracked_range *range;
-	struct tracker_node *next_spare;
+	struct tracker_node *next_free;
 };
 
 static struct {
-	void *_Atomic owner; /* of the lock: a thread pointer */
-	unsigned int depth;  /* a signal's handler may unmap memory while its thread has the lock */
-	_Atomic uint64_t version; /* odd while the tree or a list may be torn */
-	/* A child that no fork handler has told, as of clone(), leaves all this alone. */
-	_Atomic long pid;
-	_Atomic uint64_t serial;
-	uint64_t forgotten_serial; /* ranges up to this one were in a tree that a fork tore */
-	struct tracker_node *spare_nodes;
-	struct tracker_node *unused_nodes, *unused_end;
+	_Atomic uint64_t version;  /* a sequence lock: odd while the tree or a list may be torn */
+	_Atomic uint64_t serial;   /* of the latest range */
+	uint64_t forgotten_serial; /* ranges up to this serial were in a tree that a fork tore */
+	struct tracker_node *free_nodes;
+	struct tracker_node *chunk_next, *chunk_end; /* the nodes that were never used */
 	struct interval_tree ranges;
-	LIST_HEAD(, tracker_user) users;
+	LIST_HEAD(, tracker_hazard) hazards;
 	LIST_HEAD(, unmap) unmaps;
 } tracker;
 
-static bool is_own_process(void)
+static void tracker_lock(void)
 {
-	return raw_syscall(SYS_getpid, 0) == tracker.pid;
+	while (!tracker_lock_unless_forked())
+		tracker_atfork_child();
 }
 
-/* Sleeping also serves a holder of lower priority, which yielding would not. */
-static void back_off(unsigned int tries)
-{
-	if (tries < SPINS)
-		__builtin_ia32_pause();
-	else
-		raw_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = 1000});
-}
-
-/* False in a child whose parent had the lock. */
-static bool lock(void)
-{
-	void *self = __builtin_thread_pointer();
-
-	for (unsigned int tries = 0;; tries++) {
-		void *owner = NULL;
-
-		if (atomic_compare_exchange_strong(&tracker.owner, &owner, self))
-			return true;
-		if (owner == self) {
-			tracker.depth++;
-			return true;
-		}
-		if (tries == SPINS && !is_own_process())
-			return false;
-		back_off(tries);
-	}
-}
-
-void tracker_unlock(void)
-{
-	if (tracker.depth != 0)
-		tracker.depth--;
-	else
-		atomic_store_explicit(&tracker.owner, NULL, memory_order_release);
-}
-
-/* Signals are blocked meanwhile, so no handler finds a change half made. Returns their old mask. */
+/* Also blocks signals, so that no handler finds a change half made. Returns the old signal mask. */
 static uint64_t begin_change(void)
 {
 	uint64_t all = UINT64_MAX;
 	uint64_t old = 0;
 
 	raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&all, (long)&old, sizeof(all));
-	while (!lock())
-		tracker_after_fork();
+	tracker_lock();
 	tracker.version++;
 	return old;
 }
@@ -98,47 +52,49 @@ static void end_change(uint64_t signals)
 	raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&signals, 0, sizeof(signals));
 }
 
-void tracker_after_fork(void)
+void tracker_atfork_child(void)
 {
-	struct tracker_user *user;
+	struct tracker_hazard *hazard;
 
-	if (is_own_process())
+	if (tracker_is_own_process())
 		return;
+	/* If another thread of the parent was in a change, the child starts with nothing. */
 	if (tracker.version % 2 != 0) {
 		tracker.version++;
-		tracker.spare_nodes = tracker.unused_nodes = tracker.unused_end = NULL;
+		tracker.free_nodes = NULL;
+		tracker.chunk_next = NULL;
+		tracker.chunk_end = NULL;
 		RB_INIT(&tracker.ranges);
-		LIST_INIT(&tracker.users);
+		LIST_INIT(&tracker.hazards);
 		tracker.forgotten_serial = tracker.serial;
 	}
+	/* The threads that were unmapping or copying don't exist in the child. */
 	LIST_INIT(&tracker.unmaps);
-	LIST_FOREACH (user, &tracker.users, link)
-		user->in_use = NULL;
-	tracker.depth = 0;
-	tracker.owner = NULL;
-	tracker.pid = raw_syscall(SYS_getpid, 0);
+	LIST_FOREACH (hazard, &tracker.hazards, link)
+		hazard->in_use = NULL;
+	tracker_lock_reset();
 }
 
-void tracker_add_user(struct tracker_user *user)
+void tracker_add_hazard(struct tracker_hazard *hazard)
 {
-	long none = 0;
 	uint64_t signals;
 
-	atomic_compare_exchange_strong(&tracker.pid, &none, raw_syscall(SYS_getpid, 0));
-	tracker_after_fork();
+	tracker_lock_init();
+	tracker_atfork_child();
 	signals = begin_change();
-	LIST_INSERT_HEAD(&tracker.users, user, link);
+	LIST_INSERT_HEAD(&tracker.hazards, hazard, link);
 	end_change(signals);
 }
 
-void tracker_remove_user(struct tracker_user *user)
+void tracker_remove_hazard(struct tracker_hazard *hazard)
 {
 	uint64_t signals = begin_change();
-	struct tracker_user *listed;
+	struct tracker_hazard *listed;
 
-	LIST_FOREACH (listed, &tracker.users, link)
-		if (listed == user) {
-			LIST_REMOVE(user, link);
+	/* tracker_atfork_child may have emptied the list. */
+	LIST_FOREACH (listed, &tracker.hazards, link)
+		if (listed == hazard) {
+			LIST_REMOVE(hazard, link);
 			break;
 		}
 	end_change(signals);
@@ -159,73 +115,40 @@ static struct tracked_range *next_range(struct tracked_range *range, struct page
 	return range_of(interval_next(&range->node->pages, pages.first, pages.end));
 }
 
-static uint64_t page_count(const struct tracked_range *range)
+/* Returns NULL if there is no memory. */
+static struct tracker_node *alloc_node(void)
 {
-	return range->pages.end - range->pages.first;
-}
-
-/* The part of `pages` in the range, counted from the range's first page. */
-static struct pages indices_of(const struct tracked_range *range, struct pages pages)
-{
-	struct pages part = pages_in_both(pages, range->pages);
-
-	return (struct pages){part.first - range->pages.first, part.end - range->pages.first};
-}
-
-static long bitmap_size(const struct tracked_range *range)
-{
-	return (page_count(range) + 63) / 64 * sizeof(*range->lost);
-}
-
-/* These three return NULL if there is no memory. */
-static void *map_zeros(long size)
-{
-	long memory = raw_syscall(SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-
-	return memory < 0 ? NULL : (void *)memory;
-}
-
-static uint64_t *make_bitmap(struct tracked_range *range)
-{
-	return page_count(range) <= 64 ? &range->lost_word : map_zeros(bitmap_size(range));
-}
-
-static struct tracker_node *take_node(void)
-{
-	struct tracker_node *node = tracker.spare_nodes;
+	struct tracker_node *node = tracker.free_nodes;
 
 	if (node != NULL) {
-		tracker.spare_nodes = node->next_spare;
+		tracker.free_nodes = node->next_free;
 		return node;
 	}
-	if (tracker.unused_nodes == tracker.unused_end) {
-		node = map_zeros(NODES_AT_ONCE * sizeof(*node));
+	if (tracker.chunk_next == tracker.chunk_end) {
+		node = tracker_map_zeros(NODES_PER_CHUNK * sizeof(*node));
 		if (node == NULL)
 			return NULL;
-		tracker.unused_nodes = node;
-		tracker.unused_end = node + NODES_AT_ONCE;
+		tracker.chunk_next = node;
+		tracker.chunk_end = node + NODES_PER_CHUNK;
 	}
-	return tracker.unused_nodes++;
+	return tracker.chunk_next++;
 }
 
-static void take_out(struct tracked_range *range)
+static void untrack(struct tracked_range *range)
 {
 	if (range->node != NULL && range->serial > tracker.forgotten_serial) {
 		interval_remove(&tracker.ranges, &range->node->pages);
-		range->node->next_spare = tracker.spare_nodes;
-		tracker.spare_nodes = range->node;
+		range->node->next_free = tracker.free_nodes;
+		tracker.free_nodes = range->node;
 	}
 	range->node = NULL;
-	if (range->lost != NULL && range->lost != &range->lost_word)
-		raw_syscall(SYS_munmap, (long)range->lost, bitmap_size(range));
-	range->lost = NULL;
+	range_free_bitmap(range);
 }
 
 int tracker_add(struct tracked_range *range, struct pages pages)
 {
 	uint64_t signals = begin_change();
-	struct tracker_node *node = take_node();
+	struct tracker_node *node = alloc_node();
 
 	if (node != NULL) {
 		range->pages = pages;
@@ -244,40 +167,20 @@ void tracker_remove(struct tracked_range *range)
 {
 	uint64_t signals = begin_change();
 
-	take_out(range);
+	untrack(range);
 	end_change(signals);
 }
 
-bool tracker_has_lost_any(const struct tracked_range *range)
-{
-	return __atomic_load_n(&range->fault, __ATOMIC_RELAXED) != NULL;
-}
-
-/* Whether any of those pages of the range is lost or, with `is_lost` false, any is not. */
-static bool has_page(const struct tracked_range *range, struct pages pages, bool is_lost)
-{
-	struct pages indices = indices_of(range, pages);
-
-	if (range->lost == NULL)
-		return (range->fault != NULL) == is_lost;
-	FOR_EACH_WORD (index, indices.first, indices.end) {
-		uint64_t word = range->lost[index / 64];
-
-		if ((is_lost ? word : ~word) & word_mask(index, indices.end))
-			return true;
-	}
-	return false;
-}
-
+/* Returns why `pages` are lost to the range, or are being unmapped now; or NULL. */
 static const char *find_fault(const struct tracked_range *range, struct pages pages)
 {
 	const struct unmap *unmap;
 
-	if (has_page(range, pages, true))
+	if (range_has_page(range, pages, true))
 		return range->fault;
 	LIST_FOREACH (unmap, &tracker.unmaps, link)
 		if (range->serial <= unmap->serial &&
-		    !pages_are_empty(pages_in_both(pages, unmap->pages)))
+		    !pages_are_empty(pages_intersect(pages, unmap->pages)))
 			return FAULT_STALE;
 	return NULL;
 }
@@ -286,8 +189,7 @@ const char *tracker_lock_pages(const struct tracked_range *range, struct pages p
 {
 	const char *fault;
 
-	while (!lock())
-		tracker_after_fork();
+	tracker_lock();
 	fault = find_fault(range, pages);
 	if (fault != NULL)
 		tracker_unlock();
@@ -295,8 +197,8 @@ const char *tracker_lock_pages(const struct tracked_range *range, struct pages p
 }
 
 /*
- * Every mmap, munmap and madvise of the process pays for this. It takes no lock, because a signal's
- * handler may park its thread here, as a garbage collector's does, and signals cost time to block.
+ * Every mmap, munmap and madvise of the process runs this, so it takes no lock. A signal handler
+ * may park its thread here, as a garbage collector's does, and blocking signals would cost time.
  */
 static bool may_overlap(struct pages pages)
 {
@@ -304,7 +206,7 @@ static bool may_overlap(struct pages pages)
 
 	if (version % 2 != 0 || interval_overlaps_any(&tracker.ranges, pages.first, pages.end))
 		return true;
-	/* With the version's own ordering, this makes a sequence lock. */
+	/* Pairs with the increment in begin_change: a walk that saw a change sees its version. */
 	atomic_thread_fence(memory_order_acquire);
 	return tracker.version != version;
 }
@@ -314,38 +216,46 @@ bool tracker_overlaps(struct pages pages)
 	struct tracked_range *range;
 	uint64_t signals;
 
-	if (pages_are_empty(pages) || !may_overlap(pages) || !is_own_process())
+	if (pages_are_empty(pages) || !may_overlap(pages) || !tracker_is_own_process())
 		return false;
 	signals = begin_change();
 	range = first_range(pages);
-	while (range != NULL && !has_page(range, pages, false))
+	while (range != NULL && !range_has_page(range, pages, false))
 		range = next_range(range, pages);
 	end_change(signals);
 	return range != NULL;
 }
 
-/* Under the lock. Afterwards, every copy in a range that overlaps `pages` takes the lock. */
-static void suspect(struct pages pages)
+static bool is_copying_in_marked_range(const struct tracker_hazard *hazard)
 {
-	const struct tracker_user *user;
-	bool is_news = false;
+	/* Pairs with the release in tracker_end_copy. */
+	const struct tracked_range *range =
+		atomic_load_explicit(&hazard->in_use, memory_order_acquire);
+
+	/* The range is not freed meanwhile, since tracker_remove would wait for our lock. */
+	return range != NULL && range->is_marked;
+}
+
+/*
+ * Marks the ranges that overlap `pages`, and waits for the copies that began before the mark. Later
+ * copies in those ranges take the lock, which the caller holds.
+ */
+static void mark_and_drain(struct pages pages)
+{
+	const struct tracker_hazard *hazard;
+	bool has_new_mark = false;
 
 	for (struct tracked_range *range = first_range(pages); range != NULL;
 	     range = next_range(range, pages))
-		is_news |= !atomic_exchange(&range->is_suspect, true);
-	if (!is_news)
+		if (!atomic_exchange(&range->is_marked, true))
+			has_new_mark = true;
+	if (!has_new_mark)
 		return;
+	/* Pairs with barrier_light in tracker_begin_copy. */
 	barrier_heavy();
-	LIST_FOREACH (user, &tracker.users, link) {
-		const struct tracked_range *in_use;
-
-		/* A range is removed before it is freed, and that waits for our lock. */
-		for (unsigned int tries = 0;
-		     (in_use = atomic_load_explicit(&user->in_use, memory_order_acquire)) != NULL &&
-		     in_use->is_suspect;
-		     tries++)
-			back_off(tries);
-	}
+	LIST_FOREACH (hazard, &tracker.hazards, link)
+		for (unsigned int tries = 0; is_copying_in_marked_range(hazard); tries++)
+			tracker_back_off(tries);
 }
 
 void tracker_begin_unmap(struct unmap *unmap, struct pages pages)
@@ -359,42 +269,29 @@ void tracker_begin_unmap(struct unmap *unmap, struct pages pages)
 		return;
 	signals = begin_change();
 	LIST_INSERT_HEAD(&tracker.unmaps, unmap, link);
-	suspect(pages);
+	mark_and_drain(pages);
 	end_change(signals);
-}
-
-static void lose(struct tracked_range *range, struct pages pages, const char *fault)
-{
-	struct pages indices = indices_of(range, pages);
-	bool is_all = indices.end - indices.first == page_count(range);
-
-	if (!is_all && range->lost == NULL)
-		range->lost = make_bitmap(range);
-	__atomic_store_n(&range->fault, fault, __ATOMIC_RELAXED);
-	/* Without a bitmap, it loses all its pages. */
-	if (is_all || range->lost == NULL) {
-		take_out(range);
-		return;
-	}
-	FOR_EACH_WORD (index, indices.first, indices.end)
-		range->lost[index / 64] |= word_mask(index, indices.end);
 }
 
 void tracker_end_unmap(struct unmap *unmap, struct pages lost, const char *fault)
 {
-	bool is_foreseen = lost.first >= unmap->pages.first && lost.end <= unmap->pages.end;
+	/* Whether tracker_begin_unmap has looked all of `lost` up already. */
+	bool was_checked = lost.first >= unmap->pages.first && lost.end <= unmap->pages.end;
+	struct tracked_range *next;
 	uint64_t signals;
 
-	if (!unmap->is_listed && (is_foreseen || !tracker_overlaps(lost)))
+	if (!unmap->is_listed && (was_checked || !tracker_overlaps(lost)))
 		return;
 	signals = begin_change();
 	if (unmap->is_listed)
 		LIST_REMOVE(unmap, link);
-	suspect(lost);
-	for (struct tracked_range *range = first_range(lost), *next; range != NULL; range = next) {
+	mark_and_drain(lost);
+	for (struct tracked_range *range = first_range(lost); range != NULL; range = next) {
 		next = next_range(range, lost);
-		if (range->serial <= unmap->serial)
-			lose(range, lost, fault);
+		if (range->serial > unmap->serial)
+			continue;
+		if (!range_lose_pages(range, lost, fault))
+			untrack(range);
 	}
 	end_change(signals);
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads /proc/thread-self/maps: by the PROCMAP_QUERY ioctl where there is one, or else as text. */
 #include "memory/unmap/vma.h"
 
 #include <errno.h>
@@ -27,14 +28,15 @@ enum {
 
 int vma_open(struct vma_reader *reader)
 {
-	/* Not "self", whose list is empty once the main thread has ended. */
+	/* self/maps won't do: it is empty once the main thread has ended. */
 	int descriptor = proc_open("thread-self/maps");
 
 	if (descriptor < 0)
 		return descriptor;
 	reader->descriptor = descriptor;
 	reader->reads_text = false;
-	reader->position = reader->length = 0;
+	reader->position = 0;
+	reader->length = 0;
 	return 0;
 }
 
@@ -43,7 +45,7 @@ void vma_close(struct vma_reader *reader)
 	raw_syscall(SYS_close, reader->descriptor);
 }
 
-/* 0 at the end of the list. */
+/* Returns 0 at the end of the file. */
 static char read_char(struct vma_reader *reader)
 {
 	if (reader->position == reader->length) {
@@ -55,24 +57,25 @@ static char read_char(struct vma_reader *reader)
 		reader->position = 0;
 		reader->length = length;
 	}
-	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): the kernel fills it. */
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): read fills `text`. */
 	return reader->text[reader->position++];
 }
 
-/* Takes the character after the number too. */
+/* Consumes the character after the number too. */
 static uint64_t read_number(struct vma_reader *reader, unsigned int base)
 {
 	uint64_t number = 0;
 
-	for (char c; (c = read_char(reader)) != 0;) {
+	for (;;) {
+		char c = read_char(reader);
+
 		if (c >= '0' && c <= '9')
 			number = number * base + c - '0';
 		else if (c >= 'a' && c <= 'f')
 			number = number * base + c - 'a' + 10;
 		else
-			break;
+			return number;
 	}
-	return number;
 }
 
 /* A line is "START-END rwxp OFFSET MAJOR:MINOR INODE NAME". */
@@ -89,16 +92,19 @@ static bool read_line(struct vma_reader *reader, struct vma *vma)
 	vma->major = read_number(reader, 16);
 	vma->minor = read_number(reader, 16);
 	vma->inode = read_number(reader, 10);
-	for (char c; (c = read_char(reader)) != 0;)
+	for (char c = read_char(reader); c != 0; c = read_char(reader))
 		if (c == '\n')
 			return true;
 	return false;
 }
 
-static long query(const struct vma_reader *reader, uint64_t page, struct vma *vma)
+static long query_vma(const struct vma_reader *reader, uint64_t page, struct vma *vma)
 {
-	struct vma_query answer = {sizeof(answer), QUERY_COVERING_OR_NEXT,
-				   .addr = page << PAGE_BITS};
+	struct vma_query answer = {
+		.size = sizeof(answer),
+		.flags = QUERY_COVERING_OR_NEXT,
+		.addr = page << PAGE_BITS,
+	};
 	long result = raw_syscall(SYS_ioctl, reader->descriptor, VMA_QUERY, (long)&answer);
 
 	*vma = (struct vma){
@@ -117,7 +123,7 @@ static long query(const struct vma_reader *reader, uint64_t page, struct vma *vm
 bool vma_next(struct vma_reader *reader, uint64_t page, struct vma *vma)
 {
 	if (!reader->reads_text) {
-		long result = query(reader, page, vma);
+		long result = query_vma(reader, page, vma);
 
 		if (result == 0 || result == -ENOENT)
 			return result == 0;

@@ -9,7 +9,7 @@ struct vma {
 	bool is_readable;
 	bool is_writable;
 	bool is_shared;
-	/* Of its file. The inode is 0 if it has none. */
+	/* These four describe the mapped file. `inode` is 0 if there is none. */
 	uint64_t offset;
 	uint64_t inode;
 	uint32_t major;
@@ -24,10 +24,13 @@ struct vma_reader {
 	char text[512];
 };
 
-/* Between proc_hold and proc_release. */
+/* Call this between procfs_get and procfs_put. Returns 0 or a negative errno. */
 int vma_open(struct vma_reader *reader);
 void vma_close(struct vma_reader *reader);
-/* The first mapping that ends after `page`, which must lie beyond the last one given. */
+/*
+ * Gives the first mapping that ends after `page`, or returns false. A reader only moves forwards,
+ * so `page` must lie beyond the mapping that it gave last.
+ */
 bool vma_next(struct vma_reader *reader, uint64_t page, struct vma *vma);
-/* The mapping that holds `page`. -ENXIO: none does. */
+/* Gives the mapping that contains `page`. -ENXIO: there is none. */
 int vma_find(uint64_t page, struct vma *vma);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each copier that this processor has. The order of its accesses is seen by stepping through it. */
+/* Single-steps each line_copier that this processor can run, to see the order of its stores. */
 #include "memory/copy.h"
 
 #include <signal.h>
@@ -16,12 +16,12 @@ static _Alignas(LINE) uint8_t source[ROOM], target[ROOM];
 
 static struct {
 	uint32_t first;
-	uint32_t next; /* all before it were stored, and cleared again by us */
+	uint32_t next; /* the bytes before this index were stored, and on_step has cleared them */
 	uint32_t widest;
 	bool is_wrong;
 } stores;
 
-/* After each instruction: what it has stored must come next, and lie in one line. */
+/* Runs after each instruction. The bytes that it stored must come next, and lie in one line. */
 __attribute__((no_sanitize("address", "thread", "undefined"))) static void on_step(int signal)
 {
 	uint32_t first = stores.next;
@@ -39,7 +39,7 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) static void on_st
 		stores.widest = stores.next - first;
 }
 
-static void check(line_copier *copy, uint32_t width)
+static void check_copier(line_copier *copy, uint32_t width)
 {
 	static const uint32_t lengths[] = {0, 1, 7, 8, 31, 64, 65, 200};
 
@@ -76,21 +76,21 @@ static void check(line_copier *copy, uint32_t width)
 
 static void sse2_stores_once_and_in_order(void **state)
 {
-	check(copy_lines_sse2, 16);
+	check_copier(copy_lines_sse2, 16);
 }
 
 static void avx_stores_once_and_in_order(void **state)
 {
 	if (!__builtin_cpu_supports("avx"))
 		skip_because("this processor has no AVX");
-	check(copy_lines_avx, 32);
+	check_copier(copy_lines_avx, 32);
 }
 
 static void avx512_stores_once_and_in_order(void **state)
 {
 	if (!__builtin_cpu_supports("avx512bw"))
 		skip_because("this processor has no AVX-512");
-	check(copy_lines_avx512, 64);
+	check_copier(copy_lines_avx512, 64);
 }
 
 TOPIC("memory_copy", cmocka_unit_test(sse2_stores_once_and_in_order),

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The program's own faults. Each case is a child process that has never had the guard. */
+/* The guard beside the program's own handlers. Each case runs in a child without the guard. */
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -11,14 +11,14 @@
 #include "runner.h"
 
 /* The signal of the case, and a page that raises it. */
-static int number;
-static uint8_t *bad;
+static int signal_number;
+static uint8_t *bad_page;
 
 static sigjmp_buf escape;
 static struct sigaction displaced;
 static volatile sig_atomic_t caught;
 static void *volatile caught_at;
-/* Shared with the parent, so that it outlives the child. */
+/* A count that is shared with the parent, so that it outlives the child. */
 static volatile int *reports;
 
 static void recover(int signal)
@@ -44,31 +44,31 @@ static void report_and_pass_on(int signal, siginfo_t *info, void *context)
 	displaced.sa_sigaction(signal, info, context);
 }
 
-static void handle(void (*handler)(int, siginfo_t *, void *), int flags)
+static void set_handler(void (*handler)(int, siginfo_t *, void *), int flags)
 {
 	struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags};
 
-	sigaction(number, &action, &displaced);
+	sigaction(signal_number, &action, &displaced);
 }
 
-static void touch(void)
+static void touch_bad_page(void)
 {
-	*(volatile uint8_t *)bad = 1;
+	*(volatile uint8_t *)bad_page = 1;
 }
 
 static void assert_program_catches(void)
 {
 	caught = 0;
 	if (sigsetjmp(escape, 1) == 0)
-		touch();
-	assert_int_equal(caught, number);
+		touch_bad_page();
+	assert_int_equal(caught, signal_number);
 }
 
 static void assert_guard_catches(void)
 {
 	caught = 0;
-	assert_string_equal(guard_store(bad, (const uint8_t *)"some bytes", 10),
-			    number == SIGBUS ? FAULT_TRUNCATED : FAULT_PROTECTED);
+	assert_string_equal(guard_store(bad_page, (const uint8_t *)"some bytes", 10),
+			    signal_number == SIGBUS ? FAULT_TRUNCATED : FAULT_PROTECTED);
 	assert_int_equal(caught, 0);
 }
 
@@ -79,9 +79,9 @@ static void start_child(void)
 	alarm(10);
 	signal(SIGSEGV, SIG_DFL);
 	signal(SIGBUS, SIG_DFL);
-	bad = mmap(NULL, 4096, number == SIGBUS ? PROT_WRITE : PROT_NONE, MAP_SHARED,
-		   memfd_create("empty", 0), 0);
-	assert_ptr_not_equal(bad, MAP_FAILED);
+	bad_page = mmap(NULL, 4096, signal_number == SIGBUS ? PROT_WRITE : PROT_NONE, MAP_SHARED,
+			memfd_create("empty", 0), 0);
+	assert_ptr_not_equal(bad_page, MAP_FAILED);
 }
 
 static void run_with_both_signals(void (*program)(void), bool dies, int expected_reports)
@@ -94,7 +94,7 @@ static void run_with_both_signals(void (*program)(void), bool dies, int expected
 		int status;
 
 		runner_case("signal %d", *each);
-		number = *each;
+		signal_number = *each;
 		*reports = 0;
 		child = fork();
 		if (child == 0) {
@@ -103,7 +103,7 @@ static void run_with_both_signals(void (*program)(void), bool dies, int expected
 			_exit(0);
 		}
 		assert_int_equal(waitpid(child, &status, 0), child);
-		assert_int_equal(status & ~WCOREFLAG, dies ? number : 0);
+		assert_int_equal(status & ~WCOREFLAG, dies ? signal_number : 0);
 		assert_int_equal(*reports, expected_reports);
 	}
 	munmap((void *)reports, 4096);
@@ -122,19 +122,19 @@ static void run_with_both_signals(void (*program)(void), bool dies, int expected
 
 SURVIVES(handler_from_before_gets_only_its_own_faults)
 {
-	handle(recover_with_address, 0);
+	set_handler(recover_with_address, 0);
 	for (int i = 0; i < 3; i++) {
 		guard_install();
 		assert_guard_catches();
 		assert_program_catches();
-		assert_ptr_equal(caught_at, bad);
+		assert_ptr_equal(caught_at, bad_page);
 	}
 }
 
 SURVIVES(handler_from_after_gets_its_own_faults)
 {
 	guard_install();
-	signal(number, recover);
+	signal(signal_number, recover);
 	assert_program_catches();
 	guard_install();
 	assert_guard_catches();
@@ -144,7 +144,7 @@ SURVIVES(handler_from_after_gets_its_own_faults)
 SURVIVES(guard_that_was_put_back_with_signal_is_mended)
 {
 	guard_install();
-	signal(number, signal(number, recover));
+	signal(signal_number, signal(signal_number, recover));
 	guard_install();
 	assert_guard_catches();
 	assert_guard_catches();
@@ -153,7 +153,7 @@ SURVIVES(guard_that_was_put_back_with_signal_is_mended)
 PROGRAM(guard_works_behind_a_handler_that_passes_faults_on, false, 2)
 {
 	guard_install();
-	handle(report_and_pass_on, 0);
+	set_handler(report_and_pass_on, 0);
 	assert_guard_catches();
 	assert_guard_catches();
 }
@@ -162,39 +162,39 @@ DIES(program_without_a_handler_dies, 0)
 {
 	guard_install();
 	assert_guard_catches();
-	touch();
+	touch_bad_page();
 }
 
 DIES(signal_that_is_sent_kills, 0)
 {
 	guard_install();
-	raise(number);
+	raise(signal_number);
 }
 
 DIES(ignoring_helps_against_a_sent_signal_but_not_a_fault, 1)
 {
-	signal(number, SIG_IGN);
+	signal(signal_number, SIG_IGN);
 	guard_install();
-	raise(number);
+	raise(signal_number);
 	assert_guard_catches();
 	++*reports;
-	touch();
+	touch_bad_page();
 }
 
 DIES(handler_for_one_time_runs_once, 1)
 {
-	handle(report, SA_RESETHAND);
+	set_handler(report, SA_RESETHAND);
 	guard_install();
-	touch();
+	touch_bad_page();
 }
 
 DIES(handler_that_passes_faults_back_runs_once, 1)
 {
 	guard_install();
-	handle(report_and_pass_on, 0);
+	set_handler(report_and_pass_on, 0);
 	guard_install();
 	assert_guard_catches();
-	touch();
+	touch_bad_page();
 }
 
 TOPIC("memory_guard", cmocka_unit_test(handler_from_before_gets_only_its_own_faults),

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The page map of an on-demand region: its bits, its depth and its allocations. */
 #include <errno.h>
 #include <string.h>
 
@@ -6,7 +7,7 @@
 #include "memory/paging/page_map.h"
 #include "runner.h"
 
-/* Not on the edge of a word or a leaf. */
+/* The region's first page, which is not on the edge of a word or a leaf. */
 #define BASE UINT64_C(0x7f0000123)
 #define PAGES(first, end) ((struct pages){BASE + (first), BASE + (end)})
 
@@ -27,13 +28,13 @@ static int teardown(void **state)
 	return 0;
 }
 
-static void start(uint64_t pages)
+static void reset_map(uint64_t pages)
 {
 	teardown(NULL);
 	page_map_init(&map, PAGES(0, pages), &heap.allocator);
 }
 
-static uint64_t set(struct pages pages, bool write)
+static uint64_t map_pages(struct pages pages, bool write)
 {
 	assert_int_equal(page_map_reserve(&map, pages), 0);
 	return page_map_set(&map, pages, write);
@@ -60,7 +61,7 @@ static void looking_and_clearing_allocate_nothing(void **state)
 {
 	const uint64_t size = UINT64_C(1) << 52;
 
-	start(size);
+	reset_map(size);
 	assert_false(page_map_has(&map, BASE + size - 1, false));
 	assert_int_equal(page_map_first_missing(&map, PAGES(77, size), false), BASE + 77);
 	assert_int_equal(page_map_clear(&map, PAGES(0, size)), 0);
@@ -69,14 +70,14 @@ static void looking_and_clearing_allocate_nothing(void **state)
 
 static void writing_is_a_right_on_top_of_being_mapped(void **state)
 {
-	start(100);
-	assert_int_equal(set(PAGES(0, 10), false), 10);
+	reset_map(100);
+	assert_int_equal(map_pages(PAGES(0, 10), false), 10);
 	assert_int_equal(page_map_first_missing(&map, PAGES(0, 10), true), BASE);
-	assert_int_equal(set(PAGES(0, 12), true), 2);
-	assert_int_equal(set(PAGES(0, 12), false), 0);
+	assert_int_equal(map_pages(PAGES(0, 12), true), 2);
+	assert_int_equal(map_pages(PAGES(0, 12), false), 0);
 	assert_int_equal(page_map_first_missing(&map, PAGES(0, 100), true), BASE + 12);
 	assert_int_equal(page_map_clear(&map, PAGES(5, 100)), 7);
-	assert_int_equal(set(PAGES(5, 6), false), 1);
+	assert_int_equal(map_pages(PAGES(5, 6), false), 1);
 	assert_false(page_map_has(&map, BASE + 5, true));
 }
 
@@ -86,12 +87,12 @@ static void first_and_last_page_are_apart_at_every_depth(void **state)
 		for (uint64_t size = UINT64_C(1) << bits; size <= (UINT64_C(1) << bits) + 1;
 		     size++) {
 			runner_case("%u bits", bits);
-			start(size);
-			assert_int_equal(set(PAGES(size - 1, size), true), 1);
+			reset_map(size);
+			assert_int_equal(map_pages(PAGES(size - 1, size), true), 1);
 			/* One path from the root. */
 			assert_int_equal(heap.blocks, map.levels + 1);
 			assert_false(page_map_has(&map, BASE, false));
-			assert_int_equal(set(PAGES(0, 1), true), 1);
+			assert_int_equal(map_pages(PAGES(0, 1), true), 1);
 			assert_int_equal(page_map_clear(&map, PAGES(0, size)), 2);
 		}
 }
@@ -102,10 +103,10 @@ static void failed_allocation_can_be_tried_again(void **state)
 	const struct pages pages = PAGES((1 << 20) - 1, (1 << 20) + 1);
 
 	for (unsigned int nth = 1; nth <= 5; nth++) {
-		start(1 << 28);
+		reset_map(1 << 28);
 		heap.fail_at = heap.allocations + nth;
 		assert_int_equal(page_map_reserve(&map, pages), -ENOMEM);
-		assert_int_equal(set(pages, true), 2);
+		assert_int_equal(map_pages(pages, true), 2);
 		assert_int_equal(heap.blocks, 5);
 	}
 }
@@ -114,7 +115,12 @@ static void failed_allocation_can_be_tried_again(void **state)
 /* The model lies across the edge between two branches. */
 #define MODEL_START ((UINT64_C(1) << 20) - 5000)
 
-/* 0: not mapped, 1: for reading, 2: for writing too. */
+enum {
+	UNMAPPED,
+	READABLE,
+	WRITABLE,
+};
+
 static uint8_t model[MODEL_PAGES];
 
 static void change_both(uint64_t first, uint64_t end, uint8_t level)
@@ -123,11 +129,15 @@ static void change_both(uint64_t first, uint64_t end, uint8_t level)
 	uint64_t changed = 0;
 
 	for (uint64_t i = first; i < end; i++) {
-		changed += (model[i] == 0) != (level == 0);
-		model[i] = level == 0 || level > model[i] ? level : model[i];
+		if ((model[i] == UNMAPPED) != (level == UNMAPPED))
+			changed++;
+		if (level == UNMAPPED || level > model[i])
+			model[i] = level;
 	}
-	assert_int_equal(level == 0 ? page_map_clear(&map, pages) : set(pages, level == 2),
-			 changed);
+	if (level == UNMAPPED)
+		assert_int_equal(page_map_clear(&map, pages), changed);
+	else
+		assert_int_equal(map_pages(pages, level == WRITABLE), changed);
 }
 
 static void random_changes_agree_with_an_array(void **state)
@@ -135,18 +145,19 @@ static void random_changes_agree_with_an_array(void **state)
 	const uint64_t origin = BASE + MODEL_START;
 	uint64_t seed = 1;
 
-	start(1 << 28);
+	reset_map(1 << 28);
 	for (int round = 0; round < 5000; round++) {
 		uint64_t first = random_below(&seed, MODEL_PAGES - 1);
 		uint64_t end = first + 1 + random_below(&seed, round % 8 ? 130 : 6000);
 		uint64_t missing = random_below(&seed, MODEL_PAGES);
 		struct pages rest = {origin + missing, origin + MODEL_PAGES};
 		bool write = random_below(&seed, 2);
+		uint8_t needed = write ? WRITABLE : READABLE;
 
 		runner_case("round %d", round);
 		change_both(first, end < MODEL_PAGES ? end : MODEL_PAGES, random_below(&seed, 3));
-		assert_int_equal(page_map_has(&map, rest.first, write), model[missing] > write);
-		while (missing < MODEL_PAGES && model[missing] > write)
+		assert_int_equal(page_map_has(&map, rest.first, write), model[missing] >= needed);
+		while (missing < MODEL_PAGES && model[missing] >= needed)
 			missing++;
 		assert_int_equal(page_map_first_missing(&map, rest, write), origin + missing);
 	}

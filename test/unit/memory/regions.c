@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Registering regions, and the checks of key, rights and range on each access. */
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,7 +11,9 @@
 
 #define IOVA UINT64_C(0x7000000000)
 #define LOCAL UROCE_ACCESS_LOCAL_WRITE
-#define ALL 15
+#define ALL                                                                                        \
+	(LOCAL | UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ | UROCE_ACCESS_REMOTE_ATOMIC)
+#define ENGINES 2
 
 static struct heap heap;
 static struct stats_store stats_store;
@@ -20,11 +23,15 @@ static uint64_t words[8];
 
 static int setup(void **state)
 {
+	const struct stats_store_layout layout = {.slots = CNT_SLOTS};
+
 	heap_init(&heap);
 	memory = (struct memory){0};
 	memset(words, 0, sizeof(words));
 	stats_store = (struct stats_store){0};
-	return stats_store_create(&stats_store, &(struct stats_store_layout){.slots = CNT_SLOTS}, &heap.allocator, 2) ?: memory_init(&memory, &heap.allocator, 2, &stats_store, 0) ?: memory_create_pd(&memory, &pd);
+	assert_int_equal(stats_store_create(&stats_store, &layout, &heap.allocator, ENGINES), 0);
+	assert_int_equal(memory_init(&memory, &heap.allocator, ENGINES, &stats_store, 0), 0);
+	return memory_create_pd(&memory, &pd);
 }
 
 static int teardown(void **state)
@@ -36,7 +43,7 @@ static int teardown(void **state)
 	return 0;
 }
 
-static struct uroce_mr *region(unsigned int access)
+static struct uroce_mr *register_words(unsigned int access)
 {
 	struct uroce_mr *mr;
 
@@ -44,8 +51,8 @@ static struct uroce_mr *region(unsigned int access)
 	return mr;
 }
 
-static enum memory_result check(uint32_t key, enum memory_user user, enum memory_op op,
-				uint64_t addr, uint32_t reach)
+static enum memory_result check_access(uint32_t key, enum memory_user user, enum memory_op op,
+				       uint64_t addr, uint32_t reach)
 {
 	struct memory_request request = {op, user, key, addr, .reach = reach};
 	enum memory_result result = memory_access(pd, &request);
@@ -78,9 +85,9 @@ static void each_access_needs_its_own_right(void **state)
 			assert_int_equal(uroce_mr_register(pd, words, 8, 0, access, &mr), -EINVAL);
 			continue;
 		}
-		mr = region(access);
+		mr = register_words(access);
 		FOR_EACH (need, needs)
-			assert_int_equal(check(mr->key, need->user, need->op, IOVA, 8),
+			assert_int_equal(check_access(mr->key, need->user, need->op, IOVA, 8),
 					 need->right & ~access ? MEMORY_FAULT : MEMORY_DONE);
 		uroce_mr_deregister(mr);
 	}
@@ -98,13 +105,13 @@ static void range_must_lie_within_the_region(void **state)
 		{IOVA + 64, 1, MEMORY_FAULT},  {IOVA + 1, UINT32_MAX, MEMORY_FAULT},
 		{UINT64_MAX, 2, MEMORY_FAULT}, {IOVA + (UINT64_C(1) << 32), 1, MEMORY_FAULT},
 	};
-	struct uroce_mr *mr = region(ALL);
+	struct uroce_mr *mr = register_words(ALL);
 
 	FOR_EACH (range, ranges) {
 		runner_case("row %td", range - ranges);
-		assert_int_equal(
-			check(mr->key, MEMORY_FOR_PEER, MEMORY_LOAD, range->addr, range->reach),
-			range->result);
+		assert_int_equal(check_access(mr->key, MEMORY_FOR_PEER, MEMORY_LOAD, range->addr,
+					      range->reach),
+				 range->result);
 	}
 	uroce_mr_deregister(mr);
 }
@@ -122,22 +129,23 @@ static void impossible_region_is_refused(void **state)
 
 static void every_bit_of_a_key_counts(void **state)
 {
-	struct uroce_mr *mr = region(ALL);
+	struct uroce_mr *mr = register_words(ALL);
 	uint32_t key = uroce_mr_key(mr);
 
 	for (unsigned int bit = 0; bit < 32; bit++)
-		assert_int_equal(check(key ^ 1U << bit, MEMORY_FOR_PEER, MEMORY_LOAD, IOVA, 1),
-				 MEMORY_FAULT);
+		assert_int_equal(
+			check_access(key ^ 1U << bit, MEMORY_FOR_PEER, MEMORY_LOAD, IOVA, 1),
+			MEMORY_FAULT);
 	assert_int_equal(uroce_pd_destroy(pd), -EBUSY);
 	uroce_mr_deregister(mr);
-	assert_int_equal(check(key, MEMORY_FOR_PEER, MEMORY_LOAD, IOVA, 1), MEMORY_FAULT);
+	assert_int_equal(check_access(key, MEMORY_FOR_PEER, MEMORY_LOAD, IOVA, 1), MEMORY_FAULT);
 }
 
 static void store_of_any_length_writes_exactly_its_bytes(void **state)
 {
 	static const uint8_t source[] = "abcdefghijklmnopqrstuvwxyz";
 	struct memory_waiter waiter = {.queue = pd->memory->fault_queues};
-	struct uroce_mr *mr = region(ALL);
+	struct uroce_mr *mr = register_words(ALL);
 
 	for (uint32_t length = 0; length < sizeof(source); length++) {
 		struct memory_request request = {MEMORY_STORE,	    MEMORY_FOR_PEER, mr->key,
@@ -159,7 +167,7 @@ static void table_takes_its_limit_with_distinct_keys(void **state)
 	struct uroce_mr *extra;
 
 	FOR_EACH (mr, regions)
-		*mr = region(ALL);
+		*mr = register_words(ALL);
 	assert_int_equal(uroce_mr_register(pd, words, 8, 0, 0, &extra), -ENOSPC);
 	FOR_EACH (mr, regions) {
 		assert_ptr_equal(
@@ -180,13 +188,13 @@ static void *deregister(void *mr)
 
 static void deregistration_waits_for_an_engine_that_is_at_work(void **state)
 {
-	struct uroce_mr *mr = region(ALL);
+	struct uroce_mr *mr = register_words(ALL);
 	uint32_t key = mr->key;
 	pthread_t thread;
 
 	memory_enter(&memory, 1);
 	assert_int_equal(pthread_create(&thread, NULL, deregister, mr), 0);
-	while (check(key, MEMORY_FOR_PEER, MEMORY_LOAD, IOVA, 1) == MEMORY_DONE)
+	while (check_access(key, MEMORY_FOR_PEER, MEMORY_LOAD, IOVA, 1) == MEMORY_DONE)
 		usleep(100);
 	usleep(20000);
 
