@@ -25,7 +25,6 @@ add_project_arguments(
     '-Wshadow',
     '-Wmissing-prototypes',
     '-Wno-unused-parameter',
-    '-isystem' + meson.project_source_root() / 'config/intrinsics',
     # Messages are cut to a stated length on purpose.
     cc.get_supported_arguments('-Wno-format-truncation', '-Wno-tsan'),
     language: 'c',
