@@ -40,7 +40,7 @@ void cm_deliver_event(struct uroce_cm_id *id, struct uroce_cm_event event)
 static struct uroce_cm_id *find_id(struct uroce_cm *cm, enum cm_message kind,
 				   const struct cm_input *input)
 {
-	const struct uroce_addr *peer = &input->route.peer;
+	const struct uroce_addr *peer = &input->path.peer;
 	const struct mad *mad = input->mad;
 	struct uroce_cm_id *id;
 
@@ -74,13 +74,13 @@ static bool is_supported(enum cm_message kind, const struct cm_input *input)
 	if (kind < CM_REQ || kind > CM_SIDR_REP)
 		return false;
 	/* An answer goes to the sender's addresses, so they must be one host's. */
-	return mac_is_unicast(input->route.mac) && uroce_addr_is_unicast(&input->route.peer);
+	return mac_is_unicast(input->path.mac) && uroce_addr_is_unicast(&input->path.peer);
 }
 
 void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 {
 	const struct mad *mad = (const struct mad *)packet->payload;
-	struct cm_input input = {.mad = mad, .route = gsi_return_route(packet)};
+	struct cm_input input = {.mad = mad, .path = gsi_return_route(packet)};
 	enum cm_message kind = rte_be_to_cpu_16(mad->attribute);
 	bool is_sidr = kind == CM_SIDR_REQ || kind == CM_SIDR_REP;
 	struct uroce_cm_id *id;
@@ -89,7 +89,7 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 		port_count(&cm->transport->port, CNT_UNSUPPORTED_MADS, 1);
 		return;
 	}
-	input.route.proc_slot = cm_proc_slot_of(cm, mad->local_id);
+	input.path.proc_slot = cm_proc_slot_of(cm, mad->local_id);
 	id = find_id(cm, kind, &input);
 	/* SIDR and connections share the table of ids, and must not get each other's messages. */
 	if (id != NULL && (id->type == UROCE_QP_UD) != is_sidr)

@@ -30,8 +30,8 @@ static uint16_t check_req(const struct uroce_cm *cm, const struct uroce_cm_liste
 	if (cm_requested_type(req) > UROCE_QP_UC)
 		return UROCE_CM_REJECT_INVALID_TRANSPORT;
 	/* The primary path's GIDs must be the addresses of the packet that brought the REQ. */
-	if (memcmp(req->primary.local_gid, &input->route.peer, sizeof(struct uroce_addr)) != 0 ||
-	    memcmp(req->primary.remote_gid, &input->route.source, sizeof(struct uroce_addr)) != 0)
+	if (memcmp(req->primary.local_gid, &input->path.peer, sizeof(struct uroce_addr)) != 0 ||
+	    memcmp(req->primary.remote_gid, &input->path.source, sizeof(struct uroce_addr)) != 0)
 		return UROCE_CM_REJECT_INVALID_GID;
 	/* The path MTU must fit our link. */
 	if (!roce_mtu_is_valid(mtu) || mtu > roce_mtu_for_link(cm->transport->net->mtu))
@@ -72,16 +72,16 @@ int cm_create_passive_id(struct uroce_cm *cm, const struct uroce_cm_listener *li
 
 	if (input->mad->local_id == 0)
 		return -EINVAL;
-	error = cm_id_create(cm, &input->route.peer, input->mad->local_id, &id);
+	error = cm_id_create(cm, &input->path.peer, input->mad->local_id, &id);
 	if (error != 0)
 		return error;
-	neighbour_hint(id->neighbour, input->route.mac);
+	neighbour_hint(id->neighbour, input->path.mac);
 	id->state = CM_REQ_RCVD;
 	id->user.handler = listener->handler;
 	id->user.context = listener->context;
 	id->tid = input->mad->transaction;
-	id->attr.source = input->route.source;
-	id->attr.traffic_class = input->route.traffic_class;
+	id->attr.source = input->path.source;
+	id->attr.traffic_class = input->path.traffic_class;
 	*result = id;
 	return 0;
 }
@@ -108,7 +108,7 @@ static uint16_t first_req_handler(struct uroce_cm *cm, const struct cm_input *in
 	if (reason != 0)
 		return reason;
 	/* A REQ from a QP that is still connected draws a DREQ and a REJ, as in Linux. */
-	if (cm_disconnect_stale(cm, &input->route.peer, remote_qpn))
+	if (cm_disconnect_stale(cm, &input->path.peer, remote_qpn))
 		return UROCE_CM_REJECT_STALE;
 	error = cm_create_passive_id(cm, listener, input, &id);
 	if (error == -ENETUNREACH || error == -EINVAL)

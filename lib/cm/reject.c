@@ -24,7 +24,7 @@ void cm_issue_rej(struct uroce_cm *cm, const struct cm_input *input, enum cm_sub
 		transport_log_ratelimited(
 			transport, 0, "wrong_mtu",
 			"rejected %s, which asked for a larger MTU than our link's %u allows",
-			ADDR_TEXT(&input->route.peer), transport->net->mtu);
+			ADDR_TEXT(&input->path.peer), transport->net->mtu);
 	}
 	if (subject != CM_ABOUT_REQ || cm_requested_type(&input->mad->req) == UROCE_QP_RC)
 		port_count(&transport->port, CNT_RC_RESETS_SENT, 1);

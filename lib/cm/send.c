@@ -47,7 +47,7 @@ struct mad cm_format_response(const struct cm_input *input, enum cm_message kind
 static bool try_send(struct uroce_cm_id *id, const struct mad *mad)
 {
 	struct transport *transport = id->cm->transport;
-	struct gsi_route route = {
+	struct gsi_route path = {
 		.source = id->attr.source,
 		.peer = id->attr.peer,
 		.mac = neighbour_mac(id->neighbour),
@@ -55,11 +55,11 @@ static bool try_send(struct uroce_cm_id *id, const struct mad *mad)
 		.traffic_class = id->attr.traffic_class,
 	};
 
-	if (route.mac == 0) {
+	if (path.mac == 0) {
 		transport_solicit(transport, id->neighbour);
 		return false;
 	}
-	return gsi_send(transport, &route, mad);
+	return gsi_send(transport, &path, mad);
 }
 
 void cm_send_once(struct uroce_cm_id *id, const struct mad *mad)
@@ -70,8 +70,8 @@ void cm_send_once(struct uroce_cm_id *id, const struct mad *mad)
 
 void cm_send_response(struct uroce_cm *cm, const struct cm_input *input, const struct mad *mad)
 {
-	if (!gsi_send(cm->transport, &input->route, mad))
-		gsi_count_lost(cm->transport, &input->route.peer);
+	if (!gsi_send(cm->transport, &input->path, mad))
+		gsi_count_lost(cm->transport, &input->path.peer);
 }
 
 void cm_send_mra(struct uroce_cm_id *id, enum cm_subject subject)
