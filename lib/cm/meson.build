@@ -1,13 +1,16 @@
 includes += include_directories('.')
 sources += files(
     'active.c',
+    'close.c',
     'cm.c',
-    'ending.c',
-    'exchange.c',
-    'passive.c',
+    'disconnect.c',
+    'id.c',
+    'listen.c',
     'listener_wait.c',
+    'passive.c',
     'reject.c',
+    'send.c',
     'sidr.c',
-    'stale.c',
+    'timewait.c',
 )
 public_headers += files('uroce_cm.h')

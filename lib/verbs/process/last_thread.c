@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "base/checkers.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/thread.h"
 
 #define POLL_INTERVAL_US 20000
