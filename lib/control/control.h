@@ -70,8 +70,6 @@ struct control_drivers {
 
 /* Whether any impairment is on. `impair` may be NULL. */
 bool control_is_impaired(struct uroce_impair *impair);
-/* Adds both. Leaves the outermost link in `link`, also on failure. */
-int control_wrap_link(struct uroce_link **link, struct control_drivers *drivers);
 /* Parses `spec`, which is what follows the device in a request to /rdma/impair. */
 int control_parse_impairment(const char *spec, struct uroce_impair_settings *settings,
 			     char error[CONTROL_STRING_LENGTH]);

@@ -8,6 +8,7 @@
 #include "requests.h"
 #include "surroundings.h"
 #include "terminal.h"
+#include "link_drivers.h"
 
 static struct control control;
 static struct control_drivers drivers[2];
@@ -143,8 +144,12 @@ static void check_counters_at_rest(void)
 
 static void wrap_link(struct sim_node *node, struct uroce_device_config *device)
 {
+	struct link_stack stack = {.link = device->link};
+
 	node->port.corrupted = true;
-	assert_ok(control_wrap_link(&device->link, &drivers[node - node->sim->nodes]));
+	assert_ok(link_stack_wrap(&stack));
+	device->link = stack.link;
+	drivers[node - node->sim->nodes] = stack.wrappers;
 }
 
 void fuzz_one_input(void)
