@@ -7,16 +7,10 @@
 
 #include "device/groups/groups.h"
 
+#define MAX_PAGE_SIZE (1 << 20)
 #define MARK "<!-- The rest is generated: ninja -C build counter-reference -->\n"
 
-static const struct slab_group *const groups[] = {
-	&hw_counters_group,
-	&port_counters_group,
-	&iw_stats_group,
-	&poll_group,
-};
-
-static const char *also_kept_by(const struct uroce_stat_desc *desc)
+static const char *other_scopes(const struct uroce_stat_desc *desc)
 {
 	for (unsigned int i = 0; uroce_qp_counter_name(i) != NULL; i++)
 		if (strcmp(uroce_qp_counter_name(i), desc->name) == 0)
@@ -24,34 +18,35 @@ static const char *also_kept_by(const struct uroce_stat_desc *desc)
 	return uroce_sets_have(desc) ? "set" : "";
 }
 
-/* A group's optional counters, or its others. It prints nothing if there are none. */
+/* Prints a group's optional counters if `optional` is that flag, and its other counters if 0. */
 static void print_table(FILE *out, const struct slab_group *group, uint32_t optional)
 {
 	bool in_sets = group == &hw_counters_group;
-	unsigned int rows = 0;
+	bool has_heading = false;
 
 	for (unsigned int i = 0; i < group->count; i++) {
 		const struct uroce_stat_desc *desc = &group->descs[i];
 
 		if ((desc->flags & UROCE_STAT_OPTIONAL) != optional)
 			continue;
-		if (rows++ == 0)
-			fprintf(out,
-				"\n## Group `%s`%s\n\n| Name | Unit | Meaning |%s\n| --- | --- | "
-				"--- |%s\n",
-				group->name, optional ? ", optional" : "",
-				in_sets ? " Also per |" : "", in_sets ? " --- |" : "");
+		if (!has_heading) {
+			fprintf(out, "\n## Group `%s`%s\n\n", group->name,
+				optional ? ", optional" : "");
+			fprintf(out, "| Name | Unit | Meaning |%s\n", in_sets ? " Also per |" : "");
+			fprintf(out, "| --- | --- | --- |%s\n", in_sets ? " --- |" : "");
+			has_heading = true;
+		}
 		fprintf(out, "| `%s` | %s%s | %s |", desc->name, desc->unit,
 			desc->flags & UROCE_STAT_GAUGE ? " (gauge)" : "", desc->help);
 		if (in_sets)
-			fprintf(out, " %s |", also_kept_by(desc));
+			fprintf(out, " %s |", other_scopes(desc));
 		fputc('\n', out);
 	}
 }
 
 static const char *read_page(const char *path)
 {
-	static char page[1 << 20];
+	static char page[MAX_PAGE_SIZE];
 	FILE *file = fopen(path, "r");
 
 	if (file == NULL)
@@ -62,7 +57,7 @@ static const char *read_page(const char *path)
 	return page;
 }
 
-static char *renewed(const char *page)
+static char *with_fresh_tables(const char *page)
 {
 	const char *mark = strstr(page, MARK);
 	char *text;
@@ -74,9 +69,9 @@ static char *renewed(const char *page)
 	if (mark == NULL)
 		errx(EXIT_FAILURE, "the page lacks this line, which the tables follow: %s", MARK);
 	fprintf(out, "%.*s%s", (int)(mark - page), page, MARK);
-	for (size_t i = 0; i < RTE_DIM(groups); i++) {
-		print_table(out, groups[i], 0);
-		print_table(out, groups[i], UROCE_STAT_OPTIONAL);
+	for (size_t i = 0; i < RTE_DIM(slab_groups); i++) {
+		print_table(out, slab_groups[i], 0);
+		print_table(out, slab_groups[i], UROCE_STAT_OPTIONAL);
 	}
 	fclose(out);
 	return text;
@@ -99,7 +94,7 @@ int main(int argc, char **argv)
 	if (argc != 3 || (!renew && strcmp(argv[1], "check") != 0))
 		errx(EXIT_FAILURE, "takes check or renew, and then the page");
 	page = read_page(argv[2]);
-	fresh = renewed(page);
+	fresh = with_fresh_tables(page);
 	if (renew)
 		write_page(argv[2], fresh);
 	else if (strcmp(page, fresh) != 0)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opens and closes a device. */
+/* Opens, describes and closes a device, and passes simple calls on to the lower layers. */
 #include "device/device.h"
 
 #include <errno.h>
@@ -7,12 +7,12 @@
 
 #include "device/engine.h"
 #include "device/groups/groups.h"
-#include "stats/group.h"
 #include "transport/ah.h"
 
 #define DEFAULT_BURST 32
+#define LINK_LOCAL_PREFIX_LENGTH 64
 
-_Static_assert(UROCE_MAX_ADDRS + 1 == NET_MAX_ADDRS, "the public limit is the net's");
+_Static_assert(UROCE_MAX_ADDRS + 1 == NET_MAX_ADDRS, "the net adds a link-local address");
 
 static bool gateway_is_valid(const struct uroce_addr *gateway, bool ipv4)
 {
@@ -24,36 +24,48 @@ static bool addrs_are_valid(const struct uroce_prefix *addrs, unsigned int count
 {
 	if (count > UROCE_MAX_ADDRS)
 		return false;
-	for (unsigned int i = 0; i < count; i++)
-		if (!uroce_addr_is_unicast(&addrs[i].addr) ||
-		    addrs[i].length > (addr_is_ipv4(&addrs[i].addr) ? 32 : 128))
+	for (unsigned int i = 0; i < count; i++) {
+		unsigned int addr_bits = addr_is_ipv4(&addrs[i].addr) ? 32 : 128;
+
+		if (!uroce_addr_is_unicast(&addrs[i].addr) || addrs[i].length > addr_bits)
 			return false;
+	}
 	return true;
+}
+
+static bool link_is_valid(const struct uroce_link *link)
+{
+	return link != NULL && link->queue_count != 0 && link->queue_count <= MAX_ENGINES &&
+	       roce_mtu_for_link(link->mtu) != 0;
 }
 
 static bool config_is_valid(const struct uroce_device_config *config)
 {
-	const struct uroce_link *link = config->link;
-
-	if (link == NULL || link->queue_count == 0 || link->queue_count > MAX_ENGINES ||
-	    roce_mtu_for_link(link->mtu) == 0 || config->name == NULL ||
-	    strlen(config->name) >= UROCE_NAME_LENGTH || config->addr_count == 0 ||
-	    !addrs_are_valid(config->addrs, config->addr_count) ||
-	    config->burst > UROCE_MAX_BURST || config->vlan >= RTE_ETHER_MAX_VLAN_ID ||
-	    (config->directory != NULL && link->procs == NULL))
+	if (!link_is_valid(config->link))
+		return false;
+	if (config->name == NULL || strlen(config->name) >= UROCE_NAME_LENGTH)
+		return false;
+	if (config->addr_count == 0 || !addrs_are_valid(config->addrs, config->addr_count))
+		return false;
+	if (config->burst > UROCE_MAX_BURST || config->vlan >= RTE_ETHER_MAX_VLAN_ID)
+		return false;
+	if (config->directory != NULL && config->link->procs == NULL)
 		return false;
 	return gateway_is_valid(&config->gateway, true) &&
 	       gateway_is_valid(&config->gateway6, false);
 }
 
-static void put_addrs(struct net *net, const struct uroce_prefix *addrs, unsigned int count)
+/* The link-local address always comes last. */
+static void set_net_addrs(struct net *net, const struct uroce_prefix *addrs, unsigned int count)
 {
 	memcpy(net->addrs, addrs, count * sizeof(*addrs));
-	net->addrs[count] = (struct uroce_prefix){mac_link_local(net->mac), 64};
+	net->addrs[count] =
+		(struct uroce_prefix){mac_link_local(net->mac), LINK_LOCAL_PREFIX_LENGTH};
 	net->addr_count = count + 1;
 }
 
-static void set_up_net(struct uroce_device *device, const struct uroce_device_config *config)
+static void init_net(struct uroce_device *device, const struct uroce_device_config *config,
+		     stats_slot *no_routes)
 {
 	struct net *net = &device->net;
 
@@ -62,46 +74,44 @@ static void set_up_net(struct uroce_device *device, const struct uroce_device_co
 	net->any_addr = device->link->any_addr;
 	net->vlan = config->vlan;
 	net->mtu = device->link->mtu;
-	put_addrs(net, config->addrs, config->addr_count);
+	set_net_addrs(net, config->addrs, config->addr_count);
 	net->gateway6 = config->gateway6;
 	net->gateway = config->gateway;
-	net->no_routes = &stats_slab(&device->stats_store.slabs,
-				     device->stats_store.first_own)[CNT_IP_NO_ROUTES];
+	net->no_routes = no_routes;
 	neighbours_init(&net->neighbours, &device->allocator);
 }
 
-static int build(struct uroce_device *device, const struct uroce_device_config *config)
+/* Makes the parts of a device that has a link. device_free undoes as much as succeeded. */
+static int create_parts(struct uroce_device *device, const struct uroce_device_config *config)
 {
 	const struct uroce_link_procs *procs = device->link->procs;
 	unsigned int engines = device->link->queue_count;
+	unsigned int burst = config->burst != 0 ? config->burst : DEFAULT_BURST;
 	int error = memory_init(&device->memory, &device->allocator, engines, &device->stats_store,
 				procs != NULL ? procs->proc_slot : 0);
 
-	set_up_net(device, config);
-	while (error == 0 && device->engine_count < engines) {
-		unsigned int index = device->engine_count;
-
-		device->lcores[index] = config->lcores != NULL ? config->lcores[index] : index;
-		error = engine_create(device, index,
-				      config->burst != 0 ? config->burst : DEFAULT_BURST,
-				      &device->engines[index]);
-		device->engine_count += error == 0;
-	}
+	init_net(device, config, device_atomic_counter(device, CNT_IP_NO_ROUTES));
 	if (error != 0)
 		return error;
+	for (unsigned int i = 0; i < engines; i++) {
+		device->lcores[i] = config->lcores != NULL ? config->lcores[i] : i;
+		error = engine_create(device, i, burst, &device->engines[i]);
+		if (error != 0)
+			return error;
+		device->engine_count++;
+	}
 	device->cm = cm_create(&device->engines[0]->transport);
 	if (device->cm == NULL)
 		return -ENOMEM;
 	return device_add_groups(device);
 }
 
-/* Frees as much as was built, but not the link. */
-static void dismantle(struct uroce_device *device)
+/* Frees the device with all its parts, but leaves the link open. */
+static void device_free(struct uroce_device *device)
 {
 	struct uroce_allocator allocator = device->host_allocator;
 
-	for (unsigned int i = 0; i < device->group_count; i++)
-		stats_group_destroy(device->groups[i]);
+	device_destroy_groups(device);
 	cm_free(device->cm);
 	for (unsigned int i = 0; i < device->engine_count; i++)
 		engine_destroy(device->engines[i]);
@@ -111,8 +121,9 @@ static void dismantle(struct uroce_device *device)
 	host_free(&allocator, device);
 }
 
-static int create(const struct uroce_device_config *config, unsigned int engines,
-		  struct uroce_device **result)
+/* Makes a device that has only its statistics store. `engines` is 0 for a reader. */
+static int device_allocate(const struct uroce_device_config *config, unsigned int engines,
+			   struct uroce_device **result)
 {
 	const struct uroce_allocator *allocator =
 		config->allocator != NULL ? config->allocator : &uroce_libc_allocator;
@@ -123,7 +134,8 @@ static int create(const struct uroce_device_config *config, unsigned int engines
 		return -ENOMEM;
 	snprintf(device->name, sizeof(device->name), "%s", config->name);
 	device->link = config->link;
-	device->allocator = device->host_allocator = *allocator;
+	device->host_allocator = *allocator;
+	device->allocator = *allocator;
 	device->clock = config->clock != NULL ? *config->clock : uroce_monotonic_clock;
 	error = device_open_stats_store(device, config->directory, engines);
 	if (error != 0) {
@@ -138,21 +150,23 @@ static int create(const struct uroce_device_config *config, unsigned int engines
 int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **result)
 {
 	struct uroce_device *device;
-	int error = config_is_valid(config) ? create(config, config->link->queue_count, &device)
-					    : -EINVAL;
+	int error;
 
+	if (!config_is_valid(config))
+		return -EINVAL;
+	error = device_allocate(config, config->link->queue_count, &device);
 	if (error != 0)
 		return error;
-	error = build(device, config);
+	error = create_parts(device, config);
 	if (error != 0) {
-		dismantle(device);
+		device_free(device);
 		return error;
 	}
 	device_watch_shortages(device, config->shortage_handler);
-	device_watch_link(device);
-	device->link_poll_handler = config->link_poll_handler;
-	device_watch_proc_slots(device);
-	device_describe_itself(device);
+	device_watch_link(device, config->link_poll_handler);
+	device_watch_peer_exits(device);
+	device_publish_description(device);
+	/* Set last, so that the link's first state raises no event. */
 	device->shared.async_handler = config->async_handler;
 	device->shared.async_context = config->async_context;
 	*result = device;
@@ -161,32 +175,50 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 
 int uroce_device_open_reader(const struct uroce_device_config *config, struct uroce_device **result)
 {
-	struct uroce_device_config described = {0};
+	struct uroce_device_config published = {0};
 	struct uroce_device *device;
-	int error =
-		config->name != NULL && config->link != NULL ? create(config, 0, &device) : -EINVAL;
+	int error;
 
+	if (config->name == NULL || config->link == NULL)
+		return -EINVAL;
+	error = device_allocate(config, 0, &device);
 	if (error != 0)
 		return error;
 	error = memory_init(&device->memory, &device->allocator, 1, &device->stats_store, 0);
-	device_take_description(device, &described);
-	set_up_net(device, &described);
-	error = error ?: device_add_groups(device);
-	if (error != 0)
-		dismantle(device);
-	else
-		*result = device;
-	return error;
+	device_load_description(device, &published);
+	init_net(device, &published, &device->reader.no_routes);
+	if (error == 0)
+		error = device_add_groups(device);
+	if (error != 0) {
+		device_free(device);
+		return error;
+	}
+	*result = device;
+	return 0;
 }
 
 void uroce_device_close(struct uroce_device *device)
 {
 	struct uroce_link *link = device->link;
-	bool is_reader = device->engine_count == 0;
+	bool owns_link = !device_is_reader(device);
 
-	dismantle(device);
-	if (!is_reader)
+	device_free(device);
+	if (owns_link)
 		link->ops->close(link);
+}
+
+void uroce_device_atfork_child(struct uroce_device *device)
+{
+	arena_atfork_child(&device->stats_store.arena);
+	memory_atfork_child(&device->memory);
+}
+
+static bool link_is_up(const struct uroce_device *device)
+{
+	/* A shared link is down only by its setting, which a reader sees too, and at once. */
+	if (stats_store_is_shared(&device->stats_store))
+		return !settings_link_is_down(device->settings);
+	return atomic_load(&device->link_state.up);
 }
 
 void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info)
@@ -194,9 +226,7 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 	*info = (struct uroce_device_info){
 		.name = device->name,
 		.driver = device->link->driver,
-		.up = stats_store_is_shared(&device->stats_store)
-			      ? !settings_link_is_down(&device->notes->settings)
-			      : atomic_load(&device->up),
+		.up = link_is_up(device),
 		.addrs = device->net.addrs,
 		.addr_count = device->net.addr_count - 1,
 		.link_local = device->net.addrs[device->net.addr_count - 1].addr,
@@ -206,7 +236,7 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 		.numa_node = device->link->numa_node,
 		.engine_count = RTE_MAX(device->engine_count, 1U),
 		.lcores = device->lcores,
-		.started_ms = device->notes->started_ms,
+		.started_ms = device->priv->started_ms,
 		.no_paging = device->memory.paging_unsupported_reason,
 	};
 	mac_store(info->mac, device->net.mac);
@@ -217,10 +247,10 @@ int uroce_device_set_addrs(struct uroce_device *device, const struct uroce_prefi
 {
 	if (device->engine_count != 1 || !addrs_are_valid(addrs, count))
 		return -EINVAL;
-	put_addrs(&device->net, addrs, count);
+	set_net_addrs(&device->net, addrs, count);
 	/* Cached headers would let frames for a removed address pass. */
 	memset(device->engines[0]->hdr_caches, 0, sizeof(device->engines[0]->hdr_caches));
-	device_describe_addrs(device);
+	device_publish_addrs(device);
 	return 0;
 }
 
@@ -279,5 +309,7 @@ unsigned int uroce_device_list_mrs(struct uroce_device *device, uint32_t from,
 int uroce_ah_create(struct uroce_device *device, struct uroce_pd *pd,
 		    const struct uroce_ah_attr *attr, struct uroce_ah **ah)
 {
-	return pd->memory == &device->memory ? ah_create(&device->net, pd, attr, ah) : -EINVAL;
+	if (pd->memory != &device->memory)
+		return -EINVAL;
+	return ah_create(&device->net, pd, attr, ah);
 }

@@ -1,111 +1,119 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The inside of a device, which ties the transport, the CM and the statistics to a link. */
 #pragma once
 
 #include "cm/cm.h"
-#include "stats/group.h"
-#include "uroce.h"
+#include "device/stored.h"
 
 #define DEVICE_MAX_GROUPS 16
-#define DEVICE_SLAB_GROUPS 4
-#define NO_PAGING_LENGTH 128
 
-/* For missed.c. */
-struct missed_notes {
-	_Atomic uint64_t total;
-	_Atomic uint64_t baseline; /* what did not add up when these notes were first used */
-	_Atomic uint32_t enrolments;
+/* Owned by groups/groups.c. */
+struct device_groups {
+	unsigned int count;
+	struct uroce_stats_group *all[DEVICE_MAX_GROUPS];
 };
 
-/*
- * The device's own part of its ledger. Files outlive releases, so in this struct and the next,
- * fields are added only in the padding, and start as zeros.
- */
-struct device_notes {
-	struct device_settings settings;
-	_Atomic uint64_t started_ms;
-	atomic_uint latest_process; /* the account of the last to start, plus 1 */
-	struct missed_notes missed;
-	_Alignas(2 * RTE_CACHE_LINE_SIZE) struct stats_settings groups[DEVICE_SLAB_GROUPS];
+/* Owned by shortage.c. */
+struct device_shortages {
+	struct shortages base;
+	void (*handler)(const char *detail);
+	_Atomic uint64_t logged_ms[SHORTAGES]; /* when each kind was last logged */
 };
 
-/* What a process knows of the device, for a reader that has no link. */
-struct process_notes {
-	atomic_uchar impaired;
-	uint8_t addr_count;
-	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
-	uint32_t speed;
-	char no_paging[NO_PAGING_LENGTH];
-	/* For missed.c. */
-	_Atomic uint32_t proc_hash;
-	_Atomic uint32_t first_balance;
+/* Owned by link_state.c, on the first engine. */
+struct device_link_state {
+	struct timer timer;
+	void (*poll_handler)(void);
+	atomic_bool up;
+};
+
+/* Owned by peer_exit.c, on the first engine. */
+struct device_peer_exits {
+	struct uroce_work work;
+	/* By process slot: the generation of an exit that is not yet handled, or 0. */
+	uint32_t pending[UROCE_MAX_PROC_SLOT + 1];
+};
+
+/* Used only in a reader, which has neither a link of its own nor a slab. */
+struct device_reader {
+	char no_paging[NO_PAGING_LENGTH]; /* as the latest process published it */
+	stats_slot no_routes;		  /* takes the counts that have no slab to go to */
 };
 
 struct uroce_device {
+	/* From the configuration. These do not change while the device is open. */
 	char name[UROCE_NAME_LENGTH];
 	struct uroce_link *link;
 	struct uroce_allocator host_allocator;
-	struct uroce_allocator allocator; /* the same, but its failures are counted */
+	struct uroce_allocator allocator; /* host_allocator, wrapped to count its failures */
 	struct uroce_clock clock;
 	unsigned int engine_count; /* 0 in a reader */
 	struct uroce_engine *engines[MAX_ENGINES];
 	unsigned int lcores[MAX_ENGINES];
+
+	/* The lower layers, which all engines share. */
 	struct memory memory;
 	struct net net;
 	struct uroce_cm *cm;
 
+	/* The statistics. stats.c opens the store. */
 	struct stats_store stats_store;
-	struct device_notes *notes;
-	char no_paging[NO_PAGING_LENGTH]; /* in a reader: what its processes have said */
-	unsigned int group_count;
-	struct uroce_stats_group *groups[DEVICE_MAX_GROUPS];
-	struct shortages shortages;
-	void (*shortage_handler)(const char *detail);
-	_Atomic uint64_t shortage_logged_ms[SHORTAGES];
+	struct device_priv *priv;	  /* in stats_store */
+	struct device_settings *settings; /* in priv */
+	struct device_groups groups;
+	struct device_shortages shortages;
+	struct device_reader reader;
 
-	/* The first engine keeps these current. */
-	_Alignas(RTE_CACHE_LINE_SIZE) struct timer link_timer;
-	void (*link_poll_handler)(void);
-	atomic_bool up;
-	struct uroce_work peer_exits;
-	uint32_t exited[UROCE_MAX_PROC_SLOT + 1]; /* the tenancy, or 0 */
+	/* The first engine writes these two, so they stay off the cache lines that others read. */
+	_Alignas(RTE_CACHE_LINE_SIZE) struct device_link_state link_state;
+	struct device_peer_exits peer_exits;
 
 	_Alignas(RTE_CACHE_LINE_SIZE) struct transport_shared shared;
 };
 
-/* Runs `function` on the QP's engine, and returns what that does. -ESRCH: no such QP. */
+static inline bool device_is_reader(const struct uroce_device *device)
+{
+	return device->engine_count == 0;
+}
+
+/* stats.c */
+
+/* Opens the store in `directory`, or a private one for NULL. `engines` is 0 for a reader. */
+int device_open_stats_store(struct uroce_device *device, const int *directory,
+			    unsigned int engines);
+/* A slot in this process's first slab, for a counter that any thread adds to atomically. */
+stats_slot *device_atomic_counter(const struct uroce_device *device, enum counter counter);
+/* Publishes what a reader can't find out without a link: addresses, speed and paging. */
+void device_publish_description(struct uroce_device *device);
+void device_publish_addrs(struct uroce_device *device);
+/* For a reader: loads what the latest process published. The addresses go into `config`. */
+void device_load_description(struct uroce_device *device, struct uroce_device_config *config);
+
+/* missed.c, only for a shared store */
+
+/* Call it before this process becomes a writer. */
+void missed_set_baseline(struct uroce_device *device);
+/* Call it once this process is a writer, and before its first frame. */
+void missed_add_process(struct uroce_device *device);
+/* The frames that were lost with processes that ended. The result never falls. */
+uint64_t missed_count(const struct uroce_device *device);
+
+/* qp_list.c */
+
+/* Runs `function` on the QP's engine, and returns its result. -ESRCH: no such QP. */
 int device_call_qp(struct uroce_device *device, uint32_t qpn,
 		   int (*function)(struct uroce_qp *qp, void *argument), void *argument);
 
-static inline struct process_notes *device_process_notes(const struct uroce_device *device,
-							 unsigned int writer)
-{
-	return (struct process_notes *)device->stats_store.writers[writer].notes;
-}
+/* sets.c */
 
-/* books.c */
-/* A reader has no engines, and so no account. */
-int device_open_stats_store(struct uroce_device *device, const int *directory,
-			    unsigned int engines);
-void device_describe_addrs(struct uroce_device *device);
-void device_describe_itself(struct uroce_device *device);
-/* For a reader: what the last process to start has described. */
-void device_take_description(struct uroce_device *device, struct uroce_device_config *config);
-
-/* missed.c, for a shared ledger */
-/* Comes before this process takes an account. */
-void missed_open(struct uroce_device *device);
-/* Comes after that, and before its first frame. */
-void missed_enrol(struct uroce_device *device);
-/* The frames that dead processes have lost. It never falls. */
-uint64_t missed_count(const struct uroce_device *device);
-
-/* sets.c: returns when every engine's QPs are where the automatic mode wants them. */
+/* Waits until each engine has put its QPs into the sets that the automatic mode asks for. */
 int device_apply_auto_mode(struct uroce_device *device);
 
-/* shortage.c: once the device has its account */
-void device_watch_shortages(struct uroce_device *device, void (*handler)(const char *detail));
+/* The next three are called once, when the engines exist but are not yet stepped. */
 
-/* link_state.c, on the first engine */
-void device_watch_link(struct uroce_device *device);
-/* departures.c */
-void device_watch_proc_slots(struct uroce_device *device);
+/* shortage.c */
+void device_watch_shortages(struct uroce_device *device, void (*handler)(const char *detail));
+/* link_state.c */
+void device_watch_link(struct uroce_device *device, void (*poll_handler)(void));
+/* peer_exit.c */
+void device_watch_peer_exits(struct uroce_device *device);

@@ -1,41 +1,39 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates an engine, and runs its step. */
 #include "device/engine.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* A sleep overruns by the timer slack and a wake-up, so poll for the end of a link's delay. */
+#include "device/rx/rx.h"
+
+/* A sleep overruns by the timer slack and the wake-up. So it ends this early for a delayed frame.
+ */
 #define OVERSLEEP_NS (100 * NS_PER_US)
 
-/* A message, and the ACK of our last one. */
-#define FRAMES_OF_A_DIALOGUE 2
+/* A step of a ping-pong receives the peer's message, and the ACK of its own last message. */
+#define PINGPONG_FRAMES 2
 #define CYCLES_SHIFT 24
 
-int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
-		  struct uroce_engine **result)
+static uint64_t cycles_per_ns_of(const struct uroce_clock *clock)
 {
-	struct uroce_engine *engine = host_alloc(&device->allocator, sizeof(*engine));
-	struct transport *transport;
-	int error;
+	uint64_t hz = clock->hz != 0 ? clock->hz : NS_PER_SECOND;
 
-	if (engine == NULL)
-		return -ENOMEM;
-	engine->device = device;
-	engine->clock = device->clock;
-	engine->flushes_cheaply = device->link->flushes_cheaply;
-	engine->cycles_per_ns =
-		((unsigned __int128)(device->clock.hz ?: NS_PER_SECOND) << CYCLES_SHIFT) /
-		NS_PER_SECOND;
-	transport = &engine->transport;
-	engine->outermost = engine->queue = transport->port.queue = device->link->queues[index];
-	engine->blocker.base.ops = &blocker_ops;
-	transport->settings = &device->notes->settings;
+	return ((unsigned __int128)hz << CYCLES_SHIFT) / NS_PER_SECOND;
+}
+
+static int init_transport(struct uroce_engine *engine, unsigned int index, unsigned int burst)
+{
+	struct uroce_device *device = engine->device;
+	struct transport *transport = &engine->transport;
+	unsigned int slab_writer = device->stats_store.first_own + stats_slab_of_engine(index);
+
+	transport->port.queue = engine->queue;
+	transport->port.slab = stats_store_bank(&device->stats_store, slab_writer)->slab;
+	transport->settings = device->settings;
 	transport->stats_store = &device->stats_store;
 	transport->writer = device->stats_store.first_own + index;
-	transport->port.slab = stats_slab(&device->stats_store.slabs,
-					  device->stats_store.first_own + stats_writer_for(index));
-	engine->outermost->slab = transport->port.slab;
 	transport->shared = &device->shared;
 	transport->now = host_now(&engine->clock);
 	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
@@ -46,20 +44,50 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	transport->net = &device->net;
 	transport->memory = &device->memory;
 	transport->allocator = &device->allocator;
-	error = transport_init(transport);
+	return transport_init(transport);
+}
+
+int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
+		  struct uroce_engine **result)
+{
+	struct uroce_engine *engine = host_alloc(&device->allocator, sizeof(*engine));
+	int error;
+
+	if (engine == NULL)
+		return -ENOMEM;
+	engine->device = device;
+	engine->clock = device->clock;
+	engine->cycles_per_ns = cycles_per_ns_of(&device->clock);
+	engine->flushes_cheaply = device->link->flushes_cheaply;
+	engine->outermost = device->link->queues[index];
+	engine->queue = engine->outermost;
+	engine->down_queue.base.ops = &down_queue_ops;
+	engine->enabled_changes = &device->stats_store.head->enabled_changes;
+	engine->doorbell = -1;
+
+	error = init_transport(engine, index, burst);
+	if (error != 0)
+		goto fail;
+	engine->outermost->slab = engine->transport.port.slab;
+	engine_sync_optional_counters(engine);
+
 	engine->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (engine->doorbell < 0)
+	if (engine->doorbell < 0) {
 		error = -errno;
-	if (error == 0 && device->link->queue_count > 1) {
-		engine->inbox = engine_create_inbox(&device->allocator);
-		error = engine->inbox != NULL ? 0 : -ENOMEM;
+		goto fail;
 	}
-	if (error != 0) {
-		engine_destroy(engine);
-		return error;
+	if (device->link->queue_count > 1) {
+		engine->inbox = engine_create_inbox(&device->allocator);
+		if (engine->inbox == NULL) {
+			error = -ENOMEM;
+			goto fail;
+		}
 	}
 	*result = engine;
 	return 0;
+fail:
+	engine_destroy(engine);
+	return error;
 }
 
 void engine_destroy(struct uroce_engine *engine)
@@ -68,8 +96,8 @@ void engine_destroy(struct uroce_engine *engine)
 	struct uroce_link_queue *queue = engine->transport.port.queue;
 	struct uroce_frame frame;
 
-	if (engine->held_count != 0)
-		queue->ops->release(queue, engine->held, engine->held_count);
+	if (engine->outbox_count != 0)
+		queue->ops->release(queue, engine->rx.outbox, engine->outbox_count);
 	while (engine->inbox != NULL &&
 	       rte_ring_sc_dequeue_elem(engine->inbox, &frame, sizeof(frame)) == 0)
 		queue->ops->release(queue, &frame, 1);
@@ -80,35 +108,60 @@ void engine_destroy(struct uroce_engine *engine)
 	host_free(allocator, engine);
 }
 
+/* Skips the wrapping drivers that have nothing to do, or puts in down_queue if the link is down. */
 static inline void choose_queue(struct uroce_engine *engine)
 {
 	struct uroce_link_queue *queue = engine->outermost;
-	struct uroce_link_queue *inner;
 
-	/* Pairs with the driver's change of it. */
-	while ((inner = __atomic_load_n(&queue->shortcut, __ATOMIC_ACQUIRE)) != NULL)
+	for (;;) {
+		/* Pairs with the driver's store to `shortcut`. */
+		struct uroce_link_queue *inner =
+			__atomic_load_n(&queue->shortcut, __ATOMIC_ACQUIRE);
+
+		if (inner == NULL)
+			break;
 		queue = inner;
+	}
 	engine->queue = queue;
 	if (unlikely(settings_link_is_down(engine->transport.settings)))
-		queue = &engine->blocker.base;
+		queue = &engine->down_queue.base;
 	if (likely(queue == engine->transport.port.queue))
 		return;
-	/* What was sent between two steps still lies with the old one. */
+	/* Frames that were reserved between two steps still lie in the old queue. */
 	transport_flush(&engine->transport);
 	engine->transport.port.queue = queue;
 }
 
-/* A step's time is known when the next begins, which saves reading the clock twice. */
+void engine_sync_optional_counters(struct uroce_engine *engine)
+{
+	const struct stats_store *store = &engine->device->stats_store;
+	struct transport *transport = &engine->transport;
+
+	/* Read before the settings, so that a change during the loop causes another call. */
+	engine->enabled_changes_seen = atomic_load(engine->enabled_changes);
+	transport->optional = (struct optional_counters){0};
+	transport->counts_optional = false;
+	for (unsigned int slot = CNT_FIRST_OPTIONAL; slot < CNT_PER_SET; slot++) {
+		if (STATS_COUNTING && stats_store_is_enabled(store, slot)) {
+			optional_counter_turn_on(&transport->optional, slot);
+			transport->counts_optional = true;
+		}
+	}
+}
+
 inline void uroce_engine_begin(struct uroce_engine *engine)
 {
 	struct transport *transport = &engine->transport;
 	uint64_t now = host_now(&engine->clock);
+	uint64_t cycles =
+		((unsigned __int128)(now - transport->now) * engine->cycles_per_ns) >> CYCLES_SHIFT;
 
-	port_count(&transport->port, engine->was_busy ? CNT_BUSY_CYCLES : CNT_IDLE_CYCLES,
-		   (unsigned __int128)(now - transport->now) * engine->cycles_per_ns >>
-			   CYCLES_SHIFT);
+	/* The previous step's time is counted here, which saves reading the clock at its end. */
+	port_count(&transport->port, engine->was_busy ? CNT_BUSY_CYCLES : CNT_IDLE_CYCLES, cycles);
 	transport->now = now;
-	transport->counts_optional = STATS_COUNTING && settings_have_optional(transport->settings);
+	if (unlikely(atomic_load_explicit(engine->enabled_changes, memory_order_relaxed) !=
+		     engine->enabled_changes_seen))
+		engine_sync_optional_counters(engine);
 	choose_queue(engine);
 }
 
@@ -128,16 +181,16 @@ bool uroce_engine_step(struct uroce_engine *engine)
 	unsigned int done;
 
 	uroce_engine_begin(engine);
-	done = engine_receive(engine);
-	transport->answers_first = done <= FRAMES_OF_A_DIALOGUE && engine->flushes_cheaply;
+	done = rx_poll(engine);
+	transport->answers_first = done <= PINGPONG_FRAMES && engine->flushes_cheaply;
 	if (unlikely(!fault_queue_is_idle(transport->faults)))
 		done += transport_reap_faults(transport);
 	if (atomic_load_explicit(&engine->work, memory_order_relaxed) != NULL)
 		done += engine_run_work(engine);
-	/* Timers are left out of `done`: one that found nothing to do must not keep us awake. */
+	/* Timers don't count in `done`, or one with nothing to do would keep the loop awake. */
 	wheel_run(&transport->wheel, transport->now);
-	if (engine->hook != NULL)
-		done += engine->hook(engine->hook_context);
+	if (engine->hook != NULL && engine->hook(engine->hook_context))
+		done++;
 	done += transport_send(transport);
 	transport_flush(transport);
 	engine->was_busy = done != 0;
@@ -158,8 +211,8 @@ uint64_t uroce_engine_now(const struct uroce_engine *engine)
 
 uint64_t uroce_engine_next_timer(const struct uroce_engine *engine)
 {
-	uint64_t next = transport_next_timer(&engine->transport, engine->held_count != 0);
-	uint64_t wait_ns = engine->transport.port.wait_ns;
+	uint64_t next = transport_next_timer(&engine->transport, engine->outbox_count != 0);
+	uint64_t wait_ns = engine->transport.port.wait_ns; /* until a delayed frame is due */
 
 	if (wait_ns == 0)
 		return next;

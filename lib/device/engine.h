@@ -1,63 +1,72 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One lcore's share of a device. */
+/* An engine is one lcore's part of a device: a queue of the link, QPs, timers and a slab. */
 #pragma once
 
 #include <rte_ring.h>
 
 #include "device/device.h"
-#include "device/hdr_cache.h"
+#include "device/rx/hdr_cache.h"
 
-/* Takes the place of the link's queue while the link is set down. */
-struct blocker {
+/* Takes the place of the link's queue while the link is set down. See down_queue.c. */
+struct down_queue {
 	struct uroce_link_queue base;
-	uint32_t reserved; /* frames */
-	uint32_t used;	   /* bytes */
-	uint32_t latest;   /* where the latest reservation begins */
-	_Alignas(8) uint8_t frames[8 * ROCE_MAX_MTU];
+	uint32_t reserved_frames; /* since the last flush */
+	uint32_t used_bytes;
+	uint32_t latest_offset; /* where the latest reservation begins */
+	_Alignas(8) uint8_t buffer[8 * ROCE_MAX_MTU];
 };
 
-extern const struct uroce_link_queue_ops blocker_ops;
+extern const struct uroce_link_queue_ops down_queue_ops;
+
+/* The arrays of the receive path. They would be too much for the stack of a program's thread. */
+struct rx_buffers {
+	struct uroce_frame
+		outbox[UROCE_MAX_BURST]; /* frames that wait for another engine's inbox */
+	struct uroce_frame frames[UROCE_MAX_BURST]; /* the present burst */
+	struct packet packets[UROCE_MAX_BURST];	    /* its frames that passed the checks */
+	struct packet cm_packets[UROCE_MAX_BURST];  /* its packets for the connection manager */
+};
 
 struct uroce_engine {
+	/* Only the engine's owner writes these. */
 	struct uroce_device *device;
 	struct uroce_clock clock;
-	struct uroce_link_queue *outermost;
-	struct uroce_link_queue *queue; /* the first of its drivers that has something to do */
-	uint64_t cycles_per_ns;		/* in fixed point */
+	struct uroce_link_queue *outermost; /* the queue at the top of the link stack */
+	struct uroce_link_queue *queue;	    /* the first queue of that stack with no shortcut */
+	uint64_t cycles_per_ns;		    /* in fixed point, with CYCLES_SHIFT bits of fraction */
 	bool flushes_cheaply;
 	bool was_busy; /* in the last step */
 	bool (*hook)(void *context);
 	void *hook_context;
-	struct rte_ring *inbox; /* frames that arrived on other engines; NULL if there are none */
-	unsigned int held_count;
+	const _Atomic uint32_t *enabled_changes; /* in the statistics store */
+	uint32_t enabled_changes_seen;		 /* by engine_sync_optional_counters */
+	unsigned int outbox_count;
+	struct rte_ring *inbox; /* frames that arrived on other engines; NULL for a lone engine */
 	struct hdr_cache hdr_caches[HDR_CACHES];
 	struct transport transport;
-	struct uroce_frame held[UROCE_MAX_BURST]; /* for other engines, whose inboxes were full */
-
-	/* A step's own. They would be too much for the stack of a program's thread. */
-	struct uroce_frame received[UROCE_MAX_BURST];
-	struct packet sound[UROCE_MAX_BURST];
-	struct packet datagrams[UROCE_MAX_BURST]; /* for the connection manager */
-
-	struct blocker blocker;
+	struct rx_buffers rx;
+	struct down_queue down_queue;
 
 	/* Other threads write these. */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct uroce_work *_Atomic work; /* the newest first */
 	atomic_bool sleeping;
 	atomic_bool stopping;
-	int doorbell;
+	int doorbell; /* an eventfd */
 };
 
+/* engine.c */
 int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
 		  struct uroce_engine **engine);
-/* For a device with several engines. NULL if there is no memory. */
-struct rte_ring *engine_create_inbox(const struct uroce_allocator *allocator);
 void engine_destroy(struct uroce_engine *engine);
-/* Each returns how much it did. */
-unsigned int engine_receive(struct uroce_engine *engine);
+/* Copies the store's settings of the optional counters to where the data path tests them. */
+void engine_sync_optional_counters(struct uroce_engine *engine);
+
+/* inbox.c. Returns NULL when out of memory. */
+struct rte_ring *engine_create_inbox(const struct uroce_allocator *allocator);
+
+/* work.c */
+
+/* Runs the posted work, and returns the number of items. */
 unsigned int engine_run_work(struct uroce_engine *engine);
-/* Checks, counts, passes on and releases frames that are this engine's. */
-void engine_take_frames(struct uroce_engine *engine, struct uroce_frame *frames,
-			unsigned int count);
-/* After giving an engine something to do. */
+/* Ends the engine's sleep. Call it after giving the engine something to do. */
 void engine_wake(struct uroce_engine *engine);

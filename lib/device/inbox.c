@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Alone in its file, since nothing else that a device needs calls into DPDK's libraries. The verbs
- * library has one engine and its own of this, and so links none of them.
+ * Creates an engine's inbox. This is the device's only call into DPDK's libraries, so it has a file
+ * of its own. The verbs library has one engine, replaces this file, and so links none of them.
  */
 #include "device/engine.h"
 

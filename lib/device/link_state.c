@@ -1,61 +1,74 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Watches the link, and takes it down on request. */
+/* Polls the link's state and the shared settings, and sets the link up or down on request. */
 #include "device/engine.h"
 #include "uroce_times.h"
 
-static void poll_link(struct timer *timer)
+static void poll_link(struct uroce_device *device)
 {
-	struct uroce_device *device = container_of(timer, struct uroce_device, link_timer);
+	struct device_link_state *state = &device->link_state;
 	struct transport *transport = &device->engines[0]->transport;
 	struct uroce_link_status status = device->link->ops->status(device->link);
-	bool up = status.up && !settings_link_is_down(transport->settings);
+	bool up = status.up && !settings_link_is_down(device->settings);
 	bool is_shared = stats_store_is_shared(&device->stats_store);
 
-	if (atomic_exchange(&device->up, up) != up) {
-		/* Each process of a shared device would count it, so there the switch does. */
-		port_count(&transport->port, CNT_LINK_DOWNED, !up && !is_shared);
+	if (atomic_exchange(&state->up, up) != up) {
+		/* Every process would count it, so a shared device takes it from the setting. */
+		if (!up && !is_shared)
+			port_count(&transport->port, CNT_LINK_DOWNED, 1);
 		transport_raise_event(transport,
 				      up ? UROCE_ASYNC_PORT_ACTIVE : UROCE_ASYNC_PORT_ERR, device,
 				      NULL);
 	}
 	atomic_store(&device->shared.speed, status.speed);
-	/* This process may have been stopped when it was told. */
-	if (is_shared && transport->auto_changes != atomic_load(&transport->settings->auto_changes))
-		transport_apply_auto_mode(transport);
-	if (device->link_poll_handler != NULL)
-		device->link_poll_handler();
-	timer_set(&transport->wheel, timer, transport->now + LINK_POLL_NS);
+	if (is_shared) {
+		/* This process may have been stopped when it was told of a new mode. */
+		if (transport->auto_changes != atomic_load(&device->settings->auto_changes))
+			transport_apply_auto_mode(transport);
+		/* A process may have died between changing a counter's setting and saying so. */
+		engine_sync_optional_counters(device->engines[0]);
+	}
+	if (state->poll_handler != NULL)
+		state->poll_handler();
+	timer_set(&transport->wheel, &state->timer, transport->now + LINK_POLL_NS);
 }
 
-void device_watch_link(struct uroce_device *device)
+static void poll_link_on_timer(struct timer *timer)
 {
-	device->link_timer.expired = poll_link;
-	poll_link(&device->link_timer);
+	poll_link(container_of(timer, struct uroce_device, link_state.timer));
 }
 
-static void look_again(void *device)
+void device_watch_link(struct uroce_device *device, void (*poll_handler)(void))
 {
-	device_watch_link(device);
+	device->link_state.timer.expired = poll_link_on_timer;
+	poll_link(device);
+	/* The handler must not run before uroce_device_open has returned the device. */
+	device->link_state.poll_handler = poll_handler;
 }
 
-static void follow_link(struct uroce_device *device)
+static void poll_link_on_call(void *device)
 {
-	if (device->engine_count != 0)
-		uroce_engine_call(device->engines[0], look_again, device);
+	poll_link(device);
+}
+
+static void poll_link_now(struct uroce_device *device)
+{
+	if (!device_is_reader(device))
+		uroce_engine_call(device->engines[0], poll_link_on_call, device);
 }
 
 void uroce_device_set_link(struct uroce_device *device, bool up)
 {
-	_Atomic uint64_t *changes = &device->notes->settings.link_changes;
+	_Atomic uint64_t *changes = &device->settings->link_changes;
 	uint64_t seen = atomic_load(changes);
 
-	while (seen % 2 == up && !atomic_compare_exchange_weak(changes, &seen, seen + 1))
+	/* The count of changes is even while the link is up. */
+	while ((seen % 2 == 0) != up && !atomic_compare_exchange_weak(changes, &seen, seen + 1))
 		;
-	follow_link(device);
+	poll_link_now(device);
 }
 
 int uroce_device_sync_settings(struct uroce_device *device)
 {
-	follow_link(device);
+	poll_link_now(device);
 	return device_apply_auto_mode(device);
 }

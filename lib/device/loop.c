@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The poll loop, and how it rests. */
+/* The poll loop, and how an idle loop yields and sleeps. */
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -7,14 +7,12 @@
 #include "device/engine.h"
 #include "uroce_times.h"
 
-/*
- * Beside a busy engine, one that has had no work for the first of these gets one round in so many.
- */
-#define IDLE_ENGINES_SHARE 16
-/* A nap is this share of the time since the last work, so it adds little to any wait. */
-#define SLEEP_SHARE 8
+/* Beside a busy engine, one that has been idle for LOOP_YIELD_AFTER_NS gets every 16th round. */
+#define IDLE_ENGINE_PERIOD 16
+/* A sleep lasts an eighth of the time since the last work, so it adds little to any wait. */
+#define SLEEP_DIVISOR 8
 
-static bool has_news(struct uroce_engine *engine)
+static bool has_pending_work(struct uroce_engine *engine)
 {
 	return atomic_load(&engine->work) != NULL || atomic_load(&engine->stopping) ||
 	       (engine->inbox != NULL && !rte_ring_empty(engine->inbox));
@@ -24,7 +22,7 @@ void uroce_engine_prepare_sleep(struct uroce_engine *engine, struct uroce_sleep 
 {
 	struct uroce_link_queue *queue = engine->transport.port.queue;
 	int descriptor = queue->ops->descriptor(queue);
-	bool takes_frames = engine->held_count == 0;
+	bool can_receive = engine->outbox_count == 0;
 	uint64_t now = uroce_engine_now(engine);
 	uint64_t next = uroce_engine_next_timer(engine);
 
@@ -35,9 +33,9 @@ void uroce_engine_prepare_sleep(struct uroce_engine *engine, struct uroce_sleep 
 		.longest_ns = RTE_MIN(next > now ? next - now : 0, LOOP_MAX_SLEEP_NS),
 		.must_poll = descriptor == UROCE_LINK_MUST_POLL,
 		.descriptors = {{.fd = engine->doorbell, .events = POLLIN},
-				{.fd = takes_frames ? descriptor : -1, .events = POLLIN}},
+				{.fd = can_receive ? descriptor : -1, .events = POLLIN}},
 	};
-	if (has_news(engine) || (descriptor == UROCE_LINK_HAS_FRAMES && takes_frames))
+	if (has_pending_work(engine) || (descriptor == UROCE_LINK_HAS_FRAMES && can_receive))
 		sleep_info->longest_ns = 0;
 	else if (sleep_info->must_poll)
 		sleep_info->longest_ns = RTE_MIN(sleep_info->longest_ns, LOOP_MAX_POLLING_SLEEP_NS);
@@ -47,14 +45,18 @@ void uroce_engine_finish_sleep(struct uroce_engine *engine, const struct uroce_s
 {
 	atomic_store_explicit(&engine->sleeping, false, memory_order_relaxed);
 	port_count(&engine->transport.port, CNT_SLEEPS, 1);
-	if (sleep_info->descriptors[0].revents != 0)
-		eventfd_read(engine->doorbell, &(eventfd_t){0});
+	if (sleep_info->descriptors[0].revents != 0) {
+		eventfd_t rings;
+
+		eventfd_read(engine->doorbell, &rings);
+	}
 }
 
-static void take_sleep(struct uroce_engine *const *engines, unsigned int count, uint64_t idle_ns)
+static void sleep_on_engines(struct uroce_engine *const *engines, unsigned int count,
+			     uint64_t idle_ns)
 {
 	struct pollfd descriptors[RTE_MAX(count, 1U)][2];
-	uint64_t duration = idle_ns / SLEEP_SHARE;
+	uint64_t duration = idle_ns / SLEEP_DIVISOR;
 	struct uroce_sleep sleep_info;
 
 	for (unsigned int i = 0; i < count; i++) {
@@ -74,29 +76,33 @@ void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, boo
 {
 	uint64_t now = uroce_engine_now(engines[0]);
 	uint64_t last_work = now;
-	uint64_t worked_at[count];
+	uint64_t last_work_of[count];
 
-	memset(worked_at, 0, sizeof(worked_at));
+	memset(last_work_of, 0, sizeof(last_work_of));
 	for (unsigned int round = 0;; round++) {
 		bool skips_idle =
-			round % IDLE_ENGINES_SHARE != 0 && now - last_work < LOOP_YIELD_AFTER_NS;
+			round % IDLE_ENGINE_PERIOD != 0 && now - last_work < LOOP_YIELD_AFTER_NS;
 
 		for (unsigned int i = 0; i < count; i++) {
 			bool worked;
 
-			if (skips_idle && last_work - worked_at[i] >= LOOP_YIELD_AFTER_NS)
+			if (skips_idle && last_work - last_work_of[i] >= LOOP_YIELD_AFTER_NS)
 				continue;
 			if (atomic_load_explicit(&engines[i]->stopping, memory_order_relaxed))
 				return;
+			/* The previous step counts too: its end is known only when this one begins.
+			 */
 			worked = engines[i]->was_busy;
-			worked |= uroce_engine_step(engines[i]);
+			if (uroce_engine_step(engines[i]))
+				worked = true;
 			now = RTE_MAX(now, uroce_engine_now(engines[i]));
-			/* A step's end is known when the next begins. */
-			if (worked)
-				last_work = worked_at[i] = now;
+			if (worked) {
+				last_work_of[i] = now;
+				last_work = now;
+			}
 		}
 		if (now - last_work >= LOOP_SLEEP_AFTER_NS && !busy_poll)
-			take_sleep(engines, count, now - last_work);
+			sleep_on_engines(engines, count, now - last_work);
 		else if (now - last_work >= LOOP_YIELD_AFTER_NS)
 			sched_yield();
 	}

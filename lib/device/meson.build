@@ -1,10 +1,7 @@
 includes += include_directories('.')
 sources += files(
-    'blocker.c',
-    'stats.c',
-    'check.c',
-    'peer_exit.c',
     'device.c',
+    'down_queue.c',
     'engine.c',
     'groups/groups.c',
     'groups/hw_counters.c',
@@ -12,13 +9,18 @@ sources += files(
     'groups/poll.c',
     'groups/port_counters.c',
     'inbox.c',
-    'input.c',
     'link_state.c',
     'loop.c',
     'missed.c',
+    'peer_exit.c',
     'qp_list.c',
+    'rx/check.c',
+    'rx/deliver.c',
+    'rx/multicast.c',
+    'rx/steer.c',
     'sets.c',
     'shortage.c',
+    'stats.c',
     'work.c',
 )
 public_headers += files('uroce.h')

@@ -1,111 +1,92 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * On a shared device: the frames that went down with a process. It may die at any instruction, as
- * between counting a frame and passing it on, and there may be no survivor to notice. So they are
- * not counted one by one. Whoever reads the counters works them out:
+ * Works out port_missed_pkts for a shared device: the frames that were lost with a process.
  *
- *     what the dead have counted as sent, and not as received
- *   + what the living have sent to the dead, and not been sent by them
+ * A process may die at any instruction, such as between counting a frame and passing it on, and no
+ * other may be left to see that. So these frames are not counted one by one. A reader adds up
  *
- * The second part is the link's. Both leave out what passes between the living, so the result is
- * exact also while traffic runs. Sums wrap round at 32 bits.
+ *     what dead processes counted as sent, less what they counted as received or dropped
+ *   + what living processes have sent to dead ones, less what they received from dead ones
+ *
+ * The statistics store has the first line, and the link the second. Neither includes the frames
+ * between living processes, so the result is exact even while traffic runs. Sums wrap at 32 bits.
  */
 #include "device/device.h"
 
 #define BASELINE_IS_SET (UINT64_C(1) << 32)
 
-static const enum counter sources[] = {CNT_SENT_PKTS, CNT_SENT_OTHER_PKTS, CNT_IMPAIR_DUPLICATED};
-static const enum counter sinks[] = {
-	CNT_SEND_ERR,	      CNT_IMPAIR_LOST,	     CNT_RCVD_PKTS,  CNT_RCVD_OTHER_PKTS,
-	CNT_PORT_MISSED_PKTS, DROP_BAD_QKEY,	     DROP_QP_STATE,  DROP_WRONG_PEER,
-	DROP_WRONG_TRANSPORT, DROP_BAD_ICRC,	     DROP_MALFORMED, DROP_NOT_OURS,
-	DROP_FRAGMENT,	      DROP_BAD_UDP_CHECKSUM, DROP_BAD_PKEY,  DROP_LINK_DOWN,
-	DROP_UNKNOWN_QP,
-};
-
-/* Frames that the account's processes have counted as sent, less those that they saw end. */
-static uint32_t balance_of(const struct stats_store *stats_store, unsigned int writer)
+void missed_set_baseline(struct uroce_device *device)
 {
-	const stats_slot *slab = stats_slab(&stats_store->slabs, writer);
-	uint32_t balance = 0;
-
-	for (size_t i = 0; i < RTE_DIM(sources); i++)
-		balance += stats_get(&slab[sources[i]]);
-	for (size_t i = 0; i < RTE_DIM(sinks); i++)
-		balance -= stats_get(&slab[sinks[i]]);
-	return balance;
-}
-
-void missed_open(struct uroce_device *device)
-{
-	const struct stats_store *stats_store = &device->stats_store;
+	const struct stats_store *store = &device->stats_store;
+	_Atomic uint64_t *baseline = &device->priv->missed.baseline;
+	uint64_t unset = 0;
 	uint32_t sum = 0;
 
-	if (atomic_load(&device->notes->missed.baseline) != 0)
+	if (atomic_load(baseline) != unset)
 		return;
-	for (unsigned int i = 0; i < stats_store_writer_count(stats_store); i++)
-		sum += balance_of(stats_store, i);
-	atomic_compare_exchange_strong(&device->notes->missed.baseline, &(uint64_t){0},
-				       BASELINE_IS_SET | sum);
+	for (unsigned int i = 0; i < stats_store_writer_count(store); i++)
+		sum += stats_store_frame_balance(store, i);
+	atomic_compare_exchange_strong(baseline, &unset, BASELINE_IS_SET | sum);
 }
 
-void missed_enrol(struct uroce_device *device)
+void missed_add_process(struct uroce_device *device)
 {
+	const struct stats_store *store = &device->stats_store;
 	const struct uroce_link_procs *procs = device->link->procs;
-	unsigned int writer = device->stats_store.first_own;
-	struct process_notes *notes = device_process_notes(device, writer);
+	struct process_priv *process = process_priv_of(store, store->first_own);
 
-	atomic_store(&notes->first_balance, balance_of(&device->stats_store, writer));
-	atomic_store(&notes->proc_hash, uroce_proc_hash(procs->proc_slot, procs->generation));
-	atomic_fetch_add(&device->notes->missed.enrolments, 1);
+	atomic_store(&process->first_balance, stats_store_frame_balance(store, store->first_own));
+	atomic_store(&process->proc_hash, uroce_proc_hash(procs->proc_slot, procs->generation));
+	atomic_fetch_add(&device->priv->missed.process_starts, 1);
 }
 
-/* The accounts' part. A living process's account counts as its predecessors left it. */
-static struct uroce_frame_balance sum_writers(const struct uroce_device *device)
+/* The store's line of the sum. A living writer counts as its dead predecessors left it. */
+static struct uroce_frame_balance balance_of_store(const struct stats_store *store)
 {
-	const struct stats_store *stats_store = &device->stats_store;
 	struct uroce_frame_balance sum = {0};
 
-	for (unsigned int i = 0; i < stats_store_writer_count(stats_store); i++) {
-		const struct process_notes *notes = device_process_notes(device, i);
+	for (unsigned int i = 0; i < stats_store_writer_count(store); i++) {
+		const struct process_priv *process = process_priv_of(store, i);
 
-		if (stats_store_is_alive(stats_store, i)) {
-			sum.proc_hash_sum += atomic_load(&notes->proc_hash);
-			sum.frames += atomic_load(&notes->first_balance);
+		if (stats_store_is_alive(store, i)) {
+			sum.proc_hash_sum += atomic_load(&process->proc_hash);
+			sum.frames += atomic_load(&process->first_balance);
 		} else {
-			sum.frames += balance_of(stats_store, i);
+			sum.frames += stats_store_frame_balance(store, i);
 		}
 	}
 	return sum;
 }
 
-/* False while a process is starting or ending, so that the link and the ledger disagree. */
-static bool work_out(const struct uroce_device *device, uint32_t *frames)
+/* Returns false while a process starts or ends, when the link and the store disagree on who lives.
+ */
+static bool compute_missed(const struct uroce_device *device, uint32_t *frames)
 {
 	struct uroce_link_audit *audit = device->link->audit;
-	struct missed_notes *notes = &device->notes->missed;
-	uint32_t enrolments = atomic_load(&notes->enrolments);
-	struct uroce_frame_balance writers;
+	struct missed_state *state = &device->priv->missed;
+	uint32_t process_starts = atomic_load(&state->process_starts);
+	struct uroce_frame_balance store;
 	struct uroce_frame_balance link;
 
 	if (audit == NULL)
 		return false;
-	writers = sum_writers(device);
-	if (!audit->frame_balance(audit, &link) || link.proc_hash_sum != writers.proc_hash_sum ||
-	    atomic_load(&notes->enrolments) != enrolments)
+	store = balance_of_store(&device->stats_store);
+	if (!audit->frame_balance(audit, &link) || link.proc_hash_sum != store.proc_hash_sum ||
+	    atomic_load(&state->process_starts) != process_starts)
 		return false;
-	*frames = writers.frames + link.frames - (uint32_t)atomic_load(&notes->baseline);
+	*frames = store.frames + link.frames - (uint32_t)atomic_load(&state->baseline);
 	return true;
 }
 
 uint64_t missed_count(const struct uroce_device *device)
 {
-	_Atomic uint64_t *total = &device->notes->missed.total;
+	_Atomic uint64_t *total = &device->priv->missed.total;
 	uint64_t seen = atomic_load(total);
 	uint32_t frames;
 
-	if (!work_out(device, &frames))
+	if (!compute_missed(device, &frames))
 		return seen;
+	/* `total` extends the 32-bit result to 64 bits, and keeps it from falling. */
 	for (;;) {
 		int32_t rise = (int32_t)(frames - (uint32_t)seen);
 

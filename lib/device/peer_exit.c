@@ -1,38 +1,40 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* On a shared device: another process has ended, and can't tell its peers so itself. */
+/* Tells the transport and the CM that another process of a shared device has exited. */
 #include "device/engine.h"
 
-static void take_peer_exits(struct uroce_work *work)
+static void handle_peer_exits(struct uroce_work *work)
 {
-	struct uroce_device *device = container_of(work, struct uroce_device, peer_exits);
+	struct uroce_device *device = container_of(work, struct uroce_device, peer_exits.work);
+	uint32_t *pending = device->peer_exits.pending;
 
-	for (unsigned int proc_slot = 1; proc_slot <= UROCE_MAX_PROC_SLOT; proc_slot++) {
-		struct proc_id exited = {proc_slot, device->exited[proc_slot]};
+	for (unsigned int slot = 1; slot <= UROCE_MAX_PROC_SLOT; slot++) {
+		struct proc_id exited = {slot, pending[slot]};
 
 		if (exited.generation == 0)
 			continue;
-		device->exited[proc_slot] = 0;
+		pending[slot] = 0;
 		transport_handle_peer_exit(&device->engines[0]->transport, exited);
 		cm_handle_peer_exit(device->cm, exited);
 	}
 }
 
-/* The link calls this in mid-burst, where no handler may run. */
-static void note_peer_exit(void *context, unsigned int proc_slot, uint32_t generation)
+/* The link calls this within a burst, where no handler may run. So the exit is queued as work. */
+static void queue_peer_exit(void *context, unsigned int slot, uint32_t generation)
 {
 	struct uroce_device *device = context;
+	struct device_peer_exits *exits = &device->peer_exits;
 
-	device->exited[proc_slot] = RTE_MAX(device->exited[proc_slot], generation);
-	uroce_engine_post(device->engines[0], &device->peer_exits);
+	exits->pending[slot] = RTE_MAX(exits->pending[slot], generation);
+	uroce_engine_post(device->engines[0], &exits->work);
 }
 
-void device_watch_proc_slots(struct uroce_device *device)
+void device_watch_peer_exits(struct uroce_device *device)
 {
 	struct uroce_link_procs *procs = device->link->procs;
 
 	if (procs == NULL)
 		return;
-	device->peer_exits.run = take_peer_exits;
-	procs->on_peer_exit = note_peer_exit;
+	device->peer_exits.work.run = handle_peer_exits;
+	procs->on_peer_exit = queue_peer_exit;
 	procs->context = device;
 }

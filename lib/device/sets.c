@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Counter sets, as other threads see and change them. */
+/* The public calls on counter sets. Changes run on the engine that owns each QP. */
 #include <errno.h>
 
 #include "device/engine.h"
@@ -9,51 +9,56 @@
 
 unsigned int uroce_sets_auto_mode(const struct uroce_device *device)
 {
-	return settings_auto_mode(&device->notes->settings);
+	return settings_auto_mode(device->settings);
 }
 
-struct sweep {
+struct auto_mode_call {
 	struct transport *transport;
 	int error;
 };
 
-static void follow_auto_mode(void *argument)
+static void apply_auto_mode_on_engine(void *argument)
 {
-	struct sweep *sweep = argument;
+	struct auto_mode_call *call = argument;
 
-	sweep->error = transport_apply_auto_mode(sweep->transport) ?: sweep->error;
+	call->error = transport_apply_auto_mode(call->transport);
 }
 
 int device_apply_auto_mode(struct uroce_device *device)
 {
-	struct sweep sweep = {0};
+	int error = 0;
 
 	for (unsigned int i = 0; i < device->engine_count; i++) {
-		sweep.transport = &device->engines[i]->transport;
-		uroce_engine_call(device->engines[i], follow_auto_mode, &sweep);
+		struct auto_mode_call call = {.transport = &device->engines[i]->transport};
+
+		uroce_engine_call(device->engines[i], apply_auto_mode_on_engine, &call);
+		if (call.error != 0)
+			error = call.error;
 	}
-	return sweep.error;
+	return error;
 }
 
 int uroce_sets_set_auto_mode(struct uroce_device *device, unsigned int mode)
 {
-	atomic_uint *changes = &device->notes->settings.auto_changes;
+	atomic_uint *changes = &device->settings->auto_changes;
 	unsigned int seen = atomic_load(changes);
+	unsigned int next;
 
 	if (mode >= AUTO_MODES)
 		return -EINVAL;
-	while (!atomic_compare_exchange_weak(changes, &seen,
-					     (seen / AUTO_MODES + 1) * AUTO_MODES + mode))
-		;
+	do {
+		next = (seen / AUTO_MODES + 1) * AUTO_MODES + mode;
+	} while (!atomic_compare_exchange_weak(changes, &seen, next));
 	return device_apply_auto_mode(device);
 }
 
-static int bind_qp(struct uroce_qp *qp, void *set)
+static int bind_qp(struct uroce_qp *qp, void *argument)
 {
-	int error = qp_bind(qp, *(uint32_t *)set);
+	uint32_t *set = argument;
+	int error = qp_bind(qp, *set);
 
 	if (qp->share != NULL)
-		*(uint32_t *)set = qp_set_number(qp);
+		*set = qp_set_number(qp);
 	return error;
 }
 
@@ -62,11 +67,13 @@ int uroce_set_bind(struct uroce_device *device, uint32_t qpn, uint32_t *set)
 	return device_call_qp(device, qpn, bind_qp, set);
 }
 
-static int unbind_qp(struct uroce_qp *qp, void *set)
+static int unbind_qp(struct uroce_qp *qp, void *argument)
 {
+	uint32_t *set = argument;
+
 	if (qp->share == NULL)
 		return -EALREADY;
-	*(uint32_t *)set = qp_set_number(qp);
+	*set = qp_set_number(qp);
 	qp_unbind(qp);
 	return 0;
 }
@@ -79,15 +86,17 @@ int uroce_set_unbind(struct uroce_device *device, uint32_t qpn, uint32_t *set)
 unsigned int uroce_sets_list(struct uroce_device *device, uint32_t from,
 			     struct uroce_set_info *sets, unsigned int max)
 {
-	struct stats_set_info info;
-	unsigned int count = 0;
-	uint32_t number;
+	uint64_t next = from;
+	unsigned int count;
 
-	for (uint64_t next = from;
-	     count < max && (number = stats_sets_next(&device->stats_store, next, &info)) != 0;
-	     next = number + UINT64_C(1)) {
-		struct uroce_set_info *set = &sets[count++];
+	for (count = 0; count < max; count++) {
+		struct uroce_set_info *set = &sets[count];
+		struct stats_set_info info;
+		uint32_t number = stats_sets_next(&device->stats_store, next, &info);
 
+		if (number == 0)
+			break;
+		next = number + UINT64_C(1);
 		*set = (struct uroce_set_info){
 			.number = number,
 			.mode = info.rule.mode,
@@ -108,9 +117,13 @@ bool uroce_sets_have(const struct uroce_stat_desc *desc)
 int uroce_set_read(struct uroce_device *device, uint32_t set, uint64_t *values)
 {
 	uint64_t slots[CNT_SLOTS] = {0};
-	int error = STATS_COUNTING ? stats_set_read(&device->stats_store, set, slots) : -ENOTSUP;
+	int error;
 
-	if (error == 0)
-		slab_group_values(uroce_stats_provider(device->groups[0]), slots, values);
-	return error;
+	if (!STATS_COUNTING)
+		return -ENOTSUP;
+	error = stats_set_read(&device->stats_store, set, slots);
+	if (error != 0)
+		return error;
+	slab_group_pick_values(uroce_stats_provider(uroce_device_group(device, 0)), slots, values);
+	return 0;
 }

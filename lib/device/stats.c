@@ -1,103 +1,111 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A device's ledger, and the processes that share it. */
+/* Opens a device's statistics store, and describes the processes that share the store. */
 #include <stdio.h>
 
 #include "device/groups/groups.h"
 
-_Static_assert(sizeof(struct process_notes) <= STATS_WRITER_PRIV_SIZE, "they fit in an account");
-
-/* slab_groups_hash of the first release, whose files have no hash in their version. */
-#define FIRST_RELEASE_HASH 0xe24604baU
-
-static struct stats_store_layout shape_of(bool is_shared)
+static int open_shared_store(struct uroce_device *device, int directory, bool is_writer)
 {
-	return (struct stats_store_layout){
-		/* Count it up when a record's facts or the notes change their meaning. */
-		.version = 2,
-		.slots = CNT_SLOTS,
-		.set_slots = CNT_PER_SET,
-		.gauge = CNT_RC_CONNECTED,
-		.notes = sizeof(struct device_notes),
-		.labels = is_shared ? slab_groups_hash() ^ FIRST_RELEASE_HASH : 0,
-	};
+	int error = stats_store_open(&device->stats_store, &device_schema, directory);
+
+	if (error != 0)
+		return error;
+	device->priv = device->stats_store.priv;
+	missed_set_baseline(device);
+	if (!is_writer)
+		return 0;
+	error = stats_store_add_writer(&device->stats_store);
+	if (error != 0)
+		return error;
+	missed_add_process(device);
+	return 0;
 }
 
 int device_open_stats_store(struct uroce_device *device, const int *directory, unsigned int engines)
 {
-	struct stats_store_layout shape = shape_of(directory != NULL);
-	struct stats_store *stats_store = &device->stats_store;
-	int error = directory != NULL
-			    ? stats_store_open(stats_store, &shape, *directory)
-			    : stats_store_create(stats_store, &shape, &device->allocator, engines);
+	uint64_t never_started = 0;
+	int error;
 
+	if (directory != NULL)
+		error = open_shared_store(device, *directory, engines != 0);
+	else
+		error = stats_store_create(&device->stats_store, &device_schema, &device->allocator,
+					   engines);
 	if (error != 0)
 		return error;
-	device->notes = stats_store->notes;
-	if (directory != NULL)
-		missed_open(device);
-	if (directory != NULL && engines != 0) {
-		error = stats_store_add_writer(stats_store);
-		if (error != 0)
-			return error;
-		missed_enrol(device);
-	}
-	atomic_compare_exchange_strong(&device->notes->started_ms, &(uint64_t){0},
+	device->priv = device->stats_store.priv;
+	device->settings = &device->priv->settings;
+	atomic_compare_exchange_strong(&device->priv->started_ms, &never_started,
 				       host_unix_ns() / NS_PER_MS);
 	return 0;
 }
 
-void device_describe_addrs(struct uroce_device *device)
+stats_slot *device_atomic_counter(const struct uroce_device *device, enum counter counter)
 {
-	struct process_notes *notes = device_process_notes(device, device->stats_store.first_own);
-
-	notes->addr_count = device->net.addr_count - 1;
-	memcpy(notes->addrs, device->net.addrs, sizeof(notes->addrs));
+	return &stats_store_bank(&device->stats_store, device->stats_store.first_own)
+			->slab[counter];
 }
 
-void device_describe_itself(struct uroce_device *device)
+static struct process_priv *own_process_priv(const struct uroce_device *device)
 {
-	struct process_notes *notes = device_process_notes(device, device->stats_store.first_own);
-
-	notes->impaired = false;
-	device_describe_addrs(device);
-	notes->speed = device->shared.speed;
-	snprintf(notes->no_paging, sizeof(notes->no_paging), "%s",
-		 device->memory.paging_unsupported_reason ?: "");
-	atomic_store(&device->notes->latest_process, device->stats_store.first_own + 1);
+	return process_priv_of(&device->stats_store, device->stats_store.first_own);
 }
 
-void device_take_description(struct uroce_device *device, struct uroce_device_config *config)
+void device_publish_addrs(struct uroce_device *device)
 {
-	unsigned int latest = atomic_load(&device->notes->latest_process);
-	const struct process_notes *notes;
+	struct process_priv *process = own_process_priv(device);
+
+	process->addr_count = device->net.addr_count - 1; /* without the link-local address */
+	memcpy(process->addrs, device->net.addrs, sizeof(process->addrs));
+}
+
+void device_publish_description(struct uroce_device *device)
+{
+	struct process_priv *process = own_process_priv(device);
+	const char *no_paging = device->memory.paging_unsupported_reason;
+
+	process->impaired = false;
+	device_publish_addrs(device);
+	process->speed = device->shared.speed;
+	snprintf(process->no_paging, sizeof(process->no_paging), "%s",
+		 no_paging != NULL ? no_paging : "");
+	atomic_store(&device->priv->latest_writer, device->stats_store.first_own + 1);
+}
+
+void device_load_description(struct uroce_device *device, struct uroce_device_config *config)
+{
+	unsigned int latest = atomic_load(&device->priv->latest_writer);
+	char *no_paging = device->reader.no_paging;
+	const struct process_priv *process;
 
 	if (latest == 0 || latest > stats_store_writer_count(&device->stats_store))
 		return;
-	notes = device_process_notes(device, latest - 1);
-	config->addr_count = RTE_MIN(notes->addr_count, UROCE_MAX_ADDRS);
-	memcpy(config->addrs, notes->addrs, sizeof(config->addrs));
-	device->shared.speed = notes->speed;
-	memcpy(device->no_paging, notes->no_paging, sizeof(device->no_paging) - 1);
-	device->memory.paging_unsupported_reason =
-		device->no_paging[0] != '\0' ? device->no_paging : NULL;
+	process = process_priv_of(&device->stats_store, latest - 1);
+	config->addr_count = RTE_MIN(process->addr_count, UROCE_MAX_ADDRS);
+	memcpy(config->addrs, process->addrs, sizeof(config->addrs));
+	device->shared.speed = process->speed;
+	memcpy(no_paging, process->no_paging, NO_PAGING_LENGTH - 1);
+	device->memory.paging_unsupported_reason = no_paging[0] != '\0' ? no_paging : NULL;
 }
 
 unsigned int uroce_device_list_processes(struct uroce_device *device, unsigned int from,
 					 struct uroce_process *processes, unsigned int max)
 {
-	const struct stats_store *stats_store = &device->stats_store;
-	unsigned int end =
-		stats_store_is_shared(stats_store) ? stats_store_writer_count(stats_store) : 1;
+	const struct stats_store *store = &device->stats_store;
+	/* In a private store the writers are engines, and the first stands for the process. */
+	unsigned int end = stats_store_is_shared(store) ? stats_store_writer_count(store) : 1;
 	unsigned int count = 0;
 
-	for (unsigned int i = from; i < end && count < max; i++)
-		if (stats_store_is_alive(stats_store, i))
-			processes[count++] = (struct uroce_process){
-				.number = i,
-				.pid = stats_store->writers[i].pid,
-				.is_caller = stats_store_is_own(stats_store, i),
-				.impaired = device_process_notes(device, i)->impaired,
-			};
+	for (unsigned int i = from; i < end && count < max; i++) {
+		if (!stats_store_is_alive(store, i))
+			continue;
+		processes[count++] = (struct uroce_process){
+			.number = i,
+			.pid = store->writers[i].pid,
+			.is_caller = stats_store_is_own(store, i),
+			.impaired = process_priv_of(store, i)->impaired,
+		};
+	}
 	return count;
 }
 
@@ -114,11 +122,5 @@ void uroce_device_visit_dead_processes(struct uroce_device *device,
 
 void uroce_device_set_impaired(struct uroce_device *device, bool impaired)
 {
-	device_process_notes(device, device->stats_store.first_own)->impaired = impaired;
-}
-
-void uroce_device_atfork_child(struct uroce_device *device)
-{
-	store_atfork_child(&device->stats_store.store);
-	memory_atfork_child(&device->memory);
+	own_process_priv(device)->impaired = impaired;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * How other threads reach an engine. The queue is a list through the work items themselves, so it
- * is never full, and two engines can post to each other without waiting.
+ * Lets other threads post work to an engine. The queue is a list through the work items, and not a
+ * ring. So it is never full, and two engines can post to each other without waiting.
  */
 #include <semaphore.h>
 #include <sys/eventfd.h>
@@ -11,7 +11,10 @@
 
 void engine_wake(struct uroce_engine *engine)
 {
-	/* Pairs with the fence in the loop's sleep: it sees our news, or we see it asleep. */
+	/*
+	 * Pairs with the fence in uroce_engine_prepare_sleep. Either the engine sees the caller's
+	 * new work, or the caller sees `sleeping`.
+	 */
 	atomic_thread_fence(memory_order_seq_cst);
 	if (atomic_load_explicit(&engine->sleeping, memory_order_relaxed) &&
 	    atomic_exchange(&engine->sleeping, false)) {
@@ -23,6 +26,7 @@ void engine_wake(struct uroce_engine *engine)
 
 void uroce_engine_post(struct uroce_engine *engine, struct uroce_work *work)
 {
+	/* Pairs with the exchange in engine_run_work. */
 	if (__atomic_exchange_n(&work->queued, true, __ATOMIC_ACQ_REL))
 		return;
 	work->next = atomic_load_explicit(&engine->work, memory_order_relaxed);
@@ -38,6 +42,7 @@ unsigned int engine_run_work(struct uroce_engine *engine)
 	struct uroce_work *oldest = NULL;
 	unsigned int count = 0;
 
+	/* Reverse the list, so that the items run in the order of posting. */
 	while (newest != NULL) {
 		struct uroce_work *work = newest;
 
@@ -50,7 +55,8 @@ unsigned int engine_run_work(struct uroce_engine *engine)
 
 		oldest = work->next;
 		/*
-		 * Pairs with the exchange in a post that found it queued, whose news it must see.
+		 * An exchange and not a store, to pair with the one in uroce_engine_post. A poster
+		 * that found the item queued relies on this run to see what it wrote before.
 		 */
 		(void)__atomic_exchange_n(&work->queued, false, __ATOMIC_ACQ_REL);
 		work->run(work);
@@ -58,16 +64,16 @@ unsigned int engine_run_work(struct uroce_engine *engine)
 	return count;
 }
 
-struct call {
+struct engine_call {
 	struct uroce_work work;
 	void (*function)(void *argument);
 	void *argument;
 	sem_t done;
 };
 
-static void run_call(struct uroce_work *work)
+static void run_engine_call(struct uroce_work *work)
 {
-	struct call *call = container_of(work, struct call, work);
+	struct engine_call *call = container_of(work, struct engine_call, work);
 
 	call->function(call->argument);
 	sem_post(&call->done);
@@ -75,7 +81,8 @@ static void run_call(struct uroce_work *work)
 
 void uroce_engine_call(struct uroce_engine *engine, void (*function)(void *), void *argument)
 {
-	struct call call = {.work.run = run_call, .function = function, .argument = argument};
+	struct engine_call call = {
+		.work.run = run_engine_call, .function = function, .argument = argument};
 
 	sem_init(&call.done, 0, 0);
 	uroce_engine_post(engine, &call.work);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "stats/store.h"
+/* The two kinds of arena: memory from an allocator, and a shared file. */
+#include "stats/arena.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,81 +12,86 @@
 #include <rte_common.h>
 
 #include "base/checkers.h"
-#include "base/file_lock.h"
 #include "base/host.h"
 #include "base/mapping.h"
 
-/* A file is mapped at this size once, so nothing moves as it grows. It counts in ulimit -v. */
-#define MAX_FILE (UINT64_C(256) << 20)
-#define HEAD_SIZE 128
+/* A file is mapped once, at this size, so nothing moves as it grows. It counts in ulimit -v. */
+#define MAX_FILE_SIZE (UINT64_C(256) << 20)
 
-struct store_head {
-	_Atomic uint64_t version;
-	_Atomic uint64_t chunk_count; /* of a file */
-	struct chunk *_Atomic latest; /* of an allocator's chunks */
+struct arena_chunk {
+	struct arena_chunk *older; /* only among an allocator's chunks */
+	_Alignas(64) uint8_t bytes[ARENA_CHUNK_SIZE];
 };
 
-struct chunk {
-	struct chunk *earlier;
-	_Alignas(64) uint8_t bytes[STORE_CHUNK];
+/* One process's private state for a file. */
+struct arena_file_state {
+	_Atomic uint64_t chunk_count; /* as last measured */
+	uint64_t scratch[ARENA_CHUNK_SIZE / sizeof(uint64_t)];
 };
 
-/* What a process keeps to itself about a file. */
-struct store_view {
-	_Atomic uint64_t chunk_count; /* that it has seen the file to hold */
-	uint64_t scrap[STORE_CHUNK / sizeof(uint64_t)];
-};
-
-static struct chunk *chunks_of(const struct store *store)
+static struct arena_chunk *first_file_chunk(const struct arena *arena)
 {
-	return (struct chunk *)store->head + store->size / sizeof(struct chunk) + 1;
+	return (struct arena_chunk *)arena->head + arena->size / sizeof(struct arena_chunk) + 1;
 }
 
-/* By the file's length, which no stray write can change. It ends with a chunk's worth of slack. */
-static uint64_t count_chunks(const struct store *store)
+/*
+ * Counts the chunks from the file's length, which no stray write can change. The file ends with a
+ * spare chunk, so that ARENA_CHUNK_SIZE bytes exist behind every place in the last real chunk.
+ */
+static uint64_t measure_file_chunks(const struct arena *arena)
 {
-	off_t start = (off_t)store_ref_of(store, chunks_of(store) + 1);
+	off_t overhead = (off_t)arena_ref_of(arena, first_file_chunk(arena) + 1);
 	struct stat status;
 
-	if (fstat(store->descriptor, &status) == 0 && status.st_size > start) {
-		checkers_reveal(store->head, RTE_MIN((uint64_t)status.st_size, MAX_FILE));
-		store->view->chunk_count = (status.st_size - start) / sizeof(struct chunk);
+	if (fstat(arena->descriptor, &status) == 0 && status.st_size > overhead) {
+		uint64_t size = RTE_MIN((uint64_t)status.st_size, MAX_FILE_SIZE);
+
+		checkers_reveal(arena->head, size);
+		arena->file->chunk_count = (size - overhead) / sizeof(struct arena_chunk);
 	}
-	return store->view->chunk_count;
+	return arena->file->chunk_count;
 }
 
-void *store_at(const struct store *store, store_ref ref)
+static bool is_in_file_chunk(const struct arena *arena, arena_ref ref)
 {
-	uint64_t chunk = (ref - store_ref_of(store, chunks_of(store))) / sizeof(struct chunk);
+	/* A `ref` below the first chunk wraps round to a huge index. */
+	uint64_t index =
+		(ref - arena_ref_of(arena, first_file_chunk(arena))) / sizeof(struct arena_chunk);
 
-	if (store->allocator == NULL &&
-	    (ref % sizeof(ref) != 0 ||
-	     (chunk >= store->view->chunk_count && chunk >= count_chunks(store))))
-		return store->view->scrap;
-	return (void *)(store->base + ref);
+	if (ref % sizeof(ref) != 0)
+		return false;
+	return index < arena->file->chunk_count || index < measure_file_chunks(arena);
 }
 
-static void settle(struct store *store, void *memory, size_t fixed)
+void *arena_at(const struct arena *arena, arena_ref ref)
 {
-	store->head = memory;
-	store->fixed = RTE_PTR_ALIGN_CEIL((char *)memory + HEAD_SIZE, HEAD_SIZE);
-	store->size = HEAD_SIZE + fixed;
+	if (arena->allocator == NULL && !is_in_file_chunk(arena, ref))
+		return arena->file->scratch;
+	return (void *)(arena->base + ref);
 }
 
-int store_allocate(struct store *store, const struct uroce_allocator *allocator, size_t fixed)
+static void set_memory(struct arena *arena, void *memory, size_t fixed_size)
 {
-	/* The fixed part is aligned to a pair of cache lines, and an allocator's memory to one. */
-	void *memory = host_alloc(allocator, HEAD_SIZE + RTE_CACHE_LINE_SIZE + fixed);
+	arena->head = memory;
+	arena->fixed = RTE_PTR_ALIGN_CEIL((char *)memory + ARENA_HEAD_SIZE, ARENA_HEAD_SIZE);
+	arena->size = ARENA_HEAD_SIZE + fixed_size;
+}
+
+int arena_allocate(struct arena *arena, const struct uroce_allocator *allocator, size_t fixed_size)
+{
+	/* The fixed part is aligned to two cache lines, but an allocator aligns only to one. */
+	void *memory = host_alloc(allocator, ARENA_HEAD_SIZE + RTE_CACHE_LINE_SIZE + fixed_size);
 
 	if (memory == NULL)
 		return -ENOMEM;
-	*store = (struct store){.allocator = allocator, .descriptor = -1};
-	settle(store, memory, fixed);
+	*arena = (struct arena){.allocator = allocator, .descriptor = -1};
+	set_memory(arena, memory, fixed_size);
 	return 0;
 }
 
 /*
- * A mapping holds its open file and the locks on that, even in a child. So it has one of its own.
+ * A mapping keeps its open file alive, with that file's locks, even in the child of a fork. So the
+ * mapping gets an open file of its own, which has no locks.
  */
 static void *map_file(int directory, const char *name)
 {
@@ -94,139 +100,138 @@ static void *map_file(int directory, const char *name)
 
 	if (descriptor < 0)
 		return MAP_FAILED;
-	memory = mapping_create(MAX_FILE, descriptor);
+	memory = mapping_create(MAX_FILE_SIZE, descriptor);
 	close(descriptor);
 	return memory;
 }
 
-static int agree_on_version(struct store *store, uint64_t version)
-{
-	int error = store_reserve(store, store->head, HEAD_SIZE);
-	uint64_t found = 0;
-
-	if (error != 0 || atomic_compare_exchange_strong(&store->head->version, &found, version))
-		return error;
-	return found == version ? 0 : -EPROTO;
-}
-
-int store_map(struct store *store, int directory, const char *name, uint64_t version, size_t fixed)
+int arena_map(struct arena *arena, int directory, const char *name, size_t fixed_size)
 {
 	int descriptor = openat(directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-	void *memory = descriptor >= 0 ? map_file(directory, name) : MAP_FAILED;
-	int error = -errno;
-
-	if (memory == MAP_FAILED) {
-		if (descriptor >= 0)
-			close(descriptor);
-		return error;
-	}
-	checkers_hide(memory, MAX_FILE);
-	madvise(memory, MAX_FILE, MADV_DONTDUMP);
-	/* On a disk, reading ahead would fill the page cache with the holes. */
-	madvise(memory, MAX_FILE, MADV_RANDOM);
-	*store = (struct store){.base = (uintptr_t)memory, .descriptor = descriptor};
-	settle(store, memory, fixed);
-	store->view = calloc(1, sizeof(*store->view));
-	error = store->view != NULL ? agree_on_version(store, version) : -ENOMEM;
-	/* A read past the file's end would be a SIGBUS, and one in a hole is not. */
-	error = error ?: store_reserve(store, (char *)memory + store->size - 1, 1);
-	if (error != 0)
-		store_close(store);
-	return error;
-}
-
-static void free_memory(struct store *store)
-{
-	for (struct chunk *chunk = store->head->latest, *earlier; chunk != NULL; chunk = earlier) {
-		earlier = chunk->earlier;
-		host_free(store->allocator, chunk);
-	}
-	host_free(store->allocator, store->head);
-}
-
-void store_close(struct store *store)
-{
-	if (store->head == NULL)
-		return;
-	if (store->allocator != NULL)
-		free_memory(store);
-	else
-		munmap(store->head, MAX_FILE);
-	store_atfork_child(store);
-	free(store->view);
-	store->head = NULL;
-}
-
-int store_reserve(const struct store *store, const void *start, size_t size)
-{
-	store_ref offset = store_ref_of(store, start);
+	void *memory;
 	int error;
 
-	if (store->allocator != NULL)
-		return 0;
-	error = offset + size <= MAX_FILE ? mapping_reserve(store->descriptor, offset, size)
-					  : -ENOSPC;
+	if (descriptor < 0)
+		return -errno;
+	memory = map_file(directory, name);
+	if (memory == MAP_FAILED) {
+		error = -errno;
+		close(descriptor);
+		return error;
+	}
+	checkers_hide(memory, MAX_FILE_SIZE);
+	madvise(memory, MAX_FILE_SIZE, MADV_DONTDUMP);
+	/* On a disk, reading ahead would fill the page cache with the file's holes. */
+	madvise(memory, MAX_FILE_SIZE, MADV_RANDOM);
+
+	*arena = (struct arena){.base = (uintptr_t)memory, .descriptor = descriptor};
+	set_memory(arena, memory, fixed_size);
+	arena->file = calloc(1, sizeof(*arena->file));
+	error = arena->file != NULL ? arena_reserve(arena, arena->head, ARENA_HEAD_SIZE) : -ENOMEM;
 	if (error != 0)
-		shortage_note(store->shortages, SHORT_OF_DISK);
-	else
-		checkers_reveal(store->head, offset + size);
+		arena_close(arena);
 	return error;
 }
 
-static int allocate_chunk(const struct store *store, void **bytes)
+static void free_allocated(struct arena *arena)
 {
-	struct chunk *chunk = host_alloc(store->allocator, sizeof(*chunk));
+	struct arena_chunk *chunk = arena->head->newest;
+
+	while (chunk != NULL) {
+		struct arena_chunk *older = chunk->older;
+
+		host_free(arena->allocator, chunk);
+		chunk = older;
+	}
+	host_free(arena->allocator, arena->head);
+}
+
+static void close_descriptor(struct arena *arena)
+{
+	if (arena->descriptor >= 0)
+		close(arena->descriptor);
+	arena->descriptor = -1;
+}
+
+void arena_close(struct arena *arena)
+{
+	if (arena->head == NULL)
+		return;
+	if (arena->allocator != NULL)
+		free_allocated(arena);
+	else
+		munmap(arena->head, MAX_FILE_SIZE);
+	close_descriptor(arena);
+	free(arena->file);
+	arena->head = NULL;
+}
+
+void arena_atfork_child(struct arena *arena)
+{
+	close_descriptor(arena);
+}
+
+int arena_reserve(const struct arena *arena, const void *start, size_t size)
+{
+	arena_ref offset = arena_ref_of(arena, start);
+	int error = -ENOSPC;
+
+	if (arena->allocator != NULL)
+		return 0;
+	if (offset + size <= MAX_FILE_SIZE)
+		error = mapping_reserve(arena->descriptor, offset, size);
+	if (error != 0) {
+		shortage_note(arena->shortages, SHORT_OF_DISK);
+		return error;
+	}
+	checkers_reveal(arena->head, offset + size);
+	return 0;
+}
+
+static int allocate_chunk(const struct arena *arena, void **bytes)
+{
+	struct arena_chunk *chunk = host_alloc(arena->allocator, sizeof(*chunk));
 
 	if (chunk == NULL)
 		return -ENOMEM;
-	chunk->earlier = atomic_exchange(&store->head->latest, chunk);
+	chunk->older = atomic_exchange(&arena->head->newest, chunk);
 	*bytes = chunk->bytes;
 	return 0;
 }
 
-static int extend_file(const struct store *store, void **bytes)
+static int append_file_chunk(const struct arena *arena, void **bytes)
 {
-	uint64_t seen = atomic_load(&store->head->chunk_count);
-	struct chunk *chunk;
-	uint64_t count;
+	uint64_t seen = atomic_load(&arena->head->chunk_count);
+	struct arena_chunk *chunk;
+	uint64_t index;
 
 	do {
 		int error;
 
-		count = count_chunks(store);
-		count = seen < count ? seen : count;
-		chunk = chunks_of(store) + count;
-		error = store_reserve(store, chunk, 2 * sizeof(*chunk));
+		/* The count in the head may be junk, so the file's length limits it. */
+		index = RTE_MIN(seen, measure_file_chunks(arena));
+		chunk = first_file_chunk(arena) + index;
+		error = arena_reserve(arena, chunk, 2 * sizeof(*chunk)); /* with the spare chunk */
 		if (error != 0)
 			return error;
-	} while (!atomic_compare_exchange_strong(&store->head->chunk_count, &seen, count + 1));
+	} while (!atomic_compare_exchange_strong(&arena->head->chunk_count, &seen, index + 1));
 	*bytes = chunk->bytes;
 	return 0;
 }
 
-int store_grow(const struct store *store, void **chunk)
+int arena_grow(const struct arena *arena, void **chunk)
 {
-	return store->allocator != NULL ? allocate_chunk(store, chunk) : extend_file(store, chunk);
+	if (arena->allocator != NULL)
+		return allocate_chunk(arena, chunk);
+	return append_file_chunk(arena, chunk);
 }
 
-int store_claim(const struct store *store, unsigned int claim)
+void arena_repair_chunk_count(const struct arena *arena)
 {
-	return file_lock_take(store->descriptor, claim);
-}
+	uint64_t measured = measure_file_chunks(arena);
+	uint64_t seen = atomic_load(&arena->head->chunk_count);
 
-void store_unclaim(const struct store *store, unsigned int claim)
-{
-	file_lock_release(store->descriptor, claim);
-}
-
-bool store_is_claimed_by_another(const struct store *store, unsigned int claim)
-{
-	return file_lock_is_taken(store->descriptor, claim);
-}
-
-void store_atfork_child(struct store *store)
-{
-	if (store->descriptor >= 0)
-		close(store->descriptor);
-	store->descriptor = -1;
+	while (seen < measured &&
+	       !atomic_compare_exchange_weak(&arena->head->chunk_count, &seen, measured))
+		;
 }

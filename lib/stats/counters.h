@@ -1,145 +1,77 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The slots of a port's slab. The groups in lib/device/groups name and describe them. */
+/* The slot of each counter in this build, worked out from counter_table.h. Add counters there. */
 #pragma once
 
-#define OPCODE_COUNTERS 32 /* by the low five bits, whatever the transport */
-#define HISTOGRAM_COUNTERS 9
+#include <stdbool.h>
+#include <stdint.h>
 
+#define OPCODE_COUNTERS 32 /* by an opcode's low five bits, whatever the transport */
+#define HISTOGRAM_COUNTERS 9
+#define SLOTS_PER_CACHE_LINE 8
+
+/* The counters of an on-demand region. The port's totals are at CNT_PAGING, in the same order. */
+enum paging_counter {
+#define REGION_COUNTER(id, ...) id,
+#include "stats/counter_table.h"
+	PAGING_COUNTERS,
+};
+
+/* This enum only counts the QP_COUNTER rows. */
+enum {
+#define QP_COUNTER(index, id, ...) id##_ROW,
+#include "stats/counter_table.h"
+	QP_COUNTER_ROWS,
+};
+
+/*
+ * Slots are ordered by scope, so that a QP's counters are the first CNT_PER_QP of the port's, and a
+ * set's the first CNT_PER_SET. Each CNT_BEFORE_ value makes the next section begin where it should.
+ */
 enum counter {
 	CNT_NONE = -1,
 
-	/* Each QP keeps these for itself too. */
-	CNT_SENT_PKTS,
-	CNT_RCVD_PKTS,
-	CNT_SENT_BYTES,
-	CNT_RCVD_BYTES,
-	CNT_RETRANSMITTED_PKTS,
-	CNT_LOCAL_ACK_TIMEOUT_ERR,
-	CNT_RCVD_SEQ_ERR,
-	CNT_RCVD_RNR_ERR,
-	CNT_SEND_RNR_ERR,
-	CNT_STALLED_RNR_NS,
-	CNT_STALLED_TIMEOUT_NS,
-	CNT_STALLED_PACING_NS,
-	CNT_STALLED_PAGE_FAULT_NS,
-	CNT_PER_QP,
+#define QP_COUNTER(index, id, ...) id = (index),
+#include "stats/counter_table.h"
+	CNT_PER_QP = QP_COUNTER_ROWS,
 
-	/* A QP causes these, so its counter set has them. */
-	CNT_RDMA_SENDS = CNT_PER_QP,
-	CNT_RDMA_RECVS,
-	CNT_RX_WRITE_REQUESTS,
-	CNT_RX_READ_REQUESTS,
-	CNT_RX_ATOMIC_REQUESTS,
-	CNT_DUPLICATE_REQUEST,
-	CNT_OUT_OF_SEQ_REQUEST,
-	CNT_OUT_OF_SEQUENCE,
-	CNT_OUT_OF_BUFFER,
-	CNT_UNEXPECTED_RESPONSE,
-	CNT_RETRY_EXCEEDED_ERR,
-	CNT_RETRY_RNR_EXCEEDED_ERR,
-	CNT_COMPLETER_RETRY_ERR,
-	CNT_IMPLIED_NAK_SEQ_ERR,
-	CNT_REQ_CQE_ERROR,
-	CNT_REQ_CQE_FLUSH_ERROR,
-	CNT_REQ_REMOTE_ACCESS_ERRORS,
-	CNT_REQ_REMOTE_INVALID_REQUEST,
-	CNT_RESP_CQE_ERROR,
-	CNT_RESP_CQE_FLUSH_ERROR,
-	CNT_RESP_LOCAL_LENGTH_ERROR,
-	CNT_RESP_REMOTE_ACCESS_ERRORS,
-	CNT_ACK_DEFERRED,
-	CNT_UNRELIABLE_DISCARDS,
-	CNT_NP_ECN_MARKED,
-	CNT_NP_CNP_SENT,
-	CNT_RP_CNP_HANDLED,
-	CNT_RP_CNP_IGNORED,
-	CNT_LOSS_PROBES,
-	DROP_BAD_QKEY,
-	DROP_QP_STATE,
-	DROP_WRONG_PEER,
-	DROP_WRONG_TRANSPORT,
-	/* Optional. */
-	CNT_CC_RX_CE_PKTS,
-	CNT_CC_RX_CNP_PKTS,
-	CNT_CC_TX_CNP_PKTS,
-	CNT_RDMA_TX_PACKETS,
-	CNT_RDMA_TX_BYTES,
-	CNT_RDMA_RX_PACKETS,
-	CNT_RDMA_RX_BYTES,
+	CNT_BEFORE_SET = CNT_PER_QP - 1,
+#define SET_COUNTER(id, ...) id,
+#include "stats/counter_table.h"
+	CNT_FIRST_OPTIONAL,
+
+	CNT_BEFORE_OPTIONAL = CNT_FIRST_OPTIONAL - 1,
+#define OPTIONAL_COUNTER(id, ...) id,
+#include "stats/counter_table.h"
 	CNT_TX_OPCODE,
 	CNT_RX_OPCODE = CNT_TX_OPCODE + OPCODE_COUNTERS,
 	CNT_MESSAGE_SIZE = CNT_RX_OPCODE + OPCODE_COUNTERS,
 	CNT_LATENCY = CNT_MESSAGE_SIZE + HISTOGRAM_COUNTERS,
 	CNT_PER_SET = CNT_LATENCY + HISTOGRAM_COUNTERS,
 
-	/* The port's alone. */
-	CNT_SEND_ERR = CNT_PER_SET,
-	CNT_LINK_DOWNED,
-	CNT_RCVD_OTHER_PKTS,
-	CNT_SENT_OTHER_PKTS,
-	CNT_PORT_MISSED_PKTS,
-	CNT_PORT_NO_MBUF,
-	CNT_XMIT_WAIT,
-	CNT_UNICAST_SENT, /* a difference of two slots could fall, so these have their own */
-	CNT_UNICAST_RCVD,
-	CNT_MULTICAST_SENT,
-	CNT_MULTICAST_RCVD,
-	CNT_MULTICAST_OVERRUNS,
-	CNT_IMPAIR_LOST,
-	CNT_IMPAIR_DUPLICATED,
-	CNT_IMPAIR_REORDERED,
-	CNT_IMPAIR_CORRUPTED,
-	CNT_IMPAIR_MARKED,
-	CNT_IMPAIR_DELAYED,
-	CNT_UNSUPPORTED_MADS,
-	CNT_SEND_NO_MBUF,
-	/* Any thread adds to these four, atomically. */
-	CNT_NO_MEMORY,
-	CNT_NO_DISK_SPACE,
-	CNT_NO_DESCRIPTORS,
-	CNT_LIMIT_REFUSALS,
-	DROP_BAD_ICRC,
-	DROP_MALFORMED,
-	DROP_NOT_OURS,
-	DROP_FRAGMENT,
-	DROP_BAD_UDP_CHECKSUM,
-	DROP_BAD_PKEY,
-	DROP_LINK_DOWN,
-	DROP_UNKNOWN_QP,
+	CNT_BEFORE_PORT = CNT_PER_SET - 1,
+#define PORT_COUNTER(id, ...) id,
+#define BASE_COUNTER(id, ...) id,
+#include "stats/counter_table.h"
+	CNT_END_OF_PORT,
 
-	/* What iw_stats needs beyond those. */
-	CNT_IP_HEADER_ERRORS,
-	CNT_IP_ADDR_ERRORS,
-	CNT_IP_UNKNOWN_PROTOCOLS,
-	CNT_IP_DELIVERED_OTHER, /* passed on by IP, but not in rcvd_pkts */
-	CNT_IP_SENT_OTHER,
-	CNT_IP_NO_ROUTES,
-	CNT_RC_SENT_FIRST, /* without retransmissions */
-	CNT_RC_RCVD,
-	CNT_RC_DAMAGED,
-	CNT_RC_ACTIVE_OPENS,
-	CNT_RC_PASSIVE_OPENS,
-	CNT_RC_FAILED_OPENS,
-	CNT_RC_CONNECTED, /* a gauge */
-	CNT_RC_BROKEN,
-	CNT_RC_RESETS_SENT,
-
-	CNT_BUSY_CYCLES,
-	CNT_IDLE_CYCLES,
-	CNT_BUSY_POLLS,
-	CNT_EMPTY_POLLS,
-	CNT_HANDOFF_PKTS,
-	CNT_SLEEPS,
-
-	/*
-	 * The totals of enum paging_counter. Other threads write them, so they have a cache line.
-	 */
-	CNT_PAGING = (CNT_SLEEPS + 8) / 8 * 8,
-	CNT_SLOTS = CNT_PAGING + 8,
+	/* Other threads than the engine's write the paging totals, so these begin a cache line. */
+	CNT_PAGING = (CNT_END_OF_PORT + SLOTS_PER_CACHE_LINE - 1) / SLOTS_PER_CACHE_LINE *
+		     SLOTS_PER_CACHE_LINE,
+	CNT_SLOTS = CNT_PAGING + PAGING_COUNTERS,
 };
 
-/* The lists in each account of the port's ledger. */
-enum {
-	LIST_OF_QPS,
-	LIST_OF_REGIONS,
+/* An engine's private copy of which optional counters are on, with a bit for each slot. */
+struct optional_counters {
+	uint64_t words[(CNT_PER_SET + 63) / 64];
 };
+
+static inline bool optional_counter_is_on(const struct optional_counters *optional,
+					  unsigned int slot)
+{
+	return (optional->words[slot / 64] & (UINT64_C(1) << (slot % 64))) != 0;
+}
+
+static inline void optional_counter_turn_on(struct optional_counters *optional, unsigned int slot)
+{
+	optional->words[slot / 64] |= UINT64_C(1) << (slot % 64);
+}

@@ -1,91 +1,105 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The event log's ring. Each slot is a sequence lock, which a dead writer does not keep. */
 #include "stats/event_log.h"
 
 #include <string.h>
 
 #define WRITER_BITS 16
-#define LAST_NUMBER (UINT64_MAX >> WRITER_BITS)
-#define WORDS (EVENT_LOG_ENTRY / sizeof(uint64_t))
+#define MAX_NUMBER (UINT64_MAX >> WRITER_BITS)
+#define ENTRY_WORDS (EVENT_LOG_ENTRY / sizeof(uint64_t))
 
-static struct event_log_slot *slot_of(const struct stats_store *stats_store, uint64_t number)
+static struct event_log_slot *slot_of(const struct stats_store *store, uint64_t number)
 {
-	return &stats_store->event_log[(number - 1) % EVENT_LOG_LENGTH];
+	return &store->event_log[(number - 1) % EVENT_LOG_LENGTH];
 }
 
-/* No ledger lasts until its numbers run out, so a greater one is junk, and they begin again. */
-static uint64_t sound(uint64_t last)
+/* No store lasts until MAX_NUMBER. So a greater `last_event` is junk, and numbering starts again.
+ */
+static uint64_t valid_or_zero(uint64_t last_event)
 {
-	return last < LAST_NUMBER ? last : 0;
+	return last_event < MAX_NUMBER ? last_event : 0;
 }
 
-/* A reader looks at each slot that has a number, so the slot is reserved first. 0: it can't be. */
-static uint64_t take_number(const struct stats_store *stats_store)
+/*
+ * Returns the next event's number, or 0 on a full disk. Readers look at the slot of every number
+ * that is given out, so the slot gets its room on the disk first.
+ */
+static uint64_t allocate_number(const struct stats_store *store)
 {
-	uint64_t last = atomic_load(&stats_store->head->last_entry);
+	uint64_t last = atomic_load(&store->head->last_event);
 	uint64_t number;
 
 	do {
-		number = sound(last) + 1;
+		number = valid_or_zero(last) + 1;
 		if (number <= EVENT_LOG_LENGTH &&
-		    store_reserve(&stats_store->store, slot_of(stats_store, number),
+		    arena_reserve(&store->arena, slot_of(store, number),
 				  sizeof(struct event_log_slot)) != 0)
 			return 0;
-	} while (!atomic_compare_exchange_strong(&stats_store->head->last_entry, &last, number));
+	} while (!atomic_compare_exchange_strong(&store->head->last_event, &last, number));
 	return number;
 }
 
-/* Not from a writer that stands still in it, nor from a later entry, if we have stood still. */
-static bool take_slot(const struct stats_store *stats_store, unsigned int writer, uint64_t number)
+static bool try_lock_slot(const struct stats_store *store, unsigned int writer, uint64_t number)
 {
-	struct event_log_slot *slot = slot_of(stats_store, number);
+	struct event_log_slot *slot = slot_of(store, number);
 	uint64_t state = atomic_load(&slot->state);
-	unsigned int owner = state % (1 << WRITER_BITS);
-	uint64_t held = state >> WRITER_BITS;
+	unsigned int locker = state % (1 << WRITER_BITS); /* a writer plus 1, or 0 */
+	uint64_t present_number = state >> WRITER_BITS;
 
-	if ((held > number && held <= atomic_load(&stats_store->head->last_entry)) ||
-	    (owner != 0 && owner != writer + 1 && stats_store_is_alive(stats_store, owner - 1)))
+	/* The caller was stopped for a whole round of the ring, and a later event has the slot. */
+	if (present_number > number && present_number <= atomic_load(&store->head->last_event))
+		return false;
+	/* Another writer was stopped within the slot, and may yet finish its event. */
+	if (locker != 0 && locker != writer + 1 && stats_store_is_alive(store, locker - 1))
 		return false;
 	return atomic_compare_exchange_strong(&slot->state, &state,
 					      number << WRITER_BITS | (writer + 1));
 }
 
-void stats_store_add_event(const struct stats_store *stats_store, unsigned int writer,
-			   const void *entry)
+static void fill_and_unlock_slot(struct event_log_slot *slot, uint64_t number, const void *entry)
 {
-	unsigned int tries = EVENT_LOG_LENGTH;
-	uint64_t words[WORDS];
-	uint64_t number;
+	uint64_t words[ENTRY_WORDS];
 
 	memcpy(words, entry, sizeof(words));
-	do
-		number = tries-- != 0 ? take_number(stats_store) : 0;
-	while (number != 0 && !take_slot(stats_store, writer, number));
-	if (number == 0)
-		return;
-	for (size_t i = 0; i < WORDS; i++)
-		atomic_store(&slot_of(stats_store, number)->words[i], words[i]);
-	atomic_store(&slot_of(stats_store, number)->state, number << WRITER_BITS);
+	for (size_t i = 0; i < ENTRY_WORDS; i++)
+		atomic_store(&slot->words[i], words[i]);
+	atomic_store(&slot->state, number << WRITER_BITS);
 }
 
-static bool copy(const struct event_log_slot *slot, uint64_t number, void *entry)
+void stats_store_add_event(const struct stats_store *store, unsigned int writer, const void *entry)
 {
-	uint64_t words[WORDS];
+	for (unsigned int tries = 0; tries < EVENT_LOG_LENGTH; tries++) {
+		uint64_t number = allocate_number(store);
+
+		if (number == 0)
+			return;
+		if (try_lock_slot(store, writer, number)) {
+			fill_and_unlock_slot(slot_of(store, number), number, entry);
+			return;
+		}
+	}
+}
+
+/* Returns false unless the slot held the complete event `number` throughout the copy. */
+static bool copy_event(const struct event_log_slot *slot, uint64_t number, void *entry)
+{
+	uint64_t words[ENTRY_WORDS];
 
 	if (atomic_load(&slot->state) != number << WRITER_BITS)
 		return false;
-	for (size_t i = 0; i < WORDS; i++)
+	for (size_t i = 0; i < ENTRY_WORDS; i++)
 		words[i] = atomic_load(&slot->words[i]);
 	memcpy(entry, words, sizeof(words));
 	return atomic_load(&slot->state) == number << WRITER_BITS;
 }
 
-uint64_t stats_store_read_events(const struct stats_store *stats_store, uint64_t from, void *entry)
+uint64_t stats_store_read_events(const struct stats_store *store, uint64_t from, void *entry)
 {
-	uint64_t last = sound(atomic_load(&stats_store->head->last_entry));
+	uint64_t last = valid_or_zero(atomic_load(&store->head->last_event));
 	uint64_t oldest = last > EVENT_LOG_LENGTH ? last - EVENT_LOG_LENGTH + 1 : 1;
 
 	for (uint64_t number = from > oldest ? from : oldest; number <= last; number++)
-		if (copy(slot_of(stats_store, number), number, entry))
+		if (copy_event(slot_of(store, number), number, entry))
 			return number;
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A ledger's latest entries, which are numbered from 1 on, and which all its writers add to. */
+/* A ring of the store's latest events, numbered from 1 on, to which every writer adds. */
 #pragma once
 
 #include "stats/stats_store.h"
@@ -8,13 +8,12 @@
 #define EVENT_LOG_ENTRY 248 /* bytes */
 
 struct event_log_slot {
-	_Atomic uint64_t
-		state; /* the entry's number, above the account that is writing it, plus 1 */
+	/* The event's number. The low 16 bits are its writer plus 1 while it is being written. */
+	_Atomic uint64_t state;
 	_Atomic uint64_t words[EVENT_LOG_ENTRY / sizeof(uint64_t)];
 };
 
-/* For the account's writer. On a full disk, the entry is lost. */
-void stats_store_add_event(const struct stats_store *stats_store, unsigned int writer,
-			   const void *entry);
-/* Copies the first whole entry from number `from` on. Returns its number, or 0. */
-uint64_t stats_store_read_events(const struct stats_store *stats_store, uint64_t from, void *entry);
+/* Adds an event for one of this process's writers. On a full disk, the event is lost. */
+void stats_store_add_event(const struct stats_store *store, unsigned int writer, const void *entry);
+/* Copies the first complete event from number `from` on. Returns its number, or 0. */
+uint64_t stats_store_read_events(const struct stats_store *store, uint64_t from, void *entry);

@@ -1,3 +1,13 @@
 includes += include_directories('.')
-sources += files('group.c', 'event_log.c', 'stats_store.c', 'records.c', 'set.c', 'slab.c', 'store.c')
+sources += files(
+    'arena.c',
+    'bank.c',
+    'event_log.c',
+    'group.c',
+    'migrate.c',
+    'names.c',
+    'records.c',
+    'set.c',
+    'stats_store.c',
+)
 public_headers += files('uroce_stats.h')

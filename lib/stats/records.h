@@ -1,54 +1,59 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Records in a store, in the order of their keys. They have one writer, and readers that take no
- * lock. The writer may stop or die at any instruction: readers go on, and a successor finds all in
- * order, short of a record or a few nodes that are lost to reuse.
+ * A list of records in an arena, in the order of their keys. A record describes one QP, region or
+ * shard of a counter set, with attributes and counters.
+ *
+ * A list has one writer, and readers that take no lock. The writer may stop or die at any
+ * instruction. Readers then go on, and the next writer finds a valid list. At worst one record or a
+ * few nodes are never reused.
  */
 #pragma once
 
+#include "stats/arena.h"
 #include "stats/slab.h"
-#include "stats/store.h"
 
 #define RECORD_ATTRS 32 /* bytes */
 
 struct record {
-	_Atomic store_ref next_spare;
-	_Atomic uint64_t identity; /* how often it was used, above its key */
-	_Atomic uint64_t revision; /* says which facts are whole */
+	_Atomic arena_ref next_spare;
+	_Atomic uint64_t identity; /* the key in the low half; in the high, a count of removals */
+	_Atomic uint64_t
+		revision; /* attrs[revision % 2] is complete; the other may be half written */
 	_Atomic uint64_t attrs[2][RECORD_ATTRS / sizeof(uint64_t)];
 	stats_slot counters[];
 };
 
-/* Starts as zeros. */
+/* All zeros is an empty list. */
 struct records {
-	_Atomic store_ref root;
-	_Atomic store_ref spare_nodes;
-	_Atomic store_ref spare_records;
+	_Atomic arena_ref root;
+	_Atomic arena_ref spare_nodes;
+	_Atomic arena_ref spare_records;
 };
 
-/* For the writer. `counters` is the same in every call on one `records`. */
+/* For the list's writer. `counters`, the number in a record, is the same in all calls on a list. */
 
-/* After this, one records_add can't fail. */
-int records_prepare(const struct store *store, struct records *records, unsigned int counters);
-/* Its counters are zeros. The key is not 0, and not in use. */
-struct record *records_add(const struct store *store, struct records *records,
+/* Allocates what the next records_add needs, so that it can't fail. */
+int records_prepare(const struct arena *arena, struct records *records, unsigned int counters);
+/* Adds a record whose counters are 0. `key` is not 0, and not in the list. */
+struct record *records_add(const struct arena *arena, struct records *records,
 			   unsigned int counters, uint32_t key, const void *attrs);
-void records_remove(const struct store *store, struct records *records, struct record *record);
-void records_clear(const struct store *store, struct records *records);
+void records_remove(const struct arena *arena, struct records *records, struct record *record);
+void records_clear(const struct arena *arena, struct records *records);
 void record_set_attrs(struct record *record, const void *attrs);
 
 static inline uint32_t record_key(const struct record *record)
 {
-	return atomic_load_explicit(&record->identity, memory_order_relaxed);
+	return (uint32_t)atomic_load_explicit(&record->identity, memory_order_relaxed);
 }
 
-/* For anyone. */
+/* For any thread of any process. */
 
-struct record *records_find(const struct store *store, const struct records *records, uint32_t key);
+/* The record with `key`, or NULL. */
+struct record *records_find(const struct arena *arena, const struct records *records, uint32_t key);
 /* The record with the least key from `from` on, or NULL. */
-struct record *records_next(const struct store *store, const struct records *records, uint64_t from,
+struct record *records_next(const struct arena *arena, const struct records *records, uint64_t from,
 			    uint32_t *key);
 void record_get_attrs(const struct record *record, void *attrs);
-/* Copies its facts and its first `count` counters. False: it has been removed. */
+/* Copies the attributes and `count` counters. Returns false if the record has been removed. */
 bool record_read(const struct record *record, uint32_t key, void *attrs, uint64_t *counters,
 		 unsigned int count);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A set is forgotten once it has no member and STATS_KEPT_SETS others have emptied since. Every
- * reader works that out from the shares, and only then does a writer reuse one. So no sum falls.
+ * Joins, leaves and sums counter sets. A set expires once it has no member and STATS_KEPT_SETS
+ * others have emptied since. Every reader works that out from the shards, and a writer frees a
+ * shard only after its set has expired. So no set's sum ever falls.
  */
 #include "stats/set.h"
 
@@ -9,275 +10,320 @@
 #include <stdio.h>
 #include <string.h>
 
-/* For each that empties, so that reuse keeps up. */
-#define SHARES_TO_REVIEW 8
+/* Each shard that empties makes its writer look at this many, so that freeing keeps up. */
+#define SHARDS_TO_REVIEW 8
 
-_Static_assert(sizeof(struct stats_set_info) == RECORD_ATTRS, "it is a share's facts");
+_Static_assert(sizeof(struct stats_set_info) == RECORD_ATTRS, "a shard's attributes fill a record");
 
-static struct records *shares_of(const struct stats_store *stats_store, unsigned int writer)
+static struct records *shards_of(struct stats_bank *bank)
 {
-	return &stats_store->writers[writer].shares;
+	return &bank->lists[LIST_OF_SHARDS];
 }
 
-static struct stats_set_info attrs_of(const struct record *share)
+static struct records *own_shards(const struct stats_store *store, unsigned int writer)
+{
+	return shards_of(stats_store_bank(store, writer));
+}
+
+static unsigned int shard_slot_count(const struct stats_store *store)
+{
+	return store->map->schema->record_slots[LIST_OF_SHARDS].count;
+}
+
+static struct stats_set_info attrs_of(const struct record *shard)
 {
 	struct stats_set_info attrs;
 
-	record_get_attrs(share, &attrs);
+	record_get_attrs(shard, &attrs);
 	return attrs;
 }
 
-struct stats_set_rule stats_set_rule_of(const struct record *share)
+struct stats_set_rule stats_set_rule_of(const struct record *shard)
 {
-	return attrs_of(share).rule;
+	return attrs_of(shard).rule;
 }
 
-static bool is_recent(const struct stats_store *stats_store, uint32_t emptied)
+static bool emptied_recently(const struct stats_store *store, uint32_t emptied_at)
 {
-	return emptied != 0 &&
-	       atomic_load(&stats_store->head->sets_emptied) - emptied < STATS_KEPT_SETS;
+	return emptied_at != 0 &&
+	       atomic_load(&store->head->sets_emptied) - emptied_at < STATS_KEPT_SETS;
 }
 
-/* Sums the set's shares, and their counters too if there are `values`. False: it is forgotten. */
-static bool survey(const struct stats_store *stats_store, uint32_t number,
-		   struct stats_set_info *set, uint64_t *values)
+/* Returns false if `bank` has no shard of the set. `values` may be NULL. */
+static bool read_shard(const struct stats_store *store, struct stats_bank *bank, uint32_t number,
+		       struct stats_set_info *attrs, uint64_t *values)
 {
-	unsigned int slots = values != NULL ? stats_store->shape.set_slots : 0;
-	uint64_t counters[slots + 1];
-	bool is_held = false; /* by members, if only by those of a dead process */
-	uint32_t members = 0;
-	uint32_t emptied = 0;
+	const struct record *shard = records_find(&store->arena, shards_of(bank), number);
+
+	if (shard == NULL)
+		return false;
+	if (values == NULL)
+		return record_read(shard, number, attrs, NULL, 0);
+	return stats_bank_add_record(bank, store->map, LIST_OF_SHARDS, shard, number, attrs,
+				     values);
+}
+
+/*
+ * Merges the attributes of the set's shards, and adds their counters to `values` unless that is
+ * NULL. Returns false if the set has expired or never existed.
+ */
+static bool sum_shards(const struct stats_store *store, uint32_t number, struct stats_set_info *set,
+		       uint64_t *values)
+{
+	struct stats_bank_walk walk = stats_store_walk_banks(store, STATS_ALL_WRITERS);
+	bool has_members = false; /* even those of a dead process keep a set from expiring */
+	uint32_t living_members = 0;
+	uint32_t emptied_at = 0;
 
 	*set = (struct stats_set_info){0};
-	for (unsigned int i = 0; i < stats_store_writer_count(stats_store); i++) {
-		struct record *share =
-			records_find(&stats_store->store, shares_of(stats_store, i), number);
+	while (stats_store_next_bank(store, &walk)) {
 		struct stats_set_info attrs;
 
-		if (share == NULL || !record_read(share, number, &attrs, counters, slots))
+		if (!read_shard(store, walk.bank, number, &attrs, values))
 			continue;
 		*set = attrs;
-		is_held |= attrs.members != 0;
-		if (attrs.members != 0 && stats_store_is_alive(stats_store, i))
-			members += attrs.members;
-		if (attrs.emptied > emptied)
-			emptied = attrs.emptied;
-		for (unsigned int slot = 0; slot < slots; slot++)
-			values[slot] += counters[slot];
+		if (attrs.members != 0) {
+			has_members = true;
+			if (stats_store_is_alive(store, walk.writer))
+				living_members += attrs.members;
+		}
+		if (attrs.emptied_at > emptied_at)
+			emptied_at = attrs.emptied_at;
 	}
-	set->members = members;
-	set->emptied = emptied;
-	return is_held || is_recent(stats_store, emptied);
+	set->members = living_members;
+	set->emptied_at = emptied_at;
+	return has_members || emptied_recently(store, emptied_at);
 }
 
-static bool is_listed(const struct stats_store *stats_store, uint32_t number,
-		      struct stats_set_info *set)
+static bool is_listed(const struct stats_store *store, uint32_t number, struct stats_set_info *set)
 {
-	return survey(stats_store, number, set, NULL) &&
-	       (set->members != 0 || (set->rule.by_process && stats_store_is_shared(stats_store)));
+	if (!sum_shards(store, number, set, NULL))
+		return false;
+	return set->members != 0 || (set->rule.by_process && stats_store_is_shared(store));
 }
 
-static int prepare(const struct stats_store *stats_store, unsigned int writer)
+static int prepare_shard(const struct stats_store *store, unsigned int writer)
 {
-	return records_prepare(&stats_store->store, shares_of(stats_store, writer),
-			       stats_store->shape.set_slots);
+	return records_prepare(&store->arena, own_shards(store, writer), shard_slot_count(store));
 }
 
-/* After `prepare`. */
-static struct record *enter(const struct stats_store *stats_store, unsigned int writer,
-			    uint32_t number, struct stats_set_rule rule)
+/* Returns the writer's shard of the set. Call prepare_shard first, in case there is none yet. */
+static struct record *add_member(const struct stats_store *store, unsigned int writer,
+				 uint32_t number, struct stats_set_rule rule)
 {
-	struct record *share =
-		records_find(&stats_store->store, shares_of(stats_store, writer), number);
+	struct records *shards = own_shards(store, writer);
+	struct record *shard = records_find(&store->arena, shards, number);
 	struct stats_set_info attrs = {.rule = rule, .members = 1};
 
-	if (share != NULL) {
-		attrs = attrs_of(share);
+	if (shard != NULL) {
+		attrs = attrs_of(shard);
 		attrs.members++;
-		record_set_attrs(share, &attrs);
-		return share;
+		record_set_attrs(shard, &attrs);
+		return shard;
 	}
 	if (rule.by_process)
-		attrs.pid = stats_store->writers[writer].pid;
-	if (rule.by_process && stats_store_is_shared(stats_store))
+		attrs.pid = store->writers[writer].pid;
+	if (rule.by_process && stats_store_is_shared(store))
 		snprintf(attrs.program, sizeof(attrs.program), "%s", program_invocation_short_name);
-	return records_add(&stats_store->store, shares_of(stats_store, writer),
-			   stats_store->shape.set_slots, number, &attrs);
+	return records_add(&store->arena, shards, shard_slot_count(store), number, &attrs);
 }
 
-static void undo_entry(const struct stats_store *stats_store, unsigned int writer,
-		       struct record *share)
+static void undo_add_member(const struct stats_store *store, unsigned int writer,
+			    struct record *shard)
 {
-	struct stats_set_info attrs = attrs_of(share);
+	struct stats_set_info attrs = attrs_of(shard);
 
-	if (--attrs.members == 0 && attrs.emptied == 0)
-		records_remove(&stats_store->store, shares_of(stats_store, writer), share);
+	attrs.members--;
+	if (attrs.members == 0 && attrs.emptied_at == 0)
+		records_remove(&store->arena, own_shards(store, writer), shard);
 	else
-		record_set_attrs(share, &attrs);
+		record_set_attrs(shard, &attrs);
 }
 
-static int take_number(const struct stats_store *stats_store, uint32_t *number)
+static int allocate_set_number(const struct stats_store *store, uint32_t *number)
 {
-	uint32_t last = atomic_load(&stats_store->head->last_set);
+	uint32_t last = atomic_load(&store->head->last_set);
 
 	do {
 		if (last == UINT32_MAX)
 			return -EOVERFLOW;
-	} while (!atomic_compare_exchange_weak(&stats_store->head->last_set, &last, last + 1));
+	} while (!atomic_compare_exchange_weak(&store->head->last_set, &last, last + 1));
 	*number = last + 1;
 	return 0;
 }
 
-int stats_set_join(const struct stats_store *stats_store, unsigned int writer, uint32_t number,
-		   struct record **share)
+int stats_set_join(const struct stats_store *store, unsigned int writer, uint32_t number,
+		   struct record **shard)
 {
 	struct stats_set_info set = {0};
 	int error;
 
-	if (number != 0 && !survey(stats_store, number, &set, NULL))
+	if (number != 0 && !sum_shards(store, number, &set, NULL))
 		return -ENOENT;
 	if (set.rule.mode != 0)
 		return -EPERM;
-	error = prepare(stats_store, writer);
+	error = prepare_shard(store, writer);
 	if (error == 0 && number == 0)
-		error = take_number(stats_store, &number);
-	if (error == 0)
-		*share = enter(stats_store, writer, number, set.rule);
-	return error;
+		error = allocate_set_number(store, &number);
+	if (error != 0)
+		return error;
+	*shard = add_member(store, writer, number, set.rule);
+	return 0;
 }
 
-static bool has_members_here(const struct stats_store *stats_store, unsigned int writer,
-			     uint32_t number)
+static bool has_own_members(const struct stats_store *store, unsigned int writer, uint32_t number)
 {
-	const struct record *share =
-		records_find(&stats_store->store, shares_of(stats_store, writer), number);
+	const struct record *shard = records_find(&store->arena, own_shards(store, writer), number);
 
-	return share != NULL && attrs_of(share).members != 0;
+	return shard != NULL && attrs_of(shard).members != 0;
 }
 
 /*
- * A rule's word has the number of its set, above a count of entries. So whoever finds that set
- * empty can replace it only if nobody has entered since.
+ * The word that names a rule's set has the set's number in its high half, and a count of joins in
+ * its low half. So a writer that finds the set empty can replace it only if none has joined since.
  */
-int stats_set_join_like(const struct stats_store *stats_store, unsigned int writer,
-			struct stats_set_rule rule, struct record **share)
+static _Atomic uint64_t *word_of_rule(const struct stats_store *store, struct stats_set_rule rule)
 {
-	_Atomic uint64_t *word =
-		rule.by_process ? &stats_store->writers[stats_store->first_own].own_sets[rule.kind]
-				: &stats_store->head->common_sets[rule.kind];
+	if (rule.by_process)
+		return &store->writers[store->first_own].process_sets[rule.kind];
+	return &store->head->device_sets[rule.kind];
+}
+
+int stats_set_join_like(const struct stats_store *store, unsigned int writer,
+			struct stats_set_rule rule, struct record **shard)
+{
+	_Atomic uint64_t *word = word_of_rule(store, rule);
 
 	for (;;) {
 		uint64_t seen = atomic_load(word);
 		uint32_t number = seen >> 32;
-		int error = prepare(stats_store, writer);
+		uint32_t joins = (uint32_t)seen + 1;
+		struct stats_set_info set;
+		int error = prepare_shard(store, writer);
 
-		if (error == 0 && !has_members_here(stats_store, writer, number) &&
-		    !is_listed(stats_store, number, &(struct stats_set_info){0}))
-			error = take_number(stats_store, &number);
+		if (error == 0 && !has_own_members(store, writer, number) &&
+		    !is_listed(store, number, &set))
+			error = allocate_set_number(store, &number);
 		if (error != 0)
 			return error;
-		*share = enter(stats_store, writer, number, rule);
-		if (atomic_compare_exchange_strong(word, &seen,
-						   (uint64_t)number << 32 | (uint32_t)(seen + 1)))
+		*shard = add_member(store, writer, number, rule);
+		if (atomic_compare_exchange_strong(word, &seen, (uint64_t)number << 32 | joins))
 			return 0;
-		undo_entry(stats_store, writer, *share);
+		undo_add_member(store, writer, *shard);
 	}
 }
 
-static void reuse_forgotten(const struct stats_store *stats_store, unsigned int writer)
+static void free_expired_shards(const struct stats_store *store, struct stats_bank *bank)
 {
-	uint32_t *next = &stats_store->writers[writer].next_to_forget;
-	struct records *shares = shares_of(stats_store, writer);
-
-	for (unsigned int i = 0; i < SHARES_TO_REVIEW; i++) {
+	for (unsigned int i = 0; i < SHARDS_TO_REVIEW; i++) {
 		uint32_t number;
-		struct record *share = records_next(&stats_store->store, shares, *next, &number);
+		struct record *shard = records_next(&store->arena, shards_of(bank),
+						    bank->next_set_to_review, &number);
+		struct stats_set_info attrs;
+
+		if (shard == NULL) {
+			bank->next_set_to_review = 0;
+			return;
+		}
+		bank->next_set_to_review = number + 1;
+		attrs = attrs_of(shard);
+		if (attrs.members != 0 || emptied_recently(store, attrs.emptied_at))
+			continue;
+		if (!sum_shards(store, number, &attrs, NULL))
+			records_remove(&store->arena, shards_of(bank), shard);
+	}
+}
+
+/* Takes all members out of a shard. `living_members` of them count in the set's `members`. */
+static void empty_shard(const struct stats_store *store, struct stats_bank *bank,
+			struct record *shard, uint32_t living_members)
+{
+	_Atomic uint32_t *sets_emptied = &store->head->sets_emptied;
+	struct stats_set_info attrs = attrs_of(shard);
+
+	/* Only a first emptying ages other sets. A set that comes and goes would expire them all.
+	 */
+	if (attrs.emptied_at == 0) {
 		struct stats_set_info set;
 
-		*next = share != NULL ? number + 1 : 0;
-		if (share == NULL)
-			return;
-		set = attrs_of(share);
-		if (set.members == 0 && !is_recent(stats_store, set.emptied) &&
-		    !survey(stats_store, number, &set, NULL))
-			records_remove(&stats_store->store, shares, share);
+		sum_shards(store, record_key(shard), &set, NULL);
+		/* The count must leave 0 in any case, since an emptied_at of 0 means "never". */
+		if (set.members <= living_members || atomic_load(sets_emptied) == 0)
+			atomic_fetch_add(sets_emptied, 1);
 	}
-}
-
-/* Only a set's first emptying ages the others, or one that comes and goes would age them all. */
-static void empty(const struct stats_store *stats_store, struct record *share,
-		  uint32_t living_members)
-{
-	_Atomic uint32_t *clock = &stats_store->head->sets_emptied;
-	struct stats_set_info attrs = attrs_of(share);
-	struct stats_set_info set = {0};
-
-	if (attrs.emptied == 0)
-		survey(stats_store, record_key(share), &set, NULL);
-	if (attrs.emptied == 0 && (set.members <= living_members || atomic_load(clock) == 0))
-		atomic_fetch_add(clock, 1);
 	attrs.members = 0;
-	attrs.emptied = atomic_load(clock);
-	record_set_attrs(share, &attrs);
+	attrs.emptied_at = atomic_load(sets_emptied);
+	record_set_attrs(shard, &attrs);
+	free_expired_shards(store, bank);
 }
 
-void stats_set_leave(const struct stats_store *stats_store, unsigned int writer,
-		     struct record *share)
+void stats_set_leave(const struct stats_store *store, unsigned int writer, struct record *shard)
 {
-	struct stats_set_info attrs = attrs_of(share);
+	struct stats_set_info attrs = attrs_of(shard);
 
-	if (--attrs.members != 0) {
-		record_set_attrs(share, &attrs);
-		return;
-	}
-	empty(stats_store, share, 1);
-	reuse_forgotten(stats_store, writer);
+	attrs.members--;
+	if (attrs.members != 0)
+		record_set_attrs(shard, &attrs);
+	else
+		empty_shard(store, stats_store_bank(store, writer), shard, 1);
 }
 
-void stats_sets_take_over(const struct stats_store *stats_store, unsigned int writer)
+static void empty_all_shards(const struct stats_store *store, struct stats_bank *bank)
 {
-	struct record *share;
-	uint32_t number;
+	uint32_t number = 0;
 
-	for (unsigned int i = 0; i < STATS_STORE_SET_KINDS; i++)
-		atomic_store(&stats_store->writers[writer].own_sets[i], 0);
-	for (uint64_t from = 0;
-	     (share = records_next(&stats_store->store, shares_of(stats_store, writer), from,
-				   &number));
-	     from = number + UINT64_C(1)) {
-		if (attrs_of(share).members != 0) {
-			empty(stats_store, share, 0);
-			reuse_forgotten(stats_store, writer);
-		}
+	for (;;) {
+		struct record *shard =
+			records_next(&store->arena, shards_of(bank), number + UINT64_C(1), &number);
+
+		if (shard == NULL)
+			return;
+		if (attrs_of(shard).members != 0)
+			empty_shard(store, bank, shard, 0);
 	}
 }
 
-static uint32_t next_with_a_share(const struct stats_store *stats_store, uint64_t from)
+void stats_sets_take_over(const struct stats_store *store, unsigned int writer)
 {
+	struct stats_bank_walk walk = stats_store_walk_banks(store, (int)writer);
+
+	for (unsigned int kind = 0; kind < STATS_STORE_SET_KINDS; kind++)
+		atomic_store(&store->writers[writer].process_sets[kind], 0);
+	while (stats_store_next_bank(store, &walk))
+		empty_all_shards(store, walk.bank);
+}
+
+/* The least number from `from` on of which any bank has a shard, or 0. */
+static uint32_t next_number_in_use(const struct stats_store *store, uint64_t from)
+{
+	struct stats_bank_walk walk = stats_store_walk_banks(store, STATS_ALL_WRITERS);
 	uint32_t least = 0;
-	uint32_t number;
 
-	for (unsigned int i = 0; i < stats_store_writer_count(stats_store); i++)
-		if (records_next(&stats_store->store, shares_of(stats_store, i), from, &number) !=
-			    NULL &&
-		    (least == 0 || number < least))
+	while (stats_store_next_bank(store, &walk)) {
+		uint32_t number;
+
+		if (records_next(&store->arena, shards_of(walk.bank), from, &number) == NULL)
+			continue;
+		if (least == 0 || number < least)
 			least = number;
+	}
 	return least;
 }
 
-uint32_t stats_sets_next(const struct stats_store *stats_store, uint64_t from,
+uint32_t stats_sets_next(const struct stats_store *store, uint64_t from,
 			 struct stats_set_info *info)
 {
-	uint32_t number;
+	uint32_t number = next_number_in_use(store, from);
 
-	while ((number = next_with_a_share(stats_store, from)) != 0 &&
-	       !is_listed(stats_store, number, info))
-		from = number + UINT64_C(1);
+	while (number != 0 && !is_listed(store, number, info))
+		number = next_number_in_use(store, number + UINT64_C(1));
 	return number;
 }
 
-int stats_set_read(const struct stats_store *stats_store, uint32_t number, uint64_t *values)
+int stats_set_read(const struct stats_store *store, uint32_t number, uint64_t *values)
 {
-	memset(values, 0, stats_store->shape.set_slots * sizeof(*values));
-	return survey(stats_store, number, &(struct stats_set_info){0}, values) ? 0 : -ENOENT;
+	struct stats_set_info set;
+
+	memset(values, 0, shard_slot_count(store) * sizeof(*values));
+	return sum_shards(store, number, &set, values) ? 0 : -ENOENT;
 }

@@ -1,52 +1,54 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Counter sets. A set is the sum of its shares: a record in each account that has had a member of
- * it. Members count in their share, beside the port's slab.
+ * Counter sets. A set is the sum of its *shards*: one record in each bank that has had a member of
+ * the set. A member counts in its writer's shard, as well as in the port's slab.
  */
 #pragma once
 
 #include "stats/stats_store.h"
 
-/* Sets without members that can still be read. */
+/* How many of the sets that have lost their last member can still be read. */
 #define STATS_KEPT_SETS 1024
 
-/* What the members of an automatic set have in common. All zeros for a manual one. */
+/* What the members of an automatic set have in common. All zeros for a manual set. */
 struct stats_set_rule {
-	uint8_t mode;	    /* the user's own, and not 0 */
-	uint8_t kind;	    /* below STATS_STORE_SET_KINDS, and the same only for the same rule */
+	uint8_t mode;	    /* the caller's own value, other than 0 */
+	uint8_t kind;	    /* below STATS_STORE_SET_KINDS; tells the rules of one mode apart */
 	uint8_t by_process; /* not a bool, since a shared file may hold any byte */
 };
 
-/* A share's facts. In a whole set, `members` is of all that live. */
+/* The attributes of a shard, or those of a whole set. */
 struct stats_set_info {
 	struct stats_set_rule rule;
-	uint32_t members;
-	uint32_t emptied; /* `sets_emptied` when its last member left, or 0 */
-	uint32_t pid;
-	char program[16]; /* that ran as `pid`, in a shared ledger */
+	uint32_t members;    /* for a whole set, only those in living processes */
+	uint32_t emptied_at; /* the store's `sets_emptied` when the last member left, or 0 */
+	uint32_t pid;	     /* if the rule is by process */
+	char program[16];    /* the name of that process, in a shared store */
 };
 
-/* These are for the account's writer. */
+/* Only the thread that owns `writer` may call these. */
 
-/* Joins set `number`, or a new one for 0. -ENOENT: no such set. -EPERM: it is automatic. */
-int stats_set_join(const struct stats_store *stats_store, unsigned int writer, uint32_t number,
-		   struct record **share);
-/* Joins the set of that rule, which is made if none is listed. */
-int stats_set_join_like(const struct stats_store *stats_store, unsigned int writer,
-			struct stats_set_rule rule, struct record **share);
-void stats_set_leave(const struct stats_store *stats_store, unsigned int writer,
-		     struct record *share);
-struct stats_set_rule stats_set_rule_of(const struct record *share);
-/* Takes out the members that the account's last writer left. */
-void stats_sets_take_over(const struct stats_store *stats_store, unsigned int writer);
+/*
+ * Adds a member to the manual set `number`, or to a new set if `number` is 0.
+ * -ENOENT: no such set. -EPERM: the set is automatic. -EOVERFLOW: no number is left.
+ */
+int stats_set_join(const struct stats_store *store, unsigned int writer, uint32_t number,
+		   struct record **shard);
+/* Adds a member to the automatic set with `rule`, and makes that set if none is listed. */
+int stats_set_join_like(const struct stats_store *store, unsigned int writer,
+			struct stats_set_rule rule, struct record **shard);
+void stats_set_leave(const struct stats_store *store, unsigned int writer, struct record *shard);
+struct stats_set_rule stats_set_rule_of(const struct record *shard);
+/* Removes the members that the writer's earlier processes left behind. */
+void stats_sets_take_over(const struct stats_store *store, unsigned int writer);
 
 /* These are safe from any thread. */
 
 /*
- * The number of the first listed set from `from` on, or 0. A set is listed while it has members;
- * in a shared ledger, a process's set for as long as it can be read.
+ * The number of the first listed set from `from` on, or 0. A set is listed while it has members.
+ * In a shared store, a set by process is listed for as long as it can be read.
  */
-uint32_t stats_sets_next(const struct stats_store *stats_store, uint64_t from,
+uint32_t stats_sets_next(const struct stats_store *store, uint64_t from,
 			 struct stats_set_info *info);
-/* Fills one value per slot of a set. -ENOENT: no such set. */
-int stats_set_read(const struct stats_store *stats_store, uint32_t number, uint64_t *values);
+/* Fills one value for each of a shard's slots. -ENOENT: no such set. */
+int stats_set_read(const struct stats_store *store, uint32_t number, uint64_t *values);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Counters that each have one writer, in one slab for each writer. Readers sum the slabs. */
+/*
+ * How a counter is counted and read. A slab is an array of slots, one for each counter. Each writer
+ * has a slab of its own, and readers sum the slabs.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -20,7 +23,10 @@ static inline void stats_add(stats_slot *slot, uint64_t amount)
 	atomic_store_explicit(slot, stats_get(slot) + amount, memory_order_relaxed);
 }
 
-/* The one function that counts. The build option `counters` shows what its design is worth. */
+/*
+ * The data path counts only through this function. The build option `counters` replaces its body,
+ * so that the benchmark can compare slabs with one atomic counter, and with no counting.
+ */
 static inline void stats_count(stats_slot *slot, uint64_t amount)
 {
 #if defined(COUNTERS_ATOMIC)
@@ -36,23 +42,8 @@ static inline void stats_count(stats_slot *slot, uint64_t amount)
 #define STATS_COUNTING true
 #endif
 
-struct stats_slabs {
-	stats_slot *slots;
-	unsigned int writers;
-	unsigned int stride;
-};
-
-/* The zeroed, cache-aligned memory that stats_slabs_init needs. */
-size_t stats_slabs_size(unsigned int writers, unsigned int slots);
-void stats_slabs_init(struct stats_slabs *slabs, void *memory, unsigned int writers,
-		      unsigned int slots);
-stats_slot *stats_slab(const struct stats_slabs *slabs, unsigned int writer);
-/* The first `count` slots of one writer, or their sums if `writer` is negative. */
-void stats_slabs_read(const struct stats_slabs *slabs, int writer, uint64_t *values,
-		      unsigned int count);
-
-/* Which of a process's slabs its engine counts in. */
-static inline unsigned int stats_writer_for(unsigned int engine)
+/* Which of a process's slabs an engine counts in. With -Dcounters=atomic all share the first. */
+static inline unsigned int stats_slab_of_engine(unsigned int engine)
 {
 #ifdef COUNTERS_ATOMIC
 	engine = 0;

@@ -1,188 +1,320 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens a statistics store, gives each process a writer, and sums over the writers. */
 #include "stats/stats_store.h"
 
-#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/file_lock.h"
 #include "stats/event_log.h"
+#include "stats/migrate.h"
 #include "stats/set.h"
 
-/* Counts the changes to what this directory's code keeps in a file. */
-#define FORMAT 2
-#define ALIGNED(size) (((size) + 127) / 128 * 128)
+/*
+ * A process locks two bytes of the file for its writer, and the kernel frees both when the process
+ * ends. OWNER_LOCK keeps other processes off. ALIVE_LOCK follows once the last owner's records are
+ * cleared, and tells readers to show the writer. Lower bytes are migrate.c's.
+ */
+#define FIRST_LOCK 4096
+#define OWNER_LOCK(writer) (FIRST_LOCK + 2 * (writer))
+#define ALIVE_LOCK(writer) (OWNER_LOCK(writer) + 1)
 
-/* A process claims an account, puts it in order, and only then shows that it lives. */
-#define CLAIM_OF(writer) (2 * (writer))
-#define LIFE_OF(writer) (2 * (writer) + 1)
-
-static size_t size_for(const struct stats_store_layout *shape, unsigned int writers)
+static size_t fixed_size(unsigned int writers, size_t retired_size)
 {
-	return sizeof(struct stats_store_head) + ALIGNED(shape->notes) +
-	       writers * sizeof(struct stats_writer) + stats_slabs_size(writers, shape->slots) +
+	return sizeof(struct stats_store_head) + STATS_STORE_PRIV_SIZE +
+	       writers * sizeof(struct stats_writer) + retired_size +
 	       EVENT_LOG_LENGTH * sizeof(struct event_log_slot);
 }
 
-static void lay_out(struct stats_store *stats_store, const struct stats_store_layout *shape,
-		    unsigned int writers)
+static void locate_fixed_part(struct stats_store *store, unsigned int writers, size_t retired_size)
 {
-	stats_store->shape = *shape;
-	stats_store->head = stats_store->store.fixed;
-	stats_store->notes = stats_store->head + 1;
-	stats_store->writers =
-		(struct stats_writer *)((char *)stats_store->notes + ALIGNED(shape->notes));
-	stats_slabs_init(&stats_store->slabs, &stats_store->writers[writers], writers,
-			 shape->slots);
-	stats_store->event_log = (struct event_log_slot *)stats_slab(&stats_store->slabs, writers);
+	store->head = store->arena.fixed;
+	store->priv = store->head + 1;
+	store->writers = (struct stats_writer *)((char *)store->priv + STATS_STORE_PRIV_SIZE);
+	store->max_writers = writers;
+	store->retired = &store->writers[writers];
+	store->event_log = (struct event_log_slot *)((char *)store->retired + retired_size);
 }
 
-int stats_store_create(struct stats_store *stats_store, const struct stats_store_layout *shape,
-		       const struct uroce_allocator *allocator, unsigned int writers)
+static int resolve_schema(struct stats_store *store, const struct stats_schema *schema)
 {
-	int error = store_allocate(&stats_store->store, allocator, size_for(shape, writers));
+	return stats_slot_map_create(&store->arena, &store->head->name_table, schema, NULL,
+				     &store->map);
+}
+
+/* Adds a bank with this process's schema to a writer that the process owns. */
+static int add_bank(const struct stats_store *store, struct stats_writer *writer,
+		    struct stats_bank **bank)
+{
+	int error = stats_bank_create(&store->arena, store->map, bank);
 
 	if (error != 0)
 		return error;
-	lay_out(stats_store, shape, writers);
-	stats_store->head->writer_count = stats_store->own_count = writers;
-	for (unsigned int i = 0; i < writers; i++)
-		stats_store->writers[i].pid = getpid();
+	atomic_store(&(*bank)->older, atomic_load(&writer->newest_bank));
+	atomic_store(&writer->newest_bank, arena_ref_of(&store->arena, *bank));
 	return 0;
 }
 
-/* Makes the accounts and their slabs safe to touch, and all that lies before. */
-static int reserve(const struct stats_store *stats_store, unsigned int writers)
+int stats_store_create(struct stats_store *store, const struct stats_schema *schema,
+		       const struct uroce_allocator *allocator, unsigned int writers)
 {
-	return store_reserve(&stats_store->store, stats_store->head,
-			     (char *)&stats_store->writers[writers] - (char *)stats_store->head)
-		       ?: store_reserve(&stats_store->store, stats_store->slabs.slots,
-					stats_slabs_size(writers, stats_store->shape.slots));
-}
-
-int stats_store_open(struct stats_store *stats_store, const struct stats_store_layout *shape,
-		     int directory)
-{
-	size_t size = size_for(shape, STATS_STORE_MAX_PROCESSES);
-	uint64_t version = (uint64_t)FORMAT << 56 | (uint64_t)shape->version << 48 |
-			   (uint64_t)shape->slots << 36 | (uint64_t)shape->set_slots << 24 | size;
-	int error = store_map(&stats_store->store, directory, STATS_STORE_FILE,
-			      version ^ shape->labels, size);
+	int error = arena_allocate(&store->arena, allocator, fixed_size(writers, 0));
 
 	if (error != 0)
 		return error;
-	lay_out(stats_store, shape, STATS_STORE_MAX_PROCESSES);
-	return reserve(stats_store, 1);
+	locate_fixed_part(store, writers, 0);
+	error = resolve_schema(store, schema);
+	if (error != 0)
+		return error;
+	for (unsigned int i = 0; i < writers; i++) {
+		struct stats_writer *writer = &store->writers[i];
+		struct stats_bank *bank;
+
+		error = add_bank(store, writer, &bank);
+		if (error != 0)
+			return error;
+		writer->current_bank = arena_ref_of(&store->arena, bank);
+		writer->pid = getpid();
+	}
+	store->head->writer_count = writers;
+	store->own_count = writers;
+	return 0;
 }
 
-/* It may be done any number of times, and left at any point. */
-static void take_over(struct stats_store *stats_store, unsigned int index)
+/* Reserves the fixed part from its start through the first `writers` writers. */
+static int reserve_writers(const struct stats_store *store, unsigned int writers)
 {
-	struct stats_writer *writer = &stats_store->writers[index];
-	uint32_t count = atomic_load(&stats_store->head->writer_count);
+	return arena_reserve(&store->arena, store->head,
+			     (char *)&store->writers[writers] - (char *)store->head);
+}
+
+int stats_store_open(struct stats_store *store, const struct stats_schema *schema, int directory)
+{
+	struct arena *arena = &store->arena;
+	uint64_t format = 0;
+	int error = arena_map(arena, directory, STATS_STORE_FILE,
+			      fixed_size(STATS_STORE_MAX_PROCESSES, STATS_STORE_RETIRED_SIZE));
+
+	if (error != 0)
+		return error;
+	locate_fixed_part(store, STATS_STORE_MAX_PROCESSES, STATS_STORE_RETIRED_SIZE);
+
+	/* A file of zeros is a valid store, so any number of processes may create it at once. */
+	if (atomic_compare_exchange_strong(&arena->head->format, &format, STATS_STORE_FORMAT))
+		format = STATS_STORE_FORMAT;
+	if (format != STATS_STORE_FORMAT && !stats_can_migrate(format))
+		return -EPROTO;
+
+	/* The last byte gives the file its length: a read past the end would raise SIGBUS. */
+	error = arena_reserve(arena, (char *)arena->head + arena->size - 1, 1);
+	if (error == 0)
+		error = reserve_writers(store, 1);
+	if (error == 0 && format != STATS_STORE_FORMAT)
+		error = stats_migrate(store);
+	if (error != 0)
+		return error;
+	return resolve_schema(store, schema);
+}
+
+void stats_store_close(struct stats_store *store)
+{
+	arena_close(&store->arena);
+	free(store->map);
+	store->map = NULL;
+}
+
+struct stats_bank_walk stats_store_walk_banks(const struct stats_store *store, int writer)
+{
+	if (writer == STATS_ALL_WRITERS)
+		return (struct stats_bank_walk){.end_writer = stats_store_writer_count(store)};
+	return (struct stats_bank_walk){.writer = writer, .end_writer = writer + 1};
+}
+
+bool stats_store_next_bank(const struct stats_store *store, struct stats_bank_walk *walk)
+{
+	while (walk->writer < walk->end_writer) {
+		if (walk->ref == 0) {
+			walk->ref = atomic_load(&store->writers[walk->writer].newest_bank);
+		} else {
+			arena_ref older = atomic_load(&walk->bank->older);
+
+			/* An older bank lies lower in the file. Any other link could be a cycle. */
+			walk->ref = older < walk->ref ? older : 0;
+		}
+		if (walk->ref != 0) {
+			walk->bank = arena_at(&store->arena, walk->ref);
+			return true;
+		}
+		walk->writer++;
+	}
+	return false;
+}
+
+static int lock_free_writer(const struct stats_store *store, unsigned int *index)
+{
+	for (*index = 0; *index < STATS_STORE_MAX_PROCESSES; (*index)++) {
+		int error = file_lock_take(store->arena.descriptor, OWNER_LOCK(*index));
+
+		if (error != -EAGAIN)
+			return error;
+	}
+	return -EUSERS;
+}
+
+static int find_or_add_own_bank(struct stats_store *store, unsigned int index)
+{
+	struct stats_bank_walk walk = stats_store_walk_banks(store, (int)index);
+
+	while (stats_store_next_bank(store, &walk)) {
+		if (stats_bank_has_schema(walk.bank, store->map)) {
+			store->own_bank = walk.bank;
+			return 0;
+		}
+	}
+	return add_bank(store, &store->writers[index], &store->own_bank);
+}
+
+/* Clears what ended with the writer's earlier processes. Each step can be repeated after a kill. */
+static void take_over_writer(const struct stats_store *store, unsigned int index)
+{
+	const struct stats_schema *schema = store->map->schema;
+	struct stats_writer *writer = &store->writers[index];
+	struct stats_bank *bank = store->own_bank;
+	uint32_t count = atomic_load(&store->head->writer_count);
 
 	while (count <= index &&
-	       !atomic_compare_exchange_weak(&stats_store->head->writer_count, &count, index + 1))
+	       !atomic_compare_exchange_weak(&store->head->writer_count, &count, index + 1))
 		;
-	for (unsigned int i = 0; i < STATS_STORE_LISTS; i++)
-		records_clear(&stats_store->store, &writer->lists[i]);
-	stats_sets_take_over(stats_store, index);
-	atomic_store(&stats_slab(&stats_store->slabs, index)[stats_store->shape.gauge], 0);
+	records_clear(&store->arena, &bank->lists[LIST_OF_QPS]);
+	records_clear(&store->arena, &bank->lists[LIST_OF_REGIONS]);
+	stats_sets_take_over(store, index);
+	for (unsigned int slot = 0; slot < schema->slot_count; slot++)
+		if (schema->counters[slot].is_gauge)
+			atomic_store(&bank->slab[slot], 0);
+	atomic_store(&writer->current_bank, arena_ref_of(&store->arena, bank));
 	writer->pid = getpid();
 }
 
-int stats_store_add_writer(struct stats_store *stats_store)
+int stats_store_add_writer(struct stats_store *store)
 {
-	unsigned int index = 0;
-	int error;
+	unsigned int index;
+	int error = lock_free_writer(store, &index);
 
-	while ((error = store_claim(&stats_store->store, CLAIM_OF(index))) == -EAGAIN)
-		if (++index == STATS_STORE_MAX_PROCESSES)
-			return -EUSERS;
-	error = error ?: reserve(stats_store, index + 1);
+	if (error == 0)
+		error = reserve_writers(store, index + 1);
+	if (error == 0)
+		error = find_or_add_own_bank(store, index);
 	if (error != 0)
 		return error;
-	take_over(stats_store, index);
-	stats_store->first_own = index;
-	stats_store->own_count = 1;
-	return store_claim(&stats_store->store, LIFE_OF(index));
+	take_over_writer(store, index);
+	store->first_own = index;
+	store->own_count = 1;
+	return file_lock_take(store->arena.descriptor, ALIVE_LOCK(index));
 }
 
-void stats_store_close(struct stats_store *stats_store)
+bool stats_store_is_alive(const struct stats_store *store, unsigned int writer)
 {
-	store_close(&stats_store->store);
+	return stats_store_is_own(store, writer) ||
+	       file_lock_is_taken(store->arena.descriptor, ALIVE_LOCK(writer));
 }
 
-bool stats_store_is_alive(const struct stats_store *stats_store, unsigned int writer)
+void stats_store_visit_dead(const struct stats_store *store, void (*visit)(unsigned int writer))
 {
-	return stats_store_is_own(stats_store, writer) ||
-	       store_is_claimed_by_another(&stats_store->store, LIFE_OF(writer));
-}
+	int descriptor = store->arena.descriptor;
 
-void stats_store_visit_dead(const struct stats_store *stats_store,
-			    void (*visit)(unsigned int writer))
-{
-	for (unsigned int i = 0; i < stats_store_writer_count(stats_store); i++) {
-		if (stats_store_is_own(stats_store, i) ||
-		    store_claim(&stats_store->store, CLAIM_OF(i)) != 0)
+	for (unsigned int i = 0; i < stats_store_writer_count(store); i++) {
+		if (stats_store_is_own(store, i) || file_lock_take(descriptor, OWNER_LOCK(i)) != 0)
 			continue;
 		visit(i);
-		store_unclaim(&stats_store->store, CLAIM_OF(i));
+		file_lock_release(descriptor, OWNER_LOCK(i));
 	}
 }
 
-void stats_store_read(const struct stats_store *stats_store, int writer, uint64_t *values)
+void stats_store_read(const struct stats_store *store, int writer, uint64_t *values)
 {
-	unsigned int gauge = stats_store->shape.gauge;
-	struct stats_slabs used = stats_store->slabs;
+	struct stats_bank_walk walk = stats_store_walk_banks(store, writer);
 
-	used.writers = stats_store_writer_count(stats_store);
-	stats_slabs_read(&used, writer, values, stats_store->shape.slots);
-	if (writer >= 0)
+	memset(values, 0, store->map->schema->slot_count * sizeof(*values));
+	while (stats_store_next_bank(store, &walk)) {
+		bool has_gauge = stats_bank_add_counters(walk.bank, store->map, values);
+
+		/* stats_store_is_alive comes last, since it is a system call. */
+		if (has_gauge &&
+		    walk.ref == atomic_load(&store->writers[walk.writer].current_bank) &&
+		    stats_store_is_alive(store, walk.writer))
+			stats_bank_add_gauges(walk.bank, store->map, values);
+	}
+}
+
+uint64_t stats_store_frame_balance(const struct stats_store *store, unsigned int writer)
+{
+	struct stats_bank_walk walk = stats_store_walk_banks(store, (int)writer);
+	uint64_t balance = 0;
+
+	while (stats_store_next_bank(store, &walk))
+		balance += stats_bank_frame_balance(walk.bank);
+	return balance;
+}
+
+bool stats_store_is_enabled(const struct stats_store *store, unsigned int slot)
+{
+	const struct stats_name *name = store->map->names[slot].name;
+
+	return name != NULL && atomic_load(&name->enabled) != 0;
+}
+
+void stats_store_set_enabled(const struct stats_store *store, unsigned int slot, bool enabled)
+{
+	struct stats_name *name = store->map->names[slot].name;
+
+	if (name == NULL)
 		return;
-	values[gauge] = 0;
-	for (unsigned int i = 0; i < used.writers; i++) {
-		const stats_slot *slot = &stats_slab(&used, i)[gauge];
-
-		if (stats_get(slot) != 0 && stats_store_is_alive(stats_store, i))
-			values[gauge] += stats_get(slot);
-	}
+	atomic_store(&name->enabled, enabled);
+	atomic_fetch_add(&store->head->enabled_changes, 1);
 }
 
-static struct record *next_in(const struct stats_store *stats_store, unsigned int writer,
-			      const struct stats_store_cursor *cursor, uint32_t *key)
-{
-	return records_next(&stats_store->store, &stats_store->writers[writer].lists[cursor->list],
-			    cursor->from, key);
-}
-
-/* Moves to the account with the least key. False: there is none. */
-static bool choose_writer(const struct stats_store *stats_store, struct stats_store_cursor *cursor)
+/* Moves the cursor to the living writer that has the least key. Returns false if none has a key. */
+static bool choose_writer(const struct stats_store *store, struct stats_store_cursor *cursor)
 {
 	uint64_t least = UINT64_MAX;
+	uint64_t second_least = UINT64_MAX;
 
-	cursor->until = UINT64_MAX;
-	for (unsigned int i = 0; i < stats_store_writer_count(stats_store); i++) {
+	for (unsigned int i = 0; i < stats_store_writer_count(store); i++) {
+		arena_ref ref = atomic_load(&store->writers[i].current_bank);
+		const struct stats_bank *bank;
 		uint32_t key;
 
-		if (next_in(stats_store, i, cursor, &key) == NULL || key >= cursor->until ||
-		    !stats_store_is_alive(stats_store, i))
+		if (ref == 0)
 			continue;
-		cursor->until = key < least ? least : key;
+		bank = arena_at(&store->arena, ref);
+		if (records_next(&store->arena, &bank->lists[cursor->list], cursor->from, &key) ==
+			    NULL ||
+		    key >= second_least || !stats_store_is_alive(store, i))
+			continue;
 		if (key < least) {
+			second_least = least;
 			least = key;
 			cursor->writer = i;
+			cursor->bank = bank;
+		} else {
+			second_least = key;
 		}
 	}
-	/* A process that is dying may have a key of its successor's. */
-	cursor->until += cursor->until == least;
-	return least != UINT64_MAX;
+	if (least == UINT64_MAX)
+		return false;
+	/* A dying process may still show a key that its successor has too. List that key once. */
+	cursor->until = second_least == least ? least + 1 : second_least;
+	return true;
 }
 
-const struct record *stats_store_next(const struct stats_store *stats_store,
+const struct record *stats_store_next(const struct stats_store *store,
 				      struct stats_store_cursor *cursor)
 {
-	while (cursor->from < cursor->until || choose_writer(stats_store, cursor)) {
+	while (cursor->from < cursor->until || choose_writer(store, cursor)) {
 		const struct record *record =
-			next_in(stats_store, cursor->writer, cursor, &cursor->key);
+			records_next(&store->arena, &cursor->bank->lists[cursor->list],
+				     cursor->from, &cursor->key);
 
 		if (record != NULL && cursor->key < cursor->until) {
 			cursor->from = cursor->key + UINT64_C(1);

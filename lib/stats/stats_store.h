@@ -1,116 +1,166 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A ledger holds all that others may read of a device. Each writer has an account in it: an engine,
- * or a process where processes share the ledger as a file. Nothing in it is locked, so one that is
- * stopped or killed holds up no other. Functions are safe from any thread unless they say
- * otherwise. Whatever another process has written into the file, they return and stay in bounds.
+ * The statistics store holds all that others may read of a device. Each *writer* has its own part:
+ * a writer is an engine, or a process where several processes share the store as a file.
+ *
+ *     fixed part:  head | priv | writers | (retired) | event log
+ *     chunks:      the name table (names.h), each writer's banks (bank.h), records (records.h)
+ *
+ * Nothing in the store is locked, so a writer that is stopped or killed holds up no other. Every
+ * function is safe from any thread unless it says otherwise, and returns and stays in bounds
+ * whatever another process has written into the file.
  */
 #pragma once
 
 #include <errno.h>
 
-#include "stats/records.h"
+#include "stats/bank.h"
 
 #define STATS_STORE_FILE "ledger"
+/*
+ * The first word of the file. It stands for the layout of every stored struct, with the attributes
+ * of records, the events and the two `priv` areas. It does not depend on the counters.
+ */
+#define STATS_STORE_FORMAT (UINT64_C(3) << 56)
+
 #define STATS_STORE_MAX_PROCESSES 1024
-#define STATS_STORE_LISTS 2
 #define STATS_STORE_SET_KINDS 8
+#define STATS_STORE_PRIV_SIZE 256
 #define STATS_WRITER_PRIV_SIZE 384
-
-struct stats_store_layout {
-	uint32_t version; /* of what the user keeps in it */
-	unsigned int slots;
-	unsigned int set_slots;
-	unsigned int gauge; /* the slot that counts only while its writer lives */
-	size_t notes;	    /* bytes for the user, which all writers share */
-	uint32_t labels;    /* changes when any slot changes its meaning */
-};
-
-struct stats_writer {
-	_Alignas(128) struct records lists[STATS_STORE_LISTS]; /* they go with their writer */
-	struct records shares;				       /* of counter sets; they stay */
-	uint32_t next_to_forget;
-	_Atomic uint32_t pid;
-	_Atomic uint64_t own_sets[STATS_STORE_SET_KINDS];  /* the automatic sets of its process */
-	_Alignas(8) uint8_t notes[STATS_WRITER_PRIV_SIZE]; /* for the user */
-};
+/* The fields called `retired` are read only by migrate.c. In a new file this one is a hole. */
+#define STATS_STORE_RETIRED_SIZE (1664 * 1024)
 
 struct stats_store_head {
-	_Alignas(128) _Atomic uint32_t writer_count; /* that were ever used */
+	_Alignas(128) _Atomic uint32_t writer_count; /* the highest writer ever used, plus 1 */
+	/* For set.c. */
 	_Atomic uint32_t last_set;
 	_Atomic uint32_t sets_emptied;
-	_Atomic uint64_t common_sets[STATS_STORE_SET_KINDS];
-	_Atomic uint64_t last_entry; /* of the journal */
+	_Atomic uint64_t device_sets[STATS_STORE_SET_KINDS]; /* the automatic set of each kind */
+
+	_Atomic uint64_t last_event; /* its sequence number */
+	_Atomic arena_ref name_table;
+	_Atomic uint32_t enabled_changes; /* rises after an optional counter is turned on or off */
 };
 
-/* One process's view of it. */
+/* A process that ends leaves its writer, with the counts, to the next process that starts. */
+struct stats_writer {
+	_Alignas(128) uint8_t retired[76];
+	_Atomic uint32_t pid;
+	_Atomic uint64_t process_sets[STATS_STORE_SET_KINDS]; /* its automatic set of each kind */
+	_Alignas(8) uint8_t priv[STATS_WRITER_PRIV_SIZE];     /* for lib/device */
+	_Atomic arena_ref newest_bank;	/* of a list, with one bank for each schema */
+	_Atomic arena_ref current_bank; /* the bank of the latest process */
+};
+
+/* One process's handle on a store. */
 struct stats_store {
-	struct store store;
-	struct stats_store_layout shape;
+	struct arena arena;
+	struct stats_slot_map *map;
+
+	/* The fixed part. */
 	struct stats_store_head *head;
-	void *notes;
+	void *priv; /* for lib/device: STATS_STORE_PRIV_SIZE bytes that all writers share */
 	struct stats_writer *writers;
-	struct stats_slabs slabs; /* one for each account */
+	unsigned int max_writers;
+	void *retired;
 	struct event_log_slot *event_log;
-	/* The accounts of this process. */
+
+	/* The writers of this process: all in a private store, and at most one in a file. */
 	unsigned int first_own;
 	unsigned int own_count;
+	struct stats_bank *own_bank; /* in a file */
 };
 
-/* `ledger` starts as zeros, and stats_store_close follows even a failure. */
-int stats_store_create(struct stats_store *stats_store, const struct stats_store_layout *shape,
+/*
+ * For the next two, `store` starts as zeros, `schema` must outlast it, and stats_store_close must
+ * follow even a failure.
+ */
+
+/* Makes a private store in memory, and all its writers. */
+int stats_store_create(struct stats_store *store, const struct stats_schema *schema,
 		       const struct uroce_allocator *allocator, unsigned int writers);
-/* Opens the directory's, and creates it if need be. -EPROTO: it has another shape. */
-int stats_store_open(struct stats_store *stats_store, const struct stats_store_layout *shape,
-		     int directory);
-/* Takes the first account that no process has, with its counts. -EUSERS: there is none. */
-int stats_store_add_writer(struct stats_store *stats_store);
-void stats_store_close(struct stats_store *stats_store);
+/*
+ * Opens the directory's file as a reader. Creates or migrates the file if need be.
+ * -EPROTO: the file has an unknown format. -EBUSY: see stats_migrate.
+ */
+int stats_store_open(struct stats_store *store, const struct stats_schema *schema, int directory);
+/* Makes this process the file's first free writer. -EUSERS: none is free. */
+int stats_store_add_writer(struct stats_store *store);
+void stats_store_close(struct stats_store *store);
 
-static inline bool stats_store_is_shared(const struct stats_store *stats_store)
+static inline bool stats_store_is_shared(const struct stats_store *store)
 {
-	return stats_store->store.allocator == NULL;
+	return store->arena.allocator == NULL;
 }
 
-static inline unsigned int stats_store_writer_count(const struct stats_store *stats_store)
+static inline unsigned int stats_store_writer_count(const struct stats_store *store)
 {
-	unsigned int count = atomic_load(&stats_store->head->writer_count);
+	unsigned int count = atomic_load(&store->head->writer_count);
 
-	return count < stats_store->slabs.writers ? count : stats_store->slabs.writers;
+	return count < store->max_writers ? count : store->max_writers;
 }
 
-static inline bool stats_store_is_own(const struct stats_store *stats_store, unsigned int writer)
+static inline bool stats_store_is_own(const struct stats_store *store, unsigned int writer)
 {
-	return writer - stats_store->first_own < stats_store->own_count;
+	return writer >= store->first_own && writer < store->first_own + store->own_count;
 }
 
-/* For `return stats_store_refuse(...)`, past a limit. */
-static inline int stats_store_refuse(const struct stats_store *stats_store, enum shortage shortage)
+/* The bank in which one of this process's writers counts. */
+static inline struct stats_bank *stats_store_bank(const struct stats_store *store,
+						  unsigned int writer)
 {
-	shortage_note(stats_store->store.shortages, shortage);
+	/* The file's own reference could be overwritten with junk. */
+	if (stats_store_is_shared(store))
+		return store->own_bank;
+	return arena_at(&store->arena, store->writers[writer].current_bank);
+}
+
+/* Reports that a request met one of the device's limits, and returns -ENOSPC. */
+static inline int stats_store_refuse(const struct stats_store *store, enum shortage shortage)
+{
+	shortage_note(store->arena.shortages, shortage);
 	return -ENOSPC;
 }
 
-/* Whether a process has the account, be it stopped. */
-bool stats_store_is_alive(const struct stats_store *stats_store, unsigned int writer);
-/* No process can take an account while it is visited. For one thread at a time. */
-void stats_store_visit_dead(const struct stats_store *stats_store,
-			    void (*visit)(unsigned int writer));
-/* One value for each slot: of one account, or of all if `account` is negative. */
-void stats_store_read(const struct stats_store *stats_store, int writer, uint64_t *values);
+/* Whether a process has the writer. A stopped process still has. */
+bool stats_store_is_alive(const struct stats_store *store, unsigned int writer);
+/* Calls `visit` for each free writer, which no process can take meanwhile. One thread at a time. */
+void stats_store_visit_dead(const struct stats_store *store, void (*visit)(unsigned int writer));
 
-/*
- * A place in the living writers' lists of one kind. Set `list` and `from`, and leave the rest zero.
- */
+#define STATS_ALL_WRITERS (-1)
+
+/* Fills one value for each slot of the schema, from one writer or STATS_ALL_WRITERS. */
+void stats_store_read(const struct stats_store *store, int writer, uint64_t *values);
+/* The sum of stats_bank_frame_balance over the writer's banks. */
+uint64_t stats_store_frame_balance(const struct stats_store *store, unsigned int writer);
+
+/* The setting of the optional counter in `slot`, which all builds that know its name share. */
+bool stats_store_is_enabled(const struct stats_store *store, unsigned int slot);
+void stats_store_set_enabled(const struct stats_store *store, unsigned int slot, bool enabled);
+
+/* A walk over the banks of one writer or of all. stats_store_walk_banks makes one. */
+struct stats_bank_walk {
+	struct stats_bank *bank;
+	unsigned int writer; /* of `bank` */
+	unsigned int end_writer;
+	arena_ref ref; /* of `bank`; 0 before the writer's first */
+};
+
+struct stats_bank_walk stats_store_walk_banks(const struct stats_store *store, int writer);
+/* Moves to the next bank. Returns false after the last. */
+bool stats_store_next_bank(const struct stats_store *store, struct stats_bank_walk *walk);
+
+/* A place in the living writers' lists of one kind. Set `list` and `from`, and zero the rest. */
 struct stats_store_cursor {
-	unsigned int list;
-	uint64_t from;
+	enum stats_list list;
+	uint64_t from; /* the least key to find */
 	/* Of the record that was found. */
 	uint32_t key;
 	unsigned int writer;
-	uint64_t until; /* no other account has a key below this */
+	const struct stats_bank *bank;
+	uint64_t until; /* no other writer has a key from `from` up to this one */
 };
 
-/* The next record in the order of keys, or NULL. */
-const struct record *stats_store_next(const struct stats_store *stats_store,
+/* The next record in the order of keys, or NULL. Read it with stats_bank_add_record. */
+const struct record *stats_store_next(const struct stats_store *store,
 				      struct stats_store_cursor *cursor);

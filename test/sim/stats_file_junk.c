@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A process that shares the ledger's file has written junk into it. */
+/* A process that shares the statistics file has written junk into it, and no other is harmed. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -18,7 +18,7 @@ static void share_stats_store(struct sim_node *node, struct uroce_device_config 
 
 static int setup(void **state)
 {
-	strcpy(path, "/tmp/uroce-ledger-XXXXXX");
+	strcpy(path, "/tmp/uroce-stats-XXXXXX");
 	directory = open(mkdtemp(path), O_DIRECTORY);
 	*state = NULL;
 	sim_restart(state, &(struct sim_config){.shared = true, .adapt = share_stats_store});
@@ -40,10 +40,10 @@ static struct stats_store *stats_store_of(const struct sim *sim)
 
 static struct records *qps_of_a(const struct sim *sim)
 {
-	return &stats_store_of(sim)->writers[0].lists[LIST_OF_QPS];
+	return &stats_store_of(sim)->own_bank->lists[LIST_OF_QPS];
 }
 
-/* Node b has two, and node a one. */
+/* Node b has two QPs, and node a has one. */
 static unsigned int listed_qps(const struct sim *sim)
 {
 	struct uroce_qp_summary qps[8];
@@ -65,8 +65,8 @@ static void assert_new_qps_work(struct sim *sim)
 static void places_outside_the_chunks_harm_nobody(void **state)
 {
 	struct sim *sim = *state;
-	store_ref end = lseek(stats_store_of(sim)->store.descriptor, 0, SEEK_END);
-	store_ref junk[] = {end - 8, 8, 9, end + (64 << 20), UINT64_C(1) << 50, UINT64_MAX};
+	arena_ref end = lseek(stats_store_of(sim)->arena.descriptor, 0, SEEK_END);
+	arena_ref junk[] = {end - 8, 8, 9, end + (64 << 20), UINT64_C(1) << 50, UINT64_MAX};
 
 	FOR_EACH (ref, junk) {
 		runner_case("%#lx", *ref);
@@ -79,7 +79,7 @@ static void places_outside_the_chunks_harm_nobody(void **state)
 static void tree_with_a_cycle_ends(void **state)
 {
 	struct sim *sim = *state;
-	store_ref root = qps_of_a(sim)->root, *node = store_at(&stats_store_of(sim)->store, root);
+	arena_ref root = qps_of_a(sim)->root, *node = arena_at(&stats_store_of(sim)->arena, root);
 
 	for (unsigned int branch = 1; branch <= 16; branch++)
 		node[branch] = root;
@@ -92,22 +92,21 @@ static void record_with_the_key_0_is_cleared_once(void **state)
 {
 	struct sim *sim = *state;
 	struct record *record = sim->a->end->qp->record;
-	struct records list = {store_ref_of(&stats_store_of(sim)->store, record) | 1, 0, 0};
+	struct records list = {arena_ref_of(&stats_store_of(sim)->arena, record) | 1, 0, 0};
 
 	record->identity = 0;
-	records_clear(&stats_store_of(sim)->store, &list);
+	records_clear(&stats_store_of(sim)->arena, &list);
 	assert_int_equal(listed_qps(sim), 2);
 }
 
 static void counts_of_writers_and_chunks_are_bounded(void **state)
 {
 	struct sim *sim = *state;
-	uint64_t *chunk_count = (uint64_t *)stats_store_of(sim)->store.head + 1;
 	struct uroce_device *reader;
 
 	stats_store_of(sim)->head->writer_count = UINT32_MAX;
-	sim->a->device->notes->latest_process = UINT32_MAX;
-	*chunk_count = UINT64_MAX / 4;
+	sim->a->device->priv->latest_writer = UINT32_MAX;
+	stats_store_of(sim)->arena.head->chunk_count = UINT64_MAX / 4;
 	for (unsigned int i = 0; i < 64; i++)
 		sim_end_create(sim->a, 0);
 	assert_int_equal(sim_counter(sim->b, "sent_pkts"), 0);
@@ -118,6 +117,33 @@ static void counts_of_writers_and_chunks_are_bounded(void **state)
 	assert_int_equal(uroce_device_list_qps(reader, 0, (struct uroce_qp_summary[80]){0}, 80),
 			 67);
 	uroce_device_close(reader);
+}
+
+static void cycle_of_banks_and_wild_labels_harm_nobody(void **state)
+{
+	struct sim *sim = *state;
+	struct stats_store *store = stats_store_of(sim);
+	struct stats_bank *bank = store->own_bank;
+
+	bank->older = arena_ref_of(&store->arena, bank);
+	memset(&bank->labels, 0xff, sizeof(bank->labels));
+	assert_int_equal(listed_qps(sim), 3);
+	assert_int_equal(sim_counter(sim->b, "sent_pkts"), 0);
+	sim_restart_node(sim->a);
+	assert_new_qps_work(sim);
+	assert_int_equal(sim_counter(sim->b, "rx_write_requests"), 1);
+}
+
+static void cycle_in_the_name_table_ends(void **state)
+{
+	struct sim *sim = *state;
+	struct stats_store *store = stats_store_of(sim);
+	arena_ref first = store->head->name_table;
+
+	/* A chunk of names begins with its link to the next. */
+	*(arena_ref *)arena_at(&store->arena, first) = first;
+	sim_restart_node(sim->a);
+	assert_new_qps_work(sim);
 }
 
 static void qps_are_made_when_sets_have_no_number_left(void **state)
@@ -135,7 +161,7 @@ static void event_log_goes_on(void **state)
 	struct stats_store *stats_store = stats_store_of(sim);
 	struct uroce_event event;
 
-	stats_store->head->last_entry = UINT64_MAX;
+	stats_store->head->last_event = UINT64_MAX;
 	memset(stats_store->event_log, 0xff, EVENT_LOG_LENGTH * sizeof(*stats_store->event_log));
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 0);
 	uroce_qp_abort(sim->b->end->qp, "reason", "detail");
@@ -171,8 +197,10 @@ static void texts_end_and_indexes_fit(void **state)
 	assert_in_range(summary.engine, 0, MAX_ENGINES - 1);
 }
 
-TOPIC("ledger_junk", fixture_test(places_outside_the_chunks_harm_nobody),
+TOPIC("stats_file_junk", fixture_test(places_outside_the_chunks_harm_nobody),
       fixture_test(tree_with_a_cycle_ends), fixture_test(record_with_the_key_0_is_cleared_once),
       fixture_test(counts_of_writers_and_chunks_are_bounded),
+      fixture_test(cycle_of_banks_and_wild_labels_harm_nobody),
+      fixture_test(cycle_in_the_name_table_ends),
       fixture_test(qps_are_made_when_sets_have_no_number_left), fixture_test(event_log_goes_on),
       fixture_test(texts_end_and_indexes_fit))

@@ -15,6 +15,8 @@ NEWEST_PREFIX = BUILD / "tools" / "rdma-core"
 
 
 class Release(NamedTuple):
+    """The headers and libraries of one release of rdma-core."""
+
     name: str
     includes: Path
     libraries: Path
@@ -38,7 +40,7 @@ def path_of(library: object) -> Path:
 
 
 def exports_of(library: object) -> set[str]:
-    """Each as NAME@@VERSION, NAME@OLD_VERSION or NAME."""
+    """The symbols that a library defines, each as NAME@@VERSION, NAME@OLD_VERSION or NAME."""
     rows = map(str.split, output_of("nm", "-D", "--defined-only", path_of(library)).splitlines())
     return {name for _, kind, name in rows if kind != "A"}
 

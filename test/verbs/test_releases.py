@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Programs that are built against the installed rdma-core, and against the newest."""
+"""Programs that are built against the installed rdma-core, and against its newest release."""
 
 import re
 import sys
@@ -37,7 +37,7 @@ def test_every_public_symbol_is_ours_or_says_that_it_is_not(device, release):
     public = {name for name in release.exports() if "@@" in name and "PRIVATE" not in name}
     assert len(public & ours) > 100
     for symbol in public - ours:
-        # Only a release after 65 has any.
+        # Only a release after 65 has symbols that uroce lacks, and those have a new version.
         assert version_of(symbol) not in map(version_of, ours), symbol
         program = device.start(
             sys.executable, "-c", f"import ctypes; ctypes.CDLL(None).{symbol.split('@')[0]}()",

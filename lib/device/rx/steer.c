@@ -1,81 +1,84 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A frame's way from the link to its engine. */
+/* Takes frames from the link and the inbox, and steers each to the engine that has its QP. */
+#include "device/rx/rx.h"
 #include "net/input.h"
-#include "device/engine.h"
 
-/* The first engine gets all that is not RoCE, QP1, multicast, and a QPN that names no engine. */
-static inline unsigned int owner_of(const struct uroce_device *device,
-				    const struct uroce_frame *frame)
+/* The first engine gets QP1, multicast, all that is not RoCE, and a QPN that names no engine. */
+static inline unsigned int engine_for(const struct uroce_device *device,
+				      const struct uroce_frame *frame)
 {
 	uint32_t qpn = net_peek_qpn(frame);
 
-	return qpn_engine(qpn) < device->engine_count && qpn != QPN_MULTICAST ? qpn_engine(qpn) : 0;
+	if (qpn_engine(qpn) >= device->engine_count || qpn == QPN_MULTICAST)
+		return 0;
+	return qpn_engine(qpn);
 }
 
-/* Passes on held frames in order, and stops at the first inbox that is full. */
-static unsigned int hand_over(struct uroce_engine *engine)
-{
-	struct uroce_device *device = engine->device;
-	struct uroce_frame *held = engine->held;
-	unsigned int done = 0;
-
-	while (done < engine->held_count) {
-		unsigned int owner = owner_of(device, &held[done]);
-		unsigned int end = done + 1;
-
-		while (end < engine->held_count && owner_of(device, &held[end]) == owner)
-			end++;
-		done += rte_ring_mp_enqueue_burst_elem(device->engines[owner]->inbox, &held[done],
-						       sizeof(*held), end - done, NULL);
-		engine_wake(device->engines[owner]);
-		if (done != end)
-			break;
-	}
-	port_count(&engine->transport.port, CNT_HANDOFF_PKTS, done);
-	engine->held_count -= done;
-	memmove(held, held + done, engine->held_count * sizeof(*held));
-	return done;
-}
-
-/* Leaves this engine's frames at the front, and holds the others. Returns how many are left. */
-static unsigned int keep_own(struct uroce_engine *engine, struct uroce_frame *frames,
-			     unsigned int count)
+/* Moves other engines' frames to the outbox. Returns how many frames are left in `frames`. */
+static unsigned int fill_outbox(struct uroce_engine *engine, struct uroce_frame *frames,
+				unsigned int count)
 {
 	unsigned int own = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (owner_of(engine->device, &frames[i]) == engine->transport.index)
+		if (engine_for(engine->device, &frames[i]) == engine->transport.index)
 			frames[own++] = frames[i];
 		else
-			engine->held[engine->held_count++] = frames[i];
+			engine->rx.outbox[engine->outbox_count++] = frames[i];
 	}
 	return own;
 }
 
-unsigned int engine_receive(struct uroce_engine *engine)
+/* Passes frames to their inboxes in order, until one inbox is full. Returns how many it passed. */
+static unsigned int flush_outbox(struct uroce_engine *engine)
+{
+	struct uroce_device *device = engine->device;
+	struct uroce_frame *outbox = engine->rx.outbox;
+	unsigned int done = 0;
+
+	while (done < engine->outbox_count) {
+		unsigned int target = engine_for(device, &outbox[done]);
+		unsigned int end = done + 1;
+
+		while (end < engine->outbox_count && engine_for(device, &outbox[end]) == target)
+			end++;
+		done += rte_ring_mp_enqueue_burst_elem(device->engines[target]->inbox,
+						       &outbox[done], sizeof(*outbox), end - done,
+						       NULL);
+		engine_wake(device->engines[target]);
+		if (done != end)
+			break;
+	}
+	port_count(&engine->transport.port, CNT_HANDOFF_PKTS, done);
+	engine->outbox_count -= done;
+	memmove(outbox, outbox + done, engine->outbox_count * sizeof(*outbox));
+	return done;
+}
+
+unsigned int rx_poll(struct uroce_engine *engine)
 {
 	struct uroce_link_queue *queue = engine->transport.port.queue;
 	unsigned int burst = engine->transport.burst;
-	struct uroce_frame *frames = engine->received;
-	unsigned int count = 0;
+	struct uroce_frame *frames = engine->rx.frames;
+	unsigned int own = 0;
 	unsigned int passed = 0;
+	unsigned int from_inbox = 0;
 
-	/* While frames are held, the link keeps the rest: back-pressure. */
-	if (engine->held_count == 0)
-		count = queue->ops->receive(queue, frames, burst);
+	/* While a full inbox holds up the outbox, new frames stay in the link: back-pressure. */
+	if (engine->outbox_count == 0)
+		own = queue->ops->receive(queue, frames, burst);
 	if (engine->inbox != NULL) {
-		count = keep_own(engine, frames, count);
-		if (engine->held_count != 0)
-			passed = hand_over(engine);
+		own = fill_outbox(engine, frames, own);
+		if (engine->outbox_count != 0)
+			passed = flush_outbox(engine);
 	}
-	if (count != 0)
-		engine_take_frames(engine, frames, count);
-	if (engine->inbox != NULL && !rte_ring_empty(engine->inbox)) {
-		unsigned int handed = rte_ring_sc_dequeue_burst_elem(engine->inbox, frames,
-								     sizeof(*frames), burst, NULL);
+	if (own != 0)
+		rx_deliver(engine, frames, own);
 
-		engine_take_frames(engine, frames, handed);
-		count += handed;
+	if (engine->inbox != NULL && !rte_ring_empty(engine->inbox)) {
+		from_inbox = rte_ring_sc_dequeue_burst_elem(engine->inbox, frames, sizeof(*frames),
+							    burst, NULL);
+		rx_deliver(engine, frames, from_inbox);
 	}
-	return count + passed;
+	return own + passed + from_inbox;
 }

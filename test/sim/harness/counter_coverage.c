@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "ledger.h"
+/* Keeps one entry for each descriptor, across all the tests of the process. */
+#include "counter_coverage.h"
 
 #include "sim.h"
 

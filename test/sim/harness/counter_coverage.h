@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the tests of this process have done with each counter. The topic `coverage` reviews it. */
+/* What the tests of this process have done with each counter. The topic `coverage` checks that. */
 #pragma once
 
 #include "uroce.h"
 
 struct stats_store_entry {
 	const struct uroce_stat_desc *desc;
-	bool moved;    /* it was not zero when a device closed */
+	bool moved;    /* the counter was not 0 when a device closed */
 	bool asserted; /* a test stated an exact value other than zero, and was right */
 };
 
+/* The entry of `desc`, which is made at its first use. */
 struct stats_store_entry *stats_store_entry(const struct uroce_stat_desc *desc);
+/* Sets `moved` for each counter of the device that is not 0. */
 void stats_store_note_moves(struct uroce_device *device);

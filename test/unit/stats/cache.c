@@ -11,7 +11,7 @@
 #include "runner.h"
 #include "stats/group.h"
 
-/* The first is mandatory. The others reach into a third word of the bitmap. */
+/* The first counter is mandatory, and the others are optional. */
 #define COUNT 130
 #define THREADS 4
 #define assert_ok(call) assert_int_equal(call, 0)
@@ -20,7 +20,8 @@
 static struct uroce_stat_desc descs[COUNT];
 static _Atomic uint64_t now;
 
-/* Its fields are plain, so ThreadSanitizer shows if two threads call the provider at once. */
+/* A fake provider. Its fields are not atomic, so ThreadSanitizer shows if two threads call the
+ * provider at once. */
 static struct fake {
 	struct uroce_stats_group *group;
 	uint64_t reads; /* each value is the number of the read that gave it */
@@ -29,8 +30,8 @@ static struct fake {
 	bool gated; /* a read posts `entered`, and waits for `gate` */
 	sem_t entered, gate;
 	bool on[COUNT];
-	unsigned int refuses; /* to switch this one, if not 0 */
-	unsigned int settings, needless_settings;
+	unsigned int refused_index; /* the index whose `modify` fails, or 0 */
+	unsigned int modifies, needless_modifies;
 } fakes[2], *const fake = fakes;
 
 static uint64_t read_clock(void *context)
@@ -57,10 +58,10 @@ static int modify_fake(const struct uroce_stats_provider *provider, unsigned int
 {
 	struct fake *self = provider->context;
 
-	if (index == self->refuses)
+	if (index == self->refused_index)
 		return -EIO;
-	self->settings++;
-	self->needless_settings += self->on[index] == on;
+	self->modifies++;
+	self->needless_modifies += self->on[index] == on;
 	self->on[index] = on;
 	return 0;
 }
@@ -86,13 +87,13 @@ static int setup(void **state)
 static int teardown(void **state)
 {
 	FOR_EACH (each, fakes) {
-		assert_int_equal(each->needless_settings, 0);
+		assert_int_equal(each->needless_modifies, 0);
 		stats_group_destroy(each->group);
 	}
 	return 0;
 }
 
-/* The number of the read that its values came from; 0 if they are mixed; or an error. */
+/* The number of the provider's read that the values came from, 0 if mixed, or an error. */
 static intptr_t read_of(struct fake *which, int engine)
 {
 	uint64_t values[COUNT];
@@ -163,7 +164,7 @@ static void switch_or_new_lifespan_discards_the_snapshot(void **state)
 	assert_int_equal(snapshot(), 4);
 }
 
-static void engines_share_is_fresh_and_leaves_the_snapshot(void **state)
+static void one_engines_values_are_fresh_and_leave_the_snapshot(void **state)
 {
 	assert_int_equal(snapshot(), 1);
 	assert_int_equal(read_of(fake, 0), 2);
@@ -208,7 +209,7 @@ static void readers_share_a_slow_refresh_which_delays_no_other_group(void **stat
 	sem_wait(&fake->entered);
 	assert_ok(pthread_create(&other, NULL, read_in_thread, &fakes[1]));
 	assert_returns(other, 1);
-	/* Time for the rest to arrive. Each could pass the gate, so a needless refresh shows. */
+	/* Let the other readers arrive. Each could pass the gate, so a needless refresh shows. */
 	usleep(20000);
 	for (unsigned int i = 0; i < THREADS; i++)
 		sem_post(&fake->gate);
@@ -217,7 +218,7 @@ static void readers_share_a_slow_refresh_which_delays_no_other_group(void **stat
 	assert_cache(1, THREADS - 1);
 }
 
-/* The optional ones that are on, as in "1 64". The provider must agree. */
+/* The optional counters that are on, as in "1 64". The provider must agree. */
 static const char *enabled(void)
 {
 	static char text[4 * COUNT];
@@ -241,7 +242,7 @@ static void optional_counters_start_off_and_switch_alone(void **state)
 	assert_string_equal(enabled(), "1 63 64 65 129");
 	assert_ok(uroce_stats_switch(fake->group, INDICES(64, 2, 1), false));
 	assert_string_equal(enabled(), "63 65 129");
-	assert_int_equal(fake->settings, 7);
+	assert_int_equal(fake->modifies, 7);
 }
 
 static void mandatory_or_unknown_counter_spoils_the_whole_request(void **state)
@@ -251,16 +252,16 @@ static void mandatory_or_unknown_counter_spoils_the_whole_request(void **state)
 	assert_int_equal(uroce_stats_switch(fake->group, INDICES(2, COUNT), true), -EINVAL);
 	assert_int_equal(uroce_stats_switch(fake->group, INDICES(1, 0), false), -EINVAL);
 	assert_string_equal(enabled(), "1");
-	assert_int_equal(fake->settings, 1);
+	assert_int_equal(fake->modifies, 1);
 }
 
 static void failing_modify_changes_nothing(void **state)
 {
 	assert_ok(uroce_stats_switch(fake->group, INDICES(1, 2, 70), true));
-	fake->refuses = 4;
+	fake->refused_index = 4;
 	assert_int_equal(uroce_stats_switch(fake->group, INDICES(1, 3, 71, 4, 5), true), -EIO);
 	assert_string_equal(enabled(), "1 2 70");
-	fake->refuses = 70;
+	fake->refused_index = 70;
 	assert_int_equal(uroce_stats_switch(fake->group, INDICES(1, 3, 70, 2), false), -EIO);
 	assert_string_equal(enabled(), "1 2 70");
 }
@@ -301,7 +302,7 @@ TOPIC("stats_cache", fixture_test(snapshot_lives_ten_ms_however_often_it_is_read
       fixture_test(lifespan_runs_from_always_fresh_to_ten_seconds),
       fixture_test(slow_refresh_is_not_born_stale),
       fixture_test(switch_or_new_lifespan_discards_the_snapshot),
-      fixture_test(engines_share_is_fresh_and_leaves_the_snapshot),
+      fixture_test(one_engines_values_are_fresh_and_leave_the_snapshot),
       fixture_test(failure_is_not_kept_and_stays_in_its_group),
       fixture_test(readers_share_a_slow_refresh_which_delays_no_other_group),
       fixture_test(optional_counters_start_off_and_switch_alone),
