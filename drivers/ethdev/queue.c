@@ -7,7 +7,7 @@
 
 #include "base/prefetch.h"
 #include "ethdev.h"
-#include "link/counter.h"
+#include "stats/counters.h"
 #include "stats/slab.h"
 #include "uroce_limits.h"
 #include "uroce_times.h"

@@ -5,7 +5,7 @@
 #include <rte_branch_prediction.h>
 
 #include "impair.h"
-#include "link/counter.h"
+#include "stats/counters.h"
 #include "stats/slab.h"
 
 static struct uroce_impair *impair_of(const struct impair_queue *queue)

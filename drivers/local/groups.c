@@ -2,7 +2,7 @@
 /* Multicast: the table of the seats that have members, by a hash of the group's MAC. */
 #include <rte_jhash.h>
 
-#include "link/counter.h"
+#include "stats/counters.h"
 #include "local.h"
 #include "stats/slab.h"
 

@@ -60,6 +60,9 @@ const char *control_device_name(const struct uroce_device *device)
 
 const char *control_explain_stats_store(int error)
 {
+	if (error == -EBUSY)
+		return "a program under an older uroce still uses the runtime directory. End it "
+		       "first; its counts stay";
 	return error == -EPROTO ? "another version of uroce has used the runtime directory. Remove "
 				  "uroce0 from "
 				  "$UROCE_RUNTIME_DIR, or else /dev/shm/uroce-*"

@@ -10,7 +10,7 @@ static json_t *describe_region(const struct uroce_mr_summary *region)
 
 	control_set_number(item, "pid", region->pid);
 	control_set_number(item, "odp", on_demand);
-	for (unsigned int i = 0; i < UROCE_PAGING_COUNTERS && on_demand; i++)
+	for (unsigned int i = 0; uroce_paging_counter_name(i) != NULL && on_demand; i++)
 		control_set_number(item, uroce_paging_counter_name(i), region->counters[i]);
 	return item;
 }

@@ -2,7 +2,7 @@
 /* One engine's side of a port: the queue that it sends on, and the slab that it counts in. */
 #pragma once
 
-#include "link/counter.h"
+#include "stats/counters.h"
 #include "stats/slab.h"
 #include "uroce_link.h"
 

@@ -92,14 +92,20 @@ struct uroce_advised {
 int uroce_mr_advise(struct uroce_pd *pd, const struct uroce_advised *range,
 		    enum uroce_advice advice, bool wait);
 
+/*
+ * A later release may have more counters for each region, up to the room in the summary. Every
+ * release has the first UROCE_PAGING_COUNTERS. To get all, go on until uroce_paging_counter_name
+ * returns NULL.
+ */
 #define UROCE_PAGING_COUNTERS 8
+#define UROCE_MAX_PAGING_COUNTERS 16
 
 struct uroce_mr_summary {
 	uint32_t number; /* from 1 on; unlike its key, no secret */
 	uint64_t length;
 	unsigned int access;
 	uint32_t pid;
-	uint64_t counters[UROCE_PAGING_COUNTERS]; /* if it is on demand */
+	uint64_t counters[UROCE_MAX_PAGING_COUNTERS]; /* if it is on demand */
 };
 
 void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary);

@@ -25,7 +25,7 @@ static __rte_always_inline void qp_count(struct uroce_qp *qp, enum counter count
 static __rte_always_inline void qp_count_optional(struct uroce_qp *qp, enum counter counter,
 						  uint64_t amount)
 {
-	if (counter >= CNT_PER_QP && settings_counter_is_on(qp->transport->settings, counter))
+	if (counter >= CNT_PER_QP && optional_counter_is_on(&qp->transport->optional, counter))
 		qp_count(qp, counter, amount);
 }
 

@@ -10,7 +10,7 @@ _Static_assert(UROCE_QP_UD < STATS_STORE_SET_KINDS, "each type has its kind of s
 
 static struct records *list_of(const struct transport *transport)
 {
-	return &transport_writer(transport)->lists[LIST_OF_QPS];
+	return &stats_store_bank(transport->stats_store, transport->writer)->lists[LIST_OF_QPS];
 }
 
 static struct qp_attrs attrs_of(const struct uroce_qp *qp)
@@ -28,14 +28,14 @@ static struct qp_attrs attrs_of(const struct uroce_qp *qp)
 
 int qp_prepare_record(struct transport *transport)
 {
-	return records_prepare(&transport->stats_store->store, list_of(transport), CNT_PER_QP);
+	return records_prepare(&transport->stats_store->arena, list_of(transport), CNT_PER_QP);
 }
 
 void qp_add_record(struct uroce_qp *qp)
 {
 	struct qp_attrs attrs = attrs_of(qp);
 
-	qp->record = records_add(&qp->transport->stats_store->store, list_of(qp->transport),
+	qp->record = records_add(&qp->transport->stats_store->arena, list_of(qp->transport),
 				 CNT_PER_QP, qp->qpn, &attrs);
 }
 
@@ -49,7 +49,7 @@ void qp_update_record(struct uroce_qp *qp)
 void qp_remove_record(struct uroce_qp *qp)
 {
 	qp_unbind(qp);
-	records_remove(&qp->transport->stats_store->store, list_of(qp->transport), qp->record);
+	records_remove(&qp->transport->stats_store->arena, list_of(qp->transport), qp->record);
 }
 
 static void move(struct uroce_qp *qp, struct record *share)

@@ -47,6 +47,7 @@ struct transport {
 	bool cq_overran;
 	bool answers_first;   /* in this step, requests leave before acknowledgements */
 	bool counts_optional; /* looked up once a step */
+	struct optional_counters optional;
 	const struct device_settings *settings;
 	struct transport_shared *shared;
 	struct net *net;

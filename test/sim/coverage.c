@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Walks the descriptors of every group, after all other topics have run in this process. */
-#include "ledger.h"
+#include "counter_coverage.h"
 #include "sim.h"
 
 static const struct {

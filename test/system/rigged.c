@@ -153,7 +153,7 @@ static void preset(struct uroce_device *device, uint64_t value)
 					     CNT_RCVD_BYTES};
 
 	for (size_t i = 0; i < RTE_DIM(slots); i++)
-		stats_add(&stats_slab(&device->stats_store.slabs, 0)[slots[i]], value);
+		stats_add(&stats_store_bank(&device->stats_store, 0)->slab[slots[i]], value);
 }
 
 int rigged_device_open(const struct uroce_device_config *config, struct uroce_device **device)

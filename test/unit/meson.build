@@ -9,8 +9,10 @@ unit_topics = [
     'memory/regions',
     'net/neighbour',
     'stats/cache',
-    'stats/ledger',
+    'stats/file',
+    'stats/migration',
     'stats/records',
+    'stats/schemas',
     'stats/sets',
     'stats/slabs',
     'wire/captures',
@@ -27,6 +29,12 @@ foreach topic : unit_topics
     name = topic.underscorify()
     test(name, unit, args: name, suite: ['unit', more_suites.get(name, [])], timeout: 120)
 endforeach
+
+test('headers_from_cxx', find_program('device/headers_from_cxx.py'),
+    args: [uroce_shared, public_headers],
+    suite: 'unit',
+    timeout: 120,
+)
 
 subdir('control')
 subdir('drivers')

@@ -7,7 +7,6 @@
 #include <sys/mman.h>
 
 #include "base/host.h"
-#include "link/counter.h"
 #include "memory/guard.h"
 #include "memory/paging/pager.h"
 #include "memory/paging/populate.h"
@@ -53,7 +52,7 @@ int paging_create(struct uroce_mr *mr)
 	if (error == 0 && starts_unwatchable(mr))
 		error = -EMEDIUMTYPE;
 	if (error == -EMFILE || error == -ENFILE)
-		shortage_note(memory->stats_store->store.shortages, SHORT_OF_DESCRIPTORS);
+		shortage_note(memory->stats_store->arena.shortages, SHORT_OF_DESCRIPTORS);
 	if (error != 0)
 		return error;
 	paging = host_alloc(memory->allocator, sizeof(*paging));
@@ -61,8 +60,8 @@ int paging_create(struct uroce_mr *mr)
 		return -ENOMEM;
 	paging->watch.pages = pages_of((uintptr_t)mr->start, mr->length);
 	paging->watch.lost = invalidate;
-	paging->totals = &stats_slab(&memory->stats_store->slabs,
-				     memory->stats_store->first_own)[CNT_PAGING];
+	paging->totals = &stats_store_bank(memory->stats_store, memory->stats_store->first_own)
+				  ->slab[CNT_PAGING];
 	page_map_init(&paging->map, paging->watch.pages, memory->allocator);
 	mr->paging = paging;
 	atomic_store(&mr->pd->has_paging, true);

@@ -8,6 +8,7 @@
 
 #include "memory/memory.h"
 #include "memory/paging/watcher.h"
+#include "stats/counters.h"
 
 struct paging {
 	struct page_map map;
@@ -16,17 +17,6 @@ struct paging {
 	atomic_uint users;	    /* routines that are mapping its pages */
 	_Atomic uint64_t *counters; /* in its region's record, or NULL; under the watcher's lock */
 	_Atomic uint64_t *totals;   /* the port's */
-};
-
-enum paging_counter {
-	PAGE_FAULTS,
-	PAGE_FAULTS_SQ, /* these three are in the order of enum memory_user */
-	PAGE_FAULTS_RQ,
-	PAGE_FAULTS_REMOTE,
-	PAGE_PREFETCH,
-	PAGE_INVALIDATIONS,
-	PAGE_FAULTS_HANDLED,
-	PAGE_INVALIDATIONS_HANDLED,
 };
 
 int paging_create(struct uroce_mr *mr);

@@ -143,7 +143,7 @@ static void read_stats_store(void)
 /* The fuzzer must free what the process had, but nobody else may see that it tidies up. */
 static void crash(struct sim_node *node)
 {
-	const struct store *store = &node->device->stats_store.store;
+	const struct arena *store = &node->device->stats_store.arena;
 	off_t length = lseek(store->descriptor, 0, SEEK_END);
 
 	assert_ptr_equal(mmap(store->head, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED,

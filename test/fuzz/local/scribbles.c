@@ -101,36 +101,38 @@ void scribble_on_proc_slots(void)
 
 static struct span chunks_of(const struct stats_store *stats_store)
 {
-	size_t start = (stats_store->store.size / 4096 + 1) * 4096;
+	size_t start = (stats_store->arena.size / 4096 + 1) * 4096;
 	struct stat status;
 
-	assert_ok(fstat(stats_store->store.descriptor, &status));
+	assert_ok(fstat(stats_store->arena.descriptor, &status));
 	assert_true((size_t)status.st_size > start);
-	return (struct span){(char *)stats_store->store.head + start, status.st_size - start};
+	return (struct span){(char *)stats_store->arena.head + start, status.st_size - start};
 }
 
 void scribble_on_stats_store(void)
 {
 	const struct stats_store *stats_store = &sim->a->device->stats_store;
 	unsigned int index = take_below(2);
-	struct writer *writer = &stats_store->writers[index];
+	struct stats_writer *writer = &stats_store->writers[index];
+	struct stats_bank *bank = arena_at(&stats_store->arena, writer->current_bank);
 	struct span chunks = chunks_of(stats_store);
 	struct span chunk = {(char *)chunks.start + take(1) % (chunks.length / 4096) * 4096, 4096};
 	struct span spans[] = {
 		chunk,
 		{chunk.start, 1024},
 		{chunk.start, 1024},
-		{(uint64_t *)stats_store->store.head + 1, 16}, /* behind the version */
+		{(uint64_t *)stats_store->arena.head + 1, 16}, /* behind the version */
 		/* With a great count of accounts all is slow, so that is seldom touched. */
 		take_chance(16) ? (struct span){stats_store->head, 8}
 				: (struct span){(uint64_t *)stats_store->head + 1,
 						sizeof(*stats_store->head) - 8},
-		{stats_store->notes, stats_store->shape.notes},
-		{writer, offsetof(struct writer, notes)},
-		{writer, offsetof(struct writer, notes)},
-		SPAN(writer->notes),
-		{stats_slab(&stats_store->slabs, index),
-		 stats_store->shape.slots * sizeof(stats_slot)},
+		{stats_store->priv, STATS_STORE_PRIV_SIZE},
+		{writer, offsetof(struct stats_writer, priv)},
+		{&writer->newest_bank, 2 * sizeof(arena_ref)},
+		{bank, offsetof(struct stats_bank, labels.of_slot)},
+		{bank, offsetof(struct stats_bank, slab)},
+		SPAN(writer->priv),
+		{bank->slab, CNT_SLOTS * sizeof(stats_slot)},
 		{stats_store->event_log, 2 * sizeof(struct event_log_slot)},
 	};
 

@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "ledger.h"
+#include "counter_coverage.h"
 #include "sim.h"
 
 static struct uroce_stats_group *hw_counters(const struct sim_node *node)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "sim.h"
 
-#include "ledger.h"
+#include "counter_coverage.h"
 #include "paged.h"
 #include "uroce_local.h"
 

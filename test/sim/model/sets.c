@@ -72,7 +72,7 @@ static void change_auto_mode(struct site *site)
 	struct uroce_device *device = site->node->device;
 	unsigned int mode = sets_of(site)->auto_mode = pick(AUTO_MODES);
 
-	device->notes->settings.auto_changes = mode;
+	device->settings->auto_changes = mode;
 	for (unsigned int i = 0; i < device->engine_count; i++)
 		assert_ok(transport_apply_auto_mode(&device->engines[i]->transport));
 	FOR_EACH_PARTY(party)

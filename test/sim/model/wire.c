@@ -14,7 +14,7 @@ static void read_sent(const struct sim_node *node, uint64_t *values)
 /* As another process of the device would, so that no thread makes the run unrepeatable. */
 static void toggle_link(struct sim_node *node)
 {
-	node->device->notes->settings.link_changes++;
+	node->device->settings->link_changes++;
 	for (unsigned int i = 0; i < node->port.link.queue_count; i++)
 		uroce_engine_begin(uroce_device_engine(node->device, i));
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "heap.h"
-#include "link/counter.h"
+#include "stats/counters.h"
 #include "runner.h"
 #include "stats/slab.h"
 #include "uroce_link.h"

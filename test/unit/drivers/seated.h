@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #include "../../../drivers/local/local.h"
-#include "link/counter.h"
+#include "stats/counters.h"
 #include "runner.h"
 #include "stats/slab.h"
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "heap.h"
-#include "link/counter.h"
+#include "device/groups/groups.h"
 #include "memory/access.h"
 #include "runner.h"
 
@@ -24,7 +24,7 @@ static int setup(void **state)
 	memory = (struct memory){0};
 	memset(words, 0, sizeof(words));
 	stats_store = (struct stats_store){0};
-	return stats_store_create(&stats_store, &(struct stats_store_layout){.slots = CNT_SLOTS}, &heap.allocator, 2) ?: memory_init(&memory, &heap.allocator, 2, &stats_store, 0) ?: memory_create_pd(&memory, &pd);
+	return stats_store_create(&stats_store, &device_schema, &heap.allocator, 2) ?: memory_init(&memory, &heap.allocator, 2, &stats_store, 0) ?: memory_create_pd(&memory, &pd);
 }
 
 static int teardown(void **state)
