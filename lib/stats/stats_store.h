@@ -28,7 +28,7 @@
 #define STATS_STORE_PRIV_SIZE 256
 #define STATS_WRITER_PRIV_SIZE 384
 /* The fields called `retired` are read only by migrate.c. In a new file this one is a hole. */
-#define STATS_STORE_RETIRED_SIZE (1664 * 1024)
+#define STATS_STORE_RETIRED_SIZE ((size_t)1664 * 1024)
 
 struct stats_store_head {
 	_Alignas(128) _Atomic uint32_t writer_count; /* the highest writer ever used, plus 1 */

@@ -334,7 +334,7 @@ static void junk_in_the_old_shards_spares_the_ports_counts(void **state)
 		first = (old_file.size / PAGE + 1) * PAGE;
 		end = lseek(old_file.descriptor, 0, SEEK_END);
 		for (unsigned int i = 0; i < 500; i++) {
-			size_t offset = first + random_below(&seed, (end - first) / 8) * 8;
+			size_t offset = first + (size_t)random_below(&seed, (end - first) / 8) * 8;
 
 			/* Half of these look like references to a record. */
 			*old_word(offset) =
