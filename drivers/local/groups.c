@@ -2,8 +2,8 @@
 /* Multicast: the table of the seats that have members, by a hash of the group's MAC. */
 #include <rte_jhash.h>
 
-#include "stats/counters.h"
 #include "local.h"
+#include "stats/counters.h"
 #include "stats/slab.h"
 
 static unsigned int bucket_of(const uint8_t mac[6])

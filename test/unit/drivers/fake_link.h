@@ -3,8 +3,8 @@
 #pragma once
 
 #include "heap.h"
-#include "stats/counters.h"
 #include "runner.h"
+#include "stats/counters.h"
 #include "stats/slab.h"
 #include "uroce_link.h"
 

@@ -5,8 +5,8 @@
 #include <errno.h>
 
 #include "../../../drivers/local/local.h"
-#include "stats/counters.h"
 #include "runner.h"
+#include "stats/counters.h"
 #include "stats/slab.h"
 
 #define assert_ok(call) assert_int_equal(call, 0)
