@@ -19,7 +19,6 @@ sim_topics = [
     'device/limits',
     'device/link_state',
     'device/peer_processes',
-    'ledger_junk',
     'memory/key_invalidation',
     'memory/memory_windows',
     'memory/protection',
@@ -69,6 +68,7 @@ sim_topics = [
     'stats/event_log',
     'stats/iw_stats',
     'stats/optional_counters',
+    'stats/stats_file_junk',
 ]
 sim_harness = files(
     'harness/calls.c',
@@ -78,7 +78,7 @@ sim_harness = files(
     'harness/fabric.c',
     'harness/frame.c',
     'harness/incast.c',
-    'harness/ledger.c',
+    'harness/counter_coverage.c',
     'harness/link.c',
     'harness/packet.c',
     'harness/paged.c',

@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 
 #include "base/host.h"
-#include "link/counter.h"
 #include "memory/guard.h"
 #include "memory/paging/pager.h"
 #include "memory/paging/populate.h"
@@ -58,7 +57,7 @@ int paging_create(struct uroce_mr *mr)
 		return -EOPNOTSUPP;
 	error = pager_start(memory);
 	if (error == -EMFILE || error == -ENFILE)
-		shortage_note(stats->store.shortages, SHORT_OF_DESCRIPTORS);
+		shortage_note(stats->arena.shortages, SHORT_OF_DESCRIPTORS);
 	if (error != 0)
 		return error;
 	if (starts_unwatchable(mr))
@@ -68,7 +67,7 @@ int paging_create(struct uroce_mr *mr)
 		return -ENOMEM;
 	paging->watch.pages = pages_of((uintptr_t)mr->start, mr->length);
 	paging->watch.lost = invalidate_pages;
-	paging->totals = &stats_slab(&stats->slabs, stats->first_own)[CNT_PAGING];
+	paging->totals = &stats_store_bank(stats, stats->first_own)->slab[CNT_PAGING];
 	page_map_init(&paging->map, paging->watch.pages, memory->allocator);
 	mr->paging = paging;
 	atomic_store(&mr->pd->has_paging, true);

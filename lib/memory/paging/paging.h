@@ -9,6 +9,7 @@
 #include "memory/memory.h"
 #include "memory/paging/page_map.h"
 #include "memory/paging/uffd_monitor.h"
+#include "stats/counters.h"
 
 struct paging {
 	struct page_map map;
@@ -18,17 +19,6 @@ struct paging {
 	/* In the region's record, or NULL. The uffd monitor's lock protects the pointer. */
 	_Atomic uint64_t *counters;
 	_Atomic uint64_t *totals; /* the port's paging counters */
-};
-
-enum paging_counter {
-	PAGE_FAULTS,
-	PAGE_FAULTS_SQ, /* these three are in the order of enum memory_user */
-	PAGE_FAULTS_RQ,
-	PAGE_FAULTS_REMOTE,
-	PAGE_PREFETCH,
-	PAGE_INVALIDATIONS,
-	PAGE_FAULTS_HANDLED,
-	PAGE_INVALIDATIONS_HANDLED,
 };
 
 /* Sets `mr->paging`, and starts the pager if need be. */

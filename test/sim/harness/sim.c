@@ -2,7 +2,7 @@
 /* Opens and closes the simulation's two devices, and steps them on the fake clock. */
 #include "sim.h"
 
-#include "ledger.h"
+#include "counter_coverage.h"
 #include "paged.h"
 #include "uroce_local.h"
 

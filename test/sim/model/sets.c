@@ -71,7 +71,7 @@ static void change_auto_mode(struct model_node *mnode)
 	struct uroce_device *device = mnode->node->device;
 	unsigned int mode = sets_of(mnode)->auto_mode = pick(AUTO_MODES);
 
-	device->notes->settings.auto_changes = mode;
+	device->settings->auto_changes = mode;
 	for (unsigned int i = 0; i < device->engine_count; i++)
 		assert_ok(transport_apply_auto_mode(&device->engines[i]->transport));
 	FOR_EACH_QP(mqp)

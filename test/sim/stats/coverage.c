@@ -2,7 +2,7 @@
 /*
  * Checks that every counter is tested and documented. All other topics run first in this process.
  */
-#include "ledger.h"
+#include "counter_coverage.h"
 #include "sim.h"
 
 static const struct {

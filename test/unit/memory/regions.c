@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "heap.h"
-#include "link/counter.h"
+#include "device/groups/groups.h"
 #include "memory/access.h"
 #include "runner.h"
 
@@ -23,13 +23,12 @@ static uint64_t words[8];
 
 static int setup(void **state)
 {
-	const struct stats_store_layout layout = {.slots = CNT_SLOTS};
 
 	heap_init(&heap);
 	memory = (struct memory){0};
 	memset(words, 0, sizeof(words));
 	stats_store = (struct stats_store){0};
-	assert_int_equal(stats_store_create(&stats_store, &layout, &heap.allocator, ENGINES), 0);
+	assert_int_equal(stats_store_create(&stats_store, &device_schema, &heap.allocator, ENGINES), 0);
 	assert_int_equal(memory_init(&memory, &heap.allocator, ENGINES, &stats_store, 0), 0);
 	return memory_create_pd(&memory, &pd);
 }

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Takes frames from the link and the inbox, and steers each to the engine that has its QP. */
+#include "device/rx/rx.h"
+#include "net/input.h"
+
+/* The first engine gets QP1, multicast, all that is not RoCE, and a QPN that names no engine. */
+static inline unsigned int engine_for(const struct uroce_device *device,
+				      const struct uroce_frame *frame)
+{
+	uint32_t qpn = net_peek_qpn(frame);
+
+	if (qpn_engine(qpn) >= device->engine_count || qpn == QPN_MULTICAST)
+		return 0;
+	return qpn_engine(qpn);
+}
+
+/* Moves other engines' frames to the outbox. Returns how many frames are left in `frames`. */
+static unsigned int fill_outbox(struct uroce_engine *engine, struct uroce_frame *frames,
+				unsigned int count)
+{
+	unsigned int own = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (engine_for(engine->device, &frames[i]) == engine->transport.index)
+			frames[own++] = frames[i];
+		else
+			engine->rx.outbox[engine->outbox_count++] = frames[i];
+	}
+	return own;
+}
+
+/* Passes frames to their inboxes in order, until one inbox is full. Returns how many it passed. */
+static unsigned int flush_outbox(struct uroce_engine *engine)
+{
+	struct uroce_device *device = engine->device;
+	struct uroce_frame *outbox = engine->rx.outbox;
+	unsigned int done = 0;
+
+	while (done < engine->outbox_count) {
+		unsigned int target = engine_for(device, &outbox[done]);
+		unsigned int end = done + 1;
+
+		while (end < engine->outbox_count && engine_for(device, &outbox[end]) == target)
+			end++;
+		done += rte_ring_mp_enqueue_burst_elem(device->engines[target]->inbox,
+						       &outbox[done], sizeof(*outbox), end - done,
+						       NULL);
+		engine_wake(device->engines[target]);
+		if (done != end)
+			break;
+	}
+	port_count(&engine->transport.port, CNT_HANDOFF_PKTS, done);
+	engine->outbox_count -= done;
+	memmove(outbox, outbox + done, engine->outbox_count * sizeof(*outbox));
+	return done;
+}
+
+unsigned int rx_poll(struct uroce_engine *engine)
+{
+	struct uroce_link_queue *queue = engine->transport.port.queue;
+	unsigned int burst = engine->transport.burst;
+	struct uroce_frame *frames = engine->rx.frames;
+	unsigned int own = 0;
+	unsigned int passed = 0;
+	unsigned int from_inbox = 0;
+
+	/* While a full inbox holds up the outbox, new frames stay in the link: back-pressure. */
+	if (engine->outbox_count == 0)
+		own = queue->ops->receive(queue, frames, burst);
+	if (engine->inbox != NULL) {
+		own = fill_outbox(engine, frames, own);
+		if (engine->outbox_count != 0)
+			passed = flush_outbox(engine);
+	}
+	if (own != 0)
+		rx_deliver(engine, frames, own);
+
+	if (engine->inbox != NULL && !rte_ring_empty(engine->inbox)) {
+		from_inbox = rte_ring_sc_dequeue_burst_elem(engine->inbox, frames, sizeof(*frames),
+							    burst, NULL);
+		rx_deliver(engine, frames, from_inbox);
+	}
+	return own + passed + from_inbox;
+}
