@@ -2,7 +2,7 @@
 /* The groups that an engine's UD QPs have joined. */
 #include <errno.h>
 
-#include "transport/qp.h"
+#include "transport/qp/calls.h"
 
 struct member {
 	struct uroce_addr group;

@@ -3,9 +3,9 @@
  * A QP's dealings with the pager. Only a QP that lacks pages waits, and meanwhile it asks for those
  * of the messages behind, so that the pager is never idle.
  */
-#include "transport/responder.h"
-#include "transport/srq.h"
-#include "transport/wait.h"
+#include "transport/responder/access.h"
+#include "transport/queues/srq.h"
+#include "transport/qp/wait.h"
 
 #define REQUESTS_AHEAD 256
 #define BYTES_AHEAD (4U << 20)

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/host.h"
-#include "transport/qp.h"
+#include "transport/qp/calls.h"
 
 /* How soon to look again at QPs that the link, a route's limit or the pager holds back. */
 #define HELD_BACK_NS (250 * NS_PER_US)

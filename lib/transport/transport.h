@@ -4,9 +4,9 @@
 
 #include "base/timer.h"
 #include "memory/memory.h"
-#include "net/header.h"
+#include "transport/tx/hdr_template.h"
 #include "transport/event_log.h"
-#include "transport/route.h"
+#include "transport/tx/peer.h"
 #include "transport/settings.h"
 #include "uroce_transport.h"
 #include "wire/packet.h"

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From a QP's queues to its CQs. */
+#pragma once
+
+#include "transport/qp/count.h"
+
+static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *cq, uint64_t wr_id,
+					  struct uroce_wc outcome)
+{
+	struct cqe *entry = cq_push(cq, wc_is_urgent(outcome));
+	struct uroce_wc *wc;
+
+	if (unlikely(entry == NULL))
+		return;
+	entry->qp = qp;
+	entry->send_end = qp->sq.tail;
+	wc = &entry->wc;
+	/* Field by field: a copy of the whole would wait for the stores that made it. */
+	wc->wr_id = wr_id;
+	wc->qp_context = qp->context;
+	wc->time_ns = qp->transport->now;
+	wc->qpn = qp->qpn;
+	wc->byte_len = outcome.byte_len;
+	wc->imm = outcome.imm;
+	wc->source_qpn = outcome.source_qpn;
+	wc->status = outcome.status;
+	wc->opcode = outcome.opcode;
+	wc->flags = outcome.flags;
+	wc->ip_version = outcome.ip_version;
+}
+
+/* Ends the oldest request. */
+static __rte_always_inline void qp_complete_send(struct uroce_qp *qp, enum uroce_wc_status status)
+{
+	const struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.tail++);
+
+	if (status != UROCE_WC_SUCCESS)
+		qp_count(qp, CNT_REQ_CQE_ERROR, 1);
+	else if (!(wqe->flags & UROCE_SEND_SIGNALED))
+		return;
+	qp_report(qp, qp->send_cq, wqe->wr_id,
+		  (struct uroce_wc){.byte_len = wqe->length,
+				    .status = status,
+				    .opcode = wr_table[wqe->opcode].wc_opcode});
+}
+
+static __rte_always_inline struct uroce_wc
+packet_completion(const struct packet *packet, enum uroce_wc_opcode opcode, uint32_t length)
+{
+	return (struct uroce_wc){
+		.opcode = opcode,
+		.byte_len = length,
+		.imm = packet->flags & (OPF_IMM | OPF_IETH) ? packet_imm(packet) : 0,
+		.flags = (packet->flags & OPF_IMM ? UROCE_WC_WITH_IMM : 0) |
+			 (packet->flags & OPF_IETH ? UROCE_WC_WITH_INV : 0) |
+			 (packet->bth->flags & BTH_SOLICITED ? UROCE_WC_SOLICITED : 0),
+	};
+}
+
+/* Ends the oldest receive, with what `wc` says of the message. */
+static __rte_always_inline void qp_complete_recv(struct uroce_qp *qp, struct uroce_wc wc)
+{
+	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail++);
+
+	qp_count(qp, wc.status == UROCE_WC_SUCCESS ? CNT_RDMA_RECVS : CNT_RESP_CQE_ERROR, 1);
+	qp_report(qp, qp->recv_cq, wqe->wr_id, wc);
+}
