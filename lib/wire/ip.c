@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Checksums and lengths of IPv4 and IPv6 packets. */
 #include "wire/ip.h"
 
 uint16_t ip_payload_sum(const uint8_t *ip, uint32_t length)
 {
 	uint32_t header_length = ip_header_length(ip);
-	uint32_t addrs_length = ip_is_v6(ip) ? 32 : 8;
+	uint32_t addrs_length =
+		2 * (ip_is_v6(ip) ? sizeof(struct in6_addr) : sizeof(struct in_addr));
 	uint32_t sum = rte_raw_cksum(ip + header_length, length - header_length);
 
-	/* ICMP over IPv4 is the one that has no pseudo-header. */
+	/* Add the pseudo-header, which only ICMPv4 lacks. The addresses end the IP header. */
 	if (ip_protocol(ip) != IPPROTO_ICMP)
 		sum += rte_raw_cksum(ip + header_length - addrs_length, addrs_length) +
 		       rte_cpu_to_be_16(ip_protocol(ip)) + rte_cpu_to_be_16(length - header_length);
+	/* Fold the carries in. */
 	sum = (sum & 0xffff) + (sum >> 16);
 	return sum + (sum >> 16);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What IPv4 and IPv6 headers have in common. */
+/* Reads and writes the fields that IPv4 and IPv6 headers have in common. */
 #pragma once
 
 #include <netinet/ip6.h>
@@ -12,6 +12,7 @@
 #define IPV6_LENGTH 40
 #define UDP_LENGTH 8
 
+/* The low two bits of the traffic class (RFC 3168). */
 enum ecn {
 	ECN_MASK = 3,
 	ECN_CAPABLE = 2,
@@ -30,21 +31,24 @@ static inline uint32_t ip_header_length(const uint8_t *ip)
 
 static inline uint8_t ip_protocol(const uint8_t *ip)
 {
-	return ip[ip_is_v6(ip) ? offsetof(struct ip6_hdr, ip6_nxt)
-			       : offsetof(struct rte_ipv4_hdr, next_proto_id)];
+	if (ip_is_v6(ip))
+		return ip[offsetof(struct ip6_hdr, ip6_nxt)];
+	return ip[offsetof(struct rte_ipv4_hdr, next_proto_id)];
 }
 
 static inline uint8_t ip_traffic_class(const uint8_t *ip)
 {
-	return ip_is_v6(ip) ? ip[0] << 4 | ip[1] >> 4 : ip[1];
+	if (ip_is_v6(ip))
+		return ip[0] << 4 | ip[1] >> 4;
+	return ip[offsetof(struct rte_ipv4_hdr, type_of_service)];
 }
 
-static inline bool ip_is_marked(const uint8_t *ip)
+static inline bool ip_is_ecn_marked(const uint8_t *ip)
 {
 	return (ip_traffic_class(ip) & ECN_MASK) == ECN_CONGESTED;
 }
 
-/* The destination follows the source, and ends the header. */
+/* `which` is 0 for the source address, and 1 for the destination address that follows it. */
 static inline struct uroce_addr ip_addr(const uint8_t *ip, unsigned int which)
 {
 	struct uroce_addr addr;
@@ -72,30 +76,35 @@ static inline struct uroce_addr ip_destination(const uint8_t *ip)
 
 static inline bool ip_is_multicast(const uint8_t *ip)
 {
-	return ip_is_v6(ip) ? ip[offsetof(struct ip6_hdr, ip6_dst)] == 0xff
-			    : ip[offsetof(struct rte_ipv4_hdr, dst_addr)] >> 4 == 0xe;
+	/* The groups are ff00::/8 and 224.0.0.0/4. */
+	if (ip_is_v6(ip))
+		return ip[offsetof(struct ip6_hdr, ip6_dst)] == 0xff;
+	return ip[offsetof(struct rte_ipv4_hdr, dst_addr)] >> 4 == 0xe;
 }
 
-static inline bool ip_is_between(const uint8_t *ip, const struct uroce_addr *source,
-				 const struct uroce_addr *destination)
+static inline bool ip_has_addrs(const uint8_t *ip, const struct uroce_addr *source,
+				const struct uroce_addr *destination)
 {
 	const struct rte_ipv4_hdr *ipv4 = (const struct rte_ipv4_hdr *)ip;
+	const uint8_t *ipv6_source = ip + offsetof(struct ip6_hdr, ip6_src);
+	const uint8_t *ipv6_destination = ip + offsetof(struct ip6_hdr, ip6_dst);
 
 	if (ip_is_v6(ip))
-		return memcmp(ip + offsetof(struct ip6_hdr, ip6_src), source, sizeof(*source)) ==
-			       0 &&
-		       memcmp(ip + offsetof(struct ip6_hdr, ip6_dst), destination,
-			      sizeof(*destination)) == 0;
+		return memcmp(ipv6_source, source, sizeof(*source)) == 0 &&
+		       memcmp(ipv6_destination, destination, sizeof(*destination)) == 0;
 	return addr_is_ipv4(source) && ipv4->src_addr == addr_ipv4(source) &&
 	       ipv4->dst_addr == addr_ipv4(destination);
 }
 
-/* The sum of a packet's payload, as UDP and ICMP take it: 0xffff if its checksum is right. */
+/* What ip_payload_sum returns for a packet whose UDP or ICMP checksum is right. */
+#define IP_SUM_VALID 0xffff
+
+/* The ones' complement sum over a packet's payload, as UDP and ICMP define it. */
 uint16_t ip_payload_sum(const uint8_t *ip, uint32_t length);
 /* Sets the length of the whole packet, and for IPv4 the header's checksum. */
 void ip_finish(uint8_t *ip, uint32_t length);
 
-/* The same, with the ip_checksum that this length gave before. */
+/* A faster ip_finish. `checksum` is the ip_checksum of an equal header with this length. */
 static inline void ip_finish_with(uint8_t *ip, uint32_t length, rte_be16_t checksum)
 {
 	struct rte_ipv4_hdr *ipv4 = (struct rte_ipv4_hdr *)ip;

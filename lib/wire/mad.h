@@ -11,11 +11,11 @@
 #define MAD_CLASS_CM 7
 #define MAD_CM_VERSION 2
 #define MAD_METHOD_SEND 3
-/* Linux's rdma_cm adds a port to one of these. */
+/* Linux's rdma_cm makes a service id by adding a port to the base of its port space. */
 #define CM_SERVICE_TCP UINT64_C(0x01060000)
 #define CM_SERVICE_UDP UINT64_C(0x01110000)
 
-/* Single bits, by the fields that have them. */
+/* Flags, each with the field of struct cm_req or struct cm_rep that holds it. */
 #define CM_REQ_FLOW_CONTROL 0x01 /* timeout_transport */
 #define CM_REQ_SRQ 0x08		 /* cm_retries */
 #define CM_REP_FLOW_CONTROL 0x01 /* ack_delay */
@@ -33,7 +33,7 @@ enum cm_message {
 	CM_SIDR_REP,
 };
 
-/* Which message an MRA or a REJ answers, in its top two bits. */
+/* The top two bits of an MRA's or a REJ's `subject`: the message that it answers. */
 enum cm_subject {
 	CM_SUBJECT_MASK = 0xc0,
 	CM_ABOUT_REQ = 0x00,
@@ -46,7 +46,7 @@ struct __attribute__((packed)) cm_path {
 	rte_be16_t remote_lid;
 	uint8_t local_gid[16];
 	uint8_t remote_gid[16];
-	rte_be32_t flow_label_rate; /* 20 bits, 6 reserved, 6 */
+	rte_be32_t flow_label_rate; /* flow label:20, reserved:6, rate:6 */
 	uint8_t traffic_class;
 	uint8_t hop_limit;
 	uint8_t service_level;
@@ -67,12 +67,12 @@ struct __attribute__((packed)) cm_req {
 	rte_be64_t guid;
 	rte_be32_t reserved;
 	rte_be32_t qkey;
-	rte_be32_t qpn_resources;     /* 24 bits of QPN, 8 of responder resources */
+	rte_be32_t qpn_resources;     /* QPN:24, responder resources:8 */
 	rte_be32_t initiator_depth;   /* the low 8 bits */
-	rte_be32_t timeout_transport; /* the low 8 bits: 5 of the peer's timeout, 2, 1 */
-	rte_be32_t psn_timeout_retry; /* 24 bits, 5 of the sender's timeout, 3 */
+	rte_be32_t timeout_transport; /* low byte: peer's timeout:5, service:2, flow control:1 */
+	rte_be32_t psn_timeout_retry; /* PSN:24, sender's timeout:5, retry count:3 */
 	rte_be16_t pkey;
-	uint8_t mtu_rnr_retry; /* 4 bits, 1 reserved, 3 */
+	uint8_t mtu_rnr_retry; /* MTU code:4, reserved:1, RNR retry count:3 */
 	uint8_t cm_retries;    /* the top 4 bits */
 	struct cm_path primary;
 	struct cm_path alternate;
@@ -82,9 +82,9 @@ struct __attribute__((packed)) cm_req {
 
 struct __attribute__((packed)) cm_rep {
 	rte_be32_t qkey;
-	rte_be32_t qpn; /* the top 24 bits, as with the PSN */
+	rte_be32_t qpn; /* the top 24 bits */
 	rte_be32_t reserved;
-	rte_be32_t psn;
+	rte_be32_t psn; /* the top 24 bits */
 	uint8_t responder_resources;
 	uint8_t initiator_depth;
 	uint8_t ack_delay; /* the top 5 bits */
@@ -136,7 +136,7 @@ struct __attribute__((packed)) mad {
 	rte_be16_t attribute;
 	rte_be16_t reserved;
 	rte_be32_t modifier;
-	rte_be32_t local_id; /* the sender's; in both SIDR messages, the request's */
+	rte_be32_t local_id; /* the sender's id; in both SIDR messages, the request id */
 	union {
 		rte_be32_t remote_id;
 		rte_be16_t sidr_pkey;

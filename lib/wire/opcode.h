@@ -1,5 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What each opcode carries. */
+/*
+ * The BTH opcodes, and the table that says what each one carries.
+ *
+ * To add an opcode:
+ *  1. Name it in enum opcode, and give it a row in opcode.c.
+ *  2. For a new extension header, add its struct to roce.h, its EXT_ and OPF_ names here, its term
+ *     to OFFSET in opcode.c, and an accessor to packet.h. The requester writes the header in
+ *     put_extensions.
+ *  3. For a new operation, add it to enum operation. The build then stops at each switch that must
+ *     handle it. A READ-like operation also has OPF_RD_ATOMIC.
+ *  4. For a new work request, add it to enum uroce_wr_opcode, to wr_table in
+ *     transport/queues/wr_table.c, and to `wr_opcodes` in transport/qp/type.c. The build stops at
+ *     the switches here too.
+ *  5. Give it its rows among the counters by opcode, in device/groups/hw_counters.c.
+ * test/unit/transport/tables.c then checks that the three tables agree.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -31,41 +46,65 @@ enum opcode {
 	OP_ATOMIC_WRITE = 0x1d,
 	OP_CNP = 0x81,
 
-	/* The top three bits name the transport. */
+	/* The top three bits name the transport service. They are ORed into the opcodes above. */
 	OP_TRANSPORT_MASK = 0xe0,
 	OP_RC = 0x00,
 	OP_UC = 0x20,
 	OP_UD = 0x60,
 };
 
+/* Code that branches on an operation uses a switch without `default`, so that none is missed. */
+enum operation {
+	OPERATION_NONE, /* an ACK, a CNP, or a work request that sends nothing */
+	OPERATION_SEND,
+	OPERATION_WRITE,
+	OPERATION_READ,
+	OPERATION_ATOMIC,
+	OPERATION_ATOMIC_WRITE,
+};
+
+/* The extension headers, in the order in which they follow the BTH. ImmDt or IETH comes last. */
+enum extension {
+	EXT_DETH,
+	EXT_RETH,
+	EXT_ATOMIC_ETH,
+	EXT_AETH,
+	EXT_ATOMIC_ACK_ETH,
+	EXT_IMMDT,
+	EXT_IETH,
+	EXT_COUNT,
+};
+
+#define MAX_EXTENSIONS 11 /* as many as fit a struct opcode_info of 16 bytes */
+#define OPF_EXTENSION(extension) (1 << (16 + (extension)))
+#define OPF_EXTENSIONS_MASK (OPF_EXTENSION(EXT_COUNT) - OPF_EXTENSION(0))
+
 enum opcode_flags {
-	/* The operation. */
-	OPF_SEND = 1 << 0,
-	OPF_WRITE = 1 << 1,
-	OPF_READ = 1 << 2,
-	OPF_ATOMIC = 1 << 3,
-	OPF_ATOMIC_WRITE = 1 << 15,
-	OPF_FETCH = OPF_READ | OPF_ATOMIC | OPF_ATOMIC_WRITE, /* with a response of their own */
-	OPF_OPERATION = OPF_SEND | OPF_WRITE | OPF_FETCH,
+	OPF_OPERATION_MASK = 0xf, /* an enum operation */
 	OPF_RESPONSE = 1 << 4,
-	/* Its place in a message. */
+	/* The packet's place in its message. A middle packet has neither flag. */
 	OPF_FIRST = 1 << 5,
 	OPF_LAST = 1 << 6,
 	OPF_ONLY = OPF_FIRST | OPF_LAST,
-	/* What follows the BTH, in this order. */
-	OPF_DETH = 1 << 7,
-	OPF_RETH = 1 << 8,
-	OPF_ATOMIC_ETH = 1 << 9,
-	OPF_AETH = 1 << 10,
-	OPF_ATOMIC_ACK = 1 << 11,
-	OPF_IMM = 1 << 12,
-	OPF_IETH = 1 << 13,
-	OPF_PAYLOAD = 1 << 14,
+	OPF_PAYLOAD = 1 << 7,
+	OPF_COMPLETES_RECV = 1 << 8,
+	OPF_RD_ATOMIC =
+		1 << 9, /* a request that takes a responder resource, and has its own response */
+
+	OPF_DETH = OPF_EXTENSION(EXT_DETH),
+	OPF_RETH = OPF_EXTENSION(EXT_RETH),
+	OPF_ATOMIC_ETH = OPF_EXTENSION(EXT_ATOMIC_ETH),
+	OPF_AETH = OPF_EXTENSION(EXT_AETH),
+	OPF_ATOMIC_ACK_ETH = OPF_EXTENSION(EXT_ATOMIC_ACK_ETH),
+	OPF_IMMDT = OPF_EXTENSION(EXT_IMMDT),
+	OPF_IETH = OPF_EXTENSION(EXT_IETH),
 };
 
+/* Lengths and offsets count from the start of the BTH. */
 struct opcode_info {
-	uint16_t flags;
-	uint8_t header_length; /* from the BTH to the payload; 0: no such opcode */
+	uint32_t flags;			 /* enum opcode_flags */
+	uint8_t header_length;		 /* the payload's offset; 0: no such opcode */
+	uint8_t offsets[MAX_EXTENSIONS]; /* by enum extension; 0: the opcode has no such header */
 };
 
 extern const struct opcode_info opcode_table[256];

@@ -23,44 +23,80 @@ struct packet {
 	uint32_t flags;		 /* enum opcode_flags */
 };
 
-/* Whether the transport headers hold together. The IP and UDP headers were checked before. */
+/* Returns false if the transport headers are malformed. The caller has checked IP and UDP. */
 static inline bool packet_parse(struct packet *packet, const uint8_t *ip, uint32_t length)
 {
 	uint32_t ip_length = ip_header_length(ip);
 	const struct bth *bth = (const struct bth *)(ip + ip_length + UDP_LENGTH);
-	struct opcode_info info;
+	const struct opcode_info *info;
 	int32_t payload_length;
 
 	if (length < PACKET_MIN_LENGTH(ip_length) || length % 4 != 0)
 		return false;
-	info = opcode_table[bth->opcode];
-	if (info.header_length == 0 || (bth->flags & BTH_VERSION_MASK) != 0)
+	info = &opcode_table[bth->opcode];
+	if (info->header_length == 0 || (bth->flags & BTH_VERSION_MASK) != 0)
 		return false;
-	payload_length = (int32_t)(length - ip_length - UDP_LENGTH - info.header_length -
+	payload_length = (int32_t)(length - ip_length - UDP_LENGTH - info->header_length -
 				   bth_pad(bth) - ICRC_LENGTH);
-	if (payload_length < 0 || (payload_length > 0 && !(info.flags & OPF_PAYLOAD)))
+	if (payload_length < 0 || (payload_length > 0 && !(info->flags & OPF_PAYLOAD)))
 		return false;
 	packet->ip = ip;
 	packet->bth = bth;
-	packet->payload = (const uint8_t *)bth + info.header_length;
+	packet->payload = (const uint8_t *)bth + info->header_length;
 	packet->payload_length = payload_length;
 	packet->length = length;
-	packet->flags = info.flags;
+	packet->flags = info->flags;
 	return true;
 }
 
-/* The DETH, RETH, atomic header or AETH: no opcode has two of them. */
-static inline const void *packet_extension(const struct packet *packet)
+static inline enum operation packet_operation(const struct packet *packet)
 {
-	return packet->bth + 1;
+	return packet->flags & OPF_OPERATION_MASK;
 }
 
-/* Or the key to invalidate, which lies in the same place. */
+/* For this and the accessors below, the packet's flags must show that it has the header. */
+static inline const void *packet_extension(const struct packet *packet, enum extension extension)
+{
+	return (const uint8_t *)packet->bth + opcode_table[packet->bth->opcode].offsets[extension];
+}
+
+static inline const struct deth *packet_deth(const struct packet *packet)
+{
+	return packet_extension(packet, EXT_DETH);
+}
+
+static inline const struct reth *packet_reth(const struct packet *packet)
+{
+	return packet_extension(packet, EXT_RETH);
+}
+
+static inline const struct atomic_eth *packet_atomic_eth(const struct packet *packet)
+{
+	return packet_extension(packet, EXT_ATOMIC_ETH);
+}
+
+static inline const struct aeth *packet_aeth(const struct packet *packet)
+{
+	return packet_extension(packet, EXT_AETH);
+}
+
+static inline const struct atomic_ack_eth *packet_atomic_ack_eth(const struct packet *packet)
+{
+	return packet_extension(packet, EXT_ATOMIC_ACK_ETH);
+}
+
+/* The ImmDt and the IETH come last, so these two need no look-up. Both return host order. */
 static inline uint32_t packet_imm(const struct packet *packet)
 {
 	return rte_be_to_cpu_32(((const struct immdt *)packet->payload - 1)->value);
 }
 
+static inline uint32_t packet_invalidate_key(const struct packet *packet)
+{
+	return rte_be_to_cpu_32(((const struct ieth *)packet->payload - 1)->key);
+}
+
+/* The packet's PSN, extended to the 32-bit number that is nearest to `near`. */
 static inline uint32_t packet_psn(const struct packet *packet, uint32_t near)
 {
 	return psn_extend(rte_be_to_cpu_32(packet->bth->psn), near);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The transport counts packets in 32 bits, and the wire carries the low 24. Compare sequence
- * numbers only through these, because both wrap.
+ * Packet sequence numbers. The transport counts them in 32 bits, and the wire carries the low 24.
+ * Both wrap, so compare PSNs only with psn_before.
  */
 #pragma once
 
@@ -13,7 +13,10 @@
 /* The sequence number nearest to `near` whose low 24 bits are `wire`. */
 static inline uint32_t psn_extend(uint32_t wire, uint32_t near)
 {
-	return near + (uint32_t)((int32_t)((wire - near) << 8) >> 8);
+	/* The two shifts sign-extend the 24-bit difference. */
+	int32_t distance = (int32_t)((wire - near) << 8) >> 8;
+
+	return near + (uint32_t)distance;
 }
 
 static inline bool psn_before(uint32_t a, uint32_t b)

@@ -10,12 +10,13 @@
 #include "wire/ip.h"
 
 #define ROCE_UDP_PORT 4791
+#define ROCE_MIN_SOURCE_PORT 0xc000
 #define ICRC_LENGTH 4
 #define QPN_MASK 0xffffffU
 #define QPN_GSI 1
 #define QPN_MULTICAST 0xffffffU
 #define QKEY_GSI 0x80010000U
-#define QKEY_CONTROLLED 0x80000000U /* the bit of those that only privileged programs may set */
+#define QKEY_CONTROLLED 0x80000000U /* marks a Q_Key that only privileged programs may set */
 #define PKEY_DEFAULT 0xffff
 #define PKEY_FULL_MEMBER 0x8000
 #define ROCE_MIN_MTU 256U
@@ -25,13 +26,18 @@ struct __attribute__((packed)) bth {
 	uint8_t opcode;
 	uint8_t flags;
 	rte_be16_t pkey;
-	rte_be32_t dest_qp; /* under a byte that the ICRC leaves out */
-	rte_be32_t psn;	    /* under BTH_ACK_REQUEST */
+	rte_be32_t dest_qp; /* the low 24 bits; the ICRC masks the top byte, which has BTH_BECN */
+	rte_be32_t psn;	    /* the low 24 bits, and BTH_ACK_REQUEST */
 };
 
+/* In `flags`. */
 #define BTH_SOLICITED 0x80
 #define BTH_PAD_SHIFT 4
+#define BTH_PAD_MASK 3
 #define BTH_VERSION_MASK 0x0f
+/* In the first byte of `dest_qp`. */
+#define BTH_BECN 0x40
+/* In `psn`. */
 #define BTH_ACK_REQUEST 0x80000000U
 
 struct __attribute__((packed)) reth {
@@ -52,7 +58,6 @@ struct __attribute__((packed)) aeth {
 };
 
 struct __attribute__((packed)) atomic_ack_eth {
-	struct aeth aeth;
 	rte_be64_t original;
 };
 
@@ -65,15 +70,23 @@ struct __attribute__((packed)) immdt {
 	rte_be32_t value;
 };
 
+struct __attribute__((packed)) ieth {
+	rte_be32_t key;
+};
+
+#define AETH_SYNDROME_SHIFT 24
+#define AETH_MSN_MASK 0xffffffU
+
+/* The AETH's first byte. */
 enum syndrome {
 	SYNDROME_KIND_MASK = 0x60,
-	SYNDROME_VALUE_MASK = 0x1f,
+	SYNDROME_VALUE_MASK = 0x1f, /* an ACK's credit code, an RNR timer code or a NAK code */
 	SYNDROME_KIND_ACK = 0x00,
 	SYNDROME_KIND_RNR = 0x20,
 	SYNDROME_KIND_NAK = 0x60,
 
 	SYNDROME_NO_CREDITS = 0x00, /* an ACK whose credit count is 0 */
-	SYNDROME_ACK = 0x1f,	    /* with no credit count */
+	SYNDROME_ACK = 0x1f,	    /* an ACK with no credit count */
 	SYNDROME_SEQUENCE = 0x60,
 	SYNDROME_INVALID_REQUEST = 0x61,
 	SYNDROME_REMOTE_ACCESS = 0x62,
@@ -87,23 +100,27 @@ static inline uint32_t bth_dest_qp(const struct bth *bth)
 
 static inline uint32_t bth_pad(const struct bth *bth)
 {
-	return bth->flags >> BTH_PAD_SHIFT & 3;
+	return bth->flags >> BTH_PAD_SHIFT & BTH_PAD_MASK;
 }
 
 static inline uint8_t aeth_syndrome(const struct aeth *aeth)
 {
-	return rte_be_to_cpu_32(aeth->syndrome_msn) >> 24;
+	return rte_be_to_cpu_32(aeth->syndrome_msn) >> AETH_SYNDROME_SHIFT;
 }
 
-/* The receives that an ACK's credit code stands for. */
+/* The number of receives that an ACK's credit code stands for: 0, 1, 2, 3, 4, 6, 8, 12, ... */
 static inline uint32_t aeth_credits(uint8_t code)
 {
-	return code < 2 ? code : (2U + code % 2) << (code / 2 - 1);
+	if (code < 2)
+		return code;
+	return (2U + code % 2) << (code / 2 - 1);
 }
 
 static inline struct aeth aeth_make(uint8_t syndrome, uint32_t msn)
 {
-	return (struct aeth){rte_cpu_to_be_32((uint32_t)syndrome << 24 | (msn & 0xffffff))};
+	uint32_t word = (uint32_t)syndrome << AETH_SYNDROME_SHIFT | (msn & AETH_MSN_MASK);
+
+	return (struct aeth){rte_cpu_to_be_32(word)};
 }
 
 /* The largest RoCE MTU whose longest packet fits a link's MTU, over either IP version; or 0. */
@@ -118,13 +135,13 @@ static inline uint32_t roce_mtu_for_link(uint32_t link_mtu)
 	return 0;
 }
 
-/* As the connection manager and the verbs have it: 256 is 1, 4096 is 5, and none is 0. */
+/* An MTU's code in the connection manager and the verbs: 1 for 256, 5 for 4096, and 0 for none. */
 static inline uint8_t roce_mtu_code(uint32_t mtu)
 {
 	return mtu != 0 ? __builtin_ctz(mtu) - 7 : 0;
 }
 
-/* Takes four bits. */
+/* The inverse of roce_mtu_code. Only the low four bits of `code` count. */
 static inline uint32_t roce_mtu_of_code(unsigned int code)
 {
 	return 128U << (code & 0xf);

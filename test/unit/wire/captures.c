@@ -11,7 +11,7 @@
 
 static struct packet packets[256];
 
-static void parse(struct captured *captured, struct packet *packet)
+static void check_and_parse(struct captured *captured, struct packet *packet)
 {
 	static struct net net = {.any_mac = true, .addr_count = 4};
 	struct uroce_frame frame = {captured->data, captured->length, 0, NULL};
@@ -32,20 +32,20 @@ static void parse(struct captured *captured, struct packet *packet)
 	assert_int_equal(net_peek_qpn(&frame), bth_dest_qp(packet->bth));
 }
 
-static unsigned int load(const char *name)
+static unsigned int load_capture(const char *name)
 {
 	struct captured *frames;
 	unsigned int count = capture_read(name, &frames);
 
 	for (unsigned int i = 0; i < count; i++) {
 		runner_case("%s, frame %u", name, i + 1);
-		parse(&frames[i], &packets[i]);
+		check_and_parse(&frames[i], &packets[i]);
 	}
 	runner_case("%s", name);
 	return count;
 }
 
-/* `bytes` is the payload of all frames; `size` is a message's, where rxe sent its pattern. */
+/* `bytes` is the payload of all frames. `size` is a message's length, if it holds the pattern. */
 static const struct {
 	const char *name;
 	unsigned int frames, bytes, size;
@@ -92,7 +92,7 @@ static void every_capture_parses_and_verifies(void **state)
 	FOR_EACH (capture, captures) {
 		uint32_t bytes = 0;
 
-		assert_int_equal(load(capture->name), capture->frames);
+		assert_int_equal(load_capture(capture->name), capture->frames);
 		for (const struct packet *packet = packets; packet < packets + capture->frames;
 		     packet++) {
 			if (capture->size != 0 && packet->payload_length != 0)
@@ -105,11 +105,11 @@ static void every_capture_parses_and_verifies(void **state)
 
 static void writes_and_reads_name_their_range(void **state)
 {
-	load("rc-loss-read");
+	load_capture("rc-loss-read");
 
-	const struct reth *again = packet_extension(&packets[7]);
+	const struct reth *again = packet_reth(&packets[7]);
 
-	assert_int_equal(packets[7].flags, OPF_READ | OPF_ONLY | OPF_RETH);
+	assert_int_equal(packets[7].flags, OPERATION_READ | OPF_RD_ATOMIC | OPF_ONLY | OPF_RETH);
 	assert_int_equal(bth_dest_qp(packets[7].bth), 0x3a);
 	assert_int_equal(packet_psn(&packets[7], 0), 0x102);
 	assert_int_equal(rte_be_to_cpu_64(again->addr), 0x560a94f98000 + 2048);
@@ -123,19 +123,19 @@ static void immediate_lies_before_the_payload(void **state)
 	static const char *const names[] = {"rc-send-imm", "rc-write-imm"};
 
 	FOR_EACH (name, names) {
-		load(*name);
-		assert_false(packets[0].flags & OPF_IMM);
-		assert_true(packets[1].flags & OPF_IMM);
+		load_capture(*name);
+		assert_false(packets[0].flags & OPF_IMMDT);
+		assert_true(packets[1].flags & OPF_IMMDT);
 		assert_int_equal(packet_imm(&packets[1]), 0xa1b2c3d4);
 	}
 }
 
 static void atomics_are_big_endian(void **state)
 {
-	load("rc-cmp-swap");
+	load_capture("rc-cmp-swap");
 
-	const struct atomic_eth *request = packet_extension(&packets[0]);
-	const struct atomic_ack_eth *second_ack = packet_extension(&packets[3]);
+	const struct atomic_eth *request = packet_atomic_eth(&packets[0]);
+	const struct atomic_ack_eth *second_ack = packet_atomic_ack_eth(&packets[3]);
 
 	assert_int_equal(packets[0].bth->opcode, OP_CMP_SWAP);
 	assert_int_equal(rte_be_to_cpu_32(request->key), 0xe7b);
@@ -162,17 +162,17 @@ static void acknowledgements_carry_their_syndromes(void **state)
 		const struct packet *packet = &packets[ack->index];
 		struct aeth made = aeth_make(ack->syndrome, ack->msn);
 
-		load(ack->name);
+		load_capture(ack->name);
 		assert_int_equal(packet->bth->opcode, OP_ACK);
 		assert_int_equal(packet_psn(packet, 0), ack->psn);
-		assert_int_equal(aeth_syndrome(packet_extension(packet)), ack->syndrome);
-		assert_memory_equal(packet_extension(packet), &made, sizeof(made));
+		assert_int_equal(aeth_syndrome(packet_aeth(packet)), ack->syndrome);
+		assert_memory_equal(packet_aeth(packet), &made, sizeof(made));
 	}
 }
 
 static void long_write_counts_on_through_the_wrap(void **state)
 {
-	unsigned int count = load("rc-write-long"), asked = 0;
+	unsigned int count = load_capture("rc-write-long"), asked = 0;
 	uint32_t next = 0xffffc0;
 
 	for (const struct packet *packet = packets; packet < packets + count; packet++)
@@ -187,7 +187,7 @@ static void long_write_counts_on_through_the_wrap(void **state)
 static const struct mad *mad_at(unsigned int index, enum cm_message kind)
 {
 	const struct mad *mad = (const struct mad *)packets[index].payload;
-	const struct deth *deth = packet_extension(&packets[index]);
+	const struct deth *deth = packet_deth(&packets[index]);
 
 	assert_int_equal(bth_dest_qp(packets[index].bth), QPN_GSI);
 	assert_int_equal(rte_be_to_cpu_32(deth->qkey), QKEY_GSI);
@@ -201,7 +201,7 @@ static const struct mad *mad_at(unsigned int index, enum cm_message kind)
 
 static void cm_request_decodes(void **state)
 {
-	load("cm-rping");
+	load_capture("cm-rping");
 
 	const struct cm_req *req = &mad_at(0, CM_REQ)->req;
 	struct uroce_addr responder = addr_from_ipv4(RESPONDER);
@@ -223,7 +223,7 @@ static void cm_request_decodes(void **state)
 
 static void other_cm_messages_decode(void **state)
 {
-	load("cm-rping");
+	load_capture("cm-rping");
 
 	const struct mad *rep = mad_at(1, CM_REP);
 
@@ -238,7 +238,7 @@ static void other_cm_messages_decode(void **state)
 	assert_int_equal(mad_at(27, CM_DREQ)->dreq.remote_qpn, rep->rep.qpn);
 	assert_int_equal(mad_at(28, CM_DREP)->local_id, rep->local_id);
 
-	load("cm-reject");
+	load_capture("cm-reject");
 	assert_int_equal(mad_at(1, CM_REJ)->local_id, 0);
 	assert_int_equal(rte_be_to_cpu_16(mad_at(1, CM_REJ)->rej.reason), 8);
 }

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The ICRC covers all but the variant fields, and equals rxe's with either CRC routine. */
 #include "wire/icrc.h"
+
+#include <isa-l/crc.h>
+
 #include "capture.h"
 #include "runner.h"
 
@@ -47,7 +51,7 @@ static void appended_icrc_is_the_one_that_rxe_sent(void **state)
 
 static void zlib_and_isal_give_the_same_icrc(void **state)
 {
-	typeof(icrc_crc32) chosen = icrc_crc32;
+	crc32_function *chosen = icrc_crc32;
 	uint8_t bytes[4300];
 	uint64_t seed = 1;
 
@@ -60,7 +64,7 @@ static void zlib_and_isal_give_the_same_icrc(void **state)
 
 			runner_case("IPv%u, %u bytes", version, length);
 			ip[0] = version << 4 | 5;
-			icrc_crc32 = icrc_crc32_by_table;
+			icrc_crc32 = crc32_by_table;
 			by_table = icrc_compute(icrc_seed(ip), ip, length);
 			icrc_crc32 = crc32_gzip_refl;
 			assert_int_equal(icrc_compute(icrc_seed(ip), ip, length), by_table);

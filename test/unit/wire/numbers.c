@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* PSNs, MTUs and header lengths. */
+/* PSNs, MTUs, and the lengths and offsets in the opcode table. */
 #include "runner.h"
 #include "wire/opcode.h"
 #include "wire/psn.h"
@@ -58,8 +58,47 @@ static void rc_opcodes_have_the_specifications_header_lengths(void **state)
 	}
 }
 
+static void extension_headers_lie_at_the_specifications_offsets(void **state)
+{
+	static const struct {
+		uint8_t opcode;
+		uint8_t offsets[MAX_EXTENSIONS];
+	} cases[] = {
+		{OP_SEND_MIDDLE, {0}},
+		{OP_SEND_ONLY_IMM, {[EXT_IMMDT] = 12}},
+		{OP_SEND_LAST_INVALIDATE, {[EXT_IETH] = 12}},
+		{OP_WRITE_ONLY_IMM, {[EXT_RETH] = 12, [EXT_IMMDT] = 28}},
+		{OP_UC | OP_WRITE_FIRST, {[EXT_RETH] = 12}},
+		{OP_FETCH_ADD, {[EXT_ATOMIC_ETH] = 12}},
+		{OP_ATOMIC_ACK, {[EXT_AETH] = 12, [EXT_ATOMIC_ACK_ETH] = 16}},
+		{OP_UD | OP_SEND_ONLY_IMM, {[EXT_DETH] = 12, [EXT_IMMDT] = 20}},
+	};
+
+	FOR_EACH (expected, cases) {
+		runner_case("opcode %#x", expected->opcode);
+		assert_memory_equal(opcode_table[expected->opcode].offsets, expected->offsets,
+				    MAX_EXTENSIONS);
+	}
+}
+
+/* packet_imm and packet_invalidate_key rely on this. */
+static void immdt_and_ieth_lie_just_before_the_payload(void **state)
+{
+	for (unsigned int opcode = 0; opcode < COUNT_OF(opcode_table); opcode++) {
+		const struct opcode_info *info = &opcode_table[opcode];
+
+		runner_case("opcode %#x", opcode);
+		if (info->flags & OPF_IMMDT)
+			assert_int_equal(info->offsets[EXT_IMMDT] + 4, info->header_length);
+		if (info->flags & OPF_IETH)
+			assert_int_equal(info->offsets[EXT_IETH] + 4, info->header_length);
+	}
+}
+
 TOPIC("wire_numbers", cmocka_unit_test(psn_extends_to_the_nearest_number),
       cmocka_unit_test(psns_compare_across_both_wraps),
       cmocka_unit_test(message_takes_a_psn_for_each_mtu),
       cmocka_unit_test(roce_mtu_leaves_room_for_the_longest_headers),
-      cmocka_unit_test(rc_opcodes_have_the_specifications_header_lengths))
+      cmocka_unit_test(rc_opcodes_have_the_specifications_header_lengths),
+      cmocka_unit_test(extension_headers_lie_at_the_specifications_offsets),
+      cmocka_unit_test(immdt_and_ieth_lie_just_before_the_payload))
