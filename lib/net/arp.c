@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Sends and answers ARP messages (RFC 826). */
 #include <rte_arp.h>
 
 #include "net/net.h"

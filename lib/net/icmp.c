@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Echo over both IP versions, and IPv6's neighbour discovery. */
+/* Answers echo requests over both IP versions, and speaks IPv6's neighbour discovery (RFC 4861). */
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 
 #include "net/net.h"
 
-/* No router has passed on a packet that still has this. */
+/* Neighbour discovery requires this hop limit, which proves that no router forwarded the packet. */
 #define DISCOVERY_HOP_LIMIT 255
+#define OPTION_LENGTH_UNIT 8U
 
+/* A neighbour solicitation or advertisement, without its options. */
 struct __attribute__((packed)) discovery {
 	uint8_t type;
 	uint8_t code;
@@ -18,11 +20,11 @@ struct __attribute__((packed)) discovery {
 
 struct __attribute__((packed)) link_address_option {
 	uint8_t type;
-	uint8_t length; /* in units of 8 bytes */
+	uint8_t length; /* in OPTION_LENGTH_UNITs */
 	uint8_t mac[RTE_ETHER_ADDR_LEN];
 };
 
-/* `type` takes the place of the message's own. */
+/* Sends a copy of `message`, with `type` and a new checksum. */
 static void icmp_send(const struct net *net, struct port *port, const struct ip_path *path,
 		      uint64_t mac, uint8_t type, const void *message, uint32_t message_length)
 {
@@ -46,18 +48,24 @@ static void icmp_send(const struct net *net, struct port *port, const struct ip_
 	port_count(port, CNT_IP_SENT_OTHER, 1);
 }
 
+/* The option in which a solicitation or an advertisement gives its sender's MAC. */
+static uint8_t mac_option_type(uint8_t message_type)
+{
+	if (message_type == ND_NEIGHBOR_SOLICIT)
+		return ND_OPT_SOURCE_LINKADDR;
+	return ND_OPT_TARGET_LINKADDR;
+}
+
 static void discovery_send(const struct net *net, struct port *port, struct ip_path path,
 			   uint64_t mac, struct discovery head)
 {
 	struct {
 		struct discovery head;
 		struct link_address_option option;
-	} message = {
-		head,
-		{head.type == ND_NEIGHBOR_SOLICIT ? ND_OPT_SOURCE_LINKADDR : ND_OPT_TARGET_LINKADDR,
-		 1,
-		 {0}}};
+	} message = {.head = head};
 
+	message.option.type = mac_option_type(head.type);
+	message.option.length = sizeof(message.option) / OPTION_LENGTH_UNIT;
 	mac_store(message.option.mac, net->mac);
 	path.hop_limit = DISCOVERY_HOP_LIMIT;
 	icmp_send(net, port, &path, mac, head.type, &message, sizeof(message));
@@ -72,32 +80,36 @@ void discovery_solicit(const struct net *net, struct port *port, const struct ur
 		       (struct discovery){.type = ND_NEIGHBOR_SOLICIT, .target = *target});
 }
 
-/* The MAC in the option of that type: 0 if there is none. False if the options are malformed. */
-static bool find_mac(const uint8_t *options, uint32_t length, uint8_t type, uint64_t *mac)
+/* Sets `mac` from the option of `type`, or to 0. Returns false if the options are malformed. */
+static bool parse_mac_option(const uint8_t *options, uint32_t length, uint8_t type, uint64_t *mac)
 {
 	*mac = 0;
 	while (length != 0) {
 		const struct link_address_option *option = (const void *)options;
+		uint32_t option_length;
 
-		if (length < sizeof(*option) || option->length == 0 || option->length * 8U > length)
+		if (length < sizeof(*option))
+			return false;
+		option_length = option->length * OPTION_LENGTH_UNIT;
+		if (option_length == 0 || option_length > length)
 			return false;
 		if (option->type == type && mac_is_unicast(mac_load(option->mac)))
 			*mac = mac_load(option->mac);
-		options += (size_t)option->length * 8;
-		length -= option->length * 8;
+		options += option_length;
+		length -= option_length;
 	}
 	return true;
 }
 
-static void advertise(const struct net *net, struct port *port, const struct net_packet *request,
-		      const struct uroce_addr *target)
+static void send_advertisement(const struct net *net, struct port *port,
+			       const struct net_packet *request, const struct uroce_addr *target)
 {
 	struct ip_path path = {.source = *target, .destination = ip_source(request->data)};
 	struct discovery head = {
 		.type = ND_NEIGHBOR_ADVERT, .flags = ND_NA_FLAG_OVERRIDE, .target = *target};
 	uint64_t mac = mac_load(&request->ether->src_addr);
 
-	/* A sender without an address is testing whether ours is free. */
+	/* A solicitation without a source address is duplicate address detection. */
 	if (uroce_addr_is_none(&path.destination)) {
 		path.destination = ADDR_ALL_NODES;
 		mac = mac_of_group(&ADDR_ALL_NODES);
@@ -107,10 +119,10 @@ static void advertise(const struct net *net, struct port *port, const struct net
 	discovery_send(net, port, path, mac, head);
 }
 
-/* `mac` is the option's, or 0. The checks are those of RFC 4861, 7.1.1. */
-static enum counter take_solicitation(struct net *net, struct port *port,
-				      const struct net_packet *packet,
-				      const struct uroce_addr *target, uint64_t mac)
+/* Follows RFC 4861, 7.1.1. `mac` is the sender's from the option, or 0. */
+static enum counter handle_solicitation(struct net *net, struct port *port,
+					const struct net_packet *packet,
+					const struct uroce_addr *target, uint64_t mac)
 {
 	struct uroce_addr source = ip_source(packet->data);
 	struct uroce_addr destination = ip_destination(packet->data);
@@ -122,14 +134,14 @@ static enum counter take_solicitation(struct net *net, struct port *port,
 		return DROP_NOT_OURS;
 	if (mac != 0)
 		net_learn(net, &source, mac, true);
-	advertise(net, port, packet, target);
+	send_advertisement(net, port, packet, target);
 	return CNT_RCVD_OTHER_PKTS;
 }
 
-/* RFC 4861, 7.1.2 and 7.2.5. */
-static enum counter take_advertisement(struct net *net, const struct net_packet *packet,
-				       const struct uroce_addr *target, uint32_t flags,
-				       uint64_t mac)
+/* Follows RFC 4861, 7.1.2 and 7.2.5. `mac` is the target's from the option, or 0. */
+static enum counter handle_advertisement(struct net *net, const struct net_packet *packet,
+					 const struct uroce_addr *target, uint32_t flags,
+					 uint64_t mac)
 {
 	if (ip_is_multicast(packet->data) && (flags & ND_NA_FLAG_SOLICITED))
 		return DROP_MALFORMED;
@@ -144,20 +156,21 @@ static enum counter discovery_receive(struct net *net, struct port *port,
 {
 	const struct discovery *head = (const void *)(packet->data + IPV6_LENGTH);
 	uint32_t length = packet->length - IPV6_LENGTH;
-	bool asks = head->type == ND_NEIGHBOR_SOLICIT;
 	struct uroce_addr target;
 	uint64_t mac;
 
 	if (length < sizeof(*head) || head->code != 0 ||
-	    packet->data[offsetof(struct ip6_hdr, ip6_hlim)] != DISCOVERY_HOP_LIMIT ||
-	    !find_mac((const uint8_t *)(head + 1), length - sizeof(*head),
-		      asks ? ND_OPT_SOURCE_LINKADDR : ND_OPT_TARGET_LINKADDR, &mac))
+	    packet->data[offsetof(struct ip6_hdr, ip6_hlim)] != DISCOVERY_HOP_LIMIT)
+		return DROP_MALFORMED;
+	if (!parse_mac_option((const uint8_t *)(head + 1), length - sizeof(*head),
+			      mac_option_type(head->type), &mac))
 		return DROP_MALFORMED;
 	target = head->target;
 	if (addr_is_ipv4(&target) || !uroce_addr_is_unicast(&target))
 		return DROP_MALFORMED;
-	return asks ? take_solicitation(net, port, packet, &target, mac)
-		    : take_advertisement(net, packet, &target, head->flags, mac);
+	if (head->type == ND_NEIGHBOR_SOLICIT)
+		return handle_solicitation(net, port, packet, &target, mac);
+	return handle_advertisement(net, packet, &target, head->flags, mac);
 }
 
 enum counter icmp_receive(struct net *net, struct port *port, const struct net_packet *packet)
@@ -165,19 +178,23 @@ enum counter icmp_receive(struct net *net, struct port *port, const struct net_p
 	const uint8_t *ip = packet->data;
 	const uint8_t *icmp = ip + ip_header_length(ip);
 	uint32_t length = packet->length - ip_header_length(ip);
-	struct ip_path back = {.source = ip_destination(ip), .destination = ip_source(ip)};
+	struct ip_path reply_path = {.source = ip_destination(ip), .destination = ip_source(ip)};
+	uint64_t sender_mac = mac_load(&packet->ether->src_addr);
+	uint8_t echo_request = ip_is_v6(ip) ? ICMP6_ECHO_REQUEST : ICMP_ECHO;
+	uint8_t echo_reply = ip_is_v6(ip) ? ICMP6_ECHO_REPLY : ICMP_ECHOREPLY;
+	uint8_t type;
 
-	if (length < sizeof(struct icmphdr) || ip_payload_sum(ip, packet->length) != 0xffff ||
-	    !mac_is_unicast(mac_load(&packet->ether->src_addr)))
+	if (length < sizeof(struct icmphdr) || ip_payload_sum(ip, packet->length) != IP_SUM_VALID ||
+	    !mac_is_unicast(sender_mac))
 		return DROP_MALFORMED;
-	if (ip_is_v6(ip) && (icmp[0] == ND_NEIGHBOR_SOLICIT || icmp[0] == ND_NEIGHBOR_ADVERT))
+	type = icmp[offsetof(struct icmphdr, type)];
+	if (ip_is_v6(ip) && (type == ND_NEIGHBOR_SOLICIT || type == ND_NEIGHBOR_ADVERT))
 		return discovery_receive(net, port, packet);
-	if (icmp[0] != (ip_is_v6(ip) ? ICMP6_ECHO_REQUEST : ICMP_ECHO) || ip_is_multicast(ip) ||
-	    !uroce_addr_is_unicast(&back.destination))
+	if (type != echo_request || ip_is_multicast(ip) ||
+	    !uroce_addr_is_unicast(&reply_path.destination))
 		return DROP_NOT_OURS;
 	if (packet->length <= net->mtu)
-		icmp_send(net, port, &back, mac_load(&packet->ether->src_addr),
-			  ip_is_v6(ip) ? ICMP6_ECHO_REPLY : ICMP_ECHOREPLY, icmp, length);
+		icmp_send(net, port, &reply_path, sender_mac, echo_reply, icmp, length);
 	else
 		port_count(port, CNT_SEND_ERR, 1);
 	return CNT_RCVD_OTHER_PKTS;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The checks of Ethernet, IP and UDP, in order. Each gives a drop's name, or CNT_NONE. */
+/*
+ * Checks a received frame's Ethernet, IP and UDP headers, in that order. Each *_input function
+ * returns the counter of the drop, or CNT_NONE if the frame passes.
+ */
 #pragma once
 
 #include <rte_udp.h>
@@ -51,11 +54,11 @@ static inline bool ipv4_checksum_is_valid(const uint8_t *header, uint32_t length
 		memcpy(&word, header + i, sizeof(word));
 		sum += word;
 	}
-	/* A ones' complement sum is the remainder by 0xffff. */
+	/* A ones' complement sum is the remainder by 0xffff, and a valid header's is zero. */
 	return sum % 0xffff == 0;
 }
 
-/* Whether the group has members here is for the transport to say. */
+/* RoCE packets pass for any multicast group, because only the transport knows the members. */
 static inline bool is_roce_for_group(const uint8_t *ip, uint32_t length)
 {
 	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)(ip + ip_header_length(ip));
@@ -65,7 +68,7 @@ static inline bool is_roce_for_group(const uint8_t *ip, uint32_t length)
 	       udp->dst_port == RTE_BE16(ROCE_UDP_PORT);
 }
 
-/* Cuts the Ethernet padding off the packet. */
+/* This and ipv6_input also cut the Ethernet padding off `packet`. */
 static inline enum counter ipv4_input(const struct net *net, struct net_packet *packet)
 {
 	const struct rte_ipv4_hdr *ip = (const struct rte_ipv4_hdr *)packet->data;
@@ -77,14 +80,14 @@ static inline enum counter ipv4_input(const struct net *net, struct net_packet *
 	length = rte_be_to_cpu_16(ip->total_length);
 	if (unlikely(length > packet->length || length < sizeof(*ip)))
 		return DROP_MALFORMED;
-	/* RoCE forbids options, so only a stranger's packet may have them. */
+	/* RoCE forbids IP options, so a packet with options is valid only for another host. */
 	if (unlikely(ip->version_ihl != RTE_IPV4_VHL_DEF))
 		return net_has_ipv4(net, ip->dst_addr) ? DROP_MALFORMED : DROP_NOT_OURS;
 	if (unlikely(!ipv4_checksum_is_valid(packet->data, sizeof(*ip))))
 		return DROP_MALFORMED;
 	if (unlikely(!net_has_ipv4(net, ip->dst_addr)) && !is_roce_for_group(packet->data, length))
 		return DROP_NOT_OURS;
-	/* An answer to a group or to the broadcast address would go to everyone. */
+	/* The answer to a multicast or broadcast source address would go to many hosts. */
 	if (unlikely(IN_MULTICAST(rte_be_to_cpu_32(ip->src_addr)) ||
 		     ip->src_addr == INADDR_BROADCAST))
 		return DROP_MALFORMED;
@@ -106,12 +109,16 @@ static inline enum counter ipv6_input(const struct net *net, struct net_packet *
 	length = IPV6_LENGTH + rte_be_to_cpu_16(((const struct rte_ipv6_hdr *)ip)->payload_len);
 	destination = ip_destination(ip);
 	source = ip_source(ip);
-	/* A mapped address would pass for an IPv4 host's from here on. */
-	if (unlikely(length > packet->length || addr_is_ipv4(&destination) ||
-		     addr_is_ipv4(&source) || source.bytes[0] == 0xff))
+	if (unlikely(length > packet->length))
+		return DROP_MALFORMED;
+	/* Later code would mistake an IPv4-mapped address for an IPv4 host. */
+	if (unlikely(addr_is_ipv4(&destination) || addr_is_ipv4(&source)))
+		return DROP_MALFORMED;
+	/* The source must not be a multicast group, ff00::/8. */
+	if (unlikely(source.bytes[0] == 0xff))
 		return DROP_MALFORMED;
 	if (unlikely(!net_has_addr(net, &destination)) && !is_roce_for_group(ip, length) &&
-	    !net_hears_group(net, &destination))
+	    !net_is_discovery_group(net, &destination))
 		return DROP_NOT_OURS;
 	if (unlikely(ip_protocol(ip) == IPPROTO_FRAGMENT))
 		return DROP_FRAGMENT;
@@ -119,7 +126,7 @@ static inline enum counter ipv6_input(const struct net *net, struct net_packet *
 	return CNT_NONE;
 }
 
-/* RoCE may leave the checksum out over IPv6 too, since the ICRC covers more. */
+/* RoCE may leave the UDP checksum out even over IPv6, because the ICRC covers the packet. */
 static inline enum counter udp_input(const struct net_packet *packet)
 {
 	uint32_t ip_length = ip_header_length(packet->data);
@@ -131,7 +138,7 @@ static inline enum counter udp_input(const struct net_packet *packet)
 	if (unlikely(udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
 		return DROP_NOT_OURS;
 	if (unlikely(udp->dgram_cksum != 0 &&
-		     ip_payload_sum(packet->data, packet->length) != 0xffff))
+		     ip_payload_sum(packet->data, packet->length) != IP_SUM_VALID))
 		return DROP_BAD_UDP_CHECKSUM;
 	return CNT_NONE;
 }
@@ -148,13 +155,15 @@ static inline uint32_t net_peek_qpn(const struct uroce_frame *frame)
 		return 0;
 	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN))
 		ip += sizeof(struct rte_vlan_hdr);
+	/* With or without a VLAN tag, the EtherType lies just before the IP header. */
 	type = ((const rte_be16_t *)ip)[-1];
 	udp = (const struct rte_udp_hdr *)(ip + ip_header_length(ip));
 	if (unlikely(type != (ip_is_v6(ip) ? RTE_BE16(RTE_ETHER_TYPE_IPV6)
-					   : RTE_BE16(RTE_ETHER_TYPE_IPV4)) ||
-		     (const uint8_t *)(udp + 1) + sizeof(struct bth) >
-			     frame->data + frame->length ||
-		     ip_protocol(ip) != IPPROTO_UDP || udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
+					   : RTE_BE16(RTE_ETHER_TYPE_IPV4))))
+		return 0;
+	if (unlikely((const uint8_t *)(udp + 1) + sizeof(struct bth) > frame->data + frame->length))
+		return 0;
+	if (unlikely(ip_protocol(ip) != IPPROTO_UDP || udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
 		return 0;
 	return bth_dest_qp((const struct bth *)(udp + 1));
 }

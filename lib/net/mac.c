@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Derives multicast MACs from IP groups, and EUI-64s and link-local addresses from MACs. */
 #include "net/mac.h"
 
+/* IPv6 puts a group's low 32 bits behind 33:33, and IPv4 its low 23 bits behind 01:00:5e. */
 uint64_t mac_of_group(const struct uroce_addr *group)
 {
 	uint8_t mac[RTE_ETHER_ADDR_LEN] = {0x33, 0x33};
@@ -13,6 +15,7 @@ uint64_t mac_of_group(const struct uroce_addr *group)
 	return mac_load(mac);
 }
 
+/* The modified EUI-64 of RFC 4291: ff:fe in the middle, and the local bit inverted. */
 void mac_to_eui64(uint64_t mac, uint8_t eui[8])
 {
 	memcpy(eui, &mac, 3);

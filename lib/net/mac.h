@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Ethernet addresses, and those that derive from them. */
+/* Ethernet addresses, and their conversions to and from IP addresses. */
 #pragma once
 
 #include <rte_ether.h>
@@ -8,7 +8,7 @@
 
 #define MAC_BROADCAST UINT64_C(0xffffffffffff)
 
-/* A MAC as a number, so that one atomic word holds it. */
+/* Returns a MAC as a number, which one atomic word can hold. */
 static inline uint64_t mac_load(const void *bytes)
 {
 	uint32_t low;
@@ -33,8 +33,10 @@ uint64_t mac_of_group(const struct uroce_addr *group);
 void mac_to_eui64(uint64_t mac, uint8_t eui[8]);
 struct uroce_addr mac_link_local(uint64_t mac);
 
-/* A port without a MAC gets 02:00 and then the address, which is as unique as that is. */
+/* A port without a MAC gets 02:00 followed by the last four bytes of its IP address. */
 static inline uint64_t mac_or_made_up(uint64_t mac, const struct uroce_addr *addr)
 {
-	return mac != 0 ? mac : RTE_ETHER_LOCAL_ADMIN_ADDR | (uint64_t)addr_ipv4(addr) << 16;
+	if (mac != 0)
+		return mac;
+	return RTE_ETHER_LOCAL_ADMIN_ADDR | (uint64_t)addr_ipv4(addr) << 16;
 }

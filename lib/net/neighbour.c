@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The neighbour table: a hash table under one lock, which evicts the oldest idle entry. */
 #include "net/neighbour.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@ void neighbours_init(struct neighbours *table, const struct uroce_allocator *all
 	TAILQ_INIT(&table->idle);
 }
 
-static void end_idleness(struct neighbours *table, struct neighbour *neighbour)
+static void remove_from_idle_list(struct neighbours *table, struct neighbour *neighbour)
 {
 	TAILQ_REMOVE(&table->idle, neighbour, idle);
 	table->idle_count--;
@@ -22,7 +23,7 @@ static void end_idleness(struct neighbours *table, struct neighbour *neighbour)
 
 static void evict(struct neighbours *table, struct neighbour *neighbour)
 {
-	end_idleness(table, neighbour);
+	remove_from_idle_list(table, neighbour);
 	LIST_REMOVE(neighbour, bucket);
 	host_free(table->allocator, neighbour);
 	table->count--;
@@ -40,17 +41,18 @@ static struct neighbour_bucket *bucket_of(struct neighbours *table, const struct
 	return &table->buckets[addr_hash(addr) % NEIGHBOUR_BUCKETS];
 }
 
-static struct neighbour *find(struct neighbours *table, const struct uroce_addr *addr)
+static struct neighbour *lookup(struct neighbours *table, const struct uroce_addr *addr)
 {
 	struct neighbour *neighbour;
 
 	LIST_FOREACH (neighbour, bucket_of(table, addr), bucket)
 		if (uroce_addr_equal(&neighbour->addr, addr))
-			break;
-	return neighbour;
+			return neighbour;
+	return NULL;
 }
 
-static int add(struct neighbours *table, const struct uroce_addr *addr, struct neighbour **result)
+static int add_entry(struct neighbours *table, const struct uroce_addr *addr,
+		     struct neighbour **result)
 {
 	struct neighbour *neighbour;
 
@@ -77,11 +79,11 @@ int neighbour_get(struct neighbours *table, const struct uroce_addr *addr,
 	int error = 0;
 
 	pthread_mutex_lock(&table->lock);
-	*neighbour = find(table, addr);
+	*neighbour = lookup(table, addr);
 	if (*neighbour == NULL)
-		error = add(table, addr, neighbour);
+		error = add_entry(table, addr, neighbour);
 	else if ((*neighbour)->references++ == 0)
-		end_idleness(table, *neighbour);
+		remove_from_idle_list(table, *neighbour);
 	pthread_mutex_unlock(&table->lock);
 	return error;
 }
@@ -105,7 +107,7 @@ bool neighbour_is_known(struct neighbours *table, const struct uroce_addr *addr)
 	bool known;
 
 	pthread_mutex_lock(&table->lock);
-	neighbour = find(table, addr);
+	neighbour = lookup(table, addr);
 	known = neighbour != NULL && neighbour_mac(neighbour) != 0;
 	pthread_mutex_unlock(&table->lock);
 	return known;
@@ -116,7 +118,7 @@ void neighbour_update(struct neighbours *table, const struct uroce_addr *addr, u
 	struct neighbour *neighbour;
 
 	pthread_mutex_lock(&table->lock);
-	neighbour = find(table, addr);
+	neighbour = lookup(table, addr);
 	if (neighbour != NULL) {
 		neighbour_set_mac(neighbour, mac);
 		atomic_store(&neighbour->stale_at, 0);

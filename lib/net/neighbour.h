@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The MACs of next hops. An entry stays while it has references, so its holders read it without
- * a lock; the others are a cache. Every function is safe from any thread.
+ * The MACs of next hops. An entry stays while it has references, so whoever has one reads the entry
+ * without a lock. Entries without references are a cache. Every function is safe from any thread.
  */
 #pragma once
 
@@ -16,8 +16,8 @@
 
 struct neighbour {
 	_Atomic uint64_t mac;	       /* 0: not known yet */
-	_Atomic uint64_t next_solicit; /* no ARP request before this time */
-	_Atomic uint64_t stale_at;     /* 0: not used since it was last heard from */
+	_Atomic uint64_t next_solicit; /* no ARP request or solicitation before this time */
+	_Atomic uint64_t stale_at;     /* when to confirm `mac`; 0: unused since it was learned */
 	struct uroce_addr addr;
 	unsigned int references;
 	LIST_ENTRY(neighbour) bucket;
@@ -34,19 +34,20 @@ struct neighbours {
 	LIST_HEAD(neighbour_bucket, neighbour) buckets[NEIGHBOUR_BUCKETS];
 };
 
-/* The table starts as zeros. */
+/* `table` must be zeroed first. */
 void neighbours_init(struct neighbours *table, const struct uroce_allocator *allocator);
 void neighbours_fini(struct neighbours *table);
 
-/* Takes a reference. -ENOBUFS: every entry is in use. */
+/* Finds or adds an entry, and takes a reference. Fails with -ENOBUFS if every entry is in use. */
 int neighbour_get(struct neighbours *table, const struct uroce_addr *addr,
 		  struct neighbour **neighbour);
-/* Takes NULL too. */
+/* Drops a reference. `neighbour` may be NULL. */
 void neighbour_put(struct neighbours *table, struct neighbour *neighbour);
 bool neighbour_is_known(struct neighbours *table, const struct uroce_addr *addr);
-/* Changes an entry only if there is one. */
+/* Sets the MAC of `addr` if the table has an entry for it, and adds no entry. */
 void neighbour_update(struct neighbours *table, const struct uroce_addr *addr, uint64_t mac);
 
+/* `mac` is one word and publishes nothing else, so its load and store are relaxed. */
 static inline uint64_t neighbour_mac(const struct neighbour *neighbour)
 {
 	return atomic_load_explicit(&neighbour->mac, memory_order_relaxed);
@@ -62,7 +63,7 @@ static inline const char *neighbour_protocol(const struct neighbour *neighbour)
 	return uroce_addr_is_ipv4(&neighbour->addr) ? "ARP" : "neighbour discovery";
 }
 
-/* A packet came by way of `mac`, which will do until ARP says otherwise. */
+/* Uses the source MAC of a received packet for a neighbour whose MAC is not known yet. */
 static inline void neighbour_hint(struct neighbour *neighbour, uint64_t mac)
 {
 	if (neighbour_mac(neighbour) == 0)

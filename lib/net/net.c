@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Writes Ethernet and IP headers, chooses source addresses and next hops, and resolves MACs. */
 #include "net/net.h"
 
 #include <errno.h>
 
 #include "base/host.h"
 #include "uroce_times.h"
+
+#define IPV6_VERSION_WORD (6U << 28)
+#define IPV6_FLOW_LABEL_MASK 0xfffff
 
 uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destination, uint16_t type)
 {
@@ -43,8 +47,9 @@ uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const s
 		};
 		return ip;
 	}
-	ipv6.ip6_flow = rte_cpu_to_be_32(6U << 28 | path->traffic_class << 20 |
-					 (path->flow_label & 0xfffff));
+	ipv6.ip6_flow =
+		rte_cpu_to_be_32(IPV6_VERSION_WORD | path->traffic_class << RTE_IPV6_HDR_TC_SHIFT |
+				 (path->flow_label & IPV6_FLOW_LABEL_MASK));
 	ipv6.ip6_nxt = protocol;
 	ipv6.ip6_hlim = path->hop_limit ?: NET_DEFAULT_TTL;
 	memcpy(&ipv6.ip6_src, &path->source, sizeof(ipv6.ip6_src));
@@ -53,14 +58,14 @@ uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const s
 }
 
 uint8_t net_hop_limit(const struct net *net, const struct uroce_addr *source,
-		      const struct uroce_addr *peer, uint8_t asked)
+		      const struct uroce_addr *peer, uint8_t requested)
 {
 	if (net->hop_limit_of == NULL || uroce_addr_is_multicast(peer))
-		return asked;
+		return requested;
 	return net->hop_limit_of(source, peer);
 }
 
-bool net_hears_group(const struct net *net, const struct uroce_addr *group)
+bool net_is_discovery_group(const struct net *net, const struct uroce_addr *group)
 {
 	if (uroce_addr_equal(group, &ADDR_ALL_NODES))
 		return true;
@@ -73,7 +78,7 @@ bool net_hears_group(const struct net *net, const struct uroce_addr *group)
 	return false;
 }
 
-/* The narrowest that has the address, and the first of equals. */
+/* The device's longest prefix that contains `addr`, or NULL. Of equal prefixes, the first wins. */
 static const struct uroce_prefix *subnet_of(const struct net *net, const struct uroce_addr *addr)
 {
 	const struct uroce_prefix *best = NULL;
@@ -90,7 +95,7 @@ static const struct uroce_addr *gateway_for(const struct net *net, const struct 
 	return addr_is_ipv4(peer) ? &net->gateway : &net->gateway6;
 }
 
-/* A link-local one only if there is no other. */
+/* The device's first address of `peer`'s IP version. A link-local address is the last resort. */
 static const struct uroce_prefix *first_of_version(const struct net *net,
 						   const struct uroce_addr *peer)
 {
@@ -102,7 +107,8 @@ static const struct uroce_prefix *first_of_version(const struct net *net,
 			continue;
 		if (!addr_is_link_local(&own->addr))
 			return own;
-		link_local = link_local ?: own;
+		if (link_local == NULL)
+			link_local = own;
 	}
 	return link_local;
 }
@@ -113,7 +119,7 @@ const struct uroce_addr *net_source_for(const struct net *net, const struct uroc
 	const struct uroce_addr *gateway = gateway_for(net, peer);
 	const struct uroce_prefix *subnet = subnet_of(net, peer);
 
-	/* An IPv6 router is mostly known by a link-local address, which is no use beyond it. */
+	/* An IPv6 gateway often has a link-local address, and such a source can't pass a router. */
 	if (subnet == NULL && !uroce_addr_is_none(gateway) && !addr_is_link_local(gateway))
 		subnet = subnet_of(net, gateway);
 	if (subnet == NULL)
@@ -156,8 +162,11 @@ void net_solicit(const struct net *net, struct port *port, struct neighbour *nei
 {
 	uint64_t due = atomic_load(&neighbour->next_solicit);
 
-	if (now < due || !atomic_compare_exchange_strong(&neighbour->next_solicit, &due,
-							 now + SOLICIT_INTERVAL_NS))
+	if (now < due)
+		return;
+	/* Of several engines that find the request due, only one sends it. */
+	if (!atomic_compare_exchange_strong(&neighbour->next_solicit, &due,
+					    now + SOLICIT_INTERVAL_NS))
 		return;
 	if (addr_is_ipv4(&neighbour->addr))
 		arp_solicit(net, port, &neighbour->addr);
@@ -168,9 +177,13 @@ void net_solicit(const struct net *net, struct port *port, struct neighbour *nei
 void net_refresh(const struct net *net, struct port *port, struct neighbour *neighbour,
 		 uint64_t now)
 {
-	if (uroce_addr_is_multicast(&neighbour->addr) || net_has_addr(net, &neighbour->addr))
+	/* The MACs of groups and of our own addresses never change. */
+	if (uroce_addr_is_multicast(&neighbour->addr) || net_has_addr(net, &neighbour->addr)) {
 		atomic_store(&neighbour->stale_at, UINT64_MAX);
-	else if (atomic_exchange(&neighbour->stale_at, now + REACHABLE_TIME_NS) != 0)
+		return;
+	}
+	/* The first use of a newly learned MAC only starts the clock. */
+	if (atomic_exchange(&neighbour->stale_at, now + REACHABLE_TIME_NS) != 0)
 		net_solicit(net, port, neighbour, now);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A device's place in its network. Only the neighbours and the addresses change. */
+/* A device's addresses, gateways and neighbours. Only the addresses and neighbours change. */
 #pragma once
 
 #include <rte_ether.h>
@@ -11,24 +11,24 @@
 #include "net/neighbour.h"
 #include "wire/ip.h"
 
-#define NET_MAX_ADDRS 9 /* the last is the link-local one that the MAC gives */
+#define NET_MAX_ADDRS 9 /* the last is the link-local address that derives from the MAC */
 #define NET_DEFAULT_TTL 64
 
 struct net {
-	uint64_t mac; /* as mac_load gives it */
-	bool any_mac;
-	bool any_addr; /* a shared device has the addresses of all its processes */
+	uint64_t mac;  /* as mac_load gives it */
+	bool any_mac;  /* accept frames for every destination MAC */
+	bool any_addr; /* accept every unicast address: a shared device has all its processes' */
 	uint16_t vlan;
 	uint32_t mtu;
 	unsigned int addr_count;
 	struct uroce_prefix addrs[NET_MAX_ADDRS];
 	struct uroce_addr gateway;
 	struct uroce_addr gateway6;
-	/* Gives unicast its hop limit, in place of the program's; or NULL. */
+	/* If not NULL, this gives the hop limit of unicast packets, in place of the program's. */
 	uint8_t (*hop_limit_of)(const struct uroce_addr *source, const struct uroce_addr *peer);
 	struct neighbours neighbours;
-	_Atomic uint64_t *no_routes;  /* any thread may ask for a route */
-	_Atomic uint64_t last_serial; /* of address handles */
+	_Atomic uint64_t *no_routes;  /* counts failed route look-ups, from any thread */
+	_Atomic uint64_t last_serial; /* of the newest address handle */
 };
 
 static inline bool net_has_addr(const struct net *net, const struct uroce_addr *addr)
@@ -49,8 +49,8 @@ static inline bool net_has_ipv4(const struct net *net, uint32_t ipv4)
 
 #define ADDR_ALL_NODES ((const struct uroce_addr){{0xff, 0x02, [15] = 1}})
 
-/* Whether neighbour discovery speaks to us there. */
-bool net_hears_group(const struct net *net, const struct uroce_addr *group);
+/* Whether `group` is all nodes, or the solicited-node group of one of the device's addresses. */
+bool net_is_discovery_group(const struct net *net, const struct uroce_addr *group);
 
 static inline unsigned int net_ether_length(const struct net *net)
 {
@@ -72,25 +72,25 @@ struct ip_path {
 uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const struct ip_path *path,
 		    uint8_t protocol);
 
-/* `asked`, unless the peer is a single host and the device has a `hop_limit_of`. */
+/* Returns `requested`, unless `peer` is unicast and the device has a `hop_limit_of`. */
 uint8_t net_hop_limit(const struct net *net, const struct uroce_addr *source,
-		      const struct uroce_addr *peer, uint8_t asked);
-/* Our address for talking to `peer`. */
+		      const struct uroce_addr *peer, uint8_t requested);
+/* The source address for packets to `peer`; all zeros if the device has none of that IP version. */
 const struct uroce_addr *net_source_for(const struct net *net, const struct uroce_addr *peer);
-/* The peer itself or the gateway. NULL if there is no route, which it counts. */
+/* Returns `peer` or the gateway. If there is no route, it counts that and returns NULL. */
 const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *peer);
-/* The same hop's entry, with a reference. -ENETUNREACH if there is none. */
+/* Takes a reference to the neighbour entry of the next hop. Fails with -ENETUNREACH if none. */
 int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour **neighbour);
 
-/* Asks for a neighbour's MAC, unless someone just did. */
+/* Asks for a neighbour's MAC, at most once in SOLICIT_INTERVAL_NS. */
 void net_solicit(const struct net *net, struct port *port, struct neighbour *neighbour,
 		 uint64_t now);
-/* For an entry that is in use at its `stale_at`: asks again, and keeps the MAC meanwhile. */
+/* Confirms the MAC of an entry that is used past its `stale_at`. The old MAC serves meanwhile. */
 void net_refresh(const struct net *net, struct port *port, struct neighbour *neighbour,
 		 uint64_t now);
 void arp_solicit(const struct net *net, struct port *port, const struct uroce_addr *target);
 void discovery_solicit(const struct net *net, struct port *port, const struct uroce_addr *target);
-/* Anyone's message refreshes an entry, but only one for us makes a new one (RFC 826). */
+/* Any message updates an existing entry, but only a message `for_us` adds an entry (RFC 826). */
 void net_learn(struct net *net, const struct uroce_addr *addr, uint64_t mac, bool for_us);
 
 /* A received frame, past its Ethernet header. */
@@ -100,6 +100,6 @@ struct net_packet {
 	uint32_t length;
 };
 
-/* Each answers where an answer is due, and returns the counter that the frame goes under. */
+/* These two send any answer that is due, and return the counter that the frame goes under. */
 enum counter arp_receive(struct net *net, struct port *port, const struct net_packet *packet);
 enum counter icmp_receive(struct net *net, struct port *port, const struct net_packet *packet);

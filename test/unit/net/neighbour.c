@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The neighbour table's references, updates, eviction and limits. */
 #include "net/neighbour.h"
 #include "base/addr.h"
 #include "heap.h"
@@ -23,7 +24,7 @@ static int teardown(void **state)
 	return 0;
 }
 
-static struct neighbour *get(uint32_t host)
+static struct neighbour *get_host(uint32_t host)
 {
 	struct uroce_addr addr = addr_from_ipv4(host);
 	struct neighbour *neighbour;
@@ -31,17 +32,17 @@ static struct neighbour *get(uint32_t host)
 	return neighbour_get(&table, &addr, &neighbour) == 0 ? neighbour : NULL;
 }
 
-static void update(uint32_t host, uint64_t mac)
+static void update_host(uint32_t host, uint64_t mac)
 {
 	struct uroce_addr addr = addr_from_ipv4(host);
 
 	neighbour_update(&table, &addr, mac);
 }
 
-/* Makes an entry if there is none, and leaves it as the latest used. */
+/* Adds an entry for `host` if there is none, and makes the entry the most recently used. */
 static uint64_t mac_of(uint32_t host)
 {
-	struct neighbour *neighbour = get(host);
+	struct neighbour *neighbour = get_host(host);
 	uint64_t mac = neighbour_mac(neighbour);
 
 	neighbour_put(&table, neighbour);
@@ -50,33 +51,33 @@ static uint64_t mac_of(uint32_t host)
 
 static void update_changes_an_entry_but_makes_none(void **state)
 {
-	update(1, 0x10);
+	update_host(1, 0x10);
 	assert_int_equal(heap.blocks, 0);
 	assert_int_equal(mac_of(1), 0);
-	update(1, 0x20);
+	update_host(1, 0x20);
 	assert_int_equal(mac_of(1), 0x20);
 	assert_int_equal(mac_of(2), 0);
 }
 
 static void hint_yields_to_what_is_known(void **state)
 {
-	struct neighbour *neighbour = get(1);
+	struct neighbour *neighbour = get_host(1);
 
 	neighbour_hint(neighbour, 0x10);
 	neighbour_hint(neighbour, 0x20);
 	assert_int_equal(neighbour_mac(neighbour), 0x10);
-	update(1, 0x30);
+	update_host(1, 0x30);
 	assert_int_equal(neighbour_mac(neighbour), 0x30);
 	neighbour_put(&table, neighbour);
 }
 
 static void full_table_forgets_the_longest_unused(void **state)
 {
-	struct neighbour *held = get(1);
+	struct neighbour *referenced = get_host(1);
 
 	for (uint32_t host = 1; host <= MAX_IDLE_NEIGHBOURS + 1; host++) {
 		mac_of(host);
-		update(host, 2UL * host);
+		update_host(host, 2UL * host);
 	}
 	mac_of(2);
 	mac_of(MAX_IDLE_NEIGHBOURS + 2);
@@ -85,20 +86,20 @@ static void full_table_forgets_the_longest_unused(void **state)
 	assert_int_equal(mac_of(2), 4);
 	assert_int_equal(mac_of(4), 8);
 	assert_int_equal(mac_of(3), 0);
-	neighbour_put(&table, held);
+	neighbour_put(&table, referenced);
 }
 
 static void table_of_entries_in_use_refuses_another(void **state)
 {
-	static struct neighbour *held[MAX_NEIGHBOURS];
+	static struct neighbour *referenced[MAX_NEIGHBOURS];
 
 	for (uint32_t i = 0; i < MAX_NEIGHBOURS; i++)
-		held[i] = get(i + 1);
-	assert_null(get(MAX_NEIGHBOURS + 1));
-	assert_ptr_equal(get(1), held[0]);
-	neighbour_put(&table, held[0]);
-	assert_null(get(MAX_NEIGHBOURS + 1));
-	FOR_EACH (neighbour, held)
+		referenced[i] = get_host(i + 1);
+	assert_null(get_host(MAX_NEIGHBOURS + 1));
+	assert_ptr_equal(get_host(1), referenced[0]);
+	neighbour_put(&table, referenced[0]);
+	assert_null(get_host(MAX_NEIGHBOURS + 1));
+	FOR_EACH (neighbour, referenced)
 		neighbour_put(&table, *neighbour);
 	assert_int_equal(mac_of(MAX_NEIGHBOURS + 1), 0);
 }
@@ -106,7 +107,7 @@ static void table_of_entries_in_use_refuses_another(void **state)
 static void no_memory_gives_no_entry(void **state)
 {
 	heap.fail_at = 1;
-	assert_null(get(1));
+	assert_null(get_host(1));
 	assert_int_equal(mac_of(1), 0);
 }
 
