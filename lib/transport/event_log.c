@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Writes events to the statistics store, limits their rate, and reads them back. */
 #include "transport/event_log.h"
 
 #include <stdarg.h>
@@ -10,7 +11,8 @@
 #include "transport/transport.h"
 #include "uroce_times.h"
 
-_Static_assert(sizeof(struct uroce_event) == EVENT_LOG_ENTRY, "an event is an entry");
+_Static_assert(sizeof(struct uroce_event) == EVENT_LOG_ENTRY,
+	       "an event fills one entry of the log");
 
 void event_log_write(const struct stats_store *stats_store, unsigned int writer, uint32_t qpn,
 		     const char *reason, const char *detail)
@@ -37,30 +39,41 @@ unsigned int event_log_list(const struct stats_store *stats_store, uint64_t from
 {
 	unsigned int count = 0;
 
-	while (count < max &&
-	       (from = stats_store_read_events(stats_store, from, &events[count])) != 0) {
-		struct uroce_event *event = &events[count++];
+	for (; count < max; count++) {
+		struct uroce_event *event = &events[count];
+		uint64_t sequence = stats_store_read_events(stats_store, from, event);
 
-		event->sequence = from++;
-		/* Another process may have written them. */
+		if (sequence == 0)
+			break;
+		event->sequence = sequence;
+		from = sequence + 1;
+		/* Another process may have written the strings, so don't trust them to end. */
 		event->reason[sizeof(event->reason) - 1] = '\0';
 		event->detail[sizeof(event->detail) - 1] = '\0';
 	}
 	return count;
 }
 
-static bool is_worth_a_remark(struct transport *transport, uint32_t qpn, const char *reason)
+/* The entry for `reason`, or else a free entry. Reasons that find neither share the last entry. */
+static struct logged_event *latest_of_reason(struct log_limiter *limiter, const char *reason)
 {
-	struct remark *last = transport->remarks;
+	for (unsigned int i = 0; i < RATELIMITED_REASONS - 1; i++) {
+		struct logged_event *latest = &limiter->latest[i];
 
-	while (last < &transport->remarks[REMARK_REASONS - 1] && last->reason != NULL &&
-	       strcmp(last->reason, reason) != 0)
-		last++;
-	if (last->reason != NULL &&
-	    transport->now - last->at <
-		    (last->qpn == qpn ? LOG_REPEAT_INTERVAL_NS : LOG_INTERVAL_NS))
+		if (latest->reason == NULL || strcmp(latest->reason, reason) == 0)
+			return latest;
+	}
+	return &limiter->latest[RATELIMITED_REASONS - 1];
+}
+
+static bool limiter_admits(struct transport *transport, uint32_t qpn, const char *reason)
+{
+	struct logged_event *latest = latest_of_reason(&transport->log_limiter, reason);
+	uint64_t interval = latest->qpn == qpn ? LOG_REPEAT_INTERVAL_NS : LOG_INTERVAL_NS;
+
+	if (latest->reason != NULL && transport->now - latest->time < interval)
 		return false;
-	*last = (struct remark){reason, transport->now, qpn};
+	*latest = (struct logged_event){reason, transport->now, qpn};
 	return true;
 }
 
@@ -70,7 +83,7 @@ bool transport_log_ratelimited(struct transport *transport, uint32_t qpn, const 
 	char detail[UROCE_DETAIL_LENGTH];
 	va_list arguments;
 
-	if (!is_worth_a_remark(transport, qpn, reason))
+	if (!limiter_admits(transport, qpn, reason))
 		return false;
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);

@@ -5,6 +5,7 @@
 #include "transport/transport.h"
 #include "wire/mad.h"
 
+/* The addresses of one datagram. */
 struct gsi_route {
 	struct uroce_addr source;
 	struct uroce_addr peer;
@@ -13,11 +14,11 @@ struct gsi_route {
 	uint8_t traffic_class;
 };
 
-/* False on back-pressure. */
-bool gsi_send(struct transport *transport, const struct gsi_route *route, const struct mad *mad);
-/* For a message that is given up unsent. Like one that the link refuses, it counts as sent too. */
+/* Returns false if the link is full. */
+bool gsi_send(struct transport *transport, const struct gsi_route *path, const struct mad *mad);
+/* Counts a message that is given up as both sent and lost, like a frame that the link refuses. */
 void gsi_count_lost(struct transport *transport, const struct uroce_addr *peer);
-/* Checks and counts a packet for QP1. Returns the name of its drop, or CNT_NONE. */
+/* Checks and counts a packet for QP1. Returns the counter of the drop, or CNT_NONE. */
 enum counter gsi_receive(struct transport *transport, const struct packet *packet);
-/* The way back to a packet's sender. */
+/* The addresses for an answer to `packet`. */
 struct gsi_route gsi_return_route(const struct packet *packet);

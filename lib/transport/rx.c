@@ -1,27 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A sound packet's way to its QP. */
-#include "transport/qp/calls.h"
+/* Checks a RoCE packet against its QP, counts it, and passes it to the responder or completer. */
+#include "transport/rx.h"
+
+#include "transport/congestion/cnp.h"
+#include "transport/qp/count.h"
+#include "transport/requester/completer.h"
+#include "transport/responder/responder.h"
 
 void transport_end_burst(struct transport *transport)
 {
-	struct uroce_qp *qp = transport->run.qp;
+	struct rx_run *run = &transport->rx_run;
+	struct uroce_qp *qp = run->qp;
 
 	if (qp == NULL)
 		return;
-	qp_count(qp, CNT_RCVD_PKTS, transport->run.packets);
-	qp_count(qp, CNT_RCVD_BYTES, transport->run.bytes);
-	port_count(&transport->port, CNT_UNICAST_RCVD,
-		   transport->run.packets - transport->run.to_group);
-	if (qp->type == UROCE_QP_RC)
-		port_count(&transport->port, CNT_RC_RCVD, transport->run.packets);
+	qp_count(qp, CNT_RCVD_PKTS, run->packets);
+	qp_count(qp, CNT_RCVD_BYTES, run->bytes);
+	port_count(&transport->port, CNT_UNICAST_RCVD, run->packets - run->multicast_packets);
+	if (qp->type.reliable)
+		port_count(&transport->port, CNT_RC_RCVD, run->packets);
 	if (unlikely(transport->counts_optional)) {
-		qp_count_optional(qp, CNT_RDMA_RX_PACKETS, transport->run.packets);
-		qp_count_optional(qp, CNT_RDMA_RX_BYTES, transport->run.bytes);
+		qp_count_optional(qp, CNT_RDMA_RX_PACKETS, run->packets);
+		qp_count_optional(qp, CNT_RDMA_RX_BYTES, run->bytes);
 	}
-	transport->run.qp = NULL;
-	transport->run.packets = 0;
-	transport->run.bytes = 0;
-	transport->run.to_group = 0;
+	*run = (struct rx_run){0};
 }
 
 static void begin_run(struct transport *transport, struct uroce_qp *qp, const struct packet *packet)
@@ -29,112 +31,140 @@ static void begin_run(struct transport *transport, struct uroce_qp *qp, const st
 	uint64_t mac = mac_load(&packet->ether->src_addr);
 
 	transport_end_burst(transport);
-	transport->run.qp = qp;
-	if (qp->type == UROCE_QP_UD)
+	transport->rx_run.qp = qp;
+	if (qp->type.datagram)
 		return;
 	if (mac_is_unicast(mac))
-		neighbour_hint(qp->neighbour, mac);
-	if (unlikely(qp->attr.state == UROCE_QP_RTR && !qp->resp.heard)) {
-		qp->resp.heard = true;
-		qp_announce(qp, UROCE_ASYNC_COMM_EST);
+		neighbour_hint(qp->path.neighbour, mac);
+	/* The first packet for a connected QP in RTR raises "communication established". */
+	if (unlikely(qp->attr.state == UROCE_QP_RTR && !qp->resp.established)) {
+		qp->resp.established = true;
+		qp_raise_event(qp, UROCE_ASYNC_COMM_EST);
 	}
 }
 
 static __rte_always_inline void count_received(struct transport *transport, struct uroce_qp *qp,
 					       const struct packet *packet)
 {
-	if (transport->run.qp != qp)
+	if (transport->rx_run.qp != qp)
 		begin_run(transport, qp, packet);
-	transport->run.packets++;
-	transport->run.bytes += packet->length;
+	transport->rx_run.packets++;
+	transport->rx_run.bytes += packet->length;
 	if (unlikely(transport->counts_optional))
 		qp_count_optional(qp, CNT_RX_OPCODE + packet->bth->opcode % OPCODE_COUNTERS, 1);
-	if (unlikely(ip_is_marked(packet->ip)))
-		congestion_take_mark(qp, packet);
+	if (unlikely(ip_is_ecn_marked(packet->ip)))
+		cnp_answer_ecn_mark(qp, packet);
 }
 
-void transport_count_multicast(struct transport *transport, struct uroce_qp *qp,
-			       const struct packet *packet)
+void rx_count_multicast(struct transport *transport, struct uroce_qp *qp,
+			const struct packet *packet)
 {
 	count_received(transport, qp, packet);
-	transport->run.to_group++;
+	transport->rx_run.multicast_packets++;
 	port_count(&transport->port, CNT_MULTICAST_RCVD, 1);
 }
 
-/* The sender of such a packet sees only silence, so say here what is wrong. */
-static __attribute__((cold)) enum counter drop_stray(struct transport *transport,
-						     struct uroce_qp *qp,
-						     const struct packet *packet, enum counter drop)
+/* The sender of a dropped packet sees only silence, so these two log the cause at this end. */
+static __attribute__((cold)) enum counter drop_for_unknown_qp(struct transport *transport,
+							      const struct packet *packet)
 {
-	struct uroce_addr addr = ip_source(packet->ip);
-	const char *source = ADDR_TEXT(&addr);
+	const char *hint = transport->link->absent_peer_hint;
+	struct uroce_addr source = ip_source(packet->ip);
 	uint32_t qpn = bth_dest_qp(packet->bth);
 
-	if (qp != NULL)
-		qp_count_own(qp, drop, 1);
-	if (drop == DROP_UNKNOWN_QP && (packet->flags & OPF_OPERATION) &&
-	    !(packet->flags & OPF_RESPONSE))
-		transport_explain_unknown_qp(transport, source, qpn);
-	else if (drop == DROP_WRONG_PEER && uroce_addr_equal(&addr, &qp->attr.peer))
-		transport_log_ratelimited(transport, qpn, "wrong_peer",
+	/* A late response or CNP for a destroyed QP is normal. */
+	if (packet_operation(packet) == OPERATION_NONE || (packet->flags & OPF_RESPONSE))
+		return DROP_UNKNOWN_QP;
+	if (hint != NULL)
+		transport_log_ratelimited(
+			transport, qpn, REASON_UNKNOWN_QP,
+			"QP %u does not exist. It may be gone, or %s. %s sends to it", qpn, hint,
+			ADDR_TEXT(&source));
+	else
+		transport_log_ratelimited(
+			transport, qpn, REASON_UNKNOWN_QP,
+			"%s sends to QP %u, which does not exist. Check the QP number "
+			"that it was given",
+			ADDR_TEXT(&source), qpn);
+	return DROP_UNKNOWN_QP;
+}
+
+static __attribute__((cold)) enum counter
+drop_for_qp(struct uroce_qp *qp, const struct packet *packet, enum counter drop)
+{
+	struct transport *transport = qp->transport;
+	struct uroce_addr addr = ip_source(packet->ip);
+	const char *source = ADDR_TEXT(&addr);
+
+	qp_count_own(qp, drop, 1);
+	if (drop == DROP_WRONG_PEER && uroce_addr_equal(&addr, &qp->attr.peer))
+		transport_log_ratelimited(transport, qp->qpn, REASON_WRONG_PEER,
 					  "%s sends to another of our addresses than this QP's, %s",
 					  source, ADDR_TEXT(&qp->attr.source));
 	else if (drop == DROP_WRONG_PEER)
 		transport_log_ratelimited(
-			transport, qpn, "wrong_peer",
+			transport, qp->qpn, REASON_WRONG_PEER,
 			"%s sends to this QP, which is connected to %s. Check the "
 			"addresses and QP numbers",
 			source, ADDR_TEXT(&qp->attr.peer));
 	else if (drop == DROP_QP_STATE && qp->attr.state < UROCE_QP_RTR)
 		transport_log_ratelimited(
-			transport, qpn, "qp_not_ready",
+			transport, qp->qpn, REASON_QP_NOT_READY,
 			"%s sends to this QP, which is in %s. Bring it to RTR first", source,
 			uroce_qp_state_name(qp->attr.state));
 	else if (drop == DROP_BAD_QKEY)
-		transport_log_ratelimited(transport, qpn, "wrong_qkey",
+		transport_log_ratelimited(transport, qp->qpn, REASON_WRONG_QKEY,
 					  "%s sends to this QP without its Q_Key, %#x", source,
 					  qp->attr.qkey);
 	return drop;
 }
 
-static __rte_always_inline enum counter objection(const struct uroce_qp *qp,
-						  const struct packet *packet)
+/* IBA's header validation, where it depends on the QP. A packet that fails gets no answer. */
+static __rte_always_inline enum counter check_qp(const struct uroce_qp *qp,
+						 const struct packet *packet)
 {
 	bool is_cnp = packet->bth->opcode == OP_CNP;
 
-	if (unlikely(!qp_receives(qp) || (qp->resp.broken && !(packet->flags & OPF_RESPONSE))))
+	/* The QP must be in a state that receives. */
+	if (unlikely(!qp_can_receive(qp)))
 		return DROP_QP_STATE;
-	if (unlikely((packet->bth->opcode & OP_TRANSPORT_MASK) != qp->transport_bits) && !is_cnp)
+	/* A responder that has met a fatal error takes no further request. */
+	if (unlikely(qp->resp.fatal_error && !(packet->flags & OPF_RESPONSE)))
+		return DROP_QP_STATE;
+	/* The opcode must belong to the QP's transport service. */
+	if (unlikely((packet->bth->opcode & OP_TRANSPORT_MASK) != qp->type.opcode_base) && !is_cnp)
 		return DROP_WRONG_TRANSPORT;
-	if (qp->type != UROCE_QP_UD)
-		return likely(ip_is_between(packet->ip, &qp->attr.peer, &qp->attr.source))
-			       ? CNT_NONE
-			       : DROP_WRONG_PEER;
-	if (!is_cnp && rte_be_to_cpu_32(((const struct deth *)packet_extension(packet))->qkey) !=
-			       qp->attr.qkey)
+	if (!qp->type.datagram) {
+		/* The addresses must be those of the connection. */
+		if (unlikely(!ip_has_addrs(packet->ip, &qp->attr.peer, &qp->attr.source)))
+			return DROP_WRONG_PEER;
+		return CNT_NONE;
+	}
+	/* A datagram must have the QP's Q_Key, and fit the largest MTU. */
+	if (!is_cnp && rte_be_to_cpu_32(packet_deth(packet)->qkey) != qp->attr.qkey)
 		return DROP_BAD_QKEY;
-	return packet->payload_length <= ROCE_MAX_MTU ? CNT_NONE : DROP_MALFORMED;
+	if (packet->payload_length > ROCE_MAX_MTU)
+		return DROP_MALFORMED;
+	return CNT_NONE;
 }
 
-enum counter qp_objection(const struct uroce_qp *qp, const struct packet *packet)
+enum counter rx_check_qp(const struct uroce_qp *qp, const struct packet *packet)
 {
-	return objection(qp, packet);
+	return check_qp(qp, packet);
 }
 
 enum counter transport_receive(struct transport *transport, const struct packet *packet)
 {
 	struct uroce_qp *qp = transport_find_qp(transport, bth_dest_qp(packet->bth));
-	enum counter drop = likely(qp != NULL) ? objection(qp, packet) : DROP_UNKNOWN_QP;
+	enum counter drop;
 
+	if (unlikely(qp == NULL))
+		return drop_for_unknown_qp(transport, packet);
+	drop = check_qp(qp, packet);
 	if (unlikely(drop != CNT_NONE))
-		return drop_stray(transport, qp, packet, drop);
+		return drop_for_qp(qp, packet, drop);
 	if (unlikely(packet->bth->opcode == OP_CNP)) {
-		qp_count(qp, CNT_RCVD_PKTS, 1);
-		qp_count(qp, CNT_RCVD_BYTES, packet->length);
-		port_count(&transport->port, CNT_UNICAST_RCVD, 1);
-		if (ip_is_marked(packet->ip))
-			congestion_take_mark(qp, packet);
-		congestion_take_cnp(qp);
+		cnp_receive(qp, packet);
 		return CNT_NONE;
 	}
 	count_received(transport, qp, packet);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What an operator sets for a whole device. It lies in the ledger, and each change is one store. */
+/* An operator's settings for a device, in the statistics store. Each change is one atomic write. */
 #pragma once
 
 #include <stdatomic.h>
@@ -12,11 +12,12 @@
 #define AUTO_MODES 4
 
 struct device_settings {
-	_Atomic uint64_t optional[OPTIONAL_WORDS]; /* a bit for each slot that is on */
+	_Atomic uint64_t optional[OPTIONAL_WORDS]; /* a bit for each optional counter that is on */
 	_Atomic uint64_t link_changes;		   /* odd while the link is set down */
-	atomic_uint auto_changes;		   /* a count, times AUTO_MODES, plus the mode */
+	atomic_uint auto_changes; /* the number of changes * AUTO_MODES + the mode */
 };
 
+/* The settings publish no other data, so the data path reads them with relaxed loads. */
 static inline bool settings_have_optional(const struct device_settings *settings)
 {
 	uint64_t any = 0;

@@ -1,105 +1,142 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One engine's share of the transport: its QPs, their timers, and their turns to send. */
+/*
+ * One engine's part of the transport, and the calls through which the engine drives it.
+ *
+ *   rx.c         checks a packet against its QP, and passes it to the responder or the completer
+ *   requester/   sends requests, completes them from their responses, and retries
+ *   responder/   executes the peer's requests, answers duplicates, and sends the responses
+ *   tx/          picks the QPs that send next, builds headers, and holds QPs back from a full link
+ *   qp/          a QP's struct, types, states, errors and counters
+ *   queues/      posting, work queues, CQs and SRQs
+ *   congestion/  CNPs, DCQCN and rate limits
+ *
+ * "IBA" in a comment is the InfiniBand Architecture Specification, volume 1.
+ */
 #pragma once
 
 #include "base/timer.h"
 #include "memory/memory.h"
-#include "transport/tx/hdr_template.h"
+#include "net/net.h"
 #include "transport/event_log.h"
-#include "transport/tx/peer.h"
 #include "transport/settings.h"
+#include "transport/tx/peer.h"
 #include "uroce_transport.h"
+#include "wire/icrc_batch.h"
 #include "wire/packet.h"
 
 #define QPN_SLOTS (1U << QPN_SLOT_BITS)
 #define MEMBER_BUCKETS 1024
-#define ROUTE_BUCKETS 2048
 
 /* What a device's engines have in common. */
 struct transport_shared {
 	_Atomic uint32_t speed; /* the link's, in Mb/s */
 	uroce_async_handler *async_handler;
 	void *async_context;
-	atomic_uint members[MEMBER_BUCKETS]; /* of the groups with each hash, on all engines */
+	atomic_uint members[MEMBER_BUCKETS]; /* multicast members on all engines, by group hash */
 };
 
-/* Trouble that fails no QP here, but is known only here. */
-struct remark {
-	const char *reason;
-	uint64_t at;
-	uint32_t qpn;
+/* What an engine gives its transport. All that it points to must outlive the transport. */
+struct transport_config {
+	unsigned int index; /* the engine's */
+	unsigned int burst; /* the most requests, and the most responses, that one step sends */
+	uint64_t now;
+	const struct uroce_link *link;
+	const struct uroce_allocator *allocator;
+	struct net *net;
+	struct memory *memory;
+	struct transport_shared *shared;
+	const struct device_settings *settings;
+	const struct stats_store *stats_store;
+	unsigned int writer; /* the engine's, in `stats_store` */
+	stats_slot *slab;
 };
 
-#define REMARK_REASONS 16
+/* tx/scheduler.c: the ready lists. */
+struct tx_scheduler {
+	TAILQ_HEAD(tx_peer_list, tx_peer) peers; /* that have QPs with requests to send */
+	struct qp_list responders;		 /* QPs with responses to send */
+	/* For UC and UD, and for QPs that have timed out, whose retries must leave on time. */
+	struct tx_peer unlimited;
+};
 
-STAILQ_HEAD(held_packets, held_packet);
+/* rx.c: consecutive packets for one QP, which are counted together. */
+struct rx_run {
+	struct uroce_qp *qp;
+	uint32_t packets;
+	uint32_t bytes;
+	uint32_t multicast_packets;
+};
 
+/* qp/qp.c: the QPs, by the low bits of their numbers. */
+struct qp_table {
+	struct uroce_qp **slots;
+	unsigned int qpn_prefix; /* a QPN's top bits: the engine's index, or the process slot */
+	uint32_t next_slot;	 /* where the search for a free slot starts */
+	uint32_t end;		 /* no QP has ever had this slot or a later one */
+	uint32_t count;
+};
+
+/* responder/packet_queue.c: the buffers for requests that are queued until they can be executed. */
+struct packet_pool {
+	unsigned int in_use;
+	STAILQ_HEAD(queued_packets, queued_packet) spares;
+	struct timer timer; /* frees the spares */
+};
+
+/* multicast.c: each member is in two hash tables. */
+struct multicast_table {
+	atomic_uint member_count; /* other engines read it */
+	LIST_HEAD(member_list, member) by_group[MEMBER_BUCKETS];
+	struct member_list by_qp[MEMBER_BUCKETS];
+};
+
+/* The fields that every step uses come first, and the large tables last. */
 struct transport {
 	struct port port;
+
+	/* The engine sets these in each step. */
 	uint64_t now;
-	TAILQ_HEAD(route_list, route) turns; /* with requests to send */
-	struct qp_list responders;	     /* with responses to send */
-	uint32_t inflight_limit;
+	bool requests_first;  /* send requests before acknowledgements */
+	bool counts_optional; /* some optional counter is on */
+
+	bool cq_overran; /* the QPs of an overrun CQ have yet to be failed */
+
+	/* From struct transport_config. */
 	unsigned int index;
-	unsigned int number;	       /* in its QPNs: its index, or its process's seat */
-	const struct uroce_link *link; /* for its capabilities */
 	unsigned int burst;
-	bool cq_overran;
-	bool answers_first;   /* in this step, requests leave before acknowledgements */
-	bool counts_optional; /* looked up once a step */
-	const struct device_settings *settings;
-	struct transport_shared *shared;
+	unsigned int writer;
+	const struct uroce_link *link;
+	const struct uroce_allocator *allocator;
 	struct net *net;
 	struct memory *memory;
 	struct fault_queue *faults;
-	unsigned int held_packets; /* by responders that wait */
-	struct held_packets spare_buffers;
-	const struct uroce_allocator *allocator;
-
-	/* Packets in a row for one QP, not yet counted. */
-	struct {
-		struct uroce_qp *qp;
-		uint32_t packets;
-		uint32_t bytes;
-		uint32_t to_group; /* of those packets */
-	} run;
-
-	struct uroce_qp **qps;
-	uint32_t next_slot;
-	uint32_t slots_end; /* no QP has ever been at or past this one */
-	uint32_t qp_count;
-
+	struct transport_shared *shared;
+	const struct device_settings *settings;
 	const struct stats_store *stats_store;
-	unsigned int writer;
-	unsigned int auto_changes; /* that its QPs have followed */
 
-	LIST_HEAD(, route) routes;
-	/* For UC and UD, and for QPs that have timed out, so that their retries keep to their
-	 * times. */
-	struct route unlimited;
-	atomic_uint member_count;
-	LIST_HEAD(member_list, member) members[MEMBER_BUCKETS]; /* by group */
+	struct rx_run rx_run;
+	struct qp_table qps;
+	struct tx_scheduler tx;
 	struct icrc_batch icrc_batch;
-	uint32_t gsi_psn;
-	struct remark remarks[REMARK_REASONS]; /* the latest of each reason */
 	struct wheel wheel;
+	/* responder/resp_tx.c copies long READ responses through this buffer. */
 	uint8_t staged_response[ROCE_MAX_MTU + 2 * RTE_CACHE_LINE_SIZE];
-	struct timer spares_timer;			/* frees the spare buffers */
-	struct member_list memberships[MEMBER_BUCKETS]; /* by QP */
-	LIST_HEAD(route_bucket, route) route_buckets[ROUTE_BUCKETS];
+
+	unsigned int auto_changes; /* the value in `settings` that the QPs' counter sets reflect */
+	uint32_t gsi_psn;
+	struct packet_pool packet_pool;
+	struct log_limiter log_limiter;
+	struct multicast_table multicast;
+	struct tx_peer_table tx_peers;
 };
 
+/* A QPN's top bits: its engine's index or, on a shared device, its process slot. */
 static inline unsigned int qpn_engine(uint32_t qpn)
 {
 	return qpn >> QPN_SLOT_BITS;
 }
 
-static inline bool transport_has_ready_qps(const struct transport *transport)
-{
-	return !TAILQ_EMPTY(&transport->responders) || !TAILQ_EMPTY(&transport->turns);
-}
-
-/* Who has that seat now; all zeros unless the device is shared. */
+/* The latest process in `proc_slot`; all zeros unless the device is shared. */
 static inline struct proc_id transport_proc_id(const struct transport *transport,
 					       unsigned int proc_slot)
 {
@@ -115,57 +152,44 @@ static inline void transport_solicit(struct transport *transport, struct neighbo
 	net_solicit(transport->net, &transport->port, neighbour, transport->now);
 }
 
-/* For UC and UD, which have no timeout to show that a neighbour has a new MAC. */
-static inline void transport_refresh(struct transport *transport, struct neighbour *neighbour)
-{
-	if (unlikely(transport->now >= atomic_load(&neighbour->stale_at)))
-		net_refresh(transport->net, &transport->port, neighbour, transport->now);
-}
-
-static inline struct stats_writer *transport_writer(const struct transport *transport)
-{
-	return &transport->stats_store->writers[transport->writer];
-}
-
-/*
- * The caller has set port, inflight_limit, index, link, burst, switches, shared, ledger, account,
- * net, memory and allocator.
- */
-int transport_init(struct transport *transport);
+/* `transport` must be zeroed first. It needs transport_fini even if this fails. */
+int transport_init(struct transport *transport, const struct transport_config *config);
 void transport_fini(struct transport *transport);
 struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn);
-
-/*
- * Takes a packet whose ICRC is right, between memory_enter and memory_leave. Returns the name of
- * its drop, or CNT_NONE. A QP's counter set counts that too, but the caller does for the port.
- * transport_end_burst follows the last one.
- */
-enum counter transport_receive(struct transport *transport, const struct packet *packet);
-/* The same for a group's members here. `so_far` is what earlier engines made of the packet. */
-enum counter multicast_receive(struct transport *transport, const struct packet *packet,
-			       enum counter so_far);
-void transport_end_burst(struct transport *transport);
-/* Lets QPs go on whose pages have come. Returns how many. */
-unsigned int transport_reap_faults(struct transport *transport);
-/* That process has ended, so requests to its QPs need not wait for their retries. */
-void transport_handle_peer_exit(struct transport *transport, struct proc_id exited);
-/* Moves its QPs to where the automatic mode wants them. */
-int transport_apply_auto_mode(struct transport *transport);
-void transport_free_buffers(struct transport *transport);
-/* Gives the QPs their turns. Returns the number of packets sent. */
-unsigned int transport_send(struct transport *transport);
-void transport_flush(struct transport *transport);
-/* `held_back`: the engine has work of its own that is waiting for room. */
-uint64_t transport_next_timer(const struct transport *transport, bool held_back);
-
-/* Logs an event, and returns whether it did. A peer can cause floods, so a reason is logged once a
- * second at most, and once a minute while it is about the same QP. */
-bool transport_log_ratelimited(struct transport *transport, uint32_t qpn, const char *reason,
-			       const char *format, ...) __attribute__((cold, format(printf, 4, 5)));
-
-int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **cq);
-
-int srq_create(struct transport *transport, struct uroce_pd *pd, const struct uroce_srq_attr *attr,
-	       void *context, struct uroce_srq **srq);
 void transport_raise_event(struct transport *transport, enum uroce_async_type type, void *object,
 			   void *object_context);
+
+/*
+ * Handles a packet whose ICRC is valid. Call it between memory_enter and memory_leave. It returns
+ * the counter of the drop, or CNT_NONE. It counts a drop for the QP's counter set, and the caller
+ * counts the drop for the port.
+ */
+enum counter transport_receive(struct transport *transport, const struct packet *packet);
+/*
+ * transport_receive for a multicast packet, which goes to each member on this engine. `so_far` is
+ * the result from the engines before this one. Returns CNT_NONE once any QP has accepted the
+ * packet.
+ */
+enum counter multicast_receive(struct transport *transport, const struct packet *packet,
+			       enum counter so_far);
+/* Finishes the counting. Call it after the last packet of a received burst. */
+void transport_end_burst(struct transport *transport);
+
+/* Lets the ready QPs send. Returns the number of packets. */
+unsigned int transport_send(struct transport *transport);
+/* Appends the pending ICRCs, and flushes the link. */
+void transport_flush(struct transport *transport);
+/* When the next step is due. `held_back`: the engine has other work that waits for room. */
+uint64_t transport_next_timer(const struct transport *transport, bool held_back);
+
+/* Resumes the QPs whose page faults the pager has resolved. Returns the number of faults. */
+unsigned int transport_reap_faults(struct transport *transport);
+/* Makes requests to the process `exited` fail soon, without using up their retries. */
+void transport_handle_peer_exit(struct transport *transport, struct proc_id exited);
+/* Moves every QP that is not bound by hand to the counter set that the automatic mode selects. */
+int transport_apply_auto_mode(struct transport *transport);
+
+/* The engine's side of uroce_cq_create and uroce_srq_create. */
+int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **cq);
+int srq_create(struct transport *transport, struct uroce_pd *pd, const struct uroce_srq_attr *attr,
+	       void *context, struct uroce_srq **srq);

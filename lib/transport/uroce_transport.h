@@ -1,12 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Queue pairs and completion queues. Each belongs to one engine, and only that engine's holder
- * may call these functions on it.
+ * Queue pairs (QPs), completion queues (CQs), shared receive queues (SRQs) and address handles.
+ *
+ * Each QP, CQ and SRQ belongs to one engine. Only the thread that owns that engine may call the
+ * functions on it, unless a comment says otherwise. A function that returns an int returns 0 or a
+ * negative errno, and keeps no pointer to the structs that it is given. Enums have the values of
+ * their counterparts in libibverbs.
  */
 #pragma once
 
 #include "uroce_base.h"
 #include "uroce_memory.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 struct uroce_cq;
 struct uroce_qp;
@@ -42,12 +50,13 @@ enum uroce_wc_opcode {
 };
 
 enum uroce_wc_flags {
-	UROCE_WC_GRH = 1 << 0, /* UD: the buffer begins with UROCE_GRH_LENGTH bytes of IP header */
+	UROCE_WC_GRH = 1 << 0, /* UD: the buffer begins with the UROCE_GRH_LENGTH bytes of a GRH */
 	UROCE_WC_WITH_IMM = 1 << 1,
 	UROCE_WC_WITH_INV = 1 << 3, /* `imm` is the key that was invalidated */
 	UROCE_WC_SOLICITED = 1 << 7,
 };
 
+/* A work completion. */
 struct uroce_wc {
 	uint64_t wr_id;
 	void *qp_context;
@@ -56,28 +65,36 @@ struct uroce_wc {
 	uint32_t byte_len;
 	uint32_t imm;	     /* in host order */
 	uint32_t source_qpn; /* UD */
-	uint8_t status;
-	uint8_t opcode;
-	uint8_t flags;
-	uint8_t ip_version; /* UD: 4 or 6 */
+	uint8_t status;	     /* enum uroce_wc_status */
+	uint8_t opcode;	     /* enum uroce_wc_opcode */
+	uint8_t flags;	     /* enum uroce_wc_flags */
+	uint8_t ip_version;  /* UD: 4 or 6 */
 };
 
-/* The number of completions taken, or -EOVERFLOW once a CQ that overran is empty. */
+/*
+ * Moves up to `max` completions to `wcs`, oldest first, and returns their number. It does not step
+ * the engine. -EOVERFLOW: the CQ has overrun, and all its completions have been polled.
+ */
 int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max);
 /*
- * Calls `function` once, when the next completion comes; or only a solicited receive or an error.
- * It runs in the middle of the engine's step, so it must call nothing here: it only takes note.
+ * Arms the CQ: `function` is called once, at the next completion. With `solicited_only`, only a
+ * solicited receive or an error counts, unless the CQ is already armed for every completion.
+ * `function` runs in the middle of the engine's work, so it must not call this library.
  */
 void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(void *context),
 		     void *context);
-/* Whether it holds a completion of the kind that uroce_cq_notify would wait for. */
+/* Whether the CQ holds a completion of the kind that uroce_cq_notify would wait for. */
 bool uroce_cq_has(struct uroce_cq *cq, bool solicited_only);
-/* It comes back in UROCE_ASYNC_CQ_ERR. */
+/* Sets the `object_context` of the CQ's UROCE_ASYNC_CQ_ERR. */
 void uroce_cq_set_context(struct uroce_cq *cq, void *context);
-/* Keeps its completions. -EINVAL if they would not fit. */
+/*
+ * Changes the CQ's depth, and keeps its completions.
+ * -EINVAL: `depth` is 0, past the limit, or less than the completions in the CQ. -ENOMEM.
+ */
 int uroce_cq_resize(struct uroce_cq *cq, uint32_t depth);
-/* -EBUSY while a QP uses it. */
+/* Frees the CQ. -EBUSY: a QP uses it. */
 int uroce_cq_destroy(struct uroce_cq *cq);
+/* Returns a static string, which is "unknown" for an invalid status. Safe from any thread. */
 const char *uroce_wc_status_name(enum uroce_wc_status status);
 
 enum uroce_qp_type {
@@ -91,13 +108,13 @@ enum uroce_qp_state {
 	UROCE_QP_INIT = 1,
 	UROCE_QP_RTR = 2,
 	UROCE_QP_RTS = 3,
-	UROCE_QP_SQD = 4, /* it begins no further request, and tells when the others have ended */
-	UROCE_QP_SQE = 5, /* UC and UD: a request failed, but it still receives */
+	UROCE_QP_SQD = 4, /* begins no further request, and raises UROCE_ASYNC_SQ_DRAINED */
+	UROCE_QP_SQE = 5, /* UC and UD: a request has failed, but the QP still receives */
 	UROCE_QP_ERROR = 6,
 };
 
 struct uroce_qp_init {
-	struct uroce_cq *send_cq; /* both on one engine, which becomes the QP's */
+	struct uroce_cq *send_cq; /* both CQs are on one engine, which becomes the QP's */
 	struct uroce_cq *recv_cq;
 	struct uroce_srq *srq;	 /* on that engine too, or NULL */
 	enum uroce_qp_type type; /* 0: RC */
@@ -106,13 +123,13 @@ struct uroce_qp_init {
 	uint32_t max_send_sge;
 	uint32_t max_recv_sge;
 	uint32_t max_inline;
-	bool signal_all;
-	void *context; /* comes back in each completion */
+	bool signal_all; /* as if each request had UROCE_SEND_SIGNALED */
+	void *context;	 /* comes back in each completion and asynchronous event */
 };
 
 struct uroce_qp_attr {
 	enum uroce_qp_state state;
-	unsigned int access; /* what the peer may do */
+	unsigned int access; /* the UROCE_ACCESS_REMOTE_* operations that the peer may request */
 	struct uroce_addr peer;
 	struct uroce_addr source; /* none: the device's address nearest to the peer */
 	uint32_t flow_label;	  /* picks the UDP source port; 0: derived from the QPNs */
@@ -123,12 +140,12 @@ struct uroce_qp_attr {
 	uint32_t rq_psn;
 	uint32_t sq_psn;
 	uint32_t qkey; /* UD */
-	uint32_t
-		rate_limit_kbps; /* of all that it sends but ACKs, from the IP header on; 0: none */
-	uint16_t max_rd_atomic;	 /* reads and atomics that we may have under way */
-	uint16_t max_dest_rd_atomic; /* and that the peer may */
-	uint8_t min_rnr_timer;	     /* the specification's code, 0 to 31 */
-	uint8_t timeout;	     /* 4.096 us << timeout; 0: none */
+	/* The limit for all that the QP sends but ACKs, counted from the IP header on; 0: none. */
+	uint32_t rate_limit_kbps;
+	uint16_t max_rd_atomic;	     /* reads and atomics that this QP may have outstanding */
+	uint16_t max_dest_rd_atomic; /* reads and atomics that the peer may have outstanding */
+	uint8_t min_rnr_timer;	     /* InfiniBand's RNR timer code, 0 to 31 */
+	uint8_t timeout;	     /* the ACK timeout is 4.096 us << timeout, up to 31; 0: none */
 	uint8_t retry;		     /* 0 to 7 */
 	uint8_t rnr_retry;	     /* 0 to 6; 7: for ever */
 };
@@ -151,17 +168,36 @@ enum uroce_qp_attr_mask {
 	UROCE_QP_ATTR_RATE_LIMIT = 1 << 25,
 };
 
-/* -EINVAL past a limit on its sizes, -ENOSPC on their number. */
+/*
+ * Creates a QP in RESET, on the engine of its CQs. The domain, the CQs and the SRQ can't be
+ * destroyed before the QP. -EINVAL: a CQ is missing, the CQs and the SRQ are not on one engine of
+ * the domain's device, the type is unknown, or a size is past its limit. -ENOSPC: the engine has no
+ * free QP number. -ENOMEM.
+ */
 int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **qp);
-/* Also takes its completions out of its CQs. */
+/*
+ * Frees the QP, and detaches it from its multicast groups. Its outstanding work is discarded with
+ * no completion, and its completions that were not polled are removed from its CQs.
+ */
 void uroce_qp_destroy(struct uroce_qp *qp);
+/* Returns the QP's number, which never changes. Safe from any thread. */
 uint32_t uroce_qp_number(const struct uroce_qp *qp);
 /*
- * One step of the state machine, with the attributes that the specification asks for in it.
- * A failure changes nothing. -ENETUNREACH: no route to the peer.
+ * Makes one state transition, and sets the attributes that `mask`, of enum uroce_qp_attr_mask,
+ * selects. Each transition requires and allows the attributes that InfiniBand specifies for it. A
+ * move to ERROR flushes the QP's work, and a move to RESET discards its work and its completions.
+ * A failure changes nothing.
+ * -EINVAL: the transition, the mask or a value is invalid, or in SQD the attribute must wait until
+ * the QP has drained. -ENETUNREACH: there is no route to the peer. -EADDRNOTAVAIL: the source is
+ * not an address of the device, or not of the peer's IP version. -ENOBUFS: the neighbour table is
+ * full. -ENOMEM.
  */
 int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *attr, unsigned int mask);
-/* Every step from RESET or INIT to RTS. */
+/*
+ * Makes every transition from RESET or INIT to RTS, with the attributes that the QP's type has, and
+ * ignores `attr->state`. It fails as uroce_qp_modify does, and then leaves the QP in the last state
+ * that it reached.
+ */
 int uroce_qp_connect(struct uroce_qp *qp, const struct uroce_qp_attr *attr);
 
 #define UROCE_DETAIL_LENGTH 192
@@ -172,25 +208,31 @@ struct uroce_qp_status {
 	uint32_t window; /* packets */
 	uint32_t sends_queued;
 	uint32_t receives_queued;
-	uint32_t groups; /* that it is attached to */
+	uint32_t groups; /* multicast groups that the QP is attached to */
 	uint64_t round_trip_ns;
-	uint64_t rate_kbps; /* as its limit and congestion control allow now; 0: any */
-	bool draining;	    /* in SQD */
-	const char *reason; /* why it failed, as a fixed word; else "" */
-	char detail[UROCE_DETAIL_LENGTH]; /* and in a sentence */
+	uint64_t rate_kbps; /* what the rate limit and congestion control allow now; 0: any */
+	bool draining;	    /* in SQD, and not drained yet */
+	const char *reason; /* a fixed word for why the QP failed, or "" */
+	char detail[UROCE_DETAIL_LENGTH]; /* the same in a sentence */
 };
 
+/* Fills `status` with the QP's attributes and current state. */
 void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status);
+/* Both return a static string, which is "unknown" for an invalid value. Safe from any thread. */
 const char *uroce_qp_state_name(enum uroce_qp_state state);
 const char *uroce_qp_type_name(enum uroce_qp_type type);
-/* Fails the QP for a cause that only the program knows, and logs that. `reason` must last. */
+/*
+ * Moves the QP to ERROR for a cause that only the program knows, and logs that cause. It does
+ * nothing to a QP that is already in ERROR. `detail` is copied, but `reason` must outlive the QP.
+ */
 void uroce_qp_abort(struct uroce_qp *qp, const char *reason, const char *detail);
 
+/* An entry of the event log. */
 struct uroce_event {
 	uint64_t sequence; /* from 1 on */
 	uint64_t time_ms;  /* Unix time */
 	uint32_t pid;
-	uint32_t qpn; /* 0 if it has none here */
+	uint32_t qpn; /* 0 if the event is about no QP */
 	char reason[32];
 	char detail[UROCE_DETAIL_LENGTH];
 };
@@ -233,15 +275,15 @@ struct uroce_send_wr {
 	const struct uroce_sge *sges;
 	uint32_t sge_count;
 	enum uroce_wr_opcode opcode;
-	unsigned int flags;
-	uint32_t imm; /* in host order; or the key to invalidate */
+	unsigned int flags; /* enum uroce_send_flags */
+	uint32_t imm;	    /* in host order; or the key to invalidate */
 	uint64_t remote_addr;
-	uint32_t remote_key; /* UD: the Q_Key; with its top bit set, the QP's own */
-	uint32_t remote_qpn; /* UD */
-	uint64_t compare_add;
-	uint64_t swap;		   /* also what an atomic write stores */
-	const struct uroce_ah *ah; /* UD; it must last until the request completes */
-	const struct uroce_mw_binding *binding;
+	uint32_t remote_key;	   /* UD: the Q_Key; with its top bit set, the QP's own */
+	uint32_t remote_qpn;	   /* UD */
+	uint64_t compare_add;	   /* what CMP_SWAP compares with, or FETCH_ADD adds */
+	uint64_t swap;		   /* what CMP_SWAP or ATOMIC_WRITE stores */
+	const struct uroce_ah *ah; /* UD; the handle must last until the request completes */
+	const struct uroce_mw_binding *binding; /* BIND_MW */
 };
 
 struct uroce_recv_wr {
@@ -251,12 +293,22 @@ struct uroce_recv_wr {
 };
 
 /*
- * The engine's next step sends what was posted. -ENOMEM: the queue is full. A request or a receive
- * keeps its slot until its completion, or a later one of the same queue, has been polled.
+ * Queues a request, which the engine's next step sends. In SQE and ERROR it is flushed at once. The
+ * buffers that `sges` name are in use until the request completes, unless it is inline. A request
+ * or a receive keeps its slot until its completion, or a later one of its queue, has been polled.
+ * -ENOMEM: the send queue is full. -EINVAL: the QP has not reached RTS; its type lacks the opcode;
+ * the list, the inline data or the message is too long; a read or atomic is inline, or
+ * max_rd_atomic is 0; an atomic's buffer has under 8 bytes; a bind has no binding; or a datagram
+ * has no address handle of the QP's domain, or an invalid QP number.
  */
 int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr);
-/* All of them, or none. */
+/* Queues `count` requests as uroce_post_send does: all of them, or on an error none. */
 int uroce_post_sends(struct uroce_qp *qp, const struct uroce_send_wr *wrs, unsigned int count);
+/*
+ * Queues a receive, whose buffers are in use until it completes. In ERROR it is flushed at once.
+ * -ENOMEM: the receive queue is full. -EINVAL: the QP is in RESET or has an SRQ, or the list is too
+ * long.
+ */
 int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr);
 
 struct uroce_srq_attr {
@@ -265,19 +317,27 @@ struct uroce_srq_attr {
 	uint32_t limit; /* only in a query */
 };
 
-/* -EBUSY while a QP uses it. */
+/* Frees the SRQ, and discards its receives. -EBUSY: a QP uses it. */
 int uroce_srq_destroy(struct uroce_srq *srq);
-/* -EINVAL if more slots than `max_wr` are in use. */
+/*
+ * Changes the SRQ's depth, and keeps its receives. -EINVAL: `max_wr` is 0, too large, or less than
+ * the slots in use or the armed limit. -ENOMEM.
+ */
 int uroce_srq_resize(struct uroce_srq *srq, uint32_t max_wr);
-/* UROCE_ASYNC_SRQ_LIMIT_REACHED comes once, when a message leaves fewer than `limit` receives. */
+/*
+ * Asks for one UROCE_ASYNC_SRQ_LIMIT_REACHED, when a message leaves fewer than `limit` receives. A
+ * limit of 0 disarms the SRQ. -EINVAL: `limit` is more than the SRQ's depth.
+ */
 int uroce_srq_arm(struct uroce_srq *srq, uint32_t limit);
+/* Fills `attr` with the SRQ's sizes and its armed limit. */
 void uroce_srq_query(const struct uroce_srq *srq, struct uroce_srq_attr *attr);
+/* Queues a receive for any of the SRQ's QPs. -ENOMEM: the SRQ is full. -EINVAL: too many SGEs. */
 int uroce_post_srq_recv(struct uroce_srq *srq, const struct uroce_recv_wr *wr);
 
 #define UROCE_GRH_LENGTH 40
 #define UROCE_MULTICAST_QPN 0xffffff
 
-/* As in struct uroce_qp_attr, but the peer may be a group. */
+/* The fields are those of struct uroce_qp_attr, but the peer may be a multicast group. */
 struct uroce_ah_attr {
 	struct uroce_addr peer;
 	struct uroce_addr source;
@@ -286,13 +346,21 @@ struct uroce_ah_attr {
 	uint8_t hop_limit;
 };
 
-/* These two are safe from any thread. */
+/* Frees an address handle that no outstanding request uses. Safe from any thread. */
 void uroce_ah_destroy(struct uroce_ah *ah);
-/* The way back to the sender of a received datagram. */
+/*
+ * Fills `attr` with the path back to the sender of a received datagram. Safe from any thread.
+ * -EINVAL: `grh` holds neither an IPv6 nor an IPv4 header.
+ */
 int uroce_ah_attr_from_grh(const uint8_t grh[UROCE_GRH_LENGTH], struct uroce_ah_attr *attr);
 
-/* A UD QP gets what is sent to the groups that it is attached to, from this device too. */
+/*
+ * Lets a UD QP receive what is sent to a multicast group, also from this device. Attaching twice
+ * has no further effect. -EINVAL: the QP is not UD, or `group` is not a multicast address. -ENOSPC:
+ * the engine has too many attachments. -ENOMEM.
+ */
 int uroce_qp_attach(struct uroce_qp *qp, const struct uroce_addr *group);
+/* Undoes uroce_qp_attach. -EINVAL: the QP is not attached to `group`. */
 int uroce_qp_detach(struct uroce_qp *qp, const struct uroce_addr *group);
 
 enum uroce_async_type {
@@ -311,8 +379,15 @@ enum uroce_async_type {
 struct uroce_async_event {
 	enum uroce_async_type type;
 	void *object;	      /* the CQ, QP, SRQ or device */
-	void *object_context; /* a QP's, an SRQ's or a CQ's */
+	void *object_context; /* the context of that QP, SRQ or CQ */
 };
 
-/* It runs in the middle of an engine's step, so it must call nothing here: it only takes note. */
+/*
+ * The handler runs on the thread that owns the object's engine, in the middle of that engine's
+ * work, so it must not call this library. `event` lasts only for the call.
+ */
 typedef void uroce_async_handler(const struct uroce_async_event *event, void *context);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Fails unless doc/failures.md has a row for each reason word in the source, and for no other.
+"""Fails unless the reason words of reasons.h are exactly those of doc/failures.md, and all used.
 
-A reason word is a one-word string that is passed as a function's `const char *reason`.
+It also fails if the source passes a word as a `const char *reason` without its REASON_ name.
 """
 
 import re
@@ -11,45 +11,55 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+HEADER = "lib/transport/reasons.h"
 PAGE = "doc/failures.md"
 TAKES_REASON = re.compile(r"^(static )?\w[^\n(;]*?(\w+)\(([^()]*)const char \*reason\b", re.M)
 TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|[(){},]')
 
 
-def words_in_argument(source: str, parenthesis: int, position: int) -> Iterator[str]:
+def literals_in_argument(source: str, parenthesis: int, position: int) -> Iterator[str]:
+    """The one-word strings in argument `position` of the call that opens at `parenthesis`."""
     depth = 0
     for match in TOKEN.finditer(source, parenthesis):
         token = match[0]
-        depth += (token in "({") - (token in ")}")
-        position -= depth == 1 and token == ","
+        if token in ("(", "{"):
+            depth += 1
+        elif token in (")", "}"):
+            depth -= 1
+        elif token == "," and depth == 1:
+            position -= 1
+        elif position == 0 and re.fullmatch(r'"\w+"', token):
+            yield token
         if depth == 0:
             return
-        if position == 0 and re.fullmatch(r'"\w+"', token):
-            yield token.strip('"')
 
 
-def words_in_source() -> set[str]:
-    sources = [path.read_text() for top in ("app", "drivers", "lib")
-               for path in (ROOT / top).rglob("*.[ch]")]
-    public = {match for source in sources for match in TAKES_REASON.findall(source) if not match[0]}
-    words: set[str] = set()
-    for source in sources:
+def literal_reasons(sources: dict[Path, str]) -> Iterator[tuple[Path, str]]:
+    public = {(static, name, before) for source in sources.values()
+              for static, name, before in TAKES_REASON.findall(source) if not static}
+    for path, source in sources.items():
         for _, name, before in public.union(TAKES_REASON.findall(source)):
             for call in re.finditer(rf"\b{name}(?=\()", source):
-                words.update(words_in_argument(source, call.end(), before.count(",")))
-    return words
+                for literal in literals_in_argument(source, call.end(), before.count(",")):
+                    yield path, literal
 
 
-def main() -> int:
-    used = words_in_source()
+def faults() -> Iterator[str]:
+    sources = {path.relative_to(ROOT): path.read_text() for top in ("app", "drivers", "lib")
+               for path in (ROOT / top).rglob("*.[ch]")}
+    words = dict(re.findall(r'^#define (REASON_\w+) "(\w+)"', sources.pop(Path(HEADER)), re.M))
+    used = {name for source in sources.values() for name in re.findall(r"\bREASON_\w+", source)}
     listed = set(re.findall(r"^\| `(\w+)` \|", (ROOT / PAGE).read_text(), re.M))
-    for word in sorted(used - listed):
-        print(f"{PAGE} has no row for the reason {word}")
-    for word in sorted(listed - used):
-        print(f"{PAGE} has a row for {word}, which was not found in the source")
-    print(f"{len(used)} reason words")
-    return int(used != listed)
+
+    for word in sorted(set(words.values()) - listed):
+        yield f"{PAGE} has no row for the reason {word}"
+    for word in sorted(listed - set(words.values())):
+        yield f"{PAGE} has a row for {word}, which {HEADER} lacks"
+    for name in sorted(words.keys() - used):
+        yield f"nothing uses {name}"
+    for path, literal in literal_reasons(sources):
+        yield f"{path} passes the reason {literal} without a name from {HEADER}"
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit("\n".join(faults()) or 0)

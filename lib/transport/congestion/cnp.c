@@ -1,48 +1,28 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Congestion notifications: a marked packet draws one, and one cuts the rate of its QP. */
-#include "transport/qp/calls.h"
+/* Sends and receives CNPs: DCQCN's notification point, and the way into its reaction point. */
+#include "transport/congestion/cnp.h"
+
+#include "transport/congestion/pacer.h"
+#include "transport/qp/count.h"
 #include "uroce_times.h"
 
-#define CNP_TRAFFIC_CLASS (48 << 2 | ECN_CAPABLE)
-#define CNP_PAYLOAD 16
-#define BTH_BECN 0x40
+#define CNP_DSCP 48
+#define CNP_TRAFFIC_CLASS (CNP_DSCP << 2 | ECN_CAPABLE)
+#define CNP_PAYLOAD_LENGTH 16
 
-void congestion_take_cnp(struct uroce_qp *qp)
+static void send_cnp(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
+	struct hdr_template hdr;
+	struct tx_packet out;
 
-	if (transport->counts_optional)
-		qp_count_optional(qp, CNT_CC_RX_CNP_PKTS, 1);
-	/* A UD QP has many peers, and one rate would punish them all. */
-	if (qp->type == UROCE_QP_UD || (qp->pacer == NULL && pacer_start(qp) != 0)) {
-		qp_count(qp, CNT_RP_CNP_IGNORED, 1);
+	qp_build_template(qp, &qp->attr, CNP_TRAFFIC_CLASS, &hdr);
+	hdr_template_set_mac(&hdr, neighbour_mac(qp->path.neighbour));
+	if (!tx_packet_open(&hdr, &transport->port, false, OP_CNP, 0, 0, CNP_PAYLOAD_LENGTH, &out))
 		return;
-	}
-	qp_count(qp, CNT_RP_CNP_HANDLED, 1);
-	pacer_cut(qp);
-}
-
-void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet)
-{
-	struct transport *transport = qp->transport;
-	struct header header;
-	struct outgoing out;
-
-	qp_count(qp, CNT_NP_ECN_MARKED, 1);
-	if (transport->counts_optional)
-		qp_count_optional(qp, CNT_CC_RX_CE_PKTS, 1);
-	/* Sending fewer ACKs or CNPs would relieve nothing. */
-	if (qp->type == UROCE_QP_UD || packet->bth->opcode == OP_ACK ||
-	    packet->bth->opcode == OP_CNP ||
-	    (uint32_t)transport->now - qp->resp.last_cnp_ns < CNP_INTERVAL_NS)
-		return;
-	qp_build_header(qp, &qp->attr, CNP_TRAFFIC_CLASS, &header);
-	header_set_mac(&header, neighbour_mac(qp->neighbour));
-	if (!header_open(&header, &transport->port, OP_CNP, 0, 0, CNP_PAYLOAD, &out))
-		return;
-	out.ip[header.bth_offset + offsetof(struct bth, dest_qp)] = BTH_BECN;
-	memset(out.payload, 0, CNP_PAYLOAD);
-	header_append_icrc(&out);
+	((uint8_t *)out.bth)[offsetof(struct bth, dest_qp)] = BTH_BECN;
+	memset(out.payload, 0, CNP_PAYLOAD_LENGTH);
+	tx_packet_append_icrc(&out);
 	qp->resp.last_cnp_ns = transport->now;
 	qp_count(qp, CNT_SENT_PKTS, 1);
 	qp_count(qp, CNT_SENT_BYTES, out.length);
@@ -50,4 +30,40 @@ void congestion_take_mark(struct uroce_qp *qp, const struct packet *packet)
 	qp_count(qp, CNT_NP_CNP_SENT, 1);
 	if (transport->counts_optional)
 		qp_count_optional(qp, CNT_CC_TX_CNP_PKTS, 1);
+}
+
+void cnp_answer_ecn_mark(struct uroce_qp *qp, const struct packet *packet)
+{
+	struct transport *transport = qp->transport;
+
+	qp_count(qp, CNT_NP_ECN_MARKED, 1);
+	if (transport->counts_optional)
+		qp_count_optional(qp, CNT_CC_RX_CE_PKTS, 1);
+	if (qp->type.datagram)
+		return;
+	/* Sending fewer ACKs or CNPs would relieve no congestion. */
+	if (packet->bth->opcode == OP_ACK || packet->bth->opcode == OP_CNP)
+		return;
+	if ((uint32_t)transport->now - qp->resp.last_cnp_ns >= CNP_INTERVAL_NS)
+		send_cnp(qp);
+}
+
+void cnp_receive(struct uroce_qp *qp, const struct packet *packet)
+{
+	struct transport *transport = qp->transport;
+
+	qp_count(qp, CNT_RCVD_PKTS, 1);
+	qp_count(qp, CNT_RCVD_BYTES, packet->length);
+	port_count(&transport->port, CNT_UNICAST_RCVD, 1);
+	if (ip_is_ecn_marked(packet->ip))
+		cnp_answer_ecn_mark(qp, packet);
+	if (transport->counts_optional)
+		qp_count_optional(qp, CNT_CC_RX_CNP_PKTS, 1);
+	/* A UD QP has many peers, and one rate would slow its traffic to all of them. */
+	if (qp->type.datagram || (qp->pacer == NULL && pacer_start(qp) != 0)) {
+		qp_count(qp, CNT_RP_CNP_IGNORED, 1);
+		return;
+	}
+	qp_count(qp, CNT_RP_CNP_HANDLED, 1);
+	pacer_cut_rate(qp);
 }

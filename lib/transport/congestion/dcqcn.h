@@ -10,13 +10,13 @@ struct dcqcn {
 	double alpha;  /* how congested the path has lately been, from 0 to 1 */
 	double line_rate;
 	uint64_t period_ns;
-	uint64_t period_began;
+	uint64_t period_start;
 	unsigned int periods; /* since the last cut */
 };
 
-/* For a first cut. The link's speed is 0 if it is unknown. */
+/* Prepares for a first cut. `speed_mbps` is the link's speed, or 0 if that is unknown. */
 void dcqcn_start(struct dcqcn *dcqcn, uint32_t speed_mbps, uint64_t now);
-/* A notification has come for a QP that may send at the rate `from`. */
+/* Reacts to a CNP. `from` is the rate that the QP was allowed until now. */
 void dcqcn_cut(struct dcqcn *dcqcn, double from, uint64_t now);
-/* Catches up on the periods that have passed without one. */
+/* Raises the rate once for each period that has passed without a CNP. */
 void dcqcn_recover(struct dcqcn *dcqcn, uint64_t now);

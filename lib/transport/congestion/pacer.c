@@ -1,62 +1,68 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * A QP has a pacer only while it has a rate: one that its program set, or one that congestion
- * notifications have cut. The others pay one test a turn.
- */
+/* Spaces a QP's bursts, so that it keeps to the lower of its rate limit and its DCQCN rate. */
+#include "transport/congestion/pacer.h"
+
 #include <errno.h>
 
 #include "transport/congestion/dcqcn.h"
-#include "transport/qp/calls.h"
+#include "transport/qp/count.h"
+#include "transport/tx/scheduler.h"
 #include "wire/time_code.h"
 
-/* What a QP may save up: a little more than a tick of the timers. */
+/* A QP may save up the tokens of this long: a little more than a tick of the timer wheel. */
 #define BURST_NS (20 * NS_PER_US)
-/* And how late a sleeping engine may wake without costing a QP part of its limit. */
+/* If a sleeping engine wakes late, a QP may also use the tokens of up to this much of the delay. */
 #define CATCH_UP_NS (2 * NS_PER_MS)
+/* The ACK timeout that is assumed for the peer of a QP that has none itself. */
 #define USUAL_TIMEOUT_CODE 14
+#define KBPS_PER_BYTE_PER_NS 8e6
 
 struct pacer {
 	struct uroce_qp *qp;
 	struct dcqcn dcqcn;
 	struct timer timer;
-	double credit; /* in bytes; the QP may send unless it is in debt */
-	uint64_t credited_at;
-	uint64_t late_ns; /* how late the timer last was */
-	uint64_t due_at;
+	double tokens; /* in bytes; the QP may send unless this is negative */
+	uint64_t refilled_at;
+	uint64_t late_ns; /* how late `timer` last expired */
+	uint64_t due_at;  /* the deadline that `timer` was set to */
 	uint64_t waiting_since;
-	uint64_t response_due; /* the latest time for a response that waits; 0: none does */
-	bool responded_last;
-	bool charges; /* for the turn under way */
+	uint64_t response_due; /* when a waiting READ response must leave; 0: none waits */
+	bool responded_last;   /* the last tokens went to responses, not to requests */
+	bool charges;	       /* the current burst costs tokens */
 };
 
-/* In bytes a nanosecond; 0: none. */
-static double rate_of(const struct uroce_qp *qp)
+/* In bytes a nanosecond; 0: unlimited. */
+static double current_rate(const struct uroce_qp *qp)
 {
-	double limit = qp->attr.rate_limit_kbps / 8e6;
-	double cut;
+	double limit = qp->attr.rate_limit_kbps / KBPS_PER_BYTE_PER_NS;
+	struct dcqcn *dcqcn = &qp->pacer->dcqcn;
 
-	dcqcn_recover(&qp->pacer->dcqcn, qp->transport->now);
-	cut = qp->pacer->dcqcn.rate;
-	return limit != 0 && (cut == 0 || limit < cut) ? limit : cut;
+	dcqcn_recover(dcqcn, qp->transport->now);
+	if (limit == 0)
+		return dcqcn->rate;
+	if (dcqcn->rate == 0)
+		return limit;
+	return RTE_MIN(limit, dcqcn->rate);
 }
 
-static void resume(struct timer *timer)
+static void pacer_timer_expired(struct timer *timer)
 {
 	struct pacer *pacer = container_of(timer, struct pacer, timer);
 	struct uroce_qp *qp = pacer->qp;
 	uint64_t now = qp->transport->now;
 
 	qp_count(qp, CNT_STALLED_PACING_NS, now - pacer->waiting_since);
-	/* A congested path is the wrong place to catch up. */
+	/* A QP whose path is congested must not catch up. */
 	pacer->late_ns = pacer->dcqcn.rate == 0 ? RTE_MIN(now - pacer->due_at, CATCH_UP_NS) : 0;
-	if (qp_sends(qp))
+	if (qp_can_send(qp))
 		requester_schedule(qp);
-	if (qp->resp.fetch_next != qp->resp.fetch_head)
-		reply_schedule(qp);
-	if (rate_of(qp) == 0)
+	if (resources_have_pending(&qp->resp.resources))
+		responder_schedule(qp);
+	if (current_rate(qp) == 0)
 		pacer_stop(qp);
 }
 
+/* Sets the timer to `time`, unless it will expire sooner. */
 static void wait_until(struct pacer *pacer, uint64_t time)
 {
 	struct transport *transport = pacer->qp->transport;
@@ -72,7 +78,7 @@ static void wait_until(struct pacer *pacer, uint64_t time)
 int pacer_start(struct uroce_qp *qp)
 {
 	if (qp->pacer != NULL) {
-		/* Its rate may be about to rise. */
+		/* The limit may be about to rise, so end any wait now. */
 		if (qp->pacer->timer.deadline != 0)
 			wait_until(qp->pacer, qp->transport->now);
 		return 0;
@@ -81,7 +87,7 @@ int pacer_start(struct uroce_qp *qp)
 	if (qp->pacer == NULL)
 		return -ENOMEM;
 	qp->pacer->qp = qp;
-	qp->pacer->timer.expired = resume;
+	qp->pacer->timer.expired = pacer_timer_expired;
 	return 0;
 }
 
@@ -95,39 +101,45 @@ void pacer_stop(struct uroce_qp *qp)
 
 uint64_t pacer_kbps(const struct uroce_qp *qp)
 {
-	return qp->pacer != NULL ? (uint64_t)(rate_of(qp) * 8e6 + 0.5) : qp->attr.rate_limit_kbps;
+	if (qp->pacer == NULL)
+		return qp->attr.rate_limit_kbps;
+	return (uint64_t)(current_rate(qp) * KBPS_PER_BYTE_PER_NS + 0.5);
 }
 
-static void earn(struct pacer *pacer, double rate, uint64_t now)
+static void refill_tokens(struct pacer *pacer, double rate, uint64_t now)
 {
-	pacer->credit = RTE_MIN(pacer->credit + (double)(now - pacer->credited_at) * rate,
-				(double)(BURST_NS + pacer->late_ns) * rate);
-	pacer->credited_at = now;
+	double earned = (double)(now - pacer->refilled_at) * rate;
+	double capacity = (double)(BURST_NS + pacer->late_ns) * rate;
+
+	pacer->tokens = RTE_MIN(pacer->tokens + earned, capacity);
+	pacer->refilled_at = now;
 }
 
 /*
- * An atomic's answer is an ACK. And the peer's ACK timeout runs while a read response waits: we
- * aren't told how long that is, but most programs give both ends the same.
+ * Whether the next response leaves without tokens. Only READ responses are paced, because the
+ * others are as short as ACKs. A READ response waits for at most half of the peer's ACK timeout.
+ * That timeout is not known, but most programs give both ends the same.
  */
-static bool response_must_go(struct uroce_qp *qp)
+static bool response_is_exempt(struct uroce_qp *qp)
 {
-	const struct responder *resp = &qp->resp;
+	const struct resource_ring *resources = &qp->resp.resources;
+	uint8_t timeout = qp->attr.timeout != 0 ? qp->attr.timeout : USUAL_TIMEOUT_CODE;
 	uint64_t now = qp->transport->now;
 
 	if (qp->pacer->response_due == 0)
-		qp->pacer->response_due =
-			now + timeout_code_ns(qp->attr.timeout ?: USUAL_TIMEOUT_CODE) / 2;
-	return resp->fetches[resp->fetch_next & resp->fetch_mask].operation != OPF_READ ||
+		qp->pacer->response_due = now + timeout_code_ns(timeout) / 2;
+	return resource_at(resources, resources->next)->operation != OPERATION_READ ||
 	       now >= qp->pacer->response_due;
 }
 
-static unsigned int allow_requests(struct pacer *pacer, double rate, unsigned int budget)
+/* Returns the packets that the tokens allow. With none, it sets the timer for the next token. */
+static unsigned int packets_allowed(struct pacer *pacer, double rate, unsigned int budget)
 {
 	const struct uroce_qp *qp = pacer->qp;
 
-	if (pacer->credit >= 0)
-		return (unsigned int)RTE_MIN((double)budget, pacer->credit / qp->attr.mtu + 1);
-	wait_until(pacer, qp->transport->now + (uint64_t)(-pacer->credit / rate) + 1);
+	if (pacer->tokens >= 0)
+		return (unsigned int)RTE_MIN((double)budget, pacer->tokens / qp->attr.mtu + 1);
+	wait_until(pacer, qp->transport->now + (uint64_t)(-pacer->tokens / rate) + 1);
 	return 0;
 }
 
@@ -135,17 +147,17 @@ static unsigned int allow_responses(struct pacer *pacer, double rate, unsigned i
 {
 	struct uroce_qp *qp = pacer->qp;
 
-	if (response_must_go(qp)) {
+	if (response_is_exempt(qp)) {
 		pacer->charges = false;
 		return 1;
 	}
-	/* An engine sends responses first, so they would take all the credit for ever. */
-	if (pacer->credit >= 0 && pacer->responded_last && qp->req.scheduled) {
+	/* An engine sends responses first, so take turns, or requests would never get tokens. */
+	if (pacer->tokens >= 0 && pacer->responded_last && qp->req.scheduled) {
 		pacer->responded_last = false;
 		wait_until(pacer, qp->transport->now);
 		return 0;
 	}
-	budget = allow_requests(pacer, rate, budget);
+	budget = packets_allowed(pacer, rate, budget);
 	if (budget == 0)
 		wait_until(pacer, pacer->response_due);
 	else
@@ -153,15 +165,15 @@ static unsigned int allow_responses(struct pacer *pacer, double rate, unsigned i
 	return budget;
 }
 
-/* Returns the turn's rate. At 0 the pacer may be gone. */
-static double begin_turn(struct uroce_qp *qp)
+/* Returns the rate for this burst. If that is 0, the pacer may have been freed. */
+static double begin_burst(struct uroce_qp *qp)
 {
 	struct pacer *pacer = qp->pacer;
-	double rate = rate_of(qp);
+	double rate = current_rate(qp);
 
 	pacer->charges = rate != 0;
 	if (rate != 0)
-		earn(pacer, rate, qp->transport->now);
+		refill_tokens(pacer, rate, qp->transport->now);
 	else if (pacer->timer.deadline == 0)
 		pacer_stop(qp);
 	return rate;
@@ -170,15 +182,15 @@ static double begin_turn(struct uroce_qp *qp)
 unsigned int pacer_allow_requests(struct uroce_qp *qp, unsigned int budget)
 {
 	struct pacer *pacer = qp->pacer;
-	double rate = begin_turn(qp);
+	double rate = begin_burst(qp);
 
-	return rate != 0 ? allow_requests(pacer, rate, budget) : budget;
+	return rate != 0 ? packets_allowed(pacer, rate, budget) : budget;
 }
 
 unsigned int pacer_allow_responses(struct uroce_qp *qp, unsigned int budget)
 {
 	struct pacer *pacer = qp->pacer;
-	double rate = begin_turn(qp);
+	double rate = begin_burst(qp);
 
 	if (rate == 0)
 		return budget;
@@ -191,10 +203,10 @@ unsigned int pacer_allow_responses(struct uroce_qp *qp, unsigned int budget)
 void pacer_charge(struct uroce_qp *qp, uint32_t bytes)
 {
 	if (qp->pacer->charges)
-		qp->pacer->credit -= bytes;
+		qp->pacer->tokens -= bytes;
 }
 
-void pacer_cut(struct uroce_qp *qp)
+void pacer_cut_rate(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
 	struct dcqcn *dcqcn = &qp->pacer->dcqcn;
@@ -202,5 +214,5 @@ void pacer_cut(struct uroce_qp *qp)
 	dcqcn_recover(dcqcn, transport->now);
 	if (dcqcn->rate == 0)
 		dcqcn_start(dcqcn, atomic_load(&transport->shared->speed), transport->now);
-	dcqcn_cut(dcqcn, rate_of(qp), transport->now);
+	dcqcn_cut(dcqcn, current_rate(qp), transport->now);
 }

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From a QP's queues to its CQs. */
+/* Completes a QP's oldest request or receive, and writes the completion to its CQ. */
 #pragma once
 
 #include "transport/qp/count.h"
 
-static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *cq, uint64_t wr_id,
-					  struct uroce_wc outcome)
+static __rte_always_inline void qp_push_completion(struct uroce_qp *qp, struct uroce_cq *cq,
+						   uint64_t wr_id, struct uroce_wc outcome)
 {
-	struct cqe *entry = cq_push(cq, wc_is_urgent(outcome));
+	struct cqe *entry = cq_push(cq, wc_is_solicited(outcome));
 	struct uroce_wc *wc;
 
 	if (unlikely(entry == NULL))
@@ -15,7 +15,7 @@ static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *
 	entry->qp = qp;
 	entry->send_end = qp->sq.tail;
 	wc = &entry->wc;
-	/* Field by field: a copy of the whole would wait for the stores that made it. */
+	/* Copy field by field: a wide load of `outcome` would wait for the stores that built it. */
 	wc->wr_id = wr_id;
 	wc->qp_context = qp->context;
 	wc->time_ns = qp->transport->now;
@@ -29,7 +29,7 @@ static __rte_always_inline void qp_report(struct uroce_qp *qp, struct uroce_cq *
 	wc->ip_version = outcome.ip_version;
 }
 
-/* Ends the oldest request. */
+/* A request that fails has a completion even if it is unsignalled (IBA 10.7.3.1). */
 static __rte_always_inline void qp_complete_send(struct uroce_qp *qp, enum uroce_wc_status status)
 {
 	const struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.tail++);
@@ -38,30 +38,34 @@ static __rte_always_inline void qp_complete_send(struct uroce_qp *qp, enum uroce
 		qp_count(qp, CNT_REQ_CQE_ERROR, 1);
 	else if (!(wqe->flags & UROCE_SEND_SIGNALED))
 		return;
-	qp_report(qp, qp->send_cq, wqe->wr_id,
-		  (struct uroce_wc){.byte_len = wqe->length,
-				    .status = status,
-				    .opcode = wr_table[wqe->opcode].wc_opcode});
+	qp_push_completion(qp, qp->send_cq, wqe->wr_id,
+			   (struct uroce_wc){.byte_len = wqe->length,
+					     .status = status,
+					     .opcode = wr_table[wqe->opcode].wc_opcode});
 }
 
+/* The completion of the receive that `packet` ends. */
 static __rte_always_inline struct uroce_wc
 packet_completion(const struct packet *packet, enum uroce_wc_opcode opcode, uint32_t length)
 {
-	return (struct uroce_wc){
-		.opcode = opcode,
-		.byte_len = length,
-		.imm = packet->flags & (OPF_IMM | OPF_IETH) ? packet_imm(packet) : 0,
-		.flags = (packet->flags & OPF_IMM ? UROCE_WC_WITH_IMM : 0) |
-			 (packet->flags & OPF_IETH ? UROCE_WC_WITH_INV : 0) |
-			 (packet->bth->flags & BTH_SOLICITED ? UROCE_WC_SOLICITED : 0),
-	};
+	struct uroce_wc wc = {.opcode = opcode, .byte_len = length};
+
+	if (packet->flags & OPF_IMMDT) {
+		wc.imm = packet_imm(packet);
+		wc.flags = UROCE_WC_WITH_IMM;
+	} else if (packet->flags & OPF_IETH) {
+		wc.imm = packet_invalidate_key(packet);
+		wc.flags = UROCE_WC_WITH_INV;
+	}
+	if (packet->bth->flags & BTH_SOLICITED)
+		wc.flags |= UROCE_WC_SOLICITED;
+	return wc;
 }
 
-/* Ends the oldest receive, with what `wc` says of the message. */
 static __rte_always_inline void qp_complete_recv(struct uroce_qp *qp, struct uroce_wc wc)
 {
 	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail++);
 
 	qp_count(qp, wc.status == UROCE_WC_SUCCESS ? CNT_RDMA_RECVS : CNT_RESP_CQE_ERROR, 1);
-	qp_report(qp, qp->recv_cq, wqe->wr_id, wc);
+	qp_push_completion(qp, qp->recv_cq, wqe->wr_id, wc);
 }

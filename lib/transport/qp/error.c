@@ -1,35 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The way into the error state. */
+/* Records why a QP fails, moves it to ERROR or SQE, and flushes its queues. */
+#include "transport/qp/error.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "transport/qp/calls.h"
+#include "transport/qp/complete.h"
+#include "transport/tx/scheduler.h"
 
-void qp_explain(struct uroce_qp *qp, const char *reason, const char *format, ...)
+void qp_set_reason(struct uroce_qp *qp, const char *reason, const char *format, ...)
 {
 	char detail[UROCE_DETAIL_LENGTH] = "";
 	va_list arguments;
 
-	if (qp->reason != NULL)
+	if (qp->failure.reason != NULL)
 		return;
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
 	event_log_add(qp->transport, qp->qpn, reason, detail);
-	qp->reason = reason;
-	qp->detail = host_alloc(qp->transport->allocator, sizeof(detail));
-	if (qp->detail != NULL)
-		memcpy(qp->detail, detail, sizeof(detail));
+	qp->failure.reason = reason;
+	qp->failure.detail = host_alloc(qp->transport->allocator, sizeof(detail));
+	if (qp->failure.detail != NULL)
+		memcpy(qp->failure.detail, detail, sizeof(detail));
 }
 
-void qp_forget_reason(struct uroce_qp *qp)
-{
-	host_free(qp->transport->allocator, qp->detail);
-	qp->detail = NULL;
-	qp->reason = NULL;
-}
-
-void qp_explain_request(struct uroce_qp *qp, const char *reason, const char *format, ...)
+void qp_explain_refusal(struct uroce_qp *qp, const char *reason, const char *format, ...)
 {
 	char detail[UROCE_DETAIL_LENGTH];
 	va_list arguments;
@@ -37,10 +33,17 @@ void qp_explain_request(struct uroce_qp *qp, const char *reason, const char *for
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
-	if (qp->type == UROCE_QP_RC)
-		qp_explain(qp, reason, "%s", detail);
+	if (qp->type.reliable)
+		qp_set_reason(qp, reason, "%s", detail);
 	else
 		transport_log_ratelimited(qp->transport, qp->qpn, reason, "%s", detail);
+}
+
+void qp_clear_reason(struct uroce_qp *qp)
+{
+	host_free(qp->transport->allocator, qp->failure.detail);
+	qp->failure.detail = NULL;
+	qp->failure.reason = NULL;
 }
 
 void qp_flush_sends(struct uroce_qp *qp)
@@ -48,8 +51,9 @@ void qp_flush_sends(struct uroce_qp *qp)
 	qp_count(qp, CNT_REQ_CQE_FLUSH_ERROR, work_queue_count(&qp->sq));
 	while (work_queue_count(&qp->sq) != 0)
 		qp_complete_send(qp, UROCE_WC_WR_FLUSH_ERR);
-	qp->req.next = qp->req.fresh = qp->sq.head;
-	qp->req.locals = 0;
+	qp->req.wqe.next = qp->sq.head;
+	qp->req.wqe.fresh = qp->sq.head;
+	qp->req.local_ops_done = 0;
 	qp->req.draining = false;
 }
 
@@ -61,76 +65,83 @@ void qp_flush_receives(struct uroce_qp *qp)
 						       .opcode = UROCE_WC_RECV});
 }
 
-void qp_fail(struct uroce_qp *qp)
+static void set_state(struct uroce_qp *qp, enum uroce_qp_state state)
 {
 	struct uroce_qp_attr attr = qp->attr;
-	bool is_news = attr.state != UROCE_QP_ERROR;
 
-	if (qp->reason != NULL && qp_receives(qp) && qp->type == UROCE_QP_RC)
-		port_count(&qp->transport->port, CNT_RC_BROKEN, 1);
-	attr.state = UROCE_QP_ERROR;
+	attr.state = state;
 	qp_set_attr(qp, &attr);
+}
+
+void qp_fail(struct uroce_qp *qp)
+{
+	bool was_in_error = qp->attr.state == UROCE_QP_ERROR;
+
+	/* A QP that its program moves to ERROR has no reason, and does not count as broken. */
+	if (qp->failure.reason != NULL && qp_can_receive(qp) && qp->type.reliable)
+		port_count(&qp->transport->port, CNT_RC_BROKEN, 1);
+	set_state(qp, UROCE_QP_ERROR);
 	qp_halt(qp);
 	qp_flush_sends(qp);
 	qp_flush_receives(qp);
-	if (qp->srq != NULL && is_news)
-		qp_announce(qp, UROCE_ASYNC_LAST_WQE_REACHED);
+	if (qp->srq != NULL && !was_in_error)
+		qp_raise_event(qp, UROCE_ASYNC_LAST_WQE_REACHED);
 }
 
 void uroce_qp_abort(struct uroce_qp *qp, const char *reason, const char *detail)
 {
 	if (qp->attr.state == UROCE_QP_ERROR)
 		return;
-	qp_explain(qp, reason, "%s", detail);
+	qp_set_reason(qp, reason, "%s", detail);
 	qp_fail(qp);
 }
 
 void qp_fail_request(struct uroce_qp *qp, enum uroce_wc_status status)
 {
-	struct uroce_qp_attr attr = qp->attr;
-
 	qp_complete_send(qp, status);
-	if (qp->type == UROCE_QP_RC) {
+	if (qp->type.reliable) {
 		qp_fail(qp);
 		return;
 	}
-	attr.state = UROCE_QP_SQE;
-	qp_set_attr(qp, &attr);
+	set_state(qp, UROCE_QP_SQE);
 	requester_unschedule(qp);
 	qp_flush_sends(qp);
-	qp->req.unacked = qp->req.sent_end = qp->req.psn;
+	qp->req.psn.unacked = qp->req.psn.next;
+	qp->req.psn.sent_end = qp->req.psn.next;
 }
 
 void qp_fail_local_access(struct uroce_qp *qp, uint32_t key, const char *fault)
 {
-	qp_explain(qp, "local_protection", "a request's local key %#x %s", key, fault);
+	qp_set_reason(qp, REASON_LOCAL_PROTECTION, "a request's local key %#x %s", key, fault);
 	qp_fail_request(qp, UROCE_WC_LOC_PROT_ERR);
 }
 
-static void announce_overrun(struct uroce_cq *cq)
+static void raise_overrun_once(struct uroce_cq *cq)
 {
-	if (cq->overran && !cq->announced)
-		transport_raise_event(cq->transport, UROCE_ASYNC_CQ_ERR, cq, cq->context);
-	cq->announced = cq->overran;
+	if (!cq->overran || cq->overrun_raised)
+		return;
+	transport_raise_event(cq->transport, UROCE_ASYNC_CQ_ERR, cq, cq->context);
+	cq->overrun_raised = true;
 }
 
-void qp_fail_overrun(struct transport *transport)
+void qp_fail_on_overrun_cqs(struct transport *transport)
 {
-	for (uint32_t slot = 0; slot < transport->slots_end; slot++) {
-		struct uroce_qp *qp = transport->qps[slot];
+	for (uint32_t slot = 0; slot < transport->qps.end; slot++) {
+		struct uroce_qp *qp = transport->qps.slots[slot];
 
 		if (qp == NULL)
 			continue;
-		announce_overrun(qp->send_cq);
-		announce_overrun(qp->recv_cq);
-		if (!qp_receives(qp) || (!qp->send_cq->overran && !qp->recv_cq->overran))
+		raise_overrun_once(qp->send_cq);
+		raise_overrun_once(qp->recv_cq);
+		if (!qp_can_receive(qp) || (!qp->send_cq->overran && !qp->recv_cq->overran))
 			continue;
-		qp_announce(qp, UROCE_ASYNC_QP_FATAL);
-		qp_explain(qp, "cq_overrun",
-			   "its completion queue overran. Poll it sooner, or make it deeper");
+		qp_raise_event(qp, UROCE_ASYNC_QP_FATAL);
+		qp_set_reason(qp, REASON_CQ_OVERRUN,
+			      "its completion queue overran. Poll it sooner, or make it deeper");
 		qp_fail(qp);
-		announce_overrun(qp->send_cq);
-		announce_overrun(qp->recv_cq);
+		/* The flush may have overrun the QP's other CQ. */
+		raise_overrun_once(qp->send_cq);
+		raise_overrun_once(qp->recv_cq);
 	}
 	transport->cq_overran = false;
 }

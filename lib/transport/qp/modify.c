@@ -1,9 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The QP state machine. */
+/* The QP state machine: which transitions are legal, with which attributes, and what each does. */
 #include <errno.h>
 
 #include "transport/ah.h"
-#include "transport/qp/calls.h"
+#include "transport/congestion/pacer.h"
+#include "transport/qp/error.h"
+#include "transport/requester/completer.h"
+#include "transport/requester/requester.h"
+#include "transport/requester/retry.h"
+#include "transport/responder/rd_atomic.h"
+#include "transport/responder/resp_tx.h"
+#include "transport/tx/scheduler.h"
+#include "wire/time_code.h"
 
 #define ATTR(name) UROCE_QP_ATTR_##name
 
@@ -13,18 +21,12 @@ enum {
 	RTR_ATTRS = PATH_ATTRS | ATTR(MAX_DEST_RD_ATOMIC) | ATTR(MIN_RNR_TIMER),
 	RETRY_ATTRS = ATTR(TIMEOUT) | ATTR(RETRY) | ATTR(RNR_RETRY) | ATTR(MAX_RD_ATOMIC),
 	RTS_ATTRS = ATTR(SQ_PSN) | RETRY_ATTRS,
-	/* In SQD, these wait until the requests that had begun have completed. */
+	/* In SQD, these may change only once the send queue has drained. */
 	DRAINED_ATTRS = RETRY_ATTRS | ATTR(PATH) | ATTR(MAX_DEST_RD_ATOMIC),
 	LIVE_ATTRS = INIT_ATTRS | ATTR(MIN_RNR_TIMER) | ATTR(RATE_LIMIT),
 };
 
-/* A transition needs, and allows, only those of its attributes that the QP's type has. */
-static const unsigned int attrs_of_type[] = {
-	[UROCE_QP_RC] = ~(unsigned int)ATTR(QKEY),
-	[UROCE_QP_UC] = ATTR(ACCESS) | PATH_ATTRS | ATTR(SQ_PSN) | ATTR(RATE_LIMIT),
-	[UROCE_QP_UD] = ATTR(QKEY) | ATTR(SQ_PSN) | ATTR(RATE_LIMIT),
-};
-
+/* A transition requires, and allows, only those of its attributes that the QP's type has. */
 static const struct transition {
 	enum uroce_qp_state from;
 	enum uroce_qp_state to;
@@ -46,17 +48,21 @@ static bool transition_is_legal(const struct uroce_qp *qp, enum uroce_qp_state t
 				unsigned int mask)
 {
 	enum uroce_qp_state from = qp->attr.state;
-	unsigned int own = attrs_of_type[qp->type];
+	unsigned int type_attrs = qp_types[qp->type.id].attrs;
 
 	mask &= ~ATTR(STATE);
+	/* Any state leads to RESET, and any but RESET to ERROR, with no other attribute. */
 	if (to == UROCE_QP_RESET || (to == UROCE_QP_ERROR && from != UROCE_QP_RESET))
 		return mask == 0;
 	if (qp->req.draining && (mask & DRAINED_ATTRS))
 		return false;
-	for (size_t i = 0; i < RTE_DIM(transitions); i++)
+	for (size_t i = 0; i < RTE_DIM(transitions); i++) {
+		unsigned int required = transitions[i].required & type_attrs;
+		unsigned int optional = transitions[i].optional & type_attrs;
+
 		if (transitions[i].from == from && transitions[i].to == to)
-			return (mask & ~(transitions[i].optional & own)) ==
-			       (transitions[i].required & own);
+			return (mask & ~optional) == required;
+	}
 	return false;
 }
 
@@ -64,7 +70,9 @@ static bool transition_is_legal(const struct uroce_qp *qp, enum uroce_qp_state t
 	{UROCE_QP_ATTR_##bit, offsetof(struct uroce_qp_attr, name),                                \
 	 RTE_SIZEOF_FIELD(struct uroce_qp_attr, name)}
 
-static void merge(struct uroce_qp_attr *to, const struct uroce_qp_attr *from, unsigned int mask)
+/* Copies the fields that `mask` selects. */
+static void merge_attrs(struct uroce_qp_attr *to, const struct uroce_qp_attr *from,
+			unsigned int mask)
 {
 	static const struct {
 		unsigned int bit;
@@ -101,11 +109,15 @@ static void merge(struct uroce_qp_attr *to, const struct uroce_qp_attr *from, un
 static bool values_are_valid(const struct uroce_qp_attr *attr)
 {
 	return attr->peer_qpn <= QPN_MASK && attr->max_rd_atomic <= MAX_RD_ATOMIC &&
-	       attr->max_dest_rd_atomic <= MAX_RD_ATOMIC && attr->min_rnr_timer < 32 &&
-	       attr->timeout < 32 && attr->retry <= 7 && attr->rnr_retry <= 7;
+	       attr->max_dest_rd_atomic <= MAX_RD_ATOMIC && attr->min_rnr_timer <= MAX_TIME_CODE &&
+	       attr->timeout <= MAX_TIME_CODE && attr->retry <= MAX_RETRY_COUNT &&
+	       attr->rnr_retry <= MAX_RETRY_COUNT;
 }
 
-/* As Linux does it, so that both directions of a connection take one route. */
+/*
+ * Linux's formula. Both ends of a connection get the same port, so that both directions take one
+ * route. It folds the QPNs' product to a flow label of 20 bits, and that label to 14 bits.
+ */
 static uint16_t udp_source_port(uint32_t flow_label, uint32_t qpn, uint32_t peer_qpn)
 {
 	if (flow_label == 0) {
@@ -114,47 +126,29 @@ static uint16_t udp_source_port(uint32_t flow_label, uint32_t qpn, uint32_t peer
 		product ^= product >> 20;
 		flow_label = product ^ product >> 40;
 	}
-	return 0xc000 | ((flow_label ^ (flow_label & 0xfc000) >> 14) & 0x3fff);
+	flow_label ^= (flow_label & 0xfc000) >> 14;
+	return ROCE_MIN_SOURCE_PORT | (flow_label & 0x3fff);
 }
 
-void qp_build_header(const struct uroce_qp *qp, const struct uroce_qp_attr *attr,
-		     uint8_t traffic_class, struct header *header)
+void qp_build_template(const struct uroce_qp *qp, const struct uroce_qp_attr *attr,
+		       uint8_t traffic_class, struct hdr_template *hdr)
 {
-	header_init(
-		header, qp->transport->net,
-		&(struct header_path){
-			.ip = {attr->source, attr->peer, attr->flow_label, traffic_class,
-			       attr->hop_limit},
-			.dest_qpn = attr->peer_qpn,
-			.source_qpn = qp->qpn,
-			.source_port = udp_source_port(attr->flow_label, qp->qpn, attr->peer_qpn),
-			.reliable = qp->type == UROCE_QP_RC,
-		});
+	struct hdr_path path = {
+		.ip = {.source = attr->source,
+		       .destination = attr->peer,
+		       .flow_label = attr->flow_label,
+		       .traffic_class = traffic_class,
+		       .hop_limit = attr->hop_limit},
+		.dest_qpn = attr->peer_qpn,
+		.source_qpn = qp->qpn,
+		.source_port = udp_source_port(attr->flow_label, qp->qpn, attr->peer_qpn),
+		.reliable = qp->type.reliable,
+	};
+
+	hdr_template_init(hdr, qp->transport->net, &path);
 }
 
-/* Keeps the answers that duplicates may still ask for. The ring never shrinks. */
-static int grow_fetches(struct uroce_qp *qp, uint16_t max_dest_rd_atomic)
-{
-	const struct uroce_allocator *allocator = qp->transport->allocator;
-	struct responder *resp = &qp->resp;
-	uint32_t mask = rte_align32pow2(RTE_MAX(max_dest_rd_atomic, 1)) - 1;
-	uint32_t kept = resp->fetches != NULL ? resp->fetch_mask + 1 : 0;
-	struct fetch *fetches;
-
-	if (mask < kept)
-		return 0;
-	fetches = host_alloc(allocator, (mask + 1) * sizeof(*fetches));
-	if (fetches == NULL)
-		return -ENOMEM;
-	for (uint32_t i = resp->fetch_head - kept; i != resp->fetch_head; i++)
-		fetches[i & mask] = resp->fetches[i & resp->fetch_mask];
-	host_free(allocator, resp->fetches);
-	resp->fetches = fetches;
-	resp->fetch_mask = mask;
-	return 0;
-}
-
-/* On the way to RTR, or in SQD with no request under way. A failure keeps the old path. */
+/* Runs on the way to RTR, or in SQD once drained. A failure keeps the old path. */
 static int set_path(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 {
 	struct transport *transport = qp->transport;
@@ -162,32 +156,33 @@ static int set_path(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 			       .destination = attr->peer,
 			       .traffic_class = attr->traffic_class,
 			       .hop_limit = attr->hop_limit};
-	struct route *route = NULL;
+	struct tx_peer *peer;
 	int error;
 
 	if (!uroce_addr_is_unicast(&attr->peer))
 		return -EINVAL;
-	error = route_get(transport, &attr->peer, attr->peer_qpn, &route);
-	if (error == 0)
-		error = path_settle(transport->net, &path);
+	error = tx_peer_get(transport, &attr->peer, attr->peer_qpn, &peer);
+	if (error != 0)
+		return error;
+	error = ip_path_complete(transport->net, &path);
 	if (error != 0) {
-		route_put(transport, route);
+		tx_peer_put(transport, peer);
 		return error;
 	}
-	requester_take_route(qp, qp->type == UROCE_QP_RC ? route : &transport->unlimited);
-	route_put(transport, qp->route);
-	qp->route = route;
-	qp->neighbour = route->neighbour;
-	qp->req.gave_up_asking = false;
+	requester_set_tx_peer(qp, qp->type.reliable ? peer : &transport->tx.unlimited);
+	tx_peer_put(transport, qp->path.peer);
+	qp->path.peer = peer;
+	qp->path.neighbour = peer->neighbour;
+	qp->req.retry.neighbour_timed_out = false;
 	attr->source = path.source;
 	attr->hop_limit = path.hop_limit;
-	qp_build_header(qp, attr, path.traffic_class, &qp->header);
-	if (neighbour_mac(qp->neighbour) == 0)
-		transport_solicit(transport, qp->neighbour);
+	qp_build_template(qp, attr, path.traffic_class, &qp->hdr_template);
+	if (neighbour_mac(peer->neighbour) == 0)
+		transport_solicit(transport, peer->neighbour);
 	return 0;
 }
 
-/* The steps that can fail. The last of them is the only one that a program could notice. */
+/* The steps that can fail. set_path is last, because only its effects are visible to a program. */
 static int acquire_resources(struct uroce_qp *qp, struct uroce_qp_attr *attr, unsigned int mask)
 {
 	uint32_t largest_mtu = roce_mtu_for_link(qp->transport->net->mtu);
@@ -196,36 +191,32 @@ static int acquire_resources(struct uroce_qp *qp, struct uroce_qp_attr *attr, un
 		return -EINVAL;
 	if ((attr->rate_limit_kbps != 0 || qp->pacer != NULL) && pacer_start(qp) != 0)
 		return -ENOMEM;
-	if ((mask & ATTR(MAX_DEST_RD_ATOMIC)) && grow_fetches(qp, attr->max_dest_rd_atomic) != 0)
+	if ((mask & ATTR(MAX_DEST_RD_ATOMIC)) &&
+	    rd_atomic_grow_resources(qp, attr->max_dest_rd_atomic) != 0)
 		return -ENOMEM;
-	return mask & ATTR(PATH) ? set_path(qp, attr) : 0;
+	if (mask & ATTR(PATH))
+		return set_path(qp, attr);
+	return 0;
 }
 
-static void start_responder(struct uroce_qp *qp, struct uroce_qp_attr *attr)
+static void enter_rtr(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 {
-	if (qp->type == UROCE_QP_UD) {
+	if (qp->type.datagram) {
 		attr->mtu = roce_mtu_for_link(qp->transport->net->mtu);
-		qp->req.route = &qp->transport->unlimited;
+		qp->req.tx.peer = &qp->transport->tx.unlimited;
 	}
-	qp->resp.psn = attr->rq_psn;
+	qp->resp.expected_psn = attr->rq_psn;
 	qp->mtu_shift = rte_bsf32(attr->mtu);
 }
 
-static void start_requester(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
-{
-	qp->req.psn = qp->req.unacked = qp->req.sent_end = attr->sq_psn;
-	qp->req.window = MAX_WINDOW;
-	qp->req.timer.expired = retry_timer_expired;
-}
-
-/* After a move between RTS, SQD and SQE. */
-static void carry_on(struct uroce_qp *qp, enum uroce_qp_state from)
+/* Follows a transition from RTS, SQD or SQE to RTS or SQD. */
+static void resume_requester(struct uroce_qp *qp, enum uroce_qp_state from)
 {
 	if (from == UROCE_QP_SQE)
-		qp_forget_reason(qp);
+		qp_clear_reason(qp);
 	if (from != qp->attr.state)
 		qp->req.draining = qp->attr.state == UROCE_QP_SQD;
-	completer_take_locals(qp);
+	completer_finish_local_ops(qp);
 	requester_schedule(qp);
 }
 
@@ -235,11 +226,11 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 	struct uroce_qp_attr attr = qp->attr;
 	int error;
 
-	merge(&attr, change, mask);
+	merge_attrs(&attr, change, mask);
 	if (!transition_is_legal(qp, attr.state, mask) || !values_are_valid(&attr))
 		return -EINVAL;
 	if (attr.state == UROCE_QP_RESET || attr.state == UROCE_QP_ERROR) {
-		reply_send_last_ack(qp);
+		resp_tx_send_last_ack(qp);
 		if (attr.state == UROCE_QP_RESET)
 			qp_reset(qp);
 		else
@@ -250,12 +241,12 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 	if (error != 0)
 		return error;
 	if (attr.state == UROCE_QP_RTR)
-		start_responder(qp, &attr);
+		enter_rtr(qp, &attr);
 	else if (attr.state == UROCE_QP_RTS && from == UROCE_QP_RTR)
-		start_requester(qp, &attr);
+		requester_start(qp, attr.sq_psn);
 	qp_set_attr(qp, &attr);
 	if (from >= UROCE_QP_RTS)
-		carry_on(qp, from);
+		resume_requester(qp, from);
 	return 0;
 }
 
@@ -270,12 +261,17 @@ int uroce_qp_connect(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
 		{UROCE_QP_RTS, RTS_ATTRS | ATTR(RATE_LIMIT)},
 	};
 	struct uroce_qp_attr step = *attr;
-	int error = values_are_valid(attr) ? 0 : -EINVAL;
 
-	for (size_t i = 0; i < RTE_DIM(steps) && error == 0; i++) {
+	if (!values_are_valid(attr))
+		return -EINVAL;
+	for (size_t i = 0; i < RTE_DIM(steps); i++) {
+		unsigned int mask = ATTR(STATE) | (steps[i].mask & qp_types[qp->type.id].attrs);
+		int error;
+
 		step.state = steps[i].state;
-		error = uroce_qp_modify(qp, &step,
-					ATTR(STATE) | (steps[i].mask & attrs_of_type[qp->type]));
+		error = uroce_qp_modify(qp, &step, mask);
+		if (error != 0)
+			return error;
 	}
-	return error;
+	return 0;
 }

@@ -1,42 +1,64 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The life of a QP: its number, its queues, and its end. */
-#include "transport/qp/calls.h"
+/* Creates, resets, queries and destroys QPs. */
+#include "transport/qp/qp.h"
 
 #include <errno.h>
-#include <stdio.h>
 
+#include "transport/congestion/pacer.h"
+#include "transport/multicast.h"
+#include "transport/qp/error.h"
+#include "transport/qp/record.h"
+#include "transport/qp/wait.h"
 #include "transport/queues/srq.h"
+#include "transport/responder/resp_tx.h"
+#include "transport/responder/wait.h"
+#include "transport/tx/scheduler.h"
 
-/* Its record, its places in two indexes and the overhead of its two blocks take the rest. */
-_Static_assert(sizeof(struct uroce_qp) <= 648, "an idle QP takes under 1 KiB beyond its queues");
+/*
+ * Programs with many thousands of QPs rely on an idle RC QP taking under 1 KiB beyond its queues,
+ * which test/bench/weigh.c measures. Beside the QP and its record, that measurement shows 175 bytes
+ * for a responder resource, two index entries and the allocator. So a field that few QPs need
+ * belongs in a part that is allocated at first need, such as struct qp_wait.
+ */
+#define IDLE_QP_BUDGET 1024
+#define IDLE_QP_OVERHEAD 175
+#define QP_RECORD_SIZE (sizeof(struct record) + CNT_PER_QP * sizeof(stats_slot))
+_Static_assert(sizeof(struct uroce_qp) + QP_RECORD_SIZE + IDLE_QP_OVERHEAD < IDLE_QP_BUDGET,
+	       "an idle QP takes under 1 KiB beyond its queues");
 
 static bool init_is_valid(const struct uroce_pd *pd, const struct uroce_qp_init *init)
 {
-	return init->send_cq != NULL && init->recv_cq != NULL &&
-	       init->send_cq->transport == init->recv_cq->transport &&
-	       init->send_cq->transport->memory == pd->memory &&
-	       init->max_send_wr <= MAX_QUEUE_DEPTH && init->max_recv_wr <= MAX_QUEUE_DEPTH &&
+	const struct transport *transport;
+
+	if (init->send_cq == NULL || init->recv_cq == NULL)
+		return false;
+	/* The CQs and the SRQ must be on one engine, of the domain's device. */
+	transport = init->send_cq->transport;
+	if (init->recv_cq->transport != transport || transport->memory != pd->memory)
+		return false;
+	if (init->srq != NULL && init->srq->transport != transport)
+		return false;
+	if (init->type != 0 && !qp_type_is_valid(init->type))
+		return false;
+	return init->max_send_wr <= MAX_QUEUE_DEPTH && init->max_recv_wr <= MAX_QUEUE_DEPTH &&
 	       init->max_send_sge <= MAX_SGE && init->max_recv_sge <= MAX_SGE &&
-	       init->max_inline <= MAX_INLINE &&
-	       (init->type == 0 || (init->type >= UROCE_QP_RC && init->type <= UROCE_QP_UD)) &&
-	       (init->srq == NULL || init->srq->transport == init->send_cq->transport);
+	       init->max_inline <= MAX_INLINE;
 }
 
-/* One block holds the QP and its queues. */
-static struct uroce_qp *allocate(struct transport *transport, const struct uroce_qp_init *init)
+/* Allocates one block for the QP and both its queues. */
+static struct uroce_qp *alloc_qp(struct transport *transport, const struct uroce_qp_init *init)
 {
-	size_t send_list =
-		init->max_send_sge * sizeof(struct uroce_sge) + sizeof(struct atomic_operands);
-	size_t own_bytes = RTE_MAX((size_t)init->max_inline, sizeof(struct uroce_mw_binding));
 	struct work_queue sq =
-		work_queue_for(init->max_send_wr, init->max_send_sge,
-			       sizeof(struct send_wqe) + RTE_MAX(send_list, own_bytes));
-	struct work_queue rq = init->srq != NULL
-				       ? receive_queue_for(1, init->srq->queue.max_sge)
-				       : receive_queue_for(init->max_recv_wr, init->max_recv_sge);
-	struct uroce_qp *qp = host_alloc(transport->allocator,
-					 sizeof(*qp) + work_queue_size(&sq) + work_queue_size(&rq));
+		send_queue_for(init->max_send_wr, init->max_send_sge, init->max_inline);
+	struct work_queue rq;
+	struct uroce_qp *qp;
 
+	if (init->srq != NULL)
+		rq = receive_queue_for(1, init->srq->queue.max_sge);
+	else
+		rq = receive_queue_for(init->max_recv_wr, init->max_recv_sge);
+	qp = host_alloc(transport->allocator,
+			sizeof(*qp) + work_queue_size(&sq) + work_queue_size(&rq));
 	if (qp == NULL)
 		return NULL;
 	sq.entries = (uint8_t *)(qp + 1);
@@ -46,19 +68,26 @@ static struct uroce_qp *allocate(struct transport *transport, const struct uroce
 	return qp;
 }
 
-/* Numbers go round, so that a late packet for an old QP seldom finds a new one. */
-static void publish(struct transport *transport, struct uroce_qp *qp)
+static void set_type(struct uroce_qp *qp, enum uroce_qp_type type)
 {
-	uint32_t slot = transport->next_slot;
+	qp->type.id = type;
+	qp->type.reliable = qp_types[type].reliable;
+	qp->type.datagram = qp_types[type].datagram;
+	qp->type.opcode_base = qp_types[type].opcode_base;
+}
 
-	while (slot < FIRST_QP_SLOT || transport->qps[slot] != NULL)
+/* Slots are used in a cycle, so that a late packet for an old QP seldom finds a new QP. */
+static void assign_qpn(struct qp_table *table, struct uroce_qp *qp)
+{
+	uint32_t slot = table->next_slot;
+
+	while (slot < FIRST_QP_SLOT || table->slots[slot] != NULL)
 		slot = (slot + 1) % QPN_SLOTS;
-	qp->qpn = transport->number << QPN_SLOT_BITS | slot;
-	transport->qps[slot] = qp;
-	transport->qp_count++;
-	transport->next_slot = (slot + 1) % QPN_SLOTS;
-	transport->slots_end = RTE_MAX(transport->slots_end, slot + 1);
-	qp_add_record(qp);
+	qp->qpn = table->qpn_prefix << QPN_SLOT_BITS | slot;
+	table->slots[slot] = qp;
+	table->count++;
+	table->next_slot = (slot + 1) % QPN_SLOTS;
+	table->end = RTE_MAX(table->end, slot + 1);
 }
 
 int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **result)
@@ -70,32 +99,34 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	if (!init_is_valid(pd, init))
 		return -EINVAL;
 	transport = init->send_cq->transport;
-	if (transport->qp_count == QPN_SLOTS - FIRST_QP_SLOT)
+	if (transport->qps.count == QPN_SLOTS - FIRST_QP_SLOT)
 		return stats_store_refuse(transport->stats_store, SHORT_OF_QPS);
-	qp = qp_prepare_record(transport) == 0 ? allocate(transport, init) : NULL;
+	if (qp_prepare_record(transport) != 0)
+		return -ENOMEM;
+	qp = alloc_qp(transport, init);
 	if (qp == NULL)
 		return -ENOMEM;
+
 	qp->transport = transport;
 	qp->pd = pd;
-	qp->type = init->type ?: UROCE_QP_RC;
-	qp->transport_bits = qp->type == UROCE_QP_RC   ? OP_RC
-			     : qp->type == UROCE_QP_UC ? OP_UC
-						       : OP_UD;
+	set_type(qp, init->type != 0 ? init->type : UROCE_QP_RC);
 	qp->srq = init->srq;
-	if (qp->srq != NULL)
-		qp->srq->users++;
 	qp->send_cq = init->send_cq;
 	qp->recv_cq = init->recv_cq;
 	qp->context = init->context;
 	qp->max_inline = init->max_inline;
 	qp->send_flags = init->signal_all ? UROCE_SEND_SIGNALED : 0;
+	if (qp->srq != NULL)
+		qp->srq->users++;
 	qp->send_cq->users++;
 	qp->recv_cq->users++;
 	atomic_fetch_add(&pd->users, 1);
-	publish(transport, qp);
+	assign_qpn(&transport->qps, qp);
+	qp_add_record(qp);
 	qp->waiter = (struct memory_waiter){.queue = transport->faults, .owner = qp->qpn};
-	error = qp_follow_auto_mode(qp);
-	/* Sets that have run out of numbers will never have one again, so the QP goes without. */
+
+	/* -EOVERFLOW means that set numbers have run out for good, so the QP goes without a set. */
+	error = qp_apply_auto_mode(qp);
 	if (error != 0 && error != -EOVERFLOW) {
 		uroce_qp_destroy(qp);
 		return -ENOMEM;
@@ -106,24 +137,23 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 
 void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
 {
-	struct transport *transport = qp->transport;
-	bool was_connected = qp_receives(qp);
+	bool was_connected = qp_can_receive(qp);
 
 	qp->attr = *attr;
 	qp_update_record(qp);
-	if (qp->type == UROCE_QP_RC)
-		port_count(&transport->port, CNT_RC_CONNECTED,
-			   (uint64_t)qp_receives(qp) - was_connected);
+	/* CNT_RC_CONNECTED is a gauge, which adding 2^64 - 1 lowers. */
+	if (qp->type.reliable && qp_can_receive(qp) != was_connected)
+		port_count(&qp->transport->port, CNT_RC_CONNECTED, was_connected ? UINT64_MAX : 1);
 }
 
 void qp_halt(struct uroce_qp *qp)
 {
 	requester_unschedule(qp);
-	reply_unschedule(qp);
-	timer_remove(&qp->req.timer);
-	responder_stop_waiting(qp);
+	responder_unschedule(qp);
+	timer_remove(&qp->req.retry.timer);
+	responder_cancel_wait(qp);
 	pacer_stop(qp);
-	flight_land(qp->req.route, &qp->req.flight, 0);
+	inflight_lower(qp->req.tx.peer, &qp->req.tx.inflight, 0);
 }
 
 void qp_reset(struct uroce_qp *qp)
@@ -133,19 +163,19 @@ void qp_reset(struct uroce_qp *qp)
 	qp_halt(qp);
 	cq_purge(qp->send_cq, qp->qpn);
 	cq_purge(qp->recv_cq, qp->qpn);
-	/* No poll will free the slots of the shared receives that this QP has taken. */
+	/* No poll will now free the slots of the receives that this QP took from the SRQ. */
 	if (qp->srq != NULL)
 		qp->srq->unpolled -= qp->rq.head - qp->resp.polled;
-	host_free(transport->allocator, qp->resp.fetches);
-	route_put(transport, qp->route);
-	qp->route = NULL;
-	qp->neighbour = NULL;
+	host_free(transport->allocator, qp->resp.resources.entries);
+	if (!qp->type.datagram)
+		tx_peer_put(transport, qp->path.peer);
+	memset(&qp->path, 0, sizeof(qp->path));
 	qp->req = (struct requester){0};
 	qp->resp = (struct responder){0};
 	qp->sq.head = qp->sq.tail = 0;
 	qp->rq.head = qp->rq.tail = 0;
-	qp_forget_reason(qp);
-	qp_forget_wait(qp);
+	qp_clear_reason(qp);
+	qp_free_wait(qp);
 	qp_set_attr(qp, &(struct uroce_qp_attr){.state = UROCE_QP_RESET});
 }
 
@@ -153,14 +183,14 @@ void uroce_qp_destroy(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
 
-	reply_send_last_ack(qp);
+	resp_tx_send_last_ack(qp);
 	qp_reset(qp);
 	qp_remove_record(qp);
-	multicast_leave_all(qp);
+	multicast_detach_all(qp);
+	transport->qps.slots[qp->qpn % QPN_SLOTS] = NULL;
+	transport->qps.count--;
 	if (qp->srq != NULL)
 		qp->srq->users--;
-	transport->qps[qp->qpn % QPN_SLOTS] = NULL;
-	transport->qp_count--;
 	qp->send_cq->users--;
 	qp->recv_cq->users--;
 	atomic_fetch_sub(&qp->pd->users, 1);
@@ -176,20 +206,20 @@ void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status)
 {
 	*status = (struct uroce_qp_status){
 		.attr = qp->attr,
-		.unacked_psn = qp->req.unacked & PSN_MASK,
+		.unacked_psn = qp->req.psn.unacked & PSN_MASK,
 		.window = qp->req.window,
 		.sends_queued = work_queue_count(&qp->sq),
 		.receives_queued = work_queue_count(&qp->rq),
-		.groups = qp->groups,
-		.round_trip_ns = qp->req.round_trip_ns,
+		.groups = qp->group_count,
+		.round_trip_ns = qp->req.rtt.estimate_ns,
 		.rate_kbps = pacer_kbps(qp),
 		.draining = qp->req.draining,
-		.reason = qp->reason != NULL ? qp->reason : "",
+		.reason = qp->failure.reason != NULL ? qp->failure.reason : "",
 	};
-	status->attr.sq_psn = qp->req.sent_end & PSN_MASK;
-	status->attr.rq_psn = qp->resp.psn & PSN_MASK;
-	if (qp->detail != NULL)
-		memcpy(status->detail, qp->detail, sizeof(status->detail));
+	status->attr.sq_psn = qp->req.psn.sent_end & PSN_MASK;
+	status->attr.rq_psn = qp->resp.expected_psn & PSN_MASK;
+	if (qp->failure.detail != NULL)
+		memcpy(status->detail, qp->failure.detail, sizeof(status->detail));
 }
 
 const char *uroce_qp_state_name(enum uroce_qp_state state)
@@ -211,12 +241,4 @@ const char *uroce_qp_state_name(enum uroce_qp_state state)
 		return "ERR";
 	}
 	return "unknown";
-}
-
-const char *uroce_qp_type_name(enum uroce_qp_type type)
-{
-	return type == UROCE_QP_RC   ? "RC"
-	       : type == UROCE_QP_UC ? "UC"
-	       : type == UROCE_QP_UD ? "UD"
-				     : "unknown";
 }

@@ -1,14 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A QP in the ledger: its record, and its place in the counter sets. */
+/* Keeps a QP's record up to date, and moves the QP between counter sets. */
+#include "transport/qp/record.h"
+
 #include <errno.h>
 
 #include "stats/set.h"
-#include "transport/qp/calls.h"
 
-_Static_assert(sizeof(struct qp_attrs) == RECORD_ATTRS, "they are a record's");
-_Static_assert(UROCE_QP_UD < STATS_STORE_SET_KINDS, "each type has its kind of set");
+_Static_assert(sizeof(struct qp_attrs) == RECORD_ATTRS, "a QP's attributes fill a record's");
 
-static struct records *list_of(const struct transport *transport)
+static struct stats_writer *transport_writer(const struct transport *transport)
+{
+	return &transport->stats_store->writers[transport->writer];
+}
+
+static struct records *qp_records(const struct transport *transport)
 {
 	return &transport_writer(transport)->lists[LIST_OF_QPS];
 }
@@ -16,7 +21,7 @@ static struct records *list_of(const struct transport *transport)
 static struct qp_attrs attrs_of(const struct uroce_qp *qp)
 {
 	return (struct qp_attrs){
-		.type = qp->type,
+		.type = qp->type.id,
 		.state = qp->attr.state,
 		.engine = qp->transport->index,
 		.pid = transport_writer(qp->transport)->pid,
@@ -28,14 +33,14 @@ static struct qp_attrs attrs_of(const struct uroce_qp *qp)
 
 int qp_prepare_record(struct transport *transport)
 {
-	return records_prepare(&transport->stats_store->store, list_of(transport), CNT_PER_QP);
+	return records_prepare(&transport->stats_store->store, qp_records(transport), CNT_PER_QP);
 }
 
 void qp_add_record(struct uroce_qp *qp)
 {
 	struct qp_attrs attrs = attrs_of(qp);
 
-	qp->record = records_add(&qp->transport->stats_store->store, list_of(qp->transport),
+	qp->record = records_add(&qp->transport->stats_store->store, qp_records(qp->transport),
 				 CNT_PER_QP, qp->qpn, &attrs);
 }
 
@@ -49,14 +54,15 @@ void qp_update_record(struct uroce_qp *qp)
 void qp_remove_record(struct uroce_qp *qp)
 {
 	qp_unbind(qp);
-	records_remove(&qp->transport->stats_store->store, list_of(qp->transport), qp->record);
+	records_remove(&qp->transport->stats_store->store, qp_records(qp->transport), qp->record);
 }
 
-static void move(struct uroce_qp *qp, struct record *share)
+/* `shard` belongs to a set that the caller has joined, or is NULL. */
+static void move_to_set(struct uroce_qp *qp, struct record *shard)
 {
-	struct record *old = qp->share;
+	struct record *old = qp->set_shard;
 
-	qp->share = share;
+	qp->set_shard = shard;
 	qp_update_record(qp);
 	if (old != NULL)
 		stats_set_leave(qp->transport->stats_store, qp->transport->writer, old);
@@ -65,51 +71,60 @@ static void move(struct uroce_qp *qp, struct record *share)
 int qp_bind(struct uroce_qp *qp, uint32_t number)
 {
 	struct transport *transport = qp->transport;
-	struct record *share;
-	int error = qp->share != NULL ? -EBUSY
-				      : stats_set_join(transport->stats_store, transport->writer,
-						       number, &share);
+	struct record *shard;
+	int error;
 
+	if (qp->set_shard != NULL)
+		return -EBUSY;
+	error = stats_set_join(transport->stats_store, transport->writer, number, &shard);
 	if (error == 0)
-		move(qp, share);
+		move_to_set(qp, shard);
 	return error;
 }
 
 void qp_unbind(struct uroce_qp *qp)
 {
-	if (qp->share != NULL)
-		move(qp, NULL);
+	if (qp->set_shard != NULL)
+		move_to_set(qp, NULL);
 }
 
-int qp_follow_auto_mode(struct uroce_qp *qp)
+int qp_apply_auto_mode(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
 	unsigned int mode = settings_auto_mode(transport->settings);
-	unsigned int old = qp->share != NULL ? stats_set_rule_of(qp->share).mode : 0;
+	unsigned int old_mode = qp->set_shard != NULL ? stats_set_rule_of(qp->set_shard).mode : 0;
+	bool is_bound_by_hand = qp->set_shard != NULL && old_mode == 0;
 	struct stats_set_rule rule = {
 		.mode = mode,
-		.kind = mode & UROCE_AUTO_TYPE ? qp->type : 0,
+		.kind = mode & UROCE_AUTO_TYPE ? qp_types[qp->type.id].set_kind : 0,
 		.by_process = (mode & UROCE_AUTO_PID) != 0,
 	};
-	struct record *share = NULL;
+	struct record *shard = NULL;
 	int error = 0;
 
-	if (old == mode || (qp->share != NULL && old == 0))
+	if (old_mode == mode || is_bound_by_hand)
 		return 0;
 	if (mode != 0)
 		error = stats_set_join_like(transport->stats_store, transport->writer, rule,
-					    &share);
-	move(qp, error == 0 ? share : NULL);
+					    &shard);
+	move_to_set(qp, error == 0 ? shard : NULL);
 	return error;
 }
 
 int transport_apply_auto_mode(struct transport *transport)
 {
-	int error = 0;
+	int last_error = 0;
 
 	transport->auto_changes = atomic_load(&transport->settings->auto_changes);
-	for (uint32_t slot = 0; slot < transport->slots_end; slot++)
-		if (transport->qps[slot] != NULL)
-			error = qp_follow_auto_mode(transport->qps[slot]) ?: error;
-	return error;
+	for (uint32_t slot = 0; slot < transport->qps.end; slot++) {
+		struct uroce_qp *qp = transport->qps.slots[slot];
+		int error;
+
+		if (qp == NULL)
+			continue;
+		error = qp_apply_auto_mode(qp);
+		if (error != 0)
+			last_error = error;
+	}
+	return last_error;
 }

@@ -1,40 +1,37 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a QP keeps between steps once it has had to, until a reset. */
+/* State that a QP needs only if it has to wait: allocated at first need, and freed at a reset. */
 #pragma once
 
-#include "transport/qp/calls.h"
+#include "transport/qp/qp.h"
 
 struct qp_wait {
 	struct uroce_qp *qp;
-	struct page_failures failures;
-	/* The responder's. */
-	struct timer timer;
+	struct page_failures failures; /* pages that the pager could not map for this QP */
+
+	/* responder/wait.c */
+	struct timer timer; /* runs while the responder waits */
 	uint64_t waiting_since;
-	struct held_packets held; /* requests behind one that waits, and that one */
-	uint32_t held_receives;	  /* that those will take */
-	bool is_for_receive;
-	uint32_t receive_psn; /* the last request that lacked one */
-	uint64_t receive_deadline;
-	/* Of the cache line in which the last read response ended, for the one with this PSN. */
-	uint8_t line_rest[RTE_CACHE_LINE_SIZE];
-	uint32_t line_psn;
-	bool has_line;
+
+	/* responder/packet_queue.c */
+	struct queued_packets queue; /* the request that waits, and the requests behind it */
+	uint32_t queued_receives;    /* receives that the requests in `queue` will complete */
+
+	/* responder/late_receive.c */
+	struct {
+		bool active;  /* the current wait is for a receive, not for pages */
+		uint32_t psn; /* of the last request that found no receive */
+		uint64_t deadline;
+	} late_receive;
+
+	/* responder/resp_tx.c: the rest of the cache line in which the last READ response ended. */
+	struct {
+		uint8_t bytes[RTE_CACHE_LINE_SIZE];
+		uint32_t psn; /* of the response that starts with `bytes` */
+		bool valid;
+	} line_rest;
 };
 
-/* False if there is no memory. The QP then tries its access again later, as after any wait. */
-bool qp_prepare_wait(struct uroce_qp *qp);
-/* Takes the held packets, until one has to wait again. */
-void responder_resume(struct uroce_qp *qp);
-
-/* Whether its ACKs have a credit count of 0, which only a peer on a shared device takes for a wait.
- */
-static inline bool responder_reports_wait(const struct uroce_qp *qp)
-{
-	return qp->resp.held_count != 0 && qp->transport->link->queues_requests &&
-	       qp->type == UROCE_QP_RC;
-}
-
-static inline bool responder_waits(const struct uroce_qp *qp)
-{
-	return qp->wait != NULL && qp->wait->timer.deadline != 0;
-}
+/* Makes sure that `qp->wait` exists. Returns false for lack of memory, and the QP retries later. */
+bool qp_alloc_wait(struct uroce_qp *qp);
+/* The responder must not be waiting: call qp_halt first. */
+void qp_free_wait(struct uroce_qp *qp);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates, resizes, polls and purges completion queues. */
 #include "transport/queues/cq.h"
 
 #include <errno.h>
@@ -6,35 +7,40 @@
 #include "base/host.h"
 #include "transport/queues/srq.h"
 
-/* A CQ with no more entries than this is searched at once when one of its QPs goes. */
-#define SEARCHED_AT_ONCE 256
+/* A CQ with at most this many entries is compacted at once when a QP is purged. */
+#define MAX_EAGER_PURGE 256
+/* No QP has this number. */
+#define NO_QPN 0
 
 /*
- * Searching a long CQ for each of its QPs would make a teardown quadratic. So their entries stay
- * until a poll skips them. Places count from the oldest entry at the first purge.
+ * Compacting a long CQ for each of its QPs would make a teardown quadratic. So purged entries stay
+ * until a poll skips them. The positions here count from the oldest entry at the first purge.
  */
 struct purges {
-	uint64_t oldest;
-	uint64_t end;		  /* the greatest of the following */
-	uint64_t ends[QPN_SLOTS]; /* a QP's entries before this place are purged */
+	uint64_t oldest;	  /* the position of the CQ's oldest entry */
+	uint64_t end;		  /* the greatest of `ends` */
+	uint64_t ends[QPN_SLOTS]; /* by QP slot: its entries before this position are purged */
 };
 
 static bool is_purged(struct uroce_cq *cq, uint32_t position)
 {
 	const struct purges *purges = cq->purges;
+	uint32_t slot;
 
-	return purges != NULL &&
-	       purges->oldest + position < purges->ends[cq_entry(cq, position)->wc.qpn % QPN_SLOTS];
+	if (purges == NULL)
+		return false;
+	slot = cq_entry(cq, position)->wc.qpn % QPN_SLOTS;
+	return purges->oldest + position < purges->ends[slot];
 }
 
-static void forget_purges(struct uroce_cq *cq)
+static void free_purges(struct uroce_cq *cq)
 {
 	host_free(cq->transport->allocator, cq->purges);
 	cq->purges = NULL;
 }
 
-/* Takes out what is purged, and that QP's entries. No QP has the number 0. */
-static void sweep(struct uroce_cq *cq, uint32_t qpn)
+/* Removes the purged entries, and those of QP `qpn`. */
+static void compact(struct uroce_cq *cq, uint32_t qpn)
 {
 	uint32_t kept = 0;
 
@@ -42,35 +48,38 @@ static void sweep(struct uroce_cq *cq, uint32_t qpn)
 		if (cq_entry(cq, i)->wc.qpn != qpn && !is_purged(cq, i))
 			*cq_entry(cq, kept++) = *cq_entry(cq, i);
 	cq->count = kept;
-	forget_purges(cq);
+	free_purges(cq);
 }
 
 void cq_purge(struct uroce_cq *cq, uint32_t qpn)
 {
-	if (cq->purges == NULL && cq->count > SEARCHED_AT_ONCE)
+	if (cq->purges == NULL && cq->count > MAX_EAGER_PURGE)
 		cq->purges = host_alloc(cq->transport->allocator, sizeof(*cq->purges));
-	if (cq->purges == NULL)
-		sweep(cq, qpn);
-	else
-		cq->purges->end = cq->purges->ends[qpn % QPN_SLOTS] =
-			cq->purges->oldest + cq->count;
+	if (cq->purges == NULL) {
+		compact(cq, qpn);
+		return;
+	}
+	cq->purges->end = cq->purges->oldest + cq->count;
+	cq->purges->ends[qpn % QPN_SLOTS] = cq->purges->end;
 }
 
 bool cq_make_room(struct uroce_cq *cq)
 {
 	if (cq->purges != NULL && !cq->overran)
-		sweep(cq, 0);
-	cq->overran |= cq->count == cq->depth;
-	/* Its QPs fail at the end of the step, where none is in mid-packet. */
-	cq->transport->cq_overran |= cq->overran;
-	return !cq->overran;
+		compact(cq, NO_QPN);
+	if (!cq->overran && cq->count < cq->depth)
+		return true;
+	cq->overran = true;
+	/* transport_send fails the CQ's QPs later, when no QP is in the middle of a packet. */
+	cq->transport->cq_overran = true;
+	return false;
 }
 
 int uroce_cq_resize(struct uroce_cq *cq, uint32_t depth)
 {
 	struct cqe *entries;
 
-	sweep(cq, 0);
+	compact(cq, NO_QPN);
 	if (depth == 0 || depth > MAX_CQ_DEPTH || depth < cq->count)
 		return -EINVAL;
 	entries = host_alloc(cq->transport->allocator, depth * sizeof(*entries));
@@ -94,18 +103,19 @@ int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **res
 		return -ENOMEM;
 	cq->transport = transport;
 	error = uroce_cq_resize(cq, depth);
-	if (error != 0)
+	if (error != 0) {
 		host_free(transport->allocator, cq);
-	else
-		*result = cq;
-	return error;
+		return error;
+	}
+	*result = cq;
+	return 0;
 }
 
 int uroce_cq_destroy(struct uroce_cq *cq)
 {
 	if (cq->users != 0)
 		return -EBUSY;
-	forget_purges(cq);
+	free_purges(cq);
 	host_free(cq->transport->allocator, cq->entries);
 	host_free(cq->transport->allocator, cq);
 	return 0;
@@ -125,7 +135,7 @@ static inline void poll_entry(const struct cqe *entry, struct uroce_wc *wc)
 
 	*wc = entry->wc;
 	if (entry->wc.opcode < UROCE_WC_RECV) {
-		qp->req.polled = entry->send_end;
+		qp->req.wqe.polled = entry->send_end;
 		return;
 	}
 	qp->resp.polled++;
@@ -145,8 +155,10 @@ static __rte_noinline int poll_past_purges(struct uroce_cq *cq, struct uroce_wc 
 	drop_oldest(cq, seen);
 	cq->purges->oldest += seen;
 	if (cq->purges->oldest >= cq->purges->end)
-		forget_purges(cq);
-	return taken == 0 && cq->count == 0 && cq->overran ? -EOVERFLOW : (int)taken;
+		free_purges(cq);
+	if (taken == 0 && cq->count == 0 && cq->overran)
+		return -EOVERFLOW;
+	return (int)taken;
 }
 
 int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max)
@@ -166,7 +178,7 @@ int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max)
 void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(void *context),
 		     void *context)
 {
-	/* Asking for less does not take back a wider request. */
+	/* A CQ that is armed for every completion stays so, despite `solicited_only`. */
 	cq->solicited_only = solicited_only && (cq->notify == NULL || cq->solicited_only);
 	cq->notify = function;
 	cq->notify_context = context;
@@ -175,7 +187,7 @@ void uroce_cq_notify(struct uroce_cq *cq, bool solicited_only, void (*function)(
 bool uroce_cq_has(struct uroce_cq *cq, bool solicited_only)
 {
 	for (uint32_t i = 0; i < cq->count; i++)
-		if (!is_purged(cq, i) && (!solicited_only || wc_is_urgent(cq_entry(cq, i)->wc)))
+		if (!is_purged(cq, i) && (!solicited_only || wc_is_solicited(cq_entry(cq, i)->wc)))
 			return true;
 	return false;
 }
@@ -202,5 +214,7 @@ const char *uroce_wc_status_name(enum uroce_wc_status status)
 		[UROCE_WC_RNR_RETRY_EXC_ERR] = "RNR retry count exceeded",
 	};
 
-	return status < RTE_DIM(names) && names[status] != NULL ? names[status] : "unknown";
+	if (status >= RTE_DIM(names) || names[status] == NULL)
+		return "unknown";
+	return names[status];
 }

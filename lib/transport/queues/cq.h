@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* A completion queue: a ring of entries that one engine both fills and polls. */
 #pragma once
 
 #include "transport/transport.h"
 
-/* Polling an entry frees its slot in the QP's queue. Entries of a QP that was reset are purged. */
+/* Polling an entry frees slots in the queue of `qp`. So a QP's entries are purged at its reset. */
 struct cqe {
 	struct uroce_wc wc;
 	struct uroce_qp *qp;
-	uint32_t send_end; /* of a request: the send queue's index after it */
+	uint32_t send_end; /* for a request: the send queue index after the request */
 };
 
 struct uroce_cq {
@@ -17,15 +18,16 @@ struct uroce_cq {
 	uint32_t count;
 	uint32_t users;
 	bool overran;
-	bool announced; /* its overrun */
+	bool overrun_raised; /* as UROCE_ASYNC_CQ_ERR */
 	bool solicited_only;
-	void (*notify)(void *context); /* or NULL */
+	void (*notify)(void *context); /* NULL unless the CQ is armed */
 	void *notify_context;
 	void *context;
 	struct cqe *entries;
-	struct purges *purges; /* while it may hold entries that are to be skipped */
+	struct purges *purges; /* NULL unless the ring may hold purged entries */
 };
 
+/* `position` counts from the oldest entry. */
 static inline struct cqe *cq_entry(struct uroce_cq *cq, uint32_t position)
 {
 	uint32_t index = cq->first + position;
@@ -33,26 +35,26 @@ static inline struct cqe *cq_entry(struct uroce_cq *cq, uint32_t position)
 	return &cq->entries[index < cq->depth ? index : index - cq->depth];
 }
 
-/* For a CQ that is full or has overrun. False: it has overrun now. */
+/* Frees a full CQ's purged entries. With none, the CQ overruns, and this returns false. */
 __attribute__((cold)) bool cq_make_room(struct uroce_cq *cq);
 
-/* The entry to fill in place; NULL if the CQ has overrun. */
-static inline struct cqe *cq_push(struct uroce_cq *cq, bool urgent)
+/* Notifies an armed CQ, and returns a new entry to fill in, or NULL if the CQ has overrun. */
+static inline struct cqe *cq_push(struct uroce_cq *cq, bool solicited)
 {
 	if (unlikely(cq->count == cq->depth || cq->overran) && !cq_make_room(cq))
 		return NULL;
-	if (cq->notify != NULL && (urgent || !cq->solicited_only)) {
+	if (cq->notify != NULL && (solicited || !cq->solicited_only)) {
 		cq->notify(cq->notify_context);
 		cq->notify = NULL;
 	}
 	return cq_entry(cq, cq->count++);
 }
 
-/* Whether it notifies a CQ that waits only for solicited completions. */
-static __rte_always_inline bool wc_is_urgent(struct uroce_wc wc)
+/* The verbs count a failed completion as solicited too. */
+static __rte_always_inline bool wc_is_solicited(struct uroce_wc wc)
 {
 	return wc.status != UROCE_WC_SUCCESS || (wc.flags & UROCE_WC_SOLICITED);
 }
 
-/* Takes out one QP's completions. */
+/* Makes sure that no poll returns the completions that QP `qpn` has in the CQ now. */
 void cq_purge(struct uroce_cq *cq, uint32_t qpn);

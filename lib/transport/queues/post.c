@@ -1,33 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Work requests on their way into a QP's queues. */
+/* Checks work requests and receives, and copies them into their queues. */
 #include <errno.h>
 
 #include "transport/ah.h"
-#include "transport/qp/calls.h"
+#include "transport/qp/error.h"
 #include "transport/queues/srq.h"
-
-#define RC (1 << UROCE_QP_RC)
-#define CONNECTED (RC | 1 << UROCE_QP_UC)
-#define ANY (CONNECTED | 1 << UROCE_QP_UD)
-#define ONE_PACKET(opcode) {opcode, opcode, opcode, opcode}
-#define PACKETS(operation, with)                                                                   \
-	{OP_##operation##_MIDDLE, OP_##operation##_FIRST, OP_##operation##_LAST##with,             \
-	 OP_##operation##_ONLY##with}
-
-const struct wr_info wr_table[] = {
-	[UROCE_WR_WRITE] = {OPF_WRITE, CONNECTED, UROCE_WC_WRITE, PACKETS(WRITE, )},
-	[UROCE_WR_WRITE_WITH_IMM] = {OPF_WRITE, CONNECTED, UROCE_WC_WRITE, PACKETS(WRITE, _IMM)},
-	[UROCE_WR_SEND] = {OPF_SEND, ANY, UROCE_WC_SEND, PACKETS(SEND, )},
-	[UROCE_WR_SEND_WITH_IMM] = {OPF_SEND, ANY, UROCE_WC_SEND, PACKETS(SEND, _IMM)},
-	[UROCE_WR_SEND_WITH_INV] = {OPF_SEND, RC, UROCE_WC_SEND, PACKETS(SEND, _INVALIDATE)},
-	[UROCE_WR_READ] = {OPF_READ, RC, UROCE_WC_READ, ONE_PACKET(OP_READ_REQUEST)},
-	[UROCE_WR_CMP_SWAP] = {OPF_ATOMIC, RC, UROCE_WC_CMP_SWAP, ONE_PACKET(OP_CMP_SWAP)},
-	[UROCE_WR_FETCH_ADD] = {OPF_ATOMIC, RC, UROCE_WC_FETCH_ADD, ONE_PACKET(OP_FETCH_ADD)},
-	[UROCE_WR_ATOMIC_WRITE] = {OPF_ATOMIC_WRITE, RC, UROCE_WC_ATOMIC_WRITE,
-				   ONE_PACKET(OP_ATOMIC_WRITE)},
-	[UROCE_WR_LOCAL_INV] = {0, CONNECTED, UROCE_WC_LOCAL_INV, {0}},
-	[UROCE_WR_BIND_MW] = {0, CONNECTED, UROCE_WC_BIND_MW, {0}},
-};
+#include "transport/tx/scheduler.h"
 
 /* Returns the list's length in bytes. */
 static inline uint64_t copy_sges(struct uroce_sge *to, const struct uroce_sge *from, uint32_t count)
@@ -41,7 +19,7 @@ static inline uint64_t copy_sges(struct uroce_sge *to, const struct uroce_sge *f
 	return length;
 }
 
-/* Returns the length, or -EINVAL. Inline data needs no key, and is the caller's again at once. */
+/* Copies the data itself into the WQE, so it needs no key. Returns its length, or -EINVAL. */
 static int64_t copy_inline(const struct uroce_qp *qp, struct send_wqe *wqe,
 			   const struct uroce_send_wr *wr)
 {
@@ -60,73 +38,83 @@ static int64_t copy_inline(const struct uroce_qp *qp, struct send_wqe *wqe,
 	return length;
 }
 
-static int prepare_fetch(const struct uroce_qp *qp, struct send_wqe *wqe,
-			 const struct uroce_send_wr *wr)
+static inline int fill_datagram(const struct uroce_qp *qp, struct send_wqe *wqe,
+				const struct uroce_send_wr *wr)
 {
-	if (qp->attr.max_rd_atomic == 0 && qp_sends(qp))
+	if (wr->ah == NULL || wr->ah->pd != qp->pd || wr->remote_qpn > QPN_MASK)
 		return -EINVAL;
-	if (wr->opcode == UROCE_WR_ATOMIC_WRITE) {
+	wqe->ah = wr->ah;
+	wqe->remote_qpn = wr->remote_qpn;
+	return 0;
+}
+
+static inline int fill_atomic(struct send_wqe *wqe, uint64_t swap_add, uint64_t compare)
+{
+	if ((wqe->flags & UROCE_SEND_INLINE) || wqe->length < sizeof(uint64_t))
+		return -EINVAL;
+	wqe->length = sizeof(uint64_t);
+	*wqe_operands(wqe) = (struct atomic_operands){.swap_add = swap_add, .compare = compare};
+	return 0;
+}
+
+/* Checks and copies the fields that only some opcodes have. */
+static inline int fill_opcode_fields(const struct uroce_qp *qp, struct send_wqe *wqe,
+				     const struct uroce_send_wr *wr)
+{
+	if (wqe_is_rd_atomic(wqe) && qp->attr.max_rd_atomic == 0 && qp_can_send(qp))
+		return -EINVAL;
+	switch (wr->opcode) {
+	case UROCE_WR_WRITE:
+	case UROCE_WR_WRITE_WITH_IMM:
+	case UROCE_WR_SEND:
+	case UROCE_WR_SEND_WITH_IMM:
+	case UROCE_WR_SEND_WITH_INV:
+		return 0;
+	case UROCE_WR_READ:
+		return wqe->flags & UROCE_SEND_INLINE ? -EINVAL : 0;
+	case UROCE_WR_CMP_SWAP:
+		return fill_atomic(wqe, wr->swap, wr->compare_add);
+	case UROCE_WR_FETCH_ADD:
+		return fill_atomic(wqe, wr->compare_add, 0);
+	case UROCE_WR_ATOMIC_WRITE:
 		wqe->flags |= UROCE_SEND_INLINE;
 		wqe->length = sizeof(wr->swap);
 		memcpy(wqe->sges, &wr->swap, sizeof(wr->swap));
 		return 0;
-	}
-	if (wqe->flags & UROCE_SEND_INLINE)
-		return -EINVAL;
-	if (wr->opcode == UROCE_WR_READ)
+	case UROCE_WR_LOCAL_INV:
+		wqe->length = 0;
 		return 0;
-	if (wqe->length < sizeof(uint64_t))
-		return -EINVAL;
-	wqe->length = sizeof(uint64_t);
-	*wqe_operands(wqe) = wr->opcode == UROCE_WR_FETCH_ADD
-				     ? (struct atomic_operands){wr->compare_add, 0}
-				     : (struct atomic_operands){wr->swap, wr->compare_add};
-	return 0;
-}
-
-static int prepare_local(struct send_wqe *wqe, const struct uroce_send_wr *wr)
-{
-	wqe->length = 0;
-	if (wr->opcode != UROCE_WR_BIND_MW)
+	case UROCE_WR_BIND_MW:
+		if (wr->binding == NULL)
+			return -EINVAL;
+		wqe->length = 0;
+		memcpy(wqe->sges, wr->binding, sizeof(*wr->binding));
 		return 0;
-	if (wr->binding == NULL)
-		return -EINVAL;
-	memcpy(wqe->sges, wr->binding, sizeof(*wr->binding));
-	return 0;
-}
-
-/* What only some kinds of request have. */
-static inline int prepare(const struct uroce_qp *qp, struct send_wqe *wqe,
-			  const struct uroce_send_wr *wr)
-{
-	if (qp->type == UROCE_QP_UD) {
-		wqe->ah = wr->ah;
-		wqe->remote_qpn = wr->remote_qpn;
-		return wr->ah != NULL && wr->ah->pd == qp->pd && wr->remote_qpn <= QPN_MASK
-			       ? 0
-			       : -EINVAL;
 	}
-	if (wqe_fetches(wqe))
-		return prepare_fetch(qp, wqe, wr);
-	return unlikely(wqe_is_local(wqe)) ? prepare_local(wqe, wr) : 0;
+	return -EINVAL;
 }
 
-/* Fills the entry that lies `ahead` of the queue's head. */
-static __rte_always_inline int fill(struct uroce_qp *qp, uint32_t ahead,
-				    const struct uroce_send_wr *wr)
+static inline bool type_allows(const struct uroce_qp *qp, enum uroce_wr_opcode opcode)
+{
+	return opcode < WR_OPCODES && (qp_types[qp->type.id].wr_opcodes & 1U << opcode) != 0;
+}
+
+/* Fills the WQE that lies `ahead` entries past the send queue's head, but does not post it. */
+static __rte_always_inline int fill_send_wqe(struct uroce_qp *qp, uint32_t ahead,
+					     const struct uroce_send_wr *wr)
 {
 	struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.head + ahead);
 	int64_t length;
 
-	if (unlikely(qp->attr.state < UROCE_QP_RTS || wr->opcode >= RTE_DIM(wr_table) ||
-		     !(wr_table[wr->opcode].qp_types >> qp->type & 1) ||
+	if (unlikely(qp->attr.state < UROCE_QP_RTS || !type_allows(qp, wr->opcode) ||
 		     wr->sge_count > qp->sq.max_sge))
 		return -EINVAL;
-	if (unlikely(qp->sq.head + ahead - qp->req.polled == qp->sq.depth))
+	if (unlikely(qp->sq.head + ahead - qp->req.wqe.polled == qp->sq.depth))
 		return -ENOMEM;
-	length = wr->flags & UROCE_SEND_INLINE
-			 ? copy_inline(qp, wqe, wr)
-			 : (int64_t)copy_sges(wqe->sges, wr->sges, wr->sge_count);
+	if (wr->flags & UROCE_SEND_INLINE)
+		length = copy_inline(qp, wqe, wr);
+	else
+		length = (int64_t)copy_sges(wqe->sges, wr->sges, wr->sge_count);
 	if (unlikely(length < 0 || length > MAX_MESSAGE))
 		return -EINVAL;
 	wqe->wr_id = wr->wr_id;
@@ -138,13 +126,19 @@ static __rte_always_inline int fill(struct uroce_qp *qp, uint32_t ahead,
 	wqe->opcode = wr->opcode;
 	wqe->flags = wr->flags | qp->send_flags;
 	wqe->sge_count = wr->sge_count;
-	return prepare(qp, wqe, wr);
+	if (qp->type.datagram)
+		return fill_datagram(qp, wqe, wr);
+	/* The four plain WRITEs and SENDs have no further fields, and skip the switch for speed. */
+	if (likely(wr->opcode <= UROCE_WR_SEND_WITH_IMM))
+		return 0;
+	return fill_opcode_fields(qp, wqe, wr);
 }
 
-static inline void commit(struct uroce_qp *qp, uint32_t count)
+/* Posts `count` filled WQEs. In SQE and ERROR they are flushed at once. */
+static inline void commit_sends(struct uroce_qp *qp, uint32_t count)
 {
 	qp->sq.head += count;
-	if (unlikely(!qp_sends(qp)))
+	if (unlikely(!qp_can_send(qp)))
 		qp_flush_sends(qp);
 	else
 		requester_schedule(qp);
@@ -152,22 +146,22 @@ static inline void commit(struct uroce_qp *qp, uint32_t count)
 
 int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr)
 {
-	int error = fill(qp, 0, wr);
+	int error = fill_send_wqe(qp, 0, wr);
 
 	if (likely(error == 0))
-		commit(qp, 1);
+		commit_sends(qp, 1);
 	return error;
 }
 
 int uroce_post_sends(struct uroce_qp *qp, const struct uroce_send_wr *wrs, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++) {
-		int error = fill(qp, i, &wrs[i]);
+		int error = fill_send_wqe(qp, i, &wrs[i]);
 
 		if (unlikely(error != 0))
 			return error;
 	}
-	commit(qp, count);
+	commit_sends(qp, count);
 	return 0;
 }
 
@@ -191,10 +185,10 @@ static inline int post_receive(struct work_queue *queue, uint32_t slots_used,
 
 int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr)
 {
-	int error = unlikely(qp->attr.state == UROCE_QP_RESET || qp->srq != NULL)
-			    ? -EINVAL
-			    : post_receive(&qp->rq, qp->rq.head - qp->resp.polled, wr);
+	int error = -EINVAL;
 
+	if (likely(qp->attr.state != UROCE_QP_RESET && qp->srq == NULL))
+		error = post_receive(&qp->rq, qp->rq.head - qp->resp.polled, wr);
 	if (unlikely(qp->attr.state == UROCE_QP_ERROR))
 		qp_flush_receives(qp);
 	return error;

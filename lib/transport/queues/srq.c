@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates, resizes and arms shared receive queues, and hands their receives to QPs. */
 #include "transport/queues/srq.h"
 
 #include <errno.h>
 
 #include "base/host.h"
 
-/* Keeps the receives that it holds. */
-static int resize(struct uroce_srq *srq, uint32_t depth, uint32_t max_sge)
+/* Moves the posted receives into a new ring of `depth` entries. */
+static int replace_ring(struct uroce_srq *srq, uint32_t depth, uint32_t max_sge)
 {
 	const struct uroce_allocator *allocator = srq->transport->allocator;
 	struct work_queue queue = receive_queue_for(depth, max_sge);
@@ -33,8 +34,10 @@ int srq_create(struct transport *transport, struct uroce_pd *pd, const struct ur
 	if (srq == NULL)
 		return -ENOMEM;
 	*srq = (struct uroce_srq){.transport = transport, .pd = pd, .context = context};
-	error = pd->memory == transport->memory ? resize(srq, attr->max_wr, attr->max_sge)
-						: -EINVAL;
+	if (pd->memory == transport->memory)
+		error = replace_ring(srq, attr->max_wr, attr->max_sge);
+	else
+		error = -EINVAL;
 	if (error != 0) {
 		host_free(transport->allocator, srq);
 		return error;
@@ -56,7 +59,9 @@ int uroce_srq_destroy(struct uroce_srq *srq)
 
 int uroce_srq_resize(struct uroce_srq *srq, uint32_t max_wr)
 {
-	return max_wr < srq->limit ? -EINVAL : resize(srq, max_wr, srq->queue.max_sge);
+	if (max_wr < srq->limit)
+		return -EINVAL;
+	return replace_ring(srq, max_wr, srq->queue.max_sge);
 }
 
 int uroce_srq_arm(struct uroce_srq *srq, uint32_t limit)
@@ -69,10 +74,11 @@ int uroce_srq_arm(struct uroce_srq *srq, uint32_t limit)
 
 void uroce_srq_query(const struct uroce_srq *srq, struct uroce_srq_attr *attr)
 {
-	*attr = (struct uroce_srq_attr){srq->queue.depth, srq->queue.max_sge, srq->limit};
+	*attr = (struct uroce_srq_attr){
+		.max_wr = srq->queue.depth, .max_sge = srq->queue.max_sge, .limit = srq->limit};
 }
 
-bool srq_give(struct uroce_srq *srq, struct work_queue *to)
+bool srq_move_receive(struct uroce_srq *srq, struct work_queue *to)
 {
 	if (work_queue_count(&srq->queue) == 0)
 		return false;

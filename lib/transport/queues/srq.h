@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A shared receive queue. Messages to its QPs interleave, so each QP moves a receive into a queue
- * of its own, one deep, when a message begins. From there on nothing differs.
+ * A shared receive queue. Messages to its QPs interleave. So when a message begins, its QP moves a
+ * receive into its own receive queue, which is one deep, and goes on like a QP without an SRQ.
  */
 #pragma once
 
@@ -11,7 +11,7 @@ struct uroce_srq {
 	struct transport *transport;
 	struct uroce_pd *pd;
 	struct work_queue queue;
-	uint32_t unpolled; /* receives that QPs have taken, and that still occupy their slots */
+	uint32_t unpolled; /* receives that QPs have taken, whose slots are not free until polled */
 	uint32_t limit;	   /* 0: not armed */
 	uint32_t users;
 	void *context;
@@ -27,5 +27,5 @@ static inline uint32_t srq_slots_used(const struct uroce_srq *srq)
 	return work_queue_count(&srq->queue) + srq->unpolled;
 }
 
-/* False if it has none to give. */
-bool srq_give(struct uroce_srq *srq, struct work_queue *to);
+/* Moves the oldest receive to a QP's queue. Returns false if the SRQ is empty. */
+bool srq_move_receive(struct uroce_srq *srq, struct work_queue *to);

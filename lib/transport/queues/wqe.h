@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Work requests as they wait in a QP's queues. */
+/* Work queues, and the work queue entries (WQEs) that hold posted requests and receives. */
 #pragma once
 
 #include "memory/access.h"
+#include "transport/queues/wr_table.h"
 #include "uroce_limits.h"
-#include "uroce_transport.h"
-#include "wire/opcode.h"
 
-/* The indices run on, and `mask` finds their place. */
+/* A ring whose indices run freely, and are masked on each access. */
 struct work_queue {
 	uint8_t *entries;
 	uint16_t stride;
@@ -18,7 +17,8 @@ struct work_queue {
 	uint32_t max_sge : 8;
 };
 
-_Static_assert(MAX_QUEUE_DEPTH - 1 <= UINT16_MAX && MAX_SGE <= UINT8_MAX, "they fit a queue");
+_Static_assert(MAX_QUEUE_DEPTH - 1 <= UINT16_MAX && MAX_SGE <= UINT8_MAX,
+	       "the limits fit `mask` and `max_sge`");
 
 struct atomic_operands {
 	uint64_t swap_add;
@@ -30,18 +30,18 @@ struct send_wqe {
 	uint64_t posted_ns;
 	union {
 		uint64_t remote_addr;
-		const struct uroce_ah *ah;
+		const struct uroce_ah *ah; /* UD */
 	};
 	uint32_t remote_key;
 	uint32_t remote_qpn;
 	uint32_t length;
 	uint32_t imm;
-	uint32_t psn; /* this and end_psn are set when its first packet is due */
-	uint32_t end_psn;
-	uint8_t opcode; /* enum uroce_wr_opcode */
+	uint32_t psn;	  /* of the first packet; set when that packet is due */
+	uint32_t end_psn; /* past the last packet; set with `psn` */
+	uint8_t opcode;	  /* enum uroce_wr_opcode */
 	uint8_t flags;
 	uint8_t sge_count;
-	/* Inline bytes or a binding take their place, and an atomic's operands follow them. */
+	/* Inline data or a window's binding replaces `sges`. An atomic's operands follow `sges`. */
 	struct uroce_sge sges[];
 };
 
@@ -62,6 +62,7 @@ static inline uint32_t work_queue_count(const struct work_queue *queue)
 	return queue->head - queue->tail;
 }
 
+/* This and the two functions below describe a queue. The caller allocates its `entries`. */
 static inline struct work_queue work_queue_for(uint32_t depth, uint32_t max_sge, size_t entry_size)
 {
 	return (struct work_queue){
@@ -70,6 +71,16 @@ static inline struct work_queue work_queue_for(uint32_t depth, uint32_t max_sge,
 		.depth = depth,
 		.max_sge = max_sge,
 	};
+}
+
+static inline struct work_queue send_queue_for(uint32_t depth, uint32_t max_sge,
+					       uint32_t max_inline)
+{
+	size_t list_size = max_sge * sizeof(struct uroce_sge) + sizeof(struct atomic_operands);
+	size_t data_size = RTE_MAX((size_t)max_inline, sizeof(struct uroce_mw_binding));
+
+	return work_queue_for(depth, max_sge,
+			      sizeof(struct send_wqe) + RTE_MAX(list_size, data_size));
 }
 
 static inline struct work_queue receive_queue_for(uint32_t depth, uint32_t max_sge)
@@ -83,7 +94,7 @@ static inline size_t work_queue_size(const struct work_queue *queue)
 	return (size_t)(queue->mask + 1) * queue->stride;
 }
 
-/* The oldest entry, between queues of one stride. */
+/* Moves the oldest entry of `from` to `to`. Both must have the same stride. */
 static inline void work_queue_move(struct work_queue *to, struct work_queue *from)
 {
 	memcpy(work_queue_at(to, to->head++), work_queue_at(from, from->tail++), to->stride);
@@ -94,40 +105,31 @@ static inline struct atomic_operands *wqe_operands(struct send_wqe *wqe)
 	return (struct atomic_operands *)&wqe->sges[wqe->sge_count];
 }
 
-/* A packet's place in its message, as an index. */
-static inline unsigned int packet_place(bool first, bool last)
+static inline enum operation wqe_operation(const struct send_wqe *wqe)
 {
-	return (unsigned int)first | (unsigned int)last << 1;
+	return wr_table[wqe->opcode].operation;
 }
 
-struct wr_info {
-	uint16_t operation; /* one of OPF_OPERATION; 0 if it sends nothing */
-	uint8_t qp_types;   /* a bit for each that has it */
-	uint8_t wc_opcode;
-	uint8_t opcodes[4]; /* by packet_place */
-};
-
-extern const struct wr_info wr_table[UROCE_WR_ATOMIC_WRITE + 1];
-
-/* Reads and atomics complete by their own response, never by an ACK. */
-static inline bool wqe_fetches(const struct send_wqe *wqe)
+static inline bool wqe_is_rd_atomic(const struct send_wqe *wqe)
 {
-	return (wr_table[wqe->opcode].operation & OPF_FETCH) != 0;
+	return wr_table[wqe->opcode].rd_atomic;
 }
 
+/* Whether the request is a bind or an invalidation, which sends no packet. */
 static inline bool wqe_is_local(const struct send_wqe *wqe)
 {
-	return wr_table[wqe->opcode].operation == 0;
+	return wqe_operation(wqe) == OPERATION_NONE;
 }
 
-static inline bool wqe_takes_receive(const struct send_wqe *wqe)
+static inline bool wqe_consumes_receive(const struct send_wqe *wqe)
 {
-	return wr_table[wqe->opcode].operation == OPF_SEND ||
-	       wqe->opcode == UROCE_WR_WRITE_WITH_IMM;
+	return wr_table[wqe->opcode].consumes_receive;
 }
 
-/* Loads or stores `request->length` bytes at `offset` in a list that is long enough. `more`: the
- * message goes on. */
+/*
+ * Loads or stores `request->length` bytes at `offset` in a scatter/gather list, which must be long
+ * enough. `more` says that the message goes on, so that the pager maps ahead.
+ */
 static __rte_always_inline enum memory_result sges_access(const struct uroce_pd *pd,
 							  const struct uroce_sge *sge,
 							  uint32_t offset, bool more,
@@ -143,9 +145,11 @@ static __rte_always_inline enum memory_result sges_access(const struct uroce_pd 
 		request->key = sge->key;
 		request->addr = sge->addr + offset;
 		request->length = RTE_MIN(left, sge->length - offset);
-		/* How much of a receive buffer the message will take is not known. */
-		request->reach = request->user == MEMORY_FOR_RECEIVE_QUEUE ? request->length
-									   : sge->length - offset;
+		/* An incoming SEND has no known length, so check only this packet's bytes. */
+		if (request->user == MEMORY_FOR_RECEIVE_QUEUE)
+			request->reach = request->length;
+		else
+			request->reach = sge->length - offset;
 		request->ahead = more ? sge->length - offset : 0;
 		result = memory_access(pd, request);
 		if (unlikely(result != MEMORY_DONE))

@@ -1,188 +1,239 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Takes the responses to our requests, and completes those. */
-#include "transport/qp/calls.h"
+/* Checks each response, stores its data, and completes the requests that it acknowledges. */
+#include "transport/requester/completer.h"
 
-void completer_take_locals(struct uroce_qp *qp)
+#include "transport/qp/complete.h"
+#include "transport/qp/error.h"
+#include "transport/qp/page_faults.h"
+#include "transport/requester/diagnosis.h"
+#include "transport/requester/retry.h"
+#include "transport/tx/scheduler.h"
+
+#define FIRST_SIZE_BUCKET_BYTES UINT64_C(64)
+/* A new sample makes up one part in this many of the round-trip estimate. */
+#define RTT_SMOOTHING 8
+
+void completer_finish_local_ops(struct uroce_qp *qp)
 {
 	struct requester *req = &qp->req;
 
-	for (; req->locals != 0 && wqe_is_local(oldest_request(qp)); req->locals--) {
-		req->next += req->next == qp->sq.tail;
+	while (req->local_ops_done != 0 && wqe_is_local(qp_oldest_request(qp))) {
+		/* After a rewind, wqe.next may be here, and must not fall behind the tail. */
+		if (req->wqe.next == qp->sq.tail)
+			req->wqe.next++;
 		qp_complete_send(qp, UROCE_WC_SUCCESS);
+		req->local_ops_done--;
 	}
-	if (req->draining && qp->sq.tail == req->fresh) {
+	if (req->draining && qp->sq.tail == req->wqe.fresh) {
 		req->draining = false;
-		qp_announce(qp, UROCE_ASYNC_SQ_DRAINED);
+		qp_raise_event(qp, UROCE_ASYNC_SQ_DRAINED);
 	}
 }
 
-/* Buckets that each reach four times as far as the last; the first ends at 1. */
-static inline unsigned int bucket_of(uint64_t value)
+/* Bucket N holds the values up to 4^N `unit`s, and the last bucket holds all larger values too. */
+static inline unsigned int histogram_bucket(uint64_t value, uint64_t unit)
 {
-	unsigned int bucket = value <= 1 ? 0 : (65 - __builtin_clzll(value - 1)) / 2;
+	uint64_t units = (value + unit - 1) / unit;
+	unsigned int log2_rounded_up;
 
-	return RTE_MIN(bucket, HISTOGRAM_COUNTERS - 1U);
+	if (units <= 1)
+		return 0;
+	log2_rounded_up = 64 - __builtin_clzll(units - 1);
+	return RTE_MIN((log2_rounded_up + 1) / 2, HISTOGRAM_COUNTERS - 1U);
 }
 
-static inline void complete(struct uroce_qp *qp)
+static inline void complete_oldest_request(struct uroce_qp *qp)
 {
-	const struct send_wqe *wqe = oldest_request(qp);
-
 	if (unlikely(qp->transport->counts_optional)) {
+		const struct send_wqe *wqe = qp_oldest_request(qp);
 		uint64_t latency_ns = qp->transport->now - wqe->posted_ns;
 
-		qp_count_optional(
-			qp, CNT_MESSAGE_SIZE + bucket_of((wqe->length + UINT64_C(63)) / 64), 1);
-		qp_count_optional(
-			qp, CNT_LATENCY + bucket_of((latency_ns + NS_PER_US - 1) / NS_PER_US), 1);
+		qp_count_optional(qp,
+				  CNT_MESSAGE_SIZE +
+					  histogram_bucket(wqe->length, FIRST_SIZE_BUCKET_BYTES),
+				  1);
+		qp_count_optional(qp, CNT_LATENCY + histogram_bucket(latency_ns, NS_PER_US), 1);
 	}
 	qp_complete_send(qp, UROCE_WC_SUCCESS);
-	if (unlikely(qp->req.locals != 0 || qp->req.draining))
-		completer_take_locals(qp);
+	if (unlikely(qp->req.local_ops_done != 0 || qp->req.draining))
+		completer_finish_local_ops(qp);
 }
 
-static void sample_round_trip(struct uroce_qp *qp)
+static void sample_rtt(struct uroce_qp *qp)
 {
-	struct requester *req = &qp->req;
-	uint64_t sample = RTE_MIN(qp->transport->now - req->timed_at, (uint64_t)UINT32_MAX);
+	struct rtt_estimator *rtt = &qp->req.rtt;
+	uint64_t sample = RTE_MIN(qp->transport->now - rtt->sent_at, (uint64_t)UINT32_MAX);
+	uint64_t estimate = rtt->estimate_ns;
 
-	/* If it took probes to wait long enough, the old estimate is of no use. */
-	if (req->round_trip_ns == 0 || (req->backoff != 0 && sample > req->round_trip_ns))
-		req->round_trip_ns = sample;
+	/* If probes had to back off to get this sample, the old estimate was too short to keep. */
+	if (estimate == 0 || (qp->req.retry.probe_backoff != 0 && sample > estimate))
+		rtt->estimate_ns = sample;
 	else
-		req->round_trip_ns = (7 * (uint64_t)req->round_trip_ns + sample) / 8;
-	req->backoff = 0;
-	req->timed_at = 0;
+		rtt->estimate_ns = ((RTT_SMOOTHING - 1) * estimate + sample) / RTT_SMOOTHING;
+	rtt->sent_at = 0;
+	qp->req.retry.probe_backoff = 0;
 }
 
-/* Everything before `psn` has arrived, and the requests that ended there have completed. */
-static void advance(struct uroce_qp *qp, uint32_t psn)
+/* Moves psn.unacked up to `psn`. The caller has completed the requests that end before `psn`. */
+static void advance_unacked(struct uroce_qp *qp, uint32_t psn)
 {
 	struct requester *req = &qp->req;
 
-	if (psn == req->unacked)
+	if (psn == req->psn.unacked)
 		return;
-	retry_note_progress(qp, psn - req->unacked);
-	req->unacked = psn;
-	if (req->timed_at != 0 && psn_before(req->timed_psn, psn))
-		sample_round_trip(qp);
-	if (unlikely(psn_before(req->psn, psn))) {
-		/* We had gone back for packets that did arrive. */
+	retry_on_progress(qp, psn - req->psn.unacked);
+	req->psn.unacked = psn;
+	if (req->rtt.sent_at != 0 && psn_before(req->rtt.timed_psn, psn))
+		sample_rtt(qp);
+	/* A retry went back for packets that did arrive, so skip forward over them. */
+	if (unlikely(psn_before(req->psn.next, psn))) {
 		retry_rewind(qp);
 		return;
 	}
-	flight_land(req->route, &req->flight, requester_in_flight(qp));
+	inflight_lower(req->tx.peer, &req->tx.inflight, requester_psns_in_flight(req));
 	retry_restart_timer(qp);
 	requester_schedule(qp);
 }
 
-/* The peer has all before `end`. False if that passes a read or atomic whose answer was lost. */
-static bool acknowledge(struct uroce_qp *qp, uint32_t end)
+/*
+ * Any response acknowledges all earlier requests too (IBA 9.7.5.1.2), so this completes the
+ * requests before `end_psn`. But a READ or an atomic needs its own response. At such a request this
+ * stops, and returns false.
+ */
+static bool acknowledge_before(struct uroce_qp *qp, uint32_t end_psn)
 {
-	uint32_t psn = qp->req.unacked;
+	struct peer_evidence *evidence = &qp->req.evidence;
+	uint32_t psn = qp->req.psn.unacked;
 	unsigned int sends = 0;
 
-	if (psn == end)
+	if (psn == end_psn)
 		return true;
-	if (unlikely(!qp->req.long_arrived) && !wqe_fetches(oldest_request(qp)))
-		qp->req.long_arrived = oldest_request(qp)->length > ALWAYS_CARRIED;
-	while (psn != end && !wqe_fetches(oldest_request(qp))) {
-		const struct send_wqe *wqe = oldest_request(qp);
+	if (unlikely(!evidence->long_delivered) && !wqe_is_rd_atomic(qp_oldest_request(qp)))
+		evidence->long_delivered = qp_oldest_request(qp)->length > SAFE_PAYLOAD;
+	while (psn != end_psn) {
+		const struct send_wqe *wqe = qp_oldest_request(qp);
 
-		if (psn_before(end, wqe->end_psn)) {
-			psn = end;
+		if (wqe_is_rd_atomic(wqe))
+			break;
+		if (psn_before(end_psn, wqe->end_psn)) {
+			psn = end_psn;
 			break;
 		}
 		psn = wqe->end_psn;
-		sends += wr_table[wqe->opcode].operation == OPF_SEND;
-		complete(qp);
+		if (wqe_operation(wqe) == OPERATION_SEND)
+			sends++;
+		complete_oldest_request(qp);
 	}
 	qp_count(qp, CNT_RDMA_SENDS, sends);
-	advance(qp, psn);
-	return psn == end;
+	advance_unacked(qp, psn);
+	return psn == end_psn;
 }
 
-void completer_take_sent(struct uroce_qp *qp)
+void completer_finish_unreliable(struct uroce_qp *qp)
 {
-	qp->req.sent_end = qp->req.psn;
-	qp->req.timed_at = 0;
-	acknowledge(qp, qp->req.psn);
+	qp->req.psn.sent_end = qp->req.psn.next;
+	qp->req.rtt.sent_at = 0;
+	acknowledge_before(qp, qp->req.psn.next);
 }
 
-/* The count is of the receives that were left when all that has completed had arrived. */
-static void take_credits(struct uroce_qp *qp, uint8_t code)
+static void handle_credits(struct uroce_qp *qp, uint8_t code)
 {
 	struct requester *req = &qp->req;
 
-	/* On a shared device, only a responder that holds a request gives a count. */
+	/* On a shared device, a credit count only says that the responder has queued a request. */
 	if (qp->transport->link->queues_requests) {
-		if (req->unacked != req->sent_end)
-			retry_await_responder(qp);
+		if (req->psn.unacked != req->psn.sent_end)
+			retry_on_responder_wait(qp);
 		return;
 	}
-	req->counts_credits = true;
+	/* Credits are as of the last acknowledged request, so subtract what later requests use. */
+	req->uses_credits = true;
 	req->credits = (int32_t)aeth_credits(code);
-	for (uint32_t i = qp->sq.tail; i != req->fresh; i++)
-		req->credits -= wqe_takes_receive(work_queue_at(&qp->sq, i));
+	for (uint32_t i = qp->sq.tail; i != req->wqe.fresh; i++)
+		if (wqe_consumes_receive(work_queue_at(&qp->sq, i)))
+			req->credits--;
 	requester_schedule(qp);
 }
 
-static void implied_nak(struct uroce_qp *qp)
+/* A response past an unanswered READ or atomic is an implied NAK: the earlier response was lost. */
+static void handle_implied_nak(struct uroce_qp *qp)
 {
-	qp_count(qp, qp->req.recovering ? CNT_UNEXPECTED_RESPONSE : CNT_IMPLIED_NAK_SEQ_ERR, 1);
-	retry_after_gap(qp);
+	qp_count(qp, qp->req.retry.recovering ? CNT_UNEXPECTED_RESPONSE : CNT_IMPLIED_NAK_SEQ_ERR,
+		 1);
+	retry_on_sequence_error(qp);
 }
 
-static void fail_by_nak(struct uroce_qp *qp, uint8_t syndrome)
+static void handle_fatal_nak(struct uroce_qp *qp, uint8_t syndrome)
 {
-	static const enum uroce_wc_status statuses[] = {
-		UROCE_WC_REM_INV_REQ_ERR, UROCE_WC_REM_ACCESS_ERR, UROCE_WC_REM_OP_ERR};
+	enum uroce_wc_status status;
 
-	/* The specification has us ignore reserved codes. */
-	if (syndrome < SYNDROME_INVALID_REQUEST || syndrome > SYNDROME_REMOTE_OPERATION) {
+	switch (syndrome) {
+	case SYNDROME_INVALID_REQUEST:
+		qp_count(qp, CNT_REQ_REMOTE_INVALID_REQUEST, 1);
+		status = UROCE_WC_REM_INV_REQ_ERR;
+		break;
+	case SYNDROME_REMOTE_ACCESS:
+		qp_count(qp, CNT_REQ_REMOTE_ACCESS_ERRORS, 1);
+		status = UROCE_WC_REM_ACCESS_ERR;
+		break;
+	case SYNDROME_REMOTE_OPERATION:
+		status = UROCE_WC_REM_OP_ERR;
+		break;
+	default:
+		/* A NAK with a reserved code is ignored. */
 		qp_count(qp, CNT_UNEXPECTED_RESPONSE, 1);
 		return;
 	}
-	qp_count(qp, CNT_REQ_REMOTE_INVALID_REQUEST, syndrome == SYNDROME_INVALID_REQUEST);
-	qp_count(qp, CNT_REQ_REMOTE_ACCESS_ERRORS, syndrome == SYNDROME_REMOTE_ACCESS);
-	qp_explain_refusal(qp, syndrome);
-	qp_fail_request(qp, statuses[syndrome - SYNDROME_INVALID_REQUEST]);
+	diagnose_fatal_nak(qp, syndrome);
+	qp_fail_request(qp, status);
 }
 
-static void take_nak(struct uroce_qp *qp, uint32_t psn, uint8_t syndrome)
+/* A NAK refuses the packet `psn`, and acknowledges all packets before that one. */
+static void handle_nak(struct uroce_qp *qp, uint32_t psn, uint8_t syndrome)
 {
-	bool reached = acknowledge(qp, psn);
+	bool reached_psn = acknowledge_before(qp, psn);
 
 	if (syndrome == SYNDROME_SEQUENCE)
-		retry_after_gap(qp);
-	else if (!reached)
-		implied_nak(qp);
+		retry_on_sequence_error(qp);
+	else if (!reached_psn)
+		handle_implied_nak(qp);
 	else if ((syndrome & SYNDROME_KIND_MASK) == SYNDROME_KIND_RNR)
-		retry_after_rnr(qp, syndrome & SYNDROME_VALUE_MASK);
+		retry_on_rnr_nak(qp, syndrome & SYNDROME_VALUE_MASK);
 	else
-		fail_by_nak(qp, syndrome);
+		handle_fatal_nak(qp, syndrome);
 }
 
-static bool answers(const struct uroce_qp *qp, const struct send_wqe *wqe,
-		    const struct packet *packet, uint32_t offset)
+/* A response must have the opcode and the length that its request calls for at `offset`. */
+static bool response_fits_request(const struct uroce_qp *qp, const struct send_wqe *wqe,
+				  const struct packet *packet, uint32_t offset)
 {
-	bool last = qp->req.unacked + 1 == wqe->end_psn;
+	bool last = qp->req.psn.unacked + 1 == wqe->end_psn;
 
-	if (wqe->opcode == UROCE_WR_ATOMIC_WRITE)
+	switch (wqe_operation(wqe)) {
+	case OPERATION_READ:
+		/* OPF_FIRST is not checked: after a retry, peers start with First or Middle. */
+		if (packet_operation(packet) != OPERATION_READ ||
+		    last != ((packet->flags & OPF_LAST) != 0))
+			return false;
+		return packet->payload_length == (last ? wqe->length - offset : qp->attr.mtu);
+	case OPERATION_ATOMIC:
+		return packet_operation(packet) == OPERATION_ATOMIC;
+	case OPERATION_ATOMIC_WRITE:
 		return packet->bth->opcode == OP_READ_RESPONSE_ONLY && packet->payload_length == 0;
-	if ((packet->flags & OPF_OPERATION) != wr_table[wqe->opcode].operation)
-		return false;
-	/* First is not checked: after a retry, peers start with either First or Middle. */
-	return (packet->flags & OPF_ATOMIC) ||
-	       (last == !!(packet->flags & OPF_LAST) &&
-		packet->payload_length == (last ? wqe->length - offset : qp->attr.mtu));
+	case OPERATION_SEND:
+	case OPERATION_WRITE:
+	case OPERATION_NONE:
+		break;
+	}
+	return false;
 }
 
-/* A read response or an atomic ACK, with the oldest unacknowledged PSN. */
-static void take_data(struct uroce_qp *qp, const struct packet *packet)
+/* Handles a READ response or an atomic ACK that has the oldest unacknowledged PSN. */
+static void handle_rd_atomic_response(struct uroce_qp *qp, const struct packet *packet)
 {
-	const struct send_wqe *wqe = oldest_request(qp);
-	uint32_t psn = qp->req.unacked;
+	struct requester *req = &qp->req;
+	const struct send_wqe *wqe = qp_oldest_request(qp);
+	uint32_t psn = req->psn.unacked;
 	uint32_t offset = (psn - wqe->psn) << qp->mtu_shift;
 	uint64_t original;
 	struct memory_request request = {
@@ -193,36 +244,34 @@ static void take_data(struct uroce_qp *qp, const struct packet *packet)
 		.waiter = &qp->waiter,
 	};
 
-	if (unlikely(!answers(qp, wqe, packet, offset))) {
-		qp_explain(qp, "bad_response",
-			   "a response of %u bytes from %s does not fit its request. Compare the "
-			   "MTUs: ours is %u",
-			   packet->payload_length, ADDR_TEXT(&qp->attr.peer), qp->attr.mtu);
+	if (unlikely(!response_fits_request(qp, wqe, packet, offset))) {
+		qp_set_reason(
+			qp, REASON_BAD_RESPONSE,
+			"a response of %u bytes from %s does not fit its request. Compare the "
+			"MTUs: ours is %u",
+			packet->payload_length, ADDR_TEXT(&qp->attr.peer), qp->attr.mtu);
 		qp_fail_request(qp, UROCE_WC_BAD_RESP_ERR);
 		return;
 	}
-	if (packet->flags & OPF_ATOMIC) {
-		const struct atomic_ack_eth *ack = packet_extension(packet);
-
-		original = rte_be_to_cpu_64(ack->original);
+	if (packet->flags & OPF_ATOMIC_ACK_ETH) {
+		original = rte_be_to_cpu_64(packet_atomic_ack_eth(packet)->original);
 		request.from = (const uint8_t *)&original;
 		request.length = sizeof(original);
 	}
 	switch (sges_access(qp->pd, wqe->sges, offset, true, &request)) {
 	case MEMORY_DONE:
-		qp->req.long_arrived |= packet->payload_length > ALWAYS_CARRIED;
+		if (packet->payload_length > SAFE_PAYLOAD)
+			req->evidence.long_delivered = true;
 		if (psn + 1 == wqe->end_psn) {
-			qp->req.fetches--;
-			complete(qp);
+			req->rd_atomics--;
+			complete_oldest_request(qp);
 		}
-		advance(qp, psn + 1);
+		advance_unacked(qp, psn + 1);
 		break;
 	case MEMORY_WAIT:
-		/*
-		 * Ask again when the pages are there. The peer is not at fault, so no retry goes.
-		 */
-		qp->req.recovering = true;
-		qp->req.retries = 0;
+		/* Ask again once the pages are mapped. That uses none of the QP's retries. */
+		req->retry.recovering = true;
+		req->retry.retries = 0;
 		retry_pause(qp, PAUSE_PAGE, PAGE_RETRY_NS);
 		retry_rewind(qp);
 		break;
@@ -232,46 +281,45 @@ static void take_data(struct uroce_qp *qp, const struct packet *packet)
 	}
 }
 
-static void take_stray(struct uroce_qp *qp, uint32_t peer_expects)
-{
-	qp_count(qp, CNT_UNEXPECTED_RESPONSE, 1);
-	qp->req.heard_stray = true;
-	qp->req.stray_psn = peer_expects;
-}
-
 void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct requester *req = &qp->req;
-	uint32_t psn = packet_psn(packet, req->unacked);
-	bool has_data = (packet->flags & OPF_OPERATION) != 0;
-	uint8_t syndrome =
-		packet->flags & OPF_AETH ? aeth_syndrome(packet_extension(packet)) : SYNDROME_ACK;
+	uint32_t psn = packet_psn(packet, req->psn.unacked);
+	bool has_aeth = (packet->flags & OPF_AETH) != 0;
+	/* A READ response or an atomic ACK is never a NAK, whatever its syndrome. */
+	bool has_data = packet_operation(packet) != OPERATION_NONE;
+	uint8_t syndrome = has_aeth ? aeth_syndrome(packet_aeth(packet)) : SYNDROME_ACK;
 	uint8_t kind = has_data ? SYNDROME_KIND_ACK : syndrome & SYNDROME_KIND_MASK;
-	bool has_credits = unlikely(syndrome < SYNDROME_ACK) && qp_sends(qp);
+	bool has_credits = unlikely(syndrome < SYNDROME_ACK) && qp_can_send(qp);
 
 	if (unlikely(syndrome == SYNDROME_SEQUENCE) && !has_data)
 		qp_count(qp, CNT_RCVD_SEQ_ERR, 1);
 	else if (unlikely(kind == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_RCVD_RNR_ERR, 1);
 
-	/* Hardware repeats its last ACK to announce new receives. */
-	if (has_credits && !has_data && psn + 1 == req->unacked) {
-		take_credits(qp, syndrome);
+	/* An unsolicited ACK repeats the last acknowledged PSN, to give new credits. */
+	if (has_credits && !has_data && psn + 1 == req->psn.unacked) {
+		handle_credits(qp, syndrome);
 		return;
 	}
-	if (unlikely(psn - req->unacked >= req->sent_end - req->unacked)) {
-		take_stray(qp, kind == SYNDROME_KIND_ACK ? psn + 1 : psn);
+	/* The PSN must be outstanding. Duplicate ACKs, and ACKs of unsent PSNs, are dropped. */
+	if (unlikely(psn - req->psn.unacked >= req->psn.sent_end - req->psn.unacked)) {
+		qp_count(qp, CNT_UNEXPECTED_RESPONSE, 1);
+		diagnosis_record_unsent_psn(req, kind == SYNDROME_KIND_ACK ? psn + 1 : psn);
 		return;
 	}
-	req->answered = true;
-	if (unlikely(req->counts_credits) && syndrome == SYNDROME_ACK && (packet->flags & OPF_AETH))
-		req->counts_credits = false;
+	req->evidence.answered = true;
+	/* An AETH with no credit count switches end-to-end flow control off. */
+	if (unlikely(req->uses_credits) && has_aeth && syndrome == SYNDROME_ACK)
+		req->uses_credits = false;
+
 	if (unlikely(kind != SYNDROME_KIND_ACK))
-		take_nak(qp, psn, syndrome);
-	else if (unlikely(!acknowledge(qp, has_data ? psn : psn + 1)))
-		implied_nak(qp);
+		handle_nak(qp, psn, syndrome);
+	else if (unlikely(!acknowledge_before(qp, has_data ? psn : psn + 1)))
+		handle_implied_nak(qp);
 	else if (has_data)
-		take_data(qp, packet);
-	if (has_credits && psn + 1 == req->unacked && qp_sends(qp))
-		take_credits(qp, syndrome);
+		handle_rd_atomic_response(qp, packet);
+
+	if (has_credits && psn + 1 == req->psn.unacked && qp_can_send(qp))
+		handle_credits(qp, syndrome);
 }

@@ -1,131 +1,219 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Turns the send queue into request packets. */
+/* Decides when a request may begin, gives it its PSNs, and builds its packets. */
+#include "transport/requester/requester.h"
+
 #include "transport/ah.h"
-#include "transport/qp/calls.h"
+#include "transport/congestion/pacer.h"
+#include "transport/multicast.h"
+#include "transport/qp/error.h"
+#include "transport/qp/page_faults.h"
+#include "transport/requester/completer.h"
+#include "transport/requester/next_hop.h"
+#include "transport/requester/retry.h"
+#include "transport/tx/backpressure.h"
+#include "transport/tx/burst.h"
+#include "transport/tx/scheduler.h"
 
-/* Half of what the peer can tell from a duplicate. Only one huge read may go past it. */
+/* Half of the 2^23 PSNs that a responder can tell from duplicates. A lone READ may take more. */
 #define MAX_PSNS_IN_FLIGHT (1U << 22)
+/*
+ * A burst takes at most a part of the window, and a few packets more. Then the ACK of one burst is
+ * back before a small window is used up.
+ */
+#define BURSTS_PER_WINDOW 4
+#define EXTRA_BURST_PACKETS 4
 
-enum progress {
-	SENT,
-	NO_ROOM, /* on the link; the QP keeps its turn */
-	BLOCKED, /* a response or a timer will schedule the QP again */
+enum send_result {
+	ADVANCED,
+	LINK_FULL, /* the QP stays in the ready list: see tx/backpressure.h */
+	BLOCKED,   /* a response or a timer will schedule the QP again */
 };
 
-/* A message for which the peer has announced no receive goes alone, and one packet first. */
-static bool take_credit(struct uroce_qp *qp)
+void requester_start(struct uroce_qp *qp, uint32_t first_psn)
 {
 	struct requester *req = &qp->req;
 
-	if (req->credits <= 0 && requester_in_flight(qp) != 0)
+	req->psn.unacked = first_psn;
+	req->psn.next = first_psn;
+	req->psn.sent_end = first_psn;
+	req->window = MAX_WINDOW;
+	req->retry.timer.expired = retry_timer_expired;
+}
+
+/* SQD begins no new request, and a fenced request waits for all earlier READs and atomics. */
+static inline bool may_begin(const struct uroce_qp *qp, const struct send_wqe *wqe)
+{
+	if (unlikely(qp->attr.state != UROCE_QP_RTS))
 		return false;
-	if (req->credits <= 0)
+	return likely(!(wqe->flags & UROCE_SEND_FENCE)) || qp->req.rd_atomics == 0;
+}
+
+/* Errors complete in order. A later request that fails waits until ACKs have made it the oldest. */
+static inline bool next_is_oldest(const struct uroce_qp *qp)
+{
+	return qp->req.wqe.next == qp->sq.tail;
+}
+
+/* End-to-end flow control: a message without a credit goes alone, and with one packet first. */
+static bool consume_credit(struct requester *req)
+{
+	if (req->credits <= 0) {
+		if (requester_psns_in_flight(req) != 0)
+			return false;
 		req->window = 1;
+	}
 	req->credits--;
 	return true;
 }
 
-static inline bool may_begin(const struct uroce_qp *qp, const struct send_wqe *wqe)
-{
-	return likely(qp->attr.state == UROCE_QP_RTS) &&
-	       !(unlikely(wqe->flags & UROCE_SEND_FENCE) && qp->req.fetches != 0);
-}
-
-/* A bind or an invalidation is carried out in its turn, once, and takes no PSN. */
-static enum progress run_local(struct uroce_qp *qp, struct send_wqe *wqe)
-{
-	struct requester *req = &qp->req;
-	const struct uroce_mw_binding *binding = (const void *)wqe->sges;
-	bool binds = wqe->opcode == UROCE_WR_BIND_MW;
-	const char *fault;
-
-	if (req->next != req->fresh) {
-		req->next++;
-		return SENT;
-	}
-	if (!may_begin(qp, wqe))
-		return BLOCKED;
-	fault = binds ? window_bind(qp->pd, qp->qpn, binding)
-		      : window_invalidate(qp->pd, qp->qpn, wqe->imm, false);
-	if (fault != NULL) {
-		if (req->next == qp->sq.tail) {
-			qp_explain(qp, "bad_window", "key %#x %s", binds ? binding->key : wqe->imm,
-				   fault);
-			qp_fail_request(qp, binds ? UROCE_WC_MW_BIND_ERR : UROCE_WC_LOC_QP_OP_ERR);
-		}
-		return BLOCKED;
-	}
-	req->next = ++req->fresh;
-	req->locals++;
-	completer_take_locals(qp);
-	return SENT;
-}
-
-/* Gives a request its PSNs, unless it has to wait for earlier ones. */
+/* Gives the next WQE its PSNs, unless it has them. Returns false if the request must wait. */
 static inline bool begin_request(struct uroce_qp *qp, struct send_wqe *wqe)
 {
 	struct requester *req = &qp->req;
-	uint32_t packets = psn_count(wqe->length, qp->mtu_shift);
+	uint32_t psns;
 
-	if (!may_begin(qp, wqe) ||
-	    (unlikely(req->counts_credits) && wqe_takes_receive(wqe) && !take_credit(qp)))
+	if (req->wqe.next != req->wqe.fresh)
+		return true;
+	psns = psn_count(wqe->length, qp->mtu_shift);
+	if (!may_begin(qp, wqe))
 		return false;
-	if (wqe_fetches(wqe)) {
-		/* One that was posted before SQD took the limit to 0 still goes. */
-		if ((req->fetches >= qp->attr.max_rd_atomic && req->fetches != 0) ||
-		    (packets > MAX_PSNS_IN_FLIGHT && requester_in_flight(qp) != 0))
+	if (unlikely(req->uses_credits) && wqe_consumes_receive(wqe) && !consume_credit(req))
+		return false;
+	if (wqe_is_rd_atomic(wqe)) {
+		/* If max_rd_atomic became 0 in SQD, requests from before still go, one by one. */
+		if (req->rd_atomics >= qp->attr.max_rd_atomic && req->rd_atomics != 0)
 			return false;
-		/* A response that found no page would have to be asked for again. */
-		if (qp_may_page(qp) && requester_foresee(qp, wqe, true)) {
-			requester_await_pages(qp);
+		if (psns > MAX_PSNS_IN_FLIGHT && requester_psns_in_flight(req) != 0)
+			return false;
+		/* Map the buffer first, or a response would have to be requested again. */
+		if (qp_may_page(qp) && requester_prefault(qp, wqe, true)) {
+			requester_wait_for_pages(qp);
 			return false;
 		}
-		req->fetches++;
+		req->rd_atomics++;
 	}
-	wqe->psn = req->psn;
-	wqe->end_psn = req->psn + packets;
-	req->fresh++;
+	wqe->psn = req->psn.next;
+	wqe->end_psn = req->psn.next + psns;
+	req->wqe.fresh++;
 	return true;
 }
 
+static enum send_result fail_local_op(struct uroce_qp *qp, enum uroce_wc_status status,
+				      uint32_t key, const char *fault)
+{
+	if (next_is_oldest(qp)) {
+		qp_set_reason(qp, REASON_BAD_WINDOW, "key %#x %s", key, fault);
+		qp_fail_request(qp, status);
+	}
+	return BLOCKED;
+}
+
+/* Executes a bind or an invalidation in its place in the queue. Such a request takes no PSN. */
+static __rte_noinline enum send_result execute_local_op(struct uroce_qp *qp, struct send_wqe *wqe)
+{
+	struct requester *req = &qp->req;
+	const struct uroce_mw_binding *binding = (const void *)wqe->sges;
+	const char *fault;
+
+	/* A retry passes over the operation without executing it again. */
+	if (req->wqe.next != req->wqe.fresh) {
+		req->wqe.next++;
+		return ADVANCED;
+	}
+	if (!may_begin(qp, wqe))
+		return BLOCKED;
+	switch ((enum uroce_wr_opcode)wqe->opcode) {
+	case UROCE_WR_BIND_MW:
+		fault = window_bind(qp->pd, qp->qpn, binding);
+		if (fault != NULL)
+			return fail_local_op(qp, UROCE_WC_MW_BIND_ERR, binding->key, fault);
+		break;
+	case UROCE_WR_LOCAL_INV:
+		fault = window_invalidate(qp->pd, qp->qpn, wqe->imm, false);
+		if (fault != NULL)
+			return fail_local_op(qp, UROCE_WC_LOC_QP_OP_ERR, wqe->imm, fault);
+		break;
+	case UROCE_WR_WRITE:
+	case UROCE_WR_WRITE_WITH_IMM:
+	case UROCE_WR_SEND:
+	case UROCE_WR_SEND_WITH_IMM:
+	case UROCE_WR_SEND_WITH_INV:
+	case UROCE_WR_READ:
+	case UROCE_WR_CMP_SWAP:
+	case UROCE_WR_FETCH_ADD:
+	case UROCE_WR_ATOMIC_WRITE:
+		break; /* not local */
+	}
+	req->wqe.fresh++;
+	req->wqe.next++;
+	req->local_ops_done++;
+	completer_finish_local_ops(qp);
+	return ADVANCED;
+}
+
 /*
- * An empty read needs no key, but rxe looks at that of a duplicate. Linux 6.12 ignores it unless
- * the key is 0. Linux 6.1 ignores it unless the key is the original's, and fails the QP if both are
- * 0. So the read has the program's key, but for every second retry while it is the oldest request.
+ * An empty READ needs no key (IBA C9-88), but rxe checks the key of a duplicate. Linux 6.12 ignores
+ * the duplicate unless its key is 0. Linux 6.1 ignores it unless its key is the original's, and
+ * fails the QP if both are 0. So every second retry of the oldest request has key 0, and all other
+ * tries have the program's key.
  */
 static uint32_t key_of_empty_request(const struct uroce_qp *qp, const struct send_wqe *wqe)
 {
 	const struct requester *req = &qp->req;
 
-	if (wqe->opcode != UROCE_WR_READ || req->psn != req->unacked || req->probes != 0)
+	if (wqe->opcode != UROCE_WR_READ || req->psn.next != req->psn.unacked ||
+	    req->retry.probes != 0)
 		return wqe->remote_key;
-	return req->retries != 0 && req->retries % 2 == 0 ? 0 : wqe->remote_key;
+	if (req->retry.retries != 0 && req->retry.retries % 2 == 0)
+		return 0;
+	return wqe->remote_key;
 }
 
+/* Writes each extension header that `flags` names. `offset` is the packet's, within its message. */
 static inline void put_extensions(const struct uroce_qp *qp, struct send_wqe *wqe, uint32_t flags,
-				  uint32_t offset, const struct outgoing *out)
+				  uint32_t offset, const struct tx_packet *out)
 {
-	if (flags & OPF_RETH)
-		*(struct reth *)out->extension = (struct reth){
-			.addr = rte_cpu_to_be_64(wqe->remote_addr + offset),
-			.key = rte_cpu_to_be_32(likely(wqe->length != 0)
-							? wqe->remote_key
-							: key_of_empty_request(qp, wqe)),
-			.length = rte_cpu_to_be_32(wqe->length - offset),
-		};
-	else if (flags & OPF_ATOMIC_ETH)
-		*(struct atomic_eth *)out->extension = (struct atomic_eth){
-			.addr = rte_cpu_to_be_64(wqe->remote_addr),
-			.key = rte_cpu_to_be_32(wqe->remote_key),
-			.swap_add = rte_cpu_to_be_64(wqe_operands(wqe)->swap_add),
-			.compare = rte_cpu_to_be_64(wqe_operands(wqe)->compare),
-		};
-	else if (flags & OPF_DETH)
-		*(struct deth *)out->extension = datagram_deth(qp, wqe);
-	if (flags & (OPF_IMM | OPF_IETH))
-		((struct immdt *)out->payload)[-1].value = rte_cpu_to_be_32(wqe->imm);
+	if (flags & OPF_RETH) {
+		struct reth *reth = tx_packet_extension(out, EXT_RETH);
+		uint32_t key =
+			likely(wqe->length != 0) ? wqe->remote_key : key_of_empty_request(qp, wqe);
+
+		reth->addr = rte_cpu_to_be_64(wqe->remote_addr + offset);
+		reth->key = rte_cpu_to_be_32(key);
+		reth->length = rte_cpu_to_be_32(wqe->length - offset);
+	}
+	/* One test passes over the rarer headers. */
+	if (!(flags & OPF_EXTENSIONS_MASK & ~OPF_RETH))
+		return;
+	if (flags & OPF_DETH) {
+		struct deth *deth = tx_packet_extension(out, EXT_DETH);
+		/* A request with a controlled Q_Key is sent with the QP's own Q_Key. */
+		uint32_t qkey = wqe->remote_key & QKEY_CONTROLLED ? qp->attr.qkey : wqe->remote_key;
+
+		deth->qkey = rte_cpu_to_be_32(qkey);
+		deth->source_qp = rte_cpu_to_be_32(qp->qpn);
+	}
+	if (flags & OPF_ATOMIC_ETH) {
+		struct atomic_eth *atomic = tx_packet_extension(out, EXT_ATOMIC_ETH);
+
+		atomic->addr = rte_cpu_to_be_64(wqe->remote_addr);
+		atomic->key = rte_cpu_to_be_32(wqe->remote_key);
+		atomic->swap_add = rte_cpu_to_be_64(wqe_operands(wqe)->swap_add);
+		atomic->compare = rte_cpu_to_be_64(wqe_operands(wqe)->compare);
+	}
+	if (flags & OPF_IMMDT) {
+		struct immdt *immdt = tx_packet_extension(out, EXT_IMMDT);
+
+		immdt->value = rte_cpu_to_be_32(wqe->imm);
+	}
+	if (flags & OPF_IETH) {
+		struct ieth *ieth = tx_packet_extension(out, EXT_IETH);
+
+		ieth->key = rte_cpu_to_be_32(wqe->imm);
+	}
 }
 
+/* Cancels the frame and returns false if the request's buffer lacks pages or is invalid. */
 static inline bool put_payload(struct uroce_qp *qp, const struct send_wqe *wqe, uint32_t offset,
 			       uint8_t *payload, uint32_t length)
 {
@@ -145,11 +233,10 @@ static inline bool put_payload(struct uroce_qp *qp, const struct send_wqe *wqe, 
 	case MEMORY_DONE:
 		return true;
 	case MEMORY_WAIT:
-		requester_await_pages(qp);
+		requester_wait_for_pages(qp);
 		break;
 	case MEMORY_FAULT:
-		/* Earlier requests complete first; their ACKs bring us back here. */
-		if (qp->req.next == qp->sq.tail)
+		if (next_is_oldest(qp))
 			qp_fail_local_access(qp, request.key, request.fault);
 		break;
 	}
@@ -157,156 +244,179 @@ static inline bool put_payload(struct uroce_qp *qp, const struct send_wqe *wqe, 
 	return false;
 }
 
-static inline enum progress send_packet(struct uroce_qp *qp, struct send_wqe *wqe, bool want_ack,
-					struct turn *turn)
+/* Builds the packet with the PSN psn.next. Its offset follows from that PSN, also in a retry. */
+static inline enum send_result send_packet(struct uroce_qp *qp, struct send_wqe *wqe,
+					   bool wants_ack, struct tx_burst *burst)
 {
 	struct requester *req = &qp->req;
-	uint32_t offset = (req->psn - wqe->psn) << qp->mtu_shift;
-	bool last = wqe_fetches(wqe) || req->psn + 1 == wqe->end_psn;
-	uint8_t opcode =
-		wr_table[wqe->opcode].opcodes[packet_place(offset == 0, last)] | qp->transport_bits;
+	uint32_t offset = (req->psn.next - wqe->psn) << qp->mtu_shift;
+	bool last = wqe_is_rd_atomic(wqe) || req->psn.next + 1 == wqe->end_psn;
+	uint8_t opcode = wr_table[wqe->opcode].opcodes[packet_place(offset == 0, last)] |
+			 qp->type.opcode_base;
 	uint32_t flags = opcode_table[opcode].flags;
-	uint32_t length = !(flags & OPF_PAYLOAD) ? 0 : last ? wqe->length - offset : qp->attr.mtu;
-	bool solicited = unlikely(wqe->flags & UROCE_SEND_SOLICITED) && last &&
-			 (flags & (OPF_SEND | OPF_IMM));
-	uint32_t psn_word = (req->psn & PSN_MASK) |
-			    ((want_ack || last) && qp->type == UROCE_QP_RC ? BTH_ACK_REQUEST : 0);
-	struct outgoing out;
+	uint32_t psn_word = req->psn.next & PSN_MASK;
+	uint32_t length = 0;
+	uint8_t bth_flags = 0;
+	struct tx_packet out;
 
-	if (!header_open(&qp->header, &qp->transport->port, opcode, solicited ? BTH_SOLICITED : 0,
-			 psn_word, length, &out))
-		return NO_ROOM;
+	if (flags & OPF_PAYLOAD)
+		length = last ? wqe->length - offset : qp->attr.mtu;
+	/* Only a packet that completes a receive may ask for a solicited event. */
+	if (unlikely(wqe->flags & UROCE_SEND_SOLICITED) && (flags & OPF_COMPLETES_RECV))
+		bth_flags = BTH_SOLICITED;
+	if ((wants_ack || last) && qp->type.reliable)
+		psn_word |= BTH_ACK_REQUEST;
+
+	if (!tx_packet_open(&qp->hdr_template, &qp->transport->port, false, opcode, bth_flags,
+			    psn_word, length, &out))
+		return LINK_FULL;
 	put_extensions(qp, wqe, flags, offset, &out);
 	if (!put_payload(qp, wqe, offset, out.payload, length))
 		return BLOCKED;
-	turn_add(turn, qp, &out);
+	tx_packet_queue_icrc(&out, &qp->transport->icrc_batch);
+
+	tx_burst_add(burst, qp, &out);
 	if (unlikely(flags & OPF_DETH) && ip_is_multicast(out.ip)) {
-		datagram_sent_to_group(qp, wqe, &out);
-		turn->to_group++;
+		multicast_loop_back(qp, &wqe->ah->path.destination, out.ip, out.length);
+		burst->multicast_packets++;
 	}
-	turn->repeats += psn_before(req->psn, req->sent_end);
-	req->psn = last ? wqe->end_psn : req->psn + 1;
-	req->next += last;
-	return SENT;
+	if (psn_before(req->psn.next, req->psn.sent_end))
+		burst->retransmitted_packets++;
+	if (last) {
+		req->psn.next = wqe->end_psn;
+		req->wqe.next++;
+	} else {
+		req->psn.next++;
+	}
+	return ADVANCED;
 }
 
-static void end_turn(struct uroce_qp *qp, const struct turn *turn)
+/* An unreliable message to a host whose MAC is unknown is lost, as if the network dropped it. */
+static enum send_result discard_request(struct uroce_qp *qp, struct send_wqe *wqe)
 {
-	struct transport *transport = qp->transport;
-	struct requester *req = &qp->req;
-
-	turn_count(turn, qp);
-	if (unlikely(qp->pacer != NULL))
-		pacer_charge(qp, turn->bytes);
-	if (unlikely(turn->repeats != 0)) {
-		qp_count(qp, CNT_RETRANSMITTED_PKTS, turn->repeats);
-	} else if (req->timed_at == 0) {
-		req->timed_at = transport->now;
-		req->timed_psn = req->sent_end;
-	}
-	if (psn_before(req->sent_end, req->psn))
-		req->sent_end = req->psn;
-	if (unlikely(!qp_sends(qp) || qp->type != UROCE_QP_RC))
-		return;
-	flight_launch(req->route, &req->flight, RTE_MIN(requester_in_flight(qp), req->window));
-	if (req->timer.deadline == 0)
-		retry_restart_timer(qp);
-}
-
-/* An unreliable message to a host that does not answer is lost, like any other. */
-static enum progress discard(struct uroce_qp *qp, struct send_wqe *wqe)
-{
-	if (qp->req.next == qp->req.fresh && !begin_request(qp, wqe))
+	if (!begin_request(qp, wqe))
 		return BLOCKED;
-	port_count(&qp->transport->port, CNT_SEND_ERR, wqe->end_psn - qp->req.psn);
-	qp->req.psn = wqe->end_psn;
-	qp->req.next++;
-	return SENT;
+	port_count(&qp->transport->port, CNT_SEND_ERR, wqe->end_psn - qp->req.psn.next);
+	qp->req.psn.next = wqe->end_psn;
+	qp->req.wqe.next++;
+	return ADVANCED;
 }
 
-static enum progress lack_neighbour(struct uroce_qp *qp, struct send_wqe *wqe,
-				    struct neighbour *neighbour)
+static enum send_result fail_long_datagram(struct uroce_qp *qp, const struct send_wqe *wqe)
 {
-	transport_solicit(qp->transport, neighbour);
-	if (qp->type == UROCE_QP_UD ? ah_gave_up(wqe->ah, qp->req.gave_up_asking)
-				    : qp->req.gave_up_asking)
-		return discard(qp, wqe);
-	retry_await_neighbour(qp);
-	return BLOCKED;
-}
-
-static enum progress refuse_long_datagram(struct uroce_qp *qp, const struct send_wqe *wqe)
-{
-	if (qp->req.next == qp->sq.tail) {
-		qp_explain(qp, "datagram_too_long",
-			   "a datagram of %u bytes is longer than the MTU of %u", wqe->length,
-			   qp->attr.mtu);
+	if (next_is_oldest(qp)) {
+		qp_set_reason(qp, REASON_DATAGRAM_TOO_LONG,
+			      "a datagram of %u bytes is longer than the MTU of %u", wqe->length,
+			      qp->attr.mtu);
 		qp_fail_request(qp, UROCE_WC_LOC_LEN_ERR);
 	}
 	return BLOCKED;
 }
 
-/* `mac` is the header's, or 0 where that depends on the request or is not known. */
-static inline enum progress send_next(struct uroce_qp *qp, uint64_t mac, bool ends_turn,
-				      struct turn *turn)
+/* `has_mac` is false while a MAC is unknown, and for UD, whose next hop varies by request. */
+static inline enum send_result send_next(struct uroce_qp *qp, bool has_mac, bool ends_burst,
+					 struct tx_burst *burst)
 {
 	struct requester *req = &qp->req;
-	struct send_wqe *wqe = work_queue_at(&qp->sq, req->next);
-	enum progress progress;
+	struct send_wqe *wqe = work_queue_at(&qp->sq, req->wqe.next);
+	enum send_result result;
 
 	if (unlikely(wqe_is_local(wqe)))
-		return run_local(qp, wqe);
-	if (mac == 0) {
-		struct neighbour *neighbour = qp->neighbour ?: datagram_address(qp, wqe);
+		return execute_local_op(qp, wqe);
+	if (!has_mac) {
+		struct neighbour *neighbour = next_hop_select(qp, wqe);
 
-		if (req->next == req->fresh && !may_begin(qp, wqe))
+		if (req->wqe.next == req->wqe.fresh && !may_begin(qp, wqe))
 			return BLOCKED;
-		if (unlikely(qp->type == UROCE_QP_UD && wqe->length > qp->attr.mtu))
-			return refuse_long_datagram(qp, wqe);
-		if (unlikely(neighbour_mac(neighbour) == 0))
-			return lack_neighbour(qp, wqe, neighbour);
-		transport_refresh(qp->transport, neighbour);
-		header_set_mac(&qp->header, neighbour_mac(neighbour));
+		/* A datagram is one packet. */
+		if (unlikely(qp->type.datagram && wqe->length > qp->attr.mtu))
+			return fail_long_datagram(qp, wqe);
+		if (unlikely(neighbour_mac(neighbour) == 0)) {
+			if (next_hop_wait(qp, wqe, neighbour))
+				return BLOCKED;
+			return discard_request(qp, wqe);
+		}
+		next_hop_refresh(qp->transport, neighbour);
+		hdr_template_set_mac(&qp->hdr_template, neighbour_mac(neighbour));
 	}
-	if (req->next == req->fresh && !begin_request(qp, wqe))
+	if (!begin_request(qp, wqe))
 		return BLOCKED;
-	/* A lack of credits may just have closed the window. */
-	progress = send_packet(qp, wqe, ends_turn || req->window == 1, turn);
-	return unlikely(req->window == 1) && progress == SENT ? BLOCKED : progress;
+	/* consume_credit may just have shrunk the window to one packet, which ends the burst. */
+	result = send_packet(qp, wqe, ends_burst || req->window == 1, burst);
+	if (unlikely(req->window == 1) && result == ADVANCED)
+		return BLOCKED;
+	return result;
 }
 
-unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t room)
+/* Counts a burst, and starts what waits for its ACKs. */
+static void end_burst(struct uroce_qp *qp, const struct tx_burst *burst)
 {
 	struct requester *req = &qp->req;
-	uint64_t mac = qp->neighbour != NULL ? neighbour_mac(qp->neighbour) : 0;
-	uint32_t window_end = req->unacked + req->window;
-	uint32_t end = req->psn + RTE_MIN(room, (uint32_t)MAX_WINDOW);
-	enum progress progress = SENT;
-	struct turn turn = {0};
 
-	/* A small window goes in parts, so that one part's ACK is back before the last has left. */
-	budget = RTE_MIN(budget, (req->window + 3) / 4 + 4);
-	if (unlikely(qp->pacer != NULL) && (budget = pacer_allow_requests(qp, budget)) == 0)
-		return 0;
-	if (psn_before(window_end, end))
-		end = window_end;
+	tx_burst_count(burst, qp);
+	if (unlikely(qp->pacer != NULL))
+		pacer_charge(qp, burst->bytes);
+	/* The ACK of a retransmitted packet is ambiguous, so only new packets are timed. */
+	if (unlikely(burst->retransmitted_packets != 0)) {
+		qp_count(qp, CNT_RETRANSMITTED_PKTS, burst->retransmitted_packets);
+	} else if (req->rtt.sent_at == 0) {
+		req->rtt.sent_at = qp->transport->now;
+		req->rtt.timed_psn = req->psn.sent_end;
+	}
+	if (psn_before(req->psn.sent_end, req->psn.next))
+		req->psn.sent_end = req->psn.next;
+	if (unlikely(!qp->type.reliable)) {
+		if (!qp->type.datagram)
+			next_hop_refresh(qp->transport, qp->path.neighbour);
+		return;
+	}
+	/* A request of this burst may have failed the QP. */
+	if (unlikely(!qp_can_send(qp)))
+		return;
+	inflight_set(req->tx.peer, &req->tx.inflight,
+		     RTE_MIN(requester_psns_in_flight(req), req->window));
+	if (req->retry.timer.deadline == 0)
+		retry_restart_timer(qp);
+}
+
+/* Not inlined, because the scheduler's loops would take the registers of the loop over packets. */
+__rte_noinline unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t room)
+{
+	struct requester *req = &qp->req;
+	uint64_t mac = qp->path.neighbour != NULL ? neighbour_mac(qp->path.neighbour) : 0;
+	uint32_t window_end = req->psn.unacked + req->window;
+	uint32_t window_part = (req->window + BURSTS_PER_WINDOW - 1) / BURSTS_PER_WINDOW;
+	uint32_t end_psn = req->psn.next + RTE_MIN(room, (uint32_t)MAX_WINDOW);
+	enum send_result result = ADVANCED;
+	struct tx_burst burst = {0};
+
+	budget = RTE_MIN(budget, window_part + EXTRA_BURST_PACKETS);
+	if (unlikely(qp->pacer != NULL)) {
+		budget = pacer_allow_requests(qp, budget);
+		if (budget == 0)
+			return 0;
+	}
+	if (psn_before(window_end, end_psn))
+		end_psn = window_end;
 	if (mac != 0)
-		header_set_mac(&qp->header, mac);
-	while (progress == SENT && turn.packets < budget && req->next != qp->sq.head &&
-	       psn_before(req->psn, end))
-		progress = send_next(qp, mac, turn.packets + 1 == budget || req->psn + 1 == end,
-				     &turn);
-	if (turn.packets != 0)
-		end_turn(qp, &turn);
-	if (qp->type == UROCE_QP_UC && turn.packets != 0)
-		transport_refresh(qp->transport, qp->neighbour);
-	if (unlikely(progress == NO_ROOM))
-		retry_await_room(qp);
-	if (qp->type != UROCE_QP_RC && qp_sends(qp))
-		completer_take_sent(qp);
-	if (unlikely(req->foresight != 0) && qp_sends(qp))
-		requester_look_ahead(qp);
-	if (progress != BLOCKED && psn_before(req->psn, window_end))
+		hdr_template_set_mac(&qp->hdr_template, mac);
+
+	while (result == ADVANCED && burst.packets < budget && req->wqe.next != qp->sq.head &&
+	       psn_before(req->psn.next, end_psn)) {
+		bool ends_burst = burst.packets + 1 == budget || req->psn.next + 1 == end_psn;
+
+		result = send_next(qp, mac != 0, ends_burst, &burst);
+	}
+
+	if (burst.packets != 0)
+		end_burst(qp, &burst);
+	if (unlikely(result == LINK_FULL))
+		backpressure_hold_requester(qp);
+	if (!qp->type.reliable && qp_can_send(qp))
+		completer_finish_unreliable(qp);
+	if (unlikely(req->prefault.remaining != 0) && qp_can_send(qp))
+		requester_prefault_ahead(qp);
+	if (result != BLOCKED && psn_before(req->psn.next, window_end))
 		requester_schedule(qp);
-	return turn.packets;
+	return burst.packets;
 }

@@ -1,307 +1,281 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requester's waits, and its ways back: the ACK timeout, gaps, RNR NAKs and ARP. */
-#include "transport/qp/calls.h"
+/* Retransmits after an ACK timeout, a sequence error or an RNR NAK, and sizes the window. */
+#include "transport/requester/retry.h"
+
+#include "transport/qp/count.h"
+#include "transport/qp/error.h"
+#include "transport/requester/diagnosis.h"
+#include "transport/requester/next_hop.h"
+#include "transport/tx/scheduler.h"
 #include "uroce_times.h"
 #include "wire/time_code.h"
 
 #define RNR_RETRY_FOR_EVER 7
-#define ARP_POLL_NS NS_PER_MS
 #define WINDOW_AFTER_TIMEOUT 16U
-/* Enough to keep two cores busy, and yet little to send again. */
-#define WINDOW_AFTER_LOSS_MIN 32U
-#define MOST_PROBES 10
-#define MOST_BACKOFF 20
-#define PROBE_SLACK_NS (10 * NS_PER_US)
-#define UNKNOWN_ROUND_TRIP_NS (200 * NS_PER_US)
+/* This many packets keep two cores busy, and are yet few to send again. */
+#define MIN_WINDOW_AFTER_LOSS 32U
 
-static bool is_lossy(const struct uroce_qp *qp)
+/*
+ * On a lossy path, the tail of a burst, a NAK or a retransmission may be lost, and only the ACK
+ * timeout would tell. So a loss probe retransmits after two round trips, and uses no retry.
+ */
+#define MAX_PROBES 10
+#define MAX_PROBE_BACKOFF 20
+#define PROBE_SLACK_NS (10 * NS_PER_US)
+#define DEFAULT_RTT_NS (200 * NS_PER_US)
+
+static bool path_is_lossy(const struct uroce_qp *qp)
 {
-	return qp->transport->now < qp->req.lossy_until;
+	return qp->transport->now < qp->req.retry.lossy_until;
 }
 
-/* Probes don't move the timeout, which runs from the last progress or retry. */
+static uint64_t probe_delay_ns(const struct requester *req)
+{
+	uint64_t rtt_ns = req->rtt.estimate_ns != 0 ? req->rtt.estimate_ns : DEFAULT_RTT_NS;
+
+	return (2 * rtt_ns + PROBE_SLACK_NS) << req->retry.probe_backoff;
+}
+
 void retry_restart_timer(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
-	struct requester *req = &qp->req;
+	struct retry_state *retry = &qp->req.retry;
 	uint64_t deadline = UINT64_MAX;
 
-	if (unlikely(req->pause != PAUSE_NONE))
+	if (unlikely(retry->pause != PAUSE_NONE))
 		return;
-	if (req->probes == 0)
-		req->waiting_since = transport->now;
+	/* The ACK timeout runs from the last progress or retry. A probe does not move it. */
+	if (retry->probes == 0)
+		retry->waiting_since = transport->now;
 	if (qp->attr.timeout != 0)
-		deadline = req->waiting_since + timeout_code_ns(qp->attr.timeout);
-	if (unlikely(is_lossy(qp)) && req->probes < MOST_PROBES) {
-		uint64_t wait = 2 * (req->round_trip_ns ?: UNKNOWN_ROUND_TRIP_NS) + PROBE_SLACK_NS;
-
-		deadline = RTE_MIN(deadline, transport->now + (wait << req->backoff));
-	}
-	if (unlikely(req->peer_gone))
+		deadline = retry->waiting_since + timeout_code_ns(qp->attr.timeout);
+	if (unlikely(path_is_lossy(qp)) && retry->probes < MAX_PROBES)
+		deadline = RTE_MIN(deadline, transport->now + probe_delay_ns(&qp->req));
+	if (unlikely(retry->peer_exited))
 		deadline = transport->now + PEER_EXIT_GRACE_NS;
-	if (requester_in_flight(qp) != 0 && deadline != UINT64_MAX)
-		timer_set(&transport->wheel, &req->timer, deadline);
+	if (requester_psns_in_flight(&qp->req) != 0 && deadline != UINT64_MAX)
+		timer_set(&transport->wheel, &retry->timer, deadline);
 	else
-		timer_stop(&req->timer);
+		timer_stop(&retry->timer);
 }
 
-void retry_note_progress(struct uroce_qp *qp, uint32_t packets)
+/* The window grows by a packet for each acknowledged packet, or after a loss for each window. */
+static void grow_window(struct uroce_qp *qp, uint32_t acked_packets)
 {
 	struct requester *req = &qp->req;
+	uint32_t growth = acked_packets;
 
-	if (unlikely(req->route != qp->route) && qp->type == UROCE_QP_RC) {
-		/* It timed out, and yet the peer lives. */
-		requester_take_route(qp, qp->route);
-		requester_note_loss(qp);
-		req->lossy_until = qp->transport->now + LOSS_MEMORY_NS;
-	}
-	if (unlikely(is_lossy(qp)) && req->window >= WINDOW_AFTER_LOSS_MIN) {
-		uint32_t growth = req->growth + packets;
+	if (unlikely(path_is_lossy(qp)) && req->window >= MIN_WINDOW_AFTER_LOSS) {
+		uint32_t acked = req->retry.acked_since_growth + acked_packets;
 
-		packets = growth / req->window;
-		req->growth = growth % req->window;
+		growth = acked / req->window;
+		req->retry.acked_since_growth = acked % req->window;
 	}
-	req->window = RTE_MIN(req->window + packets, (uint32_t)MAX_WINDOW);
-	req->retries = 0;
-	req->rnr_retries = 0;
-	req->probes = 0;
-	req->recovering = false;
-	req->peer_not_ready = false;
+	req->window = RTE_MIN(req->window + growth, (uint32_t)MAX_WINDOW);
+}
+
+void retry_on_progress(struct uroce_qp *qp, uint32_t packets)
+{
+	struct retry_state *retry = &qp->req.retry;
+
+	/* A timeout moved the QP to the unlimited tx_peer. The peer lives, so packets were lost. */
+	if (qp->type.reliable && unlikely(qp->req.tx.peer != qp->path.peer)) {
+		requester_set_tx_peer(qp, qp->path.peer);
+		diagnosis_record_loss(&qp->req);
+		retry->lossy_until = qp->transport->now + LOSS_MEMORY_NS;
+	}
+	grow_window(qp, packets);
+	retry->retries = 0;
+	retry->rnr_retries = 0;
+	retry->probes = 0;
+	retry->recovering = false;
+	retry->peer_not_ready = false;
 }
 
 /*
- * An adapter that lacks a receive answers each try at once, which keeps any timeout from running
- * out. A process on a shared device answers later, so the next timeout is a long one.
+ * An adapter that lacks a receive answers each try at once, so the retries never run out. A process
+ * on a shared device answers later, so there the next ACK timeout is NOT_READY_TIMEOUT_NS.
  */
-static void note_peer_not_ready(struct uroce_qp *qp)
+static void mark_peer_not_ready(struct uroce_qp *qp)
 {
-	qp->req.retries = 0;
-	qp->req.peer_not_ready = qp->transport->link->queues_requests;
+	qp->req.retry.retries = 0;
+	qp->req.retry.peer_not_ready = qp->transport->link->queues_requests;
 }
 
-void retry_await_responder(struct uroce_qp *qp)
+void retry_on_responder_wait(struct uroce_qp *qp)
 {
-	note_peer_not_ready(qp);
-	qp->req.answered = true;
-	qp->req.timed_at = 0;
-	qp->req.probes = 0;
+	mark_peer_not_ready(qp);
+	qp->req.evidence.answered = true;
+	qp->req.rtt.sent_at = 0;
+	qp->req.retry.probes = 0;
 	retry_restart_timer(qp);
 }
 
-void retry_pause(struct uroce_qp *qp, enum pause pause, uint64_t duration)
+void retry_pause(struct uroce_qp *qp, enum pause pause, uint64_t duration_ns)
 {
-	qp->req.pause = pause;
+	struct transport *transport = qp->transport;
+	struct retry_state *retry = &qp->req.retry;
+
 	requester_unschedule(qp);
-	qp->req.probes = 0;
-	qp->req.waiting_since = qp->transport->now;
-	timer_set(&qp->transport->wheel, &qp->req.timer, qp->transport->now + duration);
+	retry->pause = pause;
+	retry->probes = 0;
+	retry->waiting_since = transport->now;
+	timer_set(&transport->wheel, &retry->timer, transport->now + duration_ns);
 }
 
-static void resume(struct uroce_qp *qp)
+void retry_end_pause(struct uroce_qp *qp)
 {
-	qp->req.pause = PAUSE_NONE;
+	qp->req.retry.pause = PAUSE_NONE;
 	retry_restart_timer(qp);
 	requester_schedule(qp);
 }
 
 void retry_end_page_pause(struct uroce_qp *qp)
 {
-	if (qp->req.pause != PAUSE_PAGE)
+	if (qp->req.retry.pause != PAUSE_PAGE)
 		return;
-	qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, qp->transport->now - qp->req.waiting_since);
-	resume(qp);
+	qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, qp->transport->now - qp->req.retry.waiting_since);
+	retry_end_pause(qp);
 }
 
 void retry_rewind(struct uroce_qp *qp)
 {
 	struct requester *req = &qp->req;
 
-	req->psn = req->unacked;
-	req->next = qp->sq.tail;
-	req->timed_at = 0;
-	flight_land(req->route, &req->flight, 0);
+	req->psn.next = req->psn.unacked;
+	req->wqe.next = qp->sq.tail;
+	req->rtt.sent_at = 0;
+	inflight_lower(req->tx.peer, &req->tx.inflight, 0);
 	retry_restart_timer(qp);
 	requester_schedule(qp);
 }
 
-/* Fails the QP if it has no retry left. */
-static bool take_retry(struct uroce_qp *qp)
+bool retry_consume(struct uroce_qp *qp)
 {
-	if (qp->req.retries < qp->attr.retry && !qp->req.peer_gone) {
-		qp->req.retries++;
+	struct retry_state *retry = &qp->req.retry;
+
+	if (retry->retries < qp->attr.retry && !retry->peer_exited) {
+		retry->retries++;
 		return true;
 	}
 	qp_count(qp, CNT_RETRY_EXCEEDED_ERR, 1);
-	qp_explain_silence(qp);
+	diagnose_retries_exceeded(qp);
 	qp_fail_request(qp, UROCE_WC_RETRY_EXC_ERR);
 	return false;
 }
 
-static void resend(struct uroce_qp *qp, uint32_t window)
+static void retransmit(struct uroce_qp *qp, uint32_t window)
 {
 	struct requester *req = &qp->req;
 
-	if (!take_retry(qp))
+	if (!retry_consume(qp))
 		return;
 	qp_count(qp, CNT_COMPLETER_RETRY_ERR, 1);
-	req->recovering = true;
 	req->window = window;
-	req->probes = 0;
-	req->backoff = 0;
+	req->retry.recovering = true;
+	req->retry.probes = 0;
+	req->retry.probe_backoff = 0;
 	retry_rewind(qp);
 }
 
-void retry_after_gap(struct uroce_qp *qp)
+void retry_on_sequence_error(struct uroce_qp *qp)
 {
-	requester_note_loss(qp);
-	if (qp->req.recovering)
+	diagnosis_record_loss(&qp->req);
+	if (qp->req.retry.recovering)
 		return;
-	qp->req.lossy_until = qp->transport->now + LOSS_MEMORY_NS;
-	resend(qp, RTE_MAX(qp->req.window / 2, WINDOW_AFTER_LOSS_MIN));
+	qp->req.retry.lossy_until = qp->transport->now + LOSS_MEMORY_NS;
+	retransmit(qp, RTE_MAX(qp->req.window / 2, MIN_WINDOW_AFTER_LOSS));
 }
 
-void retry_after_rnr(struct uroce_qp *qp, uint8_t timer_code)
+void retry_on_rnr_nak(struct uroce_qp *qp, uint8_t timer_code)
 {
-	struct requester *req = &qp->req;
+	struct retry_state *retry = &qp->req.retry;
 
-	if (req->pause == PAUSE_RNR && req->recovering)
+	/* A second RNR NAK for the same try uses no retry. */
+	if (retry->pause == PAUSE_RNR && retry->recovering)
 		return;
-	if (qp->attr.rnr_retry != RNR_RETRY_FOR_EVER && req->rnr_retries++ == qp->attr.rnr_retry) {
-		qp_count(qp, CNT_RETRY_RNR_EXCEEDED_ERR, 1);
-		qp_explain(qp, "peer_not_ready",
-			   "gave up after %u RNR retries: %s has no receive buffer, or waits "
-			   "for pages. Post receives sooner, or prefetch",
-			   qp->attr.rnr_retry, ADDR_TEXT(&qp->attr.peer));
-		qp_fail_request(qp, UROCE_WC_RNR_RETRY_EXC_ERR);
-		return;
+	if (qp->attr.rnr_retry != RNR_RETRY_FOR_EVER) {
+		if (retry->rnr_retries == qp->attr.rnr_retry) {
+			qp_count(qp, CNT_RETRY_RNR_EXCEEDED_ERR, 1);
+			diagnose_rnr_retries_exceeded(qp);
+			qp_fail_request(qp, UROCE_WC_RNR_RETRY_EXC_ERR);
+			return;
+		}
+		retry->rnr_retries++;
 	}
-	note_peer_not_ready(qp);
-	req->recovering = true;
-	/* All that follows a refused packet is thrown away, so try with one. */
-	req->window = 1;
+	mark_peer_not_ready(qp);
+	retry->recovering = true;
+	/* The responder discards all that follows a refused packet, so retry with one packet. */
+	qp->req.window = 1;
 	retry_pause(qp, PAUSE_RNR, rnr_code_ns(timer_code));
 	retry_rewind(qp);
 }
 
-void retry_await_neighbour(struct uroce_qp *qp)
-{
-	retry_pause(qp, PAUSE_ARP, ARP_POLL_NS);
-}
-
-void retry_await_room(struct uroce_qp *qp)
-{
-	struct transport *transport = qp->transport;
-
-	if (!transport->link->blocks_per_peer || qp->attr.timeout == 0 ||
-	    qp->req.timer.deadline != 0)
-		return;
-	qp->req.waiting_since = transport->now;
-	timer_set(&transport->wheel, &qp->req.timer,
-		  transport->now + timeout_code_ns(qp->attr.timeout));
-}
-
-static bool has_route_to(const struct transport *transport, struct proc_id exited)
-{
-	const struct route *route;
-
-	LIST_FOREACH (route, &transport->routes, link)
-		if (proc_id_has_exited(route->proc_id, exited))
-			return true;
-	return false;
-}
-
-void transport_handle_peer_exit(struct transport *transport, struct proc_id exited)
-{
-	if (!has_route_to(transport, exited))
-		return;
-	for (uint32_t slot = 0; slot < transport->slots_end; slot++) {
-		struct uroce_qp *qp = transport->qps[slot];
-
-		if (qp == NULL || qp->type != UROCE_QP_RC || !qp_receives(qp) ||
-		    !proc_id_has_exited(qp->route->proc_id, exited))
-			continue;
-		qp->req.peer_gone = true;
-		if (qp_sends(qp))
-			retry_restart_timer(qp);
-	}
-}
-
-static void count_timeout(struct uroce_qp *qp, uint64_t waited)
+void retry_count_timeout(struct uroce_qp *qp, uint64_t waited_ns)
 {
 	qp_count(qp, CNT_LOCAL_ACK_TIMEOUT_ERR, 1);
-	qp_count(qp, CNT_STALLED_TIMEOUT_NS, waited);
+	qp_count(qp, CNT_STALLED_TIMEOUT_NS, waited_ns);
 }
 
-/* A peer that does not answer ARP gets as long as one that does not acknowledge. */
-static void poll_neighbour(struct uroce_qp *qp, uint64_t waited)
+static void send_loss_probe(struct uroce_qp *qp)
+{
+	struct retry_state *retry = &qp->req.retry;
+
+	qp_count(qp, CNT_LOSS_PROBES, 1);
+	retry->probes++;
+	if (retry->probe_backoff < MAX_PROBE_BACKOFF)
+		retry->probe_backoff++;
+	retry->recovering = true;
+	retry_rewind(qp);
+}
+
+static void ack_timer_expired(struct uroce_qp *qp, uint64_t waited_ns)
 {
 	struct transport *transport = qp->transport;
-	struct neighbour *neighbour =
-		qp->neighbour ?: datagram_address(qp, work_queue_at(&qp->sq, qp->req.next));
+	struct retry_state *retry = &qp->req.retry;
 
-	qp->req.gave_up_asking =
-		qp->type != UROCE_QP_RC && waited >= UNRELIABLE_NEIGHBOUR_TIMEOUT_NS;
-	if (neighbour_mac(neighbour) != 0 || qp->req.gave_up_asking) {
-		resume(qp);
+	/* A QP whose peer has exited has no retries, so this fails the QP. */
+	if (retry->peer_exited) {
+		retry_consume(qp);
 		return;
 	}
-	if (qp->attr.timeout != 0 && waited >= timeout_code_ns(qp->attr.timeout)) {
-		count_timeout(qp, waited);
-		if (!take_retry(qp))
-			return;
-		qp->req.waiting_since = transport->now;
+	if (qp->attr.timeout == 0 || waited_ns < timeout_code_ns(qp->attr.timeout)) {
+		send_loss_probe(qp);
+		return;
 	}
-	transport_solicit(transport, neighbour);
-	timer_set(&transport->wheel, &qp->req.timer, transport->now + ARP_POLL_NS);
-}
-
-/* The tail of a burst, a NAK or a retransmission may be lost, and then nothing else would tell. */
-static void probe(struct uroce_qp *qp)
-{
-	qp_count(qp, CNT_LOSS_PROBES, 1);
-	qp->req.probes++;
-	qp->req.backoff += qp->req.backoff < MOST_BACKOFF;
-	qp->req.recovering = true;
-	retry_rewind(qp);
+	if (retry->peer_not_ready && waited_ns < NOT_READY_TIMEOUT_NS) {
+		timer_set(&transport->wheel, &retry->timer,
+			  retry->waiting_since + NOT_READY_TIMEOUT_NS);
+		return;
+	}
+	retry->peer_not_ready = false;
+	retry_count_timeout(qp, waited_ns);
+	/* After two timeouts in a row, ask whether the neighbour has a new MAC. */
+	if (retry->retries != 0)
+		transport_solicit(transport, qp->path.neighbour);
+	/* Retry outside the in-flight limit, so that a dead peer's QPs all fail on time. */
+	requester_set_tx_peer(qp, &transport->tx.unlimited);
+	retransmit(qp, WINDOW_AFTER_TIMEOUT);
 }
 
 void retry_timer_expired(struct timer *timer)
 {
-	struct uroce_qp *qp = container_of(timer, struct uroce_qp, req.timer);
-	uint64_t waited = qp->transport->now - qp->req.waiting_since;
+	struct uroce_qp *qp = container_of(timer, struct uroce_qp, req.retry.timer);
+	uint64_t waited_ns = qp->transport->now - qp->req.retry.waiting_since;
 
-	switch ((enum pause)qp->req.pause) {
+	switch ((enum pause)qp->req.retry.pause) {
 	case PAUSE_NONE:
-		if (qp->req.peer_gone) {
-			take_retry(qp);
-			break;
-		}
-		if (qp->attr.timeout == 0 || waited < timeout_code_ns(qp->attr.timeout)) {
-			probe(qp);
-			break;
-		}
-		if (qp->req.peer_not_ready && waited < NOT_READY_TIMEOUT_NS) {
-			timer_set(&qp->transport->wheel, timer,
-				  qp->req.waiting_since + NOT_READY_TIMEOUT_NS);
-			break;
-		}
-		qp->req.peer_not_ready = false;
-		count_timeout(qp, waited);
-		/* Twice in a row: the peer may have a new MAC. */
-		if (qp->req.retries != 0)
-			transport_solicit(qp->transport, qp->neighbour);
-		requester_take_route(qp, &qp->transport->unlimited);
-		resend(qp, WINDOW_AFTER_TIMEOUT);
+		ack_timer_expired(qp, waited_ns);
 		break;
 	case PAUSE_RNR:
-		qp_count(qp, CNT_STALLED_RNR_NS, waited);
-		resume(qp);
+		qp_count(qp, CNT_STALLED_RNR_NS, waited_ns);
+		retry_end_pause(qp);
 		break;
 	case PAUSE_PAGE:
 		retry_end_page_pause(qp);
 		break;
-	case PAUSE_ARP:
-		poll_neighbour(qp, waited);
+	case PAUSE_NEIGHBOUR:
+		next_hop_poll(qp, waited_ns);
 		break;
 	}
 }

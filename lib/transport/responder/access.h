@@ -1,53 +1,65 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The responder's way to the memory that a peer names. */
+/* The responder's checks of, and access to, the memory that a request names with an R_Key. */
 #pragma once
 
-#include "transport/qp/calls.h"
+#include "transport/qp/qp.h"
 
-/* Explains why a request is invalid, and returns that outcome. */
-uint8_t responder_refuse(struct uroce_qp *qp, const char *what) __attribute__((cold));
-uint8_t fetch_execute(struct uroce_qp *qp, const struct packet *packet);
-/* Owes a kept answer again, from `psn` on. One that does not match what was kept is ignored. */
-void fetch_replay(struct uroce_qp *qp, const struct packet *packet, uint32_t psn);
+/* These two explain a refusal, and return the syndrome of its NAK. */
+uint8_t refuse_invalid_request(struct uroce_qp *qp, const char *why) __attribute__((cold));
+uint8_t refuse_remote_access(struct uroce_qp *qp, struct memory_request request);
 
-/* The memory that a packet with a RETH or an atomic header names, all of it. */
-static __rte_always_inline struct memory_request peer_request(struct uroce_qp *qp,
-							      const struct packet *packet)
+/* The whole range that a packet's RETH names. Its `length` is 0, so as it is, it only checks. */
+static __rte_always_inline struct memory_request
+reth_request(struct uroce_qp *qp, const struct packet *packet, enum memory_op op)
 {
-	const struct reth *reth = packet_extension(packet);
-	bool atomic = (packet->flags & OPF_ATOMIC) != 0;
+	const struct reth *reth = packet_reth(packet);
 
-	/* Both headers begin with the address and the key. */
 	return (struct memory_request){
-		.op = !atomic ? (packet->flags & OPF_READ ? MEMORY_LOAD : MEMORY_STORE)
-		      : packet->bth->opcode == OP_FETCH_ADD ? MEMORY_FETCH_ADD
-							    : MEMORY_CMP_SWAP,
+		.op = op,
 		.user = MEMORY_FOR_PEER,
 		.key = rte_be_to_cpu_32(reth->key),
 		.addr = rte_be_to_cpu_64(reth->addr),
-		.reach = atomic ? sizeof(uint64_t) : rte_be_to_cpu_32(reth->length),
+		.reach = rte_be_to_cpu_32(reth->length),
 		.waiter = &qp->waiter,
 	};
 }
 
-static __rte_always_inline uint8_t access_for_peer(struct uroce_qp *qp,
-						   struct memory_request *request)
+/* The same for a packet's AtomicETH. */
+static __rte_always_inline struct memory_request atomic_request(struct uroce_qp *qp,
+								const struct packet *packet)
 {
-	request->user = MEMORY_FOR_PEER;
-	request->waiter = &qp->waiter;
+	const struct atomic_eth *atomic = packet_atomic_eth(packet);
+
+	return (struct memory_request){
+		.op = packet->bth->opcode == OP_FETCH_ADD ? MEMORY_FETCH_ADD : MEMORY_CMP_SWAP,
+		.user = MEMORY_FOR_PEER,
+		.key = rte_be_to_cpu_32(atomic->key),
+		.addr = rte_be_to_cpu_64(atomic->addr),
+		.reach = sizeof(uint64_t),
+		.operand = rte_be_to_cpu_64(atomic->swap_add),
+		.compare = rte_be_to_cpu_64(atomic->compare),
+		.waiter = &qp->waiter,
+	};
+}
+
+/* Checks and performs an access for the peer. Returns the request's outcome. */
+static __rte_always_inline uint8_t remote_access(struct uroce_qp *qp,
+						 struct memory_request *request)
+{
+	/* An operation that the QP's access flags do not enable is an invalid request. */
 	if (unlikely(!(qp->attr.access & memory_rights(request))))
-		return responder_refuse(qp, "this QP's access flags do not allow it");
-	/* A message of no bytes names no memory, so its key is not checked. */
+		return refuse_invalid_request(qp, "this QP's access flags do not allow it");
+	/* A READ or WRITE of no bytes needs no valid address or R_Key (IBA C9-88). */
 	if (unlikely(request->reach == 0))
-		return EXECUTED;
+		return REQUEST_OK;
+	/* The R_Key must be of the QP's domain, allow the operation, and cover the whole range. */
 	switch (memory_access(qp->pd, request)) {
 	case MEMORY_DONE:
-		return EXECUTED;
+		return REQUEST_OK;
 	case MEMORY_WAIT:
-		return MUST_WAIT;
+		return REQUEST_MUST_WAIT;
 	case MEMORY_FAULT:
 		break;
 	}
-	reply_note_denial(qp, *request);
-	return SYNDROME_REMOTE_ACCESS;
+	return refuse_remote_access(qp, *request);
 }

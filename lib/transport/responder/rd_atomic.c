@@ -1,125 +1,138 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Executes reads and atomics, and keeps their answers for duplicates. */
-#include "transport/responder/access.h"
+/*
+ * Executes READs and atomics, and keeps each in a responder resource. resp_tx.c sends the response
+ * from that resource, and duplicate.c has it sent again.
+ */
+#include "transport/responder/rd_atomic.h"
 
-/* From the packet, because an access through a window leaves the region's address in a request. */
-static inline void aim_read(struct fetch *fetch, const struct reth *reth)
+#include <errno.h>
+
+#include "transport/qp/count.h"
+#include "transport/qp/page_faults.h"
+#include "transport/responder/access.h"
+#include "transport/tx/scheduler.h"
+
+int rd_atomic_grow_resources(struct uroce_qp *qp, uint16_t max_dest_rd_atomic)
 {
-	fetch->key = rte_be_to_cpu_32(reth->key);
-	fetch->addr = rte_be_to_cpu_64(reth->addr);
-	fetch->length = rte_be_to_cpu_32(reth->length);
+	const struct uroce_allocator *allocator = qp->transport->allocator;
+	struct resource_ring *ring = &qp->resp.resources;
+	uint32_t size = rte_align32pow2(RTE_MAX(max_dest_rd_atomic, 1));
+	uint32_t old_size = ring->entries != NULL ? ring->mask + 1 : 0;
+	struct responder_resource *entries;
+
+	if (size <= old_size)
+		return 0;
+	entries = host_alloc(allocator, size * sizeof(*entries));
+	if (entries == NULL)
+		return -ENOMEM;
+	/* Duplicates may still ask for the old resources. */
+	for (uint32_t i = ring->head - old_size; i != ring->head; i++)
+		entries[i & (size - 1)] = *resource_at(ring, i);
+	host_free(allocator, ring->entries);
+	ring->entries = entries;
+	ring->mask = size - 1;
+	return 0;
 }
 
-static inline uint8_t check_read(struct uroce_qp *qp, const struct packet *packet,
-				 struct fetch *fetch)
+/* Only checks the READ. resp_tx.c loads its data as it builds each response. */
+static inline uint8_t accept_read(struct uroce_qp *qp, const struct packet *packet,
+				  struct responder_resource *resource)
 {
-	struct memory_request request = peer_request(qp, packet);
+	struct memory_request request = reth_request(qp, packet, MEMORY_LOAD);
 	uint8_t outcome;
 
 	if (unlikely(request.reach > MAX_MESSAGE))
-		return responder_refuse(qp, "a read is longer than 2 GiB");
-	outcome = access_for_peer(qp, &request);
-	if (unlikely(outcome != EXECUTED))
+		return refuse_invalid_request(qp, "a read is longer than 2 GiB");
+	outcome = remote_access(qp, &request);
+	if (unlikely(outcome != REQUEST_OK))
 		return outcome;
-	aim_read(fetch, packet_extension(packet));
+	resource_set_read_range(resource, packet_reth(packet));
 	qp_count(qp, CNT_RX_READ_REQUESTS, 1);
 	if (qp_may_page(qp))
-		responder_foresee(qp, packet);
-	return EXECUTED;
+		responder_prefault(qp, packet);
+	return REQUEST_OK;
 }
 
 static inline uint8_t execute_atomic(struct uroce_qp *qp, const struct packet *packet,
-				     struct fetch *fetch)
+				     struct responder_resource *resource)
 {
-	const struct atomic_eth *header = packet_extension(packet);
-	struct memory_request request = peer_request(qp, packet);
+	struct memory_request request = atomic_request(qp, packet);
 	uint8_t outcome;
 
-	request.length = request.reach;
-	request.operand = rte_be_to_cpu_64(header->swap_add);
-	request.compare = rte_be_to_cpu_64(header->compare);
 	if (unlikely(request.addr % sizeof(uint64_t) != 0))
-		return responder_refuse(qp, "an atomic's address is not a multiple of 8");
-	outcome = access_for_peer(qp, &request);
-	if (unlikely(outcome != EXECUTED))
+		return refuse_invalid_request(qp, "an atomic's address is not a multiple of 8");
+	request.length = sizeof(uint64_t);
+	outcome = remote_access(qp, &request);
+	if (unlikely(outcome != REQUEST_OK))
 		return outcome;
-
-	fetch->original = request.operand;
+	resource->original = request.operand;
 	qp_count(qp, CNT_RX_ATOMIC_REQUESTS, 1);
-	return EXECUTED;
+	return REQUEST_OK;
 }
 
-/* Its answer is that of an empty read. */
+/* An atomic write is answered like an empty READ, so its resource's `length` stays 0. */
 static uint8_t execute_atomic_write(struct uroce_qp *qp, const struct packet *packet)
 {
-	struct memory_request request = peer_request(qp, packet);
+	struct memory_request request = reth_request(qp, packet, MEMORY_STORE);
 	uint8_t outcome;
 
 	if (request.addr % sizeof(uint64_t) != 0 || request.reach != sizeof(uint64_t) ||
 	    packet->payload_length != sizeof(uint64_t))
-		return responder_refuse(qp, "an atomic write is not of 8 aligned bytes");
-	request.length = request.reach;
+		return refuse_invalid_request(qp, "an atomic write is not of 8 aligned bytes");
+	request.length = sizeof(uint64_t);
 	request.from = packet->payload;
-	outcome = access_for_peer(qp, &request);
-	qp_count(qp, CNT_RX_ATOMIC_REQUESTS, outcome == EXECUTED);
+	outcome = remote_access(qp, &request);
+	if (outcome == REQUEST_OK)
+		qp_count(qp, CNT_RX_ATOMIC_REQUESTS, 1);
 	return outcome;
 }
 
-uint8_t fetch_execute(struct uroce_qp *qp, const struct packet *packet)
+uint8_t rd_atomic_execute(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct responder *resp = &qp->resp;
-	struct fetch fetch = {.psn = resp->psn,
-			      .next_psn = resp->psn,
-			      .operation = packet->flags & OPF_OPERATION,
-			      .owed = true};
-	uint8_t outcome;
+	struct resource_ring *ring = &resp->resources;
+	struct responder_resource resource = {
+		.psn = resp->expected_psn,
+		.next_psn = resp->expected_psn,
+		.operation = packet_operation(packet),
+		.pending = true,
+	};
+	uint8_t outcome = SYNDROME_INVALID_REQUEST;
 
-	if (unlikely(resp->fetch_head - resp->fetch_fresh >= qp->attr.max_dest_rd_atomic))
-		return responder_refuse(qp,
-					"more reads and atomics at once than max_dest_rd_atomic");
-	outcome = packet->flags & OPF_READ     ? check_read(qp, packet, &fetch)
-		  : packet->flags & OPF_ATOMIC ? execute_atomic(qp, packet, &fetch)
-					       : execute_atomic_write(qp, packet);
-	if (unlikely(outcome != EXECUTED))
-		return outcome;
-	resp->psn += psn_count(fetch.length, qp->mtu_shift);
-	fetch.end_psn = resp->psn;
-	fetch.msn = ++resp->msn;
-	/* The peer has the answer that this pushes out, or it would not have sent this. */
-	if (resp->fetch_head - resp->fetch_next > resp->fetch_mask)
-		resp->fetch_next++;
-	resp->fetches[resp->fetch_head++ & resp->fetch_mask] = fetch;
-	resp->syndrome = 0; /* its answer acknowledges all before it */
-	reply_schedule(qp);
-	return EXECUTED;
-}
-
-void fetch_replay(struct uroce_qp *qp, const struct packet *packet, uint32_t psn)
-{
-	struct responder *resp = &qp->resp;
-	uint32_t index = resp->fetch_head;
-	struct fetch *fetch;
-
-	do {
-		if (resp->fetch_head - index > resp->fetch_mask)
-			return;
-		fetch = &resp->fetches[--index & resp->fetch_mask];
-	} while (psn - fetch->psn >= fetch->end_psn - fetch->psn);
-	if (fetch->operation != (packet->flags & OPF_OPERATION))
-		return;
-	if (fetch->operation == OPF_READ) {
-		struct memory_request request = peer_request(qp, packet);
-
-		if (psn_count(request.reach, qp->mtu_shift) > fetch->end_psn - psn ||
-		    !(qp->attr.access & UROCE_ACCESS_REMOTE_READ) ||
-		    (request.reach != 0 && memory_access(qp->pd, &request) != MEMORY_DONE))
-			return;
-		aim_read(fetch, packet_extension(packet));
+	/* More outstanding READs and atomics than max_dest_rd_atomic are an invalid request. */
+	if (unlikely(ring->head - ring->fresh >= qp->attr.max_dest_rd_atomic))
+		return refuse_invalid_request(
+			qp, "more reads and atomics at once than max_dest_rd_atomic");
+	switch (packet_operation(packet)) {
+	case OPERATION_READ:
+		outcome = accept_read(qp, packet, &resource);
+		break;
+	case OPERATION_ATOMIC:
+		outcome = execute_atomic(qp, packet, &resource);
+		break;
+	case OPERATION_ATOMIC_WRITE:
+		outcome = execute_atomic_write(qp, packet);
+		break;
+	case OPERATION_SEND:
+	case OPERATION_WRITE:
+	case OPERATION_NONE:
+		break; /* these take no resource */
 	}
-	fetch->next_psn = psn;
-	fetch->owed = true;
-	fetch->begun = false;
-	if (resp->fetch_head - index > resp->fetch_head - resp->fetch_next)
-		resp->fetch_next = index;
-	reply_schedule(qp);
+	if (unlikely(outcome != REQUEST_OK))
+		return outcome;
+
+	/* A READ takes a PSN for each packet of its response. */
+	resp->expected_psn += psn_count(resource.length, qp->mtu_shift);
+	resp->msn++;
+	resource.end_psn = resp->expected_psn;
+	resource.msn = resp->msn;
+	/* A duplicate may have left the oldest resource pending, but the peer has moved on. */
+	if (ring->head - ring->next > ring->mask)
+		ring->next++;
+	*resource_at(ring, ring->head) = resource;
+	ring->head++;
+	/* The response acknowledges all earlier requests, so no ACK is needed. */
+	resp->tx.syndrome = 0;
+	responder_schedule(qp);
+	return REQUEST_OK;
 }

@@ -1,248 +1,292 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sends what the responder owes, in order: read responses and atomic ACKs, then an ACK or NAK. */
-#include <inttypes.h>
+/* Sends the responder's packets in PSN order: READ responses and atomic ACKs, then ACK or NAK. */
+#include "transport/responder/resp_tx.h"
 
-#include "transport/qp/wait.h"
+#include "transport/congestion/pacer.h"
+#include "transport/qp/error.h"
+#include "transport/responder/access.h"
+#include "transport/responder/wait.h"
+#include "transport/tx/burst.h"
 
-static inline bool open_reply(struct uroce_qp *qp, uint8_t opcode, uint32_t psn, uint32_t length,
-			      struct outgoing *out)
+static inline bool open_response(struct uroce_qp *qp, uint8_t opcode, uint32_t psn, uint32_t length,
+				 struct tx_packet *out)
 {
-	return header_open_response(&qp->header, &qp->transport->port, opcode, 0, psn & PSN_MASK,
-				    length, out);
+	return tx_packet_open(&qp->hdr_template, &qp->transport->port, true, opcode, 0,
+			      psn & PSN_MASK, length, out);
 }
 
-void reply_note_denial(struct uroce_qp *qp, struct memory_request request)
+static inline void put_aeth(const struct tx_packet *out, uint8_t syndrome, uint32_t msn)
 {
-	qp_count(qp, CNT_RESP_REMOTE_ACCESS_ERRORS, 1);
-	qp_explain_request(qp, "access_denied",
-			   "refused %u bytes at %#" PRIx64 " to %s: key %#x %s", request.reach,
-			   request.addr, ADDR_TEXT(&qp->attr.peer), request.key, request.fault);
+	struct aeth *aeth = tx_packet_extension(out, EXT_AETH);
+
+	*aeth = aeth_make(syndrome, msn);
 }
 
-/* The region went while we were answering from it. */
-static void abandon_read(struct uroce_qp *qp, const struct fetch *fetch)
+static inline void finish_response(struct uroce_qp *qp, const struct tx_packet *out,
+				   struct tx_burst *burst)
 {
-	struct responder *resp = &qp->resp;
-
-	resp->psn = fetch->next_psn;
-	resp->fetch_next = resp->fetch_head;
-	resp->syndrome = SYNDROME_REMOTE_ACCESS;
-	resp->broken = true;
-}
-
-/* It may outlive its memory without anyone's fault. A sender that still needs it gives up. */
-static __rte_noinline void ignore_duplicate(struct uroce_qp *qp, struct fetch *fetch,
-					    struct memory_request request)
-{
-	fetch->owed = false;
-	transport_log_ratelimited(qp->transport, qp->qpn, "access_denied",
-				  "ignored a repeated read from %s: key %#x %s",
-				  ADDR_TEXT(&qp->attr.peer), request.key, request.fault);
+	tx_packet_queue_icrc(out, &qp->transport->icrc_batch);
+	tx_burst_add(burst, qp, out);
 }
 
 /*
- * If a read begins within a cache line, each response ends within one. That line is loaded once and
- * its `rest` kept for the next response, since the program may change it in between.
+ * If a READ starts inside a cache line, each of its responses ends inside a line. The program may
+ * change that line between two responses, so it is loaded once, and its last `rest` bytes are
+ * saved.
  */
-static bool take_line_rest(const struct uroce_qp *qp, const struct fetch *fetch, uint8_t *to,
-			   uint32_t rest)
+static void save_line_rest(struct uroce_qp *qp, const struct responder_resource *resource,
+			   const uint8_t *from, uint32_t rest)
+{
+	if (!qp_alloc_wait(qp))
+		return;
+	memcpy(qp->wait->line_rest.bytes, from, rest);
+	qp->wait->line_rest.psn = resource->next_psn + 1;
+	qp->wait->line_rest.valid = true;
+}
+
+static bool restore_line_rest(const struct uroce_qp *qp, const struct responder_resource *resource,
+			      uint8_t *to, uint32_t rest)
 {
 	const struct qp_wait *wait = qp->wait;
 
-	if (!fetch->begun || wait == NULL || !wait->has_line || wait->line_psn != fetch->next_psn)
+	if (!resource->started || wait == NULL || !wait->line_rest.valid ||
+	    wait->line_rest.psn != resource->next_psn)
 		return false;
-	memcpy(to, wait->line_rest, rest);
+	memcpy(to, wait->line_rest.bytes, rest);
 	return true;
 }
 
-static void keep_line_rest(struct uroce_qp *qp, const struct fetch *fetch, const uint8_t *from,
-			   uint32_t rest)
-{
-	if (!qp_prepare_wait(qp))
-		return;
-	memcpy(qp->wait->line_rest, from, rest);
-	qp->wait->line_psn = fetch->next_psn + 1;
-	qp->wait->has_line = true;
-}
-
 /*
- * Loads a long response by way of the engine's buffer. Whole-line loads need vector stores, which
- * take twice as long as memcpy's where the frame's lines were last with a distant core.
+ * Loads a long response through the engine's buffer. Loading whole cache lines needs vector stores,
+ * which take twice as long as memcpy's stores if a distant core last had the frame's lines.
  */
-static __rte_always_inline enum memory_result
-load_staged(struct uroce_qp *qp, const struct fetch *fetch, struct memory_request *request)
+static __rte_always_inline enum memory_result load_staged(struct uroce_qp *qp,
+							  const struct responder_resource *resource,
+							  struct memory_request *request)
 {
 	uint8_t *payload = request->to;
 	uint32_t length = request->length;
-	uint32_t skew = memory_line_offset(qp->pd, *request);
-	uint32_t rest = -skew % RTE_CACHE_LINE_SIZE;
+	uint32_t line_offset = memory_line_offset(qp->pd, *request);
+	uint32_t rest = -line_offset % RTE_CACHE_LINE_SIZE;
 	uint8_t *staged = qp->transport->staged_response;
 	enum memory_result result;
 
-	staged = RTE_PTR_ALIGN_CEIL(staged, RTE_CACHE_LINE_SIZE) + skew;
+	staged = RTE_PTR_ALIGN_CEIL(staged, RTE_CACHE_LINE_SIZE) + line_offset;
 	request->to = staged;
 	request->length = RTE_MIN(length + rest, request->reach);
-	if (unlikely(rest != 0) && take_line_rest(qp, fetch, staged, rest))
+	if (unlikely(rest != 0) && restore_line_rest(qp, resource, staged, rest))
 		memory_request_skip(request, RTE_MIN(rest, request->length));
 	result = memory_access(qp->pd, request);
 	if (unlikely(result != MEMORY_DONE))
 		return result;
 	memcpy(payload, staged, length);
-	if (unlikely(rest != 0) && length < fetch->length)
-		keep_line_rest(qp, fetch, staged + length, rest);
+	if (unlikely(rest != 0) && length < resource->length)
+		save_line_rest(qp, resource, staged + length, rest);
 	return MEMORY_DONE;
 }
 
-static inline bool send_read_response(struct uroce_qp *qp, struct fetch *fetch, struct turn *turn)
+/* Handles a READ whose memory was valid when the request arrived, but is not now. */
+static __rte_noinline void abort_read(struct uroce_qp *qp, struct responder_resource *resource,
+				      struct memory_request request)
 {
-	static const uint8_t opcodes[] = {OP_READ_RESPONSE_MIDDLE, OP_READ_RESPONSE_FIRST,
-					  OP_READ_RESPONSE_LAST, OP_READ_RESPONSE_ONLY};
-	struct transport *transport = qp->transport;
-	bool last = fetch->length <= qp->attr.mtu;
-	uint8_t opcode = opcodes[packet_place(!fetch->begun, last)];
-	uint32_t length = last ? fetch->length : qp->attr.mtu;
+	struct responder *resp = &qp->resp;
+	bool is_duplicate = resp->resources.next != resp->resources.fresh;
+
+	/*
+	 * The program may rightly have freed the memory of a READ that has completed. So drop a
+	 * duplicate without a NAK. If the requester still needs the data, it runs out of retries.
+	 */
+	if (is_duplicate) {
+		resource->pending = false;
+		transport_log_ratelimited(qp->transport, qp->qpn, REASON_ACCESS_DENIED,
+					  "ignored a repeated read from %s: key %#x %s",
+					  ADDR_TEXT(&qp->attr.peer), request.key, request.fault);
+		return;
+	}
+	/* NAK the first PSN that can't be answered, and drop all later responses. */
+	resp->expected_psn = resource->next_psn;
+	resp->resources.next = resp->resources.head;
+	resp->tx.syndrome = refuse_remote_access(qp, request);
+	resp->fatal_error = true;
+}
+
+/* This and send_atomic_ack send one packet, and return false if they could not. */
+static inline bool send_read_response(struct uroce_qp *qp, struct responder_resource *resource,
+				      struct tx_burst *burst)
+{
+	static const uint8_t opcodes[PLACE_COUNT] = {
+		[PLACE_FIRST] = OP_READ_RESPONSE_FIRST,
+		[PLACE_MIDDLE] = OP_READ_RESPONSE_MIDDLE,
+		[PLACE_LAST] = OP_READ_RESPONSE_LAST,
+		[PLACE_ONLY] = OP_READ_RESPONSE_ONLY,
+	};
+	bool last = resource->length <= qp->attr.mtu;
+	uint8_t opcode = opcodes[packet_place(!resource->started, last)];
+	uint32_t length = last ? resource->length : qp->attr.mtu;
 	struct memory_request request = {
 		.op = MEMORY_LOAD,
 		.user = MEMORY_FOR_PEER,
-		.key = fetch->key,
-		.addr = fetch->addr,
+		.key = resource->key,
+		.addr = resource->addr,
 		.length = length,
-		.reach = fetch->length,
+		.reach = resource->length,
 		.waiter = &qp->waiter,
 	};
-	enum memory_result result;
-	struct outgoing out;
+	enum memory_result result = MEMORY_DONE;
+	struct tx_packet out;
 
-	if (!open_reply(qp, opcode, fetch->next_psn, length, &out))
+	if (!open_response(qp, opcode, resource->next_psn, length, &out))
 		return false;
 	if (opcode_table[opcode].flags & OPF_AETH)
-		*(struct aeth *)out.extension = aeth_make(SYNDROME_ACK, fetch->msn);
+		put_aeth(&out, SYNDROME_ACK, resource->msn);
 	request.to = out.payload;
-	if (fetch->begun || fetch->length > ROCE_MIN_MTU)
-		result = load_staged(qp, fetch, &request);
-	else
-		result = length != 0 ? memory_access(qp->pd, &request) : MEMORY_DONE;
+	if (resource->started || resource->length > ROCE_MIN_MTU)
+		result = load_staged(qp, resource, &request);
+	else if (length != 0)
+		result = memory_access(qp->pd, &request);
 	if (unlikely(result != MEMORY_DONE)) {
-		port_cancel(&transport->port);
-		if (result == MEMORY_WAIT) {
-			qp->resp.reply_waits = responder_begin_wait(qp);
-		} else if (qp->resp.fetch_next != qp->resp.fetch_fresh) {
-			ignore_duplicate(qp, fetch, request);
-		} else {
-			reply_note_denial(qp, request);
-			abandon_read(qp, fetch);
-		}
+		port_cancel(&qp->transport->port);
+		if (result == MEMORY_WAIT)
+			qp->resp.tx.waits_for_pages = responder_begin_wait(qp);
+		else
+			abort_read(qp, resource, request);
 		return false;
 	}
-	turn_add(turn, qp, &out);
-	fetch->next_psn++;
-	fetch->addr += length;
-	fetch->length -= length;
-	fetch->begun = true;
-	fetch->owed = !last;
+	finish_response(qp, &out, burst);
+	resource->next_psn++;
+	resource->addr += length;
+	resource->length -= length;
+	resource->started = true;
+	resource->pending = !last;
 	return true;
 }
 
-static inline bool send_atomic_ack(struct uroce_qp *qp, struct fetch *fetch, struct turn *turn)
+static inline bool send_atomic_ack(struct uroce_qp *qp, struct responder_resource *resource,
+				   struct tx_burst *burst)
 {
-	struct outgoing out;
+	struct atomic_ack_eth *atomic_ack;
+	struct tx_packet out;
 
-	if (!open_reply(qp, OP_ATOMIC_ACK, fetch->psn, 0, &out))
+	if (!open_response(qp, OP_ATOMIC_ACK, resource->psn, 0, &out))
 		return false;
-	*(struct atomic_ack_eth *)out.extension = (struct atomic_ack_eth){
-		.aeth = aeth_make(SYNDROME_ACK, fetch->msn),
-		.original = rte_cpu_to_be_64(fetch->original),
-	};
-	turn_add(turn, qp, &out);
-	fetch->owed = false;
+	put_aeth(&out, SYNDROME_ACK, resource->msn);
+	atomic_ack = tx_packet_extension(&out, EXT_ATOMIC_ACK_ETH);
+	atomic_ack->original = rte_cpu_to_be_64(resource->original);
+	finish_response(qp, &out, burst);
+	resource->pending = false;
 	return true;
 }
 
-static void send_fetched(struct uroce_qp *qp, unsigned int budget, struct turn *turn)
+static inline bool send_from_resource(struct uroce_qp *qp, struct responder_resource *resource,
+				      struct tx_burst *burst)
 {
-	struct responder *resp = &qp->resp;
+	switch ((enum operation)resource->operation) {
+	case OPERATION_READ:
+	case OPERATION_ATOMIC_WRITE:
+		return send_read_response(qp, resource, burst);
+	case OPERATION_ATOMIC:
+		return send_atomic_ack(qp, resource, burst);
+	case OPERATION_SEND:
+	case OPERATION_WRITE:
+	case OPERATION_NONE:
+		break; /* these take no resource */
+	}
+	__builtin_unreachable();
+}
 
-	while (resp->fetch_next != resp->fetch_head) {
-		struct fetch *fetch = &resp->fetches[resp->fetch_next & resp->fetch_mask];
+static void send_rd_atomic_responses(struct uroce_qp *qp, unsigned int budget,
+				     struct tx_burst *burst)
+{
+	struct resource_ring *ring = &qp->resp.resources;
 
-		if (!fetch->owed) {
-			resp->fetch_fresh += resp->fetch_fresh == resp->fetch_next;
-			resp->fetch_next++;
-		} else if (turn->packets == budget ||
-			   !(fetch->operation == OPF_ATOMIC
-				     ? send_atomic_ack(qp, fetch, turn)
-				     : send_read_response(qp, fetch, turn))) {
-			return;
+	while (resources_have_pending(ring)) {
+		struct responder_resource *resource = resource_at(ring, ring->next);
+
+		if (resource->pending) {
+			if (burst->packets == budget || !send_from_resource(qp, resource, burst))
+				return;
+			continue;
 		}
+		if (ring->fresh == ring->next)
+			ring->fresh++;
+		ring->next++;
 	}
 }
 
-static void note_fatal_nak(struct uroce_qp *qp)
+static void report_fatal_nak(struct uroce_qp *qp)
 {
 	port_count(&qp->transport->port, CNT_RC_RESETS_SENT, 1);
-	if (!qp->resp.told)
-		qp_announce(qp, qp->resp.syndrome == SYNDROME_REMOTE_ACCESS
-					? UROCE_ASYNC_QP_ACCESS_ERR
-					: UROCE_ASYNC_QP_REQ_ERR);
+	if (qp->resp.error_in_cq)
+		return;
+	if (qp->resp.tx.syndrome == SYNDROME_REMOTE_ACCESS)
+		qp_raise_event(qp, UROCE_ASYNC_QP_ACCESS_ERR);
+	else
+		qp_raise_event(qp, UROCE_ASYNC_QP_REQ_ERR);
 }
 
-static void send_acknowledgement(struct uroce_qp *qp, struct turn *turn)
+static void send_ack_or_nak(struct uroce_qp *qp, struct tx_burst *burst)
 {
 	struct responder *resp = &qp->resp;
-	/* An ACK names the last packet that we took; a NAK, the one that we did not. */
-	uint32_t psn = resp->psn - (resp->syndrome == SYNDROME_ACK);
-	uint8_t syndrome = resp->syndrome;
-	struct outgoing out;
+	uint8_t syndrome = resp->tx.syndrome;
+	/* An ACK has the PSN of the last executed packet, and a NAK has the expected PSN. */
+	uint32_t psn = syndrome == SYNDROME_ACK ? resp->expected_psn - 1 : resp->expected_psn;
+	struct tx_packet out;
 
-	if (!open_reply(qp, OP_ACK, psn, 0, &out))
+	if (!open_response(qp, OP_ACK, psn, 0, &out))
 		return;
 	if (unlikely(responder_reports_wait(qp)) && syndrome == SYNDROME_ACK)
 		syndrome = SYNDROME_NO_CREDITS;
-	*(struct aeth *)out.extension = aeth_make(syndrome, resp->msn);
-	turn_add(turn, qp, &out);
-	if (unlikely((resp->syndrome & SYNDROME_KIND_MASK) == SYNDROME_KIND_RNR))
+	put_aeth(&out, syndrome, resp->msn);
+	finish_response(qp, &out, burst);
+	if (unlikely((syndrome & SYNDROME_KIND_MASK) == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_SEND_RNR_ERR, 1);
-	else if (unlikely(resp->broken))
-		note_fatal_nak(qp);
-	resp->syndrome = 0;
+	else if (unlikely(resp->fatal_error))
+		report_fatal_nak(qp);
+	resp->tx.syndrome = 0;
 }
 
-unsigned int reply_send(struct uroce_qp *qp, unsigned int budget)
+unsigned int resp_tx_send(struct uroce_qp *qp, unsigned int budget)
 {
 	struct responder *resp = &qp->resp;
-	struct turn turn = {0};
+	struct tx_burst burst = {0};
 
-	if (unlikely(resp->reply_waits))
+	if (unlikely(resp->tx.waits_for_pages))
 		return 0;
-	header_set_mac(&qp->header, neighbour_mac(qp->neighbour));
-	if (unlikely(qp->pacer != NULL) && budget != 0 && resp->fetch_next != resp->fetch_head &&
-	    (budget = pacer_allow_responses(qp, budget)) == 0)
-		return 0;
-	send_fetched(qp, budget, &turn);
+	hdr_template_set_mac(&qp->hdr_template, neighbour_mac(qp->path.neighbour));
+	if (unlikely(qp->pacer != NULL) && budget != 0 &&
+	    resources_have_pending(&resp->resources)) {
+		budget = pacer_allow_responses(qp, budget);
+		if (budget == 0)
+			return 0;
+	}
+	send_rd_atomic_responses(qp, budget, &burst);
 	if (unlikely(qp->pacer != NULL))
-		pacer_charge(qp, turn.bytes);
-	if (resp->fetch_next == resp->fetch_head && resp->syndrome != 0)
-		send_acknowledgement(qp, &turn);
-	turn_count(&turn, qp);
-	if (resp->fetch_next != resp->fetch_head || resp->syndrome != 0)
-		reply_schedule(qp);
-	else if (unlikely(resp->broken))
+		pacer_charge(qp, burst.bytes);
+	if (!resources_have_pending(&resp->resources) && resp->tx.syndrome != 0)
+		send_ack_or_nak(qp, &burst);
+	tx_burst_count(&burst, qp);
+
+	/* What the budget or a full link has left pending goes in a later step. */
+	if (resources_have_pending(&resp->resources) || resp->tx.syndrome != 0)
+		responder_schedule(qp);
+	else if (unlikely(resp->fatal_error))
 		qp_fail(qp);
-	return turn.packets;
+	return burst.packets;
 }
 
-void reply_nak(struct uroce_qp *qp, uint8_t syndrome)
+void resp_tx_nak(struct uroce_qp *qp, uint8_t syndrome)
 {
 	struct responder *resp = &qp->resp;
 
-	resp->syndrome = syndrome;
-	resp->discarding = true;
-	resp->broken = syndrome > SYNDROME_SEQUENCE;
-	reply_send(qp, 0);
+	resp->tx.syndrome = syndrome;
+	resp->nak_sent = true;
+	/* RNR NAKs and sequence errors are retried. The higher syndromes are fatal. */
+	resp->fatal_error = syndrome > SYNDROME_SEQUENCE;
+	resp_tx_send(qp, 0);
 }
 
-void reply_send_last_ack(struct uroce_qp *qp)
+void resp_tx_send_last_ack(struct uroce_qp *qp)
 {
-	if (qp->resp.scheduled)
-		reply_send(qp, 0);
+	if (qp->resp.tx.scheduled)
+		resp_tx_send(qp, 0);
 }

@@ -1,173 +1,222 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checks and executes the peer's requests. */
+/*
+ * Checks the peer's requests, and executes SENDs and WRITEs. rd_atomic.c executes READs and
+ * atomics, and duplicate.c answers duplicates.
+ *
+ * A request is checked for its PSN, its opcode's sequence and its packet's length. Then come the
+ * checks of its operation: a responder resource or a receive, the message's length, the QP's access
+ * flags, and last the R_Key. The first check that fails decides the NAK.
+ */
+#include "transport/responder/responder.h"
+
+#include "transport/qp/complete.h"
+#include "transport/qp/error.h"
 #include "transport/responder/access.h"
+#include "transport/responder/duplicate.h"
+#include "transport/responder/late_receive.h"
+#include "transport/responder/rd_atomic.h"
+#include "transport/responder/receive.h"
+#include "transport/responder/resp_tx.h"
+#include "transport/responder/unreliable.h"
+#include "transport/responder/wait.h"
 
-uint8_t responder_refuse(struct uroce_qp *qp, const char *what)
+/* A message that consumes a receive and finds none draws an RNR NAK. */
+static inline uint8_t check_receive(struct uroce_qp *qp)
 {
-	qp_explain_request(qp, "invalid_request", "refused a request from %s: %s",
-			   ADDR_TEXT(&qp->attr.peer), what);
-	return SYNDROME_INVALID_REQUEST;
-}
-
-/* EXECUTED if it has one. */
-static inline uint8_t find_receive(struct uroce_qp *qp)
-{
-	if (likely(responder_finds_receive(qp)))
-		return EXECUTED;
-	if (responder_awaits_receive(qp))
-		return MUST_WAIT;
-	responder_lacks_receive(qp);
+	if (likely(receive_acquire(qp)))
+		return REQUEST_OK;
+	if (late_receive_should_wait(qp))
+		return REQUEST_MUST_WAIT;
+	receive_report_missing(qp);
 	return SYNDROME_KIND_RNR | qp->attr.min_rnr_timer;
 }
 
-static uint8_t invalidate(struct uroce_qp *qp, uint32_t key)
+static bool invalidate_for_peer(struct uroce_qp *qp, uint32_t key)
 {
 	const char *fault = window_invalidate(qp->pd, qp->qpn, key, true);
 
 	if (fault == NULL)
-		return EXECUTED;
+		return true;
 	qp_count(qp, CNT_RESP_REMOTE_ACCESS_ERRORS, 1);
-	qp_explain(qp, "access_denied", "refused %s an invalidation: key %#x %s",
-		   ADDR_TEXT(&qp->attr.peer), key, fault);
-	return SYNDROME_REMOTE_ACCESS;
+	qp_set_reason(qp, REASON_ACCESS_DENIED, "refused %s an invalidation: key %#x %s",
+		      ADDR_TEXT(&qp->attr.peer), key, fault);
+	return false;
 }
 
-static inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *packet)
+static __rte_always_inline uint8_t execute_send(struct uroce_qp *qp, const struct packet *packet)
 {
-	uint32_t offset = qp->resp.offset;
+	uint32_t offset = qp->resp.message.offset;
 	bool last = (packet->flags & OPF_LAST) != 0;
-	uint8_t outcome = find_receive(qp);
-	const struct recv_wqe *wqe;
+	uint8_t outcome = check_receive(qp);
 	enum memory_result result;
 
-	if (unlikely(outcome != EXECUTED))
+	if (unlikely(outcome != REQUEST_OK))
 		return outcome;
-	wqe = oldest_receive(qp);
-	if (unlikely(packet->payload_length > wqe->length - offset))
-		return receive_too_small(qp, packet);
+	/* A SEND that is longer than its receive is an invalid request. */
+	if (unlikely(packet->payload_length > qp_oldest_receive(qp)->length - offset))
+		return receive_fail_too_small(qp, packet);
 	result = receive_store(qp, offset, packet->payload, packet->payload_length, !last);
+	/* A bad receive buffer is this end's fault: a remote operation error for the peer. */
 	if (unlikely(result != MEMORY_DONE))
-		return result == MEMORY_WAIT ? MUST_WAIT : SYNDROME_REMOTE_OPERATION;
-	if (unlikely(packet->flags & OPF_IETH) && invalidate(qp, packet_imm(packet)) != EXECUTED)
+		return result == MEMORY_WAIT ? REQUEST_MUST_WAIT : SYNDROME_REMOTE_OPERATION;
+	if (unlikely(packet->flags & OPF_IETH) &&
+	    !invalidate_for_peer(qp, packet_invalidate_key(packet)))
 		return SYNDROME_REMOTE_ACCESS;
 	if (last)
 		qp_complete_recv(qp, packet_completion(packet, UROCE_WC_RECV,
 						       offset + packet->payload_length));
-	return EXECUTED;
+	return REQUEST_OK;
 }
 
-static inline uint8_t execute_write(struct uroce_qp *qp, const struct packet *packet)
+static __rte_always_inline uint8_t execute_write(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct responder *resp = &qp->resp;
 	struct memory_request request = {
 		.op = MEMORY_STORE,
+		.user = MEMORY_FOR_PEER,
+		.waiter = &qp->waiter,
 		.length = packet->payload_length,
 		.from = packet->payload,
 	};
 	bool last = (packet->flags & OPF_LAST) != 0;
+	bool adds_up;
 	uint8_t outcome;
 
 	if (packet->flags & OPF_RETH) {
-		const struct reth *reth = packet_extension(packet);
+		const struct reth *reth = packet_reth(packet);
 
-		resp->write_addr = rte_be_to_cpu_64(reth->addr);
-		resp->write_key = rte_be_to_cpu_32(reth->key);
-		resp->write_length = rte_be_to_cpu_32(reth->length);
+		resp->message.addr = rte_be_to_cpu_64(reth->addr);
+		resp->message.key = rte_be_to_cpu_32(reth->key);
+		resp->message.length = rte_be_to_cpu_32(reth->length);
 	}
-	request.key = resp->write_key;
-	request.addr = resp->write_addr + resp->offset;
-	request.reach = resp->write_length - resp->offset;
-	if (unlikely(last ? request.length != request.reach : request.length >= request.reach) ||
-	    unlikely(resp->write_length > MAX_MESSAGE))
-		return responder_refuse(qp, "a write's packets do not add up to its length");
-	outcome = packet->flags & OPF_IMM ? find_receive(qp) : EXECUTED;
-	if (likely(outcome == EXECUTED))
-		outcome = access_for_peer(qp, &request);
-	if (unlikely(outcome != EXECUTED) || !last)
+	request.key = resp->message.key;
+	request.addr = resp->message.addr + resp->message.offset;
+	request.reach = resp->message.length - resp->message.offset;
+
+	/* The payloads must add up to the RETH's length, which is at most 2 GiB. */
+	adds_up = last ? request.length == request.reach : request.length < request.reach;
+	if (unlikely(!adds_up || resp->message.length > MAX_MESSAGE))
+		return refuse_invalid_request(qp, "a write's packets do not add up to its length");
+	if (packet->flags & OPF_IMMDT) {
+		outcome = check_receive(qp);
+		if (unlikely(outcome != REQUEST_OK))
+			return outcome;
+	}
+	outcome = remote_access(qp, &request);
+	if (unlikely(outcome != REQUEST_OK) || !last)
 		return outcome;
 	qp_count(qp, CNT_RX_WRITE_REQUESTS, 1);
-	if (packet->flags & OPF_IMM)
+	if (packet->flags & OPF_IMMDT)
 		qp_complete_recv(qp, packet_completion(packet, UROCE_WC_RECV_WRITE_WITH_IMM,
-						       resp->write_length));
-	return EXECUTED;
+						       resp->message.length));
+	return REQUEST_OK;
 }
 
-static __attribute__((cold)) uint8_t wrong_length(struct uroce_qp *qp, const struct packet *packet)
+static __attribute__((cold)) uint8_t refuse_packet_length(struct uroce_qp *qp,
+							  const struct packet *packet)
 {
-	qp_explain_request(
-		qp, "wrong_mtu",
+	qp_explain_refusal(
+		qp, REASON_WRONG_MTU,
 		"%s sent a packet of %u bytes, but this QP's MTU is %u. Set one MTU at both ends",
 		ADDR_TEXT(&qp->attr.peer), packet->payload_length, qp->attr.mtu);
 	return SYNDROME_INVALID_REQUEST;
 }
 
-__rte_always_inline uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet)
+/* Moves on past a packet of a SEND or a WRITE that has been executed. */
+static inline void advance_message(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct responder *resp = &qp->resp;
-	uint32_t operation = packet->flags & OPF_OPERATION;
-	bool last = (packet->flags & OPF_LAST) != 0;
-	uint8_t outcome;
 
-	if (unlikely(resp->operation != (packet->flags & OPF_FIRST ? 0 : operation)))
-		return responder_refuse(qp, "its opcode does not follow from the one before");
+	resp->expected_psn++;
+	if (packet->flags & OPF_LAST) {
+		resp->msn++;
+		resp->message.operation = OPERATION_NONE;
+		resp->message.offset = 0;
+	} else {
+		resp->message.operation = packet_operation(packet);
+		resp->message.offset += packet->payload_length;
+	}
+	/* An ACK also replaces a NAK that has not left yet, because that NAK is now out of date. */
+	if ((packet_wants_ack(packet) || resp->tx.syndrome != 0) && qp->type.reliable)
+		resp_tx_schedule_ack(qp);
+}
+
+__rte_always_inline uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet)
+{
+	enum operation operation = packet_operation(packet);
+	enum operation continues = packet->flags & OPF_FIRST ? OPERATION_NONE : operation;
+	bool last = (packet->flags & OPF_LAST) != 0;
+	uint8_t outcome = SYNDROME_INVALID_REQUEST;
+
+	/* Opcode sequence: First and Only begin a message, and Middle and Last continue it. */
+	if (unlikely(qp->resp.message.operation != continues))
+		return refuse_invalid_request(qp, "its opcode does not follow from the one before");
+	/* Packet length: First and Middle carry exactly the MTU, and Last and Only no more. */
 	if (unlikely(last ? packet->payload_length > qp->attr.mtu
 			  : packet->payload_length != qp->attr.mtu))
-		return wrong_length(qp, packet);
-	if (operation & OPF_FETCH)
-		return fetch_execute(qp, packet);
-	outcome = operation == OPF_WRITE ? execute_write(qp, packet) : execute_send(qp, packet);
-	if (unlikely(outcome != EXECUTED))
-		return outcome;
-	resp->psn++;
-	resp->msn += last;
-	resp->operation = last ? 0 : operation;
-	resp->offset = last ? 0 : resp->offset + packet->payload_length;
-	/* A NAK that has not left yet is out of date. */
-	if ((packet_wants_ack(packet) || resp->syndrome != 0) && qp->type == UROCE_QP_RC)
-		reply_owe_ack(qp);
-	return EXECUTED;
+		return refuse_packet_length(qp, packet);
+
+	switch (operation) {
+	case OPERATION_SEND:
+		outcome = execute_send(qp, packet);
+		break;
+	case OPERATION_WRITE:
+		outcome = execute_write(qp, packet);
+		break;
+	case OPERATION_READ:
+	case OPERATION_ATOMIC:
+	case OPERATION_ATOMIC_WRITE:
+		return rd_atomic_execute(qp, packet);
+	case OPERATION_NONE:
+		break; /* no request has this operation */
+	}
+	if (likely(outcome == REQUEST_OK))
+		advance_message(qp, packet);
+	return outcome;
 }
 
-static void take_out_of_order(struct uroce_qp *qp, const struct packet *packet, uint32_t psn)
+/* A PSN past the expected one draws a single NAK, until the expected packet has arrived. */
+static void handle_out_of_sequence(struct uroce_qp *qp)
 {
-	if (psn_before(psn, qp->resp.psn)) {
-		qp_count(qp, CNT_DUPLICATE_REQUEST, 1);
-		if (qp->resp.psn == qp->attr.rq_psn && qp->resp.msn == 0)
-			transport_log_ratelimited(
-				qp->transport, qp->qpn, "wrong_psn",
-				"%s sends PSN %u, but this QP expects %u. Set its sq_psn "
-				"to our rq_psn",
-				ADDR_TEXT(&qp->attr.peer), psn & PSN_MASK, qp->resp.psn & PSN_MASK);
-		if (packet->flags & OPF_FETCH)
-			fetch_replay(qp, packet, psn);
-		else if (qp->resp.syndrome == 0)
-			reply_owe_ack(qp);
-		return;
-	}
 	qp_count(qp, CNT_OUT_OF_SEQUENCE, 1);
-	if (!qp->resp.discarding) {
-		qp_count(qp, CNT_OUT_OF_SEQ_REQUEST, 1);
-		reply_nak(qp, SYNDROME_SEQUENCE);
-	}
+	if (qp->resp.nak_sent)
+		return;
+	qp_count(qp, CNT_OUT_OF_SEQ_REQUEST, 1);
+	resp_tx_nak(qp, SYNDROME_SEQUENCE);
 }
 
-bool responder_take(struct uroce_qp *qp, const struct packet *packet)
+bool responder_process(struct uroce_qp *qp, const struct packet *packet)
 {
-	uint32_t psn = packet_psn(packet, qp->resp.psn);
+	struct responder *resp = &qp->resp;
+	uint32_t psn = packet_psn(packet, resp->expected_psn);
 	uint8_t outcome;
 
-	if (qp->type != UROCE_QP_RC)
-		return unreliable_take(qp, packet);
-	/* Only held packets get this far. */
-	if (unlikely(qp->resp.broken))
+	if (!qp->type.reliable)
+		return unreliable_process(qp, packet);
+	/* rx.c drops new requests after a fatal error. This drops the requests that were queued. */
+	if (unlikely(resp->fatal_error))
 		return true;
-	if (unlikely(psn != qp->resp.psn)) {
-		take_out_of_order(qp, packet, psn);
+	/* The PSN must be the expected one. An earlier PSN is a duplicate. */
+	if (unlikely(psn != resp->expected_psn)) {
+		if (psn_before(psn, resp->expected_psn))
+			responder_answer_duplicate(qp, packet, psn);
+		else
+			handle_out_of_sequence(qp);
 		return true;
 	}
-	qp->resp.discarding = false;
+	resp->nak_sent = false;
 	outcome = responder_execute(qp, packet);
-	if (unlikely(outcome != EXECUTED) && outcome != MUST_WAIT)
-		reply_nak(qp, outcome);
-	return outcome != MUST_WAIT;
+	if (likely(outcome == REQUEST_OK))
+		return true;
+	if (outcome == REQUEST_MUST_WAIT)
+		return false;
+	resp_tx_nak(qp, outcome);
+	return true;
+}
+
+void responder_receive(struct uroce_qp *qp, const struct packet *packet)
+{
+	/* Requests are executed in order, so a packet can't pass those that are queued. */
+	if (unlikely(qp->resp.queued_count != 0 || !responder_process(qp, packet)))
+		responder_queue_packet(qp, packet);
 }

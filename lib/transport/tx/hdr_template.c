@@ -1,44 +1,49 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Builds a header template, and updates its cached checksum and ICRC seed when a key changes. */
 #include "transport/tx/hdr_template.h"
 
-void header_init(struct header *header, const struct net *net, const struct header_path *path)
+void hdr_template_init(struct hdr_template *hdr, const struct net *net, const struct hdr_path *path)
 {
 	struct rte_udp_hdr *udp;
+	struct bth *bth;
 	uint8_t *ip;
 
-	*header = (struct header){
+	*hdr = (struct hdr_template){
 		.ip_offset = net_ether_length(net),
-		.ends = {.source_qpn = path->source_qpn, .reliable = path->reliable}};
-	ip = net_put_ip(net, header->bytes, 0, &path->ip, IPPROTO_UDP);
-	header->bth_offset = ip_header_length(ip) + UDP_LENGTH;
+		.qpns = {.source_qpn = path->source_qpn, .reliable = path->reliable},
+	};
+	ip = net_put_ip(net, hdr->bytes, 0, &path->ip, IPPROTO_UDP);
+	hdr->bth_offset = ip_header_length(ip) + UDP_LENGTH;
 	udp = (struct rte_udp_hdr *)(ip + ip_header_length(ip));
 	udp->src_port = rte_cpu_to_be_16(path->source_port);
 	udp->dst_port = RTE_BE16(ROCE_UDP_PORT);
-	((struct bth *)(udp + 1))->pkey = RTE_BE16(PKEY_DEFAULT);
-	header_set_dest_qpn(header, path->dest_qpn);
+	bth = (struct bth *)(udp + 1);
+	bth->pkey = RTE_BE16(PKEY_DEFAULT);
+	hdr_template_set_dest_qpn(hdr, path->dest_qpn);
 }
 
-/* Returns the ICRC's seed. */
-static uint32_t finish(const struct header *header, uint8_t *ip, uint32_t shape)
+/* Makes the headers at `ip` match `key`. Returns their ICRC seed. */
+static uint32_t apply_key(const struct hdr_template *hdr, uint8_t *ip, uint32_t key)
 {
-	ip_finish(ip, shape >> 16);
-	header_put_shape(header, ip, shape);
+	ip_finish(ip, key >> HDR_KEY_LENGTH_SHIFT);
+	hdr_template_put_key(hdr, ip, key);
 	return icrc_seed(ip);
 }
 
-void header_reshape(struct header *header, uint32_t shape)
+void hdr_template_set_request_key(struct hdr_template *hdr, uint32_t key)
 {
-	header->shape = shape;
-	header->icrc_seed = finish(header, header->bytes + header->ip_offset, shape);
+	hdr->request.key = key;
+	hdr->request.icrc_seed = apply_key(hdr, hdr->bytes + hdr->ip_offset, key);
 }
 
-void header_reshape_response(struct header *header, uint32_t shape)
+/* Works on a copy, because `bytes` must go on matching the request key. */
+void hdr_template_set_response_key(struct hdr_template *hdr, uint32_t key)
 {
-	uint8_t bytes[sizeof(header->bytes)];
-	uint8_t *ip = bytes + header->ip_offset;
+	uint8_t bytes[sizeof(hdr->bytes)];
+	uint8_t *ip = bytes + hdr->ip_offset;
 
-	memcpy(bytes, header->bytes, sizeof(bytes));
-	header->response.shape = shape;
-	header->response.icrc_seed = finish(header, ip, shape);
-	header->response.ip_checksum = ip_checksum(ip);
+	memcpy(bytes, hdr->bytes, sizeof(bytes));
+	hdr->response.key = key;
+	hdr->response.icrc_seed = apply_key(hdr, ip, key);
+	hdr->response.ip_checksum = ip_checksum(ip);
 }

@@ -1,52 +1,64 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* An engine's table of tx_peers. Each reference to a tx_peer is also one to its neighbour. */
 #include <errno.h>
 
 #include "base/host.h"
 #include "transport/transport.h"
 
-int route_get(struct transport *transport, const struct uroce_addr *peer, uint32_t peer_qpn,
-	      struct route **result)
+static struct tx_peer *find_or_add_peer(struct transport *transport, struct neighbour *neighbour,
+					struct proc_id proc_id)
+{
+	struct tx_peer_table *table = &transport->tx_peers;
+	struct tx_peer_bucket *bucket =
+		&table->buckets[(addr_hash(&neighbour->addr) + proc_id.proc_slot) %
+				TX_PEER_BUCKETS];
+	struct tx_peer *peer;
+
+	LIST_FOREACH (peer, bucket, bucket_link)
+		if (peer->neighbour == neighbour && peer->proc_id.proc_slot == proc_id.proc_slot &&
+		    peer->proc_id.generation == proc_id.generation)
+			return peer;
+
+	peer = host_alloc(transport->allocator, sizeof(*peer));
+	if (peer == NULL)
+		return NULL;
+	TAILQ_INIT(&peer->requesters);
+	peer->inflight_limit = RTE_MAX(transport->link->capacity, 1U);
+	peer->neighbour = neighbour;
+	peer->proc_id = proc_id;
+	LIST_INSERT_HEAD(&table->all, peer, all_link);
+	LIST_INSERT_HEAD(bucket, peer, bucket_link);
+	return peer;
+}
+
+int tx_peer_get(struct transport *transport, const struct uroce_addr *addr, uint32_t peer_qpn,
+		struct tx_peer **result)
 {
 	struct proc_id proc_id = transport_proc_id(transport, qpn_engine(peer_qpn));
 	struct neighbour *neighbour;
-	struct route_bucket *bucket;
-	struct route *route;
-	int error = net_route(transport->net, peer, &neighbour);
+	struct tx_peer *peer;
+	int error = net_route(transport->net, addr, &neighbour);
 
 	if (error != 0)
 		return error;
-	bucket = &transport->route_buckets[(addr_hash(&neighbour->addr) + proc_id.proc_slot) %
-					   ROUTE_BUCKETS];
-	LIST_FOREACH (route, bucket, bucket)
-		if (route->neighbour == neighbour &&
-		    route->proc_id.proc_slot == proc_id.proc_slot &&
-		    route->proc_id.generation == proc_id.generation)
-			break;
-	if (route == NULL && (route = host_alloc(transport->allocator, sizeof(*route))) != NULL) {
-		TAILQ_INIT(&route->requesters);
-		route->limit = transport->inflight_limit;
-		route->neighbour = neighbour;
-		route->proc_id = proc_id;
-		LIST_INSERT_HEAD(&transport->routes, route, link);
-		LIST_INSERT_HEAD(bucket, route, bucket);
-	}
-	if (route == NULL) {
+	peer = find_or_add_peer(transport, neighbour, proc_id);
+	if (peer == NULL) {
 		neighbour_put(&transport->net->neighbours, neighbour);
 		return -ENOMEM;
 	}
-	route->qp_count++;
-	*result = route;
+	peer->references++;
+	*result = peer;
 	return 0;
 }
 
-void route_put(struct transport *transport, struct route *route)
+void tx_peer_put(struct transport *transport, struct tx_peer *peer)
 {
-	if (route == NULL)
+	if (peer == NULL)
 		return;
-	neighbour_put(&transport->net->neighbours, route->neighbour);
-	if (--route->qp_count != 0)
+	neighbour_put(&transport->net->neighbours, peer->neighbour);
+	if (--peer->references != 0)
 		return;
-	LIST_REMOVE(route, link);
-	LIST_REMOVE(route, bucket);
-	host_free(transport->allocator, route);
+	LIST_REMOVE(peer, all_link);
+	LIST_REMOVE(peer, bucket_link);
+	host_free(transport->allocator, peer);
 }

@@ -1,17 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * An engine's QPs towards one neighbour: their turns to send, and the packets that they have on
- * their way. Windows alone add up to more than a peer's receive ring holds, and to queues longer
- * than an ACK timeout, so a route has a limit.
+ * A tx_peer stands for one neighbour or, on a shared device, one process. It has the ready list of
+ * an engine's QPs that send there, and limits the packets that those QPs have in flight together.
+ * Their windows alone add up to more than a receive ring holds, and to queues that outlast an ACK
+ * timeout.
  *
- * A QP's packets stop counting one or two generations after it last sent, so QPs whose other end
- * is gone can't block the route for good.
+ * A QP's packets stop counting one or two epochs after it last sent. So QPs whose remote QP is gone
+ * can't block the others for good.
  */
 #pragma once
 
 #include "net/neighbour.h"
 
-#define FLIGHT_GENERATION_BITS 24 /* 17 ms */
+#define INFLIGHT_EPOCH_BITS 24 /* an epoch lasts 2^24 ns, which is 17 ms */
+#define TX_PEER_BUCKETS 2048
+
+struct transport;
 
 TAILQ_HEAD(qp_list, uroce_qp);
 
@@ -21,68 +25,75 @@ struct proc_id {
 	uint32_t generation;
 };
 
-/* A successor may have the seat before we hear that the last tenant has ended. */
+/* Compares generations, because a new process can take a slot before the last exit is reported. */
 static inline bool proc_id_has_exited(struct proc_id proc_id, struct proc_id exited)
 {
 	return proc_id.proc_slot == exited.proc_slot && proc_id.generation <= exited.generation;
 }
 
-struct route {
-	struct qp_list requesters; /* with requests to send */
-	TAILQ_ENTRY(route) turn;   /* while there are any */
-	uint32_t limit;
-	uint32_t generation;
-	uint32_t packets[2]; /* of this generation and the last, by parity */
+struct tx_peer {
+	struct qp_list requesters;	 /* QPs with requests to send */
+	TAILQ_ENTRY(tx_peer) ready_link; /* in the scheduler's list, while `requesters` has any */
+	uint32_t inflight_limit;
+	uint32_t epoch;
+	uint32_t inflight[2]; /* packets sent in this epoch and the one before, by epoch % 2 */
 	struct neighbour *neighbour;
-	struct proc_id proc_id; /* on a shared device, each process has a route of its own */
-	unsigned int qp_count;
-	LIST_ENTRY(route) link;
-	LIST_ENTRY(route) bucket;
+	struct proc_id proc_id;
+	unsigned int references;
+	LIST_ENTRY(tx_peer) all_link;
+	LIST_ENTRY(tx_peer) bucket_link;
 };
 
-/* One QP's part of a route's packets. */
-struct flight {
-	uint32_t generation;
+struct tx_peer_table {
+	LIST_HEAD(, tx_peer) all;
+	LIST_HEAD(tx_peer_bucket, tx_peer) buckets[TX_PEER_BUCKETS];
+};
+
+/* One QP's part of its tx_peer's `inflight`. */
+struct qp_inflight {
+	uint32_t epoch;
 	uint32_t packets;
 };
 
-struct transport;
+/* Finds or adds the tx_peer for a remote QP, and takes a reference. Fails as net_route does. */
+int tx_peer_get(struct transport *transport, const struct uroce_addr *addr, uint32_t peer_qpn,
+		struct tx_peer **peer);
+/* Drops a reference. `peer` may be NULL. */
+void tx_peer_put(struct transport *transport, struct tx_peer *peer);
 
-/* Takes a reference. -ENETUNREACH if there is no way to the peer. */
-int route_get(struct transport *transport, const struct uroce_addr *peer, uint32_t peer_qpn,
-	      struct route **route);
-/* Takes NULL too. */
-void route_put(struct transport *transport, struct route *route);
-
-static inline uint32_t route_room(struct route *route, uint64_t now)
+/* Forgets the packets of old epochs, and returns how many more packets may be in flight. */
+static inline uint32_t tx_peer_room(struct tx_peer *peer, uint64_t now)
 {
-	uint32_t generation = now >> FLIGHT_GENERATION_BITS;
+	uint32_t epoch = now >> INFLIGHT_EPOCH_BITS;
 	uint32_t packets;
 
-	if (generation != route->generation) {
-		route->packets[generation % 2] = 0;
-		if (generation != route->generation + 1)
-			route->packets[(generation + 1) % 2] = 0;
-		route->generation = generation;
+	if (epoch != peer->epoch) {
+		peer->inflight[epoch % 2] = 0;
+		if (epoch != peer->epoch + 1)
+			peer->inflight[(epoch + 1) % 2] = 0;
+		peer->epoch = epoch;
 	}
-	packets = route->packets[0] + route->packets[1];
-	return packets < route->limit ? route->limit - packets : 0;
+	packets = peer->inflight[0] + peer->inflight[1];
+	return packets < peer->inflight_limit ? peer->inflight_limit - packets : 0;
 }
 
-/* The QP now has at most `packets` on their way. */
-static inline void flight_land(struct route *route, struct flight *flight, uint32_t packets)
+/* Lowers a QP's packets in flight to at most `packets`. */
+static inline void inflight_lower(struct tx_peer *peer, struct qp_inflight *inflight,
+				  uint32_t packets)
 {
-	if (packets >= flight->packets)
+	if (packets >= inflight->packets)
 		return;
-	if (route->generation - flight->generation < 2)
-		route->packets[flight->generation % 2] -= flight->packets - packets;
-	flight->packets = packets;
+	/* tx_peer_room has already forgotten the packets of an older epoch. */
+	if (peer->epoch - inflight->epoch < 2)
+		peer->inflight[inflight->epoch % 2] -= inflight->packets - packets;
+	inflight->packets = packets;
 }
 
-/* The QP has sent, and has `packets` on their way. */
-static inline void flight_launch(struct route *route, struct flight *flight, uint32_t packets)
+/* Sets a QP's packets in flight after it has sent, and moves them to the current epoch. */
+static inline void inflight_set(struct tx_peer *peer, struct qp_inflight *inflight,
+				uint32_t packets)
 {
-	flight_land(route, flight, 0);
-	*flight = (struct flight){route->generation, packets};
-	route->packets[route->generation % 2] += packets;
+	inflight_lower(peer, inflight, 0);
+	*inflight = (struct qp_inflight){peer->epoch, packets};
+	peer->inflight[peer->epoch % 2] += packets;
 }

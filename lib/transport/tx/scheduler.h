@@ -1,52 +1,58 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A QP's places in the lists of those that have something to send. */
+/*
+ * The ready lists. A QP with responses to send is in its engine's list of responders. A QP with
+ * requests to send is in its tx_peer's list, and that tx_peer is in the engine's list of peers.
+ */
 #pragma once
 
 #include "transport/qp/qp.h"
 
+void tx_scheduler_init(struct tx_scheduler *scheduler);
+
+/* Does nothing for a requester that is paused, or has nothing to send. */
 static inline void requester_schedule(struct uroce_qp *qp)
 {
 	struct requester *req = &qp->req;
 
-	if (req->scheduled || req->pause != PAUSE_NONE || req->next == qp->sq.head)
+	if (req->scheduled || req->retry.pause != PAUSE_NONE || req->wqe.next == qp->sq.head)
 		return;
 	req->scheduled = true;
-	if (TAILQ_EMPTY(&req->route->requesters))
-		TAILQ_INSERT_TAIL(&qp->transport->turns, req->route, turn);
-	TAILQ_INSERT_TAIL(&req->route->requesters, qp, req.turn);
+	if (TAILQ_EMPTY(&req->tx.peer->requesters))
+		TAILQ_INSERT_TAIL(&qp->transport->tx.peers, req->tx.peer, ready_link);
+	TAILQ_INSERT_TAIL(&req->tx.peer->requesters, qp, req.tx.ready_link);
 }
 
 static inline void requester_unschedule(struct uroce_qp *qp)
 {
-	struct route *route = qp->req.route;
+	struct tx_peer *peer = qp->req.tx.peer;
 
 	if (!qp->req.scheduled)
 		return;
 	qp->req.scheduled = false;
-	TAILQ_REMOVE(&route->requesters, qp, req.turn);
-	if (TAILQ_EMPTY(&route->requesters))
-		TAILQ_REMOVE(&qp->transport->turns, route, turn);
+	TAILQ_REMOVE(&peer->requesters, qp, req.tx.ready_link);
+	if (TAILQ_EMPTY(&peer->requesters))
+		TAILQ_REMOVE(&qp->transport->tx.peers, peer, ready_link);
 }
 
-/* The caller schedules it again. */
-static inline void requester_take_route(struct uroce_qp *qp, struct route *route)
+/* Leaves the requester unscheduled, and with no packets counted as in flight. */
+static inline void requester_set_tx_peer(struct uroce_qp *qp, struct tx_peer *peer)
 {
 	requester_unschedule(qp);
-	flight_land(qp->req.route, &qp->req.flight, 0);
-	qp->req.route = route;
+	inflight_lower(qp->req.tx.peer, &qp->req.tx.inflight, 0);
+	qp->req.tx.peer = peer;
 }
 
-static inline void reply_schedule(struct uroce_qp *qp)
+static inline void responder_schedule(struct uroce_qp *qp)
 {
-	if (qp->resp.scheduled)
+	if (qp->resp.tx.scheduled)
 		return;
-	qp->resp.scheduled = true;
-	TAILQ_INSERT_TAIL(&qp->transport->responders, qp, resp.turn);
+	qp->resp.tx.scheduled = true;
+	TAILQ_INSERT_TAIL(&qp->transport->tx.responders, qp, resp.ready_link);
 }
 
-static inline void reply_unschedule(struct uroce_qp *qp)
+static inline void responder_unschedule(struct uroce_qp *qp)
 {
-	if (qp->resp.scheduled)
-		TAILQ_REMOVE(&qp->transport->responders, qp, resp.turn);
-	qp->resp.scheduled = false;
+	if (qp->resp.tx.scheduled)
+		TAILQ_REMOVE(&qp->transport->tx.responders, qp, resp.ready_link);
+	qp->resp.tx.scheduled = false;
 }

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Lets the QPs in the ready lists send, round robin. Each QP is taken off its list to send, and
+ * schedules itself again if it has more. A pass ends with the QP that was last when the pass began.
+ */
+#include "transport/tx/scheduler.h"
+
+#include "transport/qp/error.h"
+#include "transport/requester/requester.h"
+#include "transport/responder/resp_tx.h"
+#include "transport/tx/backpressure.h"
+
+/* How soon to look again at QPs that a full link, an in-flight limit or the pager holds back. */
+#define HELD_BACK_POLL_NS (250 * NS_PER_US)
+
+void tx_scheduler_init(struct tx_scheduler *scheduler)
+{
+	TAILQ_INIT(&scheduler->peers);
+	TAILQ_INIT(&scheduler->responders);
+	TAILQ_INIT(&scheduler->unlimited.requesters);
+	scheduler->unlimited.inflight_limit = INT32_MAX;
+}
+
+static inline bool has_ready_qps(const struct transport *transport)
+{
+	return !TAILQ_EMPTY(&transport->tx.responders) || !TAILQ_EMPTY(&transport->tx.peers);
+}
+
+static unsigned int send_responses(struct transport *transport)
+{
+	struct uroce_qp *last = TAILQ_LAST(&transport->tx.responders, qp_list);
+	struct uroce_qp *qp = NULL;
+	unsigned int sent = 0;
+
+	while (qp != last && sent < transport->burst) {
+		qp = TAILQ_FIRST(&transport->tx.responders);
+		responder_unschedule(qp);
+		sent += resp_tx_send(qp, transport->burst - sent);
+	}
+	return sent;
+}
+
+static unsigned int send_requests_to_peer(struct transport *transport, struct tx_peer *peer,
+					  unsigned int budget)
+{
+	struct uroce_qp *last = TAILQ_LAST(&peer->requesters, qp_list);
+	struct uroce_qp *qp = NULL;
+	unsigned int sent = 0;
+
+	while (qp != last && sent < budget) {
+		uint32_t room = tx_peer_room(peer, transport->now);
+
+		if (room == 0)
+			break;
+		qp = TAILQ_FIRST(&peer->requesters);
+		requester_unschedule(qp);
+		sent += requester_send(qp, budget - sent, room);
+	}
+	return sent;
+}
+
+static unsigned int send_requests(struct transport *transport)
+{
+	struct tx_peer_list *peers = &transport->tx.peers;
+	struct tx_peer *last = TAILQ_LAST(peers, tx_peer_list);
+	struct tx_peer *peer = NULL;
+	unsigned int sent = 0;
+
+	while (peer != last && sent < transport->burst) {
+		peer = TAILQ_FIRST(peers);
+		TAILQ_REMOVE(peers, peer, ready_link);
+		TAILQ_INSERT_TAIL(peers, peer, ready_link);
+		sent += send_requests_to_peer(transport, peer, transport->burst - sent);
+	}
+	return sent;
+}
+
+unsigned int transport_send(struct transport *transport)
+{
+	unsigned int sent;
+
+	if (unlikely(transport->cq_overran))
+		qp_fail_on_overrun_cqs(transport);
+	if (!has_ready_qps(transport) || backpressure_stops_all_qps(transport))
+		return 0;
+	memory_enter(transport->memory, transport->index);
+	if (transport->requests_first && !TAILQ_EMPTY(&transport->tx.peers)) {
+		/* In a ping-pong, the peer can then work on our request while we build the ACK. */
+		sent = send_requests(transport);
+		transport_flush(transport);
+		sent += send_responses(transport);
+	} else {
+		sent = send_responses(transport);
+		sent += send_requests(transport);
+	}
+	memory_leave(transport->memory, transport->index);
+	return sent;
+}
+
+void transport_flush(struct transport *transport)
+{
+	icrc_batch_flush(&transport->icrc_batch);
+	port_flush(&transport->port);
+}
+
+uint64_t transport_next_timer(const struct transport *transport, bool held_back)
+{
+	uint64_t next = wheel_next(&transport->wheel);
+
+	if (held_back || has_ready_qps(transport) || backpressure_stops_all_qps(transport) ||
+	    transport->cq_overran || !fault_queue_is_idle(transport->faults))
+		return RTE_MIN(next, transport->now + HELD_BACK_POLL_NS);
+	return next;
+}
