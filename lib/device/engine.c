@@ -16,7 +16,21 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 		  struct uroce_engine **result)
 {
 	struct uroce_engine *engine = host_alloc(&device->allocator, sizeof(*engine));
-	struct transport *transport;
+	struct transport_config config = {
+		.index = index,
+		.burst = burst,
+		.now = host_now(&device->clock),
+		.link = device->link,
+		.allocator = &device->allocator,
+		.net = &device->net,
+		.memory = &device->memory,
+		.shared = &device->shared,
+		.settings = &device->notes->settings,
+		.stats_store = &device->stats_store,
+		.writer = device->stats_store.first_own + index,
+		.slab = stats_slab(&device->stats_store.slabs,
+				   device->stats_store.first_own + stats_writer_for(index)),
+	};
 	int error;
 
 	if (engine == NULL)
@@ -27,26 +41,10 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	engine->cycles_per_ns =
 		((unsigned __int128)(device->clock.hz ?: NS_PER_SECOND) << CYCLES_SHIFT) /
 		NS_PER_SECOND;
-	transport = &engine->transport;
-	engine->outermost = engine->queue = transport->port.queue = device->link->queues[index];
+	engine->outermost = engine->queue = device->link->queues[index];
 	engine->blocker.base.ops = &blocker_ops;
-	transport->settings = &device->notes->settings;
-	transport->stats_store = &device->stats_store;
-	transport->writer = device->stats_store.first_own + index;
-	transport->port.slab = stats_slab(&device->stats_store.slabs,
-					  device->stats_store.first_own + stats_writer_for(index));
-	engine->outermost->slab = transport->port.slab;
-	transport->shared = &device->shared;
-	transport->now = host_now(&engine->clock);
-	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
-	transport->inflight_limit = RTE_MAX(device->link->capacity, 1U);
-	transport->index = index;
-	transport->link = device->link;
-	transport->burst = burst;
-	transport->net = &device->net;
-	transport->memory = &device->memory;
-	transport->allocator = &device->allocator;
-	error = transport_init(transport);
+	engine->outermost->slab = config.slab;
+	error = transport_init(&engine->transport, &config);
 	engine->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (engine->doorbell < 0)
 		error = -errno;
@@ -129,7 +127,7 @@ bool uroce_engine_step(struct uroce_engine *engine)
 
 	uroce_engine_begin(engine);
 	done = engine_receive(engine);
-	transport->answers_first = done <= FRAMES_OF_A_DIALOGUE && engine->flushes_cheaply;
+	transport->requests_first = done <= FRAMES_OF_A_DIALOGUE && engine->flushes_cheaply;
 	if (unlikely(!fault_queue_is_idle(transport->faults)))
 		done += transport_reap_faults(transport);
 	if (atomic_load_explicit(&engine->work, memory_order_relaxed) != NULL)
