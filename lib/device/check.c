@@ -134,7 +134,8 @@ static bool pass_on(struct uroce_engine *engine, struct uroce_frame frame, enum 
 	for (unsigned int i = engine->transport.index + 1; i < device->engine_count; i++) {
 		struct uroce_engine *next = device->engines[i];
 
-		if (atomic_load_explicit(&next->transport.member_count, memory_order_relaxed) == 0)
+		if (atomic_load_explicit(&next->transport.multicast.member_count,
+					 memory_order_relaxed) == 0)
 			continue;
 		/* Waiting for room could deadlock two engines, and a datagram may be lost. */
 		if (rte_ring_mp_enqueue_elem(next->inbox, &frame, sizeof(frame)) == 0) {

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "device/engine.h"
-#include "transport/qp.h"
+#include "transport/qp/record.h"
 
 _Static_assert(UROCE_QP_COUNTERS == CNT_PER_QP, "a summary holds a QP's own counters");
 

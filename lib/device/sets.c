@@ -5,7 +5,7 @@
 #include "device/engine.h"
 #include "device/groups/groups.h"
 #include "stats/set.h"
-#include "transport/qp.h"
+#include "transport/qp/record.h"
 
 unsigned int uroce_sets_auto_mode(const struct uroce_device *device)
 {
@@ -52,7 +52,7 @@ static int bind_qp(struct uroce_qp *qp, void *set)
 {
 	int error = qp_bind(qp, *(uint32_t *)set);
 
-	if (qp->share != NULL)
+	if (qp->set_shard != NULL)
 		*(uint32_t *)set = qp_set_number(qp);
 	return error;
 }
@@ -64,7 +64,7 @@ int uroce_set_bind(struct uroce_device *device, uint32_t qpn, uint32_t *set)
 
 static int unbind_qp(struct uroce_qp *qp, void *set)
 {
-	if (qp->share == NULL)
+	if (qp->set_shard == NULL)
 		return -EALREADY;
 	*(uint32_t *)set = qp_set_number(qp);
 	qp_unbind(qp);
@@ -92,7 +92,7 @@ unsigned int uroce_sets_list(struct uroce_device *device, uint32_t from,
 			.number = number,
 			.mode = info.rule.mode,
 			.qps = info.members,
-			.type = info.rule.kind,
+			.type = qp_type_of_set_kind(info.rule.kind),
 			.pid = info.pid,
 		};
 		memcpy(set->program, info.program, sizeof(set->program) - 1);

@@ -6,7 +6,7 @@
 #include "device/device.h"
 #include "sim.h"
 #include "stats/event_log.h"
-#include "transport/qp.h"
+#include "transport/qp/record.h"
 
 static char path[32];
 static int directory;
@@ -160,7 +160,7 @@ static void texts_end_and_indexes_fit(void **state)
 	assert_ok(sim_bind(sim->a, qp->qpn, &(uint32_t){0}));
 	uroce_qp_abort(qp, "reason", "detail");
 	memset(stats_store_of(sim)->event_log->words, 'x', EVENT_LOG_ENTRY);
-	memset(qp->share->attrs, 'x', sizeof(qp->share->attrs));
+	memset(qp->set_shard->attrs, 'x', sizeof(qp->set_shard->attrs));
 	memset(qp->record->attrs, 'x', sizeof(qp->record->attrs));
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 1);
 	assert_int_equal(strnlen(event.reason, sizeof(event.reason)), sizeof(event.reason) - 1);

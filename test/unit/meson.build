@@ -13,6 +13,7 @@ unit_topics = [
     'stats/records',
     'stats/sets',
     'stats/slabs',
+    'transport/tables',
     'wire/captures',
     'wire/icrc',
     'wire/numbers',

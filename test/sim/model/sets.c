@@ -6,7 +6,7 @@
  */
 #include "device/engine.h"
 #include "model.h"
-#include "transport/qp.h"
+#include "transport/qp/record.h"
 
 #define MOST_SETS 128
 
