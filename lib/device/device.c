@@ -231,7 +231,7 @@ bool uroce_device_has_route(struct uroce_device *device, const struct uroce_addr
 
 void uroce_device_log_unknown_address(struct uroce_device *device, const struct uroce_addr *addr)
 {
-	transport_log_ratelimited(&device->engines[0]->transport, 0, "unknown_address",
+	transport_log_ratelimited(&device->engines[0]->transport, 0, REASON_UNKNOWN_ADDRESS,
 				  "no process has the address %s. It may be %s", ADDR_TEXT(addr),
 				  device->link->absent_peer_hint);
 }

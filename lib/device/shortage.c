@@ -47,7 +47,7 @@ static void note(struct shortages *shortages, enum shortage shortage)
 	if (now - last < LOG_INTERVAL_NS / NS_PER_MS ||
 	    !atomic_compare_exchange_strong(&device->shortage_logged_ms[shortage], &last, now))
 		return;
-	event_log_write(&device->stats_store, device->stats_store.first_own, 0, "ran_out",
+	event_log_write(&device->stats_store, device->stats_store.first_own, 0, REASON_RAN_OUT,
 			kinds[shortage].detail);
 	if (last == 0 && device->shortage_handler != NULL)
 		device->shortage_handler(kinds[shortage].detail);

@@ -6,6 +6,7 @@
 
 #include "base/addr.h"
 #include "traffic.h"
+#include "transport/reasons.h"
 
 /* How often a QP is looked at before its patience ends. */
 #define WATCHES 4
@@ -84,7 +85,7 @@ static void abandon_silent(struct sender *sender)
 		connection->silent_psn = status.attr.rq_psn;
 		if (connection->silences++ == WATCHES) {
 			sender_fail(sender, reason);
-			abort_connection(connection, "peer_silent", reason);
+			abort_connection(connection, REASON_PEER_SILENT, reason);
 		}
 	}
 }
@@ -103,7 +104,7 @@ static void stop_on_request(struct sender *sender)
 	/* These messages would never complete. */
 	if (sender->share.plan.fault == FLOW_FAULT_NO_RECEIVE && !atomic_load(&sender->failed)) {
 		sender_fail(sender, "stopped while the peer had no receive buffer (RNR)");
-		abort_all(sender, "peer_not_ready", sender->reason);
+		abort_all(sender, REASON_PEER_NOT_READY, sender->reason);
 	}
 }
 
@@ -116,7 +117,7 @@ bool sender_poll(struct share *share)
 	if (unlikely(now >= sender->deadline))
 		stop_on_request(sender);
 	if (unlikely(now >= sender->abort_at))
-		abort_all(sender, "flow_failed", "another QP of its flow gave the peer up");
+		abort_all(sender, REASON_FLOW_FAILED, "another QP of its flow gave the peer up");
 	worked |= sender_take_turns(sender, now);
 	if (unlikely(now - sender->watched_ns > sender->schedule.patience_ns / WATCHES)) {
 		sender->watched_ns = now;
@@ -187,7 +188,7 @@ static void obey(struct uroce_work *work)
 	if (orders & (ORDER_DRAIN | ORDER_ABORT))
 		stop(sender);
 	if (orders & ORDER_ABORT)
-		abort_all(sender, "disconnected",
+		abort_all(sender, REASON_DISCONNECTED,
 			  "the peer ended the connection while the flow ran");
 }
 
