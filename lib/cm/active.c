@@ -48,9 +48,9 @@ static void write_req(struct uroce_cm_id *id, const struct uroce_cm_params *para
 		.guid = id->cm->guid,
 		.qpn_resources = rte_cpu_to_be_32(params->qpn << 8 | params->responder_resources),
 		.initiator_depth = rte_cpu_to_be_32(params->initiator_depth),
-		.timeout_transport =
-			rte_cpu_to_be_32(CM_TIMEOUT << 3 | (id->type - UROCE_QP_RC) << 1 |
-					 (params->flow_control ? CM_REQ_FLOW_CONTROL : 0)),
+		.timeout_transport = rte_cpu_to_be_32(
+			CM_TIMEOUT << 3 | qp_type_info(id->type)->cm_service_type << 1 |
+			(params->flow_control ? CM_REQ_FLOW_CONTROL : 0)),
 		.psn_timeout_retry =
 			rte_cpu_to_be_32(attr->rq_psn << 8 | CM_TIMEOUT << 3 | attr->retry),
 		.pkey = RTE_BE16(PKEY_DEFAULT),
@@ -73,7 +73,7 @@ static uint64_t service_of(const struct uroce_cm_path *path)
 {
 	if (path->space != 0)
 		return uroce_cm_service(path->space, path->port);
-	return (path->type == UROCE_QP_UD ? CM_SERVICE_UDP : CM_SERVICE_TCP) + path->port;
+	return (qp_type_info(path->type)->datagram ? CM_SERVICE_UDP : CM_SERVICE_TCP) + path->port;
 }
 
 static bool has_valid_source(const struct net *net, const struct uroce_cm_path *path)
@@ -95,9 +95,9 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	int error;
 
 	if (handler == NULL ||
-	    !cm_params_are_valid(params, type == UROCE_QP_UD ? UROCE_CM_UD_REQUEST_DATA
-							     : UROCE_CM_REQUEST_DATA) ||
-	    type < UROCE_QP_RC || type > UROCE_QP_UD || !roce_mtu_is_valid(mtu) || mtu > largest ||
+	    !cm_params_are_valid(params, qp_type_info(type)->datagram ? UROCE_CM_UD_REQUEST_DATA
+								      : UROCE_CM_REQUEST_DATA) ||
+	    !qp_type_is_valid(type) || !roce_mtu_is_valid(mtu) || mtu > largest ||
 	    path->timeout > 31 || path->retry > 7)
 		return -EINVAL;
 	if (!has_valid_source(net, path))
@@ -121,11 +121,11 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *path,
 	id->attr.mtu = mtu;
 	id->attr.timeout = path->timeout;
 	id->attr.retry = path->retry;
-	if (type == UROCE_QP_UD)
+	if (qp_type_info(type)->datagram)
 		sidr_write_req(id, params);
 	else
 		write_req(id, params);
-	port_count(&cm->transport->port, CNT_RC_ACTIVE_OPENS, type == UROCE_QP_RC);
+	port_count(&cm->transport->port, CNT_RC_ACTIVE_OPENS, qp_type_info(type)->reliable);
 	cm_seek_listener(id);
 	*result = id;
 	return 0;

@@ -192,7 +192,7 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 	input.route.proc_slot = cm_proc_slot_of(cm, mad->local_id);
 	id = addressee(cm, &input);
 	/* The two exchanges share the table of ids, and nothing else. */
-	if (id != NULL && (id->type == UROCE_QP_UD) != (kind >= CM_SIDR_REQ))
+	if (id != NULL && qp_type_info(id->type)->datagram != (kind >= CM_SIDR_REQ))
 		return;
 	if (kind == CM_REQ)
 		cm_take_req(cm, id, &input);

@@ -3,6 +3,7 @@
 
 #include "base/host.h"
 #include "transport/gsi.h"
+#include "transport/qp/type.h"
 #include "uroce_cm.h"
 #include "uroce_times.h"
 
@@ -199,9 +200,10 @@ static inline bool cm_has_ended(const struct uroce_cm_id *id)
 	return id->state >= CM_TIME_WAIT;
 }
 
+/* Returns 0 for a service type that this device lacks. */
 static inline enum uroce_qp_type cm_requested_type(const struct cm_req *req)
 {
-	return UROCE_QP_RC + (rte_be_to_cpu_32(req->timeout_transport) >> 1 & 3);
+	return qp_type_of_cm_service(rte_be_to_cpu_32(req->timeout_transport) >> 1 & 3);
 }
 
 static inline bool cm_params_are_valid(const struct uroce_cm_params *params, size_t room)

@@ -26,7 +26,7 @@ void cm_fail(struct uroce_cm_id *id, const char *reason, struct uroce_cm_event e
 	struct transport *transport = id->cm->transport;
 
 	port_count(&transport->port, CNT_RC_FAILED_OPENS,
-		   id->type == UROCE_QP_RC &&
+		   qp_type_info(id->type)->reliable &&
 			   (id->state == CM_REQ_SENT || id->state == CM_REP_SENT));
 	/* A request without a QP only asks whether the peer lives. */
 	if (id->qpn != 0 || id->passive)
@@ -103,7 +103,7 @@ void cm_give_up(struct uroce_cm_id *id)
 		snprintf(detail, sizeof(detail),
 			 "%s did not answer while connecting. Check that it still runs",
 			 ADDR_TEXT(&id->attr.peer));
-	cm_fail(id, resolved ? "no_cm_reply" : "no_arp_reply",
+	cm_fail(id, resolved ? REASON_NO_CM_REPLY : REASON_NO_ARP_REPLY,
 		(struct uroce_cm_event){.type = UROCE_CM_UNREACHABLE, .detail = detail});
 }
 
@@ -128,7 +128,7 @@ void cm_handle_peer_exit(struct uroce_cm *cm, struct proc_id exited)
 				close_id(id,
 					 (struct uroce_cm_event){.type = UROCE_CM_DISCONNECTED});
 			else
-				cm_fail(id, "peer_gone",
+				cm_fail(id, REASON_PEER_GONE,
 					(struct uroce_cm_event){
 						.type = UROCE_CM_REJECTED,
 						.reject_reason = UROCE_CM_REJECT_CONSUMER,
@@ -150,7 +150,7 @@ void uroce_cm_destroy(struct uroce_cm_id *id)
 		time_wait_linger(id);
 		return;
 	}
-	if (id->type == UROCE_QP_UD)
+	if (qp_type_info(id->type)->datagram)
 		sidr_answer(id, &(struct uroce_cm_params){0}, UROCE_CM_REJECT_CONSUMER);
 	else if (id->state != CM_CLOSED)
 		cm_reject(id,

@@ -75,7 +75,7 @@ static uint16_t objection(struct uroce_cm *cm, const struct cm_input *input)
 
 	if (input->mad->local_id == 0)
 		return UROCE_CM_REJECT_INVALID_COMM_ID;
-	if (cm_requested_type(req) > UROCE_QP_UC)
+	if (cm_requested_type(req) == 0)
 		return UROCE_CM_REJECT_INVALID_TRANSPORT;
 	if (memcmp(req->primary.local_gid, &input->route.peer, sizeof(struct uroce_addr)) != 0 ||
 	    memcmp(req->primary.remote_gid, &input->route.source, sizeof(struct uroce_addr)) != 0)
@@ -179,7 +179,7 @@ void cm_take_req(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm_in
 
 int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params)
 {
-	if (id->type == UROCE_QP_UD)
+	if (qp_type_info(id->type)->datagram)
 		return sidr_answer(id, params, 0);
 	if (id->state != CM_REQ_RECEIVED || !cm_params_are_valid(params, UROCE_CM_REPLY_DATA))
 		return -EINVAL;
@@ -197,7 +197,8 @@ int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params
 		.guid = id->cm->guid,
 	};
 	cm_put_data(id->exchange.message.rep.data, params->data, params->data_length);
-	port_count(&id->cm->transport->port, CNT_RC_PASSIVE_OPENS, id->type == UROCE_QP_RC);
+	port_count(&id->cm->transport->port, CNT_RC_PASSIVE_OPENS,
+		   qp_type_info(id->type)->reliable);
 	exchange_begin(id);
 	return 0;
 }

@@ -16,12 +16,13 @@ void cm_reject_input(struct uroce_cm *cm, const struct cm_input *input, enum cm_
 		mad.rej.info_length = 1 << 1;
 		mad.rej.info[0] = roce_mtu_code(roce_mtu_for_link(cm->transport->net->mtu)) << 4;
 		transport_log_ratelimited(
-			cm->transport, 0, "wrong_mtu",
+			cm->transport, 0, REASON_WRONG_MTU,
 			"rejected %s, which asked for a larger MTU than our link's %u allows",
 			ADDR_TEXT(&input->route.peer), cm->transport->net->mtu);
 	}
 	port_count(&cm->transport->port, CNT_RC_RESETS_SENT,
-		   subject != CM_ABOUT_REQ || cm_requested_type(&input->mad->req) == UROCE_QP_RC);
+		   subject != CM_ABOUT_REQ ||
+			   qp_type_info(cm_requested_type(&input->mad->req))->reliable);
 	cm_send_back(cm, input, &mad);
 }
 
@@ -49,7 +50,7 @@ void cm_reject(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, const
 	id->state = CM_CLOSED;
 	if (!peer_knows)
 		return;
-	port_count(&id->cm->transport->port, CNT_RC_RESETS_SENT, id->type == UROCE_QP_RC);
+	port_count(&id->cm->transport->port, CNT_RC_RESETS_SENT, qp_type_info(id->type)->reliable);
 	cm_send(id, mad);
 }
 
@@ -58,7 +59,7 @@ int uroce_cm_reject_for(struct uroce_cm_id *id, enum uroce_cm_reject_reason reas
 {
 	if (reason == 0)
 		return -EINVAL;
-	if (id->type == UROCE_QP_UD)
+	if (qp_type_info(id->type)->datagram)
 		return sidr_answer(
 			id, &(struct uroce_cm_params){.data = data, .data_length = data_length},
 			reason);
@@ -117,9 +118,9 @@ void cm_fail_rejected(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, con
 		return;
 	describe_rejection(id, reason, mtu, detail, sizeof(detail));
 	cm_fail(id,
-		reason == UROCE_CM_REJECT_INVALID_MTU	? "wrong_mtu"
-		: reason == UROCE_CM_REJECT_NO_LISTENER ? "no_listener"
-							: "rejected",
+		reason == UROCE_CM_REJECT_INVALID_MTU	? REASON_WRONG_MTU
+		: reason == UROCE_CM_REJECT_NO_LISTENER ? REASON_NO_LISTENER
+							: REASON_REJECTED,
 		(struct uroce_cm_event){
 			.type = UROCE_CM_REJECTED,
 			.data = data,
