@@ -47,7 +47,7 @@ static void format_req(struct uroce_cm_id *id, const struct uroce_cm_params *par
 {
 	const struct uroce_qp_attr *attr = &id->attr;
 	const uint32_t response_timeout = CM_TIMEOUT << CM_TIMEOUT_SHIFT;
-	uint32_t transport_type = (id->type - UROCE_QP_RC) << CM_REQ_TRANSPORT_SHIFT;
+	uint32_t transport_type = qp_type_info(id->type)->cm_service_type << CM_REQ_TRANSPORT_SHIFT;
 	uint32_t flow_control = params->flow_control ? CM_REQ_FLOW_CONTROL : 0;
 	uint8_t srq = params->srq ? CM_REQ_SRQ : 0;
 
@@ -75,7 +75,7 @@ static uint64_t service_id_of(const struct uroce_cm_path *path)
 {
 	if (path->space != 0)
 		return uroce_cm_service(path->space, path->port);
-	if (path->type == UROCE_QP_UD)
+	if (qp_type_info(path->type)->datagram)
 		return CM_SERVICE_UDP + path->port;
 	return CM_SERVICE_TCP + path->port;
 }
@@ -89,7 +89,7 @@ static int complete_path(const struct net *net, struct uroce_cm_path *path)
 		path->type = UROCE_QP_RC;
 	if (path->mtu == 0)
 		path->mtu = max_mtu;
-	if (path->type < UROCE_QP_RC || path->type > UROCE_QP_UD)
+	if (!qp_type_is_valid(path->type))
 		return -EINVAL;
 	if (!roce_mtu_is_valid(path->mtu) || path->mtu > max_mtu)
 		return -EINVAL;
@@ -129,7 +129,7 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *given_path
 		     struct uroce_cm_id **result)
 {
 	struct uroce_cm_path path = *given_path;
-	bool is_sidr = path.type == UROCE_QP_UD;
+	bool is_sidr = qp_type_info(path.type)->datagram;
 	size_t max_data = is_sidr ? UROCE_CM_UD_REQUEST_DATA : UROCE_CM_REQUEST_DATA;
 	struct uroce_cm_id *id;
 	int error;
@@ -153,7 +153,7 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *given_path
 		cm_format_sidr_req(id, params);
 	else
 		format_req(id, params);
-	if (id->type == UROCE_QP_RC)
+	if (qp_type_info(id->type)->reliable)
 		port_count(&cm->transport->port, CNT_RC_ACTIVE_OPENS, 1);
 	cm_send_to_listener(id);
 	*result = id;

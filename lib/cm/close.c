@@ -37,7 +37,7 @@ void cm_close_failed(struct uroce_cm_id *id, const char *reason, struct uroce_cm
 {
 	struct transport *transport = id->cm->transport;
 
-	if (id->type == UROCE_QP_RC && (id->state == CM_REQ_SENT || id->state == CM_REP_SENT))
+	if (qp_type_info(id->type)->reliable && (id->state == CM_REQ_SENT || id->state == CM_REP_SENT))
 		port_count(&transport->port, CNT_RC_FAILED_OPENS, 1);
 	/* A request without a QP only probes whether the peer is alive, so it is not logged. */
 	if (id->qpn != 0 || id->passive)
@@ -63,7 +63,7 @@ void cm_handle_timeout(struct uroce_cm_id *id)
 			 "%s never answered %s. Check the %s's address, and that it runs",
 			 ADDR_TEXT(&id->neighbour->addr), neighbour_protocol(id->neighbour),
 			 is_peer ? "peer" : "gateway");
-		cm_close_failed(id, "no_arp_reply", event);
+		cm_close_failed(id, REASON_NO_ARP_REPLY, event);
 		return;
 	}
 	if (hint != NULL)
@@ -74,7 +74,7 @@ void cm_handle_timeout(struct uroce_cm_id *id)
 		snprintf(detail, sizeof(detail),
 			 "%s did not answer while connecting. Check that it still runs",
 			 ADDR_TEXT(&id->attr.peer));
-	cm_close_failed(id, "no_cm_reply", event);
+	cm_close_failed(id, REASON_NO_CM_REPLY, event);
 }
 
 /* Closes the first id in `bucket` whose peer has exited. Returns whether there was one. */
@@ -93,7 +93,7 @@ static bool close_first_of_exited_peer(struct cm_id_list *bucket, struct proc_id
 		if (id->state >= CM_ESTABLISHED)
 			cm_close_disconnected(id, NULL, 0);
 		else
-			cm_close_failed(id, "peer_gone", rejected);
+			cm_close_failed(id, REASON_PEER_GONE, rejected);
 		return true;
 	}
 	return false;
@@ -123,7 +123,7 @@ void uroce_cm_destroy(struct uroce_cm_id *id)
 		return;
 	}
 
-	if (id->type == UROCE_QP_UD)
+	if (qp_type_info(id->type)->datagram)
 		cm_send_sidr_rep(id, &(struct uroce_cm_params){0}, UROCE_CM_REJECT_CONSUMER);
 	else if (id->state == CM_REQ_SENT)
 		cm_send_rej(id, UROCE_CM_REJECT_TIMEOUT, NULL, 0);

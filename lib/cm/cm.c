@@ -92,7 +92,7 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 	input.path.proc_slot = cm_proc_slot_of(cm, mad->local_id);
 	id = find_id(cm, kind, &input);
 	/* SIDR and connections share the table of ids, and must not get each other's messages. */
-	if (id != NULL && (id->type == UROCE_QP_UD) != is_sidr)
+	if (id != NULL && qp_type_info(id->type)->datagram != is_sidr)
 		return;
 
 	if (kind == CM_REQ)

@@ -7,6 +7,7 @@
 
 #include "base/host.h"
 #include "transport/gsi.h"
+#include "transport/qp/type.h"
 #include "uroce_cm.h"
 #include "uroce_times.h"
 
@@ -283,12 +284,12 @@ static inline bool cm_has_ended(const struct uroce_cm_id *id)
 	return id->state >= CM_TIMEWAIT;
 }
 
-/* The QP type that a REQ's transport service type asks for. */
+/* The QP type that a REQ's transport service type asks for, or 0 if this device lacks it. */
 static inline enum uroce_qp_type cm_requested_type(const struct cm_req *req)
 {
 	uint32_t field = rte_be_to_cpu_32(req->timeout_transport);
 
-	return UROCE_QP_RC + ((field >> CM_REQ_TRANSPORT_SHIFT) & CM_REQ_TRANSPORT_MASK);
+	return qp_type_of_cm_service((field >> CM_REQ_TRANSPORT_SHIFT) & CM_REQ_TRANSPORT_MASK);
 }
 
 static inline bool cm_params_are_valid(const struct uroce_cm_params *params, size_t max_data)

@@ -27,7 +27,7 @@ static uint16_t check_req(const struct uroce_cm *cm, const struct uroce_cm_liste
 	if (input->mad->local_id == 0)
 		return UROCE_CM_REJECT_INVALID_COMM_ID;
 	/* The transport service type must be RC or UC. */
-	if (cm_requested_type(req) > UROCE_QP_UC)
+	if (cm_requested_type(req) == 0)
 		return UROCE_CM_REJECT_INVALID_TRANSPORT;
 	/* The primary path's GIDs must be the addresses of the packet that brought the REQ. */
 	if (memcmp(req->primary.local_gid, &input->path.peer, sizeof(struct uroce_addr)) != 0 ||
@@ -169,14 +169,14 @@ static void format_rep(struct uroce_cm_id *id, const struct uroce_cm_params *par
 
 int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params)
 {
-	if (id->type == UROCE_QP_UD)
+	if (qp_type_info(id->type)->datagram)
 		return cm_send_sidr_rep(id, params, 0);
 	if (id->state != CM_REQ_RCVD || !cm_params_are_valid(params, UROCE_CM_REPLY_DATA))
 		return -EINVAL;
 	id->state = CM_REP_SENT;
 	id->qpn = params->qpn;
 	format_rep(id, params);
-	if (id->type == UROCE_QP_RC)
+	if (qp_type_info(id->type)->reliable)
 		port_count(&id->cm->transport->port, CNT_RC_PASSIVE_OPENS, 1);
 	cm_send_with_retries(id);
 	return 0;

@@ -22,11 +22,11 @@ void cm_issue_rej(struct uroce_cm *cm, const struct cm_input *input, enum cm_sub
 		mad.rej.info[0] = roce_mtu_code(roce_mtu_for_link(transport->net->mtu))
 				  << CM_MTU_SHIFT;
 		transport_log_ratelimited(
-			transport, 0, "wrong_mtu",
+			transport, 0, REASON_WRONG_MTU,
 			"rejected %s, which asked for a larger MTU than our link's %u allows",
 			ADDR_TEXT(&input->path.peer), transport->net->mtu);
 	}
-	if (subject != CM_ABOUT_REQ || cm_requested_type(&input->mad->req) == UROCE_QP_RC)
+	if (subject != CM_ABOUT_REQ || qp_type_info(cm_requested_type(&input->mad->req))->reliable)
 		port_count(&transport->port, CNT_RC_RESETS_SENT, 1);
 	cm_send_response(cm, input, &mad);
 }
@@ -63,7 +63,7 @@ void cm_send_rej(struct uroce_cm_id *id, enum uroce_cm_reject_reason reason, con
 	id->state = CM_CLOSED;
 	if (!peer_knows_id)
 		return;
-	if (id->type == UROCE_QP_RC)
+	if (qp_type_info(id->type)->reliable)
 		port_count(&id->cm->transport->port, CNT_RC_RESETS_SENT, 1);
 	cm_send_once(id, mad);
 }
@@ -73,7 +73,7 @@ int uroce_cm_reject_for(struct uroce_cm_id *id, enum uroce_cm_reject_reason reas
 {
 	if (reason == 0)
 		return -EINVAL;
-	if (id->type == UROCE_QP_UD) {
+	if (qp_type_info(id->type)->datagram) {
 		struct uroce_cm_params params = {.data = data, .data_length = data_length};
 
 		return cm_send_sidr_rep(id, &params, reason);
@@ -150,11 +150,11 @@ void cm_handle_rejection(struct uroce_cm_id *id, uint16_t reason, uint32_t mtu, 
 		return;
 	describe_rejection(id, reason, mtu, detail, sizeof(detail));
 	if (reason == UROCE_CM_REJECT_INVALID_MTU)
-		cm_close_failed(id, "wrong_mtu", event);
+		cm_close_failed(id, REASON_WRONG_MTU, event);
 	else if (reason == UROCE_CM_REJECT_NO_LISTENER)
-		cm_close_failed(id, "no_listener", event);
+		cm_close_failed(id, REASON_NO_LISTENER, event);
 	else
-		cm_close_failed(id, "rejected", event);
+		cm_close_failed(id, REASON_REJECTED, event);
 }
 
 /*

@@ -26,25 +26,23 @@ static uint64_t cycles_per_ns_of(const struct uroce_clock *clock)
 static int init_transport(struct uroce_engine *engine, unsigned int index, unsigned int burst)
 {
 	struct uroce_device *device = engine->device;
-	struct transport *transport = &engine->transport;
 	unsigned int slab_writer = device->stats_store.first_own + stats_slab_of_engine(index);
+	const struct transport_config config = {
+		.index = index,
+		.burst = burst,
+		.now = host_now(&engine->clock),
+		.link = device->link,
+		.allocator = &device->allocator,
+		.net = &device->net,
+		.memory = &device->memory,
+		.shared = &device->shared,
+		.settings = device->settings,
+		.stats_store = &device->stats_store,
+		.writer = device->stats_store.first_own + index,
+		.slab = stats_store_bank(&device->stats_store, slab_writer)->slab,
+	};
 
-	transport->port.queue = engine->queue;
-	transport->port.slab = stats_store_bank(&device->stats_store, slab_writer)->slab;
-	transport->settings = device->settings;
-	transport->stats_store = &device->stats_store;
-	transport->writer = device->stats_store.first_own + index;
-	transport->shared = &device->shared;
-	transport->now = host_now(&engine->clock);
-	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
-	transport->inflight_limit = RTE_MAX(device->link->capacity, 1U);
-	transport->index = index;
-	transport->link = device->link;
-	transport->burst = burst;
-	transport->net = &device->net;
-	transport->memory = &device->memory;
-	transport->allocator = &device->allocator;
-	return transport_init(transport);
+	return transport_init(&engine->transport, &config);
 }
 
 int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
@@ -182,7 +180,7 @@ bool uroce_engine_step(struct uroce_engine *engine)
 
 	uroce_engine_begin(engine);
 	done = rx_poll(engine);
-	transport->answers_first = done <= PINGPONG_FRAMES && engine->flushes_cheaply;
+	transport->requests_first = done <= PINGPONG_FRAMES && engine->flushes_cheaply;
 	if (unlikely(!fault_queue_is_idle(transport->faults)))
 		done += transport_reap_faults(transport);
 	if (atomic_load_explicit(&engine->work, memory_order_relaxed) != NULL)

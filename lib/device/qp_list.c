@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "device/engine.h"
-#include "transport/qp.h"
+#include "transport/qp/record.h"
 
 _Static_assert(CNT_PER_QP <= UROCE_MAX_QP_COUNTERS, "a summary has room for a QP's counters");
 _Static_assert(CNT_PER_QP >= UROCE_QP_COUNTERS, "programs rely on this many names");

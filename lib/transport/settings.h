@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What an operator sets for a whole device. It lies in the ledger, and each change is one store. */
+/* An operator's settings for a device, in the statistics store. Each change is one atomic write. */
 #pragma once
 
 #include <stdatomic.h>
@@ -10,9 +10,10 @@
 
 struct device_settings {
 	_Atomic uint64_t link_changes; /* odd while the link is set down */
-	atomic_uint auto_changes;      /* a count, times AUTO_MODES, plus the mode */
+	atomic_uint auto_changes; /* the number of changes * AUTO_MODES + the mode */
 };
 
+/* The settings publish no other data, so the data path reads them with relaxed loads. */
 static inline bool settings_link_is_down(const struct device_settings *settings)
 {
 	return atomic_load_explicit(&settings->link_changes, memory_order_relaxed) % 2 != 0;

@@ -15,6 +15,7 @@ unit_topics = [
     'stats/schemas',
     'stats/sets',
     'stats/slabs',
+    'transport/tables',
     'wire/captures',
     'wire/icrc',
     'wire/numbers',

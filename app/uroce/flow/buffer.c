@@ -10,6 +10,7 @@
 #include <rte_common.h>
 
 #include "pattern.h"
+#include "transport/qp/type.h"
 
 #define PREPARE_AT_ONCE (UINT64_C(256) * 1024)
 /* The nodes that one word of mbind's mask can name. */
@@ -41,7 +42,7 @@ int buffer_create(struct buffer *buffer, struct uroce_device *device, const stru
 		  unsigned int access)
 {
 	/* A UD receive begins with the GRH, which lands behind the slots. */
-	uint64_t length = plan->buffer + (plan->type == UROCE_QP_UD ? UROCE_GRH_LENGTH : 0);
+	uint64_t length = plan->buffer + (qp_type_info(plan->type)->datagram ? UROCE_GRH_LENGTH : 0);
 	void *bytes = mmap(NULL, length, PROT_READ | PROT_WRITE, mmap_flags(plan), -1, 0);
 	int error;
 

@@ -14,6 +14,7 @@
 #include <rte_common.h>
 
 #include "buffer.h"
+#include "transport/qp/type.h"
 
 TAILQ_HEAD(worker_list, worker);
 
@@ -130,7 +131,7 @@ static inline int connection_post_receive(struct connection *connection, uint64_
 				   {offset, worker->plan.size, worker->key}};
 	struct uroce_recv_wr wr = {wr_id, &sges[1], 1};
 
-	if (worker->plan.type == UROCE_QP_UD)
+	if (qp_type_info(worker->plan.type)->datagram)
 		wr = (struct uroce_recv_wr){wr_id, sges, 2};
 	return uroce_post_recv(connection->qp, &wr);
 }

@@ -14,6 +14,7 @@
 #include "base/addr.h"
 #include "base/host.h"
 #include "wire/time_code.h"
+#include "transport/qp/type.h"
 
 static atomic_uint failures;
 
@@ -215,7 +216,7 @@ static void send_request(struct connection *connection)
 		.timeout = params->timeout,
 		.retry = params->retry,
 		/* UD needs no connection, but a UC one tells each side when the other leaves. */
-		.type = params->type == UROCE_QP_RC ? UROCE_QP_RC : UROCE_QP_UC,
+		.type = qp_type_info(params->type)->reliable ? UROCE_QP_RC : UROCE_QP_UC,
 	};
 	struct uroce_cm_params cm_params = {
 		.qpn = connection->qpn,

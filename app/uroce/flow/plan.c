@@ -13,6 +13,7 @@
 #include "base/addr.h"
 #include "uroce_limits.h"
 #include "wire/roce.h"
+#include "transport/qp/type.h"
 
 #define DEFAULT_DEPTH 128
 #define DEFAULT_BUFFER UINT64_C(65536)
@@ -73,15 +74,15 @@ static int check_fault(const struct plan *plan, char *error)
 
 static int check_type(const struct plan *plan, uint32_t mtu, char *error)
 {
-	if (plan->type == UROCE_QP_RC)
+	if (qp_type_info(plan->type)->reliable)
 		return 0;
-	if (plan_is_rd_atomic(plan) || (plan->type == UROCE_QP_UD && plan->op == FLOW_WRITE))
+	if (plan_is_rd_atomic(plan) || (qp_type_info(plan->type)->datagram && plan->op == FLOW_WRITE))
 		return REFUSE(error, "op: %s has no such operation",
 			      uroce_qp_type_name(plan->type));
 	if (plan->verify || plan->fault != FLOW_FAULT_NONE)
 		return REFUSE(error,
 			      "verify and fault need type rc, whose sender learns what arrived");
-	if (plan->type == UROCE_QP_UD && plan->size > mtu)
+	if (qp_type_info(plan->type)->datagram && plan->size > mtu)
 		return REFUSE(error, "size: a datagram holds one MTU, %u bytes", mtu);
 	return 0;
 }
@@ -164,7 +165,7 @@ bool plan_is_valid(const struct plan *plan)
 {
 	uint32_t max_depth = plan_is_rd_atomic(plan) ? MAX_RD_ATOMIC : FLOW_MAX_DEPTH;
 
-	if (plan->type < UROCE_QP_RC || plan->type > UROCE_QP_UD)
+	if (!qp_type_is_valid(plan->type))
 		return false;
 	if (plan->op >= FLOW_OP_COUNT || plan->fault >= FLOW_FAULT_COUNT)
 		return false;

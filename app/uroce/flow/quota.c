@@ -8,6 +8,7 @@
 #include <rte_common.h>
 
 #include "base/host.h"
+#include "transport/qp/type.h"
 
 /* A flow's own structures, its peer's, and the rest of its buffer's last page. */
 #define BYTES_PER_FLOW 8192
@@ -37,7 +38,7 @@ void quota_set_limits(const struct flow_limits *new_limits)
 static uint64_t memory_for(const struct plan *plan)
 {
 	uint64_t messages =
-		RTE_MAX(plan->depth, plan->type != UROCE_QP_RC ? MIN_UNRELIABLE_DEPTH : 0);
+		RTE_MAX(plan->depth, !qp_type_info(plan->type)->reliable ? MIN_UNRELIABLE_DEPTH : 0);
 
 	return BYTES_PER_FLOW + plan_resident(plan) +
 	       plan->qps * (BYTES_PER_QP + messages * BYTES_PER_MESSAGE);

@@ -8,6 +8,7 @@
 
 #include "pattern.h"
 #include "traffic.h"
+#include "transport/qp/type.h"
 
 /* Only a polled completion frees send queue slots, so one reply in this many is signaled. */
 #define SIGNAL_INTERVAL 16
@@ -17,7 +18,7 @@
 /* Nothing holds a UC or UD sender back, so its receives must cover all frames of one step. */
 static uint32_t receives_for(const struct plan *plan)
 {
-	if (plan->type == UROCE_QP_RC || plan->op == FLOW_PINGPONG)
+	if (qp_type_info(plan->type)->reliable || plan->op == FLOW_PINGPONG)
 		return plan->depth;
 	return 2 * UROCE_MAX_BURST;
 }

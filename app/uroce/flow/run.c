@@ -6,6 +6,8 @@
 
 #include "base/addr.h"
 #include "traffic.h"
+#include "transport/reasons.h"
+#include "transport/qp/type.h"
 
 /* A QP that waits for a reply is checked this many times within reply_timeout_ns. */
 #define SILENCE_CHECKS 4
@@ -71,7 +73,7 @@ static void abort_silent_qps(struct sender *sender)
 	char reason[FLOW_ERROR_LENGTH];
 
 	snprintf(reason, sizeof(reason),
-		 sender->worker.plan.type == UROCE_QP_RC
+		 qp_type_info(sender->worker.plan.type)->reliable
 			 ? "%s stopped answering: it took a message, and sent none back"
 			 : "a message to %s or its echo was lost, and only RC sends again",
 		 ADDR_TEXT(&sender->run_params.peer));
@@ -87,7 +89,7 @@ static void abort_silent_qps(struct sender *sender)
 		connection->silent_psn = status.attr.rq_psn;
 		if (connection->silent_checks++ == SILENCE_CHECKS) {
 			sender_fail(sender, reason);
-			abort_connection(connection, "peer_silent", reason);
+			abort_connection(connection, REASON_PEER_SILENT, reason);
 		}
 	}
 }
@@ -106,7 +108,7 @@ static void stop_on_request(struct sender *sender)
 	/* Without receives at the peer, the posted messages would never complete. */
 	if (sender->worker.plan.fault == FLOW_FAULT_NO_RECEIVE && !atomic_load(&sender->failed)) {
 		sender_fail(sender, "stopped while the peer had no receive buffer (RNR)");
-		abort_all(sender, "peer_not_ready", sender->reason);
+		abort_all(sender, REASON_PEER_NOT_READY, sender->reason);
 	}
 }
 
@@ -119,7 +121,7 @@ bool sender_poll(struct worker *worker)
 	if (unlikely(now >= sender->deadline))
 		stop_on_request(sender);
 	if (unlikely(now >= sender->abort_at))
-		abort_all(sender, "flow_failed", "another QP of its flow gave the peer up");
+		abort_all(sender, REASON_FLOW_FAILED, "another QP of its flow gave the peer up");
 	worked |= sender_post_ready(sender, now);
 	if (unlikely(now - sender->checked_ns >
 		     sender->run_params.reply_timeout_ns / SILENCE_CHECKS)) {
@@ -153,7 +155,7 @@ static struct uroce_send_wr request_template(const struct plan *plan, uint32_t r
 		request.opcode = UROCE_WR_WRITE_WITH_IMM;
 	if (plan->op == FLOW_FETCH_ADD)
 		request.compare_add = 1;
-	if (plan->type == UROCE_QP_UD)
+	if (qp_type_info(plan->type)->datagram)
 		request.remote_key = FLOW_QKEY;
 	else if (plan->fault == FLOW_FAULT_BAD_KEY)
 		request.remote_key ^= 1;
@@ -211,7 +213,7 @@ static void run_commands(struct uroce_work *work)
 	if (commands & (SENDER_DRAIN | SENDER_ABORT))
 		stop_posting(sender);
 	if (commands & SENDER_ABORT)
-		abort_all(sender, "disconnected",
+		abort_all(sender, REASON_DISCONNECTED,
 			  "the peer ended the connection while the flow ran");
 }
 

@@ -4,6 +4,7 @@
 
 #include "endpoint.h"
 #include "uroce_limits.h"
+#include "transport/qp/type.h"
 
 /* A step moves only one burst, so polling thousands of workers in each would be quadratic. */
 #define WORKERS_IN_A_STEP 256
@@ -14,7 +15,7 @@ static int create_qp(struct connection *connection)
 	struct uroce_qp_init init = {
 		.type = worker->plan.type,
 		.max_send_sge = 1,
-		.max_recv_sge = worker->plan.type == UROCE_QP_UD ? 2 : 1,
+		.max_recv_sge = qp_type_info(worker->plan.type)->datagram ? 2 : 1,
 		.context = connection,
 	};
 	int error = 0;
@@ -44,7 +45,7 @@ static int connect_qp(struct connection *connection)
 	int error = uroce_qp_connect(connection->qp, attr);
 
 	connection->peer_qpn = attr->peer_qpn;
-	if (error != 0 || endpoint->plan.type != UROCE_QP_UD)
+	if (error != 0 || !qp_type_info(endpoint->plan.type)->datagram)
 		return error;
 	return uroce_ah_create(endpoint->dev->device, endpoint->buffer.pd, &path, &connection->ah);
 }

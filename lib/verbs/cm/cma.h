@@ -14,6 +14,7 @@
 #include "verbs/device/device.h"
 #include "verbs/event/unacked.h"
 #include "wire/roce.h"
+#include "transport/qp/type.h"
 
 #define CMA_MULTICAST_HOP_LIMIT 64
 #define CMA_RETRY_LIMIT 7
@@ -101,7 +102,12 @@ static inline struct cma_channel *cma_channel_of(struct rdma_event_channel *chan
 
 static inline bool cma_is_datagram(const struct cma_id *id)
 {
-	return id->public.qp_type == IBV_QPT_UD;
+	return qp_type_info(id->public.qp_type)->datagram;
+}
+
+static inline bool cma_is_reliable(const struct cma_id *id)
+{
+	return qp_type_info(id->public.qp_type)->reliable;
 }
 
 /* id.c */

@@ -20,7 +20,7 @@ static int check_param(const struct cma_id *id, const struct rdma_conn_param *pa
 	/* Without parameters, only the id's own QP can give a QP number. */
 	if (param == NULL)
 		return id->public.qp != NULL || cma_is_datagram(id) ? 0 : -EINVAL;
-	if (id->public.qp_type != IBV_QPT_RC)
+	if (!cma_is_reliable(id))
 		return 0;
 	if (!is_valid_depth(id, param->responder_resources) ||
 	    !is_valid_depth(id, param->initiator_depth))

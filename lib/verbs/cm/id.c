@@ -35,7 +35,7 @@ static int check_service(enum rdma_port_space space, enum ibv_qp_type type)
 	if (space != RDMA_PS_TCP && space != RDMA_PS_UDP && space != RDMA_PS_IB &&
 	    space != RDMA_PS_IPOIB)
 		return -EINVAL;
-	if (type != IBV_QPT_RC && type != IBV_QPT_UC && type != IBV_QPT_UD)
+	if (!qp_type_is_valid(type))
 		return -EOPNOTSUPP;
 	return 0;
 }

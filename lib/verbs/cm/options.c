@@ -37,7 +37,7 @@ static int set_option(struct cma_id *id, int name, const void *value, size_t len
 		cma_port_update(id);
 		return 0;
 	case RDMA_OPTION_ID_ACK_TIMEOUT:
-		if (id->public.qp_type != IBV_QPT_RC || number > MAX_ACK_TIMEOUT)
+		if (!cma_is_reliable(id) || number > MAX_ACK_TIMEOUT)
 			return -EINVAL;
 		id->ack_timeout = number;
 		id->has_ack_timeout = true;

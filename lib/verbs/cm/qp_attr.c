@@ -30,7 +30,7 @@ static int rtr_attr(const struct cma_id *id, const struct uroce_qp_attr *agreed,
 	attr->path_mtu = roce_mtu_code(agreed->mtu);
 	attr->dest_qp_num = agreed->peer_qpn;
 	attr->rq_psn = agreed->rq_psn;
-	if (id->public.qp_type != IBV_QPT_RC)
+	if (!cma_is_reliable(id))
 		return mask;
 	attr->max_dest_rd_atomic = RTE_MIN(agreed->max_dest_rd_atomic, id->dev->cma.max_rd_atomic);
 	/* A peer with a limited number of retries may count on Linux's long pauses. */
@@ -44,7 +44,7 @@ static int rts_attr(const struct cma_id *id, const struct uroce_qp_attr *agreed,
 	int mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
 
 	attr->sq_psn = agreed->sq_psn;
-	if (id->public.qp_type != IBV_QPT_RC)
+	if (!cma_is_reliable(id))
 		return mask;
 	attr->timeout = id->has_ack_timeout ? id->ack_timeout : agreed->timeout;
 	attr->retry_cnt = agreed->retry;

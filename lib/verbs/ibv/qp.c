@@ -21,7 +21,7 @@ static int check_init_attr(const struct ibv_qp_init_attr_ex *init)
 {
 	if ((init->comp_mask & ~KNOWN_INIT_ATTRS) ||
 	    ((init->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags != 0) ||
-	    init->qp_type < IBV_QPT_RC || init->qp_type > IBV_QPT_UD)
+	    !qp_type_is_valid(init->qp_type))
 		return -EOPNOTSUPP;
 	if (!(init->comp_mask & IBV_QP_INIT_ATTR_PD) || init->pd == NULL || init->send_cq == NULL ||
 	    init->recv_cq == NULL || init->cap.max_send_wr > MAX_QUEUE_DEPTH ||
@@ -84,7 +84,7 @@ static int create_core_qp(struct qp *qp, struct uroce_pd *pd,
 		.srq = init->srq,
 		.handle =
 			object_add(&qp->object, qp, context,
-				   init->qp_type == IBV_QPT_UD ? OBJECT_UD_QP : OBJECT_CONNECTED_QP,
+				   qp_type_info(init->qp_type)->datagram ? OBJECT_UD_QP : OBJECT_CONNECTED_QP,
 				   release_qp),
 		.qp_num = uroce_qp_number(qp->core),
 		.qp_type = init->qp_type,
@@ -151,7 +151,7 @@ static bool is_attached(struct qp *qp)
 {
 	struct uroce_qp_status status;
 
-	if (qp->ibv.qp_type != IBV_QPT_UD || object_enter(&qp->object) != 0)
+	if (!qp_type_info(qp->ibv.qp_type)->datagram || object_enter(&qp->object) != 0)
 		return false;
 	uroce_qp_query(qp->core, &status);
 	device_leave(qp->object.dev);

@@ -36,9 +36,9 @@ static bool mask_is_valid(int mask, enum ibv_qp_type type, enum ibv_qp_state fro
 {
 	int allowed = allowed_attrs[from][to];
 
-	if (type == IBV_QPT_UD)
+	if (qp_type_info(type)->datagram)
 		allowed &= ~MIGRATION_ATTRS;
-	if (type != IBV_QPT_RC && from == IBV_QPS_SQD)
+	if (!qp_type_info(type)->reliable && from == IBV_QPS_SQD)
 		allowed &= ~IBV_QP_PORT;
 	/* Linux adds the port to a path that is set after RTR. So only RC can have a new one. */
 	if ((mask & IBV_QP_AV) && to != IBV_QPS_RTR)

@@ -3,16 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "verbs/ibv/objects.h"
+#include <rte_bitops.h>
 
-#define UD_OPERATIONS (IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
-#define UC_OPERATIONS                                                                              \
-	(UD_OPERATIONS | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |          \
-	 IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW)
-#define RC_OPERATIONS                                                                              \
-	(UC_OPERATIONS | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |            \
-	 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_SEND_WITH_INV |                      \
-	 IBV_QP_EX_WITH_ATOMIC_WRITE)
+#include "verbs/ibv/objects.h"
 
 /* What a work request points to. The batch keeps a copy, as the program's may be gone by the post.
  */
@@ -233,18 +226,15 @@ static const struct ibv_qp_ex ops = {
 	.wr_abort = wr_abort,
 };
 
+/* The IBV_QP_EX_WITH bits of a QP type. Up to SEND_WITH_INV, a bit's number is its opcode. */
 static uint64_t operations_of(enum ibv_qp_type type)
 {
-	switch (type) {
-	case IBV_QPT_RC:
-		return RC_OPERATIONS;
-	case IBV_QPT_UC:
-		return UC_OPERATIONS;
-	case IBV_QPT_UD:
-		return UD_OPERATIONS;
-	default:
-		return 0;
-	}
+	uint32_t opcodes = qp_type_info(type)->wr_opcodes;
+	uint64_t operations = opcodes & RTE_LEN2MASK(IBV_WR_SEND_WITH_INV + 1, uint32_t);
+
+	if (opcodes & RTE_BIT32(IBV_WR_ATOMIC_WRITE))
+		operations |= IBV_QP_EX_WITH_ATOMIC_WRITE;
+	return operations;
 }
 
 int wr_batch_create(struct verbs_device *dev, struct qp *qp, enum ibv_qp_type type,

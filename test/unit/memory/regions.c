@@ -23,7 +23,6 @@ static uint64_t words[8];
 
 static int setup(void **state)
 {
-
 	heap_init(&heap);
 	memory = (struct memory){0};
 	memset(words, 0, sizeof(words));
