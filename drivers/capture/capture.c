@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The link, and its switch. */
-#include "capture_link.h"
+#include "capture_private.h"
 
 #include <errno.h>
 

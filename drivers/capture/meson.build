@@ -1,3 +1,3 @@
 includes += include_directories('.')
-sources += files('capture.c', 'tap.c', 'writer.c')
+sources += files('capture.c', 'queue.c', 'writer.c')
 public_headers += files('uroce_capture.h')

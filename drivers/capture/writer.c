@@ -10,7 +10,7 @@
 
 #include "base/cancel.h"
 #include "base/thread.h"
-#include "capture_link.h"
+#include "capture_private.h"
 
 #define RECORD_HEADER 16
 /* A failed write loses one batch at most. */

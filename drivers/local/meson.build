@@ -1,6 +1,6 @@
 includes += include_directories('.')
 sources += files(
-    'balance.c', 'channel.c', 'claims.c', 'doorbell.c', 'groups.c', 'home.c', 'local.c',
-    'pool.c', 'process.c', 'queue.c', 'seat.c', 'stream.c',
+    'audit.c', 'bindings.c', 'channel.c', 'doorbell.c', 'local.c', 'multicast.c', 'pool.c',
+    'proc_slot.c', 'process.c', 'queue.c', 'rundir.c', 'stream.c',
 )
 public_headers += files('uroce_local.h')

@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#include "home.h"
+#include "rundir.h"
 
 #define POOL_UNIT 256U
 #define WORD_UNITS 64U /* in one word of the bitmap */

@@ -9,7 +9,7 @@
 #include "../cm/users.h"
 #include "control.h"
 #include "device/device.h"
-#include "local/home.h"
+#include "local/rundir.h"
 #include "scribbles.h"
 #include "sim_cm.h"
 #include "surroundings.h"

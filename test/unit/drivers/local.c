@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "seated.h"
+#include "local_procs.h"
 #include "wire/roce.h"
 
 #define GROUP 0xef

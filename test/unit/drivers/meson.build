@@ -1,5 +1,6 @@
 driver_tests = executable('test_drivers',
-    '../../heap.c', 'capture.c', 'fake_link.c', 'impair.c', 'local.c', 'seated.c', 'seats.c',
+    '../../heap.c', 'capture.c', 'fake_link.c', 'impair.c', 'local.c', 'local_procs.c',
+    'proc_slots.c',
     dependencies: [uroce, test_runner],
 )
 foreach topic : ['capture', 'impair', 'local', 'seats']

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "seated.h"
+#include "local_procs.h"
 
 #define SERVICE 0x1064791
 

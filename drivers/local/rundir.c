@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "home.h"
+#include "rundir.h"
 
 #include <errno.h>
 #include <fcntl.h>

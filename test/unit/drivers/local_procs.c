@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "seated.h"
+#include "local_procs.h"
 
 #include <ftw.h>
 #include <stdio.h>

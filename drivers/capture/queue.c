@@ -4,7 +4,7 @@
 
 #include <rte_branch_prediction.h>
 
-#include "capture_link.h"
+#include "capture_private.h"
 
 static struct uroce_capture *capture_of(const struct capture_queue *queue)
 {
