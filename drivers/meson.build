@@ -1,4 +1,5 @@
 subdir('ethdev')
+subdir('pair')
 subdir('impair')
 subdir('capture')
 subdir('local')

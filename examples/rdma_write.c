@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Two devices on a pair of ring ports, in one thread. The client connects to the server and writes
- * a greeting into its memory.
+ * Two devices on a pair of links, in one thread. The client connects to the server and writes a
+ * greeting into the server's memory.
  *
  *   cc rdma_write.c $(pkg-config --cflags --libs uroce) && ./a.out
  */
@@ -13,11 +13,12 @@
 #include <rte_common.h>
 #include <rte_eal.h>
 #include <uroce.h>
-#include <uroce_ethdev.h>
+#include <uroce_pair.h>
 
 #define PORT 7174
 
 struct host {
+	struct uroce_link *link;
 	struct uroce_device *device;
 	struct uroce_pd *pd;
 	struct uroce_mr *mr;
@@ -43,14 +44,17 @@ static void check(int result, const char *call)
 
 #define CHECK(call) check(call, #call)
 
-static void open_host(struct host *host, const char *name, uint16_t port, const char *prefix)
+/* The first host has no `peer`, and the second is joined to the first. */
+static void open_host(struct host *host, const char *name, const char *prefix,
+		      struct uroce_link *peer)
 {
 	struct uroce_device_config config = {.name = name, .addr_count = 1};
 	struct uroce_qp_init init = {.max_send_wr = 1, .max_send_sge = 1, .signal_all = true};
-	char error[UROCE_ETHDEV_ERROR_LENGTH];
+	char error[UROCE_LINK_ERROR_LENGTH];
 
-	if (uroce_ethdev_open(port, &(struct uroce_ethdev_config){0}, &config.link, error) != 0)
+	if (uroce_pair_open(peer, &(struct uroce_pair_config){0}, &host->link, error) != 0)
 		die(name, error);
+	config.link = host->link;
 	CHECK(uroce_prefix_parse(prefix, &config.addrs[0]));
 	CHECK(uroce_device_open(&config, &host->device));
 	CHECK(uroce_pd_create(host->device, &host->pd));
@@ -94,7 +98,7 @@ static void on_server_event(const struct uroce_cm_event *event)
 	CHECK(uroce_cm_accept(event->id, &params));
 }
 
-/* The client writes as soon as it has that key. */
+/* The client writes as soon as it has the server's key. */
 static void on_client_event(const struct uroce_cm_event *event)
 {
 	struct uroce_sge sge = {.length = sizeof(client.buffer), .key = uroce_mr_key(client.mr)};
@@ -147,13 +151,15 @@ int main(int argc, char **argv)
 {
 	char *defaults[] = {argv[0],	      "--no-pci", "--no-huge",		"--no-shconf",
 			    "--no-telemetry", "-m256",	  "--log-level=warning"};
-	uint16_t ports[2];
 
-	if ((argc > 1 ? rte_eal_init(argc, argv) : rte_eal_init(RTE_DIM(defaults), defaults)) < 0)
+	if (argc == 1) {
+		argc = RTE_DIM(defaults);
+		argv = defaults;
+	}
+	if (rte_eal_init(argc, argv) < 0)
 		die("rte_eal_init", "DPDK did not start");
-	CHECK(uroce_ethdev_create_pair(&(struct uroce_ethdev_config){0}, ports));
-	open_host(&client, "client", ports[0], "192.0.2.1/24");
-	open_host(&server, "server", ports[1], "192.0.2.2/24");
+	open_host(&client, "client", "192.0.2.1/24", NULL);
+	open_host(&server, "server", "192.0.2.2/24", client.link);
 
 	connect_and_write();
 	if (memcmp(server.buffer, client.buffer, sizeof(server.buffer)) != 0)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens a device on each DPDK port that has an address, and on both links of --pair. */
 #include <string.h>
 
 #include <rte_ethdev.h>
@@ -8,18 +9,13 @@
 #include "log.h"
 #include "ports.h"
 #include "uroce_ethdev.h"
+#include "uroce_pair.h"
 
-static struct uroce_ethdev_config link_config(const struct port_options *port)
+static unsigned int engine_count(void)
 {
 	const unsigned int *lcores;
 
-	return (struct uroce_ethdev_config){
-		.engines = lcores_list(&lcores),
-		.mtu = port->mtu,
-		.rx_descriptors = port->rx_descriptors,
-		.tx_descriptors = port->tx_descriptors,
-		.mbufs = port->mbufs,
-	};
+	return lcores_list(&lcores);
 }
 
 static int open_device(struct ports *ports, const char *name, struct uroce_link *link,
@@ -48,20 +44,16 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 	return result;
 }
 
-static int open_port(struct ports *ports, const char *stem, uint16_t id,
-		     const struct port_options *port)
+/* Wraps `link`, and opens the device of port `id` on it. Takes `link` over, also on failure. */
+static int add_device(struct ports *ports, const char *stem, uint16_t id, struct uroce_link *link,
+		      const struct port_options *port)
 {
-	struct uroce_ethdev_config config = link_config(port);
-	char error[UROCE_ETHDEV_ERROR_LENGTH];
+	char error[UROCE_LINK_ERROR_LENGTH];
 	char addr[UROCE_ADDR_STRLEN];
 	char name[UROCE_NAME_LENGTH];
-	struct uroce_link *link;
-	int result;
+	int result = control_wrap_link(&link, &ports->drivers[ports->count]);
 
 	snprintf(name, sizeof(name), "%s%u", stem, id);
-	if (uroce_ethdev_open(id, &config, &link, error) < 0)
-		return log_failure("%s: %s", name, error);
-	result = control_wrap_link(&link, &ports->drivers[ports->count]);
 	if (result == 0)
 		result = open_device(ports, name, link, port);
 	if (result < 0) {
@@ -79,17 +71,47 @@ static int open_port(struct ports *ports, const char *stem, uint16_t id,
 	return 0;
 }
 
+static int open_port(struct ports *ports, const char *stem, uint16_t id,
+		     const struct port_options *port)
+{
+	struct uroce_ethdev_config config = {
+		.engines = engine_count(),
+		.mtu = port->mtu,
+		.rx_descriptors = port->rx_descriptors,
+		.tx_descriptors = port->tx_descriptors,
+		.mbufs = port->mbufs,
+	};
+	char error[UROCE_LINK_ERROR_LENGTH];
+	struct uroce_link *link;
+
+	if (uroce_ethdev_open(id, &config, &link, error) < 0)
+		return log_failure("%s%u: %s", stem, id, error);
+	return add_device(ports, stem, id, link, port);
+}
+
 static int open_pair(struct ports *ports, const struct options *options)
 {
-	struct uroce_ethdev_config config = link_config(&options->pair_ports[0]);
-	uint16_t ids[2];
-	int result = uroce_ethdev_create_pair(&config, ids);
+	struct uroce_link *link = NULL;
 
-	if (result < 0)
-		return log_failure("can't make the ports of --pair: %s", strerror(-result));
-	for (unsigned int i = 0; i < 2 && result == 0; i++)
-		result = open_port(ports, options->stem, ids[i], &options->pair_ports[i]);
-	return result;
+	for (unsigned int i = 0; i < 2; i++) {
+		const struct port_options *port = &options->pair_ports[i];
+		struct uroce_pair_config config = {
+			.engines = engine_count(),
+			.mtu = port->mtu,
+			.rx_descriptors = port->rx_descriptors,
+			.mbufs = port->mbufs,
+		};
+		char error[UROCE_LINK_ERROR_LENGTH];
+		/* The first link has no peer yet, and is the second link's. */
+		int result = uroce_pair_open(link, &config, &link, error);
+
+		if (result < 0)
+			return log_failure("can't make the ports of --pair: %s", error);
+		result = add_device(ports, options->stem, uroce_pair_port_id(link), link, port);
+		if (result != 0)
+			return result;
+	}
+	return 0;
 }
 
 static int check_ports(const struct options *options)
@@ -97,10 +119,10 @@ static int check_ports(const struct options *options)
 	unsigned int wanted = options_port_count(options);
 	unsigned int found = rte_eth_dev_count_avail();
 
-	if (found == 0 && (wanted > 0 || !options->pair))
-		return log_failure("no port%s: give EAL one with -a or --vdev%s",
-				   wanted > 0 ? " for --addr" : "",
-				   wanted > 0 ? "" : ", or use --pair");
+	if (found == 0 && wanted > 0)
+		return log_failure("no port for --addr: give EAL one with -a or --vdev");
+	if (found == 0 && !options->pair)
+		return log_failure("no port: give EAL one with -a or --vdev, or use --pair");
 	if (wanted == 0 && !options->pair)
 		return log_failure("no port has an address: give one with --addr, or use --pair");
 	for (unsigned int id = 0; id < wanted; id++)
@@ -118,7 +140,9 @@ int ports_open(struct ports *ports, const struct options *options)
 	for (uint16_t id = 0; id < OPTIONS_MAX_PORTS && result == 0; id++)
 		if (options->ports[id].addr_count > 0)
 			result = open_port(ports, options->stem, id, &options->ports[id]);
-	return result == 0 && options->pair ? open_pair(ports, options) : result;
+	if (result == 0 && options->pair)
+		result = open_pair(ports, options);
+	return result;
 }
 
 void ports_close(struct ports *ports)

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * DPDK's af_packet port gives no descriptor to sleep on, no link state, no count of what the
- * kernel dropped, and no word of its interface's MTU. Its sockets have them all.
+ * Reads from an af_packet port's sockets command the PMD does not give: a descriptor to sleep on,
+ * the link state, the kernel's drops, and the interface's MTU.
  */
+#include <dirent.h>
 #include <linux/filter.h>
 #include <linux/if_packet.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "ethdev.h"
 
-/* DPDK opens its ports early, so their descriptors are low. */
-#define DESCRIPTORS_TO_SEARCH 4096
-
-static bool is_ring_on(int descriptor, unsigned int if_index)
+/* The PMD's sockets are bound to the interface, and have TPACKET_V2 rings. */
+static bool is_pmd_socket(int descriptor, unsigned int if_index)
 {
 	struct sockaddr_ll address = {0};
 	socklen_t address_length = sizeof(address);
@@ -26,32 +26,57 @@ static bool is_ring_on(int descriptor, unsigned int if_index)
 	       version == TPACKET_V2;
 }
 
-static int ask_interface(const struct af_packet *af_packet, unsigned long what,
-			 struct ifreq *request)
+static int interface_ioctl(const struct af_packet *af_packet, unsigned long command,
+			   struct ifreq *request)
 {
 	memcpy(request->ifr_name, af_packet->interface, sizeof(request->ifr_name));
-	return ioctl(af_packet->sockets[0], what, request) == 0 ? 0 : -errno;
+	return ioctl(af_packet->sockets[0], command, request) == 0 ? 0 : -errno;
+}
+
+/*
+ * The PMD keeps its sockets private, and has no receive interrupts through which ethdev would
+ * return them. So this looks at each open descriptor. /proc lists them in rising order, which is
+ * the order of the PMD's queues.
+ */
+static int find_sockets(struct af_packet *af_packet, unsigned int if_index, unsigned int queues)
+{
+	DIR *descriptors;
+
+	if (queues > AF_PACKET_MAX_QUEUES)
+		return -ENODEV;
+	descriptors = opendir("/proc/thread-self/fd");
+	if (descriptors == NULL)
+		return -errno;
+	while (af_packet->count < queues) {
+		const struct dirent *entry = readdir(descriptors);
+		int descriptor;
+
+		if (entry == NULL)
+			break;
+		descriptor = (int)strtol(entry->d_name, NULL, 10);
+		if (entry->d_name[0] != '.' && is_pmd_socket(descriptor, if_index))
+			af_packet->sockets[af_packet->count++] = descriptor;
+	}
+	closedir(descriptors);
+	return af_packet->count == queues ? 0 : -ENODEV;
 }
 
 int af_packet_attach(struct af_packet *af_packet, unsigned int if_index, unsigned int queues,
 		     uint32_t *mtu)
 {
+	struct packet_mreq all_multicast = {.mr_ifindex = (int)if_index,
+					    .mr_type = PACKET_MR_ALLMULTI};
 	struct ifreq request;
-	int error;
+	int error = find_sockets(af_packet, if_index, queues);
 
-	for (int fd = 0; fd < DESCRIPTORS_TO_SEARCH && af_packet->count < queues &&
-			 af_packet->count < AF_PACKET_MAX_QUEUES;
-	     fd++)
-		if (is_ring_on(fd, if_index))
-			af_packet->sockets[af_packet->count++] = fd;
-	if (af_packet->count != queues || if_indextoname(if_index, af_packet->interface) == NULL)
+	if (error != 0)
+		return error;
+	if (if_indextoname(if_index, af_packet->interface) == NULL)
 		return -ENODEV;
-	/* For groups, and for IPv6's neighbour discovery. It ends with the socket. */
-	setsockopt(
-		af_packet->sockets[0], SOL_PACKET, PACKET_ADD_MEMBERSHIP,
-		&(struct packet_mreq){.mr_ifindex = (int)if_index, .mr_type = PACKET_MR_ALLMULTI},
-		sizeof(struct packet_mreq));
-	error = ask_interface(af_packet, SIOCGIFMTU, &request);
+	/* For multicast QPs and IPv6 neighbour discovery. The membership ends with the socket. */
+	setsockopt(af_packet->sockets[0], SOL_PACKET, PACKET_ADD_MEMBERSHIP, &all_multicast,
+		   sizeof(all_multicast));
+	error = interface_ioctl(af_packet, SIOCGIFMTU, &request);
 	if (error == 0)
 		*mtu = RTE_MIN(*mtu, (uint32_t)request.ifr_mtu);
 	return error;
@@ -64,7 +89,7 @@ int uroce_ethdev_filter(struct uroce_link *link, const struct sock_fprog *filter
 	for (unsigned int i = 0; i < af_packet->count; i++) {
 		int socket = af_packet->sockets[i];
 
-		/* It only saves work: the device drops frames that are for others. */
+		/* This option only saves work, so it may fail: the device drops others' frames. */
 		setsockopt(socket, SOL_PACKET, PACKET_IGNORE_OUTGOING, &(int){1}, sizeof(int));
 		if (setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, filter, sizeof(*filter)) != 0)
 			return -errno;
@@ -76,11 +101,13 @@ bool af_packet_is_up(const struct af_packet *af_packet)
 {
 	struct ifreq request;
 
-	/* An interface that went down leaves an error on the socket, which would end each sleep. */
+	/*
+	 * Clear the error that an interface leaves when it goes down, or it would end each sleep.
+	 */
 	for (unsigned int i = 0; i < af_packet->count; i++)
 		getsockopt(af_packet->sockets[i], SOL_SOCKET, SO_ERROR, &(int){0},
 			   &(socklen_t){sizeof(int)});
-	return ask_interface(af_packet, SIOCGIFFLAGS, &request) == 0 &&
+	return interface_ioctl(af_packet, SIOCGIFFLAGS, &request) == 0 &&
 	       (request.ifr_flags & IFF_RUNNING);
 }
 
@@ -89,7 +116,7 @@ uint64_t af_packet_drops(struct af_packet *af_packet)
 	for (unsigned int i = 0; i < af_packet->count; i++) {
 		struct tpacket_stats stats = {0};
 
-		/* Reading clears them. */
+		/* The kernel resets these counts with each read. */
 		getsockopt(af_packet->sockets[i], SOL_PACKET, PACKET_STATISTICS, &stats,
 			   &(socklen_t){sizeof(stats)});
 		af_packet->drops += stats.tp_drops;

@@ -1,3 +1,3 @@
 includes += include_directories('.')
-sources += files('af_packet.c', '../pair/pair.c', 'port.c', 'queue.c', 'traits.c', '../../lib/link/dpdk/xstats.c')
+sources += files('af_packet.c', 'port.c', 'queue.c', 'ring_ports.c', 'traits.c')
 public_headers += files('uroce_ethdev.h')

@@ -1,35 +1,54 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A link on any DPDK port. Call these after rte_eal_init, from one thread. */
+/* A link on any DPDK port. Make these calls after rte_eal_init, from one thread at a time. */
 #pragma once
 
 #include "uroce_link.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* Zero means the default, in every field. */
 struct uroce_ethdev_config {
-	unsigned int engines; /* 1 */
-	uint32_t mtu;	      /* 1500; the link's own is lower if the port carries less */
-	uint16_t rx_descriptors;
-	uint16_t tx_descriptors;
-	unsigned int mbufs;
-	bool up_before_peer; /* a server, as of memif, is up while it awaits its first client */
+	unsigned int engines; /* the link's queues; default 1 */
+	uint32_t mtu; /* default 1500. The link's is lower if a virtual port carries less. */
+	uint16_t rx_descriptors; /* in each queue; default 1024 */
+	uint16_t tx_descriptors; /* in each queue; default 1024 */
+	unsigned int mbufs;	 /* in the port's pool; by default enough for all queues */
+	bool up_before_peer; /* a memif server reports its link up until its first client comes */
 };
 
-#define UROCE_ETHDEV_ERROR_LENGTH 200
+#define UROCE_ETHDEV_ERROR_LENGTH UROCE_LINK_ERROR_LENGTH
 
-/* Sets the port up and starts it. On failure, `error` names the cause. */
+/*
+ * Configures and starts `port`, and waits some seconds at most for its link to come up. Closing
+ * the link closes the port. On failure, `error` names the cause, and the result is one of:
+ *   -ENODEV    there is no such port, or an af_packet port's interface was not found
+ *   -EINVAL    the port can't both send and receive, or the MTU or `mbufs` does not suit it
+ *   -ENOMEM    EAL or the process has too little memory
+ *   -ENOTCONN  a memif client found no server. The call may be repeated.
+ * or the error of the DPDK call that failed.
+ */
 int uroce_ethdev_open(uint16_t port, const struct uroce_ethdev_config *config,
 		      struct uroce_link **link, char error[UROCE_ETHDEV_ERROR_LENGTH]);
 
 struct sock_fprog;
 
 /*
- * For an af_packet port on an interface that the kernel uses too: it receives only the frames that
- * pass `filter`, and none that this host sends.
+ * Makes an af_packet port receive only the frames that pass `filter`, and none that this host
+ * sends. That suits an interface that the kernel uses too. `link` must come from uroce_ethdev_open.
+ * Other ports ignore the call. The kernel copies `filter`. Returns 0 or SO_ATTACH_FILTER's error.
  */
 int uroce_ethdev_filter(struct uroce_link *link, const struct sock_fprog *filter);
 
 /*
- * Makes two ring ports joined back to back, with `config`'s engines and rx_descriptors. A frame
- * arrives at the engine that has its QP.
+ * Makes two plain net_ring ports that are joined back to back, for uroce_ethdev_open or for other
+ * DPDK code. Each has a queue for each of `config`'s engines, up to 16, with its rx_descriptors.
+ * The rings last until rte_eal_cleanup. Returns 0, -ENOMEM, or the error of rte_eth_from_rings.
+ * Between two devices, uroce_pair.h is faster: it steers frames, and wakes sleeping engines.
  */
 int uroce_ethdev_create_pair(const struct uroce_ethdev_config *config, uint16_t ports[2]);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,3 +1,3 @@
 includes += include_directories('.')
 public_headers += files('uroce_link.h', 'uroce_sharing.h')
-sources += files('wrapper.c')
+sources += files('dpdk/mbuf_queue.c', 'dpdk/dpdk_port.c', 'dpdk/xstats.c', 'wrapper.c')

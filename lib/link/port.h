@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One engine's side of a port: the queue that it sends on, and the slab that it counts in. */
+/* One engine's side of a link: the queue that it sends on, and the slab that it counts in. */
 #pragma once
 
 #include "link/counter.h"
@@ -10,8 +10,8 @@ struct port {
 	struct uroce_link_queue *queue;
 	stats_slot *slab;
 	bool dirty;	  /* frames were reserved since the last flush */
-	bool backlog;	  /* the link did not take all of the last flush */
-	uint64_t wait_ns; /* from the last flush until frames that the link holds are due, or 0 */
+	bool backlog;	  /* the last flush left frames unsent */
+	uint64_t wait_ns; /* from the last flush until the link's delayed frames are due, or 0 */
 };
 
 static inline void port_count(struct port *port, enum counter counter, uint64_t amount)
@@ -19,13 +19,13 @@ static inline void port_count(struct port *port, enum counter counter, uint64_t 
 	stats_count(&port->slab[counter], amount);
 }
 
-static inline uint8_t *port_reserve(struct port *port, struct uroce_qpn_pair ends, uint32_t length)
+static inline uint8_t *port_reserve(struct port *port, struct uroce_qpn_pair qpns, uint32_t length)
 {
 	port->dirty = true;
-	return port->queue->ops->reserve(port->queue, ends, length);
+	return port->queue->ops->reserve(port->queue, qpns, length);
 }
 
-/* For a frame that nothing here will send again, so no room means that it is lost. */
+/* For a frame that is never retransmitted, such as ARP. Without room it is lost, and counted. */
 static inline uint8_t *port_reserve_once(struct port *port, uint32_t length)
 {
 	uint8_t *frame = port_reserve(port, (struct uroce_qpn_pair){0}, length);

@@ -1,7 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a driver gives a device: Ethernet frames in bursts, in buffers that the driver lends.
- * A link has one queue for each engine, and only that engine's holder uses it.
+ * The interface between a device and its driver. A link carries Ethernet frames, without their
+ * FCS, in buffers that the driver lends to the device.
+ *
+ * A driver embeds a struct uroce_link in its own state, and a struct uroce_link_queue in the state
+ * of each queue. It zeroes both, fills them in, and returns the link from an open call of this
+ * form:
+ *
+ *   int uroce_NAME_open(WHERE, const struct uroce_NAME_config *config, struct uroce_link **link,
+ *                       char error[UROCE_LINK_ERROR_LENGTH]);
+ *
+ * Every operation is required. uroce_device_open takes the link over, and runs one engine for each
+ * queue. Each step of an engine calls
+ *
+ *   receive, release, reserve (for each frame to send), flush
+ *
+ * Only the engine's owner thread calls a queue's operations, so they need no lock against each
+ * other, and they must not block. test/unit/drivers/contract.c checks a driver against this file.
  */
 #pragma once
 
@@ -11,68 +26,100 @@
 #include "uroce_sharing.h"
 #include "uroce_stats.h"
 
-#define UROCE_MAX_BURST 128
-/* A reservation has at least this much room, however short its frame. */
-#define UROCE_MIN_FRAME_ROOM 80
+#ifdef __cplusplus
+extern "C" {
+#endif
 
+/* The most frames in one call of `receive` or `release`. */
+#define UROCE_MAX_BURST 128
+/* The device may write this many bytes to a reservation, however short the frame is. */
+#define UROCE_MIN_FRAME_ROOM 80
+/* The size of the text in which an open call names the cause of its failure. */
+#define UROCE_LINK_ERROR_LENGTH 200
+
+/* A received frame. */
 struct uroce_frame {
-	uint8_t *data;
+	uint8_t *data; /* from the destination MAC on, with any alignment */
 	uint32_t length;
-	uint32_t mark; /* the device's own; a driver gives 0, or the value below */
-	void *handle;  /* the driver's own */
+	uint32_t mark; /* 0 or UROCE_FRAME_COUNTED from the driver; the device may change it */
+	void *handle;  /* for the driver, which gets it back in `release` */
 };
 
-/* A copy of a multicast frame that another process counts for the shared device. */
+/* Marks a copy of a multicast frame if another process of the device counts that frame. */
 #define UROCE_FRAME_COUNTED 1
 
-/* The QPs that a frame goes between. Both are 0 if it is not RoCE. */
+/* The QPs that a frame goes between, for drivers that steer. Both are 0 if it is not RoCE. */
 struct uroce_qpn_pair {
-	uint32_t dest_qpn; /* on a shared device, QP1's has a seat too */
+	uint32_t dest_qpn; /* on a link with `procs`, QP1's number carries a process slot too */
 	uint32_t source_qpn : 24;
-	uint32_t reliable : 1; /* its sender times out, so it may wait for room for ever */
+	uint32_t reliable : 1; /* the sender has a timeout, so `reserve` may fail for ever */
 };
 
 struct uroce_flush_result {
-	uint32_t backlog; /* frames that wait for the next flush */
-	uint32_t refused; /* frames that will never leave */
-	uint64_t wait_ns; /* it holds frames back, and wants a flush after this long; or 0 */
+	/* Frames that the link could not send yet. The device flushes again in its next step. */
+	uint32_t backlog;
+	/* Frames that the link has discarded since the last flush. They count in send_err. */
+	uint32_t refused;
+	/* If not 0, the link delays frames on purpose, and needs a flush after this long. */
+	uint64_t wait_ns;
 };
 
 struct uroce_link_queue {
 	const struct uroce_link_queue_ops *ops;
 	/*
-	 * A driver that wraps another sets this to the inner queue while it has nothing to do, and
-	 * is then left out, from the engine's next step on. Any thread may clear it. Use __atomic
-	 * builtins.
+	 * NULL, except in a driver that wraps another. While such a driver has nothing to do, it
+	 * sets `shortcut` to the inner queue, and the engine bypasses it from the next step on. Any
+	 * thread may clear `shortcut`. Access it with the __atomic builtins.
 	 */
 	struct uroce_link_queue *shortcut;
-	void *slab; /* the engine's counters, set by the device in the outermost queue */
+	/*
+	 * The engine's counters, or NULL. The device sets `slab` in the outermost queue, and a
+	 * wrapper copies it inwards. Its layout is private to uroce's own drivers.
+	 */
+	void *slab;
 };
 
 struct uroce_link_queue_ops {
-	/* Lends received frames until they are released, through any queue of the link. */
+	/*
+	 * Lends up to `max` received frames, and returns their number. Frames between one pair of
+	 * QPs keep their order. A frame may arrive on any queue: the device hands it to its engine.
+	 */
 	unsigned int (*receive)(struct uroce_link_queue *queue, struct uroce_frame *frames,
 				unsigned int max);
+	/*
+	 * Ends the loan of `count` frames, which stay intact until then. With one queue, the device
+	 * releases each burst whole before it receives the next. With several, it may release
+	 * frames in any order, and through any queue of the link.
+	 */
 	void (*release)(struct uroce_link_queue *queue, const struct uroce_frame *frames,
 			unsigned int count);
 	/*
-	 * Room for a frame of `length` bytes, which the link's MTU allows. NULL is
-	 * back-pressure. Nothing leaves before the flush.
+	 * Returns a buffer for a frame of `length` bytes: at most `mtu` plus an Ethernet header and
+	 * a VLAN tag. The device may write to the buffer until the flush, so the frame must not
+	 * leave earlier. NULL means back-pressure: the device flushes, and tries again later.
 	 */
-	uint8_t *(*reserve)(struct uroce_link_queue *queue, struct uroce_qpn_pair ends,
+	uint8_t *(*reserve)(struct uroce_link_queue *queue, struct uroce_qpn_pair qpns,
 			    uint32_t length);
-	/* Takes back the latest reservation. */
+	/* Takes back the latest reservation. Called at most once for it, and before the flush. */
 	void (*cancel)(struct uroce_link_queue *queue);
+	/*
+	 * Sends the backlog and then the reserved frames. A frame whose destination MAC equals its
+	 * source MAC is for this device, so the link must loop it back, unless `procs` steers it.
+	 * Once the driver knows that frames can never leave, it must refuse them, so that their
+	 * QPs time out. A link with `blocks_per_peer` may leave that to the ACK timeout.
+	 */
 	struct uroce_flush_result (*flush)(struct uroce_link_queue *queue);
-	/* A descriptor that is readable when frames wait, or one of the values below. Asked before
-	 * each sleep. */
+	/*
+	 * Called before each sleep. Returns a file descriptor that becomes readable when a frame
+	 * arrives, or a value of the enum below. The driver owns the descriptor, and drains it.
+	 */
 	int (*descriptor)(struct uroce_link_queue *queue);
 };
 
 enum {
-	UROCE_LINK_MUST_POLL = -1,
-	UROCE_LINK_NEVER_RECEIVES = -2,
-	UROCE_LINK_HAS_FRAMES = -3,
+	UROCE_LINK_MUST_POLL = -1,	/* nothing wakes the engine, so it sleeps only briefly */
+	UROCE_LINK_NEVER_RECEIVES = -2, /* the queue only sends */
+	UROCE_LINK_HAS_FRAMES = -3,	/* `receive` has work to do, so the engine must not sleep */
 };
 
 struct uroce_link_status {
@@ -80,40 +127,46 @@ struct uroce_link_status {
 	uint32_t speed; /* Mb/s, or 0 if unknown */
 };
 
-/* What the port lost before the device saw it. Neither ever falls. */
+/* Totals of what the port lost before the device saw it. Neither ever falls. */
 struct uroce_link_losses {
-	uint64_t missed;
-	uint64_t no_buffer;
+	uint64_t missed;    /* frames that found a receive ring full: port_missed_pkts */
+	uint64_t no_buffer; /* times that the port had no receive buffer: port_no_mbuf */
 };
 
+/* No field changes once a device is open on the link. */
 struct uroce_link {
 	const struct uroce_link_ops *ops;
-	const char *driver;
-	uint8_t mac[6];	      /* all zeros if the port has none */
-	bool any_mac;	      /* frames were recorded for another adapter, so take them all */
-	bool flushes_cheaply; /* with no system call and no device to tell */
-	uint32_t mtu;	      /* the longest IP packet that it really carries */
-	uint32_t capacity;    /* frames that one queue may have on their way without loss */
+	const char *driver;   /* the name that users see */
+	uint8_t mac[6];	      /* if all zeros, the device makes a MAC from its address */
+	bool any_mac;	      /* the device accepts frames for any MAC, as from a recording */
+	bool flushes_cheaply; /* `flush` makes no system call, and writes to no hardware */
+	uint32_t mtu;	      /* the longest IP packet that the link really carries */
+	uint32_t capacity;    /* frames that one queue may have in flight without loss */
 	int numa_node;	      /* -1 if unknown */
 	unsigned int queue_count;
 	struct uroce_link_queue **queues;
-	const struct uroce_stats_provider *stats; /* its own group of counters, or NULL */
+	const struct uroce_stats_provider *stats; /* the driver's own group of counters, or NULL */
 
 	/* What a link to other uroce devices can offer beyond a wire. All are false on a NIC. */
-	bool any_addr;	      /* every unicast address is the device's own */
-	bool loops_multicast; /* the device receives its own multicast frames from the link */
+
+	/* Every unicast address is the device's own. */
+	bool any_addr;
+	/* The device receives its own multicast frames from the link. */
+	bool loops_multicast;
 	/*
 	 * Every peer is uroce, and may be off its CPU. So a responder may queue a request that it
 	 * can't execute yet, and says so with an ACK whose credit count is 0.
 	 */
 	bool queues_requests;
-	/* `reserve` fails for as long as one peer does not read, so the ACK timeout runs meanwhile.
+	/*
+	 * `reserve` fails for frames to a peer that does not read, and succeeds for other peers.
+	 * The ACK timeout runs while a QP waits for room.
 	 */
 	bool blocks_per_peer;
 	/*
-	 * Where a peer that does not answer might be, to end the sentence "It may be ...". It may
-	 * be NULL only without `procs`. Keep it under 48 bytes, since telemetry cuts the sentence
-	 * at 127.
+	 * Where a peer that does not answer might be, to end the sentence "It may be ...". The hint
+	 * may be NULL only without `procs`. Keep it under 48 bytes, since telemetry cuts the
+	 * sentence at 127.
 	 */
 	const char *absent_peer_hint;
 
@@ -125,9 +178,19 @@ struct uroce_link {
 };
 
 struct uroce_link_ops {
-	/* Called by the first engine, ten times a second. */
+	/*
+	 * The first engine's owner calls `status` ten times a second, while no frame of a link with
+	 * one queue is lent. So a driver may do its periodic work here.
+	 */
 	struct uroce_link_status (*status)(struct uroce_link *link);
-	/* Called from any thread. */
+	/* Any thread may call `losses`, and several at once. */
 	struct uroce_link_losses (*losses)(struct uroce_link *link);
+	/*
+	 * Frees the link, and any frames not yet sent. No frame is lent, and no call is under way.
+	 */
 	void (*close)(struct uroce_link *link);
 };
+
+#ifdef __cplusplus
+}
+#endif

@@ -17,18 +17,22 @@ extern "C" {
 struct uroce_addr;
 
 #define UROCE_MAX_PROC_SLOT 510
+#define UROCE_PROC_SLOT_SHIFT 15
 
 /*
- * The link delivers each frame to one of the device's processes. Each process has a slot, which
- * its QPNs and communication ids carry in their top bits. A frame for an empty slot returns to its
+ * The link delivers each frame to one of the device's processes. Each process has a slot, and its
+ * QPNs carry that slot above their low UROCE_PROC_SLOT_SHIFT bits. The link steers by the
+ * `dest_qpn` that `reserve` was given. A frame for an empty slot, or for slot 0, returns to its
  * sender, whose transport drops or rejects it. Such a link has one queue.
  */
 struct uroce_link_procs {
-	unsigned int proc_slot; /* this process's, from 1 to UROCE_MAX_PROC_SLOT */
+	unsigned int proc_slot; /* of this process, from 1 to UROCE_MAX_PROC_SLOT */
 	uint32_t generation;	/* rises with each process that gets the slot, and is never 0 */
-	/* The generation of the latest process in any `proc_slot`, or 0 if it never had one. */
+	/* The generation of the latest process in `proc_slot`, or 0 if the slot was never used. */
 	uint32_t (*generation_of)(struct uroce_link_procs *procs, unsigned int proc_slot);
-	/* The device sets these two. The link calls back in a step, after that peer's last frame.
+	/*
+	 * The device sets `on_peer_exit` and `context`. The link calls the handler from one of its
+	 * operations, once the device has received the last frame of a process that has exited.
 	 */
 	void (*on_peer_exit)(void *context, unsigned int proc_slot, uint32_t generation);
 	void *context;
@@ -41,14 +45,17 @@ struct uroce_link_listeners {
 			     const struct uroce_addr *addr);
 };
 
-/* The link delivers a multicast frame only to the processes that have joined its group. */
+/*
+ * The link delivers a multicast frame, whose `dest_qpn` is 0xffffff, only to the processes that
+ * have joined the group of its destination MAC. It marks all copies but one UROCE_FRAME_COUNTED.
+ */
 struct uroce_link_multicast {
 	/* Adds `change`, 1 or -1, to this process's number of members of the groups with `mac`. */
 	void (*count_member)(struct uroce_link_multicast *multicast, const uint8_t mac[6],
 			     int change);
 };
 
-/* Identifies one process in `proc_hash_sum`. It is never 0. */
+/* Identifies one process in `proc_hash_sum`. The hash is never 0. */
 static inline uint32_t uroce_proc_hash(unsigned int proc_slot, uint32_t generation)
 {
 	return (generation * (UROCE_MAX_PROC_SLOT + 2) + proc_slot) * UINT32_C(0x9e3779b1);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates and closes wrappers, and moves their queues into and out of the engines' path. */
 #include "link/wrapper.h"
 
-static void destroy(struct wrapper *wrapper)
+static void wrapper_free(struct wrapper *wrapper)
 {
 	struct uroce_allocator allocator = wrapper->allocator;
 
@@ -29,7 +30,6 @@ struct wrapper *wrapper_create(const struct wrapper_type *type, struct uroce_lin
 			       const struct uroce_allocator *allocator)
 {
 	struct wrapper *wrapper;
-	bool built;
 
 	if (allocator == NULL)
 		allocator = &uroce_libc_allocator;
@@ -38,26 +38,29 @@ struct wrapper *wrapper_create(const struct wrapper_type *type, struct uroce_lin
 		return NULL;
 	wrapper->inner = inner;
 	wrapper->allocator = *allocator;
-	/* News for every queue, so its first step hands the engine's slab down the chain. */
+	/* Each queue starts one generation behind, so its first step passes `slab` inwards. */
 	wrapper->generation = 1;
 	wrapper->link = *inner;
 	wrapper->link.ops = &type->link_ops;
 	wrapper->link.queue_count = 0;
 	wrapper->link.queues =
 		host_alloc(allocator, inner->queue_count * sizeof(struct uroce_link_queue *));
-	built = wrapper->link.queues != NULL;
-	while (built && wrapper->link.queue_count < inner->queue_count)
-		built = add_queue(wrapper, type);
-	if (built)
-		return wrapper;
-	destroy(wrapper);
+	if (wrapper->link.queues == NULL)
+		goto fail;
+	while (wrapper->link.queue_count < inner->queue_count)
+		if (!add_queue(wrapper, type))
+			goto fail;
+	return wrapper;
+
+fail:
+	wrapper_free(wrapper);
 	return NULL;
 }
 
 void wrapper_close(struct wrapper *wrapper)
 {
 	wrapper->inner->ops->close(wrapper->inner);
-	destroy(wrapper);
+	wrapper_free(wrapper);
 }
 
 void wrapper_notify(struct wrapper *wrapper)
@@ -72,7 +75,10 @@ void wrapper_step_aside(struct wrapper_queue *queue)
 	if (__atomic_load_n(&queue->base.shortcut, __ATOMIC_RELAXED) != NULL)
 		return;
 	__atomic_store_n(&queue->base.shortcut, queue->inner, __ATOMIC_SEQ_CST);
-	/* Pairs with wrapper_notify: that clears the shortcut later, or we see its news here. */
+	/*
+	 * Pairs with wrapper_notify, which raises `generation` and then clears `shortcut`. Either
+	 * its store comes after ours, or this load sees the new generation.
+	 */
 	if (atomic_load(&queue->wrapper->generation) != queue->generation)
 		__atomic_store_n(&queue->base.shortcut, NULL, __ATOMIC_SEQ_CST);
 }

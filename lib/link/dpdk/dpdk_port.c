@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sets a DPDK port up, reads its state, and takes it down. */
+#include "link/dpdk/dpdk_port.h"
+
+#include <stdlib.h>
+
+#include <rte_cycles.h>
+#include <rte_errno.h>
+#include <rte_eth_ring.h>
+#include <rte_malloc.h>
+
+#include "link/error.h"
+
+#define POOL_CACHE 128
+/* An engine's mempool cache, spares, unsent frames and a received burst. */
+#define MBUFS_PER_ENGINE 512
+#define MIN_MBUFS_PER_ENGINE 384
+/* For frames on their way between two engines. */
+#define EXTRA_MBUFS 511
+/* The longest RoCE frame fits, so a peer with a larger MTU than ours is still understood. */
+#define MIN_FRAME_ROOM 4224U
+#define MIN_CAPACITY 16U
+
+uint32_t dpdk_frame_room(uint32_t mtu)
+{
+	return RTE_MAX(mtu + RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN,
+		       MIN_FRAME_ROOM);
+}
+
+uint32_t dpdk_link_capacity(uint32_t ring_size, unsigned int engines, unsigned int rx_queues)
+{
+	unsigned int senders_per_ring = RTE_MAX(engines / rx_queues, 1U);
+
+	/* Half of the peer's ring is for the responses to its own requests. */
+	return RTE_MAX(ring_size / 2 / senders_per_ring, MIN_CAPACITY);
+}
+
+uint32_t dpdk_ring_size(uint32_t descriptors)
+{
+	/* An rte_ring keeps one entry empty. */
+	return RTE_MAX(rte_align32pow2(descriptors), 2U);
+}
+
+struct rte_ring *dpdk_ring_create(uint32_t size, unsigned int flags)
+{
+	struct rte_ring *ring = rte_zmalloc_socket("uroce_ring", rte_ring_get_memsize(size),
+						   RTE_CACHE_LINE_SIZE, (int)rte_socket_id());
+
+	if (ring != NULL)
+		rte_ring_init(ring, "uroce", size, flags);
+	return ring;
+}
+
+unsigned int dpdk_ring_port_mbufs(uint32_t descriptors)
+{
+	/* Running out of mbufs is only back-pressure here, and a small pool stays in the cache. */
+	return descriptors / 2;
+}
+
+int dpdk_ring_port_create(struct rte_ring *const *rx, struct rte_ring *const *tx,
+			  unsigned int queues, uint16_t *id)
+{
+	/* EAL keeps a port's name taken after the port is closed. */
+	static unsigned int ports_created;
+	char name[RTE_RING_NAMESIZE];
+	int result;
+
+	snprintf(name, sizeof(name), "pair%u", ports_created++);
+	result = rte_eth_from_rings(name, rx, queues, tx, queues, rte_socket_id());
+	if (result < 0)
+		return -rte_errno;
+	*id = result;
+	return 0;
+}
+
+void dpdk_port_init(struct dpdk_port *port, uint16_t id)
+{
+	port->id = id;
+	pthread_mutex_init(&port->stats_lock, NULL);
+}
+
+int dpdk_port_create_pool(struct dpdk_port *port, const struct dpdk_pool_config *config,
+			  char *error)
+{
+	unsigned int min = config->mbufs_in_rings + config->engines * MIN_MBUFS_PER_ENGINE;
+	unsigned int count = config->mbufs;
+	uint32_t room = RTE_PKTMBUF_HEADROOM + config->frame_room;
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	if (count == 0)
+		count = config->mbufs_in_rings + config->engines * MBUFS_PER_ENGINE + EXTRA_MBUFS;
+	if (count < min)
+		return link_fail(error, -EINVAL, "%u mbufs are too few: it needs %u", count, min);
+	if (room > UINT16_MAX)
+		return link_fail(error, -EINVAL, "frames of %u bytes don't fit an mbuf",
+				 config->frame_room);
+	/* The pool of an earlier port with this id may still exist, and keep its name. */
+	snprintf(name, sizeof(name), "uroce_%u_%" PRIx32, port->id, (uint32_t)rte_rdtsc());
+	port->pool = rte_pktmbuf_pool_create(name, count, POOL_CACHE, 0, room,
+					     rte_eth_dev_socket_id(port->id));
+	if (port->pool == NULL)
+		return link_fail(error, -ENOMEM,
+				 "no memory for %u mbufs of %u bytes. Give EAL more, with -m",
+				 count, room);
+	return 0;
+}
+
+int dpdk_port_setup_queues(struct dpdk_port *port, uint16_t rx_descriptors, uint16_t tx_descriptors,
+			   char *error)
+{
+	unsigned int node = rte_eth_dev_socket_id(port->id);
+	struct rte_eth_dev_info info;
+	int result = rte_eth_dev_info_get(port->id, &info);
+
+	for (uint16_t i = 0; result == 0 && i < info.nb_rx_queues; i++)
+		result =
+			rte_eth_rx_queue_setup(port->id, i, rx_descriptors, node, NULL, port->pool);
+	for (uint16_t i = 0; result == 0 && i < info.nb_tx_queues; i++)
+		result = rte_eth_tx_queue_setup(port->id, i, tx_descriptors, node, NULL);
+	if (result != 0)
+		return link_fail(error, result, "can't set its queues up: %s", strerror(-result));
+	return 0;
+}
+
+int dpdk_port_start(struct dpdk_port *port, char *error)
+{
+	int result = rte_eth_dev_start(port->id);
+
+	if (result != 0)
+		return link_fail(error, result, "can't start it: %s", strerror(-result));
+	port->started = true;
+	return 0;
+}
+
+void dpdk_port_stop(struct dpdk_port *port)
+{
+	if (!port->started)
+		return;
+	rte_eth_dev_stop(port->id);
+	rte_eth_dev_close(port->id);
+	port->started = false;
+}
+
+void dpdk_port_fini(struct dpdk_port *port)
+{
+	/* The peer of a ring port may still have mbufs. Then rte_eal_cleanup frees the pool. */
+	if (port->pool != NULL && rte_mempool_full(port->pool))
+		rte_mempool_free(port->pool);
+	free(port->xstat_names);
+	free(port->xstat_descs);
+	pthread_mutex_destroy(&port->stats_lock);
+}
+
+struct uroce_link_status dpdk_port_status(const struct dpdk_port *port)
+{
+	struct uroce_link_status status = {0};
+	struct rte_eth_link state = {0};
+
+	if (rte_eth_link_get_nowait(port->id, &state) == 0)
+		status.up = state.link_status == RTE_ETH_LINK_UP;
+	if (state.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN)
+		status.speed = state.link_speed;
+	return status;
+}
+
+void dpdk_port_update_losses(struct dpdk_port *port)
+{
+	struct rte_eth_stats stats;
+
+	if (rte_eth_stats_get(port->id, &stats) != 0)
+		return;
+	port->missed = RTE_MAX(atomic_load(&port->missed), stats.imissed);
+	port->no_buffer = RTE_MAX(atomic_load(&port->no_buffer), stats.rx_nombuf);
+}
+
+struct uroce_link_losses dpdk_port_losses(struct dpdk_port *port)
+{
+	/*
+	 * Reading the xstats may take long, and must delay no other group of counters. Whichever
+	 * thread holds the lock updates the losses.
+	 */
+	if (pthread_mutex_trylock(&port->stats_lock) == 0) {
+		dpdk_port_update_losses(port);
+		pthread_mutex_unlock(&port->stats_lock);
+	}
+	return (struct uroce_link_losses){.missed = port->missed, .no_buffer = port->no_buffer};
+}
