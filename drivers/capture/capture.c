@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The link, and its switch. */
+/* Opens and closes the capturing link, and starts and stops captures. */
 #include "capture_private.h"
 
 #include <errno.h>
 
-#define LONGEST_SNAPLEN 65535U
+#define MAX_SNAPLEN 65535U
 
 static void free_rings(struct uroce_capture *capture)
 {
@@ -28,15 +28,15 @@ static int create_rings(struct uroce_capture *capture)
 	return 0;
 }
 
-static void finish(struct uroce_capture *capture)
+static void finish_capture(struct uroce_capture *capture)
 {
 	if (capture->writer != NULL)
-		writer_finish(capture);
+		capture_writer_finish(capture);
 	free_rings(capture);
 }
 
-/* The writer has no frame yet, so it can't have ended. */
-static void switch_on(struct uroce_capture *capture)
+/* The writer has no frame yet, so it can't have set a final status that this would overwrite. */
+static void start_engines(struct uroce_capture *capture)
 {
 	pthread_mutex_lock(&capture->status_lock);
 	capture->status = (struct uroce_capture_status){.state = UROCE_CAPTURE_ON,
@@ -48,53 +48,58 @@ static void switch_on(struct uroce_capture *capture)
 	wrapper_notify(&capture->wrapper);
 }
 
-static int begin(struct uroce_capture *capture, const struct uroce_capture_settings *settings,
-		 bool appends)
+static int start_locked(struct uroce_capture *capture,
+			const struct uroce_capture_settings *settings, bool append)
 {
 	int error;
 
-	finish(capture);
-	capture->snaplen = RTE_MIN(settings->snaplen ?: LONGEST_SNAPLEN, LONGEST_SNAPLEN);
+	if (atomic_load(&capture->on))
+		return -EBUSY;
+	/* A capture that has ended by itself still has its thread and its rings. */
+	finish_capture(capture);
+	capture->snaplen = settings->snaplen;
+	if (capture->snaplen == 0 || capture->snaplen > MAX_SNAPLEN)
+		capture->snaplen = MAX_SNAPLEN;
 	error = create_rings(capture);
 	if (error == 0)
-		error = writer_start(capture, settings, appends);
+		error = capture_writer_start(capture, settings, append);
 	if (error == 0)
-		switch_on(capture);
+		start_engines(capture);
 	else
 		free_rings(capture);
 	return error;
 }
 
-static int start(struct uroce_capture *capture, const struct uroce_capture_settings *settings,
-		 bool appends)
+static int start_capture(struct uroce_capture *capture,
+			 const struct uroce_capture_settings *settings, bool append)
 {
 	int error;
 
 	if (settings->path == NULL || (settings->max != 0 && settings->max < UROCE_CAPTURE_MIN_MAX))
 		return -EINVAL;
-	pthread_mutex_lock(&capture->switching);
-	error = atomic_load(&capture->on) ? -EBUSY : begin(capture, settings, appends);
-	pthread_mutex_unlock(&capture->switching);
+	pthread_mutex_lock(&capture->control_lock);
+	error = start_locked(capture, settings, append);
+	pthread_mutex_unlock(&capture->control_lock);
 	return error;
 }
 
 int uroce_capture_start(struct uroce_capture *capture,
 			const struct uroce_capture_settings *settings)
 {
-	return start(capture, settings, false);
+	return start_capture(capture, settings, false);
 }
 
 int uroce_capture_resume(struct uroce_capture *capture,
 			 const struct uroce_capture_settings *settings)
 {
-	return start(capture, settings, true);
+	return start_capture(capture, settings, true);
 }
 
 void uroce_capture_stop(struct uroce_capture *capture)
 {
-	pthread_mutex_lock(&capture->switching);
-	finish(capture);
-	pthread_mutex_unlock(&capture->switching);
+	pthread_mutex_lock(&capture->control_lock);
+	finish_capture(capture);
+	pthread_mutex_unlock(&capture->control_lock);
 }
 
 void uroce_capture_query(struct uroce_capture *capture, struct uroce_capture_status *status)
@@ -106,12 +111,12 @@ void uroce_capture_query(struct uroce_capture *capture, struct uroce_capture_sta
 	pthread_mutex_unlock(&capture->status_lock);
 }
 
-static void close_link(struct uroce_link *link)
+static void capture_close(struct uroce_link *link)
 {
 	struct uroce_capture *capture = container_of(link, struct uroce_capture, wrapper.link);
 
 	uroce_capture_stop(capture);
-	pthread_mutex_destroy(&capture->switching);
+	pthread_mutex_destroy(&capture->control_lock);
 	pthread_mutex_destroy(&capture->status_lock);
 	wrapper_close(&capture->wrapper);
 }
@@ -120,8 +125,8 @@ int uroce_capture_open(struct uroce_link *inner, const struct uroce_allocator *a
 		       struct uroce_capture **result)
 {
 	static const struct wrapper_type type = {
-		.link_ops = {wrapper_status, wrapper_losses, close_link},
-		.queue_ops = &tap_ops,
+		.link_ops = {wrapper_status, wrapper_losses, capture_close},
+		.queue_ops = &capture_queue_ops,
 		.size = sizeof(struct uroce_capture),
 		.queue_size = sizeof(struct capture_queue),
 	};
@@ -130,7 +135,7 @@ int uroce_capture_open(struct uroce_link *inner, const struct uroce_allocator *a
 	if (wrapper == NULL)
 		return -ENOMEM;
 	*result = container_of(wrapper, struct uroce_capture, wrapper);
-	pthread_mutex_init(&(*result)->switching, NULL);
+	pthread_mutex_init(&(*result)->control_lock, NULL);
 	pthread_mutex_init(&(*result)->status_lock, NULL);
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An engine's side: it copies frames to its ring, and waits for nothing. */
+/* The capturing link's data path. An engine copies frames to its ring, and waits for nothing. */
 #include <sched.h>
 
 #include <rte_branch_prediction.h>
@@ -11,32 +11,34 @@ static struct uroce_capture *capture_of(const struct capture_queue *queue)
 	return container_of(queue->wrapped.wrapper, struct uroce_capture, wrapper);
 }
 
-/* `unseen` further frames went by, of which nothing is known. */
-static void copy(struct capture_queue *queue, const struct uroce_frame *frames, unsigned int count,
-		 unsigned int unseen)
+/* `untracked` further frames were sent that `reserved` had no room for. They count as missed. */
+static void copy_frames(struct capture_queue *queue, const struct uroce_frame *frames,
+			unsigned int count, unsigned int untracked)
 {
 	struct uroce_capture *capture = capture_of(queue);
 
 	if (count == 0 || !atomic_load(&capture->on))
 		return;
-	/* Pairs with tap_shut: it sees us copying, or we see that the capture is off. */
+	/* Pairs with capture_stop_engines: either it sees `copying`, or we see the capture off. */
 	atomic_store(&queue->copying, true);
 	if (likely(atomic_load(&capture->on))) {
 		struct record record = {.time = host_monotonic_ns()};
-		unsigned int missed = unseen;
+		unsigned int missed = untracked;
 
 		for (unsigned int i = 0; i < count; i++) {
 			record.length = frames[i].length;
 			record.kept = RTE_MIN(record.length, capture->snaplen);
-			missed += !record_push(&queue->ring, record, frames[i].data);
+			if (!record_push(&queue->ring, record, frames[i].data))
+				missed++;
 		}
 		if (missed != 0)
 			queue->missed += missed;
 	}
+	/* Pairs with the load in capture_stop_engines, after which the ring may be freed. */
 	atomic_store_explicit(&queue->copying, false, memory_order_release);
 }
 
-void tap_shut(struct uroce_capture *capture)
+void capture_stop_engines(struct uroce_capture *capture)
 {
 	atomic_store(&capture->on, false);
 	for (unsigned int i = 0; i < capture->wrapper.link.queue_count; i++)
@@ -44,8 +46,8 @@ void tap_shut(struct uroce_capture *capture)
 			sched_yield();
 }
 
-static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
-			    unsigned int max)
+static unsigned int capture_receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
+				    unsigned int max)
 {
 	struct capture_queue *queue = capture_queue_of(link_queue);
 	struct uroce_link_queue *inner = queue->wrapped.inner;
@@ -55,17 +57,17 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 	if (!atomic_load(&capture_of(queue)->on))
 		wrapper_step_aside(&queue->wrapped);
 	count = inner->ops->receive(inner, frames, max);
-	copy(queue, frames, count, 0);
+	copy_frames(queue, frames, count, 0);
 	return count;
 }
 
-/* A frame is complete only at the flush, so until then this notes where it is. */
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair ends,
-			uint32_t length)
+/* A frame is complete only at the flush, so this only records where its buffer is. */
+static uint8_t *capture_reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair qpns,
+				uint32_t length)
 {
 	struct capture_queue *queue = capture_queue_of(link_queue);
 	struct uroce_link_queue *inner = queue->wrapped.inner;
-	uint8_t *data = inner->ops->reserve(inner, ends, length);
+	uint8_t *data = inner->ops->reserve(inner, qpns, length);
 
 	if (unlikely(data == NULL))
 		return NULL;
@@ -76,7 +78,7 @@ static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pa
 	return data;
 }
 
-static void cancel(struct uroce_link_queue *link_queue)
+static void capture_cancel(struct uroce_link_queue *link_queue)
 {
 	struct capture_queue *queue = capture_queue_of(link_queue);
 
@@ -84,21 +86,21 @@ static void cancel(struct uroce_link_queue *link_queue)
 	queue->wrapped.inner->ops->cancel(queue->wrapped.inner);
 }
 
-static struct uroce_flush_result flush(struct uroce_link_queue *link_queue)
+static struct uroce_flush_result capture_flush(struct uroce_link_queue *link_queue)
 {
 	struct capture_queue *queue = capture_queue_of(link_queue);
-	unsigned int noted = RTE_MIN(queue->reserved_count, (unsigned int)MAX_RESERVED);
+	unsigned int tracked = RTE_MIN(queue->reserved_count, (unsigned int)MAX_RESERVED);
 
-	copy(queue, queue->reserved, noted, queue->reserved_count - noted);
+	copy_frames(queue, queue->reserved, tracked, queue->reserved_count - tracked);
 	queue->reserved_count = 0;
 	return queue->wrapped.inner->ops->flush(queue->wrapped.inner);
 }
 
-const struct uroce_link_queue_ops tap_ops = {
-	.receive = receive,
+const struct uroce_link_queue_ops capture_queue_ops = {
+	.receive = capture_receive,
 	.release = wrapper_release,
-	.reserve = reserve,
-	.cancel = cancel,
-	.flush = flush,
+	.reserve = capture_reserve,
+	.cancel = capture_cancel,
+	.flush = capture_flush,
 	.descriptor = wrapper_descriptor,
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Frames of any length on their way from one engine to the writer. */
+/* A ring that carries frames of any length from one engine to the writer thread. */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,17 +9,21 @@
 
 #include "uroce_capture.h"
 
-/* In place of `kept`: the next record is at the start of the ring. */
+/* A value of `kept`, which means that the next record is at the start of the ring. */
 #define RECORD_WRAP UINT32_MAX
 
 struct record {
-	uint64_t time;
-	uint32_t kept;
-	uint32_t length;
+	uint64_t time;	 /* CLOCK_MONOTONIC, in nanoseconds */
+	uint32_t kept;	 /* bytes in `data` */
+	uint32_t length; /* of the whole frame */
 	uint8_t data[];
 };
 
-/* Both positions count bytes for ever. Each side releases its own, and acquires the other's. */
+/*
+ * `head` and `tail` count bytes for ever. record_push's release of `head` pairs with the acquire in
+ * record_peek, and record_skip's release of `tail` with the acquire in record_push. Each side loads
+ * its own position relaxed.
+ */
 struct record_ring {
 	uint8_t *memory;
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t head;
@@ -41,16 +45,19 @@ static inline uint64_t room_to_end(uint64_t position)
 	return UROCE_CAPTURE_RING - position % UROCE_CAPTURE_RING;
 }
 
-/* False if there is no room. */
+/* Returns false if there is no room. */
 static inline bool record_push(struct record_ring *ring, struct record record, const uint8_t *data)
 {
 	uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
 	uint64_t size = record_size(record.kept);
-	uint64_t start = head + (size > room_to_end(head) ? room_to_end(head) : 0);
+	uint64_t start = head;
 
+	if (size > room_to_end(head))
+		start += room_to_end(head);
 	if (start + size - atomic_load_explicit(&ring->tail, memory_order_acquire) >
 	    UROCE_CAPTURE_RING)
 		return false;
+	/* If the record does not wrap, it overwrites this marker. */
 	record_at(ring, head)->kept = RECORD_WRAP;
 	*record_at(ring, start) = record;
 	memcpy(record_at(ring, start)->data, data, record.kept);

@@ -12,33 +12,37 @@
 #include "base/thread.h"
 #include "capture_private.h"
 
-#define RECORD_HEADER 16
+#define PCAP_RECORD_HEADER 16
 /* A failed write loses one batch at most. */
 #define BATCH_BYTES (UINT64_C(256) << 10)
-/* Engines never wake it. It also lets frames age this long, for other engines' earlier ones. */
-#define REST_NS NS_PER_MS
-#define FLUSH_RESTS 2000
+/*
+ * Engines never wake the writer, so it polls. It also leaves each frame in its ring for this long,
+ * in case another engine is about to add an earlier frame.
+ */
+#define POLL_NS NS_PER_MS
+/* uroce_capture_flush waits 2 s at most. */
+#define FLUSH_POLLS 2000
 
-struct tally {
+struct totals {
 	uint64_t frames;
 	uint64_t bytes;
 };
 
-struct writer {
+struct capture_writer {
 	struct uroce_capture *capture;
 	struct thread thread;
 	atomic_bool finishing;
 	pcap_dumper_t *dumper;
 	uint64_t max;
-	void (*begun)(void); /* until it has been called */
+	void (*begun)(void); /* NULL once it has been called */
 	uint64_t epoch;	     /* the Unix time of the records' time 0, in nanoseconds */
-	struct tally written;
-	struct tally batch; /* given to libpcap, but not known to be in the file */
+	struct totals written;
+	struct totals batch; /* given to libpcap, but not known to be in the file */
 	char buffer[2 * BATCH_BYTES];
 };
 
-/* The ring with the earliest record, if that is no later than `until`. */
-static struct record_ring *earliest(struct uroce_capture *capture, uint64_t until)
+/* The ring with the earliest record, or NULL if no record is as early as `until`. */
+static struct record_ring *earliest_ring(struct uroce_capture *capture, uint64_t until)
 {
 	struct record_ring *found = NULL;
 
@@ -54,7 +58,7 @@ static struct record_ring *earliest(struct uroce_capture *capture, uint64_t unti
 	return found;
 }
 
-static void dump(struct writer *writer, const struct record *record)
+static void dump_record(struct capture_writer *writer, const struct record *record)
 {
 	uint64_t time = writer->epoch + record->time;
 	struct pcap_pkthdr header = {
@@ -65,28 +69,30 @@ static void dump(struct writer *writer, const struct record *record)
 
 	pcap_dump((u_char *)writer->dumper, &header, record->data);
 	writer->batch.frames++;
-	writer->batch.bytes += RECORD_HEADER + record->kept;
+	writer->batch.bytes += PCAP_RECORD_HEADER + record->kept;
 }
 
-/* False if a frame would take the file past its limit. */
-static bool fill_batch(struct writer *writer, uint64_t until)
+/* Returns false if the next frame would take the file past its limit. */
+static bool fill_batch(struct capture_writer *writer, uint64_t until)
 {
-	struct record_ring *ring;
+	while (writer->batch.bytes < BATCH_BYTES) {
+		struct record_ring *ring = earliest_ring(writer->capture, until);
+		const struct record *record;
 
-	while (writer->batch.bytes < BATCH_BYTES &&
-	       (ring = earliest(writer->capture, until)) != NULL) {
-		const struct record *record = record_peek(ring);
-
-		if (writer->written.bytes + writer->batch.bytes + RECORD_HEADER + record->kept >
+		if (ring == NULL)
+			break;
+		record = record_peek(ring);
+		if (writer->written.bytes + writer->batch.bytes + PCAP_RECORD_HEADER +
+			    record->kept >
 		    writer->max)
 			return false;
-		dump(writer, record);
+		dump_record(writer, record);
 		record_skip(ring, record_size(record->kept));
 	}
 	return true;
 }
 
-static int write_batch(struct writer *writer)
+static int write_batch(struct capture_writer *writer)
 {
 	struct uroce_capture *capture = writer->capture;
 
@@ -94,7 +100,7 @@ static int write_batch(struct writer *writer)
 		return -errno;
 	writer->written.frames += writer->batch.frames;
 	writer->written.bytes += writer->batch.bytes;
-	writer->batch = (struct tally){0};
+	writer->batch = (struct totals){0};
 	pthread_mutex_lock(&capture->status_lock);
 	capture->status.frames = writer->written.frames;
 	capture->status.bytes = writer->written.bytes;
@@ -106,69 +112,86 @@ static int write_batch(struct writer *writer)
 	return 0;
 }
 
-/* Cuts the file back to whole frames. Returns how many frames the failure cost. */
-static uint64_t abandon(struct writer *writer)
+/* Cuts the file back to the batches that were written whole. */
+static int truncate_file(struct capture_writer *writer)
 {
 	FILE *file = pcap_dump_file(writer->dumper);
-	uint64_t lost = writer->batch.frames;
-	struct record_ring *ring;
 
 	__fpurge(file);
-	/* If this fails too, the first failure is still the one to report. */
-	(void)!ftruncate(fileno(file), (off_t)writer->written.bytes);
-	for (; (ring = earliest(writer->capture, UINT64_MAX)) != NULL; lost++)
-		record_skip(ring, record_size(record_peek(ring)->kept));
-	return lost;
+	return ftruncate(fileno(file), (off_t)writer->written.bytes);
 }
 
-static void end(struct writer *writer, enum uroce_capture_state state, int error)
+/* Empties the rings, and returns the number of frames that they held. */
+static uint64_t discard_records(struct uroce_capture *capture)
+{
+	for (uint64_t count = 0;; count++) {
+		struct record_ring *ring = earliest_ring(capture, UINT64_MAX);
+
+		if (ring == NULL)
+			return count;
+		record_skip(ring, record_size(record_peek(ring)->kept));
+	}
+}
+
+static void end_capture(struct capture_writer *writer, enum uroce_capture_state state, int error)
 {
 	struct uroce_capture *capture = writer->capture;
 	pcap_dumper_t *dumper = writer->dumper;
-	uint64_t lost;
+	uint64_t lost = 0;
 
-	tap_shut(capture);
-	lost = error != 0 ? abandon(writer) : 0;
+	capture_stop_engines(capture);
+	if (error != 0) {
+		state = UROCE_CAPTURE_FAILED;
+		/* If truncating fails too, `error` is still the failure to report. */
+		truncate_file(writer);
+		lost = writer->batch.frames + discard_records(capture);
+	}
 	writer->dumper = NULL;
 	pcap_dump_close(dumper);
 	pthread_mutex_lock(&capture->status_lock);
-	capture->status.state = error != 0 ? UROCE_CAPTURE_FAILED : state;
+	capture->status.state = state;
 	capture->status.error = error;
 	capture->status.missed = lost;
 	pthread_mutex_unlock(&capture->status_lock);
 }
 
-static void rest(void)
+static void poll_sleep(void)
 {
-	nanosleep(&(struct timespec){.tv_nsec = REST_NS}, NULL);
+	nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
 }
 
-static void *run(void *argument)
+static void *writer_main(void *argument)
 {
-	struct writer *writer = argument;
+	struct capture_writer *writer = argument;
+	struct uroce_capture *capture = writer->capture;
 
 	for (;;) {
 		bool finishing = atomic_load(&writer->finishing);
-		uint64_t asked = writer->capture->flushes_asked;
-		bool hurries = finishing || asked != writer->capture->flushes_done;
-		bool has_room =
-			fill_batch(writer, hurries ? UINT64_MAX : host_monotonic_ns() - REST_NS);
-		bool caught_up = writer->batch.bytes < BATCH_BYTES;
-		int error = write_batch(writer);
+		uint64_t requested = capture->flushes_requested;
+		uint64_t until = host_monotonic_ns() - POLL_NS;
+		bool has_room;
+		bool caught_up;
+		int error;
 
+		if (finishing || requested != capture->flushes_done)
+			until = UINT64_MAX;
+		has_room = fill_batch(writer, until);
+		caught_up = writer->batch.bytes < BATCH_BYTES;
+		error = write_batch(writer);
 		if (error != 0 || !has_room || (caught_up && finishing)) {
-			end(writer, has_room ? UROCE_CAPTURE_OFF : UROCE_CAPTURE_FULL, error);
+			end_capture(writer, has_room ? UROCE_CAPTURE_OFF : UROCE_CAPTURE_FULL,
+				    error);
 			return NULL;
 		}
 		if (caught_up) {
-			writer->capture->flushes_done = asked;
-			rest();
+			capture->flushes_done = requested;
+			poll_sleep();
 		}
 	}
 }
 
-/* Takes the descriptor, also on failure. */
-static int begin_file(struct writer *writer, int descriptor)
+/* Takes `descriptor` over, also on failure. */
+static int attach_dumper(struct capture_writer *writer, int descriptor)
 {
 	pcap_t *format = pcap_open_dead_with_tstamp_precision(
 		DLT_EN10MB, (int)writer->capture->snaplen, PCAP_TSTAMP_PRECISION_NANO);
@@ -184,7 +207,9 @@ static int begin_file(struct writer *writer, int descriptor)
 		pcap_close(format);
 	if (writer->dumper == NULL)
 		return -ENOMEM;
-	/* libpcap has put a file's header in the buffer. */
+	/*
+	 * libpcap has put a file header in the buffer. A file that is appended to has one already.
+	 */
 	writer->written.bytes = lseek(descriptor, 0, SEEK_END);
 	if (writer->written.bytes != 0)
 		__fpurge(file);
@@ -193,39 +218,39 @@ static int begin_file(struct writer *writer, int descriptor)
 	return write_batch(writer);
 }
 
-static int launch(struct writer *writer, const char *path, bool appends)
+static int open_and_start(struct capture_writer *writer, const char *path, bool append)
 {
-	int descriptor =
-		open(path, O_WRONLY | O_CLOEXEC | (appends ? O_NOFOLLOW : O_CREAT | O_EXCL), 0600);
+	int flags = append ? O_NOFOLLOW : O_CREAT | O_EXCL;
+	int descriptor = open(path, O_WRONLY | O_CLOEXEC | flags, 0600);
 	int error;
 
 	if (descriptor < 0)
 		return -errno;
-	error = begin_file(writer, descriptor);
+	error = attach_dumper(writer, descriptor);
 	if (error == 0)
-		error = thread_start(&writer->thread, "uroce-capture", run, writer);
+		error = thread_start(&writer->thread, "uroce-capture", writer_main, writer);
 	if (error == 0)
 		return 0;
 	if (writer->dumper != NULL)
 		pcap_dump_close(writer->dumper);
-	if (!appends)
+	if (!append)
 		unlink(path);
 	return error;
 }
 
-int writer_start(struct uroce_capture *capture, const struct uroce_capture_settings *settings,
-		 bool appends)
+int capture_writer_start(struct uroce_capture *capture,
+			 const struct uroce_capture_settings *settings, bool append)
 {
-	struct writer *writer = host_alloc(&capture->wrapper.allocator, sizeof(*writer));
+	struct capture_writer *writer = host_alloc(&capture->wrapper.allocator, sizeof(*writer));
 	int error;
 
 	if (writer == NULL)
 		return -ENOMEM;
 	writer->capture = capture;
-	writer->max = settings->max ?: UROCE_CAPTURE_DEFAULT_MAX;
+	writer->max = settings->max != 0 ? settings->max : UROCE_CAPTURE_DEFAULT_MAX;
 	writer->begun = settings->begun;
 	writer->epoch = host_unix_ns() - host_monotonic_ns();
-	error = launch(writer, settings->path, appends);
+	error = open_and_start(writer, settings->path, append);
 	if (error != 0) {
 		host_free(&capture->wrapper.allocator, writer);
 		return error;
@@ -234,9 +259,9 @@ int writer_start(struct uroce_capture *capture, const struct uroce_capture_setti
 	return 0;
 }
 
-void writer_finish(struct uroce_capture *capture)
+void capture_writer_finish(struct uroce_capture *capture)
 {
-	tap_shut(capture);
+	capture_stop_engines(capture);
 	atomic_store(&capture->writer->finishing, true);
 	thread_join(&capture->writer->thread);
 	host_free(&capture->wrapper.allocator, capture->writer);
@@ -246,11 +271,11 @@ void writer_finish(struct uroce_capture *capture)
 void uroce_capture_flush(struct uroce_capture *capture)
 {
 	UNCANCELLABLE;
-	uint64_t asked = ++capture->flushes_asked;
+	uint64_t requested = ++capture->flushes_requested;
 
-	for (unsigned int i = 0; i < FLUSH_RESTS && capture->on && capture->flushes_done < asked;
-	     i++)
-		rest();
+	for (unsigned int i = 0;
+	     i < FLUSH_POLLS && capture->on && capture->flushes_done < requested; i++)
+		poll_sleep();
 }
 
 void uroce_capture_atfork_child(struct uroce_capture *capture)
@@ -259,7 +284,7 @@ void uroce_capture_atfork_child(struct uroce_capture *capture)
 
 	if (capture->writer == NULL || capture->writer->dumper == NULL)
 		return;
-	/* The child's exit would write what the parent had buffered a second time. */
+	/* Otherwise the child's exit would write the parent's buffered frames a second time. */
 	file = pcap_dump_file(capture->writer->dumper);
 	__fpurge(file);
 	fclose(file);

@@ -1,111 +1,117 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Frames that leave late, twice or out of order, and those that must stay behind them. */
+/* Keeps the frames that leave late, twice or out of order, and the frames that follow them. */
 #include <string.h>
 
 #include "impair.h"
 
 #define REORDER_WAIT_NS (UROCE_IMPAIR_REORDER_WAIT_US * NS_PER_US)
 
-void hold_init(struct hold *hold, uint32_t room)
+void delay_queue_init(struct delay_queue *queue, uint32_t room)
 {
-	hold->room = RTE_ALIGN_CEIL(room, RTE_CACHE_LINE_SIZE);
-	STAILQ_INIT(&hold->spare);
-	STAILQ_INIT(&hold->line);
-	STAILQ_INIT(&hold->aside);
+	queue->room = RTE_ALIGN_CEIL(room, RTE_CACHE_LINE_SIZE);
+	STAILQ_INIT(&queue->free_frames);
+	STAILQ_INIT(&queue->in_order);
+	STAILQ_INIT(&queue->reordered);
 }
 
-static size_t stride(const struct hold *hold)
+static size_t frame_stride(const struct delay_queue *queue)
 {
-	return sizeof(struct held_frame) + hold->room;
+	return sizeof(struct delayed_frame) + queue->room;
 }
 
-size_t hold_memory_size(const struct hold *hold)
+size_t delay_queue_memory_size(const struct delay_queue *queue)
 {
-	return UROCE_IMPAIR_MAX_HELD * stride(hold);
+	return UROCE_IMPAIR_MAX_HELD * frame_stride(queue);
 }
 
-/* The latest spare is still in the cache, and memory that is never needed is never touched. */
-struct held_frame *hold_take(struct hold *hold, struct uroce_qpn_pair ends, uint32_t length)
+/* The latest free frame is still in the cache, and memory that is never needed stays untouched. */
+struct delayed_frame *delay_queue_alloc(struct delay_queue *queue, struct uroce_qpn_pair qpns,
+					uint32_t length)
 {
-	struct held_frame *frame = STAILQ_FIRST(&hold->spare);
+	struct delayed_frame *frame = STAILQ_FIRST(&queue->free_frames);
 
 	if (frame != NULL)
-		STAILQ_REMOVE_HEAD(&hold->spare, next);
+		STAILQ_REMOVE_HEAD(&queue->free_frames, next);
 	else
-		frame = (struct held_frame *)(hold->memory + hold->ever_used++ * stride(hold));
-	hold->used++;
-	frame->ends = ends;
+		frame = (struct delayed_frame *)(queue->memory +
+						 queue->ever_used++ * frame_stride(queue));
+	queue->used++;
+	frame->qpns = qpns;
 	frame->length = length;
 	return frame;
 }
 
-void hold_give_back(struct hold *hold, struct held_frame *frame)
+void delay_queue_free(struct delay_queue *queue, struct delayed_frame *frame)
 {
-	STAILQ_INSERT_HEAD(&hold->spare, frame, next);
-	hold->used--;
+	STAILQ_INSERT_HEAD(&queue->free_frames, frame, next);
+	queue->used--;
 }
 
-void hold_line_up(struct hold *hold, struct held_frame *frame, uint64_t now)
+void delay_queue_append(struct delay_queue *queue, struct delayed_frame *frame, uint64_t now)
 {
 	frame->since = now;
-	STAILQ_INSERT_TAIL(&hold->line, frame, next);
+	STAILQ_INSERT_TAIL(&queue->in_order, frame, next);
 }
 
-void hold_set_aside(struct hold *hold, struct held_frame *frame, uint64_t now)
+void delay_queue_reorder(struct delay_queue *queue, struct delayed_frame *frame, uint64_t now)
 {
-	if (STAILQ_EMPTY(&hold->aside))
-		hold->aside_since = now;
-	STAILQ_INSERT_HEAD(&hold->aside, frame, next);
+	if (STAILQ_EMPTY(&queue->reordered))
+		queue->reordered_since = now;
+	STAILQ_INSERT_HEAD(&queue->reordered, frame, next);
 }
 
-void hold_rejoin(struct hold *hold, uint64_t now)
+void delay_queue_end_reordering(struct delay_queue *queue, uint64_t now)
 {
-	struct held_frame *frame;
+	struct delayed_frame *frame;
 
-	STAILQ_FOREACH(frame, &hold->aside, next)
-	frame->since = now;
-	STAILQ_CONCAT(&hold->line, &hold->aside);
+	for (frame = STAILQ_FIRST(&queue->reordered); frame != NULL;
+	     frame = STAILQ_NEXT(frame, next))
+		frame->since = now;
+	STAILQ_CONCAT(&queue->in_order, &queue->reordered);
 }
 
-/* False if the inner link had no room for all of them. */
-static bool send_due(struct hold *hold, struct uroce_link_queue *inner, uint64_t now,
+/* Returns false if the inner link had no room for a frame that is due. */
+static bool send_due(struct delay_queue *queue, struct uroce_link_queue *inner, uint64_t now,
 		     uint64_t delay_ns)
 {
-	struct held_frame *frame;
+	while (!STAILQ_EMPTY(&queue->in_order)) {
+		struct delayed_frame *frame = STAILQ_FIRST(&queue->in_order);
+		uint8_t *data;
 
-	while ((frame = STAILQ_FIRST(&hold->line)) != NULL && frame->since + delay_ns <= now) {
-		uint8_t *data = inner->ops->reserve(inner, frame->ends, frame->length);
-
+		if (frame->since + delay_ns > now)
+			break;
+		data = inner->ops->reserve(inner, frame->qpns, frame->length);
 		if (data == NULL)
 			return false;
 		memcpy(data, frame->data, frame->length);
-		STAILQ_REMOVE_HEAD(&hold->line, next);
-		hold_give_back(hold, frame);
+		STAILQ_REMOVE_HEAD(&queue->in_order, next);
+		delay_queue_free(queue, frame);
 	}
 	return true;
 }
 
-static void ask_for_flush(struct uroce_flush_result *result, uint64_t wait_ns)
+static void request_flush(struct uroce_flush_result *result, uint64_t wait_ns)
 {
 	if (result->wait_ns == 0 || wait_ns < result->wait_ns)
 		result->wait_ns = wait_ns;
 }
 
-struct uroce_flush_result hold_flush(struct hold *hold, struct uroce_link_queue *inner,
-				     uint64_t now, uint64_t delay_ns)
+struct uroce_flush_result delay_queue_flush(struct delay_queue *queue,
+					    struct uroce_link_queue *inner, uint64_t now,
+					    uint64_t delay_ns)
 {
 	struct uroce_flush_result result;
 	bool all_sent;
 
-	if (hold->aside_since + REORDER_WAIT_NS <= now)
-		hold_rejoin(hold, now);
-	all_sent = send_due(hold, inner, now, delay_ns);
+	if (queue->reordered_since + REORDER_WAIT_NS <= now)
+		delay_queue_end_reordering(queue, now);
+	all_sent = send_due(queue, inner, now, delay_ns);
 	result = inner->ops->flush(inner);
 	if (!all_sent)
 		result.backlog++;
-	else if (!STAILQ_EMPTY(&hold->line))
-		ask_for_flush(&result, STAILQ_FIRST(&hold->line)->since + delay_ns - now);
-	if (!STAILQ_EMPTY(&hold->aside))
-		ask_for_flush(&result, hold->aside_since + REORDER_WAIT_NS - now);
+	else if (!STAILQ_EMPTY(&queue->in_order))
+		request_flush(&result, STAILQ_FIRST(&queue->in_order)->since + delay_ns - now);
+	if (!STAILQ_EMPTY(&queue->reordered))
+		request_flush(&result, queue->reordered_since + REORDER_WAIT_NS - now);
 	return result;
 }

@@ -1,33 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What becomes of a frame, as a pure function of the seed, the queue and the frame's number. */
+/* Decides a frame's fate from the seed, the queue and the frame's number, and damages frames. */
 #include <limits.h>
 
 #include <rte_ether.h>
 
 #include "impair.h"
+#include "link/splitmix.h"
 
 /* Each frame has a throw for each impairment, and then one that chooses the bit to flip. */
 #define THROWS (UROCE_IMPAIRMENTS + 1)
+/* A double holds this many bits exactly. */
 #define THROW_BITS 53
-
-/* Output `index` of the generator SplitMix64, which needs none of those before it. */
-static uint64_t random_at(uint64_t seed, uint64_t index)
-{
-	uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
-
-	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-	return bits ^ bits >> 31;
-}
 
 static uint64_t dice_throw(const struct dice *dice, uint64_t number, unsigned int which)
 {
-	return random_at(dice->key, number * THROWS + which) >> (64 - THROW_BITS);
+	return splitmix_at(dice->key, number * THROWS + which) >> (64 - THROW_BITS);
 }
 
 void dice_init(struct dice *dice, const struct uroce_impair_settings *settings, unsigned int queue)
 {
-	dice->key = random_at(settings->seed, queue);
+	dice->key = splitmix_at(settings->seed, queue);
 	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
 		dice->thresholds[kind] =
 			(uint64_t)(settings->percent[kind] / 100 * (UINT64_C(1) << THROW_BITS));
@@ -41,10 +33,12 @@ unsigned int dice_fate(const struct dice *dice, uint64_t number)
 		if (dice->thresholds[kind] != 0 &&
 		    dice_throw(dice, number, kind) < dice->thresholds[kind])
 			fate |= 1U << kind;
-	/* Only what the receiver can see is done, so that its counters match ours. */
+	/* Apply only what the receiver can see, so that its counters match ours. */
 	if (fate & FATE_LOST)
 		return FATE_LOST;
-	return fate & FATE_CORRUPTED ? fate & ~FATE_MARKED : fate;
+	if (fate & FATE_CORRUPTED)
+		fate &= ~FATE_MARKED;
+	return fate;
 }
 
 static uint8_t *ip_of(uint8_t *frame)
@@ -55,7 +49,7 @@ static uint8_t *ip_of(uint8_t *frame)
 	return frame + sizeof(*ether) + (tagged ? sizeof(struct rte_vlan_hdr) : 0);
 }
 
-/* Behind the BTH the ICRC covers every bit, and no earlier check looks at any. */
+/* Flips a bit behind the BTH. The ICRC covers every such bit, and no earlier check reads any. */
 void frame_corrupt(uint8_t *frame, uint32_t length, const struct dice *dice, uint64_t number)
 {
 	uint8_t *ip = ip_of(frame);
@@ -73,6 +67,7 @@ bool frame_mark(uint8_t *frame)
 	if ((ip_traffic_class(ip) & ECN_MASK) == 0)
 		return false;
 	if (ip_is_v6(ip)) {
+		/* IPv6's traffic class ends in the high half of the second byte. */
 		ip[1] |= ECN_CONGESTED << 4;
 	} else {
 		ip[1] |= ECN_CONGESTED;

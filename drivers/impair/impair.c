@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The link, and its settings. */
+/* Opens and closes the impairing link, and changes its settings. */
 #include "impair.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@ static struct impair_queue *queue_at(struct uroce_impair *impair, unsigned int i
 	return impair_queue_of(impair->wrapper.link.queues[index]);
 }
 
-static void close_link(struct uroce_link *link)
+static void impair_close(struct uroce_link *link)
 {
 	struct uroce_impair *impair = container_of(link, struct uroce_impair, wrapper.link);
 
@@ -25,7 +25,7 @@ int uroce_impair_open(struct uroce_link *inner, const struct uroce_allocator *al
 		      const struct uroce_clock *clock, struct uroce_impair **result)
 {
 	static const struct wrapper_type type = {
-		.link_ops = {wrapper_status, wrapper_losses, close_link},
+		.link_ops = {wrapper_status, wrapper_losses, impair_close},
 		.queue_ops = &impair_queue_ops,
 		.size = sizeof(struct uroce_impair),
 		.queue_size = sizeof(struct impair_queue),
@@ -41,7 +41,7 @@ int uroce_impair_open(struct uroce_link *inner, const struct uroce_allocator *al
 	pthread_mutex_init(&impair->lock, NULL);
 	for (unsigned int i = 0; i < inner->queue_count; i++) {
 		queue_at(impair, i)->index = i;
-		hold_init(&queue_at(impair, i)->hold, RTE_MIN(longest, LONGEST_ROCE_FRAME));
+		delay_queue_init(&queue_at(impair, i)->delayed, RTE_MIN(longest, MAX_ROCE_FRAME));
 	}
 	*result = impair;
 	return 0;
@@ -52,28 +52,29 @@ struct uroce_link *uroce_impair_link(struct uroce_impair *impair)
 	return &impair->wrapper.link;
 }
 
-static bool are_valid(const struct uroce_impair_settings *settings)
+static bool settings_are_valid(const struct uroce_impair_settings *settings)
 {
+	/* The test is negated so that it refuses NaN too. */
 	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
 		if (!(settings->percent[kind] >= 0 && settings->percent[kind] <= 100))
 			return false;
 	return settings->delay_us <= UROCE_IMPAIR_MAX_DELAY_US && settings->qpn <= QPN_MASK;
 }
 
-static bool hold_frames(const struct uroce_impair_settings *settings)
+static bool needs_delay_memory(const struct uroce_impair_settings *settings)
 {
 	return settings->delay_us != 0 || settings->percent[UROCE_IMPAIR_DUP] != 0 ||
 	       settings->percent[UROCE_IMPAIR_REORDER] != 0;
 }
 
-static int provide_memory(struct uroce_impair *impair)
+static int alloc_delay_memory(struct uroce_impair *impair)
 {
 	for (unsigned int i = 0; i < impair->wrapper.link.queue_count; i++) {
 		struct impair_queue *queue = queue_at(impair, i);
 
 		if (queue->memory == NULL)
 			queue->memory = host_alloc(&impair->wrapper.allocator,
-						   hold_memory_size(&queue->hold));
+						   delay_queue_memory_size(&queue->delayed));
 		if (queue->memory == NULL)
 			return -ENOMEM;
 	}
@@ -82,12 +83,12 @@ static int provide_memory(struct uroce_impair *impair)
 
 int uroce_impair_set(struct uroce_impair *impair, const struct uroce_impair_settings *settings)
 {
-	int error;
-
-	if (!are_valid(settings))
+	int error = 0;
+	if (!settings_are_valid(settings))
 		return -EINVAL;
 	pthread_mutex_lock(&impair->lock);
-	error = hold_frames(settings) ? provide_memory(impair) : 0;
+	if (needs_delay_memory(settings))
+		error = alloc_delay_memory(impair);
 	if (error == 0) {
 		impair->settings = *settings;
 		wrapper_notify(&impair->wrapper);
@@ -105,9 +106,8 @@ void uroce_impair_get(struct uroce_impair *impair, struct uroce_impair_settings 
 
 bool uroce_impair_is_on(const struct uroce_impair_settings *settings)
 {
-	bool on = settings->delay_us != 0;
-
 	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
-		on |= settings->percent[kind] != 0;
-	return on;
+		if (settings->percent[kind] != 0)
+			return true;
+	return settings->delay_us != 0;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The state of the impairing link, and what the driver's files call in each other. */
 #pragma once
 
 #include <pthread.h>
@@ -8,11 +9,14 @@
 #include "uroce_impair.h"
 #include "wire/roce.h"
 
-/* Reservations between two flushes. More meet back-pressure. */
+/* The most reservations between two flushes. Beyond that, `reserve` reports back-pressure. */
 #define MAX_PLANS 1024
-#define LONGEST_ROCE_FRAME (ROCE_MAX_MTU + 128)
+/* The payload, and room for all headers and the ICRC. */
+#define MAX_ROCE_FRAME (ROCE_MAX_MTU + 128)
+/* Room for the lost frames between two flushes, in frames of the greatest length. */
+#define MAX_LOST_FRAMES 16
 
-/* A fate has a bit for each enum uroce_impairment, and these. */
+/* What happens to a frame: a bit for each enum uroce_impairment, and two more. */
 enum fate {
 	FATE_LOST = 1 << UROCE_IMPAIR_LOSS,
 	FATE_DUPLICATED = 1 << UROCE_IMPAIR_DUP,
@@ -20,42 +24,47 @@ enum fate {
 	FATE_CORRUPTED = 1 << UROCE_IMPAIR_CORRUPT,
 	FATE_MARKED = 1 << UROCE_IMPAIR_ECN,
 	FATE_DELAYED = 1 << UROCE_IMPAIRMENTS,
-	FATE_NUMBERED = FATE_DELAYED << 1, /* the settings apply to it */
+	FATE_NUMBERED = FATE_DELAYED
+			<< 1, /* the settings apply to the frame, so it takes a number */
 };
 
-/* The settings, as one queue uses them. */
+/* The seed and the probabilities, in the form in which one queue uses them. */
 struct dice {
 	uint64_t key;
 	uint64_t thresholds[UROCE_IMPAIRMENTS];
 };
 
-struct held_frame {
-	STAILQ_ENTRY(held_frame) next;
-	uint64_t since;
-	struct uroce_qpn_pair ends;
+struct delayed_frame {
+	STAILQ_ENTRY(delayed_frame) next;
+	uint64_t since; /* when the frame joined `in_order` */
+	struct uroce_qpn_pair qpns;
 	uint32_t length;
 	_Alignas(RTE_CACHE_LINE_SIZE) uint8_t data[];
 };
 
-STAILQ_HEAD(held_frames, held_frame);
+STAILQ_HEAD(delayed_frames, delayed_frame);
 
-/* The frames of one queue that are not in the inner link's buffers. */
-struct hold {
-	uint8_t *memory; /* for UROCE_IMPAIR_MAX_HELD frames, or NULL until one may be needed */
-	uint32_t room;	 /* in each */
-	unsigned int ever_used;
+/*
+ * The frames of one queue that wait in this driver's memory, and not in the inner link's buffers.
+ */
+struct delay_queue {
+	uint8_t *memory; /* for UROCE_IMPAIR_MAX_HELD frames; NULL until the settings need it */
+	uint32_t room;	 /* bytes of data in each frame */
+	unsigned int ever_used; /* the frames of `memory` from this index on are untouched */
 	unsigned int used;
-	struct held_frames spare;
-	struct held_frames line;  /* these leave in order, each after the delay */
-	struct held_frames aside; /* these wait to be passed, the latest first */
-	uint64_t aside_since;
+	struct delayed_frames free_frames;
+	struct delayed_frames in_order; /* each leaves after the delay, the oldest first */
+	struct delayed_frames
+		reordered; /* these wait for a later frame to pass, the latest first */
+	uint64_t reordered_since;
 };
 
-/* A frame is complete only at the flush, so its fate waits until then. */
+/* A reservation and its fate. The frame is complete only at the flush, which applies the fate. */
 struct plan {
 	uint8_t *data;
-	struct held_frame *held; /* NULL if it is lost, or in the inner link's buffer */
-	struct held_frame *twin;
+	struct delayed_frame
+		*delayed; /* NULL if the frame is lost, or in the inner link's buffer */
+	struct delayed_frame *duplicate; /* or NULL */
 	uint64_t number;
 	uint32_t length;
 	unsigned int fate;
@@ -69,19 +78,21 @@ struct impair_queue {
 	uint64_t delay_ns;
 	uint64_t number; /* of the next frame */
 	struct dice dice;
-	struct hold hold;
-	uint8_t *memory; /* for the hold, which takes it with the settings; under the lock */
+	struct delay_queue delayed;
+	uint8_t *memory; /* under the lock; sync_settings gives it to `delayed` */
 	unsigned int plan_count;
 	struct plan plans[MAX_PLANS];
-	/* Lost frames are built here. They can't share room: one may be sealed after the next. */
-	uint32_t bin_used;
-	uint8_t bin[16 * LONGEST_ROCE_FRAME];
+	/*
+	 * Lost frames are built here. Each needs its own room, as its ICRC may be appended later.
+	 */
+	uint32_t lost_bytes;
+	uint8_t lost_frames[MAX_LOST_FRAMES * MAX_ROCE_FRAME];
 };
 
 struct uroce_impair {
 	struct wrapper wrapper;
 	struct uroce_clock clock;
-	pthread_mutex_t lock;
+	pthread_mutex_t lock; /* guards `settings`, and each queue's `memory` */
 	struct uroce_impair_settings settings;
 };
 
@@ -94,22 +105,24 @@ static inline struct impair_queue *impair_queue_of(struct uroce_link_queue *queu
 void dice_init(struct dice *dice, const struct uroce_impair_settings *settings, unsigned int queue);
 unsigned int dice_fate(const struct dice *dice, uint64_t number);
 void frame_corrupt(uint8_t *frame, uint32_t length, const struct dice *dice, uint64_t number);
-/* False if the packet is not ECN-capable. */
+/* Sets ECN's Congestion Experienced. Returns false if the packet is not ECN-capable. */
 bool frame_mark(uint8_t *frame);
 
-/* hold.c */
-void hold_init(struct hold *hold, uint32_t room);
-size_t hold_memory_size(const struct hold *hold);
-/* The caller has checked `used`. */
-struct held_frame *hold_take(struct hold *hold, struct uroce_qpn_pair ends, uint32_t length);
-void hold_give_back(struct hold *hold, struct held_frame *frame);
-void hold_line_up(struct hold *hold, struct held_frame *frame, uint64_t now);
-void hold_set_aside(struct hold *hold, struct held_frame *frame, uint64_t now);
-/* The frames that were set aside join the line. */
-void hold_rejoin(struct hold *hold, uint64_t now);
-/* Sends what is due, and flushes `inner`. */
-struct uroce_flush_result hold_flush(struct hold *hold, struct uroce_link_queue *inner,
-				     uint64_t now, uint64_t delay_ns);
+/* delay_queue.c */
+void delay_queue_init(struct delay_queue *queue, uint32_t room);
+size_t delay_queue_memory_size(const struct delay_queue *queue);
+/* The caller has checked that `used` is below UROCE_IMPAIR_MAX_HELD. */
+struct delayed_frame *delay_queue_alloc(struct delay_queue *queue, struct uroce_qpn_pair qpns,
+					uint32_t length);
+void delay_queue_free(struct delay_queue *queue, struct delayed_frame *frame);
+void delay_queue_append(struct delay_queue *queue, struct delayed_frame *frame, uint64_t now);
+void delay_queue_reorder(struct delay_queue *queue, struct delayed_frame *frame, uint64_t now);
+/* Moves the reordered frames to the end of `in_order`. */
+void delay_queue_end_reordering(struct delay_queue *queue, uint64_t now);
+/* Sends the frames that are due, and flushes `inner`. */
+struct uroce_flush_result delay_queue_flush(struct delay_queue *queue,
+					    struct uroce_link_queue *inner, uint64_t now,
+					    uint64_t delay_ns);
 
 /* queue.c */
 extern const struct uroce_link_queue_ops impair_queue_ops;

@@ -1,60 +1,62 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One engine's frames: each gets its fate when it is reserved, and meets it at the flush. */
+/* The impairing link's data path. `reserve` decides each frame's fate, and `flush` applies it. */
 #include <string.h>
 
 #include <rte_branch_prediction.h>
 
 #include "impair.h"
-#include "link/counter.h"
-#include "stats/slab.h"
+#include "link/queue_count.h"
 
 static struct uroce_impair *impair_of(const struct impair_queue *queue)
 {
 	return container_of(queue->wrapped.wrapper, struct uroce_impair, wrapper);
 }
 
-static void follow_settings(struct impair_queue *queue)
+static void sync_settings(struct impair_queue *queue)
 {
 	struct uroce_impair *impair = impair_of(queue);
 
 	if (likely(!wrapper_has_update(&queue->wrapped)))
 		return;
 	pthread_mutex_lock(&impair->lock);
-	/* Settings that came just now are these, and must not start the numbers a second time. */
+	/*
+	 * The settings may have changed again. They are read below, so don't restart a second time.
+	 */
 	wrapper_has_update(&queue->wrapped);
 	dice_init(&queue->dice, &impair->settings, queue->index);
 	queue->on = uroce_impair_is_on(&impair->settings);
 	queue->qpn = impair->settings.qpn;
 	queue->delay_ns = impair->settings.delay_us * NS_PER_US;
-	queue->hold.memory = queue->memory;
+	queue->delayed.memory = queue->memory;
 	pthread_mutex_unlock(&impair->lock);
 	queue->number = 0;
+	/* Cancelling an earlier reservation must not take a number back from the new sequence. */
 	for (unsigned int i = 0; i < queue->plan_count; i++)
 		queue->plans[i].fate &= ~FATE_NUMBERED;
 }
 
-static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
-			    unsigned int max)
+static unsigned int impair_receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
+				   unsigned int max)
 {
 	struct impair_queue *queue = impair_queue_of(link_queue);
 	struct uroce_link_queue *inner = queue->wrapped.inner;
 
-	follow_settings(queue);
-	if (!queue->on && queue->hold.used == 0 && queue->plan_count == 0)
+	sync_settings(queue);
+	if (!queue->on && queue->delayed.used == 0 && queue->plan_count == 0)
 		wrapper_step_aside(&queue->wrapped);
 	return inner->ops->receive(inner, frames, max);
 }
 
-static bool is_roce(struct uroce_qpn_pair ends)
+static bool is_roce(struct uroce_qpn_pair qpns)
 {
-	return (ends.dest_qpn | ends.source_qpn) != 0;
+	return (qpns.dest_qpn | qpns.source_qpn) != 0;
 }
 
-static unsigned int next_fate(const struct impair_queue *queue, struct uroce_qpn_pair ends)
+static unsigned int next_fate(const struct impair_queue *queue, struct uroce_qpn_pair qpns)
 {
 	unsigned int fate;
 
-	if (!queue->on || !is_roce(ends) || (queue->qpn != 0 && queue->qpn != ends.source_qpn))
+	if (!queue->on || !is_roce(qpns) || (queue->qpn != 0 && queue->qpn != qpns.source_qpn))
 		return 0;
 	fate = dice_fate(&queue->dice, queue->number);
 	if (queue->delay_ns != 0 && fate != FATE_LOST)
@@ -62,139 +64,149 @@ static unsigned int next_fate(const struct impair_queue *queue, struct uroce_qpn
 	return fate | FATE_NUMBERED;
 }
 
-static bool must_hold(const struct impair_queue *queue, struct uroce_qpn_pair ends,
-		      unsigned int fate)
+static bool needs_delay_queue(const struct impair_queue *queue, struct uroce_qpn_pair qpns,
+			      unsigned int fate)
 {
 	if (fate & (FATE_DUPLICATED | FATE_REORDERED | FATE_DELAYED))
 		return true;
-	/* It keeps its place behind held frames, unless those are another QP's delayed ones. */
-	return queue->hold.used != 0 && is_roce(ends) && queue->delay_ns == 0;
+	/*
+	 * A frame stays behind those in the delay queue, unless they are another QP's delayed
+	 * frames.
+	 */
+	return queue->delayed.used != 0 && is_roce(qpns) && queue->delay_ns == 0;
 }
 
-static uint8_t *find_room_in_bin(struct impair_queue *queue, uint32_t length)
+static uint8_t *reserve_lost(struct impair_queue *queue, uint32_t length)
 {
-	uint8_t *room = queue->bin + queue->bin_used;
+	uint8_t *room = queue->lost_frames + queue->lost_bytes;
 
-	if (length > sizeof(queue->bin) - queue->bin_used)
+	if (length > sizeof(queue->lost_frames) - queue->lost_bytes)
 		return NULL;
-	queue->bin_used += length;
+	queue->lost_bytes += length;
 	return room;
 }
 
-static uint8_t *find_room(struct impair_queue *queue, struct uroce_qpn_pair ends, struct plan *plan)
+static uint8_t *reserve_for_plan(struct impair_queue *queue, struct uroce_qpn_pair qpns,
+				 struct plan *plan)
 {
 	struct uroce_link_queue *inner = queue->wrapped.inner;
-	bool twice = plan->fate & FATE_DUPLICATED;
+	unsigned int copies = plan->fate & FATE_DUPLICATED ? 2 : 1;
 
 	if (plan->fate & FATE_LOST)
-		return find_room_in_bin(queue, plan->length);
-	if (!must_hold(queue, ends, plan->fate))
-		return inner->ops->reserve(inner, ends, plan->length);
-	if (queue->hold.used + twice >= UROCE_IMPAIR_MAX_HELD)
+		return reserve_lost(queue, plan->length);
+	if (!needs_delay_queue(queue, qpns, plan->fate))
+		return inner->ops->reserve(inner, qpns, plan->length);
+	if (queue->delayed.used + copies > UROCE_IMPAIR_MAX_HELD)
 		return NULL;
-	plan->held = hold_take(&queue->hold, ends, plan->length);
-	if (twice)
-		plan->twin = hold_take(&queue->hold, ends, plan->length);
-	return plan->held->data;
+	plan->delayed = delay_queue_alloc(&queue->delayed, qpns, plan->length);
+	if (copies == 2)
+		plan->duplicate = delay_queue_alloc(&queue->delayed, qpns, plan->length);
+	return plan->delayed->data;
 }
 
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair ends,
-			uint32_t length)
+static uint8_t *impair_reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair qpns,
+			       uint32_t length)
 {
 	struct impair_queue *queue = impair_queue_of(link_queue);
 	struct plan *plan = &queue->plans[queue->plan_count];
 
-	follow_settings(queue);
+	sync_settings(queue);
 	if (unlikely(queue->plan_count == MAX_PLANS))
 		return NULL;
 	*plan = (struct plan){
-		.number = queue->number, .length = length, .fate = next_fate(queue, ends)};
-	plan->data = find_room(queue, ends, plan);
+		.number = queue->number, .length = length, .fate = next_fate(queue, qpns)};
+	plan->data = reserve_for_plan(queue, qpns, plan);
 	if (unlikely(plan->data == NULL))
 		return NULL;
 	queue->plan_count++;
-	queue->number += (plan->fate & FATE_NUMBERED) != 0;
+	if (plan->fate & FATE_NUMBERED)
+		queue->number++;
 	return plan->data;
 }
 
-static void cancel(struct uroce_link_queue *link_queue)
+static void impair_cancel(struct uroce_link_queue *link_queue)
 {
 	struct impair_queue *queue = impair_queue_of(link_queue);
 	struct uroce_link_queue *inner = queue->wrapped.inner;
 	const struct plan *plan = &queue->plans[--queue->plan_count];
 
-	queue->number -= (plan->fate & FATE_NUMBERED) != 0;
-	if (plan->twin != NULL)
-		hold_give_back(&queue->hold, plan->twin);
-	if (plan->held != NULL)
-		hold_give_back(&queue->hold, plan->held);
+	if (plan->fate & FATE_NUMBERED)
+		queue->number--;
+	if (plan->duplicate != NULL)
+		delay_queue_free(&queue->delayed, plan->duplicate);
+	if (plan->delayed != NULL)
+		delay_queue_free(&queue->delayed, plan->delayed);
 	else if (!(plan->fate & FATE_LOST))
 		inner->ops->cancel(inner);
 }
 
-static void count(const struct impair_queue *queue, enum counter counter, bool happened)
+static void apply_fate(struct impair_queue *queue, const struct plan *plan)
 {
-	stats_slot *slab = queue->wrapped.base.slab;
+	const struct uroce_link_queue *base = &queue->wrapped.base;
 
-	if (happened && slab != NULL)
-		stats_count(&slab[counter], 1);
-}
-
-/* The twin is copied first, so one corruption is one drop, and one mark is seen once. */
-static void mistreat(struct impair_queue *queue, const struct plan *plan)
-{
-	if (plan->twin != NULL)
-		memcpy(plan->twin->data, plan->data, plan->length);
-	if (plan->fate & FATE_CORRUPTED)
+	/* Copy the duplicate first, so that one corruption is one drop, and a mark is seen once. */
+	if (plan->fate & FATE_DUPLICATED) {
+		memcpy(plan->duplicate->data, plan->data, plan->length);
+		link_queue_count(base, CNT_IMPAIR_DUPLICATED);
+	}
+	if (plan->fate & FATE_CORRUPTED) {
 		frame_corrupt(plan->data, plan->length, &queue->dice, plan->number);
-	if (plan->fate & FATE_MARKED)
-		count(queue, CNT_IMPAIR_MARKED, frame_mark(plan->data));
-	count(queue, CNT_IMPAIR_LOST, plan->fate & FATE_LOST);
-	count(queue, CNT_IMPAIR_DUPLICATED, plan->fate & FATE_DUPLICATED);
-	count(queue, CNT_IMPAIR_REORDERED, plan->fate & FATE_REORDERED);
-	count(queue, CNT_IMPAIR_CORRUPTED, plan->fate & FATE_CORRUPTED);
-	count(queue, CNT_IMPAIR_DELAYED, plan->fate & FATE_DELAYED);
+		link_queue_count(base, CNT_IMPAIR_CORRUPTED);
+	}
+	if ((plan->fate & FATE_MARKED) && frame_mark(plan->data))
+		link_queue_count(base, CNT_IMPAIR_MARKED);
+	if (plan->fate & FATE_LOST)
+		link_queue_count(base, CNT_IMPAIR_LOST);
+	if (plan->fate & FATE_REORDERED)
+		link_queue_count(base, CNT_IMPAIR_REORDERED);
+	if (plan->fate & FATE_DELAYED)
+		link_queue_count(base, CNT_IMPAIR_DELAYED);
 }
 
-static void place(struct impair_queue *queue, const struct plan *plan, uint64_t now)
+static void enqueue_delayed(struct impair_queue *queue, const struct plan *plan, uint64_t now)
 {
-	bool reordered = plan->fate & FATE_REORDERED;
-
-	(reordered ? hold_set_aside : hold_line_up)(&queue->hold, plan->held, now);
-	if (plan->twin != NULL)
-		(reordered ? hold_set_aside : hold_line_up)(&queue->hold, plan->twin, now);
-	/* With one QP impaired, only a frame of that QP counts as passing. */
-	if (!reordered && (queue->qpn == 0 || queue->qpn == plan->held->ends.source_qpn))
-		hold_rejoin(&queue->hold, now);
+	if (plan->fate & FATE_REORDERED) {
+		delay_queue_reorder(&queue->delayed, plan->delayed, now);
+		if (plan->duplicate != NULL)
+			delay_queue_reorder(&queue->delayed, plan->duplicate, now);
+		return;
+	}
+	delay_queue_append(&queue->delayed, plan->delayed, now);
+	if (plan->duplicate != NULL)
+		delay_queue_append(&queue->delayed, plan->duplicate, now);
+	/* The frame has passed the reordered ones. With one QP impaired, only its frames count. */
+	if (queue->qpn == 0 || queue->qpn == plan->delayed->qpns.source_qpn)
+		delay_queue_end_reordering(&queue->delayed, now);
 }
 
-static struct uroce_flush_result flush(struct uroce_link_queue *link_queue)
+static struct uroce_flush_result impair_flush(struct uroce_link_queue *link_queue)
 {
 	struct impair_queue *queue = impair_queue_of(link_queue);
 	struct uroce_link_queue *inner = queue->wrapped.inner;
-	bool holds = queue->hold.used != 0;
-	uint64_t now = holds ? host_now(&impair_of(queue)->clock) : 0;
+	bool has_delayed = queue->delayed.used != 0;
+	uint64_t now = has_delayed ? host_now(&impair_of(queue)->clock) : 0;
 
 	for (unsigned int i = 0; i < queue->plan_count; i++) {
 		const struct plan *plan = &queue->plans[i];
 
 		if (plan->fate & ~FATE_NUMBERED)
-			mistreat(queue, plan);
-		if (plan->held != NULL)
-			place(queue, plan, now);
+			apply_fate(queue, plan);
+		if (plan->delayed != NULL)
+			enqueue_delayed(queue, plan, now);
 	}
 	queue->plan_count = 0;
-	queue->bin_used = 0;
-	follow_settings(queue);
-	return holds ? hold_flush(&queue->hold, inner, now, queue->delay_ns)
-		     : inner->ops->flush(inner);
+	queue->lost_bytes = 0;
+	sync_settings(queue);
+	if (has_delayed)
+		return delay_queue_flush(&queue->delayed, inner, now, queue->delay_ns);
+	return inner->ops->flush(inner);
 }
 
 const struct uroce_link_queue_ops impair_queue_ops = {
-	.receive = receive,
+	.receive = impair_receive,
 	.release = wrapper_release,
-	.reserve = reserve,
-	.cancel = cancel,
-	.flush = flush,
+	.reserve = impair_reserve,
+	.cancel = impair_cancel,
+	.flush = impair_flush,
 	.descriptor = wrapper_descriptor,
 };

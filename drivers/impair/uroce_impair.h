@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A link that wraps another, and mistreats the RoCE frames sent on it. It needs no EAL, and while
- * it has nothing to do it is not in the engines' path.
+ * A link that wraps another, and loses, duplicates, reorders, corrupts, marks or delays the RoCE
+ * frames that are sent on it. It needs no EAL. While no impairment is on, the engines bypass it.
  */
 #pragma once
 
 #include "uroce_base.h"
 #include "uroce_link.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 struct uroce_impair;
 
@@ -20,33 +24,43 @@ enum uroce_impairment {
 };
 
 #define UROCE_IMPAIR_MAX_DELAY_US 10000000
-/* Frames that one queue holds back. More meet back-pressure. */
+/* The most frames that one queue delays. Beyond that, `reserve` reports back-pressure. */
 #define UROCE_IMPAIR_MAX_HELD 4096
-/* How long a reordered frame waits for a later one. */
+/* How long a reordered frame waits for a later frame to pass it. */
 #define UROCE_IMPAIR_REORDER_WAIT_US 200
 
 /* All zeros impairs nothing. */
 struct uroce_impair_settings {
-	double percent[UROCE_IMPAIRMENTS];
-	uint32_t delay_us;
-	uint32_t qpn; /* only the frames that this QP sends; 0: all */
+	double percent[UROCE_IMPAIRMENTS]; /* by enum uroce_impairment, from 0 to 100 */
+	uint32_t delay_us;		   /* up to UROCE_IMPAIR_MAX_DELAY_US */
+	uint32_t qpn;			   /* only the frames that this QP sends; 0: all */
 	uint64_t seed;
-	bool seed_is_chosen; /* only for /rdma/impair, which otherwise picks one in place of 0 */
+	bool seed_is_chosen; /* only for /rdma/impair, which otherwise replaces a seed of 0 */
 };
 
-/* On success it owns `inner`. NULL means the C library's allocator, and CLOCK_MONOTONIC. */
+/*
+ * Wraps `inner`, with no impairment on. If `allocator` or `clock` is NULL, the C library's
+ * allocator or CLOCK_MONOTONIC is used. Returns 0, and then owns `inner`; or -ENOMEM, and then
+ * `inner` is still the caller's.
+ */
 int uroce_impair_open(struct uroce_link *inner, const struct uroce_allocator *allocator,
 		      const struct uroce_clock *clock, struct uroce_impair **impair);
-/* The link to open a device on. Closing it frees `impair`, and closes the inner link. */
+/* The link to wrap or to open a device on. Closing it frees `impair`, and closes the inner link. */
 struct uroce_link *uroce_impair_link(struct uroce_impair *impair);
 
 /* These are safe from any thread. */
 
 /*
- * Each engine obeys from the next step that it begins, and numbers its frames from zero again.
- * A frame's fate depends on the seed, the engine and that number alone. -EINVAL: out of range.
+ * Replaces the settings. Each engine applies them from its next step on, and numbers its frames
+ * from zero again. A frame's fate depends only on the seed, the engine and the frame's number.
+ * Returns 0, -EINVAL if a value is out of range, or -ENOMEM. After a failure nothing has changed.
  */
 int uroce_impair_set(struct uroce_impair *impair, const struct uroce_impair_settings *settings);
+/* Copies the current settings to `settings`. */
 void uroce_impair_get(struct uroce_impair *impair, struct uroce_impair_settings *settings);
 /* Whether these settings impair anything. */
 bool uroce_impair_is_on(const struct uroce_impair_settings *settings);
+
+#ifdef __cplusplus
+}
+#endif

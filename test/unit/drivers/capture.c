@@ -22,7 +22,7 @@
 
 static struct uroce_capture *capture;
 static struct uroce_impair *impair;
-static struct uroce_link *chain;
+static struct uroce_link *outermost;
 static char directory[32];
 static char path[64];
 
@@ -41,14 +41,14 @@ static int setup(void **state)
 	snprintf(path, sizeof(path), "%s/frames.pcap", mkdtemp(directory));
 	assert_int_equal(uroce_capture_open(&fake.base, &fake.heap.allocator, &capture), 0);
 	assert_int_equal(uroce_impair_open(uroce_capture_link(capture), NULL, NULL, &impair), 0);
-	chain = uroce_impair_link(impair);
+	outermost = uroce_impair_link(impair);
 	return 0;
 }
 
 static int teardown(void **state)
 {
 	if (!fake.closed)
-		fake_close(chain);
+		fake_close(outermost);
 	unlink(path);
 	return rmdir(directory);
 }
@@ -94,15 +94,15 @@ static struct uroce_capture_status stop_and_read(void)
 	return status;
 }
 
-static void it_is_in_the_path_only_while_it_is_on(void **state)
+static void capture_is_bypassed_while_it_is_off(void **state)
 {
-	begin_step(chain, 0);
-	assert_ptr_equal(begin_step(chain, 0), &fake.queues[0].base);
+	begin_step(outermost, 0);
+	assert_ptr_equal(begin_step(outermost, 0), &fake.queues[0].base);
 	assert_int_equal(START(), 0);
-	assert_ptr_equal(begin_step(chain, 0), uroce_capture_link(capture)->queues[0]);
+	assert_ptr_equal(begin_step(outermost, 0), uroce_capture_link(capture)->queues[0]);
 	uroce_capture_stop(capture);
-	send_frames(chain, 0, 0, 1, 1);
-	assert_ptr_equal(begin_step(chain, 0), &fake.queues[0].base);
+	send_frames(outermost, 0, 0, 1, 1);
+	assert_ptr_equal(begin_step(outermost, 0), &fake.queues[0].base);
 	assert_int_equal(stop_and_read().bytes, FILE_HEADER);
 }
 
@@ -117,7 +117,7 @@ static void both_directions_of_all_engines_are_merged_in_time(void **state)
 
 		frame_write(arrival, id, 0);
 		fake.queues[id % 2].arrival = (struct uroce_frame){arrival, FRAME_LENGTH, 0, NULL};
-		queue = begin_step(chain, id % 2);
+		queue = begin_step(outermost, id % 2);
 		put_frame(queue, QP_A, id + 1);
 		put_frame(queue, QP_A, 99999);
 		queue->ops->cancel(queue);
@@ -131,12 +131,12 @@ static void both_directions_of_all_engines_are_merged_in_time(void **state)
 		assert_int_equal(file.ids[id], id);
 }
 
-static void it_holds_what_the_impairment_let_through(void **state)
+static void file_has_what_the_impairment_let_through(void **state)
 {
 	uroce_impair_set(impair, &(struct uroce_impair_settings){.percent = {10, 5, 5}});
 	assert_int_equal(START(.snaplen = 21), 0);
-	send_frames(chain, 0, 0, 2000, 32);
-	fake_close(chain);
+	send_frames(outermost, 0, 0, 2000, 32);
+	fake_close(outermost);
 	read_file();
 	assert_int_equal(file.kept, 21);
 	assert_int_equal(file.count, fake.queues[0].sent);
@@ -144,10 +144,10 @@ static void it_holds_what_the_impairment_let_through(void **state)
 		assert_int_equal(file.ids[i], frame_id(fake.queues[0].frames[i]));
 }
 
-static void it_overwrites_nothing(void **state)
+static void existing_file_is_never_overwritten(void **state)
 {
 	assert_int_equal(START(), 0);
-	send_frames(chain, 0, 0, 5, 5);
+	send_frames(outermost, 0, 0, 5, 5);
 	assert_int_equal(START(), -EBUSY);
 	uroce_capture_stop(capture);
 	assert_int_equal(START(), -EEXIST);
@@ -157,12 +157,12 @@ static void it_overwrites_nothing(void **state)
 	assert_int_equal(START(), -EEXIST);
 }
 
-static void it_stops_at_its_limit_and_can_start_again(void **state)
+static void capture_stops_at_its_limit_and_can_start_again(void **state)
 {
 	for (unsigned int spare = 0; spare < RECORD; spare += RECORD - 1) {
 		unlink(path);
 		assert_int_equal(START(.max = FILE_HEADER + 10 * RECORD + spare), 0);
-		send_frames(chain, 0, 0, 50, 8);
+		send_frames(outermost, 0, 0, 50, 8);
 		assert_int_equal(stop_and_read().state, UROCE_CAPTURE_FULL);
 		assert_int_equal(file.count, 10);
 	}
@@ -175,13 +175,13 @@ static void a_failed_write_leaves_whole_frames_and_says_why(void **state)
 	struct rlimit limit;
 
 	assert_int_equal(START(), 0);
-	send_frames(chain, 0, 0, 10, 10);
+	send_frames(outermost, 0, 0, 10, 10);
 	do
 		uroce_capture_query(capture, &status);
 	while (status.frames < 10 && usleep(1000) == 0);
 	getrlimit(RLIMIT_FSIZE, &limit);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){FILE_HEADER + 12 * RECORD + 7, limit.rlim_max});
-	send_frames(chain, 0, 10, 100, 100);
+	send_frames(outermost, 0, 10, 100, 100);
 	uroce_capture_stop(capture);
 	setrlimit(RLIMIT_FSIZE, &limit);
 	status = stop_and_read();
@@ -191,18 +191,18 @@ static void a_failed_write_leaves_whole_frames_and_says_why(void **state)
 	assert_int_equal(status.frames + status.missed, 110);
 }
 
-static void what_it_can_not_keep_is_counted_and_still_sent(void **state)
+static void missed_frames_are_counted_and_still_sent(void **state)
 {
 	static uint8_t jumbo[60001];
 	struct uroce_capture_status status;
 
-	begin_step(chain, 0);
+	begin_step(outermost, 0);
 	assert_int_equal(START(), 0);
-	/* More reservations than it notes, and then several times its ring. */
-	send_frames(chain, 0, 0, 1500, 1500);
+	/* More reservations than the capture tracks, and then several times its ring. */
+	send_frames(outermost, 0, 0, 1500, 1500);
 	for (unsigned int i = 0; i < 1000; i++) {
 		fake.queues[0].arrival = (struct uroce_frame){jumbo, sizeof(jumbo), 0, NULL};
-		begin_step(chain, 0);
+		begin_step(outermost, 0);
 	}
 	status = stop_and_read();
 	assert_int_equal(fake.queues[0].sent, 1500);
@@ -216,7 +216,7 @@ static atomic_uint steps;
 static void *run_engine(void *argument)
 {
 	for (; running; steps++) {
-		send_frames(chain, 0, 0, 4, 4);
+		send_frames(outermost, 0, 0, 4, 4);
 		sched_yield();
 	}
 	return NULL;
@@ -228,7 +228,7 @@ static void await_whole_step(void)
 		sched_yield();
 }
 
-static void no_switch_is_lost_on_a_running_engine(void **state)
+static void no_change_of_settings_is_lost_on_a_running_engine(void **state)
 {
 	const stats_slot *marked = &fake.queues[0].slab[CNT_IMPAIR_MARKED];
 	const struct uroce_impair_settings marking = {.percent[UROCE_IMPAIR_ECN] = 100};
@@ -240,7 +240,7 @@ static void no_switch_is_lost_on_a_running_engine(void **state)
 		bool captures = round % 30 == 0;
 		uint64_t before;
 
-		/* The engine steps aside for the first just as the second comes. */
+		/* The second change comes just as the engine bypasses the wrapper for the first. */
 		uroce_impair_set(impair, &(struct uroce_impair_settings){0});
 		for (volatile unsigned int spin = 0; spin < round * 3; spin++)
 			;
@@ -256,10 +256,11 @@ static void no_switch_is_lost_on_a_running_engine(void **state)
 	pthread_join(thread, NULL);
 }
 
-TOPIC("capture", fixture_test(it_is_in_the_path_only_while_it_is_on),
+TOPIC("capture", fixture_test(capture_is_bypassed_while_it_is_off),
       fixture_test(both_directions_of_all_engines_are_merged_in_time),
-      fixture_test(it_holds_what_the_impairment_let_through), fixture_test(it_overwrites_nothing),
-      fixture_test(it_stops_at_its_limit_and_can_start_again),
+      fixture_test(file_has_what_the_impairment_let_through),
+      fixture_test(existing_file_is_never_overwritten),
+      fixture_test(capture_stops_at_its_limit_and_can_start_again),
       fixture_test(a_failed_write_leaves_whole_frames_and_says_why),
-      fixture_test(what_it_can_not_keep_is_counted_and_still_sent),
-      fixture_test(no_switch_is_lost_on_a_running_engine))
+      fixture_test(missed_frames_are_counted_and_still_sent),
+      fixture_test(no_change_of_settings_is_lost_on_a_running_engine))

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The inner link of the tests of impair and capture. */
 #include "fake_link.h"
 
 #include <string.h>
@@ -14,16 +15,16 @@ static struct fake_queue *fake_of(struct uroce_link_queue *queue)
 	return container_of(queue, struct fake_queue, base);
 }
 
-static unsigned int receive(struct uroce_link_queue *queue, struct uroce_frame *frames,
-			    unsigned int max)
+static unsigned int fake_receive(struct uroce_link_queue *queue, struct uroce_frame *frames,
+				 unsigned int max)
 {
 	frames[0] = fake_of(queue)->arrival;
 	fake_of(queue)->arrival.data = NULL;
 	return frames[0].data != NULL;
 }
 
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair ends,
-			uint32_t length)
+static uint8_t *fake_reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair qpns,
+			     uint32_t length)
 {
 	struct fake_queue *queue = fake_of(link_queue);
 
@@ -33,12 +34,12 @@ static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pa
 	return queue->frames[(queue->sent + queue->reserved++) % FAKE_FRAMES];
 }
 
-static void cancel(struct uroce_link_queue *queue)
+static void fake_cancel(struct uroce_link_queue *queue)
 {
 	assert_int_not_equal(fake_of(queue)->reserved--, 0);
 }
 
-static struct uroce_flush_result flush(struct uroce_link_queue *queue)
+static struct uroce_flush_result fake_flush(struct uroce_link_queue *queue)
 {
 	fake_of(queue)->sent += fake_of(queue)->reserved;
 	fake_of(queue)->reserved = 0;
@@ -54,7 +55,11 @@ void fake_init(void)
 {
 	static const struct uroce_link_ops ops = {.close = close_link};
 	static const struct uroce_link_queue_ops queue_ops = {
-		.receive = receive, .reserve = reserve, .cancel = cancel, .flush = flush};
+		.receive = fake_receive,
+		.reserve = fake_reserve,
+		.cancel = fake_cancel,
+		.flush = fake_flush,
+	};
 
 	memset(&fake, 0, sizeof(fake));
 	heap_init(&fake.heap);
@@ -77,11 +82,17 @@ void fake_close(struct uroce_link *outermost)
 struct uroce_link_queue *begin_step(struct uroce_link *outermost, unsigned int engine)
 {
 	struct uroce_link_queue *queue = outermost->queues[engine];
-	struct uroce_link_queue *inner;
 
 	queue->slab = fake.queues[engine].slab;
-	while ((inner = __atomic_load_n(&queue->shortcut, __ATOMIC_ACQUIRE)) != NULL)
+	for (;;) {
+		/* Pairs with the wrapper's store to `shortcut`. */
+		struct uroce_link_queue *inner =
+			__atomic_load_n(&queue->shortcut, __ATOMIC_ACQUIRE);
+
+		if (inner == NULL)
+			break;
 		queue = inner;
+	}
 	queue->ops->receive(queue, &(struct uroce_frame){0}, 1);
 	return queue;
 }
@@ -111,9 +122,9 @@ uint32_t frame_id(const uint8_t *frame)
 	return id;
 }
 
-uint8_t *put_frame(struct uroce_link_queue *queue, struct uroce_qpn_pair ends, uint32_t id)
+uint8_t *put_frame(struct uroce_link_queue *queue, struct uroce_qpn_pair qpns, uint32_t id)
 {
-	uint8_t *frame = queue->ops->reserve(queue, ends, FRAME_LENGTH);
+	uint8_t *frame = queue->ops->reserve(queue, qpns, FRAME_LENGTH);
 
 	if (frame != NULL)
 		frame_write(frame, id, 0);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A link that keeps what it is sent, and an engine's way of using the wrappers around it. */
+/*
+ * A link that keeps the frames sent on it, and helpers that drive its wrappers as an engine does.
+ */
 #pragma once
 
 #include "heap.h"
@@ -20,7 +22,7 @@ struct fake_queue {
 	unsigned int room; /* for reservations between two flushes */
 	unsigned int reserved;
 	unsigned int sent;
-	struct uroce_frame arrival; /* the next receive gives this, if it has data */
+	struct uroce_frame arrival; /* if it has data, the next `receive` returns this frame */
 	stats_slot slab[CNT_SLOTS];
 	uint8_t frames[FAKE_FRAMES][FRAME_LENGTH];
 };
@@ -34,10 +36,10 @@ extern struct fake_link {
 } fake;
 
 void fake_init(void);
-/* Closes the chain, and checks that all of it is gone. */
+/* Closes the stack of links, and checks that all its memory is freed. */
 void fake_close(struct uroce_link *outermost);
 
-/* The queue that an engine would use in a step that begins now. It has received once. */
+/* Begins a step as an engine does, with one `receive`. Returns the queue that the step uses. */
 struct uroce_link_queue *begin_step(struct uroce_link *outermost, unsigned int engine);
 
 enum frame_kind {
@@ -46,11 +48,11 @@ enum frame_kind {
 	FRAME_NOT_ECN_CAPABLE = 4,
 };
 
-/* A RoCE frame with `id` as its source MAC. Returns the offset of its IP header. */
+/* Writes a RoCE frame with `id` as its source MAC. Returns the offset of its IP header. */
 unsigned int frame_write(uint8_t *frame, uint32_t id, unsigned int kind);
 uint32_t frame_id(const uint8_t *frame);
-/* Reserves and writes one; NULL on back-pressure. */
-uint8_t *put_frame(struct uroce_link_queue *queue, struct uroce_qpn_pair ends, uint32_t id);
-/* One step for each `burst` frames, with ids from `first` on. */
+/* Reserves and writes a frame. Returns NULL on back-pressure. */
+uint8_t *put_frame(struct uroce_link_queue *queue, struct uroce_qpn_pair qpns, uint32_t id);
+/* Sends `count` frames with ids from `first` on, and `burst` of them in each step. */
 void send_frames(struct uroce_link *outermost, unsigned int engine, uint32_t first,
 		 unsigned int count, unsigned int burst);

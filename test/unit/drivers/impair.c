@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The impairments, on a fake link and a fake clock. */
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -17,7 +18,7 @@
 	assert_int_equal(uroce_impair_set(impair, &(struct uroce_impair_settings){__VA_ARGS__}), 0)
 
 static struct uroce_impair *impair;
-static struct uroce_link *chain;
+static struct uroce_link *outermost;
 static struct fake_queue *const wire = &fake.queues[0];
 static uint64_t now;
 
@@ -33,13 +34,13 @@ static int setup(void **state)
 	assert_int_equal(uroce_impair_open(&fake.base, &fake.heap.allocator,
 					   &(struct uroce_clock){.now = read_now}, &impair),
 			 0);
-	chain = uroce_impair_link(impair);
+	outermost = uroce_impair_link(impair);
 	return 0;
 }
 
 static int teardown(void **state)
 {
-	fake_close(chain);
+	fake_close(outermost);
 	return 0;
 }
 
@@ -50,7 +51,7 @@ static uint64_t counted(enum counter counter)
 
 static struct uroce_flush_result step_after(uint64_t ns, unsigned int engine)
 {
-	struct uroce_link_queue *queue = begin_step(chain, engine);
+	struct uroce_link_queue *queue = begin_step(outermost, engine);
 
 	now += ns;
 	return queue->ops->flush(queue);
@@ -63,20 +64,20 @@ static void assert_sent_in_order(unsigned int count)
 		assert_int_equal(frame_id(wire->frames[i]), i);
 }
 
-static void it_is_out_of_the_path_while_it_has_nothing_to_do(void **state)
+static void idle_impairment_is_bypassed(void **state)
 {
-	begin_step(chain, 0);
-	assert_ptr_equal(begin_step(chain, 0), &wire->base);
+	begin_step(outermost, 0);
+	assert_ptr_equal(begin_step(outermost, 0), &wire->base);
 	SET(.delay_us = 10);
-	assert_ptr_equal(begin_step(chain, 0), chain->queues[0]);
-	send_frames(chain, 0, 0, 3, 3);
+	assert_ptr_equal(begin_step(outermost, 0), outermost->queues[0]);
+	send_frames(outermost, 0, 0, 3, 3);
 	SET(.seed = 1);
-	begin_step(chain, 0);
-	assert_ptr_equal(begin_step(chain, 0), chain->queues[0]);
-	send_frames(chain, 0, 3, 2, 2);
+	begin_step(outermost, 0);
+	assert_ptr_equal(begin_step(outermost, 0), outermost->queues[0]);
+	send_frames(outermost, 0, 3, 2, 2);
 	assert_sent_in_order(5);
-	begin_step(chain, 0);
-	assert_ptr_equal(begin_step(chain, 0), &wire->base);
+	begin_step(outermost, 0);
+	assert_ptr_equal(begin_step(outermost, 0), &wire->base);
 }
 
 /* A digest of every byte that 3000 frames put on the wire. */
@@ -87,7 +88,7 @@ static uint64_t run_with(uint64_t seed, unsigned int engine, unsigned int burst)
 
 	queue->sent = 0;
 	SET(ALL_KINDS, .seed = seed);
-	send_frames(chain, engine, 0, 3000, burst);
+	send_frames(outermost, engine, 0, 3000, burst);
 	step_after(MS, engine);
 	for (size_t i = 0; i < (size_t)queue->sent * FRAME_LENGTH; i++)
 		digest = digest * 1000003 + ((uint8_t *)queue->frames)[i];
@@ -115,7 +116,7 @@ static void failed_cancelled_and_foreign_frames_take_no_number(void **state)
 	wire->sent = 0;
 	SET(ALL_KINDS, .seed = 7, .qpn = QP_A.source_qpn);
 	for (uint32_t id = 0; id < 3000; id++) {
-		struct uroce_link_queue *queue = begin_step(chain, 0);
+		struct uroce_link_queue *queue = begin_step(outermost, 0);
 
 		wire->room = 0;
 		if (put_frame(queue, QP_A, id) != NULL)
@@ -133,10 +134,10 @@ static void failed_cancelled_and_foreign_frames_take_no_number(void **state)
 	assert_memory_equal(wire->frames, expected, (size_t)count * FRAME_LENGTH);
 }
 
-static void shares_are_as_set_and_the_counts_add_up(void **state)
+static void percentages_are_as_set_and_the_counts_add_up(void **state)
 {
 	SET(.percent = {[LOSS] = 0.1, [DUP] = 1, [REORDER] = 2, [CORRUPT] = 0.5, [ECN] = 10});
-	send_frames(chain, 0, 0, 400000, 32);
+	send_frames(outermost, 0, 0, 400000, 32);
 	step_after(MS, 0);
 	/* Each range is five standard deviations wide on either side. */
 	assert_in_range(counted(CNT_IMPAIR_LOST), 300, 500);
@@ -154,7 +155,7 @@ static void untouched_frames_are_built_in_the_inner_buffer(void **state)
 	struct uroce_link_queue *queue;
 
 	SET(.percent[LOSS] = 100, .qpn = QP_B.source_qpn);
-	queue = begin_step(chain, 0);
+	queue = begin_step(outermost, 0);
 	assert_ptr_equal(put_frame(queue, QP_A, 0), wire->frames[0]);
 	put_frame(queue, QP_B, 7);
 	SET(.percent[LOSS] = 100);
@@ -169,7 +170,7 @@ static void untouched_frames_are_built_in_the_inner_buffer(void **state)
 /* The transport completes a frame only just before the flush. */
 static unsigned int send_one(unsigned int kind, uint8_t original[FRAME_LENGTH])
 {
-	struct uroce_link_queue *queue = begin_step(chain, 0);
+	struct uroce_link_queue *queue = begin_step(outermost, 0);
 
 	wire->sent = 0;
 	frame_write(queue->ops->reserve(queue, QP_A, FRAME_LENGTH), 1, kind);
@@ -198,7 +199,7 @@ static void corruption_flips_one_bit_behind_the_bth_of_one_copy(void **state)
 	assert_int_equal(counted(CNT_IMPAIR_MARKED), 0);
 }
 
-static void a_mark_needs_a_capable_packet_and_mends_the_checksum(void **state)
+static void a_mark_needs_a_capable_packet_and_updates_the_checksum(void **state)
 {
 	uint8_t original[FRAME_LENGTH];
 
@@ -220,12 +221,13 @@ static void exactly_the_reordered_frames_are_passed(void **state)
 	uint32_t latest = 0;
 
 	SET(.percent[REORDER] = 20, .seed = 3);
-	send_frames(chain, 0, 0, 5000, 7);
+	send_frames(outermost, 0, 0, 5000, 7);
 	SET(0);
-	send_frames(chain, 0, 5000, 1, 1);
+	send_frames(outermost, 0, 5000, 1, 1);
 	assert_int_equal(wire->sent, 5001);
 	for (unsigned int i = 0; i < wire->sent; i++) {
-		passed += frame_id(wire->frames[i]) < latest;
+		if (frame_id(wire->frames[i]) < latest)
+			passed++;
 		latest = RTE_MAX(latest, frame_id(wire->frames[i]));
 	}
 	assert_in_range(passed, 850, 1150);
@@ -237,8 +239,8 @@ static void a_reordered_frame_leaves_alone_after_its_wait(void **state)
 	struct uroce_link_queue *queue;
 
 	SET(.percent[REORDER] = 100, .qpn = QP_A.source_qpn);
-	send_frames(chain, 0, 1, 1, 1);
-	queue = begin_step(chain, 0);
+	send_frames(outermost, 0, 1, 1, 1);
+	queue = begin_step(outermost, 0);
 	put_frame(queue, QP_B, 0);
 	assert_int_equal(step_after(199 * US, 0).wait_ns, US);
 	assert_sent_in_order(1);
@@ -249,10 +251,10 @@ static void a_reordered_frame_leaves_alone_after_its_wait(void **state)
 static void delay_is_exact_and_holds_up_no_other_qp(void **state)
 {
 	SET(.delay_us = 500, .qpn = QP_A.source_qpn);
-	send_frames(chain, 0, 1, 2, 2);
+	send_frames(outermost, 0, 1, 2, 2);
 	now += 100 * US;
-	send_frames(chain, 0, 3, 1, 1);
-	put_frame(begin_step(chain, 0), QP_B, 0);
+	send_frames(outermost, 0, 3, 1, 1);
+	put_frame(begin_step(outermost, 0), QP_B, 0);
 	assert_int_equal(step_after(400 * US - 1, 0).wait_ns, 1);
 	assert_sent_in_order(1);
 	assert_int_equal(step_after(1, 0).wait_ns, 100 * US);
@@ -262,11 +264,11 @@ static void delay_is_exact_and_holds_up_no_other_qp(void **state)
 	assert_int_equal(counted(CNT_IMPAIR_DELAYED), 3);
 }
 
-static void a_full_hold_and_a_full_link_are_back_pressure(void **state)
+static void a_full_delay_queue_and_a_full_link_are_back_pressure(void **state)
 {
 	SET(.delay_us = 500);
-	send_frames(chain, 0, 0, UROCE_IMPAIR_MAX_HELD, 32);
-	assert_null(put_frame(begin_step(chain, 0), QP_A, 0));
+	send_frames(outermost, 0, 0, UROCE_IMPAIR_MAX_HELD, 32);
+	assert_null(put_frame(begin_step(outermost, 0), QP_A, 0));
 	wire->room = 1000;
 	for (unsigned int sent = 1000; sent < UROCE_IMPAIR_MAX_HELD; sent += 1000) {
 		assert_int_not_equal(step_after(MS, 0).backlog, 0);
@@ -307,16 +309,16 @@ static void a_failed_open_leaves_the_inner_link_alone(void **state)
 	}
 }
 
-TOPIC("impair", fixture_test(it_is_out_of_the_path_while_it_has_nothing_to_do),
+TOPIC("impair", fixture_test(idle_impairment_is_bypassed),
       fixture_test(the_seed_and_the_queue_decide_whatever_the_bursts),
       fixture_test(failed_cancelled_and_foreign_frames_take_no_number),
-      fixture_test(shares_are_as_set_and_the_counts_add_up),
+      fixture_test(percentages_are_as_set_and_the_counts_add_up),
       fixture_test(untouched_frames_are_built_in_the_inner_buffer),
       fixture_test(corruption_flips_one_bit_behind_the_bth_of_one_copy),
-      fixture_test(a_mark_needs_a_capable_packet_and_mends_the_checksum),
+      fixture_test(a_mark_needs_a_capable_packet_and_updates_the_checksum),
       fixture_test(exactly_the_reordered_frames_are_passed),
       fixture_test(a_reordered_frame_leaves_alone_after_its_wait),
       fixture_test(delay_is_exact_and_holds_up_no_other_qp),
-      fixture_test(a_full_hold_and_a_full_link_are_back_pressure),
+      fixture_test(a_full_delay_queue_and_a_full_link_are_back_pressure),
       fixture_test(refused_settings_change_nothing),
       fixture_test(a_failed_open_leaves_the_inner_link_alone))
