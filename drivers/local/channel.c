@@ -1,160 +1,168 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening and closing channels. Nothing here waits for another process. */
+/* Opens and closes channels, and finds peers that are stuck. Nothing here waits for a peer. */
 #include "base/host.h"
 #include "local.h"
 #include "uroce_times.h"
 
+/* How often to read a stalled peer's state from /proc. */
 #define STOPPED_CHECK_NS (500 * NS_PER_MS)
 
 static void open_channel(struct local *local, struct channel *channel)
 {
-	channel->is_open = channel->was_open = true;
+	channel->is_open = true;
+	channel->was_open = true;
 	channel->generation = atomic_load(&channel->peer->generation);
-	channel->wait.since = 0;
-	stream_open_reader(&channel->reader, &local->pool, channel->proc_slot);
+	channel->stall.since = 0;
+	stream_open_reader(&channel->reader, &local->pool, channel->slot);
 	local->open[local->open_count++] = channel;
-	if (channel->proc_slot != local->procs.proc_slot)
+	if (channel->slot != own_slot(local))
 		doorbell_watch(local, channel);
 }
 
-static void knock(struct local *local, struct channel *channel)
+/* Makes the peer open its side of the channel, in its next channels_accept. */
+static void notify_peer(struct local *local, struct channel *channel)
 {
-	unsigned int own = local->procs.proc_slot;
+	unsigned int own = own_slot(local);
 
-	atomic_fetch_or(&channel->peer->senders[own / 64], proc_slot_bit(own));
-	atomic_fetch_add(&channel->peer->knocks, 1);
+	atomic_fetch_or(&channel->peer->senders[slot_word(own)], slot_bit(own));
+	atomic_fetch_add(&channel->peer->connect_seq, 1);
 }
 
 static struct channel *connect_to(struct local *local, struct channel *channel)
 {
 	if (!channel->is_open)
 		open_channel(local, channel);
-	knock(local, channel);
-	local->towards[channel->proc_slot] = channel;
+	notify_peer(local, channel);
+	local->tx_channels[channel->slot] = channel;
 	return channel;
 }
 
 void channels_init(struct local *local)
 {
-	for (unsigned int proc_slot = 1; proc_slot < PROC_SLOTS; proc_slot++) {
-		struct channel *channel = &local->channels[proc_slot];
+	for (unsigned int slot = 1; slot < PROC_SLOTS; slot++) {
+		struct channel *channel = &local->channels[slot];
 
-		channel->proc_slot = proc_slot;
-		channel->peer = &local->home->table->proc_slots[proc_slot];
-		channel->watch = -1;
-		stream_open_writer(&channel->writer, &local->pool, proc_slot);
+		channel->slot = slot;
+		channel->peer = &local->rundir->table->slots[slot];
+		channel->watch_fd = -1;
+		stream_open_writer(&channel->writer, &local->pool, slot);
 	}
-	local->towards[0] = connect_to(local, &local->channels[local->procs.proc_slot]);
+	local->tx_channels[0] = connect_to(local, &local->channels[own_slot(local)]);
 }
 
-struct channel *channel_connect(struct local *local, unsigned int proc_slot)
+struct channel *channel_connect(struct local *local, unsigned int slot)
 {
-	if (!home_is_running(local->home, proc_slot))
+	if (!rundir_slot_is_running(local->rundir, slot))
 		return NULL;
-	return connect_to(local, &local->channels[proc_slot]);
+	return connect_to(local, &local->channels[slot]);
 }
 
 void channels_accept(struct local *local)
 {
-	local->knocks = atomic_load(&local->proc_slot->knocks);
-	for (unsigned int proc_slot = 1; proc_slot < PROC_SLOTS; proc_slot++) {
-		struct channel *channel = &local->channels[proc_slot];
+	local->connect_seq = atomic_load(&local->own_entry->connect_seq);
+	for (unsigned int slot = 1; slot < PROC_SLOTS; slot++) {
+		struct channel *channel = &local->channels[slot];
 		struct stream_reader reader;
 
-		if (!is_among_senders(local->proc_slot, proc_slot) || channel->is_open)
+		if (!slot_has_sender(local->own_entry, slot) || channel->is_open)
 			continue;
-		stream_open_reader(&reader, &local->pool, proc_slot);
-		if (home_is_running(local->home, proc_slot)) {
+		stream_open_reader(&reader, &local->pool, slot);
+		if (rundir_slot_is_running(local->rundir, slot)) {
 			open_channel(local, channel);
 		} else if (stream_has_frames(&reader)) {
+			/* The sender has exited already, but its frames are still delivered. */
 			open_channel(local, channel);
-			channel_end(local, channel);
+			channel_mark_exited(local, channel);
 		}
 	}
 }
 
-void channel_end(struct local *local, struct channel *channel)
+void channel_mark_exited(struct local *local, struct channel *channel)
 {
-	channel->ended = true;
-	local->needs_tidying = true;
+	channel->peer_exited = true;
+	local->has_exited_peer = true;
 }
 
 static void finish_sending(struct local *local, struct channel *channel)
 {
-	proc_slot_finish_stream(local, local->procs.proc_slot, channel->proc_slot);
+	proc_slot_finish_stream(local, own_slot(local), channel->slot);
 	stream_reclaim(&channel->writer, &local->pool);
 }
 
-static bool peer_has_ended(const struct channel *channel)
+static bool peer_has_exited(const struct channel *channel)
 {
 	return atomic_load(&channel->peer->state) != PROC_SLOT_RUNNING ||
 	       atomic_load(&channel->peer->generation) != channel->generation;
 }
 
 /* Undoes a stray write to what this process shares with the peer. */
-static void mend(struct local *local, struct channel *channel)
+static void repair_channel(struct local *local, struct channel *channel)
 {
 	if (local->lent_count == 0 && atomic_load(channel->reader.tail) != channel->reader.position)
 		stream_release(&channel->reader);
-	if (local->towards[channel->proc_slot] == NULL || channel->dirty)
+	if (local->tx_channels[channel->slot] == NULL || channel->dirty)
 		return;
-	if (!is_among_senders(channel->peer, local->procs.proc_slot))
-		knock(local, channel);
+	if (!slot_has_sender(channel->peer, own_slot(local)))
+		notify_peer(local, channel);
 	if (atomic_load(&channel->writer.head->position) != channel->writer.position)
 		stream_publish(&channel->writer);
 }
 
 void channels_check(struct local *local)
 {
-	for (unsigned int proc_slot = 1; proc_slot < PROC_SLOTS; proc_slot++) {
-		struct channel *channel = &local->channels[proc_slot];
+	for (unsigned int slot = 1; slot < PROC_SLOTS; slot++) {
+		struct channel *channel = &local->channels[slot];
 
-		if (local->towards[proc_slot] == NULL && channel->writer.units != 0)
+		if (local->tx_channels[slot] == NULL && channel->writer.units != 0)
 			finish_sending(local, channel);
 		if (!channel->is_open)
 			continue;
-		if (proc_slot != local->procs.proc_slot && peer_has_ended(channel))
-			channel_end(local, channel);
-		mend(local, channel);
+		if (slot != own_slot(local) && peer_has_exited(channel))
+			channel_mark_exited(local, channel);
+		repair_channel(local, channel);
 	}
 }
 
-void channel_report_peer_exit(struct local *local, unsigned int proc_slot, uint32_t generation)
+void channel_report_peer_exit(struct local *local, unsigned int slot, uint32_t generation)
 {
 	if (local->procs.on_peer_exit != NULL)
-		local->procs.on_peer_exit(local->procs.context, proc_slot, generation);
+		local->procs.on_peer_exit(local->procs.context, slot, generation);
 }
 
 static void close_channel(struct local *local, struct channel *channel)
 {
-	channel->is_open = channel->ended = channel->overdrawn = false;
-	local->towards[channel->proc_slot] = NULL;
+	channel->is_open = false;
+	channel->peer_exited = false;
+	channel->over_quota = false;
+	local->tx_channels[channel->slot] = NULL;
 	doorbell_unwatch(local, channel);
-	proc_slot_sweep(local, channel->proc_slot);
+	proc_slot_clean_up(local, channel->slot);
 	finish_sending(local, channel);
-	channel_report_peer_exit(local, channel->proc_slot, channel->generation);
+	channel_report_peer_exit(local, channel->slot, channel->generation);
 }
 
-void channels_tidy(struct local *local)
+void channels_close_exited(struct local *local)
 {
 	unsigned int kept = 0;
 
-	local->needs_tidying = false;
+	local->has_exited_peer = false;
 	for (unsigned int i = 0; i < local->open_count; i++) {
 		struct channel *channel = local->open[i];
 
-		if (channel->ended && !channel->dirty && !stream_has_frames(&channel->reader)) {
+		if (channel->peer_exited && !channel->dirty &&
+		    !stream_has_frames(&channel->reader)) {
 			close_channel(local, channel);
 			continue;
 		}
-		local->needs_tidying |= channel->ended;
+		if (channel->peer_exited)
+			local->has_exited_peer = true;
 		local->open[kept++] = channel;
 	}
 	if (kept == local->open_count)
 		return;
 	local->open_count = kept;
 	local->next_open = 0;
-	/* The seat's next tenant may have knocked while the channel was still its predecessor's. */
+	/* A new process in the slot may have connected while the old channel was still open. */
 	channels_accept(local);
 }
 
@@ -164,59 +172,65 @@ void channels_reclaim(struct local *local)
 		stream_reclaim(&local->open[i]->writer, &local->pool);
 }
 
-/* Starts the wait over at each sign of life. */
-static void update_wait(struct channel *channel, uint64_t now)
+/* Restarts the stall's clock at each sign of life from the peer. */
+static void update_stall(struct channel *channel, uint64_t now)
 {
+	struct stall *stall = &channel->stall;
 	uint64_t tail = atomic_load(channel->writer.tail);
 	uint32_t heartbeat = atomic_load(&channel->peer->heartbeat);
 
-	/* A peer that has read all is not the one that holds the room. */
-	if (channel->wait.since != 0 && channel->wait.tail == tail &&
-	    channel->wait.heartbeat == heartbeat && tail != channel->writer.position)
+	/* A peer that has read every frame is not the cause of the lack of room. */
+	if (stall->since != 0 && stall->tail == tail && stall->heartbeat == heartbeat &&
+	    tail != channel->writer.position)
 		return;
-	channel->wait.since = now;
-	channel->wait.tail = tail;
-	channel->wait.heartbeat = heartbeat;
-	channel->wait.expired = false;
+	stall->since = now;
+	stall->tail = tail;
+	stall->heartbeat = heartbeat;
+	stall->timed_out = false;
 }
 
-static bool wait_has_expired(struct channel *channel, uint64_t now)
+/* A stopped peer times out soon, a silent one later, and a peer that waits for a CPU never. */
+static bool stall_has_timed_out(struct channel *channel, uint64_t now)
 {
+	struct stall *stall = &channel->stall;
 	enum process_state state;
 
-	if (channel->wait.expired || now - channel->wait.since < LOCAL_STOPPED_PEER_TIMEOUT_NS ||
-	    now - channel->wait.checked_at < STOPPED_CHECK_NS)
-		return channel->wait.expired;
-	channel->wait.checked_at = now;
+	if (stall->timed_out)
+		return true;
+	if (now - stall->since < LOCAL_STOPPED_PEER_TIMEOUT_NS ||
+	    now - stall->checked_at < STOPPED_CHECK_NS)
+		return false;
+	stall->checked_at = now;
 	state = process_state(channel->peer->process);
 	if (state == PROCESS_UNKNOWN)
-		channel->wait.expired = now - channel->wait.since >= LOCAL_SILENT_PEER_TIMEOUT_NS;
+		stall->timed_out = now - stall->since >= LOCAL_SILENT_PEER_TIMEOUT_NS;
 	else
-		channel->wait.expired = state == PROCESS_STOPPED;
-	return channel->wait.expired;
+		stall->timed_out = state == PROCESS_STOPPED;
+	return stall->timed_out;
 }
 
 bool channel_is_stuck(struct channel *channel)
 {
 	uint64_t now = host_monotonic_ns();
 
-	update_wait(channel, now);
-	return wait_has_expired(channel, now);
+	update_stall(channel, now);
+	return stall_has_timed_out(channel, now);
 }
 
 bool channels_will_free_room(struct local *local)
 {
 	uint64_t now = host_monotonic_ns();
-	bool will = false;
+	bool found_reader = false;
 
 	for (unsigned int i = 0; i < local->open_count; i++) {
 		struct channel *channel = local->open[i];
 
 		if (channel->writer.units == 0)
 			continue;
-		/* All waits begin together, or their timeouts would add up. */
-		update_wait(channel, now);
-		will = will || !wait_has_expired(channel, now);
+		/* Start every stall's clock now, or the timeouts would add up. */
+		update_stall(channel, now);
+		if (!found_reader && !stall_has_timed_out(channel, now))
+			found_reader = true;
 	}
-	return will;
+	return found_reader;
 }

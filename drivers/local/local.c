@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opens and closes the link. */
+/* Opens and closes the local link, and does its periodic work. */
 #include "local.h"
 
 #include <errno.h>
@@ -9,12 +9,17 @@
 
 #include "base/cancel.h"
 #include "base/host.h"
+#include "base/mapping.h"
+#include "base/proc.h"
+#include "link/error.h"
 #include "uroce_times.h"
 
 #define SPEED_MBPS 100000
-#define LEAVING_POLL_NS NS_PER_MS
+#define EXIT_POLL_NS NS_PER_MS
+/* Requests may fill three quarters of a stream. The rest is for responses. */
+#define CAPACITY (STREAM_BYTES / record_size(MAX_FRAME_LENGTH) * 3 / 4)
 
-/* Other processes may need the room. */
+/* Gives back blocks beyond the pool's limit, since other processes may need the room. */
 static void limit_pool(struct local *local)
 {
 	struct pool *pool = &local->pool;
@@ -26,36 +31,36 @@ static void limit_pool(struct local *local)
 	pool_shrink(pool, pool->limit);
 }
 
-/* This is also how a process that never sleeps hears of another's end. */
-static struct uroce_link_status status(struct uroce_link *link)
+/* The periodic work. A process that never sleeps learns of its peers' exits only here. */
+static struct uroce_link_status local_status(struct uroce_link *link)
 {
 	struct local *local = local_of(link);
 
-	atomic_fetch_add(&local->proc_slot->heartbeat, 1);
-	proc_slot_mend(local);
-	doorbell_take_events(local);
-	proc_slots_patrol(local);
+	atomic_fetch_add(&local->own_entry->heartbeat, 1);
+	proc_slot_repair(local);
+	doorbell_poll_events(local);
+	proc_slots_scan(local);
 	channels_accept(local);
 	channels_check(local);
 	limit_pool(local);
 	return (struct uroce_link_status){.up = true, .speed = SPEED_MBPS};
 }
 
-static struct uroce_link_losses losses(struct uroce_link *link)
+static struct uroce_link_losses local_losses(struct uroce_link *link)
 {
 	return (struct uroce_link_losses){0};
 }
 
-static uint32_t generation_of(struct uroce_link_procs *procs, unsigned int proc_slot)
+static uint32_t local_generation_of(struct uroce_link_procs *procs, unsigned int slot)
 {
-	struct proc_table *table = container_of(procs, struct local, procs)->home->table;
+	struct proc_table *table = container_of(procs, struct local, procs)->rundir->table;
 
-	return proc_slot < PROC_SLOTS ? atomic_load(&table->proc_slots[proc_slot].generation) : 0;
+	return slot < PROC_SLOTS ? atomic_load(&table->slots[slot].generation) : 0;
 }
 
-static bool frame_balance(struct uroce_link_audit *audit, struct uroce_frame_balance *balance)
+static bool local_frame_balance(struct uroce_link_audit *audit, struct uroce_frame_balance *balance)
 {
-	return home_frame_balance(container_of(audit, struct local, audit)->home, balance);
+	return audit_frame_balance(container_of(audit, struct local, audit)->rundir, balance);
 }
 
 void uroce_local_on_absent_peer(struct uroce_link *link, void (*handler)(uint32_t qpn))
@@ -63,35 +68,41 @@ void uroce_local_on_absent_peer(struct uroce_link *link, void (*handler)(uint32_
 	local_of(link)->on_absent_peer = handler;
 }
 
-void uroce_local_atfork_child(struct uroce_link *link)
+/* Frees what is private to the process, and changes nothing in shared memory. */
+static void free_local(struct local *local)
 {
-	struct local *local = local_of(link);
-
 	if (local->locks >= 0)
 		close(local->locks);
-	if (local->proc_slot_name >= 0)
-		close(local->proc_slot_name);
+	if (local->name_socket >= 0)
+		close(local->name_socket);
 	doorbell_close(local);
 	pool_unmap(&local->pool);
+	proc_release();
 	free(local);
 }
 
-/* Multicast frames that wait for room have completed, so they must still leave. */
-static void deliver_staged(struct local *local)
+void uroce_local_atfork_child(struct uroce_link *link)
+{
+	free_local(local_of(link));
+}
+
+/* The sends of staged multicast frames have completed, so the frames must still be delivered. */
+static void deliver_before_exit(struct local *local)
 {
 	UNCANCELLABLE;
 	uint64_t deadline = host_monotonic_ns() + LOCAL_EXIT_TIMEOUT_NS;
-	struct channel *own = local->towards[0];
+	struct channel *own = local->tx_channels[0];
 
 	while (local->queue.ops->flush(&local->queue).wait_ns != 0) {
-		/* Nothing here will read our own frames any more. */
-		own->reader.position = own->reader.head = own->writer.position;
+		/* This process will never read the frames that it has sent to itself. */
+		own->reader.head = own->writer.position;
+		own->reader.position = own->writer.position;
 		stream_release(&own->reader);
-		proc_slots_patrol(local);
+		proc_slots_scan(local);
 		channels_check(local);
 		if (!channels_will_free_room(local) || host_monotonic_ns() > deadline)
 			return;
-		nanosleep(&(struct timespec){.tv_nsec = LEAVING_POLL_NS}, NULL);
+		nanosleep(&(struct timespec){.tv_nsec = EXIT_POLL_NS}, NULL);
 	}
 }
 
@@ -99,64 +110,62 @@ void uroce_local_leave(struct uroce_link *link)
 {
 	struct local *local = local_of(link);
 
-	if (local->procs.proc_slot == 0 || local->pool.proc_slot == 0)
+	/* A process whose uroce_local_open failed early has nothing in shared memory. */
+	if (own_slot(local) == 0 || local->pool.slot == 0)
 		return;
 	if (local->staged_count != 0)
-		deliver_staged(local);
+		deliver_before_exit(local);
 	proc_slot_leave(local);
 }
 
-static void close_link(struct uroce_link *link)
+static void local_close(struct uroce_link *link)
 {
 	/* The device has closed, and its counters with it. */
 	local_of(link)->queue.slab = NULL;
 	uroce_local_leave(link);
-	uroce_local_atfork_child(link);
+	free_local(local_of(link));
 }
 
-static const struct uroce_link_ops link_ops = {status, losses, close_link};
+static const struct uroce_link_ops link_ops = {
+	.status = local_status,
+	.losses = local_losses,
+	.close = local_close,
+};
 
-static int join(struct local *local)
+static int join_device(struct local *local)
 {
 	int error;
 
-	local->locks = home_open_locks(local->home);
+	local->locks = rundir_open_locks(local->rundir);
 	if (local->locks < 0)
 		return local->locks;
-	/* It never listens, so nothing can connect to it. */
-	local->proc_slot_name = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (local->proc_slot_name < 0)
+	/* The socket never listens, so nothing can connect to it. */
+	local->name_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (local->name_socket < 0)
 		return -errno;
-	error = pool_map(&local->pool, local->home->frames);
+	error = pool_map(&local->pool, local->rundir->frames);
 	if (error == 0)
-		error = proc_slot_take(local);
+		error = proc_slot_acquire(local);
 	if (error != 0)
 		return error;
 	channels_init(local);
 	return 0;
 }
 
-int uroce_local_open(struct uroce_local_rundir *home, struct uroce_link **link)
+static void describe_link(struct local *local)
 {
-	struct local *local = calloc(1, sizeof(*local));
-	int error;
-
-	if (local == NULL)
-		return -ENOMEM;
-	local->home = home;
-	local->proc_slot_name = local->doorbell = local->common_doorbell = local->events = -1;
 	local->queue.ops = &local_queue_ops;
 	local->queues[0] = &local->queue;
-	local->procs.generation_of = generation_of;
-	local->listeners.find = claims_find_service;
-	local->multicast.count_member = groups_count_member;
-	local->audit.frame_balance = frame_balance;
+	local->procs.generation_of = local_generation_of;
+	local->listeners.find = bindings_find_listener;
+	local->multicast.count_member = mcast_count_member;
+	local->audit.frame_balance = local_frame_balance;
 	local->link = (struct uroce_link){
 		.ops = &link_ops,
 		.driver = "local",
+		.mac = UROCE_LOCAL_MAC,
 		.mtu = UROCE_LOCAL_MTU,
-		/* The rest of a stream is for responses. */
-		.capacity = STREAM_BYTES / record_size(LONGEST_FRAME) * 3 / 4,
+		.capacity = CAPACITY,
 		.numa_node = -1,
 		.queue_count = 1,
 		.queues = local->queues,
@@ -170,11 +179,36 @@ int uroce_local_open(struct uroce_local_rundir *home, struct uroce_link **link)
 		.multicast = &local->multicast,
 		.audit = &local->audit,
 	};
-	memcpy(local->link.mac, UROCE_LOCAL_MAC, sizeof(local->link.mac));
-	error = join(local);
-	if (error != 0)
-		close_link(&local->link);
-	else
-		*link = &local->link;
-	return error;
+}
+
+static int fail_open(char *error, int code)
+{
+	return link_fail(error, code, "can't join the local device: %s",
+			 code == -EUSERS ? "it has all the processes that it can take"
+					 : mapping_explain(code));
+}
+
+int uroce_local_open(struct uroce_local_rundir *rundir, struct uroce_link **link,
+		     char error[UROCE_LINK_ERROR_LENGTH])
+{
+	struct local *local = calloc(1, sizeof(*local));
+	int result;
+
+	if (local == NULL)
+		return fail_open(error, -ENOMEM);
+	local->rundir = rundir;
+	local->name_socket = -1;
+	local->doorbell = -1;
+	local->common_doorbell = -1;
+	local->epoll = -1;
+	describe_link(local);
+	/* For process.c, also after a chroot. */
+	proc_hold();
+	result = join_device(local);
+	if (result != 0) {
+		local_close(&local->link);
+		return fail_open(error, result);
+	}
+	*link = &local->link;
+	return 0;
 }

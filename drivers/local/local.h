@@ -1,181 +1,202 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Two processes that talk have a channel: a stream each way. Opening one takes no descriptor, no
- * memory and no path, and so can't fail.
+ * One process's state of the local link, and what the driver's files call in each other.
+ *
+ * Two processes that talk have a channel, which is a stream of frames in each direction. Opening
+ * a channel needs no descriptor, memory or path, and so can't fail.
  */
 #pragma once
 
 #include "stream.h"
+#include "uroce_limits.h"
 
-#define STAGED_FRAMES 32
-/* The peers whose end wakes this process. It hears of the others' within a period of `status`. */
-#define MAX_WATCHES 8
+_Static_assert(QPN_SLOT_BITS == UROCE_PROC_SLOT_SHIFT, "a QPN's top bits are its process slot");
+
+/* Multicast frames that wait to be copied to their members. */
+#define MAX_STAGED_FRAMES 32
+/* Frames for stuck peers between two flushes. */
+#define MAX_DISCARDED_FRAMES 32
+/* The exit of this many peers wakes the process at once. `status` finds the exit of the others. */
+#define MAX_WATCHED_PEERS 8
+
+/* How long unreliable frames have waited for a peer to read. See channel_is_stuck. */
+struct stall {
+	uint64_t since;	     /* the peer's last sign of life, or 0 before the first wait */
+	uint64_t checked_at; /* when /proc was last read */
+	uint64_t tail;	     /* the stream's tail and the peer's heartbeat at `since` */
+	uint32_t heartbeat;
+	bool timed_out;
+};
 
 struct channel {
 	struct stream_reader reader;
 	struct stream_writer writer;
 	struct proc_slot *peer;
 	bool is_open;
-	bool dirty;
-	bool ended;	/* it is closed once it has been read out */
-	bool was_open;	/* with any tenant */
-	bool overdrawn; /* multicast has given it more than its share */
-	unsigned int proc_slot;
+	bool dirty;	  /* `writer` has frames that the next flush will publish */
+	bool peer_exited; /* the channel will close once all its frames are read */
+	bool was_open;	  /* with any process in the slot */
+	bool over_quota;  /* a multicast frame was written although the stream was full */
+	unsigned int slot;
 	uint32_t generation;
-	int watch; /* a descriptor that hangs up at the peer's end, or -1 */
-	/* While unreliable frames wait for room. */
-	struct {
-		uint64_t since;
-		uint64_t checked_at;
-		uint64_t tail;
-		uint32_t heartbeat;
-		bool expired;
-	} wait;
+	int watch_fd; /* the peer's FIFO, which hangs up when the peer exits; or -1 */
+	struct stall stall;
 };
 
-/* A frame for a group, which is copied to each member when it is complete. */
-struct staged {
+/*
+ * A multicast frame. Its members are known only once it is complete, so it is copied at the flush.
+ */
+struct staged_frame {
 	uint32_t length;
-	uint8_t bytes[LONGEST_FRAME];
+	uint8_t bytes[MAX_FRAME_LENGTH];
 };
 
-/* How far the first staged frame has come. */
+/* How far the oldest staged frame has been delivered. */
 struct delivery {
 	bool has_begun;
-	bool is_counted;		      /* a member has the copy that counts */
-	bool was_missed;		      /* by a member that is stuck */
-	uint64_t proc_slots[PROC_SLOT_WORDS]; /* that have yet to get it */
+	bool is_counted;		 /* a member has the one copy that is counted */
+	bool was_missed;		 /* by a member that is stuck */
+	uint64_t slots[PROC_SLOT_WORDS]; /* the members that still need a copy */
 };
 
+/* Values of `latest_size` that no record has. */
+#define LATEST_IS_STAGED 0
+#define LATEST_IS_DISCARDED 1
+
 struct local {
+	/* What each step of the engine uses. */
 	struct uroce_link_queue queue;
-	struct proc_slot *proc_slot;
-	uint32_t knocks;    /* as last seen */
-	bool needs_tidying; /* a channel has ended */
-	bool has_overdrawn; /* a channel may be so */
-	bool has_inherited; /* the seat's former tenant has left frames that are still unread */
+	struct proc_slot *own_entry; /* this process's entry in the table */
+	uint32_t connect_seq;	     /* own_entry->connect_seq, as last seen */
+	bool has_exited_peer;	     /* an open channel has `peer_exited` */
+	bool has_over_quota;	     /* a channel may have `over_quota` */
+	bool has_old_frames;	     /* the slot's previous process left frames that are unread */
 	unsigned int open_count;
-	unsigned int next_open; /* whose turn it is to be read first */
+	unsigned int next_open; /* the index in `open` at which the next `receive` begins */
 	unsigned int lent_count;
 	unsigned int dirty_count;
 	unsigned int staged_count;
 	unsigned int discarded_count;
 	unsigned int watch_count;
-	uint32_t refused;
-	/* What the latest reservation has taken: bytes of a channel's stream, or a ROOM_ value. */
+	uint32_t refused; /* multicast frames that no member got, since the last flush */
+	/*
+	 * The latest reservation, for `cancel`: its channel, and its record's size or LATEST_IS_.
+	 */
 	struct channel *latest;
-	uint32_t latest_room;
+	uint32_t latest_size;
 
-	struct channel *towards[PROC_SLOTS]; /* our own for a frame that names no seat */
+	/* By slot; NULL until this process sends there. Entry 0 is the channel to ourselves. */
+	struct channel *tx_channels[PROC_SLOTS];
 	struct channel *open[PROC_SLOTS];
 	struct channel *dirty[PROC_SLOTS];
-	struct channel *lent[UROCE_MAX_BURST];
-	struct channel channels[PROC_SLOTS];
+	struct channel *lent[UROCE_MAX_BURST]; /* channels whose frames the device has */
+	struct channel channels[PROC_SLOTS];   /* by slot */
 
+	/* What the device sees. */
 	struct uroce_link link;
 	struct uroce_link_queue *queues[1];
 	struct uroce_link_procs procs;
 	struct uroce_link_listeners listeners;
 	struct uroce_link_multicast multicast;
 	struct uroce_link_audit audit;
-	struct uroce_local_rundir *home;
+
+	/* The slot and the bindings. */
+	struct uroce_local_rundir *rundir;
 	struct uroce_local_host host;
-	int locks;
-	int proc_slot_name; /* a socket whose name keeps the namespace's other devices off the seat
-			     */
-	int doorbell;
-	int common_doorbell;
-	int events; /* an epoll of those two and the watches */
+	int locks;	 /* the open file that holds this process's locks */
+	int name_socket; /* its abstract name keeps the namespace's other devices off the slot */
 	void (*on_absent_peer)(uint32_t qpn);
 
-	uint32_t members[GROUP_BUCKETS];
+	/* doorbell.c */
+	int doorbell;
+	int common_doorbell;
+	int epoll; /* of both doorbells, and of each channel's `watch_fd` */
+
+	/* multicast.c */
+	uint32_t members[GROUP_BUCKETS]; /* this process's, in each bucket of groups */
 	struct delivery delivery;
 	unsigned int first_staged;
-	struct staged staged[STAGED_FRAMES];
-	uint8_t discarded[STAGED_FRAMES][LONGEST_FRAME];
+	struct staged_frame staged[MAX_STAGED_FRAMES]; /* a ring */
+
+	uint8_t discarded[MAX_DISCARDED_FRAMES][MAX_FRAME_LENGTH];
 	struct pool pool;
 };
-
-#define ROOM_STAGED 0
-#define ROOM_DISCARDED 1
-
-extern const struct uroce_link_queue_ops local_queue_ops;
 
 static inline struct local *local_of(struct uroce_link *link)
 {
 	return container_of(link, struct local, link);
 }
 
-static inline uint64_t proc_slot_bit(unsigned int proc_slot)
+static inline unsigned int own_slot(const struct local *local)
 {
-	return UINT64_C(1) << proc_slot % 64;
+	return local->procs.proc_slot;
 }
 
-static inline bool is_among_senders(struct proc_slot *receiver, unsigned int sender)
-{
-	return atomic_load(&receiver->senders[sender / 64]) & proc_slot_bit(sender);
-}
-
-/* seat.c */
-int proc_slot_take(struct local *local);
-/* A stray write to the table can hide a process, but only until this is called. */
-void proc_slot_mend(struct local *local);
+/* proc_slot.c */
+/* Locks a free slot, and makes it ready for frames. Returns -EUSERS if none is free. */
+int proc_slot_acquire(struct local *local);
+/* Rewrites this process's entry in the table, in case a stray write has hidden the process. */
+void proc_slot_repair(struct local *local);
+/* Frees what this process has in the pool and the table, except frames that are still unread. */
 void proc_slot_leave(struct local *local);
-/* Clears away what a dead tenant has left, if the seat has one. Returns whether it is free. */
-bool proc_slot_sweep(struct local *local, unsigned int proc_slot);
-/* Looks for dead tenants among the next few seats. The processes take turns at this. */
-void proc_slots_patrol(struct local *local);
+/* Frees what a dead process has left in `slot`. Returns false if a process has the slot's lock. */
+bool proc_slot_clean_up(struct local *local, unsigned int slot);
+/* Cleans up the next few slots. All processes share one cursor, so they share this work. */
+void proc_slots_scan(struct local *local);
 /*
- * For the holder of the lock of `from`, which no longer writes to `to`. Discards the stream's
- * frames if their reader is dead. Returns whether the stream is empty, and then takes it out of
- * use.
+ * Ends a stream to which nothing more will be written. The caller holds the lock of slot `from`.
+ * If the reader is dead, its frames are discarded. Returns false if frames remain to be read.
  */
 bool proc_slot_finish_stream(struct local *local, unsigned int from, unsigned int to);
 
 /* channel.c */
 void channels_init(struct local *local);
-/* NULL if the seat is empty. */
-struct channel *channel_connect(struct local *local, unsigned int proc_slot);
-/* Opens channels from new senders. */
+/* Opens the channel for sending. Returns NULL if no process runs in the slot. */
+struct channel *channel_connect(struct local *local, unsigned int slot);
+/* Opens the channels from new senders. */
 void channels_accept(struct local *local);
-void channel_end(struct local *local, struct channel *channel);
-/* Notes the peers that have ended, and frees what was sent to them. */
+void channel_mark_exited(struct local *local, struct channel *channel);
+/* Marks the peers that have exited, frees what was sent to them, and repairs stray writes. */
 void channels_check(struct local *local);
-/* Closes those that have ended and are read out. No frame may be lent. */
-void channels_tidy(struct local *local);
-/* Frees every segment that has been read. */
+/* Closes each channel whose peer has exited and whose frames are all read. No frame may be lent. */
+void channels_close_exited(struct local *local);
+/* Frees every segment that its reader has finished with. */
 void channels_reclaim(struct local *local);
-/* Whether the peer has taken nothing for so long that unreliable frames no longer wait for it. */
+/* Whether the peer has read nothing for so long that unreliable frames no longer wait for it. */
 bool channel_is_stuck(struct channel *channel);
-/* Whether any peer that holds segments can be expected to read them. */
+/* Whether any peer that has unread segments is not stuck. */
 bool channels_will_free_room(struct local *local);
-void channel_report_peer_exit(struct local *local, unsigned int proc_slot, uint32_t generation);
+void channel_report_peer_exit(struct local *local, unsigned int slot, uint32_t generation);
 
 /* doorbell.c */
 int doorbell_open(struct local *local);
-void doorbell_remove(struct local *local, unsigned int proc_slot);
+/* Removes the slot's FIFO. The caller holds the slot's lock. */
+void doorbell_remove(struct local *local, unsigned int slot);
 void doorbell_close(struct local *local);
-/* False: it has no descriptor for that, and must ring the common one. */
-bool doorbell_ring(struct local *local, unsigned int proc_slot);
+/* Returns false if the FIFO could not be opened. The caller must then ring the common doorbell. */
+bool doorbell_ring(struct local *local, unsigned int slot);
 void doorbell_ring_common(struct local *local);
+/* Makes the peer's exit wake this process, if a descriptor can be spared. */
 void doorbell_watch(struct local *local, struct channel *channel);
 void doorbell_unwatch(struct local *local, struct channel *channel);
-/* Makes `events` quiet again, and ends the channels whose watch has hung up. */
-void doorbell_take_events(struct local *local);
+/* Empties `epoll`, and marks the peers whose `watch_fd` has hung up as exited. */
+void doorbell_poll_events(struct local *local);
 
 /* queue.c */
-/* Room for a frame, also beyond the stream's share. NULL if the pool has none. */
+extern const struct uroce_link_queue_ops local_queue_ops;
+/* Room for a frame, even beyond the stream's quota. Returns NULL if the pool has none. */
 uint8_t *queue_reserve_on(struct local *local, struct channel *channel, uint32_t length,
 			  record_tag flags);
 
-/* groups.c */
-void groups_count_member(struct uroce_link_multicast *multicast, const uint8_t mac[6], int change);
-void groups_forget(struct proc_table *table, unsigned int proc_slot);
-/* Whether a further frame must wait for a member that is behind. */
-bool groups_must_wait(struct local *local);
+/* multicast.c */
+void mcast_count_member(struct uroce_link_multicast *multicast, const uint8_t mac[6], int change);
+/* Takes the slot out of every group. */
+void mcast_remove_slot(struct proc_table *table, unsigned int slot);
+/* Whether a further multicast frame must wait for a member that is behind. */
+bool mcast_must_wait(struct local *local);
 /* Copies the staged frames to their members, in order, as far as the pool has room. */
-void groups_deliver(struct local *local);
+void mcast_deliver(struct local *local);
 
-/* claims.c */
-unsigned int claims_find_service(struct uroce_link_listeners *listeners, uint64_t service,
-				 const struct uroce_addr *addr);
+/* bindings.c */
+unsigned int bindings_find_listener(struct uroce_link_listeners *listeners, uint64_t service,
+				    const struct uroce_addr *addr);

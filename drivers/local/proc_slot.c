@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Taking a seat, and clearing up after dead tenants. */
+/* Acquires and leaves a process slot, and cleans up the slots of dead processes. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,242 +10,267 @@
 
 #include "local.h"
 
-/* Each takes a system call. */
-#define LIVING_PROC_SLOTS_IN_A_PATROL 8
-#define FIRST_TENANCIES (1U << 20)
+/* Each slot in use costs a system call. */
+#define SLOTS_PER_SCAN 8
+#define MAX_FIRST_GENERATION (1U << 20)
 
-static struct proc_slot *proc_slot_at(const struct local *local, unsigned int proc_slot)
+static struct proc_slot *entry_of(const struct local *local, unsigned int slot)
 {
-	return &local->home->table->proc_slots[proc_slot];
+	return &local->rundir->table->slots[slot];
 }
 
-static bool try_lock(struct local *local, unsigned int proc_slot)
+/* Succeeds only for another slot than ours, and only if no live process has it. */
+static bool try_lock_slot(struct local *local, unsigned int slot)
 {
-	return proc_slot != local->procs.proc_slot &&
-	       file_lock_set(local->locks, F_WRLCK, PROC_SLOT_LOCK(proc_slot), 1) == 0;
+	return slot != own_slot(local) && file_lock_take(local->locks, PROC_SLOT_LOCK(slot)) == 0;
 }
 
-static void unlock(struct local *local, unsigned int proc_slot)
+static void unlock_slot(struct local *local, unsigned int slot)
 {
-	file_lock_set(local->locks, F_UNLCK, PROC_SLOT_LOCK(proc_slot), 1);
+	file_lock_release(local->locks, PROC_SLOT_LOCK(slot));
 }
 
-/* For the holder of the lock of `to`. */
+/* Moves a stream's tail to its head. The caller holds the lock of slot `to`. */
 static void discard_frames(struct local *local, unsigned int from, unsigned int to)
 {
-	struct stream_ends *ends = local->pool.file->ends;
+	struct stream_positions *positions = local->pool.file->positions;
 
-	atomic_store(&ends[to].tails[from], atomic_load(&ends[from].heads[to].position));
+	atomic_store(&positions[to].tails[from], atomic_load(&positions[from].heads[to].position));
+}
+
+static bool has_unread_frames(const struct local *local, unsigned int from, unsigned int to)
+{
+	struct stream_positions *positions = local->pool.file->positions;
+
+	return atomic_load(&positions[to].tails[from]) !=
+	       atomic_load(&positions[from].heads[to].position);
 }
 
 bool proc_slot_finish_stream(struct local *local, unsigned int from, unsigned int to)
 {
-	struct stream_ends *ends = local->pool.file->ends;
-
-	if (atomic_load(&ends[to].tails[from]) != atomic_load(&ends[from].heads[to].position)) {
-		if (from != to && !try_lock(local, to))
+	if (has_unread_frames(local, from, to)) {
+		if (from != to && !try_lock_slot(local, to))
 			return false;
 		discard_frames(local, from, to);
 		if (from != to)
-			unlock(local, to);
+			unlock_slot(local, to);
 	}
-	atomic_fetch_and(&proc_slot_at(local, to)->senders[from / 64], ~proc_slot_bit(from));
+	atomic_fetch_and(&entry_of(local, to)->senders[slot_word(from)], ~slot_bit(from));
 	return true;
 }
 
-/* For the holder of the seat's lock. A dead tenant's blocks stay until its frames are read. */
-static bool release_leftovers(struct local *local, unsigned int proc_slot)
+/* Whether no frame of a previous process in `slot` still waits in the stream to `to`. */
+static bool old_frames_are_read(struct local *local, unsigned int slot, unsigned int to)
 {
-	bool is_read_out = true;
+	const struct stream_writer *writer = &local->channels[to].writer;
 
-	for (unsigned int to = 1; to < PROC_SLOTS; to++) {
-		const struct stream_writer *own = &local->channels[to].writer;
-
-		if (!is_among_senders(proc_slot_at(local, to), proc_slot))
-			continue;
-		if (proc_slot != local->procs.proc_slot ||
-		    (local->towards[to] == NULL && own->units == 0))
-			is_read_out &= proc_slot_finish_stream(local, proc_slot, to);
-		else if (own->units == 0)
-			is_read_out &= atomic_load(own->tail) == own->position;
-	}
-	if (is_read_out)
-		pool_release_abandoned(&local->pool, proc_slot);
-	return is_read_out;
-}
-
-static void clear(struct local *local, unsigned int proc_slot)
-{
-	doorbell_remove(local, proc_slot);
-	groups_forget(local->home->table, proc_slot);
-	atomic_store(&proc_slot_at(local, proc_slot)->wants_bell, 0);
-}
-
-bool proc_slot_sweep(struct local *local, unsigned int proc_slot)
-{
-	_Atomic uint32_t *state = &proc_slot_at(local, proc_slot)->state;
-
-	if (!try_lock(local, proc_slot))
-		return false;
-	if (atomic_load(state) != PROC_SLOT_EMPTY) {
-		atomic_store(state, PROC_SLOT_UNSWEPT);
-		clear(local, proc_slot);
-		if (release_leftovers(local, proc_slot))
-			atomic_store(state, PROC_SLOT_EMPTY);
-	}
-	unlock(local, proc_slot);
-	return true;
-}
-
-static void sweep_all(struct local *local)
-{
-	for (unsigned int proc_slot = 1; proc_slot < PROC_SLOTS; proc_slot++)
-		if (atomic_load(&proc_slot_at(local, proc_slot)->state) != PROC_SLOT_EMPTY)
-			proc_slot_sweep(local, proc_slot);
-}
-
-void proc_slots_patrol(struct local *local)
-{
-	_Atomic uint32_t *last = &local->home->table->last_patrolled;
-	unsigned int proc_slot = atomic_load(last);
-	unsigned int checked = 0;
-
-	for (unsigned int i = 0; i < UROCE_MAX_PROC_SLOT && checked < LIVING_PROC_SLOTS_IN_A_PATROL;
-	     i++) {
-		uint32_t state;
-
-		proc_slot = proc_slot % UROCE_MAX_PROC_SLOT + 1;
-		state = atomic_load(&proc_slot_at(local, proc_slot)->state);
-		if (state == PROC_SLOT_EMPTY || proc_slot == local->procs.proc_slot)
-			continue;
-		/* One death is often one of many, so finding it does not count. */
-		if (!proc_slot_sweep(local, proc_slot) || state != PROC_SLOT_RUNNING)
-			checked++;
-	}
-	atomic_store(last, proc_slot);
-	if (local->has_inherited)
-		local->has_inherited = !release_leftovers(local, local->procs.proc_slot);
-}
-
-/* An abstract name is the network namespace's, whatever the user or the runtime directory. */
-static bool is_taken_on_another_device(struct local *local, unsigned int proc_slot)
-{
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "uroce-seat-%u",
-			      proc_slot);
-
-	return bind(local->proc_slot_name, (struct sockaddr *)&address,
-		    offsetof(struct sockaddr_un, sun_path) + 1 + length) != 0 &&
-	       errno == EADDRINUSE;
+	if (slot != own_slot(local))
+		return proc_slot_finish_stream(local, slot, to);
+	/* stream_extend gives us a segment only after the old frames are read. */
+	if (writer->units != 0)
+		return true;
+	if (local->tx_channels[to] == NULL)
+		return proc_slot_finish_stream(local, slot, to);
+	return atomic_load(writer->tail) == writer->position;
 }
 
 /*
- * Seats go round, so that what is still on its way to a dead process seldom finds a new one. A
- * device begins at random, so that two which can't see each other seldom have the same.
+ * Frees the blocks of the previous processes in `slot`, whose lock the caller holds. Returns false,
+ * and frees nothing, while some of their frames are unread.
  */
-static int lock_free_proc_slot(struct local *local, bool avoids_other_devices)
+static bool release_old_blocks(struct local *local, unsigned int slot)
 {
-	uint32_t last = atomic_load(&local->home->table->last_taken);
+	bool all_read = true;
+
+	for (unsigned int to = 1; to < PROC_SLOTS; to++)
+		if (slot_has_sender(entry_of(local, to), slot) &&
+		    !old_frames_are_read(local, slot, to))
+			all_read = false;
+	if (all_read)
+		pool_release_abandoned(&local->pool, slot);
+	return all_read;
+}
+
+static void remove_doorbell_and_groups(struct local *local, unsigned int slot)
+{
+	doorbell_remove(local, slot);
+	mcast_remove_slot(local->rundir->table, slot);
+	atomic_store(&entry_of(local, slot)->doorbell_armed, 0);
+}
+
+bool proc_slot_clean_up(struct local *local, unsigned int slot)
+{
+	_Atomic uint32_t *state = &entry_of(local, slot)->state;
+
+	if (!try_lock_slot(local, slot))
+		return false;
+	if (atomic_load(state) != PROC_SLOT_EMPTY) {
+		atomic_store(state, PROC_SLOT_STALE);
+		remove_doorbell_and_groups(local, slot);
+		if (release_old_blocks(local, slot))
+			atomic_store(state, PROC_SLOT_EMPTY);
+	}
+	unlock_slot(local, slot);
+	return true;
+}
+
+static void clean_up_all_slots(struct local *local)
+{
+	for (unsigned int slot = 1; slot < PROC_SLOTS; slot++)
+		if (atomic_load(&entry_of(local, slot)->state) != PROC_SLOT_EMPTY)
+			proc_slot_clean_up(local, slot);
+}
+
+void proc_slots_scan(struct local *local)
+{
+	_Atomic uint32_t *cursor = &local->rundir->table->last_scanned;
+	unsigned int slot = atomic_load(cursor);
+	unsigned int checked = 0;
+
+	for (unsigned int i = 0; i < UROCE_MAX_PROC_SLOT && checked < SLOTS_PER_SCAN; i++) {
+		uint32_t state;
+
+		slot = slot % UROCE_MAX_PROC_SLOT + 1;
+		state = atomic_load(&entry_of(local, slot)->state);
+		if (state == PROC_SLOT_EMPTY || slot == own_slot(local))
+			continue;
+		/* Processes often die together, so a newly found death does not count. */
+		if (!proc_slot_clean_up(local, slot) || state != PROC_SLOT_RUNNING)
+			checked++;
+	}
+	atomic_store(cursor, slot);
+	if (local->has_old_frames && release_old_blocks(local, own_slot(local)))
+		local->has_old_frames = false;
+}
+
+/*
+ * Binds the slot's abstract socket name. Returns false if a process of another device has it. Such
+ * a name belongs to the network namespace, whatever the user or the runtime directory.
+ */
+static bool bind_slot_name(struct local *local, unsigned int slot)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, SLOT_SOCKET_NAME,
+			      slot);
+
+	return bind(local->name_socket, (struct sockaddr *)&address,
+		    offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0 ||
+	       errno != EADDRINUSE;
+}
+
+/*
+ * Slots are used in rotation, so that a frame for a dead process seldom reaches a new process. A
+ * new device starts at a random slot, so that two devices that can't see each other's socket names
+ * seldom have the same QPNs.
+ */
+static int lock_free_slot(struct local *local, bool avoid_other_devices)
+{
+	uint32_t last = atomic_load(&local->rundir->table->last_acquired);
 
 	if (last == 0)
 		last = arc4random_uniform(UROCE_MAX_PROC_SLOT);
 	for (unsigned int i = 0; i < UROCE_MAX_PROC_SLOT; i++) {
-		unsigned int proc_slot = (last + i) % UROCE_MAX_PROC_SLOT + 1;
-		int error = file_lock_set(local->locks, F_WRLCK, PROC_SLOT_LOCK(proc_slot), 1);
+		unsigned int slot = (last + i) % UROCE_MAX_PROC_SLOT + 1;
+		int error = file_lock_take(local->locks, PROC_SLOT_LOCK(slot));
 
 		if (error == -EAGAIN)
 			continue;
 		if (error != 0)
 			return error;
-		if (avoids_other_devices && is_taken_on_another_device(local, proc_slot)) {
-			unlock(local, proc_slot);
+		if (avoid_other_devices && !bind_slot_name(local, slot)) {
+			unlock_slot(local, slot);
 			continue;
 		}
-		atomic_store(&local->home->table->last_taken, proc_slot);
-		local->procs.proc_slot = proc_slot;
+		atomic_store(&local->rundir->table->last_acquired, slot);
+		local->procs.proc_slot = slot;
 		return 0;
 	}
 	return -EUSERS;
 }
 
-/* What was sent to a former tenant is lost with it. */
+/* Discards what was sent to the slot's previous process, and records `first_balance`. */
 static void start_streams(struct local *local)
 {
-	unsigned int own = local->procs.proc_slot;
-	const struct stream_ends *ends = &local->pool.file->ends[own];
+	const struct stream_positions *positions = &local->pool.file->positions[own_slot(local)];
 	uint32_t balance = 0;
 
-	for (unsigned int proc_slot = 1; proc_slot < PROC_SLOTS; proc_slot++) {
-		if (is_among_senders(proc_slot_at(local, own), proc_slot))
-			discard_frames(local, proc_slot, own);
-		balance += position_frames(ends->tails[proc_slot]);
-		balance -= position_frames(ends->heads[proc_slot].position);
+	for (unsigned int slot = 1; slot < PROC_SLOTS; slot++) {
+		if (slot_has_sender(local->own_entry, slot))
+			discard_frames(local, slot, own_slot(local));
+		balance += position_frames(positions->tails[slot]);
+		balance -= position_frames(positions->heads[slot].position);
 	}
-	atomic_store(&local->proc_slot->first_balance, balance);
+	atomic_store(&local->own_entry->first_balance, balance);
 }
 
-/* A tenancy chooses the first QP number, so the first one is random. 0 means none. */
+/* The generation chooses a process's first QPN, so a slot's first is random. It is never 0. */
 static uint32_t next_generation(uint32_t last)
 {
 	if (last == 0 || last == UINT32_MAX)
-		return 1 + arc4random_uniform(FIRST_TENANCIES);
+		return 1 + arc4random_uniform(MAX_FIRST_GENERATION);
 	return last + 1;
 }
 
-int proc_slot_take(struct local *local)
+int proc_slot_acquire(struct local *local)
 {
-	int error = lock_free_proc_slot(local, true);
-	unsigned int proc_slot;
+	int error = lock_free_slot(local, true);
+	unsigned int slot;
 
-	/* Other devices must not lower this one's limit. */
+	/* Other devices must not lower the number of processes that this device can have. */
 	if (error == -EUSERS)
-		error = lock_free_proc_slot(local, false);
+		error = lock_free_slot(local, false);
 	if (error != 0)
 		return error;
-	proc_slot = local->procs.proc_slot;
-	local->proc_slot = proc_slot_at(local, proc_slot);
-	error = pool_prepare(&local->pool, proc_slot);
+	slot = own_slot(local);
+	local->own_entry = entry_of(local, slot);
+	error = pool_prepare(&local->pool, slot);
 	if (error != 0)
 		return error;
-	atomic_store(&local->proc_slot->state, PROC_SLOT_UNSWEPT);
-	clear(local, proc_slot);
-	sweep_all(local);
-	local->has_inherited = !release_leftovers(local, proc_slot);
-	/* A process always has one block, so it can send on a disk that has filled up since. */
+
+	atomic_store(&local->own_entry->state, PROC_SLOT_STALE);
+	remove_doorbell_and_groups(local, slot);
+	clean_up_all_slots(local);
+	local->has_old_frames = !release_old_blocks(local, slot);
+
+	/* A process always keeps one block, so it can still send when the disk has filled up. */
 	pool_update_limit(&local->pool);
 	error = pool_take_block(&local->pool);
 	if (error == 0)
 		error = doorbell_open(local);
 	if (error != 0)
 		return error;
+
 	start_streams(local);
-	local->proc_slot->process = process_own_id();
-	local->procs.generation = next_generation(atomic_load(&local->proc_slot->generation));
-	proc_slot_mend(local);
-	return file_lock_set(local->locks, F_WRLCK, PROC_SLOT_LOCK(proc_slot) + 1, 1);
+	local->own_entry->process = process_own_id();
+	local->procs.generation = next_generation(atomic_load(&local->own_entry->generation));
+	proc_slot_repair(local);
+	return file_lock_take(local->locks, PROC_SLOT_ALIVE_LOCK(slot));
 }
 
-void proc_slot_mend(struct local *local)
+/* Each store would take the cache line from the senders, so it is made only where needed. */
+void proc_slot_repair(struct local *local)
 {
-	if (atomic_load(&local->proc_slot->generation) != local->procs.generation)
-		atomic_store(&local->proc_slot->generation, local->procs.generation);
-	if (atomic_load(&local->proc_slot->state) != PROC_SLOT_RUNNING)
-		atomic_store(&local->proc_slot->state, PROC_SLOT_RUNNING);
+	struct proc_slot *entry = local->own_entry;
+
+	if (atomic_load(&entry->generation) != local->procs.generation)
+		atomic_store(&entry->generation, local->procs.generation);
+	if (atomic_load(&entry->state) != PROC_SLOT_RUNNING)
+		atomic_store(&entry->state, PROC_SLOT_RUNNING);
 }
 
-/* The last process to leave has nobody to clear up after it, so each frees what it can. */
+/* Nobody cleans up after the last process, so each process frees what it can. */
 void proc_slot_leave(struct local *local)
 {
-	clear(local, local->procs.proc_slot);
-	sweep_all(local);
-	for (unsigned int proc_slot = 1; proc_slot < PROC_SLOTS; proc_slot++) {
-		struct channel *channel = &local->channels[proc_slot];
+	remove_doorbell_and_groups(local, own_slot(local));
+	clean_up_all_slots(local);
+	for (unsigned int slot = 1; slot < PROC_SLOTS; slot++) {
+		struct channel *channel = &local->channels[slot];
 
 		if (channel->writer.units == 0)
 			continue;
-		if (proc_slot != local->procs.proc_slot && try_lock(local, proc_slot)) {
-			discard_frames(local, local->procs.proc_slot, proc_slot);
-			unlock(local, proc_slot);
+		if (try_lock_slot(local, slot)) {
+			discard_frames(local, own_slot(local), slot);
+			unlock_slot(local, slot);
 		}
 		stream_reclaim(&channel->writer, &local->pool);
 	}

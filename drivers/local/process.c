@@ -1,23 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads a process's state and start time from /proc/PID/stat. */
 #include "process.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "base/proc.h"
 
 /* As proc_pid_stat(5) numbers them. */
 #define STATE_FIELD 3
 #define START_TIME_FIELD 22
 
-/* Returns the state's letter, or 0. */
+/* `path` is relative to /proc. Returns the state's letter, or 0 on failure. */
 static char read_stat(const char *path, struct process_id *id)
 {
 	UNCANCELLABLE;
-	int file = open(path, O_RDONLY | O_CLOEXEC);
+	int file = proc_open(path);
 	char text[512] = "";
 	const char *field;
 	char state;
@@ -45,7 +46,7 @@ struct process_id process_own_id(void)
 {
 	struct process_id id = {0};
 
-	read_stat("/proc/self/stat", &id);
+	read_stat("self/stat", &id);
 	return id;
 }
 
@@ -55,7 +56,7 @@ enum process_state process_state(struct process_id id)
 	char path[32];
 	char state;
 
-	snprintf(path, sizeof(path), "/proc/%u/stat", id.pid);
+	snprintf(path, sizeof(path), "%u/stat", id.pid);
 	state = read_stat(path, &found);
 	if (found.start_time != id.start_time)
 		return PROCESS_UNKNOWN;

@@ -4,17 +4,18 @@
 
 #include <stdint.h>
 
-/* In another PID namespace the pid names another process, but that one started at another time. */
+/* In another PID namespace `pid` may name another process. `start_time` tells the two apart. */
 struct process_id {
 	uint32_t pid; /* 0 if unknown */
 	uint32_t start_time;
 };
 
 enum process_state {
-	PROCESS_UNKNOWN,  /* it sleeps or is frozen, or /proc does not show it */
-	PROCESS_RUNNABLE, /* its first thread runs, or waits for a CPU */
+	PROCESS_UNKNOWN,  /* the process sleeps or is frozen, or /proc does not show it */
+	PROCESS_RUNNABLE, /* the main thread runs, or waits for a CPU */
 	PROCESS_STOPPED,
 };
 
+/* Both need a proc_hold. */
 struct process_id process_own_id(void);
 enum process_state process_state(struct process_id id);

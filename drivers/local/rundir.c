@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Finds and opens the runtime directory, and maps its table of process slots. */
 #include "rundir.h"
 
 #include <errno.h>
@@ -16,36 +17,51 @@
 #include "base/directory.h"
 #include "base/mapping.h"
 
-/* Of the table and the pool. */
-#define VERSION 1
+/* The version of struct proc_table and struct pool_file. */
+#define LAYOUT_VERSION 1
 #define PRIVATE_DIRECTORY "uroce0"
 #define DEFAULT_PATH_LENGTH 64
 
-static int refuse(char *error, int code, const char *path, const char *cause)
+static const char *explain_error(int code)
+{
+	switch (code) {
+	case -EPERM:
+		return "it is another user's, or " PRIVATE_DIRECTORY " in it is open to others";
+	case -EPROTO:
+		return "another version of uroce has used it. Remove it";
+	case -ENOPROTOOPT:
+		return "it takes Linux 5.14";
+	default:
+		return mapping_explain(code);
+	}
+}
+
+static int fail_open(char *error, int code, const char *path)
 {
 	snprintf(error, UROCE_LOCAL_ERROR_LENGTH, "can't use the runtime directory %s: %s", path,
-		 cause != NULL ? cause : mapping_explain(code));
+		 explain_error(code));
 	return code;
 }
 
-/* A namespace's inode number is soon used again, and its cookie never. */
+/* The path has the network namespace's cookie, which is never reused, as its inode number is. */
 static int default_path(char path[DEFAULT_PATH_LENGTH])
 {
 	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	uint64_t cookie = 0;
-	int result = getsockopt(probe, SOL_SOCKET, SO_NETNS_COOKIE, &cookie,
-				&(socklen_t){sizeof(cookie)}) == 0
-			     ? 0
-			     : -errno;
+	socklen_t length = sizeof(cookie);
+	int error = 0;
 
-	close(probe);
+	if (probe < 0 || getsockopt(probe, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &length) != 0)
+		error = -errno;
+	if (probe >= 0)
+		close(probe);
 	snprintf(path, DEFAULT_PATH_LENGTH, "/dev/shm/uroce-%u-%" PRIu64, geteuid(), cookie);
-	return result;
+	return error;
 }
 
 /*
- * A directory that the user names may be root's, as a container's volume is, and open to others.
- * So our files lie in one that is not.
+ * A directory that the user names may be root's and open to others, as a container's volume is.
+ * So the files lie in PRIVATE_DIRECTORY below it, which only this user can enter.
  */
 static int open_private(const char *path, bool create, bool is_default)
 {
@@ -60,38 +76,62 @@ static int open_private(const char *path, bool create, bool is_default)
 	return inner;
 }
 
-static int open_file(const struct uroce_local_rundir *home, const char *name)
+static int open_file(const struct uroce_local_rundir *rundir, const char *name)
 {
-	int file = openat(home->directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	int file = openat(rundir->directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 
 	return file >= 0 ? file : -errno;
 }
 
-int home_open_locks(const struct uroce_local_rundir *home)
+int rundir_open_locks(const struct uroce_local_rundir *rundir)
 {
-	return open_file(home, "locks");
+	return open_file(rundir, LOCK_FILE);
 }
 
-/* Zeros are a sound table, so any number of processes may make it at once. */
-static int map_table(struct uroce_local_rundir *home)
+/* A file of zeros is a valid table, so any number of processes may create it at once. */
+static int map_table(struct uroce_local_rundir *rundir)
 {
-	int file = open_file(home, "seats");
-	int error = file < 0 ? file : mapping_check_file_size(sizeof(*home->table));
+	int file = open_file(rundir, PROC_TABLE_FILE);
 	uint32_t version = 0;
-	void *table = NULL;
+	void *table;
+	int error;
 
-	error = error ?: -posix_fallocate(file, 0, sizeof(*home->table));
-	if (error == 0) {
-		table = mapping_create(sizeof(*home->table), file);
-		error = table == MAP_FAILED ? -errno : 0;
-	}
-	if (file >= 0)
-		close(file);
+	if (file < 0)
+		return file;
+	error = mapping_check_file_size(sizeof(struct proc_table));
+	if (error == 0)
+		error = -posix_fallocate(file, 0, sizeof(struct proc_table));
 	if (error != 0)
-		return error;
-	home->table = table;
-	atomic_compare_exchange_strong(&home->table->version, &version, VERSION);
-	return version == 0 || version == VERSION ? 0 : -EPROTO;
+		goto close_file;
+	table = mapping_create(sizeof(struct proc_table), file);
+	if (table == MAP_FAILED) {
+		error = -errno;
+		goto close_file;
+	}
+	rundir->table = table;
+	if (!atomic_compare_exchange_strong(&rundir->table->version, &version, LAYOUT_VERSION) &&
+	    version != LAYOUT_VERSION)
+		error = -EPROTO;
+close_file:
+	close(file);
+	return error;
+}
+
+static int open_files(struct uroce_local_rundir *rundir, const char *path, bool create,
+		      bool is_default)
+{
+	rundir->locks = -1;
+	rundir->frames = -1;
+	rundir->directory = open_private(path, create, is_default);
+	if (rundir->directory < 0)
+		return rundir->directory;
+	rundir->locks = rundir_open_locks(rundir);
+	if (rundir->locks < 0)
+		return rundir->locks;
+	rundir->frames = open_file(rundir, POOL_FILE);
+	if (rundir->frames < 0)
+		return rundir->frames;
+	return map_table(rundir);
 }
 
 int uroce_local_rundir_open(bool create, struct uroce_local_rundir **result,
@@ -99,7 +139,7 @@ int uroce_local_rundir_open(bool create, struct uroce_local_rundir **result,
 {
 	const char *path = secure_getenv("UROCE_RUNTIME_DIR");
 	bool is_default = path == NULL || *path == '\0';
-	struct uroce_local_rundir *home;
+	struct uroce_local_rundir *rundir;
 	char own_path[DEFAULT_PATH_LENGTH];
 	int code;
 
@@ -107,73 +147,65 @@ int uroce_local_rundir_open(bool create, struct uroce_local_rundir **result,
 		path = own_path;
 		code = default_path(own_path);
 		if (code != 0)
-			return refuse(error, code, path,
-				      code == -ENOPROTOOPT ? "it takes Linux 5.14" : NULL);
+			return fail_open(error, code, path);
 	}
-	home = calloc(1, sizeof(*home));
-	if (home == NULL)
-		return refuse(error, -ENOMEM, path, NULL);
-	home->directory = open_private(path, create, is_default);
-	home->locks = home->directory < 0 ? home->directory : home_open_locks(home);
-	home->frames = home->locks < 0 ? home->locks : open_file(home, "frames");
-	code = home->frames < 0 ? home->frames : map_table(home);
-	if (code == 0) {
-		*result = home;
-		return 0;
+	rundir = calloc(1, sizeof(*rundir));
+	if (rundir == NULL)
+		return fail_open(error, -ENOMEM, path);
+	code = open_files(rundir, path, create, is_default);
+	if (code != 0) {
+		uroce_local_rundir_close(rundir);
+		return fail_open(error, code, path);
 	}
-	uroce_local_rundir_close(home);
-	return refuse(error, code, path,
-		      code == -EPERM ? "it is another user's, or " PRIVATE_DIRECTORY
-				       " in it is open to others"
-		      : code == -EPROTO ? "another version of uroce has used it. Remove it"
-					: NULL);
+	*result = rundir;
+	return 0;
 }
 
-void uroce_local_rundir_close(struct uroce_local_rundir *home)
+void uroce_local_rundir_close(struct uroce_local_rundir *rundir)
 {
-	if (home->table != NULL)
-		munmap(home->table, sizeof(*home->table));
-	if (home->frames >= 0)
-		close(home->frames);
-	if (home->locks >= 0)
-		close(home->locks);
-	if (home->directory >= 0)
-		close(home->directory);
-	free(home);
+	if (rundir->table != NULL)
+		munmap(rundir->table, sizeof(*rundir->table));
+	if (rundir->frames >= 0)
+		close(rundir->frames);
+	if (rundir->locks >= 0)
+		close(rundir->locks);
+	if (rundir->directory >= 0)
+		close(rundir->directory);
+	free(rundir);
 }
 
-int uroce_local_rundir_fd(const struct uroce_local_rundir *home)
+int uroce_local_rundir_fd(const struct uroce_local_rundir *rundir)
 {
-	return home->directory;
+	return rundir->directory;
 }
 
-bool uroce_local_slot_is_taken(const struct uroce_local_rundir *home, unsigned int proc_slot)
+bool uroce_local_slot_is_taken(const struct uroce_local_rundir *rundir, unsigned int slot)
 {
-	return file_lock_find(home->locks, PROC_SLOT_LOCK(proc_slot) + 1) != 0;
+	return file_lock_is_taken(rundir->locks, PROC_SLOT_ALIVE_LOCK(slot));
 }
 
-bool home_is_running(const struct uroce_local_rundir *home, unsigned int proc_slot)
+bool rundir_slot_is_running(const struct uroce_local_rundir *rundir, unsigned int slot)
 {
-	return atomic_load(&home->table->proc_slots[proc_slot].state) == PROC_SLOT_RUNNING &&
-	       uroce_local_slot_is_taken(home, proc_slot);
+	return atomic_load(&rundir->table->slots[slot].state) == PROC_SLOT_RUNNING &&
+	       uroce_local_slot_is_taken(rundir, slot);
 }
 
 static bool reader_frame_balance(struct uroce_link_audit *audit,
 				 struct uroce_frame_balance *balance)
 {
-	return home_frame_balance(container_of(audit, struct uroce_local_rundir, reader_audit),
-				  balance);
+	return audit_frame_balance(container_of(audit, struct uroce_local_rundir, reader_audit),
+				   balance);
 }
 
-struct uroce_link *uroce_local_reader_link(struct uroce_local_rundir *home)
+struct uroce_link *uroce_local_reader_link(struct uroce_local_rundir *rundir)
 {
-	home->reader_audit.frame_balance = reader_frame_balance;
-	home->reader_link = (struct uroce_link){
+	rundir->reader_audit.frame_balance = reader_frame_balance;
+	rundir->reader_link = (struct uroce_link){
 		.driver = "local",
 		.mac = UROCE_LOCAL_MAC,
 		.mtu = UROCE_LOCAL_MTU,
 		.numa_node = -1,
-		.audit = &home->reader_audit,
+		.audit = &rundir->reader_audit,
 	};
-	return &home->reader_link;
+	return &rundir->reader_link;
 }

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The runtime directory, and the table in it that all its processes map. */
+/*
+ * The runtime directory, and the table of process slots that all its processes map.
+ *
+ * A directory outlives a release, and processes of two releases may use it together. So the names
+ * below and the files' layouts are fixed. A new field goes into padding, and starts as zero.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,63 +14,93 @@
 #include "process.h"
 #include "uroce_local.h"
 
+/* In these names, a seat is a process slot. */
+#define PROC_TABLE_FILE "seats"		 /* struct proc_table */
+#define POOL_FILE "frames"		 /* struct pool_file */
+#define LOCK_FILE "locks"		 /* empty; see below */
+#define DOORBELL_FILE "seat-%u"		 /* a FIFO for each slot in use */
+#define COMMON_DOORBELL_FILE "doorbell"	 /* a FIFO */
+#define SLOT_SOCKET_NAME "uroce-seat-%u" /* abstract, so it belongs to the network namespace */
+
+/* Slot 0 is never used. */
 #define PROC_SLOTS (UROCE_MAX_PROC_SLOT + 1)
-#define PROC_SLOT_WORDS ((PROC_SLOTS + 63) / 64)
+/* A set of slots is a bitmap of this many words. */
+#define SLOTS_PER_WORD 64
+#define PROC_SLOT_WORDS ((PROC_SLOTS + SLOTS_PER_WORD - 1) / SLOTS_PER_WORD)
+/* Multicast groups are hashed into buckets. */
 #define GROUP_BUCKETS 1024
 
 enum proc_slot_state {
 	PROC_SLOT_EMPTY,
-	PROC_SLOT_RUNNING, /* or dead, and not yet found to be */
-	PROC_SLOT_UNSWEPT, /* it has no running tenant, but may have blocks of the pool */
+	PROC_SLOT_RUNNING, /* or dead, and not yet noticed */
+	PROC_SLOT_STALE, /* no process runs in the slot, but the slot may own blocks of the pool */
 };
 
-/* Directories outlive releases. So fields are added only in the padding, and start as zeros. */
 struct proc_slot {
 	_Alignas(128) _Atomic uint32_t generation;
-	_Atomic uint32_t knocks;     /* a process that has joined `senders` adds one */
-	_Atomic uint32_t wants_bell; /* its tenant sleeps, or soon will */
+	_Atomic uint32_t connect_seq;	 /* a process adds 1 after it sets its bit in `senders` */
+	_Atomic uint32_t doorbell_armed; /* the slot's process sleeps, or soon will */
 	_Atomic uint32_t state;
-	_Atomic uint32_t heartbeat; /* rises while its tenant runs */
-	_Atomic uint32_t
-		first_balance; /* frames to the seat less those from it, before this tenant */
+	_Atomic uint32_t heartbeat; /* rises with each `status` call of the slot's process */
+	/* Frames sent to the slot less frames sent from it, when this process acquired it. */
+	_Atomic uint32_t first_balance;
 	struct process_id process;
-	_Atomic uint64_t
-		senders[PROC_SLOT_WORDS]; /* a bit for each seat whose stream to it is in use */
+	/* The slots whose stream to this slot is in use. */
+	_Atomic uint64_t senders[PROC_SLOT_WORDS];
 };
 
 _Static_assert(sizeof(struct proc_slot) == 128, "the table keeps its layout");
 
 struct proc_table {
 	_Atomic uint32_t version;
-	_Atomic uint32_t last_taken;
-	_Atomic uint32_t last_patrolled;
-	struct proc_slot proc_slots[PROC_SLOTS];
+	_Atomic uint32_t last_acquired; /* the slot after which the search for a free one begins */
+	_Atomic uint32_t last_scanned;	/* the cursor of proc_slots_scan */
+	struct proc_slot slots[PROC_SLOTS];
+	/* The slots that have a member of a group in each bucket. */
 	_Atomic uint64_t members[GROUP_BUCKETS][PROC_SLOT_WORDS];
 };
 
 struct uroce_local_rundir {
 	int directory;
-	int locks;  /* holds none itself, so it sees them all */
-	int frames; /* the pool's file */
+	int locks;  /* LOCK_FILE. This open file holds no lock, so it sees every process's. */
+	int frames; /* POOL_FILE */
 	struct proc_table *table;
 	struct uroce_link reader_link;
 	struct uroce_link_audit reader_audit;
 };
 
 /*
- * All that a process holds is a lock on some bytes of one empty file. A seat has two bytes: its
- * tenant locks both, and whoever clears up after a dead one locks the first.
+ * Whatever a process owns is a lock on some bytes of LOCK_FILE, which the kernel releases at its
+ * exit. A slot has two bytes. The first guards the slot's shared data: the slot's process holds it,
+ * or another process while it cleans the slot up. Only the slot's process holds the second.
  */
-#define PROC_SLOT_LOCK(proc_slot) (2 * (off_t)(proc_slot))
-/* Those of claims.c. Each kind reaches up to the next. */
-#define FACT_LOCKS ((off_t)1 << 44)
+#define PROC_SLOT_LOCK(slot) (2 * (off_t)(slot))
+#define PROC_SLOT_ALIVE_LOCK(slot) (PROC_SLOT_LOCK(slot) + 1)
+/* The ranges of bindings.c. Each reaches up to the next. */
+#define PROPERTY_LOCKS ((off_t)1 << 44)
 #define LISTENER_LOCKS ((off_t)1 << 48)
 #define PORT_LOCKS ((off_t)1 << 62)
 
-/* Locks belong to an open file, so each link opens its own. */
-int home_open_locks(const struct uroce_local_rundir *home);
-/* Whether the seat's tenant is ready for frames and lives, be it stopped. */
-bool home_is_running(const struct uroce_local_rundir *home, unsigned int proc_slot);
+static inline unsigned int slot_word(unsigned int slot)
+{
+	return slot / SLOTS_PER_WORD;
+}
 
-/* balance.c */
-bool home_frame_balance(const struct uroce_local_rundir *home, struct uroce_frame_balance *balance);
+static inline uint64_t slot_bit(unsigned int slot)
+{
+	return UINT64_C(1) << (slot % SLOTS_PER_WORD);
+}
+
+static inline bool slot_has_sender(struct proc_slot *receiver, unsigned int sender)
+{
+	return atomic_load(&receiver->senders[slot_word(sender)]) & slot_bit(sender);
+}
+
+/* Opens LOCK_FILE. Locks belong to an open file, so each link needs its own. */
+int rundir_open_locks(const struct uroce_local_rundir *rundir);
+/* Whether the slot has a live process that is ready for frames. A stopped process counts. */
+bool rundir_slot_is_running(const struct uroce_local_rundir *rundir, unsigned int slot);
+
+/* audit.c */
+bool audit_frame_balance(const struct uroce_local_rundir *rundir,
+			 struct uroce_frame_balance *balance);

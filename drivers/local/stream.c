@@ -1,29 +1,33 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Grows and trims a stream's chain of segments, and reads the records in it. */
 #include "stream.h"
 
 #include <rte_prefetch.h>
 
 #define STREAM_UNITS (STREAM_BYTES / POOL_UNIT)
-/* A writer goes round at least this much memory, rather than reuse lines that were just read. */
-#define LEAST_KEPT_UNITS (2 * BLOCK_UNITS)
-#define USES_OF_A_PAGE 16
-/* No stream grows into this share of the pool, so one that holds nothing can always start. */
-#define SPARED_SHARE 4
-#define PREFETCHED 6144U
-/* More than a writer's blocks hold, so the links must lead in a circle. */
-#define MOST_RECORDS (MAX_OWN_BLOCKS * BLOCK_BYTES / RECORD_ALIGN)
+/*
+ * A writer cycles through at least this much memory, rather than reuse lines that were just read.
+ */
+#define MIN_KEPT_UNITS (2 * BLOCK_UNITS)
+/* A stream of long frames keeps 1 / USES_PER_KEPT_BYTE of the bytes that it has carried. */
+#define USES_PER_KEPT_BYTE 16
+/* No stream grows into the last 1 / RESERVED_POOL_RATIO, so an empty stream can always start. */
+#define RESERVED_POOL_RATIO 4
+#define PREFETCHED_BYTES 6144U
+/* A writer's blocks hold no more records than this, so beyond it the jumps must form a cycle. */
+#define MAX_RECORDS (MAX_OWN_BLOCKS * BLOCK_BYTES / RECORD_ALIGN)
 
 void stream_open_writer(struct stream_writer *writer, const struct pool *pool, unsigned int to)
 {
-	writer->head = &pool->file->ends[pool->proc_slot].heads[to];
-	writer->tail = &pool->file->ends[to].tails[pool->proc_slot];
+	writer->head = &pool->file->positions[pool->slot].heads[to];
+	writer->tail = &pool->file->positions[to].tails[pool->slot];
 	writer->position = atomic_load(&writer->head->position);
 }
 
 void stream_open_reader(struct stream_reader *reader, const struct pool *pool, unsigned int from)
 {
-	reader->shared_head = &pool->file->ends[from].heads[pool->proc_slot];
-	reader->tail = &pool->file->ends[pool->proc_slot].tails[from];
+	reader->shared_head = &pool->file->positions[from].heads[pool->slot];
+	reader->tail = &pool->file->positions[pool->slot].tails[from];
 	reader->position = reader->head = atomic_load(reader->tail);
 }
 
@@ -50,16 +54,19 @@ static void free_oldest(struct stream_writer *writer, struct pool *pool)
 
 static bool was_oldest_read(const struct stream_writer *writer, const struct pool *pool)
 {
-	/* In another chain, the reader has yet to come to this one. */
+	/* If the tail is still in an earlier chain, the reader has not yet reached this chain. */
 	return !((writer->seen_tail ^ writer->position) & POSITION_CHAIN) &&
 	       !segment_has(pool, writer->oldest, writer->seen_tail);
 }
 
-/* Frees segments that lie before the reader's, while the stream has more than `kept` units. */
-static void trim(struct stream_writer *writer, struct pool *pool, unsigned int kept)
+/* Frees the segments before the reader's, while the stream has more than `kept` units. */
+static void trim_stream(struct stream_writer *writer, struct pool *pool, unsigned int kept)
 {
 	while (writer->units > kept && writer->oldest != writer->newest) {
-		/* Each look at the tail takes its cache line from the reader. */
+		/*
+		 * Each load of the tail takes its cache line from the reader, so try `seen_tail`
+		 * first.
+		 */
 		if (!was_oldest_read(writer, pool))
 			writer->seen_tail = load_tail(writer);
 		if (!was_oldest_read(writer, pool))
@@ -73,7 +80,7 @@ void stream_reclaim(struct stream_writer *writer, struct pool *pool)
 	if (writer->units == 0)
 		return;
 	if (load_tail(writer) != writer->position) {
-		trim(writer, pool, 0);
+		trim_stream(writer, pool, 0);
 		return;
 	}
 	while (writer->units != 0)
@@ -81,30 +88,31 @@ void stream_reclaim(struct stream_writer *writer, struct pool *pool)
 	writer->limit = 0;
 }
 
-static int units_to_share(const struct pool *pool)
+static int unreserved_units(const struct pool *pool)
 {
 	int capacity = (int)pool_capacity(pool);
 
-	return capacity - capacity / SPARED_SHARE - (int)pool->used_units;
+	return capacity - capacity / RESERVED_POOL_RATIO - (int)pool->used_units;
 }
 
-bool stream_may_overdraw(const struct pool *pool)
+bool stream_may_exceed_quota(const struct pool *pool)
 {
-	return units_to_share(pool) > 0;
+	return unreserved_units(pool) > 0;
 }
 
 /*
- * The units that the stream may add. It leaves as many free as it holds itself, so stopped readers
- * can't take all of the pool between them.
+ * The units that the stream may still add. A stream leaves as many units free as it holds itself,
+ * so stopped readers can't take the whole pool between them.
  */
-static unsigned int allowance(const struct stream_writer *writer, const struct pool *pool)
+static unsigned int quota_left(const struct stream_writer *writer, const struct pool *pool)
 {
-	int units = RTE_MIN((units_to_share(pool) - (int)writer->units) / 2,
+	int units = RTE_MIN((unreserved_units(pool) - (int)writer->units) / 2,
 			    (int)(STREAM_UNITS - writer->units));
 
 	return RTE_MAX(units, 0);
 }
 
+/* The units of the smallest segment for a record of `size` bytes and a jump record. */
 static unsigned int units_for(uint32_t size)
 {
 	return (size + RECORD_ALIGN + POOL_UNIT - 1) / POOL_UNIT;
@@ -112,37 +120,47 @@ static unsigned int units_for(uint32_t size)
 
 bool stream_is_full(struct stream_writer *writer, struct pool *pool)
 {
-	unsigned int least = units_for(record_size(LONGEST_FRAME));
+	unsigned int min_units = units_for(record_size(MAX_FRAME_LENGTH));
 
-	if (writer->units == 0 || allowance(writer, pool) >= least)
+	if (writer->units == 0 || quota_left(writer, pool) >= min_units)
 		return false;
 	stream_reclaim(writer, pool);
-	return writer->units != 0 && allowance(writer, pool) < least;
+	return writer->units != 0 && quota_left(writer, pool) < min_units;
 }
 
 /*
- * If its reader keeps up, a writer need touch few pages. But long frames go half as fast again into
- * lines that have left the reader's cache, so those earn more as they keep coming.
+ * If its reader keeps up, a writer needs to touch only a few pages. But long frames are copied 50%
+ * faster into lines that have left the reader's cache, so a stream keeps more memory as they come.
  */
 static unsigned int units_to_keep(const struct stream_writer *writer, uint32_t size)
 {
-	uint64_t earned = size <= SHORT_RECORD ? 0 : writer->carried / USES_OF_A_PAGE / POOL_UNIT;
+	uint64_t units;
 
-	earned = RTE_MIN(earned, (uint64_t)(STREAM_UNITS - 2 * BLOCK_UNITS));
-	return RTE_MAX((unsigned int)earned, LEAST_KEPT_UNITS);
+	if (size <= SHORT_RECORD)
+		return MIN_KEPT_UNITS;
+	units = writer->carried / USES_PER_KEPT_BYTE / POOL_UNIT;
+	units = RTE_MIN(units, (uint64_t)(STREAM_UNITS - 2 * BLOCK_UNITS));
+	return RTE_MAX((unsigned int)units, MIN_KEPT_UNITS);
 }
 
-/* Segments double in size, so a stream with a few frames takes little. */
+/* Each segment doubles the stream's size, so a stream with a few frames takes little memory. */
 static int alloc_segment(struct stream_writer *writer, struct pool *pool, uint32_t size)
 {
-	unsigned int least = units_for(size);
-	unsigned int units = RTE_MIN(writer->units, allowance(writer, pool));
-	int id = units >= BLOCK_UNITS ? pool_alloc(pool, BLOCK_UNITS) : -1;
+	unsigned int min_units = units_for(size);
+	unsigned int units = RTE_MIN(writer->units, quota_left(writer, pool));
+	int id;
 
-	units = RTE_MIN(units, WORD_UNITS);
-	for (; id < 0 && units > least; units /= 2)
+	if (units >= BLOCK_UNITS) {
+		id = pool_alloc(pool, BLOCK_UNITS);
+		if (id >= 0)
+			return id;
+	}
+	for (units = RTE_MIN(units, WORD_UNITS); units > min_units; units /= 2) {
 		id = pool_alloc(pool, units);
-	return id >= 0 ? id : pool_alloc(pool, least);
+		if (id >= 0)
+			return id;
+	}
+	return pool_alloc(pool, min_units);
 }
 
 bool stream_extend(struct stream_writer *writer, struct pool *pool, uint32_t size)
@@ -152,23 +170,24 @@ bool stream_extend(struct stream_writer *writer, struct pool *pool, uint32_t siz
 	uint32_t offset;
 	int id;
 
-	/* The frames of the seat's former tenant come first. */
+	/* The frames of the slot's previous process must be read before a new chain starts. */
 	if (writer->units == 0 && load_tail(writer) != writer->position)
 		return false;
-	trim(writer, pool, units_to_keep(writer, size));
+	trim_stream(writer, pool, units_to_keep(writer, size));
 	id = alloc_segment(writer, pool, size);
 	if (id < 0)
 		return false;
 	offset = pool_offset(pool, id);
 	if (writer->units == 0) {
 		chain = (chain + 1) & POSITION_CHAIN;
+		/* The release in stream_publish orders this store before the reader's load. */
 		atomic_store_explicit(&writer->head->restart, frames | offset | chain,
 				      memory_order_relaxed);
 		writer->oldest = id;
 		writer->seen_tail = writer->position;
 	} else {
-		*(struct link_record *)tag_at(pool, writer->position) =
-			(struct link_record){TAG_LINK, offset};
+		*(struct jump_record *)tag_at(pool, writer->position) =
+			(struct jump_record){TAG_JUMP, offset};
 		pool->segments[writer->newest].next = id;
 		writer->carried += (uint64_t)pool->segments[writer->newest].units * POOL_UNIT;
 	}
@@ -179,35 +198,36 @@ bool stream_extend(struct stream_writer *writer, struct pool *pool, uint32_t siz
 	return true;
 }
 
-/* Each tag leads to the next, so their cache misses would come one after another. */
-static void prefetch(const struct pool *pool, uint32_t offset, uint32_t end)
+/* Each tag gives the place of the next, so without this their cache misses would not overlap. */
+static void prefetch_records(const struct pool *pool, uint32_t offset, uint32_t end)
 {
 	const uint8_t *start = &pool->file->blocks[offset];
-	uint32_t bytes = RTE_MIN(end - offset, PREFETCHED);
+	uint32_t bytes = RTE_MIN(end - offset, PREFETCHED_BYTES);
 
 	for (uint32_t ahead = 0; ahead < bytes; ahead += RTE_CACHE_LINE_SIZE)
 		rte_prefetch0(start + ahead);
 }
 
-/* Stops at `end`, a link, a record that makes no sense, or `max`, and moves `*place` there. */
-static unsigned int read_segment(const struct pool *pool, uint32_t *place, uint32_t end,
+/* Reads until `end`, a jump, an invalid record or `max` frames, and moves `*cursor` there. */
+static unsigned int read_segment(const struct pool *pool, uint32_t *cursor, uint32_t end,
 				 struct uroce_frame *frames, unsigned int max)
 {
 	uint8_t *blocks = pool->file->blocks;
-	uint32_t offset = *place;
+	uint32_t offset = *cursor;
 	uint32_t block_end = RTE_ALIGN_FLOOR(offset, BLOCK_BYTES) + BLOCK_BYTES - RECORD_ALIGN;
 	unsigned int count = 0;
 
 	if (end < offset || end > block_end)
 		end = block_end;
-	prefetch(pool, offset, end);
+	prefetch_records(pool, offset, end);
 	while (offset != end && count < max) {
 		record_tag *record = (record_tag *)&blocks[offset];
+		/* Load the tag only once, since a faulty writer could change it after the check. */
 		record_tag tag = __atomic_load_n(record, __ATOMIC_RELAXED);
 		uint32_t length = tag & ~TAG_COUNTED;
 		uint32_t next = offset + record_size(length);
 
-		if (unlikely(length - 1 >= LONGEST_FRAME || next > end))
+		if (unlikely(length == 0 || length > MAX_FRAME_LENGTH || next > end))
 			break;
 		offset = next;
 		frames[count++] = (struct uroce_frame){
@@ -216,7 +236,7 @@ static unsigned int read_segment(const struct pool *pool, uint32_t *place, uint3
 			.mark = tag & TAG_COUNTED ? UROCE_FRAME_COUNTED : 0,
 		};
 	}
-	*place = offset;
+	*cursor = offset;
 	return count;
 }
 
@@ -230,14 +250,17 @@ unsigned int stream_read(struct stream_reader *reader, struct pool *pool,
 	if (unlikely((reader->position ^ reader->head) & POSITION_CHAIN))
 		offset = atomic_load(&reader->shared_head->restart) & POSITION_OFFSET;
 	while (likely(offset < pool->accessible || pool_contains(pool, offset))) {
-		const struct link_record *link;
+		const struct jump_record *jump;
 
 		count += read_segment(pool, &offset, end, frames + count, max - count);
-		if (offset == end || ++reader->passed > MOST_RECORDS)
+		if (offset == end)
 			break;
-		link = (const struct link_record *)tag_at(pool, offset);
-		if (__atomic_load_n(&link->tag, __ATOMIC_RELAXED) == TAG_LINK) {
-			offset = __atomic_load_n(&link->offset, __ATOMIC_RELAXED) & POSITION_OFFSET;
+		reader->passed++;
+		if (reader->passed > MAX_RECORDS)
+			break;
+		jump = (const struct jump_record *)tag_at(pool, offset);
+		if (__atomic_load_n(&jump->tag, __ATOMIC_RELAXED) == TAG_JUMP) {
+			offset = __atomic_load_n(&jump->offset, __ATOMIC_RELAXED) & POSITION_OFFSET;
 		} else if (count == max) {
 			reader->passed += count - 1;
 			reader->position = offset | (reader->head & POSITION_CHAIN);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A link through shared memory, between the processes of one user that have one runtime directory.
- * It needs no EAL. Whatever a process holds here, the kernel takes back when it ends.
+ * A link through shared memory, between the processes of one user that have the same runtime
+ * directory. It needs no EAL and no daemon. When a process exits, the kernel releases its slot,
+ * its ports and its addresses. Calls that can fail return 0 or a negative errno.
  */
 #pragma once
 
@@ -10,71 +11,116 @@
 #include "uroce_base.h"
 #include "uroce_link.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define UROCE_LOCAL_MTU 4200
 #define UROCE_LOCAL_MAC "\x02uroce"
 #define UROCE_LOCAL_ABSENT_PEER_HINT "on another user's or directory's device"
+/* Room for an error text that contains a path. */
 #define UROCE_LOCAL_ERROR_LENGTH (PATH_MAX + 128)
 
-/* The runtime directory. Its functions are safe from any thread. */
+/* The runtime directory. Calls that take one are safe from any thread. */
 struct uroce_local_rundir;
 
 /*
- * Opens the directory below $UROCE_RUNTIME_DIR, or else this user's for this network namespace.
- * Without `create`, -ENOENT means that no process has used it. On failure, `error` names the cause.
+ * Opens the directory below $UROCE_RUNTIME_DIR, or else this user's directory for this network
+ * namespace. On failure, `error` names the path and the cause, and the result is one of:
+ *   -ENOENT       `create` is false, and no process has used the directory
+ *   -EPERM        the directory is another user's, or open to others
+ *   -EPROTO       an incompatible version of uroce has used the directory
+ *   -ENOPROTOOPT  the default directory needs Linux 5.14
+ * or the error of the system call that failed, such as -ENOSPC or -EMFILE.
  */
-int uroce_local_rundir_open(bool create, struct uroce_local_rundir **home,
+int uroce_local_rundir_open(bool create, struct uroce_local_rundir **rundir,
 			    char error[UROCE_LOCAL_ERROR_LENGTH]);
-void uroce_local_rundir_close(struct uroce_local_rundir *home);
-/* A descriptor of the directory, which only its owner can enter. Others may keep files there. */
-int uroce_local_rundir_fd(const struct uroce_local_rundir *home);
-/* Whether a process has the seat now, be it stopped. A link that was opened on `home` counts. */
-bool uroce_local_slot_is_taken(const struct uroce_local_rundir *home, unsigned int proc_slot);
-/* For uroce_device_open_reader. It takes no seat, and lasts as long as `home`. */
-struct uroce_link *uroce_local_reader_link(struct uroce_local_rundir *home);
+/* Frees `rundir`, and leaves its files. Close the links that were opened on it first. */
+void uroce_local_rundir_close(struct uroce_local_rundir *rundir);
+/*
+ * A descriptor of the directory, which `rundir` owns. Only the directory's user can enter it, and
+ * the caller may keep files of its own there.
+ */
+int uroce_local_rundir_fd(const struct uroce_local_rundir *rundir);
+/* Whether a live process has the slot. A stopped process counts, and so does the caller. */
+bool uroce_local_slot_is_taken(const struct uroce_local_rundir *rundir, unsigned int proc_slot);
+/* Whether a live process has given `id` to uroce_local_set_host. */
+bool uroce_local_has_host(const struct uroce_local_rundir *rundir, uint64_t id);
+/* A link for uroce_device_open_reader, with no slot and no queue. `rundir` owns the link. */
+struct uroce_link *uroce_local_reader_link(struct uroce_local_rundir *rundir);
 
-/* The rest is for one thread at a time. */
+/*
+ * Opens a link with one queue, and acquires a process slot, which link->procs names. `rundir` must
+ * outlive the link. On failure, `error` names the cause, and the result is one of:
+ *   -EUSERS  all slots are taken
+ *   -ENOSPC  the directory's file system has no room for the process's first frames
+ * or the error of the system call that failed, such as -ENOMEM or -EMFILE.
+ */
+int uroce_local_open(struct uroce_local_rundir *rundir, struct uroce_link **link,
+		     char error[UROCE_LINK_ERROR_LENGTH]);
 
-/* Takes a seat, which `link->sharing` names. `home` must outlive it. -EUSERS: all are taken. */
-int uroce_local_open(struct uroce_local_rundir *home, struct uroce_link **link);
-/* `handler` hears of each frame for a seat that is empty, and has never talked with this process.
+/*
+ * The remaining calls take the link from uroce_local_open, and not a wrapper of it. Once a device
+ * is open on the link, only the engine's owner may make them.
+ */
+
+/*
+ * `reserve` calls `handler` for each frame to an empty slot with which this process has never
+ * exchanged a frame. `qpn` is the frame's destination.
  */
 void uroce_local_on_absent_peer(struct uroce_link *link, void (*handler)(uint32_t qpn));
-/* In the child of a fork: lets go of the parent's seat, and touches nothing that they share. */
+/* Frees the link in the child of a fork. The parent keeps its slot and all that is shared. */
 void uroce_local_atfork_child(struct uroce_link *link);
-/* Whether senders wake the descriptor, as they do from when it is asked for until one has. */
-void uroce_local_arm_doorbell(struct uroce_link *link, bool wants);
-/* When the process ends with the link open. Its frames are still delivered. */
+/*
+ * Sets whether the next sender makes the queue's descriptor readable. The operation `descriptor`
+ * arms the doorbell too, and the first sender that rings it disarms it.
+ */
+void uroce_local_arm_doorbell(struct uroce_link *link, bool armed);
+/*
+ * For a process that exits without closing the link: gives back the shared memory that it can.
+ * Frames that it has sent are still delivered. It may wait up to 10 s to deliver multicast frames.
+ */
 void uroce_local_leave(struct uroce_link *link);
 
-/* A machine or a container, as the connection manager sees it. Each has ports of its own. */
+/*
+ * Hosts, addresses and ports are file locks. A call that takes such a lock may fail with an error
+ * of fcntl, such as -ENOLCK.
+ */
+
+/* A machine or a container, as the connection manager sees it. Each host has its own ports. */
 struct uroce_local_host {
 	uint64_t id;
 	uint64_t netns;	  /* hosts of one network namespace share its addresses */
-	bool is_isolated; /* it has only loopback and link-local addresses */
+	bool is_isolated; /* the host has only loopback and link-local addresses */
 };
 
-/* Before the first claim. Only `is_isolated` may differ in a later call. */
+/*
+ * Sets the process's host, before it binds a port. Only `is_isolated` may differ in a later call.
+ */
 int uroce_local_set_host(struct uroce_link *link, const struct uroce_local_host *host);
-/* Whether a living process is of that host. Safe from any thread. */
-bool uroce_local_has_host(const struct uroce_local_rundir *home, uint64_t id);
-/* Tells other hosts that an address is this process's, while it lives. */
+/* Tells other hosts that this process has `addr`, until it exits or unpublishes the address. */
 int uroce_local_publish_addr(struct uroce_link *link, const struct uroce_addr *addr);
 void uroce_local_unpublish_addr(struct uroce_link *link, const struct uroce_addr *addr);
-/* Whether another process has announced it. */
+/* Whether another process has published `addr`. */
 bool uroce_local_addr_is_published(struct uroce_link *link, const struct uroce_addr *addr);
 
 /* A port of the connection manager, on an address of the process's host. */
 struct uroce_local_port {
-	uint64_t service;	/* the port, added to its port space */
-	struct uroce_addr addr; /* 0.0.0.0 and :: stand for all of their family */
+	uint64_t service;	/* the service ID: the port space plus the port */
+	struct uroce_addr addr; /* 0.0.0.0 and :: stand for all addresses of their family */
 	bool takes_ipv4_too;	/* only with :: */
-	bool is_shared;		/* with other claims that are, as by REUSEADDR */
-	bool listens;		/* requests for it come to this process */
+	bool is_shared;		/* other shared bindings may overlap, as with SO_REUSEADDR */
+	bool listens;		/* connection requests for the port come to this process */
 };
 
 /*
- * -EADDRINUSE: another process of the host has an overlapping claim. A process's own claims don't
- * nest: where they overlap, the last call counts.
+ * Returns -EADDRINUSE if another process of the host has an overlapping binding. The bindings of
+ * one process don't nest: where they overlap, the latest bind or unbind counts.
  */
 int uroce_local_bind_port(struct uroce_link *link, const struct uroce_local_port *port);
+/* Releases a binding. `port` must be as it was bound. */
 void uroce_local_unbind_port(struct uroce_link *link, const struct uroce_local_port *port);
+
+#ifdef __cplusplus
+}
+#endif

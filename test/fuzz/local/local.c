@@ -17,14 +17,16 @@
 
 #define WRITTEN 8192
 
-static struct uroce_local_rundir *home;
+static struct uroce_local_rundir *rundir;
 static int directory;
 static struct uroce_addr group;
 static struct sim_end *members[2];
 
 static void use_local_link(struct sim_node *node, struct uroce_device_config *device)
 {
-	assert_ok(uroce_local_open(home, &device->link));
+	char error[UROCE_LINK_ERROR_LENGTH];
+
+	assert_ok(uroce_local_open(rundir, &device->link, error));
 	device->directory = &directory;
 	node->port.closed = true;
 }
@@ -33,10 +35,10 @@ static void connect_ends(void)
 {
 	sim->init.type = UROCE_QP_RC;
 	FOR_EACH (node, sim->nodes) {
-		if (node->end != NULL)
+		if (node->end != NULL) {
 			uroce_qp_destroy(node->end->qp);
-		if (node->end != NULL)
 			node->end->qp = NULL;
+		}
 		node->end = sim_end_create(node, 0);
 	}
 	sim_connect(sim->a->end, sim->b->end);
@@ -61,8 +63,8 @@ static void start_program(struct sim_node *node)
 	}
 }
 
-/* The frames are left in the stream. */
-static void post(void)
+/* Only the sender steps, so its frames stay in the stream. */
+static void post_and_step(void)
 {
 	struct sim_node *node = &take_of(sim->nodes);
 	bool to_group = take_chance(4);
@@ -73,13 +75,13 @@ static void post(void)
 	wr.flags = 0;
 	wr.ah = end->ah;
 	wr.remote_qpn = end->peer_qpn;
-	/* A bad key leaves an event. */
+	/* A bad key adds an entry to the event log. */
 	wr.remote_key = to_group ? SIM_QKEY : wr.remote_key ^ take_chance(16);
 	uroce_post_send(end->qp, &wr);
 	sim_step(node);
 }
 
-static void sleep_info(void)
+static void prepare_to_sleep(void)
 {
 	struct uroce_engine *engine = uroce_device_engine(take_node()->device, 0);
 	struct uroce_sleep plan;
@@ -108,7 +110,7 @@ static void register_region(void)
 		assert_ok(uroce_mr_deregister(region));
 }
 
-/* As uroce-stat does. */
+/* Reads the statistics as uroce-stat does. */
 static void read_stats_store(void)
 {
 	static const char *const requests[] = {
@@ -140,7 +142,7 @@ static void read_stats_store(void)
 	uroce_device_close(reader);
 }
 
-/* The fuzzer must free what the process had, but nobody else may see that it tidies up. */
+/* The fuzzer must free the process's memory, but other processes must not see any clean-up. */
 static void crash(struct sim_node *node)
 {
 	const struct store *store = &node->device->stats_store.store;
@@ -152,7 +154,7 @@ static void crash(struct sim_node *node)
 	node->device->link->procs->proc_slot = 0;
 }
 
-static void replace_neighbour(void)
+static void restart_node_a(void)
 {
 	users_leave(sim->a);
 	if (!take_chance(4))
@@ -177,7 +179,7 @@ static void assert_recovery(void)
 	uint64_t id;
 
 	users_leave(sim->b);
-	replace_neighbour();
+	restart_node_a();
 	FOR_EACH (node, sim->nodes)
 		uroce_device_set_link(node->device, true);
 	sim_advance(sim, 200 * MS);
@@ -193,13 +195,13 @@ static void assert_recovery(void)
 void fuzz_one_input(void)
 {
 	static void (*const steps[])(void) = {
-		post,
-		post,
-		post,
-		post,
+		post_and_step,
+		post_and_step,
+		post_and_step,
+		post_and_step,
 		pass_time,
 		pass_time,
-		sleep_info,
+		prepare_to_sleep,
 		connect_ends,
 		change_sets,
 		change_sets,
@@ -216,7 +218,7 @@ void fuzz_one_input(void)
 		scribble_on_stats_store,
 		scribble_on_stats_store,
 		scribble_on_stats_store,
-		replace_neighbour,
+		restart_node_a,
 	};
 	/* setenv would keep each value, and libFuzzer would search for that leak each time. */
 	static char setting[PATH_MAX];
@@ -224,12 +226,12 @@ void fuzz_one_input(void)
 
 	snprintf(setting, sizeof(setting), "UROCE_RUNTIME_DIR=%s", scratch_create());
 	assert_ok(putenv(setting));
-	assert_ok(uroce_local_rundir_open(true, &home, error));
-	directory = uroce_local_rundir_fd(home);
+	assert_ok(uroce_local_rundir_open(true, &rundir, error));
+	directory = uroce_local_rundir_fd(rundir);
 	/* These would be random, and a finding must be repeatable. */
-	home->table->last_taken = UROCE_MAX_PROC_SLOT;
-	FOR_EACH (proc_slot, home->table->proc_slots)
-		proc_slot->generation = 1;
+	rundir->table->last_acquired = UROCE_MAX_PROC_SLOT;
+	FOR_EACH (slot, rundir->table->slots)
+		slot->generation = 1;
 	group = sim_parse("239.129.2.3");
 	world_open(&(struct sim_config){.strangers = true, .adapt = use_local_link});
 	start_program(sim->a);
@@ -238,6 +240,6 @@ void fuzz_one_input(void)
 	run_steps(steps, );
 	assert_recovery();
 	world_discard();
-	uroce_local_rundir_close(home);
+	uroce_local_rundir_close(rundir);
 	scratch_remove();
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Writes plausible junk into the streams, the pool, the process table and the statistics file. */
 #include "scribbles.h"
 
 #include <sys/stat.h>
@@ -14,7 +15,7 @@ struct span {
 
 #define SPAN(object) ((struct span){(void *)&(object), sizeof(object)})
 
-/* Zeros are mostly unused, so it takes the next word that holds something, if one is near. */
+/* Words of zero are mostly unused, so this prefers a nearby word that is not zero. */
 static uint64_t *take_word(struct span span)
 {
 	uint64_t *words = span.start;
@@ -62,12 +63,11 @@ void scribble_on_stream(void)
 {
 	struct local *local = local_of(sim->a->device->link);
 	struct pool_file *file = local->pool.file;
-	unsigned int proc_slots[] = {local->procs.proc_slot,
-				     sim->b->device->link->procs->proc_slot};
-	unsigned int from = take_of(proc_slots);
-	unsigned int to = take_of(proc_slots);
-	struct stream_head *head = &file->ends[from].heads[to];
-	_Atomic uint64_t *tail = &file->ends[to].tails[from];
+	unsigned int slots[] = {local->procs.proc_slot, sim->b->device->link->procs->proc_slot};
+	unsigned int from = take_of(slots);
+	unsigned int to = take_of(slots);
+	struct stream_head *head = &file->positions[from].heads[to];
+	_Atomic uint64_t *tail = &file->positions[to].tails[from];
 	uint32_t unread = (take_chance(4) ? head->restart : *tail) & POSITION_OFFSET;
 	uint8_t *bytes = &file->blocks[unread % (local->pool.accessible - 4096)];
 	struct span spans[] = {SPAN(*head), SPAN(*tail), {bytes, 8}, {bytes, 4096}};
@@ -84,9 +84,8 @@ void scribble_on_owners(void)
 
 void scribble_on_proc_slots(void)
 {
-	struct proc_table *table = local_of(sim->a->device->link)->home->table;
-	struct proc_slot *proc_slot =
-		&table->proc_slots[take_node()->device->link->procs->proc_slot];
+	struct proc_table *table = local_of(sim->a->device->link)->rundir->table;
+	struct proc_slot *proc_slot = &table->slots[take_node()->device->link->procs->proc_slot];
 	struct span spans[] = {
 		SPAN(*proc_slot), SPAN(proc_slot[1]), {&table->version, 16}, SPAN(table->members)};
 	uint32_t version = table->version;
@@ -95,7 +94,7 @@ void scribble_on_proc_slots(void)
 		memset(table->members, take(1), sizeof(table->members));
 	else
 		scribble(take_of(spans), take_of(spans));
-	/* With another, the next process would rightly refuse the directory. */
+	/* With another version, the next process would rightly refuse the directory. */
 	table->version = version;
 }
 
@@ -121,7 +120,7 @@ void scribble_on_stats_store(void)
 		{chunk.start, 1024},
 		{chunk.start, 1024},
 		{(uint64_t *)stats_store->store.head + 1, 16}, /* behind the version */
-		/* With a great count of accounts all is slow, so that is seldom touched. */
+		/* A high count of writers makes everything slow, so seldom touch it. */
 		take_chance(16) ? (struct span){stats_store->head, 8}
 				: (struct span){(uint64_t *)stats_store->head + 1,
 						sizeof(*stats_store->head) - 8},

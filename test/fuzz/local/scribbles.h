@@ -4,7 +4,7 @@
 
 #include "world.h"
 
-/* Steps. Node a is that process. */
+/* Steps of the fuzzer, in which node `a` is the faulty process. */
 void scribble_on_stream(void);
 void scribble_on_owners(void);
 void scribble_on_proc_slots(void);

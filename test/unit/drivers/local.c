@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Frames on the local link. */
+/* Frames on the local link, beyond what contract.c checks of every link. */
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,12 +14,12 @@
 #include "wire/roce.h"
 
 #define GROUP 0xef
-#define LEAST_FRAME 14
-#define LENGTHS (LONGEST_FRAME - LEAST_FRAME + 1)
+#define MIN_FRAME_LENGTH 14
+#define LENGTHS (MAX_FRAME_LENGTH - MIN_FRAME_LENGTH + 1)
 
 static uint32_t length_of(uint32_t number)
 {
-	return LEAST_FRAME + number * 11 % LENGTHS;
+	return MIN_FRAME_LENGTH + number * 11 % LENGTHS;
 }
 
 static uint32_t receive_burst(uint32_t number, unsigned int max)
@@ -43,7 +43,7 @@ static void every_length_survives_many_laps(void **state)
 	FOR_EACH (pace, paces)
 		for (uint32_t end = sent + 4 * LENGTHS; sent < end;) {
 			for (uint32_t burst = random_below(&seed, 32); burst != 0; burst--) {
-				if (!put(&a, towards(b.proc_slot, true), sent, length_of(sent)))
+				if (!put_numbered(&a, qpns_to(b.slot, true), sent, length_of(sent)))
 					waits++;
 				else if (random_below(&seed, 8) == 0)
 					a.queue->ops->cancel(a.queue);
@@ -61,8 +61,8 @@ static void every_length_survives_many_laps(void **state)
 
 static void nothing_leaves_before_the_flush_or_after_a_cancel(void **state)
 {
-	assert_true(put(&a, towards(b.proc_slot, true), 1, SHORT_FRAME));
-	assert_true(put(&a, towards(c.proc_slot, true), 2, SHORT_FRAME));
+	assert_true(put_numbered(&a, qpns_to(b.slot, true), 1, SHORT_FRAME));
+	assert_true(put_numbered(&a, qpns_to(c.slot, true), 2, SHORT_FRAME));
 	a.queue->ops->cancel(a.queue);
 	assert_quiet(&b);
 	assert_int_equal(flush(&a), 0);
@@ -71,134 +71,146 @@ static void nothing_leaves_before_the_flush_or_after_a_cancel(void **state)
 	assert_quiet(&c);
 }
 
-static void full_ring_holds_only_its_own_destination(void **state)
+static void full_stream_blocks_only_its_own_destination(void **state)
 {
-	uint32_t count = fill(&a, b.proc_slot);
+	uint32_t count = fill_stream(&a, b.slot);
 	struct uroce_frame frame;
 
 	assert_true(count >= a.link->capacity);
-	send_to(&a, c.proc_slot, 7);
+	send_to(&a, c.slot, 7);
 	assert_receives(&c, 7, SHORT_FRAME);
-	send_to(&b, a.proc_slot, 8);
+	send_to(&b, a.slot, 8);
 	assert_receives(&a, 8, SHORT_FRAME);
 
 	assert_int_equal(b.queue->ops->receive(b.queue, &frame, 1), 1);
-	assert_false(put(&a, towards(b.proc_slot, true), count, LONGEST_FRAME));
+	assert_false(put_numbered(&a, qpns_to(b.slot, true), count, MAX_FRAME_LENGTH));
 	b.queue->ops->release(b.queue, &frame, 1);
-	assert_true(put(&a, towards(b.proc_slot, true), count, LONGEST_FRAME));
+	assert_true(put_numbered(&a, qpns_to(b.slot, true), count, MAX_FRAME_LENGTH));
 	flush(&a);
 	for (uint32_t i = 1; i <= count; i++)
-		assert_receives(&b, i, LONGEST_FRAME);
+		assert_receives(&b, i, MAX_FRAME_LENGTH);
 }
 
 static void busy_peer_starves_no_other(void **state)
 {
-	unsigned int short_ones = 0;
+	unsigned int short_frames = 0;
 	struct uroce_frame frames[8];
 
-	fill(&a, c.proc_slot);
-	send_to(&b, c.proc_slot, 1);
+	fill_stream(&a, c.slot);
+	send_to(&b, c.slot, 1);
 	for (unsigned int burst = 0; burst < 2; burst++) {
 		assert_int_equal(c.queue->ops->receive(c.queue, frames, COUNT_OF(frames)), 8);
 		FOR_EACH (frame, frames)
-			short_ones += frame->length == SHORT_FRAME;
+			short_frames += frame->length == SHORT_FRAME;
 		c.queue->ops->release(c.queue, frames, COUNT_OF(frames));
 	}
-	assert_int_equal(short_ones, 1);
+	assert_int_equal(short_frames, 1);
 }
 
-/* As if `a` had waited so long for `b` to take a frame. Returns whether it then gives a frame up.
+/*
+ * Acts as if `a` had waited `wait` longer for `b` to read. Returns whether `a` then drops a frame.
  */
-static bool drops_after(uint64_t wait, struct uroce_qpn_pair ends)
+static bool drops_after(uint64_t wait, struct uroce_qpn_pair qpns)
 {
-	struct channel *channel = &local_of(a.link)->channels[b.proc_slot];
+	struct channel *channel = &local_of(a.link)->channels[b.slot];
 
-	assert_false(put(&a, ends, GROUP, LONGEST_FRAME));
-	channel->wait.since -= wait;
-	channel->wait.checked_at = 0;
-	return put(&a, ends, GROUP, LONGEST_FRAME);
+	assert_false(put_numbered(&a, qpns, GROUP, MAX_FRAME_LENGTH));
+	channel->stall.since -= wait;
+	channel->stall.checked_at = 0;
+	return put_numbered(&a, qpns, GROUP, MAX_FRAME_LENGTH);
 }
 
-/* As a container would. */
-static void hide_process(struct tenant *tenant)
+/* Hides the process from /proc, as another PID namespace would. */
+static void hide_process(struct proc *proc)
 {
-	home->table->proc_slots[tenant->proc_slot].process.start_time++;
+	rundir->table->slots[proc->slot].process.start_time++;
 }
 
 static void unreliable_frames_wait_until_the_reader_is_long_silent(void **state)
 {
-	struct uroce_qpn_pair ends = towards(b.proc_slot, false);
-	uint32_t count = fill(&a, b.proc_slot);
+	struct uroce_qpn_pair qpns = qpns_to(b.slot, false);
+	uint32_t count = fill_stream(&a, b.slot);
 
-	/* It is this process, which /proc shows as running. */
-	assert_false(drops_after(60 * SECONDS, ends));
+	/* The reader is this process, which /proc shows as running. */
+	assert_false(drops_after(60 * SECONDS, qpns));
 	hide_process(&b);
 	b.link->ops->status(b.link);
-	assert_false(drops_after(6 * SECONDS, ends));
-	/* Each sign of life earns the whole wait again. */
+	assert_false(drops_after(6 * SECONDS, qpns));
+	/* Each sign of life restarts the wait. */
 	b.link->ops->status(b.link);
-	assert_false(drops_after(6 * SECONDS, ends));
-	assert_receives(&b, 0, LONGEST_FRAME);
-	assert_true(put(&a, ends, count, LONGEST_FRAME));
-	assert_false(drops_after(6 * SECONDS, ends));
+	assert_false(drops_after(6 * SECONDS, qpns));
+	assert_receives(&b, 0, MAX_FRAME_LENGTH);
+	assert_true(put_numbered(&a, qpns, count, MAX_FRAME_LENGTH));
+	assert_false(drops_after(6 * SECONDS, qpns));
 	assert_int_equal(flush(&a), 0);
 
-	assert_true(drops_after(6 * SECONDS, ends));
+	assert_true(drops_after(6 * SECONDS, qpns));
 	for (unsigned int i = 0; i < 2; i++)
-		assert_true(put(&a, ends, 0, LONGEST_FRAME));
+		assert_true(put_numbered(&a, qpns, 0, MAX_FRAME_LENGTH));
 	a.queue->ops->cancel(a.queue);
 	assert_int_equal(flush(&a), 2);
-	assert_false(put(&a, towards(b.proc_slot, true), 0, LONGEST_FRAME));
+	assert_false(put_numbered(&a, qpns_to(b.slot, true), 0, MAX_FRAME_LENGTH));
 	for (uint32_t i = 1; i <= count; i++)
-		assert_receives(&b, i, LONGEST_FRAME);
+		assert_receives(&b, i, MAX_FRAME_LENGTH);
 	assert_quiet(&b);
 }
 
-static void unreliable_frames_wait_less_for_a_stopped_reader(void **state)
+/* Makes the table name a stopped child as the process in `proc`'s slot. */
+static pid_t stop_a_child_as(struct proc *proc)
 {
-	struct process_id *id = &home->table->proc_slots[b.proc_slot].process;
 	pid_t child = fork();
 
 	if (child == 0) {
-		*id = process_own_id();
+		rundir->table->slots[proc->slot].process = process_own_id();
 		raise(SIGSTOP);
 		_exit(0);
 	}
 	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
-	fill(&a, b.proc_slot);
-	/* In another PID namespace, this pid is that of some other process. */
-	hide_process(&b);
-	assert_false(drops_after(2 * SECONDS, towards(b.proc_slot, false)));
-	id->start_time--;
-	assert_true(drops_after(0, towards(b.proc_slot, false)));
-	assert_int_equal(flush(&a), 1);
+	return child;
+}
+
+static void kill_child(pid_t child)
+{
 	kill(child, SIGKILL);
 	assert_int_equal(waitpid(child, NULL, 0), child);
 }
 
-static void frames_for_nobody_come_back(void **state)
+static void unreliable_frames_wait_less_for_a_stopped_reader(void **state)
 {
-	const unsigned int proc_slots[] = {0, a.proc_slot, 99, UROCE_MAX_PROC_SLOT + 1,
-					   b.proc_slot};
+	pid_t reader = stop_a_child_as(&b);
 
-	die(&b);
-	FOR_EACH (proc_slot, proc_slots) {
+	fill_stream(&a, b.slot);
+	/* In another PID namespace, this pid is that of some other process. */
+	hide_process(&b);
+	assert_false(drops_after(2 * SECONDS, qpns_to(b.slot, false)));
+	rundir->table->slots[b.slot].process.start_time--;
+	assert_true(drops_after(0, qpns_to(b.slot, false)));
+	assert_int_equal(flush(&a), 1);
+	kill_child(reader);
+}
+
+static void frames_for_an_empty_slot_come_back(void **state)
+{
+	const unsigned int slots[] = {0, a.slot, 99, UROCE_MAX_PROC_SLOT + 1, b.slot};
+
+	proc_kill(&b);
+	FOR_EACH (slot, slots) {
 		assert_int_equal(a.peer_exits, 0);
-		send_to(&a, *proc_slot, *proc_slot);
-		assert_receives(&a, *proc_slot, SHORT_FRAME);
+		send_to(&a, *slot, *slot);
+		assert_receives(&a, *slot, SHORT_FRAME);
 	}
 	assert_int_equal(a.peer_exits, 1);
-	assert_int_equal(a.departed, b.proc_slot);
+	assert_int_equal(a.exited_slot, b.slot);
 }
 
 static void order_is_kept_when_two_connect_at_once(void **state)
 {
-	send_to(&a, b.proc_slot, 0);
-	send_to(&b, a.proc_slot, 0);
+	send_to(&a, b.slot, 0);
+	send_to(&b, a.slot, 0);
 	for (uint32_t i = 0; i < 100; i += 2) {
 		for (uint32_t next = i + 1; next <= i + 2; next++) {
-			send_to(&a, b.proc_slot, next);
-			send_to(&b, a.proc_slot, next);
+			send_to(&a, b.slot, next);
+			send_to(&b, a.slot, next);
 		}
 		for (uint32_t next = i; next < i + 2; next++) {
 			assert_receives(&a, next, SHORT_FRAME);
@@ -206,7 +218,7 @@ static void order_is_kept_when_two_connect_at_once(void **state)
 		}
 	}
 	assert_int_equal(local_of(a.link)->open_count, 2);
-	die(&b);
+	proc_kill(&b);
 	a.link->ops->status(a.link);
 	assert_receives(&a, 100, SHORT_FRAME);
 	assert_int_equal(a.peer_exits, 0);
@@ -214,30 +226,30 @@ static void order_is_kept_when_two_connect_at_once(void **state)
 	assert_int_equal(a.peer_exits, 1);
 }
 
-static uint32_t frame_balance(struct tenant *tenant)
+static uint32_t frame_balance(struct proc *proc)
 {
 	struct uroce_frame_balance balance;
 
-	assert_true(tenant->link->audit->frame_balance(tenant->link->audit, &balance));
+	assert_true(proc->link->audit->frame_balance(proc->link->audit, &balance));
 	return balance.frames;
 }
 
 static void peer_exit_comes_after_the_last_frame(void **state)
 {
-	uint32_t count = fill(&b, a.proc_slot);
+	uint32_t count = fill_stream(&b, a.slot);
 
 	for (uint32_t i = 0; i < 3; i++)
-		send_to(&a, b.proc_slot, i);
+		send_to(&a, b.slot, i);
 	assert_receives(&b, 0, SHORT_FRAME);
-	die(&b);
+	proc_kill(&b);
 	for (uint32_t i = 0; i < count; i++) {
 		a.link->ops->status(a.link);
-		assert_receives(&a, i, LONGEST_FRAME);
+		assert_receives(&a, i, MAX_FRAME_LENGTH);
 		assert_int_equal(a.peer_exits, 0);
 	}
 	assert_quiet(&a);
 	assert_int_equal(a.peer_exits, 1);
-	assert_int_equal(a.departed, b.proc_slot);
+	assert_int_equal(a.exited_slot, b.slot);
 	assert_int_equal(frame_balance(&a), 3 - count);
 	assert_quiet(&c);
 	assert_int_equal(c.peer_exits, 0);
@@ -251,45 +263,45 @@ static bool wakes(int descriptor)
 
 static void sleeper_wakes_for_a_frame_or_a_peer_exit(void **state)
 {
-	struct tenant *const senders[] = {&b, &b, &a};
+	struct proc *const senders[] = {&b, &b, &a};
 	int descriptor = -1;
 
 	FOR_EACH (sender, senders) {
 		descriptor = a.queue->ops->descriptor(a.queue);
 		assert_false(wakes(descriptor));
-		send_to(*sender, a.proc_slot, 1);
+		send_to(*sender, a.slot, 1);
 		assert_true(wakes(descriptor));
 		assert_int_equal(a.queue->ops->descriptor(a.queue), UROCE_LINK_HAS_FRAMES);
 		assert_receives(&a, 1, SHORT_FRAME);
 	}
-	die(&b);
+	proc_kill(&b);
 	assert_true(wakes(descriptor));
 	assert_int_equal(a.queue->ops->descriptor(a.queue), UROCE_LINK_HAS_FRAMES);
 	assert_quiet(&a);
 	assert_false(wakes(a.queue->ops->descriptor(a.queue)));
 }
 
-static void count_member(struct tenant *tenant, int change)
+static void count_member(struct proc *proc, int change)
 {
 	static const uint8_t mac[] = {GROUP, GROUP, GROUP, GROUP, GROUP, GROUP};
 
-	tenant->link->multicast->count_member(tenant->link->multicast, mac, change);
+	proc->link->multicast->count_member(proc->link->multicast, mac, change);
 }
 
 static uint32_t send_to_the_group(void)
 {
-	assert_true(
-		put(&a, (struct uroce_qpn_pair){.dest_qpn = QPN_MULTICAST}, GROUP, LONGEST_FRAME));
+	assert_true(put_numbered(&a, (struct uroce_qpn_pair){.dest_qpn = QPN_MULTICAST}, GROUP,
+				 MAX_FRAME_LENGTH));
 	return flush(&a);
 }
 
-static bool is_counted_by(struct tenant *tenant)
+static bool is_counted_by(struct proc *proc)
 {
 	struct uroce_frame frame;
 
-	assert_int_equal(tenant->queue->ops->receive(tenant->queue, &frame, 1), 1);
-	assert_frame(&frame, GROUP, LONGEST_FRAME);
-	tenant->queue->ops->release(tenant->queue, &frame, 1);
+	assert_int_equal(proc->queue->ops->receive(proc->queue, &frame, 1), 1);
+	assert_frame(&frame, GROUP, MAX_FRAME_LENGTH);
+	proc->queue->ops->release(proc->queue, &frame, 1);
 	return frame.mark != UROCE_FRAME_COUNTED;
 }
 
@@ -316,67 +328,70 @@ static void multicast_reaches_each_member_and_counts_once(void **state)
 
 static void multicast_waits_for_a_member_until_that_is_long_silent(void **state)
 {
-	const struct uroce_qpn_pair ends = {.dest_qpn = QPN_MULTICAST};
-	uint32_t count = fill(&a, b.proc_slot);
+	const struct uroce_qpn_pair qpns = {.dest_qpn = QPN_MULTICAST};
+	uint32_t count = fill_stream(&a, b.slot);
 
 	hide_process(&b);
 	count_member(&b, 1);
 	count_member(&c, 1);
 	assert_int_equal(send_to_the_group(), 0);
-	assert_false(drops_after(6 * SECONDS, ends));
-	assert_true(drops_after(6 * SECONDS, ends));
+	assert_false(drops_after(6 * SECONDS, qpns));
+	assert_true(drops_after(6 * SECONDS, qpns));
 	assert_int_equal(flush(&a), 0);
 	assert_int_equal(stats_get(&a.slab[CNT_MULTICAST_OVERRUNS]), 1);
 	count_member(&c, -1);
 	assert_int_equal(send_to_the_group(), 1);
 
 	for (uint32_t i = 0; i < count; i++)
-		assert_receives(&b, i, LONGEST_FRAME);
+		assert_receives(&b, i, MAX_FRAME_LENGTH);
 	assert_int_equal(is_counted_by(&b) + is_counted_by(&c), 1);
 	assert_true(is_counted_by(&c));
 	assert_quiet(&b);
 	assert_quiet(&c);
 }
 
-static void drain(struct tenant *tenant)
+static void drain(struct proc *proc)
 {
 	struct uroce_frame frame;
 
-	while (tenant->queue->ops->receive(tenant->queue, &frame, 1) != 0)
-		tenant->queue->ops->release(tenant->queue, &frame, 1);
+	while (proc->queue->ops->receive(proc->queue, &frame, 1) != 0)
+		proc->queue->ops->release(proc->queue, &frame, 1);
 }
 
 static void corrupt_stream_loses_only_what_it_holds(void **state)
 {
 	static const struct {
 		record_tag tag;
-		bool links_to_itself;
+		bool jumps_to_itself;
 		uint64_t head;
-	} damages[] = {{LONGEST_FRAME + 1, false, 0}, {1000, false, 0},	   {0, false, 0},
-		       {TAG_LINK, false, 0},	      {TAG_LINK, true, 0}, {0, false, 100},
+	} damages[] = {{MAX_FRAME_LENGTH + 1, false, 0},
+		       {1000, false, 0},
+		       {0, false, 0},
+		       {TAG_JUMP, false, 0},
+		       {TAG_JUMP, true, 0},
+		       {0, false, 100},
 		       {0, false, UINT64_MAX}};
 	struct local *local = local_of(b.link);
-	struct stream_writer *writer = &local->channels[a.proc_slot].writer;
+	struct stream_writer *writer = &local->channels[a.slot].writer;
 
 	FOR_EACH (damage, damages) {
 		uint32_t offset;
 
 		runner_case("row %td", damage - damages);
-		send_to(&b, a.proc_slot, 0);
+		send_to(&b, a.slot, 0);
 		offset = (writer->position & POSITION_OFFSET) - record_size(SHORT_FRAME);
-		*(struct link_record *)tag_at(&local->pool, offset) = (struct link_record){
-			damage->tag, damage->links_to_itself ? offset : UINT32_MAX};
+		*(struct jump_record *)tag_at(&local->pool, offset) = (struct jump_record){
+			damage->tag, damage->jumps_to_itself ? offset : UINT32_MAX};
 		if (damage->head != 0)
 			writer->head->position = damage->head;
 		assert_quiet(&a);
-		send_to(&c, a.proc_slot, 5);
+		send_to(&c, a.slot, 5);
 		assert_receives(&a, 5, SHORT_FRAME);
 
-		/* The writer mends its head, and the reader may find old frames on its way there.
-		 */
+		/* The writer repairs its head, and the reader may find old frames on the way. */
 		b.link->ops->status(b.link);
 		drain(&a);
-		send_to(&b, a.proc_slot, 6);
+		send_to(&b, a.slot, 6);
 		assert_receives(&a, 6, SHORT_FRAME);
 	}
 }
@@ -390,33 +405,18 @@ static void new_peer_is_reached_and_woken_with_no_descriptor_left(void **state)
 	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, limit.rlim_max}));
 	for (uint32_t i = 0; i < 3; i++) {
 		assert_false(wakes(b.queue->ops->descriptor(b.queue)));
-		send_to(&a, b.proc_slot, i);
+		send_to(&a, b.slot, i);
 		assert_true(wakes(descriptor));
 		assert_receives(&b, i, SHORT_FRAME);
 	}
-	die(&a);
+	proc_kill(&a);
 	assert_quiet(&b);
 	assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
 	assert_int_equal(b.peer_exits, 1);
 }
 
-static void talk_from_an_empty_root(const char *root)
-{
-	int descriptor;
-
-	setenv("CMOCKA_TEST_ABORT", "1", true);
-	assert_ok(chroot(root));
-	assert_ok(chdir("/"));
-	descriptor = b.queue->ops->descriptor(b.queue);
-	send_to(&a, b.proc_slot, 1);
-	assert_true(wakes(descriptor));
-	assert_receives(&b, 1, SHORT_FRAME);
-	send_to(&c, a.proc_slot, 2);
-	assert_receives(&a, 2, SHORT_FRAME);
-	_exit(0);
-}
-
-static void new_peers_meet_after_chroot(void **state)
+/* Runs `test` in a child whose root is an empty directory. */
+static void run_after_chroot(void (*test)(void))
 {
 	char root[PATH_MAX];
 	int status;
@@ -424,45 +424,85 @@ static void new_peers_meet_after_chroot(void **state)
 
 	snprintf(root, sizeof(root), "%s/empty", directory);
 	assert_ok(mkdir(root, 0700));
-	/* This changes nothing. */
+	/* This only tests the privilege, and changes nothing. */
 	if (chroot("/") != 0)
 		skip_because("this process may not change its root");
 	child = fork();
-	if (child == 0)
-		talk_from_an_empty_root(root);
+	if (child == 0) {
+		setenv("CMOCKA_TEST_ABORT", "1", true);
+		assert_ok(chroot(root));
+		assert_ok(chdir("/"));
+		test();
+		_exit(0);
+	}
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_ok(status);
 }
 
-/* Each holds what it is sent, as a stopped process does. */
-static void many_full_streams_block_no_other(void **state)
+static void meet_new_peers(void)
 {
-	static struct tenant stopped[40];
+	int descriptor = b.queue->ops->descriptor(b.queue);
 
-	FOR_EACH (tenant, stopped) {
-		arrive(tenant);
-		assert_true(fill(&a, tenant->proc_slot) > 0);
-	}
-	for (uint32_t i = 0; i < 100; i++) {
-		assert_true(put(&a, towards(b.proc_slot, true), i, LONGEST_FRAME));
-		assert_int_equal(flush(&a), 0);
-		assert_receives(&b, i, LONGEST_FRAME);
-	}
-	FOR_EACH (tenant, stopped)
-		leave(tenant);
+	send_to(&a, b.slot, 1);
+	assert_true(wakes(descriptor));
+	assert_receives(&b, 1, SHORT_FRAME);
+	send_to(&c, a.slot, 2);
+	assert_receives(&a, 2, SHORT_FRAME);
 }
 
-TOPIC("local", seated_test(every_length_survives_many_laps),
-      seated_test(nothing_leaves_before_the_flush_or_after_a_cancel),
-      seated_test(full_ring_holds_only_its_own_destination),
-      seated_test(busy_peer_starves_no_other),
-      seated_test(unreliable_frames_wait_until_the_reader_is_long_silent),
-      seated_test(unreliable_frames_wait_less_for_a_stopped_reader),
-      seated_test(frames_for_nobody_come_back), seated_test(order_is_kept_when_two_connect_at_once),
-      seated_test(peer_exit_comes_after_the_last_frame),
-      seated_test(sleeper_wakes_for_a_frame_or_a_peer_exit),
-      seated_test(multicast_reaches_each_member_and_counts_once),
-      seated_test(multicast_waits_for_a_member_until_that_is_long_silent),
-      seated_test(corrupt_stream_loses_only_what_it_holds),
-      seated_test(new_peer_is_reached_and_woken_with_no_descriptor_left),
-      seated_test(new_peers_meet_after_chroot), seated_test(many_full_streams_block_no_other))
+static void new_peers_meet_after_chroot(void **state)
+{
+	run_after_chroot(meet_new_peers);
+}
+
+static void give_up_on_a_stopped_reader(void)
+{
+	pid_t reader = stop_a_child_as(&b);
+	bool drops;
+
+	fill_stream(&a, b.slot);
+	drops = drops_after(2 * SECONDS, qpns_to(b.slot, false));
+	kill_child(reader);
+	assert_true(drops);
+}
+
+static void stopped_reader_is_recognised_after_chroot(void **state)
+{
+	run_after_chroot(give_up_on_a_stopped_reader);
+}
+
+/* None of the peers reads, as if it were stopped. */
+static void many_full_streams_block_no_other(void **state)
+{
+	static struct proc stopped[40];
+
+	FOR_EACH (proc, stopped) {
+		proc_start(proc);
+		assert_true(fill_stream(&a, proc->slot) > 0);
+	}
+	for (uint32_t i = 0; i < 100; i++) {
+		assert_true(put_numbered(&a, qpns_to(b.slot, true), i, MAX_FRAME_LENGTH));
+		assert_int_equal(flush(&a), 0);
+		assert_receives(&b, i, MAX_FRAME_LENGTH);
+	}
+	FOR_EACH (proc, stopped)
+		proc_exit(proc);
+}
+
+TOPIC("local", procs_test(every_length_survives_many_laps),
+      procs_test(nothing_leaves_before_the_flush_or_after_a_cancel),
+      procs_test(full_stream_blocks_only_its_own_destination),
+      procs_test(busy_peer_starves_no_other),
+      procs_test(unreliable_frames_wait_until_the_reader_is_long_silent),
+      procs_test(unreliable_frames_wait_less_for_a_stopped_reader),
+      procs_test(frames_for_an_empty_slot_come_back),
+      procs_test(order_is_kept_when_two_connect_at_once),
+      procs_test(peer_exit_comes_after_the_last_frame),
+      procs_test(sleeper_wakes_for_a_frame_or_a_peer_exit),
+      procs_test(multicast_reaches_each_member_and_counts_once),
+      procs_test(multicast_waits_for_a_member_until_that_is_long_silent),
+      procs_test(corrupt_stream_loses_only_what_it_holds),
+      procs_test(new_peer_is_reached_and_woken_with_no_descriptor_left),
+      procs_test(new_peers_meet_after_chroot),
+      procs_test(stopped_reader_is_recognised_after_chroot),
+      procs_test(many_full_streams_block_no_other))

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Starts, ends and drives the links that stand for processes in the local link's tests. */
 #include "local_procs.h"
 
 #include <ftw.h>
@@ -14,12 +15,12 @@
 #define TEMPLATE "/tmp/uroce-local-XXXXXX"
 
 char directory[sizeof(TEMPLATE)];
-struct uroce_local_rundir *home;
-struct tenant a, b, c;
+struct uroce_local_rundir *rundir;
+struct proc a, b, c;
 
 /*
- * Stands in for the C library's, and gives each test abstract names of its own. So the host's
- * other devices take no seat from a test, which can tell which one comes next.
+ * Replaces the C library's bind, and gives each test abstract socket names of its own. So the
+ * host's other devices take no slot from a test, and the test knows which slot comes next.
  */
 int bind(int socket, __CONST_SOCKADDR_ARG address, socklen_t length)
 {
@@ -31,131 +32,133 @@ int bind(int socket, __CONST_SOCKADDR_ARG address, socklen_t length)
 	return (int)syscall(SYS_bind, socket, &own, sizeof(own));
 }
 
-static void note_peer_exit(void *context, unsigned int proc_slot, uint32_t generation)
+static void record_peer_exit(void *context, unsigned int slot, uint32_t generation)
 {
-	struct tenant *tenant = context;
+	struct proc *proc = context;
 
-	tenant->peer_exits++;
-	tenant->departed = proc_slot;
+	proc->peer_exits++;
+	proc->exited_slot = slot;
 }
 
-void arrive(struct tenant *tenant)
+void proc_start(struct proc *proc)
 {
-	*tenant = (struct tenant){0};
-	assert_ok(uroce_local_open(home, &tenant->link));
-	tenant->queue = tenant->link->queues[0];
-	tenant->queue->slab = tenant->slab;
-	tenant->proc_slot = tenant->link->procs->proc_slot;
-	tenant->link->procs->on_peer_exit = note_peer_exit;
-	tenant->link->procs->context = tenant;
+	char error[UROCE_LINK_ERROR_LENGTH];
+
+	*proc = (struct proc){0};
+	assert_ok(uroce_local_open(rundir, &proc->link, error));
+	proc->queue = proc->link->queues[0];
+	proc->queue->slab = proc->slab;
+	proc->slot = proc->link->procs->proc_slot;
+	proc->link->procs->on_peer_exit = record_peer_exit;
+	proc->link->procs->context = proc;
 }
 
-void leave(struct tenant *tenant)
+void proc_exit(struct proc *proc)
 {
-	if (tenant->link != NULL)
-		tenant->link->ops->close(tenant->link);
-	tenant->link = NULL;
+	if (proc->link != NULL)
+		proc->link->ops->close(proc->link);
+	proc->link = NULL;
 }
 
-void die(struct tenant *tenant)
+void proc_kill(struct proc *proc)
 {
-	uroce_local_atfork_child(tenant->link);
-	tenant->link = NULL;
+	uroce_local_atfork_child(proc->link);
+	proc->link = NULL;
 }
 
-int seated_setup(void **state)
+int procs_setup(void **state)
 {
 	char error[UROCE_LOCAL_ERROR_LENGTH];
 
 	memcpy(directory, TEMPLATE, sizeof(TEMPLATE));
 	assert_non_null(mkdtemp(directory));
 	setenv("UROCE_RUNTIME_DIR", directory, true);
-	assert_ok(uroce_local_rundir_open(true, &home, error));
-	home->table->last_taken = UROCE_MAX_PROC_SLOT;
-	arrive(&a);
-	arrive(&b);
-	arrive(&c);
+	assert_ok(uroce_local_rundir_open(true, &rundir, error));
+	rundir->table->last_acquired = UROCE_MAX_PROC_SLOT;
+	proc_start(&a);
+	proc_start(&b);
+	proc_start(&c);
 	return 0;
 }
 
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *walk)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
 	return remove(path);
 }
 
-int seated_teardown(void **state)
+int procs_teardown(void **state)
 {
-	leave(&a);
-	leave(&b);
-	leave(&c);
-	uroce_local_rundir_close(home);
-	return nftw(directory, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+	proc_exit(&a);
+	proc_exit(&b);
+	proc_exit(&c);
+	uroce_local_rundir_close(rundir);
+	return nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-struct uroce_qpn_pair towards(unsigned int proc_slot, bool reliable)
+struct uroce_qpn_pair qpns_to(unsigned int slot, bool reliable)
 {
-	return (struct uroce_qpn_pair){.dest_qpn = proc_slot << QPN_SLOT_BITS | FIRST_QP_SLOT,
+	return (struct uroce_qpn_pair){.dest_qpn = slot << QPN_SLOT_BITS | FIRST_QP_SLOT,
 				       .reliable = reliable};
 }
 
-static uint8_t *make(uint8_t *frame, uint32_t number, uint32_t length)
+static uint8_t *write_numbered(uint8_t *frame, uint32_t number, uint32_t length)
 {
 	memset(frame, (uint8_t)number, length);
 	memcpy(frame + length - sizeof(number), &number, sizeof(number));
 	return frame;
 }
 
-bool put(struct tenant *from, struct uroce_qpn_pair ends, uint32_t number, uint32_t length)
+bool put_numbered(struct proc *from, struct uroce_qpn_pair qpns, uint32_t number, uint32_t length)
 {
-	uint8_t *frame = from->queue->ops->reserve(from->queue, ends, length);
+	uint8_t *frame = from->queue->ops->reserve(from->queue, qpns, length);
 
 	if (frame != NULL)
-		make(frame, number, length);
+		write_numbered(frame, number, length);
 	return frame != NULL;
 }
 
-uint32_t flush(struct tenant *tenant)
+uint32_t flush(struct proc *proc)
 {
-	return tenant->queue->ops->flush(tenant->queue).refused;
+	return proc->queue->ops->flush(proc->queue).refused;
 }
 
-void send_to(struct tenant *from, unsigned int proc_slot, uint32_t number)
+void send_to(struct proc *from, unsigned int slot, uint32_t number)
 {
-	assert_true(put(from, towards(proc_slot, true), number, SHORT_FRAME));
+	assert_true(put_numbered(from, qpns_to(slot, true), number, SHORT_FRAME));
 	assert_int_equal(flush(from), 0);
 }
 
-uint32_t fill(struct tenant *from, unsigned int proc_slot)
+uint32_t fill_stream(struct proc *from, unsigned int slot)
 {
 	uint32_t count = 0;
 
-	while (put(from, towards(proc_slot, true), count, LONGEST_FRAME))
-		assert_true(++count <= STREAM_BYTES / LONGEST_FRAME);
+	while (put_numbered(from, qpns_to(slot, true), count, MAX_FRAME_LENGTH))
+		assert_true(++count <= STREAM_BYTES / MAX_FRAME_LENGTH);
 	assert_int_equal(flush(from), 0);
 	return count;
 }
 
 void assert_frame(const struct uroce_frame *frame, uint32_t number, uint32_t length)
 {
-	uint8_t expected[LONGEST_FRAME];
+	uint8_t expected[MAX_FRAME_LENGTH];
 
 	assert_int_equal(frame->length, length);
-	assert_true(memcmp(frame->data, make(expected, number, length), length) == 0);
+	assert_true(memcmp(frame->data, write_numbered(expected, number, length), length) == 0);
 }
 
-void assert_receives(struct tenant *tenant, uint32_t number, uint32_t length)
+void assert_receives(struct proc *proc, uint32_t number, uint32_t length)
 {
 	struct uroce_frame frame;
 
-	assert_int_equal(tenant->queue->ops->receive(tenant->queue, &frame, 1), 1);
+	assert_int_equal(proc->queue->ops->receive(proc->queue, &frame, 1), 1);
 	assert_frame(&frame, number, length);
-	tenant->queue->ops->release(tenant->queue, &frame, 1);
+	proc->queue->ops->release(proc->queue, &frame, 1);
 }
 
-void assert_quiet(struct tenant *tenant)
+void assert_quiet(struct proc *proc)
 {
-	tenant->link->ops->status(tenant->link);
+	proc->link->ops->status(proc->link);
 	for (unsigned int step = 0; step < 2; step++)
 		assert_int_equal(
-			tenant->queue->ops->receive(tenant->queue, &(struct uroce_frame){0}, 1), 0);
+			proc->queue->ops->receive(proc->queue, &(struct uroce_frame){0}, 1), 0);
 }
