@@ -36,11 +36,9 @@ static int open_local(struct chain *chain)
 
 	if (result < 0)
 		return complain(result, "%s", error);
-	result = uroce_local_open(chain->home, &chain->local);
+	result = uroce_local_open(chain->home, &chain->local, error);
 	if (result < 0)
-		return complain(result, "can't join the local device: %s",
-				result == -EUSERS ? "it has all the processes that it can take"
-						  : mapping_explain(result));
+		return complain(result, "%s", error);
 	uroce_local_on_absent_peer(chain->local, tell_of_absent_peer);
 	chain->link = chain->local;
 	return 0;
