@@ -21,7 +21,7 @@ UROCE_RUN = BUILD / "app" / "uroce-run" / "uroce-run"
 UROCE_STAT = BUILD / "app" / "uroce-stat" / "uroce-stat"
 # Root keeps its files, and can do no more than an ordinary user.
 WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-# As in drivers/local/home.h.
+# As in drivers/local/rundir.h.
 LISTENER_LOCKS, PORT_LOCKS = 1 << 48, 1 << 62
 FLOCK = "hhqqi"
 
