@@ -3,7 +3,17 @@ driver_tests = executable('test_drivers',
     'proc_slots.c',
     dependencies: [uroce, test_runner],
 )
-foreach topic : ['capture', 'impair', 'local', 'seats']
+foreach topic : ['capture', 'impair', 'local', 'proc_slots']
     name = 'drivers_' + topic
     test(name, driver_tests, args: topic, suite: ['unit', more_suites.get(name, [])], timeout: 120)
+endforeach
+
+# A program of its own, because it starts EAL, and needs the C library's bind.
+contract_tests = executable('test_link_contract',
+    'contract.c', 'contract_drivers.c', 'pair.c',
+    '../../sim/harness/frame.c', '../../sim/harness/link.c', '../../sim/harness/packet.c',
+    dependencies: [uroce, test_runner],
+)
+foreach topic : ['contract', 'pair']
+    test('drivers_' + topic, contract_tests, args: topic, suite: 'unit', timeout: 300)
 endforeach
