@@ -2,8 +2,8 @@
 /*
  * The runtime directory, and the table of process slots that all its processes map.
  *
- * A directory outlives a release, and processes of two releases may use it together. So the names
- * below and the files' layouts are fixed. A new field goes into padding, and starts as zero.
+ * A directory outlives a release, so the names below and the files' layouts are fixed. A new field
+ * goes into padding, and starts as zero.
  */
 #pragma once
 
