@@ -112,7 +112,7 @@ void scribble_on_stats_store(void)
 {
 	const struct stats_store *stats_store = &sim->a->device->stats_store;
 	unsigned int index = take_below(2);
-	struct writer *writer = &stats_store->writers[index];
+	struct stats_writer *writer = &stats_store->writers[index];
 	struct span chunks = chunks_of(stats_store);
 	struct span chunk = {(char *)chunks.start + take(1) % (chunks.length / 4096) * 4096, 4096};
 	struct span spans[] = {
@@ -125,8 +125,8 @@ void scribble_on_stats_store(void)
 				: (struct span){(uint64_t *)stats_store->head + 1,
 						sizeof(*stats_store->head) - 8},
 		{stats_store->notes, stats_store->shape.notes},
-		{writer, offsetof(struct writer, notes)},
-		{writer, offsetof(struct writer, notes)},
+		{writer, offsetof(struct stats_writer, notes)},
+		{writer, offsetof(struct stats_writer, notes)},
 		SPAN(writer->notes),
 		{stats_slab(&stats_store->slabs, index),
 		 stats_store->shape.slots * sizeof(stats_slot)},
