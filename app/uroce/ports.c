@@ -1,20 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens a device on each DPDK port that has an address, and on both links of --pair. */
 #include <string.h>
 
 #include <rte_ethdev.h>
 
-#include "control.h"
 #include "lcores.h"
 #include "link_drivers.h"
 #include "log.h"
 #include "ports.h"
-#include "uroce_ethdev.h"
 
-static struct uroce_ethdev_config link_config(const struct port_options *port)
+static struct link_config link_config_of(const struct port_options *port)
 {
 	const unsigned int *lcores;
 
-	return (struct uroce_ethdev_config){
+	return (struct link_config){
 		.engines = lcores_list(&lcores),
 		.mtu = port->mtu,
 		.rx_descriptors = port->rx_descriptors,
@@ -49,27 +48,21 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 	return result;
 }
 
-static int open_port(struct ports *ports, const char *stem, uint16_t id,
-		     const struct port_options *port)
+/* Wraps the stack's link, and opens a device on it. Takes the link over, also on failure. */
+static int add_device(struct ports *ports, const char *stem, struct link_stack *stack,
+		      const struct port_options *port)
 {
-	struct uroce_ethdev_config config = link_config(port);
-	char error[UROCE_ETHDEV_ERROR_LENGTH];
+	char error[CONTROL_STRING_LENGTH];
 	char addr[UROCE_ADDR_STRLEN];
 	char name[UROCE_NAME_LENGTH];
-	struct uroce_link *link;
-	int result;
+	int result = link_stack_wrap(stack);
 
-	snprintf(name, sizeof(name), "%s%u", stem, id);
-	if (uroce_ethdev_open(id, &config, &link, error) < 0)
-		return log_failure("%s: %s", name, error);
-	struct link_stack stack = {.link = link};
-	result = link_stack_wrap(&stack);
-	link = stack.link;
-	ports->drivers[ports->count] = stack.wrappers;
+	snprintf(name, sizeof(name), "%s%u", stem, stack->port);
+	ports->drivers[ports->count] = stack->wrappers;
 	if (result == 0)
-		result = open_device(ports, name, link, port);
+		result = open_device(ports, name, stack->link, port);
 	if (result < 0) {
-		link->ops->close(link);
+		link_stack_close(stack);
 		return log_failure("%s: can't open the device: %s%s", name, strerror(-result),
 				   result == -ENOMEM ? " (give EAL more with -m)" : "");
 	}
@@ -78,22 +71,44 @@ static int open_port(struct ports *ports, const char *stem, uint16_t id,
 				    error) < 0)
 		return options_refuse(&port->counters_origin, error);
 	log_line("%s: %s/%u on %s, MTU %u%s", name, uroce_addr_format(&port->addrs[0].addr, addr),
-		 port->addrs[0].length, link->driver, link->mtu,
+		 port->addrs[0].length, stack->link->driver, stack->link->mtu,
 		 port->listen.enabled ? ", listening" : "");
 	return 0;
 }
 
+static int open_port(struct ports *ports, const char *stem, uint16_t id,
+		     const struct port_options *port)
+{
+	struct link_config config = link_config_of(port);
+	char error[LINK_ERROR_LENGTH];
+	struct link_stack stack = {0};
+
+	config.port = id;
+	if (link_drivers[LINK_DRIVER_ETHDEV].open(&config, &stack, error) < 0)
+		return log_failure("%s%u: %s", stem, id, error);
+	return add_device(ports, stem, &stack, port);
+}
+
 static int open_pair(struct ports *ports, const struct options *options)
 {
-	struct uroce_ethdev_config config = link_config(&options->pair_ports[0]);
-	uint16_t ids[2];
-	int result = uroce_ethdev_create_pair(&config, ids);
+	struct uroce_link *first = NULL;
 
-	if (result < 0)
-		return log_failure("can't make the ports of --pair: %s", strerror(-result));
-	for (unsigned int i = 0; i < 2 && result == 0; i++)
-		result = open_port(ports, options->stem, ids[i], &options->pair_ports[i]);
-	return result;
+	for (unsigned int i = 0; i < 2; i++) {
+		const struct port_options *port = &options->pair_ports[i];
+		struct link_config config = link_config_of(port);
+		char error[LINK_ERROR_LENGTH];
+		struct link_stack stack = {0};
+		int result;
+
+		config.peer = first;
+		if (link_drivers[LINK_DRIVER_PAIR].open(&config, &stack, error) < 0)
+			return log_failure("can't make the ports of --pair: %s", error);
+		first = stack.base;
+		result = add_device(ports, options->stem, &stack, port);
+		if (result != 0)
+			return result;
+	}
+	return 0;
 }
 
 static int check_ports(const struct options *options)
@@ -101,10 +116,10 @@ static int check_ports(const struct options *options)
 	unsigned int wanted = options_port_count(options);
 	unsigned int found = rte_eth_dev_count_avail();
 
-	if (found == 0 && (wanted > 0 || !options->pair))
-		return log_failure("no port%s: give EAL one with -a or --vdev%s",
-				   wanted > 0 ? " for --addr" : "",
-				   wanted > 0 ? "" : ", or use --pair");
+	if (found == 0 && wanted > 0)
+		return log_failure("no port for --addr: give EAL one with -a or --vdev");
+	if (found == 0 && !options->pair)
+		return log_failure("no port: give EAL one with -a or --vdev, or use --pair");
 	if (wanted == 0 && !options->pair)
 		return log_failure("no port has an address: give one with --addr, or use --pair");
 	for (unsigned int id = 0; id < wanted; id++)
@@ -122,7 +137,9 @@ int ports_open(struct ports *ports, const struct options *options)
 	for (uint16_t id = 0; id < OPTIONS_MAX_PORTS && result == 0; id++)
 		if (options->ports[id].addr_count > 0)
 			result = open_port(ports, options->stem, id, &options->ports[id]);
-	return result == 0 && options->pair ? open_pair(ports, options) : result;
+	if (result == 0 && options->pair)
+		result = open_pair(ports, options);
+	return result;
 }
 
 void ports_close(struct ports *ports)

@@ -12,7 +12,8 @@
 
 /* What the user's options ask of a link. A driver takes the fields it knows. 0 is the default. */
 struct link_config {
-	uint16_t port; /* DPDK's port id */
+	uint16_t port;		 /* DPDK's port id */
+	struct uroce_link *peer; /* for the second link of a pair: the `base` of the first */
 	unsigned int engines;
 	uint32_t mtu;
 	uint16_t rx_descriptors;
@@ -25,28 +26,30 @@ struct link_config {
 struct link_stack {
 	struct uroce_link *link; /* the outermost, which a device takes over when it opens */
 	struct control_drivers wrappers;
+	struct uroce_link *base; /* the driver's own */
+	uint16_t port;		 /* DPDK's port id, if the driver needs EAL */
 	/* The link among this host's processes, and its directory. NULL if the driver has none. */
 	struct uroce_link *local;
 	struct uroce_local_rundir *rundir;
 };
 
 struct link_driver {
-	unsigned int link_count; /* that one call of `open` makes */
 	bool needs_eal;
 	/* The device answers for every address of the host, and reaches no other host. */
 	bool is_host_wide;
 	/* The link's MAC and MTU, if they are fixed. Otherwise NULL and 0. */
 	const char *mac;
 	uint32_t mtu;
-	/* Fills `link_count` zeroed stacks, without wrappers. On failure, `error` names the cause.
+	/* Fills a zeroed stack, without wrappers. On failure, `error` names the cause.
 	 */
-	int (*open)(const struct link_config *config, struct link_stack *stacks,
+	int (*open)(const struct link_config *config, struct link_stack *stack,
 		    char error[LINK_ERROR_LENGTH]);
 };
 
 enum link_driver_id {
 	LINK_DRIVER_LOCAL,
 	LINK_DRIVER_ETHDEV,
+	LINK_DRIVER_PAIR,
 	LINK_DRIVER_COUNT,
 };
 
@@ -60,5 +63,7 @@ void link_stack_close(struct link_stack *stack);
 void link_stack_atfork_child(struct link_stack *stack);
 
 /* The `open` of each driver that needs EAL. drivers_eal.c keeps these apart for the linker. */
-int link_open_ethdev(const struct link_config *config, struct link_stack *stacks,
+int link_open_ethdev(const struct link_config *config, struct link_stack *stack,
 		     char error[LINK_ERROR_LENGTH]);
+int link_open_pair(const struct link_config *config, struct link_stack *stack,
+		   char error[LINK_ERROR_LENGTH]);

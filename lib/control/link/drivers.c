@@ -2,11 +2,6 @@
 /* The table of link drivers, and the wrappers that every link gets. */
 #include "link_drivers.h"
 
-#include <errno.h>
-#include <stdio.h>
-
-#include "base/mapping.h"
-
 static int open_local(const struct link_config *config, struct link_stack *stack,
 		      char error[LINK_ERROR_LENGTH])
 {
@@ -14,28 +9,26 @@ static int open_local(const struct link_config *config, struct link_stack *stack
 
 	if (result < 0)
 		return result;
-	result = uroce_local_open(stack->rundir, &stack->local);
+	result = uroce_local_open(stack->rundir, &stack->local, error);
 	if (result < 0) {
-		snprintf(error, LINK_ERROR_LENGTH, "can't join the local device: %s",
-			 result == -EUSERS ? "it has all the processes that it can take"
-					   : mapping_explain(result));
 		link_stack_close(stack);
 		return result;
 	}
-	stack->link = stack->local;
+	stack->base = stack->local;
+	stack->link = stack->base;
 	return 0;
 }
 
 const struct link_driver link_drivers[LINK_DRIVER_COUNT] = {
 	[LINK_DRIVER_LOCAL] =
 		{
-			.link_count = 1,
 			.is_host_wide = true,
 			.mac = UROCE_LOCAL_MAC,
 			.mtu = UROCE_LOCAL_MTU,
 			.open = open_local,
 		},
-	[LINK_DRIVER_ETHDEV] = {.link_count = 1, .needs_eal = true, .open = link_open_ethdev},
+	[LINK_DRIVER_ETHDEV] = {.needs_eal = true, .open = link_open_ethdev},
+	[LINK_DRIVER_PAIR] = {.needs_eal = true, .open = link_open_pair},
 };
 
 /* The capture lies next to the driver, so that it records the frames as they are on the wire. */

@@ -14,9 +14,15 @@ struct rte_ring *engine_create_inbox(const struct uroce_allocator *allocator)
 	return NULL;
 }
 
-/* device/link.c opens a driver that needs EAL through the plugin, which has the real function. */
-int link_open_ethdev(const struct link_config *config, struct link_stack *stacks,
+/* device/link.c opens a driver that needs EAL through the plugin, which has the real functions. */
+int link_open_ethdev(const struct link_config *config, struct link_stack *stack,
 		     char error[LINK_ERROR_LENGTH])
+{
+	return -ENOTSUP;
+}
+
+int link_open_pair(const struct link_config *config, struct link_stack *stack,
+		   char error[LINK_ERROR_LENGTH])
 {
 	return -ENOTSUP;
 }
