@@ -32,19 +32,19 @@ static const struct control_param add_params[] = {
 	{"to", CONTROL_ADDR, .required = true, .help = "The listening peer"},
 	{"op", CONTROL_CHOICE, .required = true, .choices = ops, .help = "The operation"},
 	{"type", CONTROL_CHOICE, .choices = types, .help = "The QPs' transport"},
-	{"size", .max = FLOW_MAX_SIZE, .fallback = 64, .help = "Bytes in a message"},
+	{"size", .max = FLOW_MAX_SIZE, .default_number = 64, .help = "Bytes in a message"},
 	{"count", .min = 1, .max = UINT64_MAX, .help = "Messages over all its QPs"},
 	{"seconds", CONTROL_SECONDS, .min = 1000, .max = CONTROL_MAX_SECONDS,
 	 .help = "How long it runs, in place of count"},
-	{"qps", .min = 1, .max = FLOW_MAX_QPS, .fallback = 1, .help = "QPs, spread over the lcores"},
+	{"qps", .min = 1, .max = FLOW_MAX_QPS, .default_number = 1, .help = "QPs, spread over the lcores"},
 	{"depth", .min = 1, .max = FLOW_MAX_DEPTH, .help = "Messages in flight on each QP"},
 	{"lcore", .max = RTE_MAX_LCORE - 1, .help = "Where the first QP runs"},
 	{"peer_lcore", .max = RTE_MAX_LCORE - 1, .help = "Where its other end runs"},
 	{"rate", .min = 1, .max = UINT64_C(1) << 30, .help = "Messages a second"},
 	{"pace", .min = 1, .max = UINT32_MAX / 1000, .help = "The most that each QP sends, in Mb/s"},
-	{"timeout", .max = 31, .fallback = 16, .help = "Wait 4.096 us << this for an ACK; 0: for ever"},
-	{"retry", .max = 7, .fallback = 7, .help = "Retries after a timeout"},
-	{"rnr_retry", .max = 7, .fallback = 7, .help = "Retries after an RNR NAK; 7: for ever"},
+	{"timeout", .max = 31, .default_number = 16, .help = "Wait 4.096 us << this for an ACK; 0: for ever"},
+	{"retry", .max = 7, .default_number = 7, .help = "Retries after a timeout"},
+	{"rnr_retry", .max = 7, .default_number = 7, .help = "Retries after an RNR NAK; 7: for ever"},
 	{"dscp", .max = 63, .help = "The packets' DSCP"},
 	{"fault", CONTROL_CHOICE, .choices = faults, .help = "An error to cause on purpose"},
 	{"mtu", .min = 256, .max = 4096, .help = "The RoCE MTU, a power of two"},
@@ -57,7 +57,7 @@ static const struct control_param add_params[] = {
 /* clang-format on */
 
 static const struct control_param id_params[] = {
-	{"id", CONTROL_ID, .required = true, .fallback = CONTROL_ALL, .help = "The flow"},
+	{"id", CONTROL_ID, .required = true, .default_number = CONTROL_ALL, .help = "The flow"},
 	{0},
 };
 

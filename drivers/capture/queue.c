@@ -55,7 +55,7 @@ static unsigned int capture_receive(struct uroce_link_queue *link_queue, struct 
 
 	wrapper_has_update(&queue->wrapped);
 	if (!atomic_load(&capture_of(queue)->on))
-		wrapper_step_aside(&queue->wrapped);
+		wrapper_bypass(&queue->wrapped);
 	count = inner->ops->receive(inner, frames, max);
 	copy_frames(queue, frames, count, 0);
 	return count;

@@ -43,7 +43,7 @@ static unsigned int impair_receive(struct uroce_link_queue *link_queue, struct u
 
 	sync_settings(queue);
 	if (!queue->on && queue->delayed.used == 0 && queue->plan_count == 0)
-		wrapper_step_aside(&queue->wrapped);
+		wrapper_bypass(&queue->wrapped);
 	return inner->ops->receive(inner, frames, max);
 }
 

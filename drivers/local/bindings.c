@@ -65,7 +65,7 @@ static int set_property(struct local *local, off_t row, bool has)
 
 static bool has_property(const struct local *local, off_t row, unsigned int slot)
 {
-	return file_lock_is_taken(local->rundir->locks, row + slot);
+	return file_lock_is_held(local->rundir->locks, row + slot);
 }
 
 /* Any slot from `first` to before `end` that has the row's property, or 0. */

@@ -10,7 +10,7 @@
 #include "base/cancel.h"
 #include "base/host.h"
 #include "base/mapping.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "link/error.h"
 #include "uroce_times.h"
 
@@ -77,7 +77,7 @@ static void free_local(struct local *local)
 		close(local->name_socket);
 	doorbell_close(local);
 	pool_unmap(&local->pool);
-	proc_release();
+	procfs_put();
 	free(local);
 }
 
@@ -203,7 +203,7 @@ int uroce_local_open(struct uroce_local_rundir *rundir, struct uroce_link **link
 	local->epoll = -1;
 	describe_link(local);
 	/* For process.c, also after a chroot. */
-	proc_hold();
+	procfs_get();
 	result = join_device(local);
 	if (result != 0) {
 		local_close(&local->link);

@@ -22,7 +22,7 @@ static struct proc_slot *entry_of(const struct local *local, unsigned int slot)
 /* Succeeds only for another slot than ours, and only if no live process has it. */
 static bool try_lock_slot(struct local *local, unsigned int slot)
 {
-	return slot != own_slot(local) && file_lock_take(local->locks, PROC_SLOT_LOCK(slot)) == 0;
+	return slot != own_slot(local) && file_lock_try(local->locks, PROC_SLOT_LOCK(slot)) == 0;
 }
 
 static void unlock_slot(struct local *local, unsigned int slot)
@@ -171,7 +171,7 @@ static int lock_free_slot(struct local *local, bool avoid_other_devices)
 		last = arc4random_uniform(UROCE_MAX_PROC_SLOT);
 	for (unsigned int i = 0; i < UROCE_MAX_PROC_SLOT; i++) {
 		unsigned int slot = (last + i) % UROCE_MAX_PROC_SLOT + 1;
-		int error = file_lock_take(local->locks, PROC_SLOT_LOCK(slot));
+		int error = file_lock_try(local->locks, PROC_SLOT_LOCK(slot));
 
 		if (error == -EAGAIN)
 			continue;
@@ -244,7 +244,7 @@ int proc_slot_acquire(struct local *local)
 	local->own_entry->process = process_own_id();
 	local->procs.generation = next_generation(atomic_load(&local->own_entry->generation));
 	proc_slot_repair(local);
-	return file_lock_take(local->locks, PROC_SLOT_ALIVE_LOCK(slot));
+	return file_lock_try(local->locks, PROC_SLOT_ALIVE_LOCK(slot));
 }
 
 /* Each store would take the cache line from the senders, so it is made only where needed. */

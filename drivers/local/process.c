@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 
 /* As proc_pid_stat(5) numbers them. */
 #define STATE_FIELD 3
@@ -18,7 +18,7 @@
 static char read_stat(const char *path, struct process_id *id)
 {
 	UNCANCELLABLE;
-	int file = proc_open(path);
+	int file = procfs_open(path);
 	char text[512] = "";
 	const char *field;
 	char state;

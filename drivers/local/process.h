@@ -16,6 +16,6 @@ enum process_state {
 	PROCESS_STOPPED,
 };
 
-/* Both need a proc_hold. */
+/* Both need a procfs_get. */
 struct process_id process_own_id(void);
 enum process_state process_state(struct process_id id);

@@ -176,7 +176,7 @@ int uroce_local_rundir_fd(const struct uroce_local_rundir *rundir)
 
 bool uroce_local_slot_is_taken(const struct uroce_local_rundir *rundir, unsigned int slot)
 {
-	return file_lock_is_taken(rundir->locks, PROC_SLOT_ALIVE_LOCK(slot));
+	return file_lock_is_held(rundir->locks, PROC_SLOT_ALIVE_LOCK(slot));
 }
 
 bool rundir_slot_is_running(const struct uroce_local_rundir *rundir, unsigned int slot)

@@ -24,7 +24,7 @@ static inline off_t file_lock_find(int descriptor, off_t byte)
 	return lock.l_len;
 }
 
-static inline int file_lock_take(int descriptor, off_t byte)
+static inline int file_lock_try(int descriptor, off_t byte)
 {
 	return file_lock_set(descriptor, F_WRLCK, byte, 1);
 }
@@ -34,7 +34,7 @@ static inline void file_lock_release(int descriptor, off_t byte)
 	file_lock_set(descriptor, F_UNLCK, byte, 1);
 }
 
-static inline bool file_lock_is_taken(int descriptor, off_t byte)
+static inline bool file_lock_is_held(int descriptor, off_t byte)
 {
 	return file_lock_find(descriptor, byte) != 0;
 }

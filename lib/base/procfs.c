@@ -18,7 +18,7 @@ static long descriptor_of(uint64_t state)
 	return (long)(state % ONE_REFERENCE) - 1;
 }
 
-void proc_hold(void)
+void procfs_get(void)
 {
 	long descriptor = raw_syscall(SYS_openat, AT_FDCWD, (long)"/proc", O_PATH | O_CLOEXEC);
 	uint64_t state = atomic_fetch_add(&procfs_state, ONE_REFERENCE) + ONE_REFERENCE;
@@ -32,7 +32,7 @@ void proc_hold(void)
 	raw_syscall(SYS_close, descriptor);
 }
 
-void proc_release(void)
+void procfs_put(void)
 {
 	uint64_t state = procfs_state;
 	uint64_t next;
@@ -44,7 +44,7 @@ void proc_release(void)
 		raw_syscall(SYS_close, descriptor_of(state));
 }
 
-int proc_open(const char *path)
+int procfs_open(const char *path)
 {
 	return raw_syscall(SYS_openat, descriptor_of(procfs_state), (long)path,
 			   O_RDONLY | O_CLOEXEC);

@@ -6,10 +6,10 @@
 #pragma once
 
 /* The descriptor is open from the first procfs_get until the last procfs_put. */
-void proc_hold(void);
-void proc_release(void);
+void procfs_get(void);
+void procfs_put(void);
 /*
  * Opens `path`, relative to /proc, for reading. The caller must have called procfs_get. Returns a
  * descriptor or a negative errno.
  */
-int proc_open(const char *path);
+int procfs_open(const char *path);

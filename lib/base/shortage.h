@@ -23,7 +23,7 @@ struct shortages {
 };
 
 /* Does nothing if `shortages` is NULL. */
-static inline void shortage_note(struct shortages *shortages, enum shortage shortage)
+static inline void shortage_report(struct shortages *shortages, enum shortage shortage)
 {
 	if (shortages != NULL)
 		shortages->note(shortages, shortage);

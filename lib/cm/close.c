@@ -37,7 +37,8 @@ void cm_close_failed(struct uroce_cm_id *id, const char *reason, struct uroce_cm
 {
 	struct transport *transport = id->cm->transport;
 
-	if (qp_type_info(id->type)->reliable && (id->state == CM_REQ_SENT || id->state == CM_REP_SENT))
+	if (qp_type_info(id->type)->reliable &&
+	    (id->state == CM_REQ_SENT || id->state == CM_REP_SENT))
 		port_count(&transport->port, CNT_RC_FAILED_OPENS, 1);
 	/* A request without a QP only probes whether the peer is alive, so it is not logged. */
 	if (id->qpn != 0 || id->passive)

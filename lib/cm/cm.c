@@ -80,7 +80,7 @@ static bool is_supported(enum cm_message kind, const struct cm_input *input)
 void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 {
 	const struct mad *mad = (const struct mad *)packet->payload;
-	struct cm_input input = {.mad = mad, .path = gsi_return_route(packet)};
+	struct cm_input input = {.mad = mad, .path = gsi_return_path(packet)};
 	enum cm_message kind = rte_be_to_cpu_16(mad->attribute);
 	bool is_sidr = kind == CM_SIDR_REQ || kind == CM_SIDR_REP;
 	struct uroce_cm_id *id;

@@ -147,7 +147,7 @@ struct uroce_cm {
 /* A received message, and the path back to its sender. */
 struct cm_input {
 	const struct mad *mad;
-	struct gsi_route path;
+	struct gsi_path path;
 };
 
 /* cm.c */

@@ -201,7 +201,7 @@ void cm_rtu_handler(struct uroce_cm_id *id, const struct mad *mad)
 		enter_established(id, mad->data, sizeof(mad->data));
 }
 
-int uroce_cm_take_as_established(struct uroce_cm_id *id)
+int uroce_cm_notify_established(struct uroce_cm_id *id)
 {
 	if (id->state == CM_ESTABLISHED)
 		return -EISCONN;

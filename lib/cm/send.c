@@ -47,7 +47,7 @@ struct mad cm_format_response(const struct cm_input *input, enum cm_message kind
 static bool try_send(struct uroce_cm_id *id, const struct mad *mad)
 {
 	struct transport *transport = id->cm->transport;
-	struct gsi_route path = {
+	struct gsi_path path = {
 		.source = id->attr.source,
 		.peer = id->attr.peer,
 		.mac = neighbour_mac(id->neighbour),

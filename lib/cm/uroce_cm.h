@@ -173,7 +173,7 @@ int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params
  *
  * -EISCONN: the connection is established already. -EINVAL: the id does not wait for an RTU.
  */
-int uroce_cm_take_as_established(struct uroce_cm_id *id);
+int uroce_cm_notify_established(struct uroce_cm_id *id);
 
 /*
  * Answers UROCE_CM_REQUEST or UROCE_CM_REPLY with a REJ, for UROCE_CM_REJECT_CONSUMER. No further

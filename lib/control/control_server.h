@@ -20,7 +20,6 @@ struct control_server {
 	int listener;
 	struct thread thread;
 	atomic_bool is_stopping;
-	void (*on_error)(int error);
 	pthread_mutex_t close_lock; /* keeps a client's descriptor from being reused */
 	struct control_client {
 		struct control_server *server;
@@ -33,11 +32,11 @@ struct control_server {
 
 /*
  * Listens on the socket `name` in `directory`, and replaces any that is there. `server` and
- * `control` must last until control_server_stop. `on_error` gets each lack of descriptors or
- * memory.
+ * `control` must last until control_server_stop. A lack of descriptors or memory is counted on
+ * `control`'s first device.
  */
 int control_server_start(struct control_server *server, const struct control *control,
-			 int directory, const char *name, void (*on_error)(int error));
+			 int directory, const char *name);
 /* Hangs up on all clients, and waits for the running requests. The socket's file stays. */
 void control_server_stop(struct control_server *server);
 /* Closes the sockets in the child of a fork, which has none of the server's threads. */

@@ -69,7 +69,7 @@ static void init_net(struct uroce_device *device, const struct uroce_device_conf
 {
 	struct net *net = &device->net;
 
-	net->mac = mac_or_made_up(mac_load(device->link->mac), &config->addrs[0].addr);
+	net->mac = mac_or_default(mac_load(device->link->mac), &config->addrs[0].addr);
 	net->any_mac = device->link->any_mac;
 	net->any_addr = device->link->any_addr;
 	net->vlan = config->vlan;
@@ -163,7 +163,7 @@ int uroce_device_open(const struct uroce_device_config *config, struct uroce_dev
 		return error;
 	}
 	device_watch_shortages(device, config->shortage_handler);
-	device_watch_link(device, config->link_poll_handler);
+	device_watch_link(device);
 	device_watch_peer_exits(device);
 	device_publish_description(device);
 	/* Set last, so that the link's first state raises no event. */
@@ -274,9 +274,11 @@ struct uroce_addr uroce_device_source_for(const struct uroce_device *device,
 
 void uroce_device_set_hop_limits(struct uroce_device *device,
 				 uint8_t (*lookup)(const struct uroce_addr *source,
-						   const struct uroce_addr *peer))
+						   const struct uroce_addr *peer, void *context),
+				 void *context)
 {
 	device->net.hop_limit_of = lookup;
+	device->net.hop_limit_context = context;
 }
 
 struct uroce_engine *uroce_device_engine(struct uroce_device *device, unsigned int index)

@@ -23,7 +23,8 @@ struct device_shortages {
 /* Owned by link_state.c, on the first engine. */
 struct device_link_state {
 	struct timer timer;
-	void (*poll_handler)(void);
+	void (*poll_handler)(void *context);
+	void *poll_context;
 	atomic_bool up;
 };
 
@@ -114,6 +115,6 @@ int device_apply_auto_mode(struct uroce_device *device);
 /* shortage.c */
 void device_watch_shortages(struct uroce_device *device, void (*handler)(const char *detail));
 /* link_state.c */
-void device_watch_link(struct uroce_device *device, void (*poll_handler)(void));
+void device_watch_link(struct uroce_device *device);
 /* peer_exit.c */
 void device_watch_peer_exits(struct uroce_device *device);

@@ -28,7 +28,7 @@ static void poll_link(struct uroce_device *device)
 		engine_sync_optional_counters(device->engines[0]);
 	}
 	if (state->poll_handler != NULL)
-		state->poll_handler();
+		state->poll_handler(state->poll_context);
 	timer_set(&transport->wheel, &state->timer, transport->now + LINK_POLL_NS);
 }
 
@@ -37,12 +37,17 @@ static void poll_link_on_timer(struct timer *timer)
 	poll_link(container_of(timer, struct uroce_device, link_state.timer));
 }
 
-void device_watch_link(struct uroce_device *device, void (*poll_handler)(void))
+void device_watch_link(struct uroce_device *device)
 {
 	device->link_state.timer.expired = poll_link_on_timer;
 	poll_link(device);
-	/* The handler must not run before uroce_device_open has returned the device. */
-	device->link_state.poll_handler = poll_handler;
+}
+
+void uroce_device_set_poll_handler(struct uroce_device *device, void (*handler)(void *context),
+				   void *context)
+{
+	device->link_state.poll_handler = handler;
+	device->link_state.poll_context = context;
 }
 
 static void poll_link_on_call(void *device)

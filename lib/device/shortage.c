@@ -48,7 +48,8 @@ static void report_shortage(struct shortages *base, enum shortage shortage)
 	if (now - last < LOG_INTERVAL_NS / NS_PER_MS ||
 	    !atomic_compare_exchange_strong(logged_ms, &last, now))
 		return;
-	event_log_write(&device->stats_store, device->stats_store.first_own, 0, REASON_RAN_OUT, detail);
+	event_log_write(&device->stats_store, device->stats_store.first_own, 0, REASON_RAN_OUT,
+			detail);
 	if (last == 0 && device->shortages.handler != NULL)
 		device->shortages.handler(detail);
 	errno = saved_errno;

@@ -115,9 +115,10 @@ unsigned int uroce_device_own_process(const struct uroce_device *device)
 }
 
 void uroce_device_visit_dead_processes(struct uroce_device *device,
-				       void (*visit)(unsigned int number))
+				       void (*visit)(unsigned int number, void *context),
+				       void *context)
 {
-	stats_store_visit_dead(&device->stats_store, visit);
+	stats_store_visit_dead(&device->stats_store, visit, context);
 }
 
 void uroce_device_set_impaired(struct uroce_device *device, bool impaired)

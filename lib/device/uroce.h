@@ -64,8 +64,6 @@ struct uroce_device_config {
 	void *async_context;
 	/* Called on any thread, the first time that each kind of resource runs out. May be NULL. */
 	void (*shortage_handler)(const char *detail);
-	/* Called in a step of the first engine, ten times a second. May be NULL. */
-	void (*link_poll_handler)(void);
 	/*
 	 * Points to a descriptor of the directory in which the processes of a shared device keep
 	 * their statistics file. The descriptor stays the caller's, and the link must have `procs`.
@@ -115,7 +113,15 @@ int uroce_device_add_group(struct uroce_device *device,
  */
 void uroce_device_set_hop_limits(struct uroce_device *device,
 				 uint8_t (*lookup)(const struct uroce_addr *source,
-						   const struct uroce_addr *peer));
+						   const struct uroce_addr *peer, void *context),
+				 void *context);
+
+/*
+ * Has `handler` called in a step of the first engine, ten times a second. Call it from that
+ * engine's owner.
+ */
+void uroce_device_set_poll_handler(struct uroce_device *device, void (*handler)(void *context),
+				   void *context);
 
 /*
  * Frees the device and its engines, and closes the link unless the device is a reader. Before that,
@@ -214,7 +220,8 @@ unsigned int uroce_device_own_process(const struct uroce_device *device);
  * process gets the number during the visit. Only one thread at a time may call this.
  */
 void uroce_device_visit_dead_processes(struct uroce_device *device,
-				       void (*visit)(unsigned int number));
+				       void (*visit)(unsigned int number, void *context),
+				       void *context);
 
 /* Publishes whether the calling process impairs what it sends. Not for a reader. */
 void uroce_device_set_impaired(struct uroce_device *device, bool impaired);

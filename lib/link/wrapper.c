@@ -70,7 +70,7 @@ void wrapper_notify(struct wrapper *wrapper)
 		__atomic_store_n(&wrapper->link.queues[i]->shortcut, NULL, __ATOMIC_SEQ_CST);
 }
 
-void wrapper_step_aside(struct wrapper_queue *queue)
+void wrapper_bypass(struct wrapper_queue *queue)
 {
 	if (__atomic_load_n(&queue->base.shortcut, __ATOMIC_RELAXED) != NULL)
 		return;

@@ -58,7 +58,7 @@ static inline bool wrapper_has_update(struct wrapper_queue *queue)
 }
 
 /* Takes the queue out of its engine's path. The engine calls this when the queue has no work. */
-void wrapper_step_aside(struct wrapper_queue *queue);
+void wrapper_bypass(struct wrapper_queue *queue);
 
 /* Operations that only call the inner link's. */
 struct uroce_link_status wrapper_status(struct uroce_link *link);

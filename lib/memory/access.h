@@ -37,7 +37,7 @@ struct memory_request {
 	uint32_t key;
 	uint64_t addr;
 	uint32_t length; /* the bytes to move now; 0 only checks */
-	uint32_t reach;	 /* the bytes from `addr` to the message's end, which the key must cover */
+	uint32_t resid;	 /* the bytes from `addr` to the message's end, which the key must cover */
 	uint32_t ahead;	 /* the bytes from `addr` to prefault, if that is more than `resid` */
 	struct memory_waiter *waiter;
 	union {
@@ -86,7 +86,7 @@ static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *p
 		request->fault = "belongs to another protection domain";
 	else if (unlikely((mr->access & rights) != rights))
 		request->fault = "does not allow this access";
-	else if (unlikely(!mr_covers(mr, request->addr, request->reach)))
+	else if (unlikely(!mr_covers(mr, request->addr, request->resid)))
 		request->fault = "does not cover this range";
 	else
 		return mr;
@@ -110,7 +110,7 @@ static inline void memory_request_skip(struct memory_request *request, uint32_t 
 	request->addr += bytes;
 	request->to += bytes;
 	request->length -= bytes;
-	request->reach -= bytes;
+	request->resid -= bytes;
 }
 
 /* Asks the pager for the pages of an on-demand region that the request lacks. */

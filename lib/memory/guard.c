@@ -21,7 +21,7 @@ struct guard {
 
 /* The guard of the access that this thread is making, or NULL. */
 static _Thread_local struct guard *active_guard __attribute__((tls_model("initial-exec")));
-_Thread_local bool guard_has_signals;
+_Thread_local bool guard_signals_unblocked;
 
 #define HISTORY_SIZE 16
 
@@ -86,7 +86,7 @@ static void forward_to_program(int number, siginfo_t *info, void *context)
 		sigaddset(&action.sa_mask, number);
 	pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
 	/* The handler may leave by longjmp, with the signal still blocked. */
-	guard_has_signals = false;
+	guard_signals_unblocked = false;
 	info->si_errno = FORWARDED;
 	if (action.sa_flags & SA_SIGINFO)
 		action.sa_sigaction(number, info, context);
@@ -190,7 +190,7 @@ void guard_unblock_signals(void)
 	sigaddset(&signals, SIGSEGV);
 	sigaddset(&signals, SIGBUS);
 	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
-	guard_has_signals = true;
+	guard_signals_unblocked = true;
 }
 
 /*

@@ -23,13 +23,13 @@ int guard_sigaction(int number, const struct sigaction *action, struct sigaction
 int guard_system_sigaction(int number, const struct sigaction *action, struct sigaction *old);
 
 /* SIGSEGV and SIGBUS are unblocked on this thread. Clear this whenever that may have changed. */
-extern _Thread_local bool guard_has_signals __attribute__((tls_model("initial-exec")));
+extern _Thread_local bool guard_signals_unblocked __attribute__((tls_model("initial-exec")));
 void guard_unblock_signals(void);
 
 /* Call this before a guarded access, since a fault whose signal is blocked kills the process. */
 static inline void guard_prepare_thread(void)
 {
-	if (__builtin_expect(!guard_has_signals, false))
+	if (__builtin_expect(!guard_signals_unblocked, false))
 		guard_unblock_signals();
 }
 

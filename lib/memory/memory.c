@@ -11,7 +11,7 @@
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines, const struct stats_store *stats_store, unsigned int proc_slot)
 {
-	proc_hold();
+	procfs_get();
 	memory->stats_store = stats_store;
 	memory->first_number = proc_slot * MR_NUMBERS_PER_PROC_SLOT + 1;
 	memory->allocator = allocator;
@@ -33,7 +33,7 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 void memory_fini(struct memory *memory)
 {
 	pager_stop(memory);
-	proc_release();
+	procfs_put();
 	for (unsigned int i = 0; i < memory->engine_count; i++)
 		tracker_remove_hazard(&memory->fault_queues[i].hazard);
 	host_free(memory->allocator, memory->fault_queues);
@@ -44,7 +44,7 @@ void memory_fini(struct memory *memory)
 
 void memory_atfork_child(struct memory *memory)
 {
-	proc_release();
+	procfs_put();
 }
 
 int memory_create_pd(struct memory *memory, struct uroce_pd **pd)

@@ -7,12 +7,13 @@
 #include "stats/counters.h"
 
 struct region_attrs {
-	_Alignas(RECORD_ATTRS) uint64_t length;
+	_Alignas(RECORD_ATTRS_SIZE) uint64_t length;
 	uint32_t access;
 	uint32_t pid;
 };
 
-_Static_assert(sizeof(struct region_attrs) == RECORD_ATTRS, "a region's attrs fill a record's");
+_Static_assert(sizeof(struct region_attrs) == RECORD_ATTRS_SIZE,
+	       "a region's attrs fill a record's");
 
 static struct stats_writer *writer_of(const struct memory *memory)
 {
@@ -92,8 +93,8 @@ void region_remove_record(struct uroce_mr *mr)
 
 /* Returns false if the region has been deregistered meanwhile. */
 static bool read_summary(const struct stats_store *store, const struct stats_bank *bank,
-		      const struct record *record, uint32_t number,
-		      struct uroce_mr_summary *summary)
+			 const struct record *record, uint32_t number,
+			 struct uroce_mr_summary *summary)
 {
 	struct region_attrs attrs;
 	bool exists;
@@ -116,7 +117,7 @@ void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary)
 	const struct stats_store *store = mr->pd->memory->stats_store;
 
 	read_summary(store, stats_store_bank(store, store->first_own), mr->record, mr->number,
-		  summary);
+		     summary);
 }
 
 unsigned int memory_list_regions(struct memory *memory, uint32_t from,
@@ -130,7 +131,8 @@ unsigned int memory_list_regions(struct memory *memory, uint32_t from,
 
 		if (record == NULL)
 			break;
-		if (read_summary(memory->stats_store, cursor.bank, record, cursor.key, &regions[count]))
+		if (read_summary(memory->stats_store, cursor.bank, record, cursor.key,
+				 &regions[count]))
 			count++;
 	}
 	return count;

@@ -151,7 +151,7 @@ struct uroce_mr_summary {
 	uint32_t number; /* identifies the region, from 1 on; unlike the key, it is no secret */
 	uint64_t length;
 	unsigned int access;
-	uint32_t pid;				  /* of the process that has the region */
+	uint32_t pid;				      /* of the process that has the region */
 	uint64_t counters[UROCE_MAX_PAGING_COUNTERS]; /* zeros unless the region is on demand */
 };
 

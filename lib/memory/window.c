@@ -77,7 +77,7 @@ static const char *check_access(const struct uroce_mw *window, const struct uroc
 		return "names a window that is bound to another QP";
 	if (!(binding->access & memory_rights(request)))
 		return "does not allow this access";
-	if (offset > binding->length || request->reach > binding->length - offset)
+	if (offset > binding->length || request->resid > binding->length - offset)
 		return "does not cover this range";
 	request->addr = binding->addr + offset;
 	return NULL;

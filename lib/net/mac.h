@@ -34,7 +34,7 @@ void mac_to_eui64(uint64_t mac, uint8_t eui[8]);
 struct uroce_addr mac_link_local(uint64_t mac);
 
 /* A port without a MAC gets 02:00 followed by the last four bytes of its IP address. */
-static inline uint64_t mac_or_made_up(uint64_t mac, const struct uroce_addr *addr)
+static inline uint64_t mac_or_default(uint64_t mac, const struct uroce_addr *addr)
 {
 	if (mac != 0)
 		return mac;

@@ -57,7 +57,7 @@ static int add_entry(struct neighbours *table, const struct uroce_addr *addr,
 	struct neighbour *neighbour;
 
 	if (table->count - table->idle_count == MAX_NEIGHBOURS) {
-		shortage_note(table->shortages, SHORT_OF_NEIGHBOURS);
+		shortage_report(table->shortages, SHORT_OF_NEIGHBOURS);
 		return -ENOBUFS;
 	}
 	if (table->count == MAX_NEIGHBOURS)

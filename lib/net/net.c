@@ -62,7 +62,7 @@ uint8_t net_hop_limit(const struct net *net, const struct uroce_addr *source,
 {
 	if (net->hop_limit_of == NULL || uroce_addr_is_multicast(peer))
 		return requested;
-	return net->hop_limit_of(source, peer);
+	return net->hop_limit_of(source, peer, net->hop_limit_context);
 }
 
 bool net_is_discovery_group(const struct net *net, const struct uroce_addr *group)

@@ -25,7 +25,9 @@ struct net {
 	struct uroce_addr gateway;
 	struct uroce_addr gateway6;
 	/* If not NULL, this gives the hop limit of unicast packets, in place of the program's. */
-	uint8_t (*hop_limit_of)(const struct uroce_addr *source, const struct uroce_addr *peer);
+	uint8_t (*hop_limit_of)(const struct uroce_addr *source, const struct uroce_addr *peer,
+				void *context);
+	void *hop_limit_context;
 	struct neighbours neighbours;
 	_Atomic uint64_t *no_routes;  /* counts failed route look-ups, from any thread */
 	_Atomic uint64_t last_serial; /* of the newest address handle */

@@ -181,7 +181,7 @@ int arena_reserve(const struct arena *arena, const void *start, size_t size)
 	if (offset + size <= MAX_FILE_SIZE)
 		error = mapping_reserve(arena->descriptor, offset, size);
 	if (error != 0) {
-		shortage_note(arena->shortages, SHORT_OF_DISK);
+		shortage_report(arena->shortages, SHORT_OF_DISK);
 		return error;
 	}
 	checkers_reveal(arena->head, offset + size);

@@ -6,7 +6,7 @@
 
 #define WRITER_BITS 16
 #define MAX_NUMBER (UINT64_MAX >> WRITER_BITS)
-#define ENTRY_WORDS (EVENT_LOG_ENTRY / sizeof(uint64_t))
+#define ENTRY_WORDS (EVENT_LOG_ENTRY_SIZE / sizeof(uint64_t))
 
 static struct event_log_slot *slot_of(const struct stats_store *store, uint64_t number)
 {
@@ -93,7 +93,7 @@ static bool copy_event(const struct event_log_slot *slot, uint64_t number, void 
 	return atomic_load(&slot->state) == number << WRITER_BITS;
 }
 
-uint64_t stats_store_read_events(const struct stats_store *store, uint64_t from, void *entry)
+uint64_t stats_store_read_event(const struct stats_store *store, uint64_t from, void *entry)
 {
 	uint64_t last = valid_or_zero(atomic_load(&store->head->last_event));
 	uint64_t oldest = last > EVENT_LOG_LENGTH ? last - EVENT_LOG_LENGTH + 1 : 1;

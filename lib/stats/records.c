@@ -14,7 +14,7 @@
 #define FANOUT (1U << DIGIT_BITS)
 #define DEPTH (32 / DIGIT_BITS)
 #define IS_RECORD UINT64_C(1) /* set in a branch that leads to a record */
-#define ATTR_WORDS (RECORD_ATTRS / sizeof(uint64_t))
+#define ATTR_WORDS (RECORD_ATTRS_SIZE / sizeof(uint64_t))
 #define KEY_MASK ((uint64_t)UINT32_MAX) /* in a record's identity */
 #define CACHE_LINE 64
 /*

@@ -12,14 +12,14 @@
 #include "stats/arena.h"
 #include "stats/slab.h"
 
-#define RECORD_ATTRS 32 /* bytes */
+#define RECORD_ATTRS_SIZE 32 /* bytes */
 
 struct record {
 	_Atomic arena_ref next_spare;
 	_Atomic uint64_t identity; /* the key in the low half; in the high, a count of removals */
 	_Atomic uint64_t
 		revision; /* attrs[revision % 2] is complete; the other may be half written */
-	_Atomic uint64_t attrs[2][RECORD_ATTRS / sizeof(uint64_t)];
+	_Atomic uint64_t attrs[2][RECORD_ATTRS_SIZE / sizeof(uint64_t)];
 	stats_slot counters[];
 };
 

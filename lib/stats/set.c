@@ -13,7 +13,8 @@
 /* Each shard that empties makes its writer look at this many, so that freeing keeps up. */
 #define SHARDS_TO_REVIEW 8
 
-_Static_assert(sizeof(struct stats_set_info) == RECORD_ATTRS, "a shard's attributes fill a record");
+_Static_assert(sizeof(struct stats_set_info) == RECORD_ATTRS_SIZE,
+	       "a shard's attributes fill a record");
 
 static struct records *shards_of(struct stats_bank *bank)
 {
@@ -189,8 +190,8 @@ static _Atomic uint64_t *word_of_rule(const struct stats_store *store, struct st
 	return &store->head->device_sets[rule.kind];
 }
 
-int stats_set_join_like(const struct stats_store *store, unsigned int writer,
-			struct stats_set_rule rule, struct record **shard)
+int stats_set_join_by_rule(const struct stats_store *store, unsigned int writer,
+			   struct stats_set_rule rule, struct record **shard)
 {
 	_Atomic uint64_t *word = word_of_rule(store, rule);
 

@@ -35,8 +35,8 @@ struct stats_set_info {
 int stats_set_join(const struct stats_store *store, unsigned int writer, uint32_t number,
 		   struct record **shard);
 /* Adds a member to the automatic set with `rule`, and makes that set if none is listed. */
-int stats_set_join_like(const struct stats_store *store, unsigned int writer,
-			struct stats_set_rule rule, struct record **shard);
+int stats_set_join_by_rule(const struct stats_store *store, unsigned int writer,
+			   struct stats_set_rule rule, struct record **shard);
 void stats_set_leave(const struct stats_store *store, unsigned int writer, struct record *shard);
 struct stats_set_rule stats_set_rule_of(const struct record *shard);
 /* Removes the members that the writer's earlier processes left behind. */

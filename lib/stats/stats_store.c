@@ -154,7 +154,7 @@ bool stats_store_next_bank(const struct stats_store *store, struct stats_bank_wa
 static int lock_free_writer(const struct stats_store *store, unsigned int *index)
 {
 	for (*index = 0; *index < STATS_STORE_MAX_PROCESSES; (*index)++) {
-		int error = file_lock_take(store->arena.descriptor, OWNER_LOCK(*index));
+		int error = file_lock_try(store->arena.descriptor, OWNER_LOCK(*index));
 
 		if (error != -EAGAIN)
 			return error;
@@ -210,23 +210,24 @@ int stats_store_add_writer(struct stats_store *store)
 	take_over_writer(store, index);
 	store->first_own = index;
 	store->own_count = 1;
-	return file_lock_take(store->arena.descriptor, ALIVE_LOCK(index));
+	return file_lock_try(store->arena.descriptor, ALIVE_LOCK(index));
 }
 
 bool stats_store_is_alive(const struct stats_store *store, unsigned int writer)
 {
 	return stats_store_is_own(store, writer) ||
-	       file_lock_is_taken(store->arena.descriptor, ALIVE_LOCK(writer));
+	       file_lock_is_held(store->arena.descriptor, ALIVE_LOCK(writer));
 }
 
-void stats_store_visit_dead(const struct stats_store *store, void (*visit)(unsigned int writer))
+void stats_store_visit_dead(const struct stats_store *store,
+			    void (*visit)(unsigned int writer, void *context), void *context)
 {
 	int descriptor = store->arena.descriptor;
 
 	for (unsigned int i = 0; i < stats_store_writer_count(store); i++) {
-		if (stats_store_is_own(store, i) || file_lock_take(descriptor, OWNER_LOCK(i)) != 0)
+		if (stats_store_is_own(store, i) || file_lock_try(descriptor, OWNER_LOCK(i)) != 0)
 			continue;
-		visit(i);
+		visit(i, context);
 		file_lock_release(descriptor, OWNER_LOCK(i));
 	}
 }

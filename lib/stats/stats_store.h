@@ -118,14 +118,15 @@ static inline struct stats_bank *stats_store_bank(const struct stats_store *stor
 /* Reports that a request met one of the device's limits, and returns -ENOSPC. */
 static inline int stats_store_refuse(const struct stats_store *store, enum shortage shortage)
 {
-	shortage_note(store->arena.shortages, shortage);
+	shortage_report(store->arena.shortages, shortage);
 	return -ENOSPC;
 }
 
 /* Whether a process has the writer. A stopped process still has. */
 bool stats_store_is_alive(const struct stats_store *store, unsigned int writer);
 /* Calls `visit` for each free writer, which no process can take meanwhile. One thread at a time. */
-void stats_store_visit_dead(const struct stats_store *store, void (*visit)(unsigned int writer));
+void stats_store_visit_dead(const struct stats_store *store,
+			    void (*visit)(unsigned int writer, void *context), void *context);
 
 #define STATS_ALL_WRITERS (-1)
 

@@ -11,7 +11,7 @@
 #include "transport/transport.h"
 #include "uroce_times.h"
 
-_Static_assert(sizeof(struct uroce_event) == EVENT_LOG_ENTRY,
+_Static_assert(sizeof(struct uroce_event) == EVENT_LOG_ENTRY_SIZE,
 	       "an event fills one entry of the log");
 
 void event_log_write(const struct stats_store *stats_store, unsigned int writer, uint32_t qpn,
@@ -41,7 +41,7 @@ unsigned int event_log_list(const struct stats_store *stats_store, uint64_t from
 
 	for (; count < max; count++) {
 		struct uroce_event *event = &events[count];
-		uint64_t sequence = stats_store_read_events(stats_store, from, event);
+		uint64_t sequence = stats_store_read_event(stats_store, from, event);
 
 		if (sequence == 0)
 			break;

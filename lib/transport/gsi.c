@@ -15,7 +15,7 @@ static void count_sent(struct port *port, uint32_t length)
 	port_count(port, CNT_RDMA_SENDS, 1);
 }
 
-bool gsi_send(struct transport *transport, const struct gsi_route *path, const struct mad *mad)
+bool gsi_send(struct transport *transport, const struct gsi_path *path, const struct mad *mad)
 {
 	struct port *port = &transport->port;
 	uint8_t hop_limit = net_hop_limit(transport->net, &path->source, &path->peer, 0);
@@ -75,9 +75,9 @@ enum counter gsi_receive(struct transport *transport, const struct packet *packe
 	return CNT_NONE;
 }
 
-struct gsi_route gsi_return_route(const struct packet *packet)
+struct gsi_path gsi_return_path(const struct packet *packet)
 {
-	return (struct gsi_route){
+	return (struct gsi_path){
 		.source = ip_destination(packet->ip),
 		.peer = ip_source(packet->ip),
 		.mac = mac_load(&packet->ether->src_addr),

@@ -6,7 +6,7 @@
 #include "wire/mad.h"
 
 /* The addresses of one datagram. */
-struct gsi_route {
+struct gsi_path {
 	struct uroce_addr source;
 	struct uroce_addr peer;
 	uint64_t mac;
@@ -15,10 +15,10 @@ struct gsi_route {
 };
 
 /* Returns false if the link is full. */
-bool gsi_send(struct transport *transport, const struct gsi_route *path, const struct mad *mad);
+bool gsi_send(struct transport *transport, const struct gsi_path *path, const struct mad *mad);
 /* Counts a message that is given up as both sent and lost, like a frame that the link refuses. */
 void gsi_count_lost(struct transport *transport, const struct uroce_addr *peer);
 /* Checks and counts a packet for QP1. Returns the counter of the drop, or CNT_NONE. */
 enum counter gsi_receive(struct transport *transport, const struct packet *packet);
 /* The addresses for an answer to `packet`. */
-struct gsi_route gsi_return_route(const struct packet *packet);
+struct gsi_path gsi_return_path(const struct packet *packet);

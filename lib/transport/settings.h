@@ -10,7 +10,7 @@
 
 struct device_settings {
 	_Atomic uint64_t link_changes; /* odd while the link is set down */
-	atomic_uint auto_changes; /* the number of changes * AUTO_MODES + the mode */
+	atomic_uint auto_changes;      /* the number of changes * AUTO_MODES + the mode */
 };
 
 /* The settings publish no other data, so the data path reads them with relaxed loads. */

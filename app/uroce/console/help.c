@@ -11,8 +11,9 @@ static void describe_param(struct table *table, const struct control_param *para
 	char takes[CONTROL_STRING_LENGTH];
 	char default_text[32] = "";
 
-	if (param->fallback != 0)
-		snprintf(default_text, sizeof(default_text), "; default %" PRIu64, param->fallback);
+	if (param->default_number != 0)
+		snprintf(default_text, sizeof(default_text), "; default %" PRIu64,
+			 param->default_number);
 	table_cell(table, "  %s", param->key);
 	table_cell(table, "%s (%s%s)", param->help, control_describe(param, takes), default_text);
 }

@@ -42,7 +42,8 @@ int buffer_create(struct buffer *buffer, struct uroce_device *device, const stru
 		  unsigned int access)
 {
 	/* A UD receive begins with the GRH, which lands behind the slots. */
-	uint64_t length = plan->buffer + (qp_type_info(plan->type)->datagram ? UROCE_GRH_LENGTH : 0);
+	uint64_t length =
+		plan->buffer + (qp_type_info(plan->type)->datagram ? UROCE_GRH_LENGTH : 0);
 	void *bytes = mmap(NULL, length, PROT_READ | PROT_WRITE, mmap_flags(plan), -1, 0);
 	int error;
 

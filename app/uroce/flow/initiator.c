@@ -13,8 +13,8 @@
 
 #include "base/addr.h"
 #include "base/host.h"
-#include "wire/time_code.h"
 #include "transport/qp/type.h"
+#include "wire/time_code.h"
 
 static atomic_uint failures;
 

@@ -11,9 +11,9 @@
 #include <rte_common.h>
 
 #include "base/addr.h"
+#include "transport/qp/type.h"
 #include "uroce_limits.h"
 #include "wire/roce.h"
-#include "transport/qp/type.h"
 
 #define DEFAULT_DEPTH 128
 #define DEFAULT_BUFFER UINT64_C(65536)
@@ -76,7 +76,8 @@ static int check_type(const struct plan *plan, uint32_t mtu, char *error)
 {
 	if (qp_type_info(plan->type)->reliable)
 		return 0;
-	if (plan_is_rd_atomic(plan) || (qp_type_info(plan->type)->datagram && plan->op == FLOW_WRITE))
+	if (plan_is_rd_atomic(plan) ||
+	    (qp_type_info(plan->type)->datagram && plan->op == FLOW_WRITE))
 		return REFUSE(error, "op: %s has no such operation",
 			      uroce_qp_type_name(plan->type));
 	if (plan->verify || plan->fault != FLOW_FAULT_NONE)

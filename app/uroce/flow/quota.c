@@ -37,8 +37,8 @@ void quota_set_limits(const struct flow_limits *new_limits)
 
 static uint64_t memory_for(const struct plan *plan)
 {
-	uint64_t messages =
-		RTE_MAX(plan->depth, !qp_type_info(plan->type)->reliable ? MIN_UNRELIABLE_DEPTH : 0);
+	uint64_t messages = RTE_MAX(plan->depth,
+				    !qp_type_info(plan->type)->reliable ? MIN_UNRELIABLE_DEPTH : 0);
 
 	return BYTES_PER_FLOW + plan_resident(plan) +
 	       plan->qps * (BYTES_PER_QP + messages * BYTES_PER_MESSAGE);

@@ -6,8 +6,8 @@
 
 #include "base/addr.h"
 #include "traffic.h"
-#include "transport/reasons.h"
 #include "transport/qp/type.h"
+#include "transport/reasons.h"
 
 /* A QP that waits for a reply is checked this many times within reply_timeout_ns. */
 #define SILENCE_CHECKS 4

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "endpoint.h"
-#include "uroce_limits.h"
 #include "transport/qp/type.h"
+#include "uroce_limits.h"
 
 /* A step moves only one burst, so polling thousands of workers in each would be quadratic. */
 #define WORKERS_IN_A_STEP 256

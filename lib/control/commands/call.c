@@ -14,7 +14,7 @@ void call_begin(struct control_call *call, const struct control *control,
 	*call = (struct control_call){.control = control, .command = command};
 	for (unsigned int i = 0; params[i].key != NULL; i++) {
 		assert(i < CONTROL_MAX_PARAMS);
-		call->args[i].number = params[i].fallback;
+		call->args[i].number = params[i].default_number;
 	}
 }
 

@@ -122,7 +122,7 @@ static int lock_prefix(int directory)
 	if (directory < 0)
 		return directory;
 	file_lock_set(directory, F_RDLCK, BYTE_IN_USE, 1);
-	if (!file_lock_is_taken(directory, BYTE_REMOVING) && fstat(directory, &status) == 0 &&
+	if (!file_lock_is_held(directory, BYTE_REMOVING) && fstat(directory, &status) == 0 &&
 	    status.st_nlink != 0)
 		return directory;
 	close(directory);
@@ -196,7 +196,7 @@ void control_remove_prefix(int directory, const char *prefix)
 		return;
 	file_lock_release(directory, BYTE_IN_USE);
 	file_lock_set(directory, F_RDLCK, BYTE_REMOVING, 1);
-	if (!file_lock_is_taken(directory, BYTE_IN_USE))
+	if (!file_lock_is_held(directory, BYTE_IN_USE))
 		remove_if_empty(directory, prefix);
 	file_lock_release(directory, BYTE_REMOVING);
 }

@@ -23,6 +23,11 @@ static uint64_t now_us(void)
 	return host_monotonic_ns() / NS_PER_US;
 }
 
+static void count_error(const struct control_server *server, int error)
+{
+	uroce_device_count_error(server->control->devices[0], error);
+}
+
 /* Sends and frees `text`. NULL means that there was no memory for a reply. */
 static bool send_text(struct control_client *client, char *text)
 {
@@ -30,7 +35,7 @@ static bool send_text(struct control_client *client, char *text)
 	bool sent;
 
 	if (text == NULL)
-		client->server->on_error(-ENOMEM);
+		count_error(client->server, -ENOMEM);
 	client->idle_since_us = now_us();
 	sent = send(client->socket, reply, strlen(reply), MSG_NOSIGNAL) > 0;
 	free(text);
@@ -119,7 +124,7 @@ static void start_client(struct control_server *server, int socket)
 	client->has_thread =
 		thread_start(&client->thread, "uroce-client", serve_client, client) == 0;
 	if (!client->has_thread) {
-		server->on_error(-ENOMEM);
+		count_error(server, -ENOMEM);
 		hang_up(client);
 	}
 }
@@ -135,7 +140,7 @@ static void *accept_clients(void *argument)
 			start_client(server, socket);
 		} else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM ||
 			   errno == ENOBUFS) {
-			server->on_error(-errno);
+			count_error(server, -errno);
 			usleep(SHORTAGE_RETRY_US);
 		} else if (errno != EINTR && errno != ECONNABORTED) {
 			break;
@@ -145,13 +150,12 @@ static void *accept_clients(void *argument)
 }
 
 int control_server_start(struct control_server *server, const struct control *control,
-			 int directory, const char *name, void (*on_error)(int error))
+			 int directory, const char *name)
 {
 	struct sockaddr_un address = control_socket_address(directory, name);
 	int error;
 
 	server->control = control;
-	server->on_error = on_error;
 	server->is_stopping = false;
 	pthread_mutex_init(&server->close_lock, NULL);
 	for (unsigned int i = 0; i < CONTROL_MAX_CLIENTS; i++)

@@ -37,7 +37,8 @@ static bool forward_to_next_engine(struct uroce_engine *engine, struct uroce_fra
 	for (unsigned int i = engine->transport.index + 1; i < device->engine_count; i++) {
 		struct uroce_engine *next = device->engines[i];
 
-		if (atomic_load_explicit(&next->transport.multicast.member_count, memory_order_relaxed) == 0)
+		if (atomic_load_explicit(&next->transport.multicast.member_count,
+					 memory_order_relaxed) == 0)
 			continue;
 		if (rte_ring_mp_enqueue_elem(next->inbox, &frame, sizeof(frame)) == 0) {
 			engine_wake(next);

@@ -47,14 +47,14 @@ const struct fault *fault_queue_reap(struct fault_queue *queue)
 	return &queue->faults[queue->reaped++ % FAULT_QUEUE_SIZE];
 }
 
-void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault)
+void memory_waiter_record(struct memory_waiter *waiter, const struct fault *fault)
 {
 	struct page_failure *failure;
 
 	if (!fault->waits)
 		return;
 	if (fault->is_refault && fault->is_prefault)
-		waiter->impatient = true;
+		waiter->skips_prefault = true;
 	/* A page beyond `needed_end` may be there by the time that the message reaches it. */
 	if (fault->why == NULL || fault->pages.end >= fault->needed_end)
 		return;
@@ -100,7 +100,7 @@ static enum memory_result request_missing_pages(const struct uroce_mr *mr,
 	uintptr_t host = (uintptr_t)mr_host_addr(mr, request->addr);
 	struct pages needed = pages_of(host, request->length);
 	uint64_t left_in_region = mr->length - (request->addr - mr->iova);
-	uint64_t lookahead = RTE_MAX(request->reach, request->ahead);
+	uint64_t lookahead = RTE_MAX(request->resid, request->ahead);
 	struct fault fault = {
 		.pages = pages_of(host, RTE_MIN(lookahead, left_in_region)),
 		.needed_end = needed.end,
@@ -135,6 +135,6 @@ enum memory_result memory_prefault(const struct uroce_pd *pd, struct memory_requ
 		return MEMORY_FAULT;
 	if (mr->paging == NULL)
 		return MEMORY_DONE;
-	request.length = request.reach;
+	request.length = request.resid;
 	return request_missing_pages(mr, &request, waits, true);
 }

@@ -69,13 +69,13 @@ struct memory_waiter {
 	/* `submitted` after the last fault that the requester [0] or responder [1] waits for. */
 	uint32_t awaited[2];
 	/* The next message starts without a prefault: its pages may never all be there at once. */
-	bool impatient;
+	bool skips_prefault;
 };
 
-static inline void memory_waiter_forget(struct memory_waiter *waiter)
+static inline void memory_waiter_reset(struct memory_waiter *waiter)
 {
 	waiter->failures = NULL;
-	waiter->impatient = false;
+	waiter->skips_prefault = false;
 }
 
 static inline bool fault_queue_is_idle(const struct fault_queue *queue)
@@ -87,4 +87,4 @@ static inline bool fault_queue_is_idle(const struct fault_queue *queue)
 /* Returns the next fault that the pager has served, or NULL. */
 const struct fault *fault_queue_reap(struct fault_queue *queue);
 /* Records a reaped fault's result, before the QP tries again. `waiter->failures` must be set. */
-void memory_waiter_learn(struct memory_waiter *waiter, const struct fault *fault);
+void memory_waiter_record(struct memory_waiter *waiter, const struct fault *fault);

@@ -57,7 +57,7 @@ int paging_create(struct uroce_mr *mr)
 		return -EOPNOTSUPP;
 	error = pager_start(memory);
 	if (error == -EMFILE || error == -ENFILE)
-		shortage_note(stats->arena.shortages, SHORT_OF_DESCRIPTORS);
+		shortage_report(stats->arena.shortages, SHORT_OF_DESCRIPTORS);
 	if (error != 0)
 		return error;
 	if (starts_unwatchable(mr))

@@ -83,7 +83,7 @@ long syscall_hook_ftruncate(const long args[6])
 	return call_truncating(SYS_ftruncate, SYS_fstat, args);
 }
 
-void hooks_note_fallocate(int descriptor, int mode, uint64_t offset, uint64_t length)
+void hooks_after_fallocate(int descriptor, int mode, uint64_t offset, uint64_t length)
 {
 	/* A page that is only partly cleared stays. */
 	struct pages gone = {page_round_up(offset), (offset + length) >> PAGE_BITS};
@@ -102,11 +102,11 @@ long syscall_hook_fallocate(const long args[6])
 	long result = raw_syscall6(SYS_fallocate, args);
 
 	if (result == 0)
-		hooks_note_fallocate(args[0], args[1], args[2], args[3]);
+		hooks_after_fallocate(args[0], args[1], args[2], args[3]);
 	return result;
 }
 
-bool hooks_may_lose_pages(int at, const char *path)
+bool hooks_before_o_trunc(int at, const char *path)
 {
 	struct stat file = {0};
 
@@ -114,7 +114,7 @@ bool hooks_may_lose_pages(int at, const char *path)
 	       raw_syscall(SYS_newfstatat, at, (long)path, (long)&file) == 0 && file.st_size != 0;
 }
 
-void hooks_note_emptied(int descriptor)
+void hooks_after_o_trunc(int descriptor)
 {
 	struct stat file = {0};
 

@@ -22,8 +22,8 @@ void hooks_install(void);
  */
 
 /* Call this before an open with O_TRUNC. Returns whether hooks_after_o_trunc must follow. */
-bool hooks_may_lose_pages(int at, const char *path);
+bool hooks_before_o_trunc(int at, const char *path);
 /* Call this after that open has succeeded. */
-void hooks_note_emptied(int descriptor);
+void hooks_after_o_trunc(int descriptor);
 /* Call this after fallocate has succeeded. */
-void hooks_note_fallocate(int descriptor, int mode, uint64_t offset, uint64_t length);
+void hooks_after_fallocate(int descriptor, int mode, uint64_t offset, uint64_t length);

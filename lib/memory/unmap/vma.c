@@ -29,7 +29,7 @@ enum {
 int vma_open(struct vma_reader *reader)
 {
 	/* self/maps won't do: it is empty once the main thread has ended. */
-	int descriptor = proc_open("thread-self/maps");
+	int descriptor = procfs_open("thread-self/maps");
 
 	if (descriptor < 0)
 		return descriptor;

@@ -16,7 +16,7 @@ static bool prefault_sges(struct uroce_qp *qp, const struct uroce_pd *pd,
 			  const struct uroce_sge *sges, uint32_t count,
 			  struct memory_request request, bool waits)
 {
-	uint32_t left = request.reach;
+	uint32_t left = request.resid;
 	bool missing = false;
 
 	request.waiter = &qp->waiter;
@@ -25,8 +25,8 @@ static bool prefault_sges(struct uroce_qp *qp, const struct uroce_pd *pd,
 
 		request.key = sges[i].key;
 		request.addr = sges[i].addr;
-		request.reach = RTE_MIN(left, sges[i].length);
-		left -= request.reach;
+		request.resid = RTE_MIN(left, sges[i].length);
+		left -= request.resid;
 		result = memory_prefault(pd, request, waits && !missing);
 		/* The message will fail here, and a failure further on would displace this one. */
 		if (result == MEMORY_FAULT)
@@ -42,12 +42,12 @@ bool requester_prefault(struct uroce_qp *qp, const struct send_wqe *wqe, bool wa
 	struct memory_request request = {
 		.op = wqe_is_rd_atomic(wqe) ? MEMORY_STORE : MEMORY_LOAD,
 		.user = MEMORY_FOR_SEND_QUEUE,
-		.reach = wqe->length,
+		.resid = wqe->length,
 	};
 
 	/* The pages may never all be mapped at once, so let the request start without them. */
-	if (waits && qp->waiter.impatient) {
-		qp->waiter.impatient = false;
+	if (waits && qp->waiter.skips_prefault) {
+		qp->waiter.skips_prefault = false;
 		return false;
 	}
 	if (wqe->flags & UROCE_SEND_INLINE)
@@ -99,7 +99,7 @@ static void prefault_receive(struct uroce_qp *qp, const struct packet *packet)
 	if (skipped >= work_queue_count(&qp->rq))
 		return;
 	wqe = work_queue_at(&qp->rq, qp->rq.tail + skipped);
-	request.reach = packet->flags & OPF_LAST ? packet->payload_length : wqe->length;
+	request.resid = packet->flags & OPF_LAST ? packet->payload_length : wqe->length;
 	prefault_sges(qp, qp_receive_pd(qp), wqe->sges, wqe->sge_count, request, false);
 }
 
@@ -153,7 +153,7 @@ unsigned int transport_reap_faults(struct transport *transport)
 		qp = transport_find_qp(transport, fault->owner);
 		if (qp == NULL || !waits_for_fault(qp, fault) || !qp_alloc_wait(qp))
 			continue;
-		memory_waiter_learn(&qp->waiter, fault);
+		memory_waiter_record(&qp->waiter, fault);
 		if (fault->user == MEMORY_FOR_SEND_QUEUE)
 			retry_end_page_pause(qp);
 		else if (responder_is_waiting(qp))

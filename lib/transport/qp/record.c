@@ -6,7 +6,7 @@
 
 #include "stats/set.h"
 
-_Static_assert(sizeof(struct qp_attrs) == RECORD_ATTRS, "a QP's attributes fill a record's");
+_Static_assert(sizeof(struct qp_attrs) == RECORD_ATTRS_SIZE, "a QP's attributes fill a record's");
 
 static struct stats_writer *transport_writer(const struct transport *transport)
 {
@@ -105,8 +105,8 @@ int qp_apply_auto_mode(struct uroce_qp *qp)
 	if (old_mode == mode || is_bound_by_hand)
 		return 0;
 	if (mode != 0)
-		error = stats_set_join_like(transport->stats_store, transport->writer, rule,
-					    &shard);
+		error = stats_set_join_by_rule(transport->stats_store, transport->writer, rule,
+					       &shard);
 	move_to_set(qp, error == 0 ? shard : NULL);
 	return error;
 }

@@ -23,7 +23,7 @@ bool qp_alloc_wait(struct uroce_qp *qp)
 
 void qp_free_wait(struct uroce_qp *qp)
 {
-	memory_waiter_forget(&qp->waiter);
+	memory_waiter_reset(&qp->waiter);
 	host_free(qp->transport->allocator, qp->wait);
 	qp->wait = NULL;
 }

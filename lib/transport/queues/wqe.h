@@ -147,9 +147,9 @@ static __rte_always_inline enum memory_result sges_access(const struct uroce_pd 
 		request->length = RTE_MIN(left, sge->length - offset);
 		/* An incoming SEND has no known length, so check only this packet's bytes. */
 		if (request->user == MEMORY_FOR_RECEIVE_QUEUE)
-			request->reach = request->length;
+			request->resid = request->length;
 		else
-			request->reach = sge->length - offset;
+			request->resid = sge->length - offset;
 		request->ahead = more ? sge->length - offset : 0;
 		result = memory_access(pd, request);
 		if (unlikely(result != MEMORY_DONE))

@@ -19,7 +19,7 @@ reth_request(struct uroce_qp *qp, const struct packet *packet, enum memory_op op
 		.user = MEMORY_FOR_PEER,
 		.key = rte_be_to_cpu_32(reth->key),
 		.addr = rte_be_to_cpu_64(reth->addr),
-		.reach = rte_be_to_cpu_32(reth->length),
+		.resid = rte_be_to_cpu_32(reth->length),
 		.waiter = &qp->waiter,
 	};
 }
@@ -35,7 +35,7 @@ static __rte_always_inline struct memory_request atomic_request(struct uroce_qp 
 		.user = MEMORY_FOR_PEER,
 		.key = rte_be_to_cpu_32(atomic->key),
 		.addr = rte_be_to_cpu_64(atomic->addr),
-		.reach = sizeof(uint64_t),
+		.resid = sizeof(uint64_t),
 		.operand = rte_be_to_cpu_64(atomic->swap_add),
 		.compare = rte_be_to_cpu_64(atomic->compare),
 		.waiter = &qp->waiter,
@@ -50,7 +50,7 @@ static __rte_always_inline uint8_t remote_access(struct uroce_qp *qp,
 	if (unlikely(!(qp->attr.access & memory_rights(request))))
 		return refuse_invalid_request(qp, "this QP's access flags do not allow it");
 	/* A READ or WRITE of no bytes needs no valid address or R_Key (IBA C9-88). */
-	if (unlikely(request->reach == 0))
+	if (unlikely(request->resid == 0))
 		return REQUEST_OK;
 	/* The R_Key must be of the QP's domain, allow the operation, and cover the whole range. */
 	switch (memory_access(qp->pd, request)) {

@@ -36,11 +36,11 @@ static bool restart_duplicate_read(struct uroce_qp *qp, const struct packet *pac
 {
 	struct memory_request request = reth_request(qp, packet, MEMORY_LOAD);
 
-	if (psn_count(request.reach, qp->mtu_shift) > resource->end_psn - psn)
+	if (psn_count(request.resid, qp->mtu_shift) > resource->end_psn - psn)
 		return false;
 	if (!(qp->attr.access & UROCE_ACCESS_REMOTE_READ))
 		return false;
-	if (request.reach != 0 && memory_access(qp->pd, &request) != MEMORY_DONE)
+	if (request.resid != 0 && memory_access(qp->pd, &request) != MEMORY_DONE)
 		return false;
 	resource_set_read_range(resource, packet_reth(packet));
 	return true;

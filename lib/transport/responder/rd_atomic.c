@@ -41,7 +41,7 @@ static inline uint8_t accept_read(struct uroce_qp *qp, const struct packet *pack
 	struct memory_request request = reth_request(qp, packet, MEMORY_LOAD);
 	uint8_t outcome;
 
-	if (unlikely(request.reach > MAX_MESSAGE))
+	if (unlikely(request.resid > MAX_MESSAGE))
 		return refuse_invalid_request(qp, "a read is longer than 2 GiB");
 	outcome = remote_access(qp, &request);
 	if (unlikely(outcome != REQUEST_OK))
@@ -76,7 +76,7 @@ static uint8_t execute_atomic_write(struct uroce_qp *qp, const struct packet *pa
 	struct memory_request request = reth_request(qp, packet, MEMORY_STORE);
 	uint8_t outcome;
 
-	if (request.addr % sizeof(uint64_t) != 0 || request.reach != sizeof(uint64_t) ||
+	if (request.addr % sizeof(uint64_t) != 0 || request.resid != sizeof(uint64_t) ||
 	    packet->payload_length != sizeof(uint64_t))
 		return refuse_invalid_request(qp, "an atomic write is not of 8 aligned bytes");
 	request.length = sizeof(uint64_t);

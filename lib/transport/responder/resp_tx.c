@@ -73,7 +73,7 @@ static __rte_always_inline enum memory_result load_staged(struct uroce_qp *qp,
 
 	staged = RTE_PTR_ALIGN_CEIL(staged, RTE_CACHE_LINE_SIZE) + line_offset;
 	request->to = staged;
-	request->length = RTE_MIN(length + rest, request->reach);
+	request->length = RTE_MIN(length + rest, request->resid);
 	if (unlikely(rest != 0) && restore_line_rest(qp, resource, staged, rest))
 		memory_request_skip(request, RTE_MIN(rest, request->length));
 	result = memory_access(qp->pd, request);
@@ -129,7 +129,7 @@ static inline bool send_read_response(struct uroce_qp *qp, struct responder_reso
 		.key = resource->key,
 		.addr = resource->addr,
 		.length = length,
-		.reach = resource->length,
+		.resid = resource->length,
 		.waiter = &qp->waiter,
 	};
 	enum memory_result result = MEMORY_DONE;

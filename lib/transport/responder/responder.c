@@ -91,10 +91,10 @@ static __rte_always_inline uint8_t execute_write(struct uroce_qp *qp, const stru
 	}
 	request.key = resp->message.key;
 	request.addr = resp->message.addr + resp->message.offset;
-	request.reach = resp->message.length - resp->message.offset;
+	request.resid = resp->message.length - resp->message.offset;
 
 	/* The payloads must add up to the RETH's length, which is at most 2 GiB. */
-	adds_up = last ? request.length == request.reach : request.length < request.reach;
+	adds_up = last ? request.length == request.resid : request.length < request.resid;
 	if (unlikely(!adds_up || resp->message.length > MAX_MESSAGE))
 		return refuse_invalid_request(qp, "a write's packets do not add up to its length");
 	if (packet->flags & OPF_IMMDT) {

@@ -11,10 +11,10 @@
 
 #include <rte_common.h>
 
+#include "transport/qp/type.h"
 #include "verbs/device/device.h"
 #include "verbs/event/unacked.h"
 #include "wire/roce.h"
-#include "transport/qp/type.h"
 
 #define CMA_MULTICAST_HOP_LIMIT 64
 #define CMA_RETRY_LIMIT 7

@@ -223,7 +223,7 @@ int rdma_notify(struct rdma_cm_id *public, enum ibv_event_type event)
 	error = enter_connection(id);
 	if (error != 0)
 		return fail_with_minus_one(error);
-	error = uroce_cm_take_as_established(id->core);
+	error = uroce_cm_notify_established(id->core);
 	device_leave(id->dev);
 	return fail_with_minus_one(error);
 }

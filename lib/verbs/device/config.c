@@ -144,7 +144,7 @@ static void read_link_options(struct dev_config *config)
 
 static void derive_guid_and_link_local(struct dev_config *config)
 {
-	uint64_t mac = mac_or_made_up(mac_load(config->mac), &config->addrs[0].addr);
+	uint64_t mac = mac_or_default(mac_load(config->mac), &config->addrs[0].addr);
 
 	mac_store(config->mac, mac);
 	mac_to_eui64(mac, (uint8_t *)&config->guid);

@@ -124,15 +124,10 @@ void device_put(struct verbs_device *dev, struct device_ref *ref)
 
 int device_count_error(struct verbs_device *dev, int error)
 {
-	/* Not device_enter: the telemetry thread calls this, and must never stop the device. */
-	bool must_lock = !engine_lock_is_mine(&dev->lock);
-
-	if (must_lock)
-		engine_lock(&dev->lock);
+	device_enter(dev);
 	if (dev->life.is_running)
 		uroce_device_count_error(dev->core, error);
-	if (must_lock)
-		engine_unlock(&dev->lock);
+	device_leave(dev);
 	return error;
 }
 

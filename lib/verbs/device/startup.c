@@ -19,14 +19,15 @@ static void print_shortage(const char *detail)
 	message_print(DEVICE_NAME, "%s", detail);
 }
 
-static void poll_addrs(void)
+static void poll_addrs(void *dev)
 {
-	host_addrs_poll(device_list_peek());
+	host_addrs_poll(dev);
 }
 
-static uint8_t look_up_hop_limit(const struct uroce_addr *source, const struct uroce_addr *peer)
+static uint8_t look_up_hop_limit(const struct uroce_addr *source, const struct uroce_addr *peer,
+				 void *dev)
 {
-	return hop_limit_get(device_list_peek(), source, peer);
+	return hop_limit_get(dev, source, peer);
 }
 
 static int open_core(struct verbs_device *dev)
@@ -43,7 +44,6 @@ static int open_core(struct verbs_device *dev)
 		.async_handler = async_handle_event,
 		.async_context = dev,
 		.shortage_handler = print_shortage,
-		.link_poll_handler = poll_addrs,
 	};
 	int directory;
 
@@ -62,7 +62,8 @@ static int start_engine(struct verbs_device *dev)
 	engine_lock(&dev->lock);
 	engine_lock_allow_bias(&dev->lock);
 	dev->engine = uroce_device_engine(dev->core, 0);
-	uroce_device_set_hop_limits(dev->core, look_up_hop_limit);
+	uroce_device_set_hop_limits(dev->core, look_up_hop_limit, dev);
+	uroce_device_set_poll_handler(dev->core, poll_addrs, dev);
 	error = host_addrs_start(dev);
 	if (error == 0)
 		error = progress_start(&dev->progress, &dev->lock, dev->engine, dev->links.local);

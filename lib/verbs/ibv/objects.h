@@ -8,11 +8,11 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
+#include "transport/qp/type.h"
 #include "uroce_limits.h"
 #include "verbs/device/device.h"
 #include "verbs/event/unacked.h"
 #include "wire/roce.h"
-#include "transport/qp/type.h"
 
 /* verbs.h has macros with the names of these functions, which this library defines. */
 #undef ibv_get_device_list

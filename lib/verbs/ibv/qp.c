@@ -82,10 +82,10 @@ static int create_core_qp(struct qp *qp, struct uroce_pd *pd,
 		.send_cq = init->send_cq,
 		.recv_cq = init->recv_cq,
 		.srq = init->srq,
-		.handle =
-			object_add(&qp->object, qp, context,
-				   qp_type_info(init->qp_type)->datagram ? OBJECT_UD_QP : OBJECT_CONNECTED_QP,
-				   release_qp),
+		.handle = object_add(&qp->object, qp, context,
+				     qp_type_info(init->qp_type)->datagram ? OBJECT_UD_QP
+									   : OBJECT_CONNECTED_QP,
+				     release_qp),
 		.qp_num = uroce_qp_number(qp->core),
 		.qp_type = init->qp_type,
 	};

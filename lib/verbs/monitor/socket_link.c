@@ -24,7 +24,7 @@ static const char *instance_name(unsigned int instance, char name[NAME_LENGTH])
  */
 static int lock_instance(const struct socket_link *link, unsigned int instance)
 {
-	int error = file_lock_take(link->lock_file, instance);
+	int error = file_lock_try(link->lock_file, instance);
 	char name[NAME_LENGTH];
 	struct stat status;
 

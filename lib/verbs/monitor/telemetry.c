@@ -27,18 +27,12 @@ static void find_prefix(const struct verbs_device *dev, char prefix[NAME_MAX])
 	}
 }
 
-static void count_error(int error)
-{
-	device_count_error(device_list_peek(), error);
-}
-
 static void start_server(struct telemetry *telemetry, int directory, unsigned int number)
 {
 	telemetry->socket_directory = directory;
 	control_socket_name(number, telemetry->socket_name);
-	telemetry->is_listening =
-		control_server_start(&telemetry->server, &telemetry->control, directory,
-				     telemetry->socket_name, count_error) == 0;
+	telemetry->is_listening = control_server_start(&telemetry->server, &telemetry->control,
+						       directory, telemetry->socket_name) == 0;
 }
 
 void telemetry_start(struct verbs_device *dev)
@@ -63,13 +57,12 @@ void telemetry_start(struct verbs_device *dev)
 				   telemetry->socket_name);
 }
 
-static int dead_directory;
-
-static void remove_socket(unsigned int process)
+static void remove_socket(unsigned int process, void *context)
 {
+	const struct telemetry *telemetry = context;
 	char name[CONTROL_SOCKET_NAME_LENGTH];
 
-	unlinkat(dead_directory, control_socket_name(process, name), 0);
+	unlinkat(telemetry->socket_directory, control_socket_name(process, name), 0);
 }
 
 void telemetry_stop(struct verbs_device *dev)
@@ -82,9 +75,8 @@ void telemetry_stop(struct verbs_device *dev)
 	}
 	if (telemetry->has_link)
 		socket_link_remove(&telemetry->link);
-	dead_directory = telemetry->socket_directory;
 	if (dev->links.rundir != NULL)
-		uroce_device_visit_dead_processes(dev->core, remove_socket);
+		uroce_device_visit_dead_processes(dev->core, remove_socket, telemetry);
 	if (telemetry->has_link)
 		socket_link_close(&telemetry->link);
 	memset(telemetry, 0, sizeof(*telemetry));

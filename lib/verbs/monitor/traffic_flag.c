@@ -32,7 +32,7 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 
 	wrapper_has_update(&queue->wrapped);
 	if (queue->frames != 0)
-		wrapper_step_aside(&queue->wrapped);
+		wrapper_bypass(&queue->wrapped);
 	return queue->wrapped.inner->ops->receive(queue->wrapped.inner, frames, max);
 }
 

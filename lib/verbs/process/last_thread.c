@@ -46,7 +46,7 @@ static struct task read_task(const char *directory)
 	FILE *status;
 
 	snprintf(line, sizeof(line), "self/%s/status", directory);
-	status = fdopen(proc_open(line), "r");
+	status = fdopen(procfs_open(line), "r");
 	if (status == NULL)
 		return task;
 	while (fgets(line, sizeof(line), status) != NULL) {
@@ -82,7 +82,7 @@ static bool is_ours(struct task task, const struct task *main_task)
 static bool only_ours_remain(void)
 {
 	struct task main_task = read_task(".");
-	DIR *tasks = main_task.state == 'Z' ? fdopendir(proc_open("self/task")) : NULL;
+	DIR *tasks = main_task.state == 'Z' ? fdopendir(procfs_open("self/task")) : NULL;
 	char directory[NAME_MAX + 8];
 	long ours = 0;
 
@@ -90,7 +90,8 @@ static bool only_ours_remain(void)
 		return false;
 	for (struct dirent *entry; (entry = readdir(tasks)) != NULL;) {
 		snprintf(directory, sizeof(directory), "task/%s", entry->d_name);
-		ours += entry->d_name[0] != '.' && is_ours(read_task(directory), &main_task);
+		if (entry->d_name[0] != '.' && is_ours(read_task(directory), &main_task))
+			ours++;
 	}
 	closedir(tasks);
 	/* A listing may miss threads that come and go. The counts before and after it don't. */
@@ -99,7 +100,7 @@ static bool only_ours_remain(void)
 
 static void *exit_after_last_thread(void *unused)
 {
-	proc_hold();
+	procfs_get();
 	while (!only_ours_remain())
 		usleep(POLL_INTERVAL_US);
 	pthread_sigmask(SIG_SETMASK, &main_blocked, NULL);

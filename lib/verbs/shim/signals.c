@@ -99,7 +99,7 @@ INTERPOSE(sighandler_t, sigset, (int number, sighandler_t handler))
 	{                                                                                          \
 		if (set != NULL && how != SIG_UNBLOCK &&                                           \
 		    (sigismember(set, SIGSEGV) || sigismember(set, SIGBUS)))                       \
-			guard_has_signals = false;                                                 \
+			guard_signals_unblocked = false;                                           \
 		return NEXT(name)(how, set, old);                                                  \
 	}
 
@@ -109,7 +109,7 @@ SETS_MASK(sigprocmask)
 #define MAY_BLOCK(name)                                                                            \
 	INTERPOSE(int, name, (int signals))                                                        \
 	{                                                                                          \
-		guard_has_signals = false;                                                         \
+		guard_signals_unblocked = false;                                                   \
 		return NEXT(name)(signals);                                                        \
 	}
 

@@ -12,7 +12,7 @@
 		int result = NEXT(fallocate##bits)(descriptor, mode, offset, length);              \
                                                                                                    \
 		if (result == 0)                                                                   \
-			hooks_note_fallocate(descriptor, mode, offset, length);                    \
+			hooks_after_fallocate(descriptor, mode, offset, length);                   \
 		return result;                                                                     \
 	}                                                                                          \
 	INTERPOSE(int, creat##bits, (const char *path, mode_t mode))                               \

@@ -85,7 +85,7 @@ static void disconnect(struct user *user)
 
 static void assume_established(struct user *user)
 {
-	uroce_cm_take_as_established(user->id);
+	uroce_cm_notify_established(user->id);
 }
 
 static void destroy(struct user *user)

@@ -5,10 +5,10 @@
 
 #include "console/console.h"
 #include "flow_commands.h"
+#include "link_drivers.h"
 #include "requests.h"
 #include "surroundings.h"
 #include "terminal.h"
-#include "link_drivers.h"
 
 static struct control control;
 static struct control_drivers drivers[2];

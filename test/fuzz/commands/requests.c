@@ -20,7 +20,7 @@ static void add_number(char *text, const struct control_param *param)
 {
 	static const char *const suffixes[] = {"K", "M", "G", ".5", ".000000001", "%", "e9", "0"};
 	uint64_t numbers[] = {
-		param->min + 1,	  param->min, param->fallback ?: 2, 4, param->min + 99,
+		param->min + 1,	  param->min, param->default_number ?: 2, 4, param->min + 99,
 		param->min + 768, param->max};
 	uint64_t number = strcmp(param->key, "qpn") == 0 ? sim->b->ep->qpn : take_of(numbers);
 

@@ -152,11 +152,11 @@ static void traffic_can_stand_for_the_rtu(void **state)
 	struct sim *sim = listen_for_both(state);
 
 	send_default_request(sim);
-	assert_int_equal(uroce_cm_take_as_established(server.id), -EINVAL);
+	assert_int_equal(uroce_cm_notify_established(server.id), -EINVAL);
 	sim_accept(&server);
 	sim_settle(sim);
-	assert_ok(uroce_cm_take_as_established(server.id));
-	assert_int_equal(uroce_cm_take_as_established(server.id), -EISCONN);
+	assert_ok(uroce_cm_notify_established(server.id));
+	assert_int_equal(uroce_cm_notify_established(server.id), -EISCONN);
 	sim_advance(sim, 2 * SIM_CM_TIMEOUT);
 	assert_ok(uroce_cm_establish(client.id));
 	sim_settle(sim);

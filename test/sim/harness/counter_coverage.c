@@ -4,10 +4,10 @@
 
 #include "sim.h"
 
-struct stats_store_entry *stats_store_entry(const struct uroce_stat_desc *desc)
+struct counter_coverage *counter_coverage(const struct uroce_stat_desc *desc)
 {
-	static struct stats_store_entry entries[SIM_MAX_GROUPS * SIM_MAX_COUNTERS];
-	struct stats_store_entry *entry = entries;
+	static struct counter_coverage entries[SIM_MAX_GROUPS * SIM_MAX_COUNTERS];
+	struct counter_coverage *entry = entries;
 
 	while (entry->desc != NULL && entry->desc != desc)
 		entry++;
@@ -15,7 +15,7 @@ struct stats_store_entry *stats_store_entry(const struct uroce_stat_desc *desc)
 	return entry;
 }
 
-void stats_store_note_moves(struct uroce_device *device)
+void counter_coverage_record_moves(struct uroce_device *device)
 {
 	struct uroce_stats_group *group;
 
@@ -26,6 +26,6 @@ void stats_store_note_moves(struct uroce_device *device)
 		assert_ok(uroce_stats_read(group, UROCE_STATS_ALL_ENGINES, values));
 		for (unsigned int j = 0; j < table->count; j++)
 			if (values[j] != 0)
-				stats_store_entry(&table->descs[j])->moved = true;
+				counter_coverage(&table->descs[j])->moved = true;
 	}
 }

@@ -4,13 +4,13 @@
 
 #include "uroce.h"
 
-struct stats_store_entry {
+struct counter_coverage {
 	const struct uroce_stat_desc *desc;
 	bool moved;    /* the counter was not 0 when a device closed */
 	bool asserted; /* a test stated an exact value other than zero, and was right */
 };
 
 /* The entry of `desc`, which is made at its first use. */
-struct stats_store_entry *stats_store_entry(const struct uroce_stat_desc *desc);
+struct counter_coverage *counter_coverage(const struct uroce_stat_desc *desc);
 /* Sets `moved` for each counter of the device that is not 0. */
-void stats_store_note_moves(struct uroce_device *device);
+void counter_coverage_record_moves(struct uroce_device *device);

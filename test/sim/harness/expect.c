@@ -191,7 +191,7 @@ static bool values_match(const struct uroce_stats_group *group, const uint64_t *
 				    (int64_t)values[i], (int64_t)expected[i]);
 			right = false;
 		} else if (of_port && expected[i] != 0) {
-			stats_store_entry(desc)->asserted = true;
+			counter_coverage(desc)->asserted = true;
 		}
 	}
 	return right;

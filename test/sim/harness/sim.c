@@ -166,7 +166,7 @@ static void open_node(struct sim *sim, unsigned int index)
 
 static void close_node(struct sim_node *node)
 {
-	stats_store_note_moves(node->device);
+	counter_coverage_record_moves(node->device);
 	sim_endpoints_destroy(node);
 	if (node->srq != NULL)
 		assert_ok(uroce_srq_destroy(node->srq));

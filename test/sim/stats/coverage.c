@@ -43,7 +43,7 @@ static const char *no_paging;
 static const char *untested(const struct uroce_stats_group *group,
 			    const struct uroce_stat_desc *desc)
 {
-	const struct stats_store_entry *entry = stats_store_entry(desc);
+	const struct counter_coverage *entry = counter_coverage(desc);
 
 	/* The simulation has no drivers and no disk. Other tests state these. */
 	if (strncmp(desc->name, "impair_", 7) == 0 || strcmp(desc->name, "send_no_mbuf") == 0 ||

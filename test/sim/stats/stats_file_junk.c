@@ -185,7 +185,7 @@ static void texts_end_and_indexes_fit(void **state)
 
 	assert_ok(sim_bind(sim->a, qp->qpn, &(uint32_t){0}));
 	uroce_qp_abort(qp, "reason", "detail");
-	memset(stats_store_of(sim)->event_log->words, 'x', EVENT_LOG_ENTRY);
+	memset(stats_store_of(sim)->event_log->words, 'x', EVENT_LOG_ENTRY_SIZE);
 	memset(qp->set_shard->attrs, 'x', sizeof(qp->set_shard->attrs));
 	memset(qp->record->attrs, 'x', sizeof(qp->record->attrs));
 	assert_int_equal(uroce_device_list_events(sim->b->device, 0, &event, 1), 1);

@@ -74,7 +74,7 @@ static const char *const ops[] = {"send", "write", NULL};
 static const struct control_param echo_params[] = {
 	CONTROL_DEVICE_PARAM,
 	{"op", CONTROL_CHOICE, .required = true, .choices = ops, .help = "What"},
-	{"size", .max = UINT64_MAX, .fallback = 64, .help = "Bytes"},
+	{"size", .max = UINT64_MAX, .default_number = 64, .help = "Bytes"},
 	{"text", CONTROL_TEXT, .help = "Words"},
 	{0},
 };

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "heap.h"
 #include "device/groups/groups.h"
+#include "heap.h"
 #include "memory/access.h"
 #include "runner.h"
 
@@ -27,7 +27,8 @@ static int setup(void **state)
 	memory = (struct memory){0};
 	memset(words, 0, sizeof(words));
 	stats_store = (struct stats_store){0};
-	assert_int_equal(stats_store_create(&stats_store, &device_schema, &heap.allocator, ENGINES), 0);
+	assert_int_equal(stats_store_create(&stats_store, &device_schema, &heap.allocator, ENGINES),
+			 0);
 	assert_int_equal(memory_init(&memory, &heap.allocator, ENGINES, &stats_store, 0), 0);
 	return memory_create_pd(&memory, &pd);
 }
@@ -50,9 +51,9 @@ static struct uroce_mr *register_words(unsigned int access)
 }
 
 static enum memory_result check_access(uint32_t key, enum memory_user user, enum memory_op op,
-				       uint64_t addr, uint32_t reach)
+				       uint64_t addr, uint32_t resid)
 {
-	struct memory_request request = {op, user, key, addr, .reach = reach};
+	struct memory_request request = {op, user, key, addr, .resid = resid};
 	enum memory_result result = memory_access(pd, &request);
 
 	assert_int_equal(request.fault != NULL, result == MEMORY_FAULT);
@@ -95,7 +96,7 @@ static void range_must_lie_within_the_region(void **state)
 {
 	static const struct {
 		uint64_t addr;
-		uint32_t reach;
+		uint32_t resid;
 		enum memory_result result;
 	} ranges[] = {
 		{IOVA, 64, MEMORY_DONE},       {IOVA + 63, 1, MEMORY_DONE},
@@ -108,7 +109,7 @@ static void range_must_lie_within_the_region(void **state)
 	FOR_EACH (range, ranges) {
 		runner_case("row %td", range - ranges);
 		assert_int_equal(check_access(mr->key, MEMORY_FOR_PEER, MEMORY_LOAD, range->addr,
-					      range->reach),
+					      range->resid),
 				 range->result);
 	}
 	uroce_mr_deregister(mr);
@@ -211,7 +212,7 @@ static void memory_that_is_missing_is_refused_and_memory_that_goes_is_lost(void 
 					 MEMORY_FOR_PEER,
 					 .addr = IOVA,
 					 .length = 1,
-					 .reach = 1,
+					 .resid = 1,
 					 .waiter = &waiter,
 					 .from = (const uint8_t *)"x"};
 	struct uroce_mr *mr;

@@ -9,7 +9,7 @@
 #include "stats/event_log.h"
 #include "stats/set.h"
 
-#define WORDS (EVENT_LOG_ENTRY / sizeof(uint64_t))
+#define WORDS (EVENT_LOG_ENTRY_SIZE / sizeof(uint64_t))
 #define CHURNERS 3
 #define KILLS 150
 
@@ -66,7 +66,7 @@ static struct record *count_in_set(struct stats_set_rule rule, uint64_t amount)
 {
 	struct record *shard;
 
-	child_check(stats_set_join_like(&store, store.first_own, rule, &shard) == 0);
+	child_check(stats_set_join_by_rule(&store, store.first_own, rule, &shard) == 0);
 	stats_add(&shard->counters[0], amount);
 	return shard;
 }
@@ -181,9 +181,9 @@ static void killed_process_leaves_the_lists_and_the_gauge_but_not_the_counts(voi
 	assert_string_equal(listed_sets(), "2:0=2 3:0=1 4:0=4 ");
 	assert_int_equal(total(GAUGE), 0);
 	assert_int_equal(total(COUNTER), 7);
-	assert_int_equal(stats_store_read_events(&store, 0, entry), 1);
+	assert_int_equal(stats_store_read_event(&store, 0, entry), 1);
 	assert_int_equal(entry[0], 2);
-	assert_int_equal(stats_store_read_events(&store, 3, entry), 3);
+	assert_int_equal(stats_store_read_event(&store, 3, entry), 3);
 	assert_int_equal(entry[0], 4);
 }
 
@@ -247,14 +247,14 @@ static void event_that_is_being_written_is_skipped_until_its_writer_dies(void **
 	uint64_t entry[WORDS];
 
 	kill_child(other);
-	assert_int_equal(stats_store_read_events(&store, 0, entry), 0);
+	assert_int_equal(stats_store_read_event(&store, 0, entry), 0);
 	kill_child(start_stopped_writer(fill_event_log, EVENT_LOG_LENGTH));
-	assert_int_equal(stats_store_read_events(&store, EVENT_LOG_LENGTH + 1, entry),
+	assert_int_equal(stats_store_read_event(&store, EVENT_LOG_LENGTH + 1, entry),
 			 EVENT_LOG_LENGTH + 2);
 	assert_int_equal(store.event_log[0].words[0], 1);
 	kill_child(stuck);
 	kill_child(start_stopped_writer(fill_event_log, EVENT_LOG_LENGTH));
-	assert_int_equal(stats_store_read_events(&store, 2 * EVENT_LOG_LENGTH + 1, entry),
+	assert_int_equal(stats_store_read_event(&store, 2 * EVENT_LOG_LENGTH + 1, entry),
 			 2 * EVENT_LOG_LENGTH + 1);
 }
 
@@ -287,7 +287,7 @@ static void check_records_and_event_log(void)
 		if (record_read(record, cursor.key, words, NULL, 0))
 			assert_true(words[0] == cursor.key && words[3] == cursor.key);
 	for (unsigned int i = 0; i < 16; i++) {
-		number = stats_store_read_events(&store, number + 1, words);
+		number = stats_store_read_event(&store, number + 1, words);
 		if (number == 0)
 			break;
 		assert_int_equal(words[0], words[WORDS - 1]);
@@ -351,7 +351,7 @@ static void run_out_of_room(uint32_t unused)
 static void lack_of_room_is_an_error_and_no_signal(void **state)
 {
 	kill_child(start_stopped_writer(run_out_of_room, 0));
-	assert_int_equal(stats_store_read_events(&store, 0, (uint64_t[WORDS]){0}), 0);
+	assert_int_equal(stats_store_read_event(&store, 0, (uint64_t[WORDS]){0}), 0);
 }
 
 TOPIC("stats_file", fixture_test(killed_process_leaves_the_lists_and_the_gauge_but_not_the_counts),

@@ -137,7 +137,7 @@ static void running_old_process_keeps_its_file_until_it_ends(void **state)
 	const off_t lock_of_writer_1 = 2;
 
 	make_old_file();
-	assert_ok(file_lock_take(old_file.descriptor, lock_of_writer_1));
+	assert_ok(file_lock_try(old_file.descriptor, lock_of_writer_1));
 	assert_int_equal(open_and_send_one(), -EBUSY);
 	assert_int_equal(*old_word(0), OLD_FORMAT);
 
@@ -153,7 +153,7 @@ static void old_process_that_is_starting_during_the_migration_gets_no_writer(voi
 	make_old_file();
 	assert_ok(stats_store_open(&store, &schema, directory.fd));
 	for (off_t writer = 0; writer < 1024; writer++)
-		assert_int_equal(file_lock_take(old_file.descriptor, 2 * writer), -EAGAIN);
+		assert_int_equal(file_lock_try(old_file.descriptor, 2 * writer), -EAGAIN);
 	stats_store_close(&store);
 }
 

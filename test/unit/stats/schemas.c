@@ -102,7 +102,7 @@ static void count_in_new_record(const struct stats_store *store, enum stats_list
 {
 	unsigned int count = store->map->schema->record_slots[list].count;
 	struct records *records = &store->own_bank->lists[list];
-	uint8_t attrs[RECORD_ATTRS] = {0};
+	uint8_t attrs[RECORD_ATTRS_SIZE] = {0};
 
 	assert_ok(records_prepare(&store->arena, records, count));
 	add_distinct(records_add(&store->arena, records, count, key, attrs)->counters, count, base);
@@ -148,7 +148,7 @@ static const char *record_values(const struct stats_store *store, enum stats_lis
 	struct stats_store_cursor cursor = {.list = list, .from = from};
 	const struct record *record = stats_store_next(store, &cursor);
 	uint64_t values[STATS_MAX_SLOTS] = {0};
-	uint8_t attrs[RECORD_ATTRS];
+	uint8_t attrs[RECORD_ATTRS_SIZE];
 
 	if (record == NULL)
 		return "none";

@@ -43,8 +43,8 @@ static struct record *join_like(unsigned int writer, uint8_t kind, bool by_proce
 {
 	struct record *shard;
 
-	assert_ok(stats_set_join_like(&store, writer, (struct stats_set_rule){1, kind, by_process},
-				      &shard));
+	assert_ok(stats_set_join_by_rule(&store, writer,
+					 (struct stats_set_rule){1, kind, by_process}, &shard));
 	return shard;
 }
 
@@ -179,9 +179,9 @@ static void *join_and_leave(void *argument)
 	for (unsigned int round = 0; round < ROUNDS; round++) {
 		count_and_leave(stats_set_join(&store, writer, 1, &shard), &shard, writer);
 		for (uint8_t kind = 0; kind < 2; kind++)
-			count_and_leave(stats_set_join_like(&store, writer,
-							    (struct stats_set_rule){1, kind, false},
-							    &shard),
+			count_and_leave(stats_set_join_by_rule(
+						&store, writer,
+						(struct stats_set_rule){1, kind, false}, &shard),
 					&shard, writer);
 		count_and_leave(stats_set_join(&store, writer, 0, &shard), &shard, writer);
 	}

@@ -34,7 +34,7 @@ static int finish_open(int descriptor, int flags, bool truncates)
 	int error;
 
 	if (descriptor >= 0 && truncates)
-		hooks_note_emptied(descriptor);
+		hooks_after_o_trunc(descriptor);
 	if (descriptor < 0 || flags_write(flags) || (flags & (O_PATH | O_DIRECTORY)))
 		return descriptor;
 	if (attribute_opened(descriptor) == 0)
@@ -50,7 +50,7 @@ static FILE *finish_stream(FILE *stream, bool truncates)
 	int error;
 
 	if (stream != NULL && truncates)
-		hooks_note_emptied(fileno(stream));
+		hooks_after_o_trunc(fileno(stream));
 	if (stream == NULL || attribute_opened(fileno(stream)) == 0)
 		return stream;
 	error = errno;
@@ -63,7 +63,7 @@ static FILE *finish_stream(FILE *stream, bool truncates)
 static FILE *finish_reopen(FILE *stream, bool truncates)
 {
 	if (stream != NULL && truncates)
-		hooks_note_emptied(fileno(stream));
+		hooks_after_o_trunc(fileno(stream));
 	return stream == NULL || attribute_opened(fileno(stream)) == 0 ? stream : NULL;
 }
 
@@ -110,11 +110,11 @@ static FILE *finish_reopen(FILE *stream, bool truncates)
 #define QUERIES(type, name, parameters, arguments)                                                 \
 	REDIRECT(type, name, parameters, arguments, -1, false, result, )
 #define OPENS(name, parameters, arguments, at)                                                     \
-	REDIRECT_WITH(bool truncates = (flags & O_TRUNC) && hooks_may_lose_pages(at, path), int,   \
+	REDIRECT_WITH(bool truncates = (flags & O_TRUNC) && hooks_before_o_trunc(at, path), int,   \
 		      name, parameters, arguments, -1, flags_write(flags),                         \
 		      finish_open(result, flags, truncates), )
 #define STREAMS(name, parameters, arguments, finish)                                               \
-	REDIRECT_WITH(bool truncates = mode[0] == 'w' && hooks_may_lose_pages(AT_FDCWD, path),     \
+	REDIRECT_WITH(bool truncates = mode[0] == 'w' && hooks_before_o_trunc(AT_FDCWD, path),     \
 		      FILE *, name, parameters, arguments, NULL, mode_writes(mode),                \
 		      finish(result, truncates), )
 #define CHECKS(name, parameters, arguments)                                                        \
