@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Reads from an af_packet port's sockets command the PMD does not give: a descriptor to sleep on,
+ * Reads from an af_packet port's sockets what the PMD does not give: a descriptor to sleep on,
  * the link state, the kernel's drops, and the interface's MTU.
  */
 #include <dirent.h>

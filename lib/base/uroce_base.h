@@ -13,6 +13,12 @@
 extern "C" {
 #endif
 
+/*
+ * Gives a function's symbol a version, which rises when a struct that the function fills grows. A
+ * program that was built for another version then fails to link, and has no memory overwritten.
+ */
+#define UROCE_ABI(name, version) __asm__(#name "_v" #version)
+
 /* A device's source of memory. Both functions must be safe from any thread. */
 struct uroce_allocator {
 	/* Returns zeroed memory that is aligned to a cache line, or NULL. */

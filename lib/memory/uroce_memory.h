@@ -156,7 +156,7 @@ struct uroce_mr_summary {
 };
 
 /* Fills `summary` with the region's attributes and paging counters. */
-void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary);
+void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary) UROCE_ABI(uroce_mr_query, 2);
 
 #ifdef __cplusplus
 }
