@@ -9,24 +9,24 @@ from pathlib import Path
 from matplotlib import rcParams
 from matplotlib.figure import Figure
 
-MARKS_ALL_KB = 200
-SAMPLES_A_POINT = 4
+ECN_MAX_THRESHOLD_KB = 200
+SAMPLES_PER_POINT = 4
 
 
 def read_columns(path: Path) -> list[list[float]]:
-    """Time, queue and each sender's rate, as means of a few samples."""
+    """The time, the queue and each sender's rate, as means of SAMPLES_PER_POINT samples."""
     with path.open(newline="") as file:
         rows = [[float(cell) for cell in row] for row in list(csv.reader(file))[1:] if row]
-    if len(rows) < SAMPLES_A_POINT or min(map(len, rows)) < 3:
+    if len(rows) < SAMPLES_PER_POINT or min(map(len, rows)) < 3:
         raise ValueError("it holds no series")
-    return [[sum(column[start:start + SAMPLES_A_POINT]) / SAMPLES_A_POINT
-             for start in range(0, len(column) - SAMPLES_A_POINT + 1, SAMPLES_A_POINT)]
+    return [[sum(column[start:start + SAMPLES_PER_POINT]) / SAMPLES_PER_POINT
+             for start in range(0, len(column) - SAMPLES_PER_POINT + 1, SAMPLES_PER_POINT)]
             for column in zip(*rows)]
 
 
 def draw(columns: list[list[float]], path: Path) -> None:
     times, queue, *senders = columns
-    # The same series gives the same file.
+    # A fixed salt makes the same series give the same file.
     rcParams.update({"svg.hashsalt": "uroce", "svg.fonttype": "none"})
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     rates, depth = figure.subplots(2, sharex=True, gridspec_kw={"height_ratios": [5, 2]})
@@ -36,9 +36,10 @@ def draw(columns: list[list[float]], path: Path) -> None:
     rates.set(title="Eight senders join and leave one port", ylabel="Rate (Gb/s)", ylim=(0, None))
     rates.legend(loc="center", ncol=3, frameon=False)
     depth.plot(times, queue, "k", linewidth=1)
-    depth.axhline(MARKS_ALL_KB, color="gray", linestyle=":", label="every packet is marked above")
+    depth.axhline(ECN_MAX_THRESHOLD_KB, color="gray", linestyle=":",
+                  label="every packet is marked above")
     depth.set(xlabel="Time (ms)", ylabel="Mean queue (kB)", xlim=(0, times[-1]),
-              ylim=(0, 1.4 * max(MARKS_ALL_KB, *queue)))
+              ylim=(0, 1.4 * max(ECN_MAX_THRESHOLD_KB, *queue)))
     depth.legend(loc="upper right", frameon=False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Fixtures for all the Python tests."""
+"""Options, hooks and fixtures for all the Python tests."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -20,7 +20,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
                      help="run the long tests whole, not in their short forms")
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.import_plugin("skips.plugin")
     signals.reset_for_children()
 
 
@@ -31,13 +32,13 @@ def full(pytestconfig: pytest.Config) -> bool:
 
 @pytest.fixture(scope="module", autouse=True)
 def no_local_device(tmp_path_factory: pytest.TempPathFactory) -> None:
-    """Or uroce-stat would also show the one that this user's programs, or other tests, used."""
+    """Keeps uroce-stat from showing the local device of the user's programs or of other tests."""
     os.environ["UROCE_RUNTIME_DIR"] = str(tmp_path_factory.mktemp("no-local-device"))
 
 
 @pytest.fixture(scope="session", autouse=True)
 def no_fixed_screen_size() -> None:
-    """Python's readline exports these to xdist's workers, and ncurses prefers them to the truth."""
+    """Python's readline exports COLUMNS and LINES, which ncurses prefers to the terminal's size."""
     for name in "COLUMNS", "LINES":
         os.environ.pop(name, None)
 
@@ -51,7 +52,7 @@ def sanitizer_reports(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path
 
 
 def assert_no_report(reports: Path) -> None:
-    if found := sanitizers.take_reports(reports):
+    if found := sanitizers.collect_reports(reports):
         print(*found)  # pytest shows only the first failure of a teardown
         pytest.fail("a sanitizer made a report", pytrace=False)
 
@@ -62,13 +63,21 @@ def no_sanitizer_report(sanitizer_reports: Path) -> Iterator[None]:
     assert_no_report(sanitizer_reports)
 
 
+def is_only_in_full_form(item: pytest.Item) -> bool:
+    """A `full` mark with an argument applies only to the guest with that kernel."""
+    return any(not mark.args or getattr(item, "callspec").params["guest"] in mark.args
+               for mark in item.iter_markers("full"))
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Under xdist, tests that share fixtures share a worker: those of a file, or of the guests."""
-    is_sanitized = sanitizers.built_with("address")
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=list(filter(is_only_in_full_form, items)))
+        items[:] = [item for item in items if not is_only_in_full_form(item)]
     for item in items:
-        if is_sanitized and (mark := item.get_closest_marker("unsanitized")):
+        if sanitizers.built_with("address") and (mark := item.get_closest_marker("unsanitized")):
             item.add_marker(pytest.mark.skip(f"under AddressSanitizer, {mark.args[0]}"))
+        # Tests that share fixtures share an xdist worker: a file's tests, and all with a guest.
         has_guest = "guest" in getattr(item, "fixturenames")
         item.add_marker(pytest.mark.xdist_group("guest" if has_guest else item.path.stem))
 
@@ -80,7 +89,7 @@ def pytest_sessionstart() -> None:
 
 @pytest.fixture(scope="session")
 def new_namespace() -> Callable[[], Namespace]:
-    """Makes namespaces, for fixtures of any scope. Skips where the system forbids them."""
+    """A factory of namespaces, for fixtures of any scope. Skips where they are forbidden."""
     try:
         Namespace().close()
     except PermissionError as error:
@@ -96,7 +105,7 @@ def namespace(new_namespace: Callable[[], Namespace]) -> Iterator[Namespace]:
 
 @pytest.fixture
 def start() -> Iterator[Callable[..., Uroce]]:
-    """Takes the arguments of Uroce. Each process must exit with status 0 after the test."""
+    """Starts a Uroce with the given arguments. Each must exit with status 0 after the test."""
     with ExitStack() as processes:
         def start_one(*options: object, **settings: Any) -> Uroce:
             return processes.enter_context(Uroce(*options, **settings))
@@ -106,7 +115,7 @@ def start() -> Iterator[Callable[..., Uroce]]:
 
 @pytest.fixture
 def scarce_memory(tmp_path: Path) -> ScarceMemory:
-    if b"libasan" in PROGRAM.read_bytes() or b"libtsan" in PROGRAM.read_bytes():
+    if sanitizers.is_sanitized():
         pytest.skip("the sanitizer has replaced malloc")
     return ScarceMemory(tmp_path / "scarce-memory")
 

@@ -27,6 +27,7 @@ def has_any(name: str, texts: list[str]) -> bool:
 
 
 def narrowed(case: Case, texts: list[str]) -> Case:
+    """`case` with only the subjects that have one of `texts` in their name."""
     def kept(contenders: Contenders) -> Contenders:
         return {name: trials for name, trials in contenders.items() if has_any(name, texts)}
 

@@ -18,15 +18,14 @@ from .flows import PEER, finish, start_pair
 from .own_verbs import job, measure_job, repeated
 from .paired import Comparison, Side
 from .traffic import size_label
-from .trial import (
-    GIB, KIB, MIB, MICROSECONDS, THOUSANDS_A_SECOND, TIMEOUT, Case, Metric, Rig, Trial
-)
+from .trial import (GIB, KIB, MIB, MICROSECONDS, THOUSANDS_A_SECOND, TIMEOUT, Case, Fixtures,
+                    Metric, Trial)
 
 QPS = 100
 IDLE_QPS = 10_000
 REPEATS = 5
 REGIONS = 10_000
-# Each leaves the state that the next needs. Braces stand for fields of earlier replies.
+# Each request leaves the state that the next needs. Braces stand for fields of earlier replies.
 REQUESTS = """
     list  info,uroce0  link,uroce0  impair,uroce0  capture,uroce0  events,uroce0
     stats,uroce0  stats/desc,uroce0  stats/lifespan,uroce0
@@ -41,7 +40,7 @@ REQUESTS = """
 
 @contextmanager
 def exporter(uroce: Uroce) -> Iterator[tuple[int, Callable[[], None]]]:
-    """Its pid, and a function that scrapes it."""
+    """Runs the exporter. Yields its pid, and a function that scrapes it."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [str(UROCE_STAT), "export", "--listen", f"127.0.0.1:{port}"]
@@ -72,7 +71,7 @@ def command_of(request: str) -> str:
 
 
 def time_requests(uroce: Uroce) -> dict[str, float]:
-    """Once each, with no snapshot to answer from. A list gives its first page."""
+    """The seconds of each request, with no snapshot to answer from. A list gives one page."""
     known = {"peer": PEER, "qpn": min(uroce.qps())}
     seconds = {}
     time.sleep(SNAPSHOT_LIFESPAN)
@@ -93,10 +92,10 @@ def timed_requests() -> Iterator[dict[str, list[float]]]:
     yield {command_of(request): [] for request in REQUESTS}
 
 
-def measure_command(rig: Rig, command: str) -> float:
-    unused = rig.shared(timed_requests)
+def measure_command(fixtures: Fixtures, command: str) -> float:
+    unused = fixtures.shared(timed_requests)
     if not unused[command]:
-        uroce = rig.shared(connected_pair)
+        uroce = fixtures.shared(connected_pair)
         if untimed := {name for name in uroce.ask("/") if name.startswith("/rdma/")} - set(unused):
             raise RuntimeError(f"REQUESTS lacks {sorted(untimed)}")
         passes = [time_requests(uroce) for _ in range(REPEATS)]
@@ -105,8 +104,8 @@ def measure_command(rig: Rig, command: str) -> float:
     return unused[command].pop()
 
 
-def measure_scrape(rig: Rig) -> float:
-    _, scrape = rig.shared(exporter, rig.shared(connected_pair))
+def measure_scrape(fixtures: Fixtures) -> float:
+    _, scrape = fixtures.shared(exporter, fixtures.shared(connected_pair))
     scrape()
     time.sleep(SNAPSHOT_LIFESPAN)
     began = time.perf_counter()
@@ -114,19 +113,19 @@ def measure_scrape(rig: Rig) -> float:
     return time.perf_counter() - began
 
 
-def weigh_through_api(rig: Rig, depth: int) -> float:
+def weigh_through_api(fixtures: Fixtures, depth: int) -> float:
     command = [str(BUILD / "test/bench/weigh"), str(IDLE_QPS), str(depth)]
     with LocalDevice() as scratch:
         return float(subprocess.check_output(command, env=scratch.environment, timeout=TIMEOUT))
 
 
-def weigh_through_verbs(rig: Rig, depth: int) -> float:
-    return measure_job(rig, "weigh", (("count", IDLE_QPS), ("depth", depth)))
+def weigh_through_verbs(fixtures: Fixtures, depth: int) -> float:
+    return measure_job(fixtures, "weigh", (("count", IDLE_QPS), ("depth", depth)))
 
 
-def weigh_beyond_queues(rig: Rig, weigh: Callable[[Rig, int], float]) -> float:
-    """Queues of two take what two more entries add. Odd depths would be rounded."""
-    small, large = weigh(rig, 2), weigh(rig, 4)
+def weigh_beyond_queues(fixtures: Fixtures, weigh: Callable[[Fixtures, int], float]) -> float:
+    """An idle QP's bytes without its queues, from depths 2 and 4. Odd depths would be rounded."""
+    small, large = weigh(fixtures, 2), weigh(fixtures, 4)
     return small - (large - small)
 
 

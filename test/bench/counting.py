@@ -22,7 +22,7 @@ SCRAPED_SECONDS = 0.1
 
 @functools.cache
 def program(counters: str) -> Path:
-    """uroce as built with that value of the option `counters`."""
+    """Builds uroce with this value of the meson option `counters`, and returns its path."""
     if counters == "lcore":
         return PROGRAM
     build = BUILD / f"counters-{counters}"
@@ -34,7 +34,7 @@ def program(counters: str) -> Path:
 
 @contextmanager
 def builds(counters: str, lcores: int) -> Iterator[tuple[Side, Side]]:
-    """Each QP of a flow goes on the next lcore."""
+    """The build with `counters` beside one that does not count, with one QP on each lcore."""
     with flow_side(start_pair(program=program(counters)), qps=lcores) as counting, \
             flow_side(start_pair(program=program("none")), qps=lcores) as not_counting:
         yield counting, not_counting
@@ -61,7 +61,10 @@ def repeat(scrape: Callable[[], object], stop: threading.Event) -> None:
 
 @contextmanager
 def scrapes() -> Iterator[tuple[Side, Side]]:
-    """There is no spare core, so the CPU time of all but the lcores is taken off each run."""
+    """A flow with and without scrapes.
+
+    There is no spare core, so the CPU time of every thread but the lcores is taken off each run.
+    """
     with start_pair() as uroce, exporter(uroce) as (pid, scrape):
         flow = uroce.add_flow(PEER, "write", seconds=SCRAPED_SECONDS)
 

@@ -8,12 +8,12 @@ LCORE_NAMES = ("rte-worker", "dpdk-worker")
 
 
 def process_seconds(pid: int) -> float:
-    """With the threads that have ended. The clock is the one that clock_getcpuclockid gives."""
+    """The CPU time of all threads, ended ones too. The clock id is clock_getcpuclockid()'s."""
     return time.clock_gettime(~pid << 3 | 2)
 
 
 def other_threads_seconds(pid: int) -> float:
-    """That of a uroce's threads that are no lcores."""
+    """The CPU time of a uroce's threads that are not lcores."""
     lcores = [task for task in Path(f"/proc/{pid}/task").iterdir()
               if task.name == str(pid) or (task / "comm").read_text().startswith(LCORE_NAMES)]
     return process_seconds(pid) - sum(

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The application: flows on the ring ports of --pair, and between two processes."""
+"""Measures uroce's flows, on the ring ports of --pair and between two processes."""
 
 import tempfile
 import time
@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import PROGRAM, Namespace, Uroce, af_packet, eventually, memif
 
 from .traffic import Traffic
-from .trial import CPUS, Rig, Trial
+from .trial import CPUS, Fixtures, Trial
 
 PEER = "192.0.2.2"
 RUN_SECONDS = 0.04
@@ -24,7 +24,7 @@ def start_pair(program: Path = PROGRAM, lcores: int = len(CPUS)) -> Uroce:
 
 
 def finish(uroce: Uroce, flow: int, state: str = "done") -> tuple[float, int]:
-    """The seconds and the messages of a flow, once it is in that state."""
+    """The seconds and the messages of a flow, once the flow is in `state`."""
     report = uroce.wait_flow(flow, state)
     if report["state"] != state:
         raise RuntimeError(f"a flow failed: {report['reason']}")
@@ -58,7 +58,7 @@ class Ends:
         eventually(lambda: not self.far.qps(self.far_device), "the flow's QPs to go")
 
     def cost_of_arrivals(self, flow: int, op: str) -> float:
-        """An unreliable sender does not know what arrived."""
+        """The seconds for each message that arrived, which an unreliable sender does not know."""
         before = self.far.stats(self.far_device)[ARRIVALS[op]]
         seconds, _ = rerun(self.near, flow)
         return seconds / (self.far.stats(self.far_device)[ARRIVALS[op]] - before)
@@ -73,7 +73,7 @@ class Port:
 
 @contextmanager
 def link(kind: str) -> Iterator[tuple[Port, Port]]:
-    """Its near and its far end. The far one must start first."""
+    """The near and the far port of a link. The far port's process must start first."""
     with Namespace() as namespace, tempfile.TemporaryDirectory(prefix="uroce-") as directory:
         if kind == "memif":
             near, far = (memif(Path(directory, "memif"), role) for role in ("client", "server"))
@@ -103,8 +103,8 @@ def joined(kind: str, lcores: int = 2) -> Iterator[Ends]:
         yield Ends(near, far)
 
 
-def measure(rig: Rig, kind: str, traffic: Traffic) -> float:
-    ends = rig.shared(joined, kind, traffic.lcores)
+def measure(fixtures: Fixtures, kind: str, traffic: Traffic) -> float:
+    ends = fixtures.shared(joined, kind, traffic.lcores)
     with ends.warm_flow(traffic) as flow:
         if traffic.type != "rc" and not traffic.is_pingpong:
             return ends.cost_of_arrivals(flow, traffic.op)

@@ -14,7 +14,7 @@ from . import flows
 from .cpu import process_seconds
 from .perftest import PORT
 from .traffic import Traffic
-from .trial import CPUS, MIB, MILLISECONDS, TIMEOUT, Case, Metric, Rig, Trial
+from .trial import CPUS, MIB, MILLISECONDS, TIMEOUT, Case, Fixtures, Metric, Trial
 
 SETTLING_SECONDS = 0.3
 IDLE_SECONDS = 0.5
@@ -30,12 +30,12 @@ def seconds_to_run(command: Sequence[object], environment: Mapping[str, str], sa
     return seconds
 
 
-def list_devices(rig: Rig) -> float:
+def list_devices(fixtures: Fixtures) -> float:
     with LocalDevice() as device:
         return seconds_to_run([UROCE_RUN, "ibv_devices"], device.environment, "uroce0")
 
 
-def start_and_quit(rig: Rig) -> float:
+def start_and_quit(fixtures: Fixtures) -> float:
     command = [PROGRAM, *eal_options("bench", len(CPUS)), "--", "--pair", "--cmdline-file",
                "/dev/null"]
     with LocalDevice() as scratch:
@@ -44,7 +44,7 @@ def start_and_quit(rig: Rig) -> float:
 
 @contextmanager
 def idle_verbs_program() -> Iterator[int]:
-    """It has a region, a CQ and a QP, and waits for its client."""
+    """Yields the pid of a server that has a region, a CQ and a QP, and waits for its client."""
     with Namespace() as namespace, LocalDevice(namespace.enter) as device:
         server = device.serve("ibv_rc_pingpong", "-g", 1, port=PORT)
         time.sleep(SETTLING_SECONDS)
@@ -58,8 +58,8 @@ def idle_pair() -> Iterator[int]:
         yield ends.near.process.pid
 
 
-def cpu_use(rig: Rig, is_verbs: bool) -> float:
-    pid = rig.shared(idle_verbs_program if is_verbs else idle_pair)
+def cpu_use(fixtures: Fixtures, is_verbs: bool) -> float:
+    pid = fixtures.shared(idle_verbs_program if is_verbs else idle_pair)
     used, began = process_seconds(pid), time.monotonic()
     time.sleep(IDLE_SECONDS)
     return (process_seconds(pid) - used) / (time.monotonic() - began)
@@ -69,10 +69,10 @@ def resident_bytes(pid: int) -> int:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
-def added_memory(rig: Rig) -> float:
-    """The program can't run without a device, so `cat`, which holds a namespace, stands in."""
-    return resident_bytes(rig.shared(idle_verbs_program)) - \
-        resident_bytes(rig.shared(Namespace).pid)
+def added_memory(fixtures: Fixtures) -> float:
+    """The program can't run without a device, so the `cat` of a Namespace is the baseline."""
+    return resident_bytes(fixtures.shared(idle_verbs_program)) - \
+        resident_bytes(fixtures.shared(Namespace).pid)
 
 
 CASES = [

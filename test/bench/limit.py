@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""limit.c: two copies and two CRCs through a shared ring, with no protocol."""
+"""Runs limit.c, which makes two copies and two CRCs through a shared ring, with no protocol."""
 
 import subprocess
 
 from harness import BUILD
 
 from .traffic import Traffic, count_for
-from .trial import CPUS, TIMEOUT, Rig, Trial
+from .trial import CPUS, TIMEOUT, Fixtures, Trial
 
 RUN_SECONDS = 0.02
 SLOTS = [32, 64, 128, 256, 512, 1024]
@@ -24,7 +24,7 @@ def placement() -> float:
     return run("lat", 64, SLOTS[0], 64, PROBE_ROUND_TRIPS) if len(CPUS) > 1 else 0
 
 
-def measure(rig: Rig, mode: str, size: int, mtu: int, slots: int) -> float:
+def measure(fixtures: Fixtures, mode: str, size: int, mtu: int, slots: int) -> float:
     packets = -(-size // mtu)
     payload = -(-size // packets)
     count = count_for(RUN_SECONDS, payload, 600 if mode == "lat" else 40, 12)
@@ -32,7 +32,7 @@ def measure(rig: Rig, mode: str, size: int, mtu: int, slots: int) -> float:
 
 
 def trials(traffic: Traffic) -> list[Trial]:
-    """It has no round trips of several packets, so their limit is the time to stream them."""
+    """limit.c has no round trips of several packets, so their limit is the time to stream them."""
     if traffic.is_pingpong and traffic.size <= traffic.mtu:
         return [Trial(measure, ("lat", traffic.size, traffic.mtu, LATENCY_SLOTS))]
     return [Trial(measure, ("bw", traffic.size, traffic.mtu, slots), f"{slots} slots")

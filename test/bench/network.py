@@ -16,7 +16,7 @@ DEVICES = ["uroce0", "uroce1"]
 
 @contextmanager
 def lossy(percent: float) -> Iterator[tuple[Side, Side]]:
-    """Both directions lose that share. Each side has its own process, as a QP remembers loss."""
+    """Both directions lose `percent`. Each side has its own process, as a QP remembers loss."""
     uroce = start_pair()
     with flow_side(uroce, size=64 * KIB) as impaired, \
             flow_side(start_pair(), size=64 * KIB) as clean:

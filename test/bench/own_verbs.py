@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""verbs-bench, our own verbs program, on the local link."""
+"""Runs verbs-bench, the project's own verbs program, on the local device."""
 
 import time
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from harness import BUILD, LocalDevice, Program, eventually
 from .flows import RUN_SECONDS
 from .paired import Side
 from .traffic import Traffic
-from .trial import CPUS, TIMEOUT, Rig, Trial
+from .trial import CPUS, TIMEOUT, Fixtures, Trial
 
 
 def start(device: LocalDevice, job: str, **parameters: int) -> Program:
@@ -19,7 +19,7 @@ def start(device: LocalDevice, job: str, **parameters: int) -> Program:
                         *(f"{name}={value}" for name, value in parameters.items()))
 
 
-def measure_job(rig: Rig, name: str, parameters: tuple[tuple[str, int], ...]) -> float:
+def measure_job(fixtures: Fixtures, name: str, parameters: tuple[tuple[str, int], ...]) -> float:
     with LocalDevice() as device:
         return float(start(device, name, **dict(parameters)).wait(timeout=TIMEOUT))
 
@@ -39,7 +39,7 @@ def repeated(name: str, **parameters: int) -> Iterator[Side]:
             assert program.process.stdin
             program.process.stdin.write(b"\n")
             program.process.stdin.flush()
-            time.sleep(RUN_SECONDS + 0.002)  # looking meanwhile would take CPU time from it
+            time.sleep(RUN_SECONDS + 0.002)  # looking meanwhile would take CPU time from the job
             eventually(lambda: program.output[seen:].endswith("\n"), "a run of verbs-bench")
             return float(program.output[seen:])
 
@@ -52,7 +52,7 @@ def writer(traffic: Traffic, idle_qps: int = 0) -> AbstractContextManager[Side]:
                     offset=traffic.offset, idle_qps=idle_qps)
 
 
-def measure_writes(rig: Rig, traffic: Traffic) -> float:
+def measure_writes(fixtures: Fixtures, traffic: Traffic) -> float:
     with writer(traffic) as run:
         run()
         return run()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What on-demand paging costs: when warm, when cold, and to a QP that has no part in it."""
+"""What on-demand paging costs: when warm, when cold, and to a QP that does not page."""
 
 import functools
 import mmap
@@ -31,7 +31,7 @@ def cold(op: str, size: int) -> Iterator[tuple[Side, Side]]:
                               odp=1)
         memory.madvise(mmap.MADV_NOHUGEPAGE)
 
-        # Each frees its pages just before, so that both get memory that is as fresh.
+        # Each side frees its pages just before its run, so that both get equally fresh memory.
         def traffic() -> float:
             uroce.ask("/rdma/flow/evict", flow)
             return rerun(uroce, flow, 2 * RUN_SECONDS)[0]

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Small differences between two ways of running uroce.
+"""Measures small differences between two ways of running uroce.
 
-The machine's speed swings by more than they do. So the two take turns in short runs, and the
-result is the median of the ratios of neighbouring runs.
+The machine's speed swings by more than those differences. So the two ways alternate in short runs,
+and the result is the median of the ratios of neighbouring runs.
 """
 
 import statistics
@@ -16,7 +16,7 @@ from .flows import PEER, RUN_SECONDS, rerun
 
 PAIRS_IN_A_RUN = 12
 
-# Runs once, and returns the seconds that one unit of work took.
+# A Side runs once, and returns the seconds that one unit of work took.
 Side = Callable[[], float]
 
 
@@ -39,7 +39,7 @@ class Outcome:
 
 @contextmanager
 def flow_side(uroce: Uroce, **keys: object) -> Iterator[Side]:
-    """Writes, of 64 bytes unless `keys` say otherwise. Ends `uroce` with the block."""
+    """A flow of writes, of 64 bytes unless `keys` say otherwise. `uroce` ends with the `with`."""
     with uroce:
         flow = uroce.add_flow(PEER, "write", "uroce0", seconds=RUN_SECONDS, **keys)
 
@@ -51,14 +51,14 @@ def flow_side(uroce: Uroce, **keys: object) -> Iterator[Side]:
 
 
 def sample(comparison: Comparison) -> list[float]:
-    """From new processes each time, since where their memory lies sways their speed too."""
+    """The ratios of one run. Each run has new processes, since memory placement sways speed too."""
     ratios = []
     with comparison.sides() as (subject, baseline):
         subject(), baseline()
-        for turn in range(PAIRS_IN_A_RUN):
-            first, second = (baseline, subject) if turn % 2 else (subject, baseline)
+        for pair in range(PAIRS_IN_A_RUN):
+            first, second = (baseline, subject) if pair % 2 else (subject, baseline)
             ratio = second() / first()
-            ratios.append(1 / ratio if turn % 2 else ratio)
+            ratios.append(1 / ratio if pair % 2 else ratio)
     return ratios
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""perftest, between two processes on the local link."""
+"""Runs perftest between two processes on the local device."""
 
 import math
 from collections.abc import Callable
@@ -7,14 +7,14 @@ from collections.abc import Callable
 from harness import LocalDevice, Namespace
 
 from .traffic import Traffic, count_for
-from .trial import CPUS, TIMEOUT, Rig, Trial
+from .trial import CPUS, TIMEOUT, Fixtures, Trial
 
 PORT = 18515
 RUN_SECONDS = 0.15
 POST_LISTS = [16, 64]
 ATTEMPTS = 3
 # perftest counts this many requests for each completion. With several QPs, a count that is no
-# multiple of it can end the run early, or never.
+# multiple of CQ_MODERATION can end the run early, or never.
 CQ_MODERATION = 100
 PROGRAMS = {
     "pingpong": "ib_send_lat",
@@ -27,12 +27,12 @@ PROGRAMS = {
 
 
 def may_lose_sends(traffic: Traffic) -> bool:
-    """Then a server would wait for ever for its count. It runs for a second, and says what came."""
+    """If so, the server could wait for ever for a count. So it runs for a second instead."""
     return traffic.op == "send" and traffic.type != "rc"
 
 
 def command(traffic: Traffic, count: int, post_list: int = 1) -> list[str]:
-    """It prints a mean over the whole run, and no peak or typical figure."""
+    """A perftest command that prints only the mean over the whole run."""
     step = CQ_MODERATION if traffic.qps > 1 else post_list
     each = max(5, count // traffic.qps // step) * step
     words = f"{PROGRAMS[traffic.op]} -F -c {traffic.type.upper()} -m {traffic.mtu}"
@@ -47,7 +47,7 @@ def command(traffic: Traffic, count: int, post_list: int = 1) -> list[str]:
 
 
 def cost_from(traffic: Traffic, run: Callable[[], str]) -> float:
-    """perftest prints 0 or inf if it was disturbed while it calibrated its clock."""
+    """Tries `run` again if perftest prints 0 or inf, as it does after a disturbed calibration."""
     for _ in range(ATTEMPTS):
         figure = float(run().split()[-1])
         if 0 < figure < math.inf:
@@ -55,12 +55,12 @@ def cost_from(traffic: Traffic, run: Callable[[], str]) -> float:
     raise RuntimeError("perftest could not calibrate its clock")
 
 
-def measure(rig: Rig, traffic: Traffic, post_list: int) -> float:
+def measure(fixtures: Fixtures, traffic: Traffic, post_list: int) -> float:
     message_ns = 2000 if traffic.is_pingpong else 100 + 1000 / traffic.depth
     words = command(traffic, count_for(RUN_SECONDS, traffic.size, message_ns, 8), post_list)
 
     def run() -> str:
-        with LocalDevice(rig.shared(Namespace).enter) as device:
+        with LocalDevice(fixtures.shared(Namespace).enter) as device:
             server = device.serve("taskset", "-c", CPUS[-1], *words, port=PORT)
             client = device.start("taskset", "-c", CPUS[0], *words, device.address)
             sent, received = client.wait(timeout=TIMEOUT), server.wait()

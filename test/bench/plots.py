@@ -11,7 +11,7 @@ from .trial import number
 COLOURS = {"ring": "#0072b2", "memif": "#56b4e9", "af_packet": "#cc79a7", "perftest": "#009e73",
            "perftest, lists": "#006046", "verbs": "#009e73", "limit": "#444444",
            "UCX/TCP": "#d55e00", "UCX/shm": "#e69f00"}
-# Text stays text, and names don't change from run to run.
+# Text stays text in the SVG, and element ids don't change from run to run.
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "uroce", "font.size": 9,
          "axes.spines.top": False, "axes.spines.right": False, "xtick.minor.bottom": False}
 PANEL_INCHES = (4.4, 2.8)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Our frames a second, ACKs included, beside those that testpmd gets through the bare port."""
+"""uroce's frames a second, ACKs included, beside testpmd's on the same kind of port."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ from harness import Telemetry, eal_options, eventually
 
 from . import flows
 from .traffic import Traffic
-from .trial import KIB, MILLIONS_A_SECOND, Case, Rig, Trial
+from .trial import KIB, MILLIONS_A_SECOND, Case, Fixtures, Trial
 
 BARE_SECONDS = 0.1
 # Ethernet, IPv4, UDP, BTH and ICRC; then the RETH, which only a write's first packet has.
@@ -23,7 +23,7 @@ TESTPMD_OPTIONS = ["--total-num-mbufs=4096", "--mbuf-size=8320", "--no-mlockall"
 
 
 def start_testpmd(stack: ExitStack, port: flows.Port, *options: str) -> Telemetry:
-    """Its main lcore sleeps on the input, and shares the CPU of the one that forwards."""
+    """Starts testpmd. Its main lcore sleeps on stdin, and shares the forwarding lcore's CPU."""
     directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="uroce-"))
     process = stack.enter_context(subprocess.Popen(
         [*port.enter, "stdbuf", "-oL", "dpdk-testpmd",
@@ -41,7 +41,7 @@ def start_testpmd(stack: ExitStack, port: flows.Port, *options: str) -> Telemetr
     return stack.enter_context(closing(Telemetry(Path(directory, "dpdk/bare/dpdk_telemetry.v2"))))
 
 
-def measure_bare(rig: Rig, kind: str, frame_bytes: int) -> float:
+def measure_bare(fixtures: Fixtures, kind: str, frame_bytes: int) -> float:
     with flows.link(kind) as (near, far), ExitStack() as stack:
         receiver = start_testpmd(stack, far, "--forward-mode=rxonly")
         start_testpmd(stack, near, "--forward-mode=txonly", f"--txpkts={frame_bytes}")
@@ -58,8 +58,8 @@ def measure_bare(rig: Rig, kind: str, frame_bytes: int) -> float:
     return seconds / frames
 
 
-def measure_ours(rig: Rig, kind: str, traffic: Traffic) -> float:
-    ends = rig.shared(flows.joined, kind)
+def measure_ours(fixtures: Fixtures, kind: str, traffic: Traffic) -> float:
+    ends = fixtures.shared(flows.joined, kind)
 
     def arrived() -> int:
         return ends.near.stats()["rcvd_pkts"] + ends.far.stats()["rcvd_pkts"]

@@ -29,7 +29,7 @@ def figure_cells(figure: Figure | None) -> list[str]:
 
 
 def aligned(rows: list[list[str]], words: int) -> str:
-    """The first columns hold words, and go left. Empty columns are left out."""
+    """Lays out a table. The first `words` columns go left, and empty columns are left out."""
     columns = [column for column in zip(*rows) if any(column)]
     padded = [[(str.ljust if n < words else str.rjust)(cell, max(map(len, column)))
                for cell in column] for n, column in enumerate(columns)]
@@ -70,7 +70,7 @@ def target_table(verdicts: list[Verdict]) -> str:
 
 
 def as_json(lists: Mapping[str, Sequence[Any]]) -> str:
-    """Each list is of dataclasses."""
+    """The JSON document of a run. Each of `lists` has dataclasses."""
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = {"cpu": model and model[1], "cpus": CPUS, "kernel": platform.release()}
     document = {name: [asdict(item) for item in items] for name, items in lists.items()}

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from harness import CommandError
 
 from .limit import placement
-from .trial import Case, Rig, Trial, number
+from .trial import Case, Fixtures, Trial, number
 
-# A case takes over a neighbour's run of the same trial if that is no older than this.
+# A case reuses a neighbouring case's run of the same trial if that run is no older than this.
 FRESH_SECONDS = 2
-# Placements differ by a factor of two or more.
+# Placements are alike within this factor. Different ones are apart by a factor of two or more.
 ALIKE_WITHIN = 1.5
 FAILURES = (AssertionError, ArithmeticError, CommandError, OSError, RuntimeError, ValueError,
             subprocess.SubprocessError)
@@ -72,7 +72,7 @@ def figure(case: Case, runs: dict[str, list[Run]]) -> Figure:
 
 
 def ratio(subject: Figure, baseline: Figure) -> Ratio:
-    """Pairs each run with the nearest like it, and takes the baseline's strongest variant."""
+    """Pairs each run with the nearest of like placement, against the baseline's best variant."""
     def against(variant: str, like_only: bool) -> list[Ratio]:
         ratios = []
         for ours in subject.runs[subject.variant]:
@@ -82,14 +82,14 @@ def ratio(subject: Figure, baseline: Figure) -> Ratio:
                 ratios.append(nearest.cost / ours.cost)
         return [Ratio(statistics.median(ratios), ratios, like_only, variant)] if ratios else []
 
-    # Without a pair for the best variant, a weak one would stand in for it.
+    # If the best variant has no pair of like placement, a weak variant would stand in for it.
     like_only = bool(against(baseline.variant, True))
     return min((found for variant in baseline.runs for found in against(variant, like_only)),
                key=lambda found: found.median)
 
 
 def summarise(case: Case, runs: dict[str, dict[str, list[Run]]], failures: list[str]) -> Result:
-    """`runs` is by contender, then by variant."""
+    """The result of a case. `runs` is by contender, then by variant."""
     figures = {name: figure(case, some) for name, some in runs.items() if some}
     ratios = {subject: {baseline: ratio(figures[subject], figures[baseline])
                         for baseline in case.baselines if baseline in figures}
@@ -98,7 +98,7 @@ def summarise(case: Case, runs: dict[str, dict[str, list[Run]]], failures: list[
 
 
 class Section:
-    """Cases that take turns. A trial that fails is reported, and left out from then on."""
+    """Cases that run in turn. A trial that fails is reported, and left out from then on."""
 
     def __init__(self, cases: list[Case]) -> None:
         self._cases = cases
@@ -106,16 +106,16 @@ class Section:
         self._failures: dict[Trial, str] = {}
 
     def measure(self, rounds: int) -> list[Result]:
-        with Rig() as rig:
+        with Fixtures() as fixtures:
             for _ in range(rounds):
                 began = time.monotonic()
                 for case in self._cases:
-                    self._run_case(rig, case, began)
+                    self._run_case(fixtures, case, began)
                 print(".", end="", file=sys.stderr, flush=True)
         return [self._result(case) for case in self._cases]
 
-    def _run_case(self, rig: Rig, case: Case, round_began: float) -> None:
-        """The subjects run in the midst of their baselines."""
+    def _run_case(self, fixtures: Fixtures, case: Case, round_began: float) -> None:
+        """Runs the first baseline, the subjects, and then the other baselines."""
         baselines = list(case.baselines.values())
         fresh_since = max(round_began, time.monotonic() - FRESH_SECONDS)
         before = placement()
@@ -125,10 +125,10 @@ class Section:
                 if trial in self._failures or runs and runs[-1].time > fresh_since:
                     continue
                 try:
-                    cost = trial.measure(rig, *trial.arguments)
+                    cost = trial.measure(fixtures, *trial.arguments)
                 except FAILURES as error:
                     self._failures[trial] = f"{type(error).__name__}: {error}"
-                    rig.close()
+                    fixtures.close()
                     continue
                 after = placement()
                 runs.append(Run(cost, time.monotonic(), [before, after]))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""perftest on rxe and on the local link, each with both ends in the same emulated guest."""
+"""Runs perftest on rxe and on the local device, each with both ends in one emulated guest."""
 
 import os
 import shlex
@@ -12,7 +12,7 @@ from interop.guest import Guest, booted_guest, output_of
 from . import perftest
 from .cases import LARGE, SMALL
 from .traffic import Traffic
-from .trial import TIMEOUT, Case, Rig, Trial
+from .trial import TIMEOUT, Case, Fixtures, Trial
 
 SECTION = "emulated"
 LIBRARY = BUILD / "lib/verbs/liburoce-verbs.so"
@@ -33,7 +33,7 @@ COUNTS = {SMALL: 10_000, LARGE: 1000, Traffic("pingpong"): 2000}
 
 @contextmanager
 def prepared_guest() -> Iterator[Guest]:
-    """Has uroce-run in its own /tmp, since reading the host's files is slow."""
+    """A guest with uroce-run in its own /tmp, since reading the host's files is slow."""
     os.environ.update(RXE_PEER_CPUS="2", RXE_PEER_MEM="2048")
     with booted_guest("linux-image-amd64") as guest:
         script = JOIN_TWO_RXES
@@ -43,8 +43,8 @@ def prepared_guest() -> Iterator[Guest]:
         yield guest
 
 
-def measure(rig: Rig, on_rxe: bool, traffic: Traffic) -> float:
-    guest = rig.shared(prepared_guest)
+def measure(fixtures: Fixtures, on_rxe: bool, traffic: Traffic) -> float:
+    guest = fixtures.shared(prepared_guest)
 
     def end(cpu: int) -> str:
         under = [] if on_rxe else [f"/tmp/{UROCE_RUN.relative_to(BUILD)}"]

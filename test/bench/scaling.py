@@ -11,7 +11,7 @@ from .cases import LARGE, SMALL
 from .flows import PEER, RUN_SECONDS, finish, joined, start_pair
 from .paired import Comparison, Side, flow_side
 from .traffic import Traffic
-from .trial import CPUS, KIB, MILLIONS_A_SECOND, Case, Metric, Rig, Trial
+from .trial import CPUS, KIB, MILLIONS_A_SECOND, Case, Fixtures, Metric, Trial
 
 MANY = 10_000
 SAMPLED_SECONDS = 0.1
@@ -39,7 +39,7 @@ def idle_verbs_qps() -> Iterator[tuple[Side, Side]]:
 
 @contextmanager
 def flow_on_each(lcores: int, size: int) -> Iterator[Side]:
-    """Both ends of a flow are on one lcore."""
+    """One flow on each lcore, with both of the flow's ends on that lcore."""
     with start_pair(lcores=lcores) as uroce:
         flows = [uroce.add_flow(PEER, "write", size=size, seconds=RUN_SECONDS, lcore=n,
                                 peer_lcore=n) for n in range(lcores)]
@@ -59,9 +59,9 @@ def two_lcores(size: int) -> Iterator[tuple[Side, Side]]:
         yield two, one
 
 
-def measure_work(rig: Rig, traffic: Traffic, end: int, in_cores: bool) -> float:
+def measure_work(fixtures: Fixtures, traffic: Traffic, end: int, in_cores: bool) -> float:
     """One end's busy cycles for each data packet, or its busy cores for 100 Gb/s of payload."""
-    ends = rig.shared(joined, "ring")
+    ends = fixtures.shared(joined, "ring")
     uroce, device = ends.near, f"uroce{end}"
 
     def sample() -> list[float]:

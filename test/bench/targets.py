@@ -48,7 +48,7 @@ FIGURES = [
     ("control: register 1 GiB", "verbs", "under", 1000),
     ("control: rdma_cm connections, 32 at a time", "verbs", "at least", 20),
 ]
-# Between neighbours on an axis, the ratio to the limit falls to less than this.
+# A cliff: from one point of an axis to the next, the ratio to the limit falls below this factor.
 CLIFF = 0.5
 
 
@@ -103,8 +103,9 @@ def of_speeds(outcomes: list[Outcome]) -> Iterator[Verdict]:
     speeds = {outcome.case: outcome.median for outcome in outcomes}
     for case, least in SPEEDS:
         verdict = Verdict(case, "", f"{least:.0%}")
-        yield verdict.given(f"{speeds[case]:.1%}", speeds[case] >= least) if case in speeds \
-            else verdict
+        if case in speeds:
+            verdict.given(f"{speeds[case]:.1%}", speeds[case] >= least)
+        yield verdict
 
 
 def of_cores(result: Result | None) -> Iterator[Verdict]:
@@ -123,7 +124,7 @@ def none_of(target: str, looked_at: int, found: list[Verdict]) -> Iterator[Verdi
 
 
 def of_sweep(sweep: list[Result]) -> Iterator[Verdict]:
-    """af_packet is bound by the kernel, so it may be behind."""
+    """The verdicts on the sweep. The kernel bounds af_packet, so that port may be behind UCX."""
     points = [of_ratio(result, f"  {result.case}", subject, UCX, 1) for result in sweep
               for subject, ratios in result.ratios.items()
               if subject != "af_packet" and UCX in ratios]

@@ -17,7 +17,7 @@ def runs(*costs_and_placements):
 
 
 def verdicts(cost_of, cases=CASES):
-    """By target and wanted figure, for a run with the costs that cost_of(case, contender) gives."""
+    """The verdicts by target, subject and wanted figure, for the costs that `cost_of` gives."""
     results = [summarise(case, {name: {"": runs((cost_of(case, name), NEAR))}
                                 for name in {**case.subjects, **case.baselines}}, [])
                for case in cases]

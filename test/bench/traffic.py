@@ -28,7 +28,7 @@ class Traffic:
 
     @property
     def is_pingpong(self) -> bool:
-        """Its cost is half a round trip."""
+        """A pingpong's cost is half a round trip."""
         return self.op == "pingpong"
 
     @property
@@ -44,5 +44,5 @@ class Traffic:
 
 
 def count_for(seconds: float, size: int, message_ns: float, gigabytes_a_second: float) -> int:
-    """For programs that take a count: about what fits the time, at a guess of their speed."""
+    """About how many messages fit `seconds`, for programs that take a count and not a time."""
     return max(16, int(seconds * 1e9 / (message_ns + size / gigabytes_a_second)))

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-# One for each end.
+# One CPU for each end.
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 TIMEOUT = 60
 KIB = 1 << 10
@@ -18,12 +18,14 @@ GIB = 1 << 30
 
 
 def number(value: float) -> str:
-    digits = 0 if value >= 100 else 1 if value >= 10 else 2 if value >= 0.1 else 4
-    return f"{value:.{digits}f}"
+    for least, digits in (100, 0), (10, 1), (0.1, 2):
+        if value >= least:
+            return f"{value:.{digits}f}"
+    return f"{value:.4f}"
 
 
-class Rig(ExitStack):
-    """The processes that the runs of a section share."""
+class Fixtures(ExitStack):
+    """The processes and namespaces that the runs of a section share."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,7 +46,7 @@ class Rig(ExitStack):
 class Trial:
     """One way to run a case. Neighbouring cases that ask for equal trials share their runs."""
 
-    measure: Callable[..., float]  # given a Rig and the arguments, returns a cost
+    measure: Callable[..., float]  # given a Fixtures and the arguments, returns a cost
     arguments: tuple[object, ...] = ()
     variant: str = ""
 
@@ -67,7 +69,7 @@ def gigabits(size: int) -> Metric:
     return Metric("Gb/s", lambda cost: size * 8e-9 / cost)
 
 
-# By name, each with its variants, of which the best counts.
+# The contenders by name, each with its variants, of which the best counts.
 Contenders = Mapping[str, list[Trial]]
 
 

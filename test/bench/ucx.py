@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""UCX. Over TCP it is what programs use with no RDMA device; shared memory sends no packets."""
+"""Runs UCX over TCP, which programs use with no RDMA device, and over shared memory."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ from harness.release import UCX_PERFTEST
 from harness.verbs import listens_on_tcp
 
 from .traffic import Traffic, count_for
-from .trial import CPUS, TIMEOUT, Rig, Trial
+from .trial import CPUS, TIMEOUT, Fixtures, Trial
 
 PORT = 13337
 RUN_SECONDS = 0.08
@@ -23,11 +23,11 @@ TRANSPORTS = {
 }
 
 
-def measure(rig: Rig, transport: str, test: str, size: int) -> float:
+def measure(fixtures: Fixtures, transport: str, test: str, size: int) -> float:
     message_ns = 5000 if transport == "tcp" else 100
     count = count_for(RUN_SECONDS / (2 if test in LATENCY_TESTS else 1), size, message_ns, 4)
     environment = {**os.environ, **TRANSPORTS[transport]}
-    perftest = [*rig.shared(Namespace).enter, *UCX_PERFTEST, "-p", str(PORT), "-c"]
+    perftest = [*fixtures.shared(Namespace).enter, *UCX_PERFTEST, "-p", str(PORT), "-c"]
     client = [*perftest, str(CPUS[0]), "127.0.0.1", "-f", "-v", "-t", test, "-s", str(size),
               "-n", str(count), "-w", str(count // 5)]
     with subprocess.Popen([*perftest, str(CPUS[1])], env=environment,

@@ -1,15 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Network namespaces that an ordinary user can make, and that end with the process that did."""
+"""Network namespaces that an ordinary user can make, and that end with the test's process."""
 
 import json
 import os
 import subprocess
 from typing import Any
 
-from .waiting import PATIENCE, eventually
+from .waiting import TIMEOUT, eventually
 
-# With IPv6 off, the kernel sends no frame unless a test asks for one.
-HOLD = """
+# The script of the process that keeps a namespace alive. With IPv6 off, the kernel sends no frame
+# unless a test asks for one.
+SETUP = """
 ipv6=/proc/sys/net/ipv6/conf/default/disable_ipv6
 [ ! -e $ipv6 ] || echo 1 >$ipv6
 ip link set lo up && echo made && exec cat
@@ -17,23 +18,23 @@ ip link set lo up && echo made && exec cat
 
 
 class Namespace:
-    """A new network namespace. A veth pair can join it to those made `beside` it."""
+    """A new network namespace. A veth pair can join two if one was made `beside` the other."""
 
     def __init__(self, beside: "Namespace | None" = None) -> None:
-        # Root goes without a user namespace, in which it could not read other users' files.
+        # Root takes no user namespace, in which root could not read other users' files.
         is_root = os.geteuid() == 0
         if beside:
             unshare = [*beside.enter, "unshare", "--net"]
         else:
             unshare = ["unshare", "--net", *([] if is_root else ["--user", "--map-root-user"])]
-        self._holder = subprocess.Popen(
-            [*unshare, "sh", "-c", HOLD], text=True,
+        self._process = subprocess.Popen(
+            [*unshare, "sh", "-c", SETUP], text=True,
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        assert self._holder.stdout
-        if not self._holder.stdout.readline():
-            raise PermissionError(self._holder.communicate()[1].strip())
-        self.pid = self._holder.pid
-        # Put this before a command to run it inside. The command keeps its pid.
+        assert self._process.stdout
+        if not self._process.stdout.readline():
+            raise PermissionError(self._process.communicate()[1].strip())
+        self.pid = self._process.pid
+        # The prefix that runs a command in the namespace. The command keeps its pid.
         self.enter: list[str] = ["nsenter", f"--target={self.pid}", "--net",
                                  *([] if is_root else ["--user", "--preserve-credentials"])]
 
@@ -44,12 +45,12 @@ class Namespace:
         self.close()
 
     def close(self) -> None:
-        self._holder.communicate()
+        self._process.communicate()
 
     def run(self, *command: object) -> str:
         """Runs a command, which must succeed, and returns its output."""
         result = subprocess.run([*self.enter, *map(str, command)], capture_output=True, text=True,
-                                timeout=PATIENCE)
+                                timeout=TIMEOUT)
         assert result.returncode == 0, f"{command} failed:\n{result.stdout}{result.stderr}"
         return result.stdout
 
@@ -57,7 +58,7 @@ class Namespace:
         return self.run("ip", *words.split())
 
     def ping(self, *words: object) -> None:
-        """Three echoes. One ping of three would wait only two round trips for its last reply."""
+        """Sends three echoes. `ping -c3` would wait only two round trips for the last reply."""
         for _ in range(3):
             self.run("ping", "-c1", "-W5", *words)
 
@@ -65,7 +66,7 @@ class Namespace:
         return dict(json.loads(self.ip(f"-json link show {interface}"))[0])
 
     def veth(self, near: str, far: str, mtu: int = 1500, peer: "Namespace | None" = None) -> None:
-        """Makes a veth pair and brings it up. The `far` end is in `peer`, or here too."""
+        """Makes a veth pair that is up. The `far` end is in `peer`, or else in this namespace."""
         other = peer or self
         self.ip(f"link add {near} mtu {mtu} up type veth "
                 f"peer name {far} mtu {mtu} netns {other.pid}")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A uroce process that needs no root, hugepages or NIC, and meets no other."""
+"""Starts uroce processes that need no root, hugepages or NIC, and that share no files."""
 
 import os
 import re
@@ -14,16 +14,16 @@ from pathlib import Path
 
 from .paths import PROGRAM
 from .telemetry import Reply, Telemetry
-from .waiting import PATIENCE, eventually
+from .waiting import TIMEOUT, eventually
 
 # Counters are served from a snapshot, which lives for 10 ms by default.
 SNAPSHOT_LIFESPAN = 0.012
 
 
 def af_packet(interface: str, framesz: int = 8192, framecnt: int = 512) -> str:
-    """The --vdev of a port on a Linux interface. The default carries jumbo frames.
+    """The --vdev of a port on a Linux interface. The default sizes carry jumbo frames.
 
-    The port locks two rings in memory, and these fill the 8 MiB that an ordinary user may lock.
+    The port locks two rings in memory, which by default fill the 8 MiB that a user may lock.
     """
     return f"net_af_packet_{interface},iface={interface},framesz={framesz},blocksz=8192," \
            f"framecnt={framecnt}"
@@ -38,7 +38,7 @@ def eal_options(
     prefix: str, lcores: int = 1, memory: int = 512, pinned: bool = False,
     cpus: Sequence[int] = (),
 ) -> list[str]:
-    """Unless `pinned`, each lcore may use every CPU, so any number of them fits any machine."""
+    """Unless `pinned`, each lcore may use every CPU, so any number of lcores fits any machine."""
     cpus = cpus or sorted(os.sched_getaffinity(0))
     everywhere = f"({','.join(map(str, cpus))})"
     places = (f"{n}@{cpus[n % len(cpus)] if pinned else everywhere}" for n in range(lcores))
@@ -47,9 +47,9 @@ def eal_options(
 
 
 class Uroce:
-    """Starts uroce with `options`, and returns once it is ready. Use it in a `with`.
+    """A uroce process that has started with `options` and is ready. A context manager.
 
-    `memory` is the heap in MiB, and `enter` a command to run it under, such as Namespace.enter.
+    `memory` is DPDK's heap in MiB, and `enter` a prefix for the command, such as Namespace.enter.
     """
 
     def __init__(
@@ -63,7 +63,7 @@ class Uroce:
         enter: Sequence[str] = (),
         program: Path = PROGRAM,
     ) -> None:
-        # Not under pytest's own directory, whose paths are too long for a socket.
+        # The paths in pytest's temporary directory are too long for a socket.
         self.directory = Path(tempfile.mkdtemp(prefix="uroce-"))
         self.prefix = self.directory.name
         self.environment = {**os.environ, "RUNTIME_DIRECTORY": str(self.directory)}
@@ -108,7 +108,7 @@ class Uroce:
         return self._output.read_text(errors="replace")
 
     def connect(self) -> Telemetry:
-        """A further telemetry client. DPDK serves ten at once."""
+        """Opens a further telemetry connection. DPDK serves ten at once."""
         self._clients.append(Telemetry(self.directory / "dpdk" / self.prefix / "dpdk_telemetry.v2"))
         return self._clients[-1]
 
@@ -117,7 +117,7 @@ class Uroce:
         self._status_checked = True
         self.process.send_signal(how)
         try:
-            self.process.wait(PATIENCE)
+            self.process.wait(TIMEOUT)
         finally:
             self.kill()
         assert self.process.returncode == 0, self._describe_exit()
@@ -128,7 +128,7 @@ class Uroce:
         self.process.wait()
 
     def close(self) -> None:
-        """Stops it, unless that was done, and removes its files."""
+        """Stops the process, unless the test has ended it, and removes the process's files."""
         try:
             if not self._status_checked:
                 self.stop()
@@ -140,7 +140,7 @@ class Uroce:
             shutil.rmtree(self.directory)
 
     def stats(self, device: str = "uroce0", **keys: object) -> dict[str, int]:
-        """Counters that are no older than this call."""
+        """The device's counters, from a snapshot that is no older than this call."""
         time.sleep(SNAPSHOT_LIFESPAN)
         return self.telemetry.stats(device, **keys)
 
@@ -160,8 +160,8 @@ class Uroce:
     def flow(self, flow: int) -> Reply:
         return self.items("/rdma/flow/list")[str(flow)]
 
-    def wait_flow(self, flow: int, *states: str, timeout: float = PATIENCE) -> Reply:
-        """The flow's report, once it has failed or is in one of `states`; by default `done`."""
+    def wait_flow(self, flow: int, *states: str, timeout: float = TIMEOUT) -> Reply:
+        """Returns the flow's report once the flow has failed or is in `states` (or `done`)."""
         wanted = states or ("done",)
 
         def arrived() -> Reply | None:
@@ -171,7 +171,7 @@ class Uroce:
         return eventually(arrived, f"flow {flow} to be {' or '.join(wanted)}", timeout)
 
     def run_flow(self, to: str, op: str, device: str = "uroce0", **keys: object) -> Reply:
-        """Runs a flow to its end, good or bad, deletes it, and returns its report."""
+        """Runs a flow until it is done or has failed, deletes it, and returns its report."""
         flow = self.start_flow(to, op, device, **keys)
         try:
             return self.wait_flow(flow)

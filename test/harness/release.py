@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Which Debian this is. Tests take every other system for Debian 13."""
+"""What differs between Debian 12 and 13. The tests take every other system for Debian 13."""
 
 import platform
 
 IS_DEBIAN_12 = platform.freedesktop_os_release().get("VERSION_CODENAME") == "bookworm"
-# Debian 13's is built with MPI. Without a terminal it takes itself for a rank, and MPI's shared
-# memory would stay behind in /dev/shm.
+# Debian 13's ucx_perftest is built with MPI. Without a terminal it runs as an MPI rank, and MPI's
+# shared memory would stay behind in /dev/shm.
 UCX_PERFTEST = (["ucx_perftest"] if IS_DEBIAN_12
                 else ["env", "OMPI_MCA_btl=self", "ucx_perftest", "-P", "0"])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Running the programs of a build that has a sanitizer, and noticing what it reports."""
+"""Runs the programs of a sanitized build, and collects the sanitizers' reports."""
 
 import json
 import re
@@ -10,9 +10,9 @@ from pathlib import Path
 from .paths import BUILD, SOURCE
 
 REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|runtime error")
-# With it and our library, a program that uses gettext hangs: the runtime then starts within the
-# constructor of libgpg-error, which libpcap brings.
-BEARS_THE_RUNTIME = re.compile(
+# The programs into which libasan may be preloaded. A program that uses gettext would hang, because
+# libasan then starts within the constructor of libgpg-error, which libpcap depends on.
+TAKES_PRELOADED_ASAN = re.compile(
     r"^(ibv?_|rping|rdma_|ucmatose|udaddy|cmtime|fi_|ucx_|qperf|fio|mpirun)|/rdma_core/runner")
 
 
@@ -23,30 +23,41 @@ def built_with(sanitizer: str) -> bool:
                for option in options)
 
 
+def is_sanitized() -> bool:
+    """Whether a sanitizer has replaced malloc. A process's use of memory then says nothing."""
+    return built_with("address") or built_with("thread")
+
+
 def slowdown() -> int:
-    """By how much a test that only repeats itself may cut its count."""
-    return 100 if built_with("thread") else 10 if built_with("address") else 1
+    """The factor by which a test that only repeats itself may cut its count in this build."""
+    if built_with("thread"):
+        return 100
+    return 10 if built_with("address") else 1
 
 
 def settings(reports: Path) -> dict[str, str]:
-    """Reports go to files, so that none is missed for coming from a process that nobody awaits."""
+    """The sanitizers' options. Reports go to files, so that a background process's are seen too."""
     common = f"log_path={reports}/report:exitcode=86"
-    # A cancelled thread leaves its stack poisoned, and removing its signal stack trips over that.
+    # With use_sigaltstack, ASan would trip over the poisoned stack of a cancelled thread.
     return {"ASAN_OPTIONS": f"{common}:use_sigaltstack=0",
             "UBSAN_OPTIONS": f"{common}:halt_on_error=1:print_stacktrace=1",
             "TSAN_OPTIONS": f"{common}:suppressions={SOURCE}/devtools/tsan/suppressions"}
 
 
 def for_foreign_program(command: str) -> dict[str, str]:
-    """Our library's heap is checked only if the runtime comes first. Their leaks are their own."""
+    """The environment of a program that we did not build, in a build with AddressSanitizer.
+
+    libasan checks our library's heap only if it is loaded first. The program's leaks are ignored.
+    """
     if not built_with("address"):
         return {}
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     return {"LSAN_OPTIONS": "detect_leaks=0",
-            **({"LD_PRELOAD": runtime} if BEARS_THE_RUNTIME.search(command) else {})}
+            **({"LD_PRELOAD": runtime} if TAKES_PRELOADED_ASAN.search(command) else {})}
 
 
-def take_reports(reports: Path) -> list[str]:
+def collect_reports(reports: Path) -> list[str]:
+    """Returns the reports in the directory `reports`, and deletes all files there."""
     texts = []
     for path in reports.iterdir():
         texts.append(path.read_text(errors="replace"))

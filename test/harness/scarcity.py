@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Ways to make a process run out of memory, descriptors or disk, and to give them back."""
+"""Makes a process run out of memory, descriptors or disk space, and gives them back."""
 
 import itertools
 import mmap
@@ -14,12 +14,13 @@ from pathlib import Path
 from .paths import BUILD
 from .verbs import WITHOUT_CAPABILITIES
 
+# struct plan of scarce_memory.c: the first and last allocation to fail, the count, and the thread.
 PLAN = struct.Struct("QQQQ")
 FOR_EVER = 2**64 - 1
 
 
 class ScarceMemory:
-    """Controls malloc in the processes that have its `variables`."""
+    """Makes malloc fail in the processes that have `variables` in their environment."""
 
     def __init__(self, path: Path) -> None:
         path.write_bytes(bytes(PLAN.size))
@@ -32,7 +33,7 @@ class ScarceMemory:
 
     @contextmanager
     def failing(self, nth: int, lasts: bool, thread: int = 0) -> Iterator[None]:
-        """The nth allocation from now fails, and if that `lasts`, all that follow."""
+        """Fails the nth allocation from now. If `lasts`, all later allocations fail too."""
         self._plan[:] = PLAN.pack(nth, FOR_EVER if lasts else nth, 0, thread)
         try:
             yield
@@ -41,7 +42,7 @@ class ScarceMemory:
             self._plan[:] = bytes(PLAN.size)
 
     def each(self, stride: int = 1) -> Iterator[int]:
-        """Values for `failing`, until one is past the last allocation."""
+        """Yields values of `nth` for failing(), until one lies past the last allocation."""
         for nth in itertools.count(1, stride):
             yield nth
             if not self.has_failed:
@@ -51,6 +52,7 @@ class ScarceMemory:
 
 @contextmanager
 def few_descriptors(pid: int, spare: int = 0) -> Iterator[None]:
+    """Lowers the process's RLIMIT_NOFILE, so that only `spare` more descriptors can be opened."""
     used = set(map(int, os.listdir(f"/proc/{pid}/fd")))
     free = (number for number in itertools.count() if number not in used)
     old = resource.prlimit(pid, resource.RLIMIT_NOFILE)
@@ -63,24 +65,24 @@ def few_descriptors(pid: int, spare: int = 0) -> Iterator[None]:
 
 
 class SmallDisk:
-    """A tmpfs in a mount namespace of its own. Other processes reach it by `path`."""
+    """A tmpfs in a mount namespace of its own. Other processes reach the tmpfs by `path`."""
 
     def __init__(self, enter: Sequence[str], mount_point: Path, size: str) -> None:
-        # A process can look into another's mounts only if it has all of its capabilities.
-        self._holder = subprocess.Popen(
+        # /proc/PID/root opens only for a process that has all the capabilities of PID.
+        self._process = subprocess.Popen(
             [*enter, "unshare", "--mount", "sh", "-c",
              f'mount -t tmpfs -o size={size},mode=700 tmpfs "$0" && exec "$@"', str(mount_point),
              *WITHOUT_CAPABILITIES, "sh", "-c", "echo made && exec cat"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert self._holder.stdout and self._holder.stdout.readline()
-        self.path = Path(f"/proc/{self._holder.pid}/root{mount_point}")
+        assert self._process.stdout and self._process.stdout.readline()
+        self.path = Path(f"/proc/{self._process.pid}/root{mount_point}")
 
     def close(self) -> None:
-        self._holder.communicate()
+        self._process.communicate()
 
     @contextmanager
     def full(self, spare_pages: int = 0) -> Iterator[Callable[[], None]]:
-        """Yields a function that also takes the room that has come free since."""
+        """Fills the disk. Yields a function that also fills the space that was freed since."""
         ballast = self.path / "ballast"
 
         def fill() -> None:

@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What the tests' processes inherit of signals."""
+"""Resets the signal dispositions that the tests' processes would inherit."""
 
 import signal
 
-# Python ignores these by itself, and subprocess gives them their defaults back.
+# Python ignores these signals by itself, and subprocess restores their defaults.
 RESTORED_BY_SUBPROCESS = {signal.SIGPIPE, signal.SIGXFSZ}
 
 
 def reset_for_children() -> None:
-    """nohup, or a shell that starts a job in the background, leaves signals ignored, and exec keeps
-    that. It resets a handler, though. So with an empty one this process still outlives a hang-up,
-    and its children start with the default action. Call it before any thread is started."""
+    """Gives child processes the default action for every signal. Call before any thread starts.
+
+    nohup, or a shell that starts a job in the background, leaves signals ignored, and exec keeps
+    them so. But exec resets a handler. With an empty handler, pytest still outlives a hang-up.
+    """
     for number in signal.valid_signals() - RESTORED_BY_SUBPROCESS:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda number, frame: None)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .waiting import PATIENCE
+from .waiting import TIMEOUT
 
 Reply = dict[str, Any]
 
@@ -17,11 +17,11 @@ class CommandError(Exception):
 
 
 class Telemetry:
-    """One connection, for one thread. Parameters are words first, then key=value."""
+    """One connection, for one thread. A request has positional words, and then key=value pairs."""
 
     def __init__(self, path: Path) -> None:
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._socket.settimeout(PATIENCE)
+        self._socket.settimeout(TIMEOUT)
         self._socket.connect(str(path))
         self._reply_limit = json.loads(self._socket.recv(1024))["max_output_len"]
 
@@ -29,7 +29,7 @@ class Telemetry:
         self._socket.close()
 
     def request(self, text: bytes) -> Any:
-        """Sends these very bytes, and returns the reply even if it is an error."""
+        """Sends exactly these bytes, and returns the reply even if the reply is an error."""
         self._socket.send(text)
         data = self._socket.recv(self._reply_limit)
         if not data:
@@ -57,7 +57,7 @@ class Telemetry:
             keys["from"] = following
 
     def items(self, path: str, /, *words: object, **keys: object) -> dict[str, Reply]:
-        """A whole list."""
+        """The items of all pages of a list."""
         items: dict[str, Reply] = {}
         for page in self.pages(path, *words, **keys):
             repeated = items.keys() & page["items"].keys()

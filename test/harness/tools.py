@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Debian's client and server programs, between two ends that may be anywhere."""
+"""Runs Debian's verbs programs as a client and a server, each behind any launcher."""
 
 import re
 import subprocess
@@ -9,15 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .waiting import PATIENCE, eventually
+from .waiting import TIMEOUT, eventually
 
-# What a client says that has come before its server listens.
+# What a client prints if it starts before its server listens.
 TOO_EARLY = re.compile(r"Couldn't connect to|RDMA_CM_EVENT_REJECTED|Unexpected CM event bl blka 8")
 
 
 @dataclass(frozen=True)
 class Tool:
-    """The client's last argument is the server's address."""
+    """The commands of a server and of its client. The server's address is added to the client's."""
 
     server: tuple[str, ...]
     client: tuple[str, ...]
@@ -47,12 +47,13 @@ TOOLS = {
 
 
 def has_packet_socket(enter: Sequence[str], interface: str) -> bool:
-    """From then on, frames wait for a device that is starting on that interface."""
+    """Whether a device has bound its socket on `interface`. The socket then queues frames."""
     return f":{interface}" in subprocess.check_output([*enter, "ss", "--packet"], text=True)
 
 
-def end(process: "subprocess.Popen[bytes]") -> None:
-    """A guest's launcher must hear SIGTERM to pass it on, and a container's ignores it."""
+def terminate(process: "subprocess.Popen[bytes]") -> None:
+    """Sends SIGTERM, which rxe-peer passes on, and then SIGKILL, for a container's first process.
+    """
     process.terminate()
     with suppress(subprocess.TimeoutExpired):
         process.wait(1)
@@ -60,10 +61,13 @@ def end(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
-def converse(tool: Tool, server: Sequence[object], client: Sequence[object], addr: str,
-             has_started: Callable[[], bool] = lambda: True) -> None:
-    """`server` and `client` go before the two commands, and both must succeed. A connection
-    request waits for `has_started`, because one that meets no device is repeated only slowly."""
+def run_client_server(tool: Tool, server: Sequence[object], client: Sequence[object], addr: str,
+                      has_started: Callable[[], bool] = lambda: True) -> None:
+    """Runs `tool` behind the launchers `server` and `client`. Both ends must succeed.
+
+    A client of rdma_cm waits for `has_started`, since a request that meets no device is repeated
+    only slowly.
+    """
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen([*map(str, server), *tool.server], stdin=subprocess.DEVNULL,
                                    stdout=log, stderr=log)
@@ -73,14 +77,14 @@ def converse(tool: Tool, server: Sequence[object], client: Sequence[object], add
             if tool.uses_cm and not has_started():
                 return None
             result = subprocess.run(
-                ["timeout", "-k1", str(PATIENCE), *map(str, client), *tool.client, addr], text=True,
+                ["timeout", "-k1", str(TIMEOUT), *map(str, client), *tool.client, addr], text=True,
                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
             return None if result.returncode and TOO_EARLY.search(result.stdout) else result
 
         try:
             result = eventually(attempt, "the server to listen")
             assert result.returncode == 0 and re.search(tool.result, result.stdout), result.stdout
-            assert process.wait(PATIENCE) == 0
+            assert process.wait(TIMEOUT) == 0
         finally:
-            end(process)
+            terminate(process)
             print(Path(log.name).read_text())  # shown only if the test fails

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What a process has taken from the system."""
+"""The memory, descriptors, threads and CPU time that a process uses."""
 
 import os
 import re
@@ -7,9 +7,16 @@ from pathlib import Path
 
 
 def memory(pid: int, field: str = "VmRSS") -> int:
-    """In bytes. `field` is one of /proc/PID/status."""
+    """A field of /proc/PID/status, in bytes."""
     [kib] = re.findall(rf"(?m)^{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
     return int(kib) << 10
+
+
+def heap_size(pid: int) -> int:
+    """The bytes of the brk heap, in use or free."""
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    return sum(int(end, 16) - int(start, 16)
+               for start, end in re.findall(r"(?m)^(\w+)-(\w+) .*\[heap\]$", maps))
 
 
 def descriptors(pid: int) -> int:
@@ -25,6 +32,7 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def is_sanitized(pid: int) -> bool:
-    """AddressSanitizer keeps what is freed, and maps terabytes, so its memory says nothing."""
-    return memory(pid, "VmSize") > 1 << 43
+def is_asleep(pid: int) -> bool:
+    """Whether every thread of the process waits in a system call."""
+    return all("State:\tS" in status.read_text()
+               for status in Path(f"/proc/{pid}/task").glob("*/status"))

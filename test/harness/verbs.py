@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Unmodified programs under uroce-run, on a local device that meets no other."""
+"""Runs unmodified programs under uroce-run, on a local device of the test's own."""
 
 import fcntl
 import json
@@ -15,19 +15,19 @@ from pathlib import Path
 
 from . import sanitizers
 from .paths import BUILD
-from .waiting import PATIENCE, eventually
+from .waiting import TIMEOUT, eventually
 
 UROCE_RUN = BUILD / "app" / "uroce-run" / "uroce-run"
 UROCE_STAT = BUILD / "app" / "uroce-stat" / "uroce-stat"
-# Root keeps its files, and can do no more than an ordinary user.
+# Behind this prefix, root still owns its files but can do no more than an ordinary user.
 WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-# As in drivers/local/home.h.
+# Offsets in the local driver's file `locks`. Listeners lock bytes between these two.
 LISTENER_LOCKS, PORT_LOCKS = 1 << 48, 1 << 62
-FLOCK = "hhqqi"
+FLOCK = "hhqqi"  # struct flock
 
 
 class Program:
-    """A process, with its output in a file so that it never waits for a reader."""
+    """A process whose output goes to a file, so that the process never waits for a reader."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], cwd: Path) -> None:
         self.command = command
@@ -46,13 +46,17 @@ class Program:
                    f"{text!r} from {self.command}")
         assert text in self.output, f"{self.command} ended:\n{self.output}"
 
-    def wait(self, status: int = 0, timeout: float = PATIENCE) -> str:
-        """Returns its output, once it has ended with that status."""
+    def finish(self, timeout: float = TIMEOUT) -> int:
+        """Closes the program's input, waits for the program to end, and returns its status."""
         try:
             self.process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             raise TimeoutError(f"{self.command} did not end:\n{self.output}") from None
-        assert self.process.returncode == status, \
+        return self.process.returncode
+
+    def wait(self, status: int = 0, timeout: float = TIMEOUT) -> str:
+        """Returns the program's output, once the program has ended with `status`."""
+        assert self.finish(timeout) == status, \
             f"{self.command} ended with {self.process.returncode}:\n{self.output}"
         return self.output
 
@@ -64,7 +68,7 @@ class Program:
 
 
 class LocalDevice:
-    """A runtime directory. `enter` is a command to run programs under, such as Namespace.enter."""
+    """A runtime directory for verbs programs. `enter` is a prefix, such as Namespace.enter."""
 
     def __init__(self, enter: Sequence[str] = (), address: str = "127.0.0.1") -> None:
         self.directory = Path(tempfile.mkdtemp(prefix="uroce-"))
@@ -83,8 +87,8 @@ class LocalDevice:
         shutil.rmtree(self.directory, ignore_errors=True)
 
     @contextmanager
-    def briefly(self) -> Iterator[None]:
-        """Programs that start within it are killed at its end."""
+    def scope(self) -> Iterator[None]:
+        """Kills the programs that were started within the `with`, at its end."""
         earlier, self._programs = self._programs, ExitStack()
         try:
             yield
@@ -93,7 +97,7 @@ class LocalDevice:
             self._programs = earlier
 
     def start(self, *words: object, **variables: str) -> Program:
-        """`words` follow uroce-run, so they may begin with its options."""
+        """Starts `uroce-run WORDS`, so `words` may begin with uroce-run's options."""
         is_ours = any(isinstance(word, Path) and word.is_relative_to(BUILD) for word in words)
         if not is_ours:
             variables = {**sanitizers.for_foreign_program(" ".join(map(str, words))), **variables}
@@ -117,7 +121,7 @@ class LocalDevice:
         return bool(struct.unpack(FLOCK, found)[0] != fcntl.F_UNLCK)
 
     def serve(self, *words: object, port: int | None = None, **variables: str) -> Program:
-        """Starts a server, and waits for it on that TCP port, or else in the connection manager."""
+        """Starts a server, and waits until it listens on the TCP `port`, or else in rdma_cm."""
         server = self.start(*words, **variables)
 
         def is_ready() -> bool:
@@ -128,21 +132,21 @@ class LocalDevice:
         return server
 
     def pair(self, *words: object, port: int | None = None, **variables: str) -> tuple[str, str]:
-        """For a program that is a client when given an address. Returns both ends' outputs."""
+        """Runs a program as a server, and with an address as its client. Returns both outputs."""
         server = self.serve(*words, port=port, **variables)
         output = self.run(*words, self.address, **variables)
         return server.wait(), output
 
     def stat(self, *words: object) -> str:
         return subprocess.run([str(UROCE_STAT), *map(str, words)], env=self.environment, text=True,
-                              stdout=subprocess.PIPE, check=True, timeout=PATIENCE).stdout
+                              stdout=subprocess.PIPE, check=True, timeout=TIMEOUT).stdout
 
     def stats(self, group: str = "hw_counters") -> dict[str, int]:
         return dict(json.loads(self.stat("-j", "cmd", f"/rdma/stats,uroce0,group={group}")))
 
 
 def listens_on_tcp(pid: int, port: int) -> bool:
-    """Without connecting, because such servers take their first caller for the client."""
+    """Looks in /proc, because these servers take any first connection for their client."""
     rows = [line.split() for table in Path(f"/proc/{pid}/net").glob("tcp*")
             for line in table.read_text().splitlines()]
     return any(row[1].endswith(f":{port:04X}") and row[3] == "0A" for row in rows)

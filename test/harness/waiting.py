@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Waiting for another process."""
+"""Waits for a condition in another process."""
 
 import time
 from collections.abc import Callable
@@ -7,11 +7,11 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-# Only a failure waits this long, so it can be generous to a loaded machine.
-PATIENCE = 30.0
+# In seconds. Only a failing test waits this long, so the timeout can be generous.
+TIMEOUT = 30.0
 
 
-def eventually(probe: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
+def eventually(probe: Callable[[], T | None], what: str, timeout: float = TIMEOUT) -> T:
     """Returns the first true value of probe(), or raises TimeoutError."""
     deadline = time.monotonic() + timeout
     pause = 0.002

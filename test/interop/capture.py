@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Captures frames, and asks tshark, zlib and scapy what they make of them."""
+"""Captures frames, decodes them with tshark, and computes their ICRC with zlib and scapy."""
 
 import ctypes
 import os
@@ -24,16 +24,16 @@ ETH_P_ALL = 3
 LINKTYPE_ETHERNET = 1
 TIMEVAL = struct.Struct("ll")
 ETHERNET_HEADER = 14
-# tshark takes payloads for these protocols, and then finds them malformed, from rxe too.
+# tshark mistakes payloads for these protocols and calls them malformed, rxe's payloads too.
 PAYLOAD_GUESSES = ["rpcrdma_infiniband", "eth_over_ib", "mellanox_eoib"]
-# For each IP version, the bits that may change on the way, up to the BTH's fifth byte.
+# For each IP version, the header bits that the ICRC masks, up to the BTH's fifth byte.
 VARIANT_BITS = {version: bytes.fromhex(ip_header + "000000000000ffff 00000000ff")
                 for version, ip_header in [(4, "00ff000000000000 ff00ffff" + 8 * "00"),
                                            (6, "0fffffff000000ff" + 32 * "00")]}
 
 
 def open_packet_socket(namespace: str, interface: str) -> socket.socket:
-    """Leaves the calling thread in the namespace."""
+    """Opens the socket in `namespace`, and leaves the calling thread there."""
     with open(f"/run/netns/{namespace}") as file:
         if ctypes.CDLL(None, use_errno=True).setns(file.fileno(), CLONE_NEWNET) != 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
@@ -46,7 +46,7 @@ def open_packet_socket(namespace: str, interface: str) -> socket.socket:
 
 @contextmanager
 def capturing(namespace: str, interface: str, pcap: Path) -> Iterator[None]:
-    """The kernel holds every frame until the end, so none is lost to a slow or late reader."""
+    """Writes `pcap` at the end. The socket buffers every frame until then, so none is lost."""
     with ThreadPoolExecutor(1) as thread:
         listener = thread.submit(open_packet_socket, namespace, interface).result()
     try:
@@ -62,7 +62,7 @@ def capturing(namespace: str, interface: str, pcap: Path) -> Iterator[None]:
 
 
 def tshark(pcap: Path, display_filter: str, *fields: str) -> list[dict[str, str]]:
-    """Those fields of each frame that matches."""
+    """The given fields of each frame that matches `display_filter`."""
     output = output_of(
         "tshark", "-n", "-r", str(pcap), "-Y", display_filter, "-o", "ip.check_checksum:TRUE",
         # RoCEv2 leaves the UDP checksum at zero.
@@ -73,7 +73,7 @@ def tshark(pcap: Path, display_filter: str, *fields: str) -> list[dict[str, str]
 
 
 def read_frames(pcap: Path) -> dict[int, bytes]:
-    """Numbered as by tshark."""
+    """The frames of a capture, by tshark's frame number."""
     with closing(RawPcapReader(str(pcap))) as reader:
         return {number: frame for number, (frame, _) in enumerate(reader, 1)}
 
@@ -86,5 +86,5 @@ def zlib_icrc(frame: bytes) -> bytes:
 
 
 def scapy_icrc(frame: bytes) -> bytes:
-    """It is slow, and knows only IPv4."""
+    """A second opinion for a few frames: scapy is slow, and knows only IPv4."""
     return bytes(Ether(frame)[BTH].compute_icrc(None))

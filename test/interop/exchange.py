@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from harness import BUILD, af_packet, eal_options, eventually
-from harness.waiting import PATIENCE
+from harness.waiting import TIMEOUT
 
 from .capture import capturing
 from .guest import GUEST_ADDRS, Counters, Guest, output_of
@@ -17,14 +17,14 @@ from .link import INTERFACES, OTHER, Losses, Rules, losses, one_percent, set_los
 ADDRS = {"uroce": {4: "192.0.2.1", 6: "2001:db8::1"}, "rxe": GUEST_ADDRS}
 PROGRAMS = {"uroce": BUILD / "test/interop/peer-uroce", "rxe": BUILD / "test/interop/peer-verbs"}
 LINK_MTUS = {1024: 1500, 4096: 4200}
-# Longer than a peer's own patience, since its message says more than ours could.
+# Longer than the peer programs' own timeout, because their message says more than ours could.
 SCENARIO_TIMEOUT = 120
 PCAP = "responder.pcap"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Each role is "uroce" or "rxe"."""
+    """The scenarios of one run, and the side, "uroce" or "rxe", that has each role."""
 
     scenarios: tuple[str, ...]
     connector: str
@@ -38,7 +38,7 @@ class Plan:
         return ADDRS[side][self.ip_version]
 
     def dscp(self, scenario: str) -> int:
-        """Of the scenario's own QPs. The first shares its DSCP with the connection."""
+        """The DSCP of the scenario's QPs. The first scenario shares its DSCP with the CM."""
         return self.scenarios.index(scenario)
 
     def arguments(self, side: str) -> list[str]:
@@ -59,7 +59,7 @@ class Outcome:
 
 
 class Peer:
-    """One side's process. Its output stays in `directory`, and a failed test shows its errors."""
+    """One side's process. Its stdout stays in `directory`, and a failed test shows its stderr."""
 
     def __init__(self, side: str, command: list[str], directory: Path) -> None:
         self._side = side
@@ -67,8 +67,8 @@ class Peer:
         with self._output.open("w") as output:
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output)
 
-    def has_said(self, word: str) -> int:
-        """How often."""
+    def times_printed(self, word: str) -> int:
+        """How many lines of the output are `word`."""
         assert self._process.poll() in (None, 0), f"the {self._side} side failed: see stderr"
         return self._output.read_text().splitlines().count(word)
 
@@ -77,14 +77,14 @@ class Peer:
         return {int(line[1]): int(line[2]) for line in lines if line[0] == "delivered"}
 
     def finish(self) -> Counters:
-        """Lets it exit, and returns the counters that it printed."""
-        self._process.communicate(timeout=PATIENCE)
-        assert self.has_said("done")
+        """Lets the process exit, and returns the counters that the process printed."""
+        self._process.communicate(timeout=TIMEOUT)
+        assert self.times_printed("done")
         lines = self._output.read_text().partition("done\n")[2].splitlines()
         return {name: int(value) for name, value in map(str.split, lines)}
 
     def close(self) -> None:
-        # Not SIGKILL: rxe-peer passes this on to the guest.
+        # rxe-peer passes SIGTERM on to the guest, and could not do that with SIGKILL.
         self._process.terminate()
         self._process.wait()
 
@@ -98,20 +98,20 @@ def launcher(guest: Guest, side: str) -> list[str]:
 
 
 @cache
-def lacks_of(guest: Guest) -> dict[str, str]:
+def unsupported_scenarios(guest: Guest) -> dict[str, str]:
     """The scenarios that the guest can't run, each with the reason."""
     lines = output_of(*launcher(guest, "rxe"), "--lacks").splitlines()
     return dict(line.split(maxsplit=1) for line in lines)
 
 
 def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = None) -> Outcome:
-    """A lossy plan loses 1%, unless `loss` says otherwise."""
+    """Runs both sides. A lossy plan loses 1% of the packets, unless `loss` has other rules."""
     pcap = directory / PCAP
     peers: dict[str, Peer] = {}
     lossy_dscps = len(plan.scenarios) if plan.lossy else 0
     set_loss(guest, loss or one_percent(plan.ip_version, lossy_dscps, seed=repr(plan)))
-    # rxe takes its RoCE MTU from the link. With no neighbours, it needs our answer to ARP or
-    # to neighbour discovery.
+    # rxe takes its RoCE MTU from the link. With its neighbours flushed, rxe needs uroce's answer to
+    # ARP or to neighbour discovery.
     before = guest.counters_after(
         f"ip link set eth0 mtu {LINK_MTUS[plan.mtu]}; ip neighbour flush dev eth0")
     tapped = INTERFACES[OTHER[plan.requester]]
@@ -119,14 +119,14 @@ def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = Non
         for side in (OTHER[plan.connector], plan.connector):
             peers[side] = Peer(side, launcher(guest, side) + plan.arguments(side), directory)
             processes.callback(peers[side].close)
-            eventually(lambda: peers[side].has_said("ready"), f"the {side} side to start")
-        eventually(lambda: all([peer.has_said("done") for peer in peers.values()]),
+            eventually(lambda: peers[side].times_printed("ready"), f"the {side} side to start")
+        eventually(lambda: all([peer.times_printed("done") for peer in peers.values()]),
                    ", ".join(plan.scenarios), SCENARIO_TIMEOUT)
         peers["rxe"].finish()
-        # The link keeps order, so after the echo no packet is on its way in either direction.
+        # The link keeps order, so after the echo no packet is in flight in either direction.
         after = guest.counters_after(f"busybox ping -c 1 -W 20 {plan.addr('uroce')}")
         ours = peers["uroce"].finish()
     theirs = {name: after[name] - before[name] for name in after}
     return Outcome(plan, {"uroce": ours, "rxe": theirs}, losses(guest),
-                   peers[OTHER[plan.requester]].deliveries(), peers["rxe"].has_said("flushed"),
+                   peers[OTHER[plan.requester]].deliveries(), peers["rxe"].times_printed("flushed"),
                    pcap)

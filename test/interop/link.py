@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The link between the two sides: nftables passes frames between the guest's tap and uroce's veth,
-and loses some on request."""
+"""The link between uroce and rxe.
+
+nftables forwards frames between the guest's tap and uroce's veth, and drops some on request.
+"""
 
 import json
 import random
@@ -10,37 +12,40 @@ from .guest import TAP, Guest, output_of
 
 INTERFACES = {"uroce": "uroce0", "rxe": TAP}
 # Where each side's frames enter the link.
-ENTRANCES = {"uroce": "wire0", "rxe": TAP}
+INGRESS = {"uroce": "wire0", "rxe": TAP}
 OTHER = {"uroce": "rxe", "rxe": "uroce"}
 LARGEST_MTU = "4200"
 OPCODE, DEST_QPN = "@th,64,8", "@th,104,24"
 ATOMIC_WRITE = 29
 # The scenario with the fewest packets has more than this in each direction.
 FIRST_LOSS_WITHIN = 30
-# In the UC scenarios, this is the middle of a long message, and more messages follow.
+# In the UC scenarios this packet is in the middle of a long message, and more messages follow.
 SECOND_LOSS = 101
 
-# Both are by sender and DSCP. A rule is nftables' match for the packets to lose.
+# Rules and Losses are by sender and DSCP. A rule is nftables' match for the packets to drop.
 Rules = dict[tuple[str, int], str]
 Losses = dict[tuple[str, int], int]
 
 
 def create_link(guest: Guest) -> None:
     ip = ["ip", "-n", guest.namespace, "link"]
-    output_of(*ip, "add", INTERFACES["uroce"], "type", "veth", "peer", "name", ENTRANCES["uroce"])
-    for interface in (INTERFACES["uroce"], ENTRANCES["uroce"]):
+    output_of(*ip, "add", INTERFACES["uroce"], "type", "veth", "peer", "name", INGRESS["uroce"])
+    for interface in (INTERFACES["uroce"], INGRESS["uroce"]):
         # Without a link-local address, the host sends nothing of its own.
         output_of(*ip, "set", interface, "addrgenmode", "none", "mtu", LARGEST_MTU)
         output_of(*ip, "set", interface, "up")
 
 
 def one_percent(ip_version: int, dscps: int, seed: str) -> Rules:
-    """Each side and DSCP loses one packet in every hundred, at a random place but for the second.
-    The CM's are spared, and so are rxe's atomic writes, which it can't repeat."""
+    """Rules by which each side and DSCP loses one packet in every hundred.
+
+    The places are random, but for SECOND_LOSS. The CM's packets are spared, and so are rxe's atomic
+    writes, which rxe can't repeat.
+    """
     dice = random.Random(seed)
     family = "ip" if ip_version == 4 else "ip6"
     rules = {}
-    for side, dscp in product(ENTRANCES, range(dscps)):
+    for side, dscp in product(INGRESS, range(dscps)):
         places = [dice.randrange(FIRST_LOSS_WITHIN), SECOND_LOSS,
                   *(start + dice.randrange(100) for start in range(200, 1000, 100))]
         spared = f"{OPCODE} != {ATOMIC_WRITE}" if side == "rxe" else ""
@@ -55,11 +60,11 @@ def first_packet(side: str, opcode: int) -> Rules:
 
 def set_loss(guest: Guest, rules: Rules) -> None:
     chains = ""
-    for side, entrance in ENTRANCES.items():
+    for side, ingress in INGRESS.items():
         drops = "".join(f'udp dport 4791 {match} counter drop comment "{side} {dscp}"; '
                         for (sender, dscp), match in rules.items() if sender == side)
-        chains += (f"chain {side} {{ type filter hook ingress device {entrance} priority 0; "
-                   f"{drops} fwd to {ENTRANCES[OTHER[side]]}; }}; ")
+        chains += (f"chain {side} {{ type filter hook ingress device {ingress} priority 0; "
+                   f"{drops} fwd to {INGRESS[OTHER[side]]}; }}; ")
     output_of(*guest.beside, "nft", f"flush ruleset; table netdev link {{ {chains} }}")
 
 

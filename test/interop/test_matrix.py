@@ -1,16 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Every QP type and operation against Linux's Soft-RoCE. Emulation is slow, so each cell of the
-matrix runs all its scenarios on one connection. The two programs check data and completions; these
-tests check the counters and the wire."""
+"""Every QP type and operation against Linux's Soft-RoCE.
+
+Emulation is slow, so each cell of the matrix runs all its scenarios on one connection. The two peer
+programs check data and completions, and these tests check the counters and the wire.
+"""
 
 from itertools import pairwise, product
 
 import pytest
 
 from .capture import read_frames, tshark
-from .checks import (DREP, DREQ, REP, REQ, RTU, SIDES, SIDR_REP, SIDR_REQ, Evidence,
+from .checks import (DREP, DREQ, REP, REQ, RTU, SIDES, SIDR_REP, SIDR_REQ, RunResult,
                      check_counters_agree, check_nobody_gave_up, check_wire)
-from .exchange import PCAP, Plan, lacks_of, run_plan
+from .exchange import PCAP, Plan, run_plan, unsupported_scenarios
 from .link import ATOMIC_WRITE, OTHER, first_packet
 
 # The requester, IP version, MTU and loss. Each side requests on a clean and on a lossy link.
@@ -22,7 +24,7 @@ SEND_ONLY, SEND_ONLY_WITH_IMM, READ, ACKNOWLEDGE, ATOMIC_ACKNOWLEDGE = 4, 5, 12,
 READ_RESPONSES, READ_RESPONSE_ONLY = {13, 14, 15}, 16
 COMPARE_SWAP, FETCH_ADD = 19, 20
 SENDS_WITH_INVALIDATE = {22, 23}
-UC = 0x20
+UC, OPERATION_MASK = 0x20, 0x1f
 UD_SENDS = {100, 101}
 FIRSTS, MIDDLES, LASTS = {0, 6}, {1, 7, 14}, {2, 3, 8, 9}
 WRITE_ENDS_WITH_IMM, WRITE_ENDS_WITHOUT_IMM = {9, 11}, {8, 10}
@@ -30,8 +32,9 @@ UDP_BTH_ICRC = 8 + 12 + 4
 IPV4_RETH_ADDRESS = slice(54, 62)
 REMOTE_ACCESS_NAK = 0x62
 
-# The opcodes of the requester and of the responder. Both also take turns.
-TURNS = {SEND_ONLY, ACKNOWLEDGE}
+# Both sides use SYNC_OPCODES to keep in step. RELIABLE has each scenario's other opcodes: the
+# requester's, and the responder's.
+SYNC_OPCODES = {SEND_ONLY, ACKNOWLEDGE}
 THROUGH_WINDOW = {6, 7, 8, READ, FETCH_ADD, SEND_ONLY_WITH_IMM}
 FROM_WINDOW = READ_RESPONSES | {ATOMIC_ACKNOWLEDGE, SEND_ONLY_WITH_IMM}
 RELIABLE = {
@@ -57,8 +60,8 @@ MULTICAST_QPN = 0xffffff
 EXECUTED = {"rc": (18, 9, 3), "srq": (4, 0, 0), "window-1": (2, 2, 2), "window-2": (3, 2, 2),
             "atomic-write": (0, 0, 16), "uc-write": (56, 0, 0)}
 WRITES_WITH_IMMEDIATE = {"rc": 9, "srq": 4, "uc-write": 28}
-ONLY_AFTER_TROUBLE = ["duplicate_request", "out_of_seq_request", "completer_retry_err",
-                      "send_rnr_err"]
+RECOVERY_COUNTERS = ["duplicate_request", "out_of_seq_request", "completer_retry_err",
+                     "send_rnr_err"]
 
 
 def cells():
@@ -70,54 +73,55 @@ def cells():
 
 
 @pytest.fixture(scope="module", params=cells())
-def evidence(request, guest, tmp_path_factory):
+def result(request, guest, tmp_path_factory):
     requester, ip_version, mtu, lossy = request.param
-    # So the requester meets every choice of these two roles.
+    # Over the matrix, the requester has every combination of these two roles.
     connector = requester if ip_version == 4 else OTHER[requester]
     disconnector = connector if mtu == 1024 else OTHER[connector]
-    scenarios = tuple(name for name in [*RELIABLE, *UNRELIABLE] if name not in lacks_of(guest))
+    scenarios = tuple(name for name in [*RELIABLE, *UNRELIABLE]
+                      if name not in unsupported_scenarios(guest))
     plan = Plan(scenarios, connector, requester, disconnector, mtu, ip_version, lossy)
-    return Evidence(run_plan(guest, plan, tmp_path_factory.mktemp("cell")))
+    return RunResult(run_plan(guest, plan, tmp_path_factory.mktemp("cell")))
 
 
-def skip_if_lacking(guest, scenario):
-    if scenario in lacks_of(guest):
-        pytest.skip(f"the guest can't run {scenario}: {lacks_of(guest)[scenario]}")
+def skip_if_unsupported(guest, scenario):
+    if scenario in unsupported_scenarios(guest):
+        pytest.skip(f"{guest.name} can't run {scenario}: {unsupported_scenarios(guest)[scenario]}")
 
 
-def check_loss(evidence, scenario, senders):
-    if evidence.plan.lossy:
+def check_loss(result, scenario, senders):
+    if result.plan.lossy:
         for side in senders:
-            assert evidence.outcome.lost[side, evidence.plan.dscp(scenario)] > 0, side
+            assert result.outcome.lost[side, result.plan.dscp(scenario)] > 0, side
 
 
-def check_mtu(evidence, scenario):
+def check_mtu(result, scenario):
     for side in SIDES:
-        for packet in evidence.packets(side, scenario):
+        for packet in result.packets(side, scenario):
             if (packet.opcode & ~UC) in MIDDLES:
-                assert packet.udp_length == evidence.plan.mtu + UDP_BTH_ICRC
+                assert packet.udp_length == result.plan.mtu + UDP_BTH_ICRC
 
 
 @pytest.mark.parametrize("scenario", RELIABLE)
-def test_reliable(guest, evidence, scenario):
-    skip_if_lacking(guest, scenario)
-    plan = evidence.plan
+def test_an_rc_scenario_has_exactly_its_opcodes_on_the_wire(guest, result, scenario):
+    skip_if_unsupported(guest, scenario)
+    plan = result.plan
 
     for side, opcodes in zip([plan.requester, OTHER[plan.requester]], RELIABLE[scenario]):
-        seen = evidence.opcodes(side, scenario)
+        seen = result.opcodes(side, scenario)
         if plan.lossy:
             # The rest of a read may be a single packet.
             seen -= {READ_RESPONSE_ONLY} - opcodes
         elif scenario.startswith("window") and side == plan.requester:
             opcodes = opcodes | {10}  # the write with a stale key
-        assert seen == opcodes | TURNS, side
-    check_mtu(evidence, scenario)
-    check_loss(evidence, scenario, SIDES)
+        assert seen == opcodes | SYNC_OPCODES, side
+    check_mtu(result, scenario)
+    check_loss(result, scenario, SIDES)
 
 
 @pytest.mark.full
 def test_rxe_repeats_a_lost_atomic_write(guest, tmp_path):
-    skip_if_lacking(guest, "atomic-write")
+    skip_if_unsupported(guest, "atomic-write")
     plan = Plan(("atomic-write",), "rxe", "rxe", "rxe", lossy=True)
 
     try:
@@ -139,35 +143,39 @@ def test_an_empty_read_survives_loss(guest, tmp_path, loses_request):
     if loses_request:
         loss |= first_packet("uroce", READ)
 
-    evidence = Evidence(run_plan(guest, plan, tmp_path, loss))
+    result = RunResult(run_plan(guest, plan, tmp_path, loss))
 
-    assert evidence.outcome.lost == dict.fromkeys(loss, 1)
-    check_nobody_gave_up(evidence)
+    assert result.outcome.lost == dict.fromkeys(loss, 1)
+    check_nobody_gave_up(result)
 
 
-def following(packet):
+def psn_after(packet):
     return (packet.psn + 1) % 2**24
 
 
 def whole_messages(packets):
-    """How many messages that complete a receive have all their packets among these."""
+    """The number of messages that complete a receive, and have all their packets in `packets`."""
     count, next_psn = 0, None
     for packet in packets:
-        opcode = packet.opcode & 0x1f
+        opcode = packet.opcode & OPERATION_MASK
         whole_so_far = opcode not in MIDDLES | LASTS or packet.psn == next_psn
         goes_on = opcode in FIRSTS | MIDDLES
-        next_psn = following(packet) if whole_so_far and goes_on else None
-        count += (whole_so_far and not goes_on and opcode not in WRITE_ENDS_WITHOUT_IMM
-                  and packet.immediate != END_OF_BATCH)
+        next_psn = psn_after(packet) if whole_so_far and goes_on else None
+        completes_receive = not goes_on and opcode not in WRITE_ENDS_WITHOUT_IMM
+        if whole_so_far and completes_receive and packet.immediate != END_OF_BATCH:
+            count += 1
     return count
 
 
 def without_what_rxe_discards(packets):
-    """rxe discards the first packet after a UC message that lost its middle or end. If that message
-    was a write, it never takes another."""
+    """Yields the packets that rxe accepts.
+
+    rxe discards the first packet after a UC message that lost its middle or end. If that message
+    was a write, rxe discards all later packets too.
+    """
     unfinished, next_psn = None, None
     for packet in packets:
-        opcode = packet.opcode & 0x1f
+        opcode = packet.opcode & OPERATION_MASK
         if opcode in MIDDLES | LASTS:
             if unfinished is None or packet.psn != next_psn:
                 continue
@@ -176,27 +184,28 @@ def without_what_rxe_discards(packets):
         elif unfinished in SENDS:
             unfinished = None
             continue
-        unfinished, next_psn = opcode if opcode in FIRSTS | MIDDLES else None, following(packet)
+        unfinished = opcode if opcode in FIRSTS | MIDDLES else None
+        next_psn = psn_after(packet)
         yield packet
 
 
 @pytest.mark.parametrize("scenario", UNRELIABLE)
-def test_unreliable(guest, evidence, scenario):
-    skip_if_lacking(guest, scenario)
-    plan = evidence.plan
+def test_a_uc_or_ud_scenario_delivers_the_messages_that_arrive_whole(guest, result, scenario):
+    skip_if_unsupported(guest, scenario)
+    plan = result.plan
     opcodes, sent = UNRELIABLE[scenario]
-    arrived = evidence.packets(plan.requester, scenario)
-    delivered = evidence.outcome.delivered[plan.dscp(scenario)]
+    arrived = result.packets(plan.requester, scenario)
+    delivered = result.outcome.delivered[plan.dscp(scenario)]
 
     assert {packet.opcode for packet in arrived if packet.immediate != END_OF_BATCH} == opcodes
     assert {packet.qpn == MULTICAST_QPN for packet in arrived} == {scenario == "multicast"}
-    assert evidence.packets(OTHER[plan.requester], scenario) == []
-    check_mtu(evidence, scenario)
-    check_loss(evidence, scenario, [plan.requester])
+    assert result.packets(OTHER[plan.requester], scenario) == []
+    check_mtu(result, scenario)
+    check_loss(result, scenario, [plan.requester])
     if not plan.lossy:
         assert delivered == sent
     elif scenario.startswith("uc"):
-        assert any(packet.psn != following(before) and packet.opcode == before.opcode
+        assert any(packet.psn != psn_after(before) and packet.opcode == before.opcode
                    and (packet.opcode & ~UC) in MIDDLES
                    for before, packet in pairwise(arrived)), "no message lost its middle"
     whole = whole_messages(arrived)
@@ -207,24 +216,24 @@ def test_unreliable(guest, evidence, scenario):
     assert delivered == whole
 
 
-def test_connection_messages(evidence):
-    plan = evidence.plan
+def test_uroce_sends_the_cm_messages_of_its_roles(result):
+    plan = result.plan
 
-    assert evidence.cm_messages() == {
+    assert result.cm_messages() == {
         *([REQ, RTU] if plan.connector == "uroce" else [REP]),
         SIDR_REQ if plan.requester == "uroce" else SIDR_REP,
         DREQ if plan.disconnector == "uroce" else DREP}
 
 
-def test_our_frames(evidence):
-    check_wire(evidence)
+def test_uroces_frames_decode_and_have_the_right_icrc(result):
+    check_wire(result)
 
 
-def check_clean_counters(evidence):
-    plan, ours = evidence.plan, evidence.ours
-    check_counters_agree(evidence, sum(WRITES_WITH_IMMEDIATE.get(s, 0) for s in plan.scenarios))
-    for side, counters in evidence.outcome.increases.items():
-        assert [name for name in ONLY_AFTER_TROUBLE if counters[name]] == [], side
+def check_clean_counters(result):
+    plan, ours = result.plan, result.ours
+    check_counters_agree(result, sum(WRITES_WITH_IMMEDIATE.get(s, 0) for s in plan.scenarios))
+    for side, counters in result.outcome.increases.items():
+        assert [name for name in RECOVERY_COUNTERS if counters[name]] == [], side
     assert ours["retransmitted_pkts"] == ours["loss_probes"] == 0
     executed = [EXECUTED.get(name, ()) for name in plan.scenarios if plan.requester == "rxe"]
     expected = [sum(counts[kind] for counts in executed if counts) for kind in range(3)]
@@ -234,16 +243,20 @@ def check_clean_counters(evidence):
     assert ours[f"{role}_remote_access_errors"] == stale_keys
 
 
-def check_lossy_counters(evidence):
-    """A retransmission may come after its QP has gone, and rxe does not count those."""
-    ours, theirs = evidence.ours, evidence.theirs
-    check_nobody_gave_up(evidence)
-    late = evidence.drops()
+def check_lossy_counters(result):
+    """A retransmission may arrive after its QP was destroyed, and rxe does not count that packet.
+    """
+    ours, theirs = result.ours, result.theirs
+    check_nobody_gave_up(result)
+    late = result.drops()
     assert late.keys() <= {"drop_unknown_qp"}
-    assert theirs["sent_pkts"] - evidence.lost("rxe") == ours["rcvd_pkts"] + sum(late.values())
-    assert ours["sent_pkts"] - evidence.lost("uroce") >= theirs["rcvd_pkts"]
-    assert evidence.outcome.increases[evidence.plan.requester]["completer_retry_err"] > 0
+    assert theirs["sent_pkts"] - result.lost("rxe") == ours["rcvd_pkts"] + sum(late.values())
+    assert ours["sent_pkts"] - result.lost("uroce") >= theirs["rcvd_pkts"]
+    assert result.outcome.increases[result.plan.requester]["completer_retry_err"] > 0
 
 
-def test_counters(evidence):
-    (check_lossy_counters if evidence.plan.lossy else check_clean_counters)(evidence)
+def test_the_counters_of_both_sides_agree(result):
+    if result.plan.lossy:
+        check_lossy_counters(result)
+    else:
+        check_clean_counters(result)

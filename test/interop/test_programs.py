@@ -7,14 +7,14 @@ from itertools import product
 import pytest
 
 from harness import UROCE_RUN
-from harness.tools import TOOLS, converse, has_packet_socket
+from harness.tools import TOOLS, has_packet_socket, run_client_server
 
 from .checks import SIDES
 from .exchange import ADDRS
 from .guest import output_of
 from .link import INTERFACES, LARGEST_MTU, OTHER, set_loss
 
-# The tool and its server's side. The short form runs them on one kernel.
+# The tool and the side of its server, for the cases that the short form runs on one kernel.
 SHORT_FORM = [("rping", "rxe"), ("rc_pingpong", "uroce"), ("write_bw-R", "uroce")]
 
 
@@ -27,7 +27,7 @@ def cases():
 
 @pytest.fixture(scope="module")
 def addressed_guest(guest):
-    """Here the host's kernel has uroce's address too, and carries the programs' TCP."""
+    """Gives uroce's address to the host's kernel too, which carries the programs' TCP."""
     address = [f"{ADDRS['uroce'][4]}/24", "dev", INTERFACES["uroce"]]
     set_loss(guest, {})
     output_of(*guest.inside, "sh", "-ec",
@@ -38,7 +38,7 @@ def addressed_guest(guest):
 
 
 @pytest.mark.parametrize("tool, server", cases())
-def test_a_program_converses_with_rxe(addressed_guest, tool, server):
+def test_a_program_on_uroce_works_with_its_peer_on_rxe(addressed_guest, tool, server):
     with tempfile.TemporaryDirectory(prefix="uroce-") as runtime:
         launchers = {
             "rxe": addressed_guest.inside,
@@ -46,6 +46,9 @@ def test_a_program_converses_with_rxe(addressed_guest, tool, server):
                       UROCE_RUN, "--iface", INTERFACES["uroce"],
                       "--require-traffic"],
         }
-        converse(TOOLS[tool], launchers[server], launchers[OTHER[server]], ADDRS[server][4],
-                 lambda: server == "rxe" or has_packet_socket(addressed_guest.beside,
-                                                              INTERFACES["uroce"]))
+
+        def has_started():
+            return server == "rxe" or has_packet_socket(addressed_guest.beside, INTERFACES["uroce"])
+
+        run_client_server(TOOLS[tool], launchers[server], launchers[OTHER[server]],
+                          ADDRS[server][4], has_started)

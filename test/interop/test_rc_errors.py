@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""RC's refusals, against Linux's Soft-RoCE. The two programs check data and completions; these
-tests check the counters and the wire."""
+"""Rejected connections, RNR NAKs and bad keys, against Linux's Soft-RoCE.
+
+The two peer programs check data and completions, and these tests check the counters and the wire.
+"""
 
 import pytest
 
-from .checks import REJ, REQ, SIDES, Evidence, check_counters_agree, check_wire
+from .checks import REJ, REQ, SIDES, RunResult, check_counters_agree, check_wire
 from .exchange import Plan, run_plan
 from .link import OTHER
 
@@ -17,49 +19,49 @@ NAKS_PER_LATE_RECEIVE = 3
 
 @pytest.fixture
 def run(guest, tmp_path):
-    """Runs a scenario in which one side has every role, and checks what holds for all."""
+    """Runs a scenario in which one side has every role, and checks the counters and the wire."""
     def run_and_check(scenario, side, writes_with_immediate=0):
-        evidence = Evidence(run_plan(guest, Plan((scenario,), side, side, side), tmp_path))
-        check_counters_agree(evidence, writes_with_immediate)
-        check_wire(evidence)
-        return evidence
+        result = RunResult(run_plan(guest, Plan((scenario,), side, side, side), tmp_path))
+        check_counters_agree(result, writes_with_immediate)
+        check_wire(result)
+        return result
 
     return run_and_check
 
 
-def our_syndromes(evidence):
-    return [packet.syndrome for packet in evidence.packets("uroce")]
+def our_syndromes(result):
+    return [packet.syndrome for packet in result.packets("uroce")]
 
 
 @pytest.mark.parametrize("connector", SIDES, ids="{}_connects".format)
 def test_a_request_that_nobody_listens_for_is_rejected(run, connector):
-    evidence = run("no-listener", connector)
+    result = run("no-listener", connector)
 
-    assert evidence.cm_messages() == {REQ if connector == "uroce" else REJ}
-    assert evidence.ours["sent_pkts"] == evidence.ours["rcvd_pkts"]
+    assert result.cm_messages() == {REQ if connector == "uroce" else REJ}
+    assert result.ours["sent_pkts"] == result.ours["rcvd_pkts"]
 
 
 @pytest.mark.parametrize("requester", SIDES, ids="{}_requests".format)
 def test_a_late_receive_draws_rnr_naks_and_then_takes_the_message(run, requester):
-    evidence = run("late-receive", requester, writes_with_immediate=1)
+    result = run("late-receive", requester, writes_with_immediate=1)
 
-    increases = evidence.outcome.increases
+    increases = result.outcome.increases
     assert increases[requester]["rcvd_rnr_err"] >= LATE_RECEIVES * NAKS_PER_LATE_RECEIVE
     assert increases[OTHER[requester]]["rcvd_rnr_err"] == 0
-    assert evidence.ours["local_ack_timeout_err"] == 0
+    assert result.ours["local_ack_timeout_err"] == 0
     rnr_nak_with_timer_20 = 0x20 | 20
-    naks = our_syndromes(evidence).count(rnr_nak_with_timer_20)
-    assert naks == evidence.theirs["rcvd_rnr_err"]
+    naks = our_syndromes(result).count(rnr_nak_with_timer_20)
+    assert naks == result.theirs["rcvd_rnr_err"]
 
 
 @pytest.mark.parametrize("operation", ["write", "read", "atomic"])
 @pytest.mark.parametrize("requester", SIDES, ids="{}_requests".format)
 def test_a_bad_key_fails_the_request_and_touches_no_memory(run, requester, operation):
-    evidence = run(f"bad-key-{operation}", requester)
+    result = run(f"bad-key-{operation}", requester)
 
-    ours = evidence.ours
+    ours = result.ours
     remote_access_nak = 0x62
     assert ours["req_remote_access_errors"] == (1 if requester == "uroce" else 0)
     assert ours["resp_remote_access_errors"] == (1 if requester == "rxe" else 0)
-    assert our_syndromes(evidence).count(remote_access_nak) == ours["resp_remote_access_errors"]
+    assert our_syndromes(result).count(remote_access_nak) == ours["resp_remote_access_errors"]
     assert ours[f"rx_{operation}_requests"] == 0

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Captures by uroce itself, as tshark reads them."""
+"""Makes uroce capture its frames, and reads the capture with tshark."""
 
 import subprocess
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ CNP = "129"
 
 @contextmanager
 def captured(uroce: Uroce, pcap: Path, device: str = "uroce0") -> Iterator[None]:
-    """The capture must miss nothing."""
+    """Captures the device's frames into `pcap` within the `with`. No frame may be missed."""
     uroce.ask("/rdma/capture", device, file=pcap)
     try:
         yield
@@ -23,7 +23,7 @@ def captured(uroce: Uroce, pcap: Path, device: str = "uroce0") -> Iterator[None]
 
 
 def dissect(pcap: Path, *fields: str, only: str = "udp.dstport == 4791") -> list[tuple[str, ...]]:
-    """Those fields of each frame. A file that ends within a frame is an error."""
+    """The given fields of each frame that matches `only`. A truncated file is an error."""
     output = subprocess.run(
         ["tshark", "-n", "-r", str(pcap), "-Y", only, "-o", "ip.check_checksum:TRUE", "-T",
          "fields", "-E", "occurrence=f", *(f"-e{field}" for field in fields)],

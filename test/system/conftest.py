@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("system.support")
 
 from harness import Namespace, Uroce  # noqa: E402
 
+from .rundir import RuntimeDir, new_rundir  # noqa: E402
 from .support import FAR, NEAR, on_veth, wait_until_freed  # noqa: E402
 
 
@@ -22,7 +23,7 @@ def shared_pair() -> Iterator[Uroce]:
 
 @pytest.fixture
 def pair(shared_pair: Uroce) -> Iterator[Uroce]:
-    """`uroce --pair` with no flows. The tests of a file share it, so compare counters' changes."""
+    """`uroce --pair` with no flows. A file's tests share the process, so compare counter deltas."""
     yield shared_pair
     shared_pair.ask("/rdma/flow/del", "all")
     wait_until_freed(shared_pair, "uroce0")
@@ -52,3 +53,10 @@ def start_far(wire: Namespace, start: Callable[..., Uroce]) -> Callable[..., Uro
 def memif_socket() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="memif-") as directory:
         yield Path(directory, "socket")
+
+
+@pytest.fixture
+def rundir() -> Iterator[RuntimeDir]:
+    """An empty runtime directory for uroce-stat to search."""
+    with new_rundir() as made:
+        yield made

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """flooder.py INTERFACE MAC KIND COUNT: sends COUNT frames to the uroce under test at MAC.
 
-It is too quick for scapy. Run it in the test's own namespace.
+It runs in the test's own namespace, and packs its frames itself because scapy is too slow.
 """
 
 import random
@@ -19,7 +19,7 @@ OWN_MAC = bytes.fromhex("02f100000001")
 FLOW_SERVICE = 0x01060000 + 7479
 SOL_PACKET, PACKET_QDISC_BYPASS = 263, 20
 BURST = 128
-# The codes of how long the reply to a request waits for its answer, which never comes.
+# Codes for a REQ's CM response timeout: how long uroce's REP waits for an RTU that never comes.
 AT_ONCE, ONE_SECOND, FOUR_SECONDS = 0, 18, 20
 
 
@@ -28,6 +28,7 @@ def source_of(number: int) -> bytes:
 
 
 def roce(source: bytes, qpn: int, opcode: int, rest: bytes) -> bytes:
+    """An IPv4 RoCE packet with a valid ICRC, from the EtherType on."""
     length = 8 + 12 + len(rest) + 4
     ip = struct.pack("!BBHHHBBH4s4s", 0x45, 0, 20 + length, 0, 0x4000, 64, 17, 0, source,
                      TARGET.packed)
@@ -42,7 +43,7 @@ def roce(source: bytes, qpn: int, opcode: int, rest: bytes) -> bytes:
 
 def request(number: int, source: bytes, buffer: int, timeout: int = ONE_SECOND,
             retries: int = 0) -> bytes:
-    """For a new flow of writes, with one QP."""
+    """A REQ for a new flow of writes, with one QP."""
     gids = b"".join(bytes(10) + b"\xff\xff" + ip for ip in (source, TARGET.packed))
     path = bytes(4) + gids + struct.pack("!IBBBB", 0, 0, 64, 0, 14 << 3)
     offer = struct.pack("!4sBBBBQQQQIIHHHBB", b"uro1", 1, 0, 2, 0, 1, number, buffer, 1, buffer, 0,
@@ -59,7 +60,7 @@ def arp(number: int) -> bytes:
 
 
 def junk(number: int) -> bytes:
-    """Noise, sound frames for any QP, sound management datagrams of noise, and ARP."""
+    """In turn: random bytes, a valid packet for a random QP, a MAD of random bytes, and ARP."""
     if number % 4 == 0:
         ether_type = random.choice([b"\x08\x00", b"\x86\xdd", b"\x08\x06"])
         return ether_type + random.randbytes(number % 1400)
@@ -75,8 +76,8 @@ def junk(number: int) -> bytes:
 KINDS: dict[str, Callable[[int], bytes]] = {
     "requests": lambda number: request(number, source_of(0), 65536),
     "requests-from-everywhere": lambda number: request(number, source_of(number), 1),
-    "hasty-requests": lambda number: request(number, source_of(0), 65536, AT_ONCE),
-    "patient-requests": lambda number: request(number, source_of(number), 1, FOUR_SECONDS, 15),
+    "short-timeouts": lambda number: request(number, source_of(0), 65536, AT_ONCE),
+    "long-timeouts": lambda number: request(number, source_of(number), 1, FOUR_SECONDS, 15),
     "junk": junk,
 }
 
@@ -86,7 +87,7 @@ def main(interface: str, mac: str, kind: str, count: str) -> None:
     random.seed(1)
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
         wire.bind((interface, 0))
-        # So that a uroce on this end does not see them leave.
+        # Bypassing the qdisc hides the frames from a uroce on this end of the veth pair.
         wire.setsockopt(SOL_PACKET, PACKET_QDISC_BYPASS, 1)
         for number in range(int(count)):
             wire.send(addresses + KINDS[kind](number))

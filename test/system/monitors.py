@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""uroce-stat's services, and Debian's programs that read them, all on loopback."""
+"""Runs uroce-stat's services, and Debian's programs that read them, all on loopback."""
 
 import http.client
 import json
@@ -15,15 +15,14 @@ from urllib.parse import urlencode
 
 import pytest
 
-from harness import BUILD, eventually
-from harness.waiting import PATIENCE
+from harness import BUILD, UROCE_STAT, eventually
+from harness.waiting import TIMEOUT
 
-STAT = BUILD / "app" / "uroce-stat" / "uroce-stat"
 LOOPBACK = "127.0.0.1"
 
 
 def debian_program(name: str) -> str:
-    """From where quickstart unpacks it, or else from the PATH."""
+    """The path of a program that quickstart has unpacked, or that is on the PATH."""
     found = shutil.which(name, path=BUILD / "tools" / "usr" / "bin") or shutil.which(name)
     if not found:
         pytest.skip(f"{name} is missing")
@@ -36,8 +35,8 @@ def free_address() -> str:
 
 
 def get(address: str, path: str) -> tuple[int, str]:
-    """The status and the body. The status is 0 if nothing listens."""
-    with closing(http.client.HTTPConnection(address, timeout=PATIENCE)) as connection:
+    """The status and the body of an HTTP GET. The status is 0 if nothing listens."""
+    with closing(http.client.HTTPConnection(address, timeout=TIMEOUT)) as connection:
         try:
             connection.request("GET", path)
         except ConnectionRefusedError:
@@ -47,7 +46,7 @@ def get(address: str, path: str) -> tuple[int, str]:
 
 
 def samples(metrics: str) -> dict[str, str]:
-    """Values by series, as they are written. No series may come twice."""
+    """The values of Prometheus text by series, as strings. No series may come twice."""
     pairs = [line.rsplit(" ", 1) for line in metrics.splitlines() if not line.startswith("#")]
     values = {series: value for series, value in pairs}
     assert len(values) == len(pairs)
@@ -56,7 +55,7 @@ def samples(metrics: str) -> dict[str, str]:
 
 @contextmanager
 def running(*command: object, runtime: Path | None = None) -> Iterator[int]:
-    """Gives its pid. `runtime` is where uroce-stat looks for instances."""
+    """Runs a command within the `with`, and yields its pid. uroce-stat searches `runtime`."""
     environment = {**os.environ, "RUNTIME_DIRECTORY": str(runtime)} if runtime else None
     with subprocess.Popen(list(map(str, command)), env=environment) as process:
         try:
@@ -68,13 +67,13 @@ def running(*command: object, runtime: Path | None = None) -> Iterator[int]:
 
 @contextmanager
 def exporting(runtime: Path, address: str) -> Iterator[int]:
-    with running(STAT, "export", "--listen", address, runtime=runtime) as pid:
+    with running(UROCE_STAT, "export", "--listen", address, runtime=runtime) as pid:
         eventually(lambda: get(address, "/metrics")[0] == 200, "the exporter to answer")
         yield pid
 
 
 class Prometheus:
-    """A client of a running server."""
+    """A client of a running Prometheus server."""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -88,6 +87,6 @@ class Prometheus:
         return list(self.api("query", query=expression)["result"])
 
     def firing(self, alert: str = ".*") -> list[dict[str, str]]:
-        """The labels of each."""
+        """The labels of each firing alert whose name matches `alert`."""
         found = self.query(f'ALERTS{{alertname=~"{alert}", alertstate="firing"}}')
         return [series["metric"] for series in found]

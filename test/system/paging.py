@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""One end of on-demand flows, and each way to read its regions' counters."""
+"""The ends of on-demand flows, and each way to read their regions' counters."""
 
 import re
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ import pytest
 
 from harness import Uroce, eventually
 
+from .console import Console
 from .monitors import exporting, free_address, get, samples
-from .rig import Console
-from .stat_site import Site, new_site
+from .rundir import RuntimeDir, new_rundir
 from .support import FAR, NEAR, Counters, on_memif
 
 PAGE = 4096
@@ -32,17 +32,18 @@ def paging_only(values: Counters) -> Counters:
 
 
 class End:
-    """A device of an instance that has a JSON console, and an exporter at `address`."""
+    """One device of a uroce that has a JSON console, and an exporter at `address`."""
 
-    def __init__(self, site: Site, address: str, console: Console, prefix: str, device: str):
-        self.site, self.address, self.console = site, address, console
+    def __init__(self, rundir: RuntimeDir, address: str, console: Console, prefix: str,
+                 device: str) -> None:
+        self.rundir, self.address, self.console = rundir, address, console
         self.uroce, self.prefix, self.device = console.uroce, prefix, device
 
     def regions(self) -> dict[str, Counters]:
         return self.uroce.items("/rdma/mr/list", self.device)
 
     def counters(self) -> Counters:
-        """Of its only region."""
+        """The paging counters of the device's only region."""
         [region] = self.regions().values()
         return paging_only(region)
 
@@ -64,7 +65,7 @@ class End:
         counters = paging_only(region)
         assert self.console.reply(f"show mrs {self.device}") == {"items": {number: region}}
         pairs = "".join(f"{name} {value} " for name, value in counters.items())
-        assert self.site.text(f"-f {self.prefix} show mr link {self.device}/1") == (
+        assert self.rundir.text(f"-f {self.prefix} show mr link {self.device}/1") == (
             f"dev {self.device} mrn {number} {pairs}\n")
         assert self.exported() == {
             f'rdma_mr_length_bytes{{mrn="{number}"}}': str(region["length"]),
@@ -74,16 +75,17 @@ class End:
 
 @contextmanager
 def new_ends(link: str) -> Iterator[tuple[End, End]]:
-    """The near and the far end: of `pair`, or of two processes on `memif`."""
-    with new_site() as site:
+    """The near and the far end: of `uroce --pair`, or of two processes on memif."""
+    with new_rundir() as rundir:
         def start(*options: object, enter: list[str], role: str) -> Uroce:
-            port = on_memif(site.directory / "memif", role) if link == "memif" else {}
-            return site.adopt(role, Uroce(*options, enter=enter, **port))
+            port = on_memif(rundir.directory / "memif", role) if link == "memif" else {}
+            return rundir.adopt(role, Uroce(*options, enter=enter, **port))
 
         def console(role: str, *ports: str) -> Console:
-            return Console(partial(start, role=role), site.directory / role, "--json", ports=ports)
+            return Console(partial(start, role=role), rundir.directory / role, "--json",
+                           ports=ports)
 
-        end = partial(End, site, address := free_address())
+        end = partial(End, rundir, address := free_address())
         if link == "pair":
             both = console("pair", "--pair")
             near, far = end(both, "pair", "uroce0"), end(both, "pair", "uroce1")
@@ -91,5 +93,5 @@ def new_ends(link: str) -> Iterator[tuple[End, End]]:
             far = end(console("server", "--addr", f"{FAR}/24", "--listen"), "server", "uroce0")
             near = end(console("client", "--addr", f"{NEAR}/24"), "client", "uroce0")
         need_paging(near.uroce)
-        with exporting(site.directory, address):
+        with exporting(rundir.directory, address):
             yield near, far

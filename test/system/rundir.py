@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A runtime directory for uroce-stat to search, with real instances and made-up ones."""
+"""A runtime directory for uroce-stat to search, with real and fake instances of uroce."""
 
 import json
 import os
@@ -12,16 +12,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from harness import Uroce
-from harness.waiting import PATIENCE
+from harness import UROCE_STAT, Uroce
+from harness.waiting import TIMEOUT
 
-from .monitors import STAT
 
 SOCKET = "dpdk_telemetry.v2"
+PAGE_ITEMS = 250
 
 
-class Fake:
-    """A telemetry socket. `replies` has a value, raw bytes, or an Event to wait for, by request."""
+class FakeInstance:
+    """A telemetry socket that answers from `replies`.
+
+    For each request, `replies` has a value, raw bytes, or a threading.Event to wait for.
+    """
 
     def __init__(self, path: Path) -> None:
         self.replies: dict[str, Any] = {}
@@ -43,7 +46,7 @@ class Fake:
                 for counter in values}}
 
     def close(self) -> None:
-        """Leaves a stale socket."""
+        """Stops serving, and leaves the socket's file behind."""
         with suppress(OSError):
             self._server.shutdown(socket.SHUT_RDWR)
         self._server.close()
@@ -67,7 +70,28 @@ class Fake:
                             else json.dumps({request.split(",")[0]: reply}).encode())
 
 
-class Site:
+class PagedReplies(dict[str, Any]):
+    """`replies` for a FakeInstance that answers `request` with `items`, cut into pages."""
+
+    def __init__(self, others: dict[str, Any], items: dict[int, Any], request: str) -> None:
+        super().__init__(others)
+        self.pop(request, None)
+        self.listed, self.last, self.request = items, max(items), request
+
+    def get(self, request: str, default: Any = None) -> Any:
+        head, _, start = request.partition(",from=")
+        if request in self or head != self.request:
+            return super().get(request, default)
+        first = int(start or 0)
+        end = first + PAGE_ITEMS
+        items = {number: self.listed[number] for number in range(first, end)
+                 if number in self.listed}
+        return {"items": items, **({"next": end} if end <= self.last else {})}
+
+
+class RuntimeDir:
+    """Starts instances in `directory`, and runs uroce-stat on them."""
+
     def __init__(self, directory: Path, stack: ExitStack) -> None:
         self.directory = directory
         self.environment = {**os.environ, "RUNTIME_DIRECTORY": str(directory)}
@@ -78,27 +102,27 @@ class Site:
         return self.directory / "dpdk" / prefix / (SOCKET + suffix)
 
     def start(self, prefix: str = "a", *options: str, suffix: str = "", **settings: Any) -> Uroce:
-        """`uroce --pair`, which uroce-stat finds under that prefix."""
+        """Starts `uroce --pair`, which uroce-stat finds under the file prefix `prefix`."""
         return self.adopt(prefix, Uroce("--pair", *options, **settings), suffix)
 
     def adopt(self, prefix: str, uroce: Uroce, suffix: str = "") -> Uroce:
-        """It ends with the site."""
+        """Makes `uroce` an instance of this directory, and ends it with the directory."""
         self._stack.enter_context(uroce)
         self._socket(prefix, suffix).unlink(missing_ok=True)
         self._socket(prefix, suffix).symlink_to(uroce.directory / "dpdk" / uroce.prefix / SOCKET)
         return uroce
 
-    def fake(self, prefix: str = "fake", suffix: str = "") -> Fake:
-        fake = Fake(self._socket(prefix, suffix))
+    def fake(self, prefix: str = "fake", suffix: str = "") -> FakeInstance:
+        fake = FakeInstance(self._socket(prefix, suffix))
         self._stack.callback(fake.close)
         return fake
 
     def run(self, words: str, *more: object, **settings: Any) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([STAT, *words.split(), *map(str, more)], env=self.environment,
-                              capture_output=True, text=True, timeout=PATIENCE, **settings)
+        return subprocess.run([UROCE_STAT, *words.split(), *map(str, more)], env=self.environment,
+                              capture_output=True, text=True, timeout=TIMEOUT, **settings)
 
     def text(self, words: str, *more: object, **settings: Any) -> str:
-        """The output of a command that must succeed without a complaint."""
+        """The output of a uroce-stat command that must succeed, with nothing on stderr."""
         result = self.run(words, *more, **settings)
         assert (result.returncode, result.stderr) == (0, "")
         return result.stdout
@@ -107,13 +131,13 @@ class Site:
         return json.loads(self.text(f"-j {words}", *more))
 
     def refusal(self, words: str, *more: object) -> str:
-        """The one line of a command that must fail."""
+        """The one line on stderr of a uroce-stat command that must fail."""
         result = self.run(words, *more)
         assert result.returncode == 1 and result.stderr.count("\n") == 1, result
         return result.stderr
 
 
 @contextmanager
-def new_site() -> Iterator[Site]:
+def new_rundir() -> Iterator[RuntimeDir]:
     with tempfile.TemporaryDirectory(prefix="stat-") as directory, ExitStack() as stack:
-        yield Site(Path(directory), stack)
+        yield RuntimeDir(Path(directory), stack)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The rounds of the soak. Each does some of everything, and leaves only the lasting flows."""
+"""The rounds of the soak. Each round does some of everything, and leaves only the lasting flows."""
 
 import random
 from collections import Counter
@@ -9,8 +9,7 @@ from harness import LocalDevice, Uroce, eventually
 from harness.tools import TOOLS
 
 from .monitors import get, samples
-from .rig import PATIENT
-from .support import FAR, NEAR, OPS, assert_done
+from .support import FAR, LONG_ACK_TIMEOUT, NEAR, OPS, assert_done
 
 PEERS = {"uroce0": FAR, "uroce1": NEAR}
 OTHER = {"uroce0": "uroce1", "uroce1": "uroce0"}
@@ -18,20 +17,26 @@ IMPAIRMENTS = {"loss": 2, "dup": 3, "reorder": 3, "corrupt": 2, "ecn": 3, "delay
 EXECUTED = {"write": "rx_write_requests", "read": "rx_read_requests",
             "fetch_add": "rx_atomic_requests", "cmp_swap": "rx_atomic_requests"}
 LASTING_RATE = 10
+# The key table has 1024 pages, and this many random slots miss about 7 of them.
+REGIONS_TO_FILL_KEY_TABLE = 5000
+FLOWS_IN_A_BATCH = 20
+# With this many, those flows also use every QPN of both lcores.
+QPS_IN_A_FLOW = 14
+PROC_SLOTS = 510
 
 
 class Soak:
-    """`exporter` is the address of one that sees both `uroce` and `local`."""
+    """The soak's state. `exporter` is the address of an exporter of both `uroce` and `local`."""
 
     def __init__(self, uroce: Uroce, local: LocalDevice, exporter: str, seed: int) -> None:
         self.uroce, self.local, self.exporter = uroce, local, exporter
         self.random = random.Random(seed)
         self.rounds = 0
         self.totals: Counter[str] = Counter()
-        # What the flows that have ended say that each device executed.
+        # For each device, the requests that the finished flows say that the device executed.
         self.executed: dict[str, Counter[str]] = {device: Counter() for device in PEERS}
         self._highest: dict[object, float] = {}
-        self._pages = bool(uroce.ask("/rdma/info", "uroce0")["odp"])
+        self._has_paging = bool(uroce.ask("/rdma/info", "uroce0")["odp"])
         described = uroce.items("/rdma/stats/desc", "uroce0")
         self._optional = [name for name, entry in described.items() if entry["optional"]]
         self._gauges = {name for group in uroce.ask("/rdma/info", "uroce0")["groups"]
@@ -39,20 +44,33 @@ class Soak:
                         in uroce.items("/rdma/stats/desc", "uroce0", group=group).items()
                         if entry["kind"] == "gauge"}
         self._lasting = [self._start(op, rate=LASTING_RATE, size=9000, qps=2, odp=odp)
-                         for op in OPS for odp in {0, int(self._pages)}]
+                         for op in OPS for odp in {0, int(self._has_paging)}]
         for flow in self._lasting:
             uroce.wait_flow(flow, "running")
         self._lasting_qps = {device: list(uroce.qps(device)) for device in PEERS}
 
-    def fill_bounded_stores(self) -> None:
-        """The delay lines and the emptied sets grow to a bound, which looks like a slow leak."""
+    def warm_up(self) -> None:
+        """Fills the stores that grow to a bound, and that would otherwise look like slow leaks."""
         for device in PEERS:
+            # The impair driver's queues of delayed frames.
             self.uroce.ask("/rdma/impair", OTHER[device], delay_us=50000)
-            self._finish(self._start("read", device, size="8M", qps=8, count=8, timeout=PATIENT))
+            self._finish(self._start("read", device, size="8M", qps=8, count=8,
+                                     timeout=LONG_ACK_TIMEOUT))
             self.uroce.ask("/rdma/impair", OTHER[device], "off")
-            # An automatic set has a share on each lcore, so these take the most room.
+            # Emptied counter sets. An automatic set has a part on each lcore, so is the largest.
             for mode in ["type", "off"] * 1100:
                 self.uroce.ask("/rdma/set/mode", device, auto=mode)
+        # The pages of the key table, in which each region takes a random slot, and those of the
+        # tables of QPs and connections, whose slots are used in turn.
+        for _ in range(REGIONS_TO_FILL_KEY_TABLE // FLOWS_IN_A_BATCH):
+            flows = [self.uroce.add_flow(FAR, "write", qps=QPS_IN_A_FLOW, depth=1, buffer=64)
+                     for _ in range(FLOWS_IN_A_BATCH)]
+            self.uroce.wait_flow(flows[-1], "ready")
+            for flow in flows:
+                self.uroce.ask("/rdma/flow/del", flow)
+        # The local device's pages for each process slot, which a process maps when a peer dies.
+        while self.totals["processes"] < PROC_SLOTS:
+            self._run_verbs_programs()
 
     def round(self) -> None:
         device = self.random.choice(list(PEERS))
@@ -73,7 +91,7 @@ class Soak:
         self.rounds += 1
 
     def end(self) -> None:
-        """Leaves no flow, QP or impairment."""
+        """Stops the lasting flows and the impairments, and waits until no QP or region is left."""
         for flow in self._lasting:
             assert self._stop(flow)["messages"] > 0
         for device in PEERS:
@@ -97,7 +115,7 @@ class Soak:
         choose = self.random.choice
         return self._start(choose(OPS), size=choose([1, 64, 1021, 4096, 20001]),
                            mtu=choose([256, 1024, 4096]), qps=choose([1, 3, 8]),
-                           depth=choose([1, 4, 32]), odp=choose([0, int(self._pages)]), **keys)
+                           depth=choose([1, 4, 32]), odp=choose([0, int(self._has_paging)]), **keys)
 
     def _stop(self, flow: int) -> dict[str, Any]:
         assert self.uroce.wait_flow(flow, "running")["state"] == "running", self.uroce.flow(flow)
@@ -114,11 +132,12 @@ class Soak:
         return report
 
     def _impair(self) -> None:
-        """The first round has every kind, so that the shortest soak does."""
+        """Impairs both devices. The first round has every kind, so that the shortest soak does."""
         for device in PEERS:
-            kinds = {kind: most if self.rounds == 0 else self.random.randint(0, most)
-                     for kind, most in IMPAIRMENTS.items()
-                     if self.rounds == 0 or self.random.random() < 0.5}
+            kinds = IMPAIRMENTS
+            if self.rounds > 0:
+                kinds = {kind: self.random.randint(0, most) for kind, most in IMPAIRMENTS.items()
+                         if self.random.random() < 0.5}
             self.uroce.ask("/rdma/impair", device, "off", **kinds, seed=self.random.getrandbits(32))
 
     def _toggle(self, device: str) -> None:
@@ -134,9 +153,9 @@ class Soak:
         ask("/rdma/set/mode", device, auto=self.random.choice(["type", "pid", "type+pid", "off"]))
 
     def _run_verbs_programs(self) -> None:
-        """rping checks its data. One process in the round ends without a word."""
+        """Runs rping, which checks its data, and then a server that is killed."""
         rping = TOOLS["rping"]
-        with self.local.briefly():
+        with self.local.scope():
             server = self.local.serve(*rping.server)
             assert rping.result in self.local.run(*rping.client, self.local.address)
             server.wait()

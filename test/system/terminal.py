@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""uroce's console on a pseudo-terminal."""
+"""Runs an interactive program on a pseudo-terminal."""
 
 import os
 import pty
@@ -7,28 +7,26 @@ import re
 import select
 import subprocess
 import termios
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
-from harness import PROGRAM, eal_options, eventually
+from harness import eventually
 
 PROMPT = "uroce> "
 
 
 class Terminal:
-    """An 80-column terminal with `uroce --pair -i` on it. Use it in a `with`."""
+    """An 80-column terminal on which `command` runs. A context manager."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, command: Sequence[object], environment: Mapping[str, str]) -> None:
         self._master, self._slave = pty.openpty()
-        termios.tcsetwinsize(self._slave, (24, 80))
+        self.resize(80)
         self._modes = termios.tcgetattr(self._slave)
         self._unread = ""
-        # As its controlling terminal, so that Ctrl-C is a signal where the console leaves it one.
+        # With --ctty, Ctrl-C is a signal wherever the program leaves the terminal's ISIG on.
         self.process = subprocess.Popen(
-            ["setsid", "--ctty", str(PROGRAM), *eal_options("test"), "--no-telemetry", "--",
-             "--pair", "-i"],
-            stdin=self._slave, stdout=self._slave, stderr=self._slave,
-            env={**os.environ, "TERM": "xterm", "RUNTIME_DIRECTORY": str(directory)})
+            ["setsid", "--ctty", *map(str, command)], env=environment,
+            stdin=self._slave, stdout=self._slave, stderr=self._slave)
 
     def __enter__(self) -> "Terminal":
         return self
@@ -39,6 +37,9 @@ class Terminal:
         os.close(self._master)
         os.close(self._slave)
 
+    def resize(self, columns: int) -> None:
+        termios.tcsetwinsize(self._slave, (24, columns))
+
     def type(self, keys: str) -> None:
         os.write(self._master, keys.encode())
 
@@ -48,7 +49,7 @@ class Terminal:
         return re.search(pattern, self._unread)
 
     def expect(self, pattern: str) -> str:
-        """Waits for the pattern, and returns the output up to its end."""
+        """Waits for `pattern`, and returns the output up to the end of the match."""
         with suppress(TimeoutError):  # the assertion below shows the screen
             eventually(lambda: self._search(pattern), pattern)
         found = self._search(pattern)
@@ -57,10 +58,10 @@ class Terminal:
         return seen
 
     def enter(self, keys: str) -> str:
-        """Types a line at the prompt, and returns what lies between it and the next prompt."""
+        """Types a line at uroce's prompt, and returns the output before the next prompt."""
         self.type(keys + "\r")
         self.expect("\n")
         return self.expect(PROMPT).removesuffix(PROMPT)
 
-    def is_as_it_was(self) -> bool:
+    def has_original_modes(self) -> bool:
         return termios.tcgetattr(self._slave) == self._modes

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Captures from inside the process, and their files."""
+"""uroce's own packet captures, and their files."""
 
 import time
 
@@ -8,8 +8,7 @@ import pytest
 from harness import CommandError, eventually
 
 from .captures import captured, dissect
-from .rig import start_load
-from .support import FAR, NEAR, assert_done, replies, run
+from .support import FAR, NEAR, assert_done, replies, run, start_load
 
 FRAMES = ["sent_pkts", "rcvd_pkts", "sent_other_pkts", "rcvd_other_pkts"]
 
@@ -27,7 +26,7 @@ def test_the_file_is_complete_after_an_orderly_exit(tmp_path):
     assert started == {"state": "on", "frames": 0, "missed": 0, "bytes": 24}
     assert pcap.stat().st_mode & 0o777 == 0o600
     frames = dissect(pcap, "frame.time_epoch", "frame.len", "frame.cap_len", only="frame")
-    # The exit adds the request to disconnect, and its answer.
+    # The exit adds a DREQ and its DREP.
     assert len(frames) == sum(counters[name] for name in FRAMES) + 2
     assert all(int(kept) == min(int(length), 100) for _, length, kept in frames)
     times = [float(frame[0]) for frame in frames]
@@ -50,15 +49,15 @@ def test_a_refused_capture_changes_nothing(pair, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"precious", "first"}
 
 
-def ended(uroce):
-    eventually(lambda: uroce.ask("/rdma/capture", "uroce0")["state"] != "on", "its end")
+def wait_for_end(uroce):
+    eventually(lambda: uroce.ask("/rdma/capture", "uroce0")["state"] != "on", "the capture to end")
     return uroce.ask("/rdma/capture", "uroce0", "off")
 
 
-def test_it_stops_at_max(pair, tmp_path):
+def test_a_capture_stops_at_its_largest_size(pair, tmp_path):
     start_load(pair)
     pair.ask("/rdma/capture", "uroce0", file=tmp_path / "pcap", max="64K")
-    reply = ended(pair)
+    reply = wait_for_end(pair)
     assert reply["state"] == "full"
     assert 65536 - 200 < reply["bytes"] == (tmp_path / "pcap").stat().st_size <= 65536
     assert len(dissect(tmp_path / "pcap", "frame.len")) == reply["frames"]
@@ -70,7 +69,7 @@ def test_a_full_disk_ends_the_capture_and_not_the_traffic(namespace, start, tmp_
     uroce = start("--pair", enter=[*namespace.enter, *small_disk])
     uroce.ask("/rdma/capture", "uroce0", file=tmp_path / "pcap")
     assert_done(uroce.run_flow(FAR, "write", size="64K", count=100, verify=1), 100)
-    reply = ended(uroce)
+    reply = wait_for_end(uroce)
     assert (reply["state"], reply["reason"]) == ("failed", "No space left on device")
     assert reply["missed"] > 0
     seen_inside = f"/proc/{uroce.process.pid}/root{tmp_path}/pcap"

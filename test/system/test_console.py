@@ -1,19 +1,22 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The console, on a pipe and on a terminal."""
 
+import os
 import re
 import signal
 
 import pytest
 
-from .support import FAR, assert_done, complaints, replies, run
+from harness import PROGRAM, eal_options
+
+from .support import FAR, assert_done, error_lines, replies, run
 from .terminal import PROMPT, Terminal
 
 WRITE = f"flow add uroce0 to {FAR} op write"
 RUN = "start\nwait 30\n"
 UP, CTRL_C, CTRL_D = "\x1b[A", "\x03", "\x04"
 
-# Each line, and what its error must name.
+# Each command line, and what its error must name.
 BAD_COMMANDS = {
     "nonsense": "nonsense",
     "show nonsense": "nonsense",
@@ -44,8 +47,8 @@ def console(commands, *options):
 def test_each_bad_command_gets_one_line_and_the_console_goes_on():
     result = console("\n".join([*BAD_COMMANDS, "show devices"]))
     assert "uroce1" in result.stdout
-    assert len(complaints(result)) == len(BAD_COMMANDS), result.stderr
-    for word, line in zip(BAD_COMMANDS.values(), complaints(result)):
+    assert len(error_lines(result)) == len(BAD_COMMANDS), result.stderr
+    for word, line in zip(BAD_COMMANDS.values(), error_lines(result)):
         assert word in line.lower()
 
 
@@ -91,7 +94,9 @@ def test_clear_stats_is_exact_behind_an_old_snapshot():
 
 @pytest.fixture
 def terminal(tmp_path):
-    with Terminal(tmp_path) as opened:
+    command = [PROGRAM, *eal_options("test"), "--no-telemetry", "--", "--pair", "-i"]
+    environment = {**os.environ, "TERM": "xterm", "RUNTIME_DIRECTORY": str(tmp_path)}
+    with Terminal(command, environment) as opened:
         opened.expect(PROMPT)
         yield opened
 
@@ -134,13 +139,13 @@ def test_a_long_flow_shows_its_progress_and_ctrl_c_returns_to_the_prompt(termina
 
 @pytest.mark.parametrize("ending", ["quit\r", CTRL_D, signal.SIGTERM], ids=repr)
 def test_the_terminal_is_left_as_it_was_found(terminal, ending):
-    assert not terminal.is_as_it_was()
+    assert not terminal.has_original_modes()
     if isinstance(ending, str):
         terminal.type(ending)
     else:
         terminal.process.send_signal(ending)
     assert terminal.process.wait(30) == 0
-    assert terminal.is_as_it_was()
+    assert terminal.has_original_modes()
 
 
 def test_number_columns_align_even_if_the_first_row_lacks_them():

@@ -8,14 +8,13 @@ import pytest
 
 from harness import sanitizers
 
-from .support import (FAR, TRAFFIC, assert_done, assert_ends_agree, drops, mirrored, moved, traffic)
+from .support import (FAR, LONG_ACK_TIMEOUT, TRAFFIC, assert_done, assert_ends_agree, deltas, drops,
+                      mirrored, traffic)
 
-# From the IP header through the ICRC.
+# The byte counters count from the IP header through the ICRC.
 IP_UDP_BTH_ICRC = 20 + 8 + 12 + 4
 RETH, AETH, ATOMIC_ETH, ATOMIC_ACK_ETH = 16, 4, 28, 8
 LCORES = 4
-# An ACK timeout of 4 s, so that a busy machine causes no retransmission.
-PATIENT = 20
 
 
 @pytest.mark.parametrize("op, size, request_bytes, reply_bytes, executed", [
@@ -28,7 +27,7 @@ PATIENT = 20
 def test_each_op_moves_its_own_counters_and_no_others(
     pair, op, size, request_bytes, reply_bytes, executed
 ):
-    flow = pair.add_flow(FAR, op, size=size, count=100, depth=1, timeout=PATIENT)
+    flow = pair.add_flow(FAR, op, size=size, count=100, depth=1, timeout=LONG_ACK_TIMEOUT)
     pair.wait_flow(flow, "ready")
     assert_ends_agree(pair, pair, "uroce1")
     near, far = pair.stats("uroce0"), pair.stats("uroce1")
@@ -37,17 +36,17 @@ def test_each_op_moves_its_own_counters_and_no_others(
 
     requests, replies = (100 * (IP_UDP_BTH_ICRC + n) for n in (request_bytes, reply_bytes))
     packets = {"sent_pkts": 100, "rcvd_pkts": 100}
-    assert moved(near, pair.stats("uroce0")) == {
+    assert deltas(near, pair.stats("uroce0")) == {
         **packets, "sent_bytes": requests, "rcvd_bytes": replies,
         **({"rdma_sends": 100} if op == "send" else {})}
-    assert moved(far, pair.stats("uroce1")) == {
+    assert deltas(far, pair.stats("uroce1")) == {
         **packets, "sent_bytes": replies, "rcvd_bytes": requests, executed: 100}
     [qp] = pair.qps().values()
     assert traffic(qp) == [100, 100, requests, replies]
 
 
 def read_flat_out(client, device, finished):
-    """Fails if a value falls. Returns how many different values of sent_pkts it saw."""
+    """Reads counters until `finished`. None may fall. Returns how many values sent_pkts had."""
     last, seen = client.stats(device), set()
     while not finished.is_set():
         now = client.stats(device)
@@ -74,7 +73,7 @@ def run_under_four_readers(near, ends, flow):
 def check_sums(near, far, far_device, count, **parameters):
     count //= sanitizers.slowdown()
     ends = [(near, "uroce0"), (far, far_device)]
-    flow = near.add_flow(FAR, "write", qps=64, count=count, timeout=PATIENT, **parameters)
+    flow = near.add_flow(FAR, "write", qps=64, count=count, timeout=LONG_ACK_TIMEOUT, **parameters)
     near.wait_flow(flow, "ready")
     assert_ends_agree(near, far, far_device)
     before = [uroce.stats(device) for uroce, device in ends]
@@ -82,11 +81,11 @@ def check_sums(near, far, far_device, count, **parameters):
     assert_ends_agree(near, far, far_device)
 
     after = [uroce.stats(device) for uroce, device in ends]
-    near_moved, far_moved = map(moved, before, after)
-    assert near_moved["sent_pkts"] == far_moved["rx_write_requests"] == count
-    assert near_moved["sent_bytes"] == count * (IP_UDP_BTH_ICRC + RETH + 64)
-    assert traffic(near_moved) == mirrored(far_moved)
-    for (uroce, device), totals, change in zip(ends, after, (near_moved, far_moved)):
+    near_deltas, far_deltas = map(deltas, before, after)
+    assert near_deltas["sent_pkts"] == far_deltas["rx_write_requests"] == count
+    assert near_deltas["sent_bytes"] == count * (IP_UDP_BTH_ICRC + RETH + 64)
+    assert traffic(near_deltas) == mirrored(far_deltas)
+    for (uroce, device), totals, change in zip(ends, after, (near_deltas, far_deltas)):
         assert drops(totals) == {}
         shares = [uroce.stats(device, lcore=lcore) for lcore in range(LCORES)]
         assert {name: sum(share[name] for share in shares) for name in totals} == totals
@@ -100,18 +99,18 @@ def check_sums(near, far, far_device, count, **parameters):
 
     near.ask("/rdma/flow/del", flow)
     for (uroce, device), totals in zip(ends, after):
-        assert all(change > 0 for change in moved(totals, uroce.stats(device)).values())
+        assert all(change > 0 for change in deltas(totals, uroce.stats(device)).values())
 
 
 @pytest.mark.threads
 @pytest.mark.parametrize("placement", [{}, {"lcore": 0, "peer_lcore": 2}],
                          ids=["a queue for each lcore", "handed over"])
-def test_four_lcores_64_qps_and_four_readers(start, placement):
+def test_counters_add_up_with_four_lcores_64_qps_and_four_readers(start, placement):
     uroce = start("--pair", lcores=LCORES)
     check_sums(uroce, uroce, "uroce1", 2_000_000, **placement)
 
 
-def test_four_lcores_behind_one_af_packet_queue(start_near, start_far):
+def test_counters_add_up_with_four_lcores_behind_one_af_packet_queue(start_near, start_far):
     far, near = start_far("--listen", lcores=LCORES), start_near(lcores=LCORES)
     # 64 QPs of this depth fit the port's ring, which would otherwise lose frames.
     check_sums(near, far, "uroce0", 100_000, depth=4)

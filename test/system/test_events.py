@@ -1,16 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Each kind of failure reads differently, at each end that can know, after its QP has gone."""
+"""Each kind of failure has its own event at each end that can know, which outlasts the QP."""
 
 import time
 
 from harness import eventually
 
-from .rig import PATIENT
-from .support import FAR, NEAR, NOBODY, assert_done, wait_for_messages, wait_until_freed
+from .support import (FAR, LONG_ACK_TIMEOUT, NEAR, NOBODY, assert_done, wait_for_messages,
+                      wait_until_freed)
 
 
 def assert_event(uroce, reason, *words, device="uroce0"):
-    """The device has no QP left, and one event. Returns that."""
+    """Waits until the device has no QP left. Checks the device's only event, and returns it."""
     wait_until_freed(uroce, device)
     [event] = uroce.items("/rdma/events", device).values()
     assert event["reason"] == reason, event
@@ -23,26 +23,27 @@ def assert_event(uroce, reason, *words, device="uroce0"):
 
 def test_a_flow_that_goes_well_leaves_no_event(start):
     uroce = start("--pair")
-    assert_done(uroce.run_flow(FAR, "send", qps=4, count=1000, verify=1, timeout=PATIENT), 1000)
+    report = uroce.run_flow(FAR, "send", qps=4, count=1000, verify=1, timeout=LONG_ACK_TIMEOUT)
+    assert_done(report, 1000)
     for device in ("uroce0", "uroce1"):
         wait_until_freed(uroce, device)
         assert uroce.items("/rdma/events", device) == {}
 
 
-def test_a_wrong_address(start):
+def test_a_wrong_address_is_logged_as_no_arp_reply(start):
     uroce = start("--pair")
     assert uroce.run_flow(NOBODY, "write", count=1)["state"] == "failed"
     assert_event(uroce, "no_arp_reply", NOBODY, "ARP", "address")
 
 
-def test_a_wrong_mtu(start_near, start_far):
+def test_a_wrong_mtu_is_logged_at_both_ends(start_near, start_far):
     far, near = start_far("--listen"), start_near("--mtu", 4200)
     assert near.run_flow(FAR, "write", count=1, mtu=4096)["state"] == "failed"
     assert_event(near, "wrong_mtu", FAR, "MTU")
     assert_event(far, "wrong_mtu", NEAR, "MTU", "1500")
 
 
-def test_a_wrong_key(start):
+def test_a_wrong_key_is_logged_at_both_ends(start):
     uroce = start("--pair")
     flow = uroce.start_flow(FAR, "write", count=1, fault="bad_key")
     report = uroce.wait_flow(flow)
@@ -56,7 +57,7 @@ def test_a_wrong_key(start):
     assert theirs["qpn"] == qp["peer_qpn"]
 
 
-def test_a_dead_peer(start_near, start_far):
+def test_a_dead_peer_is_logged_as_peer_silent(start_near, start_far):
     far, near = start_far("--listen"), start_near()
     flow = near.start_flow(FAR, "write", rate=1000, retry=1)
     wait_for_messages(near, flow)
@@ -66,7 +67,7 @@ def test_a_dead_peer(start_near, start_far):
     assert_event(near, "peer_silent", FAR, "stopped answering")
 
 
-def test_a_receiver_without_buffers(start):
+def test_a_receiver_without_buffers_is_logged_at_both_ends(start):
     uroce = start("--pair")
     report = uroce.run_flow(FAR, "send", count=1, fault="no_receive", rnr_retry=2)
     assert report["state"] == "failed"

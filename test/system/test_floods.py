@@ -6,14 +6,14 @@ import sys
 
 import pytest
 
-from harness import eventually, usage
+from harness import eventually, sanitizers, usage
 
 from . import flooder
-from .rig import Console
+from .console import Console
 from .support import FAR, assert_done, drops, on_veth, wait_for_messages
 
 MIB = 1 << 20
-# For pages of tables that a flood is the first to touch, and for what malloc keeps.
+# Allows for the pages of tables that a flood touches first, and for malloc's free blocks.
 SLACK = 12 * MIB
 
 
@@ -27,8 +27,8 @@ def test_requests_past_1024_flows_under_way_are_ignored(wire, start):
     mac = far.ask("/rdma/info", "uroce0")["mac"]
 
     def refuses():
-        """The same requests each time, since the ring may lose some."""
-        assert flooding(wire, mac, "patient-requests", 1025).wait() == 0
+        """Sends the same requests each time, since the ring may lose some of them."""
+        assert flooding(wire, mac, "long-timeouts", 1025).wait() == 0
         return far.stats()["limit_refusals"]
 
     eventually(refuses, "a refusal")
@@ -36,7 +36,7 @@ def test_requests_past_1024_flows_under_way_are_ignored(wire, start):
     assert far.stats(group="iw_stats")["tcpOutRsts"] == 0
 
 
-@pytest.mark.parametrize("kind", ["requests", "requests-from-everywhere", "hasty-requests", "junk"])
+@pytest.mark.parametrize("kind", ["requests", "requests-from-everywhere", "short-timeouts", "junk"])
 def test_a_flood_leaves_memory_bounded_and_a_flow_running(
         wire, start, start_near, tmp_path, full, kind):
     frames, allowed = (1_000_000, 256 * MIB) if full else (8_000, 16 * MIB)
@@ -57,7 +57,8 @@ def test_a_flood_leaves_memory_bounded_and_a_flow_running(
     grown, counters = usage.memory(far.process.pid, "VmHWM") - before, far.stats()
     print(f"grew by {grown >> 10} KiB;", near.flow(flow)["messages"], "messages;", drops(counters),
           {name: counters[name] for name in ("rdma_recvs", "limit_refusals", "port_missed_pkts")})
-    assert usage.is_sanitized(far.process.pid) or grown < (0 if kind == "junk" else allowed) + SLACK
+    if not sanitizers.is_sanitized():
+        assert grown < (0 if kind == "junk" else allowed) + SLACK
     assert counters["drop_malformed" if kind == "junk" else "rdma_recvs"] > 0
     assert near.flow(flow)["state"] == "running", near.flow(flow)["reason"]
     near.ask("/rdma/flow/stop", flow)

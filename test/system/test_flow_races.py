@@ -22,7 +22,7 @@ def race(client, seed, seconds):
         device, (kind, op) = choose(list(PEERS)), choose(KINDS)
         client.ask("/rdma/flow/add", device, to=PEERS[device], op=op, type=kind, size=1024,
                    qps=choose([1, 40, 200]))
-        # Another client may have deleted them all.
+        # Another client may have deleted every flow.
         with suppress(CommandError):
             client.ask("/rdma/flow/start", "all")
             client.ask(choose(["/rdma/flow/stop", "/rdma/flow/del", "/rdma/flow/del"]), "all")
@@ -47,6 +47,6 @@ def test_counters_add_up_when_flows_race_with_their_deletion(start, full):
     for device in PEERS:
         wait_until_freed(uroce, device)
     with suppress(TimeoutError):  # the assertion below shows the values
-        eventually(lambda: imbalance() == (0, 0), "calm", 5)
+        eventually(lambda: imbalance() == (0, 0), "the counters to agree", 5)
     assert imbalance() == (0, 0)
     assert uroce.stats()["sent_pkts"] > 0

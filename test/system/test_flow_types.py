@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Flows over UC and UD, and paced ones."""
+"""Flows over UC and UD, and paced flows."""
 
 import pytest
 
 from harness import CommandError, eventually
 
-from .support import FAR, assert_done, drops, moved
+from .support import FAR, assert_done, deltas, drops
 
 
 @pytest.mark.parametrize("kind, op, size, packets", [
@@ -26,7 +26,7 @@ def test_unreliable_flows_arrive_and_draw_no_acknowledgement(pair, kind, op, siz
     eventually(lambda: total("uroce1", "rcvd_pkts") == 100 * packets, "every packet")
     assert total("uroce0", "sent_pkts") == 100 * packets
     assert total("uroce1", "sent_pkts") == (100 if op == "pingpong" else 0)
-    far = moved(before, pair.stats("uroce1"))
+    far = deltas(before, pair.stats("uroce1"))
     assert far["rx_write_requests" if op == "write" else "rdma_recvs"] >= 100
     assert drops(far) == {} and "unreliable_discards" not in far
 
@@ -35,7 +35,7 @@ def test_unreliable_flows_arrive_and_draw_no_acknowledgement(pair, kind, op, siz
     ("read", {"type": "uc"}, "op"), ("write", {"type": "ud"}, "op"),
     ("send", {"type": "ud", "size": 4097}, "size"), ("send", {"type": "uc", "verify": 1}, "verify"),
     ("send", {"type": "xrc"}, "type"), ("send", {"pace": 0}, "pace")])
-def test_what_a_type_lacks_is_refused(pair, op, keys, cause):
+def test_parameters_that_a_qp_type_does_not_support_are_refused(pair, op, keys, cause):
     with pytest.raises(CommandError, match=cause):
         pair.add_flow(FAR, op, **keys)
 

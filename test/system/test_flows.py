@@ -7,7 +7,7 @@ import pytest
 
 from harness import eventually
 
-from .support import (FAR, NEAR, OPS, assert_done, moved, wait_for_messages, wait_until_freed)
+from .support import FAR, NEAR, OPS, assert_done, deltas, wait_for_messages, wait_until_freed
 
 
 def test_a_flow_waits_to_be_started_and_reports_its_run(pair):
@@ -64,7 +64,7 @@ def test_stop_ends_an_endless_flow_with_every_message_counted(pair):
     assert pair.flow(flow)["state"] == "running"
     assert pair.ask("/rdma/flow/stop", "all") == {"flows": 1}
     report = pair.wait_flow(flow)
-    assert_done(report, moved(before, pair.stats("uroce1"))["rx_write_requests"])
+    assert_done(report, deltas(before, pair.stats("uroce1"))["rx_write_requests"])
 
 
 def test_seconds_ends_the_flow_no_sooner(pair):
@@ -75,7 +75,7 @@ def test_seconds_ends_the_flow_no_sooner(pair):
 
 
 @pytest.mark.parametrize("qps", [1, 4])
-def test_rate_holds_the_whole_flow_back(pair, qps):
+def test_rate_limits_all_qps_of_a_flow_together(pair, qps):
     report = pair.run_flow(FAR, "write", rate=200, count=60, qps=qps)
     assert_done(report, 60)
     assert report["elapsed_ns"] >= (60 - qps) / 200 * 1e9
@@ -118,7 +118,7 @@ def test_the_ends_of_a_pair_take_different_lcores(pair):
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_a_flow_to_the_device_itself(pair, op):
+def test_a_flow_to_the_devices_own_address_is_looped_back(pair, op):
     flow = pair.start_flow(NEAR, op, size=5000, count=200, qps=2, verify=1)
     assert_done(pair.wait_flow(flow), 200)
     assert [qp["peer"] for qp in pair.qps("uroce0").values()] == 4 * [NEAR]
@@ -165,8 +165,8 @@ def test_a_bad_key_fails_the_flow_and_is_counted_at_both_ends(pair, op):
     report = pair.wait_flow(pair.start_flow(FAR, op, count=10, fault="bad_key"))
     assert (report["state"], report["messages"]) == ("failed", 0)
     assert report["errors"] > 0 and "access" in report["reason"].lower()
-    assert moved(near, pair.stats("uroce0"))["req_remote_access_errors"] == 1
-    assert moved(far, pair.stats("uroce1"))["resp_remote_access_errors"] == 1
+    assert deltas(near, pair.stats("uroce0"))["req_remote_access_errors"] == 1
+    assert deltas(far, pair.stats("uroce1"))["resp_remote_access_errors"] == 1
 
 
 def test_no_receive_fails_the_flow_after_exactly_the_allowed_tries(pair):
@@ -175,7 +175,7 @@ def test_no_receive_fails_the_flow_after_exactly_the_allowed_tries(pair):
     report = pair.wait_flow(flow)
     assert (report["state"], report["messages"], report["errors"]) == ("failed", 0, 1)
     assert "rnr" in report["reason"].lower() or "receive" in report["reason"].lower()
-    near, far = moved(near, pair.stats("uroce0")), moved(far, pair.stats("uroce1"))
+    near, far = deltas(near, pair.stats("uroce0")), deltas(far, pair.stats("uroce1"))
     assert near["rcvd_rnr_err"] == far["send_rnr_err"] == far["out_of_buffer"] == 3
     assert near["retry_rnr_exceeded_err"] == 1
 

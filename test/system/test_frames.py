@@ -20,7 +20,7 @@ CM_QKEY = 0x80010000
 
 
 def ether(dst="02:00:00:00:00:02", **fields):
-    """With both addresses, so that scapy asks no network for them."""
+    """An Ethernet header with both addresses, so that scapy looks up neither on a network."""
     return Ether(src=SENDER_MAC, dst=dst, **fields)
 
 
@@ -29,7 +29,7 @@ def ip(dst=FAR, flags="DF", **fields):
 
 
 def roce(ip=ip(), udp={}, payload=bytes(16), **bth):
-    """By default a right send, but to a QP that does not exist."""
+    """A RoCE frame. By default it is a valid SEND to a QP that does not exist."""
     return (ip / UDP(**{"sport": 50000, "dport": 4791, "chksum": 0, **udp})
             / BTH(**{"opcode": RC_SEND_ONLY, "dqpn": 0x123, **bth}) / Raw(payload))
 
@@ -83,7 +83,7 @@ BAD_FRAMES = {
 
 @pytest.fixture
 def replay(start, tmp_path):
-    """Gives the counters after the frames, and the frames that the device sent."""
+    """Replays frames into a new uroce. Returns its counters, and the frames that it sent."""
     def replay_frames(frames, *options, **settings):
         incoming, outgoing = tmp_path / "in.pcap", tmp_path / "out.pcap"
         with RawPcapWriter(str(incoming), linktype=1) as writer:

@@ -7,8 +7,8 @@ import pytest
 
 from harness import eventually
 
-from .rig import PATIENT, frozen, send_frames, start_load, wait_for_more
-from .support import FAR, assert_done, assert_ends_agree, drops, moved
+from .support import (FAR, LONG_ACK_TIMEOUT, assert_done, assert_ends_agree, deltas, drops, frozen,
+                      send_frames, start_load, wait_for_more)
 from .test_frames import BAD_FRAMES
 
 RING_FRAMES = 512
@@ -31,7 +31,7 @@ def test_25_names_read_one_at_a_time_share_a_refresh_while_it_lives(start, ms, r
     assert cache(uroce, "hw_counters") == {"ms": 10, "refreshes": 0, "hits": 0}
 
 
-def test_a_snapshot_serves_until_a_switch_or_a_new_lifespan(start):
+def test_a_snapshot_serves_until_a_counter_is_enabled_or_the_lifespan_is_set(start):
     uroce = start("--pair")
     cache(uroce, "hw_counters", ms=10_000)
     start_load(uroce, rate=10_000)
@@ -46,7 +46,8 @@ def test_a_snapshot_serves_until_a_switch_or_a_new_lifespan(start):
 
 def test_xstats_are_what_dpdk_itself_reports(start_near, start_far):
     far, near = start_far("--listen"), start_near()
-    assert_done(near.wait_flow(near.start_flow(FAR, "write", count=100, timeout=PATIENT)), 100)
+    flow = near.start_flow(FAR, "write", count=100, timeout=LONG_ACK_TIMEOUT)
+    assert_done(near.wait_flow(flow), 100)
     assert_ends_agree(near, far)
     xstats, counters = near.stats(group="xstats"), near.stats()
     assert xstats == near.ask("/ethdev/xstats", 0)
@@ -63,7 +64,7 @@ def test_an_idle_lcore_counts_its_polls_and_its_sleeps(start, options, sleeps):
     assert (idle["sleeps"] > 0) == sleeps
     assert idle["idle_cycles"] > before["idle_cycles"]
     assert_done(uroce.run_flow(FAR, "write", count=1000), 1000)
-    busy = moved(idle, uroce.stats(group="poll"))
+    busy = deltas(idle, uroce.stats(group="poll"))
     assert busy["busy_cycles"] > 0 and busy["polls"] > busy["empty_polls"]
 
 
@@ -73,12 +74,12 @@ def test_frames_for_another_lcore_are_counted_as_handed_over(
 ):
     """The port's one queue is polled by the first lcore."""
     far, near = start_far("--listen", lcores=2), start_near()
-    flow = near.add_flow(FAR, "write", count=100, peer_lcore=peer_lcore, timeout=PATIENT)
+    flow = near.add_flow(FAR, "write", count=100, peer_lcore=peer_lcore, timeout=LONG_ACK_TIMEOUT)
     near.wait_flow(flow, "ready")
     before = far.stats(group="poll", name="handoff_pkts")
     near.ask("/rdma/flow/start", flow)
     assert_done(near.wait_flow(flow), 100)
-    assert moved(before, far.stats(group="poll", name="handoff_pkts")) == handed_over
+    assert deltas(before, far.stats(group="poll", name="handoff_pkts")) == handed_over
 
 
 def test_frames_that_overflow_the_ring_are_missed(wire, start_far):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Impairments on purpose: each is repeatable, and every frame is accounted for."""
+"""Each impairment is repeatable, and every impaired frame is counted."""
 
 from collections import Counter
 from contextlib import suppress
@@ -9,9 +9,8 @@ import pytest
 from harness import CommandError, eventually
 
 from .captures import CNP, captured, dissect
-from .rig import PATIENT, start_load, wait_for_more
-from .support import (FAR, NEAR, assert_done, drops, moved, replies, run, wait_for_messages,
-                      wait_until_freed)
+from .support import (FAR, LONG_ACK_TIMEOUT, NEAR, add_ready_flow, assert_done, deltas, drops,
+                      replies, run, start_load, wait_for_messages, wait_for_more, wait_until_freed)
 
 DEVICES = {"uroce0": NEAR, "uroce1": FAR}
 COUNTER_OF = {"loss": "impair_lost", "dup": "impair_duplicated", "reorder": "impair_reordered",
@@ -37,26 +36,20 @@ def arrived(receiver):
 
 
 def balanced_counters(uroce):
-    """Of both devices, once nothing is in flight."""
+    """The counters of both devices, once nothing is in flight."""
     def imbalance():
         near, far = both[:] = [uroce.stats(device) for device in DEVICES]
         return on_wire(near) - arrived(far), on_wire(far) - arrived(near)
 
     both = []
     with suppress(TimeoutError):  # the assertion below shows the values
-        eventually(lambda: imbalance() == (0, 0), "calm", 5)
+        eventually(lambda: imbalance() == (0, 0), "the counters to agree", 5)
     assert imbalance() == (0, 0), both
     return both
 
 
 def changes(before, after):
-    return [Counter(moved(*counters)) for counters in zip(before, after)]
-
-
-def ready_flow(uroce, op, **keys):
-    flow = uroce.add_flow(FAR, op, **keys)
-    assert uroce.wait_flow(flow, "ready")["state"] == "ready"
-    return flow
+    return [Counter(deltas(*counters)) for counters in zip(before, after)]
 
 
 def end_all(uroce):
@@ -94,9 +87,9 @@ def test_the_console_has_the_same_command():
 
 
 def test_the_same_seed_gives_the_same_impairments(pair, tmp_path):
-    """On UC, where what is sent does not depend on what is lost."""
+    """The flow is UC, where what is sent does not depend on what is lost."""
     def run_with(seed, name):
-        flow = ready_flow(pair, "write", type="uc", count=1000, lcore=0)
+        flow = add_ready_flow(pair, "write", type="uc", count=1000, lcore=0)
         [qpn] = pair.items("/rdma/qp/list", "uroce0")
         first_psn = pair.ask("/rdma/qp/info", "uroce0", qpn=qpn)["sq_psn"]
         before = balanced_counters(pair)
@@ -123,7 +116,8 @@ def test_the_same_seed_gives_the_same_impairments(pair, tmp_path):
 def test_sender_impairment_receiver_and_captures_add_up(pair, tmp_path, settings):
     before = balanced_counters(pair)
     with captured(pair, tmp_path / "uroce0"), captured(pair, tmp_path / "uroce1", "uroce1"):
-        flows = [ready_flow(pair, op, size=3000, mtu=1024, count=200, qps=2, verify=1, timeout=13)
+        flows = [add_ready_flow(pair, op, size=3000, mtu=1024, count=200, qps=2, verify=1,
+                                timeout=13)
                  for op in ("write", "read", "send")]
         for device in DEVICES:
             pair.ask("/rdma/impair", device, **settings, seed=1)
@@ -158,7 +152,7 @@ def test_lost_frames_of_both_ip_versions_do_not_disturb_each_other(pair):
 
 def test_every_mark_is_counted_at_the_receiver_even_on_a_cnp(pair):
     before = balanced_counters(pair)
-    flow = ready_flow(pair, "write", size="4K", count=200, timeout=PATIENT)
+    flow = add_ready_flow(pair, "write", size="4K", count=200, timeout=LONG_ACK_TIMEOUT)
     pair.ask("/rdma/impair", "uroce0", ecn=20)
     pair.ask("/rdma/impair", "uroce1", ecn=100)
     pair.ask("/rdma/flow/start", flow)
@@ -171,7 +165,7 @@ def test_every_mark_is_counted_at_the_receiver_even_on_a_cnp(pair):
 
 
 def test_a_lost_unreliable_ping_fails_its_flow_and_says_so(pair):
-    flow = ready_flow(pair, "pingpong", type="ud", count=10, timeout=12)
+    flow = add_ready_flow(pair, "pingpong", type="ud", count=10, timeout=12)
     pair.ask("/rdma/impair", "uroce0", loss=100)
     pair.ask("/rdma/flow/start", flow)
     report = pair.wait_flow(flow)
@@ -183,7 +177,8 @@ def test_a_lost_unreliable_ping_fails_its_flow_and_says_so(pair):
 
 def test_one_qp_can_be_impaired_alone(pair):
     before = balanced_counters(pair)
-    flow = ready_flow(pair, "write", count=4000, qps=4, verify=1, timeout=PATIENT, depth=8)
+    flow = add_ready_flow(pair, "write", count=4000, qps=4, verify=1, depth=8,
+                          timeout=LONG_ACK_TIMEOUT)
     victim = min(pair.qps())
     pair.ask("/rdma/impair", "uroce0", dup=100, qpn=victim)
     pair.ask("/rdma/flow/start", flow)
@@ -196,7 +191,7 @@ def test_one_qp_can_be_impaired_alone(pair):
 
 
 def test_a_delay_is_never_cut_short_and_wakes_the_loop(pair):
-    flow = ready_flow(pair, "write", count=5, depth=1, timeout=0)
+    flow = add_ready_flow(pair, "write", count=5, depth=1, timeout=0)
     pair.ask("/rdma/impair", "uroce0", delay_us=20000)
     pair.ask("/rdma/flow/start", flow)
     report = pair.wait_flow(flow)
@@ -205,16 +200,16 @@ def test_a_delay_is_never_cut_short_and_wakes_the_loop(pair):
 
 
 @pytest.mark.threads
-def test_switching_under_load_takes_hold_at_once_and_loses_no_count(pair, tmp_path):
+def test_a_change_under_load_takes_effect_at_once_and_loses_no_count(pair, tmp_path):
     def impairments():
         counters = pair.stats()
         return [counters[name] for name in COUNTER_OF.values()]
 
     flow = pair.start_flow(FAR, "write", size=5000, qps=4, verify=1, timeout=14)
     wait_for_messages(pair, flow)
-    for turn, (key, value) in enumerate(2 * list(EVERYTHING.items())):
+    for step, (key, value) in enumerate(2 * list(EVERYTHING.items())):
         pair.ask("/rdma/impair", "uroce0", **{key: value})
-        pair.ask("/rdma/capture", "uroce0", file=tmp_path / str(turn), snaplen=64, max="1M")
+        pair.ask("/rdma/capture", "uroce0", file=tmp_path / str(step), snaplen=64, max="1M")
         wait_for_more(pair, COUNTER_OF[key])
         pair.ask("/rdma/impair", "uroce0", "off")
         at_off = impairments()
@@ -227,24 +222,25 @@ def test_switching_under_load_takes_hold_at_once_and_loses_no_count(pair, tmp_pa
     balanced_counters(pair)
 
 
-def test_marks_draw_cnps_which_cut_the_rate(pair, tmp_path):
+def test_marks_draw_cnps_which_cut_the_rate_below_what_the_flow_offers(start, tmp_path):
     def rate():
-        return pair.ask("/rdma/qp/info", "uroce0", qpn=qpn)["rate"]
+        return uroce.ask("/rdma/qp/info", "uroce0", qpn=qpn)["rate"]
 
-    before = balanced_counters(pair)
-    flow = start_load(pair, size="4K", rate=20000)
-    [qpn] = pair.qps()
+    # DCQCN's rate recovers by the clock, and so whenever the receiver waits for a CPU and sends no
+    # CNPs. With both ends on one lcore that never yields, the receiver runs when the sender does.
+    uroce = start("--pair", "--busy-poll", lcores=1)
+    before = balanced_counters(uroce)
+    flow = start_load(uroce, size="4K", rate=20000)
+    [qpn] = uroce.qps()
     assert rate() == 0, "no limit"
-    with captured(pair, tmp_path / "pcap"):
-        pair.ask("/rdma/impair", "uroce0", ecn=100, qpn=qpn)
-        eventually(lambda: pair.stats()["stalled_pacing_ns"] > before[0]["stalled_pacing_ns"],
-                   "the QP to be held back")
-        # How far it falls is for the simulations: it recovers while an lcore waits for a CPU.
-        eventually(lambda: rate() > 0, "a limit")
-        pair.ask("/rdma/impair", "uroce0", "off")
-        pair.ask("/rdma/flow/stop", flow)
-        pair.wait_flow(flow)
-        near, far = changes(before, balanced_counters(pair))
+    with captured(uroce, tmp_path / "pcap"):
+        uroce.ask("/rdma/impair", "uroce0", ecn=100, qpn=qpn)
+        eventually(lambda: uroce.stats()["stalled_pacing_ns"], "the QP to be paced")
+        eventually(lambda: 0 < rate() < 20000 * 4096 * 8, "a rate below what the flow offers")
+        uroce.ask("/rdma/impair", "uroce0", "off")
+        uroce.ask("/rdma/flow/stop", flow)
+        uroce.wait_flow(flow)
+        near, far = changes(before, balanced_counters(uroce))
     assert near["impair_marked"] == far["np_ecn_marked_roce_packets"] > 0
     cnps = dissect(tmp_path / "pcap", "infiniband.bth.opcode").count((CNP,))
     assert cnps == far["np_cnp_sent"] == near["rp_cnp_handled"] > 0

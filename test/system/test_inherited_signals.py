@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The suites give the same results however the signals of their caller are set."""
+"""The suites give the same results whatever signal dispositions they inherit."""
 
 import subprocess
 import sys

@@ -13,7 +13,7 @@ import pytest
 
 from harness import BUILD, SOURCE
 
-from .support import FAR, assert_refused, run_exactly
+from .support import FAR, assert_refused, run_command
 
 
 def output_of(*command, **settings):
@@ -22,7 +22,7 @@ def output_of(*command, **settings):
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """Staged with --destdir, since another --prefix would mean building everything again."""
+    """An installation, staged with --destdir since another --prefix would rebuild everything."""
     options = json.loads(output_of("meson", "introspect", "--buildoptions", BUILD))
     [configured] = [option["value"] for option in options if option["name"] == "prefix"]
     stage = tmp_path_factory.mktemp("stage")
@@ -44,7 +44,7 @@ def pkg_config(prefix):
 
 
 def test_the_installed_program_runs_a_flow(prefix):
-    result = run_exactly(prefix / "bin" / "uroce", stdin=(
+    result = run_command(prefix / "bin" / "uroce", stdin=(
         f"flow add uroce0 to {FAR} op read count 10 verify 1\nstart\nwait 30\nshow flows\n"))
     assert result.returncode == 0 and "done" in result.stdout
 
@@ -81,15 +81,15 @@ def test_the_example_builds_through_pkg_config_and_runs(pkg_config, tmp_path):
     program = tmp_path / "rdma_write"
     output_of("gcc", SOURCE / "examples" / "rdma_write.c", "-o", program,
               *pkg_config("--cflags", "--libs"))
-    result = run_exactly(program)
+    result = run_command(program)
     assert result.returncode == 0, result.stderr
     assert '"Hello over RoCEv2"' in result.stdout and "rx_write_requests: 1\n" in result.stdout
 
 
 def run_moved(prefix, place, *command):
-    """The installed uroce-run, from a copy of the tree in another place."""
+    """Runs the installed uroce-run from a copy of the installation at `place`."""
     shutil.copytree(prefix, place, symlinks=True, copy_function=os.link)
-    return run_exactly("env", f"UROCE_RUNTIME_DIR={place.parent}", place / "bin" / "uroce-run",
+    return run_command("env", f"UROCE_RUNTIME_DIR={place.parent}", place / "bin" / "uroce-run",
                        *command)
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from harness import CommandError, eventually
 
-from .rig import PATIENT, Console, rigged
-from .support import FAR, NEAR, assert_done, wait_until_freed
+from .console import Console
+from .support import FAR, LONG_ACK_TIMEOUT, NEAR, assert_done, rigged, wait_until_freed
 
 QPS_OF_AN_LCORE = 32751
 ONE_TOO_MANY = {
@@ -27,13 +27,14 @@ def test_the_console_names_the_limit(start, tmp_path):
 
 @pytest.mark.parametrize("op, depth", [("send", 16384), ("read", 1024)])
 def test_the_deepest_flow_runs(pair, op, depth):
-    assert_done(pair.run_flow(FAR, op, depth=depth, count=2 * depth, timeout=PATIENT), 2 * depth)
+    report = pair.run_flow(FAR, op, depth=depth, count=2 * depth, timeout=LONG_ACK_TIMEOUT)
+    assert_done(report, 2 * depth)
 
 
-def test_the_longest_message_arrives(pair, full):
-    if not full:
-        pytest.skip("it takes 4 GiB, so only --full runs it")
-    flow = pair.start_flow(FAR, "write", size="2G", count=1, verify=1, timeout=PATIENT)
+@pytest.mark.full
+def test_the_longest_message_arrives(pair):
+    """The two buffers take 4 GiB."""
+    flow = pair.start_flow(FAR, "write", size="2G", count=1, verify=1, timeout=LONG_ACK_TIMEOUT)
     assert_done(pair.wait_flow(flow, timeout=300), 1)
 
 
@@ -49,7 +50,7 @@ def test_an_lcore_has_all_its_qps_and_refuses_another(start):
 
 
 @pytest.mark.parametrize("what", ["regions", "neighbours", "connections"])
-def test_a_flow_says_what_the_device_lacks(start, what):
+def test_a_flow_names_the_table_that_is_full(start, what):
     uroce = start("--addr", f"{NEAR}/24", vdevs=["net_null0,no-rx=1"], enter=rigged(RIG_TAKE=what))
     before = uroce.stats()["limit_refusals"]
     try:
@@ -61,7 +62,7 @@ def test_a_flow_says_what_the_device_lacks(start, what):
     uroce.kill()
 
 
-def test_flows_are_as_many_as_their_qps(start, full):
+def test_each_qp_can_be_a_flow_of_its_own(start, full):
     uroce, count = start("--pair"), QPS_OF_AN_LCORE if full else 1000
     for _ in range(count):
         uroce.add_flow(FAR, "send", count=1, depth=1, buffer=64)

@@ -1,20 +1,19 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Setting a link down and up."""
+"""The command that sets a link down and up."""
 
 from harness import eventually
 
-from .rig import wait_for_more
-from .support import FAR, assert_done, moved, replies, run, wait_for_messages
+from .support import FAR, assert_done, deltas, replies, run, wait_for_messages, wait_for_more
 
 
-def test_nothing_passes_while_it_is_down_and_a_flow_survives(pair):
+def test_nothing_passes_while_a_link_is_down_and_a_flow_survives(pair):
     flow = pair.start_flow(FAR, "write", size=5000, qps=2, verify=1, rate=5000)
     wait_for_messages(pair, flow)
     assert pair.ask("/rdma/link", "uroce1", state="down") == {"state": "down"}
     assert pair.ask("/rdma/info", "uroce1")["state"] == "down"
     before = pair.stats("uroce1")
     wait_for_more(pair, "drop_link_down", "uroce1")
-    assert moved(before, pair.stats("uroce1")).keys() == {"drop_link_down"}
+    assert deltas(before, pair.stats("uroce1")).keys() == {"drop_link_down"}
 
     messages = pair.flow(flow)["messages"]
     assert pair.ask("/rdma/link", "uroce1", state="up") == {"state": "up"}

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The manual: its examples work as they are written, and its links lead somewhere.
 
-A block's fence gives its language, and then what it needs: one of SETTINGS or of EXCUSES.
+A block's fence gives its language. A second word names one of SETUPS, or else a reason to skip the
+block, which must be in test/skips/expected.py.
 """
 
 import os
@@ -24,14 +25,7 @@ PAGES = [SOURCE / "README.md", SOURCE / "CHANGELOG.md", *sorted(SOURCE.glob("doc
 FOR_DEVELOPERS = {"architecture.md", "benchmark.md", "testing.md"}
 FENCE = re.compile(r"(?ms)^```(\w*) ?([\w-]*)\n(.*?)^```$")
 PROMPT = "uroce> "
-EXCUSES = {
-    "in-a-clean-root": "it installs, so test/clean-root runs it",
-    "needs-hardware": "it needs a NIC",
-    "needs-docker": "it needs Docker",
-    "needs-systemd": "it changes the host's services",
-    "for-developers": "it runs tests",
-}
-# What the fragments of C take for granted.
+# The declarations that the manual's fragments of C take for granted.
 C_FRAME = """
 #include <stdint.h>
 #include "uroce.h"
@@ -58,7 +52,7 @@ def examples(language):
     return pytest.mark.parametrize("example", found, ids=lambda example: example.place)
 
 
-class Reader:
+class UserShell:
     """A shell on a host with uroce installed, whose eth0 leads to one other host."""
 
     def __init__(self, stack: ExitStack, namespace: Namespace) -> None:
@@ -69,83 +63,84 @@ class Reader:
         self.peer.ip(f"address add {FAR}/24 dev eth0")
         self.enter = namespace.enter
         device = stack.enter_context(LocalDevice())
-        self.home = device.directory
+        self.directory = device.directory
         places = [PROGRAM.parent, UROCE_RUN.parent, UROCE_STAT.parent, BUILD / "tools/usr/bin"]
-        self.environment = {**device.environment, "TMPDIR": str(self.home),
+        self.environment = {**device.environment, "TMPDIR": str(self.directory),
                             "PATH": ":".join([*map(str, places), os.environ["PATH"]])}
-        (self.home / "config").symlink_to(SOURCE / "config")
-        tests = self.home / "run-tests"
+        (self.directory / "config").symlink_to(SOURCE / "config")
+        tests = self.directory / "run-tests"
         tests.write_text("#!/bin/sh\nrping -s -C 100 & rping -c -C 100 -a 127.0.0.1 && wait\n")
         tests.chmod(0o700)
 
     def start(self, script: str, enter=None) -> Program:
-        shell = Program([*(enter or self.enter), "bash", "-eo", "pipefail", "-c",
-                         script.replace("/tmp/", f"{self.home}/")], self.environment, self.home)
-        self.stack.callback(shell.close)
-        self.stack.callback(end_session, shell.pid)
-        return shell
+        program = Program([*(enter or self.enter), "bash", "-eo", "pipefail", "-c",
+                           script.replace("/tmp/", f"{self.directory}/")],
+                          self.environment, self.directory)
+        self.stack.callback(program.close)
+        self.stack.callback(end_session, program.pid)
+        return program
 
     def type_in_console(self, lines: str) -> str:
-        (self.home / "typed").write_text(lines)
+        (self.directory / "typed").write_text(lines)
         return self.start("uroce <typed").wait()
 
 
 def end_session(leader):
-    """With what an example has left in the background."""
+    """Kills what an example has left running in the background."""
     with suppress(ProcessLookupError):
         os.killpg(leader, signal.SIGKILL)
 
 
-def beside_uroce(reader, script):
-    (reader.home / "flow").write_text(
+def beside_uroce(shell, script):
+    (shell.directory / "flow").write_text(
         f"flow add uroce0 to {FAR} op write qps 2 count 100\nstart\nwait\n")
-    reader.start("uroce --pair -i --cmdline-file flow").await_output("done")
+    shell.start("uroce --pair -i --cmdline-file flow").await_output("done")
     return script
 
 
-def with_a_peer(reader, script):
-    reader.start("uroce-run --iface eth0 rping -s", reader.peer.enter)
-    eventually(lambda: has_packet_socket(reader.peer.enter, "eth0"), "the peer's device")
+def with_a_peer(shell, script):
+    shell.start("uroce-run --iface eth0 rping -s", shell.peer.enter)
+    eventually(lambda: has_packet_socket(shell.peer.enter, "eth0"), "the peer's device")
     return script
 
 
-def with_a_capture(reader, script):
-    reader.type_in_console(f"capture uroce0 lossy.pcap\nflow add uroce0 to {FAR} op write\nwait\n")
+def with_a_capture(shell, script):
+    shell.type_in_console(f"capture uroce0 lossy.pcap\nflow add uroce0 to {FAR} op write\nwait\n")
     return script
 
 
-def on_a_virtual_port(reader, script):
-    """A server gets a console, so that it ends with its input."""
+def on_a_virtual_port(shell, script):
+    """Replaces the NIC by a ring port, and adds -i so that uroce ends with its input."""
     script = re.sub(r"(?m)^uroce .*", r"\g<0> -i", script)
     return re.sub(r"(-l \S+ )?-a 0000:[\w:.]+( --in-memory)?",
                   "--no-pci --no-huge --no-shconf -m 256 --vdev=net_ring0", script)
 
 
-SETTINGS = {"": lambda reader, script: script, "beside-uroce": beside_uroce,
-            "with-a-peer": with_a_peer, "with-a-capture": with_a_capture,
-            "on-a-virtual-port": on_a_virtual_port}
+SETUPS = {"": lambda shell, script: script, "beside-uroce": beside_uroce,
+          "with-a-peer": with_a_peer, "with-a-capture": with_a_capture,
+          "on-a-virtual-port": on_a_virtual_port}
 
 
 @pytest.fixture
-def reader(namespace):
+def shell(namespace):
     with ExitStack() as stack:
-        yield Reader(stack, namespace)
+        yield UserShell(stack, namespace)
 
 
 @examples("sh")
-def test_commands(request, example):
-    if example.needs in EXCUSES:
-        pytest.skip(EXCUSES[example.needs])
-    reader = request.getfixturevalue("reader")
-    output = reader.start(SETTINGS[example.needs](reader, example.text)).wait()
+def test_a_shell_example_succeeds(request, example):
+    if example.needs not in SETUPS:
+        pytest.skip(f"the example is marked {example.needs}")
+    shell = request.getfixturevalue("shell")
+    output = shell.start(SETUPS[example.needs](shell, example.text)).wait()
     # dpdk-telemetry.py exits with 0 whatever happens.
     assert not re.search(r'"error"|: null}|Error connecting', output), output
 
 
 @examples("console")
-def test_console(reader, example):
+def test_a_console_example_prints_what_it_shows(shell, example):
     lines = example.text.splitlines(keepends=True)
-    output = reader.type_in_console(
+    output = shell.type_in_console(
         "".join(line.removeprefix(PROMPT) for line in lines if line.startswith(PROMPT)))
     assert not re.search(r"stdin:\d+: error", output), output
     assert ("failed" in output) == (" fault " in example.text), output
@@ -155,14 +150,14 @@ def test_console(reader, example):
 
 
 @examples("ini")
-def test_configuration(tmp_path, example):
+def test_a_configuration_example_starts_uroce(tmp_path, example):
     (tmp_path / "uroce.conf").write_text(example.text)
     result = run("--config", tmp_path / "uroce.conf", "-i", vdevs=["net_ring0", "net_ring1"])
     assert result.returncode == 0, result.stderr
 
 
 @examples("c")
-def test_c_compiles(example):
+def test_a_c_example_compiles(example):
     places = {f"-I{header.parent}" for header in SOURCE.glob("[ld]*/*/uroce*.h")}
     subprocess.run(["gcc", "-Wall", "-Werror", "-fsyntax-only", *places, "-xc", "-"], check=True,
                    input=C_FRAME % example.text, text=True)
@@ -174,7 +169,7 @@ def prose(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name not in FOR_DEVELOPERS],
                          ids=lambda page: page.name)
-def test_no_example_escapes(page):
+def test_every_example_has_a_fence_with_a_known_language(page):
     assert {block[1] for block in FENCE.finditer(page.read_text())} <= {
         "sh", "console", "ini", "c", "text"}
     assert re.findall(r"\n\n    \S.*|```.*", prose(page)) == []

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAM, SOURCE, Uroce, af_packet, eventually
+from harness import PROGRAM, SOURCE, UROCE_STAT, Uroce, af_packet, eventually
 
-from .monitors import (STAT, Prometheus, debian_program, exporting, free_address, get, running,
-                       samples)
+from .monitors import Prometheus, debian_program, exporting, free_address, get, running, samples
 from .paging import need_paging
-from .rig import PATIENT, frozen, send_frames, start_load
-from .support import (FAR, NEAR, assert_done, assert_ends_agree, on_veth, wait_for_messages)
+from .support import (FAR, LONG_ACK_TIMEOUT, NEAR, assert_done, assert_ends_agree, frozen, on_veth,
+                      send_frames, start_load, wait_for_messages)
 from .test_frames import BAD_FRAMES
 
 CONFIG = SOURCE / "config"
@@ -24,26 +23,26 @@ SPEED_UP = 120
 
 
 def check(*command, **settings):
-    """It succeeds, and has nothing to remark."""
+    """Runs a command that must succeed with nothing on stderr, and returns its output."""
     result = subprocess.run(command, capture_output=True, text=True, timeout=60, **settings)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout + result.stderr
     return result.stdout
 
 
 def faster(text):
-    """Scales every duration, and changes nothing else."""
+    """Divides every duration in a Prometheus configuration by SPEED_UP."""
     unit_ms = {"s": 1000, "m": 60_000}
     return re.sub(r"\b(\d+)([sm])\b",
                   lambda found: f"{int(found[1]) * unit_ms[found[2]] // SPEED_UP}ms", text)
 
 
-class Site:
-    """Two instances, one exporter and Prometheus. `far` is on a wire, and `pair` is under load."""
+class MonitoredHost:
+    """Two instances, an exporter and Prometheus. `far` is on a veth, and `pair` is under load."""
 
     def __init__(self, stack, wire):
         self._stack = stack
         self.wire = wire
-        self.runtime = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="site-")))
+        self.runtime = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="host-")))
         (self.runtime / "dpdk").mkdir(0o700)
         wire.veth("near", "far")
         wire.ip(f"link set far address {BAD_FRAMES['unknown QP'][1].dst}")
@@ -56,7 +55,7 @@ class Site:
         self.prometheus = self._start_prometheus()
 
     def start(self, *options, enter=(), **settings):
-        """An instance with its socket where the exporter looks."""
+        """Starts an instance whose telemetry socket the exporter finds."""
         share = ["sh", "-c", 'ln -s "$0" "$RUNTIME_DIRECTORY" && exec "$@"', self.runtime / "dpdk"]
         return self._stack.enter_context(Uroce(*options, enter=[*enter, *share], **settings))
 
@@ -78,9 +77,9 @@ class Site:
 
 
 @pytest.fixture(scope="module")
-def site(new_namespace):
+def host(new_namespace):
     with ExitStack() as stack:
-        yield Site(stack, stack.enter_context(new_namespace()))
+        yield MonitoredHost(stack, stack.enter_context(new_namespace()))
 
 
 def test_promtool_accepts_the_configuration_and_the_rules():
@@ -89,25 +88,25 @@ def test_promtool_accepts_the_configuration_and_the_rules():
         debian_program("promtool"), "check", "rules", "--lint-fatal", CONFIG / "alerts.yml")
 
 
-def test_promtool_finds_no_fault_in_the_metrics(site):
-    check(debian_program("promtool"), "check", "metrics", input=get(site.address, "/metrics")[1])
+def test_promtool_finds_no_fault_in_the_metrics(host):
+    check(debian_program("promtool"), "check", "metrics", input=get(host.address, "/metrics")[1])
 
 
-def test_prometheus_has_every_series_of_both_instances_once(site):
-    exported = samples(get(site.address, "/metrics")[1])
-    stored = eventually(lambda: site.prometheus.query('{job="uroce", __name__=~"rdma_.*"}'), "data")
+def test_prometheus_has_every_series_of_both_instances_once(host):
+    exported = samples(get(host.address, "/metrics")[1])
+    stored = eventually(lambda: host.prometheus.query('{job="uroce", __name__=~"rdma_.*"}'), "data")
     assert len(stored) == len([series for series in exported if series.startswith("rdma_")])
     devices = [series["metric"] for series in stored
                if series["metric"]["__name__"] == "rdma_sent_pkts_total"]
     assert sorted(labels["prefix"] for labels in devices) == sorted(
-        [site.far.prefix, site.pair.prefix, site.pair.prefix])
+        [host.far.prefix, host.pair.prefix, host.pair.prefix])
     assert {labels["port"] for labels in devices} == {"1"}
 
 
 @pytest.mark.parametrize("paging", [False, True], ids=["others", "paging"])
-def test_every_query_of_the_dashboard_returns_data(site, paging):
+def test_every_query_of_the_dashboard_returns_data(host, paging):
     if paging:
-        need_paging(site.pair)
+        need_paging(host.pair)
     dashboard = json.loads((CONFIG / "dashboard.json").read_text())
     variables = {variable["name"]: variable for variable in dashboard["templating"]["list"]}
 
@@ -118,82 +117,83 @@ def test_every_query_of_the_dashboard_returns_data(site, paging):
     for name in ("instance", "device"):
         selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)",
                                        expand(variables[name]["query"])).groups()
-        assert site.prometheus.api(f"label/{label}/values", **{"match[]": selector})
+        assert host.prometheus.api(f"label/{label}/values", **{"match[]": selector})
     panels = [panel for panel in dashboard["panels"] if ("Paging" in panel["title"]) == paging]
     targets = [target for panel in panels for target in panel["targets"]]
     assert len(targets) >= len(panels) > 0
     for target in targets:
-        found = eventually(lambda: site.prometheus.query(expand(target["expr"])), target["expr"], 5)
+        found = eventually(lambda: host.prometheus.query(expand(target["expr"])), target["expr"], 5)
         labels = re.findall(r"{{(\w+)}}", target["legendFormat"])
         legends = {tuple(series["metric"][label] for label in labels) for series in found}
         assert len(legends) == len(found), target
 
 
-# Each fault lasts for its `with`. It gives labels that its alert must have, and what to keep doing.
+# Each fault lasts for its `with`. It yields the labels that its alert must have, and a function
+# that the test calls until the alert fires, or None.
 
 @contextmanager
-def bad_frames(site, kind):
+def bad_frames(host, kind):
     frame = bytes(BAD_FRAMES[kind][1])
-    yield {"prefix": site.far.prefix}, lambda: send_frames(site.wire, "near", frame, 10)
+    yield {"prefix": host.far.prefix}, lambda: send_frames(host.wire, "near", frame, 10)
 
 
 @contextmanager
-def overflowing_ring(site):
+def overflowing_ring(host):
     def overflow():
-        with frozen(site.far):
-            send_frames(site.wire, "near", bytes(BAD_FRAMES["another address"][1]), 600)
+        with frozen(host.far):
+            send_frames(host.wire, "near", bytes(BAD_FRAMES["another address"][1]), 600)
 
     overflow()
-    yield {"prefix": site.far.prefix}, None
+    yield {"prefix": host.far.prefix}, None
 
 
 @contextmanager
-def faulty_flow(site, op, fault):
-    flow = site.pair.start_flow(FAR, op, fault=fault, timeout=PATIENT)
-    yield {"prefix": site.pair.prefix}, None
-    site.pair.ask("/rdma/flow/del", flow)
+def faulty_flow(host, op, fault):
+    flow = host.pair.start_flow(FAR, op, fault=fault, timeout=LONG_ACK_TIMEOUT)
+    yield {"prefix": host.pair.prefix}, None
+    host.pair.ask("/rdma/flow/del", flow)
 
 
 @contextmanager
-def silent_peer(site):
-    with Uroce("--addr", f"{NEAR}/24", "--listen", **on_veth(site.wire, "near")) as peer:
-        flow = site.far.start_flow(NEAR, "write", rate=100)
-        wait_for_messages(site.far, flow)
+def silent_peer(host):
+    with Uroce("--addr", f"{NEAR}/24", "--listen", **on_veth(host.wire, "near")) as peer:
+        flow = host.far.start_flow(NEAR, "write", rate=100)
+        wait_for_messages(host.far, flow)
         with frozen(peer):
-            yield {"prefix": site.far.prefix}, None
-        site.far.ask("/rdma/flow/del", flow)
+            yield {"prefix": host.far.prefix}, None
+        host.far.ask("/rdma/flow/del", flow)
 
 
 @contextmanager
-def pulled_cable(site):
-    site.wire.ip("link set near down")
-    yield {"prefix": site.far.prefix}, None
-    site.wire.ip("link set near up")
+def pulled_cable(host):
+    host.wire.ip("link set near down")
+    yield {"prefix": host.far.prefix}, None
+    host.wire.ip("link set near up")
 
 
 @contextmanager
-def impairment(site):
-    site.pair.ask("/rdma/impair", "uroce1", delay_us=1)
-    yield {"prefix": site.pair.prefix, "device": "uroce1"}, None
-    site.pair.ask("/rdma/impair", "uroce1", "off")
+def impairment(host):
+    host.pair.ask("/rdma/impair", "uroce1", delay_us=1)
+    yield {"prefix": host.pair.prefix, "device": "uroce1"}, None
+    host.pair.ask("/rdma/impair", "uroce1", "off")
 
 
 @contextmanager
-def killed_instance(site):
-    doomed = site.start("--pair", "--name", "doomed")
-    eventually(lambda: site.prometheus.query('rdma_port_up{device="doomed0"}'), "a scrape")
+def killed_instance(host):
+    doomed = host.start("--pair", "--name", "doomed")
+    eventually(lambda: host.prometheus.query('rdma_port_up{device="doomed0"}'), "a scrape")
     doomed.kill()
     yield {"prefix": doomed.prefix}, None
 
 
 @contextmanager
-def stopped_exporter(site):
-    site.exporter.close()
-    yield {"instance": site.address}, None
-    site.start_exporter()
+def stopped_exporter(host):
+    host.exporter.close()
+    yield {"instance": host.address}, None
+    host.start_exporter()
 
 
-# In an order in which no fault causes the alert of a later one.
+# The alerts and their faults, in an order in which no fault causes a later alert.
 FAULTS = {
     "UroceCorruptPackets": (bad_frames, "wrong ICRC"),
     "UroceDroppingPackets": (bad_frames, "unknown QP"),
@@ -208,17 +208,17 @@ FAULTS = {
 }
 
 
-def test_each_alert_fires_for_its_own_fault_and_then_clears(site):
-    prometheus = site.prometheus
+def test_each_alert_fires_for_its_own_fault_and_then_clears(host):
+    prometheus = host.prometheus
     [group] = prometheus.api("rules")["groups"]
     assert {rule["name"] for rule in group["rules"]} == FAULTS.keys()
     for alert, (fault, *arguments) in FAULTS.items():
-        # A busy machine can miss these short scrapes, so this one may have fired before.
+        # A busy machine can miss these short scrapes, so UroceExporterDown may have fired before.
         if alert != "UroceExporterDown":
             assert prometheus.query(
                 f'last_over_time(ALERTS{{alertname="{alert}", alertstate="firing"}}[1h])') == []
         eventually(lambda: not prometheus.firing(alert), f"{alert} to be quiet")
-        with fault(site, *arguments) as (labels, keep_going):
+        with fault(host, *arguments) as (labels, keep_going):
             def fired():
                 if keep_going:
                     keep_going()
@@ -235,7 +235,7 @@ def test_node_exporter_reads_the_sysfs_tree(start, tmp_path):
     uroce, address = start("--pair"), free_address()
     assert_done(uroce.wait_flow(uroce.start_flow(FAR, "write", size=1001, count=1000)), 1000)
     assert_ends_agree(uroce, uroce, "uroce1")
-    with running(STAT, "sysfs", tmp_path, runtime=uroce.directory), running(
+    with running(UROCE_STAT, "sysfs", tmp_path, runtime=uroce.directory), running(
         debian_program("prometheus-node-exporter"), f"--web.listen-address={address}",
         f"--path.sysfs={tmp_path}", "--collector.disable-defaults", "--collector.infiniband",
         "--log.level=warn"
@@ -255,7 +255,7 @@ def test_node_exporter_reads_the_sysfs_tree(start, tmp_path):
             assert float(values[f"node_infiniband_port_{theirs}_total{labels}"]) == ours[name] > 0
 
 
-@pytest.mark.parametrize("unit, program", [("uroce", PROGRAM), ("uroce-exporter", STAT)],
+@pytest.mark.parametrize("unit, program", [("uroce", PROGRAM), ("uroce-exporter", UROCE_STAT)],
                          ids=["uroce", "exporter"])
 def test_systemd_accepts_the_units(tmp_path, unit, program):
     template = (CONFIG / f"{unit}.service.in").read_text()

@@ -5,8 +5,9 @@ import pytest
 
 from harness import CommandError
 
-from .rig import PATIENT, Console, start_load, wait_for_more
-from .support import FAR, assert_done, assert_refused, run
+from .console import Console
+from .support import (FAR, LONG_ACK_TIMEOUT, assert_done, assert_refused, run, start_load,
+                      wait_for_more)
 
 
 def optional(uroce, device="uroce0"):
@@ -15,7 +16,7 @@ def optional(uroce, device="uroce0"):
 
 
 def enabled(uroce, device="uroce0"):
-    """Those that are described as on, which must be the ones that have a value."""
+    """The optional counters that are described as enabled. Exactly those must have a value."""
     states = optional(uroce, device)
     names = {name for name, on in states.items() if on}
     assert states.keys() & uroce.stats(device).keys() == names
@@ -24,7 +25,8 @@ def enabled(uroce, device="uroce0"):
 
 @pytest.fixture(params=["telemetry", "console"])
 def switchable(request, start, tmp_path):
-    """A uroce, and a function that switches counters of uroce0 and returns those now on."""
+    """A uroce, and a function that turns counters of uroce0 on or off and returns the enabled set.
+    """
     console = Console(start, tmp_path / "pipe", "--json")
 
     def switch(names, state):
@@ -46,10 +48,10 @@ def test_a_counter_has_exactly_what_happened_while_it_was_on(switchable):
     start_load(uroce)
     assert enabled(uroce) == set()
     assert switch("tx_op_write_only", "on") == {"tx_op_write_only"}
-    # The load is of writes, so only these flows have reads.
+    # The load has only writes, so all reads come from these flows.
     for state, count in (("off", 1), ("on", 20), ("off", 300), ("on", 4000), ("off", 5)):
         assert switch("tx_op_read_request", state) - {"tx_op_read_request"} == {"tx_op_write_only"}
-        assert_done(uroce.run_flow(FAR, "read", count=count, timeout=PATIENT), count)
+        assert_done(uroce.run_flow(FAR, "read", count=count, timeout=LONG_ACK_TIMEOUT), count)
         wait_for_more(uroce, "tx_op_write_only")
     with pytest.raises(CommandError, match="is off"):
         uroce.stats(name="tx_op_read_request")
@@ -69,7 +71,7 @@ def test_one_bad_name_changes_nothing(switchable, bad):
         assert enabled(uroce) == {"rdma_tx_bytes"}
 
 
-def test_all_and_patterns_name_several(switchable):
+def test_all_and_patterns_name_several_counters(switchable):
     uroce, switch = switchable
     everything = set(optional(uroce))
     assert switch("rdma_tx_*", "on") == {"rdma_tx_packets", "rdma_tx_bytes"}
@@ -93,13 +95,13 @@ def test_switching_under_load_makes_no_value_fall_and_fails_no_flow(start):
     assert (uroce.flow(flow)["state"], uroce.flow(flow)["errors"]) == ("running", 0)
 
 
-def test_the_configuration_file_switches_them_on_from_the_first_packet(start, tmp_path):
+def test_the_configuration_file_enables_counters_from_the_first_packet(start, tmp_path):
     config = tmp_path / "uroce.conf"
     config.write_text("pair = yes\noptional-counters = rdma_tx_packets, rdma_rx_*\n")
     uroce = start("--config", config)
     for device in ("uroce0", "uroce1"):
         assert enabled(uroce, device) == {"rdma_tx_packets", "rdma_rx_packets", "rdma_rx_bytes"}
-    assert_done(uroce.run_flow(FAR, "write", count=100, timeout=PATIENT), 100)
+    assert_done(uroce.run_flow(FAR, "write", count=100, timeout=LONG_ACK_TIMEOUT), 100)
     assert uroce.stats()["rdma_tx_packets"] == uroce.stats("uroce1")["rdma_rx_packets"] == 100
     uroce.ask("/rdma/stats/disable", "uroce0", "rdma_rx_*")
     assert enabled(uroce) == {"rdma_tx_packets"}

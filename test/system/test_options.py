@@ -9,13 +9,13 @@ import pytest
 
 from harness import PROGRAM, eventually
 
-from .support import (FAR, NEAR, assert_done, assert_refused, replies, run, run_exactly,
+from .support import (FAR, NEAR, assert_done, assert_refused, replies, run, run_command,
                       wait_for_messages)
 
 PORT = ["net_ring0"]
 ADDR = f"--addr {NEAR}/24"
 
-# Each command line, and what its complaint must name.
+# Each command line, and what its error must name.
 BAD_OPTIONS = {
     f"{ADDR} --colour": "--colour",
     f"{ADDR} stray": "stray",
@@ -80,22 +80,22 @@ def test_a_bad_option_gets_one_line(options):
     assert_refused(run("-i", *options.split(), vdevs=PORT), BAD_OPTIONS[options])
 
 
-def test_no_port_is_said_so():
+def test_a_start_without_a_port_is_refused():
     assert_refused(run(), "port", "--pair")
 
 
-def test_a_port_but_no_address_is_said_so():
+def test_a_port_without_an_address_is_refused():
     assert_refused(run(vdevs=PORT), "--addr")
 
 
 def test_a_bad_eal_option_fails():
-    result = run_exactly(PROGRAM, "--no-pci", "--colour", "--", "--pair", "-i")
+    result = run_command(PROGRAM, "--no-pci", "--colour", "--", "--pair", "-i")
     assert 0 < result.returncode < 128 and "--colour" in result.stderr
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["--", "--help"]])
 def test_help_names_every_option(arguments):
-    result = run_exactly(PROGRAM, *arguments)
+    result = run_command(PROGRAM, *arguments)
     assert result.returncode == 0
     for option in """addr pair listen listen-qps listen-memory mtu gateway vlan rxd txd burst
             total-num-mbufs name interactive cmdline-file json stats-period busy-poll
@@ -106,7 +106,7 @@ def test_help_names_every_option(arguments):
 @pytest.mark.parametrize("confine", [[], ["taskset", "-c", max(os.sched_getaffinity(0))]],
                          ids=["all CPUs", "one CPU"])
 def test_no_arguments_means_a_pair_and_a_console(confine):
-    result = run_exactly(*confine, PROGRAM, stdin=COMMANDS)
+    result = run_command(*confine, PROGRAM, stdin=COMMANDS)
     assert result.returncode == 0, result.stderr
     assert re.search(r"\bdone\b", result.stdout)
 
@@ -124,7 +124,7 @@ def test_stats_period_prints_rates(start):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM], ids=lambda how: how.name)
-def test_a_signal_ends_it_with_status_0_even_under_traffic(start, how):
+def test_a_signal_ends_uroce_with_status_0_even_under_traffic(start, how):
     uroce = start("--pair", lcores=2)
     wait_for_messages(uroce, uroce.start_flow(FAR, "write", size="64K", qps=4))
     uroce.stop(how)

@@ -12,9 +12,9 @@ from harness import BUILD, CommandError
 
 from .monitors import debian_program, get
 from .paging import PAGE, PAGING_COUNTERS, need_paging, new_ends, paging_only
-from .rig import PATIENT
-from .stat_site import new_site
-from .support import ATOMICS, FAR, NEAR, OPS, assert_done, moved, on_memif, run
+from .rundir import new_rundir
+from .support import (ATOMICS, FAR, LONG_ACK_TIMEOUT, NEAR, OPS, add_ready_flow, assert_done,
+                      deltas, on_memif, rerun_flow, run)
 
 BUFFER = 1 << 20
 TIB = 1 << 40
@@ -40,19 +40,12 @@ def delete_flows(near, far):
     far.wait_until_empty()
 
 
-def run_again(uroce, flow, count):
-    uroce.ask("/rdma/flow/start", flow)
-    assert_done(uroce.wait_flow(flow), count)
-
-
 def add_flow(uroce, op, **keys):
-    flow = uroce.add_flow(FAR, op, timeout=PATIENT, **keys)
-    assert uroce.wait_flow(flow, "ready")["state"] == "ready"
-    return flow
+    return add_ready_flow(uroce, op, timeout=LONG_ACK_TIMEOUT, **keys)
 
 
-class Ledger:
-    """What one end's region must have counted."""
+class ExpectedCounters:
+    """A model of the paging counters of one end's region. `cause` counts that end's faults."""
 
     def __init__(self, end, cause):
         self.end, self.cause = end, cause
@@ -82,7 +75,7 @@ class Ledger:
         assert counters == paging_only(self.expected)
 
     def check_totals(self):
-        assert moved(self.totals_before, self.end.totals()) == +self.expected
+        assert deltas(self.totals_before, self.end.totals()) == +self.expected
 
 
 @pytest.mark.parametrize("verify", [0, 1], ids=["plain", "verify"])
@@ -92,46 +85,45 @@ def test_pages_fault_once_and_again_after_an_eviction(ends, op, mode, verify):
     near, far = ends
     # Messages begin and end in mid-page, and leave most of the buffer alone.
     size, count, pages = (8, 1100, 3) if op in ATOMICS else (6000, 50, 74)
-    ledgers = [Ledger(near, "page_faults_sq"),
-               Ledger(far, "page_faults_rq" if op in ("send", "pingpong") else
-                      "page_faults_remote")]
+    far_cause = "page_faults_rq" if op in ("send", "pingpong") else "page_faults_remote"
+    models = [ExpectedCounters(near, "page_faults_sq"), ExpectedCounters(far, far_cause)]
     flow = add_flow(near.uroce, op, size=size, count=count, qps=2, buffer=BUFFER, verify=verify,
                     **{mode: 1})
 
     def run_and_check():
-        run_again(near.uroce, flow, count)
-        for ledger in ledgers:
-            ledger.touch(pages)
-            ledger.check()
+        rerun_flow(near.uroce, flow, count)
+        for model in models:
+            model.touch(pages)
+            model.check()
 
-    for ledger in ledgers:
-        ledger.prefetch(BUFFER // PAGE if mode == "prefetch" else 0)
-        ledger.check()
+    for model in models:
+        model.prefetch(BUFFER // PAGE if mode == "prefetch" else 0)
+        model.check()
     run_and_check()
     warm = near.counters(), far.counters()
     run_and_check()
     assert (near.counters(), far.counters()) == warm
 
-    # The second finds nothing to take. Neither reaches into another process.
+    # The second eviction finds no page. Neither eviction reaches the far end's process.
     for _ in range(2):
         assert near.uroce.ask("/rdma/flow/evict", flow) == {"flows": 1}
-    for ledger in ledgers:
-        if ledger.end.uroce is near.uroce:
-            ledger.evict()
-        ledger.check()
+    for model in models:
+        if model.end.uroce is near.uroce:
+            model.evict()
+        model.check()
     run_and_check()
 
     near.assert_every_reader_agrees()
     far.assert_every_reader_agrees()
     delete_flows(near, far)
-    for ledger in ledgers:
-        ledger.check_totals()
+    for model in models:
+        model.check_totals()
 
 
 @pytest.mark.parametrize("op", ["send", "write", "read"])
 def test_a_message_of_many_pages_is_one_fault(ends, op):
     flow = add_flow(ends[0].uroce, op, size="64K", count=5, depth=1, buffer=BUFFER, odp=1)
-    run_again(ends[0].uroce, flow, 5)
+    rerun_flow(ends[0].uroce, flow, 5)
     for end in ends:
         assert (end.counters()["page_faults"], end.counters()["page_faults_handled"]) == (80, 5)
 
@@ -143,7 +135,7 @@ def test_totals_sum_the_regions_and_series_go_with_their_region(ends):
     flows = [add_flow(near.uroce, "write", size=PAGE, count=count, odp=odp)
              for count, odp in [(3, 1), (5, 0), (7, 1)]]
     for flow, count in zip(flows, (3, 5, 7)):
-        run_again(near.uroce, flow, count)
+        rerun_flow(near.uroce, flow, count)
     small, ordinary, large = far.regions()
     assert far.regions()[ordinary] == {"length": 65536, "pid": far.uroce.process.pid, "odp": 0}
 
@@ -151,12 +143,12 @@ def test_totals_sum_the_regions_and_series_go_with_their_region(ends):
         return {re.search(r'mrn="(\d+)"', series)[1]: value
                 for series, value in far.exported().items() if "page_faults_total" in series}
 
-    assert moved(before, far.totals())["page_faults_remote"] == 10
+    assert deltas(before, far.totals())["page_faults_remote"] == 10
     assert faults() == {small: "3", large: "7"}
     subprocess.run([debian_program("promtool"), "check", "metrics"], text=True, check=True,
                    input=get(far.address, "/metrics")[1])
     delete_flows(near, far)
-    assert moved(before, far.totals())["page_faults_remote"] == 10
+    assert deltas(before, far.totals())["page_faults_remote"] == 10
     assert far.exported() == {}
 
 
@@ -192,7 +184,7 @@ def test_of_a_buffer_of_1_tib_only_the_used_pages_are_resident(ends, verify):
     # A sanitizer has such mappings of its own.
     before = huge_mappings(far.uroce)
     flow = add_flow(near.uroce, "pingpong", size=PAGE, count=100, buffer=TIB, verify=verify, odp=1)
-    run_again(near.uroce, flow, 100)
+    rerun_flow(near.uroce, flow, 100)
     for end in ends:
         [region] = end.regions().values()
         assert (region["length"], region["page_faults"]) == (TIB, 100)
@@ -203,8 +195,8 @@ def test_of_a_buffer_of_1_tib_only_the_used_pages_are_resident(ends, verify):
 
 
 def test_without_userfaultfd_a_device_says_why_and_has_no_paging_counters():
-    with new_site() as site:
-        uroce = site.start(enter=NO_USERFAULTFD)
+    with new_rundir() as rundir:
+        uroce = rundir.start(enter=NO_USERFAULTFD)
         info = uroce.ask("/rdma/info", "uroce0")
         assert info["odp"] == 0 and FORBIDDEN in info["odp_reason"]
         for mode in ("odp", "prefetch"):
@@ -212,10 +204,10 @@ def test_without_userfaultfd_a_device_says_why_and_has_no_paging_counters():
                 uroce.add_flow(FAR, "write", **{mode: 1})
         assert uroce.items("/rdma/flow/list") == {}
 
-        run_again(uroce, add_flow(uroce, "read", size=6000, count=100, verify=1), 100)
-        assert site.text("show mr") == "dev uroce0 mrn 1 \ndev uroce1 mrn 1 \n"
+        rerun_flow(uroce, add_flow(uroce, "read", size=6000, count=100, verify=1), 100)
+        assert rundir.text("show mr") == "dev uroce0 mrn 1 \ndev uroce1 mrn 1 \n"
         for names in (uroce.stats(), uroce.items("/rdma/stats/desc", "uroce0"),
-                      site.json("show")[0]):
+                      rundir.json("show")[0]):
             assert "sent_pkts" in names and names.keys().isdisjoint(PAGING_COUNTERS)
 
 

@@ -9,7 +9,7 @@ from .support import FAR, NEAR, NOBODY, assert_done, wait_for_messages, wait_unt
 
 
 def assert_failed(report, *words):
-    """The reason has one of the words."""
+    """The flow has failed, with a reason that has one of the words."""
     assert report["state"] == "failed", report
     assert any(word in report["reason"].lower() for word in words), report["reason"]
 
@@ -46,7 +46,7 @@ def test_a_peer_that_exits_fails_the_flow_with_a_reason(start_near, start_far):
     assert_failed(near.wait_flow(flow), "disconnect", "closed")
 
 
-def test_a_requester_that_exits_frees_its_peer(start_near, start_far):
+def test_a_requester_that_exits_frees_its_peers_qps(start_near, start_far):
     far, near = start_far("--listen"), start_near()
     wait_for_messages(near, near.start_flow(FAR, "send", qps=8, rate=1000))
     near.stop()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What a device makes of its port: the MTU that it offers, and peers that go."""
+"""The MTU that a device offers on each kind of port, and ports whose link or peer goes away."""
 
 import pytest
 
@@ -16,7 +16,7 @@ def wait_for_link(uroce, state):
 
 
 def check_largest_mtu(near, roce_mtu):
-    """A flow takes `roce_mtu` by itself, and frames of that size arrive whole."""
+    """A flow chooses `roce_mtu` by itself, and packets of that size arrive whole."""
     flow = near.start_flow(FAR, "write", size="64K", count=4, verify=1)
     assert_done(near.wait_flow(flow), 4)
     [qp] = near.qps().values()
@@ -74,7 +74,7 @@ def test_a_peer_with_a_smaller_mtu_gets_packets_that_fit_or_says_why_not(start_n
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 @pytest.mark.parametrize("leaver", ["server", "client"])
-@pytest.mark.parametrize("attempt", range(2))  # it is a race with the poll loop
+@pytest.mark.parametrize("attempt", range(2))  # the peer's exit races with the poll loop
 def test_a_memif_survivor_outlives_its_peer(memif_socket, start, leaver, ending, attempt):
     server = start(*JUMBO, f"{FAR}/24", **on_memif(memif_socket, "server"))
     client = start(*JUMBO, f"{NEAR}/24", **on_memif(memif_socket, "client"))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Huge values, and groups that are new, slow or broken, through every interface."""
+"""Huge counter values, and statistics groups that are new, slow or broken, in every interface."""
 
 import fcntl
 import json
@@ -9,18 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import CommandError, eventually
+from harness import UROCE_STAT, CommandError, eventually
 
-from .monitors import STAT, exporting, free_address, get, running, samples
-from .rig import PATIENT, Console, rigged
-from .support import FAR, TRAFFIC, assert_done, assert_ends_agree, traffic
+from .console import Console
+from .monitors import exporting, free_address, get, running, samples
+from .support import FAR, LONG_ACK_TIMEOUT, TRAFFIC, assert_done, assert_ends_agree, rigged, traffic
 
 PORT = "class/infiniband/uroce0/ports/1"
 
 
 def stat(uroce, *words):
-    return subprocess.run([STAT, *words], env=uroce.environment, capture_output=True, text=True,
-                          timeout=30, check=True).stdout
+    return subprocess.run([UROCE_STAT, *words], env=uroce.environment, capture_output=True,
+                          text=True, timeout=30, check=True).stdout
 
 
 def number_in(path):
@@ -28,7 +28,7 @@ def number_in(path):
 
 
 def table(text):
-    """The console's values by name."""
+    """The values in one of the console's tables, by name."""
     rows = re.findall(r"^(\w+) +([\d,]+) ", text, re.MULTILINE)
     return {name: int(value.replace(",", "")) for name, value in rows}
 
@@ -36,14 +36,14 @@ def table(text):
 @pytest.mark.parametrize("power", [32, 53, 63])
 @pytest.mark.parametrize("options", [[], ["--json"]], ids=["text", "json"])
 def test_values_cross_a_power_of_two_exactly(start, tmp_path, power, options):
-    # Odd, so that no double holds the results, and high enough for the flow to cross the power.
+    # The preset is odd, so that no double holds the results. The flow takes it past the power.
     preset = 2**power - 51
     console = Console(start, tmp_path / "pipe", *options, program=rigged(RIG_PRESET=preset))
     uroce = console.uroce
-    flow = uroce.add_flow(FAR, "write", count=100, depth=1, timeout=PATIENT)
+    flow = uroce.add_flow(FAR, "write", count=100, depth=1, timeout=LONG_ACK_TIMEOUT)
     uroce.wait_flow(flow, "ready")
     assert_ends_agree(uroce, uroce, "uroce1")
-    # A request and a ready-to-use went out, and a reply came in, of 308 bytes each.
+    # A REQ and an RTU went out, and a REP came in, of 308 bytes each.
     connected = [preset + 2, preset + 1, preset + 2 * 308, preset + 308]
     assert traffic(uroce.stats()) == connected
     uroce.ask("/rdma/flow/start", flow)
@@ -57,7 +57,7 @@ def test_values_cross_a_power_of_two_exactly(start, tmp_path, power, options):
     assert traffic(link) == expected
     assert f" sent_bytes {expected[2]} " in stat(uroce, "show", "link", "uroce0/1")
     port = tmp_path / "sys" / PORT
-    with running(STAT, "sysfs", tmp_path / "sys", runtime=uroce.directory):
+    with running(UROCE_STAT, "sysfs", tmp_path / "sys", runtime=uroce.directory):
         files = [*(port / "hw_counters" / name for name in TRAFFIC),
                  port / "counters" / "port_xmit_data"]
         eventually(lambda: all(map(number_in, files)), "the tree")
@@ -94,7 +94,7 @@ def test_a_new_group_shows_in_every_interface_beside_a_broken_one(console, tmp_p
     assert [name for name in exported if name.startswith("rdma_broken_")] == []
 
     port = tmp_path / "sys" / PORT
-    with running(STAT, "sysfs", tmp_path / "sys", runtime=uroce.directory):
+    with running(UROCE_STAT, "sysfs", tmp_path / "sys", runtime=uroce.directory):
         assert eventually(lambda: number_in(port / "extra" / "answers"), "the tree") == 42
         assert number_in(port / "hw_counters" / "sent_pkts") == 0
         assert number_in(port / "broken" / "answers") is None

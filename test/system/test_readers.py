@@ -3,17 +3,18 @@
 
 import re
 
-from .rig import PATIENT, Console, start_load, wait_for_more
-from .support import FAR, assert_done, assert_ends_agree
+from .console import Console
+from .support import (FAR, LONG_ACK_TIMEOUT, assert_done, assert_ends_agree, start_load,
+                      wait_for_more)
 
 JUNK = ["", " ", ",,,", "=", "junk", "junk=1", "%s%n", "\xff\x1b[2J", "x" * 900]
 OUT_OF_RANGE = ["-1", str(2**64), str(2**64 + 1), "0x" + "f" * 17, f"{2**34}G", "1e99"]
-# Each would name something that exists, if it were cut to 32 bits.
+# Added to 2**32, each value would name something that exists if it were cut to 32 bits.
 WRAPPING = {"qpn": None, "set": 1, "ms": 10, "lcore": 0}
 
 
-def everything(uroce):
-    """All that a command could change, on a device at rest."""
+def device_state(uroce):
+    """All that a command could change, on devices at rest."""
     state = {"flows": uroce.items("/rdma/flow/list")}
     for device in uroce.ask("/rdma/list"):
         info = uroce.ask("/rdma/info", device)
@@ -29,8 +30,8 @@ def everything(uroce):
 
 
 def bad_parameters(uroce, path, qpn):
-    """Each follows the path and a comma. The keys are those of the command's own help."""
-    # Any text names a file.
+    """Yields bad parameter lists for the command `path`, with the keys from the command's help."""
+    # `file` is left out, since any text is a valid file name.
     keys = set(re.findall(r"(\w+)=", uroce.ask("/help", path)[path])) - {"file"}
     for value in JUNK + OUT_OF_RANGE:
         yield value
@@ -46,13 +47,13 @@ def bad_parameters(uroce, path, qpn):
 
 def test_no_command_acts_on_a_missing_or_bad_parameter(start):
     uroce = start("--pair")
-    uroce.wait_flow(uroce.add_flow(FAR, "write", qps=2, timeout=PATIENT), "ready")
+    uroce.wait_flow(uroce.add_flow(FAR, "write", qps=2, timeout=LONG_ACK_TIMEOUT), "ready")
     bound, unbound = uroce.qps()
     uroce.ask("/rdma/set/bind", "uroce0", qpn=bound)
     uroce.ask("/rdma/set/mode", "uroce1", auto="type")
     uroce.ask("/rdma/stats/enable", "uroce0", "rdma_tx_bytes")
     assert_ends_agree(uroce, uroce, "uroce1")
-    before = everything(uroce)
+    before = device_state(uroce)
 
     paths = [path for path in uroce.ask("/") if path.startswith("/rdma/")]
     assert len(paths) >= 20
@@ -67,18 +68,18 @@ def test_no_command_acts_on_a_missing_or_bad_parameter(start):
                 assert list(reply) == ["error"] and reply["error"], (path, parameters, reply)
             else:
                 assert "error" in reply or list(reply) in map(list, plain_reads), (path, parameters)
-        assert everything(uroce) == before, path
+        assert device_state(uroce) == before, path
 
 
 def test_clearing_in_the_console_changes_nothing_for_telemetry(start, tmp_path):
     console = Console(start, tmp_path / "pipe", "--json")
     uroce = console.uroce
-    flow = uroce.start_flow(FAR, "write", count=100, timeout=PATIENT)
+    flow = uroce.start_flow(FAR, "write", count=100, timeout=LONG_ACK_TIMEOUT)
     assert_done(uroce.wait_flow(flow), 100)
     uroce.ask("/rdma/set/mode", "uroce1", auto="type")
 
     def read():
-        return everything(uroce), [uroce.stats(group=group) for group in ("counters", "iw_stats")]
+        return device_state(uroce), [uroce.stats(group=group) for group in ("counters", "iw_stats")]
 
     before = read()
     assert console.text("clear stats all") == ""

@@ -3,7 +3,6 @@
 
 import os
 import stat
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,40 +12,34 @@ from harness import PROGRAM, LocalDevice, eal_options
 from harness.verbs import UROCE_RUN
 
 from .captures import captured
-from .support import FAR, assert_done, assert_refused
+from .support import FAR, assert_done, assert_refused, run_command
 
 NOBODY = 65534
-CARELESS = ["sh", "-c", 'umask 0; exec "$@"', "sh"]
+WITH_UMASK_0 = ["sh", "-c", 'umask 0; exec "$@"', "sh"]
 WRITE_ONLY, READ_RESPONSE_ONLY, SEND_ONLY = 10, 16, 4
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a directory away")
 
 
 def open_to_others(directory):
-    """But for the stand-in for sysfs, which has the modes of the real one and holds no secret."""
+    """The files that others may use, but for the copy of sysfs, which has the real one's modes."""
     return [path for path in Path(directory).rglob("*")
             if not path.is_symlink() and path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
             and not any(part.startswith("sysfs") for part in path.parts)]
 
 
 def test_the_applications_files_are_its_owners_whatever_the_umask(start):
-    uroce = start("--pair", enter=CARELESS)
+    uroce = start("--pair", enter=WITH_UMASK_0)
     uroce.ask("/rdma/capture", "uroce0", file=uroce.directory / "dpdk" / "capture.pcap")
     assert len(list(uroce.directory.glob("dpdk/*/dpdk_telemetry.v2"))) == 1
     assert open_to_others(uroce.directory / "dpdk") == []
 
 
 def test_a_verbs_programs_files_are_its_owners_whatever_the_umask(namespace):
-    with LocalDevice([*namespace.enter, *CARELESS]) as device:
+    with LocalDevice([*namespace.enter, *WITH_UMASK_0]) as device:
         device.serve("--capture", "capture.pcap", "ibv_rc_pingpong", "-g1", port=18515)
         assert len(list(device.directory.glob("uroce0/process.*"))) == 1
         assert open_to_others(device.directory) == []
-
-
-def run_in(directory, *command):
-    return subprocess.run(
-        list(map(str, command)), stdin=subprocess.DEVNULL, capture_output=True, text=True,
-        timeout=60, env={**os.environ, "RUNTIME_DIRECTORY": str(directory)})
 
 
 def on_a_port(*options):
@@ -70,13 +63,14 @@ STARTS_WITHOUT_FILES = {
 def test_another_users_directory_is_refused_and_left_alone(tmp_path, program, foreign):
     (tmp_path / foreign).mkdir(parents=True, exist_ok=True)
     os.chown(tmp_path / foreign, NOBODY, NOBODY)
-    assert_refused(run_in(tmp_path, *STARTS[program]), f"{tmp_path}/dpdk/lab", "another user's")
+    result = run_command(*STARTS[program], rundir=tmp_path)
+    assert_refused(result, f"{tmp_path}/dpdk/lab", "another user's")
     assert list((tmp_path / foreign).iterdir()) == []
 
 
 @pytest.mark.parametrize("program", STARTS_WITHOUT_FILES)
 def test_an_eal_that_keeps_no_files_needs_no_directory(tmp_path, program):
-    result = run_in(tmp_path / "missing", *STARTS_WITHOUT_FILES[program])
+    result = run_command(*STARTS_WITHOUT_FILES[program], rundir=tmp_path / "missing")
     assert result.returncode == 0, result.stderr
     assert list(tmp_path.iterdir()) == []
 
@@ -86,17 +80,17 @@ def test_another_users_link_is_not_followed(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "dpdk").symlink_to("mine")
     os.lchown(tmp_path / "dpdk", NOBODY, NOBODY)
-    assert_refused(run_in(tmp_path, *STARTS["uroce"]), "another user's")
+    assert_refused(run_command(*STARTS["uroce"], rundir=tmp_path), "another user's")
 
 
 def test_a_directory_that_all_may_write_in_is_refused(tmp_path):
     (tmp_path / "dpdk").mkdir()
     (tmp_path / "dpdk").chmod(0o777)
-    assert_refused(run_in(tmp_path, *STARTS["uroce"]), "open to all")
+    assert_refused(run_command(*STARTS["uroce"], rundir=tmp_path), "open to all")
 
 
 def test_with_no_directory_to_be_had_the_console_runs_without_telemetry(tmp_path):
-    result = run_in(tmp_path / "missing", PROGRAM)
+    result = run_command(PROGRAM, rundir=tmp_path / "missing")
     assert result.returncode == 0, result.stderr
     assert f"no telemetry: can't use the runtime directory {tmp_path}/missing" in result.stderr
 

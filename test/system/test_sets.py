@@ -8,16 +8,16 @@ import pytest
 
 from harness import eventually
 
-from .rig import PATIENT, start_load
-from .support import FAR, assert_done, traffic, wait_until_freed
+from .support import (FAR, LONG_ACK_TIMEOUT, assert_done, rerun_flow, start_load, traffic,
+                      wait_until_freed)
 from .test_counters import read_flat_out
 
 WRITE_BYTES, ACK_BYTES = 124, 48
 
 
 @pytest.fixture
-def watched(start):
-    """A pair under load. Meanwhile, readers of both devices check that no value falls."""
+def polled(start):
+    """A pair under load, while a reader of each device checks that no counter falls."""
     uroce, finished = start("--pair", lcores=2), threading.Event()
     start_load(uroce, qps=2, rate=100_000)
     with ThreadPoolExecutor(2) as pool:
@@ -31,17 +31,12 @@ def watched(start):
 
 
 def add_qp(uroce, **keys):
-    """A flow of one QP, and that QP's number."""
+    """Adds a flow of one QP. Returns the flow and the QPN."""
     before = uroce.qps().keys()
-    flow = uroce.add_flow(FAR, "write", timeout=PATIENT, **keys)
+    flow = uroce.add_flow(FAR, "write", timeout=LONG_ACK_TIMEOUT, **keys)
     uroce.wait_flow(flow, "ready")
     [qpn] = uroce.qps().keys() - before
     return flow, qpn
-
-
-def run_again(uroce, flow, count):
-    uroce.ask("/rdma/flow/start", flow)
-    assert_done(uroce.wait_flow(flow), count)
 
 
 def bind(uroce, qpn, **keys):
@@ -62,78 +57,78 @@ def sets(uroce):
 
 
 def writes(count):
-    """The traffic of so many writes, each acknowledged alone."""
+    """The traffic() of `count` writes, each with its own ACK."""
     return [count, count, count * WRITE_BYTES, count * ACK_BYTES]
 
 
-def test_a_set_has_what_its_qps_did_while_bound_even_after_they_are_gone(watched):
-    keeper, keeper_qpn = add_qp(watched, count=7, depth=1, lcore=0)
-    run_again(watched, keeper, 7)
-    shared = bind(watched, keeper_qpn)
-    assert not any(values(watched, shared).values())
+def test_a_set_has_what_its_qps_did_while_bound_even_after_they_are_gone(polled):
+    lasting, lasting_qpn = add_qp(polled, count=7, depth=1, lcore=0)
+    rerun_flow(polled, lasting, 7)
+    shared = bind(polled, lasting_qpn)
+    assert not any(values(polled, shared).values())
     for rounds in range(1, 6):
-        flow, qpn = add_qp(watched, count=10, depth=1, lcore=rounds % 2)
-        run_again(watched, flow, 10)
-        own = bind(watched, qpn)
-        run_again(watched, flow, 10)
-        assert sets(watched) == {shared: ("manual", 1), own: ("manual", 1)}
-        assert unbind(watched, qpn) == own
-        run_again(watched, flow, 10)
-        assert bind(watched, qpn, set=shared) == watched.qps()[qpn]["set"] == shared
-        run_again(watched, flow, 10)
-        run_again(watched, keeper, 7)
-        watched.ask("/rdma/flow/del", flow)
-        eventually(lambda: sets(watched) == {shared: ("manual", 1)}, "the QP to leave its set")
-        assert traffic(values(watched, own)) == writes(10)
-        assert traffic(values(watched, shared)) == writes(17 * rounds)
+        flow, qpn = add_qp(polled, count=10, depth=1, lcore=rounds % 2)
+        rerun_flow(polled, flow, 10)
+        own = bind(polled, qpn)
+        rerun_flow(polled, flow, 10)
+        assert sets(polled) == {shared: ("manual", 1), own: ("manual", 1)}
+        assert unbind(polled, qpn) == own
+        rerun_flow(polled, flow, 10)
+        assert bind(polled, qpn, set=shared) == polled.qps()[qpn]["set"] == shared
+        rerun_flow(polled, flow, 10)
+        rerun_flow(polled, lasting, 7)
+        polled.ask("/rdma/flow/del", flow)
+        eventually(lambda: sets(polled) == {shared: ("manual", 1)}, "the QP to leave its set")
+        assert traffic(values(polled, own)) == writes(10)
+        assert traffic(values(polled, shared)) == writes(17 * rounds)
 
 
 @pytest.mark.threads
-def test_a_qp_is_bound_and_unbound_in_full_flight(watched):
-    flow, qpn = add_qp(watched)
-    watched.ask("/rdma/flow/start", flow)
+def test_a_qp_is_bound_and_unbound_while_it_sends(polled):
+    flow, qpn = add_qp(polled)
+    polled.ask("/rdma/flow/start", flow)
 
     def sent():
-        return watched.ask("/rdma/qp/info", "uroce0", qpn=qpn)["sent_pkts"]
+        return polled.ask("/rdma/qp/info", "uroce0", qpn=qpn)["sent_pkts"]
 
-    held = {}
+    final_values = {}
     for _ in range(10):
-        before_bind, number, after_bind = sent(), bind(watched, qpn), sent()
+        before_bind, number, after_bind = sent(), bind(polled, qpn), sent()
         eventually(lambda: sent() > after_bind, "the QP to send")
-        before_unbind, _, after_unbind = sent(), unbind(watched, qpn), sent()
-        held[number] = counted = values(watched, number)
+        before_unbind, _, after_unbind = sent(), unbind(polled, qpn), sent()
+        final_values[number] = counted = values(polled, number)
         assert before_unbind - after_bind <= counted["sent_pkts"] <= after_unbind - before_bind
         assert counted["sent_bytes"] == WRITE_BYTES * counted["sent_pkts"]
         assert counted["rcvd_bytes"] == ACK_BYTES * counted["rcvd_pkts"]
-    assert len(held) == 10
-    assert {number: values(watched, number) for number in held} == held
+    assert len(final_values) == 10
+    assert {number: values(polled, number) for number in final_values} == final_values
 
 
 @pytest.mark.parametrize("mode", ["type", "pid", "type+pid"])
 def test_automatic_mode_takes_old_and_new_qps_but_none_bound_by_hand(pair, mode):
     (old, _), (chosen, chosen_qpn) = (add_qp(pair, count=10, depth=1, lcore=n) for n in (0, 1))
-    run_again(pair, old, 10)
+    rerun_flow(pair, old, 10)
     manual = bind(pair, chosen_qpn)
     assert pair.ask("/rdma/set/mode", "uroce0", auto=mode) == {"auto": mode}
     [automatic] = sets(pair).keys() - {manual}
     new, _ = add_qp(pair, count=10, depth=1, lcore=1)
     assert sets(pair) == {manual: ("manual", 1), automatic: ("auto", 2)}
     for flow in (old, new, chosen):
-        run_again(pair, flow, 10)
+        rerun_flow(pair, flow, 10)
     pair.ask("/rdma/set/mode", "uroce0", auto="off")
     assert sets(pair) == {manual: ("manual", 1)}
-    run_again(pair, old, 10)
+    rerun_flow(pair, old, 10)
     assert traffic(values(pair, automatic)) == writes(20)
     assert traffic(values(pair, manual)) == writes(10)
 
 
 @pytest.mark.threads
-def test_an_automatic_set_has_all_of_the_qps_that_came_and_went(watched):
-    watched.ask("/rdma/set/mode", "uroce1", auto="type")
-    [number] = watched.items("/rdma/set/list", "uroce1")
+def test_an_automatic_set_has_all_of_the_qps_that_came_and_went(polled):
+    polled.ask("/rdma/set/mode", "uroce1", auto="type")
+    [number] = polled.items("/rdma/set/list", "uroce1")
     for _ in range(10):
-        assert_done(watched.run_flow(FAR, "read", qps=50, count=500, timeout=PATIENT), 500)
-    watched.ask("/rdma/flow/del", "all")
-    wait_until_freed(watched, "uroce1")
-    assert values(watched, number, "uroce1")["rx_read_requests"] == 5000
-    assert watched.stats("uroce1")["rx_read_requests"] == 5000
+        assert_done(polled.run_flow(FAR, "read", qps=50, count=500, timeout=LONG_ACK_TIMEOUT), 500)
+    polled.ask("/rdma/flow/del", "all")
+    wait_until_freed(polled, "uroce1")
+    assert values(polled, number, "uroce1")["rx_read_requests"] == 5000
+    assert polled.stats("uroce1")["rx_read_requests"] == 5000

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""uroce and uroce-stat run out of memory, descriptors, mbufs and disk, and then have room again."""
+"""uroce and uroce-stat run out of memory, descriptors, mbufs and disk space, and recover."""
 
 import socket
 import subprocess
@@ -9,13 +9,14 @@ from contextlib import suppress
 
 import pytest
 
-from harness import PROGRAM, UROCE_RUN, CommandError, af_packet, eal_options, eventually
+from harness import PROGRAM, UROCE_RUN, UROCE_STAT, CommandError, af_packet, eal_options, eventually
 from harness.scarcity import few_descriptors
 from verbs.launch import STEPS
 
-from .monitors import STAT, exporting, free_address, get
-from .rig import PATIENT, Console, rigged, start_load
-from .support import FAR, assert_done, run_exactly, wait_until_freed
+from .console import Console
+from .monitors import exporting, free_address, get
+from .support import (FAR, LONG_ACK_TIMEOUT, assert_done, rigged, run_command, start_load,
+                      wait_until_freed)
 
 LINK_POLL_SECONDS = 0.1
 LASTS = pytest.mark.parametrize("lasts", [False, True], ids=["once", "lasting"])
@@ -43,7 +44,7 @@ def test_a_flow_fails_at_each_allocation_and_leaves_nothing(start, scarce_memory
     uroce = start("--pair", enter=scarce_memory.enter)
     lasting = start_load(uroce, rate=1000, verify=1)
     for nth in scarce_memory.each():
-        # The main thread is the one lcore.
+        # uroce has one lcore here, which is the main thread.
         with scarce_memory.failing(nth, lasts, thread=uroce.process.pid):
             failure = failure_of_flow(uroce, **keys)
         assert not failure or "memory" in failure or "out of resources" in failure
@@ -62,7 +63,7 @@ def test_a_flow_fails_at_each_allocation_and_leaves_nothing(start, scarce_memory
 
 @LASTS
 def test_a_reply_is_whole_or_says_that_memory_ran_out(start, scarce_memory, lasts):
-    """It is flat, since DPDK itself leaves out a nested part that it has no memory for."""
+    """The reply is flat, since DPDK silently leaves out a nested part that it has no memory for."""
     uroce = start("--pair", enter=scarce_memory.enter)
     request = b"/rdma/impair,uroce0"
     whole = uroce.telemetry.request(request)
@@ -86,20 +87,20 @@ def test_the_console_says_when_memory_ran_out(start, scarce_memory, tmp_path, fu
 
 def test_uroce_names_the_lack_of_descriptors_at_its_start(full):
     for limit in range(11, 20) if full else [12]:
-        result = run_exactly("prlimit", f"--nofile={limit}", PROGRAM)
+        result = run_command("prlimit", f"--nofile={limit}", PROGRAM)
         assert result.returncode == 1 and "Too many open files" in result.stderr, result.stderr
 
 
 @pytest.mark.unsanitized("the address space is huge")
 def test_uroce_names_a_low_limit_of_address_space():
-    result = run_exactly("prlimit", f"--as={500 << 20}", PROGRAM)
+    result = run_command("prlimit", f"--as={500 << 20}", PROGRAM)
     assert result.returncode == 1 and "ulimit -v" in result.stderr, result.stderr
 
 
 def test_eal_does_without_a_file_for_its_memory():
     eal = " ".join([*eal_options("test", memory=64), "--vdev=net_null0"])
     for command in [PROGRAM], [UROCE_RUN, "--eal", eal, "--addr", f"{FAR}/24", "ibv_devinfo"]:
-        result = run_exactly("prlimit", f"--fsize={32 << 20}", *command)
+        result = run_command("prlimit", f"--fsize={32 << 20}", *command)
         assert result.returncode == 0, result.stderr
 
 
@@ -108,7 +109,7 @@ def test_eal_names_its_full_disk(small_disk):
     verbs = [UROCE_RUN, "--eal", " ".join([*words, "--vdev=net_null0"]), "--addr", f"{FAR}/24"]
     with small_disk.full():
         for command in [PROGRAM, *words, "--", "--pair"], [*verbs, STEPS, "send"]:
-            result = run_exactly("env", f"RUNTIME_DIRECTORY={small_disk.path}", *command)
+            result = run_command(*command, rundir=small_disk.path)
             assert 0 < result.returncode < 128 and "runtime directory is full" in result.stderr
 
 
@@ -157,7 +158,7 @@ def test_a_receiver_without_mbufs_counts_that_and_recovers(wire, start, start_ne
     far = start("--addr", f"{FAR}/24", "--listen", vdevs=[af_packet("far")],
                 enter=[*wire.enter, *rigged(RIG_MBUFS=1)])
     near = start_near()
-    flow = near.add_flow(FAR, "write", size="1M", count=2, verify=1, timeout=PATIENT)
+    flow = near.add_flow(FAR, "write", size="1M", count=2, verify=1, timeout=LONG_ACK_TIMEOUT)
     near.wait_flow(flow, "ready")
     assert far.stats(group="hoard")["used"] > 0
     near.ask("/rdma/flow/start", flow)
@@ -174,19 +175,19 @@ def test_sysfs_keeps_its_values_on_a_full_disk(pair, small_disk, tmp_path):
         return counter.exists() and int(counter.read_text()) == pair.stats()["sent_pkts"]
 
     with log.open("w") as errors, subprocess.Popen(
-            [STAT, "sysfs", small_disk.path, "--interval", "0.02"], env=pair.environment,
-            stderr=errors) as keeper:
+            [UROCE_STAT, "sysfs", small_disk.path, "--interval", "0.02"], env=pair.environment,
+            stderr=errors) as writer:
         try:
             eventually(is_current, "the tree")
             eventually((counter.parents[4] / "uroce1").exists, "the second device")
             before = counter.read_text()
             with small_disk.full() as fill:
-                # The file that it was replacing at that moment leaves a page free.
+                # The file that uroce-stat was replacing at that moment leaves a page free.
                 eventually(lambda: fill() or "No space left on device" in log.read_text(),
-                           "a complaint")
+                           "an error message")
                 assert_done(pair.run_flow(FAR, "write", count=10), 10)
                 assert counter.read_text() == before
             eventually(is_current, "the new value")
         finally:
-            keeper.terminate()
-    assert keeper.returncode == 0
+            writer.terminate()
+    assert writer.returncode == 0

@@ -1,59 +1,71 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Everything at once, for a long time. UROCE_SOAK_SECONDS and UROCE_SOAK_SEED change the run."""
+"""Everything at once, for many rounds. UROCE_SOAK_ROUNDS and UROCE_SOAK_SEED change the run."""
 
 import os
 import time
 
 import pytest
 
-from harness import LocalDevice, usage
-from verbs.test_stats import Holder
+from harness import LocalDevice, sanitizers, usage
+from verbs.app import VerbsApp
 
 from .monitors import exporting, free_address, get, samples
-from .rig import rigged
-from .soak import OTHER, PEERS, Soak
-from .support import drops
+from .soak import OTHER, PEERS, REGIONS_TO_FILL_KEY_TABLE, Soak
+from .support import drops, rigged
 from .test_impair import COUNTER_OF, arrived, balanced_counters, on_wire
 
-SHORT_SECONDS, FULL_SECONDS = 2, 1200
-# The first half is the warm-up, in which rings are touched for the first time.
-PARTS = 10
-# `data` includes what malloc has free, which follows the busiest round so far.
-SLACK = {"resident": 1 << 20, "data": 4 << 20, "malloc": 256 << 10, "DPDK heap": 0,
-         "ledger": 0, "descriptors": 0, "threads": 0}
+SHORT_ROUNDS, FULL_ROUNDS = 300, 3000
+# A sanitizer finds leaks by itself, and makes the figures of memory meaningless.
+SANITIZED_ROUNDS = 10
+# The last tenth of the rounds is compared with the fifth, so the first half is a further warm-up.
+PARTS, REFERENCE_PART = 10, 4
+# By how much each resource may grow. `data` is the private writable mappings.
+SLACK = {"resident": 1 << 20, "data": 1 << 20, "malloc": 256 << 10, "DPDK heap": 0,
+         "statistics file": 0, "descriptors": 0, "threads": 0}
+# By default glibc keeps the stacks of ended threads, and freed blocks of up to 32 MiB in an arena
+# for each thread, so `data` would follow the busiest moment so far. With these settings, stacks and
+# large blocks are unmapped, and the other blocks are in [heap].
+GLIBC_TUNABLES = ":".join(["glibc.malloc.arena_max=1", "glibc.malloc.mmap_threshold=131072",
+                           "glibc.pthread.stack_cache_size=0"])
 
 
 @pytest.fixture
 def local(monkeypatch):
+    """A local device that the exporter also finds. Later processes get GLIBC_TUNABLES."""
+    monkeypatch.setenv("GLIBC_TUNABLES", GLIBC_TUNABLES)
     with LocalDevice() as made:
         monkeypatch.setenv("UROCE_RUNTIME_DIR", str(made.directory))
         yield made
 
 
-def taken(soak, **pids):
+def resources_in_use(soak, **pids):
+    """Each figure, by its owner and its kind in SLACK."""
+    stats_file = soak.local.directory / "uroce0" / "ledger"
     values = {("uroce", "DPDK heap"): soak.uroce.ask("/eal/heap_info", 0)["Alloc_size"],
-              ("uroce", "malloc"): soak.uroce.stats(group="heap")["used"],
-              ("local", "ledger"): (soak.local.directory / "uroce0/ledger").stat().st_blocks * 512}
+              ("local", "statistics file"): stats_file.stat().st_blocks * 512}
     for name, pid in pids.items():
-        values |= {(name, "descriptors"): usage.descriptors(pid),
-                   (name, "threads"): usage.threads(pid)}
-        if not usage.is_sanitized(pid):
-            values |= {(name, "resident"): usage.memory(pid),
-                       (name, "data"): usage.memory(pid, "VmData")}
+        values[name, "descriptors"] = usage.descriptors(pid)
+        values[name, "threads"] = usage.threads(pid)
+    if sanitizers.is_sanitized():
+        return values
+    # Reading this group also calls malloc_trim(), so that free blocks are not resident.
+    values["uroce", "malloc"] = soak.uroce.stats(group="heap")["used"]
+    for name, pid in pids.items():
+        values[name, "resident"] = usage.memory(pid)
+        values[name, "data"] = usage.memory(pid, "VmData")
+    # `malloc` has exactly the part of uroce's heap that is in use.
+    values["uroce", "data"] -= usage.heap_size(soak.uroce.process.pid)
     return values
 
 
-def assert_flat(history, kinds):
-    """A leak raises the least that is taken. What a round has under way does not."""
+def assert_no_leak(history, kinds):
+    """Compares the minima of parts of the run: a leak raises those, and work under way does not."""
     parts = [history[len(history) * n // PARTS:len(history) * (n + 1) // PARTS]
              for n in range(PARTS)]
-    least = {key: [min(values[key] for values in part) for part in parts if part]
-             for key in history[0]}
-    print(*(f"{' '.join(key)}: {values}" for key, values in least.items()), sep="\n")
-    for (owner, kind), values in least.items():
-        # Resident memory wanders by some MiB, as malloc's free pages come and go.
-        warm = max(values[:max(len(values) // 2, 1)])
-        assert kind not in kinds or values[-1] <= warm + SLACK[kind], (owner, kind)
+    minima = {key: [min(values[key] for values in part) for part in parts] for key in history[0]}
+    print(*(f"{' '.join(key)}: {values}" for key, values in minima.items()), sep="\n")
+    assert [(owner, kind) for (owner, kind), values in minima.items()
+            if kind in kinds and values[-1] > values[REFERENCE_PART] + SLACK[kind]] == []
 
 
 def assert_adds_up(soak):
@@ -68,31 +80,39 @@ def assert_adds_up(soak):
         labels = f'{{device="{device}",port="1",prefix="{soak.uroce.prefix}"}}'
         for name in "sent_pkts", "rcvd_bytes", *COUNTER_OF.values(), *drops(own):
             assert int(exported[f"rdma_{name}_total{labels}"]) == own[name]
-    # When two processes end at once, neither is left to count a last frame between them.
+    # When two processes exit at once, neither counts a last frame between them.
     shared = soak.local.stats()
     lost = shared["send_err"] + shared["port_missed_pkts"]
     assert 0 <= on_wire(shared) - lost - arrived(shared) <= soak.rounds
 
 
-def test_soak(start, local, full):
-    seconds = float(os.environ.get("UROCE_SOAK_SECONDS", FULL_SECONDS if full else SHORT_SECONDS))
-    seed = int(os.environ.get("UROCE_SOAK_SEED", 1))
-    uroce, address = start("--pair", lcores=2, enter=rigged(RIG_HEAP=1)), free_address()
-    history = []
+def number_of_rounds(full):
+    if "UROCE_SOAK_ROUNDS" in os.environ:
+        return max(int(os.environ["UROCE_SOAK_ROUNDS"]), PARTS)
+    if sanitizers.is_sanitized():
+        return SANITIZED_ROUNDS
+    return FULL_ROUNDS if full else SHORT_ROUNDS
+
+
+def test_a_soak_corrupts_nothing_miscounts_nothing_and_leaks_nothing(start, local, full):
+    rounds, seed = number_of_rounds(full), int(os.environ.get("UROCE_SOAK_SEED", 1))
+    checks_leaks = rounds >= SHORT_ROUNDS
+    uroce = start("--pair", lcores=2, enter=rigged(RIG_HEAP=1))
+    address, history, began = free_address(), [], time.monotonic()
     with exporting(uroce.directory, address) as exporter:
-        soak, holder = Soak(uroce, local, address, seed), Holder(local)
-        if full:
-            soak.fill_bounded_stores()
-        began = time.monotonic()
-        while (elapsed := time.monotonic() - began) < seconds or soak.rounds < 3:
+        soak, app = Soak(uroce, local, address, seed), VerbsApp(local)
+        if checks_leaks:
+            soak.warm_up()
+            app.do(f"cycle({REGIONS_TO_FILL_KEY_TABLE})")
+        for _ in range(rounds):
             soak.round()
-            holder.do("cycle(20)")
-            assert holder.do("write(5)") == [0] * 5
-            history.append(
-                taken(soak, uroce=uroce.process.pid, exporter=exporter, verbs=holder.pid))
+            app.do("cycle(20)")
+            assert app.do("write(5)") == [0] * 5
+            history.append(resources_in_use(
+                soak, uroce=uroce.process.pid, exporter=exporter, verbs=app.pid))
         soak.end()
-        print(f"{soak.rounds} rounds in {elapsed:.0f} s:", dict(soak.totals),
+        print(f"{rounds} rounds in {time.monotonic() - began:.0f} s:", dict(soak.totals),
               f"uroce took {usage.cpu_seconds(uroce.process.pid):.0f} s of CPU")
         assert_adds_up(soak)
-    assert_flat(history, SLACK if full and seconds >= FULL_SECONDS else ["DPDK heap"])
+    assert_no_leak(history, SLACK if checks_leaks else ["DPDK heap"])
     assert uroce.log.splitlines()[-1] == "uroce: ready"

@@ -6,32 +6,12 @@ import time
 
 import pytest
 
-from harness import eventually
+from harness import UROCE_STAT, eventually
 
-from .monitors import STAT, free_address, get, running, samples
-from .stat_site import new_site
+from .monitors import free_address, get, running, samples
+from .rundir import PagedReplies
 
 LIST = "/rdma/mr/list,x0,from="
-PAGE_ITEMS = 250
-
-
-class Replies(dict):
-    """Cuts the list that `request` asks for into pages, from any number on."""
-
-    def __init__(self, others, items, request):
-        super().__init__(others)
-        self.pop(request, None)
-        self.listed, self.last, self.request = items, max(items), request
-
-    def get(self, request):
-        head, _, start = request.partition(",from=")
-        if request in self or head != self.request:
-            return super().get(request)
-        first = int(start or 0)
-        end = first + PAGE_ITEMS
-        items = {number: self.listed[number] for number in range(first, end)
-                 if number in self.listed}
-        return {"items": items, **({"next": end} if end <= self.last else {})}
 
 
 def on_demand(faults, invalidations=0):
@@ -42,17 +22,11 @@ def on_demand(faults, invalidations=0):
 ORDINARY = {"length": 4096, "pid": 1, "odp": 0}
 
 
-@pytest.fixture
-def site():
-    with new_site() as made:
-        yield made
-
-
-def serve(site, regions):
-    fake = site.fake()
+def serve(rundir, regions):
+    fake = rundir.fake()
     fake.add_device("x0", hw_counters={"page_faults": 0, "page_invalidations": 0})
     fake.replies["/rdma/info,x0"]["odp"] = 1
-    fake.replies = Replies(fake.replies, regions, "/rdma/mr/list,x0")
+    fake.replies = PagedReplies(fake.replies, regions, "/rdma/mr/list,x0")
     return fake
 
 
@@ -61,8 +35,8 @@ def address():
     return free_address()
 
 
-def exporter(site, address, *options):
-    return running(STAT, "export", "--listen", address, *options, runtime=site.directory)
+def exporter(rundir, address, *options):
+    return running(UROCE_STAT, "export", "--listen", address, *options, runtime=rundir.directory)
 
 
 def exported_faults(address):
@@ -72,45 +46,46 @@ def exported_faults(address):
             if series.startswith("rdma_mr_page_faults_total")}
 
 
-def test_show_mr_has_the_shape_of_iproute2(site):
-    serve(site, {2: on_demand(2**64 - 1, 3), 600: ORDINARY})
+def test_show_mr_has_the_shape_of_iproute2(rundir):
+    serve(rundir, {2: on_demand(2**64 - 1, 3), 600: ORDINARY})
     first = "dev x0 mrn 2 page_faults 18446744073709551615 page_invalidations 3 \n"
     for words in ["show mr", "s m", "list mr link x0/1", "show mr link x0", "show mr dev x0"]:
-        assert site.text(words) == first + "dev x0 mrn 600 \n"
-    assert site.text("-j show mr") == (
+        assert rundir.text(words) == first + "dev x0 mrn 600 \n"
+    assert rundir.text("-j show mr") == (
         '[{"ifindex":0,"ifname":"x0","mrn":2,"page_faults":18446744073709551615,'
         '"page_invalidations":3},{"ifindex":0,"ifname":"x0","mrn":600}]\n')
-    assert site.text("-p show mr").startswith("dev x0 mrn 2 \n    page_faults 1")
-    assert site.text("show mr mrn 2") == site.text("show mr dev x0 mrn 1-5,7") == first
-    assert (site.text("show mr mrn 3"), site.json("show mr mrn 3")) == ("", [])
+    assert rundir.text("-p show mr").startswith("dev x0 mrn 2 \n    page_faults 1")
+    assert rundir.text("show mr mrn 2") == rundir.text("show mr dev x0 mrn 1-5,7") == first
+    assert (rundir.text("show mr mrn 3"), rundir.json("show mr mrn 3")) == ("", [])
 
 
 @pytest.mark.parametrize("words, cause", [
     ("show mr link y0", "unknown device 'y0'"), ("show mr link x0/2", "only port 1"),
     ("show mr dev", "missing"), ("show mr mrn", "missing"), ("show mr mrn x", "mrn"),
     ("show mr junk", "junk"), ("show mr --mrs 1", "takes no --mrs"), ("export --mrs 1M", "mrs")])
-def test_bad_words_are_refused(site, words, cause):
-    serve(site, {1: ORDINARY})
-    assert cause in site.refusal(words)
+def test_bad_words_are_refused(rundir, words, cause):
+    serve(rundir, {1: ORDINARY})
+    assert cause in rundir.refusal(words)
 
 
-def test_a_list_that_goes_round_fails_and_spoils_only_itself(site, address):
-    serve(site, {1: on_demand(1), 600: ORDINARY}).replies[LIST + "250"] = {"items": {}, "next": 250}
-    assert "never end" in site.refusal("show mr")
-    with exporter(site, address):
+def test_a_list_whose_pages_loop_fails_and_spoils_no_other_series(rundir, address):
+    fake = serve(rundir, {1: on_demand(1), 600: ORDINARY})
+    fake.replies[LIST + "250"] = {"items": {}, "next": 250}
+    assert "never end" in rundir.refusal("show mr")
+    with exporter(rundir, address):
         assert exported_faults(address) == {}
         values = samples(get(address, "/metrics")[1])
     assert values['rdma_scrape_errors{prefix="fake"}'] == "1"
     assert values['rdma_page_faults_total{device="x0",port="1",prefix="fake"}'] == "0"
 
 
-def test_of_100000_regions_few_are_exported_and_only_their_pages_are_read_again(site, address):
+def test_of_100000_regions_few_are_exported_and_only_their_pages_are_read_again(rundir, address):
     regions = {number: on_demand(number) if number % 2 == 0 else ORDINARY
                for number in range(1, 100001)}
     regions[40] = on_demand(7, invalidations=10**6)
-    fake = serve(site, regions)
+    fake = serve(rundir, regions)
     expected = {40: 7, **{number: number for number in range(99940, 100001, 2)}}
-    with exporter(site, address):
+    with exporter(rundir, address):
         assert exported_faults(address) == expected
         fake.requests.clear()
         regions[40]["page_faults"] = expected[40] = 8
@@ -120,18 +95,18 @@ def test_of_100000_regions_few_are_exported_and_only_their_pages_are_read_again(
         LIST + "40", LIST + "99940"]
 
 
-def test_regions_that_page_now_come_before_those_that_did(site, address):
+def test_regions_that_page_now_come_before_those_that_did(rundir, address):
     regions = {1: on_demand(5), 2: on_demand(900), 3: on_demand(800), 4: on_demand(6)}
-    serve(site, regions)
-    with exporter(site, address, "--mrs", 2):
+    serve(rundir, regions)
+    with exporter(rundir, address, "--mrs", 2):
         assert exported_faults(address) == {2: 900, 3: 800}
         regions[1] = on_demand(6)
         time.sleep(0.002 * len(regions))  # the lifespan of the listing
         assert exported_faults(address) == {1: 6, 2: 900}
 
 
-def test_with_mrs_0_no_region_is_listed(site, address):
-    fake = serve(site, {1: on_demand(5)})
-    with exporter(site, address, "--mrs", 0):
+def test_with_mrs_0_no_region_is_listed(rundir, address):
+    fake = serve(rundir, {1: on_demand(5)})
+    with exporter(rundir, address, "--mrs", 0):
         assert exported_faults(address) == {}
     assert "/rdma/info,x0" in fake.requests and LIST + "0" not in fake.requests

@@ -9,29 +9,21 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from harness import eventually
+from harness import UROCE_STAT, eventually
 
-from .monitors import STAT, debian_program, exporting, free_address, get, running, samples
-from .rig import frozen
-from .stat_site import new_site
-from .support import FAR
-from .test_stat_regions import Replies
+from .monitors import debian_program, exporting, free_address, get, running, samples
+from .rundir import PagedReplies
+from .support import FAR, frozen
 
 X0 = '{device="x0",port="1",prefix="fake"}'
 QP_LIST = "/rdma/qp/list,x0"
 
 
 @pytest.fixture
-def site():
-    with new_site() as made:
-        yield made
-
-
-@pytest.fixture
-def address(site):
-    """Of an exporter, which starts before any instance."""
+def address(rundir):
+    """The address of an exporter that starts before any instance."""
     free = free_address()
-    with exporting(site.directory, free):
+    with exporting(rundir.directory, free):
         yield free
 
 
@@ -51,7 +43,7 @@ def counts_of(address):
 
 
 def hang(fake, groups):
-    """Until the event that it gives is set."""
+    """Makes the requests for `groups` hang. Returns the Event that releases them."""
     release = threading.Event()
     fake.replies.update({f"/rdma/stats,x0,group={group}": release for group in groups})
     return release
@@ -61,9 +53,9 @@ def files(directory):
     return {str(path.relative_to(directory)) for path in directory.rglob("*") if path.is_file()}
 
 
-def test_a_new_group_shows_by_itself_with_exact_values(site, address):
-    site.fake().add_device("x0", hw_counters={"big": 2**64 - 1, "wait_ns": 2**64 - 1},
-                           brandNew={"ipReasmOKs": 1, "ip_reasm_oks": 2})
+def test_a_new_group_shows_by_itself_with_exact_values(rundir, address):
+    rundir.fake().add_device("x0", hw_counters={"big": 2**64 - 1, "wait_ns": 2**64 - 1},
+                             brandNew={"ipReasmOKs": 1, "ip_reasm_oks": 2})
     assert scrape(address) == {name + X0: value for name, value in {
         "rdma_start_time_seconds": "1.500",
         "rdma_port_up": "1",
@@ -75,9 +67,9 @@ def test_a_new_group_shows_by_itself_with_exact_values(site, address):
     }.items()}
 
 
-def test_odd_names_give_valid_metrics_and_no_series_twice(site, address):
+def test_odd_names_give_valid_metrics_and_no_series_twice(rundir, address):
     for prefix, suffix in [("p", ":1"), ("p:1", ""), ('"\\\n', ""), (os.fsdecode(b"\xff"), "")]:
-        fake = site.fake(prefix, suffix)
+        fake = rundir.fake(prefix, suffix)
         for device in ['x"0', 'x"0', "x\\0"]:
             fake.add_device(device, hw_counters={"x y": 1, "x-y": 2, "g_c": 3}, g={"c": 4})
     text = get(address, "/metrics")[1]
@@ -86,8 +78,8 @@ def test_odd_names_give_valid_metrics_and_no_series_twice(site, address):
                    check=True)
 
 
-def test_descriptors_are_read_once_for_each_start(site, address):
-    fake = site.fake()
+def test_descriptors_are_read_once_for_each_start(rundir, address):
+    fake = rundir.fake()
     fake.add_device("x0", hw_counters={"a": 1}, other={"b": 2})
     scrape(address)
     fake.requests.clear()
@@ -101,8 +93,8 @@ def test_descriptors_are_read_once_for_each_start(site, address):
         "3", "0", "1"]
 
 
-def test_a_group_that_fails_or_hangs_spoils_only_itself(site, address):
-    fake = site.fake()
+def test_a_group_that_fails_or_hangs_spoils_only_itself(rundir, address):
+    fake = rundir.fake()
     fake.add_device("x0", bad={"a": 1}, slow={"a": 2}, hw_counters={"a": 3})
     fake.replies["/rdma/stats,x0,group=bad"] = {"error": "no"}
     release = hang(fake, ["slow"])
@@ -115,8 +107,8 @@ def test_a_group_that_fails_or_hangs_spoils_only_itself(site, address):
     eventually(lambda: "rdma_slow_a_total" + X0 in scrape(address), "the slow group")
 
 
-def test_several_groups_that_hang_spoil_only_themselves(site, address):
-    fake = site.fake()
+def test_several_groups_that_hang_spoil_only_themselves(rundir, address):
+    fake = rundir.fake()
     slow = {f"slow{n}": {"a": n} for n in range(3)}
     fake.add_device("x0", **slow, hw_counters={"a": 3}, good={"a": 4})
     release = hang(fake, slow)
@@ -128,8 +120,8 @@ def test_several_groups_that_hang_spoil_only_themselves(site, address):
     eventually(lambda: sum("slow" in series for series in scrape(address)) == 3, "the slow groups")
 
 
-def test_groups_that_hang_take_six_client_slots_at_most(site, address):
-    fake = site.fake()
+def test_groups_that_hang_take_six_client_slots_at_most(rundir, address):
+    fake = rundir.fake()
     slow = {f"slow{n}": {"a": n} for n in range(12)}
     fake.add_device("x0", **slow, hw_counters={"a": 3})
     release = hang(fake, slow)
@@ -140,10 +132,10 @@ def test_groups_that_hang_take_six_client_slots_at_most(site, address):
     release.set()
 
 
-def serve_qps(site, qps):
-    fake = site.fake()
+def serve_qps(rundir, qps):
+    fake = rundir.fake()
     fake.add_device("x0", hw_counters={"sent_bytes": 0, "rcvd_seq_err": 0})
-    fake.replies = Replies(fake.replies, qps, QP_LIST)
+    fake.replies = PagedReplies(fake.replies, qps, QP_LIST)
     return fake
 
 
@@ -153,15 +145,15 @@ def exported_bytes(address):
 
 
 def qp_requests(fake):
-    """Since the last call."""
+    """The requests about QPs since the last call."""
     requests = [request for request in fake.requests if request.startswith("/rdma/qp/")]
     fake.requests.clear()
     return requests
 
 
-def test_of_many_qps_few_are_exported_afresh_and_they_are_seldom_listed(site, address):
+def test_of_many_qps_few_are_exported_afresh_and_they_are_seldom_listed(rundir, address):
     qps = {qpn: {"sent_bytes": qpn, "rcvd_seq_err": int(qpn == 40)} for qpn in range(20000)}
-    fake = serve_qps(site, qps)
+    fake = serve_qps(rundir, qps)
     expected = {qpn: qpn for qpn in [40, *range(19969, 20000)]}
     assert exported_bytes(address) == expected
     qp_requests(fake)
@@ -170,26 +162,26 @@ def test_of_many_qps_few_are_exported_afresh_and_they_are_seldom_listed(site, ad
     assert qp_requests(fake) == [f"{QP_LIST},from=40", f"{QP_LIST},from=19969"]
 
 
-def test_an_exported_qp_that_is_gone_gives_way_to_another_at_once(site, address):
+def test_an_exported_qp_that_is_gone_gives_way_to_another_at_once(rundir, address):
     qps = {qpn: {"sent_bytes": qpn} for qpn in range(20000)}
-    serve_qps(site, qps)
+    serve_qps(rundir, qps)
     assert set(exported_bytes(address)) == set(range(19968, 20000))
     del qps[19999]
     qps[7]["sent_bytes"] = 8
     assert set(exported_bytes(address)) == {7, *range(19968, 19999)}
 
 
-def test_a_few_qps_cost_one_request_a_scrape(site, address):
+def test_a_few_qps_cost_one_request_a_scrape(rundir, address):
     qps = {qpn: {"sent_bytes": 0} for qpn in range(16, 40)}
-    fake = serve_qps(site, qps)
+    fake = serve_qps(rundir, qps)
     for sent in range(5):
         qps[20]["sent_bytes"] = sent
         assert exported_bytes(address)[20] == sent
         assert len(qp_requests(fake)) == 1
 
 
-def test_export_follows_instances_that_start_stop_and_end(site, address):
-    first, second = site.start("a"), site.start("b")
+def test_export_follows_instances_that_start_stop_and_end(rundir, address):
+    first, second = rundir.start("a"), rundir.start("b")
     assert prefixes(address) == {"a", "b"}
     with frozen(first):
         assert prefixes(address) == {"b"}
@@ -197,13 +189,13 @@ def test_export_follows_instances_that_start_stop_and_end(site, address):
     eventually(lambda: prefixes(address) == {"a", "b"}, "the instance to be back")
     second.kill()
     assert prefixes(address) == {"a"}
-    site.start("b").run_flow(FAR, "write", count=5)
+    rundir.start("b").run_flow(FAR, "write", count=5)
     written = 'rdma_rx_write_requests_total{device="uroce1",port="1",prefix="b"}'
     eventually(lambda: scrape(address)[written] == "5", "the new instance's values")
 
 
-def test_an_idle_exporter_holds_no_client_slot(site, address):
-    uroce = site.start()
+def test_an_idle_exporter_holds_no_client_slot(rundir, address):
+    uroce = rundir.start()
     assert prefixes(address) == {"a"}
     for _ in range(8):
         uroce.connect()
@@ -215,8 +207,8 @@ def test_an_idle_exporter_holds_no_client_slot(site, address):
     eventually(takes_the_tenth_client, "the slot to be free")
 
 
-def test_stalled_clients_lock_nobody_out(site, address):
-    site.fake().add_device("x0")
+def test_stalled_clients_lock_nobody_out(rundir, address):
+    rundir.fake().add_device("x0")
     host, port = address.split(":")
     with ExitStack() as stack:
         stalled = [stack.enter_context(socket.create_connection((host, port), 10))
@@ -225,48 +217,48 @@ def test_stalled_clients_lock_nobody_out(site, address):
         assert prefixes(address) == {"fake"}
         assert stalled[0].recv(1) == b""
     assert get(address, "/junk")[0] == 404
-    assert "in use" in site.refusal("export --listen", address)
+    assert "in use" in rundir.refusal("export --listen", address)
 
 
-def test_sysfs_keeps_to_its_own_files(site, tmp_path):
+def test_sysfs_keeps_to_its_own_files(rundir, tmp_path):
     devices = tmp_path / "class" / "infiniband"
     for mine in ["notes", "class/infiniband/mlx5_0/fw_ver", "class/infiniband/taken0/fw_ver"]:
         (tmp_path / mine).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / mine).write_text("mine")
     before = files(tmp_path)
-    fake = site.fake()
+    fake = rundir.fake()
     for device in ["../../up", "..", "taken0"]:
         fake.add_device(device, **{"hw_counters": {"../../../../../x": 1, "..": 2, "a": 2**64 - 1},
                                    "../../../..": {"y": 3}, "state": {"z": 4}})
-    assert "taken0: left out" in site.refusal("sysfs --once", tmp_path)
+    assert "taken0: left out" in rundir.refusal("sysfs --once", tmp_path)
     assert sorted(os.listdir(devices)) == ["_.", "_._.._up", "mlx5_0", "taken0"]
     assert {name.split("/")[2] for name in files(tmp_path) - before} == {"_.", "_._.._up"}
     assert files(devices / "_." / "ports" / "1") == {
         "state", "phys_state", "rate", "link_layer", "hw_counters/a"}
     assert (devices / "_./ports/1/hw_counters/a").read_text() == f"{2**64 - 1}\n"
     fake.close()
-    assert "no uroce" in site.refusal("sysfs --once", tmp_path)
+    assert "no uroce" in rundir.refusal("sysfs --once", tmp_path)
     assert files(tmp_path) == before
     assert {(tmp_path / name).read_text() for name in before} == {"mine"}
 
 
-def test_sysfs_is_readable_by_all_whatever_the_umask(site, tmp_path):
-    site.start()
-    site.text("sysfs --once", tmp_path / "new" / "sys", umask=0o77)
+def test_sysfs_is_readable_by_all_whatever_the_umask(rundir, tmp_path):
+    rundir.start()
+    rundir.text("sysfs --once", tmp_path / "new" / "sys", umask=0o77)
     assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o755, 0o644}
 
 
-def test_sysfs_follows_counters_and_instances(site, tmp_path):
+def test_sysfs_follows_counters_and_instances(rundir, tmp_path):
     devices = tmp_path / "class" / "infiniband"
     counter = devices / "uroce0/ports/1/hw_counters/cc_rx_ce_pkts"
-    with running(STAT, "sysfs", tmp_path, "--interval", 0.05, runtime=site.directory):
-        site.start("a")
-        site.text("set link uroce0/1 optional-counters cc_rx_ce_pkts")
+    with running(UROCE_STAT, "sysfs", tmp_path, "--interval", 0.05, runtime=rundir.directory):
+        rundir.start("a")
+        rundir.text("set link uroce0/1 optional-counters cc_rx_ce_pkts")
         eventually(counter.exists, "the counter")
-        assert "another uroce-stat" in site.refusal("sysfs", tmp_path)
-        site.text("unset link uroce0/1 optional-counters")
+        assert "another uroce-stat" in rundir.refusal("sysfs", tmp_path)
+        rundir.text("unset link uroce0/1 optional-counters")
         eventually(lambda: not counter.exists(), "the counter to go")
-        second = site.start("b")
+        second = rundir.start("b")
         eventually(lambda: sorted(os.listdir(devices)) == [
             "a_uroce0", "a_uroce1", "b_uroce0", "b_uroce1"], "both instances")
         second.kill()

@@ -16,9 +16,9 @@ from .monitors import debian_program
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can be several users")
 
 ROOT, ALICE, BOB = 0, 2001, 2002
-# The build may lie under /tmp, or where other users can't reach it.
+# The build is mounted here, since it may lie under /tmp or be closed to other users.
 MOUNTED_BUILD = Path("/mnt")
-HOLD = f"""
+SETUP = f"""
 mount --bind "$0" {MOUNTED_BUILD} && mount --bind "$1" /srv || exit
 for directory in /tmp /run /dev/shm; do mount -t tmpfs tmpfs $directory || exit; done
 chmod 755 /run && echo made && exec cat
@@ -26,6 +26,7 @@ chmod 755 /run && echo made && exec cat
 
 
 def mounted(path):
+    """Where a file of the build is seen in a Host."""
     path = Path(path)
     if path.is_relative_to(BUILD / "tools"):
         return "/srv" / path.relative_to(BUILD / "tools")
@@ -38,12 +39,12 @@ class Host:
     def __init__(self, stack, namespace):
         self._stack = stack
         tools = BUILD / "tools" if (BUILD / "tools").exists() else "/srv"
-        holder = subprocess.Popen([*namespace.enter, "unshare", "--mount", "sh", "-c", HOLD, BUILD,
+        anchor = subprocess.Popen([*namespace.enter, "unshare", "--mount", "sh", "-c", SETUP, BUILD,
                                    tools], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        stack.callback(holder.communicate)
-        assert holder.stdout.readline()
-        self._enter = ["nsenter", f"--target={holder.pid}", "--net", "--mount"]
-        self.tmp = Path(f"/proc/{holder.pid}/root/tmp")
+        stack.callback(anchor.communicate)
+        assert anchor.stdout.readline()
+        self._enter = ["nsenter", f"--target={anchor.pid}", "--net", "--mount"]
+        self.tmp = Path(f"/proc/{anchor.pid}/root/tmp")
 
     def start(self, user, program, *words, **variables):
         started = Program(
@@ -55,7 +56,7 @@ class Host:
         return started
 
     def uroce(self, user, *eal, **variables):
-        """Its first device is named for the user."""
+        """Starts `uroce --pair` as `user`. The devices' names contain the uid."""
         started = self.start(user, PROGRAM, *(eal or eal_options("rte")), "--", "--pair", "--name",
                              f"of{user}_", **variables)
         started.await_output("ready")
@@ -105,7 +106,7 @@ def test_users_in_turn_each_get_the_directory_that_dpdk_expects(host):
 
 
 @pytest.mark.parametrize("users", permutations([ALICE, BOB, ROOT]), ids=str)
-def test_users_at_once_each_find_their_own(host, users):
+def test_users_at_once_each_find_only_their_own_uroce(host, users):
     running = {user: host.uroce(user) for user in users}
     second = [user for user in users if user != ROOT][1]
     for user, uroce in running.items():
@@ -138,7 +139,7 @@ def test_the_directory_of_a_killed_uroce_stops_no_other_user(host):
 
 
 def test_another_users_xdg_directory_is_passed_over(host):
-    """su keeps that variable."""
+    """su keeps XDG_RUNTIME_DIR."""
     (host.tmp / "alice").mkdir(0o700)
     os.chown(host.tmp / "alice", ALICE, ALICE)
     bobs = host.uroce(BOB, XDG_RUNTIME_DIR="/tmp/alice")
@@ -167,7 +168,7 @@ def test_uroce_stat_does_not_look_in_a_fallback_that_is_another_users(host, user
     stop(alices)
 
 
-def test_verbs_programs_of_two_users_have_links(host):
+def test_verbs_programs_of_two_users_have_telemetry_links(host):
     host.server(ALICE)
     host.server(BOB)
     assert "uroce0" in host.ask_dpdk_script(ALICE, "-f", "local")
@@ -175,7 +176,7 @@ def test_verbs_programs_of_two_users_have_links(host):
 
 
 def test_eal_starts_beside_a_verbs_program_with_its_prefix(host):
-    """EAL locks that directory."""
+    """EAL locks the prefix's directory."""
     host.server(ALICE)
     stop(host.uroce(ALICE, *(word for word in eal_options("local") if word != "--no-shconf")))
     assert host.has_link(ALICE)

@@ -29,7 +29,7 @@ def device(namespace: Namespace) -> Iterator[LocalDevice]:
 
 @pytest.fixture
 def private_device(monkeypatch: pytest.MonkeyPatch) -> Iterator[LocalDevice]:
-    """The local device of every process that the test starts."""
+    """A local device that every process of the test uses, through the environment."""
     with LocalDevice() as made:
         for name in "UROCE_RUNTIME_DIR", "RUNTIME_DIRECTORY":
             monkeypatch.setenv(name, str(made.directory))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A verbs program that does as a test says, a line at a time. describe/probe.c has the commands."""
+"""Drives a verbs program one command at a time. describe/probe.c has the commands."""
 
 from harness import BUILD, LocalDevice, Namespace, eventually
 
@@ -7,7 +7,7 @@ PROBE = BUILD / "test" / "verbs" / "describe" / "probe"
 
 
 class Probe:
-    """It runs on `device`, in `network` if that is given. `options` are uroce-run's."""
+    """The program runs on `device`, in `network` if that is given. `options` are uroce-run's."""
 
     def __init__(self, device: LocalDevice, *options: str, name: str = "probe",
                  network: Namespace | None = None, opens: bool = True) -> None:
@@ -38,7 +38,7 @@ class Probe:
         return self.answer()
 
     def gids(self) -> dict[int, tuple[str, int]]:
-        """The address, without the prefix of IPv4, and the interface's index."""
+        """Each GID's address, without the ::ffff: of IPv4, and its interface's index."""
         entries = (entry.split(",") for entry in self.ask("gids").split())
         return {int(index): (gid.removeprefix("::ffff:"), int(ifindex))
                 for index, gid, ifindex in entries}

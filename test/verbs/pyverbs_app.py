@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A verbs program for uroce-run. It runs a line of Python at a time, and prints each value."""
+"""A verbs program for uroce-run.
+
+It evaluates `app.LINE` for each line of stdin, and prints that.
+"""
 
 import json
 import mmap
@@ -22,15 +25,15 @@ ACCESS = enums.IBV_ACCESS_LOCAL_WRITE | enums.IBV_ACCESS_REMOTE_WRITE
 ON_DEMAND = enums.IBV_ACCESS_ON_DEMAND
 
 
-class Holder:
-    """Has one RC QP, which is its own peer, and one region."""
+class App:
+    """One RC QP, which is connected to itself, and one region."""
 
     def __init__(self) -> None:
         self.context = Context(name="uroce0")
         self.pd = PD(self.context)
         self.cq = CQ(self.context, 16)
         self.regions = [MR(self.pd, 64, ACCESS)]
-        # One for all, since pyverbs never frees a request's list.
+        # All writes share this request, since pyverbs never frees a request's SGE list.
         self.request = SendWR(opcode=enums.IBV_WR_RDMA_WRITE, num_sge=1,
                               sg=[SGE(self.regions[0].buf, 8, self.regions[0].lkey)])
         self.kept: list[object] = []
@@ -49,7 +52,7 @@ class Holder:
                                       cap=QPCap()))
 
     def write(self, count: int = 1, key: int | None = None) -> list[int]:
-        """Into its latest region. Each is one packet and one ACK. Returns their statuses."""
+        """Writes into the latest region, with one packet and one ACK each. Returns the statuses."""
         target = self.regions[-1]
         statuses = []
         for _ in range(count):
@@ -64,6 +67,7 @@ class Holder:
         self.regions.append(MR(self.pd, mmap.PAGESIZE, ACCESS | ON_DEMAND))
 
     def cycle(self, count: int) -> None:
+        """Creates and destroys `count` QPs and regions."""
         for _ in range(count):
             self.new_qp().close()
             MR(self.pd, 64, ACCESS).close()
@@ -83,20 +87,21 @@ class Holder:
         return None
 
     def fork(self, uses_device: bool) -> int:
-        """The child ends at once if it uses the device, and else waits for its end."""
+        """Returns the wait status of a child that `uses_device`, or else the pid of an idle child.
+        """
         with warnings.catch_warnings(action="ignore"):  # that the process has threads
             child = os.fork()
         if child != 0:
             return os.waitpid(child, 0)[1] if uses_device else child
         if uses_device:
-            Holder().write()
+            App().write()
             sys.exit()
         os.close(sys.stdin.fileno())
         return os.read(os.pipe()[0], 1)[0]
 
 
-# As in a C program.
+# A C program has the default action for SIGPIPE, which Python ignores.
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-holder = Holder()
+app = App()
 for number, line in enumerate(sys.stdin):
-    print(json.dumps([number, eval(f"holder.{line}")]), flush=True)
+    print(json.dumps([number, eval(f"app.{line}")]), flush=True)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""librdmacm's calls, by the tests in cm/."""
+"""librdmacm's calls: each topic of cm/, under uroce-run."""
 
 import json
 
@@ -11,25 +11,25 @@ CM_TEST = BUILD / "test" / "verbs" / "cm" / "cm-test"
 
 
 @pytest.mark.parametrize("topic", ["addresses", "connections", "services"])
-def test_calls(device, topic):
+def test_a_topic_passes(device, topic):
     device.run(CM_TEST, topic)
 
 
-def test_limits(device, full):
+def test_limits_are_reached_and_refusals_are_counted(device, full):
     device.start(CM_TEST, "limits", *([] if full else ["backlog"])).wait(timeout=300)
     assert device.stats()["limit_refusals"] > 0
 
 
-def test_processes_come_and_go(device, full):
+def test_processes_that_come_and_go_leave_no_qp_connection_or_file(device, full):
     counts = {"KILLS": "1000", "CYCLES": "100000"} if full else {}
     print(device.start(CM_TEST, "processes", **counts).wait(timeout=600 if full else 60))
     assert json.loads(device.stat("-j", "cmd", "/rdma/qp/list,uroce0"))["items"] == {}
     assert device.stats("iw_stats")["tcpCurrEstab"] == 0
-    # A seat's files serve its next tenant, so they do not add up with the processes.
+    # A process slot's files serve the slot's next process, so they do not grow in number.
     assert len(list((device.directory / "uroce0").rglob("*"))) < 20
 
 
-def test_between_hosts(namespace):
+def test_connections_work_between_two_hosts(namespace):
     with Namespace(beside=namespace) as other, LocalDevice() as device:
         namespace.veth("eth0", "eth0", peer=other)
         namespace.ip("address add 192.0.2.1/24 dev eth0")

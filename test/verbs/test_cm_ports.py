@@ -17,7 +17,7 @@ SPACES = "tcp", "udp", "ipoib", "ib"
 
 @pytest.fixture
 def containers(namespace):
-    """Three, with 198.51.100.1, 2 and 3. No network joins them."""
+    """Three namespaces, with 198.51.100.1, 2 and 3. No network joins them."""
     with ExitStack() as stack:
         made = [stack.enter_context(Namespace(beside=namespace)) for _ in range(3)]
         for number, container in enumerate(made, 1):
@@ -29,7 +29,7 @@ def containers(namespace):
 def test_binds_conflict_between_processes_as_within_one(device, namespace):
     namespace.ip("address add 192.0.2.2/24 dev eth0")
     first, other = Probe(device), Probe(device)
-    for held, wanted, result in [
+    for bound, wanted, result in [
         ("bind 192.0.2.1 7", "bind 192.0.2.1 7", IN_USE),
         ("listen 192.0.2.1 7", "listen 192.0.2.2 7", "7"),
         ("listen 192.0.2.1 7", "listen 192.0.2.1 8", "8"),
@@ -51,7 +51,7 @@ def test_binds_conflict_between_processes_as_within_one(device, namespace):
         ("listen 192.0.2.1 7 reuse", "bind 192.0.2.1 7 reuse", IN_USE),
     ]:
         for second in first, other:
-            assert (first.ask(held), second.ask(wanted)) == ("7", result), (held, wanted)
+            assert (first.ask(bound), second.ask(wanted)) == ("7", result), (bound, wanted)
             if result != IN_USE:
                 second.ask("unbind")
             first.ask("unbind")

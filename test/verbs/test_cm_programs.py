@@ -9,7 +9,7 @@ import pytest
 from harness.release import IS_DEBIAN_12
 
 QPERF_PORT = 19765
-# Without --full, only the first few of each list run.
+# Without --full, only the first two of QPERF_TESTS and of PERFTESTS run.
 QPERF_TESTS = ["rc_bw", "ver_rc_fetch_add", "rc_bi_bw", "rc_lat", "rc_rdma_read_bw",
                "rc_rdma_read_lat", "rc_rdma_write_bw", "rc_rdma_write_lat",
                "rc_rdma_write_poll_lat", "rc_compare_swap_mr", "rc_fetch_add_mr",
@@ -30,7 +30,8 @@ PERFTESTS = {
 
 
 def assert_used(device, connections, **least):
-    """Exactly so many connections, and at least so much of each counter."""
+    """The device has made exactly `connections`, and each counter is at least its value in `least`.
+    """
     opens = device.stats("iw_stats")
     assert (opens["tcpActiveOpens"], opens["tcpPassiveOpens"]) == (connections, connections)
     counters = device.stats()
@@ -45,7 +46,7 @@ def assert_used(device, connections, **least):
     ("::0", "::1", []),
     ("2001:db8::1", "2001:db8::1", []),
 ])
-def test_rping(device, namespace, bound, address, options):
+def test_rping_works_on_each_kind_of_address(device, namespace, bound, address, options):
     if ":" in address:
         namespace.run("sh", "-c", "echo 0 >/proc/sys/net/ipv6/conf/eth0/disable_ipv6")
         namespace.ip("address add 2001:db8::1/64 dev eth0 nodad")
@@ -57,7 +58,7 @@ def test_rping(device, namespace, bound, address, options):
 
 
 def test_rping_serves_client_after_client(device):
-    """Not at once: Debian's rping keeps only the last of the requests that come together."""
+    """The clients come in turn: Debian's rping keeps only the last of simultaneous requests."""
     device.serve("rping", "-s", "-P")
     for _ in range(6):
         device.run("rping", "-c", "-V", "-C", 5, "-a", device.address)
@@ -80,7 +81,7 @@ def test_rping_is_told_that_nobody_listens(device):
 
 
 @pytest.mark.parametrize("options", [[], ["-m", "-t", 104, "-a", 18], ["-P", "ib"]])
-def test_ucmatose(device, options):
+def test_ucmatose_exchanges_messages_on_8_connections(device, options):
     words = ["ucmatose", "-c", 8, "-C", 10, *options]
     server = device.serve(*words)
     assert "return status 0" in device.run(*words, "-s", device.address)
@@ -89,7 +90,7 @@ def test_ucmatose(device, options):
 
 
 @pytest.mark.parametrize("address", ["192.0.2.1", "127.0.0.1"])
-def test_udaddy(device, address):
+def test_udaddy_exchanges_datagrams(device, address):
     words = ["udaddy", "-c", 4, "-C", 10]
     server = device.serve(*words)
     assert "return status 0" in device.run(*words, "-s", address)
@@ -97,7 +98,7 @@ def test_udaddy(device, address):
     assert_used(device, 0, rdma_recvs=80)
 
 
-def test_mckey(device):
+def test_mckey_multicasts_to_two_receivers(device):
     words = ["stdbuf", "-oL", "mckey", "-m", "239.1.1.1", "-b", device.address, "-C", 10]
     receivers = [device.start(*words) for _ in range(2)]
     for receiver in receivers:
@@ -108,23 +109,23 @@ def test_mckey(device):
     assert device.stats("counters")["multicast_xmit_packets"] == 10
 
 
-def test_rdma_server_and_client(device):
+def test_rdma_server_and_rdma_client_exchange_a_message(device):
     server = device.serve("rdma_server")
     assert "rdma_client: end 0" in device.run("rdma_client")
     assert "rdma_server: end 0" in server.wait()
     assert_used(device, 1, rdma_recvs=2)
 
 
-def test_cmtime(device):
-    # The newer one first meets its client over TCP.
+def test_cmtime_makes_200_connections(device):
+    # Debian 13's cmtime first meets its client over TCP.
     device.serve("cmtime", "-c", 200, port=None if IS_DEBIAN_12 else 7471)
     output = device.run("cmtime", "-s", device.address, "-c", 200)
     assert re.search(r"^disconnect +[:\d]", output, re.MULTILINE) and "error" not in output
-    # It also connects once to warm up, and then all again without QPs.
+    # Debian 13's cmtime also connects once to warm up, and then 200 times without QPs.
     assert_used(device, 200 if IS_DEBIAN_12 else 401)
 
 
-def test_perftest(device, full):
+def test_perftest_connects_through_rdma_cm(device, full):
     before = {}
     for program, counter in list(PERFTESTS.items())[:None if full else 2]:
         size = [] if "atomic" in program else ["-s", 1024]
@@ -135,8 +136,8 @@ def test_perftest(device, full):
         before = after
 
 
-def test_qperf(device, full):
-    """Each of its tests takes a second."""
+def test_qperf_gets_a_result_for_each_test(device, full):
+    """Each of qperf's tests takes a second."""
     tests = QPERF_TESTS[:None if full else 2]
     device.serve("qperf", port=QPERF_PORT)
     output = device.run("qperf", device.address, "-cm1", "-t", 1, *tests)
@@ -146,7 +147,7 @@ def test_qperf(device, full):
 
 @pytest.mark.parametrize("verb, counter", [
     ("write", "rx_write_requests"), ("read", "rx_read_requests"), ("send", "rdma_recvs")])
-def test_fio(device, verb, counter):
+def test_fio_moves_64_mib(device, verb, counter):
     words = ["fio", "--name=job", "--ioengine=rdma", "--port=8998", "--bs=64k", "--size=64m",
              "--iodepth=4", "--output-format=json"]
     server = device.serve(*words, "--rw=read")

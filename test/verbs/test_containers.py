@@ -4,11 +4,11 @@
 import pytest
 
 from harness import Namespace
+from harness.tools import TOOLS, run_client_server
 from harness.verbs import UROCE_RUN, WITHOUT_CAPABILITIES
-from harness.tools import TOOLS, converse
 
 CLIENT, SERVER = "192.0.2.1", "192.0.2.2"
-# The program is the first process of its PID namespace, so the two have the same pid.
+# Each program is the first process of its PID namespace, so both have the same pid.
 CONTAIN = ["unshare", "--pid", "--ipc", "--mount-proc", "--kill-child", *WITHOUT_CAPABILITIES]
 
 
@@ -18,19 +18,21 @@ def networks(namespace):
         yield namespace, other
 
 
-def run_in(network, *options):
+def launcher_in(network, *options):
     return [*network.enter, *CONTAIN, UROCE_RUN, *options]
 
 
 @pytest.mark.parametrize("tool", ["rping", "write_bw-R"])
 def test_the_connection_manager_needs_no_network(networks, private_device, tool):
     client, server = networks
-    converse(TOOLS[tool], run_in(server, "--addr", f"{SERVER}/24"),
-             run_in(client, "--addr", f"{CLIENT}/24"), SERVER, private_device.has_listener)
+    run_client_server(TOOLS[tool], launcher_in(server, "--addr", f"{SERVER}/24"),
+                      launcher_in(client, "--addr", f"{CLIENT}/24"), SERVER,
+                      private_device.has_listener)
 
 
 def test_containers_without_addresses_meet_on_loopback(networks, private_device):
-    converse(TOOLS["rping"], *map(run_in, networks), "127.0.0.1", private_device.has_listener)
+    run_client_server(TOOLS["rping"], *map(launcher_in, networks), "127.0.0.1",
+                      private_device.has_listener)
 
 
 @pytest.mark.parametrize("tool", ["rping", "read_bw"])
@@ -39,4 +41,5 @@ def test_containers_on_a_network_use_their_own_addresses(networks, private_devic
     client.veth("eth0", "eth0", peer=server)
     client.ip(f"address add {CLIENT}/24 dev eth0")
     server.ip(f"address add {SERVER}/24 dev eth0")
-    converse(TOOLS[tool], run_in(server), run_in(client), SERVER, private_device.has_listener)
+    run_client_server(TOOLS[tool], launcher_in(server), launcher_in(client), SERVER,
+                      private_device.has_listener)

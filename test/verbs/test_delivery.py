@@ -1,19 +1,18 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The local device loses no datagram, counts what a dead process does, and meets no other."""
+"""The local device loses no datagram, counts dead processes' frames, and is apart from others."""
 
 import json
-import os
-import tarfile
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, LocalDevice, eventually
+from harness import LocalDevice, eventually
 from harness.tools import TOOLS
 
-from .test_stats import Holder
+from .app import VerbsApp
+from .topics import VERBS_API, run_topic
 
-PROGRAM = BUILD / "test" / "verbs" / "api" / "verbs-api"
 RELEASED = Path(__file__).parent / "released"
 HINT = "another user's or directory's device"
 LOSSES = ["send_err", "port_missed_pkts", "multicast_overruns", "out_of_buffer"]
@@ -22,8 +21,7 @@ LOSSES = ["send_err", "port_missed_pkts", "multicast_overruns", "out_of_buffer"]
 @pytest.fixture
 def run_delivery(device, full):
     def run(name):
-        program = device.start(PROGRAM, "delivery", name, **({"FULL": "1"} if full else {}))
-        assert "1 passed" in program.wait(timeout=600 if full else 90)
+        assert "1 passed" in run_topic(device, VERBS_API, "delivery", name, full=full)
 
     return run
 
@@ -48,14 +46,14 @@ def test_no_datagram_is_lost(device, run_delivery, name):
 
 def test_no_datagram_is_lost_on_a_small_disk(device, small_disk):
     device.environment["UROCE_RUNTIME_DIR"] = str(small_disk.path)
-    assert "1 passed" in device.run(PROGRAM, "delivery", "all_to_all")
+    assert "1 passed" in device.run(VERBS_API, "delivery", "all_to_all")
     assert_nothing_lost(device)
 
 
 @pytest.mark.parametrize("has_bystander", [False, True])
 def test_counters_add_up_after_both_ends_are_killed(device, run_delivery, has_bystander):
     if has_bystander:
-        assert Holder(device).do("write()") == [0]
+        assert VerbsApp(device).do("write()") == [0]
     for _ in range(2):
         run_delivery("both_ends_are_killed")
         counters = device.stats()
@@ -97,11 +95,9 @@ def test_an_address_on_another_device_is_named_as_the_likely_cause(device):
 
 
 def test_a_directory_of_the_first_release_opens_whole(device):
-    """There, a pingpong ran with optional counters on, and both ends of another were killed."""
-    with tarfile.open(RELEASED / "directory.tar.xz") as archive:
-        archive.extractall(device.directory, numeric_owner=True)
-    for path in device.directory.rglob("*"):
-        os.chown(path, os.geteuid(), os.getegid())
+    """In that directory a pingpong ran with optional counters on, and then two ends were killed."""
+    subprocess.run(["tar", "--extract", "--no-same-owner", "--file", RELEASED / "directory.tar.xz",
+                    "--directory", device.directory], check=True)
     expected = json.loads((RELEASED / "counters.json").read_text())
     for group, counters in expected.items():
         found = device.stats(group)

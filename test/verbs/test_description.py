@@ -19,7 +19,7 @@ PORT = f"{DEVICE}/ports/1"
 SHARED_FILES = ["board_id", "fw_ver", "hca_type", "node_desc", "node_guid", "node_type",
                 "sys_image_guid", "ports/1/link_layer", "ports/1/rate", "ports/1/state",
                 "ports/1/phys_state"]
-# As the verbs, sysfs and iproute2 have them.
+# For each state of the link, what the verbs, sysfs and iproute2 show.
 STATES = {"up": ("4 5", ["4: ACTIVE", "5: LinkUp"], ["ACTIVE", "LINK_UP"]),
           "down": ("1 3", ["1: DOWN", "3: Disabled"], ["DOWN", "DISABLED"])}
 
@@ -72,7 +72,7 @@ def test_all_agree_on_an_interface_without_carrier(device, namespace):
     eventually(lambda: "ACTIVE" in device.run(*options, "rdma", "link"), "the carrier")
 
 
-def test_reading_starts_nothing_and_keeps_nothing(device):
+def test_reading_sysfs_leaves_no_thread_descriptor_or_mapping(device):
     probe = Probe(device, opens=False)
     assert probe.ask(f"read {DEVICE}/../uroce0/ports/1/lid") == f"{PORT}/lid 0x0"
     process = Path(f"/proc/{probe.program.pid}")
@@ -139,12 +139,12 @@ def test_cp_copies_the_values(device):
 @contextmanager
 def mirroring(device, directory):
     with subprocess.Popen([UROCE_STAT, "sysfs", directory, "--interval", "0.01"],
-                          env=device.environment) as keeper:
+                          env=device.environment) as writer:
         try:
             yield directory / "class/infiniband/uroce0/ports/1"
         finally:
-            keeper.terminate()
-    assert keeper.returncode == 0
+            writer.terminate()
+    assert writer.returncode == 0
 
 
 def test_open_files_of_uroce_stat_get_fresh_values(device, tmp_path):

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""libfabric, UCX and Open MPI, unmodified. Each can do without us, so the counters must agree."""
+"""libfabric, UCX and Open MPI, unmodified.
+
+Each can do without RDMA, so the counters are checked.
+"""
 
 import sys
 from pathlib import Path
@@ -13,9 +16,9 @@ RANKS = Path(__file__).parent / "shim" / "ranks.py"
 FABRIC_PORT = 47592
 UCX_PORT = 13337
 ROUNDS = 100
-# UCX 1.18 has its strong fence only for NVIDIA's adapters, and yet chooses it for any.
+# UCX 1.18 has a strong fence only for NVIDIA's adapters, and yet chooses that fence for any device.
 UCX = {"UCX_TLS": "rc_v,ud_v", "UCX_FENCE_MODE": "weak"}
-# Debian's settings switch UCX off, and Open MPI takes it only for adapters that it knows.
+# Debian's settings switch UCX off, and Open MPI takes UCX only for the adapters that it knows.
 MPIRUN = ("mpirun", "--mca", "pml", "ucx", "--mca", "osc", "ucx", "--mca", "pml_ucx_tls", "any",
           "--mca", "pml_ucx_devices", "any")
 
@@ -30,7 +33,7 @@ def requests(stats):
 
 
 @pytest.mark.parametrize("endpoint, size", [("dgram", 1024), ("msg", 65536), ("rdm", 1 << 19)])
-def test_fi_pingpong(device, endpoint, size):
+def test_fi_pingpong_runs_over_uroce(device, endpoint, size):
     device.pair("fi_pingpong", "-p", "verbs", "-e", endpoint, "-c", "-I", ROUNDS, "-S", size,
                 port=FABRIC_PORT)
     stats = device.stats()
@@ -48,7 +51,7 @@ def test_fi_pingpong(device, endpoint, size):
     ("ucp_get", 65536, "rx_read_requests"),
     ("ucp_fadd", 8, None),
 ])
-def test_ucx_perftest(device, test, size, counter):
+def test_ucx_perftest_runs_over_uroce(device, test, size, counter):
     outputs = device.pair(*UCX_PERFTEST, "-t", *test.split(), "-s", size, "-n", ROUNDS,
                           "-w", 10, port=UCX_PORT, **UCX)
     assert "Final:" in outputs[1]
@@ -58,7 +61,7 @@ def test_ucx_perftest(device, test, size, counter):
 
 
 @patches_mmap
-def test_open_mpi(device):
+def test_open_mpi_verifies_its_data_over_uroce(device):
     # UCX does not see AddressSanitizer's free unmap a block, so its cache would keep stale regions.
     cache = {"UCX_IB_REG_METHODS": "direct"} if sanitizers.built_with("address") else {}
     output = device.run(*MPIRUN, "--allow-run-as-root", "--oversubscribe", "-n", 2,

@@ -17,7 +17,7 @@ LINKINGS = {
     "fixed_address": ["-no-pie", "-fno-pie"],
     "profiled": ["-pg"],
 }
-# The device is open before the plugin comes.
+# The start of a Python program that opens the device before it loads a plugin.
 LOAD = """if True:
     import ctypes, os, _ctypes
     verbs = ctypes.CDLL(None)
@@ -64,7 +64,7 @@ def test_a_program_runs_until_it_makes_an_unknown_call(device, tmp_path, linking
     ("libibverbs-1a2b3c4d.so.1", []),
     ("libibverbs.so.1", ["-Wl,--hash-style=sysv,-z,noseparate-code"]),
 ])
-def test_other_forms_of_the_library(device, tmp_path, soname, options):
+def test_an_unknown_call_is_caught_in_other_forms_of_the_library(device, tmp_path, soname, options):
     program = build(tmp_path, [], soname, options)
     assert_one_line(device.start(program, CALL="rdma_teleport"), "rdma_teleport@RDMACM_1.99")
 
@@ -75,13 +75,13 @@ def test_a_library_with_a_similar_name_is_left_alone(device, tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["RTLD_LOCAL", "RTLD_GLOBAL", "RTLD_DEEPBIND"])
-def test_a_plugin_that_is_loaded_later(device, plugin, mode):
+def test_an_unknown_call_is_caught_in_a_plugin_that_is_loaded_later(device, plugin, mode):
     command = sys.executable, "-c", f"{LOAD}    ctypes.CDLL('{plugin}', os.{mode})"
     assert device.run(*command, CALL="") == SUCCESS
     assert_one_line(device.start(*command, CALL="ibv_teleport"), "ibv_teleport@IBVERBS_1.99")
 
 
-def test_lookups_in_a_plugin_that_was_loaded_many_times(device, plugin):
+def test_an_unknown_call_is_caught_in_a_plugin_that_was_loaded_many_times(device, plugin):
     program = device.start(sys.executable, "-c", f"""{LOAD}
     for _ in range(100):
         _ctypes.dlclose(ctypes.CDLL('{plugin}')._handle)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The GID table has the host's addresses, and follows them."""
+"""The GID table has the host's addresses, and changes with them."""
 
 import ipaddress
 import json
@@ -27,7 +27,7 @@ def host_addresses(namespace):
 
 
 def gids_in_sysfs(device, namespace, *options):
-    """As Probe.gids has them, but read by another process."""
+    """The GID table in the form of Probe.gids(), as another process reads it from sysfs."""
     lines = device.run(*options, "sh", "-c", f"cd {PORT} && grep -r . gids gid_attrs").splitlines()
     files = dict(line.split(":", 1) for line in lines)
     indices = {link["ifname"]: link["ifindex"] for link in json.loads(namespace.ip("-json link"))}
@@ -89,7 +89,7 @@ def test_the_table_follows_the_host(device, namespace, options):
         else:
             del expected[index]
         assert probe.gids() == expected and probe.ask("events") == "0"
-        # Another process has the same indices, although it has not seen the changes.
+        # Another process has the same indices, although that process has not seen the changes.
         device.enter = namespace.enter
         assert gids_in_sysfs(device, namespace, *options) == expected
 

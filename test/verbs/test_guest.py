@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The library in other people's processes: each topic of guest/, in the places that it is for."""
+"""The library in other people's processes: each topic of guest/, in the settings that it is for."""
 
 import json
 import re
 import subprocess
+from functools import partial
 
 import pytest
 from scapy.utils import rdpcap
@@ -12,11 +13,11 @@ from harness import BUILD
 from harness.verbs import UROCE_RUN
 
 from .launch import STEPS, output_of
+from .topics import run_topic
 
 GUEST = BUILD / "test" / "verbs" / "guest"
 PROGRAM = GUEST / "verbs-guest"
 SANDBOX = BUILD / "test" / "system" / "sandbox"
-EXIT_SKIPPED = 77
 # ThreadSanitizer can't start where addresses are randomised over 32 bits.
 FIXED_ADDRESSES = ["setarch", "-R"] if subprocess.call(["setarch", "-R", "true"]) == 0 else []
 
@@ -24,18 +25,8 @@ own_allocator = pytest.mark.unsanitized("the program brings an allocator or a ch
 
 
 @pytest.fixture
-def run_topic(device, full):
-    def run(*words, skipped=0, **variables):
-        """`skipped` tests of the topic must skip themselves. If others do, so does this one."""
-        program = device.start(*words, **variables, **({"FULL": "1"} if full else {}))
-        program.process.wait(1200 if full else 90)
-        summary = re.search(r": \d+ passed, 0 failed, (\d+) skipped", program.output)
-        assert summary, program.output
-        if int(summary[1]) > skipped:
-            pytest.skip(next(line for line in program.output.splitlines() if "Skipped:" in line))
-        return program.wait(EXIT_SKIPPED if skipped else 0)
-
-    return run
+def run_guest(device, full):
+    return partial(run_topic, device, full=full)
 
 
 def preloading(library):
@@ -44,8 +35,8 @@ def preloading(library):
 
 @pytest.mark.unsanitized("free keeps a block's pages")
 @pytest.mark.parametrize("place", [[], [SANDBOX]], ids=["plain", "sandbox"])
-def test_traffic_stays_out_of_memory_that_has_gone(device, run_topic, place):
-    run_topic(*place, PROGRAM, "unmapping")
+def test_traffic_stays_out_of_memory_that_has_gone(device, run_guest, place):
+    run_guest(*place, PROGRAM, "unmapping")
     details = [event["detail"] for event in json.loads(device.stat("-j", "events"))]
     assert any("is not mapped as it was when registered" in detail for detail in details)
 
@@ -57,29 +48,29 @@ def test_traffic_stays_out_of_memory_that_has_gone(device, run_topic, place):
      GUEST / "verbs-guest-address"],
     [*FIXED_ADDRESSES, GUEST / "verbs-guest-thread"],
 ], ids=["jemalloc", "asan", "tsan"])
-def test_unmapping_is_seen_inside_other_allocators(run_topic, words):
-    run_topic(*words, "unmapping", skipped=1)
+def test_unmapping_is_seen_inside_other_allocators(run_guest, words):
+    run_guest(*words, "unmapping", must_skip="the program has another allocator")
 
 
 @own_allocator
 @pytest.mark.parametrize("order", ["first", "second"])
-def test_both_we_and_ucx_see_unmapping(run_topic, order):
-    run_topic(*preloading(GUEST / "libucx-hooks.so"), PROGRAM, "unmapping", UCX_COMES=order)
+def test_both_uroce_and_ucx_see_unmapping(run_guest, order):
+    run_guest(*preloading(GUEST / "libucx-hooks.so"), PROGRAM, "unmapping", UCX_COMES=order)
 
 
-def test_bytes_move_in_an_adapters_order(run_topic):
-    run_topic(PROGRAM, "ordering")
+def test_bytes_move_in_an_adapters_order(run_guest):
+    run_guest(PROGRAM, "ordering")
 
 
 @pytest.mark.parametrize("name", [
     "last_close", "close_all", "closing_them_all", "librdmacm_kept", "start_and_stop"])
-def test_a_closed_device_leaves_nothing_behind(run_topic, name):
-    run_topic(PROGRAM, "hosts", name)
+def test_a_closed_device_leaves_nothing_behind(run_guest, name):
+    run_guest(PROGRAM, "hosts", name)
 
 
 @pytest.mark.parametrize("name", ["closing_only_later", "list_of_librdmacm", "parked_in_munmap"])
-def test_an_open_device_bears_its_host(run_topic, name):
-    run_topic(PROGRAM, "hosts", name)
+def test_an_open_device_survives_what_its_program_does(run_guest, name):
+    run_guest(PROGRAM, "hosts", name)
 
 
 def run_with_capabilities(device, namespace, *words):
@@ -95,13 +86,13 @@ def test_an_open_device_works_after_chroot(device, namespace):
 @pytest.mark.unsanitized("frames are larger")
 @pytest.mark.parametrize("options", [[], ["--impair", "dup=1", "--capture", "small.pcap"]],
                          ids=["plain", "wrapped"])
-def test_calls_fit_a_small_stack(run_topic, options):
-    run_topic(*options, PROGRAM, "hosts", "16_kib")
+def test_calls_fit_a_small_stack(run_guest, options):
+    run_guest(*options, PROGRAM, "hosts", "16_kib")
 
 
 @pytest.mark.parametrize("name", [
     "close_all", pytest.param("verbs_fit", marks=pytest.mark.unsanitized("frames are larger"))])
-def test_the_same_holds_on_an_interface(device, namespace, name):
+def test_closing_and_small_stacks_work_on_an_interface(device, namespace, name):
     namespace.ip("link set eth0 mtu 4200")
     run_with_capabilities(device, namespace, "--iface", "eth0", PROGRAM, "hosts", name)
 
@@ -113,8 +104,8 @@ def test_a_capture_goes_on_when_the_device_is_opened_again(device):
 
 
 @own_allocator
-def test_hooks_that_take_locks_cause_no_deadlock(run_topic):
-    run_topic(GUEST / "locking-hooks", "locking_hooks")
+def test_hooks_that_take_locks_cause_no_deadlock(run_guest):
+    run_guest(GUEST / "locking-hooks", "locking_hooks")
 
 
 def test_a_library_uses_the_device_outside_main(device):
@@ -123,16 +114,16 @@ def test_a_library_uses_the_device_outside_main(device):
 
 
 @own_allocator
-def test_a_correct_program_is_clean_under_valgrind(run_topic):
-    output = run_topic("valgrind", "--quiet", "--leak-check=full", "--error-exitcode=9", PROGRAM,
+def test_a_correct_program_is_clean_under_valgrind(run_guest):
+    output = run_guest("valgrind", "--quiet", "--leak-check=full", "--error-exitcode=9", PROGRAM,
                        "checked")
     assert not re.search(r"^(==|--)\d+", output, re.MULTILINE), output
 
 
 @own_allocator
 @pytest.mark.parametrize("sanitizer", ["thread", "address"])
-def test_a_correct_program_is_clean_under_a_sanitizer(run_topic, sanitizer):
-    run_topic(*FIXED_ADDRESSES, GUEST / f"verbs-guest-{sanitizer}", "checked")
+def test_a_correct_program_is_clean_under_a_sanitizer(run_guest, sanitizer):
+    run_guest(*FIXED_ADDRESSES, GUEST / f"verbs-guest-{sanitizer}", "checked")
 
 
 @pytest.mark.unsanitized("the library links its runtime")

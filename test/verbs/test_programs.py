@@ -15,9 +15,9 @@ PINGPONGS = 200
 ITERATIONS = 100
 PERFTESTS = [f"ib_{verb}_{measure}" for verb in ("send", "write", "read", "atomic")
              for measure in ("bw", "lat")]
-TROUBLE = ("drop_bad_icrc", "req_cqe_error", "retry_exceeded_err", "send_err")
-# Each program, and each option on two of them at least.
-COVERING = {
+ERROR_COUNTERS = ("drop_bad_icrc", "req_cqe_error", "retry_exceeded_err", "send_err")
+# These cases have each program, and each option on at least two programs.
+SHORT_FORM = {
     "ib_send_bw", "ib_send_bw -R -e", "ib_send_bw -c UD", "ib_send_lat -e", "ib_send_lat -c UC",
     "ib_write_bw -b -q 64", "ib_write_bw --odp", "ib_write_lat -R", "ib_read_bw -q 64",
     "ib_read_lat --odp", "ib_atomic_bw -b", "ib_atomic_lat", "ib_read_bw -e -q 64",
@@ -28,7 +28,7 @@ def assert_carried(device, packets):
     stats = device.stats()
     assert stats["sent_pkts"] >= packets
     assert stats["rcvd_pkts"] >= packets
-    assert {name: stats[name] for name in TROUBLE} == dict.fromkeys(TROUBLE, 0)
+    assert {name: stats[name] for name in ERROR_COUNTERS} == dict.fromkeys(ERROR_COUNTERS, 0)
 
 
 def test_ibv_devices_lists_the_one_device(device):
@@ -62,7 +62,7 @@ def test_ibv_asyncwatch_waits_for_events(device):
     *(f"{kind} -c{events}" for kind in ("rc", "uc", "ud", "srq") for events in ("", " -e")),
     "rc -c -o", "rc -c -O", "rc -c -o -P", "rc -t", "rc -c -N", "rc -c -g 0 -s 100000 -m 4096",
 ])
-def test_pingpong(device, words):
+def test_a_pingpong_completes_with_valid_data(device, words):
     kind, *options = words.split()
     outputs = device.pair(f"ibv_{kind}_pingpong", "-g", 1, "-n", PINGPONGS, *options, port=PORT)
     for output in outputs:
@@ -74,8 +74,8 @@ def test_pingpong(device, words):
         assert device.stats()["page_prefetch" if "-P" in options else "page_faults"] > 0
 
 
-def takes(program, options):
-    """perftest itself refuses the rest."""
+def supports(program, options):
+    """Whether a program of perftest accepts `options`."""
     _, verb, measure = program.split("_")
     return not any([
         "-e" in options and verb == "write",
@@ -90,23 +90,23 @@ def takes(program, options):
 COMBINED = ["-e", "-b", "-q 64", "-R", "--odp"]
 OPTIONS = ["-c UC", "-c UD", "-a", *(" ".join(chosen) for count in range(len(COMBINED) + 1)
                                      for chosen in itertools.combinations(COMBINED, count))]
-MATRIX = sorted(COVERING | {
+MATRIX = sorted(SHORT_FORM | {
     f"{program} {options}".strip() for program, options in itertools.product(PERFTESTS, OPTIONS)
-    if takes(program, options.split())
+    if supports(program, options.split())
 })
 
 
 def pytest_generate_tests(metafunc):
     if "perftest" in metafunc.fixturenames:
         is_full = metafunc.config.getoption("--full")
-        metafunc.parametrize("perftest", MATRIX if is_full else sorted(COVERING))
+        metafunc.parametrize("perftest", MATRIX if is_full else sorted(SHORT_FORM))
 
 
 def run_perftest(device, *words):
     size = [] if "-a" in words or "atomic" in words[0] else ["-s", 2048]
     command = [*words, *size, "-F", "-n", ITERATIONS]
     server = device.serve(*command, port=None if "-R" in words else PORT)
-    # It measures the CPU's clock again for each size.
+    # With -a, perftest measures the CPU's clock again for each size.
     output = device.start(*command, device.address).wait(timeout=180 if "-a" in words else 30)
     server.wait()
     results = re.findall(r"^ *\d+ +(\d+) +\d+\.\d+ +\d+\.\d+", output, re.MULTILINE)
@@ -115,7 +115,7 @@ def run_perftest(device, *words):
     assert_carried(device, ITERATIONS)
 
 
-def test_perftest(device, perftest):
+def test_perftest_completes_all_its_iterations(device, perftest):
     run_perftest(device, *perftest.split())
 
 

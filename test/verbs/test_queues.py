@@ -3,17 +3,18 @@
 
 import pytest
 
-from harness import BUILD, LocalDevice, Namespace, eventually
-from harness.tools import TOOLS, Tool, converse, has_packet_socket
+from harness import LocalDevice, Namespace, eventually
+from harness.tools import TOOLS, Tool, has_packet_socket, run_client_server
 from harness.verbs import UROCE_RUN
 from system.captures import dissect
 
-PROGRAM = BUILD / "test" / "verbs" / "api" / "verbs-api"
+from .topics import VERBS_API
+
 DEFAULT_TTL, ETH0_HOP_LIMIT, METRIC = 77, 88, 9
 
 
 def set_defaults(host):
-    """They differ from the kernel's, from the programs' and from each other."""
+    """Sets hop limits that differ from the kernel's, from the programs' and from each other."""
     host.run("sh", "-ec", f"""cd /proc/sys/net
         echo {DEFAULT_TTL} >ipv4/ip_default_ttl
         echo 0 >ipv6/conf/eth0/accept_dad
@@ -22,14 +23,15 @@ def set_defaults(host):
 
 
 @pytest.mark.parametrize("topic", ["queues", "transitions"])
-def test_topic(device, topic):
-    assert " 0 failed, 0 skipped" in device.run(PROGRAM, topic)
+def test_a_topic_passes_without_a_skip(device, topic):
+    assert " 0 failed, 0 skipped" in device.run(VERBS_API, topic)
 
 
 def test_a_controlled_qkey_is_accepted_with_cap_net_raw(namespace):
     with LocalDevice() as device:
         device.enter = namespace.enter
-        assert "accepted with CAP_NET_RAW" in device.run(PROGRAM, "transitions", "controlled_qkey")
+        output = device.run(VERBS_API, "transitions", "controlled_qkey")
+    assert "accepted with CAP_NET_RAW" in output
 
 
 def test_a_qp_reports_the_hop_limit_of_its_route(namespace, device):
@@ -40,12 +42,12 @@ def test_a_qp_reports_the_hop_limit_of_its_route(namespace, device):
     for peer, expected in {
             "::ffff:192.0.2.9": METRIC, "::ffff:192.0.2.8": DEFAULT_TTL,
             "2001:db8::9": METRIC, "2001:db8::8": ETH0_HOP_LIMIT}.items():
-        device.run(PROGRAM, "hop_limits", "query", PEER=peer, HOP_LIMIT=str(expected))
+        device.run(VERBS_API, "hop_limits", "query", PEER=peer, HOP_LIMIT=str(expected))
 
 
 def test_only_multicast_keeps_the_programs_hop_limit(namespace, device):
     set_defaults(namespace)
-    device.run(PROGRAM, "hop_limits", "multicast", HOP_LIMIT=str(DEFAULT_TTL))
+    device.run(VERBS_API, "hop_limits", "multicast", HOP_LIMIT=str(DEFAULT_TTL))
 
 
 def pingpong(kind, gid, *options):
@@ -76,9 +78,9 @@ def test_packets_leave_with_the_hop_limit_of_their_route(namespace, private_devi
             host.ip(f"address add 2001:db8::{number}/64 dev eth0 nodad")
         for peer in "192.0.2.2", "2001:db8::2":
             namespace.ip(f"route add {peer} dev eth0 hoplimit {METRIC}")
-        converse(tool, [*far.enter, UROCE_RUN, "--iface", "eth0"],
-                 [*namespace.enter, UROCE_RUN, "--iface", "eth0", "--capture", pcap], server,
-                 lambda: has_packet_socket(far.enter, "eth0"))
+        run_client_server(tool, [*far.enter, UROCE_RUN, "--iface", "eth0"],
+                          [*namespace.enter, UROCE_RUN, "--iface", "eth0", "--capture", pcap],
+                          server, lambda: has_packet_socket(far.enter, "eth0"))
     fields = ("ip.src", "ip.ttl") if version == 4 else ("ipv6.src", "ipv6.hlim")
     # A client that came before its server may have taken the first name, for the host's frames.
     frames = [frame for file in pcap.parent.glob(f"{pcap.name}*")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""rdma-core's own tests, held to rxe's results and to the manual's table of skips."""
+"""rdma-core's own tests, compared with rxe's results and with the manual's table of skips."""
 
 import re
 from fnmatch import fnmatchcase
@@ -9,6 +9,7 @@ import pytest
 
 from harness import SOURCE
 from harness.release import IS_DEBIAN_12
+from skips.plugin import SUMMARY_LINE
 
 from .conftest import device_in
 from .rdma_core import PASSED_ON_RXE, PYTHON, RUNNER, outcomes_in, unpack
@@ -39,24 +40,24 @@ def matches(text, cell):
     return any(fnmatchcase(text, pattern) for pattern in re.findall("`(.*?)`", cell))
 
 
-def test_none_fails(outcomes):
+def test_no_test_of_rdma_core_fails(outcomes):
     failed = named(outcomes, "failed")
     assert not failed, "\n".join(f"{name}:\n{trace}" for name, trace in failed.items())
 
 
-def test_all_pass_that_pass_on_rxe(outcomes):
+def test_every_test_that_passes_on_rxe_passes(outcomes):
     on_rxe = set(re.findall(r"^test\S+", PASSED_ON_RXE.read_text(), re.MULTILINE))
     assert on_rxe and on_rxe - named(outcomes, "passed").keys() == set()
 
 
-def test_those_of_paging_pass(outcomes):
+def test_the_tests_of_on_demand_paging_pass(outcomes):
     runnable = {name for name in outcomes if name.startswith("test_odp.") and "_xrc_" not in name
                 and (HAS_HUGEPAGES or "_huge_" not in name)}
     assert len(runnable) == (16 if HAS_HUGEPAGES else 14)
     assert runnable - named(outcomes, "passed").keys() == set()
 
 
-def test_the_manual_lists_each_skip(outcomes):
+def test_exactly_the_tests_that_the_manual_lists_are_skipped(outcomes, record_property):
     unlisted = named(outcomes, "skipped")
     rows = re.findall(r"(?m)^\| (.*) \| (\d+) \| (\d+) \| (`.*) \| (`.*) \|$", MANUAL.read_text())
     for cause, in_44, in_56, tests, messages in rows:
@@ -66,11 +67,13 @@ def test_the_manual_lists_each_skip(outcomes):
         assert len(listed) == (0 if HAS_HUGEPAGES and "hugepages" in cause else int(count)), cause
         unlisted = {name: unlisted[name] for name in unlisted.keys() - listed}
     assert unlisted == {}
+    record_property(SUMMARY_LINE, f"Expected skips within rdma-core's tests: "
+                                  f"{len(named(outcomes, 'skipped'))}, as in doc/{MANUAL.name}")
 
 
 @pytest.mark.parametrize("counter", [
     "rx_write_requests", "rx_read_requests", "rx_atomic_requests", "rdma_sends", "rdma_recvs",
     "page_faults_sq", "page_faults_rq", "page_faults_remote", "page_prefetch",
 ])
-def test_the_counters_show_their_traffic(outcomes, used_device, counter):
+def test_the_counters_show_the_tests_traffic(outcomes, used_device, counter):
     assert used_device.stats()[counter] > 0

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""uroce-run itself: its options, and what it does to a program on the local device."""
+"""uroce-run's options, and what uroce-run does to a program on the local device."""
 
 import io
 import os
@@ -13,7 +13,7 @@ from scapy.utils import RawPcapReader
 
 from harness import BUILD, UROCE_RUN, eventually
 
-from .launch import STEPS, assert_refused, finished, output_of, paused
+from .launch import STEPS, assert_refused, output_of, paused, run_program
 
 pytestmark = pytest.mark.usefixtures("private_device")
 either_mode = pytest.mark.parametrize("mode", [[], ["--require-traffic"]], ids=["exec", "parent"])
@@ -28,7 +28,7 @@ def gids(*command):
     return re.findall(r"GID\[ *\d+\]:\s+([^,]+), RoCE v2", listed)
 
 
-def test_help_and_version():
+def test_help_names_the_options_and_version_prints_one_line():
     assert re.fullmatch(r"uroce-run \d+\.\d+\.\d+\n", output_of(UROCE_RUN, "--version"))
     assert {"--iface", "--eal", "--addr", "--impair", "--capture", "--require-traffic"} <= set(
         output_of(UROCE_RUN, "--help").split())
@@ -54,12 +54,12 @@ def test_help_and_version():
     (["--capture", "/"], "not a regular file"),
 ])
 def test_bad_options_are_refused_before_the_program_starts(options, cause):
-    assert_refused(finished(UROCE_RUN, *options, "echo", "started"), cause)
+    assert_refused(run_program(UROCE_RUN, *options, "echo", "started"), cause)
 
 
-def test_something_is_missing():
-    assert_refused(finished(UROCE_RUN), "no program")
-    assert_refused(finished(UROCE_RUN, "--impair"), "--impair needs a value")
+def test_a_missing_program_or_value_is_refused():
+    assert_refused(run_program(UROCE_RUN), "no program")
+    assert_refused(run_program(UROCE_RUN, "--impair"), "--impair needs a value")
 
 
 def test_options_after_the_program_are_the_programs():
@@ -68,10 +68,10 @@ def test_options_after_the_program_are_the_programs():
 
 @either_mode
 def test_the_exit_status_is_the_programs(mode):
-    assert finished(UROCE_RUN, *mode, "sh", "-c", "exit 42").returncode == 42
-    assert finished(UROCE_RUN, *mode, "sh", "-c", "kill -USR1 $$").returncode == -signal.SIGUSR1
-    assert finished(UROCE_RUN, *mode, "/etc/passwd").returncode == 126
-    absent = finished(UROCE_RUN, *mode, "/absent/program")
+    assert run_program(UROCE_RUN, *mode, "sh", "-c", "exit 42").returncode == 42
+    assert run_program(UROCE_RUN, *mode, "sh", "-c", "kill -USR1 $$").returncode == -signal.SIGUSR1
+    assert run_program(UROCE_RUN, *mode, "/etc/passwd").returncode == 126
+    absent = run_program(UROCE_RUN, *mode, "/absent/program")
     assert absent.returncode == 127 and "'/absent/program'" in absent.stderr
 
 
@@ -98,7 +98,7 @@ def test_a_program_may_catch_a_signal(mode):
     assert process.returncode == 7
 
 
-@pytest.mark.unsanitized("uroce-run itself bears no preload")
+@pytest.mark.unsanitized("libasan must be the first library in uroce-run")
 def test_the_users_preloads_and_sanitizer_options_are_kept():
     shown = output_of("env", "LD_PRELOAD=libm.so.6", "ASAN_OPTIONS=exitcode=9",
                       UROCE_RUN, UROCE_RUN, "printenv", "LD_PRELOAD", "ASAN_OPTIONS")
@@ -114,7 +114,7 @@ def test_nothing_starts_in_a_program_that_makes_no_verbs_call(private_device):
 @pytest.mark.parametrize("program", ["steps-asan", "steps-dpdk"])
 def test_programs_with_a_sanitizer_or_their_own_dpdk_work(program):
     steps = ["send", "dpdk", "send"] if program == "steps-dpdk" else ["send"]
-    result = finished(UROCE_RUN, "--require-traffic", STEPS.with_name(program), *steps)
+    result = run_program(UROCE_RUN, "--require-traffic", STEPS.with_name(program), *steps)
     assert result.returncode == 0, result.stderr
     assert result.stdout == ("net_null7\n" if "dpdk" in steps else "")
 
@@ -131,8 +131,8 @@ def test_programs_with_a_sanitizer_or_their_own_dpdk_work(program):
     ("{run} --require-traffic {steps} send", True),
 ])
 def test_traffic_is_required_of_the_whole_tree(script, sends, private_device):
-    result = finished(UROCE_RUN, "--require-traffic", "sh", "-c",
-                      script.format(steps=STEPS, run=UROCE_RUN))
+    result = run_program(UROCE_RUN, "--require-traffic", "sh", "-c",
+                         script.format(steps=STEPS, run=UROCE_RUN))
     assert (result.returncode, "sent no packet" in result.stderr) == (int(not sends), not sends)
     assert list(private_device.directory.glob("uroce-run.*")) == []
 
@@ -155,7 +155,7 @@ def test_each_process_captures_to_a_file_of_its_own(tmp_path):
                 STEPS, "send", "fork", "send", "send", "pause") as (_, child):
         pass
     frames = {path.name: frames_in(path) for path in tmp_path.glob("my file*")}
-    # Each datagram is there as sent and as received.
+    # The capture has each datagram twice: as sent and as received.
     assert {name: len(found) for name, found in frames.items()} == {
         "my file": 2, f"my file.{child}": 4}
     assert all(b"hello" in frame for found in frames.values() for frame in found)
@@ -180,7 +180,7 @@ def test_the_first_process_with_a_frame_gets_the_file(tmp_path, script, frames):
     pytest.param("bequeath", marks=pytest.mark.unsanitized(
         "the library's own heap is checked too, where a child leaves its parent's objects"))])
 def test_the_child_of_a_fork_leaks_nothing(steps):
-    result = finished(UROCE_RUN, STEPS.with_name("steps-asan"), *steps.split())
+    result = run_program(UROCE_RUN, STEPS.with_name("steps-asan"), *steps.split())
     assert result.returncode == 0, result.stderr
 
 
@@ -199,8 +199,9 @@ def test_an_ordinary_limit_of_address_space_is_enough():
 @pytest.mark.parametrize("limit, steps, named", [
     (f"--as={200 << 20}", [], "ulimit -v"), (f"--memlock={4 << 20}", ["mlockall"], "ulimit -l"),
     (f"--fsize={4 << 10}", [], "ulimit -f"), (f"--fsize={1 << 20}", [], "ulimit -f")])
+@pytest.mark.disturbs_gcov
 def test_a_limit_that_is_too_low_is_named(private_device, limit, steps, named):
-    result = finished(*private_device.enter, "prlimit", limit, UROCE_RUN, STEPS, *steps, "send")
+    result = run_program(*private_device.enter, "prlimit", limit, UROCE_RUN, STEPS, *steps, "send")
     assert result.returncode == 1 and named in result.stderr, result.stderr
 
 
@@ -212,13 +213,13 @@ def test_a_relative_runtime_directory_survives_a_change_of_directory(tmp_path):
 def test_a_capture_overwrites_nothing(tmp_path):
     precious = tmp_path / "precious"
     precious.write_text("kept")
-    result = finished(UROCE_RUN, "--capture", precious, STEPS, "send")
+    result = run_program(UROCE_RUN, "--capture", precious, STEPS, "send")
     assert result.returncode == 0 and "exists" in result.stderr
     assert precious.read_text() == "kept"
     assert [len(frames_in(path)) for path in tmp_path.glob("precious.*")] == [2]
 
 
-def test_frames_are_impaired(tmp_path):
+def test_the_impair_option_marks_the_programs_frames(tmp_path):
     output_of(UROCE_RUN, "--impair", "ecn=100,seed=1", "--capture", tmp_path / "marked", STEPS,
               "send")
     ipv4_ecn = 15
@@ -242,4 +243,4 @@ def test_the_local_device_takes_the_first_interface_that_leads_out(namespace):
 
 
 def test_a_program_without_its_library_says_so(tmp_path):
-    assert_refused(finished(shutil.copy(UROCE_RUN, tmp_path), "true"), "liburoce-verbs.so")
+    assert_refused(run_program(shutil.copy(UROCE_RUN, tmp_path), "true"), "liburoce-verbs.so")

@@ -114,13 +114,14 @@ def test_each_layout_has_one_tree_until_it_is_out_of_use(device):
     assert len(trees(device)) == 2 and not first.exists()
 
 
-def test_a_directory_that_others_can_write_is_not_believed(device):
+def test_a_directory_that_others_can_write_is_not_trusted(device):
     device.run("cat", f"{PORT}/state")
     (device.directory / "uroce0").chmod(0o777)
     assert "ACTIVE" not in device.start("cat", f"{PORT}/state").wait(status=1)
 
 
-def test_other_paths_and_libraries_are_as_ever(device):
+@pytest.mark.disturbs_gcov
+def test_other_paths_and_libraries_are_left_alone(device):
     assert device.run(PROGRAMS / "bystander") == ""
     assert trees(device) == []
 

@@ -7,45 +7,18 @@ import signal
 import struct
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from harness import LocalDevice
 from harness.telemetry import CommandError, Telemetry
 from harness.verbs import UROCE_STAT
-from harness.waiting import PATIENCE, eventually
+from harness.waiting import TIMEOUT, eventually
 from system.monitors import debian_program, free_address, get, samples
+
+from .app import VerbsApp
 
 SOCKET = "dpdk_telemetry.v2"
 PINGPONG_PORT = 18515
-
-
-class Holder:
-    """The program in holder.py."""
-
-    def __init__(self, device: LocalDevice, *options: str) -> None:
-        self.program = device.start(*options, "/usr/bin/python3",
-                                    Path(__file__).with_name("holder.py"))
-        self.pid = self.program.pid
-        self._lines = 0
-        self.qpn = self.do("qp.qp_num")
-
-    def do(self, line: str):
-        mark = f"[{self._lines}, "
-        self._lines += 1
-        assert self.program.process.stdin is not None
-        os.write(self.program.process.stdin.fileno(), f"{line}\n".encode())
-        self.program.await_output(mark)
-        return json.loads(self.program.output.splitlines()[-1])[1]
-
-    def stop(self) -> None:
-        os.kill(self.pid, signal.SIGSTOP)
-        os.waitpid(self.pid, os.WUNTRACED)
-
-    def kill(self) -> None:
-        os.kill(self.pid, signal.SIGKILL)
-        self.program.process.wait()
 
 
 def ask(device, path, params=""):
@@ -55,7 +28,7 @@ def ask(device, path, params=""):
 
 def refusal(device, *words):
     result = subprocess.run([UROCE_STAT, *words], env=device.environment, text=True,
-                            capture_output=True, timeout=PATIENCE)
+                            capture_output=True, timeout=TIMEOUT)
     assert result.returncode == 1, result
     return result.stderr
 
@@ -74,7 +47,7 @@ def telemetry(device, suffix=""):
     return closing(Telemetry(device.directory / "dpdk" / "local" / (SOCKET + suffix)))
 
 
-def test_what_is_switched_on_first_counts_programs_that_have_ended(device, tmp_path):
+def test_settings_made_before_any_program_apply_and_counts_outlive_the_programs(device, tmp_path):
     assert "no uroce is running" in refusal(device, "show")
     assert "no program has used the local device" in refusal(device, "-f", "local", "show")
     assert not (device.directory / "uroce0").exists()
@@ -105,17 +78,17 @@ def test_exporter_follows_the_device_from_before_its_first_process(device):
                           env=device.environment) as exporter:
         try:
             eventually(lambda: get(address, "/metrics")[0] == 200, "the exporter to answer")
-            holder = Holder(device)
-            holder.do("write(3)")
-            assert f'qpn="{holder.qpn}"' in get(address, "/metrics")[1]
-            holder.kill()
+            app = VerbsApp(device)
+            app.do("write(3)")
+            assert f'qpn="{app.qpn}"' in get(address, "/metrics")[1]
+            app.kill()
             assert samples(get(address, "/metrics")[1])[series] == "3"
         finally:
             exporter.kill()
 
 
 def test_killed_process_leaves_the_lists_but_not_the_totals(device):
-    victim, survivor = Holder(device), Holder(device)
+    victim, survivor = VerbsApp(device), VerbsApp(device)
     ask(device, "set/mode", "auto=pid")
     victim.do("write(3)")
     survivor.do("write(5)")
@@ -135,7 +108,7 @@ def test_killed_process_leaves_the_lists_but_not_the_totals(device):
         os.kill(child, signal.SIGKILL)
     assert device.stats("iw_stats")["tcpCurrEstab"] == 0
 
-    successor = Holder(device)
+    successor = VerbsApp(device)
     successor.do("write(1)")
     assert device.stats()["rx_write_requests"] == 9
     assert device.stats("iw_stats")["tcpCurrEstab"] == 1
@@ -147,31 +120,31 @@ def test_killed_process_leaves_the_lists_but_not_the_totals(device):
 
 
 def test_page_faults_outlive_their_process(device):
-    holder = Holder(device)
+    app = VerbsApp(device)
     if not (info := ask(device, "info"))["odp"]:
         pytest.skip(f"there is no on-demand paging: {info['odp_reason']}")
-    holder.do("register_on_demand()")
-    assert holder.do("write()") == [0]
+    app.do("register_on_demand()")
+    assert app.do("write()") == [0]
     assert [mr.get("page_faults_remote") for mr in ask(device, "mr/list").values()] == [None, 1]
-    holder.kill()
+    app.kill()
     assert device.stats()["page_faults_remote"] == 1
 
 
 def test_each_process_answers_for_the_whole_device(device):
-    first, second = Holder(device), Holder(device)
+    first, second = VerbsApp(device), VerbsApp(device)
     first.do("write(2)")
     second.do("write(3)")
     assert first.do("fork(True)") == 0
     assert sockets(device) == ["", ":1"]
     assert device.stat("cmd", "/rdma/list").split() == ['["uroce0"]']
-    for instance, holder in enumerate([first, second]):
+    for instance, app in enumerate([first, second]):
         output = subprocess.run(
             [debian_program("dpdk-telemetry.py"), "-f", "local", "-i", str(instance)],
             env=device.environment,
             input="/info\n/rdma/stats,uroce0,name=rx_write_requests\n/help,/rdma/list\n/no\n",
-            text=True, stdout=subprocess.PIPE, check=True, timeout=PATIENCE).stdout
+            text=True, stdout=subprocess.PIPE, check=True, timeout=TIMEOUT).stdout
         info, stats, help_, unknown = map(json.loads, output.splitlines())
-        assert info["/info"]["pid"] == holder.pid
+        assert info["/info"]["pid"] == app.pid
         assert stats == {"/rdma/stats": {"rx_write_requests": 6}}
         assert help_ == {"/help": {"/rdma/list": "List the devices. Takes no parameters"}}
         assert unknown == {"/no": None}
@@ -196,10 +169,10 @@ def test_each_process_answers_for_the_whole_device(device):
 
 
 def test_stopped_process_holds_up_only_what_needs_it(device):
-    stopped = Holder(device)
+    stopped = VerbsApp(device)
     stopped.do("write(2)")
     stopped.stop()
-    running = Holder(device)
+    running = VerbsApp(device)
     assert ask(device, "qp/list")[stopped.qpn]["sent_pkts"] == 4
     with telemetry(device, ":1") as client:
         with subprocess.Popen([UROCE_STAT, "cmd", "/rdma/set/mode,uroce0,auto=type"],
@@ -214,7 +187,7 @@ def test_stopped_process_holds_up_only_what_needs_it(device):
 
 
 def test_link_and_impairments_reach_every_process(device):
-    first, second = Holder(device), Holder(device, "--impair", "dup=100")
+    first, second = VerbsApp(device), VerbsApp(device, "--impair", "dup=100")
     assert ask(device, "info")["impaired"] == 1
     ask(device, "impair", "off")
     assert ask(device, "info")["impaired"] == 0
@@ -223,7 +196,7 @@ def test_link_and_impairments_reach_every_process(device):
         one.ask("/rdma/impair", "uroce0", "off")
         assert other.ask("/rdma/impair", "uroce0")["ecn"] == "100"
     assert ask(device, "link", "state=down") == {"state": "down"}
-    assert [holder.do("context.query_port(1).state") for holder in (first, second)] == [1, 1]
+    assert [app.do("context.query_port(1).state") for app in (first, second)] == [1, 1]
     ask(device, "link", "state=up")
     assert device.stats()["link_downed"] == 1
     assert "several processes" in refusal(device, "cmd", "/rdma/capture,uroce0,file=a.pcap")
@@ -240,43 +213,43 @@ def test_processes_with_one_pid_have_a_set_each(device, namespace):
                     *device.enter[len(namespace.enter):]]
     device.stat(*"-f local qp set link uroce0/1 auto pid on".split())
     for count in [1, 2]:
-        Holder(device).do(f"write({count})")
+        VerbsApp(device).do(f"write({count})")
     assert sets(device) == [(1, 1, 2), (1, 1, 4)]
 
 
 def test_queues_and_regions_that_come_and_go_take_no_more_room(device, full):
-    holder = Holder(device)
+    app = VerbsApp(device)
     ask(device, "set/mode", "auto=type+pid")
-    holder.do("cycle(1)")
-    ledger = device.directory / "uroce0" / "ledger"
-    before = ledger.stat()
+    app.do("cycle(1)")
+    stats_file = device.directory / "uroce0" / "ledger"
+    before = stats_file.stat()
     for _ in range(20 if full else 1):
-        holder.do("cycle(5000)")
-    assert ledger.stat().st_blocks == before.st_blocks
+        app.do("cycle(5000)")
+    assert stats_file.stat().st_blocks == before.st_blocks
     assert before.st_blocks * 512 < 128 * 1024 and before.st_mode & 0o777 == 0o600
 
 
 def test_process_on_an_interface_is_an_instance_of_its_own(device, namespace):
     device.enter = list(namespace.enter)
-    holder = Holder(device, "--iface", "eth0")
-    assert holder.do("write(2)") == [0, 0]
+    app = VerbsApp(device, "--iface", "eth0")
+    assert app.do("write(2)") == [0, 0]
     [port] = json.loads(device.stat("-j", "-f", "eth0", "show"))
     assert port["rx_write_requests"] == 2
-    holder.program.wait()
+    app.program.wait()
     assert sockets(device, "eth0") == []
 
 
 def test_program_runs_without_a_place_for_telemetry(device):
     device.environment["RUNTIME_DIRECTORY"] = "/dev/null"
-    holder = Holder(device)
-    assert ask(device, "qp/info", f"qpn={holder.qpn}")["pid"] == holder.pid
-    assert holder.program.wait() == f"[0, {holder.qpn}]\n"
+    app = VerbsApp(device)
+    assert ask(device, "qp/info", f"qpn={app.qpn}")["pid"] == app.pid
+    assert app.program.wait() == f"[0, {app.qpn}]\n"
 
 
-def test_ledger_of_another_version_is_refused(device):
+def test_a_statistics_file_of_another_version_is_refused(device):
     device.stat(*"-f local qp set link uroce0/1 auto off".split())
-    with open(device.directory / "uroce0" / "ledger", "r+b") as ledger:
-        ledger.write(struct.pack("Q", 1))
+    with open(device.directory / "uroce0" / "ledger", "r+b") as stats_file:
+        stats_file.write(struct.pack("Q", 1))
     assert "another version" in refusal(device, "show")
     assert "another version" in device.start("ibv_rc_pingpong").wait(1)
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Usage: rereads.py FILE. Opens it in many ways, and at each line of stdin reads all of them again.
+"""Usage: rereads.py FILE. Opens FILE in many ways, and reads it again for each line of stdin.
 
-It prints one line each time: a JSON object with what each way has read.
+Each round prints one line: a JSON object with what each way has read.
 """
 
 import ctypes
@@ -15,7 +15,7 @@ Reader = Callable[[], bytes]
 
 libc = ctypes.CDLL(None)
 libc.fopen.restype = libc.fdopen.restype = ctypes.c_void_p
-room = ctypes.create_string_buffer(100)
+text = ctypes.create_string_buffer(100)
 path = sys.argv[1]
 
 
@@ -31,27 +31,27 @@ def by_stream(pointer: int, function: str, *arguments: object) -> Reader:
 
     def read() -> bytes:
         libc[function](stream, *arguments)
-        libc.fgets(room, len(room), stream)
-        return room.value
+        libc.fgets(text, len(text), stream)
+        return text.value
     return read
 
 
 def by_reading_first(function: str) -> Reader:
-    """The stream is rewound a round before it is read."""
+    """Reads a stream that was rewound in the round before."""
     stream = ctypes.c_void_p(libc.fopen(path.encode(), b"r"))
     line, size = ctypes.c_char_p(), ctypes.c_size_t()
     arguments: dict[str, tuple[object, ...]] = {
-        "fgets": (room, len(room), stream),
-        "fread": (room, 1, len(room), stream),
+        "fgets": (text, len(text), stream),
+        "fread": (text, 1, len(text), stream),
         "getline": (ctypes.byref(line), ctypes.byref(size), stream),
-        "__isoc99_fscanf": (stream, b"%99[^!]", room),
+        "__isoc99_fscanf": (stream, b"%99[^!]", text),
     }
 
     def read() -> bytes:
-        ctypes.memset(room, 0, len(room))
+        ctypes.memset(text, 0, len(text))
         libc[function](*arguments[function])
         libc.rewind(stream)
-        return line.value or room.value
+        return line.value or text.value
     return read
 
 
@@ -59,8 +59,8 @@ def by_call(function: str, *arguments: object) -> Reader:
     descriptor = os.open(path, os.O_RDONLY)
 
     def read() -> bytes:
-        length = libc[function](descriptor, room, len(room), *arguments)
-        return room.raw[:length]
+        length = libc[function](descriptor, text, len(text), *arguments)
+        return text.raw[:length]
     return read
 
 
@@ -83,7 +83,7 @@ def by_vector() -> Reader:
 
 
 def by_first_read() -> Reader:
-    """Each descriptor is opened a round before it is read."""
+    """Reads a descriptor that was opened in the round before."""
     waiting = [os.open(path, os.O_RDONLY)]
 
     def read() -> bytes:
@@ -99,7 +99,7 @@ def by_child() -> Reader:
 
 
 def use_numbers_for_other_files() -> None:
-    """So that the library has seen each of the next descriptors to be no attribute."""
+    """Makes the library first see each of the next descriptor numbers as an ordinary file."""
     descriptors = [os.open("/dev/null", os.O_RDONLY) for _ in range(50)]
     for descriptor in descriptors:
         os.read(descriptor, 1)
@@ -124,7 +124,7 @@ def main() -> None:
         "openat": by_seeking(os.open(name, os.O_RDONLY, dir_fd=parent)),
         "relative": by_seeking(os.open(name, os.O_RDONLY)),
         "pread": by_call("pread", ctypes.c_long(0)),
-        "__pread64_chk": by_call("__pread64_chk", ctypes.c_long(0), ctypes.c_size_t(len(room))),
+        "__pread64_chk": by_call("__pread64_chk", ctypes.c_long(0), ctypes.c_size_t(len(text))),
         "preadv": by_vector(),
         "rewind": by_stream(libc.fopen(path.encode(), b"r"), "rewind"),
         "fseek": by_stream(libc.fopen(name.encode(), b"r"), "fseek", ctypes.c_long(0), 0),

@@ -35,7 +35,7 @@ def version() -> str:
 
 
 def unpack(directory: Path) -> None:
-    """Makes `directory`/tests."""
+    """Copies rdma-core's tests, uncompressed, into `directory`/tests."""
     (directory / "tests").mkdir()
     for file in (root() / TESTS).glob("*.py*"):
         text = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
@@ -43,7 +43,7 @@ def unpack(directory: Path) -> None:
 
 
 def outcomes_in(output: str) -> dict[str, Outcome]:
-    """From what the runner printed."""
+    """Parses the output of runner.py."""
     rows = [json.loads(line.removeprefix("outcome ")) for line in output.splitlines()
             if line.startswith("outcome ")]
     return {name: Outcome(kind, text) for name, kind, text in rows}

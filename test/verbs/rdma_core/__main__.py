@@ -16,7 +16,7 @@ SILENT_SECONDS = 150
 
 
 def run_until_silent(guest: Guest, directory: str, last: str) -> tuple[dict[str, Outcome], bool]:
-    """The outcomes after `last`, and whether they are all."""
+    """The outcomes of the tests after `last`, and whether the runner reached the end."""
     log = Path(directory, "log")
     command = [*guest.inside, PYTHON, guest.share(RUNNER), directory, "rxe0", last]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as runner:
@@ -29,7 +29,7 @@ def run_until_silent(guest: Guest, directory: str, last: str) -> tuple[dict[str,
 
 
 def run_on(kernel: str, directory: str) -> tuple[str, dict[str, Outcome]]:
-    """The kernel's version and the outcomes. After a hang, a new guest goes on."""
+    """The kernel's version and the outcomes. After a hang, a new guest runs the remaining tests."""
     outcomes: dict[str, Outcome] = {}
     is_done = False
     while not is_done:

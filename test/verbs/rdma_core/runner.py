@@ -29,13 +29,13 @@ def outcome_of(case: unittest.TestCase) -> tuple[str, str]:
     return ("skipped", result.skipped[0][1]) if result.skipped else ("passed", "")
 
 
-def tell(name: str, outcome: str, text: str = "") -> None:
-    # The tests print too, and not always whole lines.
+def print_outcome(name: str, outcome: str, text: str = "") -> None:
+    # rdma-core's tests print too, and not always whole lines.
     print("\noutcome", json.dumps([name, outcome, text]), flush=True)
 
 
 def main(directory: str, device: str, last: str = "") -> None:
-    # The tests run ls, which can't bear it: see harness/sanitizers.py.
+    # The tests run ls, which hangs if libasan is preloaded: see harness/sanitizers.py.
     os.environ["LD_PRELOAD"] = re.sub(r"[^:]*libasan.so:", "", os.environ.get("LD_PRELOAD", ""))
     sys.path[:1] = [directory, f"{directory}/tests"]
     sys.argv[1:] = ["--dev", device, "--gid", IPV4_GID]
@@ -45,8 +45,8 @@ def main(directory: str, device: str, last: str = "") -> None:
              for case in cases(unittest.defaultTestLoader.loadTestsFromModule(tests))}
     names = list(named)
     for name in names[names.index(last) + 1 if last else 0:]:
-        tell(name, "started")
-        tell(name, *outcome_of(named.pop(name)))
+        print_outcome(name, "started")
+        print_outcome(name, *outcome_of(named.pop(name)))
 
 
 if __name__ == "__main__":

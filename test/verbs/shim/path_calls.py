@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Usage: path_calls.py FILE TEXT. Reaches a file through each of the C library's ways."""
+"""Usage: path_calls.py FILE TEXT. Reaches FILE through each call of libc that takes a path."""
 
 import ctypes
 import errno
@@ -11,7 +11,7 @@ PATH_MAX = 4096
 GLOB_NOMATCH = 3
 
 libc = ctypes.CDLL(None, use_errno=True)
-room = ctypes.create_string_buffer(PATH_MAX)
+buffer = ctypes.create_string_buffer(PATH_MAX)
 
 
 class Glob(ctypes.Structure):
@@ -43,19 +43,19 @@ def check_reading(bits: str, path: bytes, text: bytes) -> None:
 
 def check_status(bits: str, path: bytes) -> None:
     for name in "stat", "lstat", "statfs", "statvfs":
-        assert call(name + bits, path, room) == 0, name
-        assert call(name + bits, path + b"x", room) == -1 and ctypes.get_errno() == errno.ENOENT
-    assert call(f"fstatat{bits}", AT_FDCWD, path, room, 0) == 0
-    # Programs built for glibc 2.32 or older call these.
-    assert call(f"__xstat{bits}", 0, path, room) == call(f"__lxstat{bits}", 0, path, room) == 0
-    assert call(f"__fxstatat{bits}", 0, AT_FDCWD, path, room, 0) == 0
+        assert call(name + bits, path, buffer) == 0, name
+        assert call(name + bits, path + b"x", buffer) == -1 and ctypes.get_errno() == errno.ENOENT
+    assert call(f"fstatat{bits}", AT_FDCWD, path, buffer, 0) == 0
+    # Programs built for glibc 2.32 or older call the __xstat family.
+    assert call(f"__xstat{bits}", 0, path, buffer) == call(f"__lxstat{bits}", 0, path, buffer) == 0
+    assert call(f"__fxstatat{bits}", 0, AT_FDCWD, path, buffer, 0) == 0
 
 
 def check_listing(bits: str, path: bytes) -> None:
     directory = os.path.dirname(path)
     count = len(os.listdir(directory)) + 2
-    assert call(f"scandir{bits}", directory, room, None, None) == count
-    assert call(f"scandirat{bits}", AT_FDCWD, directory, room, None, None) == count
+    assert call(f"scandir{bits}", directory, buffer, None, None) == count
+    assert call(f"scandirat{bits}", AT_FDCWD, directory, buffer, None, None) == count
     found = Glob()
     assert call(f"glob{bits}", path.replace(b"uroce0", b"*"), 0, None, ctypes.byref(found)) == 0
     assert found.paths[:found.count] == [path]
@@ -64,13 +64,13 @@ def check_listing(bits: str, path: bytes) -> None:
 
 def check_names(path: bytes) -> None:
     crooked = path.replace(b"uroce0", b"uroce0/../uroce0/")
-    for name, *rest in (("realpath", room), ("realpath", None), ("canonicalize_file_name",),
-                        ("__realpath_chk", room, PATH_MAX)):
+    for name, *rest in (("realpath", buffer), ("realpath", None), ("canonicalize_file_name",),
+                        ("__realpath_chk", buffer, PATH_MAX)):
         assert ctypes.string_at(pointer_from(str(name), crooked, *rest)) == path
     link = b"/sys/class/infiniband_verbs/uverbs0/device"
-    assert {call("readlink", link, room, 100), call("readlinkat", AT_FDCWD, link, room, 100),
-            call("__readlink_chk", link, room, 100, 100),
-            call("__readlinkat_chk", AT_FDCWD, link, room, 100, 100),
+    assert {call("readlink", link, buffer, 100), call("readlinkat", AT_FDCWD, link, buffer, 100),
+            call("__readlink_chk", link, buffer, 100, 100),
+            call("__readlinkat_chk", AT_FDCWD, link, buffer, 100, 100),
             } == {len("../../infiniband/uroce0/device")}
 
 
@@ -78,7 +78,7 @@ def check_access(path: bytes) -> None:
     for name in "access", "eaccess", "euidaccess":
         assert (call(name, path, os.R_OK), call(name, path, os.W_OK)) == (0, -1)
     assert call("faccessat", AT_FDCWD, path, os.R_OK, 0) == 0
-    assert call("statx", AT_FDCWD, path, 0, 0, room) == 0
+    assert call("statx", AT_FDCWD, path, 0, 0, buffer) == 0
     assert call("access", None, os.F_OK) == -1 and ctypes.get_errno() == errno.EFAULT
 
 

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Gives our objects to each call of the providers' libraries that takes one, in a child process.
+"""Passes uroce's objects to each call of the providers' libraries that takes a verbs object.
 
-Usage: provider_calls.py INCLUDE_DIRECTORY LIBRARY_DIRECTORY. Prints each name and its outcome.
+Usage: provider_calls.py INCLUDE_DIRECTORY LIBRARY_DIRECTORY. Each call runs in a child process, and
+its name and outcome are printed.
 """
 
 import ctypes

@@ -14,7 +14,7 @@ def message(rank: int, size: int) -> bytes:
     return random.Random(size + rank).randbytes(size)
 
 
-# From inline to rendezvous.
+# The sizes range from inline data to the rendezvous protocol.
 for size in 1, 60, 4000, 65537, 4 << 20:
     received = bytearray(size)
     for _ in range(10):
