@@ -8,11 +8,11 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 
 from harness import LocalDevice, Telemetry, eventually
-from harness.waiting import PATIENCE
-from verbs.test_stats import Holder
+from harness.waiting import TIMEOUT
+from verbs.app import VerbsApp
 
 from .monitors import exporting, free_address, get
-from .rig import start_load, wait_for_more
+from .support import start_load, wait_for_more
 from .support import FAR
 
 LONG_REPLY = b"/rdma/stats/desc,uroce0"
@@ -22,7 +22,7 @@ def dial(path):
     client = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     # With a timeout, it would not wait for room in the listener's backlog.
     client.connect(str(path))
-    client.settimeout(PATIENCE)
+    client.settimeout(TIMEOUT)
     return client
 
 
@@ -77,7 +77,7 @@ def test_uroce_turns_the_eleventh_sound_client_away(start):
 
 def test_stalled_clients_of_a_verbs_program_harm_nobody():
     with LocalDevice() as device, ExitStack() as stack:
-        holder = Holder(device)
+        app = VerbsApp(device)
         path = device.directory / "dpdk" / "local" / "dpdk_telemetry.v2"
         idle = stack.enter_context(closing(Telemetry(path)))
         for _ in range(31):
@@ -87,8 +87,8 @@ def test_stalled_clients_of_a_verbs_program_harm_nobody():
             idle.ask("/rdma/list")
         leave_in_mid_reply(path)
         assert is_served(path)
-        assert holder.do("write(3)") == [0] * 3
-        holder.program.wait()
+        assert app.do("write(3)") == [0] * 3
+        app.program.wait()
 
 
 def test_http_clients_that_stall_or_leave_in_mid_reply_harm_nobody(pair):
@@ -99,7 +99,7 @@ def test_http_clients_that_stall_or_leave_in_mid_reply_harm_nobody(pair):
     def ask_without_reading(requests):
         client = socket.socket()
         client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
-        client.settimeout(PATIENCE)
+        client.settimeout(TIMEOUT)
         client.connect((host, int(port)))
         client.sendall(b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n" * requests)
         assert client.recv(4) == b"HTTP"

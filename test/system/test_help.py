@@ -8,14 +8,14 @@ import pytest
 
 from harness import BUILD, PROGRAM, SOURCE, UROCE_RUN, UROCE_STAT
 
-from .support import replies, run, run_exactly
+from .support import replies, run, run_command
 
 EACH_PROGRAM = pytest.mark.parametrize("program", [PROGRAM, UROCE_RUN, UROCE_STAT],
                                        ids=lambda program: program.name)
 
 
 def answer(*command):
-    result = run_exactly(*command)
+    result = run_command(*command)
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout
 

@@ -12,6 +12,7 @@ from harness.tools import TOOLS
 
 from .releases import (LIBRARY, NEWEST_PREFIX, compiler_arguments_of, exports_of, installed_release,
                        newest_release, output_of)
+from .topics import run_topic
 
 HERE = Path(__file__).parent
 RUNNER = ["-D_GNU_SOURCE", "-Wall", "-Werror", f"-I{SOURCE}/test", SOURCE / "test" / "runner.c",
@@ -99,6 +100,4 @@ def test_calls_that_older_releases_lack(device, newer_calls, topic):
 def test_our_tests_pass_with_the_newest_headers(device, newest, tmp_path, target, topics):
     program = newest.compile(tmp_path / target, *compiler_arguments_of(target))
     for topic in topics:
-        run = device.start(program, topic)
-        run.process.wait(90)
-        assert re.search(rf"{topic}: [1-9]\d* passed, 0 failed", run.output), run.output
+        run_topic(device, program, topic)
