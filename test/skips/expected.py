@@ -14,6 +14,7 @@ import resource
 import shutil
 import struct
 import subprocess
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -22,7 +23,8 @@ from typing import NamedTuple
 from harness import BUILD, sanitizers
 from harness.release import IS_DEBIAN_12
 
-CAP_SYS_CHROOT = 18
+CAP_SYS_CHROOT, CAP_SYS_ADMIN = 18, 21
+PTRACE_TRACEME = 0
 SYS_USERFAULTFD = 323
 UFFD_USER_MODE_ONLY = 1
 UFFD_API, UFFDIO_API = 0xaa, 0xc018aa3f
@@ -47,8 +49,14 @@ def cpu_lacks(flag: str) -> bool:
     return flag not in field("/proc/cpuinfo", "flags").split()
 
 
-def may_not_chroot() -> bool:
-    return not int(field("/proc/self/status", "CapEff"), 16) & (1 << CAP_SYS_CHROOT)
+def lacks_capability(number: int) -> bool:
+    return not int(field("/proc/self/status", "CapEff"), 16) & (1 << number)
+
+
+@cache
+def ptrace_is_forbidden() -> bool:
+    probe = f"import ctypes, os; os._exit(ctypes.CDLL(None).ptrace({PTRACE_TRACEME}, 0, 0, 0))"
+    return subprocess.call([sys.executable, "-c", probe]) != 0
 
 
 @cache
@@ -95,12 +103,16 @@ EXPECTED = {
     # The user
     Condition("the user is not root", lambda: os.geteuid() != 0): [
         "^only root can ", "guest needs root"],
-    Condition("the user lacks CAP_SYS_CHROOT", may_not_chroot): ["may not change its root"],
+    Condition("the user lacks CAP_SYS_CHROOT", lambda: lacks_capability(CAP_SYS_CHROOT)): [
+        "may not change its root"],
+    Condition("the user lacks CAP_SYS_ADMIN", lambda: lacks_capability(CAP_SYS_ADMIN)): [
+        "^this process may not make a network namespace"],
+    Condition("the user may not call ptrace", ptrace_is_forbidden): ["^ptrace is not allowed"],
     Condition("the user may not make a network namespace", namespaces_are_forbidden): [
         "can't make a network namespace"],
-    Condition("ulimit -Hn is below 4096",
-              lambda: resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 4096): [
-        "may not have descriptors for every"],
+    Condition("ulimit -Hn is below 10,000",
+              lambda: resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 10_000): [
+        "^this process may not have .*descriptors"],
 
     # The machine
     Condition("there is one CPU", lambda: len(os.sched_getaffinity(0)) == 1): ["has one core"],
