@@ -12,11 +12,12 @@ def memory(pid: int, field: str = "VmRSS") -> int:
     return int(kib) << 10
 
 
-def heap_size(pid: int) -> int:
-    """The bytes of the brk heap, in use or free."""
-    maps = Path(f"/proc/{pid}/maps").read_text()
-    return sum(int(end, 16) - int(start, 16)
-               for start, end in re.findall(r"(?m)^(\w+)-(\w+) .*\[heap\]$", maps))
+def mapped(pid: int, name: str, field: str = "Size") -> int:
+    """A field of /proc/PID/smaps in bytes, over the writable mappings whose name ends in `name`."""
+    pattern = rf"(?m)^\w+-\w+ rw.*{re.escape(name)}\n(?:.*\n)*?{field}: +(\d+) kB"
+    found = re.findall(pattern, Path(f"/proc/{pid}/smaps").read_text())
+    assert found, f"process {pid} has no mapping {name}"
+    return sum(map(int, found)) << 10
 
 
 def descriptors(pid: int) -> int:

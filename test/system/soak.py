@@ -22,7 +22,6 @@ REGIONS_TO_FILL_KEY_TABLE = 5000
 FLOWS_IN_A_BATCH = 20
 # With this many, those flows also use every QPN of both lcores.
 QPS_IN_A_FLOW = 14
-PROC_SLOTS = 510
 
 
 class Soak:
@@ -68,9 +67,6 @@ class Soak:
             self.uroce.wait_flow(flows[-1], "ready")
             for flow in flows:
                 self.uroce.ask("/rdma/flow/del", flow)
-        # The local device's pages for each process slot, which a process maps when a peer dies.
-        while self.totals["processes"] < PROC_SLOTS:
-            self._run_verbs_programs()
 
     def round(self) -> None:
         device = self.random.choice(list(PEERS))

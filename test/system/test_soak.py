@@ -20,8 +20,8 @@ SANITIZED_ROUNDS = 10
 # The last tenth of the rounds is compared with the fifth, so the first half is a further warm-up.
 PARTS, REFERENCE_PART = 10, 4
 # By how much each resource may grow. `data` is the private writable mappings.
-SLACK = {"resident": 1 << 20, "data": 1 << 20, "malloc": 256 << 10, "DPDK heap": 0,
-         "statistics file": 0, "descriptors": 0, "threads": 0}
+SLACK = {"resident": 1 << 20, "data": 1 << 20, "malloc": 256 << 10, "frame pool": 1 << 20,
+         "DPDK heap": 0, "statistics file": 0, "descriptors": 0, "threads": 0}
 # By default glibc keeps the stacks of ended threads, and freed blocks of up to 32 MiB in an arena
 # for each thread, so `data` would follow the busiest moment so far. With these settings, stacks and
 # large blocks are unmapped, and the other blocks are in [heap].
@@ -54,7 +54,11 @@ def resources_in_use(soak, **pids):
         values[name, "resident"] = usage.memory(pid)
         values[name, "data"] = usage.memory(pid, "VmData")
     # `malloc` has exactly the part of uroce's heap that is in use.
-    values["uroce", "data"] -= usage.heap_size(soak.uroce.process.pid)
+    values["uroce", "data"] -= usage.mapped(pids["uroce"], "[heap]")
+    # The shared pool of frames has pages for each process slot, which a process touches whenever it
+    # happens to notice a peer's exit. So the pool's size is checked, and not its resident part.
+    values["local", "frame pool"] = usage.mapped(pids["verbs"], "/frames")
+    values["verbs", "resident"] -= usage.mapped(pids["verbs"], "/frames", "Rss")
     return values
 
 
