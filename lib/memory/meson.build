@@ -12,12 +12,20 @@ sources += files(
     'paging/paging.c',
     'paging/populate.c',
     'paging/range_set.c',
-    'paging/watcher.c',
+    'paging/uffd_monitor.c',
     'probe.c',
     'region.c',
     'region_record.c',
     'unmap/patch.c',
     'window.c',
 )
-freestanding_sources += files('unmap/hooks.c', 'unmap/tracker.c', 'unmap/vma.c')
+freestanding_sources += files(
+    'unmap/file_hooks.c',
+    'unmap/hook_entry.c',
+    'unmap/hooks.c',
+    'unmap/lost_pages.c',
+    'unmap/tracker.c',
+    'unmap/tracker_lock.c',
+    'unmap/vma.c',
+)
 public_headers += files('uroce_memory.h')

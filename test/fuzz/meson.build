@@ -2,17 +2,17 @@
 fuzz_includes = include_directories('.', '..', '../sim/harness', '../../app/uroce', '../../drivers')
 fuzz_deps = [uroce_control, cmocka, numa, pcap]
 
-# It is tested elsewhere, and would only slow the fuzzers down and mislead them.
+# The harness is not instrumented: its coverage would only slow the fuzzers down and mislead them.
 fuzz_harness = static_library('fuzz_harness',
     'fuzz.c',
     'world.c',
     '../capture.c',
     '../heap.c',
     '../random.c',
-    '../sim/harness/ends.c',
+    '../sim/harness/endpoints.c',
     '../sim/harness/expect.c',
     '../sim/harness/frame.c',
-    '../sim/harness/ledger.c',
+    '../sim/harness/counter_coverage.c',
     '../sim/harness/link.c',
     '../sim/harness/packet.c',
     '../sim/harness/pagers.c',
@@ -34,7 +34,7 @@ fuzz_application = static_library('fuzz_application',
     build_by_default: false,
 )
 
-# surroundings.c has these.
+# The functions for which surroundings.c has a __wrap_ version.
 surroundings = [
     'get_phys_pages',
     'host_monotonic_ns',
@@ -52,7 +52,7 @@ fuzzers = {
     'local': [files('local/local.c', 'local/scribbles.c'), surroundings],
 }
 foreach name, fuzzer : fuzzers
-    # world.c has this one.
+    # world.c has the __wrap_ version of this function.
     link_args = ['-fsanitize=fuzzer', '-Wl,--wrap=gsi_count_lost']
     foreach symbol : fuzzer[1]
         link_args += '-Wl,--wrap=' + symbol

@@ -21,7 +21,7 @@ UROCE_RUN = BUILD / "app" / "uroce-run" / "uroce-run"
 UROCE_STAT = BUILD / "app" / "uroce-stat" / "uroce-stat"
 # Behind this prefix, root still owns its files but can do no more than an ordinary user.
 WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-# Offsets in the local driver's file `locks`. Listeners lock bytes between these two.
+# Offsets in the file `locks`, as in drivers/local/rundir.h. Listeners lock bytes between the two.
 LISTENER_LOCKS, PORT_LOCKS = 1 << 48, 1 << 62
 FLOCK = "hhqqi"  # struct flock
 

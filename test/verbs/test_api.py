@@ -78,5 +78,5 @@ def files_of(device):
 def test_many_processes_leave_no_file_behind(device, run_api):
     device.run("ibv_devinfo")
     lasting = files_of(device)
-    run_api("crowd")
+    run_api("many_processes")
     assert files_of(device) == lasting

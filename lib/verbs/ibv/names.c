@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Programs print these and scripts match them, so they are spelt as libibverbs has them. */
+/* The names of enum values. Programs print them and scripts match them, so they are spelt as
+ * libibverbs has them. */
 #include <rte_common.h>
 
-#include "unlisted.h"
+#include "verbs/ibv/private_abi.h"
 
 #define NAME_IN(names, value)                                                                      \
 	((size_t)(value) < RTE_DIM(names) && (names)[value] != NULL ? (names)[value] : "unknown")
 
-/* Older headers lack these. */
+/* Older headers lack these values. */
 enum {
 	EVENT_DEVICE_SPEED_CHANGE = 20,
 	WR_FLUSH = 14,

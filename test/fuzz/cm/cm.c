@@ -8,7 +8,7 @@
 #include "surroundings.h"
 #include "users.h"
 
-/* One of the lane's latest, or zeros. */
+/* Chooses one of the lane's latest MADs, or zeros if it has none. */
 static struct sim_mad take_logged(const struct sim_lane *lane)
 {
 	unsigned int skipped = take_below(4);
@@ -62,7 +62,8 @@ static void forge_answer(void)
 	if (kind == REP)
 		put_be(mad.bytes + MAD_BODY + 4, 3, take_near(0x20, 3));
 	if (kind == DREQ)
-		put_be(mad.bytes + MAD_BODY, 3, sim->b->ends != NULL ? sim->b->ends->qpn : 0);
+		put_be(mad.bytes + MAD_BODY, 3,
+		       sim->b->endpoints != NULL ? sim->b->endpoints->qpn : 0);
 	deliver_mad(&mad);
 }
 
@@ -136,9 +137,9 @@ static void assert_ids_end(void)
 {
 	FOR_EACH (node, sim->nodes)
 		node->port.room = SIM_UNLIMITED;
-	for (unsigned int leaps = 0;
-	     uroce_cm_id_count(sim_cm(sim->a)) + uroce_cm_id_count(sim_cm(sim->b)) != 0; leaps++) {
-		assert_in_range(leaps, 0, 200);
+	for (unsigned int rounds = 0;
+	     uroce_cm_id_count(sim_cm(sim->a)) + uroce_cm_id_count(sim_cm(sim->b)) != 0; rounds++) {
+		assert_in_range(rounds, 0, 200);
 		sim->now += 100 * SECONDS;
 		sim_settle(sim);
 	}
@@ -152,7 +153,7 @@ void fuzz_one_input(void)
 		offer_flow,    offer_flow,    forge_repeat,
 		forge_repeat,  forge_answer,  forge_answer,
 		forge_answer,  pass_time,     pass_time,
-		trouble_link,  add_flow,      world_check_counters,
+		impair_link,   add_flow,      world_check_counters,
 	};
 	unsigned int link = take(1);
 
@@ -160,7 +161,7 @@ void fuzz_one_input(void)
 		.ipv6 = link & 1,
 		.engines = link & 2 ? 2 : 1,
 		.b_link_mtu = link >= 224 ? 1500 : 0,
-		.strangers = true,
+		.cold_start = true,
 	});
 	open_flows(1);
 	users_listen(sim->a);
@@ -171,7 +172,7 @@ void fuzz_one_input(void)
 	users_leave(sim->b);
 	close_flows();
 	assert_ids_end();
-	/* Its program's own requests and receives use only the start. */
+	/* Node b's own requests and receives use only the start of its buffer. */
 	memcpy(sim->b->buffer, sim->b->original, USERS_MEMORY);
 	assert_untouched(sim->b);
 	world_close();

@@ -8,6 +8,7 @@
 #include "requests.h"
 #include "surroundings.h"
 #include "terminal.h"
+#include "link_drivers.h"
 
 static struct control control;
 static struct control_drivers drivers[2];
@@ -31,7 +32,7 @@ int __wrap_uroce_capture_start(struct uroce_capture *capture,
 	return __real_uroce_capture_start(capture, &confined);
 }
 
-/* What commands can set. It is compared as bytes, so it starts as zeros. */
+/* All that commands can set. The struct is compared as bytes, so it must start as zeros. */
 struct settings {
 	struct uroce_impair_settings impairment;
 	unsigned int auto_mode, lifespan_ms, flows;
@@ -121,7 +122,7 @@ static void make_traffic(void)
 
 	wr.flags = 0;
 	wr.remote_key ^= take_chance(8);
-	uroce_post_send(sim->b->end->qp, &wr);
+	uroce_post_send(sim->b->ep->qp, &wr);
 	run_briefly(take(1) * MS);
 }
 
@@ -143,8 +144,12 @@ static void check_counters_at_rest(void)
 
 static void wrap_link(struct sim_node *node, struct uroce_device_config *device)
 {
+	struct link_stack stack = {.link = device->link};
+
 	node->port.corrupted = true;
-	assert_ok(control_wrap_link(&device->link, &drivers[node - node->sim->nodes]));
+	assert_ok(link_stack_wrap(&stack));
+	device->link = stack.link;
+	drivers[node - node->sim->nodes] = stack.wrappers;
 }
 
 void fuzz_one_input(void)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Writes plausible junk into the streams, the pool, the process table and the statistics file. */
 #include "scribbles.h"
 
 #include <sys/stat.h>
@@ -14,7 +15,7 @@ struct span {
 
 #define SPAN(object) ((struct span){(void *)&(object), sizeof(object)})
 
-/* Zeros are mostly unused, so it takes the next word that holds something, if one is near. */
+/* Words of zero are mostly unused, so this prefers a nearby word that is not zero. */
 static uint64_t *take_word(struct span span)
 {
 	uint64_t *words = span.start;
@@ -62,12 +63,11 @@ void scribble_on_stream(void)
 {
 	struct local *local = local_of(sim->a->device->link);
 	struct pool_file *file = local->pool.file;
-	unsigned int proc_slots[] = {local->procs.proc_slot,
-				     sim->b->device->link->procs->proc_slot};
-	unsigned int from = take_of(proc_slots);
-	unsigned int to = take_of(proc_slots);
-	struct stream_head *head = &file->ends[from].heads[to];
-	_Atomic uint64_t *tail = &file->ends[to].tails[from];
+	unsigned int slots[] = {local->procs.proc_slot, sim->b->device->link->procs->proc_slot};
+	unsigned int from = take_of(slots);
+	unsigned int to = take_of(slots);
+	struct stream_head *head = &file->positions[from].heads[to];
+	_Atomic uint64_t *tail = &file->positions[to].tails[from];
 	uint32_t unread = (take_chance(4) ? head->restart : *tail) & POSITION_OFFSET;
 	uint8_t *bytes = &file->blocks[unread % (local->pool.accessible - 4096)];
 	struct span spans[] = {SPAN(*head), SPAN(*tail), {bytes, 8}, {bytes, 4096}};
@@ -84,9 +84,8 @@ void scribble_on_owners(void)
 
 void scribble_on_proc_slots(void)
 {
-	struct proc_table *table = local_of(sim->a->device->link)->home->table;
-	struct proc_slot *proc_slot =
-		&table->proc_slots[take_node()->device->link->procs->proc_slot];
+	struct proc_table *table = local_of(sim->a->device->link)->rundir->table;
+	struct proc_slot *proc_slot = &table->slots[take_node()->device->link->procs->proc_slot];
 	struct span spans[] = {
 		SPAN(*proc_slot), SPAN(proc_slot[1]), {&table->version, 16}, SPAN(table->members)};
 	uint32_t version = table->version;
@@ -95,42 +94,44 @@ void scribble_on_proc_slots(void)
 		memset(table->members, take(1), sizeof(table->members));
 	else
 		scribble(take_of(spans), take_of(spans));
-	/* With another, the next process would rightly refuse the directory. */
+	/* With another version, the next process would rightly refuse the directory. */
 	table->version = version;
 }
 
 static struct span chunks_of(const struct stats_store *stats_store)
 {
-	size_t start = (stats_store->store.size / 4096 + 1) * 4096;
+	size_t start = (stats_store->arena.size / 4096 + 1) * 4096;
 	struct stat status;
 
-	assert_ok(fstat(stats_store->store.descriptor, &status));
+	assert_ok(fstat(stats_store->arena.descriptor, &status));
 	assert_true((size_t)status.st_size > start);
-	return (struct span){(char *)stats_store->store.head + start, status.st_size - start};
+	return (struct span){(char *)stats_store->arena.head + start, status.st_size - start};
 }
 
 void scribble_on_stats_store(void)
 {
 	const struct stats_store *stats_store = &sim->a->device->stats_store;
 	unsigned int index = take_below(2);
-	struct writer *writer = &stats_store->writers[index];
+	struct stats_writer *writer = &stats_store->writers[index];
+	struct stats_bank *bank = arena_at(&stats_store->arena, writer->current_bank);
 	struct span chunks = chunks_of(stats_store);
 	struct span chunk = {(char *)chunks.start + take(1) % (chunks.length / 4096) * 4096, 4096};
 	struct span spans[] = {
 		chunk,
 		{chunk.start, 1024},
 		{chunk.start, 1024},
-		{(uint64_t *)stats_store->store.head + 1, 16}, /* behind the version */
-		/* With a great count of accounts all is slow, so that is seldom touched. */
+		{(uint64_t *)stats_store->arena.head + 1, 16}, /* behind the version */
+		/* A high count of writers makes everything slow, so seldom touch it. */
 		take_chance(16) ? (struct span){stats_store->head, 8}
 				: (struct span){(uint64_t *)stats_store->head + 1,
 						sizeof(*stats_store->head) - 8},
-		{stats_store->notes, stats_store->shape.notes},
-		{writer, offsetof(struct writer, notes)},
-		{writer, offsetof(struct writer, notes)},
-		SPAN(writer->notes),
-		{stats_slab(&stats_store->slabs, index),
-		 stats_store->shape.slots * sizeof(stats_slot)},
+		{stats_store->priv, STATS_STORE_PRIV_SIZE},
+		{writer, offsetof(struct stats_writer, priv)},
+		{&writer->newest_bank, 2 * sizeof(arena_ref)},
+		{bank, offsetof(struct stats_bank, labels.of_slot)},
+		{bank, offsetof(struct stats_bank, slab)},
+		SPAN(writer->priv),
+		{bank->slab, CNT_SLOTS * sizeof(stats_slot)},
 		{stats_store->event_log, 2 * sizeof(struct event_log_slot)},
 	};
 

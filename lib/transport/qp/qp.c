@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creates, resets, queries and destroys QPs. */
+#include "transport/qp/qp.h"
+
+#include <errno.h>
+
+#include "transport/congestion/pacer.h"
+#include "transport/multicast.h"
+#include "transport/qp/error.h"
+#include "transport/qp/record.h"
+#include "transport/qp/wait.h"
+#include "transport/queues/srq.h"
+#include "transport/responder/resp_tx.h"
+#include "transport/responder/wait.h"
+#include "transport/tx/scheduler.h"
+
+/*
+ * Programs with many thousands of QPs rely on an idle RC QP taking under 1 KiB beyond its queues,
+ * which test/bench/weigh.c measures. Beside the QP and its record, that measurement shows 175 bytes
+ * for a responder resource, two index entries and the allocator. So a field that few QPs need
+ * belongs in a part that is allocated at first need, such as struct qp_wait.
+ */
+#define IDLE_QP_BUDGET 1024
+#define IDLE_QP_OVERHEAD 175
+#define QP_RECORD_SIZE (sizeof(struct record) + CNT_PER_QP * sizeof(stats_slot))
+_Static_assert(sizeof(struct uroce_qp) + QP_RECORD_SIZE + IDLE_QP_OVERHEAD < IDLE_QP_BUDGET,
+	       "an idle QP takes under 1 KiB beyond its queues");
+
+static bool init_is_valid(const struct uroce_pd *pd, const struct uroce_qp_init *init)
+{
+	const struct transport *transport;
+
+	if (init->send_cq == NULL || init->recv_cq == NULL)
+		return false;
+	/* The CQs and the SRQ must be on one engine, of the domain's device. */
+	transport = init->send_cq->transport;
+	if (init->recv_cq->transport != transport || transport->memory != pd->memory)
+		return false;
+	if (init->srq != NULL && init->srq->transport != transport)
+		return false;
+	if (init->type != 0 && !qp_type_is_valid(init->type))
+		return false;
+	return init->max_send_wr <= MAX_QUEUE_DEPTH && init->max_recv_wr <= MAX_QUEUE_DEPTH &&
+	       init->max_send_sge <= MAX_SGE && init->max_recv_sge <= MAX_SGE &&
+	       init->max_inline <= MAX_INLINE;
+}
+
+/* Allocates one block for the QP and both its queues. */
+static struct uroce_qp *alloc_qp(struct transport *transport, const struct uroce_qp_init *init)
+{
+	struct work_queue sq =
+		send_queue_for(init->max_send_wr, init->max_send_sge, init->max_inline);
+	struct work_queue rq;
+	struct uroce_qp *qp;
+
+	if (init->srq != NULL)
+		rq = receive_queue_for(1, init->srq->queue.max_sge);
+	else
+		rq = receive_queue_for(init->max_recv_wr, init->max_recv_sge);
+	qp = host_alloc(transport->allocator,
+			sizeof(*qp) + work_queue_size(&sq) + work_queue_size(&rq));
+	if (qp == NULL)
+		return NULL;
+	sq.entries = (uint8_t *)(qp + 1);
+	rq.entries = sq.entries + work_queue_size(&sq);
+	qp->sq = sq;
+	qp->rq = rq;
+	return qp;
+}
+
+static void set_type(struct uroce_qp *qp, enum uroce_qp_type type)
+{
+	qp->type.id = type;
+	qp->type.reliable = qp_types[type].reliable;
+	qp->type.datagram = qp_types[type].datagram;
+	qp->type.opcode_base = qp_types[type].opcode_base;
+}
+
+/* Slots are used in a cycle, so that a late packet for an old QP seldom finds a new QP. */
+static void assign_qpn(struct qp_table *table, struct uroce_qp *qp)
+{
+	uint32_t slot = table->next_slot;
+
+	while (slot < FIRST_QP_SLOT || table->slots[slot] != NULL)
+		slot = (slot + 1) % QPN_SLOTS;
+	qp->qpn = table->qpn_prefix << QPN_SLOT_BITS | slot;
+	table->slots[slot] = qp;
+	table->count++;
+	table->next_slot = (slot + 1) % QPN_SLOTS;
+	table->end = RTE_MAX(table->end, slot + 1);
+}
+
+int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **result)
+{
+	struct transport *transport;
+	struct uroce_qp *qp;
+	int error;
+
+	if (!init_is_valid(pd, init))
+		return -EINVAL;
+	transport = init->send_cq->transport;
+	if (transport->qps.count == QPN_SLOTS - FIRST_QP_SLOT)
+		return stats_store_refuse(transport->stats_store, SHORT_OF_QPS);
+	if (qp_prepare_record(transport) != 0)
+		return -ENOMEM;
+	qp = alloc_qp(transport, init);
+	if (qp == NULL)
+		return -ENOMEM;
+
+	qp->transport = transport;
+	qp->pd = pd;
+	set_type(qp, init->type != 0 ? init->type : UROCE_QP_RC);
+	qp->srq = init->srq;
+	qp->send_cq = init->send_cq;
+	qp->recv_cq = init->recv_cq;
+	qp->context = init->context;
+	qp->max_inline = init->max_inline;
+	qp->send_flags = init->signal_all ? UROCE_SEND_SIGNALED : 0;
+	if (qp->srq != NULL)
+		qp->srq->users++;
+	qp->send_cq->users++;
+	qp->recv_cq->users++;
+	atomic_fetch_add(&pd->users, 1);
+	assign_qpn(&transport->qps, qp);
+	qp_add_record(qp);
+	qp->waiter = (struct memory_waiter){.queue = transport->faults, .owner = qp->qpn};
+
+	/* -EOVERFLOW means that set numbers have run out for good, so the QP goes without a set. */
+	error = qp_apply_auto_mode(qp);
+	if (error != 0 && error != -EOVERFLOW) {
+		uroce_qp_destroy(qp);
+		return -ENOMEM;
+	}
+	*result = qp;
+	return 0;
+}
+
+void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
+{
+	bool was_connected = qp_can_receive(qp);
+
+	qp->attr = *attr;
+	qp_update_record(qp);
+	/* CNT_RC_CONNECTED is a gauge, which adding 2^64 - 1 lowers. */
+	if (qp->type.reliable && qp_can_receive(qp) != was_connected)
+		port_count(&qp->transport->port, CNT_RC_CONNECTED, was_connected ? UINT64_MAX : 1);
+}
+
+void qp_halt(struct uroce_qp *qp)
+{
+	requester_unschedule(qp);
+	responder_unschedule(qp);
+	timer_remove(&qp->req.retry.timer);
+	responder_cancel_wait(qp);
+	pacer_stop(qp);
+	inflight_lower(qp->req.tx.peer, &qp->req.tx.inflight, 0);
+}
+
+void qp_reset(struct uroce_qp *qp)
+{
+	struct transport *transport = qp->transport;
+
+	qp_halt(qp);
+	cq_purge(qp->send_cq, qp->qpn);
+	cq_purge(qp->recv_cq, qp->qpn);
+	/* No poll will now free the slots of the receives that this QP took from the SRQ. */
+	if (qp->srq != NULL)
+		qp->srq->unpolled -= qp->rq.head - qp->resp.polled;
+	host_free(transport->allocator, qp->resp.resources.entries);
+	if (!qp->type.datagram)
+		tx_peer_put(transport, qp->path.peer);
+	memset(&qp->path, 0, sizeof(qp->path));
+	qp->req = (struct requester){0};
+	qp->resp = (struct responder){0};
+	qp->sq.head = qp->sq.tail = 0;
+	qp->rq.head = qp->rq.tail = 0;
+	qp_clear_reason(qp);
+	qp_free_wait(qp);
+	qp_set_attr(qp, &(struct uroce_qp_attr){.state = UROCE_QP_RESET});
+}
+
+void uroce_qp_destroy(struct uroce_qp *qp)
+{
+	struct transport *transport = qp->transport;
+
+	resp_tx_send_last_ack(qp);
+	qp_reset(qp);
+	qp_remove_record(qp);
+	multicast_detach_all(qp);
+	transport->qps.slots[qp->qpn % QPN_SLOTS] = NULL;
+	transport->qps.count--;
+	if (qp->srq != NULL)
+		qp->srq->users--;
+	qp->send_cq->users--;
+	qp->recv_cq->users--;
+	atomic_fetch_sub(&qp->pd->users, 1);
+	host_free(transport->allocator, qp);
+}
+
+uint32_t uroce_qp_number(const struct uroce_qp *qp)
+{
+	return qp->qpn;
+}
+
+void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status)
+{
+	*status = (struct uroce_qp_status){
+		.attr = qp->attr,
+		.unacked_psn = qp->req.psn.unacked & PSN_MASK,
+		.window = qp->req.window,
+		.sends_queued = work_queue_count(&qp->sq),
+		.receives_queued = work_queue_count(&qp->rq),
+		.groups = qp->group_count,
+		.round_trip_ns = qp->req.rtt.estimate_ns,
+		.rate_kbps = pacer_kbps(qp),
+		.draining = qp->req.draining,
+		.reason = qp->failure.reason != NULL ? qp->failure.reason : "",
+	};
+	status->attr.sq_psn = qp->req.psn.sent_end & PSN_MASK;
+	status->attr.rq_psn = qp->resp.expected_psn & PSN_MASK;
+	if (qp->failure.detail != NULL)
+		memcpy(status->detail, qp->failure.detail, sizeof(status->detail));
+}
+
+const char *uroce_qp_state_name(enum uroce_qp_state state)
+{
+	switch (state) {
+	case UROCE_QP_RESET:
+		return "RESET";
+	case UROCE_QP_INIT:
+		return "INIT";
+	case UROCE_QP_RTR:
+		return "RTR";
+	case UROCE_QP_RTS:
+		return "RTS";
+	case UROCE_QP_SQD:
+		return "SQD";
+	case UROCE_QP_SQE:
+		return "SQE";
+	case UROCE_QP_ERROR:
+		return "ERR";
+	}
+	return "unknown";
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A queue pair. Its requester sends the program's requests, and its completer handles their
+ * responses. Its responder executes the peer's requests, and resp_tx sends the responses.
+ */
+#pragma once
+
+#include "base/host.h"
+#include "transport/qp/type.h"
+#include "transport/queues/cq.h"
+#include "transport/queues/wqe.h"
+#include "transport/requester/state.h"
+#include "transport/responder/state.h"
+#include "transport/tx/hdr_template.h"
+
+#define QP_INLINE_BITS 12
+#define QP_GROUP_BITS 20
+_Static_assert(MAX_INLINE < 1 << QP_INLINE_BITS, "max_inline fits its field");
+_Static_assert(MAX_MULTICAST_MEMBERS < 1 << QP_GROUP_BITS, "group_count fits its field");
+
+/* The parts that few QPs need are allocated at first need: `pacer`, `wait` and `failure.detail`. */
+struct uroce_qp {
+	struct transport *transport;
+	struct uroce_pd *pd;
+	struct record *record;	  /* in the statistics store; it holds the QP's counters */
+	struct record *set_shard; /* this engine's part of the QP's counter set, or NULL */
+	struct uroce_cq *send_cq;
+	struct uroce_cq *recv_cq;
+	struct pacer *pacer; /* NULL unless the QP's rate is limited */
+
+	struct {
+		struct neighbour *neighbour; /* a connected QP's next hop; NULL for UD */
+		union {
+			struct tx_peer *peer; /* connected: the QP has a reference to it */
+			uint64_t ah_serial; /* UD: the address handle that `hdr_template` is for */
+		};
+	} path;
+	struct hdr_template hdr_template; /* for both requests and responses */
+
+	uint32_t qpn;
+	/* What the data path needs from the QP's row of qp_types. */
+	struct {
+		uint8_t id : QP_TYPE_BITS; /* enum uroce_qp_type */
+		bool reliable : 1;
+		bool datagram : 1;
+		uint8_t opcode_base;
+	} type;
+	uint8_t mtu_shift;  /* log2 of attr.mtu */
+	uint8_t send_flags; /* ORed into each request's flags */
+	uint32_t max_inline : QP_INLINE_BITS;
+	uint32_t group_count : QP_GROUP_BITS; /* multicast groups that it is attached to */
+	struct uroce_qp_attr attr;
+	void *context;
+
+	struct uroce_srq *srq;
+	struct work_queue sq;
+	struct work_queue rq;
+	struct requester req;
+	struct responder resp;
+
+	struct memory_waiter waiter;
+	struct qp_wait *wait;
+	struct {
+		const char *reason; /* a word from reasons.h, or NULL */
+		char *detail;	    /* NULL if there is no reason, or there was no memory */
+	} failure;
+};
+
+/* Takes the QP off the engine's ready lists and timers. */
+void qp_halt(struct uroce_qp *qp);
+/* Moves the QP to RESET, and discards its work requests, queued packets and completions. */
+void qp_reset(struct uroce_qp *qp);
+/* Every change of state goes through here, which keeps the QP's record and the gauge right. */
+void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr);
+/* Builds a header template for a connected QP's path, as `attr` gives the path. */
+void qp_build_template(const struct uroce_qp *qp, const struct uroce_qp_attr *attr,
+		       uint8_t traffic_class, struct hdr_template *hdr);
+
+/* Whether the QP is in RTR, RTS, SQD or SQE. */
+static inline bool qp_can_receive(const struct uroce_qp *qp)
+{
+	return qp->attr.state >= UROCE_QP_RTR && qp->attr.state <= UROCE_QP_SQE;
+}
+
+static inline bool qp_can_send(const struct uroce_qp *qp)
+{
+	return qp->attr.state == UROCE_QP_RTS || qp->attr.state == UROCE_QP_SQD;
+}
+
+static inline void qp_raise_event(struct uroce_qp *qp, enum uroce_async_type type)
+{
+	transport_raise_event(qp->transport, type, qp, qp->context);
+}
+
+static inline struct send_wqe *qp_oldest_request(const struct uroce_qp *qp)
+{
+	return work_queue_at(&qp->sq, qp->sq.tail);
+}
+
+static inline const struct recv_wqe *qp_oldest_receive(const struct uroce_qp *qp)
+{
+	return work_queue_at(&qp->rq, qp->rq.tail);
+}
+
+/* Whether the QP's domain has on-demand regions. This is only a hint, so the load is relaxed. */
+static inline bool qp_may_page(const struct uroce_qp *qp)
+{
+	return unlikely(atomic_load_explicit(&qp->pd->has_paging, memory_order_relaxed));
+}

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "verbs/device/config.h"
+
+#include <errno.h>
+#include <netinet/ether.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/addr.h"
+#include "control_options.h"
+#include "link_drivers.h"
+#include "net/mac.h"
+#include "verbs/device/env.h"
+
+#define LOOPBACK_INTERFACE "lo"
+
+bool dev_config_uses_addr(const struct dev_config *config, const struct netdev_addr *addr)
+{
+	/* The device derives a link-local address of its own. */
+	return !config->has_fixed_addrs && addr->ifindex == config->ifindex &&
+	       !addr_is_link_local(&addr->prefix.addr);
+}
+
+static bool is_on_external_interface(const struct netdev_addr *addr)
+{
+	char name[IF_NAMESIZE];
+
+	return !addr_is_link_local(&addr->prefix.addr) &&
+	       if_indextoname(addr->ifindex, name) != NULL &&
+	       (netdev_flags(name) & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
+}
+
+/*
+ * Without --iface, the interface is the one that has the address of --addr. Otherwise it is the
+ * first that is up and has an address, preferring IPv4. The last resort is loopback.
+ */
+static void choose_interface(struct dev_config *config, const struct netdev_addrs *host)
+{
+	const struct netdev_addr *chosen = netdev_find_addr(host, &config->addrs[0].addr);
+
+	for (unsigned int i = 0; i < host->count && chosen == NULL; i++)
+		if (is_on_external_interface(&host->list[i]))
+			chosen = &host->list[i];
+	if (chosen == NULL || if_indextoname(chosen->ifindex, config->interface) == NULL)
+		memcpy(config->interface, LOOPBACK_INTERFACE, sizeof(LOOPBACK_INTERFACE));
+}
+
+static int read_named_interface(struct dev_config *config, const char *name, char *error)
+{
+	struct ifreq reply;
+	int result = netdev_ioctl(name, SIOCGIFHWADDR, &reply);
+
+	if (result == -ENODEV)
+		return control_error(error, "there is no interface '%s'", CONTROL_QUOTE(name));
+	if (result < 0)
+		return control_error(error, "can't query the interface: %s", strerror(-result));
+	if (reply.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+		return control_error(error,
+				     "'%s' is not Ethernet. Within one host, leave --iface out",
+				     CONTROL_QUOTE(name));
+	snprintf(config->interface, IF_NAMESIZE, "%s", name);
+	memcpy(config->mac, reply.ifr_hwaddr.sa_data, sizeof(config->mac));
+	netdev_ioctl(name, SIOCGIFMTU, &reply);
+	config->mtu = RTE_MIN((uint32_t)reply.ifr_mtu, (uint32_t)CONTROL_MAX_MTU);
+	return 0;
+}
+
+static int list_host_addrs(struct netdev_addrs *host)
+{
+	int netlink = netdev_open();
+	int result;
+
+	if (netlink < 0)
+		return netlink;
+	result = netdev_list_addrs(netlink, host);
+	close(netlink);
+	return result;
+}
+
+/* `name` is that of --iface, or NULL. */
+static int read_interface(struct dev_config *config, const char *name, char *error)
+{
+	struct netdev_addrs host = {0};
+	int result = list_host_addrs(&host);
+
+	if (name == NULL) {
+		/* This needs no address of the host, so it also works where netlink is forbidden.
+		 */
+		choose_interface(config, &host);
+		result = 0;
+	} else if (result < 0) {
+		control_error(error, "can't list the interfaces: %s", strerror(-result));
+	} else {
+		result = read_named_interface(config, name, error);
+	}
+	config->ifindex = if_nametoindex(config->interface);
+	for (unsigned int i = 0; i < host.count && config->addr_count < UROCE_MAX_ADDRS; i++)
+		if (dev_config_uses_addr(config, &host.list[i]))
+			config->addrs[config->addr_count++] = host.list[i].prefix;
+	config->shares_addrs = netdev_find_addr(&host, &config->addrs[0].addr) != NULL;
+	free(host.list);
+	return result;
+}
+
+static int read_fixed_addrs(struct dev_config *config, char *error)
+{
+	const char *text = getenv(ENV_ADDR);
+	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
+	int count;
+
+	if (text == NULL)
+		return 0;
+	count = control_parse_addrs(text, addrs, error);
+	if (count < 0)
+		return count;
+	for (int i = 0; i < count; i++)
+		if (addr_is_ipv4(&addrs[i].addr))
+			config->addrs[config->addr_count++] = addrs[i];
+	for (int i = 0; i < count; i++)
+		if (!addr_is_ipv4(&addrs[i].addr))
+			config->addrs[config->addr_count++] = addrs[i];
+	config->has_fixed_addrs = count > 0;
+	return 0;
+}
+
+/* uroce-run has checked these values. */
+static void read_link_options(struct dev_config *config)
+{
+	const char *gateway = getenv(ENV_GATEWAY);
+	const char *gateway6 = getenv(ENV_GATEWAY6);
+	const char *mac = getenv(ENV_MAC);
+	const char *mtu = getenv(ENV_MTU);
+
+	if (gateway != NULL)
+		uroce_addr_parse(gateway, &config->gateway);
+	if (gateway6 != NULL)
+		uroce_addr_parse(gateway6, &config->gateway6);
+	if (mac != NULL)
+		ether_aton_r(mac, (struct ether_addr *)config->mac);
+	if (mtu != NULL)
+		config->mtu = strtoul(mtu, NULL, 10);
+}
+
+static void derive_guid_and_link_local(struct dev_config *config)
+{
+	uint64_t mac = mac_or_made_up(mac_load(config->mac), &config->addrs[0].addr);
+
+	mac_store(config->mac, mac);
+	mac_to_eui64(mac, (uint8_t *)&config->guid);
+	config->link_local = mac_link_local(mac);
+}
+
+int dev_config_read(struct dev_config *config, char error[CONTROL_STRING_LENGTH])
+{
+	const char *interface = getenv(ENV_IFACE);
+	const struct link_driver *driver = &link_drivers[LINK_DRIVER_LOCAL];
+
+	if (interface != NULL || getenv(ENV_EAL) != NULL)
+		driver = &link_drivers[LINK_DRIVER_ETHDEV];
+	*config = (struct dev_config){
+		.name = DEVICE_NAME,
+		.driver = driver,
+		.runs_on_interface = interface != NULL,
+		.mtu = RTE_ETHER_MTU,
+	};
+	if (read_fixed_addrs(config, error) < 0 || read_interface(config, interface, error) < 0)
+		return -EINVAL;
+	if (driver->mac != NULL) {
+		memcpy(config->mac, driver->mac, sizeof(config->mac));
+		config->mtu = driver->mtu;
+	} else {
+		read_link_options(config);
+	}
+	if (config->addr_count == 0) {
+		if (!driver->is_host_wide)
+			return control_error(error,
+					     "'%s' has no address: give it one, or use --addr",
+					     CONTROL_QUOTE(config->interface));
+		config->addrs[config->addr_count++] = LOOPBACK_PREFIX;
+	}
+	derive_guid_and_link_local(config);
+	return 0;
+}
+
+int rundir_open_quietly(bool create, struct uroce_local_rundir **rundir)
+{
+	char *text = malloc(UROCE_LOCAL_ERROR_LENGTH);
+	int error;
+
+	if (text == NULL)
+		return -ENOMEM;
+	error = uroce_local_rundir_open(create, rundir, text);
+	free(text);
+	return error;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The environment variables that carry uroce-run's options to the library, and to child processes.
+ */
+#pragma once
+
+#define ENV_IFACE "UROCE_RUN_IFACE"
+#define ENV_EAL "UROCE_RUN_EAL"
+#define ENV_ADDR "UROCE_RUN_ADDR"
+#define ENV_GATEWAY "UROCE_RUN_GATEWAY"
+#define ENV_GATEWAY6 "UROCE_RUN_GATEWAY6"
+#define ENV_MTU "UROCE_RUN_MTU"
+/* The MAC of the port that --eal gives, so that a query need not start the port. */
+#define ENV_MAC "UROCE_RUN_MAC"
+#define ENV_IMPAIR "UROCE_RUN_IMPAIR"
+#define ENV_CAPTURE "UROCE_RUN_CAPTURE"
+/* The file of --require-traffic: see monitor/traffic_flag.h. */
+#define ENV_TRAFFIC_FLAG "UROCE_RUN_TRAFFIC_FLAG"

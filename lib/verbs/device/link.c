@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "verbs/device/link.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/mapping.h"
+#include "base/message.h"
+#include "verbs/device/env.h"
+#include "verbs/dpdk/port.h"
+#include "verbs/monitor/capture_file.h"
+#include "verbs/monitor/traffic_flag.h"
+
+static void warn_of_absent_peer(uint32_t qpn)
+{
+	static bool has_warned;
+
+	if (has_warned)
+		return;
+	has_warned = true;
+	message_print(DEVICE_NAME,
+		      "no process of this device has QP %u. It has ended, or "
+		      "is " UROCE_LOCAL_ABSENT_PEER_HINT ". Check the user and UROCE_RUNTIME_DIR",
+		      qpn);
+}
+
+static int open_driver(struct verbs_device *dev)
+{
+	/* The caller's stack may be small. The list's lock protects this buffer. */
+	static char error[LINK_ERROR_LENGTH];
+	const struct link_driver *driver = dev->config.driver;
+	int result;
+
+	if (driver->needs_eal)
+		return dpdk_port_open(dev);
+	result = driver->open(&(struct link_config){.mtu = dev->config.mtu}, &dev->links, error);
+	if (result < 0)
+		return device_fail(dev, result, "%s", error);
+	if (dev->links.local != NULL)
+		uroce_local_on_absent_peer(dev->links.local, warn_of_absent_peer);
+	return 0;
+}
+
+static int start_impairing(struct verbs_device *dev, const char *spec)
+{
+	struct uroce_impair_settings settings;
+	char error[CONTROL_STRING_LENGTH];
+
+	if (control_parse_impairment(spec, &settings, error) < 0)
+		return device_fail(dev, -EINVAL, "--impair: %s", error);
+	return uroce_impair_set(dev->links.wrappers.impair, &settings);
+}
+
+static int add_wrappers(struct verbs_device *dev)
+{
+	const char *impairment = getenv(ENV_IMPAIR);
+	const char *capture_file = getenv(ENV_CAPTURE);
+	const char *flag_file = getenv(ENV_TRAFFIC_FLAG);
+	int result = link_stack_wrap(&dev->links);
+
+	if (result < 0)
+		return device_fail(dev, result, "can't set the link up: %s",
+				   mapping_explain(result));
+	if (flag_file != NULL) {
+		/* A process may outlive uroce-run, or not see its file, and must run all the same.
+		 */
+		result = traffic_flag_wrap(&dev->links.link, flag_file);
+		if (result < 0)
+			control_say(dev->config.name,
+				    "--require-traffic won't count this process: '%s': %s",
+				    flag_file, strerror(-result));
+	}
+	if (impairment != NULL) {
+		result = start_impairing(dev, impairment);
+		if (result < 0)
+			return result;
+	}
+	if (capture_file != NULL)
+		return capture_file_start(dev->links.wrappers.capture, capture_file);
+	return 0;
+}
+
+int device_link_open(struct verbs_device *dev)
+{
+	int result = open_driver(dev);
+
+	if (result == 0)
+		result = add_wrappers(dev);
+	if (result != 0)
+		device_link_close(dev);
+	return result;
+}
+
+void device_link_close(struct verbs_device *dev)
+{
+	link_stack_close(&dev->links);
+	if (dev->config.driver->needs_eal)
+		dpdk_port_release();
+}
+
+void device_link_at_exit(struct verbs_device *dev)
+{
+	if (dev->links.local != NULL)
+		uroce_local_leave(dev->links.local);
+	if (dev->config.driver->needs_eal)
+		dpdk_port_at_exit();
+}

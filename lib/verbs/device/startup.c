@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "verbs/device/startup.h"
+
+#include <string.h>
+
+#include "base/message.h"
+#include "memory/unmap/hooks.h"
+#include "verbs/device/link.h"
+#include "verbs/ibv/async.h"
+#include "verbs/monitor/capture_file.h"
+#include "verbs/process/last_thread.h"
+#include "verbs/shim/sigdefer.h"
+
+/* Enough steps to send the last disconnections, if the link has room. */
+#define WIND_DOWN_STEPS 1000
+
+static void print_shortage(const char *detail)
+{
+	message_print(DEVICE_NAME, "%s", detail);
+}
+
+static void poll_addrs(void)
+{
+	host_addrs_poll(device_list_peek());
+}
+
+static uint8_t look_up_hop_limit(const struct uroce_addr *source, const struct uroce_addr *peer)
+{
+	return hop_limit_get(device_list_peek(), source, peer);
+}
+
+static int open_core(struct verbs_device *dev)
+{
+	const struct uroce_clock clock = {.now = tsc_clock_now, .context = &dev->clock};
+	struct uroce_device_config config = {
+		.name = dev->config.name,
+		.link = dev->links.link,
+		.addr_count = dev->config.addr_count,
+		.gateway = dev->config.gateway,
+		.gateway6 = dev->config.gateway6,
+		.burst = PROGRESS_BURST,
+		.clock = &clock,
+		.async_handler = async_handle_event,
+		.async_context = dev,
+		.shortage_handler = print_shortage,
+		.link_poll_handler = poll_addrs,
+	};
+	int directory;
+
+	memcpy(config.addrs, dev->config.addrs, sizeof(config.addrs));
+	if (dev->links.rundir != NULL) {
+		directory = uroce_local_rundir_fd(dev->links.rundir);
+		config.directory = &directory;
+	}
+	return uroce_device_open(&config, &dev->core);
+}
+
+static int start_engine(struct verbs_device *dev)
+{
+	int error;
+
+	engine_lock(&dev->lock);
+	engine_lock_allow_bias(&dev->lock);
+	dev->engine = uroce_device_engine(dev->core, 0);
+	uroce_device_set_hop_limits(dev->core, look_up_hop_limit);
+	error = host_addrs_start(dev);
+	if (error == 0)
+		error = progress_start(&dev->progress, &dev->lock, dev->engine, dev->links.local);
+	if (error != 0) {
+		host_addrs_stop(dev);
+		dev->engine = NULL;
+	} else if (dev->config.driver->needs_eal) {
+		/* A DPDK port stays open: it has the counters, and a memif peer connects only once.
+		 */
+		device_get(dev, &dev->life.lasting_ref);
+	}
+	engine_unlock(&dev->lock);
+	return error;
+}
+
+static void close_core_and_link(struct verbs_device *dev)
+{
+	capture_file_finish(dev->links.wrappers.capture);
+	if (dev->core != NULL) {
+		uroce_device_close(dev->core);
+		dev->core = NULL;
+		dev->links.link = NULL;
+	}
+	device_link_close(dev);
+	sentinels_close(&dev->sentinels);
+}
+
+int device_start(struct verbs_device *dev)
+{
+	int error;
+
+	/* Ours must precede libfabric's hooks, which restore the code that they found when they
+	 * end. */
+	hooks_install();
+	engine_lock(&dev->lock);
+	event_queues_forget_closed(dev);
+	engine_unlock(&dev->lock);
+
+	sentinels_open_low(&dev->sentinels);
+	error = device_link_open(dev);
+	if (error != 0) {
+		sentinels_close(&dev->sentinels);
+		return error;
+	}
+	error = open_core(dev);
+	if (error == 0)
+		error = start_engine(dev);
+	if (error != 0) {
+		close_core_and_link(dev);
+		control_say("uroce", "can't open the device: %s",
+			    control_explain_stats_store(error));
+		return error;
+	}
+	telemetry_start(dev);
+	sentinels_open_high(&dev->sentinels);
+	sigdefer_start();
+	last_thread_watch();
+	return 0;
+}
+
+void device_wind_down(struct verbs_device *dev)
+{
+	telemetry_stop(dev);
+	device_enter(dev);
+	cma_device_disconnect_all(dev);
+	for (unsigned int i = 0; i < WIND_DOWN_STEPS; i++)
+		if (!uroce_engine_step(dev->engine))
+			break;
+	progress_stop(&dev->progress);
+	device_leave(dev);
+	progress_join(&dev->progress);
+}
+
+void device_stop(struct verbs_device *dev)
+{
+	device_wind_down(dev);
+	engine_lock(&dev->lock);
+	cma_device_stop(dev);
+	progress_close(&dev->progress);
+	host_addrs_stop(dev);
+	dev->engine = NULL;
+	dev->generation++;
+	engine_unlock(&dev->lock);
+	close_core_and_link(dev);
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "verbs/monitor/telemetry.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "control_sockets.h"
+#include "verbs/device/device.h"
+#include "verbs/device/env.h"
+
+/* The name that `dpdk-telemetry.py -f` takes for this device. */
+static void find_prefix(const struct verbs_device *dev, char prefix[NAME_MAX])
+{
+	char *options = strdupa(getenv(ENV_EAL) ?: "");
+	char *words[strlen(options) + 1];
+	int count = 0;
+
+	if (dev->links.rundir != NULL) {
+		snprintf(prefix, NAME_MAX, "%s", LOCAL_PREFIX);
+	} else if (dev->config.runs_on_interface) {
+		snprintf(prefix, NAME_MAX, "%s", dev->config.interface);
+	} else {
+		while ((words[count] = strtok_r(NULL, " \t\n", &options)) != NULL)
+			count++;
+		snprintf(prefix, NAME_MAX, "%s", control_eal_prefix(words, count));
+	}
+}
+
+static void count_error(int error)
+{
+	device_count_error(device_list_peek(), error);
+}
+
+static void start_server(struct telemetry *telemetry, int directory, unsigned int number)
+{
+	telemetry->socket_directory = directory;
+	control_socket_name(number, telemetry->socket_name);
+	telemetry->is_listening =
+		control_server_start(&telemetry->server, &telemetry->control, directory,
+				     telemetry->socket_name, count_error) == 0;
+}
+
+void telemetry_start(struct verbs_device *dev)
+{
+	struct telemetry *telemetry = &dev->telemetry;
+	struct control *control = &telemetry->control;
+	char prefix[NAME_MAX];
+
+	uroce_device_set_impaired(dev->core, control_is_impaired(dev->links.wrappers.impair));
+	control_init(control, &dev->core, 1);
+	control->drivers = &dev->links.wrappers;
+	find_prefix(dev, prefix);
+	telemetry->has_link = socket_link_open(&telemetry->link, prefix) == 0;
+	if (dev->links.rundir != NULL) {
+		control->directory = uroce_local_rundir_fd(dev->links.rundir);
+		start_server(telemetry, control->directory, uroce_device_own_process(dev->core));
+	} else if (telemetry->has_link) {
+		start_server(telemetry, telemetry->link.directory, telemetry->link.instance);
+	}
+	if (telemetry->is_listening && telemetry->has_link)
+		socket_link_create(&telemetry->link, telemetry->socket_directory,
+				   telemetry->socket_name);
+}
+
+static int dead_directory;
+
+static void remove_socket(unsigned int process)
+{
+	char name[CONTROL_SOCKET_NAME_LENGTH];
+
+	unlinkat(dead_directory, control_socket_name(process, name), 0);
+}
+
+void telemetry_stop(struct verbs_device *dev)
+{
+	struct telemetry *telemetry = &dev->telemetry;
+
+	if (telemetry->is_listening) {
+		unlinkat(telemetry->socket_directory, telemetry->socket_name, 0);
+		control_server_stop(&telemetry->server);
+	}
+	if (telemetry->has_link)
+		socket_link_remove(&telemetry->link);
+	dead_directory = telemetry->socket_directory;
+	if (dev->links.rundir != NULL)
+		uroce_device_visit_dead_processes(dev->core, remove_socket);
+	if (telemetry->has_link)
+		socket_link_close(&telemetry->link);
+	memset(telemetry, 0, sizeof(*telemetry));
+}
+
+void telemetry_atfork_child(struct verbs_device *dev)
+{
+	struct telemetry *telemetry = &dev->telemetry;
+
+	if (telemetry->is_listening)
+		control_server_atfork_child(&telemetry->server);
+	if (telemetry->has_link)
+		socket_link_close(&telemetry->link);
+	memset(telemetry, 0, sizeof(*telemetry));
+}

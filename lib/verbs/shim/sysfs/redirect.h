@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Redirects a path in sysfs or /dev/infiniband to the file that stands in for it: see tree.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "verbs/shim/sysfs/tree.h"
+
+static inline bool ends_name(char next)
+{
+	return next == '\0' || next == '/';
+}
+
+/* This test is all that a call on any other path pays. */
+static inline bool needs_redirect(const char *path)
+{
+	if (path == NULL || path[0] != '/')
+		return false;
+	if (path[1] == 'd')
+		return STARTS_WITH(path, NODES) && ends_name(path[strlen(NODES)]);
+	if (!STARTS_WITH(path, DEVICES))
+		return false;
+	return ends_name(path[strlen(STARTS_WITH(path, VERBS_DEVICES) ? VERBS_DEVICES : DEVICES)]);
+}
+
+struct redirect {
+	char *path; /* valid until redirect_close */
+	int tree;
+};
+
+/* False, with errno, on failure. A file of sysfs can't be written, even by root. */
+bool redirect_open(struct redirect *redirect, const char *path, bool writes);
+/* Keeps errno. */
+void redirect_close(struct redirect *redirect);
+/* Turns the real path of a redirected file into the path that the program should see. */
+void redirect_restore_path(char *resolved);
