@@ -12,8 +12,7 @@ from harness.waiting import TIMEOUT
 from verbs.app import VerbsApp
 
 from .monitors import exporting, free_address, get
-from .support import start_load, wait_for_more
-from .support import FAR
+from .support import FAR, start_load, wait_for_more
 
 LONG_REPLY = b"/rdma/stats/desc,uroce0"
 

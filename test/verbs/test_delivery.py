@@ -2,8 +2,6 @@
 """The local device loses no datagram, counts dead processes' frames, and is apart from others."""
 
 import json
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -11,9 +9,9 @@ from harness import LocalDevice, eventually
 from harness.tools import TOOLS
 
 from .app import VerbsApp
+from .archives import RELEASED, unpack_released
 from .topics import VERBS_API, run_topic
 
-RELEASED = Path(__file__).parent / "released"
 HINT = "another user's or directory's device"
 LOSSES = ["send_err", "port_missed_pkts", "multicast_overruns", "out_of_buffer"]
 
@@ -96,8 +94,7 @@ def test_an_address_on_another_device_is_named_as_the_likely_cause(device):
 
 def test_a_directory_of_the_first_release_opens_whole(device):
     """In that directory a pingpong ran with optional counters on, and then two ends were killed."""
-    subprocess.run(["tar", "--extract", "--no-same-owner", "--file", RELEASED / "directory.tar.xz",
-                    "--directory", device.directory], check=True)
+    unpack_released("directory.tar.xz", device.directory)
     expected = json.loads((RELEASED / "counters.json").read_text())
     for group, counters in expected.items():
         found = device.stats(group)

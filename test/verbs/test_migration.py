@@ -10,29 +10,24 @@ with all optional counters on, and the settings as they were left.
 import fcntl
 import itertools
 import json
-import os
 import struct
 import subprocess
-import tarfile
-from pathlib import Path
 
 import pytest
 
 from harness.verbs import FLOCK, UROCE_STAT
 
-from .test_stats import VerbsApp, refusal
+from .app import VerbsApp
+from .archives import RELEASED, unpack_released
+from .test_stats import refusal
 
-RELEASED = Path(__file__).parent / "released"
 EXPECTED = json.loads((RELEASED / "every_slot.json").read_text())
 PORT = EXPECTED["values"]["stats,uroce0,group=hw_counters"]
 POLL = "stats,uroce0,group=poll"
 
 
 def unpack(directory):
-    with tarfile.open(RELEASED / "every_slot.tar.xz") as archive:
-        archive.extractall(directory, numeric_owner=True)
-    for path in directory.rglob("*"):
-        os.chown(path, os.geteuid(), os.getegid())
+    unpack_released("every_slot.tar.xz", directory)
 
 
 @pytest.fixture
