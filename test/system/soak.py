@@ -22,6 +22,7 @@ REGIONS_TO_FILL_KEY_TABLE = 5000
 FLOWS_IN_A_BATCH = 20
 # With this many, those flows also use every QPN of both lcores.
 QPS_IN_A_FLOW = 14
+EVENT_LOG_LENGTH = 4096
 
 
 class Soak:
@@ -67,6 +68,10 @@ class Soak:
             self.uroce.wait_flow(flows[-1], "ready")
             for flow in flows:
                 self.uroce.ask("/rdma/flow/del", flow)
+        # The event logs. Each QP with a bad key adds one event at each end.
+        for _ in range(EVENT_LOG_LENGTH // QPS_IN_A_FLOW + 1):
+            report = self.uroce.run_flow(FAR, "write", qps=QPS_IN_A_FLOW, depth=1, fault="bad_key")
+            assert report["state"] == "failed"
 
     def round(self) -> None:
         device = self.random.choice(list(PEERS))
