@@ -9,7 +9,7 @@ import pytest
 
 from harness import PROGRAM, SOURCE, UROCE_RUN, UROCE_STAT
 
-from .support import run_exactly
+from .support import run_command
 from .test_help import EACH_PROGRAM, answer, options_of
 
 INSERT_COMPLETIONS = "\x1b*"
@@ -95,6 +95,6 @@ def test_bash_offers_the_commands_of_uroce_stat(offers):
 
 
 def test_bash_and_help_have_the_orders_that_uroce_stat_takes(offers):
-    listed = run_exactly(UROCE_STAT, "top", "--sort", "none").stderr.split(": use ")[1].strip()
+    listed = run_command(UROCE_STAT, "top", "--sort", "none").stderr.split(": use ")[1].strip()
     assert offers("uroce-stat top --sort ") == set(re.split(", | or ", listed))
     assert re.search(rf"--sort ORDER +{listed}\n", answer(UROCE_STAT, "--help"))

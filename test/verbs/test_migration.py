@@ -10,29 +10,24 @@ with all optional counters on, and the settings as they were left.
 import fcntl
 import itertools
 import json
-import os
 import struct
 import subprocess
-import tarfile
-from pathlib import Path
 
 import pytest
 
 from harness.verbs import FLOCK, UROCE_STAT
 
-from .test_stats import Holder, refusal
+from .app import VerbsApp
+from .archives import RELEASED, unpack_released
+from .test_stats import refusal
 
-RELEASED = Path(__file__).parent / "released"
 EXPECTED = json.loads((RELEASED / "every_slot.json").read_text())
 PORT = EXPECTED["values"]["stats,uroce0,group=hw_counters"]
 POLL = "stats,uroce0,group=poll"
 
 
 def unpack(directory):
-    with tarfile.open(RELEASED / "every_slot.tar.xz") as archive:
-        archive.extractall(directory, numeric_owner=True)
-    for path in directory.rglob("*"):
-        os.chown(path, os.geteuid(), os.getegid())
+    unpack_released("every_slot.tar.xz", directory)
 
 
 @pytest.fixture
@@ -87,9 +82,9 @@ def test_verbs_programs_open_it_first_and_at_once(old_device):
 
 def test_new_counts_add_to_the_old_under_the_old_settings(old_device):
     request(old_device, "link,uroce0,state=up")
-    holder = Holder(old_device)
-    assert holder.do("write(2)") == [0, 0]
-    assert request(old_device, "qp/list,uroce0")["items"][str(holder.qpn)]["set"] == 4
+    app = VerbsApp(old_device)
+    assert app.do("write(2)") == [0, 0]
+    assert request(old_device, "qp/list,uroce0")["items"][str(app.qpn)]["set"] == 4
     assert old_device.stats("iw_stats")["tcpCurrEstab"] == 1
     request(old_device, "stats/enable,uroce0,all")
     found = old_device.stats()
