@@ -253,14 +253,16 @@ const char *uroce_qp_counter_name(unsigned int index);
 
 /* Lists the QPs by QPN. */
 unsigned int uroce_device_list_qps(struct uroce_device *device, uint32_t from,
-				   struct uroce_qp_summary *qps, unsigned int max) UROCE_ABI(uroce_device_list_qps, 2);
+				   struct uroce_qp_summary *qps, unsigned int max)
+	UROCE_ABI(uroce_device_list_qps, 2);
 
 /* The name of uroce_mr_summary's counters[index], in static storage. NULL past the last. */
 const char *uroce_paging_counter_name(unsigned int index);
 
 /* Lists the memory regions by number. */
 unsigned int uroce_device_list_mrs(struct uroce_device *device, uint32_t from,
-				   struct uroce_mr_summary *regions, unsigned int max) UROCE_ABI(uroce_device_list_mrs, 2);
+				   struct uroce_mr_summary *regions, unsigned int max)
+	UROCE_ABI(uroce_device_list_mrs, 2);
 
 /* Lists the event log by sequence number. The log keeps the last 4,096 events. */
 unsigned int uroce_device_list_events(struct uroce_device *device, uint64_t from,
@@ -279,7 +281,8 @@ int uroce_device_sync_settings(struct uroce_device *device);
 
 /* Describes one of the caller's QPs in full. -ESRCH: the process has no such QP. */
 int uroce_device_query_qp(struct uroce_device *device, uint32_t qpn,
-			  struct uroce_qp_summary *summary, struct uroce_qp_status *status) UROCE_ABI(uroce_device_query_qp, 2);
+			  struct uroce_qp_summary *summary, struct uroce_qp_status *status)
+	UROCE_ABI(uroce_device_query_qp, 2);
 
 /*
  * Counter sets. A set counts what its QPs do while they are bound to it, and a QP is in one set at

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "uroce_base.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -156,7 +158,8 @@ struct uroce_mr_summary {
 };
 
 /* Fills `summary` with the region's attributes and paging counters. */
-void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary) UROCE_ABI(uroce_mr_query, 2);
+void uroce_mr_query(const struct uroce_mr *mr, struct uroce_mr_summary *summary)
+	UROCE_ABI(uroce_mr_query, 2);
 
 #ifdef __cplusplus
 }
