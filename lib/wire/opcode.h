@@ -1,20 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The BTH opcodes, and the table that says what each one carries.
- *
- * To add an opcode:
- *  1. Name it in enum opcode, and give it a row in opcode.c.
- *  2. For a new extension header, add its struct to roce.h, its EXT_ and OPF_ names here, its term
- *     to OFFSET in opcode.c, and an accessor to packet.h. The requester writes the header in
- *     put_extensions.
- *  3. For a new operation, add it to enum operation. The build then stops at each switch that must
- *     handle it. A READ-like operation also has OPF_RD_ATOMIC.
- *  4. For a new work request, add it to enum uroce_wr_opcode, to wr_table in
- *     transport/queues/wr_table.c, and to `wr_opcodes` in transport/qp/type.c. The build stops at
- *     the switches here too.
- *  5. Give it its rows among the counters by opcode, in device/groups/hw_counters.c.
- * test/unit/transport/tables.c then checks that the three tables agree.
- */
+/* The BTH opcodes, and the table of what each carries. doc/architecture.md says how to add one. */
 #pragma once
 
 #include <stdint.h>
@@ -53,7 +38,7 @@ enum opcode {
 	OP_UD = 0x60,
 };
 
-/* Code that branches on an operation uses a switch without `default`, so that none is missed. */
+/* Code that dispatches on an operation uses a switch without `default`, so that none is missed. */
 enum operation {
 	OPERATION_NONE, /* an ACK, a CNP, or a work request that sends nothing */
 	OPERATION_SEND,
@@ -88,8 +73,8 @@ enum opcode_flags {
 	OPF_ONLY = OPF_FIRST | OPF_LAST,
 	OPF_PAYLOAD = 1 << 7,
 	OPF_COMPLETES_RECV = 1 << 8,
-	OPF_RD_ATOMIC =
-		1 << 9, /* a request that takes a responder resource, and has its own response */
+	/* A request that takes a responder resource, and has its own response. */
+	OPF_RD_ATOMIC = 1 << 9,
 
 	OPF_DETH = OPF_EXTENSION(EXT_DETH),
 	OPF_RETH = OPF_EXTENSION(EXT_RETH),

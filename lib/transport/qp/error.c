@@ -52,7 +52,7 @@ void qp_flush_sends(struct uroce_qp *qp)
 	while (work_queue_count(&qp->sq) != 0)
 		qp_complete_send(qp, UROCE_WC_WR_FLUSH_ERR);
 	qp->req.wqe.next = qp->sq.head;
-	qp->req.wqe.fresh = qp->sq.head;
+	qp->req.wqe.unstarted = qp->sq.head;
 	qp->req.local_ops_done = 0;
 	qp->req.draining = false;
 }

@@ -24,7 +24,7 @@ void completer_finish_local_ops(struct uroce_qp *qp)
 		qp_complete_send(qp, UROCE_WC_SUCCESS);
 		req->local_ops_done--;
 	}
-	if (req->draining && qp->sq.tail == req->wqe.fresh) {
+	if (req->draining && qp->sq.tail == req->wqe.unstarted) {
 		req->draining = false;
 		qp_raise_event(qp, UROCE_ASYNC_SQ_DRAINED);
 	}
@@ -149,7 +149,7 @@ static void handle_credits(struct uroce_qp *qp, uint8_t code)
 	/* Credits are as of the last acknowledged request, so subtract what later requests use. */
 	req->uses_credits = true;
 	req->credits = (int32_t)aeth_credits(code);
-	for (uint32_t i = qp->sq.tail; i != req->wqe.fresh; i++)
+	for (uint32_t i = qp->sq.tail; i != req->wqe.unstarted; i++)
 		if (wqe_consumes_receive(work_queue_at(&qp->sq, i)))
 			req->credits--;
 	requester_schedule(qp);

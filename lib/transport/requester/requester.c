@@ -54,7 +54,10 @@ static inline bool next_is_oldest(const struct uroce_qp *qp)
 	return qp->req.wqe.next == qp->sq.tail;
 }
 
-/* End-to-end flow control: a message without a credit goes alone, and with one packet first. */
+/*
+ * End-to-end flow control. A message without a credit waits until nothing is in flight, and then
+ * sends only one packet until that is acknowledged.
+ */
 static bool consume_credit(struct requester *req)
 {
 	if (req->credits <= 0) {
@@ -72,7 +75,7 @@ static inline bool begin_request(struct uroce_qp *qp, struct send_wqe *wqe)
 	struct requester *req = &qp->req;
 	uint32_t psns;
 
-	if (req->wqe.next != req->wqe.fresh)
+	if (req->wqe.next != req->wqe.unstarted)
 		return true;
 	psns = psn_count(wqe->length, qp->mtu_shift);
 	if (!may_begin(qp, wqe))
@@ -94,7 +97,7 @@ static inline bool begin_request(struct uroce_qp *qp, struct send_wqe *wqe)
 	}
 	wqe->psn = req->psn.next;
 	wqe->end_psn = req->psn.next + psns;
-	req->wqe.fresh++;
+	req->wqe.unstarted++;
 	return true;
 }
 
@@ -116,7 +119,7 @@ static __rte_noinline enum send_result execute_local_op(struct uroce_qp *qp, str
 	const char *fault;
 
 	/* A retry passes over the operation without executing it again. */
-	if (req->wqe.next != req->wqe.fresh) {
+	if (req->wqe.next != req->wqe.unstarted) {
 		req->wqe.next++;
 		return ADVANCED;
 	}
@@ -144,7 +147,7 @@ static __rte_noinline enum send_result execute_local_op(struct uroce_qp *qp, str
 	case UROCE_WR_ATOMIC_WRITE:
 		break; /* not local */
 	}
-	req->wqe.fresh++;
+	req->wqe.unstarted++;
 	req->wqe.next++;
 	req->local_ops_done++;
 	completer_finish_local_ops(qp);
@@ -326,7 +329,7 @@ static inline enum send_result send_next(struct uroce_qp *qp, bool has_mac, bool
 	if (!has_mac) {
 		struct neighbour *neighbour = next_hop_select(qp, wqe);
 
-		if (req->wqe.next == req->wqe.fresh && !may_begin(qp, wqe))
+		if (req->wqe.next == req->wqe.unstarted && !may_begin(qp, wqe))
 			return BLOCKED;
 		/* A datagram is one packet. */
 		if (unlikely(qp->type.datagram && wqe->length > qp->attr.mtu))

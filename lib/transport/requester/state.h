@@ -64,11 +64,11 @@ struct requester_tx {
 
 /* Every QP has this struct, so its fields are ordered for little padding: see IDLE_QP_BUDGET. */
 struct requester {
-	/* Send queue indices: polled <= sq.tail <= next <= fresh <= sq.head. */
+	/* Send queue indices: polled <= sq.tail <= next <= unstarted <= sq.head. */
 	struct {
 		uint32_t polled; /* the first WQE whose slot is not free yet */
 		uint32_t next;	 /* the WQE that psn.next belongs to */
-		uint32_t fresh;	 /* the first WQE that has no PSNs yet */
+		uint32_t unstarted; /* the first WQE that has no PSNs yet */
 	} wqe;
 	/* PSNs: unacked <= next <= sent_end. */
 	struct {

@@ -8,7 +8,7 @@
 uint8_t refuse_invalid_request(struct uroce_qp *qp, const char *why) __attribute__((cold));
 uint8_t refuse_remote_access(struct uroce_qp *qp, struct memory_request request);
 
-/* The whole range that a packet's RETH names. Its `length` is 0, so as it is, it only checks. */
+/* The whole range that a packet's RETH names. `length` is 0, so memory_access only checks it. */
 static __rte_always_inline struct memory_request
 reth_request(struct uroce_qp *qp, const struct packet *packet, enum memory_op op)
 {

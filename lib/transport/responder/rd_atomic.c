@@ -100,7 +100,7 @@ uint8_t rd_atomic_execute(struct uroce_qp *qp, const struct packet *packet)
 	uint8_t outcome = SYNDROME_INVALID_REQUEST;
 
 	/* More outstanding READs and atomics than max_dest_rd_atomic are an invalid request. */
-	if (unlikely(ring->head - ring->fresh >= qp->attr.max_dest_rd_atomic))
+	if (unlikely(ring->head - ring->unanswered >= qp->attr.max_dest_rd_atomic))
 		return refuse_invalid_request(
 			qp, "more reads and atomics at once than max_dest_rd_atomic");
 	switch (packet_operation(packet)) {

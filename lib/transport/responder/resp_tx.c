@@ -90,7 +90,7 @@ static __rte_noinline void abort_read(struct uroce_qp *qp, struct responder_reso
 				      struct memory_request request)
 {
 	struct responder *resp = &qp->resp;
-	bool is_duplicate = resp->resources.next != resp->resources.fresh;
+	bool is_duplicate = resp->resources.next != resp->resources.unanswered;
 
 	/*
 	 * The program may rightly have freed the memory of a READ that has completed. So drop a
@@ -207,8 +207,8 @@ static void send_rd_atomic_responses(struct uroce_qp *qp, unsigned int budget,
 				return;
 			continue;
 		}
-		if (ring->fresh == ring->next)
-			ring->fresh++;
+		if (ring->unanswered == ring->next)
+			ring->unanswered++;
 		ring->next++;
 	}
 }

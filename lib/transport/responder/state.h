@@ -15,7 +15,7 @@
 #define REQUEST_OK SYNDROME_ACK
 #define REQUEST_MUST_WAIT 0xff /* the packet must be queued, and tried again */
 
-/* A READ or an atomic that was accepted. It is kept so that a duplicate gets the same response. */
+/* A READ or an atomic that was accepted. It is kept to answer a duplicate: see duplicate.c. */
 struct responder_resource {
 	uint32_t psn;
 	uint32_t end_psn;
@@ -39,7 +39,7 @@ struct resource_ring {
 	uint32_t mask;
 	uint32_t head;	/* the next to be used */
 	uint32_t next;	/* no resource before this is pending; a duplicate moves it back */
-	uint32_t fresh; /* the first whose response was never sent in full */
+	uint32_t unanswered; /* the first whose response was never sent in full */
 };
 
 /* resp_tx.c */

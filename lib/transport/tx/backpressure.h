@@ -1,14 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * How a full link ring holds a QP back. No request or response is dropped for lack of room: its QP
- * stays in the ready list, and tries again in a later step. A link is full in one of two ways.
+ * How a full link ring holds a QP back. The transport drops no request or response for lack of room:
+ * the QP stays in the ready list, and tries again in a later step. A link is full in one of two ways.
  *
- * - It has no buffer for a frame, so tx_packet_open returns false. requester_send then stops with
- *   LINK_FULL, calls backpressure_hold_requester, and schedules the QP again. resp_tx_send leaves
- *   the response pending, and schedules the QP again.
- * - It did not take all frames at the last flush: see backpressure_stops_all_qps.
+ * - It has no buffer for a frame, so tx_packet_open returns false. On the local device that is a full
+ *   stream to one peer. requester_send then stops with LINK_FULL, calls backpressure_hold_requester,
+ *   and schedules the QP again. resp_tx_send leaves the response pending, and schedules the QP again.
+ * - It did not take all frames at the last flush, as when a DPDK port's transmit ring is full: see
+ *   backpressure_stops_all_qps. The local link never has such a backlog.
  *
- * The in-flight limit in tx/peer.h keeps the ring at the peer's end from filling.
+ * Nothing signals that there is room again. An idle engine with a ready QP sleeps only for
+ * HELD_BACK_POLL_NS, which the verbs library's progress thread stretches as the wait grows long.
+ *
+ * A driver may end a long wait by discarding frames: a DPDK port after PORT_STUCK_MS, and the local
+ * link for UC and UD after LOCAL_STOPPED_PEER_TIMEOUT_NS.
+ *
+ * The in-flight limit in tx/peer.h keeps the receive ring at the peer's end from filling.
  */
 #pragma once
 

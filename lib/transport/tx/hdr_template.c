@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Builds a header template, and updates its cached checksum and ICRC seed when a key changes. */
+/* Builds a header template, and updates its cached checksum and ICRC seed when a tag changes. */
 #include "transport/tx/hdr_template.h"
 
 void hdr_template_init(struct hdr_template *hdr, const struct net *net, const struct hdr_path *path)
@@ -22,28 +22,28 @@ void hdr_template_init(struct hdr_template *hdr, const struct net *net, const st
 	hdr_template_set_dest_qpn(hdr, path->dest_qpn);
 }
 
-/* Makes the headers at `ip` match `key`. Returns their ICRC seed. */
-static uint32_t apply_key(const struct hdr_template *hdr, uint8_t *ip, uint32_t key)
+/* Makes the headers at `ip` match `tag`. Returns their ICRC seed. */
+static uint32_t apply_tag(const struct hdr_template *hdr, uint8_t *ip, uint32_t tag)
 {
-	ip_finish(ip, key >> HDR_KEY_LENGTH_SHIFT);
-	hdr_template_put_key(hdr, ip, key);
+	ip_finish(ip, tag >> HDR_TAG_LENGTH_SHIFT);
+	hdr_template_put_tag(hdr, ip, tag);
 	return icrc_seed(ip);
 }
 
-void hdr_template_set_request_key(struct hdr_template *hdr, uint32_t key)
+void hdr_template_set_request_tag(struct hdr_template *hdr, uint32_t tag)
 {
-	hdr->request.key = key;
-	hdr->request.icrc_seed = apply_key(hdr, hdr->bytes + hdr->ip_offset, key);
+	hdr->request.tag = tag;
+	hdr->request.icrc_seed = apply_tag(hdr, hdr->bytes + hdr->ip_offset, tag);
 }
 
-/* Works on a copy, because `bytes` must go on matching the request key. */
-void hdr_template_set_response_key(struct hdr_template *hdr, uint32_t key)
+/* Works on a copy, because `bytes` must go on matching the request tag. */
+void hdr_template_set_response_tag(struct hdr_template *hdr, uint32_t tag)
 {
 	uint8_t bytes[sizeof(hdr->bytes)];
 	uint8_t *ip = bytes + hdr->ip_offset;
 
 	memcpy(bytes, hdr->bytes, sizeof(bytes));
-	hdr->response.key = key;
-	hdr->response.icrc_seed = apply_key(hdr, ip, key);
+	hdr->response.tag = tag;
+	hdr->response.icrc_seed = apply_tag(hdr, ip, tag);
 	hdr->response.ip_checksum = ip_checksum(ip);
 }

@@ -4,8 +4,8 @@
  * through the BTH.
  *
  * Consecutive packets are mostly alike. So the template caches the IP checksum and the ICRC seed
- * for the last packet's key: its length, BTH flags and opcode. A QP's responses alternate with its
- * requests, so they have a key of their own, which is patched into each frame after the copy.
+ * for the last packet's tag: its length, BTH flags and opcode. A QP's responses alternate with its
+ * requests, so they have a tag of their own, which is patched into each frame after the copy.
  */
 #pragma once
 
@@ -21,21 +21,21 @@
 _Static_assert(HDR_TEMPLATE_BYTES <= UROCE_MIN_FRAME_ROOM,
 	       "every frame has room for a whole template");
 
-/* A key is the length from the IP header on, above the BTH's flags, above the opcode. */
-#define HDR_KEY_LENGTH_SHIFT 16
-#define HDR_KEY_FLAGS_SHIFT 8
+/* A tag is the length from the IP header on, above the BTH's flags, above the opcode. */
+#define HDR_TAG_LENGTH_SHIFT 16
+#define HDR_TAG_FLAGS_SHIFT 8
 
 struct hdr_template {
 	uint8_t bytes[HDR_TEMPLATE_BYTES];
 	uint8_t ip_offset;
 	uint8_t bth_offset; /* from the IP header */
 	struct {
-		uint32_t key; /* `bytes` match this key */
+		uint32_t tag; /* `bytes` match this tag */
 		uint32_t icrc_seed;
 	} request;
 	struct uroce_qpn_pair qpns;
 	struct {
-		uint32_t key;
+		uint32_t tag;
 		uint32_t icrc_seed;
 		rte_be16_t ip_checksum;
 	} response;
@@ -61,19 +61,19 @@ struct tx_packet {
 
 void hdr_template_init(struct hdr_template *hdr, const struct net *net,
 		       const struct hdr_path *path);
-void hdr_template_set_request_key(struct hdr_template *hdr, uint32_t key);
-void hdr_template_set_response_key(struct hdr_template *hdr, uint32_t key);
+void hdr_template_set_request_tag(struct hdr_template *hdr, uint32_t tag);
+void hdr_template_set_response_tag(struct hdr_template *hdr, uint32_t tag);
 
-/* Writes the UDP length, the opcode and the BTH flags of `key` into the headers at `ip`. */
-static inline void hdr_template_put_key(const struct hdr_template *hdr, uint8_t *ip, uint32_t key)
+/* Writes the UDP length, the opcode and the BTH flags of `tag` into the headers at `ip`. */
+static inline void hdr_template_put_tag(const struct hdr_template *hdr, uint8_t *ip, uint32_t tag)
 {
 	struct bth *bth = (struct bth *)(ip + hdr->bth_offset);
 	struct rte_udp_hdr *udp = (struct rte_udp_hdr *)bth - 1;
-	uint32_t length = key >> HDR_KEY_LENGTH_SHIFT;
+	uint32_t length = tag >> HDR_TAG_LENGTH_SHIFT;
 
 	udp->dgram_len = rte_cpu_to_be_16(length - hdr->bth_offset + UDP_LENGTH);
-	bth->opcode = key;
-	bth->flags = key >> HDR_KEY_FLAGS_SHIFT;
+	bth->opcode = tag;
+	bth->flags = tag >> HDR_TAG_FLAGS_SHIFT;
 }
 
 static inline void hdr_template_set_mac(struct hdr_template *hdr, uint64_t mac)
@@ -105,16 +105,16 @@ static __rte_always_inline bool tx_packet_open(struct hdr_template *hdr, struct 
 	uint32_t pad = -payload_length % sizeof(uint32_t);
 	uint32_t payload_offset = hdr->bth_offset + opcode_table[opcode].header_length;
 	uint32_t length = payload_offset + payload_length + pad + ICRC_LENGTH;
-	uint32_t key = length << HDR_KEY_LENGTH_SHIFT |
-		       (bth_flags | pad << BTH_PAD_SHIFT) << HDR_KEY_FLAGS_SHIFT | opcode;
+	uint32_t tag = length << HDR_TAG_LENGTH_SHIFT |
+		       (bth_flags | pad << BTH_PAD_SHIFT) << HDR_TAG_FLAGS_SHIFT | opcode;
 	uint8_t *frame = port_reserve(port, hdr->qpns, hdr->ip_offset + length);
 
 	if (unlikely(frame == NULL))
 		return false;
-	if (is_response && key != hdr->response.key)
-		hdr_template_set_response_key(hdr, key);
-	if (!is_response && key != hdr->request.key)
-		hdr_template_set_request_key(hdr, key);
+	if (is_response && tag != hdr->response.tag)
+		hdr_template_set_response_tag(hdr, tag);
+	if (!is_response && tag != hdr->request.tag)
+		hdr_template_set_request_tag(hdr, tag);
 
 	/* An ACK over IPv4 fits one cache line, so only IPv6 touches the second line. */
 	memcpy(frame, hdr->bytes, RTE_CACHE_LINE_MIN_SIZE);
@@ -124,7 +124,7 @@ static __rte_always_inline bool tx_packet_open(struct hdr_template *hdr, struct 
 	out->ip = frame + hdr->ip_offset;
 	if (is_response) {
 		ip_finish_with(out->ip, length, hdr->response.ip_checksum);
-		hdr_template_put_key(hdr, out->ip, key);
+		hdr_template_put_tag(hdr, out->ip, tag);
 		out->icrc_seed = hdr->response.icrc_seed;
 	} else {
 		out->icrc_seed = hdr->request.icrc_seed;
