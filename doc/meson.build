@@ -13,7 +13,7 @@ endforeach
 
 # Laid out as in the source, so that the README's links hold.
 manual_dir = get_option('datadir') / 'doc/uroce'
-install_data('../README.md', install_dir: manual_dir)
+install_data('../README.md', '../CHANGELOG.md', install_dir: manual_dir)
 install_subdir('.',
     install_dir: manual_dir / 'doc',
     strip_directory: true,
