@@ -83,8 +83,7 @@
 
 /* Verbs programs */
 
-/* A program that stops polling delays its peers by one or two of these, until a thread takes over.
- */
+/* A program that stops polling delays its peers by a tick or two, until a thread takes over. */
 #define PROGRESS_TICK_NS NS_PER_MS
 /* An empty poll yields the CPU after this long without work, in case the peer needs that CPU. */
 #define POLL_YIELD_AFTER_NS (10 * NS_PER_US)

@@ -93,8 +93,7 @@ static _Noreturn void run_probe(const char *directory, struct probe *probe)
 	_exit(EXIT_SUCCESS);
 }
 
-/* The probe runs in a child process, because EAL starts only once and leaves threads and
- * descriptors behind. */
+/* The probe runs in a child, since EAL starts only once, and leaves threads and descriptors. */
 static int prepare_port(const char *directory)
 {
 	struct probe *probe = mmap(NULL, sizeof(*probe), PROT_READ | PROT_WRITE,

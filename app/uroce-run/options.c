@@ -195,8 +195,7 @@ static int check_combination(void)
 	return 0;
 }
 
-/* Clears the options of an outer uroce-run, but for --require-traffic, which also counts this run.
- */
+/* Clears an outer uroce-run's options, except --require-traffic, which counts this run too. */
 static void clear_inherited_options(void)
 {
 	static const char *const variables[] = {ENV_IFACE,   ENV_EAL,	   ENV_ADDR,

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Runs the program: by exec, or for --require-traffic as a child whose traffic is checked
- * afterwards. */
+/* Runs the program: by exec, or for --require-traffic as a child whose traffic is checked. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -55,8 +54,7 @@ static void set_flag(const char *path)
 	close(descriptor);
 }
 
-/* Blocks the signals that are to be forwarded to the child. Job control stops both processes by
- * itself. */
+/* Blocks the signals to forward to the child. Job control stops both processes by itself. */
 static pid_t start_child(char **program, const char *flag, sigset_t *forwarded)
 {
 	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* uroce-run's exit statuses and messages, and what its files call in each other. */
 #pragma once
 
 #include <limits.h>

@@ -79,9 +79,7 @@ struct local {
 	unsigned int discarded_count;
 	unsigned int watch_count;
 	uint32_t refused; /* multicast frames that no member got, since the last flush */
-	/*
-	 * The latest reservation, for `cancel`: its channel, and its record's size or LATEST_IS_.
-	 */
+	/* For `cancel`: the latest reservation's channel, and its size or a LATEST_IS_* value. */
 	struct channel *latest;
 	uint32_t latest_size;
 

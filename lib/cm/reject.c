@@ -5,7 +5,7 @@
 
 #include "cm/cm.h"
 
-/* Of the length of a REJ's additional reject information (ARI). */
+/* The place of the length of a REJ's additional reject information (ARI) in `info_length`. */
 #define ARI_LENGTH_SHIFT 1
 
 void cm_issue_rej(struct uroce_cm *cm, const struct cm_input *input, enum cm_subject subject,

@@ -11,7 +11,7 @@
 #define PACING_NS (10 * NS_PER_MS)
 /* The first wait of a message that could not be sent. */
 #define UNSENT_RETRY_NS (200 * NS_PER_US)
-/* A silent peer may have a new MAC, so every so many retries also solicit the neighbour. */
+/* A silent peer may have a new MAC, so one retry in this many also solicits the neighbour. */
 #define RETRIES_PER_SOLICIT 4
 
 struct mad cm_format_header(enum cm_message kind, rte_be64_t tid, rte_be32_t local_id,

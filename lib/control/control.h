@@ -102,8 +102,8 @@ void control_await_engines(struct uroce_device *device);
 const char *control_explain_stats_store(int error);
 
 /*
- * Switches optional counters. `names` is as in /rdma/stats/enable. If a name is wrong, nothing
- * changes and `error` says why.
+ * Turns optional counters on or off. `names` is as in /rdma/stats/enable. If a name is wrong,
+ * nothing changes and `error` says why.
  */
 int control_switch_counters(struct uroce_device *device, const char *names, bool on,
 			    char error[CONTROL_STRING_LENGTH]);

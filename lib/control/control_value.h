@@ -36,7 +36,7 @@ struct control_param {
 	bool required;
 	uint64_t min;
 	uint64_t max;
-	uint64_t default_number;    /* the default */
+	uint64_t default_number;
 	const char *const *choices; /* ends with NULL */
 	const char *help;
 };

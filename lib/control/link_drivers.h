@@ -40,8 +40,7 @@ struct link_driver {
 	/* The link's MAC and MTU, if they are fixed. Otherwise NULL and 0. */
 	const char *mac;
 	uint32_t mtu;
-	/* Fills a zeroed stack, without wrappers. On failure, `error` names the cause.
-	 */
+	/* Fills a zeroed stack, without wrappers. On failure, `error` names the cause. */
 	int (*open)(const struct link_config *config, struct link_stack *stack,
 		    char error[LINK_ERROR_LENGTH]);
 };

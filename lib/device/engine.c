@@ -8,8 +8,7 @@
 
 #include "device/rx/rx.h"
 
-/* A sleep overruns by the timer slack and the wake-up. So it ends this early for a delayed frame.
- */
+/* A sleep overruns by the timer slack and the wake-up, so it ends this early for a due frame. */
 #define OVERSLEEP_NS (100 * NS_PER_US)
 
 /* A step of a ping-pong receives the peer's message, and the ACK of its own last message. */

@@ -20,8 +20,7 @@ extern const struct uroce_link_queue_ops down_queue_ops;
 
 /* The arrays of the receive path. They would be too much for the stack of a program's thread. */
 struct rx_buffers {
-	struct uroce_frame
-		outbox[UROCE_MAX_BURST]; /* frames that wait for another engine's inbox */
+	struct uroce_frame outbox[UROCE_MAX_BURST]; /* waiting for another engine's inbox */
 	struct uroce_frame frames[UROCE_MAX_BURST]; /* the present burst */
 	struct packet packets[UROCE_MAX_BURST];	    /* its frames that passed the checks */
 	struct packet cm_packets[UROCE_MAX_BURST];  /* its packets for the connection manager */

@@ -12,7 +12,10 @@ static void poll_link(struct uroce_device *device)
 	bool is_shared = stats_store_is_shared(&device->stats_store);
 
 	if (atomic_exchange(&state->up, up) != up) {
-		/* Every process would count it, so a shared device takes it from the setting. */
+		/*
+		 * Every process would count the change, so a shared device takes the count from the
+		 * setting.
+		 */
 		if (!up && !is_shared)
 			port_count(&transport->port, CNT_LINK_DOWNED, 1);
 		transport_raise_event(transport,
@@ -21,10 +24,10 @@ static void poll_link(struct uroce_device *device)
 	}
 	atomic_store(&device->shared.speed, status.speed);
 	if (is_shared) {
-		/* This process may have been stopped when it was told of a new mode. */
+		/* This process may have been stopped when it was asked to apply a new mode. */
 		if (transport->auto_changes != atomic_load(&device->settings->auto_changes))
 			transport_apply_auto_mode(transport);
-		/* A process may have died between changing a counter's setting and saying so. */
+		/* A process may have changed a setting, and died before it raised the count. */
 		engine_sync_optional_counters(device->engines[0]);
 	}
 	if (state->poll_handler != NULL)

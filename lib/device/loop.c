@@ -90,8 +90,7 @@ void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, boo
 				continue;
 			if (atomic_load_explicit(&engines[i]->stopping, memory_order_relaxed))
 				return;
-			/* The previous step counts too: its end is known only when this one begins.
-			 */
+			/* Count the previous step too: only now is its end known. */
 			worked = engines[i]->was_busy;
 			if (uroce_engine_step(engines[i]))
 				worked = true;

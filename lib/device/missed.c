@@ -40,7 +40,7 @@ void missed_add_process(struct uroce_device *device)
 	atomic_fetch_add(&device->priv->missed.process_starts, 1);
 }
 
-/* The store's line of the sum. A living writer counts as its dead predecessors left it. */
+/* The first line of the sum. A living writer counts as its dead predecessors left it. */
 static struct uroce_frame_balance balance_of_store(const struct stats_store *store)
 {
 	struct uroce_frame_balance sum = {0};
@@ -58,8 +58,7 @@ static struct uroce_frame_balance balance_of_store(const struct stats_store *sto
 	return sum;
 }
 
-/* Returns false while a process starts or ends, when the link and the store disagree on who lives.
- */
+/* Returns false while a process starts or ends: the link and the store disagree on who lives. */
 static bool compute_missed(const struct uroce_device *device, uint32_t *frames)
 {
 	struct uroce_link_audit *audit = device->link->audit;

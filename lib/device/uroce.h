@@ -158,8 +158,7 @@ struct uroce_device_info {
 
 void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info);
 
-/* Whether `addr` is on a subnet of the device or behind a gateway. False counts in ipOutNoRoutes.
- */
+/* Whether `addr` is on a device's subnet or behind a gateway. False counts in ipOutNoRoutes. */
 bool uroce_device_has_route(struct uroce_device *device, const struct uroce_addr *addr);
 
 /* The device's source address for `peer`. All zeros if it has none of that IP version. */
@@ -409,8 +408,7 @@ struct uroce_sleep {
 	struct pollfd descriptors[2]; /* the engine's own, to pass to poll; an fd may be negative */
 };
 
-/* Fills `sleep_info`. From now on, work that is posted to the engine makes a descriptor readable.
- */
+/* Fills `sleep_info`. From now on, posting work to the engine makes a descriptor readable. */
 void uroce_engine_prepare_sleep(struct uroce_engine *engine, struct uroce_sleep *sleep_info);
 
 /* Must follow each uroce_engine_prepare_sleep. `sleep_info` has the `revents` that poll set. */
@@ -434,8 +432,7 @@ void uroce_loop_stop(struct uroce_engine *engine);
 int uroce_device_set_addrs(struct uroce_device *device, const struct uroce_prefix *addrs,
 			   unsigned int count);
 
-/* Logs the event `unknown_address`: no process of a shared device has `addr`. It is rate-limited.
- */
+/* Logs `unknown_address`, at a limited rate: no process of a shared device has `addr`. */
 void uroce_device_log_unknown_address(struct uroce_device *device, const struct uroce_addr *addr);
 
 #ifdef __cplusplus

@@ -65,7 +65,7 @@ static inline void memb_rcu_synchronize(struct memb_rcu_reader *readers, unsigne
 	barrier_heavy();
 	for (unsigned int i = 0; i < count; i++) {
 		_Atomic uint64_t *sequence = &readers[i].sequence;
-		/* Both acquires pair with the releases in memb_rcu_read_unlock and _read_lock. */
+		/* Both acquires pair with the releases in the read lock and unlock above. */
 		uint64_t seen = atomic_load_explicit(sequence, memory_order_acquire);
 
 		if (seen % 2 == 0)

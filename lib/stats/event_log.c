@@ -13,8 +13,7 @@ static struct event_log_slot *slot_of(const struct stats_store *store, uint64_t 
 	return &store->event_log[(number - 1) % EVENT_LOG_LENGTH];
 }
 
-/* No store lasts until MAX_NUMBER. So a greater `last_event` is junk, and numbering starts again.
- */
+/* No store lasts until MAX_NUMBER, so a greater `last_event` is junk, and numbering restarts. */
 static uint64_t valid_or_zero(uint64_t last_event)
 {
 	return last_event < MAX_NUMBER ? last_event : 0;

@@ -242,8 +242,7 @@ static void empty_shard(const struct stats_store *store, struct stats_bank *bank
 	_Atomic uint32_t *sets_emptied = &store->head->sets_emptied;
 	struct stats_set_info attrs = attrs_of(shard);
 
-	/* Only a first emptying ages other sets. A set that comes and goes would expire them all.
-	 */
+	/* Only a first emptying ages others, or a set that comes and goes would expire all. */
 	if (attrs.emptied_at == 0) {
 		struct stats_set_info set;
 

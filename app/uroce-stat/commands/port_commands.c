@@ -124,7 +124,7 @@ static int match_counters(struct link *link, json_t *descriptors, const char *wa
 	return 0;
 }
 
-/* Switches `chosen` on and the others off, with a request each, since one may not hold all. */
+/* Turns `chosen` on and the others off. Each takes a request, as one may not fit all names. */
 static int switch_to(struct link *link, json_t *descriptors, json_t *chosen)
 {
 	json_t *descriptor;

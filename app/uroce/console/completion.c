@@ -58,8 +58,7 @@ bool completion_extend(const struct control *control, const char *typed, char *a
 		while (addition[shared] != '\0' && addition[shared] == word[known + shared])
 			shared++;
 		addition[shared] = '\0';
-		/* A placeholder such as <size> stands for many values, so it is never the only
-		 * choice. */
+		/* A placeholder such as <size> is many values, so it is never the only choice. */
 		if (word[0] == '<')
 			count++;
 	}

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * `show stats` and `clear stats`. Counters never fall, so clearing only notes their values:
+ * `show stats` and `clear stats`. Counters never fall, so clearing only saves their values:
  * session.baselines is {"DEVICE/GROUP/LCORE": {NAME: VALUE}}, where lcore -1 is all of them.
  */
 #include <string.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Prints replies as text. A command needs a view of its own only if its shape does not suffice. */
+/* Prints replies as text. Most print as a list or as fields, and a few have a view of their own. */
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>

@@ -15,7 +15,7 @@
 /* Room in the send queue for replies to verify queries. */
 #define VERIFY_REPLY_DEPTH 4
 
-/* Nothing holds a UC or UD sender back, so its receives must cover all frames of one step. */
+/* UC and UD have no flow control, so the receives must cover all frames of one step. */
 static uint32_t receives_for(const struct plan *plan)
 {
 	if (qp_type_info(plan->type)->reliable || plan->op == FLOW_PINGPONG)

@@ -69,7 +69,6 @@ const char *control_explain_stats_store(int error)
 		       "first; its counts stay";
 	if (error == -EPROTO)
 		return "another version of uroce has used the runtime directory. Remove uroce0 "
-		       "from "
-		       "$UROCE_RUNTIME_DIR, or else /dev/shm/uroce-*";
+		       "from $UROCE_RUNTIME_DIR, or else /dev/shm/uroce-*";
 	return mapping_explain(error);
 }

@@ -164,7 +164,7 @@ static json_t *ask_owner(struct control_call *call, const char *request)
 	struct uroce_process owner;
 	struct uroce_qp_summary qp;
 
-	/* The handler runs here for the caller's own QP, and to say that there is no such QP. */
+	/* The handler runs here for the caller's own QP, and to report a QP that does not exist. */
 	if (uroce_device_list_qps(call->device, qpn, &qp, 1) == 0 || qp.qpn != qpn ||
 	    uroce_device_list_processes(call->device, qp.process, &owner, 1) == 0 ||
 	    owner.number != qp.process || owner.is_caller)

@@ -8,7 +8,7 @@
 #include "control_value.h"
 
 /*
- * Whether a value was left out of a reply for lack of memory. An allocator of our own can't note
+ * Whether a value was left out of a reply for lack of memory. An allocator of our own can't record
  * that, since a verbs program may use jansson too.
  */
 static _Thread_local bool out_of_memory;

@@ -31,7 +31,7 @@ struct fault_queue {
 	/* The engine writes these. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t submitted;
 	uint32_t reaped;
-	struct tracker_hazard hazard; /* is here because each access has the queue at hand */
+	struct tracker_hazard hazard; /* here, since each access has the queue */
 	struct fault latest;	      /* a copy of the last fault submitted, without the result */
 	uint64_t stuck_phase;	      /* for uffd_monitor_catch_up */
 	struct memory *memory;

@@ -47,8 +47,7 @@ static int update_gids(struct verbs_device *dev, const struct uroce_local_host *
 	bool must_close = false;
 	int changes;
 
-	/* Until an address changes, all processes get the same table without a runtime directory.
-	 */
+	/* Until an address changes, processes agree on the table without a directory. */
 	if (rundir == NULL) {
 		must_close = rundir_open_quietly(dev->addrs.is_started, &rundir) == 0;
 		if (!must_close)

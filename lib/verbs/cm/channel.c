@@ -33,8 +33,7 @@ void cma_channel_get(struct cma_channel *channel)
 
 void cma_channel_put(struct cma_channel *channel)
 {
-	/* A closed channel's memory stays for a while, since a thread of rping may be about to wait
-	 * on it. */
+	/* A closed channel is freed late, since a thread of rping may be about to wait on it. */
 	static struct cma_channel *_Atomic last_closed;
 
 	if (--channel->refs != 0)

@@ -174,8 +174,7 @@ void cma_attach_to_device(struct cma_id *id);
 void cma_set_path(struct cma_id *id, uint8_t traffic_class, enum ibv_mtu mtu, uint8_t timeout);
 
 /* handler.c */
-/* lib/cm's handler. The context of a request is its struct cma_port, and of other events their id.
- */
+/* lib/cm's handler. A request's context is its struct cma_port, and other events' is their id. */
 void cma_handle_event(const struct uroce_cm_event *event);
 /* The program has seen the request, so the id leaves its listener's backlog. */
 void cma_leave_backlog(struct cma_id *id);

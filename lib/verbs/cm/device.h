@@ -10,8 +10,7 @@
 #define CMA_PORT_BUCKETS 256
 
 struct cma_device {
-	/* The context that all ids share, and their default PD. Both are opened once and never
-	 * closed. */
+	/* The context and the default PD that all ids share. Neither is ever closed. */
 	pthread_mutex_t open_mutex;
 	atomic_bool is_open;
 	struct ibv_context *context;

@@ -89,8 +89,7 @@ int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 		rdma_ack_cm_event(event);
 		return fail_with_minus_one(-EINVAL);
 	}
-	/* The new id keeps the event, so destroying the listener need not wait for its
-	 * acknowledgement. */
+	/* The new id keeps the event, so the listener's destruction need not wait for an ack. */
 	request = event->id;
 	request->event = event;
 	unacked_ack(&((struct cma_event *)event)->acked_on->unacked, 1);

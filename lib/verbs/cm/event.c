@@ -23,8 +23,7 @@ static int wait_for_event(struct cma_channel *channel, struct cma_event **result
 	*result = container_of(queued, struct cma_event, queued);
 	id = cma_id_of((*result)->public.id);
 	TAILQ_REMOVE(&id->events, *result, id_link);
-	/* A program may destroy a request's id before it acknowledges the request, so the listener
-	 * waits for that. */
+	/* A request's id may be destroyed before the ack, so the listener waits for the ack. */
 	cma_expect_ack(*result, id->listener != NULL ? id->listener : id);
 	if (id->listener != NULL)
 		cma_leave_backlog(id);
@@ -32,8 +31,7 @@ static int wait_for_event(struct cma_channel *channel, struct cma_event **result
 	return 0;
 }
 
-/* A synchronous listener's new id is synchronous too. Returns false if that failed and the id is
- * gone. */
+/* Makes a synchronous listener's new id synchronous. On failure, destroys the id. */
 static bool prepare_request(struct rdma_cm_event *event)
 {
 	if (!cma_id_of(event->listen_id)->is_synchronous || rdma_migrate_id(event->id, NULL) == 0)
@@ -112,8 +110,7 @@ int rdma_get_cm_event(struct rdma_event_channel *public, struct rdma_cm_event **
 		return fail_with_minus_one(-EINVAL);
 	while (refs != 0 && !atomic_compare_exchange_weak(&channel->refs, &refs, refs + 1))
 		continue;
-	/* Another thread has just destroyed the channel. This thread blocks, as it would have if it
-	 * had come first. */
+	/* Another thread has just destroyed the channel. Block, as an earlier call would have. */
 	if (refs == 0)
 		return pause();
 	pthread_cleanup_push(put_channel, channel);

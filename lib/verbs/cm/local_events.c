@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Events that come from no peer, and that an id may get in any state: rdma_write_cm_event's and
- * rdma_resolve_addrinfo's. */
+/*
+ * The events of rdma_write_cm_event and rdma_resolve_addrinfo, which come from no peer. An id may
+ * get them in any state.
+ */
 #include <netdb.h>
 #include <string.h>
 

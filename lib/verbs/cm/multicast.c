@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Joining and leaving multicast groups. Ethernet needs no subnet manager for that, and a group's
- * GID is its IP address. */
+/*
+ * Joining and leaving multicast groups. Ethernet needs no subnet manager for that, and a group's
+ * GID is its IP address.
+ */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -20,8 +20,7 @@ static int set_option(struct cma_id *id, int name, const void *value, size_t len
 		id->tos = number;
 		return 0;
 	case RDMA_OPTION_ID_REUSEADDR:
-		/* As on Linux, it can be set until the id listens, and cleared until it is bound.
-		 */
+		/* As on Linux: set it until the id listens, or clear it until it is bound. */
 		if (number != 0 && id->state == CMA_LISTENING)
 			return -EINVAL;
 		if (number == 0 && id->state != CMA_IDLE)

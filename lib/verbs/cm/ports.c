@@ -217,7 +217,6 @@ struct cma_id *cma_port_find_listener(struct cma_port *port, const struct uroce_
 	LIST_FOREACH (id, &port->ids, port_link)
 		if (id->state == CMA_LISTENING && covers_addr(id, ip))
 			break;
-	/* A request that no process listens for returns to its sender, so `ip` may be another
-	 * host's. */
+	/* A request without a listener returns to its sender, so `ip` may be another host's. */
 	return id != NULL && host_addrs_use(id->dev, ip) ? id : NULL;
 }

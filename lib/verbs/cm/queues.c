@@ -95,8 +95,7 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ibv_pd *pd, struct ibv_qp_init_
 	struct ibv_qp_init_attr_ex extended = {0};
 	int result;
 
-	/* The padding of struct ibv_qp_init_attr overlaps comp_mask, so that is set after the copy.
-	 */
+	/* The padding of struct ibv_qp_init_attr overlaps comp_mask, so copy first. */
 	memcpy(&extended, qp_init_attr, sizeof(*qp_init_attr));
 	extended.comp_mask = IBV_QP_INIT_ATTR_PD;
 	extended.pd = pd;

@@ -4,8 +4,7 @@
 #include "verbs/cm/cma.h"
 
 #define PATH_SELECTOR_EXACTLY 2
-/* Linux drops a request past the backlog, and its sender asks again. A long backlog saves that
- * wait. */
+/* A request past the backlog is dropped, as on Linux. A long backlog saves the peer's retry. */
 #define MIN_BACKLOG 1024
 
 static int check_source(struct cma_id *id, const struct sockaddr *address)
@@ -52,8 +51,7 @@ static int bind_source(struct cma_id *id, const struct sockaddr *address, bool r
 		return error;
 	cma_id_activate(id, CMA_BOUND);
 	ip = addr_of_socket(source);
-	/* As on Linux, an id on a wildcard or loopback address has no device. libfabric checks for
-	 * that. */
+	/* As on Linux, a wildcard or loopback address gives no device. libfabric checks that. */
 	if (!cma_ip_is_wildcard(&ip) && !addr_is_loopback(&ip))
 		cma_attach_to_device(id);
 	return 0;
@@ -100,8 +98,7 @@ int rdma_listen(struct rdma_cm_id *public, int backlog)
 	return fail_with_minus_one(error);
 }
 
-/* Replaces a wildcard source or peer with a real address, and checks that the peer can be reached.
- */
+/* Replaces a wildcard source or peer with a real address, and checks the route to the peer. */
 static int resolve_both_addrs(struct cma_id *id)
 {
 	struct rdma_addr *addr = &id->public.route.addr;
@@ -156,8 +153,7 @@ static int resolve_addr(struct cma_id *id, const struct sockaddr *source,
 	return 0;
 }
 
-/* The peer's MAC is resolved at the first packet, so neither this call nor rdma_resolve_route
- * waits. */
+/* The first packet resolves the peer's MAC, so neither this call nor rdma_resolve_route waits. */
 int rdma_resolve_addr(struct rdma_cm_id *public, struct sockaddr *src_addr,
 		      struct sockaddr *dst_addr, int timeout_ms)
 {

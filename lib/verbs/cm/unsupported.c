@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The calls of librdmacm that uroce does not support: rsockets, and enhanced connection
- * establishment. */
+/* The unsupported calls of librdmacm: rsockets, and enhanced connection establishment. */
 #include <rdma/rsocket.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -85,8 +85,7 @@ static int read_interface(struct dev_config *config, const char *name, char *err
 	int result = list_host_addrs(&host);
 
 	if (name == NULL) {
-		/* This needs no address of the host, so it also works where netlink is forbidden.
-		 */
+		/* `host` may be empty, so this also works where netlink is forbidden. */
 		choose_interface(config, &host);
 		result = 0;
 	} else if (result < 0) {

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A device's identity and port state. The verbs, sysfs, netlink and uroce-stat all show this one.
- */
+/* A device's identity and port state, as the verbs, sysfs, netlink and uroce-stat show them. */
 #pragma once
 
 #include <stdbool.h>

@@ -48,8 +48,7 @@ struct verbs_device {
 
 	/* The data path. */
 	struct engine_lock lock;
-	/* Changes when the device stops, and in the child of a fork. See object_is_disassociated.
-	 */
+	/* Changes when the device stops, and in a fork's child. See object_is_disassociated. */
 	unsigned int generation;
 	struct uroce_engine *engine; /* NULL unless the device runs */
 	struct progress progress;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The environment variables that carry uroce-run's options to the library, and to child processes.
- */
+/* The environment variables that carry uroce-run's options to the library in each process. */
 #pragma once
 
 #define ENV_IFACE "UROCE_RUN_IFACE"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What process/handlers.c does to each device at a fork, at the exit, and when descriptors close.
- */
+/* What process/handlers.c does to a device at a fork, at the exit, and when descriptors close. */
 #pragma once
 
 #include "verbs/device/device.h"

@@ -62,8 +62,7 @@ static int add_wrappers(struct verbs_device *dev)
 		return device_fail(dev, result, "can't set the link up: %s",
 				   mapping_explain(result));
 	if (flag_file != NULL) {
-		/* A process may outlive uroce-run, or not see its file, and must run all the same.
-		 */
+		/* A process that outlives uroce-run, or can't see the file, must still run. */
 		result = traffic_flag_wrap(&dev->links.link, flag_file);
 		if (result < 0)
 			control_say(dev->config.name,

@@ -7,7 +7,7 @@
 #include "base/checkers.h"
 #include "verbs/device/device.h"
 
-/* It is recursive, because another library's fork handler may make verbs calls while we hold it. */
+/* The mutex is recursive, since another library's fork handler may make verbs calls under it. */
 static pthread_mutex_t list_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct verbs_device *_Atomic devices;
 static bool has_bad_config;

@@ -71,8 +71,7 @@ static int start_engine(struct verbs_device *dev)
 		host_addrs_stop(dev);
 		dev->engine = NULL;
 	} else if (dev->config.driver->needs_eal) {
-		/* A DPDK port stays open: it has the counters, and a memif peer connects only once.
-		 */
+		/* A DPDK port stays open: it has the counters, and memif connects only once. */
 		device_get(dev, &dev->life.lasting_ref);
 	}
 	engine_unlock(&dev->lock);
@@ -95,8 +94,7 @@ int device_start(struct verbs_device *dev)
 {
 	int error;
 
-	/* Ours must precede libfabric's hooks, which restore the code that they found when they
-	 * end. */
+	/* Hook before libfabric does: at its end, it restores the code that it found. */
 	hooks_install();
 	engine_lock(&dev->lock);
 	event_queues_forget_closed(dev);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Loads the DPDK plugin, for the verbs library and for uroce-run. */
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The process's one DPDK port, for --iface and --eal. EAL starts only once, so this state is
- * global. */
+/* The process's one DPDK port, for --iface and --eal. It is global, as EAL starts only once. */
 #pragma once
 
 #include "verbs/device/device.h"

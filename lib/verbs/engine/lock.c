@@ -133,8 +133,7 @@ void engine_lock_disable_cancel(struct engine_lock *lock)
 
 void engine_lock_allow_bias(struct engine_lock *lock)
 {
-	/* valgrind and ThreadSanitizer must be told of every lock, which the fast path does not do.
-	 */
+	/* valgrind and ThreadSanitizer must see every lock, and the fast path hides it. */
 	if (!lock->may_bias && !checkers_need_locks())
 		lock->may_bias = pthread_key_create(&lock->thread_exit_key, on_thread_exit) == 0;
 }

@@ -31,8 +31,7 @@ struct engine_lock {
 	struct lock_thread *_Atomic owner; /* NULL while it is free, or held by the bias */
 	atomic_uint waiters;
 	unsigned int index; /* in `holds_by_bias` */
-	/* Set where even a step may reach a cancellation point, as a DPDK driver's system calls do.
-	 */
+	/* Set where a step may reach a cancellation point, as in a DPDK driver's system call. */
 	bool always_disables_cancel;
 
 	/* The lock protects these. */
@@ -64,7 +63,7 @@ static inline bool engine_lock_has_bias(const struct engine_lock *lock)
 	return atomic_load_explicit(&lock->bias_owner, memory_order_relaxed) == &lock_self;
 }
 
-/* It is not recursive. */
+/* The lock is not recursive. */
 static inline void engine_lock(struct engine_lock *lock)
 {
 	atomic_store_explicit(&lock_self.holds_by_bias[lock->index], true, memory_order_relaxed);

@@ -19,8 +19,7 @@
 enum progress_state {
 	/* The thread wakes for each frame, and at least once in PROGRESS_TICK_NS. */
 	PROGRESS_ARMED,
-	/* The thread wakes for each frame, but has no tick. A call that sets a timer must wake it.
-	 */
+	/* The thread wakes for each frame, with no tick. A call that sets a timer wakes it. */
 	PROGRESS_SLEEPING,
 	/* The thread leaves the frames to the program, and checks each tick that it still polls. */
 	PROGRESS_PASSIVE,

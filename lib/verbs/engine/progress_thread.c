@@ -37,8 +37,7 @@
 #define SPIN_NS (30 * NS_PER_US)
 /* On a link that can't wake the thread, a sleep lasts the idle time divided by this. */
 #define POLLING_SLEEP_DIVISOR 8
-/* The engine may keep asking a stopped peer for room. The shortest sleep grows with the idle time.
- */
+/* The engine may keep retrying a stopped peer, so the shortest sleep grows with the idle time. */
 #define MIN_SLEEP_DIVISOR 64
 #define MIN_SLEEP_LIMIT_NS (8 * PROGRESS_TICK_NS)
 #define TIME_SLICE_NS (100 * NS_PER_US)

@@ -67,8 +67,7 @@ void event_queue_add(struct event_queue *queue, struct event *event)
 
 	TAILQ_INSERT_TAIL(&queue->events, event, link);
 	eventfd_write(queue->descriptor, 1);
-	/* The program will wake now, so the progress thread should leave it the CPU and the lock.
-	 */
+	/* The program will wake now, so the progress thread should leave it the CPU and lock. */
 	queue->dev->progress.calls++;
 }
 
@@ -123,8 +122,7 @@ void event_queues_forget_closed(struct verbs_device *dev)
 			queue->descriptor = -1;
 }
 
-/* Each descriptor keeps its number and flags, but gets an eventfd that the parent does not share.
- */
+/* Each descriptor keeps its number and flags, but gets an eventfd that the parent lacks. */
 void event_queues_atfork_child(struct verbs_device *dev)
 {
 	struct event_queue *queue;

@@ -28,8 +28,7 @@ struct event_queue {
 
 #define EVENT_RESERVE_SIZE 16
 
-/* Events of one size that are allocated ahead, since a program would wait for ever for a lost one.
- */
+/* Events of one size, allocated ahead, since a program would wait for ever for a lost event. */
 struct event_reserve {
 	unsigned int count;
 	void *spares[EVENT_RESERVE_SIZE];
@@ -56,8 +55,7 @@ void event_reserve_fill(struct verbs_device *dev, struct event_reserve *reserve,
 /* Returns zeroed memory for free(), or NULL once allocations have failed for the whole reserve. */
 void *event_reserve_alloc(struct verbs_device *dev, struct event_reserve *reserve, size_t size);
 
-/* Forgets descriptors that the program has closed, so that no event is written to a file of its
- * own. */
+/* Forgets descriptors that the program has closed, so that no event goes to one of its files. */
 void event_queues_forget_closed(struct verbs_device *dev);
 void event_queues_atfork_child(struct verbs_device *dev);
 /* Drops all events, because their objects are disassociated. The descriptors stay as they are. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Counts the events that the program has read. Their object is destroyed only once all are acked.
- */
+/* Counts the events that the program has read. An object is destroyed only once all are acked. */
 #pragma once
 
 #include <limits.h>
@@ -23,8 +22,7 @@ static inline void unacked_add(struct unacked_events *unacked)
 	unacked->word++;
 }
 
-/* The object may be freed as soon as the count falls. Waking a futex in freed memory is harmless.
- */
+/* The object may be freed once the count falls. Waking a futex in freed memory is harmless. */
 static inline void unacked_ack(struct unacked_events *unacked, uint32_t count)
 {
 	uint32_t old = unacked->word;

@@ -25,8 +25,7 @@ int path_from_verbs(struct verbs_device *dev, const struct ibv_ah_attr *attr,
 		.source = source.addr,
 		.flow_label = attr->grh.flow_label & FLOW_LABEL_MASK,
 		.traffic_class = attr->grh.traffic_class,
-		/* Only multicast uses it. The core would read 0 as 64, and 1 also stays on the
-		   link. */
+		/* For multicast only. The core reads 0 as 64, and 1 stays on the link too. */
 		.hop_limit = RTE_MAX(attr->grh.hop_limit, 1),
 	};
 	memcpy(&path->peer, &attr->grh.dgid, sizeof(path->peer));

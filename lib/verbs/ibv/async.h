@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Asynchronous events, from the core device to each context's descriptor. All need the engine lock.
- */
+/* Asynchronous events, from the core device to each context. All calls need the engine lock. */
 #pragma once
 
 #include "verbs/ibv/objects.h"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The names of enum values. Programs print them and scripts match them, so they are spelt as
- * libibverbs has them. */
+/*
+ * The names of enum values. Programs print them and scripts match them, so they are spelt as
+ * libibverbs has them.
+ */
 #include <rte_common.h>
 
 #include "verbs/ibv/private_abi.h"

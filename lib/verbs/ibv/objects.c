@@ -71,8 +71,7 @@ static void free_orphan(struct object *object)
 	struct context *context = object->context;
 
 	free(object->memory);
-	/* Each decrement pairs with the others, so that the last thread frees after all have read.
-	 */
+	/* The decrements pair with each other, so the last thread frees after all have read. */
 	if (__atomic_sub_fetch(&context->orphans, 1, __ATOMIC_ACQ_REL) == 0)
 		free(context);
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The objects behind libibverbs' structs. Each holds the program's struct, `ibv`, and the core's
- * object, `core`. */
+/*
+ * The objects behind libibverbs' structs. Each holds the program's struct, `ibv`, and the core's
+ * object, `core`.
+ */
 #pragma once
 
 #include <infiniband/verbs.h>

@@ -7,8 +7,7 @@
 
 #include "verbs/ibv/objects.h"
 
-/* Older headers lack this flag, which allows a device to use memory that a confidential guest
- * shares. */
+/* Older headers lack this flag. It lets a device use memory that a confidential guest shares. */
 #define ALLOW_CC_UNPROTECTED_ALLOC (1 << 2)
 #define KNOWN_ATTRS                                                                                \
 	(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT |         \

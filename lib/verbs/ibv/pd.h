@@ -6,6 +6,5 @@
 
 /* The PD and its context no longer keep the device running. Call it without the engine lock. */
 void pd_let_device_stop(struct ibv_pd *pd);
-/* With the lock, as the device stops: destroys what the PD and its context have in the core device.
- */
+/* With the engine lock, as the device stops: destroys the core objects of the PD and context. */
 void pd_release_core(struct ibv_pd *pd);

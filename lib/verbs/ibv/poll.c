@@ -6,8 +6,7 @@
 #include "verbs/ibv/objects.h"
 
 #define POLL_BURST 32
-/* The wall clock and the monotonic one run at one rate, so a greater change means that the wall
- * clock was set. */
+/* Both clocks run at one rate, so if their offset moves by more, the wall clock has been set. */
 #define CLOCK_STEP_NS ((int64_t)NS_PER_MS)
 #define CLOCK_READINGS 3
 #define SL_ROCE_V2_IPV6 1
@@ -69,8 +68,7 @@ static inline unsigned int flags_of(const struct uroce_wc *wc)
 	return wc->flags & ~UROCE_WC_SOLICITED;
 }
 
-/* ConnectX adapters report a datagram's IP version in `sl`, and UCX drops IPv4 datagrams without
- * it. */
+/* ConnectX adapters put a datagram's IP version in `sl`. Without it, UCX drops IPv4 datagrams. */
 static inline uint8_t sl_of(const struct uroce_wc *wc)
 {
 	if (wc->ip_version == 4)

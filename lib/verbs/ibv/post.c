@@ -41,8 +41,7 @@ static inline int convert_special_wr(const struct ibv_send_wr *from, struct uroc
 		wr->sge_count = 0;
 		return 0;
 	default:
-		/* This includes IBV_WR_ATOMIC_WRITE, whose value only ibv_wr_atomic_write can pass.
-		 */
+		/* Also IBV_WR_ATOMIC_WRITE, whose value only ibv_wr_atomic_write can pass. */
 		return -EINVAL;
 	}
 }

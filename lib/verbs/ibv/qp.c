@@ -34,8 +34,10 @@ static int check_init_attr(const struct ibv_qp_init_attr_ex *init)
 	return 0;
 }
 
-/* Inline data shares its room with the scatter/gather list, so that much is free. Programs rely on
- * some. */
+/*
+ * Inline data shares the scatter/gather list's room, so a QP gets that much without asking. Some
+ * programs rely on getting a little.
+ */
 static struct ibv_qp_cap granted_cap(const struct ibv_qp_init_attr_ex *init)
 {
 	struct ibv_qp_cap cap = init->cap;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ibv_modify_qp and ibv_query_qp. The core checks each transition. This file checks the attributes
- * that only the verbs have. */
+/*
+ * ibv_modify_qp and ibv_query_qp. The core checks each transition. This file checks the attributes
+ * that only the verbs have.
+ */
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -17,8 +19,7 @@
 #define RETRY_MASK 7
 #define RNR_TIMER_MASK 31
 
-/* The attributes among VERBS_ONLY_ATTRS and the rate limit that Linux's qp_state_table allows an RC
- * QP. */
+/* Which of VERBS_ONLY_ATTRS and the rate limit Linux's qp_state_table allows an RC QP. */
 static const int allowed_attrs[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
 	[IBV_QPS_RESET][IBV_QPS_INIT] = PORT_ATTRS,
 	[IBV_QPS_INIT][IBV_QPS_INIT] = PORT_ATTRS,

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The exported verbs that uroce does not support. The inline ones fail by themselves without an op.
- */
+/* The exported verbs that uroce lacks. An inline verb fails by itself when its op is NULL. */
 #include "verbs/ibv/newer_abi.h"
 #include "verbs/ibv/objects.h"
 

@@ -7,8 +7,7 @@
 
 #include "verbs/ibv/objects.h"
 
-/* What a work request points to. The batch keeps a copy, as the program's may be gone by the post.
- */
+/* A copy of what a work request points to, since the program's may be gone by the post. */
 union wr_payload {
 	struct uroce_mw_binding binding;
 	struct uroce_sge sges[1]; /* inline data follows its one entry */
@@ -20,8 +19,7 @@ struct batch {
 	uint32_t count;
 	size_t stride; /* between two of `payloads` */
 	uint8_t *payloads;
-	/* One more than the send queue holds. Requests in excess all go there, and the post fails.
-	 */
+	/* One more than the send queue holds. Excess requests share the last, and fail. */
 	struct uroce_send_wr wrs[];
 };
 

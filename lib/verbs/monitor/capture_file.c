@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each process captures to FILE.PID. The first process that has a frame renames its file to FILE.
- */
+/* Each process captures to FILE.PID. The first process with a frame renames its file to FILE. */
 #include "verbs/monitor/capture_file.h"
 
 #include <errno.h>
@@ -45,8 +44,7 @@ static bool rename_if_file_is_absent(void)
 	return rename_to_file();
 }
 
-/* The size is checked by name, since another process may have replaced the file that is open here.
- */
+/* The size is checked by name, since another process may have replaced the open file. */
 static void rename_if_file_is_empty(void)
 {
 	int descriptor = open(state.file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -69,8 +67,7 @@ static void on_first_frame(void)
 		rename_if_file_is_empty();
 }
 
-/* The name is FILE.PID, or else FILE.PID.N, since a pid repeats after an exec, and across
- * containers. */
+/* The name is FILE.PID, or else FILE.PID.N: a pid repeats after exec, and across containers. */
 int capture_file_start(struct uroce_capture *capture, const char *file)
 {
 	const struct uroce_capture_settings settings = {.path = state.path,

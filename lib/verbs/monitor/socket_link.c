@@ -20,8 +20,7 @@ static const char *instance_name(unsigned int instance, char name[NAME_LENGTH])
 	return name;
 }
 
-/* Also removes the link of the previous owner. -EAGAIN: another process or a DPDK program has it.
- */
+/* Also removes a stale link. -EAGAIN: another process or a DPDK program has the instance. */
 static int lock_instance(const struct socket_link *link, unsigned int instance)
 {
 	int error = file_lock_try(link->lock_file, instance);

@@ -66,7 +66,7 @@ static struct task read_task(const char *directory)
 	return task;
 }
 
-/* DPDK starts some of our threads, so they are told by name. The program's inherit main's name. */
+/* DPDK starts some of our threads, so ours are known by name. The program's have main's name. */
 static bool is_ours(struct task task, const struct task *main_task)
 {
 	static const char *const prefixes[] = {"uroce", "dpdk-", "eal-", "rte_"};

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* After pthread_exit in main, a process ends with its last thread. uroce's threads must not count.
- */
+/* After pthread_exit in main, ends the process once only uroce's threads are left. */
 #pragma once
 
 /* Call it once the process has threads of ours. */

@@ -7,7 +7,7 @@
 #include "base/checkers.h"
 #include "verbs/event/marked_eventfd.h"
 
-/* The distance between the two: more descriptors than a device has, with its telemetry clients. */
+/* The distance between the sentinels: more descriptors than a device and its clients use. */
 #define SENTINEL_GAP 56
 
 void sentinels_init(struct sentinels *sentinels)

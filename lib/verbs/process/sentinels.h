@@ -16,8 +16,7 @@ struct sentinels {
 };
 
 void sentinels_init(struct sentinels *sentinels);
-/* Before and after the device opens its descriptors. If either call fails, the device does without.
- */
+/* Before and after the device opens its descriptors. A failure only leaves a sentinel out. */
 void sentinels_open_low(struct sentinels *sentinels);
 void sentinels_open_high(struct sentinels *sentinels);
 void sentinels_close(struct sentinels *sentinels);

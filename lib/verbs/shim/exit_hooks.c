@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Hooks on the ways out of a program. _exit and exec run no exit handler, so deferred posts are
- * sent here first. */
+/*
+ * Hooks on the ways out of a program. _exit and exec run no exit handler, so deferred posts are
+ * sent here first.
+ */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -87,8 +89,7 @@ int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)
 INTERPOSE(int, __register_atfork,
 	  (void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso))
 {
-	/* A sanitizer's handler stops the other threads, and one of them may hold an engine lock.
-	 */
+	/* A sanitizer's handler stops the other threads, and one may hold an engine lock. */
 	if (!checkers_have_function(prepare))
 		process_register_handlers();
 	return NEXT(__register_atfork)(prepare, parent, child, dso);

@@ -69,8 +69,7 @@ static struct reply reply_to(const struct nlmsghdr *request, uint16_t type, uint
 	return (struct reply){.header = {NLMSG_HDRLEN, type, flags, request->nlmsg_seq, 0}};
 }
 
-/* The socket sends the reply to itself. Sending the request has given it an address, if it had
- * none. */
+/* The socket sends the reply to itself. Sending the request has given the socket an address. */
 static int send_reply(int descriptor, struct reply *reply)
 {
 	struct sockaddr_nl self = {.nl_family = AF_NETLINK};

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Hooks on the calls after which the runtime directory may be out of reach, so the device could not
- * restart. */
+/* Hooks on the calls that may put the runtime directory out of reach of a device's restart. */
 #include <unistd.h>
 
 #include "verbs/process/handlers.h"

@@ -17,8 +17,7 @@ static struct {
 
 static void wrapper_handler(int number, siginfo_t *info, void *context);
 
-/* A signal that the thread's own instruction causes can't be deferred: the thread could not go on.
- */
+/* A signal that the thread's own instruction causes can't wait: the thread could not go on. */
 static bool can_defer(int number)
 {
 	return number > 0 && number < NSIG && number != SIGSEGV && number != SIGBUS &&

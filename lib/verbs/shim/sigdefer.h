@@ -9,7 +9,6 @@
 
 /* Wraps the program's handlers, from now on. */
 void sigdefer_start(void);
-/* After the program has set a signal's action: wraps the new handler, and unwraps the one in `old`.
- */
+/* After the program has set a signal's action: wraps the new handler, and unwraps `old`'s. */
 void sigdefer_wrap(int number, struct sigaction *old);
 sighandler_t sigdefer_wrap_handler(int number, sighandler_t old);

@@ -91,8 +91,7 @@ INTERPOSE(sighandler_t, sigset, (int number, sighandler_t handler))
 	return sigismember(&blocked, number) ? SIG_HOLD : old.sa_handler;
 }
 
-/* If a thread blocks SIGSEGV or SIGBUS, the guard unblocks them when the thread next steps an
- * engine. */
+/* If a thread blocks SIGSEGV or SIGBUS, the guard unblocks them at the thread's next step. */
 
 #define SETS_MASK(name)                                                                            \
 	INTERPOSE(int, name, (int how, const sigset_t *set, sigset_t *old))                        \

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Hooks on calls that take a mapped file's pages away, and that lib/memory/unmap can't patch.
- * sysfs/paths.c has the one for open with O_TRUNC. */
+/*
+ * Hooks on calls that take a mapped file's pages away, and that lib/memory/unmap can't patch.
+ * sysfs/paths.c has the one for open with O_TRUNC.
+ */
 #include <fcntl.h>
 
 #include "memory/unmap/hooks.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The plugin's own functions. */
+/* What the plugin's files call in each other. */
 #pragma once
 
 #include <stdio.h>

@@ -111,8 +111,7 @@ static int match_config(struct uroce_link *link, const struct dev_config *config
 	if (roce_mtu_for_link(link->mtu) != roce_mtu_for_link(config->mtu))
 		return port_fail(error, -EINVAL, "the port carries an MTU of %u, not %u: see --mtu",
 				 link->mtu, config->mtu);
-	/* A virtual port makes a MAC up at each start. If its MAC can't be set, it is promiscuous.
-	 */
+	/* A virtual port has a new MAC at each start. One that can't set it is promiscuous. */
 	memcpy(&mac, config->mac, sizeof(mac));
 	if (memcmp(link->mac, &mac, sizeof(mac)) != 0)
 		rte_eth_dev_default_mac_addr_set(port, &mac);
@@ -176,8 +175,10 @@ static void *open_on_thread(void *argument)
 	return NULL;
 }
 
-/* EAL starts on a thread of its own, which it may pin. That thread blocks all signals, and EAL's
- * threads inherit its mask. */
+/*
+ * EAL starts on a thread of its own, which it may pin. That thread blocks all signals, and EAL's
+ * threads inherit its mask.
+ */
 static int open_port(const char *options, const struct dev_config *config,
 		     void (*wait_for_step)(void), struct link_stack *stack,
 		     char error[PORT_ERROR_LENGTH])

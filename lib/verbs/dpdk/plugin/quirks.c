@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The linker sends these calls of the plugin's DPDK here (--wrap). The program's are not affected.
- */
+/* The linker sends these calls of the plugin's DPDK here (--wrap), but not the program's. */
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
@@ -71,8 +70,7 @@ int __wrap_bind(int descriptor, const struct sockaddr *address, socklen_t length
 	return result;
 }
 
-/* memif listens before its port has started, and refuses for good a client that comes that early.
- */
+/* memif listens before its port has started, and refuses such an early client for good. */
 int __wrap_accept(int descriptor, struct sockaddr *address, socklen_t *length)
 {
 	pthread_mutex_lock(&accept_gate);

@@ -5,8 +5,7 @@
 
 #include "verbs/shim/interpose.h"
 
-/* Where the compiler can't promise a tail call, meson.build optimises this file so that it makes
- * one. */
+/* Where the compiler has no musttail, meson.build optimises this file to get the tail call. */
 #if __has_attribute(musttail)
 #define MUST_TAIL __attribute__((musttail))
 #else

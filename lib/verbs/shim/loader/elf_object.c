@@ -99,8 +99,7 @@ bool elf_object_contains(const struct elf_object *object, uintptr_t address)
 	return segment_at(object, PT_LOAD, address) != NULL;
 }
 
-/* A GNU hash table does not give the number of symbols. The last one ends the chain that starts
- * highest. */
+/* A GNU hash table has no symbol count. The last symbol ends the chain that starts highest. */
 static size_t count_in_gnu_hash(const uint32_t *table)
 {
 	uint32_t bucket_count = table[0], first = table[1], bloom_words = table[2];

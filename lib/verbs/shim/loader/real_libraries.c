@@ -37,8 +37,7 @@ static int unsupported_descriptor(void)
 	return fail_with_minus_one(-EOPNOTSUPP);
 }
 
-/* What to do with the functions that we don't export. In a name, * stands for any start or any end.
- */
+/* What replaces the functions that we don't export. A name may begin or end with a wildcard. */
 static const struct rule {
 	const char *name;
 	const void *replacement; /* NULL: the real one runs, since it takes none of our objects */
@@ -111,8 +110,7 @@ static uintptr_t our_function(const char *name, const char *version)
 	return 0;
 }
 
-/* What is to run in place of a function that the library exports. That may be the function itself.
- */
+/* The address to run in place of a function that the library exports, or the function's own. */
 static uintptr_t replacement_of(const struct library *library, size_t symbol)
 {
 	const char *name = elf_object_name(&library->object, symbol);

@@ -84,15 +84,13 @@ static bool parse_link(char *link, struct attribute *attribute)
 	rest = tree_find_in(link);
 	if (rest == NULL || !parse_path(rest, attribute))
 		return false;
-	/* Marks the tree as in use. A program that keeps a directory open does not pass tree_open.
-	 */
+	/* Mark the tree as in use: a program that keeps a directory open skips tree_open. */
 	*rest = '\0';
 	utimensat(AT_FDCWD, link, NULL, AT_SYMLINK_NOFOLLOW);
 	return true;
 }
 
-/* Returns whether the link leads to an attribute, or -ENAMETOOLONG. Not inlined, to give the stack
- * back. */
+/* Whether the link leads to an attribute, or -ENAMETOOLONG. Not inlined, to free its stack. */
 static __attribute__((noinline)) int read_link(const char *name, size_t room,
 					       struct attribute *attribute)
 {

@@ -14,7 +14,7 @@
 /* The most descriptors that Linux gives a process by default. */
 #define TRACKED_DESCRIPTORS (1U << 20)
 
-/* A bit for each descriptor that was found to be some other file. */
+/* A bit for each descriptor that was found not to be an attribute. */
 extern uint64_t attribute_others[TRACKED_DESCRIPTORS / 64];
 
 /* This test is all that a read of any other file pays, after the first read on that descriptor. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Hooks on the C library's functions that take a path. The library's internal calls pass no hook,
- * so every entry point needs its own. */
+/*
+ * Hooks on the C library's functions that take a path. The library's internal calls pass no hook,
+ * so every entry point needs its own.
+ */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -199,8 +201,7 @@ QUERIES(ssize_t, lgetxattr, (const char *path, const char *name, void *value, si
 QUERIES(ssize_t, listxattr, (const char *path, char *list, size_t size), (path, list, size))
 QUERIES(ssize_t, llistxattr, (const char *path, char *list, size_t size), (path, list, size))
 
-/* With GLOB_ALTDIRFUNC, glob reads directories through our hooks, and returns the program's own
- * paths. */
+/* GLOB_ALTDIRFUNC makes glob read directories through our hooks, and keep the program's paths. */
 #define GLOBS(bits)                                                                                \
 	INTERPOSE(int, glob##bits,                                                                 \
 		  (const char *pattern, int flags, void *on_error, glob##bits##_t *found))         \

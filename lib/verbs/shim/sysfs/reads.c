@@ -11,7 +11,7 @@
 #include "verbs/shim/interpose.h"
 #include "verbs/shim/sysfs/attribute.h"
 
-/* As for preadv2: at the file's own position. */
+/* An offset that means the file's own position, as in preadv2. */
 #define AT_POSITION (-1)
 
 /* False, with errno, on failure. Not inlined, so that other files need no room on the stack. */
@@ -24,8 +24,10 @@ static __attribute__((noinline)) bool renew_before_read(int descriptor, off_t of
 	return offset != 0 || attribute_renew(descriptor, text) >= 0;
 }
 
-/* Copies a fresh text, and does not read the file, which another thread may be renewing. Returns 0
- * if the descriptor is no attribute. */
+/*
+ * Copies a fresh text, and does not read the file, which another thread may be renewing. Returns 0
+ * if the descriptor is no attribute.
+ */
 static __attribute__((noinline)) ssize_t read_fresh(int descriptor, void *buffer, size_t size)
 {
 	char text[ENTRY_TEXT_LENGTH];
@@ -104,7 +106,7 @@ static int track_duplicate(int original, int copy)
 		return NEXT(name) arguments;                                                       \
 	}
 
-/* Each standard of C has an fscanf of its own. */
+/* glibc has a separate fscanf for each C standard. */
 #define SCANS(prefix)                                                                              \
 	int prefix##vfscanf(FILE *stream, const char *format, va_list values);                     \
 	READS_STREAM(int, prefix##vfscanf, (FILE * stream, const char *format, va_list values),    \
@@ -127,8 +129,7 @@ ssize_t __read_chk(int file, void *buffer, size_t size, size_t room);
 ssize_t __pread_chk(int file, void *buffer, size_t size, off_t offset, size_t room);
 __typeof__(__pread_chk) __pread64_chk;
 
-/* An argument that the caller of fcntl left out is passed on as garbage, which the real fcntl
- * ignores. */
+/* If the caller of fcntl left `argument` out, it is garbage, which the real fcntl ignores. */
 #define WITH_SUFFIX(bits)                                                                          \
 	READS_AT(pread##bits, (int file, void *buffer, size_t size, off_t offset),                 \
 		 (file, buffer, size, offset), true)                                               \

@@ -8,8 +8,7 @@
 
 #include "verbs/shim/sysfs/attribute.h"
 
-/* The path goes through the tree's descriptor, because other users may be able to rename its
- * parents. */
+/* The path goes through the tree's descriptor, since other users could rename its parents. */
 #define VIA_DESCRIPTOR "/proc/thread-self/fd/%d"
 
 static int build_path(struct redirect *redirect, const char *path)

@@ -31,7 +31,7 @@ struct redirect {
 
 /* False, with errno, on failure. A file of sysfs can't be written, even by root. */
 bool redirect_open(struct redirect *redirect, const char *path, bool writes);
-/* Keeps errno. */
+/* Frees the path and closes the tree. It keeps errno. */
 void redirect_close(struct redirect *redirect);
 /* Turns the real path of a redirected file into the path that the program should see. */
 void redirect_restore_path(char *resolved);

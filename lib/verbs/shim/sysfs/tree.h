@@ -43,6 +43,5 @@ int layout_read(const char *path, char text[ENTRY_TEXT_LENGTH]);
 
 /* tree.c: a descriptor of the tree for the device as it is now, which is made if need be. */
 int tree_open(void);
-/* The part of a real path that lies inside a tree, such as "/sys/class/...". NULL if there is none.
- */
+/* The part of a real path that lies inside a tree, such as "/sys/class/...", or else NULL. */
 char *tree_find_in(char *path);
