@@ -212,9 +212,11 @@ int options_read(struct options *options, int argc, char **argv)
 
 	*options = (struct options){0};
 	clear_inherited_options();
-	for (size_t i = 0; i < RTE_DIM(option_table); i++)
-		long_options[i] = (struct option){option_table[i].name,
-						  option_table[i].parse != NULL, NULL, i};
+	for (size_t i = 0; i < RTE_DIM(option_table); i++) {
+		int has_arg = option_table[i].parse != NULL ? required_argument : no_argument;
+
+		long_options[i] = (struct option){option_table[i].name, has_arg, NULL, i};
+	}
 	for (;;) {
 		const char *word = argv[optind];
 		int found = getopt_long(argc, argv, "+:h", long_options, NULL);

@@ -172,7 +172,9 @@ static int help_command(struct session *session)
 /* What getopt_long returns for an option: its letter, or else a number above all letters. */
 static int option_code(enum option_id id)
 {
-	return option_table[id].letter ?: UCHAR_MAX + 1 + (int)id;
+	if (option_table[id].letter != 0)
+		return option_table[id].letter;
+	return UCHAR_MAX + 1 + (int)id;
 }
 
 /* Returns OPTION_COUNT for the codes by which getopt_long reports an error. */

@@ -299,11 +299,13 @@ void initiator_report(const struct flow *flow, struct flow_report *report)
 		memcpy(report->reason, flow->reason, sizeof(report->reason));
 	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++) {
 		const struct results *results = &sender_at(flow, i)->results;
+		uint64_t worker_started = stats_get(&results->started_ns);
 
 		report->messages += stats_get(&results->messages);
 		report->errors += stats_get(&results->errors);
 		report->verify_errors += stats_get(&results->verify_errors);
-		started = RTE_MIN(started, stats_get(&results->started_ns) ?: UINT64_MAX);
+		if (worker_started != 0)
+			started = RTE_MIN(started, worker_started);
 		ended = RTE_MAX(ended, stats_get(&results->ended_ns));
 		histogram_merge(&latency, &results->latency);
 	}

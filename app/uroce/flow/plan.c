@@ -98,7 +98,8 @@ static void lay_out(struct plan *plan, uint64_t count)
 	else
 		plan->slots = plan->qps * (uint64_t)plan->depth;
 	if (!plan->verify) {
-		plan->slots = RTE_MIN(plan->slots, count ?: UINT64_MAX);
+		if (count != 0)
+			plan->slots = RTE_MIN(plan->slots, count);
 		return;
 	}
 	slots_per_qp = RTE_MAX(plan->slots / plan->qps, UINT64_C(1));
@@ -145,7 +146,8 @@ int plan_create(struct flow_params *params, struct plan *plan, char error[FLOW_E
 	if (plan_is_atomic(plan))
 		plan->size = sizeof(uint64_t);
 	params->size = plan->size;
-	plan->buffer = RTE_MAX(params->buffer ?: DEFAULT_BUFFER, (uint64_t)plan->size);
+	plan->buffer = params->buffer != 0 ? params->buffer : DEFAULT_BUFFER;
+	plan->buffer = RTE_MAX(plan->buffer, (uint64_t)plan->size);
 	if (plan_is_rd_atomic(plan) && plan->depth > MAX_RD_ATOMIC)
 		return REFUSE(error, "depth: a QP has %u reads or atomics in flight at most",
 			      MAX_RD_ATOMIC);

@@ -26,8 +26,12 @@ struct target {
 
 static int compare_ids(const void *a, const void *b)
 {
-	return (*(const uint64_t *)a > *(const uint64_t *)b) -
-	       (*(const uint64_t *)a < *(const uint64_t *)b);
+	uint64_t left = *(const uint64_t *)a;
+	uint64_t right = *(const uint64_t *)b;
+
+	if (left == right)
+		return 0;
+	return left < right ? -1 : 1;
 }
 
 /* The quota is free at once, since each engine destroys these QPs before it creates new ones. */

@@ -173,7 +173,8 @@ json_t *control_check_complete(struct control_call *call, json_t *reply)
 		return NULL;
 	json_decref(reply);
 	if (call->control->device_count != 0)
-		uroce_device_count_error(call->device ?: call->control->devices[0], -ENOMEM);
+		uroce_device_count_error(
+			call->device != NULL ? call->device : call->control->devices[0], -ENOMEM);
 	return control_fail(call, CONTROL_NO_MEMORY);
 }
 

@@ -123,11 +123,13 @@ static int ipv6_hop_limit(const struct uroce_addr *source, const struct uroce_ad
 	if (udp < 0)
 		return 0;
 	setsockopt(udp, SOL_SOCKET, SO_BINDTOIFINDEX, &ifindex, sizeof(ifindex));
-	(void)!bind(udp, (const struct sockaddr *)&from, sizeof(from));
+	/* NOLINTNEXTLINE(bugprone-unused-return-value) */
+	bind(udp, (const struct sockaddr *)&from, sizeof(from));
 	if (connect(udp, (const struct sockaddr *)&to, sizeof(to)) != 0) {
 		/* Every interface with IPv6 has a route to this group. */
 		to = ipv6_address(&ADDR_ALL_NODES, scope);
-		(void)!connect(udp, (const struct sockaddr *)&to, sizeof(to));
+		/* NOLINTNEXTLINE(bugprone-unused-return-value) */
+		connect(udp, (const struct sockaddr *)&to, sizeof(to));
 	}
 	return read_option_and_close(udp, IPPROTO_IPV6, IPV6_UNICAST_HOPS);
 }

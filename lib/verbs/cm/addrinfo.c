@@ -51,9 +51,12 @@ static int look_up(struct rdma_addrinfo *info, const char *node, const char *ser
 		return error;
 	info->ai_flags = hints->ai_flags & RAI_PASSIVE;
 	info->ai_family = found->ai_family;
-	error = copy_address(is_passive ? &info->ai_src_addr : &info->ai_dst_addr,
-			     is_passive ? &info->ai_src_len : &info->ai_dst_len, found->ai_addr,
-			     found->ai_addrlen);
+	if (is_passive)
+		error = copy_address(&info->ai_src_addr, &info->ai_src_len, found->ai_addr,
+				     found->ai_addrlen);
+	else
+		error = copy_address(&info->ai_dst_addr, &info->ai_dst_len, found->ai_addr,
+				     found->ai_addrlen);
 	freeaddrinfo(found);
 	return error;
 }

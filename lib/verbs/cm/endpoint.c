@@ -47,8 +47,10 @@ int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv
 
 	if (error != 0)
 		return fail_with_minus_one(error);
-	error = res->ai_flags & RAI_PASSIVE ? make_passive(made, res, pd, qp_init_attr)
-					    : make_active(made, res, pd, qp_init_attr);
+	if (res->ai_flags & RAI_PASSIVE)
+		error = make_passive(made, res, pd, qp_init_attr);
+	else
+		error = make_active(made, res, pd, qp_init_attr);
 	if (error == 0)
 		*id = made;
 	else

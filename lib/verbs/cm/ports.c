@@ -20,7 +20,8 @@ uint16_t cma_port_ephemeral(struct verbs_device *dev)
 {
 	if (dev->cma.last_ephemeral == 0)
 		dev->cma.last_ephemeral = arc4random();
-	return FIRST_EPHEMERAL + ++dev->cma.last_ephemeral % EPHEMERAL_COUNT;
+	dev->cma.last_ephemeral++;
+	return FIRST_EPHEMERAL + dev->cma.last_ephemeral % EPHEMERAL_COUNT;
 }
 
 static struct cma_port *find_port(const struct cma_device *cma, uint64_t service)

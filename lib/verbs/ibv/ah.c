@@ -76,7 +76,8 @@ void ah_free_retired(struct context *context)
 	if (LIST_EMPTY(&context->objects[OBJECT_RETIRED_AH]))
 		return;
 	LIST_FOREACH (object, &context->objects[OBJECT_UD_QP], link) {
-		context->retires_until_scan = ++qps / QPS_PER_RETIRED_AH;
+		qps++;
+		context->retires_until_scan = qps / QPS_PER_RETIRED_AH;
 		if (object_is_disassociated(object))
 			continue;
 		uroce_qp_query(container_of(object, struct qp, object)->core, &status);

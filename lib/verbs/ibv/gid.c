@@ -57,7 +57,8 @@ static ssize_t fill_entries(char *entries, size_t room, size_t size, const struc
 			continue;
 		if (count == room)
 			return -EINVAL;
-		fill_entry((void *)(entries + count++ * size), size, index, &gids[index]);
+		fill_entry((void *)(entries + count * size), size, index, &gids[index]);
+		count++;
 	}
 	return (ssize_t)count;
 }

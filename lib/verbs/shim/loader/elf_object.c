@@ -40,13 +40,16 @@ static void read_entry(struct elf_object *object, const ElfW(Dyn) * entry)
 		object->versions = pointer_of(object, entry);
 		break;
 	case DT_RELA:
-	case DT_JMPREL:
-		object->relocations[entry->d_tag == DT_JMPREL].entries = pointer_of(object, entry);
+		object->relocations[DATA_TABLE].entries = pointer_of(object, entry);
 		break;
 	case DT_RELASZ:
+		object->relocations[DATA_TABLE].count = entry->d_un.d_val / sizeof(ElfW(Rela));
+		break;
+	case DT_JMPREL:
+		object->relocations[PLT_TABLE].entries = pointer_of(object, entry);
+		break;
 	case DT_PLTRELSZ:
-		object->relocations[entry->d_tag == DT_PLTRELSZ].count =
-			entry->d_un.d_val / sizeof(ElfW(Rela));
+		object->relocations[PLT_TABLE].count = entry->d_un.d_val / sizeof(ElfW(Rela));
 		break;
 	default:
 		break;

@@ -5,6 +5,12 @@
 #include <link.h>
 #include <stdbool.h>
 
+enum {
+	DATA_TABLE,
+	PLT_TABLE,
+	RELOCATION_TABLES
+};
+
 struct relocations {
 	const ElfW(Rela) * entries;
 	size_t count;
@@ -20,7 +26,7 @@ struct elf_object {
 	const uint32_t *hash, *gnu_hash;
 	const ElfW(Versym) * symbol_versions;
 	const ElfW(Verdef) * versions;
-	struct relocations relocations[2]; /* of data, and of the PLT */
+	struct relocations relocations[RELOCATION_TABLES];
 };
 
 /* False if the object has no dynamic symbols. */

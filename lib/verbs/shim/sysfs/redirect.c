@@ -29,8 +29,12 @@ bool redirect_open(struct redirect *redirect, const char *path, bool writes)
 	int error;
 
 	redirect->tree = writes && !STARTS_WITH(path, NODES) ? -EACCES : tree_open();
-	error = redirect->tree < 0 ? redirect->tree : build_path(redirect, path);
-	if (error != 0 && redirect->tree >= 0)
+	if (redirect->tree < 0) {
+		errno = -redirect->tree;
+		return false;
+	}
+	error = build_path(redirect, path);
+	if (error != 0)
 		close(redirect->tree);
 	errno = error != 0 ? -error : saved_errno;
 	return error == 0;

@@ -21,7 +21,9 @@ static inline bool needs_redirect(const char *path)
 		return STARTS_WITH(path, NODES) && ends_name(path[strlen(NODES)]);
 	if (!STARTS_WITH(path, DEVICES))
 		return false;
-	return ends_name(path[strlen(STARTS_WITH(path, VERBS_DEVICES) ? VERBS_DEVICES : DEVICES)]);
+	if (STARTS_WITH(path, VERBS_DEVICES))
+		return ends_name(path[strlen(VERBS_DEVICES)]);
+	return ends_name(path[strlen(DEVICES)]);
 }
 
 struct redirect {
