@@ -128,6 +128,6 @@ void lcores_quiesce(void)
 {
 	pthread_mutex_lock(&run.lock);
 	if (run.state == LCORES_RUNNING)
-		control_await_engines(run.devices[0]);
+		control_wait_for_next_step(run.devices[0]);
 	pthread_mutex_unlock(&run.lock);
 }

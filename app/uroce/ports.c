@@ -67,8 +67,8 @@ static int add_device(struct ports *ports, const char *stem, struct link_stack *
 				   result == -ENOMEM ? " (give EAL more with -m)" : "");
 	}
 	if (port->optional_counters[0] != '\0' &&
-	    control_switch_counters(ports->devices[ports->count - 1], port->optional_counters, true,
-				    error) < 0)
+	    control_set_optional_counters(ports->devices[ports->count - 1], port->optional_counters,
+					  true, error) < 0)
 		return options_refuse(&port->counters_origin, error);
 	log_line("%s: %s/%u on %s, MTU %u%s", name, uroce_addr_format(&port->addrs[0].addr, addr),
 		 port->addrs[0].length, stack->link->driver, stack->link->mtu,

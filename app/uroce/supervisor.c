@@ -113,7 +113,7 @@ static void *supervise(void *context)
 	pthread_setname_np(pthread_self(), "uroce-control");
 	/* Commands call into the engines, so wait until all are running. */
 	for (unsigned int i = 0; i < supervisor->control->device_count; i++)
-		control_await_engines(supervisor->control->devices[i]);
+		control_wait_for_next_step(supervisor->control->devices[i]);
 	result = control_telemetry_open(supervisor->control);
 	if (result < 0)
 		log_line("can't register the telemetry commands: %s", strerror(-result));

@@ -52,6 +52,6 @@ void capture_stop_engines(struct uroce_capture *capture);
 /* writer.c */
 /* Opens the file, and starts the thread that empties the rings into it. */
 int capture_writer_start(struct uroce_capture *capture,
-			 const struct uroce_capture_settings *settings, bool appends);
+			 const struct uroce_capture_settings *settings, bool append);
 /* Turns the capture off, and returns once the file is complete. */
 void capture_writer_finish(struct uroce_capture *capture);

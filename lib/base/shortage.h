@@ -19,12 +19,12 @@ enum shortage {
 
 struct shortages {
 	/* Counts and logs a shortage. Safe from any thread, and under any lock. */
-	void (*note)(struct shortages *shortages, enum shortage shortage);
+	void (*report)(struct shortages *shortages, enum shortage shortage);
 };
 
 /* Does nothing if `shortages` is NULL. */
 static inline void shortage_report(struct shortages *shortages, enum shortage shortage)
 {
 	if (shortages != NULL)
-		shortages->note(shortages, shortage);
+		shortages->report(shortages, shortage);
 }

@@ -96,7 +96,7 @@ void control_add(struct control *control, const struct control_command *commands
 const struct control_command *control_find(const struct control *control, const char *path);
 const char *control_device_name(const struct uroce_device *device);
 /* Returns once every engine of the device has begun a new step, and so sees earlier changes. */
-void control_await_engines(struct uroce_device *device);
+void control_wait_for_next_step(struct uroce_device *device);
 
 /* Why the statistics store could not be opened, from a negative errno. */
 const char *control_explain_stats_store(int error);
@@ -105,8 +105,8 @@ const char *control_explain_stats_store(int error);
  * Turns optional counters on or off. `names` is as in /rdma/stats/enable. If a name is wrong,
  * nothing changes and `error` says why.
  */
-int control_switch_counters(struct uroce_device *device, const char *names, bool on,
-			    char error[CONTROL_STRING_LENGTH]);
+int control_set_optional_counters(struct uroce_device *device, const char *names, bool on,
+				  char error[CONTROL_STRING_LENGTH]);
 
 /* Registers the commands with DPDK's telemetry. Call it once, when the engines run. */
 int control_telemetry_open(const struct control *control);

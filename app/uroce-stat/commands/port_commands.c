@@ -125,7 +125,7 @@ static int match_counters(struct link *link, json_t *descriptors, const char *wa
 }
 
 /* Turns `chosen` on and the others off. Each takes a request, as one may not fit all names. */
-static int switch_to(struct link *link, json_t *descriptors, json_t *chosen)
+static int enable_only(struct link *link, json_t *descriptors, json_t *chosen)
 {
 	json_t *descriptor;
 	const char *name;
@@ -152,7 +152,7 @@ static int set_optional(struct session *session, struct link *link, void *argume
 		result = match_counters(link, descriptors, control_trim(strsep(&names, ",")),
 					chosen);
 	if (result == 0)
-		result = switch_to(link, descriptors, chosen);
+		result = enable_only(link, descriptors, chosen);
 	json_decref(chosen);
 	return result;
 }

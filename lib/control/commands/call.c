@@ -151,7 +151,7 @@ static void do_nothing(void *argument)
 {
 }
 
-void control_await_engines(struct uroce_device *device)
+void control_wait_for_next_step(struct uroce_device *device)
 {
 	struct uroce_engine *engine;
 

@@ -44,7 +44,7 @@ static json_t *start_capture(struct control_call *call, struct uroce_capture *ca
 				    control_escape(settings.path, path, sizeof(path)),
 				    error == -EEXIST ? "it exists, and a capture overwrites nothing"
 						     : strerror(-error));
-	control_await_engines(call->device);
+	control_wait_for_next_step(call->device);
 	return describe_capture(capture);
 }
 

@@ -108,7 +108,7 @@ static json_t *set_link_state(struct control_call *call)
 
 	if (control_given(call, "state")) {
 		uroce_device_set_link(call->device, control_number(call, "state"));
-		control_await_engines(call->device);
+		control_wait_for_next_step(call->device);
 		if (call_sync_others(call) < 0)
 			return NULL;
 	}

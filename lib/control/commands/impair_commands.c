@@ -99,7 +99,7 @@ static json_t *impair_device(struct control_call *call)
 	pthread_mutex_unlock(&settings_lock);
 	if (error != 0)
 		return control_fail(call, "can't impair: %s", strerror(-error));
-	control_await_engines(call->device);
+	control_wait_for_next_step(call->device);
 	return describe_impairment(impair);
 }
 

@@ -32,8 +32,8 @@ static int match_counters(const struct uroce_stats_provider *provider, const cha
 	return 0;
 }
 
-int control_switch_counters(struct uroce_device *device, const char *names, bool on,
-			    char error[CONTROL_STRING_LENGTH])
+int control_set_optional_counters(struct uroce_device *device, const char *names, bool on,
+				  char error[CONTROL_STRING_LENGTH])
 {
 	struct uroce_stats_group *group = uroce_device_group(device, 0);
 	const struct uroce_stats_provider *provider = uroce_stats_provider(group);
@@ -56,14 +56,14 @@ int control_switch_counters(struct uroce_device *device, const char *names, bool
 	return 0;
 }
 
-static json_t *switch_counters(struct control_call *call, bool on)
+static json_t *set_optional_counters(struct control_call *call, bool on)
 {
 	const struct uroce_stats_group *group = uroce_device_group(call->device, 0);
 	const struct uroce_stats_provider *provider = uroce_stats_provider(group);
 	json_t *enabled;
 
-	if (control_switch_counters(call->device, control_arg(call, "names")->text, on,
-				    call->error) < 0)
+	if (control_set_optional_counters(call->device, control_arg(call, "names")->text, on,
+					  call->error) < 0)
 		return NULL;
 	enabled = json_array();
 	for (unsigned int i = 0; i < provider->count; i++)
@@ -75,15 +75,15 @@ static json_t *switch_counters(struct control_call *call, bool on)
 
 static json_t *enable_counters(struct control_call *call)
 {
-	return switch_counters(call, true);
+	return set_optional_counters(call, true);
 }
 
 static json_t *disable_counters(struct control_call *call)
 {
-	return switch_counters(call, false);
+	return set_optional_counters(call, false);
 }
 
-static const struct control_param switch_params[] = {
+static const struct control_param names_params[] = {
 	CONTROL_DEVICE_PARAM,
 	{"names", CONTROL_COUNTERS, .required = true,
 	 .help = "Optional counters, with commas between; 'all', or a pattern such as tx_op_*"},
@@ -95,14 +95,14 @@ const struct control_command control_optional_commands[] = {
 		.path = "/rdma/stats/enable",
 		.syntax = "set counter DEVICE NAMES on",
 		.help = "Switch optional counters on",
-		.params = switch_params,
+		.params = names_params,
 		.handler = enable_counters,
 	},
 	{
 		.path = "/rdma/stats/disable",
 		.syntax = "set counter DEVICE NAMES off",
 		.help = "Switch optional counters off; they keep their values",
-		.params = switch_params,
+		.params = names_params,
 		.handler = disable_counters,
 	},
 	{0},

@@ -87,7 +87,7 @@ static json_t *sync_settings(const struct control *control)
 
 		if (result != 0)
 			error = result;
-		control_await_engines(control->devices[i]);
+		control_wait_for_next_step(control->devices[i]);
 	}
 	return error == 0 ? json_object() : control_error_reply(strerror(-error));
 }

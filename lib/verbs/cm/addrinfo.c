@@ -34,8 +34,8 @@ static void choose_service(struct rdma_addrinfo *info, const struct rdma_addrinf
 		info->ai_port_space = is_datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
 }
 
-static int look_up(struct rdma_addrinfo *info, const char *node, const char *service,
-		   const struct rdma_addrinfo *hints)
+static int resolve_name(struct rdma_addrinfo *info, const char *node, const char *service,
+			const struct rdma_addrinfo *hints)
 {
 	bool is_passive = hints->ai_flags & RAI_PASSIVE;
 	const struct addrinfo wanted = {
@@ -95,7 +95,7 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 	info->ai_family = hints->ai_family;
 	choose_service(info, hints);
 	if (node != NULL || service != NULL)
-		error = look_up(info, node, service, hints);
+		error = resolve_name(info, node, service, hints);
 	else
 		error = copy_address(&info->ai_dst_addr, &info->ai_dst_len, hints->ai_dst_addr,
 				     hints->ai_dst_len);

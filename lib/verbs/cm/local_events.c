@@ -35,8 +35,8 @@ int write_cm_event(struct rdma_cm_id *public, int type, int status, uint64_t arg
 }
 
 /* As rdma_getaddrinfo, but it returns a negative errno. */
-static int look_up(const char *node, const char *service, const struct rdma_addrinfo *hints,
-		   struct rdma_addrinfo **info)
+static int look_up_addrinfo(const char *node, const char *service,
+			    const struct rdma_addrinfo *hints, struct rdma_addrinfo **info)
 {
 	switch (rdma_getaddrinfo(node, service, hints, info)) {
 	case 0:
@@ -80,7 +80,7 @@ int resolve_addrinfo(struct rdma_cm_id *public, const char *node, const char *se
 
 	if (id == NULL)
 		return fail_with_minus_one(-EINVAL);
-	error = look_up(node, service, hints, &info);
+	error = look_up_addrinfo(node, service, hints, &info);
 	if (error == 0)
 		error = report_addrinfo(id, info);
 	if (error != 0)

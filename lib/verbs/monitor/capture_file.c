@@ -20,7 +20,7 @@
 
 static struct {
 	struct uroce_capture *capture;
-	_Atomic pid_t owner;	  /* a child inherits all this, but not the thread that writes */
+	_Atomic pid_t writer_pid; /* a child inherits all this, but not the writing thread */
 	pid_t first_frame_pid;	  /* the process that has put frames in `path`, or 0 */
 	char file[PATH_MAX];	  /* FILE */
 	char path[PATH_MAX + 32]; /* where this process writes */
@@ -94,13 +94,13 @@ int capture_file_start(struct uroce_capture *capture, const char *file)
 			    mapping_explain(result));
 		return result;
 	}
-	state.owner = getpid();
+	state.writer_pid = getpid();
 	return 0;
 }
 
 static bool runs_in_this_process(void)
 {
-	return state.owner != 0 && state.owner == getpid();
+	return state.writer_pid != 0 && state.writer_pid == getpid();
 }
 
 void capture_file_flush(void)
@@ -117,7 +117,7 @@ void capture_file_finish(struct uroce_capture *capture)
 	/* A run with no traffic still leaves FILE. */
 	if (runs_in_this_process() && state.first_frame_pid == 0 && !rename_if_file_is_absent())
 		unlink(state.path);
-	state.owner = 0;
+	state.writer_pid = 0;
 	uroce_capture_query(capture, &status);
 	if (status.state == UROCE_CAPTURE_FAILED)
 		control_say(DEVICE_NAME, "the capture ended early: %s", strerror(-status.error));

@@ -25,8 +25,8 @@ static struct flag_queue *queue_of(struct uroce_link_queue *link_queue)
 	return container_of(link_queue, struct flag_queue, wrapped.base);
 }
 
-static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
-			    unsigned int max)
+static unsigned int flag_receive(struct uroce_link_queue *link_queue, struct uroce_frame *frames,
+				 unsigned int max)
 {
 	struct flag_queue *queue = queue_of(link_queue);
 
@@ -36,8 +36,8 @@ static unsigned int receive(struct uroce_link_queue *link_queue, struct uroce_fr
 	return queue->wrapped.inner->ops->receive(queue->wrapped.inner, frames, max);
 }
 
-static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair qpns,
-			uint32_t length)
+static uint8_t *flag_reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pair qpns,
+			     uint32_t length)
 {
 	struct flag_queue *queue = queue_of(link_queue);
 	uint8_t *data = queue->wrapped.inner->ops->reserve(queue->wrapped.inner, qpns, length);
@@ -50,7 +50,7 @@ static uint8_t *reserve(struct uroce_link_queue *link_queue, struct uroce_qpn_pa
 	return data;
 }
 
-static void cancel(struct uroce_link_queue *link_queue)
+static void flag_cancel(struct uroce_link_queue *link_queue)
 {
 	struct flag_queue *queue = queue_of(link_queue);
 
@@ -59,7 +59,7 @@ static void cancel(struct uroce_link_queue *link_queue)
 	queue->wrapped.inner->ops->cancel(queue->wrapped.inner);
 }
 
-static struct uroce_flush_result flush(struct uroce_link_queue *link_queue)
+static struct uroce_flush_result flag_flush(struct uroce_link_queue *link_queue)
 {
 	struct flag_queue *queue = queue_of(link_queue);
 
@@ -92,11 +92,11 @@ static void *map_file(const char *path)
 int traffic_flag_wrap(struct uroce_link **link, const char *path)
 {
 	static const struct uroce_link_queue_ops queue_ops = {
-		.receive = receive,
+		.receive = flag_receive,
 		.release = wrapper_release,
-		.reserve = reserve,
-		.cancel = cancel,
-		.flush = flush,
+		.reserve = flag_reserve,
+		.cancel = flag_cancel,
+		.flush = flag_flush,
 		.descriptor = wrapper_descriptor,
 	};
 	static const struct wrapper_type type = {

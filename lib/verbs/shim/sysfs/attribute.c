@@ -38,20 +38,20 @@ enum expectation {
 	EXPECTED,
 };
 
-uint64_t attribute_others[TRACKED_DESCRIPTORS / 64];
+uint64_t attribute_ruled_out[TRACKED_DESCRIPTORS / 64];
 static _Atomic enum expectation may_open_attributes;
 
-static void set_ruled_out(int descriptor, bool is_other)
+static void set_ruled_out(int descriptor, bool is_ruled_out)
 {
 	unsigned int number = descriptor;
 	uint64_t bit = UINT64_C(1) << number % 64;
 
 	if (number >= TRACKED_DESCRIPTORS)
 		return;
-	if (is_other)
-		__atomic_fetch_or(&attribute_others[number / 64], bit, __ATOMIC_RELAXED);
+	if (is_ruled_out)
+		__atomic_fetch_or(&attribute_ruled_out[number / 64], bit, __ATOMIC_RELAXED);
 	else
-		__atomic_fetch_and(&attribute_others[number / 64], ~bit, __ATOMIC_RELAXED);
+		__atomic_fetch_and(&attribute_ruled_out[number / 64], ~bit, __ATOMIC_RELAXED);
 }
 
 void attribute_forget(int descriptor)

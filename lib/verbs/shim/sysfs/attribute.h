@@ -15,7 +15,7 @@
 #define TRACKED_DESCRIPTORS (1U << 20)
 
 /* A bit for each descriptor that was found not to be an attribute. */
-extern uint64_t attribute_others[TRACKED_DESCRIPTORS / 64];
+extern uint64_t attribute_ruled_out[TRACKED_DESCRIPTORS / 64];
 
 /* This test is all that a read of any other file pays, after the first read on that descriptor. */
 static inline bool attribute_is_ruled_out(int descriptor)
@@ -24,7 +24,8 @@ static inline bool attribute_is_ruled_out(int descriptor)
 
 	if (number >= TRACKED_DESCRIPTORS)
 		return descriptor < 0;
-	return __atomic_load_n(&attribute_others[number / 64], __ATOMIC_RELAXED) >> number % 64 & 1;
+	return __atomic_load_n(&attribute_ruled_out[number / 64], __ATOMIC_RELAXED) >> number % 64 &
+	       1;
 }
 
 /* The descriptor may be an attribute now. */
