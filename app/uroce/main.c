@@ -30,7 +30,7 @@ static int run(const struct options *options, struct ports *ports, struct input 
 		return status;
 	}
 	control_init(&control, ports->devices, ports->count);
-	control.drivers = ports->drivers;
+	control.wrappers = ports->wrappers;
 	control_add(&control, flow_commands);
 	control_add(&control, console_commands);
 	if (supervisor_start(&supervisor, control_cpus) == 0) {

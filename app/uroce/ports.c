@@ -58,7 +58,7 @@ static int add_device(struct ports *ports, const char *stem, struct link_stack *
 	int result = link_stack_wrap(stack);
 
 	snprintf(name, sizeof(name), "%s%u", stem, stack->port);
-	ports->drivers[ports->count] = stack->wrappers;
+	ports->wrappers[ports->count] = stack->wrappers;
 	if (result == 0)
 		result = open_device(ports, name, stack->link, port);
 	if (result < 0) {

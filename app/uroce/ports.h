@@ -7,7 +7,7 @@
 
 struct ports {
 	struct uroce_device *devices[OPTIONS_MAX_PORTS];
-	struct control_drivers drivers[OPTIONS_MAX_PORTS];
+	struct link_wrappers wrappers[OPTIONS_MAX_PORTS];
 	struct flow_listen listens[OPTIONS_MAX_PORTS];
 	struct uroce_allocator allocators[OPTIONS_MAX_PORTS];
 	unsigned int count;

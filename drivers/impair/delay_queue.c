@@ -21,7 +21,7 @@ static size_t frame_stride(const struct delay_queue *queue)
 
 size_t delay_queue_memory_size(const struct delay_queue *queue)
 {
-	return UROCE_IMPAIR_MAX_HELD * frame_stride(queue);
+	return UROCE_IMPAIR_MAX_DELAYED * frame_stride(queue);
 }
 
 /* The latest free frame is still in the cache, and memory that is never needed stays untouched. */

@@ -48,7 +48,7 @@ STAILQ_HEAD(delayed_frames, delayed_frame);
  * The frames of one queue that wait in this driver's memory, and not in the inner link's buffers.
  */
 struct delay_queue {
-	uint8_t *memory; /* for UROCE_IMPAIR_MAX_HELD frames; NULL until the settings need it */
+	uint8_t *memory; /* for UROCE_IMPAIR_MAX_DELAYED frames; NULL until the settings need it */
 	uint32_t room;	 /* bytes of data in each frame */
 	unsigned int ever_used; /* the frames of `memory` from this index on are untouched */
 	unsigned int used;
@@ -111,7 +111,7 @@ bool frame_mark(uint8_t *frame);
 /* delay_queue.c */
 void delay_queue_init(struct delay_queue *queue, uint32_t room);
 size_t delay_queue_memory_size(const struct delay_queue *queue);
-/* The caller has checked that `used` is below UROCE_IMPAIR_MAX_HELD. */
+/* The caller has checked that `used` is below UROCE_IMPAIR_MAX_DELAYED. */
 struct delayed_frame *delay_queue_alloc(struct delay_queue *queue, struct uroce_qpn_pair qpns,
 					uint32_t length);
 void delay_queue_free(struct delay_queue *queue, struct delayed_frame *frame);

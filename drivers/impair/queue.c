@@ -96,7 +96,7 @@ static uint8_t *reserve_for_plan(struct impair_queue *queue, struct uroce_qpn_pa
 		return reserve_lost(queue, plan->length);
 	if (!needs_delay_queue(queue, qpns, plan->fate))
 		return inner->ops->reserve(inner, qpns, plan->length);
-	if (queue->delayed.used + copies > UROCE_IMPAIR_MAX_HELD)
+	if (queue->delayed.used + copies > UROCE_IMPAIR_MAX_DELAYED)
 		return NULL;
 	plan->delayed = delay_queue_alloc(&queue->delayed, qpns, plan->length);
 	if (copies == 2)

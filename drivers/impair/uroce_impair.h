@@ -25,7 +25,7 @@ enum uroce_impairment {
 
 #define UROCE_IMPAIR_MAX_DELAY_US 10000000
 /* The most frames that one queue delays. Beyond that, `reserve` reports back-pressure. */
-#define UROCE_IMPAIR_MAX_HELD 4096
+#define UROCE_IMPAIR_MAX_DELAYED 4096
 /* How long a reordered frame waits for a later frame to pass it. */
 #define UROCE_IMPAIR_REORDER_WAIT_US 200
 

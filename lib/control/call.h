@@ -33,7 +33,7 @@ int call_unknown_key(struct control_call *call, const char *key);
 int call_check_required(struct control_call *call, uint32_t excused);
 
 /* The impairment and the capture in the link of the call's device. */
-struct control_drivers call_drivers(const struct control_call *call);
+struct link_wrappers call_wrappers(const struct control_call *call);
 
 /* telemetry/request.c */
 /* DPDK cuts a request to this length, so a request that reaches it may have lost its end. */

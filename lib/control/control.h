@@ -63,7 +63,7 @@ struct control_command {
 const struct control_param *control_params(const struct control_command *command);
 
 /* The wrappers in a device's link. Each may be NULL. */
-struct control_drivers {
+struct link_wrappers {
 	struct uroce_impair *impair;
 	struct uroce_capture *capture;
 };
@@ -76,7 +76,7 @@ int control_parse_impairment(const char *spec, struct uroce_impair_settings *set
 
 struct control {
 	struct uroce_device *const *devices;
-	const struct control_drivers *drivers; /* one for each device, or NULL */
+	const struct link_wrappers *wrappers; /* one for each device, or NULL */
 	unsigned int device_count;
 	/* The runtime directory, where the local device's processes listen; or -1. */
 	int directory;
@@ -87,7 +87,7 @@ struct control {
 
 /*
  * Starts a table with the library's commands, and borrows `devices`. The caller may then set
- * `drivers` and `directory`.
+ * `wrappers` and `directory`.
  */
 void control_init(struct control *control, struct uroce_device *const *devices, unsigned int count);
 /* Adds rows to the table. `commands` ends with an empty row, and is borrowed. */

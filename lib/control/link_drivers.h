@@ -25,7 +25,7 @@ struct link_config {
 /* A driver's link with the wrappers above it. */
 struct link_stack {
 	struct uroce_link *link; /* the outermost, which a device takes over when it opens */
-	struct control_drivers wrappers;
+	struct link_wrappers wrappers;
 	struct uroce_link *base; /* the driver's own */
 	uint16_t port;		 /* DPDK's port id, if the driver needs EAL */
 	/* The link among this host's processes, and its directory. NULL if the driver has none. */

@@ -93,8 +93,8 @@ void engine_destroy(struct uroce_engine *engine)
 	struct uroce_link_queue *queue = engine->transport.port.queue;
 	struct uroce_frame frame;
 
-	if (engine->outbox_count != 0)
-		queue->ops->release(queue, engine->rx.outbox, engine->outbox_count);
+	if (engine->handoff_count != 0)
+		queue->ops->release(queue, engine->rx.handoff, engine->handoff_count);
 	while (engine->inbox != NULL &&
 	       rte_ring_sc_dequeue_elem(engine->inbox, &frame, sizeof(frame)) == 0)
 		queue->ops->release(queue, &frame, 1);
@@ -208,7 +208,7 @@ uint64_t uroce_engine_now(const struct uroce_engine *engine)
 
 uint64_t uroce_engine_next_timer(const struct uroce_engine *engine)
 {
-	uint64_t next = transport_next_timer(&engine->transport, engine->outbox_count != 0);
+	uint64_t next = transport_next_timer(&engine->transport, engine->handoff_count != 0);
 	uint64_t wait_ns = engine->transport.port.wait_ns; /* until a delayed frame is due */
 
 	if (wait_ns == 0)

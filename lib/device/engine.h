@@ -20,10 +20,10 @@ extern const struct uroce_link_queue_ops down_queue_ops;
 
 /* The arrays of the receive path. They would be too much for the stack of a program's thread. */
 struct rx_buffers {
-	struct uroce_frame outbox[UROCE_MAX_BURST]; /* waiting for another engine's inbox */
-	struct uroce_frame frames[UROCE_MAX_BURST]; /* the present burst */
-	struct packet packets[UROCE_MAX_BURST];	    /* its frames that passed the checks */
-	struct packet cm_packets[UROCE_MAX_BURST];  /* its packets for the connection manager */
+	struct uroce_frame handoff[UROCE_MAX_BURST]; /* waiting for another engine's inbox */
+	struct uroce_frame frames[UROCE_MAX_BURST];  /* the present burst */
+	struct packet packets[UROCE_MAX_BURST];	     /* its frames that passed the checks */
+	struct packet cm_packets[UROCE_MAX_BURST];   /* its packets for the connection manager */
 };
 
 struct uroce_engine {
@@ -39,7 +39,7 @@ struct uroce_engine {
 	void *hook_context;
 	const _Atomic uint32_t *enabled_changes; /* in the statistics store */
 	uint32_t enabled_changes_seen;		 /* by engine_sync_optional_counters */
-	unsigned int outbox_count;
+	unsigned int handoff_count;
 	struct rte_ring *inbox; /* frames that arrived on other engines; NULL for a lone engine */
 	struct hdr_cache hdr_caches[HDR_CACHES];
 	struct transport transport;

@@ -22,7 +22,7 @@ void uroce_engine_prepare_sleep(struct uroce_engine *engine, struct uroce_sleep 
 {
 	struct uroce_link_queue *queue = engine->transport.port.queue;
 	int descriptor = queue->ops->descriptor(queue);
-	bool can_receive = engine->outbox_count == 0;
+	bool can_receive = engine->handoff_count == 0;
 	uint64_t now = uroce_engine_now(engine);
 	uint64_t next = uroce_engine_next_timer(engine);
 

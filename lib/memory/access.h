@@ -14,7 +14,7 @@
 enum memory_result {
 	MEMORY_DONE,
 	MEMORY_WAIT,  /* pages are missing: nothing was touched, and the pager has been asked */
-	MEMORY_FAULT, /* the access is refused, and the request's `fault` says why */
+	MEMORY_FAULT, /* the access is refused, and the request's `why` has the reason */
 };
 
 enum memory_op {
@@ -46,7 +46,7 @@ struct memory_request {
 	};
 	uint64_t operand; /* an atomic's value to add or swap in; afterwards, the original value */
 	uint64_t compare;
-	const char *fault; /* after MEMORY_FAULT: why, to follow "key K" in a sentence */
+	const char *why; /* after MEMORY_FAULT: the reason, to follow "key K" in a sentence */
 };
 
 /* Returns the access flags that a region needs for the request. */
@@ -62,7 +62,7 @@ static __rte_always_inline unsigned int memory_rights(const struct memory_reques
 }
 
 /*
- * Returns the region that allows the request, or NULL with `request->fault` set. For a window's key
+ * Returns the region that allows the request, or NULL with `request->why` set. For a window's key
  * that is the region behind the window, and `request->addr` becomes an address in that region.
  */
 static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *pd,
@@ -77,17 +77,17 @@ static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *p
 
 		mr = window_resolve(mr, pd, &copy);
 		request->addr = copy.addr;
-		request->fault = copy.fault;
+		request->why = copy.why;
 		return mr;
 	}
 	if (unlikely(mr == NULL || mr->key != request->key))
-		request->fault = "names no region";
+		request->why = "names no region";
 	else if (unlikely(mr->pd != pd))
-		request->fault = "belongs to another protection domain";
+		request->why = "belongs to another protection domain";
 	else if (unlikely((mr->access & rights) != rights))
-		request->fault = "does not allow this access";
+		request->why = "does not allow this access";
 	else if (unlikely(!mr_covers(mr, request->addr, request->resid)))
-		request->fault = "does not cover this range";
+		request->why = "does not cover this range";
 	else
 		return mr;
 	return NULL;
@@ -156,7 +156,7 @@ static __rte_always_inline const char *memory_execute(uint8_t *host, struct memo
 	return fault;
 }
 
-/* Like memory_execute, for a region that may have lost pages. Sets `request->fault`. */
+/* Like memory_execute, for a region that may have lost pages. Sets `request->why`. */
 void memory_execute_checked(const struct uroce_mr *mr, uint8_t *host,
 			    struct memory_request *request) __attribute__((cold));
 
@@ -177,21 +177,21 @@ static __rte_always_inline enum memory_result memory_access(const struct uroce_p
 		struct memory_request copy = *request;
 		enum memory_result result = memory_request_pages(mr, &copy);
 
-		request->fault = copy.fault;
+		request->why = copy.why;
 		if (result != MEMORY_DONE)
 			return result;
 	}
 	hazard = &request->waiter->queue->hazard;
 	if (likely(tracker_begin_copy(hazard, &mr->range))) {
-		request->fault = memory_execute(host, request);
+		request->why = memory_execute(host, request);
 		tracker_end_copy(hazard);
 	} else {
 		struct memory_request copy = *request;
 
 		tracker_end_copy(hazard);
 		memory_execute_checked(mr, host, &copy);
-		request->fault = copy.fault;
+		request->why = copy.why;
 		request->operand = copy.operand;
 	}
-	return likely(request->fault == NULL) ? MEMORY_DONE : MEMORY_FAULT;
+	return likely(request->why == NULL) ? MEMORY_DONE : MEMORY_FAULT;
 }

@@ -149,9 +149,9 @@ bool uroce_mr_is_stale(const struct uroce_mr *mr)
 void memory_execute_checked(const struct uroce_mr *mr, uint8_t *host,
 			    struct memory_request *request)
 {
-	request->fault = tracker_lock_pages(&mr->range, pages_of((uintptr_t)host, request->length));
-	if (request->fault != NULL)
+	request->why = tracker_lock_pages(&mr->range, pages_of((uintptr_t)host, request->length));
+	if (request->why != NULL)
 		return;
-	request->fault = memory_execute(host, request);
+	request->why = memory_execute(host, request);
 	tracker_unlock();
 }

@@ -73,7 +73,7 @@ static const char *check_access(const struct uroce_mw *window, const struct uroc
 		return "names no region, and no window that is bound";
 	if (window->entry.pd != pd)
 		return "belongs to another protection domain";
-	if (window->type == UROCE_MW_TYPE_2 && window->qpn != request->waiter->owner)
+	if (window->type == UROCE_MW_TYPE_2 && window->qpn != request->waiter->qpn)
 		return "names a window that is bound to another QP";
 	if (!(binding->access & memory_rights(request)))
 		return "does not allow this access";
@@ -90,8 +90,8 @@ struct uroce_mr *window_resolve(struct uroce_mr *entry, const struct uroce_pd *p
 	struct uroce_mr *region;
 
 	rte_spinlock_lock(&window->lock);
-	request->fault = check_access(window, pd, request);
-	region = request->fault == NULL ? window->region : NULL;
+	request->why = check_access(window, pd, request);
+	region = request->why == NULL ? window->region : NULL;
 	rte_spinlock_unlock(&window->lock);
 	return region;
 }

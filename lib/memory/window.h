@@ -24,7 +24,7 @@ struct memory_request;
 
 /*
  * Returns the region behind a window, and turns `request->addr` into an address in that region. If
- * the window does not allow the request, returns NULL and sets `request->fault`.
+ * the window does not allow the request, returns NULL and sets `request->why`.
  */
 struct uroce_mr *window_resolve(struct uroce_mr *entry, const struct uroce_pd *pd,
 				struct memory_request *request);

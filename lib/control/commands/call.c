@@ -137,14 +137,14 @@ bool control_given(const struct control_call *call, const char *key)
 	return control_arg(call, key)->text != NULL;
 }
 
-struct control_drivers call_drivers(const struct control_call *call)
+struct link_wrappers call_wrappers(const struct control_call *call)
 {
 	const struct control *control = call->control;
 
-	for (unsigned int i = 0; i < control->device_count && control->drivers != NULL; i++)
+	for (unsigned int i = 0; i < control->device_count && control->wrappers != NULL; i++)
 		if (control->devices[i] == call->device)
-			return control->drivers[i];
-	return (struct control_drivers){0};
+			return control->wrappers[i];
+	return (struct link_wrappers){0};
 }
 
 static void do_nothing(void *argument)

@@ -50,7 +50,7 @@ static json_t *start_capture(struct control_call *call, struct uroce_capture *ca
 
 static json_t *capture_device(struct control_call *call)
 {
-	struct uroce_capture *capture = call_drivers(call).capture;
+	struct uroce_capture *capture = call_wrappers(call).capture;
 	bool has_file = control_given(call, "file");
 
 	if (capture == NULL)

@@ -55,7 +55,7 @@ bool control_is_impaired(struct uroce_impair *impair)
 /* The local device is impaired if the link of any of its processes is. */
 static void add_processes(json_t *reply, struct control_call *call)
 {
-	bool impaired = control_is_impaired(call_drivers(call).impair);
+	bool impaired = control_is_impaired(call_wrappers(call).impair);
 	struct uroce_process process;
 	unsigned int count = 0;
 	unsigned int from = 0;

@@ -85,7 +85,7 @@ static bool has_only_device(const struct control_call *call)
 
 static json_t *impair_device(struct control_call *call)
 {
-	struct uroce_impair *impair = call_drivers(call).impair;
+	struct uroce_impair *impair = call_wrappers(call).impair;
 	int error;
 
 	if (impair == NULL)

@@ -34,7 +34,7 @@ const struct link_driver link_drivers[LINK_DRIVER_COUNT] = {
 /* The capture lies next to the driver, so that it records the frames as they are on the wire. */
 int link_stack_wrap(struct link_stack *stack)
 {
-	struct control_drivers *wrappers = &stack->wrappers;
+	struct link_wrappers *wrappers = &stack->wrappers;
 	int result = uroce_capture_open(stack->link, NULL, &wrappers->capture);
 
 	if (result < 0)

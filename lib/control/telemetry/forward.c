@@ -207,7 +207,7 @@ json_t *call_forward(struct control_call *call)
 				       call->args[i].text);
 	if (call->command->runs_on == CONTROL_ON_QP_OWNER)
 		return ask_owner(call, request);
-	if (call->control->drivers == NULL)
+	if (call->control->wrappers == NULL)
 		return ask_for_reader(call, request);
 	return call->command->handler(call);
 }

@@ -14,9 +14,9 @@ static inline unsigned int engine_for(const struct uroce_device *device,
 	return qpn_engine(qpn);
 }
 
-/* Moves other engines' frames to the outbox. Returns how many frames are left in `frames`. */
-static unsigned int fill_outbox(struct uroce_engine *engine, struct uroce_frame *frames,
-				unsigned int count)
+/* Moves other engines' frames to `handoff`. Returns how many frames are left in `frames`. */
+static unsigned int fill_handoff(struct uroce_engine *engine, struct uroce_frame *frames,
+				 unsigned int count)
 {
 	unsigned int own = 0;
 
@@ -24,34 +24,34 @@ static unsigned int fill_outbox(struct uroce_engine *engine, struct uroce_frame 
 		if (engine_for(engine->device, &frames[i]) == engine->transport.index)
 			frames[own++] = frames[i];
 		else
-			engine->rx.outbox[engine->outbox_count++] = frames[i];
+			engine->rx.handoff[engine->handoff_count++] = frames[i];
 	}
 	return own;
 }
 
 /* Passes frames to their inboxes in order, until one inbox is full. Returns how many it passed. */
-static unsigned int flush_outbox(struct uroce_engine *engine)
+static unsigned int flush_handoff(struct uroce_engine *engine)
 {
 	struct uroce_device *device = engine->device;
-	struct uroce_frame *outbox = engine->rx.outbox;
+	struct uroce_frame *handoff = engine->rx.handoff;
 	unsigned int done = 0;
 
-	while (done < engine->outbox_count) {
-		unsigned int target = engine_for(device, &outbox[done]);
+	while (done < engine->handoff_count) {
+		unsigned int target = engine_for(device, &handoff[done]);
 		unsigned int end = done + 1;
 
-		while (end < engine->outbox_count && engine_for(device, &outbox[end]) == target)
+		while (end < engine->handoff_count && engine_for(device, &handoff[end]) == target)
 			end++;
 		done += rte_ring_mp_enqueue_burst_elem(device->engines[target]->inbox,
-						       &outbox[done], sizeof(*outbox), end - done,
+						       &handoff[done], sizeof(*handoff), end - done,
 						       NULL);
 		engine_wake(device->engines[target]);
 		if (done != end)
 			break;
 	}
 	port_count(&engine->transport.port, CNT_HANDOFF_PKTS, done);
-	engine->outbox_count -= done;
-	memmove(outbox, outbox + done, engine->outbox_count * sizeof(*outbox));
+	engine->handoff_count -= done;
+	memmove(handoff, handoff + done, engine->handoff_count * sizeof(*handoff));
 	return done;
 }
 
@@ -64,13 +64,13 @@ unsigned int rx_poll(struct uroce_engine *engine)
 	unsigned int passed = 0;
 	unsigned int from_inbox = 0;
 
-	/* While a full inbox holds up the outbox, new frames stay in the link: back-pressure. */
-	if (engine->outbox_count == 0)
+	/* While a full inbox holds up `handoff`, new frames stay in the link: back-pressure. */
+	if (engine->handoff_count == 0)
 		own = queue->ops->receive(queue, frames, burst);
 	if (engine->inbox != NULL) {
-		own = fill_outbox(engine, frames, own);
-		if (engine->outbox_count != 0)
-			passed = flush_outbox(engine);
+		own = fill_handoff(engine, frames, own);
+		if (engine->handoff_count != 0)
+			passed = flush_handoff(engine);
 	}
 	if (own != 0)
 		rx_deliver(engine, frames, own);

@@ -105,7 +105,7 @@ static enum memory_result request_missing_pages(const struct uroce_mr *mr,
 		.pages = pages_of(host, RTE_MIN(lookahead, left_in_region)),
 		.needed_end = needed.end,
 		.key = mr->key,
-		.owner = waiter->owner,
+		.qpn = waiter->qpn,
 		.waits = waits,
 		.user = request->user,
 		.write = request->op != MEMORY_LOAD,
@@ -114,8 +114,8 @@ static enum memory_result request_missing_pages(const struct uroce_mr *mr,
 
 	if (pages_are_mapped(mr->paging, needed, fault.write, waiter->queue))
 		return MEMORY_DONE;
-	request->fault = known_failure(waiter, mr->key, needed);
-	if (request->fault != NULL)
+	request->why = known_failure(waiter, mr->key, needed);
+	if (request->why != NULL)
 		return MEMORY_FAULT;
 	submit_fault(waiter, &fault);
 	return MEMORY_WAIT;

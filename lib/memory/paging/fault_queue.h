@@ -19,9 +19,9 @@ struct fault {
 	uint64_t needed_end; /* the QP needs the pages up to here now; the others are lookahead */
 	const char *why;     /* result: why page `pages.end` can't be mapped, or NULL */
 	uint32_t key;
-	uint32_t owner; /* the QPN */
-	bool waits;	/* the QP has paused for these pages */
-	uint8_t user;	/* enum memory_user */
+	uint32_t qpn;
+	bool waits;   /* the QP has paused for these pages */
+	uint8_t user; /* enum memory_user */
 	bool write;
 	bool is_prefault; /* no access has met these pages yet */
 	bool is_refault;  /* result: the message has lost pages that were mapped for it before */
@@ -65,7 +65,7 @@ struct page_failures {
 struct memory_waiter {
 	struct fault_queue *queue;
 	struct page_failures *failures; /* the QP owns them; NULL until it first waits */
-	uint32_t owner;			/* the QPN */
+	uint32_t qpn;
 	/* `submitted` after the last fault that the requester [0] or responder [1] waits for. */
 	uint32_t awaited[2];
 	/* The next message starts without a prefault: its pages may never all be there at once. */

@@ -150,7 +150,7 @@ unsigned int transport_reap_faults(struct transport *transport)
 
 		if (fault == NULL)
 			return count;
-		qp = transport_find_qp(transport, fault->owner);
+		qp = transport_find_qp(transport, fault->qpn);
 		if (qp == NULL || !waits_for_fault(qp, fault) || !qp_alloc_wait(qp))
 			continue;
 		memory_waiter_record(&qp->waiter, fault);

@@ -123,7 +123,7 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	atomic_fetch_add(&pd->users, 1);
 	assign_qpn(&transport->qps, qp);
 	qp_add_record(qp);
-	qp->waiter = (struct memory_waiter){.queue = transport->faults, .owner = qp->qpn};
+	qp->waiter = (struct memory_waiter){.queue = transport->faults, .qpn = qp->qpn};
 
 	/* -EOVERFLOW means that set numbers have run out for good, so the QP goes without a set. */
 	error = qp_apply_auto_mode(qp);

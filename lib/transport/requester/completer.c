@@ -276,7 +276,7 @@ static void handle_rd_atomic_response(struct uroce_qp *qp, const struct packet *
 		retry_rewind(qp);
 		break;
 	case MEMORY_FAULT:
-		qp_fail_local_access(qp, request.key, request.fault);
+		qp_fail_local_access(qp, request.key, request.why);
 		break;
 	}
 }

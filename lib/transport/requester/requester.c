@@ -237,7 +237,7 @@ static inline bool put_payload(struct uroce_qp *qp, const struct send_wqe *wqe, 
 		break;
 	case MEMORY_FAULT:
 		if (next_is_oldest(qp))
-			qp_fail_local_access(qp, request.key, request.fault);
+			qp_fail_local_access(qp, request.key, request.why);
 		break;
 	}
 	port_cancel(&qp->transport->port);

@@ -19,6 +19,6 @@ uint8_t refuse_remote_access(struct uroce_qp *qp, struct memory_request request)
 	qp_count(qp, CNT_RESP_REMOTE_ACCESS_ERRORS, 1);
 	qp_explain_refusal(qp, REASON_ACCESS_DENIED,
 			   "refused %u bytes at %#" PRIx64 " to %s: key %#x %s", request.resid,
-			   request.addr, ADDR_TEXT(&qp->attr.peer), request.key, request.fault);
+			   request.addr, ADDR_TEXT(&qp->attr.peer), request.key, request.why);
 	return SYNDROME_REMOTE_ACCESS;
 }

@@ -49,7 +49,7 @@ __rte_always_inline enum memory_result receive_store(struct uroce_qp *qp, uint32
 
 	if (unlikely(result == MEMORY_FAULT)) {
 		qp_set_reason(qp, REASON_LOCAL_PROTECTION, "a receive buffer's local key %#x %s",
-			      request.key, request.fault);
+			      request.key, request.why);
 		fail_receive(qp, UROCE_WC_LOC_PROT_ERR, true);
 	}
 	return result;

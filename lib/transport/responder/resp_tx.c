@@ -100,7 +100,7 @@ static __rte_noinline void abort_read(struct uroce_qp *qp, struct responder_reso
 		resource->pending = false;
 		transport_log_ratelimited(qp->transport, qp->qpn, REASON_ACCESS_DENIED,
 					  "ignored a repeated read from %s: key %#x %s",
-					  ADDR_TEXT(&qp->attr.peer), request.key, request.fault);
+					  ADDR_TEXT(&qp->attr.peer), request.key, request.why);
 		return;
 	}
 	/* NAK the first PSN that can't be answered, and drop all later responses. */

@@ -43,7 +43,7 @@ void telemetry_start(struct verbs_device *dev)
 
 	uroce_device_set_impaired(dev->core, control_is_impaired(dev->links.wrappers.impair));
 	control_init(control, &dev->core, 1);
-	control->drivers = &dev->links.wrappers;
+	control->wrappers = &dev->links.wrappers;
 	find_prefix(dev, prefix);
 	telemetry->has_link = socket_link_open(&telemetry->link, prefix) == 0;
 	if (dev->links.rundir != NULL) {

@@ -11,7 +11,7 @@
 #include "terminal.h"
 
 static struct control control;
-static struct control_drivers drivers[2];
+static struct link_wrappers wrappers[2];
 static const char *scratch;
 
 /* Whatever a command names, the file lies in the scratch directory. */
@@ -50,7 +50,7 @@ static void read_settings(struct settings settings[2])
 		struct uroce_device_info info;
 
 		uroce_device_query(control.devices[i], &info);
-		uroce_impair_get(drivers[i].impair, &settings[i].impairment);
+		uroce_impair_get(wrappers[i].impair, &settings[i].impairment);
 		settings[i].up = info.up;
 		settings[i].auto_mode = uroce_sets_auto_mode(control.devices[i]);
 		settings[i].lifespan_ms = uroce_stats_cache(group).lifespan_ms;
@@ -149,7 +149,7 @@ static void wrap_link(struct sim_node *node, struct uroce_device_config *device)
 	node->port.corrupted = true;
 	assert_ok(link_stack_wrap(&stack));
 	device->link = stack.link;
-	drivers[node - node->sim->nodes] = stack.wrappers;
+	wrappers[node - node->sim->nodes] = stack.wrappers;
 }
 
 void fuzz_one_input(void)
@@ -166,7 +166,7 @@ void fuzz_one_input(void)
 	devices[1] = sim->b->device;
 	open_flows(2);
 	control_init(&control, devices, 2);
-	control.drivers = drivers;
+	control.wrappers = wrappers;
 	control_add(&control, flow_commands);
 	control_add(&control, console_commands);
 	run_steps(steps, if (take_chance(16)) check_counters());

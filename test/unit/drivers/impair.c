@@ -267,16 +267,16 @@ static void delay_is_exact_and_holds_up_no_other_qp(void **state)
 static void a_full_delay_queue_and_a_full_link_are_back_pressure(void **state)
 {
 	SET(.delay_us = 500);
-	send_frames(outermost, 0, 0, UROCE_IMPAIR_MAX_HELD, 32);
+	send_frames(outermost, 0, 0, UROCE_IMPAIR_MAX_DELAYED, 32);
 	assert_null(put_frame(begin_step(outermost, 0), QP_A, 0));
 	wire->room = 1000;
-	for (unsigned int sent = 1000; sent < UROCE_IMPAIR_MAX_HELD; sent += 1000) {
+	for (unsigned int sent = 1000; sent < UROCE_IMPAIR_MAX_DELAYED; sent += 1000) {
 		assert_int_not_equal(step_after(MS, 0).backlog, 0);
 		assert_sent_in_order(sent);
 	}
 	assert_int_equal(step_after(0, 0).backlog, 0);
-	assert_sent_in_order(UROCE_IMPAIR_MAX_HELD);
-	assert_int_equal(counted(CNT_IMPAIR_DELAYED), UROCE_IMPAIR_MAX_HELD);
+	assert_sent_in_order(UROCE_IMPAIR_MAX_DELAYED);
+	assert_int_equal(counted(CNT_IMPAIR_DELAYED), UROCE_IMPAIR_MAX_DELAYED);
 }
 
 static void refused_settings_change_nothing(void **state)

@@ -56,7 +56,7 @@ static enum memory_result check_access(uint32_t key, enum memory_user user, enum
 	struct memory_request request = {op, user, key, addr, .resid = resid};
 	enum memory_result result = memory_access(pd, &request);
 
-	assert_int_equal(request.fault != NULL, result == MEMORY_FAULT);
+	assert_int_equal(request.why != NULL, result == MEMORY_FAULT);
 	return result;
 }
 
@@ -227,7 +227,7 @@ static void memory_that_is_missing_is_refused_and_memory_that_goes_is_lost(void 
 	assert_int_equal(madvise(page, 4096, MADV_DONTNEED), 0);
 	assert_true(uroce_mr_is_stale(mr));
 	assert_int_equal(memory_access(pd, &request), MEMORY_FAULT);
-	assert_string_equal(request.fault, FAULT_STALE);
+	assert_string_equal(request.why, FAULT_STALE);
 	assert_int_equal(page[0], 0);
 	assert_int_equal(uroce_mr_deregister(mr), 0);
 	munmap(page, 4096);
