@@ -68,6 +68,13 @@
 /* 16 tries, 268 ms apart: a lost message costs little, and an absent peer fails in 4.3 s. */
 #define CM_TIMEOUT 16
 #define CM_RETRIES 15
+/* A peer chooses our timeouts, so they are capped: 4.3 s for one answer, or 69 s after an MRA. */
+#define CM_MAX_TIMEOUT 20
+#define CM_MAX_SERVICE_TIMEOUT 24
+/* The RNR timer code of a connected QP: 0.64 ms, so that a late receive costs little. */
+#define CM_RNR_TIMER 12
+/* The same in rdma_cm if the peer's RNR retries are few: 655 ms, which it may expect of Linux. */
+#define RDMA_CM_LONG_RNR_TIMER 0
 /*
  * A request waits for its listener 1, 4, 16, 64 and 256 ms, 341 ms in all. perftest and qperf tell
  * their peer to connect before they listen, and rely on the kernel's slower connection.
@@ -80,6 +87,8 @@
 /* Before the device stops, it waits for peers to answer its disconnections: each, and in all. */
 #define RDMA_CM_DISCONNECT_WAIT_NS (2 * NS_PER_MS)
 #define RDMA_CM_MAX_DISCONNECT_WAIT_NS (2 * NS_PER_SECOND)
+/* rdma_destroy_id waits this long for a thread that was woken for an event: it may be cancelled. */
+#define RDMA_CM_READER_TIMEOUT_NS NS_PER_SECOND
 
 /* Verbs programs */
 
@@ -89,6 +98,12 @@
 #define POLL_YIELD_AFTER_NS (10 * NS_PER_US)
 /* Two programs on memif often start together, so the client waits this long for the server. */
 #define MEMIF_SERVER_WAIT_MS 3000
+/* A query waits this long for the process that has the interface, which may be stopped. */
+#define PORT_OWNER_TIMEOUT_US 500000
+/* Closing a device waits this long for a thread's end, which a hook on free may block. */
+#define THREAD_JOIN_TIMEOUT_NS (500 * NS_PER_MS)
+/* A sysfs tree is removed once unused for this long. A program may keep its directories open. */
+#define SYSFS_TREE_UNUSED_SECONDS 3600
 
 /* DPDK ports */
 
@@ -106,3 +121,48 @@
 #define LOCAL_SILENT_PEER_TIMEOUT_NS (10 * NS_PER_SECOND)
 /* Multicast sends that wait for room have completed, so an exiting process waits this for them. */
 #define LOCAL_EXIT_TIMEOUT_NS (10 * NS_PER_SECOND)
+
+/* Captures */
+
+/*
+ * Engines never wake the writer, so it polls this often. It also leaves each frame in its ring for
+ * this long, in case another engine is about to add an earlier frame.
+ */
+#define CAPTURE_POLL_NS NS_PER_MS
+/* uroce_capture_flush gives up after this long, so that a stuck disk can't hang a fork or exit. */
+#define CAPTURE_FLUSH_TIMEOUT_NS (2 * NS_PER_SECOND)
+
+/* Telemetry */
+
+/* A process that takes longer to answer a forwarded request is reported as stopped. */
+#define FORWARD_TIMEOUT_NS (2 * NS_PER_SECOND)
+/* While all client slots are taken, a client idle for this long makes way for a new one. */
+#define TELEMETRY_IDLE_TIMEOUT_US 100000
+
+/* uroce */
+
+/* `stop` and `flow del` give up after this long without progress, since the peer may be dead. */
+#define FLOW_STOP_TIMEOUT_NS (500 * NS_PER_MS)
+/* A flow waits at least this long for an echo, since a live peer can be off its CPU. */
+#define FLOW_MIN_REPLY_TIMEOUT_NS NS_PER_SECOND
+/* Output that nobody reads for this long is discarded, so that it can't block the exit. */
+#define EXIT_OUTPUT_TIMEOUT_SECONDS 2
+
+/* uroce-stat */
+
+/* The timeout of one request. A change to many QPs may be slow. */
+#define STAT_TIMEOUT_NS (30 * NS_PER_SECOND)
+/* The same for top, export and sysfs, which have other instances to show meanwhile. */
+#define STAT_PERIODIC_TIMEOUT_NS NS_PER_SECOND
+/* Once a forwarded request has timed out, the next ones get this, so that waits don't add up. */
+#define STAT_REPEAT_TIMEOUT_NS (20 * NS_PER_MS)
+/* A running instance sends its hello at once, so one that takes this long is stopped or full. */
+#define STAT_HELLO_TIMEOUT_NS NS_PER_SECOND
+/* A connection made after that timeout still gets this long, in case the instance is back. */
+#define STAT_HELLO_GRACE_NS (100 * NS_PER_MS)
+/* An idle HTTP client is dropped after this long, so that it does not keep its slot for ever. */
+#define EXPORT_CLIENT_TIMEOUT_SECONDS 30
+/* Scrapes within this time share a connection. Then it is closed, as DPDK allows ten clients. */
+#define EXPORT_RELEASE_AFTER_MS 250
+/* A long list is costly to read, so its top N is cached for this long per listed item. */
+#define EXPORT_CACHE_PER_ITEM_NS (2 * NS_PER_MS)

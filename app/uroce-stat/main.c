@@ -7,15 +7,12 @@
 #include <string.h>
 
 #include "session.h"
+#include "uroce_times.h"
 
 #define MAX_SHOWN 100000
 #define DEFAULT_MRS 32
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
 #define MAX_INTERVAL_NS (3600 * NS_PER_SECOND)
-/* The timeout of one request. A change to many QPs may be slow. */
-#define ONE_SHOT_TIMEOUT_NS (30 * NS_PER_SECOND)
-/* The same for a command that keeps running, and has other instances to show meanwhile. */
-#define PERIODIC_TIMEOUT_NS NS_PER_SECOND
 /* The column of --help at which explanations begin. */
 #define HELP_COLUMN 39
 #define BIT(id) (1U << (id))
@@ -78,12 +75,12 @@ static const struct command {
 	unsigned int options; /* the BIT of each */
 	const struct usage *usages; /* NULL: --help leaves the command out */
 } commands[] = {
-	{"show", show_command, ONE_SHOT_TIMEOUT_NS, 0, USAGES(
+	{"show", show_command, STAT_TIMEOUT_NS, 0, USAGES(
 		{"show [link DEV/1] [group GROUP]", "a port's counters"},
 		{"show mr [link DEV/1] [mrn N]", "each memory region's paging counters"})},
-	{"list", show_command, ONE_SHOT_TIMEOUT_NS, 0, NULL},
-	{"help", help_command, ONE_SHOT_TIMEOUT_NS, 0, NULL},
-	{"qp", qp_command, ONE_SHOT_TIMEOUT_NS, 0, USAGES(
+	{"list", show_command, STAT_TIMEOUT_NS, 0, NULL},
+	{"help", help_command, STAT_TIMEOUT_NS, 0, NULL},
+	{"qp", qp_command, STAT_TIMEOUT_NS, 0, USAGES(
 		{"qp show [link DEV/1] [cntn N] [lqpn N] [pid N] [qp-type T]",
 		 "counter sets; N may be a list: 1,5-7"},
 		{"qp mode [link DEV/1]", "how QPs get their sets"},
@@ -91,23 +88,23 @@ static const struct command {
 		{"qp set link DEV/1 auto off", NULL},
 		{"qp bind link DEV/1 lqpn N [cntn N]", "put a QP in a set; a new one unless named"},
 		{"qp unbind link DEV/1 cntn N [lqpn N]", "take all QPs out of a set, or one"})},
-	{"mode", mode_command, ONE_SHOT_TIMEOUT_NS, 0, USAGES(
+	{"mode", mode_command, STAT_TIMEOUT_NS, 0, USAGES(
 		{"mode [supported] [link DEV/1]", "the optional counters that are on, or all"})},
-	{"set", set_command, ONE_SHOT_TIMEOUT_NS, 0, USAGES(
+	{"set", set_command, STAT_TIMEOUT_NS, 0, USAGES(
 		{"set link DEV/1 optional-counters A,B", "switch these on, and the others off"})},
-	{"unset", unset_command, ONE_SHOT_TIMEOUT_NS, 0, USAGES(
+	{"unset", unset_command, STAT_TIMEOUT_NS, 0, USAGES(
 		{"unset link DEV/1 optional-counters", "switch all off"})},
-	{"events", events_command, ONE_SHOT_TIMEOUT_NS, 0, USAGES(
+	{"events", events_command, STAT_TIMEOUT_NS, 0, USAGES(
 		{"events [link DEV/1]", "why QPs failed"})},
-	{"cmd", cmd_command, ONE_SHOT_TIMEOUT_NS, 0, USAGES(
+	{"cmd", cmd_command, STAT_TIMEOUT_NS, 0, USAGES(
 		{"cmd '/rdma/...'", "any telemetry request, with all its pages"})},
-	{"top", top_command, PERIODIC_TIMEOUT_NS,
+	{"top", top_command, STAT_PERIODIC_TIMEOUT_NS,
 	 BIT(OPTION_ONCE) | BIT(OPTION_INTERVAL) | BIT(OPTION_QPS) | BIT(OPTION_SORT),
 	 USAGES({"top", "rates, and the troubled and busy QPs"})},
-	{"export", export_command, PERIODIC_TIMEOUT_NS,
+	{"export", export_command, STAT_PERIODIC_TIMEOUT_NS,
 	 BIT(OPTION_LISTEN) | BIT(OPTION_QPS) | BIT(OPTION_MRS),
 	 USAGES({"export", "Prometheus metrics, on " DEFAULT_LISTEN})},
-	{"sysfs", sysfs_command, PERIODIC_TIMEOUT_NS, BIT(OPTION_ONCE) | BIT(OPTION_INTERVAL),
+	{"sysfs", sysfs_command, STAT_PERIODIC_TIMEOUT_NS, BIT(OPTION_ONCE) | BIT(OPTION_INTERVAL),
 	 USAGES({"sysfs DIR", "keep DIR/class/infiniband current"})},
 };
 /* clang-format on */

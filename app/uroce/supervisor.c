@@ -12,9 +12,7 @@
 #include "rates.h"
 #include "stop.h"
 #include "supervisor.h"
-
-/* At the exit, output that nobody reads for this long is discarded. */
-#define OUTPUT_TIMEOUT_SECONDS 2
+#include "uroce_times.h"
 
 static void *run_console(void *context)
 {
@@ -71,7 +69,7 @@ static void join_thread(pthread_t thread)
 		int null;
 
 		clock_gettime(CLOCK_REALTIME, &deadline);
-		deadline.tv_sec += OUTPUT_TIMEOUT_SECONDS;
+		deadline.tv_sec += EXIT_OUTPUT_TIMEOUT_SECONDS;
 		if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
 			return;
 		null = open("/dev/null", O_WRONLY | O_CLOEXEC);

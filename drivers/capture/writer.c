@@ -11,17 +11,12 @@
 #include "base/cancel.h"
 #include "base/thread.h"
 #include "capture_private.h"
+#include "uroce_times.h"
 
 #define PCAP_RECORD_HEADER 16
 /* A failed write loses one batch at most. */
 #define BATCH_BYTES (UINT64_C(256) << 10)
-/*
- * Engines never wake the writer, so it polls. It also leaves each frame in its ring for this long,
- * in case another engine is about to add an earlier frame.
- */
-#define POLL_NS NS_PER_MS
-/* uroce_capture_flush waits 2 s at most. */
-#define FLUSH_POLLS 2000
+#define FLUSH_POLLS (CAPTURE_FLUSH_TIMEOUT_NS / CAPTURE_POLL_NS)
 
 struct totals {
 	uint64_t frames;
@@ -157,7 +152,7 @@ static void end_capture(struct capture_writer *writer, enum uroce_capture_state 
 
 static void poll_sleep(void)
 {
-	nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+	nanosleep(&(struct timespec){.tv_nsec = CAPTURE_POLL_NS}, NULL);
 }
 
 static void *writer_main(void *argument)
@@ -168,7 +163,7 @@ static void *writer_main(void *argument)
 	for (;;) {
 		bool finishing = atomic_load(&writer->finishing);
 		uint64_t requested = capture->flushes_requested;
-		uint64_t until = host_monotonic_ns() - POLL_NS;
+		uint64_t until = host_monotonic_ns() - CAPTURE_POLL_NS;
 		bool has_room;
 		bool caught_up;
 		int error;

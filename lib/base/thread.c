@@ -15,9 +15,10 @@
 
 #include <rte_common.h>
 
+#include "uroce_times.h"
+
 #define MIN_STACK_SIZE ((size_t)2 << 20)
 #define GUARD_SIZE MAPPING_STEP
-#define JOIN_TIMEOUT_NS (500 * NS_PER_MS)
 
 /* Our threads don't inherit their creator's CPUs: that is often an lcore, whose CPU is busy. */
 static cpu_set_t initial_cpus;
@@ -111,7 +112,7 @@ void thread_join(struct thread *thread)
 	uint64_t deadline_ns;
 
 	await_progress(thread);
-	deadline_ns = host_unix_ns() + JOIN_TIMEOUT_NS;
+	deadline_ns = host_unix_ns() + THREAD_JOIN_TIMEOUT_NS;
 	deadline.tv_sec = deadline_ns / NS_PER_SECOND;
 	deadline.tv_nsec = deadline_ns % NS_PER_SECOND;
 	if (pthread_timedjoin_np(thread->handle, NULL, &deadline) == 0)

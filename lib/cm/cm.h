@@ -13,9 +13,6 @@
 
 #define CM_ID_BUCKETS 16384
 #define CM_LISTENER_BUCKETS 512
-/* The longest that a peer can make us wait for one answer: 4.3 s, or 69 s after an MRA. */
-#define CM_MAX_TIMEOUT 20
-#define CM_MAX_SERVICE_TIMEOUT 24
 /* On a shared device, a communication ID has its process slot above this many bits. */
 #define CM_PROC_SLOT_SHIFT 23
 

@@ -6,8 +6,8 @@
 #include <rte_jhash.h>
 
 #include "cm/cm.h"
+#include "uroce_times.h"
 
-#define MIN_RNR_TIMER 12 /* 0.64 ms */
 #define COMM_IDS_PER_PROC_SLOT (1U << CM_PROC_SLOT_SHIFT)
 /* COMM_IDS_PER_PROC_SLOT over the golden ratio, which spreads the generations' first IDs evenly. */
 #define COMM_ID_GENERATION_STRIDE 5184443
@@ -141,7 +141,7 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 			  UROCE_ACCESS_REMOTE_ATOMIC,
 		.peer = *peer,
 		.rq_psn = draw_random(cm) & PSN_MASK,
-		.min_rnr_timer = MIN_RNR_TIMER,
+		.min_rnr_timer = CM_RNR_TIMER,
 	};
 	if (id->passive)
 		LIST_INSERT_HEAD(remote_id_bucket(cm, peer, remote_id), id, table.by_remote_id);

@@ -11,12 +11,10 @@
 #include "metrics.h"
 #include "session.h"
 #include "stop.h"
+#include "uroce_times.h"
 
 #define DEFAULT_QPS 32
 #define MAX_CLIENTS 64
-#define CLIENT_TIMEOUT_SECONDS 30
-/* Scrapes that follow each other within this time share a connection to the instance. */
-#define RELEASE_AFTER_MS 250
 
 struct exporter {
 	struct instances *instances;
@@ -186,15 +184,16 @@ int export_command(struct session *session)
 	server = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, handle_request, &exporter,
 				  MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
 				  2 * MAX_CLIENTS, MHD_OPTION_CONNECTION_TIMEOUT,
-				  CLIENT_TIMEOUT_SECONDS, MHD_OPTION_NOTIFY_CONNECTION,
+				  EXPORT_CLIENT_TIMEOUT_SECONDS, MHD_OPTION_NOTIFY_CONNECTION,
 				  track_client, &exporter, MHD_OPTION_END);
 	if (server == NULL)
 		return report_error("can't start the HTTP server");
 	catch_stop_signals();
 	signal(SIGPIPE, SIG_IGN);
 	print_address(listener);
-	while (!stop_requested() && MHD_run_wait(server, RELEASE_AFTER_MS) == MHD_YES)
-		if (host_monotonic_ns() - exporter.last_scrape >= RELEASE_AFTER_MS * NS_PER_MS)
+	while (!stop_requested() && MHD_run_wait(server, EXPORT_RELEASE_AFTER_MS) == MHD_YES)
+		if (host_monotonic_ns() - exporter.last_scrape >=
+		    EXPORT_RELEASE_AFTER_MS * NS_PER_MS)
 			instances_release(exporter.instances);
 	MHD_stop_daemon(server);
 	return stop_requested() ? 0 : report_error("the HTTP server failed");

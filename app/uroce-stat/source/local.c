@@ -14,9 +14,7 @@
 #include "stats/stats_store.h"
 #include "support.h"
 #include "uroce_local.h"
-
-/* The timeout for forwarded requests, once one has timed out since the last refresh. */
-#define REPEAT_TIMEOUT_NS (20 * NS_PER_MS)
+#include "uroce_times.h"
 
 struct local {
 	struct source source;
@@ -97,7 +95,7 @@ static int ask_local(struct source *source, const char *request, uint64_t timeou
 		*forward_timeout_ns = timeout_ns;
 	text = check_alloc(control_respond(&local->control, request));
 	if (host_monotonic_ns() - start >= timeout_ns)
-		*forward_timeout_ns = REPEAT_TIMEOUT_NS;
+		*forward_timeout_ns = STAT_REPEAT_TIMEOUT_NS;
 	result = control_unwrap(text, reply);
 	free(text);
 	if (result < 0)

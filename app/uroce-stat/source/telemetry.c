@@ -10,10 +10,8 @@
 #include "control_sockets.h"
 #include "source.h"
 #include "support.h"
+#include "uroce_times.h"
 
-#define HELLO_TIMEOUT_NS NS_PER_SECOND
-/* The time for the hello on a new connection, after the source's deadline has passed. */
-#define HELLO_GRACE_NS (100 * NS_PER_MS)
 #define RECONNECT_PAUSE_US 2000
 #define MAX_REPLY (64 * 1024)
 /*
@@ -100,7 +98,7 @@ static void start_connecting(struct source *source)
 	if (client->fd >= 0 || client->must_discard)
 		return;
 	client->must_discard = true;
-	client->deadline = host_monotonic_ns() + HELLO_TIMEOUT_NS;
+	client->deadline = host_monotonic_ns() + STAT_HELLO_TIMEOUT_NS;
 	open_connection(client);
 }
 
@@ -108,7 +106,7 @@ static void start_connecting(struct source *source)
 static int try_to_discard(struct telemetry *client, char text[MAX_REPLY])
 {
 	int result = client->fd < 0 ? open_connection(client) : 0;
-	uint64_t grace = client->connected_at + HELLO_GRACE_NS;
+	uint64_t grace = client->connected_at + STAT_HELLO_GRACE_NS;
 
 	if (result < 0)
 		return result;

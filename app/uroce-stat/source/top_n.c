@@ -4,15 +4,13 @@
 
 #include "instances.h"
 #include "support.h"
-
-/* A listing costs the instance in proportion to its length, so a long one is cached longer. */
-#define LIFESPAN_PER_ITEM_NS (2 * NS_PER_MS)
+#include "uroce_times.h"
 
 void top_n_reset(struct top_n *top, size_t room, size_t listed, uint64_t time)
 {
 	top_n_free(top);
 	top->numbers = check_alloc(calloc(room + 1, sizeof(*top->numbers)));
-	top->expires = time + listed * LIFESPAN_PER_ITEM_NS;
+	top->expires = time + listed * EXPORT_CACHE_PER_ITEM_NS;
 }
 
 static int ascending(const void *left, const void *right)

@@ -8,9 +8,8 @@
 #include "base/host.h"
 #include "table.h"
 #include "target.h"
+#include "uroce_times.h"
 
-/* `stop` and `del` wait for their effect, but give up after this long without progress. */
-#define PROGRESS_TIMEOUT_NS (500 * NS_PER_MS)
 #define PROGRESS_POLL_US 200
 
 /* One flow or all, as a range of flow_table.flows, and the result of an action on them. */
@@ -132,7 +131,7 @@ static void wait_for_zero(void (*count)(void *), uint64_t id)
 			return;
 		if (left < least) {
 			least = left;
-			deadline = now + PROGRESS_TIMEOUT_NS;
+			deadline = now + FLOW_STOP_TIMEOUT_NS;
 		} else if (now > deadline) {
 			return;
 		}

@@ -93,12 +93,13 @@ static void on_report(struct uroce_work *work)
 		flow->state = FLOW_DONE;
 }
 
-/* As long as the peer's QP would retry an echo, and at least a second. */
+/* As long as the peer's QP would retry an echo, and at least FLOW_MIN_REPLY_TIMEOUT_NS. */
 static uint64_t reply_timeout_ns(const struct flow_params *params)
 {
 	if (params->timeout == 0)
 		return UINT64_MAX;
-	return RTE_MAX((params->retry + 2) * timeout_code_ns(params->timeout), NS_PER_SECOND);
+	return RTE_MAX((params->retry + 2) * timeout_code_ns(params->timeout),
+		       FLOW_MIN_REPLY_TIMEOUT_NS);
 }
 
 bool initiator_start(struct flow *flow)

@@ -6,9 +6,7 @@
 
 #include "base/mapping.h"
 #include "call.h"
-
-/* A process that takes longer to answer a forwarded request is reported as stopped. */
-#define FORWARD_TIMEOUT_NS (2 * NS_PER_SECOND)
+#include "uroce_times.h"
 
 void control_init(struct control *control, struct uroce_device *const *devices, unsigned int count)
 {

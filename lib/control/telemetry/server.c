@@ -11,9 +11,8 @@
 #include "base/thread.h"
 #include "call.h"
 #include "control_server.h"
+#include "uroce_times.h"
 
-/* While all client slots are taken, a client that has been idle for this long is hung up on. */
-#define IDLE_TIMEOUT_US 100000
 /* How often the listener tries again without descriptors or memory, and without a free slot. */
 #define SHORTAGE_RETRY_US 100000
 #define SLOT_RETRY_US 1000
@@ -96,7 +95,7 @@ static struct control_client *find_client_slot(struct control_server *server)
 			idlest = &server->clients[i];
 	}
 	pthread_mutex_lock(&server->close_lock);
-	if (idlest->idle_since_us < now_us() - IDLE_TIMEOUT_US)
+	if (idlest->idle_since_us < now_us() - TELEMETRY_IDLE_TIMEOUT_US)
 		shutdown(idlest->socket, SHUT_RDWR);
 	pthread_mutex_unlock(&server->close_lock);
 	return NULL;

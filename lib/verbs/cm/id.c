@@ -7,9 +7,6 @@
 #include "uroce_times.h"
 #include "verbs/cm/cma.h"
 
-/* A reader that was cancelled never comes for its event, so the wait for it has a limit. */
-#define READER_TIMEOUT_NS NS_PER_SECOND
-
 struct cma_id *cma_id_alloc(struct rdma_event_channel *channel, void *context,
 			    enum rdma_port_space space, enum ibv_qp_type type)
 {
@@ -137,7 +134,7 @@ static void drop_events(struct cma_id *id)
 static void let_readers_finish(struct cma_id *id)
 {
 	struct event_queue *queue = &cma_channel_of(id->public.channel)->queue;
-	uint64_t deadline = host_monotonic_ns() + READER_TIMEOUT_NS;
+	uint64_t deadline = host_monotonic_ns() + RDMA_CM_READER_TIMEOUT_NS;
 
 	while (!TAILQ_EMPTY(&id->events) && host_monotonic_ns() < deadline) {
 		struct cma_event *event = TAILQ_FIRST(&id->events);

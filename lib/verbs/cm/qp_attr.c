@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The attributes for each state of an id's QP, and moving the QP through those states. */
+#include "uroce_times.h"
 #include "verbs/cm/cma.h"
-
-#define LONGEST_RNR_TIMER 0 /* 655 ms */
 
 static int init_attr(const struct cma_id *id, struct ibv_qp_attr *attr)
 {
@@ -34,7 +33,8 @@ static int rtr_attr(const struct cma_id *id, const struct uroce_qp_attr *agreed,
 		return mask;
 	attr->max_dest_rd_atomic = RTE_MIN(agreed->max_dest_rd_atomic, id->dev->cma.max_rd_atomic);
 	/* A peer with a limited number of retries may count on Linux's long pauses. */
-	attr->min_rnr_timer = id->peer_retries_for_ever ? agreed->min_rnr_timer : LONGEST_RNR_TIMER;
+	attr->min_rnr_timer =
+		id->peer_retries_for_ever ? agreed->min_rnr_timer : RDMA_CM_LONG_RNR_TIMER;
 	return mask | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 }
 

@@ -10,16 +10,15 @@
 #include "control_reply.h"
 #include "control_server.h"
 #include "control_sockets.h"
+#include "uroce_times.h"
 
 #define INFO_PATH "/rdma/info"
 /* Interfaces of one name in several network namespaces share a prefix. */
 #define MAX_INSTANCES 16
-/* The port's process may be stopped, and a query must not hang. */
-#define TIMEOUT_US 500000
 
 static int connect_to(int directory, unsigned int instance)
 {
-	const struct timeval timeout = {.tv_usec = TIMEOUT_US};
+	const struct timeval timeout = {.tv_usec = PORT_OWNER_TIMEOUT_US};
 	int client = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	char name[sizeof(TELEMETRY_SOCKET ":4294967295")];
 	struct sockaddr_un address;

@@ -21,12 +21,12 @@
 
 #include "base/cancel.h"
 #include "uroce_local.h"
+#include "uroce_times.h"
 #include "verbs/device/device.h"
 
 #define STEM "sysfs-"
 #define NUMBER_DIGITS 16
 #define NAME_LENGTH (sizeof(STEM) + NUMBER_DIGITS)
-#define UNUSED_SECONDS 3600
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 struct digest {
@@ -154,7 +154,7 @@ static void remove_unused(int rundir)
 	for (struct dirent *entry; (entry = readdir(listing)) != NULL;) {
 		if (strncmp(entry->d_name, STEM, strlen(STEM)) != 0 ||
 		    fstatat(rundir, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-		    time(NULL) - status.st_mtime < UNUSED_SECONDS)
+		    time(NULL) - status.st_mtime < SYSFS_TREE_UNUSED_SECONDS)
 			continue;
 		/* If we are killed meanwhile, half a tree must not keep its name. */
 		random_name(trash_name);
