@@ -9,7 +9,7 @@ _Static_assert(CNT_PER_QP <= UROCE_MAX_QP_COUNTERS, "a summary has room for a QP
 _Static_assert(CNT_PER_QP >= UROCE_QP_COUNTERS, "programs rely on this many names");
 
 /* Returns false if the QP has been destroyed meanwhile. */
-static bool summarize_qp(const struct stats_store *store, unsigned int writer,
+static bool summarise_qp(const struct stats_store *store, unsigned int writer,
 			 const struct stats_bank *bank, const struct record *record, uint32_t qpn,
 			 struct uroce_qp_summary *summary)
 {
@@ -43,7 +43,7 @@ unsigned int uroce_device_list_qps(struct uroce_device *device, uint32_t from,
 
 		if (record == NULL)
 			break;
-		if (summarize_qp(store, cursor.writer, cursor.bank, record, cursor.key,
+		if (summarise_qp(store, cursor.writer, cursor.bank, record, cursor.key,
 				 &qps[count]))
 			count++;
 	}
@@ -98,7 +98,7 @@ static int query_qp(struct uroce_qp *qp, void *argument)
 	const struct stats_store *store = qp->transport->stats_store;
 	unsigned int writer = qp->transport->writer;
 
-	summarize_qp(store, writer, stats_store_bank(store, writer), qp->record, qp->qpn,
+	summarise_qp(store, writer, stats_store_bank(store, writer), qp->record, qp->qpn,
 		     query->summary);
 	uroce_qp_query(qp, query->status);
 	return 0;

@@ -140,7 +140,7 @@ static __rte_always_inline bool memory_is_mapped(const struct paging *paging, co
 static __rte_always_inline const char *memory_execute(uint8_t *host, struct memory_request *request)
 {
 	uint64_t operand = request->operand;
-	const char *fault;
+	const char *why;
 
 	if (request->op == MEMORY_LOAD && request->user == MEMORY_FOR_PEER)
 		return guard_load_lines(request->to, host, request->length);
@@ -149,11 +149,11 @@ static __rte_always_inline const char *memory_execute(uint8_t *host, struct memo
 	if (request->op == MEMORY_STORE)
 		return guard_store(host, request->from, request->length);
 	if (request->op == MEMORY_FETCH_ADD)
-		fault = guard_fetch_add((uint64_t *)host, &operand);
+		why = guard_fetch_add((uint64_t *)host, &operand);
 	else
-		fault = guard_cmp_swap((uint64_t *)host, request->compare, &operand);
+		why = guard_cmp_swap((uint64_t *)host, request->compare, &operand);
 	request->operand = operand;
-	return fault;
+	return why;
 }
 
 /* Like memory_execute, for a region that may have lost pages. Sets `request->why`. */

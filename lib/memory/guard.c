@@ -16,7 +16,7 @@
 
 struct guard {
 	sigjmp_buf escape;
-	const char *volatile fault;
+	const char *volatile why;
 };
 
 /* The guard of the access that this thread is making, or NULL. */
@@ -110,7 +110,7 @@ static void on_fault(int signal, siginfo_t *info, void *context)
 		return;
 	}
 	active_guard = NULL;
-	guard->fault = fault_text(signal, info);
+	guard->why = fault_text(signal, info);
 	/* A handler in front of ours, such as a sanitizer's, may have blocked signals. */
 	pthread_sigmask(SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask, NULL);
 	siglongjmp(guard->escape, 1);
@@ -202,7 +202,7 @@ void guard_unblock_signals(void)
 		struct guard guard;                                                                \
                                                                                                    \
 		if (sigsetjmp(guard.escape, 0) != 0)                                               \
-			return guard.fault;                                                        \
+			return guard.why;                                                          \
 		active_guard = &guard;                                                             \
 		atomic_signal_fence(memory_order_seq_cst);                                         \
 		statement;                                                                         \

@@ -145,7 +145,7 @@ const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
 {
 	struct uroce_mw *window = find_window(pd, binding->key);
 	struct uroce_mr *region;
-	const char *fault;
+	const char *why;
 
 	if (window == NULL)
 		return "names no window of this domain";
@@ -153,8 +153,8 @@ const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
 	pthread_mutex_lock(&pd->memory->lock);
 	region = binding->length != 0 ? key_table_get(pd->memory, binding->region_key) : NULL;
 	rte_spinlock_lock(&window->lock);
-	fault = check_binding(window, region, binding);
-	if (fault == NULL) {
+	why = check_binding(window, region, binding);
+	if (why == NULL) {
 		if (region != NULL)
 			atomic_fetch_add(&region->windows, 1);
 		set_region(window, region);
@@ -164,22 +164,22 @@ const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
 	}
 	rte_spinlock_unlock(&window->lock);
 	pthread_mutex_unlock(&pd->memory->lock);
-	return fault;
+	return why;
 }
 
 const char *window_invalidate(const struct uroce_pd *pd, uint32_t qpn, uint32_t key, bool by_peer)
 {
 	struct uroce_mw *window = find_window(pd, key);
-	const char *fault = "names no window of type 2 that this QP may invalidate";
+	const char *why = "names no window of type 2 that this QP may invalidate";
 
 	if (window == NULL || window->type != UROCE_MW_TYPE_2)
-		return fault;
+		return why;
 	rte_spinlock_lock(&window->lock);
 	/* A peer may invalidate a bound window only through the QP that the window serves. */
 	if (window->key == key && (!by_peer || window->region == NULL || window->qpn == qpn)) {
 		set_region(window, NULL);
-		fault = NULL;
+		why = NULL;
 	}
 	rte_spinlock_unlock(&window->lock);
-	return fault;
+	return why;
 }

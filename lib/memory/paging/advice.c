@@ -30,13 +30,13 @@ static int prefetch_now(struct memory *memory, uint32_t key, struct pages pages,
 	while (!pages_are_empty(pages)) {
 		struct paging *paging = paging_get(memory, key);
 		struct pages slice = pages;
-		const char *fault;
+		const char *why;
 
 		if (paging == NULL)
 			return -ENOENT;
-		fault = paging_map(paging, &slice, advice, PAGE_PREFETCH, false);
+		why = paging_map(paging, &slice, advice, PAGE_PREFETCH, false);
 		paging_put(paging);
-		if (fault != NULL)
+		if (why != NULL)
 			return -EFAULT;
 		pages.first = slice.end;
 	}

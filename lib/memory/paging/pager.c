@@ -107,14 +107,14 @@ static bool map_in_background(struct memory *memory, uint32_t key, uint64_t *nex
 {
 	struct pages part = {*next, RTE_MIN(end, *next + BACKGROUND_PAGES)};
 	struct paging *paging = paging_get(memory, key);
-	const char *fault;
+	const char *why;
 
 	if (paging == NULL)
 		return false;
-	fault = paging_map(paging, &part, how, cause, false);
+	why = paging_map(paging, &part, how, cause, false);
 	paging_put(paging);
 	*next = part.end;
-	return fault == NULL && *next < end;
+	return why == NULL && *next < end;
 }
 
 /* Serves the remainders round robin. Returns whether there was any. */

@@ -37,13 +37,13 @@ static void invalidate_pages(struct uffd_watch *watch, struct pages pages)
 /* If the kernel can't watch the region's mapping, each access would fail. So registration does. */
 static bool starts_unwatchable(const struct uroce_mr *mr)
 {
-	const char *fault;
+	const char *why;
 	uint64_t end;
 
 	if (uffd_monitor_supports_files() || mr->start == NULL)
 		return false;
-	fault = uffd_monitor_register((uintptr_t)mr->start >> PAGE_BITS, &end);
-	return fault != NULL && strcmp(fault, FAULT_HOLE) != 0;
+	why = uffd_monitor_register((uintptr_t)mr->start >> PAGE_BITS, &end);
+	return why != NULL && strcmp(why, FAULT_HOLE) != 0;
 }
 
 int paging_create(struct uroce_mr *mr)
@@ -179,19 +179,19 @@ static const char *mark_resident(struct mapper *mapper, struct pages pages)
 static const char *map_within_vma(struct mapper *mapper, struct pages *pages, enum uroce_advice how)
 {
 	struct pages part = {.first = pages->first};
-	const char *fault = uffd_monitor_register(part.first, &part.end);
+	const char *why = uffd_monitor_register(part.first, &part.end);
 
-	if (fault != NULL)
-		return fault;
+	if (why != NULL)
+		return why;
 	part.end = RTE_MIN(part.end, pages->end);
 	if (how == UROCE_ADVICE_NO_FAULT)
-		fault = mark_resident(mapper, part);
+		why = mark_resident(mapper, part);
 	else if (page_map_reserve(&mapper->paging->map, part) != 0)
 		return FAULT_NO_MEMORY;
 	else
-		fault = populate_pages(&part, mapper->write);
+		why = populate_pages(&part, mapper->write);
 	pages->first = part.end;
-	return fault;
+	return why;
 }
 
 const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_advice how,
@@ -203,7 +203,7 @@ const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_ad
 		.write = how == UROCE_ADVICE_WRITE,
 	};
 	struct pages left = pages_intersect(*pages, paging->watch.pages);
-	const char *fault = NULL;
+	const char *why = NULL;
 	uint64_t first;
 
 	if (pages_are_empty(left))
@@ -219,8 +219,8 @@ const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_ad
 	uffd_monitor_add_watch(&mapper.watch);
 	uffd_monitor_unlock();
 
-	while (!pages_are_empty(left) && fault == NULL)
-		fault = map_within_vma(&mapper, &left, how);
+	while (!pages_are_empty(left) && why == NULL)
+		why = map_within_vma(&mapper, &left, how);
 	pages->end = left.first;
 
 	/* Marking and counting share the lock, so traffic that passed has its faults counted. */
@@ -235,5 +235,5 @@ const char *paging_map(struct paging *paging, struct pages *pages, enum uroce_ad
 			count_paging(paging, PAGE_FAULTS_HANDLED, 1);
 	}
 	uffd_monitor_unlock();
-	return fault;
+	return why;
 }

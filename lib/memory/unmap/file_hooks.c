@@ -10,7 +10,7 @@
 #include "memory/unmap/vma.h"
 
 /* `gone` counts pages of the file that `file` maps. Each mapping of that file loses them. */
-static void report_lost_in_mappings(const struct vma *file, struct pages gone, const char *fault)
+static void report_lost_in_mappings(const struct vma *file, struct pages gone, const char *why)
 {
 	struct vma vma = {0};
 	struct vma_reader reader;
@@ -27,12 +27,12 @@ static void report_lost_in_mappings(const struct vma *file, struct pages gone, c
 		    vma.minor != file->minor)
 			continue;
 		if (!pages_are_empty(part))
-			report_lost((struct pages){part.first + shift, part.end + shift}, fault);
+			report_lost((struct pages){part.first + shift, part.end + shift}, why);
 	}
 	vma_close(&reader);
 }
 
-static void report_lost_in_file(const struct stat *file, struct pages gone, const char *fault)
+static void report_lost_in_file(const struct stat *file, struct pages gone, const char *why)
 {
 	/* In the kernel's dev_t, bits 8 to 19 are the major number, and the rest the minor. */
 	struct vma mapping = {
@@ -41,7 +41,7 @@ static void report_lost_in_file(const struct stat *file, struct pages gone, cons
 		.minor = (file->st_dev & 0xff) | ((file->st_dev >> 12) & 0xfff00),
 	};
 
-	report_lost_in_mappings(&mapping, gone, fault);
+	report_lost_in_mappings(&mapping, gone, why);
 }
 
 void hooks_after_madv_remove(struct pages pages)

@@ -48,10 +48,10 @@ static inline uint64_t page_round_up(uint64_t addr)
 }
 
 /* Reports pages that have gone already, where the hook could not know them before the call. */
-static inline void report_lost(struct pages pages, const char *fault)
+static inline void report_lost(struct pages pages, const char *why)
 {
 	struct unmap unmap;
 
 	tracker_begin_unmap(&unmap, NO_PAGES);
-	tracker_end_unmap(&unmap, pages, fault);
+	tracker_end_unmap(&unmap, pages, why);
 }

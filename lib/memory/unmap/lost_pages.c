@@ -41,7 +41,7 @@ bool range_has_page(const struct tracked_range *range, struct pages pages, bool 
 
 	/* Without a bitmap, either all pages are lost or none is. */
 	if (range->lost == NULL)
-		return (range->fault != NULL) == is_lost;
+		return (range->why != NULL) == is_lost;
 	FOR_EACH_WORD (index, indices.first, indices.end) {
 		uint64_t word = range->lost[index / 64];
 
@@ -51,15 +51,15 @@ bool range_has_page(const struct tracked_range *range, struct pages pages, bool 
 	return false;
 }
 
-bool range_lose_pages(struct tracked_range *range, struct pages pages, const char *fault)
+bool range_lose_pages(struct tracked_range *range, struct pages pages, const char *why)
 {
 	struct pages indices = indices_of(range, pages);
 	bool is_all = indices.end - indices.first == page_count(range);
 
 	if (!is_all && range->lost == NULL)
 		range->lost = make_bitmap(range);
-	/* Atomic only because tracker_has_lost_any reads `fault` without the lock. */
-	__atomic_store_n(&range->fault, fault, __ATOMIC_RELAXED);
+	/* Atomic only because tracker_has_lost_any reads `why` without the lock. */
+	__atomic_store_n(&range->why, why, __ATOMIC_RELAXED);
 	/* If there is no memory for a bitmap, the range loses all its pages. */
 	if (is_all || range->lost == NULL)
 		return false;
@@ -70,5 +70,5 @@ bool range_lose_pages(struct tracked_range *range, struct pages pages, const cha
 
 bool tracker_has_lost_any(const struct tracked_range *range)
 {
-	return __atomic_load_n(&range->fault, __ATOMIC_RELAXED) != NULL;
+	return __atomic_load_n(&range->why, __ATOMIC_RELAXED) != NULL;
 }

@@ -172,12 +172,12 @@ void tracker_remove(struct tracked_range *range)
 }
 
 /* Returns why `pages` are lost to the range, or are being unmapped now; or NULL. */
-static const char *find_fault(const struct tracked_range *range, struct pages pages)
+static const char *why_lost(const struct tracked_range *range, struct pages pages)
 {
 	const struct unmap *unmap;
 
 	if (range_has_page(range, pages, true))
-		return range->fault;
+		return range->why;
 	LIST_FOREACH (unmap, &tracker.unmaps, link)
 		if (range->serial <= unmap->serial &&
 		    !pages_are_empty(pages_intersect(pages, unmap->pages)))
@@ -187,13 +187,13 @@ static const char *find_fault(const struct tracked_range *range, struct pages pa
 
 const char *tracker_lock_pages(const struct tracked_range *range, struct pages pages)
 {
-	const char *fault;
+	const char *why;
 
 	tracker_lock();
-	fault = find_fault(range, pages);
-	if (fault != NULL)
+	why = why_lost(range, pages);
+	if (why != NULL)
 		tracker_unlock();
-	return fault;
+	return why;
 }
 
 /*
@@ -273,7 +273,7 @@ void tracker_begin_unmap(struct unmap *unmap, struct pages pages)
 	end_change(signals);
 }
 
-void tracker_end_unmap(struct unmap *unmap, struct pages lost, const char *fault)
+void tracker_end_unmap(struct unmap *unmap, struct pages lost, const char *why)
 {
 	/* Whether tracker_begin_unmap has looked all of `lost` up already. */
 	bool was_checked = lost.first >= unmap->pages.first && lost.end <= unmap->pages.end;
@@ -290,7 +290,7 @@ void tracker_end_unmap(struct unmap *unmap, struct pages lost, const char *fault
 		next = next_range(range, lost);
 		if (range->serial > unmap->serial)
 			continue;
-		if (!range_lose_pages(range, lost, fault))
+		if (!range_lose_pages(range, lost, why))
 			untrack(range);
 	}
 	end_change(signals);

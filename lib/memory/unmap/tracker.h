@@ -23,8 +23,8 @@
 struct tracked_range {
 	atomic_bool is_marked; /* a call has overlapped the range, so copies take the lock */
 	uint64_t serial;       /* ranges are numbered in the order of their registration */
-	const char *fault;     /* why pages last went, or NULL if none has */
-	uint64_t *lost;	       /* a bit for each page. With a `fault`, NULL means all pages. */
+	const char *why;       /* why pages last went, or NULL if none has */
+	uint64_t *lost;	       /* a bit for each page. Once `why` is set, NULL means all. */
 	uint64_t lost_word;    /* where `lost` points for a range of up to 64 pages */
 	struct pages pages;
 	struct tracker_node *node; /* NULL once no page is left */
@@ -82,5 +82,5 @@ struct unmap {
 bool tracker_overlaps(struct pages pages);
 /* No copy touches `pages` from here until tracker_end_unmap. */
 void tracker_begin_unmap(struct unmap *unmap, struct pages pages);
-/* The ranges lose `lost`, for the reason `fault`. `lost` may be any pages, or none. */
-void tracker_end_unmap(struct unmap *unmap, struct pages lost, const char *fault);
+/* The ranges lose `lost`, for the reason `why`. `lost` may be any pages, or none. */
+void tracker_end_unmap(struct unmap *unmap, struct pages lost, const char *why);

@@ -26,7 +26,7 @@ void tracker_back_off(unsigned int tries);
 /* Whether any of `pages` is lost to the range or, with `is_lost` false, any is still there. */
 bool range_has_page(const struct tracked_range *range, struct pages pages, bool is_lost);
 /* Records that `pages` have gone. Returns false if the range has lost all its pages at once. */
-bool range_lose_pages(struct tracked_range *range, struct pages pages, const char *fault);
+bool range_lose_pages(struct tracked_range *range, struct pages pages, const char *why);
 void range_free_bitmap(struct tracked_range *range);
 
 /* The tracker's only source of memory, since it may run inside malloc. NULL: out of memory. */
