@@ -24,8 +24,7 @@ enum fate {
 	FATE_CORRUPTED = 1 << UROCE_IMPAIR_CORRUPT,
 	FATE_MARKED = 1 << UROCE_IMPAIR_ECN,
 	FATE_DELAYED = 1 << UROCE_IMPAIRMENTS,
-	FATE_NUMBERED = FATE_DELAYED
-			<< 1, /* the settings apply to the frame, so it takes a number */
+	FATE_NUMBERED = FATE_DELAYED << 1, /* the settings apply, so the frame is numbered */
 };
 
 /* The seed and the probabilities, in the form in which one queue uses them. */
@@ -53,17 +52,15 @@ struct delay_queue {
 	unsigned int ever_used; /* the frames of `memory` from this index on are untouched */
 	unsigned int used;
 	struct delayed_frames free_frames;
-	struct delayed_frames in_order; /* each leaves after the delay, the oldest first */
-	struct delayed_frames
-		reordered; /* these wait for a later frame to pass, the latest first */
+	struct delayed_frames in_order;	 /* each leaves after the delay, the oldest first */
+	struct delayed_frames reordered; /* waiting to be passed, the latest first */
 	uint64_t reordered_since;
 };
 
 /* A reservation and its fate. The frame is complete only at the flush, which applies the fate. */
 struct plan {
 	uint8_t *data;
-	struct delayed_frame
-		*delayed; /* NULL if the frame is lost, or in the inner link's buffer */
+	struct delayed_frame *delayed;	 /* NULL if lost, or in the inner link's buffer */
 	struct delayed_frame *duplicate; /* or NULL */
 	uint64_t number;
 	uint32_t length;

@@ -17,8 +17,7 @@
 struct record {
 	_Atomic arena_ref next_spare;
 	_Atomic uint64_t identity; /* the key in the low half; in the high, a count of removals */
-	_Atomic uint64_t
-		revision; /* attrs[revision % 2] is complete; the other may be half written */
+	_Atomic uint64_t revision; /* only attrs[revision % 2] is sure to be complete */
 	_Atomic uint64_t attrs[2][RECORD_ATTRS_SIZE / sizeof(uint64_t)];
 	stats_slot counters[];
 };

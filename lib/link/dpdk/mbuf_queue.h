@@ -34,8 +34,7 @@ struct mbuf_queue {
 	struct tx_buffer *latest;   /* the buffer of the latest reservation */
 	unsigned int pending_count; /* frames in the driver's tx_buffers and in `looped` */
 	unsigned int spare_count;
-	unsigned int
-		unchanged_count; /* reservations since the last that wrote to a struct rte_mbuf */
+	unsigned int unchanged_count; /* reservations in a row that wrote to no rte_mbuf */
 	struct rte_mbuf *spares[SPARES_PER_REFILL + SPARES_PREFETCHED];
 	struct tx_buffer looped; /* frames to our own MAC, which wait for `receive` */
 };

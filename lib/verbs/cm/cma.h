@@ -40,9 +40,8 @@ struct cma_event {
 	struct rdma_cm_event public;
 	struct event queued;
 	TAILQ_ENTRY(cma_event) id_link;
-	struct cma_id
-		*acked_on; /* the id whose destruction waits for this event's acknowledgement */
-	bool attaches_qp;  /* it reports a full member's join of a multicast group */
+	struct cma_id *acked_on; /* the id whose destruction waits for this event's ack */
+	bool attaches_qp;	 /* it reports a full member's join of a multicast group */
 	_Alignas(max_align_t) uint8_t data[UROCE_CM_REPLY_DATA]; /* programs cast it to structs */
 };
 

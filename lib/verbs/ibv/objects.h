@@ -65,8 +65,7 @@ struct object {
 struct context {
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
 	uint32_t next_handle;
-	unsigned int
-		retires_until_scan; /* calls of ibv_destroy_ah before the next ah_free_retired */
+	unsigned int retires_until_scan; /* ibv_destroy_ah calls before ah_free_retired runs */
 	unsigned int orphans; /* once it is closed: objects that the program has yet to destroy */
 	struct event_queue async;
 	LIST_ENTRY(context) link;
