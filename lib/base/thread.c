@@ -12,10 +12,9 @@
 #include "base/checkers.h"
 #include "base/host.h"
 #include "base/mapping.h"
+#include "uroce_times.h"
 
 #include <rte_common.h>
-
-#include "uroce_times.h"
 
 #define MIN_STACK_SIZE ((size_t)2 << 20)
 #define GUARD_SIZE MAPPING_STEP
