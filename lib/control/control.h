@@ -63,7 +63,7 @@ struct control_command {
 const struct control_param *control_params(const struct control_command *command);
 
 /* The wrappers in a device's link. Each may be NULL. */
-struct control_drivers {
+struct link_wrappers {
 	struct uroce_impair *impair;
 	struct uroce_capture *capture;
 };
@@ -76,7 +76,7 @@ int control_parse_impairment(const char *spec, struct uroce_impair_settings *set
 
 struct control {
 	struct uroce_device *const *devices;
-	const struct control_drivers *drivers; /* one for each device, or NULL */
+	const struct link_wrappers *wrappers; /* one for each device, or NULL */
 	unsigned int device_count;
 	/* The runtime directory, where the local device's processes listen; or -1. */
 	int directory;
@@ -87,7 +87,7 @@ struct control {
 
 /*
  * Starts a table with the library's commands, and borrows `devices`. The caller may then set
- * `drivers` and `directory`.
+ * `wrappers` and `directory`.
  */
 void control_init(struct control *control, struct uroce_device *const *devices, unsigned int count);
 /* Adds rows to the table. `commands` ends with an empty row, and is borrowed. */
@@ -96,17 +96,17 @@ void control_add(struct control *control, const struct control_command *commands
 const struct control_command *control_find(const struct control *control, const char *path);
 const char *control_device_name(const struct uroce_device *device);
 /* Returns once every engine of the device has begun a new step, and so sees earlier changes. */
-void control_await_engines(struct uroce_device *device);
+void control_wait_for_next_step(struct uroce_device *device);
 
 /* Why the statistics store could not be opened, from a negative errno. */
 const char *control_explain_stats_store(int error);
 
 /*
- * Switches optional counters. `names` is as in /rdma/stats/enable. If a name is wrong, nothing
- * changes and `error` says why.
+ * Turns optional counters on or off. `names` is as in /rdma/stats/enable. If a name is wrong,
+ * nothing changes and `error` says why.
  */
-int control_switch_counters(struct uroce_device *device, const char *names, bool on,
-			    char error[CONTROL_STRING_LENGTH]);
+int control_set_optional_counters(struct uroce_device *device, const char *names, bool on,
+				  char error[CONTROL_STRING_LENGTH]);
 
 /* Registers the commands with DPDK's telemetry. Call it once, when the engines run. */
 int control_telemetry_open(const struct control *control);

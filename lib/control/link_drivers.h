@@ -25,7 +25,7 @@ struct link_config {
 /* A driver's link with the wrappers above it. */
 struct link_stack {
 	struct uroce_link *link; /* the outermost, which a device takes over when it opens */
-	struct control_drivers wrappers;
+	struct link_wrappers wrappers;
 	struct uroce_link *base; /* the driver's own */
 	uint16_t port;		 /* DPDK's port id, if the driver needs EAL */
 	/* The link among this host's processes, and its directory. NULL if the driver has none. */
@@ -40,8 +40,7 @@ struct link_driver {
 	/* The link's MAC and MTU, if they are fixed. Otherwise NULL and 0. */
 	const char *mac;
 	uint32_t mtu;
-	/* Fills a zeroed stack, without wrappers. On failure, `error` names the cause.
-	 */
+	/* Fills a zeroed stack, without wrappers. On failure, `error` names the cause. */
 	int (*open)(const struct link_config *config, struct link_stack *stack,
 		    char error[LINK_ERROR_LENGTH]);
 };

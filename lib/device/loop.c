@@ -22,7 +22,7 @@ void uroce_engine_prepare_sleep(struct uroce_engine *engine, struct uroce_sleep 
 {
 	struct uroce_link_queue *queue = engine->transport.port.queue;
 	int descriptor = queue->ops->descriptor(queue);
-	bool can_receive = engine->outbox_count == 0;
+	bool can_receive = engine->handoff_count == 0;
 	uint64_t now = uroce_engine_now(engine);
 	uint64_t next = uroce_engine_next_timer(engine);
 
@@ -90,8 +90,7 @@ void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, boo
 				continue;
 			if (atomic_load_explicit(&engines[i]->stopping, memory_order_relaxed))
 				return;
-			/* The previous step counts too: its end is known only when this one begins.
-			 */
+			/* Count the previous step too: only now is its end known. */
 			worked = engines[i]->was_busy;
 			if (uroce_engine_step(engines[i]))
 				worked = true;

@@ -73,7 +73,7 @@ static const char *check_access(const struct uroce_mw *window, const struct uroc
 		return "names no region, and no window that is bound";
 	if (window->entry.pd != pd)
 		return "belongs to another protection domain";
-	if (window->type == UROCE_MW_TYPE_2 && window->qpn != request->waiter->owner)
+	if (window->type == UROCE_MW_TYPE_2 && window->qpn != request->waiter->qpn)
 		return "names a window that is bound to another QP";
 	if (!(binding->access & memory_rights(request)))
 		return "does not allow this access";
@@ -90,8 +90,8 @@ struct uroce_mr *window_resolve(struct uroce_mr *entry, const struct uroce_pd *p
 	struct uroce_mr *region;
 
 	rte_spinlock_lock(&window->lock);
-	request->fault = check_access(window, pd, request);
-	region = request->fault == NULL ? window->region : NULL;
+	request->why = check_access(window, pd, request);
+	region = request->why == NULL ? window->region : NULL;
 	rte_spinlock_unlock(&window->lock);
 	return region;
 }
@@ -145,7 +145,7 @@ const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
 {
 	struct uroce_mw *window = find_window(pd, binding->key);
 	struct uroce_mr *region;
-	const char *fault;
+	const char *why;
 
 	if (window == NULL)
 		return "names no window of this domain";
@@ -153,8 +153,8 @@ const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
 	pthread_mutex_lock(&pd->memory->lock);
 	region = binding->length != 0 ? key_table_get(pd->memory, binding->region_key) : NULL;
 	rte_spinlock_lock(&window->lock);
-	fault = check_binding(window, region, binding);
-	if (fault == NULL) {
+	why = check_binding(window, region, binding);
+	if (why == NULL) {
 		if (region != NULL)
 			atomic_fetch_add(&region->windows, 1);
 		set_region(window, region);
@@ -164,22 +164,22 @@ const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
 	}
 	rte_spinlock_unlock(&window->lock);
 	pthread_mutex_unlock(&pd->memory->lock);
-	return fault;
+	return why;
 }
 
 const char *window_invalidate(const struct uroce_pd *pd, uint32_t qpn, uint32_t key, bool by_peer)
 {
 	struct uroce_mw *window = find_window(pd, key);
-	const char *fault = "names no window of type 2 that this QP may invalidate";
+	const char *why = "names no window of type 2 that this QP may invalidate";
 
 	if (window == NULL || window->type != UROCE_MW_TYPE_2)
-		return fault;
+		return why;
 	rte_spinlock_lock(&window->lock);
 	/* A peer may invalidate a bound window only through the QP that the window serves. */
 	if (window->key == key && (!by_peer || window->region == NULL || window->qpn == qpn)) {
 		set_region(window, NULL);
-		fault = NULL;
+		why = NULL;
 	}
 	rte_spinlock_unlock(&window->lock);
-	return fault;
+	return why;
 }

@@ -124,8 +124,8 @@ static int match_counters(struct link *link, json_t *descriptors, const char *wa
 	return 0;
 }
 
-/* Switches `chosen` on and the others off, with a request each, since one may not hold all. */
-static int switch_to(struct link *link, json_t *descriptors, json_t *chosen)
+/* Turns `chosen` on and the others off. Each takes a request, as one may not fit all names. */
+static int enable_only(struct link *link, json_t *descriptors, json_t *chosen)
 {
 	json_t *descriptor;
 	const char *name;
@@ -152,7 +152,7 @@ static int set_optional(struct session *session, struct link *link, void *argume
 		result = match_counters(link, descriptors, control_trim(strsep(&names, ",")),
 					chosen);
 	if (result == 0)
-		result = switch_to(link, descriptors, chosen);
+		result = enable_only(link, descriptors, chosen);
 	json_decref(chosen);
 	return result;
 }

@@ -93,12 +93,13 @@ static void on_report(struct uroce_work *work)
 		flow->state = FLOW_DONE;
 }
 
-/* As long as the peer's QP would retry an echo, and at least a second. */
+/* As long as the peer's QP would retry an echo, and at least FLOW_MIN_REPLY_TIMEOUT_NS. */
 static uint64_t reply_timeout_ns(const struct flow_params *params)
 {
 	if (params->timeout == 0)
 		return UINT64_MAX;
-	return RTE_MAX((params->retry + 2) * timeout_code_ns(params->timeout), NS_PER_SECOND);
+	return RTE_MAX((params->retry + 2) * timeout_code_ns(params->timeout),
+		       FLOW_MIN_REPLY_TIMEOUT_NS);
 }
 
 bool initiator_start(struct flow *flow)
@@ -299,11 +300,13 @@ void initiator_report(const struct flow *flow, struct flow_report *report)
 		memcpy(report->reason, flow->reason, sizeof(report->reason));
 	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++) {
 		const struct results *results = &sender_at(flow, i)->results;
+		uint64_t worker_started = stats_get(&results->started_ns);
 
 		report->messages += stats_get(&results->messages);
 		report->errors += stats_get(&results->errors);
 		report->verify_errors += stats_get(&results->verify_errors);
-		started = RTE_MIN(started, stats_get(&results->started_ns) ?: UINT64_MAX);
+		if (worker_started != 0)
+			started = RTE_MIN(started, worker_started);
 		ended = RTE_MAX(ended, stats_get(&results->ended_ns));
 		histogram_merge(&latency, &results->latency);
 	}

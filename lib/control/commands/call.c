@@ -137,21 +137,21 @@ bool control_given(const struct control_call *call, const char *key)
 	return control_arg(call, key)->text != NULL;
 }
 
-struct control_drivers call_drivers(const struct control_call *call)
+struct link_wrappers call_wrappers(const struct control_call *call)
 {
 	const struct control *control = call->control;
 
-	for (unsigned int i = 0; i < control->device_count && control->drivers != NULL; i++)
+	for (unsigned int i = 0; i < control->device_count && control->wrappers != NULL; i++)
 		if (control->devices[i] == call->device)
-			return control->drivers[i];
-	return (struct control_drivers){0};
+			return control->wrappers[i];
+	return (struct link_wrappers){0};
 }
 
 static void do_nothing(void *argument)
 {
 }
 
-void control_await_engines(struct uroce_device *device)
+void control_wait_for_next_step(struct uroce_device *device)
 {
 	struct uroce_engine *engine;
 
@@ -173,7 +173,8 @@ json_t *control_check_complete(struct control_call *call, json_t *reply)
 		return NULL;
 	json_decref(reply);
 	if (call->control->device_count != 0)
-		uroce_device_count_error(call->device ?: call->control->devices[0], -ENOMEM);
+		uroce_device_count_error(
+			call->device != NULL ? call->device : call->control->devices[0], -ENOMEM);
 	return control_fail(call, CONTROL_NO_MEMORY);
 }
 

@@ -44,13 +44,13 @@ static json_t *start_capture(struct control_call *call, struct uroce_capture *ca
 				    control_escape(settings.path, path, sizeof(path)),
 				    error == -EEXIST ? "it exists, and a capture overwrites nothing"
 						     : strerror(-error));
-	control_await_engines(call->device);
+	control_wait_for_next_step(call->device);
 	return describe_capture(capture);
 }
 
 static json_t *capture_device(struct control_call *call)
 {
-	struct uroce_capture *capture = call_drivers(call).capture;
+	struct uroce_capture *capture = call_wrappers(call).capture;
 	bool has_file = control_given(call, "file");
 
 	if (capture == NULL)

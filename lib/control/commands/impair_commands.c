@@ -85,7 +85,7 @@ static bool has_only_device(const struct control_call *call)
 
 static json_t *impair_device(struct control_call *call)
 {
-	struct uroce_impair *impair = call_drivers(call).impair;
+	struct uroce_impair *impair = call_wrappers(call).impair;
 	int error;
 
 	if (impair == NULL)
@@ -99,7 +99,7 @@ static json_t *impair_device(struct control_call *call)
 	pthread_mutex_unlock(&settings_lock);
 	if (error != 0)
 		return control_fail(call, "can't impair: %s", strerror(-error));
-	control_await_engines(call->device);
+	control_wait_for_next_step(call->device);
 	return describe_impairment(impair);
 }
 

@@ -6,9 +6,7 @@
 
 #include "base/mapping.h"
 #include "call.h"
-
-/* A process that takes longer to answer a forwarded request is reported as stopped. */
-#define FORWARD_TIMEOUT_NS (2 * NS_PER_SECOND)
+#include "uroce_times.h"
 
 void control_init(struct control *control, struct uroce_device *const *devices, unsigned int count)
 {
@@ -69,7 +67,6 @@ const char *control_explain_stats_store(int error)
 		       "first; its counts stay";
 	if (error == -EPROTO)
 		return "another version of uroce has used the runtime directory. Remove uroce0 "
-		       "from "
-		       "$UROCE_RUNTIME_DIR, or else /dev/shm/uroce-*";
+		       "from $UROCE_RUNTIME_DIR, or else /dev/shm/uroce-*";
 	return mapping_explain(error);
 }

@@ -34,8 +34,8 @@ static void choose_service(struct rdma_addrinfo *info, const struct rdma_addrinf
 		info->ai_port_space = is_datagram ? RDMA_PS_UDP : RDMA_PS_TCP;
 }
 
-static int look_up(struct rdma_addrinfo *info, const char *node, const char *service,
-		   const struct rdma_addrinfo *hints)
+static int resolve_name(struct rdma_addrinfo *info, const char *node, const char *service,
+			const struct rdma_addrinfo *hints)
 {
 	bool is_passive = hints->ai_flags & RAI_PASSIVE;
 	const struct addrinfo wanted = {
@@ -51,9 +51,12 @@ static int look_up(struct rdma_addrinfo *info, const char *node, const char *ser
 		return error;
 	info->ai_flags = hints->ai_flags & RAI_PASSIVE;
 	info->ai_family = found->ai_family;
-	error = copy_address(is_passive ? &info->ai_src_addr : &info->ai_dst_addr,
-			     is_passive ? &info->ai_src_len : &info->ai_dst_len, found->ai_addr,
-			     found->ai_addrlen);
+	if (is_passive)
+		error = copy_address(&info->ai_src_addr, &info->ai_src_len, found->ai_addr,
+				     found->ai_addrlen);
+	else
+		error = copy_address(&info->ai_dst_addr, &info->ai_dst_len, found->ai_addr,
+				     found->ai_addrlen);
 	freeaddrinfo(found);
 	return error;
 }
@@ -92,7 +95,7 @@ int rdma_getaddrinfo(const char *node, const char *service, const struct rdma_ad
 	info->ai_family = hints->ai_family;
 	choose_service(info, hints);
 	if (node != NULL || service != NULL)
-		error = look_up(info, node, service, hints);
+		error = resolve_name(info, node, service, hints);
 	else
 		error = copy_address(&info->ai_dst_addr, &info->ai_dst_len, hints->ai_dst_addr,
 				     hints->ai_dst_len);

@@ -40,9 +40,8 @@ struct cma_event {
 	struct rdma_cm_event public;
 	struct event queued;
 	TAILQ_ENTRY(cma_event) id_link;
-	struct cma_id
-		*acked_on; /* the id whose destruction waits for this event's acknowledgement */
-	bool attaches_qp;  /* it reports a full member's join of a multicast group */
+	struct cma_id *acked_on; /* the id whose destruction waits for this event's ack */
+	bool attaches_qp;	 /* it reports a full member's join of a multicast group */
 	_Alignas(max_align_t) uint8_t data[UROCE_CM_REPLY_DATA]; /* programs cast it to structs */
 };
 
@@ -174,8 +173,7 @@ void cma_attach_to_device(struct cma_id *id);
 void cma_set_path(struct cma_id *id, uint8_t traffic_class, enum ibv_mtu mtu, uint8_t timeout);
 
 /* handler.c */
-/* lib/cm's handler. The context of a request is its struct cma_port, and of other events their id.
- */
+/* lib/cm's handler. A request's context is its struct cma_port, and other events' is their id. */
 void cma_handle_event(const struct uroce_cm_event *event);
 /* The program has seen the request, so the id leaves its listener's backlog. */
 void cma_leave_backlog(struct cma_id *id);

@@ -47,8 +47,10 @@ int rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *res, struct ibv
 
 	if (error != 0)
 		return fail_with_minus_one(error);
-	error = res->ai_flags & RAI_PASSIVE ? make_passive(made, res, pd, qp_init_attr)
-					    : make_active(made, res, pd, qp_init_attr);
+	if (res->ai_flags & RAI_PASSIVE)
+		error = make_passive(made, res, pd, qp_init_attr);
+	else
+		error = make_active(made, res, pd, qp_init_attr);
 	if (error == 0)
 		*id = made;
 	else
@@ -89,8 +91,7 @@ int rdma_get_request(struct rdma_cm_id *listen, struct rdma_cm_id **id)
 		rdma_ack_cm_event(event);
 		return fail_with_minus_one(-EINVAL);
 	}
-	/* The new id keeps the event, so destroying the listener need not wait for its
-	 * acknowledgement. */
+	/* The new id keeps the event, so the listener's destruction need not wait for an ack. */
 	request = event->id;
 	request->event = event;
 	unacked_ack(&((struct cma_event *)event)->acked_on->unacked, 1);

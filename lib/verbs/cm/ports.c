@@ -20,7 +20,8 @@ uint16_t cma_port_ephemeral(struct verbs_device *dev)
 {
 	if (dev->cma.last_ephemeral == 0)
 		dev->cma.last_ephemeral = arc4random();
-	return FIRST_EPHEMERAL + ++dev->cma.last_ephemeral % EPHEMERAL_COUNT;
+	dev->cma.last_ephemeral++;
+	return FIRST_EPHEMERAL + dev->cma.last_ephemeral % EPHEMERAL_COUNT;
 }
 
 static struct cma_port *find_port(const struct cma_device *cma, uint64_t service)
@@ -217,7 +218,6 @@ struct cma_id *cma_port_find_listener(struct cma_port *port, const struct uroce_
 	LIST_FOREACH (id, &port->ids, port_link)
 		if (id->state == CMA_LISTENING && covers_addr(id, ip))
 			break;
-	/* A request that no process listens for returns to its sender, so `ip` may be another
-	 * host's. */
+	/* A request without a listener returns to its sender, so `ip` may be another host's. */
 	return id != NULL && host_addrs_use(id->dev, ip) ? id : NULL;
 }

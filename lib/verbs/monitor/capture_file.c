@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each process captures to FILE.PID. The first process that has a frame renames its file to FILE.
- */
+/* Each process captures to FILE.PID. The first process with a frame renames its file to FILE. */
 #include "verbs/monitor/capture_file.h"
 
 #include <errno.h>
@@ -21,7 +20,7 @@
 
 static struct {
 	struct uroce_capture *capture;
-	_Atomic pid_t owner;	  /* a child inherits all this, but not the thread that writes */
+	_Atomic pid_t writer_pid; /* a child inherits all this, but not the writing thread */
 	pid_t first_frame_pid;	  /* the process that has put frames in `path`, or 0 */
 	char file[PATH_MAX];	  /* FILE */
 	char path[PATH_MAX + 32]; /* where this process writes */
@@ -45,8 +44,7 @@ static bool rename_if_file_is_absent(void)
 	return rename_to_file();
 }
 
-/* The size is checked by name, since another process may have replaced the file that is open here.
- */
+/* The size is checked by name, since another process may have replaced the open file. */
 static void rename_if_file_is_empty(void)
 {
 	int descriptor = open(state.file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
@@ -69,8 +67,7 @@ static void on_first_frame(void)
 		rename_if_file_is_empty();
 }
 
-/* The name is FILE.PID, or else FILE.PID.N, since a pid repeats after an exec, and across
- * containers. */
+/* The name is FILE.PID, or else FILE.PID.N: a pid repeats after exec, and across containers. */
 int capture_file_start(struct uroce_capture *capture, const char *file)
 {
 	const struct uroce_capture_settings settings = {.path = state.path,
@@ -97,13 +94,13 @@ int capture_file_start(struct uroce_capture *capture, const char *file)
 			    mapping_explain(result));
 		return result;
 	}
-	state.owner = getpid();
+	state.writer_pid = getpid();
 	return 0;
 }
 
 static bool runs_in_this_process(void)
 {
-	return state.owner != 0 && state.owner == getpid();
+	return state.writer_pid != 0 && state.writer_pid == getpid();
 }
 
 void capture_file_flush(void)
@@ -120,7 +117,7 @@ void capture_file_finish(struct uroce_capture *capture)
 	/* A run with no traffic still leaves FILE. */
 	if (runs_in_this_process() && state.first_frame_pid == 0 && !rename_if_file_is_absent())
 		unlink(state.path);
-	state.owner = 0;
+	state.writer_pid = 0;
 	uroce_capture_query(capture, &status);
 	if (status.state == UROCE_CAPTURE_FAILED)
 		control_say(DEVICE_NAME, "the capture ended early: %s", strerror(-status.error));

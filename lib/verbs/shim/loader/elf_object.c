@@ -40,13 +40,16 @@ static void read_entry(struct elf_object *object, const ElfW(Dyn) * entry)
 		object->versions = pointer_of(object, entry);
 		break;
 	case DT_RELA:
-	case DT_JMPREL:
-		object->relocations[entry->d_tag == DT_JMPREL].entries = pointer_of(object, entry);
+		object->relocations[DATA_TABLE].entries = pointer_of(object, entry);
 		break;
 	case DT_RELASZ:
+		object->relocations[DATA_TABLE].count = entry->d_un.d_val / sizeof(ElfW(Rela));
+		break;
+	case DT_JMPREL:
+		object->relocations[PLT_TABLE].entries = pointer_of(object, entry);
+		break;
 	case DT_PLTRELSZ:
-		object->relocations[entry->d_tag == DT_PLTRELSZ].count =
-			entry->d_un.d_val / sizeof(ElfW(Rela));
+		object->relocations[PLT_TABLE].count = entry->d_un.d_val / sizeof(ElfW(Rela));
 		break;
 	default:
 		break;
@@ -99,8 +102,7 @@ bool elf_object_contains(const struct elf_object *object, uintptr_t address)
 	return segment_at(object, PT_LOAD, address) != NULL;
 }
 
-/* A GNU hash table does not give the number of symbols. The last one ends the chain that starts
- * highest. */
+/* A GNU hash table has no symbol count. The last symbol ends the chain that starts highest. */
 static size_t count_in_gnu_hash(const uint32_t *table)
 {
 	uint32_t bucket_count = table[0], first = table[1], bloom_words = table[2];

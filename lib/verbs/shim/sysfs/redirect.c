@@ -8,8 +8,7 @@
 
 #include "verbs/shim/sysfs/attribute.h"
 
-/* The path goes through the tree's descriptor, because other users may be able to rename its
- * parents. */
+/* The path goes through the tree's descriptor, since other users could rename its parents. */
 #define VIA_DESCRIPTOR "/proc/thread-self/fd/%d"
 
 static int build_path(struct redirect *redirect, const char *path)
@@ -30,8 +29,12 @@ bool redirect_open(struct redirect *redirect, const char *path, bool writes)
 	int error;
 
 	redirect->tree = writes && !STARTS_WITH(path, NODES) ? -EACCES : tree_open();
-	error = redirect->tree < 0 ? redirect->tree : build_path(redirect, path);
-	if (error != 0 && redirect->tree >= 0)
+	if (redirect->tree < 0) {
+		errno = -redirect->tree;
+		return false;
+	}
+	error = build_path(redirect, path);
+	if (error != 0)
 		close(redirect->tree);
 	errno = error != 0 ? -error : saved_errno;
 	return error == 0;

@@ -21,7 +21,9 @@ static inline bool needs_redirect(const char *path)
 		return STARTS_WITH(path, NODES) && ends_name(path[strlen(NODES)]);
 	if (!STARTS_WITH(path, DEVICES))
 		return false;
-	return ends_name(path[strlen(STARTS_WITH(path, VERBS_DEVICES) ? VERBS_DEVICES : DEVICES)]);
+	if (STARTS_WITH(path, VERBS_DEVICES))
+		return ends_name(path[strlen(VERBS_DEVICES)]);
+	return ends_name(path[strlen(DEVICES)]);
 }
 
 struct redirect {
@@ -31,7 +33,7 @@ struct redirect {
 
 /* False, with errno, on failure. A file of sysfs can't be written, even by root. */
 bool redirect_open(struct redirect *redirect, const char *path, bool writes);
-/* Keeps errno. */
+/* Frees the path and closes the tree. It keeps errno. */
 void redirect_close(struct redirect *redirect);
 /* Turns the real path of a redirected file into the path that the program should see. */
 void redirect_restore_path(char *resolved);
