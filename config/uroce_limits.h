@@ -2,10 +2,10 @@
 /* Compile-time limits. doc/limits.md lists them for users. */
 #pragma once
 
-/* A QPN is an engine's index above this many bits of slot. */
-#define QPN_SLOT_BITS 15
+/* A QPN's low bits are its index in an engine. The high bits name the engine or the process. */
+#define QPN_INDEX_BITS 15
 /* QPNs 0 and 1 are InfiniBand's management QPs. Linux's rxe reserves the low QPNs too. */
-#define FIRST_QP_SLOT 0x11
+#define FIRST_QP_INDEX 0x11
 
 #define MAX_ENGINES 256
 #define MAX_QUEUE_DEPTH 65536

@@ -115,11 +115,11 @@
 
 /* The local device */
 
-/* A multicast sender waits this long for a member that is stopped, and then drops its copies. */
+/* A UC or UD sender waits this long for a receiver that is stopped, and then drops its frames. */
 #define LOCAL_STOPPED_PEER_TIMEOUT_NS NS_PER_SECOND
-/* The same where /proc does not show the member's state, as in another container or if frozen. */
+/* The same where /proc does not show the receiver's state, as in another container or if frozen. */
 #define LOCAL_SILENT_PEER_TIMEOUT_NS (10 * NS_PER_SECOND)
-/* Multicast sends that wait for room have completed, so an exiting process waits this for them. */
+/* Multicast sends complete before they have room, so an exiting process waits this long for it. */
 #define LOCAL_EXIT_TIMEOUT_NS (10 * NS_PER_SECOND)
 
 /* Captures */

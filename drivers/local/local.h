@@ -10,7 +10,7 @@
 #include "stream.h"
 #include "uroce_limits.h"
 
-_Static_assert(QPN_SLOT_BITS == UROCE_PROC_SLOT_SHIFT, "a QPN's top bits are its process slot");
+_Static_assert(QPN_INDEX_BITS == UROCE_PROC_SLOT_SHIFT, "a QPN's top bits are its process slot");
 
 /* Multicast frames that wait to be copied to their members. */
 #define MAX_STAGED_FRAMES 32

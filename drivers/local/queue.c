@@ -119,7 +119,7 @@ static uint8_t *reserve_discarded(struct local *local)
 /* A frame for an empty slot comes back to us, and our own transport drops or rejects it. */
 static struct channel *find_channel(struct local *local, struct uroce_qpn_pair qpns)
 {
-	unsigned int slot = qpns.dest_qpn >> QPN_SLOT_BITS;
+	unsigned int slot = qpns.dest_qpn >> QPN_INDEX_BITS;
 	struct channel *channel;
 	uint32_t generation;
 
@@ -177,7 +177,7 @@ static uint8_t *local_reserve(struct uroce_link_queue *queue, struct uroce_qpn_p
 			      uint32_t length)
 {
 	struct local *local = local_of_queue(queue);
-	unsigned int slot = qpns.dest_qpn >> QPN_SLOT_BITS;
+	unsigned int slot = qpns.dest_qpn >> QPN_INDEX_BITS;
 	struct channel *channel = likely(slot < PROC_SLOTS) ? local->tx_channels[slot] : NULL;
 	uint32_t size = record_size(length);
 

@@ -85,7 +85,7 @@ static uint8_t *pair_reserve(struct uroce_link_queue *link_queue, struct uroce_q
 			     uint32_t length)
 {
 	struct pair_queue *queue = queue_of(link_queue);
-	unsigned int engine = qpns.dest_qpn >> QPN_SLOT_BITS;
+	unsigned int engine = qpns.dest_qpn >> QPN_INDEX_BITS;
 
 	/* The first engine takes multicast, and hands on frames for engines that have no rings. */
 	if (engine >= queue->receiver_count)

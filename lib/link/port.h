@@ -6,7 +6,7 @@
 #include "stats/slab.h"
 #include "uroce_link.h"
 
-struct port {
+struct engine_port {
 	struct uroce_link_queue *queue;
 	stats_slot *slab;
 	bool dirty;	  /* frames were reserved since the last flush */
@@ -14,19 +14,20 @@ struct port {
 	uint64_t wait_ns; /* from the last flush until the link's delayed frames are due, or 0 */
 };
 
-static inline void port_count(struct port *port, enum counter counter, uint64_t amount)
+static inline void port_count(struct engine_port *port, enum counter counter, uint64_t amount)
 {
 	stats_count(&port->slab[counter], amount);
 }
 
-static inline uint8_t *port_reserve(struct port *port, struct uroce_qpn_pair qpns, uint32_t length)
+static inline uint8_t *port_reserve(struct engine_port *port, struct uroce_qpn_pair qpns,
+				    uint32_t length)
 {
 	port->dirty = true;
 	return port->queue->ops->reserve(port->queue, qpns, length);
 }
 
 /* For a frame that is never retransmitted, such as ARP. Without room it is lost, and counted. */
-static inline uint8_t *port_reserve_once(struct port *port, uint32_t length)
+static inline uint8_t *port_reserve_once(struct engine_port *port, uint32_t length)
 {
 	uint8_t *frame = port_reserve(port, (struct uroce_qpn_pair){0}, length);
 
@@ -35,12 +36,12 @@ static inline uint8_t *port_reserve_once(struct port *port, uint32_t length)
 	return frame;
 }
 
-static inline void port_cancel(struct port *port)
+static inline void port_cancel(struct engine_port *port)
 {
 	port->queue->ops->cancel(port->queue);
 }
 
-static inline void port_flush(struct port *port)
+static inline void port_flush(struct engine_port *port)
 {
 	struct uroce_flush_result result;
 

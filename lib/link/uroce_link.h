@@ -52,7 +52,7 @@ struct uroce_frame {
 struct uroce_qpn_pair {
 	uint32_t dest_qpn; /* on a link with `procs`, QP1's number carries a process slot too */
 	uint32_t source_qpn : 24;
-	uint32_t reliable : 1; /* the sender has a timeout, so `reserve` may fail for ever */
+	uint32_t reliable : 1; /* the sender has a timeout, so `reserve` may refuse indefinitely */
 };
 
 struct uroce_flush_result {

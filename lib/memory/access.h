@@ -54,10 +54,15 @@ static __rte_always_inline unsigned int memory_rights(const struct memory_reques
 {
 	if (request->user != MEMORY_FOR_PEER)
 		return request->op == MEMORY_LOAD ? 0 : UROCE_ACCESS_LOCAL_WRITE;
-	if (request->op == MEMORY_LOAD)
+	switch (request->op) {
+	case MEMORY_LOAD:
 		return UROCE_ACCESS_REMOTE_READ;
-	if (request->op == MEMORY_STORE)
+	case MEMORY_STORE:
 		return UROCE_ACCESS_REMOTE_WRITE;
+	case MEMORY_FETCH_ADD:
+	case MEMORY_CMP_SWAP:
+		break;
+	}
 	return UROCE_ACCESS_REMOTE_ATOMIC;
 }
 

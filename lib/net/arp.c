@@ -4,8 +4,8 @@
 
 #include "net/net.h"
 
-static void arp_send(const struct net *net, struct port *port, uint16_t operation, uint32_t source,
-		     uint32_t target, uint64_t target_mac)
+static void arp_send(const struct net *net, struct engine_port *port, uint16_t operation,
+		     uint32_t source, uint32_t target, uint64_t target_mac)
 {
 	uint32_t length = net_ether_length(net) + sizeof(struct rte_arp_hdr);
 	uint8_t *frame = port_reserve_once(port, length);
@@ -28,13 +28,13 @@ static void arp_send(const struct net *net, struct port *port, uint16_t operatio
 	port_count(port, CNT_SENT_OTHER_PKTS, 1);
 }
 
-void arp_solicit(const struct net *net, struct port *port, const struct uroce_addr *target)
+void arp_solicit(const struct net *net, struct engine_port *port, const struct uroce_addr *target)
 {
 	arp_send(net, port, RTE_ARP_OP_REQUEST, addr_ipv4(net_source_for(net, target)),
 		 addr_ipv4(target), 0);
 }
 
-enum counter arp_receive(struct net *net, struct port *port, const struct net_packet *packet)
+enum counter arp_receive(struct net *net, struct engine_port *port, const struct net_packet *packet)
 {
 	const struct rte_arp_hdr *arp = (const struct rte_arp_hdr *)packet->data;
 	struct uroce_addr sender;

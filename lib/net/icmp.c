@@ -25,7 +25,7 @@ struct __attribute__((packed)) link_address_option {
 };
 
 /* Sends a copy of `message`, with `type` and a new checksum. */
-static void icmp_send(const struct net *net, struct port *port, const struct ip_path *path,
+static void icmp_send(const struct net *net, struct engine_port *port, const struct ip_path *path,
 		      uint64_t mac, uint8_t type, const void *message, uint32_t message_length)
 {
 	bool is_ipv4 = addr_is_ipv4(&path->destination);
@@ -56,7 +56,7 @@ static uint8_t mac_option_type(uint8_t message_type)
 	return ND_OPT_TARGET_LINKADDR;
 }
 
-static void discovery_send(const struct net *net, struct port *port, struct ip_path path,
+static void discovery_send(const struct net *net, struct engine_port *port, struct ip_path path,
 			   uint64_t mac, struct discovery head)
 {
 	struct {
@@ -71,7 +71,8 @@ static void discovery_send(const struct net *net, struct port *port, struct ip_p
 	icmp_send(net, port, &path, mac, head.type, &message, sizeof(message));
 }
 
-void discovery_solicit(const struct net *net, struct port *port, const struct uroce_addr *target)
+void discovery_solicit(const struct net *net, struct engine_port *port,
+		       const struct uroce_addr *target)
 {
 	struct ip_path path = {.source = *net_source_for(net, target),
 			       .destination = addr_solicited_node(target)};
@@ -101,7 +102,7 @@ static bool parse_mac_option(const uint8_t *options, uint32_t length, uint8_t ty
 	return true;
 }
 
-static void send_advertisement(const struct net *net, struct port *port,
+static void send_advertisement(const struct net *net, struct engine_port *port,
 			       const struct net_packet *request, const struct uroce_addr *target)
 {
 	struct ip_path path = {.source = *target, .destination = ip_source(request->data)};
@@ -120,7 +121,7 @@ static void send_advertisement(const struct net *net, struct port *port,
 }
 
 /* Follows RFC 4861, 7.1.1. `mac` is the sender's from the option, or 0. */
-static enum counter handle_solicitation(struct net *net, struct port *port,
+static enum counter handle_solicitation(struct net *net, struct engine_port *port,
 					const struct net_packet *packet,
 					const struct uroce_addr *target, uint64_t mac)
 {
@@ -151,7 +152,7 @@ static enum counter handle_advertisement(struct net *net, const struct net_packe
 	return CNT_RCVD_OTHER_PKTS;
 }
 
-static enum counter discovery_receive(struct net *net, struct port *port,
+static enum counter discovery_receive(struct net *net, struct engine_port *port,
 				      const struct net_packet *packet)
 {
 	const struct discovery *head = (const void *)(packet->data + IPV6_LENGTH);
@@ -173,7 +174,8 @@ static enum counter discovery_receive(struct net *net, struct port *port,
 	return handle_advertisement(net, packet, &target, head->flags, mac);
 }
 
-enum counter icmp_receive(struct net *net, struct port *port, const struct net_packet *packet)
+enum counter icmp_receive(struct net *net, struct engine_port *port,
+			  const struct net_packet *packet)
 {
 	const uint8_t *ip = packet->data;
 	const uint8_t *icmp = ip + ip_header_length(ip);

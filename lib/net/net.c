@@ -157,7 +157,7 @@ int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour *
 	return 0;
 }
 
-void net_solicit(const struct net *net, struct port *port, struct neighbour *neighbour,
+void net_solicit(const struct net *net, struct engine_port *port, struct neighbour *neighbour,
 		 uint64_t now)
 {
 	uint64_t due = atomic_load(&neighbour->next_solicit);
@@ -174,7 +174,7 @@ void net_solicit(const struct net *net, struct port *port, struct neighbour *nei
 		discovery_solicit(net, port, &neighbour->addr);
 }
 
-void net_refresh(const struct net *net, struct port *port, struct neighbour *neighbour,
+void net_refresh(const struct net *net, struct engine_port *port, struct neighbour *neighbour,
 		 uint64_t now)
 {
 	/* The MACs of groups and of our own addresses never change. */

@@ -85,13 +85,14 @@ const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *
 int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour **neighbour);
 
 /* Asks for a neighbour's MAC, at most once in SOLICIT_INTERVAL_NS. */
-void net_solicit(const struct net *net, struct port *port, struct neighbour *neighbour,
+void net_solicit(const struct net *net, struct engine_port *port, struct neighbour *neighbour,
 		 uint64_t now);
 /* Confirms the MAC of an entry that is used past its `stale_at`. The old MAC serves meanwhile. */
-void net_refresh(const struct net *net, struct port *port, struct neighbour *neighbour,
+void net_refresh(const struct net *net, struct engine_port *port, struct neighbour *neighbour,
 		 uint64_t now);
-void arp_solicit(const struct net *net, struct port *port, const struct uroce_addr *target);
-void discovery_solicit(const struct net *net, struct port *port, const struct uroce_addr *target);
+void arp_solicit(const struct net *net, struct engine_port *port, const struct uroce_addr *target);
+void discovery_solicit(const struct net *net, struct engine_port *port,
+		       const struct uroce_addr *target);
 /* Any message updates an existing entry, but only a message `for_us` adds an entry (RFC 826). */
 void net_learn(struct net *net, const struct uroce_addr *addr, uint64_t mac, bool for_us);
 
@@ -103,5 +104,7 @@ struct net_packet {
 };
 
 /* These two send any answer that is due, and return the counter that the frame goes under. */
-enum counter arp_receive(struct net *net, struct port *port, const struct net_packet *packet);
-enum counter icmp_receive(struct net *net, struct port *port, const struct net_packet *packet);
+enum counter arp_receive(struct net *net, struct engine_port *port,
+			 const struct net_packet *packet);
+enum counter icmp_receive(struct net *net, struct engine_port *port,
+			  const struct net_packet *packet);

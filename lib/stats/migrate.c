@@ -319,7 +319,6 @@ int stats_migrate(const struct stats_store *store)
 
 	if (error != 0)
 		return error;
-	arena_repair_chunk_count(&store->arena);
 	error = enter_old_names(store, &map);
 	if (error != 0)
 		return error;

@@ -67,6 +67,7 @@ int stats_names_resolve(const struct arena *arena, _Atomic arena_ref *table,
 
 	for (unsigned int index = 0; index < MAX_NAME_CHUNKS; index++) {
 		struct name_chunk *chunk;
+		arena_ref ref;
 
 		if (next_unresolved(schema, refs, 0) == schema->slot_count)
 			break;
@@ -81,7 +82,11 @@ int stats_names_resolve(const struct arena *arena, _Atomic arena_ref *table,
 							   arena_ref_of(arena, unlinked)))
 				unlinked = NULL;
 		}
-		chunk = arena_at(arena, atomic_load(link));
+		ref = atomic_load(link);
+		chunk = arena_at(arena, ref);
+		/* Junk has cut the list. Chunks linked beyond the cut would be lost to the file. */
+		if (arena_ref_of(arena, chunk) != ref)
+			break;
 		resolve_in_chunk(chunk, 1 + index * NAMES_PER_CHUNK, schema, refs);
 		link = &chunk->next;
 	}

@@ -110,10 +110,14 @@ int stats_store_open(struct stats_store *store, const struct stats_schema *schem
 	error = arena_reserve(arena, (char *)arena->head + arena->size - 1, 1);
 	if (error == 0)
 		error = reserve_writers(store, 1);
-	if (error == 0 && format != STATS_STORE_FORMAT)
-		error = stats_migrate(store);
 	if (error != 0)
 		return error;
+	arena_repair_chunk_count(arena);
+	if (format != STATS_STORE_FORMAT) {
+		error = stats_migrate(store);
+		if (error != 0)
+			return error;
+	}
 	return resolve_schema(store, schema);
 }
 

@@ -7,7 +7,7 @@
 /* The UDP source port that Linux derives for QP1. */
 #define GSI_SOURCE_PORT 55410
 
-static void count_sent(struct port *port, uint32_t length)
+static void count_sent(struct engine_port *port, uint32_t length)
 {
 	port_count(port, CNT_SENT_PKTS, 1);
 	port_count(port, CNT_UNICAST_SENT, 1);
@@ -17,7 +17,7 @@ static void count_sent(struct port *port, uint32_t length)
 
 bool gsi_send(struct transport *transport, const struct gsi_path *path, const struct mad *mad)
 {
-	struct port *port = &transport->port;
+	struct engine_port *port = &transport->port;
 	uint8_t hop_limit = net_hop_limit(transport->net, &path->source, &path->peer, 0);
 	struct hdr_path hdr_path = {
 		.ip = {.source = path->source,
@@ -35,7 +35,7 @@ bool gsi_send(struct transport *transport, const struct gsi_path *path, const st
 	hdr_template_init(&hdr, transport->net, &hdr_path);
 	hdr_template_set_mac(&hdr, path->mac);
 	/* Every process has a QP1, so the link is told the process slot too. The BTH lacks it. */
-	hdr.qpns.dest_qpn |= path->proc_slot << QPN_SLOT_BITS;
+	hdr.qpns.dest_qpn |= path->proc_slot << QPN_INDEX_BITS;
 	if (!tx_packet_open(&hdr, port, false, OP_UD | OP_SEND_ONLY, 0,
 			    transport->gsi_psn & PSN_MASK, sizeof(*mad), &out))
 		return false;
@@ -60,7 +60,7 @@ void gsi_count_lost(struct transport *transport, const struct uroce_addr *peer)
 
 enum counter gsi_receive(struct transport *transport, const struct packet *packet)
 {
-	struct port *port = &transport->port;
+	struct engine_port *port = &transport->port;
 
 	if (!(packet->flags & OPF_DETH))
 		return DROP_WRONG_TRANSPORT;

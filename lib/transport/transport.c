@@ -17,12 +17,13 @@ static int qp_table_init(struct qp_table *table, const struct transport_config *
 
 	if (procs != NULL) {
 		table->qpn_prefix = procs->proc_slot;
-		table->next_slot = (procs->generation - 1) * QPN_STRIDE_PER_GENERATION % QPN_SLOTS;
+		table->next_index =
+			(procs->generation - 1) * QPN_STRIDE_PER_GENERATION % QPN_INDICES;
 	} else {
 		table->qpn_prefix = config->index;
 	}
-	table->slots = host_alloc(config->allocator, QPN_SLOTS * sizeof(struct uroce_qp *));
-	return table->slots != NULL ? 0 : -ENOMEM;
+	table->by_index = host_alloc(config->allocator, QPN_INDICES * sizeof(struct uroce_qp *));
+	return table->by_index != NULL ? 0 : -ENOMEM;
 }
 
 int transport_init(struct transport *transport, const struct transport_config *config)
@@ -50,14 +51,14 @@ int transport_init(struct transport *transport, const struct transport_config *c
 void transport_fini(struct transport *transport)
 {
 	packet_pool_free_spares(transport);
-	host_free(transport->allocator, transport->qps.slots);
+	host_free(transport->allocator, transport->qps.by_index);
 }
 
 struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn)
 {
 	if (qpn_engine(qpn) != transport->qps.qpn_prefix)
 		return NULL;
-	return transport->qps.slots[qpn % QPN_SLOTS];
+	return transport->qps.by_index[qpn % QPN_INDICES];
 }
 
 void transport_raise_event(struct transport *transport, enum uroce_async_type type, void *object,

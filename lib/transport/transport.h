@@ -24,7 +24,7 @@
 #include "wire/icrc_batch.h"
 #include "wire/packet.h"
 
-#define QPN_SLOTS (1U << QPN_SLOT_BITS)
+#define QPN_INDICES (1U << QPN_INDEX_BITS)
 #define MEMBER_BUCKETS 1024
 
 /* What a device's engines have in common. */
@@ -69,10 +69,10 @@ struct rx_run {
 
 /* qp/qp.c: the QPs, by the low bits of their numbers. */
 struct qp_table {
-	struct uroce_qp **slots;
+	struct uroce_qp **by_index;
 	unsigned int qpn_prefix; /* a QPN's top bits: the engine's index, or the process slot */
-	uint32_t next_slot;	 /* where the search for a free slot starts */
-	uint32_t end;		 /* no QP has ever had this slot or a later one */
+	uint32_t next_index;	 /* where the search for a free index starts */
+	uint32_t end;		 /* no QP has ever had this index or a later one */
 	uint32_t count;
 };
 
@@ -92,7 +92,7 @@ struct multicast_table {
 
 /* The fields that every step uses come first, and the large tables last. */
 struct transport {
-	struct port port;
+	struct engine_port port;
 
 	/* The engine sets these in each step. */
 	uint64_t now;
@@ -134,7 +134,7 @@ struct transport {
 /* A QPN's top bits: its engine's index or, on a shared device, its process slot. */
 static inline unsigned int qpn_engine(uint32_t qpn)
 {
-	return qpn >> QPN_SLOT_BITS;
+	return qpn >> QPN_INDEX_BITS;
 }
 
 /* The latest process in `proc_slot`; all zeros unless the device is shared. */

@@ -113,6 +113,10 @@ def test_a_library_uses_the_device_outside_main(device):
         "constructor", "before fork", "in the child", "destructor", "exit handler"]
 
 
+def test_a_fork_handler_may_wait_for_the_first_device_lookup(device):
+    assert device.run(GUEST / "lookup").splitlines() == ["uroce0"]
+
+
 @own_allocator
 def test_a_correct_program_is_clean_under_valgrind(run_guest):
     output = run_guest("valgrind", "--quiet", "--leak-check=full", "--error-exitcode=9", PROGRAM,

@@ -205,7 +205,7 @@ def test_link_and_impairments_reach_every_process(device):
     first.do("write()")
     assert ask(device, "capture", "off")["frames"] > 0
     first.kill()
-    assert "no process uses" in refusal(device, "cmd", "/rdma/impair,uroce0,loss=1")
+    assert "and it has none" in refusal(device, "cmd", "/rdma/impair,uroce0,loss=1")
 
 
 def test_processes_with_one_pid_have_a_set_each(device, namespace):

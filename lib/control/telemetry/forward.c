@@ -190,7 +190,8 @@ static json_t *ask_for_reader(struct control_call *call, const char *request)
 		return NULL;
 	}
 	if (reply == NULL)
-		return control_fail(call, "no process uses %s, and this is set in each process",
+		return control_fail(call,
+				    "this applies to the running processes of %s, and it has none",
 				    control_device_name(call->device));
 	return reply;
 }

@@ -23,7 +23,7 @@ static const struct uroce_stat_desc descs[] = {
 		"Frames that were malformed, or had a wrong ICRC or UDP checksum"),
 	PACKETS("port_xmit_discards", CNT_SEND_ERR, "Frames that the link refused for good"),
 	DESC("port_xmit_wait", CNT_XMIT_WAIT, "polls",
-	     "Polls in which the link did not take all that was to be sent"),
+	     "Polls in which a DPDK port did not take all that was to be sent"),
 	EVENTS("link_downed", CNT_LINK_DOWNED, "Times that the link went down"),
 	PACKETS("unicast_xmit_packets", CNT_UNICAST_SENT, "RoCE packets sent to one host"),
 	PACKETS("unicast_rcv_packets", CNT_UNICAST_RCVD,

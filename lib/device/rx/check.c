@@ -6,7 +6,8 @@
 #include "device/rx/rx.h"
 #include "net/input.h"
 
-void rx_count_roce_drop(struct port *port, const uint8_t *ip, uint32_t length, enum counter drop)
+void rx_count_roce_drop(struct engine_port *port, const uint8_t *ip, uint32_t length,
+			enum counter drop)
 {
 	uint32_t opcode_offset = ip_header_length(ip) + UDP_LENGTH;
 
@@ -37,7 +38,7 @@ static inline enum counter check_roce(const struct net_packet *from, struct pack
 static inline enum counter check_ip(struct transport *transport, struct net_packet *packet,
 				    bool is_v6)
 {
-	struct port *port = &transport->port;
+	struct engine_port *port = &transport->port;
 	enum counter counter =
 		is_v6 ? ipv6_input(transport->net, packet) : ipv4_input(transport->net, packet);
 	uint8_t protocol;
@@ -84,7 +85,7 @@ static inline enum counter check_net(struct transport *transport, const struct u
 __rte_noinline bool rx_check_frame(struct uroce_engine *engine, const struct uroce_frame *frame,
 				   struct packet *packet)
 {
-	struct port *port = &engine->transport.port;
+	struct engine_port *port = &engine->transport.port;
 	struct net_packet from;
 	enum counter counter = check_net(&engine->transport, frame, &from);
 	const struct rte_udp_hdr *udp;

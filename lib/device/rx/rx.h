@@ -30,8 +30,8 @@ void rx_deliver(struct uroce_engine *engine, struct uroce_frame *frames, unsigne
 bool rx_check_frame(struct uroce_engine *engine, const struct uroce_frame *frame,
 		    struct packet *packet);
 /* Counts the drop of a packet for UDP port 4791, under `drop` and for the group iw_stats. */
-__attribute__((cold)) void rx_count_roce_drop(struct port *port, const uint8_t *ip, uint32_t length,
-					      enum counter drop);
+__attribute__((cold)) void rx_count_roce_drop(struct engine_port *port, const uint8_t *ip,
+					      uint32_t length, enum counter drop);
 
 /* Sets frame->data to NULL if it passes the frame to another engine, which then releases it. */
 void rx_multicast(struct uroce_engine *engine, const struct packet *packet,

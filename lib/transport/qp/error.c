@@ -127,7 +127,7 @@ static void raise_overrun_once(struct uroce_cq *cq)
 void qp_fail_on_overrun_cqs(struct transport *transport)
 {
 	for (uint32_t slot = 0; slot < transport->qps.end; slot++) {
-		struct uroce_qp *qp = transport->qps.slots[slot];
+		struct uroce_qp *qp = transport->qps.by_index[slot];
 
 		if (qp == NULL)
 			continue;

@@ -76,18 +76,18 @@ static void set_type(struct uroce_qp *qp, enum uroce_qp_type type)
 	qp->type.opcode_base = qp_types[type].opcode_base;
 }
 
-/* Slots are used in a cycle, so that a late packet for an old QP seldom finds a new QP. */
+/* Indices are used in a cycle, so that a late packet for an old QP seldom finds a new QP. */
 static void assign_qpn(struct qp_table *table, struct uroce_qp *qp)
 {
-	uint32_t slot = table->next_slot;
+	uint32_t index = table->next_index;
 
-	while (slot < FIRST_QP_SLOT || table->slots[slot] != NULL)
-		slot = (slot + 1) % QPN_SLOTS;
-	qp->qpn = table->qpn_prefix << QPN_SLOT_BITS | slot;
-	table->slots[slot] = qp;
+	while (index < FIRST_QP_INDEX || table->by_index[index] != NULL)
+		index = (index + 1) % QPN_INDICES;
+	qp->qpn = table->qpn_prefix << QPN_INDEX_BITS | index;
+	table->by_index[index] = qp;
 	table->count++;
-	table->next_slot = (slot + 1) % QPN_SLOTS;
-	table->end = RTE_MAX(table->end, slot + 1);
+	table->next_index = (index + 1) % QPN_INDICES;
+	table->end = RTE_MAX(table->end, index + 1);
 }
 
 int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **result)
@@ -99,7 +99,7 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	if (!init_is_valid(pd, init))
 		return -EINVAL;
 	transport = init->send_cq->transport;
-	if (transport->qps.count == QPN_SLOTS - FIRST_QP_SLOT)
+	if (transport->qps.count == QPN_INDICES - FIRST_QP_INDEX)
 		return stats_store_refuse(transport->stats_store, SHORT_OF_QPS);
 	if (qp_prepare_record(transport) != 0)
 		return -ENOMEM;
@@ -187,7 +187,7 @@ void uroce_qp_destroy(struct uroce_qp *qp)
 	qp_reset(qp);
 	qp_remove_record(qp);
 	multicast_detach_all(qp);
-	transport->qps.slots[qp->qpn % QPN_SLOTS] = NULL;
+	transport->qps.by_index[qp->qpn % QPN_INDICES] = NULL;
 	transport->qps.count--;
 	if (qp->srq != NULL)
 		qp->srq->users--;

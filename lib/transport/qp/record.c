@@ -117,7 +117,7 @@ int transport_apply_auto_mode(struct transport *transport)
 
 	transport->auto_changes = atomic_load(&transport->settings->auto_changes);
 	for (uint32_t slot = 0; slot < transport->qps.end; slot++) {
-		struct uroce_qp *qp = transport->qps.slots[slot];
+		struct uroce_qp *qp = transport->qps.by_index[slot];
 		int error;
 
 		if (qp == NULL)

@@ -17,9 +17,9 @@
  * until a poll skips them. The positions here count from the oldest entry at the first purge.
  */
 struct purges {
-	uint64_t oldest;	  /* the position of the CQ's oldest entry */
-	uint64_t end;		  /* the greatest of `ends` */
-	uint64_t ends[QPN_SLOTS]; /* by QP slot: its entries before this position are purged */
+	uint64_t oldest;	    /* the position of the CQ's oldest entry */
+	uint64_t end;		    /* the greatest of `ends` */
+	uint64_t ends[QPN_INDICES]; /* by QP slot: its entries before this position are purged */
 };
 
 static bool is_purged(struct uroce_cq *cq, uint32_t position)
@@ -29,7 +29,7 @@ static bool is_purged(struct uroce_cq *cq, uint32_t position)
 
 	if (purges == NULL)
 		return false;
-	slot = cq_entry(cq, position)->wc.qpn % QPN_SLOTS;
+	slot = cq_entry(cq, position)->wc.qpn % QPN_INDICES;
 	return purges->oldest + position < purges->ends[slot];
 }
 
@@ -60,7 +60,7 @@ void cq_purge(struct uroce_cq *cq, uint32_t qpn)
 		return;
 	}
 	cq->purges->end = cq->purges->oldest + cq->count;
-	cq->purges->ends[qpn % QPN_SLOTS] = cq->purges->end;
+	cq->purges->ends[qpn % QPN_INDICES] = cq->purges->end;
 }
 
 bool cq_make_room(struct uroce_cq *cq)

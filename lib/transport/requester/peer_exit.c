@@ -18,7 +18,7 @@ void transport_handle_peer_exit(struct transport *transport, struct proc_id exit
 	if (!has_tx_peer_for(transport, exited))
 		return;
 	for (uint32_t slot = 0; slot < transport->qps.end; slot++) {
-		struct uroce_qp *qp = transport->qps.slots[slot];
+		struct uroce_qp *qp = transport->qps.by_index[slot];
 
 		if (qp == NULL || !qp->type.reliable || !qp_can_receive(qp) ||
 		    !proc_id_has_exited(qp->path.peer->proc_id, exited))

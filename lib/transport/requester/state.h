@@ -66,8 +66,8 @@ struct requester_tx {
 struct requester {
 	/* Send queue indices: polled <= sq.tail <= next <= unstarted <= sq.head. */
 	struct {
-		uint32_t polled; /* the first WQE whose slot is not free yet */
-		uint32_t next;	 /* the WQE that psn.next belongs to */
+		uint32_t polled;    /* the first WQE whose slot is not free yet */
+		uint32_t next;	    /* the WQE that psn.next belongs to */
 		uint32_t unstarted; /* the first WQE that has no PSNs yet */
 	} wqe;
 	/* PSNs: unacked <= next <= sent_end. */

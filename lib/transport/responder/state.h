@@ -37,8 +37,8 @@ struct responder_resource {
 struct resource_ring {
 	struct responder_resource *entries;
 	uint32_t mask;
-	uint32_t head;	/* the next to be used */
-	uint32_t next;	/* no resource before this is pending; a duplicate moves it back */
+	uint32_t head;	     /* the next to be used */
+	uint32_t next;	     /* no resource before this is pending; a duplicate moves it back */
 	uint32_t unanswered; /* the first whose response was never sent in full */
 };
 

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * How a full link ring holds a QP back. The transport drops no request or response for lack of room:
- * the QP stays in the ready list, and tries again in a later step. A link is full in one of two ways.
+ * How a full link ring holds a QP back. The transport drops no request or response for lack of
+ * room: the QP stays in the ready list, and tries again in a later step. A link is full in one of
+ * two ways.
  *
- * - It has no buffer for a frame, so tx_packet_open returns false. On the local device that is a full
- *   stream to one peer. requester_send then stops with LINK_FULL, calls backpressure_hold_requester,
- *   and schedules the QP again. resp_tx_send leaves the response pending, and schedules the QP again.
+ * - It has no buffer for a frame, so tx_packet_open returns false. On the local device that is a
+ * full stream to one peer. requester_send then stops with LINK_FULL, calls
+ * backpressure_hold_requester, and schedules the QP again. resp_tx_send leaves the response
+ * pending, and schedules the QP again.
  * - It did not take all frames at the last flush, as when a DPDK port's transmit ring is full: see
  *   backpressure_stops_all_qps. The local link never has such a backlog.
  *

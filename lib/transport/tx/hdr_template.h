@@ -97,7 +97,7 @@ static inline void hdr_template_set_dest_qpn(struct hdr_template *hdr, uint32_t 
  * tx/backpressure.h. The caller writes the extension headers and the payload, and ends with
  * tx_packet_queue_icrc, tx_packet_append_icrc or port_cancel.
  */
-static __rte_always_inline bool tx_packet_open(struct hdr_template *hdr, struct port *port,
+static __rte_always_inline bool tx_packet_open(struct hdr_template *hdr, struct engine_port *port,
 					       bool is_response, uint8_t opcode, uint8_t bth_flags,
 					       uint32_t psn_word, uint32_t payload_length,
 					       struct tx_packet *out)

@@ -48,7 +48,7 @@ static struct gid gid_of(const struct netdev_addr *addr)
 	return (struct gid){addr->prefix.addr, addr->ifindex};
 }
 
-/* The first address of --addr, or else the first of IPv4, or else the first. */
+/* The first IPv4 address, or else the first. Those of --addr come first, IPv4 before IPv6. */
 static const struct netdev_addr *primary_addr(const struct dev_config *config,
 					      const struct netdev_addrs *addrs)
 {

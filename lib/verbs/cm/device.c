@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The context and the default PD that a device's ids share, and the ends of all its ids. */
+/* The context and default PD that a device's ids share, and closing the ids when it stops. */
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>

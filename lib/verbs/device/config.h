@@ -19,7 +19,8 @@ struct uroce_local_rundir;
 struct dev_config {
 	const char *name;
 	const struct link_driver *driver;
-	/* The Linux interface that programs see as the device's. Only with --iface is it used. */
+	/* The Linux interface that programs see as the device's. Only with --iface do frames use
+	 * it. */
 	char interface[IF_NAMESIZE];
 	unsigned int ifindex;
 	bool runs_on_interface; /* --iface */

@@ -3,8 +3,10 @@
  * A device of a verbs process. Contexts, objects, channels and rdma_cm ids all point to one.
  *
  * The struct lasts as long as the process. What is behind it runs only while the program uses it:
- * the link, the core device with its one engine, and the threads. The engine lock protects the
- * engine, and every field here that is neither atomic nor constant.
+ * the link, the core device with its one engine, and the threads. Starting and stopping
+ * write `core`, `links`, `telemetry` and `life.pid` under the startup lock. The engine lock
+ * protects the engine, and every other field that is not atomic or constant, or has a lock of its
+ * own.
  */
 #pragma once
 
@@ -77,24 +79,24 @@ struct verbs_device *device_list_get(void);
 struct verbs_device *device_list_peek(void);
 #define DEVICE_FOREACH(dev) for ((dev) = device_list_peek(); (dev) != NULL; (dev) = (dev)->next)
 
-/*
- * A recursive mutex, held to make the list and to start or stop any device. Take it before an
- * engine lock.
- */
+/* Held while the list is made. A fork holds it too, so that no device appears meanwhile. */
 void device_list_lock(void);
 void device_list_unlock(void);
-void device_list_atfork_child(void);
 
 /*
  * lifecycle.c. Posts and polls call engine_lock and engine_unlock on `dev->lock`. Every other verb
  * calls them through this pair, which also keeps the engine up to date around the verb.
  */
 
-/* Locks, disables cancellation, and sends deferred posts. It may nest, also inside a step. */
+/* Locks, disables cancellation, and sends deferred posts. With the lock held, the pair does
+ * nothing. */
 void device_enter(struct verbs_device *dev);
-/* Sends what the verb has caused, and unlocks. Stops the device if nothing refers to it. */
+/*
+ * Sends what the verb has caused, arms the progress thread in case the program sleeps next, and
+ * unlocks. Stops the device if nothing refers to it.
+ */
 void device_leave(struct verbs_device *dev);
-/* Starts the device if need be, and on success enters it. */
+/* Starts the device if need be, and on success enters it. Call it without the engine lock. */
 int device_start_and_enter(struct verbs_device *dev);
 
 /*

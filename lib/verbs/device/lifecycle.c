@@ -41,7 +41,7 @@ static int start_if_stopped(struct verbs_device *dev)
 	UNCANCELLABLE;
 	int error = 0;
 
-	device_list_lock();
+	startup_lock();
 	if (!dev->life.is_running) {
 		process_register_handlers();
 		dev->life.pid = getpid();
@@ -51,7 +51,7 @@ static int start_if_stopped(struct verbs_device *dev)
 		else
 			dev->life.pid = 0;
 	}
-	device_list_unlock();
+	startup_unlock();
 	return error;
 }
 
@@ -81,7 +81,7 @@ static void stop_if_unused(struct verbs_device *dev)
 	UNCANCELLABLE;
 	bool must_stop;
 
-	device_list_lock();
+	startup_lock();
 	engine_lock(&dev->lock);
 	must_stop = is_unused(dev);
 	if (must_stop)
@@ -89,7 +89,7 @@ static void stop_if_unused(struct verbs_device *dev)
 	engine_unlock(&dev->lock);
 	if (must_stop)
 		device_stop(dev);
-	device_list_unlock();
+	startup_unlock();
 }
 
 void device_leave(struct verbs_device *dev)
@@ -178,7 +178,7 @@ void device_disassociate(struct verbs_device *dev)
 
 	if (!may_enter(dev))
 		return;
-	device_list_lock();
+	startup_lock();
 	if (dev->life.is_running && !dev->life.is_exiting) {
 		device_enter(dev);
 		dev->life.is_running = false;
@@ -194,7 +194,7 @@ void device_disassociate(struct verbs_device *dev)
 		dev->life.pid = 0;
 		engine_unlock(&dev->lock);
 	}
-	device_list_unlock();
+	startup_unlock();
 }
 
 /* The device's memory stays, since the program's other threads may still be making calls. */
@@ -204,7 +204,7 @@ void device_at_exit(struct verbs_device *dev)
 
 	if (engine_lock_is_mine(&dev->lock))
 		return;
-	device_list_lock();
+	startup_lock();
 	engine_lock(&dev->lock);
 	dev->life.is_exiting = true;
 	engine_unlock(&dev->lock);
@@ -215,7 +215,7 @@ void device_at_exit(struct verbs_device *dev)
 		engine_unlock(&dev->lock);
 		capture_file_finish(dev->links.wrappers.capture);
 	}
-	device_list_unlock();
+	startup_unlock();
 }
 
 void device_atfork_prepare(struct verbs_device *dev)

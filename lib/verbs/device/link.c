@@ -26,7 +26,7 @@ static void warn_of_absent_peer(uint32_t qpn)
 
 static int open_driver(struct verbs_device *dev)
 {
-	/* The caller's stack may be small. The list's lock protects this buffer. */
+	/* The caller's stack may be small. The startup lock protects this buffer. */
 	static char error[LINK_ERROR_LENGTH];
 	const struct link_driver *driver = dev->config.driver;
 	int result;

@@ -7,8 +7,7 @@
 #include "base/checkers.h"
 #include "verbs/device/device.h"
 
-/* The mutex is recursive, since another library's fork handler may make verbs calls under it. */
-static pthread_mutex_t list_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct verbs_device *_Atomic devices;
 static bool has_bad_config;
 
@@ -20,11 +19,6 @@ void device_list_lock(void)
 void device_list_unlock(void)
 {
 	pthread_mutex_unlock(&list_mutex);
-}
-
-void device_list_atfork_child(void)
-{
-	list_mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
 static void init_device(struct verbs_device *dev, unsigned int index)

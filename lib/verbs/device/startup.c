@@ -14,6 +14,24 @@
 /* Enough steps to send the last disconnections, if the link has room. */
 #define WIND_DOWN_STEPS 1000
 
+/* It is recursive, since another library's fork handler may make verbs calls under it. */
+static pthread_mutex_t startup_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+void startup_lock(void)
+{
+	pthread_mutex_lock(&startup_mutex);
+}
+
+void startup_unlock(void)
+{
+	pthread_mutex_unlock(&startup_mutex);
+}
+
+void startup_atfork_child(void)
+{
+	startup_mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
 static void print_shortage(const char *detail)
 {
 	message_print(DEVICE_NAME, "%s", detail);

@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The order in which a device's parts start and stop. lifecycle.c decides when. It calls these with
- * the list's lock, and without the engine lock.
+ * the startup lock, and without the engine lock.
  */
 #pragma once
 
 #include "verbs/device/device.h"
+
+/* A recursive mutex, held to start or stop any device. Take it before an engine lock. */
+void startup_lock(void);
+void startup_unlock(void);
+void startup_atfork_child(void);
 
 /* On failure, the cause has been printed. */
 int device_start(struct verbs_device *dev);

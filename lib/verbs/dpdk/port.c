@@ -103,7 +103,7 @@ static void wait_for_step_to_end(void)
 
 static int open_through_plugin(struct verbs_device *dev)
 {
-	/* The caller's stack may be small. The device list's lock protects this buffer. */
+	/* The caller's stack may be small. The startup lock protects this buffer. */
 	static char error[PORT_ERROR_LENGTH];
 	Dl_info library;
 	int result;

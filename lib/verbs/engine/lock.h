@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The lock of one device's engine. Its owner waits for nothing, so other threads spin and then
+ * The lock of one device's engine. Its owner hardly ever waits, so other threads spin and then
  * yield. The owner's signals are deferred until it unlocks (shim/sigdefer.h).
  *
  * It is a biased lock. Usually one thread makes call after call. That thread gets the bias, and

@@ -11,7 +11,7 @@
 #include "verbs/engine/lock.h"
 
 #define PROGRESS_BURST 32
-/* After a step, so many posts are sent at once. Later ones may be deferred, and sent in batches. */
+/* After a step, this many posts are sent at once. Later ones may be deferred and batched. */
 #define POSTS_SENT_AT_ONCE 2
 #define POSTS_PER_BATCH 16
 #define MIN_ARMED_WAKEUPS 4U
@@ -80,8 +80,8 @@ static inline void progress_count_call(struct progress *progress)
 /* Steps the engine for a poll. Returns whether the caller should yield its CPU after unlocking. */
 bool progress_poll(struct progress *progress);
 /*
- * After each poll in hybrid mode. The thread is not woken until the program has its completion,
- * because each needless wake-up makes the scheduler slower to give the thread the CPU next time.
+ * After each poll in hybrid mode. Disarms the doorbell while polls find nothing, because each
+ * needless wake-up makes the scheduler slower to give the thread the CPU the next time.
  */
 void progress_update_doorbell(struct progress *progress, bool has_completions);
 

@@ -6,7 +6,7 @@
  *   ARMED     PASSIVE   the program still makes calls after `armed_wakeups` wake-ups
  *   ARMED     SLEEPING  two rounds in a row have seen no work and no call
  *   SLEEPING  ARMED     a frame or a timer is due, or the program makes a call
- *   PASSIVE   ARMED     the program calls progress_arm, or hardly polls for a whole tick
+ *   PASSIVE   ARMED     a verb other than a post or a poll ends, or a tick sees hardly a poll
  *
  * If the program stops polling while the thread is passive, its peers wait for a tick. So each time
  * that happens, the thread stays armed four times as long before it goes passive again.

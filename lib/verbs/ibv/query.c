@@ -11,7 +11,7 @@
 /* A locally administered OUI, which no vendor has. */
 #define VENDOR_ID 0x027572
 #define PART_ID 1
-#define MAX_QPS ((1 << QPN_SLOT_BITS) - FIRST_QP_SLOT)
+#define MAX_QPS ((1 << QPN_INDEX_BITS) - FIRST_QP_INDEX)
 /* Reported for the objects that only memory limits. */
 #define UNLIMITED (1 << 20)
 

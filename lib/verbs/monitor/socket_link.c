@@ -78,7 +78,7 @@ int socket_link_open(struct socket_link *link, const char *prefix)
 
 int socket_link_create(const struct socket_link *link, int directory, const char *name)
 {
-	/* The caller's stack may be small. The device list's lock protects this buffer. */
+	/* The caller's stack may be small. The startup lock protects this buffer. */
 	static char target[PATH_MAX];
 	char path[64];
 	ssize_t length;

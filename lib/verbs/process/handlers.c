@@ -7,6 +7,7 @@
 #include "base/checkers.h"
 #include "base/private_heap.h"
 #include "verbs/device/lifecycle.h"
+#include "verbs/device/startup.h"
 #include "verbs/dpdk/port.h"
 #include "verbs/monitor/capture_file.h"
 
@@ -67,6 +68,7 @@ static void atfork_prepare(void)
 	UNCANCELLABLE;
 	struct verbs_device *dev;
 
+	device_list_lock();
 	DEVICE_FOREACH (dev)
 		device_atfork_prepare(dev);
 	private_heap_lock();
@@ -79,6 +81,7 @@ static void atfork_parent(void)
 	private_heap_unlock();
 	DEVICE_FOREACH (dev)
 		device_atfork_parent(dev);
+	device_list_unlock();
 }
 
 static void atfork_child(void)
@@ -87,7 +90,8 @@ static void atfork_child(void)
 	struct verbs_device *dev;
 
 	private_heap_unlock();
-	device_list_atfork_child();
+	device_list_unlock();
+	startup_atfork_child();
 	dpdk_port_atfork_child();
 	DEVICE_FOREACH (dev)
 		device_atfork_child(dev);
@@ -112,5 +116,5 @@ static __attribute__((constructor)) void register_before_main(void)
 	 * Starting a device calls malloc. So a fork waits for a start in a handler of its own,
 	 * which runs before an allocator's handler has taken the allocator's locks.
 	 */
-	pthread_atfork(device_list_lock, device_list_unlock, NULL);
+	pthread_atfork(startup_lock, startup_unlock, NULL);
 }

@@ -104,8 +104,8 @@ static int teardown(void **state)
 /* `owner` is an engine, or on a link with `procs` a process slot. */
 static struct uroce_qpn_pair qpns_to_owner(unsigned int owner)
 {
-	return (struct uroce_qpn_pair){.dest_qpn = owner << QPN_SLOT_BITS | FIRST_QP_SLOT,
-				       .source_qpn = FIRST_QP_SLOT,
+	return (struct uroce_qpn_pair){.dest_qpn = owner << QPN_INDEX_BITS | FIRST_QP_INDEX,
+				       .source_qpn = FIRST_QP_INDEX,
 				       .reliable = true};
 }
 

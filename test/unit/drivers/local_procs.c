@@ -97,7 +97,7 @@ int procs_teardown(void **state)
 
 struct uroce_qpn_pair qpns_to(unsigned int slot, bool reliable)
 {
-	return (struct uroce_qpn_pair){.dest_qpn = slot << QPN_SLOT_BITS | FIRST_QP_SLOT,
+	return (struct uroce_qpn_pair){.dest_qpn = slot << QPN_INDEX_BITS | FIRST_QP_INDEX,
 				       .reliable = reliable};
 }
 

@@ -354,10 +354,42 @@ static void lack_of_room_is_an_error_and_no_signal(void **state)
 	assert_int_equal(stats_store_read_event(&store, 0, (uint64_t[WORDS]){0}), 0);
 }
 
+static void reopen(void)
+{
+	stats_store_close(&store);
+	store = (struct stats_store){0};
+	assert_ok(stats_store_open(&store, &schema, directory.fd));
+}
+
+static void lowered_count_of_chunks_costs_no_count(void **state)
+{
+	pid_t first = start_stopped_writer(count_everywhere, 3);
+
+	store.arena.head->chunk_count = 0;
+	kill_child(start_stopped_writer(count_everywhere, 4));
+	kill_child(first);
+	reopen();
+	assert_int_equal(total(COUNTER), 7);
+}
+
+static void junk_in_the_name_table_does_not_grow_the_file(void **state)
+{
+	struct stat before, after;
+
+	store.head->name_table = 12345;
+	assert_ok(fstat(store.arena.descriptor, &before));
+	reopen();
+	reopen();
+	assert_ok(fstat(store.arena.descriptor, &after));
+	assert_int_equal(after.st_size, before.st_size);
+}
+
 TOPIC("stats_file", fixture_test(killed_process_leaves_the_lists_and_the_gauge_but_not_the_counts),
       fixture_test(process_keeps_one_set_however_often_it_empties),
       fixture_test(processes_that_follow_each_other_take_no_more_room),
       fixture_test(event_that_is_being_written_is_skipped_until_its_writer_dies),
       fixture_test(stops_and_kills_at_random_moments_block_and_break_nothing),
       fixture_test(file_of_an_unknown_format_is_refused_and_left_alone),
+      fixture_test(lowered_count_of_chunks_costs_no_count),
+      fixture_test(junk_in_the_name_table_does_not_grow_the_file),
       fixture_test(lack_of_room_is_an_error_and_no_signal))

@@ -12,6 +12,8 @@ guest_args = ['-DBUFFER_PLUGIN="@0@"'.format(buffer_plugin.full_path())]
 executable('verbs-guest', guest_sources, c_args: guest_args, dependencies: guest_fixture)
 early_library = shared_library('early', 'early_library.c', dependencies: guest_fixture)
 executable('early', 'early_main.c', link_with: early_library)
+lookup_library = shared_library('lookup', 'lookup_library.c', dependencies: [ibverbs, threads])
+executable('lookup', 'early_main.c', link_with: lookup_library)
 
 # These bring an allocator or a sanitizer of their own.
 if get_option('b_sanitize') == 'none'

@@ -28,7 +28,6 @@ static __attribute__((noinline, noreturn)) void report_and_exit(const char *labe
 		piece(", which uroce " UROCE_VERSION " does not implement\n"),
 	};
 
-	/* If stderr is closed, the exit status must do. */
 	while (writev(STDERR_FILENO, line, sizeof(line) / sizeof(*line)) < 0 && errno == EINTR)
 		continue;
 	_exit(EXIT_STATUS);
