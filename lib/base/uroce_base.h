@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /*
- * Gives a function's symbol a version, which rises when a struct that the function fills grows. A
+ * Gives a function's symbol a version, which rises when a struct among its arguments grows. A
  * program that was built for another version then fails to link, and has no memory overwritten.
  */
 #define UROCE_ABI(name, version) __asm__(#name "_v" #version)

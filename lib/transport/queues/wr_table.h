@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What each kind of work request sends, and how it completes. wire/opcode.h says how to add one. */
+/* What each kind of work request sends, and how it completes. To add one, see doc/architecture.md.
+ */
 #pragma once
 
 #include "uroce_transport.h"

@@ -5,14 +5,14 @@
  * two ways.
  *
  * - It has no buffer for a frame, so tx_packet_open returns false. On the local device that is a
- * full stream to one peer. requester_send then stops with LINK_FULL, calls
- * backpressure_hold_requester, and schedules the QP again. resp_tx_send leaves the response
- * pending, and schedules the QP again.
+ *   full stream to one peer. requester_send then stops with LINK_FULL, calls
+ *   backpressure_hold_requester, and schedules the QP again. resp_tx_send leaves the response
+ *   pending, and schedules the QP again.
  * - It did not take all frames at the last flush, as when a DPDK port's transmit ring is full: see
  *   backpressure_stops_all_qps. The local link never has such a backlog.
  *
  * Nothing signals that there is room again. An idle engine with a ready QP sleeps only for
- * HELD_BACK_POLL_NS, which the verbs library's progress thread stretches as the wait grows long.
+ * HELD_BACK_POLL_NS (scheduler.c), which the verbs' progress thread stretches as the wait goes on.
  *
  * A driver may end a long wait by discarding frames: a DPDK port after PORT_STUCK_MS, and the local
  * link for UC and UD after LOCAL_STOPPED_PEER_TIMEOUT_NS.

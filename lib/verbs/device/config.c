@@ -153,12 +153,13 @@ static void derive_guid_and_link_local(struct dev_config *config)
 int dev_config_read(struct dev_config *config, char error[CONTROL_STRING_LENGTH])
 {
 	const char *interface = getenv(ENV_IFACE);
-	const struct link_driver *driver = &link_drivers[LINK_DRIVER_LOCAL];
+	bool is_on_port = interface != NULL || getenv(ENV_EAL) != NULL;
+	enum link_driver_id driver_id = is_on_port ? LINK_DRIVER_ETHDEV : LINK_DRIVER_LOCAL;
+	const struct link_driver *driver = &link_drivers[driver_id];
 
-	if (interface != NULL || getenv(ENV_EAL) != NULL)
-		driver = &link_drivers[LINK_DRIVER_ETHDEV];
 	*config = (struct dev_config){
 		.name = DEVICE_NAME,
+		.driver_id = driver_id,
 		.driver = driver,
 		.runs_on_interface = interface != NULL,
 		.mtu = RTE_ETHER_MTU,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "control_value.h"
+#include "link_drivers.h"
 #include "uroce.h"
 #include "verbs/addr/netdev.h"
 #include "verbs/device/description.h"
@@ -13,12 +14,10 @@
 #define DEVICE_NAME "uroce0"
 #define LOOPBACK_PREFIX ((struct uroce_prefix){{{[10] = 0xff, 0xff, 127, 0, 0, 1}}, 8})
 
-struct link_driver;
-struct uroce_local_rundir;
-
 struct dev_config {
 	const char *name;
-	const struct link_driver *driver;
+	enum link_driver_id driver_id;
+	const struct link_driver *driver; /* that row of link_drivers */
 	/* The Linux interface that programs see as the device's. Only with --iface do frames use
 	 * it. */
 	char interface[IF_NAMESIZE];

@@ -106,7 +106,9 @@ static int answer_request(int descriptor, const struct nlmsghdr *request)
 	if (!is_port && type != RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET))
 		return send_result(descriptor, request, NLMSG_ERROR, -EOPNOTSUPP);
 	dev = device_list_get();
-	error = dev != NULL ? device_inspect(dev, &description, NULL) : -errno;
+	if (dev == NULL)
+		return send_result(descriptor, request, NLMSG_ERROR, -errno);
+	error = device_inspect(dev, &description, NULL);
 	if (error != 0)
 		return send_result(descriptor, request, NLMSG_ERROR, error);
 	put_description(&reply, dev, &description, is_port);

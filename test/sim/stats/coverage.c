@@ -104,7 +104,7 @@ static const char *undocumented(const struct uroce_stats_group *group,
 	snprintf(row, sizeof(row), "\n| `%s` |", desc->name);
 	return strstr(reference, row) != NULL
 		       ? NULL
-		       : "is not in the reference. Is its group in devtools/counter_reference.c?";
+		       : "is not in the reference. Run ninja counter-reference";
 }
 
 static void every_counter_of_a_device_is_in_the_reference(void **state)

@@ -364,9 +364,11 @@ static void reopen(void)
 static void lowered_count_of_chunks_costs_no_count(void **state)
 {
 	pid_t first = start_stopped_writer(count_everywhere, 3);
+	uint64_t chunks_in_use = store.arena.head->chunk_count;
 
 	store.arena.head->chunk_count = 0;
 	kill_child(start_stopped_writer(count_everywhere, 4));
+	assert_true(store.arena.head->chunk_count > chunks_in_use);
 	kill_child(first);
 	reopen();
 	assert_int_equal(total(COUNTER), 7);

@@ -130,16 +130,19 @@ struct open_request {
 /*
  * Programs that have met over TCP start their devices together, but memif's server must be first.
  */
-static int open_when_server_is_up(uint32_t mtu, struct link_stack *stack, char *error)
+static int open_when_server_is_up(const struct dev_config *dev_config, struct link_stack *stack,
+				  char *error)
 {
-	const struct link_driver *ethdev = &link_drivers[LINK_DRIVER_ETHDEV];
+	/* This is the plugin's copy of the table. Only that has the functions that need EAL. */
+	const struct link_driver *driver = &link_drivers[dev_config->driver_id];
 	/* Programs refuse a port that is down, and they check before they wait for their client. */
-	const struct link_config config = {.port = port, .mtu = mtu, .up_before_peer = true};
-	int result = ethdev->open(&config, stack, error);
+	const struct link_config config = {
+		.port = port, .mtu = dev_config->mtu, .up_before_peer = true};
+	int result = driver->open(&config, stack, error);
 
 	for (int ms = 0; result == -ENOTCONN && ms < MEMIF_SERVER_WAIT_MS; ms += SERVER_POLL_MS) {
 		usleep(SERVER_POLL_MS * 1000);
-		result = ethdev->open(&config, stack, error);
+		result = driver->open(&config, stack, error);
 	}
 	return result;
 }
@@ -155,7 +158,7 @@ static int open_link(const struct open_request *request)
 	else
 		result = start_on_interface(config, error);
 	if (result == 0)
-		result = open_when_server_is_up(config->mtu, request->stack, error);
+		result = open_when_server_is_up(config, request->stack, error);
 	if (result == 0)
 		result = match_config(request->stack->link, config, error);
 	if (result == 0 && request->options == NULL)
