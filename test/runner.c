@@ -2,6 +2,7 @@
 /* The main function of every cmocka test program: it runs the topic that its arguments name. */
 #include "runner.h"
 
+#include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -136,4 +137,15 @@ size_t runner_memory(const char *name)
 	assert_int_not_equal(kibibytes, 0);
 #endif
 	return kibibytes << 10;
+}
+
+unsigned int runner_descriptors(void)
+{
+	DIR *listing = opendir("/proc/self/fd");
+	unsigned int count = 0;
+
+	while (readdir(listing) != NULL)
+		count++;
+	closedir(listing);
+	return count;
 }

@@ -55,3 +55,5 @@ void runner_count_skip(const char *reason);
  * delays the reuse of freed memory.
  */
 size_t runner_memory(const char *name);
+/* A number that rises and falls with the number of descriptors that the process has open. */
+unsigned int runner_descriptors(void);

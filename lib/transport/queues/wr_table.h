@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What each kind of work request sends, and how it completes. To add one, see doc/architecture.md.
- */
+/* What each kind of work request sends, and how it completes. doc/architecture.md has a recipe. */
 #pragma once
 
 #include "uroce_transport.h"

@@ -5,7 +5,6 @@
  */
 #include "contract.h"
 
-#include <dirent.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,17 +43,6 @@ static struct end *const b = &ends[1];
 static unsigned int descriptors_before;
 
 static const struct rte_ether_addr group_mac = {{1, 0, 0x5e, 1, 2, 3}};
-
-static unsigned int count_descriptors(void)
-{
-	DIR *listing = opendir("/proc/self/fd");
-	unsigned int count = 0;
-
-	while (readdir(listing) != NULL)
-		count++;
-	closedir(listing);
-	return count;
-}
 
 static void record_peer_exit(void *context, unsigned int slot, uint32_t generation)
 {
@@ -95,7 +83,7 @@ static int teardown(void **state)
 	close_link(b);
 	if (driver->clean_up != NULL)
 		driver->clean_up();
-	assert_int_equal(count_descriptors(), descriptors_before);
+	assert_int_equal(runner_descriptors(), descriptors_before);
 	return 0;
 }
 
@@ -826,7 +814,7 @@ static void run_case(void **state)
 
 	driver = test_case->driver;
 	drivers_init();
-	descriptors_before = count_descriptors();
+	descriptors_before = runner_descriptors();
 	open_links();
 	test_case->test->run();
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Hundreds of processes that come and go, each of which talks to this one alone. */
-#include <dirent.h>
 #include <stdio.h>
 
 #include "fixture.h"
@@ -77,20 +76,9 @@ static void end_peer(struct peer *peer, bool kills)
 	assert_ok(ibv_destroy_qp(peer->qp));
 }
 
-static unsigned int count_descriptors(void)
-{
-	DIR *listing = opendir("/proc/self/fd");
-	unsigned int count = 0;
-
-	while (readdir(listing) != NULL)
-		count++;
-	closedir(listing);
-	return count;
-}
-
 static void await_descriptors(unsigned int most)
 {
-	for (uint64_t deadline = now() + TIMEOUT_NS; count_descriptors() > most; usleep(1000))
+	for (uint64_t deadline = now() + TIMEOUT_NS; runner_descriptors() > most; usleep(1000))
 		assert_true(now() < deadline);
 }
 
@@ -103,7 +91,7 @@ static void processes_come_and_go_in_any_order(void **state)
 
 	endpoint_open(&ep, IBV_QPT_RC, 0);
 	assert_ok(ibv_destroy_qp(ep.qp));
-	descriptors = count_descriptors();
+	descriptors = runner_descriptors();
 	FOR_EACH (peer, peers)
 		start_peer(&ep, peer);
 	for (unsigned int i = 0; i < short_or_full(30, 2000); i++) {
