@@ -186,7 +186,7 @@ static inline void put_extensions(const struct uroce_qp *qp, struct send_wqe *wq
 		reth->length = rte_cpu_to_be_32(wqe->length - offset);
 	}
 	/* One test passes over the rarer headers. */
-	if (!(flags & OPF_EXTENSIONS_MASK & ~OPF_RETH))
+	if (likely(!(flags & OPF_EXTENSIONS_MASK & ~OPF_RETH)))
 		return;
 	if (flags & OPF_DETH) {
 		struct deth *deth = tx_packet_extension(out, EXT_DETH);
@@ -283,7 +283,7 @@ static inline enum send_result send_packet(struct uroce_qp *qp, struct send_wqe 
 		multicast_loop_back(qp, &wqe->ah->path.destination, out.ip, out.length);
 		burst->multicast_packets++;
 	}
-	if (psn_before(req->psn.next, req->psn.sent_end))
+	if (unlikely(psn_before(req->psn.next, req->psn.sent_end)))
 		burst->retransmitted_packets++;
 	if (last) {
 		req->psn.next = wqe->end_psn;
@@ -326,7 +326,7 @@ static inline enum send_result send_next(struct uroce_qp *qp, bool has_mac, bool
 
 	if (unlikely(wqe_is_local(wqe)))
 		return execute_local_op(qp, wqe);
-	if (!has_mac) {
+	if (unlikely(!has_mac)) {
 		struct neighbour *neighbour = next_hop_select(qp, wqe);
 
 		if (req->wqe.next == req->wqe.unstarted && !may_begin(qp, wqe))
