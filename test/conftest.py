@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "verbs.launch")
 
 from harness import PROGRAM, Namespace, Uroce, sanitizers, signals  # noqa: E402
 from harness.scarcity import ScarceMemory, SmallDisk  # noqa: E402

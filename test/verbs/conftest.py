@@ -6,9 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-pytest.register_assert_rewrite("verbs.launch")
-
-from harness import LocalDevice, Namespace  # noqa: E402
+from harness import LocalDevice, Namespace
 
 
 @contextmanager

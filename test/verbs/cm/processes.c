@@ -338,16 +338,20 @@ static bool outlive_client(long us)
 static void either_side_may_be_killed_at_any_moment(void **state)
 {
 	unsigned long kills = count_from("KILLS", 40), with_traffic = 0;
-	struct resource_use before = {0};
+	struct resource_use before;
 	uint64_t seed = 1;
 
+	/* Allocators map memory at their first use, so both roles have traffic before the count. */
+	for (long us = 1000; !outlive_server(us); us *= 2)
+		assert_true(us < 500000);
+	for (long us = 1000; !outlive_client(us); us *= 2)
+		assert_true(us < 500000);
+	before = resource_use();
 	for (unsigned long i = 0; i < kills; i++) {
 		/* Each order of magnitude is as likely, so that all steps of connecting are hit. */
 		long us = random_below(&seed, 100 << random_below(&seed, 9));
 
 		runner_case("kill %lu, after %ld us", i, us);
-		if (i == 4)
-			before = resource_use();
 		with_traffic += i % 2 == 0 ? outlive_server(us) : outlive_client(us);
 	}
 	print_message("%lu of %lu were killed in traffic\n", with_traffic, kills);
