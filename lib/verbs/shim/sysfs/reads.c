@@ -198,8 +198,7 @@ SCANS(__isoc23_)
 
 INTERPOSE(void, rewind, (FILE * stream))
 {
-	/* NOLINTNEXTLINE(bugprone-unsafe-functions,cert-msc24-c,cert-msc33-c): the program's call
-	 */
+	/* NOLINTNEXTLINE(bugprone-unsafe-functions,cert-msc24-c,cert-msc33-c): not our call */
 	NEXT(rewind)(stream);
 	renew_stream(stream);
 }
