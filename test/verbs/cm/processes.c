@@ -188,7 +188,9 @@ static void threads_connect_at_once(void **state)
 static void cycles_keep_memory_and_descriptors_flat(void **state)
 {
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
-	const unsigned long counts[] = {300, count_from("CYCLES", 1000)};
+	unsigned long cycles = count_from("CYCLES", 1000);
+	/* The tables of QPs and ids become resident as the numbers go round, in the first third. */
+	const unsigned long counts[] = {cycles / 3, cycles};
 	struct child child = start_child();
 	/* Without this channel, the child's device would start and stop with each cycle. */
 	struct rdma_event_channel *channel = rdma_create_event_channel();
@@ -335,12 +337,22 @@ static bool outlive_client(long us)
 	return had_traffic;
 }
 
+/* Keys are random, so each new region may make another page of the key table resident. */
+static void touch_whole_key_table(struct rdma_cm_id *id)
+{
+	for (unsigned int i = 0; i < 10000; i++)
+		assert_ok(rdma_dereg_mr(rdma_reg_msgs(id, buffer, 1)));
+}
+
 static void either_side_may_be_killed_at_any_moment(void **state)
 {
 	unsigned long kills = count_from("KILLS", 40), with_traffic = 0;
+	/* Without this id, the device would stop after each kill, and take any leak with it. */
+	struct rdma_cm_id *idle = new_client(RDMA_PS_TCP, LOOPBACK, PORT);
 	struct resource_use before;
 	uint64_t seed = 1;
 
+	touch_whole_key_table(idle);
 	/* Allocators map memory at their first use, so both roles have traffic before the count. */
 	for (long us = 1000; !outlive_server(us); us *= 2)
 		assert_true(us < 500000);
@@ -356,6 +368,7 @@ static void either_side_may_be_killed_at_any_moment(void **state)
 	}
 	print_message("%lu of %lu were killed in traffic\n", with_traffic, kills);
 	assert_flat(before);
+	destroy_id(idle);
 }
 
 TOPIC("processes", cmocka_unit_test(port_belongs_to_one_process),
