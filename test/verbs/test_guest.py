@@ -79,6 +79,7 @@ def run_with_capabilities(device, namespace, *words):
     assert result.returncode == 0 and "1 passed" in result.stdout, result.stdout + result.stderr
 
 
+@pytest.mark.disturbs_gcov
 def test_an_open_device_works_after_chroot(device, namespace):
     run_with_capabilities(device, namespace, PROGRAM, "hosts", "chroot")
 
@@ -131,10 +132,11 @@ def test_a_correct_program_is_clean_under_a_sanitizer(run_guest, sanitizer):
 
 
 @pytest.mark.unsanitized("the library links its runtime")
+@pytest.mark.disturbs_gcov
 def test_the_hooks_call_nothing_of_the_c_library():
     def symbols(option):
         return set(output_of("nm", "--just-symbols", option,
                              BUILD / "liburoce_freestanding.a").split())
 
     outside = symbols("--undefined-only") - symbols("--defined-only")
-    assert {name for name in outside if not name.startswith(("__gcov", "_GLOBAL"))} == set()
+    assert {name for name in outside if not name.startswith("_GLOBAL")} == set()
