@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Programs that do unusual things with their process. Each test is a child of its own. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <rdma/rdma_cma.h>
@@ -24,24 +23,6 @@ int ibv_read_sysfs_file(const char *directory, const char *file, char *text, siz
 		assert_ok(child_wait(child_start(name##_child, NULL)));                            \
 	}                                                                                          \
 	static void name##_child(struct process parent, void *unused)
-
-static int count_entries(const char *path)
-{
-	DIR *directory = opendir(path);
-	int count = 0;
-
-	while (readdir(directory) != NULL)
-		count++;
-	closedir(directory);
-	return count;
-}
-
-/* A thread that has been joined is listed a moment longer. */
-static void await_thread_count(int count)
-{
-	for (uint64_t deadline = now() + TIMEOUT_NS; count_entries("/proc/self/task") != count;)
-		assert_true(now() < deadline);
-}
 
 IN_A_CHILD(last_close_leaves_no_descriptor_or_thread)
 {

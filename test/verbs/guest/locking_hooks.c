@@ -61,10 +61,14 @@ static void unlock_cache(void)
 /* The last close ends our threads, which call free as they go. */
 static void device_opens_works_and_closes_under_the_lock(void **state)
 {
+	int threads = count_entries("/proc/self/task");
+
 	lock_cache();
 	use_verbs();
 	use_connection_manager();
 	unlock_cache();
+	/* They still wait in a hook, where the next test would count them. */
+	await_thread_count(threads);
 }
 
 static atomic_bool is_done;

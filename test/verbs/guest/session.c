@@ -2,6 +2,7 @@
 /* Whole sessions of verbs and of librdmacm calls, from opening the device to closing it. */
 #include "session.h"
 
+#include <dirent.h>
 #include <netinet/in.h>
 #include <rdma/rdma_cma.h>
 #include <sys/mman.h>
@@ -108,4 +109,21 @@ void use_connection_manager(void)
 	assert_ok(rdma_destroy_id(listener));
 	rdma_destroy_event_channel(active);
 	rdma_destroy_event_channel(passive);
+}
+
+int count_entries(const char *path)
+{
+	DIR *directory = opendir(path);
+	int count = 0;
+
+	while (readdir(directory) != NULL)
+		count++;
+	closedir(directory);
+	return count;
+}
+
+void await_thread_count(int count)
+{
+	for (uint64_t deadline = now() + TIMEOUT_NS; count_entries("/proc/self/task") != count;)
+		assert_true(now() < deadline);
 }

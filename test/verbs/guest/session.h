@@ -10,3 +10,6 @@ void use_verbs(void);
 void use_connection_manager(void);
 /* Sends, writes and reads between two connected endpoints, and checks the bytes. */
 void use_pair(struct pair *pair);
+int count_entries(const char *path);
+/* Waits until /proc/self/task has `count` entries. A joined thread is listed a moment longer. */
+void await_thread_count(int count);
