@@ -8,6 +8,8 @@
 #define FIRST_QP_INDEX 0x11
 
 #define MAX_ENGINES 256
+/* Threads of one verbs process that can write and read directly at the same time. */
+#define MAX_EXECUTORS 8
 #define MAX_QUEUE_DEPTH 65536
 #define MAX_CQ_DEPTH (1 << 24)
 #define MAX_SGE 32

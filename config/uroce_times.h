@@ -35,6 +35,11 @@
 
 /* The transport */
 
+/*
+ * The ACK timeout is at least this code, 16.8 ms, as adapters' have a floor too. A live peer can be
+ * off its CPU for a few time slices.
+ */
+#define MIN_ACK_TIMEOUT 12
 /* A responder queues packets for this long while pages are faulted in, and then sends RNR NAK. */
 #define PAGE_FAULT_WAIT_NS (100 * NS_PER_MS)
 /*
@@ -50,7 +55,7 @@
  */
 #define PEER_EXIT_GRACE_NS (100 * NS_PER_MS)
 /* A QP whose retries took less than this blames its timeout: a live peer can be off its CPU. */
-#define SHORT_TIMEOUT_NS (10 * NS_PER_MS)
+#define SHORT_TIMEOUT_NS (20 * NS_PER_MS)
 /* Losses come in runs, so for this long after one a QP sends probes and grows its window slowly. */
 #define LOSS_MEMORY_NS (4 * NS_PER_SECOND)
 /* A QP sends at most one CNP in this long, the interval that DCQCN was designed with. */
@@ -94,8 +99,15 @@
 
 /* A program that stops polling delays its peers by a tick or two, until a thread takes over. */
 #define PROGRESS_TICK_NS NS_PER_MS
-/* An empty poll yields the CPU after this long without work, in case the peer needs that CPU. */
-#define POLL_YIELD_AFTER_NS (10 * NS_PER_US)
+/*
+ * A program that only polls, on a CPU that others wait for, sleeps after this long. That is longer
+ * than its peer takes to wake. A peer's frame ends the sleep, which lasts between the next two.
+ */
+#define POLL_SPIN_NS (20 * NS_PER_US)
+#define POLL_MIN_WAIT_NS (2 * NS_PER_MS)
+#define POLL_MAX_WAIT_NS (16 * NS_PER_MS)
+/* In a ping-pong of writes on such a CPU, a post waits this long for the peer's answer. */
+#define ANSWER_WAIT_NS (10 * NS_PER_MS)
 /* Two programs on memif often start together, so the client waits this long for the server. */
 #define MEMIF_SERVER_WAIT_MS 3000
 /* A query waits this long for the process that has the interface, which may be stopped. */

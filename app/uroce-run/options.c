@@ -120,7 +120,8 @@ static int parse_eal(const char *text)
 enum {
 	HELP,
 	VERSION,
-	REQUIRE_TRAFFIC
+	REQUIRE_TRAFFIC,
+	FRAMES_ONLY
 };
 
 static const struct run_option {
@@ -132,6 +133,8 @@ static const struct run_option {
 	[HELP] = {"help", .help = "Print these options"},
 	[VERSION] = {"version", .help = "Print the version"},
 	[REQUIRE_TRAFFIC] = {"require-traffic", .help = "Fail a run that sent no packet"},
+	[FRAMES_ONLY] = {"frames-only",
+			 .help = "Let no local process access another's memory directly"},
 	{"iface", "NAME", parse_iface,
 	 "Run on a Linux interface, with its MAC, addresses and MTU. Needs CAP_NET_RAW"},
 	{"eal", "'OPTIONS'", parse_eal, "Run on the DPDK port that these EAL options give"},
@@ -173,6 +176,8 @@ static int apply_option(struct options *options, const struct run_option *option
 		options->require_traffic = true;
 		return 0;
 	}
+	if (option == &option_table[FRAMES_ONLY])
+		return setenv(ENV_FRAMES_ONLY, "1", 1);
 	if (option == &option_table[HELP])
 		print_help();
 	else
@@ -198,12 +203,21 @@ static int check_combination(void)
 /* Clears an outer uroce-run's options, except --require-traffic, which counts this run too. */
 static void clear_inherited_options(void)
 {
-	static const char *const variables[] = {ENV_IFACE,   ENV_EAL,	   ENV_ADDR,
-						ENV_GATEWAY, ENV_GATEWAY6, ENV_MTU,
-						ENV_MAC,     ENV_IMPAIR,   ENV_CAPTURE};
+	static const char *const variables[] = {ENV_IFACE,    ENV_EAL,	      ENV_ADDR, ENV_GATEWAY,
+						ENV_GATEWAY6, ENV_MTU,	      ENV_MAC,	ENV_IMPAIR,
+						ENV_CAPTURE,  ENV_FRAMES_ONLY};
 
 	for (size_t i = 0; i < RTE_DIM(variables); i++)
 		unsetenv(variables[i]);
+}
+
+/* A run within another belongs to the outer one's job. */
+static int export_job_pid(void)
+{
+	char decimal[16];
+
+	snprintf(decimal, sizeof(decimal), "%d", getpid());
+	return setenv(ENV_JOB_PID, decimal, 0);
 }
 
 int options_read(struct options *options, int argc, char **argv)
@@ -233,7 +247,7 @@ int options_read(struct options *options, int argc, char **argv)
 	options->program = &argv[optind];
 	if (optind == argc)
 		return refuse("no program to run: see --help");
-	if (check_combination() < 0)
+	if (check_combination() < 0 || export_job_pid() < 0)
 		return -1;
 	return make_runtime_directory_absolute();
 }

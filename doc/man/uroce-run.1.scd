@@ -47,6 +47,9 @@ It works by LD_PRELOAD, so static and setuid programs find no device.
 	Fail a run that sent no packet. Many test harnesses exit with 0 when they
 	find no device.
 
+*--frames-only*
+	Send all data as frames. No local process then accesses another's memory.
+
 *-h*, *--help*
 	Print these options.
 

@@ -44,6 +44,7 @@ static void start_engines(struct uroce_capture *capture)
 	for (unsigned int i = 0; i < capture->wrapper.link.queue_count; i++)
 		capture_queue_at(capture, i)->missed = 0;
 	pthread_mutex_unlock(&capture->status_lock);
+	wrapper_set_observer(&capture->wrapper, true);
 	atomic_store(&capture->on, true);
 	wrapper_notify(&capture->wrapper);
 }

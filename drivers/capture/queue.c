@@ -40,6 +40,7 @@ static void copy_frames(struct capture_queue *queue, const struct uroce_frame *f
 
 void capture_stop_engines(struct uroce_capture *capture)
 {
+	wrapper_set_observer(&capture->wrapper, false);
 	atomic_store(&capture->on, false);
 	for (unsigned int i = 0; i < capture->wrapper.link.queue_count; i++)
 		while (atomic_load(&capture_queue_at(capture, i)->copying))

@@ -92,6 +92,7 @@ int uroce_impair_set(struct uroce_impair *impair, const struct uroce_impair_sett
 	if (error == 0) {
 		impair->settings = *settings;
 		wrapper_notify(&impair->wrapper);
+		wrapper_set_observer(&impair->wrapper, uroce_impair_is_on(settings));
 	}
 	pthread_mutex_unlock(&impair->lock);
 	return error;

@@ -98,10 +98,14 @@ static bool peer_has_exited(const struct channel *channel)
 /* Undoes a stray write to what this process shares with the peer. */
 static void repair_channel(struct local *local, struct channel *channel)
 {
-	if (local->lent_count == 0 && atomic_load(channel->reader.tail) != channel->reader.position)
+	if (local->lent_count == 0 &&
+	    tail_position(channel->reader.tail) != channel->reader.position)
 		stream_release(&channel->reader);
 	if (local->tx_channels[channel->slot] == NULL || channel->dirty)
 		return;
+	/* Only the writer can tell a stray flag from a recall of its own. */
+	if (atomic_load(channel->writer.tail) & TAIL_RECALLING)
+		atomic_fetch_and(channel->writer.tail, ~TAIL_RECALLING);
 	if (!slot_has_sender(channel->peer, own_slot(local)))
 		notify_peer(local, channel);
 	if (atomic_load(&channel->writer.head->position) != channel->writer.position)
@@ -120,6 +124,8 @@ void channels_check(struct local *local)
 		if (slot != own_slot(local) && peer_has_exited(channel))
 			channel_mark_exited(local, channel);
 		repair_channel(local, channel);
+		stream_age(&channel->writer, &local->pool);
+		channel->fruitless_recall = 0;
 	}
 }
 
@@ -136,6 +142,7 @@ static void close_channel(struct local *local, struct channel *channel)
 	channel->over_quota = false;
 	local->tx_channels[channel->slot] = NULL;
 	doorbell_unwatch(local, channel);
+	event_fifos_forget(local, channel->slot);
 	proc_slot_clean_up(local, channel->slot);
 	finish_sending(local, channel);
 	channel_report_peer_exit(local, channel->slot, channel->generation);
@@ -176,7 +183,7 @@ void channels_reclaim(struct local *local)
 static void update_stall(struct channel *channel, uint64_t now)
 {
 	struct stall *stall = &channel->stall;
-	uint64_t tail = atomic_load(channel->writer.tail);
+	uint64_t tail = tail_position(channel->writer.tail);
 	uint32_t heartbeat = atomic_load(&channel->peer->heartbeat);
 
 	/* A peer that has read every frame is not the cause of the lack of room. */

@@ -27,8 +27,7 @@ static struct fifo_name doorbell_name(unsigned int slot)
 	return name;
 }
 
-/* A writer opens with O_RDWR, since a FIFO that has a reader raises no SIGPIPE. */
-static int open_fifo(const struct local *local, const char *name, int access)
+int open_fifo(const struct local *local, const char *name, int access)
 {
 	return openat(local->rundir->directory, name, access | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW);
 }
@@ -92,26 +91,30 @@ static void drain_fifo(int fifo)
 		;
 }
 
-/* A full FIFO counts as success, since its reader has been woken already. */
-static bool write_fifo(int fifo)
+bool write_fifo(int fifo)
 {
 	return write(fifo, "", 1) == 1 || errno == EAGAIN;
 }
 
-bool doorbell_ring(struct local *local, unsigned int slot)
+void doorbell_ring(struct local *local, unsigned int slot)
 {
 	UNCANCELLABLE;
-	bool has_rung;
 	int fifo;
 
-	if (slot == own_slot(local))
-		return write_fifo(local->doorbell);
+	if (slot == own_slot(local)) {
+		write_fifo(local->doorbell);
+		return;
+	}
+	/* The common doorbell will wake this process too. */
+	if (local->must_ring_common)
+		return;
 	fifo = open_fifo(local, doorbell_name(slot).text, O_RDWR);
-	if (fifo < 0)
-		return errno == ENOENT;
-	has_rung = write_fifo(fifo);
+	if (fifo < 0) {
+		local->must_ring_common = errno != ENOENT;
+		return;
+	}
+	local->must_ring_common = !write_fifo(fifo);
 	close(fifo);
-	return has_rung;
 }
 
 /*
@@ -122,12 +125,12 @@ void doorbell_ring_common(struct local *local)
 {
 	UNCANCELLABLE;
 
+	local->must_ring_common = false;
 	drain_fifo(local->common_doorbell);
 	write_fifo(local->common_doorbell);
 }
 
-/* The upper half of RLIMIT_NOFILE is left to the program. */
-static bool can_spare_descriptor(int descriptor)
+bool can_spare_descriptor(int descriptor)
 {
 	struct rlimit limit;
 

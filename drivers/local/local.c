@@ -19,16 +19,17 @@
 /* Requests may fill three quarters of a stream. The rest is for responses. */
 #define CAPACITY (STREAM_BYTES / record_size(MAX_FRAME_LENGTH) * 3 / 4)
 
-/* Gives back blocks beyond the pool's limit, since other processes may need the room. */
-static void limit_pool(struct local *local)
+/* Gives back the blocks that no stream needs, and those beyond the limit, which others may need. */
+static void shrink_pool(struct local *local)
 {
 	struct pool *pool = &local->pool;
 
 	pool_update_limit(pool);
-	if (pool->count <= pool->limit)
-		return;
-	channels_reclaim(local);
-	pool_shrink(pool, pool->limit);
+	if (pool->count > pool->limit)
+		channels_reclaim(local);
+	/* A process always keeps one block, so it can still send when the disk has filled up. */
+	pool_shrink(pool, RTE_MAX(RTE_MIN(pool->blocks_needed, pool->limit), 1U));
+	pool->blocks_needed = 0;
 }
 
 /* The periodic work. A process that never sleeps learns of its peers' exits only here. */
@@ -42,7 +43,8 @@ static struct uroce_link_status local_status(struct uroce_link *link)
 	proc_slots_scan(local);
 	channels_accept(local);
 	channels_check(local);
-	limit_pool(local);
+	shrink_pool(local);
+	event_fifos_age(local);
 	return (struct uroce_link_status){.up = true, .speed = SPEED_MBPS};
 }
 
@@ -76,6 +78,7 @@ static void free_local(struct local *local)
 	if (local->name_socket >= 0)
 		close(local->name_socket);
 	doorbell_close(local);
+	event_fifos_close(local);
 	pool_unmap(&local->pool);
 	procfs_put();
 	free(local);
@@ -160,6 +163,9 @@ static void describe_link(struct local *local)
 	local->listeners.find = bindings_find_listener;
 	local->multicast.count_member = mcast_count_member;
 	local->audit.frame_balance = local_frame_balance;
+	lossless_init(local);
+	shm_init(local);
+	wakeups_init(local);
 	local->link = (struct uroce_link){
 		.ops = &link_ops,
 		.driver = "local",
@@ -172,12 +178,14 @@ static void describe_link(struct local *local)
 		.any_addr = true,
 		.loops_multicast = true,
 		.queues_requests = true,
-		.blocks_per_peer = true,
 		.absent_peer_hint = UROCE_LOCAL_ABSENT_PEER_HINT,
 		.procs = &local->procs,
 		.listeners = &local->listeners,
 		.multicast = &local->multicast,
 		.audit = &local->audit,
+		.lossless = &local->lossless,
+		.shm = &local->shm,
+		.wakeups = &local->wakeups,
 	};
 }
 

@@ -19,6 +19,9 @@ _Static_assert(QPN_INDEX_BITS == UROCE_PROC_SLOT_SHIFT, "a QPN's top bits are it
 /* The exit of this many peers wakes the process at once. `status` finds the exit of the others. */
 #define MAX_WATCHED_PEERS 8
 
+/* Peers' event FIFOs that are kept open, since opening one costs more than writing to it. */
+#define MAX_CACHED_FIFOS 64
+
 /* How long unreliable frames have waited for a peer to read. See channel_is_stuck. */
 struct stall {
 	uint64_t since;	     /* the peer's last sign of life, or 0 before the first wait */
@@ -32,6 +35,10 @@ struct channel {
 	struct stream_reader reader;
 	struct stream_writer writer;
 	struct proc_slot *peer;
+	uint64_t next_read_ns; /* while the peer is in a run of flushes, or else 0 */
+	uint32_t run_receives; /* our `receives` when our own run began */
+	uint32_t run_length;
+	bool follows_run; /* the run before it was long, so this one will probably be too */
 	bool is_open;
 	bool dirty;	  /* `writer` has frames that the next flush will publish */
 	bool peer_exited; /* the channel will close once all its frames are read */
@@ -41,6 +48,16 @@ struct channel {
 	uint32_t generation;
 	int watch_fd; /* the peer's FIFO, which hangs up when the peer exits; or -1 */
 	struct stall stall;
+	uint32_t seen_receives;	   /* the peer's count, at the last `is_stalled` */
+	uint32_t woken_receives;   /* the same at the last `wake` that rang */
+	uint64_t fruitless_recall; /* the head after a recall that withdrew nothing, or 0 */
+};
+
+struct cached_fifo {
+	unsigned int slot; /* 0: the entry is empty */
+	uint32_t id;
+	int descriptor;
+	bool was_used; /* since the last event_fifos_age */
 };
 
 /*
@@ -67,10 +84,14 @@ struct local {
 	/* What each step of the engine uses. */
 	struct uroce_link_queue queue;
 	struct proc_slot *own_entry; /* this process's entry in the table */
-	uint32_t connect_seq;	     /* own_entry->connect_seq, as last seen */
-	bool has_exited_peer;	     /* an open channel has `peer_exited` */
-	bool has_over_quota;	     /* a channel may have `over_quota` */
-	bool has_old_frames;	     /* the slot's previous process left frames that are unread */
+	_Atomic uint32_t *own_receives;
+	uint32_t receives;     /* the value of `*own_receives` */
+	uint32_t connect_seq;  /* own_entry->connect_seq, as last seen */
+	bool has_exited_peer;  /* an open channel has `peer_exited` */
+	bool has_over_quota;   /* a channel may have `over_quota` */
+	bool has_old_frames;   /* the slot's previous process left frames that are unread */
+	bool reads_in_batches; /* the engine is stepped without a pause */
+	bool must_ring_common; /* a peer's own doorbell could not be rung */
 	unsigned int open_count;
 	unsigned int next_open; /* the index in `open` at which the next `receive` begins */
 	unsigned int lent_count;
@@ -82,6 +103,8 @@ struct local {
 	/* For `cancel`: the latest reservation's channel, and its size or a LATEST_IS_* value. */
 	struct channel *latest;
 	uint32_t latest_size;
+
+	uint64_t written_slots[PROC_SLOT_WORDS]; /* those that may have unread frames of ours */
 
 	/* By slot; NULL until this process sends there. Entry 0 is the channel to ourselves. */
 	struct channel *tx_channels[PROC_SLOTS];
@@ -97,6 +120,9 @@ struct local {
 	struct uroce_link_listeners listeners;
 	struct uroce_link_multicast multicast;
 	struct uroce_link_audit audit;
+	struct uroce_link_lossless lossless;
+	struct uroce_link_shm shm;
+	struct uroce_link_wakeups wakeups;
 
 	/* The slot and the bindings. */
 	struct uroce_local_rundir *rundir;
@@ -109,6 +135,11 @@ struct local {
 	int doorbell;
 	int common_doorbell;
 	int epoll; /* of both doorbells, and of each channel's `watch_fd` */
+
+	/* event_fifo.c */
+	uint32_t last_event_id;
+	unsigned int next_evicted; /* in `cached_fifos` */
+	struct cached_fifo cached_fifos[MAX_CACHED_FIFOS];
 
 	/* multicast.c */
 	uint32_t members[GROUP_BUCKETS]; /* this process's, in each bucket of groups */
@@ -128,6 +159,13 @@ static inline struct local *local_of(struct uroce_link *link)
 static inline unsigned int own_slot(const struct local *local)
 {
 	return local->procs.proc_slot;
+}
+
+/* Whether the peer has yet to take a frame that was flushed. Withdrawn frames don't count. */
+static inline bool channel_has_unread(const struct channel *channel)
+{
+	return position_frames(tail_position(channel->writer.tail)) !=
+	       position_frames(channel->writer.published);
 }
 
 /* proc_slot.c */
@@ -171,16 +209,48 @@ int doorbell_open(struct local *local);
 /* Removes the slot's FIFO. The caller holds the slot's lock. */
 void doorbell_remove(struct local *local, unsigned int slot);
 void doorbell_close(struct local *local);
-/* Returns false if the FIFO could not be opened. The caller must then ring the common doorbell. */
-bool doorbell_ring(struct local *local, unsigned int slot);
+/* Sets `must_ring_common` if the FIFO can't be opened. The caller must act on that. */
+void doorbell_ring(struct local *local, unsigned int slot);
 void doorbell_ring_common(struct local *local);
 /* Makes the peer's exit wake this process, if a descriptor can be spared. */
 void doorbell_watch(struct local *local, struct channel *channel);
 void doorbell_unwatch(struct local *local, struct channel *channel);
 /* Empties `epoll`, and marks the peers whose `watch_fd` has hung up as exited. */
 void doorbell_poll_events(struct local *local);
+/* A writer opens with O_RDWR, since a FIFO that has a reader raises no SIGPIPE. */
+int open_fifo(const struct local *local, const char *name, int access);
+/* A full FIFO counts as success, since its reader has been woken already. */
+bool write_fifo(int fifo);
+/* The upper half of RLIMIT_NOFILE is left to the program. */
+bool can_spare_descriptor(int descriptor);
+
+/* event_fifo.c */
+/* Writes a token to a peer's event FIFO. Returns false if it can't. */
+bool event_fifo_write(struct local *local, unsigned int slot, uint32_t id);
+/* Removes the slot's event FIFOs. The caller holds the slot's lock. */
+void event_fifos_remove(struct local *local, unsigned int slot);
+/* These close cached descriptors: those of one slot; those that were not used lately; all. */
+void event_fifos_forget(struct local *local, unsigned int slot);
+void event_fifos_age(struct local *local);
+void event_fifos_close(struct local *local);
+
+/* wakeup.c */
+void wakeups_init(struct local *local);
+/* Wakes what the frames from position `first_new` on need, after peer_sleeps was true. */
+void wake_for_frames(struct local *local, struct channel *channel, uint64_t first_new);
+void wake_after_recall(struct local *local, struct channel *channel);
+
+/* lossless.c */
+void lossless_init(struct local *local);
+
+/* shm.c */
+void shm_init(struct local *local);
+/* Removes the slot's file. The caller holds the slot's lock. */
+void shm_remove(struct local *local, unsigned int slot);
 
 /* queue.c */
+/* Whether `receive` has anything to do. */
+bool queue_has_work(struct local *local);
 extern const struct uroce_link_queue_ops local_queue_ops;
 /* Room for a frame, even beyond the stream's quota. Returns NULL if the pool has none. */
 uint8_t *queue_reserve_on(struct local *local, struct channel *channel, uint32_t length,

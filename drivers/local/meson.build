@@ -1,6 +1,7 @@
 includes += include_directories('.')
 sources += files(
-    'audit.c', 'bindings.c', 'channel.c', 'doorbell.c', 'local.c', 'multicast.c', 'pool.c',
-    'proc_slot.c', 'process.c', 'queue.c', 'rundir.c', 'stream.c',
+    'audit.c', 'bindings.c', 'channel.c', 'doorbell.c', 'event_fifo.c', 'local.c', 'lossless.c',
+    'multicast.c', 'pool.c', 'proc_slot.c', 'process.c', 'queue.c', 'rundir.c', 'shm.c', 'stream.c',
+    'wakeup.c',
 )
 public_headers += files('uroce_local.h')

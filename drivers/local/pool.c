@@ -253,6 +253,7 @@ int pool_alloc(struct pool *pool, unsigned int units)
 			continue;
 		pool->segments[id].units = units;
 		pool->used_units += units;
+		pool->blocks_needed = RTE_MAX(pool->blocks_needed, i + 1);
 		toggle_segment(pool, id);
 		return (int)id;
 	}

@@ -24,7 +24,8 @@
 /* How far a stream's writer has come. stream.h describes positions. */
 struct stream_head {
 	_Atomic uint64_t position;
-	_Atomic uint64_t restart; /* where the latest chain of segments begins */
+	_Atomic uint32_t restart;   /* the offset at which the latest chain of segments begins */
+	_Atomic uint32_t is_in_run; /* the writer flushes frame after frame, and more will follow */
 };
 
 /*
@@ -62,6 +63,7 @@ struct pool {
 	unsigned int count;	      /* of our blocks */
 	unsigned int limit;	      /* the most blocks for us, as of the last pool_update_limit */
 	unsigned int used_units;      /* in segments */
+	unsigned int blocks_needed;   /* by pool_alloc, since the owner last set this to 0 */
 	unsigned int first_with_room; /* our blocks before this index are full */
 	uint16_t blocks[MAX_OWN_BLOCKS];	     /* our blocks' numbers in the file */
 	uint64_t taken[MAX_OWN_BLOCKS][BLOCK_WORDS]; /* a bit for each unit */

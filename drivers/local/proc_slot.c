@@ -42,7 +42,7 @@ static bool has_unread_frames(const struct local *local, unsigned int from, unsi
 {
 	struct stream_positions *positions = local->pool.file->positions;
 
-	return atomic_load(&positions[to].tails[from]) !=
+	return tail_position(&positions[to].tails[from]) !=
 	       atomic_load(&positions[from].heads[to].position);
 }
 
@@ -71,7 +71,7 @@ static bool old_frames_are_read(struct local *local, unsigned int slot, unsigned
 		return true;
 	if (local->tx_channels[to] == NULL)
 		return proc_slot_finish_stream(local, slot, to);
-	return atomic_load(writer->tail) == writer->position;
+	return tail_position(writer->tail) == writer->position;
 }
 
 /*
@@ -91,11 +91,16 @@ static bool release_old_blocks(struct local *local, unsigned int slot)
 	return all_read;
 }
 
-static void remove_doorbell_and_groups(struct local *local, unsigned int slot)
+static void remove_files_and_groups(struct local *local, unsigned int slot)
 {
+	struct proc_slot *entry = entry_of(local, slot);
+
 	doorbell_remove(local, slot);
+	event_fifos_remove(local, slot);
+	shm_remove(local, slot);
 	mcast_remove_slot(local->rundir->table, slot);
-	atomic_store(&entry_of(local, slot)->doorbell_armed, 0);
+	atomic_store(&entry->reader, READER_AWAKE);
+	atomic_store(&entry->observers, 0);
 }
 
 bool proc_slot_clean_up(struct local *local, unsigned int slot)
@@ -106,7 +111,7 @@ bool proc_slot_clean_up(struct local *local, unsigned int slot)
 		return false;
 	if (atomic_load(state) != PROC_SLOT_EMPTY) {
 		atomic_store(state, PROC_SLOT_STALE);
-		remove_doorbell_and_groups(local, slot);
+		remove_files_and_groups(local, slot);
 		if (release_old_blocks(local, slot))
 			atomic_store(state, PROC_SLOT_EMPTY);
 	}
@@ -223,12 +228,13 @@ int proc_slot_acquire(struct local *local)
 		return error;
 	slot = own_slot(local);
 	local->own_entry = entry_of(local, slot);
+	local->own_receives = &local->rundir->table->receives[slot].count;
 	error = pool_prepare(&local->pool, slot);
 	if (error != 0)
 		return error;
 
 	atomic_store(&local->own_entry->state, PROC_SLOT_STALE);
-	remove_doorbell_and_groups(local, slot);
+	remove_files_and_groups(local, slot);
 	clean_up_all_slots(local);
 	local->has_old_frames = !release_old_blocks(local, slot);
 
@@ -261,7 +267,7 @@ void proc_slot_repair(struct local *local)
 /* Nobody cleans up after the last process, so each process frees what it can. */
 void proc_slot_leave(struct local *local)
 {
-	remove_doorbell_and_groups(local, own_slot(local));
+	remove_files_and_groups(local, own_slot(local));
 	clean_up_all_slots(local);
 	for (unsigned int slot = 1; slot < PROC_SLOTS; slot++) {
 		struct channel *channel = &local->channels[slot];

@@ -7,9 +7,35 @@
 /* How soon to try again with multicast frames for which the pool had no room. */
 #define STAGED_RETRY_NS (350 * NS_PER_US)
 
+/*
+ * Each look at a stream takes the cache lines at its head from the writer, whose next frame then
+ * waits for them. So while a writer flushes frame after frame, its reader looks only this often.
+ */
+#define RUN_READ_INTERVAL_NS 800
+#define MIN_RUN_LENGTH 3
+
 static inline struct local *local_of_queue(struct uroce_link_queue *queue)
 {
 	return container_of(queue, struct local, queue);
+}
+
+static inline bool is_too_soon_to_read(struct channel *channel)
+{
+	if (likely(channel->next_read_ns == 0))
+		return false;
+	if (host_monotonic_ns() < channel->next_read_ns)
+		return true;
+	channel->next_read_ns = 0;
+	return false;
+}
+
+static inline void plan_next_read(const struct local *local, struct channel *channel)
+{
+	const struct stream_reader *reader = &channel->reader;
+
+	if (local->reads_in_batches && reader->position == reader->head &&
+	    atomic_load_explicit(&reader->shared_head->is_in_run, memory_order_relaxed))
+		channel->next_read_ns = host_monotonic_ns() + RUN_READ_INTERVAL_NS;
 }
 
 static unsigned int local_receive(struct uroce_link_queue *queue, struct uroce_frame *frames,
@@ -19,6 +45,8 @@ static unsigned int local_receive(struct uroce_link_queue *queue, struct uroce_f
 	unsigned int count = 0;
 	unsigned int next;
 
+	/* Only this process writes the count, so a locked add would buy nothing. */
+	atomic_store_explicit(local->own_receives, ++local->receives, memory_order_relaxed);
 	/* Pairs with notify_peer's add. Relaxed is enough, since channels_accept loads it again. */
 	if (unlikely(atomic_load_explicit(&local->own_entry->connect_seq, memory_order_relaxed) !=
 		     local->connect_seq))
@@ -31,10 +59,12 @@ static unsigned int local_receive(struct uroce_link_queue *queue, struct uroce_f
 		unsigned int read;
 
 		next = next + 1 < local->open_count ? next + 1 : 0;
-		if (!stream_has_frames(&channel->reader))
+		if (is_too_soon_to_read(channel) || !stream_has_frames(&channel->reader) ||
+		    !stream_claim(&channel->reader, channel->peer_exited))
 			continue;
 		read = stream_read(&channel->reader, &local->pool, frames + count, max - count);
 		count += read;
+		plan_next_read(local, channel);
 		if (likely(read != 0))
 			local->lent[local->lent_count++] = channel;
 		else
@@ -78,7 +108,7 @@ static bool make_room(struct local *local, struct stream_writer *writer, uint32_
 	 * Stuck peers must not keep us from the others. So if only stuck peers hold our blocks, an
 	 * empty stream gets a block beyond the pool's limit.
 	 */
-	if (writer->units != 0 || atomic_load(writer->tail) != writer->position ||
+	if (writer->units != 0 || tail_position(writer->tail) != writer->position ||
 	    channels_will_free_room(local))
 		return false;
 	return pool_take_block(pool) == 0 && stream_extend(writer, pool, size);
@@ -201,22 +231,38 @@ static void local_cancel(struct uroce_link_queue *queue)
 }
 
 /*
- * Whether the peer must be woken. Pairs with the store in local_descriptor. A fence between
- * stream_publish and this load would wait for every cache line of the frames, so there is none. A
- * sender can therefore miss a doorbell that is armed at that moment, and so an engine's first sleep
- * is short.
+ * Whether anything of the peer's sleeps. A fence between stream_publish and these loads would wait
+ * for every cache line of the frames, so there is none. A sender can therefore miss a peer that
+ * falls asleep at that moment, and so a first sleep is short.
  */
-static inline bool disarm_doorbell(struct proc_slot *peer)
+static inline bool peer_sleeps(const struct proc_slot *peer)
 {
-	return unlikely(atomic_load_explicit(&peer->doorbell_armed, memory_order_relaxed)) &&
-	       atomic_exchange(&peer->doorbell_armed, 0);
+	uint32_t reader = atomic_load_explicit(&peer->reader, memory_order_relaxed);
+
+	return (reader != READER_AWAKE && reader != READER_POLLING) ||
+	       (atomic_load_explicit(&peer->waits, memory_order_relaxed) & WAITS_HAS_WAITER);
+}
+
+/* A run is the flushes to one peer between two calls of `receive`. */
+static inline void publish_run(const struct local *local, struct channel *channel)
+{
+	bool is_in_run;
+
+	if (channel->run_receives != local->receives) {
+		channel->run_receives = local->receives;
+		channel->follows_run = channel->run_length >= MIN_RUN_LENGTH;
+		channel->run_length = 0;
+	}
+	channel->run_length++;
+	is_in_run = channel->follows_run || channel->run_length >= MIN_RUN_LENGTH;
+	atomic_store_explicit(&channel->writer.head->is_in_run,
+			      is_in_run && channel->peer != local->own_entry, memory_order_relaxed);
 }
 
 static struct uroce_flush_result local_flush(struct uroce_link_queue *queue)
 {
 	struct local *local = local_of_queue(queue);
 	struct uroce_flush_result result = {0};
-	bool must_ring_common = false;
 
 	if (unlikely(local->staged_count != 0)) {
 		mcast_deliver(local);
@@ -225,13 +271,16 @@ static struct uroce_flush_result local_flush(struct uroce_link_queue *queue)
 	}
 	for (unsigned int i = 0; i < local->dirty_count; i++) {
 		struct channel *channel = local->dirty[i];
+		uint64_t first_new = channel->writer.published;
 
 		channel->dirty = false;
+		local->written_slots[slot_word(channel->slot)] |= slot_bit(channel->slot);
+		publish_run(local, channel);
 		stream_publish(&channel->writer);
-		if (disarm_doorbell(channel->peer) && !must_ring_common)
-			must_ring_common = !doorbell_ring(local, channel->slot);
+		if (unlikely(peer_sleeps(channel->peer)))
+			wake_for_frames(local, channel, first_new);
 	}
-	if (unlikely(must_ring_common))
+	if (unlikely(local->must_ring_common))
 		doorbell_ring_common(local);
 	result.refused = local->refused + local->discarded_count;
 	local->dirty_count = 0;
@@ -240,9 +289,24 @@ static struct uroce_flush_result local_flush(struct uroce_link_queue *queue)
 	return result;
 }
 
-void uroce_local_arm_doorbell(struct uroce_link *link, bool armed)
+/* During a recall the frames are not ours to read. Its writer wakes us afterwards. */
+static bool channel_has_frames(struct channel *channel)
 {
-	atomic_store(&local_of(link)->own_entry->doorbell_armed, armed);
+	return stream_has_frames(&channel->reader) &&
+	       !(atomic_load(channel->reader.tail) & TAIL_RECALLING);
+}
+
+bool queue_has_work(struct local *local)
+{
+	if (atomic_load(&local->own_entry->connect_seq) != local->connect_seq)
+		channels_accept(local);
+	for (unsigned int i = 0; i < local->open_count; i++) {
+		if (channel_has_frames(local->open[i])) {
+			local->open[i]->next_read_ns = 0;
+			return true;
+		}
+	}
+	return local->has_exited_peer;
 }
 
 static int local_descriptor(struct uroce_link_queue *queue)
@@ -250,14 +314,7 @@ static int local_descriptor(struct uroce_link_queue *queue)
 	struct local *local = local_of_queue(queue);
 
 	doorbell_poll_events(local);
-	/* Pairs with the load in disarm_doorbell. */
-	atomic_store(&local->own_entry->doorbell_armed, 1);
-	if (atomic_load(&local->own_entry->connect_seq) != local->connect_seq)
-		channels_accept(local);
-	for (unsigned int i = 0; i < local->open_count; i++)
-		if (stream_has_frames(&local->open[i]->reader))
-			return UROCE_LINK_HAS_FRAMES;
-	return local->has_exited_peer ? UROCE_LINK_HAS_FRAMES : local->epoll;
+	return uroce_local_set_asleep(&local->link) ? UROCE_LINK_HAS_FRAMES : local->epoll;
 }
 
 const struct uroce_link_queue_ops local_queue_ops = {

@@ -19,6 +19,8 @@
 #define POOL_FILE "frames"		 /* struct pool_file */
 #define LOCK_FILE "locks"		 /* empty; see below */
 #define DOORBELL_FILE "seat-%u"		 /* a FIFO for each slot in use */
+#define SHM_FILE "shm-%u"		 /* the slot's struct uroce_link_shm */
+#define EVENT_FIFO_PREFIX "events-%u-"	 /* and an id: a FIFO on which a program sleeps */
 #define COMMON_DOORBELL_FILE "doorbell"	 /* a FIFO */
 #define SLOT_SOCKET_NAME "uroce-seat-%u" /* abstract, so it belongs to the network namespace */
 
@@ -36,10 +38,24 @@ enum proc_slot_state {
 	PROC_SLOT_STALE, /* no process runs in the slot, but the slot may own blocks of the pool */
 };
 
+/* Who will read the frames that come to a slot, and so what their sender must do. */
+enum reader_state {
+	READER_AWAKE,	 /* the engine runs or has been woken: nothing */
+	READER_ASLEEP,	 /* nobody: wake the program or the engine */
+	READER_NOTIFIED, /* the program, which has been woken: notify any further CQ that is armed
+			  */
+	READER_POLLING,	 /* the program, which polls a CQ: nothing */
+	READER_POLLING_ARMED, /* the same, but it may go to sleep on a CQ that is armed: notify that
+			       */
+};
+
+/* In `waits`: a thread of the program sleeps on that futex. The higher bits count wake-ups. */
+#define WAITS_HAS_WAITER 1U
+
 struct proc_slot {
 	_Alignas(128) _Atomic uint32_t generation;
-	_Atomic uint32_t connect_seq;	 /* a process adds 1 after it sets its bit in `senders` */
-	_Atomic uint32_t doorbell_armed; /* the slot's process sleeps, or soon will */
+	_Atomic uint32_t connect_seq; /* a process adds 1 after it sets its bit in `senders` */
+	_Atomic uint32_t reader;      /* enum reader_state */
 	_Atomic uint32_t state;
 	_Atomic uint32_t heartbeat; /* rises with each `status` call of the slot's process */
 	/* Frames sent to the slot less frames sent from it, when this process acquired it. */
@@ -47,6 +63,11 @@ struct proc_slot {
 	struct process_id process;
 	/* The slots whose stream to this slot is in use. */
 	_Atomic uint64_t senders[PROC_SLOT_WORDS];
+	_Atomic uint32_t waits;
+	_Atomic uint32_t cpu;		 /* on which a thread of the process last waited */
+	_Atomic uint32_t observers;	 /* wrappers that must see all data as frames */
+	_Atomic uint32_t shm_generation; /* of the process that made SHM_FILE */
+	_Atomic uint32_t has_event_fifos;
 };
 
 _Static_assert(sizeof(struct proc_slot) == 128, "the table keeps its layout");
@@ -58,6 +79,10 @@ struct proc_table {
 	struct proc_slot slots[PROC_SLOTS];
 	/* The slots that have a member of a group in each bucket. */
 	_Atomic uint64_t members[GROUP_BUCKETS][PROC_SLOT_WORDS];
+	/* Each slot's calls of `receive`. These change so often that each has a line of its own. */
+	struct {
+		_Alignas(64) _Atomic uint32_t count;
+	} receives[PROC_SLOTS];
 };
 
 struct uroce_local_rundir {

@@ -14,6 +14,7 @@
 /* No stream grows into the last 1 / RESERVED_POOL_RATIO, so an empty stream can always start. */
 #define RESERVED_POOL_RATIO 4
 #define PREFETCHED_BYTES 6144U
+#define RECALL_BURST 16
 /* A writer's blocks hold no more records than this, so beyond it the jumps must form a cycle. */
 #define MAX_RECORDS (MAX_OWN_BLOCKS * BLOCK_BYTES / RECORD_ALIGN)
 
@@ -22,19 +23,14 @@ void stream_open_writer(struct stream_writer *writer, const struct pool *pool, u
 	writer->head = &pool->file->positions[pool->slot].heads[to];
 	writer->tail = &pool->file->positions[to].tails[pool->slot];
 	writer->position = atomic_load(&writer->head->position);
+	writer->published = writer->position;
 }
 
 void stream_open_reader(struct stream_reader *reader, const struct pool *pool, unsigned int from)
 {
 	reader->shared_head = &pool->file->positions[from].heads[pool->slot];
 	reader->tail = &pool->file->positions[pool->slot].tails[from];
-	reader->position = reader->head = atomic_load(reader->tail);
-}
-
-static uint64_t load_tail(const struct stream_writer *writer)
-{
-	/* Pairs with the release in stream_release. */
-	return atomic_load_explicit(writer->tail, memory_order_acquire);
+	reader->position = reader->head = tail_position(reader->tail);
 }
 
 static bool segment_has(const struct pool *pool, unsigned int id, uint64_t position)
@@ -68,7 +64,7 @@ static void trim_stream(struct stream_writer *writer, struct pool *pool, unsigne
 		 * first.
 		 */
 		if (!was_oldest_read(writer, pool))
-			writer->seen_tail = load_tail(writer);
+			writer->seen_tail = tail_position(writer->tail);
 		if (!was_oldest_read(writer, pool))
 			return;
 		free_oldest(writer, pool);
@@ -79,13 +75,24 @@ void stream_reclaim(struct stream_writer *writer, struct pool *pool)
 {
 	if (writer->units == 0)
 		return;
-	if (load_tail(writer) != writer->position) {
+	if (tail_position(writer->tail) != writer->position) {
 		trim_stream(writer, pool, 0);
 		return;
 	}
 	while (writer->units != 0)
 		free_oldest(writer, pool);
 	writer->limit = 0;
+}
+
+void stream_age(struct stream_writer *writer, struct pool *pool)
+{
+	bool is_busy = writer->carried / USES_PER_KEPT_BYTE >= (uint64_t)writer->units * POOL_UNIT;
+
+	if (!is_busy)
+		stream_reclaim(writer, pool);
+	/* Enough is left for a busy stream to keep its memory, and no more. */
+	writer->carried =
+		is_busy ? (uint64_t)writer->units * POOL_UNIT * USES_PER_KEPT_BYTE - 1 : 0;
 }
 
 static int unreserved_units(const struct pool *pool)
@@ -171,7 +178,7 @@ bool stream_extend(struct stream_writer *writer, struct pool *pool, uint32_t siz
 	int id;
 
 	/* The frames of the slot's previous process must be read before a new chain starts. */
-	if (writer->units == 0 && load_tail(writer) != writer->position)
+	if (writer->units == 0 && tail_position(writer->tail) != writer->position)
 		return false;
 	trim_stream(writer, pool, units_to_keep(writer, size));
 	id = alloc_segment(writer, pool, size);
@@ -181,8 +188,7 @@ bool stream_extend(struct stream_writer *writer, struct pool *pool, uint32_t siz
 	if (writer->units == 0) {
 		chain = (chain + 1) & POSITION_CHAIN;
 		/* The release in stream_publish orders this store before the reader's load. */
-		atomic_store_explicit(&writer->head->restart, frames | offset | chain,
-				      memory_order_relaxed);
+		atomic_store_explicit(&writer->head->restart, offset, memory_order_relaxed);
 		writer->oldest = id;
 		writer->seen_tail = writer->position;
 	} else {
@@ -240,15 +246,21 @@ static unsigned int read_segment(const struct pool *pool, uint32_t *cursor, uint
 	return count;
 }
 
+/* The offset of the reader's next record. */
+static inline uint32_t reader_offset(const struct stream_reader *reader)
+{
+	if (unlikely((reader->position ^ reader->head) & POSITION_CHAIN))
+		return atomic_load(&reader->shared_head->restart) & POSITION_OFFSET;
+	return reader->position & POSITION_OFFSET;
+}
+
 unsigned int stream_read(struct stream_reader *reader, struct pool *pool,
 			 struct uroce_frame *frames, unsigned int max)
 {
 	uint32_t end = reader->head & POSITION_OFFSET;
-	uint32_t offset = reader->position & POSITION_OFFSET;
+	uint32_t offset = reader_offset(reader);
 	unsigned int count = 0;
 
-	if (unlikely((reader->position ^ reader->head) & POSITION_CHAIN))
-		offset = atomic_load(&reader->shared_head->restart) & POSITION_OFFSET;
 	while (likely(offset < pool->accessible || pool_contains(pool, offset))) {
 		const struct jump_record *jump;
 
@@ -263,7 +275,8 @@ unsigned int stream_read(struct stream_reader *reader, struct pool *pool,
 			offset = __atomic_load_n(&jump->offset, __ATOMIC_RELAXED) & POSITION_OFFSET;
 		} else if (count == max) {
 			reader->passed += count - 1;
-			reader->position = offset | (reader->head & POSITION_CHAIN);
+			reader->position = RTE_ALIGN_FLOOR(reader->position, POSITION_FRAME) |
+					   offset | (reader->head & POSITION_CHAIN);
 			return count;
 		} else {
 			break;
@@ -272,4 +285,87 @@ unsigned int stream_read(struct stream_reader *reader, struct pool *pool,
 	reader->position = reader->head;
 	reader->passed = 0;
 	return count;
+}
+
+bool stream_claim_slow(struct stream_reader *reader, bool writer_has_exited)
+{
+	uint64_t tail = atomic_load(reader->tail);
+
+	if ((tail & TAIL_RECALLING) && !writer_has_exited)
+		return false;
+	if (!atomic_compare_exchange_strong(reader->tail, &tail, reader->position | TAIL_READING))
+		return false;
+	/* A jump over withdrawn frames may lead past the head that was loaded before the recall. */
+	reader->head = atomic_load(&reader->shared_head->position);
+	return true;
+}
+
+struct stream_reader stream_review(const struct stream_writer *writer, uint64_t position)
+{
+	return (struct stream_reader){
+		.position = position,
+		.head = writer->published,
+		.shared_head = writer->head,
+	};
+}
+
+/* One store turns the record at `from` into a jump, so the writer may die at any instruction. */
+static void write_jump(struct pool *pool, uint32_t from, uint32_t to)
+{
+	struct jump_record jump = {TAG_JUMP, to};
+	uint64_t word;
+
+	_Static_assert(sizeof(jump) == sizeof(word), "a jump is one word");
+	memcpy(&word, &jump, sizeof(word));
+	__atomic_store_n((uint64_t *)tag_at(pool, from), word, __ATOMIC_RELEASE);
+}
+
+/* Replaces each run of withdrawn frames, and the jumps before it, by one jump. */
+static enum recall_result withdraw_frames(struct stream_writer *writer, struct pool *pool,
+					  uint64_t tail, uroce_recall_visitor *visit, void *context)
+{
+	struct stream_reader reader = stream_review(writer, tail);
+	uint32_t run_start = reader_offset(&reader);
+
+	while (reader.position != reader.head) {
+		struct uroce_frame frames[RECALL_BURST];
+		unsigned int count = stream_read(&reader, pool, frames, RTE_DIM(frames));
+
+		for (unsigned int i = 0; i < count; i++) {
+			uint32_t next = frames[i].data - sizeof(record_tag) - pool->file->blocks +
+					record_size(frames[i].length);
+
+			switch (visit(context, &frames[i])) {
+			case UROCE_RECALL_KEEP:
+				run_start = next;
+				break;
+			case UROCE_RECALL_WITHDRAW:
+				write_jump(pool, run_start, next);
+				writer->position -= POSITION_FRAME;
+				stream_publish(writer);
+				break;
+			case UROCE_RECALL_END:
+				return RECALL_SAW_SOME;
+			}
+		}
+	}
+	return RECALL_SAW_ALL;
+}
+
+enum recall_result stream_recall(struct stream_writer *writer, struct pool *pool,
+				 uroce_recall_visitor *visit, void *context)
+{
+	uint64_t seen = atomic_load(writer->tail);
+	uint64_t tail = seen & ~TAIL_FLAGS;
+	uint64_t claimed = tail | TAIL_RECALLING;
+	enum recall_result result;
+
+	/* Without segments, any unread frames are those of the slot's previous process. */
+	if ((seen & TAIL_READING) || writer->units == 0 ||
+	    !atomic_compare_exchange_strong(writer->tail, &seen, claimed))
+		return RECALL_REFUSED;
+	result = withdraw_frames(writer, pool, tail, visit, context);
+	/* The reader may have died meanwhile, and another process have moved its tail. */
+	atomic_compare_exchange_strong(writer->tail, &claimed, tail | TAIL_RECALLED);
+	return result;
 }

@@ -11,6 +11,9 @@
  *   bits 27..6   an offset in the pool's blocks (POSITION_OFFSET)
  *   bits 5..0    the number of the chain (POSITION_CHAIN)
  *
+ * The tail also has the TAIL_ flags, by which the reader and a recall exclude each other. Neither
+ * waits for the other.
+ *
  * The writer frees all segments of a stream whose frames are all read, and later starts a new
  * chain.
  */
@@ -36,6 +39,12 @@
 #define POSITION_OFFSET (POOL_BYTES - RECORD_ALIGN)
 #define POSITION_FRAME (UINT64_C(1) << 32)
 
+#define TAIL_READING (UINT64_C(1) << 28)   /* the reader has frames on loan */
+#define TAIL_RECALLING (UINT64_C(1) << 29) /* the writer is withdrawing frames */
+#define TAIL_RECALLED (UINT64_C(1) << 30)  /* it has done so, and the reader's `head` is stale */
+#define TAIL_FLAGS (TAIL_READING | TAIL_RECALLING | TAIL_RECALLED)
+_Static_assert(POSITION_OFFSET < TAIL_READING, "the flags lie above the offset");
+
 /* A tag is the frame's length, or TAG_JUMP for a record that leads to the next segment. */
 typedef uint16_t record_tag;
 #define TAG_JUMP 0x7fff
@@ -49,17 +58,18 @@ struct jump_record {
 
 struct stream_writer {
 	uint64_t position;
+	uint64_t published;	 /* `position` at the last stream_publish */
 	uint32_t limit;		 /* of the low half of `position`, leaving room for a jump; or 0 */
 	uint16_t oldest, newest; /* segment ids */
 	unsigned int units;	 /* in all its segments */
-	uint64_t carried;	 /* bytes in all the segments that it has ever filled */
+	uint64_t carried;	 /* bytes in the segments that it has filled, lately */
 	uint64_t seen_tail;	 /* `*tail`, as last loaded */
 	struct stream_head *head;
 	_Atomic uint64_t *tail;
 };
 
 struct stream_reader {
-	uint64_t position;   /* the frame count in it is right only when it equals `head` */
+	uint64_t position;   /* the frame count in it lags, unless it equals `head` */
 	uint64_t head;	     /* shared_head->position, as last loaded */
 	unsigned int passed; /* records since `position` last equalled `head` */
 	const struct stream_head *shared_head;
@@ -82,6 +92,12 @@ static inline uint32_t position_frames(uint64_t position)
 	return position / POSITION_FRAME;
 }
 
+static inline uint64_t tail_position(const _Atomic uint64_t *tail)
+{
+	/* Pairs with the release in stream_release. */
+	return atomic_load_explicit(tail, memory_order_acquire) & ~TAIL_FLAGS;
+}
+
 /* Both ends continue from where the slots' previous processes left the stream. */
 void stream_open_writer(struct stream_writer *writer, const struct pool *pool, unsigned int to);
 void stream_open_reader(struct stream_reader *reader, const struct pool *pool, unsigned int from);
@@ -99,6 +115,20 @@ bool stream_may_exceed_quota(const struct pool *pool);
 bool stream_extend(struct stream_writer *writer, struct pool *pool, uint32_t size);
 /* Frees the segments that the reader has finished with. */
 void stream_reclaim(struct stream_writer *writer, struct pool *pool);
+/* Call it periodically. Frees the segments that a stream has kept for more traffic than it has. */
+void stream_age(struct stream_writer *writer, struct pool *pool);
+/* Returns a private reader of the writer's own frames, from `position` to the head. */
+struct stream_reader stream_review(const struct stream_writer *writer, uint64_t position);
+
+enum recall_result {
+	RECALL_REFUSED, /* the reader has frames on loan */
+	RECALL_SAW_SOME,
+	RECALL_SAW_ALL,
+};
+
+/* The `recall` of struct uroce_link_lossless. */
+enum recall_result stream_recall(struct stream_writer *writer, struct pool *pool,
+				 uroce_recall_visitor *visit, void *context);
 
 /*
  * The next record probably has the same size as the last. For a long record, memcpy needs only the
@@ -133,6 +163,7 @@ static inline void stream_publish(struct stream_writer *writer)
 {
 	/* Pairs with the acquire in stream_has_frames. */
 	atomic_store_explicit(&writer->head->position, writer->position, memory_order_release);
+	writer->published = writer->position;
 }
 
 static inline bool stream_has_frames(struct stream_reader *reader)
@@ -144,9 +175,20 @@ static inline bool stream_has_frames(struct stream_reader *reader)
 	return reader->position != reader->head;
 }
 
+bool stream_claim_slow(struct stream_reader *reader, bool writer_has_exited);
+
+/* Keeps a recall out until stream_release. Returns false during a recall. */
+static inline bool stream_claim(struct stream_reader *reader, bool writer_has_exited)
+{
+	uint64_t tail = reader->position;
+
+	return likely(atomic_compare_exchange_strong(reader->tail, &tail, tail | TAIL_READING)) ||
+	       stream_claim_slow(reader, writer_has_exited);
+}
+
 /*
- * Lends up to `max` frames, once stream_has_frames is true. At an invalid record, the reader skips
- * all the frames that wait.
+ * Lends up to `max` frames, after stream_claim. At an invalid record, the reader skips all the
+ * frames that wait.
  */
 unsigned int stream_read(struct stream_reader *reader, struct pool *pool,
 			 struct uroce_frame *frames, unsigned int max);
@@ -154,6 +196,6 @@ unsigned int stream_read(struct stream_reader *reader, struct pool *pool,
 /* Lets the writer reuse all that was read. */
 static inline void stream_release(struct stream_reader *reader)
 {
-	/* Pairs with the acquire in load_tail. */
+	/* Pairs with the acquire in tail_position. */
 	atomic_store_explicit(reader->tail, reader->position, memory_order_release);
 }

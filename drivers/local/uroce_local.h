@@ -72,15 +72,56 @@ void uroce_local_on_absent_peer(struct uroce_link *link, void (*handler)(uint32_
 /* Frees the link in the child of a fork. The parent keeps its slot and all that is shared. */
 void uroce_local_atfork_child(struct uroce_link *link);
 /*
- * Sets whether the next sender makes the queue's descriptor readable. The operation `descriptor`
- * arms the doorbell too, and the first sender that rings it disarms it.
- */
-void uroce_local_arm_doorbell(struct uroce_link *link, bool armed);
-/*
  * For a process that exits without closing the link: gives back the shared memory that it can.
  * Frames that it has sent are still delivered. It may wait up to 10 s to deliver multicast frames.
  */
 void uroce_local_leave(struct uroce_link *link);
+
+/*
+ * For a program whose own threads step the engine. The queue's operation `descriptor` tells the
+ * peers that nobody does, and the first that has frames for the engine makes it readable.
+ */
+
+/* That descriptor, without telling the peers anything. */
+int uroce_local_descriptor(struct uroce_link *link);
+/*
+ * Says that the program polls, so that senders wake nothing but its armed CQs. A peer that sees it
+ * stall ends that.
+ */
+void uroce_local_set_polling(struct uroce_link *link, bool has_armed_cq);
+bool uroce_local_is_polling(struct uroce_link *link);
+/* Says that the engine's thread is running, unless the program polls. */
+void uroce_local_set_awake(struct uroce_link *link);
+/* Says that nobody steps the engine any more. Returns true if it needs a step for earlier frames.
+ */
+bool uroce_local_set_asleep(struct uroce_link *link);
+/* Whether the next step has anything to receive; and whether that comes from this process. */
+bool uroce_local_has_frames(struct uroce_link *link);
+bool uroce_local_has_own_frames(struct uroce_link *link);
+/* Publishes the caller's CPU. Returns whether the peer that was last sent to has published it. */
+bool uroce_local_shares_cpu(struct uroce_link *link);
+
+/*
+ * Lets a thread wait for traffic, in two calls. The first returns a ticket, or 0 if frames have
+ * come. The second is safe from any thread, and sleeps until `timeout_ns` has passed, a signal
+ * comes, a peer sends or writes, or uroce_local_end_waits is called.
+ */
+uint32_t uroce_local_prepare_wait(struct uroce_link *link);
+void uroce_local_wait(const void *futex, uint32_t ticket, uint64_t timeout_ns);
+/* What uroce_local_wait sleeps on. The call returns at once if the link has closed meanwhile. */
+const void *uroce_local_wait_futex(struct uroce_link *link);
+void uroce_local_end_waits(struct uroce_link *link);
+
+/*
+ * An event FIFO is a descriptor on which a program sleeps, and to which peers write a byte through
+ * struct uroce_link_wakeups. The two calls that open one return a descriptor or a negative errno.
+ */
+
+/* Makes a FIFO and opens it for reading and writing. `*id`, which is not 0, names it. */
+int uroce_local_create_event_fifo(struct uroce_link *link, uint32_t *id);
+/* Opens it once more, with O_NONBLOCK. */
+int uroce_local_open_event_fifo(struct uroce_link *link, uint32_t id);
+void uroce_local_remove_event_fifo(struct uroce_link *link, uint32_t id);
 
 /*
  * Hosts, addresses and ports are file locks. A call that takes such a lock may fail with an error

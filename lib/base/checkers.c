@@ -39,6 +39,11 @@ UNSANITIZED bool checkers_have_function(void (*function)(void))
 	       dladdr(function, &object) != 0 && object.dli_fbase == runtime.dli_fbase;
 }
 
+bool checkers_track_definedness(void)
+{
+	return RUNNING_ON_VALGRIND;
+}
+
 bool checkers_need_locks(void)
 {
 	return tsan_needs_annotations() || RUNNING_ON_VALGRIND;

@@ -17,6 +17,8 @@ const void *checkers_sanitizer_code(void);
 /* Whether `function` is part of a sanitizer's runtime. */
 bool checkers_have_function(void (*function)(void));
 
+/* Whether a checker follows which bytes are defined, and so must see every write. */
+bool checkers_track_definedness(void);
 /* Whether checkers_acquire and checkers_release have anything to do. */
 bool checkers_need_locks(void);
 /*

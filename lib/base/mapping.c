@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -27,14 +28,24 @@
 static _Atomic uint64_t area_used;
 
 /* Returns an address hint for mmap, or NULL if this library lies too low for the area. */
-static void *next_hint(size_t size)
+static void *hint_at(uint64_t offset)
 {
 	uintptr_t library = RTE_ALIGN_FLOOR((uintptr_t)&area_used, MAPPING_STEP);
-	uint64_t offset = atomic_fetch_add(&area_used, RTE_ALIGN_CEIL(size, MAPPING_STEP));
 
 	if (library <= AREA_DISTANCE)
 		return NULL;
 	return (void *)(library - AREA_DISTANCE + offset % AREA_SIZE);
+}
+
+static void *next_hint(size_t size)
+{
+	return hint_at(atomic_fetch_add(&area_used, RTE_ALIGN_CEIL(size, MAPPING_STEP)));
+}
+
+void *mapping_create_at_random(size_t size)
+{
+	return mmap(hint_at((uint64_t)arc4random() * MAPPING_STEP), size, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 void *mapping_create(size_t size, int descriptor)

@@ -13,6 +13,8 @@
  * `descriptor`, or anonymous if that is -1. A failure returns MAP_FAILED and sets errno.
  */
 void *mapping_create(size_t size, int descriptor);
+/* An anonymous mapping like that, at an address that no other process is likely to have. */
+void *mapping_create_at_random(size_t size);
 /* Checks that a file may grow to `size`. -EFBIG: the kernel would answer with SIGXFSZ. */
 int mapping_check_file_size(size_t size);
 /* Allocates disk space for a range of a file, after mapping_check_file_size. */

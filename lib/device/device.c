@@ -87,8 +87,9 @@ static int create_parts(struct uroce_device *device, const struct uroce_device_c
 	const struct uroce_link_procs *procs = device->link->procs;
 	unsigned int engines = device->link->queue_count;
 	unsigned int burst = config->burst != 0 ? config->burst : DEFAULT_BURST;
-	int error = memory_init(&device->memory, &device->allocator, engines, &device->stats_store,
-				procs != NULL ? procs->proc_slot : 0);
+	unsigned int executors = device->link->shm != NULL ? MAX_EXECUTORS : 0;
+	int error = memory_init(&device->memory, &device->allocator, engines + executors,
+				&device->stats_store, procs != NULL ? procs->proc_slot : 0);
 
 	init_net(device, config, device_atomic_counter(device, CNT_IP_NO_ROUTES));
 	if (error != 0)

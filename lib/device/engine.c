@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "device/rx/rx.h"
+#include "transport/local/local.h"
 
 /* A sleep overruns by the timer slack and the wake-up, so it ends this early for a due frame. */
 #define OVERSLEEP_NS (100 * NS_PER_US)
@@ -59,14 +60,12 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	engine->outermost = device->link->queues[index];
 	engine->queue = engine->outermost;
 	engine->down_queue.base.ops = &down_queue_ops;
-	engine->enabled_changes = &device->stats_store.head->enabled_changes;
 	engine->doorbell = -1;
 
 	error = init_transport(engine, index, burst);
 	if (error != 0)
 		goto fail;
 	engine->outermost->slab = engine->transport.port.slab;
-	engine_sync_optional_counters(engine);
 
 	engine->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (engine->doorbell < 0) {
@@ -129,23 +128,6 @@ static inline void choose_queue(struct uroce_engine *engine)
 	engine->transport.port.queue = queue;
 }
 
-void engine_sync_optional_counters(struct uroce_engine *engine)
-{
-	const struct stats_store *store = &engine->device->stats_store;
-	struct transport *transport = &engine->transport;
-
-	/* Read before the settings, so that a change during the loop causes another call. */
-	engine->enabled_changes_seen = atomic_load(engine->enabled_changes);
-	transport->optional = (struct optional_counters){0};
-	transport->counts_optional = false;
-	for (unsigned int slot = CNT_FIRST_OPTIONAL; slot < CNT_PER_SET; slot++) {
-		if (STATS_COUNTING && stats_store_is_enabled(store, slot)) {
-			optional_counter_turn_on(&transport->optional, slot);
-			transport->counts_optional = true;
-		}
-	}
-}
-
 inline void uroce_engine_begin(struct uroce_engine *engine)
 {
 	struct transport *transport = &engine->transport;
@@ -156,9 +138,7 @@ inline void uroce_engine_begin(struct uroce_engine *engine)
 	/* The previous step's time is counted here, which saves reading the clock at its end. */
 	port_count(&transport->port, engine->was_busy ? CNT_BUSY_CYCLES : CNT_IDLE_CYCLES, cycles);
 	transport->now = now;
-	if (unlikely(atomic_load_explicit(engine->enabled_changes, memory_order_relaxed) !=
-		     engine->enabled_changes_seen))
-		engine_sync_optional_counters(engine);
+	transport_update_optional_counters(transport);
 	choose_queue(engine);
 }
 
@@ -179,6 +159,7 @@ bool uroce_engine_step(struct uroce_engine *engine)
 
 	uroce_engine_begin(engine);
 	done = rx_poll(engine);
+	transport->rx_is_behind = done >= transport->burst;
 	transport->requests_first = done <= PINGPONG_FRAMES && engine->flushes_cheaply;
 	if (unlikely(!fault_queue_is_idle(transport->faults)))
 		done += transport_reap_faults(transport);
@@ -199,6 +180,11 @@ void uroce_engine_set_hook(struct uroce_engine *engine, bool (*hook)(void *), vo
 {
 	engine->hook = hook;
 	engine->hook_context = context;
+}
+
+struct transport *engine_transport(struct uroce_engine *engine)
+{
+	return &engine->transport;
 }
 
 uint64_t uroce_engine_now(const struct uroce_engine *engine)

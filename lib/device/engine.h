@@ -37,8 +37,6 @@ struct uroce_engine {
 	bool was_busy; /* in the last step */
 	bool (*hook)(void *context);
 	void *hook_context;
-	const _Atomic uint32_t *enabled_changes; /* in the statistics store */
-	uint32_t enabled_changes_seen;		 /* by engine_sync_optional_counters */
 	unsigned int handoff_count;
 	struct rte_ring *inbox; /* frames that arrived on other engines; NULL for a lone engine */
 	struct hdr_cache hdr_caches[HDR_CACHES];
@@ -57,8 +55,6 @@ struct uroce_engine {
 int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
 		  struct uroce_engine **engine);
 void engine_destroy(struct uroce_engine *engine);
-/* Copies the store's settings of the optional counters to where the data path tests them. */
-void engine_sync_optional_counters(struct uroce_engine *engine);
 
 /* inbox.c. Returns NULL when out of memory. */
 struct rte_ring *engine_create_inbox(const struct uroce_allocator *allocator);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Polls the link's state and the shared settings, and sets the link up or down on request. */
 #include "device/engine.h"
+#include "transport/local/direct.h"
 #include "uroce_times.h"
 
 static void poll_link(struct uroce_device *device)
@@ -28,7 +29,8 @@ static void poll_link(struct uroce_device *device)
 		if (transport->auto_changes != atomic_load(&device->settings->auto_changes))
 			transport_apply_auto_mode(transport);
 		/* A process may have changed a setting, and died before it raised the count. */
-		engine_sync_optional_counters(device->engines[0]);
+		transport_sync_optional_counters(&device->engines[0]->transport);
+		direct_poll(transport);
 	}
 	if (state->poll_handler != NULL)
 		state->poll_handler(state->poll_context);

@@ -5,7 +5,7 @@
 #include "device/engine.h"
 #include "transport/qp/record.h"
 
-_Static_assert(CNT_PER_QP <= UROCE_MAX_QP_COUNTERS, "a summary has room for a QP's counters");
+_Static_assert(CNT_QP_RECORD <= UROCE_MAX_QP_COUNTERS, "a summary has room for a QP's counters");
 _Static_assert(CNT_PER_QP >= UROCE_QP_COUNTERS, "programs rely on this many names");
 
 /* Returns false if the QP has been destroyed meanwhile. */

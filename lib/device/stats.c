@@ -29,8 +29,8 @@ int device_open_stats_store(struct uroce_device *device, const int *directory, u
 	if (directory != NULL)
 		error = open_shared_store(device, *directory, engines != 0);
 	else
-		error = stats_store_create(&device->stats_store, &device_schema, &device->allocator,
-					   engines);
+		error = stats_store_create(&device->stats_store, &private_device_schema,
+					   &device->allocator, engines);
 	if (error != 0)
 		return error;
 	device->priv = device->stats_store.priv;

@@ -106,7 +106,7 @@ struct uroce_link_queue_ops {
 	 * Sends the backlog and then the reserved frames. A frame whose destination MAC equals its
 	 * source MAC is for this device, so the link must loop it back, unless `procs` steers it.
 	 * Once the driver knows that frames can never leave, it must refuse them, so that their
-	 * QPs time out. A link with `blocks_per_peer` may leave that to the ACK timeout.
+	 * QPs time out. A `lossless` link holds them for as long as the peer lives.
 	 */
 	struct uroce_flush_result (*flush)(struct uroce_link_queue *queue);
 	/*
@@ -159,11 +159,6 @@ struct uroce_link {
 	 */
 	bool queues_requests;
 	/*
-	 * `reserve` fails for frames to a peer that does not read, and succeeds for other peers.
-	 * The ACK timeout runs while a QP waits for room.
-	 */
-	bool blocks_per_peer;
-	/*
 	 * Where a peer that does not answer might be, to end the sentence "It may be ...". The hint
 	 * may be NULL only without `procs`. Keep it under 48 bytes, since telemetry cuts the
 	 * sentence at 127.
@@ -175,6 +170,9 @@ struct uroce_link {
 	struct uroce_link_listeners *listeners;
 	struct uroce_link_multicast *multicast;
 	struct uroce_link_audit *audit;
+	struct uroce_link_lossless *lossless;
+	struct uroce_link_shm *shm;
+	struct uroce_link_wakeups *wakeups;
 };
 
 struct uroce_link_ops {

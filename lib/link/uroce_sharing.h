@@ -8,6 +8,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -15,6 +16,8 @@ extern "C" {
 #endif
 
 struct uroce_addr;
+struct uroce_frame;
+struct uroce_link_queue;
 
 #define UROCE_MAX_PROC_SLOT 510
 #define UROCE_PROC_SLOT_SHIFT 15
@@ -53,6 +56,93 @@ struct uroce_link_multicast {
 	/* Adds `change`, 1 or -1, to this process's number of members of the groups with `mac`. */
 	void (*count_member)(struct uroce_link_multicast *multicast, const uint8_t mac[6],
 			     int change);
+};
+
+/* Numbers of frames between this process and one other. They wrap round, and never run ahead. */
+struct uroce_frame_counts {
+	uint32_t sent;	    /* flushed by this process */
+	uint32_t taken;	    /* of those, released by the peer */
+	uint32_t published; /* flushed by the peer */
+	uint32_t received;  /* of those, released by this process */
+};
+
+enum uroce_recall {
+	UROCE_RECALL_KEEP,
+	UROCE_RECALL_WITHDRAW, /* the frame is taken out, as if it had never been sent */
+	UROCE_RECALL_END,      /* keeps this frame and all later ones */
+};
+
+typedef enum uroce_recall uroce_recall_visitor(void *context, const struct uroce_frame *frame);
+
+/*
+ * The link loses no frame to a live process, and shows how far that process has read. `reserve`
+ * fails for a peer that does not read, and succeeds for other peers. It needs `procs`.
+ */
+struct uroce_link_lossless {
+	/* All zeros if no process runs in the slot. */
+	struct uroce_frame_counts (*counts)(struct uroce_link_lossless *lossless,
+					    unsigned int proc_slot);
+	/* The first slot from `from` on that has not taken all our frames, or 0. */
+	unsigned int (*next_unread)(struct uroce_link_lossless *lossless, unsigned int from);
+	/* Whether the slot's process has made no call of `receive` since this was last asked. */
+	bool (*is_stalled)(struct uroce_link_lossless *lossless, unsigned int proc_slot);
+	/*
+	 * Shows `visit` the frames that the peer has not taken, in order, and keeps the peer from
+	 * taking any meanwhile. Does nothing while the peer has a burst of them on loan. Call it
+	 * only after a flush, and reserve nothing in `visit`.
+	 */
+	void (*recall)(struct uroce_link_lossless *lossless, unsigned int proc_slot,
+		       uroce_recall_visitor *visit, void *context);
+};
+
+/* Each process has some memory that its peers can map. It needs `procs`. */
+struct uroce_link_shm {
+	/*
+	 * Makes and maps this process's memory, once. It is all zeros. Past the first `allocated`
+	 * bytes, a page may be touched only after MADV_POPULATE_WRITE has succeeded on it. The
+	 * caller unmaps the memory. NULL on failure.
+	 */
+	void *(*create)(struct uroce_link_shm *shm, size_t size, size_t allocated);
+	/* Maps a peer's memory, or returns NULL. `on_peer_exit` tells when to unmap it. */
+	void *(*map)(struct uroce_link_shm *shm, unsigned int proc_slot, size_t size);
+	/*
+	 * A wrapper that records or damages frames adds 1 while it does, and -1 afterwards, so that
+	 * no data passes it by. Safe from any thread.
+	 */
+	void (*count_observer)(struct uroce_link_shm *shm, int change);
+	/* Safe from any thread. */
+	bool (*is_observed)(struct uroce_link_shm *shm, unsigned int proc_slot);
+	struct uroce_link_queue *queue; /* the driver's own, inside any wrappers */
+};
+
+/* What frames must wake at their destination. Each value includes the ones before it. */
+enum uroce_wake {
+	UROCE_WAKE_NOBODY,
+	UROCE_WAKE_POLLERS, /* threads that sleep within a poll of a CQ */
+	UROCE_WAKE_ENGINE,
+};
+
+/* The link lets the device choose whom a flush wakes. It needs `procs`. */
+struct uroce_link_wakeups {
+	/*
+	 * The device sets `review` and `context`. A flush shows it the new frames for a process in
+	 * which anything sleeps.
+	 */
+	enum uroce_wake (*review)(void *context, unsigned int proc_slot,
+				  const struct uroce_frame *frames, unsigned int count);
+	void *context;
+	/* Makes an event descriptor of the peer's readable. Its program then steps the engine. */
+	bool (*notify)(struct uroce_link_wakeups *wakeups, unsigned int proc_slot,
+		       uint32_t event_id);
+	/* Whether the peer's program says that it polls, so that it will take a frame at once. */
+	bool (*is_polling)(struct uroce_link_wakeups *wakeups, unsigned int proc_slot);
+	/* For a peer that is stalled, whatever it says: wakes its engine if frames wait for it. */
+	void (*wake)(struct uroce_link_wakeups *wakeups, unsigned int proc_slot);
+	/*
+	 * Ends a wait of the peer's program, after a write that took no frame. Several threads may
+	 * call it at once, while the engine's owner makes no call.
+	 */
+	void (*report_write)(struct uroce_link_wakeups *wakeups, unsigned int proc_slot);
 };
 
 /* Identifies one process in `proc_hash_sum`. The hash is never 0. */

@@ -70,6 +70,14 @@ void wrapper_notify(struct wrapper *wrapper)
 		__atomic_store_n(&wrapper->link.queues[i]->shortcut, NULL, __ATOMIC_SEQ_CST);
 }
 
+void wrapper_set_observer(struct wrapper *wrapper, bool is_observer)
+{
+	struct uroce_link_shm *shm = wrapper->link.shm;
+
+	if (shm != NULL && atomic_exchange(&wrapper->is_observer, is_observer) != is_observer)
+		shm->count_observer(shm, is_observer ? 1 : -1);
+}
+
 void wrapper_bypass(struct wrapper_queue *queue)
 {
 	if (__atomic_load_n(&queue->base.shortcut, __ATOMIC_RELAXED) != NULL)

@@ -17,6 +17,7 @@ struct wrapper {
 	struct uroce_link *inner;
 	struct uroce_allocator allocator;
 	atomic_uint generation; /* rises with each change of the settings */
+	atomic_bool is_observer;
 };
 
 /*
@@ -43,6 +44,9 @@ struct wrapper *wrapper_create(const struct wrapper_type *type, struct uroce_lin
 void wrapper_close(struct wrapper *wrapper);
 /* After a change of settings, from any thread: brings every queue back into its engine's path. */
 void wrapper_notify(struct wrapper *wrapper);
+
+/* From any thread: says whether the wrapper must see all data as frames. */
+void wrapper_set_observer(struct wrapper *wrapper, bool is_observer);
 
 /* Whether the settings have changed since the last call. The engine asks before it reads them. */
 static inline bool wrapper_has_update(struct wrapper_queue *queue)

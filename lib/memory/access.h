@@ -66,6 +66,23 @@ static __rte_always_inline unsigned int memory_rights(const struct memory_reques
 	return UROCE_ACCESS_REMOTE_ATOMIC;
 }
 
+/* Returns why the region, which may be NULL, refuses the request; or NULL. */
+static __rte_always_inline const char *
+mr_check(const struct uroce_mr *mr, const struct uroce_pd *pd, const struct memory_request *request)
+{
+	unsigned int rights = memory_rights(request);
+
+	if (unlikely(mr == NULL || mr->key != request->key))
+		return "names no region";
+	if (unlikely(mr->pd != pd))
+		return "belongs to another protection domain";
+	if (unlikely((mr->access & rights) != rights))
+		return "does not allow this access";
+	if (unlikely(!mr_covers(mr, request->addr, request->resid)))
+		return "does not cover this range";
+	return NULL;
+}
+
 /*
  * Returns the region that allows the request, or NULL with `request->why` set. For a window's key
  * that is the region behind the window, and `request->addr` becomes an address in that region.
@@ -74,7 +91,6 @@ static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *p
 							struct memory_request *request)
 {
 	struct uroce_mr *mr = key_table_get(pd->memory, request->key);
-	unsigned int rights = memory_rights(request);
 
 	if (unlikely(mr != NULL && mr->key != request->key) && mr->is_window) {
 		/* Passing a copy lets the compiler keep `*request` in registers. */
@@ -85,17 +101,8 @@ static __rte_always_inline struct uroce_mr *memory_find(const struct uroce_pd *p
 		request->why = copy.why;
 		return mr;
 	}
-	if (unlikely(mr == NULL || mr->key != request->key))
-		request->why = "names no region";
-	else if (unlikely(mr->pd != pd))
-		request->why = "belongs to another protection domain";
-	else if (unlikely((mr->access & rights) != rights))
-		request->why = "does not allow this access";
-	else if (unlikely(!mr_covers(mr, request->addr, request->resid)))
-		request->why = "does not cover this range";
-	else
-		return mr;
-	return NULL;
+	request->why = mr_check(mr, pd, request);
+	return likely(request->why == NULL) ? mr : NULL;
 }
 
 /* Returns the offset of the access within its first cache line, or 0 if it is not allowed. */

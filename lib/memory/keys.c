@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "memory/direct/grant.h"
 #include "memory/memory.h"
 
 /* All 32 bits are random, so that a peer can't guess one key from another. Slot 0 stays empty. */
@@ -39,6 +40,14 @@ unlock:
 	return error;
 }
 
+void mr_revoke_direct_access(const struct uroce_mr *mr)
+{
+	struct grant *grant = mr->pd->memory->grant;
+
+	if (grant != NULL)
+		grant_revoke_pages(grant, pages_of((uintptr_t)mr->start, mr->length));
+}
+
 int key_table_replace(struct uroce_mr *old, uint32_t key, struct uroce_mr *fresh)
 {
 	struct memory *memory = old->pd->memory;
@@ -62,6 +71,7 @@ int key_table_replace(struct uroce_mr *old, uint32_t key, struct uroce_mr *fresh
 
 	if (fresh != NULL)
 		atomic_fetch_add(&fresh->pd->users, 1);
+	mr_revoke_direct_access(old);
 	memb_rcu_synchronize(memory->readers, memory->engine_count);
 	atomic_fetch_sub(&old->pd->users, 1);
 	return 0;

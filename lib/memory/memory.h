@@ -36,12 +36,14 @@ struct memory {
 	const struct uroce_allocator *allocator;
 	unsigned int engine_count;
 	struct fault_queue *fault_queues;      /* one for each engine */
+	struct grant *_Atomic grant;	       /* NULL unless peers have direct access */
 	struct pager *pager;		       /* NULL until the first on-demand region */
 	const char *paging_unsupported_reason; /* NULL if on-demand paging works */
 
 	/* The lock is for changing the key table, the fields below and the pager's advice. */
 	_Alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock;
 	const struct stats_store *stats_store;
+	void *cookie_page;	   /* of `grant` */
 	unsigned int region_count; /* with windows */
 	uint32_t first_number;	   /* of this process's regions */
 	uint32_t next_number;	   /* counted from `first_number` */
@@ -96,7 +98,7 @@ static __rte_always_inline uint8_t *mr_host_addr(const struct uroce_mr *mr, uint
 
 /* memory.c */
 
-/* `proc_slot` is 0 unless the device is shared. */
+/* `engines` includes any executors. `proc_slot` is 0 unless the device is shared. */
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines, const struct stats_store *stats_store,
 		unsigned int proc_slot);
@@ -108,6 +110,8 @@ int memory_create_pd(struct memory *memory, struct uroce_pd **pd);
 
 /* keys.c */
 
+/* Ends peers' direct accesses to a region's pages, after a key has lost its right to them. */
+void mr_revoke_direct_access(const struct uroce_mr *mr);
 /* Chooses a key for `mr`, and writes it to `*key` before any engine can find the entry. */
 int key_table_insert(struct uroce_mr *mr, uint32_t *key);
 /*

@@ -1,6 +1,7 @@
 includes += include_directories('.')
 sources += files(
     'copy.c',
+    'direct/remote.c',
     'guard.c',
     'guard_system.c',
     'keys.c',
@@ -20,6 +21,7 @@ sources += files(
     'window.c',
 )
 freestanding_sources += files(
+    'direct/grant.c',
     'unmap/file_hooks.c',
     'unmap/hook_entry.c',
     'unmap/hooks.c',

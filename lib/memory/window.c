@@ -31,8 +31,10 @@ int uroce_mw_create(struct uroce_pd *pd, enum uroce_mw_type type, struct uroce_m
 /* Unbinds the window from its old region. The caller has counted the window in `region`. */
 static void set_region(struct uroce_mw *window, struct uroce_mr *region)
 {
-	if (window->region != NULL)
+	if (window->region != NULL) {
+		mr_revoke_direct_access(window->region);
 		atomic_fetch_sub(&window->region->windows, 1);
+	}
 	window->region = region;
 }
 
@@ -61,9 +63,8 @@ static uint64_t first_remote_addr(const struct uroce_mw_binding *binding)
 	return (binding->access & UROCE_ACCESS_ZERO_BASED) ? 0 : binding->addr;
 }
 
-/* Returns why the window refuses the request; or NULL, after translating `request->addr`. */
-static const char *check_access(const struct uroce_mw *window, const struct uroce_pd *pd,
-				struct memory_request *request)
+const char *window_check(const struct uroce_mw *window, const struct uroce_pd *pd,
+			 struct memory_request *request)
 {
 	const struct uroce_mw_binding *binding = &window->binding;
 	uint64_t offset = request->addr - first_remote_addr(binding);
@@ -90,7 +91,7 @@ struct uroce_mr *window_resolve(struct uroce_mr *entry, const struct uroce_pd *p
 	struct uroce_mr *region;
 
 	rte_spinlock_lock(&window->lock);
-	request->why = check_access(window, pd, request);
+	request->why = window_check(window, pd, request);
 	region = request->why == NULL ? window->region : NULL;
 	rte_spinlock_unlock(&window->lock);
 	return region;

@@ -22,6 +22,9 @@ struct uroce_mw {
 
 struct memory_request;
 
+/* Returns why the window refuses the request; or NULL, after translating `request->addr`. */
+const char *window_check(const struct uroce_mw *window, const struct uroce_pd *pd,
+			 struct memory_request *request);
 /*
  * Returns the region behind a window, and turns `request->addr` into an address in that region. If
  * the window does not allow the request, returns NULL and sets `request->why`.

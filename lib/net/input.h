@@ -143,8 +143,8 @@ static inline enum counter udp_input(const struct net_packet *packet)
 	return CNT_NONE;
 }
 
-/* The QPN that a frame seems to be for, before any check; 0 if it does not look like RoCE. */
-static inline uint32_t net_peek_qpn(const struct uroce_frame *frame)
+/* A frame's BTH, before any check; NULL if the frame does not look like RoCE. */
+static inline const struct bth *net_peek_bth(const struct uroce_frame *frame)
 {
 	const struct rte_ether_hdr *ether = (const struct rte_ether_hdr *)frame->data;
 	const struct rte_udp_hdr *udp;
@@ -152,7 +152,7 @@ static inline uint32_t net_peek_qpn(const struct uroce_frame *frame)
 	rte_be16_t type;
 
 	if (unlikely(frame->length < sizeof(*ether) + PACKET_MIN_LENGTH(IPV4_LENGTH)))
-		return 0;
+		return NULL;
 	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN))
 		ip += sizeof(struct rte_vlan_hdr);
 	/* With or without a VLAN tag, the EtherType lies just before the IP header. */
@@ -160,10 +160,18 @@ static inline uint32_t net_peek_qpn(const struct uroce_frame *frame)
 	udp = (const struct rte_udp_hdr *)(ip + ip_header_length(ip));
 	if (unlikely(type != (ip_is_v6(ip) ? RTE_BE16(RTE_ETHER_TYPE_IPV6)
 					   : RTE_BE16(RTE_ETHER_TYPE_IPV4))))
-		return 0;
+		return NULL;
 	if (unlikely((const uint8_t *)(udp + 1) + sizeof(struct bth) > frame->data + frame->length))
-		return 0;
+		return NULL;
 	if (unlikely(ip_protocol(ip) != IPPROTO_UDP || udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
-		return 0;
-	return bth_dest_qp((const struct bth *)(udp + 1));
+		return NULL;
+	return (const struct bth *)(udp + 1);
+}
+
+/* The QPN that a frame seems to be for, or 0. */
+static inline uint32_t net_peek_qpn(const struct uroce_frame *frame)
+{
+	const struct bth *bth = net_peek_bth(frame);
+
+	return bth != NULL ? bth_dest_qp(bth) : 0;
 }

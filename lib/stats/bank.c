@@ -27,6 +27,8 @@ static void fill_slot_map(struct stats_slot_map *map, const struct stats_name_re
 		map->labels.of_slot[slot].frame_role = schema->counters[slot].frame_role;
 		map->slot_of_id[names[slot].id] = (int16_t)slot;
 	}
+	for (unsigned int i = 0; i < schema->second_parts.count; i++)
+		map->labels.of_slot[schema->second_parts.first + i] = map->labels.of_slot[i];
 }
 
 int stats_slot_map_create(const struct arena *arena, _Atomic arena_ref *name_table,

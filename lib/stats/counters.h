@@ -8,6 +8,11 @@
 #define OPCODE_COUNTERS 32 /* by an opcode's low five bits, whatever the transport */
 #define HISTOGRAM_COUNTERS 9
 #define SLOTS_PER_CACHE_LINE 8
+/*
+ * A QP's first counters, of packets and bytes, each have a second slot in its record. A peer with
+ * direct access counts there, and readers add the two.
+ */
+#define DIRECT_PARTS 4
 
 /* The counters of an on-demand region. The port's totals are at CNT_PAGING, in the same order. */
 enum paging_counter {
@@ -34,7 +39,10 @@ enum counter {
 #include "stats/counter_table.h"
 	CNT_PER_QP = QP_COUNTER_ROWS,
 
-	CNT_BEFORE_SET = CNT_PER_QP - 1,
+	CNT_DIRECT_PARTS = CNT_PER_QP,
+	CNT_QP_RECORD = CNT_DIRECT_PARTS + DIRECT_PARTS,
+
+	CNT_BEFORE_SET = CNT_QP_RECORD - 1,
 #define SET_COUNTER(id, ...) id,
 #include "stats/counter_table.h"
 	CNT_FIRST_OPTIONAL,

@@ -139,7 +139,7 @@ static bool node_is_empty(const struct node *node)
 	return true;
 }
 
-void records_remove(const struct arena *arena, struct records *records, struct record *record)
+void records_abandon(const struct arena *arena, struct records *records, struct record *record)
 {
 	branch *path[DEPTH + 1] = {&records->root};
 
@@ -149,7 +149,6 @@ void records_remove(const struct arena *arena, struct records *records, struct r
 	store_release(path[DEPTH], 0);
 	/* The carry clears the key and counts the removal. */
 	store_release(&record->identity, (load_acquire(&record->identity) | KEY_MASK) + 1);
-	push_spare(arena, &records->spare_records, record);
 	for (unsigned int level = DEPTH; level-- > 0;) {
 		struct node *node = arena_at(arena, load_acquire(path[level]));
 
@@ -158,6 +157,12 @@ void records_remove(const struct arena *arena, struct records *records, struct r
 		store_release(path[level], 0);
 		push_spare(arena, &records->spare_nodes, node);
 	}
+}
+
+void records_remove(const struct arena *arena, struct records *records, struct record *record)
+{
+	records_abandon(arena, records, record);
+	push_spare(arena, &records->spare_records, record);
 }
 
 void records_clear(const struct arena *arena, struct records *records)

@@ -37,6 +37,8 @@ int records_prepare(const struct arena *arena, struct records *records, unsigned
 struct record *records_add(const struct arena *arena, struct records *records,
 			   unsigned int counters, uint32_t key, const void *attrs);
 void records_remove(const struct arena *arena, struct records *records, struct record *record);
+/* The same, but the record's memory is never used again. */
+void records_abandon(const struct arena *arena, struct records *records, struct record *record);
 void records_clear(const struct arena *arena, struct records *records);
 void record_set_attrs(struct record *record, const void *attrs);
 

@@ -41,4 +41,6 @@ struct stats_schema {
 	unsigned int slot_count;
 	/* The slots whose counters each record of a list also keeps for itself. */
 	struct stats_slot_range record_slots[STATS_LISTS];
+	/* Slots without a name, which a second writer counts in, and readers add to the first. */
+	struct stats_slot_range second_parts;
 };

@@ -129,13 +129,21 @@ static struct record *add_member(const struct stats_store *store, unsigned int w
 	return records_add(&store->arena, shards, shard_slot_count(store), number, &attrs);
 }
 
+static bool has_counts(const struct stats_store *store, const struct record *shard)
+{
+	for (unsigned int i = 0; i < shard_slot_count(store); i++)
+		if (stats_get(&shard->counters[i]) != 0)
+			return true;
+	return false;
+}
+
 static void undo_add_member(const struct stats_store *store, unsigned int writer,
 			    struct record *shard)
 {
 	struct stats_set_info attrs = attrs_of(shard);
 
 	attrs.members--;
-	if (attrs.members == 0 && attrs.emptied_at == 0)
+	if (attrs.members == 0 && attrs.emptied_at == 0 && !has_counts(store, shard))
 		records_remove(&store->arena, own_shards(store, writer), shard);
 	else
 		record_set_attrs(shard, &attrs);
@@ -233,6 +241,26 @@ static void free_expired_shards(const struct stats_store *store, struct stats_ba
 		if (!sum_shards(store, number, &attrs, NULL))
 			records_remove(&store->arena, shards_of(bank), shard);
 	}
+}
+
+int stats_set_find_shard(const struct stats_store *store, unsigned int writer, uint32_t number,
+			 struct record **shard)
+{
+	struct stats_set_info set;
+	int error;
+
+	*shard = records_find(&store->arena, own_shards(store, writer), number);
+	if (*shard != NULL || !sum_shards(store, number, &set, NULL))
+		return 0;
+	free_expired_shards(store, stats_store_bank(store, writer));
+	error = prepare_shard(store, writer);
+	if (error != 0)
+		return error;
+	set.members = 0;
+	set.emptied_at = 0;
+	*shard = records_add(&store->arena, own_shards(store, writer), shard_slot_count(store),
+			     number, &set);
+	return 0;
 }
 
 /* Takes all members out of a shard. `living_members` of them count in the set's `members`. */

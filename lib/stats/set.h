@@ -37,6 +37,12 @@ int stats_set_join(const struct stats_store *store, unsigned int writer, uint32_
 /* Adds a member to the automatic set with `rule`, and makes that set if none is listed. */
 int stats_set_join_by_rule(const struct stats_store *store, unsigned int writer,
 			   struct stats_set_rule rule, struct record **shard);
+/*
+ * Gives the writer's shard of a set, in which it counts for another writer's member. The shard is
+ * valid until the writer's next call here. It is NULL if the set has expired.
+ */
+int stats_set_find_shard(const struct stats_store *store, unsigned int writer, uint32_t number,
+			 struct record **shard);
 void stats_set_leave(const struct stats_store *store, unsigned int writer, struct record *shard);
 struct stats_set_rule stats_set_rule_of(const struct record *shard);
 /* Removes the members that the writer's earlier processes left behind. */

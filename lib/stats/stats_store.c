@@ -11,6 +11,8 @@
 #include "stats/migrate.h"
 #include "stats/set.h"
 
+#include <rte_common.h>
+
 /*
  * A process locks two bytes of the file for its writer, and the kernel frees both when the process
  * ends. OWNER_LOCK keeps other processes off. ALIVE_LOCK follows once the last owner's records are
@@ -166,17 +168,35 @@ static int lock_free_writer(const struct stats_store *store, unsigned int *index
 	return -EUSERS;
 }
 
-static int find_or_add_own_bank(struct stats_store *store, unsigned int index)
+/* Finds the writer's `nth` oldest bank with this process's schema, adding banks as needed. */
+static int find_or_add_bank(const struct stats_store *store, unsigned int index, unsigned int nth,
+			    struct stats_bank **bank)
 {
 	struct stats_bank_walk walk = stats_store_walk_banks(store, (int)index);
+	unsigned int count = 0;
+	int error = 0;
 
-	while (stats_store_next_bank(store, &walk)) {
-		if (stats_bank_has_schema(walk.bank, store->map)) {
-			store->own_bank = walk.bank;
+	while (stats_store_next_bank(store, &walk))
+		if (stats_bank_has_schema(walk.bank, store->map))
+			count++;
+	/* The walk begins with the newest. */
+	walk = stats_store_walk_banks(store, (int)index);
+	while (count > nth && stats_store_next_bank(store, &walk)) {
+		if (stats_bank_has_schema(walk.bank, store->map) && --count == nth) {
+			*bank = walk.bank;
 			return 0;
 		}
 	}
-	return add_bank(store, &store->writers[index], &store->own_bank);
+	count = RTE_MIN(count, nth);
+	for (; count <= nth && error == 0; count++)
+		error = add_bank(store, &store->writers[index], bank);
+	return error;
+}
+
+int stats_store_further_bank(const struct stats_store *store, unsigned int nth,
+			     struct stats_bank **bank)
+{
+	return find_or_add_bank(store, store->first_own, 1 + nth, bank);
 }
 
 /* Clears what ended with the writer's earlier processes. Each step can be repeated after a kill. */
@@ -208,7 +228,7 @@ int stats_store_add_writer(struct stats_store *store)
 	if (error == 0)
 		error = reserve_writers(store, index + 1);
 	if (error == 0)
-		error = find_or_add_own_bank(store, index);
+		error = find_or_add_bank(store, index, 0, &store->own_bank);
 	if (error != 0)
 		return error;
 	take_over_writer(store, index);

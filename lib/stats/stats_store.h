@@ -86,6 +86,12 @@ int stats_store_create(struct stats_store *store, const struct stats_schema *sch
 int stats_store_open(struct stats_store *store, const struct stats_schema *schema, int directory);
 /* Makes this process the file's first free writer. -EUSERS: none is free. */
 int stats_store_add_writer(struct stats_store *store);
+/*
+ * For the owner of a writer in a file: its `nth` further bank, whose slab another thread may count
+ * in. Readers add the slabs. Such a bank has no records and no gauges.
+ */
+int stats_store_further_bank(const struct stats_store *store, unsigned int nth,
+			     struct stats_bank **bank);
 void stats_store_close(struct stats_store *store);
 
 static inline bool stats_store_is_shared(const struct stats_store *store)

@@ -3,17 +3,15 @@
 #include "transport/rx.h"
 
 #include "transport/congestion/cnp.h"
+#include "transport/local/publish.h"
 #include "transport/qp/count.h"
 #include "transport/requester/completer.h"
 #include "transport/responder/responder.h"
 
-void transport_end_burst(struct transport *transport)
+inline void rx_run_count(const struct rx_run *run, struct uroce_qp *qp)
 {
-	struct rx_run *run = &transport->rx_run;
-	struct uroce_qp *qp = run->qp;
+	struct transport *transport = qp->transport;
 
-	if (qp == NULL)
-		return;
 	qp_count(qp, CNT_RCVD_PKTS, run->packets);
 	qp_count(qp, CNT_RCVD_BYTES, run->bytes);
 	port_count(&transport->port, CNT_UNICAST_RCVD, run->packets - run->multicast_packets);
@@ -23,7 +21,34 @@ void transport_end_burst(struct transport *transport)
 		qp_count_optional(qp, CNT_RDMA_RX_PACKETS, run->packets);
 		qp_count_optional(qp, CNT_RDMA_RX_BYTES, run->bytes);
 	}
+}
+
+inline void rx_run_add(struct rx_run *run, struct uroce_qp *qp, uint8_t opcode, uint32_t length)
+{
+	run->packets++;
+	run->bytes += length;
+	if (unlikely(qp->transport->counts_optional))
+		qp_count_optional(qp, CNT_RX_OPCODE + opcode % OPCODE_COUNTERS, 1);
+}
+
+void transport_end_burst(struct transport *transport)
+{
+	struct rx_run *run = &transport->rx_run;
+
+	if (run->qp == NULL)
+		return;
+	rx_run_count(run, run->qp);
+	publish_expected_psn(run->qp);
 	*run = (struct rx_run){0};
+}
+
+inline void rx_establish(struct uroce_qp *qp)
+{
+	if (likely(qp->attr.state != UROCE_QP_RTR || qp->resp.established))
+		return;
+	qp->resp.established = true;
+	publish_attrs(qp);
+	qp_raise_event(qp, UROCE_ASYNC_COMM_EST);
 }
 
 static void begin_run(struct transport *transport, struct uroce_qp *qp, const struct packet *packet)
@@ -36,11 +61,9 @@ static void begin_run(struct transport *transport, struct uroce_qp *qp, const st
 		return;
 	if (mac_is_unicast(mac))
 		neighbour_hint(qp->path.neighbour, mac);
-	/* The first packet for a connected QP in RTR raises "communication established". */
-	if (unlikely(qp->attr.state == UROCE_QP_RTR && !qp->resp.established)) {
-		qp->resp.established = true;
-		qp_raise_event(qp, UROCE_ASYNC_COMM_EST);
-	}
+	if (unlikely(responder_unknown_psns(qp) != 0))
+		responder_catch_up(qp);
+	rx_establish(qp);
 }
 
 static __rte_always_inline void count_received(struct transport *transport, struct uroce_qp *qp,
@@ -48,10 +71,7 @@ static __rte_always_inline void count_received(struct transport *transport, stru
 {
 	if (transport->rx_run.qp != qp)
 		begin_run(transport, qp, packet);
-	transport->rx_run.packets++;
-	transport->rx_run.bytes += packet->length;
-	if (unlikely(transport->counts_optional))
-		qp_count_optional(qp, CNT_RX_OPCODE + packet->bth->opcode % OPCODE_COUNTERS, 1);
+	rx_run_add(&transport->rx_run, qp, packet->bth->opcode, packet->length);
 	if (unlikely(ip_is_ecn_marked(packet->ip)))
 		cnp_answer_ecn_mark(qp, packet);
 }

@@ -5,6 +5,10 @@
 #include <errno.h>
 
 #include "base/host.h"
+#include "transport/local/direct.h"
+#include "transport/local/executor.h"
+#include "transport/local/publish.h"
+#include "transport/local/wakeup.h"
 #include "transport/responder/packet_queue.h"
 #include "transport/tx/scheduler.h"
 
@@ -26,6 +30,23 @@ static int qp_table_init(struct qp_table *table, const struct transport_config *
 	return table->by_index != NULL ? 0 : -ENOMEM;
 }
 
+void transport_sync_optional_counters(struct transport *transport)
+{
+	const struct stats_store *store = transport->stats_store;
+
+	transport->enabled_changes = &store->head->enabled_changes;
+	/* Read before the settings, so that a change during the loop causes another call. */
+	transport->enabled_changes_seen = atomic_load(transport->enabled_changes);
+	transport->optional = (struct optional_counters){0};
+	transport->counts_optional = false;
+	for (unsigned int slot = CNT_FIRST_OPTIONAL; slot < CNT_PER_SET; slot++) {
+		if (STATS_COUNTING && stats_store_is_enabled(store, slot)) {
+			optional_counter_turn_on(&transport->optional, slot);
+			transport->counts_optional = true;
+		}
+	}
+}
+
 int transport_init(struct transport *transport, const struct transport_config *config)
 {
 	transport->port.queue = config->link->queues[config->index];
@@ -43,14 +64,21 @@ int transport_init(struct transport *transport, const struct transport_config *c
 	transport->settings = config->settings;
 	transport->stats_store = config->stats_store;
 	transport->wheel.tick = config->now >> WHEEL_TICK_BITS;
+	transport_sync_optional_counters(transport);
 	tx_scheduler_init(&transport->tx);
 	packet_pool_init(&transport->packet_pool);
+	transport->local.direct_min_length = UINT32_MAX;
+	wakeup_init(transport);
 	return qp_table_init(&transport->qps, config);
 }
 
 void transport_fini(struct transport *transport)
 {
 	packet_pool_free_spares(transport);
+	wakeup_fini(transport);
+	executors_destroy(transport);
+	direct_fini(transport);
+	published_close(transport);
 	host_free(transport->allocator, transport->qps.by_index);
 }
 

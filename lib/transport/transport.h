@@ -9,6 +9,7 @@
  *   qp/          a QP's struct, types, states, errors and counters
  *   queues/      posting, work queues, CQs and SRQs
  *   congestion/  CNPs, DCQCN and rate limits
+ *   local/       direct access, wake-ups and timeouts between the processes of the local device
  *
  * "IBA" in a comment is the InfiniBand Architecture Specification, volume 1.
  */
@@ -18,6 +19,7 @@
 #include "memory/memory.h"
 #include "net/net.h"
 #include "transport/event_log.h"
+#include "transport/local/state.h"
 #include "transport/settings.h"
 #include "transport/tx/peer.h"
 #include "uroce_transport.h"
@@ -59,6 +61,13 @@ struct tx_scheduler {
 	struct tx_peer unlimited;
 };
 
+/* tx/scheduler.c: times in which the link held frames back, as a paused port does. */
+struct link_stall {
+	uint64_t since; /* of the present backlog, or 0 */
+	uint64_t began; /* these two are of the latest backlog that was long */
+	uint64_t ended;
+};
+
 /* rx.c: consecutive packets for one QP, which are counted together. */
 struct rx_run {
 	struct uroce_qp *qp;
@@ -97,8 +106,11 @@ struct transport {
 	/* The engine sets these in each step. */
 	uint64_t now;
 	bool requests_first;  /* send requests before acknowledgements */
+	bool rx_is_behind;    /* the link may hold further frames */
 	bool counts_optional; /* some bit of `optional` is set */
 	struct optional_counters optional;
+	const _Atomic uint32_t *enabled_changes; /* in the statistics store */
+	uint32_t enabled_changes_seen;		 /* when `optional` was filled */
 
 	bool cq_overran; /* the QPs of an overrun CQ have yet to be failed */
 
@@ -118,6 +130,8 @@ struct transport {
 	struct rx_run rx_run;
 	struct qp_table qps;
 	struct tx_scheduler tx;
+	struct link_stall link_stall;
+	struct transport_local local;
 	struct icrc_batch icrc_batch;
 	struct wheel wheel;
 	/* responder/resp_tx.c copies long READ responses through this buffer. */
@@ -156,6 +170,16 @@ static inline void transport_solicit(struct transport *transport, struct neighbo
 /* `transport` must be zeroed first. It needs transport_fini even if this fails. */
 int transport_init(struct transport *transport, const struct transport_config *config);
 void transport_fini(struct transport *transport);
+/* Copies the store's settings of the optional counters to where the data path tests them. */
+void transport_sync_optional_counters(struct transport *transport);
+
+static inline void transport_update_optional_counters(struct transport *transport)
+{
+	if (unlikely(atomic_load_explicit(transport->enabled_changes, memory_order_relaxed) !=
+		     transport->enabled_changes_seen))
+		transport_sync_optional_counters(transport);
+}
+
 struct uroce_qp *transport_find_qp(const struct transport *transport, uint32_t qpn);
 void transport_raise_event(struct transport *transport, enum uroce_async_type type, void *object,
 			   void *object_context);

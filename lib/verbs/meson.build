@@ -19,7 +19,11 @@ verbs_sources = config_sources + description_sources + files(
     'dpdk/port.c',
     'dpdk/port_owner.c',
     'engine/clock.c',
+    'engine/exchange.c',
+    'engine/executors.c',
     'engine/lock.c',
+    'engine/polling.c',
+    'engine/posting.c',
     'engine/progress.c',
     'engine/progress_thread.c',
     'event/queue.c',
@@ -29,6 +33,7 @@ verbs_sources = config_sources + description_sources + files(
     'monitor/traffic_flag.c',
     'process/handlers.c',
     'process/last_thread.c',
+    'process/ptracer.c',
     'process/sentinels.c',
 )
 subdir('ibv')

@@ -16,6 +16,7 @@ unit_topics = [
     'stats/sets',
     'stats/slabs',
     'transport/tables',
+    'verbs/progress_states',
     'wire/captures',
     'wire/icrc',
     'wire/numbers',

@@ -27,8 +27,9 @@ def run_api(device, full):
 @pytest.mark.parametrize(
     "topic", ["posting", "events", "memory", "objects", "threads",
               pytest.param("process", marks=pytest.mark.disturbs_gcov), "peers"])
-def test_a_topic_passes_and_carries_traffic(device, run_api, topic):
-    run_api(topic)
+@pytest.mark.parametrize("options", [[], ["--frames-only"]], ids=["direct", "frames"])
+def test_a_topic_passes_and_carries_traffic(device, full, topic, options):
+    run_topic(device, *options, VERBS_API, topic, full=full, MALLOC_PERTURB_="165")
     assert device.stats()["rcvd_pkts"] > 0
 
 

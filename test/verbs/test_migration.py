@@ -88,7 +88,7 @@ def test_new_counts_add_to_the_old_under_the_old_settings(old_device):
     assert old_device.stats("iw_stats")["tcpCurrEstab"] == 1
     request(old_device, "stats/enable,uroce0,all")
     found = old_device.stats()
-    gains = {"sent_pkts": 4, "rdma_rx_packets": 4, "rdma_tx_packets": 0, "port_missed_pkts": 0}
+    gains = {"sent_pkts": 2, "rdma_rx_packets": 2, "rdma_tx_packets": 0, "port_missed_pkts": 0}
     assert {name: found[name] - PORT[name] for name in gains} == gains
 
 
@@ -107,9 +107,10 @@ def test_it_stays_as_it_is_while_an_old_process_runs(old_device):
 def test_a_full_disk_is_named_and_loses_nothing(device, small_disk):
     device.environment["UROCE_RUNTIME_DIR"] = str(small_disk.path)
     unpack(small_disk.path)
-    # One free page at a time, so each try ends at a later step of the migration.
+    # One free page at a time, so each try ends at a later step of the migration. The first step,
+    # in which the table of processes grows, takes nine.
     for tries in itertools.count():
-        with small_disk.full(1):
+        with small_disk.full(9 if tries == 1 else 1):
             result = subprocess.run([UROCE_STAT, "show"], env=device.environment, text=True,
                                     capture_output=True)
         if result.returncode == 0:

@@ -93,7 +93,7 @@ def test_killed_process_leaves_the_lists_but_not_the_totals(device):
     victim.do("write(3)")
     survivor.do("write(5)")
     assert {qpn: (qp["pid"], qp["sent_pkts"]) for qpn, qp in ask(device, "qp/list").items()} == {
-        victim.qpn: (victim.pid, 6), survivor.qpn: (survivor.pid, 10)}
+        victim.qpn: (victim.pid, 3), survivor.qpn: (survivor.pid, 5)}
     assert [mr["pid"] for mr in ask(device, "mr/list").values()] == [victim.pid, survivor.pid]
     assert device.stats("iw_stats")["tcpCurrEstab"] == 2
     assert victim.do("write(key=1)") != [0]
@@ -113,7 +113,7 @@ def test_killed_process_leaves_the_lists_but_not_the_totals(device):
     assert device.stats()["rx_write_requests"] == 9
     assert device.stats("iw_stats")["tcpCurrEstab"] == 1
     assert sorted(sets(device)) == sorted(
-        [(victim.pid, 0, 8), (survivor.pid, 0, 10), (successor.pid, 1, 2)])
+        [(victim.pid, 0, 5), (survivor.pid, 0, 5), (successor.pid, 1, 1)])
     assert {(event["pid"], event["qpn"]) for event in ask(device, "events").values()} == {
         (victim.pid, victim.qpn)}
     assert sockets(device) == [""]
@@ -163,7 +163,7 @@ def test_each_process_answers_for_the_whole_device(device):
         assert client.ask("/rdma/stats/lifespan", "uroce0")["ms"] == 7
     first.do("write(1)")
     second.do("write(2)")
-    assert sets(device) == [(None, 2, 6)]
+    assert sets(device) == [(None, 2, 3)]
     assert first.program.wait().count("\n") == 4, "it printed more than its four values"
     assert sockets(device) == [":1"]
 
@@ -173,7 +173,7 @@ def test_stopped_process_holds_up_only_what_needs_it(device):
     stopped.do("write(2)")
     stopped.stop()
     running = VerbsApp(device)
-    assert ask(device, "qp/list")[stopped.qpn]["sent_pkts"] == 4
+    assert ask(device, "qp/list")[stopped.qpn]["sent_pkts"] == 2
     with telemetry(device, ":1") as client:
         with subprocess.Popen([UROCE_STAT, "cmd", "/rdma/set/mode,uroce0,auto=type"],
                               env=device.environment, stdout=subprocess.DEVNULL) as change:
@@ -181,9 +181,9 @@ def test_stopped_process_holds_up_only_what_needs_it(device):
                 client.ask("/rdma/set/bind", "uroce0", qpn=stopped.qpn)
     assert change.returncode == 0
     running.do("write(1)")
-    assert sets(device) == [(None, 1, 2)]
+    assert sets(device) == [(None, 1, 1)]
     os.kill(stopped.pid, signal.SIGCONT)
-    eventually(lambda: sets(device) == [(None, 2, 2)], "the mode, and not the bind, to take effect")
+    eventually(lambda: sets(device) == [(None, 2, 1)], "the mode, and not the bind, to take effect")
 
 
 def test_link_and_impairments_reach_every_process(device):
@@ -214,7 +214,7 @@ def test_processes_with_one_pid_have_a_set_each(device, namespace):
     device.stat(*"-f local qp set link uroce0/1 auto pid on".split())
     for count in [1, 2]:
         VerbsApp(device).do(f"write({count})")
-    assert sets(device) == [(1, 1, 2), (1, 1, 4)]
+    assert sets(device) == [(1, 1, 1), (1, 1, 2)]
 
 
 def test_queues_and_regions_that_come_and_go_take_no_more_room(device, full):

@@ -25,6 +25,8 @@ extern const struct slab_group *const slab_groups[DEVICE_SLAB_GROUPS];
 
 /* The names of this build's slots, from stats/counter_table.h. */
 extern const struct stats_schema device_schema;
+/* The same for a device that is not shared, whose QPs need no slots for a peer. */
+extern const struct stats_schema private_device_schema;
 
 /* Copies the slot of each of the provider's descriptors to `values`. */
 void slab_group_pick_values(const struct uroce_stats_provider *provider, const uint64_t *slots,

@@ -34,13 +34,18 @@ _Static_assert(CNT_SLOTS <= STATS_MAX_SLOTS, "a bank has room for all slots");
 _Static_assert(PAGING_COUNTERS <= UROCE_MAX_PAGING_COUNTERS, "a summary has room for a region's");
 _Static_assert(PAGING_COUNTERS >= UROCE_PAGING_COUNTERS, "programs rely on this many names");
 
-const struct stats_schema device_schema = {
-	.counters = counters,
-	.slot_count = CNT_SLOTS,
-	.record_slots[LIST_OF_QPS] = {0, CNT_PER_QP},
-	.record_slots[LIST_OF_REGIONS] = {CNT_PAGING, PAGING_COUNTERS},
-	.record_slots[LIST_OF_SHARDS] = {0, CNT_PER_SET},
-};
+#define SCHEMA(direct_parts)                                                                       \
+	{                                                                                          \
+		.counters = counters,                                                              \
+		.slot_count = CNT_SLOTS,                                                           \
+		.record_slots[LIST_OF_QPS] = {0, CNT_PER_QP + (direct_parts)},                     \
+		.record_slots[LIST_OF_REGIONS] = {CNT_PAGING, PAGING_COUNTERS},                    \
+		.record_slots[LIST_OF_SHARDS] = {0, CNT_PER_SET},                                  \
+		.second_parts = {CNT_DIRECT_PARTS, direct_parts},                                  \
+	}
+
+const struct stats_schema device_schema = SCHEMA(DIRECT_PARTS);
+const struct stats_schema private_device_schema = SCHEMA(0);
 
 const char *uroce_qp_counter_name(unsigned int index)
 {

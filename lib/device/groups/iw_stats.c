@@ -4,10 +4,10 @@
  * them. The tcp names describe RC, since uroce has no TCP.
  */
 #include "device/groups/groups.h"
+#include "uroce_times.h"
 #include "wire/time_code.h"
 
 /* A QP's ACK timeout is a code of five bits, in which 0 means no timeout. */
-#define LEAST_TIMEOUT_CODE 1
 #define GREATEST_TIMEOUT_CODE 31
 
 /* The derived values. */
@@ -74,7 +74,7 @@ static void derive_values(uint64_t slots[SLOTS_WITH_DERIVED])
 			     slots[CNT_IP_UNKNOWN_PROTOCOLS] + slots[DROP_FRAGMENT] +
 			     slots[IN_DISCARDS] + slots[IN_DELIVERS];
 	slots[OUT_REQUESTS] = slots[CNT_SENT_PKTS] + slots[CNT_IP_SENT_OTHER];
-	slots[RTO_MIN] = timeout_ms(LEAST_TIMEOUT_CODE);
+	slots[RTO_MIN] = timeout_ms(MIN_ACK_TIMEOUT);
 	slots[RTO_MAX] = timeout_ms(GREATEST_TIMEOUT_CODE);
 	slots[ALWAYS_ZERO] = 0;
 }

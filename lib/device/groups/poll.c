@@ -20,6 +20,8 @@ static const struct uroce_stat_desc descs[] = {
 	PACKETS("handoff_pkts", CNT_HANDOFF_PKTS,
 		"Frames that arrived on one lcore and were passed to another"),
 	EVENTS("sleeps", CNT_SLEEPS, "Times that an idle lcore went to sleep"),
+	PACKETS("direct_pkts", CNT_DIRECT_PKTS,
+		"Packets of writes and reads that a local sender executed in its peer's memory"),
 };
 
 static void derive_values(uint64_t slots[SLOTS_WITH_DERIVED])

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/interval_tree.h"
+#include "memory/direct/grant.h"
 #include "memory/faults.h"
 #include "memory/unmap/tracker_private.h"
 
@@ -70,8 +71,10 @@ void tracker_atfork_child(void)
 	}
 	/* The threads that were unmapping or copying don't exist in the child. */
 	LIST_INIT(&tracker.unmaps);
-	LIST_FOREACH (hazard, &tracker.hazards, link)
+	LIST_FOREACH (hazard, &tracker.hazards, link) {
 		hazard->in_use = NULL;
+		hazard->grant = NULL;
+	}
 	tracker_lock_reset();
 }
 
@@ -97,6 +100,14 @@ void tracker_remove_hazard(struct tracker_hazard *hazard)
 			LIST_REMOVE(hazard, link);
 			break;
 		}
+	end_change(signals);
+}
+
+void tracker_set_grant(struct tracker_hazard *hazard, struct grant *grant)
+{
+	uint64_t signals = begin_change();
+
+	hazard->grant = grant;
 	end_change(signals);
 }
 
@@ -238,7 +249,7 @@ static bool is_copying_in_marked_range(const struct tracker_hazard *hazard)
 
 /*
  * Marks the ranges that overlap `pages`, and waits for the copies that began before the mark. Later
- * copies in those ranges take the lock, which the caller holds.
+ * copies in those ranges take the lock, which the caller holds, and peers leave them to us.
  */
 static void mark_and_drain(struct pages pages)
 {
@@ -246,9 +257,14 @@ static void mark_and_drain(struct pages pages)
 	bool has_new_mark = false;
 
 	for (struct tracked_range *range = first_range(pages); range != NULL;
-	     range = next_range(range, pages))
-		if (!atomic_exchange(&range->is_marked, true))
-			has_new_mark = true;
+	     range = next_range(range, pages)) {
+		if (atomic_exchange(&range->is_marked, true))
+			continue;
+		has_new_mark = true;
+		LIST_FOREACH (hazard, &tracker.hazards, link)
+			if (hazard->grant != NULL)
+				grant_revoke_pages(hazard->grant, range->pages);
+	}
 	if (!has_new_mark)
 		return;
 	/* Pairs with barrier_light in tracker_begin_copy. */

@@ -33,11 +33,13 @@ struct tracked_range {
 /* An engine's hazard pointer: the range that the engine is copying to or from, or NULL. */
 struct tracker_hazard {
 	const struct tracked_range *_Atomic in_use;
+	struct grant *grant; /* through which other processes copy too, or NULL */
 	LIST_ENTRY(tracker_hazard) link;
 };
 
 void tracker_add_hazard(struct tracker_hazard *hazard);
 void tracker_remove_hazard(struct tracker_hazard *hazard);
+void tracker_set_grant(struct tracker_hazard *hazard, struct grant *grant);
 /* Returns 0 or -ENOMEM. */
 int tracker_add(struct tracked_range *range, struct pages pages);
 void tracker_remove(struct tracked_range *range);

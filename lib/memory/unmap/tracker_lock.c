@@ -7,7 +7,6 @@
 
 #include "memory/unmap/tracker_private.h"
 
-#define SPINS_BEFORE_SLEEP 256
 #define SLEEP_NS 1000
 
 static struct {
@@ -24,7 +23,7 @@ bool tracker_is_own_process(void)
 /* Sleeping lets a thread of lower priority run and finish, which yielding would not. */
 void tracker_back_off(unsigned int tries)
 {
-	if (tries < SPINS_BEFORE_SLEEP)
+	if (tries < TRACKER_SPINS_BEFORE_SLEEP)
 		__builtin_ia32_pause();
 	else
 		raw_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = SLEEP_NS});
@@ -43,7 +42,7 @@ bool tracker_lock_unless_forked(void)
 			lock.depth++;
 			return true;
 		}
-		if (tries == SPINS_BEFORE_SLEEP && !tracker_is_own_process())
+		if (tries == TRACKER_SPINS_BEFORE_SLEEP && !tracker_is_own_process())
 			return false;
 		tracker_back_off(tries);
 	}

@@ -10,6 +10,8 @@
 
 /* tracker_lock.c */
 
+#define TRACKER_SPINS_BEFORE_SLEEP 256
+
 /* Takes the lock. Returns false instead in the child of a fork whose parent held the lock. */
 bool tracker_lock_unless_forked(void);
 /* Gives the lock to this process, unless a process has it already. */

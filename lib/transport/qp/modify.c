@@ -218,6 +218,7 @@ static void resume_requester(struct uroce_qp *qp, enum uroce_qp_state from)
 		qp->req.draining = qp->attr.state == UROCE_QP_SQD;
 	completer_finish_local_ops(qp);
 	requester_schedule(qp);
+	publish_unsent(qp);
 }
 
 int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, unsigned int mask)

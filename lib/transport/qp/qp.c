@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "transport/congestion/pacer.h"
+#include "transport/local/publish.h"
 #include "transport/multicast.h"
 #include "transport/qp/error.h"
 #include "transport/qp/record.h"
@@ -22,6 +23,7 @@
  */
 #define IDLE_QP_BUDGET 1024
 #define IDLE_QP_OVERHEAD 175
+/* The local device's records are longer, and its QPs also have a published entry. */
 #define QP_RECORD_SIZE (sizeof(struct record) + CNT_PER_QP * sizeof(stats_slot))
 _Static_assert(sizeof(struct uroce_qp) + QP_RECORD_SIZE + IDLE_QP_OVERHEAD < IDLE_QP_BUDGET,
 	       "an idle QP takes under 1 KiB beyond its queues");
@@ -123,6 +125,7 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	atomic_fetch_add(&pd->users, 1);
 	assign_qpn(&transport->qps, qp);
 	qp_add_record(qp);
+	publish_qp(qp);
 	qp->waiter = (struct memory_waiter){.queue = transport->faults, .qpn = qp->qpn};
 
 	/* -EOVERFLOW means that set numbers have run out for good, so the QP goes without a set. */
@@ -141,6 +144,7 @@ void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
 
 	qp->attr = *attr;
 	qp_update_record(qp);
+	publish_owed(qp);
 	/* CNT_RC_CONNECTED is a gauge, which adding 2^64 - 1 lowers. */
 	if (qp->type.reliable && qp_can_receive(qp) != was_connected)
 		port_count(&qp->transport->port, CNT_RC_CONNECTED, was_connected ? UINT64_MAX : 1);
@@ -217,7 +221,7 @@ void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status)
 		.reason = qp->failure.reason != NULL ? qp->failure.reason : "",
 	};
 	status->attr.sq_psn = qp->req.psn.sent_end & PSN_MASK;
-	status->attr.rq_psn = qp->resp.expected_psn & PSN_MASK;
+	status->attr.rq_psn = (qp->resp.expected_psn + responder_unknown_psns(qp)) & PSN_MASK;
 	if (qp->failure.detail != NULL)
 		memcpy(status->detail, qp->failure.detail, sizeof(status->detail));
 }

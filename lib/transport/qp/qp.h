@@ -14,7 +14,7 @@
 #include "transport/tx/hdr_template.h"
 
 #define QP_INLINE_BITS 12
-#define QP_GROUP_BITS 20
+#define QP_GROUP_BITS 19
 _Static_assert(MAX_INLINE < 1 << QP_INLINE_BITS, "max_inline fits its field");
 _Static_assert(MAX_MULTICAST_MEMBERS < 1 << QP_GROUP_BITS, "group_count fits its field");
 
@@ -26,7 +26,8 @@ struct uroce_qp {
 	struct record *set_shard; /* this engine's part of the QP's counter set, or NULL */
 	struct uroce_cq *send_cq;
 	struct uroce_cq *recv_cq;
-	struct pacer *pacer; /* NULL unless the QP's rate is limited */
+	struct pacer *pacer;		/* NULL unless the QP's rate is limited */
+	struct published_qp *published; /* NULL unless local peers can see the QP */
 
 	struct {
 		struct neighbour *neighbour; /* a connected QP's next hop; NULL for UD */
@@ -49,6 +50,7 @@ struct uroce_qp {
 	uint8_t send_flags; /* ORed into each request's flags */
 	uint32_t max_inline : QP_INLINE_BITS;
 	uint32_t group_count : QP_GROUP_BITS; /* multicast groups that it is attached to */
+	bool record_is_in_use : 1;	      /* by a peer that is stopped within a direct access */
 	struct uroce_qp_attr attr;
 	void *context;
 
@@ -85,6 +87,11 @@ static inline bool qp_can_receive(const struct uroce_qp *qp)
 static inline bool qp_can_send(const struct uroce_qp *qp)
 {
 	return qp->attr.state == UROCE_QP_RTS || qp->attr.state == UROCE_QP_SQD;
+}
+
+static inline bool requester_has_unsent(const struct uroce_qp *qp)
+{
+	return qp->req.wqe.next != qp->sq.head;
 }
 
 static inline void qp_raise_event(struct uroce_qp *qp, enum uroce_async_type type)

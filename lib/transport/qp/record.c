@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "stats/set.h"
+#include "transport/local/publish.h"
 
 _Static_assert(sizeof(struct qp_attrs) == RECORD_ATTRS_SIZE, "a QP's attributes fill a record's");
 
@@ -16,6 +17,11 @@ static struct stats_writer *transport_writer(const struct transport *transport)
 static struct records *qp_records(const struct transport *transport)
 {
 	return &stats_store_bank(transport->stats_store, transport->writer)->lists[LIST_OF_QPS];
+}
+
+static unsigned int record_slots(const struct transport *transport)
+{
+	return transport->stats_store->map->schema->record_slots[LIST_OF_QPS].count;
 }
 
 static struct qp_attrs attrs_of(const struct uroce_qp *qp)
@@ -33,7 +39,8 @@ static struct qp_attrs attrs_of(const struct uroce_qp *qp)
 
 int qp_prepare_record(struct transport *transport)
 {
-	return records_prepare(&transport->stats_store->arena, qp_records(transport), CNT_PER_QP);
+	return records_prepare(&transport->stats_store->arena, qp_records(transport),
+			       record_slots(transport));
 }
 
 void qp_add_record(struct uroce_qp *qp)
@@ -41,7 +48,7 @@ void qp_add_record(struct uroce_qp *qp)
 	struct qp_attrs attrs = attrs_of(qp);
 
 	qp->record = records_add(&qp->transport->stats_store->arena, qp_records(qp->transport),
-				 CNT_PER_QP, qp->qpn, &attrs);
+				 record_slots(qp->transport), qp->qpn, &attrs);
 }
 
 void qp_update_record(struct uroce_qp *qp)
@@ -49,12 +56,18 @@ void qp_update_record(struct uroce_qp *qp)
 	struct qp_attrs attrs = attrs_of(qp);
 
 	record_set_attrs(qp->record, &attrs);
+	publish_attrs(qp);
 }
 
 void qp_remove_record(struct uroce_qp *qp)
 {
+	const struct arena *arena = &qp->transport->stats_store->arena;
+
 	qp_unbind(qp);
-	records_remove(&qp->transport->stats_store->arena, qp_records(qp->transport), qp->record);
+	if (qp->record_is_in_use)
+		records_abandon(arena, qp_records(qp->transport), qp->record);
+	else
+		records_remove(arena, qp_records(qp->transport), qp->record);
 }
 
 /* `shard` belongs to a set that the caller has joined, or is NULL. */

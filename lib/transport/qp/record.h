@@ -18,6 +18,7 @@ struct qp_attrs {
 /* Reserves the memory for a record, so that the next qp_add_record can't fail. */
 int qp_prepare_record(struct transport *transport);
 void qp_add_record(struct uroce_qp *qp);
+/* Shows the QP's attributes to readers, and to local peers. */
 void qp_update_record(struct uroce_qp *qp);
 void qp_remove_record(struct uroce_qp *qp);
 

@@ -8,6 +8,9 @@ struct qp_wait {
 	struct uroce_qp *qp;
 	struct page_failures failures; /* pages that the pager could not map for this QP */
 
+	/* local/lossless.c: the count of frames that an overdue requester waits for. */
+	uint32_t frame_mark;
+
 	/* responder/wait.c */
 	struct timer timer; /* runs while the responder waits */
 	uint64_t waiting_since;

@@ -5,6 +5,8 @@
 #include <errno.h>
 
 #include "base/host.h"
+#include "transport/local/local.h"
+#include "transport/local/wakeup.h"
 #include "transport/queues/srq.h"
 
 /* A CQ with at most this many entries is compacted at once when a QP is purged. */
@@ -111,10 +113,16 @@ int cq_create(struct transport *transport, uint32_t depth, struct uroce_cq **res
 	return 0;
 }
 
+bool cq_has_qps(const struct uroce_cq *cq)
+{
+	return cq->users != 0;
+}
+
 int uroce_cq_destroy(struct uroce_cq *cq)
 {
-	if (cq->users != 0)
+	if (cq_has_qps(cq))
 		return -EBUSY;
+	cq_unpublish(cq);
 	free_purges(cq);
 	host_free(cq->transport->allocator, cq->entries);
 	host_free(cq->transport->allocator, cq);

@@ -20,6 +20,7 @@ struct uroce_cq {
 	bool overran;
 	bool overrun_raised; /* as UROCE_ASYNC_CQ_ERR */
 	bool solicited_only;
+	uint16_t published;	       /* its index in the published memory, or 0 */
 	void (*notify)(void *context); /* NULL unless the CQ is armed */
 	void *notify_context;
 	void *context;

@@ -160,3 +160,15 @@ static __rte_always_inline enum memory_result sges_access(const struct uroce_pd 
 	}
 	return MEMORY_DONE;
 }
+
+/* sges_access for a request, whose data may be inline. */
+static __rte_always_inline enum memory_result wqe_access(const struct uroce_pd *pd,
+							 const struct send_wqe *wqe,
+							 uint32_t offset,
+							 struct memory_request *request)
+{
+	if (!(wqe->flags & UROCE_SEND_INLINE))
+		return sges_access(pd, wqe->sges, offset, true, request);
+	memcpy(request->to, (const uint8_t *)wqe->sges + offset, request->length);
+	return MEMORY_DONE;
+}

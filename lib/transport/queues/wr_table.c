@@ -30,3 +30,10 @@ const struct wr_info wr_table[WR_OPCODES] = {
 	[UROCE_WR_LOCAL_INV] = {.operation = OPERATION_NONE, .wc_opcode = UROCE_WC_LOCAL_INV},
 	[UROCE_WR_BIND_MW] = {.operation = OPERATION_NONE, .wc_opcode = UROCE_WC_BIND_MW},
 };
+
+const uint8_t read_response_opcodes[PLACE_COUNT] = {
+	[PLACE_FIRST] = OP_READ_RESPONSE_FIRST,
+	[PLACE_MIDDLE] = OP_READ_RESPONSE_MIDDLE,
+	[PLACE_LAST] = OP_READ_RESPONSE_LAST,
+	[PLACE_ONLY] = OP_READ_RESPONSE_ONLY,
+};

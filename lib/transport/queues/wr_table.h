@@ -30,3 +30,4 @@ struct wr_info {
 };
 
 extern const struct wr_info wr_table[WR_OPCODES];
+extern const uint8_t read_response_opcodes[PLACE_COUNT];

@@ -83,6 +83,7 @@ static void advance_unacked(struct uroce_qp *qp, uint32_t psn)
 		return;
 	retry_on_progress(qp, psn - req->psn.unacked);
 	req->psn.unacked = psn;
+	publish_progress(qp);
 	if (req->rtt.sent_at != 0 && psn_before(req->rtt.timed_psn, psn))
 		sample_rtt(qp);
 	/* A retry went back for packets that did arrive, so skip forward over them. */
@@ -90,7 +91,7 @@ static void advance_unacked(struct uroce_qp *qp, uint32_t psn)
 		retry_rewind(qp);
 		return;
 	}
-	inflight_lower(req->tx.peer, &req->tx.inflight, requester_psns_in_flight(req));
+	inflight_renew(req->tx.peer, &req->tx.inflight, requester_psns_in_flight(req));
 	retry_restart_timer(qp);
 	requester_schedule(qp);
 }
@@ -134,6 +135,33 @@ void completer_finish_unreliable(struct uroce_qp *qp)
 	qp->req.psn.sent_end = qp->req.psn.next;
 	qp->req.rtt.sent_at = 0;
 	acknowledge_before(qp, qp->req.psn.next);
+}
+
+bool completer_acknowledge_directly(struct uroce_qp *qp, uint32_t psn)
+{
+	if (psn != qp->req.psn.unacked)
+		qp->req.retry.passed_acks = true;
+	return acknowledge_before(qp, psn);
+}
+
+void completer_advance_directly(struct uroce_qp *qp, uint32_t psn)
+{
+	struct requester *req = &qp->req;
+	const struct send_wqe *wqe = qp_oldest_request(qp);
+	bool is_last = psn == wqe->end_psn;
+
+	req->evidence.answered = true;
+	req->rtt.sent_at = 0;
+	if (psn_before(req->psn.next, psn)) {
+		req->psn.next = psn;
+		req->psn.sent_end = psn;
+		req->wqe.next += is_last;
+	}
+	if (is_last) {
+		req->rd_atomics -= wqe_is_rd_atomic(wqe);
+		complete_oldest_request(qp);
+	}
+	advance_unacked(qp, psn);
 }
 
 static void handle_credits(struct uroce_qp *qp, uint8_t code)
@@ -304,6 +332,9 @@ void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 	}
 	/* The PSN must be outstanding. Duplicate ACKs, and ACKs of unsent PSNs, are dropped. */
 	if (unlikely(psn - req->psn.unacked >= req->psn.sent_end - req->psn.unacked)) {
+		if (req->retry.passed_acks && kind == SYNDROME_KIND_ACK && !has_data &&
+		    psn_before(psn, req->psn.unacked))
+			return;
 		qp_count(qp, CNT_UNEXPECTED_RESPONSE, 1);
 		diagnosis_record_unsent_psn(req, kind == SYNDROME_KIND_ACK ? psn + 1 : psn);
 		return;

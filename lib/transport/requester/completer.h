@@ -8,5 +8,12 @@
 void completer_receive(struct uroce_qp *qp, const struct packet *packet);
 /* UC and UD get no responses, so this completes each request whose packets have all been built. */
 void completer_finish_unreliable(struct uroce_qp *qp);
+/*
+ * The local peer has shown that it has executed all before `psn`. Returns false if a READ or an
+ * atomic among those still needs its response.
+ */
+bool completer_acknowledge_directly(struct uroce_qp *qp, uint32_t psn);
+/* The oldest request has been executed directly up to `psn`, whether or not it had been sent. */
+void completer_advance_directly(struct uroce_qp *qp, uint32_t psn);
 /* Completes the executed local operations at the queue's tail, and raises SQ_DRAINED if due. */
 void completer_finish_local_ops(struct uroce_qp *qp);

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "transport/qp/error.h"
+#include "transport/requester/retry.h"
 #include "uroce_times.h"
-#include "wire/time_code.h"
 
 /* The most specific cause comes first. */
 void diagnose_retries_exceeded(struct uroce_qp *qp)
@@ -17,7 +17,7 @@ void diagnose_retries_exceeded(struct uroce_qp *qp)
 	const struct neighbour *neighbour = qp->path.neighbour;
 	const char *hint = qp->transport->link->absent_peer_hint;
 	const char *peer = ADDR_TEXT(&attr->peer);
-	uint64_t total_timeout_ns = timeout_code_ns(attr->timeout) * (attr->retry + 1);
+	uint64_t total_timeout_ns = retry_timeout_ns(qp) * (attr->retry + 1);
 	bool peer_was_seen = evidence->answered || qp->resp.msn != 0;
 	bool suspect_mtu = !evidence->long_delivered &&
 			   RTE_MIN(qp_oldest_request(qp)->length, attr->mtu) > SAFE_PAYLOAD;
@@ -54,8 +54,8 @@ void diagnose_retries_exceeded(struct uroce_qp *qp)
 	else if (attr->timeout != 0 && total_timeout_ns < SHORT_TIMEOUT_NS)
 		qp_set_reason(qp, REASON_TIMEOUT_TOO_SHORT,
 			      "gave up after %u retries, but waited only %" PRIu64
-			      " us for %s. Raise timeout from %u",
-			      attr->retry, total_timeout_ns / NS_PER_US, peer, attr->timeout);
+			      " us for %s. Raise timeout above %u, or retry_cnt",
+			      attr->retry, total_timeout_ns / NS_PER_US, peer, MIN_ACK_TIMEOUT);
 	else if (evidence->answered)
 		qp_set_reason(
 			qp, REASON_PEER_SILENT,

@@ -70,7 +70,7 @@ void next_hop_poll(struct uroce_qp *qp, uint64_t waited_ns)
 		return;
 	}
 	/* A peer that does not answer ARP gets as long as a peer that does not acknowledge. */
-	if (qp->attr.timeout != 0 && waited_ns >= timeout_code_ns(qp->attr.timeout)) {
+	if (qp->attr.timeout != 0 && waited_ns >= retry_timeout_ns(qp)) {
 		retry_count_timeout(qp, waited_ns);
 		if (!retry_consume(qp))
 			return;

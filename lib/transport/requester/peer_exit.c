@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* On a shared device, ends the wait of requests whose peer process has exited. */
+#include "transport/local/peers.h"
 #include "transport/requester/retry.h"
 
 static bool has_tx_peer_for(const struct transport *transport, struct proc_id exited)
@@ -14,6 +15,7 @@ static bool has_tx_peer_for(const struct transport *transport, struct proc_id ex
 
 void transport_handle_peer_exit(struct transport *transport, struct proc_id exited)
 {
+	local_peers_handle_exit(transport, exited);
 	/* Most processes that exit were no peer of ours, and there are fewer tx_peers than QPs. */
 	if (!has_tx_peer_for(transport, exited))
 		return;

@@ -4,13 +4,13 @@
 
 #include "transport/ah.h"
 #include "transport/congestion/pacer.h"
+#include "transport/local/direct.h"
 #include "transport/multicast.h"
 #include "transport/qp/error.h"
 #include "transport/qp/page_faults.h"
 #include "transport/requester/completer.h"
 #include "transport/requester/next_hop.h"
 #include "transport/requester/retry.h"
-#include "transport/tx/backpressure.h"
 #include "transport/tx/burst.h"
 #include "transport/tx/scheduler.h"
 
@@ -69,7 +69,6 @@ static bool consume_credit(struct requester *req)
 	return true;
 }
 
-/* Gives the next WQE its PSNs, unless it has them. Returns false if the request must wait. */
 static inline bool begin_request(struct uroce_qp *qp, struct send_wqe *wqe)
 {
 	struct requester *req = &qp->req;
@@ -98,7 +97,13 @@ static inline bool begin_request(struct uroce_qp *qp, struct send_wqe *wqe)
 	wqe->psn = req->psn.next;
 	wqe->end_psn = req->psn.next + psns;
 	req->wqe.unstarted++;
+	publish_request(qp, wqe);
 	return true;
+}
+
+bool requester_begin(struct uroce_qp *qp, struct send_wqe *wqe)
+{
+	return begin_request(qp, wqe);
 }
 
 static enum send_result fail_local_op(struct uroce_qp *qp, enum uroce_wc_status status,
@@ -228,11 +233,7 @@ static inline bool put_payload(struct uroce_qp *qp, const struct send_wqe *wqe, 
 		.waiter = &qp->waiter,
 	};
 
-	if (wqe->flags & UROCE_SEND_INLINE) {
-		memcpy(payload, (const uint8_t *)wqe->sges + offset, length);
-		return true;
-	}
-	switch (sges_access(qp->pd, wqe->sges, offset, true, &request)) {
+	switch (wqe_access(qp->pd, wqe, offset, &request)) {
 	case MEMORY_DONE:
 		return true;
 	case MEMORY_WAIT:
@@ -382,6 +383,22 @@ static void end_burst(struct uroce_qp *qp, const struct tx_burst *burst)
 		retry_restart_timer(qp);
 }
 
+/* Returns the packets, up to `budget`, that a QP without room has executed directly instead. */
+static __rte_noinline unsigned int note_link_room(struct uroce_qp *qp, bool is_full,
+						  unsigned int budget)
+{
+	struct retry_state *retry = &qp->req.retry;
+	bool needs_timer = !is_full || (retry->peer_exited && retry->timer.deadline == 0);
+
+	retry->link_is_full = is_full;
+	/* The packets before the wait may not have asked for an ACK. */
+	if (needs_timer && qp->type.reliable && qp_can_send(qp))
+		retry_restart_timer(qp);
+	if (!is_full || !qp->transport->local.allows_direct)
+		return 0;
+	return RTE_MIN(direct_send(qp, true), budget);
+}
+
 /* Not inlined, because the scheduler's loops would take the registers of the loop over packets. */
 __rte_noinline unsigned int requester_send(struct uroce_qp *qp, unsigned int budget, uint32_t room)
 {
@@ -413,13 +430,14 @@ __rte_noinline unsigned int requester_send(struct uroce_qp *qp, unsigned int bud
 
 	if (burst.packets != 0)
 		end_burst(qp, &burst);
-	if (unlikely(result == LINK_FULL))
-		backpressure_hold_requester(qp);
 	if (!qp->type.reliable && qp_can_send(qp))
 		completer_finish_unreliable(qp);
+	if (unlikely(result == LINK_FULL || req->retry.link_is_full))
+		burst.packets += note_link_room(qp, result == LINK_FULL, budget - burst.packets);
 	if (unlikely(req->prefault.remaining != 0) && qp_can_send(qp))
 		requester_prefault_ahead(qp);
 	if (result != BLOCKED && psn_before(req->psn.next, window_end))
 		requester_schedule(qp);
+	publish_unsent(qp);
 	return burst.packets;
 }

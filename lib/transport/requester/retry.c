@@ -2,6 +2,7 @@
 /* Retransmits after an ACK timeout, a sequence error or an RNR NAK, and sizes the window. */
 #include "transport/requester/retry.h"
 
+#include "transport/local/lossless.h"
 #include "transport/qp/count.h"
 #include "transport/qp/error.h"
 #include "transport/requester/diagnosis.h"
@@ -24,6 +25,14 @@
 #define PROBE_SLACK_NS (10 * NS_PER_US)
 #define DEFAULT_RTT_NS (200 * NS_PER_US)
 
+/* A QP that waits past its timeout looks again after a quarter of that wait, within these bounds.
+ */
+#define MIN_RECHECK_NS (100 * NS_PER_US)
+#define MAX_RECHECK_NS (100 * NS_PER_MS)
+#define RECHECK_DIVISOR 4
+/* An engine that is behind with receiving gets one part in this many of the timeout to catch up. */
+#define CATCH_UP_DIVISOR 8
+
 static bool path_is_lossy(const struct uroce_qp *qp)
 {
 	return qp->transport->now < qp->req.retry.lossy_until;
@@ -40,20 +49,25 @@ void retry_restart_timer(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
 	struct retry_state *retry = &qp->req.retry;
+	/* A peer that has exited will never make room. */
+	bool is_waiting =
+		requester_psns_in_flight(&qp->req) != 0 ||
+		unlikely(retry->peer_exited && retry->link_is_full && requester_has_unsent(qp));
 	uint64_t deadline = UINT64_MAX;
 
 	if (unlikely(retry->pause != PAUSE_NONE))
 		return;
+	retry->overdue = OVERDUE_NOT_YET;
 	/* The ACK timeout runs from the last progress or retry. A probe does not move it. */
 	if (retry->probes == 0)
 		retry->waiting_since = transport->now;
 	if (qp->attr.timeout != 0)
-		deadline = retry->waiting_since + timeout_code_ns(qp->attr.timeout);
+		deadline = retry->waiting_since + retry_timeout_ns(qp);
 	if (unlikely(path_is_lossy(qp)) && retry->probes < MAX_PROBES)
 		deadline = RTE_MIN(deadline, transport->now + probe_delay_ns(&qp->req));
 	if (unlikely(retry->peer_exited))
 		deadline = transport->now + PEER_EXIT_GRACE_NS;
-	if (requester_psns_in_flight(&qp->req) != 0 && deadline != UINT64_MAX)
+	if (is_waiting && deadline != UINT64_MAX)
 		timer_set(&transport->wheel, &retry->timer, deadline);
 	else
 		timer_stop(&retry->timer);
@@ -229,17 +243,61 @@ static void send_loss_probe(struct uroce_qp *qp)
 	retry_rewind(qp);
 }
 
+/* Whether our own link has kept the QP's packets back, or has no room for a retransmission. */
+static bool is_held_back(const struct uroce_qp *qp)
+{
+	const struct link_stall *stall = &qp->transport->link_stall;
+	uint64_t since = qp->req.retry.waiting_since;
+
+	if (qp->req.retry.link_is_full && qp->req.scheduled)
+		return true;
+	return stall->ended > since && stall->began < since + retry_timeout_ns(qp) / 2;
+}
+
+/* Returns how much longer to wait for a response that is probably on its way, or 0. */
+static uint64_t response_wait_ns(struct uroce_qp *qp, uint64_t waited_ns)
+{
+	struct retry_state *retry = &qp->req.retry;
+	uint64_t timeout_ns = retry_timeout_ns(qp);
+
+	if (qp->transport->link->lossless != NULL) {
+		uint64_t overdue_ns = waited_ns >= timeout_ns ? waited_ns - timeout_ns : waited_ns;
+
+		if (!lossless_awaits_response(qp))
+			return 0;
+		return RTE_MAX(RTE_MIN(overdue_ns / RECHECK_DIVISOR, MAX_RECHECK_NS),
+			       MIN_RECHECK_NS);
+	}
+	/* If this process has been off its CPU, the response may lie in the receive ring. */
+	if (!qp->transport->rx_is_behind || retry->overdue != OVERDUE_NOT_YET ||
+	    waited_ns < timeout_ns)
+		return 0;
+	retry->overdue = OVERDUE_RESPONSES;
+	return timeout_ns / CATCH_UP_DIVISOR;
+}
+
 static void ack_timer_expired(struct uroce_qp *qp, uint64_t waited_ns)
 {
 	struct transport *transport = qp->transport;
 	struct retry_state *retry = &qp->req.retry;
+	uint64_t wait_ns;
 
 	/* A QP whose peer has exited has no retries, so this fails the QP. */
 	if (retry->peer_exited) {
 		retry_consume(qp);
 		return;
 	}
-	if (qp->attr.timeout == 0 || waited_ns < timeout_code_ns(qp->attr.timeout)) {
+	if (is_held_back(qp)) {
+		retry->waiting_since = transport->now;
+		retry_restart_timer(qp);
+		return;
+	}
+	wait_ns = response_wait_ns(qp, waited_ns);
+	if (wait_ns != 0) {
+		timer_set(&transport->wheel, &retry->timer, transport->now + wait_ns);
+		return;
+	}
+	if (qp->attr.timeout == 0 || waited_ns < retry_timeout_ns(qp)) {
 		send_loss_probe(qp);
 		return;
 	}

@@ -3,8 +3,18 @@
 #pragma once
 
 #include "transport/qp/qp.h"
+#include "uroce_times.h"
+#include "wire/time_code.h"
 
 #define MAX_RETRY_COUNT 7 /* both retry counts have three bits */
+
+/* The QP's ACK timeout, or 0 if it has none. */
+static inline uint64_t retry_timeout_ns(const struct uroce_qp *qp)
+{
+	if (qp->attr.timeout == 0)
+		return 0;
+	return timeout_code_ns(RTE_MAX(qp->attr.timeout, MIN_ACK_TIMEOUT));
+}
 
 void retry_timer_expired(struct timer *timer);
 /* Sets the timer to the ACK timeout or the next loss probe, or stops it if nothing is in flight. */

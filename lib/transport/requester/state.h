@@ -38,6 +38,13 @@ struct rtt_estimator {
 	uint32_t estimate_ns; /* 0: unknown */
 };
 
+/* What a QP whose ACK timeout has passed still waits for, before it retransmits. */
+enum overdue {
+	OVERDUE_NOT_YET,
+	OVERDUE_REQUESTS,  /* the peer has yet to take our frames, or to answer them */
+	OVERDUE_RESPONSES, /* we have yet to receive the frames that are on their way */
+};
+
 /* retry.c. "Progress" is the acknowledgement of a packet that had none. */
 struct retry_state {
 	struct timer timer; /* ends the pause, or else is the ACK timeout or the next loss probe */
@@ -49,6 +56,9 @@ struct retry_state {
 	uint8_t probes;		     /* since the last progress or retry */
 	uint8_t probe_backoff;	     /* probes since the last round-trip sample or retry */
 	uint8_t pause;		     /* enum pause */
+	uint8_t overdue : 2;	     /* enum overdue */
+	bool link_is_full : 1;	     /* the last burst ended for lack of room */
+	bool passed_acks : 1;	     /* requests were completed before their ACKs came */
 	bool recovering : 1;	     /* has rewound, so further reports of that loss are stale */
 	bool peer_not_ready : 1;     /* the responder said that it waits, since the last progress */
 	bool peer_exited : 1;	     /* peer_exit.c: the peer's process has exited */

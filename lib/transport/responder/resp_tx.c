@@ -114,14 +114,8 @@ static __rte_noinline void abort_read(struct uroce_qp *qp, struct responder_reso
 static inline bool send_read_response(struct uroce_qp *qp, struct responder_resource *resource,
 				      struct tx_burst *burst)
 {
-	static const uint8_t opcodes[PLACE_COUNT] = {
-		[PLACE_FIRST] = OP_READ_RESPONSE_FIRST,
-		[PLACE_MIDDLE] = OP_READ_RESPONSE_MIDDLE,
-		[PLACE_LAST] = OP_READ_RESPONSE_LAST,
-		[PLACE_ONLY] = OP_READ_RESPONSE_ONLY,
-	};
 	bool last = resource->length <= qp->attr.mtu;
-	uint8_t opcode = opcodes[packet_place(!resource->started, last)];
+	uint8_t opcode = read_response_opcodes[packet_place(!resource->started, last)];
 	uint32_t length = last ? resource->length : qp->attr.mtu;
 	struct memory_request request = {
 		.op = MEMORY_LOAD,
@@ -271,6 +265,8 @@ unsigned int resp_tx_send(struct uroce_qp *qp, unsigned int budget)
 		responder_schedule(qp);
 	else if (unlikely(resp->fatal_error))
 		qp_fail(qp);
+	else
+		publish_owed(qp);
 	return burst.packets;
 }
 
@@ -280,6 +276,7 @@ void resp_tx_nak(struct uroce_qp *qp, uint8_t syndrome)
 
 	resp->tx.syndrome = syndrome;
 	resp->nak_sent = true;
+	publish_owes_response(qp);
 	/* RNR NAKs and sequence errors are retried. The higher syndromes are fatal. */
 	resp->fatal_error = syndrome > SYNDROME_SEQUENCE;
 	resp_tx_send(qp, 0);

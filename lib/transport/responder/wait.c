@@ -4,12 +4,12 @@
 
 #include "transport/qp/count.h"
 #include "transport/qp/page_faults.h"
+#include "transport/requester/retry.h"
 #include "transport/responder/late_receive.h"
 #include "transport/responder/packet_queue.h"
 #include "transport/responder/resp_tx.h"
 #include "transport/responder/responder.h"
 #include "uroce_times.h"
-#include "wire/time_code.h"
 
 /* A wait for pages lasts at most one part in this many of the ACK timeout. */
 #define PAGE_WAITS_PER_TIMEOUT 4
@@ -21,8 +21,7 @@ static uint64_t wait_duration_ns(const struct uroce_qp *qp)
 	if (qp->attr.timeout == 0)
 		return PAGE_FAULT_WAIT_NS;
 	/* The peer's ACK timeout is not known, but most programs give both ends the same. */
-	return RTE_MIN(timeout_code_ns(qp->attr.timeout) / PAGE_WAITS_PER_TIMEOUT,
-		       PAGE_FAULT_WAIT_NS);
+	return RTE_MIN(retry_timeout_ns(qp) / PAGE_WAITS_PER_TIMEOUT, PAGE_FAULT_WAIT_NS);
 }
 
 bool responder_begin_wait(struct uroce_qp *qp)
@@ -88,6 +87,7 @@ void responder_queue_packet(struct uroce_qp *qp, const struct packet *packet)
 			qp_count(qp, CNT_UNRELIABLE_DISCARDS, 1);
 		return;
 	}
+	publish_owes_response(qp);
 	if (!qp->type.datagram && !is_duplicate)
 		responder_prefault(qp, packet);
 	responder_begin_wait(qp);
@@ -115,6 +115,8 @@ void responder_resume(struct uroce_qp *qp)
 			packet_queue_pop(qp);
 	}
 	memory_leave(transport->memory, transport->index);
+	publish_expected_psn(qp);
+	publish_owed(qp);
 }
 
 void responder_wait_expired(struct timer *timer)

@@ -5,11 +5,12 @@
  * two ways.
  *
  * - It has no buffer for a frame, so tx_packet_open returns false. On the local device that is a
- *   full stream to one peer. requester_send then stops with LINK_FULL, calls
- *   backpressure_hold_requester, and schedules the QP again. resp_tx_send leaves the response
- *   pending, and schedules the QP again.
+ *   full stream to one peer. requester_send then stops with LINK_FULL, and schedules the QP again.
+ *   resp_tx_send leaves the response pending, and does the same.
  * - It did not take all frames at the last flush, as when a DPDK port's transmit ring is full: see
  *   backpressure_stops_all_qps. The local link never has such a backlog.
+ *
+ * Neither wait counts towards the ACK timeout: see is_held_back in requester/retry.c.
  *
  * Nothing signals that there is room again. An idle engine with a ready QP sleeps only for
  * HELD_BACK_POLL_NS (scheduler.c), which the verbs' progress thread stretches as the wait goes on.
@@ -22,27 +23,9 @@
 #pragma once
 
 #include "transport/qp/qp.h"
-#include "wire/time_code.h"
 
 /* While the link has a backlog, its remaining room is kept for NAKs, ARP and the like. */
 static inline bool backpressure_stops_all_qps(const struct transport *transport)
 {
 	return transport->port.backlog;
-}
-
-/*
- * Where each peer has a ring of its own, a stopped peer never makes room. So start the ACK timeout
- * even if no packet is in flight, or the QP would wait for ever.
- */
-static inline void backpressure_hold_requester(struct uroce_qp *qp)
-{
-	struct transport *transport = qp->transport;
-	struct retry_state *retry = &qp->req.retry;
-
-	if (!transport->link->blocks_per_peer || qp->attr.timeout == 0 ||
-	    retry->timer.deadline != 0)
-		return;
-	retry->waiting_since = transport->now;
-	timer_set(&transport->wheel, &retry->timer,
-		  transport->now + timeout_code_ns(qp->attr.timeout));
 }

@@ -5,8 +5,8 @@
  * Their windows alone add up to more than a receive ring holds, and to queues that outlast an ACK
  * timeout.
  *
- * A QP's packets stop counting one or two epochs after it last sent. So QPs whose remote QP is gone
- * can't block the others for good.
+ * A QP's packets stop counting one or two epochs after it last sent or got a response. So QPs whose
+ * remote QP is gone can't block the others for good.
  */
 #pragma once
 
@@ -96,4 +96,14 @@ static inline void inflight_set(struct tx_peer *peer, struct qp_inflight *inflig
 	inflight_lower(peer, inflight, 0);
 	*inflight = (struct qp_inflight){peer->epoch, packets};
 	peer->inflight[peer->epoch % 2] += packets;
+}
+
+/* Lowers a QP's packets in flight after a response, which also shows that the rest still count. */
+static inline void inflight_renew(struct tx_peer *peer, struct qp_inflight *inflight,
+				  uint32_t packets)
+{
+	if (likely(inflight->epoch == peer->epoch || inflight->packets == 0))
+		inflight_lower(peer, inflight, packets);
+	else
+		inflight_set(peer, inflight, RTE_MIN(packets, inflight->packets));
 }

@@ -5,6 +5,8 @@
  */
 #include "transport/tx/scheduler.h"
 
+#include "transport/local/direct.h"
+#include "transport/local/local.h"
 #include "transport/qp/error.h"
 #include "transport/requester/requester.h"
 #include "transport/responder/resp_tx.h"
@@ -12,6 +14,8 @@
 
 /* How soon to look again at QPs that a full link, an in-flight limit or the pager holds back. */
 #define HELD_BACK_POLL_NS (250 * NS_PER_US)
+/* A saturated port has a backlog most of the time, but none that lasts this long. */
+#define LONG_BACKLOG_NS NS_PER_MS
 
 void tx_scheduler_init(struct tx_scheduler *scheduler)
 {
@@ -21,7 +25,7 @@ void tx_scheduler_init(struct tx_scheduler *scheduler)
 	scheduler->unlimited.inflight_limit = INT32_MAX;
 }
 
-static inline bool has_ready_qps(const struct transport *transport)
+inline bool transport_has_ready_qps(const struct transport *transport)
 {
 	return !TAILQ_EMPTY(&transport->tx.responders) || !TAILQ_EMPTY(&transport->tx.peers);
 }
@@ -40,6 +44,18 @@ static unsigned int send_responses(struct transport *transport)
 	return sent;
 }
 
+static __rte_noinline unsigned int take_turn_directly(struct uroce_qp *qp, unsigned int budget,
+						      uint32_t room)
+{
+	unsigned int packets = direct_send(qp, false);
+
+	if (packets < MAX_WINDOW && qp_has_unsent(qp) && qp->req.retry.pause == PAUSE_NONE)
+		return RTE_MIN(packets + requester_send(qp, budget, room), budget);
+	requester_schedule(qp);
+	publish_unsent(qp);
+	return RTE_MIN(packets, budget);
+}
+
 static unsigned int send_requests_to_peer(struct transport *transport, struct tx_peer *peer,
 					  unsigned int budget)
 {
@@ -54,7 +70,10 @@ static unsigned int send_requests_to_peer(struct transport *transport, struct tx
 			break;
 		qp = TAILQ_FIRST(&peer->requesters);
 		requester_unschedule(qp);
-		sent += requester_send(qp, budget - sent, room);
+		if (unlikely(direct_may_send(qp)))
+			sent += take_turn_directly(qp, budget - sent, room);
+		else
+			sent += requester_send(qp, budget - sent, room);
 	}
 	return sent;
 }
@@ -81,7 +100,7 @@ unsigned int transport_send(struct transport *transport)
 
 	if (unlikely(transport->cq_overran))
 		qp_fail_on_overrun_cqs(transport);
-	if (!has_ready_qps(transport) || backpressure_stops_all_qps(transport))
+	if (!transport_has_ready_qps(transport) || backpressure_stops_all_qps(transport))
 		return 0;
 	memory_enter(transport->memory, transport->index);
 	if (transport->requests_first && !TAILQ_EMPTY(&transport->tx.peers)) {
@@ -97,18 +116,37 @@ unsigned int transport_send(struct transport *transport)
 	return sent;
 }
 
+static __rte_noinline void time_backlog(struct transport *transport)
+{
+	struct link_stall *stall = &transport->link_stall;
+
+	if (stall->since == 0)
+		stall->since = transport->now;
+	if (transport->now - stall->since >= LONG_BACKLOG_NS) {
+		stall->began = stall->since;
+		stall->ended = transport->now;
+	}
+	if (!transport->port.backlog)
+		stall->since = 0;
+}
+
 void transport_flush(struct transport *transport)
 {
 	icrc_batch_flush(&transport->icrc_batch);
 	port_flush(&transport->port);
+	if (transport->local.flush_count != 0)
+		publish_flushed(transport);
+	if (unlikely(transport->port.backlog || transport->link_stall.since != 0))
+		time_backlog(transport);
 }
 
 uint64_t transport_next_timer(const struct transport *transport, bool held_back)
 {
 	uint64_t next = wheel_next(&transport->wheel);
 
-	if (held_back || has_ready_qps(transport) || backpressure_stops_all_qps(transport) ||
-	    transport->cq_overran || !fault_queue_is_idle(transport->faults))
+	if (held_back || transport_has_ready_qps(transport) ||
+	    backpressure_stops_all_qps(transport) || transport->cq_overran ||
+	    !fault_queue_is_idle(transport->faults))
 		return RTE_MIN(next, transport->now + HELD_BACK_POLL_NS);
 	return next;
 }

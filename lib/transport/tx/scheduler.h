@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "transport/qp/qp.h"
+#include "transport/local/publish.h"
 
 void tx_scheduler_init(struct tx_scheduler *scheduler);
 
@@ -17,6 +17,7 @@ static inline void requester_schedule(struct uroce_qp *qp)
 	if (req->scheduled || req->retry.pause != PAUSE_NONE || req->wqe.next == qp->sq.head)
 		return;
 	req->scheduled = true;
+	publish_unsent(qp);
 	if (TAILQ_EMPTY(&req->tx.peer->requesters))
 		TAILQ_INSERT_TAIL(&qp->transport->tx.peers, req->tx.peer, ready_link);
 	TAILQ_INSERT_TAIL(&req->tx.peer->requesters, qp, req.tx.ready_link);
@@ -47,6 +48,7 @@ static inline void responder_schedule(struct uroce_qp *qp)
 	if (qp->resp.tx.scheduled)
 		return;
 	qp->resp.tx.scheduled = true;
+	publish_owes_response(qp);
 	TAILQ_INSERT_TAIL(&qp->transport->tx.responders, qp, resp.ready_link);
 }
 

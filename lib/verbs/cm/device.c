@@ -93,8 +93,8 @@ void cma_device_forget_ids(struct verbs_device *dev)
 
 /* The devices run while the program has a list, so that their contexts get events. */
 struct context_list {
-	struct ibv_context *contexts[ENGINE_LOCKS_MAX + 1];
-	struct device_ref refs[ENGINE_LOCKS_MAX];
+	struct ibv_context *contexts[MAX_VERBS_DEVICES + 1];
+	struct device_ref refs[MAX_VERBS_DEVICES];
 };
 
 static int add_to_list(struct context_list *list, struct verbs_device *dev)

@@ -22,12 +22,13 @@
 #include "verbs/addr/host_addrs.h"
 #include "verbs/cm/device.h"
 #include "verbs/device/config.h"
-#include "verbs/engine/clock.h"
-#include "verbs/engine/progress.h"
+#include "verbs/engine/executors.h"
 #include "verbs/event/queue.h"
 #include "verbs/fail.h"
 #include "verbs/monitor/telemetry.h"
 #include "verbs/process/sentinels.h"
+
+#define MAX_VERBS_DEVICES 16 /* of one process */
 
 struct verbs_device {
 	struct ibv_device ibv;
@@ -55,6 +56,7 @@ struct verbs_device {
 	struct uroce_engine *engine; /* NULL unless the device runs */
 	struct progress progress;
 	struct tsc_clock clock;
+	struct executors executors;
 
 	struct uroce_device *core; /* NULL unless the device runs */
 	struct link_stack links;
@@ -88,11 +90,10 @@ void device_list_unlock(void);
  * calls them through this pair, which also keeps the engine up to date around the verb.
  */
 
-/* Locks, disables cancellation, and sends deferred posts. With the lock held, the pair does
- * nothing. */
+/* Locks, and disables cancellation. With the lock held, the pair does nothing. */
 void device_enter(struct verbs_device *dev);
 /*
- * Sends what the verb has caused, arms the progress thread in case the program sleeps next, and
+ * Sends what the verb has caused, leaves the engine ready for the program to sleep, and
  * unlocks. Stops the device if nothing refers to it.
  */
 void device_leave(struct verbs_device *dev);

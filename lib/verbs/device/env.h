@@ -12,5 +12,8 @@
 #define ENV_MAC "UROCE_RUN_MAC"
 #define ENV_IMPAIR "UROCE_RUN_IMPAIR"
 #define ENV_CAPTURE "UROCE_RUN_CAPTURE"
+#define ENV_FRAMES_ONLY "UROCE_RUN_FRAMES_ONLY"
+/* The pid of the outermost uroce-run: see process/ptracer.h. */
+#define ENV_JOB_PID "UROCE_RUN_JOB_PID"
 /* The file of --require-traffic: see monitor/traffic_flag.h. */
 #define ENV_TRAFFIC_FLAG "UROCE_RUN_TRAFFIC_FLAG"

@@ -20,10 +20,8 @@ void device_enter(struct verbs_device *dev)
 	}
 	engine_lock(&dev->lock);
 	engine_lock_disable_cancel(&dev->lock);
-	if (dev->engine != NULL) {
+	if (dev->engine != NULL)
 		uroce_engine_begin(dev->engine);
-		progress_send_deferred(&dev->progress);
-	}
 }
 
 /* device_leave, for a caller that is not nested and does not want the device to stop. */
@@ -31,7 +29,7 @@ static void send_and_unlock(struct verbs_device *dev)
 {
 	if (dev->engine != NULL) {
 		uroce_engine_send(dev->engine);
-		progress_arm(&dev->progress);
+		progress_before_sleep(&dev->progress);
 	}
 	engine_unlock(&dev->lock);
 }
@@ -143,7 +141,7 @@ void *device_calloc(struct verbs_device *dev, size_t size)
 /* False in the child of a vfork, and in a signal handler that has interrupted the lock's owner. */
 static bool may_enter(const struct verbs_device *dev)
 {
-	return dev->life.pid == getpid() && !engine_lock_is_mine(&dev->lock);
+	return dev->life.pid == getpid() && !engine_lock_is_held_here(&dev->lock);
 }
 
 void device_keep_running(struct verbs_device *dev)
@@ -152,14 +150,6 @@ void device_keep_running(struct verbs_device *dev)
 		return;
 	device_get(dev, &dev->life.lasting_ref);
 	device_leave(dev);
-}
-
-void device_flush(struct verbs_device *dev)
-{
-	if (dev->progress.has_deferred_posts && may_enter(dev)) {
-		device_enter(dev);
-		send_and_unlock(dev);
-	}
 }
 
 /* The program's objects, ids and channels no longer keep the device running, and get no events. */
@@ -202,7 +192,7 @@ void device_at_exit(struct verbs_device *dev)
 {
 	UNCANCELLABLE;
 
-	if (engine_lock_is_mine(&dev->lock))
+	if (engine_lock_is_held_here(&dev->lock))
 		return;
 	startup_lock();
 	engine_lock(&dev->lock);
@@ -220,12 +210,11 @@ void device_at_exit(struct verbs_device *dev)
 
 void device_atfork_prepare(struct verbs_device *dev)
 {
-	if (engine_lock_is_mine(&dev->lock))
+	if (engine_lock_is_held_here(&dev->lock))
 		return;
 	engine_lock(&dev->lock);
 	dev->life.is_locked_for_fork = true;
-	/* The parent may end at once, as in daemon(), and its frames must precede the child's. */
-	progress_send_deferred(&dev->progress);
+	/* The parent may end at once, as in daemon(), and the capture needs its frames first. */
 	capture_file_flush();
 }
 

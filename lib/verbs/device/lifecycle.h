@@ -8,8 +8,6 @@
 void device_keep_running(struct verbs_device *dev);
 /* Stops the device although the program still uses it, as when an adapter's file is closed. */
 void device_disassociate(struct verbs_device *dev);
-/* Sends the deferred posts. Safe in a signal handler, and after vfork. */
-void device_flush(struct verbs_device *dev);
 
 /* Tells the peers, and ends the threads and the capture. */
 void device_at_exit(struct verbs_device *dev);

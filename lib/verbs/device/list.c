@@ -36,8 +36,7 @@ static void init_device(struct verbs_device *dev, unsigned int index)
 
 	dev->index = index;
 	dev->life.ref_epoch = 1;
-	dev->lock.index = index;
-	dev->lock.always_disables_cancel = dev->config.driver->needs_eal;
+	engine_lock_init(&dev->lock, dev->config.driver->needs_eal);
 	dev->clock.lock = &dev->lock;
 	sentinels_init(&dev->sentinels);
 	pthread_mutex_init(&dev->cma.open_mutex, NULL);
@@ -92,7 +91,7 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
 	int count = 0;
 
 	if (dev != NULL)
-		list = calloc(ENGINE_LOCKS_MAX + 1, sizeof(struct ibv_device *));
+		list = calloc(MAX_VERBS_DEVICES + 1, sizeof(struct ibv_device *));
 	for (; list != NULL && dev != NULL; dev = dev->next)
 		list[count++] = &dev->ibv;
 	if (num_devices != NULL)

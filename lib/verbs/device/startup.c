@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "verbs/device/startup.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/message.h"
 #include "memory/unmap/hooks.h"
+#include "verbs/device/env.h"
 #include "verbs/device/link.h"
 #include "verbs/ibv/async.h"
 #include "verbs/monitor/capture_file.h"
 #include "verbs/process/last_thread.h"
+#include "verbs/process/ptracer.h"
 #include "verbs/shim/sigdefer.h"
 
 /* Enough steps to send the last disconnections, if the link has room. */
@@ -37,8 +40,9 @@ static void print_shortage(const char *detail)
 	message_print(DEVICE_NAME, "%s", detail);
 }
 
-static void poll_addrs(void *dev)
+static void run_periodic_work(void *dev)
 {
+	event_queues_repair(dev);
 	host_addrs_poll(dev);
 }
 
@@ -78,10 +82,13 @@ static int start_engine(struct verbs_device *dev)
 	int error;
 
 	engine_lock(&dev->lock);
-	engine_lock_allow_bias(&dev->lock);
 	dev->engine = uroce_device_engine(dev->core, 0);
 	uroce_device_set_hop_limits(dev->core, look_up_hop_limit, dev);
-	uroce_device_set_poll_handler(dev->core, poll_addrs, dev);
+	uroce_device_set_poll_handler(dev->core, run_periodic_work, dev);
+	if (dev->links.local != NULL && getenv(ENV_FRAMES_ONLY) == NULL) {
+		ptracer_allow_job();
+		transport_allow_direct(engine_transport(dev->engine));
+	}
 	error = host_addrs_start(dev);
 	if (error == 0)
 		error = progress_start(&dev->progress, &dev->lock, dev->engine, dev->links.local);

@@ -1,100 +1,121 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The lock of one device's engine. Its owner hardly ever waits, so other threads spin and then
- * yield. The owner's signals are deferred until it unlocks (shim/sigdefer.h).
+ * The lock of one device's engine. A waiter spins briefly and then sleeps on a futex, as with
+ * pthread's mutex. But the word that locks also names the owner, so that a signal handler can tell
+ * that it has interrupted the owner, and defer the signal until the unlock (shim/sigdefer.h).
  *
- * It is a biased lock. Usually one thread makes call after call. That thread gets the bias, and
- * then locks and unlocks with plain stores, until another thread revokes the bias with membarrier.
+ * Threads can also share the lock. Each then holds a lock of its own, a *sharer*, and the owner
+ * waits for all those. So threads that share write no common cache line.
  */
 #pragma once
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <rte_branch_prediction.h>
 
-#include "base/barrier.h"
-
-/* The most engine locks, and so the most devices, of one process. */
-#define ENGINE_LOCKS_MAX 16
+#include "uroce_limits.h"
 
 /* One thread's state. Its address identifies the thread. */
 struct lock_thread {
-	atomic_bool holds_by_bias[ENGINE_LOCKS_MAX];
 	_Atomic uint64_t deferred_signals; /* a bit for each */
+	uint64_t contended_ns; /* spent in waiting for locks, and in waking their waiters */
 };
 
 struct engine_lock {
-	struct lock_thread *_Atomic bias_owner;
-	struct lock_thread *_Atomic owner; /* NULL while it is free, or held by the bias */
-	atomic_uint waiters;
-	unsigned int index; /* in `holds_by_bias` */
+	struct lock_thread *_Atomic owner; /* NULL while it is free */
+	atomic_uint spinners;
+	atomic_uint posts;	  /* since a poll last found nothing to do */
+	atomic_uint has_sleepers; /* the futex */
 	/* Set where a step may reach a cancellation point, as in a DPDK driver's system call. */
 	bool always_disables_cancel;
-
-	/* The lock protects these. */
+	bool tells_checkers; /* see engine_lock_init */
+	/* The lock protects the rest. */
 	bool must_enable_cancel;
-	bool may_bias;
-	unsigned int streak; /* times in a row that `last_owner` has locked */
-	const struct lock_thread *last_owner;
-	pthread_key_t thread_exit_key;
+	_Atomic uint8_t sharer_count;
+	struct engine_lock *sharers[MAX_EXECUTORS];
 };
 
 extern _Thread_local struct lock_thread lock_self __attribute__((tls_model("initial-exec")));
 
-/* For the owner, once a device is open: opening one registers the process for membarrier. */
-void engine_lock_allow_bias(struct engine_lock *lock);
+/* The lock must be zeroed first. */
+void engine_lock_init(struct engine_lock *lock, bool always_disables_cancel);
 /* Keeps the owner from being cancelled until it unlocks. */
 void engine_lock_disable_cancel(struct engine_lock *lock);
 /* Unlocks and locks again, if another thread waits. */
 void engine_lock_yield(struct engine_lock *lock);
+/* For the owner. `sharer` lasts as long as the lock. Adding one again does nothing. */
+void engine_lock_add_sharer(struct engine_lock *lock, struct engine_lock *sharer);
+/* Locks `sharer`, at a moment when the lock has no owner. engine_unlock(sharer) ends that. */
+void engine_lock_shared(struct engine_lock *lock, struct engine_lock *sharer);
+/* Whether this thread owns or shares the lock. Safe in a signal handler. */
+bool engine_lock_is_held_here(const struct engine_lock *lock);
 /* In the child of a fork, where the other threads are gone. */
 void engine_lock_atfork_child(struct engine_lock *lock);
 
-/* The slow paths of the two functions below. */
-void engine_lock_unbiased(struct engine_lock *lock);
-void engine_unlock_slow(struct engine_lock *lock);
-void engine_lock_unblock_signals(void);
+/* The slow paths of engine_lock. */
+void engine_lock_wait(struct engine_lock *lock);
+void engine_lock_finish(struct engine_lock *lock);
+/* Those of engine_unlock. */
+void engine_unlock_annotated(struct engine_lock *lock);
+void engine_unlock_finish(struct engine_lock *lock);
 
-static inline bool engine_lock_has_bias(const struct engine_lock *lock)
+static inline bool engine_try_lock(struct engine_lock *lock)
 {
-	return atomic_load_explicit(&lock->bias_owner, memory_order_relaxed) == &lock_self;
+	struct lock_thread *none = NULL;
+
+	return atomic_compare_exchange_strong(&lock->owner, &none, &lock_self);
 }
 
 /* The lock is not recursive. */
 static inline void engine_lock(struct engine_lock *lock)
 {
-	atomic_store_explicit(&lock_self.holds_by_bias[lock->index], true, memory_order_relaxed);
-	/* Pairs with barrier_heavy in revoke_bias: that sees our store, or we see the bias gone. */
-	barrier_light();
-	if (unlikely(!engine_lock_has_bias(lock)))
-		engine_lock_unbiased(lock);
-	if (unlikely(lock->always_disables_cancel))
-		engine_lock_disable_cancel(lock);
+	if (unlikely(atomic_load_explicit(&lock->spinners, memory_order_relaxed) != 0 ||
+		     !engine_try_lock(lock)))
+		engine_lock_wait(lock);
+	if (unlikely(lock->always_disables_cancel || lock->tells_checkers ||
+		     atomic_load_explicit(&lock->sharer_count, memory_order_relaxed) != 0))
+		engine_lock_finish(lock);
+}
+
+static inline bool engine_lock_has_waiters(const struct engine_lock *lock)
+{
+	return atomic_load_explicit(&lock->spinners, memory_order_relaxed) != 0 ||
+	       atomic_load_explicit(&lock->has_sleepers, memory_order_relaxed) != 0;
+}
+
+/* For the owner. A thread that keeps posting keeps the lock for a few microseconds. */
+static inline void engine_lock_count_post(struct engine_lock *lock)
+{
+	atomic_store_explicit(&lock->posts,
+			      atomic_load_explicit(&lock->posts, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+}
+
+static inline void engine_lock_end_posts(struct engine_lock *lock)
+{
+	atomic_store_explicit(&lock->posts, 0, memory_order_relaxed);
 }
 
 static inline void engine_unlock(struct engine_lock *lock)
 {
-	atomic_bool *holds_by_bias = &lock_self.holds_by_bias[lock->index];
-
-	/* The release pairs with the acquire in revoke_bias. */
-	if (likely(atomic_load_explicit(holds_by_bias, memory_order_relaxed) &&
-		   !lock->must_enable_cancel))
-		atomic_store_explicit(holds_by_bias, false, memory_order_release);
-	else
-		engine_unlock_slow(lock);
-	/* A signal that arrives after this point runs its handler, and is not deferred. */
-	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(atomic_load_explicit(&lock_self.deferred_signals, memory_order_relaxed) != 0))
-		engine_lock_unblock_signals();
+	if (unlikely(lock->must_enable_cancel || lock->tells_checkers)) {
+		engine_unlock_annotated(lock);
+		return;
+	}
+	/* This store and the load pair with those of a sleeper, in engine_lock_wait. */
+	lock->owner = NULL;
+	/* A signal that arrives from here on runs its handler, and is not deferred. */
+	if (unlikely(lock->has_sleepers != 0 || lock_self.deferred_signals != 0))
+		engine_unlock_finish(lock);
 }
 
 /* Also true in a signal handler that has interrupted the owner. */
 static inline bool engine_lock_is_mine(const struct engine_lock *lock)
 {
-	return lock_self.holds_by_bias[lock->index] || lock->owner == &lock_self;
+	return atomic_load_explicit(&lock->owner, memory_order_relaxed) == &lock_self;
 }
 
 /* The caller has blocked `signal`. The next unlock unblocks it. */

@@ -1,114 +1,151 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The steps that the program's own calls run, and what those calls tell the progress thread. */
+/* Carries out the state machine's transitions, and the steps that all callers share. */
 #include "verbs/engine/progress.h"
 
-#include <sys/eventfd.h>
+#include <sched.h>
+#include <sys/timerfd.h>
 
-#include <rte_common.h>
-
-#include "base/cancel.h"
+#include "base/host.h"
 #include "uroce_local.h"
 #include "uroce_times.h"
 
-#define MAX_BURSTS_PER_POST 8
-/* A program that mostly posts must receive too, so a post polls after this many packets. */
-#define MAX_PACKETS_WITHOUT_POLL (2 * PROGRESS_BURST)
+/*
+ * Empty polls that make the thread passive. A local peer notices at once if the program stops
+ * polling. On a port nobody does until the tick, so there the thread is slower to believe it.
+ */
+#define LOCAL_POLLS_TO_PASSIVE 8
+#define PORT_POLLS_TO_PASSIVE 4096
+/* Bounds the steps of one call, in case frames keep coming. */
+#define MAX_STEPS 16
+#define LONG_YIELD_NS (500 * NS_PER_US)
+#define MAX_LONG_YIELDS 4
+#define YIELD_PAUSE_NS (200 * NS_PER_MS)
 
-static inline void set_stepping(struct progress *progress, bool is_stepping)
+void progress_set_alarm(struct progress *progress, uint64_t deadline)
 {
-	atomic_store_explicit(&progress->is_stepping, is_stepping, memory_order_relaxed);
-}
+	const struct itimerspec time = {.it_value = {.tv_sec = (time_t)(deadline / NS_PER_SECOND),
+						     .tv_nsec = (long)(deadline % NS_PER_SECOND)}};
 
-void progress_update_doorbell(struct progress *progress, bool has_completions)
-{
-	bool should_disarm = !has_completions;
-
-	if (progress->doorbell_is_disarmed == should_disarm)
+	if (deadline >= progress->wakes_at)
 		return;
-	progress->doorbell_is_disarmed = should_disarm;
-	uroce_local_arm_doorbell(progress->local_link, !should_disarm);
-	/* A frame that came while the doorbell was disarmed has woken nobody. */
-	if (!should_disarm)
-		uroce_engine_step(progress->engine);
+	progress->wakes_at = deadline;
+	if (deadline >= progress->alarm_at)
+		return;
+	progress->alarm_at = deadline;
+	timerfd_settime(progress->alarm, TFD_TIMER_ABSTIME, &time, NULL);
 }
 
-bool progress_poll(struct progress *progress)
+void progress_reset_polls(struct progress *progress)
 {
-	bool did_work;
-	uint64_t polls;
-	uint64_t now;
+	progress->polls_to_passive =
+		progress->local_link != NULL ? LOCAL_POLLS_TO_PASSIVE : PORT_POLLS_TO_PASSIVE;
+}
 
-	set_stepping(progress, true);
-	did_work = uroce_engine_step(progress->engine);
-	set_stepping(progress, false);
-	/* Only the lock's owner writes `polls`, so a locked add would buy nothing. */
-	polls = atomic_load_explicit(&progress->polls, memory_order_relaxed);
-	atomic_store_explicit(&progress->polls, polls + 1, memory_order_relaxed);
-	progress->packets_since_poll = 0;
-	progress->posts_since_poll = 0;
-	atomic_store_explicit(&progress->has_deferred_posts, false, memory_order_relaxed);
-	progress_count_call(progress);
+void progress_publish_polling(struct progress *progress)
+{
+	if (progress->local_link != NULL)
+		uroce_local_set_polling(progress->local_link, progress->armed_cqs != 0);
+}
 
-	if (did_work) {
-		progress->idle_since = 0;
-		return false;
+void progress_count_armed(struct progress *progress, int change)
+{
+	progress->armed_cqs += change;
+	if (progress->armed_cqs == 0 && progress->state == PROGRESS_PASSIVE)
+		progress_publish_polling(progress);
+}
+
+void progress_handle(struct progress *progress, enum progress_event event)
+{
+	enum progress_state from = progress->state;
+
+	if (progress_next_state(from, event) == from)
+		return;
+	progress->state = progress_next_state(from, event);
+	if (from == PROGRESS_SLEEPING) {
+		uroce_engine_begin(progress->engine);
+		progress_set_alarm(progress, uroce_engine_now(progress->engine) + PROGRESS_TICK_NS);
 	}
-	now = uroce_engine_now(progress->engine);
-	if (progress->idle_since == 0)
-		progress->idle_since = now;
-	if (now - progress->idle_since < POLL_YIELD_AFTER_NS)
+	if (from == PROGRESS_PASSIVE) {
+		progress_reset_polls(progress);
+		atomic_store_explicit(&progress->has_left_passive, true, memory_order_relaxed);
+	}
+	if (progress->state == PROGRESS_PASSIVE)
+		progress_publish_polling(progress);
+}
+
+inline bool progress_step(struct progress *progress)
+{
+	struct uroce_link *link = progress->local_link;
+
+	if (!uroce_engine_step(progress->engine))
 		return false;
-	progress->idle_since = 0;
+	if (link == NULL)
+		return true;
+	/* Such frames have woken nobody: see transport_set_pipelined. */
+	for (unsigned int i = 0; i < MAX_STEPS && uroce_local_has_own_frames(link); i++)
+		uroce_engine_step(progress->engine);
+	progress_end_waits(progress);
 	return true;
 }
 
-void progress_send(struct progress *progress)
+/* Returns false if frames keep coming. */
+static bool receive_all(struct progress *progress)
 {
-	for (unsigned int bursts = 0; bursts < MAX_BURSTS_PER_POST; bursts++) {
-		unsigned int sent;
-
-		set_stepping(progress, true);
-		sent = uroce_engine_send(progress->engine);
-		set_stepping(progress, false);
-		progress->packets_since_poll += sent;
-		if (progress->packets_since_poll >= MAX_PACKETS_WITHOUT_POLL) {
-			/* The program itself has not polled, so its run of posts goes on. */
-			unsigned int posts = progress->posts_since_poll;
-
-			progress_poll(progress);
-			progress->posts_since_poll = posts;
-		}
-		if (sent != PROGRESS_BURST)
-			break;
+	for (unsigned int i = 0; i < MAX_STEPS; i++) {
+		if (!uroce_local_set_asleep(progress->local_link))
+			return true;
+		progress_step(progress);
 	}
+	return false;
 }
 
-void progress_send_deferred(struct progress *progress)
+void progress_before_sleep(struct progress *progress)
 {
-	if (!progress->has_deferred_posts)
+	bool needs_thread = progress->state == PROGRESS_PASSIVE;
+
+	progress_end_waits(progress);
+	progress->was_called = true;
+	progress_reset_polls(progress);
+	progress_handle(progress, PROGRESS_ON_MAY_SLEEP);
+	if (progress->is_serving || progress->must_stop)
 		return;
-	progress->has_deferred_posts = false;
-	for (unsigned int i = 0; i < POSTS_PER_BATCH; i++)
-		if (uroce_engine_send(progress->engine) == 0)
-			break;
+	if (progress->local_link != NULL)
+		needs_thread = !receive_all(progress);
+	progress_set_alarm(progress, needs_thread ? uroce_engine_now(progress->engine)
+						  : uroce_engine_next_timer(progress->engine));
 }
 
-void progress_wake(struct progress *progress)
-{
-	UNCANCELLABLE;
+/*
+ * A yield is the cheapest way to let another poller run. But it hands a whole time slice to a
+ * thread that computes, so a thread whose yields keep taking that long sleeps instead.
+ */
+static _Thread_local struct {
+	unsigned int long_yields; /* in a row */
+	uint64_t sleeps_until;
+} yielding __attribute__((tls_model("initial-exec")));
 
-	progress->state = PROGRESS_ARMED;
-	eventfd_write(progress->wake_fd, 1);
+bool progress_yield_is_cheap(uint64_t now)
+{
+	return now >= yielding.sleeps_until;
 }
 
-void progress_arm(struct progress *progress)
+static void yield_cpu(void)
 {
-	progress->calls++;
-	if (progress->is_hybrid)
-		progress_update_doorbell(progress, true);
-	progress->is_hybrid = false;
-	progress->polls_when_armed = progress->polls;
-	progress->armed_wakeups = RTE_MAX(progress->armed_wakeups, MIN_ARMED_WAKEUPS);
-	if (progress->state != PROGRESS_ARMED)
-		progress_wake(progress);
+	uint64_t began = host_monotonic_ns();
+	uint64_t ended;
+
+	sched_yield();
+	ended = host_monotonic_ns();
+	if (ended - began < LONG_YIELD_NS)
+		yielding.long_yields = 0;
+	else if (++yielding.long_yields >= MAX_LONG_YIELDS)
+		yielding.sleeps_until = ended + YIELD_PAUSE_NS;
+}
+
+void progress_wait(const struct progress_wait *wait)
+{
+	if (wait->futex != NULL)
+		uroce_local_wait(wait->futex, wait->ticket, wait->ns);
+	else
+		yield_cpu();
 }

@@ -1,58 +1,70 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Decides who steps a device's engine. While the program polls a CQ, its own calls step the engine,
- * and the progress thread is passive. Otherwise the progress thread sleeps on the link, and steps
- * the engine when a frame arrives. Call these functions with the engine lock, except where noted.
+ * Keeps a device's engine running, whatever the program does. The program's posts send, and its
+ * empty polls step the engine. The progress thread does the rest: see progress_states.h. Call these
+ * functions with the engine lock, except where noted.
  */
 #pragma once
 
 #include "base/thread.h"
+#include "transport/local/local.h"
 #include "uroce.h"
+#include "uroce_local.h"
 #include "verbs/engine/lock.h"
+#include "verbs/engine/progress_states.h"
 
 #define PROGRESS_BURST 32
-/* After a step, this many posts are sent at once. Later ones may be deferred and batched. */
-#define POSTS_SENT_AT_ONCE 2
-#define POSTS_PER_BATCH 16
-#define MIN_ARMED_WAKEUPS 4U
+#define POSTS_PER_CLOCK_READING 8
 
-enum progress_state {
-	/* The thread wakes for each frame, and at least once in PROGRESS_TICK_NS. */
-	PROGRESS_ARMED,
-	/* The thread wakes for each frame, with no tick. A call that sets a timer wakes it. */
-	PROGRESS_SLEEPING,
-	/* The thread leaves the frames to the program, and checks each tick that it still polls. */
-	PROGRESS_PASSIVE,
+/* posting.c. A run is the posts that follow each other with nothing but polls between them. */
+struct post_runs {
+	uint64_t last_call_ns;	 /* when the latest post or stepping poll ended */
+	unsigned int length;	 /* of the present run, in requests */
+	unsigned int since_poll; /* requests */
+	unsigned int depth; /* requests of the latest post's QP whose completions are not polled */
+	unsigned int packets_since_step;
+	bool is_pipelined;
+};
+
+/* polling.c */
+struct empty_polls {
+	uint64_t idle_since;	/* when steps began to find nothing, or 0 */
+	uint64_t peers_checked; /* when transport_check_peers last ran */
+	uint64_t round;		/* rises when a step does work, and after a wait */
 };
 
 struct progress {
 	struct engine_lock *lock;
 	struct uroce_engine *engine;
+	struct transport *transport;
 	struct uroce_link *local_link; /* NULL on a DPDK port */
 
-	/* What the program does. The passive thread reads the atomic fields without the lock. */
-	_Atomic uint64_t polls;	   /* steps that its calls have run */
-	uint64_t polls_when_armed; /* as of the last progress_arm */
-	uint64_t calls;		   /* its polls and posts, and the events that were queued for it */
-	uint64_t idle_since;	   /* when its polls began to find nothing, or 0 */
-	unsigned int packets_since_poll;
-	unsigned int posts_since_poll;
-	atomic_bool is_stepping;
-	atomic_bool has_deferred_posts;
+	unsigned int run;		   /* differs after each start, and is 0 after a stop */
+	_Atomic enum progress_state state; /* ibv_get_cq_event reads it unlocked */
+	unsigned int armed_cqs;
+	bool was_called; /* in this tick */
+	_Atomic unsigned int
+		polls; /* that stepped the engine; the passive thread reads it unlocked */
+	unsigned int polls_to_passive;
+	bool is_waiting; /* the program's latest poll found nothing */
+	struct post_runs runs;
+	struct empty_polls empty;
 
-	/* What the thread does. */
-	enum progress_state state;
-	/* Wake-ups left before the thread goes passive, if the program keeps making calls. */
-	unsigned int armed_wakeups;
-	/*
-	 * The program keeps turning from polling a CQ to spinning on memory. So the thread stays
-	 * armed, and the link's doorbell is disarmed only while the program polls an empty CQ.
-	 */
-	bool is_hybrid;
-	bool doorbell_is_disarmed;
+	bool is_serving; /* the thread steps the engine, and will look for frames before it sleeps
+			  */
+	atomic_bool has_left_passive; /* since the thread fell asleep */
 	bool must_stop;
-	int wake_fd; /* an eventfd */
+	uint64_t wakes_at; /* when the thread wakes at the latest; a passive one makes no promise */
+	int alarm;	   /* a timerfd, so that the program can move that time without a wake-up */
+	uint64_t alarm_at; /* its expiry, which may have passed; UINT64_MAX while it is off */
 	struct thread thread;
+};
+
+/* A sleep or a yield that a call makes after it has unlocked. */
+struct progress_wait {
+	const void *futex; /* NULL: a yield */
+	uint32_t ticket;
+	uint64_t ns;
 };
 
 /* progress_thread.c */
@@ -65,52 +77,75 @@ void progress_join(struct progress *progress);
 /* After progress_join, or in the child of a fork. */
 void progress_close(struct progress *progress);
 
-/* Wakes the thread, which is then armed. */
-void progress_wake(struct progress *progress);
-/* Makes sure that the thread is armed, because the program may be about to sleep. */
-void progress_arm(struct progress *progress);
+/* progress.c */
+/* Moves to the next state, and tells the thread and the peers what they must know of that. */
+void progress_handle(struct progress *progress, enum progress_event event);
+/* Makes the thread wake at `deadline` at the latest. */
+void progress_set_alarm(struct progress *progress, uint64_t deadline);
+/* Steps the engine once, and again while it has frames from itself. Returns whether it worked. */
+bool progress_step(struct progress *progress);
+/* At the end of a verb after which the program may sleep. Leaves nothing for it to do. */
+void progress_before_sleep(struct progress *progress);
+/* Counts a CQ that has been armed (1) or disarmed (-1). */
+void progress_count_armed(struct progress *progress, int change);
+/* Tells the local peers that the program polls. */
+void progress_publish_polling(struct progress *progress);
+/* Starts counting the polls that make the state PROGRESS_PASSIVE. */
+void progress_reset_polls(struct progress *progress);
+/* These two need no lock. */
+bool progress_yield_is_cheap(uint64_t now);
+void progress_wait(const struct progress_wait *wait);
+
+/* After work that may have made a completion, for which another thread may sleep in a poll. */
+static inline void progress_end_waits(struct progress *progress)
+{
+	if (progress->local_link != NULL)
+		uroce_local_end_waits(progress->local_link);
+}
 
 static inline void progress_count_call(struct progress *progress)
 {
-	progress->calls++;
+	progress->was_called = true;
 	if (unlikely(progress->state == PROGRESS_SLEEPING))
-		progress_wake(progress);
+		progress_handle(progress, PROGRESS_ON_CALL);
 }
 
-/* Steps the engine for a poll. Returns whether the caller should yield its CPU after unlocking. */
-bool progress_poll(struct progress *progress);
-/*
- * After each poll in hybrid mode. Disarms the doorbell while polls find nothing, because each
- * needless wake-up makes the scheduler slower to give the thread the CPU the next time.
- */
-void progress_update_doorbell(struct progress *progress, bool has_completions);
-
-/* Sends a few bursts of what is posted. The rest is left to the next steps. */
-void progress_send(struct progress *progress);
-/* Before anything that could end a QP or an MR. An adapter would have sent these posts by now. */
-void progress_send_deferred(struct progress *progress);
-
-/*
- * Returns whether this post is to be sent at once. Each flush takes a cache line back from the
- * peer, and the next packet waits for that line. So while the program polls, a long run of posts is
- * sent in batches.
- */
-static inline bool progress_begin_post(struct progress *progress)
+/* posting.c. After the first call, the caller posts `count` requests to `qp`. */
+static inline void progress_begin_post(struct progress *progress)
 {
-	unsigned int posts = ++progress->posts_since_poll;
-
-	if (posts > POSTS_SENT_AT_ONCE && posts % POSTS_PER_BATCH != 0 &&
-	    progress->state == PROGRESS_PASSIVE)
-		return false;
-	uroce_engine_begin(progress->engine);
-	return true;
+	/* Reading the clock is a tenth of a post, and a program that polls keeps the time fresh. */
+	if (progress->state != PROGRESS_PASSIVE || !progress->runs.is_pipelined ||
+	    progress->runs.since_poll % POSTS_PER_CLOCK_READING == 0)
+		uroce_engine_begin(progress->engine);
 }
 
-static inline void progress_end_post(struct progress *progress, bool sends_now)
-{
-	if (sends_now)
-		progress_send(progress);
-	else
-		atomic_store_explicit(&progress->has_deferred_posts, true, memory_order_relaxed);
-	progress_count_call(progress);
-}
+unsigned int progress_send_posts(struct progress *progress, const struct uroce_qp *qp,
+				 unsigned int count);
+/* `sent` is what progress_send_posts has returned. This may unlock for a while. */
+void progress_end_post(struct progress *progress, struct uroce_qp *qp, unsigned int count,
+		       unsigned int sent);
+/* Takes the result of transport_take_trusted_peer, and checks that the peer does poll. */
+void progress_see_frames_taken(struct progress *progress, unsigned int proc_slot);
+/* For each poll. */
+void progress_end_run(struct progress *progress);
+
+/*
+ * exchange.c. Returns whether it has waited, and called progress_see_frames_taken if need be. It
+ * may unlock for a while.
+ */
+bool progress_wait_for_answer(struct progress *progress, const struct exchange_turn *turn,
+			      unsigned int trusted_peer);
+
+/* polling.c */
+/* For a poll that finds completions waiting. */
+void progress_count_poll(struct progress *progress);
+/* For a poll that finds none: steps the engine, and checks the peers. */
+void progress_poll(struct progress *progress);
+/* The same without checking the peers. */
+void progress_step_as_poll(struct progress *progress);
+/*
+ * If the CQ is still empty after that. Returns whether the caller should give its CPU away, with
+ * progress_wait. `cq_round` belongs to the CQ, and starts as 0.
+ */
+bool progress_should_wait(struct progress *progress, uint64_t *cq_round,
+			  struct progress_wait *wait);

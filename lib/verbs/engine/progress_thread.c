@@ -1,43 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The progress thread, which steps the engine while the program does not.
- *
- *   From      To        When
- *   ARMED     PASSIVE   the program still makes calls after `armed_wakeups` wake-ups
- *   ARMED     SLEEPING  two rounds in a row have seen no work and no call
- *   SLEEPING  ARMED     a frame or a timer is due, or the program makes a call
- *   PASSIVE   ARMED     a verb other than a post or a poll ends, or a tick sees hardly a poll
- *
- * If the program stops polling while the thread is passive, its peers wait for a tick. So each time
- * that happens, the thread stays armed four times as long before it goes passive again.
- */
+/* The progress thread, which steps the engine while the program does not. */
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <rte_common.h>
 
+#include "base/contention.h"
+#include "uroce_local.h"
 #include "uroce_times.h"
 #include "verbs/engine/progress.h"
 
 /* A program that polls less often than this in a tick would starve its peers. */
 #define MIN_POLLS_PER_TICK 8
-/* A program that polls this often in a tick is spinning on its CQ, and the backoff halves. */
-#define BUSY_POLLS_PER_TICK 512
-/* A program that has polled this often since progress_arm is not about to sleep. */
-#define POLLS_BEFORE_SLEEP 8
-
-#define BACKOFF_FACTOR 4
-#define HYBRID_BACKOFF 64U /* from here on, the program is taken to spin on memory */
-#define MAX_BACKOFF 4096U
-
 /* Waking an idle CPU takes long, so the thread polls for this long after its last work. */
 #define SPIN_NS (30 * NS_PER_US)
 /* On a link that can't wake the thread, a sleep lasts the idle time divided by this. */
 #define POLLING_SLEEP_DIVISOR 8
-/* The engine may keep retrying a stopped peer, so the shortest sleep grows with the idle time. */
+/* QPs may wait long for room at a stopped peer, so the shortest sleep grows with the idle time. */
 #define MIN_SLEEP_DIVISOR 64
 #define MIN_SLEEP_LIMIT_NS (8 * PROGRESS_TICK_NS)
 #define TIME_SLICE_NS (100 * NS_PER_US)
@@ -45,132 +27,175 @@
 /* What only the thread knows. */
 struct progress_thread {
 	struct progress *progress;
-	uint64_t calls_seen;
 	uint64_t last_work_ns;
-	unsigned int backoff; /* the next value of `armed_wakeups` */
-	bool was_quiet;	      /* the previous round saw no work and no call */
+	uint64_t last_call_ns; /* the latest tick that saw a call */
+	uint64_t tick_at;
+	unsigned int polls_at_tick;
+	bool peers_are_reading; /* as of the latest tick, a peer has unread frames and may stall */
 };
 
-/* Sleeps on `wake_fd`, which it puts first in `descriptors`. Returns whether that was written. */
-static bool sleep_on(const struct progress *progress, struct pollfd *descriptors, nfds_t count,
-		     uint64_t ns)
+/* Returns whether the program has kept polling since the last call. */
+static bool has_kept_polling(struct progress_thread *self)
 {
-	descriptors[0] = (struct pollfd){.fd = progress->wake_fd, .events = POLLIN};
-	ppoll(descriptors, count, &(struct timespec){.tv_nsec = (long)ns}, NULL);
-	return descriptors[0].revents != 0 && eventfd_read(progress->wake_fd, &(eventfd_t){0}) == 0;
+	unsigned int before = self->polls_at_tick;
+
+	self->polls_at_tick = atomic_load_explicit(&self->progress->polls, memory_order_relaxed);
+	return self->polls_at_tick - before >= MIN_POLLS_PER_TICK;
 }
 
-/* Returns when the thread is armed again. */
-static void stay_passive(struct progress_thread *self)
+static void check_peers(struct progress_thread *self)
 {
 	struct progress *progress = self->progress;
-	struct pollfd descriptor;
-	uint64_t polls;
-	bool was_woken;
+	enum peer_progress found;
 
-	progress->state = PROGRESS_PASSIVE;
-	progress->is_hybrid = false;
-	engine_unlock(progress->lock);
-	do {
-		uint64_t before = atomic_load_explicit(&progress->polls, memory_order_relaxed);
-
-		was_woken = sleep_on(progress, &descriptor, 1, PROGRESS_TICK_NS);
-		polls = atomic_load_explicit(&progress->polls, memory_order_relaxed) - before;
-		if (polls >= BUSY_POLLS_PER_TICK)
-			self->backoff = RTE_MAX(self->backoff / 2, MIN_ARMED_WAKEUPS);
-	} while (!was_woken && (polls >= MIN_POLLS_PER_TICK || progress->is_stepping));
-	engine_lock(progress->lock);
-
-	progress->state = PROGRESS_ARMED;
-	if (!was_woken) {
-		self->backoff = RTE_MIN(BACKOFF_FACTOR * self->backoff, MAX_BACKOFF);
-		progress->is_hybrid =
-			self->backoff >= HYBRID_BACKOFF && progress->local_link != NULL;
+	while ((found = transport_check_peers(progress->transport, true)) == PEER_WAS_HELPED) {
+		progress_end_waits(progress);
+		engine_lock_yield(progress->lock);
+		if (progress->must_stop)
+			return;
+		progress_step(progress);
 	}
-	progress->armed_wakeups = self->backoff;
+	self->peers_are_reading = found == PEER_IS_READING;
 }
 
-static uint64_t sleep_duration(const struct progress_thread *self, const struct uroce_sleep *sleep,
-			       bool is_quiet)
-{
-	uint64_t idle_ns = uroce_engine_now(self->progress->engine) - self->last_work_ns;
-	uint64_t ns = sleep->longest_ns;
-
-	if (sleep->must_poll)
-		ns = RTE_MIN(ns, idle_ns / POLLING_SLEEP_DIVISOR);
-	/* Only after two quiet rounds is it sure that no sender has missed the armed doorbell. */
-	if (!is_quiet || !self->was_quiet)
-		return RTE_MIN(ns, PROGRESS_TICK_NS);
-	if (ns == 0)
-		return 0;
-	return RTE_MAX(ns, RTE_MIN(idle_ns / MIN_SLEEP_DIVISOR, MIN_SLEEP_LIMIT_NS));
-}
-
-static void sleep_on_link(struct progress_thread *self, bool is_quiet)
+static void tick(struct progress_thread *self, uint64_t now)
 {
 	struct progress *progress = self->progress;
-	struct uroce_sleep sleep;
-	struct pollfd descriptors[1 + RTE_DIM(sleep.descriptors)];
-	uint64_t ns;
 
-	/* This also arms the link's doorbell. */
-	uroce_engine_prepare_sleep(progress->engine, &sleep);
-	progress->doorbell_is_disarmed = false;
-	ns = sleep_duration(self, &sleep, is_quiet);
-	self->was_quiet = is_quiet;
-	if (ns > PROGRESS_TICK_NS)
-		progress->state = PROGRESS_SLEEPING;
-	memcpy(&descriptors[1], sleep.descriptors, sizeof(sleep.descriptors));
-
-	engine_unlock(progress->lock);
-	sleep_on(progress, descriptors, RTE_DIM(descriptors), ns);
-	engine_lock(progress->lock);
-
-	progress->state = PROGRESS_ARMED;
-	memcpy(sleep.descriptors, &descriptors[1], sizeof(sleep.descriptors));
-	if (!progress->must_stop)
-		uroce_engine_finish_sleep(progress->engine, &sleep);
+	if (has_kept_polling(self))
+		progress_handle(progress, PROGRESS_ON_TICK_POLLED);
+	else if (progress->was_called)
+		progress_handle(progress, PROGRESS_ON_TICK_CALLED);
+	else
+		progress_handle(progress, PROGRESS_ON_TICK_QUIET);
+	if (progress->was_called)
+		self->last_call_ns = now;
+	progress->was_called = false;
+	self->tick_at = now + PROGRESS_TICK_NS;
+	if (progress->local_link != NULL && progress->state != PROGRESS_PASSIVE)
+		check_peers(self);
 }
 
-static bool program_may_sleep(const struct progress *progress)
+/* A program that makes calls, or any other that waits for this CPU, has more use for it. */
+static bool keeps_polling(struct progress_thread *self, uint64_t now)
 {
-	return progress->polls - progress->polls_when_armed < POLLS_BEFORE_SLEEP;
+	struct progress *progress = self->progress;
+	bool shares_cpu;
+
+	if (progress->state != PROGRESS_SLEEPING || now - self->last_work_ns >= SPIN_NS)
+		return false;
+	shares_cpu = progress->local_link != NULL && uroce_local_shares_cpu(progress->local_link);
+	if (!shares_cpu && !cpu_is_contended(now))
+		return true;
+	if (!progress_yield_is_cheap(now))
+		return false;
+	engine_unlock(progress->lock);
+	progress_wait(&(struct progress_wait){0});
+	engine_lock(progress->lock);
+	return true;
 }
 
-/*
- * Steps the engine until it has been idle for SPIN_NS, and returns whether it did any work. An
- * active program may need this CPU. The thread yields to a program that will soon sleep and so give
- * the CPU back, and returns at once for a program that spins.
- */
-static bool step_while_busy(struct progress_thread *self, bool program_is_active)
+/* Steps the engine until it is idle, or the program polls. Returns whether it did any work. */
+static bool serve(struct progress_thread *self)
 {
 	struct progress *progress = self->progress;
 	bool did_work = false;
 
+	progress->is_serving = true;
+	if (progress->local_link != NULL)
+		uroce_local_set_awake(progress->local_link);
 	while (!progress->must_stop) {
-		bool is_idle = !uroce_engine_step(progress->engine);
+		bool is_idle = !progress_step(progress);
 		uint64_t now = uroce_engine_now(progress->engine);
-		bool has_new_calls = self->calls_seen != progress->calls;
 
 		if (!is_idle) {
 			did_work = true;
 			self->last_work_ns = now;
 		}
-		if (has_new_calls)
-			program_is_active = true;
-		if (program_is_active && program_may_sleep(progress)) {
-			self->calls_seen = progress->calls;
-			engine_unlock(progress->lock);
-			sched_yield();
-			engine_lock(progress->lock);
-		} else if (has_new_calls || (program_is_active && is_idle)) {
-			break;
-		}
-		if (now - self->last_work_ns > SPIN_NS)
+		/* A program that was not waiting for this work relies on the thread. */
+		if (!is_idle && !progress->is_waiting && progress->local_link == NULL)
+			progress_reset_polls(progress);
+		if (now >= self->tick_at)
+			tick(self, now);
+		if (progress->state == PROGRESS_PASSIVE || (is_idle && !keeps_polling(self, now)))
 			break;
 		engine_lock_yield(progress->lock);
 	}
+	progress->is_serving = false;
 	return did_work;
+}
+
+static uint64_t sleep_duration(const struct progress_thread *self, const struct uroce_sleep *sleep,
+			       bool did_work)
+{
+	const struct progress *progress = self->progress;
+	uint64_t now = uroce_engine_now(progress->engine);
+	uint64_t idle_ns = now - self->last_work_ns;
+	uint64_t ns = sleep->longest_ns;
+
+	if (progress->state == PROGRESS_PASSIVE)
+		return PROGRESS_TICK_NS;
+	if (sleep->must_poll)
+		ns = RTE_MIN(ns, idle_ns / POLLING_SLEEP_DIVISOR);
+	/* A sender may have missed that the thread fell asleep, so a first sleep is short. */
+	if (progress->state == PROGRESS_TICKING || did_work)
+		return RTE_MIN(ns, PROGRESS_TICK_NS);
+	if (self->peers_are_reading)
+		ns = RTE_MIN(ns, RTE_MAX(now - self->last_call_ns, PROGRESS_TICK_NS));
+	if (ns == 0)
+		return 0;
+	return RTE_MAX(ns, RTE_MIN(idle_ns / MIN_SLEEP_DIVISOR, MIN_SLEEP_LIMIT_NS));
+}
+
+/* Sleeps with the lock released. A passive thread sleeps on for as long as the program polls. */
+static void sleep_on(struct progress_thread *self, struct uroce_sleep *sleep, uint64_t ns)
+{
+	struct progress *progress = self->progress;
+	struct pollfd descriptors[1 + RTE_DIM(sleep->descriptors)] = {{progress->alarm, POLLIN, 0}};
+	bool is_passive = progress->state == PROGRESS_PASSIVE;
+	struct timespec timeout = {.tv_nsec = (long)ns};
+	/* A timeout costs more than the rest of a sleep, while one alarm serves many sleeps. */
+	bool uses_alarm = !is_passive && !sleep->must_poll && ns != 0;
+	uint64_t deadline = uroce_engine_now(progress->engine) + ns;
+	int ready;
+
+	memcpy(&descriptors[1], sleep->descriptors, sizeof(sleep->descriptors));
+	progress->wakes_at = is_passive || uses_alarm ? UINT64_MAX : deadline;
+	if (uses_alarm)
+		progress_set_alarm(progress, deadline);
+	engine_unlock(progress->lock);
+	do
+		ready = ppoll(descriptors, RTE_DIM(descriptors), uses_alarm ? NULL : &timeout,
+			      NULL);
+	while (ready == 0 && is_passive && !progress->has_left_passive && has_kept_polling(self));
+	engine_lock(progress->lock);
+	if (descriptors[0].revents != 0) {
+		timerfd_settime(progress->alarm, 0, &(struct itimerspec){0}, NULL);
+		progress->alarm_at = UINT64_MAX;
+	}
+	progress->wakes_at = 0;
+	memcpy(sleep->descriptors, &descriptors[1], sizeof(sleep->descriptors));
+}
+
+static void sleep_on_link(struct progress_thread *self, bool did_work)
+{
+	struct progress *progress = self->progress;
+	struct uroce_link *link = progress->local_link;
+	struct uroce_sleep sleep;
+
+	uroce_engine_prepare_sleep(progress->engine, &sleep);
+	progress->has_left_passive = false;
+	/* A local peer wakes a passive thread only if it finds the program stalled. */
+	if (progress->state == PROGRESS_PASSIVE) {
+		sleep.descriptors[1].fd = link != NULL ? uroce_local_descriptor(link) : -1;
+		progress_publish_polling(progress);
+	}
+	sleep_on(self, &sleep, sleep_duration(self, &sleep, did_work));
+	if (progress->must_stop)
+		return;
+	uroce_engine_finish_sleep(progress->engine, &sleep);
+	if (link != NULL && !uroce_local_is_polling(link))
+		progress_handle(progress, PROGRESS_ON_STALL);
 }
 
 /* Since Linux 6.12, a waking thread with a short time slice preempts a thread that spins. */
@@ -192,25 +217,16 @@ static void ask_for_short_slices(void)
 
 static void *thread_main(void *argument)
 {
-	struct progress *progress = argument;
-	struct progress_thread self = {.progress = progress, .backoff = MIN_ARMED_WAKEUPS};
+	struct progress_thread self = {.progress = argument};
+	struct progress *progress = self.progress;
 
 	ask_for_short_slices();
 	engine_lock(progress->lock);
 	while (!progress->must_stop) {
-		bool has_new_calls = self.calls_seen != progress->calls;
-		bool did_work;
+		bool did_work = serve(&self);
 
-		self.calls_seen = progress->calls;
-		if (has_new_calls && progress->armed_wakeups == 0) {
-			stay_passive(&self);
-			continue;
-		}
-		if (has_new_calls)
-			progress->armed_wakeups--;
-		did_work = step_while_busy(&self, has_new_calls || progress->is_hybrid);
 		if (!progress->must_stop)
-			sleep_on_link(&self, !did_work && !has_new_calls);
+			sleep_on_link(&self, did_work);
 	}
 	engine_unlock(progress->lock);
 	return NULL;
@@ -219,17 +235,25 @@ static void *thread_main(void *argument)
 int progress_start(struct progress *progress, struct engine_lock *lock, struct uroce_engine *engine,
 		   struct uroce_link *local_link)
 {
+	static atomic_uint starts;
 	int error;
 
 	*progress = (struct progress){
 		.lock = lock,
 		.engine = engine,
+		.transport = engine_transport(engine),
 		.local_link = local_link,
-		.armed_wakeups = MIN_ARMED_WAKEUPS,
-		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.run = ++starts,
+		.state = PROGRESS_TICKING,
+		.empty.round = 1,
+		.alarm_at = UINT64_MAX,
+		.alarm = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
 	};
-	if (progress->wake_fd < 0)
+	if (progress->alarm < 0)
 		return -errno;
+	progress_reset_polls(progress);
+	if (local_link != NULL)
+		transport_set_pipelined(progress->transport, false);
 	error = thread_start(&progress->thread, "uroce", thread_main, progress);
 	if (error != 0)
 		progress_close(progress);
@@ -239,7 +263,8 @@ int progress_start(struct progress *progress, struct engine_lock *lock, struct u
 void progress_stop(struct progress *progress)
 {
 	progress->must_stop = true;
-	progress_wake(progress);
+	progress->run = 0;
+	progress_set_alarm(progress, 1);
 }
 
 void progress_join(struct progress *progress)
@@ -249,6 +274,6 @@ void progress_join(struct progress *progress)
 
 void progress_close(struct progress *progress)
 {
-	close(progress->wake_fd);
-	*progress = (struct progress){.wake_fd = -1};
+	close(progress->alarm);
+	*progress = (struct progress){.alarm = -1};
 }

@@ -5,11 +5,17 @@
  * The verbs promise an event only for a completion that comes after the arming. ConnectX adapters
  * also give one for entries that are already there, and two well-known programs rely on that. So
  * arm_cq and notify_armed_nonempty each give one event more than is promised.
+ *
+ * On the local device, a peer that sends to an armed CQ writes the event's token itself. The frame
+ * is received, and the event queued, only when the program comes for that event.
  */
 #include <fcntl.h>
 #include <stdlib.h>
 
 #include "verbs/ibv/objects.h"
+
+/* More frames than this can't be ahead of the one that a peer's token is for. */
+#define MAX_STEPS_FOR_EVENT 1024
 
 struct channel {
 	struct ibv_comp_channel ibv;
@@ -32,7 +38,7 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 
 	if (channel == NULL)
 		return NULL;
-	error = event_queue_open(&channel->queue, dev);
+	error = event_queue_open_for_peers(&channel->queue, dev);
 	if (error != 0)
 		return object_fail(channel, error);
 	channel->ibv.context = context;
@@ -73,11 +79,32 @@ static void set_armed_nonempty(struct cq *cq, bool solicited_only)
 	cq->last_poll = CQ_NOT_POLLED;
 }
 
+static void set_armed(struct cq *cq, bool is_armed)
+{
+	if (cq->is_armed != is_armed)
+		progress_count_armed(&cq->object.dev->progress, is_armed ? 1 : -1);
+	cq->is_armed = is_armed;
+}
+
+void channel_attach(struct cq *cq)
+{
+	const struct event_queue *queue = &channel_of(cq->ibv.channel)->queue;
+
+	if (cq->ibv.channel->refcnt++ < EVENT_QUEUE_MAX_PEER_TOKENS &&
+	    event_queue_fifo_id(queue) != 0)
+		cq_publish(cq->core, event_queue_fifo_id(queue));
+}
+
 void channel_detach(struct cq *cq)
 {
+	struct event_queue *queue = &channel_of(cq->ibv.channel)->queue;
+
+	set_armed(cq, false);
 	clear_armed_nonempty(cq);
+	if (cq_withdraw_arming(cq->core) && cq->pending_events++ == 0)
+		event_queue_add_without_token(queue, &cq->event);
 	if (cq->pending_events != 0)
-		event_queue_remove(&channel_of(cq->ibv.channel)->queue, &cq->event);
+		event_queue_remove(queue, &cq->event);
 	cq->ibv.channel->refcnt--;
 	cq->ibv.channel = NULL;
 }
@@ -85,11 +112,17 @@ void channel_detach(struct cq *cq)
 static void queue_cq_event(void *context)
 {
 	struct cq *cq = context;
+	struct event_queue *queue = &channel_of(cq->ibv.channel)->queue;
 
 	cq->last_poll = CQ_NOT_POLLED;
+	set_armed(cq, false);
 	clear_armed_nonempty(cq);
-	if (cq->pending_events++ == 0)
-		event_queue_add(&channel_of(cq->ibv.channel)->queue, &cq->event);
+	if (cq->pending_events++ != 0)
+		return;
+	if (cq_withdraw_arming(cq->core))
+		event_queue_add_without_token(queue, &cq->event);
+	else
+		event_queue_add(queue, &cq->event);
 }
 
 /* Disarms the CQ, and queues its event without waiting for a new completion. */
@@ -102,6 +135,10 @@ static void notify_now(struct cq *cq)
 static void arm_cq(struct cq *cq, bool solicited_only)
 {
 	uroce_cq_notify(cq->core, solicited_only, queue_cq_event, cq);
+	set_armed(cq, true);
+	/* A CQ has one token at most, however many events are pending. */
+	if (cq->pending_events == 0)
+		cq_publish_arming(cq->core);
 	if (!uroce_cq_has(cq->core, solicited_only))
 		return;
 	/*
@@ -146,6 +183,64 @@ static void notify_armed_nonempty(struct channel *channel)
 	channel->may_have_armed_nonempty = !LIST_EMPTY(&channel->armed_nonempty);
 }
 
+static struct cq *find_claimed_cq(struct channel *channel)
+{
+	struct context *context;
+	struct object *object;
+
+	LIST_FOREACH (context, &channel->queue.dev->contexts, link) {
+		LIST_FOREACH (object, &context->objects[OBJECT_CQ], link) {
+			struct cq *cq = container_of(object, struct cq, object);
+
+			if (!object_is_disassociated(object) && cq->ibv.channel == &channel->ibv &&
+			    cq_is_claimed(cq->core))
+				return cq;
+		}
+	}
+	return NULL;
+}
+
+/* Receives the frame for which a peer has written a token. */
+static void queue_claimed_event(struct channel *channel)
+{
+	struct event_queue *queue = &channel->queue;
+	struct verbs_device *dev = queue->dev;
+	struct cq *cq;
+
+	for (unsigned int i = 0; i < MAX_STEPS_FOR_EVENT && TAILQ_EMPTY(&queue->events); i++)
+		if (!progress_step(&dev->progress) && !uroce_local_has_frames(dev->links.local))
+			break;
+	if (!TAILQ_EMPTY(&queue->events))
+		return;
+	/* The frame has found no receive. But the descriptor was readable, so we must not block. */
+	cq = find_claimed_cq(channel);
+	if (cq != NULL)
+		notify_now(cq);
+}
+
+/* On success, the caller has the engine lock. */
+static int wait_for_event(struct channel *channel, struct event **event)
+{
+	struct event_queue *queue = &channel->queue;
+	struct verbs_device *dev = queue->dev;
+
+	for (;;) {
+		int error = event_queue_take_token(queue);
+
+		if (error != 0)
+			return error;
+		engine_lock(&dev->lock);
+		if (dev->engine != NULL)
+			progress_count_call(&dev->progress);
+		if (TAILQ_EMPTY(&queue->events) && event_queue_fifo_id(queue) != 0)
+			queue_claimed_event(channel);
+		*event = event_queue_pop(queue);
+		if (*event != NULL)
+			return 0;
+		engine_unlock(&dev->lock);
+	}
+}
+
 int ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void **cq_context)
 {
 	struct channel *channel = channel_of(ibv);
@@ -154,19 +249,28 @@ int ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void 
 	struct cq *cq;
 	int error;
 
-	if (channel->may_have_armed_nonempty) {
+	if (channel->may_have_armed_nonempty || dev->progress.state == PROGRESS_PASSIVE) {
 		engine_lock(&dev->lock);
 		notify_armed_nonempty(channel);
+		/* The program has polled since it armed its CQ, and may block now. */
+		if (dev->progress.state == PROGRESS_PASSIVE &&
+		    TAILQ_EMPTY(&channel->queue.events) && !(fcntl(ibv->fd, F_GETFL) & O_NONBLOCK))
+			progress_before_sleep(&dev->progress);
 		engine_unlock(&dev->lock);
 	}
-	error = event_queue_wait(&channel->queue, &event);
+	error = wait_for_event(channel, &event);
 	if (error != 0)
 		return fail_with_minus_one(error);
 	cq = container_of(event, struct cq, event);
-	if (--cq->pending_events != 0)
+	if (--cq->pending_events != 0) {
 		event_queue_add(&channel->queue, event);
+	} else if (unlikely(cq->is_armed)) {
+		/* It was armed again while this event was pending. */
+		cq_publish_arming(cq->core);
+		progress_before_sleep(&dev->progress);
+	}
 	unacked_add(&cq->object.unacked);
-	device_leave(dev);
+	engine_unlock(&dev->lock);
 	*result = &cq->ibv;
 	*cq_context = cq->ibv.cq_context;
 	return 0;

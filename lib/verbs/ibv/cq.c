@@ -20,11 +20,12 @@ static uint32_t round_depth(uint32_t asked)
 static int release_cq(struct object *object)
 {
 	struct cq *cq = container_of(object, struct cq, object);
-	int error = uroce_cq_destroy(cq->core);
 
-	if (error == 0 && cq->ibv.channel != NULL)
+	if (cq_has_qps(cq->core))
+		return -EBUSY;
+	if (cq->ibv.channel != NULL)
 		channel_detach(cq);
-	return error;
+	return uroce_cq_destroy(cq->core);
 }
 
 static int check_attr(const struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr,
@@ -75,7 +76,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 		parent_domain_use(&cq->object, attr->parent_domain);
 	poll_add_extended_ops(&cq->ex);
 	if (attr->channel != NULL)
-		attr->channel->refcnt++;
+		channel_attach(cq);
 	device_leave(dev);
 	return &cq->ex;
 }

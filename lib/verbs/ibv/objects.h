@@ -97,6 +97,10 @@ struct cq {
 	struct event event; /* queued in its channel while `pending_events` is not 0 */
 	unsigned int pending_events;
 	enum cq_last_poll last_poll;
+	uint64_t round; /* for progress_should_wait */
+	executor_binding executor;
+	unsigned int empty_polls; /* in the executor, since its latest post for this CQ */
+	bool is_armed;
 	bool is_armed_nonempty; /* it had entries when it was armed */
 	bool solicited_only;
 	LIST_ENTRY(cq) armed_nonempty_link;
@@ -241,7 +245,9 @@ void query_add_ops(struct verbs_context *verbs);
 
 /* channel.c */
 int channel_req_notify_cq(struct ibv_cq *ibv, int solicited_only);
-/* With the engine lock. Withdraws the CQ's events too. */
+/* With the engine lock, before the CQ has a QP. */
+void channel_attach(struct cq *cq);
+/* With the engine lock, just before the core's CQ is destroyed. Withdraws its events too. */
 void channel_detach(struct cq *cq);
 
 /* cq.c and poll.c */

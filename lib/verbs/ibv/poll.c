@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Polling a CQ: ibv_poll_cq, and the extended calls that begin with ibv_start_poll. */
-#include <sched.h>
 
 #include "base/host.h"
 #include "verbs/ibv/objects.h"
 
 #define POLL_BURST 32
+#define MAX_POLLS_WITHOUT_STEP 4
 /* Both clocks run at one rate, so if their offset moves by more, the wall clock has been set. */
 #define CLOCK_STEP_NS ((int64_t)NS_PER_MS)
 #define CLOCK_READINGS 3
@@ -13,21 +13,41 @@
 #define SL_ROCE_V2_IPV4 2
 
 /*
- * A yield can last milliseconds, and the answer "empty" must not be that old. libfabric would go on
+ * A wait can last milliseconds, and the answer "empty" must not be that old. libfabric would go on
  * to read a disconnection, and destroy the QP with the completions that came before it.
  */
-static __rte_noinline int yield_and_poll(struct cq *cq, struct uroce_wc *wcs, unsigned int max)
+static __rte_noinline int wait_and_poll(struct cq *cq, const struct progress_wait *wait,
+					struct uroce_wc *wcs, unsigned int max)
 {
 	struct verbs_device *dev = cq->object.dev;
 	int count;
 
-	sched_yield();
+	progress_wait(wait);
 	if (object_is_disassociated(&cq->object))
 		return -EIO;
 	engine_lock(&dev->lock);
+	progress_poll(&dev->progress);
 	count = uroce_cq_poll(cq->core, wcs, max);
 	cq->last_poll = count == 0 ? CQ_POLLED_EMPTY : CQ_POLLED_ENTRIES;
 	engine_unlock(&dev->lock);
+	return count;
+}
+
+/*
+ * Returns -EAGAIN with the engine lock, if the engine must do the poll. An executor completes each
+ * request within its post, so a program that keeps finding the CQ empty waits for something else.
+ */
+static __rte_noinline int poll_in_executor(struct cq *cq, struct executor *executor,
+					   struct uroce_wc *wcs, unsigned int max)
+{
+	int count = executor_poll(cq->core, wcs, max);
+
+	if (count == -EAGAIN || (count == 0 && cq->empty_polls++ >= MAX_POLLS_WITHOUT_STEP)) {
+		executor_yield_to_engine(executor, &cq->object.dev->lock, &cq->executor);
+		return -EAGAIN;
+	}
+	cq->last_poll = count == 0 ? CQ_POLLED_EMPTY : CQ_POLLED_ENTRIES;
+	engine_unlock(&executor->lock);
 	return count;
 }
 
@@ -36,25 +56,33 @@ static __rte_always_inline int poll_entries(struct cq *cq, struct uroce_wc *wcs,
 					    bool may_step)
 {
 	struct verbs_device *dev = cq->object.dev;
-	bool should_yield = false;
+	struct progress_wait wait;
+	struct executor *executor;
+	bool should_wait = false;
 	int count;
 
 	if (object_is_disassociated(&cq->object))
 		return -EIO;
-	engine_lock(&dev->lock);
+	executor = executor_lock(&dev->lock, &cq->executor);
+	if (unlikely(executor != NULL)) {
+		count = poll_in_executor(cq, executor, wcs, max);
+		if (count != -EAGAIN)
+			return count;
+	} else {
+		engine_lock(&dev->lock);
+	}
 	count = uroce_cq_poll(cq->core, wcs, max);
 	if (count == 0 && may_step) {
-		should_yield = progress_poll(&dev->progress);
+		progress_poll(&dev->progress);
 		count = uroce_cq_poll(cq->core, wcs, max);
+		should_wait = count == 0 && progress_should_wait(&dev->progress, &cq->round, &wait);
 	} else {
-		progress_count_call(&dev->progress);
+		progress_count_poll(&dev->progress);
 	}
 	cq->last_poll = count == 0 ? CQ_POLLED_EMPTY : CQ_POLLED_ENTRIES;
-	if (unlikely(dev->progress.is_hybrid))
-		progress_update_doorbell(&dev->progress, count != 0);
 	engine_unlock(&dev->lock);
-	if (unlikely(should_yield) && count == 0)
-		return yield_and_poll(cq, wcs, max);
+	if (unlikely(should_wait))
+		return wait_and_poll(cq, &wait, wcs, max);
 	return count;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ibv_post_send, ibv_post_recv and ibv_post_srq_recv. wr.c has the ibv_wr calls. */
-#include "verbs/ibv/objects.h"
+#include "verbs/ibv/post.h"
 
 #define KNOWN_SEND_FLAGS (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
 
@@ -73,28 +73,36 @@ static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr 
 	return uroce_post_send(qp->core, &wr);
 }
 
+static unsigned int list_length(const struct ibv_send_wr *wr)
+{
+	unsigned int length = 0;
+
+	for (; wr != NULL; wr = wr->next)
+		length++;
+	return length;
+}
+
 static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct qp *qp = qp_of(ibv);
-	struct verbs_device *dev = qp->object.dev;
-	bool sends_now;
+	struct executor *executor;
+	unsigned int count = 0;
 	int error = 0;
 
 	if (object_is_disassociated(&qp->object)) {
 		*bad = wr;
 		return fail_with_errno(-EIO);
 	}
-	engine_lock(&dev->lock);
-	sends_now = progress_begin_post(&dev->progress);
-	for (; wr != NULL; wr = wr->next) {
+	executor = executor_lock(&qp->object.dev->lock, binding_of(qp));
+	executor = post_begin(qp, executor, executor != NULL ? list_length(wr) : 0);
+	for (; wr != NULL; wr = wr->next, count++) {
 		error = post_one(qp, wr);
 		if (unlikely(error != 0)) {
 			*bad = wr;
 			break;
 		}
 	}
-	progress_end_post(&dev->progress, sends_now);
-	engine_unlock(&dev->lock);
+	post_end(qp, executor, count);
 	return fail_with_errno(error);
 }
 

@@ -5,7 +5,7 @@
 
 #include <rte_bitops.h>
 
-#include "verbs/ibv/objects.h"
+#include "verbs/ibv/post.h"
 
 /* A copy of what a work request points to, since the program's may be gone by the post. */
 union wr_payload {
@@ -184,19 +184,16 @@ static void wr_abort(struct ibv_qp_ex *qp)
 static int wr_complete(struct ibv_qp_ex *ex)
 {
 	struct qp *qp = qp_of(&ex->qp_base);
-	struct verbs_device *dev = qp->object.dev;
 	int error = qp->batch->error;
 
 	if (object_is_disassociated(&qp->object))
 		error = -EIO;
 	if (likely(error == 0)) {
-		bool sends_now;
+		struct executor *executor = executor_lock(&qp->object.dev->lock, binding_of(qp));
 
-		engine_lock(&dev->lock);
-		sends_now = progress_begin_post(&dev->progress);
+		executor = post_begin(qp, executor, qp->batch->count);
 		error = uroce_post_sends(qp->core, qp->batch->wrs, qp->batch->count);
-		progress_end_post(&dev->progress, sends_now);
-		engine_unlock(&dev->lock);
+		post_end(qp, executor, qp->batch->count);
 	}
 	pthread_mutex_unlock(&qp->batch->lock);
 	return fail_with_errno(error);

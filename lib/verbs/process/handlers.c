@@ -11,15 +11,6 @@
 #include "verbs/dpdk/port.h"
 #include "verbs/monitor/capture_file.h"
 
-void process_flush(void)
-{
-	struct verbs_device *dev;
-
-	DEVICE_FOREACH (dev)
-		device_flush(dev);
-	capture_file_flush();
-}
-
 void process_keep_devices_running(void)
 {
 	int saved_errno = errno;
@@ -49,7 +40,7 @@ bool process_thread_holds_a_lock(void)
 	const struct verbs_device *dev;
 
 	DEVICE_FOREACH (dev)
-		if (engine_lock_is_mine(&dev->lock))
+		if (engine_lock_is_held_here(&dev->lock))
 			return true;
 	return false;
 }

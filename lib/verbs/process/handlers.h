@@ -6,8 +6,6 @@
 
 /* Registers the fork and exit handlers, once. The earlier it is called, the later they run. */
 void process_register_handlers(void);
-/* Before an exit or exec that runs no handler: sends deferred posts, and completes the capture. */
-void process_flush(void);
 /* Before a call that may put the runtime directory out of reach, which a restart would need. */
 void process_keep_devices_running(void);
 /* Before the program closes these descriptors. Stops each device whose own are among them. */

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/checkers.h"
-#include "verbs/event/marked_eventfd.h"
+#include "base/marked_fd.h"
 
 /* The distance between the sentinels: more descriptors than a device and its clients use. */
 #define SENTINEL_GAP 56
@@ -35,7 +35,7 @@ static void close_sentinel(atomic_int *sentinel)
 {
 	int descriptor = atomic_exchange(sentinel, -1);
 
-	if (descriptor >= 0 && marked_eventfd_is_open(descriptor))
+	if (descriptor >= 0 && fd_is_marked(descriptor))
 		close(descriptor);
 }
 
@@ -51,7 +51,7 @@ UNSANITIZED static bool is_in_range(const atomic_int *sentinel, unsigned int fir
 	int descriptor = atomic_load_explicit(sentinel, memory_order_relaxed);
 
 	return descriptor >= 0 && first <= (unsigned int)descriptor &&
-	       (unsigned int)descriptor <= last && marked_eventfd_is_open(descriptor);
+	       (unsigned int)descriptor <= last && fd_is_marked(descriptor);
 }
 
 UNSANITIZED bool sentinels_detect_close_all(const struct sentinels *sentinels, unsigned int first,

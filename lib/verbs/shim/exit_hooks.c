@@ -1,20 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Hooks on the ways out of a program. _exit and exec run no exit handler, so deferred posts are
- * sent here first.
+ * Hooks on the ways out of a program. _exit and exec run no exit handler, so a capture is
+ * written out here first.
  */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/checkers.h"
+#include "verbs/monitor/capture_file.h"
 #include "verbs/process/handlers.h"
 #include "verbs/shim/interpose.h"
 
 #define EXITS(name)                                                                                \
 	INTERPOSE(void, name, (int status))                                                        \
 	{                                                                                          \
-		process_flush();                                                                   \
+		capture_file_flush();                                                              \
 		NEXT(name)(status);                                                                \
 	}
 
@@ -25,7 +26,7 @@ EXITS(quick_exit)
 #define EXECUTES(name, parameters, ...)                                                            \
 	INTERPOSE(int, name, parameters)                                                           \
 	{                                                                                          \
-		process_flush();                                                                   \
+		capture_file_flush();                                                              \
 		return NEXT(name)(__VA_ARGS__);                                                    \
 	}
 

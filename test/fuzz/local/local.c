@@ -13,6 +13,7 @@
 #include "scribbles.h"
 #include "sim_cm.h"
 #include "surroundings.h"
+#include "transport/local/local.h"
 #include "uroce_local.h"
 
 #define WRITTEN 8192
@@ -29,6 +30,11 @@ static void use_local_link(struct sim_node *node, struct uroce_device_config *de
 	assert_ok(uroce_local_open(rundir, &device->link, error));
 	device->directory = &directory;
 	node->port.closed = true;
+}
+
+static struct transport *transport_of(const struct sim_node *node)
+{
+	return engine_transport(uroce_device_engine(node->device, 0));
 }
 
 static void connect_ends(void)
@@ -48,6 +54,7 @@ static void start_program(struct sim_node *node)
 {
 	struct sim_endpoint **member = &members[node - sim->nodes];
 
+	transport_allow_direct(transport_of(node));
 	sim->init.type = UROCE_QP_UD;
 	*member = sim_endpoint_create(node, 0);
 	assert_ok(uroce_qp_connect((*member)->qp, &sim->attr));
@@ -70,15 +77,26 @@ static void post_and_step(void)
 	bool to_group = take_chance(4);
 	struct sim_endpoint *ep = to_group ? members[node - sim->nodes] : node->ep;
 	struct uroce_sge sge = sim_sge(node, 0, take(2) % (to_group ? SIM_MTU : WRITTEN));
-	struct uroce_send_wr wr = sim_wr(node, to_group ? UROCE_WR_SEND : UROCE_WR_WRITE, &sge, 0);
+	enum uroce_wr_opcode opcode = take_chance(4) ? UROCE_WR_READ : UROCE_WR_WRITE;
+	struct uroce_send_wr wr = sim_wr(node, to_group ? UROCE_WR_SEND : opcode, &sge, 0);
 
 	wr.flags = 0;
 	wr.ah = ep->ah;
 	wr.remote_qpn = ep->peer_qpn;
 	/* A bad key adds an entry to the event log. */
 	wr.remote_key = to_group ? SIM_QKEY : wr.remote_key ^ take_chance(16);
+	transport_set_pipelined(transport_of(node), take_chance(2));
 	uroce_post_send(ep->qp, &wr);
 	sim_step(node);
+}
+
+/* A second check in a row finds the peer stalled, and recalls its frames. */
+static void check_peers(void)
+{
+	struct transport *transport = transport_of(take_node());
+
+	for (unsigned int i = 0; i < 2; i++)
+		transport_check_peers(transport, take_chance(2));
 }
 
 static void prepare_to_sleep(void)
@@ -202,6 +220,7 @@ void fuzz_one_input(void)
 		pass_time,
 		pass_time,
 		prepare_to_sleep,
+		check_peers,
 		connect_ends,
 		change_sets,
 		change_sets,
@@ -213,6 +232,8 @@ void fuzz_one_input(void)
 		scribble_on_stream,
 		scribble_on_stream,
 		scribble_on_owners,
+		scribble_on_published,
+		scribble_on_published,
 		scribble_on_proc_slots,
 		scribble_on_stats_store,
 		scribble_on_stats_store,

@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "device/device.h"
+#include "device/engine.h"
 #include "local/local.h"
 #include "stats/event_log.h"
 
@@ -86,8 +86,11 @@ void scribble_on_proc_slots(void)
 {
 	struct proc_table *table = local_of(sim->a->device->link)->rundir->table;
 	struct proc_slot *proc_slot = &table->slots[take_node()->device->link->procs->proc_slot];
-	struct span spans[] = {
-		SPAN(*proc_slot), SPAN(proc_slot[1]), {&table->version, 16}, SPAN(table->members)};
+	struct span spans[] = {SPAN(*proc_slot),
+			       SPAN(proc_slot[1]),
+			       {&table->version, 16},
+			       SPAN(table->members),
+			       {&table->receives[proc_slot - table->slots], 8}};
 	uint32_t version = table->version;
 
 	if (take_chance(8))
@@ -96,6 +99,29 @@ void scribble_on_proc_slots(void)
 		scribble(take_of(spans), take_of(spans));
 	/* With another version, the next process would rightly refuse the directory. */
 	table->version = version;
+}
+
+/*
+ * This spares the record of a write in progress. Junk there can move the rest of that write within
+ * its region, as the faulty process could by a write of its own.
+ */
+void scribble_on_published(void)
+{
+	struct sim_node *node = take_node();
+	struct published *published = node->device->engines[0]->transport.local.own;
+	struct published_qp *qp = &published->qps[node->ep->qpn % PUBLISHED_QPS];
+	unsigned int peer_slot = node->peer->device->link->procs->proc_slot;
+	struct span spans[] = {
+		{qp, RTE_ALIGN_FLOOR(offsetof(struct published_qp, write), 8)},
+		SPAN(qp->attrs),
+		{&published->has_first_contact, 16},
+		SPAN(published->grant.address),
+		{&published->grant.key_version, 16},
+		SPAN(published->grant.accesses[peer_slot]),
+		{published->cqs, 64},
+	};
+
+	scribble(take_of(spans), take_of(spans));
 }
 
 static struct span chunks_of(const struct stats_store *stats_store)

@@ -8,4 +8,5 @@
 void scribble_on_stream(void);
 void scribble_on_owners(void);
 void scribble_on_proc_slots(void);
+void scribble_on_published(void);
 void scribble_on_stats_store(void);

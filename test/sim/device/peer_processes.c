@@ -105,37 +105,36 @@ static void reset_forgets_the_peer_exit(void **state)
 	assert_succeeds(sim->a->ep->send_cq, id);
 }
 
-static void timeout_runs_while_there_is_no_room(void **state)
-{
-	struct sim *sim = restart(state, 10);
-	const uint64_t timeout = UINT64_C(4096) << 10;
-	uint64_t id;
-
-	sim->a->port.room = 0;
-	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
-	sim_advance(sim, 3 * timeout - SLACK);
-	assert_empty(sim->a->ep->send_cq);
-	sim_advance(sim, 8 * SLACK);
-	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
-	/* Nor was there room for an ARP request. */
-	assert_counters(sim->a, "local_ack_timeout_err=3 completer_retry_err=2 send_err=1 "
-				"retry_exceeded_err=1 req_cqe_error=1");
-}
-
-static void request_goes_on_when_room_comes_in_time(void **state)
+static void waiting_for_room_uses_no_retry(void **state)
 {
 	struct sim *sim = restart(state, 10);
 	uint64_t id;
 
 	sim->a->port.room = 0;
 	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 3 * SIM_MTU);
-	sim_advance(sim, UINT64_C(6000) << 10);
+	sim_advance(sim, SECONDS);
+	assert_empty(sim->a->ep->send_cq);
+	sim->a->port.room = 1;
+	sim_advance(sim, SECONDS);
+	assert_empty(sim->a->ep->send_cq);
 	sim->a->port.room = SIM_UNLIMITED;
 	sim_run(sim);
 	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_landed(sim->b, 0, 3 * SIM_MTU);
 	sim_advance(sim, SECONDS);
-	assert_counters(sim->a, "local_ack_timeout_err=1 completer_retry_err=1");
+	assert_counters(sim->a, "sent_pkts=3");
+}
+
+static void peer_exit_ends_the_wait_for_room(void **state)
+{
+	struct sim *sim = restart(state, 10);
+	uint64_t id;
+
+	sim->a->port.room = 0;
+	id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
+	sim_advance(sim, SECONDS);
+	report_peer_exit(sim, sim->b->procs.proc_slot);
+	assert_peer_gone(sim, id);
 }
 
 static void late_receive_is_waited_for_but_not_for_long(void **state)
@@ -167,5 +166,4 @@ TOPIC("peer_processes", sim_test(late_receive_is_waited_for_but_not_for_long),
       sim_test(late_report_of_a_peer_exit_spares_the_next_generation),
       sim_test(idle_qp_outlives_its_peer_until_it_sends),
       sim_test(peer_exit_ends_the_wait_for_a_receive), sim_test(reset_forgets_the_peer_exit),
-      sim_test(timeout_runs_while_there_is_no_room),
-      sim_test(request_goes_on_when_room_comes_in_time))
+      sim_test(waiting_for_room_uses_no_retry), sim_test(peer_exit_ends_the_wait_for_room))

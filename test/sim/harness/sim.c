@@ -134,7 +134,7 @@ static void share_link(struct sim_node *node, unsigned int proc_slot)
 	node->procs = (struct uroce_link_procs){proc_slot, 1, generation_of, NULL, NULL};
 	link->procs = &node->procs;
 	link->any_mac = link->any_addr = link->loops_multicast = true;
-	link->queues_requests = link->blocks_per_peer = true;
+	link->queues_requests = true;
 	link->absent_peer_hint = UROCE_LOCAL_ABSENT_PEER_HINT;
 }
 

@@ -85,7 +85,7 @@ static void solicitation_is_answered_and_teaches_its_sender(void **state)
 	assert_counters(sim->a, "rcvd_other_pkts=1 sent_other_pkts=1");
 	assert_group(sim->a, "iw_stats",
 		     "ipInReceives=1 ipInDelivers=1 ipOutRequests=1 "
-		     "tcpRtoMin=1 tcpRtoMax=8796094");
+		     "tcpRtoMin=17 tcpRtoMax=8796094");
 	assert_only_icmp_sent(sim->a_to_b,
 			      discovery_message(sim->a->host, sim->b->host, SIM_ADVERTISEMENT));
 	assert_b_is_at(sim, &sim->b->host);

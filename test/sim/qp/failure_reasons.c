@@ -214,11 +214,11 @@ static void tiny_timeout_gives_timeout_too_short(void **state)
 	struct sim *sim = restart(state);
 
 	sim->attr.timeout = 8;
-	sim->attr.retry = 7;
+	sim->attr.retry = 0;
 	sim_reconnect(sim);
 	sim_impersonate(sim->b);
 	post_and_run(sim, UROCE_WR_WRITE, 8);
-	assert_failed(sim->a->ep, "timeout_too_short", LONG_B, "8388 us", "timeout from 8");
+	assert_failed(sim->a->ep, "timeout_too_short", LONG_B, "16777 us", "retry_cnt");
 }
 
 static void peer_that_dies_after_an_rnr_nak_did_answer(void **state)
@@ -271,11 +271,10 @@ static void heavy_random_loss_is_loss(void **state)
 		struct sim *sim = restart(state);
 
 		runner_case("seed %d", (int)seed);
-		/* A timeout so short that it leaves no time to probe. */
 		sim->attr.timeout = 1;
 		sim->attr.retry = 3;
 		sim_reconnect(sim);
-		sim_impair(sim->a_to_b, 35, 0, 0, seed);
+		sim_impair(sim->a_to_b, 70, 0, 0, seed);
 		while (sim_status(sim->a->ep).attr.state == UROCE_QP_RTS)
 			post_and_run(sim, UROCE_WR_WRITE, 100 * SIM_MTU);
 		/* The QP has had a NAK, so it can tell loss from a dead peer. */

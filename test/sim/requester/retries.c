@@ -51,14 +51,14 @@ static void dead_peer_gets_exactly_the_allowed_tries(void **state)
 	}
 }
 
-static void timeout_lasts_what_its_code_says(void **state)
+static void timeout_lasts_what_its_code_says_above_a_floor(void **state)
 {
 	struct sim *sim = *state;
 
 	sim_impersonate(sim->b);
 	sim->attr.retry = 2;
 	for (sim->attr.timeout = 1; sim->attr.timeout <= 24; sim->attr.timeout++) {
-		uint64_t ns = UINT64_C(4096) << sim->attr.timeout;
+		uint64_t ns = UINT64_C(4096) << (sim->attr.timeout < 12 ? 12 : sim->attr.timeout);
 
 		runner_case("timeout %u", sim->attr.timeout);
 		sim_reconnect(sim);
@@ -279,8 +279,8 @@ static void write_with_immediate_waits_at_its_last_packet(void **state)
 }
 
 TOPIC("retries", sim_test(dead_peer_gets_exactly_the_allowed_tries),
-      sim_test(timeout_lasts_what_its_code_says), sim_test(timeout_zero_waits_for_ever),
-      sim_test(new_requests_do_not_put_the_timeout_off),
+      sim_test(timeout_lasts_what_its_code_says_above_a_floor),
+      sim_test(timeout_zero_waits_for_ever), sim_test(new_requests_do_not_put_the_timeout_off),
       sim_test(progress_restarts_the_timer_and_the_count),
       sim_test(repeated_nak_for_one_gap_is_one_retry), sim_test(late_receive_is_waited_for),
       sim_test(rnr_wait_lasts_what_its_code_says), sim_test(rnr_gets_exactly_the_allowed_tries),

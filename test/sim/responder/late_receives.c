@@ -3,7 +3,7 @@
 #include "paged.h"
 
 #define SLACK (100 * US)
-#define SHORT_TIMEOUT 6 /* 262 us */
+#define SHORT_TIMEOUT 12 /* the shortest, 16.8 ms */
 
 /* The receiver has the usual timeout, and so can't guess the sender's. */
 static struct sim *restart(void **state, uint8_t timeout, uint8_t retry, uint8_t rnr_retry,
@@ -81,7 +81,7 @@ static void each_message_of_a_run_gets_its_own_wait(void **state)
 	for (unsigned int i = 0; i < 30; i++)
 		sim_post(sim->a->ep, UROCE_WR_SEND, 0, 8);
 	for (uint64_t id = 1; id <= 30; id++) {
-		sim_advance(sim, 15 * MS);
+		sim_advance(sim, 18 * MS);
 		sim_post_recv(sim->b->ep, 0, 8);
 		sim_advance(sim, SLACK);
 		assert_succeeds(sim->a->ep->send_cq, id);
@@ -136,7 +136,7 @@ static void sender_still_gives_up_on_a_receiver_that_has_gone(void **state)
 
 	sim_advance(sim, MS);
 	sim_set_state(sim->b->ep, UROCE_QP_RESET);
-	sim_advance(sim, 251 * MS);
+	sim_advance(sim, 250 * MS + 3 * (UINT64_C(4096) << SHORT_TIMEOUT));
 	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_RETRY_EXC_ERR);
 	assert_int_equal(sim_counter(sim->a, "local_ack_timeout_err"), 3);
 }

@@ -12,7 +12,7 @@ static void new_device_has_only_its_limits(void **state)
 	struct sim *sim = sim_restart(state, &(struct sim_config){.cold_start = true});
 
 	/* 4.096 us << 1 and << 31. */
-	assert_iw(sim->a, "tcpRtoMin=1 tcpRtoMax=8796094");
+	assert_iw(sim->a, "tcpRtoMin=17 tcpRtoMax=8796094");
 }
 
 static void each_bad_packet_moves_its_own_names(void **state)

@@ -319,7 +319,7 @@ static void link_describes_itself(void)
 	assert_false(link->mac[0] & RTE_ETHER_GROUP_ADDR);
 	/* The row must list each capability, or its tests would not run. */
 	assert_feature(HAS_STATS, link->stats != NULL);
-	assert_feature(BLOCKS_PER_PEER, link->blocks_per_peer);
+	assert_feature(LOSSLESS, link->lossless != NULL);
 	assert_feature(LOOPS_MULTICAST, link->loops_multicast);
 	assert_feature(HAS_PROCS, link->procs != NULL);
 	assert_feature(HAS_LISTENERS, link->listeners != NULL);
@@ -790,7 +790,7 @@ static const struct contract_test {
 	TEST(frame_to_the_own_mac_comes_back_before_any_sleep, LOOPS_OWN_MAC),
 	TEST(link_that_is_down_says_so_and_refuses_frames, GOES_DOWN),
 	TEST(own_counters_rise_and_their_shares_add_up, HAS_STATS),
-	TEST(peer_that_does_not_read_blocks_no_other, BLOCKS_PER_PEER),
+	TEST(peer_that_does_not_read_blocks_no_other, LOSSLESS),
 	TEST(each_process_has_a_slot_and_a_generation, HAS_PROCS),
 	TEST(frame_for_an_empty_slot_returns_to_its_sender, HAS_PROCS),
 	TEST(peer_exit_is_reported_once_after_its_last_frame, HAS_PROCS),

@@ -21,7 +21,7 @@ enum feature {
 
 	/* The fields of struct uroce_link with these names. */
 	HAS_STATS = 1 << 7,
-	BLOCKS_PER_PEER = 1 << 8,
+	LOSSLESS = 1 << 8,
 	LOOPS_MULTICAST = 1 << 9,
 	HAS_PROCS = 1 << 10,
 	HAS_LISTENERS = 1 << 11, /* the row has `listen` */

@@ -247,7 +247,7 @@ static void clean_up_sim(void)
 #define RING_FEATURES (BACKS_UP | REFUSES_STUCK | LOOPS_OWN_MAC | HAS_STATS)
 #define PAIR_FEATURES (RING_FEATURES | WAKES | STEERS)
 #define LOCAL_FEATURES                                                                             \
-	(BACKS_UP | WAKES | LOOPS_OWN_MAC | BLOCKS_PER_PEER | LOOPS_MULTICAST | HAS_PROCS |        \
+	(BACKS_UP | WAKES | LOOPS_OWN_MAC | LOSSLESS | LOOPS_MULTICAST | HAS_PROCS |               \
 	 HAS_LISTENERS | HAS_MULTICAST | HAS_AUDIT)
 
 const struct driver drivers[] = {

@@ -378,6 +378,9 @@ static void corrupt_stream_loses_only_what_it_holds(void **state)
 		uint32_t offset;
 
 		runner_case("row %td", damage - damages);
+		/* A wrong head leads to the chain's first record, so let that be the damaged one.
+		 */
+		channels_reclaim(local);
 		send_to(&b, a.slot, 0);
 		offset = (writer->position & POSITION_OFFSET) - record_size(SHORT_FRAME);
 		*(struct jump_record *)tag_at(&local->pool, offset) = (struct jump_record){

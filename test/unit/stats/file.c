@@ -23,7 +23,9 @@ static const struct stats_counter counters[SLOTS] = {
 	[COUNTER] = {.name = "counter"},
 	[GAUGE] = {.name = "gauge", .is_gauge = true},
 };
-static const struct stats_schema schema = {counters, SLOTS, {[LIST_OF_SHARDS] = {COUNTER, 1}}};
+static const struct stats_schema schema = {.counters = counters,
+					   .slot_count = SLOTS,
+					   .record_slots = {[LIST_OF_SHARDS] = {COUNTER, 1}}};
 static const struct stats_set_rule by_kind = {1, 2, false}, by_process = {2, 0, true};
 static struct test_directory directory;
 /* In the test's own process the store is a reader. In a child it is a writer. */

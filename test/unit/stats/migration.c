@@ -41,7 +41,9 @@ static const struct stats_counter counters[SLOTS] = {
 	[SENT] = {.name = "sent_pkts"},
 	[FAULTS] = {.name = "page_faults"},
 };
-static const struct stats_schema schema = {counters, SLOTS, {[LIST_OF_SHARDS] = {TX_BYTES, 2}}};
+static const struct stats_schema schema = {.counters = counters,
+					   .slot_count = SLOTS,
+					   .record_slots = {[LIST_OF_SHARDS] = {TX_BYTES, 2}}};
 static struct test_directory directory;
 static struct arena old_file;
 

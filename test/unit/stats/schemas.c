@@ -21,9 +21,10 @@ static const struct stats_counter older_counters[] = {
 	{.name = "faults"},
 };
 static const struct stats_schema older = {
-	older_counters,
-	COUNT_OF(older_counters),
-	{[LIST_OF_QPS] = {0, 2}, [LIST_OF_SHARDS] = {0, 3}, [LIST_OF_REGIONS] = {5, 1}},
+	.counters = older_counters,
+	.slot_count = COUNT_OF(older_counters),
+	.record_slots =
+		{[LIST_OF_QPS] = {0, 2}, [LIST_OF_SHARDS] = {0, 3}, [LIST_OF_REGIONS] = {5, 1}},
 };
 static const struct stats_counter newer_counters[] = {
 	{.name = "new_qp"},
@@ -38,9 +39,10 @@ static const struct stats_counter newer_counters[] = {
 	{.name = "faults"},
 };
 static const struct stats_schema newer = {
-	newer_counters,
-	COUNT_OF(newer_counters),
-	{[LIST_OF_QPS] = {0, 3}, [LIST_OF_SHARDS] = {0, 5}, [LIST_OF_REGIONS] = {8, 2}},
+	.counters = newer_counters,
+	.slot_count = COUNT_OF(newer_counters),
+	.record_slots =
+		{[LIST_OF_QPS] = {0, 3}, [LIST_OF_SHARDS] = {0, 5}, [LIST_OF_REGIONS] = {8, 2}},
 };
 
 static struct test_directory directory;

@@ -13,7 +13,8 @@
 #define assert_ok(call) assert_int_equal(call, 0)
 
 static const struct stats_counter counters[SLOTS] = {{.name = "a"}, {.name = "b"}, {.name = "c"}};
-static const struct stats_schema schema = {counters, SLOTS, {[LIST_OF_SHARDS] = {0, SLOTS}}};
+static const struct stats_schema schema = {
+	.counters = counters, .slot_count = SLOTS, .record_slots = {[LIST_OF_SHARDS] = {0, SLOTS}}};
 static struct heap heap;
 static struct stats_store store;
 

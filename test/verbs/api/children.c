@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Child processes, and connecting QPs between two processes. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
-
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "fixture.h"
@@ -52,6 +54,33 @@ void child_kill(struct process child)
 {
 	kill(child.pid, SIGKILL);
 	assert_int_equal(child_wait(child), SIGKILL);
+}
+
+void child_continue(struct process child)
+{
+	kill(child.pid, SIGCONT);
+}
+
+void child_end(struct process child)
+{
+	child_continue(child);
+	notify(child);
+	assert_ok(child_wait(child));
+}
+
+void forbid_direct_access(void)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+	};
+
+	assert_ok(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	assert_ok(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+			  &(struct sock_fprog){COUNT_OF(filter), filter}));
 }
 
 void notify(struct process other)

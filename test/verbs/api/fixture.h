@@ -119,7 +119,12 @@ struct process child_start(void (*function)(struct process parent, void *argumen
 int child_wait(struct process child);
 void child_await_stop(struct process child);
 void child_stop(struct process child);
+void child_continue(struct process child);
 void child_kill(struct process child);
+/* Continues and notifies the child, which must then exit with success. */
+void child_end(struct process child);
+/* From now on, the kernel refuses this process access to others' memory, as a container's may. */
+void forbid_direct_access(void);
 /* Wakes the other process from await_notify. */
 void notify(struct process other);
 void await_notify(struct process other);

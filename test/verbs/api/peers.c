@@ -1,19 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Peer processes that are passive, stopped or killed, or that exit right after a call. */
 #include <signal.h>
+#include <stdio.h>
 
 #include "fixture.h"
 
 /* More messages of BUFFER / 2 than the link can buffer. */
 #define FLOOD 16
 #define SHORT_TIMEOUT 10
-
-static void end_child(struct process child)
-{
-	kill(child.pid, SIGCONT);
-	notify(child);
-	assert_ok(child_wait(child));
-}
 
 static void write_and_read_back(struct endpoint *ep)
 {
@@ -39,7 +33,7 @@ static void program_that_makes_no_calls_still_serves(void **state)
 	post(ep, IBV_WR_RDMA_READ, 0, BUFFER);
 	assert_true(is_readable(ep->channel->fd, TIMEOUT_MS));
 	assert_succeeds(ep->send_cq);
-	end_child(child);
+	child_end(child);
 }
 
 static void flood(struct endpoint *ep, enum ibv_wr_opcode opcode)
@@ -48,12 +42,18 @@ static void flood(struct endpoint *ep, enum ibv_wr_opcode opcode)
 		post(ep, opcode, 0, BUFFER / 2);
 }
 
+/* Only the peer itself executes an atomic, and later requests wait for that. */
+static void post_for_peers_cpu(struct endpoint *ep)
+{
+	post(ep, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 8);
+}
+
 static void assert_others_go_on(struct endpoint *ep)
 {
 	struct process child = start_passive(ep, IBV_QPT_RC);
 
 	write_and_read_back(ep);
-	end_child(child);
+	child_end(child);
 }
 
 static void stopped_peer_blocks_no_other_and_goes_on(void **state)
@@ -62,14 +62,15 @@ static void stopped_peer_blocks_no_other_and_goes_on(void **state)
 	struct process child = start_passive(&pair->a, IBV_QPT_RC);
 
 	child_stop(child);
+	post_for_peers_cpu(&pair->a);
 	flood(&pair->a, IBV_WR_RDMA_WRITE);
 	assert_others_go_on(&pair->b);
 	assert_empty(pair->a.send_cq);
-	kill(child.pid, SIGCONT);
-	for (unsigned int i = 0; i < FLOOD; i++)
+	child_continue(child);
+	for (unsigned int i = 0; i < 1 + FLOOD; i++)
 		assert_succeeds(pair->a.send_cq);
 	write_and_read_back(&pair->a);
-	end_child(child);
+	child_end(child);
 }
 
 static void read_and_stop(struct process parent, void *unused)
@@ -98,26 +99,53 @@ static void responses_to_a_stopped_peer_block_no_other(void **state)
 	await_notify(child);
 	child_await_stop(child);
 	assert_others_go_on(&pair->b);
-	end_child(child);
+	child_end(child);
 }
 
-/* The link is full when the RC QP begins, so that QP never has a packet in flight. */
-static void requests_to_a_stopped_peer_time_out(void **state)
+/* The RC QP names a UC QP, which drops its packets. The link is full when the RC QP begins. */
+static void wrong_qp_times_out_once_its_process_runs(void **state)
 {
 	struct pair *pair = *state;
 	struct process child = start_passive(&pair->a, IBV_QPT_UC);
 
 	child_stop(child);
-	flood(&pair->a, IBV_WR_RDMA_WRITE);
-	for (unsigned int round = 0; round < 2; round++) {
-		pair->b.timeout = SHORT_TIMEOUT;
-		endpoint_renew(&pair->b, IBV_QPT_RC);
-		endpoint_connect(&pair->b, pair->a.peer);
-		flood(&pair->b, IBV_WR_RDMA_WRITE);
-		assert_completes(pair->b.send_cq, IBV_WC_RETRY_EXC_ERR);
-		assert_completes(pair->b.send_cq, IBV_WC_WR_FLUSH_ERR);
-	}
-	end_child(child);
+	flood(&pair->a, IBV_WR_SEND);
+	pair->b.timeout = SHORT_TIMEOUT;
+	endpoint_renew(&pair->b, IBV_QPT_RC);
+	endpoint_connect(&pair->b, pair->a.peer);
+	flood(&pair->b, IBV_WR_RDMA_WRITE);
+	usleep(300000);
+	assert_empty(pair->b.send_cq);
+	child_continue(child);
+	assert_completes(pair->b.send_cq, IBV_WC_RETRY_EXC_ERR);
+	assert_completes(pair->b.send_cq, IBV_WC_WR_FLUSH_ERR);
+	child_end(child);
+}
+
+/* With HOLD set, it waits for a line of input after each message, so that a test can look. */
+static void report(const char *message)
+{
+	if (getenv("HOLD") == NULL)
+		return;
+	puts(message);
+	fflush(stdout);
+	getchar();
+}
+
+static void flood_and_rest(void **state)
+{
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct process child = start_passive(ep, IBV_QPT_RC);
+
+	child_stop(child);
+	post_for_peers_cpu(ep);
+	flood(ep, IBV_WR_RDMA_WRITE);
+	report("the link is full");
+	child_continue(child);
+	for (unsigned int i = 0; i < 1 + FLOOD; i++)
+		assert_succeeds(ep->send_cq);
+	report("the link is idle");
+	child_end(child);
 }
 
 static void send_unreliably_to_a_stopped_peer(struct endpoint *ep, enum ibv_qp_type type)
@@ -129,7 +157,7 @@ static void send_unreliably_to_a_stopped_peer(struct endpoint *ep, enum ibv_qp_t
 		post(ep, IBV_WR_SEND, 0, PAGE);
 		assert_succeeds(ep->send_cq);
 	}
-	end_child(child);
+	child_end(child);
 }
 
 static void uc_to_a_stopped_peer_is_dropped(void **state)
@@ -155,8 +183,10 @@ static void killed_peer_fails_the_requests_in_flight(void **state)
 			struct process child = start_passive(ep, IBV_QPT_RC);
 
 			runner_case("opcode %d, sleeps %u", *opcode, sleeps);
-			if (*opcode != IBV_WR_SEND)
+			if (*opcode != IBV_WR_SEND) {
 				child_stop(child);
+				post_for_peers_cpu(ep);
+			}
 			flood(ep, *opcode);
 			post_recv(ep, 0, 8);
 			usleep(5000);
@@ -166,7 +196,7 @@ static void killed_peer_fails_the_requests_in_flight(void **state)
 			if (sleeps)
 				await_cq_event(ep, ep->send_cq);
 			assert_completes(ep->send_cq, IBV_WC_RETRY_EXC_ERR);
-			for (unsigned int i = 1; i < FLOOD; i++)
+			for (unsigned int i = *opcode == IBV_WR_SEND ? 1 : 0; i < FLOOD; i++)
 				assert_completes(ep->send_cq, IBV_WC_WR_FLUSH_ERR);
 			assert_completes(ep->recv_cq, IBV_WC_WR_FLUSH_ERR);
 		}
@@ -235,6 +265,7 @@ enum next_action {
 	DESTROY,
 	EXIT,
 	EXIT_AT_ONCE,
+	KILL,
 	EXEC,
 	DAEMON,
 	NEXT_ACTIONS
@@ -265,6 +296,8 @@ static void poll_hard_and_post(struct process parent, void *argument)
 		set_state(ep.qp, IBV_QPS_ERR);
 	if (run->next_action == DESTROY)
 		assert_ok(ibv_destroy_qp(ep.qp));
+	if (run->next_action == KILL)
+		raise(SIGKILL);
 	if (run->next_action == EXEC)
 		assert_ok(execlp("true", "true", NULL));
 	if (run->next_action == DAEMON)
@@ -294,7 +327,7 @@ static void assert_run_arrives(struct endpoint *ep, struct run run)
 		assert_int_equal(assert_succeeds(ep->recv_cq).byte_len, header + i);
 	if (run.next_action <= DESTROY)
 		notify(child);
-	assert_ok(child_wait(child));
+	assert_int_equal(child_wait(child), run.next_action == KILL ? SIGKILL : 0);
 }
 
 static void run_of_posts_arrives_with_no_further_call(void **state)
@@ -308,19 +341,16 @@ static void run_of_posts_arrives_with_no_further_call(void **state)
 
 static void run_of_posts_leaves_before_its_qp_or_process_ends(void **state)
 {
-	/* Whether posts are batched depends on the scheduler. */
-	for (unsigned int round = 0; round < 3; round++)
-		for (enum next_action next_action = TO_ERROR; next_action < NEXT_ACTIONS;
-		     next_action++)
-			assert_run_arrives(&((struct pair *)*state)->a,
-					   (struct run){IBV_QPT_UD, 15, next_action});
+	for (enum next_action next_action = TO_ERROR; next_action < NEXT_ACTIONS; next_action++)
+		assert_run_arrives(&((struct pair *)*state)->a,
+				   (struct run){IBV_QPT_UD, 15, next_action});
 }
 
 TOPIC("peers", pair_test(program_that_makes_no_calls_still_serves),
       pair_test(stopped_peer_blocks_no_other_and_goes_on),
       pair_test(responses_to_a_stopped_peer_block_no_other),
-      pair_test(requests_to_a_stopped_peer_time_out), pair_test(uc_to_a_stopped_peer_is_dropped),
-      pair_test(ud_to_a_stopped_peer_is_dropped),
+      pair_test(wrong_qp_times_out_once_its_process_runs), pair_test(flood_and_rest),
+      pair_test(uc_to_a_stopped_peer_is_dropped), pair_test(ud_to_a_stopped_peer_is_dropped),
       pair_test(killed_peer_fails_the_requests_in_flight),
       pair_test(send_succeeds_though_its_receiver_leaves_at_once),
       pair_test(datagram_arrives_though_its_sender_has_left),

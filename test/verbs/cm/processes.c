@@ -229,7 +229,11 @@ static void restarts_of_the_device_keep_memory_and_descriptors_flat(void **state
 	/* The parent's device runs on, and may still be watching its latest peers. */
 	assert_true(resource_use().descriptors <= before.descriptors + (child.pid != 0 ? 4 : 0));
 	assert_true(resource_use().heap <= before.heap + 384 * 1024UL);
-	assert_true(runner_memory("VmSize") <= mapped + (1 << 20));
+	/* It keeps a peer's published memory mapped until it has seen the peer's exit. */
+	for (unsigned int ms = 0; runner_memory("VmSize") > mapped + (1 << 20); ms++) {
+		assert_true(ms < TIMEOUT_MS);
+		usleep(1000);
+	}
 	assert_int_equal(finish_child(child), 0);
 	destroy_id(listener);
 }

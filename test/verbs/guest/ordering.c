@@ -143,17 +143,44 @@ __attribute__((visibility("default"))) int sched_yield(void)
 	return 0;
 }
 
+static void *spin(void *is_over)
+{
+	while (!*(atomic_bool *)is_over)
+		;
+	return NULL;
+}
+
+/* A poll yields only if another thread needs its CPU, and there has been traffic lately. */
 static void poll_that_yields_reports_what_came_meanwhile(void **state)
 {
 	struct pair *pair = *state;
 	struct ibv_sge sge = {(uintptr_t)pair->b.buffer, 8, pair->b.mr->lkey};
 	struct ibv_recv_wr receive = {.sg_list = &sge, .num_sge = 1}, *bad;
 	uint64_t deadline = now() + TIMEOUT_NS;
+	atomic_bool is_over = false;
+	cpu_set_t all, one;
+	pthread_t spinner;
 	int count = 0;
 
+	assert_ok(sched_getaffinity(0, sizeof(all), &all));
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	assert_ok(sched_setaffinity(0, sizeof(one), &one));
+	assert_ok(pthread_create(&spinner, NULL, spin, &is_over));
 	assert_ok(ibv_post_recv(pair->b.qp, &receive, &bad));
-	for (sends_at_yield = pair; sends_at_yield != NULL; assert_true(now() < deadline))
-		count = ibv_poll_cq(pair->b.recv_cq, 1, &(struct ibv_wc){0});
+	while (count == 0 && now() < deadline) {
+		post(&pair->a, IBV_WR_RDMA_WRITE, 0, 8);
+		assert_succeeds(pair->a.send_cq);
+		sends_at_yield = pair;
+		for (unsigned int i = 0; i < 2000 && sends_at_yield != NULL; i++)
+			count = ibv_poll_cq(pair->b.recv_cq, 1, &(struct ibv_wc){0});
+		if (sends_at_yield == NULL)
+			break;
+		sends_at_yield = NULL;
+	}
+	is_over = true;
+	assert_ok(pthread_join(spinner, NULL));
+	assert_ok(sched_setaffinity(0, sizeof(all), &all));
 	assert_int_equal(count, 1);
 }
 

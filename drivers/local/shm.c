@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The memory that a process shares with its peers. Each process makes a new file, so a peer that
+ * was stopped while the process died can never write into its successor's memory.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/cancel.h"
+#include "base/checkers.h"
+#include "base/mapping.h"
+#include "local.h"
+
+struct shm_name {
+	char text[16];
+};
+
+static struct shm_name shm_name(unsigned int slot)
+{
+	struct shm_name name;
+
+	snprintf(name.text, sizeof(name.text), SHM_FILE, slot);
+	return name;
+}
+
+static struct local *local_of_shm(struct uroce_link_shm *shm)
+{
+	return container_of(shm, struct local, shm);
+}
+
+/* Closes `file`. */
+static void *map_file(int file, size_t size)
+{
+	struct stat status;
+	void *memory = MAP_FAILED;
+
+	if (fstat(file, &status) == 0 && (size_t)status.st_size == size)
+		memory = mapping_create(size, file);
+	close(file);
+	if (memory == MAP_FAILED)
+		return NULL;
+	madvise(memory, size, MADV_DONTFORK);
+	madvise(memory, size, MADV_DONTDUMP);
+	/* On a disk, reading ahead would fill the page cache with the holes. */
+	madvise(memory, size, MADV_RANDOM);
+	/* A leak search would read the holes, and so allocate them. */
+	checkers_hide(memory, size);
+	return memory;
+}
+
+static void *shm_create(struct uroce_link_shm *shm, size_t size, size_t allocated)
+{
+	UNCANCELLABLE;
+	struct local *local = local_of_shm(shm);
+	void *memory = NULL;
+	int file;
+
+	if (mapping_check_file_size(size) != 0)
+		return NULL;
+	/* A peer that comes before the file is whole finds it too short. */
+	atomic_store(&local->own_entry->shm_generation, local->procs.generation);
+	file = openat(local->rundir->directory, shm_name(own_slot(local)).text,
+		      O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (file >= 0 && mapping_reserve(file, 0, allocated) == 0 &&
+	    ftruncate(file, (off_t)size) == 0)
+		memory = map_file(file, size);
+	else if (file >= 0)
+		close(file);
+	if (memory == NULL)
+		shm_remove(local, own_slot(local));
+	return memory;
+}
+
+static void *map_peer_file(struct local *local, unsigned int slot, size_t size)
+{
+	UNCANCELLABLE;
+	int file = openat(local->rundir->directory, shm_name(slot).text,
+			  O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+
+	return file >= 0 ? map_file(file, size) : NULL;
+}
+
+static void *shm_map(struct uroce_link_shm *shm, unsigned int slot, size_t size)
+{
+	struct local *local = local_of_shm(shm);
+	struct channel *channel;
+	void *memory;
+
+	if (slot == 0 || slot >= PROC_SLOTS ||
+	    atomic_load(&local->channels[slot].peer->shm_generation) == 0)
+		return NULL;
+	/* Only the peer of an open channel has its exit reported. */
+	channel = local->tx_channels[slot] != NULL ? local->tx_channels[slot]
+						   : channel_connect(local, slot);
+	if (channel == NULL || channel->peer_exited)
+		return NULL;
+	memory = map_peer_file(local, slot, size);
+	if (memory != NULL && atomic_load(&channel->peer->shm_generation) != channel->generation) {
+		munmap(memory, size);
+		return NULL;
+	}
+	return memory;
+}
+
+void shm_remove(struct local *local, unsigned int slot)
+{
+	_Atomic uint32_t *generation = &local->rundir->table->slots[slot].shm_generation;
+
+	if (atomic_load(generation) == 0)
+		return;
+	unlinkat(local->rundir->directory, shm_name(slot).text, 0);
+	atomic_store(generation, 0);
+}
+
+static void shm_count_observer(struct uroce_link_shm *shm, int change)
+{
+	atomic_fetch_add(&local_of_shm(shm)->own_entry->observers, change);
+}
+
+static bool shm_is_observed(struct uroce_link_shm *shm, unsigned int slot)
+{
+	return atomic_load(&local_of_shm(shm)->channels[slot].peer->observers) != 0;
+}
+
+void shm_init(struct local *local)
+{
+	local->shm = (struct uroce_link_shm){
+		.create = shm_create,
+		.map = shm_map,
+		.count_observer = shm_count_observer,
+		.is_observed = shm_is_observed,
+		.queue = &local->queue,
+	};
+}

@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opens a grant, checks requests against copies of a peer's keys, and copies to and from the peer.
+ */
+#include "memory/direct/remote.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/checkers.h"
+#include "base/host.h"
+#include "base/mapping.h"
+#include "base/procfs.h"
+#include "base/raw_syscall.h"
+
+#define CACHED_KEYS 512
+#define LINE RTE_CACHE_LINE_MIN_SIZE
+/* A part of a line at either end takes one piece for each bit of its length. */
+#define MAX_PIECES (REMOTE_MAX_LENGTH / LINE + 2 * 6)
+
+_Static_assert(MAX_PIECES + 1 <= IOV_MAX, "one system call takes the cookie and all the pieces");
+
+/* Copies of what a peer's key names. Their pointers are the peer's, and are only compared. */
+struct cached_key {
+	uint64_t cookie; /* of the peer; 0: the entry is empty */
+	uint64_t key_version;
+	uint32_t key;
+	struct uroce_mw window; /* only `entry`, unless that is a window's */
+	struct uroce_mr region;
+};
+
+struct remote_buffers {
+	struct iovec pieces[1 + MAX_PIECES];
+	uint8_t staging[REMOTE_MAX_LENGTH + 2 * LINE];
+	struct cached_key keys[CACHED_KEYS];
+};
+
+static uint64_t inode_in_procfs(const char *path)
+{
+	int file = procfs_open(path);
+	struct stat status = {0};
+
+	if (file >= 0) {
+		fstat(file, &status);
+		raw_syscall(SYS_close, file);
+	}
+	return status.st_ino;
+}
+
+/* Returns 0 if /proc is missing, or numbers the processes of another namespace. */
+static uint64_t own_pid_namespace(void)
+{
+	uint64_t inode = inode_in_procfs("self/ns/pid");
+	char path[32];
+
+	snprintf(path, sizeof(path), "%d/ns/pid", getpid());
+	return inode_in_procfs(path) == inode ? inode : 0;
+}
+
+void grant_open(struct memory *memory, struct grant *grant)
+{
+	uint64_t *page;
+
+	/* valgrind would take the bytes that a peer writes for undefined. */
+	if (checkers_track_definedness())
+		return;
+	page = mapping_create_at_random(PAGE_BYTES);
+	if (page == MAP_FAILED)
+		return;
+	do
+		arc4random_buf(page, sizeof(*page));
+	while (*page == 0);
+	memory->cookie_page = page;
+	grant->address = (struct grant_address){
+		.pid_namespace = own_pid_namespace(),
+		.cookie_page = (uintptr_t)page,
+		.cookie = *page,
+		.key_table = (uintptr_t)memory->key_table,
+		.pid = getpid(),
+	};
+	memory->grant = grant;
+	tracker_set_grant(&memory->fault_queues[0].hazard, grant);
+}
+
+void grant_close(struct memory *memory)
+{
+	if (memory->grant == NULL)
+		return;
+	tracker_set_grant(&memory->fault_queues[0].hazard, NULL);
+	memory->grant = NULL;
+	munmap(memory->cookie_page, PAGE_BYTES);
+}
+
+struct remote_buffers *remote_buffers_create(const struct uroce_allocator *allocator)
+{
+	return host_alloc(allocator, sizeof(struct remote_buffers));
+}
+
+/* Returns whether all `length` bytes were moved. */
+static bool transfer(struct remote_memory *remote, long number, const struct iovec *local,
+		     unsigned int local_count, const struct iovec *theirs, unsigned int their_count,
+		     size_t length)
+{
+	long result = raw_syscall(number, remote->address.pid, (long)local, local_count,
+				  (long)theirs, their_count, 0);
+
+	/* The peer has changed its user or has ended, or a seccomp filter refuses the call. */
+	if (result < 0 && result != -EFAULT && result != -ENOMEM && result != -EINTR)
+		remote->is_refused = true;
+	return result == (long)length;
+}
+
+static bool fetch(struct remote_memory *remote, void *to, const void *from, size_t length)
+{
+	return transfer(remote, SYS_process_vm_readv, &(struct iovec){to, length}, 1,
+			&(struct iovec){(void *)from, length}, 1, length);
+}
+
+void remote_attach(struct remote_memory *remote, struct grant *grant, const struct grant *own,
+		   const struct uroce_link_procs *procs, unsigned int accessor)
+{
+	unsigned int index = accessor * GRANT_SLOTS + procs->proc_slot;
+	struct direct_access *access = &grant->accesses[index];
+	uint64_t cookie = 0;
+
+	*remote = (struct remote_memory){
+		.grant = grant, .address = grant->address, .own_pid = own->address.pid};
+	/* Our pids must mean the same to the peer, which looks our thread up when it revokes. */
+	if (own->address.pid_namespace == 0 ||
+	    own->address.pid_namespace != remote->address.pid_namespace)
+		return;
+	if (!fetch(remote, &cookie, (void *)(uintptr_t)remote->address.cookie_page,
+		   sizeof(cookie)) ||
+	    cookie != remote->address.cookie)
+		return;
+	if (madvise(RTE_PTR_ALIGN_FLOOR(access, PAGE_BYTES), PAGE_BYTES, MADV_POPULATE_WRITE) != 0)
+		return;
+	access->generation = procs->generation;
+	remote->access = access;
+	remote->sequence = access->sequence;
+	remote_end(remote);
+	atomic_fetch_or(&grant->peers[index / 64], UINT64_C(1) << index % 64);
+}
+
+/* A window changes under its lock. Two equal copies with the lock free can't be half changed. */
+static bool fetch_window(struct remote_memory *remote, struct uroce_mw *window, const void *from)
+{
+	struct uroce_mw again;
+
+	return fetch(remote, window, from, sizeof(*window)) &&
+	       fetch(remote, &again, from, sizeof(again)) &&
+	       memcmp((const char *)window, (const char *)&again, sizeof(again)) == 0 &&
+	       !rte_spinlock_is_locked(&window->lock);
+}
+
+static bool fetch_key(struct remote_memory *remote, uint32_t key, struct cached_key *cached)
+{
+	struct uroce_mr *const *table = (struct uroce_mr **)(uintptr_t)remote->address.key_table;
+	struct uroce_mw *window = &cached->window;
+	const struct uroce_mr *entry = NULL;
+
+	if (!fetch(remote, (void *)&entry, (const void *)&table[key_slot(key)], sizeof(void *)) ||
+	    entry == NULL || !fetch(remote, &window->entry, entry, sizeof(*entry)))
+		return false;
+	if (!window->entry.is_window) {
+		cached->region = window->entry;
+		return cached->region.key == key;
+	}
+	return fetch_window(remote, window, entry) && window->key == key &&
+	       window->region != NULL &&
+	       fetch(remote, &cached->region, window->region, sizeof(cached->region));
+}
+
+/* A copy that was made while the key changed has an old version, so remote_begin refuses it. */
+static const struct cached_key *find_key(struct remote_memory *remote,
+					 struct remote_buffers *buffers, uint32_t key)
+{
+	struct cached_key *cached = &buffers->keys[key_slot(key) % CACHED_KEYS];
+	uint64_t version = remote->grant->key_version;
+
+	if (cached->cookie == remote->address.cookie && cached->key == key &&
+	    cached->key_version == version)
+		return cached;
+	cached->cookie = 0;
+	if (!fetch_key(remote, key, cached))
+		return NULL;
+	cached->cookie = remote->address.cookie;
+	cached->key = key;
+	cached->key_version = version;
+	return cached;
+}
+
+bool remote_resolve(struct remote_memory *remote, struct remote_buffers *buffers, uint64_t pd,
+		    struct memory_request *request, struct remote_range *range)
+{
+	const struct uroce_pd *domain = (const struct uroce_pd *)(uintptr_t)pd;
+	const struct cached_key *cached = find_key(remote, buffers, request->key);
+	const char *why;
+
+	if (cached == NULL || cached->region.paging != NULL || cached->region.range.is_marked)
+		return false;
+	if (cached->window.entry.is_window)
+		why = window_check(&cached->window, domain, request);
+	else
+		why = mr_check(&cached->region, domain, request);
+	*range = (struct remote_range){
+		.host = (uintptr_t)mr_host_addr(&cached->region, request->addr),
+		.length = request->length,
+		.key_version = cached->key_version,
+	};
+	return why == NULL;
+}
+
+/* The kernel's copy loads whole cache lines only if both buffers have the same alignment. */
+uint8_t *remote_staging(struct remote_buffers *buffers, const struct remote_range *range)
+{
+	return RTE_PTR_ALIGN_CEIL(&buffers->staging[0], LINE) + range->host % LINE;
+}
+
+static uint32_t own_tid(uint32_t pid)
+{
+	/* The pid shows a fork, after which the thread has another id. */
+	static _Thread_local struct {
+		uint32_t pid, tid;
+	} known __attribute__((tls_model("initial-exec")));
+
+	if (known.pid != pid) {
+		known.pid = pid;
+		known.tid = raw_syscall(SYS_gettid, 0);
+	}
+	return known.tid;
+}
+
+bool remote_begin(struct remote_memory *remote, uint32_t qpn, const struct remote_range *range)
+{
+	struct direct_access *access = remote->access;
+	struct iovec *data = &access->remote[ACCESS_IOV_DATA];
+
+	atomic_store_explicit(&access->pid, remote->own_pid, memory_order_relaxed);
+	atomic_store_explicit(&access->tid, own_tid(remote->own_pid), memory_order_relaxed);
+	atomic_store_explicit(&access->qpn, qpn, memory_order_relaxed);
+	access->remote[ACCESS_IOV_COOKIE] = (struct iovec){
+		(void *)(uintptr_t)(remote->address.cookie_page + sizeof(uint64_t)), 1};
+	__atomic_store_n(&data->iov_base, (void *)(uintptr_t)range->host, __ATOMIC_RELAXED);
+	__atomic_store_n(&data->iov_len, range->length, __ATOMIC_RELAXED);
+	/* This store and the load below pair with the increment and the loads in grant.c. */
+	access->sequence = ++remote->sequence;
+	return range->length == 0 || remote->grant->key_version == range->key_version;
+}
+
+void remote_end(struct remote_memory *remote)
+{
+	remote->sequence += remote->sequence % 2;
+	atomic_store_explicit(&remote->access->sequence, remote->sequence, memory_order_release);
+}
+
+/* `count` pieces follow the one for the cookie's page. */
+static bool transfer_pieces(struct remote_memory *remote, struct remote_buffers *buffers,
+			    long number, unsigned int count, uint32_t length)
+{
+	uint8_t scratch = 0;
+
+	buffers->pieces[0] = (struct iovec){&scratch, 1};
+	return transfer(remote, number, buffers->pieces, 1 + count, remote->access->remote,
+			ACCESS_IOVS, 1 + length);
+}
+
+/*
+ * The kernel copies each piece with one `rep movsb`, whose stores other processors may see in any
+ * order. A write must land in ascending order, so each piece is aligned, and a cache line at most.
+ */
+bool remote_write(struct remote_memory *remote, struct remote_buffers *buffers,
+		  const struct remote_range *range)
+{
+	uint8_t *at = remote_staging(buffers, range);
+	unsigned int count = 0;
+
+	for (uint32_t left = range->length; left != 0;) {
+		uint32_t size = 1U << __builtin_ctzl((uintptr_t)at | LINE);
+
+		if (size > left)
+			size = rte_align32prevpow2(left);
+		buffers->pieces[++count] = (struct iovec){at, size};
+		at += size;
+		left -= size;
+	}
+	return transfer_pieces(remote, buffers, SYS_process_vm_writev, count, range->length);
+}
+
+bool remote_read(struct remote_memory *remote, struct remote_buffers *buffers,
+		 const struct remote_range *range)
+{
+	uint8_t *at = remote_staging(buffers, range);
+	uint32_t first = RTE_MIN((uint32_t)(-range->host % LINE), range->length);
+
+	/* A copy that starts inside a line would load the following lines in two halves. */
+	buffers->pieces[1] = (struct iovec){at, first};
+	buffers->pieces[2] = (struct iovec){at + first, range->length - first};
+	return transfer_pieces(remote, buffers, SYS_process_vm_readv, 2, range->length);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Recognises a ping-pong of writes: the peer's QP writes to us between each two of our writes. */
+#include "transport/local/direct.h"
+#include "transport/local/local.h"
+
+static uint32_t received_psns(const struct published_qp *entry)
+{
+	return entry->frame_psn + entry->direct_psns;
+}
+
+bool exchange_note_post(const struct uroce_qp *qp)
+{
+	struct exchange *exchange = &qp->transport->local.exchange;
+	const struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.head - 1);
+	uint32_t psns;
+
+	if (wqe->opcode != UROCE_WR_WRITE || qp->published == NULL) {
+		*exchange = (struct exchange){0};
+		return false;
+	}
+	psns = received_psns(qp->published);
+	exchange->is_turn = exchange->entry == qp->published && exchange->psns != psns &&
+			    exchange->receives == qp->rq.tail;
+	exchange->receives = qp->rq.tail;
+	exchange->entry = qp->published;
+	exchange->psns = psns;
+	return exchange->is_turn;
+}
+
+bool exchange_get_turn(struct uroce_qp *qp, struct exchange_turn *turn)
+{
+	const struct exchange *exchange = &qp->transport->local.exchange;
+	struct direct_target target;
+
+	if (!exchange->is_turn || exchange->entry != qp->published || !qp_can_send(qp) ||
+	    qp_has_unsent(qp))
+		return false;
+	*turn = (struct exchange_turn){
+		.entry = exchange->entry,
+		.psns = exchange->psns,
+		/* Access is seldom allowed in only one direction. */
+		.comes_as_frame = !direct_find_target(qp, &target),
+	};
+	return true;
+}
+
+bool exchange_has_answer(const struct exchange_turn *turn)
+{
+	return received_psns(turn->entry) != turn->psns;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/local/lossless.h"
+
+#include "transport/local/peers.h"
+#include "transport/qp/wait.h"
+
+static struct uroce_frame_counts frame_counts(const struct uroce_qp *qp)
+{
+	struct uroce_link_lossless *lossless = qp->transport->link->lossless;
+
+	return lossless->counts(lossless, qpn_engine(qp->attr.peer_qpn));
+}
+
+static bool peer_owes_response(struct uroce_qp *qp)
+{
+	const struct published_qp *entry = local_peer_qp(qp->transport, qp->attr.peer_qpn);
+
+	/* A QP answers only its own peer, however busy it is. */
+	return entry != NULL && entry->attrs.peer_qpn == qp->qpn && entry->owes != OWES_NOTHING;
+}
+
+/* A recall lowers a count, so the mark may lie beyond all frames. */
+static bool has_passed(uint32_t count, uint32_t mark, uint32_t end)
+{
+	return count == end || (int32_t)(count - mark) >= 0;
+}
+
+/* The three checks follow the frames' own order, so that no response can slip between two. */
+bool lossless_awaits_response(struct uroce_qp *qp)
+{
+	struct retry_state *retry = &qp->req.retry;
+	struct uroce_frame_counts counts = frame_counts(qp);
+
+	if (!qp_alloc_wait(qp))
+		return counts.taken != counts.sent;
+	if (retry->overdue == OVERDUE_NOT_YET) {
+		retry->overdue = OVERDUE_REQUESTS;
+		qp->wait->frame_mark = counts.sent;
+	}
+	if (retry->overdue == OVERDUE_REQUESTS) {
+		if (!has_passed(counts.taken, qp->wait->frame_mark, counts.sent) ||
+		    peer_owes_response(qp))
+			return true;
+		counts = frame_counts(qp);
+		retry->overdue = OVERDUE_RESPONSES;
+		qp->wait->frame_mark = counts.published;
+	}
+	if (!has_passed(counts.received, qp->wait->frame_mark, counts.published))
+		return true;
+	retry->overdue = OVERDUE_NOT_YET;
+	return false;
+}
