@@ -18,6 +18,7 @@ ATTEMPTS = 3
 CQ_MODERATION = 100
 PROGRAMS = {
     "pingpong": "ib_send_lat",
+    "write_pingpong": "ib_write_lat",
     "send": "ib_send_bw",
     "write": "ib_write_bw",
     "read": "ib_read_bw",

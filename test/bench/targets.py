@@ -29,6 +29,14 @@ RATIOS = [
     *((f"frames: {kind}, {size} write", kind, "bare port", 0.8)
       for kind in ("memif", "af_packet") for size in ("64 B", "64 KiB")),
     ("scaling: 10,000 busy QPs, perftest", "perftest", "one QP", 0.5),
+    *((f"waiting: 8 B, {machine}", way, "TCP", least) for machine, way, least in [
+        ("idle", "memory", 8), ("busy", "memory", 2), ("idle", "memory, frames", 3),
+        ("idle", "events", 1.2), ("five pairs", "events", 1), ("busy", "events", 1),
+        ("idle", "CQ", 40), ("five pairs", "CQ", 3), ("busy", "CQ", 2),
+        ("idle", "reads", 8), ("busy", "reads", 2)]),
+    ("waiting: ib_write_lat", "perftest", UCX, 2),
+    ("crowds: 32 processes, all to all, 64 KiB", "verbs", "TCP", 2),
+    *((f"crowds: two threads, {size}", "verbs", "one thread", 1.7) for size in ("64 B", "64 KiB")),
 ]
 # A comparison, and the least speed.
 SPEEDS = [
@@ -47,6 +55,7 @@ FIGURES = [
     ("control: register 4 KiB", "verbs", "under", 20),
     ("control: register 1 GiB", "verbs", "under", 1000),
     ("control: rdma_cm connections, 32 at a time", "verbs", "at least", 20),
+    ("crowds: eight threads on one CQ, slowest over fastest", "verbs", "at least", 50),
 ]
 # A cliff: from one point of an axis to the next, the ratio to the limit falls below this factor.
 CLIFF = 0.5

@@ -29,7 +29,7 @@ class Traffic:
     @property
     def is_pingpong(self) -> bool:
         """A pingpong's cost is half a round trip."""
-        return self.op == "pingpong"
+        return self.op.endswith("pingpong")
 
     @property
     def label(self) -> str:

@@ -15,9 +15,16 @@ static const struct job {
 	const char *name;
 	void (*run)(void);
 } jobs[] = {
-	{"write", stream_writes},     {"register", time_registering}, {"create", time_creating},
-	{"connect", time_connecting}, {"weigh", weigh_qps},	      {"cm", time_connections},
+	{"write", stream_writes},
+	{"register", time_registering},
+	{"create", time_creating},
+	{"connect", time_connecting},
+	{"weigh", weigh_qps},
+	{"cm", time_connections},
 	{"malloc", time_allocating},
+	{"round-trip", time_round_trips},
+	{"all-to-all", time_all_to_all},
+	{"threads", time_threads},
 };
 
 static char **arguments;
@@ -110,5 +117,5 @@ int main(int argc, char **argv)
 			return 0;
 		}
 	}
-	errx(2, "usage: write|register|create|connect|weigh|cm|malloc NAME=NUMBER...");
+	errx(2, "usage: verbs-bench JOB NAME=NUMBER...");
 }

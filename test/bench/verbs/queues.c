@@ -68,6 +68,7 @@ void qp_connect(struct ibv_qp *qp, union ibv_gid gid, uint32_t qpn, uint8_t read
 			    .port_num = PORT,
 			    .grh = {.dgid = gid, .sgid_index = GID_INDEX, .hop_limit = 64}},
 		.max_dest_rd_atomic = reads,
+		.max_rd_atomic = reads,
 		.timeout = 16,
 		.retry_cnt = 7,
 		.rnr_retry = 7,
