@@ -20,10 +20,13 @@
 
 #define CACHED_KEYS 512
 #define LINE RTE_CACHE_LINE_MIN_SIZE
-/* A part of a line at either end takes one piece for each bit of its length. */
-#define MAX_PIECES (REMOTE_MAX_LENGTH / LINE + 2 * 6)
+#define MAX_LINES (REMOTE_MAX_LENGTH / LINE)
+/* A part of a line at either end of a write takes one piece for each bit of its length. */
+#define END_PIECES 6
 
-_Static_assert(MAX_PIECES + 1 <= IOV_MAX, "one system call takes the cookie and all the pieces");
+_Static_assert(MAX_LINES <= IOV_MAX &&
+		       REMOTE_MAX_UNALIGNED_WRITE / LINE + 2 * END_PIECES <= IOV_MAX,
+	       "one system call takes all the pieces");
 
 /* Copies of what a peer's key names. Their pointers are the peer's, and are only compared. */
 struct cached_key {
@@ -35,8 +38,10 @@ struct cached_key {
 };
 
 struct remote_buffers {
-	struct iovec pieces[1 + MAX_PIECES];
-	uint8_t staging[REMOTE_MAX_LENGTH + 2 * LINE];
+	/* Between writes, entry END_PIECES + N is line N of the staging buffer. */
+	struct iovec pieces[END_PIECES + MAX_LINES + 1 + END_PIECES];
+	/* The byte before the data goes to the cookie's page, or comes from there. */
+	uint8_t staging[REMOTE_MAX_LENGTH + 3 * LINE];
 	struct cached_key keys[CACHED_KEYS];
 };
 
@@ -96,9 +101,27 @@ void grant_close(struct memory *memory)
 	munmap(memory->cookie_page, PAGE_BYTES);
 }
 
+static uint8_t *first_line(struct remote_buffers *buffers)
+{
+	return RTE_PTR_ALIGN_CEIL(&buffers->staging[1], LINE);
+}
+
+static void reset_pieces(struct remote_buffers *buffers, const struct iovec *from,
+			 const struct iovec *end)
+{
+	struct iovec *lines = &buffers->pieces[END_PIECES];
+
+	for (ptrdiff_t i = RTE_MAX(from - lines, 0); i < end - lines && i <= MAX_LINES; i++)
+		lines[i] = (struct iovec){first_line(buffers) + i * LINE, LINE};
+}
+
 struct remote_buffers *remote_buffers_create(const struct uroce_allocator *allocator)
 {
-	return host_alloc(allocator, sizeof(struct remote_buffers));
+	struct remote_buffers *buffers = host_alloc(allocator, sizeof(*buffers));
+
+	if (buffers != NULL)
+		reset_pieces(buffers, buffers->pieces, buffers->pieces + RTE_DIM(buffers->pieces));
+	return buffers;
 }
 
 /* Returns whether all `length` bytes were moved. */
@@ -219,7 +242,7 @@ bool remote_resolve(struct remote_memory *remote, struct remote_buffers *buffers
 /* The kernel's copy loads whole cache lines only if both buffers have the same alignment. */
 uint8_t *remote_staging(struct remote_buffers *buffers, const struct remote_range *range)
 {
-	return RTE_PTR_ALIGN_CEIL(&buffers->staging[0], LINE) + range->host % LINE;
+	return first_line(buffers) + range->host % LINE;
 }
 
 static uint32_t own_tid(uint32_t pid)
@@ -259,15 +282,30 @@ void remote_end(struct remote_memory *remote)
 	atomic_store_explicit(&remote->access->sequence, remote->sequence, memory_order_release);
 }
 
-/* `count` pieces follow the one for the cookie's page. */
-static bool transfer_pieces(struct remote_memory *remote, struct remote_buffers *buffers,
-			    long number, unsigned int count, uint32_t length)
+/* Gives the first piece the byte before it, which pairs with the iovec for the cookie's page. */
+static bool transfer_pieces(struct remote_memory *remote, long number, struct iovec *pieces,
+			    unsigned int count, uint32_t length)
 {
-	uint8_t scratch = 0;
+	pieces->iov_base = (uint8_t *)pieces->iov_base - 1;
+	pieces->iov_len++;
+	*(uint8_t *)pieces->iov_base = 0;
+	return transfer(remote, number, pieces, count, remote->access->remote, ACCESS_IOVS,
+			1 + length);
+}
 
-	buffers->pieces[0] = (struct iovec){&scratch, 1};
-	return transfer(remote, number, buffers->pieces, 1 + count, remote->access->remote,
-			ACCESS_IOVS, 1 + length);
+/* Cuts bytes within one line into aligned pieces. Returns the end of those. */
+static struct iovec *cut_into_pieces(struct iovec *pieces, uint8_t *at, uint32_t length)
+{
+	while (length != 0) {
+		uint32_t size = 1U << __builtin_ctzl((uintptr_t)at | LINE);
+
+		if (size > length)
+			size = rte_align32prevpow2(length);
+		*pieces++ = (struct iovec){at, size};
+		at += size;
+		length -= size;
+	}
+	return pieces;
 }
 
 /*
@@ -278,18 +316,32 @@ bool remote_write(struct remote_memory *remote, struct remote_buffers *buffers,
 		  const struct remote_range *range)
 {
 	uint8_t *at = remote_staging(buffers, range);
-	unsigned int count = 0;
+	uint32_t to_line_end = -range->host % LINE;
+	struct iovec *first = &buffers->pieces[END_PIECES];
+	struct iovec *tail = first;
+	struct iovec *end;
+	bool is_done;
 
-	for (uint32_t left = range->length; left != 0;) {
-		uint32_t size = 1U << __builtin_ctzl((uintptr_t)at | LINE);
+	if (range->length == 0) {
+		*first = (struct iovec){at, 0};
+		end = first + 1;
+	} else if (range->length <= to_line_end) {
+		end = cut_into_pieces(first, at, range->length);
+	} else {
+		uint32_t lines = (range->length - to_line_end) / LINE;
+		uint32_t tail_length = (range->length - to_line_end) % LINE;
 
-		if (size > left)
-			size = rte_align32prevpow2(left);
-		buffers->pieces[++count] = (struct iovec){at, size};
-		at += size;
-		left -= size;
+		if (to_line_end != 0)
+			tail++;
+		first = tail - __builtin_popcount(to_line_end);
+		cut_into_pieces(first, at, to_line_end);
+		tail += lines;
+		end = cut_into_pieces(tail, at + range->length - tail_length, tail_length);
 	}
-	return transfer_pieces(remote, buffers, SYS_process_vm_writev, count, range->length);
+	is_done = transfer_pieces(remote, SYS_process_vm_writev, first, end - first, range->length);
+	reset_pieces(buffers, first, &buffers->pieces[END_PIECES + 1]);
+	reset_pieces(buffers, tail, end);
+	return is_done;
 }
 
 bool remote_read(struct remote_memory *remote, struct remote_buffers *buffers,
@@ -297,9 +349,9 @@ bool remote_read(struct remote_memory *remote, struct remote_buffers *buffers,
 {
 	uint8_t *at = remote_staging(buffers, range);
 	uint32_t first = RTE_MIN((uint32_t)(-range->host % LINE), range->length);
-
 	/* A copy that starts inside a line would load the following lines in two halves. */
-	buffers->pieces[1] = (struct iovec){at, first};
-	buffers->pieces[2] = (struct iovec){at + first, range->length - first};
-	return transfer_pieces(remote, buffers, SYS_process_vm_readv, 2, range->length);
+	struct iovec pieces[] = {{at, first}, {at + first, range->length - first}};
+
+	return transfer_pieces(remote, SYS_process_vm_readv, pieces, RTE_DIM(pieces),
+			       range->length);
 }

@@ -5,8 +5,12 @@
 #include "memory/access.h"
 #include "memory/direct/grant.h"
 
-/* The most bytes of one access: a whole number of packets, whose cache lines fit in IOV_MAX. */
-#define REMOTE_MAX_LENGTH (60U << 10)
+/*
+ * The most bytes of one access: whole packets, whose cache lines fit in IOV_MAX. Only a read, or a
+ * write of whole lines, may be longer than the second.
+ */
+#define REMOTE_MAX_LENGTH (64U << 10)
+#define REMOTE_MAX_UNALIGNED_WRITE (60U << 10)
 
 /* Lets peers reach the regions of `memory` through `grant`, which is all zeros, if that is safe. */
 void grant_open(struct memory *memory, struct grant *grant);

@@ -269,17 +269,33 @@ static void round_to_lines(struct access *access)
 	request->length = range->length;
 }
 
-/* Moves the bytes of the PSNs from `psn` up to `end_psn`. */
-static bool access_peer(struct access *access, uint32_t psn, uint32_t end_psn, bool commits)
+/* Checks the longest access from `psn`, and lowers `*end_psn` to where that access ends. */
+static bool plan_access(struct access *access, uint32_t psn, uint32_t *end_psn)
+{
+	unsigned int mtu_shift = access->qp->mtu_shift;
+	struct remote_range *range = &access->range;
+
+	*end_psn = psn + RTE_MIN(*end_psn - psn, REMOTE_MAX_LENGTH >> mtu_shift);
+	access->offset = (psn - access->wqe->psn) << mtu_shift;
+	if (!check_access(access, RTE_MIN((*end_psn - psn) << mtu_shift,
+					  access->wqe->length - access->offset)))
+		return false;
+	if (!access->is_read && range->length > REMOTE_MAX_UNALIGNED_WRITE &&
+	    (range->host | range->length) % RTE_CACHE_LINE_MIN_SIZE != 0) {
+		range->length = REMOTE_MAX_UNALIGNED_WRITE;
+		access->request.length = range->length;
+		*end_psn = psn + (range->length >> mtu_shift);
+	}
+	return true;
+}
+
+/* Moves the bytes of a planned access, which ends at `end_psn`. */
+static bool access_peer(struct access *access, uint32_t end_psn, bool commits)
 {
 	struct uroce_qp *qp = access->qp;
 	struct remote_memory *remote = &access->target->peer->memory;
-	uint32_t length = (end_psn - psn) << qp->mtu_shift;
 	bool is_done;
 
-	access->offset = (psn - access->wqe->psn) << qp->mtu_shift;
-	if (!check_access(access, RTE_MIN(length, access->wqe->length - access->offset)))
-		return false;
 	if (access->is_read)
 		round_to_lines(access);
 	else if (!copy_locally(access))
@@ -315,11 +331,14 @@ bool direct_execute(struct uroce_qp *qp, const struct direct_target *target, uin
 	    !direct_prepare_count(qp, &access.attrs))
 		return false;
 	for (uint32_t psn = qp->req.psn.unacked; psn != end_psn;) {
-		uint32_t next = psn + RTE_MIN(end_psn - psn, REMOTE_MAX_LENGTH >> qp->mtu_shift);
-		/* A byte may be read twice, and a read that is in the link can't be shortened. */
-		bool commits = !access.is_read || next == end_psn;
+		uint32_t next = end_psn;
+		bool commits;
 
-		if (!access_peer(&access, psn, next, commits))
+		if (!plan_access(&access, psn, &next))
+			return false;
+		/* A byte may be read twice, and a read that is in the link can't be shortened. */
+		commits = !access.is_read || next == end_psn;
+		if (!access_peer(&access, next, commits))
 			return false;
 		if (commits)
 			completer_advance_directly(qp, next);

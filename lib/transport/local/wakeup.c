@@ -145,6 +145,14 @@ static bool sender_needs_ack(const struct addressee *to, const struct published_
 	       own->published->signalled_end != 0 || own->published->has_unsent;
 }
 
+/* If not, the last packet of its message is in this flush too, and decides. */
+static bool sender_has_unsent(const struct addressee *to, const struct published_qp *qp)
+{
+	const struct uroce_qp *own = transport_find_qp(to->transport, qp->attrs.peer_qpn);
+
+	return own == NULL || requester_has_unsent(own);
+}
+
 static enum uroce_wake review_request(const struct addressee *to, const struct published_qp *qp,
 				      const struct packet *packet)
 {
@@ -155,6 +163,8 @@ static enum uroce_wake review_request(const struct addressee *to, const struct p
 		return UROCE_WAKE_ENGINE;
 	if (packet->flags & OPF_COMPLETES_RECV)
 		cq = find_armed(to, qp->attrs.recv_cq, packet->bth->flags & BTH_SOLICITED);
+	else if (packet_operation(packet) == OPERATION_WRITE && !(packet->flags & OPF_LAST))
+		return sender_has_unsent(to, qp) ? UROCE_WAKE_ENGINE : UROCE_WAKE_NOBODY;
 	else if (packet_operation(packet) != OPERATION_SEND)
 		return UROCE_WAKE_ENGINE;
 	if (cq != NULL)

@@ -11,7 +11,8 @@
 #define RACING_PAGES 30
 #define FILLER 0x5a
 
-static const uint32_t lengths[] = {0, 1, 8, 63, 4096, 4097, 61441, 131073, BUFFER - 3};
+static const uint32_t lengths[] = {0,	  1,	 8,	63,    4096,   4097,
+				   61441, 65535, 65536, 65538, 131073, BUFFER - 3};
 
 static void assert_write_and_read_work(struct endpoint *ep, uint32_t offset, uint32_t length)
 {
@@ -35,7 +36,26 @@ static void writes_and_reads_complete_at_a_stopped_peer(void **state)
 	child_stop(child);
 	FOR_EACH (length, lengths) {
 		runner_case("%u bytes", *length);
-		assert_write_and_read_work(ep, *length % 3, *length);
+		assert_write_and_read_work(ep, 0, *length);
+		assert_write_and_read_work(ep, 1 + *length % 2, *length);
+	}
+	/* Every way to cut the ends of a write into aligned pieces. */
+	for (uint32_t offset = 0; offset < 64; offset++) {
+		for (uint32_t length = 0; length <= 192; length++) {
+			uint8_t *expected = ep->buffer + PAGE;
+
+			memset(ep->buffer, FILLER, 512);
+			post(ep, IBV_WR_RDMA_WRITE, 0, 512);
+			assert_succeeds(ep->send_cq);
+			fill_pattern(ep->buffer + offset, length, length);
+			memcpy(expected, ep->buffer, 512);
+			post(ep, IBV_WR_RDMA_WRITE, offset, length);
+			assert_succeeds(ep->send_cq);
+			memset(ep->buffer, 0, 512);
+			post(ep, IBV_WR_RDMA_READ, 0, 512);
+			assert_succeeds(ep->send_cq);
+			assert_memory_equal(ep->buffer, expected, 512);
+		}
 	}
 	/* More than the link holds, and so fast that the first ones leave as frames. */
 	for (unsigned int i = 0; i < DEPTH; i++)
