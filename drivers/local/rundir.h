@@ -83,6 +83,10 @@ struct proc_table {
 	struct {
 		_Alignas(64) _Atomic uint32_t count;
 	} receives[PROC_SLOTS];
+	/* For uroce_local_count_cpu_steps, by CPU number modulo this length. */
+	struct {
+		_Alignas(64) _Atomic uint32_t count;
+	} cpu_steps[64];
 };
 
 struct uroce_local_rundir {

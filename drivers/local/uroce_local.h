@@ -100,6 +100,8 @@ bool uroce_local_has_frames(struct uroce_link *link);
 bool uroce_local_has_own_frames(struct uroce_link *link);
 /* Publishes the caller's CPU. Returns whether the peer that was last sent to has published it. */
 bool uroce_local_shares_cpu(struct uroce_link *link);
+/* Adds to a count of the steps that all processes have made on the caller's CPU, and returns it. */
+uint32_t uroce_local_count_cpu_steps(struct uroce_link *link, uint32_t steps);
 
 /*
  * Lets a thread wait for traffic, in two calls. The first returns a ticket, or 0 if frames have

@@ -202,6 +202,18 @@ bool uroce_local_shares_cpu(struct uroce_link *link)
 	       atomic_load_explicit(&local->latest->peer->cpu, memory_order_relaxed) == cpu;
 }
 
+uint32_t uroce_local_count_cpu_steps(struct uroce_link *link, uint32_t steps)
+{
+	struct proc_table *table = local_of(link)->rundir->table;
+	_Atomic uint32_t *count =
+		&table->cpu_steps[sched_getcpu() % RTE_DIM(table->cpu_steps)].count;
+	/* A lost addition does no harm. */
+	uint32_t sum = atomic_load_explicit(count, memory_order_relaxed) + steps;
+
+	atomic_store_explicit(count, sum, memory_order_relaxed);
+	return sum;
+}
+
 uint32_t uroce_local_prepare_wait(struct uroce_link *link)
 {
 	struct local *local = local_of(link);

@@ -26,6 +26,7 @@ verbs_sources = config_sources + description_sources + files(
     'engine/posting.c',
     'engine/progress.c',
     'engine/progress_thread.c',
+    'engine/yielding.c',
     'event/queue.c',
     'monitor/capture_file.c',
     'monitor/socket_link.c',

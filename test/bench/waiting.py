@@ -13,6 +13,8 @@ from .trial import (CPUS, KIB, MICROSECONDS, MILLIONS_A_SECOND, THOUSANDS_A_SECO
                     Fixtures, Metric, Trial, gigabits)
 
 RUN_MS = 250
+# Long enough for each thread to get many time slices.
+FAIRNESS_MS = 1000
 # As in verbs/round_trips.c.
 WAYS = {"CQ": 0, "events": 1, "memory": 2, "reads": 3}
 TCP = 4
@@ -34,14 +36,14 @@ def measure(fixtures: Fixtures, machine: str, options: tuple[str, ...], *words: 
     with LocalDevice(fixtures.shared(Namespace).enter) as device, \
             busy_loops(cpus if machine == BUSY else []):
         program = device.start(*options, "taskset", "-c", ",".join(map(str, cpus)),
-                               BUILD / "test/bench/verbs-bench", *words, f"ms={RUN_MS}")
+                               BUILD / "test/bench/verbs-bench", *words)
         # Workers may complain of each other's end, after the figure.
         return float(program.wait(timeout=TIMEOUT).split()[0])
 
 
 def job(name: str, machine: str = IDLE, options: tuple[str, ...] = (),
         **parameters: int) -> list[Trial]:
-    words = (f"{key}={value}" for key, value in parameters.items())
+    words = (f"{key}={value}" for key, value in {"ms": RUN_MS, **parameters}.items())
     return [Trial(measure, (machine, options, name, *words))]
 
 
@@ -83,5 +85,6 @@ CASES = [
     *(two_threads(size) for size in (64, 64 * KIB)),
     Case("crowds", "eight threads on one CQ, slowest over fastest",
          Metric("%", lambda cost: 100 / cost),
-         {"verbs": job("threads", threads=8, size=64, share=1)}, is_short=True),
+         {"verbs": job("threads", threads=8, size=64, share=1, ms=FAIRNESS_MS)},
+         is_short=True),
 ]

@@ -108,9 +108,9 @@ def test_a_full_disk_is_named_and_loses_nothing(device, small_disk):
     device.environment["UROCE_RUNTIME_DIR"] = str(small_disk.path)
     unpack(small_disk.path)
     # One free page at a time, so each try ends at a later step of the migration. The first step,
-    # in which the table of processes grows, takes nine.
+    # in which the table of processes grows, takes ten.
     for tries in itertools.count():
-        with small_disk.full(9 if tries == 1 else 1):
+        with small_disk.full(10 if tries == 1 else 1):
             result = subprocess.run([UROCE_STAT, "show"], env=device.environment, text=True,
                                     capture_output=True)
         if result.returncode == 0:

@@ -16,6 +16,8 @@
 #define MAX_POLL_GAP_NS 300
 /* A sleep lasts the idle time divided by this, in case the program polls other things too. */
 #define WAIT_DIVISOR 4
+/* A peer that has a CPU answers within this time. */
+#define YIELD_AFTER_NS (4 * NS_PER_US)
 
 static void count_towards_passive(struct progress *progress)
 {
@@ -124,13 +126,18 @@ static __rte_noinline bool prepare_wait(struct progress *progress, bool has_gone
 	uint64_t next_timer;
 	/* A peer that needs this very CPU can't answer while we spin. */
 	bool blocks_peer = link != NULL && uroce_local_shares_cpu(link);
+	bool yields;
 
-	if (!has_gone_round || spun_ns == 0 || (!blocks_peer && spun_ns < POLL_SPIN_NS) ||
+	if (!has_gone_round || spun_ns == 0 || (!blocks_peer && spun_ns < YIELD_AFTER_NS) ||
 	    !cpu_is_contended(now))
+		return false;
+	yields = link == NULL ||
+		 (progress_should_yield(progress, now) && idle_ns < POLL_MIN_WAIT_NS);
+	if (!yields && !blocks_peer && spun_ns < POLL_SPIN_NS)
 		return false;
 	empty->round++;
 	*wait = (struct progress_wait){0};
-	if (link == NULL || (idle_ns < POLL_MIN_WAIT_NS && progress_yield_is_cheap(now)))
+	if (yields)
 		return true;
 	next_timer = RTE_MAX(uroce_engine_next_timer(progress->engine), now);
 	wait->ns = RTE_MIN(RTE_MAX(idle_ns / WAIT_DIVISOR, POLL_MIN_WAIT_NS), POLL_MAX_WAIT_NS);

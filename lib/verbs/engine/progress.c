@@ -2,10 +2,9 @@
 /* Carries out the state machine's transitions, and the steps that all callers share. */
 #include "verbs/engine/progress.h"
 
-#include <sched.h>
 #include <sys/timerfd.h>
 
-#include "base/host.h"
+#include "base/contention.h"
 #include "uroce_local.h"
 #include "uroce_times.h"
 
@@ -17,9 +16,6 @@
 #define PORT_POLLS_TO_PASSIVE 4096
 /* Bounds the steps of one call, in case frames keep coming. */
 #define MAX_STEPS 16
-#define LONG_YIELD_NS (500 * NS_PER_US)
-#define MAX_LONG_YIELDS 4
-#define YIELD_PAUSE_NS (200 * NS_PER_MS)
 
 void progress_set_alarm(struct progress *progress, uint64_t deadline)
 {
@@ -85,6 +81,8 @@ inline bool progress_step(struct progress *progress)
 	for (unsigned int i = 0; i < MAX_STEPS && uroce_local_has_own_frames(link); i++)
 		uroce_engine_step(progress->engine);
 	progress_end_waits(progress);
+	if (unlikely(cpu_was_contended()))
+		uroce_local_count_cpu_steps(link, 1);
 	return true;
 }
 
@@ -113,39 +111,4 @@ void progress_before_sleep(struct progress *progress)
 		needs_thread = !receive_all(progress);
 	progress_set_alarm(progress, needs_thread ? uroce_engine_now(progress->engine)
 						  : uroce_engine_next_timer(progress->engine));
-}
-
-/*
- * A yield is the cheapest way to let another poller run. But it hands a whole time slice to a
- * thread that computes, so a thread whose yields keep taking that long sleeps instead.
- */
-static _Thread_local struct {
-	unsigned int long_yields; /* in a row */
-	uint64_t sleeps_until;
-} yielding __attribute__((tls_model("initial-exec")));
-
-bool progress_yield_is_cheap(uint64_t now)
-{
-	return now >= yielding.sleeps_until;
-}
-
-static void yield_cpu(void)
-{
-	uint64_t began = host_monotonic_ns();
-	uint64_t ended;
-
-	sched_yield();
-	ended = host_monotonic_ns();
-	if (ended - began < LONG_YIELD_NS)
-		yielding.long_yields = 0;
-	else if (++yielding.long_yields >= MAX_LONG_YIELDS)
-		yielding.sleeps_until = ended + YIELD_PAUSE_NS;
-}
-
-void progress_wait(const struct progress_wait *wait)
-{
-	if (wait->futex != NULL)
-		uroce_local_wait(wait->futex, wait->ticket, wait->ns);
-	else
-		yield_cpu();
 }

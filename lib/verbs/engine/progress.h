@@ -92,8 +92,11 @@ void progress_count_armed(struct progress *progress, int change);
 void progress_publish_polling(struct progress *progress);
 /* Starts counting the polls that make the state PROGRESS_PASSIVE. */
 void progress_reset_polls(struct progress *progress);
-/* These two need no lock. */
-bool progress_yield_is_cheap(uint64_t now);
+
+/* yielding.c */
+/* Whether a thread that must give its CPU away should yield, rather than sleep. */
+bool progress_should_yield(struct progress *progress, uint64_t now);
+/* Without the lock. */
 void progress_wait(const struct progress_wait *wait);
 
 /* After work that may have made a completion, for which another thread may sleep in a poll. */

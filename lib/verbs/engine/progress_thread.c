@@ -87,7 +87,7 @@ static bool keeps_polling(struct progress_thread *self, uint64_t now)
 	shares_cpu = progress->local_link != NULL && uroce_local_shares_cpu(progress->local_link);
 	if (!shares_cpu && !cpu_is_contended(now))
 		return true;
-	if (!progress_yield_is_cheap(now))
+	if (!progress_should_yield(progress, now))
 		return false;
 	engine_unlock(progress->lock);
 	progress_wait(&(struct progress_wait){0});
