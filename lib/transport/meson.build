@@ -7,6 +7,7 @@ sources += files(
     'event_log.c',
     'gsi.c',
     'local/direct.c',
+    'local/direct_access.c',
     'local/direct_count.c',
     'local/exchange.c',
     'local/executor.c',

@@ -49,13 +49,6 @@ unsigned int direct_send(struct uroce_qp *qp, bool link_is_full);
 
 /* Returns false unless the kernel, both links and both QPs allow direct access. */
 bool direct_find_target(struct uroce_qp *qp, struct direct_target *target);
-/* The PSN that the peer's QP expects, as a number near ours. */
-uint32_t direct_expected_psn(const struct uroce_qp *qp, const struct direct_target *target);
-/*
- * Executes the oldest request from psn.unacked, which the peer must expect, up to `end_psn`.
- * Returns false if it has not got that far.
- */
-bool direct_execute(struct uroce_qp *qp, const struct direct_target *target, uint32_t end_psn);
 
 static inline bool wqe_may_go_direct(const struct send_wqe *wqe)
 {
@@ -66,6 +59,18 @@ static inline bool wqe_may_go_direct(const struct send_wqe *wqe)
 void direct_poll(struct transport *transport);
 /* Frees what the accesses have needed. */
 void direct_fini(struct transport *transport);
+
+/* direct_access.c */
+
+/* Whether a QP with `attrs` would take the packets of `qp`. */
+bool direct_peer_accepts(const struct uroce_qp *qp, const struct published_attrs *attrs);
+/* The PSN that the peer's QP expects, as a number near ours. */
+uint32_t direct_expected_psn(const struct uroce_qp *qp, const struct direct_target *target);
+/*
+ * Executes the oldest request from psn.unacked, which the peer must expect, up to `end_psn`.
+ * Returns false if it has not got that far.
+ */
+bool direct_execute(struct uroce_qp *qp, const struct direct_target *target, uint32_t end_psn);
 
 /* direct_count.c */
 

@@ -5,7 +5,7 @@
  * `wakeups`.
  *
  *   published.h   what a process shows its peers; publish.c writes it, and peers.c maps theirs
- *   direct.c      executes a write or a read in the peer's memory; direct_count.c counts it
+ *   direct.c      chooses direct access; direct_access.c makes it, and direct_count.c counts it
  *   executor.c    lets several threads do so at once
  *   recall.c      does so for requests that a stalled peer has left in the link
  *   exchange.c    recognises a ping-pong of writes

@@ -30,7 +30,7 @@ static inline uint32_t responder_unknown_psns(const struct uroce_qp *qp)
 
 	if (entry == NULL)
 		return 0;
-	/* Pairs with the release in direct.c's commit_to_peer. */
+	/* Pairs with the release in direct_access.c's commit_to_peer. */
 	return atomic_load_explicit(&entry->direct_psns, memory_order_acquire) - entry->known_psns;
 }
 

@@ -399,6 +399,64 @@ static void corrupt_stream_loses_only_what_it_holds(void **state)
 	}
 }
 
+struct recaller {
+	uint32_t next;	    /* the number of the frame that it must be shown next */
+	uint32_t withdraws; /* a bit for each frame */
+};
+
+static enum uroce_recall withdraw_some(void *context, const struct uroce_frame *frame)
+{
+	struct recaller *recaller = context;
+	uint32_t number = recaller->next++;
+
+	assert_frame(frame, number, MAX_FRAME_LENGTH);
+	assert_int_equal(b.queue->ops->receive(b.queue, &(struct uroce_frame){0}, 1), 0);
+	return recaller->withdraws >> number & 1 ? UROCE_RECALL_WITHDRAW : UROCE_RECALL_KEEP;
+}
+
+static void recall_withdraws_any_choice_of_unread_frames(void **state)
+{
+	struct uroce_link_lossless *lossless = a.link->lossless;
+	const uint32_t count = 8;
+
+	for (uint32_t withdraws = 0; withdraws < 1U << count; withdraws += 2) {
+		struct recaller recaller = {.next = 1, .withdraws = withdraws};
+		struct uroce_frame_counts counts;
+
+		runner_case("choice %#x", withdraws);
+		for (uint32_t i = 0; i < count; i++)
+			assert_true(put_numbered(&a, qpns_to(b.slot, true), i, MAX_FRAME_LENGTH));
+		assert_int_equal(flush(&a), 0);
+		/* So the reader has seen the head from before the recall. */
+		assert_receives(&b, 0, MAX_FRAME_LENGTH);
+		lossless->recall(lossless, b.slot, withdraw_some, &recaller);
+		assert_int_equal(recaller.next, count);
+		for (uint32_t i = 1; i < count; i++)
+			if (!(withdraws >> i & 1))
+				assert_receives(&b, i, MAX_FRAME_LENGTH);
+		assert_quiet(&b);
+		counts = lossless->counts(lossless, b.slot);
+		assert_int_equal(counts.taken, counts.sent);
+		assert_int_equal(lossless->next_unread(lossless, 1), 0);
+	}
+}
+
+static void recall_leaves_a_reader_with_frames_on_loan_alone(void **state)
+{
+	struct uroce_link_lossless *lossless = a.link->lossless;
+	struct recaller recaller = {.withdraws = UINT32_MAX};
+	struct uroce_frame frame;
+
+	send_to(&a, b.slot, 0);
+	send_to(&a, b.slot, 1);
+	assert_int_equal(b.queue->ops->receive(b.queue, &frame, 1), 1);
+	lossless->recall(lossless, b.slot, withdraw_some, &recaller);
+	assert_int_equal(recaller.next, 0);
+	assert_int_equal(lossless->next_unread(lossless, 1), b.slot);
+	b.queue->ops->release(b.queue, &frame, 1);
+	assert_receives(&b, 1, SHORT_FRAME);
+}
+
 static void new_peer_is_reached_and_woken_with_no_descriptor_left(void **state)
 {
 	int descriptor = b.queue->ops->descriptor(b.queue);
@@ -506,6 +564,8 @@ TOPIC("local", procs_test(every_length_survives_many_laps),
       procs_test(multicast_waits_for_a_member_until_that_is_long_silent),
       procs_test(corrupt_stream_loses_only_what_it_holds),
       procs_test(new_peer_is_reached_and_woken_with_no_descriptor_left),
+      procs_test(recall_withdraws_any_choice_of_unread_frames),
+      procs_test(recall_leaves_a_reader_with_frames_on_loan_alone),
       procs_test(new_peers_meet_after_chroot),
       procs_test(stopped_reader_is_recognised_after_chroot),
       procs_test(many_full_streams_block_no_other))
