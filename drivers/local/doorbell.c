@@ -6,7 +6,6 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -14,18 +13,6 @@
 
 #include "base/cancel.h"
 #include "local.h"
-
-struct fifo_name {
-	char text[16];
-};
-
-static struct fifo_name doorbell_name(unsigned int slot)
-{
-	struct fifo_name name;
-
-	snprintf(name.text, sizeof(name.text), DOORBELL_FILE, slot);
-	return name;
-}
 
 int open_fifo(const struct local *local, const char *name, int access)
 {
@@ -51,7 +38,8 @@ int doorbell_open(struct local *local)
 	local->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (local->epoll < 0)
 		return -errno;
-	error = create_and_poll_fifo(local, doorbell_name(own_slot(local)).text, &local->doorbell);
+	error = create_and_poll_fifo(local, file_name(DOORBELL_FILE, own_slot(local)).text,
+				     &local->doorbell);
 	if (error != 0)
 		return error;
 	return create_and_poll_fifo(local, COMMON_DOORBELL_FILE, &local->common_doorbell);
@@ -59,7 +47,7 @@ int doorbell_open(struct local *local)
 
 void doorbell_remove(struct local *local, unsigned int slot)
 {
-	unlinkat(local->rundir->directory, doorbell_name(slot).text, 0);
+	unlinkat(local->rundir->directory, file_name(DOORBELL_FILE, slot).text, 0);
 }
 
 /* Whether `watch_fd` is still ours. The program may have closed it, and reused its number. */
@@ -108,7 +96,7 @@ void doorbell_ring(struct local *local, unsigned int slot)
 	/* The common doorbell will wake this process too. */
 	if (local->must_ring_common)
 		return;
-	fifo = open_fifo(local, doorbell_name(slot).text, O_RDWR);
+	fifo = open_fifo(local, file_name(DOORBELL_FILE, slot).text, O_RDWR);
 	if (fifo < 0) {
 		local->must_ring_common = errno != ENOENT;
 		return;
@@ -146,7 +134,7 @@ void doorbell_watch(struct local *local, struct channel *channel)
 
 	if (local->watch_count == MAX_WATCHED_PEERS)
 		return;
-	fifo = open_fifo(local, doorbell_name(channel->slot).text, O_RDONLY);
+	fifo = open_fifo(local, file_name(DOORBELL_FILE, channel->slot).text, O_RDONLY);
 	if (fifo < 0)
 		return;
 	if (!can_spare_descriptor(fifo) ||

@@ -13,16 +13,9 @@
 #include "base/marked_fd.h"
 #include "local.h"
 
-struct fifo_name {
-	char text[32];
-};
-
-static struct fifo_name event_fifo_name(unsigned int slot, uint32_t id)
+static struct file_name event_fifo_name(unsigned int slot, uint32_t id)
 {
-	struct fifo_name name;
-
-	snprintf(name.text, sizeof(name.text), EVENT_FIFO_PREFIX "%u", slot, id);
-	return name;
+	return file_name(EVENT_FIFO_PREFIX "%u", slot, id);
 }
 
 int uroce_local_open_event_fifo(struct uroce_link *link, uint32_t id)
@@ -68,7 +61,7 @@ void event_fifos_remove(struct local *local, unsigned int slot)
 	UNCANCELLABLE;
 	_Atomic uint32_t *has_fifos = &local->rundir->table->slots[slot].has_event_fifos;
 	_Alignas(struct dirent64) char entries[1024];
-	struct fifo_name prefix;
+	struct file_name prefix;
 	size_t prefix_length;
 	ssize_t size;
 	int listing;

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,6 +77,17 @@ static int open_file(const struct uroce_local_rundir *rundir, const char *name)
 	int file = openat(rundir->directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 
 	return file >= 0 ? file : -errno;
+}
+
+struct file_name file_name(const char *format, ...)
+{
+	struct file_name name;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(name.text, sizeof(name.text), format, arguments);
+	va_end(arguments);
+	return name;
 }
 
 int rundir_open_locks(const struct uroce_local_rundir *rundir)

@@ -125,6 +125,12 @@ static inline bool slot_has_sender(struct proc_slot *receiver, unsigned int send
 	return atomic_load(&receiver->senders[slot_word(sender)]) & slot_bit(sender);
 }
 
+struct file_name {
+	char text[32];
+};
+
+/* Fills in one of the names above. */
+struct file_name file_name(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Opens LOCK_FILE. Locks belong to an open file, so each link needs its own. */
 int rundir_open_locks(const struct uroce_local_rundir *rundir);
 /* Whether the slot has a live process that is ready for frames. A stopped process counts. */

@@ -4,7 +4,6 @@
  * was stopped while the process died can never write into its successor's memory.
  */
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,18 +12,6 @@
 #include "base/checkers.h"
 #include "base/mapping.h"
 #include "local.h"
-
-struct shm_name {
-	char text[16];
-};
-
-static struct shm_name shm_name(unsigned int slot)
-{
-	struct shm_name name;
-
-	snprintf(name.text, sizeof(name.text), SHM_FILE, slot);
-	return name;
-}
 
 static struct local *local_of_shm(struct uroce_link_shm *shm)
 {
@@ -62,7 +49,7 @@ static void *shm_create(struct uroce_link_shm *shm, size_t size, size_t allocate
 		return NULL;
 	/* A peer that comes before the file is whole finds it too short. */
 	atomic_store(&local->own_entry->shm_generation, local->procs.generation);
-	file = openat(local->rundir->directory, shm_name(own_slot(local)).text,
+	file = openat(local->rundir->directory, file_name(SHM_FILE, own_slot(local)).text,
 		      O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (file >= 0 && mapping_reserve(file, 0, allocated) == 0 &&
 	    ftruncate(file, (off_t)size) == 0)
@@ -77,7 +64,7 @@ static void *shm_create(struct uroce_link_shm *shm, size_t size, size_t allocate
 static void *map_peer_file(struct local *local, unsigned int slot, size_t size)
 {
 	UNCANCELLABLE;
-	int file = openat(local->rundir->directory, shm_name(slot).text,
+	int file = openat(local->rundir->directory, file_name(SHM_FILE, slot).text,
 			  O_RDWR | O_CLOEXEC | O_NOFOLLOW);
 
 	return file >= 0 ? map_file(file, size) : NULL;
@@ -111,7 +98,7 @@ void shm_remove(struct local *local, unsigned int slot)
 
 	if (atomic_load(generation) == 0)
 		return;
-	unlinkat(local->rundir->directory, shm_name(slot).text, 0);
+	unlinkat(local->rundir->directory, file_name(SHM_FILE, slot).text, 0);
 	atomic_store(generation, 0);
 }
 

@@ -30,7 +30,7 @@ static int init_transport(struct uroce_engine *engine, unsigned int index, unsig
 	const struct transport_config config = {
 		.index = index,
 		.burst = burst,
-		.now = host_now(&engine->clock),
+		.clock = &engine->clock,
 		.link = device->link,
 		.allocator = &device->allocator,
 		.net = &device->net,
@@ -65,6 +65,7 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	error = init_transport(engine, index, burst);
 	if (error != 0)
 		goto fail;
+	engine->began_ns = engine->transport.now;
 	engine->outermost->slab = engine->transport.port.slab;
 
 	engine->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -132,11 +133,12 @@ inline void uroce_engine_begin(struct uroce_engine *engine)
 {
 	struct transport *transport = &engine->transport;
 	uint64_t now = host_now(&engine->clock);
-	uint64_t cycles =
-		((unsigned __int128)(now - transport->now) * engine->cycles_per_ns) >> CYCLES_SHIFT;
+	uint64_t cycles = ((unsigned __int128)(now - engine->began_ns) * engine->cycles_per_ns) >>
+			  CYCLES_SHIFT;
 
 	/* The previous step's time is counted here, which saves reading the clock at its end. */
 	port_count(&transport->port, engine->was_busy ? CNT_BUSY_CYCLES : CNT_IDLE_CYCLES, cycles);
+	engine->began_ns = now;
 	transport->now = now;
 	transport_update_optional_counters(transport);
 	choose_queue(engine);

@@ -33,6 +33,7 @@ struct uroce_engine {
 	struct uroce_link_queue *outermost; /* the queue at the top of the link stack */
 	struct uroce_link_queue *queue;	    /* the first queue of that stack with no shortcut */
 	uint64_t cycles_per_ns;		    /* in fixed point, with CYCLES_SHIFT bits of fraction */
+	uint64_t began_ns;		    /* the latest step */
 	bool flushes_cheaply;
 	bool was_busy; /* in the last step */
 	bool (*hook)(void *context);

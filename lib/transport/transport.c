@@ -51,7 +51,8 @@ int transport_init(struct transport *transport, const struct transport_config *c
 {
 	transport->port.queue = config->link->queues[config->index];
 	transport->port.slab = config->slab;
-	transport->now = config->now;
+	transport->clock = config->clock;
+	transport->now = host_now(config->clock);
 	transport->index = config->index;
 	transport->burst = config->burst;
 	transport->writer = config->writer;
@@ -63,7 +64,7 @@ int transport_init(struct transport *transport, const struct transport_config *c
 	transport->shared = config->shared;
 	transport->settings = config->settings;
 	transport->stats_store = config->stats_store;
-	transport->wheel.tick = config->now >> WHEEL_TICK_BITS;
+	transport->wheel.tick = transport->now >> WHEEL_TICK_BITS;
 	transport_sync_optional_counters(transport);
 	tx_scheduler_init(&transport->tx);
 	packet_pool_init(&transport->packet_pool);

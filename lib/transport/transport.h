@@ -41,7 +41,7 @@ struct transport_shared {
 struct transport_config {
 	unsigned int index; /* the engine's */
 	unsigned int burst; /* the most requests, and the most responses, that one step sends */
-	uint64_t now;
+	const struct uroce_clock *clock;
 	const struct uroce_link *link;
 	const struct uroce_allocator *allocator;
 	struct net *net;
@@ -118,6 +118,7 @@ struct transport {
 	unsigned int index;
 	unsigned int burst;
 	unsigned int writer;
+	const struct uroce_clock *clock;
 	const struct uroce_link *link;
 	const struct uroce_allocator *allocator;
 	struct net *net;

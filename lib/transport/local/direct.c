@@ -109,6 +109,9 @@ static bool is_better_direct(struct uroce_qp *qp, const struct send_wqe *wqe)
 	if (wqe->length >= LONG_REQUEST &&
 	    (transport->now < transport->local.threaded_until || cpu_is_contended(transport->now)))
 		return true;
+	/* A UC request completes as it leaves, so it can't be recalled if the peer stops. */
+	if (!qp->type.reliable && wqe->length >= LONG_REQUEST)
+		return true;
 	if (transport->local.direct_min_length != 0 || proc_slot > UROCE_MAX_PROC_SLOT)
 		return false;
 	if (wakeups->is_polling(wakeups, proc_slot)) {

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Executes a request directly: makes the responder's checks, copies, and records that at both ends.
- */
+/* Executes a request directly: makes the responder's checks, copies, and counts at both ends. */
 #include "transport/local/direct.h"
 #include "transport/requester/completer.h"
 #include "transport/rx.h"
@@ -257,6 +256,10 @@ bool direct_execute(struct uroce_qp *qp, const struct direct_target *target, uin
 		commits = !access.is_read || next == end_psn;
 		if (!access_peer(&access, next, commits))
 			return false;
+		/* A completion's time includes the copy, where that is long or someone counts it.
+		 */
+		if (wqe->length > qp->attr.mtu || qp->transport->counts_optional)
+			qp->transport->now = host_now(qp->transport->clock);
 		if (commits)
 			completer_advance_directly(qp, next);
 		psn = next;

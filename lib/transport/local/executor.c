@@ -23,6 +23,7 @@ static struct transport *create_executor(struct transport *engine, unsigned int 
 	executor->port.queue = engine->link->shm->queue;
 	executor->port.slab = bank->slab;
 	executor->index = 1 + index;
+	executor->clock = engine->clock;
 	executor->link = engine->link;
 	executor->allocator = engine->allocator;
 	executor->memory = engine->memory;

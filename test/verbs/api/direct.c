@@ -67,6 +67,77 @@ static void writes_and_reads_complete_at_a_stopped_peer(void **state)
 	child_end(child);
 }
 
+static void stop_and_check_buffer(struct process parent, void *unused)
+{
+	struct endpoint ep;
+
+	open_and_connect(parent, &ep, IBV_QPT_UC, PASSIVE_SEED);
+	await_notify(parent);
+	while (!has_pattern(ep.buffer, 1, 0, 8))
+		usleep(1000);
+	/* The progress thread is asleep by then. */
+	usleep(50000);
+	raise(SIGSTOP);
+	assert_true(has_pattern(ep.buffer, 7, 0, BUFFER));
+	await_notify(parent);
+}
+
+/* They are far more than the link holds, so as frames they would be dropped. */
+static void long_uc_writes_all_reach_a_stopped_peer(void **state)
+{
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct process child = child_start(stop_and_check_buffer, NULL);
+
+	endpoint_renew(ep, IBV_QPT_UC);
+	connect_to_process(child, ep);
+	post(ep, IBV_WR_RDMA_WRITE, 0, 8);
+	assert_succeeds(ep->send_cq);
+	notify(child);
+	child_await_stop(child);
+	for (unsigned int round = 0; round < 8; round++) {
+		fill_pattern(ep->buffer, round, BUFFER);
+		for (uint32_t offset = 0; offset < BUFFER; offset += STREAM_LENGTH)
+			post(ep, IBV_WR_RDMA_WRITE, offset, STREAM_LENGTH);
+		for (uint32_t offset = 0; offset < BUFFER; offset += STREAM_LENGTH)
+			assert_succeeds(ep->send_cq);
+	}
+	child_end(child);
+}
+
+static void completion_time_includes_the_copy(void **state)
+{
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct ibv_cq *plain_cq = ep->send_cq;
+	struct ibv_cq_ex *cq = ibv_create_cq_ex(
+		ep->context, &(struct ibv_cq_init_attr_ex){
+				     .cqe = 2, .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP});
+	struct ibv_sge sge = sge_of(ep, 0, STREAM_LENGTH);
+	struct ibv_send_wr first, second;
+	struct process child;
+	uint64_t times[2];
+
+	ep->send_cq = ibv_cq_ex_to_cq(cq);
+	child = start_passive(ep, IBV_QPT_RC);
+	child_stop(child);
+	assert_write_and_read_work(ep, 0, PAGE);
+	first = second = wr_of(ep, IBV_WR_RDMA_WRITE, &sge);
+	first.next = &second;
+	assert_ok(post_wr(ep->qp, &first));
+	FOR_EACH (time, times) {
+		uint64_t deadline = now() + TIMEOUT_NS;
+
+		while (ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0}) != 0)
+			assert_true(now() < deadline);
+		*time = ibv_wc_read_completion_ts(cq);
+		ibv_end_poll(cq);
+	}
+	assert_true(times[1] > times[0]);
+	child_end(child);
+	ep->send_cq = plain_cq;
+	endpoint_renew(ep, IBV_QPT_RC);
+	assert_ok(ibv_destroy_cq(ibv_cq_ex_to_cq(cq)));
+}
+
 /* The writes fill the link first, since a recall frees no room in it. */
 static void idle_qp_outlives_a_peer_that_it_has_served(void **state)
 {
@@ -398,6 +469,8 @@ static void programs_that_spin_on_memory_get_each_write(void **state)
 }
 
 TOPIC("direct", pair_test(writes_and_reads_complete_at_a_stopped_peer),
+      pair_test(long_uc_writes_all_reach_a_stopped_peer),
+      pair_test(completion_time_includes_the_copy),
       pair_test(idle_qp_outlives_a_peer_that_it_has_served),
       pair_test(qp_that_names_anothers_peer_completes_nothing),
       pair_test(requests_complete_at_a_peer_that_stopped_while_polling),
