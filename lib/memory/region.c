@@ -12,7 +12,7 @@
 
 #define REGION_ACCESS_FLAGS                                                                        \
 	(UROCE_ACCESS_LOCAL_WRITE | UROCE_ACCESS_REMOTE_READ | ACCESS_REMOTE_CHANGES |             \
-	 UROCE_ACCESS_MW_BIND | UROCE_ACCESS_ON_DEMAND)
+	 UROCE_ACCESS_MW_BIND | UROCE_ACCESS_ON_DEMAND | UROCE_ACCESS_RELAXED_ORDERING)
 
 static bool region_is_valid(uintptr_t start, size_t length, uint64_t iova, unsigned int access)
 {

@@ -28,7 +28,8 @@ static struct records *list_of(const struct memory *memory)
 
 static struct region_attrs attrs_of(const struct uroce_mr *mr)
 {
-	return (struct region_attrs){mr->length, mr->access, writer_of(mr->pd->memory)->pid};
+	return (struct region_attrs){mr->length, mr->access & ~UROCE_ACCESS_RELAXED_ORDERING,
+				     writer_of(mr->pd->memory)->pid};
 }
 
 /* From here on, the region's paging counts in `record`, or with NULL only in the port's totals. */

@@ -30,6 +30,8 @@ enum uroce_access {
 	UROCE_ACCESS_ZERO_BASED = 1 << 5,
 	/* Pages are mapped when traffic needs them, and need not exist before. */
 	UROCE_ACCESS_ON_DEMAND = 1 << 6,
+	/* For a region: the bytes of a write may land in any order, but for its last. */
+	UROCE_ACCESS_RELAXED_ORDERING = 1 << 20,
 };
 
 /* Frees a protection domain. -EBUSY: a region, window, QP, SRQ or address handle is left in it. */

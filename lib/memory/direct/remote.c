@@ -23,6 +23,9 @@
 #define MAX_LINES (REMOTE_MAX_LENGTH / LINE)
 /* A part of a line at either end of a write takes one piece for each bit of its length. */
 #define END_PIECES 6
+#define TIMED_WRITES 5
+/* About what a line in a long frame costs both ends together. */
+#define FRAMES_NS_PER_LINE UINT64_C(20)
 
 _Static_assert(MAX_LINES <= IOV_MAX &&
 		       REMOTE_MAX_UNALIGNED_WRITE / LINE + 2 * END_PIECES <= IOV_MAX,
@@ -43,6 +46,7 @@ struct remote_buffers {
 	/* The byte before the data goes to the cookie's page, or comes from there. */
 	uint8_t staging[REMOTE_MAX_LENGTH + 3 * LINE];
 	struct cached_key keys[CACHED_KEYS];
+	uint64_t ordered_ns, whole_ns; /* to write a page in lines, and in one piece */
 };
 
 static uint64_t inode_in_procfs(const char *path)
@@ -234,6 +238,7 @@ bool remote_resolve(struct remote_memory *remote, struct remote_buffers *buffers
 	*range = (struct remote_range){
 		.host = (uintptr_t)mr_host_addr(&cached->region, request->addr),
 		.length = request->length,
+		.is_relaxed = cached->region.access & UROCE_ACCESS_RELAXED_ORDERING,
 		.key_version = cached->key_version,
 	};
 	return why == NULL;
@@ -322,6 +327,12 @@ bool remote_write(struct remote_memory *remote, struct remote_buffers *buffers,
 	struct iovec *end;
 	bool is_done;
 
+	if (range->is_relaxed && range->length > LINE) {
+		struct iovec pieces[] = {{at, range->length - 1}, {at + range->length - 1, 1}};
+
+		return transfer_pieces(remote, SYS_process_vm_writev, pieces, RTE_DIM(pieces),
+				       range->length);
+	}
 	if (range->length == 0) {
 		*first = (struct iovec){at, 0};
 		end = first + 1;
@@ -342,6 +353,35 @@ bool remote_write(struct remote_memory *remote, struct remote_buffers *buffers,
 	reset_pieces(buffers, first, &buffers->pieces[END_PIECES + 1]);
 	reset_pieces(buffers, tail, end);
 	return is_done;
+}
+
+/* The least time that a write of `pieces` into the second half of the staging buffer takes. */
+static uint64_t time_write(struct remote_buffers *buffers, const struct iovec *pieces,
+			   unsigned int count)
+{
+	const struct iovec to = {first_line(buffers) + REMOTE_MAX_LENGTH / 2, PAGE_BYTES};
+	uint64_t least = UINT64_MAX;
+
+	for (unsigned int i = 0; i < TIMED_WRITES; i++) {
+		uint64_t began = host_monotonic_ns();
+
+		raw_syscall(SYS_process_vm_writev, getpid(), (long)pieces, count, (long)&to, 1, 0);
+		least = RTE_MIN(least, host_monotonic_ns() - began);
+	}
+	return least;
+}
+
+/* The kernel opens and closes user memory for each piece, which takes from 5 to 50 ns by CPU. */
+bool remote_ordering_is_slow(struct remote_buffers *buffers)
+{
+	const unsigned int lines = PAGE_BYTES / LINE;
+
+	if (buffers->ordered_ns == 0) {
+		buffers->ordered_ns = time_write(buffers, &buffers->pieces[END_PIECES], lines);
+		buffers->whole_ns =
+			time_write(buffers, &(struct iovec){first_line(buffers), PAGE_BYTES}, 1);
+	}
+	return buffers->ordered_ns > buffers->whole_ns + lines * FRAMES_NS_PER_LINE;
 }
 
 bool remote_read(struct remote_memory *remote, struct remote_buffers *buffers,

@@ -48,6 +48,7 @@ void remote_attach(struct remote_memory *remote, struct grant *grant, const stru
 struct remote_range {
 	uint64_t host;
 	uint32_t length;
+	bool is_relaxed; /* the region has relaxed ordering */
 	uint64_t key_version;
 };
 
@@ -71,5 +72,7 @@ bool remote_write(struct remote_memory *remote, struct remote_buffers *buffers,
 		  const struct remote_range *range);
 bool remote_read(struct remote_memory *remote, struct remote_buffers *buffers,
 		 const struct remote_range *range);
+/* Whether this machine's kernel takes longer to write in order than frames would take. */
+bool remote_ordering_is_slow(struct remote_buffers *buffers);
 /* It is harmless outside an access, where it undoes a stray write to our entry. */
 void remote_end(struct remote_memory *remote);

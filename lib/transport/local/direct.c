@@ -88,6 +88,16 @@ bool direct_find_target(struct uroce_qp *qp, struct direct_target *target)
 	return local->buffers != NULL;
 }
 
+bool direct_is_slow(struct uroce_qp *qp, const struct send_wqe *wqe)
+{
+	struct direct_target target;
+
+	/* A UC request completes as it leaves, so it can't be recalled if the peer stops. */
+	return wqe->opcode == UROCE_WR_WRITE && wqe->length >= LONG_REQUEST && qp->type.reliable &&
+	       !peer_is_own(qp) && direct_find_target(qp, &target) &&
+	       remote_ordering_is_slow(qp->transport->local.buffers);
+}
+
 bool direct_suits_threads(const struct uroce_qp *qp, const struct send_wqe *wqe)
 {
 	return peer_is_own(qp) || wqe->length >= LONG_REQUEST;
@@ -107,18 +117,16 @@ static bool is_better_direct(struct uroce_qp *qp, const struct send_wqe *wqe)
 		return true;
 	/* Two CPUs move long requests faster through frames, but only if there are two to spare. */
 	if (wqe->length >= LONG_REQUEST &&
-	    (transport->now < transport->local.threaded_until || cpu_is_contended(transport->now)))
-		return true;
-	/* A UC request completes as it leaves, so it can't be recalled if the peer stops. */
-	if (!qp->type.reliable && wqe->length >= LONG_REQUEST)
-		return true;
+	    (!qp->type.reliable || transport->now < transport->local.threaded_until ||
+	     cpu_is_contended(transport->now)))
+		return !direct_is_slow(qp, wqe);
 	if (transport->local.direct_min_length != 0 || proc_slot > UROCE_MAX_PROC_SLOT)
 		return false;
 	if (wakeups->is_polling(wakeups, proc_slot)) {
 		transport->local.trusted_slot = proc_slot;
 		return false;
 	}
-	return wqe->length <= MAX_LONE_REQUEST;
+	return wqe->length <= MAX_LONE_REQUEST && !direct_is_slow(qp, wqe);
 }
 
 /* Makes the next request the oldest, if the peer has executed all before it. */

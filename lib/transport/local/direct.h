@@ -37,6 +37,8 @@ static inline bool direct_may_send(const struct uroce_qp *qp)
 	       !wqe_consumes_receive(wqe);
 }
 
+/* Whether frames would cost both ends together less than direct access costs this end. */
+bool direct_is_slow(struct uroce_qp *qp, const struct send_wqe *wqe);
 /* Whether threads with a CPU each move such requests faster directly than through one engine. */
 bool direct_suits_threads(const struct uroce_qp *qp, const struct send_wqe *wqe);
 

@@ -159,7 +159,8 @@ static void commit_to_peer(const struct access *access, uint32_t end_psn)
 	entry->write.addr = wqe->remote_addr;
 	entry->write.key = wqe->remote_key;
 	entry->write.length = access->is_read ? 0 : wqe->length;
-	entry->direct_messages += is_last;
+	atomic_store_explicit(&entry->direct_messages, entry->direct_messages + is_last,
+			      memory_order_release);
 	/* Pairs with the acquire in responder_unknown_psns. */
 	atomic_store_explicit(&entry->direct_psns, entry->direct_psns + psns, memory_order_release);
 	if (unlikely(entry->awaits_first))

@@ -3,27 +3,27 @@
 #include "transport/local/direct.h"
 #include "transport/local/local.h"
 
-static uint32_t received_psns(const struct published_qp *entry)
+static uint32_t received_messages(const struct published_qp *entry)
 {
-	return entry->frame_psn + entry->direct_psns;
+	return entry->frame_messages + entry->direct_messages;
 }
 
 bool exchange_note_post(const struct uroce_qp *qp)
 {
 	struct exchange *exchange = &qp->transport->local.exchange;
 	const struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.head - 1);
-	uint32_t psns;
+	uint32_t messages;
 
 	if (wqe->opcode != UROCE_WR_WRITE || qp->published == NULL) {
 		*exchange = (struct exchange){0};
 		return false;
 	}
-	psns = received_psns(qp->published);
-	exchange->is_turn = exchange->entry == qp->published && exchange->psns != psns &&
+	messages = received_messages(qp->published);
+	exchange->is_turn = exchange->entry == qp->published && exchange->messages != messages &&
 			    exchange->receives == qp->rq.tail;
 	exchange->receives = qp->rq.tail;
 	exchange->entry = qp->published;
-	exchange->psns = psns;
+	exchange->messages = messages;
 	return exchange->is_turn;
 }
 
@@ -37,14 +37,15 @@ bool exchange_get_turn(struct uroce_qp *qp, struct exchange_turn *turn)
 		return false;
 	*turn = (struct exchange_turn){
 		.entry = exchange->entry,
-		.psns = exchange->psns,
+		.messages = exchange->messages,
 		/* Access is seldom allowed in only one direction. */
-		.comes_as_frame = !direct_find_target(qp, &target),
+		.comes_as_frame = !direct_find_target(qp, &target) ||
+				  direct_is_slow(qp, work_queue_at(&qp->sq, qp->sq.head - 1)),
 	};
 	return true;
 }
 
 bool exchange_has_answer(const struct exchange_turn *turn)
 {
-	return received_psns(turn->entry) != turn->psns;
+	return received_messages(turn->entry) != turn->messages;
 }

@@ -43,7 +43,7 @@ uint32_t qp_unpolled_requests(const struct uroce_qp *qp);
 /* It stays valid for as long as the device runs. */
 struct exchange_turn {
 	const struct published_qp *entry;
-	uint32_t psns;
+	uint32_t messages;
 	bool comes_as_frame; /* the peer's answer does */
 };
 

@@ -39,10 +39,13 @@ static inline void publish_expected_psn(const struct uroce_qp *qp)
 {
 	struct published_qp *entry = qp->published;
 
+	if (entry == NULL)
+		return;
+	atomic_store_explicit(&entry->frame_messages, qp->resp.msn - entry->known_messages,
+			      memory_order_release);
 	/* The peer's next write must come after ours, so this pairs with its load. */
-	if (entry != NULL)
-		atomic_store_explicit(&entry->frame_psn, qp->resp.expected_psn - entry->known_psns,
-				      memory_order_release);
+	atomic_store_explicit(&entry->frame_psn, qp->resp.expected_psn - entry->known_psns,
+			      memory_order_release);
 }
 
 /* Before the request's frame is released, whose release orders this store. */

@@ -60,6 +60,7 @@ struct published_write {
 struct published_qp {
 	/* What the data path writes. */
 	_Alignas(128) _Atomic uint32_t frame_psn;
+	_Atomic uint32_t frame_messages;
 	_Atomic uint32_t signalled_end; /* the PSN after the newest signalled request in flight */
 	_Atomic uint8_t owes;		/* enum owed_response */
 	shared_flag has_unsent;		/* an ACK would let the requester go on */
@@ -73,7 +74,7 @@ struct published_qp {
 
 	/* The peer writes these, and `direct_psns` last. */
 	_Atomic uint32_t direct_psns;
-	uint32_t direct_messages;
+	_Atomic uint32_t direct_messages;
 	struct published_write write;
 
 	_Alignas(64) struct published_attrs attrs;

@@ -20,8 +20,8 @@ struct recalled_qp {
 
 struct recall {
 	struct transport *transport;
-	bool insists;	       /* the peer has had time to wake, so long reads are executed too */
-	bool is_over;	       /* no further request is executed */
+	bool insists; /* the peer has had time to wake, so slow requests are executed too */
+	bool is_over; /* no further request is executed */
 	unsigned int requests; /* that have been executed */
 	unsigned int frames;   /* of those, that are yet to be withdrawn */
 	unsigned int qp_count;
@@ -71,7 +71,7 @@ static bool execute_request(struct recall *recall, struct uroce_qp *qp, uint32_t
 	if (!wqe_may_go_direct(wqe))
 		return false;
 	is_read = wqe->opcode == UROCE_WR_READ;
-	if (is_read && wqe->length > MAX_LONE_REQUEST) {
+	if (is_read ? wqe->length > MAX_LONE_REQUEST : direct_is_slow(qp, wqe)) {
 		recall->is_over = true;
 		if (!recall->insists)
 			return false;

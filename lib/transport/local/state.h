@@ -15,10 +15,10 @@ struct local_peer {
 	bool was_attached; /* remote_attach has been tried */
 };
 
-/* exchange.c: the QP of our latest write, and the PSNs that it had received by then. */
+/* exchange.c: the QP of our latest write, and the messages that it had received by then. */
 struct exchange {
 	const struct published_qp *entry;
-	uint32_t psns;
+	uint32_t messages;
 	uint32_t receives; /* that it had completed */
 	bool is_turn;	   /* the latest post was a write that followed one of the peer's */
 };

@@ -45,7 +45,7 @@ static _Thread_local struct {
 static bool counts_as_ping_pong(uint64_t now)
 {
 	/* A program that takes its time over an answer has other work, and must not be held up. */
-	if (self.waited_until != 0 && now - self.waited_until > ANSWER_NS)
+	if (self.waited_until != 0 && now > self.waited_until + ANSWER_NS)
 		self.score -= PENALTY;
 	self.waited_until = 0;
 	if (self.score < MAX_SCORE)
@@ -124,7 +124,7 @@ bool progress_wait_for_answer(struct progress *progress, const struct exchange_t
 	uint64_t now = uroce_engine_now(progress->engine);
 	bool is_contended;
 
-	if (!counts_as_ping_pong(now))
+	if (!counts_as_ping_pong(progress->runs.lone_post_ns))
 		return false;
 	is_contended = cpu_is_contended(now);
 	if (!is_contended && !turn->comes_as_frame)

@@ -44,11 +44,14 @@ inline void progress_count_poll(struct progress *progress)
 static __rte_noinline void check_peers(struct progress *progress, uint64_t now)
 {
 	struct empty_polls *empty = &progress->empty;
-	bool insists = now / PROGRESS_TICK_NS != empty->peers_checked / PROGRESS_TICK_NS;
 
+	if (now / PROGRESS_TICK_NS != empty->peers_checked / PROGRESS_TICK_NS)
+		empty->insists = true;
 	empty->peers_checked = now;
-	if (transport_check_peers(progress->transport, insists) != PEER_WAS_HELPED)
+	if (transport_check_peers(progress->transport, empty->insists) != PEER_WAS_HELPED) {
+		empty->insists = false;
 		return;
+	}
 	progress_end_waits(progress);
 	empty->peers_checked = now - PEER_CHECK_NS;
 	empty->round++;

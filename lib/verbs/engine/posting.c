@@ -136,6 +136,8 @@ inline unsigned int progress_send_posts(struct progress *progress, const struct 
 	progress_count_call(progress);
 	engine_lock_count_post(progress->lock);
 	extend_run(progress, count, is_lone_post(progress, count) && exchange_note_post(qp));
+	if (!runs->is_pipelined)
+		runs->lone_post_ns = uroce_engine_now(progress->engine);
 	runs->depth = qp_unpolled_requests(qp);
 	sent = uroce_engine_send(progress->engine);
 	if (unlikely(qp_has_unsent(qp)))

@@ -19,6 +19,7 @@
 /* posting.c. A run is the posts that follow each other with nothing but polls between them. */
 struct post_runs {
 	uint64_t last_call_ns;	 /* when the latest post or stepping poll ended */
+	uint64_t lone_post_ns;	 /* when the latest post outside a pipelined run began */
 	unsigned int length;	 /* of the present run, in requests */
 	unsigned int since_poll; /* requests */
 	unsigned int depth; /* requests of the latest post's QP whose completions are not polled */
@@ -30,6 +31,7 @@ struct post_runs {
 struct empty_polls {
 	uint64_t idle_since;	/* when steps began to find nothing, or 0 */
 	uint64_t peers_checked; /* when transport_check_peers last ran */
+	bool insists;		/* from the start of a tick, for as long as peers need help */
 	uint64_t round;		/* rises when a step does work, and after a wait */
 };
 

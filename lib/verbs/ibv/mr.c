@@ -15,7 +15,9 @@ struct mr {
 /* Removes the flags that the core does not know: two kinds of hints, and the zero base. */
 static unsigned int access_from_verbs(unsigned int access)
 {
-	return access & ~(IBV_ACCESS_OPTIONAL_RANGE | IBV_ACCESS_HUGETLB | IBV_ACCESS_ZERO_BASED);
+	unsigned int optional = IBV_ACCESS_OPTIONAL_RANGE & ~IBV_ACCESS_RELAXED_ORDERING;
+
+	return access & ~(optional | IBV_ACCESS_HUGETLB | IBV_ACCESS_ZERO_BASED);
 }
 
 /* The core checks the rest. As on Linux, NULL gives the error of any other unmapped address. */

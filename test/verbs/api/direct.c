@@ -67,6 +67,30 @@ static void writes_and_reads_complete_at_a_stopped_peer(void **state)
 	child_end(child);
 }
 
+static void offer_relaxed_region(struct process parent, void *unused)
+{
+	struct endpoint ep;
+
+	endpoint_open(&ep, IBV_QPT_RC, PASSIVE_SEED);
+	assert_ok(ibv_rereg_mr(ep.mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
+			       ALL_ACCESS | IBV_ACCESS_RELAXED_ORDERING));
+	connect_to_process(parent, &ep);
+	await_notify(parent);
+}
+
+static void region_with_relaxed_ordering_gets_the_same_bytes(void **state)
+{
+	struct endpoint *ep = &((struct pair *)*state)->a;
+	struct process child = child_start(offer_relaxed_region, NULL);
+
+	endpoint_renew(ep, IBV_QPT_RC);
+	connect_to_process(child, ep);
+	child_stop(child);
+	FOR_EACH (length, lengths)
+		assert_write_and_read_work(ep, *length % 3, *length);
+	child_end(child);
+}
+
 static void stop_and_check_buffer(struct process parent, void *unused)
 {
 	struct endpoint ep;
@@ -471,6 +495,7 @@ static void programs_that_spin_on_memory_get_each_write(void **state)
 TOPIC("direct", pair_test(writes_and_reads_complete_at_a_stopped_peer),
       pair_test(long_uc_writes_all_reach_a_stopped_peer),
       pair_test(completion_time_includes_the_copy),
+      pair_test(region_with_relaxed_ordering_gets_the_same_bytes),
       pair_test(idle_qp_outlives_a_peer_that_it_has_served),
       pair_test(qp_that_names_anothers_peer_completes_nothing),
       pair_test(requests_complete_at_a_peer_that_stopped_while_polling),
