@@ -8,9 +8,12 @@
 #include "transport/local/local.h"
 #include "transport/local/peers.h"
 #include "transport/requester/completer.h"
+#include "uroce_times.h"
 
 /* The peer can read nothing during a recall, and it may be about to wake. */
 #define MAX_RECALLED_REQUESTS 8
+/* A peer that only waits for a CPU has had one by then, and takes a slow write at less cost. */
+#define SLOW_RECALL_AFTER_NS (100 * NS_PER_MS)
 
 /* A QP whose frames from `psn` on have been executed, up to psn.unacked. */
 struct recalled_qp {
@@ -20,8 +23,8 @@ struct recalled_qp {
 
 struct recall {
 	struct transport *transport;
-	bool insists; /* the peer has had time to wake, so slow requests are executed too */
-	bool is_over; /* no further request is executed */
+	bool insists;	       /* the peer has had time to wake, so long reads are executed too */
+	bool is_over;	       /* no further request is executed */
 	unsigned int requests; /* that have been executed */
 	unsigned int frames;   /* of those, that are yet to be withdrawn */
 	unsigned int qp_count;
@@ -71,7 +74,12 @@ static bool execute_request(struct recall *recall, struct uroce_qp *qp, uint32_t
 	if (!wqe_may_go_direct(wqe))
 		return false;
 	is_read = wqe->opcode == UROCE_WR_READ;
-	if (is_read ? wqe->length > MAX_LONE_REQUEST : direct_is_slow(qp, wqe)) {
+	if (direct_is_slow(qp, wqe) &&
+	    recall->transport->now - target.peer->reading_at < SLOW_RECALL_AFTER_NS) {
+		recall->is_over = true;
+		return false;
+	}
+	if (is_read && wqe->length > MAX_LONE_REQUEST) {
 		recall->is_over = true;
 		if (!recall->insists)
 			return false;
@@ -149,8 +157,13 @@ enum peer_progress transport_check_peer(struct transport *transport, unsigned in
 
 	if (transport_peer_has_all(transport, proc_slot))
 		return PEER_HAS_ALL;
-	if (!lossless->is_stalled(lossless, proc_slot))
+	if (!lossless->is_stalled(lossless, proc_slot)) {
+		struct local_peer *peer = local_peer_get(transport, proc_slot);
+
+		if (peer != NULL)
+			peer->reading_at = transport->now;
 		return PEER_IS_READING;
+	}
 	was_helped = recall_requests(transport, proc_slot, insists);
 	if (insists || wakeups->is_polling(wakeups, proc_slot))
 		wakeups->wake(wakeups, proc_slot);

@@ -12,7 +12,8 @@ struct local_peer {
 	struct published *published;
 	uint32_t generation;
 	struct remote_memory memory;
-	bool was_attached; /* remote_attach has been tried */
+	uint64_t reading_at; /* when recall.c last found that it receives */
+	bool was_attached;   /* remote_attach has been tried */
 };
 
 /* exchange.c: the QP of our latest write, and the messages that it had received by then. */
