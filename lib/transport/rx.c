@@ -3,6 +3,7 @@
 #include "transport/rx.h"
 
 #include "transport/congestion/cnp.h"
+#include "transport/local/lossless.h"
 #include "transport/local/publish.h"
 #include "transport/qp/count.h"
 #include "transport/requester/completer.h"
@@ -92,6 +93,8 @@ static __attribute__((cold)) enum counter drop_for_unknown_qp(struct transport *
 	struct uroce_addr source = ip_source(packet->ip);
 	uint32_t qpn = bth_dest_qp(packet->bth);
 
+	if (lossless_takes_late_ack(transport, packet))
+		return CNT_NONE;
 	/* A late response or CNP for a destroyed QP is normal. */
 	if (packet_operation(packet) == OPERATION_NONE || (packet->flags & OPF_RESPONSE))
 		return DROP_UNKNOWN_QP;
@@ -116,6 +119,8 @@ drop_for_qp(struct uroce_qp *qp, const struct packet *packet, enum counter drop)
 	struct uroce_addr addr = ip_source(packet->ip);
 	const char *source = ADDR_TEXT(&addr);
 
+	if (drop == DROP_QP_STATE && lossless_takes_late_ack(transport, packet))
+		return CNT_NONE;
 	qp_count_own(qp, drop, 1);
 	if (drop == DROP_WRONG_PEER && uroce_addr_equal(&addr, &qp->attr.peer))
 		transport_log_ratelimited(transport, qp->qpn, REASON_WRONG_PEER,

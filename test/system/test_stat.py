@@ -5,10 +5,11 @@ import json
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
-from harness import UROCE_STAT
+from harness import UROCE_STAT, eventually
 
 from .rundir import new_rundir
 from .support import FAR, LONG_ACK_TIMEOUT, frozen
@@ -234,8 +235,14 @@ def test_a_stopped_instance_is_left_out_and_loses_no_client_slot(rundir):
         assert result.returncode == 0 and "instance a: it does not answer" in result.stderr
         assert re.findall(r"link (\w+)", result.stdout) == ["live0", "live1"]
     assert len(names(rundir)) == 4
+
+    def connects():
+        """DPDK frees a slot a moment after its client has left, and hangs up until then."""
+        with suppress(json.JSONDecodeError):
+            return stopped.connect()
+
     for _ in range(9):  # the harness has the tenth
-        stopped.connect()
+        eventually(connects, "a client slot")
     assert "as many telemetry clients" in rundir.refusal("-f a")
 
 

@@ -187,11 +187,11 @@ static bool fetch_window(struct remote_memory *remote, struct uroce_mw *window, 
 
 static bool fetch_key(struct remote_memory *remote, uint32_t key, struct cached_key *cached)
 {
-	struct uroce_mr *const *table = (struct uroce_mr **)(uintptr_t)remote->address.key_table;
+	uintptr_t in_table = remote->address.key_table + key_slot(key) * sizeof(void *);
 	struct uroce_mw *window = &cached->window;
 	const struct uroce_mr *entry = NULL;
 
-	if (!fetch(remote, (void *)&entry, (const void *)&table[key_slot(key)], sizeof(void *)) ||
+	if (!fetch(remote, (void *)&entry, (const void *)in_table, sizeof(void *)) ||
 	    entry == NULL || !fetch(remote, &window->entry, entry, sizeof(*entry)))
 		return false;
 	if (!window->entry.is_window) {

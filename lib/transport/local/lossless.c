@@ -50,3 +50,43 @@ bool lossless_awaits_response(struct uroce_qp *qp)
 	retry->overdue = OVERDUE_NOT_YET;
 	return false;
 }
+
+static uint32_t *passed_acks_entry(struct transport *transport, uint32_t qpn)
+{
+	uint32_t *entries = transport->local.awaits_passed_acks;
+
+	return &entries[qpn % RTE_DIM(transport->local.awaits_passed_acks)];
+}
+
+void lossless_halt(struct uroce_qp *qp)
+{
+	if (qp->req.retry.passed_acks)
+		*passed_acks_entry(qp->transport, qp->qpn) = qp->qpn;
+}
+
+bool lossless_takes_late_ack(struct transport *transport, const struct packet *packet)
+{
+	const struct {
+		enum counter counter;
+		uint32_t amount;
+	} counts[] = {
+		{CNT_RCVD_PKTS, 1},	     {CNT_RCVD_BYTES, packet->length},
+		{CNT_UNICAST_RCVD, 1},	     {CNT_RC_RCVD, 1},
+		{CNT_RDMA_RX_PACKETS, 1},    {CNT_RDMA_RX_BYTES, packet->length},
+		{CNT_RX_OPCODE + OP_ACK, 1},
+	};
+	uint32_t qpn = bth_dest_qp(packet->bth);
+
+	if (packet->bth->opcode != OP_ACK || qpn == 0 ||
+	    *passed_acks_entry(transport, qpn) != qpn ||
+	    aeth_syndrome(packet_aeth(packet)) != SYNDROME_ACK)
+		return false;
+	for (size_t i = 0; i < RTE_DIM(counts); i++) {
+		enum counter counter = counts[i].counter;
+
+		if (counter < CNT_FIRST_OPTIONAL || counter >= CNT_PER_SET ||
+		    optional_counter_is_on(&transport->optional, counter))
+			port_count(&transport->port, counter, counts[i].amount);
+	}
+	return true;
+}

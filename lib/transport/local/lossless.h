@@ -9,3 +9,11 @@
  * the link. Call it again until it returns false. retry_restart_timer starts it over.
  */
 bool lossless_awaits_response(struct uroce_qp *qp);
+
+/*
+ * A request may complete directly before the ACK of an earlier one has come. The program may then
+ * end the QP at once, and that ACK must not count as a drop. Call the first when a QP halts. The
+ * second counts such an ACK as received, and returns whether the packet was one.
+ */
+void lossless_halt(struct uroce_qp *qp);
+bool lossless_takes_late_ack(struct transport *transport, const struct packet *packet);

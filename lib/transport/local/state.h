@@ -44,6 +44,9 @@ struct transport_local {
 	struct remote_buffers *buffers; /* NULL until the first access */
 	struct stand_in *stand_in;	/* the same; for direct_count.c */
 
+	/* lossless.c: some QPs that halted after `passed_acks`, by their numbers' low bits. */
+	uint32_t awaits_passed_acks[64];
+
 	struct exchange exchange;
 
 	/* executor.c */

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "transport/congestion/pacer.h"
+#include "transport/local/lossless.h"
 #include "transport/local/publish.h"
 #include "transport/multicast.h"
 #include "transport/qp/error.h"
@@ -152,6 +153,7 @@ void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
 
 void qp_halt(struct uroce_qp *qp)
 {
+	lossless_halt(qp);
 	requester_unschedule(qp);
 	responder_unschedule(qp);
 	timer_remove(&qp->req.retry.timer);

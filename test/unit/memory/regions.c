@@ -119,7 +119,7 @@ static void impossible_region_is_refused(void **state)
 {
 	struct uroce_mr *mr;
 
-	assert_int_equal(uroce_mr_register(pd, words, 8, 0, 1 << 20, &mr), -EINVAL);
+	assert_int_equal(uroce_mr_register(pd, words, 8, 0, 1 << 19, &mr), -EINVAL);
 	assert_int_equal(uroce_mr_register(pd, NULL, 8, 0, 0, &mr), -EINVAL);
 	assert_int_equal(uroce_mr_register(pd, words, 16, UINT64_MAX - 7, 0, &mr), -EINVAL);
 	assert_int_equal(uroce_mr_register(pd, words, SIZE_MAX, 0, 0, &mr), -EINVAL);
