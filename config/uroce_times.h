@@ -124,6 +124,10 @@
 #define ADAPTER_LINK_WAIT_MS 9000
 /* A port that takes no frame for this long has lost its peer. It discards, so that QPs time out. */
 #define PORT_STUCK_MS 500
+/* A UDP socket that takes no packet for this long is replaced. */
+#define UDP_SOCKET_STUCK_NS (20 * NS_PER_MS)
+/* UDP port 4791 counts as taken if it stays bound for this long. */
+#define UDP_BIND_WAIT_NS (250 * NS_PER_MS)
 
 /* The local device */
 

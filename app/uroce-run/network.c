@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checks the interface or the DPDK port before the program starts, and exports what it learns. */
+/* Checks the addresses, the interface or the DPDK port before the program starts, and exports what
+ * it learns. */
 #include <fcntl.h>
 #include <netinet/ether.h>
 #include <stdlib.h>
@@ -111,16 +112,63 @@ static int prepare_port(const char *directory)
 	return setenv(ENV_MAC, ether_ntoa((struct ether_addr *)probe->mac), 1);
 }
 
+static int check_distinct(const struct dev_config *a, const struct dev_config *b)
+{
+	if (strcasecmp(a->name, b->name) == 0)
+		return refuse("--name: two devices would be called %s", a->name);
+	for (unsigned int i = 0; i < a->addr_count; i++)
+		if (dev_config_has_addr(b, &a->addrs[i].addr))
+			return refuse("--net: two devices would have the address %s",
+				      ADDR_TEXT(&a->addrs[i].addr));
+	return 0;
+}
+
+static int check_net_devices(void)
+{
+	struct dev_config configs[MAX_VERBS_DEVICES];
+	char error[UROCE_LINK_ERROR_LENGTH];
+	const char *mtu = getenv(ENV_MTU);
+
+	for (unsigned int i = 0; i < dev_config_count(); i++) {
+		if (dev_config_read(&configs[i], i, error) < 0)
+			return refuse("--net: %s", error);
+		if (mtu != NULL &&
+		    configs[i].mtu < RTE_MIN(strtoul(mtu, NULL, 10), UROCE_UDP_MAX_MTU))
+			return refuse("--mtu: %s has an MTU of only %u", configs[i].interface,
+				      configs[i].mtu);
+		for (unsigned int earlier = 0; earlier < i; earlier++)
+			if (check_distinct(&configs[i], &configs[earlier]) < 0)
+				return -1;
+	}
+	return 0;
+}
+
+static int check_name_count(void)
+{
+	unsigned int count = 0;
+
+	for (const char *name = getenv(ENV_NAMES); name != NULL; name = strchr(name + 1, ','))
+		count++;
+	if (count > dev_config_count())
+		return refuse("--name has %u names, but there is %s", count,
+			      getenv(ENV_NET) != NULL ? "one device for each --net" : "one device");
+	return 0;
+}
+
 int network_prepare(const char *directory)
 {
-	char error[CONTROL_STRING_LENGTH];
+	char error[UROCE_LINK_ERROR_LENGTH];
 	struct dev_config config;
 
+	if (check_name_count() < 0)
+		return -1;
+	if (getenv(ENV_NET) != NULL)
+		return check_net_devices();
 	if (getenv(ENV_EAL) != NULL)
 		return prepare_port(directory);
 	if (getenv(ENV_IFACE) == NULL)
 		return 0;
-	if (dev_config_read(&config, error) < 0)
+	if (dev_config_read(&config, 0, error) < 0)
 		return refuse("--iface: %s", error);
 	return prepare_interface(&config);
 }

@@ -112,6 +112,43 @@ static int parse_iface(const char *text)
 	return export_once("iface", ENV_IFACE, text);
 }
 
+/* `text` is NULL for --net alone. */
+static int parse_net(const char *text)
+{
+	const char *earlier = getenv(ENV_NET);
+	char list[MAX_VERBS_DEVICES * MAX_NET_LENGTH];
+
+	if (text != NULL && (strlen(text) >= MAX_NET_LENGTH || strchr(text, ' ') != NULL ||
+			     strcmp(text, NET_DEFAULT) == 0))
+		return refuse("--net: '%s' is neither an interface nor an address",
+			      CONTROL_QUOTE(text));
+	if (dev_config_count() == MAX_VERBS_DEVICES)
+		return refuse("--net: a program has at most %d devices", MAX_VERBS_DEVICES);
+	snprintf(list, sizeof(list), "%s%s%s", earlier ?: "", earlier != NULL ? " " : "",
+		 text ?: NET_DEFAULT);
+	return setenv(ENV_NET, list, 1);
+}
+
+static int parse_names(const char *text)
+{
+	char list[MAX_VERBS_DEVICES * UROCE_NAME_LENGTH] = "";
+	char *rest = strdupa(text);
+
+	for (unsigned int count = 0; rest != NULL; count++) {
+		const char *name = control_trim(strsep(&rest, ","));
+
+		if (!control_is_device_name(name, UROCE_NAME_LENGTH))
+			return refuse(
+				"--name '%s' is not valid: use up to %d letters, digits and _-.",
+				CONTROL_QUOTE(name), UROCE_NAME_LENGTH - 1);
+		if (count == MAX_VERBS_DEVICES)
+			return refuse("--name: a program has at most %d devices",
+				      MAX_VERBS_DEVICES);
+		control_append(list, sizeof(list), "%s%s", count != 0 ? "," : "", name);
+	}
+	return export_once("name", ENV_NAMES, list);
+}
+
 static int parse_eal(const char *text)
 {
 	return export_once("eal", ENV_EAL, text);
@@ -135,12 +172,16 @@ static const struct run_option {
 	[REQUIRE_TRAFFIC] = {"require-traffic", .help = "Fail a run that sent no packet"},
 	[FRAMES_ONLY] = {"frames-only",
 			 .help = "Let no local process access another's memory directly"},
+	{"net", "[=NAME|ADDR]", parse_net,
+	 "Reach other hosts over UDP, at an interface's addresses or at one address. An address of "
+	 "127.0.0.0/8 makes a virtual host. Give it again for a further device"},
+	{"name", "NAME[,...]", parse_names, "The devices' names, in place of uroce0, uroce1, ..."},
 	{"iface", "NAME", parse_iface,
 	 "Run on a Linux interface, with its MAC, addresses and MTU. Needs CAP_NET_RAW"},
 	{"eal", "'OPTIONS'", parse_eal, "Run on the DPDK port that these EAL options give"},
 	{"addr", "ADDR/PREFIX[,...]", parse_addr, "The device's addresses. Needed with --eal"},
 	{"gateway", "ADDR", parse_gateway, "The next hop, with --iface or --eal"},
-	{"mtu", "BYTES", parse_mtu, "The link's MTU, with --iface or --eal"},
+	{"mtu", "BYTES", parse_mtu, "The link's MTU, with --net, --iface or --eal"},
 	{"impair", "SPEC", parse_impair,
 	 "Impair the frames sent: loss, dup, reorder, corrupt, ecn (in percent), delay_us, qpn "
 	 "and seed, as in loss=1,seed=7"},
@@ -148,19 +189,25 @@ static const struct run_option {
 	 "Write the frames to a pcap file; further processes write FILE.PID"},
 };
 
+static bool has_optional_value(const struct run_option *option)
+{
+	return option->argument != NULL && option->argument[0] == '[';
+}
+
 static void print_help(void)
 {
 	struct table table = {0};
 
 	puts("Usage: uroce-run [options] PROGRAM [ARG...]\n"
-	     "Runs a verbs program on the RoCEv2 device uroce0. Without --iface or --eal, that is\n"
-	     "the local device, which this user's processes share ($UROCE_RUNTIME_DIR picks "
-	     "one).\n");
+	     "Runs a verbs program on the RoCEv2 device uroce0. Without --net, --iface or --eal,\n"
+	     "that is the local device, which this user's processes share ($UROCE_RUNTIME_DIR "
+	     "picks one).\n");
 	table_column(&table, "", 0);
 	table_column(&table, "", TABLE_WRAP);
 	for (const struct run_option *option = option_table;
 	     option < option_table + RTE_DIM(option_table); option++) {
-		table_cell(&table, "  --%s %s", option->name, option->argument ?: "");
+		table_cell(&table, "  --%s%s%s", option->name,
+			   has_optional_value(option) ? "" : " ", option->argument ?: "");
 		table_cell(&table, "%s", option->help);
 	}
 	table_print(&table, stdout, table_width(stdout));
@@ -168,7 +215,7 @@ static void print_help(void)
 
 static int apply_option(struct options *options, const struct run_option *option, const char *text)
 {
-	if (option->parse != NULL && (text[0] == '\0' || strcmp(text, "--") == 0))
+	if (option->parse != NULL && text != NULL && (text[0] == '\0' || strcmp(text, "--") == 0))
 		return refuse("--%s needs a value", option->name);
 	if (option->parse != NULL)
 		return option->parse(text);
@@ -189,23 +236,31 @@ static int check_combination(void)
 {
 	bool has_eal = getenv(ENV_EAL) != NULL;
 	bool has_iface = getenv(ENV_IFACE) != NULL;
+	bool has_net = getenv(ENV_NET) != NULL;
+	bool has_gateway = getenv(ENV_GATEWAY) != NULL || getenv(ENV_GATEWAY6) != NULL;
 
 	if (has_eal && has_iface)
 		return refuse("give either --iface or --eal");
+	if (has_net && (has_eal || has_iface))
+		return refuse("give only one of --net, --iface and --eal");
+	if (has_net && (has_gateway || getenv(ENV_ADDR) != NULL))
+		return refuse(
+			"--net uses the host's addresses and routes, so it takes no --addr or "
+			"--gateway. Use --net=ADDR");
 	if (has_eal && getenv(ENV_ADDR) == NULL)
 		return refuse("--eal needs --addr: a DPDK port has no address of its own");
-	if (!has_eal && !has_iface &&
-	    (getenv(ENV_MTU) || getenv(ENV_GATEWAY) || getenv(ENV_GATEWAY6)))
-		return refuse("--mtu and --gateway go with --iface or --eal");
+	if (!has_eal && !has_iface && !has_net && (getenv(ENV_MTU) != NULL || has_gateway))
+		return refuse(
+			"--mtu and --gateway go with --iface or --eal, and --mtu also with --net");
 	return 0;
 }
 
 /* Clears an outer uroce-run's options, except --require-traffic, which counts this run too. */
 static void clear_inherited_options(void)
 {
-	static const char *const variables[] = {ENV_IFACE,    ENV_EAL,	      ENV_ADDR, ENV_GATEWAY,
-						ENV_GATEWAY6, ENV_MTU,	      ENV_MAC,	ENV_IMPAIR,
-						ENV_CAPTURE,  ENV_FRAMES_ONLY};
+	static const char *const variables[] = {
+		ENV_IFACE, ENV_EAL,    ENV_ADDR,    ENV_GATEWAY,     ENV_GATEWAY6, ENV_MTU,
+		ENV_MAC,   ENV_IMPAIR, ENV_CAPTURE, ENV_FRAMES_ONLY, ENV_NET,	   ENV_NAMES};
 
 	for (size_t i = 0; i < RTE_DIM(variables); i++)
 		unsetenv(variables[i]);
@@ -220,6 +275,11 @@ static int export_job_pid(void)
 	return setenv(ENV_JOB_PID, decimal, 0);
 }
 
+static bool names_a_network(const char *word)
+{
+	return uroce_addr_parse(word, &(struct uroce_addr){0}) == 0 || if_nametoindex(word) != 0;
+}
+
 int options_read(struct options *options, int argc, char **argv)
 {
 	struct option long_options[RTE_DIM(option_table) + 1] = {0};
@@ -229,6 +289,8 @@ int options_read(struct options *options, int argc, char **argv)
 	for (size_t i = 0; i < RTE_DIM(option_table); i++) {
 		int has_arg = option_table[i].parse != NULL ? required_argument : no_argument;
 
+		if (has_optional_value(&option_table[i]))
+			has_arg = optional_argument;
 		long_options[i] = (struct option){option_table[i].name, has_arg, NULL, i};
 	}
 	for (;;) {
@@ -247,6 +309,8 @@ int options_read(struct options *options, int argc, char **argv)
 	options->program = &argv[optind];
 	if (optind == argc)
 		return refuse("no program to run: see --help");
+	if (strcmp(argv[optind - 1], "--net") == 0 && names_a_network(argv[optind]))
+		return refuse("--net takes its value after an equals sign: --net=%s", argv[optind]);
 	if (check_combination() < 0 || export_job_pid() < 0)
 		return -1;
 	return make_runtime_directory_absolute();

@@ -43,15 +43,26 @@ static int set_listen(void *field, const char *text, char *error)
 static int set_stem(void *field, const char *text, char *error)
 {
 	int room = sizeof(((struct options *)NULL)->stem);
-	bool valid = isalnum((unsigned char)text[0]);
 
-	for (const char *letter = text; *letter != '\0'; letter++)
-		if (!isalnum((unsigned char)*letter) && strchr("_-.", *letter) == NULL)
-			valid = false;
-	if (!valid || snprintf(field, room, "%s", text) >= room)
+	if (!control_is_device_name(text, room))
 		return control_error(error,
 				     "name '%s' is not valid: use up to %d letters, digits and _-.",
 				     CONTROL_QUOTE(text), room - 1);
+	snprintf(field, room, "%s", text);
+	return 0;
+}
+
+static int add_net(void *field, const char *text, char *error)
+{
+	struct net_options *nets = field;
+
+	if (nets->count == OPTIONS_MAX_NETS)
+		return control_error(error, "net: there can be at most %d", OPTIONS_MAX_NETS);
+	if (snprintf(nets->places[nets->count], sizeof(nets->places[0]), "%s", text) >=
+	    (int)sizeof(nets->places[0]))
+		return control_error(error, "net '%s' is neither an interface nor an address",
+				     CONTROL_QUOTE(text));
+	nets->count++;
 	return 0;
 }
 
@@ -83,6 +94,8 @@ const struct app_option app_options[] = {
 	 .argument = "ADDR/PREFIX[,...]", .per_port = true, .set = set_addrs},
 	{OF_TYPE("pair", CONTROL_FLAG, "Add two ring ports joined back to back, at 192.0.2.1 and .2"),
 	 GLOBAL(pair)},
+	{OF_TYPE("net", CONTROL_TEXT, "Add a device over the host's UDP, at this address or interface"),
+	 .argument = "ADDR", GLOBAL(nets), .set = add_net},
 	{OF_TYPE("listen", CONTROL_TEXT, "Accept flows from any host, or from those in PREFIX"),
 	 .argument = "[=PREFIX]", PER_PORT(listen), .set = set_listen},
 	{NUMBER("listen-qps", 1, 1 << 24, "The most QPs that all peers may ask for (65535)"),
@@ -280,7 +293,7 @@ static void describe_pair_port(const struct options *options, const char *addr,
 			       struct port_options *port)
 {
 	*port = options->every_port;
-	if (options_port_count(options) > 0) {
+	if (options_port_count(options) > 0 || options->nets.count > 0) {
 		port->mtu = port->vlan = 0;
 		port->listen = (struct flow_listen){0};
 		memset(port->gateways, 0, sizeof(port->gateways));

@@ -9,6 +9,7 @@
 #include "flow/flow.h"
 
 #define OPTIONS_MAX_PORTS RTE_MAX_ETHPORTS
+#define OPTIONS_MAX_NETS 16
 #define OPTIONS_EVERY_PORT (-1)
 #define OPTIONS_MAX_NAMES 2048
 
@@ -41,11 +42,18 @@ struct port_options {
 	struct origin counters_origin;
 };
 
+/* The values of --net. Their devices take the options that are given for every port. */
+struct net_options {
+	unsigned int count;
+	char places[OPTIONS_MAX_NETS][2 * UROCE_ADDR_STRLEN];
+};
+
 struct options {
 	char **eal_args; /* without the program's name */
 	int eal_count;
 	struct port_options ports[OPTIONS_MAX_PORTS];
 	struct port_options pair_ports[2];
+	struct net_options nets;
 	struct port_options every_port; /* only what was set for all of them */
 	unsigned int next_port;		/* the port that the next --addr is for */
 	struct origin origin;		/* of the option that is being set */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opens a device on each DPDK port that has an address, and on both links of --pair. */
+/* Opens a device on each DPDK port that has an address, for each --net, and on --pair. */
 #include <string.h>
 
 #include <rte_ethdev.h>
@@ -89,6 +89,54 @@ static int open_port(struct ports *ports, const char *stem, uint16_t id,
 	return add_device(ports, stem, &stack, port);
 }
 
+static void log_report(const char *text, void *unused)
+{
+	log_line("%s", text);
+}
+
+/* A device is named for its DPDK port, so these get the numbers after the last port's. */
+static int open_net(struct ports *ports, const struct options *options, unsigned int index,
+		    uint16_t number)
+{
+	struct port_options port = options->every_port;
+	struct link_config config = link_config_of(&port);
+	char error[LINK_ERROR_LENGTH];
+	struct link_stack stack = {.port = number};
+	struct uroce_udp_host host;
+
+	if (ports->count == OPTIONS_MAX_PORTS)
+		return log_failure("there can be at most %d devices", OPTIONS_MAX_PORTS);
+	if (uroce_udp_find_host(options->nets.places[index], &host, error) < 0)
+		return log_failure("--net: %s", error);
+	if (port.vlan != 0 && options_port_count(options) == 0)
+		return log_failure("--net takes no --vlan: name the VLAN's interface");
+	if (RTE_MIN(port.mtu, (uint64_t)UROCE_UDP_MAX_MTU) > host.mtu)
+		return log_failure("--mtu: %s has an MTU of only %u", host.interface, host.mtu);
+	host.mtu = RTE_MIN(port.mtu ?: host.mtu, (uint64_t)host.mtu);
+	config.host = &host;
+	config.report = log_report;
+	if (link_drivers[LINK_DRIVER_UDP].open(&config, &stack, error) < 0)
+		return log_failure("%s%u: %s", options->stem, number, error);
+	port.vlan = 0;
+	port.addr_count = host.addr_count;
+	memcpy(port.addrs, host.addrs, sizeof(port.addrs));
+	return add_device(ports, options->stem, &stack, &port);
+}
+
+static int open_nets(struct ports *ports, const struct options *options)
+{
+	uint16_t first = 0;
+	int result = 0;
+	uint16_t id;
+
+	RTE_ETH_FOREACH_DEV (id)
+		if (options->pair || options->ports[id].addr_count > 0)
+			first = id + 1;
+	for (unsigned int i = 0; i < options->nets.count && result == 0; i++)
+		result = open_net(ports, options, i, first + i);
+	return result;
+}
+
 static int open_pair(struct ports *ports, const struct options *options)
 {
 	struct uroce_link *first = NULL;
@@ -115,12 +163,13 @@ static int check_ports(const struct options *options)
 {
 	unsigned int wanted = options_port_count(options);
 	unsigned int found = rte_eth_dev_count_avail();
+	bool needs_port = !options->pair && options->nets.count == 0;
 
 	if (found == 0 && wanted > 0)
 		return log_failure("no port for --addr: give EAL one with -a or --vdev");
-	if (found == 0 && !options->pair)
+	if (found == 0 && needs_port)
 		return log_failure("no port: give EAL one with -a or --vdev, or use --pair");
-	if (wanted == 0 && !options->pair)
+	if (wanted == 0 && needs_port)
 		return log_failure("no port has an address: give one with --addr, or use --pair");
 	for (unsigned int id = 0; id < wanted; id++)
 		if (options->ports[id].addr_count > 0 && !rte_eth_dev_is_valid_port(id))
@@ -139,7 +188,7 @@ int ports_open(struct ports *ports, const struct options *options)
 			result = open_port(ports, options->stem, id, &options->ports[id]);
 	if (result == 0 && options->pair)
 		result = open_pair(ports, options);
-	return result;
+	return result == 0 ? open_nets(ports, options) : result;
 }
 
 void ports_close(struct ports *ports)

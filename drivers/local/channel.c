@@ -13,6 +13,7 @@ static void open_channel(struct local *local, struct channel *channel)
 	channel->was_open = true;
 	channel->generation = atomic_load(&channel->peer->generation);
 	channel->stall.since = 0;
+	channel->hides_shm = false;
 	stream_open_reader(&channel->reader, &local->pool, channel->slot);
 	local->open[local->open_count++] = channel;
 	if (channel->slot != own_slot(local))
@@ -55,6 +56,15 @@ struct channel *channel_connect(struct local *local, unsigned int slot)
 	if (!rundir_slot_is_running(local->rundir, slot))
 		return NULL;
 	return connect_to(local, &local->channels[slot]);
+}
+
+struct channel *channel_find(struct local *local, unsigned int slot)
+{
+	if (slot == 0 || slot > UROCE_MAX_PROC_SLOT)
+		return NULL;
+	if (local->tx_channels[slot] != NULL)
+		return local->tx_channels[slot];
+	return channel_connect(local, slot);
 }
 
 void channels_accept(struct local *local)

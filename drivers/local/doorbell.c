@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "base/directory.h"
 #include "local.h"
 
 int open_fifo(const struct local *local, const char *name, int access)
@@ -22,9 +23,10 @@ int open_fifo(const struct local *local, const char *name, int access)
 static int create_and_poll_fifo(struct local *local, const char *name, int *fifo)
 {
 	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+	int error = directory_make_node(local->rundir->directory, name, S_IFIFO);
 
-	if (mkfifoat(local->rundir->directory, name, 0600) != 0 && errno != EEXIST)
-		return -errno;
+	if (error != 0)
+		return error;
 	*fifo = open_fifo(local, name, O_RDWR);
 	if (*fifo < 0 || epoll_ctl(local->epoll, EPOLL_CTL_ADD, *fifo, &event) != 0)
 		return -errno;
@@ -165,15 +167,15 @@ void doorbell_unwatch(struct local *local, struct channel *channel)
 void doorbell_poll_events(struct local *local)
 {
 	UNCANCELLABLE;
-	struct epoll_event events[MAX_WATCHED_PEERS + 2];
+	struct epoll_event events[MAX_WATCHED_PEERS + 3];
 	int count = epoll_wait(local->epoll, events, RTE_DIM(events), 0);
 
 	for (int i = 0; i < count; i++) {
-		struct channel *channel = events[i].data.ptr; /* NULL for the two doorbells */
+		void *source = events[i].data.ptr; /* NULL for the two doorbells */
 
-		if (channel != NULL)
-			channel_mark_exited(local, channel);
-		else
+		if (source == NULL)
 			drain_fifo(local->doorbell);
+		else if (source != &local->uplink)
+			channel_mark_exited(local, source);
 	}
 }

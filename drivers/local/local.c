@@ -45,6 +45,8 @@ static struct uroce_link_status local_status(struct uroce_link *link)
 	channels_check(local);
 	shrink_pool(local);
 	event_fifos_age(local);
+	if (local->uplink.link != NULL)
+		return uplink_status(local);
 	return (struct uroce_link_status){.up = true, .speed = SPEED_MBPS};
 }
 
@@ -123,8 +125,12 @@ void uroce_local_leave(struct uroce_link *link)
 
 static void local_close(struct uroce_link *link)
 {
+	struct uroce_link *uplink = local_of(link)->uplink.link;
+
 	/* The device has closed, and its counters with it. */
 	local_of(link)->queue.slab = NULL;
+	if (uplink != NULL)
+		uplink->ops->close(uplink);
 	uroce_local_leave(link);
 	free_local(local_of(link));
 }

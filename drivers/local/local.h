@@ -43,6 +43,7 @@ struct channel {
 	bool dirty;	  /* `writer` has frames that the next flush will publish */
 	bool peer_exited; /* the channel will close once all its frames are read */
 	bool was_open;	  /* with any process in the slot */
+	bool hides_shm;	  /* the peer is another user */
 	bool over_quota;  /* a multicast frame was written although the stream was full */
 	unsigned int slot;
 	uint32_t generation;
@@ -79,6 +80,20 @@ struct delivery {
 /* Values of `latest_size` that no record has. */
 #define LATEST_IS_STAGED 0
 #define LATEST_IS_DISCARDED 1
+
+/* The link to other hosts. */
+struct uplink {
+	struct uroce_link *link; /* NULL if there is none */
+	struct uroce_link_queue *queue;
+	bool goes_first; /* in the next `receive` */
+	bool has_latest; /* reservation */
+	bool is_watched; /* `descriptor` is in the link's `epoll` */
+	int descriptor;
+	uint32_t unsent; /* frames that were reserved, and have not left */
+	uint64_t missed; /* as last counted */
+	unsigned int lent_count;
+	struct uroce_frame lent[UROCE_MAX_BURST];
+};
 
 struct local {
 	/* What each step of the engine uses. */
@@ -134,7 +149,9 @@ struct local {
 	/* doorbell.c */
 	int doorbell;
 	int common_doorbell;
-	int epoll; /* of both doorbells, and of each channel's `watch_fd` */
+	int epoll; /* of both doorbells, each channel's `watch_fd`, and the uplink */
+
+	struct uplink uplink;
 
 	/* event_fifo.c */
 	uint32_t last_event_id;
@@ -154,6 +171,11 @@ struct local {
 static inline struct local *local_of(struct uroce_link *link)
 {
 	return container_of(link, struct local, link);
+}
+
+static inline struct local *local_of_queue(struct uroce_link_queue *queue)
+{
+	return container_of(queue, struct local, queue);
 }
 
 static inline unsigned int own_slot(const struct local *local)
@@ -186,6 +208,8 @@ void proc_slots_scan(struct local *local);
 bool proc_slot_finish_stream(struct local *local, unsigned int from, unsigned int to);
 
 /* channel.c */
+/* The open channel to a slot, or NULL if no process runs there. `slot` may be any number. */
+struct channel *channel_find(struct local *local, unsigned int slot);
 void channels_init(struct local *local);
 /* Opens the channel for sending. Returns NULL if no process runs in the slot. */
 struct channel *channel_connect(struct local *local, unsigned int slot);
@@ -238,7 +262,14 @@ void event_fifos_close(struct local *local);
 void wakeups_init(struct local *local);
 /* Wakes what the frames from position `first_new` on need, after peer_sleeps was true. */
 void wake_for_frames(struct local *local, struct channel *channel, uint64_t first_new);
-void wake_after_recall(struct local *local, struct channel *channel);
+/* Wakes the engine of a peer that has unread frames, whatever they are. */
+void wake_for_unread(struct local *local, struct channel *channel);
+
+/* uplink.c */
+/* Does the uplink's periodic work, and returns the status of the whole link. */
+struct uroce_link_status uplink_status(struct local *local);
+/* Sets whether frames from any uplink make `epoll` readable. Returns whether it holds some now. */
+bool uplink_watch(struct local *local, bool is_watched);
 
 /* lossless.c */
 void lossless_init(struct local *local);
@@ -255,9 +286,16 @@ extern const struct uroce_link_queue_ops local_queue_ops;
 /* Room for a frame, even beyond the stream's quota. Returns NULL if the pool has none. */
 uint8_t *queue_reserve_on(struct local *local, struct channel *channel, uint32_t length,
 			  record_tag flags);
+/*
+ * Copies a frame from the uplink to a peer, and publishes it. No frame may be reserved. Returns
+ * false if the stream is full.
+ */
+bool queue_forward(struct local *local, struct channel *channel, const struct uroce_frame *frame);
 
 /* multicast.c */
 void mcast_count_member(struct uroce_link_multicast *multicast, const uint8_t mac[6], int change);
+/* Whether no lower slot has a member of the group with `mac`. */
+bool mcast_is_first_member(const struct local *local, const uint8_t mac[6]);
 /* Takes the slot out of every group. */
 void mcast_remove_slot(struct proc_table *table, unsigned int slot);
 /* Whether a further multicast frame must wait for a member that is behind. */

@@ -72,7 +72,8 @@ static void lossless_recall(struct uroce_link_lossless *lossless, unsigned int s
 		return;
 	if (result == RECALL_SAW_ALL && channel->writer.position == head)
 		channel->fruitless_recall = head;
-	wake_after_recall(local, channel);
+	/* The peer may have fallen asleep because it could not read. */
+	wake_for_unread(local, channel);
 }
 
 void lossless_init(struct local *local)

@@ -28,6 +28,17 @@ void mcast_count_member(struct uroce_link_multicast *multicast, const uint8_t ma
 		atomic_fetch_and(word, ~slot_bit(own_slot(local)));
 }
 
+bool mcast_is_first_member(const struct local *local, const uint8_t mac[6])
+{
+	_Atomic uint64_t *members = local->rundir->table->members[bucket_of(mac)];
+	unsigned int own = own_slot(local);
+
+	for (unsigned int word = 0; word < slot_word(own); word++)
+		if (atomic_load(&members[word]) != 0)
+			return false;
+	return (atomic_load(&members[slot_word(own)]) & (slot_bit(own) - 1)) == 0;
+}
+
 void mcast_remove_slot(struct proc_table *table, unsigned int slot)
 {
 	for (unsigned int bucket = 0; bucket < GROUP_BUCKETS; bucket++)
@@ -84,16 +95,6 @@ static bool copy_to_member(struct local *local, struct channel *channel,
 	return true;
 }
 
-/* Returns NULL if no process runs in the slot. A stray write can set the bit of any slot. */
-static struct channel *member_channel(struct local *local, unsigned int slot)
-{
-	if (slot == 0 || slot > UROCE_MAX_PROC_SLOT)
-		return NULL;
-	if (local->tx_channels[slot] != NULL)
-		return local->tx_channels[slot];
-	return channel_connect(local, slot);
-}
-
 /* Returns false if some members still need their copy. */
 static bool copy_to_members(struct local *local, const struct staged_frame *frame)
 {
@@ -102,7 +103,7 @@ static bool copy_to_members(struct local *local, const struct staged_frame *fram
 	for (unsigned int word = 0; word < PROC_SLOT_WORDS; word++) {
 		for (uint64_t bits = local->delivery.slots[word]; bits != 0; bits &= bits - 1) {
 			unsigned int slot = word * SLOTS_PER_WORD + __builtin_ctzll(bits);
-			struct channel *channel = member_channel(local, slot);
+			struct channel *channel = channel_find(local, slot);
 
 			if (channel == NULL || copy_to_member(local, channel, frame))
 				local->delivery.slots[word] &= ~slot_bit(slot);

@@ -14,11 +14,6 @@
 #define RUN_READ_INTERVAL_NS 800
 #define MIN_RUN_LENGTH 3
 
-static inline struct local *local_of_queue(struct uroce_link_queue *queue)
-{
-	return container_of(queue, struct local, queue);
-}
-
 static inline bool is_too_soon_to_read(struct channel *channel)
 {
 	if (likely(channel->next_read_ns == 0))
@@ -179,6 +174,24 @@ static bool channel_is_full(struct local *local, struct channel *channel)
 		return false;
 	channels_reclaim(local);
 	return stream_is_full(&channel->writer, &local->pool);
+}
+
+bool queue_forward(struct local *local, struct channel *channel, const struct uroce_frame *frame)
+{
+	uint8_t *copy = NULL;
+
+	if (stream_fits(&channel->writer, record_size(frame->length)) ||
+	    !channel_is_full(local, channel))
+		copy = queue_reserve_on(local, channel, frame->length, 0);
+	if (copy == NULL)
+		return false;
+	memcpy(copy, frame->data, frame->length);
+	local->dirty_count = 0;
+	channel->dirty = false;
+	local->written_slots[slot_word(channel->slot)] |= slot_bit(channel->slot);
+	stream_publish(&channel->writer);
+	wake_for_unread(local, channel);
+	return true;
 }
 
 static __rte_noinline uint8_t *reserve_slow(struct local *local, struct uroce_qpn_pair qpns,

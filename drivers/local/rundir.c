@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Finds and opens the runtime directory, and maps its table of process slots. */
+/* Opens a device's files in the runtime directory, and maps its table of process slots. */
 #include "rundir.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -20,14 +18,12 @@
 
 /* The version of struct proc_table and struct pool_file. */
 #define LAYOUT_VERSION 1
-#define PRIVATE_DIRECTORY "uroce0"
-#define DEFAULT_PATH_LENGTH 64
 
 static const char *explain_error(int code)
 {
 	switch (code) {
 	case -EPERM:
-		return "it is another user's, or " PRIVATE_DIRECTORY " in it is open to others";
+		return "it is another user's, or " UROCE_LOCAL_DIRECTORY " in it is open to others";
 	case -EPROTO:
 		return "another version of uroce has used it. Remove it";
 	case -ENOPROTOOPT:
@@ -37,46 +33,15 @@ static const char *explain_error(int code)
 	}
 }
 
-static int fail_open(char *error, int code, const char *path)
+static int fail_open(char *error, int code)
 {
+	char default_path[DEFAULT_PATH_LENGTH];
+	const char *path;
+
+	layout_find_path(&path, default_path);
 	snprintf(error, UROCE_LOCAL_ERROR_LENGTH, "can't use the runtime directory %s: %s", path,
 		 explain_error(code));
 	return code;
-}
-
-/* The path has the network namespace's cookie, which is never reused, as its inode number is. */
-static int default_path(char path[DEFAULT_PATH_LENGTH])
-{
-	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	uint64_t cookie = 0;
-	socklen_t length = sizeof(cookie);
-	int error = 0;
-
-	if (probe < 0 || getsockopt(probe, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &length) != 0)
-		error = -errno;
-	if (probe >= 0)
-		close(probe);
-	snprintf(path, DEFAULT_PATH_LENGTH, "/dev/shm/uroce-%u-%" PRIu64, geteuid(), cookie);
-	return error;
-}
-
-/*
- * A directory that the user names may be root's and open to others, as a container's volume is.
- * So the files lie in PRIVATE_DIRECTORY below it, which only this user can enter.
- */
-static int open_private(const char *path, bool create, bool is_default)
-{
-	int outer = directory_open(AT_FDCWD, path, is_default ? DIRECTORY_OWN : DIRECTORY_NAMED,
-				   create);
-
-	return directory_descend(outer, PRIVATE_DIRECTORY, DIRECTORY_PRIVATE, create);
-}
-
-static int open_file(const struct uroce_local_rundir *rundir, const char *name)
-{
-	int file = openat(rundir->directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-
-	return file >= 0 ? file : -errno;
 }
 
 struct file_name file_name(const char *format, ...)
@@ -92,13 +57,13 @@ struct file_name file_name(const char *format, ...)
 
 int rundir_open_locks(const struct uroce_local_rundir *rundir)
 {
-	return open_file(rundir, LOCK_FILE);
+	return directory_open_file(rundir->directory, LOCK_FILE);
 }
 
 /* A file of zeros is a valid table, so any number of processes may create it at once. */
 static int map_table(struct uroce_local_rundir *rundir)
 {
-	int file = open_file(rundir, PROC_TABLE_FILE);
+	int file = directory_open_file(rundir->directory, PROC_TABLE_FILE);
 	uint32_t version = 0;
 	void *table;
 	int error;
@@ -124,48 +89,44 @@ close_file:
 	return error;
 }
 
-static int open_files(struct uroce_local_rundir *rundir, const char *path, bool create,
-		      bool is_default)
+static int open_files(struct uroce_local_rundir *rundir, const char *name, bool create)
 {
 	rundir->locks = -1;
 	rundir->frames = -1;
-	rundir->directory = open_private(path, create, is_default);
+	rundir->directory = name != NULL ? uroce_local_open_own_directory(name, create)
+					 : layout_open_local_device(create);
 	if (rundir->directory < 0)
 		return rundir->directory;
 	rundir->locks = rundir_open_locks(rundir);
 	if (rundir->locks < 0)
 		return rundir->locks;
-	rundir->frames = open_file(rundir, POOL_FILE);
+	rundir->frames = directory_open_file(rundir->directory, POOL_FILE);
 	if (rundir->frames < 0)
 		return rundir->frames;
 	return map_table(rundir);
 }
 
-int uroce_local_rundir_open(bool create, struct uroce_local_rundir **result,
-			    char error[UROCE_LOCAL_ERROR_LENGTH])
+int uroce_local_rundir_open_named(const char *name, bool create, struct uroce_local_rundir **result,
+				  char error[UROCE_LOCAL_ERROR_LENGTH])
 {
-	const char *path = secure_getenv("UROCE_RUNTIME_DIR");
-	bool is_default = path == NULL || *path == '\0';
-	struct uroce_local_rundir *rundir;
-	char own_path[DEFAULT_PATH_LENGTH];
+	struct uroce_local_rundir *rundir = calloc(1, sizeof(*rundir));
 	int code;
 
-	if (is_default) {
-		path = own_path;
-		code = default_path(own_path);
-		if (code != 0)
-			return fail_open(error, code, path);
-	}
-	rundir = calloc(1, sizeof(*rundir));
 	if (rundir == NULL)
-		return fail_open(error, -ENOMEM, path);
-	code = open_files(rundir, path, create, is_default);
+		return fail_open(error, -ENOMEM);
+	code = open_files(rundir, name, create);
 	if (code != 0) {
 		uroce_local_rundir_close(rundir);
-		return fail_open(error, code, path);
+		return fail_open(error, code);
 	}
 	*result = rundir;
 	return 0;
+}
+
+int uroce_local_rundir_open(bool create, struct uroce_local_rundir **rundir,
+			    char error[UROCE_LOCAL_ERROR_LENGTH])
+{
+	return uroce_local_rundir_open_named(NULL, create, rundir, error);
 }
 
 void uroce_local_rundir_close(struct uroce_local_rundir *rundir)

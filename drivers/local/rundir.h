@@ -136,6 +136,13 @@ int rundir_open_locks(const struct uroce_local_rundir *rundir);
 /* Whether the slot has a live process that is ready for frames. A stopped process counts. */
 bool rundir_slot_is_running(const struct uroce_local_rundir *rundir, unsigned int slot);
 
+/* layout.c */
+#define DEFAULT_PATH_LENGTH 64
+/* The runtime directory's path, which may be `default_path`. It is set even if this fails. */
+int layout_find_path(const char **path, char default_path[DEFAULT_PATH_LENGTH]);
+/* Returns a descriptor of the local device's directory, or a negative errno. */
+int layout_open_local_device(bool create);
+
 /* audit.c */
 bool audit_frame_balance(const struct uroce_local_rundir *rundir,
 			 struct uroce_frame_balance *balance);

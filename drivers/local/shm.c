@@ -10,6 +10,7 @@
 
 #include "base/cancel.h"
 #include "base/checkers.h"
+#include "base/directory.h"
 #include "base/mapping.h"
 #include "local.h"
 
@@ -61,13 +62,25 @@ static void *shm_create(struct uroce_link_shm *shm, size_t size, size_t allocate
 	return memory;
 }
 
-static void *map_peer_file(struct local *local, unsigned int slot, size_t size)
+/* The file names a process to write to, so another user's is never believed. */
+static void *map_peer_file(struct local *local, struct channel *channel, size_t size)
 {
 	UNCANCELLABLE;
-	int file = openat(local->rundir->directory, file_name(SHM_FILE, slot).text,
-			  O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	int file = openat(local->rundir->directory, file_name(SHM_FILE, channel->slot).text,
+			  O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	struct stat status;
 
-	return file >= 0 ? map_file(file, size) : NULL;
+	if (file < 0) {
+		channel->hides_shm = errno == EACCES;
+		return NULL;
+	}
+	channel->hides_shm = directory_is_shared(local->rundir->directory) &&
+			     (fstat(file, &status) != 0 || status.st_uid != geteuid() ||
+			      (status.st_mode & (S_IRWXG | S_IRWXO)));
+	if (!channel->hides_shm)
+		return map_file(file, size);
+	close(file);
+	return NULL;
 }
 
 static void *shm_map(struct uroce_link_shm *shm, unsigned int slot, size_t size)
@@ -82,9 +95,9 @@ static void *shm_map(struct uroce_link_shm *shm, unsigned int slot, size_t size)
 	/* Only the peer of an open channel has its exit reported. */
 	channel = local->tx_channels[slot] != NULL ? local->tx_channels[slot]
 						   : channel_connect(local, slot);
-	if (channel == NULL || channel->peer_exited)
+	if (channel == NULL || channel->peer_exited || channel->hides_shm)
 		return NULL;
-	memory = map_peer_file(local, slot, size);
+	memory = map_peer_file(local, channel, size);
 	if (memory != NULL && atomic_load(&channel->peer->shm_generation) != channel->generation) {
 		munmap(memory, size);
 		return NULL;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A link through shared memory, between the processes of one user that have the same runtime
- * directory. It needs no EAL and no daemon. When a process exits, the kernel releases its slot,
- * its ports and its addresses. Calls that can fail return 0 or a negative errno.
+ * A link through shared memory, between the processes of one user or group that have the same
+ * runtime directory. It needs no EAL and no daemon. When a process exits, the kernel releases its
+ * slot, its ports and its addresses. Calls that can fail return 0 or a negative errno.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ extern "C" {
 #endif
 
 #define UROCE_LOCAL_MTU 4200
+#define UROCE_LOCAL_DIRECTORY "uroce0"
 #define UROCE_LOCAL_MAC "\x02uroce"
 #define UROCE_LOCAL_ABSENT_PEER_HINT "on another user's or directory's device"
 /* Room for an error text that contains a path. */
@@ -35,11 +36,19 @@ struct uroce_local_rundir;
  */
 int uroce_local_rundir_open(bool create, struct uroce_local_rundir **rundir,
 			    char error[UROCE_LOCAL_ERROR_LENGTH]);
+/* The same for a further device, which is this user's alone. NULL is the local device. */
+int uroce_local_rundir_open_named(const char *name, bool create, struct uroce_local_rundir **rundir,
+				  char error[UROCE_LOCAL_ERROR_LENGTH]);
+/*
+ * Returns a descriptor of the directory `name`, which only this user can enter, without making a
+ * device's files in it. For NULL, it is the directory in which those lie.
+ */
+int uroce_local_open_own_directory(const char *name, bool create);
 /* Frees `rundir`, and leaves its files. Close the links that were opened on it first. */
 void uroce_local_rundir_close(struct uroce_local_rundir *rundir);
 /*
- * A descriptor of the directory, which `rundir` owns. Only the directory's user can enter it, and
- * the caller may keep files of its own there.
+ * A descriptor of the directory, which `rundir` owns. Only the device's user or group can enter it,
+ * and the caller may keep files of its own there.
  */
 int uroce_local_rundir_fd(const struct uroce_local_rundir *rundir);
 /* Whether a live process has the slot. A stopped process counts, and so does the caller. */
@@ -63,6 +72,14 @@ int uroce_local_open(struct uroce_local_rundir *rundir, struct uroce_link **link
  * The remaining calls take the link from uroce_local_open, and not a wrapper of it. Once a device
  * is open on the link, only the engine's owner may make them.
  */
+
+/*
+ * Gives the link an uplink with one queue, for the frames to and from other hosts. The link then
+ * has the uplink's MAC and MTU, and only the device's own addresses are local. Call it before a
+ * device opens. The link closes the uplink, also if this fails, but not in
+ * uroce_local_atfork_child.
+ */
+int uroce_local_set_uplink(struct uroce_link *link, struct uroce_link *uplink);
 
 /*
  * `reserve` calls `handler` for each frame to an empty slot with which this process has never

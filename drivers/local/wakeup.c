@@ -81,8 +81,7 @@ static void ring_now(struct local *local, struct channel *channel)
 		doorbell_ring_common(local);
 }
 
-/* The peer may have fallen asleep because it could not read. */
-void wake_after_recall(struct local *local, struct channel *channel)
+void wake_for_unread(struct local *local, struct channel *channel)
 {
 	end_waits(channel->peer);
 	if (channel_has_unread(channel) &&
@@ -152,9 +151,14 @@ int uroce_local_descriptor(struct uroce_link *link)
 
 void uroce_local_set_polling(struct uroce_link *link, bool has_armed_cq)
 {
-	local_of(link)->reads_in_batches = true;
-	atomic_store(&local_of(link)->own_entry->reader,
+	struct local *local = local_of(link);
+
+	local->reads_in_batches = true;
+	atomic_store(&local->own_entry->reader,
 		     has_armed_cq ? READER_POLLING_ARMED : READER_POLLING);
+	/* Another host can wake neither an armed CQ nor a waiting thread, so the engine must. */
+	uplink_watch(local,
+		     has_armed_cq || (atomic_load(&local->own_entry->waits) & WAITS_HAS_WAITER));
 }
 
 bool uroce_local_is_polling(struct uroce_link *link)
@@ -177,7 +181,7 @@ bool uroce_local_set_asleep(struct uroce_link *link)
 	local->reads_in_batches = false;
 	/* Pairs with the fence in wake_for_frames. */
 	atomic_store(&local->own_entry->reader, READER_ASLEEP);
-	return queue_has_work(local);
+	return uplink_watch(local, true) || queue_has_work(local);
 }
 
 bool uroce_local_has_frames(struct uroce_link *link)
@@ -219,7 +223,7 @@ uint32_t uroce_local_prepare_wait(struct uroce_link *link)
 	struct local *local = local_of(link);
 	uint32_t ticket = atomic_fetch_or(&local->own_entry->waits, WAITS_HAS_WAITER);
 
-	return queue_has_work(local) ? 0 : ticket | WAITS_HAS_WAITER;
+	return uplink_watch(local, true) || queue_has_work(local) ? 0 : ticket | WAITS_HAS_WAITER;
 }
 
 const void *uroce_local_wait_futex(struct uroce_link *link)

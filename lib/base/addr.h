@@ -2,6 +2,7 @@
 /* The library's own helpers for struct uroce_addr. */
 #pragma once
 
+#include <netinet/in.h>
 #include <string.h>
 
 #include "uroce_base.h"
@@ -53,7 +54,24 @@ static inline bool addr_is_loopback(const struct uroce_addr *addr)
 	return uroce_addr_equal(addr, &(struct uroce_addr){{[15] = 1}});
 }
 
-struct sockaddr;
+union socket_address {
+	struct sockaddr any;
+	struct sockaddr_in ipv4;
+	struct sockaddr_in6 ipv6;
+};
+
+/* `ifindex` becomes the scope of an IPv6 address, which matters only if that is link-local. */
+static inline union socket_address addr_to_socket(const struct uroce_addr *addr, uint16_t port,
+						  unsigned int ifindex)
+{
+	union socket_address address = {.ipv6 = {AF_INET6, htons(port), .sin6_scope_id = ifindex}};
+
+	if (addr_is_ipv4(addr))
+		address.ipv4 = (struct sockaddr_in){AF_INET, htons(port), {addr_ipv4(addr)}, {0}};
+	else
+		memcpy(&address.ipv6.sin6_addr, addr, sizeof(*addr));
+	return address;
+}
 
 /* The family of `address` must be AF_INET or AF_INET6. */
 struct uroce_addr addr_of_socket(const struct sockaddr *address);

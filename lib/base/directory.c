@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opens a directory, and checks its owner and mode. */
+/* Opens a directory, checks its owner and mode, and makes nodes with the modes that fit it. */
 #include "base/directory.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,11 +17,20 @@ static bool is_owned_by_system(const struct stat *status)
 	return stat("/", &root) == 0 && status->st_uid == root.st_uid;
 }
 
+static bool is_shared(const struct stat *status)
+{
+	return S_ISDIR(status->st_mode) &&
+	       (status->st_mode & (S_ISGID | S_IWGRP | S_IWOTH)) == (S_ISGID | S_IWGRP);
+}
+
 static bool has_trusted_owner(const struct stat *status, enum directory_trust trust)
 {
-	if (status->st_uid == geteuid())
+	if (status->st_uid == geteuid() || trust == DIRECTORY_GROUP)
 		return true;
-	return trust == DIRECTORY_NAMED && is_owned_by_system(status);
+	if (trust != DIRECTORY_NAMED)
+		return false;
+	return is_owned_by_system(status) ||
+	       (is_shared(status) && (status->st_gid == getegid() || group_member(status->st_gid)));
 }
 
 static bool has_trusted_mode(const struct stat *status, enum directory_trust trust)
@@ -28,7 +39,7 @@ static bool has_trusted_mode(const struct stat *status, enum directory_trust tru
 		return !(status->st_mode & S_IWOTH);
 	if (trust == DIRECTORY_PRIVATE)
 		return !(status->st_mode & (S_IRWXG | S_IRWXO));
-	return true;
+	return trust != DIRECTORY_GROUP || (is_shared(status) && !(status->st_mode & S_IRWXO));
 }
 
 int directory_open(int parent, const char *path, enum directory_trust trust, bool create)
@@ -44,7 +55,7 @@ int directory_open(int parent, const char *path, enum directory_trust trust, boo
 		return -errno;
 	if (!has_trusted_owner(&status, trust))
 		return -EPERM;
-	if (trust == DIRECTORY_PRIVATE)
+	if (trust == DIRECTORY_PRIVATE || trust == DIRECTORY_GROUP)
 		flags |= O_NOFOLLOW;
 	directory = openat(parent, path, flags);
 	if (directory < 0)
@@ -65,4 +76,73 @@ int directory_descend(int parent, const char *path, enum directory_trust trust, 
 	child = directory_open(parent, path, trust, create);
 	close(parent);
 	return child;
+}
+
+bool directory_is_shared(int directory)
+{
+	struct stat status;
+
+	return fstat(directory, &status) == 0 && is_shared(&status);
+}
+
+static int make_own_node(int directory, const char *name, mode_t type)
+{
+	int result;
+
+	if (type == S_IFDIR)
+		result = mkdirat(directory, name, 0700);
+	else
+		result = mknodat(directory, name, type | 0600, 0);
+	return result == 0 ? 0 : -errno;
+}
+
+/* The mode is set under another name, so that no member ever finds the node closed to it. */
+static int make_group_node(int directory, const char *name, mode_t type)
+{
+	char draft[sizeof("new-00000000")];
+	int error;
+	int node;
+
+	snprintf(draft, sizeof(draft), "new-%08x", arc4random());
+	error = make_own_node(directory, draft, type);
+	if (error != 0)
+		return error;
+	node = openat(directory, draft, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	if (node < 0 || fchmod(node, type == S_IFDIR ? S_ISGID | 0770 : 0660) != 0 ||
+	    renameat2(directory, draft, directory, name, RENAME_NOREPLACE) != 0) {
+		error = -errno;
+		unlinkat(directory, draft, type == S_IFDIR ? AT_REMOVEDIR : 0);
+	}
+	if (node >= 0)
+		close(node);
+	return error;
+}
+
+int directory_make_node(int directory, const char *name, mode_t type)
+{
+	int error;
+
+	if (fstatat(directory, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0)
+		return 0;
+	if (directory_is_shared(directory))
+		error = make_group_node(directory, name, type);
+	else
+		error = make_own_node(directory, name, type);
+	return error == -EEXIST ? 0 : error;
+}
+
+int directory_open_file(int directory, const char *name)
+{
+	int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW;
+	int error = 0;
+	int file;
+
+	if (directory_is_shared(directory))
+		error = directory_make_node(directory, name, S_IFREG);
+	else
+		flags |= O_CREAT;
+	if (error != 0)
+		return error;
+	file = openat(directory, name, flags, 0600);
+	return file >= 0 ? file : -errno;
 }

@@ -1,7 +1,7 @@
 includes += include_directories('.')
 sources += files(
     'addr.c', 'checkers.c', 'contention.c', 'directory.c', 'host.c', 'mapping.c', 'message.c',
-    'private_heap.c', 'process_stat.c', 'thread.c', 'timer.c',
+    'netdev.c', 'private_heap.c', 'process_stat.c', 'thread.c', 'timer.c',
 )
 freestanding_sources += files('interval_tree.c', 'procfs.c')
 public_headers += files('uroce_base.h')

@@ -48,8 +48,9 @@ void cm_close_failed(struct uroce_cm_id *id, const char *reason, struct uroce_cm
 
 void cm_handle_timeout(struct uroce_cm_id *id)
 {
-	const char *hint = id->cm->transport->link->absent_peer_hint;
+	const char *hint = transport_absent_peer_hint(id->cm->transport, &id->attr.peer);
 	char detail[UROCE_DETAIL_LENGTH];
+	const char *cause;
 	struct uroce_cm_event event = {.type = UROCE_CM_UNREACHABLE, .detail = detail};
 
 	/* A DREQ disconnects even if it is never answered. */
@@ -67,7 +68,11 @@ void cm_handle_timeout(struct uroce_cm_id *id)
 		cm_close_failed(id, REASON_NO_ARP_REPLY, event);
 		return;
 	}
-	if (hint != NULL)
+	cause = transport_explain_silence(id->cm->transport, &id->attr.peer);
+	if (cause != NULL)
+		snprintf(detail, sizeof(detail), "%s did not answer while connecting: %s",
+			 ADDR_TEXT(&id->attr.peer), cause);
+	else if (hint != NULL)
 		snprintf(detail, sizeof(detail),
 			 "%s did not answer while connecting. It may be stopped, or %s",
 			 ADDR_TEXT(&id->attr.peer), hint);

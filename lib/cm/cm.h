@@ -13,8 +13,6 @@
 
 #define CM_ID_BUCKETS 16384
 #define CM_LISTENER_BUCKETS 512
-/* On a shared device, a communication ID has its process slot above this many bits. */
-#define CM_PROC_SLOT_SHIFT 23
 
 /* The places of values that share a field of a message. wire/mad.h has the fields. */
 #define CM_QPN_SHIFT 8
@@ -273,7 +271,7 @@ void cm_orphan_in_timewait(struct uroce_cm_id *id);
 /* The process slot of the process that chose `comm_id`. It is 0 unless the device is shared. */
 static inline unsigned int cm_proc_slot_of(const struct uroce_cm *cm, rte_be32_t comm_id)
 {
-	return cm->transport->link->procs != NULL ? comm_id >> CM_PROC_SLOT_SHIFT : 0;
+	return cm->transport->link->procs != NULL ? comm_id >> UROCE_COMM_ID_SLOT_SHIFT : 0;
 }
 
 static inline bool cm_has_ended(const struct uroce_cm_id *id)

@@ -8,7 +8,7 @@
 #include "cm/cm.h"
 #include "uroce_times.h"
 
-#define COMM_IDS_PER_PROC_SLOT (1U << CM_PROC_SLOT_SHIFT)
+#define COMM_IDS_PER_PROC_SLOT (1U << UROCE_COMM_ID_SLOT_SHIFT)
 /* COMM_IDS_PER_PROC_SLOT over the golden ratio, which spreads the generations' first IDs evenly. */
 #define COMM_ID_GENERATION_STRIDE 5184443
 
@@ -101,7 +101,7 @@ static uint32_t next_comm_id(struct uroce_cm *cm)
 		return draw_random(cm);
 	cm->ids.sequence++;
 	low_bits = procs->generation * COMM_ID_GENERATION_STRIDE + cm->ids.sequence;
-	return procs->proc_slot << CM_PROC_SLOT_SHIFT | low_bits % COMM_IDS_PER_PROC_SLOT;
+	return procs->proc_slot << UROCE_COMM_ID_SLOT_SHIFT | low_bits % COMM_IDS_PER_PROC_SLOT;
 }
 
 static void assign_local_id(struct uroce_cm_id *id)
@@ -135,7 +135,7 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 	assign_local_id(id);
 	id->remote_id = remote_id;
 	id->passive = remote_id != 0;
-	id->peer_proc = transport_proc_id(transport, cm_proc_slot_of(cm, remote_id));
+	id->peer_proc = transport_peer_proc(transport, peer, cm_proc_slot_of(cm, remote_id));
 	id->attr = (struct uroce_qp_attr){
 		.access = UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ |
 			  UROCE_ACCESS_REMOTE_ATOMIC,

@@ -112,7 +112,7 @@ static const char *reject_reason_text(uint16_t reason)
 static void describe_rejection(const struct uroce_cm_id *id, uint16_t reason, uint32_t mtu,
 			       char *text, size_t size)
 {
-	const char *hint = id->cm->transport->link->absent_peer_hint;
+	const char *hint = transport_absent_peer_hint(id->cm->transport, &id->attr.peer);
 	uint16_t port = (uint16_t)id->service_id;
 	int length;
 

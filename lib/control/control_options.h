@@ -13,5 +13,8 @@
 int control_parse_addrs(const char *text, struct uroce_prefix addrs[UROCE_MAX_ADDRS],
 			char error[CONTROL_STRING_LENGTH]);
 
+/* Whether `text` may name a device, and fits `size` bytes with its NUL. */
+bool control_is_device_name(const char *text, size_t size);
+
 /* Writes "WHO: ..." as one line on stderr, in printable ASCII whatever the arguments hold. */
 void control_say(const char *who, const char *format, ...) __attribute__((format(printf, 2, 3)));

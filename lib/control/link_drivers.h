@@ -7,6 +7,7 @@
 
 #include "control.h"
 #include "uroce_local.h"
+#include "uroce_udp.h"
 
 #define LINK_ERROR_LENGTH UROCE_LOCAL_ERROR_LENGTH
 
@@ -20,6 +21,9 @@ struct link_config {
 	uint16_t tx_descriptors;
 	unsigned int mbufs;
 	bool up_before_peer; /* a server, as of memif, is up while it awaits its first client */
+	const struct uroce_udp_host *host;
+	void (*report)(const char *text, void *context); /* as in struct uroce_udp_config */
+	void *context;
 };
 
 /* A driver's link with the wrappers above it. */
@@ -31,6 +35,7 @@ struct link_stack {
 	/* The link among this host's processes, and its directory. NULL if the driver has none. */
 	struct uroce_link *local;
 	struct uroce_local_rundir *rundir;
+	struct uroce_link *uplink; /* the UDP link below `local`, or NULL */
 };
 
 struct link_driver {
@@ -49,10 +54,17 @@ enum link_driver_id {
 	LINK_DRIVER_LOCAL,
 	LINK_DRIVER_ETHDEV,
 	LINK_DRIVER_PAIR,
+	LINK_DRIVER_UDP,
+	LINK_DRIVER_SHARED_UDP, /* the local link, with UDP as its uplink */
 	LINK_DRIVER_COUNT,
 };
 
 extern const struct link_driver link_drivers[LINK_DRIVER_COUNT];
+
+/* A device of LINK_DRIVER_SHARED_UDP has the directory NET_DIRECTORY_STEM and its first address. */
+#define NET_DIRECTORY_STEM "net-"
+#define NET_DIRECTORY_LENGTH (sizeof(NET_DIRECTORY_STEM) + UROCE_ADDR_STRLEN)
+const char *link_net_directory(const struct uroce_addr *first, char name[NET_DIRECTORY_LENGTH]);
 
 /* Adds the wrappers. After a failure the stack is still whole, for link_stack_close. */
 int link_stack_wrap(struct link_stack *stack);

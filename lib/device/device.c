@@ -49,6 +49,8 @@ static bool config_is_valid(const struct uroce_device_config *config)
 		return false;
 	if (config->burst > UROCE_MAX_BURST || config->vlan >= RTE_ETHER_MAX_VLAN_ID)
 		return false;
+	if (config->vlan != 0 && config->link->host_stack != NULL)
+		return false;
 	if (config->directory != NULL && config->link->procs == NULL)
 		return false;
 	return gateway_is_valid(&config->gateway, true) &&
@@ -72,6 +74,7 @@ static void init_net(struct uroce_device *device, const struct uroce_device_conf
 	net->mac = mac_or_default(mac_load(device->link->mac), &config->addrs[0].addr);
 	net->any_mac = device->link->any_mac;
 	net->any_addr = device->link->any_addr;
+	net->uses_host_stack = device->link->host_stack != NULL;
 	net->vlan = config->vlan;
 	net->mtu = device->link->mtu;
 	set_net_addrs(net, config->addrs, config->addr_count);
@@ -216,9 +219,10 @@ void uroce_device_atfork_child(struct uroce_device *device)
 
 static bool link_is_up(const struct uroce_device *device)
 {
-	/* A shared link is down only by its setting, which a reader sees too, and at once. */
+	/* A shared link's state is in the store, where a reader sees it too, and at once. */
 	if (stats_store_is_shared(&device->stats_store))
-		return !settings_link_is_down(device->settings);
+		return !settings_link_is_down(device->settings) &&
+		       atomic_load(&device->priv->carrier_changes) % 2 == 0;
 	return atomic_load(&device->link_state.up);
 }
 

@@ -8,14 +8,19 @@ static void poll_link(struct uroce_device *device)
 {
 	struct device_link_state *state = &device->link_state;
 	struct transport *transport = &device->engines[0]->transport;
+	uint64_t carrier_changes = atomic_load(&device->priv->carrier_changes);
 	struct uroce_link_status status = device->link->ops->status(device->link);
 	bool up = status.up && !settings_link_is_down(device->settings);
 	bool is_shared = stats_store_is_shared(&device->stats_store);
 
+	/* This fails if another process has seen a change since, and so has the later news. */
+	if (is_shared && (carrier_changes % 2 == 0) != status.up)
+		atomic_compare_exchange_strong(&device->priv->carrier_changes, &carrier_changes,
+					       carrier_changes + 1);
 	if (atomic_exchange(&state->up, up) != up) {
 		/*
 		 * Every process would count the change, so a shared device takes the count from the
-		 * setting.
+		 * store.
 		 */
 		if (!up && !is_shared)
 			port_count(&transport->port, CNT_LINK_DOWNED, 1);

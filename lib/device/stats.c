@@ -67,6 +67,9 @@ void device_publish_description(struct uroce_device *device)
 	process->impaired = false;
 	device_publish_addrs(device);
 	process->speed = device->shared.speed;
+	memcpy(process->name, device->name, sizeof(process->name));
+	mac_store(process->mac, device->net.mac);
+	process->mtu = device->net.mtu;
 	snprintf(process->no_paging, sizeof(process->no_paging), "%s",
 		 no_paging != NULL ? no_paging : "");
 	atomic_store(&device->priv->latest_writer, device->stats_store.first_own + 1);
@@ -84,6 +87,11 @@ void device_load_description(struct uroce_device *device, struct uroce_device_co
 	config->addr_count = RTE_MIN(process->addr_count, UROCE_MAX_ADDRS);
 	memcpy(config->addrs, process->addrs, sizeof(config->addrs));
 	device->shared.speed = process->speed;
+	if (roce_mtu_for_link(process->mtu) != 0) {
+		memcpy(device->name, process->name, sizeof(device->name) - 1);
+		memcpy(device->link->mac, process->mac, sizeof(process->mac));
+		device->link->mtu = process->mtu;
+	}
 	memcpy(no_paging, process->no_paging, NO_PAGING_LENGTH - 1);
 	device->memory.paging_unsupported_reason = no_paging[0] != '\0' ? no_paging : NULL;
 }

@@ -26,6 +26,7 @@ struct device_priv {
 	_Atomic uint64_t started_ms;
 	atomic_uint latest_writer; /* of the process that started last, plus 1 */
 	struct missed_state missed;
+	_Atomic uint64_t carrier_changes; /* odd while the link itself is down */
 	_Alignas(128) struct stats_group_state groups[DEVICE_SLAB_GROUPS];
 };
 
@@ -39,6 +40,10 @@ struct process_priv {
 	/* For missed.c. */
 	_Atomic uint32_t proc_hash;
 	_Atomic uint32_t first_balance; /* the writer's frame balance when the process started */
+	/* All zeros in a file of the first release. */
+	char name[UROCE_NAME_LENGTH];
+	uint8_t mac[6];
+	uint16_t mtu;
 };
 
 _Static_assert(sizeof(struct device_priv) <= STATS_STORE_PRIV_SIZE, "it fits in the store");

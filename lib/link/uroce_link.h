@@ -41,18 +41,21 @@ extern "C" {
 struct uroce_frame {
 	uint8_t *data; /* from the destination MAC on, with any alignment */
 	uint32_t length;
-	uint32_t mark; /* 0 or UROCE_FRAME_COUNTED from the driver; the device may change it */
+	uint32_t mark; /* 0 or one of the marks below; the device may change it */
 	void *handle;  /* for the driver, which gets it back in `release` */
 };
 
 /* Marks a copy of a multicast frame if another process of the device counts that frame. */
 #define UROCE_FRAME_COUNTED 1
+/* Marks a unicast frame whose ICRC the driver has found to be right. */
+#define UROCE_FRAME_ICRC_CHECKED UINT32_MAX
 
 /* The QPs that a frame goes between, for drivers that steer. Both are 0 if it is not RoCE. */
 struct uroce_qpn_pair {
 	uint32_t dest_qpn; /* on a link with `procs`, QP1's number carries a process slot too */
 	uint32_t source_qpn : 24;
-	uint32_t reliable : 1; /* the sender has a timeout, so `reserve` may refuse indefinitely */
+	uint32_t reliable : 1;	/* the sender has a timeout, so `reserve` may refuse indefinitely */
+	uint32_t is_remote : 1; /* the destination address is not one of the device's */
 };
 
 struct uroce_flush_result {
@@ -133,6 +136,26 @@ struct uroce_link_losses {
 	uint64_t no_buffer; /* times that the port had no receive buffer: port_no_mbuf */
 };
 
+/*
+ * The link is the host's network stack. It finds routes and neighbours itself, and ignores the MACs
+ * of frames. It carries only RoCE, and each flush costs a system call.
+ */
+struct uroce_link_host_stack {
+	uint32_t capacity; /* as in struct uroce_link, for frames to other hosts */
+	/*
+	 * Adds `change`, 1 or -1, to the number of members of a multicast group. Safe from any
+	 * thread. Only a join can fail.
+	 */
+	int (*count_member)(struct uroce_link_host_stack *stack, const struct uroce_addr *group,
+			    int change);
+	/*
+	 * For a peer that has never answered: tells the user the likely cause, and returns it as a
+	 * clause of under 48 bytes. Safe from any thread.
+	 */
+	const char *(*explain_silence)(struct uroce_link_host_stack *stack,
+				       const struct uroce_addr *peer);
+};
+
 /* No field changes once a device is open on the link. */
 struct uroce_link {
 	const struct uroce_link_ops *ops;
@@ -173,6 +196,8 @@ struct uroce_link {
 	struct uroce_link_lossless *lossless;
 	struct uroce_link_shm *shm;
 	struct uroce_link_wakeups *wakeups;
+	/* With `procs`, this serves the frames that have `is_remote`, and the rest stay local. */
+	struct uroce_link_host_stack *host_stack;
 };
 
 struct uroce_link_ops {

@@ -21,6 +21,8 @@ struct uroce_link_queue;
 
 #define UROCE_MAX_PROC_SLOT 510
 #define UROCE_PROC_SLOT_SHIFT 15
+/* Where a communication ID of the connection manager, as it lies in memory, has the slot. */
+#define UROCE_COMM_ID_SLOT_SHIFT 23
 
 /*
  * The link delivers each frame to one of the device's processes. Each process has a slot, and its

@@ -142,36 +142,3 @@ static inline enum counter udp_input(const struct net_packet *packet)
 		return DROP_BAD_UDP_CHECKSUM;
 	return CNT_NONE;
 }
-
-/* A frame's BTH, before any check; NULL if the frame does not look like RoCE. */
-static inline const struct bth *net_peek_bth(const struct uroce_frame *frame)
-{
-	const struct rte_ether_hdr *ether = (const struct rte_ether_hdr *)frame->data;
-	const struct rte_udp_hdr *udp;
-	const uint8_t *ip = (const uint8_t *)(ether + 1);
-	rte_be16_t type;
-
-	if (unlikely(frame->length < sizeof(*ether) + PACKET_MIN_LENGTH(IPV4_LENGTH)))
-		return NULL;
-	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN))
-		ip += sizeof(struct rte_vlan_hdr);
-	/* With or without a VLAN tag, the EtherType lies just before the IP header. */
-	type = ((const rte_be16_t *)ip)[-1];
-	udp = (const struct rte_udp_hdr *)(ip + ip_header_length(ip));
-	if (unlikely(type != (ip_is_v6(ip) ? RTE_BE16(RTE_ETHER_TYPE_IPV6)
-					   : RTE_BE16(RTE_ETHER_TYPE_IPV4))))
-		return NULL;
-	if (unlikely((const uint8_t *)(udp + 1) + sizeof(struct bth) > frame->data + frame->length))
-		return NULL;
-	if (unlikely(ip_protocol(ip) != IPPROTO_UDP || udp->dst_port != RTE_BE16(ROCE_UDP_PORT)))
-		return NULL;
-	return (const struct bth *)(udp + 1);
-}
-
-/* The QPN that a frame seems to be for, or 0. */
-static inline uint32_t net_peek_qpn(const struct uroce_frame *frame)
-{
-	const struct bth *bth = net_peek_bth(frame);
-
-	return bth != NULL ? bth_dest_qp(bth) : 0;
-}

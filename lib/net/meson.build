@@ -1,1 +1,1 @@
-sources += files('arp.c', 'icmp.c', 'mac.c', 'neighbour.c', 'net.c')
+sources += files('arp.c', 'icmp.c', 'neighbour.c', 'net.c')

@@ -7,9 +7,6 @@
 #include "base/host.h"
 #include "uroce_times.h"
 
-#define IPV6_VERSION_WORD (6U << 28)
-#define IPV6_FLOW_LABEL_MASK 0xfffff
-
 uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destination, uint16_t type)
 {
 	struct rte_ether_hdr *ether = (struct rte_ether_hdr *)frame;
@@ -33,28 +30,9 @@ uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const s
 	bool is_ipv4 = addr_is_ipv4(&path->destination);
 	uint8_t *ip =
 		net_put_ether(net, frame, mac, is_ipv4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
-	struct ip6_hdr ipv6 = {0};
 
-	if (is_ipv4) {
-		*(struct rte_ipv4_hdr *)ip = (struct rte_ipv4_hdr){
-			.version_ihl = RTE_IPV4_VHL_DEF,
-			.type_of_service = path->traffic_class,
-			.fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG),
-			.time_to_live = path->hop_limit ?: NET_DEFAULT_TTL,
-			.next_proto_id = protocol,
-			.src_addr = addr_ipv4(&path->source),
-			.dst_addr = addr_ipv4(&path->destination),
-		};
-		return ip;
-	}
-	ipv6.ip6_flow =
-		rte_cpu_to_be_32(IPV6_VERSION_WORD | path->traffic_class << RTE_IPV6_HDR_TC_SHIFT |
-				 (path->flow_label & IPV6_FLOW_LABEL_MASK));
-	ipv6.ip6_nxt = protocol;
-	ipv6.ip6_hlim = path->hop_limit ?: NET_DEFAULT_TTL;
-	memcpy(&ipv6.ip6_src, &path->source, sizeof(ipv6.ip6_src));
-	memcpy(&ipv6.ip6_dst, &path->destination, sizeof(ipv6.ip6_dst));
-	return memcpy(ip, &ipv6, sizeof(ipv6));
+	ip_put_header(ip, path, protocol);
+	return ip;
 }
 
 uint8_t net_hop_limit(const struct net *net, const struct uroce_addr *source,
@@ -129,7 +107,8 @@ const struct uroce_addr *net_source_for(const struct net *net, const struct uroc
 
 const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *peer)
 {
-	if (net->any_addr || subnet_of(net, peer) != NULL || uroce_addr_is_multicast(peer))
+	if (net->any_addr || net->uses_host_stack || subnet_of(net, peer) != NULL ||
+	    uroce_addr_is_multicast(peer))
 		return peer;
 	if (!uroce_addr_is_none(gateway_for(net, peer)) && first_of_version(net, peer) != NULL)
 		return gateway_for(net, peer);
@@ -154,6 +133,8 @@ int net_route(struct net *net, const struct uroce_addr *peer, struct neighbour *
 		neighbour_set_mac(*neighbour, mac_of_group(hop));
 	else if (net_has_addr(net, hop))
 		neighbour_set_mac(*neighbour, net->mac);
+	else if (net->uses_host_stack)
+		neighbour_set_mac(*neighbour, mac_or_default(0, hop));
 	return 0;
 }
 
@@ -162,7 +143,7 @@ void net_solicit(const struct net *net, struct engine_port *port, struct neighbo
 {
 	uint64_t due = atomic_load(&neighbour->next_solicit);
 
-	if (now < due)
+	if (now < due || net->uses_host_stack)
 		return;
 	/* Of several engines that find the request due, only one sends it. */
 	if (!atomic_compare_exchange_strong(&neighbour->next_solicit, &due,

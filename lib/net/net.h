@@ -7,17 +7,17 @@
 
 #include "base/addr.h"
 #include "link/port.h"
-#include "net/mac.h"
 #include "net/neighbour.h"
 #include "wire/ip.h"
+#include "wire/mac.h"
 
 #define NET_MAX_ADDRS 9 /* the last is the link-local address that derives from the MAC */
-#define NET_DEFAULT_TTL 64
 
 struct net {
 	uint64_t mac;  /* as mac_load gives it */
 	bool any_mac;  /* accept frames for every destination MAC */
 	bool any_addr; /* accept every unicast address: a shared device has all its processes' */
+	bool uses_host_stack; /* the link finds routes and neighbours itself */
 	uint16_t vlan;
 	uint32_t mtu;
 	unsigned int addr_count;
@@ -61,14 +61,6 @@ static inline unsigned int net_ether_length(const struct net *net)
 
 /* Writes an Ethernet header, and returns what follows it. */
 uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destination, uint16_t type);
-
-struct ip_path {
-	struct uroce_addr source;
-	struct uroce_addr destination;
-	uint32_t flow_label;
-	uint8_t traffic_class;
-	uint8_t hop_limit; /* 0: the default */
-};
 
 /* Writes Ethernet and IP headers, but for what ip_finish adds. Returns the IP header. */
 uint8_t *net_put_ip(const struct net *net, uint8_t *frame, uint64_t mac, const struct ip_path *path,

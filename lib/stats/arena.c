@@ -12,6 +12,7 @@
 #include <rte_common.h>
 
 #include "base/checkers.h"
+#include "base/directory.h"
 #include "base/host.h"
 #include "base/mapping.h"
 
@@ -107,12 +108,12 @@ static void *map_file(int directory, const char *name)
 
 int arena_map(struct arena *arena, int directory, const char *name, size_t fixed_size)
 {
-	int descriptor = openat(directory, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	int descriptor = directory_open_file(directory, name);
 	void *memory;
 	int error;
 
 	if (descriptor < 0)
-		return -errno;
+		return descriptor;
 	memory = map_file(directory, name);
 	if (memory == MAP_FAILED) {
 		error = -errno;

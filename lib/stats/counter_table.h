@@ -159,10 +159,10 @@ PORT_COUNTER(CNT_RCVD_OTHER_PKTS, "rcvd_other_pkts", "packets",
 	     "ARP, neighbour discovery and echo packets received for us", .frame_role = FRAME_SINK)
 PORT_COUNTER(CNT_SENT_OTHER_PKTS, "sent_other_pkts", "packets",
 	     "ARP, neighbour discovery and echo packets sent", .frame_role = FRAME_SOURCE)
-PORT_COUNTER(
-	CNT_PORT_MISSED_PKTS, "port_missed_pkts", "packets",
-	"Frames lost because the port's receive ring was full, or with a local process that ended",
-	.frame_role = FRAME_SINK)
+PORT_COUNTER(CNT_PORT_MISSED_PKTS, "port_missed_pkts", "packets",
+	     "Frames lost because a receive ring or a socket was full, or with a local process "
+	     "that ended",
+	     .frame_role = FRAME_SINK)
 PORT_COUNTER(CNT_PORT_NO_MBUF, "port_no_mbuf", "packets",
 	     "Times that the port had no buffer to receive into")
 PORT_COUNTER(CNT_SEND_NO_MBUF, "send_no_mbuf", "events",
@@ -328,6 +328,9 @@ BASE_COUNTER(CNT_EMPTY_POLLS, "empty_polls")
 BASE_COUNTER(CNT_HANDOFF_PKTS, "handoff_pkts")
 BASE_COUNTER(CNT_SLEEPS, "sleeps")
 BASE_COUNTER(CNT_DIRECT_PKTS, "direct_pkts")
+/* A frame leaves a shared device's balance by the uplink, or enters it. */
+BASE_COUNTER(CNT_UPLINK_SENT_PKTS, "uplink_sent_pkts", .frame_role = FRAME_SINK)
+BASE_COUNTER(CNT_UPLINK_RCVD_PKTS, "uplink_rcvd_pkts", .frame_role = FRAME_SOURCE)
 
 #undef PORT_COUNTER
 #undef SET_COUNTER

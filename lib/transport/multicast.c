@@ -59,10 +59,18 @@ static void count_member(struct transport *transport, const struct uroce_addr *g
 		transport->link->multicast->count_member(transport->link->multicast, mac, change);
 }
 
+static int count_on_host(struct transport *transport, const struct uroce_addr *group, int change)
+{
+	struct uroce_link_host_stack *stack = transport->link->host_stack;
+
+	return stack != NULL ? stack->count_member(stack, group, change) : 0;
+}
+
 int uroce_qp_attach(struct uroce_qp *qp, const struct uroce_addr *group)
 {
 	struct transport *transport = qp->transport;
 	struct member *member;
+	int error;
 
 	if (!qp->type.datagram || !uroce_addr_is_multicast(group))
 		return -EINVAL;
@@ -73,6 +81,11 @@ int uroce_qp_attach(struct uroce_qp *qp, const struct uroce_addr *group)
 	member = host_alloc(transport->allocator, sizeof(*member));
 	if (member == NULL)
 		return -ENOMEM;
+	error = count_on_host(transport, group, 1);
+	if (error != 0) {
+		host_free(transport->allocator, member);
+		return error;
+	}
 	*member = (struct member){.group = *group, .qp = qp};
 	LIST_INSERT_HEAD(group_bucket(transport, group), member, by_group);
 	LIST_INSERT_HEAD(qp_bucket(qp), member, by_qp);
@@ -89,6 +102,7 @@ static void remove_member(struct member *member)
 	LIST_REMOVE(member, by_qp);
 	member->qp->group_count--;
 	count_member(transport, &member->group, -1);
+	count_on_host(transport, &member->group, -1);
 	host_free(transport->allocator, member);
 }
 

@@ -89,8 +89,8 @@ void rx_count_multicast(struct transport *transport, struct uroce_qp *qp,
 static __attribute__((cold)) enum counter drop_for_unknown_qp(struct transport *transport,
 							      const struct packet *packet)
 {
-	const char *hint = transport->link->absent_peer_hint;
 	struct uroce_addr source = ip_source(packet->ip);
+	const char *hint = transport_absent_peer_hint(transport, &source);
 	uint32_t qpn = bth_dest_qp(packet->bth);
 
 	if (lossless_takes_late_ack(transport, packet))

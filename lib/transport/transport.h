@@ -152,6 +152,13 @@ static inline unsigned int qpn_engine(uint32_t qpn)
 	return qpn >> QPN_INDEX_BITS;
 }
 
+/* Whether the host's network stack carries the frames for `peer`. */
+static inline bool transport_uses_host_stack(const struct transport *transport,
+					     const struct uroce_addr *peer)
+{
+	return transport->link->host_stack != NULL && !net_has_addr(transport->net, peer);
+}
+
 /* The latest process in `proc_slot`; all zeros unless the device is shared. */
 static inline struct proc_id transport_proc_id(const struct transport *transport,
 					       unsigned int proc_slot)
@@ -161,6 +168,34 @@ static inline struct proc_id transport_proc_id(const struct transport *transport
 	if (procs == NULL)
 		return (struct proc_id){0};
 	return (struct proc_id){proc_slot, procs->generation_of(procs, proc_slot)};
+}
+
+/* The same for a slot that a peer at `addr` has named, which means nothing on another host. */
+static inline struct proc_id transport_peer_proc(const struct transport *transport,
+						 const struct uroce_addr *addr,
+						 unsigned int proc_slot)
+{
+	if (transport_uses_host_stack(transport, addr))
+		return (struct proc_id){0};
+	return transport_proc_id(transport, proc_slot);
+}
+
+/* The link's `absent_peer_hint`, unless `peer` is on another host. */
+static inline const char *transport_absent_peer_hint(const struct transport *transport,
+						     const struct uroce_addr *peer)
+{
+	return transport_uses_host_stack(transport, peer) ? NULL
+							  : transport->link->absent_peer_hint;
+}
+
+/* Tells the user why `peer` has never answered, if the link knows. Returns the cause, or NULL. */
+static inline const char *transport_explain_silence(const struct transport *transport,
+						    const struct uroce_addr *peer)
+{
+	struct uroce_link_host_stack *stack = transport->link->host_stack;
+
+	return transport_uses_host_stack(transport, peer) ? stack->explain_silence(stack, peer)
+							  : NULL;
 }
 
 static inline void transport_solicit(struct transport *transport, struct neighbour *neighbour)

@@ -11,6 +11,7 @@
 #define IPV4_LENGTH 20
 #define IPV6_LENGTH 40
 #define UDP_LENGTH 8
+#define NET_DEFAULT_TTL 64
 
 /* The low two bits of the traffic class (RFC 3168). */
 enum ecn {
@@ -41,6 +42,27 @@ static inline uint8_t ip_traffic_class(const uint8_t *ip)
 	if (ip_is_v6(ip))
 		return ip[0] << 4 | ip[1] >> 4;
 	return ip[offsetof(struct rte_ipv4_hdr, type_of_service)];
+}
+
+static inline uint8_t ip_hop_limit(const uint8_t *ip)
+{
+	if (ip_is_v6(ip))
+		return ip[offsetof(struct ip6_hdr, ip6_hlim)];
+	return ip[offsetof(struct rte_ipv4_hdr, time_to_live)];
+}
+
+/* Whether two packets have the same addresses, traffic class and hop limit. */
+static inline bool ip_has_same_path(const uint8_t *a, const uint8_t *b)
+{
+	const size_t ipv4 = offsetof(struct rte_ipv4_hdr, src_addr);
+	const size_t ipv6 = offsetof(struct ip6_hdr, ip6_src);
+
+	if (a[0] != b[0] || ip_traffic_class(a) != ip_traffic_class(b) ||
+	    ip_hop_limit(a) != ip_hop_limit(b))
+		return false;
+	if (ip_is_v6(a))
+		return memcmp(a + ipv6, b + ipv6, IPV6_LENGTH - ipv6) == 0;
+	return memcmp(a + ipv4, b + ipv4, IPV4_LENGTH - ipv4) == 0;
 }
 
 static inline bool ip_is_ecn_marked(const uint8_t *ip)
@@ -95,6 +117,17 @@ static inline bool ip_has_addrs(const uint8_t *ip, const struct uroce_addr *sour
 	return addr_is_ipv4(source) && ipv4->src_addr == addr_ipv4(source) &&
 	       ipv4->dst_addr == addr_ipv4(destination);
 }
+
+struct ip_path {
+	struct uroce_addr source;
+	struct uroce_addr destination;
+	uint32_t flow_label;
+	uint8_t traffic_class;
+	uint8_t hop_limit; /* 0: the default */
+};
+
+/* Writes an IP header, but for what ip_finish adds. */
+void ip_put_header(uint8_t *ip, const struct ip_path *path, uint8_t protocol);
 
 /* What ip_payload_sum returns for a packet whose UDP or ICMP checksum is right. */
 #define IP_SUM_VALID 0xffff

@@ -1,1 +1,1 @@
-sources += files('crc32.c', 'icrc.c', 'ip.c', 'opcode.c', 'time_code.c')
+sources += files('crc32.c', 'icrc.c', 'icrc_patch.c', 'ip.c', 'mac.c', 'opcode.c', 'time_code.c')

@@ -25,10 +25,10 @@ int find_links(struct session *session)
 		return 0;
 	if (any_silent)
 		return -ETIMEDOUT;
-	if (prefix != NULL && strcmp(prefix, LOCAL_PREFIX) == 0)
-		return report_error(
-			"no program has used the local device. Is UROCE_RUNTIME_DIR the "
-			"same as theirs?");
+	if (prefix != NULL && local_is_prefix(prefix))
+		return report_error("no program has used the %s device. Is UROCE_RUNTIME_DIR the "
+				    "same as theirs?",
+				    prefix);
 	if (prefix != NULL)
 		return report_error("no uroce with the file prefix '%s' is running in %s",
 				    CONTROL_QUOTE(prefix), telemetry_directory());

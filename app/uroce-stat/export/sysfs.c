@@ -10,11 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "net/mac.h"
 #include "session.h"
 #include "stop.h"
 #include "tree.h"
 #include "verbs/device/description.h"
+#include "wire/mac.h"
 
 /*
  * DIR/MARKER is the staging directory, and is locked. A file MARKER in a device's directory says

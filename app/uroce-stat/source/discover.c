@@ -40,15 +40,14 @@ static int is_prefix(const struct dirent *entry)
 }
 
 /*
- * The local device's processes have symbolic links under their prefix. A DPDK program that uses the
+ * A shared device's processes have symbolic links under their prefix. A DPDK program that uses the
  * same prefix has a real socket.
  */
 static bool is_local_process(const char *prefix, const char *path)
 {
 	struct stat status;
 
-	return strcmp(prefix, LOCAL_PREFIX) == 0 &&
-	       (lstat(path, &status) != 0 || S_ISLNK(status.st_mode));
+	return local_is_prefix(prefix) && (lstat(path, &status) != 0 || S_ISLNK(status.st_mode));
 }
 
 /* In another user's directory, that user could answer as uroce. Root may read anyone's. */

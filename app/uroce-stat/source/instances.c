@@ -11,9 +11,6 @@
 /* A name is cut to this length, to leave room for the "~N" that makes it unique. */
 #define STEM_LENGTH (NAME_LENGTH - 12)
 
-/* The `socket_path` of the local device, which no socket has. */
-#define LOCAL_SOCKET_PATH ""
-
 /* Makes `name` from `wanted`, with "~N" if that is in `taken`, and adds it to `taken`. */
 static void make_unique_name(json_t *taken, const char *wanted, char name[NAME_LENGTH])
 {
@@ -107,27 +104,21 @@ static void add_instance(struct instances *instances, const char *socket_path, c
 	TAILQ_INSERT_TAIL(&instances->list, instance, entry);
 }
 
-static bool has_local(const struct instances *instances)
-{
-	if (instances->wanted == NULL)
-		return local_exists(false);
-	return strcmp(instances->wanted, LOCAL_PREFIX) == 0 &&
-	       local_exists(instances->create_local);
-}
-
 static void find_instances(struct instances *instances)
 {
 	json_t *found = telemetry_find(instances->wanted);
+	json_t *shared = local_find(instances->wanted, instances->create_local);
 	const char *path;
 	json_t *prefix;
+	size_t index;
 
-	if (has_local(instances))
-		json_object_set_new(found, LOCAL_SOCKET_PATH, json_string(LOCAL_PREFIX));
+	json_array_foreach (shared, index, prefix)
+		json_object_set(found, json_string_value(prefix), prefix);
 	drop_instances(instances, found);
 	json_object_foreach (found, path, prefix)
 		add_instance(instances, path, json_string_value(prefix),
-			     strcmp(path, LOCAL_SOCKET_PATH) == 0 ? local_open()
-								  : telemetry_open(path));
+			     local_is_prefix(path) ? local_open(path) : telemetry_open(path));
+	json_decref(shared);
 	json_decref(found);
 }
 

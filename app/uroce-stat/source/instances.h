@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The running instances and their links. An instance is a uroce process, a verbs process on a DPDK
- * port, or the local device. Nothing in source/ prints.
+ * port, or a device that verbs processes share. Nothing in source/ prints.
  */
 #pragma once
 
@@ -36,7 +36,7 @@ struct link {
 struct instance {
 	TAILQ_ENTRY(instance) entry;
 	struct source *source;
-	char *socket_path;
+	char *socket_path;	  /* for a shared device, its prefix */
 	char prefix[NAME_LENGTH]; /* unique and printable */
 	uint64_t timeout_ns;
 	TAILQ_HEAD(, link) links;

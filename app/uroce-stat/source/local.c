@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The local device as a source. The command handlers run in this process, on the statistics store,
+ * A shared device as a source. The command handlers run in this process, on the statistics store,
  * so no verbs process needs to be alive.
  */
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 
 #include "control.h"
 #include "control_sockets.h"
+#include "link_drivers.h"
 #include "source.h"
 #include "stats/stats_store.h"
 #include "support.h"
@@ -18,17 +20,35 @@
 
 struct local {
 	struct source source;
+	char prefix[UROCE_ADDR_STRLEN];
 	struct uroce_local_rundir *rundir;
 	struct uroce_device *device;
 	struct control control;
 	char error[UROCE_LOCAL_ERROR_LENGTH]; /* why there is no device */
 };
 
-bool local_exists(bool create)
+bool local_is_prefix(const char *prefix)
+{
+	return strcmp(prefix, LOCAL_PREFIX) == 0 ||
+	       uroce_addr_parse(prefix, &(struct uroce_addr){0}) == 0;
+}
+
+static int open_rundir(const char *prefix, bool create, struct uroce_local_rundir **rundir,
+		       char *error)
+{
+	char name[NET_DIRECTORY_LENGTH];
+	struct uroce_addr addr;
+
+	return uroce_local_rundir_open_named(
+		uroce_addr_parse(prefix, &addr) == 0 ? link_net_directory(&addr, name) : NULL,
+		create, rundir, error);
+}
+
+static bool exists(const char *prefix, bool create)
 {
 	char error[UROCE_LOCAL_ERROR_LENGTH];
 	struct uroce_local_rundir *rundir;
-	int result = uroce_local_rundir_open(create, &rundir, error);
+	int result = open_rundir(prefix, create, &rundir, error);
 
 	if (result == 0) {
 		/* A program on a DPDK port makes the directory too, for its sysfs tree. */
@@ -38,6 +58,43 @@ bool local_exists(bool create)
 	}
 	/* -ENOPROTOOPT: the kernel has no netns cookies, so there is no default directory. */
 	return create || (result != -ENOENT && result != -ENOPROTOOPT);
+}
+
+static int is_net_directory(const struct dirent *entry)
+{
+	return strncmp(entry->d_name, NET_DIRECTORY_STEM, strlen(NET_DIRECTORY_STEM)) == 0;
+}
+
+static void add_if_exists(json_t *found, const char *prefix, bool create)
+{
+	char text[UROCE_ADDR_STRLEN];
+	struct uroce_addr addr;
+
+	if (uroce_addr_parse(prefix, &addr) == 0)
+		prefix = uroce_addr_format(&addr, text);
+	if (local_is_prefix(prefix) && exists(prefix, create))
+		json_array_append_new(found, json_string(prefix));
+}
+
+json_t *local_find(const char *wanted, bool create)
+{
+	struct dirent **entries = NULL;
+	json_t *found = json_array();
+	int parent;
+	int count;
+
+	add_if_exists(found, wanted ?: LOCAL_PREFIX, wanted != NULL && create);
+	parent = wanted == NULL ? uroce_local_open_own_directory(NULL, false) : -1;
+	if (parent < 0)
+		return found;
+	count = scandirat(parent, ".", &entries, is_net_directory, versionsort);
+	for (int i = 0; i < count; i++) {
+		add_if_exists(found, entries[i]->d_name + strlen(NET_DIRECTORY_STEM), false);
+		free(entries[i]);
+	}
+	free((void *)entries);
+	close(parent);
+	return found;
 }
 
 static void release_local(struct source *source)
@@ -56,16 +113,19 @@ static void release_local(struct source *source)
 static void connect_local(struct source *source)
 {
 	struct local *local = (struct local *)source;
+	struct uroce_link *link;
 	int directory;
 	int result;
 
 	release_local(source);
-	if (uroce_local_rundir_open(false, &local->rundir, local->error) < 0)
+	if (open_rundir(local->prefix, false, &local->rundir, local->error) < 0)
 		return;
 	directory = uroce_local_rundir_fd(local->rundir);
+	link = uroce_local_reader_link(local->rundir);
+	if (strcmp(local->prefix, LOCAL_PREFIX) != 0)
+		link->driver = UROCE_UDP_DRIVER;
 	result = uroce_device_open_reader(
-		&(struct uroce_device_config){LOCAL_DEVICE, uroce_local_reader_link(local->rundir),
-					      .directory = &directory},
+		&(struct uroce_device_config){LOCAL_DEVICE, link, .directory = &directory},
 		&local->device);
 	if (result < 0) {
 		snprintf(local->error, sizeof(local->error), "can't read its statistics: %s",
@@ -109,7 +169,7 @@ static void close_local(struct source *source)
 	free(source);
 }
 
-struct source *local_open(void)
+struct source *local_open(const char *prefix)
 {
 	struct local *local = check_alloc(calloc(1, sizeof(*local)));
 
@@ -117,5 +177,6 @@ struct source *local_open(void)
 					.ask = ask_local,
 					.release = release_local,
 					.close = close_local};
+	snprintf(local->prefix, sizeof(local->prefix), "%s", prefix);
 	return &local->source;
 }

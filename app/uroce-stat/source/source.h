@@ -31,12 +31,17 @@ struct source {
 
 /* The directory of this user's sockets. */
 const char *telemetry_directory(void);
-/* {PATH: PREFIX} for the sockets that `wanted` names, or all, without the local device's. */
+/* {PATH: PREFIX} for the sockets that `wanted` names, or all, without those of shared devices. */
 json_t *telemetry_find(const char *wanted);
 struct source *telemetry_open(const char *path);
 
-/* The local device, whose files this program reads itself. */
+/* The devices that verbs processes share, whose files this program reads itself. */
 
-/* Whether the device exists, or fails to open for a reason to report. `create` makes it. */
-bool local_exists(bool create);
-struct source *local_open(void);
+/* Whether `prefix` has the form of such a device's: "local", or an address. */
+bool local_is_prefix(const char *prefix);
+/*
+ * The prefixes of the devices that `wanted` names, or of all. A device that fails to open for a
+ * reason to report is among them. `create` makes the one that is wanted.
+ */
+json_t *local_find(const char *wanted, bool create);
+struct source *local_open(const char *prefix);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "call.h"
+#include "control_sockets.h"
 
 void call_begin(struct control_call *call, const struct control *control,
 		const struct control_command *command)
@@ -34,7 +35,9 @@ static int find_device(struct control_call *call, const char *name)
 	for (unsigned int i = 0; i < call->control->device_count; i++) {
 		const char *candidate = control_device_name(call->control->devices[i]);
 
-		if (strcasecmp(candidate, name) == 0) {
+		/* The processes of a shared device may each have a name of their own for it. */
+		if (strcasecmp(candidate, name) == 0 ||
+		    (call->control->directory >= 0 && strcasecmp(LOCAL_DEVICE, name) == 0)) {
 			call->device = call->control->devices[i];
 			return 0;
 		}

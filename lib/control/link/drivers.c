@@ -2,10 +2,20 @@
 /* The table of link drivers, and the wrappers that every link gets. */
 #include "link_drivers.h"
 
-static int open_local(const struct link_config *config, struct link_stack *stack,
-		      char error[LINK_ERROR_LENGTH])
+#include <stdio.h>
+
+#include "base/addr.h"
+#include "link/error.h"
+
+const char *link_net_directory(const struct uroce_addr *first, char name[NET_DIRECTORY_LENGTH])
 {
-	int result = uroce_local_rundir_open(true, &stack->rundir, error);
+	snprintf(name, NET_DIRECTORY_LENGTH, NET_DIRECTORY_STEM "%s", ADDR_TEXT(first));
+	return name;
+}
+
+static int open_in_directory(const char *name, struct link_stack *stack, char *error)
+{
+	int result = uroce_local_rundir_open_named(name, true, &stack->rundir, error);
 
 	if (result < 0)
 		return result;
@@ -19,6 +29,51 @@ static int open_local(const struct link_config *config, struct link_stack *stack
 	return 0;
 }
 
+static int open_local(const struct link_config *config, struct link_stack *stack,
+		      char error[LINK_ERROR_LENGTH])
+{
+	return open_in_directory(NULL, stack, error);
+}
+
+static struct uroce_udp_config udp_config_of(const struct link_config *config)
+{
+	return (struct uroce_udp_config){
+		.engines = config->engines, .report = config->report, .context = config->context};
+}
+
+static int open_udp(const struct link_config *config, struct link_stack *stack,
+		    char error[LINK_ERROR_LENGTH])
+{
+	struct uroce_udp_config udp = udp_config_of(config);
+	int result = uroce_udp_open(config->host, &udp, &stack->base, error);
+
+	stack->link = stack->base;
+	return result;
+}
+
+static int open_shared_udp(const struct link_config *config, struct link_stack *stack,
+			   char error[LINK_ERROR_LENGTH])
+{
+	struct uroce_udp_config udp = udp_config_of(config);
+	char name[NET_DIRECTORY_LENGTH];
+	int result = open_in_directory(link_net_directory(&config->host->addrs[0].addr, name),
+				       stack, error);
+
+	if (result < 0)
+		return result;
+	udp.proc_slot = stack->local->procs->proc_slot;
+	udp.directory = uroce_local_rundir_fd(stack->rundir);
+	result = uroce_udp_open(config->host, &udp, &stack->uplink, error);
+	if (result == 0) {
+		result = uroce_local_set_uplink(stack->local, stack->uplink);
+		if (result < 0)
+			link_fail(error, result, "can't watch the sockets: %s", strerror(-result));
+	}
+	if (result < 0)
+		link_stack_close(stack);
+	return result;
+}
+
 const struct link_driver link_drivers[LINK_DRIVER_COUNT] = {
 	[LINK_DRIVER_LOCAL] =
 		{
@@ -29,6 +84,8 @@ const struct link_driver link_drivers[LINK_DRIVER_COUNT] = {
 		},
 	[LINK_DRIVER_ETHDEV] = {.needs_eal = true, .open = link_open_ethdev},
 	[LINK_DRIVER_PAIR] = {.needs_eal = true, .open = link_open_pair},
+	[LINK_DRIVER_UDP] = {.open = open_udp},
+	[LINK_DRIVER_SHARED_UDP] = {.open = open_shared_udp},
 };
 
 /* The capture lies next to the driver, so that it records the frames as they are on the wire. */
@@ -61,6 +118,8 @@ void link_stack_atfork_child(struct link_stack *stack)
 	if (stack->link == NULL)
 		return;
 	uroce_capture_atfork_child(stack->wrappers.capture);
+	if (stack->uplink != NULL)
+		uroce_udp_atfork_child(stack->uplink);
 	if (stack->local != NULL) {
 		uroce_local_atfork_child(stack->local);
 		uroce_local_rundir_close(stack->rundir);

@@ -182,7 +182,7 @@ static json_t *ask_for_reader(struct control_call *call, const char *request)
 	if (count > 1 && call->command->runs_on == CONTROL_ON_ONLY_PROCESS)
 		return control_fail(call,
 				    "several processes use %s: ask one with dpdk-telemetry.py -f "
-				    "local -i N, or use uroce-run's option",
+				    "PREFIX -i N, or use uroce-run's option",
 				    control_device_name(call->device));
 	reply = ask_others(call, request, true);
 	if (call->error[0] != '\0') {
@@ -205,7 +205,8 @@ json_t *call_forward(struct control_call *call)
 	for (unsigned int i = 0; params[i].key != NULL; i++)
 		if (call->args[i].text != NULL)
 			control_append(request, sizeof(request), ",%s=%s", params[i].key,
-				       call->args[i].text);
+				       params[i].type == CONTROL_DEVICE ? LOCAL_DEVICE
+									: call->args[i].text);
 	if (call->command->runs_on == CONTROL_ON_QP_OWNER)
 		return ask_owner(call, request);
 	if (call->control->wrappers == NULL)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Parses the value of --addr. */
+/* Parses the values of --addr and --name. */
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -40,4 +41,12 @@ int control_parse_addrs(const char *text, struct uroce_prefix addrs[UROCE_MAX_AD
 	while (rest != NULL && count >= 0)
 		count = add_addr(addrs, count, control_trim(strsep(&rest, ",")), error);
 	return count;
+}
+
+bool control_is_device_name(const char *text, size_t size)
+{
+	for (const char *letter = text; *letter != '\0'; letter++)
+		if (!isalnum((unsigned char)*letter) && strchr("_-.", *letter) == NULL)
+			return false;
+	return isalnum((unsigned char)text[0]) && strlen(text) < size;
 }

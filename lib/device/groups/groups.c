@@ -33,8 +33,9 @@ void slab_group_pick_values(const struct uroce_stats_provider *provider, const u
 static void add_link_counts(struct uroce_device *device, uint64_t *slots)
 {
 	if (stats_store_is_shared(&device->stats_store)) {
-		/* The first change of the setting, and every second one after it, is to "down". */
-		slots[CNT_LINK_DOWNED] = (atomic_load(&device->settings->link_changes) + 1) / 2;
+		/* The first change, and every second one after it, is to "down". */
+		slots[CNT_LINK_DOWNED] = (atomic_load(&device->settings->link_changes) + 1) / 2 +
+					 (atomic_load(&device->priv->carrier_changes) + 1) / 2;
 		slots[CNT_PORT_MISSED_PKTS] += missed_count(device);
 	} else {
 		struct uroce_link_losses losses = device->link->ops->losses(device->link);

@@ -16,7 +16,8 @@ static inline bool check_frame_cached(struct uroce_engine *engine, const struct 
 
 	if (likely(hdr_cache_fits(cache, frame))) {
 		hdr_cache_apply(cache, frame, packet);
-		if (likely(icrc_is_valid(cache->icrc_seed, packet->ip, packet->length) &&
+		if (likely((frame->mark == UROCE_FRAME_ICRC_CHECKED ||
+			    icrc_is_valid(cache->icrc_seed, packet->ip, packet->length)) &&
 			   rx_check_destination(packet) == CNT_NONE))
 			return true;
 	}

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Takes frames from the link and the inbox, and steers each to the engine that has its QP. */
 #include "device/rx/rx.h"
-#include "net/input.h"
+#include "link/peek.h"
 
 /* The first engine gets QP1, multicast, all that is not RoCE, and a QPN that names no engine. */
 static inline unsigned int engine_for(const struct uroce_device *device,
 				      const struct uroce_frame *frame)
 {
-	uint32_t qpn = net_peek_qpn(frame);
+	uint32_t qpn = frame_peek_qpn(frame);
 
 	if (qpn_engine(qpn) >= device->engine_count || qpn == QPN_MULTICAST)
 		return 0;

@@ -64,7 +64,7 @@ bool direct_find_target(struct uroce_qp *qp, struct direct_target *target)
 	struct transport *transport = qp->transport;
 	struct transport_local *local = &transport->local;
 	struct uroce_link_shm *shm = transport->link->shm;
-	unsigned int proc_slot = qpn_engine(qp->attr.peer_qpn);
+	unsigned int proc_slot = qp_peer_slot(qp);
 	struct local_peer *peer;
 
 	if (!local->allows_direct || qp->published == NULL || transport_is_wrapped(transport) ||
@@ -107,7 +107,7 @@ static bool is_better_direct(struct uroce_qp *qp, const struct send_wqe *wqe)
 {
 	struct transport *transport = qp->transport;
 	struct uroce_link_wakeups *wakeups = transport->link->wakeups;
-	unsigned int proc_slot = qpn_engine(qp->attr.peer_qpn);
+	unsigned int proc_slot = qp_peer_slot(qp);
 
 	if (transport->local.engine != NULL)
 		return direct_suits_threads(qp, wqe);

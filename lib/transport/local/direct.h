@@ -23,7 +23,7 @@ struct direct_target {
 
 static inline bool peer_is_own(const struct uroce_qp *qp)
 {
-	return qpn_engine(qp->attr.peer_qpn) == qpn_engine(qp->qpn);
+	return qp_peer_slot(qp) == qpn_engine(qp->qpn);
 }
 
 /* A quick test of whether direct_send has anything to decide. */

@@ -8,7 +8,7 @@ static struct uroce_frame_counts frame_counts(const struct uroce_qp *qp)
 {
 	struct uroce_link_lossless *lossless = qp->transport->link->lossless;
 
-	return lossless->counts(lossless, qpn_engine(qp->attr.peer_qpn));
+	return lossless->counts(lossless, qp_peer_slot(qp));
 }
 
 static bool peer_owes_response(struct uroce_qp *qp)

@@ -3,7 +3,7 @@
  * Takes writes and reads back from the link when their peer does not read, and executes them
  * directly. So they complete even if the peer stops after they have left.
  */
-#include "net/input.h"
+#include "link/peek.h"
 #include "transport/local/direct.h"
 #include "transport/local/local.h"
 #include "transport/local/peers.h"
@@ -44,7 +44,7 @@ static struct uroce_qp *find_sender(struct transport *transport, const struct bt
 	entry = local_peer_qp(transport, bth_dest_qp(bth));
 	qp = entry != NULL ? transport_find_qp(transport, entry->attrs.peer_qpn) : NULL;
 	if (qp == NULL || !qp->type.reliable || !qp_can_send(qp) ||
-	    qp->attr.peer_qpn != bth_dest_qp(bth))
+	    qp->attr.peer_qpn != bth_dest_qp(bth) || qp_peer_is_remote(qp))
 		return NULL;
 	return qp;
 }
@@ -101,7 +101,7 @@ static bool execute_request(struct recall *recall, struct uroce_qp *qp, uint32_t
 static enum uroce_recall visit_frame(void *context, const struct uroce_frame *frame)
 {
 	struct recall *recall = context;
-	struct packet packet = {.bth = net_peek_bth(frame)};
+	struct packet packet = {.bth = frame_peek_bth(frame)};
 	bool may_execute = !recall->is_over;
 	const struct recalled_qp *recalled;
 	struct uroce_qp *qp;

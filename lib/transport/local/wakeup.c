@@ -6,7 +6,7 @@
  */
 #include "transport/local/wakeup.h"
 
-#include "net/input.h"
+#include "link/peek.h"
 #include "transport/local/local.h"
 #include "transport/local/peers.h"
 #include "transport/local/publish.h"
@@ -178,7 +178,7 @@ static enum uroce_wake review_request(const struct addressee *to, const struct p
 
 static enum uroce_wake review_frame(const struct addressee *to, const struct uroce_frame *frame)
 {
-	struct packet packet = {.bth = net_peek_bth(frame)};
+	struct packet packet = {.bth = frame_peek_bth(frame)};
 	const struct published_qp *qp;
 
 	if (packet.bth == NULL || qpn_engine(bth_dest_qp(packet.bth)) != to->proc_slot)

@@ -89,6 +89,26 @@ static inline bool qp_can_send(const struct uroce_qp *qp)
 	return qp->attr.state == UROCE_QP_RTS || qp->attr.state == UROCE_QP_SQD;
 }
 
+/* Whether a connected QP's peer has another address than the device's. */
+static inline bool qp_peer_is_remote(const struct uroce_qp *qp)
+{
+	return qp->hdr_template.qpns.is_remote;
+}
+
+/* The process slot of a connected QP's peer. On another host, that is past every slot. */
+static inline unsigned int qp_peer_slot(const struct uroce_qp *qp)
+{
+	return qp_peer_is_remote(qp) ? UROCE_MAX_PROC_SLOT + 1 : qpn_engine(qp->attr.peer_qpn);
+}
+
+/* Whether both ends follow the rule of the link's `queues_requests`. */
+static inline bool qp_queues_requests(const struct uroce_qp *qp)
+{
+	const struct uroce_link *link = qp->transport->link;
+
+	return link->queues_requests && (link->host_stack == NULL || !qp_peer_is_remote(qp));
+}
+
 static inline bool requester_has_unsent(const struct uroce_qp *qp)
 {
 	return qp->req.wqe.next != qp->sq.head;

@@ -169,7 +169,7 @@ static void handle_credits(struct uroce_qp *qp, uint8_t code)
 	struct requester *req = &qp->req;
 
 	/* On a shared device, a credit count only says that the responder has queued a request. */
-	if (qp->transport->link->queues_requests) {
+	if (qp_queues_requests(qp)) {
 		if (req->psn.unacked != req->psn.sent_end)
 			retry_on_responder_wait(qp);
 		return;

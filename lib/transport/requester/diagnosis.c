@@ -15,12 +15,16 @@ void diagnose_retries_exceeded(struct uroce_qp *qp)
 	const struct requester *req = &qp->req;
 	const struct peer_evidence *evidence = &req->evidence;
 	const struct neighbour *neighbour = qp->path.neighbour;
-	const char *hint = qp->transport->link->absent_peer_hint;
+	const char *hint = transport_absent_peer_hint(qp->transport, &attr->peer);
 	const char *peer = ADDR_TEXT(&attr->peer);
 	uint64_t total_timeout_ns = retry_timeout_ns(qp) * (attr->retry + 1);
 	bool peer_was_seen = evidence->answered || qp->resp.msn != 0;
 	bool suspect_mtu = !evidence->long_delivered &&
 			   RTE_MIN(qp_oldest_request(qp)->length, attr->mtu) > SAFE_PAYLOAD;
+	const char *cause = NULL;
+
+	if (!evidence->psn_mismatch && !peer_was_seen)
+		cause = transport_explain_silence(qp->transport, &attr->peer);
 
 	/* Process slots are reused, so the process that exited need not have been the peer's. */
 	if (req->retry.peer_exited && !peer_was_seen)
@@ -63,6 +67,10 @@ void diagnose_retries_exceeded(struct uroce_qp *qp)
 			"gone, or %s",
 			attr->retry, peer,
 			suspect_mtu ? "a link's MTU is too small" : "the link is down");
+	else if (cause != NULL)
+		qp_set_reason(qp, REASON_NO_ANSWER,
+			      "gave up after %u retries: QP %u at %s never answered: %s",
+			      attr->retry, attr->peer_qpn, peer, cause);
 	else if (hint != NULL && !peer_was_seen)
 		qp_set_reason(qp, REASON_NO_ANSWER,
 			      "gave up after %u retries: QP %u never answered. It may be unready, "

@@ -113,7 +113,7 @@ void retry_on_progress(struct uroce_qp *qp, uint32_t packets)
 static void mark_peer_not_ready(struct uroce_qp *qp)
 {
 	qp->req.retry.retries = 0;
-	qp->req.retry.peer_not_ready = qp->transport->link->queues_requests;
+	qp->req.retry.peer_not_ready = qp_queues_requests(qp);
 }
 
 void retry_on_responder_wait(struct uroce_qp *qp)
@@ -260,7 +260,7 @@ static uint64_t response_wait_ns(struct uroce_qp *qp, uint64_t waited_ns)
 	struct retry_state *retry = &qp->req.retry;
 	uint64_t timeout_ns = retry_timeout_ns(qp);
 
-	if (qp->transport->link->lossless != NULL) {
+	if (qp->transport->link->lossless != NULL && !qp_peer_is_remote(qp)) {
 		uint64_t overdue_ns = waited_ns >= timeout_ns ? waited_ns - timeout_ns : waited_ns;
 
 		if (!lossless_awaits_response(qp))

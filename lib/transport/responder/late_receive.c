@@ -11,7 +11,7 @@ bool late_receive_should_wait(struct uroce_qp *qp)
 	uint64_t now = qp->transport->now;
 	struct qp_wait *wait;
 
-	if (!qp->transport->link->queues_requests || !qp->type.reliable)
+	if (!qp_queues_requests(qp) || !qp->type.reliable)
 		return false;
 	if (responder_is_waiting(qp) || !qp_alloc_wait(qp))
 		return false;

@@ -31,6 +31,5 @@ static inline bool responder_is_waiting(const struct uroce_qp *qp)
  */
 static inline bool responder_reports_wait(const struct uroce_qp *qp)
 {
-	return qp->resp.queued_count != 0 && qp->transport->link->queues_requests &&
-	       qp->type.reliable;
+	return qp->resp.queued_count != 0 && qp_queues_requests(qp) && qp->type.reliable;
 }

@@ -10,7 +10,9 @@ void hdr_template_init(struct hdr_template *hdr, const struct net *net, const st
 
 	*hdr = (struct hdr_template){
 		.ip_offset = net_ether_length(net),
-		.qpns = {.source_qpn = path->source_qpn, .reliable = path->reliable},
+		.qpns = {.source_qpn = path->source_qpn,
+			 .reliable = path->reliable,
+			 .is_remote = !net_has_addr(net, &path->ip.destination)},
 	};
 	ip = net_put_ip(net, hdr->bytes, 0, &path->ip, IPPROTO_UDP);
 	hdr->bth_offset = ip_header_length(ip) + UDP_LENGTH;

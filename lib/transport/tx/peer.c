@@ -6,16 +6,18 @@
 #include "transport/transport.h"
 
 static struct tx_peer *find_or_add_peer(struct transport *transport, struct neighbour *neighbour,
-					struct proc_id proc_id)
+					struct proc_id proc_id, unsigned int ring)
 {
 	struct tx_peer_table *table = &transport->tx_peers;
 	struct tx_peer_bucket *bucket =
-		&table->buckets[(addr_hash(&neighbour->addr) + proc_id.proc_slot) %
-				TX_PEER_BUCKETS];
+		&table->buckets[(addr_hash(&neighbour->addr) + ring) % TX_PEER_BUCKETS];
+	uint32_t capacity = transport_uses_host_stack(transport, &neighbour->addr)
+				    ? transport->link->host_stack->capacity
+				    : transport->link->capacity;
 	struct tx_peer *peer;
 
 	LIST_FOREACH (peer, bucket, bucket_link)
-		if (peer->neighbour == neighbour && peer->proc_id.proc_slot == proc_id.proc_slot &&
+		if (peer->neighbour == neighbour && peer->ring == ring &&
 		    peer->proc_id.generation == proc_id.generation)
 			return peer;
 
@@ -23,7 +25,8 @@ static struct tx_peer *find_or_add_peer(struct transport *transport, struct neig
 	if (peer == NULL)
 		return NULL;
 	TAILQ_INIT(&peer->requesters);
-	peer->inflight_limit = RTE_MAX(transport->link->capacity, 1U);
+	peer->inflight_limit = RTE_MAX(capacity, 1U);
+	peer->ring = ring;
 	peer->neighbour = neighbour;
 	peer->proc_id = proc_id;
 	LIST_INSERT_HEAD(&table->all, peer, all_link);
@@ -34,14 +37,16 @@ static struct tx_peer *find_or_add_peer(struct transport *transport, struct neig
 int tx_peer_get(struct transport *transport, const struct uroce_addr *addr, uint32_t peer_qpn,
 		struct tx_peer **result)
 {
-	struct proc_id proc_id = transport_proc_id(transport, qpn_engine(peer_qpn));
+	struct proc_id proc_id = transport_peer_proc(transport, addr, qpn_engine(peer_qpn));
+	bool has_rings = transport->link->procs != NULL || transport->link->host_stack != NULL;
 	struct neighbour *neighbour;
 	struct tx_peer *peer;
 	int error = net_route(transport->net, addr, &neighbour);
 
 	if (error != 0)
 		return error;
-	peer = find_or_add_peer(transport, neighbour, proc_id);
+	peer = find_or_add_peer(transport, neighbour, proc_id,
+				has_rings ? qpn_engine(peer_qpn) : 0);
 	if (peer == NULL) {
 		neighbour_put(&transport->net->neighbours, neighbour);
 		return -ENOMEM;

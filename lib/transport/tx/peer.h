@@ -39,6 +39,7 @@ struct tx_peer {
 	uint32_t inflight[2]; /* packets sent in this epoch and the one before, by epoch % 2 */
 	struct neighbour *neighbour;
 	struct proc_id proc_id;
+	unsigned int ring; /* the QPNs' top bits, where each value has a stream or a socket */
 	unsigned int references;
 	LIST_ENTRY(tx_peer) all_link;
 	LIST_ENTRY(tx_peer) bucket_link;

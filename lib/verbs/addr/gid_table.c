@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/addr.h"
+#include "base/directory.h"
 #include "base/mapping.h"
 
 #define FILE_NAME "gids"
@@ -37,7 +38,8 @@ static bool gid_matches(const struct gid *gid, const struct netdev_addr *addr)
 
 static int index_in(const struct gid *gids, const struct netdev_addr *addr)
 {
-	for (int index = 0; index < GID_TABLE_LENGTH; index++)
+	/* Where GID 0 stands in for a link-local address, its address has a second index. */
+	for (int index = !addr_is_link_local(&addr->prefix.addr); index < GID_TABLE_LENGTH; index++)
 		if (gid_matches(&gids[index], addr))
 			return index;
 	return -ENOENT;
@@ -166,8 +168,7 @@ int gid_table_update(struct gid_table *table, const struct dev_config *config,
 
 	if (record == NULL)
 		return -ENOMEM;
-	descriptor =
-		openat(file->directory, FILE_NAME, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	descriptor = directory_open_file(file->directory, FILE_NAME);
 	load_record(descriptor, file->key, record);
 	if (how == GIDS_FIRST)
 		move_to_primary_index(record->gids, primary_addr(config, addrs));

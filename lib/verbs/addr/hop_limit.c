@@ -11,8 +11,8 @@
 #include "base/addr.h"
 #include "base/cancel.h"
 #include "base/host.h"
+#include "base/netdev.h"
 #include "net/net.h"
-#include "verbs/addr/netdev.h"
 #include "verbs/device/device.h"
 
 /* One connection looks up a dozen times, and the kernel notifies no change of a default. */
@@ -101,14 +101,6 @@ static int ipv4_ttl(uint32_t source, uint32_t peer, unsigned int ifindex)
 				     IP_TTL);
 }
 
-static struct sockaddr_in6 ipv6_address(const struct uroce_addr *addr, unsigned int scope)
-{
-	struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_scope_id = scope};
-
-	memcpy(&address.sin6_addr, addr, sizeof(*addr));
-	return address;
-}
-
 /*
  * A connected IPv6 socket reports its route's hop limit. Any step may fail, as for an address that
  * only the device has. The socket then reports the nearest value that the kernel knows.
@@ -116,20 +108,20 @@ static struct sockaddr_in6 ipv6_address(const struct uroce_addr *addr, unsigned 
 static int ipv6_hop_limit(const struct uroce_addr *source, const struct uroce_addr *peer,
 			  unsigned int ifindex, unsigned int scope)
 {
-	struct sockaddr_in6 from = ipv6_address(source, scope);
-	struct sockaddr_in6 to = ipv6_address(peer, scope);
+	union socket_address from = addr_to_socket(source, 0, scope);
+	union socket_address to = addr_to_socket(peer, 0, scope);
 	int udp = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	if (udp < 0)
 		return 0;
 	setsockopt(udp, SOL_SOCKET, SO_BINDTOIFINDEX, &ifindex, sizeof(ifindex));
 	/* NOLINTNEXTLINE(bugprone-unused-return-value) */
-	bind(udp, (const struct sockaddr *)&from, sizeof(from));
-	if (connect(udp, (const struct sockaddr *)&to, sizeof(to)) != 0) {
+	bind(udp, &from.any, sizeof(from));
+	if (connect(udp, &to.any, sizeof(to)) != 0) {
 		/* Every interface with IPv6 has a route to this group. */
-		to = ipv6_address(&ADDR_ALL_NODES, scope);
+		to = addr_to_socket(&ADDR_ALL_NODES, 0, scope);
 		/* NOLINTNEXTLINE(bugprone-unused-return-value) */
-		connect(udp, (const struct sockaddr *)&to, sizeof(to));
+		connect(udp, &to.any, sizeof(to));
 	}
 	return read_option_and_close(udp, IPPROTO_IPV6, IPV6_UNICAST_HOPS);
 }
@@ -138,8 +130,8 @@ static uint8_t look_up(const struct dev_config *config, const struct uroce_addr 
 		       const struct uroce_addr *peer)
 {
 	UNCANCELLABLE;
-	/* A host-wide device may use a route through any interface. */
-	unsigned int ifindex = config->driver->is_host_wide ? 0 : config->ifindex;
+	/* Only a DPDK port is tied to the routes through one interface. */
+	unsigned int ifindex = config->driver->needs_eal ? config->ifindex : 0;
 	int saved_errno = errno;
 	int limit;
 

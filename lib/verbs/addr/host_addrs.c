@@ -49,7 +49,8 @@ static int update_gids(struct verbs_device *dev, const struct uroce_local_host *
 
 	/* Until an address changes, processes agree on the table without a directory. */
 	if (rundir == NULL) {
-		must_close = rundir_open_quietly(dev->addrs.is_started, &rundir) == 0;
+		must_close =
+			dev_config_open_rundir(&dev->config, dev->addrs.is_started, &rundir) == 0;
 		if (!must_close)
 			rundir = NULL;
 	}

@@ -13,15 +13,18 @@ struct rdma_event_channel *rdma_create_event_channel(void)
 
 	if (dev == NULL)
 		return NULL;
-	channel = device_calloc(dev, sizeof(*channel));
+	channel = device_calloc(dev,
+				sizeof(*channel) + device_list_count() * sizeof(*channel->queues));
 	if (channel == NULL)
 		return NULL;
-	error = event_queue_open(&channel->queue, dev);
+	error = event_queue_open(channel->queues, dev);
 	if (error != 0) {
 		free(channel);
 		return fail_with_null(error);
 	}
-	channel->public.fd = channel->queue.descriptor;
+	for (channel->queue_count = 1; (dev = dev->next) != NULL; channel->queue_count++)
+		event_queue_open_beside(&channel->queues[dev->index], dev, channel->queues);
+	channel->public.fd = channel->queues[0].descriptor;
 	channel->refs = 1;
 	return &channel->public;
 }
@@ -38,7 +41,8 @@ void cma_channel_put(struct cma_channel *channel)
 
 	if (--channel->refs != 0)
 		return;
-	event_queue_close(&channel->queue);
+	for (unsigned int i = channel->queue_count; i-- != 0;)
+		event_queue_close(&channel->queues[i]);
 	free(atomic_exchange(&last_closed, channel));
 }
 
@@ -46,10 +50,11 @@ void cma_channel_put(struct cma_channel *channel)
 void rdma_destroy_event_channel(struct rdma_event_channel *public)
 {
 	struct cma_channel *channel = cma_channel_of(public);
-	struct verbs_device *dev = channel->queue.dev;
-	struct cma_id *id;
 
-	if (channel->refs > 1) {
+	for (unsigned int i = 0; i < channel->queue_count && channel->refs > 1; i++) {
+		struct verbs_device *dev = channel->queues[i].dev;
+		struct cma_id *id;
+
 		device_enter(dev);
 		LIST_FOREACH (id, &dev->cma.active_ids, active_link)
 			if (id->public.channel == public)
@@ -59,9 +64,55 @@ void rdma_destroy_event_channel(struct rdma_event_channel *public)
 	cma_channel_put(channel);
 }
 
-static struct event_queue *queue_of(const struct cma_id *id)
+static bool pop_from_any_queue(struct cma_channel *channel, struct cma_event **event)
 {
-	return &cma_channel_of(id->public.channel)->queue;
+	unsigned int first = channel->pops++;
+
+	for (unsigned int i = 0; i < channel->queue_count; i++) {
+		struct event_queue *queue = &channel->queues[(first + i) % channel->queue_count];
+		struct event *queued;
+
+		device_enter(queue->dev);
+		queued = event_queue_pop(queue);
+		if (queued != NULL) {
+			*event = container_of(queued, struct cma_event, queued);
+			return true;
+		}
+		device_leave(queue->dev);
+	}
+	return false;
+}
+
+int cma_channel_wait(struct cma_channel *channel, struct cma_event **event)
+{
+	for (;;) {
+		int error = event_queue_take_token(channel->queues);
+		unsigned int adds;
+
+		if (error != 0)
+			return error;
+		/* Another reader may take our event, and leave its own in a queue that we have
+		 * passed. */
+		do {
+			adds = channel->adds;
+			if (pop_from_any_queue(channel, event))
+				return 0;
+		} while (channel->queue_count > 1 && adds != channel->adds);
+	}
+}
+
+static void add_to_channel(struct cma_channel *channel, struct cma_event *event)
+{
+	channel->adds++;
+	event_queue_add(&channel->queues[cma_id_of(event->public.id)->dev->index], &event->queued);
+}
+
+void cma_requeue_event(struct cma_event *event)
+{
+	struct cma_id *id = cma_id_of(event->public.id);
+
+	TAILQ_INSERT_TAIL(&id->events, event, id_link);
+	add_to_channel(cma_channel_of(id->public.channel), event);
 }
 
 struct cma_event *cma_queue_event(struct cma_id *id, enum rdma_cm_event_type type, int status)
@@ -74,8 +125,7 @@ struct cma_event *cma_queue_event(struct cma_id *id, enum rdma_cm_event_type typ
 	event->public.id = &id->public;
 	event->public.event = type;
 	event->public.status = status;
-	TAILQ_INSERT_TAIL(&id->events, event, id_link);
-	event_queue_add(queue_of(id), &event->queued);
+	cma_requeue_event(event);
 	return event;
 }
 
@@ -84,7 +134,7 @@ void cma_dequeue_event(struct cma_event *event)
 	struct cma_id *id = cma_id_of(event->public.id);
 
 	TAILQ_REMOVE(&id->events, event, id_link);
-	event_queue_remove(queue_of(id), &event->queued);
+	event_queue_remove(cma_queue_of(id), &event->queued);
 }
 
 void cma_expect_ack(struct cma_event *event, struct cma_id *id)
@@ -117,8 +167,8 @@ static void move_id(struct cma_id *id, struct cma_channel *to)
 	struct cma_event *event;
 
 	TAILQ_FOREACH (event, &id->events, id_link) {
-		event_queue_remove(&from->queue, &event->queued);
-		event_queue_add(&to->queue, &event->queued);
+		event_queue_remove(cma_queue_of(id), &event->queued);
+		add_to_channel(to, event);
 	}
 	id->public.channel = &to->public;
 	cma_channel_get(to);
@@ -149,7 +199,7 @@ int rdma_migrate_id(struct rdma_cm_id *public, struct rdma_event_channel *channe
 {
 	struct cma_id *id = cma_id_of(public);
 	bool is_synchronous = channel == NULL;
-	int error;
+	int error = 0;
 
 	if (is_synchronous) {
 		if (id->is_synchronous)
@@ -158,12 +208,13 @@ int rdma_migrate_id(struct rdma_cm_id *public, struct rdma_event_channel *channe
 		if (channel == NULL)
 			return -1;
 	}
-	error = migrate(id, cma_channel_of(channel), is_synchronous);
+	for (struct cma_id *each = id; each != NULL && error == 0; each = each->next_hidden)
+		error = migrate(each, cma_channel_of(channel), is_synchronous);
 	/* A private channel lives on the id's reference alone. */
 	if (is_synchronous)
 		cma_channel_put(cma_channel_of(channel));
 	/* After this wait, no thread still works on an event from the old channel. */
-	if (error == 0)
-		unacked_wait(&id->unacked);
+	for (struct cma_id *each = id; each != NULL && error == 0; each = each->next_hidden)
+		unacked_wait(&each->unacked);
 	return fail_with_minus_one(error);
 }

@@ -32,8 +32,11 @@ enum cma_state {
 
 struct cma_channel {
 	struct rdma_event_channel public;
-	struct event_queue queue;
 	_Atomic unsigned int refs; /* of its creator, its ids, and the threads that wait on it */
+	_Atomic unsigned int pops; /* tells which queue a reader tries first */
+	_Atomic unsigned int adds; /* shows a reader that an event came while it searched */
+	unsigned int queue_count;
+	struct event_queue queues[]; /* one for each device, all behind one descriptor */
 };
 
 struct cma_event {
@@ -53,8 +56,8 @@ struct cma_id {
 	LIST_ENTRY(cma_id) active_link;
 
 	/* Events */
-	bool is_synchronous;		/* it has a private channel, on which each call waits */
-	TAILQ_HEAD(, cma_event) events; /* those queued in its channel */
+	bool is_synchronous; /* it has a private channel, on which each call waits */
+	TAILQ_HEAD(cma_events, cma_event) events; /* those queued in its channel */
 	struct unacked_events unacked;
 	bool has_local_events;		/* it has had some in `generation`: see local_events.c */
 	struct rdma_addrinfo *addrinfo; /* until rdma_query_addrinfo takes it */
@@ -74,6 +77,9 @@ struct cma_id {
 	unsigned int backlog_left;
 	struct cma_id *listener; /* while this id is among its `requests` */
 	TAILQ_ENTRY(cma_id) request_link;
+	/* A listener on a wildcard address has a hidden id on each further device. */
+	struct cma_id *next_hidden;
+	struct cma_id *hidden_for;	     /* the program's listener, or NULL */
 	struct ibv_qp_init_attr *request_qp; /* from rdma_create_ep, for each new id's QP */
 
 	/* The connection */
@@ -110,19 +116,34 @@ static inline bool cma_is_reliable(const struct cma_id *id)
 }
 
 /* id.c */
-struct cma_id *cma_id_alloc(struct rdma_event_channel *channel, void *context,
-			    enum rdma_port_space space, enum ibv_qp_type type);
+struct cma_id *cma_id_alloc(struct verbs_device *dev, struct rdma_event_channel *channel,
+			    void *context, enum rdma_port_space space, enum ibv_qp_type type);
 /* As rdma_create_id, with a QP type. It returns a negative errno. */
 int cma_id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_space space,
 		  enum ibv_qp_type type, struct rdma_cm_id **id);
 /* Starts the id's device and enters it. -EBADF: the id is from before a fork or a stop. */
 int cma_enter(struct cma_id *id);
+/*
+ * Moves an id that is idle or bound to a wildcard address to another device, with its port and its
+ * events. Call it without the engine lock.
+ */
+int cma_id_move(struct cma_id *id, struct verbs_device *dev);
 /* Takes the id out of CMA_IDLE. */
 void cma_id_activate(struct cma_id *id, enum cma_state state);
+/* Without the engine lock. */
+void cma_destroy_hidden_ids(struct cma_id *listener);
 /* Releases the id's port and ends its connection. No further event comes. */
 void cma_id_close(struct cma_id *id);
 
 /* channel.c */
+static inline struct event_queue *cma_queue_of(const struct cma_id *id)
+{
+	return &cma_channel_of(id->public.channel)->queues[id->dev->index];
+}
+
+/* Waits as event_queue_wait does, and leaves the event's device entered. */
+int cma_channel_wait(struct cma_channel *channel, struct cma_event **event);
+void cma_requeue_event(struct cma_event *event);
 void cma_channel_get(struct cma_channel *channel);
 void cma_channel_put(struct cma_channel *channel);
 /* Queues an event, which the caller may fill in until it unlocks. NULL if there is no memory. */
@@ -153,7 +174,14 @@ struct ibv_ah_attr cma_ah_attr(struct verbs_device *dev, const struct uroce_addr
 			       const struct uroce_addr *peer, uint8_t traffic_class);
 
 /* route.c */
-/* Finds our source address for `peer`, or returns why the peer can't be reached. */
+/* The device for an address to bind, or to reach. Either may be NULL. Call it without the lock. */
+struct verbs_device *cma_pick_device(const struct sockaddr *source, const struct sockaddr *peer);
+/* The largest MTU that both the port and the route to the id's peer allow. */
+enum ibv_mtu cma_route_mtu(const struct cma_id *id);
+/*
+ * Finds our source address for `peer`, or returns why the peer can't be reached. `source` comes in
+ * as the address that is bound.
+ */
 int cma_route(struct verbs_device *dev, const struct uroce_addr *peer, struct uroce_addr *source);
 
 /* ports.c */

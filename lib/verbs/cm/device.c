@@ -68,8 +68,8 @@ void cma_device_disconnect_all(struct verbs_device *dev)
 
 	LIST_FOREACH (id, &dev->cma.active_ids, active_link)
 		cma_id_close(id);
-	/* A link that reports the exit of a process tells the peers by itself. */
-	if (dev->links.link->procs == NULL)
+	/* The local link tells the peers on it of a process's exit by itself. */
+	if (!dev->config.driver->is_host_wide)
 		wait_for_disconnections(dev);
 }
 

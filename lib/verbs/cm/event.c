@@ -14,20 +14,18 @@ static void put_channel(void *channel)
 
 static int wait_for_event(struct cma_channel *channel, struct cma_event **result)
 {
-	struct event *queued;
 	struct cma_id *id;
-	int error = event_queue_wait(&channel->queue, &queued);
+	int error = cma_channel_wait(channel, result);
 
 	if (error != 0)
 		return error;
-	*result = container_of(queued, struct cma_event, queued);
 	id = cma_id_of((*result)->public.id);
 	TAILQ_REMOVE(&id->events, *result, id_link);
 	/* A request's id may be destroyed before the ack, so the listener waits for the ack. */
 	cma_expect_ack(*result, id->listener != NULL ? id->listener : id);
 	if (id->listener != NULL)
 		cma_leave_backlog(id);
-	device_leave(channel->queue.dev);
+	device_leave(id->dev);
 	return 0;
 }
 

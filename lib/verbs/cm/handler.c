@@ -74,7 +74,7 @@ void cma_leave_backlog(struct cma_id *id)
 static bool queue_request(struct cma_id *listener, const struct uroce_cm_event *request,
 			  const struct uroce_qp_attr *attr)
 {
-	const struct rdma_cm_id *parent = &listener->public;
+	struct rdma_cm_id *parent = &(listener->hidden_for ?: listener)->public;
 	struct rdma_cm_event *event;
 	struct cma_id *id;
 
@@ -82,7 +82,8 @@ static bool queue_request(struct cma_id *listener, const struct uroce_cm_event *
 		uroce_device_count_limit_refusal(listener->dev->core);
 		return false;
 	}
-	id = cma_id_alloc(parent->channel, parent->context, parent->ps, parent->qp_type);
+	id = cma_id_alloc(listener->dev, listener->public.channel, parent->context, parent->ps,
+			  parent->qp_type);
 	if (id == NULL)
 		return false;
 	event = queue_with_data(id, RDMA_CM_EVENT_CONNECT_REQUEST, 0, request);
@@ -91,7 +92,7 @@ static bool queue_request(struct cma_id *listener, const struct uroce_cm_event *
 		return false;
 	}
 	init_new_id(id, listener, request, attr);
-	event->listen_id = &listener->public;
+	event->listen_id = parent;
 	if (!cma_is_datagram(id))
 		fill_conn_param(&event->param.conn, request, attr);
 	return true;

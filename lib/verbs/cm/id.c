@@ -7,10 +7,9 @@
 #include "uroce_times.h"
 #include "verbs/cm/cma.h"
 
-struct cma_id *cma_id_alloc(struct rdma_event_channel *channel, void *context,
-			    enum rdma_port_space space, enum ibv_qp_type type)
+struct cma_id *cma_id_alloc(struct verbs_device *dev, struct rdma_event_channel *channel,
+			    void *context, enum rdma_port_space space, enum ibv_qp_type type)
 {
-	struct verbs_device *dev = cma_channel_of(channel)->queue.dev;
 	struct cma_id *id = device_calloc(dev, sizeof(*id));
 
 	if (id == NULL)
@@ -51,7 +50,7 @@ int cma_id_create(struct rdma_event_channel *channel, void *context, enum rdma_p
 		if (channel == NULL)
 			return -errno;
 	}
-	id = cma_id_alloc(channel, context, space, type);
+	id = cma_id_alloc(cma_channel_of(channel)->queues[0].dev, channel, context, space, type);
 	/* A private channel lives on the id's reference alone. */
 	if (is_synchronous)
 		cma_channel_put(cma_channel_of(channel));
@@ -106,6 +105,69 @@ void cma_id_close(struct cma_id *id)
 	id->state = CMA_CLOSED;
 }
 
+/* Leaves the id idle, and appends its events to `events`. Returns whether it had reserved a port.
+ */
+static bool leave_device(struct cma_id *id, struct cma_events *events)
+{
+	bool had_port = id->port != NULL;
+
+	cma_port_unbind(id);
+	if (id->state != CMA_IDLE)
+		LIST_REMOVE(id, active_link);
+	id->state = CMA_IDLE;
+	while (!TAILQ_EMPTY(&id->events)) {
+		struct cma_event *event = TAILQ_FIRST(&id->events);
+
+		cma_dequeue_event(event);
+		TAILQ_INSERT_TAIL(events, event, id_link);
+	}
+	return had_port;
+}
+
+static int enter_device(struct cma_id *id, struct cma_events *events, bool was_bound, bool had_port)
+{
+	int error = cma_enter(id);
+
+	while (!TAILQ_EMPTY(events)) {
+		struct cma_event *event = TAILQ_FIRST(events);
+
+		TAILQ_REMOVE(events, event, id_link);
+		if (error == 0)
+			cma_requeue_event(event);
+		else
+			free(event);
+	}
+	if (error != 0)
+		return error;
+	id->generation = id->dev->generation;
+	if (had_port)
+		error = cma_port_bind(id);
+	if (error == 0 && was_bound)
+		cma_id_activate(id, CMA_BOUND);
+	device_leave(id->dev);
+	return error;
+}
+
+int cma_id_move(struct cma_id *id, struct verbs_device *dev)
+{
+	struct cma_events events = TAILQ_HEAD_INITIALIZER(events);
+	bool was_bound = id->state != CMA_IDLE;
+	bool had_port = false;
+
+	if (dev == id->dev)
+		return 0;
+	if (was_bound || id->has_local_events) {
+		int error = cma_enter(id);
+
+		if (error != 0)
+			return error;
+		had_port = leave_device(id, &events);
+		device_leave(id->dev);
+	}
+	id->dev = dev;
+	return enter_device(id, &events, was_bound, had_port);
+}
+
 static void free_id(struct cma_id *id)
 {
 	cma_free_memberships(id);
@@ -133,7 +195,7 @@ static void drop_events(struct cma_id *id)
  */
 static void let_readers_finish(struct cma_id *id)
 {
-	struct event_queue *queue = &cma_channel_of(id->public.channel)->queue;
+	struct event_queue *queue = cma_queue_of(id);
 	uint64_t deadline = host_monotonic_ns() + RDMA_CM_READER_TIMEOUT_NS;
 
 	while (!TAILQ_EMPTY(&id->events) && host_monotonic_ns() < deadline) {
@@ -169,9 +231,8 @@ static void drop_requests(struct cma_id *listener)
 }
 
 /* This must not touch `id->qp`: programs destroy the QP themselves and leave that pointer stale. */
-int rdma_destroy_id(struct rdma_cm_id *public)
+static void destroy_id(struct cma_id *id)
 {
-	struct cma_id *id = cma_id_of(public);
 	struct verbs_device *dev = id->dev;
 
 	cma_ack_kept_event(id);
@@ -190,5 +251,21 @@ int rdma_destroy_id(struct rdma_cm_id *public)
 		unacked_wait(&id->unacked);
 	}
 	free_id(id);
+}
+
+void cma_destroy_hidden_ids(struct cma_id *listener)
+{
+	while (listener->next_hidden != NULL) {
+		struct cma_id *hidden = listener->next_hidden;
+
+		listener->next_hidden = hidden->next_hidden;
+		destroy_id(hidden);
+	}
+}
+
+int rdma_destroy_id(struct rdma_cm_id *public)
+{
+	cma_destroy_hidden_ids(cma_id_of(public));
+	destroy_id(cma_id_of(public));
 	return 0;
 }

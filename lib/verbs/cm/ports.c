@@ -108,8 +108,14 @@ static void unbind_on_link(const struct cma_id *id, const struct uroce_local_por
 			uroce_local_bind_port(link, &other->binding);
 }
 
+static void tell_uplink(const struct verbs_device *dev, const struct cma_port *port, bool listens)
+{
+	if (dev->links.uplink != NULL)
+		uroce_udp_set_listener(dev->links.uplink, (uint16_t)port->service, listens);
+}
+
 /* Stops listening if no id listens, and frees the port if no id is bound to it. */
-static void release_if_unused(struct cma_port *port)
+static void release_if_unused(const struct verbs_device *dev, struct cma_port *port)
 {
 	const struct cma_id *id;
 	bool has_listener = false;
@@ -120,6 +126,7 @@ static void release_if_unused(struct cma_port *port)
 	if (!has_listener && port->listener != NULL) {
 		uroce_cm_unlisten(port->listener);
 		port->listener = NULL;
+		tell_uplink(dev, port, false);
 	}
 	if (LIST_EMPTY(&port->ids)) {
 		LIST_REMOVE(port, link);
@@ -148,7 +155,7 @@ static int bind_to(struct cma_id *id, uint16_t number, bool needs_unused_port)
 		id->port = port;
 		cma_address_set_port(&id->public.route.addr.src_addr, number);
 	}
-	release_if_unused(port);
+	release_if_unused(id->dev, port);
 	return error;
 }
 
@@ -173,7 +180,7 @@ void cma_port_unbind(struct cma_id *id)
 		return;
 	LIST_REMOVE(id, port_link);
 	unbind_on_link(id, &id->binding);
-	release_if_unused(id->port);
+	release_if_unused(id->dev, id->port);
 	id->port = NULL;
 }
 
@@ -198,15 +205,18 @@ int cma_port_listen(struct cma_id *id)
 	int error = 0;
 
 	id->state = CMA_LISTENING;
-	if (port->listener == NULL)
+	if (port->listener == NULL) {
 		error = uroce_cm_listen_service(uroce_device_cm(id->dev->core), port->service,
 						cma_is_datagram(id), cma_handle_event, port,
 						&port->listener);
+		if (error == 0)
+			tell_uplink(id->dev, port, true);
+	}
 	if (error == 0)
 		error = cma_port_update(id);
 	if (error != 0) {
 		id->state = CMA_BOUND;
-		release_if_unused(port);
+		release_if_unused(id->dev, port);
 	}
 	return error;
 }

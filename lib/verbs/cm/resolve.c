@@ -14,7 +14,9 @@ static int check_source(struct cma_id *id, const struct sockaddr *address)
 	if (cma_address_length(address) == 0)
 		return address != NULL && address->sa_family == AF_IB ? -EOPNOTSUPP : -EINVAL;
 	ip = addr_of_socket(address);
-	if (cma_ip_is_wildcard(&ip) || host_addrs_use(id->dev, &ip) || addr_is_loopback(&ip))
+	if (cma_ip_is_wildcard(&ip) || host_addrs_use(id->dev, &ip))
+		return 0;
+	if (addr_is_loopback(&ip) && !dev_config_is_net(&id->dev->config))
 		return 0;
 	return -EADDRNOTAVAIL;
 }
@@ -51,16 +53,38 @@ static int bind_source(struct cma_id *id, const struct sockaddr *address, bool r
 		return error;
 	cma_id_activate(id, CMA_BOUND);
 	ip = addr_of_socket(source);
-	/* As on Linux, a wildcard or loopback address gives no device. libfabric checks that. */
-	if (!cma_ip_is_wildcard(&ip) && !addr_is_loopback(&ip))
+	/* As on Linux, a wildcard or loopback address gives no device. libfabric checks that. A
+	 * virtual host's address is no mere loopback, though. */
+	if (!cma_ip_is_wildcard(&ip) &&
+	    (!addr_is_loopback(&ip) || dev_config_is_net(&id->dev->config)))
 		cma_attach_to_device(id);
 	return 0;
+}
+
+static bool is_bound_to_wildcard(const struct cma_id *id)
+{
+	struct uroce_addr bound = addr_of_socket(&id->public.route.addr.src_addr);
+
+	return id->state != CMA_IDLE && cma_ip_is_wildcard(&bound);
+}
+
+/* As cma_enter, but an id that has no device yet first moves to the one for these addresses. */
+static int enter_device_for(struct cma_id *id, const struct sockaddr *source,
+			    const struct sockaddr *peer)
+{
+	int error = 0;
+
+	if (id->state == CMA_IDLE)
+		error = cma_id_move(id, cma_pick_device(source, peer));
+	else if (id->state == CMA_BOUND && peer != NULL && is_bound_to_wildcard(id))
+		error = cma_id_move(id, cma_pick_device(NULL, peer));
+	return error != 0 ? error : cma_enter(id);
 }
 
 int rdma_bind_addr(struct rdma_cm_id *public, struct sockaddr *addr)
 {
 	struct cma_id *id = cma_id_of(public);
-	int error = cma_enter(id);
+	int error = enter_device_for(id, addr, NULL);
 
 	if (error != 0)
 		return fail_with_minus_one(error);
@@ -86,16 +110,60 @@ static int start_listening(struct cma_id *id, int backlog)
 	return cma_port_listen(id);
 }
 
+static int listen_hidden(struct cma_id *listener, struct verbs_device *dev, int backlog)
+{
+	const struct rdma_cm_id *public = &listener->public;
+	struct cma_id *id = cma_id_alloc(dev, public->channel, NULL, public->ps, public->qp_type);
+	int error;
+
+	if (id == NULL)
+		return -ENOMEM;
+	id->hidden_for = listener;
+	id->next_hidden = listener->next_hidden;
+	listener->next_hidden = id;
+	id->tos = listener->tos;
+	id->afonly = listener->afonly;
+	id->reuseaddr = listener->reuseaddr;
+	error = cma_enter(id);
+	if (error != 0)
+		return error;
+	error = bind_source(id, &public->route.addr.src_addr, true);
+	if (error == 0)
+		error = start_listening(id, backlog);
+	device_leave(dev);
+	return error;
+}
+
+static int listen_on_other_devices(struct cma_id *id, int backlog)
+{
+	struct verbs_device *dev;
+	int error = 0;
+
+	DEVICE_FOREACH (dev)
+		if (dev != id->dev && error == 0)
+			error = listen_hidden(id, dev, backlog);
+	if (error == 0)
+		return 0;
+	cma_destroy_hidden_ids(id);
+	device_enter(id->dev);
+	cma_port_unbind(id);
+	id->state = CMA_BOUND;
+	device_leave(id->dev);
+	return error;
+}
+
 int rdma_listen(struct rdma_cm_id *public, int backlog)
 {
 	struct cma_id *id = cma_id_of(public);
 	int error = cma_enter(id);
+	bool is_on_all;
 
 	if (error != 0)
 		return fail_with_minus_one(error);
 	error = start_listening(id, backlog);
+	is_on_all = error == 0 && is_bound_to_wildcard(id);
 	device_leave(id->dev);
-	return fail_with_minus_one(error);
+	return fail_with_minus_one(is_on_all ? listen_on_other_devices(id, backlog) : error);
 }
 
 /* Replaces a wildcard source or peer with a real address, and checks the route to the peer. */
@@ -109,10 +177,13 @@ static int resolve_both_addrs(struct cma_id *id)
 	int error;
 
 	if (cma_ip_is_wildcard(&peer)) {
-		peer = cma_loopback_like(&peer);
+		peer = dev_config_is_net(&id->dev->config)
+			       ? uroce_device_source_for(id->dev->core, &peer)
+			       : cma_loopback_like(&peer);
 		cma_address_set(id->dev, &addr->dst_addr, family, &peer,
 				cma_address_port(&addr->dst_addr));
 	}
+	source = bound;
 	error = cma_route(id->dev, &peer, &source);
 	if (error != 0)
 		return error;
@@ -158,7 +229,7 @@ int rdma_resolve_addr(struct rdma_cm_id *public, struct sockaddr *src_addr,
 		      struct sockaddr *dst_addr, int timeout_ms)
 {
 	struct cma_id *id = cma_id_of(public);
-	int error = cma_enter(id);
+	int error = enter_device_for(id, src_addr, dst_addr);
 
 	if (error != 0)
 		return fail_with_minus_one(error);
@@ -196,7 +267,7 @@ static int resolve_route(struct cma_id *id)
 		return -EINVAL;
 	if (cma_queue_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0) == NULL)
 		return -ENOMEM;
-	cma_set_path(id, id->tos, id->dev->cma.mtu, id->ack_timeout);
+	cma_set_path(id, id->tos, cma_route_mtu(id), id->ack_timeout);
 	id->state = CMA_ROUTE_RESOLVED;
 	return 0;
 }

@@ -10,25 +10,17 @@
 #include "base/addr.h"
 #include "control_options.h"
 #include "link_drivers.h"
-#include "net/mac.h"
 #include "verbs/device/env.h"
+#include "wire/mac.h"
 
-#define LOOPBACK_INTERFACE "lo"
+_Static_assert(UROCE_UDP_MAX_ADDRS == UROCE_MAX_ADDRS, "a device has its link's addresses");
+_Static_assert(CONTROL_STRING_LENGTH <= UROCE_LINK_ERROR_LENGTH, "either error fits");
 
 bool dev_config_uses_addr(const struct dev_config *config, const struct netdev_addr *addr)
 {
 	/* The device derives a link-local address of its own. */
 	return !config->has_fixed_addrs && addr->ifindex == config->ifindex &&
 	       !addr_is_link_local(&addr->prefix.addr);
-}
-
-static bool is_on_external_interface(const struct netdev_addr *addr)
-{
-	char name[IF_NAMESIZE];
-
-	return !addr_is_link_local(&addr->prefix.addr) &&
-	       if_indextoname(addr->ifindex, name) != NULL &&
-	       (netdev_flags(name) & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
 }
 
 /*
@@ -39,11 +31,18 @@ static void choose_interface(struct dev_config *config, const struct netdev_addr
 {
 	const struct netdev_addr *chosen = netdev_find_addr(host, &config->addrs[0].addr);
 
-	for (unsigned int i = 0; i < host->count && chosen == NULL; i++)
-		if (is_on_external_interface(&host->list[i]))
-			chosen = &host->list[i];
+	if (chosen == NULL)
+		chosen = netdev_default_addr(host);
 	if (chosen == NULL || if_indextoname(chosen->ifindex, config->interface) == NULL)
 		memcpy(config->interface, LOOPBACK_INTERFACE, sizeof(LOOPBACK_INTERFACE));
+}
+
+bool dev_config_has_addr(const struct dev_config *config, const struct uroce_addr *addr)
+{
+	for (unsigned int i = 0; i < config->addr_count; i++)
+		if (uroce_addr_equal(&config->addrs[i].addr, addr))
+			return true;
+	return false;
 }
 
 static int read_named_interface(struct dev_config *config, const char *name, char *error)
@@ -66,23 +65,11 @@ static int read_named_interface(struct dev_config *config, const char *name, cha
 	return 0;
 }
 
-static int list_host_addrs(struct netdev_addrs *host)
-{
-	int netlink = netdev_open();
-	int result;
-
-	if (netlink < 0)
-		return netlink;
-	result = netdev_list_addrs(netlink, host);
-	close(netlink);
-	return result;
-}
-
 /* `name` is that of --iface, or NULL. */
 static int read_interface(struct dev_config *config, const char *name, char *error)
 {
 	struct netdev_addrs host = {0};
-	int result = list_host_addrs(&host);
+	int result = netdev_list_host_addrs(&host);
 
 	if (name == NULL) {
 		/* `host` may be empty, so this also works where netlink is forbidden. */
@@ -150,7 +137,61 @@ static void derive_guid_and_link_local(struct dev_config *config)
 	config->link_local = mac_link_local(mac);
 }
 
-int dev_config_read(struct dev_config *config, char error[CONTROL_STRING_LENGTH])
+/* Copies the word with that index from a variable. Returns false if there is none. */
+static bool read_word(const char *variable, const char *separator, unsigned int index, char *word,
+		      size_t size)
+{
+	const char *text = getenv(variable);
+
+	for (; text != NULL && index != 0; index--) {
+		text = strstr(text, separator);
+		if (text != NULL)
+			text++;
+	}
+	if (text != NULL)
+		snprintf(word, size, "%.*s", (int)strcspn(text, separator), text);
+	return text != NULL;
+}
+
+unsigned int dev_config_count(void)
+{
+	unsigned int count = 1;
+
+	while (count < MAX_VERBS_DEVICES && read_word(ENV_NET, " ", count, NULL, 0))
+		count++;
+	return count;
+}
+
+static int read_net(struct dev_config *config, const char *where, char *error)
+{
+	struct uroce_udp_host *host = &config->host;
+	int result =
+		uroce_udp_find_host(strcmp(where, NET_DEFAULT) != 0 ? where : NULL, host, error);
+
+	*config = (struct dev_config){
+		.driver_id = LINK_DRIVER_SHARED_UDP,
+		.driver = &link_drivers[LINK_DRIVER_SHARED_UDP],
+		.ifindex = host->ifindex,
+		.mtu = host->mtu,
+		.addr_count = host->addr_count,
+		.has_fixed_addrs = true,
+		.host = *host,
+	};
+	if (result != 0)
+		return result;
+	memcpy(config->interface, host->interface, sizeof(config->interface));
+	memcpy(config->addrs, host->addrs, sizeof(config->addrs));
+	read_link_options(config);
+	config->mtu = RTE_MIN(config->mtu, host->mtu);
+	host->mtu = config->mtu;
+	derive_guid_and_link_local(config);
+	config->link_local = config->addrs[config->addr_count - 1].addr;
+	if (!addr_is_link_local(&config->link_local))
+		config->link_local = config->addrs[0].addr;
+	return 0;
+}
+
+static int read_local_or_port(struct dev_config *config, char *error)
 {
 	const char *interface = getenv(ENV_IFACE);
 	bool is_on_port = interface != NULL || getenv(ENV_EAL) != NULL;
@@ -158,7 +199,6 @@ int dev_config_read(struct dev_config *config, char error[CONTROL_STRING_LENGTH]
 	const struct link_driver *driver = &link_drivers[driver_id];
 
 	*config = (struct dev_config){
-		.name = DEVICE_NAME,
 		.driver_id = driver_id,
 		.driver = driver,
 		.runs_on_interface = interface != NULL,
@@ -183,14 +223,31 @@ int dev_config_read(struct dev_config *config, char error[CONTROL_STRING_LENGTH]
 	return 0;
 }
 
-int rundir_open_quietly(bool create, struct uroce_local_rundir **rundir)
+int dev_config_read(struct dev_config *config, unsigned int index,
+		    char error[UROCE_LINK_ERROR_LENGTH])
 {
+	char where[MAX_NET_LENGTH];
+	int result = read_word(ENV_NET, " ", index, where, sizeof(where))
+			     ? read_net(config, where, error)
+			     : read_local_or_port(config, error);
+
+	if (!read_word(ENV_NAMES, ",", index, config->name, sizeof(config->name)))
+		snprintf(config->name, sizeof(config->name), "uroce%u", index);
+	return result;
+}
+
+int dev_config_open_rundir(const struct dev_config *config, bool create,
+			   struct uroce_local_rundir **rundir)
+{
+	char name[NET_DIRECTORY_LENGTH];
 	char *text = malloc(UROCE_LOCAL_ERROR_LENGTH);
 	int error;
 
 	if (text == NULL)
 		return -ENOMEM;
-	error = uroce_local_rundir_open(create, rundir, text);
+	error = uroce_local_rundir_open_named(
+		dev_config_is_net(config) ? link_net_directory(&config->addrs[0].addr, name) : NULL,
+		create, rundir, text);
 	free(text);
 	return error;
 }

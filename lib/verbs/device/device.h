@@ -28,8 +28,6 @@
 #include "verbs/monitor/telemetry.h"
 #include "verbs/process/sentinels.h"
 
-#define MAX_VERBS_DEVICES 16 /* of one process */
-
 struct verbs_device {
 	struct ibv_device ibv;
 	void *provider_private[16]; /* libmlx5 and libefa look here to see whether it is theirs */
@@ -79,6 +77,7 @@ struct verbs_device {
 struct verbs_device *device_list_get(void);
 /* The list, or NULL if the process has not made it yet. Safe in a signal handler. */
 struct verbs_device *device_list_peek(void);
+unsigned int device_list_count(void);
 #define DEVICE_FOREACH(dev) for ((dev) = device_list_peek(); (dev) != NULL; (dev) = (dev)->next)
 
 /* Held while the list is made. A fork holds it too, so that no device appears meanwhile. */

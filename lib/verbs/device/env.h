@@ -4,6 +4,11 @@
 
 #define ENV_IFACE "UROCE_RUN_IFACE"
 #define ENV_EAL "UROCE_RUN_EAL"
+/* What each --net names, separated by spaces. Each process looks that up in its own namespace. */
+#define ENV_NET "UROCE_RUN_NET"
+#define NET_DEFAULT "/"		    /* for --net alone; no interface can have this name */
+#define MAX_NET_LENGTH 64	    /* of one word, with its NUL */
+#define ENV_NAMES "UROCE_RUN_NAMES" /* separated by commas */
 #define ENV_ADDR "UROCE_RUN_ADDR"
 #define ENV_GATEWAY "UROCE_RUN_GATEWAY"
 #define ENV_GATEWAY6 "UROCE_RUN_GATEWAY6"

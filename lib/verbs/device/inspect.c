@@ -120,7 +120,7 @@ static int read_stopped_local_device(const struct dev_config *config,
 				     struct counter_values *counters)
 {
 	struct uroce_local_rundir *rundir = NULL;
-	int error = rundir_open_quietly(false, &rundir);
+	int error = dev_config_open_rundir(config, false, &rundir);
 	int directory = rundir != NULL ? uroce_local_rundir_fd(rundir) : -1;
 
 	if (error != 0 && error != -ENOENT)
@@ -129,9 +129,12 @@ static int read_stopped_local_device(const struct dev_config *config,
 		error = read_statistics_file(config, rundir, description, counters);
 	} else {
 		description->up = true;
-		set_driver(description, "local");
 		error = list_counter_names(counters);
 	}
+	set_driver(description, dev_config_is_net(config) ? UROCE_UDP_DRIVER : "local");
+	/* While no process runs, nobody has told the file of the interface's state. */
+	if (dev_config_is_net(config) && !(netdev_flags(config->interface) & IFF_RUNNING))
+		description->up = false;
 	if (rundir != NULL)
 		uroce_local_rundir_close(rundir);
 	return error;

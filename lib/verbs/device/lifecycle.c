@@ -203,7 +203,7 @@ void device_at_exit(struct verbs_device *dev)
 		engine_lock(&dev->lock);
 		device_link_at_exit(dev);
 		engine_unlock(&dev->lock);
-		capture_file_finish(dev->links.wrappers.capture);
+		capture_file_finish(dev);
 	}
 	startup_unlock();
 }

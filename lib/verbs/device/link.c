@@ -24,16 +24,25 @@ static void warn_of_absent_peer(uint32_t qpn)
 		      qpn);
 }
 
+static void print_report(const char *text, void *dev)
+{
+	message_print(((const struct verbs_device *)dev)->config.name, "%s", text);
+}
+
 static int open_driver(struct verbs_device *dev)
 {
 	/* The caller's stack may be small. The startup lock protects this buffer. */
 	static char error[LINK_ERROR_LENGTH];
 	const struct link_driver *driver = dev->config.driver;
+	const struct link_config config = {.mtu = dev->config.mtu,
+					   .host = &dev->config.host,
+					   .report = print_report,
+					   .context = dev};
 	int result;
 
 	if (driver->needs_eal)
 		return dpdk_port_open(dev);
-	result = driver->open(&(struct link_config){.mtu = dev->config.mtu}, &dev->links, error);
+	result = driver->open(&config, &dev->links, error);
 	if (result < 0)
 		return device_fail(dev, result, "%s", error);
 	if (dev->links.local != NULL)
@@ -75,7 +84,7 @@ static int add_wrappers(struct verbs_device *dev)
 			return result;
 	}
 	if (capture_file != NULL)
-		return capture_file_start(dev->links.wrappers.capture, capture_file);
+		return capture_file_start(dev, capture_file);
 	return 0;
 }
 

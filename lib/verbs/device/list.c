@@ -44,22 +44,28 @@ static void init_device(struct verbs_device *dev, unsigned int index)
 
 static int make_list(void)
 {
-	char error[CONTROL_STRING_LENGTH];
-	struct verbs_device *dev;
+	char error[UROCE_LINK_ERROR_LENGTH];
+	unsigned int count = dev_config_count();
+	struct verbs_device *list;
 
 	if (has_bad_config)
 		return -ENODEV;
-	dev = calloc(1, sizeof(*dev));
-	if (dev == NULL)
+	list = calloc(count, sizeof(*list));
+	if (list == NULL)
 		return -ENOMEM;
-	if (dev_config_read(&dev->config, error) < 0) {
-		control_say(DEVICE_NAME, "%s", error);
-		has_bad_config = true;
-		free(dev);
-		return -ENODEV;
+	for (unsigned int i = 0; i < count; i++) {
+		if (dev_config_read(&list[i].config, i, error) < 0) {
+			control_say(list[i].config.name, "%s", error);
+			has_bad_config = true;
+			free(list);
+			return -ENODEV;
+		}
 	}
-	init_device(dev, 0);
-	devices = dev;
+	for (unsigned int i = 0; i < count; i++) {
+		init_device(&list[i], i);
+		list[i].next = i + 1 < count ? &list[i + 1] : NULL;
+	}
+	devices = list;
 	return 0;
 }
 
@@ -82,6 +88,16 @@ struct verbs_device *device_list_get(void)
 UNSANITIZED struct verbs_device *device_list_peek(void)
 {
 	return devices;
+}
+
+unsigned int device_list_count(void)
+{
+	const struct verbs_device *dev;
+	unsigned int count = 0;
+
+	DEVICE_FOREACH (dev)
+		count++;
+	return count;
 }
 
 struct ibv_device **ibv_get_device_list(int *num_devices)

@@ -105,7 +105,7 @@ static int start_engine(struct verbs_device *dev)
 
 static void close_core_and_link(struct verbs_device *dev)
 {
-	capture_file_finish(dev->links.wrappers.capture);
+	capture_file_finish(dev);
 	if (dev->core != NULL) {
 		uroce_device_close(dev->core);
 		dev->core = NULL;

@@ -10,10 +10,11 @@
 
 /*
  * Empty polls that make the thread passive. A local peer notices at once if the program stops
- * polling. On a port nobody does until the tick, so there the thread is slower to believe it.
+ * polling. Other hosts don't, so a device that has them waits for the tick, and its thread is
+ * slower to believe it.
  */
 #define LOCAL_POLLS_TO_PASSIVE 8
-#define PORT_POLLS_TO_PASSIVE 4096
+#define REMOTE_POLLS_TO_PASSIVE 4096
 /* Bounds the steps of one call, in case frames keep coming. */
 #define MAX_STEPS 16
 
@@ -34,7 +35,7 @@ void progress_set_alarm(struct progress *progress, uint64_t deadline)
 void progress_reset_polls(struct progress *progress)
 {
 	progress->polls_to_passive =
-		progress->local_link != NULL ? LOCAL_POLLS_TO_PASSIVE : PORT_POLLS_TO_PASSIVE;
+		progress->has_remote_peers ? REMOTE_POLLS_TO_PASSIVE : LOCAL_POLLS_TO_PASSIVE;
 }
 
 void progress_publish_polling(struct progress *progress)

@@ -40,6 +40,7 @@ struct progress {
 	struct uroce_engine *engine;
 	struct transport *transport;
 	struct uroce_link *local_link; /* NULL on a DPDK port */
+	bool has_remote_peers;
 
 	unsigned int run;		   /* differs after each start, and is 0 after a stop */
 	_Atomic enum progress_state state; /* ibv_get_cq_event reads it unlocked */

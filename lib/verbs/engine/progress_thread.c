@@ -113,7 +113,7 @@ static bool serve(struct progress_thread *self)
 			self->last_work_ns = now;
 		}
 		/* A program that was not waiting for this work relies on the thread. */
-		if (!is_idle && !progress->is_waiting && progress->local_link == NULL)
+		if (!is_idle && !progress->is_waiting && progress->has_remote_peers)
 			progress_reset_polls(progress);
 		if (now >= self->tick_at)
 			tick(self, now);
@@ -243,6 +243,7 @@ int progress_start(struct progress *progress, struct engine_lock *lock, struct u
 		.engine = engine,
 		.transport = engine_transport(engine),
 		.local_link = local_link,
+		.has_remote_peers = local_link == NULL || local_link->host_stack != NULL,
 		.run = ++starts,
 		.state = PROGRESS_TICKING,
 		.empty.round = 1,

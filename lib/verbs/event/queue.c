@@ -44,6 +44,15 @@ int event_queue_open(struct event_queue *queue, struct verbs_device *dev)
 	return 0;
 }
 
+void event_queue_open_beside(struct event_queue *queue, struct verbs_device *dev,
+			     const struct event_queue *first)
+{
+	device_enter(dev);
+	add_queue(queue, dev, first->descriptor);
+	queue->borrows_descriptor = true;
+	device_leave(dev);
+}
+
 int event_queue_open_for_peers(struct event_queue *queue, struct verbs_device *dev)
 {
 	uint32_t id;
@@ -81,7 +90,7 @@ void event_queue_close(struct event_queue *queue)
 	LIST_REMOVE(queue, link);
 	if (event_queue_fifo_id(queue) != 0)
 		uroce_local_remove_event_fifo(dev->links.local, queue->fifo.id);
-	if (fd_is_marked(queue->descriptor))
+	if (!queue->borrows_descriptor && fd_is_marked(queue->descriptor))
 		close(queue->descriptor);
 	device_put(dev, &queue->ref);
 	device_leave(dev);

@@ -22,6 +22,7 @@ struct event {
 struct event_queue {
 	struct verbs_device *dev;
 	int descriptor;
+	bool borrows_descriptor;
 	struct device_ref ref;
 	TAILQ_HEAD(, event) events;
 	LIST_ENTRY(event_queue) link;
@@ -51,6 +52,9 @@ struct event_reserve {
 int event_queue_open(struct event_queue *queue, struct verbs_device *dev);
 /* The same, but it starts a local device, whose peers can then write tokens to the descriptor. */
 int event_queue_open_for_peers(struct event_queue *queue, struct verbs_device *dev);
+/* A queue of another device, behind the descriptor of `first`. Close it before `first`. */
+void event_queue_open_beside(struct event_queue *queue, struct verbs_device *dev,
+			     const struct event_queue *first);
 void event_queue_close(struct event_queue *queue);
 
 /*

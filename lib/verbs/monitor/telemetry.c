@@ -16,7 +16,9 @@ static void find_prefix(const struct verbs_device *dev, char prefix[NAME_MAX])
 	char *words[strlen(options) + 1];
 	int count = 0;
 
-	if (dev->links.rundir != NULL) {
+	if (dev_config_is_net(&dev->config)) {
+		uroce_addr_format(&dev->config.addrs[0].addr, prefix);
+	} else if (dev->links.rundir != NULL) {
 		snprintf(prefix, NAME_MAX, "%s", LOCAL_PREFIX);
 	} else if (dev->config.runs_on_interface) {
 		snprintf(prefix, NAME_MAX, "%s", dev->config.interface);

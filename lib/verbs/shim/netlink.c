@@ -93,30 +93,53 @@ static int send_result(int descriptor, const struct nlmsghdr *request, uint16_t 
 	return send_reply(descriptor, &reply);
 }
 
-static int answer_request(int descriptor, const struct nlmsghdr *request)
+/* The index of the device that a request names, or -1. */
+static int64_t requested_index(const char *request, size_t size)
+{
+	size_t offset = NLMSG_HDRLEN;
+	struct nlattr attribute;
+	uint32_t index;
+
+	while (offset + NLA_HDRLEN + sizeof(index) <= size) {
+		memcpy(&attribute, request + offset, sizeof(attribute));
+		memcpy(&index, request + offset + NLA_HDRLEN, sizeof(index));
+		if (attribute.nla_type == RDMA_NLDEV_ATTR_DEV_INDEX)
+			return index;
+		offset += NLA_ALIGN(RTE_MAX(attribute.nla_len, NLA_HDRLEN));
+	}
+	return -1;
+}
+
+static int answer_request(int descriptor, const struct nlmsghdr *request, int64_t index)
 {
 	uint16_t type = request->nlmsg_type;
 	bool is_port = type == RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_PORT_GET);
 	bool is_dump = (request->nlmsg_flags & NLM_F_DUMP) != 0;
-	struct reply reply = reply_to(request, type, is_dump ? NLM_F_MULTI : 0);
-	struct description description;
 	struct verbs_device *dev;
-	int error;
+	int error = -EINVAL;
 
 	if (!is_port && type != RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET))
 		return send_result(descriptor, request, NLMSG_ERROR, -EOPNOTSUPP);
 	dev = device_list_get();
 	if (dev == NULL)
 		return send_result(descriptor, request, NLMSG_ERROR, -errno);
-	error = device_inspect(dev, &description, NULL);
-	if (error != 0)
-		return send_result(descriptor, request, NLMSG_ERROR, error);
-	put_description(&reply, dev, &description, is_port);
-	if (send_reply(descriptor, &reply) < 0)
-		return -1;
-	if (!is_dump && !(request->nlmsg_flags & NLM_F_ACK))
+	for (; dev != NULL; dev = dev->next) {
+		struct reply reply = reply_to(request, type, is_dump ? NLM_F_MULTI : 0);
+		struct description description;
+
+		if (index >= 0 ? index != dev->index : !is_dump && dev->index != 0)
+			continue;
+		error = device_inspect(dev, &description, NULL);
+		if (error != 0)
+			break;
+		put_description(&reply, dev, &description, is_port);
+		if (send_reply(descriptor, &reply) < 0)
+			return -1;
+	}
+	if (error == 0 && !is_dump && !(request->nlmsg_flags & NLM_F_ACK))
 		return 0;
-	return send_result(descriptor, request, is_dump ? NLMSG_DONE : NLMSG_ERROR, 0);
+	return send_result(descriptor, request, error == 0 && is_dump ? NLMSG_DONE : NLMSG_ERROR,
+			   error);
 }
 
 /* Called only for a send that was refused, so the kernel has checked that `to` is readable. */
@@ -149,5 +172,7 @@ INTERPOSE(ssize_t, sendto,
 	    !is_rdma_request(descriptor, (const struct sockaddr_nl *)to))
 		return sent;
 	memcpy(&request, data, sizeof(request));
-	return answer_request(descriptor, &request) < 0 ? -1 : (ssize_t)size;
+	return answer_request(descriptor, &request, requested_index(data, size)) < 0
+		       ? -1
+		       : (ssize_t)size;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Every frame that rxe sent passes the receive checks, and says what rxe meant. */
 #include "capture.h"
-#include "net/input.h"
+#include "link/peek.h"
 #include "runner.h"
 #include "wire/icrc.h"
 #include "wire/mad.h"
@@ -29,7 +29,7 @@ static void check_and_parse(struct captured *captured, struct packet *packet)
 	assert_int_equal(udp_input(&ip), CNT_NONE);
 	assert_true(packet_parse(packet, ip.data, ip.length));
 	assert_true(icrc_is_valid(icrc_seed(ip.data), ip.data, ip.length));
-	assert_int_equal(net_peek_qpn(&frame), bth_dest_qp(packet->bth));
+	assert_int_equal(frame_peek_qpn(&frame), bth_dest_qp(packet->bth));
 }
 
 static unsigned int load_capture(const char *name)

@@ -64,7 +64,7 @@ static bool parse_path(const char *path, struct attribute *attribute)
 	/* The kernel puts " (deleted)" after the name of a file that has no link. */
 	size_t length = strcspn(path, " ");
 
-	if (length >= sizeof(attribute->path) || !STARTS_WITH(path, DEVICE "/"))
+	if (length >= sizeof(attribute->path) || !STARTS_WITH(path, DEVICES "/"))
 		return false;
 	memcpy(attribute->path, path, length);
 	attribute->path[length] = '\0';

@@ -12,6 +12,14 @@ static inline bool ends_name(char next)
 	return next == '\0' || next == '/';
 }
 
+/* `rest` follows INTERFACES. */
+static inline bool lists_devices_of_interface(const char *rest)
+{
+	const char *below = *rest == '/' ? strchr(rest + 1, '/') : NULL;
+
+	return below != NULL && STARTS_WITH(below, INTERFACE_DEVICES);
+}
+
 /* This test is all that a call on any other path pays. */
 static inline bool needs_redirect(const char *path)
 {
@@ -20,7 +28,8 @@ static inline bool needs_redirect(const char *path)
 	if (path[1] == 'd')
 		return STARTS_WITH(path, NODES) && ends_name(path[strlen(NODES)]);
 	if (!STARTS_WITH(path, DEVICES))
-		return false;
+		return STARTS_WITH(path, INTERFACES) &&
+		       lists_devices_of_interface(path + strlen(INTERFACES));
 	if (STARTS_WITH(path, VERBS_DEVICES))
 		return ends_name(path[strlen(VERBS_DEVICES)]);
 	return ends_name(path[strlen(DEVICES)]);

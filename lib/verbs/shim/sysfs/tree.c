@@ -216,22 +216,22 @@ static int open_in(int rundir)
 int tree_open(void)
 {
 	UNCANCELLABLE;
-	struct uroce_local_rundir *rundir;
+	int directory;
 	int result;
 
 	if (device_list_get() == NULL)
 		return -errno;
-	result = rundir_open_quietly(true, &rundir);
-	if (result != 0)
-		return result;
-	result = open_in(uroce_local_rundir_fd(rundir));
-	uroce_local_rundir_close(rundir);
+	directory = uroce_local_open_own_directory(UROCE_LOCAL_DIRECTORY, true);
+	if (directory < 0)
+		return directory;
+	result = open_in(directory);
+	close(directory);
 	return result;
 }
 
 char *tree_find_in(char *path)
 {
-	static const char parent[] = "/" DEVICE_NAME "/" STEM;
+	static const char parent[] = "/" UROCE_LOCAL_DIRECTORY "/" STEM;
 	char *number = strstr(path, parent);
 
 	if (number == NULL)

@@ -14,14 +14,15 @@
 #define NODES "/dev/infiniband"
 #define DEVICES "/sys/class/infiniband"
 #define VERBS_DEVICES DEVICES "_verbs"
-#define DEVICE DEVICES "/" DEVICE_NAME
-#define PORT DEVICE "/ports/1"
+#define INTERFACES "/sys/class/net"
+/* Below an interface's directory, this lists its devices. */
+#define INTERFACE_DEVICES "/device/infiniband"
 
 #define STARTS_WITH(text, prefix) (strncmp(text, prefix, sizeof(prefix) - 1) == 0)
 
 /* Room for the longest path in the tree, and for the longest line in a file. */
-#define ENTRY_PATH_LENGTH 128
-#define ENTRY_TEXT_LENGTH 48
+#define ENTRY_PATH_LENGTH 160
+#define ENTRY_TEXT_LENGTH 64
 
 enum entry_kind {
 	ENTRY_FILE,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "verbs/addr/netdev.h"
+#include "base/netdev.h"
 
 #include <errno.h>
 #include <linux/rtnetlink.h>
@@ -12,6 +12,7 @@
 /* The kernel puts no more than this in one datagram of a dump. */
 #define DATAGRAM_SIZE 32768
 #define ADDRS_PER_ALLOCATION 32
+#define DISCARD_PORT 9
 
 int netdev_open(void)
 {
@@ -182,4 +183,56 @@ uint64_t netdev_namespace(int netlink)
 
 	getsockopt(netlink, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &(socklen_t){sizeof(cookie)});
 	return cookie;
+}
+
+int netdev_list_host_addrs(struct netdev_addrs *host)
+{
+	int netlink = netdev_open();
+	int result;
+
+	if (netlink < 0)
+		return netlink;
+	result = netdev_list_addrs(netlink, host);
+	close(netlink);
+	return result;
+}
+
+static bool is_on_external_interface(const struct netdev_addr *addr)
+{
+	char name[IF_NAMESIZE];
+
+	return !addr_is_link_local(&addr->prefix.addr) &&
+	       if_indextoname(addr->ifindex, name) != NULL &&
+	       (netdev_flags(name) & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
+}
+
+const struct netdev_addr *netdev_default_addr(const struct netdev_addrs *addrs)
+{
+	for (unsigned int i = 0; i < addrs->count; i++)
+		if (is_on_external_interface(&addrs->list[i]))
+			return &addrs->list[i];
+	return NULL;
+}
+
+int netdev_route(const struct uroce_addr *from, const struct uroce_addr *to, unsigned int ifindex,
+		 struct netdev_route *route)
+{
+	bool is_ipv4 = addr_is_ipv4(to);
+	union socket_address source = addr_to_socket(from ?: to, 0, ifindex);
+	union socket_address peer = addr_to_socket(to, DISCARD_PORT, ifindex);
+	int probe = socket(peer.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	int error = 0;
+
+	if (probe < 0)
+		return -errno;
+	/* Connecting a UDP socket looks the route up, and sends nothing. */
+	if ((from != NULL && bind(probe, &source.any, sizeof(source)) != 0) ||
+	    connect(probe, &peer.any, sizeof(peer)) != 0 ||
+	    getsockname(probe, &source.any, &(socklen_t){sizeof(source)}) != 0 ||
+	    getsockopt(probe, is_ipv4 ? IPPROTO_IP : IPPROTO_IPV6, is_ipv4 ? IP_MTU : IPV6_MTU,
+		       &route->mtu, &(socklen_t){sizeof(route->mtu)}) != 0)
+		error = -errno;
+	close(probe);
+	route->source = addr_of_socket(&source.any);
+	return error;
 }

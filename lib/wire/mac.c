@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Derives multicast MACs from IP groups, and EUI-64s and link-local addresses from MACs. */
-#include "net/mac.h"
+#include "wire/mac.h"
 
 /* IPv6 puts a group's low 32 bits behind 33:33, and IPv4 its low 23 bits behind 01:00:5e. */
 uint64_t mac_of_group(const struct uroce_addr *group)
