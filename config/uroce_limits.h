@@ -25,3 +25,9 @@
 
 /* The most unacknowledged packets of one QP. */
 #define MAX_WINDOW 256
+/* The same over the host's UDP, where packets travel in large batches. */
+#define MAX_UDP_WINDOW 512
+/* While a lost packet is sent again selectively, a QP goes on for up to this many PSNs. */
+#define MAX_RECOVERY_SPAN 2048
+/* QPs of one engine that can do so at once. Further ones go back N. */
+#define MAX_RECOVERIES 1024

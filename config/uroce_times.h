@@ -58,6 +58,8 @@
 #define SHORT_TIMEOUT_NS (20 * NS_PER_MS)
 /* Losses come in runs, so for this long after one a QP sends probes and grows its window slowly. */
 #define LOSS_MEMORY_NS (4 * NS_PER_SECOND)
+/* Requests that came behind a gap are dropped if the gap stays for this long, or twice that. */
+#define REORDER_HOLD_NS NS_PER_SECOND
 /* A QP sends at most one CNP in this long, the interval that DCQCN was designed with. */
 #define CNP_INTERVAL_NS (50 * NS_PER_US)
 

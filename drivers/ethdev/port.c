@@ -156,6 +156,7 @@ static void describe_link(struct ethdev *ethdev)
 	link->any_mac = traits->any_mac;
 	link->flushes_cheaply = traits->is_in_memory;
 	link->mtu = traits->mtu;
+	link->may_drop = true;
 	link->capacity =
 		dpdk_link_capacity(traits->ring_size, link->queue_count, traits->rx_queues);
 }

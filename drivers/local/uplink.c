@@ -208,6 +208,7 @@ int uroce_local_set_uplink(struct uroce_link *link, struct uroce_link *uplink)
 	link->driver = uplink->driver;
 	memcpy(link->mac, uplink->mac, sizeof(link->mac));
 	link->mtu = uplink->mtu;
+	link->may_drop = uplink->may_drop;
 	link->any_addr = false;
 	link->host_stack = uplink->host_stack;
 	if (epoll_ctl(local->epoll, EPOLL_CTL_ADD, local->uplink.descriptor,

@@ -213,6 +213,7 @@ static int open_end(struct pair *pair, const struct uroce_pair_config *config,
 		.driver = "net_ring",
 		.flushes_cheaply = true,
 		.mtu = config->mtu,
+		.may_drop = true,
 		.capacity = dpdk_link_capacity(config->rx_descriptors, pair->engines,
 					       pair->receiver_count * pair->lane_count),
 	};

@@ -203,6 +203,7 @@ int uroce_udp_open(const struct uroce_udp_host *host, const struct uroce_udp_con
 			 .driver = UROCE_UDP_DRIVER,
 			 .mtu = host->mtu,
 			 .numa_node = -1,
+			 .may_drop = true,
 			 .loops_multicast = true,
 			 .host_stack = &udp->stack},
 		.stack = {.count_member = groups_count_member,

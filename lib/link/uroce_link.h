@@ -170,6 +170,12 @@ struct uroce_link {
 	struct uroce_link_queue **queues;
 	const struct uroce_stats_provider *stats; /* the driver's own group of counters, or NULL */
 
+	/*
+	 * Frames to other hosts cross a network that drops them when it is congested. Senders then
+	 * back off on loss, and two uroce ends resend only what was lost.
+	 */
+	bool may_drop;
+
 	/* What a link to other uroce devices can offer beyond a wire. All are false on a NIC. */
 
 	/* Every unicast address is the device's own. */

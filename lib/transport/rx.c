@@ -157,7 +157,8 @@ static __rte_always_inline enum counter check_qp(const struct uroce_qp *qp,
 	if (unlikely(qp->resp.fatal_error && !(packet->flags & OPF_RESPONSE)))
 		return DROP_QP_STATE;
 	/* The opcode must belong to the QP's transport service. */
-	if (unlikely((packet->bth->opcode & OP_TRANSPORT_MASK) != qp->type.opcode_base) && !is_cnp)
+	if (unlikely((packet->bth->opcode & OP_TRANSPORT_MASK) != qp->type.opcode_base) &&
+	    !is_cnp && !(packet->bth->opcode == OP_SACK && qp->req.has_offered))
 		return DROP_WRONG_TRANSPORT;
 	if (!qp->type.datagram) {
 		/* The addresses must be those of the connection. */

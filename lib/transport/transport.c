@@ -9,7 +9,7 @@
 #include "transport/local/executor.h"
 #include "transport/local/publish.h"
 #include "transport/local/wakeup.h"
-#include "transport/responder/packet_queue.h"
+#include "transport/packet_pool.h"
 #include "transport/tx/scheduler.h"
 
 /* Each process in a slot starts at other QPNs, so that packets for its predecessor find no QP. */

@@ -8,7 +8,8 @@
  *   tx/          picks the QPs that send next, builds headers, and holds QPs back from a full link
  *   qp/          a QP's struct, types, states, errors and counters
  *   queues/      posting, work queues, CQs and SRQs
- *   congestion/  CNPs, DCQCN and rate limits
+ *   congestion/  CNPs, DCQCN, rate limits and the congestion window
+ *   loss/        selective retransmission, and long READs in pieces
  *   local/       direct access, wake-ups and timeouts between the processes of the local device
  *
  * "IBA" in a comment is the InfiniBand Architecture Specification, volume 1.
@@ -85,7 +86,7 @@ struct qp_table {
 	uint32_t count;
 };
 
-/* responder/packet_queue.c: the buffers for requests that are queued until they can be executed. */
+/* packet_pool.c: the buffers for packets that must wait. */
 struct packet_pool {
 	unsigned int in_use;
 	STAILQ_HEAD(queued_packets, queued_packet) spares;
@@ -141,6 +142,7 @@ struct transport {
 	unsigned int auto_changes; /* the value in `settings` that the QPs' counter sets reflect */
 	uint32_t gsi_psn;
 	struct packet_pool packet_pool;
+	unsigned int recovery_count; /* loss/recovery.c */
 	struct log_limiter log_limiter;
 	struct multicast_table multicast;
 	struct tx_peer_table tx_peers;

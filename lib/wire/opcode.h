@@ -30,6 +30,9 @@ enum opcode {
 	OP_SEND_ONLY_INVALIDATE,
 	OP_ATOMIC_WRITE = 0x1d,
 	OP_CNP = 0x81,
+	/* From the manufacturers' range, with the low bits of OP_ACK: see
+	 * transport/loss/recovery.h. */
+	OP_SACK = 0xd1,
 
 	/* The top three bits name the transport service. They are ORed into the opcodes above. */
 	OP_TRANSPORT_MASK = 0xe0,

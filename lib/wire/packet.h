@@ -102,6 +102,12 @@ static inline uint32_t packet_psn(const struct packet *packet, uint32_t near)
 	return psn_extend(rte_be_to_cpu_32(packet->bth->psn), near);
 }
 
+/* BTH_SELECTIVE and BTH_REPLAY_MASK. */
+static inline uint8_t packet_reserved_bits(const struct packet *packet)
+{
+	return (rte_be_to_cpu_32(packet->bth->psn) & ~BTH_ACK_REQUEST) >> BTH_RESERVED_SHIFT;
+}
+
 static inline bool packet_wants_ack(const struct packet *packet)
 {
 	return (packet->bth->psn & RTE_BE32(BTH_ACK_REQUEST)) != 0;

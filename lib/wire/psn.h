@@ -24,6 +24,16 @@ static inline bool psn_before(uint32_t a, uint32_t b)
 	return (int32_t)(a - b) < 0;
 }
 
+static inline uint32_t psn_min(uint32_t a, uint32_t b)
+{
+	return psn_before(a, b) ? a : b;
+}
+
+static inline uint32_t psn_max(uint32_t a, uint32_t b)
+{
+	return psn_before(a, b) ? b : a;
+}
+
 /* How many PSNs a message takes: at least one. */
 static inline uint32_t psn_count(uint32_t length, unsigned int mtu_shift)
 {

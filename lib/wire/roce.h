@@ -39,6 +39,11 @@ struct __attribute__((packed)) bth {
 #define BTH_BECN 0x40
 /* In `psn`. */
 #define BTH_ACK_REQUEST 0x80000000U
+/* IBA reserves the seven bits below it, and receivers ignore them. See transport/loss/recovery.h.
+ */
+#define BTH_RESERVED_SHIFT 24
+#define BTH_SELECTIVE 0x40
+#define BTH_REPLAY_MASK 0x3f
 
 struct __attribute__((packed)) reth {
 	rte_be64_t addr;
@@ -72,6 +77,15 @@ struct __attribute__((packed)) immdt {
 
 struct __attribute__((packed)) ieth {
 	rte_be32_t key;
+};
+
+/* The payload of OP_SACK. Offsets count from the BTH's PSN. */
+struct __attribute__((packed)) sack {
+	rte_be32_t horizon; /* the offset up to which each packet has arrived, or is in a gap */
+	struct __attribute__((packed)) sack_gap {
+		rte_be16_t offset;
+		rte_be16_t length;
+	} gaps[];
 };
 
 #define AETH_SYNDROME_SHIFT 24

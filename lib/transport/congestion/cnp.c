@@ -42,7 +42,7 @@ void cnp_answer_ecn_mark(struct uroce_qp *qp, const struct packet *packet)
 	if (qp->type.datagram)
 		return;
 	/* Sending fewer ACKs or CNPs would relieve no congestion. */
-	if (packet->bth->opcode == OP_ACK || packet->bth->opcode == OP_CNP)
+	if (packet_operation(packet) == OPERATION_NONE)
 		return;
 	if ((uint32_t)transport->now - qp->resp.last_cnp_ns >= CNP_INTERVAL_NS)
 		send_cnp(qp);

@@ -34,7 +34,7 @@ static inline bool direct_may_send(const struct uroce_qp *qp)
 
 	return (wqe->length >= local->direct_min_length ||
 		(local->allows_direct && peer_is_own(qp))) &&
-	       !wqe_consumes_receive(wqe);
+	       !wqe_consumes_receive(wqe) && !qp_peer_is_remote(qp);
 }
 
 /* Whether frames would cost both ends together less than direct access costs this end. */

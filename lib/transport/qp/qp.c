@@ -7,6 +7,7 @@
 #include "transport/congestion/pacer.h"
 #include "transport/local/lossless.h"
 #include "transport/local/publish.h"
+#include "transport/loss/recovery.h"
 #include "transport/multicast.h"
 #include "transport/qp/error.h"
 #include "transport/qp/record.h"
@@ -158,6 +159,7 @@ void qp_halt(struct uroce_qp *qp)
 	responder_unschedule(qp);
 	timer_remove(&qp->req.retry.timer);
 	responder_cancel_wait(qp);
+	recovery_free(qp);
 	pacer_stop(qp);
 	inflight_lower(qp->req.tx.peer, &qp->req.tx.inflight, 0);
 }

@@ -11,6 +11,8 @@ struct qp_wait {
 	/* local/lossless.c: the count of frames that an overdue requester waits for. */
 	uint32_t frame_mark;
 
+	struct recovery *recovery; /* loss/recovery.c; or NULL */
+
 	/* responder/wait.c */
 	struct timer timer; /* runs while the responder waits */
 	uint64_t waiting_since;

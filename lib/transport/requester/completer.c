@@ -2,6 +2,8 @@
 /* Checks each response, stores its data, and completes the requests that it acknowledges. */
 #include "transport/requester/completer.h"
 
+#include "transport/loss/read_pieces.h"
+#include "transport/loss/selective.h"
 #include "transport/qp/complete.h"
 #include "transport/qp/error.h"
 #include "transport/qp/page_faults.h"
@@ -91,7 +93,7 @@ static void advance_unacked(struct uroce_qp *qp, uint32_t psn)
 		retry_rewind(qp);
 		return;
 	}
-	inflight_renew(req->tx.peer, &req->tx.inflight, requester_psns_in_flight(req));
+	inflight_renew(req->tx.peer, &req->tx.inflight, requester_packets_in_network(qp));
 	retry_restart_timer(qp);
 	requester_schedule(qp);
 }
@@ -128,6 +130,11 @@ static bool acknowledge_before(struct uroce_qp *qp, uint32_t end_psn)
 	qp_count(qp, CNT_RDMA_SENDS, sends);
 	advance_unacked(qp, psn);
 	return psn == end_psn;
+}
+
+bool completer_acknowledge(struct uroce_qp *qp, uint32_t end_psn)
+{
+	return acknowledge_before(qp, end_psn);
 }
 
 void completer_finish_unreliable(struct uroce_qp *qp)
@@ -188,6 +195,7 @@ static void handle_implied_nak(struct uroce_qp *qp)
 {
 	qp_count(qp, qp->req.retry.recovering ? CNT_UNEXPECTED_RESPONSE : CNT_IMPLIED_NAK_SEQ_ERR,
 		 1);
+	selective_offer(qp);
 	retry_on_sequence_error(qp);
 }
 
@@ -217,10 +225,13 @@ static void handle_fatal_nak(struct uroce_qp *qp, uint8_t syndrome)
 }
 
 /* A NAK refuses the packet `psn`, and acknowledges all packets before that one. */
-static void handle_nak(struct uroce_qp *qp, uint32_t psn, uint8_t syndrome)
+static void handle_nak(struct uroce_qp *qp, const struct packet *packet, uint32_t psn,
+		       uint8_t syndrome)
 {
 	bool reached_psn = acknowledge_before(qp, psn);
 
+	if (syndrome == SYNDROME_SEQUENCE && selective_on_nak(qp, packet, psn))
+		return;
 	if (syndrome == SYNDROME_SEQUENCE)
 		retry_on_sequence_error(qp);
 	else if (!reached_psn)
@@ -241,7 +252,8 @@ static bool response_fits_request(const struct uroce_qp *qp, const struct send_w
 	case OPERATION_READ:
 		/* OPF_FIRST is not checked: after a retry, peers start with First or Middle. */
 		if (packet_operation(packet) != OPERATION_READ ||
-		    last != ((packet->flags & OPF_LAST) != 0))
+		    (last || read_pieces_ends_at(qp, qp->req.psn.unacked + 1)) !=
+			    ((packet->flags & OPF_LAST) != 0))
 			return false;
 		return packet->payload_length == (last ? wqe->length - offset : qp->attr.mtu);
 	case OPERATION_ATOMIC:
@@ -293,6 +305,8 @@ static void handle_rd_atomic_response(struct uroce_qp *qp, const struct packet *
 		if (psn + 1 == wqe->end_psn) {
 			req->rd_atomics--;
 			complete_oldest_request(qp);
+		} else if (read_pieces_ends_at(qp, psn + 1)) {
+			read_pieces_finish(qp);
 		}
 		advance_unacked(qp, psn + 1);
 		break;
@@ -309,6 +323,11 @@ static void handle_rd_atomic_response(struct uroce_qp *qp, const struct packet *
 	}
 }
 
+void completer_store_response(struct uroce_qp *qp, const struct packet *packet)
+{
+	handle_rd_atomic_response(qp, packet);
+}
+
 void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct requester *req = &qp->req;
@@ -320,7 +339,7 @@ void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 	uint8_t kind = has_data ? SYNDROME_KIND_ACK : syndrome & SYNDROME_KIND_MASK;
 	bool has_credits = unlikely(syndrome < SYNDROME_ACK) && qp_can_send(qp);
 
-	if (unlikely(syndrome == SYNDROME_SEQUENCE) && !has_data)
+	if (unlikely(syndrome == SYNDROME_SEQUENCE) && packet->bth->opcode == OP_ACK)
 		qp_count(qp, CNT_RCVD_SEQ_ERR, 1);
 	else if (unlikely(kind == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_RCVD_RNR_ERR, 1);
@@ -344,12 +363,16 @@ void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 	if (unlikely(req->uses_credits) && has_aeth && syndrome == SYNDROME_ACK)
 		req->uses_credits = false;
 
-	if (unlikely(kind != SYNDROME_KIND_ACK))
-		handle_nak(qp, psn, syndrome);
-	else if (unlikely(!acknowledge_before(qp, has_data ? psn : psn + 1)))
-		handle_implied_nak(qp);
-	else if (has_data)
+	if (unlikely(kind != SYNDROME_KIND_ACK)) {
+		handle_nak(qp, packet, psn, syndrome);
+	} else if (unlikely(!acknowledge_before(qp, has_data ? psn : psn + 1))) {
+		if (!selective_on_early_response(qp, packet, psn))
+			handle_implied_nak(qp);
+	} else if (has_data) {
 		handle_rd_atomic_response(qp, packet);
+		if (unlikely(req->holds_responses))
+			selective_drain(qp);
+	}
 
 	if (has_credits && psn + 1 == req->psn.unacked && qp_can_send(qp))
 		handle_credits(qp, syndrome);

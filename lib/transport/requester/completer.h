@@ -6,6 +6,11 @@
 
 /* Handles an ACK, a NAK, a READ response or an atomic ACK. */
 void completer_receive(struct uroce_qp *qp, const struct packet *packet);
+/* These two are the steps of that, for responses that had to wait behind a gap. */
+/* Returns false if a READ or an atomic before `end_psn` still needs its response. */
+bool completer_acknowledge(struct uroce_qp *qp, uint32_t end_psn);
+/* `packet` has data, and the oldest unacknowledged PSN. */
+void completer_store_response(struct uroce_qp *qp, const struct packet *packet);
 /* UC and UD get no responses, so this completes each request whose packets have all been built. */
 void completer_finish_unreliable(struct uroce_qp *qp);
 /*

@@ -4,7 +4,10 @@
 
 #include "transport/ah.h"
 #include "transport/congestion/pacer.h"
+#include "transport/congestion/window.h"
 #include "transport/local/direct.h"
+#include "transport/loss/read_pieces.h"
+#include "transport/loss/selective.h"
 #include "transport/multicast.h"
 #include "transport/qp/error.h"
 #include "transport/qp/page_faults.h"
@@ -23,12 +26,6 @@
 #define BURSTS_PER_WINDOW 4
 #define EXTRA_BURST_PACKETS 4
 
-enum send_result {
-	ADVANCED,
-	LINK_FULL, /* the QP stays in the ready list: see tx/backpressure.h */
-	BLOCKED,   /* a response or a timer will schedule the QP again */
-};
-
 void requester_start(struct uroce_qp *qp, uint32_t first_psn)
 {
 	struct requester *req = &qp->req;
@@ -36,7 +33,7 @@ void requester_start(struct uroce_qp *qp, uint32_t first_psn)
 	req->psn.unacked = first_psn;
 	req->psn.next = first_psn;
 	req->psn.sent_end = first_psn;
-	req->window = MAX_WINDOW;
+	req->window = window_max(qp);
 	req->retry.timer.expired = retry_timer_expired;
 }
 
@@ -248,9 +245,13 @@ static inline bool put_payload(struct uroce_qp *qp, const struct send_wqe *wqe, 
 	return false;
 }
 
-/* Builds the packet with the PSN psn.next. Its offset follows from that PSN, also in a retry. */
-static inline enum send_result send_packet(struct uroce_qp *qp, struct send_wqe *wqe,
-					   bool wants_ack, struct tx_burst *burst)
+/*
+ * Builds the packet with the PSN psn.next. Its offset follows from that PSN, also in a retry. If
+ * `piece_psns` is not 0, a READ asks for only that many packets, and is not over with them.
+ */
+static __rte_always_inline enum send_result send_packet(struct uroce_qp *qp, struct send_wqe *wqe,
+							bool wants_ack, uint32_t piece_psns,
+							struct tx_burst *burst)
 {
 	struct requester *req = &qp->req;
 	uint32_t offset = (req->psn.next - wqe->psn) << qp->mtu_shift;
@@ -258,7 +259,8 @@ static inline enum send_result send_packet(struct uroce_qp *qp, struct send_wqe 
 	uint8_t opcode = wr_table[wqe->opcode].opcodes[packet_place(offset == 0, last)] |
 			 qp->type.opcode_base;
 	uint32_t flags = opcode_table[opcode].flags;
-	uint32_t psn_word = req->psn.next & PSN_MASK;
+	uint32_t psn_word = (req->psn.next & PSN_MASK) | (uint32_t)req->bth_bits
+								 << BTH_RESERVED_SHIFT;
 	uint32_t length = 0;
 	uint8_t bth_flags = 0;
 	struct tx_packet out;
@@ -275,6 +277,9 @@ static inline enum send_result send_packet(struct uroce_qp *qp, struct send_wqe 
 			    psn_word, length, &out))
 		return LINK_FULL;
 	put_extensions(qp, wqe, flags, offset, &out);
+	if (piece_psns != 0)
+		((struct reth *)tx_packet_extension(&out, EXT_RETH))->length =
+			rte_cpu_to_be_32(piece_psns << qp->mtu_shift);
 	if (!put_payload(qp, wqe, offset, out.payload, length))
 		return BLOCKED;
 	tx_packet_queue_icrc(&out, &qp->transport->icrc_batch);
@@ -286,13 +291,60 @@ static inline enum send_result send_packet(struct uroce_qp *qp, struct send_wqe 
 	}
 	if (unlikely(psn_before(req->psn.next, req->psn.sent_end)))
 		burst->retransmitted_packets++;
-	if (last) {
+	if (piece_psns != 0) {
+		req->psn.next += piece_psns;
+	} else if (last) {
 		req->psn.next = wqe->end_psn;
 		req->wqe.next++;
 	} else {
 		req->psn.next++;
 	}
 	return ADVANCED;
+}
+
+/* send_packet for all that is not the common case. `end` is where a READ's piece ends. */
+static __rte_noinline enum send_result send_up_to(struct uroce_qp *qp, struct send_wqe *wqe,
+						  uint32_t end, struct tx_burst *burst)
+{
+	return send_packet(qp, wqe, true, end != wqe->end_psn ? end - qp->req.psn.next : 0, burst);
+}
+
+static __rte_noinline enum send_result send_read_piece(struct uroce_qp *qp, struct send_wqe *wqe,
+						       struct tx_burst *burst)
+{
+	uint32_t psn = qp->req.psn.next;
+	enum send_result result;
+	uint32_t end;
+
+	if (!read_pieces_plan(qp, wqe, &end))
+		return BLOCKED;
+	result = send_up_to(qp, wqe, end, burst);
+	if (result == ADVANCED)
+		read_pieces_add(qp, wqe, psn, end);
+	return result;
+}
+
+enum send_result requester_resend(struct uroce_qp *qp, uint32_t index, uint32_t psn,
+				  uint32_t replays, struct tx_burst *burst)
+{
+	struct requester *req = &qp->req;
+	struct send_wqe *wqe = work_queue_at(&qp->sq, index);
+	bool is_read = wqe->opcode == UROCE_WR_READ;
+	uint32_t next_psn = req->psn.next;
+	uint32_t next_wqe = req->wqe.next;
+	enum send_result result;
+
+	req->psn.next = psn;
+	req->wqe.next = index;
+	req->bth_bits = BTH_SELECTIVE | (is_read ? replays : 0);
+	result = send_up_to(qp, wqe, is_read ? read_pieces_end(qp, wqe, psn) : wqe->end_psn, burst);
+	req->bth_bits = BTH_SELECTIVE;
+	/* Otherwise a bad buffer has failed the QP, which has flushed its queue. */
+	if (qp_can_send(qp)) {
+		req->psn.next = next_psn;
+		req->wqe.next = next_wqe;
+	}
+	return result;
 }
 
 /* An unreliable message to a host whose MAC is unknown is lost, as if the network dropped it. */
@@ -345,8 +397,11 @@ static inline enum send_result send_next(struct uroce_qp *qp, bool has_mac, bool
 	}
 	if (!begin_request(qp, wqe))
 		return BLOCKED;
+	if (unlikely(wqe->opcode == UROCE_WR_READ) && wqe->length > qp->attr.mtu &&
+	    window_paces_reads(qp))
+		return send_read_piece(qp, wqe, burst);
 	/* consume_credit may just have shrunk the window to one packet, which ends the burst. */
-	result = send_packet(qp, wqe, ends_burst || req->window == 1, burst);
+	result = send_packet(qp, wqe, ends_burst || req->window == 1, 0, burst);
 	if (unlikely(req->window == 1) && result == ADVANCED)
 		return BLOCKED;
 	return result;
@@ -378,7 +433,7 @@ static void end_burst(struct uroce_qp *qp, const struct tx_burst *burst)
 	if (unlikely(!qp_can_send(qp)))
 		return;
 	inflight_set(req->tx.peer, &req->tx.inflight,
-		     RTE_MIN(requester_psns_in_flight(req), req->window));
+		     RTE_MIN(requester_packets_in_network(qp), req->window));
 	if (req->retry.timer.deadline == 0)
 		retry_restart_timer(qp);
 }
@@ -404,11 +459,13 @@ __rte_noinline unsigned int requester_send(struct uroce_qp *qp, unsigned int bud
 {
 	struct requester *req = &qp->req;
 	uint64_t mac = qp->path.neighbour != NULL ? neighbour_mac(qp->path.neighbour) : 0;
-	uint32_t window_end = req->psn.unacked + req->window;
+	uint32_t window_end = unlikely(req->is_selective) ? selective_window_end(qp)
+							  : req->psn.unacked + req->window;
 	uint32_t window_part = (req->window + BURSTS_PER_WINDOW - 1) / BURSTS_PER_WINDOW;
-	uint32_t end_psn = req->psn.next + RTE_MIN(room, (uint32_t)MAX_WINDOW);
+	uint32_t end_psn = req->psn.next + RTE_MIN(room, (uint32_t)MAX_UDP_WINDOW);
 	enum send_result result = ADVANCED;
 	struct tx_burst burst = {0};
+	bool resends_more = false;
 
 	budget = RTE_MIN(budget, window_part + EXTRA_BURST_PACKETS);
 	if (unlikely(qp->pacer != NULL)) {
@@ -420,6 +477,12 @@ __rte_noinline unsigned int requester_send(struct uroce_qp *qp, unsigned int bud
 		end_psn = window_end;
 	if (mac != 0)
 		hdr_template_set_mac(&qp->hdr_template, mac);
+	if (unlikely(req->has_lost)) {
+		result = selective_resend(qp, RTE_MIN(budget, room), &burst) ? ADVANCED : BLOCKED;
+		resends_more = result == ADVANCED && req->has_lost;
+		room = req->has_lost ? 0 : room - RTE_MIN(room, burst.packets);
+		end_psn = psn_min(end_psn, req->psn.next + room);
+	}
 
 	while (result == ADVANCED && burst.packets < budget && req->wqe.next != qp->sq.head &&
 	       psn_before(req->psn.next, end_psn)) {
@@ -436,7 +499,7 @@ __rte_noinline unsigned int requester_send(struct uroce_qp *qp, unsigned int bud
 		burst.packets += note_link_room(qp, result == LINK_FULL, budget - burst.packets);
 	if (unlikely(req->prefault.remaining != 0) && qp_can_send(qp))
 		requester_prefault_ahead(qp);
-	if (result != BLOCKED && psn_before(req->psn.next, window_end))
+	if ((result != BLOCKED && psn_before(req->psn.next, window_end)) || resends_more)
 		requester_schedule(qp);
 	publish_unsent(qp);
 	return burst.packets;

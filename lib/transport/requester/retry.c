@@ -2,7 +2,9 @@
 /* Retransmits after an ACK timeout, a sequence error or an RNR NAK, and sizes the window. */
 #include "transport/requester/retry.h"
 
+#include "transport/congestion/window.h"
 #include "transport/local/lossless.h"
+#include "transport/loss/selective.h"
 #include "transport/qp/count.h"
 #include "transport/qp/error.h"
 #include "transport/requester/diagnosis.h"
@@ -79,13 +81,14 @@ static void grow_window(struct uroce_qp *qp, uint32_t acked_packets)
 	struct requester *req = &qp->req;
 	uint32_t growth = acked_packets;
 
-	if (unlikely(path_is_lossy(qp)) && req->window >= MIN_WINDOW_AFTER_LOSS) {
+	if (unlikely(path_is_lossy(qp)) && req->window >= MIN_WINDOW_AFTER_LOSS &&
+	    !req->is_selective) {
 		uint32_t acked = req->retry.acked_since_growth + acked_packets;
 
 		growth = acked / req->window;
 		req->retry.acked_since_growth = acked % req->window;
 	}
-	req->window = RTE_MIN(req->window + growth, (uint32_t)MAX_WINDOW);
+	req->window = RTE_MIN(req->window + growth, window_max(qp));
 }
 
 void retry_on_progress(struct uroce_qp *qp, uint32_t packets)
@@ -99,6 +102,10 @@ void retry_on_progress(struct uroce_qp *qp, uint32_t packets)
 		retry->lossy_until = qp->transport->now + LOSS_MEMORY_NS;
 	}
 	grow_window(qp, packets);
+	if (qp->type.reliable)
+		window_on_progress(qp, packets);
+	if (unlikely(retry->recovering) && !qp->req.is_selective)
+		qp->req.bth_bits = 0;
 	retry->retries = 0;
 	retry->rnr_retries = 0;
 	retry->probes = 0;
@@ -159,6 +166,8 @@ void retry_rewind(struct uroce_qp *qp)
 	req->psn.next = req->psn.unacked;
 	req->wqe.next = qp->sq.tail;
 	req->rtt.sent_at = 0;
+	if (recovery_of(qp) != NULL)
+		selective_forget(qp);
 	inflight_lower(req->tx.peer, &req->tx.inflight, 0);
 	retry_restart_timer(qp);
 	requester_schedule(qp);
@@ -185,6 +194,7 @@ static void retransmit(struct uroce_qp *qp, uint32_t window)
 	if (!retry_consume(qp))
 		return;
 	qp_count(qp, CNT_COMPLETER_RETRY_ERR, 1);
+	window_halve(qp);
 	req->window = window;
 	req->retry.recovering = true;
 	req->retry.probes = 0;
@@ -199,6 +209,17 @@ void retry_on_sequence_error(struct uroce_qp *qp)
 		return;
 	qp->req.retry.lossy_until = qp->transport->now + LOSS_MEMORY_NS;
 	retransmit(qp, RTE_MAX(qp->req.window / 2, MIN_WINDOW_AFTER_LOSS));
+}
+
+void retry_on_selective_loss(struct uroce_qp *qp)
+{
+	bool was_lossy = path_is_lossy(qp);
+
+	diagnosis_record_loss(&qp->req);
+	qp->req.retry.lossy_until = qp->transport->now + LOSS_MEMORY_NS;
+	/* The timer now has to run for a loss probe. */
+	if (!was_lossy)
+		retry_restart_timer(qp);
 }
 
 void retry_on_rnr_nak(struct uroce_qp *qp, uint8_t timer_code)
@@ -239,6 +260,10 @@ static void send_loss_probe(struct uroce_qp *qp)
 	retry->probes++;
 	if (retry->probe_backoff < MAX_PROBE_BACKOFF)
 		retry->probe_backoff++;
+	if (selective_probe(qp)) {
+		retry_restart_timer(qp);
+		return;
+	}
 	retry->recovering = true;
 	retry_rewind(qp);
 }

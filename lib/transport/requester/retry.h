@@ -37,6 +37,8 @@ void retry_end_page_pause(struct uroce_qp *qp);
 void retry_on_progress(struct uroce_qp *qp, uint32_t packets);
 /* A NAK, or a gap in the responses, shows that a packet was lost. */
 void retry_on_sequence_error(struct uroce_qp *qp);
+/* The same, where loss/selective.c resends the packet. That uses no retry. */
+void retry_on_selective_loss(struct uroce_qp *qp);
 void retry_on_rnr_nak(struct uroce_qp *qp, uint8_t timer_code);
 /* The responder has queued the oldest unacknowledged packet until it has a receive or pages. */
 void retry_on_responder_wait(struct uroce_qp *qp);

@@ -86,13 +86,19 @@ struct requester {
 		uint32_t next;	   /* the next to send; a retry moves it back */
 		uint32_t sent_end; /* past the newest that was ever sent */
 	} psn;
-	uint16_t window;	 /* the most packets that may be unacknowledged */
-	uint16_t rd_atomics;	 /* READs and atomics that are outstanding */
-	uint32_t local_ops_done; /* binds and invalidations that are executed, but not completed */
-	int32_t credits;	 /* receives that the peer has for further requests */
-	bool uses_credits;	 /* the peer's ACKs have credit counts, as only hardware's do */
-	bool draining;		 /* in SQD, and a request that had begun has not completed */
-	bool scheduled;		 /* in the ready list of tx.peer */
+	uint16_t window;	  /* the most packets that may be unacknowledged */
+	uint16_t rd_atomics;	  /* READs and atomics that are outstanding */
+	uint32_t local_ops_done;  /* binds and invalidations that are executed, but not completed */
+	int32_t credits;	  /* receives that the peer has for further requests */
+	bool scheduled;		  /* in the ready list of tx.peer */
+	bool has_lost;		  /* loss/selective.c has packets to resend */
+	uint8_t bth_bits;	  /* for the BTH's reserved bits */
+	bool uses_credits : 1;	  /* the peer's ACKs have credit counts, as only hardware's do */
+	bool draining : 1;	  /* in SQD, and a request that had begun has not completed */
+	bool has_offered : 1;	  /* selective retransmission, so an OP_SACK may come */
+	bool is_selective : 1;	  /* the peer has offered it too */
+	bool holds_responses : 1; /* that came behind a gap */
+	bool has_pieces : 1;	  /* loss/read_pieces.c has some outstanding */
 
 	struct prefault_state prefault;
 	struct peer_evidence evidence;

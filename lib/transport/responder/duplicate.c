@@ -11,10 +11,12 @@
  */
 #include "transport/responder/duplicate.h"
 
+#include "transport/loss/recovery.h"
 #include "transport/qp/count.h"
 #include "transport/responder/access.h"
 #include "transport/responder/rd_atomic.h"
 #include "transport/responder/resp_tx.h"
+#include "transport/responder/responder.h"
 
 /* Finds the newest resource whose PSNs include `psn`. Returns false if the ring has none. */
 static bool find_resource(const struct resource_ring *ring, uint32_t psn, uint32_t *index)
@@ -46,6 +48,24 @@ static bool restart_duplicate_read(struct uroce_qp *qp, const struct packet *pac
 	return true;
 }
 
+/* Sends a few responses again at once, and leaves the rest of the READ as it is. */
+static void replay_read(struct uroce_qp *qp, const struct packet *packet, uint32_t psn,
+			const struct responder_resource *resource)
+{
+	struct responder_resource replay = *resource;
+	uint32_t count = responder_replay_count(qp, packet);
+
+	/* A response that has yet to be sent would make those before it look lost. */
+	if (resource->pending && psn_before(resource->next_psn, psn + count))
+		return;
+	replay.next_psn = psn;
+	replay.started = false;
+	replay.pending = true;
+	replay.is_replay = true;
+	if (restart_duplicate_read(qp, packet, psn, &replay))
+		resp_tx_send_replay(qp, &replay, count);
+}
+
 static void answer_duplicate_rd_atomic(struct uroce_qp *qp, const struct packet *packet,
 				       uint32_t psn)
 {
@@ -58,6 +78,10 @@ static void answer_duplicate_rd_atomic(struct uroce_qp *qp, const struct packet 
 	resource = resource_at(ring, index);
 	if (resource->operation != packet_operation(packet))
 		return;
+	if (responder_replay_count(qp, packet) != 0) {
+		replay_read(qp, packet, psn, resource);
+		return;
+	}
 	if (resource->operation == OPERATION_READ &&
 	    !restart_duplicate_read(qp, packet, psn, resource))
 		return;
@@ -75,6 +99,8 @@ void responder_answer_duplicate(struct uroce_qp *qp, const struct packet *packet
 	struct responder *resp = &qp->resp;
 
 	qp_count(qp, CNT_DUPLICATE_REQUEST, 1);
+	if (qp_path_may_drop(qp) && (packet_reserved_bits(packet) & BTH_SELECTIVE))
+		resp->is_selective = true;
 	/* A "duplicate" before any request was executed means that the two ends' PSNs differ. */
 	if (resp->expected_psn == qp->attr.rq_psn && resp->msn == 0)
 		transport_log_ratelimited(qp->transport, qp->qpn, REASON_WRONG_PSN,
@@ -84,6 +110,7 @@ void responder_answer_duplicate(struct uroce_qp *qp, const struct packet *packet
 					  resp->expected_psn & PSN_MASK);
 	if (packet->flags & OPF_RD_ATOMIC)
 		answer_duplicate_rd_atomic(qp, packet, psn);
-	else if (resp->tx.syndrome == 0)
+	if ((!(packet->flags & OPF_RD_ATOMIC) || (resp->has_gaps && resp->is_selective)) &&
+	    resp->tx.syndrome == 0)
 		resp_tx_schedule_ack(qp);
 }

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A responder's queue of request packets that wait, and the engine's pool of buffers for them. */
+/* A responder's queue of request packets that wait. */
 #pragma once
 
+#include "transport/packet_pool.h"
 #include "transport/qp/wait.h"
-
-void packet_pool_init(struct packet_pool *pool);
-void packet_pool_free_spares(struct transport *transport);
 
 /* Appends a copy of `packet`. Returns false if the QP or the engine has too many, or no memory. */
 bool packet_queue_push(struct uroce_qp *qp, const struct packet *packet);

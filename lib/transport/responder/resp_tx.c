@@ -3,6 +3,7 @@
 #include "transport/responder/resp_tx.h"
 
 #include "transport/congestion/pacer.h"
+#include "transport/loss/sack.h"
 #include "transport/qp/error.h"
 #include "transport/responder/access.h"
 #include "transport/responder/wait.h"
@@ -11,8 +12,14 @@
 static inline bool open_response(struct uroce_qp *qp, uint8_t opcode, uint32_t psn, uint32_t length,
 				 struct tx_packet *out)
 {
+	/* In a NAK, the offer also says that the requests behind the gap are held. */
+	bool offers = opcode == OP_ACK
+			      ? qp->resp.has_gaps && qp->resp.tx.syndrome == SYNDROME_SEQUENCE
+			      : qp->resp.is_selective;
+
 	return tx_packet_open(&qp->hdr_template, &qp->transport->port, true, opcode, 0,
-			      psn & PSN_MASK, length, out);
+			      (psn & PSN_MASK) | (offers ? BTH_SELECTIVE << BTH_RESERVED_SHIFT : 0),
+			      length, out);
 }
 
 static inline void put_aeth(const struct tx_packet *out, uint8_t syndrome, uint32_t msn)
@@ -140,6 +147,8 @@ static inline bool send_read_response(struct uroce_qp *qp, struct responder_reso
 		result = memory_access(qp->pd, &request);
 	if (unlikely(result != MEMORY_DONE)) {
 		port_cancel(&qp->transport->port);
+		if (resource->is_replay)
+			return false;
 		if (result == MEMORY_WAIT)
 			qp->resp.tx.waits_for_pages = responder_begin_wait(qp);
 		else
@@ -218,6 +227,20 @@ static void report_fatal_nak(struct uroce_qp *qp)
 		qp_raise_event(qp, UROCE_ASYNC_QP_REQ_ERR);
 }
 
+static __rte_noinline void send_sack(struct uroce_qp *qp, struct tx_burst *burst)
+{
+	uint8_t payload[ROCE_MIN_MTU];
+	uint32_t length = sack_format(qp, (struct sack *)payload);
+	struct tx_packet out;
+
+	if (!open_response(qp, OP_SACK, qp->resp.expected_psn, length, &out))
+		return;
+	put_aeth(&out, SYNDROME_SEQUENCE, qp->resp.msn);
+	memcpy(out.payload, payload, length);
+	finish_response(qp, &out, burst);
+	qp->resp.tx.syndrome = 0;
+}
+
 static void send_ack_or_nak(struct uroce_qp *qp, struct tx_burst *burst)
 {
 	struct responder *resp = &qp->resp;
@@ -226,6 +249,10 @@ static void send_ack_or_nak(struct uroce_qp *qp, struct tx_burst *burst)
 	uint32_t psn = syndrome == SYNDROME_ACK ? resp->expected_psn - 1 : resp->expected_psn;
 	struct tx_packet out;
 
+	if (unlikely(resp->has_gaps) && resp->is_selective && syndrome == SYNDROME_ACK) {
+		send_sack(qp, burst);
+		return;
+	}
 	if (!open_response(qp, OP_ACK, psn, 0, &out))
 		return;
 	if (unlikely(responder_reports_wait(qp)) && syndrome == SYNDROME_ACK)
@@ -268,6 +295,17 @@ unsigned int resp_tx_send(struct uroce_qp *qp, unsigned int budget)
 	else
 		publish_owed(qp);
 	return burst.packets;
+}
+
+__rte_noinline void resp_tx_send_replay(struct uroce_qp *qp, struct responder_resource *replay,
+					uint32_t count)
+{
+	struct tx_burst burst = {0};
+
+	hdr_template_set_mac(&qp->hdr_template, neighbour_mac(qp->path.neighbour));
+	while (burst.packets < count && replay->pending && send_read_response(qp, replay, &burst))
+		;
+	tx_burst_count(&burst, qp);
 }
 
 void resp_tx_nak(struct uroce_qp *qp, uint8_t syndrome)

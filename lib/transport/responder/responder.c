@@ -9,6 +9,7 @@
  */
 #include "transport/responder/responder.h"
 
+#include "transport/loss/sack.h"
 #include "transport/qp/complete.h"
 #include "transport/qp/error.h"
 #include "transport/responder/access.h"
@@ -176,10 +177,10 @@ __rte_always_inline uint8_t responder_execute(struct uroce_qp *qp, const struct 
 }
 
 /* A PSN past the expected one draws a single NAK, until the expected packet has arrived. */
-static void handle_out_of_sequence(struct uroce_qp *qp)
+static void handle_out_of_sequence(struct uroce_qp *qp, const struct packet *packet, uint32_t psn)
 {
 	qp_count(qp, CNT_OUT_OF_SEQUENCE, 1);
-	if (qp->resp.nak_sent)
+	if (sack_hold(qp, packet, psn) || qp->resp.nak_sent)
 		return;
 	qp_count(qp, CNT_OUT_OF_SEQ_REQUEST, 1);
 	resp_tx_nak(qp, SYNDROME_SEQUENCE);
@@ -196,12 +197,15 @@ bool responder_process(struct uroce_qp *qp, const struct packet *packet)
 	/* rx.c drops new requests after a fatal error. This drops the requests that were queued. */
 	if (unlikely(resp->fatal_error))
 		return true;
-	/* The PSN must be the expected one. An earlier PSN is a duplicate. */
-	if (unlikely(psn != resp->expected_psn)) {
+	/*
+	 * The PSN must be the expected one. An earlier PSN is a duplicate. A replay of a READ that
+	 * never came shows a gap.
+	 */
+	if (unlikely(psn != resp->expected_psn || responder_replay_count(qp, packet) != 0)) {
 		if (psn_before(psn, resp->expected_psn))
 			responder_answer_duplicate(qp, packet, psn);
 		else
-			handle_out_of_sequence(qp);
+			handle_out_of_sequence(qp, packet, psn);
 		return true;
 	}
 	resp->nak_sent = false;
@@ -214,9 +218,18 @@ bool responder_process(struct uroce_qp *qp, const struct packet *packet)
 	return true;
 }
 
-void responder_receive(struct uroce_qp *qp, const struct packet *packet)
+inline void responder_accept(struct uroce_qp *qp, const struct packet *packet)
 {
 	/* Requests are executed in order, so a packet can't pass those that are queued. */
 	if (unlikely(qp->resp.queued_count != 0 || !responder_process(qp, packet)))
 		responder_queue_packet(qp, packet);
+}
+
+void responder_receive(struct uroce_qp *qp, const struct packet *packet)
+{
+	uint32_t expected_psn = qp->resp.expected_psn;
+
+	responder_accept(qp, packet);
+	if (unlikely(qp->resp.has_gaps))
+		sack_drain(qp, packet, expected_psn);
 }

@@ -31,6 +31,7 @@ struct responder_resource {
 	uint8_t operation; /* enum operation */
 	bool pending;	   /* its response has yet to be sent */
 	bool started;	   /* the first packet of that response has left */
+	bool is_replay;	   /* a copy, from which a few responses are sent again */
 };
 
 /* rd_atomic.c: at least the last max_dest_rd_atomic resources. The indices run freely. */
@@ -67,6 +68,8 @@ struct responder {
 	bool error_in_cq : 1;	    /* a receive's status reports fatal_error, so no event does */
 	bool established : 1;	    /* UROCE_ASYNC_COMM_EST was raised */
 	bool no_receive_logged : 1; /* REASON_NO_RECEIVE is logged once for a QP */
+	bool is_selective : 1;	    /* the peer has offered selective retransmission */
+	bool has_gaps : 1;	    /* loss/sack.c has seen requests past expected_psn */
 
 	struct resp_tx_state tx;
 	TAILQ_ENTRY(uroce_qp) ready_link;

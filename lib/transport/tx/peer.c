@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/host.h"
-#include "transport/transport.h"
+#include "transport/congestion/window.h"
 
 static struct tx_peer *find_or_add_peer(struct transport *transport, struct neighbour *neighbour,
 					struct proc_id proc_id, unsigned int ring)
@@ -11,9 +11,6 @@ static struct tx_peer *find_or_add_peer(struct transport *transport, struct neig
 	struct tx_peer_table *table = &transport->tx_peers;
 	struct tx_peer_bucket *bucket =
 		&table->buckets[(addr_hash(&neighbour->addr) + ring) % TX_PEER_BUCKETS];
-	uint32_t capacity = transport_uses_host_stack(transport, &neighbour->addr)
-				    ? transport->link->host_stack->capacity
-				    : transport->link->capacity;
 	struct tx_peer *peer;
 
 	LIST_FOREACH (peer, bucket, bucket_link)
@@ -25,10 +22,10 @@ static struct tx_peer *find_or_add_peer(struct transport *transport, struct neig
 	if (peer == NULL)
 		return NULL;
 	TAILQ_INIT(&peer->requesters);
-	peer->inflight_limit = RTE_MAX(capacity, 1U);
 	peer->ring = ring;
 	peer->neighbour = neighbour;
 	peer->proc_id = proc_id;
+	window_init(peer, transport);
 	LIST_INSERT_HEAD(&table->all, peer, all_link);
 	LIST_INSERT_HEAD(bucket, peer, bucket_link);
 	return peer;

@@ -31,12 +31,23 @@ static inline bool proc_id_has_exited(struct proc_id proc_id, struct proc_id exi
 	return proc_id.proc_slot == exited.proc_slot && proc_id.generation <= exited.generation;
 }
 
+/* congestion/window.c */
+struct congestion_state {
+	uint32_t capacity; /* the most that `inflight_limit` may be */
+	bool has_lost;
+	bool paces_reads;
+	uint64_t window;
+	uint64_t floor; /* of `window`, before `floor_until` */
+	uint64_t floor_until;
+};
+
 struct tx_peer {
 	struct qp_list requesters;	 /* QPs with requests to send */
 	TAILQ_ENTRY(tx_peer) ready_link; /* in the scheduler's list, while `requesters` has any */
 	uint32_t inflight_limit;
 	uint32_t epoch;
 	uint32_t inflight[2]; /* packets sent in this epoch and the one before, by epoch % 2 */
+	struct congestion_state congestion;
 	struct neighbour *neighbour;
 	struct proc_id proc_id;
 	unsigned int ring; /* the QPNs' top bits, where each value has a stream or a socket */

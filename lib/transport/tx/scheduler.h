@@ -14,7 +14,8 @@ static inline void requester_schedule(struct uroce_qp *qp)
 {
 	struct requester *req = &qp->req;
 
-	if (req->scheduled || req->retry.pause != PAUSE_NONE || req->wqe.next == qp->sq.head)
+	if (req->scheduled || req->retry.pause != PAUSE_NONE ||
+	    (req->wqe.next == qp->sq.head && !req->has_lost))
 		return;
 	req->scheduled = true;
 	publish_unsent(qp);

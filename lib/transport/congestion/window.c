@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "transport/congestion/window.h"
+
+#include "transport/loss/recovery.h"
+#include "uroce_times.h"
+
+/* The window is in fixed point. */
+#define PACKET (1U << 12)
+#define MIN_WINDOW (2 * PACKET)
+/* Behind the host's stack, nothing tells what the path holds. So the window doubles up from here.
+ */
+#define INITIAL_UDP_WINDOW 64
+#define PACKETS_PER_LOSS 2
+#define SELECTIVE_GROWTH (PACKET / 32)
+/* This much more in each round trip makes the senders' shares converge. */
+#define SELECTIVE_INCREASE (PACKET / 4)
+#define MIN_ROUND_TRIP_NS (20 * NS_PER_US)
+
+static void set_window(struct tx_peer *peer, uint64_t window)
+{
+	struct congestion_state *state = &peer->congestion;
+
+	state->window = RTE_MIN(RTE_MAX(window, MIN_WINDOW), (uint64_t)state->capacity * PACKET);
+	peer->inflight_limit = state->window / PACKET;
+}
+
+void window_init(struct tx_peer *peer, const struct transport *transport)
+{
+	const struct uroce_link *link = transport->link;
+	bool is_udp = transport_uses_host_stack(transport, &peer->neighbour->addr);
+	uint32_t capacity = RTE_MAX(is_udp ? link->host_stack->capacity : link->capacity, 1U);
+
+	peer->congestion = (struct congestion_state){.capacity = capacity, .paces_reads = is_udp};
+	set_window(peer, (uint64_t)(is_udp ? INITIAL_UDP_WINDOW : capacity) * PACKET);
+}
+
+void window_grow(struct uroce_qp *qp, uint32_t acked_packets)
+{
+	struct tx_peer *peer = qp->path.peer;
+	const struct congestion_state *state = &peer->congestion;
+	uint64_t growth = PACKET;
+
+	if (state->has_lost && qp->req.is_selective)
+		growth = SELECTIVE_GROWTH + SELECTIVE_INCREASE / peer->inflight_limit;
+	else if (state->has_lost)
+		growth = RTE_MAX(PACKET / peer->inflight_limit, 1U);
+	set_window(peer, state->window + growth * acked_packets);
+}
+
+/* The losses of one round trip together at most halve the window. */
+static void shrink(struct uroce_qp *qp, uint64_t amount)
+{
+	struct tx_peer *peer = qp->path.peer;
+	struct congestion_state *state = &peer->congestion;
+	uint64_t now = qp->transport->now;
+	/* What the QPs' own windows can't use must not cushion a loss. */
+	uint64_t window =
+		RTE_MIN(state->window, (uint64_t)peer->references * window_max(qp) * PACKET);
+
+	if (now >= state->floor_until) {
+		state->floor = window / 2;
+		state->floor_until = now + RTE_MAX(qp->req.rtt.estimate_ns, MIN_ROUND_TRIP_NS);
+	}
+	state->has_lost = true;
+	state->paces_reads = true;
+	set_window(peer, RTE_MAX(window - RTE_MIN(amount, window), state->floor));
+}
+
+void window_on_loss(struct uroce_qp *qp, uint32_t packets)
+{
+	shrink(qp, (uint64_t)packets * PACKETS_PER_LOSS * PACKET);
+}
+
+void window_halve(struct uroce_qp *qp)
+{
+	if (qp_path_may_drop(qp))
+		shrink(qp, UINT64_MAX);
+}

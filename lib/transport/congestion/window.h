@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The congestion window, which is a tx_peer's in-flight limit on a link that `may_drop`.
+ *
+ * Go-back-N resends a window for each loss, so a loss halves the window, as in TCP. With selective
+ * retransmission a loss is cheap, and takes only a few packets off, while every ACK adds a fraction
+ * of one. The window then settles where about 1.5% of the packets are lost, and random loss below
+ * that does not slow a sender.
+ */
+#pragma once
+
+#include "transport/qp/qp.h"
+
+/* The most that the QP's own window may be. */
+static inline uint32_t window_max(const struct uroce_qp *qp)
+{
+	return qp->transport->link->host_stack != NULL && qp_peer_is_remote(qp) ? MAX_UDP_WINDOW
+										: MAX_WINDOW;
+}
+
+/* Sets a new tx_peer's limit. */
+void window_init(struct tx_peer *peer, const struct transport *transport);
+void window_grow(struct uroce_qp *qp, uint32_t acked_packets);
+/* For packets that are resent selectively. */
+void window_on_loss(struct uroce_qp *qp, uint32_t packets);
+/* When the QP goes back N. */
+void window_halve(struct uroce_qp *qp);
+
+/* Whether the QP must keep a READ's responses from overflowing the path, or its own socket. */
+static inline bool window_paces_reads(const struct uroce_qp *qp)
+{
+	return qp->path.peer->congestion.paces_reads;
+}
+
+static inline void window_on_progress(struct uroce_qp *qp, uint32_t acked_packets)
+{
+	const struct tx_peer *peer = qp->path.peer;
+
+	if (unlikely(peer->inflight_limit < peer->congestion.capacity))
+		window_grow(qp, acked_packets);
+}
