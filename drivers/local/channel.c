@@ -10,7 +10,7 @@
 static void open_channel(struct local *local, struct channel *channel)
 {
 	channel->is_open = true;
-	channel->was_open = true;
+	local->used_slots[slot_word(channel->slot)] |= slot_bit(channel->slot);
 	channel->generation = atomic_load(&channel->peer->generation);
 	channel->stall.since = 0;
 	channel->hides_shm = false;
@@ -127,6 +127,8 @@ void channels_check(struct local *local)
 	for (unsigned int slot = 1; slot < PROC_SLOTS; slot++) {
 		struct channel *channel = &local->channels[slot];
 
+		if (!slot_was_used(local, slot))
+			continue;
 		if (local->tx_channels[slot] == NULL && channel->writer.units != 0)
 			finish_sending(local, channel);
 		if (!channel->is_open)

@@ -11,6 +11,7 @@
 #include "base/host.h"
 #include "base/mapping.h"
 #include "base/procfs.h"
+#include "base/shared_chore.h"
 #include "link/error.h"
 #include "uroce_times.h"
 
@@ -29,7 +30,8 @@ static void shrink_pool(struct local *local)
 		channels_reclaim(local);
 	/* A process always keeps one block, so it can still send when the disk has filled up. */
 	pool_shrink(pool, RTE_MAX(RTE_MIN(pool->blocks_needed, pool->limit), 1U));
-	pool->blocks_needed = 0;
+	/* Giving a block back costs time for each process, so a short lull must not do that. */
+	pool->blocks_needed = pool->used_units != 0 ? pool->blocks_needed * 7 / 8 : 0;
 }
 
 /* The periodic work. A process that never sleeps learns of its peers' exits only here. */
@@ -40,7 +42,9 @@ static struct uroce_link_status local_status(struct uroce_link *link)
 	atomic_fetch_add(&local->own_entry->heartbeat, 1);
 	proc_slot_repair(local);
 	doorbell_poll_events(local);
-	proc_slots_scan(local);
+	if (shared_chore_is_due(&local->rundir->table->scans, &local->seen_scans) ||
+	    local->has_old_frames)
+		proc_slots_scan(local);
 	channels_accept(local);
 	channels_check(local);
 	shrink_pool(local);

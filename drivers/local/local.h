@@ -42,7 +42,6 @@ struct channel {
 	bool is_open;
 	bool dirty;	  /* `writer` has frames that the next flush will publish */
 	bool peer_exited; /* the channel will close once all its frames are read */
-	bool was_open;	  /* with any process in the slot */
 	bool hides_shm;	  /* the peer is another user */
 	bool over_quota;  /* a multicast frame was written although the stream was full */
 	unsigned int slot;
@@ -120,6 +119,7 @@ struct local {
 	uint32_t latest_size;
 
 	uint64_t written_slots[PROC_SLOT_WORDS]; /* those that may have unread frames of ours */
+	uint64_t used_slots[PROC_SLOT_WORDS];	 /* those whose channel was ever open */
 
 	/* By slot; NULL until this process sends there. Entry 0 is the channel to ourselves. */
 	struct channel *tx_channels[PROC_SLOTS];
@@ -144,6 +144,7 @@ struct local {
 	struct uroce_local_host host;
 	int locks;	 /* the open file that holds this process's locks */
 	int name_socket; /* its abstract name keeps the namespace's other devices off the slot */
+	uint32_t seen_scans;
 	void (*on_absent_peer)(uint32_t qpn);
 
 	/* doorbell.c */
@@ -181,6 +182,12 @@ static inline struct local *local_of_queue(struct uroce_link_queue *queue)
 static inline unsigned int own_slot(const struct local *local)
 {
 	return local->procs.proc_slot;
+}
+
+/* Whether the slot's channel was ever open. Unlike the channels, these bits share one line. */
+static inline bool slot_was_used(const struct local *local, unsigned int slot)
+{
+	return local->used_slots[slot_word(slot)] & slot_bit(slot);
 }
 
 /* Whether the peer has yet to take a frame that was flushed. Withdrawn frames don't count. */

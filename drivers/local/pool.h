@@ -63,7 +63,7 @@ struct pool {
 	unsigned int count;	      /* of our blocks */
 	unsigned int limit;	      /* the most blocks for us, as of the last pool_update_limit */
 	unsigned int used_units;      /* in segments */
-	unsigned int blocks_needed;   /* by pool_alloc, since the owner last set this to 0 */
+	unsigned int blocks_needed;   /* pool_alloc raises this, and the owner lowers it */
 	unsigned int first_with_room; /* our blocks before this index are full */
 	uint16_t blocks[MAX_OWN_BLOCKS];	     /* our blocks' numbers in the file */
 	uint64_t taken[MAX_OWN_BLOCKS][BLOCK_WORDS]; /* a bit for each unit */

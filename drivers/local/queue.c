@@ -161,7 +161,7 @@ static struct channel *find_channel(struct local *local, struct uroce_qpn_pair q
 		return channel;
 	if (qpns.reliable && generation != 0 && !local->channels[slot].is_open)
 		channel_report_peer_exit(local, slot, generation);
-	if (!local->channels[slot].was_open && qpns.source_qpn != QPN_GSI &&
+	if (!slot_was_used(local, slot) && qpns.source_qpn != QPN_GSI &&
 	    local->on_absent_peer != NULL)
 		local->on_absent_peer(qpns.dest_qpn);
 	return local->tx_channels[0];

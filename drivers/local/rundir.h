@@ -87,6 +87,7 @@ struct proc_table {
 	struct {
 		_Alignas(64) _Atomic uint32_t count;
 	} cpu_steps[64];
+	_Atomic uint32_t scans; /* calls of proc_slots_scan */
 };
 
 struct uroce_local_rundir {

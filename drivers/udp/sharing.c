@@ -23,6 +23,7 @@
 #include "base/host.h"
 #include "base/mapping.h"
 #include "base/netdev.h"
+#include "base/shared_chore.h"
 #include "steering.h"
 #include "udp.h"
 #include "uroce_times.h"
@@ -47,6 +48,7 @@ struct share_table {
 	_Atomic uint32_t changes; /* rises after each change of a member */
 	_Atomic uint32_t steered_changes;
 	_Atomic uint32_t last_checked;
+	_Atomic uint32_t checks;
 	struct member members[SLOTS];
 };
 
@@ -194,7 +196,8 @@ void share_check(struct udp *udp, unsigned int index)
 	struct member *own = &share->table->members[udp->config.proc_slot];
 	unsigned int members;
 
-	check_members(share, udp->config.proc_slot, MEMBERS_PER_CHECK);
+	if (shared_chore_is_due(&share->table->checks, &share->seen_checks))
+		check_members(share, udp->config.proc_slot, MEMBERS_PER_CHECK);
 	/* Another process may have taken this one for the slot's last, which was dead. */
 	own->is_present = true;
 	members = count_members(share->table);

@@ -114,6 +114,7 @@ struct group {
 struct share {
 	int file;
 	struct share_table *table;
+	uint32_t seen_checks;
 	uint32_t probe_round;
 	bool awaits_probe;
 };

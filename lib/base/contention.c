@@ -16,18 +16,24 @@
 /* A thread is contended if it waits for one part in this many of the time. */
 #define CONTENDED_RATIO 5
 
+/* The second and third fields of schedstat. */
+struct run_queue_stats {
+	uint64_t waited_ns;
+	uint64_t runs;
+};
+
 static _Thread_local struct {
 	uint64_t sampled_at;
-	uint64_t waited_ns; /* in all, at that time */
+	struct run_queue_stats stats; /* at that time */
+	uint64_t delay_ns;
 	uint64_t contended_until;
 } self __attribute__((tls_model("initial-exec")));
 
-/* The second field of schedstat is the time that the thread has spent on a run queue. */
-static bool read_waited_ns(uint64_t *waited_ns)
+static bool read_stats(struct run_queue_stats *stats)
 {
 	int file = procfs_open("thread-self/schedstat");
 	char text[64] = "";
-	const char *field;
+	char *field;
 
 	if (file < 0)
 		return false;
@@ -36,7 +42,8 @@ static bool read_waited_ns(uint64_t *waited_ns)
 	field = strchr(text, ' ');
 	if (field == NULL)
 		return false;
-	*waited_ns = strtoull(field, NULL, 10);
+	stats->waited_ns = strtoull(field, &field, 10);
+	stats->runs = strtoull(field, NULL, 10);
 	return true;
 }
 
@@ -48,12 +55,20 @@ bool cpu_was_contended(void)
 bool cpu_is_contended(uint64_t now)
 {
 	uint64_t elapsed = now - self.sampled_at;
-	uint64_t before = self.waited_ns;
+	struct run_queue_stats before = self.stats;
 
 	if (elapsed < SAMPLE_INTERVAL_NS)
 		return cpu_was_contended();
-	if (!read_waited_ns(&self.waited_ns) || self.waited_ns - before > elapsed / CONTENDED_RATIO)
+	if (!read_stats(&self.stats) ||
+	    self.stats.waited_ns - before.waited_ns > elapsed / CONTENDED_RATIO)
 		self.contended_until = now + CONTENTION_MEMORY_NS;
+	self.delay_ns =
+		(self.stats.waited_ns - before.waited_ns) / (self.stats.runs - before.runs ?: 1);
 	self.sampled_at = now;
 	return cpu_was_contended();
+}
+
+uint64_t cpu_delay_ns(void)
+{
+	return self.delay_ns;
 }

@@ -13,3 +13,5 @@
 bool cpu_is_contended(uint64_t now);
 /* The thread's last answer, at no cost. */
 bool cpu_was_contended(void);
+/* This thread's mean wait for a CPU, between the last two samples. */
+uint64_t cpu_delay_ns(void);

@@ -52,17 +52,17 @@ static inline uint8_t ip_hop_limit(const uint8_t *ip)
 }
 
 /* Whether two packets have the same addresses, traffic class and hop limit. */
-static inline bool ip_has_same_path(const uint8_t *a, const uint8_t *b)
+static inline bool ip_has_same_path(const uint8_t *one, const uint8_t *other)
 {
 	const size_t ipv4 = offsetof(struct rte_ipv4_hdr, src_addr);
 	const size_t ipv6 = offsetof(struct ip6_hdr, ip6_src);
 
-	if (a[0] != b[0] || ip_traffic_class(a) != ip_traffic_class(b) ||
-	    ip_hop_limit(a) != ip_hop_limit(b))
+	if (one[0] != other[0] || ip_traffic_class(one) != ip_traffic_class(other) ||
+	    ip_hop_limit(one) != ip_hop_limit(other))
 		return false;
-	if (ip_is_v6(a))
-		return memcmp(a + ipv6, b + ipv6, IPV6_LENGTH - ipv6) == 0;
-	return memcmp(a + ipv4, b + ipv4, IPV4_LENGTH - ipv4) == 0;
+	if (ip_is_v6(one))
+		return memcmp(one + ipv6, other + ipv6, IPV6_LENGTH - ipv6) == 0;
+	return memcmp(one + ipv4, other + ipv4, IPV4_LENGTH - ipv4) == 0;
 }
 
 static inline bool ip_is_ecn_marked(const uint8_t *ip)

@@ -217,7 +217,7 @@ void selective_drain(struct uroce_qp *qp)
 	recovery_of(qp)->board.resent -= recovery_of(qp)->board.resent != 0;
 	/* A response may fail the QP or make it go back N, and either clears `holds_responses`. */
 	while (req->holds_responses) {
-		struct scoreboard *board = &recovery_of(qp)->board;
+		struct scoreboard *board = &qp->wait->recovery->board;
 		bool is_done = !psn_before(req->psn.unacked, board->executed_end) ||
 			       completer_acknowledge(qp, board->executed_end);
 		struct queued_packet *next;
@@ -311,7 +311,7 @@ static bool find_lost(const struct requester *req, struct scoreboard *board)
 
 bool selective_resend(struct uroce_qp *qp, unsigned int budget, struct tx_burst *burst)
 {
-	struct scoreboard *board = &recovery_of(qp)->board;
+	struct scoreboard *board = &qp->wait->recovery->board;
 	struct requester *req = &qp->req;
 	uint32_t index = qp->sq.tail;
 	enum send_result result = ADVANCED;
@@ -356,7 +356,7 @@ bool selective_is_recovering(const struct uroce_qp *qp)
 
 void selective_forget(struct uroce_qp *qp)
 {
-	struct scoreboard *board = &recovery_of(qp)->board;
+	struct scoreboard *board = &qp->wait->recovery->board;
 
 	reorder_clear(&board->responses, qp->transport);
 	memset(board, 0, offsetof(struct scoreboard, resent_before));

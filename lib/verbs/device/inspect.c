@@ -19,7 +19,7 @@
 
 static void set_driver(struct description *description, const char *driver)
 {
-	memcpy(description->driver, driver, strnlen(driver, sizeof(description->driver) - 1));
+	snprintf(description->driver, sizeof(description->driver), "%s", driver);
 }
 
 static int add_group(struct uroce_stats_group *group, struct counter_values *counters)

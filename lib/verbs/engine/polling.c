@@ -16,6 +16,8 @@
 #define MAX_POLL_GAP_NS 300
 /* A sleep lasts the idle time divided by this, in case the program polls other things too. */
 #define WAIT_DIVISOR 4
+/* Where a CPU is long in coming, pollers wake seldom, or they would starve those that have work. */
+#define CPU_DELAYS_PER_WAIT 16
 /* A peer that has a CPU answers within this time. */
 #define YIELD_AFTER_NS (4 * NS_PER_US)
 
@@ -143,8 +145,13 @@ static __rte_noinline bool prepare_wait(struct progress *progress, bool has_gone
 	if (yields)
 		return true;
 	next_timer = RTE_MAX(uroce_engine_next_timer(progress->engine), now);
-	wait->ns = RTE_MIN(RTE_MAX(idle_ns / WAIT_DIVISOR, POLL_MIN_WAIT_NS), POLL_MAX_WAIT_NS);
+	wait->ns = RTE_MIN(RTE_MAX(idle_ns / WAIT_DIVISOR, POLL_MIN_WAIT_NS),
+			   RTE_MAX(POLL_MAX_WAIT_NS, CPU_DELAYS_PER_WAIT * cpu_delay_ns()));
 	wait->ns = RTE_MIN(wait->ns, next_timer - now);
+	if (wait->ns > POLL_MAX_WAIT_NS) {
+		progress->was_called = false;
+		progress_handle(progress, PROGRESS_ON_LONG_WAIT);
+	}
 	wait->ticket = uroce_local_prepare_wait(link);
 	wait->futex = uroce_local_wait_futex(link);
 	return wait->ticket != 0;

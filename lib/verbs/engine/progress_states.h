@@ -17,6 +17,7 @@ enum progress_event {
 	PROGRESS_ON_CALL,	 /* a post, a poll, or an event for the program */
 	PROGRESS_ON_POLLING,	 /* the program has polled often enough to be taken to go on */
 	PROGRESS_ON_MAY_SLEEP,	 /* any other verb has ended, such as ibv_req_notify_cq */
+	PROGRESS_ON_LONG_WAIT,	 /* a poll will sleep for many ticks */
 	PROGRESS_ON_STALL,	 /* a peer has found that nobody takes its frames */
 	PROGRESS_ON_TICK_POLLED, /* a tick has passed, in which the program kept polling */
 	PROGRESS_ON_TICK_CALLED, /* in which it made calls */
@@ -32,6 +33,7 @@ static inline enum progress_state progress_next_state(enum progress_state state,
 		[PROGRESS_ON_CALL] = {PROGRESS_TICKING, PROGRESS_TICKING, PROGRESS_PASSIVE},
 		[PROGRESS_ON_POLLING] = {PROGRESS_PASSIVE, PROGRESS_PASSIVE, PROGRESS_PASSIVE},
 		[PROGRESS_ON_MAY_SLEEP] = {PROGRESS_TICKING, PROGRESS_TICKING, PROGRESS_TICKING},
+		[PROGRESS_ON_LONG_WAIT] = {PROGRESS_SLEEPING, PROGRESS_SLEEPING, PROGRESS_SLEEPING},
 		[PROGRESS_ON_STALL] = {PROGRESS_SLEEPING, PROGRESS_TICKING, PROGRESS_TICKING},
 		[PROGRESS_ON_TICK_POLLED] = {PROGRESS_TICKING, PROGRESS_TICKING, PROGRESS_PASSIVE},
 		[PROGRESS_ON_TICK_CALLED] = {PROGRESS_TICKING, PROGRESS_TICKING, PROGRESS_TICKING},

@@ -2,6 +2,7 @@
 /* Every frame that rxe sent passes the receive checks, and says what rxe meant. */
 #include "capture.h"
 #include "link/peek.h"
+#include "net/input.h"
 #include "runner.h"
 #include "wire/icrc.h"
 #include "wire/mad.h"
