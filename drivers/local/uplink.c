@@ -181,6 +181,7 @@ bool uplink_watch(struct local *local, bool is_watched)
 	if (uplink->is_watched != is_watched)
 		epoll_ctl(local->epoll, EPOLL_CTL_MOD, uplink->descriptor, &event);
 	uplink->is_watched = is_watched;
+	uplink->link->host_stack->has_sleeper = is_watched;
 	return is_watched && uplink->queue->ops->descriptor(uplink->queue) == UROCE_LINK_HAS_FRAMES;
 }
 

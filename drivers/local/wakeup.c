@@ -170,6 +170,8 @@ bool uroce_local_is_polling(struct uroce_link *link)
 void uroce_local_set_awake(struct uroce_link *link)
 {
 	local_of(link)->reads_in_batches = true;
+	if (link->host_stack != NULL)
+		link->host_stack->has_sleeper = false;
 	if (!uroce_local_is_polling(link))
 		atomic_store(&local_of(link)->own_entry->reader, READER_AWAKE);
 }

@@ -13,6 +13,8 @@
 
 /* Asking epoll about the other sockets costs as much as reading the busiest. */
 #define READS_PER_SCAN 8
+/* A socket that is in an epoll set costs its senders a sixth more, so a busy one is taken out. */
+#define READS_TO_UNWATCH 64
 /* A frame's headers end where its first cache line does, so the rest is copied in whole lines. */
 #define HEADER_ROOM RTE_CACHE_LINE_MIN_SIZE
 #define MAX_PACKET_BYTES (UROCE_UDP_MAX_MTU - IPV4_LENGTH - UDP_LENGTH)
@@ -71,18 +73,34 @@ static bool read_batch(struct rx_batch *batch, const struct receiver *receiver)
 	return true;
 }
 
+/* Returns false if the kernel lacks the memory. */
+static bool watch_busiest(struct udp_rx *rx, bool is_watched)
+{
+	struct epoll_event event = {EPOLLIN, {.ptr = rx->busiest}};
+
+	rx->watched_reads = 0;
+	if (rx->is_unwatched == is_watched &&
+	    raw_syscall(SYS_epoll_ctl, rx->epoll, is_watched ? EPOLL_CTL_ADD : EPOLL_CTL_DEL,
+			rx->busiest->socket, (long)&event) == 0)
+		rx->is_unwatched = !is_watched;
+	return rx->is_unwatched != is_watched;
+}
+
 /* epoll names the readable sockets in turn, so a flood on one does not starve the others. */
 static void scan_receivers(struct udp_queue *queue)
 {
 	struct udp_rx *rx = &queue->rx;
 	struct epoll_event event = {0};
+	bool has_groups = atomic_load_explicit(&queue->udp->group_count, memory_order_relaxed) != 0;
 
 	rx->reads_to_scan = READS_PER_SCAN;
-	if (queue->udp->host.addr_count == 1 &&
-	    atomic_load_explicit(&queue->udp->group_count, memory_order_relaxed) == 0)
-		return;
-	if (raw_syscall(SYS_epoll_pwait, rx->epoll, (long)&event, 1) == 1)
+	if ((queue->udp->host.addr_count != 1 || has_groups) &&
+	    raw_syscall(SYS_epoll_pwait, rx->epoll, (long)&event, 1) == 1 &&
+	    event.data.ptr != rx->busiest && watch_busiest(rx, true))
 		rx->busiest = event.data.ptr;
+	rx->watched_reads += READS_PER_SCAN;
+	if (rx->watched_reads >= READS_TO_UNWATCH && !queue->udp->stack.has_sleeper && !has_groups)
+		watch_busiest(rx, false);
 }
 
 static bool next_batch(struct udp_queue *queue)
@@ -245,5 +263,6 @@ int udp_descriptor(struct uroce_link_queue *queue)
 	struct udp_rx *rx = &udp_queue_of(queue)->rx;
 
 	rx->reads_to_scan = 0;
-	return rx->batch.has_packets ? UROCE_LINK_HAS_FRAMES : rx->epoll;
+	return !watch_busiest(rx, true) || rx->batch.has_packets ? UROCE_LINK_HAS_FRAMES
+								 : rx->epoll;
 }

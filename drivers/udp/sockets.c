@@ -181,6 +181,19 @@ int sender_open(struct sender *sender, const struct udp *udp, const struct uroce
 	return error;
 }
 
+void sender_set_marks(struct sender *sender, bool is_v6, struct ip_marks marks)
+{
+	int level = is_v6 ? SOL_IPV6 : SOL_IP;
+
+	if (set_option(sender->socket, level, is_v6 ? IPV6_TCLASS : IP_TOS, marks.traffic_class) ==
+		    0 &&
+	    set_option(sender->socket, level, is_v6 ? IPV6_UNICAST_HOPS : IP_TTL,
+		       marks.hop_limit) == 0)
+		sender->marks = marks;
+	else
+		sender->marks = (struct ip_marks){0};
+}
+
 void sender_close(struct sender *sender)
 {
 	if (sender->socket >= 0)

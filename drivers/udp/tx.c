@@ -15,8 +15,9 @@
 #include "udp.h"
 #include "uroce_times.h"
 
-/* The limit of Linux before 6.9. */
-#define MAX_SEGMENTS 64
+/* Linux's limit, and that before 6.9. */
+#define MAX_SEGMENTS 128
+#define OLD_MAX_SEGMENTS 64
 /* With its headers, a batch must stay below the 64 KiB that interfaces take whole. */
 #define MAX_SEGMENTED_BYTES (MAX_BATCH_BYTES - 256)
 
@@ -152,9 +153,28 @@ static void add_control(struct msghdr *message, int level, int type, const void 
 	message->msg_controllen += CMSG_SPACE(size);
 }
 
+/* Control messages cost a twentieth, so the socket takes over the marks of a stream of batches. */
+static void add_marks(struct msghdr *message, struct sender *sender, const uint8_t *ip,
+		      bool may_change_socket)
+{
+	struct ip_marks marks = {ip_traffic_class(ip), ip_hop_limit(ip)};
+	bool is_v6 = ip_is_v6(ip);
+	int level = is_v6 ? SOL_IPV6 : SOL_IP;
+
+	if (!ip_is_multicast(ip) && marks.hop_limit != 0) {
+		if (memcmp(&marks, &sender->marks, sizeof(marks)) == 0)
+			return;
+		if (may_change_socket)
+			sender_set_marks(sender, is_v6, marks);
+	}
+	add_control(message, level, is_v6 ? IPV6_TCLASS : IP_TOS, &marks.traffic_class,
+		    sizeof(int));
+	add_control(message, level, is_v6 ? IPV6_HOPLIMIT : IP_TTL, &marks.hop_limit, sizeof(int));
+}
+
 /* Makes message `index` from the `count` frames that begin at `start`. */
-static void make_message(struct udp_queue *queue, unsigned int index, unsigned int start,
-			 unsigned int count)
+static void make_message(struct udp_queue *queue, struct sender *sender, unsigned int index,
+			 unsigned int start, unsigned int count)
 {
 	struct udp_tx *tx = &queue->tx;
 	struct tx_batch *batch = &tx->batches[index];
@@ -162,10 +182,6 @@ static void make_message(struct udp_queue *queue, unsigned int index, unsigned i
 	const uint8_t *ip = ip_of(&tx->frames[start]);
 	struct uroce_addr peer = ip_destination(ip);
 	uint16_t segment_size = packet_bytes(&tx->frames[start]);
-	int traffic_class = ip_traffic_class(ip);
-	int hop_limit = ip_hop_limit(ip);
-	bool is_v6 = ip_is_v6(ip);
-	int level = is_v6 ? SOL_IPV6 : SOL_IP;
 
 	for (unsigned int i = start; i < start + count; i++)
 		tx->packets[i] =
@@ -178,8 +194,7 @@ static void make_message(struct udp_queue *queue, unsigned int index, unsigned i
 		.msg_iovlen = count,
 		.msg_control = batch->control,
 	};
-	add_control(message, level, is_v6 ? IPV6_TCLASS : IP_TOS, &traffic_class, sizeof(int));
-	add_control(message, level, is_v6 ? IPV6_HOPLIMIT : IP_TTL, &hop_limit, sizeof(int));
+	add_marks(message, sender, ip, index == 0 && count > 1);
 	if (count > 1)
 		add_control(message, SOL_UDP, UDP_SEGMENT, &segment_size, sizeof(segment_size));
 }
@@ -195,7 +210,7 @@ static unsigned int make_messages(struct udp_queue *queue, int source)
 		unsigned int count = count_segments(tx, start);
 
 		patch_icrcs(queue, &tx->frames[start], count, tx->senders[source].port);
-		make_message(queue, messages++, start, count);
+		make_message(queue, &tx->senders[source], messages++, start, count);
 		start += count;
 	} while (messages < MAX_TX_BATCHES && start < tx->count &&
 		 source_of(queue->udp, &tx->frames[start]) == source);
@@ -230,6 +245,10 @@ static unsigned int handle_error(struct udp_queue *queue, const struct sender *s
 	unsigned int segments = tx->messages[0].msg_hdr.msg_iovlen;
 	struct uroce_addr peer = ip_destination(ip_of(&tx->frames[tx->next]));
 
+	if (error == EINVAL && segments > OLD_MAX_SEGMENTS) {
+		tx->max_segments = OLD_MAX_SEGMENTS;
+		return 0;
+	}
 	/* Before Linux 6.11, only an interface that computes checksums takes a batch. */
 	if (error == EIO && segments > 1) {
 		tx->max_segments = 1;

@@ -38,10 +38,16 @@ struct receiver {
 	uint32_t seen_drops;	/* of the kernel's count */
 };
 
+struct ip_marks {
+	int traffic_class;
+	int hop_limit;
+};
+
 struct sender {
 	int socket;
 	rte_be16_t port;
-	uint64_t full_since; /* or 0 */
+	uint64_t full_since;   /* or 0 */
+	struct ip_marks marks; /* the socket's own; a hop limit of 0 is the system's */
 };
 
 /* The frames of one burst. */
@@ -66,6 +72,8 @@ struct udp_rx {
 	int epoll;		  /* of the queue's receivers, and in queue 0 of the groups' */
 	struct receiver *busiest; /* is read at each step, and the others when epoll names them */
 	unsigned int reads_to_scan;
+	unsigned int watched_reads;
+	bool is_unwatched; /* `busiest` is not in `epoll` */
 	bool is_streaming; /* the last call of `receive` found frames */
 	struct receiver receivers[UROCE_UDP_MAX_ADDRS];
 	struct rx_batch batch;
@@ -169,6 +177,8 @@ uint32_t receiver_buffer_size(const struct receiver *receiver);
 /* Returns -EADDRINUSE if any socket has port 4791 of `addr`, even one that would share it. */
 int port_check_free(const struct udp *udp, const struct uroce_addr *addr);
 int sender_open(struct sender *sender, const struct udp *udp, const struct uroce_addr *addr);
+/* Makes the socket give these to the packets that name none. */
+void sender_set_marks(struct sender *sender, bool is_v6, struct ip_marks marks);
 void sender_close(struct sender *sender);
 
 /* rx.c */

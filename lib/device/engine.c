@@ -8,6 +8,7 @@
 
 #include "device/rx/rx.h"
 #include "transport/local/local.h"
+#include "transport/tx/batching.h"
 
 /* A sleep overruns by the timer slack and the wake-up, so it ends this early for a due frame. */
 #define OVERSLEEP_NS (100 * NS_PER_US)
@@ -163,6 +164,8 @@ bool uroce_engine_step(struct uroce_engine *engine)
 	done = rx_poll(engine);
 	transport->rx_is_behind = done >= transport->burst;
 	transport->requests_first = done <= PINGPONG_FRAMES && engine->flushes_cheaply;
+	if (unlikely(transport->tx.may_hold != 0))
+		transport_plan_holding(transport, done);
 	if (unlikely(!fault_queue_is_idle(transport->faults)))
 		done += transport_reap_faults(transport);
 	if (atomic_load_explicit(&engine->work, memory_order_relaxed) != NULL)
@@ -172,6 +175,7 @@ bool uroce_engine_step(struct uroce_engine *engine)
 	if (engine->hook != NULL && engine->hook(engine->hook_context))
 		done++;
 	done += transport_send(transport);
+	transport->tx.holds = 0;
 	transport_flush(transport);
 	engine->was_busy = done != 0;
 	port_count(&transport->port, engine->was_busy ? CNT_BUSY_POLLS : CNT_EMPTY_POLLS, 1);

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "device/engine.h"
+#include "transport/tx/batching.h"
 #include "uroce_times.h"
 
 /* Beside a busy engine, one that has been idle for LOOP_YIELD_AFTER_NS gets every 16th round. */
@@ -72,7 +73,8 @@ static void sleep_on_engines(struct uroce_engine *const *engines, unsigned int c
 	}
 }
 
-void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, bool busy_poll)
+static void run_until_stopped(struct uroce_engine *const *engines, unsigned int count,
+			      bool busy_poll)
 {
 	uint64_t now = uroce_engine_now(engines[0]);
 	uint64_t last_work = now;
@@ -105,6 +107,15 @@ void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, boo
 		else if (now - last_work >= LOOP_YIELD_AFTER_NS)
 			sched_yield();
 	}
+}
+
+void uroce_loop_run(struct uroce_engine *const *engines, unsigned int count, bool busy_poll)
+{
+	for (unsigned int i = 0; i < count; i++)
+		transport_allow_holding(&engines[i]->transport, HOLD_ACKS);
+	run_until_stopped(engines, count, busy_poll);
+	for (unsigned int i = 0; i < count; i++)
+		transport_allow_holding(&engines[i]->transport, 0);
 }
 
 void uroce_loop_stop(struct uroce_engine *engine)

@@ -143,6 +143,11 @@ struct uroce_link_losses {
 struct uroce_link_host_stack {
 	uint32_t capacity; /* as in struct uroce_link, for frames to other hosts */
 	/*
+	 * Set while a thread sleeps on the descriptor of the link's one queue, and another may call
+	 * `receive`. Otherwise the descriptor works only from `descriptor` to the next `receive`.
+	 */
+	bool has_sleeper;
+	/*
 	 * Adds `change`, 1 or -1, to the number of members of a multicast group. Safe from any
 	 * thread. Only a join can fail.
 	 */

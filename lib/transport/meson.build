@@ -53,6 +53,7 @@ sources += files(
     'responder/wait.c',
     'rx.c',
     'transport.c',
+    'tx/batching.c',
     'tx/hdr_template.c',
     'tx/peer.c',
     'tx/scheduler.c',

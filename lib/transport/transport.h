@@ -56,6 +56,12 @@ struct transport_config {
 
 /* tx/scheduler.c: the ready lists. */
 struct tx_scheduler {
+	/* batching.c */
+	uint8_t may_hold;
+	uint8_t holds; /* in this step */
+	bool has_held_acks;
+	uint32_t frames_since_acks;
+
 	TAILQ_HEAD(tx_peer_list, tx_peer) peers; /* that have QPs with requests to send */
 	struct qp_list responders;		 /* QPs with responses to send */
 	/* For UC and UD, and for QPs that have timed out, whose retries must leave on time. */

@@ -18,6 +18,7 @@ verbs_sources = config_sources + description_sources + files(
     'device/startup.c',
     'dpdk/port.c',
     'dpdk/port_owner.c',
+    'engine/batching.c',
     'engine/clock.c',
     'engine/exchange.c',
     'engine/executors.c',

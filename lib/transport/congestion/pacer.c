@@ -56,7 +56,7 @@ static void pacer_timer_expired(struct timer *timer)
 	pacer->late_ns = pacer->dcqcn.rate == 0 ? RTE_MIN(now - pacer->due_at, CATCH_UP_NS) : 0;
 	if (qp_can_send(qp))
 		requester_schedule(qp);
-	if (resources_have_pending(&qp->resp.resources))
+	if (responder_has_data_to_send(&qp->resp))
 		responder_schedule(qp);
 	if (current_rate(qp) == 0)
 		pacer_stop(qp);

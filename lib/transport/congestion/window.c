@@ -7,13 +7,14 @@
 /* The window is in fixed point. */
 #define PACKET (1U << 12)
 #define MIN_WINDOW (2 * PACKET)
-/* Behind the host's stack, nothing tells what the path holds. So the window doubles up from here.
- */
+/* Behind the host's stack, nothing tells what the path holds. The window doubles from here. */
 #define INITIAL_UDP_WINDOW 64
+/* A loss takes this many packets off, and one part in LOSS_DIVISOR, which evens out the shares. */
 #define PACKETS_PER_LOSS 2
+#define LOSS_DIVISOR 256
 #define SELECTIVE_GROWTH (PACKET / 32)
 /* This much more in each round trip makes the senders' shares converge. */
-#define SELECTIVE_INCREASE (PACKET / 4)
+#define SELECTIVE_INCREASE (PACKET / 2)
 #define MIN_ROUND_TRIP_NS (20 * NS_PER_US)
 
 static void set_window(struct tx_peer *peer, uint64_t window)
@@ -47,32 +48,42 @@ void window_grow(struct uroce_qp *qp, uint32_t acked_packets)
 	set_window(peer, state->window + growth * acked_packets);
 }
 
-/* The losses of one round trip together at most halve the window. */
-static void shrink(struct uroce_qp *qp, uint64_t amount)
+/* What the QPs' own windows can't use must not cushion a loss. */
+static uint64_t usable_window(const struct uroce_qp *qp)
 {
-	struct tx_peer *peer = qp->path.peer;
-	struct congestion_state *state = &peer->congestion;
-	uint64_t now = qp->transport->now;
-	/* What the QPs' own windows can't use must not cushion a loss. */
-	uint64_t window =
-		RTE_MIN(state->window, (uint64_t)peer->references * window_max(qp) * PACKET);
+	const struct tx_peer *peer = qp->path.peer;
 
-	if (now >= state->floor_until) {
-		state->floor = window / 2;
-		state->floor_until = now + RTE_MAX(qp->req.rtt.estimate_ns, MIN_ROUND_TRIP_NS);
-	}
-	state->has_lost = true;
-	state->paces_reads = true;
-	set_window(peer, RTE_MAX(window - RTE_MIN(amount, window), state->floor));
+	return RTE_MIN(peer->congestion.window,
+		       (uint64_t)peer->references * window_max(qp) * PACKET);
 }
 
-void window_on_loss(struct uroce_qp *qp, uint32_t packets)
+/* The losses that are found in one round trip together at most halve the window. */
+void window_note_loss(struct uroce_qp *qp)
 {
-	shrink(qp, (uint64_t)packets * PACKETS_PER_LOSS * PACKET);
+	struct congestion_state *state = &qp->path.peer->congestion;
+	uint64_t now = qp->transport->now;
+
+	state->has_lost = true;
+	state->paces_reads = true;
+	if (now < state->floor_until)
+		return;
+	state->floor = usable_window(qp) / 2;
+	state->floor_until = now + RTE_MAX(qp->req.rtt.estimate_ns, MIN_ROUND_TRIP_NS);
+}
+
+void window_on_resend(struct uroce_qp *qp, uint32_t packets)
+{
+	struct tx_peer *peer = qp->path.peer;
+	uint64_t window = usable_window(qp);
+	uint64_t amount = packets * (PACKETS_PER_LOSS * PACKET + window / LOSS_DIVISOR);
+
+	set_window(peer, RTE_MAX(window - RTE_MIN(amount, window), peer->congestion.floor));
 }
 
 void window_halve(struct uroce_qp *qp)
 {
-	if (qp_path_may_drop(qp))
-		shrink(qp, UINT64_MAX);
+	if (!qp_path_may_drop(qp))
+		return;
+	window_note_loss(qp);
+	set_window(qp->path.peer, qp->path.peer->congestion.floor);
 }

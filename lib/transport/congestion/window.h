@@ -21,8 +21,9 @@ static inline uint32_t window_max(const struct uroce_qp *qp)
 /* Sets a new tx_peer's limit. */
 void window_init(struct tx_peer *peer, const struct transport *transport);
 void window_grow(struct uroce_qp *qp, uint32_t acked_packets);
-/* For packets that are resent selectively. */
-void window_on_loss(struct uroce_qp *qp, uint32_t packets);
+/* For packets that are resent selectively: when their loss is found, and when they leave. */
+void window_note_loss(struct uroce_qp *qp);
+void window_on_resend(struct uroce_qp *qp, uint32_t packets);
 /* When the QP goes back N. */
 void window_halve(struct uroce_qp *qp);
 

@@ -21,7 +21,8 @@ static void check_use(struct timer *timer)
 	/* A peer that has gone must not keep the engine's buffers. */
 	if (qp->resp.has_gaps && qp->resp.expected_psn == recovery->expected_psn)
 		sack_forget(qp);
-	if (qp->resp.has_gaps || qp->req.has_pieces || selective_is_recovering(qp))
+	if (qp->resp.has_gaps || qp->resp.has_replays || qp->req.has_pieces ||
+	    selective_is_recovering(qp))
 		set_timer(recovery);
 	else
 		recovery_free(qp);
@@ -58,6 +59,7 @@ void recovery_free(struct uroce_qp *qp)
 		return;
 	sack_forget(qp);
 	selective_forget(qp);
+	qp->resp.has_replays = false;
 	qp->req.has_pieces = false;
 	timer_remove(&recovery->timer);
 	host_free(qp->transport->allocator, recovery);

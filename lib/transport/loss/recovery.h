@@ -6,9 +6,9 @@
  * in a sequence NAK, and the requester when it asks again for a READ. A peer that understands sets
  * the bit too. Only then does either end behave differently from the standard:
  *
- *   sack.c       The responder keeps requests that come behind a gap, and lists its gaps in an
- * OP_SACK. selective.c  The requester resends those packets. It keeps responses that come behind a
- * gap too, and asks for the missing ones with a count in BTH_REPLAY_MASK.
+ * - sack.c: the responder keeps requests that come behind a gap, and lists its gaps in an OP_SACK.
+ * - selective.c: the requester resends those packets. It keeps responses that come behind a gap
+ *   too, and asks for a replay of the missing ones, with their count in BTH_REPLAY_MASK.
  *
  * Packets are still executed in order. An ACK timeout, an RNR NAK or a lack of memory falls back to
  * go-back-N. read_pieces.c, which needs no offer, keeps its state here too.
@@ -19,6 +19,7 @@
 #include "transport/qp/wait.h"
 
 #define MAX_READ_PIECES 32
+#define MAX_REPLAYS 32
 
 /* selective.c. The arrays are indexed by PSN modulo their length. */
 struct scoreboard {
@@ -41,6 +42,14 @@ struct read_pieces {
 	uint32_t ends[MAX_READ_PIECES];
 };
 
+/* duplicate.c fills this, and resp_tx.c sends it ahead of other responses. */
+struct replay_queue {
+	uint32_t head;
+	uint32_t tail;
+	/* Each is a copy of a resource, with `end_psn` after the last response that is wanted. */
+	struct responder_resource entries[MAX_REPLAYS];
+};
+
 /* Allocated at a loss or a long READ, and freed when the QP has had no use for it for a while. */
 struct recovery {
 	struct uroce_qp *qp;
@@ -51,6 +60,7 @@ struct recovery {
 	uint32_t horizon; /* past the newest request that has come */
 	struct reorder_buffer requests;
 
+	struct replay_queue replays;
 	struct scoreboard board;
 	struct read_pieces pieces;
 };

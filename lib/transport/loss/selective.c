@@ -75,6 +75,7 @@ static uint32_t mark_gap(struct uroce_qp *qp, struct scoreboard *board, struct p
 		*lost_word(board, psn) |= UINT64_C(1) << psn % 64;
 		board->lost_from = req->has_lost ? psn_min(board->lost_from, psn) : psn;
 		req->has_lost = true;
+		window_note_loss(qp);
 	}
 	return on_their_way;
 }
@@ -332,7 +333,7 @@ bool selective_resend(struct uroce_qp *qp, unsigned int budget, struct tx_burst 
 			if (result != ADVANCED)
 				return result == LINK_FULL;
 			/* A READ that never arrived is one lost packet, however long it is. */
-			window_on_loss(qp, was_executed ? count : 1);
+			window_on_resend(qp, was_executed ? count : 1);
 			board->resent += count;
 			budget -= RTE_MIN(count, budget);
 		}

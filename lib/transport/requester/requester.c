@@ -480,7 +480,10 @@ __rte_noinline unsigned int requester_send(struct uroce_qp *qp, unsigned int bud
 	if (unlikely(req->has_lost)) {
 		result = selective_resend(qp, RTE_MIN(budget, room), &burst) ? ADVANCED : BLOCKED;
 		resends_more = result == ADVANCED && req->has_lost;
-		room = req->has_lost ? 0 : room - RTE_MIN(room, burst.packets);
+		/* A new packet follows the old ones, so that its arrival shows if they were lost.
+		 */
+		room = req->has_lost ? burst.packets != 0 : room - RTE_MIN(room, burst.packets);
+		budget += req->has_lost;
 		end_psn = psn_min(end_psn, req->psn.next + room);
 	}
 

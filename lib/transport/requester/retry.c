@@ -217,6 +217,8 @@ void retry_on_selective_loss(struct uroce_qp *qp)
 
 	diagnosis_record_loss(&qp->req);
 	qp->req.retry.lossy_until = qp->transport->now + LOSS_MEMORY_NS;
+	/* The probes did not come too early, and a long recovery has no round-trip sample. */
+	qp->req.retry.probe_backoff = RTE_MIN(qp->req.retry.probe_backoff, 1);
 	/* The timer now has to run for a loss probe. */
 	if (!was_lossy)
 		retry_restart_timer(qp);

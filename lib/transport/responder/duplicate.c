@@ -48,22 +48,31 @@ static bool restart_duplicate_read(struct uroce_qp *qp, const struct packet *pac
 	return true;
 }
 
-/* Sends a few responses again at once, and leaves the rest of the READ as it is. */
+/* Has a few responses sent again, and leaves the rest of the READ as it is. */
 static void replay_read(struct uroce_qp *qp, const struct packet *packet, uint32_t psn,
 			const struct responder_resource *resource)
 {
-	struct responder_resource replay = *resource;
 	uint32_t count = responder_replay_count(qp, packet);
+	struct recovery *recovery = recovery_get(qp);
+	struct responder_resource *replay;
 
+	if (recovery == NULL || recovery->replays.head - recovery->replays.tail == MAX_REPLAYS)
+		return;
 	/* A response that has yet to be sent would make those before it look lost. */
 	if (resource->pending && psn_before(resource->next_psn, psn + count))
 		return;
-	replay.next_psn = psn;
-	replay.started = false;
-	replay.pending = true;
-	replay.is_replay = true;
-	if (restart_duplicate_read(qp, packet, psn, &replay))
-		resp_tx_send_replay(qp, &replay, count);
+	replay = &recovery->replays.entries[recovery->replays.head % MAX_REPLAYS];
+	*replay = *resource;
+	if (!restart_duplicate_read(qp, packet, psn, replay))
+		return;
+	replay->next_psn = psn;
+	replay->end_psn = psn + count;
+	replay->started = false;
+	replay->pending = true;
+	replay->is_replay = true;
+	recovery->replays.head++;
+	qp->resp.has_replays = true;
+	responder_schedule(qp);
 }
 
 static void answer_duplicate_rd_atomic(struct uroce_qp *qp, const struct packet *packet,

@@ -148,8 +148,8 @@ static inline bool send_read_response(struct uroce_qp *qp, struct responder_reso
 	if (unlikely(result != MEMORY_DONE)) {
 		port_cancel(&qp->transport->port);
 		if (resource->is_replay)
-			return false;
-		if (result == MEMORY_WAIT)
+			resource->pending = false;
+		else if (result == MEMORY_WAIT)
 			qp->resp.tx.waits_for_pages = responder_begin_wait(qp);
 		else
 			abort_read(qp, resource, request);
@@ -216,6 +216,22 @@ static void send_rd_atomic_responses(struct uroce_qp *qp, unsigned int budget,
 	}
 }
 
+static __rte_noinline void send_replays(struct uroce_qp *qp, unsigned int budget,
+					struct tx_burst *burst)
+{
+	struct replay_queue *queue = &qp->wait->recovery->replays;
+
+	while (queue->tail != queue->head) {
+		struct responder_resource *replay = &queue->entries[queue->tail % MAX_REPLAYS];
+
+		if (!replay->pending || replay->next_psn == replay->end_psn)
+			queue->tail++;
+		else if (burst->packets == budget || !send_read_response(qp, replay, burst))
+			return;
+	}
+	qp->resp.has_replays = false;
+}
+
 static void report_fatal_nak(struct uroce_qp *qp)
 {
 	port_count(&qp->transport->port, CNT_RC_RESETS_SENT, 1);
@@ -274,12 +290,13 @@ unsigned int resp_tx_send(struct uroce_qp *qp, unsigned int budget)
 	if (unlikely(resp->tx.waits_for_pages))
 		return 0;
 	hdr_template_set_mac(&qp->hdr_template, neighbour_mac(qp->path.neighbour));
-	if (unlikely(qp->pacer != NULL) && budget != 0 &&
-	    resources_have_pending(&resp->resources)) {
+	if (unlikely(qp->pacer != NULL) && budget != 0 && responder_has_data_to_send(resp)) {
 		budget = pacer_allow_responses(qp, budget);
 		if (budget == 0)
 			return 0;
 	}
+	if (unlikely(resp->has_replays))
+		send_replays(qp, budget, &burst);
 	send_rd_atomic_responses(qp, budget, &burst);
 	if (unlikely(qp->pacer != NULL))
 		pacer_charge(qp, burst.bytes);
@@ -288,24 +305,13 @@ unsigned int resp_tx_send(struct uroce_qp *qp, unsigned int budget)
 	tx_burst_count(&burst, qp);
 
 	/* What the budget or a full link has left pending goes in a later step. */
-	if (resources_have_pending(&resp->resources) || resp->tx.syndrome != 0)
+	if (responder_has_data_to_send(resp) || resp->tx.syndrome != 0)
 		responder_schedule(qp);
 	else if (unlikely(resp->fatal_error))
 		qp_fail(qp);
 	else
 		publish_owed(qp);
 	return burst.packets;
-}
-
-__rte_noinline void resp_tx_send_replay(struct uroce_qp *qp, struct responder_resource *replay,
-					uint32_t count)
-{
-	struct tx_burst burst = {0};
-
-	hdr_template_set_mac(&qp->hdr_template, neighbour_mac(qp->path.neighbour));
-	while (burst.packets < count && replay->pending && send_read_response(qp, replay, &burst))
-		;
-	tx_burst_count(&burst, qp);
 }
 
 void resp_tx_nak(struct uroce_qp *qp, uint8_t syndrome)

@@ -10,8 +10,6 @@
  * left.
  */
 unsigned int resp_tx_send(struct uroce_qp *qp, unsigned int budget);
-/* Sends up to `count` responses at once, from a resource that is not in the QP's ring. */
-void resp_tx_send_replay(struct uroce_qp *qp, struct responder_resource *replay, uint32_t count);
 /* NAKs the expected PSN, at once unless a response is pending before the NAK. */
 void resp_tx_nak(struct uroce_qp *qp, uint8_t syndrome);
 /* Sends a pending ACK before the program ends the QP, or the peer's last request would time out. */

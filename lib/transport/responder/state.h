@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
+#include <rte_branch_prediction.h>
+
 #include "wire/roce.h"
 
 /*
@@ -70,6 +72,7 @@ struct responder {
 	bool no_receive_logged : 1; /* REASON_NO_RECEIVE is logged once for a QP */
 	bool is_selective : 1;	    /* the peer has offered selective retransmission */
 	bool has_gaps : 1;	    /* loss/sack.c has seen requests past expected_psn */
+	bool has_replays : 1;	    /* in the queue of struct recovery */
 
 	struct resp_tx_state tx;
 	TAILQ_ENTRY(uroce_qp) ready_link;
@@ -87,4 +90,9 @@ static inline struct responder_resource *resource_at(const struct resource_ring 
 static inline bool resources_have_pending(const struct resource_ring *ring)
 {
 	return ring->next != ring->head;
+}
+
+static inline bool responder_has_data_to_send(const struct responder *resp)
+{
+	return resources_have_pending(&resp->resources) || unlikely(resp->has_replays);
 }

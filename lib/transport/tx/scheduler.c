@@ -11,6 +11,7 @@
 #include "transport/requester/requester.h"
 #include "transport/responder/resp_tx.h"
 #include "transport/tx/backpressure.h"
+#include "transport/tx/batching.h"
 
 /* How soon to look again at QPs that a full link, an in-flight limit or the pager holds back. */
 #define HELD_BACK_POLL_NS (250 * NS_PER_US)
@@ -30,6 +31,13 @@ inline bool transport_has_ready_qps(const struct transport *transport)
 	return !TAILQ_EMPTY(&transport->tx.responders) || !TAILQ_EMPTY(&transport->tx.peers);
 }
 
+/* The peer of a QP with gaps has to learn of them at once. */
+static bool ack_may_wait(const struct uroce_qp *qp)
+{
+	return qp_peer_is_remote(qp) && qp->resp.tx.syndrome == SYNDROME_ACK &&
+	       !qp->resp.has_gaps && !responder_has_data_to_send(&qp->resp);
+}
+
 static unsigned int send_responses(struct transport *transport)
 {
 	struct uroce_qp *last = TAILQ_LAST(&transport->tx.responders, qp_list);
@@ -39,6 +47,11 @@ static unsigned int send_responses(struct transport *transport)
 	while (qp != last && sent < transport->burst) {
 		qp = TAILQ_FIRST(&transport->tx.responders);
 		responder_unschedule(qp);
+		if (unlikely(transport->tx.holds & HOLD_ACKS) && ack_may_wait(qp)) {
+			responder_schedule(qp);
+			transport->tx.has_held_acks = true;
+			continue;
+		}
 		sent += resp_tx_send(qp, transport->burst - sent);
 	}
 	return sent;
@@ -94,6 +107,18 @@ static unsigned int send_requests(struct transport *transport)
 	return sent;
 }
 
+/* A batch's last packet may be shorter than the others, so the ACKs follow the requests. */
+static __rte_noinline unsigned int send_in_batches(struct transport *transport)
+{
+	struct tx_scheduler *tx = &transport->tx;
+	unsigned int sent = tx->holds & HOLD_REQUESTS ? 0 : send_requests(transport);
+
+	if (sent != 0)
+		tx->holds = 0;
+	tx->has_held_acks = false;
+	return sent + send_responses(transport);
+}
+
 unsigned int transport_send(struct transport *transport)
 {
 	unsigned int sent;
@@ -103,7 +128,9 @@ unsigned int transport_send(struct transport *transport)
 	if (!transport_has_ready_qps(transport) || backpressure_stops_all_qps(transport))
 		return 0;
 	memory_enter(transport->memory, transport->index);
-	if (transport->requests_first && !TAILQ_EMPTY(&transport->tx.peers)) {
+	if (unlikely(transport->link->host_stack != NULL)) {
+		sent = send_in_batches(transport);
+	} else if (transport->requests_first && !TAILQ_EMPTY(&transport->tx.peers)) {
 		/* In a ping-pong, the peer can then work on our request while we build the ACK. */
 		sent = send_requests(transport);
 		transport_flush(transport);

@@ -61,7 +61,7 @@ static int open_core(struct verbs_device *dev)
 		.addr_count = dev->config.addr_count,
 		.gateway = dev->config.gateway,
 		.gateway6 = dev->config.gateway6,
-		.burst = PROGRESS_BURST,
+		.burst = dev->links.link->host_stack != NULL ? NET_BURST : PROGRESS_BURST,
 		.clock = &clock,
 		.async_handler = async_handle_event,
 		.async_context = dev,

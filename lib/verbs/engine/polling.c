@@ -35,7 +35,6 @@ static void count_towards_passive(struct progress *progress)
 inline void progress_count_poll(struct progress *progress)
 {
 	progress_count_call(progress);
-	progress->is_waiting = false;
 	progress->empty.idle_since = 0;
 	progress_end_run(progress);
 	/* While the thread fills the CQ, the program may never find it empty. */
@@ -59,21 +58,26 @@ static __rte_noinline void check_peers(struct progress *progress, uint64_t now)
 	empty->round++;
 }
 
-inline void progress_step_as_poll(struct progress *progress)
+inline void progress_count_step(struct progress *progress)
 {
-	struct empty_polls *empty = &progress->empty;
-
-	progress_count_call(progress);
 	count_towards_passive(progress);
 	/* Only the lock's owner writes `polls`, so a locked add would buy nothing. */
 	atomic_store_explicit(&progress->polls,
 			      atomic_load_explicit(&progress->polls, memory_order_relaxed) + 1,
 			      memory_order_relaxed);
-	progress->is_waiting = false;
+}
+
+inline void progress_step_as_poll(struct progress *progress)
+{
+	struct empty_polls *empty = &progress->empty;
+
+	progress_count_call(progress);
+	progress_count_step(progress);
 	progress_end_run(progress);
 	progress->runs.packets_since_step = 0;
 
-	if (progress_step(progress)) {
+	if (unlikely(progress->sends_batches) ? batching_step_as_poll(progress)
+					      : progress_step(progress)) {
 		empty->idle_since = 0;
 		empty->round++;
 		/* A long step must not look like a pause of the program's. */
@@ -133,8 +137,8 @@ static __rte_noinline bool prepare_wait(struct progress *progress, bool has_gone
 	bool blocks_peer = link != NULL && uroce_local_shares_cpu(link);
 	bool yields;
 
-	if (!has_gone_round || spun_ns == 0 || (!blocks_peer && spun_ns < YIELD_AFTER_NS) ||
-	    !cpu_is_contended(now))
+	if (!has_gone_round || spun_ns == 0 || progress->batching.requests != 0 ||
+	    (!blocks_peer && spun_ns < YIELD_AFTER_NS) || !cpu_is_contended(now))
 		return false;
 	yields = link == NULL ||
 		 (progress_should_yield(progress, now) && idle_ns < POLL_MIN_WAIT_NS);
@@ -165,7 +169,6 @@ inline bool progress_should_wait(struct progress *progress, uint64_t *cq_round,
 	bool has_gone_round = *cq_round == empty->round;
 
 	*cq_round = empty->round;
-	progress->is_waiting = true;
 	if (empty->idle_since == 0 ||
 	    (!cpu_was_contended() &&
 	     uroce_engine_now(progress->engine) - empty->idle_since < POLL_SPIN_NS))

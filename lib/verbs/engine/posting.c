@@ -23,6 +23,7 @@
 /* A peer that polls takes a frame well within this time. It is checked twice, this far apart. */
 #define TAKE_NS NS_PER_US
 #define TAKE_CHECKS 2
+#define POSTS_ARE_HELD UINT_MAX
 
 static void set_pipelined(struct progress *progress, bool is_pipelined)
 {
@@ -65,6 +66,9 @@ inline void progress_end_run(struct progress *progress)
 static void step_in_post(struct progress *progress)
 {
 	progress->runs.packets_since_step = 0;
+	/* Each ACK from another host would wake the thread, unless that is passive. */
+	if (progress->sends_batches)
+		progress_count_step(progress);
 	progress_step(progress);
 }
 
@@ -139,6 +143,8 @@ inline unsigned int progress_send_posts(struct progress *progress, const struct 
 	if (!runs->is_pipelined)
 		runs->lone_post_ns = uroce_engine_now(progress->engine);
 	runs->depth = qp_unpolled_requests(qp);
+	if (unlikely(progress->sends_batches) && batching_holds_posts(progress, qp, count))
+		return POSTS_ARE_HELD;
 	sent = uroce_engine_send(progress->engine);
 	if (unlikely(qp_has_unsent(qp)))
 		send_rest(progress, qp, sent);
@@ -160,7 +166,7 @@ inline void progress_end_post(struct progress *progress, struct uroce_qp *qp, un
 		return;
 	}
 	/* A short request takes no time to speak of. */
-	if (sent != 1 || runs->packets_since_step == 0)
+	if (sent != POSTS_ARE_HELD && (sent != 1 || runs->packets_since_step == 0))
 		uroce_engine_begin(progress->engine);
 	runs->last_call_ns = uroce_engine_now(progress->engine);
 }

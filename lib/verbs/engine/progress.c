@@ -4,17 +4,22 @@
 
 #include <sys/timerfd.h>
 
+#include <rte_common.h>
+
 #include "base/contention.h"
 #include "uroce_local.h"
 #include "uroce_times.h"
 
 /*
  * Empty polls that make the thread passive. A local peer notices at once if the program stops
- * polling. Other hosts don't, so a device that has them waits for the tick, and its thread is
- * slower to believe it.
+ * polling. Other hosts don't, and wait for a tick. So on a device that has them, the thread needs
+ * more polls each time that the program has soon stopped.
  */
 #define LOCAL_POLLS_TO_PASSIVE 8
-#define REMOTE_POLLS_TO_PASSIVE 4096
+#define MIN_REMOTE_POLLS_TO_PASSIVE 32U
+#define MAX_REMOTE_POLLS_TO_PASSIVE 65536U
+#define DISTRUST_FACTOR 8
+#define SHORT_PASSIVITY_NS (4 * PROGRESS_TICK_NS)
 /* Bounds the steps of one call, in case frames keep coming. */
 #define MAX_STEPS 16
 
@@ -35,7 +40,19 @@ void progress_set_alarm(struct progress *progress, uint64_t deadline)
 void progress_reset_polls(struct progress *progress)
 {
 	progress->polls_to_passive =
-		progress->has_remote_peers ? REMOTE_POLLS_TO_PASSIVE : LOCAL_POLLS_TO_PASSIVE;
+		progress->has_remote_peers
+			? RTE_MAX(progress->distrust, MIN_REMOTE_POLLS_TO_PASSIVE)
+			: LOCAL_POLLS_TO_PASSIVE;
+}
+
+static void judge_passivity(struct progress *progress, enum progress_event event)
+{
+	if (uroce_engine_now(progress->engine) - progress->passive_since > SHORT_PASSIVITY_NS)
+		progress->distrust = 0;
+	else if (event == PROGRESS_ON_TICK_CALLED || event == PROGRESS_ON_TICK_QUIET)
+		progress->distrust = RTE_MIN(
+			RTE_MAX(progress->distrust, MIN_REMOTE_POLLS_TO_PASSIVE) * DISTRUST_FACTOR,
+			MAX_REMOTE_POLLS_TO_PASSIVE);
 }
 
 void progress_publish_polling(struct progress *progress)
@@ -63,11 +80,14 @@ void progress_handle(struct progress *progress, enum progress_event event)
 		progress_set_alarm(progress, uroce_engine_now(progress->engine) + PROGRESS_TICK_NS);
 	}
 	if (from == PROGRESS_PASSIVE) {
+		judge_passivity(progress, event);
 		progress_reset_polls(progress);
 		atomic_store_explicit(&progress->has_left_passive, true, memory_order_relaxed);
 	}
-	if (progress->state == PROGRESS_PASSIVE)
+	if (progress->state == PROGRESS_PASSIVE) {
+		progress->passive_since = uroce_engine_now(progress->engine);
 		progress_publish_polling(progress);
+	}
 }
 
 inline bool progress_step(struct progress *progress)
@@ -102,6 +122,7 @@ void progress_before_sleep(struct progress *progress)
 {
 	bool needs_thread = progress->state == PROGRESS_PASSIVE;
 
+	batching_flush(progress);
 	progress_end_waits(progress);
 	progress->was_called = true;
 	progress_reset_polls(progress);

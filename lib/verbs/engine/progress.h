@@ -14,6 +14,7 @@
 #include "verbs/engine/progress_states.h"
 
 #define PROGRESS_BURST 32
+#define NET_BURST 128 /* on a device over the host's UDP */
 #define POSTS_PER_CLOCK_READING 8
 
 /* posting.c. A run is the posts that follow each other with nothing but polls between them. */
@@ -35,12 +36,22 @@ struct empty_polls {
 	uint64_t round;		/* rises when a step does work, and after a wait */
 };
 
+/* batching.c */
+struct batching {
+	unsigned int requests; /* that have been held since the engine last sent */
+	uint64_t bytes;
+	bool may_outlast_poll;
+	uint64_t left_at; /* when the latest call ended, if it was a poll that did work; or 0 */
+	unsigned int prompt_returns;
+};
+
 struct progress {
 	struct engine_lock *lock;
 	struct uroce_engine *engine;
 	struct transport *transport;
 	struct uroce_link *local_link; /* NULL on a DPDK port */
 	bool has_remote_peers;
+	bool sends_batches; /* the link has the host's stack */
 
 	unsigned int run;		   /* differs after each start, and is 0 after a stop */
 	_Atomic enum progress_state state; /* ibv_get_cq_event reads it unlocked */
@@ -49,9 +60,11 @@ struct progress {
 	_Atomic unsigned int
 		polls; /* that stepped the engine; the passive thread reads it unlocked */
 	unsigned int polls_to_passive;
-	bool is_waiting; /* the program's latest poll found nothing */
+	unsigned int distrust; /* its next starting value, where other hosts rely on the polls */
+	uint64_t passive_since;
 	struct post_runs runs;
 	struct empty_polls empty;
+	struct batching batching;
 
 	bool is_serving; /* the thread steps the engine, and will look for frames before it sleeps
 			  */
@@ -95,6 +108,21 @@ void progress_count_armed(struct progress *progress, int change);
 void progress_publish_polling(struct progress *progress);
 /* Starts counting the polls that make the state PROGRESS_PASSIVE. */
 void progress_reset_polls(struct progress *progress);
+
+/* batching.c, for a device that `sends_batches`. */
+/* Whether the latest `count` requests of `qp` are to wait for more. */
+bool batching_holds_posts(struct progress *progress, const struct uroce_qp *qp, unsigned int count);
+/* progress_step, for a poll. */
+bool batching_step_as_poll(struct progress *progress);
+/* Sends what waits for the program's next call. */
+void batching_flush(struct progress *progress);
+
+static inline void batching_reset(struct batching *batching)
+{
+	batching->requests = 0;
+	batching->bytes = 0;
+	batching->may_outlast_poll = false;
+}
 
 /* yielding.c */
 /* Whether a thread that must give its CPU away should yield, rather than sleep. */
@@ -145,6 +173,8 @@ bool progress_wait_for_answer(struct progress *progress, const struct exchange_t
 /* polling.c */
 /* For a poll that finds completions waiting. */
 void progress_count_poll(struct progress *progress);
+/* For a step of the program's, which makes the thread needless if it comes often. */
+void progress_count_step(struct progress *progress);
 /* For a poll that finds none: steps the engine, and checks the peers. */
 void progress_poll(struct progress *progress);
 /* The same without checking the peers. */

@@ -9,6 +9,7 @@
 #include <rte_common.h>
 
 #include "base/contention.h"
+#include "transport/tx/batching.h"
 #include "uroce_local.h"
 #include "uroce_times.h"
 #include "verbs/engine/progress.h"
@@ -95,6 +96,18 @@ static bool keeps_polling(struct progress_thread *self, uint64_t now)
 	return true;
 }
 
+/* The thread steps again after any step that did work, or the program does. */
+static bool step_and_hold_acks(struct progress *progress)
+{
+	bool did_work;
+
+	transport_allow_holding(progress->transport, HOLD_ACKS);
+	did_work = progress_step(progress);
+	transport_allow_holding(progress->transport, 0);
+	batching_reset(&progress->batching);
+	return did_work;
+}
+
 /* Steps the engine until it is idle, or the program polls. Returns whether it did any work. */
 static bool serve(struct progress_thread *self)
 {
@@ -105,16 +118,13 @@ static bool serve(struct progress_thread *self)
 	if (progress->local_link != NULL)
 		uroce_local_set_awake(progress->local_link);
 	while (!progress->must_stop) {
-		bool is_idle = !progress_step(progress);
+		bool is_idle = !step_and_hold_acks(progress);
 		uint64_t now = uroce_engine_now(progress->engine);
 
 		if (!is_idle) {
 			did_work = true;
 			self->last_work_ns = now;
 		}
-		/* A program that was not waiting for this work relies on the thread. */
-		if (!is_idle && !progress->is_waiting && progress->has_remote_peers)
-			progress_reset_polls(progress);
 		if (now >= self->tick_at)
 			tick(self, now);
 		if (progress->state == PROGRESS_PASSIVE || (is_idle && !keeps_polling(self, now)))
@@ -244,6 +254,7 @@ int progress_start(struct progress *progress, struct engine_lock *lock, struct u
 		.transport = engine_transport(engine),
 		.local_link = local_link,
 		.has_remote_peers = local_link == NULL || local_link->host_stack != NULL,
+		.sends_batches = local_link != NULL && local_link->host_stack != NULL,
 		.run = ++starts,
 		.state = PROGRESS_TICKING,
 		.empty.round = 1,

@@ -2,6 +2,7 @@
 #include "verbs/process/handlers.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/cancel.h"
 #include "base/checkers.h"
@@ -43,6 +44,23 @@ bool process_thread_holds_a_lock(void)
 		if (engine_lock_is_held_here(&dev->lock))
 			return true;
 	return false;
+}
+
+void process_before_sudden_end(void)
+{
+	struct verbs_device *dev;
+
+	DEVICE_FOREACH (dev) {
+		/* The child of a vfork shares the parent's devices, and must leave them alone. */
+		if (!dev->progress.sends_batches || dev->life.pid != getpid() ||
+		    engine_lock_is_held_here(&dev->lock))
+			continue;
+		engine_lock(&dev->lock);
+		if (dev->progress.run != 0)
+			batching_flush(&dev->progress);
+		engine_unlock(&dev->lock);
+	}
+	capture_file_flush();
 }
 
 static void at_exit(int status, void *unused)

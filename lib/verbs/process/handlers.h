@@ -12,3 +12,5 @@ void process_keep_devices_running(void);
 void process_before_close(unsigned int first, unsigned int last);
 /* Safe in a signal handler. */
 bool process_thread_holds_a_lock(void);
+/* Before _exit or exec: sends what waits for a batch, and writes the captures out. */
+void process_before_sudden_end(void);

@@ -1,21 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Hooks on the ways out of a program. _exit and exec run no exit handler, so a capture is
- * written out here first.
- */
+/* Hooks on the ways out of a program. _exit and exec run no exit handler. */
 #include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/checkers.h"
-#include "verbs/monitor/capture_file.h"
 #include "verbs/process/handlers.h"
 #include "verbs/shim/interpose.h"
 
 #define EXITS(name)                                                                                \
 	INTERPOSE(void, name, (int status))                                                        \
 	{                                                                                          \
-		capture_file_flush();                                                              \
+		process_before_sudden_end();                                                       \
 		NEXT(name)(status);                                                                \
 	}
 
@@ -26,7 +22,7 @@ EXITS(quick_exit)
 #define EXECUTES(name, parameters, ...)                                                            \
 	INTERPOSE(int, name, parameters)                                                           \
 	{                                                                                          \
-		capture_file_flush();                                                              \
+		process_before_sudden_end();                                                       \
 		return NEXT(name)(__VA_ARGS__);                                                    \
 	}
 

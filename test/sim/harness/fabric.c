@@ -84,7 +84,8 @@ static void enqueue_at_port(struct fabric_host *host, struct fabric_frame *frame
 	struct fabric *fabric = host->fabric;
 
 	drain_port(host, frame->due);
-	if (host->queued.bytes + frame->length > fabric->buffer) {
+	if (host->queued.bytes + frame->length > fabric->buffer ||
+	    (fabric->loss_ppm != 0 && random_below(&fabric->seed, 1000000) < fabric->loss_ppm)) {
 		fabric->dropped++;
 		fifo_push(&fabric->spare, frame);
 		return;
@@ -189,10 +190,16 @@ static void host_cancel(struct uroce_link_queue *queue)
 static struct uroce_flush_result host_flush(struct uroce_link_queue *queue)
 {
 	struct fabric_host *host = (struct fabric_host *)queue;
+	struct fabric *fabric = host->fabric;
 
-	for (unsigned int i = 0; i < host->reserved_count; i++)
+	for (unsigned int i = 0; i < host->reserved_count; i++) {
+		host->sent_data += host->reserved[i]->length > FABRIC_MTU / 2;
 		start_transmission(&host->up, &host->up_free, host->reserved[i],
-				   (double)host->fabric->now);
+				   (double)fabric->now);
+		if (fabric->jitter_ns != 0)
+			host->reserved[i]->due +=
+				(double)random_below(&fabric->seed, fabric->jitter_ns);
+	}
 	host->reserved_count = 0;
 	return (struct uroce_flush_result){0};
 }
@@ -240,6 +247,7 @@ void fabric_init(struct fabric *fabric)
 			.mac = {0x02, 0x51, 0, 0, 0, host - fabric->hosts},
 			.mtu = FABRIC_MTU,
 			.capacity = 1024,
+			.may_drop = fabric->may_drop[host - fabric->hosts],
 			.numa_node = -1,
 			.queue_count = 1,
 			.queues = host->queues,

@@ -30,12 +30,16 @@ struct fabric_host {
 	struct fabric_fifo up, queued, down;
 	double up_free, down_free; /* when the last frame has left, in ns */
 	uint64_t forwarded;	   /* bytes from this host, as they take up a link */
+	uint64_t sent_data;	   /* frames of the full MTU */
 };
 
 struct fabric {
 	uint32_t mbps;
 	uint32_t buffer; /* bytes that a port's queue holds */
 	bool marks;
+	bool may_drop[FABRIC_HOSTS]; /* what each host's link says */
+	unsigned int jitter_ns;	     /* the most by which a frame is late at the switch */
+	unsigned int loss_ppm;	     /* at random, besides what a full queue drops */
 	uint64_t seed;
 
 	uint64_t now;
@@ -45,7 +49,7 @@ struct fabric {
 	struct fabric_fifo spare;
 };
 
-/* The caller has set `mbps`, `buffer`, `marks` and `seed`, and zeroed the rest. */
+/* The caller has set the fields up to `seed`, and zeroed the rest. */
 void fabric_init(struct fabric *fabric);
 void fabric_free(struct fabric *fabric);
 /* Moves the clock, and the frames with it. */

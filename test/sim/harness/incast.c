@@ -8,6 +8,8 @@
 
 #define DEPTH 8
 #define SAMPLE_MEGABYTES 2
+/* Ethernet's framing and header, IPv4, UDP, BTH and ICRC. */
+#define PACKET_OVERHEAD (24 + 14 + 20 + 8 + 12 + 4)
 
 static uint64_t read_clock(void *context)
 {
@@ -101,13 +103,19 @@ struct incast *incast_open(const struct fabric *settings, enum uroce_wr_opcode o
 	return incast;
 }
 
+static bool is_lossy(const struct fabric *fabric)
+{
+	return memchr(fabric->may_drop, true, sizeof(fabric->may_drop)) != NULL;
+}
+
 static void close_node(struct incast_node *node)
 {
 	struct uroce_stats_group *group = uroce_device_group(node->device, 0);
 	uint64_t values[SIM_MAX_COUNTERS];
 
 	assert_ok(uroce_stats_read(group, UROCE_STATS_ALL_ENGINES, values));
-	assert_int_equal(values[uroce_stats_find(group, "retransmitted_pkts")], 0);
+	if (!is_lossy(node->host->fabric))
+		assert_int_equal(values[uroce_stats_find(group, "retransmitted_pkts")], 0);
 	assert_ok(uroce_cq_destroy(node->cq));
 	uroce_mr_deregister(node->mr);
 	assert_ok(uroce_pd_destroy(node->pd));
@@ -116,7 +124,7 @@ static void close_node(struct incast_node *node)
 
 void incast_close(struct incast *incast)
 {
-	assert_int_equal(incast->fabric.dropped, 0);
+	assert_true(incast->fabric.dropped == 0 || is_lossy(&incast->fabric));
 	FOR_EACH (flow, incast->flows) {
 		uroce_qp_destroy(flow->qp);
 		uroce_qp_destroy(flow->peer_qp);
@@ -175,6 +183,7 @@ static void step_node(const struct incast *incast, struct incast_node *node)
 
 		assert_int_equal(wc.status, UROCE_WC_SUCCESS);
 		flow->posted--;
+		flow->completed++;
 		top_up(incast, flow);
 	}
 }
@@ -230,18 +239,26 @@ struct incast_result incast_run(struct incast *incast, unsigned int megabytes)
 	struct fabric *fabric = &incast->fabric;
 	double sent[SENDERS] = {0}, total = 0, least = INFINITY, most = 0, queue = 0;
 	uint64_t began = fabric->now;
+	double needed_packets = 0, sent_packets = 0, capacity;
 	unsigned int samples = 0;
 
 	fabric->longest_queue = 0;
+	for (unsigned int i = 0; i < SENDERS; i++)
+		incast->flows[i].completed = fabric->hosts[i].sent_data = 0;
 	for (; samples * SAMPLE_MEGABYTES < megabytes; samples++)
 		queue += run_sample(incast, sent);
 	for (unsigned int i = 0; i < SENDERS && incast->flows[i].on; i++) {
 		total += sent[i];
+		needed_packets += (double)incast->flows[i].completed * INCAST_MESSAGE / INCAST_MTU;
+		sent_packets += (double)fabric->hosts[i].sent_data;
 		least = sent[i] < least ? sent[i] : least;
 		most = sent[i] > most ? sent[i] : most;
 	}
+	capacity = fabric->mbps * (double)(fabric->now - began) / 8e3;
 	return (struct incast_result){
-		.use = total * 8e3 / fabric->mbps / (double)(fabric->now - began),
+		.use = total / capacity,
+		.goodput = needed_packets * (INCAST_MTU + PACKET_OVERHEAD) / capacity,
+		.resent = 1 - needed_packets / sent_packets,
 		.spread = most / least - 1,
 		.mean_queue = (uint32_t)(queue / samples),
 		.longest_queue = fabric->longest_queue,

@@ -27,6 +27,7 @@ struct incast_node {
 struct incast_flow {
 	bool on;
 	unsigned int posted;
+	uint64_t completed;
 	struct incast_node *requester, *responder;
 	struct uroce_qp *qp, *peer_qp;
 };
@@ -41,13 +42,15 @@ struct incast {
 
 /* What incast_run measured, over the flows that are on. */
 struct incast_result {
-	double use;    /* of the port, from 0 to 1 */
-	double spread; /* by how much the fastest is ahead of the slowest: 0.1 is 10% */
+	double use;	/* of the port, from 0 to 1 */
+	double goodput; /* the same for completed messages alone, with their headers */
+	double resent;	/* the part of the data packets that completed nothing */
+	double spread;	/* by how much the fastest is ahead of the slowest: 0.1 is 10% */
 	uint32_t mean_queue, longest_queue; /* bytes */
 };
 
 struct incast *incast_open(const struct fabric *settings, enum uroce_wr_opcode opcode);
-/* Asserts that no packet was lost or retransmitted, and frees everything. */
+/* Frees everything. Unless a link `may_drop`, no packet may have been lost or retransmitted. */
 void incast_close(struct incast *incast);
 /* From now on, writes the queue and each sender's rate to a CSV file. */
 void incast_record(struct incast *incast, const char *path);

@@ -99,6 +99,8 @@ static void transmit(struct sim_port *port, struct sim_record *record)
 	assert_in_range(record->length - frame_l3_offset(record->data), 28, port->link.mtu);
 	if (record->is_roce) {
 		frame_decode(record->data, record->length, &record->packet);
+		if (!port->link.may_drop)
+			assert_true(record->packet.reserved == 0 && record->packet.opcode != SACK);
 		/* The copy of a multicast frame for the device's own members stays off the wire. */
 		if (is_for_itself(port, record) && record->packet.dest_qpn == SIM_GROUP_QPN) {
 			sim_port_deliver(port, record->data, record->length);

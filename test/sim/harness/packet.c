@@ -51,6 +51,7 @@ static const struct {
 	[UD_SEND_ONLY] = {"ud_send", DETH},
 	[UD_SEND_ONLY_IMM] = {"ud_send_imm", DETH | IMM},
 	[CNP] = {"cnp", 0},
+	[SACK] = {"sack", AETH},
 };
 
 #define FIELD(header, size, member)                                                                \
@@ -86,7 +87,7 @@ void frame_make_roce(struct sim_bytes *frame, const struct sim_path *path,
 	bth[1] = packet->solicited << 7 | pad << 4;
 	put_be(bth + 2, 2, 0xffff);
 	put_be(bth + 5, 3, packet->dest_qpn);
-	bth[8] = packet->ack_request << 7;
+	bth[8] = packet->ack_request << 7 | packet->reserved;
 	put_be(bth + 9, 3, packet->psn);
 	FOR_EACH (field, fields) {
 		uint64_t value = 0;
@@ -118,13 +119,13 @@ void frame_decode(const uint8_t *frame, uint32_t length, struct sim_packet *pack
 	assert_non_null(opcodes[bth[0]].name);
 	assert_int_equal(bth[1] & 0x0f, 0);
 	assert_int_equal(get_be(bth + 2, 3), 0xffff00 | (bth[0] == CNP ? BECN : 0));
-	assert_int_equal(bth[8] & 0x7f, 0);
 	assert_int_equal(get_be(end, pad), 0);
 	*packet = (struct sim_packet){
 		.opcode = bth[0],
 		.solicited = bth[1] >> 7,
 		.dest_qpn = get_be(bth + 5, 3),
 		.ack_request = bth[8] >> 7,
+		.reserved = bth[8] & 0x7f,
 		.psn = get_be(bth + 9, 3),
 		.traffic_class = frame_traffic_class(frame),
 	};

@@ -34,6 +34,7 @@ enum sim_opcode {
 	UD_SEND_ONLY = 0x64,
 	UD_SEND_ONLY_IMM,
 	CNP = 0x81,
+	SACK = 0xd1, /* uroce's own, in the manufacturers' range */
 };
 
 enum sim_syndrome {
@@ -59,6 +60,7 @@ enum {
 	AT_AFTER_BTH = 54,
 };
 
+#define SIM_OFFER 0x40 /* in `reserved`: selective retransmission */
 #define SIM_PSN_MASK 0xffffff
 #define SIM_GROUP_QPN 0xffffff
 #define SIM_ARP_REQUEST 1
@@ -88,6 +90,7 @@ struct sim_packet {
 	uint8_t opcode;
 	bool solicited;
 	bool ack_request;
+	uint8_t reserved; /* the seven bits after AckReq */
 	uint32_t dest_qpn;
 	uint32_t psn;
 	uint64_t va;

@@ -150,6 +150,7 @@ static void open_node(struct sim *sim, unsigned int index)
 	if (node == sim->b && sim->config.b_link_mtu != 0)
 		node->port.link.mtu = sim->config.b_link_mtu;
 	node->port.link.capacity = sim->config.capacity ?: node->port.link.capacity;
+	node->port.link.may_drop = sim->config.may_drop[index];
 	if (sim->config.shared_device)
 		share_link(node, index + 1);
 	open_device(node, index);

@@ -84,6 +84,8 @@ struct sim_config {
 	const char *gateways[2]; /* none */
 	bool cold_start;	 /* no ARP has passed yet, and no QP exists */
 	bool shared_device;	 /* the nodes are processes of one local device, in slots 1 and 2 */
+	/* The node's link says so. Without that, a node is a standard peer under loss. */
+	bool may_drop[2];
 	/* Changes what a node's device is opened with, such as its link. */
 	void (*adapt)(struct sim_node *node, struct uroce_device_config *device);
 };

@@ -78,6 +78,8 @@ void check_failure(const struct model_qp *mqp, const struct message *message)
 		restore_bytes(mqp->mnode, message->local, message->length);
 	else if (is_rd_atomic(message) && may_land(message))
 		check_landing(mqp, message, false);
+	else if (message->through_window && most_pieces(mqp, message) > 1)
+		restore_bytes(mqp->mnode, message->local, message->length);
 	scrub_source(mqp, message);
 }
 

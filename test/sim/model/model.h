@@ -204,6 +204,14 @@ static inline bool is_rd_atomic(const struct message *message)
 	return message->opcode >= UROCE_WR_READ && message->opcode <= UROCE_WR_FETCH_ADD;
 }
 
+/* After a loss, a long READ is asked for in pieces, each of which the peer checks and counts. */
+static inline uint32_t most_pieces(const struct model_qp *mqp, const struct message *message)
+{
+	if (message->opcode != UROCE_WR_READ || !mqp->mnode->node->port.link.may_drop)
+		return 1;
+	return 1 + message->length / mqp->connection->attr.mtu;
+}
+
 static inline void tally(struct model_node *mnode, enum tally which, uint64_t least, uint64_t most)
 {
 	mnode->least[which] += least;

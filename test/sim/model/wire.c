@@ -117,7 +117,7 @@ static unsigned int scan_log(const struct model_qp *mqp, uint32_t sought, unsign
 		const struct sim_packet *packet = &lane->log[i]->packet;
 		uint32_t psn = (packet->psn - connection->attr.sq_psn) & SIM_PSN_MASK, span = 1;
 
-		if (packet->dest_qpn != mqp->peer->ep.qpn || packet->opcode == CNP ||
+		if (packet->dest_qpn != mqp->peer->ep.qpn || packet->opcode >= CNP ||
 		    (packet->opcode >= READ_FIRST && packet->opcode <= ATOMIC_ACK))
 			continue;
 		if (packet->opcode == READ_REQUEST && packet->dma_length > 0)
