@@ -43,6 +43,11 @@ inline uint64_t qp_batch_bytes(const struct uroce_qp *qp, unsigned int count)
 	return bytes;
 }
 
+uint32_t qp_send_depth(const struct uroce_qp *qp)
+{
+	return qp->sq.depth;
+}
+
 bool qp_expects_ack(const struct uroce_qp *qp)
 {
 	const struct tx_peer *peer = qp->path.peer;

@@ -26,5 +26,7 @@ bool transport_has_held_acks(const struct transport *transport);
 
 /* The bytes that the QP's latest `count` requests take in a batch, or 0 if they go in none. */
 uint64_t qp_batch_bytes(const struct uroce_qp *qp, unsigned int count);
+/* The requests that the QP's send queue holds. */
+uint32_t qp_send_depth(const struct uroce_qp *qp);
 /* Whether an ACK from the QP's peer is due. */
 bool qp_expects_ack(const struct uroce_qp *qp);

@@ -42,14 +42,15 @@ bool batching_holds_posts(struct progress *progress, const struct uroce_qp *qp, 
 	struct batching *batching = &progress->batching;
 	const struct post_runs *runs = &progress->runs;
 	uint64_t bytes = qp_batch_bytes(qp, count);
+	/* With half of the queue in a batch, the peer works on one while we fill the next. */
+	uint32_t max_requests = RTE_MAX(qp_send_depth(qp), runs->since_poll) / 2;
 
 	note_call(progress);
 	batching->bytes += bytes;
 	batching->requests += count;
 	if (bytes != 0 && runs->is_pipelined &&
 	    RTE_MAX(runs->depth, runs->since_poll) >= MIN_BATCHED_DEPTH &&
-	    batching->requests <
-		    RTE_MIN(RTE_MAX(runs->depth, runs->since_poll) / 2, (unsigned int)NET_BURST) &&
+	    batching->requests < RTE_MIN(max_requests, (uint32_t)NET_BURST) &&
 	    batching->bytes + bytes <= BATCH_BYTES && will_be_stepped(progress, qp)) {
 		batching->may_outlast_poll = qp_expects_ack(qp);
 		return true;

@@ -58,12 +58,12 @@ static __rte_noinline void check_peers(struct progress *progress, uint64_t now)
 	empty->round++;
 }
 
-inline void progress_count_step(struct progress *progress)
+inline void progress_count_step(struct progress *progress, unsigned int polls)
 {
 	count_towards_passive(progress);
 	/* Only the lock's owner writes `polls`, so a locked add would buy nothing. */
 	atomic_store_explicit(&progress->polls,
-			      atomic_load_explicit(&progress->polls, memory_order_relaxed) + 1,
+			      atomic_load_explicit(&progress->polls, memory_order_relaxed) + polls,
 			      memory_order_relaxed);
 }
 
@@ -72,7 +72,7 @@ inline void progress_step_as_poll(struct progress *progress)
 	struct empty_polls *empty = &progress->empty;
 
 	progress_count_call(progress);
-	progress_count_step(progress);
+	progress_count_step(progress, 1);
 	progress_end_run(progress);
 	progress->runs.packets_since_step = 0;
 

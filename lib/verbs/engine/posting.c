@@ -20,6 +20,8 @@
 #define MAX_PACKETS_PER_POST 1024
 /* A program that mostly posts must receive too, so a post steps after this many packets. */
 #define MAX_PACKETS_WITHOUT_STEP (2 * PROGRESS_BURST)
+/* A program that sends long bursts has no time to poll often. */
+#define PACKETS_PER_POLL 16
 /* A peer that polls takes a frame well within this time. It is checked twice, this far apart. */
 #define TAKE_NS NS_PER_US
 #define TAKE_CHECKS 2
@@ -65,10 +67,11 @@ inline void progress_end_run(struct progress *progress)
 
 static void step_in_post(struct progress *progress)
 {
-	progress->runs.packets_since_step = 0;
 	/* Each ACK from another host would wake the thread, unless that is passive. */
 	if (progress->sends_batches)
-		progress_count_step(progress);
+		progress_count_step(progress,
+				    1 + progress->runs.packets_since_step / PACKETS_PER_POLL);
+	progress->runs.packets_since_step = 0;
 	progress_step(progress);
 }
 

@@ -174,7 +174,7 @@ bool progress_wait_for_answer(struct progress *progress, const struct exchange_t
 /* For a poll that finds completions waiting. */
 void progress_count_poll(struct progress *progress);
 /* For a step of the program's, which makes the thread needless if it comes often. */
-void progress_count_step(struct progress *progress);
+void progress_count_step(struct progress *progress, unsigned int polls);
 /* For a poll that finds none: steps the engine, and checks the peers. */
 void progress_poll(struct progress *progress);
 /* The same without checking the peers. */
