@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from . import sanitizers
 from .paths import BUILD
@@ -24,6 +25,8 @@ WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 # Offsets in the file `locks`, as in drivers/local/rundir.h. Listeners lock bytes between the two.
 LISTENER_LOCKS, PORT_LOCKS = 1 << 48, 1 << 62
 FLOCK = "hhqqi"  # struct flock
+
+Device = TypeVar("Device", bound="LocalDevice")
 
 
 class Program:
@@ -68,9 +71,14 @@ class Program:
 
 
 class LocalDevice:
-    """A runtime directory for verbs programs. `enter` is a prefix, such as Namespace.enter."""
+    """A runtime directory for verbs programs. `enter` is a prefix, such as Namespace.enter.
 
-    def __init__(self, enter: Sequence[str] = (), address: str = "127.0.0.1") -> None:
+    Each program gets uroce-run's `options`.
+    """
+
+    def __init__(self, enter: Sequence[str] = (), address: str = "127.0.0.1",
+                 options: Sequence[str] = ()) -> None:
+        self.options = options
         self.directory = Path(tempfile.mkdtemp(prefix="uroce-"))
         self.address = address
         self.enter = [*enter, *(WITHOUT_CAPABILITIES if os.geteuid() == 0 else [])]
@@ -78,7 +86,7 @@ class LocalDevice:
                             "RUNTIME_DIRECTORY": str(self.directory)}
         self._programs = ExitStack()
 
-    def __enter__(self) -> "LocalDevice":
+    def __enter__(self: Device) -> Device:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -101,7 +109,7 @@ class LocalDevice:
         is_ours = any(isinstance(word, Path) and word.is_relative_to(BUILD) for word in words)
         if not is_ours:
             variables = {**sanitizers.for_foreign_program(" ".join(map(str, words))), **variables}
-        program = Program([*self.enter, str(UROCE_RUN), *map(str, words)],
+        program = Program([*self.enter, str(UROCE_RUN), *self.options, *map(str, words)],
                           {**self.environment, **variables}, self.directory)
         self._programs.callback(program.close)
         return program
@@ -111,14 +119,13 @@ class LocalDevice:
 
     def has_listener(self) -> bool:
         """Whether a process listens in the connection manager."""
-        try:
-            with open(self.directory / "uroce0" / "locks", "rb") as locks:
-                query = struct.pack(FLOCK, fcntl.F_WRLCK, 0, LISTENER_LOCKS,
-                                    PORT_LOCKS - LISTENER_LOCKS, 0)
+        query = struct.pack(FLOCK, fcntl.F_WRLCK, 0, LISTENER_LOCKS, PORT_LOCKS - LISTENER_LOCKS, 0)
+        for path in self.directory.glob("*/locks"):
+            with path.open("rb") as locks:
                 found = fcntl.fcntl(locks, fcntl.F_OFD_GETLK, query)
-        except FileNotFoundError:
-            return False
-        return bool(struct.unpack(FLOCK, found)[0] != fcntl.F_UNLCK)
+            if struct.unpack(FLOCK, found)[0] != fcntl.F_UNLCK:
+                return True
+        return False
 
     def serve(self, *words: object, port: int | None = None, **variables: str) -> Program:
         """Starts a server, and waits until it listens on the TCP `port`, or else in rdma_cm."""

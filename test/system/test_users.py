@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Several users on one host, with no runtime directories of their own, as under su and cron."""
 
+import json
 import os
 import subprocess
 from contextlib import ExitStack
@@ -15,7 +16,8 @@ from .monitors import debian_program
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can be several users")
 
-ROOT, ALICE, BOB = 0, 2001, 2002
+ROOT, ALICE, BOB, CAROL = 0, 2001, 2002, 2003
+TEAM = 3000  # the group of Alice and Bob
 # The build is mounted here, since it may lie under /tmp or be closed to other users.
 MOUNTED_BUILD = Path("/mnt")
 SETUP = f"""
@@ -48,7 +50,8 @@ class Host:
 
     def start(self, user, program, *words, **variables):
         started = Program(
-            [*self._enter, "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups",
+            [*self._enter, "setpriv", f"--reuid={user}", f"--regid={user}",
+             f"--groups={TEAM}" if user in (ALICE, BOB) else "--clear-groups",
              str(mounted(program)), *map(str, words)],
             {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": str(MOUNTED_BUILD),
              "LSAN_OPTIONS": "detect_leaks=0", **variables}, "/")
@@ -191,3 +194,45 @@ def test_the_last_verbs_program_leaves_the_directory_to_the_next_user(host):
     server.wait()
     host.start(ALICE, UROCE_RUN, "ibv_devinfo").wait()
     assert list(host.tmp.iterdir()) == []
+
+
+@pytest.fixture
+def team(host):
+    """The variables of a runtime directory that is shared with TEAM."""
+    directory = host.tmp / "team"
+    directory.mkdir()
+    os.chown(directory, ROOT, TEAM)
+    directory.chmod(0o2770)
+    return {"UROCE_RUNTIME_DIR": "/tmp/team"}
+
+
+def ping_between_users(host, team):
+    server = host.start(ALICE, UROCE_RUN, "rping", "-s", "-V", "-C", 10, **team)
+    host.start(BOB, UROCE_RUN, "rping", "-c", "-V", "-C", 10, "-a", "127.0.0.1", **team).wait()
+    server.wait()
+
+
+def test_a_group_shares_the_device_of_its_directory(host, team):
+    ping_between_users(host, team)
+    for user in ALICE, BOB:
+        counters = {}
+        for group in "hw_counters", "poll":
+            counters |= json.loads(host.start(user, UROCE_STAT, "-j", "cmd",
+                                              f"/rdma/stats,uroce0,group={group}", **team).wait())
+        assert (counters["rdma_recvs"], counters["direct_pkts"]) == (40, 0)
+
+
+def test_a_member_can_not_open_what_describes_anothers_memory(host, team):
+    server = host.start(ALICE, UROCE_RUN, "ibv_rc_pingpong", "-g", 0, **team)
+    eventually(lambda: list(host.tmp.glob("team/uroce0/shm-*")), "the server's file")
+    assert {path.stat().st_mode & 0o77 for path in host.tmp.glob("team/uroce0/shm-*")} == {0}
+    assert {path.stat().st_mode & 0o7 for path in host.tmp.rglob("team/**/*")
+            if not path.is_symlink()} == {0}
+    server.close()
+
+
+def test_a_user_outside_the_group_is_refused(host, team):
+    ping_between_users(host, team)
+    outsider = host.start(CAROL, UROCE_RUN, "ibv_rc_pingpong", "-g", 0, **team)
+    assert outsider.finish() != 0
+    assert "/tmp/team" in outsider.output and "Permission denied" in outsider.output

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import LocalDevice, Namespace
+from harness.hosts import Host, wired_hosts
 
 
 @contextmanager
@@ -31,4 +32,10 @@ def private_device(monkeypatch: pytest.MonkeyPatch) -> Iterator[LocalDevice]:
     with LocalDevice() as made:
         for name in "UROCE_RUNTIME_DIR", "RUNTIME_DIRECTORY":
             monkeypatch.setenv(name, str(made.directory))
+        yield made
+
+
+@pytest.fixture
+def hosts(namespace: Namespace) -> Iterator[tuple[Host, Host]]:
+    with wired_hosts(namespace) as made:
         yield made

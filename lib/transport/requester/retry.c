@@ -91,6 +91,12 @@ static void grow_window(struct uroce_qp *qp, uint32_t acked_packets)
 	req->window = RTE_MIN(req->window + growth, window_max(qp));
 }
 
+/* For a real loss: the probes did not come too early, and a recovery has no round-trip sample. */
+static void limit_probe_backoff(struct retry_state *retry)
+{
+	retry->probe_backoff = RTE_MIN(retry->probe_backoff, 1);
+}
+
 void retry_on_progress(struct uroce_qp *qp, uint32_t packets)
 {
 	struct retry_state *retry = &qp->req.retry;
@@ -106,6 +112,8 @@ void retry_on_progress(struct uroce_qp *qp, uint32_t packets)
 		window_on_progress(qp, packets);
 	if (unlikely(retry->recovering) && !qp->req.is_selective)
 		qp->req.bth_bits = 0;
+	if (unlikely(qp->req.has_lost || qp->req.holds_responses))
+		limit_probe_backoff(retry);
 	retry->retries = 0;
 	retry->rnr_retries = 0;
 	retry->probes = 0;
@@ -217,8 +225,7 @@ void retry_on_selective_loss(struct uroce_qp *qp)
 
 	diagnosis_record_loss(&qp->req);
 	qp->req.retry.lossy_until = qp->transport->now + LOSS_MEMORY_NS;
-	/* The probes did not come too early, and a long recovery has no round-trip sample. */
-	qp->req.retry.probe_backoff = RTE_MIN(qp->req.retry.probe_backoff, 1);
+	limit_probe_backoff(&qp->req.retry);
 	/* The timer now has to run for a loss probe. */
 	if (!was_lossy)
 		retry_restart_timer(qp);

@@ -49,6 +49,7 @@ static void eight_senders_fill_the_port_and_resend_little(void **state)
 
 			assert_true(result.goodput >= 0.9);
 			assert_true(result.resent < 0.05);
+			assert_true(result.spread < 10);
 		}
 }
 
@@ -58,8 +59,8 @@ static void eight_senders_back_off_from_standard_peers_too(void **state)
 		FOR_EACH (port, ports) {
 			struct incast_result result = measure(*port, *opcode, SENDERS, false);
 
-			assert_true(result.goodput >= 0.0);
-			assert_true(result.resent < 1);
+			assert_true(result.goodput >= 0.75);
+			assert_true(result.resent < 0.4);
 		}
 }
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""An MPI program for two ranks, which checks all that it receives."""
+"""An MPI program for an even number of ranks, which checks all that it receives."""
 
 import random
 from array import array
@@ -7,7 +7,7 @@ from array import array
 from mpi4py import MPI
 
 world = MPI.COMM_WORLD
-peer = 1 - world.rank
+peer = (world.rank + world.size // 2) % world.size
 
 
 def message(rank: int, size: int) -> bytes:
@@ -24,7 +24,7 @@ for size in 1, 60, 4000, 65537, 4 << 20:
 
 sums = array("q", range(world.rank, world.rank + 10000))
 world.Allreduce(MPI.IN_PLACE, sums)
-assert list(sums) == list(range(1, 20000, 2))
+assert list(sums) == [world.size * i + sum(range(world.size)) for i in range(10000)]
 
 exposed = bytearray(100000)
 window = MPI.Win.Create(exposed, comm=world)
