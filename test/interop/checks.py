@@ -121,6 +121,8 @@ def check_wire(result: RunResult) -> None:
     plan, ours = result.plan, result.ours
     frames = [frame for frame in result.frames if frame.sender == "uroce"]
     packets = result.packets("uroce")
+    if plan.over_udp:
+        frames = packets  # the others are the host's own
     assert [frame for frame in frames if frame.warning] == []
     unseen = result.lost("uroce") if plan.requester == "uroce" else 0
     assert len(packets) == ours["sent_pkts"] - unseen > 0
@@ -133,4 +135,6 @@ def check_wire(result: RunResult) -> None:
     assert [p for p in packets if zlib_icrc(raw[p.number]) != raw[p.number][-4:]] == []
     if plan.ip_version == 4:
         one_of_each = {(p.opcode, p.udp_length): p for p in packets}.values()
-        assert [p for p in one_of_each if scapy_icrc(raw[p.number]) != raw[p.number][-4:]] == []
+        # Over UDP, each ICRC depends on an IPv4 id that the kernel chooses.
+        assert [p for p in (packets if plan.over_udp else one_of_each)
+                if scapy_icrc(raw[p.number]) != raw[p.number][-4:]] == []

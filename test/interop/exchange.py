@@ -1,13 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Runs scenarios of peer/scenarios.c between uroce and rxe."""
 
+import json
 import subprocess
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from harness import BUILD, af_packet, eal_options, eventually
+from harness import BUILD, UROCE_RUN, LocalDevice, af_packet, eal_options, eventually
 from harness.waiting import TIMEOUT
 
 from .capture import capturing
@@ -33,6 +35,7 @@ class Plan:
     mtu: int = 1024
     ip_version: int = 4
     lossy: bool = False
+    over_udp: bool = False  # uroce's side is a verbs program under `uroce-run --net`
 
     def addr(self, side: str) -> str:
         return ADDRS[side][self.ip_version]
@@ -89,6 +92,20 @@ class Peer:
         self._process.wait()
 
 
+@contextmanager
+def host_with_address(guest: Guest, address: str) -> Iterator[None]:
+    """Gives uroce's address to the host's kernel, which then sends whole packets, as on a wire."""
+    ip, interface = ["ip", "-n", guest.namespace], INTERFACES["uroce"]
+    words = [f"{address}/64", "dev", interface, "nodad"] if ":" in address else [
+        f"{address}/24", "dev", interface]
+    output_of(*ip, "link", "set", interface, "gso_max_segs", "1")
+    output_of(*ip, "address", "add", *words)
+    try:
+        yield
+    finally:
+        output_of(*ip, "address", "delete", *words[:3])
+
+
 def launcher(guest: Guest, side: str) -> list[str]:
     if side == "rxe":
         return [*guest.inside, guest.share(PROGRAMS[side])]
@@ -115,9 +132,18 @@ def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = Non
     before = guest.counters_after(
         f"ip link set eth0 mtu {LINK_MTUS[plan.mtu]}; ip neighbour flush dev eth0")
     tapped = INTERFACES[OTHER[plan.requester]]
-    with capturing(guest.namespace, tapped, pcap), ExitStack() as processes:
+    with ExitStack() as processes:
+        launchers = {side: launcher(guest, side) for side in OTHER}
+        if plan.over_udp:
+            processes.enter_context(host_with_address(guest, plan.addr("uroce")))
+            device = processes.enter_context(LocalDevice())
+            launchers["uroce"] = [
+                *guest.beside, "env", f"UROCE_RUNTIME_DIR={device.directory}",
+                f"RUNTIME_DIRECTORY={device.directory}", str(UROCE_RUN),
+                f"--net={plan.addr('uroce')}", f"--mtu={LINK_MTUS[plan.mtu]}", str(PROGRAMS["rxe"])]
+        processes.enter_context(capturing(guest.namespace, tapped, pcap))
         for side in (OTHER[plan.connector], plan.connector):
-            peers[side] = Peer(side, launcher(guest, side) + plan.arguments(side), directory)
+            peers[side] = Peer(side, launchers[side] + plan.arguments(side), directory)
             processes.callback(peers[side].close)
             eventually(lambda: peers[side].times_printed("ready"), f"the {side} side to start")
         eventually(lambda: all([peer.times_printed("done") for peer in peers.values()]),
@@ -126,6 +152,9 @@ def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = Non
         # The link keeps order, so after the echo no packet is in flight in either direction.
         after = guest.counters_after(f"busybox ping -c 1 -W 20 {plan.addr('uroce')}")
         ours = peers["uroce"].finish()
+        if plan.over_udp:
+            ours = json.loads(device.stat("-f", plan.addr("uroce"), "-j", "cmd",
+                                          "/rdma/stats,uroce0"))
     theirs = {name: after[name] - before[name] for name in after}
     return Outcome(plan, {"uroce": ours, "rxe": theirs}, losses(guest),
                    peers[OTHER[plan.requester]].deliveries(), peers["rxe"].times_printed("flushed"),

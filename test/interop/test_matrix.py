@@ -15,9 +15,11 @@ from .checks import (DREP, DREQ, REP, REQ, RTU, SIDES, SIDR_REP, SIDR_REQ, RunRe
 from .exchange import PCAP, Plan, run_plan, unsupported_scenarios
 from .link import ATOMIC_WRITE, OTHER, first_packet
 
-# The requester, IP version, MTU and loss. Each side requests on a clean and on a lossy link.
-SHORT_FORM = [("uroce", 4, 4096, False), ("rxe", 6, 1024, False),
-              ("uroce", 6, 1024, True), ("rxe", 4, 4096, True)]
+# The requester, IP version, MTU, loss, and whether uroce uses the host's UDP. Each side requests on
+# a clean and on a lossy link.
+SHORT_FORM = [("uroce", 4, 4096, False, False), ("rxe", 6, 1024, False, False),
+              ("uroce", 6, 1024, True, False), ("rxe", 4, 4096, True, False),
+              ("uroce", 4, 1024, True, True), ("rxe", 6, 4096, False, True)]
 
 SENDS, WRITES = {*range(0, 6)}, {*range(6, 12)}
 SEND_ONLY, SEND_ONLY_WITH_IMM, READ, ACKNOWLEDGE, ATOMIC_ACKNOWLEDGE = 4, 5, 12, 17, 18
@@ -65,22 +67,22 @@ RECOVERY_COUNTERS = ["duplicate_request", "out_of_seq_request", "completer_retry
 
 
 def cells():
-    for cell in product(SIDES, [4, 6], [1024, 4096], [False, True]):
-        requester, ip_version, mtu, lossy = cell
+    for cell in product(SIDES, [4, 6], [1024, 4096], [False, True], [False, True]):
+        requester, ip_version, mtu, lossy, over_udp = cell
         yield pytest.param(cell, marks=[] if cell in SHORT_FORM else [pytest.mark.full],
                            id=f"{requester}_requests-ipv{ip_version}-{mtu}-"
-                              f"{'lossy' if lossy else 'clean'}")
+                              f"{'lossy' if lossy else 'clean'}{'-udp' * over_udp}")
 
 
 @pytest.fixture(scope="module", params=cells())
 def result(request, guest, tmp_path_factory):
-    requester, ip_version, mtu, lossy = request.param
+    requester, ip_version, mtu, lossy, over_udp = request.param
     # Over the matrix, the requester has every combination of these two roles.
     connector = requester if ip_version == 4 else OTHER[requester]
     disconnector = connector if mtu == 1024 else OTHER[connector]
     scenarios = tuple(name for name in [*RELIABLE, *UNRELIABLE]
                       if name not in unsupported_scenarios(guest))
-    plan = Plan(scenarios, connector, requester, disconnector, mtu, ip_version, lossy)
+    plan = Plan(scenarios, connector, requester, disconnector, mtu, ip_version, lossy, over_udp)
     return RunResult(run_plan(guest, plan, tmp_path_factory.mktemp("cell")))
 
 

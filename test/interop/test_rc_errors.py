@@ -17,11 +17,12 @@ LATE_RECEIVES = 3
 NAKS_PER_LATE_RECEIVE = 3
 
 
-@pytest.fixture
-def run(guest, tmp_path):
+@pytest.fixture(params=[False, True], ids=["port", "udp"])
+def run(request, guest, tmp_path):
     """Runs a scenario in which one side has every role, and checks the counters and the wire."""
     def run_and_check(scenario, side, writes_with_immediate=0):
-        result = RunResult(run_plan(guest, Plan((scenario,), side, side, side), tmp_path))
+        plan = Plan((scenario,), side, side, side, over_udp=request.param)
+        result = RunResult(run_plan(guest, plan, tmp_path))
         check_counters_agree(result, writes_with_immediate)
         check_wire(result)
         return result

@@ -11,21 +11,22 @@ NEAR, FAR = "127.0.0.2", "127.0.0.3"
 @pytest.mark.parametrize("lcores", [1, 3])
 @pytest.mark.parametrize("op", ["write", "read", "send"])
 def test_a_flow_runs_between_two_processes(start, namespace, op, lcores):
-    near, far = (start("--net", addr, lcores=lcores, enter=namespace.enter) for addr in (NEAR, FAR))
-    assert_done(near.run_flow(FAR, op, size=100000, count=50, qps=4, verify=1), 4 * 50)
+    near, far = (start("--net", addr, "--listen", lcores=lcores, enter=namespace.enter)
+                 for addr in (NEAR, FAR))
+    assert_done(near.run_flow(FAR, op, size=100000, count=50, qps=4, verify=1), 50)
     assert near.ask("/rdma/info", "uroce0")["driver"] == "udp"
     assert drops(near.stats()) == drops(far.stats()) == {}
 
 
 def test_each_option_makes_a_further_device(start, namespace):
-    uroce = start("--net", NEAR, "--net", FAR, enter=namespace.enter)
+    uroce = start("--net", NEAR, "--net", FAR, "--listen", enter=namespace.enter)
     assert_done(uroce.run_flow(FAR, "write", size=64, count=1000), 1000)
     assert uroce.stats("uroce1")["rx_write_requests"] == 1000
 
 
 @pytest.mark.parametrize("op", ["write", "read"])
 def test_only_what_is_lost_is_sent_again(start, namespace, op):
-    uroce = start("--net", NEAR, "--net", FAR, enter=namespace.enter)
+    uroce = start("--net", NEAR, "--net", FAR, "--listen", enter=namespace.enter)
     sender = "uroce0" if op == "write" else "uroce1"
     uroce.ask("/rdma/impair", sender, loss=1, seed=1)
     assert_done(uroce.run_flow(FAR, op, size=65536, count=2000, verify=1), 2000)

@@ -219,7 +219,7 @@ def test_a_group_shares_the_device_of_its_directory(host, team):
         for group in "hw_counters", "poll":
             counters |= json.loads(host.start(user, UROCE_STAT, "-j", "cmd",
                                               f"/rdma/stats,uroce0,group={group}", **team).wait())
-        assert (counters["rdma_recvs"], counters["direct_pkts"]) == (40, 0)
+        assert (counters["rx_read_requests"], counters["direct_pkts"]) == (10, 0)
 
 
 def test_a_member_can_not_open_what_describes_anothers_memory(host, team):

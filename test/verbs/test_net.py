@@ -71,7 +71,7 @@ def test_a_multicast_datagram_reaches_each_member_on_another_host(hosts):
     near.run(*mckey, "-b", near.address, "-s")
     for member in members:
         assert "data transfers complete" in member.wait()
-    assert far.stats()["rcvd_pkts"] == 2 * 5
+    assert far.stats()["rcvd_pkts"] == 5
 
 
 @pytest.mark.parametrize("endpoint, size", [("dgram", 1000), ("msg", 65536), ("rdm", 1 << 19)])

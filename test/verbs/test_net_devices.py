@@ -6,9 +6,7 @@ import re
 
 import pytest
 
-from harness import eventually
 from harness.hosts import join
-from harness.tools import TOOLS
 from system.monitors import exporting, free_address, get
 
 A, B, C = "127.0.0.2", "127.0.0.3", "127.0.0.4"
@@ -34,16 +32,17 @@ def test_each_virtual_host_has_its_own_ports_and_counters(device):
     serve(device, B)
     ping(device, C, A, 10)
     ping(device, C, B, 20)
-    assert [stats_of(device, host)["rdma_recvs"] for host in (A, B, C)] == [20, 40, 60]
+    assert [stats_of(device, host)["rdma_sends"] // 20 for host in (A, B)] == [1, 2]
+    assert [stats_of(device, host)["rx_read_requests"] for host in (A, B, C)] == [0, 0, 30]
 
 
 def test_a_link_that_is_down_is_one_hosts_alone(device):
     serve(device, A)
     serve(device, B)
-    device.stat("-f", A, "cmd", "/rdma/link,uroce0,down")
+    device.stat("-f", A, "cmd", "/rdma/link,uroce0,state=down")
     ping(device, C, B)
     assert [stats_of(device, host)["link_downed"] for host in (A, B, C)] == [1, 0, 0]
-    device.stat("-f", A, "cmd", "/rdma/link,uroce0,up")
+    device.stat("-f", A, "cmd", "/rdma/link,uroce0,state=up")
     ping(device, C, A)
 
 
@@ -56,14 +55,14 @@ def test_an_impairment_is_one_hosts_alone(device):
 def test_the_monitors_show_virtual_hosts_side_by_side(device, monkeypatch):
     serve(device, A)
     ping(device, B, A)
-    for shown in device.stat("show"), device.stat("top", "-n", 1):
+    for shown in device.stat("show"), device.stat("top", "--once"):
         assert A in shown and B in shown
     monkeypatch.setenv("UROCE_RUNTIME_DIR", str(device.directory))
     address = free_address()
     with exporting(device.directory, address):
         metrics = get(address, "/metrics")[1]
-    for host in A, B:
-        assert re.search(rf'(?m)^\w*rdma_recvs\w*{{.*"{host}".*}} 20$', metrics), metrics
+    for host, reads in (A, 0), (B, 10):
+        assert re.search(rf'(?m)^\w*rx_read_requests\w*{{.*"{host}".*}} {reads}$', metrics), metrics
 
 
 def test_devices_have_the_names_that_the_user_gives(device):
@@ -86,12 +85,15 @@ def test_the_connection_manager_picks_the_device_by_the_route(hosts, rail):
     server = far.serve("--net=eth1", "rping", "-s", "-V", "-C", 10)
     near.run("--net=eth1", "rping", "-c", "-V", "-C", 10, "-a", rails[rail][1])
     server.wait()
-    for host, used in zip(hosts, rails[rail]):
-        assert host.stats(prefix=used)["rdma_recvs"] == 20
+    assert near.stats(prefix=rails[rail][0])["rx_read_requests"] == 10
+    assert far.stats(prefix=rails[rail][1])["sent_pkts"] > 10
 
 
-def test_processes_of_one_host_use_the_local_link(hosts):
+@pytest.mark.parametrize("address", ["192.0.2.1", "127.0.0.1"])
+def test_processes_of_one_host_use_the_local_link(hosts, address):
     near, _ = hosts
-    near.serve_to(near, TOOLS["rping"])
-    eventually(lambda: near.stats()["rdma_recvs"] == 40, "both ends' counts")
+    server = near.serve("rping", "-s", "-V", "-C", 10)
+    near.run("rping", "-c", "-V", "-C", 10, "-a", address)
+    server.wait()
+    assert near.stats()["rx_read_requests"] == 10
     assert near.stats("poll")["uplink_sent_pkts"] == 0

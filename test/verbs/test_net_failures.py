@@ -2,6 +2,7 @@
 """`uroce-run --net` among processes that die, junk on its port, and networks that are wrong."""
 
 import random
+import signal
 import subprocess
 import sys
 import time
@@ -76,8 +77,7 @@ def send_datagrams(sender: Host, receiver: Host, kind: str, count: int) -> None:
 
 
 def resident_kib(pid: int) -> int:
-    [child] = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return int(Path(f"/proc/{child}/statm").read_text().split()[1]) * 4
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4
 
 
 def dropped(host: Host) -> int:
@@ -102,10 +102,9 @@ def test_junk_is_counted_and_takes_bounded_memory(hosts):
 def test_what_overflows_the_socket_is_counted(hosts):
     near, far = hosts
     server = far.serve("rping", "-s")
-    [child] = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
-    subprocess.run(["kill", "-STOP", child], check=True)
+    server.process.send_signal(signal.SIGSTOP)
     send_datagrams(near, far, "junk", 30000)
-    subprocess.run(["kill", "-CONT", child], check=True)
+    server.process.send_signal(signal.SIGCONT)
     eventually(lambda: dropped(far) == 30000, "all junk to be counted")
     assert far.stats()["port_missed_pkts"] > 0
 

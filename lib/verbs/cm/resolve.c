@@ -7,6 +7,16 @@
 /* A request past the backlog is dropped, as on Linux. A long backlog saves the peer's retry. */
 #define MIN_BACKLOG 1024
 
+/* Whether `ip` only says "this host". Over UDP, the rest of 127.0.0.0/8 are virtual hosts. */
+static bool is_mere_loopback(const struct verbs_device *dev, const struct uroce_addr *ip)
+{
+	struct uroce_addr localhost = cma_loopback_like(ip);
+
+	if (!dev_config_is_net(&dev->config))
+		return addr_is_loopback(ip);
+	return uroce_addr_equal(ip, &localhost) && !dev_config_has_addr(&dev->config, ip);
+}
+
 static int check_source(struct cma_id *id, const struct sockaddr *address)
 {
 	struct uroce_addr ip;
@@ -16,9 +26,7 @@ static int check_source(struct cma_id *id, const struct sockaddr *address)
 	ip = addr_of_socket(address);
 	if (cma_ip_is_wildcard(&ip) || host_addrs_use(id->dev, &ip))
 		return 0;
-	if (addr_is_loopback(&ip) && !dev_config_is_net(&id->dev->config))
-		return 0;
-	return -EADDRNOTAVAIL;
+	return is_mere_loopback(id->dev, &ip) ? 0 : -EADDRNOTAVAIL;
 }
 
 void cma_attach_to_device(struct cma_id *id)
@@ -53,10 +61,8 @@ static int bind_source(struct cma_id *id, const struct sockaddr *address, bool r
 		return error;
 	cma_id_activate(id, CMA_BOUND);
 	ip = addr_of_socket(source);
-	/* As on Linux, a wildcard or loopback address gives no device. libfabric checks that. A
-	 * virtual host's address is no mere loopback, though. */
-	if (!cma_ip_is_wildcard(&ip) &&
-	    (!addr_is_loopback(&ip) || dev_config_is_net(&id->dev->config)))
+	/* As on Linux, a wildcard or loopback address gives no device. libfabric checks that. */
+	if (!cma_ip_is_wildcard(&ip) && !is_mere_loopback(id->dev, &ip))
 		cma_attach_to_device(id);
 	return 0;
 }
@@ -166,6 +172,13 @@ int rdma_listen(struct rdma_cm_id *public, int backlog)
 	return fail_with_minus_one(is_on_all ? listen_on_other_devices(id, backlog) : error);
 }
 
+/* To a virtual host, 127.0.0.1 may be another. */
+static bool means_own_address(const struct verbs_device *dev, const struct uroce_addr *peer)
+{
+	return dev_config_is_net(&dev->config) && is_mere_loopback(dev, peer) &&
+	       !addr_is_loopback(&dev->config.addrs[0].addr);
+}
+
 /* Replaces a wildcard source or peer with a real address, and checks the route to the peer. */
 static int resolve_both_addrs(struct cma_id *id)
 {
@@ -176,7 +189,7 @@ static int resolve_both_addrs(struct cma_id *id)
 	struct uroce_addr source;
 	int error;
 
-	if (cma_ip_is_wildcard(&peer)) {
+	if (cma_ip_is_wildcard(&peer) || means_own_address(id->dev, &peer)) {
 		peer = dev_config_is_net(&id->dev->config)
 			       ? uroce_device_source_for(id->dev->core, &peer)
 			       : cma_loopback_like(&peer);
