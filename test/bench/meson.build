@@ -3,6 +3,7 @@ steady = ['optimization=2', 'b_lto=false']
 
 alias_target('bench-programs', uroce_app, uroce_stat, uroce_run, uroce_verbs,
     executable('limit', 'limit.c', dependencies: crc, override_options: steady),
+    executable('udp-limit', 'udp_limit.c', dependencies: crc, override_options: steady),
     executable('weigh', 'weigh.c', include_directories: includes, link_with: uroce_shared,
         dependencies: dpdk,
     ),

@@ -37,6 +37,11 @@ RATIOS = [
     ("waiting: ib_write_lat", "perftest", UCX, 2),
     ("crowds: 32 processes, all to all, 64 KiB", "verbs", "TCP", 2),
     *((f"crowds: two threads, {size}", "verbs", "one thread", 1.7) for size in ("64 B", "64 KiB")),
+    *((f"hosts: {case}", "perftest", baseline, least)
+      for case, over_ucx in [("8 B pingpong", 1.3), ("64 B write", 20), ("64 KiB write", 2),
+                             ("64 KiB write, MTU 1500", 2)]
+      for baseline, least in [(UCX, over_ucx), ("limit", 0.7)]),
+    *((f"hosts: 64 KiB {op}, 1% loss", "perftest", "no loss", 0.9) for op in ("write", "read")),
 ]
 # A comparison, and the least speed.
 SPEEDS = [
@@ -56,6 +61,8 @@ FIGURES = [
     ("control: register 1 GiB", "verbs", "under", 1000),
     ("control: rdma_cm connections, 32 at a time", "verbs", "at least", 20),
     ("crowds: eight threads on one CQ, slowest over fastest", "verbs", "at least", 50),
+    ("hosts: eight senders, use of the port", "perftest", "at least", 90),
+    ("hosts: eight senders, resent", "perftest", "under", 5),
 ]
 # A cliff: from one point of an axis to the next, the ratio to the limit falls below this factor.
 CLIFF = 0.5

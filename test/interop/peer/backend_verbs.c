@@ -114,6 +114,8 @@ void backend_open(const struct options *chosen)
 {
 	backend.options = chosen;
 	MUST_HOLD(channel = rdma_create_event_channel());
+	/* Under uroce-run, the list keeps the device running, so that it can reject a request. */
+	MUST_HOLD(rdma_get_devices(NULL));
 }
 
 static struct rdma_cm_id *listen_on(struct rdma_event_channel *events, enum rdma_port_space space)
