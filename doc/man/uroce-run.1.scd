@@ -14,12 +14,21 @@ uroce-run - run a verbs program on a RoCEv2 device in user space
 children, on the device uroce0. The device has port 1. GID 0 is link-local, and
 GID 1 is the IPv4 address.
 
-Without *--iface* or *--eal*, that is the _local device_. A user's processes
+Without *--net*, *--iface* or *--eal*, that is the _local device_. A user's processes
 share it through memory, as they would share an adapter, and need no privilege.
 
 It works by LD_PRELOAD, so static and setuid programs find no device.
 
 # OPTIONS
+
+*--net*[=_NAME_|_ADDR_]
+	Reach other hosts over UDP port 4791, at an interface's addresses or at one
+	address. That needs no privilege, and a user's processes share the device.
+	An address of 127.0.0.0/8 makes a virtual host. Repeat the option for
+	further devices.
+
+*--name* _NAME_[,...]
+	The devices' names, in place of uroce0, uroce1 and so on.
 
 *--iface* _NAME_
 	Run on a Linux interface, with its MAC, addresses and MTU. That needs
@@ -35,7 +44,7 @@ It works by LD_PRELOAD, so static and setuid programs find no device.
 	The next hop, with *--iface* or *--eal*.
 
 *--mtu* _BYTES_
-	The link's MTU, with *--iface* or *--eal*.
+	The link's MTU, with *--net*, *--iface* or *--eal*.
 
 *--impair* _SPEC_
 	Impair the frames that each process sends, as in *loss=1,seed=7*.
@@ -60,7 +69,8 @@ It works by LD_PRELOAD, so static and setuid programs find no device.
 
 *UROCE_RUNTIME_DIR*
 	Where the local device keeps its files. Processes with the same directory
-	share the device, also across containers.
+	share the device, also across containers. A directory with the setgid bit
+	and group write permission is shared with that group.
 
 # EXIT STATUS
 
@@ -96,5 +106,5 @@ uroce-run --require-traffic --impair loss=1,seed=1 make check
 *uroce*(1), *uroce-stat*(1)
 
 The manual is in _share/doc/uroce_ under the installation's prefix. Its pages
-_uroce-run.md_ and _verbs.md_ cover each option in full, containers, other
+_uroce-run.md_, _hosts.md_ and _verbs.md_ cover each option in full, containers, other
 hosts, and how the device differs from an adapter.

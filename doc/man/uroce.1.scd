@@ -27,6 +27,10 @@ With neither *-i* nor a command file it serves until SIGINT or SIGTERM.
 *--pair*
 	Add two ring ports that are joined back to back.
 
+*--net* _ADDR_
+	Add a device over the host's UDP, at this address or interface. It needs no
+	privilege. Repeat it for further devices.
+
 *--name* _STEM_
 	Name the devices STEM0, STEM1 and so on.
 

@@ -35,7 +35,7 @@ but each *addr* there is for the next port.
 These are for the whole process, and come before the sections.
 
 	*pair*, *name*, *listen-qps*, *listen-memory*, *interactive*,
-	*cmdline-file*, *json*, *stats-period*, *busy-poll*
+	*net*, *cmdline-file*, *json*, *stats-period*, *busy-poll*
 
 # EXAMPLE
 

@@ -2,6 +2,7 @@
 """`uroce-run --net` between virtual hosts, beside UCX over TCP and bare UDP sockets."""
 
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -84,21 +85,26 @@ def sender_address(index: int) -> str:
 
 def measure_incast(fixtures: Fixtures, counts_resent: bool) -> float:
     """The port's capacity over the goodput, or else all sent packets over those sent again."""
-    words = ["ib_write_bw", "-F", "-x", 0, "-s", 64 * KIB, "-D", INCAST_SECONDS + 2, "-f", 1,
-             "--output=message_rate"]
+    words = ["ib_write_bw", "-F", "-x", 0, "-s", 64 * KIB, "--run_infinitely", "-p"]
+    addresses = list(map(sender_address, range(SENDERS)))
+
+    def total(name: str) -> int:
+        return sum(near.stats(prefix=address)[name] for address in addresses)
+
+    def written() -> tuple[int, float]:
+        return far.stats()["rx_write_requests"], time.monotonic()
+
     with drop_tail_port() as (near, far):
-        servers = [far.serve(*words, "-p", perftest.PORT + index, port=perftest.PORT + index)
-                   for index in range(SENDERS)]
-        clients = [near.start(f"--net={sender_address(index)}", *words, "-p",
-                              perftest.PORT + index, far.address) for index in range(SENDERS)]
-        messages = sum(float(client.wait().split()[-1]) for client in clients) * 1e6
-        for server in servers:
-            server.wait()
-        if not counts_resent:
-            return PORT_MBPS * 1e6 / (messages * 64 * FRAME_BYTES * 8)
-        counters = [near.stats(prefix=sender_address(index)) for index in range(SENDERS)]
-        return (sum(each["sent_pkts"] for each in counters)
-                / max(1, sum(each["retransmitted_pkts"] for each in counters)))
+        for port, address in enumerate(addresses, perftest.PORT):
+            far.serve(*words, port, port=port)
+            near.start(f"--net={address}", *words, port, far.address)
+        time.sleep(INCAST_SECONDS)
+        before, began = written()
+        time.sleep(INCAST_SECONDS)
+        after, ended = written()
+        if counts_resent:
+            return total("sent_pkts") / max(1, total("retransmitted_pkts"))
+        return PORT_MBPS * 1e6 * (ended - began) / ((after - before) * 64 * FRAME_BYTES * 8)
 
 
 CASES = [

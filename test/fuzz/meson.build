@@ -49,6 +49,7 @@ fuzzers = {
         files('commands/commands.c', 'commands/requests.c', 'commands/terminal.c'),
         surroundings + ['control_say', 'uroce_capture_start'],
     ],
+    'udp': [files('udp/udp.c'), []],
     'local': [files('local/local.c', 'local/scribbles.c'), surroundings],
 }
 foreach name, fuzzer : fuzzers

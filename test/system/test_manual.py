@@ -104,6 +104,12 @@ def with_a_peer(shell, script):
     return script
 
 
+def with_a_udp_peer(shell, script):
+    shell.start("uroce-run --net=eth0 rping -s", shell.peer.enter)
+    eventually(lambda: ":4791" in shell.peer.run("ss", "-lun"), "the peer's device")
+    return script
+
+
 def with_a_capture(shell, script):
     shell.type_in_console(f"capture uroce0 lossy.pcap\nflow add uroce0 to {FAR} op write\nwait\n")
     return script
@@ -117,8 +123,8 @@ def on_a_virtual_port(shell, script):
 
 
 SETUPS = {"": lambda shell, script: script, "beside-uroce": beside_uroce,
-          "with-a-peer": with_a_peer, "with-a-capture": with_a_capture,
-          "on-a-virtual-port": on_a_virtual_port}
+          "with-a-peer": with_a_peer, "with-a-udp-peer": with_a_udp_peer,
+          "with-a-capture": with_a_capture, "on-a-virtual-port": on_a_virtual_port}
 
 
 @pytest.fixture

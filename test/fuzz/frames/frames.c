@@ -2,9 +2,11 @@
 /* Feeds forged, repeated and raw frames to live QPs, between the peer's real frames. */
 #include "program.h"
 
+#define SACK_BYTES 20
+
 static uint8_t take_opcode(enum uroce_qp_type type)
 {
-	static const uint8_t rare[] = {SEND_LAST_INV, SEND_ONLY_INV, ATOMIC_WRITE, CNP};
+	static const uint8_t rare[] = {SEND_LAST_INV, SEND_ONLY_INV, ATOMIC_WRITE, CNP, SACK};
 
 	if (take_chance(8))
 		return take_near(take_of(rare), 1);
@@ -44,6 +46,17 @@ static void forge_fields(struct sim_packet *packet)
 	packet->qkey = take_near(SIM_QKEY, 4);
 }
 
+/* A horizon and some gaps, mostly near the PSN. */
+static void forge_sack(struct sim_packet *packet, uint8_t payload[SACK_BYTES])
+{
+	packet->syndrome = take_near(NAK_SEQUENCE, 1);
+	packet->length = take_near(4 + 4 * take_below(SACK_BYTES / 4), 1) % (SACK_BYTES + 1);
+	packet->payload = payload;
+	put_be(payload, 4, take_near(take_below(16), 4));
+	for (unsigned int at = 4; at < SACK_BYTES; at += 2)
+		put_be(payload + at, 2, take_near(take_below(8), 2));
+}
+
 static void forge_packet(void)
 {
 	const struct pair *pair = take_pair();
@@ -58,7 +71,9 @@ static void forge_packet(void)
 		.dest_qpn = pair->b->qpn,
 		.source_qpn = pair->a->qpn,
 	};
-	bool is_response = packet.opcode >= READ_FIRST && packet.opcode <= ATOMIC_ACK;
+	bool is_response = (packet.opcode >= READ_FIRST && packet.opcode <= ATOMIC_ACK) ||
+			   packet.opcode == SACK;
+	uint8_t sack[SACK_BYTES];
 	struct sim_bytes frame;
 
 	if (pair->type == UROCE_QP_UD && (flags & 16)) {
@@ -69,7 +84,12 @@ static void forge_packet(void)
 	packet.psn = is_response ? status.unacked_psn : status.attr.rq_psn;
 	/* Duplicates and gaps are what the transport is about. */
 	packet.psn = take_near(packet.psn + (flags >= 192 ? take_below(9) - 5 : 0), 3);
-	forge_fields(&packet);
+	if (flags & 32)
+		packet.reserved = (SIM_OFFER | take_near(0, 1)) & 0x7f;
+	if (packet.opcode == SACK)
+		forge_sack(&packet, sack);
+	else
+		forge_fields(&packet);
 	frame_make_roce(&frame, &path, &packet);
 	deliver(&frame);
 }
@@ -112,6 +132,7 @@ static void open_world(void)
 		.engines = link & 4 ? 2 : 1,
 		.burst = link & 8 ? 2 : 0,
 		.cold_start = true,
+		.may_drop = {link & 64, link & 192},
 	});
 	if (link & 16)
 		sim_enable_counters(sim->b, "*", true);

@@ -6,6 +6,7 @@
 
 #include "capture.h"
 #include "runner.h"
+#include "wire/icrc_patch.h"
 
 #define ETHER_LENGTH 14
 
@@ -72,6 +73,54 @@ static void zlib_and_isal_give_the_same_icrc(void **state)
 	icrc_crc32 = chosen;
 }
 
+static uint32_t icrc_of(const uint8_t *ip, uint32_t length)
+{
+	return icrc_compute(icrc_seed(ip), ip, length);
+}
+
+static void patch_gives_the_icrc_of_another_id_and_port(void **state)
+{
+	static struct icrc_patch_cache cache;
+	static uint8_t ip[4200] = {0x45};
+	uint64_t seed = 1;
+
+	for (uint32_t length = 44; length <= sizeof(ip); length += 4) {
+		const struct icrc_patch *patch = icrc_patch_for(&cache, length - 20);
+		uint16_t id = random_below(&seed, 1 << 16), port = random_below(&seed, 1 << 16);
+		uint32_t before, id_delta;
+		uint16_t found;
+
+		runner_case("length %u", length);
+		ip[length - 5] = length;
+		memset(ip + 4, 0, 2);
+		memset(ip + 20, 0, 2);
+		before = icrc_of(ip, length);
+		memcpy(ip + 4, &id, 2);
+		id_delta = icrc_of(ip, length) ^ before;
+		assert_int_equal(icrc_patch_delta(patch->id_bits, id), id_delta);
+		assert_true(icrc_patch_find_id(patch, id_delta, &found));
+		assert_int_equal(found, id);
+		memcpy(ip + 20, &port, 2);
+		assert_int_equal(icrc_of(ip, length),
+				 before ^ id_delta ^ icrc_patch_delta(patch->port_bits, port));
+	}
+}
+
+static void one_damage_in_65536_passes_for_another_id(void **state)
+{
+	static struct icrc_patch_cache cache;
+	const struct icrc_patch *patch = icrc_patch_for(&cache, 1048);
+	unsigned int passed = 0;
+	uint64_t seed = 1;
+	uint16_t found;
+
+	for (unsigned int i = 0; i < 32 << 16; i++)
+		passed += icrc_patch_find_id(patch, random_below(&seed, UINT32_MAX), &found);
+	assert_in_range(passed, 16, 48);
+}
+
 TOPIC("wire_icrc", cmocka_unit_test(only_the_variant_fields_may_change),
       cmocka_unit_test(appended_icrc_is_the_one_that_rxe_sent),
-      cmocka_unit_test(zlib_and_isal_give_the_same_icrc))
+      cmocka_unit_test(zlib_and_isal_give_the_same_icrc),
+      cmocka_unit_test(patch_gives_the_icrc_of_another_id_and_port),
+      cmocka_unit_test(one_damage_in_65536_passes_for_another_id))
