@@ -116,6 +116,8 @@
 #define PORT_OWNER_TIMEOUT_US 500000
 /* Closing a device waits this long for a thread's end, which a hook on free may block. */
 #define THREAD_JOIN_TIMEOUT_NS (500 * NS_PER_MS)
+/* _exit and exec wait this long for a device's lock, to send the packets that it holds back. */
+#define SUDDEN_END_TIMEOUT_NS (20 * NS_PER_MS)
 /* A sysfs tree is removed once unused for this long. A program may keep its directories open. */
 #define SYSFS_TREE_UNUSED_SECONDS 3600
 

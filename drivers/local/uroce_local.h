@@ -109,8 +109,7 @@ void uroce_local_set_polling(struct uroce_link *link, bool has_armed_cq);
 bool uroce_local_is_polling(struct uroce_link *link);
 /* Says that the engine's thread is running, unless the program polls. */
 void uroce_local_set_awake(struct uroce_link *link);
-/* Says that nobody steps the engine any more. Returns true if it needs a step for earlier frames.
- */
+/* Says that nobody steps the engine any more. Returns true if earlier frames need a step. */
 bool uroce_local_set_asleep(struct uroce_link *link);
 /* Whether the next step has anything to receive; and whether that comes from this process. */
 bool uroce_local_has_frames(struct uroce_link *link);

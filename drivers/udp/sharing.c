@@ -37,7 +37,7 @@
 
 /* A member holds the lock of byte `slot` of the table's file. */
 struct member {
-	_Atomic uint16_t is_present; /* or dead, and not yet noticed */
+	_Atomic uint16_t is_present; /* bound; or dead, and not yet noticed */
 	_Atomic uint16_t position;   /* the socket's index plus 1, or 0 if unknown */
 	_Atomic uint16_t ports[PORTS_PER_MEMBER];
 };
@@ -243,15 +243,13 @@ static int try_join(struct udp *udp, unsigned int index)
 	if (error != 0)
 		return error == -EAGAIN ? -EADDRINUSE : error;
 	clear_member(share->table, slot);
-	share->table->members[slot].is_present = true;
 	check_members(share, slot, SLOTS);
-	if (count_members(share->table) <= 1)
+	if (count_members(share->table) == 0)
 		error = port_check_free(udp, &udp->host.addrs[index].addr);
 	if (error == 0)
 		error = receiver_open(receiver_of(udp, index), udp, udp_queue_at(udp, 0)->rx.epoll);
-	/* Two that wait for a taken port must not take each other for its holder. */
-	if (error != 0)
-		clear_member(share->table, slot);
+	/* Not sooner: two that wait for a taken port would take each other for its holder. */
+	share->table->members[slot].is_present = error == 0;
 	return error;
 }
 

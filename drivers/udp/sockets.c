@@ -20,17 +20,11 @@ struct option {
 	int value;
 };
 
-#define FOR_BOTH(level, name)                                                                      \
-	{                                                                                          \
-		{level, name},                                                                     \
-		{                                                                                  \
-			level, name                                                                \
-		}                                                                                  \
-	}
+#define FOR_BOTH(level, name) .names[0] = {level, name}, .names[1] = {level, name}
 
 static const struct option receiver_options[] = {
-	{FOR_BOTH(SOL_SOCKET, SO_RCVBUF), WANTED_BUFFER_BYTES},
-	{FOR_BOTH(SOL_UDP, UDP_GRO), 1},
+	{FOR_BOTH(SOL_SOCKET, SO_RCVBUF), .value = WANTED_BUFFER_BYTES},
+	{FOR_BOTH(SOL_UDP, UDP_GRO), .value = 1},
 	{{{SOL_IP, IP_RECVTOS}, {SOL_IPV6, IPV6_RECVTCLASS}}, 1},
 	{{{SOL_IP, IP_RECVTTL}, {SOL_IPV6, IPV6_RECVHOPLIMIT}}, 1},
 	/* Otherwise a group's socket would get the group's packets from every interface. */
@@ -40,9 +34,8 @@ static const struct option receiver_options[] = {
 };
 
 static const struct option sender_options[] = {
-	{FOR_BOTH(SOL_SOCKET, SO_SNDBUF), WANTED_BUFFER_BYTES},
-	/* RoCE forbids fragments. This also makes the IPv4 ids of an unconnected socket start at 0.
-	 */
+	{FOR_BOTH(SOL_SOCKET, SO_SNDBUF), .value = WANTED_BUFFER_BYTES},
+	/* RoCE forbids fragments. This also makes an unconnected socket's IPv4 ids start at 0. */
 	{{{SOL_IP, IP_MTU_DISCOVER}, {SOL_IPV6, IPV6_MTU_DISCOVER}}, IP_PMTUDISC_DO},
 	{{{SOL_IP, IP_RECVERR}, {SOL_IPV6, IPV6_RECVERR}}, 1},
 };
@@ -100,8 +93,7 @@ int receiver_open(struct receiver *receiver, const struct udp *udp, int epoll)
 
 	if (socket < 0)
 		return socket;
-	/* Each socket of a group gets a copy. Of those that share a unicast address, one gets it.
-	 */
+	/* Each socket of a group gets a copy. At a unicast address, only one gets it. */
 	if (uroce_addr_is_multicast(&receiver->addr))
 		error = set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
 	else if (udp->config.proc_slot != 0 || udp->config.engines > 1)
@@ -184,6 +176,7 @@ int sender_open(struct sender *sender, const struct udp *udp, const struct uroce
 void sender_set_marks(struct sender *sender, bool is_v6, struct ip_marks marks)
 {
 	int level = is_v6 ? SOL_IPV6 : SOL_IP;
+	int saved_errno = errno;
 
 	if (set_option(sender->socket, level, is_v6 ? IPV6_TCLASS : IP_TOS, marks.traffic_class) ==
 		    0 &&
@@ -192,6 +185,7 @@ void sender_set_marks(struct sender *sender, bool is_v6, struct ip_marks marks)
 		sender->marks = marks;
 	else
 		sender->marks = (struct ip_marks){0};
+	errno = saved_errno;
 }
 
 void sender_close(struct sender *sender)

@@ -173,7 +173,7 @@ static int open_queues(struct udp *udp, char *error)
 	unsigned int count = RTE_MAX(udp->config.engines, 1U);
 	int result = 0;
 
-	udp->link.queues = (struct uroce_link_queue **)calloc(count, sizeof(*udp->link.queues));
+	udp->link.queues = (struct uroce_link_queue **)calloc(count, sizeof(void *));
 	if (udp->link.queues == NULL)
 		result = -ENOMEM;
 	while (result == 0 && udp->link.queue_count < count)

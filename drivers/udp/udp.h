@@ -3,8 +3,8 @@
  * The state of the UDP link, and what the driver's files call in each other.
  *
  * Each queue has two sockets for each address. One is bound to port 4791, and only receives. The
- * other has a source port from RoCE's range, and only sends. System calls within a step are raw, so
- * that they are no cancellation points, and leave the program's errno alone.
+ * other has a source port from RoCE's range, and only sends. The system calls that move packets are
+ * raw, so that they are no cancellation points, and leave the program's errno alone.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 /* Opens a directory, checks its owner and mode, and makes nodes with the modes that fit it. */
 #include "base/directory.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -96,6 +97,40 @@ static int make_own_node(int directory, const char *name, mode_t type)
 	return result == 0 ? 0 : -errno;
 }
 
+static bool is_empty_directory(int directory)
+{
+	_Alignas(struct dirent64) char entries[128];
+	ssize_t length = getdents64(directory, entries, sizeof(entries));
+	unsigned int count = 0;
+
+	for (ssize_t at = 0; at < length; at += ((struct dirent64 *)&entries[at])->d_reclen)
+		count++;
+	return count == 2 && getdents64(directory, entries, sizeof(entries)) == 0;
+}
+
+/*
+ * Makes a node, and opens it. A member could swap in a private file or directory of ours between
+ * those two, to have it opened to the group. No FIFO here is private.
+ */
+static int open_new_node(int directory, const char *name, mode_t type)
+{
+	int flags = O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC;
+	int error = type != S_IFREG ? make_own_node(directory, name, type) : 0;
+	struct stat status;
+	int node;
+
+	if (error != 0)
+		return error;
+	node = openat(directory, name, flags | (type == S_IFREG ? O_CREAT | O_EXCL : 0), 0600);
+	if (node < 0)
+		return -errno;
+	if (fstat(node, &status) == 0 && (status.st_mode & S_IFMT) == type &&
+	    (type != S_IFDIR || is_empty_directory(node)))
+		return node;
+	close(node);
+	return -EPERM;
+}
+
 /* The mode is set under another name, so that no member ever finds the node closed to it. */
 static int make_group_node(int directory, const char *name, mode_t type)
 {
@@ -104,15 +139,13 @@ static int make_group_node(int directory, const char *name, mode_t type)
 	int node;
 
 	snprintf(draft, sizeof(draft), "new-%08x", arc4random());
-	error = make_own_node(directory, draft, type);
-	if (error != 0)
-		return error;
-	node = openat(directory, draft, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-	if (node < 0 || fchmod(node, type == S_IFDIR ? S_ISGID | 0770 : 0660) != 0 ||
-	    renameat2(directory, draft, directory, name, RENAME_NOREPLACE) != 0) {
+	node = open_new_node(directory, draft, type);
+	error = node < 0 ? node : 0;
+	if (error == 0 && (fchmod(node, type == S_IFDIR ? S_ISGID | 0770 : 0660) != 0 ||
+			   renameat2(directory, draft, directory, name, RENAME_NOREPLACE) != 0))
 		error = -errno;
+	if (error != 0)
 		unlinkat(directory, draft, type == S_IFDIR ? AT_REMOVEDIR : 0);
-	}
 	if (node >= 0)
 		close(node);
 	return error;

@@ -78,7 +78,7 @@ static void run_until_stopped(struct uroce_engine *const *engines, unsigned int 
 {
 	uint64_t now = uroce_engine_now(engines[0]);
 	uint64_t last_work = now;
-	uint64_t last_work_of[count];
+	uint64_t last_work_of[RTE_MAX(count, 1U)];
 
 	memset(last_work_of, 0, sizeof(last_work_of));
 	for (unsigned int round = 0;; round++) {

@@ -39,11 +39,13 @@ struct __attribute__((packed)) bth {
 #define BTH_BECN 0x40
 /* In `psn`. */
 #define BTH_ACK_REQUEST 0x80000000U
-/* IBA reserves the seven bits below it, and receivers ignore them. See transport/loss/recovery.h.
+/*
+ * IBA reserves the seven bits below it, and receivers ignore them. Some fabrics use the highest for
+ * adaptive routing. For the others, see transport/loss/recovery.h.
  */
 #define BTH_RESERVED_SHIFT 24
-#define BTH_SELECTIVE 0x40
-#define BTH_REPLAY_MASK 0x3f
+#define BTH_SELECTIVE 0x20
+#define BTH_REPLAY_MASK 0x1f
 
 struct __attribute__((packed)) reth {
 	rte_be64_t addr;

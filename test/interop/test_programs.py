@@ -16,7 +16,8 @@ from .link import INTERFACES, LARGEST_MTU, OTHER, set_loss
 # The tool, the side of its server and uroce-run's option, for the cases that the short form runs on
 # one kernel.
 SHORT_FORM = [("rping", "rxe", "iface"), ("rc_pingpong", "uroce", "iface"),
-              ("write_bw-R", "uroce", "iface"), ("rping", "uroce", "net"), ("read_bw", "rxe", "net")]
+              ("write_bw-R", "uroce", "iface"), ("rping", "uroce", "net"),
+              ("read_bw", "rxe", "net")]
 
 
 def cases():

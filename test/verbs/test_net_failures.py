@@ -128,6 +128,16 @@ def test_a_port_that_is_taken_is_named(hosts):
     assert "UDP port 4791 of 192.0.2.1 is taken" in output
 
 
+def test_another_runtime_directory_can_not_share_the_port(hosts):
+    near, far = hosts
+    server = near.serve("rping", "-s", "-V", "-C", 10)
+    with Host(near.namespace, near.address) as rival:
+        for program in [rival.start("ibv_rc_pingpong", "-g", 0, "-p", PORT + i) for i in range(8)]:
+            assert "is taken" in program.wait(1)
+    far.run("rping", "-c", "-V", "-C", 10, "-a", near.address)
+    server.wait()
+
+
 @pytest.mark.parametrize("where, cause", [
     ("192.0.2.77", "192.0.2.77 is not an address of this host"),
     ("eth9", "'eth9' is neither an interface nor an address"),

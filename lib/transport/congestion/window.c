@@ -75,7 +75,7 @@ void window_on_resend(struct uroce_qp *qp, uint32_t packets)
 {
 	struct tx_peer *peer = qp->path.peer;
 	uint64_t window = usable_window(qp);
-	uint64_t amount = packets * (PACKETS_PER_LOSS * PACKET + window / LOSS_DIVISOR);
+	uint64_t amount = packets * ((uint64_t)PACKETS_PER_LOSS * PACKET + window / LOSS_DIVISOR);
 
 	set_window(peer, RTE_MAX(window - RTE_MIN(amount, window), peer->congestion.floor));
 }

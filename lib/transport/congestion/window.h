@@ -4,7 +4,7 @@
  *
  * Go-back-N resends a window for each loss, so a loss halves the window, as in TCP. With selective
  * retransmission a loss is cheap, and takes only a few packets off, while every ACK adds a fraction
- * of one. The window then settles where about 1.5% of the packets are lost, and random loss below
+ * of one. The window then settles where 1 to 3% of the packets are lost, and random loss below
  * that does not slow a sender.
  */
 #pragma once

@@ -169,8 +169,7 @@ static enum uroce_wake review_request(const struct addressee *to, const struct p
 		return UROCE_WAKE_ENGINE;
 	if (cq != NULL)
 		return notify_or_wake(to, cq);
-	/* A program that uses events is awake while its CQ is not armed, and will poll or arm it.
-	 */
+	/* A program that uses events is awake while its CQ is not armed, and will look at it. */
 	if (qp->attrs.recv_cq != 0 && !sender_needs_ack(to, qp))
 		return UROCE_WAKE_POLLERS;
 	return UROCE_WAKE_ENGINE;

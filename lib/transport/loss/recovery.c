@@ -18,6 +18,7 @@ static void check_use(struct timer *timer)
 	struct recovery *recovery = container_of(timer, struct recovery, timer);
 	struct uroce_qp *qp = recovery->qp;
 
+	selective_catch_up(qp);
 	/* A peer that has gone must not keep the engine's buffers. */
 	if (qp->resp.has_gaps && qp->resp.expected_psn == recovery->expected_psn)
 		sack_forget(qp);

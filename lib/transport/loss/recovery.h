@@ -71,6 +71,11 @@ static inline bool qp_path_may_drop(const struct uroce_qp *qp)
 	return qp->transport->link->may_drop && qp_peer_is_remote(qp);
 }
 
+static inline bool packet_offers_selective(const struct uroce_qp *qp, const struct packet *packet)
+{
+	return (packet_reserved_bits(packet) & BTH_SELECTIVE) && qp_path_may_drop(qp);
+}
+
 static inline struct recovery *recovery_of(const struct uroce_qp *qp)
 {
 	return qp->wait != NULL ? qp->wait->recovery : NULL;

@@ -32,8 +32,7 @@ bool reorder_add(struct reorder_buffer *buffer, struct transport *transport,
  */
 struct queued_packet *reorder_take(struct reorder_buffer *buffer, struct transport *transport,
 				   uint32_t psn);
-/* The first gap within `range`. Returns false if there is none. `*run` starts as 0, and is a
- * cursor. */
+/* The first gap within `range`, if there is one. `*run` is a cursor, which starts as 0. */
 bool reorder_find_gap(const struct reorder_buffer *buffer, struct psn_range range,
 		      unsigned int *run, struct psn_range *gap);
 void reorder_clear(struct reorder_buffer *buffer, struct transport *transport);

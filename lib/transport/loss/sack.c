@@ -5,9 +5,10 @@
 #include "transport/responder/resp_tx.h"
 #include "transport/responder/responder.h"
 
+/* Only while `has_gaps`, so that the bit answers our own offer. */
 static void note_offer(struct uroce_qp *qp, const struct packet *packet)
 {
-	if (packet_reserved_bits(packet) & BTH_SELECTIVE)
+	if (qp->resp.has_gaps && packet_offers_selective(qp, packet))
 		qp->resp.is_selective = true;
 }
 
@@ -15,13 +16,10 @@ static void note_offer(struct uroce_qp *qp, const struct packet *packet)
 static struct psn_range psns_of(const struct uroce_qp *qp, const struct packet *packet,
 				uint32_t psn)
 {
-	uint32_t replays = responder_replay_count(qp, packet);
-	uint32_t count = 1;
+	uint32_t count = RTE_MAX(responder_replay_count(qp, packet), 1U);
 
-	if (packet_operation(packet) == OPERATION_READ)
-		count = replays
-				?: psn_count(rte_be_to_cpu_32(packet_reth(packet)->length),
-					     qp->mtu_shift);
+	if (packet_operation(packet) == OPERATION_READ && responder_replay_count(qp, packet) == 0)
+		count = psn_count(rte_be_to_cpu_32(packet_reth(packet)->length), qp->mtu_shift);
 	return (struct psn_range){psn, psn + count};
 }
 
@@ -63,15 +61,20 @@ static bool can_go_on(const struct responder *resp)
 	return resp->is_selective && !resp->nak_sent && resp->queued_count == 0;
 }
 
-void sack_drain(struct uroce_qp *qp, const struct packet *packet, uint32_t psn_before_packet)
+void sack_on_request(struct uroce_qp *qp, const struct packet *packet, uint32_t psn_before_packet)
 {
-	struct transport *transport = qp->transport;
-	struct responder *resp = &qp->resp;
-
 	if (packet_psn(packet, psn_before_packet) != psn_before_packet ||
 	    responder_replay_count(qp, packet) != 0)
 		return;
 	note_offer(qp, packet);
+	sack_drain(qp);
+}
+
+void sack_drain(struct uroce_qp *qp)
+{
+	struct transport *transport = qp->transport;
+	struct responder *resp = &qp->resp;
+
 	/* A request may fail the QP, which frees the recovery and clears `has_gaps`. */
 	while (resp->has_gaps && can_go_on(resp)) {
 		struct queued_packet *next =

@@ -9,8 +9,10 @@
 
 /* For a request ahead of the expected one. Returns false if it is to be dropped as usual. */
 bool sack_hold(struct uroce_qp *qp, const struct packet *packet, uint32_t psn);
-/* While `has_gaps`, after each packet: executes the requests that no gap precedes any more. */
-void sack_drain(struct uroce_qp *qp, const struct packet *packet, uint32_t psn_before_packet);
+/* These two are for a QP that `has_gaps`. Call the first after each packet. */
+void sack_on_request(struct uroce_qp *qp, const struct packet *packet, uint32_t psn_before_packet);
+/* Executes the requests that no gap precedes any more. */
+void sack_drain(struct uroce_qp *qp);
 /* Writes the payload of an OP_SACK, in at most ROCE_MIN_MTU bytes. Returns its length. */
 uint32_t sack_format(const struct uroce_qp *qp, struct sack *sack);
 /* Drops the requests that are held. */

@@ -25,18 +25,23 @@ static bool is_lost(struct scoreboard *board, uint32_t psn)
 	return *lost_word(board, psn) >> psn % 64 & 1;
 }
 
-/* The scoreboard, with its horizons moved up to psn.unacked. NULL if there is none to be had. */
+void selective_catch_up(struct uroce_qp *qp)
+{
+	struct scoreboard *board = &qp->wait->recovery->board;
+
+	board->executed_end = psn_max(board->executed_end, qp->req.psn.unacked);
+	board->request_horizon = psn_max(board->request_horizon, board->executed_end);
+}
+
+/* NULL if there is none to be had. */
 static struct scoreboard *get_board(struct uroce_qp *qp)
 {
 	struct recovery *recovery = recovery_get(qp);
-	struct scoreboard *board;
 
 	if (recovery == NULL)
 		return NULL;
-	board = &recovery->board;
-	board->executed_end = psn_max(board->executed_end, qp->req.psn.unacked);
-	board->request_horizon = psn_max(board->request_horizon, board->executed_end);
-	return board;
+	selective_catch_up(qp);
+	return &recovery->board;
 }
 
 /* Past the newest PSN whose fate is known. */
@@ -136,7 +141,7 @@ bool selective_on_early_response(struct uroce_qp *qp, const struct packet *packe
 	bool has_data = packet_operation(packet) != OPERATION_NONE;
 	struct scoreboard *board;
 
-	if (qp->req.has_offered && has_data && (packet_reserved_bits(packet) & BTH_SELECTIVE))
+	if (qp->req.has_offered && has_data && packet_offers_selective(qp, packet))
 		accept_offer(qp);
 	if (!qp->req.is_selective || qp->req.retry.recovering ||
 	    psn - qp->req.psn.unacked >= MAX_RECOVERY_SPAN || (board = get_board(qp)) == NULL)
@@ -186,8 +191,7 @@ bool selective_on_nak(struct uroce_qp *qp, const struct packet *packet, uint32_t
 	bool is_sack = packet->bth->opcode == OP_SACK;
 	struct scoreboard *board;
 
-	if (!may_be_selective(qp) ||
-	    (!is_sack && !(packet_reserved_bits(packet) & BTH_SELECTIVE)) ||
+	if (!may_be_selective(qp) || (!is_sack && !packet_offers_selective(qp, packet)) ||
 	    (is_sack && packet->payload_length < sizeof(struct sack)))
 		return false;
 	accept_offer(qp);

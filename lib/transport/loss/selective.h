@@ -18,16 +18,16 @@ void selective_offer(struct uroce_qp *qp);
 void selective_drain(struct uroce_qp *qp);
 /* Has the newest packet resent, whose answer shows any loss before it. False: go back N. */
 bool selective_probe(struct uroce_qp *qp);
-/* While `has_lost`: resends up to `budget` packets. Returns false if the QP must wait for an event.
- */
+/* While `has_lost`: resends up to `budget` packets. False: the QP must wait for an event. */
 bool selective_resend(struct uroce_qp *qp, unsigned int budget, struct tx_burst *burst);
 
+/* Moves a recovery's horizons up to psn.unacked, before they look like the future. */
+void selective_catch_up(struct uroce_qp *qp);
 bool selective_is_recovering(const struct uroce_qp *qp);
 /* For a QP that has a recovery, when it goes back N. */
 void selective_forget(struct uroce_qp *qp);
 
-/* Where a QP whose window begins at `unacked` would have to stop, given what arrived behind gaps.
- */
+/* The end of the QP's window, which what has arrived behind gaps moves on. */
 uint32_t selective_window_end(const struct uroce_qp *qp);
 uint32_t selective_packets_in_network(const struct uroce_qp *qp);
 

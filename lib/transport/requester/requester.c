@@ -259,12 +259,12 @@ static __rte_always_inline enum send_result send_packet(struct uroce_qp *qp, str
 	uint8_t opcode = wr_table[wqe->opcode].opcodes[packet_place(offset == 0, last)] |
 			 qp->type.opcode_base;
 	uint32_t flags = opcode_table[opcode].flags;
-	uint32_t psn_word = (req->psn.next & PSN_MASK) | (uint32_t)req->bth_bits
-								 << BTH_RESERVED_SHIFT;
+	uint32_t psn_word = req->psn.next & PSN_MASK;
 	uint32_t length = 0;
 	uint8_t bth_flags = 0;
 	struct tx_packet out;
 
+	psn_word |= (uint32_t)req->bth_bits << BTH_RESERVED_SHIFT;
 	if (flags & OPF_PAYLOAD)
 		length = last ? wqe->length - offset : qp->attr.mtu;
 	/* Only a packet that completes a receive may ask for a solicited event. */
@@ -480,8 +480,7 @@ __rte_noinline unsigned int requester_send(struct uroce_qp *qp, unsigned int bud
 	if (unlikely(req->has_lost)) {
 		result = selective_resend(qp, RTE_MIN(budget, room), &burst) ? ADVANCED : BLOCKED;
 		resends_more = result == ADVANCED && req->has_lost;
-		/* A new packet follows the old ones, so that its arrival shows if they were lost.
-		 */
+		/* The arrival of one new packet will show whether the old ones were lost. */
 		room = req->has_lost ? burst.packets != 0 : room - RTE_MIN(room, burst.packets);
 		budget += req->has_lost;
 		end_psn = psn_min(end_psn, req->psn.next + room);

@@ -27,8 +27,7 @@
 #define PROBE_SLACK_NS (10 * NS_PER_US)
 #define DEFAULT_RTT_NS (200 * NS_PER_US)
 
-/* A QP that waits past its timeout looks again after a quarter of that wait, within these bounds.
- */
+/* A QP past its timeout looks again after a quarter of that wait, within these bounds. */
 #define MIN_RECHECK_NS (100 * NS_PER_US)
 #define MAX_RECHECK_NS (100 * NS_PER_MS)
 #define RECHECK_DIVISOR 4

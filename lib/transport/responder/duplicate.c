@@ -108,7 +108,7 @@ void responder_answer_duplicate(struct uroce_qp *qp, const struct packet *packet
 	struct responder *resp = &qp->resp;
 
 	qp_count(qp, CNT_DUPLICATE_REQUEST, 1);
-	if (qp_path_may_drop(qp) && (packet_reserved_bits(packet) & BTH_SELECTIVE))
+	if ((packet->flags & OPF_RD_ATOMIC) && packet_offers_selective(qp, packet))
 		resp->is_selective = true;
 	/* A "duplicate" before any request was executed means that the two ends' PSNs differ. */
 	if (resp->expected_psn == qp->attr.rq_psn && resp->msn == 0)

@@ -87,7 +87,7 @@ static __rte_always_inline enum memory_result load_staged(struct uroce_qp *qp,
 	if (unlikely(result != MEMORY_DONE))
 		return result;
 	memcpy(payload, staged, length);
-	if (unlikely(rest != 0) && length < resource->length)
+	if (unlikely(rest != 0) && length < resource->length && !resource->is_replay)
 		save_line_rest(qp, resource, staged + length, rest);
 	return MEMORY_DONE;
 }

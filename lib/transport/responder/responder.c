@@ -231,5 +231,5 @@ void responder_receive(struct uroce_qp *qp, const struct packet *packet)
 
 	responder_accept(qp, packet);
 	if (unlikely(qp->resp.has_gaps))
-		sack_drain(qp, packet, expected_psn);
+		sack_on_request(qp, packet, expected_psn);
 }

@@ -17,10 +17,7 @@ uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet);
 static inline uint32_t responder_replay_count(const struct uroce_qp *qp,
 					      const struct packet *packet)
 {
-	uint8_t bits;
-
-	if (likely(packet->bth->opcode != OP_READ_REQUEST))
+	if (likely(packet->bth->opcode != OP_READ_REQUEST) || !qp->resp.is_selective)
 		return 0;
-	bits = packet_reserved_bits(packet);
-	return (bits & BTH_SELECTIVE) && qp->transport->link->may_drop ? bits & BTH_REPLAY_MASK : 0;
+	return packet_reserved_bits(packet) & BTH_REPLAY_MASK;
 }

@@ -2,6 +2,7 @@
 /* Begins, resumes and gives up a responder's wait. */
 #include "transport/responder/wait.h"
 
+#include "transport/loss/sack.h"
 #include "transport/qp/count.h"
 #include "transport/qp/page_faults.h"
 #include "transport/requester/retry.h"
@@ -114,6 +115,9 @@ void responder_resume(struct uroce_qp *qp)
 		if (qp->resp.queued_count != 0)
 			packet_queue_pop(qp);
 	}
+	/* The queued packets may have opened a gap, and closed it. */
+	if (qp->resp.has_gaps && (qp->resp.is_selective || !qp->resp.nak_sent))
+		sack_drain(qp);
 	memory_leave(transport->memory, transport->index);
 	publish_expected_psn(qp);
 	publish_owed(qp);

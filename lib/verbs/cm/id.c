@@ -105,8 +105,7 @@ void cma_id_close(struct cma_id *id)
 	id->state = CMA_CLOSED;
 }
 
-/* Leaves the id idle, and appends its events to `events`. Returns whether it had reserved a port.
- */
+/* Leaves the id idle, and appends its events to `events`. Returns whether it had a port. */
 static bool leave_device(struct cma_id *id, struct cma_events *events)
 {
 	bool had_port = id->port != NULL;

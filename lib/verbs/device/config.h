@@ -54,7 +54,6 @@ static inline bool dev_config_is_net(const struct dev_config *config)
 bool dev_config_has_addr(const struct dev_config *config, const struct uroce_addr *addr);
 /* Whether an address of the host belongs in the device's `addrs`, as far as those have room. */
 bool dev_config_uses_addr(const struct dev_config *config, const struct netdev_addr *addr);
-/* Opens the device's runtime directory, for a caller whose stack has no room for an error's text.
- */
+/* Opens the device's runtime directory, for a caller with no stack for an error's text. */
 int dev_config_open_rundir(const struct dev_config *config, bool create,
 			   struct uroce_local_rundir **rundir);

@@ -15,6 +15,8 @@
 #define MIN_BATCHED_DEPTH 16
 /* The kernel takes 64 KiB at once, and several of those leave a smaller remainder. */
 #define BATCH_BYTES (512 << 10)
+/* That many bytes take this many bursts at the smallest MTU. */
+#define MAX_FLUSHED_BURSTS (BATCH_BYTES / 256 / NET_BURST)
 /* An ACK waits for a program that has come back within this time, this often in a row. */
 #define RETURN_NS (5 * NS_PER_US)
 #define MIN_PROMPT_RETURNS 4
@@ -89,5 +91,7 @@ void batching_flush(struct progress *progress)
 		return;
 	batching_reset(&progress->batching);
 	uroce_engine_begin(progress->engine);
-	uroce_engine_send(progress->engine);
+	for (unsigned int i = 0; i < MAX_FLUSHED_BURSTS && uroce_engine_send(progress->engine) != 0;
+	     i++)
+		;
 }

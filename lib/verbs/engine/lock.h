@@ -69,15 +69,29 @@ static inline bool engine_try_lock(struct engine_lock *lock)
 	return atomic_compare_exchange_strong(&lock->owner, &none, &lock_self);
 }
 
+static inline void engine_lock_enter(struct engine_lock *lock)
+{
+	if (unlikely(lock->always_disables_cancel || lock->tells_checkers ||
+		     atomic_load_explicit(&lock->sharer_count, memory_order_relaxed) != 0))
+		engine_lock_finish(lock);
+}
+
+/* engine_lock, if that needs no wait for another owner. */
+static inline bool engine_lock_if_free(struct engine_lock *lock)
+{
+	if (!engine_try_lock(lock))
+		return false;
+	engine_lock_enter(lock);
+	return true;
+}
+
 /* The lock is not recursive. */
 static inline void engine_lock(struct engine_lock *lock)
 {
 	if (unlikely(atomic_load_explicit(&lock->spinners, memory_order_relaxed) != 0 ||
 		     !engine_try_lock(lock)))
 		engine_lock_wait(lock);
-	if (unlikely(lock->always_disables_cancel || lock->tells_checkers ||
-		     atomic_load_explicit(&lock->sharer_count, memory_order_relaxed) != 0))
-		engine_lock_finish(lock);
+	engine_lock_enter(lock);
 }
 
 static inline bool engine_lock_has_waiters(const struct engine_lock *lock)

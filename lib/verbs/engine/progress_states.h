@@ -7,8 +7,7 @@ enum progress_state {
 	PROGRESS_SLEEPING,
 	/* The program makes calls. The thread also wakes each tick, for what those calls left. */
 	PROGRESS_TICKING,
-	/* The program polls. The thread leaves the frames to it, and checks each tick that it does.
-	 */
+	/* The program polls. The thread leaves the frames to it, and checks that each tick. */
 	PROGRESS_PASSIVE,
 	PROGRESS_STATES,
 };

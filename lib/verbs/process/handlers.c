@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "verbs/process/handlers.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
 #include "base/checkers.h"
+#include "base/host.h"
 #include "base/private_heap.h"
+#include "uroce_times.h"
 #include "verbs/device/lifecycle.h"
 #include "verbs/device/startup.h"
 #include "verbs/dpdk/port.h"
@@ -46,6 +49,19 @@ bool process_thread_holds_a_lock(void)
 	return false;
 }
 
+/* A signal handler may have interrupted something that the lock's holder waits for. */
+static bool lock_before_sudden_end(struct engine_lock *lock)
+{
+	uint64_t deadline = host_monotonic_ns() + SUDDEN_END_TIMEOUT_NS;
+
+	while (!engine_lock_if_free(lock)) {
+		if (host_monotonic_ns() > deadline)
+			return false;
+		sched_yield();
+	}
+	return true;
+}
+
 void process_before_sudden_end(void)
 {
 	struct verbs_device *dev;
@@ -53,9 +69,8 @@ void process_before_sudden_end(void)
 	DEVICE_FOREACH (dev) {
 		/* The child of a vfork shares the parent's devices, and must leave them alone. */
 		if (!dev->progress.sends_batches || dev->life.pid != getpid() ||
-		    engine_lock_is_held_here(&dev->lock))
+		    engine_lock_is_held_here(&dev->lock) || !lock_before_sudden_end(&dev->lock))
 			continue;
-		engine_lock(&dev->lock);
 		if (dev->progress.run != 0)
 			batching_flush(&dev->progress);
 		engine_unlock(&dev->lock);

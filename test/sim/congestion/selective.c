@@ -135,6 +135,19 @@ static void standard_peer_gets_go_back_n(void **state)
 	}
 }
 
+static void bit_for_adaptive_routing_is_no_offer(void **state)
+{
+	struct sim *sim = start(state, true, true);
+
+	sim_impersonate(sim->b);
+	sim_inject(sim->b, READ_REQUEST, .psn = 1, .reserved = 0x40);
+	sim_inject(sim->b, READ_REQUEST, .psn = 2, .reserved = 0x40);
+	sim_inject(sim->b, READ_REQUEST, .psn = 0, .reserved = 0x40);
+	sim_inject(sim->b, READ_REQUEST, .psn = 0, .reserved = 0x40);
+	sim_inject(sim->b, READ_REQUEST, .psn = 2, .reserved = 0x40);
+	assert_wire(sim, sim->b_to_a, "nak_seq:0 data:0 data:0 nak_seq:1");
+}
+
 static void qp_without_retries_fails_at_its_first_loss(void **state)
 {
 	struct sim *sim = start(state, true, true);
@@ -167,25 +180,24 @@ static void peer_that_leaves_a_gap_keeps_no_buffer(void **state)
 static void transfer_under_loss(struct sim *sim, uint64_t *seed)
 {
 	uint64_t words = *sim_word(sim->b, SIM_BUFFER - 8);
-	uint32_t third = SIM_BUFFER / 4;
+	size_t part = SIM_BUFFER / 4;
 
 	for (unsigned int round = 0; round < 10; round++) {
-		uint32_t written = 1 + random_below(seed, third),
-			 read = 1 + random_below(seed, third);
+		uint32_t written = 1 + random_below(seed, part),
+			 read = 1 + random_below(seed, part);
 		uint64_t first = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, written);
 
-		sim_post(sim->a->ep, UROCE_WR_READ, third, read);
+		sim_post(sim->a->ep, UROCE_WR_READ, part, read);
 		sim_post(sim->a->ep, UROCE_WR_FETCH_ADD, SIM_BUFFER - 8, 8);
-		sim_post(sim->a->ep, UROCE_WR_READ, 2 * third, third);
+		sim_post(sim->a->ep, UROCE_WR_READ, 2 * part, part);
 		sim_post(sim->a->ep, UROCE_WR_WRITE, 0, written);
 		sim_run(sim);
 		for (uint64_t id = first; id <= sim->last_wr_id; id++)
 			assert_succeeds(sim->a->ep->send_cq, id);
 		assert_int_equal(*sim_word(sim->a, SIM_BUFFER - 8), words++);
 		assert_memory_equal(sim->b->buffer, sim->a->original, written);
-		assert_memory_equal(sim->a->buffer + third, sim->b->original + third, read);
-		assert_memory_equal(sim->a->buffer + 2 * third, sim->b->original + 2 * third,
-				    third);
+		assert_memory_equal(sim->a->buffer + part, sim->b->original + part, read);
+		assert_memory_equal(sim->a->buffer + 2 * part, sim->b->original + 2 * part, part);
 		memcpy(sim->a->buffer, sim->a->original, SIM_BUFFER - 8);
 		memcpy(sim->b->buffer, sim->b->original, SIM_BUFFER - 8);
 	}
@@ -211,5 +223,6 @@ static void long_messages_survive_any_loss(void **state)
 TOPIC("selective", sim_test(first_loss_is_resent_alone), sim_test(one_sack_names_several_gaps),
       sim_test(held_requests_are_executed_in_order),
       sim_test(lost_read_response_is_asked_for_alone), sim_test(lost_tail_costs_one_probe),
-      sim_test(standard_peer_gets_go_back_n), sim_test(qp_without_retries_fails_at_its_first_loss),
+      sim_test(standard_peer_gets_go_back_n), sim_test(bit_for_adaptive_routing_is_no_offer),
+      sim_test(qp_without_retries_fails_at_its_first_loss),
       sim_test(peer_that_leaves_a_gap_keeps_no_buffer), sim_test(long_messages_survive_any_loss))

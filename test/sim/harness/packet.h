@@ -60,7 +60,7 @@ enum {
 	AT_AFTER_BTH = 54,
 };
 
-#define SIM_OFFER 0x40 /* in `reserved`: selective retransmission */
+#define SIM_OFFER 0x20 /* in `reserved`: selective retransmission */
 #define SIM_PSN_MASK 0xffffff
 #define SIM_GROUP_QPN 0xffffff
 #define SIM_ARP_REQUEST 1

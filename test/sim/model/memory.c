@@ -74,12 +74,14 @@ static bool may_land(const struct message *message)
 
 void check_failure(const struct model_qp *mqp, const struct message *message)
 {
-	if (is_rd_atomic(message) && message->on_word && may_land(message))
+	/* The first pieces of a READ may lie within a window that the whole of it exceeds. */
+	bool lands_in_part =
+		!may_land(message) && message->through_window && most_pieces(mqp, message) > 1;
+
+	if ((is_rd_atomic(message) && message->on_word && may_land(message)) || lands_in_part)
 		restore_bytes(mqp->mnode, message->local, message->length);
 	else if (is_rd_atomic(message) && may_land(message))
 		check_landing(mqp, message, false);
-	else if (message->through_window && most_pieces(mqp, message) > 1)
-		restore_bytes(mqp->mnode, message->local, message->length);
 	scrub_source(mqp, message);
 }
 

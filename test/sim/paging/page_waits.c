@@ -359,6 +359,30 @@ static void fault_that_failed_before_a_reset_does_not_fail_a_later_request(void 
 	}
 }
 
+static void gap_among_the_waiting_packets_closes(void **state)
+{
+	static const uint32_t psns[] = {2, 4, 3, 4};
+	struct sim *sim = sim_restart(state, &(struct sim_config){.may_drop = {true, true}});
+	struct region *region;
+	struct area area;
+
+	paged_sim(state);
+	sim_drop_nth(sim->a_to_b, 1);
+	sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 2 * SIM_MTU);
+	sim_run(sim);
+	sim_clear(sim);
+	area = area_map(sim->b, ANONYMOUS);
+	region = region_over(&area);
+	sim_impersonate(sim->b);
+	pager_stall(sim->b);
+	FOR_EACH (psn, psns)
+		sim_inject(sim->b, WRITE_ONLY, .psn = *psn, .ack_request = true, .key = region->key,
+			   .va = region->iova, .dma_length = 8, .length = 8, .reserved = SIM_OFFER);
+	pager_await_stall(sim->b);
+	release_pager(sim->b);
+	assert_wire(sim, sim->b_to_a, "ack:4");
+}
+
 TOPIC("page_waits", paged_test(only_the_qp_that_faulted_waits),
       paged_test(requester_waits_as_long_as_it_takes_and_uses_no_retry),
       paged_test(queued_packets_keep_their_order_and_use_no_rnr_retry),
@@ -371,4 +395,5 @@ TOPIC("page_waits", paged_test(only_the_qp_that_faulted_waits),
       paged_test(read_is_asked_for_again_if_its_landing_pages_go),
       paged_test(deregistering_in_mid_fault_fails_the_request),
       paged_test(qp_that_ends_in_mid_fault_does_nothing_more),
-      paged_test(fault_that_failed_before_a_reset_does_not_fail_a_later_request))
+      paged_test(fault_that_failed_before_a_reset_does_not_fail_a_later_request),
+      paged_test(gap_among_the_waiting_packets_closes))

@@ -171,8 +171,7 @@ int layout_visit(struct visitor *visitor)
 	int error = dev != NULL ? 0 : -errno;
 
 	visitor->visit(visitor, ENTRY_FILE, VERBS_DEVICES "/abi_version", "6");
-	/* Programs only check that the nodes are character devices which they may read and write.
-	 */
+	/* Programs only check that the nodes are character devices, open to them. */
 	visitor->visit(visitor, ENTRY_LINK, NODES "/rdma_cm", "/dev/null");
 	for (; dev != NULL && error == 0; dev = dev->next)
 		error = visit_device(dev, visitor);
