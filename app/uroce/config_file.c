@@ -102,8 +102,9 @@ static int set_key(struct config_file *file, const char *key, const char *value)
 	if (!option->per_port && !is_global)
 		return control_error(file->error, "%s is not a port's: put it before the sections",
 				     option->param.key);
-	/* Before the sections, addr comes once for each port, as on the command line. */
-	if ((*seen & seen_bit(option, value)) && !(is_global && strcasecmp(key, "addr") == 0))
+	/* Before the sections, these two come once for each device, as on the command line. */
+	if ((*seen & seen_bit(option, value)) &&
+	    !(is_global && (strcasecmp(key, "addr") == 0 || strcasecmp(key, "net") == 0)))
 		return control_error(file->error, "%s is given twice", option->param.key);
 	*seen |= seen_bit(option, value);
 	return options_set(file->options, option, file->port, file->key_stands_alone ? NULL : value,

@@ -32,7 +32,8 @@ but each *addr* there is for the next port.
 	*addr*, *listen*, *mtu*, *gateway*, *vlan*, *rxd*, *txd*, *burst*,
 	*total-num-mbufs*, *optional-counters*
 
-These are for the whole process, and come before the sections.
+These are for the whole process, and come before the sections. *net* may be
+repeated.
 
 	*pair*, *name*, *listen-qps*, *listen-memory*, *interactive*,
 	*net*, *cmdline-file*, *json*, *stats-period*, *busy-poll*

@@ -124,6 +124,8 @@ void uroce_local_leave(struct uroce_link *link)
 		return;
 	if (local->staged_count != 0)
 		deliver_before_exit(local);
+	if (local->uplink.link != NULL)
+		uplink_leave(local);
 	proc_slot_leave(local);
 }
 
@@ -133,9 +135,9 @@ static void local_close(struct uroce_link *link)
 
 	/* The device has closed, and its counters with it. */
 	local_of(link)->queue.slab = NULL;
+	uroce_local_leave(link);
 	if (uplink != NULL)
 		uplink->ops->close(uplink);
-	uroce_local_leave(link);
 	free_local(local_of(link));
 }
 

@@ -90,6 +90,7 @@ struct uplink {
 	int descriptor;
 	uint32_t unsent; /* frames that were reserved, and have not left */
 	uint64_t missed; /* as last counted */
+	uint64_t received;
 	unsigned int lent_count;
 	struct uroce_frame lent[UROCE_MAX_BURST];
 };
@@ -274,6 +275,7 @@ void wake_for_unread(struct local *local, struct channel *channel);
 
 /* uplink.c */
 /* Does the uplink's periodic work, and returns the status of the whole link. */
+void uplink_leave(struct local *local);
 struct uroce_link_status uplink_status(struct local *local);
 /* Sets whether frames from any uplink make `epoll` readable. Returns whether it holds some now. */
 bool uplink_watch(struct local *local, bool is_watched);

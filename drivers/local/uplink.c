@@ -11,6 +11,9 @@
 #include "local.h"
 #include "wire/mad.h"
 
+/* A flood must not keep a process from ending. */
+#define MAX_LEAVING_BURSTS 256
+
 /* A request goes to its listener. Any other message names its addressee's communication ID. */
 static unsigned int slot_for_mad(struct local *local, const struct uroce_frame *frame,
 				 const struct bth *bth)
@@ -76,6 +79,7 @@ static unsigned int receive_remote(struct local *local, struct uroce_frame *fram
 	uplink->lent_count = uplink->queue->ops->receive(uplink->queue, uplink->lent, max);
 	if (uplink->lent_count == 0)
 		return 0;
+	uplink->received += uplink->lent_count;
 	for (unsigned int i = 0; i < uplink->lent_count; i++) {
 		frames[count] = uplink->lent[i];
 		if (steer(local, &frames[count]))
@@ -196,6 +200,25 @@ struct uroce_link_status uplink_status(struct local *local)
 	link_queue_add(&local->queue, CNT_PORT_MISSED_PKTS, missed - uplink->missed);
 	uplink->missed = missed;
 	return status;
+}
+
+/* Frames for other processes may have come here, and would be lost with the socket. */
+void uplink_leave(struct local *local)
+{
+	struct uplink *uplink = &local->uplink;
+	struct uroce_frame own[UROCE_MAX_BURST];
+
+	for (unsigned int i = 0; i < MAX_LEAVING_BURSTS && local->dirty_count == 0; i++) {
+		uint64_t before = uplink->received;
+		unsigned int count = receive_remote(local, own, UROCE_MAX_BURST);
+
+		link_queue_add(&local->queue, CNT_PORT_MISSED_PKTS, count);
+		if (count != 0)
+			release_lent(uplink);
+		if (uplink->received == before)
+			break;
+	}
+	uplink->link->host_stack->leave(uplink->link->host_stack);
 }
 
 int uroce_local_set_uplink(struct uroce_link *link, struct uroce_link *uplink)

@@ -9,6 +9,7 @@
 #include "udp.h"
 
 #define LOOPBACK_PREFIX_LENGTH 8
+#define LOOPBACK_BROADCAST 0x7fffffff
 
 static void add_addrs(const struct netdev_addrs *all, struct uroce_udp_host *host, bool link_local)
 {
@@ -42,7 +43,8 @@ static int take_addr(const struct netdev_addrs *all, const struct uroce_addr *ad
 	const struct netdev_addr loopback = {{*addr, LOOPBACK_PREFIX_LENGTH}, LOOPBACK_IFINDEX};
 	const struct netdev_addr *found = netdev_find_addr(all, addr);
 
-	if (found == NULL && addr_is_ipv4(addr) && addr_is_loopback(addr))
+	if (found == NULL && addr_is_ipv4(addr) && addr_is_loopback(addr) &&
+	    addr_ipv4(addr) != RTE_BE32(LOOPBACK_BROADCAST))
 		found = &loopback;
 	if (found == NULL)
 		return link_fail(

@@ -94,6 +94,7 @@ static void scan_receivers(struct udp_queue *queue)
 	bool has_groups = atomic_load_explicit(&queue->udp->group_count, memory_order_relaxed) != 0;
 
 	rx->reads_to_scan = READS_PER_SCAN;
+	shares_follow_moves(queue->udp);
 	if ((queue->udp->host.addr_count != 1 || has_groups) &&
 	    raw_syscall(SYS_epoll_pwait, rx->epoll, (long)&event, 1) == 1 &&
 	    event.data.ptr != rx->busiest && watch_busiest(rx, true))

@@ -6,8 +6,8 @@
  * The steering program needs each socket's index in the kernel's list, which no call tells. So a
  * process sends probes to the indices 0, 1, 2 and so on. The first to come back names its socket,
  * and goes into a table that the processes share. When a socket closes, the kernel moves the last
- * one into its place. The process of that one then finds that its index lies past the end, or that
- * a newcomer has cleared it, and probes again.
+ * one into its place. The process that left clears that one's index in the table, or after a crash
+ * the index lies past the end. Its process then probes again.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -190,12 +190,30 @@ bool share_take_probe(struct udp *udp, const struct rx_batch *batch)
 	return true;
 }
 
+void shares_follow_moves(struct udp *udp)
+{
+	for (unsigned int index = 0; index < udp->host.addr_count; index++) {
+		const struct share *share = &udp->shares[index];
+
+		if (share->table != NULL && !share->awaits_probe &&
+		    unlikely(share->table->members[udp->config.proc_slot].position == 0)) {
+			UNCANCELLABLE;
+			int saved_errno = errno;
+
+			share_check(udp, index);
+			errno = saved_errno;
+		}
+	}
+}
+
 void share_check(struct udp *udp, unsigned int index)
 {
 	struct share *share = &udp->shares[index];
 	struct member *own = &share->table->members[udp->config.proc_slot];
 	unsigned int members;
 
+	if (receiver_of(udp, index)->socket < 0)
+		return;
 	if (shared_chore_is_due(&share->table->checks, &share->seen_checks))
 		check_members(share, udp->config.proc_slot, MEMBERS_PER_CHECK);
 	/* Another process may have taken this one for the slot's last, which was dead. */
@@ -268,12 +286,25 @@ int share_join(struct udp *udp, unsigned int index)
 	return error;
 }
 
-void share_close(struct udp *udp, unsigned int index, bool leaves)
+void share_leave(struct udp *udp, unsigned int index)
+{
+	struct share_table *table = udp->shares[index].table;
+	unsigned int members;
+
+	if (table == NULL || receiver_of(udp, index)->socket < 0)
+		return;
+	receiver_close(receiver_of(udp, index));
+	clear_member(table, udp->config.proc_slot);
+	members = count_members(table);
+	for (unsigned int slot = 1; slot < SLOTS; slot++)
+		if (table->members[slot].position > members)
+			table->members[slot].position = 0;
+}
+
+void share_close(struct udp *udp, unsigned int index)
 {
 	struct share *share = &udp->shares[index];
 
-	if (share->table != NULL && leaves)
-		clear_member(share->table, udp->config.proc_slot);
 	if (share->table != NULL)
 		munmap(share->table, sizeof(*share->table));
 	if (share->file >= 0)

@@ -70,26 +70,38 @@ static void free_queue(struct udp_queue *queue)
 	munmap(queue, sizeof(*queue));
 }
 
-static void free_udp(struct udp *udp, bool leaves)
+static void free_udp(struct udp *udp)
 {
 	if (udp->link.queue_count != 0)
 		groups_sweep(udp, true);
 	for (unsigned int i = 0; i < udp->link.queue_count; i++)
 		free_queue(udp_queue_at(udp, i));
 	for (unsigned int i = 0; i < udp->host.addr_count; i++)
-		share_close(udp, i, leaves);
+		share_close(udp, i);
 	free((void *)udp->link.queues);
 	free(udp);
 }
 
+static void udp_leave(struct uroce_link_host_stack *stack)
+{
+	UNCANCELLABLE;
+	struct udp *udp = container_of(stack, struct udp, stack);
+
+	for (unsigned int i = 0; i < udp->host.addr_count; i++)
+		share_leave(udp, i);
+}
+
 static void udp_close(struct uroce_link *link)
 {
-	free_udp(container_of(link, struct udp, link), true);
+	struct udp *udp = container_of(link, struct udp, link);
+
+	udp_leave(&udp->stack);
+	free_udp(udp);
 }
 
 void uroce_udp_atfork_child(struct uroce_link *link)
 {
-	free_udp(container_of(link, struct udp, link), false);
+	free_udp(container_of(link, struct udp, link));
 }
 
 static const struct uroce_link_ops link_ops = {
@@ -207,7 +219,8 @@ int uroce_udp_open(const struct uroce_udp_host *host, const struct uroce_udp_con
 			 .loops_multicast = true,
 			 .host_stack = &udp->stack},
 		.stack = {.count_member = groups_count_member,
-			  .explain_silence = reports_explain_silence},
+			  .explain_silence = reports_explain_silence,
+			  .leave = udp_leave},
 		.host = *host,
 		.config = *config,
 		.mac = mac_or_default(0, &host->addrs[0].addr),

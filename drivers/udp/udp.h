@@ -210,8 +210,11 @@ const char *reports_explain_silence(struct uroce_link_host_stack *stack,
 /* sharing.c. `index` is that of an address. */
 /* Opens the receiver beside those of the device's other processes. */
 int share_join(struct udp *udp, unsigned int index);
-/* With `leaves`, it also takes this process out of the table. */
-void share_close(struct udp *udp, unsigned int index, bool leaves);
+/* Closes the receiver, if the process has joined, and takes the process out of the table. */
+void share_leave(struct udp *udp, unsigned int index);
+void share_close(struct udp *udp, unsigned int index);
+/* Finds the sockets' indices at once if they have changed. It costs little otherwise. */
+void shares_follow_moves(struct udp *udp);
 /* The periodic work. */
 void share_check(struct udp *udp, unsigned int index);
 /* Returns whether the datagram was a probe, and so is no packet. */

@@ -119,6 +119,7 @@ static void set_path(struct uroce_cm_id *id, const struct uroce_cm_path *path)
 	id->type = path->type;
 	id->service_id = service_id_of(path);
 	id->listener_wait.is_enabled = path->wait_for_listener;
+	id->may_lower_mtu = path->may_lower_mtu;
 	id->source_port = path->source_port;
 	if (id->source_port == 0)
 		id->source_port = FIRST_DYNAMIC_PORT | attr->flow_label;

@@ -95,6 +95,7 @@ struct uroce_cm_id {
 
 	/* reject.c: the REQ has been sent again after a REJ for a stale connection. */
 	bool retried_after_stale;
+	bool may_lower_mtu;
 	/* timewait.c: the program has destroyed the id, and only time-wait keeps it. */
 	bool is_orphan;
 };

@@ -171,6 +171,23 @@ static void retry_after_stale(struct uroce_cm_id *id)
 	cm_send_request(id);
 }
 
+/* Returns whether the REJ is dealt with: by a REQ with its MTU, or by one that has already left. */
+static bool retry_with_mtu(struct uroce_cm_id *id, uint32_t mtu)
+{
+	struct cm_req *req = &id->tx.mad.req;
+
+	if (id->state != CM_REQ_SENT || !id->may_lower_mtu || !roce_mtu_is_valid(mtu))
+		return false;
+	if (mtu < id->attr.mtu) {
+		cm_cancel_send(id);
+		id->attr.mtu = mtu;
+		req->mtu_rnr_retry =
+			roce_mtu_code(mtu) << CM_MTU_SHIFT | (req->mtu_rnr_retry & CM_RETRY_MASK);
+		cm_send_request(id);
+	}
+	return true;
+}
+
 /* Whether a REJ answers an old copy of our REQ, which a later copy has made up for. */
 static bool rej_is_outdated(const struct uroce_cm_id *id, const struct mad *mad)
 {
@@ -203,5 +220,6 @@ void cm_rej_handler(struct uroce_cm_id *id, const struct mad *mad)
 	}
 	if (reason == UROCE_CM_REJECT_INVALID_MTU && rej->info_length != 0)
 		offered_mtu = roce_mtu_of_code(rej->info[0] >> CM_MTU_SHIFT);
-	cm_handle_rejection(id, reason, offered_mtu, rej->data, sizeof(rej->data));
+	if (!retry_with_mtu(id, offered_mtu))
+		cm_handle_rejection(id, reason, offered_mtu, rej->data, sizeof(rej->data));
 }

@@ -113,6 +113,7 @@ struct uroce_cm_path {
 	uint16_t source_port;	  /* 0: any */
 	uint16_t space; /* the port space, as Linux's RDMA_PS_TCP; 0: TCP's, or UDP's for UD */
 	bool wait_for_listener; /* gives a listener 341 ms to start */
+	bool may_lower_mtu;	/* asks again if the peer names a smaller MTU */
 };
 
 /* Returns the service ID of a port in a port space. Safe from any thread. */

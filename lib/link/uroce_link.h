@@ -159,6 +159,8 @@ struct uroce_link_host_stack {
 	 */
 	const char *(*explain_silence)(struct uroce_link_host_stack *stack,
 				       const struct uroce_addr *peer);
+	/* Stops receiving for good, so that the port's packets go to its other processes. */
+	void (*leave)(struct uroce_link_host_stack *stack);
 };
 
 /* No field changes once a device is open on the link. */

@@ -105,10 +105,18 @@ const struct uroce_addr *net_source_for(const struct net *net, const struct uroc
 	return subnet != NULL ? &subnet->addr : &none;
 }
 
+/* A link-local source gets no further than its subnet. */
+static bool can_reach_hosts_like(const struct net *net, const struct uroce_addr *peer)
+{
+	const struct uroce_prefix *own = first_of_version(net, peer);
+
+	return own != NULL && !addr_is_link_local(&own->addr);
+}
+
 const struct uroce_addr *net_next_hop(struct net *net, const struct uroce_addr *peer)
 {
-	if (net->any_addr || net->uses_host_stack || subnet_of(net, peer) != NULL ||
-	    uroce_addr_is_multicast(peer))
+	if (net->any_addr || (net->uses_host_stack && can_reach_hosts_like(net, peer)) ||
+	    subnet_of(net, peer) != NULL || uroce_addr_is_multicast(peer))
 		return peer;
 	if (!uroce_addr_is_none(gateway_for(net, peer)) && first_of_version(net, peer) != NULL)
 		return gateway_for(net, peer);

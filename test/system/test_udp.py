@@ -3,6 +3,8 @@
 
 import pytest
 
+from harness import CommandError
+
 from .support import assert_done, drops
 
 NEAR, FAR = "127.0.0.2", "127.0.0.3"
@@ -22,6 +24,18 @@ def test_each_option_makes_a_further_device(start, namespace):
     uroce = start("--net", NEAR, "--net", FAR, "--listen", enter=namespace.enter)
     assert_done(uroce.run_flow(FAR, "write", size=64, count=1000), 1000)
     assert uroce.stats("uroce1")["rx_write_requests"] == 1000
+
+
+def test_a_peer_of_the_other_ip_version_has_no_route(start, namespace):
+    uroce = start("--net", NEAR, enter=namespace.enter)
+    with pytest.raises(CommandError, match="route"):
+        uroce.add_flow("2001:db8::2", "write")
+
+
+def test_a_configuration_file_can_have_several_devices(start, namespace, tmp_path):
+    (tmp_path / "conf").write_text(f"net = {NEAR}\r\nNET={FAR}\nlisten = yes\n")
+    uroce = start("--config", tmp_path / "conf", enter=namespace.enter)
+    assert_done(uroce.run_flow(FAR, "send", count=10), 10)
 
 
 @pytest.mark.parametrize("op", ["write", "read"])

@@ -76,6 +76,7 @@ static int send_request(struct cma_id *id, const struct rdma_conn_param *param)
 		.source_port = cma_address_port(&addr->src_addr),
 		.space = id->public.ps,
 		.wait_for_listener = true,
+		.may_lower_mtu = true,
 	};
 	int error;
 
