@@ -45,7 +45,8 @@ struct __attribute__((packed)) bth {
  */
 #define BTH_RESERVED_SHIFT 24
 #define BTH_SELECTIVE 0x20
-#define BTH_REPLAY_MASK 0x1f
+#define BTH_CONTINUES_READ 0x10
+#define BTH_REPLAY_MASK 0x0f
 
 struct __attribute__((packed)) reth {
 	rte_be64_t addr;

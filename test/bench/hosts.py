@@ -65,7 +65,8 @@ def case(label: str, metric: Metric, traffic: Traffic, is_short: bool = False) -
 def with_loss(op: str) -> Case:
     traffic = Traffic(op, 64 * KIB)
     return Case("hosts", f"64 KiB {op}, 1% loss", gigabits(traffic.size),
-                {"perftest": trials(traffic, "--impair=loss=1")}, {"no loss": trials(traffic)})
+                {"perftest": trials(traffic, "--impair=loss=1")}, {"no loss": trials(traffic)},
+                is_short=True)
 
 
 @contextmanager
@@ -111,10 +112,10 @@ CASES = [
     case("8 B pingpong", MICROSECONDS, Traffic("pingpong", 8), is_short=True),
     case("64 B write", MILLIONS_A_SECOND, Traffic("write", 64), is_short=True),
     *(case(f"64 KiB {op}{label}", gigabits(64 * KIB), Traffic(op, 64 * KIB, mtu=mtu),
-           is_short=(op, mtu) == ("write", 4096))
+           is_short=op == "write")
       for mtu, label in [(4096, ""), (1024, ", MTU 1500")] for op in ("write", "send", "read")),
     *map(with_loss, ("write", "read")),
     *(Case("hosts", f"eight senders, {label}", PERCENT,
-           {"perftest": [Trial(measure_incast, (counts_resent,))]})
+           {"perftest": [Trial(measure_incast, (counts_resent,))]}, is_short=True)
       for label, counts_resent in [("use of the port", False), ("resent", True)]),
 ]

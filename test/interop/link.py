@@ -15,7 +15,9 @@ INTERFACES = {"uroce": "uroce0", "rxe": TAP}
 INGRESS = {"uroce": "wire0", "rxe": TAP}
 OTHER = {"uroce": "rxe", "rxe": "uroce"}
 LARGEST_MTU = "4200"
-OPCODE, DEST_QPN = "@th,64,8", "@th,104,24"
+# Fields after the IP header, as bit offsets and lengths.
+PORT, OPCODE, DEST_QPN = (16, 16), (64, 8), (104, 24)
+IP_HEADER_BITS = {4: 160, 6: 320}
 ATOMIC_WRITE = 29
 # The scenario with the fewest packets has more than this in each direction.
 FIRST_LOSS_WITHIN = 30
@@ -36,6 +38,16 @@ def create_link(guest: Guest) -> None:
         output_of(*ip, "set", interface, "up")
 
 
+def field(ip_version: int, place: tuple[int, int]) -> str:
+    """On Linux 6.18, nftables often finds no UDP header in an IPv6 frame from a packet socket."""
+    return f"@nh,{IP_HEADER_BITS[ip_version] + place[0]},{place[1]}"
+
+
+def is_roce(ip_version: int) -> str:
+    protocol = "ip protocol" if ip_version == 4 else "ip6 nexthdr"
+    return f"{protocol} 17 {field(ip_version, PORT)} 4791"
+
+
 def one_percent(ip_version: int, dscps: int, seed: str) -> Rules:
     """Rules by which each side and DSCP loses one packet in every hundred.
 
@@ -48,20 +60,21 @@ def one_percent(ip_version: int, dscps: int, seed: str) -> Rules:
     for side, dscp in product(INGRESS, range(dscps)):
         places = [dice.randrange(FIRST_LOSS_WITHIN), SECOND_LOSS,
                   *(start + dice.randrange(100) for start in range(200, 1000, 100))]
-        spared = f"{OPCODE} != {ATOMIC_WRITE}" if side == "rxe" else ""
-        rules[side, dscp] = (f"{family} dscp {dscp} {DEST_QPN} != 1 {spared} "
+        spared = f"{field(ip_version, OPCODE)} != {ATOMIC_WRITE}" if side == "rxe" else ""
+        rules[side, dscp] = (f"{is_roce(ip_version)} {family} dscp {dscp} "
+                             f"{field(ip_version, DEST_QPN)} != 1 {spared} "
                              f"numgen inc mod 1000 {{ {', '.join(map(str, places))} }}")
     return rules
 
 
 def first_packet(side: str, opcode: int) -> Rules:
-    return {(side, 0): f"{OPCODE} {opcode} numgen inc mod 1000 0"}
+    return {(side, 0): f"{is_roce(4)} {field(4, OPCODE)} {opcode} numgen inc mod 1000 0"}
 
 
 def set_loss(guest: Guest, rules: Rules) -> None:
     chains = ""
     for side, ingress in INGRESS.items():
-        drops = "".join(f'udp dport 4791 {match} counter drop comment "{side} {dscp}"; '
+        drops = "".join(f'{match} counter drop comment "{side} {dscp}"; '
                         for (sender, dscp), match in rules.items() if sender == side)
         chains += (f"chain {side} {{ type filter hook ingress device {ingress} priority 0; "
                    f"{drops} fwd to {INGRESS[OTHER[side]]}; }}; ")

@@ -9,6 +9,8 @@ import pytest
 from harness.hosts import join
 from system.monitors import exporting, free_address, get
 
+from .topics import VERBS_API, run_topic
+
 A, B, C = "127.0.0.2", "127.0.0.3", "127.0.0.4"
 
 
@@ -63,6 +65,10 @@ def test_the_monitors_show_virtual_hosts_side_by_side(device, monkeypatch):
         metrics = get(address, "/metrics")[1]
     for host, reads in (A, 0), (B, 10):
         assert re.search(rf'(?m)^\w*rx_read_requests\w*{{.*"{host}".*}} {reads}$', metrics), metrics
+
+
+def test_what_waits_for_a_batch_leaves(device):
+    run_topic(device, f"--net={A}", f"--net={B}", VERBS_API, "batches")
 
 
 def test_devices_have_the_names_that_the_user_gives(device):

@@ -2,7 +2,8 @@
 /*
  * Paces long READs. A responder sends a READ's data as fast as it can, so a READ that is longer
  * than the congestion window is asked for in pieces. Each is an ordinary READ to the peer, and
- * takes one of the QP's `max_rd_atomic`.
+ * takes one of the QP's `max_rd_atomic`. With BTH_CONTINUES_READ, a uroce peer counts only the
+ * first.
  */
 #pragma once
 

@@ -306,7 +306,14 @@ static __rte_always_inline enum send_result send_packet(struct uroce_qp *qp, str
 static __rte_noinline enum send_result send_up_to(struct uroce_qp *qp, struct send_wqe *wqe,
 						  uint32_t end, struct tx_burst *burst)
 {
-	return send_packet(qp, wqe, true, end != wqe->end_psn ? end - qp->req.psn.next : 0, burst);
+	struct requester *req = &qp->req;
+	enum send_result result;
+
+	if (wqe->opcode == UROCE_WR_READ && req->psn.next != wqe->psn)
+		req->bth_bits |= BTH_CONTINUES_READ;
+	result = send_packet(qp, wqe, true, end != wqe->end_psn ? end - req->psn.next : 0, burst);
+	req->bth_bits &= ~BTH_CONTINUES_READ;
+	return result;
 }
 
 static __rte_noinline enum send_result send_read_piece(struct uroce_qp *qp, struct send_wqe *wqe,

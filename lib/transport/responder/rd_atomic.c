@@ -47,7 +47,8 @@ static inline uint8_t accept_read(struct uroce_qp *qp, const struct packet *pack
 	if (unlikely(outcome != REQUEST_OK))
 		return outcome;
 	resource_set_read_range(resource, packet_reth(packet));
-	qp_count(qp, CNT_RX_READ_REQUESTS, 1);
+	if (likely(!(packet_reserved_bits(packet) & BTH_CONTINUES_READ)))
+		qp_count(qp, CNT_RX_READ_REQUESTS, 1);
 	if (qp_may_page(qp))
 		responder_prefault(qp, packet);
 	return REQUEST_OK;

@@ -15,7 +15,6 @@ static void tally_execution(const struct model_qp *mqp, const struct message *me
 {
 	enum tally which = TALLY_ATOMICS;
 	bool may_repeat = !is_reliable(mqp);
-	uint32_t pieces = most_pieces(mqp, message);
 
 	if (is_write(message))
 		which = TALLY_WRITES;
@@ -23,9 +22,9 @@ static void tally_execution(const struct model_qp *mqp, const struct message *me
 		which = TALLY_READS;
 	if ((is_write(message) || message->on_word || is_rd_atomic(message)) &&
 	    !message->behind_error && message->flaw == NO_FLAW)
-		tally(mqp->peer->mnode, which, is_sure, pieces + may_repeat);
+		tally(mqp->peer->mnode, which, is_sure, 1 + may_repeat);
 	else if (message->flaw != NO_FLAW)
-		tally(mqp->peer->mnode, which, 0, pieces - 1);
+		tally(mqp->peer->mnode, which, 0, most_pieces(mqp, message) > 1);
 }
 
 static void on_success(struct model_qp *mqp)

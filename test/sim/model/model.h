@@ -204,7 +204,7 @@ static inline bool is_rd_atomic(const struct message *message)
 	return message->opcode >= UROCE_WR_READ && message->opcode <= UROCE_WR_FETCH_ADD;
 }
 
-/* After a loss, a long READ is asked for in pieces, each of which the peer checks and counts. */
+/* After a loss, a long READ is asked for in pieces, each of which the peer checks by itself. */
 static inline uint32_t most_pieces(const struct model_qp *mqp, const struct message *message)
 {
 	if (message->opcode != UROCE_WR_READ || !mqp->mnode->node->port.link.may_drop)

@@ -30,14 +30,22 @@ void *map_pages(size_t length)
 	return pages;
 }
 
-struct ibv_context *open_device(void)
+unsigned int own_device, peer_device;
+
+static struct ibv_context *open_nth_device(unsigned int index)
 {
-	struct ibv_device **list = ibv_get_device_list(NULL);
-	struct ibv_context *context = list != NULL && *list != NULL ? ibv_open_device(*list) : NULL;
+	int count = 0;
+	struct ibv_device **list = ibv_get_device_list(&count);
+	struct ibv_context *context = (int)index < count ? ibv_open_device(list[index]) : NULL;
 
 	assert_non_null(context);
 	ibv_free_device_list(list);
 	return context;
+}
+
+struct ibv_context *open_device(void)
+{
+	return open_nth_device(own_device);
 }
 
 struct ibv_ah_attr local_path(struct ibv_context *context)
@@ -106,6 +114,19 @@ struct endpoint_info endpoint_info(const struct endpoint *ep)
 	return (struct endpoint_info){(uintptr_t)ep->buffer, ep->mr->rkey, ep->qp->qp_num};
 }
 
+static struct ibv_ah_attr path_to_peer(const struct endpoint *ep)
+{
+	struct ibv_context *context;
+	struct ibv_ah_attr path;
+
+	if (peer_device == own_device)
+		return local_path(ep->context);
+	context = open_nth_device(peer_device);
+	path = local_path(context);
+	assert_ok(ibv_close_device(context));
+	return path;
+}
+
 void endpoint_connect(struct endpoint *ep, struct endpoint_info peer)
 {
 	enum ibv_qp_type type = ep->qp->qp_type;
@@ -121,7 +142,7 @@ void endpoint_connect(struct endpoint *ep, struct endpoint_info peer)
 		.sq_psn = 0xfffff0,
 		.dest_qp_num = peer.qpn,
 		.qp_access_flags = IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS,
-		.ah_attr = local_path(ep->context),
+		.ah_attr = path_to_peer(ep),
 		.max_rd_atomic = 16,
 		.max_dest_rd_atomic = 16,
 		.min_rnr_timer = 12,

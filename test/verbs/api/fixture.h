@@ -65,6 +65,8 @@ uint64_t now(void);
 /* Returns `full` under pytest's --full, and otherwise `brief`. */
 unsigned int short_or_full(unsigned int brief, unsigned int full);
 void *map_pages(size_t length);
+/* The device that this process opens, and the one that it connects to. Both start as 0. */
+extern unsigned int own_device, peer_device;
 struct ibv_context *open_device(void);
 struct ibv_ah_attr local_path(struct ibv_context *context);
 struct ibv_qp_init_attr_ex qp_init_for(const struct endpoint *ep, enum ibv_qp_type type);

@@ -1,4 +1,5 @@
 verbs_api = executable('verbs-api',
+    'batches.c',
     'children.c',
     'delivery.c',
     'direct.c',
