@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The limit for RoCE packets over UDP sockets on loopback, between two cores. Each end checksums and
- * copies, with GSO and GRO. There is no protocol, but for a credit after every few batches.
+ * The limit for RoCE packets over UDP sockets on loopback, between two cores. Each end checksums
+ * and copies, with GSO and GRO. There is no protocol, but for a credit after every few batches.
  *
  * Usage: udp-limit bw|lat PAYLOAD_BYTES ROUNDS. Prints the seconds that one packet takes.
  */

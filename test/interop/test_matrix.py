@@ -23,7 +23,7 @@ SHORT_FORM = [("uroce", 4, 4096, False, False), ("rxe", 6, 1024, False, False),
 
 SENDS, WRITES = {*range(0, 6)}, {*range(6, 12)}
 SEND_ONLY, SEND_ONLY_WITH_IMM, READ, ACKNOWLEDGE, ATOMIC_ACKNOWLEDGE = 4, 5, 12, 17, 18
-READ_RESPONSES, READ_RESPONSE_ONLY = {13, 14, 15}, 16
+READ_RESPONSES, READ_RESPONSE_MIDDLE, READ_RESPONSE_ONLY = {13, 14, 15}, 14, 16
 COMPARE_SWAP, FETCH_ADD = 19, 20
 SENDS_WITH_INVALIDATE = {22, 23}
 UC, OPERATION_MASK = 0x20, 0x1f
@@ -114,6 +114,9 @@ def test_an_rc_scenario_has_exactly_its_opcodes_on_the_wire(guest, result, scena
         if plan.lossy:
             # The rest of a read may be a single packet.
             seen -= {READ_RESPONSE_ONLY} - opcodes
+            # After a loss, uroce asks for a read in pieces, which may have no middle.
+            if side == "rxe" and plan.requester == "uroce" and seen & READ_RESPONSES:
+                seen |= {READ_RESPONSE_MIDDLE}
         elif scenario.startswith("window") and side == plan.requester:
             opcodes = opcodes | {10}  # the write with a stale key
         assert seen == opcodes | SYNC_OPCODES, side
@@ -251,7 +254,8 @@ def check_lossy_counters(result):
     ours, theirs = result.ours, result.theirs
     check_nobody_gave_up(result)
     late = result.drops()
-    assert late.keys() <= {"drop_unknown_qp"}
+    # The verbs program keeps its QP, in the error state, after the disconnection.
+    assert late.keys() <= {"drop_unknown_qp", *(["drop_qp_state"] if result.plan.over_udp else [])}
     assert theirs["sent_pkts"] - result.lost("rxe") == ours["rcvd_pkts"] + sum(late.values())
     assert ours["sent_pkts"] - result.lost("uroce") >= theirs["rcvd_pkts"]
     assert result.outcome.increases[result.plan.requester]["completer_retry_err"] > 0

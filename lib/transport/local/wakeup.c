@@ -13,6 +13,14 @@
 
 #define CQS_PER_PAGE (PAGE_BYTES / sizeof(struct published_cq))
 
+/* `arming` has its state in these bits, and counts the armings above them. */
+#define STATE_MASK 0xffU
+
+static uint32_t with_state(uint32_t arming, uint32_t state)
+{
+	return (arming & ~STATE_MASK) | state;
+}
+
 static struct published_cq *entry_of(const struct uroce_cq *cq)
 {
 	return &cq->transport->local.own->cqs[cq->published];
@@ -60,19 +68,22 @@ void cq_publish_arming(struct uroce_cq *cq)
 		return;
 	/* A peer's claim stands until the event. */
 	seen = entry_of(cq)->arming;
-	if (seen != CQ_CLAIMED)
-		atomic_compare_exchange_strong(&entry_of(cq)->arming, &seen, wanted);
+	if ((seen & STATE_MASK) != CQ_CLAIMED)
+		atomic_compare_exchange_strong(&entry_of(cq)->arming, &seen,
+					       with_state(seen + STATE_MASK + 1, wanted));
 }
+
+_Static_assert(CQ_DISARMED == 0, "clearing the state disarms");
 
 bool cq_withdraw_arming(struct uroce_cq *cq)
 {
 	return cq->published != 0 &&
-	       atomic_exchange(&entry_of(cq)->arming, CQ_DISARMED) == CQ_CLAIMED;
+	       (atomic_fetch_and(&entry_of(cq)->arming, ~STATE_MASK) & STATE_MASK) == CQ_CLAIMED;
 }
 
 bool cq_is_claimed(const struct uroce_cq *cq)
 {
-	return cq->published != 0 && entry_of(cq)->arming == CQ_CLAIMED;
+	return cq->published != 0 && (entry_of(cq)->arming & STATE_MASK) == CQ_CLAIMED;
 }
 
 /* A frame's destination. */
@@ -90,7 +101,7 @@ static struct published_cq *find_armed(const struct addressee *to, uint16_t inde
 	if (index == 0 ||
 	    index >= RTE_MIN(atomic_load(&to->published->cq_end), (uint32_t)PUBLISHED_CQS))
 		return NULL;
-	arming = to->published->cqs[index].arming;
+	arming = to->published->cqs[index].arming & STATE_MASK;
 	if (arming == CQ_ARMED || (arming == CQ_ARMED_SOLICITED && solicited))
 		return &to->published->cqs[index];
 	return NULL;
@@ -101,10 +112,16 @@ static bool notify_program(const struct addressee *to, struct published_cq *cq)
 {
 	struct uroce_link_wakeups *wakeups = to->transport->link->wakeups;
 	uint32_t arming = cq->arming;
-	uint32_t claimed = CQ_CLAIMED;
+	uint32_t state = arming & STATE_MASK;
+	uint32_t claimed = with_state(arming, CQ_CLAIMED);
 
-	if ((arming != CQ_ARMED && arming != CQ_ARMED_SOLICITED) ||
-	    !atomic_compare_exchange_strong(&cq->arming, &arming, CQ_CLAIMED))
+	if (state != CQ_ARMED && state != CQ_ARMED_SOLICITED)
+		return false;
+	/* If we were off our CPU, the peer may have had the frame's event, and armed the CQ again.
+	 */
+	if (transport_peer_has_all(to->transport, to->proc_slot))
+		return true;
+	if (!atomic_compare_exchange_strong(&cq->arming, &arming, claimed))
 		return false;
 	if (wakeups->notify(wakeups, to->proc_slot, cq->event_id))
 		return true;

@@ -15,6 +15,8 @@
 
 /* How soon to look again at QPs that a full link, an in-flight limit or the pager holds back. */
 #define HELD_BACK_POLL_NS (250 * NS_PER_US)
+/* While the link to a peer is full, a pass tries only this many of its QPs. */
+#define MAX_REFUSED_QPS 32
 /* A saturated port has a backlog most of the time, but none that lasts this long. */
 #define LONG_BACKLOG_NS NS_PER_MS
 
@@ -74,10 +76,12 @@ static unsigned int send_requests_to_peer(struct transport *transport, struct tx
 {
 	struct uroce_qp *last = TAILQ_LAST(&peer->requesters, qp_list);
 	struct uroce_qp *qp = NULL;
+	unsigned int refused = 0;
 	unsigned int sent = 0;
 
-	while (qp != last && sent < budget) {
+	while (qp != last && sent < budget && refused < MAX_REFUSED_QPS) {
 		uint32_t room = tx_peer_room(peer, transport->now);
+		unsigned int before = sent;
 
 		if (room == 0)
 			break;
@@ -87,6 +91,10 @@ static unsigned int send_requests_to_peer(struct transport *transport, struct tx
 			sent += take_turn_directly(qp, budget - sent, room);
 		else
 			sent += requester_send(qp, budget - sent, room);
+		/* The unlimited tx_peer's QPs have different peers. */
+		if (unlikely(qp->req.retry.link_is_full) && sent == before &&
+		    peer != &transport->tx.unlimited)
+			refused++;
 	}
 	return sent;
 }

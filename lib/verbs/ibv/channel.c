@@ -12,10 +12,14 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "transport/responder/late_receive.h"
+#include "uroce_times.h"
 #include "verbs/ibv/objects.h"
 
 /* More frames than this can't be ahead of the one that a peer's token is for. */
 #define MAX_STEPS_FOR_EVENT 1024
+/* Allows for the timer wheel's rounding. */
+#define NEXT_TRY_NS (3 * LATE_RECEIVE_POLL_NS)
 
 struct channel {
 	struct ibv_comp_channel ibv;
@@ -205,6 +209,7 @@ static void queue_claimed_event(struct channel *channel)
 {
 	struct event_queue *queue = &channel->queue;
 	struct verbs_device *dev = queue->dev;
+	uint64_t deadline;
 	struct cq *cq;
 
 	for (unsigned int i = 0; i < MAX_STEPS_FOR_EVENT && TAILQ_EMPTY(&queue->events); i++)
@@ -212,9 +217,15 @@ static void queue_claimed_event(struct channel *channel)
 			break;
 	if (!TAILQ_EMPTY(&queue->events))
 		return;
-	/* The frame has found no receive. But the descriptor was readable, so we must not block. */
 	cq = find_claimed_cq(channel);
-	if (cq != NULL)
+	if (cq == NULL)
+		return;
+	/* The frame has found no receive. If one has been posted since, its next try succeeds. */
+	deadline = uroce_engine_now(dev->engine) + NEXT_TRY_NS;
+	while (TAILQ_EMPTY(&queue->events) && uroce_engine_now(dev->engine) < deadline)
+		progress_step(&dev->progress);
+	/* The descriptor was readable, so we must not block. */
+	if (TAILQ_EMPTY(&queue->events))
 		notify_now(cq);
 }
 
