@@ -88,7 +88,7 @@ enum published_arming {
 };
 
 struct published_cq {
-	_Atomic uint32_t arming;   /* enum published_arming */
+	_Atomic uint32_t arming;   /* enum published_arming, and a count: see wakeup.c */
 	_Atomic uint32_t event_id; /* for the link's `notify`; 0: the entry is free */
 };
 
