@@ -274,8 +274,9 @@ void wake_for_frames(struct local *local, struct channel *channel, uint64_t firs
 void wake_for_unread(struct local *local, struct channel *channel);
 
 /* uplink.c */
-/* Does the uplink's periodic work, and returns the status of the whole link. */
+/* Passes on the frames that have come for other processes, and stops receiving. */
 void uplink_leave(struct local *local);
+/* Does the uplink's periodic work, and returns the status of the whole link. */
 struct uroce_link_status uplink_status(struct local *local);
 /* Sets whether frames from any uplink make `epoll` readable. Returns whether it holds some now. */
 bool uplink_watch(struct local *local, bool is_watched);
