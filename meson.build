@@ -75,9 +75,11 @@ uroce = declare_dependency(
     dependencies: library_deps,
 )
 
+subdir('lib/control')
+
 uroce_shared = shared_library('uroce',
-    link_whole: uroce_static,
-    dependencies: library_deps,
+    link_whole: [uroce_static, control_static, text_static],
+    dependencies: [library_deps, jansson],
     link_args: [
         '-Wl,--version-script=' + meson.project_source_root() / 'lib/uroce.map',
         # The C library jumps into it once a region has been registered.
@@ -98,7 +100,6 @@ import('pkgconfig').generate(
     subdirs: 'uroce',
 )
 
-subdir('lib/control')
 subdir('lib/verbs')
 subdir('app')
 subdir('config')

@@ -128,6 +128,10 @@
 #define ADAPTER_LINK_WAIT_MS 9000
 /* A port that takes no frame for this long has lost its peer. It discards, so that QPs time out. */
 #define PORT_STUCK_MS 500
+/* After a reset of a port has failed, the next try comes this much later. */
+#define PORT_RESET_RETRY_NS NS_PER_SECOND
+/* The most lines of one log type and level, the debug level apart. */
+#define LOG_LINES_PER_SECOND 10
 /* A UDP socket that takes no packet for this long is replaced. */
 #define UDP_SOCKET_STUCK_NS (20 * NS_PER_MS)
 /* UDP port 4791 counts as taken if it stays bound for this long. */

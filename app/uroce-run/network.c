@@ -143,12 +143,35 @@ static int check_net_devices(void)
 	return 0;
 }
 
+static int prepare_via(void)
+{
+	char error[UROCE_LINK_ERROR_LENGTH];
+	char count[CONTROL_NUMBER_LENGTH];
+	struct dev_config config;
+	bool is_ready;
+	int directory;
+
+	if (dev_config_read(&config, 0, error) < 0)
+		return refuse("--via: %s", error);
+	directory = shared_port_open_directory(dev_config_via(&config));
+	is_ready = shared_port_is_ready(directory);
+	close(directory);
+	if (!is_ready)
+		return refuse("--via: the uroce --share with the file prefix '%s' is not running",
+			      CONTROL_QUOTE(config.via_prefix));
+	snprintf(count, sizeof(count), "%u", config.port.device_count);
+	return setenv(ENV_VIA_DEVICES, count, 1);
+}
+
 static int check_name_count(void)
 {
 	unsigned int count = 0;
 
 	for (const char *name = getenv(ENV_NAMES); name != NULL; name = strchr(name + 1, ','))
 		count++;
+	if (count > dev_config_count() && getenv(ENV_VIA) != NULL)
+		return refuse("--name has %u names, but uroce shares only %u", count,
+			      dev_config_count());
 	if (count > dev_config_count())
 		return refuse("--name has %u names, but there is %s", count,
 			      getenv(ENV_NET) != NULL ? "one device for each --net" : "one device");
@@ -160,6 +183,8 @@ int network_prepare(const char *directory)
 	char error[UROCE_LINK_ERROR_LENGTH];
 	struct dev_config config;
 
+	if (getenv(ENV_VIA) != NULL && prepare_via() < 0)
+		return -1;
 	if (check_name_count() < 0)
 		return -1;
 	if (getenv(ENV_NET) != NULL)

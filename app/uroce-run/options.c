@@ -13,6 +13,9 @@
 #include "control.h"
 #include "control_table.h"
 #include "run.h"
+#include "verbs/monitor/log_levels.h"
+
+#define LOG_LEVELS_LENGTH 512
 
 static int export_once(const char *name, const char *variable, const char *text)
 {
@@ -149,6 +152,31 @@ static int parse_names(const char *text)
 	return export_once("name", ENV_NAMES, list);
 }
 
+static int parse_log_level(const char *text)
+{
+	const char *earlier = getenv(ENV_LOG_LEVELS);
+	char list[LOG_LEVELS_LENGTH];
+	int error;
+
+	if (snprintf(list, sizeof(list), "%s%s%s", earlier ?: "", earlier != NULL ? " " : "",
+		     text) >= (int)sizeof(list))
+		return refuse("--log-level: together they may have %d bytes",
+			      LOG_LEVELS_LENGTH - 1);
+	error = log_levels_parse(text, (unsigned int[LOG_PARTS]){0});
+	if (error == -ENOENT)
+		return refuse("--log-level '%s' names no log type: use uroce.* or one such as %s",
+			      CONTROL_QUOTE(text), log_type_names[LOG_PART_TRANSPORT]);
+	if (error != 0)
+		return refuse("--log-level '%s' is not valid: use warning, notice, info or debug",
+			      CONTROL_QUOTE(text));
+	return setenv(ENV_LOG_LEVELS, list, 1);
+}
+
+static int parse_via(const char *text)
+{
+	return export_once("via", ENV_VIA, text);
+}
+
 static int parse_eal(const char *text)
 {
 	return export_once("eal", ENV_EAL, text);
@@ -175,6 +203,9 @@ static const struct run_option {
 	{"net", "[=NAME|ADDR]", parse_net,
 	 "Reach other hosts over UDP, at an interface's addresses or at one address. An address of "
 	 "127.0.0.0/8 makes a virtual host. Give it again for a further device"},
+	{"via", "PREFIX", parse_via,
+	 "Use the devices of the uroce --share that has this EAL file prefix, which by default is "
+	 "rte"},
 	{"name", "NAME[,...]", parse_names, "The devices' names, in place of uroce0, uroce1, ..."},
 	{"iface", "NAME", parse_iface,
 	 "Run on a Linux interface, with its MAC, addresses and MTU. Needs CAP_NET_RAW"},
@@ -187,11 +218,13 @@ static const struct run_option {
 	 "and seed, as in loss=1,seed=7"},
 	{"capture", "FILE", parse_capture,
 	 "Write the frames to a pcap file; further processes write FILE.PID"},
+	{"log-level", "[TYPE:]LEVEL", parse_log_level,
+	 "Log on stderr, as uroce does. At the level warning, that is why each QP failed"},
 };
 
 static bool has_optional_value(const struct run_option *option)
 {
-	return option->argument != NULL && option->argument[0] == '[';
+	return option->argument != NULL && option->argument[0] == '[' && option->argument[1] == '=';
 }
 
 static void print_help(void)
@@ -199,8 +232,9 @@ static void print_help(void)
 	struct table table = {0};
 
 	puts("Usage: uroce-run [options] PROGRAM [ARG...]\n"
-	     "Runs a verbs program on the RoCEv2 device uroce0. Without --net, --iface or --eal,\n"
-	     "that is the local device, which this user's processes share ($UROCE_RUNTIME_DIR "
+	     "Runs a verbs program on the RoCEv2 device uroce0. Without --net, --via, --iface or\n"
+	     "--eal, that is the local device, which this user's processes share "
+	     "($UROCE_RUNTIME_DIR "
 	     "picks one).\n");
 	table_column(&table, "", 0);
 	table_column(&table, "", TABLE_WRAP);
@@ -239,6 +273,12 @@ static int check_combination(void)
 	bool has_net = getenv(ENV_NET) != NULL;
 	bool has_gateway = getenv(ENV_GATEWAY) != NULL || getenv(ENV_GATEWAY6) != NULL;
 
+	if (getenv(ENV_VIA) != NULL && (has_eal || has_iface || has_net))
+		return refuse("give only one of --via, --net, --iface and --eal");
+	if (getenv(ENV_VIA) != NULL &&
+	    (has_gateway || getenv(ENV_ADDR) != NULL || getenv(ENV_MTU) != NULL))
+		return refuse(
+			"--via takes no --addr, --gateway or --mtu: give them to uroce --share");
 	if (has_eal && has_iface)
 		return refuse("give either --iface or --eal");
 	if (has_net && (has_eal || has_iface))
@@ -259,8 +299,9 @@ static int check_combination(void)
 static void clear_inherited_options(void)
 {
 	static const char *const variables[] = {
-		ENV_IFACE, ENV_EAL,    ENV_ADDR,    ENV_GATEWAY,     ENV_GATEWAY6, ENV_MTU,
-		ENV_MAC,   ENV_IMPAIR, ENV_CAPTURE, ENV_FRAMES_ONLY, ENV_NET,	   ENV_NAMES};
+		ENV_IFACE, ENV_EAL,   ENV_ADDR,	      ENV_GATEWAY, ENV_GATEWAY6,
+		ENV_MTU,   ENV_MAC,   ENV_IMPAIR,     ENV_CAPTURE, ENV_FRAMES_ONLY,
+		ENV_NET,   ENV_NAMES, ENV_LOG_LEVELS, ENV_VIA,	   ENV_VIA_DEVICES};
 
 	for (size_t i = 0; i < RTE_DIM(variables); i++)
 		unsetenv(variables[i]);

@@ -11,6 +11,7 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
+#include <rte_pdump.h>
 
 #include "control_sockets.h"
 #include "eal.h"
@@ -59,6 +60,7 @@ static int init_without_stdout(int argc, char **argv)
 	return result;
 }
 
+static bool has_pdump;
 static char file_prefix[NAME_MAX + 1];
 
 static void remove_runtime_directory(void)
@@ -117,6 +119,9 @@ static int init_eal(char *program, char **args, int count)
 				   rte_strerror(rte_errno));
 	if (parsed < count)
 		return log_failure("unexpected argument '%s' among EAL's", argv[parsed + 1]);
+	/* dpdk-dumpcap is a secondary process, which needs hugepages and EAL's shared files. */
+	if (rte_eal_has_hugepages() && control_eal_has_shconf(&argv[1], count))
+		has_pdump = rte_pdump_init() == 0;
 	return 0;
 }
 
@@ -160,6 +165,8 @@ int eal_start(char *program, const struct options *options, cpu_set_t *control_c
  */
 void eal_finish(void)
 {
+	if (has_pdump)
+		rte_pdump_uninit();
 	if (rte_eal_has_hugepages())
 		rte_eal_cleanup();
 }

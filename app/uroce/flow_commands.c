@@ -180,6 +180,16 @@ static json_t *describe_flow(const struct flow_report *report)
 	return item;
 }
 
+static json_t *show_flow(struct control_call *call)
+{
+	uint64_t id = control_number(call, "id");
+	struct flow_report report;
+
+	if (flow_list(id, &report, 1) == 0 || report.id != id)
+		return control_fail(call, "no flow has id %" PRIu64, id);
+	return describe_flow(&report);
+}
+
 static json_t *list_flows(struct control_call *call)
 {
 	uint64_t from = control_number(call, "from");
@@ -240,6 +250,14 @@ const struct control_command flow_commands[] = {
 		.help = "List the flows and their results",
 		.params = CONTROL_PARAMS(CONTROL_FROM_PARAM),
 		.handler = list_flows,
+	},
+	{
+		.path = "/rdma/flow/info",
+		.syntax = "show flow ID",
+		.help = "Describe a flow, with all its results",
+		.params = CONTROL_PARAMS(
+			{"id", .required = true, .max = UINT64_MAX, .help = "The flow"}),
+		.handler = show_flow,
 	},
 	{0},
 };

@@ -10,11 +10,10 @@
 #include <rte_malloc.h>
 
 #include "base/host.h"
-#include "control.h"
+#include "ports.h"
 
 static struct {
-	struct uroce_device *const *devices;
-	unsigned int device_count;
+	const struct ports *ports;
 	bool busy_poll;
 	/* lcores_quiesce holds this, so that the lcores don't stop while it waits for them. */
 	pthread_mutex_t lock;
@@ -85,20 +84,19 @@ static int run_lcore(void *argument)
 	unsigned int index = (uintptr_t)argument;
 	struct uroce_engine *engines[RTE_MAX_ETHPORTS];
 
-	for (unsigned int i = 0; i < run.device_count; i++)
-		engines[i] = uroce_device_engine(run.devices[i], index);
-	uroce_loop_run(engines, run.device_count, run.busy_poll);
+	for (unsigned int i = 0; i < run.ports->count; i++)
+		engines[i] = ports_engine(run.ports, i, index);
+	uroce_loop_run(engines, run.ports->count, run.busy_poll);
 	return 0;
 }
 
-void lcores_run(struct uroce_device *const *devices, unsigned int count, bool busy_poll)
+void lcores_run(const struct ports *ports, bool busy_poll)
 {
 	const unsigned int *lcores;
 	unsigned int lcore_count = lcores_list(&lcores);
 
 	pthread_mutex_lock(&run.lock);
-	run.devices = devices;
-	run.device_count = count;
+	run.ports = ports;
 	run.busy_poll = busy_poll;
 	run.state = LCORES_RUNNING;
 	pthread_cond_broadcast(&run.launched);
@@ -120,14 +118,16 @@ void lcores_stop(void)
 	run.state = LCORES_STOPPED;
 	lcore_count = lcores_list(&lcores);
 	for (unsigned int i = 0; i < lcore_count; i++)
-		uroce_loop_stop(uroce_device_engine(run.devices[0], i));
+		uroce_loop_stop(ports_engine(run.ports, 0, i));
 	pthread_mutex_unlock(&run.lock);
 }
 
 void lcores_quiesce(void)
 {
+	const unsigned int *lcores;
+
 	pthread_mutex_lock(&run.lock);
-	if (run.state == LCORES_RUNNING)
-		control_wait_for_next_step(run.devices[0]);
+	for (unsigned int i = 0; run.state == LCORES_RUNNING && i < lcores_list(&lcores); i++)
+		control_wait_for_engine(ports_engine(run.ports, 0, i));
 	pthread_mutex_unlock(&run.lock);
 }

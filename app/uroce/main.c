@@ -33,8 +33,10 @@ static int run(const struct options *options, struct ports *ports, struct input 
 	control.wrappers = ports->wrappers;
 	control_add(&control, flow_commands);
 	control_add(&control, console_commands);
+	control_add(&control, testpmd_commands);
+	ports_set_ready(ports);
 	if (supervisor_start(&supervisor, control_cpus) == 0) {
-		lcores_run(ports->devices, ports->count, options->busy_poll);
+		lcores_run(ports, options->busy_poll);
 		status = supervisor_join(&supervisor);
 	}
 	flows_fini();

@@ -7,6 +7,7 @@ console_sources = files(
     'console/flow_view.c',
     'console/help.c',
     'console/stats_view.c',
+    'console/testpmd.c',
     'console/view.c',
     'console/wait.c',
     'flow_commands.c',
@@ -22,6 +23,7 @@ app_sources = console_sources + files(
     'options.c',
     'ports.c',
     'rates.c',
+    'share.c',
     'stop.c',
     'supervisor.c',
 )

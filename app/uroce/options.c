@@ -4,11 +4,14 @@
 #include <errno.h>
 #include <string.h>
 
+#include <rte_ether.h>
+
 #include "log.h"
 #include "options.h"
 
 #define PAIR_MTU 4200
 #define TESTPMD_MAX_BURST 512
+#define MAX_PRIORITY 7
 
 static int set_addrs(void *field, const char *text, char *error)
 {
@@ -38,6 +41,41 @@ static int set_listen(void *field, const char *text, char *error)
 				     CONTROL_QUOTE(text));
 	*listen = (struct flow_listen){.enabled = value.number};
 	return 0;
+}
+
+static int set_mac(void *field, const char *text, char *error)
+{
+	struct rte_ether_addr mac;
+
+	if (rte_ether_unformat_addr(text, &mac) != 0 || !rte_is_valid_assigned_ether_addr(&mac))
+		return control_error(
+			error,
+			"mac '%s' is not valid: use a unicast one, such as 02:00:00:00:00:01",
+			CONTROL_QUOTE(text));
+	memcpy(field, &mac, sizeof(mac));
+	return 0;
+}
+
+static int set_pause(void *field, const char *text, char *error)
+{
+	static const struct control_param flag = {.key = "pause", .type = CONTROL_FLAG};
+	struct control_value value;
+	int result = control_parse_value(&flag, text, &value, error);
+
+	if (result == 0)
+		*(enum uroce_pause *)field = value.number ? UROCE_PAUSE_ON : UROCE_PAUSE_OFF;
+	return result;
+}
+
+static int set_pfc(void *field, const char *text, char *error)
+{
+	static const struct control_param priority = {.key = "pfc", .max = MAX_PRIORITY};
+	struct control_value value;
+	int result = control_parse_value(&priority, text, &value, error);
+
+	if (result == 0)
+		*(uint8_t *)field = RTE_BIT32(value.number);
+	return result;
 }
 
 static int set_stem(void *field, const char *text, char *error)
@@ -96,6 +134,8 @@ const struct app_option app_options[] = {
 	 GLOBAL(pair)},
 	{OF_TYPE("net", CONTROL_TEXT, "Add a device over the host's UDP, at this address or interface"),
 	 .argument = "ADDR", GLOBAL(nets), .set = add_net},
+	{OF_TYPE("share", CONTROL_FLAG, "Let verbs programs use the ports, with uroce-run --via"),
+	 GLOBAL(share)},
 	{OF_TYPE("listen", CONTROL_TEXT, "Accept flows from any host, or from those in PREFIX"),
 	 .argument = "[=PREFIX]", PER_PORT(listen), .set = set_listen},
 	{NUMBER("listen-qps", 1, 1 << 24, "The most QPs that all peers may ask for (65535)"),
@@ -108,6 +148,18 @@ const struct app_option app_options[] = {
 	 .argument = "ADDR", PER_PORT(gateways)},
 	{NUMBER("vlan", 1, 4094, "The VLAN tag"),
 	 .argument = "ID", PER_PORT(vlan)},
+	{NUMBER("priority", 0, MAX_PRIORITY, "The priority in the VLAN tag (0)"),
+	 .argument = "N", PER_PORT(priority)},
+	{OF_TYPE("mac", CONTROL_TEXT, "The port's MAC, in place of its own"),
+	 .argument = "MAC", PER_PORT(mac), .set = set_mac},
+	{OF_TYPE("pause", CONTROL_TEXT, "Send and obey pause frames, or don't"),
+	 .argument = "on|off", PER_PORT(pause), .set = set_pause},
+	{OF_TYPE("pfc", CONTROL_TEXT, "Switch priority flow control on for this priority"),
+	 .argument = "PRIORITY", PER_PORT(pfc_priorities), .set = set_pfc},
+	{NUMBER("rxq", 1, RTE_MAX_QUEUES_PER_PORT, "Receive queues (one for each lcore)"),
+	 .argument = "N", PER_PORT(rx_queues)},
+	{NUMBER("txq", 1, RTE_MAX_QUEUES_PER_PORT, "Transmit queues (as many)"),
+	 .argument = "N", PER_PORT(tx_queues)},
 	{NUMBER("rxd", 1, 32768, "Descriptors in each receive queue"),
 	 .argument = "N", PER_PORT(rx_descriptors)},
 	{NUMBER("txd", 1, 32768, "Descriptors in each transmit queue"),
@@ -116,6 +168,8 @@ const struct app_option app_options[] = {
 	 .argument = "N", PER_PORT(burst)},
 	{NUMBER("total-num-mbufs", 1024, 1 << 26, "Packet buffers for each port"),
 	 .argument = "N", PER_PORT(mbufs)},
+	{NUMBER("mbuf-size", 1, UINT16_MAX, "Bytes in a receive buffer, with its headroom"),
+	 .argument = "BYTES", PER_PORT(mbuf_size)},
 	{OF_TYPE("optional-counters", CONTROL_TEXT, "Switch these on at the start; 'all' is all of them"),
 	 .argument = "NAME[,...]", PER_PORT(optional_counters), .set = set_names},
 	{OF_TYPE("name", CONTROL_TEXT, "Name the devices STEM0, STEM1, ... (uroce)"),
@@ -294,7 +348,7 @@ static void describe_pair_port(const struct options *options, const char *addr,
 {
 	*port = options->every_port;
 	if (options_port_count(options) > 0 || options->nets.count > 0) {
-		port->mtu = port->vlan = 0;
+		port->mtu = port->vlan = port->priority = 0;
 		port->listen = (struct flow_listen){0};
 		memset(port->gateways, 0, sizeof(port->gateways));
 	}
@@ -305,13 +359,45 @@ static void describe_pair_port(const struct options *options, const char *addr,
 	uroce_prefix_parse(addr, &port->addrs[0]);
 }
 
+/* The first option for every port that only a DPDK port from EAL can honour, or NULL. */
+static const char *find_eal_port_option(const struct port_options *port)
+{
+	if (port->rx_queues != 0 || port->tx_queues != 0)
+		return port->rx_queues != 0 ? "rxq" : "txq";
+	if (port->mbuf_size != 0)
+		return "mbuf-size";
+	if (port->pause == UROCE_PAUSE_ON || port->pfc_priorities != 0)
+		return port->pfc_priorities != 0 ? "pfc" : "pause";
+	return rte_is_zero_ether_addr((const struct rte_ether_addr *)port->mac) ? NULL : "mac";
+}
+
+static int check_port_options(const struct options *options)
+{
+	const char *option = find_eal_port_option(&options->every_port);
+	unsigned int count = options_port_count(options);
+
+	if (options->share && count == 0 && !options->pair)
+		return log_failure("--share needs a port: give one an --addr, or use --pair");
+	if (count == 0 && option != NULL)
+		return log_failure("--%s is for a port that EAL has, and none has an --addr",
+				   option);
+	for (unsigned int i = 0; i < RTE_MAX(count, 1U); i++) {
+		const struct port_options *port =
+			count != 0 ? &options->ports[i] : &options->every_port;
+
+		if (port->priority != 0 && port->vlan == 0 && (count == 0 || port->addr_count != 0))
+			return log_failure("--priority needs a --vlan, whose tag carries it");
+	}
+	return 0;
+}
+
 int options_finish(struct options *options)
 {
 	static const char *const pair_addrs[] = {"192.0.2.1/24", "192.0.2.2/24"};
 
 	for (unsigned int i = 0; i < 2 && options->pair; i++)
 		describe_pair_port(options, pair_addrs[i], &options->pair_ports[i]);
-	if (assign_gateways(options, GATEWAY_IPV4) < 0)
+	if (check_port_options(options) < 0 || assign_gateways(options, GATEWAY_IPV4) < 0)
 		return -1;
 	return assign_gateways(options, GATEWAY_IPV6);
 }

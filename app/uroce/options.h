@@ -7,6 +7,7 @@
 
 #include "control_value.h"
 #include "flow/flow.h"
+#include "uroce_ethdev.h"
 
 #define OPTIONS_MAX_PORTS RTE_MAX_ETHPORTS
 #define OPTIONS_MAX_NETS 16
@@ -35,6 +36,13 @@ struct port_options {
 	uint64_t vlan;
 	uint64_t rx_descriptors;
 	uint64_t tx_descriptors;
+	uint64_t rx_queues;
+	uint64_t tx_queues;
+	uint64_t mbuf_size;
+	uint64_t priority;
+	enum uroce_pause pause;
+	uint8_t pfc_priorities;
+	uint8_t mac[6];
 	uint64_t burst;
 	uint64_t mbufs;
 	char optional_counters[OPTIONS_MAX_NAMES];
@@ -58,6 +66,7 @@ struct options {
 	unsigned int next_port;		/* the port that the next --addr is for */
 	struct origin origin;		/* of the option that is being set */
 	bool pair;
+	bool share;
 	bool interactive;
 	bool json;
 	bool busy_poll;

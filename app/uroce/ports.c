@@ -4,7 +4,9 @@
 
 #include <rte_ethdev.h>
 
+#include "control_sockets.h"
 #include "lcores.h"
+#include "link/error.h"
 #include "link_drivers.h"
 #include "log.h"
 #include "ports.h"
@@ -12,19 +14,50 @@
 static struct link_config link_config_of(const struct port_options *port)
 {
 	const unsigned int *lcores;
+	struct link_config config = {.settings = {
+					     .engines = lcores_list(&lcores),
+					     .mtu = port->mtu,
+					     .rx_descriptors = port->rx_descriptors,
+					     .tx_descriptors = port->tx_descriptors,
+					     .mbufs = port->mbufs,
+					     .rx_queues = port->rx_queues,
+					     .tx_queues = port->tx_queues,
+					     .mbuf_size = port->mbuf_size,
+					     .vlan = port->vlan,
+					     .pause = port->pause,
+					     .pfc_priorities = port->pfc_priorities,
+				     }};
 
-	return (struct link_config){
-		.engines = lcores_list(&lcores),
-		.mtu = port->mtu,
-		.rx_descriptors = port->rx_descriptors,
-		.tx_descriptors = port->tx_descriptors,
-		.mbufs = port->mbufs,
-	};
+	memcpy(config.settings.mac, port->mac, sizeof(port->mac));
+	return config;
 }
 
-static int open_device(struct ports *ports, const char *name, struct uroce_link *link,
-		       const struct port_options *port)
+/* The ports of --pair count, and the devices of --net don't. */
+static unsigned int count_shared_ports(const struct options *options)
 {
+	unsigned int count = options->pair ? 2 : 0;
+
+	for (unsigned int id = 0; id < OPTIONS_MAX_PORTS; id++)
+		count += options->ports[id].addr_count > 0;
+	return count;
+}
+
+/* With --share, call this before the next device's port opens with `mac`. */
+static int begin_sharing(struct ports *ports, const struct options *options, uint8_t mac[6],
+			 char *error)
+{
+	const struct shared_port_id id = {control_eal_prefix(options->eal_args, options->eal_count),
+					  ports->count};
+
+	return options->share ? shared_device_begin(&ports->shares[ports->count], id, mac, error)
+			      : 0;
+}
+
+/* Takes the link over, also on failure. */
+static int open_device(struct ports *ports, const struct options *options, const char *name,
+		       struct uroce_link *link, const struct port_options *port, char *error)
+{
+	struct share *share = &ports->shares[ports->count];
 	struct uroce_device_config config = {
 		.name = name,
 		.link = link,
@@ -32,6 +65,7 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 		.gateway = port->gateways[GATEWAY_IPV4],
 		.gateway6 = port->gateways[GATEWAY_IPV6],
 		.vlan = port->vlan,
+		.priority = port->priority,
 		.burst = RTE_MIN(port->burst, (uint64_t)UROCE_MAX_BURST),
 		.allocator = &ports->allocators[ports->count],
 		.clock = lcores_clock(),
@@ -42,41 +76,50 @@ static int open_device(struct ports *ports, const char *name, struct uroce_link 
 	lcores_list(&config.lcores);
 	ports->allocators[ports->count] = lcores_allocator(link->numa_node);
 	ports->listens[ports->count] = port->listen;
+	if (share->owner.rundir != NULL) {
+		result = shared_device_open(share, &config, count_shared_ports(options),
+					    port->listen.enabled, error);
+		ports->devices[ports->count] = share->devices[0];
+		return result;
+	}
 	result = uroce_device_open(&config, &ports->devices[ports->count]);
 	if (result == 0)
-		ports->count++;
-	return result;
+		return 0;
+	link->ops->close(link);
+	return link_fail(error, result, "can't open the device: %s%s", strerror(-result),
+			 result == -ENOMEM ? " (give EAL more with -m)" : "");
 }
 
 /* Wraps the stack's link, and opens a device on it. Takes the link over, also on failure. */
-static int add_device(struct ports *ports, const char *stem, struct link_stack *stack,
+static int add_device(struct ports *ports, const struct options *options, struct link_stack *stack,
 		      const struct port_options *port)
 {
-	char error[CONTROL_STRING_LENGTH];
+	char error[LINK_ERROR_LENGTH];
 	char addr[UROCE_ADDR_STRLEN];
 	char name[UROCE_NAME_LENGTH];
 	int result = link_stack_wrap(stack);
 
-	snprintf(name, sizeof(name), "%s%u", stem, stack->port);
-	ports->wrappers[ports->count] = stack->wrappers;
-	if (result == 0)
-		result = open_device(ports, name, stack->link, port);
+	snprintf(name, sizeof(name), "%s%u", options->stem, stack->port);
 	if (result < 0) {
 		link_stack_close(stack);
-		return log_failure("%s: can't open the device: %s%s", name, strerror(-result),
-				   result == -ENOMEM ? " (give EAL more with -m)" : "");
+		return log_failure("%s: can't open the device: %s", name, strerror(-result));
 	}
+	ports->wrappers[ports->count] = stack->wrappers;
+	if (open_device(ports, options, name, stack->link, port, error) < 0)
+		return log_failure("%s: %s", name, error);
+	ports->count++;
 	if (port->optional_counters[0] != '\0' &&
 	    control_set_optional_counters(ports->devices[ports->count - 1], port->optional_counters,
 					  true, error) < 0)
 		return options_refuse(&port->counters_origin, error);
-	log_line("%s: %s/%u on %s, MTU %u%s", name, uroce_addr_format(&port->addrs[0].addr, addr),
+	log_line("%s: %s/%u on %s, MTU %u%s%s", name, uroce_addr_format(&port->addrs[0].addr, addr),
 		 port->addrs[0].length, stack->link->driver, stack->link->mtu,
-		 port->listen.enabled ? ", listening" : "");
+		 port->listen.enabled ? ", listening" : "",
+		 ports->shares[ports->count - 1].count != 0 ? ", shared" : "");
 	return 0;
 }
 
-static int open_port(struct ports *ports, const char *stem, uint16_t id,
+static int open_port(struct ports *ports, const struct options *options, uint16_t id,
 		     const struct port_options *port)
 {
 	struct link_config config = link_config_of(port);
@@ -84,9 +127,11 @@ static int open_port(struct ports *ports, const char *stem, uint16_t id,
 	struct link_stack stack = {0};
 
 	config.port = id;
-	if (link_drivers[LINK_DRIVER_ETHDEV].open(&config, &stack, error) < 0)
-		return log_failure("%s%u: %s", stem, id, error);
-	return add_device(ports, stem, &stack, port);
+	config.settings.skips_steering = options->share;
+	if (begin_sharing(ports, options, config.settings.mac, error) < 0 ||
+	    link_drivers[LINK_DRIVER_ETHDEV].open(&config, &stack, error) < 0)
+		return log_failure("%s%u: %s", options->stem, id, error);
+	return add_device(ports, options, &stack, port);
 }
 
 static void log_report(const char *text, void *unused)
@@ -117,10 +162,10 @@ static int open_net(struct ports *ports, const struct options *options, unsigned
 	config.report = log_report;
 	if (link_drivers[LINK_DRIVER_UDP].open(&config, &stack, error) < 0)
 		return log_failure("%s%u: %s", options->stem, number, error);
-	port.vlan = 0;
+	port.vlan = port.priority = 0;
 	port.addr_count = host.addr_count;
 	memcpy(port.addrs, host.addrs, sizeof(port.addrs));
-	return add_device(ports, options->stem, &stack, &port);
+	return add_device(ports, options, &stack, &port);
 }
 
 static int open_nets(struct ports *ports, const struct options *options)
@@ -149,10 +194,11 @@ static int open_pair(struct ports *ports, const struct options *options)
 		int result;
 
 		config.peer = first;
-		if (link_drivers[LINK_DRIVER_PAIR].open(&config, &stack, error) < 0)
+		if (begin_sharing(ports, options, config.settings.mac, error) < 0 ||
+		    link_drivers[LINK_DRIVER_PAIR].open(&config, &stack, error) < 0)
 			return log_failure("can't make the ports of --pair: %s", error);
 		first = stack.base;
-		result = add_device(ports, options->stem, &stack, port);
+		result = add_device(ports, options, &stack, port);
 		if (result != 0)
 			return result;
 	}
@@ -185,14 +231,38 @@ int ports_open(struct ports *ports, const struct options *options)
 
 	for (uint16_t id = 0; id < OPTIONS_MAX_PORTS && result == 0; id++)
 		if (options->ports[id].addr_count > 0)
-			result = open_port(ports, options->stem, id, &options->ports[id]);
+			result = open_port(ports, options, id, &options->ports[id]);
 	if (result == 0 && options->pair)
 		result = open_pair(ports, options);
 	return result == 0 ? open_nets(ports, options) : result;
 }
 
+struct uroce_engine *ports_engine(const struct ports *ports, unsigned int device,
+				  unsigned int index)
+{
+	const struct share *share = &ports->shares[device];
+
+	if (share->count != 0)
+		return uroce_device_engine(share->devices[index], 0);
+	return uroce_device_engine(ports->devices[device], index);
+}
+
+void ports_set_ready(const struct ports *ports)
+{
+	/* uroce-run looks at the first, so that comes last. */
+	for (unsigned int i = ports->count; i-- > 0;)
+		if (ports->shares[i].count != 0)
+			shared_port_set_ready(&ports->shares[i].owner);
+}
+
 void ports_close(struct ports *ports)
 {
-	while (ports->count > 0)
-		uroce_device_close(ports->devices[--ports->count]);
+	/* A device that failed to open may have begun to share. */
+	for (unsigned int i = OPTIONS_MAX_PORTS; i-- > 0;) {
+		if (ports->shares[i].owner.rundir != NULL)
+			shared_device_close(&ports->shares[i]);
+		else if (i < ports->count)
+			uroce_device_close(ports->devices[i]);
+	}
+	ports->count = 0;
 }

@@ -122,16 +122,17 @@ static void capture_close(struct uroce_link *link)
 	wrapper_close(&capture->wrapper);
 }
 
+static const struct wrapper_type wrapper_type = {
+	.link_ops = {wrapper_status, wrapper_losses, capture_close},
+	.queue_ops = &capture_queue_ops,
+	.size = sizeof(struct uroce_capture),
+	.queue_size = sizeof(struct capture_queue),
+};
+
 int uroce_capture_open(struct uroce_link *inner, const struct uroce_allocator *allocator,
 		       struct uroce_capture **result)
 {
-	static const struct wrapper_type type = {
-		.link_ops = {wrapper_status, wrapper_losses, capture_close},
-		.queue_ops = &capture_queue_ops,
-		.size = sizeof(struct uroce_capture),
-		.queue_size = sizeof(struct capture_queue),
-	};
-	struct wrapper *wrapper = wrapper_create(&type, inner, allocator);
+	struct wrapper *wrapper = wrapper_create(&wrapper_type, inner, allocator);
 
 	if (wrapper == NULL)
 		return -ENOMEM;
@@ -139,6 +140,13 @@ int uroce_capture_open(struct uroce_link *inner, const struct uroce_allocator *a
 	pthread_mutex_init(&(*result)->control_lock, NULL);
 	pthread_mutex_init(&(*result)->status_lock, NULL);
 	return 0;
+}
+
+struct uroce_capture *uroce_capture_find(struct uroce_link *link)
+{
+	struct wrapper *wrapper = wrapper_find(&wrapper_type, link);
+
+	return wrapper != NULL ? container_of(wrapper, struct uroce_capture, wrapper) : NULL;
 }
 
 struct uroce_link *uroce_capture_link(struct uroce_capture *capture)

@@ -57,6 +57,8 @@ int uroce_capture_open(struct uroce_link *inner, const struct uroce_allocator *a
  * closes the inner link.
  */
 struct uroce_link *uroce_capture_link(struct uroce_capture *capture);
+/* This wrapper, if it is among those of `link`; or else NULL. */
+struct uroce_capture *uroce_capture_find(struct uroce_link *link);
 
 /* These are safe from any thread, and need no engine to run. */
 

@@ -73,6 +73,8 @@ int af_packet_attach(struct af_packet *af_packet, unsigned int if_index, unsigne
 		return error;
 	if (if_indextoname(if_index, af_packet->interface) == NULL)
 		return -ENODEV;
+	af_packet->if_index = if_index;
+
 	/* For multicast QPs and IPv6 neighbour discovery. The membership ends with the socket. */
 	setsockopt(af_packet->sockets[0], SOL_PACKET, PACKET_ADD_MEMBERSHIP, &all_multicast,
 		   sizeof(all_multicast));
@@ -80,6 +82,19 @@ int af_packet_attach(struct af_packet *af_packet, unsigned int if_index, unsigne
 	if (error == 0)
 		*mtu = RTE_MIN(*mtu, (uint32_t)request.ifr_mtu);
 	return error;
+}
+
+int af_packet_add_mac(const struct af_packet *af_packet, const uint8_t mac[6])
+{
+	struct packet_mreq unicast = {.mr_ifindex = (int)af_packet->if_index,
+				      .mr_type = PACKET_MR_UNICAST,
+				      .mr_alen = RTE_ETHER_ADDR_LEN};
+
+	memcpy(unicast.mr_address, mac, RTE_ETHER_ADDR_LEN);
+	if (setsockopt(af_packet->sockets[0], SOL_PACKET, PACKET_ADD_MEMBERSHIP, &unicast,
+		       sizeof(unicast)) != 0)
+		return -errno;
+	return 0;
 }
 
 int uroce_ethdev_filter(struct uroce_link *link, const struct sock_fprog *filter)

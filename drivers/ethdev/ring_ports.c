@@ -4,11 +4,10 @@
 
 #include "ethdev.h"
 
-int uroce_ethdev_create_pair(const struct uroce_ethdev_config *user_config, uint16_t ports[2])
+int uroce_ethdev_create_pair(const struct uroce_ethdev_config *config, uint16_t ports[2])
 {
-	struct uroce_ethdev_config config = ethdev_config_with_defaults(user_config);
-	unsigned int queues = RTE_MIN(config.engines, DPDK_RING_PORT_MAX_QUEUES);
-	uint32_t size = dpdk_ring_size(config.rx_descriptors);
+	unsigned int queues = RTE_MIN(config->engines ?: 1, DPDK_RING_PORT_MAX_QUEUES);
+	uint32_t size = dpdk_ring_size(config->rx_descriptors ?: DPDK_DEFAULT_DESCRIPTORS);
 	struct rte_ring *rx[2][DPDK_RING_PORT_MAX_QUEUES] = {{NULL}};
 	int result = -ENOMEM;
 

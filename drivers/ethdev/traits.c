@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Works out a port's traits from its driver's name and its device arguments. */
+/*
+ * Works out a port's traits. What the ethdev API tells holds for every port. The table below is
+ * only for the drivers that report something wrongly, or that have needs for which the API has no
+ * word.
+ */
 #include <stdlib.h>
 
 #include <rte_bus.h>
@@ -9,9 +13,8 @@
 #include "ethdev.h"
 
 #define ETHER_OVERHEAD (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
-/* Adapters size their receive buffers in whole KiB. */
-#define ADAPTER_BUFFER_ALIGN 1024
-
+/* af_xdp fills a ring of this many mbufs for each queue, and has half as many in completion. */
+#define AF_XDP_RING_SIZE 2048
 /* The kernel puts this many bytes before a frame in af_packet's receive ring. */
 #define AF_PACKET_HEADER 66
 /* The PMDs' defaults for their device arguments. */
@@ -26,7 +29,6 @@
 struct probe {
 	const struct rte_eth_dev_info *info;
 	const struct rte_kvargs *devargs; /* NULL if the port has none */
-	const struct uroce_ethdev_config *config;
 };
 
 static const char *devarg_text(const struct probe *probe, const char *key)
@@ -41,36 +43,37 @@ static uint32_t devarg_number(const struct probe *probe, const char *key, uint32
 	return text != NULL ? strtoul(text, NULL, 10) : fallback;
 }
 
-/* Lowers the MTU until a packet and `overhead` fit in `buffer_size` bytes. */
-static void limit_mtu(struct traits *traits, uint32_t buffer_size, uint32_t overhead)
+static void plain_traits(struct traits *traits)
 {
-	traits->mtu = RTE_MIN(traits->mtu, buffer_size > overhead ? buffer_size - overhead : 0);
+	traits->is_plain = true;
+	traits->max_mtu = UINT16_MAX;
+	traits->mbufs_per_rx_descriptor = 0;
+	traits->mbufs_per_tx_descriptor = 0;
 }
 
-/* For a port that keeps an mbuf in each descriptor. */
-static uint32_t descriptor_count(const struct traits *traits, const struct probe *probe)
+/* A packet and `overhead` must fit in `buffer_size` bytes, which `cause` sets. */
+static void limit_mtu(struct traits *traits, uint32_t buffer_size, uint32_t overhead,
+		      const char *cause)
 {
-	return traits->rx_queues * traits->ring_size +
-	       traits->tx_queues * probe->config->tx_descriptors;
+	traits->max_mtu = buffer_size > overhead ? buffer_size - overhead : 0;
+	traits->max_mtu_cause = cause;
 }
 
 static void ring_traits(struct traits *traits, const struct probe *probe)
 {
-	traits->rx_queues = traits->tx_queues;
+	plain_traits(traits);
 	traits->is_in_memory = true;
 	traits->passes_mbufs = true;
-	traits->mbufs_in_rings = dpdk_ring_port_mbufs(traits->ring_size);
 }
 
 /* af_packet silently truncates frames beyond framesz. The kernel spreads frames over all queues. */
 static void af_packet_traits(struct traits *traits, const struct probe *probe)
 {
-	uint32_t frame_size = devarg_number(probe, "framesz", AF_PACKET_DEFAULT_FRAMESZ);
-
-	limit_mtu(traits, frame_size, AF_PACKET_HEADER + RTE_ETHER_HDR_LEN);
-	traits->frame_room = RTE_MAX(traits->frame_room, frame_size);
+	plain_traits(traits);
+	traits->least_room = devarg_number(probe, "framesz", AF_PACKET_DEFAULT_FRAMESZ);
+	limit_mtu(traits, traits->least_room, AF_PACKET_HEADER + RTE_ETHER_HDR_LEN, "framesz");
 	traits->ring_size = devarg_number(probe, "framecnt", AF_PACKET_DEFAULT_FRAMECNT);
-	traits->rx_queues = probe->info->max_rx_queues;
+	traits->least_rx_queues = probe->info->max_rx_queues;
 	traits->is_af_packet = true;
 }
 
@@ -80,75 +83,114 @@ static void memif_traits(struct traits *traits, const struct probe *probe)
 	uint32_t log2_ring_size = devarg_number(probe, "rsize", MEMIF_DEFAULT_RSIZE);
 	const char *role = devarg_text(probe, "role");
 
-	limit_mtu(traits, devarg_number(probe, "bsize", MEMIF_DEFAULT_BSIZE), ETHER_OVERHEAD);
+	plain_traits(traits);
+	limit_mtu(traits, devarg_number(probe, "bsize", MEMIF_DEFAULT_BSIZE), ETHER_OVERHEAD,
+		  "bsize");
 	traits->ring_size = 1U << (log2_ring_size % MEMIF_RSIZE_LIMIT);
-	traits->rx_queues = 1;
-	traits->tx_queues = 1;
+	traits->max_queues = 1;
 	traits->is_in_memory = true;
 	if (probe->devargs != NULL && rte_kvargs_count(probe->devargs, "zero-copy") != 0)
-		traits->mbufs_in_rings = 2 * traits->ring_size;
+		traits->mbufs_per_queue = 2 * traits->ring_size;
 	traits->awaits_peer = role != NULL && strstr(role, "server") != NULL;
 }
 
 /* Each of pcap's files is a queue. The port's MAC is made up, and the same in every process. */
 static void pcap_traits(struct traits *traits, const struct probe *probe)
 {
-	limit_mtu(traits, RTE_ETHER_MAX_JUMBO_FRAME_LEN, ETHER_OVERHEAD);
-	traits->rx_queues = probe->info->max_rx_queues;
+	plain_traits(traits);
+	limit_mtu(traits, RTE_ETHER_MAX_JUMBO_FRAME_LEN, ETHER_OVERHEAD, NULL);
+	traits->least_rx_queues = probe->info->max_rx_queues;
+	traits->has_no_mac = true;
 	traits->any_mac = true;
 }
 
-static void no_jumbo_traits(struct traits *traits, const struct probe *probe)
+/* The kernel's end of a tap has the port's MAC. */
+static void tap_traits(struct traits *traits, const struct probe *probe)
 {
-	limit_mtu(traits, RTE_ETHER_MTU, 0);
-	traits->mbufs_in_rings = descriptor_count(traits, probe);
+	traits->has_no_mac = true;
 }
 
-/* Adapters, and the virtual ports that known_pmds lacks. */
-static void adapter_traits(struct traits *traits, const struct probe *probe)
+/*
+ * The guest chooses how many of vhost's queues it uses, and may do so late. Only the first is sure
+ * to be read. The port's MAC is the same in every process.
+ */
+static void vhost_traits(struct traits *traits, const struct probe *probe)
 {
-	traits->frame_room = RTE_ALIGN_CEIL(traits->frame_room, ADAPTER_BUFFER_ALIGN);
-	traits->sets_mtu = true;
-	traits->mbufs_in_rings = descriptor_count(traits, probe);
+	traits->least_rx_queues = probe->info->max_rx_queues;
+	traits->tx_queues = 1;
+	traits->mbufs_per_rx_descriptor = 0;
+	traits->mbufs_per_tx_descriptor = 0;
+	traits->has_no_mac = true;
+	traits->awaits_peer = devarg_number(probe, "client", 0) == 0;
+}
+
+/* The interface spreads frames over all the queues that the port was given. */
+static void af_xdp_traits(struct traits *traits, const struct probe *probe)
+{
+	traits->least_rx_queues = probe->info->max_rx_queues;
+	traits->tx_queues = probe->info->max_tx_queues;
+	traits->mbufs_per_queue = 2 * AF_XDP_RING_SIZE;
+	traits->mbufs_per_rx_descriptor = 0;
+	traits->mbufs_per_tx_descriptor = 1;
+}
+
+/* Each member fills its own rings from the bond's pool. Any other port might be a member. */
+static void bond_traits(struct traits *traits, const struct probe *probe)
+{
+	unsigned int members = RTE_MAX(rte_eth_dev_count_total() - 1, 1);
+
+	traits->mbufs_per_rx_descriptor *= members;
+	traits->mbufs_per_tx_descriptor *= members;
+	traits->is_virtual = false;
+	traits->has_members = true;
+}
+
+/* This driver reports two queues for every chip, and the older ones never send from the second. */
+static void e1000_em_traits(struct traits *traits, const struct probe *probe)
+{
+	traits->max_queues = 1;
+}
+
+static void ena_traits(struct traits *traits, const struct probe *probe)
+{
+	traits->uses_timers = true;
 }
 
 static const struct {
 	const char *name;
 	void (*adjust_traits)(struct traits *traits, const struct probe *probe);
 } known_pmds[] = {
-	{"net_ring", ring_traits},    {"net_af_packet", af_packet_traits},
-	{"net_memif", memif_traits},  {"net_pcap", pcap_traits},
-	{"net_tap", no_jumbo_traits}, {"net_af_xdp", no_jumbo_traits},
+	{"net_ring", ring_traits},     {"net_af_packet", af_packet_traits},
+	{"net_memif", memif_traits},   {"net_pcap", pcap_traits},
+	{"net_tap", tap_traits},       {"net_vhost", vhost_traits},
+	{"net_af_xdp", af_xdp_traits}, {"net_bonding", bond_traits},
+	{"net_ena", ena_traits},       {"net_e1000_em", e1000_em_traits},
 };
 
-static void adjust_for_pmd(struct traits *traits, const struct probe *probe)
+/* Many drivers leave max_mtu at its default. The rule for those is rte_eth_dev_configure's. */
+static uint32_t reported_max_mtu(const struct rte_eth_dev_info *info)
 {
-	for (size_t i = 0; i < RTE_DIM(known_pmds); i++) {
-		if (strcmp(known_pmds[i].name, probe->info->driver_name) == 0) {
-			known_pmds[i].adjust_traits(traits, probe);
-			return;
-		}
-	}
-	adapter_traits(traits, probe);
+	if (info->max_mtu != UINT16_MAX)
+		return info->max_mtu;
+	return RTE_MIN(info->max_rx_pktlen, (uint32_t)UINT16_MAX) - RTE_ETHER_HDR_LEN -
+	       RTE_ETHER_CRC_LEN;
 }
 
-void traits_find(struct traits *traits, const struct rte_eth_dev_info *info,
-		 const struct uroce_ethdev_config *config)
+void traits_find(struct traits *traits, const struct rte_eth_dev_info *info)
 {
 	const struct rte_devargs *devargs = rte_dev_devargs(info->device);
 	struct rte_kvargs *kvargs = devargs != NULL ? rte_kvargs_parse(devargs->args, NULL) : NULL;
 
 	*traits = (struct traits){
-		.mtu = config->mtu,
-		.frame_room = dpdk_frame_room(config->mtu),
-		.ring_size = config->rx_descriptors,
-		.rx_queues = 1,
-		.tx_queues = RTE_MIN(config->engines, (unsigned int)info->max_tx_queues),
+		.max_mtu = reported_max_mtu(info),
+		.max_queues = RTE_MAX(info->max_rx_queues, info->max_tx_queues),
+		/* vmxnet3, for one, has two rings in each receive queue. */
+		.mbufs_per_rx_descriptor = 2,
+		.mbufs_per_tx_descriptor = 1,
 		.is_virtual = strcmp(rte_bus_name(rte_dev_bus(info->device)), "vdev") == 0,
 	};
-	/* Only RSS on UDP ports spreads RoCE between two hosts over several queues. */
-	if (info->flow_type_rss_offloads & RTE_ETH_RSS_UDP)
-		traits->rx_queues = RTE_MIN(config->engines, (unsigned int)info->max_rx_queues);
-	adjust_for_pmd(traits, &(struct probe){.info = info, .devargs = kvargs, .config = config});
+	for (size_t i = 0; i < RTE_DIM(known_pmds); i++)
+		if (strcmp(known_pmds[i].name, info->driver_name) == 0)
+			known_pmds[i].adjust_traits(traits, &(struct probe){info, kvargs});
 	rte_kvargs_free(kvargs);
 }

@@ -21,16 +21,17 @@ static void impair_close(struct uroce_link *link)
 	wrapper_close(&impair->wrapper);
 }
 
+static const struct wrapper_type wrapper_type = {
+	.link_ops = {wrapper_status, wrapper_losses, impair_close},
+	.queue_ops = &impair_queue_ops,
+	.size = sizeof(struct uroce_impair),
+	.queue_size = sizeof(struct impair_queue),
+};
+
 int uroce_impair_open(struct uroce_link *inner, const struct uroce_allocator *allocator,
 		      const struct uroce_clock *clock, struct uroce_impair **result)
 {
-	static const struct wrapper_type type = {
-		.link_ops = {wrapper_status, wrapper_losses, impair_close},
-		.queue_ops = &impair_queue_ops,
-		.size = sizeof(struct uroce_impair),
-		.queue_size = sizeof(struct impair_queue),
-	};
-	struct wrapper *wrapper = wrapper_create(&type, inner, allocator);
+	struct wrapper *wrapper = wrapper_create(&wrapper_type, inner, allocator);
 	uint32_t longest = inner->mtu + RTE_ETHER_HDR_LEN + sizeof(struct rte_vlan_hdr);
 	struct uroce_impair *impair;
 
@@ -45,6 +46,13 @@ int uroce_impair_open(struct uroce_link *inner, const struct uroce_allocator *al
 	}
 	*result = impair;
 	return 0;
+}
+
+struct uroce_impair *uroce_impair_find(struct uroce_link *link)
+{
+	struct wrapper *wrapper = wrapper_find(&wrapper_type, link);
+
+	return wrapper != NULL ? container_of(wrapper, struct uroce_impair, wrapper) : NULL;
 }
 
 struct uroce_link *uroce_impair_link(struct uroce_impair *impair)

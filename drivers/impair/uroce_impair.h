@@ -47,6 +47,8 @@ int uroce_impair_open(struct uroce_link *inner, const struct uroce_allocator *al
 		      const struct uroce_clock *clock, struct uroce_impair **impair);
 /* The link to wrap or to open a device on. Closing it frees `impair`, and closes the inner link. */
 struct uroce_link *uroce_impair_link(struct uroce_impair *impair);
+/* This wrapper, if it is among those of `link`; or else NULL. */
+struct uroce_impair *uroce_impair_find(struct uroce_link *link);
 
 /* These are safe from any thread. */
 

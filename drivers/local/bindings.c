@@ -95,8 +95,11 @@ static unsigned int next_slot_with(int locks, off_t row, unsigned int after)
 int uroce_local_set_host(struct uroce_link *link, const struct uroce_local_host *host)
 {
 	struct local *local = local_of(link);
-	int error = set_property(local, property_row(PROPERTY_HOST, host->id), true);
+	int error;
 
+	if (local->port_role != PORT_NONE)
+		return 0;
+	error = set_property(local, property_row(PROPERTY_HOST, host->id), true);
 	local->host = *host;
 	if (error == 0)
 		error = set_property(local, property_row(PROPERTY_NETNS, host->netns), true);
@@ -211,7 +214,10 @@ unsigned int bindings_find_listener(struct uroce_link_listeners *listeners, uint
 	for (size_t i = 0; i < RTE_DIM(rows); i++) {
 		for (unsigned int slot = next_slot_with(locks, rows[i], 0); slot != 0;
 		     slot = next_slot_with(locks, rows[i], slot)) {
-			enum match match = match_listener(local, slot, addr);
+			/* The processes on a shared port are one host, wherever they run. */
+			enum match match = local->port_role != PORT_NONE
+						   ? MATCH_OWN_HOST
+						   : match_listener(local, slot, addr);
 
 			if (match == MATCH_OWN_HOST)
 				return slot;

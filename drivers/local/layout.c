@@ -6,8 +6,8 @@
  *   uroce0/      the local device
  *   NAME/        any other
  *
- * In a runtime directory that is shared with a group, uroce0/ is the group's. Each user then keeps
- * all else in user-UID/.
+ * In a runtime directory that is shared with a group, uroce0/ and the shared ports' are the
+ * group's. Each user then keeps all else in user-UID/.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -56,25 +56,35 @@ static int open_top(bool create)
 }
 
 /* A device from before the runtime directory was shared stays its user's. */
-static int open_for_group(int top, bool create)
+static int open_for_group(int top, const char *name, bool create)
 {
-	int result = create ? directory_make_node(top, UROCE_LOCAL_DIRECTORY, S_IFDIR) : 0;
+	int result = create ? directory_make_node(top, name, S_IFDIR) : 0;
 
 	if (result == 0)
-		result = directory_open(top, UROCE_LOCAL_DIRECTORY, DIRECTORY_GROUP, false);
+		result = directory_open(top, name, DIRECTORY_GROUP, false);
 	if (result == -EPERM || result == -EACCES)
-		result = directory_open(top, UROCE_LOCAL_DIRECTORY, DIRECTORY_PRIVATE, false);
+		result = directory_open(top, name, DIRECTORY_PRIVATE, false);
 	close(top);
 	return result;
 }
 
-int layout_open_local_device(bool create)
+int uroce_local_open_group_directory(const char *name, bool create)
 {
 	int top = open_top(create);
 
 	if (top >= 0 && directory_is_shared(top))
-		return open_for_group(top, create);
-	return directory_descend(top, UROCE_LOCAL_DIRECTORY, DIRECTORY_PRIVATE, create);
+		return open_for_group(top, name, create);
+	return directory_descend(top, name, DIRECTORY_PRIVATE, create);
+}
+
+void uroce_local_remove_group_directory(const char *name)
+{
+	int top = open_top(false);
+
+	if (top < 0)
+		return;
+	directory_remove(top, name);
+	close(top);
 }
 
 int uroce_local_open_own_directory(const char *name, bool create)

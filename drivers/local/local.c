@@ -49,6 +49,8 @@ static struct uroce_link_status local_status(struct uroce_link *link)
 	channels_check(local);
 	shrink_pool(local);
 	event_fifos_age(local);
+	if (local->port_role == PORT_USER)
+		return via_status(local);
 	if (local->uplink.link != NULL)
 		return uplink_status(local);
 	return (struct uroce_link_status){.up = true, .speed = SPEED_MBPS};
@@ -56,6 +58,12 @@ static struct uroce_link_status local_status(struct uroce_link *link)
 
 static struct uroce_link_losses local_losses(struct uroce_link *link)
 {
+	struct local *local = local_of(link);
+
+	if (local->port_role != PORT_NONE)
+		return shared_port_losses(local);
+	if (local->uplink.link != NULL)
+		return local->uplink.link->ops->losses(local->uplink.link);
 	return (struct uroce_link_losses){0};
 }
 
@@ -135,8 +143,10 @@ static void local_close(struct uroce_link *link)
 
 	/* The device has closed, and its counters with it. */
 	local_of(link)->queue.slab = NULL;
-	uroce_local_leave(link);
 	if (uplink != NULL)
+		local_of(link)->uplink.queue->slab = NULL;
+	uroce_local_leave(link);
+	if (uplink != NULL && local_of(link)->uplink.index == 0)
 		uplink->ops->close(uplink);
 	free_local(local_of(link));
 }

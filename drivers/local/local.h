@@ -84,15 +84,35 @@ struct delivery {
 struct uplink {
 	struct uroce_link *link; /* NULL if there is none */
 	struct uroce_link_queue *queue;
-	bool goes_first; /* in the next `receive` */
-	bool has_latest; /* reservation */
-	bool is_watched; /* `descriptor` is in the link's `epoll` */
-	int descriptor;
-	uint32_t unsent; /* frames that were reserved, and have not left */
-	uint64_t missed; /* as last counted */
-	uint64_t received;
+	unsigned int index; /* of that queue. The link with the first owns the uplink. */
+	bool goes_first;    /* in the next `receive` */
+	bool has_latest;    /* reservation */
+	bool is_watched;    /* `descriptor` is in the link's `epoll` */
+	bool is_delaying;   /* frames, so it needs a further flush */
+	int descriptor;	    /* negative if it has none */
+	uint32_t unsent;    /* frames that were reserved, and have not left */
+	struct uroce_link_losses counted;
 	unsigned int lent_count;
 	struct uroce_frame lent[UROCE_MAX_BURST];
+};
+
+/* The frames of other processes that wait for room in the port. They stay lent meanwhile. */
+struct forwarder {
+	unsigned int next;
+	unsigned int count;
+	struct uroce_frame frames[UROCE_MAX_BURST];
+};
+
+/* The forwarder that this process sends through. */
+struct via {
+	unsigned int slot;
+	uint32_t generation; /* 0: there is none */
+};
+
+enum port_role {
+	PORT_NONE, /* the device has no shared port */
+	PORT_FORWARDER,
+	PORT_USER,
 };
 
 struct local {
@@ -154,6 +174,10 @@ struct local {
 	int epoll; /* of both doorbells, each channel's `watch_fd`, and the uplink */
 
 	struct uplink uplink;
+	enum port_role port_role;
+	struct forwarder forwarder;
+	struct via via;
+	struct uroce_link_queue_ops via_ops;
 
 	/* event_fifo.c */
 	uint32_t last_event_id;
@@ -166,7 +190,7 @@ struct local {
 	unsigned int first_staged;
 	struct staged_frame staged[MAX_STAGED_FRAMES]; /* a ring */
 
-	uint8_t discarded[MAX_DISCARDED_FRAMES][MAX_FRAME_LENGTH];
+	uint8_t discarded[MAX_DISCARDED_FRAMES][MAX_RECORD_LENGTH];
 	struct pool pool;
 };
 
@@ -273,7 +297,51 @@ void wake_for_frames(struct local *local, struct channel *channel, uint64_t firs
 /* Wakes the engine of a peer that has unread frames, whatever they are. */
 void wake_for_unread(struct local *local, struct channel *channel);
 
+/* The same for frames from another host, which must be taken even if the program stops polling. */
+void wake_for_forwarded(struct local *local, struct channel *channel);
+
+/* steer.c */
+
+/*
+ * Takes a frame from the uplink, and copies it to the processes that it is for. Returns whether
+ * this process must receive it, as it must a frame that no other can take.
+ */
+bool steer_frame(struct local *local, struct uroce_frame *frame);
+
+/* Copies a multicast frame to the other processes that have members. Returns false if none has. */
+bool steer_to_members(struct local *local, const struct uroce_frame *frame);
+
+/* forwarder.c */
+
+/* The local half of a forwarder's `receive`. It keeps the frames that are for the port. */
+unsigned int forwarder_receive(struct local *local, struct uroce_frame *frames, unsigned int max);
+
+/* Tells the other processes of the port's state. */
+void forwarder_publish(struct local *local, struct uroce_link_status status);
+
+/* via.c */
+
+/* The port's state, as its first forwarder has published it. */
+struct uroce_link_status shared_port_status(const struct local *local);
+struct uroce_link_losses shared_port_losses(const struct local *local);
+
+/* Looks for a forwarder, and returns the status of the whole link. */
+struct uroce_link_status via_status(struct local *local);
+
 /* uplink.c */
+
+/* Whether a frame with those QPNs is for the uplink. ARP and ICMP have none. */
+static inline bool uplink_takes(struct uroce_qpn_pair qpns)
+{
+	return qpns.is_remote || (qpns.dest_qpn == 0 && qpns.source_qpn == 0);
+}
+
+/* Makes the link look like `uplink` from outside. */
+void uplink_describe(struct local *local, const struct uroce_link *uplink);
+
+int uplink_attach(struct local *local, struct uroce_link *uplink, unsigned int index);
+
+uint8_t *uplink_reserve_remote(struct uplink *uplink, struct uroce_qpn_pair qpns, uint32_t length);
 /* Passes on the frames that have come for other processes, and stops receiving. */
 void uplink_leave(struct local *local);
 /* Does the uplink's periodic work, and returns the status of the whole link. */
@@ -297,13 +365,24 @@ extern const struct uroce_link_queue_ops local_queue_ops;
 uint8_t *queue_reserve_on(struct local *local, struct channel *channel, uint32_t length,
 			  record_tag flags);
 /*
- * Copies a frame from the uplink to a peer, and publishes it. No frame may be reserved. Returns
- * false if the stream is full.
+ * The operation `reserve`, on a given channel. Without a channel, or if the frame `may_be_lost` and
+ * the peer is stuck, the frame will be refused.
  */
-bool queue_forward(struct local *local, struct channel *channel, const struct uroce_frame *frame);
+uint8_t *queue_reserve_for(struct local *local, struct channel *channel, uint32_t length,
+			   record_tag flags, bool may_be_lost);
+
+/* Copies a frame from the uplink to a peer. Returns false if the stream is full. */
+bool queue_forward(struct local *local, struct channel *channel, const struct uroce_frame *frame,
+		   record_tag flags);
+
+/* Publishes those frames. No frame of the device's own may be reserved. */
+void queue_publish_forwarded(struct local *local);
 
 /* multicast.c */
 void mcast_count_member(struct uroce_link_multicast *multicast, const uint8_t mac[6], int change);
+/* The slots that have a member of the group with `mac`, as a bitmap. */
+const _Atomic uint64_t *mcast_members(const struct local *local, const uint8_t mac[6]);
+
 /* Whether no lower slot has a member of the group with `mac`. */
 bool mcast_is_first_member(const struct local *local, const uint8_t mac[6]);
 /* Takes the slot out of every group. */

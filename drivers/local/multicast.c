@@ -28,9 +28,14 @@ void mcast_count_member(struct uroce_link_multicast *multicast, const uint8_t ma
 		atomic_fetch_and(word, ~slot_bit(own_slot(local)));
 }
 
+const _Atomic uint64_t *mcast_members(const struct local *local, const uint8_t mac[6])
+{
+	return local->rundir->table->members[bucket_of(mac)];
+}
+
 bool mcast_is_first_member(const struct local *local, const uint8_t mac[6])
 {
-	_Atomic uint64_t *members = local->rundir->table->members[bucket_of(mac)];
+	const _Atomic uint64_t *members = mcast_members(local, mac);
 	unsigned int own = own_slot(local);
 
 	for (unsigned int word = 0; word < slot_word(own); word++)
@@ -123,7 +128,7 @@ static bool deliver_frame(struct local *local, const struct staged_frame *frame)
 	struct delivery *delivery = &local->delivery;
 
 	if (!delivery->has_begun) {
-		_Atomic uint64_t *members = local->rundir->table->members[bucket_of(frame->bytes)];
+		const _Atomic uint64_t *members = mcast_members(local, frame->bytes);
 
 		delivery->has_begun = true;
 		for (unsigned int word = 0; word < PROC_SLOT_WORDS; word++)

@@ -176,44 +176,61 @@ static bool channel_is_full(struct local *local, struct channel *channel)
 	return stream_is_full(&channel->writer, &local->pool);
 }
 
-bool queue_forward(struct local *local, struct channel *channel, const struct uroce_frame *frame)
+static uint8_t *reserve_within_quota(struct local *local, struct channel *channel, uint32_t length,
+				     record_tag flags)
 {
-	uint8_t *copy = NULL;
+	if (!stream_fits(&channel->writer, record_size(length)) && channel_is_full(local, channel))
+		return NULL;
+	return queue_reserve_on(local, channel, length, flags);
+}
 
-	if (stream_fits(&channel->writer, record_size(frame->length)) ||
-	    !channel_is_full(local, channel))
-		copy = queue_reserve_on(local, channel, frame->length, 0);
-	if (copy == NULL)
-		return false;
-	memcpy(copy, frame->data, frame->length);
-	local->dirty_count = 0;
+bool queue_forward(struct local *local, struct channel *channel, const struct uroce_frame *frame,
+		   record_tag flags)
+{
+	uint8_t *copy = reserve_within_quota(local, channel, frame->length, flags);
+
+	if (copy != NULL)
+		memcpy(copy, frame->data, frame->length);
+	return copy != NULL;
+}
+
+static inline void publish_channel(struct local *local, struct channel *channel)
+{
 	channel->dirty = false;
 	local->written_slots[slot_word(channel->slot)] |= slot_bit(channel->slot);
 	stream_publish(&channel->writer);
-	wake_for_unread(local, channel);
-	return true;
+}
+
+void queue_publish_forwarded(struct local *local)
+{
+	for (unsigned int i = 0; i < local->dirty_count; i++) {
+		publish_channel(local, local->dirty[i]);
+		wake_for_forwarded(local, local->dirty[i]);
+	}
+	local->dirty_count = 0;
+}
+
+uint8_t *queue_reserve_for(struct local *local, struct channel *channel, uint32_t length,
+			   record_tag flags, bool may_be_lost)
+{
+	uint8_t *frame;
+
+	if (channel == NULL)
+		return reserve_discarded(local);
+	frame = reserve_within_quota(local, channel, length, flags);
+	if (frame == NULL)
+		return may_be_lost && channel_is_stuck(channel) ? reserve_discarded(local) : NULL;
+	local->latest = channel;
+	local->latest_size = record_size(length);
+	return frame;
 }
 
 static __rte_noinline uint8_t *reserve_slow(struct local *local, struct uroce_qpn_pair qpns,
 					    uint32_t length)
 {
-	uint32_t size = record_size(length);
-	struct channel *channel;
-	uint8_t *frame = NULL;
-
 	if (qpns.dest_qpn == QPN_MULTICAST)
 		return reserve_staged(local, length);
-	channel = find_channel(local, qpns);
-	if (stream_fits(&channel->writer, size) || !channel_is_full(local, channel))
-		frame = queue_reserve_on(local, channel, length, 0);
-	if (frame == NULL) {
-		if (!qpns.reliable && channel_is_stuck(channel))
-			return reserve_discarded(local);
-		return NULL;
-	}
-	local->latest = channel;
-	local->latest_size = size;
-	return frame;
+	return queue_reserve_for(local, find_channel(local, qpns), length, 0, !qpns.reliable);
 }
 
 static uint8_t *local_reserve(struct uroce_link_queue *queue, struct uroce_qpn_pair qpns,
@@ -286,10 +303,8 @@ static struct uroce_flush_result local_flush(struct uroce_link_queue *queue)
 		struct channel *channel = local->dirty[i];
 		uint64_t first_new = channel->writer.published;
 
-		channel->dirty = false;
-		local->written_slots[slot_word(channel->slot)] |= slot_bit(channel->slot);
 		publish_run(local, channel);
-		stream_publish(&channel->writer);
+		publish_channel(local, channel);
 		if (unlikely(peer_sleeps(channel->peer)))
 			wake_for_frames(local, channel, first_new);
 	}

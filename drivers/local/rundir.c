@@ -89,12 +89,10 @@ close_file:
 	return error;
 }
 
-static int open_files(struct uroce_local_rundir *rundir, const char *name, bool create)
+static int open_files(struct uroce_local_rundir *rundir)
 {
 	rundir->locks = -1;
 	rundir->frames = -1;
-	rundir->directory = name != NULL ? uroce_local_open_own_directory(name, create)
-					 : layout_open_local_device(create);
 	if (rundir->directory < 0)
 		return rundir->directory;
 	rundir->locks = rundir_open_locks(rundir);
@@ -106,21 +104,34 @@ static int open_files(struct uroce_local_rundir *rundir, const char *name, bool 
 	return map_table(rundir);
 }
 
-int uroce_local_rundir_open_named(const char *name, bool create, struct uroce_local_rundir **result,
-				  char error[UROCE_LOCAL_ERROR_LENGTH])
+int uroce_local_rundir_adopt(int directory, struct uroce_local_rundir **result,
+			     char error[UROCE_LOCAL_ERROR_LENGTH])
 {
 	struct uroce_local_rundir *rundir = calloc(1, sizeof(*rundir));
 	int code;
 
-	if (rundir == NULL)
+	if (rundir == NULL) {
+		if (directory >= 0)
+			close(directory);
 		return fail_open(error, -ENOMEM);
-	code = open_files(rundir, name, create);
+	}
+	rundir->directory = directory;
+	code = open_files(rundir);
 	if (code != 0) {
 		uroce_local_rundir_close(rundir);
 		return fail_open(error, code);
 	}
 	*result = rundir;
 	return 0;
+}
+
+int uroce_local_rundir_open_named(const char *name, bool create, struct uroce_local_rundir **rundir,
+				  char error[UROCE_LOCAL_ERROR_LENGTH])
+{
+	return uroce_local_rundir_adopt(
+		name != NULL ? uroce_local_open_own_directory(name, create)
+			     : uroce_local_open_group_directory(UROCE_LOCAL_DIRECTORY, create),
+		rundir, error);
 }
 
 int uroce_local_rundir_open(bool create, struct uroce_local_rundir **rundir,
@@ -150,6 +161,14 @@ int uroce_local_rundir_fd(const struct uroce_local_rundir *rundir)
 bool uroce_local_slot_is_taken(const struct uroce_local_rundir *rundir, unsigned int slot)
 {
 	return file_lock_is_held(rundir->locks, PROC_SLOT_ALIVE_LOCK(slot));
+}
+
+bool uroce_local_has_processes(const struct uroce_local_rundir *rundir)
+{
+	for (unsigned int slot = 1; slot < PROC_SLOTS; slot++)
+		if (uroce_local_slot_is_taken(rundir, slot))
+			return true;
+	return false;
 }
 
 bool rundir_slot_is_running(const struct uroce_local_rundir *rundir, unsigned int slot)

@@ -72,6 +72,18 @@ struct proc_slot {
 
 _Static_assert(sizeof(struct proc_slot) == 128, "the table keeps its layout");
 
+/* What the forwarders of a shared port tell the processes. The first forwarder writes it all. */
+struct port_state {
+	_Atomic uint32_t up;
+	_Atomic uint32_t speed;
+	_Atomic uint64_t missed, no_buffer, errors; /* as in struct uroce_link_losses */
+	_Atomic uint32_t forwarder_count;
+	struct {
+		_Atomic uint32_t slot;
+		_Atomic uint32_t generation;
+	} forwarders[UROCE_LOCAL_MAX_FORWARDERS];
+};
+
 struct proc_table {
 	_Atomic uint32_t version;
 	_Atomic uint32_t last_acquired; /* the slot after which the search for a free one begins */
@@ -88,6 +100,7 @@ struct proc_table {
 		_Alignas(64) _Atomic uint32_t count;
 	} cpu_steps[64];
 	_Atomic uint32_t scans; /* calls of proc_slots_scan */
+	_Alignas(64) struct port_state port;
 };
 
 struct uroce_local_rundir {
@@ -141,9 +154,6 @@ bool rundir_slot_is_running(const struct uroce_local_rundir *rundir, unsigned in
 #define DEFAULT_PATH_LENGTH 64
 /* The runtime directory's path, which may be `default_path`. It is set even if this fails. */
 int layout_find_path(const char **path, char default_path[DEFAULT_PATH_LENGTH]);
-/* Returns a descriptor of the local device's directory, or a negative errno. */
-int layout_open_local_device(bool create);
-
 /* audit.c */
 bool audit_frame_balance(const struct uroce_local_rundir *rundir,
 			 struct uroce_frame_balance *balance);

@@ -230,10 +230,10 @@ static unsigned int read_segment(const struct pool *pool, uint32_t *cursor, uint
 		record_tag *record = (record_tag *)&blocks[offset];
 		/* Load the tag only once, since a faulty writer could change it after the check. */
 		record_tag tag = __atomic_load_n(record, __ATOMIC_RELAXED);
-		uint32_t length = tag & ~TAG_COUNTED;
+		uint32_t length = tag & ~(TAG_COUNTED | TAG_FOR_PORT);
 		uint32_t next = offset + record_size(length);
 
-		if (unlikely(length == 0 || length > MAX_FRAME_LENGTH || next > end))
+		if (unlikely(length == 0 || length > MAX_RECORD_LENGTH || next > end))
 			break;
 		offset = next;
 		frames[count++] = (struct uroce_frame){

@@ -48,8 +48,12 @@ _Static_assert(POSITION_OFFSET < TAIL_READING, "the flags lie above the offset")
 /* A tag is the frame's length, or TAG_JUMP for a record that leads to the next segment. */
 typedef uint16_t record_tag;
 #define TAG_JUMP 0x7fff
-/* A flag for a further copy of a multicast frame. Neither the position nor the reader counts it. */
+/* A flag for a further copy of a frame. Neither the position nor the reader counts it. */
 #define TAG_COUNTED 0x8000
+/* A flag for a frame to a shared port. The record has the frame's uroce_qpn_pair, and then the
+ * frame. */
+#define TAG_FOR_PORT 0x4000
+#define MAX_RECORD_LENGTH (MAX_FRAME_LENGTH + sizeof(struct uroce_qpn_pair))
 
 struct jump_record {
 	record_tag tag;

@@ -16,6 +16,7 @@ extern "C" {
 #endif
 
 #define UROCE_LOCAL_MTU 4200
+#define UROCE_LOCAL_MAX_FORWARDERS 128
 #define UROCE_LOCAL_DIRECTORY "uroce0"
 #define UROCE_LOCAL_MAC "\x02uroce"
 #define UROCE_LOCAL_ABSENT_PEER_HINT "on another user's or directory's device"
@@ -44,6 +45,16 @@ int uroce_local_rundir_open_named(const char *name, bool create, struct uroce_lo
  * device's files in it. For NULL, it is the directory in which those lie.
  */
 int uroce_local_open_own_directory(const char *name, bool create);
+/* The same for a directory that is the group's, if the runtime directory is shared with one. */
+int uroce_local_open_group_directory(const char *name, bool create);
+
+/* Removes such a directory. Processes that have it open go on among themselves. */
+void uroce_local_remove_group_directory(const char *name);
+
+/* As uroce_local_rundir_open, on the result of one of those calls, which it takes over. */
+int uroce_local_rundir_adopt(int directory, struct uroce_local_rundir **rundir,
+			     char error[UROCE_LOCAL_ERROR_LENGTH]);
+
 /* Frees `rundir`, and leaves its files. Close the links that were opened on it first. */
 void uroce_local_rundir_close(struct uroce_local_rundir *rundir);
 /*
@@ -53,6 +64,9 @@ void uroce_local_rundir_close(struct uroce_local_rundir *rundir);
 int uroce_local_rundir_fd(const struct uroce_local_rundir *rundir);
 /* Whether a live process has the slot. A stopped process counts, and so does the caller. */
 bool uroce_local_slot_is_taken(const struct uroce_local_rundir *rundir, unsigned int proc_slot);
+/* Whether a live process has any slot. */
+bool uroce_local_has_processes(const struct uroce_local_rundir *rundir);
+
 /* Whether a live process has given `id` to uroce_local_set_host. */
 bool uroce_local_has_host(const struct uroce_local_rundir *rundir, uint64_t id);
 /* A link for uroce_device_open_reader, with no slot and no queue. `rundir` owns the link. */
@@ -80,6 +94,20 @@ int uroce_local_open(struct uroce_local_rundir *rundir, struct uroce_link **link
  * uroce_local_atfork_child.
  */
 int uroce_local_set_uplink(struct uroce_link *link, struct uroce_link *uplink);
+
+/*
+ * Shares `port` with the directory's other processes. `links` has a link for each of the port's
+ * queues, up to UROCE_LOCAL_MAX_FORWARDERS. Each becomes a *forwarder*: it has that queue as its
+ * uplink, and while a device on it is stepped, it passes the other processes' frames on. Close the
+ * first link last: it closes the port, also if this fails.
+ */
+int uroce_local_share_port(struct uroce_link *const *links, struct uroce_link *port);
+
+/*
+ * Sends the frames for other hosts through the directory's forwarders. The link is down while there
+ * are none. Of `port`, only the driver, MAC, MTU and capacity count. Call it before a device opens.
+ */
+void uroce_local_use_shared_port(struct uroce_link *link, const struct uroce_link *port);
 
 /*
  * `reserve` calls `handler` for each frame to an empty slot with which this process has never

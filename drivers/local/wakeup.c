@@ -22,7 +22,9 @@ static struct local *local_of_wakeups(struct uroce_link_wakeups *wakeups)
 
 static bool change_reader(struct proc_slot *entry, uint32_t from, enum reader_state to)
 {
-	return atomic_compare_exchange_strong(&entry->reader, &from, to);
+	/* A failed exchange would take the cache line too. */
+	return atomic_load(&entry->reader) == from &&
+	       atomic_compare_exchange_strong(&entry->reader, &from, to);
 }
 
 static bool is_polling(uint32_t reader)
@@ -87,6 +89,16 @@ void wake_for_unread(struct local *local, struct channel *channel)
 	if (channel_has_unread(channel) &&
 	    change_reader(channel->peer, READER_ASLEEP, READER_AWAKE))
 		ring_now(local, channel);
+}
+
+void wake_for_forwarded(struct local *local, struct channel *channel)
+{
+	/* Pairs with the store of a program that has armed a CQ, and then looks for frames. */
+	atomic_thread_fence(memory_order_seq_cst);
+	/* Such a program may go to sleep without a further call, and only its engine can wake it.
+	 */
+	change_reader(channel->peer, READER_POLLING_ARMED, READER_ASLEEP);
+	wake_for_unread(local, channel);
 }
 
 static bool wakeups_notify(struct uroce_link_wakeups *wakeups, unsigned int slot, uint32_t event_id)

@@ -197,6 +197,9 @@ static int start_port(struct pair_end *end, const struct uroce_pair_config *conf
 		rte_eth_dev_close(port->id);
 		return result;
 	}
+	dpdk_port_describe(port, &end->link);
+	port->description.rx_descriptors = config->rx_descriptors;
+	port->description.steering = "software";
 	return dpdk_port_add_xstats(port, &end->link, error);
 }
 

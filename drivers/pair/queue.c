@@ -4,6 +4,7 @@
 
 #include <rte_malloc.h>
 
+#include "base/trace_points.h"
 #include "link/dpdk/mbuf_queue.h"
 #include "pair.h"
 #include "uroce_limits.h"
@@ -48,6 +49,7 @@ static inline unsigned int poll_lanes(struct pair_queue *queue, struct rte_mbuf 
 		if (rte_ring_empty(receiver->rings[lane]))
 			continue;
 		count = rte_eth_rx_burst(queue->port_id, rx_queue, mbufs, max);
+		trace_point_rx_burst(queue->port_id, rx_queue, count);
 		queue->dequeued[lane] += count;
 		return count;
 	}
@@ -116,6 +118,7 @@ static inline unsigned int flush_tx_buffer(struct pair_queue *queue, unsigned in
 	if (buffer->count == 0)
 		return 0;
 	sent = rte_eth_tx_burst(queue->port_id, tx_queue, buffer->mbufs, buffer->count);
+	trace_point_tx_burst(queue->port_id, tx_queue, buffer->count, sent);
 	if (unlikely(sent == 0))
 		return mbuf_queue_discard_stuck(&queue->mbufs, buffer, true);
 	ring_doorbell(&queue->peers[engine]);

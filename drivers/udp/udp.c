@@ -237,7 +237,6 @@ int uroce_udp_open(const struct uroce_udp_host *host, const struct uroce_udp_con
 	/* A peer's socket is taken to be as large as ours. */
 	udp->link.capacity = receiver_buffer_size(&udp_queue_at(udp, 0)->rx.receivers[0]) /
 			     (host->mtu + PACKET_OVERHEAD_BYTES);
-	udp->stack.capacity = udp->link.capacity;
 	*link = &udp->link;
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -178,4 +179,30 @@ int directory_open_file(int directory, const char *name)
 		return error;
 	file = openat(directory, name, flags, 0600);
 	return file >= 0 ? file : -errno;
+}
+
+DIR *directory_list(int parent, const char *name)
+{
+	int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *listing = directory < 0 ? NULL : fdopendir(directory);
+
+	if (listing == NULL && directory >= 0)
+		close(directory);
+	return listing;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each level takes a descriptor, and those run out. */
+void directory_remove(int parent, const char *name)
+{
+	DIR *listing = directory_list(parent, name);
+
+	if (listing == NULL) {
+		unlinkat(parent, name, 0);
+		return;
+	}
+	for (struct dirent *entry; (entry = readdir(listing)) != NULL;)
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+			directory_remove(dirfd(listing), entry->d_name);
+	closedir(listing);
+	unlinkat(parent, name, AT_REMOVEDIR);
 }

@@ -2,6 +2,7 @@
 /* Opens directories that no other user can have prepared for us. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -34,3 +35,9 @@ bool directory_is_shared(int directory);
 int directory_make_node(int directory, const char *name, mode_t type);
 /* Opens a file for reading and writing, after directory_make_node. */
 int directory_open_file(int directory, const char *name);
+
+/* As opendir, below `parent`. It follows no link. */
+DIR *directory_list(int parent, const char *name);
+
+/* Removes a file, or a directory with all that is in it, as far as it can. It follows no link. */
+void directory_remove(int parent, const char *name);

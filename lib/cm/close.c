@@ -4,6 +4,9 @@
 
 #include "cm/cm.h"
 
+/* A fault of this end explains a timeout if it is this recent. */
+#define CM_OWN_FAULT_SPAN_NS NS_PER_SECOND
+
 /* Delivers the event that ends a connection. An id that was destroyed is released instead. */
 static void close_id(struct uroce_cm_id *id, struct uroce_cm_event event)
 {
@@ -42,45 +45,52 @@ void cm_close_failed(struct uroce_cm_id *id, const char *reason, struct uroce_cm
 		port_count(&transport->port, CNT_RC_FAILED_OPENS, 1);
 	/* A request without a QP only probes whether the peer is alive, so it is not logged. */
 	if (id->qpn != 0 || id->passive)
-		event_log_add(transport, id->qpn, reason, event.detail);
+		event_log_add(transport, LOG_PART_CM, LOG_LEVEL_WARNING, id->qpn, reason,
+			      event.detail);
 	close_id(id, event);
+}
+
+/* Fills `detail`, and returns the reason. */
+static const char *explain_timeout(const struct uroce_cm_id *id, char detail[UROCE_DETAIL_LENGTH])
+{
+	const struct transport *transport = id->cm->transport;
+	const char *own_fault = transport_own_fault(transport, CM_OWN_FAULT_SPAN_NS);
+	const char *hint = transport_absent_peer_hint(transport, &id->attr.peer);
+	const char *peer = ADDR_TEXT(&id->attr.peer);
+	bool has_mac = neighbour_mac(id->neighbour) != 0;
+	const char *cause = has_mac ? transport_explain_silence(transport, &id->attr.peer) : NULL;
+
+	if (cause != NULL)
+		snprintf(detail, UROCE_DETAIL_LENGTH, "%s did not answer while connecting: %s",
+			 peer, cause);
+	else if (own_fault != NULL)
+		snprintf(detail, UROCE_DETAIL_LENGTH, "can't connect to %s: %s", peer, own_fault);
+	else if (!has_mac)
+		snprintf(detail, UROCE_DETAIL_LENGTH,
+			 "%s never answered %s. Check the %s's address, and that it runs",
+			 ADDR_TEXT(&id->neighbour->addr), neighbour_protocol(id->neighbour),
+			 uroce_addr_equal(&id->neighbour->addr, &id->attr.peer) ? "peer"
+										: "gateway");
+	else if (hint != NULL)
+		snprintf(detail, UROCE_DETAIL_LENGTH,
+			 "%s did not answer while connecting. It may be stopped, or %s", peer,
+			 hint);
+	else
+		snprintf(detail, UROCE_DETAIL_LENGTH,
+			 "%s did not answer while connecting. Check that it still runs", peer);
+	return has_mac ? REASON_NO_CM_REPLY : REASON_NO_ARP_REPLY;
 }
 
 void cm_handle_timeout(struct uroce_cm_id *id)
 {
-	const char *hint = transport_absent_peer_hint(id->cm->transport, &id->attr.peer);
 	char detail[UROCE_DETAIL_LENGTH];
-	const char *cause;
 	struct uroce_cm_event event = {.type = UROCE_CM_UNREACHABLE, .detail = detail};
 
 	/* A DREQ disconnects even if it is never answered. */
-	if (id->state == CM_DREQ_SENT) {
+	if (id->state == CM_DREQ_SENT)
 		cm_close_disconnected(id, NULL, 0);
-		return;
-	}
-	if (neighbour_mac(id->neighbour) == 0) {
-		bool is_peer = uroce_addr_equal(&id->neighbour->addr, &id->attr.peer);
-
-		snprintf(detail, sizeof(detail),
-			 "%s never answered %s. Check the %s's address, and that it runs",
-			 ADDR_TEXT(&id->neighbour->addr), neighbour_protocol(id->neighbour),
-			 is_peer ? "peer" : "gateway");
-		cm_close_failed(id, REASON_NO_ARP_REPLY, event);
-		return;
-	}
-	cause = transport_explain_silence(id->cm->transport, &id->attr.peer);
-	if (cause != NULL)
-		snprintf(detail, sizeof(detail), "%s did not answer while connecting: %s",
-			 ADDR_TEXT(&id->attr.peer), cause);
-	else if (hint != NULL)
-		snprintf(detail, sizeof(detail),
-			 "%s did not answer while connecting. It may be stopped, or %s",
-			 ADDR_TEXT(&id->attr.peer), hint);
 	else
-		snprintf(detail, sizeof(detail),
-			 "%s did not answer while connecting. Check that it still runs",
-			 ADDR_TEXT(&id->attr.peer));
-	cm_close_failed(id, REASON_NO_CM_REPLY, event);
+		cm_close_failed(id, explain_timeout(id, detail), event);
 }
 
 /* Closes the first id in `bucket` whose peer has exited. Returns whether there was one. */

@@ -2,6 +2,11 @@
 /* Creates the connection manager, and dispatches each received message to its id and handler. */
 #include "cm/cm.h"
 
+#include "base/trace.h"
+
+static const char *const message_names[CM_SIDR_REP - CM_REQ + 1] = {
+	"REQ", "MRA", "REJ", "REP", "RTU", "DREQ", "DREP", "SIDR_REQ", "SIDR_REP"};
+
 struct uroce_cm *cm_create(struct transport *transport)
 {
 	struct uroce_cm *cm = host_alloc(transport->allocator, sizeof(*cm));
@@ -89,6 +94,10 @@ void cm_receive(struct uroce_cm *cm, const struct packet *packet)
 		port_count(&cm->transport->port, CNT_UNSUPPORTED_MADS, 1);
 		return;
 	}
+	trace_cm_receive(cm->transport->shared->name, kind, mad->local_id, mad->remote_id);
+	LOG_AT(CM, DEBUG, "%s: %s from %s, ID %#x to ID %#x", cm->transport->shared->name,
+	       message_names[kind - CM_REQ], ADDR_TEXT(&input.path.peer), mad->local_id,
+	       mad->remote_id);
 	input.path.proc_slot = cm_proc_slot_of(cm, mad->local_id);
 	id = find_id(cm, kind, &input);
 	/* SIDR and connections share the table of ids, and must not get each other's messages. */

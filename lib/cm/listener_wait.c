@@ -38,8 +38,7 @@ void cm_send_to_listener(struct uroce_cm_id *id)
 {
 	const struct uroce_link *link = id->cm->transport->link;
 
-	if (link->listeners != NULL &&
-	    !transport_uses_host_stack(id->cm->transport, &id->attr.peer)) {
+	if (link->listeners != NULL && !transport_leaves_host(id->cm->transport, &id->attr.peer)) {
 		unsigned int slot =
 			link->listeners->find(link->listeners, id->service_id, &id->attr.peer);
 

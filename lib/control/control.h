@@ -46,8 +46,8 @@ struct control_command {
 	/* Returns the reply, or control_fail(). */
 	json_t *(*handler)(struct control_call *call);
 	/*
-	 * For a reply that is a list: the title of the items' keys, then the fields to show. A
-	 * field that ends in '?' is left out if the table is too wide.
+	 * For a reply that is a list: the title of the items' keys, or - to hide them, then the
+	 * fields to show. A field that ends in '?' is left out if the table is too wide.
 	 */
 	const char *columns;
 	enum control_runs_on runs_on;
@@ -78,16 +78,14 @@ struct control {
 	struct uroce_device *const *devices;
 	const struct link_wrappers *wrappers; /* one for each device, or NULL */
 	unsigned int device_count;
-	/* The runtime directory, where the local device's processes listen; or -1. */
-	int directory;
-	uint64_t timeout_ns; /* for a request that is forwarded to one of those processes */
+	uint64_t timeout_ns; /* for a request that is forwarded to a shared device's process */
 	const struct control_command *commands[CONTROL_MAX_COMMANDS];
 	unsigned int command_count;
 };
 
 /*
  * Starts a table with the library's commands, and borrows `devices`. The caller may then set
- * `wrappers` and `directory`.
+ * `wrappers`.
  */
 void control_init(struct control *control, struct uroce_device *const *devices, unsigned int count);
 /* Adds rows to the table. `commands` ends with an empty row, and is borrowed. */
@@ -97,6 +95,7 @@ const struct control_command *control_find(const struct control *control, const 
 const char *control_device_name(const struct uroce_device *device);
 /* Returns once every engine of the device has begun a new step, and so sees earlier changes. */
 void control_wait_for_next_step(struct uroce_device *device);
+void control_wait_for_engine(struct uroce_engine *engine);
 
 /* Why the statistics store could not be opened, from a negative errno. */
 const char *control_explain_stats_store(int error);
@@ -108,10 +107,13 @@ const char *control_explain_stats_store(int error);
 int control_set_optional_counters(struct uroce_device *device, const char *names, bool on,
 				  char error[CONTROL_STRING_LENGTH]);
 
-/* Registers the commands with DPDK's telemetry. Call it once, when the engines run. */
+/* Registers the commands with DPDK's telemetry. A later call must have the same commands. */
 int control_telemetry_open(const struct control *control);
 /* Waits for the handlers that are running. Later requests get an error reply. */
 void control_telemetry_close(void);
+
+/* The same without the wait. Returns false if a handler is still running. */
+bool control_telemetry_try_close(void);
 
 /* The text that answers "PATH,PARAMS", for the caller to free. NULL when out of memory. */
 char *control_respond(const struct control *control, const char *request);

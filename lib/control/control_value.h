@@ -27,6 +27,7 @@ enum control_type {
 	CONTROL_PATH,
 	CONTROL_DEVICE,	  /* text that names a device */
 	CONTROL_GROUP,	  /* text that names a group of counters */
+	CONTROL_COUNTER,  /* text that names a counter of any group */
 	CONTROL_COUNTERS, /* names of optional counters; in telemetry, the rest of the request */
 };
 

@@ -6,6 +6,8 @@
 #pragma once
 
 #include "control.h"
+#include "shared_port.h"
+#include "uroce_ethdev.h"
 #include "uroce_local.h"
 #include "uroce_udp.h"
 
@@ -15,15 +17,13 @@
 struct link_config {
 	uint16_t port;		 /* DPDK's port id */
 	struct uroce_link *peer; /* for the second link of a pair: the `base` of the first */
-	unsigned int engines;
-	uint32_t mtu;
-	uint16_t rx_descriptors;
-	uint16_t tx_descriptors;
-	unsigned int mbufs;
-	bool up_before_peer; /* a server, as of memif, is up while it awaits its first client */
+	struct uroce_ethdev_config
+		settings; /* other drivers take those fields that they have too */
 	const struct uroce_udp_host *host;
 	void (*report)(const char *text, void *context); /* as in struct uroce_udp_config */
 	void *context;
+	struct shared_port_id via;
+	const struct shared_port *shared_port; /* as the program has seen it */
 };
 
 /* A driver's link with the wrappers above it. */
@@ -56,6 +56,7 @@ enum link_driver_id {
 	LINK_DRIVER_PAIR,
 	LINK_DRIVER_UDP,
 	LINK_DRIVER_SHARED_UDP, /* the local link, with UDP as its uplink */
+	LINK_DRIVER_VIA, /* the local link, with the port of a `uroce --share` as its uplink */
 	LINK_DRIVER_COUNT,
 };
 

@@ -40,6 +40,8 @@ control_sources = files(
     'eal/prepare.c',
     'link/drivers.c',
     'link/drivers_eal.c',
+    'link/shared_port.c',
+    'telemetry/api.c',
     'telemetry/directory.c',
     'telemetry/dpdk_server.c',
     'telemetry/forward.c',
@@ -55,3 +57,4 @@ uroce_control = declare_dependency(
     link_with: control_static,
     dependencies: [uroce_text, uroce],
 )
+public_headers += files('uroce_telemetry.h')

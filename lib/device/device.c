@@ -8,6 +8,7 @@
 #include "device/engine.h"
 #include "device/groups/groups.h"
 #include "transport/ah.h"
+#include "uroce_times.h"
 
 #define DEFAULT_BURST 32
 #define LINK_LOCAL_PREFIX_LENGTH 64
@@ -47,7 +48,8 @@ static bool config_is_valid(const struct uroce_device_config *config)
 		return false;
 	if (config->addr_count == 0 || !addrs_are_valid(config->addrs, config->addr_count))
 		return false;
-	if (config->burst > UROCE_MAX_BURST || config->vlan >= RTE_ETHER_MAX_VLAN_ID)
+	if (config->burst > UROCE_MAX_BURST || config->vlan >= RTE_ETHER_MAX_VLAN_ID ||
+	    config->priority > VLAN_MAX_PRIORITY)
 		return false;
 	if (config->vlan != 0 && config->link->host_stack != NULL)
 		return false;
@@ -75,7 +77,10 @@ static void init_net(struct uroce_device *device, const struct uroce_device_conf
 	net->any_mac = device->link->any_mac;
 	net->any_addr = device->link->any_addr;
 	net->uses_host_stack = device->link->host_stack != NULL;
+	net->learns_for_others =
+		device->link->procs != NULL && device->link->procs->forwarders != 0;
 	net->vlan = config->vlan;
+	net->priority = config->priority;
 	net->mtu = device->link->mtu;
 	set_net_addrs(net, config->addrs, config->addr_count);
 	net->gateway6 = config->gateway6;
@@ -137,7 +142,10 @@ static int device_allocate(const struct uroce_device_config *config, unsigned in
 	if (device == NULL)
 		return -ENOMEM;
 	snprintf(device->name, sizeof(device->name), "%s", config->name);
+	device->shared.name = device->name;
+	device->shared.cnp_interval_ns = CNP_INTERVAL_NS;
 	device->link = config->link;
+	device->directory = config->directory != NULL ? *config->directory : -1;
 	device->host_allocator = *allocator;
 	device->allocator = *allocator;
 	device->clock = config->clock != NULL ? *config->clock : uroce_monotonic_clock;
@@ -245,6 +253,11 @@ void uroce_device_query(const struct uroce_device *device, struct uroce_device_i
 		.no_paging = device->memory.paging_unsupported_reason,
 	};
 	mac_store(info->mac, device->net.mac);
+}
+
+struct uroce_link *uroce_device_link(const struct uroce_device *device)
+{
+	return device->link;
 }
 
 int uroce_device_set_addrs(struct uroce_device *device, const struct uroce_prefix *addrs,

@@ -26,6 +26,7 @@ struct device_link_state {
 	void (*poll_handler)(void *context);
 	void *poll_context;
 	atomic_bool up;
+	bool has_polled;
 };
 
 /* Owned by peer_exit.c, on the first engine. */
@@ -45,6 +46,7 @@ struct uroce_device {
 	/* From the configuration. These do not change while the device is open. */
 	char name[UROCE_NAME_LENGTH];
 	struct uroce_link *link;
+	int directory; /* of a shared device, or -1 */
 	struct uroce_allocator host_allocator;
 	struct uroce_allocator allocator; /* host_allocator, wrapped to count its failures */
 	struct uroce_clock clock;

@@ -163,6 +163,11 @@ bool uroce_engine_step(struct uroce_engine *engine)
 	uroce_engine_begin(engine);
 	done = rx_poll(engine);
 	transport->rx_is_behind = done >= transport->burst;
+	if (unlikely(engine->queue->forwarded != 0)) {
+		done += engine->queue->forwarded;
+		engine->queue->forwarded = 0;
+		transport->port.dirty = true;
+	}
 	transport->requests_first = done <= PINGPONG_FRAMES && engine->flushes_cheaply;
 	if (unlikely(transport->tx.may_hold != 0))
 		transport_plan_holding(transport, done);

@@ -1,8 +1,38 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Polls the link's state and the shared settings, and sets the link up or down on request. */
+#include "base/trace.h"
 #include "device/engine.h"
 #include "transport/local/direct.h"
 #include "uroce_times.h"
+
+static uint64_t sum_engines(const struct uroce_device *device, enum counter counter)
+{
+	uint64_t sum = 0;
+
+	for (unsigned int i = 0; i < device->engine_count; i++)
+		sum += atomic_load_explicit(&device->engines[i]->transport.port.slab[counter],
+					    memory_order_relaxed);
+	return sum;
+}
+
+static void look_for_own_faults(struct uroce_device *device, bool up, uint64_t now)
+{
+	struct uroce_link_losses losses = device->link->ops->losses(device->link);
+	struct own_faults *faults = &device->shared.own_faults;
+	const uint64_t totals[OWN_FAULTS] = {
+		[OWN_FAULT_LINK_DOWN] = faults->totals[OWN_FAULT_LINK_DOWN] + !up,
+		[OWN_FAULT_NO_MBUF] = losses.no_buffer + sum_engines(device, CNT_SEND_NO_MBUF),
+		[OWN_FAULT_SEND_ERROR] = sum_engines(device, CNT_SEND_ERR),
+		[OWN_FAULT_MALFORMED] = sum_engines(device, DROP_MALFORMED),
+		[OWN_FAULT_BAD_CHECKSUM] = sum_engines(device, DROP_BAD_ICRC) +
+					   sum_engines(device, DROP_BAD_UDP_CHECKSUM),
+		[OWN_FAULT_PORT_ERROR] = losses.errors,
+		[OWN_FAULT_RING_FULL] = losses.missed,
+	};
+
+	/* A slab may have the counts of an earlier process, and the port those of its start. */
+	own_faults_update(faults, totals, device->link_state.has_polled ? now : 0);
+}
 
 static void poll_link(struct uroce_device *device)
 {
@@ -24,11 +54,16 @@ static void poll_link(struct uroce_device *device)
 		 */
 		if (!up && !is_shared)
 			port_count(&transport->port, CNT_LINK_DOWNED, 1);
+		trace_link_state(device->name, up);
+		if (state->has_polled)
+			LOG_AT(PORT, NOTICE, "%s: the link is %s", device->name,
+			       up ? "up" : "down");
 		transport_raise_event(transport,
 				      up ? UROCE_ASYNC_PORT_ACTIVE : UROCE_ASYNC_PORT_ERR, device,
 				      NULL);
 	}
 	atomic_store(&device->shared.speed, status.speed);
+	look_for_own_faults(device, up, transport->now);
 	if (is_shared) {
 		/* This process may have been stopped when it was asked to apply a new mode. */
 		if (transport->auto_changes != atomic_load(&device->settings->auto_changes))
@@ -51,6 +86,7 @@ void device_watch_link(struct uroce_device *device)
 {
 	device->link_state.timer.expired = poll_link_on_timer;
 	poll_link(device);
+	device->link_state.has_polled = true;
 }
 
 void uroce_device_set_poll_handler(struct uroce_device *device, void (*handler)(void *context),

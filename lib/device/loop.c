@@ -32,7 +32,7 @@ void uroce_engine_prepare_sleep(struct uroce_engine *engine, struct uroce_sleep 
 	atomic_thread_fence(memory_order_seq_cst);
 	*sleep_info = (struct uroce_sleep){
 		.longest_ns = RTE_MIN(next > now ? next - now : 0, LOOP_MAX_SLEEP_NS),
-		.must_poll = descriptor == UROCE_LINK_MUST_POLL,
+		.must_poll = descriptor == UROCE_LINK_MUST_POLL || engine->device->link->must_poll,
 		.descriptors = {{.fd = engine->doorbell, .events = POLLIN},
 				{.fd = can_receive ? descriptor : -1, .events = POLLIN}},
 	};

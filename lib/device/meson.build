@@ -12,6 +12,7 @@ sources += files(
     'link_state.c',
     'loop.c',
     'missed.c',
+    'neighbour_list.c',
     'peer_exit.c',
     'qp_list.c',
     'rx/check.c',

@@ -50,6 +50,7 @@ static void report_shortage(struct shortages *base, enum shortage shortage)
 		return;
 	event_log_write(&device->stats_store, device->stats_store.first_own, 0, REASON_RAN_OUT,
 			detail);
+	LOG_AT(DEVICE, WARNING, "%s: %s: %s", device->name, REASON_RAN_OUT, detail);
 	if (last == 0 && device->shortages.handler != NULL)
 		device->shortages.handler(detail);
 	errno = saved_errno;

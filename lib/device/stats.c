@@ -117,6 +117,11 @@ unsigned int uroce_device_list_processes(struct uroce_device *device, unsigned i
 	return count;
 }
 
+int uroce_device_directory(const struct uroce_device *device)
+{
+	return device->directory;
+}
+
 unsigned int uroce_device_own_process(const struct uroce_device *device)
 {
 	return device->stats_store.first_own;

@@ -70,6 +70,8 @@ struct uroce_device_config {
 	 * NULL: the device keeps its statistics in its own memory.
 	 */
 	const int *directory;
+
+	uint8_t priority; /* in the VLAN tag, up to 7 */
 };
 
 /*
@@ -87,7 +89,8 @@ struct uroce_device_config {
  *   -EBUSY    The file must be converted, but a process of an older release still uses it.
  *   -EUSERS   1,024 processes have the device open.
  */
-int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **device);
+int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **device)
+	UROCE_ABI(uroce_device_open, 2);
 
 /*
  * Opens a *reader* of a shared device, whether or not the device has processes. A reader has no
@@ -158,6 +161,9 @@ struct uroce_device_info {
 
 void uroce_device_query(const struct uroce_device *device, struct uroce_device_info *info);
 
+/* The link that the device was opened on. */
+struct uroce_link *uroce_device_link(const struct uroce_device *device);
+
 /* Whether `addr` is on a device's subnet or behind a gateway. False counts in ipOutNoRoutes. */
 bool uroce_device_has_route(struct uroce_device *device, const struct uroce_addr *addr);
 
@@ -199,6 +205,9 @@ int uroce_device_count_error(struct uroce_device *device, int error);
 void uroce_device_count_limit_refusal(struct uroce_device *device);
 
 /* The processes of a shared device. From any thread. */
+
+/* The descriptor of the `directory` that the device was opened with, or -1 if it is not shared. */
+int uroce_device_directory(const struct uroce_device *device);
 
 struct uroce_process {
 	unsigned int number; /* a later process may get the same number */
@@ -266,6 +275,18 @@ unsigned int uroce_device_list_mrs(struct uroce_device *device, uint32_t from,
 /* Lists the event log by sequence number. The log keeps the last 4,096 events. */
 unsigned int uroce_device_list_events(struct uroce_device *device, uint64_t from,
 				      struct uroce_event *events, unsigned int max);
+
+struct uroce_neighbour {
+	uint64_t number; /* its place in the table, which may change */
+	struct uroce_addr addr;
+	uint8_t mac[6];	   /* all zeros while it is not known */
+	bool is_confirmed; /* it has answered since it was last asked */
+	uint32_t users;	   /* QPs, address handles and connections */
+};
+
+/* Lists the calling process's next hops by number. */
+unsigned int uroce_device_list_neighbours(struct uroce_device *device, uint64_t from,
+					  struct uroce_neighbour *neighbours, unsigned int max);
 
 /* Settings and queries that go through an engine. From a non-owner. */
 

@@ -1,3 +1,5 @@
 includes += include_directories('.')
 public_headers += files('uroce_link.h', 'uroce_sharing.h')
-sources += files('dpdk/mbuf_queue.c', 'dpdk/dpdk_port.c', 'dpdk/xstats.c', 'wrapper.c')
+sources += files(
+    'dpdk/describe.c', 'dpdk/dpdk_port.c', 'dpdk/mbuf_queue.c', 'dpdk/xstats.c', 'wrapper.c',
+)

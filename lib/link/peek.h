@@ -7,18 +7,25 @@
 #include "uroce_link.h"
 #include "wire/packet.h"
 
+/* What follows the Ethernet header and any VLAN tag. The frame must have an Ethernet header. */
+static inline const uint8_t *frame_peek_network_header(const struct uroce_frame *frame)
+{
+	const struct rte_ether_hdr *ether = (const struct rte_ether_hdr *)frame->data;
+	bool is_tagged = ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN);
+
+	return (const uint8_t *)(ether + 1) + (is_tagged ? sizeof(struct rte_vlan_hdr) : 0);
+}
+
 /* A frame's BTH, before any check; NULL if the frame does not look like RoCE. */
 static inline const struct bth *frame_peek_bth(const struct uroce_frame *frame)
 {
-	const struct rte_ether_hdr *ether = (const struct rte_ether_hdr *)frame->data;
 	const struct rte_udp_hdr *udp;
-	const uint8_t *ip = (const uint8_t *)(ether + 1);
+	const uint8_t *ip;
 	rte_be16_t type;
 
-	if (unlikely(frame->length < sizeof(*ether) + PACKET_MIN_LENGTH(IPV4_LENGTH)))
+	if (unlikely(frame->length < RTE_ETHER_HDR_LEN + PACKET_MIN_LENGTH(IPV4_LENGTH)))
 		return NULL;
-	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN))
-		ip += sizeof(struct rte_vlan_hdr);
+	ip = frame_peek_network_header(frame);
 	/* With or without a VLAN tag, the EtherType lies just before the IP header. */
 	type = ((const rte_be16_t *)ip)[-1];
 	udp = (const struct rte_udp_hdr *)(ip + ip_header_length(ip));

@@ -45,7 +45,8 @@ struct uroce_frame {
 	void *handle;  /* for the driver, which gets it back in `release` */
 };
 
-/* Marks a copy of a multicast frame if another process of the device counts that frame. */
+/* Marks a copy of a multicast frame, or of a neighbour's answer, if another process of the device
+ * counts that frame. */
 #define UROCE_FRAME_COUNTED 1
 /* Marks a unicast frame whose ICRC the driver has found to be right. */
 #define UROCE_FRAME_ICRC_CHECKED UINT32_MAX
@@ -80,6 +81,11 @@ struct uroce_link_queue {
 	 * wrapper copies it inwards. Its layout is private to uroce's own drivers.
 	 */
 	void *slab;
+	/*
+	 * The driver adds the frames that `receive` has passed on for others. The device counts
+	 * them as work, flushes, and sets this to 0. A wrapper does not pass the number on.
+	 */
+	unsigned int forwarded;
 };
 
 struct uroce_link_queue_ops {
@@ -134,6 +140,7 @@ struct uroce_link_status {
 struct uroce_link_losses {
 	uint64_t missed;    /* frames that found a receive ring full: port_missed_pkts */
 	uint64_t no_buffer; /* times that the port had no receive buffer: port_no_mbuf */
+	uint64_t errors;    /* frames that the port found damaged or too long */
 };
 
 /*
@@ -141,7 +148,6 @@ struct uroce_link_losses {
  * of frames. It carries only RoCE, and each flush costs a system call.
  */
 struct uroce_link_host_stack {
-	uint32_t capacity; /* as in struct uroce_link, for frames to other hosts */
 	/*
 	 * Set while a thread sleeps on the descriptor of the link's one queue, and another may call
 	 * `receive`. Otherwise the descriptor works only from `descriptor` to the next `receive`.
@@ -163,6 +169,23 @@ struct uroce_link_host_stack {
 	void (*leave)(struct uroce_link_host_stack *stack);
 };
 
+/* How a DPDK port is set up, for reports. */
+struct uroce_link_port {
+	uint16_t id;
+	char bus_address[64]; /* such as 0000:3b:00.0, or a virtual port's name */
+	uint16_t rx_queues;
+	uint16_t tx_queues;
+	uint16_t rx_descriptors; /* in each queue; 0 if the port has none */
+	uint16_t tx_descriptors;
+	uint32_t mbufs;
+	uint32_t mbuf_size; /* with the headroom, as in testpmd */
+	/* Each is a list of words, or "none". */
+	char rss[64];
+	char rx_offloads[64];
+	char tx_offloads[64];
+	const char *steering; /* "rte_flow" if the port steers by QPN, or else "software" */
+};
+
 /* No field changes once a device is open on the link. */
 struct uroce_link {
 	const struct uroce_link_ops *ops;
@@ -176,7 +199,7 @@ struct uroce_link {
 	unsigned int queue_count;
 	struct uroce_link_queue **queues;
 	const struct uroce_stats_provider *stats; /* the driver's own group of counters, or NULL */
-
+	const struct uroce_link_port *port;	  /* NULL unless the link is on a DPDK port */
 	/*
 	 * Frames to other hosts cross a network that drops them when it is congested. Senders then
 	 * back off on loss, and two uroce ends resend only what was lost.
@@ -209,7 +232,15 @@ struct uroce_link {
 	struct uroce_link_lossless *lossless;
 	struct uroce_link_shm *shm;
 	struct uroce_link_wakeups *wakeups;
-	/* With `procs`, this serves the frames that have `is_remote`, and the rest stay local. */
+	/*
+	 * If not 0, the frames that have `is_remote` leave through an uplink, which has this
+	 * `capacity`. The capabilities above then hold only for the device's own addresses.
+	 */
+	uint32_t uplink_capacity;
+	/* A descriptor shows only some of the frames that arrive, so the engine sleeps only
+	 * briefly. */
+	bool must_poll;
+	/* The link is the host's stack, or with `uplink_capacity`, its uplink is. */
 	struct uroce_link_host_stack *host_stack;
 };
 
@@ -219,7 +250,7 @@ struct uroce_link_ops {
 	 * one queue is lent. So a driver may do its periodic work here.
 	 */
 	struct uroce_link_status (*status)(struct uroce_link *link);
-	/* Any thread may call `losses`, and several at once. */
+	/* Any thread may call `losses`, and several at once. Neither call may take long. */
 	struct uroce_link_losses (*losses)(struct uroce_link *link);
 	/*
 	 * Frees the link, and any frames not yet sent. No frame is lent, and no call is under way.

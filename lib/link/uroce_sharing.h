@@ -41,6 +41,9 @@ struct uroce_link_procs {
 	 */
 	void (*on_peer_exit)(void *context, unsigned int proc_slot, uint32_t generation);
 	void *context;
+
+	/* If this process shares its port with the others: how many slots it takes for that. */
+	unsigned int forwarders;
 };
 
 /* The link knows which process listens on each port of the connection manager. It needs `procs`. */

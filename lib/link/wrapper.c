@@ -101,6 +101,14 @@ static struct uroce_link_queue *inner_queue(struct uroce_link_queue *queue)
 	return container_of(queue, struct wrapper_queue, base)->inner;
 }
 
+struct wrapper *wrapper_find(const struct wrapper_type *type, struct uroce_link *link)
+{
+	for (; link->ops->status == wrapper_status; link = inner_link(link))
+		if (link->ops == &type->link_ops)
+			return container_of(link, struct wrapper, link);
+	return NULL;
+}
+
 struct uroce_link_status wrapper_status(struct uroce_link *link)
 {
 	return inner_link(link)->ops->status(inner_link(link));

@@ -40,6 +40,9 @@ struct wrapper_type {
 /* Returns NULL if there is no memory. If `allocator` is NULL, the C library's is used. */
 struct wrapper *wrapper_create(const struct wrapper_type *type, struct uroce_link *inner,
 			       const struct uroce_allocator *allocator);
+/* The wrapper of that type among those of `link`, or NULL. */
+struct wrapper *wrapper_find(const struct wrapper_type *type, struct uroce_link *link);
+
 /* Closes the inner link, and frees the wrapper. */
 void wrapper_close(struct wrapper *wrapper);
 /* After a change of settings, from any thread: brings every queue back into its engine's path. */

@@ -148,7 +148,8 @@ static enum counter handle_advertisement(struct net *net, const struct net_packe
 		return DROP_MALFORMED;
 	if (mac != 0 &&
 	    ((flags & ND_NA_FLAG_OVERRIDE) || !neighbour_is_known(&net->neighbours, target)))
-		net_learn(net, target, mac, false);
+		net_learn(net, target, mac,
+			  net->learns_for_others && (flags & ND_NA_FLAG_SOLICITED));
 	return CNT_RCVD_OTHER_PKTS;
 }
 

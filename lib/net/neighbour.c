@@ -122,6 +122,30 @@ void neighbour_update(struct neighbours *table, const struct uroce_addr *addr, u
 	if (neighbour != NULL) {
 		neighbour_set_mac(neighbour, mac);
 		atomic_store(&neighbour->stale_at, 0);
+		neighbour->answered = neighbour->next_solicit + 1;
 	}
 	pthread_mutex_unlock(&table->lock);
+}
+
+/* An entry's number is its bucket's, and then its place in the bucket. */
+void neighbours_visit(struct neighbours *table, uint64_t from,
+		      bool (*visit)(const struct neighbour *neighbour, uint64_t number,
+				    void *context),
+		      void *context)
+{
+	bool goes_on = true;
+
+	for (uint64_t bucket = from / MAX_NEIGHBOURS; bucket < NEIGHBOUR_BUCKETS && goes_on;
+	     bucket++) {
+		uint64_t number = bucket * MAX_NEIGHBOURS;
+		const struct neighbour *neighbour;
+
+		pthread_mutex_lock(&table->lock);
+		LIST_FOREACH (neighbour, &table->buckets[bucket], bucket) {
+			if (number >= from && goes_on)
+				goes_on = visit(neighbour, number, context);
+			number++;
+		}
+		pthread_mutex_unlock(&table->lock);
+	}
 }

@@ -9,8 +9,10 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "base/host.h"
 #include "base/shortage.h"
 #include "uroce_base.h"
+#include "uroce_times.h"
 
 #define NEIGHBOUR_BUCKETS 8192
 
@@ -18,6 +20,7 @@ struct neighbour {
 	_Atomic uint64_t mac;	       /* 0: not known yet */
 	_Atomic uint64_t next_solicit; /* no ARP request or solicitation before this time */
 	_Atomic uint64_t stale_at;     /* when to confirm `mac`; 0: unused since it was learned */
+	_Atomic uint64_t answered; /* 1 more than `next_solicit` was at its latest answer; or 0 */
 	struct uroce_addr addr;
 	unsigned int references;
 	LIST_ENTRY(neighbour) bucket;
@@ -47,6 +50,12 @@ bool neighbour_is_known(struct neighbours *table, const struct uroce_addr *addr)
 /* Sets the MAC of `addr` if the table has an entry for it, and adds no entry. */
 void neighbour_update(struct neighbours *table, const struct uroce_addr *addr, uint64_t mac);
 
+/* Calls `visit` in the order of the entries' numbers, from `from` on, until it returns false. */
+void neighbours_visit(struct neighbours *table, uint64_t from,
+		      bool (*visit)(const struct neighbour *neighbour, uint64_t number,
+				    void *context),
+		      void *context);
+
 /* `mac` is one word and publishes nothing else, so its load and store are relaxed. */
 static inline uint64_t neighbour_mac(const struct neighbour *neighbour)
 {
@@ -56,6 +65,21 @@ static inline uint64_t neighbour_mac(const struct neighbour *neighbour)
 static inline void neighbour_set_mac(struct neighbour *neighbour, uint64_t mac)
 {
 	atomic_store_explicit(&neighbour->mac, mac, memory_order_relaxed);
+}
+
+/* Whether it has answered the latest request for its MAC. */
+static inline bool neighbour_is_confirmed(const struct neighbour *neighbour)
+{
+	return neighbour->answered > neighbour->next_solicit;
+}
+
+/* Whether it has answered a request that was sent in the `span_ns` before `now`. */
+static inline bool neighbour_answered_lately(const struct neighbour *neighbour, uint64_t span_ns,
+					     uint64_t now)
+{
+	uint64_t answered = neighbour->answered;
+
+	return answered > SOLICIT_INTERVAL_NS && answered - SOLICIT_INTERVAL_NS + span_ns > now;
 }
 
 static inline const char *neighbour_protocol(const struct neighbour *neighbour)

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/host.h"
+#include "base/log.h"
 #include "uroce_times.h"
 
 uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destination, uint16_t type)
@@ -18,7 +19,7 @@ uint8_t *net_put_ether(const struct net *net, uint8_t *frame, uint64_t destinati
 		ether->ether_type = rte_cpu_to_be_16(type);
 	} else {
 		ether->ether_type = RTE_BE16(RTE_ETHER_TYPE_VLAN);
-		vlan->vlan_tci = rte_cpu_to_be_16(net->vlan);
+		vlan->vlan_tci = rte_cpu_to_be_16(net->priority << VLAN_PRIORITY_SHIFT | net->vlan);
 		vlan->eth_proto = rte_cpu_to_be_16(type);
 	}
 	return frame + net_ether_length(net);
@@ -157,6 +158,7 @@ void net_solicit(const struct net *net, struct engine_port *port, struct neighbo
 	if (!atomic_compare_exchange_strong(&neighbour->next_solicit, &due,
 					    now + SOLICIT_INTERVAL_NS))
 		return;
+	LOG_AT(NET, DEBUG, "asking for the MAC of %s", ADDR_TEXT(&neighbour->addr));
 	if (addr_is_ipv4(&neighbour->addr))
 		arp_solicit(net, port, &neighbour->addr);
 	else
@@ -184,6 +186,7 @@ void net_learn(struct net *net, const struct uroce_addr *addr, uint64_t mac, boo
 		return;
 	if (for_us)
 		neighbour_get(&net->neighbours, addr, &neighbour);
+	LOG_AT(NET, DEBUG, "%s is at %s", ADDR_TEXT(addr), MAC_TEXT(mac));
 	neighbour_update(&net->neighbours, addr, mac);
 	neighbour_put(&net->neighbours, neighbour);
 }

@@ -13,11 +13,16 @@
 
 #define NET_MAX_ADDRS 9 /* the last is the link-local address that derives from the MAC */
 
+#define VLAN_MAX_PRIORITY 7
+#define VLAN_PRIORITY_SHIFT 13
+
 struct net {
 	uint64_t mac;  /* as mac_load gives it */
 	bool any_mac;  /* accept frames for every destination MAC */
 	bool any_addr; /* accept every unicast address: a shared device has all its processes' */
-	bool uses_host_stack; /* the link finds routes and neighbours itself */
+	bool learns_for_others; /* the device's other processes ask for MACs too */
+	bool uses_host_stack;	/* the link finds routes and neighbours itself */
+	uint8_t priority;	/* in the VLAN tag */
 	uint16_t vlan;
 	uint32_t mtu;
 	unsigned int addr_count;

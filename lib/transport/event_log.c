@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/host.h"
+#include "base/trace.h"
 #include "stats/event_log.h"
 #include "transport/transport.h"
 #include "uroce_times.h"
@@ -28,10 +29,19 @@ void event_log_write(const struct stats_store *stats_store, unsigned int writer,
 	stats_store_add_event(stats_store, writer, &event);
 }
 
-void event_log_add(const struct transport *transport, uint32_t qpn, const char *reason,
-		   const char *detail)
+void event_log_add(const struct transport *transport, enum log_part part, enum log_level level,
+		   uint32_t qpn, const char *reason, const char *detail)
 {
+	const char *device = transport->shared->name;
+
 	event_log_write(transport->stats_store, transport->writer, qpn, reason, detail);
+	trace_event(device, qpn, reason);
+	if (!log_is_on(part, level))
+		return;
+	if (qpn != 0)
+		log_write(part, level, "%s: QP %u: %s: %s", device, qpn, reason, detail);
+	else
+		log_write(part, level, "%s: %s: %s", device, reason, detail);
 }
 
 unsigned int event_log_list(const struct stats_store *stats_store, uint64_t from,
@@ -88,6 +98,6 @@ bool transport_log_ratelimited(struct transport *transport, uint32_t qpn, const 
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
-	event_log_add(transport, qpn, reason, detail);
+	event_log_add(transport, LOG_PART_TRANSPORT, LOG_LEVEL_INFO, qpn, reason, detail);
 	return true;
 }

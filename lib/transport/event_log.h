@@ -2,6 +2,7 @@
 /* The event log: why QPs failed, and what else went wrong that no counter can explain. */
 #pragma once
 
+#include "base/log.h"
 #include "stats/stats_store.h"
 #include "transport/reasons.h"
 #include "uroce_transport.h"
@@ -20,8 +21,10 @@ struct log_limiter {
 };
 
 /* Only the engine's owner may call these two. */
-void event_log_add(const struct transport *transport, uint32_t qpn, const char *reason,
-		   const char *detail);
+/* Adds an event, and also logs and traces it. */
+void event_log_add(const struct transport *transport, enum log_part part, enum log_level level,
+		   uint32_t qpn, const char *reason, const char *detail);
+
 /*
  * For events that a peer can cause in floods. It logs a reason at most once in LOG_INTERVAL_NS, and
  * for the same QP once in LOG_REPEAT_INTERVAL_NS. Returns whether it logged the event.

@@ -23,6 +23,7 @@ sources += files(
     'loss/sack.c',
     'loss/selective.c',
     'multicast.c',
+    'own_faults.c',
     'packet_pool.c',
     'qp/error.c',
     'qp/modify.c',

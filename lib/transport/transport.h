@@ -21,6 +21,7 @@
 #include "net/net.h"
 #include "transport/event_log.h"
 #include "transport/local/state.h"
+#include "transport/own_faults.h"
 #include "transport/settings.h"
 #include "transport/tx/peer.h"
 #include "uroce_transport.h"
@@ -32,7 +33,10 @@
 
 /* What a device's engines have in common. */
 struct transport_shared {
-	_Atomic uint32_t speed; /* the link's, in Mb/s */
+	const char *name;	  /* the device's */
+	_Atomic uint32_t speed;	  /* the link's, in Mb/s */
+	uint32_t cnp_interval_ns; /* the least time between a QP's CNPs */
+	struct own_faults own_faults;
 	uroce_async_handler *async_handler;
 	void *async_context;
 	atomic_uint members[MEMBER_BUCKETS]; /* multicast members on all engines, by group hash */
@@ -167,6 +171,13 @@ static inline bool transport_uses_host_stack(const struct transport *transport,
 	return transport->link->host_stack != NULL && !net_has_addr(transport->net, peer);
 }
 
+/* Whether `peer` is beyond the device's processes, so that what the link knows of those is void. */
+static inline bool transport_leaves_host(const struct transport *transport,
+					 const struct uroce_addr *peer)
+{
+	return transport->link->uplink_capacity != 0 && !net_has_addr(transport->net, peer);
+}
+
 /* The latest process in `proc_slot`; all zeros unless the device is shared. */
 static inline struct proc_id transport_proc_id(const struct transport *transport,
 					       unsigned int proc_slot)
@@ -183,7 +194,7 @@ static inline struct proc_id transport_peer_proc(const struct transport *transpo
 						 const struct uroce_addr *addr,
 						 unsigned int proc_slot)
 {
-	if (transport_uses_host_stack(transport, addr))
+	if (transport_leaves_host(transport, addr))
 		return (struct proc_id){0};
 	return transport_proc_id(transport, proc_slot);
 }
@@ -192,8 +203,7 @@ static inline struct proc_id transport_peer_proc(const struct transport *transpo
 static inline const char *transport_absent_peer_hint(const struct transport *transport,
 						     const struct uroce_addr *peer)
 {
-	return transport_uses_host_stack(transport, peer) ? NULL
-							  : transport->link->absent_peer_hint;
+	return transport_leaves_host(transport, peer) ? NULL : transport->link->absent_peer_hint;
 }
 
 /* Tells the user why `peer` has never answered, if the link knows. Returns the cause, or NULL. */
@@ -204,6 +214,12 @@ static inline const char *transport_explain_silence(const struct transport *tran
 
 	return transport_uses_host_stack(transport, peer) ? stack->explain_silence(stack, peer)
 							  : NULL;
+}
+
+/* What went wrong at this end in the last `span_ns`, as a clause; or NULL. */
+static inline const char *transport_own_fault(const struct transport *transport, uint64_t span_ns)
+{
+	return own_faults_describe(&transport->shared->own_faults, span_ns, transport->now);
 }
 
 static inline void transport_solicit(struct transport *transport, struct neighbour *neighbour)

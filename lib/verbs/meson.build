@@ -53,7 +53,7 @@ uroce_archive = static_library('uroce_archive',
 dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
 uroce_hidden = declare_dependency(
     include_directories: verbs_includes,
-    sources: files('dpdk/without_eal.c'),
+    sources: files('dpdk/without_eal.c', 'monitor/log_levels.c'),
     link_with: uroce_archive,
     link_args: ['-lm', '-Wl,--exclude-libs,ALL'],
     dependencies: [dpdk_headers, dependency('libbsd'), crc, pcap, jansson, threads],

@@ -2,6 +2,8 @@
 /* Derives multicast MACs from IP groups, and EUI-64s and link-local addresses from MACs. */
 #include "wire/mac.h"
 
+#include <stdio.h>
+
 /* IPv6 puts a group's low 32 bits behind 33:33, and IPv4 its low 23 bits behind 01:00:5e. */
 uint64_t mac_of_group(const struct uroce_addr *group)
 {
@@ -31,4 +33,14 @@ struct uroce_addr mac_link_local(uint64_t mac)
 
 	mac_to_eui64(mac, addr.bytes + 8);
 	return addr;
+}
+
+const char *mac_format(uint64_t mac, char text[MAC_TEXT_LENGTH])
+{
+	uint8_t bytes[RTE_ETHER_ADDR_LEN];
+
+	mac_store(bytes, mac);
+	snprintf(text, MAC_TEXT_LENGTH, "%02x:%02x:%02x:%02x:%02x:%02x", bytes[0], bytes[1],
+		 bytes[2], bytes[3], bytes[4], bytes[5]);
+	return text;
 }

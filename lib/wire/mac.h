@@ -40,3 +40,11 @@ static inline uint64_t mac_or_default(uint64_t mac, const struct uroce_addr *add
 		return mac;
 	return RTE_ETHER_LOCAL_ADMIN_ADDR | (uint64_t)addr_ipv4(addr) << 16;
 }
+
+#define MAC_TEXT_LENGTH sizeof("00:00:00:00:00:00")
+
+/* Returns `text`. */
+const char *mac_format(uint64_t mac, char text[MAC_TEXT_LENGTH]);
+
+/* The text lasts until the end of the enclosing block. */
+#define MAC_TEXT(mac) mac_format(mac, (char[MAC_TEXT_LENGTH]){0})

@@ -50,6 +50,7 @@ class Uroce:
     """A uroce process that has started with `options` and is ready. A context manager.
 
     `memory` is DPDK's heap in MiB, and `enter` a prefix for the command, such as Namespace.enter.
+    `prefix` is EAL's file prefix, and `eal` has further options for EAL.
     """
 
     def __init__(
@@ -62,17 +63,19 @@ class Uroce:
         cpus: Sequence[int] = (),
         enter: Sequence[str] = (),
         program: Path = PROGRAM,
+        prefix: str = "",
+        eal: Sequence[str] = (),
     ) -> None:
         # The paths in pytest's temporary directory are too long for a socket.
         self.directory = Path(tempfile.mkdtemp(prefix="uroce-"))
-        self.prefix = self.directory.name
+        self.prefix = prefix or self.directory.name
         self.environment = {**os.environ, "RUNTIME_DIRECTORY": str(self.directory)}
         self._log = self.directory / "stderr"
         self._output = self.directory / "stdout"
         self._clients: list[Telemetry] = []
         self._status_checked = False
         command = [*enter, str(program), *eal_options(self.prefix, lcores, memory, pinned, cpus),
-                   *(f"--vdev={vdev}" for vdev in vdevs), "--", *map(str, options)]
+                   *(f"--vdev={vdev}" for vdev in vdevs), *eal, "--", *map(str, options)]
         with self._log.open("w") as log, self._output.open("w") as output:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=log, env=self.environment)

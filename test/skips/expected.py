@@ -150,5 +150,7 @@ EXPECTED = {
         "^the example is marked in-a-clean-root$"],
     Condition("the example needs a NIC, Docker or the host's services", always): [
         "^the example is marked needs-(hardware|docker|systemd)$"],
+    Condition("the example needs a PCI NIC, so test_nics.py runs it", always): [
+        "^the example is marked (in-the-nic-guest|beside-the-nic)$"],
     Condition("the example runs tests", always): ["^the example is marked for-developers$"],
 }

@@ -133,7 +133,6 @@ static void connect_local(struct source *source)
 		return;
 	}
 	control_init(&local->control, &local->device, 1);
-	local->control.directory = directory;
 }
 
 static int ask_local(struct source *source, const char *request, uint64_t timeout_ns,

@@ -7,6 +7,9 @@
 #include "control_table.h"
 #include "input.h"
 
+/* Room for the names of all counters. */
+#define LIST_LENGTH 32768
+
 /* The choices for the last word of `typed`. Sets `known` to the length of that word so far. */
 static json_t *find_choices(const struct control *control, const char *typed, size_t *known)
 {
@@ -72,7 +75,7 @@ void completion_print(const struct control *control, const char *typed, bool exp
 {
 	size_t known;
 	json_t *choices = find_choices(control, typed, &known);
-	char all[INPUT_LINE_LENGTH] = "";
+	char all[LIST_LENGTH] = "";
 	struct table table = {0};
 	const char *word;
 	json_t *help;

@@ -11,7 +11,7 @@
 
 struct session session;
 
-static json_t *quit(struct control_call *call)
+json_t *quit(struct control_call *call)
 {
 	stop_request();
 	return json_null();
@@ -132,6 +132,7 @@ static int execute(char *line, struct control_call *call)
 		return print_help(&words, call->error);
 	if (control_parse_words(call, session.control, &words) < 0)
 		return -EINVAL;
+	testpmd_resolve(call);
 	return run_call(call);
 }
 

@@ -7,6 +7,7 @@
 
 /* The rows that only the console has. */
 extern const struct control_command console_commands[];
+extern const struct control_command testpmd_commands[];
 
 /*
  * Runs `file` if there is one, then standard input if `interactive`, until `quit`, the end of input

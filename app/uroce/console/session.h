@@ -17,9 +17,13 @@ struct session {
 extern struct session session;
 
 /* Handlers. A handler that has no reply returns json_null(). */
+json_t *quit(struct control_call *call);
 json_t *clear_stats(struct control_call *call);
 json_t *wait_for_flows(struct control_call *call);
 json_t *sleep_for_seconds(struct control_call *call);
+
+/* If the call is of a testpmd command that stands for another, makes it a call of that one. */
+void testpmd_resolve(struct control_call *call);
 
 /* Lists the commands that begin with the words, or explains the only one. */
 int print_help(const struct control_words *words, char error[CONTROL_STRING_LENGTH]);

@@ -63,12 +63,15 @@ static void print_items(const char *columns, json_t *items)
 	struct control_words fields;
 	struct table table = {0};
 	char names[256];
+	bool shows_keys;
 	const char *key;
 	json_t *item;
 
 	snprintf(names, sizeof(names), "%s", columns);
 	control_split(names, &fields);
-	table_column(&table, fields.word[0], 0);
+	shows_keys = strcmp(fields.word[0], "-") != 0;
+	if (shows_keys)
+		table_column(&table, fields.word[0], 0);
 	for (unsigned int i = 1; i < fields.count; i++) {
 		unsigned int text_flags = i == fields.count - 1 ? TABLE_WRAP : 0;
 		/* A narrow terminal leaves out a field that ends in '?'. */
@@ -82,11 +85,27 @@ static void print_items(const char *columns, json_t *items)
 		table_column(&table, fields.word[i], flags);
 	}
 	json_object_foreach (items, key, item) {
-		table_cell(&table, "%s", key);
+		if (shows_keys)
+			table_cell(&table, "%s", key);
 		for (unsigned int i = 1; i < fields.count; i++)
 			add_field(&table, item, fields.word[i]);
 	}
 	table_print(&table, stdout, table_width(stdout));
+}
+
+static void print_devices(struct control_call *call, json_t *reply)
+{
+	const char *name;
+	json_t *fields;
+
+	if (!call->all_devices) {
+		print_fields(reply);
+		return;
+	}
+	json_object_foreach (reply, name, fields) {
+		printf("%s:\n", name);
+		print_fields(fields);
+	}
 }
 
 static void print_flow_list(struct control_call *call, json_t *reply)
@@ -114,7 +133,7 @@ static const struct view {
 	{"/rdma/stats", print_stats, NULL},	 {"/rdma/flow/list", print_flow_list, NULL},
 	{"/rdma/flow/add", print_flow_id, NULL}, {"/rdma/flow/start", NULL, "started"},
 	{"/rdma/flow/stop", NULL, "stopped"},	 {"/rdma/flow/del", NULL, "deleted"},
-	{"/rdma/flow/evict", NULL, "evicted"},
+	{"/rdma/flow/evict", NULL, "evicted"},	 {"/rdma/info", print_devices, NULL},
 };
 
 static const struct view *find_view(const char *path)

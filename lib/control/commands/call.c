@@ -28,6 +28,24 @@ const struct control_param *call_find_param(const struct control_command *comman
 	return NULL;
 }
 
+/* A device also answers to its DPDK port's number, as in testpmd. */
+static bool has_name(const struct control *control, const struct uroce_device *device,
+		     const char *name)
+{
+	const struct uroce_link_port *port = uroce_device_link(device)->port;
+	char number[CONTROL_NUMBER_LENGTH];
+
+	if (strcasecmp(control_device_name(device), name) == 0)
+		return true;
+	if (port != NULL) {
+		snprintf(number, sizeof(number), "%u", port->id);
+		return strcmp(number, name) == 0;
+	}
+	/* The processes of a shared device may each have a name of their own for it. */
+	return control->device_count == 1 && uroce_device_directory(device) >= 0 &&
+	       strcasecmp(LOCAL_DEVICE, name) == 0;
+}
+
 static int find_device(struct control_call *call, const char *name)
 {
 	char known[2 * CONTROL_STRING_LENGTH] = "";
@@ -35,9 +53,7 @@ static int find_device(struct control_call *call, const char *name)
 	for (unsigned int i = 0; i < call->control->device_count; i++) {
 		const char *candidate = control_device_name(call->control->devices[i]);
 
-		/* The processes of a shared device may each have a name of their own for it. */
-		if (strcasecmp(candidate, name) == 0 ||
-		    (call->control->directory >= 0 && strcasecmp(LOCAL_DEVICE, name) == 0)) {
+		if (has_name(call->control, call->control->devices[i], name)) {
 			call->device = call->control->devices[i];
 			return 0;
 		}
@@ -154,15 +170,19 @@ static void do_nothing(void *argument)
 {
 }
 
+void control_wait_for_engine(struct uroce_engine *engine)
+{
+	/* The first call may run in a step that began before the change. The second can't. */
+	uroce_engine_call(engine, do_nothing, NULL);
+	uroce_engine_call(engine, do_nothing, NULL);
+}
+
 void control_wait_for_next_step(struct uroce_device *device)
 {
 	struct uroce_engine *engine;
 
-	/* The first call may run in a step that began before the change. The second can't. */
-	for (unsigned int i = 0; (engine = uroce_device_engine(device, i)) != NULL; i++) {
-		uroce_engine_call(engine, do_nothing, NULL);
-		uroce_engine_call(engine, do_nothing, NULL);
-	}
+	for (unsigned int i = 0; (engine = uroce_device_engine(device, i)) != NULL; i++)
+		control_wait_for_engine(engine);
 }
 
 json_t *control_check_complete(struct control_call *call, json_t *reply)
@@ -186,7 +206,8 @@ json_t *control_run(struct control_call *call)
 	json_t *reply;
 
 	call->error[0] = '\0';
-	if (call->command->runs_on != CONTROL_ON_CALLER && call->control->directory >= 0)
+	if (call->command->runs_on != CONTROL_ON_CALLER &&
+	    uroce_device_directory(call->device) >= 0)
 		reply = call_forward(call);
 	else
 		reply = call->command->handler(call);

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The commands that list devices, describe one, and set its link up or down. */
+#include "base/addr.h"
 #include "call.h"
+#include "wire/mac.h"
+
+#define NEIGHBOURS_AT_ONCE 64
 
 static json_t *list_devices(struct control_call *call)
 {
@@ -56,6 +60,8 @@ bool control_is_impaired(struct uroce_impair *impair)
 static void add_processes(json_t *reply, struct control_call *call)
 {
 	bool impaired = control_is_impaired(call_wrappers(call).impair);
+	const struct uroce_link_procs *procs = uroce_device_link(call->device)->procs;
+	unsigned int forwarders = procs != NULL ? procs->forwarders : 0;
 	struct uroce_process process;
 	unsigned int count = 0;
 	unsigned int from = 0;
@@ -67,30 +73,48 @@ static void add_processes(json_t *reply, struct control_call *call)
 		count++;
 	}
 	control_set_number(reply, "impaired", impaired);
-	if (call->control->directory >= 0)
-		control_set_number(reply, "processes", count);
+	if (uroce_device_directory(call->device) >= 0)
+		control_set_number(reply, "processes", count - RTE_MIN(count, forwarders));
+	if (forwarders != 0)
+		control_set_number(reply, "forwarders", forwarders);
+}
+
+static void add_port(json_t *reply, const struct uroce_link_port *port)
+{
+	if (port == NULL)
+		return;
+	control_set_number(reply, "port", port->id);
+	control_set_string(reply, "bus_address", port->bus_address);
+	control_set_number(reply, "rxq", port->rx_queues);
+	control_set_number(reply, "txq", port->tx_queues);
+	control_set_number(reply, "rxd", port->rx_descriptors);
+	control_set_number(reply, "txd", port->tx_descriptors);
+	control_set_number(reply, "mbufs", port->mbufs);
+	control_set_number(reply, "mbuf_size", port->mbuf_size);
+	control_set_string(reply, "rss", port->rss);
+	control_set_string(reply, "steering", port->steering);
+	control_set_string(reply, "rx_offloads", port->rx_offloads);
+	control_set_string(reply, "tx_offloads", port->tx_offloads);
 }
 
 static json_t *describe_device(struct control_call *call)
 {
 	json_t *reply = json_object();
 	struct uroce_device_info info;
-	const uint8_t *mac = info.mac;
 
 	uroce_device_query(call->device, &info);
 	control_set_string(reply, "state", info.up ? "up" : "down");
 	control_set(reply, "addrs", list_addrs(&info));
 	control_set_string(reply, "link_local",
 			   uroce_addr_format(&info.link_local, (char[UROCE_ADDR_STRLEN]){0}));
-	control_set(reply, "mac",
-		    json_sprintf("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2], mac[3],
-				 mac[4], mac[5]));
+	control_set_string(reply, "mac", MAC_TEXT(mac_load(info.mac)));
 	control_set_number(reply, "mtu", info.link_mtu);
 	control_set_number(reply, "roce_mtu", info.roce_mtu);
 	control_set_string(reply, "driver", info.driver);
 	control_set_number(reply, "speed", info.speed);
 	control_set_signed(reply, "numa_node", info.numa_node);
 	control_set(reply, "lcores", list_lcores(&info));
+	add_port(reply, uroce_device_link(call->device)->port);
 	control_set(reply, "groups", list_groups(call->device));
 	control_set_number(reply, "started", info.started_ms);
 	add_processes(reply, call);
@@ -98,6 +122,38 @@ static json_t *describe_device(struct control_call *call)
 	if (info.no_paging != NULL)
 		control_set_string(reply, "odp_reason", info.no_paging);
 	return reply;
+}
+
+static json_t *describe_neighbour(const struct uroce_neighbour *neighbour)
+{
+	uint64_t mac = mac_load(neighbour->mac);
+	const char *state = neighbour->is_confirmed ? "reachable" : "stale";
+	json_t *item = json_object();
+
+	control_set_string(item, "addr", ADDR_TEXT(&neighbour->addr));
+	control_set_string(item, "mac", mac != 0 ? MAC_TEXT(mac) : "");
+	control_set_string(item, "state", mac != 0 ? state : "incomplete");
+	control_set_number(item, "users", neighbour->users);
+	return item;
+}
+
+static json_t *list_neighbours(struct control_call *call)
+{
+	struct uroce_neighbour neighbours[NEIGHBOURS_AT_ONCE];
+	uint64_t from = control_number(call, "from");
+	unsigned int count = NEIGHBOURS_AT_ONCE;
+	struct control_page page = {0};
+
+	while (count == NEIGHBOURS_AT_ONCE && !page.full) {
+		count = uroce_device_list_neighbours(call->device, from, neighbours,
+						     NEIGHBOURS_AT_ONCE);
+		for (unsigned int i = 0; i < count && !page.full; i++) {
+			control_page_add(&page, neighbours[i].number, NULL,
+					 describe_neighbour(&neighbours[i]));
+			from = neighbours[i].number + 1;
+		}
+	}
+	return control_page_list(&page);
 }
 
 static const char *const link_states[] = {"down", "up", NULL};
@@ -138,6 +194,14 @@ const struct control_command control_device_commands[] = {
 			CONTROL_DEVICE_PARAM,
 			{"state", CONTROL_CHOICE, .choices = link_states, .help = "The state"}),
 		.handler = set_link_state,
+	},
+	{
+		.path = "/rdma/neighbour/list",
+		.syntax = "show neighbours DEVICE",
+		.help = "List the next hops and their MACs",
+		.params = CONTROL_PARAMS(CONTROL_DEVICE_PARAM, CONTROL_FROM_PARAM),
+		.handler = list_neighbours,
+		.columns = "- addr mac state users",
 	},
 	{0},
 };

@@ -143,7 +143,7 @@ static json_t *set_lifespan(struct control_call *call)
 static const struct control_param stats_params[] = {
 	CONTROL_DEVICE_PARAM,
 	GROUP_PARAM,
-	{.key = "name", .type = CONTROL_TEXT, .help = "Only this counter"},
+	{.key = "name", .type = CONTROL_COUNTER, .help = "Only this counter"},
 	{.key = "lcore", .max = UINT16_MAX, .help = "Only this lcore's share"},
 	CONTROL_FROM_PARAM,
 	{0},

@@ -10,6 +10,19 @@ static void suggest_groups(struct uroce_device *device, const char *help, json_t
 		control_set_string(words, uroce_stats_provider(group)->name, help);
 }
 
+static void suggest_counters(struct uroce_device *device, json_t *words)
+{
+	const struct uroce_stats_group *group;
+
+	for (unsigned int i = 0; (group = uroce_device_group(device, i)) != NULL; i++) {
+		const struct uroce_stats_provider *provider = uroce_stats_provider(group);
+
+		for (unsigned int j = 0; j < provider->count; j++)
+			control_set_string(words, provider->descs[j].name,
+					   provider->descs[j].help ?: "");
+	}
+}
+
 static void suggest_optional(struct uroce_device *device, json_t *words)
 {
 	const struct uroce_stats_provider *provider =
@@ -42,6 +55,10 @@ void suggest_values(const struct control *control, const struct control_param *p
 	case CONTROL_GROUP:
 		for (unsigned int i = 0; i < control->device_count; i++)
 			suggest_groups(control->devices[i], "A group of counters", words);
+		break;
+	case CONTROL_COUNTER:
+		for (unsigned int i = 0; i < control->device_count; i++)
+			suggest_counters(control->devices[i], words);
 		break;
 	case CONTROL_COUNTERS:
 		suggest_optional(control->devices[0], words);

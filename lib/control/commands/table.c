@@ -13,7 +13,6 @@ void control_init(struct control *control, struct uroce_device *const *devices, 
 	*control = (struct control){
 		.devices = devices,
 		.device_count = count,
-		.directory = -1,
 		.timeout_ns = FORWARD_TIMEOUT_NS,
 	};
 	control_add(control, control_device_commands);

@@ -2,7 +2,10 @@
 /* The table of link drivers, and the wrappers that every link gets. */
 #include "link_drivers.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/addr.h"
 #include "link/error.h"
@@ -13,9 +16,10 @@ const char *link_net_directory(const struct uroce_addr *first, char name[NET_DIR
 	return name;
 }
 
-static int open_in_directory(const char *name, struct link_stack *stack, char *error)
+/* `directory` is a descriptor, which this takes over, or a negative errno. */
+static int open_in_directory(int directory, struct link_stack *stack, char *error)
 {
-	int result = uroce_local_rundir_open_named(name, true, &stack->rundir, error);
+	int result = uroce_local_rundir_adopt(directory, &stack->rundir, error);
 
 	if (result < 0)
 		return result;
@@ -32,13 +36,15 @@ static int open_in_directory(const char *name, struct link_stack *stack, char *e
 static int open_local(const struct link_config *config, struct link_stack *stack,
 		      char error[LINK_ERROR_LENGTH])
 {
-	return open_in_directory(NULL, stack, error);
+	return open_in_directory(uroce_local_open_group_directory(UROCE_LOCAL_DIRECTORY, true),
+				 stack, error);
 }
 
 static struct uroce_udp_config udp_config_of(const struct link_config *config)
 {
-	return (struct uroce_udp_config){
-		.engines = config->engines, .report = config->report, .context = config->context};
+	return (struct uroce_udp_config){.engines = config->settings.engines,
+					 .report = config->report,
+					 .context = config->context};
 }
 
 static int open_udp(const struct link_config *config, struct link_stack *stack,
@@ -56,8 +62,10 @@ static int open_shared_udp(const struct link_config *config, struct link_stack *
 {
 	struct uroce_udp_config udp = udp_config_of(config);
 	char name[NET_DIRECTORY_LENGTH];
-	int result = open_in_directory(link_net_directory(&config->host->addrs[0].addr, name),
-				       stack, error);
+	int result = open_in_directory(
+		uroce_local_open_own_directory(
+			link_net_directory(&config->host->addrs[0].addr, name), true),
+		stack, error);
 
 	if (result < 0)
 		return result;
@@ -74,6 +82,37 @@ static int open_shared_udp(const struct link_config *config, struct link_stack *
 	return result;
 }
 
+static int open_via(const struct link_config *config, struct link_stack *stack,
+		    char error[LINK_ERROR_LENGTH])
+{
+	int directory = shared_port_open_directory(config->via);
+	struct uroce_link port = {.driver = config->shared_port->driver};
+	struct shared_port now;
+	int result = directory < 0 ? directory : shared_port_read(directory, &now);
+
+	if (result == 0 && !shared_port_fits(config->shared_port, &now))
+		result = -ESTALE;
+	if (result != 0) {
+		if (directory >= 0)
+			close(directory);
+		if (result == -ENOENT)
+			return link_fail(error, -ENODEV, "the uroce --share of --via has ended");
+		return link_fail(error, -ENODEV, "can't use the port of --via: %s",
+				 result == -ESTALE
+					 ? "it has other settings than at the program's start"
+					 : strerror(-result));
+	}
+	result = open_in_directory(directory, stack, error);
+	if (result != 0)
+		return result;
+	memcpy(port.mac, now.mac, sizeof(port.mac));
+	port.any_mac = now.any_mac;
+	port.mtu = now.mtu;
+	port.capacity = now.capacity;
+	uroce_local_use_shared_port(stack->local, &port);
+	return 0;
+}
+
 const struct link_driver link_drivers[LINK_DRIVER_COUNT] = {
 	[LINK_DRIVER_LOCAL] =
 		{
@@ -86,6 +125,7 @@ const struct link_driver link_drivers[LINK_DRIVER_COUNT] = {
 	[LINK_DRIVER_PAIR] = {.needs_eal = true, .open = link_open_pair},
 	[LINK_DRIVER_UDP] = {.open = open_udp},
 	[LINK_DRIVER_SHARED_UDP] = {.open = open_shared_udp},
+	[LINK_DRIVER_VIA] = {.open = open_via},
 };
 
 /* The capture lies next to the driver, so that it records the frames as they are on the wire. */

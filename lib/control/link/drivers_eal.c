@@ -10,15 +10,7 @@
 int link_open_ethdev(const struct link_config *config, struct link_stack *stack,
 		     char error[LINK_ERROR_LENGTH])
 {
-	const struct uroce_ethdev_config ethdev = {
-		.engines = config->engines,
-		.mtu = config->mtu,
-		.rx_descriptors = config->rx_descriptors,
-		.tx_descriptors = config->tx_descriptors,
-		.mbufs = config->mbufs,
-		.up_before_peer = config->up_before_peer,
-	};
-	int result = uroce_ethdev_open(config->port, &ethdev, &stack->base, error);
+	int result = uroce_ethdev_open(config->port, &config->settings, &stack->base, error);
 
 	if (result < 0)
 		return result;
@@ -31,10 +23,10 @@ int link_open_pair(const struct link_config *config, struct link_stack *stack,
 		   char error[LINK_ERROR_LENGTH])
 {
 	const struct uroce_pair_config pair = {
-		.engines = config->engines,
-		.mtu = config->mtu,
-		.rx_descriptors = config->rx_descriptors,
-		.mbufs = config->mbufs,
+		.engines = config->settings.engines,
+		.mtu = config->settings.mtu,
+		.rx_descriptors = config->settings.rx_descriptors,
+		.mbufs = config->settings.mbufs,
 	};
 	int result = uroce_pair_open(config->peer, &pair, &stack->base, error);
 

@@ -4,14 +4,16 @@
  * fit in a reply, so this file checks each step of converting one.
  */
 #include <errno.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include <rte_common.h>
 #include <rte_telemetry.h>
 #include <rte_version.h>
 
+#include "base/host.h"
 #include "call.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
@@ -21,8 +23,8 @@
 #endif
 
 /* A telemetry callback has no argument and can't be unregistered, so it finds the table here. */
-static const struct control *served;
-static pthread_rwlock_t served_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static const struct control *_Atomic served;
+static atomic_uint running_commands;
 
 /* The nested containers of a reply. DPDK frees them, but only if the reply is sent. */
 struct parts {
@@ -132,24 +134,19 @@ static void set_reply(json_t *reply, struct rte_tel_data *data)
 
 static int handle_command(const char *path, const char *params, struct rte_tel_data *data)
 {
+	const struct control *control;
 	json_t *reply;
 
-	pthread_rwlock_rdlock(&served_lock);
-	if (served != NULL)
-		reply = control_handle_request(served, control_find(served, path), params ?: "");
+	running_commands++;
+	control = served;
+	if (control != NULL)
+		reply = control_handle_request(control, control_find(control, path), params ?: "");
 	else
 		reply = control_error_reply("shutting down");
-	pthread_rwlock_unlock(&served_lock);
+	running_commands--;
 	set_reply(reply, data);
 	json_decref(reply);
 	return 0;
-}
-
-static void set_served(const struct control *control)
-{
-	pthread_rwlock_wrlock(&served_lock);
-	served = control;
-	pthread_rwlock_unlock(&served_lock);
 }
 
 static int register_command(const struct control_command *command)
@@ -162,16 +159,27 @@ static int register_command(const struct control_command *command)
 
 int control_telemetry_open(const struct control *control)
 {
-	int result = 0;
+	static unsigned int registered;
 
-	set_served(control);
-	for (unsigned int i = 0; i < control->command_count && result == 0; i++)
-		if (control->commands[i]->path != NULL)
-			result = register_command(control->commands[i]);
-	return result;
+	served = control;
+	for (; registered < control->command_count; registered++) {
+		const struct control_command *command = control->commands[registered];
+		int result = command->path != NULL ? register_command(command) : 0;
+
+		if (result != 0)
+			return result;
+	}
+	return 0;
+}
+
+bool control_telemetry_try_close(void)
+{
+	served = NULL;
+	return running_commands == 0;
 }
 
 void control_telemetry_close(void)
 {
-	set_served(NULL);
+	while (!control_telemetry_try_close())
+		nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
 }

@@ -61,13 +61,14 @@ static int receive_reply(struct exchange *exchange, uint64_t deadline)
 	return result;
 }
 
-static void run_exchanges(const struct control *control, struct exchange *exchanges,
+static void run_exchanges(const struct control_call *call, struct exchange *exchanges,
 			  unsigned int count, const char *request)
 {
-	uint64_t deadline = host_monotonic_ns() + control->timeout_ns;
+	uint64_t deadline = host_monotonic_ns() + call->control->timeout_ns;
 
 	for (unsigned int i = 0; i < count; i++)
-		exchanges[i].result = send_request(control->directory, &exchanges[i], request);
+		exchanges[i].result =
+			send_request(uroce_device_directory(call->device), &exchanges[i], request);
 	for (unsigned int i = 0; i < count; i++) {
 		if (exchanges[i].result == 0)
 			exchanges[i].result = receive_reply(&exchanges[i], deadline);
@@ -100,7 +101,7 @@ static json_t *ask_process(struct control_call *call, struct uroce_process proce
 {
 	struct exchange exchange = {.process = process};
 
-	run_exchanges(call->control, &exchange, 1, request);
+	run_exchanges(call, &exchange, 1, request);
 	return reply_or_fail(call, &exchange);
 }
 
@@ -134,7 +135,7 @@ static json_t *ask_others(struct control_call *call, const char *request, bool n
 		for (unsigned int i = 0; i < found; i++)
 			if (!processes[i].is_caller)
 				exchanges[count++] = (struct exchange){.process = processes[i]};
-		run_exchanges(call->control, exchanges, count, request);
+		run_exchanges(call, exchanges, count, request);
 		for (unsigned int i = 0; i < count; i++) {
 			struct exchange *exchange = &exchanges[i];
 			json_t *reply;
@@ -153,7 +154,7 @@ static json_t *ask_others(struct control_call *call, const char *request, bool n
 
 int call_sync_others(struct control_call *call)
 {
-	if (call->control->directory >= 0)
+	if (uroce_device_directory(call->device) >= 0)
 		json_decref(ask_others(call, SYNC_SETTINGS_REQUEST, false));
 	return call->error[0] == '\0' ? 0 : -EINVAL;
 }

@@ -36,7 +36,7 @@ static inline enum counter check_roce(const struct net_packet *from, struct pack
 }
 
 static inline enum counter check_ip(struct transport *transport, struct net_packet *packet,
-				    bool is_v6)
+				    bool is_v6, bool is_counted)
 {
 	struct engine_port *port = &transport->port;
 	enum counter counter =
@@ -44,6 +44,8 @@ static inline enum counter check_ip(struct transport *transport, struct net_pack
 	uint8_t protocol;
 
 	if (unlikely(counter != CNT_NONE)) {
+		if (is_counted)
+			return counter;
 		if (counter == DROP_MALFORMED)
 			port_count(port, CNT_IP_HEADER_ERRORS, 1);
 		else if (counter == DROP_NOT_OURS)
@@ -60,7 +62,7 @@ static inline enum counter check_ip(struct transport *transport, struct net_pack
 		port_count(port, CNT_IP_UNKNOWN_PROTOCOLS, 1);
 		return DROP_NOT_OURS;
 	}
-	if (unlikely(counter != CNT_NONE))
+	if (unlikely(counter != CNT_NONE) && !is_counted)
 		port_count(port, CNT_IP_DELIVERED_OTHER, 1);
 	return counter;
 }
@@ -75,7 +77,8 @@ static inline enum counter check_net(struct transport *transport, const struct u
 	if (unlikely(drop != CNT_NONE))
 		return drop;
 	if (likely(type == RTE_BE16(RTE_ETHER_TYPE_IPV4) || type == RTE_BE16(RTE_ETHER_TYPE_IPV6)))
-		return check_ip(transport, packet, type == RTE_BE16(RTE_ETHER_TYPE_IPV6));
+		return check_ip(transport, packet, type == RTE_BE16(RTE_ETHER_TYPE_IPV6),
+				frame->mark == UROCE_FRAME_COUNTED);
 	if (type == RTE_BE16(RTE_ETHER_TYPE_ARP))
 		return arp_receive(transport->net, &transport->port, packet);
 	return DROP_NOT_OURS;
@@ -92,7 +95,8 @@ __rte_noinline bool rx_check_frame(struct uroce_engine *engine, const struct uro
 	uint32_t seed;
 
 	if (unlikely(counter != CNT_NONE)) {
-		port_count(port, counter, 1);
+		if (frame->mark != UROCE_FRAME_COUNTED)
+			port_count(port, counter, 1);
 		return false;
 	}
 	counter = check_roce(&from, packet, &seed);

@@ -19,12 +19,18 @@
 #define EXTRA_MBUFS 511
 /* The longest RoCE frame fits, so a peer with a larger MTU than ours is still understood. */
 #define MIN_FRAME_ROOM 4224U
+/* Ethernet's header with two tags and the FCS, or with one tag and virtio's header. */
+#define FRAME_OVERHEAD 30
 #define MIN_CAPACITY 16U
+
+uint32_t dpdk_least_room(uint32_t mtu)
+{
+	return mtu + FRAME_OVERHEAD;
+}
 
 uint32_t dpdk_frame_room(uint32_t mtu)
 {
-	return RTE_MAX(mtu + RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN,
-		       MIN_FRAME_ROOM);
+	return RTE_MAX(dpdk_least_room(mtu), MIN_FRAME_ROOM);
 }
 
 uint32_t dpdk_link_capacity(uint32_t ring_size, unsigned int engines, unsigned int rx_queues)
@@ -76,7 +82,27 @@ int dpdk_ring_port_create(struct rte_ring *const *rx, struct rte_ring *const *tx
 void dpdk_port_init(struct dpdk_port *port, uint16_t id)
 {
 	port->id = id;
-	pthread_mutex_init(&port->stats_lock, NULL);
+	pthread_mutex_init(&port->control_lock, NULL);
+}
+
+static int create_pool(const struct dpdk_port *port, unsigned int count, uint32_t frame_room,
+		       struct rte_mempool **pool, char *error)
+{
+	uint32_t room = RTE_PKTMBUF_HEADROOM + frame_room;
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	if (room > UINT16_MAX)
+		return link_fail(error, -EINVAL, "frames of %u bytes don't fit an mbuf",
+				 frame_room);
+	/* The pool of an earlier port with this id may still exist, and keep its name. */
+	snprintf(name, sizeof(name), "uroce_%u_%" PRIx32, port->id, (uint32_t)rte_rdtsc());
+	*pool = rte_pktmbuf_pool_create(name, count, POOL_CACHE, 0, room,
+					rte_eth_dev_socket_id(port->id));
+	if (*pool == NULL)
+		return link_fail(error, -ENOMEM,
+				 "no memory for %u mbufs of %u bytes. Give EAL more, with -m",
+				 count, room);
+	return 0;
 }
 
 int dpdk_port_create_pool(struct dpdk_port *port, const struct dpdk_pool_config *config,
@@ -84,25 +110,19 @@ int dpdk_port_create_pool(struct dpdk_port *port, const struct dpdk_pool_config 
 {
 	unsigned int min = config->mbufs_in_rings + config->engines * MIN_MBUFS_PER_ENGINE;
 	unsigned int count = config->mbufs;
-	uint32_t room = RTE_PKTMBUF_HEADROOM + config->frame_room;
-	char name[RTE_MEMPOOL_NAMESIZE];
+	int result;
 
 	if (count == 0)
 		count = config->mbufs_in_rings + config->engines * MBUFS_PER_ENGINE + EXTRA_MBUFS;
 	if (count < min)
-		return link_fail(error, -EINVAL, "%u mbufs are too few: it needs %u", count, min);
-	if (room > UINT16_MAX)
-		return link_fail(error, -EINVAL, "frames of %u bytes don't fit an mbuf",
-				 config->frame_room);
-	/* The pool of an earlier port with this id may still exist, and keep its name. */
-	snprintf(name, sizeof(name), "uroce_%u_%" PRIx32, port->id, (uint32_t)rte_rdtsc());
-	port->pool = rte_pktmbuf_pool_create(name, count, POOL_CACHE, 0, room,
-					     rte_eth_dev_socket_id(port->id));
-	if (port->pool == NULL)
-		return link_fail(error, -ENOMEM,
-				 "no memory for %u mbufs of %u bytes. Give EAL more, with -m",
-				 count, room);
-	return 0;
+		return link_fail(error, -EINVAL,
+				 "%u mbufs are too few: it needs a --total-num-mbufs of %u", count,
+				 min);
+	result = create_pool(port, count, config->frame_room, &port->pool, error);
+	if (result == 0 && config->rx_room != 0)
+		return create_pool(port, count, config->rx_room, &port->rx_pool, error);
+	port->rx_pool = port->pool;
+	return result;
 }
 
 int dpdk_port_setup_queues(struct dpdk_port *port, uint16_t rx_descriptors, uint16_t tx_descriptors,
@@ -113,8 +133,8 @@ int dpdk_port_setup_queues(struct dpdk_port *port, uint16_t rx_descriptors, uint
 	int result = rte_eth_dev_info_get(port->id, &info);
 
 	for (uint16_t i = 0; result == 0 && i < info.nb_rx_queues; i++)
-		result =
-			rte_eth_rx_queue_setup(port->id, i, rx_descriptors, node, NULL, port->pool);
+		result = rte_eth_rx_queue_setup(port->id, i, rx_descriptors, node, NULL,
+						port->rx_pool);
 	for (uint16_t i = 0; result == 0 && i < info.nb_tx_queues; i++)
 		result = rte_eth_tx_queue_setup(port->id, i, tx_descriptors, node, NULL);
 	if (result != 0)
@@ -143,12 +163,14 @@ void dpdk_port_stop(struct dpdk_port *port)
 
 void dpdk_port_fini(struct dpdk_port *port)
 {
+	if (port->rx_pool != port->pool)
+		rte_mempool_free(port->rx_pool);
 	/* The peer of a ring port may still have mbufs. Then rte_eal_cleanup frees the pool. */
 	if (port->pool != NULL && rte_mempool_full(port->pool))
 		rte_mempool_free(port->pool);
 	free(port->xstat_names);
 	free(port->xstat_descs);
-	pthread_mutex_destroy(&port->stats_lock);
+	pthread_mutex_destroy(&port->control_lock);
 }
 
 struct uroce_link_status dpdk_port_status(const struct dpdk_port *port)
@@ -163,14 +185,28 @@ struct uroce_link_status dpdk_port_status(const struct dpdk_port *port)
 	return status;
 }
 
+static void update_total(struct port_total *total, uint64_t value)
+{
+	total->total += value >= total->last_read ? value - total->last_read : value;
+	total->last_read = value;
+}
+
 void dpdk_port_update_losses(struct dpdk_port *port)
 {
 	struct rte_eth_stats stats;
 
-	if (rte_eth_stats_get(port->id, &stats) != 0)
+	if (port->is_out_of_order || rte_eth_stats_get(port->id, &stats) != 0)
 		return;
-	port->missed = RTE_MAX(atomic_load(&port->missed), stats.imissed);
-	port->no_buffer = RTE_MAX(atomic_load(&port->no_buffer), stats.rx_nombuf);
+	update_total(&port->missed, stats.imissed);
+	update_total(&port->no_buffer, stats.rx_nombuf);
+	update_total(&port->errors, stats.ierrors);
+}
+
+struct uroce_link_losses dpdk_port_last_losses(const struct dpdk_port *port)
+{
+	return (struct uroce_link_losses){.missed = port->missed.total,
+					  .no_buffer = port->no_buffer.total,
+					  .errors = port->errors.total};
 }
 
 struct uroce_link_losses dpdk_port_losses(struct dpdk_port *port)
@@ -179,9 +215,9 @@ struct uroce_link_losses dpdk_port_losses(struct dpdk_port *port)
 	 * Reading the xstats may take long, and must delay no other group of counters. Whichever
 	 * thread holds the lock updates the losses.
 	 */
-	if (pthread_mutex_trylock(&port->stats_lock) == 0) {
+	if (pthread_mutex_trylock(&port->control_lock) == 0) {
 		dpdk_port_update_losses(port);
-		pthread_mutex_unlock(&port->stats_lock);
+		pthread_mutex_unlock(&port->control_lock);
 	}
-	return (struct uroce_link_losses){.missed = port->missed, .no_buffer = port->no_buffer};
+	return dpdk_port_last_losses(port);
 }

@@ -18,15 +18,26 @@
 
 #define DPDK_NO_MEMORY_FOR_QUEUES "no memory for its queues. Give EAL more, with -m"
 
+/* One of a port's statistics, as a total that goes on rising after the port's reset. */
+struct port_total {
+	_Atomic uint64_t total;
+	uint64_t last_read;
+};
+
 struct dpdk_port {
 	uint16_t id;
 	bool started;
 	struct rte_mempool *pool;
+	struct rte_mempool *rx_pool; /* `pool`, unless the receive queues have smaller mbufs */
+	struct uroce_link_port description;
 
-	/* Some PMDs let only one thread at a time read their statistics. */
-	pthread_mutex_t stats_lock;
-	_Atomic uint64_t missed;    /* the highest imissed so far */
-	_Atomic uint64_t no_buffer; /* the highest rx_nombuf so far */
+	/* Many PMDs take only one control call at a time. Hold this for each, once engines run. */
+	pthread_mutex_t control_lock;
+	bool is_out_of_order; /* under that lock: the port takes no control call for now */
+	struct port_total missed;
+	struct port_total no_buffer;
+	struct port_total errors;
+
 	struct uroce_stats_provider xstats;
 	struct rte_eth_xstat_name *xstat_names;
 	struct uroce_stat_desc *xstat_descs;
@@ -38,9 +49,13 @@ struct dpdk_pool_config {
 	unsigned int mbufs_in_rings; /* that the port's rings can take out of the pool */
 	unsigned int mbufs;	     /* as the user has chosen, or 0 */
 	uint32_t frame_room;
+	uint32_t rx_room; /* if not 0, the port receives into chains of mbufs with this room */
 };
 
 /* The data room that an mbuf needs for a link with that MTU. */
+uint32_t dpdk_least_room(uint32_t mtu);
+
+/* The same for a port that delivers frames of any length. */
 uint32_t dpdk_frame_room(uint32_t mtu);
 /* The link's `capacity`, if the peer's port is like this one. */
 uint32_t dpdk_link_capacity(uint32_t ring_size, unsigned int engines, unsigned int rx_queues);
@@ -61,6 +76,8 @@ int dpdk_port_create_pool(struct dpdk_port *port, const struct dpdk_pool_config 
 int dpdk_port_setup_queues(struct dpdk_port *port, uint16_t rx_descriptors, uint16_t tx_descriptors,
 			   char *error);
 int dpdk_port_start(struct dpdk_port *port, char *error);
+/* Fills `description` but for its descriptors and steering, and sets link->port to it. */
+void dpdk_port_describe(struct dpdk_port *port, struct uroce_link *link);
 /* Sets link->stats to the group xstats, if the port has any. */
 int dpdk_port_add_xstats(struct dpdk_port *port, struct uroce_link *link, char *error);
 /* Stops and closes the port, if it was started. */
@@ -69,7 +86,11 @@ void dpdk_port_stop(struct dpdk_port *port);
 void dpdk_port_fini(struct dpdk_port *port);
 
 struct uroce_link_status dpdk_port_status(const struct dpdk_port *port);
-/* Safe from any thread. */
+/* The totals as last updated. Safe from any thread. */
+struct uroce_link_losses dpdk_port_last_losses(const struct dpdk_port *port);
+
+/* The same after an update, unless another thread is making a control call. */
 struct uroce_link_losses dpdk_port_losses(struct dpdk_port *port);
-/* Brings `missed` and `no_buffer` up to date. The caller holds `stats_lock`. */
+
+/* Brings the totals up to date. The caller holds `control_lock`. */
 void dpdk_port_update_losses(struct dpdk_port *port);

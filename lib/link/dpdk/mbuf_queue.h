@@ -97,7 +97,7 @@ static inline void mbufs_prefetch(struct rte_mbuf *const *mbufs, unsigned int co
 	}
 }
 
-/* A frame that needs a chain of mbufs is too long for RoCE, and the device sees it as truncated. */
+/* Each frame must be in one mbuf. Of a chain, the device sees only a truncated frame. */
 static inline void mbufs_to_frames(struct rte_mbuf *const *mbufs, struct uroce_frame *frames,
 				   unsigned int count)
 {

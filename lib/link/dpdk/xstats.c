@@ -18,10 +18,12 @@ static int read_xstats(const struct uroce_stats_provider *provider, int engine, 
 		memset(values, 0, provider->count * sizeof(*values));
 		return 0;
 	}
-	pthread_mutex_lock(&port->stats_lock);
-	count = rte_eth_xstats_get_by_id(port->id, NULL, values, provider->count);
+	pthread_mutex_lock(&port->control_lock);
+	count = port->is_out_of_order
+			? -EIO
+			: rte_eth_xstats_get_by_id(port->id, NULL, values, provider->count);
 	dpdk_port_update_losses(port);
-	pthread_mutex_unlock(&port->stats_lock);
+	pthread_mutex_unlock(&port->control_lock);
 	if (count < 0)
 		return count;
 	return count == (int)provider->count ? 0 : -ESTALE;

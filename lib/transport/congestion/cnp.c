@@ -4,7 +4,6 @@
 
 #include "transport/congestion/pacer.h"
 #include "transport/qp/count.h"
-#include "uroce_times.h"
 
 #define CNP_DSCP 48
 #define CNP_TRAFFIC_CLASS (CNP_DSCP << 2 | ECN_CAPABLE)
@@ -44,7 +43,7 @@ void cnp_answer_ecn_mark(struct uroce_qp *qp, const struct packet *packet)
 	/* Sending fewer ACKs or CNPs would relieve no congestion. */
 	if (packet_operation(packet) == OPERATION_NONE)
 		return;
-	if ((uint32_t)transport->now - qp->resp.last_cnp_ns >= CNP_INTERVAL_NS)
+	if ((uint32_t)transport->now - qp->resp.last_cnp_ns >= transport->shared->cnp_interval_ns)
 		send_cnp(qp);
 }
 

@@ -12,6 +12,12 @@
  */
 #define PERIOD_BYTES 110000
 #define SHORTEST_PERIOD_NS (32 * NS_PER_US)
+/*
+ * The gain and the steps assume the paper's CNPs, which come 50 us apart. ConnectX sends one every
+ * 4 us, so those that follow a cut this closely report the same congestion. The margin is for
+ * jitter.
+ */
+#define CUT_INTERVAL_NS (40 * NS_PER_US)
 /* The paper's g: the weight of one period in `alpha`. */
 #define GAIN (1.0 / 48)
 /* A target above FULL_STEP_SHARE of the line rate takes smaller steps than FULL_STEP. */
@@ -33,11 +39,15 @@ void dcqcn_start(struct dcqcn *dcqcn, uint32_t speed_mbps, uint64_t now)
 	dcqcn->period_ns = RTE_MAX((uint64_t)(PERIOD_BYTES / dcqcn->line_rate), SHORTEST_PERIOD_NS);
 	dcqcn->rate = dcqcn->line_rate;
 	dcqcn->alpha = 1;
+	dcqcn->next_cut = now;
 	dcqcn->period_start = now;
 }
 
 void dcqcn_cut(struct dcqcn *dcqcn, double from, uint64_t now)
 {
+	if (now < dcqcn->next_cut)
+		return;
+	dcqcn->next_cut = now + CUT_INTERVAL_NS;
 	dcqcn->target = from;
 	dcqcn->rate = RTE_MAX(from * (1 - dcqcn->alpha / 2), dcqcn->line_rate * LEAST_SHARE);
 	dcqcn->alpha += GAIN * (1 - dcqcn->alpha);

@@ -11,6 +11,7 @@ struct dcqcn {
 	double line_rate;
 	uint64_t period_ns;
 	uint64_t period_start;
+	uint64_t next_cut;    /* a CNP before this time changes nothing */
 	unsigned int periods; /* since the last cut */
 };
 

@@ -29,7 +29,8 @@ void window_init(struct tx_peer *peer, const struct transport *transport)
 {
 	const struct uroce_link *link = transport->link;
 	bool is_udp = transport_uses_host_stack(transport, &peer->neighbour->addr);
-	uint32_t capacity = RTE_MAX(is_udp ? link->host_stack->capacity : link->capacity, 1U);
+	bool leaves_host = transport_leaves_host(transport, &peer->neighbour->addr);
+	uint32_t capacity = RTE_MAX(leaves_host ? link->uplink_capacity : link->capacity, 1U);
 
 	peer->congestion = (struct congestion_state){.capacity = capacity, .paces_reads = is_udp};
 	set_window(peer, (uint64_t)(is_udp ? INITIAL_UDP_WINDOW : capacity) * PACKET);

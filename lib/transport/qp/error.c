@@ -10,6 +10,8 @@
 
 void qp_set_reason(struct uroce_qp *qp, const char *reason, const char *format, ...)
 {
+	enum log_level level =
+		strcmp(reason, REASON_DISCONNECTED) == 0 ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING;
 	char detail[UROCE_DETAIL_LENGTH] = "";
 	va_list arguments;
 
@@ -18,7 +20,7 @@ void qp_set_reason(struct uroce_qp *qp, const char *reason, const char *format, 
 	va_start(arguments, format);
 	vsnprintf(detail, sizeof(detail), format, arguments);
 	va_end(arguments);
-	event_log_add(qp->transport, qp->qpn, reason, detail);
+	event_log_add(qp->transport, LOG_PART_TRANSPORT, level, qp->qpn, reason, detail);
 	qp->failure.reason = reason;
 	qp->failure.detail = host_alloc(qp->transport->allocator, sizeof(detail));
 	if (qp->failure.detail != NULL)

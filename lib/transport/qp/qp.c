@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/trace.h"
 #include "transport/congestion/pacer.h"
 #include "transport/local/lossless.h"
 #include "transport/local/publish.h"
@@ -144,6 +145,13 @@ void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
 {
 	bool was_connected = qp_can_receive(qp);
 
+	if (attr->state != qp->attr.state) {
+		const char *device = qp->transport->shared->name;
+
+		trace_qp_state(device, qp->qpn, qp->attr.state, attr->state);
+		LOG_AT(TRANSPORT, DEBUG, "%s: QP %u goes from %s to %s", device, qp->qpn,
+		       uroce_qp_state_name(qp->attr.state), uroce_qp_state_name(attr->state));
+	}
 	qp->attr = *attr;
 	qp_update_record(qp);
 	publish_owed(qp);

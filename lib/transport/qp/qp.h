@@ -106,7 +106,7 @@ static inline bool qp_queues_requests(const struct uroce_qp *qp)
 {
 	const struct uroce_link *link = qp->transport->link;
 
-	return link->queues_requests && (link->host_stack == NULL || !qp_peer_is_remote(qp));
+	return link->queues_requests && (link->uplink_capacity == 0 || !qp_peer_is_remote(qp));
 }
 
 static inline bool requester_has_unsent(const struct uroce_qp *qp)

@@ -2,6 +2,7 @@
 /* Retransmits after an ACK timeout, a sequence error or an RNR NAK, and sizes the window. */
 #include "transport/requester/retry.h"
 
+#include "base/trace.h"
 #include "transport/congestion/window.h"
 #include "transport/local/lossless.h"
 #include "transport/loss/selective.h"
@@ -186,6 +187,8 @@ bool retry_consume(struct uroce_qp *qp)
 
 	if (retry->retries < qp->attr.retry && !retry->peer_exited) {
 		retry->retries++;
+		trace_qp_retry(qp->transport->shared->name, qp->qpn, qp->req.psn.unacked & PSN_MASK,
+			       retry->retries);
 		return true;
 	}
 	qp_count(qp, CNT_RETRY_EXCEEDED_ERR, 1);

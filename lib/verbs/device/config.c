@@ -14,6 +14,7 @@
 #include "wire/mac.h"
 
 _Static_assert(UROCE_UDP_MAX_ADDRS == UROCE_MAX_ADDRS, "a device has its link's addresses");
+_Static_assert(MAX_SHARED_PORTS <= MAX_VERBS_DEVICES, "a program gets every shared device");
 _Static_assert(CONTROL_STRING_LENGTH <= UROCE_LINK_ERROR_LENGTH, "either error fits");
 
 bool dev_config_uses_addr(const struct dev_config *config, const struct netdev_addr *addr)
@@ -89,24 +90,27 @@ static int read_interface(struct dev_config *config, const char *name, char *err
 	return result;
 }
 
+static void set_fixed_addrs(struct dev_config *config, const struct uroce_prefix *addrs,
+			    unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++)
+		if (addr_is_ipv4(&addrs[i].addr))
+			config->addrs[config->addr_count++] = addrs[i];
+	for (unsigned int i = 0; i < count; i++)
+		if (!addr_is_ipv4(&addrs[i].addr))
+			config->addrs[config->addr_count++] = addrs[i];
+	config->has_fixed_addrs = count > 0;
+}
+
 static int read_fixed_addrs(struct dev_config *config, char *error)
 {
 	const char *text = getenv(ENV_ADDR);
 	struct uroce_prefix addrs[UROCE_MAX_ADDRS];
-	int count;
+	int count = text != NULL ? control_parse_addrs(text, addrs, error) : 0;
 
-	if (text == NULL)
-		return 0;
-	count = control_parse_addrs(text, addrs, error);
 	if (count < 0)
 		return count;
-	for (int i = 0; i < count; i++)
-		if (addr_is_ipv4(&addrs[i].addr))
-			config->addrs[config->addr_count++] = addrs[i];
-	for (int i = 0; i < count; i++)
-		if (!addr_is_ipv4(&addrs[i].addr))
-			config->addrs[config->addr_count++] = addrs[i];
-	config->has_fixed_addrs = count > 0;
+	set_fixed_addrs(config, addrs, count);
 	return 0;
 }
 
@@ -155,8 +159,12 @@ static bool read_word(const char *variable, const char *separator, unsigned int 
 
 unsigned int dev_config_count(void)
 {
+	const char *shared = getenv(ENV_VIA_DEVICES);
 	unsigned int count = 1;
 
+	if (shared != NULL)
+		return RTE_MAX(RTE_MIN(strtoul(shared, NULL, 10), (unsigned long)MAX_SHARED_PORTS),
+			       1UL);
 	while (count < MAX_VERBS_DEVICES && read_word(ENV_NET, " ", count, NULL, 0))
 		count++;
 	return count;
@@ -189,6 +197,46 @@ static int read_net(struct dev_config *config, const char *where, char *error)
 	if (!addr_is_link_local(&config->link_local))
 		config->link_local = config->addrs[0].addr;
 	return 0;
+}
+
+static int read_shared_port(struct dev_config *config, char *error)
+{
+	int directory = shared_port_open_directory(dev_config_via(config));
+	int result = directory < 0 ? directory : shared_port_read(directory, &config->port);
+
+	if (directory >= 0)
+		close(directory);
+	if (result == -ENOENT)
+		return control_error(error,
+				     "no uroce --share has the file prefix '%s'. Check its user "
+				     "and UROCE_RUNTIME_DIR",
+				     CONTROL_QUOTE(config->via_prefix));
+	if (result == -EPROTO)
+		return control_error(error, "another version of uroce shares that port");
+	if (result != 0)
+		return control_error(error, "can't use the shared port's directory: %s",
+				     strerror(-result));
+	return 0;
+}
+
+static int read_via(struct dev_config *config, const char *prefix, unsigned int index, char *error)
+{
+	const struct shared_port *port = &config->port;
+
+	*config = (struct dev_config){.driver_id = LINK_DRIVER_VIA,
+				      .driver = &link_drivers[LINK_DRIVER_VIA],
+				      .via_index = index};
+	snprintf(config->via_prefix, sizeof(config->via_prefix), "%s", prefix);
+	if (read_shared_port(config, error) < 0)
+		return -EINVAL;
+	memcpy(config->name, port->name, sizeof(config->name));
+	memcpy(config->mac, port->mac, sizeof(config->mac));
+	config->mtu = port->mtu;
+	config->gateway = port->gateway;
+	config->gateway6 = port->gateway6;
+	set_fixed_addrs(config, port->addrs, port->addr_count);
+	derive_guid_and_link_local(config);
+	return read_interface(config, NULL, error);
 }
 
 static int read_local_or_port(struct dev_config *config, char *error)
@@ -227,11 +275,16 @@ int dev_config_read(struct dev_config *config, unsigned int index,
 		    char error[UROCE_LINK_ERROR_LENGTH])
 {
 	char where[MAX_NET_LENGTH];
-	int result = read_word(ENV_NET, " ", index, where, sizeof(where))
-			     ? read_net(config, where, error)
-			     : read_local_or_port(config, error);
+	int result;
 
-	if (!read_word(ENV_NAMES, ",", index, config->name, sizeof(config->name)))
+	if (getenv(ENV_VIA) != NULL)
+		result = read_via(config, getenv(ENV_VIA), index, error);
+	else if (read_word(ENV_NET, " ", index, where, sizeof(where)))
+		result = read_net(config, where, error);
+	else
+		result = read_local_or_port(config, error);
+	if (!read_word(ENV_NAMES, ",", index, config->name, sizeof(config->name)) &&
+	    config->name[0] == '\0')
 		snprintf(config->name, sizeof(config->name), "uroce%u", index);
 	return result;
 }
@@ -245,9 +298,14 @@ int dev_config_open_rundir(const struct dev_config *config, bool create,
 
 	if (text == NULL)
 		return -ENOMEM;
-	error = uroce_local_rundir_open_named(
-		dev_config_is_net(config) ? link_net_directory(&config->addrs[0].addr, name) : NULL,
-		create, rundir, text);
+	if (dev_config_is_via(config))
+		error = uroce_local_rundir_adopt(shared_port_open_directory(dev_config_via(config)),
+						 rundir, text);
+	else
+		error = uroce_local_rundir_open_named(
+			dev_config_is_net(config) ? link_net_directory(&config->addrs[0].addr, name)
+						  : NULL,
+			create, rundir, text);
 	free(text);
 	return error;
 }

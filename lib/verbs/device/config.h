@@ -37,6 +37,10 @@ struct dev_config {
 	struct uroce_addr gateway;
 	struct uroce_addr gateway6;
 	struct uroce_udp_host host; /* with --net */
+	/* With --via. Otherwise these are all zeros. */
+	char via_prefix[NAME_MAX + 1];
+	unsigned int via_index;
+	struct shared_port port;
 };
 
 /* The number of devices that uroce-run was asked for. */
@@ -48,6 +52,16 @@ int dev_config_read(struct dev_config *config, unsigned int index,
 static inline bool dev_config_is_net(const struct dev_config *config)
 {
 	return config->driver_id == LINK_DRIVER_SHARED_UDP;
+}
+
+static inline bool dev_config_is_via(const struct dev_config *config)
+{
+	return config->driver_id == LINK_DRIVER_VIA;
+}
+
+static inline struct shared_port_id dev_config_via(const struct dev_config *config)
+{
+	return (struct shared_port_id){config->via_prefix, config->via_index};
 }
 
 /* Whether `addr` is one of the addresses at the start. */

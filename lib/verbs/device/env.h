@@ -6,15 +6,18 @@
 #define ENV_EAL "UROCE_RUN_EAL"
 /* What each --net names, separated by spaces. Each process looks that up in its own namespace. */
 #define ENV_NET "UROCE_RUN_NET"
-#define NET_DEFAULT "/"		    /* for --net alone; no interface can have this name */
-#define MAX_NET_LENGTH 64	    /* of one word, with its NUL */
-#define ENV_NAMES "UROCE_RUN_NAMES" /* separated by commas */
+#define NET_DEFAULT "/"		/* for --net alone; no interface can have this name */
+#define MAX_NET_LENGTH 64	/* of one word, with its NUL */
+#define ENV_VIA "UROCE_RUN_VIA" /* the file prefix */
+#define ENV_VIA_DEVICES "UROCE_RUN_VIA_DEVICES" /* their number */
+#define ENV_NAMES "UROCE_RUN_NAMES"		/* separated by commas */
 #define ENV_ADDR "UROCE_RUN_ADDR"
 #define ENV_GATEWAY "UROCE_RUN_GATEWAY"
 #define ENV_GATEWAY6 "UROCE_RUN_GATEWAY6"
 #define ENV_MTU "UROCE_RUN_MTU"
 /* The MAC of the port that --eal gives, so that a query need not start the port. */
 #define ENV_MAC "UROCE_RUN_MAC"
+#define ENV_LOG_LEVELS "UROCE_RUN_LOG_LEVELS" /* separated by spaces */
 #define ENV_IMPAIR "UROCE_RUN_IMPAIR"
 #define ENV_CAPTURE "UROCE_RUN_CAPTURE"
 #define ENV_FRAMES_ONLY "UROCE_RUN_FRAMES_ONLY"

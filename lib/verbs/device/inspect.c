@@ -135,6 +135,10 @@ static int read_stopped_local_device(const struct dev_config *config,
 	/* While no process runs, nobody has told the file of the interface's state. */
 	if (dev_config_is_net(config) && !(netdev_flags(config->interface) & IFF_RUNNING))
 		description->up = false;
+	if (dev_config_is_via(config)) {
+		set_driver(description, config->port.driver);
+		description->up = description->up && shared_port_is_ready(directory);
+	}
 	if (rundir != NULL)
 		uroce_local_rundir_close(rundir);
 	return error;

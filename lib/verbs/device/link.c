@@ -34,10 +34,11 @@ static int open_driver(struct verbs_device *dev)
 	/* The caller's stack may be small. The startup lock protects this buffer. */
 	static char error[LINK_ERROR_LENGTH];
 	const struct link_driver *driver = dev->config.driver;
-	const struct link_config config = {.mtu = dev->config.mtu,
-					   .host = &dev->config.host,
+	const struct link_config config = {.host = &dev->config.host,
 					   .report = print_report,
-					   .context = dev};
+					   .context = dev,
+					   .via = dev_config_via(&dev->config),
+					   .shared_port = &dev->config.port};
 	int result;
 
 	if (driver->needs_eal)

@@ -6,6 +6,7 @@
 #include "base/cancel.h"
 #include "base/checkers.h"
 #include "verbs/device/device.h"
+#include "verbs/monitor/log_levels.h"
 
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct verbs_device *_Atomic devices;
@@ -65,6 +66,7 @@ static int make_list(void)
 		init_device(&list[i], i);
 		list[i].next = i + 1 < count ? &list[i + 1] : NULL;
 	}
+	log_levels_load();
 	devices = list;
 	return 0;
 }

@@ -61,6 +61,8 @@ static int open_core(struct verbs_device *dev)
 		.addr_count = dev->config.addr_count,
 		.gateway = dev->config.gateway,
 		.gateway6 = dev->config.gateway6,
+		.vlan = dev->config.port.vlan,
+		.priority = dev->config.port.priority,
 		.burst = dev->links.link->host_stack != NULL ? NET_BURST : PROGRESS_BURST,
 		.clock = &clock,
 		.async_handler = async_handle_event,

@@ -253,7 +253,7 @@ int progress_start(struct progress *progress, struct engine_lock *lock, struct u
 		.engine = engine,
 		.transport = engine_transport(engine),
 		.local_link = local_link,
-		.has_remote_peers = local_link == NULL || local_link->host_stack != NULL,
+		.has_remote_peers = local_link == NULL || local_link->uplink_capacity != 0,
 		.sends_batches = local_link != NULL && local_link->host_stack != NULL,
 		.run = ++starts,
 		.state = PROGRESS_TICKING,

@@ -46,11 +46,14 @@ void telemetry_start(struct verbs_device *dev)
 	uroce_device_set_impaired(dev->core, control_is_impaired(dev->links.wrappers.impair));
 	control_init(control, &dev->core, 1);
 	control->wrappers = &dev->links.wrappers;
-	find_prefix(dev, prefix);
-	telemetry->has_link = socket_link_open(&telemetry->link, prefix) == 0;
+	/* On a shared port, users ask the application, which passes on what it must. */
+	if (!dev_config_is_via(&dev->config)) {
+		find_prefix(dev, prefix);
+		telemetry->has_link = socket_link_open(&telemetry->link, prefix) == 0;
+	}
 	if (dev->links.rundir != NULL) {
-		control->directory = uroce_local_rundir_fd(dev->links.rundir);
-		start_server(telemetry, control->directory, uroce_device_own_process(dev->core));
+		start_server(telemetry, uroce_device_directory(dev->core),
+			     uroce_device_own_process(dev->core));
 	} else if (telemetry->has_link) {
 		start_server(telemetry, telemetry->link.directory, telemetry->link.instance);
 	}

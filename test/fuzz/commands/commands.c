@@ -169,6 +169,7 @@ void fuzz_one_input(void)
 	control.wrappers = wrappers;
 	control_add(&control, flow_commands);
 	control_add(&control, console_commands);
+	control_add(&control, testpmd_commands);
 	run_steps(steps, if (take_chance(16)) check_counters());
 	close_flows();
 	check_counters_at_rest();

@@ -3,9 +3,11 @@
  * Eight senders into one port that marks. BOTTLENECK_SEEDS=N repeats each case with N seeds, and
  * BOTTLENECK_SERIES=FILE keeps the rates and the queue of `senders_come_and_go` at 10 Gb/s.
  */
+#include "device/device.h"
 #include "incast.h"
 #include "sim.h"
 #include "uroce_limits.h"
+#include "uroce_times.h"
 
 #define ALL_WINDOWS (SENDERS * MAX_WINDOW * INCAST_MTU)
 #define QUEUE_BOUND (RED_MAX_BYTES * 3 / 2)
@@ -46,17 +48,19 @@ static void assert_fair_and_busy(struct incast *incast, const struct rate_case *
 	print_message("%3u Gb/s: use %.1f%%, spread %.1f%%, queue %u kB, at most %u, %u at first\n",
 		      rate_case->mbps / 1000, result.use * 100, result.spread * 100,
 		      result.mean_queue / 1000, result.longest_queue / 1000, peak / 1000);
-	assert_true(result.use >= 0.9);
+	assert_true(result.use >= 0.95);
 	assert_true(result.spread <= 0.1);
 	assert_in_range(result.longest_queue, RED_MIN_BYTES, QUEUE_BOUND);
 }
 
-static void start_together(enum uroce_wr_opcode opcode)
+static void start_together(enum uroce_wr_opcode opcode, uint32_t cnp_interval_ns)
 {
 	FOR_EACH (rate_case, rate_cases)
 		for (unsigned int seed = 0; seed < seed_count(); seed++) {
 			struct incast *incast = open_case(rate_case, opcode, seed);
 
+			for (unsigned int i = 0; i < FABRIC_HOSTS; i++)
+				incast->nodes[i].device->shared.cnp_interval_ns = cnp_interval_ns;
 			incast_set_flows(incast, SENDERS);
 			assert_fair_and_busy(incast, rate_case);
 			incast_close(incast);
@@ -65,12 +69,17 @@ static void start_together(enum uroce_wr_opcode opcode)
 
 static void writes_share_the_port(void **state)
 {
-	start_together(UROCE_WR_WRITE);
+	start_together(UROCE_WR_WRITE, CNP_INTERVAL_NS);
 }
 
 static void read_responses_share_the_port(void **state)
 {
-	start_together(UROCE_WR_READ);
+	start_together(UROCE_WR_READ, CNP_INTERVAL_NS);
+}
+
+static void writes_share_the_port_with_the_cnps_of_a_connectx(void **state)
+{
+	start_together(UROCE_WR_WRITE, 4 * NS_PER_US);
 }
 
 static void add_and_remove_senders(struct incast *incast, const struct rate_case *rate_case)
@@ -120,5 +129,7 @@ static void without_marks_the_windows_fill_the_queue(void **state)
 }
 
 TOPIC("bottleneck", cmocka_unit_test(writes_share_the_port),
-      cmocka_unit_test(read_responses_share_the_port), cmocka_unit_test(senders_come_and_go),
+      cmocka_unit_test(read_responses_share_the_port),
+      cmocka_unit_test(writes_share_the_port_with_the_cnps_of_a_connectx),
+      cmocka_unit_test(senders_come_and_go),
       cmocka_unit_test(without_marks_the_windows_fill_the_queue))

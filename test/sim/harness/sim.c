@@ -131,7 +131,8 @@ static void share_link(struct sim_node *node, unsigned int proc_slot)
 {
 	struct uroce_link *link = &node->port.link;
 
-	node->procs = (struct uroce_link_procs){proc_slot, 1, generation_of, NULL, NULL};
+	node->procs = (struct uroce_link_procs){
+		.proc_slot = proc_slot, .generation = 1, .generation_of = generation_of};
 	link->procs = &node->procs;
 	link->any_mac = link->any_addr = link->loops_multicast = true;
 	link->queues_requests = true;

@@ -26,6 +26,7 @@
 #define INTERFACE_VDEV "net_af_packet0"
 
 static uint16_t port;
+static struct uroce_link *port_link;
 
 /*
  * An open NIC would go on writing to hugepages, and af_xdp's program would stay on its interface.
@@ -43,15 +44,13 @@ static bool needs_closing(void)
 
 static int probe(const char *options, uint8_t mac[6], char error[PORT_ERROR_LENGTH])
 {
-	struct rte_ether_addr address = {0};
 	int result;
 
 	quirks_hide_sockets();
 	result = eal_start(options, &port, error);
 	if (result < 0)
 		return result;
-	rte_eth_macaddr_get(port, &address);
-	memcpy(mac, &address, sizeof(address));
+	uroce_ethdev_default_mac(port, mac);
 	if (needs_closing())
 		rte_eal_cleanup();
 	return 0;
@@ -103,22 +102,6 @@ static int filter_interface(struct uroce_link *link, const struct dev_config *co
 	return result == 0 ? 0 : port_fail(error, result, "can't filter it: %s", strerror(-result));
 }
 
-/* The program has already seen the MTU and the MAC of `config`, so the port must match them. */
-static int match_config(struct uroce_link *link, const struct dev_config *config, char *error)
-{
-	struct rte_ether_addr mac;
-
-	if (roce_mtu_for_link(link->mtu) != roce_mtu_for_link(config->mtu))
-		return port_fail(error, -EINVAL, "the port carries an MTU of %u, not %u: see --mtu",
-				 link->mtu, config->mtu);
-	/* A virtual port has a new MAC at each start. One that can't set it is promiscuous. */
-	memcpy(&mac, config->mac, sizeof(mac));
-	if (memcmp(link->mac, &mac, sizeof(mac)) != 0)
-		rte_eth_dev_default_mac_addr_set(port, &mac);
-	memcpy(link->mac, &mac, sizeof(mac));
-	return 0;
-}
-
 struct open_request {
 	const char *options;
 	const struct dev_config *config;
@@ -136,10 +119,13 @@ static int open_when_server_is_up(const struct dev_config *dev_config, struct li
 	/* This is the plugin's copy of the table. Only that has the functions that need EAL. */
 	const struct link_driver *driver = &link_drivers[dev_config->driver_id];
 	/* Programs refuse a port that is down, and they check before they wait for their client. */
-	const struct link_config config = {
-		.port = port, .mtu = dev_config->mtu, .up_before_peer = true};
-	int result = driver->open(&config, stack, error);
+	struct link_config config = {.port = port, .settings.up_before_peer = true};
+	int result;
 
+	/* The program has already seen these. A virtual port has a new MAC at each start. */
+	config.settings.mtu = dev_config->mtu;
+	memcpy(config.settings.mac, dev_config->mac, sizeof(config.settings.mac));
+	result = driver->open(&config, stack, error);
 	for (int ms = 0; result == -ENOTCONN && ms < MEMIF_SERVER_WAIT_MS; ms += SERVER_POLL_MS) {
 		usleep(SERVER_POLL_MS * 1000);
 		result = driver->open(&config, stack, error);
@@ -160,7 +146,7 @@ static int open_link(const struct open_request *request)
 	if (result == 0)
 		result = open_when_server_is_up(config, request->stack, error);
 	if (result == 0)
-		result = match_config(request->stack->link, config, error);
+		port_link = request->stack->base;
 	if (result == 0 && request->options == NULL)
 		result = filter_interface(request->stack->link, config, error);
 	if (result < 0)
@@ -203,8 +189,8 @@ static int open_port(const char *options, const struct dev_config *config,
 static void at_exit(void)
 {
 	quirks_at_exit();
-	if (needs_closing() && rte_eth_dev_stop(port) == 0)
-		rte_eth_dev_close(port);
+	if (needs_closing())
+		uroce_ethdev_shut_down(port_link);
 }
 
 const struct port_plugin uroce_port_plugin = {

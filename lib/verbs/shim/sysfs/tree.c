@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "base/directory.h"
 #include "uroce_local.h"
 #include "uroce_times.h"
 #include "verbs/device/device.h"
@@ -117,35 +118,9 @@ static void add_to_tree(struct visitor *visitor, enum entry_kind kind, const cha
 		builder->error = make_entry(builder->tree, kind, name, text);
 }
 
-static DIR *open_listing(int parent, const char *name)
-{
-	int directory = openat(parent, name, DIRECTORY_FLAGS);
-	DIR *listing = directory < 0 ? NULL : fdopendir(directory);
-
-	if (listing == NULL && directory >= 0)
-		close(directory);
-	return listing;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the layout. */
-static void remove_all(int parent, const char *name)
-{
-	DIR *listing = open_listing(parent, name);
-
-	if (listing == NULL) {
-		unlinkat(parent, name, 0);
-		return;
-	}
-	for (struct dirent *entry; (entry = readdir(listing)) != NULL;)
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			remove_all(dirfd(listing), entry->d_name);
-	closedir(listing);
-	unlinkat(parent, name, AT_REMOVEDIR);
-}
-
 static void remove_unused(int rundir)
 {
-	DIR *listing = open_listing(rundir, ".");
+	DIR *listing = directory_list(rundir, ".");
 	char trash_name[NAME_LENGTH];
 	struct stat status;
 
@@ -159,7 +134,7 @@ static void remove_unused(int rundir)
 		/* If we are killed meanwhile, half a tree must not keep its name. */
 		random_name(trash_name);
 		if (renameat(rundir, entry->d_name, rundir, trash_name) == 0)
-			remove_all(rundir, trash_name);
+			directory_remove(rundir, trash_name);
 	}
 	closedir(listing);
 }
@@ -189,7 +164,7 @@ static int build_tree(int rundir, char name[NAME_LENGTH])
 	if (error == 0 && renameat(rundir, draft, rundir, name) != 0 && errno != ENOTEMPTY &&
 	    errno != EEXIST)
 		error = -errno;
-	remove_all(rundir, draft);
+	directory_remove(rundir, draft);
 	return error;
 }
 
