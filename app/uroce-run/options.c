@@ -204,8 +204,7 @@ static const struct run_option {
 	 "Reach other hosts over UDP, at an interface's addresses or at one address. An address of "
 	 "127.0.0.0/8 makes a virtual host. Give it again for a further device"},
 	{"via", "PREFIX", parse_via,
-	 "Use the devices of the uroce --share that has this EAL file prefix, which by default is "
-	 "rte"},
+	 "Use the ports that a uroce shares. PREFIX is its EAL file prefix, by default rte"},
 	{"name", "NAME[,...]", parse_names, "The devices' names, in place of uroce0, uroce1, ..."},
 	{"iface", "NAME", parse_iface,
 	 "Run on a Linux interface, with its MAC, addresses and MTU. Needs CAP_NET_RAW"},
@@ -218,13 +217,14 @@ static const struct run_option {
 	 "and seed, as in loss=1,seed=7"},
 	{"capture", "FILE", parse_capture,
 	 "Write the frames to a pcap file; further processes write FILE.PID"},
-	{"log-level", "[TYPE:]LEVEL", parse_log_level,
-	 "Log on stderr, as uroce does. At the level warning, that is why each QP failed"},
+	{"log-level", "LEVEL", parse_log_level,
+	 "Log on stderr, as uroce does. At the level warning, that is why each QP failed. "
+	 "TYPE:LEVEL sets one type"},
 };
 
 static bool has_optional_value(const struct run_option *option)
 {
-	return option->argument != NULL && option->argument[0] == '[' && option->argument[1] == '=';
+	return option->argument != NULL && option->argument[0] == '[';
 }
 
 static void print_help(void)

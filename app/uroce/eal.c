@@ -12,6 +12,7 @@
 #include <rte_errno.h>
 #include <rte_lcore.h>
 #include <rte_pdump.h>
+#include <rte_trace.h>
 
 #include "control_sockets.h"
 #include "eal.h"
@@ -169,4 +170,6 @@ void eal_finish(void)
 		rte_pdump_uninit();
 	if (rte_eal_has_hugepages())
 		rte_eal_cleanup();
+	else if (rte_trace_is_enabled())
+		rte_trace_save();
 }

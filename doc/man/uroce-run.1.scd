@@ -27,6 +27,10 @@ It works by LD_PRELOAD, so static and setuid programs find no device.
 	An address of 127.0.0.0/8 makes a virtual host. Repeat the option for
 	further devices.
 
+*--via* _PREFIX_
+	Use the ports that *uroce*(1) shares. _PREFIX_ is its EAL file prefix, by
+	default rte.
+
 *--name* _NAME_[,...]
 	The devices' names, in place of uroce0, uroce1 and so on.
 
@@ -51,6 +55,10 @@ It works by LD_PRELOAD, so static and setuid programs find no device.
 
 *--capture* _FILE_
 	Write the frames to a pcap file. Further processes write _FILE_._PID_.
+
+*--log-level* _LEVEL_
+	Log on stderr, as *uroce*(1) does. The level warning says why each QP failed.
+	_TYPE_:_LEVEL_ sets one type, such as uroce.cm:debug.
 
 *--require-traffic*
 	Fail a run that sent no packet. Many test harnesses exit with 0 when they

@@ -27,6 +27,9 @@ With neither *-i* nor a command file it serves until SIGINT or SIGTERM.
 *--pair*
 	Add two ring ports that are joined back to back.
 
+*--share*
+	Let verbs programs use the ports, through *uroce-run*(1).
+
 *--net* _ADDR_
 	Add a device over the host's UDP, at this address or interface. It needs no
 	privilege. Repeat it for further devices.
@@ -43,6 +46,18 @@ With neither *-i* nor a command file it serves until SIGINT or SIGTERM.
 *--vlan* _ID_
 	The VLAN tag.
 
+*--priority* _N_
+	The priority in that tag.
+
+*--mac* _MAC_
+	The port's MAC, in place of its own.
+
+*--pause* _on|off_, *--pfc* _PRIORITY_
+	Flow control for the whole link, or for one priority.
+
+*--rxq* _N_, *--txq* _N_
+	Receive and transmit queues. The default is one of each for each lcore.
+
 *--rxd* _N_, *--txd* _N_
 	Descriptors in each receive queue, and in each transmit queue.
 
@@ -51,6 +66,9 @@ With neither *-i* nor a command file it serves until SIGINT or SIGTERM.
 
 *--total-num-mbufs* _N_
 	Packet buffers for each port.
+
+*--mbuf-size* _BYTES_
+	The size of a receive buffer, with its headroom.
 
 *--busy-poll*
 	Never sleep when idle.

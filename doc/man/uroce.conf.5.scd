@@ -30,12 +30,13 @@ These describe a port. Before the sections, they set the default for every port,
 but each *addr* there is for the next port.
 
 	*addr*, *listen*, *mtu*, *gateway*, *vlan*, *rxd*, *txd*, *burst*,
-	*total-num-mbufs*, *optional-counters*
+	*total-num-mbufs*, *optional-counters*, *priority*, *mac*, *pause*, *pfc*,
+	*rxq*, *txq*, *mbuf-size*
 
 These are for the whole process, and come before the sections. *net* may be
 repeated.
 
-	*pair*, *name*, *listen-qps*, *listen-memory*, *interactive*,
+	*pair*, *share*, *name*, *listen-qps*, *listen-memory*, *interactive*,
 	*net*, *cmdline-file*, *json*, *stats-period*, *busy-poll*
 
 # EXAMPLE

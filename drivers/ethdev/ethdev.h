@@ -71,7 +71,8 @@ struct ethdev {
 	atomic_bool up;			   /* as last found. A hint, so queues load it relaxed. */
 	/* Odd while the engines must keep out of the port. It rises with each change. */
 	atomic_uint pauses;
-	bool fakes_up; /* for `up_before_peer`, until the link really is up */
+	bool fakes_up;	     /* for `up_before_peer`, until the link really is up */
+	bool is_promiscuous; /* by our doing */
 	struct af_packet af_packet;
 	struct dpdk_port port;
 	struct monitor monitor;

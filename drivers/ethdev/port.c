@@ -55,6 +55,9 @@ void uroce_ethdev_shut_down(struct uroce_link *link)
 	struct ethdev *ethdev = container_of(link, struct ethdev, link);
 
 	monitor_stop(ethdev);
+	/* A port on a kernel's interface would leave that so. */
+	if (ethdev->is_promiscuous && !ethdev->port.is_out_of_order)
+		rte_eth_promiscuous_disable(ethdev->port.id);
 	ethdev_set_out_of_order(ethdev, true);
 	dpdk_port_stop(&ethdev->port);
 }

@@ -98,6 +98,15 @@ static int create_pool(struct ethdev *ethdev, char *error)
 	return dpdk_port_create_pool(&ethdev->port, &pool, error);
 }
 
+/* The last resort, for a port that has no finer filter. */
+static int receive_everything(struct ethdev *ethdev)
+{
+	if (rte_eth_promiscuous_get(ethdev->port.id) == 1)
+		return 0;
+	ethdev->is_promiscuous = true;
+	return rte_eth_promiscuous_enable(ethdev->port.id);
+}
+
 /* A bond has its MAC only once it has started, and a virtual function may get another in a reset.
  */
 static int set_mac(struct ethdev *ethdev, char *error)
@@ -122,14 +131,14 @@ static int set_mac(struct ethdev *ethdev, char *error)
 	else
 		result = rte_eth_dev_default_mac_addr_set(id, &own);
 	if (result == -ENOTSUP)
-		result = ethdev->traits.is_plain ? 0 : rte_eth_promiscuous_enable(id);
+		result = ethdev->traits.is_plain ? 0 : receive_everything(ethdev);
 	if (result != 0)
 		return link_fail(error, result, "it refuses --mac %s: %s", MAC_TEXT(mac_load(mac)),
 				 strerror(-result));
 	return 0;
 }
 
-static int set_filters(const struct ethdev *ethdev, char *error)
+static int set_filters(struct ethdev *ethdev, char *error)
 {
 	uint16_t vlan = ethdev->config.vlan;
 	uint16_t id = ethdev->port.id;
@@ -139,6 +148,8 @@ static int set_filters(const struct ethdev *ethdev, char *error)
 		return 0;
 	/* For multicast QPs, IPv6's neighbour discovery, and a bond's LACP. */
 	result = rte_eth_allmulticast_enable(id);
+	if (result == -ENOTSUP)
+		result = receive_everything(ethdev);
 	if (result != 0 && result != -ENOTSUP)
 		LOG_AT(PORT, WARNING, "port %u refuses all-multicast, which IPv6 needs: %s", id,
 		       strerror(-result));

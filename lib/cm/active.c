@@ -6,6 +6,7 @@
 
 #define PERMISSIVE_LID 0xffff
 #define RATE_10_GBPS 3
+#define SOURCE_PORT_BITS 0x3fffU
 #define MAX_FLOW_LABEL 0xfffff
 #define FIRST_DYNAMIC_PORT 0xc000
 #define IP_VERSION_SHIFT 4
@@ -103,6 +104,22 @@ static int complete_path(const struct net *net, struct uroce_cm_path *path)
 	return 0;
 }
 
+/*
+ * The label's low 14 bits choose the QP's UDP source port. They count on from a random start, so
+ * that a device's connections all differ there, and RSS and ECMP can spread them.
+ */
+static uint32_t next_flow_label(const struct uroce_cm_id *id)
+{
+	uint32_t *label = &id->cm->last_flow_label;
+
+	if (*label == 0)
+		*label = id->local_id % MAX_FLOW_LABEL + 1;
+	else
+		*label = (*label & ~SOURCE_PORT_BITS) |
+			 (*label % (SOURCE_PORT_BITS + 1) % SOURCE_PORT_BITS + 1);
+	return *label;
+}
+
 static void set_path(struct uroce_cm_id *id, const struct uroce_cm_path *path)
 {
 	struct uroce_qp_attr *attr = &id->attr;
@@ -110,7 +127,7 @@ static void set_path(struct uroce_cm_id *id, const struct uroce_cm_path *path)
 	attr->source = path->source;
 	if (uroce_addr_is_none(&attr->source))
 		attr->source = *net_source_for(id->cm->transport->net, &path->peer);
-	attr->flow_label = id->local_id % MAX_FLOW_LABEL + 1;
+	attr->flow_label = next_flow_label(id);
 	attr->traffic_class = path->traffic_class;
 	attr->mtu = path->mtu;
 	attr->timeout = path->timeout;

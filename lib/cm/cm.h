@@ -112,6 +112,7 @@ struct uroce_cm_listener {
 LIST_HEAD(cm_id_list, uroce_cm_id);
 
 struct uroce_cm {
+	uint32_t last_flow_label; /* of active.c */
 	struct transport *transport;
 	rte_be64_t guid;
 

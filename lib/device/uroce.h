@@ -54,6 +54,7 @@ struct uroce_device_config {
 	struct uroce_addr gateway;  /* for IPv4, or all zeros */
 	struct uroce_addr gateway6; /* for IPv6, or all zeros */
 	uint16_t vlan;		    /* 0: untagged */
+	uint8_t priority;	    /* in the VLAN tag, up to 7 */
 	unsigned int burst;	    /* frames in a step, up to UROCE_MAX_BURST; 0: 32 */
 	const unsigned int *lcores; /* each engine's lcore, only for reports; NULL: 0, 1, ... */
 	/* These two are copied, but their contexts must outlast the device. */
@@ -70,8 +71,6 @@ struct uroce_device_config {
 	 * NULL: the device keeps its statistics in its own memory.
 	 */
 	const int *directory;
-
-	uint8_t priority; /* in the VLAN tag, up to 7 */
 };
 
 /*
@@ -89,8 +88,7 @@ struct uroce_device_config {
  *   -EBUSY    The file must be converted, but a process of an older release still uses it.
  *   -EUSERS   1,024 processes have the device open.
  */
-int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **device)
-	UROCE_ABI(uroce_device_open, 2);
+int uroce_device_open(const struct uroce_device_config *config, struct uroce_device **device);
 
 /*
  * Opens a *reader* of a shared device, whether or not the device has processes. A reader has no

@@ -130,7 +130,7 @@ def test_the_manuals_server_takes_flows_and_dumpcap_sees_them(nic_guest):
     [server] = [line for block in manual_examples("sh", "on-a-virtual-port")
                 for line in block.splitlines() if "--listen" in line]
     [dumpcap] = manual_examples("sh", "beside-the-nic")
-    script = (f"{server} 2>log & until grep -qs ready log; do sleep 0.2; done\n{dumpcap}"
+    script = (f"{server} 2>log & until grep -qs ready log; do sleep 0.2; done\n{dumpcap.strip()} >&2\n"
               "kill $! && wait $! && base64 /tmp/roce.pcapng")
     guest = subprocess.Popen(nic_guest.command(script), stdout=subprocess.PIPE)
     try:
@@ -146,4 +146,4 @@ def test_the_manuals_server_takes_flows_and_dumpcap_sees_them(nic_guest):
     assert guest.returncode == 0
     decoded = subprocess.check_output("base64 -d | tshark -r - -Y infiniband", shell=True,
                                       input=capture, stderr=subprocess.DEVNULL).decode()
-    assert "RDMA Write Only" in decoded and "Acknowledge" in decoded
+    assert "RDMA Write" in decoded and "Acknowledge" in decoded

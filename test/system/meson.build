@@ -17,6 +17,12 @@ executable('uroce-rigged', rigged_sources,
     export_dynamic: true,
 )
 
+executable('api-program', 'api_program.c',
+    include_directories: [includes, include_directories('../../lib/control')],
+    link_with: uroce_shared,
+    dependencies: dpdk,
+)
+
 executable('sandbox', 'sandbox.c')
 
 shared_module('scarce-memory', 'scarce_memory.c',

@@ -23,7 +23,8 @@ NOBODY = "192.0.2.9"
 OPS = ["send", "write", "read", "fetch_add", "cmp_swap", "pingpong"]
 ATOMICS = ["fetch_add", "cmp_swap"]
 TRAFFIC = ["sent_pkts", "rcvd_pkts", "sent_bytes", "rcvd_bytes"]
-NORMAL_START = re.compile(r"EAL: |TELEMETRY: |uroce: ready$|uroce: \w+: \S+ on net_\w+, MTU ")
+NORMAL_START = re.compile(r"EAL: |TELEMETRY: |rte_pmd_memif_probe|uroce: ready$"
+                          r"|uroce: \w+: \S+ on net_\w+, MTU ")
 # An ACK timeout of 4 s, so that a busy machine causes no retransmission.
 LONG_ACK_TIMEOUT = 20
 SEND_FRAMES = """

@@ -45,7 +45,7 @@ def offers(tmp_path):
 @pytest.mark.parametrize("line, expected", [
     ("uroce --list", "--listen --listen-qps --listen-memory"),
     ("uroce -l 0-1 -- --pair --js", "--json"),
-    ("uroce --listen --pa", "--pair"),
+    ("uroce --listen --pai", "--pair"),
     ("uroce --config tw", "two.conf"),
     ("uroce --config=tw", "--config=two.conf"),
     ("uroce --mtu ", ""),

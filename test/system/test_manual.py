@@ -31,6 +31,7 @@ C_FRAME = """
 #include "uroce.h"
 #include "uroce_capture.h"
 #include "uroce_impair.h"
+#include "uroce_telemetry.h"
 void example(struct uroce_link *link, struct uroce_capture *capture, struct uroce_impair *impair,
              struct uroce_device_config config, struct uroce_device *device, struct uroce_pd *pd,
              void *start, size_t length) {%s}

@@ -5,9 +5,11 @@ import pytest
 
 from harness import af_packet, eventually
 
-from .support import FAR, NEAR, assert_done, on_memif, wait_for_messages
+from .support import FAR, NEAR, assert_done, on_memif, on_veth, wait_for_messages
 
 ETHERNET_HEADER = 14
+VLAN_TAG = 4
+LISTEN = ["--listen", "--addr"]
 JUMBO = ["--mtu", 4200, "--listen", "--addr"]
 
 
@@ -23,34 +25,40 @@ def check_largest_mtu(near, roce_mtu):
     assert 0 <= qp["sent_pkts"] - qp["retransmitted_pkts"] - 4 * 65536 // roce_mtu <= 4
 
 
-@pytest.mark.parametrize("framesz, interface_mtu, largest_link_mtu, roce_mtu", [
+def assert_largest_link_mtu(start, mtu, **port):
+    with pytest.raises(AssertionError, match=f"--mtu {mtu + 1} is too large: .* MTU of {mtu}\n"):
+        start("--mtu", mtu + 1, "--addr", f"{NEAR}/24", **port)
+
+
+@pytest.mark.parametrize("framesz, interface_mtu, link_mtu, roce_mtu", [
     (2048, 4200, 1982 - ETHERNET_HEADER, 1024),
     (8192, 1500, 1500, 1024),
     (8192, 1000, 1000, 512),
     (8192, 2200, 2200, 2048),
-    (8192, 9000, 4200, 4096),
+    (8192, 9000, 8126 - ETHERNET_HEADER, 4096),
 ])
 def test_af_packet_offers_what_its_frames_and_its_interface_carry(
-    namespace, start, framesz, interface_mtu, largest_link_mtu, roce_mtu
+    namespace, start, framesz, interface_mtu, link_mtu, roce_mtu
 ):
     namespace.veth("near", "far", interface_mtu)
-    start(*JUMBO, f"{FAR}/24", vdevs=[af_packet("far", framesz)], enter=namespace.enter)
-    near = start(*JUMBO, f"{NEAR}/24", vdevs=[af_packet("near", framesz)], enter=namespace.enter)
-    assert roce_mtu < near.ask("/rdma/info", "uroce0")["mtu"] <= largest_link_mtu
-    check_largest_mtu(near, roce_mtu)
+    port = on_veth(namespace, "near", framesz=framesz)
+    assert_largest_link_mtu(start, link_mtu, **port)
+    start("--mtu", link_mtu, *LISTEN, f"{FAR}/24", **on_veth(namespace, "far", framesz=framesz))
+    check_largest_mtu(start("--mtu", link_mtu, *LISTEN, f"{NEAR}/24", **port), roce_mtu)
 
 
 def test_af_packet_with_no_arguments_offers_what_its_default_frames_carry(wire, start):
-    start(*JUMBO, f"{FAR}/24", vdevs=["net_af_packet0,iface=far"], enter=wire.enter)
-    near = start(*JUMBO, f"{NEAR}/24", vdevs=["net_af_packet0,iface=near"], enter=wire.enter)
+    start(*LISTEN, f"{FAR}/24", vdevs=["net_af_packet0,iface=far"], enter=wire.enter)
+    near = start(*LISTEN, f"{NEAR}/24", vdevs=["net_af_packet0,iface=near"], enter=wire.enter)
     check_largest_mtu(near, 1024)
 
 
 @pytest.mark.parametrize("bsize, roce_mtu", [(1024, 512), (2048, 1024), (4096, 2048)])
 def test_memif_offers_what_its_buffers_carry(memif_socket, start, bsize, roce_mtu):
-    start(*JUMBO, f"{FAR}/24", **on_memif(memif_socket, "server", bsize))
-    near = start(*JUMBO, f"{NEAR}/24", **on_memif(memif_socket, "client", bsize))
-    assert roce_mtu < near.ask("/rdma/info", "uroce0")["mtu"] <= bsize - ETHERNET_HEADER
+    mtu = bsize - ETHERNET_HEADER - VLAN_TAG
+    start("--mtu", mtu, *LISTEN, f"{FAR}/24", **on_memif(memif_socket, "server", bsize))
+    assert_largest_link_mtu(start, mtu, **on_memif(memif_socket, "client", bsize))
+    near = start("--mtu", mtu, *LISTEN, f"{NEAR}/24", **on_memif(memif_socket, "client", bsize))
     check_largest_mtu(near, roce_mtu)
 
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ECN marks, the CNPs that they draw, and what those do to a QP's rate. */
 #include "sim.h"
+#include "uroce_times.h"
 
 #define LINE_KBPS 100000000
 #define PERIOD (32 * US)
@@ -174,12 +175,18 @@ static void cnp_cuts_the_rate_which_recovers_until_the_pacer_goes(void **state)
 {
 	struct sim *sim = *state;
 	long blocks = sim->a->heap.blocks;
-	uint64_t began = sim->now, rate = LINE_KBPS / 4;
+	uint64_t began = sim->now, rate = LINE_KBPS / 8 * 3;
 
 	sim_inject(sim->a, CNP);
 	assert_int_equal(sim_status(sim->a->ep).rate_kbps, LINE_KBPS / 2);
+	/* This one reports the same congestion. */
+	sim_advance(sim, 4 * NS_PER_US);
 	sim_inject(sim->a, CNP);
-	assert_int_equal(sim_status(sim->a->ep).rate_kbps, LINE_KBPS / 4);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, LINE_KBPS / 2);
+	/* After a period, the rate is halfway back. */
+	sim_advance(sim, CNP_INTERVAL_NS - 4 * NS_PER_US);
+	sim_inject(sim->a, CNP);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, rate);
 	assert_int_equal(sim->a->heap.blocks, blocks + 1);
 	while (rate != 0) {
 		uint64_t before = rate;
@@ -194,7 +201,7 @@ static void cnp_cuts_the_rate_which_recovers_until_the_pacer_goes(void **state)
 	write_once(sim, sim->a->ep, SIM_BUFFER);
 	assert_int_equal(sim->now, began);
 	assert_int_equal(sim->a->heap.blocks, blocks);
-	assert_counters(sim->a, "rp_cnp_handled=2 stalled_pacing_ns=0");
+	assert_counters(sim->a, "rp_cnp_handled=3 stalled_pacing_ns=0");
 }
 
 static void cnps_cut_from_a_limit_and_never_to_nothing(void **state)
@@ -205,8 +212,10 @@ static void cnps_cut_from_a_limit_and_never_to_nothing(void **state)
 	sim_reconnect(sim);
 	sim_inject(sim->a, CNP);
 	assert_int_equal(sim_status(sim->a->ep).rate_kbps, 500000);
-	for (unsigned int i = 0; i < 100; i++)
+	for (unsigned int i = 0; i < 100; i++) {
+		sim_advance(sim, CNP_INTERVAL_NS);
 		sim_inject(sim->a, CNP);
+	}
 	assert_int_equal(sim_status(sim->a->ep).rate_kbps, LINE_KBPS / 4000);
 	sim_advance(sim, SECONDS);
 	assert_int_equal(sim_status(sim->a->ep).rate_kbps, 1000000);

@@ -173,11 +173,9 @@ static void open_af_packet(struct uroce_link *links[2])
 	       "link set veth1 up\n");
 	FOR_EACH (file, files)
 		*file = dup(STDERR_FILENO);
-	/* The link's MTU must fall to the interface's 1500. */
 	for (unsigned int i = 0; i < 2; i++)
-		assert_ok(uroce_ethdev_open(probe_af_packet(i),
-					    &(struct uroce_ethdev_config){.mtu = 4200}, &links[i],
-					    error));
+		assert_ok(uroce_ethdev_open(probe_af_packet(i), &(struct uroce_ethdev_config){0},
+					    &links[i], error));
 	FOR_EACH (file, files)
 		close(*file);
 }

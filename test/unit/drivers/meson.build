@@ -17,3 +17,10 @@ contract_tests = executable('test_link_contract',
 foreach topic : ['contract', 'pair']
     test('drivers_' + topic, contract_tests, args: topic, suite: 'unit', timeout: 300)
 endforeach
+
+# This one replaces some of DPDK's functions.
+test('drivers_ethdev',
+    executable('test_ethdev', 'ethdev.c', 'mock_nic.c',
+        dependencies: [uroce, test_runner, cc.find_library('rte_bus_vdev')]),
+    args: 'ethdev', suite: ['unit', 'threads'], timeout: 120,
+)
