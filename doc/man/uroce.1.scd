@@ -52,7 +52,7 @@ With neither *-i* nor a command file it serves until SIGINT or SIGTERM.
 *--mac* _MAC_
 	The port's MAC, in place of its own.
 
-*--pause* _on|off_, *--pfc* _PRIORITY_
+*--pause* _ON|OFF_, *--pfc* _PRIORITY_
 	Flow control for the whole link, or for one priority.
 
 *--rxq* _N_, *--txq* _N_

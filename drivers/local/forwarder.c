@@ -14,6 +14,12 @@ static bool is_for_port(const struct uroce_frame *frame)
 	return ((const record_tag *)frame->data)[-1] & TAG_FOR_PORT;
 }
 
+void forwarder_note_peer(struct local *local, struct channel *channel)
+{
+	local->latest = channel;
+	local->queue.blocks_others = uroce_local_shares_cpu(&local->link);
+}
+
 /* Returns false if the port has no room. */
 static bool pass_to_port(struct local *local, const struct uroce_frame *record)
 {
@@ -49,6 +55,8 @@ unsigned int forwarder_receive(struct local *local, struct uroce_frame *frames, 
 	if (forwarder->count == 0) {
 		unsigned int count = local_queue_ops.receive(&local->queue, frames, max);
 
+		if (count != 0)
+			forwarder_note_peer(local, local->lent[0]);
 		for (unsigned int i = 0; i < count; i++) {
 			if (is_for_port(&frames[i]))
 				forwarder->frames[forwarder->count++] = frames[i];

@@ -314,6 +314,8 @@ bool steer_to_members(struct local *local, const struct uroce_frame *frame);
 /* forwarder.c */
 
 /* The local half of a forwarder's `receive`. It keeps the frames that are for the port. */
+/* After frames from or for `channel`: finds out whether its process needs the forwarder's CPU. */
+void forwarder_note_peer(struct local *local, struct channel *channel);
 unsigned int forwarder_receive(struct local *local, struct uroce_frame *frames, unsigned int max);
 
 /* Tells the other processes of the port's state. */

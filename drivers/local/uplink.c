@@ -10,6 +10,8 @@
 
 /* A flood must not keep a process from ending. */
 #define MAX_LEAVING_BURSTS 256
+/* A process that is woken on our own CPU takes it at once, so it should find plenty to do. */
+#define FRAMES_PER_WAKEUP (MAX_WINDOW / 2)
 
 static void release_lent(struct uplink *uplink)
 {
@@ -17,31 +19,48 @@ static void release_lent(struct uplink *uplink)
 	uplink->lent_count = 0;
 }
 
-/* Returns the number of frames for this process. `*received` becomes that of all frames. */
-static unsigned int receive_remote(struct local *local, struct uroce_frame *frames,
-				   unsigned int max, unsigned int *received)
+/* Returns the number of frames for this process. `lent_count` becomes that of all frames. */
+static unsigned int steer_burst(struct local *local, struct uroce_frame *frames, unsigned int max)
 {
 	struct uplink *uplink = &local->uplink;
 	unsigned int copies = 0;
 	unsigned int count = 0;
 
-	/* Passing a frame on would also publish reserved frames, which may not be complete. */
-	*received = local->dirty_count == 0
-			    ? uplink->queue->ops->receive(uplink->queue, uplink->lent, max)
-			    : 0;
-	if (*received == 0)
+	uplink->lent_count = uplink->queue->ops->receive(uplink->queue, uplink->lent, max);
+	if (uplink->lent_count == 0)
 		return 0;
-	uplink->lent_count = *received;
 	for (unsigned int i = 0; i < uplink->lent_count; i++) {
 		frames[count] = uplink->lent[i];
 		if (steer_frame(local, &frames[count]))
 			copies += frames[count++].mark == UROCE_FRAME_COUNTED;
 	}
-	queue_publish_forwarded(local);
 	link_queue_add(&local->queue, CNT_UPLINK_RCVD_PKTS, uplink->lent_count - copies);
 	local->queue.forwarded += uplink->lent_count - count;
-	if (count == 0)
-		release_lent(uplink);
+	return count;
+}
+
+/* Returns the number of frames for this process. `*received` becomes that of all frames. */
+static unsigned int receive_remote(struct local *local, struct uroce_frame *frames,
+				   unsigned int max, unsigned int *received)
+{
+	struct uplink *uplink = &local->uplink;
+	unsigned int count;
+
+	*received = 0;
+	/* Passing a frame on would also publish reserved frames, which may not be complete. */
+	if (local->dirty_count != 0)
+		return 0;
+	do {
+		count = steer_burst(local, frames, max);
+		if (uplink->lent_count == 0)
+			break;
+		*received += uplink->lent_count;
+		if (count == 0)
+			release_lent(uplink);
+	} while (count == 0 && local->queue.blocks_others && *received < FRAMES_PER_WAKEUP);
+	if (local->port_role == PORT_FORWARDER && local->dirty_count != 0)
+		forwarder_note_peer(local, local->dirty[0]);
+	queue_publish_forwarded(local);
 	return count;
 }
 

@@ -144,6 +144,11 @@ bool uroce_local_has_frames(struct uroce_link *link);
 bool uroce_local_has_own_frames(struct uroce_link *link);
 /* Publishes the caller's CPU. Returns whether the peer that was last sent to has published it. */
 bool uroce_local_shares_cpu(struct uroce_link *link);
+/*
+ * Whether that peer is a shared port's forwarder. The caller should then sleep as soon as it is
+ * idle: the application is mostly in another scheduling group, to which a yield gives no time.
+ */
+bool uroce_local_blocks_forwarder(struct uroce_link *link);
 /* Adds to a count of the steps that all processes have made on the caller's CPU, and returns it. */
 uint32_t uroce_local_count_cpu_steps(struct uroce_link *link, uint32_t steps);
 

@@ -50,6 +50,14 @@ struct uroce_link_status via_status(struct local *local)
 	return find_forwarder(local) ? shared_port_status(local) : (struct uroce_link_status){0};
 }
 
+bool uroce_local_blocks_forwarder(struct uroce_link *link)
+{
+	struct local *local = local_of(link);
+
+	return local->port_role == PORT_USER && uroce_local_shares_cpu(link) &&
+	       local->latest == forwarder_channel(local);
+}
+
 static uint8_t *via_reserve(struct uroce_link_queue *queue, struct uroce_qpn_pair qpns,
 			    uint32_t length)
 {

@@ -84,6 +84,8 @@ static void run_until_stopped(struct uroce_engine *const *engines, unsigned int 
 	for (unsigned int round = 0;; round++) {
 		bool skips_idle =
 			round % IDLE_ENGINE_PERIOD != 0 && now - last_work < LOOP_YIELD_AFTER_NS;
+		bool is_idle = true;
+		bool blocks_others = false;
 
 		for (unsigned int i = 0; i < count; i++) {
 			bool worked;
@@ -96,6 +98,8 @@ static void run_until_stopped(struct uroce_engine *const *engines, unsigned int 
 			worked = engines[i]->was_busy;
 			if (uroce_engine_step(engines[i]))
 				worked = true;
+			is_idle &= !engines[i]->was_busy;
+			blocks_others |= engines[i]->queue->blocks_others;
 			now = RTE_MAX(now, uroce_engine_now(engines[i]));
 			if (worked) {
 				last_work_of[i] = now;
@@ -104,7 +108,7 @@ static void run_until_stopped(struct uroce_engine *const *engines, unsigned int 
 		}
 		if (now - last_work >= LOOP_SLEEP_AFTER_NS && !busy_poll)
 			sleep_on_engines(engines, count, now - last_work);
-		else if (now - last_work >= LOOP_YIELD_AFTER_NS)
+		else if (now - last_work >= LOOP_YIELD_AFTER_NS || (blocks_others && is_idle))
 			sched_yield();
 	}
 }

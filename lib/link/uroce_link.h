@@ -86,6 +86,8 @@ struct uroce_link_queue {
 	 * them as work, flushes, and sets this to 0. A wrapper does not pass the number on.
 	 */
 	unsigned int forwarded;
+	/* Set with `forwarded`, if those others need this very CPU. An idle loop then yields. */
+	bool blocks_others;
 };
 
 struct uroce_link_queue_ops {

@@ -28,6 +28,8 @@ RATIOS = [
     ("emulated: 64 B pingpong", "perftest", "rxe", 2),
     *((f"frames: {kind}, {size} write", kind, "bare port", 0.8)
       for kind in ("memif", "af_packet") for size in ("64 B", "64 KiB")),
+    *((f"shared port: {kind}, 64 KiB {op}", "perftest", "flow", 0.7)
+      for kind in ("memif", "af_packet") for op in ("write", "send", "read")),
     ("scaling: 10,000 busy QPs, perftest", "perftest", "one QP", 0.5),
     *((f"waiting: 8 B, {machine}", way, "TCP", least) for machine, way, least in [
         ("idle", "memory", 8), ("busy", "memory", 2), ("idle", "memory, frames", 3),

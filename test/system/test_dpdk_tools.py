@@ -116,5 +116,5 @@ def test_the_console_shows_one_flow_and_the_neighbours():
     for row in (["messages", "5"], ["addr", "mac", "state", "users"], ["uroce1:"]):
         assert row in rows, result.stdout
     assert [FAR, "02:00:c0:00:02:02", "reachable"] in [row[:3] for row in rows]
-    assert [NOBODY, "incomplete"] in [row[:2] for row in rows]
+    assert [NOBODY, "-", "incomplete"] in [row[:3] for row in rows]
     assert "no flow has id 3" in result.stderr

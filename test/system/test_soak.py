@@ -2,6 +2,7 @@
 """Everything at once, for many rounds. UROCE_SOAK_ROUNDS and UROCE_SOAK_SEED change the run."""
 
 import os
+import re
 import time
 
 import pytest
@@ -27,6 +28,7 @@ SLACK = {"resident": 1 << 20, "data": 1 << 20, "malloc": 256 << 10, "frame pool"
 # large blocks are unmapped, and the other blocks are in [heap].
 GLIBC_TUNABLES = ":".join(["glibc.malloc.arena_max=1", "glibc.malloc.mmap_threshold=131072",
                            "glibc.pthread.stack_cache_size=0"])
+EXPECTED_LOG = re.compile(r"uroce\.(cm|transport): uroce\d: QP \d+: |uroce\.port: uroce\d: the link")
 
 
 @pytest.fixture
@@ -119,4 +121,6 @@ def test_a_soak_corrupts_nothing_miscounts_nothing_and_leaks_nothing(start, loca
               f"uroce took {usage.cpu_seconds(uroce.process.pid):.0f} s of CPU")
         assert_adds_up(soak)
     assert_no_leak(history, SLACK if checks_leaks else ["DPDK heap"])
-    assert uroce.log.splitlines()[-1] == "uroce: ready"
+    # The rounds make QPs fail and links flap. Nothing else may have been logged.
+    assert [line for line in uroce.log.split("uroce: ready\n")[1].splitlines()
+            if not EXPECTED_LOG.match(line)] == []

@@ -135,13 +135,16 @@ static __rte_noinline bool prepare_wait(struct progress *progress, bool has_gone
 	uint64_t next_timer;
 	/* A peer that needs this very CPU can't answer while we spin. */
 	bool blocks_peer = link != NULL && uroce_local_shares_cpu(link);
+	bool blocks_forwarder = blocks_peer && uroce_local_blocks_forwarder(link);
 	bool yields;
 
+	empty->blocked_forwarder = blocks_forwarder;
 	if (!has_gone_round || spun_ns == 0 || progress->batching.requests != 0 ||
-	    (!blocks_peer && spun_ns < YIELD_AFTER_NS) || !cpu_is_contended(now))
+	    (!blocks_peer && spun_ns < YIELD_AFTER_NS) ||
+	    (!blocks_forwarder && !cpu_is_contended(now)))
 		return false;
-	yields = link == NULL ||
-		 (progress_should_yield(progress, now) && idle_ns < POLL_MIN_WAIT_NS);
+	yields = link == NULL || (!blocks_forwarder && progress_should_yield(progress, now) &&
+				  idle_ns < POLL_MIN_WAIT_NS);
 	if (!yields && !blocks_peer && spun_ns < POLL_SPIN_NS)
 		return false;
 	empty->round++;
@@ -170,7 +173,7 @@ inline bool progress_should_wait(struct progress *progress, uint64_t *cq_round,
 
 	*cq_round = empty->round;
 	if (empty->idle_since == 0 ||
-	    (!cpu_was_contended() &&
+	    (!cpu_was_contended() && !empty->blocked_forwarder &&
 	     uroce_engine_now(progress->engine) - empty->idle_since < POLL_SPIN_NS))
 		return false;
 	return prepare_wait(progress, has_gone_round, wait);

@@ -33,6 +33,7 @@ struct empty_polls {
 	uint64_t idle_since;	/* when steps began to find nothing, or 0 */
 	uint64_t peers_checked; /* when transport_check_peers last ran */
 	bool insists;		/* from the start of a tick, for as long as peers need help */
+	bool blocked_forwarder; /* at the latest check */
 	uint64_t round;		/* rises when a step does work, and after a wait */
 };
 

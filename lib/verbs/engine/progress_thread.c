@@ -85,6 +85,8 @@ static bool keeps_polling(struct progress_thread *self, uint64_t now)
 
 	if (progress->state != PROGRESS_SLEEPING || now - self->last_work_ns >= SPIN_NS)
 		return false;
+	if (progress->local_link != NULL && uroce_local_blocks_forwarder(progress->local_link))
+		return false;
 	shares_cpu = progress->local_link != NULL && uroce_local_shares_cpu(progress->local_link);
 	if (!shares_cpu && !cpu_is_contended(now))
 		return true;
