@@ -135,6 +135,7 @@ static int parse_net(const char *text)
 static int parse_names(const char *text)
 {
 	char list[MAX_VERBS_DEVICES * UROCE_NAME_LENGTH] = "";
+	const char *names[MAX_VERBS_DEVICES];
 	char *rest = strdupa(text);
 
 	for (unsigned int count = 0; rest != NULL; count++) {
@@ -147,6 +148,10 @@ static int parse_names(const char *text)
 		if (count == MAX_VERBS_DEVICES)
 			return refuse("--name: a program has at most %d devices",
 				      MAX_VERBS_DEVICES);
+		for (unsigned int i = 0; i < count; i++)
+			if (strcmp(names[i], name) == 0)
+				return refuse("--name has '%s' twice", name);
+		names[count] = name;
 		control_append(list, sizeof(list), "%s%s", count != 0 ? "," : "", name);
 	}
 	return export_once("name", ENV_NAMES, list);

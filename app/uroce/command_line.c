@@ -107,6 +107,8 @@ static int read_options(struct options *options, char **arg)
 			consume_value(&arg, true);
 			continue;
 		}
+		if (strncmp(*arg, "--log-level", strlen("--log-level")) == 0)
+			return log_failure("--log-level is an EAL option: put it before --");
 		if (option == NULL)
 			return log_failure("%s '%s': see --help",
 					   **arg == '-' ? "unknown option" : "unexpected argument",

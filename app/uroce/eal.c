@@ -11,8 +11,10 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
+#include <rte_log.h>
 #include <rte_pdump.h>
 #include <rte_trace.h>
+#include <rte_version.h>
 
 #include "control_sockets.h"
 #include "eal.h"
@@ -92,6 +94,16 @@ static int prepare_directory(char **args, int *count)
 	return 0;
 }
 
+/* Before 24.11, EAL also writes each line to syslog, which may keep an lcore waiting. */
+static void avoid_syslog(char *const *args, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (strncmp(args[i], "--syslog", strlen("--syslog")) == 0)
+			return;
+	if (RTE_VERSION < RTE_VERSION_NUM(24, 11, 0, 0))
+		rte_openlog_stream(stderr);
+}
+
 static int init_eal(char *program, char **args, int count)
 {
 	/* A copy, which EAL reorders: the program, `args`, perhaps --no-telemetry, and NULL. */
@@ -115,11 +127,16 @@ static int init_eal(char *program, char **args, int count)
 	if (parsed < 0 && rte_errno == ENOMEM)
 		return log_failure(
 			"EAL found too little memory: check its -m, ulimit -v and ulimit -f");
+	if (parsed < 0 && rte_errno == 0)
+		return log_failure("EAL did not start. If another process has the prefix '%s', "
+				   "choose a new --file-prefix",
+				   CONTROL_QUOTE(file_prefix));
 	if (parsed < 0)
 		return log_failure("EAL did not start: %s (see --eal-help)",
 				   rte_strerror(rte_errno));
 	if (parsed < count)
 		return log_failure("unexpected argument '%s' among EAL's", argv[parsed + 1]);
+	avoid_syslog(&argv[1], count);
 	/* dpdk-dumpcap is a secondary process, which needs hugepages and EAL's shared files. */
 	if (rte_eal_has_hugepages() && control_eal_has_shconf(&argv[1], count))
 		has_pdump = rte_pdump_init() == 0;

@@ -19,6 +19,7 @@ static int run(const struct options *options, struct ports *ports, struct input 
 	struct control control;
 	struct supervisor supervisor = {
 		.options = options,
+		.ports = ports,
 		.control = &control,
 		.command_file = command_file,
 	};
@@ -34,7 +35,6 @@ static int run(const struct options *options, struct ports *ports, struct input 
 	control_add(&control, flow_commands);
 	control_add(&control, console_commands);
 	control_add(&control, testpmd_commands);
-	ports_set_ready(ports);
 	if (supervisor_start(&supervisor, control_cpus) == 0) {
 		lcores_run(ports, options->busy_poll);
 		status = supervisor_join(&supervisor);

@@ -60,11 +60,12 @@ static int set_pause(void *field, const char *text, char *error)
 {
 	static const struct control_param flag = {.key = "pause", .type = CONTROL_FLAG};
 	struct control_value value;
-	int result = control_parse_value(&flag, text, &value, error);
 
-	if (result == 0)
-		*(enum uroce_pause *)field = value.number ? UROCE_PAUSE_ON : UROCE_PAUSE_OFF;
-	return result;
+	if (control_parse_value(&flag, text, &value, error) != 0)
+		return control_error(error, "pause '%s' is not valid: use on or off",
+				     CONTROL_QUOTE(text));
+	*(enum uroce_pause *)field = value.number ? UROCE_PAUSE_ON : UROCE_PAUSE_OFF;
+	return 0;
 }
 
 static int set_pfc(void *field, const char *text, char *error)

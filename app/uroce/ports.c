@@ -42,15 +42,17 @@ static unsigned int count_shared_ports(const struct options *options)
 	return count;
 }
 
-/* With --share, call this before the next device's port opens with `mac`. */
-static int begin_sharing(struct ports *ports, const struct options *options, uint8_t mac[6],
-			 char *error)
+/* With --share, call this before the next device's port opens with `config`. */
+static int begin_sharing(struct ports *ports, const struct options *options,
+			 const struct port_options *port, struct link_config *config, char *error)
 {
 	const struct shared_port_id id = {control_eal_prefix(options->eal_args, options->eal_count),
 					  ports->count};
 
-	return options->share ? shared_device_begin(&ports->shares[ports->count], id, mac, error)
-			      : 0;
+	if (!options->share)
+		return 0;
+	return shared_device_begin(&ports->shares[ports->count], id, &port->addrs[0].addr,
+				   &config->settings, error);
 }
 
 /* Takes the link over, also on failure. */
@@ -128,7 +130,7 @@ static int open_port(struct ports *ports, const struct options *options, uint16_
 
 	config.port = id;
 	config.settings.skips_steering = options->share;
-	if (begin_sharing(ports, options, config.settings.mac, error) < 0 ||
+	if (begin_sharing(ports, options, port, &config, error) < 0 ||
 	    link_drivers[LINK_DRIVER_ETHDEV].open(&config, &stack, error) < 0)
 		return log_failure("%s%u: %s", options->stem, id, error);
 	return add_device(ports, options, &stack, port);
@@ -194,7 +196,7 @@ static int open_pair(struct ports *ports, const struct options *options)
 		int result;
 
 		config.peer = first;
-		if (begin_sharing(ports, options, config.settings.mac, error) < 0 ||
+		if (begin_sharing(ports, options, port, &config, error) < 0 ||
 		    link_drivers[LINK_DRIVER_PAIR].open(&config, &stack, error) < 0)
 			return log_failure("can't make the ports of --pair: %s", error);
 		first = stack.base;
@@ -250,9 +252,13 @@ struct uroce_engine *ports_engine(const struct ports *ports, unsigned int device
 void ports_set_ready(const struct ports *ports)
 {
 	/* uroce-run looks at the first, so that comes last. */
-	for (unsigned int i = ports->count; i-- > 0;)
-		if (ports->shares[i].count != 0)
-			shared_port_set_ready(&ports->shares[i].owner);
+	for (unsigned int i = ports->count; i-- > 0;) {
+		if (ports->shares[i].count == 0)
+			continue;
+		/* An earlier application's programs have kept its `set link`. */
+		uroce_device_set_link(ports->devices[i], true);
+		shared_port_set_ready(&ports->shares[i].owner);
+	}
 }
 
 void ports_close(struct ports *ports)

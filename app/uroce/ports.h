@@ -21,7 +21,7 @@ int ports_open(struct ports *ports, const struct options *options);
 struct uroce_engine *ports_engine(const struct ports *ports, unsigned int device,
 				  unsigned int index);
 
-/* Lets verbs programs come to the shared devices. */
+/* Lets verbs programs come to the shared devices. The lcores must be running. */
 void ports_set_ready(const struct ports *ports);
 
 void ports_close(struct ports *ports);

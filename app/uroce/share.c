@@ -10,7 +10,8 @@
 #include "wire/mac.h"
 #include "wire/mad.h"
 
-int shared_device_begin(struct share *share, struct shared_port_id id, uint8_t mac[6],
+int shared_device_begin(struct share *share, struct shared_port_id id,
+			const struct uroce_addr *addr, struct uroce_ethdev_config *settings,
 			char error[LINK_ERROR_LENGTH])
 {
 	const struct shared_port *earlier = &share->owner.earlier;
@@ -20,9 +21,13 @@ int shared_device_begin(struct share *share, struct shared_port_id id, uint8_t m
 		return link_fail(error, -EINVAL, "--share takes at most %d ports",
 				 MAX_SHARED_PORTS);
 	result = shared_port_acquire(&share->owner, id, error);
+	share->has_chosen_mac = mac_load(settings->mac) != 0;
 	/* Many virtual ports have a new MAC at each start. */
-	if (result == 0 && earlier->version != 0 && mac_load(mac) == 0)
-		memcpy(mac, earlier->mac, sizeof(earlier->mac));
+	if (result == 0 && earlier->version != 0 && !earlier->has_chosen_mac &&
+	    !share->has_chosen_mac && uroce_addr_equal(&earlier->addrs[0].addr, addr)) {
+		memcpy(settings->mac, earlier->mac, sizeof(earlier->mac));
+		settings->may_keep_own_mac = true;
+	}
 	return result;
 }
 
@@ -40,6 +45,7 @@ static int describe(struct share *share, const struct uroce_device_config *confi
 	snprintf(port.driver, sizeof(port.driver), "%s", link->driver);
 	mac_store(port.mac, mac_or_default(mac_load(link->mac), &config->addrs[0].addr));
 	port.any_mac = link->any_mac;
+	port.has_chosen_mac = share->has_chosen_mac;
 	port.priority = config->priority;
 	port.vlan = config->vlan;
 	port.mtu = link->mtu;

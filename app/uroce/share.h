@@ -11,15 +11,19 @@
 
 struct share {
 	struct shared_port_owner owner;
+	bool has_chosen_mac;
 	unsigned int count;
 	struct uroce_device *devices[UROCE_LOCAL_MAX_FORWARDERS]; /* one for each lcore */
 };
 
 /* Each call that fails names the cause in `error`. */
 
-/* Takes the device's directory. If programs still use it, `mac` becomes theirs, unless it is set.
+/*
+ * Takes the directory of the device that will have `addr` first. If programs still use it,
+ * `settings` gets their MAC, unless it has one.
  */
-int shared_device_begin(struct share *share, struct shared_port_id id, uint8_t mac[6],
+int shared_device_begin(struct share *share, struct shared_port_id id,
+			const struct uroce_addr *addr, struct uroce_ethdev_config *settings,
 			char error[LINK_ERROR_LENGTH]);
 
 /* Opens the devices as `config` says, on its link, which this takes over even if it fails. */

@@ -91,6 +91,7 @@ static bool run_until_stop(struct supervisor *supervisor)
 	bool has_console;
 	bool has_rates;
 
+	ports_set_ready(supervisor->ports);
 	log_line("ready");
 	has_rates = wants_rates && start_thread(supervisor, &rates, "uroce-rates", run_rates);
 	has_console =

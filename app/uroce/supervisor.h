@@ -7,9 +7,11 @@
 #include "control.h"
 #include "input.h"
 #include "options.h"
+#include "ports.h"
 
 struct supervisor {
 	const struct options *options;
+	const struct ports *ports;
 	const struct control *control;
 	struct input *command_file; /* or NULL */
 	pthread_t thread;

@@ -12,6 +12,7 @@
 #include "uroce_times.h"
 
 #define EVENT(name) RTE_BIT32(RTE_ETH_EVENT_##name)
+#define FINAL_EVENTS (EVENT(INTR_RMV) | EVENT(RECOVERY_FAILED))
 
 static const enum rte_eth_event_type watched_events[] = {
 	RTE_ETH_EVENT_INTR_LSC,	      RTE_ETH_EVENT_INTR_RESET,	      RTE_ETH_EVENT_INTR_RMV,
@@ -63,8 +64,12 @@ static bool wait_for_engines_to_pause(struct ethdev *ethdev)
 
 static int reset_and_start(struct ethdev *ethdev, char *error)
 {
-	int result = rte_eth_dev_reset(ethdev->port.id);
+	int result;
 
+	/* The device has its MAC by now, and this reset answers every request so far. */
+	ethdev->config.may_keep_own_mac = false;
+	ethdev->monitor.events &= ~EVENT(INTR_RESET);
+	result = rte_eth_dev_reset(ethdev->port.id);
 	/* Stopping is all the reset that such a driver has. */
 	if (result == -ENOTSUP)
 		result = rte_eth_dev_stop(ethdev->port.id);
@@ -77,14 +82,22 @@ static int reset_and_start(struct ethdev *ethdev, char *error)
 static void reset_port(struct ethdev *ethdev)
 {
 	char error[UROCE_LINK_ERROR_LENGTH];
+	int result;
 
 	LOG_AT(PORT, WARNING, "port %u: its driver asks for a reset", ethdev->port.id);
 	ethdev_set_out_of_order(ethdev, true);
 	if (!wait_for_engines_to_pause(ethdev))
 		return;
-	while (reset_and_start(ethdev, error) != 0) {
+	while ((result = reset_and_start(ethdev, error)) != 0) {
+		if (result == -EADDRNOTAVAIL) {
+			LOG_AT(PORT, WARNING,
+			       "port %u has lost its MAC, and stays down until a restart",
+			       ethdev->port.id);
+			return;
+		}
 		LOG_AT(PORT, WARNING, "port %u: %s", ethdev->port.id, error);
-		if (!wait_for(&ethdev->monitor, PORT_RESET_RETRY_NS))
+		if (!wait_for(&ethdev->monitor, PORT_RESET_RETRY_NS) ||
+		    (ethdev->monitor.events & FINAL_EVENTS))
 			return;
 	}
 	ethdev_steer_by_qpn(ethdev);
@@ -97,7 +110,7 @@ static bool handle_events(struct ethdev *ethdev)
 	unsigned int events = atomic_exchange(&ethdev->monitor.events, 0);
 	uint16_t id = ethdev->port.id;
 
-	if (events & (EVENT(INTR_RMV) | EVENT(RECOVERY_FAILED))) {
+	if (events & FINAL_EVENTS) {
 		LOG_AT(PORT, WARNING, "port %u is gone, and stays down until a restart", id);
 		ethdev_set_out_of_order(ethdev, true);
 		return false;

@@ -100,7 +100,7 @@ static int start_port(struct ethdev *ethdev, bool queues_are_chosen, char *error
 	struct uroce_ethdev_config *config = &ethdev->config;
 	int result = ethdev_start(ethdev, error);
 
-	if (result == 0 || ethdev->port.started || queues_are_chosen ||
+	if (result == 0 || result == -ENOMEM || ethdev->port.started || queues_are_chosen ||
 	    ethdev->traits.least_rx_queues != 0 || rte_is_power_of_2(config->rx_queues))
 		return result;
 	config->rx_queues = rte_align32prevpow2(config->rx_queues);

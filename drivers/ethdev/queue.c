@@ -90,15 +90,20 @@ static inline unsigned int poll_port(struct ethdev_queue *queue, struct rte_mbuf
 				     unsigned int max)
 {
 	const struct ethdev *ethdev = queue->ethdev;
-	uint16_t rx_queue = queue->next_rx_queue;
+	uint16_t first = queue->next_rx_queue;
+	uint16_t rx_queue;
 	unsigned int count;
 
 	if (unlikely(must_keep_out(queue)) || queue->index >= ethdev->config.rx_queues)
 		return 0;
-	queue->next_rx_queue += ethdev->link.queue_count;
-	if (queue->next_rx_queue >= ethdev->config.rx_queues)
-		queue->next_rx_queue = queue->index;
-	count = rte_eth_rx_burst(queue->port_id, rx_queue, mbufs, max);
+	/* An idle engine sleeps after each empty poll, so that must have covered all its queues. */
+	do {
+		rx_queue = queue->next_rx_queue;
+		queue->next_rx_queue += ethdev->link.queue_count;
+		if (queue->next_rx_queue >= ethdev->config.rx_queues)
+			queue->next_rx_queue = queue->index;
+		count = rte_eth_rx_burst(queue->port_id, rx_queue, mbufs, max);
+	} while (count == 0 && queue->next_rx_queue != first);
 	if (count != 0)
 		trace_point_rx_burst(queue->port_id, rx_queue, count);
 	return count;

@@ -46,8 +46,10 @@ static int configure(struct ethdev *ethdev, char *error)
 	uint16_t id = ethdev->port.id;
 	struct rte_eth_dev_info info;
 	struct rte_eth_conf conf;
+	uint16_t earlier_mtu = 0;
 	int result = rte_eth_dev_info_get(id, &info);
 
+	rte_eth_dev_get_mtu(id, &earlier_mtu);
 	if (result == 0) {
 		conf = port_conf(ethdev, &info);
 		result = rte_eth_dev_configure(id, config->rx_queues, config->tx_queues, &conf);
@@ -60,9 +62,12 @@ static int configure(struct ethdev *ethdev, char *error)
 				 "can't configure it with --rxq %u, --txq %u and --mtu %u: %s",
 				 config->rx_queues, config->tx_queues, config->mtu,
 				 strerror(-result));
-	/* Some drivers take their MTU only from rxmode, and refuse this call. Others need it. */
+	/* mlx5 and af_xdp have their interface's MTU until this call, which needs privilege. */
 	if (!ethdev->traits.is_plain && config->mtu != RTE_ETHER_MTU)
-		rte_eth_dev_set_mtu(id, config->mtu);
+		result = rte_eth_dev_set_mtu(id, config->mtu);
+	if (result != 0 && result != -ENOTSUP && config->mtu > earlier_mtu)
+		return link_fail(error, result, "it refuses --mtu %u: %s", config->mtu,
+				 strerror(-result));
 	return 0;
 }
 
@@ -114,6 +119,7 @@ static int set_mac(struct ethdev *ethdev, char *error)
 	uint8_t *mac = ethdev->config.mac;
 	uint16_t id = ethdev->port.id;
 	struct rte_ether_addr own = {0};
+	struct rte_ether_addr wanted;
 	int result;
 
 	if (ethdev->traits.has_no_mac)
@@ -124,17 +130,19 @@ static int set_mac(struct ethdev *ethdev, char *error)
 	if (mac_load(mac) == mac_load(&own))
 		return 0;
 
-	memcpy(&own, mac, sizeof(own));
+	memcpy(&wanted, mac, sizeof(wanted));
 	/* The PMD would change the MAC of the kernel's interface, for good. */
 	if (ethdev->traits.is_af_packet)
 		result = af_packet_add_mac(&ethdev->af_packet, mac);
 	else
-		result = rte_eth_dev_default_mac_addr_set(id, &own);
+		result = rte_eth_dev_default_mac_addr_set(id, &wanted);
 	if (result == -ENOTSUP)
 		result = ethdev->traits.is_plain ? 0 : receive_everything(ethdev);
+	if (result != 0 && !ethdev->config.may_keep_own_mac)
+		return link_fail(error, -EADDRNOTAVAIL, "it refuses --mac %s: %s",
+				 MAC_TEXT(mac_load(mac)), strerror(-result));
 	if (result != 0)
-		return link_fail(error, result, "it refuses --mac %s: %s", MAC_TEXT(mac_load(mac)),
-				 strerror(-result));
+		memcpy(mac, &own, sizeof(own));
 	return 0;
 }
 

@@ -25,9 +25,10 @@ struct uroce_ethdev_config {
 	bool up_before_peer; /* a memif server reports its link up until its first client comes */
 	uint16_t rx_queues;  /* by default one for each engine, as far as the port has them */
 	uint16_t tx_queues;
-	uint16_t mbuf_size; /* for receiving, with the headroom; by default a whole frame fits */
-	uint16_t vlan;	    /* the device's, which the port's filter must let in */
-	uint8_t mac[6];	    /* by default the port's own */
+	uint16_t mbuf_size;    /* for receiving, with the headroom; by default a whole frame fits */
+	uint16_t vlan;	       /* the device's, which the port's filter must let in */
+	uint8_t mac[6];	       /* by default the port's own */
+	bool may_keep_own_mac; /* if the port refuses `mac` as it opens */
 	enum uroce_pause pause; /* link-level flow control */
 	uint8_t pfc_priorities; /* a bit for each priority that gets priority flow control */
 	bool skips_steering;	/* the top bits of the QPNs do not name engines */
@@ -42,6 +43,7 @@ struct uroce_ethdev_config {
  *   -EINVAL    the port can't both send and receive, or can't honour a field of `config`
  *   -ENOMEM    EAL or the process has too little memory
  *   -ENOTCONN  a memif client found no server. The call may be repeated.
+ *   -EADDRNOTAVAIL  the port refuses `mac`
  * or the error of the DPDK call that failed.
  */
 int uroce_ethdev_open(uint16_t port, const struct uroce_ethdev_config *config,

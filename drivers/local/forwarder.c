@@ -94,6 +94,15 @@ void forwarder_publish(struct local *local, struct uroce_link_status status)
 	port->up = status.up;
 }
 
+void forwarder_publish_faults(struct local *local)
+{
+	struct port_state *port = &local->rundir->table->port;
+	const stats_slot *slab = local->queue.slab;
+
+	port->forwarders[local->uplink.index].send_errors = slab[CNT_SEND_ERR];
+	port->forwarders[local->uplink.index].sends_without_mbuf = slab[CNT_SEND_NO_MBUF];
+}
+
 int uroce_local_share_port(struct uroce_link *const *links, struct uroce_link *port)
 {
 	struct port_state *state = &local_of(links[0])->rundir->table->port;

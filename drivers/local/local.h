@@ -319,6 +319,7 @@ void forwarder_note_peer(struct local *local, struct channel *channel);
 unsigned int forwarder_receive(struct local *local, struct uroce_frame *frames, unsigned int max);
 
 /* Tells the other processes of the port's state. */
+void forwarder_publish_faults(struct local *local);
 void forwarder_publish(struct local *local, struct uroce_link_status status);
 
 /* via.c */

@@ -72,7 +72,7 @@ struct proc_slot {
 
 _Static_assert(sizeof(struct proc_slot) == 128, "the table keeps its layout");
 
-/* What the forwarders of a shared port tell the processes. The first forwarder writes it all. */
+/* What the forwarders of a shared port tell the processes. The first forwarder writes it. */
 struct port_state {
 	_Atomic uint32_t up;
 	_Atomic uint32_t speed;
@@ -81,6 +81,7 @@ struct port_state {
 	struct {
 		_Atomic uint32_t slot;
 		_Atomic uint32_t generation;
+		_Atomic uint64_t send_errors, sends_without_mbuf; /* which each writes itself */
 	} forwarders[UROCE_LOCAL_MAX_FORWARDERS];
 };
 

@@ -210,6 +210,8 @@ struct uroce_link_status uplink_status(struct local *local)
 
 	/* A device calls `status` as it opens, before its first frame. */
 	uplink->queue->slab = local->queue.slab;
+	if (local->port_role == PORT_FORWARDER)
+		forwarder_publish_faults(local);
 	if (uplink->index != 0)
 		return shared_port_status(local);
 	status = uplink->link->ops->status(uplink->link);

@@ -12,11 +12,21 @@ struct uroce_link_status shared_port_status(const struct local *local)
 	return (struct uroce_link_status){.up = port->up, .speed = port->speed};
 }
 
+static unsigned int forwarder_count(const struct port_state *port)
+{
+	return RTE_MIN(atomic_load(&port->forwarder_count), (uint32_t)UROCE_LOCAL_MAX_FORWARDERS);
+}
+
 struct uroce_link_losses shared_port_losses(const struct local *local)
 {
 	const struct port_state *port = &local->rundir->table->port;
+	struct uroce_link_losses losses = {port->missed, port->no_buffer, port->errors, 0};
 
-	return (struct uroce_link_losses){port->missed, port->no_buffer, port->errors};
+	for (unsigned int i = 0; i < forwarder_count(port); i++) {
+		losses.unsent += port->forwarders[i].send_errors;
+		losses.no_buffer += port->forwarders[i].sends_without_mbuf;
+	}
+	return losses;
 }
 
 /* NULL once the forwarder has exited, even if another process has its slot by now. */
@@ -33,9 +43,7 @@ static struct channel *forwarder_channel(const struct local *local)
 static bool find_forwarder(struct local *local)
 {
 	const struct port_state *port = &local->rundir->table->port;
-	unsigned int count =
-		RTE_MIN(atomic_load(&port->forwarder_count), (uint32_t)UROCE_LOCAL_MAX_FORWARDERS);
-	unsigned int index = own_slot(local) % RTE_MAX(count, 1U);
+	unsigned int index = own_slot(local) % RTE_MAX(forwarder_count(port), 1U);
 	struct via via = {port->forwarders[index].slot, port->forwarders[index].generation};
 
 	local->via = (struct via){0};

@@ -18,6 +18,7 @@ struct shared_port {
 	char driver[32];
 	uint8_t mac[6];
 	bool any_mac;
+	bool has_chosen_mac; /* by --mac */
 	uint8_t priority;
 	uint16_t vlan;
 	uint32_t mtu;

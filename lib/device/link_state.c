@@ -22,7 +22,7 @@ static void look_for_own_faults(struct uroce_device *device, bool up, uint64_t n
 	const uint64_t totals[OWN_FAULTS] = {
 		[OWN_FAULT_LINK_DOWN] = faults->totals[OWN_FAULT_LINK_DOWN] + !up,
 		[OWN_FAULT_NO_MBUF] = losses.no_buffer + sum_engines(device, CNT_SEND_NO_MBUF),
-		[OWN_FAULT_SEND_ERROR] = sum_engines(device, CNT_SEND_ERR),
+		[OWN_FAULT_SEND_ERROR] = losses.unsent + sum_engines(device, CNT_SEND_ERR),
 		[OWN_FAULT_MALFORMED] = sum_engines(device, DROP_MALFORMED),
 		[OWN_FAULT_BAD_CHECKSUM] = sum_engines(device, DROP_BAD_ICRC) +
 					   sum_engines(device, DROP_BAD_UDP_CHECKSUM),

@@ -138,11 +138,12 @@ struct uroce_link_status {
 	uint32_t speed; /* Mb/s, or 0 if unknown */
 };
 
-/* Totals of what the port lost before the device saw it. Neither ever falls. */
+/* Totals of what the port lost before the device saw it. None ever falls. */
 struct uroce_link_losses {
 	uint64_t missed;    /* frames that found a receive ring full: port_missed_pkts */
 	uint64_t no_buffer; /* times that the port had no receive buffer: port_no_mbuf */
 	uint64_t errors;    /* frames that the port found damaged or too long */
+	uint64_t unsent;    /* frames that another process could not send for this one */
 };
 
 /*

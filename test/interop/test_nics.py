@@ -72,8 +72,10 @@ def test_every_nic_carries_verified_flows(nic_guest, lcores, mtu, vlan, version)
 
 @pytest.mark.full
 def test_small_mbufs_rings_and_bursts_carry_jumbo_frames(nic_guest):
+    # QEMU's vmxnet3 chains only as many buffers as its driver allows, and DPDK's says nothing.
+    nics = [nic for nic in NICS if nic.name != "vmxnet3"]
     with nic_guest.peer("--listen", "--mtu", 4200):
-        infos = run_flows(nic_guest, NICS, 2, "--mtu 4200 --mbuf-size 2176 --burst 3 --txd 512")
+        infos = run_flows(nic_guest, nics, 2, "--mtu 4200 --mbuf-size 2176 --burst 3 --txd 512")
     assert {(info["mbuf_size"], info["rx_offloads"]) for info in infos} == {(2176, "scatter")}
 
 
@@ -92,7 +94,8 @@ def test_what_a_nic_can_not_do_is_refused_by_name(nic_guest, option):
     script = nic_guest.uroce(NICS[:1], 2, f"--addr 192.0.2.1/24 {option}", [])
     result = subprocess.run(nic_guest.command(script), capture_output=True, text=True,
                             timeout=RUN_TIMEOUT)
-    assert result.returncode == 1 and option.split()[-2] in result.stderr.splitlines()[-1]
+    [refusal] = [line for line in result.stderr.splitlines() if line.startswith("uroce: ")]
+    assert result.returncode == 1 and option.split()[-2] in refusal
 
 
 @pytest.mark.full

@@ -225,8 +225,24 @@ def test_a_new_mac_gives_way_to_the_programs_and_new_addresses_do_not(namespace,
         assert (info["mac"], info["processes"]) == (mac, 1)
         host.uroce.stop()
         assert "must restart too" in host.share("--addr", f"{FAR}/24", **port).log
-        assert host.uroce.ask("/rdma/info", "uroce0")["processes"] == 0
+        info = host.uroce.ask("/rdma/info", "uroce0")
+        assert info["mac"] != mac and info["processes"] == 0
         assert f"::ffff:{FAR}" in host.run("ibv_devinfo", "-v")
+
+
+def test_a_restart_forgets_set_link_and_a_chosen_mac(namespace):
+    with SharedHost(namespace.enter, NEAR) as host:
+        host.share("--pair")
+        watch_events(host)
+        host.uroce.ask("/rdma/link", "uroce0", state="down")
+        host.uroce.stop()
+        assert host.share("--pair").ask("/rdma/link", "uroce0")["state"] == "up"
+        host.uroce.stop()
+        port, mac = {"vdevs": ["net_null0,no-rx=1"]}, "02:11:22:33:44:55"
+        host.share("--addr", f"{NEAR}/24", "--mac", mac, **port)
+        watch_events(host)
+        host.uroce.stop()
+        assert host.share("--addr", f"{NEAR}/24", **port).ask("/rdma/info", "uroce0")["mac"] != mac
 
 
 def test_a_pair_gives_two_devices_and_leaves_no_file(namespace):
@@ -242,6 +258,7 @@ def test_a_pair_gives_two_devices_and_leaves_no_file(namespace):
 
 
 @pytest.mark.parametrize("options, words", [
+    (["--via", PREFIX, "--name", "a,a"], "--name has 'a' twice"),
     (["--via", "nobody"], "no uroce --share has the file prefix 'nobody'"),
     (["--via", "../x"], "no uroce --share has"),
     (["--via", PREFIX, "--net"], "only one of"),

@@ -213,6 +213,9 @@ static int read_shared_port(struct dev_config *config, char *error)
 				     CONTROL_QUOTE(config->via_prefix));
 	if (result == -EPROTO)
 		return control_error(error, "another version of uroce shares that port");
+	if (result == -EPERM || result == -EACCES)
+		return control_error(error, "the runtime directory is another user's. Give both "
+					    "a UROCE_RUNTIME_DIR that is shared with a group");
 	if (result != 0)
 		return control_error(error, "can't use the shared port's directory: %s",
 				     strerror(-result));

@@ -7,6 +7,7 @@
 #include "mock_nic.h"
 #include "runner.h"
 #include "uroce_ethdev.h"
+#include "uroce_times.h"
 
 #define QPN_OF_ENGINE(engine) ((engine) << 15 | 0x1234)
 #define PATIENCE_MS 30000
@@ -179,6 +180,58 @@ static void link_closes_while_its_reset_keeps_failing(void **state)
 	assert_false(rte_eth_dev_is_valid_port(mock_nic.port));
 }
 
+/* Steps for longer than a failed reset waits before the next. */
+static void assert_no_further_reset(void)
+{
+	for (unsigned int ms = 0; ms < PORT_RESET_RETRY_NS / NS_PER_MS * 3 / 2; ms++)
+		step_queues(1);
+	assert_int_equal(mock_nic.resets, 1);
+	assert_false(is_up());
+}
+
+static void port_that_is_unplugged_in_a_reset_is_left_alone(void **state)
+{
+	mock_nic.failing_resets = UINT_MAX;
+	open_nic((struct uroce_ethdev_config){0});
+	mock_nic_raise(RTE_ETH_EVENT_INTR_RESET);
+	STEP_UNTIL(mock_nic.resets != 0);
+	mock_nic_raise(RTE_ETH_EVENT_INTR_RMV);
+	assert_no_further_reset();
+}
+
+static void port_that_loses_its_mac_in_a_reset_stays_down(void **state)
+{
+	mock_nic.refuses_settings = true;
+	open_nic((struct uroce_ethdev_config){.mac = {2, 0, 0, 0, 0, 1}, .may_keep_own_mac = true});
+	assert_memory_not_equal(nic->mac, ((uint8_t[]){2, 0, 0, 0, 0, 1}), 6);
+	mock_nic.mac_change = 1;
+	mock_nic_raise(RTE_ETH_EVENT_INTR_RESET);
+	STEP_UNTIL(mock_nic.resets != 0);
+	assert_no_further_reset();
+}
+
+static void mtu_that_the_driver_refuses_is_named(void **state)
+{
+	const struct uroce_ethdev_config config = {.mtu = 4200};
+	char error[UROCE_ETHDEV_ERROR_LENGTH];
+
+	mock_nic.refuses_settings = true;
+	assert_int_equal(uroce_ethdev_open(mock_nic.port, &config, &nic, error), -EPERM);
+	assert_non_null(strstr(error, "it refuses --mtu 4200"));
+}
+
+static void one_poll_finds_a_frame_on_any_queue(void **state)
+{
+	struct uroce_frame frame;
+
+	open_nic((struct uroce_ethdev_config){.rx_queues = 4});
+	for (unsigned int i = 0; i < 2; i++) {
+		mock_nic.arrivals[mock_nic.arrival_count++] = rte_pktmbuf_alloc(small_mbufs);
+		assert_int_equal(nic->queues[0]->ops->receive(nic->queues[0], &frame, 1), 1);
+		nic->queues[0]->ops->release(nic->queues[0], &frame, 1);
+	}
+}
+
 static void engine_never_asks_the_port_for_its_link(void **state)
 {
 	open_nic((struct uroce_ethdev_config){0});
@@ -276,6 +329,10 @@ TOPIC("ethdev", fixture_test(raw_rules_send_each_qp_to_its_engine),
       fixture_test(driver_that_recovers_by_itself_is_left_alone),
       fixture_test(port_that_is_unplugged_refuses_frames),
       fixture_test(link_closes_while_its_reset_keeps_failing),
+      fixture_test(port_that_is_unplugged_in_a_reset_is_left_alone),
+      fixture_test(port_that_loses_its_mac_in_a_reset_stays_down),
+      fixture_test(mtu_that_the_driver_refuses_is_named),
+      fixture_test(one_poll_finds_a_frame_on_any_queue),
       fixture_test(engine_never_asks_the_port_for_its_link),
       fixture_test(idle_engine_still_calls_the_transmit_function),
       fixture_test(pfc_is_set_for_its_priority_and_pause_goes_off),

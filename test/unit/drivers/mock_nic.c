@@ -136,6 +136,26 @@ int rte_eth_link_get_nowait(uint16_t port, struct rte_eth_link *link)
 	return REAL(rte_eth_link_get_nowait)(port, link);
 }
 
+/* The MAC and the MTU */
+
+int rte_eth_macaddr_get(uint16_t port, struct rte_ether_addr *mac)
+{
+	int result = REAL(rte_eth_macaddr_get)(port, mac);
+
+	mac->addr_bytes[5] ^= mock_nic.mac_change;
+	return result;
+}
+
+int rte_eth_dev_default_mac_addr_set(uint16_t port, struct rte_ether_addr *mac)
+{
+	return mock_nic.refuses_settings ? -EIO : REAL(rte_eth_dev_default_mac_addr_set)(port, mac);
+}
+
+int rte_eth_dev_set_mtu(uint16_t port, uint16_t mtu)
+{
+	return mock_nic.refuses_settings ? -EPERM : 0;
+}
+
 /* Flow control */
 
 int rte_eth_dev_flow_ctrl_get(uint16_t port, struct rte_eth_fc_conf *conf)

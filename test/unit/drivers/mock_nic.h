@@ -47,6 +47,8 @@ struct mock_nic {
 	atomic_uint link_reads_by_test; /* made on the thread that called mock_nic_add */
 	unsigned int last_tx_length;
 
+	bool refuses_settings; /* another MAC or MTU */
+	uint8_t mac_change;    /* what the host has done to the last byte of the port's MAC */
 	enum rte_eth_fc_mode pause;
 	uint8_t pfc_priorities;
 
