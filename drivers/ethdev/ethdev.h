@@ -33,6 +33,7 @@ struct traits {
 	bool any_mac;	  /* as in struct uroce_link */
 	bool awaits_peer; /* the link comes up only when a client connects */
 	bool is_af_packet;
+	bool is_af_xdp;
 	bool is_in_memory; /* sending makes no system call */
 	bool passes_mbufs; /* the port delivers the sender's mbufs, and needs none to receive */
 	bool has_members;  /* which join, and bring their limits, only when it is configured */

@@ -98,6 +98,7 @@ static int create_pool(struct ethdev *ethdev, char *error)
 		.mbufs = ethdev->config.mbufs,
 		.frame_room = ethdev_frame_room(ethdev),
 		.rx_room = chains_mbufs(ethdev) ? ethdev_rx_room(ethdev) : 0,
+		.is_umem = ethdev->traits.is_af_xdp,
 	};
 
 	return dpdk_port_create_pool(&ethdev->port, &pool, error);

@@ -129,6 +129,7 @@ static void af_xdp_traits(struct traits *traits, const struct probe *probe)
 {
 	traits->least_rx_queues = probe->info->max_rx_queues;
 	traits->tx_queues = probe->info->max_tx_queues;
+	traits->is_af_xdp = true;
 	traits->mbufs_per_queue = 2 * AF_XDP_RING_SIZE;
 	traits->mbufs_per_rx_descriptor = 0;
 	traits->mbufs_per_tx_descriptor = 1;

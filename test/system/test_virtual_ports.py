@@ -47,6 +47,11 @@ def test_af_xdp(start, namespace, lcores, options):
                  lcores=lcores, enter=[*namespace.enter, *PRIVATE_BPF_FS])
     far = start("--addr", FAR_ADDRS, "--listen", *options, **on_veth(namespace, "far"))
     assert_flows_pass(near, far)
+    # The kernel drops, uncounted, what lies outside the memory that it was told of.
+    count = near.ask("/rdma/info", "uroce0")["mbufs"]
+    assert_done(near.run_flow(FAR, "write", size="16K", qps=4, count=count // 4), count // 4)
+    eventually(lambda: near.stats(group="xstats")["tx_good_packets"] == json.loads(
+        namespace.ip("-json -s link show near"))[0]["stats64"]["tx"]["packets"], "every frame")
 
 
 # libxdp pins its programs there, and would leave them to the host.

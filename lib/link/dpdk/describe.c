@@ -48,7 +48,7 @@ void dpdk_port_describe(struct dpdk_port *port, struct uroce_link *link)
 
 	link->port = description;
 	description->id = port->id;
-	description->mbufs = port->rx_pool->size;
+	description->mbufs = port->rx_pool->size - port->withheld;
 	description->mbuf_size = rte_pktmbuf_data_room_size(port->rx_pool);
 	if (rte_eth_dev_info_get(port->id, &info) == 0)
 		snprintf(description->bus_address, sizeof(description->bus_address), "%s",

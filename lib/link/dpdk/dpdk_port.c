@@ -105,6 +105,27 @@ static int create_pool(const struct dpdk_port *port, unsigned int count, uint32_
 	return 0;
 }
 
+/*
+ * af_xdp takes a pool to be as long as its mbufs together. But none crosses a page, so there are
+ * gaps, and the kernel silently drops the frames of the last mbufs. Returns the number of those.
+ */
+static unsigned int withhold_beyond_umem(struct rte_mempool *pool)
+{
+	uintptr_t start = (uintptr_t)STAILQ_FIRST(&pool->mem_list)->addr;
+	size_t size = rte_mempool_calc_obj_size(pool->elt_size, pool->flags, NULL);
+	unsigned int withheld = 0;
+	void *mbuf;
+
+	for (unsigned int i = 0;
+	     i < pool->size && rte_mempool_generic_get(pool, &mbuf, 1, NULL) == 0; i++) {
+		if ((uintptr_t)mbuf - pool->header_size - start <= (pool->size - 1) * size)
+			rte_mempool_generic_put(pool, &mbuf, 1, NULL);
+		else
+			withheld++;
+	}
+	return withheld;
+}
+
 int dpdk_port_create_pool(struct dpdk_port *port, const struct dpdk_pool_config *config,
 			  char *error)
 {
@@ -118,7 +139,12 @@ int dpdk_port_create_pool(struct dpdk_port *port, const struct dpdk_pool_config 
 		return link_fail(error, -EINVAL,
 				 "%u mbufs are too few: it needs a --total-num-mbufs of %u", count,
 				 min);
+	/* In small pages, the gaps take up to half of the room. */
+	if (config->is_umem && !rte_eal_has_hugepages())
+		count = RTE_MIN(count, UINT_MAX / 2) * 2;
 	result = create_pool(port, count, config->frame_room, &port->pool, error);
+	if (result == 0 && config->is_umem)
+		port->withheld = withhold_beyond_umem(port->pool);
 	if (result == 0 && config->rx_room != 0)
 		return create_pool(port, count, config->rx_room, &port->rx_pool, error);
 	port->rx_pool = port->pool;
@@ -166,7 +192,7 @@ void dpdk_port_fini(struct dpdk_port *port)
 	if (port->rx_pool != port->pool)
 		rte_mempool_free(port->rx_pool);
 	/* The peer of a ring port may still have mbufs. Then rte_eal_cleanup frees the pool. */
-	if (port->pool != NULL && rte_mempool_full(port->pool))
+	if (port->pool != NULL && rte_mempool_in_use_count(port->pool) == port->withheld)
 		rte_mempool_free(port->pool);
 	free(port->xstat_names);
 	free(port->xstat_descs);

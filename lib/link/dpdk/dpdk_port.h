@@ -29,6 +29,7 @@ struct dpdk_port {
 	bool started;
 	struct rte_mempool *pool;
 	struct rte_mempool *rx_pool; /* `pool`, unless the receive queues have smaller mbufs */
+	unsigned int withheld;	     /* mbufs of `pool` that the port can't use */
 	struct uroce_link_port description;
 
 	/* Many PMDs take only one control call at a time. Hold this for each, once engines run. */
@@ -50,6 +51,7 @@ struct dpdk_pool_config {
 	unsigned int mbufs;	     /* as the user has chosen, or 0 */
 	uint32_t frame_room;
 	uint32_t rx_room; /* if not 0, the port receives into chains of mbufs with this room */
+	bool is_umem;	  /* af_xdp gives the pool's memory to the kernel */
 };
 
 /* The data room that an mbuf needs for a link with that MTU. */
