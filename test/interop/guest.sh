@@ -63,11 +63,11 @@ module_files() {
 
 # Makes $CACHE/{vmlinuz,initramfs}, unless this version of the script has made them already.
 build() (
-	mkdir -p "$CACHE" && cd "$CACHE"
+	mkdir -p "$CACHE" && cd "$CACHE" || exit
 	exec 9>lock && flock 9
 	stamp=$({ declare -f guest_init guest_setup build; echo "$MODULES $LATE_MODULES"; } | sha256sum)
 	[[ -e stamp && $(<stamp) == "$stamp" ]] && exit
-	rm -rf stamp work && mkdir -p work/root/{bin,dev,host,jobs,modules,pids} && cd work
+	rm -rf stamp work && mkdir -p work/root/{bin,dev,host,jobs,modules,pids} && cd work || exit
 
 	pkg=$(apt-cache depends "$KERNEL" | awk '/^ *Depends: linux-image-/ {print $2; exit}')
 	echo "$NAME: building the guest from ${pkg:=$KERNEL}" >&2

@@ -111,7 +111,7 @@ def test_a_pulled_cable_loses_no_qp(nic_guest, nic, tmp_path):
             eventually(lambda: peer.stats()["rx_write_requests"], "the flow", RUN_TIMEOUT)
             for state, word in (("off", "down"), ("on", "up")):
                 nic_guest.set_link(nic, state)
-                eventually(lambda: f"the link is {word}" in log.read_text(), f"the link to go {word}")
+                eventually(lambda: f"the link is {word}" in log.read_text(), f"the link {word}")
             output, _ = uroce.communicate(timeout=RUN_TIMEOUT)
         finally:
             terminate(uroce)
@@ -133,13 +133,15 @@ def test_the_manuals_server_takes_flows_and_dumpcap_sees_them(nic_guest):
     [server] = [line for block in manual_examples("sh", "on-a-virtual-port")
                 for line in block.splitlines() if "--listen" in line]
     [dumpcap] = manual_examples("sh", "beside-the-nic")
-    script = (f"{server} 2>log & until grep -qs ready log; do sleep 0.2; done\n{dumpcap.strip()} >&2\n"
+    script = (f"{server} 2>log & until grep -qs ready log; do sleep 0.2; done\n"
+              f"{dumpcap.strip()} >&2\n"
               "kill $! && wait $! && base64 /tmp/roce.pcapng")
     guest = subprocess.Popen(nic_guest.command(script), stdout=subprocess.PIPE)
     try:
         with nic_guest.peer_at("192.0.2.1/24", "--mtu", 4200) as peer:
             def flow_is_done():
-                return peer.run_flow(PEERS[4], "write", size="8K", count=10, verify=1)["state"] == "done"
+                flow = peer.run_flow(PEERS[4], "write", size="8K", count=10, verify=1)
+                return flow["state"] == "done"
 
             eventually(flow_is_done, "the server to take a flow", RUN_TIMEOUT)
             peer.start_flow(PEERS[4], "write", rate=100, timeout=19)

@@ -8,9 +8,9 @@ import pytest
 from harness import UROCE_RUN, LocalDevice, Program, af_packet, eventually
 from harness.sharing import SharedHost
 from harness.tools import TOOLS, has_packet_socket, run_client_server
+from harness.waiting import TIMEOUT
 
-from .checks import SIDESfrom harness.waiting import TIMEOUT
-
+from .checks import SIDES
 from .exchange import ADDRS, host_with_address
 from .guest import output_of
 from .link import INTERFACES, LARGEST_MTU, OTHER, set_loss
@@ -81,8 +81,9 @@ def test_eight_programs_on_a_shared_port_talk_to_rxe(addressed_guest, server):
             output_of(*in_guest("-c", SHARED_ADDR), timeout=4 * TIMEOUT)
         else:
             servers = Program(in_guest("-s", "0.0.0.0"), host.environment, host.directory)
-            eventually(lambda: output_of(*addressed_guest.inside, "rdma", "resource", "show", "cm_id")
-                       .count("LISTEN") == len(ports), "rxe's servers", 4 * TIMEOUT)
+            show_ids = [*addressed_guest.inside, "rdma", "resource", "show", "cm_id"]
+            eventually(lambda: output_of(*show_ids).count("LISTEN") == len(ports),
+                       "rxe's servers", 4 * TIMEOUT)
             programs = [*(host.start(*rping.split(), "-c", "-a", ADDRS["rxe"][4], "-p", port)
                           for port in ports), servers]
         for program in programs:

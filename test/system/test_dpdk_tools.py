@@ -50,7 +50,8 @@ def test_the_log_says_how_much_of_a_flood_it_has_left_out(start):
 
 
 @pytest.mark.parametrize("level, types", [
-    ("uroce.*:debug", {"port", "net", "transport", "cm"}), ("uroce.cm:debug", {"cm", "transport", "port"}),
+    ("uroce.*:debug", {"port", "net", "transport", "cm"}),
+    ("uroce.cm:debug", {"cm", "transport", "port"}),
     ("uroce.*:error", set())])
 def test_eals_option_sets_each_parts_level(start, level, types):
     uroce = start("--pair", eal=[f"--log-level={level}"])
@@ -109,8 +110,8 @@ def test_the_console_takes_testpmds_commands():
 
 def test_the_console_shows_one_flow_and_the_neighbours():
     lines = [f"flow add uroce0 to {FAR} op send count 5", "start", "wait",
-             f"flow add uroce0 to {NOBODY} op send", "sleep 0.3", "show flow 1", "show neighbours uroce0",
-             "show port info all", "show flow 3"]
+             f"flow add uroce0 to {NOBODY} op send", "sleep 0.3", "show flow 1",
+             "show neighbours uroce0", "show port info all", "show flow 3"]
     result = run("--pair", "-i", stdin="\n".join(lines))
     rows = [line.split() for line in result.stdout.splitlines()]
     for row in (["messages", "5"], ["addr", "mac", "state", "users"], ["uroce1:"]):

@@ -15,9 +15,11 @@ ADDR = ["--addr", f"{NEAR}/24"]
 
 def test_show_device_gives_what_the_options_set(start):
     uroce = start(*ADDR, "--rxq", 3, "--txq", 2, "--rxd", 256, "--txd", 128, "--mbuf-size", 3000,
-                  "--total-num-mbufs", 8191, "--pause", "off", vdevs=["net_null7,no-rx=1"], lcores=2)
+                  "--total-num-mbufs", 8191, "--pause", "off", vdevs=["net_null7,no-rx=1"],
+                  lcores=2)
     info = uroce.ask("/rdma/info", "uroce0")
-    assert info | {"port": 0, "bus_address": "net_null7", "rxq": 3, "txq": 2, "rxd": 256, "txd": 128,
+    assert info | {"port": 0, "bus_address": "net_null7", "rxq": 3, "txq": 2, "rxd": 256,
+                   "txd": 128,
                    "mbuf_size": 3000, "mbufs": 8191, "rss": "ipv4 ipv4-udp ipv6 ipv6-udp",
                    "steering": "software", "rx_offloads": "none", "tx_offloads": "none"} == info
 
@@ -33,7 +35,8 @@ def test_what_a_port_can_not_honour_is_refused_by_name(memif_socket, options, wo
     assert_refused(run(*ADDR, *options, vdevs=[memif(memif_socket, "server", 2048)]), *words)
 
 
-@pytest.mark.parametrize("option", ["--rxq=2", "--mbuf-size=4096", "--mac=02:00:00:00:00:01", "--pfc=0"])
+@pytest.mark.parametrize("option", [
+    "--rxq=2", "--mbuf-size=4096", "--mac=02:00:00:00:00:01", "--pfc=0"])
 def test_a_pair_refuses_the_options_of_eals_ports(option):
     assert_refused(run("--pair", option), option.split("=")[0], "EAL")
 
@@ -42,7 +45,8 @@ def test_share_needs_a_port():
     assert_refused(run("--share", "--net", "127.0.0.9"), "--share needs a port")
 
 
-def test_mac_and_priority_are_on_the_wire_and_the_interface_keeps_its_mac(wire, start_near, start_far, tmp_path):
+def test_mac_and_priority_are_on_the_wire_and_the_interface_keeps_its_mac(
+        wire, start_near, start_far, tmp_path):
     own = wire.link("near")["address"]
     far = start_far("--listen", "--vlan", 7)
     near = start_near("--vlan", 7, "--priority", 5, "--mac", "02:AA:bb:00:00:01")
@@ -60,7 +64,8 @@ def test_each_qp_of_a_flow_has_its_own_udp_source_port(pair, tmp_path):
     assert_done(pair.run_flow(FAR, "write", count=200, qps=200), 200)
     pair.ask("/rdma/capture", "uroce0", "off")
     ports = subprocess.check_output(
-        ["tshark", "-r", tmp_path / "flow.pcap", "-Y", "infiniband.reth", "-Tfields", "-e", "udp.srcport"],
+        ["tshark", "-r", tmp_path / "flow.pcap", "-Y", "infiniband.reth", "-Tfields",
+         "-e", "udp.srcport"],
         text=True, stderr=subprocess.DEVNULL).split()
     assert len(set(ports)) == 200
 

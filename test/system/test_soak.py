@@ -28,7 +28,8 @@ SLACK = {"resident": 1 << 20, "data": 1 << 20, "malloc": 256 << 10, "frame pool"
 # large blocks are unmapped, and the other blocks are in [heap].
 GLIBC_TUNABLES = ":".join(["glibc.malloc.arena_max=1", "glibc.malloc.mmap_threshold=131072",
                            "glibc.pthread.stack_cache_size=0"])
-EXPECTED_LOG = re.compile(r"uroce\.(cm|transport): uroce\d: QP \d+: |uroce\.port: uroce\d: the link")
+EXPECTED_LOG = re.compile(
+    r"uroce\.(cm|transport): uroce\d: QP \d+: |uroce\.port: uroce\d: the link")
 
 
 @pytest.fixture

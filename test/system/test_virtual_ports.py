@@ -22,6 +22,11 @@ def needs_root(what):
         pytest.skip(f"only root can {what}")
 
 
+def frames_sent(namespace, interface):
+    [link] = json.loads(namespace.ip(f"-json -s link show {interface}"))
+    return link["stats64"]["tx"]["packets"]
+
+
 def assert_flows_pass(near, far, device="uroce0", far_device="uroce0"):
     for source, at, to in (near, device, FAR), (near, device, FAR6), (far, far_device, NEAR):
         for op in "read", "write", "send":
@@ -50,12 +55,13 @@ def test_af_xdp(start, namespace, lcores, options):
     # The kernel drops, uncounted, what lies outside the memory that it was told of.
     count = near.ask("/rdma/info", "uroce0")["mbufs"]
     assert_done(near.run_flow(FAR, "write", size="16K", qps=4, count=count // 4), count // 4)
-    eventually(lambda: near.stats(group="xstats")["tx_good_packets"] == json.loads(
-        namespace.ip("-json -s link show near"))[0]["stats64"]["tx"]["packets"], "every frame")
+    eventually(
+        lambda: near.stats(group="xstats")["tx_good_packets"] == frames_sent(namespace, "near"),
+        "the kernel to have sent every frame")
 
 
 # libxdp pins its programs there, and would leave them to the host.
-PRIVATE_BPF_FS = ["unshare", "--mount", "sh", "-c", 'mount -t bpf bpf /sys/fs/bpf && exec "$@"', "-"]
+PRIVATE_BPF_FS = ["unshare", "-m", "sh", "-c", 'mount -t bpf bpf /sys/fs/bpf && exec "$@"', "-"]
 
 
 @pytest.mark.parametrize("queues, lcores, options", [
@@ -88,8 +94,7 @@ def test_an_lacp_bond_comes_up_by_itself_and_stays_up_while_idle(start, namespac
     far = start_bond(start, namespace, "far", FAR_ADDRS, 1)
 
     def lacp_frames():
-        return [json.loads(namespace.ip(f"-json -s link show {name}"))[0]["stats64"]["tx"]["packets"]
-                for name in ("near0", "near1", "far0", "far1")]
+        return [frames_sent(namespace, name) for name in ("near0", "near1", "far0", "far1")]
 
     # Nothing has been sent yet, so only idle calls can have made these frames leave.
     eventually(lambda: min(lacp_frames()) >= 3, "both ends to send LACP")

@@ -78,8 +78,9 @@ def test_eight_programs_talk_to_eight_and_each_frame_is_counted_once(hosts):
     assert (at_near["rx_read_requests"], at_near["rx_write_requests"]) == (400, 400)
     for sender, receiver in (at_near, at_far), (at_far, at_near):
         dropped = sum(value for name, value in receiver.items() if name.startswith("drop_"))
+        dropped += receiver["port_missed_pkts"]
         assert sender["sent_pkts"] + sender["sent_other_pkts"] - sender["send_err"] == \
-            receiver["rcvd_pkts"] + receiver["rcvd_other_pkts"] + dropped + receiver["port_missed_pkts"]
+            receiver["rcvd_pkts"] + receiver["rcvd_other_pkts"] + dropped
 
 
 @pytest.mark.parametrize("tool", [
@@ -100,7 +101,8 @@ def test_ipv6_in_a_vlan_works_and_the_application_lists_the_neighbour(idle_hosts
     rping_client(near, FAR6, 7100, "-C", 5).wait()
     server.wait()
     [neighbour] = near.uroce.items("/rdma/neighbour/list", "uroce0").values()
-    assert (neighbour["addr"], neighbour["mac"]) == (FAR6, far.uroce.ask("/rdma/info", "uroce0")["mac"])
+    assert neighbour["addr"] == FAR6
+    assert neighbour["mac"] == far.uroce.ask("/rdma/info", "uroce0")["mac"]
 
 
 def test_two_programs_of_one_host_need_not_the_port(hosts):

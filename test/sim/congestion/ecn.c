@@ -175,7 +175,7 @@ static void cnp_cuts_the_rate_which_recovers_until_the_pacer_goes(void **state)
 {
 	struct sim *sim = *state;
 	long blocks = sim->a->heap.blocks;
-	uint64_t began = sim->now, rate = LINE_KBPS / 8 * 3;
+	uint64_t began = sim->now, rate = (uint64_t)LINE_KBPS / 8 * 3;
 
 	sim_inject(sim->a, CNP);
 	assert_int_equal(sim_status(sim->a->ep).rate_kbps, LINE_KBPS / 2);
