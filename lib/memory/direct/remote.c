@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <rte_bitops.h>
+
 #include "base/checkers.h"
 #include "base/host.h"
 #include "base/mapping.h"
