@@ -8,6 +8,7 @@
 
 #include "log.h"
 #include "options.h"
+#include "wire/mac.h"
 
 #define PAIR_MTU 4200
 #define TESTPMD_MAX_BURST 512
@@ -369,7 +370,7 @@ static const char *find_eal_port_option(const struct port_options *port)
 		return "mbuf-size";
 	if (port->pause == UROCE_PAUSE_ON || port->pfc_priorities != 0)
 		return port->pfc_priorities != 0 ? "pfc" : "pause";
-	return rte_is_zero_ether_addr((const struct rte_ether_addr *)port->mac) ? NULL : "mac";
+	return mac_load(port->mac) != 0 ? "mac" : NULL;
 }
 
 static int check_port_options(const struct options *options)

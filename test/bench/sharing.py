@@ -59,7 +59,7 @@ def case(kind: str, traffic: Traffic) -> Case:
     return Case(SECTION, f"{kind}, {traffic.label}", traffic.metric,
                 {"perftest": [Trial(measure, (kind, traffic))]},
                 {"flow": flows.trials(kind, traffic)},
-                is_short=traffic == Traffic("write", 64 * KIB))
+                is_short=traffic.size == 64 * KIB)
 
 
 CASES = [case(kind, Traffic(op, size)) for kind in ("memif", "af_packet")

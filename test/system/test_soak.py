@@ -28,8 +28,7 @@ SLACK = {"resident": 1 << 20, "data": 1 << 20, "malloc": 256 << 10, "frame pool"
 # large blocks are unmapped, and the other blocks are in [heap].
 GLIBC_TUNABLES = ":".join(["glibc.malloc.arena_max=1", "glibc.malloc.mmap_threshold=131072",
                            "glibc.pthread.stack_cache_size=0"])
-EXPECTED_LOG = re.compile(
-    r"uroce\.(cm|transport): uroce\d: QP \d+: |uroce\.port: uroce\d: the link")
+EXPECTED_LOG = re.compile(r"uroce\.(cm|transport): uroce\d: (QP \d+: |rejected: )")
 
 
 @pytest.fixture
@@ -122,6 +121,6 @@ def test_a_soak_corrupts_nothing_miscounts_nothing_and_leaks_nothing(start, loca
               f"uroce took {usage.cpu_seconds(uroce.process.pid):.0f} s of CPU")
         assert_adds_up(soak)
     assert_no_leak(history, SLACK if checks_leaks else ["DPDK heap"])
-    # The rounds make QPs fail and links flap. Nothing else may have been logged.
+    # The rounds make QPs and connections fail. Nothing else may have been logged.
     assert [line for line in uroce.log.split("uroce: ready\n")[1].splitlines()
             if not EXPECTED_LOG.match(line)] == []
