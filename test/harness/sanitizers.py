@@ -40,6 +40,8 @@ def settings(reports: Path) -> dict[str, str]:
     common = f"log_path={reports}/report:exitcode=86"
     # With use_sigaltstack, ASan would trip over the poisoned stack of a cancelled thread.
     return {"ASAN_OPTIONS": f"{common}:use_sigaltstack=0",
+            "LSAN_OPTIONS": f"suppressions={SOURCE}/devtools/lsan-suppressions"
+                            ":print_suppressions=0",
             "UBSAN_OPTIONS": f"{common}:halt_on_error=1:print_stacktrace=1",
             "TSAN_OPTIONS": f"{common}:suppressions={SOURCE}/devtools/tsan/suppressions"}
 
