@@ -313,13 +313,16 @@ bool steer_to_members(struct local *local, const struct uroce_frame *frame);
 
 /* forwarder.c */
 
-/* The local half of a forwarder's `receive`. It keeps the frames that are for the port. */
 /* After frames from or for `channel`: finds out whether its process needs the forwarder's CPU. */
 void forwarder_note_peer(struct local *local, struct channel *channel);
+
+/* The local half of a forwarder's `receive`. It keeps the frames that are for the port. */
 unsigned int forwarder_receive(struct local *local, struct uroce_frame *frames, unsigned int max);
 
-/* Tells the other processes of the port's state. */
+/* Tells the other processes what this forwarder could not send. */
 void forwarder_publish_faults(struct local *local);
+
+/* Tells the other processes of the port's state. */
 void forwarder_publish(struct local *local, struct uroce_link_status status);
 
 /* via.c */
