@@ -43,5 +43,6 @@ subdir('verbs/run')
 subdir('fuzz')
 
 alias_target('threaded-programs',
-    unit, control_tests, driver_tests, sim, verbs_api, uroce_app, uroce_run, uroce_stat,
+    unit, control_tests, driver_tests, ethdev_tests, sim, verbs_api, uroce_app, uroce_run,
+    uroce_stat,
 )

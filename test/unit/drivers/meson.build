@@ -19,8 +19,7 @@ foreach topic : ['contract', 'pair']
 endforeach
 
 # This one replaces some of DPDK's functions.
-test('drivers_ethdev',
-    executable('test_ethdev', 'ethdev.c', 'mock_nic.c',
-        dependencies: [uroce, test_runner, cc.find_library('rte_bus_vdev')]),
-    args: 'ethdev', suite: ['unit', 'threads'], timeout: 120,
+ethdev_tests = executable('test_ethdev', 'ethdev.c', 'mock_nic.c',
+    dependencies: [uroce, test_runner, cc.find_library('rte_bus_vdev')],
 )
+test('drivers_ethdev', ethdev_tests, args: 'ethdev', suite: ['unit', 'threads'], timeout: 120)
