@@ -100,7 +100,7 @@ static int make_own_node(int directory, const char *name, mode_t type)
 
 static bool is_empty_directory(int directory)
 {
-	_Alignas(struct dirent64) char entries[128];
+	_Alignas(struct dirent64) char entries[sizeof(struct dirent64)];
 	ssize_t length = getdents64(directory, entries, sizeof(entries));
 	unsigned int count = 0;
 
