@@ -10,7 +10,7 @@ int main(int argc, char **argv)
 	if (options_read(&options, argc, argv) < 0 || preload_find(directory) < 0 ||
 	    network_prepare(directory) < 0 || preload_set(directory) < 0)
 		return EXIT_REFUSED;
-	if (options.require_traffic)
-		return program_require_traffic(options.program);
+	if (options.require_traffic || options.is_strict)
+		return program_supervise(&options);
 	program_exec(options.program);
 }

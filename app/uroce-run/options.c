@@ -13,9 +13,12 @@
 #include "control.h"
 #include "control_table.h"
 #include "run.h"
+#include "verbs/device/caps.h"
 #include "verbs/monitor/log_levels.h"
+#include "verbs/strict/options.h"
 
 #define LOG_LEVELS_LENGTH 512
+#define LIST_LENGTH 512 /* of --strict and --cap */
 
 static int export_once(const char *name, const char *variable, const char *text)
 {
@@ -177,6 +180,38 @@ static int parse_log_level(const char *text)
 	return setenv(ENV_LOG_LEVELS, list, 1);
 }
 
+static int parse_cap(const char *text)
+{
+	const char *earlier = getenv(ENV_CAP);
+	char error[CONTROL_STRING_LENGTH];
+	char list[LIST_LENGTH];
+
+	if (snprintf(list, sizeof(list), "%s,%s", earlier ?: "", text) >= (int)sizeof(list))
+		return refuse("--cap: it is too long");
+	if (device_caps_parse(list, (uint32_t[DEVICE_CAPS]){0}, error) < 0)
+		return refuse("--cap: %s", error);
+	return setenv(ENV_CAP, list, 1);
+}
+
+/* `text` is NULL for --strict alone. */
+static int parse_strict(const char *text)
+{
+	static char given[LIST_LENGTH];
+	char list[LIST_LENGTH + CONTROL_NUMBER_LENGTH];
+	char error[CONTROL_STRING_LENGTH];
+	struct strict_options strict;
+
+	control_append(given, sizeof(given), "%s,", text ?: "");
+	if (strlen(given) == sizeof(given) - 1)
+		return refuse("--strict: it is too long");
+	if (strict_options_parse(given, &strict, error) < 0)
+		return refuse("--strict: %s", error);
+	snprintf(list, sizeof(list), "%s", given);
+	if (!strict.has_seed)
+		control_append(list, sizeof(list), "seed=%u", arc4random_uniform(INT32_MAX));
+	return setenv(ENV_STRICT, list, 1);
+}
+
 static int parse_via(const char *text)
 {
 	return export_once("via", ENV_VIA, text);
@@ -220,6 +255,13 @@ static const struct run_option {
 	{"impair", "SPEC", parse_impair,
 	 "Impair the frames sent: loss, dup, reorder, corrupt, ecn (in percent), delay_us, qpn "
 	 "and seed, as in loss=1,seed=7"},
+	{"strict", "[=-WORD,...]", parse_strict,
+	 "Be no kinder than an adapter, and report mistakes, but for those named: buffer_changed, "
+	 "late_receive, late_listener, stale_region, queue_stuck, unacked_events, leak, "
+	 "extra_event. seed=N repeats a run's delays"},
+	{"cap", "KEY=N[,...]", parse_cap,
+	 "Offer and enforce less: max_sge, max_inline, max_qp, max_qp_wr, max_mr, max_rd_atomic, "
+	 "atomics=0, odp=0"},
 	{"capture", "FILE", parse_capture,
 	 "Write the frames to a pcap file; further processes write FILE.PID"},
 	{"log-level", "LEVEL", parse_log_level,
@@ -300,13 +342,15 @@ static int check_combination(void)
 	return 0;
 }
 
-/* Clears an outer uroce-run's options, except --require-traffic, which counts this run too. */
+/* Clears an outer uroce-run's options, except --require-traffic and --strict, which cover this run.
+ */
 static void clear_inherited_options(void)
 {
 	static const char *const variables[] = {
-		ENV_IFACE, ENV_EAL,   ENV_ADDR,	      ENV_GATEWAY, ENV_GATEWAY6,
-		ENV_MTU,   ENV_MAC,   ENV_IMPAIR,     ENV_CAPTURE, ENV_FRAMES_ONLY,
-		ENV_NET,   ENV_NAMES, ENV_LOG_LEVELS, ENV_VIA,	   ENV_VIA_DEVICES};
+		ENV_IFACE,	ENV_EAL,	 ENV_ADDR,	  ENV_GATEWAY,
+		ENV_GATEWAY6,	ENV_MTU,	 ENV_MAC,	  ENV_IMPAIR,
+		ENV_CAPTURE,	ENV_FRAMES_ONLY, ENV_NET,	  ENV_NAMES,
+		ENV_LOG_LEVELS, ENV_VIA,	 ENV_VIA_DEVICES, ENV_CAP};
 
 	for (size_t i = 0; i < RTE_DIM(variables); i++)
 		unsetenv(variables[i]);
@@ -357,6 +401,10 @@ int options_read(struct options *options, int argc, char **argv)
 		return refuse("no program to run: see --help");
 	if (strcmp(argv[optind - 1], "--net") == 0 && names_a_network(argv[optind]))
 		return refuse("--net takes its value after an equals sign: --net=%s", argv[optind]);
+	if (strcmp(argv[optind - 1], "--strict") == 0 && strncmp(argv[optind], "seed=", 5) == 0)
+		return refuse("--strict takes its value after an equals sign: --strict=%s",
+			      CONTROL_QUOTE(argv[optind]));
+	options->is_strict = getenv(ENV_STRICT) != NULL;
 	if (check_combination() < 0 || export_job_pid() < 0)
 		return -1;
 	return make_runtime_directory_absolute();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Runs the program: by exec, or for --require-traffic as a child whose traffic is checked. */
+/* Runs the program: by exec, or for --require-traffic and --strict as a child that is judged. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -10,6 +10,16 @@
 #include <unistd.h>
 
 #include "run.h"
+#include "verbs/strict/options.h"
+
+/* A file of one byte, which any of the program's processes can set. */
+struct flag {
+	const char *option;
+	const char *variable; /* that gives the processes its path */
+	const char *outer;    /* the same flag of a uroce-run around this one, or NULL */
+	char path[PATH_MAX];
+	int descriptor;
+};
 
 void program_exec(char **program)
 {
@@ -22,40 +32,52 @@ void program_exec(char **program)
 }
 
 /* The runtime directory is the one place that a program's containers are sure to share. */
-static int create_flag_file(char path[PATH_MAX])
+static int flag_create(struct flag *flag)
 {
 	const char *places[] = {getenv("UROCE_RUNTIME_DIR"), getenv("TMPDIR"), "/tmp"};
-	int descriptor = -1;
 
-	for (size_t i = 0; i < sizeof(places) / sizeof(places[0]) && descriptor < 0; i++) {
-		if (places[i] == NULL || realpath(places[i], path) == NULL)
+	for (size_t i = 0; i < sizeof(places) / sizeof(places[0]) && flag->descriptor < 0; i++) {
+		if (places[i] == NULL || realpath(places[i], flag->path) == NULL)
 			continue;
-		control_append(path, PATH_MAX, "/uroce-run.XXXXXX");
-		descriptor = mkostemp(path, O_CLOEXEC);
+		control_append(flag->path, PATH_MAX, "/uroce-run.XXXXXX");
+		flag->descriptor = mkostemp(flag->path, O_CLOEXEC);
 	}
-	if (descriptor < 0)
-		return refuse("--require-traffic: can't create a file in /tmp: %m");
-	if (write(descriptor, "", 1) == 1)
-		return descriptor;
-	say("--require-traffic: can't write '%s': %m", path);
-	unlink(path);
-	close(descriptor);
-	return -1;
+	if (flag->descriptor < 0)
+		return refuse("%s: can't create a file in /tmp: %m", flag->option);
+	flag->outer = getenv(flag->variable);
+	if (write(flag->descriptor, "", 1) != 1 || setenv(flag->variable, flag->path, 1) != 0)
+		return refuse("%s: can't write '%s': %m", flag->option, flag->path);
+	return 0;
 }
 
-static void set_flag(const char *path)
+static void set_outer_flag(const struct flag *flag)
 {
-	int descriptor = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+	int descriptor = open(flag->outer, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
 
 	if (descriptor < 0)
 		return;
 	if (write(descriptor, "\1", 1) != 1)
-		say("--require-traffic: can't write '%s': %m", path);
+		say("%s: can't write '%s': %m", flag->option, flag->outer);
 	close(descriptor);
 }
 
+/* Removes the file, if there is one, and returns whether the flag was set. */
+static bool flag_finish(const struct flag *flag)
+{
+	char is_set = 0;
+
+	if (flag->descriptor < 0)
+		return false;
+	if (pread(flag->descriptor, &is_set, 1, 0) != 1)
+		is_set = 0;
+	unlink(flag->path);
+	if (is_set && flag->outer != NULL)
+		set_outer_flag(flag);
+	return is_set;
+}
+
 /* Blocks the signals to forward to the child. Job control stops both processes by itself. */
-static pid_t start_child(char **program, const char *flag, sigset_t *forwarded)
+static pid_t start_child(char **program, sigset_t *forwarded)
 {
 	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
 	pid_t parent = getpid();
@@ -73,7 +95,7 @@ static pid_t start_child(char **program, const char *flag, sigset_t *forwarded)
 	if (child > 0)
 		return child;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != parent || setenv(ENV_TRAFFIC_FLAG, flag, 1) != 0)
+	if (getppid() != parent)
 		_exit(EXIT_REFUSED);
 	signal(SIGCHLD, on_child);
 	sigprocmask(SIG_SETMASK, &original, NULL);
@@ -115,29 +137,47 @@ static int die_of_signal(int number)
 	return 128 + number;
 }
 
-int program_require_traffic(char **program)
+static int run_child(char **program)
 {
-	const char *outer = getenv(ENV_TRAFFIC_FLAG);
-	char path[PATH_MAX];
-	int flag = create_flag_file(path);
 	sigset_t forwarded;
-	char sent = 0;
-	pid_t child;
-	int status;
+	pid_t child = start_child(program, &forwarded);
 
-	if (flag < 0)
-		return EXIT_REFUSED;
-	child = start_child(program, path, &forwarded);
-	status = child > 0 ? wait_for_child(child, &forwarded) : W_EXITCODE(EXIT_REFUSED, 0);
-	if (pread(flag, &sent, 1, 0) != 1)
-		sent = 0;
-	unlink(path);
-	if (sent && outer != NULL)
-		set_flag(outer);
+	return child > 0 ? wait_for_child(child, &forwarded) : W_EXITCODE(EXIT_REFUSED, 0);
+}
+
+static void say_seed(const char *program)
+{
+	char error[CONTROL_STRING_LENGTH];
+	struct strict_options strict;
+
+	strict_options_parse(getenv(ENV_STRICT), &strict, error);
+	say("--strict found mistakes in '%s', with seed=%ju", program, (uintmax_t)strict.seed);
+}
+
+int program_supervise(const struct options *options)
+{
+	struct flag traffic = {"--require-traffic", ENV_TRAFFIC_FLAG, .descriptor = -1};
+	struct flag finding = {"--strict", ENV_FINDING_FLAG, .descriptor = -1};
+	const char *program = options->program[0];
+	int status = W_EXITCODE(EXIT_REFUSED, 0);
+	bool has_findings;
+	bool has_sent;
+
+	if ((!options->require_traffic || flag_create(&traffic) == 0) &&
+	    (!options->is_strict || flag_create(&finding) == 0))
+		status = run_child(options->program);
+	has_sent = flag_finish(&traffic);
+	has_findings = flag_finish(&finding);
+	if (has_findings)
+		say_seed(program);
 	if (WIFSIGNALED(status))
 		return die_of_signal(WTERMSIG(status));
-	if (sent || WEXITSTATUS(status) != 0)
+	if (WEXITSTATUS(status) != 0)
 		return WEXITSTATUS(status);
-	say("'%s' sent no packet on " DEVICE_NAME ", and --require-traffic is given", program[0]);
-	return EXIT_FAILURE;
+	if (options->require_traffic && !has_sent) {
+		say("'%s' sent no packet on " DEVICE_NAME ", and --require-traffic is given",
+		    program);
+		return EXIT_FAILURE;
+	}
+	return has_findings ? EXIT_FAILURE : EXIT_SUCCESS;
 }

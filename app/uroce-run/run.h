@@ -21,6 +21,7 @@ enum {
 
 struct options {
 	bool require_traffic;
+	bool is_strict;
 	char **program;
 };
 
@@ -37,4 +38,4 @@ int network_prepare(const char *directory);
 /* program.c */
 _Noreturn void program_exec(char **program);
 /* Returns an exit status, or dies of the program's signal. */
-int program_require_traffic(char **program);
+int program_supervise(const struct options *options);

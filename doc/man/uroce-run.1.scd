@@ -53,6 +53,16 @@ It works by LD_PRELOAD, so static and setuid programs find no device.
 *--impair* _SPEC_
 	Impair the frames that each process sends, as in *loss=1,seed=7*.
 
+*--strict*[=-_WORD_,...]
+	Be no kinder than an adapter, and report the program's mistakes with their
+	call sites, but for those named: buffer_changed, late_receive, late_listener,
+	stale_region, queue_stuck, unacked_events, leak and extra_event. The list may
+	also have *seed=*_N_.
+
+*--cap* _KEY_=_N_[,...]
+	Offer and enforce less: max_sge, max_inline, max_qp, max_qp_wr, max_mr,
+	max_rd_atomic, atomics=0 and odp=0.
+
 *--capture* _FILE_
 	Write the frames to a pcap file. Further processes write _FILE_._PID_.
 
@@ -91,7 +101,8 @@ The status is the program's own, except for these:
 	The program can't be run, or was not found.
 
 *1*
-	With *--require-traffic*, the program exited with 0 and had sent nothing.
+	The program exited with 0, but *--strict* found a mistake, or it had sent
+	nothing despite *--require-traffic*.
 
 # EXAMPLES
 

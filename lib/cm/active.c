@@ -190,6 +190,7 @@ static void first_rep_handler(struct uroce_cm_id *id, const struct mad *mad)
 	};
 
 	cm_cancel_send(id);
+	cm_found_listener(id);
 	id->state = CM_REP_RCVD;
 	id->remote_id = mad->local_id;
 	id->attr.peer_qpn = rte_be_to_cpu_32(rep->qpn) >> CM_QPN_SHIFT;

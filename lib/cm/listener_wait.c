@@ -34,6 +34,14 @@ bool cm_wait_for_listener(struct uroce_cm_id *id)
 	return true;
 }
 
+void cm_found_listener(const struct uroce_cm_id *id)
+{
+	if (id->listener_wait.count == 0)
+		return;
+	port_count(&id->cm->transport->port, CNT_FORGIVEN_LATE_LISTENERS, 1);
+	transport_log_forgiveness(id->cm->transport, FORGIVEN_LATE_LISTENER, id->qpn);
+}
+
 void cm_send_to_listener(struct uroce_cm_id *id)
 {
 	const struct uroce_link *link = id->cm->transport->link;

@@ -109,6 +109,7 @@ void cm_sidr_rep_handler(struct uroce_cm_id *id, const struct mad *mad)
 		return;
 	}
 	cm_cancel_send(id);
+	cm_found_listener(id);
 	id->state = CM_CLOSED;
 	id->attr.peer_qpn = rte_be_to_cpu_32(rep->qpn) >> CM_QPN_SHIFT;
 	id->attr.qkey = rte_be_to_cpu_32(rep->qkey);

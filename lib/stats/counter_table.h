@@ -176,6 +176,13 @@ PORT_COUNTER(CNT_NO_DESCRIPTORS, "no_descriptors", "events",
 PORT_COUNTER(CNT_LIMIT_REFUSALS, "limit_refusals", "events",
 	     "Objects and connection requests that were refused as one too many for a limit")
 
+SET_COUNTER(CNT_FORGIVEN_LATE_RECEIVES, "forgiven_late_receives", "messages",
+	    "Messages that waited for their receive, where an adapter would send an RNR NAK")
+PORT_COUNTER(CNT_FORGIVEN_LATE_LISTENERS, "forgiven_late_listeners", "events",
+	     "Connection requests that waited for their listener, where Linux would give up")
+PORT_COUNTER(CNT_FORGIVEN_EXTRA_EVENTS, "forgiven_extra_events", "events",
+	     "CQ events for completions that came before the CQ was armed")
+
 PORT_COUNTER(CNT_IMPAIR_LOST, "impair_lost", "packets",
 	     "Sent packets that the impairment threw away", .frame_role = FRAME_SINK)
 PORT_COUNTER(CNT_IMPAIR_DUPLICATED, "impair_duplicated", "packets",
@@ -266,6 +273,8 @@ SIZE_BUCKET(5, "to_64k", "over 16 KiB, up to 64 KiB")
 SIZE_BUCKET(6, "to_256k", "over 64 KiB, up to 256 KiB")
 SIZE_BUCKET(7, "to_1m", "over 256 KiB, up to 1 MiB")
 SIZE_BUCKET(8, "over_1m", "over 1 MiB")
+OPTIONAL_COUNTER(CNT_MESSAGE_SIZE_SUM, "msg_size_sum", "bytes",
+		 "The sum of the lengths of completed requests")
 
 /* The histogram of message latencies. */
 LATENCY_BUCKET(0, "to_1us", "up to 1 us")
@@ -277,6 +286,8 @@ LATENCY_BUCKET(5, "to_1024us", "over 256, up to 1024 us")
 LATENCY_BUCKET(6, "to_4096us", "over 1024, up to 4096 us")
 LATENCY_BUCKET(7, "to_16384us", "over 4096, up to 16384 us")
 LATENCY_BUCKET(8, "over_16384us", "over 16384 us")
+OPTIONAL_COUNTER(CNT_LATENCY_SUM, "latency_sum_ns", "ns",
+		 "The sum of completed requests' times from post to completion")
 
 /* Paging. The three page_faults_ causes are in the order of enum memory_user. */
 REGION_COUNTER(PAGE_FAULTS, "page_faults", "pages",

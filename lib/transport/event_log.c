@@ -101,3 +101,27 @@ bool transport_log_ratelimited(struct transport *transport, uint32_t qpn, const 
 	event_log_add(transport, LOG_PART_TRANSPORT, LOG_LEVEL_INFO, qpn, reason, detail);
 	return true;
 }
+
+void transport_log_forgiveness(struct transport *transport, enum forgiveness kind, uint32_t qpn)
+{
+	static const struct {
+		const char *reason, *detail;
+	} events[] = {
+		[FORGIVEN_LATE_RECEIVE] = {REASON_LATE_RECEIVE,
+					   "forgiven: a message waited for its receive. An adapter "
+					   "would have used an RNR retry. Try uroce-run --strict"},
+		[FORGIVEN_LATE_LISTENER] =
+			{REASON_LATE_LISTENER,
+			 "forgiven: a request waited for its listener. Linux would "
+			 "have rejected it. Try uroce-run --strict"},
+		[FORGIVEN_EXTRA_EVENT] = {REASON_EXTRA_EVENT,
+					  "forgiven: a CQ had completions before it was armed. Not "
+					  "every adapter raises an event. Try uroce-run --strict"},
+	};
+
+	if (transport->log_limiter.forgiven & RTE_BIT32(kind))
+		return;
+	transport->log_limiter.forgiven |= RTE_BIT32(kind);
+	event_log_add(transport, LOG_PART_TRANSPORT, LOG_LEVEL_NOTICE, qpn, events[kind].reason,
+		      events[kind].detail);
+}

@@ -48,6 +48,17 @@
 #define REASON_NO_LISTENER "no_listener"
 #define REASON_REJECTED "rejected"
 
+/* A program's mistakes, which uroce-run --strict reports. The first three are otherwise forgiven.
+ */
+#define REASON_LATE_RECEIVE "late_receive"
+#define REASON_LATE_LISTENER "late_listener"
+#define REASON_EXTRA_EVENT "extra_event"
+#define REASON_BUFFER_CHANGED "buffer_changed"
+#define REASON_STALE_REGION "stale_region"
+#define REASON_QUEUE_STUCK "queue_stuck"
+#define REASON_UNACKED_EVENTS "unacked_events"
+#define REASON_LEAK "leak"
+
 /* The application ended a flow's QP. */
 #define REASON_FLOW_FAILED "flow_failed"
 #define REASON_DISCONNECTED "disconnected"

@@ -2,7 +2,7 @@ verbs_includes = [includes, include_directories('../control', '../../drivers/loc
 verbs_directory = get_option('libdir') / 'uroce'
 
 # uroce-run checks its options with the library's own code.
-config_sources = files('device/config.c', 'dpdk/plugin_load.c')
+config_sources = files('device/caps.c', 'device/config.c', 'dpdk/plugin_load.c', 'strict/options.c')
 # uroce-stat writes its copy of sysfs from the same description.
 description_sources = files('device/description.c')
 

@@ -55,6 +55,8 @@ static inline void complete_oldest_request(struct uroce_qp *qp)
 					  histogram_bucket(wqe->length, FIRST_SIZE_BUCKET_BYTES),
 				  1);
 		qp_count_optional(qp, CNT_LATENCY + histogram_bucket(latency_ns, NS_PER_US), 1);
+		qp_count_optional(qp, CNT_MESSAGE_SIZE_SUM, wqe->length);
+		qp_count_optional(qp, CNT_LATENCY_SUM, latency_ns);
 	}
 	qp_complete_send(qp, UROCE_WC_SUCCESS);
 	if (unlikely(qp->req.local_ops_done != 0 || qp->req.draining))

@@ -8,6 +8,7 @@
 #include "transport/requester/retry.h"
 #include "transport/responder/late_receive.h"
 #include "transport/responder/packet_queue.h"
+#include "transport/responder/receive.h"
 #include "transport/responder/resp_tx.h"
 #include "transport/responder/responder.h"
 #include "uroce_times.h"
@@ -101,6 +102,10 @@ void responder_resume(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
 
+	if (qp->wait->late_receive.active && receive_acquire(qp)) {
+		qp_count(qp, CNT_FORGIVEN_LATE_RECEIVES, 1);
+		transport_log_forgiveness(transport, FORGIVEN_LATE_RECEIVE, qp->qpn);
+	}
 	end_wait(qp);
 	memory_enter(transport->memory, transport->index);
 	while (qp->resp.queued_count != 0) {

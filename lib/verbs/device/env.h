@@ -21,6 +21,10 @@
 #define ENV_IMPAIR "UROCE_RUN_IMPAIR"
 #define ENV_CAPTURE "UROCE_RUN_CAPTURE"
 #define ENV_FRAMES_ONLY "UROCE_RUN_FRAMES_ONLY"
+#define ENV_CAP "UROCE_RUN_CAP"
+#define ENV_STRICT "UROCE_RUN_STRICT" /* always with a seed */
+/* A file of one byte, which a process sets at a finding of --strict. */
+#define ENV_FINDING_FLAG "UROCE_RUN_FINDING_FLAG"
 /* The pid of the outermost uroce-run: see process/ptracer.h. */
 #define ENV_JOB_PID "UROCE_RUN_JOB_PID"
 /* The file of --require-traffic: see monitor/traffic_flag.h. */

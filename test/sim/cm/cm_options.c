@@ -2,6 +2,7 @@
 /* What a connection may choose beyond its peer and port, and the other ways to answer. */
 #include <errno.h>
 
+#include "events.h"
 #include "sim_cm.h"
 
 #define IB_SPACE 0x013f
@@ -183,6 +184,12 @@ static void request_that_waits_finds_a_late_listener(void **state)
 			record_last_event, &server, &listener));
 		sim_advance(sim, 60 * MS);
 		assert_string_equal(client.events, "reply");
+		if (type == UROCE_QP_RC)
+			assert_counters(sim->a,
+					"forgiven_late_listeners=1 rdma_sends=6 rdma_recvs=6");
+		assert_int_equal(sim_counter(sim->a, "forgiven_late_listeners"),
+				 type - UROCE_QP_RC + 1);
+		assert_event(sim->a, UROCE_QP_RC, "late_listener", "forgiven", "--strict");
 		uroce_cm_unlisten(listener);
 		uroce_cm_destroy(server.id);
 		uroce_cm_destroy(client.id);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* On the local device a responder waits for a receive. That wait must not fail the requester. */
+#include "events.h"
 #include "paged.h"
 
 #define SLACK (100 * US)
@@ -70,7 +71,7 @@ static void first_message_is_waited_for(void **state)
 		assert_int_equal(sim->b_to_a->log[0]->packet.syndrome, 0);
 		assert_int_equal(sim->b_to_a->log[1]->packet.syndrome, ACK);
 		assert_counters(sim->a, "rdma_sends=1");
-		assert_counters(sim->b, "rdma_recvs=1");
+		assert_counters(sim->b, "rdma_recvs=1 forgiven_late_receives=1");
 	}
 }
 
@@ -87,6 +88,9 @@ static void each_message_of_a_run_gets_its_own_wait(void **state)
 		assert_succeeds(sim->a->ep->send_cq, id);
 	}
 	assert_counters(sim->a, "rdma_sends=30");
+	assert_counters(sim->b, "rdma_recvs=30 forgiven_late_receives=30");
+	assert_event(sim->b, uroce_qp_number(sim->b->ep->qp), "late_receive", "forgiven",
+		     "--strict");
 }
 
 static void lost_ack_of_no_credits_is_sent_again(void **state)

@@ -48,7 +48,8 @@ static const char *untested(const struct uroce_stats_group *group,
 	/* The simulation has no drivers, no disk and no other process. Other tests state these. */
 	if (strncmp(desc->name, "impair_", 7) == 0 || strcmp(desc->name, "send_no_mbuf") == 0 ||
 	    strcmp(desc->name, "no_disk_space") == 0 || strcmp(desc->name, "direct_pkts") == 0 ||
-	    strncmp(desc->name, "uplink_", 7) == 0)
+	    strncmp(desc->name, "uplink_", 7) == 0 ||
+	    strcmp(desc->name, "forgiven_extra_events") == 0)
 		return NULL;
 	if (no_paging != NULL && strcmp(desc->name, "stalled_page_fault_ns") == 0) {
 		print_message("%s has no cause: %s\n", desc->name, no_paging);

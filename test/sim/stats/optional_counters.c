@@ -163,7 +163,8 @@ static void size_buckets_end_where_their_names_say(void **state)
 		for (unsigned int past = 0; past < 2; past++) {
 			sim_clear(sim);
 			send_in_pieces(sim, (64U << 2 * i) + past);
-			assert_counters(sim->a, "rdma_sends=1 msg_size_%s=1", names[i + past]);
+			assert_counters(sim->a, "rdma_sends=1 msg_size_%s=1 msg_size_sum=%u",
+					names[i + past], (64U << 2 * i) + past);
 		}
 }
 
@@ -184,14 +185,17 @@ static void latency_buckets_end_where_their_names_say(void **state)
 	sim_enable_counters(sim->a, "latency_*", true);
 	for (uint64_t us = 1; us <= 16384; us *= 4) {
 		complete_after(sim, UROCE_WR_WRITE, us * US);
-		assert_counters(sim->a, "latency_to_%" PRIu64 "us=1", us);
+		assert_counters(sim->a, "latency_to_%" PRIu64 "us=1 latency_sum_ns=%" PRIu64, us,
+				us * US);
 		complete_after(sim, UROCE_WR_READ, us * US + 1);
 		if (us < 16384)
-			assert_counters(sim->a, "latency_to_%" PRIu64 "us=1", 4 * us);
+			assert_counters(sim->a,
+					"latency_to_%" PRIu64 "us=1 latency_sum_ns=%" PRIu64,
+					4 * us, us * US + 1);
 	}
-	assert_counters(sim->a, "latency_over_16384us=1");
+	assert_counters(sim->a, "latency_over_16384us=1 latency_sum_ns=16384001");
 	complete_after(sim, UROCE_WR_FETCH_ADD, 200 * MS);
-	assert_counters(sim->a, "latency_over_16384us=1");
+	assert_counters(sim->a, "latency_over_16384us=1 latency_sum_ns=200000000");
 }
 
 static void latency_runs_from_the_post_even_if_the_counter_was_off_then(void **state)
@@ -203,7 +207,7 @@ static void latency_runs_from_the_post_even_if_the_counter_was_off_then(void **s
 	sim->now += 10 * US;
 	sim_enable_counters(sim->a, "latency_*", true);
 	sim_settle(sim);
-	assert_counters(sim->a, "latency_to_16us=1");
+	assert_counters(sim->a, "latency_to_16us=1 latency_sum_ns=10000");
 }
 
 static void failed_request_is_in_no_histogram(void **state)
