@@ -60,7 +60,7 @@
 #define LOSS_MEMORY_NS (4 * NS_PER_SECOND)
 /* Requests that came behind a gap are dropped if the gap stays for this long, or twice that. */
 #define REORDER_HOLD_NS NS_PER_SECOND
-/* A QP sends at most one CNP in this long, the interval that DCQCN was designed with. */
+/* By default a QP sends at most one CNP in this long, as DCQCN was designed to. */
 #define CNP_INTERVAL_NS (50 * NS_PER_US)
 
 /* The event log */

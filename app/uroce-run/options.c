@@ -12,6 +12,7 @@
 
 #include "control.h"
 #include "control_table.h"
+#include "link/bottleneck_settings.h"
 #include "run.h"
 #include "verbs/device/caps.h"
 #include "verbs/monitor/log_levels.h"
@@ -71,6 +72,16 @@ static int parse_impair(const char *text)
 	if (control_parse_impairment(text, &settings, error) < 0)
 		return refuse("--impair: %s", error);
 	return export_once("impair", ENV_IMPAIR, text);
+}
+
+static int parse_bottleneck(const char *text)
+{
+	struct bottleneck_settings settings;
+	char error[CONTROL_STRING_LENGTH];
+
+	if (control_parse_bottleneck(text, &settings, error) < 0)
+		return refuse("--bottleneck: %s", error);
+	return export_once("bottleneck", ENV_BOTTLENECK, text);
 }
 
 /* Paths are made absolute, because the program may change its directory. */
@@ -262,6 +273,9 @@ static const struct run_option {
 	{"cap", "KEY=N[,...]", parse_cap,
 	 "Offer and enforce less: max_sge, max_inline, max_qp, max_qp_wr, max_mr, max_rd_atomic, "
 	 "atomics=0, odp=0"},
+	{"bottleneck", "SPEC", parse_bottleneck,
+	 "Queue what comes to the device, as a switch's port does: rate (in Mb/s), queue, ecn_min "
+	 "and ecn_max (in bytes), as in rate=1000,queue=512K"},
 	{"capture", "FILE", parse_capture,
 	 "Write the frames to a pcap file; further processes write FILE.PID"},
 	{"log-level", "LEVEL", parse_log_level,
@@ -347,10 +361,10 @@ static int check_combination(void)
 static void clear_inherited_options(void)
 {
 	static const char *const variables[] = {
-		ENV_IFACE,	ENV_EAL,	 ENV_ADDR,	  ENV_GATEWAY,
-		ENV_GATEWAY6,	ENV_MTU,	 ENV_MAC,	  ENV_IMPAIR,
-		ENV_CAPTURE,	ENV_FRAMES_ONLY, ENV_NET,	  ENV_NAMES,
-		ENV_LOG_LEVELS, ENV_VIA,	 ENV_VIA_DEVICES, ENV_CAP};
+		ENV_IFACE,	 ENV_EAL, ENV_ADDR,   ENV_GATEWAY,    ENV_GATEWAY6,
+		ENV_MTU,	 ENV_MAC, ENV_IMPAIR, ENV_BOTTLENECK, ENV_CAPTURE,
+		ENV_FRAMES_ONLY, ENV_NET, ENV_NAMES,  ENV_LOG_LEVELS, ENV_VIA,
+		ENV_VIA_DEVICES, ENV_CAP};
 
 	for (size_t i = 0; i < RTE_DIM(variables); i++)
 		unsetenv(variables[i]);

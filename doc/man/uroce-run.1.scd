@@ -53,6 +53,10 @@ It works by LD_PRELOAD, so static and setuid programs find no device.
 *--impair* _SPEC_
 	Impair the frames that each process sends, as in *loss=1,seed=7*.
 
+*--bottleneck* _SPEC_
+	Put a switch's port in front of the device while the program uses it, as
+	in *rate=1000,queue=512K*. The rate is in Mb/s.
+
 *--strict*[=-_WORD_,...]
 	Be no kinder than an adapter, and report the program's mistakes with their
 	call sites, but for those named: buffer_changed, late_receive, late_listener,

@@ -11,6 +11,8 @@ extern const struct control_command control_optional_commands[];
 extern const struct control_command control_set_commands[];
 extern const struct control_command control_mr_commands[];
 extern const struct control_command control_impair_commands[];
+extern const struct control_command control_bottleneck_commands[];
+extern const struct control_command control_cc_commands[];
 extern const struct control_command control_capture_commands[];
 
 #define CONTROL_MAX_QPN 0xffffff
@@ -48,6 +50,28 @@ json_t *control_handle_request(const struct control *control, const struct contr
 const char *control_help(const struct control_command *command, char help[CONTROL_STRING_LENGTH]);
 /* The first message to a new client, which is also the reply to /info. */
 json_t *control_hello(void);
+
+/* commands/setting.c */
+
+bool call_has_only_device(const struct control_call *call);
+/* Stores the parameter in `*number` if it is given, and returns whether it is. */
+bool call_take_number(const struct control_call *call, const char *key, uint32_t *number);
+/*
+ * Unless the call only asks, runs `change` until it returns other than -EAGAIN, and waits until
+ * the device's processes have applied the setting. Fails the call if `change` fails.
+ */
+int call_change_setting(struct control_call *call, int (*change)(struct control_call *call));
+
+/* A call without a device, from an option. */
+struct control_spec {
+	struct control_call call;
+	struct control_command command;
+	char text[CONTROL_REQUEST_LIMIT + 1];
+};
+
+/* Parses `spec`, which is what follows the device in a request for `command`. */
+int call_parse_spec(struct control_spec *parsed, const struct control_command *command,
+		    const char *spec);
 
 /* telemetry/forward.c */
 /* Runs the call in the process that its command's `runs_on` names. */

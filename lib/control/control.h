@@ -17,6 +17,7 @@
 #define CONTROL_MAX_COMMANDS 64
 #define CONTROL_MAX_PARAMS 32
 
+struct bottleneck_settings;
 struct control_call;
 
 /* Which process runs a command on the local device, which several processes share. */
@@ -72,6 +73,9 @@ struct link_wrappers {
 bool control_is_impaired(struct uroce_impair *impair);
 /* Parses `spec`, which is what follows the device in a request to /rdma/impair. */
 int control_parse_impairment(const char *spec, struct uroce_impair_settings *settings,
+			     char error[CONTROL_STRING_LENGTH]);
+/* The same for /rdma/bottleneck. */
+int control_parse_bottleneck(const char *spec, struct bottleneck_settings *settings,
 			     char error[CONTROL_STRING_LENGTH]);
 
 struct control {

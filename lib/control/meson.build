@@ -23,8 +23,10 @@ uroce_text = declare_dependency(
 )
 
 control_sources = files(
+    'commands/bottleneck_commands.c',
     'commands/call.c',
     'commands/capture_commands.c',
+    'commands/cc_commands.c',
     'commands/device_commands.c',
     'commands/impair_commands.c',
     'commands/mr_commands.c',
@@ -32,6 +34,7 @@ control_sources = files(
     'commands/page.c',
     'commands/qp_commands.c',
     'commands/set_commands.c',
+    'commands/setting.c',
     'commands/stats_commands.c',
     'commands/suggest.c',
     'commands/syntax.c',

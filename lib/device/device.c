@@ -143,7 +143,6 @@ static int device_allocate(const struct uroce_device_config *config, unsigned in
 		return -ENOMEM;
 	snprintf(device->name, sizeof(device->name), "%s", config->name);
 	device->shared.name = device->name;
-	device->shared.cnp_interval_ns = CNP_INTERVAL_NS;
 	device->link = config->link;
 	device->directory = config->directory != NULL ? *config->directory : -1;
 	device->host_allocator = *allocator;

@@ -25,6 +25,8 @@ struct device_link_state {
 	struct timer timer;
 	void (*poll_handler)(void *context);
 	void *poll_context;
+	void (*settings_handler)(void *context);
+	void *settings_context;
 	atomic_bool up;
 	bool has_polled;
 };
@@ -32,6 +34,8 @@ struct device_link_state {
 /* Owned by peer_exit.c, on the first engine. */
 struct device_peer_exits {
 	struct uroce_work work;
+	/* The exits wait until this many frames have left the bottleneck. 0: none waits. */
+	uint64_t awaited_frames;
 	/* By process slot: the generation of an exit that is not yet handled, or 0. */
 	uint32_t pending[UROCE_MAX_PROC_SLOT + 1];
 };
@@ -58,6 +62,7 @@ struct uroce_device {
 	struct memory memory;
 	struct net net;
 	struct uroce_cm *cm;
+	atomic_bool had_bottleneck; /* so a frame from another engine may not be the link's */
 
 	/* The statistics. stats.c opens the store. */
 	struct stats_store stats_store;
@@ -106,6 +111,13 @@ uint64_t missed_count(const struct uroce_device *device);
 /* Runs `function` on the QP's engine, and returns its result. -ESRCH: no such QP. */
 int device_call_qp(struct uroce_device *device, uint32_t qpn,
 		   int (*function)(struct uroce_qp *qp, void *argument), void *argument);
+
+/* settings.c */
+
+/* The clock that all who share the bottleneck read. */
+const struct uroce_clock *device_bottleneck_clock(const struct uroce_device *device);
+/* Ends a temporary bottleneck whose processes have all ended. */
+void device_expire_bottleneck(struct uroce_device *device);
 
 /* sets.c */
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "device/rx/rx.h"
+#include "transport/congestion/window.h"
 #include "transport/local/local.h"
 #include "transport/tx/batching.h"
 
@@ -62,12 +63,17 @@ int engine_create(struct uroce_device *device, unsigned int index, unsigned int 
 	engine->queue = engine->outermost;
 	engine->down_queue.base.ops = &down_queue_ops;
 	engine->doorbell = -1;
+	engine->setting_changes = &device->stats_store.head->setting_changes;
+	bottleneck_init(&engine->bottleneck, &device->allocator,
+			device->stats_store.first_own + index);
+	engine->bottleneck.clock = device_bottleneck_clock(device);
 
 	error = init_transport(engine, index, burst);
 	if (error != 0)
 		goto fail;
 	engine->began_ns = engine->transport.now;
 	engine->outermost->slab = engine->transport.port.slab;
+	engine->bottleneck.base.slab = engine->transport.port.slab;
 
 	engine->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (engine->doorbell < 0) {
@@ -91,19 +97,44 @@ fail:
 void engine_destroy(struct uroce_engine *engine)
 {
 	const struct uroce_allocator *allocator = &engine->device->allocator;
-	struct uroce_link_queue *queue = engine->transport.port.queue;
 	struct uroce_frame frame;
 
 	if (engine->handoff_count != 0)
-		queue->ops->release(queue, engine->rx.handoff, engine->handoff_count);
+		engine_release(engine, engine->rx.handoff, engine->handoff_count);
 	while (engine->inbox != NULL &&
 	       rte_ring_sc_dequeue_elem(engine->inbox, &frame, sizeof(frame)) == 0)
-		queue->ops->release(queue, &frame, 1);
+		engine_release(engine, &frame, 1);
+	bottleneck_discard(&engine->bottleneck);
 	if (engine->doorbell >= 0)
 		close(engine->doorbell);
 	transport_fini(&engine->transport);
 	host_free(allocator, engine->inbox);
 	host_free(allocator, engine);
+}
+
+/* Puts the bottleneck above engine->queue, for as long as it is needed. */
+static __rte_noinline struct uroce_link_queue *choose_bottleneck(struct uroce_engine *engine)
+{
+	struct bottleneck *bottleneck = &engine->bottleneck;
+	struct transport *transport = &engine->transport;
+	struct device_peer_exits *exits = &engine->device->peer_exits;
+
+	if (settings_link_is_down(transport->settings))
+		port_count(&transport->port, DROP_LINK_DOWN, bottleneck_discard(bottleneck));
+	if (exits->awaited_frames != 0 && bottleneck->departed >= exits->awaited_frames) {
+		exits->awaited_frames = 0;
+		uroce_engine_post(engine, &exits->work);
+	}
+	if (bottleneck->settings.mbps == 0 && bottleneck_is_empty(bottleneck) &&
+	    window_end_bottleneck(transport)) {
+		engine->has_bottleneck = false;
+		return engine->queue;
+	}
+	if (bottleneck->inner != engine->queue) {
+		transport_flush(transport);
+		bottleneck->inner = engine->queue;
+	}
+	return &bottleneck->base;
 }
 
 /* Skips the wrapping drivers that have nothing to do, or puts in down_queue if the link is down. */
@@ -121,6 +152,8 @@ static inline void choose_queue(struct uroce_engine *engine)
 		queue = inner;
 	}
 	engine->queue = queue;
+	if (unlikely(engine->has_bottleneck))
+		queue = choose_bottleneck(engine);
 	if (unlikely(settings_link_is_down(engine->transport.settings)))
 		queue = &engine->down_queue.base;
 	if (likely(queue == engine->transport.port.queue))
@@ -142,6 +175,9 @@ inline void uroce_engine_begin(struct uroce_engine *engine)
 	engine->began_ns = now;
 	transport->now = now;
 	transport_update_optional_counters(transport);
+	if (unlikely(atomic_load_explicit(engine->setting_changes, memory_order_relaxed) !=
+		     engine->setting_changes_seen))
+		engine_apply_settings(engine);
 	choose_queue(engine);
 }
 
@@ -208,6 +244,9 @@ uint64_t uroce_engine_next_timer(const struct uroce_engine *engine)
 	uint64_t next = transport_next_timer(&engine->transport, engine->handoff_count != 0);
 	uint64_t wait_ns = engine->transport.port.wait_ns; /* until a delayed frame is due */
 
+	if (unlikely(!bottleneck_is_empty(&engine->bottleneck)) && engine->handoff_count == 0)
+		next = RTE_MIN(next,
+			       engine->transport.now + bottleneck_wait_ns(&engine->bottleneck));
 	if (wait_ns == 0)
 		return next;
 	return RTE_MIN(next, engine->transport.now + wait_ns - RTE_MIN(wait_ns, OVERSLEEP_NS));

@@ -6,6 +6,7 @@
 
 #include "device/device.h"
 #include "device/rx/hdr_cache.h"
+#include "link/bottleneck.h"
 
 /* Takes the place of the link's queue while the link is set down. See down_queue.c. */
 struct down_queue {
@@ -35,7 +36,10 @@ struct uroce_engine {
 	uint64_t cycles_per_ns;		    /* in fixed point, with CYCLES_SHIFT bits of fraction */
 	uint64_t began_ns;		    /* the latest step */
 	bool flushes_cheaply;
-	bool was_busy; /* in the last step */
+	bool was_busy;				 /* in the last step */
+	bool has_bottleneck;			 /* it is on, or not yet done with */
+	const _Atomic uint32_t *setting_changes; /* in the statistics store */
+	uint32_t setting_changes_seen;
 	bool (*hook)(void *context);
 	void *hook_context;
 	unsigned int handoff_count;
@@ -44,6 +48,8 @@ struct uroce_engine {
 	struct transport transport;
 	struct rx_buffers rx;
 	struct down_queue down_queue;
+	struct bottleneck bottleneck;
+	uint32_t bottleneck_version;
 
 	/* Other threads write these. */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct uroce_work *_Atomic work; /* the newest first */
@@ -56,6 +62,23 @@ struct uroce_engine {
 int engine_create(struct uroce_device *device, unsigned int index, unsigned int burst,
 		  struct uroce_engine **engine);
 void engine_destroy(struct uroce_engine *engine);
+
+/* Ends the loan of received frames, from whichever engine's link queue or bottleneck. */
+static inline void engine_release(struct uroce_engine *engine, const struct uroce_frame *frames,
+				  unsigned int count)
+{
+	struct uroce_link_queue *queue = engine->transport.port.queue;
+
+	/* An inbox orders the flag's store before this load. */
+	if (unlikely(engine->inbox != NULL &&
+		     atomic_load_explicit(&engine->device->had_bottleneck, memory_order_relaxed)))
+		bottleneck_release(&engine->bottleneck, queue, frames, count);
+	else
+		queue->ops->release(queue, frames, count);
+}
+
+/* settings.c. Reads the settings of stats/setting.h again. */
+void engine_apply_settings(struct uroce_engine *engine);
 
 /* inbox.c. Returns NULL when out of memory. */
 struct rte_ring *engine_create_inbox(const struct uroce_allocator *allocator);

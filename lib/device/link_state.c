@@ -70,6 +70,8 @@ static void poll_link(struct uroce_device *device)
 			transport_apply_auto_mode(transport);
 		/* A process may have changed a setting, and died before it raised the count. */
 		transport_sync_optional_counters(&device->engines[0]->transport);
+		device_expire_bottleneck(device);
+		engine_apply_settings(device->engines[0]);
 		direct_poll(transport);
 	}
 	if (state->poll_handler != NULL)

@@ -20,6 +20,7 @@ sources += files(
     'rx/multicast.c',
     'rx/steer.c',
     'sets.c',
+    'settings.c',
     'shortage.c',
     'stats.c',
     'work.c',

@@ -7,6 +7,8 @@ static void handle_peer_exits(struct uroce_work *work)
 	struct uroce_device *device = container_of(work, struct uroce_device, peer_exits.work);
 	uint32_t *pending = device->peer_exits.pending;
 
+	if (device->peer_exits.awaited_frames != 0)
+		return;
 	for (unsigned int slot = 1; slot <= UROCE_MAX_PROC_SLOT; slot++) {
 		struct proc_id exited = {slot, pending[slot]};
 
@@ -23,9 +25,14 @@ static void queue_peer_exit(void *context, unsigned int slot, uint32_t generatio
 {
 	struct uroce_device *device = context;
 	struct device_peer_exits *exits = &device->peer_exits;
+	const struct bottleneck *bottleneck = &device->engines[0]->bottleneck;
 
 	exits->pending[slot] = RTE_MAX(exits->pending[slot], generation);
-	uroce_engine_post(device->engines[0], &exits->work);
+	/* The process's last frames may still wait in the bottleneck. */
+	if (!bottleneck_is_empty(bottleneck))
+		exits->awaited_frames = bottleneck->accepted;
+	else
+		uroce_engine_post(device->engines[0], &exits->work);
 }
 
 void device_watch_peer_exits(struct uroce_device *device)

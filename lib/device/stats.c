@@ -17,6 +17,7 @@ static int open_shared_store(struct uroce_device *device, int directory, bool is
 	error = stats_store_add_writer(&device->stats_store);
 	if (error != 0)
 		return error;
+	process_priv_of(&device->stats_store, device->stats_store.first_own)->owns_bottleneck = 0;
 	missed_add_process(device);
 	return 0;
 }

@@ -44,6 +44,7 @@ struct process_priv {
 	char name[UROCE_NAME_LENGTH];
 	uint8_t mac[6];
 	uint16_t mtu;
+	atomic_uchar owns_bottleneck; /* see device_set_temporary_bottleneck */
 };
 
 _Static_assert(sizeof(struct device_priv) <= STATS_STORE_PRIV_SIZE, "it fits in the store");

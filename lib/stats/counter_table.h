@@ -4,6 +4,7 @@
  * macro gives the counter's scope. Its position gives only its place in the group hw_counters.
  *
  *   PORT_COUNTER(id, name, unit, help)       kept for the port; port_count
+ *   PORT_GAUGE(id, name, unit, help)         a PORT_COUNTER whose value can fall
  *   SET_COUNTER(id, name, unit, help)        also for each counter set; qp_count
  *   QP_COUNTER(index, id, name, unit, help)  also for each set and each QP; qp_count. `index` is
  *                                            its place in uroce_qp_summary: take the next free one
@@ -21,6 +22,9 @@
  */
 #ifndef PORT_COUNTER
 #define PORT_COUNTER(...)
+#endif
+#ifndef PORT_GAUGE
+#define PORT_GAUGE(...) PORT_COUNTER(__VA_ARGS__, .is_gauge = true)
 #endif
 #ifndef SET_COUNTER
 #define SET_COUNTER(...)
@@ -128,11 +132,11 @@ ALIAS(DROP_BAD_ICRC, "rx_icrc_encapsulated", "packets", "The same as drop_bad_ic
 SET_COUNTER(CNT_NP_ECN_MARKED, "np_ecn_marked_roce_packets", "packets",
 	    "Packets received with ECN's congestion mark")
 SET_COUNTER(CNT_NP_CNP_SENT, "np_cnp_sent", "packets",
-	    "Congestion notifications sent: one in 50 us at most, for each QP")
+	    "Congestion notifications sent: by default one in 50 us at most, for each QP")
 SET_COUNTER(CNT_RP_CNP_HANDLED, "rp_cnp_handled", "packets",
 	    "Congestion notifications that cut a QP's rate")
 SET_COUNTER(CNT_RP_CNP_IGNORED, "rp_cnp_ignored", "packets",
-	    "Congestion notifications for UD QPs, which keep no rate")
+	    "Congestion notifications for UD QPs, which keep no rate, or while DCQCN is off")
 
 /* uroce's own counters. */
 QP_COUNTER(4, CNT_RETRANSMITTED_PKTS, "retransmitted_pkts", "packets", "Request packets sent again")
@@ -195,7 +199,13 @@ PORT_COUNTER(CNT_IMPAIR_MARKED, "impair_marked", "packets",
 	     "Sent packets that the impairment gave ECN's congestion mark")
 PORT_COUNTER(CNT_IMPAIR_DELAYED, "impair_delayed", "packets",
 	     "Sent packets that the impairment held back for its delay")
+PORT_COUNTER(CNT_BOTTLENECK_MARKED, "bottleneck_marked", "packets",
+	     "Arriving packets that the bottleneck gave ECN's congestion mark")
+PORT_GAUGE(CNT_BOTTLENECK_QUEUE_BYTES, "bottleneck_queue_bytes", "bytes",
+	   "What waits in the bottleneck's queue, with 24 bytes of framing for each frame")
 
+PORT_COUNTER(DROP_BOTTLENECK, "drop_bottleneck", "packets",
+	     "Arriving frames that found the bottleneck's queue full", .frame_role = FRAME_SINK)
 PORT_COUNTER(DROP_BAD_ICRC, "drop_bad_icrc", "packets", "Packets with a wrong invariant CRC",
 	     .frame_role = FRAME_SINK)
 PORT_COUNTER(DROP_MALFORMED, "drop_malformed", "packets",
@@ -344,6 +354,7 @@ BASE_COUNTER(CNT_UPLINK_SENT_PKTS, "uplink_sent_pkts", .frame_role = FRAME_SINK)
 BASE_COUNTER(CNT_UPLINK_RCVD_PKTS, "uplink_rcvd_pkts", .frame_role = FRAME_SOURCE)
 
 #undef PORT_COUNTER
+#undef PORT_GAUGE
 #undef SET_COUNTER
 #undef QP_COUNTER
 #undef OPTIONAL_COUNTER

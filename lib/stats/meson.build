@@ -8,6 +8,7 @@ sources += files(
     'names.c',
     'records.c',
     'set.c',
+    'setting.c',
     'stats_store.c',
 )
 public_headers += files('uroce_stats.h')

@@ -4,7 +4,8 @@
  * a writer is an engine, or a process where several processes share the store as a file.
  *
  *     fixed part:  head | priv | writers | (retired) | event log
- *     chunks:      the name table (names.h), each writer's banks (bank.h), records (records.h)
+ *     chunks:      the name table (names.h), each writer's banks (bank.h), records (records.h),
+ *                  an operator's settings (setting.h)
  *
  * Nothing in the store is locked, so a writer that is stopped or killed holds up no other. Every
  * function is safe from any thread unless it says otherwise, and returns and stays in bounds
@@ -40,6 +41,11 @@ struct stats_store_head {
 	_Atomic uint64_t last_event; /* its sequence number */
 	_Atomic arena_ref name_table;
 	_Atomic uint32_t enabled_changes; /* rises after an optional counter is turned on or off */
+
+	/* For setting.c. Each chunk is added at its first need. */
+	_Atomic uint32_t setting_changes;
+	_Atomic arena_ref settings;
+	_Atomic arena_ref shared_counts;
 };
 
 /* A process that ends leaves its writer, with the counts, to the next process that starts. */

@@ -1,6 +1,7 @@
 includes += include_directories('.')
 sources += files(
     'ah.c',
+    'congestion/cc_params.c',
     'congestion/cnp.c',
     'congestion/dcqcn.c',
     'congestion/pacer.c',

@@ -22,6 +22,8 @@ void control_init(struct control *control, struct uroce_device *const *devices, 
 	control_add(control, control_set_commands);
 	control_add(control, control_mr_commands);
 	control_add(control, control_impair_commands);
+	control_add(control, control_bottleneck_commands);
+	control_add(control, control_cc_commands);
 	control_add(control, control_capture_commands);
 }
 

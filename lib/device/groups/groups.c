@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "device/settings.h"
 #include "memory/paging/paging.h"
 
 const struct slab_group *const slab_groups[DEVICE_SLAB_GROUPS] = {
@@ -32,6 +33,7 @@ void slab_group_pick_values(const struct uroce_stats_provider *provider, const u
 /* Adds what happens to the link as a whole, which no engine counts. */
 static void add_link_counts(struct uroce_device *device, uint64_t *slots)
 {
+	slots[CNT_BOTTLENECK_QUEUE_BYTES] = device_bottleneck_depth(device);
 	if (stats_store_is_shared(&device->stats_store)) {
 		/* The first change, and every second one after it, is to "down". */
 		slots[CNT_LINK_DOWNED] = (atomic_load(&device->settings->link_changes) + 1) / 2 +

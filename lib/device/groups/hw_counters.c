@@ -4,6 +4,7 @@
 
 static const struct uroce_stat_desc descs[] = {
 #define PORT_COUNTER(id, name, unit, help, ...) DESC(name, id, unit, help),
+#define PORT_GAUGE(id, name, unit, help) {name, UROCE_STAT_GAUGE, id, unit, help},
 #define SET_COUNTER PORT_COUNTER
 #define ALIAS PORT_COUNTER
 #define QP_COUNTER(index, ...) PORT_COUNTER(__VA_ARGS__)

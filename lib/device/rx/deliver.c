@@ -57,7 +57,6 @@ static unsigned int remove_forwarded(struct uroce_frame *frames, unsigned int co
 void rx_deliver(struct uroce_engine *engine, struct uroce_frame *frames, unsigned int count)
 {
 	struct transport *transport = &engine->transport;
-	struct uroce_link_queue *queue = transport->port.queue;
 	struct packet *packets = engine->rx.packets;
 	struct packet *cm_end = engine->rx.cm_packets;
 	uint8_t frame_of_packet[UROCE_MAX_BURST];
@@ -92,5 +91,5 @@ void rx_deliver(struct uroce_engine *engine, struct uroce_frame *frames, unsigne
 
 	if (has_multicast)
 		count = remove_forwarded(frames, count);
-	queue->ops->release(queue, frames, count);
+	engine_release(engine, frames, count);
 }

@@ -2,22 +2,34 @@
 /* A sender's rate under DCQCN (Zhu et al., SIGCOMM 2015). Rates are in bytes a nanosecond. */
 #pragma once
 
-#include <stdint.h>
+#include "transport/congestion/cc_params.h"
 
 struct dcqcn {
-	double rate;   /* 0: not cut */
-	double target; /* the rate before the last cut, and its increases since */
-	double alpha;  /* how congested the path has lately been, from 0 to 1 */
-	double line_rate;
-	uint64_t period_ns;
-	uint64_t period_start;
-	uint64_t next_cut;    /* a CNP before this time changes nothing */
-	unsigned int periods; /* since the last cut */
+	struct cc_params params; /* the caller may change these at any time */
+	double rate;		 /* 0: not cut */
+	double target;		 /* the rate before the last cut, and its increases since */
+	double alpha;		 /* how congested the path has lately been, from 0 to 1 */
+	double own_rate;	 /* of our link */
+	double line_rate;	 /* the same, or that of the peer's bottleneck if it is lower */
+	uint64_t next_cut;	 /* a CNP before this time changes nothing */
+	uint64_t period_start;	 /* of the increases */
+	uint64_t alpha_period_start;
+	/* Since the last cut. */
+	unsigned int alpha_periods;
+	unsigned int timed_increases;
+	unsigned int counted_increases; /* by `rp_byte_reset` */
+	uint64_t bytes;			/* since the last of those */
 };
 
-/* Prepares for a first cut. `speed_mbps` is the link's speed, or 0 if that is unknown. */
-void dcqcn_start(struct dcqcn *dcqcn, uint32_t speed_mbps, uint64_t now);
-/* Reacts to a CNP. `from` is the rate that the QP was allowed until now. */
-void dcqcn_cut(struct dcqcn *dcqcn, double from, uint64_t now);
+/* What a sender knows of its path, in Mb/s. Each is 0 if it is unknown. */
+struct dcqcn_speeds {
+	uint32_t own;
+	uint32_t bottleneck;
+};
+
+/* Reacts to a CNP. `limit` is the rate that the QP's program allows, or 0 for any. */
+void dcqcn_cut(struct dcqcn *dcqcn, struct dcqcn_speeds speeds, double limit, uint64_t now);
 /* Raises the rate once for each period that has passed without a CNP. */
 void dcqcn_recover(struct dcqcn *dcqcn, uint64_t now);
+/* Raises the rate once for each `rp_byte_reset` that has been sent without a CNP. */
+void dcqcn_count_sent(struct dcqcn *dcqcn, uint32_t bytes);

@@ -20,6 +20,7 @@
 struct pacer {
 	struct uroce_qp *qp;
 	struct dcqcn dcqcn;
+	uint32_t setting_changes; /* when its parameters were loaded */
 	struct timer timer;
 	double tokens; /* in bytes; the QP may send unless this is negative */
 	uint64_t refilled_at;
@@ -31,13 +32,35 @@ struct pacer {
 	bool charges;	       /* the current burst costs tokens */
 };
 
-/* In bytes a nanosecond; 0: unlimited. */
+static void load_params(struct pacer *pacer)
+{
+	const struct stats_store *store = pacer->qp->transport->stats_store;
+
+	pacer->setting_changes = stats_setting_changes(store);
+	cc_params_load(store, &pacer->dcqcn.params);
+}
+
+static void update_dcqcn(struct pacer *pacer)
+{
+	const struct transport *transport = pacer->qp->transport;
+
+	if (unlikely(stats_setting_changes(transport->stats_store) != pacer->setting_changes))
+		load_params(pacer);
+	dcqcn_recover(&pacer->dcqcn, transport->now);
+}
+
+/* These two are in bytes a nanosecond; 0: unlimited. */
+static double rate_limit(const struct uroce_qp *qp)
+{
+	return qp->attr.rate_limit_kbps / KBPS_PER_BYTE_PER_NS;
+}
+
 static double current_rate(const struct uroce_qp *qp)
 {
-	double limit = qp->attr.rate_limit_kbps / KBPS_PER_BYTE_PER_NS;
+	double limit = rate_limit(qp);
 	struct dcqcn *dcqcn = &qp->pacer->dcqcn;
 
-	dcqcn_recover(dcqcn, qp->transport->now);
+	update_dcqcn(qp->pacer);
 	if (limit == 0)
 		return dcqcn->rate;
 	if (dcqcn->rate == 0)
@@ -88,6 +111,7 @@ int pacer_start(struct uroce_qp *qp)
 		return -ENOMEM;
 	qp->pacer->qp = qp;
 	qp->pacer->timer.expired = pacer_timer_expired;
+	load_params(qp->pacer);
 	return 0;
 }
 
@@ -202,17 +226,17 @@ unsigned int pacer_allow_responses(struct uroce_qp *qp, unsigned int budget)
 
 void pacer_charge(struct uroce_qp *qp, uint32_t bytes)
 {
-	if (qp->pacer->charges)
-		qp->pacer->tokens -= bytes;
+	if (!qp->pacer->charges)
+		return;
+	qp->pacer->tokens -= bytes;
+	dcqcn_count_sent(&qp->pacer->dcqcn, bytes);
 }
 
-void pacer_cut_rate(struct uroce_qp *qp)
+void pacer_cut_rate(struct uroce_qp *qp, uint32_t bottleneck_mbps)
 {
 	struct transport *transport = qp->transport;
-	struct dcqcn *dcqcn = &qp->pacer->dcqcn;
+	struct dcqcn_speeds speeds = {atomic_load(&transport->shared->speed), bottleneck_mbps};
 
-	dcqcn_recover(dcqcn, transport->now);
-	if (dcqcn->rate == 0)
-		dcqcn_start(dcqcn, atomic_load(&transport->shared->speed), transport->now);
-	dcqcn_cut(dcqcn, current_rate(qp), transport->now);
+	update_dcqcn(qp->pacer);
+	dcqcn_cut(&qp->pacer->dcqcn, speeds, rate_limit(qp), transport->now);
 }

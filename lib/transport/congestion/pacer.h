@@ -24,5 +24,5 @@ unsigned int pacer_allow_requests(struct uroce_qp *qp, unsigned int budget);
 unsigned int pacer_allow_responses(struct uroce_qp *qp, unsigned int budget);
 /* Takes the tokens for a burst that has been sent. */
 void pacer_charge(struct uroce_qp *qp, uint32_t bytes);
-/* Reacts to a CNP. */
-void pacer_cut_rate(struct uroce_qp *qp);
+/* Reacts to a CNP, which may give the rate of the peer's bottleneck. */
+void pacer_cut_rate(struct uroce_qp *qp, uint32_t bottleneck_mbps);

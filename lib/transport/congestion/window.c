@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "transport/congestion/window.h"
 
+#include "link/bottleneck_settings.h"
 #include "transport/loss/recovery.h"
 #include "uroce_times.h"
 
@@ -81,10 +82,32 @@ void window_on_resend(struct uroce_qp *qp, uint32_t packets)
 	set_window(peer, RTE_MAX(window - RTE_MIN(amount, window), peer->congestion.floor));
 }
 
+static bool path_has_own_bottleneck(const struct uroce_qp *qp)
+{
+	return !qp_peer_is_remote(qp) && bottleneck_mbps(qp->transport->stats_store) != 0;
+}
+
 void window_halve(struct uroce_qp *qp)
 {
-	if (!qp_path_may_drop(qp))
+	if (!qp_path_may_drop(qp) && !path_has_own_bottleneck(qp))
 		return;
 	window_note_loss(qp);
 	set_window(qp->path.peer, qp->path.peer->congestion.floor);
+}
+
+bool window_end_bottleneck(struct transport *transport)
+{
+	struct tx_peer *peer;
+
+	for (uint32_t i = 0; transport->recovery_count != 0 && i < transport->qps.end; i++) {
+		const struct uroce_qp *qp = transport->qps.by_index[i];
+
+		if (qp != NULL && !qp_peer_is_remote(qp) && recovery_of(qp) != NULL)
+			return false;
+	}
+	LIST_FOREACH (peer, &transport->tx_peers.all, all_link)
+		if (transport->link->any_addr ||
+		    net_has_addr(transport->net, &peer->neighbour->addr))
+			window_init(peer, transport);
+	return true;
 }

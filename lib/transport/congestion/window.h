@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The congestion window, which is a tx_peer's in-flight limit on a link that `may_drop`.
+ * The congestion window, which is a tx_peer's in-flight limit on a link that `may_drop`, and
+ * between a device's own processes while it has a bottleneck.
  *
  * Go-back-N resends a window for each loss, so a loss halves the window, as in TCP. With selective
  * retransmission a loss is cheap, and takes only a few packets off, while every ACK adds a fraction
@@ -26,6 +27,11 @@ void window_note_loss(struct uroce_qp *qp);
 void window_on_resend(struct uroce_qp *qp, uint32_t packets);
 /* When the QP goes back N. */
 void window_halve(struct uroce_qp *qp);
+/*
+ * After the device's bottleneck has gone: restores the windows of the peers that lose nothing
+ * without it. Returns false while a READ may still be in pieces, which must stay frames.
+ */
+bool window_end_bottleneck(struct transport *transport);
 
 /* Whether the QP must keep a READ's responses from overflowing the path, or its own socket. */
 static inline bool window_paces_reads(const struct uroce_qp *qp)

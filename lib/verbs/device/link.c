@@ -6,6 +6,7 @@
 
 #include "base/mapping.h"
 #include "base/message.h"
+#include "device/settings.h"
 #include "verbs/device/env.h"
 #include "verbs/dpdk/port.h"
 #include "verbs/monitor/capture_file.h"
@@ -98,6 +99,23 @@ int device_link_open(struct verbs_device *dev)
 	if (result != 0)
 		device_link_close(dev);
 	return result;
+}
+
+static int start_bottleneck(struct verbs_device *dev, const char *spec)
+{
+	struct bottleneck_settings settings;
+	char error[CONTROL_STRING_LENGTH];
+
+	if (control_parse_bottleneck(spec, &settings, error) < 0)
+		return device_fail(dev, -EINVAL, "--bottleneck: %s", error);
+	return device_set_temporary_bottleneck(dev->core, settings);
+}
+
+int device_link_apply_settings(struct verbs_device *dev)
+{
+	const char *bottleneck = getenv(ENV_BOTTLENECK);
+
+	return bottleneck != NULL ? start_bottleneck(dev, bottleneck) : 0;
 }
 
 void device_link_close(struct verbs_device *dev)

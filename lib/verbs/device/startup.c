@@ -135,6 +135,8 @@ int device_start(struct verbs_device *dev)
 	}
 	error = open_core(dev);
 	if (error == 0)
+		error = device_link_apply_settings(dev);
+	if (error == 0)
 		error = start_engine(dev);
 	if (error != 0) {
 		close_core_and_link(dev);

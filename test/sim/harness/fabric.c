@@ -8,7 +8,6 @@
 #include "packet.h"
 #include "runner.h"
 
-#define FRAMING 24 /* preamble, frame check and gap */
 #define TRANSMIT_RING_BYTES 65536
 
 struct fabric_frame {
@@ -45,66 +44,60 @@ static struct fabric_frame *new_frame(struct fabric *fabric)
 					: malloc(sizeof(struct fabric_frame));
 }
 
-/* Puts a frame on a link at `time`, or at `*free_at` if the link is busy until then. */
-static void start_transmission(struct fabric_fifo *fifo, double *free_at,
-			       struct fabric_frame *frame, double time)
+static uint32_t link_mbps(const struct fabric *fabric)
 {
-	if (*free_at < time)
-		*free_at = time;
-	*free_at += (frame->length + FRAMING) * 8e3 / frame->source->fabric->mbps;
-	frame->due = *free_at + FABRIC_DELAY_NS;
-	fifo_push(fifo, frame);
+	return fabric->fast_mbps ?: fabric->mbps;
 }
 
-static bool red_marks(struct fabric *fabric, uint32_t queued)
+/* Puts a frame on the link to the switch, once that is free. */
+static void start_transmission(struct fabric_host *host, struct fabric_frame *frame)
 {
-	return fabric->marks && queued > RED_MIN_BYTES &&
-	       (queued > RED_MAX_BYTES ||
-		random_below(&fabric->seed, UINT64_C(100) * (RED_MAX_BYTES - RED_MIN_BYTES)) <
-			queued - RED_MIN_BYTES);
+	if (host->up_free < (double)host->fabric->now)
+		host->up_free = (double)host->fabric->now;
+	host->up_free += (frame->length + BOTTLENECK_FRAMING) * 8e3 / link_mbps(host->fabric);
+	frame->due = host->up_free + FABRIC_DELAY_NS;
+	fifo_push(&host->up, frame);
 }
 
-/* Sends what the host's port can begin by `time`. A frame is marked as it leaves the queue. */
-static void drain_port(struct fabric_host *host, double time)
+/* Moves what the host's port has sent by `time` to the link. */
+static void drain_port(struct fabric_host *host, uint64_t time)
 {
-	while (host->queued.bytes != 0 && host->down_free <= time) {
-		struct fabric_frame *frame = fifo_pop(&host->queued);
-
-		if (red_marks(host->fabric, host->queued.bytes) &&
-		    frame_is_roce(frame->data, frame->length) &&
-		    (frame->data[AT_IP + 1] & SIM_ECN_CAPABLE))
-			frame_set_ecn_mark(frame->data);
-		frame->source->forwarded += frame->length + FRAMING;
-		start_transmission(&host->down, &host->down_free, frame, frame->due);
+	for (struct bottleneck_frame *frame; (frame = bottleneck_dequeue(&host->port, time));) {
+		/* The last byte of the source MAC is the sender's number. */
+		host->fabric->hosts[frame->data[11]].forwarded +=
+			frame->length + BOTTLENECK_FRAMING;
+		STAILQ_INSERT_TAIL(&host->down, frame, next);
 	}
+}
+
+uint32_t fabric_queued(const struct fabric_host *host)
+{
+	return host->port.held_bytes;
 }
 
 static void enqueue_at_port(struct fabric_host *host, struct fabric_frame *frame)
 {
+	const struct uroce_frame lent = {.data = frame->data, .length = frame->length};
 	struct fabric *fabric = host->fabric;
 
-	drain_port(host, frame->due);
-	if (host->queued.bytes + frame->length > fabric->buffer ||
-	    (fabric->loss_ppm != 0 && random_below(&fabric->seed, 1000000) < fabric->loss_ppm)) {
+	drain_port(host, (uint64_t)frame->due);
+	if ((fabric->loss_ppm != 0 && random_below(&fabric->seed, 1000000) < fabric->loss_ppm) ||
+	    !bottleneck_enqueue(&host->port, &lent, (uint64_t)frame->due))
 		fabric->dropped++;
-		fifo_push(&fabric->spare, frame);
-		return;
-	}
-	fifo_push(&host->queued, frame);
-	if (host->queued.bytes > fabric->longest_queue)
-		fabric->longest_queue = host->queued.bytes;
+	if (fabric_queued(host) > fabric->longest_queue)
+		fabric->longest_queue = fabric_queued(host);
 }
 
 static void forward(struct fabric *fabric, struct fabric_frame *frame)
 {
-	if (!(frame->data[0] & 1)) {
+	if (frame->data[0] & 1) {
+		FOR_EACH (host, fabric->hosts)
+			if (host != frame->source)
+				enqueue_at_port(host, frame);
+	} else {
 		assert_in_range(frame->data[5], 0, FABRIC_HOSTS - 1);
 		enqueue_at_port(&fabric->hosts[frame->data[5]], frame);
-		return;
 	}
-	FOR_EACH (host, fabric->hosts)
-		if (host != frame->source)
-			enqueue_at_port(host, memcpy(new_frame(fabric), frame, sizeof(*frame)));
 	fifo_push(&fabric->spare, frame);
 }
 
@@ -127,7 +120,7 @@ void fabric_advance(struct fabric *fabric, uint64_t ns)
 	for (struct fabric_fifo *fifo; (fifo = next_to_arrive(fabric)) != NULL;)
 		forward(fabric, fifo_pop(fifo));
 	FOR_EACH (host, fabric->hosts)
-		drain_port(host, (double)fabric->now);
+		drain_port(host, fabric->now);
 }
 
 static bool has_room(const struct fabric_host *host)
@@ -136,10 +129,15 @@ static bool has_room(const struct fabric_host *host)
 	       host->reserved_count < COUNT_OF(host->reserved);
 }
 
+static bool has_arrival(const struct fabric_host *host)
+{
+	return !STAILQ_EMPTY(&host->down) &&
+	       STAILQ_FIRST(&host->down)->due_ns + FABRIC_DELAY_NS <= host->fabric->now;
+}
+
 bool fabric_host_has_work(const struct fabric_host *host)
 {
-	return is_due(&host->down, (double)host->fabric->now) ||
-	       (host->was_refused && has_room(host));
+	return has_arrival(host) || (host->was_refused && has_room(host));
 }
 
 static unsigned int host_receive(struct uroce_link_queue *queue, struct uroce_frame *frames,
@@ -149,9 +147,10 @@ static unsigned int host_receive(struct uroce_link_queue *queue, struct uroce_fr
 	unsigned int count = 0;
 
 	host->was_refused = false;
-	while (count < max && is_due(&host->down, (double)host->fabric->now)) {
-		struct fabric_frame *frame = fifo_pop(&host->down);
+	while (count < max && has_arrival(host)) {
+		struct bottleneck_frame *frame = STAILQ_FIRST(&host->down);
 
+		STAILQ_REMOVE_HEAD(&host->down, next);
 		frames[count++] = (struct uroce_frame){frame->data, frame->length, 0, frame};
 	}
 	return count;
@@ -161,7 +160,7 @@ static void host_release(struct uroce_link_queue *queue, const struct uroce_fram
 			 unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++)
-		fifo_push(&((struct fabric_host *)queue)->fabric->spare, frames[i].handle);
+		free(frames[i].handle);
 }
 
 static uint8_t *host_reserve(struct uroce_link_queue *queue, struct uroce_qpn_pair qpns,
@@ -194,8 +193,7 @@ static struct uroce_flush_result host_flush(struct uroce_link_queue *queue)
 
 	for (unsigned int i = 0; i < host->reserved_count; i++) {
 		host->sent_data += host->reserved[i]->length > FABRIC_MTU / 2;
-		start_transmission(&host->up, &host->up_free, host->reserved[i],
-				   (double)fabric->now);
+		start_transmission(host, host->reserved[i]);
 		if (fabric->jitter_ns != 0)
 			host->reserved[i]->due +=
 				(double)random_below(&fabric->seed, fabric->jitter_ns);
@@ -208,7 +206,7 @@ static struct uroce_link_status host_status(struct uroce_link *link)
 {
 	const struct fabric_host *host = (struct fabric_host *)link->queues[0];
 
-	return (struct uroce_link_status){.up = true, .speed = host->fabric->mbps};
+	return (struct uroce_link_status){.up = true, .speed = link_mbps(host->fabric)};
 }
 
 static struct uroce_link_losses host_losses(struct uroce_link *link)
@@ -219,6 +217,30 @@ static struct uroce_link_losses host_losses(struct uroce_link *link)
 static void host_close(struct uroce_link *link)
 {
 	host_flush(link->queues[0]);
+}
+
+/* The port overwrites all of a frame, so zeroing it would only slow the simulation. */
+static void *alloc_frame(void *context, size_t size)
+{
+	return malloc(size);
+}
+
+static void free_frame(void *context, void *frame)
+{
+	free(frame);
+}
+
+static void init_port(struct fabric *fabric, struct fabric_host *host)
+{
+	static const struct uroce_allocator allocator = {alloc_frame, free_frame, NULL};
+	uint32_t depth = fabric->marks ? BOTTLENECK_DEFAULT : BOTTLENECK_MAX_BYTES;
+	struct bottleneck_settings settings = {fabric->mbps, fabric->buffer, depth, depth};
+
+	if (fabric->fast_mbps != 0)
+		settings = (struct bottleneck_settings){fabric->fast_mbps, BOTTLENECK_MAX_BYTES,
+							BOTTLENECK_MAX_BYTES, BOTTLENECK_MAX_BYTES};
+	bottleneck_init(&host->port, &allocator, fabric->seed + (host - fabric->hosts));
+	bottleneck_configure(&host->port, settings, &host->port_free_at, 0);
 }
 
 void fabric_init(struct fabric *fabric)
@@ -253,8 +275,8 @@ void fabric_init(struct fabric *fabric)
 			.queues = host->queues,
 		};
 		STAILQ_INIT(&host->up.frames);
-		STAILQ_INIT(&host->queued.frames);
-		STAILQ_INIT(&host->down.frames);
+		STAILQ_INIT(&host->down);
+		init_port(fabric, host);
 	}
 }
 
@@ -268,8 +290,8 @@ void fabric_free(struct fabric *fabric)
 {
 	FOR_EACH (host, fabric->hosts) {
 		fifo_free(&host->up);
-		fifo_free(&host->queued);
-		fifo_free(&host->down);
+		STAILQ_CONCAT(&host->port.frames, &host->down);
+		bottleneck_discard(&host->port);
 	}
 	fifo_free(&fabric->spare);
 }

@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+#include <rte_common.h>
+
+#include "device/settings.h"
 #include "sim.h"
 
 #define DEPTH 8
@@ -98,9 +101,29 @@ struct incast *incast_open(const struct fabric *settings, enum uroce_wr_opcode o
 		connect_qp(flow->qp, flow->responder, flow->peer_qp);
 		connect_qp(flow->peer_qp, flow->requester, flow->qp);
 	}
+	if (settings->fast_mbps != 0)
+		sim_set_bottleneck(incast->nodes[SENDERS].device,
+				   (struct bottleneck_settings){settings->mbps, settings->buffer,
+								BOTTLENECK_DEFAULT,
+								BOTTLENECK_DEFAULT});
 	/* Resolve the neighbours before any flow starts. */
 	incast_run(incast, 1);
 	return incast;
+}
+
+void incast_set_cc(struct incast *incast, const struct cc_params *params)
+{
+	FOR_EACH (node, incast->nodes)
+		sim_set_cc(node->device, params);
+}
+
+uint64_t incast_counter(const struct incast_node *node, const char *name)
+{
+	struct uroce_stats_group *group = uroce_device_group(node->device, 0);
+	uint64_t values[SIM_MAX_COUNTERS];
+
+	assert_ok(uroce_stats_read(group, UROCE_STATS_ALL_ENGINES, values));
+	return values[uroce_stats_find(group, name)];
 }
 
 static bool is_lossy(const struct fabric *fabric)
@@ -110,12 +133,8 @@ static bool is_lossy(const struct fabric *fabric)
 
 static void close_node(struct incast_node *node)
 {
-	struct uroce_stats_group *group = uroce_device_group(node->device, 0);
-	uint64_t values[SIM_MAX_COUNTERS];
-
-	assert_ok(uroce_stats_read(group, UROCE_STATS_ALL_ENGINES, values));
 	if (!is_lossy(node->host->fabric))
-		assert_int_equal(values[uroce_stats_find(group, "retransmitted_pkts")], 0);
+		assert_int_equal(incast_counter(node, "retransmitted_pkts"), 0);
 	assert_ok(uroce_cq_destroy(node->cq));
 	uroce_mr_deregister(node->mr);
 	assert_ok(uroce_pd_destroy(node->pd));
@@ -207,7 +226,9 @@ static double run_for(struct incast *incast, uint64_t ns)
 		fabric_advance(fabric, step_ns);
 		FOR_EACH (node, incast->nodes)
 			step_node(incast, node);
-		queued += fabric->hosts[SENDERS].queued.bytes;
+		queued += fabric->fast_mbps != 0
+				  ? device_bottleneck_depth(incast->nodes[SENDERS].device)
+				  : fabric_queued(&fabric->hosts[SENDERS]);
 	}
 	return (double)queued / (double)steps;
 }
@@ -240,6 +261,7 @@ struct incast_result incast_run(struct incast *incast, unsigned int megabytes)
 	double sent[SENDERS] = {0}, total = 0, least = INFINITY, most = 0, queue = 0;
 	uint64_t began = fabric->now;
 	double needed_packets = 0, sent_packets = 0, capacity;
+	uint64_t fewest_messages = UINT64_MAX, most_messages = 0;
 	unsigned int samples = 0;
 
 	fabric->longest_queue = 0;
@@ -251,6 +273,8 @@ struct incast_result incast_run(struct incast *incast, unsigned int megabytes)
 		total += sent[i];
 		needed_packets += (double)incast->flows[i].completed * INCAST_MESSAGE / INCAST_MTU;
 		sent_packets += (double)fabric->hosts[i].sent_data;
+		fewest_messages = RTE_MIN(fewest_messages, incast->flows[i].completed);
+		most_messages = RTE_MAX(most_messages, incast->flows[i].completed);
 		least = sent[i] < least ? sent[i] : least;
 		most = sent[i] > most ? sent[i] : most;
 	}
@@ -260,6 +284,7 @@ struct incast_result incast_run(struct incast *incast, unsigned int megabytes)
 		.goodput = needed_packets * (INCAST_MTU + PACKET_OVERHEAD) / capacity,
 		.resent = 1 - needed_packets / sent_packets,
 		.spread = most / least - 1,
+		.goodput_spread = (double)most_messages / (double)fewest_messages - 1,
 		.mean_queue = (uint32_t)(queue / samples),
 		.longest_queue = fabric->longest_queue,
 	};

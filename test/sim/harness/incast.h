@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "fabric.h"
+#include "transport/congestion/cc_params.h"
 #include "uroce.h"
 
 #define SENDERS (FABRIC_HOSTS - 1)
@@ -42,16 +43,20 @@ struct incast {
 
 /* What incast_run measured, over the flows that are on. */
 struct incast_result {
-	double use;	/* of the port, from 0 to 1 */
-	double goodput; /* the same for completed messages alone, with their headers */
-	double resent;	/* the part of the data packets that completed nothing */
-	double spread;	/* by how much the fastest is ahead of the slowest: 0.1 is 10% */
+	double use;	       /* of the port, from 0 to 1 */
+	double goodput;	       /* the same for completed messages alone, with their headers */
+	double resent;	       /* the part of the data packets that completed nothing */
+	double spread;	       /* by how much the fastest is ahead of the slowest: 0.1 is 10% */
+	double goodput_spread; /* the same for completed messages */
 	uint32_t mean_queue, longest_queue; /* bytes */
 };
 
 struct incast *incast_open(const struct fabric *settings, enum uroce_wr_opcode opcode);
 /* Frees everything. Unless a link `may_drop`, no packet may have been lost or retransmitted. */
 void incast_close(struct incast *incast);
+/* Sets DCQCN's parameters on every device. */
+void incast_set_cc(struct incast *incast, const struct cc_params *params);
+uint64_t incast_counter(const struct incast_node *node, const char *name);
 /* From now on, writes the queue and each sender's rate to a CSV file. */
 void incast_record(struct incast *incast, const char *path);
 /* The first `count` flows are on from now, and the others off. */

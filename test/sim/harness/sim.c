@@ -3,6 +3,7 @@
 #include "sim.h"
 
 #include "counter_coverage.h"
+#include "device/settings.h"
 #include "paged.h"
 #include "uroce_local.h"
 
@@ -380,4 +381,18 @@ void sim_impair(struct sim_lane *lane, unsigned int loss, unsigned int duplicati
 	lane->duplication = duplication;
 	lane->reordering = reordering;
 	lane->seed = seed;
+}
+
+void sim_set_cc(struct uroce_device *device, const struct cc_params *params)
+{
+	const struct stats_store *store = device_store(device);
+
+	assert_ok(cc_params_store(store, cc_params_load(store, &(struct cc_params){0}), params));
+}
+
+void sim_set_bottleneck(struct uroce_device *device, struct bottleneck_settings settings)
+{
+	uint32_t seen = device_get_bottleneck(device, &(struct bottleneck_settings){0});
+
+	assert_ok(device_set_bottleneck(device, seen, settings));
 }

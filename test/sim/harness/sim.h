@@ -14,7 +14,9 @@
 
 #include "heap.h"
 #include "link.h"
+#include "link/bottleneck_settings.h"
 #include "runner.h"
+#include "transport/congestion/cc_params.h"
 #include "uroce.h"
 
 #define SIM_BUFFER 0x40000
@@ -141,6 +143,10 @@ void sim_drop_nth(struct sim_lane *lane, unsigned int nth);
 /* Each is a percentage of the lane's frames. */
 void sim_impair(struct sim_lane *lane, unsigned int loss, unsigned int duplication,
 		unsigned int reordering, uint64_t seed);
+
+/* These two replace a device's settings, as the commands do. */
+void sim_set_cc(struct uroce_device *device, const struct cc_params *params);
+void sim_set_bottleneck(struct uroce_device *device, struct bottleneck_settings settings);
 
 /* The scripted peer: script.c */
 

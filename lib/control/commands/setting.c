@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the commands for the impairment, the bottleneck and DCQCN have in common. */
+#include <errno.h>
+#include <string.h>
+
+#include "call.h"
+
+bool call_has_only_device(const struct control_call *call)
+{
+	for (unsigned int i = 1; call->command->params[i].key != NULL; i++)
+		if (call->args[i].text != NULL)
+			return false;
+	return true;
+}
+
+bool call_take_number(const struct control_call *call, const char *key, uint32_t *number)
+{
+	if (control_given(call, key))
+		*number = control_number(call, key);
+	return control_given(call, key);
+}
+
+int call_change_setting(struct control_call *call, int (*change)(struct control_call *call))
+{
+	int error;
+
+	if (call_has_only_device(call))
+		return 0;
+	do
+		error = change(call);
+	while (error == -EAGAIN);
+	if (error != 0 && call->error[0] == '\0')
+		control_error(call->error, "can't change the setting: %s", strerror(-error));
+	if (error != 0)
+		return error;
+	control_wait_for_next_step(call->device);
+	return call_sync_others(call);
+}
+
+int call_parse_spec(struct control_spec *parsed, const struct control_command *command,
+		    const char *spec)
+{
+	parsed->command = (struct control_command){.params = command->params + 1};
+	if (snprintf(parsed->text, sizeof(parsed->text), "%s", spec) >= (int)sizeof(parsed->text))
+		return control_error(parsed->call.error, "it is too long");
+	return control_parse_params(&parsed->call, NULL, &parsed->command, parsed->text);
+}
