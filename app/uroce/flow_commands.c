@@ -3,8 +3,12 @@
 #include <inttypes.h>
 
 #include "flow_commands.h"
+#include "wire/roce.h"
 
 #define FLOWS_AT_ONCE 32
+#define SIZES_LENGTH ((size_t)FLOW_MAX_SIZES * CONTROL_NUMBER_LENGTH)
+
+_Static_assert(CONTROL_MAX_LIST <= FLOW_MAX_SIZES, "a flow takes the longest list");
 
 static const char *const ops[FLOW_OP_COUNT + 1] = {
 	[FLOW_SEND] = "send",		[FLOW_WRITE] = "write",	      [FLOW_READ] = "read",
@@ -32,20 +36,25 @@ static const struct control_param add_params[] = {
 	{"to", CONTROL_ADDR, .required = true, .help = "The listening peer"},
 	{"op", CONTROL_CHOICE, .required = true, .choices = ops, .help = "The operation"},
 	{"type", CONTROL_CHOICE, .choices = types, .help = "The QPs' transport"},
-	{"size", .max = FLOW_MAX_SIZE, .default_number = 64, .help = "Bytes in a message"},
+	{"size", CONTROL_NUMBERS, .max = FLOW_MAX_SIZE, .default_number = 64,
+	 .help = "Bytes in a message"},
 	{"count", .min = 1, .max = UINT64_MAX, .help = "Messages over all its QPs"},
 	{"seconds", CONTROL_SECONDS, .min = 1000, .max = CONTROL_MAX_SECONDS,
 	 .help = "How long it runs, in place of count"},
+	{"warmup", CONTROL_SECONDS, .max = CONTROL_MAX_SECONDS,
+	 .help = "How long it runs before it begins to count"},
+	{"both", CONTROL_FLAG, .help = "The peer sends the same back"},
 	{"qps", .min = 1, .max = FLOW_MAX_QPS, .default_number = 1, .help = "QPs, spread over the lcores"},
 	{"depth", .min = 1, .max = FLOW_MAX_DEPTH, .help = "Messages in flight on each QP"},
 	{"lcore", .max = RTE_MAX_LCORE - 1, .help = "Where the first QP runs"},
 	{"peer_lcore", .max = RTE_MAX_LCORE - 1, .help = "Where its other end runs"},
-	{"rate", .min = 1, .max = UINT64_C(1) << 30, .help = "Messages a second"},
+	{"rate", .min = 1, .max = FLOW_MAX_RATE, .help = "Messages a second"},
 	{"pace", .min = 1, .max = UINT32_MAX / 1000, .help = "The most that each QP sends, in Mb/s"},
 	{"timeout", .max = 31, .default_number = 16, .help = "Wait 4.096 us << this for an ACK; 0: for ever"},
 	{"retry", .max = 7, .default_number = 7, .help = "Retries after a timeout"},
 	{"rnr_retry", .max = 7, .default_number = 7, .help = "Retries after an RNR NAK; 7: for ever"},
 	{"dscp", .max = 63, .help = "The packets' DSCP"},
+	{"sport", .min = ROCE_MIN_SOURCE_PORT, .max = UINT16_MAX, .help = "The packets' UDP source port"},
 	{"fault", CONTROL_CHOICE, .choices = faults, .help = "An error to cause on purpose"},
 	{"mtu", .min = 256, .max = 4096, .help = "The RoCE MTU, a power of two"},
 	{"buffer", .min = 1, .max = FLOW_MAX_BUFFER, .help = "Bytes of memory at each end"},
@@ -66,6 +75,21 @@ static int lcore_of(const struct control_call *call, const char *key)
 	return control_given(call, key) ? (int)control_number(call, key) : FLOW_ANY_LCORE;
 }
 
+static struct flow_sizes sizes_of(const struct control_call *call)
+{
+	struct control_numbers list = {0};
+	struct flow_sizes sizes = {0};
+
+	if (control_given(call, "size"))
+		control_split_numbers(control_arg(call, "size")->text, &list);
+	if (list.count < 2)
+		return sizes;
+	sizes.is_range = list.is_range;
+	for (; sizes.count < list.count; sizes.count++)
+		sizes.bytes[sizes.count] = list.numbers[sizes.count];
+	return sizes;
+}
+
 static json_t *add_flow(struct control_call *call)
 {
 	const struct flow_params params = {
@@ -75,8 +99,11 @@ static json_t *add_flow(struct control_call *call)
 		.type = UROCE_QP_RC + control_number(call, "type"),
 		.pace_kbps = control_number(call, "pace") * 1000,
 		.size = control_number(call, "size"),
+		.sizes = sizes_of(call),
 		.count = control_number(call, "count"),
 		.duration_ns = control_number(call, "seconds"),
+		.warmup_ns = control_number(call, "warmup"),
+		.both = control_number(call, "both"),
 		.qps = control_number(call, "qps"),
 		.depth = control_number(call, "depth"),
 		.lcore = lcore_of(call, "lcore"),
@@ -86,6 +113,7 @@ static json_t *add_flow(struct control_call *call)
 		.retry = control_number(call, "retry"),
 		.rnr_retry = control_number(call, "rnr_retry"),
 		.dscp = control_number(call, "dscp"),
+		.source_port = control_number(call, "sport"),
 		.fault = control_number(call, "fault"),
 		.mtu = control_number(call, "mtu"),
 		.buffer = control_number(call, "buffer"),
@@ -142,8 +170,22 @@ static json_t *evict_flows(struct control_call *call)
 	return control_fail(call, "that flow's buffers are not on demand: add it with odp=1");
 }
 
+/* As `size` takes them. */
+static const char *format_sizes(const struct flow_params *params, char text[SIZES_LENGTH])
+{
+	const struct flow_sizes *sizes = &params->sizes;
+	char number[CONTROL_NUMBER_LENGTH];
+
+	control_format_size(sizes->count != 0 ? sizes->bytes[0] : params->size, text);
+	for (uint32_t i = 1; i < sizes->count; i++)
+		control_append(text, SIZES_LENGTH, "%c%s", sizes->is_range ? '-' : ',',
+			       control_format_size(sizes->bytes[i], number));
+	return text;
+}
+
 static void add_settings(json_t *item, const struct flow_params *params)
 {
+	char sizes[SIZES_LENGTH];
 	char to[UROCE_ADDR_STRLEN];
 
 	control_set_string(item, "device", control_device_name(params->device));
@@ -151,10 +193,14 @@ static void add_settings(json_t *item, const struct flow_params *params)
 	control_set_string(item, "op", ops[params->op]);
 	control_set_string(item, "type", types[params->type - UROCE_QP_RC]);
 	control_set_number(item, "size", params->size);
+	control_set_string(item, "sizes", format_sizes(params, sizes));
 	control_set_number(item, "count", params->count);
 	control_set_number(item, "duration_ns", params->duration_ns);
+	control_set_number(item, "warmup_ns", params->warmup_ns);
+	control_set_number(item, "both", params->both);
 	control_set_number(item, "qps", params->qps);
 	control_set_number(item, "depth", params->depth);
+	control_set_number(item, "sport", params->source_port);
 	control_set_number(item, "mtu", params->mtu);
 	control_set_number(item, "buffer", params->buffer);
 	control_set_number(item, "verify", params->verify);
@@ -168,13 +214,20 @@ static json_t *describe_flow(const struct flow_report *report)
 	control_set_string(item, "state", states[report->state]);
 	control_set_string(item, "reason", report->reason);
 	control_set_number(item, "active", report->active);
-	control_set_number(item, "messages", report->messages);
-	control_set_number(item, "bytes", report->bytes);
-	control_set_number(item, "errors", report->errors);
-	control_set_number(item, "verify_errors", report->verify_errors);
-	control_set_number(item, "elapsed_ns", report->elapsed_ns);
+	control_set_number(item, "runs", report->runs);
+	control_set_number(item, "messages", report->totals.messages);
+	control_set_number(item, "bytes", report->totals.bytes);
+	control_set_number(item, "received", report->totals.received);
+	control_set_number(item, "lost", report->totals.lost);
+	control_set_number(item, "reverse_messages", report->reverse.messages);
+	control_set_number(item, "reverse_bytes", report->reverse.bytes);
+	control_set_number(item, "errors", report->totals.errors);
+	control_set_number(item, "verify_errors", report->totals.verify_errors);
+	control_set_number(item, "elapsed_ns", report->totals.elapsed_ns);
 	control_set_number(item, "lat_p50_ns", report->lat_p50_ns);
+	control_set_number(item, "lat_p90_ns", report->lat_p90_ns);
 	control_set_number(item, "lat_p99_ns", report->lat_p99_ns);
+	control_set_number(item, "lat_p999_ns", report->lat_p999_ns);
 	control_set_number(item, "lat_max_ns", report->lat_max_ns);
 	add_settings(item, &report->params);
 	return item;
@@ -205,6 +258,15 @@ static json_t *list_flows(struct control_call *call)
 		}
 	}
 	return control_page_list(&page);
+}
+
+json_t *flow_commands_list(const struct control *control)
+{
+	struct control_call call;
+
+	control_parse_params(&call, control, control_find(control, "/rdma/flow/list"),
+			     (char[]){""});
+	return control_run_all(&call);
 }
 
 const struct control_command flow_commands[] = {

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* --stats-period: a table of each device's rates. */
+/* --stats-period: prints rates at a fixed period. */
 #pragma once
 
 #include "control.h"
 
-/* Prints every device's rates once a period, until a stop is requested. */
-void rates_run(const struct control *control, uint64_t period_ns, FILE *out);
+/*
+ * Runs until a stop request. Prints a table of the devices' rates, or with `json` one line that has
+ * the flows too.
+ */
+void rates_run(const struct control *control, uint64_t period_ns, bool json);

@@ -35,7 +35,7 @@ static void *run_rates(void *context)
 	const struct supervisor *supervisor = context;
 	const struct options *options = supervisor->options;
 
-	rates_run(supervisor->control, options->stats_period_ns, options->json ? stderr : stdout);
+	rates_run(supervisor->control, options->stats_period_ns, options->json);
 	return NULL;
 }
 

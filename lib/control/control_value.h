@@ -13,9 +13,11 @@
 #define CONTROL_MAX_SECONDS (UINT64_C(1000000000) * NS_PER_SECOND)
 #define CONTROL_ONE_PERCENT UINT64_C(1000000000)
 #define CONTROL_ALL 0
+#define CONTROL_MAX_LIST 24
 
 enum control_type {
 	CONTROL_NUMBER,	 /* decimal or hexadecimal, perhaps with K, M or G */
+	CONTROL_NUMBERS, /* also a list "64,4K" or a range "1-4K"; the value is the largest */
 	CONTROL_SECONDS, /* perhaps with a fraction; the value and its range are in nanoseconds */
 	CONTROL_FLAG,	 /* 0 or 1, also as off or on, no or yes, false or true */
 	CONTROL_SWITCH,	 /* a flag that is 1 by its key alone */
@@ -48,9 +50,18 @@ struct control_value {
 	struct uroce_addr addr;
 };
 
+/* The parts of a CONTROL_NUMBERS. A range has two, the smaller first. */
+struct control_numbers {
+	unsigned int count;
+	bool is_range;
+	uint64_t numbers[CONTROL_MAX_LIST];
+};
+
 /* Parses `text`, which `value` borrows. On failure, `error` names the parameter and the cause. */
 int control_parse_value(const struct control_param *param, const char *text,
 			struct control_value *value, char error[CONTROL_STRING_LENGTH]);
+/* Splits a value that control_parse_value has accepted as a CONTROL_NUMBERS. */
+void control_split_numbers(const char *text, struct control_numbers *list);
 /* Says what the parameter takes: "0 to 7", "send, write or read". */
 const char *control_describe(const struct control_param *param, char text[CONTROL_STRING_LENGTH]);
 

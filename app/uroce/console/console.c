@@ -85,11 +85,14 @@ static json_t *run_on_all_devices(struct control_call *call)
 
 static void print_json(json_t *reply)
 {
+	/* --stats-period prints lines too. */
+	flockfile(stdout);
 	if (reply != NULL)
 		control_write_json(stdout, reply);
 	else
 		fputs(CONTROL_NO_MEMORY_REPLY, stdout);
 	putchar('\n');
+	funlockfile(stdout);
 }
 
 static int run_call(struct control_call *call)

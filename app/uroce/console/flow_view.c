@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The table of flows and their results. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "control_table.h"
 #include "session.h"
@@ -44,10 +45,31 @@ static void add_measurements(struct table *table, json_t *flow)
 	}
 }
 
-static void add_flow(struct table *table, const char *id, json_t *flow)
+/* What a row has no room for. */
+static void add_notes(struct table *table, json_t *flow)
 {
 	const char *reason = json_string_value(json_object_get(flow, "reason"));
+	const char *sizes = json_string_value(json_object_get(flow, "sizes"));
 	uint64_t verify_errors = control_get_number(flow, "verify_errors");
+	uint64_t received = control_get_number(flow, "received");
+	uint64_t lost = control_get_number(flow, "lost");
+
+	if (reason != NULL && reason[0] != '\0')
+		table_note(table, "%s", reason);
+	if (verify_errors > 0)
+		table_note(table, "verify errors: %" PRIu64, verify_errors);
+	if (lost > 0)
+		table_note(table, "lost %" PRIu64 " messages (%.3g%%), received %" PRIu64, lost,
+			   100.0 * lost / (lost + received), received);
+	if (sizes != NULL && strpbrk(sizes, ",-") != NULL)
+		table_note(table, "sizes: %s", sizes);
+	if (control_get_number(flow, "both"))
+		table_note(table, "both directions: the peer sent %" PRIu64 " of the messages",
+			   control_get_number(flow, "reverse_messages"));
+}
+
+static void add_flow(struct table *table, const char *id, json_t *flow)
+{
 	char size[CONTROL_NUMBER_LENGTH];
 
 	table_cell(table, "%s", id);
@@ -59,10 +81,7 @@ static void add_flow(struct table *table, const char *id, json_t *flow)
 	table_value(table, json_object_get(flow, "qps"));
 	table_value(table, json_object_get(flow, "device"));
 	table_value(table, json_object_get(flow, "to"));
-	if (reason != NULL && reason[0] != '\0')
-		table_note(table, "%s", reason);
-	if (verify_errors > 0)
-		table_note(table, "verify errors: %" PRIu64, verify_errors);
+	add_notes(table, flow);
 }
 
 void print_flows(json_t *flows)

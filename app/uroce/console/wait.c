@@ -7,7 +7,7 @@
 
 #include "control_table.h"
 #include "editor.h"
-#include "flow/flow.h"
+#include "flow_commands.h"
 #include "session.h"
 #include "stop.h"
 
@@ -39,19 +39,10 @@ json_t *sleep_for_seconds(struct control_call *call)
 	return json_null();
 }
 
-/* The reply of /rdma/flow/list. */
-static json_t *list_flows(void)
-{
-	const struct control_command *command = control_find(session.control, "/rdma/flow/list");
-	struct control_call call;
-
-	control_parse_params(&call, session.control, command, (char[]){""});
-	return control_run_all(&call);
-}
-
 struct progress {
 	unsigned int flows;
 	unsigned int connecting;
+	unsigned int warming_up;
 	uint64_t messages;
 	double messages_per_ns;
 	double bits_per_ns;
@@ -60,7 +51,7 @@ struct progress {
 
 static double fraction_done(json_t *flow)
 {
-	double count = control_get_number(flow, "count");
+	double count = control_get_number(flow, "count") * (1.0 + control_get_number(flow, "both"));
 	double duration = control_get_number(flow, "duration_ns");
 
 	if (count > 0)
@@ -77,7 +68,12 @@ static void add_progress(struct progress *progress, json_t *flow)
 	if (fraction_done(flow) < progress->least_done)
 		progress->least_done = fraction_done(flow);
 	if (ns == 0) {
-		progress->connecting++;
+		const char *state = json_string_value(json_object_get(flow, "state"));
+
+		if (strcmp(state, "running") == 0 && control_get_number(flow, "warmup_ns") != 0)
+			progress->warming_up++;
+		else
+			progress->connecting++;
 		return;
 	}
 	progress->messages_per_ns += control_get_number(flow, "messages") / ns;
@@ -87,7 +83,7 @@ static void add_progress(struct progress *progress, json_t *flow)
 static void print_progress(uint64_t waited_ns)
 {
 	struct progress progress = {.least_done = 1};
-	json_t *reply = list_flows();
+	json_t *reply = flow_commands_list(session.control);
 	char line[160] = "";
 	const char *id;
 	json_t *flow;
@@ -102,6 +98,8 @@ static void print_progress(uint64_t waited_ns)
 		control_append(line, sizeof(line), ", %d%%", (int)(100 * progress.least_done));
 	if (progress.connecting == progress.flows)
 		control_append(line, sizeof(line), ", connecting");
+	else if (progress.connecting + progress.warming_up == progress.flows)
+		control_append(line, sizeof(line), ", warming up");
 	else
 		control_append(line, sizeof(line), ", %" PRIu64 " messages, %.3f Mmsg/s, %.2f Gb/s",
 			       progress.messages, progress.messages_per_ns * 1e3,
@@ -156,7 +154,7 @@ static unsigned int watch_flows(uint64_t deadline)
  */
 static void print_results(void)
 {
-	json_t *reply = list_flows();
+	json_t *reply = flow_commands_list(session.control);
 	json_t *flows = json_object_get(reply, "items");
 	json_t *fresh = json_object();
 	const char *id;

@@ -29,8 +29,7 @@ static void select_flows(struct selection *selection)
 	if (selection->id == FLOW_ALL) {
 		selection->end = flow_table.count;
 		selection->result = (int)flow_table.count;
-	} else if (first < flow_table.count &&
-		   flow_table.flows[first]->offer.flow_id == selection->id) {
+	} else if (table_find(selection->id) != NULL) {
 		selection->end = first + 1;
 		selection->result = 1;
 	} else {
@@ -66,7 +65,7 @@ static void remove_flows(void *argument)
 	if (selection->result <= 0)
 		return;
 	for (size_t i = selection->first; i < selection->end; i++)
-		endpoint_destroy(&flow_table.flows[i]->endpoint);
+		initiator_destroy(flow_table.flows[i]);
 	memmove(&flow_table.flows[selection->first], &flow_table.flows[selection->end],
 		(flow_table.count - selection->end) * sizeof(struct flow *));
 	flow_table.count -= selection->result;
@@ -88,6 +87,9 @@ static void evict_flows(void *argument)
 		buffer_evict(&flow->endpoint.buffer);
 		if (peer != NULL)
 			targets_evict(peer, flow_table.process, flow->offer.flow_id);
+		if (flow->params.both)
+			targets_evict(flow->endpoint.dev, flow->remote.process,
+				      offer_reverse_id(flow_table.process, flow->offer.flow_id));
 	}
 }
 

@@ -128,6 +128,8 @@ void connection_load_attr(struct connection *connection)
 	connection->attr.max_dest_rd_atomic = connection->attr.max_rd_atomic;
 	connection->attr.qkey = FLOW_QKEY;
 	connection->attr.rate_limit_kbps = plan->pace_kbps;
+	if (plan->source_port != 0)
+		connection->attr.flow_label = plan_flow_label(plan);
 }
 
 unsigned int endpoints_lingering(const struct flow_device *devs, unsigned int count)

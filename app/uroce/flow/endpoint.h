@@ -30,6 +30,7 @@ struct flow_device {
 	struct uroce_device *device;
 	struct flow_listen listen;
 	struct uroce_cm_listener *listener;
+	struct uroce_cm_listener *query_listener;
 	void *peers;			    /* a tsearch tree, by address */
 	TAILQ_HEAD(, peer) connected_peers; /* the most recently probed is last */
 	unsigned int lane_count;
@@ -47,6 +48,8 @@ struct connection {
 	uint32_t replies_pending; /* echoes and verify counts that are due */
 	uint32_t verify_errors;
 	uint32_t replies_posted; /* by the target */
+	uint32_t counted_writes; /* at a UC target: the QP's MSN at the last count */
+	uint64_t size_number;	 /* picks the next message's size, where sizes vary */
 	uint64_t to_post;	 /* messages left in this run */
 	struct cursor posted;	 /* the next message to post */
 	struct cursor checked;	 /* the next message to verify */

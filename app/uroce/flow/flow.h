@@ -34,11 +34,20 @@ enum flow_state {
 
 #define FLOW_MAX_SIZE (UINT32_C(1) << 31)
 #define FLOW_MAX_BUFFER (UINT64_C(1) << 40)
+#define FLOW_MAX_SIZES 24
+#define FLOW_MAX_RATE (UINT64_C(1) << 30)
 #define FLOW_MAX_QPS 65535
 #define FLOW_MAX_DEPTH 16384
 #define FLOW_ANY_LCORE (-1)
 #define FLOW_ALL 0 /* ids start at 1 */
 #define FLOW_ERROR_LENGTH UROCE_DETAIL_LENGTH
+
+/* Sizes that vary from message to message. */
+struct flow_sizes {
+	uint32_t count; /* 0: they don't */
+	bool is_range;	/* from bytes[0] to bytes[1]; otherwise a list, which is taken in turn */
+	uint32_t bytes[FLOW_MAX_SIZES];
+};
 
 /* The caller checks each value's own range; flow_add checks them against each other. */
 struct flow_params {
@@ -47,9 +56,11 @@ struct flow_params {
 	enum flow_op op;
 	enum uroce_qp_type type;
 	uint32_t pace_kbps; /* of each QP that sends the data; 0: none */
-	uint32_t size;
+	uint32_t size;	    /* with `sizes`, the largest */
+	struct flow_sizes sizes;
 	uint64_t count;	      /* 0: no limit */
 	uint64_t duration_ns; /* 0: no limit */
+	uint64_t warmup_ns;
 	uint32_t qps;
 	uint32_t depth; /* 0: the op's default */
 	int lcore;
@@ -59,27 +70,40 @@ struct flow_params {
 	uint8_t retry;
 	uint8_t rnr_retry;
 	uint8_t dscp;
+	uint16_t source_port; /* 0: each QP has its own */
 	enum flow_fault fault;
 	uint32_t mtu;	 /* 0: the largest that the link allows */
 	uint64_t buffer; /* 0: the default */
+	bool both;
 	bool verify;
 	bool odp;
 	bool prefetch; /* implies odp */
+};
+
+/* What a run has done so far. */
+struct flow_totals {
+	uint64_t messages;
+	uint64_t bytes;
+	uint64_t received;
+	uint64_t lost;
+	uint64_t errors;
+	uint64_t verify_errors;
+	uint64_t elapsed_ns;
 };
 
 struct flow_report {
 	uint64_t id;
 	struct flow_params params; /* with the defaults filled in */
 	enum flow_state state;
-	bool active; /* started, and not yet done or failed */
+	bool active;   /* started, and not yet done or failed */
+	uint32_t runs; /* that have begun */
 	char reason[FLOW_ERROR_LENGTH];
-	uint64_t messages;
-	uint64_t bytes;
-	uint64_t errors;
-	uint64_t verify_errors;
-	uint64_t elapsed_ns;
+	struct flow_totals totals;  /* of both directions */
+	struct flow_totals reverse; /* the part that the target sent */
 	uint64_t lat_p50_ns;
+	uint64_t lat_p90_ns;
 	uint64_t lat_p99_ns;
+	uint64_t lat_p999_ns;
 	uint64_t lat_max_ns;
 };
 

@@ -43,7 +43,7 @@ void histogram_merge(struct histogram *sum, const struct histogram *part)
 	raise_largest(sum, stats_get(&part->largest));
 }
 
-uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent)
+uint64_t histogram_quantile(const struct histogram *histogram, unsigned int per_mille)
 {
 	uint64_t total = 0;
 	uint64_t below = 0;
@@ -52,7 +52,7 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned int pe
 		total += stats_get(&histogram->buckets[i]);
 	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS && total != 0; i++) {
 		below += stats_get(&histogram->buckets[i]);
-		if (below * 100 >= total * percent)
+		if (below * 1000 >= total * per_mille)
 			return RTE_MIN(middle_of(i), stats_get(&histogram->largest));
 	}
 	return 0;

@@ -16,4 +16,4 @@ struct histogram {
 void histogram_add(struct histogram *histogram, uint64_t value, uint64_t times);
 void histogram_merge(struct histogram *sum, const struct histogram *part);
 /* Returns 0 for an empty histogram. */
-uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent);
+uint64_t histogram_quantile(const struct histogram *histogram, unsigned int per_mille);

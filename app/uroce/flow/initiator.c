@@ -23,21 +23,27 @@ static struct flow *flow_of(struct endpoint *endpoint)
 	return container_of(endpoint, struct flow, endpoint);
 }
 
-static struct sender *sender_at(const struct flow *flow, unsigned int index)
-{
-	return container_of(flow->endpoint.workers[index], struct sender, worker);
-}
-
 static void command_all(struct flow *flow, enum sender_command command)
 {
 	for (unsigned int i = 0; i < flow->endpoint.worker_count && flow->state == FLOW_RUNNING;
 	     i++)
-		sender_command(sender_at(flow, i), command);
+		sender_command(flow_sender(flow, i), command);
+}
+
+static void stop_run(struct flow *flow, enum sender_command command)
+{
+	bool is_news = flow->state == FLOW_RUNNING && !flow->stop_wanted;
+
+	flow->stop_wanted = true;
+	command_all(flow, command);
+	if (is_news && flow->params.both)
+		remote_ask(flow);
 }
 
 static void enter_failed(struct flow *flow)
 {
-	if (flow->state != FLOW_FAILED)
+	/* A reverse flow's failure is reported by the flow that asked for it. */
+	if (flow->state != FLOW_FAILED && !flow_is_reverse(flow))
 		failures++;
 	flow->state = FLOW_FAILED;
 	flow->start_wanted = false;
@@ -46,12 +52,7 @@ static void enter_failed(struct flow *flow)
 		connection_drop_id(&flow->endpoint.connections[i]);
 }
 
-/*
- * Records the first reason for a failure. A running flow drains before it fails, and a flow that is
- * done fails only if it is started again.
- */
-static __attribute__((format(printf, 2, 3))) void flow_fail(struct flow *flow, const char *format,
-							    ...)
+void flow_fail(struct flow *flow, const char *format, ...)
 {
 	va_list arguments;
 
@@ -60,37 +61,9 @@ static __attribute__((format(printf, 2, 3))) void flow_fail(struct flow *flow, c
 	va_start(arguments, format);
 	vsnprintf(flow->reason, sizeof(flow->reason), format, arguments);
 	va_end(arguments);
-	command_all(flow, SENDER_DRAIN);
-	if (flow->state != FLOW_RUNNING && flow->state != FLOW_DONE)
+	stop_run(flow, SENDER_DRAIN);
+	if (flow->state == FLOW_RUNNING ? flow->senders_have_ended : flow->state != FLOW_DONE)
 		enter_failed(flow);
-}
-
-static void on_report(struct uroce_work *work)
-{
-	struct flow *flow = flow_of(container_of(work, struct sender, report)->worker.endpoint);
-	uint64_t verify_errors = 0;
-	bool running = false;
-
-	if (flow->endpoint.dying || flow->state != FLOW_RUNNING)
-		return;
-	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++) {
-		struct sender *sender = sender_at(flow, i);
-
-		if (atomic_load(&sender->running))
-			running = true;
-		if (atomic_load(&sender->failed))
-			flow_fail(flow, "%s", sender->reason);
-		verify_errors += stats_get(&sender->results.verify_errors);
-	}
-	if (running)
-		return;
-	if (verify_errors != 0)
-		flow_fail(flow, "%" PRIu64 " messages arrived with the wrong content",
-			  verify_errors);
-	if (flow->reason[0] != '\0')
-		enter_failed(flow);
-	else
-		flow->state = FLOW_DONE;
 }
 
 /* As long as the peer's QP would retry an echo, and at least FLOW_MIN_REPLY_TIMEOUT_NS. */
@@ -102,32 +75,103 @@ static uint64_t reply_timeout_ns(const struct flow_params *params)
 		       FLOW_MIN_REPLY_TIMEOUT_NS);
 }
 
-bool initiator_start(struct flow *flow)
+/* A warm-up is a run of its own, so that no message of it is counted, at either end. */
+static void start_senders(struct flow *flow)
 {
+	const struct flow_params *params = &flow->params;
 	struct run_params run_params = {
-		.count = flow->params.count,
-		.duration_ns = flow->params.duration_ns,
-		.rate = flow->params.rate,
-		.reply_timeout_ns = reply_timeout_ns(&flow->params),
-		.peer = flow->params.to,
+		.count = flow->is_warming_up ? 0 : params->count,
+		.duration_ns = flow->is_warming_up ? params->warmup_ns : params->duration_ns,
+		.rate = params->rate,
+		.reply_timeout_ns = reply_timeout_ns(params),
+		.peer = params->to,
 		.remote_key = flow->remote_key,
+		.sizes = &params->sizes,
 	};
 
+	flow->senders_have_ended = false;
+	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++)
+		sender_start(flow_sender(flow, i), &run_params);
+	remote_begin_count(flow);
+}
+
+bool initiator_start(struct flow *flow)
+{
 	if (flow->state == FLOW_DONE && flow->reason[0] != '\0')
 		enter_failed(flow);
 	flow->start_wanted = flow->state == FLOW_CONNECTING;
 	if (flow->state != FLOW_READY && flow->state != FLOW_DONE)
 		return flow->state != FLOW_FAILED;
 	flow->state = FLOW_RUNNING;
-	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++)
-		sender_start(sender_at(flow, i), &run_params);
+	flow->run_number++;
+	flow->stop_wanted = false;
+	flow->is_warming_up = flow->params.warmup_ns != 0;
+	start_senders(flow);
+	remote_begin_run(flow);
 	return true;
 }
 
 void initiator_stop(struct flow *flow)
 {
 	flow->start_wanted = false;
-	command_all(flow, SENDER_STOP);
+	stop_run(flow, SENDER_STOP);
+}
+
+/* Call it once the senders have ended. */
+static void end_run(struct flow *flow)
+{
+	if (flow->reason[0] != '\0') {
+		enter_failed(flow);
+		return;
+	}
+	if (plan_may_lose(&flow->endpoint.plan) && !flow->remote.count_is_final)
+		return;
+	if (flow->is_warming_up && !flow->stop_wanted) {
+		flow->is_warming_up = false;
+		start_senders(flow);
+	} else if (!flow->remote.reverse_is_active) {
+		flow->state = FLOW_DONE;
+	}
+}
+
+void initiator_advance(struct flow *flow)
+{
+	if (flow->state == FLOW_RUNNING && flow->senders_have_ended) {
+		end_run(flow);
+	} else if (flow->state == FLOW_CONNECTING && flow->unconnected == 0 &&
+		   (!flow->params.both || flow->remote.reverse_is_connected)) {
+		flow->state = FLOW_READY;
+		if (flow->start_wanted)
+			initiator_start(flow);
+	}
+}
+
+static void on_report(struct uroce_work *work)
+{
+	struct flow *flow = flow_of(container_of(work, struct sender, report)->worker.endpoint);
+	uint64_t verify_errors = 0;
+	bool running = false;
+
+	if (flow->endpoint.dying || flow->state != FLOW_RUNNING || flow->senders_have_ended)
+		return;
+	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++) {
+		struct sender *sender = flow_sender(flow, i);
+
+		if (atomic_load(&sender->running))
+			running = true;
+		if (atomic_load(&sender->failed))
+			flow_fail(flow, "%s", sender->reason);
+		verify_errors += stats_get(&sender->results.verify_errors);
+	}
+	if (running)
+		return;
+	flow->senders_have_ended = true;
+	if (verify_errors != 0)
+		flow_fail(flow, "%" PRIu64 " messages arrived with the wrong content",
+			  verify_errors);
+	if (flow->reason[0] == '\0')
+		remote_ask(flow);
+	initiator_advance(flow);
 }
 
 /* Fails the flow for a non-zero `error`. Returns whether the flow has stopped connecting. */
@@ -151,9 +195,19 @@ static void establish(struct connection *connection)
 	uroce_cm_establish(connection->id);
 	if (--flow->unconnected != 0)
 		return;
-	flow->state = FLOW_READY;
-	if (flow->start_wanted)
-		initiator_start(flow);
+	if (flow->params.both)
+		remote_ask(flow);
+	initiator_advance(flow);
+}
+
+const char *rejection_text(const struct uroce_cm_event *event, char text[FLOW_ERROR_LENGTH])
+{
+	snprintf(text, FLOW_ERROR_LENGTH, "%.*s", (int)event->data_length,
+		 (const char *)event->data);
+	for (char *c = text; *c != '\0'; c++)
+		if (!isascii(*c) || !isprint(*c))
+			*c = '?';
+	return text;
 }
 
 static void on_rejection(struct flow *flow, const struct uroce_cm_event *event)
@@ -161,15 +215,9 @@ static void on_rejection(struct flow *flow, const struct uroce_cm_event *event)
 	const char *peer = ADDR_TEXT(&flow->params.to);
 	char reason[FLOW_ERROR_LENGTH];
 
-	snprintf(reason, sizeof(reason), "%.*s", (int)event->data_length,
-		 (const char *)event->data);
-	for (char *c = reason; *c != '\0'; c++)
-		if (!isascii(*c) || !isprint(*c))
-			*c = '?';
+	rejection_text(event, reason);
 	if (event->reject_reason == UROCE_CM_REJECT_NO_LISTENER)
-		flow_fail(flow,
-			  "rejected by %s: it is not listening for flows. Start it with --listen",
-			  peer);
+		flow_fail(flow, "rejected by %s: " FLOW_NOT_LISTENING, peer);
 	else if (reason[0] != '\0')
 		flow_fail(flow, "rejected by %s: %s", peer, reason);
 	else
@@ -269,8 +317,14 @@ int initiator_create(struct flow *flow, unsigned int first_engine)
 	flow->unconnected = flow->endpoint.plan.qps;
 	error = endpoint_create(&flow->endpoint, first_engine, UROCE_ACCESS_LOCAL_WRITE);
 	for (unsigned int i = 0; error == 0 && i < flow->endpoint.worker_count; i++)
-		sender_init(sender_at(flow, i), on_report);
+		sender_init(flow_sender(flow, i), on_report);
 	return error;
+}
+
+void initiator_destroy(struct flow *flow)
+{
+	remote_cancel(flow);
+	endpoint_destroy(&flow->endpoint);
 }
 
 bool initiator_is_active(const struct flow *flow)
@@ -281,38 +335,4 @@ bool initiator_is_active(const struct flow *flow)
 unsigned int initiator_failures(void)
 {
 	return failures;
-}
-
-void initiator_report(const struct flow *flow, struct flow_report *report)
-{
-	uint64_t now = uroce_engine_now(main_engine(flow->endpoint.dev));
-	struct histogram latency = {0};
-	uint64_t started = UINT64_MAX;
-	uint64_t ended = flow->state == FLOW_RUNNING ? now : 0;
-
-	*report = (struct flow_report){
-		.id = flow->offer.flow_id,
-		.params = flow->params,
-		.state = flow->state,
-		.active = initiator_is_active(flow),
-	};
-	if (flow->state == FLOW_FAILED)
-		memcpy(report->reason, flow->reason, sizeof(report->reason));
-	for (unsigned int i = 0; i < flow->endpoint.worker_count; i++) {
-		const struct results *results = &sender_at(flow, i)->results;
-		uint64_t worker_started = stats_get(&results->started_ns);
-
-		report->messages += stats_get(&results->messages);
-		report->errors += stats_get(&results->errors);
-		report->verify_errors += stats_get(&results->verify_errors);
-		if (worker_started != 0)
-			started = RTE_MIN(started, worker_started);
-		ended = RTE_MAX(ended, stats_get(&results->ended_ns));
-		histogram_merge(&latency, &results->latency);
-	}
-	report->bytes = report->messages * flow->endpoint.plan.size;
-	report->elapsed_ns = ended > started ? ended - started : 0;
-	report->lat_p50_ns = histogram_percentile(&latency, 50);
-	report->lat_p99_ns = histogram_percentile(&latency, 99);
-	report->lat_max_ns = stats_get(&latency.largest);
 }

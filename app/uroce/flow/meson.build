@@ -1,5 +1,6 @@
 flow_sources = files(
     'actions.c',
+    'answer.c',
     'buffer.c',
     'endpoint.c',
     'histogram.c',
@@ -9,8 +10,11 @@ flow_sources = files(
     'pattern.c',
     'peer.c',
     'plan.c',
+    'query.c',
     'quota.c',
     'receiver.c',
+    'remote.c',
+    'report.c',
     'run.c',
     'sender.c',
     'table.c',

@@ -7,12 +7,17 @@
 #include <rte_byteorder.h>
 
 #define OFFER_MAGIC 0x75726f31 /* "uro1" */
+/* Version 0.1.0 ignores flags that it does not know, but refuses this. */
+#define OFFER_MAGIC_2 0x75726f32 /* "uro2" */
+#define SOURCE_PORT_SHIFT 48
 #define ANY_LCORE 0xff
 
 enum {
 	OFFER_VERIFY = 1 << 0,
 	OFFER_ODP = 1 << 1,
 	OFFER_PREFETCH = 1 << 2,
+	OFFER_BOTH = 1 << 3,
+	OFFER_SIZES_VARY = 1 << 4,
 };
 
 _Static_assert(RTE_MAX_LCORE <= ANY_LCORE, "an lcore fits a byte");
@@ -25,7 +30,7 @@ struct __attribute__((packed)) wire_offer {
 	uint8_t engine;
 	rte_be64_t process;
 	rte_be64_t flow_id;
-	rte_be64_t buffer;
+	rte_be64_t port_and_buffer; /* the source port is in the top 16 bits */
 	rte_be64_t slots;
 	rte_be32_t size;
 	rte_be32_t pace_kbps;
@@ -38,6 +43,13 @@ struct __attribute__((packed)) wire_offer {
 
 _Static_assert(sizeof(struct wire_offer) == UROCE_CM_REQUEST_DATA, "an offer fills a request");
 
+static uint32_t magic_for(const struct plan *plan)
+{
+	if (plan->both || plan->sizes_vary || plan->source_port != 0 || plan_may_lose(plan))
+		return OFFER_MAGIC_2;
+	return OFFER_MAGIC;
+}
+
 void offer_write(const struct offer *offer, uint8_t data[UROCE_CM_REQUEST_DATA])
 {
 	const struct plan *plan = &offer->plan;
@@ -49,8 +61,12 @@ void offer_write(const struct offer *offer, uint8_t data[UROCE_CM_REQUEST_DATA])
 		flags |= OFFER_ODP;
 	if (plan->prefetch)
 		flags |= OFFER_PREFETCH;
+	if (plan->both)
+		flags |= OFFER_BOTH;
+	if (plan->sizes_vary)
+		flags |= OFFER_SIZES_VARY;
 	*(struct wire_offer *)data = (struct wire_offer){
-		.magic = RTE_BE32(OFFER_MAGIC),
+		.magic = rte_cpu_to_be_32(magic_for(plan)),
 		.op = plan->op,
 		.fault = plan->fault,
 		.type = plan->type,
@@ -59,7 +75,8 @@ void offer_write(const struct offer *offer, uint8_t data[UROCE_CM_REQUEST_DATA])
 		.engine = offer->engine,
 		.process = rte_cpu_to_be_64(offer->process),
 		.flow_id = rte_cpu_to_be_64(offer->flow_id),
-		.buffer = rte_cpu_to_be_64(plan->buffer),
+		.port_and_buffer = rte_cpu_to_be_64(
+			(uint64_t)plan->source_port << SOURCE_PORT_SHIFT | plan->buffer),
 		.slots = rte_cpu_to_be_64(plan->slots),
 		.size = rte_cpu_to_be_32(plan->size),
 		.depth = rte_cpu_to_be_16(plan->depth),
@@ -72,6 +89,8 @@ void offer_write(const struct offer *offer, uint8_t data[UROCE_CM_REQUEST_DATA])
 bool offer_read(struct offer *offer, const uint8_t data[UROCE_CM_REQUEST_DATA])
 {
 	const struct wire_offer *wire = (const struct wire_offer *)data;
+	uint64_t port_and_buffer = rte_be_to_cpu_64(wire->port_and_buffer);
+	uint32_t magic = rte_be_to_cpu_32(wire->magic);
 
 	*offer = (struct offer){
 		.plan.op = wire->op,
@@ -80,11 +99,14 @@ bool offer_read(struct offer *offer, const uint8_t data[UROCE_CM_REQUEST_DATA])
 		.plan.verify = wire->flags & OFFER_VERIFY,
 		.plan.odp = wire->flags & (OFFER_ODP | OFFER_PREFETCH),
 		.plan.prefetch = wire->flags & OFFER_PREFETCH,
+		.plan.both = wire->flags & OFFER_BOTH,
+		.plan.sizes_vary = wire->flags & OFFER_SIZES_VARY,
+		.plan.source_port = port_and_buffer >> SOURCE_PORT_SHIFT,
 		.plan.pace_kbps = rte_be_to_cpu_32(wire->pace_kbps),
 		.plan.size = rte_be_to_cpu_32(wire->size),
 		.plan.qps = rte_be_to_cpu_16(wire->qps),
 		.plan.depth = rte_be_to_cpu_16(wire->depth),
-		.plan.buffer = rte_be_to_cpu_64(wire->buffer),
+		.plan.buffer = port_and_buffer & ((UINT64_C(1) << SOURCE_PORT_SHIFT) - 1),
 		.plan.slots = rte_be_to_cpu_64(wire->slots),
 		.process = rte_be_to_cpu_64(wire->process),
 		.flow_id = rte_be_to_cpu_64(wire->flow_id),
@@ -92,6 +114,6 @@ bool offer_read(struct offer *offer, const uint8_t data[UROCE_CM_REQUEST_DATA])
 		.lcore = wire->lcore == ANY_LCORE ? FLOW_ANY_LCORE : wire->lcore,
 		.engine = wire->engine,
 	};
-	return wire->magic == RTE_BE32(OFFER_MAGIC) && plan_is_valid(&offer->plan) &&
+	return (magic == OFFER_MAGIC || magic == OFFER_MAGIC_2) && plan_is_valid(&offer->plan) &&
 	       offer->qp_index < offer->plan.qps;
 }

@@ -8,6 +8,10 @@
 #include "plan.h"
 
 #define FLOW_CM_PORT 7479
+#define FLOW_NOT_LISTENING "it is not listening for flows. Start it with --listen"
+
+/* Set in the id of a reverse flow, which a target sends back for `both`. */
+#define FLOW_REVERSE_BIT (UINT64_C(1) << 63)
 
 /* The flow's parameters, which each of its CM requests repeats. */
 struct offer {
@@ -18,6 +22,21 @@ struct offer {
 	int lcore;	     /* of the first QP, or FLOW_ANY_LCORE */
 	unsigned int engine; /* used with FLOW_ANY_LCORE, modulo the engines */
 };
+
+/*
+ * The id of the reverse flow of that process's flow. Only the flow's target knows `process`, so an
+ * initiator can accept its reverse flow without listening to anyone else.
+ */
+static inline uint64_t offer_reverse_id(uint64_t process, uint64_t flow_id)
+{
+	return FLOW_REVERSE_BIT | (process ^ flow_id);
+}
+
+/* The opposite of offer_reverse_id. */
+static inline uint64_t offer_forward_id(uint64_t process, uint64_t reverse_id)
+{
+	return ~FLOW_REVERSE_BIT & (process ^ reverse_id);
+}
 
 void offer_write(const struct offer *offer, uint8_t data[UROCE_CM_REQUEST_DATA]);
 /* Returns false if `data` is not a valid offer. */

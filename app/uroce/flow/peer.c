@@ -42,6 +42,13 @@ void peers_destroy(struct flow_device *dev)
 		destroy_peer(*(struct peer **)dev->peers);
 }
 
+struct peer *peer_find(struct flow_device *dev, const struct uroce_addr *addr, uint64_t process)
+{
+	struct peer **found = tfind(addr, &dev->peers, compare_addrs);
+
+	return found != NULL && (*found)->process == process ? *found : NULL;
+}
+
 /* A new process at a known address means that the old one died without disconnecting. */
 struct peer *peer_get(struct flow_device *dev, const struct uroce_addr *addr, uint64_t process,
 		      void (*destroy_target)(void *target))

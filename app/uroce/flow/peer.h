@@ -19,6 +19,8 @@ struct peer {
 /* Finds or creates a peer. If it dies, `destroy_target` gets each target. NULL: no memory. */
 struct peer *peer_get(struct flow_device *dev, const struct uroce_addr *addr, uint64_t process,
 		      void (*destroy_target)(void *target));
+/* Finds a peer, or returns NULL. */
+struct peer *peer_find(struct flow_device *dev, const struct uroce_addr *addr, uint64_t process);
 void peer_set_connected(struct peer *peer);
 void peer_free_if_unused(struct peer *peer);
 /* Finds out which peers other than `asking` have died. Call it after refusing a request. */

@@ -11,12 +11,14 @@
 #include <rte_common.h>
 
 #include "base/addr.h"
-#include "transport/qp/type.h"
+#include "link/uroce_link.h"
 #include "uroce_limits.h"
 #include "wire/roce.h"
 
 #define DEFAULT_DEPTH 128
 #define DEFAULT_BUFFER UINT64_C(65536)
+/* With `verify`, the default depth is lowered so that the buffer need not be larger than this. */
+#define DEFAULT_VERIFIED_BUFFER (UINT64_C(128) << 20)
 /* An estimate of the queue memory for one message in flight. */
 #define QUEUE_BYTES_PER_MESSAGE 128
 
@@ -47,6 +49,9 @@ static int check_path(struct flow_params *params, char *error)
 			ADDR_TEXT(&params->to), info.name);
 	if ((params->odp || params->prefetch) && info.no_paging != NULL)
 		return REFUSE(error, "odp: %s", info.no_paging);
+	if (params->source_port != 0 && uroce_device_link(params->device)->host_stack != NULL)
+		return REFUSE(error, "sport: %s sends from the host's socket, whose port is fixed",
+			      info.name);
 	if (params->mtu == 0)
 		params->mtu = info.roce_mtu;
 	if (!roce_mtu_is_valid(params->mtu))
@@ -88,6 +93,19 @@ static int check_type(const struct plan *plan, uint32_t mtu, char *error)
 	return 0;
 }
 
+static uint32_t default_depth(const struct plan *plan, uint64_t given_buffer)
+{
+	uint64_t room = given_buffer != 0 ? given_buffer : DEFAULT_VERIFIED_BUFFER;
+	uint64_t fitting;
+
+	if (plan->op == FLOW_PINGPONG)
+		return 1;
+	if (!plan->verify || plan->size == 0)
+		return DEFAULT_DEPTH;
+	fitting = RTE_MAX(room / plan->size / plan->qps, UINT64_C(1));
+	return RTE_MIN(fitting, (uint64_t)DEFAULT_DEPTH);
+}
+
 /* Slots that a run never reaches are left out, so that the next run uses the same memory. */
 static void lay_out(struct plan *plan, uint64_t count)
 {
@@ -102,12 +120,11 @@ static void lay_out(struct plan *plan, uint64_t count)
 			plan->slots = RTE_MIN(plan->slots, count);
 		return;
 	}
-	slots_per_qp = RTE_MAX(plan->slots / plan->qps, UINT64_C(1));
+	slots_per_qp = RTE_MAX(plan->slots / plan->qps, (uint64_t)plan->depth);
 	if (count != 0)
 		slots_per_qp = RTE_MIN(slots_per_qp, (count - 1) / plan->qps + 1);
 	plan->slots = slots_per_qp * plan->qps;
 	plan->buffer = RTE_MAX(plan->buffer, plan->slots * plan->size);
-	plan->depth = RTE_MIN((uint64_t)plan->depth, slots_per_qp);
 }
 
 /* The kernel would overcommit the memory, and then kill the process for using it. */
@@ -137,21 +154,26 @@ int plan_create(struct flow_params *params, struct plan *plan, char error[FLOW_E
 		.verify = params->verify,
 		.odp = params->odp || params->prefetch,
 		.prefetch = params->prefetch,
+		.both = params->both,
+		.source_port = params->source_port,
 		.qps = params->qps,
 		.size = params->size,
 		.depth = params->depth,
 	};
-	if (plan->depth == 0)
-		plan->depth = plan->op == FLOW_PINGPONG ? 1 : DEFAULT_DEPTH;
-	if (plan_is_atomic(plan))
+	if (plan_is_atomic(plan)) {
 		plan->size = sizeof(uint64_t);
+		params->sizes.count = 0;
+	}
+	plan->sizes_vary = params->sizes.count != 0;
+	if (plan->depth == 0)
+		plan->depth = default_depth(plan, params->buffer);
 	params->size = plan->size;
 	plan->buffer = params->buffer != 0 ? params->buffer : DEFAULT_BUFFER;
 	plan->buffer = RTE_MAX(plan->buffer, (uint64_t)plan->size);
 	if (plan_is_rd_atomic(plan) && plan->depth > MAX_RD_ATOMIC)
 		return REFUSE(error, "depth: a QP has %u reads or atomics in flight at most",
 			      MAX_RD_ATOMIC);
-	lay_out(plan, params->count);
+	lay_out(plan, params->warmup_ns == 0 ? params->count : 0);
 	params->depth = plan->depth;
 	params->buffer = plan->buffer;
 	result = check_path(params, error);
@@ -176,7 +198,8 @@ bool plan_is_valid(const struct plan *plan)
 		return false;
 	if (plan->size > FLOW_MAX_SIZE || plan->buffer == 0 || plan->buffer > FLOW_MAX_BUFFER)
 		return false;
-	if (plan->slots == 0)
+	if (plan->slots == 0 ||
+	    (plan->source_port != 0 && plan->source_port < ROCE_MIN_SOURCE_PORT))
 		return false;
 	return plan->size == 0 || plan->slots <= plan->buffer / plan->size;
 }

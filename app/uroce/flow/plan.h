@@ -3,6 +3,7 @@
 #pragma once
 
 #include "flow.h"
+#include "transport/qp/type.h"
 
 struct plan {
 	enum flow_op op;
@@ -12,11 +13,14 @@ struct plan {
 	bool verify;
 	bool odp;
 	bool prefetch;
-	uint32_t size;
+	bool both;
+	bool sizes_vary;
+	uint16_t source_port;
+	uint32_t size; /* of a slot, and of the largest message */
 	uint32_t qps;
 	uint32_t depth;
 	uint64_t buffer;
-	/* Message i lies in slot i % slots. With `verify`, each QP has its own `depth` at least. */
+	/* Message i lies in slot i % slots. With `verify`, no two in flight share a slot. */
 	uint64_t slots;
 };
 
@@ -42,6 +46,19 @@ static inline bool plan_uses_receives(const struct plan *plan)
 {
 	return plan->op == FLOW_SEND || plan->op == FLOW_PINGPONG ||
 	       (plan->op == FLOW_WRITE && plan->verify);
+}
+
+/* Whether only the target can tell how many messages have arrived. */
+static inline bool plan_may_lose(const struct plan *plan)
+{
+	return !qp_type_info(plan->type)->reliable && plan->op != FLOW_PINGPONG;
+}
+
+/* The flow label from which the transport derives the plan's UDP source port. */
+static inline uint32_t plan_flow_label(const struct plan *plan)
+{
+	/* A label of 0 means none. Bit 14 prevents that, and is folded into bit 0 of the port. */
+	return 1U << 14 | ((plan->source_port & 0x3fffU) ^ 1);
 }
 
 /* How much of the buffer will ever be resident. */

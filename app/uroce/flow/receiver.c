@@ -6,9 +6,8 @@
  */
 #include <rte_branch_prediction.h>
 
-#include "pattern.h"
 #include "traffic.h"
-#include "transport/qp/type.h"
+#include "transport/qp/qp.h"
 
 /* Only a polled completion frees send queue slots, so one reply in this many is signaled. */
 #define SIGNAL_INTERVAL 16
@@ -67,15 +66,15 @@ static void verify_message(struct connection *connection, const struct uroce_wc 
 	struct cursor cursor = connection->checked;
 	bool is_write = wc->opcode == UROCE_WC_RECV_WRITE_WITH_IMM;
 	uint8_t *slot = worker->bytes + (is_write ? cursor.offset : wc->wr_id);
-	struct pattern pattern = pattern_of(connection->index, cursor.sequence);
+	struct pattern pattern = message_pattern(connection, cursor.sequence, wc->byte_len);
 
-	if (wc->byte_len != worker->plan.size ||
+	if (!length_is_planned(&worker->plan, wc->byte_len) ||
 	    (is_write && wc->imm != (uint32_t)cursor.sequence) ||
-	    !pattern_matches(slot, worker->plan.size, pattern))
+	    !pattern_matches(slot, wc->byte_len, pattern))
 		connection->verify_errors++;
 	/* At the initiator the echo overwrites the message, so the two must differ. */
 	if (worker->plan.op == FLOW_PINGPONG)
-		pattern_fill(slot, worker->plan.size, pattern_inverse(pattern));
+		pattern_fill(slot, wc->byte_len, pattern_inverse(pattern));
 	cursor_advance(&connection->checked, worker->stride);
 }
 
@@ -91,7 +90,8 @@ static inline void post_reply(struct connection *connection, struct uroce_send_w
 static inline void handle_message(struct connection *connection, const struct uroce_wc *wc)
 {
 	const struct worker *worker = connection->worker;
-	struct uroce_sge sge = {wc->wr_id, worker->plan.size, worker->key};
+	struct uroce_sge sge = {wc->wr_id, wc->byte_len - receive_overhead(&worker->plan),
+				worker->key};
 
 	/* A SEND with immediate is the verify query. */
 	if (unlikely(wc->opcode == UROCE_WC_RECV && (wc->flags & UROCE_WC_WITH_IMM))) {
@@ -130,4 +130,34 @@ bool receiver_poll(struct worker *worker)
 	worker_set_list(worker, NULL);
 	uroce_cq_notify(worker->cq, false, on_cq_event, worker);
 	return worked;
+}
+
+/* The data path counts nothing for this: a message leaves its trace in the cursor or the QP. */
+static void count_arrivals(struct uroce_work *work)
+{
+	struct receiver *receiver = container_of(work, struct receiver, count);
+	const struct plan *plan = &receiver->worker.plan;
+	struct connection *connection;
+
+	if (plan_uses_receives(plan))
+		receiver->arrived = 0;
+	WORKER_FOREACH_CONNECTION (connection, &receiver->worker) {
+		if (connection->qp == NULL)
+			continue;
+		if (!plan_uses_receives(plan)) {
+			/* A WRITE has no completion, but each whole one advances the MSN. */
+			receiver->arrived += connection->qp->resp.msn - connection->counted_writes;
+			connection->counted_writes = connection->qp->resp.msn;
+		} else if (connection->posted.sequence > receives_for(plan)) {
+			/* Each message's receive has been replaced. */
+			receiver->arrived += connection->posted.sequence - receives_for(plan);
+		}
+	}
+	uroce_engine_post(main_engine(receiver->worker.endpoint->dev), &receiver->counted);
+}
+
+void receiver_init(struct receiver *receiver, void (*on_counted)(struct uroce_work *work))
+{
+	receiver->count.run = count_arrivals;
+	receiver->counted.run = on_counted;
 }

@@ -5,12 +5,20 @@
 #include <rte_branch_prediction.h>
 
 #include "base/addr.h"
+#include "base/host.h"
 #include "traffic.h"
 #include "transport/qp/type.h"
 #include "transport/reasons.h"
 
 /* A QP that waits for a reply is checked this many times within reply_timeout_ns. */
 #define SILENCE_CHECKS 4
+/* A timed run aims to have drained this long after its end, so a fast one is never held back. */
+#define DRAIN_AIM_NS (50 * NS_PER_MS)
+/* It fails if it has not drained after this long. The default retries run out sooner. */
+#define DRAIN_LIMIT_SECONDS 3
+/* A QP of a timed run may always have this many bytes in flight, or one message. */
+#define LEAST_BYTES_IN_FLIGHT 16384
+#define HEADER_BYTES 64
 
 static void post_report(struct sender *sender)
 {
@@ -112,6 +120,41 @@ static void stop_on_request(struct sender *sender)
 	}
 }
 
+static void handle_deadline(struct sender *sender, uint64_t now)
+{
+	if (!sender->is_overdue) {
+		sender->is_overdue = true;
+		sender->deadline = now + DRAIN_LIMIT_SECONDS * NS_PER_SECOND;
+		stop_on_request(sender);
+		return;
+	}
+	sender->deadline = UINT64_MAX;
+	sender_fail(sender, "messages were still in flight " RTE_STR(
+				    DRAIN_LIMIT_SECONDS) " s after its end: the path is too slow "
+							 "for their size, or it has stopped");
+	abort_all(sender, REASON_FLOW_FAILED, sender->reason);
+}
+
+/*
+ * A posted message can't be taken back, so a timed run posts only what will complete in time. Its
+ * QPs have no more in flight than they have completed, which doubles the depth in each round trip.
+ * Towards the end they have only what their rate so far will carry in the time that is left. That
+ * rate may have fallen, so they also stop if the latest message took longer than is left.
+ */
+static void fit_depth_to_time(struct sender *sender, uint64_t now)
+{
+	uint64_t elapsed = now - stats_get(&sender->results.started_ns);
+	uint64_t left = sender->deadline + DRAIN_AIM_NS - now;
+	double depth = (double)stats_get(&sender->results.messages) / sender->worker.qp_count;
+
+	if (left < sender->latency_ns)
+		depth = 0;
+	else if (left < elapsed)
+		depth *= (double)left / (double)elapsed;
+	depth = RTE_MIN(depth, (double)sender->worker.plan.depth);
+	sender->depth = RTE_MAX((uint32_t)depth, sender->least_depth);
+}
+
 bool sender_poll(struct worker *worker)
 {
 	struct sender *sender = container_of(worker, struct sender, worker);
@@ -119,7 +162,9 @@ bool sender_poll(struct worker *worker)
 	bool worked = sender_poll_cq(sender, now);
 
 	if (unlikely(now >= sender->deadline))
-		stop_on_request(sender);
+		handle_deadline(sender, now);
+	if (worked && sender->least_depth < worker->plan.depth)
+		fit_depth_to_time(sender, now);
 	if (unlikely(now >= sender->abort_at))
 		abort_all(sender, REASON_FLOW_FAILED, "another QP of its flow gave the peer up");
 	worked |= sender_post_ready(sender, now);
@@ -170,6 +215,21 @@ static uint64_t messages_for_qp(uint64_t count, uint32_t qps, uint32_t index)
 	return count / qps + (index < count % qps ? 1 : 0);
 }
 
+/* The QPs take consecutive parts of one sequence of sizes, so `qps` does not change their sum. */
+static uint64_t first_size_number(uint64_t count, uint32_t qps, uint32_t index)
+{
+	if (count == 0)
+		return index;
+	return count / qps * index + RTE_MIN((uint64_t)index, count % qps);
+}
+
+static uint32_t least_depth(const struct plan *plan, const struct run_params *run_params)
+{
+	uint32_t fitting = RTE_MAX(LEAST_BYTES_IN_FLIGHT / (plan->size + HEADER_BYTES), 1U);
+
+	return run_params->duration_ns != 0 ? RTE_MIN(fitting, plan->depth) : plan->depth;
+}
+
 static void begin_run(struct sender *sender)
 {
 	const struct run_params *run_params = &sender->run_params;
@@ -183,6 +243,9 @@ static void begin_run(struct sender *sender)
 	sender->posted = 0;
 	sender->deadline =
 		run_params->duration_ns != 0 ? now + run_params->duration_ns : UINT64_MAX;
+	sender->is_overdue = false;
+	sender->least_depth = least_depth(plan, run_params);
+	sender->depth = sender->least_depth;
 	sender->checked_ns = now;
 	sender->unfinished = sender->worker.qp_count;
 	sender->abort_at = UINT64_MAX;
@@ -192,6 +255,8 @@ static void begin_run(struct sender *sender)
 	WORKER_FOREACH_CONNECTION (connection, &sender->worker) {
 		connection->to_post =
 			messages_for_qp(run_params->count, plan->qps, connection->index);
+		connection->size_number =
+			first_size_number(run_params->count, plan->qps, connection->index);
 		connection->finished = false;
 		connection->is_ready = false;
 		sender_make_ready(sender, connection);

@@ -20,6 +20,7 @@ void sender_size_queues(const struct plan *plan, struct uroce_qp_init *init)
 /* Messages that were posted in one step and complete in one step have one latency. */
 struct batch {
 	uint64_t posted_ns;
+	uint64_t bytes;
 	uint32_t count;
 };
 
@@ -29,11 +30,15 @@ static inline void count_batch(struct sender *sender, struct batch batch, uint64
 
 	if (batch.count == 0)
 		return;
-	/* A ping-pong reports half of its round trip. */
-	if (sender->worker.plan.op == FLOW_PINGPONG)
+	sender->latency_ns = latency;
+	/* A ping-pong reports half of its round trip, and the length of its echo. */
+	if (sender->worker.plan.op == FLOW_PINGPONG) {
 		latency /= 2;
+		batch.bytes -= (uint64_t)batch.count * receive_overhead(&sender->worker.plan);
+	}
 	histogram_add(&sender->results.latency, latency, batch.count);
 	stats_add(&sender->results.messages, batch.count);
+	stats_add(&sender->results.bytes, batch.bytes);
 	/* Relaxed, with no pair: `ended_ns` is a statistic, and publishes nothing else. */
 	atomic_store_explicit(&sender->results.ended_ns, now, memory_order_relaxed);
 }
@@ -88,6 +93,7 @@ bool sender_poll_cq(struct sender *sender, uint64_t now)
 				batch = (struct batch){.posted_ns = wcs[i].wr_id};
 			}
 			batch.count++;
+			batch.bytes += wcs[i].byte_len;
 		}
 	}
 	count_batch(sender, batch, now);
@@ -98,12 +104,24 @@ bool sender_poll_cq(struct sender *sender, uint64_t now)
 	return any;
 }
 
-static inline uint32_t free_depth(const struct plan *plan, const struct connection *connection)
+static inline uint32_t free_depth(const struct sender *sender, const struct connection *connection)
 {
+	const struct plan *plan = &sender->worker.plan;
+
 	if (plan->op != FLOW_PINGPONG)
-		return plan->depth - connection->sends_pending;
-	return RTE_MIN(plan->depth - connection->replies_pending,
+		return sender->depth - RTE_MIN(connection->sends_pending, sender->depth);
+	return RTE_MIN(sender->depth - RTE_MIN(connection->replies_pending, sender->depth),
 		       echo_queue_depth(plan) - connection->sends_pending);
+}
+
+/* A list is taken in turn. A range is drawn from evenly, and in the same order in each run. */
+static uint32_t size_of_message(const struct flow_sizes *sizes, uint64_t number)
+{
+	uint64_t span = sizes->bytes[1] - sizes->bytes[0] + UINT64_C(1);
+
+	if (!sizes->is_range)
+		return sizes->bytes[number % sizes->count];
+	return sizes->bytes[0] + pattern_of(number, number).word % span;
 }
 
 /* No post can fail: the queues have room for `count`, and a failed QP accepts requests too. */
@@ -121,6 +139,9 @@ static inline void post_messages(struct sender *sender, struct connection *conne
 	for (uint32_t i = 0; i < count; i++) {
 		sge.addr = connection->posted.offset;
 		request.remote_addr = sge.addr;
+		if (unlikely(worker->plan.sizes_vary))
+			sge.length = size_of_message(sender->run_params.sizes,
+						     connection->size_number++);
 		if (worker->plan.verify)
 			message_prepare(connection, &request);
 		if (worker->plan.op == FLOW_PINGPONG)
@@ -176,8 +197,8 @@ bool sender_post_ready(struct sender *sender, uint64_t now)
 	bool any = false;
 
 	while ((connection = STAILQ_FIRST(&sender->ready)) != NULL) {
-		uint64_t room = RTE_MIN((uint64_t)free_depth(&sender->worker.plan, connection),
-					connection->to_post);
+		uint64_t room =
+			RTE_MIN((uint64_t)free_depth(sender, connection), connection->to_post);
 		uint32_t count = RTE_MIN(room, (uint64_t)budget);
 
 		if (room != 0 && budget == 0)

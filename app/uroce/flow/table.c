@@ -77,6 +77,15 @@ size_t table_lower_bound(uint64_t id)
 	return low;
 }
 
+struct flow *table_find(uint64_t id)
+{
+	size_t index = table_lower_bound(id);
+
+	if (index == flow_table.count || flow_table.flows[index]->offer.flow_id != id)
+		return NULL;
+	return flow_table.flows[index];
+}
+
 struct flow_device *table_device_with_addr(const struct uroce_addr *addr)
 {
 	for (unsigned int i = 0; i < flow_table.dev_count; i++) {
@@ -125,7 +134,10 @@ static void add_on_main_lcore(void *argument)
 		flow_table.flows = flows;
 		flow_table.capacity = capacity;
 	}
-	add_call->error = initiator_create(flow, add_call->engine);
+	/* Even without --listen, the device must take the flow that comes back. */
+	add_call->error = flow->params.both ? targets_listen(flow->endpoint.dev) : 0;
+	if (add_call->error == 0)
+		add_call->error = initiator_create(flow, add_call->engine);
 	if (add_call->error != 0)
 		return;
 	flow->offer.flow_id = ++flow_table.last_id;

@@ -21,5 +21,7 @@ static inline void on_main_lcore(void (*function)(void *), void *argument)
 
 /* The index of the first flow whose id is at least `id`. */
 size_t table_lower_bound(uint64_t id);
+/* The flow with this id, or NULL. */
+struct flow *table_find(uint64_t id);
 /* The device of this process that has `addr`, or NULL. */
 struct flow_device *table_device_with_addr(const struct uroce_addr *addr);

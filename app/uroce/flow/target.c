@@ -10,19 +10,10 @@
 #include <rte_byteorder.h>
 
 #include "base/addr.h"
-#include "offer.h"
-#include "peer.h"
 #include "quota.h"
-#include "traffic.h"
+#include "table.h"
 
 #define REFUSE(reason, ...) (snprintf(reason, FLOW_ERROR_LENGTH, __VA_ARGS__), NULL)
-
-struct target {
-	uint64_t flow_id; /* first, so that an id serves as a key */
-	struct peer *peer;
-	struct endpoint endpoint;
-	bool is_established; /* any of its connections has been established */
-};
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -34,11 +25,19 @@ static int compare_ids(const void *a, const void *b)
 	return left < right ? -1 : 1;
 }
 
+struct target *target_find(const struct peer *peer, uint64_t flow_id)
+{
+	struct target **found = peer != NULL ? tfind(&flow_id, &peer->targets, compare_ids) : NULL;
+
+	return found != NULL ? *found : NULL;
+}
+
 /* The quota is free at once, since each engine destroys these QPs before it creates new ones. */
 static void destroy_target(void *node)
 {
 	struct target *target = node;
 
+	answer_fini(target);
 	quota_release(&target->endpoint.plan, target->is_established);
 	endpoint_destroy(&target->endpoint);
 }
@@ -127,7 +126,7 @@ static struct target *create_target(struct flow_device *dev, struct peer *peer,
 				    const struct offer *offer, char *reason)
 {
 	static const struct endpoint_ops ops = {
-		.worker_size = sizeof(struct worker),
+		.worker_size = sizeof(struct receiver),
 		.prepared = connect_waiting,
 		.free = free_target,
 		.size_queues = receiver_size_queues,
@@ -164,8 +163,34 @@ static struct target *create_target(struct flow_device *dev, struct peer *peer,
 		free(target);
 		return REFUSE(reason, "%s", endpoint_strerror(error));
 	}
+	answer_init(target);
 	quota_reserve(plan);
 	return target;
+}
+
+/* Whether the offer is of a reverse flow that a flow of this device has asked for. */
+static bool is_awaited(const struct flow_device *dev, const struct offer *offer)
+{
+	const struct flow *flow;
+
+	if (!(offer->flow_id & FLOW_REVERSE_BIT) || offer->plan.both)
+		return false;
+	flow = table_find(offer_forward_id(flow_table.process, offer->flow_id));
+	return flow != NULL && flow->params.both && flow->endpoint.dev == dev;
+}
+
+/* If the device does not listen to `addr`, `reason` says so. */
+static bool listens_to(const struct flow_device *dev, const struct uroce_addr *addr, char *reason)
+{
+	if (!dev->listen.enabled)
+		snprintf(reason, FLOW_ERROR_LENGTH, FLOW_NOT_LISTENING);
+	else if (!uroce_addr_is_none(&dev->listen.from.addr) &&
+		 !uroce_prefix_contains(&dev->listen.from, addr))
+		snprintf(reason, FLOW_ERROR_LENGTH, "its --listen prefix leaves out %s",
+			 ADDR_TEXT(addr));
+	else
+		return true;
+	return false;
 }
 
 /* Finds or creates the connection that a request is for. NULL: refuse it, with `reason`. */
@@ -174,22 +199,20 @@ static struct connection *admit_request(struct flow_device *dev, const struct ur
 {
 	struct uroce_qp_attr attr;
 	struct target *target;
-	struct target **found;
 	struct offer offer;
 	struct peer *peer;
+	bool is_valid = offer_read(&offer, event->data);
 
 	uroce_cm_qp_attr(event->id, &attr);
-	if (!uroce_addr_is_none(&dev->listen.from.addr) &&
-	    !uroce_prefix_contains(&dev->listen.from, &attr.peer))
-		return REFUSE(reason, "its --listen prefix leaves out %s", ADDR_TEXT(&attr.peer));
-	if (!offer_read(&offer, event->data))
+	if (!(is_valid && is_awaited(dev, &offer)) && !listens_to(dev, &attr.peer, reason))
+		return NULL;
+	if (!is_valid)
 		return REFUSE(reason,
 			      "this is no flow that it knows. Run one version at both ends");
 	peer = peer_get(dev, &attr.peer, offer.process, destroy_target);
 	if (peer == NULL)
 		return refuse_for_memory(dev, reason);
-	found = tfind(&offer.flow_id, &peer->targets, compare_ids);
-	target = found != NULL ? *found : create_target(dev, peer, &offer, reason);
+	target = target_find(peer, offer.flow_id) ?: create_target(dev, peer, &offer, reason);
 	if (target == NULL) {
 		peers_probe(dev, peer);
 		peer_free_if_unused(peer);
@@ -245,15 +268,25 @@ static void on_cm_event(const struct uroce_cm_event *event)
 
 int targets_listen(struct flow_device *dev)
 {
-	return uroce_cm_listen(uroce_device_cm(dev->device), FLOW_CM_PORT, on_cm_event, dev,
-			       &dev->listener);
+	struct uroce_cm *cm = uroce_device_cm(dev->device);
+	int error = 0;
+
+	if (dev->query_listener == NULL)
+		error = uroce_cm_listen_ud(cm, FLOW_CM_PORT, answer_query, dev,
+					   &dev->query_listener);
+	if (error == 0 && dev->listener == NULL)
+		error = uroce_cm_listen(cm, FLOW_CM_PORT, on_cm_event, dev, &dev->listener);
+	return error;
 }
 
 void targets_close(struct flow_device *dev)
 {
 	if (dev->listener != NULL)
 		uroce_cm_unlisten(dev->listener);
+	if (dev->query_listener != NULL)
+		uroce_cm_unlisten(dev->query_listener);
 	dev->listener = NULL;
+	dev->query_listener = NULL;
 	peers_destroy(dev);
 }
 
@@ -262,12 +295,13 @@ void targets_evict(struct flow_device *dev, uint64_t process, uint64_t flow_id)
 	struct peer *peer;
 
 	TAILQ_FOREACH (peer, &dev->connected_peers, link) {
-		struct target **found;
+		struct target *target =
+			peer->process == process ? target_find(peer, flow_id) : NULL;
 
-		if (peer->process != process)
+		if (target == NULL)
 			continue;
-		found = tfind(&flow_id, &peer->targets, compare_ids);
-		if (found != NULL)
-			buffer_evict(&(*found)->endpoint.buffer);
+		buffer_evict(&target->endpoint.buffer);
+		if (target->reverse != NULL)
+			buffer_evict(&target->reverse->endpoint.buffer);
 	}
 }

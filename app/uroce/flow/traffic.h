@@ -9,6 +9,7 @@
 
 #include "endpoint.h"
 #include "histogram.h"
+#include "pattern.h"
 
 #define COMPLETIONS_AT_ONCE 64
 
@@ -16,6 +17,31 @@
 static inline uint32_t echo_queue_depth(const struct plan *plan)
 {
 	return 2 * plan->depth + 16;
+}
+
+/*
+ * What a QP's message holds. The target is not told the sizes that vary, so the pattern then
+ * depends on the length, and a message of the wrong length has the wrong content.
+ */
+static inline struct pattern message_pattern(const struct connection *connection, uint64_t sequence,
+					     uint32_t length)
+{
+	uint64_t stream = connection->index;
+
+	if (connection->worker->plan.sizes_vary)
+		stream |= (uint64_t)length << 32;
+	return pattern_of(stream, sequence);
+}
+
+static inline bool length_is_planned(const struct plan *plan, uint32_t length)
+{
+	return plan->sizes_vary ? length <= plan->size : length == plan->size;
+}
+
+/* The bytes that precede the message in a receive. */
+static inline uint32_t receive_overhead(const struct plan *plan)
+{
+	return plan->type == UROCE_QP_UD ? UROCE_GRH_LENGTH : 0;
 }
 
 /* The parameters of a run, which are the same for all workers. */
@@ -26,6 +52,7 @@ struct run_params {
 	uint64_t reply_timeout_ns; /* for an echo or a verify count */
 	struct uroce_addr peer;
 	uint32_t remote_key;
+	const struct flow_sizes *sizes;
 };
 
 enum sender_command {
@@ -37,6 +64,7 @@ enum sender_command {
 
 struct results {
 	stats_slot messages;
+	stats_slot bytes;
 	stats_slot errors;
 	stats_slot verify_errors;
 	stats_slot started_ns;
@@ -52,11 +80,15 @@ struct sender {
 	struct uroce_send_wr request;	 /* the template for each message */
 	double messages_per_ns;
 	uint64_t posted;
-	uint64_t deadline;
+	uint64_t deadline;   /* of the posting; once `is_overdue`, of the draining */
+	uint64_t latency_ns; /* of the latest message, from post to completion */
 	uint64_t abort_at;   /* set when a QP has exceeded its retries */
 	uint64_t checked_ns; /* the last check for silent QPs */
 	uint32_t unfinished; /* QPs */
+	uint32_t depth;	     /* the plan's, or less so that a run ends in time */
+	uint32_t least_depth;
 	bool stopping;
+	bool is_overdue;
 
 	/* Shared by the engine and the main lcore. */
 	atomic_uint commands;
@@ -66,6 +98,15 @@ struct sender {
 	atomic_bool failed; /* set after `reason` is written, which on_report then reads */
 	char reason[FLOW_ERROR_LENGTH];
 	struct results results;
+};
+
+/* A target's worker. */
+struct receiver {
+	struct worker worker;
+	/* The main lcore posts `count`. The engine then sets `arrived`, and posts `counted`. */
+	struct uroce_work count;
+	struct uroce_work counted;
+	uint64_t arrived; /* messages, over all runs */
 };
 
 static inline void sender_make_ready(struct sender *sender, struct connection *connection)
@@ -95,6 +136,8 @@ void sender_handle_error(struct sender *sender, struct connection *connection,
 void receiver_size_queues(const struct plan *plan, struct uroce_qp_init *init);
 int receiver_connected(struct connection *connection);
 bool receiver_poll(struct worker *worker);
+/* On the main lcore. */
+void receiver_init(struct receiver *receiver, void (*on_counted)(struct uroce_work *work));
 
 /* message.c: one message at the initiator, where `verify` is on */
 void message_prepare(struct connection *connection, struct uroce_send_wr *request);

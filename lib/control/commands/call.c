@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One call of a command: its arguments, their parser for telemetry, and running the handler. */
 #include <assert.h>
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -111,6 +112,26 @@ static int parse_field(struct control_call *call, char *field, bool is_first)
 	return call_set(call, param, field != NULL ? control_trim(field) : "");
 }
 
+static bool begins_with_digit(const char *text)
+{
+	return isdigit((unsigned char)text[strspn(text, " \t")]);
+}
+
+/* Cuts the next field off `params`. A list of numbers has commas of its own, and is one field. */
+static char *next_field(const struct control_command *command, char **params)
+{
+	char *key = *params + strspn(*params, " \t");
+	const struct control_param *param = call_find_param(command, key, strcspn(key, "=, \t"));
+	char *field = *params;
+
+	if (param != NULL && param->type == CONTROL_NUMBERS)
+		for (char *comma = strchr(field, ',');
+		     comma != NULL && begins_with_digit(comma + 1); comma = strchr(*params, ','))
+			*params = comma + 1;
+	strsep(params, ",");
+	return field;
+}
+
 int control_parse_params(struct control_call *call, const struct control *control,
 			 const struct control_command *command, char *params)
 {
@@ -126,7 +147,7 @@ int control_parse_params(struct control_call *call, const struct control *contro
 		if (names != NULL && !is_first)
 			result = call_set(call, names, strsep(&params, ""));
 		else
-			result = parse_field(call, strsep(&params, ","), is_first);
+			result = parse_field(call, next_field(command, &params), is_first);
 		if (result < 0)
 			return result;
 	}

@@ -25,14 +25,26 @@ struct step {
 	bool all_devices;
 };
 
+/* Whether `word` goes on with a list of numbers that `previous` began, as in "64, 4K". */
+static bool continues_list(const char *previous, const char *word)
+{
+	return previous[strlen(previous) - 1] == ',' && isdigit((unsigned char)*word);
+}
+
 int control_split(char *line, struct control_words *words)
 {
 	char *word;
 
 	words->count = 0;
 	while ((word = strsep(&line, " \t\r\n")) != NULL) {
+		char *previous = words->count != 0 ? words->word[words->count - 1] : NULL;
+
 		if (*word == '\0')
 			continue;
+		if (previous != NULL && continues_list(previous, word)) {
+			memmove(previous + strlen(previous), word, strlen(word) + 1);
+			continue;
+		}
 		if (words->count == CONTROL_MAX_WORDS)
 			return -E2BIG;
 		words->word[words->count++] = word;

@@ -9,6 +9,7 @@
 #include "control_value.h"
 
 #define DIGITS "0123456789"
+#define BLANKS " \t"
 
 /* Reads the digits at the start of `text`. Unlike strtoull, takes no sign, space or octal. */
 static int parse_digits(const char *text, uint64_t *number, const char **end)
@@ -22,23 +23,77 @@ static int parse_digits(const char *text, uint64_t *number, const char **end)
 	return -errno;
 }
 
-static int parse_number(const char *text, uint64_t *number)
+/* Reads the digits at the start of `text`, and a K, M or G after them. */
+static int parse_scaled(const char *text, uint64_t *number, const char **end)
 {
 	static const char suffixes[] = "KMG";
 	const char *suffix;
-	const char *end;
 	uint64_t factor;
-	int result = parse_digits(text, number, &end);
+	int result = parse_digits(text, number, end);
 
-	if (result < 0 || *end == '\0')
+	if (result < 0 || **end == '\0')
 		return result;
-	suffix = strchr(suffixes, toupper((unsigned char)*end));
-	if (suffix == NULL || end[1] != '\0')
-		return -EINVAL;
+	suffix = strchr(suffixes, toupper((unsigned char)**end));
+	if (suffix == NULL)
+		return 0;
+	++*end;
 	factor = UINT64_C(1) << (10 * (suffix - suffixes + 1));
-	if (__builtin_mul_overflow(*number, factor, number))
-		return -ERANGE;
-	return 0;
+	return __builtin_mul_overflow(*number, factor, number) ? -ERANGE : 0;
+}
+
+static int parse_number(const char *text, uint64_t *number)
+{
+	const char *end;
+	int result = parse_scaled(text, number, &end);
+
+	return result == 0 && *end != '\0' ? -EINVAL : result;
+}
+
+/*
+ * -E2BIG: the list is too long. -EILSEQ: a comma seems to group one number's digits. -EBADR: the
+ * range runs backwards.
+ */
+static int parse_numbers(const char *text, struct control_numbers *list)
+{
+	*list = (struct control_numbers){0};
+	for (;;) {
+		int result;
+
+		if (list->count == CONTROL_MAX_LIST)
+			return -E2BIG;
+		/* "4,096" is not the sizes 4 and 96. */
+		if (list->count != 0 && !list->is_range && text[0] == '0' &&
+		    isdigit((unsigned char)text[1]))
+			return -EILSEQ;
+		result = parse_scaled(text, &list->numbers[list->count++], &text);
+		if (result < 0)
+			return result;
+		text += strspn(text, BLANKS);
+		if (*text == '\0')
+			return list->is_range && list->numbers[0] > list->numbers[1] ? -EBADR : 0;
+		if (*text == '-' && list->count == 1)
+			list->is_range = true;
+		else if (*text != ',' || list->is_range)
+			return -EINVAL;
+		text += 1 + strspn(text + 1, BLANKS);
+	}
+}
+
+static int parse_largest(const char *text, uint64_t *largest)
+{
+	struct control_numbers list;
+	int result = parse_numbers(text, &list);
+
+	*largest = 0;
+	for (unsigned int i = 0; i < list.count; i++)
+		if (list.numbers[i] > *largest)
+			*largest = list.numbers[i];
+	return result;
+}
+
+void control_split_numbers(const char *text, struct control_numbers *list)
+{
+	parse_numbers(text, list);
 }
 
 /* Parses a decimal number, which `unit` may follow, to nine decimal places. */
@@ -147,6 +202,8 @@ static int parse_typed(const struct control_param *param, const char *text,
 	switch (param->type) {
 	case CONTROL_NUMBER:
 		return parse_in_range(parse_number, param, text, &value->number);
+	case CONTROL_NUMBERS:
+		return parse_in_range(parse_largest, param, text, &value->number);
 	case CONTROL_SECONDS:
 		return parse_in_range(parse_seconds, param, text, &value->number);
 	case CONTROL_PERCENT:
@@ -172,11 +229,17 @@ static const char *describe_error(const struct control_param *param, int result)
 		return "negative";
 	case -ERANGE:
 		return "out of range";
+	case -E2BIG:
+		return "too long a list";
+	case -EILSEQ:
+		return "a number with a comma in it";
+	case -EBADR:
+		return "backwards";
 	case -EADDRNOTAVAIL:
 		return "not one host";
 	default:
-		if (param->type == CONTROL_NUMBER || param->type == CONTROL_SECONDS ||
-		    param->type == CONTROL_PERCENT)
+		if (param->type == CONTROL_NUMBER || param->type == CONTROL_NUMBERS ||
+		    param->type == CONTROL_SECONDS || param->type == CONTROL_PERCENT)
 			return "not a number";
 		return param->type == CONTROL_CHOICE ? "unknown" : "not valid";
 	}
@@ -236,6 +299,11 @@ const char *control_describe(const struct control_param *param, char text[CONTRO
 	switch (param->type) {
 	case CONTROL_NUMBER:
 		describe_number(param, text);
+		return text;
+	case CONTROL_NUMBERS:
+		describe_number(param, text);
+		control_append(text, CONTROL_STRING_LENGTH, ", up to %d such as 64,4K, or LOW-HIGH",
+			       CONTROL_MAX_LIST);
 		return text;
 	case CONTROL_SECONDS:
 		describe_seconds(param, text);
