@@ -11,6 +11,7 @@
 
 #define MAX_SHOWN 100000
 #define DEFAULT_MRS 32
+#define DEFAULT_FLOWS 32
 #define MIN_INTERVAL_NS (10 * NS_PER_MS)
 #define MAX_INTERVAL_NS (3600 * NS_PER_SECOND)
 /* The column of --help at which explanations begin. */
@@ -30,6 +31,7 @@ enum option_id {
 	OPTION_INTERVAL,
 	OPTION_QPS,
 	OPTION_MRS,
+	OPTION_FLOWS,
 	OPTION_SORT,
 	OPTION_COUNT,
 };
@@ -52,6 +54,7 @@ static const struct stat_option {
 	[OPTION_INTERVAL] = {"interval", 0, "SECONDS", "the time between samples"},
 	[OPTION_QPS] = {"qps", 0, "N", "the most QPs to report"},
 	[OPTION_MRS] = {"mrs", 0, "N", "the most on-demand regions to report"},
+	[OPTION_FLOWS] = {"flows", 0, "N", "the most flows to report"},
 	[OPTION_SORT] = {"sort", 0, "ORDER", "auto, trouble, bytes, packets or qpn"},
 };
 /* clang-format on */
@@ -102,7 +105,7 @@ static const struct command {
 	 BIT(OPTION_ONCE) | BIT(OPTION_INTERVAL) | BIT(OPTION_QPS) | BIT(OPTION_SORT),
 	 USAGES({"top", "rates, and the troubled and busy QPs"})},
 	{"export", export_command, STAT_PERIODIC_TIMEOUT_NS,
-	 BIT(OPTION_LISTEN) | BIT(OPTION_QPS) | BIT(OPTION_MRS),
+	 BIT(OPTION_LISTEN) | BIT(OPTION_QPS) | BIT(OPTION_MRS) | BIT(OPTION_FLOWS),
 	 USAGES({"export", "Prometheus metrics, on " DEFAULT_LISTEN})},
 	{"sysfs", sysfs_command, STAT_PERIODIC_TIMEOUT_NS, BIT(OPTION_ONCE) | BIT(OPTION_INTERVAL),
 	 USAGES({"sysfs DIR", "keep DIR/class/infiniband current"})},
@@ -236,6 +239,9 @@ static int apply_option(struct options *options, enum option_id id)
 	case OPTION_MRS:
 		param.max = MAX_SHOWN;
 		return parse_argument(param, &options->mrs);
+	case OPTION_FLOWS:
+		param.max = MAX_SHOWN;
+		return parse_argument(param, &options->flows);
 	case OPTION_INTERVAL:
 		param.type = CONTROL_SECONDS;
 		param.min = MIN_INTERVAL_NS;
@@ -290,8 +296,10 @@ static int run_command(struct session *session, unsigned int given_options)
 
 static int run(int argc, char **argv)
 {
-	struct session session = {
-		.options = {.interval_ns = NS_PER_SECOND, .qps = UINT64_MAX, .mrs = DEFAULT_MRS}};
+	struct session session = {.options = {.interval_ns = NS_PER_SECOND,
+					      .qps = UINT64_MAX,
+					      .mrs = DEFAULT_MRS,
+					      .flows = DEFAULT_FLOWS}};
 	struct option long_options[OPTION_COUNT + 1] = {0};
 	char short_options[2 * OPTION_COUNT + 2] = ":";
 	unsigned int given = 0;

@@ -19,6 +19,7 @@ struct options {
 	uint64_t interval_ns;
 	uint64_t qps; /* UINT64_MAX unless given */
 	uint64_t mrs;
+	uint64_t flows;
 	uint64_t order;
 };
 

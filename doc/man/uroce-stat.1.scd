@@ -55,7 +55,7 @@ device that programs under *uroce-run*(1) share. Its words and its output follow
 *top* [*--once*] [*--interval* _SECONDS_] [*--qps* _N_] [*--sort* _ORDER_]
 	Show live rates, and the troubled and the busy QPs.
 
-*export* [*--listen* _ADDR_:_PORT_] [*--qps* _N_] [*--mrs* _N_]
+*export* [*--listen* _ADDR_:_PORT_] [*--qps* _N_] [*--mrs* _N_] [*--flows* _N_]
 	Serve Prometheus metrics, without authentication.
 
 *sysfs* _DIR_ [*--once*] [*--interval* _SECONDS_]
@@ -82,8 +82,8 @@ device that programs under *uroce-run*(1) share. Its words and its output follow
 *--sort* _ORDER_
 	Which QPs come first.
 
-*--qps* _N_, *--mrs* _N_
-	The most QPs, and the most on-demand regions, to report.
+*--qps* _N_, *--mrs* _N_, *--flows* _N_
+	The most QPs, on-demand regions and flows to report.
 
 *--listen* _ADDR_:_PORT_
 	Where to serve the metrics.

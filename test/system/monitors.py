@@ -4,6 +4,7 @@
 import http.client
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -15,10 +16,11 @@ from urllib.parse import urlencode
 
 import pytest
 
-from harness import BUILD, UROCE_STAT, eventually
+from harness import BUILD, SOURCE, UROCE_STAT, eventually
 from harness.waiting import TIMEOUT
 
 LOOPBACK = "127.0.0.1"
+CONFIG = SOURCE / "config"
 
 
 def debian_program(name: str) -> str:
@@ -53,6 +55,24 @@ def samples(metrics: str) -> dict[str, str]:
     return values
 
 
+def scrape(address: str) -> dict[str, str]:
+    status, text = get(address, "/metrics")
+    assert status == 200
+    return samples(text)
+
+
+def check(*command: object, **settings: Any) -> str:
+    """Runs a command that must succeed with nothing on stderr, and returns its output."""
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=60,
+                            **settings)
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout + result.stderr
+    return str(result.stdout)
+
+
+def assert_valid_metrics(text: str) -> None:
+    check(debian_program("promtool"), "check", "metrics", input=text)
+
+
 @contextmanager
 def running(*command: object, runtime: Path | None = None) -> Iterator[int]:
     """Runs a command within the `with`, and yields its pid. uroce-stat searches `runtime`."""
@@ -66,8 +86,8 @@ def running(*command: object, runtime: Path | None = None) -> Iterator[int]:
 
 
 @contextmanager
-def exporting(runtime: Path, address: str) -> Iterator[int]:
-    with running(UROCE_STAT, "export", "--listen", address, runtime=runtime) as pid:
+def exporting(runtime: Path, address: str, *options: object) -> Iterator[int]:
+    with running(UROCE_STAT, "export", "--listen", address, *options, runtime=runtime) as pid:
         eventually(lambda: get(address, "/metrics")[0] == 200, "the exporter to answer")
         yield pid
 
@@ -90,3 +110,26 @@ class Prometheus:
         """The labels of each firing alert whose name matches `alert`."""
         found = self.query(f'ALERTS{{alertname=~"{alert}", alertstate="firing"}}')
         return [series["metric"] for series in found]
+
+
+def faster(text: str, speed_up: int) -> str:
+    """Divides every duration in a Prometheus configuration by `speed_up`."""
+    unit_ms = {"s": 1000, "m": 60_000}
+    return re.sub(r"\b(\d+)([sm])\b",
+                  lambda found: f"{int(found[1]) * unit_ms[found[2]] // speed_up}ms", text)
+
+
+@contextmanager
+def scraping(directory: Path, exporters: dict[str, str], speed_up: int) -> Iterator[Prometheus]:
+    """Runs Prometheus on the files in config/. `exporters` has an address for each `instance`."""
+    targets = "\n      ".join(f"- {{targets: ['{address}'], labels: {{instance: '{name}'}}}}"
+                              for name, address in exporters.items())
+    for name in ("prometheus.yml", "alerts.yml"):
+        text = faster((CONFIG / name).read_text(), speed_up)
+        (directory / name).write_text(text.replace('- targets: ["127.0.0.1:9879"]', targets))
+    client = Prometheus(free_address())
+    with running(debian_program("prometheus"), f"--config.file={directory}/prometheus.yml",
+                 f"--storage.tsdb.path={directory}/data", f"--web.listen-address={client.address}",
+                 "--log.level=warn"):
+        eventually(lambda: get(client.address, "/-/ready")[0] == 200, "Prometheus to start")
+        yield client

@@ -3,7 +3,6 @@
 
 import os
 import socket
-import subprocess
 import threading
 from contextlib import ExitStack, suppress
 
@@ -11,7 +10,7 @@ import pytest
 
 from harness import UROCE_STAT, eventually
 
-from .monitors import debian_program, exporting, free_address, get, running, samples
+from .monitors import assert_valid_metrics, exporting, free_address, get, running, samples, scrape
 from .rundir import PagedReplies
 from .support import FAR, frozen
 
@@ -25,12 +24,6 @@ def address(rundir):
     free = free_address()
     with exporting(rundir.directory, free):
         yield free
-
-
-def scrape(address):
-    status, text = get(address, "/metrics")
-    assert status == 200
-    return samples(text)
 
 
 def prefixes(address):
@@ -64,7 +57,7 @@ def test_a_new_group_shows_by_itself_with_exact_values(rundir, address):
         "rdma_wait_seconds_total": "18446744073.709551615",
         "rdma_brand_new_ip_reasm_oks_total": "1",
         "rdma_brand_new_ip_reasm_oks_2_total": "2",
-    }.items()}
+    }.items()} | {'rdma_up{prefix="fake"}': "1"}
 
 
 def test_odd_names_give_valid_metrics_and_no_series_twice(rundir, address):
@@ -73,9 +66,8 @@ def test_odd_names_give_valid_metrics_and_no_series_twice(rundir, address):
         for device in ['x"0', 'x"0', "x\\0"]:
             fake.add_device(device, hw_counters={"x y": 1, "x-y": 2, "g_c": 3}, g={"c": 4})
     text = get(address, "/metrics")[1]
-    assert len(samples(text)) == 4 * 2 * (3 + 4)
-    subprocess.run([debian_program("promtool"), "check", "metrics"], input=text, text=True,
-                   check=True)
+    assert len(samples(text)) == 4 * (1 + 2 * (3 + 4))
+    assert_valid_metrics(text)
 
 
 def test_descriptors_are_read_once_for_each_start(rundir, address):
@@ -85,7 +77,8 @@ def test_descriptors_are_read_once_for_each_start(rundir, address):
     fake.requests.clear()
     scrape(address)
     assert fake.requests == ["/rdma/list", "/rdma/info,x0", "/rdma/stats,x0,group=hw_counters",
-                             "/rdma/stats,x0,group=other", "/rdma/qp/list,x0"]
+                             "/rdma/stats,x0,group=other", "/rdma/qp/list,x0",
+                             "/rdma/flow/list,from=0"]
     fake.add_device("x0", hw_counters={"new": 3})
     fake.replies["/rdma/info,x0"].update(started=9000, state="down", impaired=1)
     after = scrape(address)

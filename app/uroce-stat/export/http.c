@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "metrics.h"
+#include "scrape.h"
 #include "session.h"
 #include "stop.h"
 #include "uroce_times.h"
@@ -172,6 +172,7 @@ int export_command(struct session *session)
 		.instances = &session->instances,
 		.limits.qps = options->qps != UINT64_MAX ? options->qps : DEFAULT_QPS,
 		.limits.mrs = options->mrs,
+		.limits.flows = options->flows,
 	};
 	struct MHD_Daemon *server;
 	int listener;

@@ -17,11 +17,11 @@ static const struct time_unit {
 	int decimals;
 } time_units[] = {{"s", 1, 0}, {"ms", 1000, 3}, {"us", 1000000, 6}, {"ns", 1000000000, 9}};
 
-/* The descriptor's unit if the value is a time, or else NULL. */
-static const struct time_unit *time_unit_of(const json_t *descriptor)
+/* NULL unless `name` is a unit of time. */
+static const struct time_unit *find_time_unit(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(time_units); i++)
-		if (strcmp(time_units[i].name, text_of(descriptor, "unit")) == 0)
+		if (strcmp(time_units[i].name, name) == 0)
 			return &time_units[i];
 	return NULL;
 }
@@ -80,13 +80,12 @@ static void drop_last_word(char *name, const char *word)
 		*last = '\0';
 }
 
-static json_t *new_family(const char *origin, const json_t *descriptor)
+static json_t *new_family(const char *origin, const char *type, const char *text)
 {
 	char help[2 * CONTROL_STRING_LENGTH] = "";
 
-	append_escaped(help, sizeof(help), text_of(descriptor, "help"), "\\");
-	return json_pack("{sosssss{}}", "origin", json_string_nocheck(origin), "type",
-			 is_gauge(descriptor) ? "gauge" : "counter", "help",
+	append_escaped(help, sizeof(help), text, "\\");
+	return json_pack("{sosssss{}}", "origin", json_string_nocheck(origin), "type", type, "help",
 			 *control_trim(help) != '\0' ? help : "No description", "series");
 }
 
@@ -94,7 +93,8 @@ static json_t *new_family(const char *origin, const json_t *descriptor)
 static json_t *family_of(json_t *metrics, const char *scope, const char *name,
 			 const json_t *descriptor)
 {
-	const struct time_unit *unit = time_unit_of(descriptor);
+	const struct time_unit *unit = find_time_unit(text_of(descriptor, "unit"));
+	const char *type = is_gauge(descriptor) ? "gauge" : "counter";
 	char metric[METRIC_LENGTH] = "rdma";
 	char origin[METRIC_LENGTH];
 	size_t stem;
@@ -114,7 +114,8 @@ static json_t *family_of(json_t *metrics, const char *scope, const char *name,
 		control_append(metric, sizeof(metric), "%s%s", unit != NULL ? "_seconds" : "",
 			       is_gauge(descriptor) ? "" : "_total");
 		if (json_object_get(metrics, metric) == NULL)
-			json_object_set_new(metrics, metric, new_family(origin, descriptor));
+			json_object_set_new(metrics, metric,
+					    new_family(origin, type, text_of(descriptor, "help")));
 		family = json_object_get(metrics, metric);
 		if (strcmp(text_of(family, "origin"), origin) == 0)
 			return family;
@@ -122,11 +123,21 @@ static json_t *family_of(json_t *metrics, const char *scope, const char *name,
 	}
 }
 
-void metrics_add(json_t *metrics, const char *scope, const char *name, const json_t *descriptor,
-		 const char *labels, uint64_t value)
+json_t *metrics_histogram(json_t *metrics, const char *name, const char *help)
 {
-	const struct time_unit *unit = time_unit_of(descriptor);
-	json_t *family = family_of(metrics, scope, name, descriptor);
+	char metric[METRIC_LENGTH] = "rdma";
+
+	append_words(metric, name);
+	if (json_object_get(metrics, metric) == NULL)
+		json_object_set_new(metrics, metric, new_family(name, "histogram", help));
+	return json_object_get(metrics, metric);
+}
+
+void family_add(json_t *family, const char *suffix, const char *labels, uint64_t value,
+		const char *unit_name)
+{
+	const struct time_unit *unit = find_time_unit(unit_name);
+	char series[LABELS_LENGTH + METRIC_LENGTH];
 	char number[32];
 
 	if (unit != NULL && unit->decimals > 0)
@@ -134,7 +145,15 @@ void metrics_add(json_t *metrics, const char *scope, const char *name, const jso
 			 unit->decimals, value % unit->per_second);
 	else
 		snprintf(number, sizeof(number), "%" PRIu64, value);
-	control_set_string(json_object_get(family, "series"), labels, number);
+	snprintf(series, sizeof(series), "%s{%s}", suffix, labels);
+	control_set_string(json_object_get(family, "series"), series, number);
+}
+
+void metrics_add(json_t *metrics, const char *scope, const char *name, const json_t *descriptor,
+		 const char *labels, uint64_t value)
+{
+	family_add(family_of(metrics, scope, name, descriptor), "", labels, value,
+		   text_of(descriptor, "unit"));
 }
 
 void metrics_add_gauge(json_t *metrics, const char *name, const char *unit, const char *help,
@@ -152,12 +171,12 @@ void metrics_write(json_t *metrics, FILE *out)
 	json_t *family;
 
 	json_object_foreach (metrics, metric, family) {
-		const char *labels;
+		const char *series;
 		json_t *number;
 
 		fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", metric, text_of(family, "help"),
 			metric, text_of(family, "type"));
-		json_object_foreach (json_object_get(family, "series"), labels, number)
-			fprintf(out, "%s{%s} %s\n", metric, labels, json_string_value(number));
+		json_object_foreach (json_object_get(family, "series"), series, number)
+			fprintf(out, "%s%s %s\n", metric, series, json_string_value(number));
 	}
 }

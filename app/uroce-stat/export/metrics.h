@@ -21,15 +21,9 @@ void metrics_add(json_t *metrics, const char *scope, const char *name, const jso
 		 const char *labels, uint64_t value);
 void metrics_add_gauge(json_t *metrics, const char *name, const char *unit, const char *help,
 		       const char *labels, uint64_t value);
+/* Finds or creates the family of the histogram rdma_NAME. */
+json_t *metrics_histogram(json_t *metrics, const char *name, const char *help);
+/* Adds the series FAMILY`suffix`{`labels`}. A time is converted to seconds. */
+void family_add(json_t *family, const char *suffix, const char *labels, uint64_t value,
+		const char *unit_name);
 void metrics_write(json_t *metrics, FILE *out);
-
-struct instances;
-
-/* How many of a device's QPs and MRs get series of their own. */
-struct scrape_limits {
-	size_t qps;
-	size_t mrs;
-};
-
-/* Asks every instance, and writes its metrics. */
-void scrape(struct instances *instances, struct scrape_limits limits, FILE *out);

@@ -81,6 +81,7 @@ static void drop_instances(struct instances *instances, json_t *found)
 		TAILQ_REMOVE(&instances->list, instance, entry);
 		set_links(instance, NULL);
 		instance->source->close(instance->source);
+		top_n_free(&instance->flows.top);
 		free(instance->socket_path);
 		free(instance);
 	}

@@ -10,6 +10,7 @@
 #include "mr_snapshot.h"
 #include "qp_snapshot.h"
 #include "source.h"
+#include "top_flows.h"
 #include "top_n.h"
 
 #define NAME_LENGTH CONTROL_STRING_LENGTH
@@ -41,6 +42,7 @@ struct instance {
 	uint64_t timeout_ns;
 	TAILQ_HEAD(, link) links;
 	bool answered;
+	struct top_flows flows;
 	/* The number of requests that failed since the refresh, and why the last one did. */
 	unsigned int failures;
 	int result;
@@ -67,14 +69,17 @@ void instances_close(struct instances *instances);
 /* request.c. Each returns a reply with all its pages, or NULL with the cause in the instance. */
 
 json_t *instance_ask(struct instance *instance, const char *request);
+/* The items of one page. Moves `from` to the next page, or to LIST_END. */
+json_t *instance_page(struct instance *instance, const char *request, uint64_t *from);
 /* Asks "PATH,DEVICE" and the formatted parameters, each of which begins with a comma. */
 json_t *link_ask(struct link *link, const char *path, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 json_t *link_get(struct link *link, const char *path);
 /* The items of a list. */
 json_t *link_list(struct link *link, const char *path);
-/* The items of one page. Moves `from` to the next page, or to LIST_END. */
+/* instance_page and top_n_read, for a list of the link. */
 json_t *link_page(struct link *link, const char *path, uint64_t *from);
+json_t *link_top_n(struct link *link, const char *path, struct top_n *top);
 /* A group's counters, as {NAME: VALUE}. */
 json_t *link_values(struct link *link, const char *group);
 /* The QPs of each counter set, as {SET: [QPN, ...]}. */

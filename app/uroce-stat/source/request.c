@@ -99,7 +99,7 @@ json_t *link_get(struct link *link, const char *path)
 }
 
 /* Frees `reply`, and returns its items. */
-static json_t *unwrap_items(struct link *link, json_t *reply)
+static json_t *unwrap_items(struct instance *instance, json_t *reply)
 {
 	json_t *items = json_object_get(reply, "items");
 
@@ -108,30 +108,43 @@ static json_t *unwrap_items(struct link *link, json_t *reply)
 	if (json_is_object(items))
 		json_incref(items);
 	else
-		items = record_failure(link->instance, -EPROTO, "its reply is not a list");
+		items = record_failure(instance, -EPROTO, "its reply is not a list");
 	json_decref(reply);
 	return items;
 }
 
 json_t *link_list(struct link *link, const char *path)
 {
-	return unwrap_items(link, link_get(link, path));
+	return unwrap_items(link->instance, link_get(link, path));
+}
+
+json_t *instance_page(struct instance *instance, const char *request, uint64_t *from)
+{
+	uint64_t asked = *from;
+	json_t *reply = ask_from(instance, request, asked);
+
+	*from = json_object_get(reply, "next") != NULL ? control_get_number(reply, "next")
+						       : LIST_END;
+	if (*from > asked)
+		return unwrap_items(instance, reply);
+	json_decref(reply);
+	return record_failure(instance, -EPROTO, ENDLESS_PAGES);
 }
 
 json_t *link_page(struct link *link, const char *path, uint64_t *from)
 {
 	char request[REQUEST_SIZE];
-	uint64_t asked = *from;
-	json_t *reply;
 
 	snprintf(request, sizeof(request), "%s,%s", path, link->device);
-	reply = ask_from(link->instance, request, asked);
-	*from = json_object_get(reply, "next") != NULL ? control_get_number(reply, "next")
-						       : LIST_END;
-	if (*from > asked)
-		return unwrap_items(link, reply);
-	json_decref(reply);
-	return record_failure(link->instance, -EPROTO, ENDLESS_PAGES);
+	return instance_page(link->instance, request, from);
+}
+
+json_t *link_top_n(struct link *link, const char *path, struct top_n *top)
+{
+	char request[REQUEST_SIZE];
+
+	snprintf(request, sizeof(request), "%s,%s", path, link->device);
+	return top_n_read(top, link->instance, request);
 }
 
 json_t *link_values(struct link *link, const char *group)
@@ -155,9 +168,9 @@ json_t *link_descriptors(struct link *link, const char *group)
 	if (link->descriptors == NULL)
 		link->descriptors = json_object();
 	if (json_object_get(link->descriptors, group) == NULL)
-		json_object_set_new(
-			link->descriptors, group,
-			unwrap_items(link, link_ask(link, "/rdma/stats/desc", ",group=%s", group)));
+		json_object_set_new(link->descriptors, group,
+				    unwrap_items(link->instance, link_ask(link, "/rdma/stats/desc",
+									  ",group=%s", group)));
 	return json_object_get(link->descriptors, group);
 }
 

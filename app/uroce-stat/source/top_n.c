@@ -18,7 +18,7 @@ static int ascending(const void *left, const void *right)
 	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-json_t *top_n_read(struct top_n *top, struct link *link, const char *path)
+json_t *top_n_read(struct top_n *top, struct instance *instance, const char *request)
 {
 	json_t *items = json_object();
 	json_t *page = NULL;
@@ -32,7 +32,7 @@ json_t *top_n_read(struct top_n *top, struct link *link, const char *path)
 		if (number >= next) {
 			json_decref(page);
 			next = number;
-			page = link_page(link, path, &next);
+			page = instance_page(instance, request, &next);
 		}
 		if (page == NULL) {
 			json_decref(items);

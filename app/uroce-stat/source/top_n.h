@@ -8,7 +8,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-struct link;
+struct instance;
 
 /* Start with all zeros. */
 struct top_n {
@@ -20,5 +20,5 @@ struct top_n {
 /* Empties `top`, with room for `room` numbers. At `time` the list had `listed` items. */
 void top_n_reset(struct top_n *top, size_t room, size_t listed, uint64_t time);
 /* Reads those items that still exist, as {NUMBER: ITEM}, from only their pages. NULL on failure. */
-json_t *top_n_read(struct top_n *top, struct link *link, const char *path);
+json_t *top_n_read(struct top_n *top, struct instance *instance, const char *request);
 void top_n_free(struct top_n *top);
