@@ -12,10 +12,13 @@ groups:
           summary: "The exporter at {{ $labels.instance }} does not answer"
           description: No other alert of that host can fire. Check uroce-exporter.service.
 
-      # One alert for all its devices, and none while the exporter itself is down.
+      # One alert for all its devices, and none while the exporter itself is down. A device that
+      # verbs programs share keeps its start time without them, and has UroceNoProcess.
       - alert: UroceInstanceGone
         expr: |
-          group by (job, instance, prefix) (last_over_time(rdma_start_time_seconds[15m]))
+          group by (job, instance, prefix) (
+            last_over_time(rdma_start_time_seconds[15m]) or rdma_up == 0
+          )
             unless on (job, instance, prefix) rdma_start_time_seconds
             and on (job, instance) up == 1
         for: 1m
@@ -23,7 +26,19 @@ groups:
           severity: critical
         annotations:
           summary: "uroce {{ $labels.prefix }} at {{ $labels.instance }} is gone"
-          description: It ended or hangs. Read its log. This clears by itself after a quarter hour.
+          description: It ended or hangs. Read its log. If it ended, this clears in a quarter hour.
+
+      # Programs come and go, so this is no fault by itself.
+      - alert: UroceNoProcess
+        expr: |
+          rdma_up == 0 and max_over_time(rdma_up[15m]) == 1
+            and on (job, instance, prefix) rdma_processes == 0
+        for: 1m
+        labels:
+          severity: info
+        annotations:
+          summary: "No program uses {{ $labels.prefix }} at {{ $labels.instance }} any more"
+          description: Its last verbs program has ended. This clears in a quarter hour.
 
       - alert: UroceLinkDown
         expr: rdma_port_up == 0
@@ -80,6 +95,72 @@ groups:
             QPs of {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }}
             wait for their receivers
           description: A peer posts receives too late. `uroce-stat top` has the QPs.
+
+      - alert: UroceCongested
+        expr: rate(rdma_np_ecn_marked_roce_packets_total[5m]) / rate(rdma_rcvd_pkts_total[5m]) > 0.01
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $value | humanizePercentage }} of the packets for
+            {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }} have an ECN mark
+          description: A queue on the way to this device is long. Its senders get CNPs.
+
+      - alert: UroceReceivingCnps
+        expr: rate(rdma_rp_cnp_handled_total[5m]) + rate(rdma_rp_cnp_ignored_total[5m]) > 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Peers tell {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }}
+            to slow down
+          description: Its packets meet congestion. The peer that has UroceCongested is behind it.
+
+      - alert: UrocePaced
+        expr: rate(rdma_stalled_pacing_seconds_total[5m]) > 0.5
+        for: 2m
+        labels:
+          severity: info
+        annotations:
+          summary: >-
+            QPs of {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }}
+            wait for a rate limit
+          description: With UroceReceivingCnps the limit is DCQCN's, and otherwise their own.
+
+      - alert: UroceBottleneckDropping
+        expr: rate(rdma_drop_bottleneck_total[5m]) > 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The bottleneck before {{ $labels.prefix }}/{{ $labels.device }}
+            at {{ $labels.instance }} overflows
+          description: Its queue is too short, or it marks too late, or senders ignore the marks.
+
+      # Needs the optional counters latency_*.
+      - alert: UroceSlowRequests
+        expr: |
+          1 - rate(rdma_latency_seconds_bucket{le="0.016384"}[5m])
+            / ignoring (le) rate(rdma_latency_seconds_count[5m]) > 0.1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $value | humanizePercentage }} of the requests of
+            {{ $labels.prefix }}/{{ $labels.device }} at {{ $labels.instance }} take over 16 ms
+          description: That includes their wait in the send queue. `uroce-stat top` has the stalls.
+
+      - alert: UroceFlowFailed
+        expr: rdma_flows{state="failed"} > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A flow of {{ $labels.prefix }} at {{ $labels.instance }} has failed"
+          description: "`uroce-stat cmd /rdma/flow/list` says why. Deleting the flow clears this."
 
       - alert: UroceCorruptPackets
         expr: increase(rdma_drop_bad_icrc_total[5m]) > 0

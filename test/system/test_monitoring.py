@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The files in config/ work with Debian's Prometheus, node exporter and systemd."""
 
-import json
 import re
-import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,28 +10,16 @@ import pytest
 
 from harness import PROGRAM, SOURCE, UROCE_STAT, Uroce, af_packet, eventually
 
-from .monitors import Prometheus, debian_program, exporting, free_address, get, running, samples
+from . import dashboard
+from .monitors import (CONFIG, assert_valid_metrics, check, debian_program, exporting, free_address,
+                       get, running, samples, scraping)
 from .paging import need_paging
+from .staged_faults import STAGED
 from .support import (FAR, LONG_ACK_TIMEOUT, NEAR, assert_done, assert_ends_agree, frozen, on_veth,
                       send_frames, start_load, wait_for_messages)
 from .test_frames import BAD_FRAMES
 
-CONFIG = SOURCE / "config"
 SPEED_UP = 120
-
-
-def check(*command, **settings):
-    """Runs a command that must succeed with nothing on stderr, and returns its output."""
-    result = subprocess.run(command, capture_output=True, text=True, timeout=60, **settings)
-    assert (result.returncode, result.stderr) == (0, ""), result.stdout + result.stderr
-    return result.stdout
-
-
-def faster(text):
-    """Divides every duration in a Prometheus configuration by SPEED_UP."""
-    unit_ms = {"s": 1000, "m": 60_000}
-    return re.sub(r"\b(\d+)([sm])\b",
-                  lambda found: f"{int(found[1]) * unit_ms[found[2]] // SPEED_UP}ms", text)
 
 
 class MonitoredHost:
@@ -49,10 +35,14 @@ class MonitoredHost:
         self.far = self.start("--addr", f"{FAR}/24", vdevs=[af_packet("far")], enter=wire.enter)
         self.pair = self.start("--pair", "--optional-counters", "all")
         start_load(self.pair, rate=1000, odp=self.pair.ask("/rdma/info", "uroce0")["odp"])
+        self.pair.wait_flow(self.pair.start_flow(FAR, "write", count=1, timeout=LONG_ACK_TIMEOUT))
         self.address = free_address()
         self.exporter = stack.enter_context(ExitStack())
         self.start_exporter()
-        self.prometheus = self._start_prometheus()
+        self.prometheus = stack.enter_context(
+            scraping(self.runtime, {self.address: self.address}, SPEED_UP))
+        eventually(lambda: self.prometheus.query("count_over_time(rdma_port_up[1m]) > 1"),
+                   "two scrapes")
 
     def start(self, *options, enter=(), **settings):
         """Starts an instance whose telemetry socket the exporter finds."""
@@ -61,19 +51,6 @@ class MonitoredHost:
 
     def start_exporter(self):
         self.exporter.enter_context(exporting(self.runtime, self.address))
-
-    def _start_prometheus(self):
-        for name in ("prometheus.yml", "alerts.yml"):
-            text = (CONFIG / name).read_text().replace("127.0.0.1:9879", self.address)
-            (self.runtime / name).write_text(faster(text))
-        client = Prometheus(free_address())
-        self._stack.enter_context(running(
-            debian_program("prometheus"), f"--config.file={self.runtime}/prometheus.yml",
-            f"--storage.tsdb.path={self.runtime}/data", f"--web.listen-address={client.address}",
-            "--log.level=warn"))
-        eventually(lambda: get(client.address, "/-/ready")[0] == 200, "Prometheus to start")
-        eventually(lambda: client.query("count_over_time(rdma_port_up[1m]) > 1"), "two scrapes")
-        return client
 
 
 @pytest.fixture(scope="module")
@@ -84,12 +61,12 @@ def host(new_namespace):
 
 def test_promtool_accepts_the_configuration_and_the_rules():
     check(debian_program("promtool"), "check", "config", CONFIG / "prometheus.yml")
-    assert f"{len(FAULTS)} rules found" in check(
+    assert f"{len(ALERTS)} rules found" in check(
         debian_program("promtool"), "check", "rules", "--lint-fatal", CONFIG / "alerts.yml")
 
 
 def test_promtool_finds_no_fault_in_the_metrics(host):
-    check(debian_program("promtool"), "check", "metrics", input=get(host.address, "/metrics")[1])
+    assert_valid_metrics(get(host.address, "/metrics")[1])
 
 
 def test_prometheus_has_every_series_of_both_instances_once(host):
@@ -103,29 +80,46 @@ def test_prometheus_has_every_series_of_both_instances_once(host):
     assert {labels["port"] for labels in devices} == {"1"}
 
 
+def test_the_alerts_keep_their_thresholds_and_times():
+    check(debian_program("promtool"), "test", "rules", Path(__file__).with_name("alert_cases.yml"))
+
+
+def test_the_dashboard_is_what_its_script_makes():
+    assert check(SOURCE / "devtools" / "make_dashboard.py") == dashboard.PATH.read_text()
+
+
+def test_the_variables_of_the_dashboard_offer_the_host_its_instances_and_their_devices(host):
+    def offers(name, **chosen):
+        return dashboard.View(host.prometheus, SPEED_UP, **chosen).offers(name)
+
+    assert offers("instance") == {host.address}
+    assert offers("prefix") == {host.far.prefix, host.pair.prefix}
+    assert offers("prefix", instance="another") == set()
+    assert offers("device") == {"uroce0", "uroce1"}
+    assert offers("device", prefix=host.far.prefix) == {"uroce0"}
+
+
 @pytest.mark.parametrize("paging", [False, True], ids=["others", "paging"])
-def test_every_query_of_the_dashboard_returns_data(host, paging):
+def test_every_query_of_the_dashboard_returns_data_of_the_chosen_device(host, paging):
     if paging:
         need_paging(host.pair)
-    dashboard = json.loads((CONFIG / "dashboard.json").read_text())
-    variables = {variable["name"]: variable for variable in dashboard["templating"]["list"]}
-
-    def expand(query):
-        query = query.replace("$__rate_interval", faster("5m"))
-        return re.sub(r"\$(\w+)", lambda found: variables[found[1]]["allValue"], query)
-
-    for name in ("instance", "device"):
-        selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)",
-                                       expand(variables[name]["query"])).groups()
-        assert host.prometheus.api(f"label/{label}/values", **{"match[]": selector})
-    panels = [panel for panel in dashboard["panels"] if ("Paging" in panel["title"]) == paging]
+    everything = dashboard.View(host.prometheus, SPEED_UP)
+    chosen = {"instance": host.address, "prefix": host.pair.prefix, "device": "uroce0"}
+    panels = [panel for panel in dashboard.panels() if ("Paging" in panel["title"]) == paging]
     targets = [target for panel in panels for target in panel["targets"]]
     assert len(targets) >= len(panels) > 0
     for target in targets:
-        found = eventually(lambda: host.prometheus.query(expand(target["expr"])), target["expr"], 5)
-        labels = re.findall(r"{{(\w+)}}", target["legendFormat"])
-        legends = {tuple(series["metric"][label] for label in labels) for series in found}
-        assert len(legends) == len(found), target
+        def series(view):
+            # No fault has happened, so this shows the series that a panel hides for being zero.
+            query = re.sub(r"(> 0|< [\d.]+)(\)?)$", r">= 0\2", target["expr"])
+            return [found["metric"] for found in host.prometheus.query(view.expand(query))]
+
+        found = eventually(lambda: series(everything), target["expr"], 5)
+        assert len({dashboard.legend(target, labels) for labels in found}) == len(found), target
+        narrow = dashboard.View(host.prometheus, SPEED_UP, **chosen)
+        for labels in eventually(lambda: series(narrow), target["expr"], 5):
+            assert all(labels.get(name, value) == value for name, value in chosen.items()), target
+        assert series(dashboard.View(host.prometheus, SPEED_UP, instance="another")) == [], target
 
 
 # Each fault lasts for its `with`. It yields the labels that its alert must have, and a function
@@ -206,12 +200,14 @@ FAULTS = {
     "UroceLinkDown": (pulled_cable,),
     "UroceExporterDown": (stopped_exporter,),
 }
+# test_monitored_faults.py causes the rest.
+ALERTS = FAULTS.keys() | {alert for fault in STAGED.values() for alert in fault.fires}
 
 
 def test_each_alert_fires_for_its_own_fault_and_then_clears(host):
     prometheus = host.prometheus
     [group] = prometheus.api("rules")["groups"]
-    assert {rule["name"] for rule in group["rules"]} == FAULTS.keys()
+    assert {rule["name"] for rule in group["rules"]} == ALERTS
     for alert, (fault, *arguments) in FAULTS.items():
         # A busy machine can miss these short scrapes, so UroceExporterDown may have fired before.
         if alert != "UroceExporterDown":
