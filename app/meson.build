@@ -1,3 +1,4 @@
 subdir('uroce')
 subdir('uroce-stat')
 subdir('uroce-run')
+subdir('uroce-sweep')

@@ -1,5 +1,5 @@
 scdoc = find_program('scdoc')
-foreach page : ['uroce.1', 'uroce-run.1', 'uroce-stat.1', 'uroce.conf.5']
+foreach page : ['uroce.1', 'uroce-run.1', 'uroce-stat.1', 'uroce-sweep.1', 'uroce.conf.5']
     custom_target(page,
         input: 'man' / page + '.scd',
         output: page,

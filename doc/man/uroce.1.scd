@@ -100,7 +100,8 @@ With neither *-i* nor a command file it serves until SIGINT or SIGTERM.
 	Print each reply as one line of JSON.
 
 *--stats-period* _SECONDS_
-	Print each device's rates this often.
+	Print each device's rates this often. With *--json*, each period is one line,
+	which has the flows too.
 
 ## General
 
@@ -139,7 +140,7 @@ uroce -l 0-3 -a 0000:3b:00.0 -- --addr 192.0.2.2/24 --listen
 
 # SEE ALSO
 
-*uroce-run*(1), *uroce-stat*(1), *uroce.conf*(5)
+*uroce-run*(1), *uroce-stat*(1), *uroce-sweep*(1), *uroce.conf*(5)
 
 The manual is in _share/doc/uroce_ under the installation's prefix. Its page
 _application.md_ has each option's range and default, the console's commands,

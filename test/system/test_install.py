@@ -49,10 +49,17 @@ def test_the_installed_program_runs_a_flow(prefix):
     assert result.returncode == 0 and "done" in result.stdout
 
 
-@pytest.mark.parametrize("program", ["uroce", "uroce-run", "uroce-stat"])
+@pytest.mark.parametrize("program", ["uroce", "uroce-run", "uroce-stat", "uroce-sweep"])
 def test_a_program_comes_with_its_page_and_its_completion(prefix, program):
     assert f'.TH "{program}" "1"' in (prefix / f"share/man/man1/{program}.1").read_text()
     assert (prefix / "share/bash-completion/completions" / program).is_file()
+
+
+def test_the_installed_sweep_finds_its_modules_and_the_uroce_beside_it(prefix, namespace, tmp_path):
+    result = run_command(*namespace.enter, prefix / "bin" / "uroce-sweep", "--seconds", 0.05,
+                         "--plot", "none", "--output", tmp_path / "one")
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "one.csv").read_text().splitlines()[1].startswith("write,rc,,65536,1,1,")
 
 
 def test_the_installed_readme_leads_to_the_manual(prefix):

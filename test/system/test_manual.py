@@ -20,6 +20,7 @@ from harness import (BUILD, PROGRAM, SOURCE, UROCE_RUN, UROCE_STAT, LocalDevice,
 from harness.tools import has_packet_socket
 
 from .support import FAR, NEAR, run
+from .sweeps import UROCE_SWEEP, assert_is_plot, rows_of
 
 PAGES = [SOURCE / "README.md", SOURCE / "CHANGELOG.md", *sorted(SOURCE.glob("doc/*.md"))]
 FOR_DEVELOPERS = {"architecture.md", "benchmark.md", "testing.md"}
@@ -65,7 +66,8 @@ class UserShell:
         self.enter = namespace.enter
         device = stack.enter_context(LocalDevice())
         self.directory = device.directory
-        places = [PROGRAM.parent, UROCE_RUN.parent, UROCE_STAT.parent, BUILD / "tools/usr/bin"]
+        places = [PROGRAM.parent, UROCE_RUN.parent, UROCE_STAT.parent, UROCE_SWEEP.parent,
+                  BUILD / "tools/usr/bin"]
         self.environment = {**device.environment, "TMPDIR": str(self.directory),
                             "PATH": ":".join([*map(str, places), os.environ["PATH"]])}
         (self.directory / "config").symlink_to(SOURCE / "config")
@@ -123,8 +125,25 @@ def on_a_virtual_port(shell, script):
                   "--no-pci --no-huge --no-shconf -m 256 --vdev=net_ring0", script)
 
 
-SETUPS = {"": lambda shell, script: script, "beside-uroce": beside_uroce,
-          "with-a-peer": with_a_peer, "with-a-udp-peer": with_a_udp_peer,
+def check_incast(directory):
+    """What doc/incast.md says of the two runs, as far as that does not depend on speed."""
+    on, off = rows_of(directory / "incast.csv")
+    assert [(run["dcqcn"], run["flows"], run["lost"]) for run in (on, off)] == [
+        ("on", 8, 0), ("off", 8, 0)]
+    assert on["marks"] > 0 and on["cnps"] > 0
+    assert off["marks"] > 0 and off["cnps"] == 0 and off["drops"] > 0 and off["resent"] > 0
+    assert all(run[f"gbps_uroce{sender}"] > 0 for run in (on, off) for sender in range(1, 9))
+    samples = rows_of(directory / "incast-time.csv")
+    assert {sample["dcqcn"] for sample in samples} == {"on", "off"}
+    assert 0 < max(sample["queue_bytes"] for sample in samples) <= 512 * 1024
+    assert_is_plot(directory / "incast.png")
+
+
+# These look at the files that an example has written.
+CHECKS = {"incast": check_incast}
+SETUPS = {**dict.fromkeys(["", *CHECKS], lambda shell, script: script),
+          "beside-uroce": beside_uroce, "with-a-peer": with_a_peer,
+          "with-a-udp-peer": with_a_udp_peer,
           "with-a-capture": with_a_capture, "on-a-virtual-port": on_a_virtual_port}
 
 
@@ -142,6 +161,8 @@ def test_a_shell_example_succeeds(request, example):
     output = shell.start(SETUPS[example.needs](shell, example.text)).wait()
     # dpdk-telemetry.py exits with 0 whatever happens.
     assert not re.search(r'"error"|: null}|Error connecting', output), output
+    if example.needs in CHECKS:
+        CHECKS[example.needs](shell.directory)
 
 
 @examples("console")
