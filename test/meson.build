@@ -40,6 +40,7 @@ subdir('bench')
 subdir('verbs/api')
 subdir('verbs/guest')
 subdir('verbs/run')
+subdir('verbs/strict')
 subdir('fuzz')
 
 alias_target('threaded-programs',

@@ -221,6 +221,9 @@ struct uroce_cm_listener *cm_find_listener(struct uroce_cm *cm, uint64_t service
 void cm_send_to_listener(struct uroce_cm_id *id);
 /* Schedules another try of a request that found no listener. Returns false if none is allowed. */
 bool cm_wait_for_listener(struct uroce_cm_id *id);
+/* For a request that is rejected because nothing listens. */
+void cm_report_no_listener(const struct uroce_cm *cm, const struct cm_input *input,
+			   uint64_t service_id);
 /* When the request has been accepted. Counts the wait, if there was one. */
 void cm_found_listener(const struct uroce_cm_id *id);
 

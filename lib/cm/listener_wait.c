@@ -34,6 +34,15 @@ bool cm_wait_for_listener(struct uroce_cm_id *id)
 	return true;
 }
 
+void cm_report_no_listener(const struct uroce_cm *cm, const struct cm_input *input,
+			   uint64_t service_id)
+{
+	struct transport_observer *observer = cm->transport->observer;
+
+	if (observer != NULL)
+		observer->on_no_listener(observer, service_id, &input->path.source);
+}
+
 void cm_found_listener(const struct uroce_cm_id *id)
 {
 	if (id->listener_wait.count == 0)

@@ -144,6 +144,8 @@ void cm_req_handler(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm
 		return;
 	}
 	reason = first_req_handler(cm, input);
+	if (reason == UROCE_CM_REJECT_NO_LISTENER)
+		cm_report_no_listener(cm, input, rte_be_to_cpu_64(input->mad->req.service_id));
 	if (reason != 0)
 		cm_issue_rej(cm, input, CM_ABOUT_REQ, reason);
 }

@@ -62,6 +62,7 @@ void cm_sidr_req_handler(struct uroce_cm *cm, struct uroce_cm_id *id, const stru
 	rep.sidr_rep.service_id = req->service_id;
 	listener = cm_find_listener(cm, rte_be_to_cpu_64(req->service_id));
 	if (listener == NULL || !listener->is_sidr) {
+		cm_report_no_listener(cm, input, rte_be_to_cpu_64(req->service_id));
 		rep.sidr_status = SIDR_UNSUPPORTED;
 		cm_send_response(cm, input, &rep);
 		return;

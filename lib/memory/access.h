@@ -168,6 +168,13 @@ static __rte_always_inline const char *memory_execute(uint8_t *host, struct memo
 	return why;
 }
 
+/*
+ * Continues `*crc` over a local buffer. Returns false unless the key allows all of it, and it can
+ * be read without the pager. This is no access of the device's, so nothing is counted.
+ */
+bool memory_crc(const struct uroce_pd *pd, uint32_t key, uint64_t addr, uint32_t length,
+		uint32_t *crc);
+
 /* Like memory_execute, for a region that may have lost pages. Sets `request->why`. */
 void memory_execute_checked(const struct uroce_mr *mr, uint8_t *host,
 			    struct memory_request *request) __attribute__((cold));

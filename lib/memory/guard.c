@@ -2,6 +2,7 @@
 /* The guard's signal handler, its forwarding of the program's own faults, and guarded accesses. */
 #include "memory/guard.h"
 #include "memory/copy.h"
+#include "wire/crc32.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -224,6 +225,11 @@ const char *guard_load_lines(uint8_t *to, const uint8_t *host, uint32_t length)
 const char *guard_store(uint8_t *host, const uint8_t *from, uint32_t length)
 {
 	RETURN_GUARDED(copy_lines(host, from, length, (uintptr_t)host));
+}
+
+const char *guard_crc(const uint8_t *host, uint32_t length, uint32_t *crc)
+{
+	RETURN_GUARDED(*crc = icrc_crc32(*crc, host, length));
 }
 
 /* The access is in assembly, so that no sanitizer takes it for a use of the byte. */

@@ -41,6 +41,8 @@ const char *guard_load(uint8_t *to, const uint8_t *host, uint32_t length);
 /* These two use copy_lines, because programs use memory while a peer reads or writes it. */
 const char *guard_load_lines(uint8_t *to, const uint8_t *host, uint32_t length);
 const char *guard_store(uint8_t *host, const uint8_t *from, uint32_t length);
+/* Continues the CRC-32 in `*crc`. */
+const char *guard_crc(const uint8_t *host, uint32_t length, uint32_t *crc);
 /* Reads or writes one byte, without changing it. */
 const char *guard_probe(uint8_t *host, bool write);
 /* These two return the original value in `*operand`. */

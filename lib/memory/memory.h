@@ -29,6 +29,8 @@ _Static_assert(2 * MAX_REGIONS < MR_NUMBERS_PER_PROC_SLOT, "a free number is soo
 /* The rights with which a peer can change memory. A region needs local write access for them. */
 #define ACCESS_REMOTE_CHANGES (UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_ATOMIC)
 
+struct memory_request;
+
 struct memory {
 	/* Engines read these on each access. */
 	struct uroce_mr *_Atomic *key_table;
@@ -39,6 +41,11 @@ struct memory {
 	struct grant *_Atomic grant;	       /* NULL unless peers have direct access */
 	struct pager *pager;		       /* NULL until the first on-demand region */
 	const char *paging_unsupported_reason; /* NULL if on-demand paging works */
+
+	/* NULL, or what an engine calls when an access fails because its pages were unmapped. */
+	void (*on_lost_pages)(void *context, const struct uroce_mr *mr,
+			      const struct memory_request *request);
+	void *on_lost_pages_context;
 
 	/* The lock is for changing the key table, the fields below and the pager's advice. */
 	_Alignas(RTE_CACHE_LINE_SIZE) pthread_mutex_t lock;

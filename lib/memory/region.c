@@ -150,8 +150,42 @@ void memory_execute_checked(const struct uroce_mr *mr, uint8_t *host,
 			    struct memory_request *request)
 {
 	request->why = tracker_lock_pages(&mr->range, pages_of((uintptr_t)host, request->length));
-	if (request->why != NULL)
+	if (request->why != NULL) {
+		const struct memory *memory = mr->pd->memory;
+
+		if (memory->on_lost_pages != NULL)
+			memory->on_lost_pages(memory->on_lost_pages_context, mr, request);
 		return;
+	}
 	request->why = memory_execute(host, request);
 	tracker_unlock();
+}
+
+static bool has_all_pages(const struct uroce_mr *mr, struct pages pages)
+{
+	if (mr->paging != NULL) {
+		for (uint64_t page = pages.first; page < pages.end; page++)
+			if (!page_map_has(&mr->paging->map, page, false))
+				return false;
+	} else if (tracker_has_lost_any(&mr->range)) {
+		if (tracker_lock_pages(&mr->range, pages) != NULL)
+			return false;
+		tracker_unlock();
+	}
+	return true;
+}
+
+bool memory_crc(const struct uroce_pd *pd, uint32_t key, uint64_t addr, uint32_t length,
+		uint32_t *crc)
+{
+	struct memory_request request = {MEMORY_LOAD, MEMORY_FOR_SEND_QUEUE, key, addr,
+					 .resid = length};
+	const struct uroce_mr *mr = memory_find(pd, &request);
+	const uint8_t *host;
+
+	if (mr == NULL)
+		return false;
+	host = mr_host_addr(mr, request.addr);
+	return has_all_pages(mr, pages_of((uintptr_t)host, length)) &&
+	       guard_crc(host, length, crc) == NULL;
 }

@@ -21,6 +21,7 @@
 #include "net/net.h"
 #include "transport/event_log.h"
 #include "transport/local/state.h"
+#include "transport/observer.h"
 #include "transport/own_faults.h"
 #include "transport/settings.h"
 #include "transport/tx/peer.h"
@@ -154,6 +155,7 @@ struct transport {
 	struct packet_pool packet_pool;
 	unsigned int recovery_count; /* loss/recovery.c */
 	struct log_limiter log_limiter;
+	struct transport_observer *observer; /* or NULL */
 	struct multicast_table multicast;
 	struct tx_peer_table tx_peers;
 };

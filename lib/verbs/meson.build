@@ -37,6 +37,11 @@ verbs_sources = config_sources + description_sources + files(
     'process/last_thread.c',
     'process/ptracer.c',
     'process/sentinels.c',
+    'strict/call_site.c',
+    'strict/call_site_text.c',
+    'strict/checks.c',
+    'strict/findings.c',
+    'strict/sends.c',
 )
 subdir('ibv')
 
@@ -88,12 +93,20 @@ if get_option('b_sanitize') == 'none'
     endforeach
 endif
 
+# It comes with gcc, in whose own directory clang-tidy would not look.
+backtrace = declare_dependency(
+    compile_args: '-idirafter' + run_command(cc.cmd_array(), '-print-file-name=include',
+        check: true).stdout().strip(),
+    dependencies: cc.find_library('backtrace', static: true),
+)
 uroce_verbs = shared_library('uroce-verbs', verbs_sources,
     objects: [allocation_objects, shim_objects],
     # Otherwise this folder's device/ would hide lib/device.
     implicit_include_directories: false,
-    dependencies: uroce_hidden,
+    dependencies: [uroce_hidden, backtrace],
     link_args: allocation_link_args + [
+        # So that the unwinder for --strict costs other programs no further library.
+        '-static-libgcc',
         # Binding a symbol at its first call takes kilobytes of stack.
         '-Wl,-z,now',
         '-Wl,-Bsymbolic-functions',

@@ -147,6 +147,8 @@ void publish_attrs(struct uroce_qp *qp)
 		close_entry(qp);
 		return;
 	}
+	entry->fatal_rnr_naks =
+		qp->attr.rnr_retry != RNR_RETRY_FOR_EVER ? qp->attr.rnr_retry + 1 : 0;
 	entry->awaits_first = qp->attr.state == UROCE_QP_RTR && !qp->resp.established;
 	attrs = attrs_of(qp);
 	if (entry->is_open && memcmp(&attrs, &entry->attrs, sizeof(attrs)) == 0)

@@ -68,6 +68,7 @@ struct published_qp {
 	shared_flag awaits_first;	/* it has yet to raise "communication established" */
 	shared_flag is_retired; /* a peer was stopped within an access, so the entry is never used
 				   again */
+	_Atomic uint8_t fatal_rnr_naks; /* so many for one request fail the QP; 0: none do */
 	/* The values of the next two that the responder's own state includes. */
 	uint32_t known_psns;
 	uint32_t known_messages;

@@ -26,6 +26,8 @@ struct qp_wait {
 		bool active;  /* the current wait is for a receive, not for pages */
 		uint32_t psn; /* of the last request that found no receive */
 		uint64_t deadline;
+		uint32_t naks; /* of that request, where late receives are refused */
+		uint32_t failed_sender;
 	} late_receive;
 
 	/* responder/resp_tx.c: the rest of the cache line in which the last READ response ended. */

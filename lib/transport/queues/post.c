@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checks work requests and receives, and copies them into their queues. */
+#include "transport/queues/post.h"
+
 #include <errno.h>
 
 #include "transport/ah.h"
@@ -153,16 +155,51 @@ int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr)
 	return error;
 }
 
-int uroce_post_sends(struct uroce_qp *qp, const struct uroce_send_wr *wrs, unsigned int count)
+static __rte_always_inline int fill_send_wqes(struct uroce_qp *qp, uint32_t ahead,
+					      const struct uroce_send_wr *wrs, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++) {
-		int error = fill_send_wqe(qp, i, &wrs[i]);
+		int error = fill_send_wqe(qp, ahead + i, &wrs[i]);
 
 		if (unlikely(error != 0))
 			return error;
 	}
-	commit_sends(qp, count);
 	return 0;
+}
+
+int uroce_post_sends(struct uroce_qp *qp, const struct uroce_send_wr *wrs, unsigned int count)
+{
+	int error = fill_send_wqes(qp, 0, wrs, count);
+
+	if (likely(error == 0))
+		commit_sends(qp, count);
+	return error;
+}
+
+int qp_stage_sends(struct uroce_qp *qp, uint32_t staged, const struct uroce_send_wr *wrs,
+		   unsigned int count)
+{
+	return fill_send_wqes(qp, staged, wrs, count);
+}
+
+void qp_commit_sends(struct uroce_qp *qp, uint32_t count)
+{
+	commit_sends(qp, count);
+}
+
+bool request_buffer_crc(const struct uroce_qp *qp, const struct send_wqe *wqe, uint32_t *crc)
+{
+	struct transport *transport = qp->transport;
+	bool is_read = true;
+
+	*crc = 0;
+	memory_enter(transport->memory, transport->index);
+	for (unsigned int i = 0; i < wqe->sge_count && is_read; i++)
+		is_read = wqe->sges[i].length == 0 ||
+			  memory_crc(qp->pd, wqe->sges[i].key, wqe->sges[i].addr,
+				     wqe->sges[i].length, crc);
+	memory_leave(transport->memory, transport->index);
+	return is_read;
 }
 
 static inline int post_receive(struct work_queue *queue, uint32_t slots_used,

@@ -14,6 +14,7 @@ struct uroce_srq {
 	uint32_t unpolled; /* receives that QPs have taken, whose slots are not free until polled */
 	uint32_t limit;	   /* 0: not armed */
 	uint32_t users;
+	uint32_t failed_sender; /* for responder/late_receive.c */
 	void *context;
 };
 

@@ -129,6 +129,10 @@ void diagnose_retries_exceeded(struct uroce_qp *qp)
 
 void diagnose_rnr_retries_exceeded(struct uroce_qp *qp)
 {
+	struct transport_observer *observer = qp->transport->observer;
+
+	if (observer != NULL)
+		observer->on_rnr_retries_exceeded(observer, qp);
 	qp_set_reason(qp, REASON_PEER_NOT_READY,
 		      "gave up after %u RNR retries: %s has no receive buffer, or waits "
 		      "for pages. Post receives sooner, or prefetch",

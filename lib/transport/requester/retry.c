@@ -14,7 +14,6 @@
 #include "uroce_times.h"
 #include "wire/time_code.h"
 
-#define RNR_RETRY_FOR_EVER 7
 #define WINDOW_AFTER_TIMEOUT 16U
 /* This many packets keep two cores busy, and are yet few to send again. */
 #define MIN_WINDOW_AFTER_LOSS 32U

@@ -5,6 +5,8 @@
 #include "base/timer.h"
 #include "transport/tx/peer.h"
 
+#define RNR_RETRY_FOR_EVER 7
+
 /* Why a requester may not send for now. */
 enum pause {
 	PAUSE_NONE,

@@ -14,3 +14,8 @@
 
 /* Whether the request with the expected PSN, which found no receive, should be queued. */
 bool late_receive_should_wait(struct uroce_qp *qp) __attribute__((cold));
+/*
+ * Where late receives are refused: the local QP that has used up its RNR retries on `qp`, or else
+ * on `srq`, since the last call; or 0.
+ */
+uint32_t late_receive_take_failed_sender(struct uroce_qp *qp, struct uroce_srq *srq);

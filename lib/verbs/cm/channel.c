@@ -215,6 +215,6 @@ int rdma_migrate_id(struct rdma_cm_id *public, struct rdma_event_channel *channe
 		cma_channel_put(cma_channel_of(channel));
 	/* After this wait, no thread still works on an event from the old channel. */
 	for (struct cma_id *each = id; each != NULL && error == 0; each = each->next_hidden)
-		unacked_wait(&each->unacked);
+		unacked_wait(&each->unacked, NULL);
 	return fail_with_minus_one(error);
 }

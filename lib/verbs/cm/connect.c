@@ -75,7 +75,7 @@ static int send_request(struct cma_id *id, const struct rdma_conn_param *param)
 		.source = addr_of_socket(&addr->src_addr),
 		.source_port = cma_address_port(&addr->src_addr),
 		.space = id->public.ps,
-		.wait_for_listener = true,
+		.wait_for_listener = !strict_checks(&id->dev->strict, STRICT_LATE_LISTENER),
 		.may_lower_mtu = true,
 	};
 	int error;

@@ -233,6 +233,7 @@ static void drop_requests(struct cma_id *listener)
 static void destroy_id(struct cma_id *id)
 {
 	struct verbs_device *dev = id->dev;
+	bool is_acked = true;
 
 	cma_ack_kept_event(id);
 	if (is_active(id)) {
@@ -242,14 +243,15 @@ static void destroy_id(struct cma_id *id)
 		drop_requests(id);
 		deactivate(id);
 		device_leave(dev);
-		unacked_wait(&id->unacked);
+		is_acked = strict_wait_for_acks(dev, &id->unacked, "rdma_cm id");
 	} else if (id->has_local_events && id->generation == dev->generation) {
 		device_enter(dev);
 		drop_events(id);
 		device_leave(dev);
-		unacked_wait(&id->unacked);
+		is_acked = strict_wait_for_acks(dev, &id->unacked, "rdma_cm id");
 	}
-	free_id(id);
+	if (is_acked)
+		free_id(id);
 }
 
 void cma_destroy_hidden_ids(struct cma_id *listener)

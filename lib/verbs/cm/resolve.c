@@ -113,7 +113,16 @@ static int start_listening(struct cma_id *id, int backlog)
 	if (error != 0)
 		return error;
 	id->backlog_left = RTE_MAX(backlog, MIN_BACKLOG);
-	return cma_port_listen(id);
+	error = cma_port_listen(id);
+	if (error == 0 && id->dev->strict.options.is_on) {
+		const struct sockaddr *source = &id->public.route.addr.src_addr;
+		struct uroce_addr addr = addr_of_socket(source);
+
+		strict_check_listener(id->dev,
+				      uroce_cm_service(id->public.ps, cma_address_port(source)),
+				      is_bound_to_wildcard(id) ? NULL : &addr);
+	}
+	return error;
 }
 
 static int listen_hidden(struct cma_id *listener, struct verbs_device *dev, int backlog)

@@ -21,12 +21,14 @@
 #include "verbs/addr/hop_limit.h"
 #include "verbs/addr/host_addrs.h"
 #include "verbs/cm/device.h"
+#include "verbs/device/caps.h"
 #include "verbs/device/config.h"
 #include "verbs/engine/executors.h"
 #include "verbs/event/queue.h"
 #include "verbs/fail.h"
 #include "verbs/monitor/telemetry.h"
 #include "verbs/process/sentinels.h"
+#include "verbs/strict/strict.h"
 
 struct verbs_device {
 	struct ibv_device ibv;
@@ -34,6 +36,7 @@ struct verbs_device {
 	struct verbs_device *next;
 	unsigned int index;
 	struct dev_config config;
+	uint32_t caps[DEVICE_CAPS];
 
 	/* device/lifecycle.c */
 	struct {
@@ -69,6 +72,9 @@ struct verbs_device {
 	LIST_HEAD(, event_queue) event_queues;
 	struct event_reserve async_reserve;
 	struct cma_device cma;
+	unsigned int qp_count;
+	unsigned int mr_count;
+	struct strict strict;
 };
 
 /* list.c. The list is made once and never changes, so any thread may walk it. */
@@ -109,6 +115,8 @@ void device_put(struct verbs_device *dev, struct device_ref *ref);
 
 /* From any thread: counts a lack of memory or descriptors, if the device runs. Returns `error`. */
 int device_count_error(struct verbs_device *dev, int error);
+/* With the lock: 0 if the process may have one more than `count`, or else a counted -ENOSPC. */
+int device_check_cap(struct verbs_device *dev, enum device_cap cap, unsigned int count);
 /* As calloc of one element, but a failure is counted. */
 void *device_calloc(struct verbs_device *dev, size_t size);
 
@@ -118,4 +126,18 @@ void *device_calloc(struct verbs_device *dev, size_t size);
 static inline struct verbs_device *device_of(const struct ibv_context *context)
 {
 	return container_of(context->device, struct verbs_device, ibv);
+}
+
+/* With the lock: sends the requests that --strict holds back, if there are any. */
+static inline void strict_send_held(struct verbs_device *dev)
+{
+	if (unlikely(atomic_load_explicit(&dev->strict.held.count, memory_order_relaxed) != 0))
+		strict_send_held_now(dev);
+}
+
+/* Without the lock: returns once every finding of --strict so far is on stderr. */
+static inline void strict_print(struct verbs_device *dev)
+{
+	if (unlikely(atomic_load_explicit(&dev->strict.unprinted, memory_order_relaxed) != 0))
+		findings_print(dev);
 }

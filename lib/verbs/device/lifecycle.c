@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/cancel.h"
+#include "transport/transport.h"
 #include "verbs/device/link.h"
 #include "verbs/device/startup.h"
 #include "verbs/ibv/objects.h"
@@ -22,6 +23,7 @@ void device_enter(struct verbs_device *dev)
 	engine_lock_disable_cancel(&dev->lock);
 	if (dev->engine != NULL)
 		uroce_engine_begin(dev->engine);
+	strict_send_held(dev);
 }
 
 /* device_leave, for a caller that is not nested and does not want the device to stop. */
@@ -101,6 +103,7 @@ void device_leave(struct verbs_device *dev)
 	}
 	may_stop = is_unused(dev);
 	send_and_unlock(dev);
+	strict_print(dev);
 	if (may_stop)
 		stop_if_unused(dev);
 	errno = saved_errno;
@@ -127,6 +130,14 @@ int device_count_error(struct verbs_device *dev, int error)
 		uroce_device_count_error(dev->core, error);
 	device_leave(dev);
 	return error;
+}
+
+int device_check_cap(struct verbs_device *dev, enum device_cap cap, unsigned int count)
+{
+	if (count < dev->caps[cap])
+		return 0;
+	return stats_store_refuse(dev->progress.transport->stats_store,
+				  cap == CAP_MAX_QP ? SHORT_OF_QPS : SHORT_OF_REGIONS);
 }
 
 void *device_calloc(struct verbs_device *dev, size_t size)
@@ -157,6 +168,8 @@ static void forget_users(struct verbs_device *dev)
 {
 	event_queues_empty(dev);
 	cma_device_forget_ids(dev);
+	dev->qp_count = 0;
+	dev->mr_count = 0;
 	dev->life.refs = 0;
 	dev->life.ref_epoch++;
 }
@@ -243,6 +256,7 @@ void device_atfork_child(struct verbs_device *dev)
 	dev->engine = NULL;
 	dev->links = (struct link_stack){0};
 	dev->generation++;
+	strict_init(dev);
 	dev->life.is_exiting = false;
 	engine_lock_atfork_child(&dev->lock);
 	device_atfork_parent(dev);

@@ -6,6 +6,7 @@
 #include "base/cancel.h"
 #include "base/checkers.h"
 #include "verbs/device/device.h"
+#include "verbs/device/env.h"
 #include "verbs/monitor/log_levels.h"
 
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -25,6 +26,7 @@ void device_list_unlock(void)
 static void init_device(struct verbs_device *dev, unsigned int index)
 {
 	struct ibv_device *ibv = &dev->ibv;
+	char error[CONTROL_STRING_LENGTH];
 
 	ibv->node_type = IBV_NODE_CA;
 	ibv->transport_type = IBV_TRANSPORT_IB;
@@ -41,6 +43,9 @@ static void init_device(struct verbs_device *dev, unsigned int index)
 	dev->clock.lock = &dev->lock;
 	sentinels_init(&dev->sentinels);
 	pthread_mutex_init(&dev->cma.open_mutex, NULL);
+	/* uroce-run has checked the text. */
+	device_caps_parse(getenv(ENV_CAP) ?: "", dev->caps, error);
+	strict_load(dev);
 }
 
 static int make_list(void)

@@ -97,9 +97,11 @@ static int start_engine(struct verbs_device *dev)
 	if (error != 0) {
 		host_addrs_stop(dev);
 		dev->engine = NULL;
-	} else if (dev->config.driver->needs_eal) {
+	} else {
+		strict_start(dev);
 		/* A DPDK port stays open: it has the counters, and memif connects only once. */
-		device_get(dev, &dev->life.lasting_ref);
+		if (dev->config.driver->needs_eal)
+			device_get(dev, &dev->life.lasting_ref);
 	}
 	engine_unlock(&dev->lock);
 	return error;
@@ -169,6 +171,7 @@ void device_stop(struct verbs_device *dev)
 	device_wind_down(dev);
 	engine_lock(&dev->lock);
 	cma_device_stop(dev);
+	strict_stop(dev);
 	progress_close(&dev->progress);
 	host_addrs_stop(dev);
 	dev->engine = NULL;

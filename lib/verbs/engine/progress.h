@@ -75,6 +75,9 @@ struct progress {
 	int alarm;	   /* a timerfd, so that the program can move that time without a wake-up */
 	uint64_t alarm_at; /* its expiry, which may have passed; UINT64_MAX while it is off */
 	struct thread thread;
+	/* NULL, or what the thread calls without the lock before each sleep. */
+	void (*before_sleep)(void *context);
+	void *before_sleep_context;
 };
 
 /* A sleep or a yield that a call makes after it has unlocked. */

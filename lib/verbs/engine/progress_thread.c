@@ -176,6 +176,8 @@ static void sleep_on(struct progress_thread *self, struct uroce_sleep *sleep, ui
 	if (uses_alarm)
 		progress_set_alarm(progress, deadline);
 	engine_unlock(progress->lock);
+	if (progress->before_sleep != NULL)
+		progress->before_sleep(progress->before_sleep_context);
 	do
 		ready = ppoll(descriptors, RTE_DIM(descriptors), uses_alarm ? NULL : &timeout,
 			      NULL);

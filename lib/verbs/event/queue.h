@@ -24,6 +24,7 @@ struct event_queue {
 	int descriptor;
 	bool borrows_descriptor;
 	struct device_ref ref;
+	uint64_t context_serial; /* of a completion channel's context, and otherwise 0 */
 	TAILQ_HEAD(, event) events;
 	LIST_ENTRY(event_queue) link;
 

@@ -2,11 +2,13 @@
 /* Counts the events that the program has read. An object is destroyed only once all are acked. */
 #pragma once
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -36,16 +38,18 @@ static inline void unacked_ack(struct unacked_events *unacked, uint32_t count)
 		syscall(SYS_futex, &unacked->word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-/* Waits until the count is 0. */
-static inline void unacked_wait(struct unacked_events *unacked)
+/* Waits until the count is 0, or has not fallen for `timeout`, if given. Returns the count. */
+static inline uint32_t unacked_wait(struct unacked_events *unacked, const struct timespec *timeout)
 {
 	for (;;) {
 		uint32_t seen = atomic_fetch_or(&unacked->word, UNACKED_HAS_WAITER);
 
 		if ((seen & ~UNACKED_HAS_WAITER) == 0)
 			break;
-		syscall(SYS_futex, &unacked->word, FUTEX_WAIT_PRIVATE, seen | UNACKED_HAS_WAITER,
-			NULL);
+		if (syscall(SYS_futex, &unacked->word, FUTEX_WAIT_PRIVATE,
+			    seen | UNACKED_HAS_WAITER, timeout) != 0 &&
+		    errno == ETIMEDOUT)
+			break;
 	}
-	unacked->word &= ~UNACKED_HAS_WAITER;
+	return atomic_fetch_and(&unacked->word, ~UNACKED_HAS_WAITER) & ~UNACKED_HAS_WAITER;
 }

@@ -4,7 +4,8 @@
  *
  * The verbs promise an event only for a completion that comes after the arming. ConnectX adapters
  * also give one for entries that are already there, and two well-known programs rely on that. So
- * arm_cq and notify_armed_nonempty each give one event more than is promised.
+ * arm_cq and notify_armed_nonempty each give one event more than is promised, except under
+ * --strict.
  *
  * On the local device, a peer that sends to an armed CQ writes the event's token itself. The frame
  * is received, and the event queued, only when the program comes for that event.
@@ -45,6 +46,7 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 	error = event_queue_open_for_peers(&channel->queue, dev);
 	if (error != 0)
 		return object_fail(channel, error);
+	channel->queue.context_serial = context_of(context)->serial;
 	channel->ibv.context = context;
 	channel->ibv.fd = channel->queue.descriptor;
 	return &channel->ibv;
@@ -57,6 +59,19 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 	event_queue_close(&channel_of(channel)->queue);
 	free(channel);
 	return 0;
+}
+
+unsigned int channel_count_own(const struct context *context)
+{
+	const struct verbs_device *dev = device_of(&context->verbs.context);
+	const struct event_queue *queue;
+	unsigned int count = 0;
+
+	LIST_FOREACH (queue, &dev->event_queues, link)
+		if (queue->context_serial == context->serial &&
+		    queue->ref.epoch == dev->life.ref_epoch)
+			count++;
+	return count;
 }
 
 static void clear_armed_nonempty(struct cq *cq)
@@ -90,12 +105,18 @@ static void set_armed(struct cq *cq, bool is_armed)
 	cq->is_armed = is_armed;
 }
 
+static bool gives_extra_events(const struct cq *cq)
+{
+	return !strict_checks(&cq->object.dev->strict, STRICT_EXTRA_EVENT);
+}
+
 void channel_attach(struct cq *cq)
 {
 	const struct event_queue *queue = &channel_of(cq->ibv.channel)->queue;
 
+	/* A peer's token may bring an event without a completion. */
 	if (cq->ibv.channel->refcnt++ < EVENT_QUEUE_MAX_PEER_TOKENS &&
-	    event_queue_fifo_id(queue) != 0)
+	    event_queue_fifo_id(queue) != 0 && gives_extra_events(cq))
 		cq_publish(cq->core, event_queue_fifo_id(queue));
 }
 
@@ -136,6 +157,15 @@ static void notify_now(struct cq *cq)
 	queue_cq_event(cq);
 }
 
+static void notify_of_earlier_entries(struct cq *cq)
+{
+	struct transport *transport = cq->object.dev->progress.transport;
+
+	port_count(&transport->port, CNT_FORGIVEN_EXTRA_EVENTS, 1);
+	transport_log_forgiveness(transport, FORGIVEN_EXTRA_EVENT, 0);
+	notify_now(cq);
+}
+
 static void arm_cq(struct cq *cq, bool solicited_only)
 {
 	uroce_cq_notify(cq->core, solicited_only, queue_cq_event, cq);
@@ -149,8 +179,8 @@ static void arm_cq(struct cq *cq, bool solicited_only)
 	 * UCX polls until the CQ is empty, arms it, and does not poll again. Other programs can't
 	 * tell an entry that came in between from one that came a moment later.
 	 */
-	if (cq->last_poll == CQ_POLLED_EMPTY)
-		notify_now(cq);
+	if (cq->last_poll == CQ_POLLED_EMPTY && gives_extra_events(cq))
+		notify_of_earlier_entries(cq);
 	else
 		set_armed_nonempty(cq, solicited_only);
 }
@@ -168,6 +198,11 @@ int channel_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 	return 0;
 }
 
+static bool is_blocking(const struct channel *channel)
+{
+	return !(fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK);
+}
+
 /* perftest arms, polls only once, and then blocks while entries are left in the CQ. */
 static void notify_armed_nonempty(struct channel *channel)
 {
@@ -180,9 +215,10 @@ static void notify_armed_nonempty(struct channel *channel)
 		next = LIST_NEXT(cq, armed_nonempty_link);
 		if (!uroce_cq_has(cq->core, cq->solicited_only))
 			clear_armed_nonempty(cq);
-		else if (cq->last_poll == CQ_POLLED_ENTRIES &&
-			 !(fcntl(channel->ibv.fd, F_GETFL) & O_NONBLOCK))
-			notify_now(cq);
+		else if (!gives_extra_events(cq) && is_blocking(channel))
+			strict_watch_event_wait(cq->object.dev);
+		else if (cq->last_poll == CQ_POLLED_ENTRIES && is_blocking(channel))
+			notify_of_earlier_entries(cq);
 	}
 	channel->may_have_armed_nonempty = !LIST_EMPTY(&channel->armed_nonempty);
 }
@@ -260,14 +296,17 @@ int ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void 
 	struct cq *cq;
 	int error;
 
-	if (channel->may_have_armed_nonempty || dev->progress.state == PROGRESS_PASSIVE) {
+	if (channel->may_have_armed_nonempty || dev->progress.state == PROGRESS_PASSIVE ||
+	    dev->strict.options.is_on) {
 		engine_lock(&dev->lock);
+		strict_send_held(dev);
 		notify_armed_nonempty(channel);
 		/* The program has polled since it armed its CQ, and may block now. */
 		if (dev->progress.state == PROGRESS_PASSIVE &&
-		    TAILQ_EMPTY(&channel->queue.events) && !(fcntl(ibv->fd, F_GETFL) & O_NONBLOCK))
+		    TAILQ_EMPTY(&channel->queue.events) && is_blocking(channel))
 			progress_before_sleep(&dev->progress);
 		engine_unlock(&dev->lock);
+		strict_print(dev);
 	}
 	error = wait_for_event(channel, &event);
 	if (error != 0)
@@ -281,6 +320,7 @@ int ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void 
 		progress_before_sleep(&dev->progress);
 	}
 	unacked_add(&cq->object.unacked);
+	timer_stop(&dev->strict.event_timer);
 	engine_unlock(&dev->lock);
 	*result = &cq->ibv;
 	*cq_context = cq->ibv.cq_context;

@@ -9,8 +9,10 @@
 
 static void init_context(struct context *context, struct ibv_device *device)
 {
+	static _Atomic uint64_t last_serial;
 	struct verbs_context *verbs = &context->verbs;
 
+	context->serial = ++last_serial;
 	verbs->sz = sizeof(*verbs);
 	verbs->context = (struct ibv_context){
 		.device = device,
@@ -67,6 +69,8 @@ int ibv_close_device(struct ibv_context *ibv)
 	struct context *context = context_of(ibv);
 
 	device_enter(dev);
+	if (strict_checks(&dev->strict, STRICT_LEAK))
+		strict_check_leaks(context);
 	objects_orphan(context);
 	async_remove_context(context);
 	close(ibv->cmd_fd);

@@ -13,22 +13,31 @@ struct mr {
 };
 
 /* Removes the flags that the core does not know: two kinds of hints, and the zero base. */
-static unsigned int access_from_verbs(unsigned int access)
+static unsigned int access_from_verbs(const struct verbs_device *dev, unsigned int access)
 {
 	unsigned int optional = IBV_ACCESS_OPTIONAL_RANGE & ~IBV_ACCESS_RELAXED_ORDERING;
 
+	if (!dev->caps[CAP_ATOMICS])
+		access &= ~IBV_ACCESS_REMOTE_ATOMIC;
 	return access & ~(optional | IBV_ACCESS_HUGETLB | IBV_ACCESS_ZERO_BASED);
 }
 
 /* The core checks the rest. As on Linux, NULL gives the error of any other unmapped address. */
-static int check_memory(void *start, size_t length, unsigned int access)
+static int check_memory(const struct verbs_device *dev, void *start, size_t length,
+			unsigned int access)
 {
-	return start == NULL && length != 0 && !(access & IBV_ACCESS_ON_DEMAND) ? -EFAULT : 0;
+	if (access & IBV_ACCESS_ON_DEMAND)
+		return dev->caps[CAP_ODP] ? 0 : -EOPNOTSUPP;
+	return start == NULL && length != 0 ? -EFAULT : 0;
 }
 
 static int release_mr(struct object *object)
 {
-	return uroce_mr_deregister(container_of(object, struct mr, object)->core);
+	int error = uroce_mr_deregister(container_of(object, struct mr, object)->core);
+
+	if (error == 0)
+		object->dev->mr_count--;
+	return error;
 }
 
 static void set_mr_fields(struct mr *mr, struct ibv_pd *pd, void *start, size_t length,
@@ -56,14 +65,17 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *start, size_t length, u
 		return NULL;
 	if (access & IBV_ACCESS_ZERO_BASED)
 		iova = 0;
-	error = check_memory(start, length, access);
+	error = check_memory(dev, start, length, access);
 	if (error == 0)
 		error = pd_enter(pd, &core_pd);
 	if (error != 0)
 		return object_fail(mr, error);
-	error = uroce_mr_register(core_pd, start, length, iova, access_from_verbs(access),
-				  &mr->core);
+	error = device_check_cap(dev, CAP_MAX_MR, dev->mr_count);
+	if (error == 0)
+		error = uroce_mr_register(core_pd, start, length, iova,
+					  access_from_verbs(dev, access), &mr->core);
 	if (error == 0) {
+		dev->mr_count++;
 		mr->ibv.handle = object_add(&mr->object, mr, pd->context, OBJECT_MR, release_mr);
 		set_mr_fields(mr, pd, start, length, iova, access);
 	}
@@ -93,12 +105,13 @@ static int reregister(struct mr *mr, struct ibv_pd *ibv_pd, void *start, size_t 
 
 	if (object_is_disassociated(&mr->object))
 		return -EIO;
-	error = check_memory(start, length, access);
+	error = check_memory(mr->object.dev, start, length, access);
 	if (error == 0)
 		error = pd_enter(ibv_pd, &pd);
 	if (error != 0)
 		return error;
-	error = uroce_mr_reregister(&mr->core, pd, start, length, iova, access_from_verbs(access));
+	error = uroce_mr_reregister(&mr->core, pd, start, length, iova,
+				    access_from_verbs(mr->object.dev, access));
 	if (error == 0)
 		set_mr_fields(mr, ibv_pd, start, length, iova, access);
 	device_leave(mr->object.dev);
@@ -143,7 +156,8 @@ static int advise_mr(struct ibv_pd *ibv, enum ibv_advise_mr_advice advice, uint3
 	struct uroce_pd *pd;
 	int error;
 
-	if (advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+	if (advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT ||
+	    !device_of(ibv->context)->caps[CAP_ODP])
 		return fail_with_errno(-EOPNOTSUPP);
 	if (count == 0 || (flags & ~IBV_ADVISE_MR_FLAG_FLUSH))
 		return fail_with_errno(-EINVAL);

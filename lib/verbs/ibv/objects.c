@@ -6,6 +6,20 @@
 
 #include "verbs/ibv/async.h"
 
+const char *const object_kind_names[OBJECT_KINDS] = {
+	[OBJECT_CONNECTED_QP] = "QP",
+	[OBJECT_UD_QP] = "UD QP",
+	[OBJECT_AH] = "AH",
+	[OBJECT_RETIRED_AH] = "AH",
+	[OBJECT_MW] = "MW",
+	[OBJECT_MR] = "MR",
+	[OBJECT_SRQ] = "SRQ",
+	[OBJECT_CQ] = "CQ",
+	[OBJECT_PARENT_DOMAIN] = "parent domain",
+	[OBJECT_TD] = "thread domain",
+	[OBJECT_PD] = "PD",
+};
+
 void *object_fail(void *memory, int error)
 {
 	free(memory);
@@ -32,6 +46,8 @@ uint32_t object_add(struct object *object, void *memory, struct ibv_context *con
 		.context = context_of(context),
 		.release = release,
 		.memory = memory,
+		.site = dev->strict.options.is_on ? call_site_here() : NULL,
+		.kind = kind,
 	};
 	LIST_INSERT_HEAD(&object->context->objects[kind], object, link);
 	device_get(dev, &object->ref);
@@ -89,9 +105,9 @@ int object_destroy(struct object *object)
 	device_leave(object->dev);
 	if (error != 0)
 		return fail_with_errno(error);
-	if (!object_is_disassociated(object))
-		unacked_wait(&object->unacked);
-	free(object->memory);
+	if (object_is_disassociated(object) ||
+	    strict_wait_for_acks(object->dev, &object->unacked, object_kind_names[object->kind]))
+		free(object->memory);
 	return 0;
 }
 

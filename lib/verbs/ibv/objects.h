@@ -22,8 +22,6 @@
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
 
-#define ADVERTISED_RD_ATOMIC 128
-
 /* In the order in which a context that closes destroys what is left. */
 enum object_kind {
 	OBJECT_CONNECTED_QP,
@@ -40,6 +38,8 @@ enum object_kind {
 	OBJECT_KINDS,
 };
 
+extern const char *const object_kind_names[OBJECT_KINDS];
+
 /* The dependencies between objects that the core device does not track. */
 enum object_use {
 	USED_DOMAIN,
@@ -54,9 +54,11 @@ struct object {
 	struct context *context;
 	/* Destroys its core object. Called with the engine lock. */
 	int (*release)(struct object *object);
-	void *memory; /* the allocation that contains it */
+	void *memory;		/* the allocation that contains it */
+	struct call_site *site; /* that made it, under --strict */
 	struct unacked_events unacked;
-	unsigned int users;
+	unsigned int users : 28;
+	unsigned int kind : 4; /* enum object_kind, at its creation */
 	struct object *used[OBJECT_USES];
 	LIST_HEAD(, async_event) async_events; /* that the program has not read */
 	LIST_ENTRY(object) link;
@@ -65,6 +67,7 @@ struct object {
 struct context {
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
 	uint32_t next_handle;
+	uint64_t serial;		 /* unique in the process, unlike the address */
 	unsigned int retires_until_scan; /* ibv_destroy_ah calls before ah_free_retired runs */
 	unsigned int orphans; /* once it is closed: objects that the program has yet to destroy */
 	struct event_queue async;
@@ -129,7 +132,8 @@ struct path_extras {
 struct qp {
 	struct object object;
 	struct uroce_qp *core;
-	struct batch *batch; /* for the ibv_wr calls, or NULL */
+	struct batch *batch;	  /* for the ibv_wr calls, or NULL */
+	struct strict_qp *strict; /* NULL except under --strict */
 	struct ibv_qp_cap cap;
 	struct path_extras path;
 	bool sq_sig_all;
@@ -249,10 +253,13 @@ int channel_req_notify_cq(struct ibv_cq *ibv, int solicited_only);
 void channel_attach(struct cq *cq);
 /* With the engine lock, just before the core's CQ is destroyed. Withdraws its events too. */
 void channel_detach(struct cq *cq);
+/* With the engine lock: how many of the context's channels this process has made, and still has. */
+unsigned int channel_count_own(const struct context *context);
 
 /* cq.c and poll.c */
 void cq_add_ops(struct verbs_context *verbs);
 void poll_add_ops(struct verbs_context *verbs);
+/* Call it once the CQ has its context. */
 void poll_add_extended_ops(struct ibv_cq_ex *cq);
 
 /* qp.c, qp_attr.c, srq.c and post.c */

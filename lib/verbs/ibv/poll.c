@@ -130,9 +130,22 @@ static int poll_cq(struct ibv_cq *cq, int max, struct ibv_wc *result)
 	return total;
 }
 
+static int poll_cq_strictly(struct ibv_cq *cq, int max, struct ibv_wc *result)
+{
+	struct verbs_device *dev = cq_of(cq)->object.dev;
+	int count;
+
+	strict_count_poll(dev);
+	count = poll_cq(cq, max, result);
+	strict_print(dev);
+	return count;
+}
+
 void poll_add_ops(struct verbs_context *verbs)
 {
-	verbs->context.ops.poll_cq = poll_cq;
+	bool is_strict = device_of(&verbs->context)->strict.options.is_on;
+
+	verbs->context.ops.poll_cq = is_strict ? poll_cq_strictly : poll_cq;
 }
 
 static inline struct cq *cq_of_ex(struct ibv_cq_ex *cq)
@@ -174,6 +187,17 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 	error = poll_next_entry(cq, true);
 	if (error != 0)
 		end_poll(cq);
+	return error;
+}
+
+static int start_poll_strictly(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	struct verbs_device *dev = cq_of_ex(cq)->object.dev;
+	int error;
+
+	strict_count_poll(dev);
+	error = start_poll(cq, attr);
+	strict_print(dev);
 	return error;
 }
 
@@ -246,7 +270,8 @@ READER(uint8_t, no_byte, 0)
 
 void poll_add_extended_ops(struct ibv_cq_ex *cq)
 {
-	cq->start_poll = start_poll;
+	cq->start_poll =
+		device_of(cq->context)->strict.options.is_on ? start_poll_strictly : start_poll;
 	cq->next_poll = next_poll;
 	cq->end_poll = end_poll;
 	cq->read_opcode = read_opcode;

@@ -18,8 +18,8 @@ struct uroce_mw_binding binding_from_verbs(const struct ibv_mw *mw, uint32_t key
 }
 
 /* Converts the fields that only opcodes other than sends, writes and reads have. */
-static inline int convert_special_wr(const struct ibv_send_wr *from, struct uroce_send_wr *wr,
-				     struct uroce_mw_binding *binding)
+static inline int convert_special_wr(const struct qp *qp, const struct ibv_send_wr *from,
+				     struct uroce_send_wr *wr, struct uroce_mw_binding *binding)
 {
 	switch (from->opcode) {
 	case IBV_WR_ATOMIC_CMP_AND_SWP:
@@ -27,7 +27,7 @@ static inline int convert_special_wr(const struct ibv_send_wr *from, struct uroc
 		wr->remote_key = from->wr.atomic.rkey;
 		wr->compare_add = from->wr.atomic.compare_add;
 		wr->swap = from->wr.atomic.swap;
-		return 0;
+		return qp->object.dev->caps[CAP_ATOMICS] ? 0 : -EINVAL;
 	case IBV_WR_LOCAL_INV:
 	case IBV_WR_SEND_WITH_INV:
 		wr->imm = from->invalidate_rkey;
@@ -46,7 +46,9 @@ static inline int convert_special_wr(const struct ibv_send_wr *from, struct uroc
 	}
 }
 
-static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr *from)
+/* `site` is NULL except under --strict. */
+static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr *from,
+					struct call_site *site)
 {
 	struct uroce_mw_binding binding;
 	struct uroce_send_wr wr = {
@@ -65,12 +67,12 @@ static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr 
 		wr.remote_qpn = from->wr.ud.remote_qpn;
 		wr.remote_key = from->wr.ud.remote_qkey;
 	} else if (unlikely(from->opcode > IBV_WR_RDMA_READ)) {
-		int error = convert_special_wr(from, &wr, &binding);
+		int error = convert_special_wr(qp, from, &wr, &binding);
 
 		if (error != 0)
 			return error;
 	}
-	return uroce_post_send(qp->core, &wr);
+	return site != NULL ? strict_post(qp, &wr, 1, site) : uroce_post_send(qp->core, &wr);
 }
 
 static unsigned int list_length(const struct ibv_send_wr *wr)
@@ -96,7 +98,7 @@ static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send
 	executor = executor_lock(&qp->object.dev->lock, binding_of(qp));
 	executor = post_begin(qp, executor, executor != NULL ? list_length(wr) : 0);
 	for (; wr != NULL; wr = wr->next, count++) {
-		error = post_one(qp, wr);
+		error = post_one(qp, wr, NULL);
 		if (unlikely(error != 0)) {
 			*bad = wr;
 			break;
@@ -106,10 +108,30 @@ static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send
 	return fail_with_errno(error);
 }
 
+static int post_send_strictly(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	struct call_site *site = CALL_SITE();
+	struct qp *qp = qp_of(ibv);
+	int error = 0;
+
+	if (object_is_disassociated(&qp->object))
+		return post_send(ibv, wr, bad);
+	strict_begin_post(qp->object.dev);
+	for (; wr != NULL; wr = wr->next) {
+		error = post_one(qp, wr, site);
+		if (error != 0) {
+			*bad = wr;
+			break;
+		}
+	}
+	strict_end_post(qp->object.dev);
+	return fail_with_errno(error);
+}
+
 /* Posts to `qp`, or to `srq` if `qp` is NULL. */
 static __rte_always_inline int post_receives(const struct object *object, struct uroce_qp *qp,
 					     struct uroce_srq *srq, struct ibv_recv_wr *from,
-					     struct ibv_recv_wr **bad)
+					     struct ibv_recv_wr **bad, bool is_strict)
 {
 	struct verbs_device *dev = object->dev;
 	int error = 0;
@@ -119,6 +141,8 @@ static __rte_always_inline int post_receives(const struct object *object, struct
 		return fail_with_errno(-EIO);
 	}
 	engine_lock(&dev->lock);
+	if (is_strict)
+		strict_check_receive(dev, qp, srq);
 	for (; from != NULL; from = from->next) {
 		struct uroce_recv_wr wr = {
 			.wr_id = from->wr_id,
@@ -133,21 +157,30 @@ static __rte_always_inline int post_receives(const struct object *object, struct
 		}
 	}
 	engine_unlock(&dev->lock);
+	if (is_strict)
+		strict_print(dev);
 	return fail_with_errno(error);
 }
 
 static int post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	struct qp *qp = qp_of(ibv);
+	return post_receives(&qp_of(ibv)->object, qp_of(ibv)->core, NULL, wr, bad, false);
+}
 
-	return post_receives(&qp->object, qp->core, NULL, wr, bad);
+static int post_recv_strictly(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	return post_receives(&qp_of(ibv)->object, qp_of(ibv)->core, NULL, wr, bad, true);
 }
 
 static int post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
-	struct srq *srq = srq_of(ibv);
+	return post_receives(&srq_of(ibv)->object, NULL, srq_of(ibv)->core, wr, bad, false);
+}
 
-	return post_receives(&srq->object, NULL, srq->core, wr, bad);
+static int post_srq_recv_strictly(struct ibv_srq *ibv, struct ibv_recv_wr *wr,
+				  struct ibv_recv_wr **bad)
+{
+	return post_receives(&srq_of(ibv)->object, NULL, srq_of(ibv)->core, wr, bad, true);
 }
 
 static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
@@ -163,7 +196,7 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 
 	if (bind->bind_info.mw_access_flags & IBV_ACCESS_ZERO_BASED)
 		return fail_with_errno(-EINVAL);
-	error = post_send(qp, &wr, &bad);
+	error = ibv_post_send(qp, &wr, &bad);
 	if (error == 0)
 		mw->rkey = wr.bind_mw.rkey;
 	return error;
@@ -171,8 +204,10 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 
 void post_add_ops(struct verbs_context *verbs)
 {
-	verbs->context.ops.post_send = post_send;
-	verbs->context.ops.post_recv = post_recv;
-	verbs->context.ops.post_srq_recv = post_srq_recv;
+	bool is_strict = device_of(&verbs->context)->strict.options.is_on;
+
+	verbs->context.ops.post_send = is_strict ? post_send_strictly : post_send;
+	verbs->context.ops.post_recv = is_strict ? post_recv_strictly : post_recv;
+	verbs->context.ops.post_srq_recv = is_strict ? post_srq_recv_strictly : post_srq_recv;
 	verbs->context.ops.bind_mw = bind_mw;
 }

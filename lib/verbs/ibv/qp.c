@@ -13,19 +13,25 @@ static int release_qp(struct object *object)
 	struct qp *qp = container_of(object, struct qp, object);
 
 	uroce_qp_destroy(qp->core);
+	object->dev->qp_count--;
 	free(qp->batch);
+	free(qp->strict);
 	return 0;
 }
 
-static int check_init_attr(const struct ibv_qp_init_attr_ex *init)
+static int check_init_attr(const uint32_t *caps, const struct ibv_qp_init_attr_ex *init)
 {
 	if ((init->comp_mask & ~KNOWN_INIT_ATTRS) ||
 	    ((init->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags != 0) ||
 	    !qp_type_is_valid(init->qp_type))
 		return -EOPNOTSUPP;
 	if (!(init->comp_mask & IBV_QP_INIT_ATTR_PD) || init->pd == NULL || init->send_cq == NULL ||
-	    init->recv_cq == NULL || init->cap.max_send_wr > MAX_QUEUE_DEPTH ||
-	    init->cap.max_send_sge > MAX_SGE || init->cap.max_inline_data > MAX_INLINE)
+	    init->recv_cq == NULL || init->cap.max_send_wr > caps[CAP_MAX_QP_WR] ||
+	    init->cap.max_send_sge > caps[CAP_MAX_SGE] ||
+	    init->cap.max_inline_data > caps[CAP_MAX_INLINE])
+		return -EINVAL;
+	if (init->srq == NULL && (init->cap.max_recv_wr > caps[CAP_MAX_QP_WR] ||
+				  init->cap.max_recv_sge > caps[CAP_MAX_SGE]))
 		return -EINVAL;
 	if (object_is_disassociated(&cq_of(init->send_cq)->object) ||
 	    object_is_disassociated(&cq_of(init->recv_cq)->object) ||
@@ -38,13 +44,14 @@ static int check_init_attr(const struct ibv_qp_init_attr_ex *init)
  * Inline data shares the scatter/gather list's room, so a QP gets that much without asking. Some
  * programs rely on getting a little.
  */
-static struct ibv_qp_cap granted_cap(const struct ibv_qp_init_attr_ex *init)
+static struct ibv_qp_cap granted_cap(const uint32_t *caps, const struct ibv_qp_init_attr_ex *init)
 {
 	struct ibv_qp_cap cap = init->cap;
 
 	cap.max_send_sge = RTE_MAX(cap.max_send_sge, 1U);
 	cap.max_inline_data =
 		RTE_MAX(cap.max_inline_data, cap.max_send_sge * (uint32_t)sizeof(struct ibv_sge));
+	cap.max_inline_data = RTE_MIN(cap.max_inline_data, caps[CAP_MAX_INLINE]);
 	cap.max_recv_sge = RTE_MAX(cap.max_recv_sge, 1U);
 	if (init->srq != NULL) {
 		cap.max_recv_sge = 0;
@@ -106,10 +113,16 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 
 	if (qp == NULL)
 		return NULL;
-	error = check_init_attr(init);
+	error = check_init_attr(dev->caps, init);
 	if (error != 0)
 		goto fail;
-	qp->cap = granted_cap(init);
+	qp->cap = granted_cap(dev->caps, init);
+	if (dev->strict.options.is_on) {
+		qp->strict = strict_qp_create(dev, qp);
+		error = qp->strict != NULL ? 0 : -ENOMEM;
+		if (error != 0)
+			goto fail;
+	}
 	if (is_extended) {
 		error = wr_batch_create(dev, qp, init->qp_type, init->send_ops_flags);
 		if (error != 0)
@@ -118,7 +131,11 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	error = pd_enter(init->pd, &core_pd);
 	if (error != 0)
 		goto fail;
-	error = create_core_qp(qp, core_pd, init);
+	error = device_check_cap(dev, CAP_MAX_QP, dev->qp_count);
+	if (error == 0)
+		error = create_core_qp(qp, core_pd, init);
+	if (error == 0)
+		dev->qp_count++;
 	device_leave(dev);
 	if (error != 0)
 		goto fail;
@@ -127,6 +144,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 
 fail:
 	free(qp->batch);
+	free(qp->strict);
 	return object_fail(qp, error);
 }
 

@@ -62,12 +62,13 @@ static bool values_are_valid(const struct ibv_qp_attr *attr, int mask, enum ibv_
 	if ((mask & IBV_QP_PATH_MTU) &&
 	    (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096))
 		return false;
-	if ((mask & IBV_QP_PATH_MIG_STATE) && attr->path_mig_state > IBV_MIG_ARMED)
-		return false;
-	if ((mask & IBV_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > ADVERTISED_RD_ATOMIC)
-		return false;
-	return !(mask & IBV_QP_MAX_DEST_RD_ATOMIC) ||
-	       attr->max_dest_rd_atomic <= ADVERTISED_RD_ATOMIC;
+	return !(mask & IBV_QP_PATH_MIG_STATE) || attr->path_mig_state <= IBV_MIG_ARMED;
+}
+
+static bool depths_are_valid(const struct ibv_qp_attr *attr, int mask, uint32_t limit)
+{
+	return (!(mask & IBV_QP_MAX_QP_RD_ATOMIC) || attr->max_rd_atomic <= limit) &&
+	       (!(mask & IBV_QP_MAX_DEST_RD_ATOMIC) || attr->max_dest_rd_atomic <= limit);
 }
 
 static bool has_cap_net_raw(void)
@@ -79,15 +80,16 @@ static bool has_cap_net_raw(void)
 	       (sets[CAP_TO_INDEX(CAP_NET_RAW)].effective & CAP_TO_MASK(CAP_NET_RAW));
 }
 
-static int check_modify(const struct ibv_qp_attr *attr, int mask, enum ibv_qp_type type,
+static int check_modify(const struct qp *qp, const struct ibv_qp_attr *attr, int mask,
 			enum ibv_qp_state from)
 {
 	enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : from;
 
 	if (mask & ~KNOWN_ATTRS)
 		return -EOPNOTSUPP;
-	if (to > IBV_QPS_ERR || !mask_is_valid(mask, type, from, to) ||
-	    !values_are_valid(attr, mask, from))
+	if (to > IBV_QPS_ERR || !mask_is_valid(mask, qp->ibv.qp_type, from, to) ||
+	    !values_are_valid(attr, mask, from) ||
+	    !depths_are_valid(attr, mask, qp->object.dev->caps[CAP_MAX_RD_ATOMIC]))
 		return -EINVAL;
 	if ((mask & IBV_QP_QKEY) && (attr->qkey & QKEY_CONTROLLED) && !has_cap_net_raw())
 		return -EPERM;
@@ -172,7 +174,7 @@ static int modify_qp(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 	int error;
 
 	uroce_qp_query(qp->core, &status);
-	error = check_modify(attr, mask, qp->ibv.qp_type, (enum ibv_qp_state)status.attr.state);
+	error = check_modify(qp, attr, mask, (enum ibv_qp_state)status.attr.state);
 	if (error == 0 && (mask & IBV_QP_AV))
 		error = path_from_verbs(dev, &attr->ah_attr, &path);
 	if (error != 0)

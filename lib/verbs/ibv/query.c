@@ -11,7 +11,6 @@
 /* A locally administered OUI, which no vendor has. */
 #define VENDOR_ID 0x027572
 #define PART_ID 1
-#define MAX_QPS ((1 << QPN_INDEX_BITS) - FIRST_QP_INDEX)
 /* Reported for the objects that only memory limits. */
 #define UNLIMITED (1 << 20)
 
@@ -32,6 +31,8 @@ static int query_core(struct verbs_device *dev, struct uroce_device_info *info)
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 {
+	const int *caps = (const int *)device_of(context)->caps;
+
 	*attr = (struct ibv_device_attr){
 		.fw_ver = UROCE_VERSION,
 		.node_guid = device_of(context)->config.guid,
@@ -41,30 +42,30 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 		.vendor_id = VENDOR_ID,
 		.vendor_part_id = PART_ID,
 		.hw_ver = 1,
-		.max_qp = MAX_QPS,
-		.max_qp_wr = MAX_QUEUE_DEPTH,
+		.max_qp = caps[CAP_MAX_QP],
+		.max_qp_wr = caps[CAP_MAX_QP_WR],
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
 				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
 				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW |
 				    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
-		.max_sge = MAX_SGE,
-		.max_sge_rd = MAX_SGE,
+		.max_sge = caps[CAP_MAX_SGE],
+		.max_sge_rd = caps[CAP_MAX_SGE],
 		.max_cq = UNLIMITED,
 		.max_cqe = MAX_CQ_DEPTH,
-		.max_mr = MAX_REGIONS,
+		.max_mr = caps[CAP_MAX_MR],
 		.max_pd = UNLIMITED,
-		.max_qp_rd_atom = ADVERTISED_RD_ATOMIC,
-		.max_res_rd_atom = MAX_QPS * ADVERTISED_RD_ATOMIC,
-		.max_qp_init_rd_atom = ADVERTISED_RD_ATOMIC,
-		.atomic_cap = IBV_ATOMIC_HCA,
+		.max_qp_rd_atom = caps[CAP_MAX_RD_ATOMIC],
+		.max_res_rd_atom = caps[CAP_MAX_QP] * caps[CAP_MAX_RD_ATOMIC],
+		.max_qp_init_rd_atom = caps[CAP_MAX_RD_ATOMIC],
+		.atomic_cap = caps[CAP_ATOMICS] ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE,
 		.max_mw = MAX_REGIONS,
 		.max_mcast_grp = MAX_MULTICAST_MEMBERS,
-		.max_mcast_qp_attach = MAX_QPS,
+		.max_mcast_qp_attach = caps[CAP_MAX_QP],
 		.max_total_mcast_qp_attach = MAX_MULTICAST_MEMBERS,
 		.max_ah = UNLIMITED,
 		.max_srq = UNLIMITED,
-		.max_srq_wr = MAX_QUEUE_DEPTH,
-		.max_srq_sge = MAX_SGE,
+		.max_srq_wr = caps[CAP_MAX_QP_WR],
+		.max_srq_sge = caps[CAP_MAX_SGE],
 		.max_pkeys = 1,
 		.local_ca_ack_delay = 15,
 		.phys_port_cnt = 1,
@@ -116,8 +117,10 @@ static int query_device_ex(struct ibv_context *context,
 		return fail_with_errno(error);
 	ibv_query_device(context, &attr.orig_attr);
 	attr.device_cap_flags_ex = attr.orig_attr.device_cap_flags;
-	if (info.no_paging == NULL)
+	if (info.no_paging == NULL && device_of(context)->caps[CAP_ODP])
 		attr.odp_caps = odp_caps_with_paging();
+	if (attr.orig_attr.atomic_cap == IBV_ATOMIC_NONE)
+		attr.odp_caps.per_transport_caps.rc_odp_caps &= ~IBV_ODP_SUPPORT_ATOMIC;
 	copy_out(result, size, &attr, sizeof(attr));
 	return 0;
 }

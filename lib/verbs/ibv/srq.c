@@ -20,6 +20,8 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *ibv_pd, struct ibv_srq_init_attr *
 
 	if (srq == NULL)
 		return NULL;
+	if (attr.max_wr > dev->caps[CAP_MAX_QP_WR] || attr.max_sge > dev->caps[CAP_MAX_SGE])
+		return object_fail(srq, -EINVAL);
 	error = pd_enter(ibv_pd, &pd);
 	if (error != 0)
 		return object_fail(srq, error);
@@ -65,8 +67,10 @@ static int modify_srq(struct uroce_srq *srq, const struct ibv_srq_attr *attr, in
 int ibv_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, int mask)
 {
 	struct srq *srq = srq_of(ibv);
-	int error = object_enter(&srq->object);
+	int error = -EINVAL;
 
+	if (!(mask & IBV_SRQ_MAX_WR) || attr->max_wr <= srq->object.dev->caps[CAP_MAX_QP_WR])
+		error = object_enter(&srq->object);
 	if (error == 0) {
 		error = modify_srq(srq->core, attr, mask);
 		device_leave(srq->object.dev);

@@ -7,6 +7,8 @@
 
 #include "verbs/ibv/post.h"
 
+#define ATOMIC_OPERATIONS (IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD)
+
 /* A copy of what a work request points to, since the program's may be gone by the post. */
 union wr_payload {
 	struct uroce_mw_binding binding;
@@ -58,16 +60,24 @@ static inline struct uroce_send_wr *begin_wr(struct ibv_qp_ex *qp, enum uroce_wr
 	return current_wr(qp);
 }
 
+static struct uroce_send_wr *begin_atomic(struct ibv_qp_ex *qp, enum uroce_wr_opcode opcode,
+					  uint32_t key, uint64_t addr)
+{
+	if (!qp_of(&qp->qp_base)->object.dev->caps[CAP_ATOMICS])
+		batch_of(qp)->error = -EINVAL;
+	return begin_wr(qp, opcode, key, addr);
+}
+
 static void cmp_swap(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint64_t compare,
 		     uint64_t swap)
 {
-	begin_wr(qp, UROCE_WR_CMP_SWAP, key, addr)->compare_add = compare;
+	begin_atomic(qp, UROCE_WR_CMP_SWAP, key, addr)->compare_add = compare;
 	current_wr(qp)->swap = swap;
 }
 
 static void fetch_add(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint64_t add)
 {
-	begin_wr(qp, UROCE_WR_FETCH_ADD, key, addr)->compare_add = add;
+	begin_atomic(qp, UROCE_WR_FETCH_ADD, key, addr)->compare_add = add;
 }
 
 static void atomic_write(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, const void *value)
@@ -199,6 +209,21 @@ static int wr_complete(struct ibv_qp_ex *ex)
 	return fail_with_errno(error);
 }
 
+static int wr_complete_strictly(struct ibv_qp_ex *ex)
+{
+	struct call_site *site = CALL_SITE();
+	struct qp *qp = qp_of(&ex->qp_base);
+	int error;
+
+	if (qp->batch->error != 0 || object_is_disassociated(&qp->object))
+		return wr_complete(ex);
+	strict_begin_post(qp->object.dev);
+	error = strict_post(qp, qp->batch->wrs, qp->batch->count, site);
+	strict_end_post(qp->object.dev);
+	pthread_mutex_unlock(&qp->batch->lock);
+	return fail_with_errno(error);
+}
+
 static const struct ibv_qp_ex ops = {
 	.wr_atomic_cmp_swp = cmp_swap,
 	.wr_atomic_fetch_add = fetch_add,
@@ -242,7 +267,8 @@ int wr_batch_create(struct verbs_device *dev, struct qp *qp, enum ibv_qp_type ty
 				       sizeof(uint64_t));
 	struct batch *batch;
 
-	if (operations & ~operations_of(type))
+	if ((operations & ~operations_of(type)) ||
+	    ((operations & ATOMIC_OPERATIONS) && !dev->caps[CAP_ATOMICS]))
 		return -EOPNOTSUPP;
 	batch = device_calloc(dev, sizeof(*batch) + count * (sizeof(*batch->wrs) + stride));
 	if (batch == NULL)
@@ -252,5 +278,7 @@ int wr_batch_create(struct verbs_device *dev, struct qp *qp, enum ibv_qp_type ty
 	batch->payloads = (uint8_t *)&batch->wrs[count];
 	qp->batch = batch;
 	*(struct ibv_qp_ex *)&qp->ibv = ops;
+	if (dev->strict.options.is_on)
+		((struct ibv_qp_ex *)&qp->ibv)->wr_complete = wr_complete_strictly;
 	return 0;
 }

@@ -68,12 +68,16 @@ void process_before_sudden_end(void)
 
 	DEVICE_FOREACH (dev) {
 		/* The child of a vfork shares the parent's devices, and must leave them alone. */
-		if (!dev->progress.sends_batches || dev->life.pid != getpid() ||
-		    engine_lock_is_held_here(&dev->lock) || !lock_before_sudden_end(&dev->lock))
+		if ((!dev->progress.sends_batches && dev->strict.held.count == 0) ||
+		    dev->life.pid != getpid() || engine_lock_is_held_here(&dev->lock) ||
+		    !lock_before_sudden_end(&dev->lock))
 			continue;
-		if (dev->progress.run != 0)
+		if (dev->progress.run != 0) {
+			strict_send_held(dev);
 			batching_flush(&dev->progress);
+		}
 		engine_unlock(&dev->lock);
+		strict_print(dev);
 	}
 	capture_file_flush();
 }
@@ -117,6 +121,7 @@ static void atfork_child(void)
 	device_list_unlock();
 	startup_atfork_child();
 	dpdk_port_atfork_child();
+	findings_atfork_child();
 	DEVICE_FOREACH (dev)
 		device_atfork_child(dev);
 }

@@ -97,7 +97,8 @@ void endpoint_open(struct endpoint *ep, enum ibv_qp_type type, uint8_t seed)
 	*ep = (struct endpoint){.context = context,
 				.buffer = map_pages(BUFFER),
 				.seed = seed,
-				.timeout = LONG_TIMEOUT};
+				.timeout = LONG_TIMEOUT,
+				.rnr_retry = 7};
 	if (seed != 0)
 		fill_pattern(ep->buffer, seed, BUFFER);
 	assert_non_null(ep->pd = ibv_alloc_pd(context));
@@ -149,7 +150,7 @@ void endpoint_connect(struct endpoint *ep, struct endpoint_info peer)
 		.port_num = 1,
 		.timeout = ep->timeout,
 		.retry_cnt = 7,
-		.rnr_retry = 7,
+		.rnr_retry = ep->rnr_retry,
 	};
 
 	if (type == IBV_QPT_UD) {

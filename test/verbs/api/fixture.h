@@ -51,7 +51,7 @@ struct endpoint {
 	struct ibv_mr *mr;
 	uint8_t *buffer;
 	uint8_t seed;
-	uint8_t timeout; /* for the next connection */
+	uint8_t timeout, rnr_retry; /* for the next connection */
 	struct endpoint_info peer;
 };
 
