@@ -79,6 +79,7 @@ static void clear_armed_nonempty(struct cq *cq)
 	if (cq->is_armed_nonempty)
 		LIST_REMOVE(cq, armed_nonempty_link);
 	cq->is_armed_nonempty = false;
+	cq->lacks_event = false;
 }
 
 static void set_armed_nonempty(struct cq *cq, bool solicited_only)
@@ -157,10 +158,16 @@ static void notify_now(struct cq *cq)
 	queue_cq_event(cq);
 }
 
+/* The CQ is in its channel's `armed_nonempty`. */
 static void notify_of_earlier_entries(struct cq *cq)
 {
 	struct transport *transport = cq->object.dev->progress.transport;
 
+	if (!gives_extra_events(cq)) {
+		cq->lacks_event = true;
+		strict_watch_event_wait(cq->object.dev);
+		return;
+	}
 	port_count(&transport->port, CNT_FORGIVEN_EXTRA_EVENTS, 1);
 	transport_log_forgiveness(transport, FORGIVEN_EXTRA_EVENT, 0);
 	notify_now(cq);
@@ -168,6 +175,8 @@ static void notify_of_earlier_entries(struct cq *cq)
 
 static void arm_cq(struct cq *cq, bool solicited_only)
 {
+	bool was_empty = cq->last_poll == CQ_POLLED_EMPTY;
+
 	uroce_cq_notify(cq->core, solicited_only, queue_cq_event, cq);
 	set_armed(cq, true);
 	/* A CQ has one token at most, however many events are pending. */
@@ -175,14 +184,13 @@ static void arm_cq(struct cq *cq, bool solicited_only)
 		cq_publish_arming(cq->core);
 	if (!uroce_cq_has(cq->core, solicited_only))
 		return;
+	set_armed_nonempty(cq, solicited_only);
 	/*
 	 * UCX polls until the CQ is empty, arms it, and does not poll again. Other programs can't
 	 * tell an entry that came in between from one that came a moment later.
 	 */
-	if (cq->last_poll == CQ_POLLED_EMPTY && gives_extra_events(cq))
+	if (was_empty)
 		notify_of_earlier_entries(cq);
-	else
-		set_armed_nonempty(cq, solicited_only);
 }
 
 int channel_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
@@ -215,8 +223,6 @@ static void notify_armed_nonempty(struct channel *channel)
 		next = LIST_NEXT(cq, armed_nonempty_link);
 		if (!uroce_cq_has(cq->core, cq->solicited_only))
 			clear_armed_nonempty(cq);
-		else if (!gives_extra_events(cq) && is_blocking(channel))
-			strict_watch_event_wait(cq->object.dev);
 		else if (cq->last_poll == CQ_POLLED_ENTRIES && is_blocking(channel))
 			notify_of_earlier_entries(cq);
 	}
@@ -320,7 +326,6 @@ int ibv_get_cq_event(struct ibv_comp_channel *ibv, struct ibv_cq **result, void 
 		progress_before_sleep(&dev->progress);
 	}
 	unacked_add(&cq->object.unacked);
-	timer_stop(&dev->strict.event_timer);
 	engine_unlock(&dev->lock);
 	*result = &cq->ibv;
 	*cq_context = cq->ibv.cq_context;

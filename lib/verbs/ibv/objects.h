@@ -105,6 +105,7 @@ struct cq {
 	unsigned int empty_polls; /* in the executor, since its latest post for this CQ */
 	bool is_armed;
 	bool is_armed_nonempty; /* it had entries when it was armed */
+	bool lacks_event;	/* that it would have got for those entries, but for --strict */
 	bool solicited_only;
 	LIST_ENTRY(cq) armed_nonempty_link;
 	/* For the extended polling calls. */

@@ -234,14 +234,33 @@ bool strict_wait_for_acks(struct verbs_device *dev, struct unacked_events *unack
 	return false;
 }
 
+static bool some_cq_lacks_event(const struct verbs_device *dev)
+{
+	const struct context *context;
+	const struct object *object;
+
+	LIST_FOREACH (context, &dev->contexts, link) {
+		LIST_FOREACH (object, &context->objects[OBJECT_CQ], link) {
+			const struct cq *cq = object->memory;
+
+			if (!object_is_disassociated(object) && cq->lacks_event &&
+			    uroce_cq_has(cq->core, cq->solicited_only))
+				return true;
+		}
+	}
+	return false;
+}
+
 static void event_wait_expired(struct timer *timer)
 {
 	struct verbs_device *dev = container_of(timer, struct verbs_device, strict.event_timer);
 
+	if (!some_cq_lacks_event(dev))
+		return;
 	strict_report(
 		dev,
 		(struct finding_subject){.word = STRICT_EXTRA_EVENT, 0, dev->strict.event_site},
-		"this call still waits, though a CQ has completions from before it was armed. "
+		"a CQ still has completions from before it was armed, which raise no event. "
 		"Poll until it is empty, or run with --strict=-" REASON_EXTRA_EVENT);
 }
 

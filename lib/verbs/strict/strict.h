@@ -83,7 +83,7 @@ void strict_check_leaks(struct context *context);
  */
 bool strict_wait_for_acks(struct verbs_device *dev, struct unacked_events *unacked,
 			  const char *object);
-/* The program blocks for an event of a CQ that has completions from before its arming. */
+/* A CQ has got `lacks_event`. If the program seems to hang for it, this says so. */
 void strict_watch_event_wait(struct verbs_device *dev);
 
 /* sends.c */

@@ -154,9 +154,8 @@ static void late_receive_of_an_srq(void **state)
 	pair->b.srq = srq;
 	pair->a.rnr_retry = is_wrong() ? 0 : 7;
 	pair_reconnect(pair, IBV_QPT_RC);
-	assert_ok(ibv_post_send(pair->a.qp, &wr, &bad)); /* FINDING late_receive */
-	assert_ok(
-		ibv_post_srq_recv(pair->b.srq, &receive, &bad_receive)); /* FINDING late_receive */
+	assert_ok(ibv_post_send(pair->a.qp, &wr, &bad));	   /* FINDING late_receive */
+	assert_ok(ibv_post_srq_recv(srq, &receive, &bad_receive)); /* FINDING late_receive */
 	assert_completes(pair->a.send_cq, is_wrong() ? IBV_WC_RNR_RETRY_EXC_ERR : IBV_WC_SUCCESS);
 }
 
