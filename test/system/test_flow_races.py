@@ -21,7 +21,7 @@ def race(client, seed, seconds):
     while time.monotonic() < deadline:
         device, (kind, op) = choose(list(PEERS)), choose(KINDS)
         client.ask("/rdma/flow/add", device, to=PEERS[device], op=op, type=kind, size=1024,
-                   qps=choose([1, 40, 200]))
+                   qps=choose([1, 40, 200]), both=choose([0, 0, 1]))
         # Another client may have deleted every flow.
         with suppress(CommandError):
             client.ask("/rdma/flow/start", "all")

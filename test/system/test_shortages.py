@@ -32,13 +32,13 @@ def failure_of_flow(uroce, **keys):
     except CommandError as error:
         return str(error)
     if report["state"] != "failed":
-        assert_done(report, 3)
+        assert_done(report, 6 if keys.get("both") else 3)
     return report.get("reason")
 
 
 @LASTS
-@pytest.mark.parametrize("keys", [{"op": "read", "verify": 1}, {"op": "send", "type": "ud"}],
-                         ids=["rc", "ud"])
+@pytest.mark.parametrize("keys", [{"op": "read", "verify": 1}, {"op": "send", "type": "ud"},
+                                  {"op": "write", "both": 1}], ids=["rc", "ud", "both"])
 def test_a_flow_fails_at_each_allocation_and_leaves_nothing(start, scarce_memory, lasts, keys):
     uroce = start("--pair", enter=scarce_memory.enter)
     lasting = start_load(uroce, rate=1000, verify=1)

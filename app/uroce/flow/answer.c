@@ -159,6 +159,9 @@ void answer_query(const struct uroce_cm_event *event)
 	struct uroce_qp_attr attr;
 	struct query query;
 
+	/* A query that waits for its count has an event if its sender's process exits. */
+	if (event->type != UROCE_CM_REQUEST)
+		return;
 	uroce_cm_qp_attr(event->id, &attr);
 	if (query_read(&query, event->data))
 		target = target_find(peer_find(event->context, &attr.peer, query.process),
