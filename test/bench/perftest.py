@@ -56,12 +56,13 @@ def cost_from(traffic: Traffic, run: Callable[[], str]) -> float:
     raise RuntimeError("perftest could not calibrate its clock")
 
 
-def measure(fixtures: Fixtures, traffic: Traffic, post_list: int) -> float:
+def measure(fixtures: Fixtures, traffic: Traffic, post_list: int,
+            options: tuple[str, ...] = ()) -> float:
     message_ns = 2000 if traffic.is_pingpong else 100 + 1000 / traffic.depth
     words = command(traffic, count_for(RUN_SECONDS, traffic.size, message_ns, 8), post_list)
 
     def run() -> str:
-        with LocalDevice(fixtures.shared(Namespace).enter) as device:
+        with LocalDevice(fixtures.shared(Namespace).enter, options=options) as device:
             server = device.serve("taskset", "-c", CPUS[-1], *words, port=PORT)
             client = device.start("taskset", "-c", CPUS[0], *words, device.address)
             sent, received = client.wait(timeout=TIMEOUT), server.wait()

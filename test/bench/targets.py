@@ -30,6 +30,7 @@ RATIOS = [
       for kind in ("memif", "af_packet") for size in ("64 B", "64 KiB")),
     *((f"shared port: {kind}, 64 KiB {op}", "perftest", "flow", 0.7)
       for kind in ("memif", "af_packet") for op in ("write", "send", "read")),
+    ("strict: 64 B write", "strict", "default", 0.5),
     ("scaling: 10,000 busy QPs, perftest", "perftest", "one QP", 0.5),
     *((f"waiting: 8 B, {machine}", way, "TCP", least) for machine, way, least in [
         ("idle", "memory", 8), ("busy", "memory", 2), ("idle", "memory, frames", 3),

@@ -45,6 +45,12 @@ def test_no_test_of_rdma_core_fails(outcomes):
     assert not failed, "\n".join(f"{name}:\n{trace}" for name, trace in failed.items())
 
 
+def test_the_same_tests_pass_under_strict_without_a_finding(outcomes, device, tmp_path):
+    unpack(tmp_path)
+    output = device.start("--strict", PYTHON, RUNNER, tmp_path, "uroce0").wait(timeout=300)
+    assert named(outcomes_in(output), "passed").keys() == named(outcomes, "passed").keys()
+
+
 def test_every_test_that_passes_on_rxe_passes(outcomes):
     on_rxe = set(re.findall(r"^test\S+", PASSED_ON_RXE.read_text(), re.MULTILINE))
     assert on_rxe and on_rxe - named(outcomes, "passed").keys() == set()

@@ -16,6 +16,8 @@ from .topics import VERBS_API, run_topic
 PROGRAMS = {level: BUILD / "test" / "verbs" / "strict" / f"mistakes-{level}"
             for level in ("O0", "O2")}
 MISTAKES = PROGRAMS["O2"]
+MANUAL = SOURCE / "doc" / "strict.md"
+PERFTEST_PORT = 18515
 WORDS = ["buffer_changed", "late_receive", "late_listener", "stale_region", "queue_stuck",
          "unacked_events", "leak"]
 CAPS = "max_sge=2, MAX_INLINE=8,max_qp=3,max_qp_wr=100,max_mr=4,max_rd_atomic=2,atomics=0,odp=0"
@@ -160,3 +162,26 @@ def test_caps_are_offered_and_enforced(device, options):
 def test_a_wrong_option_is_refused_by_name(device, words, cause):
     [line] = device.start(*words, "true").wait(125).splitlines()
     assert cause in line
+
+
+def documented_words(program):
+    """The words in the row of the manual's table of findings that begins with `program`."""
+    [row] = re.findall(rf"^\| {re.escape(program)}.*?\| (.*?) \|", MANUAL.read_text(), re.MULTILINE)
+    return re.findall(r"\w+", row)
+
+
+@pytest.mark.parametrize("words", [
+    "ibv_rc_pingpong -g 1 -n 200 -c", "ibv_ud_pingpong -g 1 -n 200 -e",
+    "ibv_srq_pingpong -g 1 -n 200", "ib_write_lat -F -n 200 -s 512", "ib_read_bw -F -n 200 -b -q 4"])
+def test_a_program_of_debians_passes(device, words):
+    device.options = ["--strict"]
+    assert "strict" not in "".join(device.pair(*words.split(), port=PERFTEST_PORT))
+
+
+def test_ib_send_bw_has_the_finding_that_the_manual_lists(device):
+    words = ["--strict", "ib_send_bw", "-F", "-n", 200]
+    server = device.serve(*words, port=PERFTEST_PORT)
+    output = device.start(*words, device.address).wait(1)
+    server.wait()
+    assert re.findall(r"strict: (\w+) at", output) == documented_words("`ib_send_bw`")
+    assert "closed with 1 CQ" in output
