@@ -168,3 +168,9 @@ static inline bool roce_mtu_is_valid(uint32_t mtu)
 {
 	return mtu >= ROCE_MIN_MTU && mtu <= ROCE_MAX_MTU && (mtu & (mtu - 1)) == 0;
 }
+
+/* Linux's formula for the UDP source port, which folds the label's 20 bits to 14. */
+static inline uint16_t roce_port_of_flow_label(uint32_t flow_label)
+{
+	return ROCE_MIN_SOURCE_PORT | ((flow_label ^ (flow_label & 0xfc000) >> 14) & 0x3fff);
+}

@@ -198,7 +198,7 @@ def test_a_failure_of_both_directions_has_its_reason(pair):
 
 
 def test_sport_is_the_source_port_at_both_ends(pair, tmp_path):
-    kinds = {49152: ("rc", "read"), 50001: ("uc", "pingpong"), 65535: ("rc", "write")}
+    kinds = {49152: ("rc", "read"), 50001: ("uc", "pingpong"), 65535: ("ud", "pingpong")}
     flows = [add_ready_flow(pair, op, type=kind, sport=port, count=2, qps=2,
                             timeout=LONG_ACK_TIMEOUT) for port, (kind, op) in kinds.items()]
     with captured(pair, tmp_path / "ports.pcap"):

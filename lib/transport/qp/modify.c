@@ -116,7 +116,7 @@ static bool values_are_valid(const struct uroce_qp_attr *attr)
 
 /*
  * Linux's formula. Both ends of a connection get the same port, so that both directions take one
- * route. It folds the QPNs' product to a flow label of 20 bits, and that label to 14 bits.
+ * route. It folds the QPNs' product to a flow label of 20 bits.
  */
 static uint16_t udp_source_port(uint32_t flow_label, uint32_t qpn, uint32_t peer_qpn)
 {
@@ -126,8 +126,7 @@ static uint16_t udp_source_port(uint32_t flow_label, uint32_t qpn, uint32_t peer
 		product ^= product >> 20;
 		flow_label = product ^ product >> 40;
 	}
-	flow_label ^= (flow_label & 0xfc000) >> 14;
-	return ROCE_MIN_SOURCE_PORT | (flow_label & 0x3fff);
+	return roce_port_of_flow_label(flow_label);
 }
 
 void qp_build_template(const struct uroce_qp *qp, const struct uroce_qp_attr *attr,

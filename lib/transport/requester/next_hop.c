@@ -9,9 +9,11 @@
 
 #define NEIGHBOUR_POLL_NS NS_PER_MS
 
-/* Linux's formula: a multiplicative hash of the QPN to 14 bits. */
-static uint16_t datagram_source_port(uint32_t qpn)
+/* Without a flow label, Linux's formula: a multiplicative hash of the QPN to 14 bits. */
+static uint16_t datagram_source_port(uint32_t flow_label, uint32_t qpn)
 {
+	if (flow_label != 0)
+		return roce_port_of_flow_label(flow_label);
 	return ROCE_MIN_SOURCE_PORT + (qpn * 0x61c88647U >> (32 - 14));
 }
 
@@ -26,7 +28,7 @@ struct neighbour *next_hop_select(struct uroce_qp *qp, const struct send_wqe *wq
 		struct hdr_path path = {
 			.ip = ah->path,
 			.source_qpn = qp->qpn,
-			.source_port = datagram_source_port(qp->qpn),
+			.source_port = datagram_source_port(ah->path.flow_label, qp->qpn),
 		};
 
 		hdr_template_init(&qp->hdr_template, qp->transport->net, &path);
