@@ -95,8 +95,8 @@ endif
 
 # It comes with gcc, in whose own directory clang-tidy would not look.
 backtrace = declare_dependency(
-    compile_args: '-idirafter' + run_command(cc.cmd_array(), '-print-file-name=include',
-        check: true).stdout().strip(),
+    compile_args: '-DBACKTRACE_HEADER="@0@"'.format(run_command(
+        cc.cmd_array(), '-print-file-name=include/backtrace.h', check: true).stdout().strip()),
     dependencies: cc.find_library('backtrace', static: true),
 )
 uroce_verbs = shared_library('uroce-verbs', verbs_sources,

@@ -172,7 +172,8 @@ def documented_words(program):
 
 @pytest.mark.parametrize("words", [
     "ibv_rc_pingpong -g 1 -n 200 -c", "ibv_ud_pingpong -g 1 -n 200 -e",
-    "ibv_srq_pingpong -g 1 -n 200", "ib_write_lat -F -n 200 -s 512", "ib_read_bw -F -n 200 -b -q 4"])
+    "ibv_srq_pingpong -g 1 -n 200", "ib_write_lat -F -n 200 -s 512",
+    "ib_read_bw -F -n 200 -b -q 4"])
 def test_a_program_of_debians_passes(device, words):
     device.options = ["--strict"]
     assert "strict" not in "".join(device.pair(*words.split(), port=PERFTEST_PORT))

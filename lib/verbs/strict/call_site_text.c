@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Turns a call site into a function, a file and a line, with GCC's libbacktrace. */
-#include <backtrace.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <link.h>
@@ -9,6 +8,7 @@
 #include <string.h>
 
 #include <rte_common.h>
+#include BACKTRACE_HEADER
 
 #include "verbs/strict/call_site.h"
 

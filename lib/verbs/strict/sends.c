@@ -14,7 +14,7 @@
 
 /* A run of posts holds this many requests, and up to four times as many, or this many bytes. */
 #define MIN_HELD 8
-#define MAX_HELD_BYTES (256 * 1024)
+#define MAX_HELD_BYTES (UINT64_C(256) * 1024)
 /* Requests wait for up to this many polls, and one time in LONG_WAIT_ODDS for far more. */
 #define USUAL_POLLS 4
 #define LONG_WAIT_POLLS 128
