@@ -120,6 +120,13 @@ def test_losses_show_while_a_flow_runs(pair, impair):
     assert pair.flow(flow)["state"] == "running"
 
 
+def test_messages_that_wait_on_another_lcore_never_seem_lost(pair):
+    flow = pair.start_flow(FAR, "send", type="ud", lcore=0, peer_lcore=1)
+    counts = set()
+    eventually(lambda: counts.add(pair.flow(flow)["received"]) or len(counts) > 3, "three counts")
+    assert pair.flow(flow)["lost"] == 0
+
+
 def test_the_console_says_what_was_lost():
     output = run("--pair", "-i", stdin=(
         f"impair uroce0 loss 25 seed 1\nflow add uroce0 to {FAR} op send type ud count 1000\n"

@@ -63,7 +63,7 @@ static void add_notes(struct table *table, json_t *flow)
 			   100.0 * lost / (lost + received), received);
 	if (sizes != NULL && strpbrk(sizes, ",-") != NULL)
 		table_note(table, "sizes: %s", sizes);
-	if (control_get_number(flow, "both"))
+	if (control_get_number(flow, "reverse_messages") > 0)
 		table_note(table, "both directions: the peer sent %" PRIu64 " of the messages",
 			   control_get_number(flow, "reverse_messages"));
 }

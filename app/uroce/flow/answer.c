@@ -132,10 +132,12 @@ static void on_counted(struct uroce_work *work)
 	struct endpoint *endpoint = container_of(work, struct receiver, counted)->worker.endpoint;
 	struct target *target = container_of(endpoint, struct target, endpoint);
 
-	if (--target->counting != 0 || endpoint->dying)
+	if (--target->counting != 0)
 		return;
-	send_answer(target, target->waiting);
+	if (!endpoint->dying)
+		send_answer(target, target->waiting);
 	target->waiting = NULL;
+	endpoint_put(endpoint);
 }
 
 /* Each engine counts for its own QPs. A query that replaces another shares its count. */
@@ -146,6 +148,7 @@ static void count_and_answer(struct target *target, struct uroce_cm_id *id)
 	target->waiting = id;
 	if (target->counting != 0)
 		return;
+	target->endpoint.references++;
 	target->counting = target->endpoint.worker_count;
 	for (unsigned int i = 0; i < target->endpoint.worker_count; i++)
 		uroce_engine_post(target->endpoint.workers[i]->lane->engine,

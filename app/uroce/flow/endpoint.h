@@ -5,7 +5,7 @@
  *
  * The main lcore owns every endpoint, because it runs each device's connection manager. An engine
  * owns its workers. The two talk through posted work, which arrives in order, so a worker's
- * `destroyed` comes after all its other messages.
+ * `destroyed` comes after all its other messages, but for those that hold a reference.
  */
 #pragma once
 
@@ -111,7 +111,8 @@ struct endpoint {
 	struct connection *connections;
 	struct worker **workers;
 	unsigned int worker_count;
-	unsigned int references; /* one for each worker, one for `prepare` */
+	unsigned int
+		references; /* one for each worker, for `prepare` and for a count of arrivals */
 	unsigned int id_count;
 	bool prepared;
 	bool dying; /* between endpoint_destroy and ops->free */

@@ -13,6 +13,11 @@
 #define SIGNAL_INTERVAL 16
 /* Room in the send queue for replies to verify queries. */
 #define VERIFY_REPLY_DEPTH 4
+/*
+ * A query comes to the main lcore, and so may overtake messages that wait in this engine's ring.
+ * Those would seem lost, so the engine first takes enough bursts to empty a usual ring.
+ */
+#define STEPS_BEFORE_COUNT 128
 
 /* UC and UD have no flow control, so the receives must cover all frames of one step. */
 static uint32_t receives_for(const struct plan *plan)
@@ -87,11 +92,23 @@ static inline void post_reply(struct connection *connection, struct uroce_send_w
 		connection->replies_posted++;
 }
 
-static inline void handle_message(struct connection *connection, const struct uroce_wc *wc)
+static inline void post_echo(struct connection *connection, const struct uroce_wc *wc)
 {
 	const struct worker *worker = connection->worker;
 	struct uroce_sge sge = {wc->wr_id, wc->byte_len - receive_overhead(&worker->plan),
 				worker->key};
+
+	post_reply(connection, &(struct uroce_send_wr){.opcode = UROCE_WR_SEND,
+						       .sges = &sge,
+						       .sge_count = 1,
+						       .remote_key = FLOW_QKEY,
+						       .remote_qpn = connection->peer_qpn,
+						       .ah = connection->ah});
+}
+
+static inline void handle_message(struct connection *connection, const struct uroce_wc *wc)
+{
+	const struct worker *worker = connection->worker;
 
 	/* A SEND with immediate is the verify query. */
 	if (unlikely(wc->opcode == UROCE_WC_RECV && (wc->flags & UROCE_WC_WITH_IMM))) {
@@ -103,12 +120,7 @@ static inline void handle_message(struct connection *connection, const struct ur
 	if (worker->plan.verify)
 		verify_message(connection, wc);
 	if (worker->plan.op == FLOW_PINGPONG)
-		post_reply(connection, &(struct uroce_send_wr){.opcode = UROCE_WR_SEND,
-							       .sges = &sge,
-							       .sge_count = 1,
-							       .remote_key = FLOW_QKEY,
-							       .remote_qpn = connection->peer_qpn,
-							       .ah = connection->ah});
+		post_echo(connection, wc);
 }
 
 bool receiver_poll(struct worker *worker)
@@ -139,6 +151,10 @@ static void count_arrivals(struct uroce_work *work)
 	const struct plan *plan = &receiver->worker.plan;
 	struct connection *connection;
 
+	if (++receiver->steps_waited % STEPS_BEFORE_COUNT != 0) {
+		uroce_engine_post(receiver->worker.lane->engine, work);
+		return;
+	}
 	if (plan_uses_receives(plan))
 		receiver->arrived = 0;
 	WORKER_FOREACH_CONNECTION (connection, &receiver->worker) {

@@ -106,6 +106,7 @@ struct receiver {
 	/* The main lcore posts `count`. The engine then sets `arrived`, and posts `counted`. */
 	struct uroce_work count;
 	struct uroce_work counted;
+	unsigned int steps_waited;
 	uint64_t arrived; /* messages, over all runs */
 };
 

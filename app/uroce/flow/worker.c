@@ -90,6 +90,7 @@ static void destroy_worker(struct uroce_work *work)
 			uroce_qp_destroy(connection->qp);
 		if (connection->ah != NULL)
 			uroce_ah_destroy(connection->ah);
+		connection->qp = NULL; /* a count of arrivals may still come */
 	}
 	worker_set_list(worker, NULL);
 	if (worker->cq != NULL)
