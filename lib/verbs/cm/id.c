@@ -93,6 +93,7 @@ void cma_id_activate(struct cma_id *id, enum cma_state state)
 {
 	id->state = state;
 	id->generation = id->dev->generation;
+	id->number = 0; /* it may have one from another device */
 	LIST_INSERT_HEAD(&id->dev->cma.active_ids, id, active_link);
 }
 

@@ -73,37 +73,50 @@ static int read_device(struct uroce_device *device, struct description *descript
 	return counters != NULL ? add_counters(device, counters) : 0;
 }
 
-static int read_statistics_file(const struct dev_config *dev_config,
-				struct uroce_local_rundir *rundir, struct description *description,
-				struct counter_values *counters)
+static int open_blank_reader(struct uroce_device **device)
 {
-	int directory = uroce_local_rundir_fd(rundir);
-	struct uroce_device_config config = {.name = dev_config->name,
-					     .link = uroce_local_reader_link(rundir),
-					     .directory = &directory};
-	struct uroce_device *reader;
-	int error = uroce_device_open_reader(&config, &reader);
+	static struct uroce_link link = {
+		.driver = "local", .mac = UROCE_LOCAL_MAC, .mtu = UROCE_LOCAL_MTU};
 
+	return uroce_device_open_reader(
+		&(struct uroce_device_config){.name = DEVICE_NAME, .link = &link}, device);
+}
+
+int device_reader_open(struct device_reader *reader, const struct dev_config *dev_config,
+		       bool create)
+{
+	struct uroce_device_config config = {.name = DEVICE_NAME, .directory = &reader->directory};
+	int error;
+
+	*reader = (struct device_reader){.directory = -1};
+	error = dev_config_open_rundir(dev_config, create, &reader->rundir);
 	if (error != 0)
-		return error;
-	error = read_device(reader, description, counters);
-	uroce_device_close(reader);
-	return error;
+		return error == -ENOENT && !create ? open_blank_reader(&reader->device) : error;
+	reader->directory = uroce_local_rundir_fd(reader->rundir);
+	if (!create && faccessat(reader->directory, STATS_STORE_FILE, F_OK, 0) != 0)
+		return open_blank_reader(&reader->device);
+	config.link = uroce_local_reader_link(reader->rundir);
+	return uroce_device_open_reader(&config, &reader->device);
+}
+
+void device_reader_close(struct device_reader *reader)
+{
+	if (reader->device != NULL)
+		uroce_device_close(reader->device);
+	if (reader->rundir != NULL)
+		uroce_local_rundir_close(reader->rundir);
 }
 
 /* Lists the counters with the value 0, as in a device that has never run. */
 static int list_counter_names(struct counter_values *counters)
 {
-	static struct uroce_link link = {
-		.driver = "local", .mac = UROCE_LOCAL_MAC, .mtu = UROCE_LOCAL_MTU};
 	struct uroce_device *reader;
 	bool has_values;
 	int error;
 
 	if (counters == NULL)
 		return 0;
-	error = uroce_device_open_reader(
-		&(struct uroce_device_config){.name = DEVICE_NAME, .link = &link}, &reader);
+	error = open_blank_reader(&reader);
 	if (error != 0)
 		return error;
 	has_values = counters->has_values;
@@ -114,20 +127,16 @@ static int list_counter_names(struct counter_values *counters)
 	return error;
 }
 
-/* This must not create the statistics file, since uroce-stat shows the device once there is one. */
 static int read_stopped_local_device(const struct dev_config *config,
 				     struct description *description,
 				     struct counter_values *counters)
 {
-	struct uroce_local_rundir *rundir = NULL;
-	int error = dev_config_open_rundir(config, false, &rundir);
-	int directory = rundir != NULL ? uroce_local_rundir_fd(rundir) : -1;
+	struct device_reader reader;
+	int error = device_reader_open(&reader, config, false);
 
-	if (error != 0 && error != -ENOENT)
-		return error;
-	if (rundir != NULL && faccessat(directory, STATS_STORE_FILE, F_OK, 0) == 0) {
-		error = read_statistics_file(config, rundir, description, counters);
-	} else {
+	if (error == 0 && device_reader_has_file(&reader)) {
+		error = read_device(reader.device, description, counters);
+	} else if (error == 0) {
 		description->up = true;
 		error = list_counter_names(counters);
 	}
@@ -137,10 +146,9 @@ static int read_stopped_local_device(const struct dev_config *config,
 		description->up = false;
 	if (dev_config_is_via(config)) {
 		set_driver(description, config->port.driver);
-		description->up = description->up && shared_port_is_ready(directory);
+		description->up = description->up && shared_port_is_ready(reader.directory);
 	}
-	if (rundir != NULL)
-		uroce_local_rundir_close(rundir);
+	device_reader_close(&reader);
 	return error;
 }
 

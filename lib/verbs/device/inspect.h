@@ -26,3 +26,22 @@ struct counter_values {
  */
 int device_inspect(struct verbs_device *dev, struct description *description,
 		   struct counter_values *counters);
+
+/* A view of the statistics of a device that processes share. */
+struct device_reader {
+	struct uroce_local_rundir *rundir; /* NULL if there is none yet */
+	int directory;			   /* its descriptor, or -1 */
+	struct uroce_device *device;	   /* its name is DEVICE_NAME */
+};
+
+/*
+ * Without `create`, a device that has never run gets no statistics file, since uroce-stat shows the
+ * device once there is one. It then reads as blank. device_reader_close must follow even a failure.
+ */
+int device_reader_open(struct device_reader *reader, const struct dev_config *config, bool create);
+void device_reader_close(struct device_reader *reader);
+
+static inline bool device_reader_has_file(const struct device_reader *reader)
+{
+	return uroce_device_directory(reader->device) >= 0;
+}

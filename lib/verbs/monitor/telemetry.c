@@ -9,19 +9,20 @@
 #include "verbs/device/device.h"
 #include "verbs/device/env.h"
 
-/* The name that `dpdk-telemetry.py -f` takes for this device. */
-static void find_prefix(const struct verbs_device *dev, char prefix[NAME_MAX])
+void telemetry_find_prefix(const struct dev_config *config, char prefix[NAME_MAX])
 {
 	char *options = strdupa(getenv(ENV_EAL) ?: "");
 	char *words[strlen(options) + 1];
 	int count = 0;
 
-	if (dev_config_is_net(&dev->config)) {
-		uroce_addr_format(&dev->config.addrs[0].addr, prefix);
-	} else if (dev->links.rundir != NULL) {
+	if (dev_config_is_net(config)) {
+		uroce_addr_format(&config->addrs[0].addr, prefix);
+	} else if (dev_config_is_via(config)) {
+		snprintf(prefix, NAME_MAX, "%s", config->via_prefix);
+	} else if (!config->driver->needs_eal) {
 		snprintf(prefix, NAME_MAX, "%s", LOCAL_PREFIX);
-	} else if (dev->config.runs_on_interface) {
-		snprintf(prefix, NAME_MAX, "%s", dev->config.interface);
+	} else if (config->runs_on_interface) {
+		snprintf(prefix, NAME_MAX, "%s", config->interface);
 	} else {
 		while ((words[count] = strtok_r(NULL, " \t\n", &options)) != NULL)
 			count++;
@@ -45,10 +46,11 @@ void telemetry_start(struct verbs_device *dev)
 
 	uroce_device_set_impaired(dev->core, control_is_impaired(dev->links.wrappers.impair));
 	control_init(control, &dev->core, 1);
+	resources_start(&telemetry->resources, control);
 	control->wrappers = &dev->links.wrappers;
 	/* On a shared port, users ask the application, which passes on what it must. */
 	if (!dev_config_is_via(&dev->config)) {
-		find_prefix(dev, prefix);
+		telemetry_find_prefix(&dev->config, prefix);
 		telemetry->has_link = socket_link_open(&telemetry->link, prefix) == 0;
 	}
 	if (dev->links.rundir != NULL) {
@@ -84,6 +86,7 @@ void telemetry_stop(struct verbs_device *dev)
 		uroce_device_visit_dead_processes(dev->core, remove_socket, telemetry);
 	if (telemetry->has_link)
 		socket_link_close(&telemetry->link);
+	resources_stop(&telemetry->resources);
 	memset(telemetry, 0, sizeof(*telemetry));
 }
 

@@ -6,7 +6,7 @@ shim_objects = static_library('shim',
     'loader/elf_object.c',
     'loader/real_libraries.c',
     'loader/unknown_call.c',
-    'netlink.c',
+    'netlink/hooks.c',
     'privileges.c',
     'sigdefer.c',
     'signals.c',
@@ -21,3 +21,19 @@ shim_objects = static_library('shim',
     dependencies: dpdk_headers,
     override_options: ['optimization=2', 'b_lto=false', 'b_sanitize=none'],
 ).extract_all_objects(recursive: false)
+
+# What lies behind the hooks on netlink is ordinary code.
+verbs_sources += files(
+    '../monitor/client.c',
+    '../monitor/resources.c',
+    '../monitor/source.c',
+    'netlink/delivery.c',
+    'netlink/device.c',
+    'netlink/items.c',
+    'netlink/libmnl.c',
+    'netlink/message.c',
+    'netlink/port_counters.c',
+    'netlink/request.c',
+    'netlink/resources.c',
+    'netlink/sets.c',
+)
