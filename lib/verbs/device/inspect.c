@@ -73,10 +73,16 @@ static int read_device(struct uroce_device *device, struct description *descript
 	return counters != NULL ? add_counters(device, counters) : 0;
 }
 
+static struct uroce_link_losses no_losses(struct uroce_link *link)
+{
+	return (struct uroce_link_losses){0};
+}
+
 static int open_blank_reader(struct uroce_device **device)
 {
+	static const struct uroce_link_ops ops = {.losses = no_losses};
 	static struct uroce_link link = {
-		.driver = "local", .mac = UROCE_LOCAL_MAC, .mtu = UROCE_LOCAL_MTU};
+		.ops = &ops, .driver = "local", .mac = UROCE_LOCAL_MAC, .mtu = UROCE_LOCAL_MTU};
 
 	return uroce_device_open_reader(
 		&(struct uroce_device_config){.name = DEVICE_NAME, .link = &link}, device);

@@ -5,19 +5,26 @@
  */
 #include "verbs/shim/netlink/delivery.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
 #include "base/thread.h"
 #include "verbs/shim/netlink/request.h"
 
+/* How often a waiting thread looks whether the program has closed its socket. */
+#define CLOSE_CHECK_US 20000
+
 struct delivery {
 	struct buffer messages;
 	size_t sent; /* bytes */
 	struct sockaddr_nl to;
+	int descriptor; /* the program's */
 	/* With a thread. */
-	int socket;
+	int socket; /* its own, on which it can wait although the program's does not block */
+	int copy;   /* keeps a new socket from getting the address, and so the rest of the reply */
 	struct thread thread;
 	pid_t pid;
 	struct delivery *next_finished;
@@ -42,13 +49,23 @@ static int send_rest(struct delivery *delivery, int descriptor, int flags)
 	return 0;
 }
 
-/* If the program closes its socket first, the waiting send fails. */
+static bool program_has_socket(const struct delivery *delivery)
+{
+	struct stat theirs;
+	struct stat ours;
+
+	return fstat(delivery->descriptor, &theirs) == 0 && fstat(delivery->copy, &ours) == 0 &&
+	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+}
+
 static void *deliver_rest(void *argument)
 {
 	struct delivery *delivery = argument;
 
-	send_rest(delivery, delivery->socket, 0);
+	while (send_rest(delivery, delivery->socket, 0) == -EAGAIN && program_has_socket(delivery))
+		continue;
 	close(delivery->socket);
+	close(delivery->copy);
 	buffer_free(&delivery->messages);
 	delivery->next_finished = finished;
 	while (!atomic_compare_exchange_weak(&finished, &delivery->next_finished, delivery))
@@ -69,18 +86,27 @@ static void join_finished(void)
 	}
 }
 
-/* The thread has a socket of its own, which does not keep the program's open. */
 static int start_thread(struct delivery *delivery)
 {
+	const struct timeval timeout = {.tv_usec = CLOSE_CHECK_US};
 	int error;
 
 	delivery->pid = getpid();
-	delivery->socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_USERSOCK);
-	if (delivery->socket < 0)
+	delivery->copy = fcntl(delivery->descriptor, F_DUPFD_CLOEXEC, 0);
+	if (delivery->copy < 0)
 		return -errno;
+	delivery->socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_USERSOCK);
+	if (delivery->socket < 0) {
+		error = -errno;
+		goto close_copy;
+	}
+	setsockopt(delivery->socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 	error = thread_start(&delivery->thread, "uroce-netlink", deliver_rest, delivery);
-	if (error != 0)
-		close(delivery->socket);
+	if (error == 0)
+		return 0;
+	close(delivery->socket);
+close_copy:
+	close(delivery->copy);
 	return error;
 }
 
@@ -106,8 +132,9 @@ static int answer_datagram(int descriptor, const struct buffer *datagram, struct
 }
 
 /* Frees `delivery`, unless a thread has taken it over. */
-static int deliver(struct delivery *delivery, int descriptor, const struct buffer *datagram)
+static int deliver(struct delivery *delivery, const struct buffer *datagram)
 {
+	int descriptor = delivery->descriptor;
 	socklen_t length = sizeof(delivery->to);
 	int error = answer_datagram(descriptor, datagram, &delivery->messages);
 
@@ -141,7 +168,8 @@ ssize_t netlink_serve(int descriptor, const struct iovec *parts, size_t count)
 	for (size_t i = 0; i < count; i++)
 		buffer_append(&datagram, parts[i].iov_base, parts[i].iov_len);
 	length = (ssize_t)datagram.length;
-	error = deliver(delivery, descriptor, &datagram);
+	delivery->descriptor = descriptor;
+	error = deliver(delivery, &datagram);
 	buffer_free(&datagram);
 	return error == 0 ? length : fail_with_minus_one(error);
 }

@@ -9,9 +9,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include <rte_common.h>
-
-#include "verbs/shim/loader/elf_object.h"
+#include "verbs/shim/netlink/imports.h"
 
 /* libmnl's functions. Its socket and its callbacks are opaque here. */
 static int (*real_get_fd)(const void *socket);
@@ -91,53 +89,18 @@ static int hook_run(const void *buffer, size_t size, unsigned int sequence, unsi
 	return hook_run2(buffer, size, sequence, port, callback, data, NULL, 0);
 }
 
-static const struct {
-	const char *name;
-	void *function;
-} hooks[] = {
-	{"mnl_socket_recvfrom", (void *)hook_recvfrom},
-	{"mnl_cb_run", (void *)hook_run},
-	{"mnl_cb_run2", (void *)hook_run2},
-};
-
-static bool find_libmnl(void)
+static void redirect_program(void)
 {
 	real_get_fd = (typeof(real_get_fd))dlsym(RTLD_DEFAULT, "mnl_socket_get_fd");
 	real_recvfrom = (typeof(real_recvfrom))dlsym(RTLD_DEFAULT, "mnl_socket_recvfrom");
 	real_run2 = (typeof(real_run2))dlsym(RTLD_DEFAULT, "mnl_cb_run2");
-	return real_get_fd != NULL && real_recvfrom != NULL && real_run2 != NULL;
-}
-
-static void redirect(const struct elf_object *program, const ElfW(Rela) * relocation)
-{
-	const char *name = elf_object_name(program, ELF64_R_SYM(relocation->r_info));
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	void **slot = (void **)(program->base + relocation->r_offset);
-
-	for (size_t i = 0; i < RTE_DIM(hooks); i++) {
-		if (strcmp(name, hooks[i].name) != 0 || (real_run2 == NULL && !find_libmnl()) ||
-		    !elf_object_set_writable(program, (void *)slot, sizeof(*slot), true))
-			continue;
-		*slot = hooks[i].function;
-		elf_object_set_writable(program, (void *)slot, sizeof(*slot), false);
-	}
-}
-
-/* The main program comes first. */
-static int read_first_object(struct dl_phdr_info *info, size_t size, void *program)
-{
-	return elf_object_read(program, info) ? 1 : -1;
-}
-
-static void redirect_program(void)
-{
-	struct elf_object program;
-
-	if (dl_iterate_phdr(read_first_object, &program) < 0)
+	if (real_get_fd == NULL || real_recvfrom == NULL || real_run2 == NULL) {
+		dlerror();
 		return;
-	for (size_t table = 0; table < RTE_DIM(program.relocations); table++)
-		for (size_t i = 0; i < program.relocations[table].count; i++)
-			redirect(&program, &program.relocations[table].entries[i]);
+	}
+	imports_redirect("mnl_cb_run", (void *)hook_run);
+	imports_redirect("mnl_cb_run2", (void *)hook_run2);
+	imports_redirect("mnl_socket_recvfrom", (void *)hook_recvfrom);
 }
 
 void libmnl_allow_long_messages(void)

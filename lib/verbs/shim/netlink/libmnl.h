@@ -2,8 +2,7 @@
 /*
  * iproute2 reads each message into one page, and prints a line for each. A port's counters, or a
  * set with hundreds of QPs, take more than a page, and it would fail on them. So its calls of
- * libmnl are redirected, to parse such a message from a larger buffer. Exporting libmnl's names
- * would do that too, but in every program, and also where libmnl is not in the global scope.
+ * libmnl are redirected, to parse such a message from a larger buffer.
  */
 #pragma once
 

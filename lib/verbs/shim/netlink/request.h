@@ -3,7 +3,8 @@
  * One request of the kernel's RDMA_NL_NLDEV, and its reply. The facts come from the command table,
  * through monitor/source.h, and the files here only translate them.
  *
- *   hooks.c, delivery.c, libmnl.c   how a request comes in, and how the reply gets out
+ *   hooks.c, delivery.c             how a request comes in, and how the reply gets out
+ *   libmnl.c, comm.c, imports.c     what iproute2 needs beyond the messages
  *   request.c, message.c, items.c   the table of commands, attributes, and JSON
  *   device.c                        `rdma dev` and `rdma link`
  *   port_counters.c, sets.c         `rdma statistic`, and `rdma statistic qp`
@@ -15,6 +16,8 @@
 #include "verbs/shim/netlink/message.h"
 
 #define QP_LIST "/rdma/qp/list"
+/* An attribute has at most 64 KiB, and a QP in a list takes 12 bytes. */
+#define MAX_QPS_IN_ATTRIBUTE 4096
 
 struct request {
 	const struct nlmsghdr *header;

@@ -149,11 +149,20 @@ static int put_cq(struct listing *listing, uint32_t number, json_t *cq)
 	return 0;
 }
 
-/* An SRQ's QPs go in ranges. */
+/* iproute2 cuts the text of a range, with its comma, to 15 characters, and so shows wrong QPNs. */
+static bool may_use_ranges(const json_t *qpns)
+{
+	size_t count = json_array_size(qpns);
+
+	return count > MAX_QPS_IN_ATTRIBUTE ||
+	       json_integer_value(json_array_get(qpns, count - 1)) <= 999999;
+}
+
 static int put_srq(struct listing *listing, uint32_t number, json_t *srq)
 {
 	const json_t *qpns = item_at(listing->srq_qps, number);
 	struct buffer *body = &listing->request->body;
+	bool uses_ranges = may_use_ranges(qpns);
 	size_t table;
 
 	PUT(body, RES_TYPE, uint8_t, IBV_SRQT_BASIC);
@@ -163,7 +172,7 @@ static int put_srq(struct listing *listing, uint32_t number, json_t *srq)
 		uint32_t first = json_integer_value(json_array_get(qpns, i++));
 		uint32_t last = first;
 
-		for (; json_integer_value(json_array_get(qpns, i)) == last + 1; i++)
+		for (; uses_ranges && json_integer_value(json_array_get(qpns, i)) == last + 1; i++)
 			last++;
 		if (first == last) {
 			PUT(body, RES_LQPN, uint32_t, first);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* `rdma statistic qp`: counter sets, which Linux calls counters, and how QPs get into them. */
+#include "verbs/shim/netlink/comm.h"
 #include "verbs/shim/netlink/items.h"
 #include "verbs/shim/netlink/request.h"
 
@@ -7,8 +8,6 @@
 #define SET_MODE "/rdma/set/mode"
 /* RDMA_NLDEV_ATTR_STAT_OPCOUNTER_ENABLED, which Debian's headers lack. */
 #define ATTR_OPCOUNTER_ENABLED (RDMA_NLDEV_ATTR_STAT_HWCOUNTER_DYNAMIC + 9)
-/* An attribute has at most 64 KiB, and a QP takes 12 bytes. A larger set takes several entries. */
-#define QPS_PER_ENTRY 4096
 
 /* By the mask of enum rdma_nl_counter_mask. */
 static const char *auto_mode_name(unsigned int mask)
@@ -48,7 +47,7 @@ static void put_set(struct request *request, uint32_t number, json_t *set, json_
 		PUT(body, RES_TYPE, uint8_t,
 		    number_of_name(qp_type_name, json_object_get(set, "type")));
 	table = nest_begin(body, RDMA_NLDEV_ATTR_RES_QP);
-	for (size_t i = first; i < json_array_size(qpns) && i < first + QPS_PER_ENTRY; i++) {
+	for (size_t i = first; i < json_array_size(qpns) && i < first + MAX_QPS_IN_ATTRIBUTE; i++) {
 		size_t entry = nest_begin(body, RDMA_NLDEV_ATTR_RES_QP_ENTRY);
 
 		PUT(body, RES_LQPN, uint32_t, json_integer_value(json_array_get(qpns, i)));
@@ -86,10 +85,10 @@ static int show_set(void *context, uint32_t number, json_t *set)
 	if (error != 0)
 		return error;
 	qpns = item_at(listing->members, number);
-	if (!request->is_dump && json_array_size(qpns) > QPS_PER_ENTRY)
+	if (!request->is_dump && json_array_size(qpns) > MAX_QPS_IN_ATTRIBUTE)
 		return request_fail(request, -EMSGSIZE,
 				    "set %u has more than %u QPs: name each, or use uroce-stat",
-				    number, QPS_PER_ENTRY);
+				    number, MAX_QPS_IN_ATTRIBUTE);
 	snprintf(params, sizeof(params), ",set=%u", number);
 	error = source_ask_all(&request->source, &values, "/rdma/set/stats", params);
 	if (error == -EINVAL && request->is_dump) {
@@ -100,9 +99,11 @@ static int show_set(void *context, uint32_t number, json_t *set)
 	}
 	if (error != 0)
 		return error;
+	comm_provide(control_get_number(set, "pid"), json_object_get(set, "comm"));
+	/* A set that is too large for one entry takes several. */
 	do {
 		put_set(request, number, set, values, qpns, first);
-		first += QPS_PER_ENTRY;
+		first += MAX_QPS_IN_ATTRIBUTE;
 	} while (first < json_array_size(qpns));
 	json_decref(values);
 	return 0;
