@@ -5,6 +5,7 @@ import errno
 import os
 import socket
 import struct
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -75,12 +76,13 @@ with new_socket() as client:
     client.send(message(RES_QP_GET, DUMP, device))
 
 # No new socket gets the rest of the dump that was left unread.
-for wrong in ((GET, 0), (GET, 0, attribute(DEV_INDEX, 1)), (GET, 0, attribute(DEV_INDEX, b"")),
-              (GET, 0, struct.pack("HH", 200, DEV_INDEX)), (PORT_GET, 0, device),
-              (STAT_GET, 0, device, attribute(PORT_INDEX, 2)), (STAT_GET, DUMP, device, port),
-              (STAT_SET, 0, device, port), (RES_QP_GET, 0, device),
-              (STAT_SET, 0, device, port, attribute(HWCOUNTERS, attribute(HWCOUNTER_INDEX, 0)))):
-    assert refusal(*wrong)[0] == errno.EINVAL, wrong
+for command, flags, body in (
+        (GET, 0, b""), (GET, 0, attribute(DEV_INDEX, 1)), (GET, 0, attribute(DEV_INDEX, b"")),
+        (GET, 0, struct.pack("HH", 200, DEV_INDEX)), (PORT_GET, 0, device),
+        (STAT_GET, 0, device + attribute(PORT_INDEX, 2)), (STAT_GET, DUMP, device + port),
+        (STAT_SET, 0, device + port), (RES_QP_GET, 0, device),
+        (STAT_SET, 0, device + port + attribute(HWCOUNTERS, attribute(HWCOUNTER_INDEX, 0)))):
+    assert refusal(command, flags, body)[0] == errno.EINVAL, (command, body)
 assert refusal(RES_QP_GET, 0, device, attribute(LQPN, 0xffffffff))[0] == errno.ENOENT
 assert refusal(5 << 10 | 1000, 0, device)[0] == errno.EOPNOTSUPP
 code, text = refusal(STAT_GET, 0, device, port, attribute(STAT_RES, RES_QP),
@@ -90,6 +92,7 @@ print(text)
 
 # That dump's thread ends.
 deadline = time.monotonic() + 60
-while len(os.listdir("/proc/self/task")) > 1:
+while subprocess.run(f"grep -qs uroce-netlink /proc/{os.getpid()}/task/*/comm",
+                     shell=True).returncode == 0:
     assert time.monotonic() < deadline
     time.sleep(0.01)

@@ -86,28 +86,25 @@ static void join_finished(void)
 	}
 }
 
+/* Netlink reports any lack of room for a reply as ENOBUFS. */
 static int start_thread(struct delivery *delivery)
 {
 	const struct timeval timeout = {.tv_usec = CLOSE_CHECK_US};
-	int error;
 
 	delivery->pid = getpid();
 	delivery->copy = fcntl(delivery->descriptor, F_DUPFD_CLOEXEC, 0);
 	if (delivery->copy < 0)
-		return -errno;
+		return -ENOBUFS;
 	delivery->socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_USERSOCK);
-	if (delivery->socket < 0) {
-		error = -errno;
+	if (delivery->socket < 0)
 		goto close_copy;
-	}
 	setsockopt(delivery->socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
-	error = thread_start(&delivery->thread, "uroce-netlink", deliver_rest, delivery);
-	if (error == 0)
+	if (thread_start(&delivery->thread, "uroce-netlink", deliver_rest, delivery) == 0)
 		return 0;
 	close(delivery->socket);
 close_copy:
 	close(delivery->copy);
-	return error;
+	return -ENOBUFS;
 }
 
 static bool wants_error_text(int descriptor)

@@ -15,7 +15,7 @@
 static bool is_rdma_request(int descriptor, const struct sockaddr_nl *to, socklen_t to_length)
 {
 	socklen_t length = sizeof(int);
-	struct sockaddr_nl peer;
+	struct sockaddr_nl peer = {0};
 	int protocol;
 
 	if (to == NULL || to_length == 0) {
