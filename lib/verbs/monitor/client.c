@@ -61,7 +61,21 @@ int client_ask(int server, const char *request, uint64_t timeout_ns, json_t **re
 	return receive(server, timeout_ns, reply);
 }
 
-static bool has_device(int server, const struct dev_config *config, uint64_t timeout_ns)
+/* A name from --name is one process's own, so the owner may have another. */
+static void find_name(int server, const struct dev_config *config, uint64_t timeout_ns, char *name)
+{
+	const char *known = config->port.name;
+	json_t *names = NULL;
+
+	if (!dev_config_is_via(config)) {
+		client_ask(server, "/rdma/list", timeout_ns, &names);
+		known = json_string_value(json_array_get(names, 0)) ?: "";
+	}
+	snprintf(name, UROCE_NAME_LENGTH, "%s", known);
+	json_decref(names);
+}
+
+static bool has_device(int server, const struct dev_config *config, uint64_t timeout_ns, char *name)
 {
 	char request[sizeof("/rdma/info,") + UROCE_NAME_LENGTH];
 	struct ether_addr mac;
@@ -69,7 +83,8 @@ static bool has_device(int server, const struct dev_config *config, uint64_t tim
 	const char *text;
 	bool has;
 
-	snprintf(request, sizeof(request), "/rdma/info,%s", client_owners_name(config));
+	find_name(server, config, timeout_ns, name);
+	snprintf(request, sizeof(request), "/rdma/info,%s", name);
 	client_ask(server, request, timeout_ns, &info);
 	text = json_string_value(json_object_get(info, "mac"));
 	has = text != NULL && ether_aton_r(text, &mac) != NULL;
@@ -80,13 +95,8 @@ static bool has_device(int server, const struct dev_config *config, uint64_t tim
 	return has;
 }
 
-const char *client_owners_name(const struct dev_config *config)
-{
-	/* A name from --name is one process's own, but a device answers to its port's number. */
-	return dev_config_is_via(config) ? config->port.name : "0";
-}
-
-int client_connect_to_owner(const struct dev_config *config, uint64_t timeout_ns)
+int client_connect_to_owner(const struct dev_config *config, uint64_t timeout_ns,
+			    char device[UROCE_NAME_LENGTH])
 {
 	char prefix[NAME_MAX];
 	int result = -ESRCH;
@@ -103,7 +113,8 @@ int client_connect_to_owner(const struct dev_config *config, uint64_t timeout_ns
 		snprintf(name, sizeof(name), instance == 0 ? "%s" : "%s:%u", TELEMETRY_SOCKET,
 			 instance);
 		server = client_connect(directory, name, timeout_ns);
-		if (server == -ETIMEDOUT || (server >= 0 && has_device(server, config, timeout_ns)))
+		if (server == -ETIMEDOUT ||
+		    (server >= 0 && has_device(server, config, timeout_ns, device)))
 			result = server;
 		else if (server >= 0)
 			close(server);

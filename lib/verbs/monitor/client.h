@@ -10,10 +10,9 @@
 int client_connect(int directory, const char *name, uint64_t timeout_ns);
 /*
  * Returns a socket to the process that has the device's DPDK port: the one with --iface or --eal,
- * or the application behind --via. -ESRCH: there is none.
+ * or the application behind --via. `device` gets its name for the device. -ESRCH: there is none.
  */
-int client_connect_to_owner(const struct dev_config *config, uint64_t timeout_ns);
-/* What to call the device in a request to that process. */
-const char *client_owners_name(const struct dev_config *config);
+int client_connect_to_owner(const struct dev_config *config, uint64_t timeout_ns,
+			    char device[UROCE_NAME_LENGTH]);
 /* `*reply` may be a command's error reply. -ENOSYS: the server has no such command. */
 int client_ask(int server, const char *request, uint64_t timeout_ns, json_t **reply);

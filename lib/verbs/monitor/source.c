@@ -39,7 +39,8 @@ int source_open(struct source *source, const struct dev_config *config, bool cre
 	source->error = error;
 	/* The application behind --via is asked if it can be, since only it can reach its flows. */
 	if (!is_shared || dev_config_is_via(config))
-		source->owner = client_connect_to_owner(config, FORWARD_TIMEOUT_NS);
+		source->owner =
+			client_connect_to_owner(config, FORWARD_TIMEOUT_NS, source->owners_name);
 	if (!is_shared)
 		return source->owner >= 0 ? 0 : fail_to_reach_owner(source, source->owner);
 	result = device_reader_open(&source->reader, config, create);
@@ -74,8 +75,7 @@ static int ask_owner(struct source *source, json_t **reply, const char *path, co
 	char request[REQUEST_LENGTH];
 	int error;
 
-	snprintf(request, sizeof(request), "%s,%s%s", path, client_owners_name(source->config),
-		 params);
+	snprintf(request, sizeof(request), "%s,%s%s", path, source->owners_name, params);
 	error = client_ask(source->owner, request, OWNER_REPLY_TIMEOUT_NS, reply);
 	if (error == 0)
 		return check_reply(source, reply);
@@ -247,8 +247,7 @@ int source_add_resources(struct source *source, enum resource_kind kind, json_t 
 	int error;
 
 	if (device == NULL) {
-		error = add_resources_of(source->owner, client_owners_name(source->config), kind,
-					 items);
+		error = add_resources_of(source->owner, source->owners_name, kind, items);
 		if (error == -ETIMEDOUT)
 			shutdown(source->owner, SHUT_RDWR);
 		return error == 0 ? 0 : fail_to_reach_owner(source, error);

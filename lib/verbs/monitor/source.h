@@ -11,8 +11,9 @@
 
 struct source {
 	const struct dev_config *config;
-	int owner;		     /* a socket, or negative */
-	struct device_reader reader; /* all zeros for a port that is not shared */
+	int owner;			     /* a socket, or negative */
+	char owners_name[UROCE_NAME_LENGTH]; /* for the device */
+	struct device_reader reader;	     /* all zeros for a port that is not shared */
 	struct control control;
 	struct control_call call;
 	char *error; /* of CONTROL_STRING_LENGTH bytes */
