@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Samples the devices' counters and the flows, and prints their rates. */
+#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
@@ -62,18 +63,21 @@ static void take_sample(const struct control *control, struct sample *sample, bo
 	sample->flows = with_flows ? flow_commands_list(control) : NULL;
 }
 
-static double per_second(const struct sample *before, const struct sample *after, uint64_t increase)
+static uint64_t per_second(const struct sample *before, const struct sample *after,
+			   uint64_t increase)
 {
-	return increase * 1e9 / (after->time - before->time);
+	uint64_t period_ns = after->time - before->time;
+
+	return ((unsigned __int128)increase * NS_PER_SECOND + period_ns / 2) / period_ns;
 }
 
 /* In packets or bits a second. */
-static double device_rate(const struct sample *before, const struct sample *after,
-			  unsigned int device, unsigned int rate)
+static uint64_t device_rate(const struct sample *before, const struct sample *after,
+			    unsigned int device, unsigned int rate)
 {
 	uint64_t increase = after->totals[device][rate] - before->totals[device][rate];
 
-	return per_second(before, after, increase) * (rates[rate].counts_bytes ? 8 : 1);
+	return per_second(before, after, rates[rate].counts_bytes ? 8 * increase : increase);
 }
 
 static void print_table(const struct control *control, const struct sample *before,
@@ -90,7 +94,7 @@ static void print_table(const struct control *control, const struct sample *befo
 			if (rates[rate].counts_bytes)
 				table_float(&table, device_rate(before, after, i, rate) / 1e9);
 			else
-				table_cell(&table, "%.0f", device_rate(before, after, i, rate));
+				table_cell(&table, "%" PRIu64, device_rate(before, after, i, rate));
 		}
 	}
 	editor_hide();
@@ -108,7 +112,7 @@ static json_t *describe_devices(const struct control *control, const struct samp
 
 		for (unsigned int rate = 0; rate < RATE_COUNT; rate++)
 			control_set_number(device, rates[rate].key,
-					   device_rate(before, after, i, rate) + 0.5);
+					   device_rate(before, after, i, rate));
 		control_set(devices, control_device_name(control->devices[i]), device);
 	}
 	return devices;
@@ -134,11 +138,10 @@ static json_t *describe_flows(const struct sample *before, const struct sample *
 		const json_t *old = json_object_get(json_object_get(before->flows, "items"), id);
 
 		control_set_number(flow, "messages_per_s",
-				   per_second(before, after, flow_increase(old, flow, "messages")) +
-					   0.5);
+				   per_second(before, after, flow_increase(old, flow, "messages")));
 		control_set_number(
 			flow, "bps",
-			per_second(before, after, flow_increase(old, flow, "bytes")) * 8 + 0.5);
+			per_second(before, after, 8 * flow_increase(old, flow, "bytes")));
 	}
 	return json_incref(flows);
 }

@@ -54,15 +54,17 @@ static void enter_failed(struct flow *flow)
 
 void flow_fail(struct flow *flow, const char *format, ...)
 {
+	bool is_draining = flow->state == FLOW_RUNNING && !flow->senders_have_ended;
 	va_list arguments;
 
 	if (flow->reason[0] != '\0')
 		return;
 	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): the analyser misses va_start. */
 	vsnprintf(flow->reason, sizeof(flow->reason), format, arguments);
 	va_end(arguments);
 	stop_run(flow, SENDER_DRAIN);
-	if (flow->state == FLOW_RUNNING ? flow->senders_have_ended : flow->state != FLOW_DONE)
+	if (!is_draining && flow->state != FLOW_DONE)
 		enter_failed(flow);
 }
 
