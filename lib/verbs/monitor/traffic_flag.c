@@ -2,12 +2,10 @@
 #include "verbs/monitor/traffic_flag.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include "base/mapping.h"
 #include "link/wrapper.h"
+#include "verbs/process/flag_file.h"
 
 struct traffic_flag {
 	struct wrapper wrapper;
@@ -76,19 +74,6 @@ static void close_link(struct uroce_link *link)
 	wrapper_close(&traffic_flag->wrapper);
 }
 
-/* A mapping needs no descriptor, which the program might close. */
-static void *map_file(const char *path)
-{
-	int descriptor = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-	void *memory;
-
-	if (descriptor < 0)
-		return MAP_FAILED;
-	memory = mapping_create(1, descriptor);
-	close(descriptor);
-	return memory;
-}
-
 int traffic_flag_wrap(struct uroce_link **link, const char *path)
 {
 	static const struct uroce_link_queue_ops queue_ops = {
@@ -105,10 +90,10 @@ int traffic_flag_wrap(struct uroce_link **link, const char *path)
 		.size = sizeof(struct traffic_flag),
 		.queue_size = sizeof(struct flag_queue),
 	};
-	void *sent = map_file(path);
+	uint8_t *sent = flag_file_map(path);
 	struct wrapper *wrapper;
 
-	if (sent == MAP_FAILED)
+	if (sent == NULL)
 		return -errno;
 	wrapper = wrapper_create(&type, *link, NULL);
 	if (wrapper == NULL) {

@@ -24,9 +24,6 @@ shim_objects = static_library('shim',
 
 # What lies behind the hooks on netlink is ordinary code.
 verbs_sources += files(
-    '../monitor/client.c',
-    '../monitor/resources.c',
-    '../monitor/source.c',
     'netlink/comm.c',
     'netlink/delivery.c',
     'netlink/device.c',
