@@ -67,10 +67,14 @@ static int parse_addr(const char *text)
 static int parse_impair(const char *text)
 {
 	struct uroce_impair_settings settings;
+	char key[CONTROL_NUMBER_LENGTH];
 	char error[CONTROL_STRING_LENGTH];
 
 	if (control_parse_impairment(text, &settings, error) < 0)
 		return refuse("--impair: %s", error);
+	snprintf(key, sizeof(key), "%u", arc4random());
+	if (setenv(ENV_IMPAIR_KEY, key, 1) != 0)
+		return -1;
 	return export_once("impair", ENV_IMPAIR, text);
 }
 
@@ -264,8 +268,9 @@ static const struct run_option {
 	{"gateway", "ADDR", parse_gateway, "The next hop, with --iface or --eal"},
 	{"mtu", "BYTES", parse_mtu, "The link's MTU, with --net, --iface or --eal"},
 	{"impair", "SPEC", parse_impair,
-	 "Impair the frames sent: loss, dup, reorder, corrupt, ecn (in percent), delay_us, qpn "
-	 "and seed, as in loss=1,seed=7"},
+	 "Impair the frames sent: loss, dup, reorder, corrupt, ecn (in percent), delay_us and "
+	 "seed, as in loss=1,seed=7. "
+	 "qpn, to, op and nth pick the frames, as in loss=100,op=ack,nth=3"},
 	{"strict", "[=-WORD,...]", parse_strict,
 	 "Be no kinder than an adapter, and report mistakes, but for those named: buffer_changed, "
 	 "late_receive, late_listener, stale_region, queue_stuck, unacked_events, leak, "

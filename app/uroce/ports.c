@@ -10,6 +10,7 @@
 #include "link_drivers.h"
 #include "log.h"
 #include "ports.h"
+#include "shared_impairment.h"
 
 static struct link_config link_config_of(const struct port_options *port)
 {
@@ -110,6 +111,15 @@ static int add_device(struct ports *ports, const struct options *options, struct
 	if (open_device(ports, options, name, stack->link, port, error) < 0)
 		return log_failure("%s: %s", name, error);
 	ports->count++;
+	if (ports->shares[ports->count - 1].count != 0) {
+		struct uroce_device *device = ports->devices[ports->count - 1];
+
+		/* An earlier application's programs have kept its settings. */
+		result = control_reset_settings(device)
+				 ?: shared_impairment_follow(device, stack->wrappers.impair);
+		if (result < 0)
+			return log_failure("%s: can't share it: %s", name, strerror(-result));
+	}
 	if (port->optional_counters[0] != '\0' &&
 	    control_set_optional_counters(ports->devices[ports->count - 1], port->optional_counters,
 					  true, error) < 0)

@@ -2,9 +2,8 @@
 /* Decides a frame's fate from the seed, the queue and the frame's number, and damages frames. */
 #include <limits.h>
 
-#include <rte_ether.h>
-
 #include "impair.h"
+#include "link/peek.h"
 #include "link/splitmix.h"
 
 /* Each frame has a throw for each impairment, and then one that chooses the bit to flip. */
@@ -41,37 +40,14 @@ unsigned int dice_fate(const struct dice *dice, uint64_t number)
 	return fate;
 }
 
-static uint8_t *ip_of(uint8_t *frame)
-{
-	const struct rte_ether_hdr *ether = (const struct rte_ether_hdr *)frame;
-	bool tagged = ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN);
-
-	return frame + sizeof(*ether) + (tagged ? sizeof(struct rte_vlan_hdr) : 0);
-}
-
 /* Flips a bit behind the BTH. The ICRC covers every such bit, and no earlier check reads any. */
 void frame_corrupt(uint8_t *frame, uint32_t length, const struct dice *dice, uint64_t number)
 {
-	uint8_t *ip = ip_of(frame);
-	uint8_t *start = ip + ip_header_length(ip) + UDP_LENGTH + sizeof(struct bth);
+	const uint8_t *ip = frame_peek_network_header(&(struct uroce_frame){.data = frame});
+	uint8_t *start =
+		frame + (ip - frame) + ip_header_length(ip) + UDP_LENGTH + sizeof(struct bth);
 	uint64_t bit =
 		dice_throw(dice, number, UROCE_IMPAIRMENTS) % ((frame + length - start) * CHAR_BIT);
 
 	start[bit / CHAR_BIT] ^= 1U << bit % CHAR_BIT;
-}
-
-bool frame_mark(uint8_t *frame)
-{
-	uint8_t *ip = ip_of(frame);
-
-	if ((ip_traffic_class(ip) & ECN_MASK) == 0)
-		return false;
-	if (ip_is_v6(ip)) {
-		/* IPv6's traffic class ends in the high half of the second byte. */
-		ip[1] |= ECN_CONGESTED << 4;
-	} else {
-		ip[1] |= ECN_CONGESTED;
-		ip_finish(ip, rte_be_to_cpu_16(((struct rte_ipv4_hdr *)ip)->total_length));
-	}
-	return true;
 }

@@ -42,7 +42,8 @@ int uroce_impair_open(struct uroce_link *inner, const struct uroce_allocator *al
 	pthread_mutex_init(&impair->lock, NULL);
 	for (unsigned int i = 0; i < inner->queue_count; i++) {
 		queue_at(impair, i)->index = i;
-		delay_queue_init(&queue_at(impair, i)->delayed, RTE_MIN(longest, MAX_ROCE_FRAME));
+		delay_queue_init(&queue_at(impair, i)->delayed, RTE_MIN(longest, MAX_ROCE_FRAME),
+				 inner->procs != NULL);
 	}
 	*result = impair;
 	return 0;
@@ -66,13 +67,15 @@ static bool settings_are_valid(const struct uroce_impair_settings *settings)
 	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
 		if (!(settings->percent[kind] >= 0 && settings->percent[kind] <= 100))
 			return false;
-	return settings->delay_us <= UROCE_IMPAIR_MAX_DELAY_US && settings->qpn <= QPN_MASK;
+	return settings->delay_us <= UROCE_IMPAIR_MAX_DELAY_US && settings->qpn <= QPN_MASK &&
+	       settings->nth <= UROCE_IMPAIR_MAX_NTH;
 }
 
 static bool needs_delay_memory(const struct uroce_impair_settings *settings)
 {
 	return settings->delay_us != 0 || settings->percent[UROCE_IMPAIR_DUP] != 0 ||
-	       settings->percent[UROCE_IMPAIR_REORDER] != 0;
+	       settings->percent[UROCE_IMPAIR_REORDER] != 0 ||
+	       (uroce_impair_is_on(settings) && settings_decide_at_flush(settings));
 }
 
 static int alloc_delay_memory(struct uroce_impair *impair)
@@ -89,19 +92,47 @@ static int alloc_delay_memory(struct uroce_impair *impair)
 	return 0;
 }
 
-int uroce_impair_set(struct uroce_impair *impair, const struct uroce_impair_settings *settings)
+/* The caller has the lock. */
+static int change_settings(struct uroce_impair *impair,
+			   const struct uroce_impair_settings *settings,
+			   struct uroce_impair_sharing sharing)
 {
-	int error = 0;
 	if (!settings_are_valid(settings))
 		return -EINVAL;
-	pthread_mutex_lock(&impair->lock);
-	if (needs_delay_memory(settings))
-		error = alloc_delay_memory(impair);
-	if (error == 0) {
-		impair->settings = *settings;
-		wrapper_notify(&impair->wrapper);
-		wrapper_set_observer(&impair->wrapper, uroce_impair_is_on(settings));
+	if (needs_delay_memory(settings) && alloc_delay_memory(impair) != 0)
+		return -ENOMEM;
+	if (sharing.count == NULL) {
+		sharing.count = &impair->counts[impair->changes++ % RTE_DIM(impair->counts)];
+		__atomic_store_n(sharing.count, 0, __ATOMIC_RELAXED);
 	}
+	impair->settings = *settings;
+	impair->sharing = sharing;
+	wrapper_notify(&impair->wrapper);
+	wrapper_set_observer(&impair->wrapper, uroce_impair_is_on(settings));
+	return 0;
+}
+
+int uroce_impair_set(struct uroce_impair *impair, const struct uroce_impair_settings *settings)
+{
+	int error;
+
+	pthread_mutex_lock(&impair->lock);
+	error = change_settings(impair, settings,
+				(struct uroce_impair_sharing){.version = impair->sharing.version});
+	pthread_mutex_unlock(&impair->lock);
+	return error;
+}
+
+int uroce_impair_set_shared(struct uroce_impair *impair,
+			    const struct uroce_impair_settings *settings,
+			    const struct uroce_impair_sharing *sharing)
+{
+	int error = -EALREADY;
+
+	pthread_mutex_lock(&impair->lock);
+	if (!impair->is_shared || (int32_t)(sharing->version - impair->sharing.version) > 0)
+		error = change_settings(impair, settings, *sharing);
+	impair->is_shared |= error == 0;
 	pthread_mutex_unlock(&impair->lock);
 	return error;
 }

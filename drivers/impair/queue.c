@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The impairing link's data path. `reserve` decides each frame's fate, and `flush` applies it. */
+/*
+ * The impairing link's data path. `reserve` decides each frame's fate, and `flush` applies it. If
+ * the fate depends on the frame's contents, the frame is built in the delay queue's memory, and
+ * `flush` decides too.
+ */
 #include <string.h>
 
 #include <rte_branch_prediction.h>
 
 #include "impair.h"
+#include "link/ecn.h"
 #include "link/queue_count.h"
 
 static struct uroce_impair *impair_of(const struct impair_queue *queue)
@@ -25,7 +30,15 @@ static void sync_settings(struct impair_queue *queue)
 	wrapper_has_update(&queue->wrapped);
 	dice_init(&queue->dice, &impair->settings, queue->index);
 	queue->on = uroce_impair_is_on(&impair->settings);
-	queue->qpn = impair->settings.qpn;
+	queue->decides_at_flush = settings_decide_at_flush(&impair->settings);
+	queue->filter = (struct filter){
+		.qpn = impair->settings.qpn,
+		.to = impair->settings.to,
+		.op = impair->settings.op,
+		.nth = impair->settings.nth,
+		.count = impair->sharing.count,
+		.skips_uplink = impair->sharing.skips_uplink,
+	};
 	queue->delay_ns = impair->settings.delay_us * NS_PER_US;
 	queue->delayed.memory = queue->memory;
 	pthread_mutex_unlock(&impair->lock);
@@ -47,33 +60,32 @@ static unsigned int impair_receive(struct uroce_link_queue *link_queue, struct u
 	return inner->ops->receive(inner, frames, max);
 }
 
-static bool is_roce(struct uroce_qpn_pair qpns)
+static unsigned int next_fate(const struct impair_queue *queue)
 {
-	return (qpns.dest_qpn | qpns.source_qpn) != 0;
-}
+	unsigned int fate = dice_fate(&queue->dice, queue->number);
 
-static unsigned int next_fate(const struct impair_queue *queue, struct uroce_qpn_pair qpns)
-{
-	unsigned int fate;
-
-	if (!queue->on || !is_roce(qpns) || (queue->qpn != 0 && queue->qpn != qpns.source_qpn))
-		return 0;
-	fate = dice_fate(&queue->dice, queue->number);
 	if (queue->delay_ns != 0 && fate != FATE_LOST)
 		fate |= FATE_DELAYED;
 	return fate | FATE_NUMBERED;
 }
 
+static unsigned int fate_at_reserve(const struct impair_queue *queue, struct uroce_qpn_pair qpns)
+{
+	if (!queue->on || !filter_takes_qps(&queue->filter, qpns))
+		return 0;
+	return queue->decides_at_flush ? FATE_UNDECIDED : next_fate(queue);
+}
+
 static bool needs_delay_queue(const struct impair_queue *queue, struct uroce_qpn_pair qpns,
 			      unsigned int fate)
 {
-	if (fate & (FATE_DUPLICATED | FATE_REORDERED | FATE_DELAYED))
+	if (fate & (FATE_DUPLICATED | FATE_REORDERED | FATE_DELAYED | FATE_UNDECIDED))
 		return true;
 	/*
 	 * A frame stays behind those in the delay queue, unless they are another QP's delayed
 	 * frames.
 	 */
-	return queue->delayed.used != 0 && is_roce(qpns) && queue->delay_ns == 0;
+	return queue->delayed.used != 0 && qpns_are_roce(qpns) && queue->delay_ns == 0;
 }
 
 static uint8_t *reserve_lost(struct impair_queue *queue, uint32_t length)
@@ -90,7 +102,9 @@ static uint8_t *reserve_for_plan(struct impair_queue *queue, struct uroce_qpn_pa
 				 struct plan *plan)
 {
 	struct uroce_link_queue *inner = queue->wrapped.inner;
-	unsigned int copies = plan->fate & FATE_DUPLICATED ? 2 : 1;
+	bool may_duplicate =
+		(plan->fate & FATE_UNDECIDED) && queue->dice.thresholds[UROCE_IMPAIR_DUP] != 0;
+	unsigned int copies = (plan->fate & FATE_DUPLICATED) || may_duplicate ? 2 : 1;
 
 	if (plan->fate & FATE_LOST)
 		return reserve_lost(queue, plan->length);
@@ -114,7 +128,7 @@ static uint8_t *impair_reserve(struct uroce_link_queue *link_queue, struct uroce
 	if (unlikely(queue->plan_count == MAX_PLANS))
 		return NULL;
 	*plan = (struct plan){
-		.number = queue->number, .length = length, .fate = next_fate(queue, qpns)};
+		.number = queue->number, .length = length, .fate = fate_at_reserve(queue, qpns)};
 	plan->data = reserve_for_plan(queue, qpns, plan);
 	if (unlikely(plan->data == NULL))
 		return NULL;
@@ -140,6 +154,29 @@ static void impair_cancel(struct uroce_link_queue *link_queue)
 		inner->ops->cancel(inner);
 }
 
+/* The settings may have changed since the reservation, so every filter is tried again. */
+static void decide_fate(struct impair_queue *queue, struct plan *plan)
+{
+	const struct uroce_frame frame = {.data = plan->data, .length = plan->length};
+
+	plan->fate = 0;
+	if (queue->on && filter_takes_qps(&queue->filter, plan->delayed->qpns) &&
+	    filter_takes_frame(&queue->filter, &frame)) {
+		plan->fate = next_fate(queue);
+		plan->number = queue->number++;
+	}
+	if (plan->duplicate == NULL) {
+		plan->fate &= ~FATE_DUPLICATED;
+	} else if (!(plan->fate & FATE_DUPLICATED)) {
+		delay_queue_free(&queue->delayed, plan->duplicate);
+		plan->duplicate = NULL;
+	}
+	if (plan->fate & FATE_LOST) {
+		delay_queue_free(&queue->delayed, plan->delayed);
+		plan->delayed = NULL;
+	}
+}
+
 static void apply_fate(struct impair_queue *queue, const struct plan *plan)
 {
 	const struct uroce_link_queue *base = &queue->wrapped.base;
@@ -153,7 +190,8 @@ static void apply_fate(struct impair_queue *queue, const struct plan *plan)
 		frame_corrupt(plan->data, plan->length, &queue->dice, plan->number);
 		link_queue_count(base, CNT_IMPAIR_CORRUPTED);
 	}
-	if ((plan->fate & FATE_MARKED) && frame_mark(plan->data))
+	if ((plan->fate & FATE_MARKED) &&
+	    frame_mark_congested(&(struct uroce_frame){plan->data, plan->length, 0, NULL}))
 		link_queue_count(base, CNT_IMPAIR_MARKED);
 	if (plan->fate & FATE_LOST)
 		link_queue_count(base, CNT_IMPAIR_LOST);
@@ -171,11 +209,15 @@ static void enqueue_delayed(struct impair_queue *queue, const struct plan *plan,
 			delay_queue_reorder(&queue->delayed, plan->duplicate, now);
 		return;
 	}
-	delay_queue_append(&queue->delayed, plan->delayed, now);
+	if (plan->fate == 0 && queue->delay_ns != 0)
+		delay_queue_append_undelayed(&queue->delayed, plan->delayed);
+	else
+		delay_queue_append(&queue->delayed, plan->delayed, now);
 	if (plan->duplicate != NULL)
 		delay_queue_append(&queue->delayed, plan->duplicate, now);
-	/* The frame has passed the reordered ones. With one QP impaired, only its frames count. */
-	if (queue->qpn == 0 || queue->qpn == plan->delayed->qpns.source_qpn)
+	/* The frame has passed the reordered ones. Those of other QPs or peers don't count. */
+	if (filter_takes_qps(&queue->filter, plan->delayed->qpns) &&
+	    filter_takes_peer(&queue->filter, &(struct uroce_frame){.data = plan->data}))
 		delay_queue_end_reordering(&queue->delayed, now);
 }
 
@@ -186,9 +228,12 @@ static struct uroce_flush_result impair_flush(struct uroce_link_queue *link_queu
 	bool has_delayed = queue->delayed.used != 0;
 	uint64_t now = has_delayed ? host_now(&impair_of(queue)->clock) : 0;
 
+	sync_settings(queue);
 	for (unsigned int i = 0; i < queue->plan_count; i++) {
-		const struct plan *plan = &queue->plans[i];
+		struct plan *plan = &queue->plans[i];
 
+		if (plan->fate & FATE_UNDECIDED)
+			decide_fate(queue, plan);
 		if (plan->fate & ~FATE_NUMBERED)
 			apply_fate(queue, plan);
 		if (plan->delayed != NULL)
@@ -196,7 +241,6 @@ static struct uroce_flush_result impair_flush(struct uroce_link_queue *link_queu
 	}
 	queue->plan_count = 0;
 	queue->lost_bytes = 0;
-	sync_settings(queue);
 	if (has_delayed)
 		return delay_queue_flush(&queue->delayed, inner, now, queue->delay_ns);
 	return inner->ops->flush(inner);

@@ -29,13 +29,33 @@ enum uroce_impairment {
 /* How long a reordered frame waits for a later frame to pass it. */
 #define UROCE_IMPAIR_REORDER_WAIT_US 200
 
+#define UROCE_IMPAIR_MAX_NTH (UINT32_C(1) << 31)
+
+/* The values of `op`. An opcode means its operation on any transport, but not QP1's messages. */
+#define UROCE_IMPAIR_OPCODE(opcode) (0x20U | ((opcode) & 0x1fU))
+#define UROCE_IMPAIR_CNP 0x40U
+#define UROCE_IMPAIR_ANY_CM 0x41U
+/* A message of the connection manager, by its attribute ID: 0x13 is a reply. */
+#define UROCE_IMPAIR_CM(attribute) (0x10000U | (attribute))
+
 /* All zeros impairs nothing. */
 struct uroce_impair_settings {
 	double percent[UROCE_IMPAIRMENTS]; /* by enum uroce_impairment, from 0 to 100 */
 	uint32_t delay_us;		   /* up to UROCE_IMPAIR_MAX_DELAY_US */
 	uint32_t qpn;			   /* only the frames that this QP sends; 0: all */
 	uint64_t seed;
-	bool seed_is_chosen; /* only for /rdma/impair, which otherwise replaces a seed of 0 */
+	bool seed_is_chosen;  /* only for /rdma/impair, which otherwise replaces a seed of 0 */
+	struct uroce_addr to; /* only the frames for this address; all zeros: for any */
+	uint32_t op;	      /* only the frames of this operation; 0: of any */
+	/* Only the Nth frame, from 1, of those that all engines' other filters pass. 0: all. */
+	uint32_t nth;
+};
+
+/* How the wrappers of several processes act as one. */
+struct uroce_impair_sharing {
+	uint32_t version;  /* of the settings; it rises, and may wrap */
+	uint64_t *count;   /* for `nth`, in the low 32 bits, with atomic access; NULL: our own */
+	bool skips_uplink; /* another wrapper impairs the frames for other hosts */
 };
 
 /*
@@ -57,9 +77,15 @@ struct uroce_impair *uroce_impair_find(struct uroce_link *link);
  * from zero again. A frame's fate depends only on the seed, the engine and the frame's number.
  * Returns 0, -EINVAL if a value is out of range, or -ENOMEM. After a failure nothing has changed.
  */
-int uroce_impair_set(struct uroce_impair *impair, const struct uroce_impair_settings *settings);
+int uroce_impair_set(struct uroce_impair *impair, const struct uroce_impair_settings *settings)
+	UROCE_ABI(uroce_impair_set, 2);
+/* The same, but it changes nothing, and returns -EALREADY, unless `version` is a newer one. */
+int uroce_impair_set_shared(struct uroce_impair *impair,
+			    const struct uroce_impair_settings *settings,
+			    const struct uroce_impair_sharing *sharing);
 /* Copies the current settings to `settings`. */
-void uroce_impair_get(struct uroce_impair *impair, struct uroce_impair_settings *settings);
+void uroce_impair_get(struct uroce_impair *impair, struct uroce_impair_settings *settings)
+	UROCE_ABI(uroce_impair_get, 2);
 /* Whether these settings impair anything. */
 bool uroce_impair_is_on(const struct uroce_impair_settings *settings);
 

@@ -76,6 +76,8 @@ int call_parse_spec(struct control_spec *parsed, const struct control_command *c
 /* telemetry/forward.c */
 /* Runs the call in the process that its command's `runs_on` names. */
 json_t *call_forward(struct control_call *call);
+/* Runs the call in one other process. */
+json_t *call_ask_process(struct control_call *call, struct uroce_process process);
 /* Makes the device's other processes apply its settings now. A silent one is no failure. */
 int call_sync_others(struct control_call *call);
 

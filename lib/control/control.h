@@ -25,11 +25,10 @@ enum control_runs_on {
 	CONTROL_ON_CALLER,   /* the statistics store has all that the command needs */
 	CONTROL_ON_QP_OWNER, /* the process that owns the QP of the parameter `qpn` */
 	/*
-	 * These two act on a process's own link, so a process that gets the request runs it.
-	 * uroce-stat has no link, and forwards the request.
+	 * It acts on a process's own link, so a process that gets the request runs it. uroce-stat
+	 * has no link, and forwards the request. That fails if there are several processes.
 	 */
-	CONTROL_ON_EVERY_PROCESS,
-	CONTROL_ON_ONLY_PROCESS, /* fails if there are several */
+	CONTROL_ON_ONLY_PROCESS,
 };
 
 struct control_command {
@@ -77,6 +76,9 @@ int control_parse_impairment(const char *spec, struct uroce_impair_settings *set
 /* The same for /rdma/bottleneck. */
 int control_parse_bottleneck(const char *spec, struct bottleneck_settings *settings,
 			     char error[CONTROL_STRING_LENGTH]);
+
+/* Turns a shared device's impairment and bottleneck off, and gives DCQCN its defaults. */
+int control_reset_settings(struct uroce_device *device);
 
 struct control {
 	struct uroce_device *const *devices;

@@ -25,6 +25,7 @@ enum control_type {
 	CONTROL_CHOICE,	 /* the value is an index into `choices` */
 	CONTROL_ID,	 /* a number from 1 on, or "all" for CONTROL_ALL */
 	CONTROL_ADDR,	 /* a unicast IP address */
+	CONTROL_ADDR_OR_ALL, /* any IP address, or "all" for one of all zeros */
 	CONTROL_TEXT,
 	CONTROL_PATH,
 	CONTROL_DEVICE,	  /* text that names a device */

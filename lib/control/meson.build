@@ -43,6 +43,7 @@ control_sources = files(
     'eal/prepare.c',
     'link/drivers.c',
     'link/drivers_eal.c',
+    'link/shared_impairment.c',
     'link/shared_port.c',
     'telemetry/api.c',
     'telemetry/directory.c',

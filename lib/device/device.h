@@ -25,7 +25,7 @@ struct device_link_state {
 	struct timer timer;
 	void (*poll_handler)(void *context);
 	void *poll_context;
-	void (*settings_handler)(void *context);
+	void (*settings_handler)(struct uroce_device *device, void *context);
 	void *settings_context;
 	atomic_bool up;
 	bool has_polled;

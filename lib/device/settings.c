@@ -8,7 +8,7 @@ const struct stats_store *device_store(const struct uroce_device *device)
 	return &device->stats_store;
 }
 
-void device_set_settings_handler(struct uroce_device *device, void (*handler)(void *context),
+void device_set_settings_handler(struct uroce_device *device, device_settings_handler *handler,
 				 void *context)
 {
 	device->link_state.settings_handler = handler;
@@ -32,7 +32,7 @@ void engine_apply_settings(struct uroce_engine *engine)
 	/* Read before the settings, so that a change meanwhile causes another call. */
 	engine->setting_changes_seen = stats_setting_changes(&device->stats_store);
 	if (engine->transport.index == 0 && device->link_state.settings_handler != NULL)
-		device->link_state.settings_handler(device->link_state.settings_context);
+		device->link_state.settings_handler(device, device->link_state.settings_context);
 
 	setting = bottleneck_load(&device->stats_store, &settings);
 	if (setting.version == engine->bottleneck_version)

@@ -11,11 +11,13 @@
 
 const struct stats_store *device_store(const struct uroce_device *device);
 
+typedef void device_settings_handler(struct uroce_device *device, void *context);
+
 /*
  * The first engine's owner calls `handler` at the start of a step, when a setting may have changed.
  * Only that owner may set it.
  */
-void device_set_settings_handler(struct uroce_device *device, void (*handler)(void *context),
+void device_set_settings_handler(struct uroce_device *device, device_settings_handler *handler,
 				 void *context);
 
 /* Reads the bottleneck that is in force, as it was given, and returns its version. */

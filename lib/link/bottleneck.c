@@ -81,23 +81,22 @@ static struct bottleneck_frame *take_oldest(struct bottleneck *bottleneck)
 	return frame;
 }
 
-bool bottleneck_enqueue(struct bottleneck *bottleneck, const struct uroce_frame *frame,
-			uint64_t now)
+int bottleneck_enqueue(struct bottleneck *bottleneck, const struct uroce_frame *frame, uint64_t now)
 {
 	struct bottleneck_frame *copy;
 	uint64_t due_ns;
 
 	if (!schedule(bottleneck, frame->length, frame->mark, now, &due_ns))
-		return false;
+		return -ENOBUFS;
 	copy = host_alloc(bottleneck->allocator, sizeof(*copy) + frame->length);
 	if (copy == NULL)
-		return false;
+		return -ENOMEM;
 	copy->due_ns = due_ns;
 	copy->length = frame->length;
 	copy->mark = frame->mark;
 	memcpy(copy->data, frame->data, frame->length);
 	append(bottleneck, copy);
-	return true;
+	return 0;
 }
 
 /* Random early detection, on the depth that a frame leaves behind. */

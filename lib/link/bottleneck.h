@@ -64,9 +64,9 @@ unsigned int bottleneck_discard(struct bottleneck *bottleneck);
 /* The bytes that wait at the whole port, with their framing. `settings` are resolved. */
 uint64_t bottleneck_depth(const struct bottleneck_settings *settings, uint64_t free_at,
 			  uint64_t now);
-/* Keeps a copy of the frame. Returns false, and counts nothing, if there is no room for it. */
-bool bottleneck_enqueue(struct bottleneck *bottleneck, const struct uroce_frame *frame,
-			uint64_t now);
+/* Keeps a copy of the frame. -ENOBUFS: the queue is full. The caller counts a frame that fails. */
+int bottleneck_enqueue(struct bottleneck *bottleneck, const struct uroce_frame *frame,
+		       uint64_t now);
 /* Takes out the next frame if it is due, and perhaps marks it. The caller frees it. */
 struct bottleneck_frame *bottleneck_dequeue(struct bottleneck *bottleneck, uint64_t now);
 

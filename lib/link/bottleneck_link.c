@@ -32,12 +32,14 @@ static unsigned int accept_burst(struct bottleneck *bottleneck, struct uroce_fra
 		return 0;
 	now = host_now(bottleneck->clock);
 	for (unsigned int i = 0; i < count; i++) {
-		if (bottleneck_enqueue(bottleneck, &frames[i], now))
-			continue;
+		int error = bottleneck_enqueue(bottleneck, &frames[i], now);
+
 		/* After a time off the CPU, an old `now` would make the queue look longer. */
-		now = host_now(bottleneck->clock);
-		if (!bottleneck_enqueue(bottleneck, &frames[i], now) &&
-		    frames[i].mark != UROCE_FRAME_COUNTED)
+		if (error == -ENOBUFS) {
+			now = host_now(bottleneck->clock);
+			error = bottleneck_enqueue(bottleneck, &frames[i], now);
+		}
+		if (error != 0 && frames[i].mark != UROCE_FRAME_COUNTED)
 			link_queue_count(&bottleneck->base, DROP_BOTTLENECK);
 	}
 	inner->ops->release(inner, frames, count);
@@ -119,6 +121,8 @@ static int descriptor(struct uroce_link_queue *queue)
 {
 	struct uroce_link_queue *inner = bottleneck_of(queue)->inner;
 
+	if (bottleneck_wait_ns(bottleneck_of(queue)) == 0)
+		return UROCE_LINK_HAS_FRAMES;
 	return inner->ops->descriptor(inner);
 }
 

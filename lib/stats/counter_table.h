@@ -48,11 +48,13 @@
 #define ALIAS(...)
 #endif
 
+#ifndef OPCODE
 #define OPCODE(opcode, name)                                                                       \
 	OPTIONAL_ELEMENT(CNT_TX_OPCODE + (opcode), "tx_op_" name, "packets",                       \
 			 "Packets sent by users' QPs with the opcode " name)                       \
 	OPTIONAL_ELEMENT(CNT_RX_OPCODE + (opcode), "rx_op_" name, "packets",                       \
 			 "Packets received by users' QPs with the opcode " name)
+#endif
 #define SIZE_BUCKET(bucket, name, range)                                                           \
 	OPTIONAL_ELEMENT(CNT_MESSAGE_SIZE + (bucket), "msg_size_" name, "messages",                \
 			 "Requests completed with a length of " range)

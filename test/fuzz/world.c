@@ -32,10 +32,21 @@ void world_open(const struct sim_config *config)
 	sim = sim_restart(&state, config);
 }
 
+void world_end_bottlenecks(void)
+{
+	FOR_EACH (node, sim->nodes) {
+		if (bottleneck_mbps(&node->device->stats_store) == 0)
+			continue;
+		sim_set_bottleneck(node, (struct bottleneck_settings){0});
+		sim_settle(sim);
+	}
+}
+
 void world_close(void)
 {
 	void *state = sim;
 
+	world_end_bottlenecks();
 	sim_teardown(&state);
 	sim = NULL;
 }
@@ -48,6 +59,7 @@ void world_discard(void)
 
 void world_check_counters(void)
 {
+	world_end_bottlenecks();
 	assert_no_counter_fell(sim->b);
 	assert_counted_once(sim->b);
 }
@@ -110,6 +122,29 @@ void impair_link(void)
 	port->marking = impairment == 5;
 	sim_impair(&port->out, impairment == 6 ? 25 : 0, impairment == 7 ? 25 : 0,
 		   impairment == 8 ? 25 : 0, impairment);
+}
+
+void stage_congestion(void)
+{
+	static const uint32_t sizes[] = {0, 1, 100, 3000, 100000, BOTTLENECK_DEFAULT};
+	struct sim_node *node = take_node();
+	struct bottleneck_settings settings;
+	struct cc_params params = cc_default_params;
+	uint32_t value;
+
+	if (take_chance(2)) {
+		/* Any number may be in the statistics file. */
+		value = take_chance(2) ? take(4) : take_of(sizes);
+		memcpy((uint32_t *)&params + take_below(sizeof(params) / sizeof(value)), &value,
+		       sizeof(value));
+		sim_set_cc(node->device, &params);
+		return;
+	}
+	settings.mbps = take_of(sizes);
+	settings.queue_bytes = take_of(sizes);
+	settings.ecn_min = take_of(sizes);
+	settings.ecn_max = take_of(sizes);
+	sim_set_bottleneck(node, settings);
 }
 
 void redeliver_frame(void)

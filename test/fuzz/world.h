@@ -21,5 +21,9 @@ void deliver(struct sim_bytes *frame);
 void world_check_counters(void);
 void pass_time(void);
 void impair_link(void);
+/* Gives a node a bottleneck, or other parameters of DCQCN. */
+void stage_congestion(void);
+/* Delivers the frames that wait in them, so that every frame is counted. */
+void world_end_bottlenecks(void);
 /* Delivers again one of the latest frames that node a sent. */
 void redeliver_frame(void);

@@ -80,6 +80,21 @@ def test_settings_stay_until_off_and_a_bad_command_changes_none(pair):
     assert pair.ask("/rdma/info", "uroce0")["impaired"] == 0
 
 
+def test_the_filters_are_shown_while_they_are_set(pair):
+    def impair(**keys):
+        return pair.ask("/rdma/impair", "uroce0", **keys)
+
+    assert impair(to="2001:DB8::2", op="ACK", nth=3) == {
+        **OFF, "to": "2001:db8::2", "op": "ack", "nth": 3}
+    for key, value in [("to", "nobody"), ("to", "::"), ("op", "write"), ("nth", "3G")]:
+        with pytest.raises(CommandError, match=f"{key} '{value}'"):
+            impair(**{key: value})
+    for name in pair.items("/rdma/stats/desc", "uroce0"):
+        if name.startswith("tx_op_"):
+            assert impair(op=name[len("tx_op_"):])["op"] == name[len("tx_op_"):]
+    assert impair(to="all", op="all", nth=0) == OFF
+
+
 def test_the_console_has_the_same_command():
     result = run("--pair", "--json", "-i",
                  stdin="impair uroce0 loss 0.5 seed 3\nimpair uroce0\nimpair uroce0 off\n")

@@ -14,6 +14,7 @@ unit_topics = [
     'stats/records',
     'stats/schemas',
     'stats/sets',
+    'stats/settings',
     'stats/slabs',
     'transport/tables',
     'verbs/progress_states',

@@ -189,12 +189,13 @@ def test_stopped_process_holds_up_only_what_needs_it(device):
 def test_link_and_impairments_reach_every_process(device):
     first, second = VerbsApp(device), VerbsApp(device, "--impair", "dup=100")
     assert ask(device, "info")["impaired"] == 1
+    assert ask(device, "impair")["dup"] == "100"
     ask(device, "impair", "off")
     assert ask(device, "info")["impaired"] == 0
     assert ask(device, "impair", "ecn=100")["ecn"] == "100"
     with telemetry(device) as one, telemetry(device, ":1") as other:
         one.ask("/rdma/impair", "uroce0", "off")
-        assert other.ask("/rdma/impair", "uroce0")["ecn"] == "100"
+        assert other.ask("/rdma/impair", "uroce0")["ecn"] == "0"
     assert ask(device, "link", "state=down") == {"state": "down"}
     assert [app.do("context.query_port(1).state") for app in (first, second)] == [1, 1]
     ask(device, "link", "state=up")
@@ -205,7 +206,7 @@ def test_link_and_impairments_reach_every_process(device):
     first.do("write()")
     assert ask(device, "capture", "off")["frames"] > 0
     first.kill()
-    assert "and it has none" in refusal(device, "cmd", "/rdma/impair,uroce0,loss=1")
+    assert "and it has none" in refusal(device, "cmd", "/rdma/capture,uroce0,off")
 
 
 def test_processes_with_one_pid_have_a_set_each(device, namespace):

@@ -159,6 +159,19 @@ def test_the_applications_telemetry_covers_the_programs(hosts, tmp_path):
     assert near.uroce.ask("/rdma/capture", "uroce0", "off")["frames"] > 100
 
 
+def test_a_shared_ports_faults_reach_each_frame_of_its_programs_once(hosts):
+    near, far = hosts
+    far.uroce.ask("/rdma/bottleneck", "uroce0", rate=10, ecn_min=0, ecn_max=0)
+    near.uroce.ask("/rdma/impair", "uroce0", dup=100, op="cm_req")
+    near.uroce.ask("/rdma/cc", "uroce0", enable=0)
+    server = rping_server(far, 7100, "-S", 20000, "-C", 1)
+    rping_client(near, FAR, 7100, "-S", 20000, "-C", 1).wait()
+    server.wait()
+    sender, receiver = near.uroce.stats(), far.uroce.stats()
+    assert sender["impair_duplicated"] == 1
+    assert receiver["bottleneck_marked"] > 0 == sender["rp_cnp_handled"] < sender["rp_cnp_ignored"]
+
+
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL], ids=["stopped", "killed"])
 def test_a_program_that_stops_holds_up_no_other(hosts, how):
     near, far = hosts

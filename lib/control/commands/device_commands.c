@@ -2,6 +2,7 @@
 /* The commands that list devices, describe one, and set its link up or down. */
 #include "base/addr.h"
 #include "call.h"
+#include "shared_impairment.h"
 #include "wire/mac.h"
 
 #define NEIGHBOURS_AT_ONCE 64
@@ -56,16 +57,19 @@ bool control_is_impaired(struct uroce_impair *impair)
 	return uroce_impair_is_on(&settings);
 }
 
-/* The local device is impaired if the link of any of its processes is. */
+/* A shared device is impaired if its settings say so, or the link of any of its processes is. */
 static void add_processes(json_t *reply, struct control_call *call)
 {
 	bool impaired = control_is_impaired(call_wrappers(call).impair);
 	const struct uroce_link_procs *procs = uroce_device_link(call->device)->procs;
 	unsigned int forwarders = procs != NULL ? procs->forwarders : 0;
+	struct uroce_impair_settings shared;
 	struct uroce_process process;
 	unsigned int count = 0;
 	unsigned int from = 0;
 
+	shared_impairment_load(call->device, &shared);
+	impaired |= uroce_impair_is_on(&shared);
 	while (uroce_device_list_processes(call->device, from, &process, 1) != 0) {
 		if (process.impaired)
 			impaired = true;

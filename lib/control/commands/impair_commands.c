@@ -4,13 +4,45 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/addr.h"
 #include "call.h"
+#include "shared_impairment.h"
+#include "wire/mad.h"
+#include "wire/opcode.h"
 
 static const char *const percent_keys[UROCE_IMPAIRMENTS] = {
 	[UROCE_IMPAIR_LOSS] = "loss",	    [UROCE_IMPAIR_DUP] = "dup",
 	[UROCE_IMPAIR_REORDER] = "reorder", [UROCE_IMPAIR_CORRUPT] = "corrupt",
 	[UROCE_IMPAIR_ECN] = "ecn",
 };
+
+/* The operations that have no tx_op_ counter. */
+#define OTHER_OPS(ROW)                                                                             \
+	ROW("cnp", UROCE_IMPAIR_CNP)                                                               \
+	ROW("cm", UROCE_IMPAIR_ANY_CM)                                                             \
+	ROW("cm_req", UROCE_IMPAIR_CM(CM_REQ))                                                     \
+	ROW("cm_mra", UROCE_IMPAIR_CM(CM_MRA))                                                     \
+	ROW("cm_rej", UROCE_IMPAIR_CM(CM_REJ))                                                     \
+	ROW("cm_rep", UROCE_IMPAIR_CM(CM_REP))                                                     \
+	ROW("cm_rtu", UROCE_IMPAIR_CM(CM_RTU))                                                     \
+	ROW("cm_dreq", UROCE_IMPAIR_CM(CM_DREQ))                                                   \
+	ROW("cm_drep", UROCE_IMPAIR_CM(CM_DREP))                                                   \
+	ROW("cm_sidr_req", UROCE_IMPAIR_CM(CM_SIDR_REQ))                                           \
+	ROW("cm_sidr_rep", UROCE_IMPAIR_CM(CM_SIDR_REP))
+#define OP_NAME(name, op) name,
+#define OP_VALUE(name, op) op,
+
+static const char *const op_names[] = {
+	"all",
+#define OPCODE(opcode, name) name,
+#include "stats/counter_table.h"
+	OTHER_OPS(OP_NAME) NULL,
+};
+
+static const uint32_t op_values[] = {0,
+#define OPCODE(opcode, name) UROCE_IMPAIR_OPCODE(opcode),
+#include "stats/counter_table.h"
+				     OTHER_OPS(OP_VALUE)};
 
 /* Two commands at once must not undo each other's settings. */
 static pthread_mutex_t settings_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -29,34 +61,44 @@ static void set_percent(json_t *reply, const char *key, double percent)
 	control_set_string(reply, key, text);
 }
 
-static json_t *describe_impairment(struct uroce_impair *impair)
+static json_t *describe_impairment(const struct uroce_impair_settings *settings)
 {
-	struct uroce_impair_settings settings;
 	json_t *reply = json_object();
 
-	uroce_impair_get(impair, &settings);
-	control_set_number(reply, "impaired", uroce_impair_is_on(&settings));
+	control_set_number(reply, "impaired", uroce_impair_is_on(settings));
 	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
-		set_percent(reply, percent_keys[kind], settings.percent[kind]);
-	control_set_number(reply, "delay_us", settings.delay_us);
-	control_set_number(reply, "qpn", settings.qpn);
-	control_set_number(reply, "seed", settings.seed);
+		set_percent(reply, percent_keys[kind], settings->percent[kind]);
+	control_set_number(reply, "delay_us", settings->delay_us);
+	control_set_number(reply, "qpn", settings->qpn);
+	if (!uroce_addr_is_none(&settings->to))
+		control_set_string(reply, "to", ADDR_TEXT(&settings->to));
+	for (size_t i = 1; op_names[i] != NULL; i++)
+		if (op_values[i] == settings->op)
+			control_set_string(reply, "op", op_names[i]);
+	if (settings->nth != 0)
+		control_set_number(reply, "nth", settings->nth);
+	control_set_number(reply, "seed", settings->seed);
 	return reply;
 }
 
 static void apply_args(const struct control_call *call, struct uroce_impair_settings *settings)
 {
-	bool had_seed =
-		settings->seed != 0 || settings->seed_is_chosen || uroce_impair_is_on(settings);
+	bool had_seed;
 
+	if (control_number(call, "off"))
+		*settings = (struct uroce_impair_settings){0};
+	had_seed = settings->seed != 0 || settings->seed_is_chosen || uroce_impair_is_on(settings);
 	for (unsigned int kind = 0; kind < UROCE_IMPAIRMENTS; kind++)
 		if (control_given(call, percent_keys[kind]))
 			settings->percent[kind] = (double)control_number(call, percent_keys[kind]) /
 						  CONTROL_ONE_PERCENT;
-	if (control_given(call, "delay_us"))
-		settings->delay_us = control_number(call, "delay_us");
-	if (control_given(call, "qpn"))
-		settings->qpn = control_number(call, "qpn");
+	call_take_number(call, "delay_us", &settings->delay_us);
+	call_take_number(call, "qpn", &settings->qpn);
+	call_take_number(call, "nth", &settings->nth);
+	if (control_given(call, "to"))
+		settings->to = control_arg(call, "to")->addr;
+	if (control_given(call, "op"))
+		settings->op = op_values[control_number(call, "op")];
 	if (control_given(call, "seed")) {
 		settings->seed = control_number(call, "seed");
 		settings->seed_is_chosen = true;
@@ -65,42 +107,68 @@ static void apply_args(const struct control_call *call, struct uroce_impair_sett
 	}
 }
 
-static int change_impairment(struct control_call *call, struct uroce_impair *impair)
+static int change_private(struct control_call *call)
 {
-	struct uroce_impair_settings settings = {0};
+	struct uroce_impair *impair = call_wrappers(call).impair;
+	struct uroce_impair_settings settings;
+	int error;
 
-	if (!control_number(call, "off"))
-		uroce_impair_get(impair, &settings);
+	pthread_mutex_lock(&settings_lock);
+	uroce_impair_get(impair, &settings);
 	apply_args(call, &settings);
-	return uroce_impair_set(impair, &settings);
+	error = uroce_device_count_error(call->device, uroce_impair_set(impair, &settings));
+	uroce_device_set_impaired(call->device, control_is_impaired(impair));
+	pthread_mutex_unlock(&settings_lock);
+	return error;
 }
 
-static bool has_only_device(const struct control_call *call)
+static int change_shared(struct control_call *call)
 {
-	for (unsigned int i = 1; call->command->params[i].key != NULL; i++)
-		if (call->args[i].text != NULL)
-			return false;
-	return true;
+	struct uroce_impair *impair = call_wrappers(call).impair;
+	struct uroce_impair_settings settings;
+	uint32_t seen = shared_impairment_load(call->device, &settings);
+	int error;
+
+	apply_args(call, &settings);
+	error = shared_impairment_store(call->device, seen, &settings);
+	if (error == 0 && impair != NULL)
+		error = shared_impairment_apply(call->device, impair);
+	return error;
+}
+
+/* For uroce-stat: shows what --impair has given a process, if the device itself is not impaired. */
+static json_t *ask_impaired_process(struct control_call *call)
+{
+	struct uroce_process process;
+
+	for (unsigned int from = 0; uroce_device_list_processes(call->device, from, &process, 1);
+	     from = process.number + 1)
+		if (process.impaired)
+			return call_ask_process(call, process);
+	return NULL;
 }
 
 static json_t *impair_device(struct control_call *call)
 {
 	struct uroce_impair *impair = call_wrappers(call).impair;
-	int error;
+	bool is_shared = uroce_device_directory(call->device) >= 0;
+	struct uroce_impair_settings settings;
+	json_t *reply = NULL;
 
-	if (impair == NULL)
+	if (impair == NULL && !is_shared)
 		return control_fail(call, "%s can't be impaired",
 				    control_device_name(call->device));
-	if (has_only_device(call))
-		return describe_impairment(impair);
-	pthread_mutex_lock(&settings_lock);
-	error = uroce_device_count_error(call->device, change_impairment(call, impair));
-	uroce_device_set_impaired(call->device, control_is_impaired(impair));
-	pthread_mutex_unlock(&settings_lock);
-	if (error != 0)
-		return control_fail(call, "can't impair: %s", strerror(-error));
-	control_wait_for_next_step(call->device);
-	return describe_impairment(impair);
+	if (call_change_setting(call, is_shared ? change_shared : change_private) < 0)
+		return NULL;
+	if (impair != NULL)
+		uroce_impair_get(impair, &settings);
+	else
+		shared_impairment_load(call->device, &settings);
+	if (impair == NULL && call_has_only_device(call) && !uroce_impair_is_on(&settings))
+		reply = ask_impaired_process(call);
+	/* That process may just have ended. */
+	call->error[0] = '\0';
+	return reply ?: describe_impairment(&settings);
 }
 
 #define PERCENT_PARAM(name, text)                                                                  \
@@ -122,9 +190,13 @@ const struct control_command control_impair_commands[] = {
 			{"delay_us", .max = UROCE_IMPAIR_MAX_DELAY_US,
 			 .help = "Microseconds to delay each frame"},
 			{"qpn", .max = CONTROL_MAX_QPN, .help = "Only this QP's frames; 0 is all"},
+			{"to", CONTROL_ADDR_OR_ALL, .help = "Only the frames for this peer"},
+			{"op", CONTROL_CHOICE, .choices = op_names,
+			 .help = "Only this operation, as in tx_op_*, or cnp or cm_*"},
+			{"nth", .max = UROCE_IMPAIR_MAX_NTH,
+			 .help = "Only the Nth such frame, from 1; 0 is all"},
 			{"seed", .max = UINT64_MAX, .help = "The same seed picks the same frames"}),
 		.handler = impair_device,
-		.runs_on = CONTROL_ON_EVERY_PROCESS,
 	},
 	{0},
 };
@@ -132,17 +204,11 @@ const struct control_command control_impair_commands[] = {
 int control_parse_impairment(const char *spec, struct uroce_impair_settings *settings,
 			     char error[CONTROL_STRING_LENGTH])
 {
-	const struct control_command without_device = {
-		.params = control_impair_commands[0].params + 1,
-	};
-	struct control_call call;
-	char copy[CONTROL_REQUEST_LIMIT + 1];
+	struct control_spec parsed;
 
-	if (snprintf(copy, sizeof(copy), "%s", spec) >= (int)sizeof(copy))
-		return control_error(error, "it is too long");
-	if (control_parse_params(&call, NULL, &without_device, copy) < 0)
-		return control_error(error, "%s", call.error);
+	if (call_parse_spec(&parsed, control_impair_commands, spec) < 0)
+		return control_error(error, "%s", parsed.call.error);
 	*settings = (struct uroce_impair_settings){0};
-	apply_args(&call, settings);
+	apply_args(&parsed.call, settings);
 	return 0;
 }

@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "call.h"
+#include "device/settings.h"
+#include "shared_impairment.h"
+#include "transport/congestion/cc_params.h"
 
 bool call_has_only_device(const struct control_call *call)
 {
@@ -35,6 +38,36 @@ int call_change_setting(struct control_call *call, int (*change)(struct control_
 		return error;
 	control_wait_for_next_step(call->device);
 	return call_sync_others(call);
+}
+
+static int reset_settings(struct uroce_device *device)
+{
+	const struct stats_store *store = device_store(device);
+	static const struct uroce_impair_settings unimpaired;
+	struct uroce_impair_settings impairment;
+	struct bottleneck_settings bottleneck;
+	struct cc_params params;
+	int error = shared_impairment_store(device, shared_impairment_load(device, &impairment),
+					    &unimpaired);
+
+	if (error == 0)
+		error = device_set_bottleneck(device, device_get_bottleneck(device, &bottleneck),
+					      (struct bottleneck_settings){0});
+	if (error == 0)
+		error = cc_params_store(store, cc_params_load(store, &params), &cc_default_params);
+	return error;
+}
+
+int control_reset_settings(struct uroce_device *device)
+{
+	int error;
+
+	if (stats_setting_changes(device_store(device)) == 0)
+		return 0;
+	do
+		error = reset_settings(device);
+	while (error == -EAGAIN);
+	return error;
 }
 
 int call_parse_spec(struct control_spec *parsed, const struct control_command *command,

@@ -96,70 +96,49 @@ static json_t *reply_or_fail(struct control_call *call, struct exchange *exchang
 	return NULL;
 }
 
-static json_t *ask_process(struct control_call *call, struct uroce_process process,
-			   const char *request)
+json_t *call_ask_process(struct control_call *call, struct uroce_process process)
 {
+	const struct control_param *params = control_params(call->command);
 	struct exchange exchange = {.process = process};
+	char request[2 * CONTROL_REQUEST_LIMIT];
 
+	snprintf(request, sizeof(request), "%s", call->command->path);
+	for (unsigned int i = 0; params[i].key != NULL; i++)
+		if (call->args[i].text != NULL)
+			control_append(request, sizeof(request), ",%s=%s", params[i].key,
+				       params[i].type == CONTROL_DEVICE ? LOCAL_DEVICE
+									: call->args[i].text);
 	run_exchanges(call, &exchange, 1, request);
 	return reply_or_fail(call, &exchange);
 }
 
-static bool has_exited(struct uroce_device *device, struct uroce_process process)
-{
-	struct uroce_process current;
-
-	return uroce_device_list_processes(device, process.number, &current, 1) == 0 ||
-	       current.number != process.number || current.pid != process.pid;
-}
-
-/*
- * Asks every other process, and returns the first reply. The call's error is that of the last
- * process that failed. Without `needs_answers`, a process that can't be reached is no failure.
- */
-static json_t *ask_others(struct control_call *call, const char *request, bool needs_answers)
+/* The call's error is that of the last process that answered with one. */
+int call_sync_others(struct control_call *call)
 {
 	struct uroce_process processes[PROCESSES_AT_ONCE];
-	json_t *first = NULL;
 	unsigned int from = 0;
 
-	for (;;) {
+	while (uroce_device_directory(call->device) >= 0) {
 		unsigned int found = uroce_device_list_processes(call->device, from, processes,
 								 PROCESSES_AT_ONCE);
 		struct exchange exchanges[PROCESSES_AT_ONCE];
 		unsigned int count = 0;
 
 		if (found == 0)
-			return first;
+			break;
 		from = processes[found - 1].number + 1;
 		for (unsigned int i = 0; i < found; i++)
 			if (!processes[i].is_caller)
 				exchanges[count++] = (struct exchange){.process = processes[i]};
-		run_exchanges(call, exchanges, count, request);
-		for (unsigned int i = 0; i < count; i++) {
-			struct exchange *exchange = &exchanges[i];
-			json_t *reply;
-
-			if (exchange->result != 0 &&
-			    (!needs_answers || has_exited(call->device, exchange->process)))
-				continue;
-			reply = reply_or_fail(call, exchange);
-			if (first == NULL)
-				first = reply;
-			else
-				json_decref(reply);
-		}
+		run_exchanges(call, exchanges, count, SYNC_SETTINGS_REQUEST);
+		for (unsigned int i = 0; i < count; i++)
+			if (exchanges[i].result == 0)
+				json_decref(reply_or_fail(call, &exchanges[i]));
 	}
-}
-
-int call_sync_others(struct control_call *call)
-{
-	if (uroce_device_directory(call->device) >= 0)
-		json_decref(ask_others(call, SYNC_SETTINGS_REQUEST, false));
 	return call->error[0] == '\0' ? 0 : -EINVAL;
 }
 
-static json_t *ask_owner(struct control_call *call, const char *request)
+static json_t *ask_owner(struct control_call *call)
 {
 	uint32_t qpn = control_number(call, "qpn");
 	struct uroce_process owner;
@@ -170,47 +149,32 @@ static json_t *ask_owner(struct control_call *call, const char *request)
 	    uroce_device_list_processes(call->device, qp.process, &owner, 1) == 0 ||
 	    owner.number != qp.process || owner.is_caller)
 		return call->command->handler(call);
-	return ask_process(call, owner, request);
+	return call_ask_process(call, owner);
 }
 
-/* Forwards a command on links for uroce-stat, which has no link of its own. */
-static json_t *ask_for_reader(struct control_call *call, const char *request)
+/* Forwards a command on a link for uroce-stat, which has no link of its own. */
+static json_t *ask_only_process(struct control_call *call)
 {
 	struct uroce_process processes[2];
 	unsigned int count = uroce_device_list_processes(call->device, 0, processes, 2);
-	json_t *reply;
 
-	if (count > 1 && call->command->runs_on == CONTROL_ON_ONLY_PROCESS)
+	if (count > 1)
 		return control_fail(call,
 				    "several processes use %s: ask one with dpdk-telemetry.py -f "
 				    "PREFIX -i N, or use uroce-run's option",
 				    control_device_name(call->device));
-	reply = ask_others(call, request, true);
-	if (call->error[0] != '\0') {
-		json_decref(reply);
-		return NULL;
-	}
-	if (reply == NULL)
+	if (count == 0)
 		return control_fail(call,
 				    "this applies to the running processes of %s, and it has none",
 				    control_device_name(call->device));
-	return reply;
+	return call_ask_process(call, processes[0]);
 }
 
 json_t *call_forward(struct control_call *call)
 {
-	const struct control_param *params = control_params(call->command);
-	char request[2 * CONTROL_REQUEST_LIMIT];
-
-	snprintf(request, sizeof(request), "%s", call->command->path);
-	for (unsigned int i = 0; params[i].key != NULL; i++)
-		if (call->args[i].text != NULL)
-			control_append(request, sizeof(request), ",%s=%s", params[i].key,
-				       params[i].type == CONTROL_DEVICE ? LOCAL_DEVICE
-									: call->args[i].text);
 	if (call->command->runs_on == CONTROL_ON_QP_OWNER)
-		return ask_owner(call, request);
+		return ask_owner(call);
 	if (call->control->wrappers == NULL)
-		return ask_for_reader(call, request);
+		return ask_only_process(call);
 	return call->command->handler(call);
 }

@@ -10,6 +10,8 @@
 
 #define DIGITS "0123456789"
 #define BLANKS " \t"
+/* More would not fit in a message. */
+#define MAX_LISTED_CHOICES 12
 
 /* Reads the digits at the start of `text`. Unlike strtoull, takes no sign, space or octal. */
 static int parse_digits(const char *text, uint64_t *number, const char **end)
@@ -182,6 +184,17 @@ static int parse_addr(const char *text, struct uroce_addr *addr)
 	return result;
 }
 
+static int parse_addr_or_all(const char *text, struct uroce_addr *addr)
+{
+	int result;
+
+	*addr = (struct uroce_addr){0};
+	if (strcasecmp(text, "all") == 0)
+		return 0;
+	result = uroce_addr_parse(text, addr);
+	return result == 0 && uroce_addr_is_none(addr) ? -EADDRNOTAVAIL : result;
+}
+
 /* -EDOM: the number is negative. -ERANGE: it is outside the parameter's range. */
 static int parse_in_range(int (*parse)(const char *, uint64_t *), const struct control_param *param,
 			  const char *text, uint64_t *number)
@@ -217,6 +230,8 @@ static int parse_typed(const struct control_param *param, const char *text,
 		return parse_id(text, &value->number);
 	case CONTROL_ADDR:
 		return parse_addr(text, &value->addr);
+	case CONTROL_ADDR_OR_ALL:
+		return parse_addr_or_all(text, &value->addr);
 	default:
 		return 0;
 	}
@@ -288,6 +303,15 @@ static void describe_seconds(const struct control_param *param, char *text)
 
 static void describe_choices(const char *const *choices, char *text)
 {
+	size_t count = 0;
+
+	while (choices[count] != NULL)
+		count++;
+	if (count > MAX_LISTED_CHOICES) {
+		snprintf(text, CONTROL_STRING_LENGTH, "a name such as %s or %s", choices[1],
+			 choices[count - 1]);
+		return;
+	}
 	snprintf(text, CONTROL_STRING_LENGTH, "%s", choices[0]);
 	for (choices++; *choices != NULL; choices++)
 		control_append(text, CONTROL_STRING_LENGTH, "%s%s",
@@ -323,6 +347,8 @@ const char *control_describe(const struct control_param *param, char text[CONTRO
 		return "a number from 1 on, or all";
 	case CONTROL_ADDR:
 		return "an address such as 192.0.2.2 or 2001:db8::2";
+	case CONTROL_ADDR_OR_ALL:
+		return "an address such as 192.0.2.2, or all";
 	default:
 		return "a name";
 	}

@@ -19,6 +19,8 @@
 #define ENV_MAC "UROCE_RUN_MAC"
 #define ENV_LOG_LEVELS "UROCE_RUN_LOG_LEVELS" /* separated by spaces */
 #define ENV_IMPAIR "UROCE_RUN_IMPAIR"
+/* A random number, by which the processes of one run count their frames together for `nth`. */
+#define ENV_IMPAIR_KEY "UROCE_RUN_IMPAIR_KEY"
 #define ENV_BOTTLENECK "UROCE_RUN_BOTTLENECK"
 #define ENV_CAPTURE "UROCE_RUN_CAPTURE"
 #define ENV_FRAMES_ONLY "UROCE_RUN_FRAMES_ONLY"

@@ -7,6 +7,7 @@
 #include "base/mapping.h"
 #include "base/message.h"
 #include "device/settings.h"
+#include "shared_impairment.h"
 #include "verbs/device/env.h"
 #include "verbs/dpdk/port.h"
 #include "verbs/monitor/capture_file.h"
@@ -59,12 +60,14 @@ static int start_impairing(struct verbs_device *dev, const char *spec)
 
 	if (control_parse_impairment(spec, &settings, error) < 0)
 		return device_fail(dev, -EINVAL, "--impair: %s", error);
-	return uroce_impair_set(dev->links.wrappers.impair, &settings);
+	if (dev->links.rundir == NULL)
+		return uroce_impair_set(dev->links.wrappers.impair, &settings);
+	return shared_impairment_override(dev->core, dev->links.wrappers.impair, &settings,
+					  strtoul(getenv(ENV_IMPAIR_KEY) ?: "0", NULL, 10));
 }
 
 static int add_wrappers(struct verbs_device *dev)
 {
-	const char *impairment = getenv(ENV_IMPAIR);
 	const char *capture_file = getenv(ENV_CAPTURE);
 	const char *flag_file = getenv(ENV_TRAFFIC_FLAG);
 	int result = link_stack_wrap(&dev->links);
@@ -79,11 +82,6 @@ static int add_wrappers(struct verbs_device *dev)
 			control_say(dev->config.name,
 				    "--require-traffic won't count this process: '%s': %s",
 				    flag_file, strerror(-result));
-	}
-	if (impairment != NULL) {
-		result = start_impairing(dev, impairment);
-		if (result < 0)
-			return result;
 	}
 	if (capture_file != NULL)
 		return capture_file_start(dev, capture_file);
@@ -114,8 +112,14 @@ static int start_bottleneck(struct verbs_device *dev, const char *spec)
 int device_link_apply_settings(struct verbs_device *dev)
 {
 	const char *bottleneck = getenv(ENV_BOTTLENECK);
+	const char *impairment = getenv(ENV_IMPAIR);
+	int result = impairment != NULL ? start_impairing(dev, impairment) : 0;
 
-	return bottleneck != NULL ? start_bottleneck(dev, bottleneck) : 0;
+	if (result == 0 && dev->links.rundir != NULL)
+		result = shared_impairment_follow(dev->core, dev->links.wrappers.impair);
+	if (result == 0 && bottleneck != NULL)
+		result = start_bottleneck(dev, bottleneck);
+	return result;
 }
 
 void device_link_close(struct verbs_device *dev)

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "console/console.h"
+#include "device/settings.h"
 #include "flow_commands.h"
 #include "link_drivers.h"
 #include "requests.h"
@@ -35,6 +36,8 @@ int __wrap_uroce_capture_start(struct uroce_capture *capture,
 /* All that commands can set. The struct is compared as bytes, so it must start as zeros. */
 struct settings {
 	struct uroce_impair_settings impairment;
+	struct bottleneck_settings bottleneck;
+	struct cc_params cc;
 	unsigned int auto_mode, lifespan_ms, flows;
 	bool up, enabled[SIM_MAX_COUNTERS];
 };
@@ -51,6 +54,8 @@ static void read_settings(struct settings settings[2])
 
 		uroce_device_query(control.devices[i], &info);
 		uroce_impair_get(wrappers[i].impair, &settings[i].impairment);
+		device_get_bottleneck(control.devices[i], &settings[i].bottleneck);
+		cc_params_load(device_store(control.devices[i]), &settings[i].cc);
 		settings[i].up = info.up;
 		settings[i].auto_mode = uroce_sets_auto_mode(control.devices[i]);
 		settings[i].lifespan_ms = uroce_stats_cache(group).lifespan_ms;
@@ -135,6 +140,7 @@ static void check_counters(void)
 /* While flows run, frames are on their way between engines, and not counted yet. */
 static void check_counters_at_rest(void)
 {
+	world_end_bottlenecks();
 	check_counters();
 	FOR_EACH (node, sim->nodes) {
 		assert_ok(uroce_stats_set_lifespan(uroce_device_group(node->device, 0), 0));

@@ -63,7 +63,7 @@ static void add_value(char *text, const struct control_param *param)
 		append(text, "%s", take_of(devices));
 	else if (param->type == CONTROL_GROUP)
 		append(text, "%s", take_of(groups));
-	else if (param->type == CONTROL_ADDR)
+	else if (param->type == CONTROL_ADDR || param->type == CONTROL_ADDR_OR_ALL)
 		append(text, "%s", take_of(addrs));
 	else if (param->type == CONTROL_FLAG || param->type == CONTROL_SWITCH)
 		append(text, "%s", take_of(flags));

@@ -149,13 +149,11 @@ static void open_world(void)
 void fuzz_one_input(void)
 {
 	static void (*const steps[])(void) = {
-		forge_packet, forge_packet,   forge_packet,
-		forge_packet, forge_packet,   forge_packet,
-		forge_packet, post_send,      post_send,
-		post_send,    post_send,      post_receives,
-		reconnect,    reconnect,      redeliver_frame,
-		pass_time,    forge_anything, forge_other,
-		impair_link,  change_state,   world_check_counters,
+		forge_packet, forge_packet,	    forge_packet, forge_packet, forge_packet,
+		forge_packet, forge_packet,	    post_send,	  post_send,	post_send,
+		post_send,    post_receives,	    reconnect,	  reconnect,	redeliver_frame,
+		pass_time,    forge_anything,	    forge_other,  impair_link,	stage_congestion,
+		change_state, world_check_counters,
 	};
 
 	open_world();

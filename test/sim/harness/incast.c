@@ -102,10 +102,10 @@ struct incast *incast_open(const struct fabric *settings, enum uroce_wr_opcode o
 		connect_qp(flow->peer_qp, flow->requester, flow->qp);
 	}
 	if (settings->fast_mbps != 0)
-		sim_set_bottleneck(incast->nodes[SENDERS].device,
-				   (struct bottleneck_settings){settings->mbps, settings->buffer,
-								BOTTLENECK_DEFAULT,
-								BOTTLENECK_DEFAULT});
+		assert_ok(device_set_bottleneck(
+			incast->nodes[SENDERS].device, 0,
+			(struct bottleneck_settings){settings->mbps, settings->buffer,
+						     BOTTLENECK_DEFAULT, BOTTLENECK_DEFAULT}));
 	/* Resolve the neighbours before any flow starts. */
 	incast_run(incast, 1);
 	return incast;

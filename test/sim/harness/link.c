@@ -90,6 +90,9 @@ static bool is_for_itself(const struct sim_port *port, const struct sim_record *
 	       memcmp(record->data, port->link.mac, 6) == 0;
 }
 
+/* The BTH's reserved bit that marks a further piece of a READ. */
+#define CONTINUES_READ 0x10
+
 static void transmit(struct sim_port *port, struct sim_record *record)
 {
 	struct sim_lane *lane = &port->out;
@@ -99,8 +102,12 @@ static void transmit(struct sim_port *port, struct sim_record *record)
 	assert_in_range(record->length - frame_l3_offset(record->data), 28, port->link.mtu);
 	if (record->is_roce) {
 		frame_decode(record->data, record->length, &record->packet);
+		assert_true(port->had_bottleneck || record->packet.bottleneck_mbps == 0);
 		if (!port->link.may_drop)
-			assert_true(record->packet.reserved == 0 && record->packet.opcode != SACK);
+			assert_true((record->packet.reserved == 0 ||
+				     (port->had_bottleneck &&
+				      record->packet.reserved == CONTINUES_READ)) &&
+				    record->packet.opcode != SACK);
 		/* The copy of a multicast frame for the device's own members stays off the wire. */
 		if (is_for_itself(port, record) && record->packet.dest_qpn == SIM_GROUP_QPN) {
 			sim_port_deliver(port, record->data, record->length);

@@ -55,14 +55,15 @@ struct sim_tally {
 
 struct sim_port {
 	/* A test may set the fields of this group at any time. */
-	uint32_t room;	    /* frames that it accepts before back-pressure */
-	uint32_t refusals;  /* how many of the next frames a flush discards */
-	bool corrupted;	    /* a wrapper damages frames, so log them as `others`, unparsed */
-	bool backlogged;    /* a flush keeps its frames */
-	unsigned int queue; /* the queue at which frames arrive */
-	bool spread;	    /* choose that queue by UDP source port, as RSS does */
-	bool marking;	    /* RoCE frames arrive with an ECN mark */
-	uint8_t poison;	    /* the byte that fills a newly reserved frame */
+	uint32_t room;	     /* frames that it accepts before back-pressure */
+	uint32_t refusals;   /* how many of the next frames a flush discards */
+	bool corrupted;	     /* a wrapper damages frames, so log them as `others`, unparsed */
+	bool backlogged;     /* a flush keeps its frames */
+	unsigned int queue;  /* the queue at which frames arrive */
+	bool spread;	     /* choose that queue by UDP source port, as RSS does */
+	bool marking;	     /* RoCE frames arrive with an ECN mark */
+	bool had_bottleneck; /* so its CNPs may give a rate, and it may read in pieces */
+	uint8_t poison;	     /* the byte that fills a newly reserved frame */
 	struct uroce_link_status status;
 	struct uroce_link_losses losses;
 

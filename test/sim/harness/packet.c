@@ -140,7 +140,9 @@ void frame_decode(const uint8_t *frame, uint32_t length, struct sim_packet *pack
 	}
 	if (packet->opcode == CNP) {
 		assert_int_equal(end - at, CNP_RESERVED);
-		assert_memory_equal(at, (uint8_t[CNP_RESERVED]){0}, CNP_RESERVED);
+		packet->bottleneck_mbps = memcmp(at + 8, "uroc", 4) == 0 ? get_be(at + 12, 4) : 0;
+		assert_memory_equal(at, (uint8_t[CNP_RESERVED]){0},
+				    packet->bottleneck_mbps != 0 ? 8 : CNP_RESERVED);
 		at = end;
 	}
 	assert_true(at <= end);

@@ -104,9 +104,10 @@ struct sim_packet {
 	uint32_t imm; /* or the key to invalidate */
 	uint32_t qkey;
 	uint32_t source_qpn;
-	const uint8_t *payload; /* NULL: bytes of 0x5a */
-	uint32_t length;	/* a CNP has 16 reserved bytes instead */
-	uint8_t traffic_class;	/* with the ECN bits */
+	const uint8_t *payload;	  /* NULL: bytes of 0x5a */
+	uint32_t length;	  /* a CNP has 16 reserved bytes instead */
+	uint8_t traffic_class;	  /* with the ECN bits */
+	uint32_t bottleneck_mbps; /* in a CNP that was sent */
 };
 
 uint64_t get_be(const uint8_t *at, unsigned int size);

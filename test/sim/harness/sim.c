@@ -390,9 +390,10 @@ void sim_set_cc(struct uroce_device *device, const struct cc_params *params)
 	assert_ok(cc_params_store(store, cc_params_load(store, &(struct cc_params){0}), params));
 }
 
-void sim_set_bottleneck(struct uroce_device *device, struct bottleneck_settings settings)
+void sim_set_bottleneck(struct sim_node *node, struct bottleneck_settings settings)
 {
-	uint32_t seen = device_get_bottleneck(device, &(struct bottleneck_settings){0});
+	uint32_t seen = device_get_bottleneck(node->device, &(struct bottleneck_settings){0});
 
-	assert_ok(device_set_bottleneck(device, seen, settings));
+	node->port.had_bottleneck = true;
+	assert_ok(device_set_bottleneck(node->device, seen, settings));
 }

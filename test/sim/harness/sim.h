@@ -146,7 +146,7 @@ void sim_impair(struct sim_lane *lane, unsigned int loss, unsigned int duplicati
 
 /* These two replace a device's settings, as the commands do. */
 void sim_set_cc(struct uroce_device *device, const struct cc_params *params);
-void sim_set_bottleneck(struct uroce_device *device, struct bottleneck_settings settings);
+void sim_set_bottleneck(struct sim_node *node, struct bottleneck_settings settings);
 
 /* The scripted peer: script.c */
 

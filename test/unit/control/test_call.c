@@ -127,7 +127,7 @@ static void merged_flat_pages_have_no_next(void **state)
 static void suggestions_follow_the_syntax(void **state)
 {
 	static const char *const cases[][2] = {
-		{"", " show set qp impair capture test start"},
+		{"", " show set qp impair bottleneck capture test start"},
 		{"test", " echo items flat unpaged"},
 		{"show stats", " dev0 dev1 all"},
 		{"test echo dev0", " op size text"},

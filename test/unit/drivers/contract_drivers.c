@@ -13,6 +13,7 @@
 
 #include "../../sim/harness/link.h"
 #include "contract.h"
+#include "link/bottleneck.h"
 #include "runner.h"
 #include "uroce_capture.h"
 #include "uroce_ethdev.h"
@@ -199,6 +200,14 @@ static void open_idle_impair_on_local(struct uroce_link *links[2])
 	wrap_in_impair(links, (struct uroce_impair_settings){0});
 }
 
+/* Every frame is looked at, and none is chosen. */
+static void open_filtered_loss_on_pair(struct uroce_link *links[2])
+{
+	open_pair(links);
+	wrap_in_impair(links, (struct uroce_impair_settings){.percent[UROCE_IMPAIR_LOSS] = 100,
+							     .nth = UROCE_IMPAIR_MAX_NTH});
+}
+
 /* A delay is the one impairment that keeps the contract. */
 static void open_delay_on_pair(struct uroce_link *links[2])
 {
@@ -219,6 +228,67 @@ static void open_capture_on_pair(struct uroce_link *links[2])
 		assert_ok(uroce_capture_start(
 			capture, &(struct uroce_capture_settings){.path = path, .snaplen = 64}));
 		links[i] = uroce_capture_link(capture);
+	}
+}
+
+/* lib/link/bottleneck.h, which a device puts above a link's queues. This one never fills. */
+
+#define BOTTLENECK_QUEUES 4
+
+static struct bottleneck_link {
+	struct uroce_link link;
+	struct uroce_link *inner;
+	struct uroce_link_queue *queues[BOTTLENECK_QUEUES];
+	struct bottleneck bottlenecks[BOTTLENECK_QUEUES];
+	_Atomic uint64_t free_at;
+} bottleneck_links[2];
+
+static struct uroce_link *link_below(struct uroce_link *link)
+{
+	return container_of(link, struct bottleneck_link, link)->inner;
+}
+
+static struct uroce_link_status status_below(struct uroce_link *link)
+{
+	return link_below(link)->ops->status(link_below(link));
+}
+
+static struct uroce_link_losses losses_below(struct uroce_link *link)
+{
+	return link_below(link)->ops->losses(link_below(link));
+}
+
+static void close_bottleneck(struct uroce_link *link)
+{
+	for (unsigned int i = 0; i < link->queue_count; i++)
+		bottleneck_discard(container_of(link->queues[i], struct bottleneck, base));
+	link_below(link)->ops->close(link_below(link));
+}
+
+static void open_bottleneck_on_pair(struct uroce_link *links[2])
+{
+	static const struct uroce_link_ops ops = {status_below, losses_below, close_bottleneck};
+	const struct bottleneck_settings settings = {BOTTLENECK_MAX_MBPS, BOTTLENECK_MAX_BYTES,
+						     BOTTLENECK_MAX_BYTES, BOTTLENECK_MAX_BYTES};
+
+	open_pair(links);
+	for (unsigned int i = 0; i < 2; i++) {
+		struct bottleneck_link *outer = &bottleneck_links[i];
+
+		assert_in_range(links[i]->queue_count, 1, BOTTLENECK_QUEUES);
+		*outer = (struct bottleneck_link){.link = *links[i], .inner = links[i]};
+		outer->link.ops = &ops;
+		outer->link.queues = outer->queues;
+		for (unsigned int j = 0; j < links[i]->queue_count; j++) {
+			struct bottleneck *bottleneck = &outer->bottlenecks[j];
+
+			bottleneck_init(bottleneck, &uroce_libc_allocator, j);
+			bottleneck_configure(bottleneck, settings, &outer->free_at, 0);
+			bottleneck->inner = links[i]->queues[j];
+			bottleneck->clock = &uroce_monotonic_clock;
+			outer->queues[j] = &bottleneck->base;
+		}
+		links[i] = &outer->link;
 	}
 }
 
@@ -258,6 +328,8 @@ const struct driver drivers[] = {
 	{"idle_impair", open_idle_impair_on_local, LOCAL_FEATURES, .clean_up = clean_up_local,
 	 .listen = listen_local},
 	{"delay", open_delay_on_pair, .features = PAIR_FEATURES},
+	{"filtered_loss", open_filtered_loss_on_pair, .features = PAIR_FEATURES},
+	{"bottleneck", open_bottleneck_on_pair, .features = PAIR_FEATURES},
 	{"capture", open_capture_on_pair, PAIR_FEATURES, .clean_up = remove_directory},
 	{"sim", open_sim, 0, .clean_up = clean_up_sim},
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include <rte_ether.h>
+#include <rte_udp.h>
 
 #include "wire/roce.h"
 
@@ -110,6 +111,9 @@ unsigned int frame_write(uint8_t *frame, uint32_t id, unsigned int kind)
 		rte_cpu_to_be_16(kind & FRAME_IPV6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4);
 	ip[0] = kind & FRAME_IPV6 ? 0x60 | traffic_class >> 4 : 0x45;
 	ip[1] = kind & FRAME_IPV6 ? traffic_class << 4 : traffic_class;
+	ip[kind & FRAME_IPV6 ? offsetof(struct rte_ipv6_hdr, proto)
+			     : offsetof(struct rte_ipv4_hdr, next_proto_id)] = IPPROTO_UDP;
+	((struct rte_udp_hdr *)(ip + ip_header_length(ip)))->dst_port = RTE_BE16(ROCE_UDP_PORT);
 	ip_finish(ip, FRAME_LENGTH - offset);
 	return offset;
 }
