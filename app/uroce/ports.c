@@ -80,8 +80,7 @@ static int open_device(struct ports *ports, const struct options *options, const
 	ports->allocators[ports->count] = lcores_allocator(link->numa_node);
 	ports->listens[ports->count] = port->listen;
 	if (share->owner.rundir != NULL) {
-		result = shared_device_open(share, &config, count_shared_ports(options),
-					    port->listen.enabled, error);
+		result = shared_device_open(share, &config, count_shared_ports(options), error);
 		ports->devices[ports->count] = share->devices[0];
 		return result;
 	}

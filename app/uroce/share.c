@@ -70,16 +70,22 @@ static int describe(struct share *share, const struct uroce_device_config *confi
 	return result;
 }
 
-/* Makes connection requests for flows come to this link. */
+/*
+ * Makes flows' connection requests and queries come to this link, whichever lcore receives them.
+ * They come without --listen too, for a flow with `both`.
+ */
 static int listen_for_flows(struct uroce_link *link, char *error)
 {
-	const struct uroce_local_port port = {
+	struct uroce_local_port port = {
 		.service = CM_SERVICE_TCP | FLOW_CM_PORT, .takes_ipv4_too = true, .listens = true};
 	int result = uroce_local_bind_port(link, &port);
 
+	port.service = CM_SERVICE_UDP | FLOW_CM_PORT;
+	if (result == 0)
+		result = uroce_local_bind_port(link, &port);
 	if (result != 0)
-		return link_fail(error, result, "--listen needs the rdma_cm port %d: %s",
-				 FLOW_CM_PORT, strerror(-result));
+		return link_fail(error, result, "flows need the rdma_cm port %d: %s", FLOW_CM_PORT,
+				 strerror(-result));
 	return 0;
 }
 
@@ -111,7 +117,7 @@ static int open_links(struct share *share, struct uroce_link *port, struct uroce
 }
 
 int shared_device_open(struct share *share, const struct uroce_device_config *config,
-		       unsigned int device_count, bool listens, char error[LINK_ERROR_LENGTH])
+		       unsigned int device_count, char error[LINK_ERROR_LENGTH])
 {
 	struct uroce_link *links[UROCE_LOCAL_MAX_FORWARDERS] = {NULL};
 	unsigned int count = config->link->queue_count;
@@ -125,8 +131,7 @@ int shared_device_open(struct share *share, const struct uroce_device_config *co
 	result = open_links(share, config->link, links, error);
 	if (result != 0)
 		return result;
-	if (listens)
-		result = listen_for_flows(links[0], error);
+	result = listen_for_flows(links[0], error);
 
 	directory = uroce_local_rundir_fd(share->owner.rundir);
 	while (result == 0 && share->count < count) {

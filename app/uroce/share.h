@@ -28,7 +28,7 @@ int shared_device_begin(struct share *share, struct shared_port_id id,
 
 /* Opens the devices as `config` says, on its link, which this takes over even if it fails. */
 int shared_device_open(struct share *share, const struct uroce_device_config *config,
-		       unsigned int device_count, bool listens, char error[LINK_ERROR_LENGTH]);
+		       unsigned int device_count, char error[LINK_ERROR_LENGTH]);
 
 /* Undoes as much of the two calls as succeeded. */
 void shared_device_close(struct share *share);

@@ -102,13 +102,16 @@ def test_the_console_has_the_same_command():
 
 
 def test_the_same_seed_gives_the_same_impairments(pair, tmp_path):
-    """The flow is UC, where what is sent does not depend on what is lost."""
+    """The flow is UC, where what is sent does not depend on what is lost.
+
+    Its queries to the peer come at moments that vary, so only its QP is impaired.
+    """
     def run_with(seed, name):
         flow = add_ready_flow(pair, "write", type="uc", count=1000, lcore=0)
         [qpn] = pair.items("/rdma/qp/list", "uroce0")
         first_psn = pair.ask("/rdma/qp/info", "uroce0", qpn=qpn)["sq_psn"]
         before = balanced_counters(pair)
-        pair.ask("/rdma/impair", "uroce0", **EVERYTHING, seed=seed)
+        pair.ask("/rdma/impair", "uroce0", **EVERYTHING, seed=seed, qpn=qpn)
         with captured(pair, tmp_path / name):
             pair.ask("/rdma/flow/start", flow)
             assert_done(pair.wait_flow(flow), 1000)
@@ -116,7 +119,7 @@ def test_the_same_seed_gives_the_same_impairments(pair, tmp_path):
         end_all(pair)
         eventually(lambda: not pair.items("/rdma/qp/list", "uroce0"), "the QP to go")
         frames = dissect(tmp_path / name, "infiniband.bth.psn", "ip.dsfield.ecn",
-                         only=f"ip.src == {NEAR}")
+                         only=f"ip.src == {NEAR} && infiniband.bth.destqp != 1")
         return ([near[counter] for counter in COUNTER_OF.values()],
                 sorted(((int(psn) - first_psn) % 2**24, ecn) for psn, ecn in frames))
 

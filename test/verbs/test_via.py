@@ -137,6 +137,9 @@ def test_flows_run_beside_the_programs(idle_hosts):
     _, client = endless_pair(near, far, 7100)
     report = near.uroce.run_flow(FAR, "read", size="20K", count=200, qps=3, verify=1, timeout=18)
     assert (report["state"], report["verify_errors"]) == ("done", 0), report
+    # The queries, and the flow that comes back, must find the first lcore too.
+    report = near.uroce.run_flow(FAR, "send", type="ud", count=20, qps=4, both=1)
+    assert (report["state"], report["messages"]) == ("done", 40), report
     await_more(near, client)
 
 
