@@ -52,6 +52,7 @@ It works by LD_PRELOAD, so static and setuid programs find no device.
 
 *--impair* _SPEC_
 	Impair the frames that each process sends, as in *loss=1,seed=7*.
+	*qpn*, *to*, *op* and *nth* choose the frames, as in *loss=100,op=ack,nth=3*.
 
 *--bottleneck* _SPEC_
 	Put a switch's port in front of the device while the program uses it, as
