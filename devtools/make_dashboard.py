@@ -22,6 +22,9 @@ GRID_WIDTH = 24
 UP_OR_DOWN = {
     "mappings": [{"type": "value", "options": {"0": {"text": "down", "color": "red"},
                                                "1": {"text": "up", "color": "green"}}}]}
+# On a linear scale the tail flattens the median. Without a maximum, a load of 1% fills the panel.
+LOGARITHMIC = {"custom": {"scaleDistribution": {"type": "log", "log": 10}}}
+WHOLE = {"min": 0, "max": 1}
 
 
 def series(name: str, labels: str = OF_DEVICE) -> str:
@@ -74,9 +77,9 @@ def up_or_down(name: str, known_by: str, labels: str) -> str:
     return f"1 * {series(name, labels)} or 0 * last_over_time({series(known_by, labels)}[$__range])"
 
 
-def per_request(histogram: str, part: str) -> str:
-    count = f"{histogram}_count"
-    return f"{part} / {rate(count)} and {has_risen(count)}"
+def mean(histogram: str) -> str:
+    total = f"{histogram}_sum"
+    return f"{rate(total)} / {rate(f'{histogram}_count')} and {has_risen(total)}"
 
 
 def latency_quantile(legend: str, quantile: float) -> Query:
@@ -107,7 +110,7 @@ def panel(kind: str, title: str, unit: str, queries: list[Query], description: s
     mode = {"instant": True, "range": False} if kind == "stat" else {}
     return {
         "title": title, "type": kind, "description": description, "datasource": DATASOURCE,
-        "fieldConfig": {"defaults": {"unit": unit, "min": 0, **(defaults or {})}},
+        "fieldConfig": {"defaults": {"unit": unit, **(defaults or {})}},
         "targets": [{"refId": chr(ord("A") + index), "legendFormat": legend, "expr": query, **mode}
                     for index, (legend, query) in enumerate(queries)]}
 
@@ -119,16 +122,23 @@ def stat(title: str, unit: str, legend: str, query: str, description: str = "",
         "textMode": "value_and_name"}}
 
 
-def plot(title: str, unit: str, queries: list[Query], description: str = "") -> Json:
-    return panel("timeseries", title, unit, queries, description, {"noValue": "none"})
+def result(what: str, unit: str, query: str) -> Json:
+    ended = series("flow_info", f'{OF_DEVICE}, state=~"done|failed"')
+    return stat(f"{what} of flows that have ended", unit, FLOW + " {{state}}",
+                f"{query} * on (job, instance, prefix, flow) group_left (state) {ended}",
+                "This also has the flows that were too short to get a rate.")
+
+
+def plot(title: str, unit: str, queries: list[Query], description: str = "",
+         scale: Json | None = None) -> Json:
+    return panel("timeseries", title, unit, queries, description,
+                 {"noValue": "none", **(scale or {"min": 0})})
 
 
 LINK_UP = up_or_down("port_up", "start_time_seconds", OF_DEVICE)
 IS_ALIVE = f"on (instance, prefix) {series('up', OF_INSTANCE)} == 1"
 BUSY = rate("lcore_busy_cycles_total")
 LCORE_LOAD = f"{BUSY} / ({BUSY} + {rate('lcore_idle_cycles_total')})"
-HAS_ENDED = f"{series('flow_active')} == 0"
-SHORT_FLOWS = "This also has the flows that were too short to get a rate."
 NEEDS_LATENCY = "Needs the optional counters latency_*."
 
 ROWS = {
@@ -152,19 +162,19 @@ ROWS = {
         plot("Messages from peers", "ops", rates({
             "writes": "rx_write_requests", "reads": "rx_read_requests",
             "atomics": "rx_atomic_requests", "receives": "rdma_recvs"})),
-        plot("Mean message size", "bytes",
-             [(DEVICE, per_request("msg_size_bytes", rate("msg_size_bytes_sum")))],
+        plot("Mean message size", "bytes", [(DEVICE, mean("msg_size_bytes"))],
              "Needs the optional counters msg_size_*."),
         plot("Busiest lcore", "percentunit", [(DEVICE, f"max without (lcore) ({LCORE_LOAD})")],
-             "The share of its time that the device's busiest lcore spends on polls with work."),
-        plot("Lcores", "percentunit", [(DEVICE + " lcore {{lcore}}", LCORE_LOAD)]),
+             "The share of its time that the device's busiest lcore spends on polls with work.",
+             WHOLE),
+        plot("Lcores", "percentunit", [(DEVICE + " lcore {{lcore}}", LCORE_LOAD)], scale=WHOLE),
     ],
     "Latency": [
         plot("Latency", "s", [
-            (f"{DEVICE} mean", per_request("latency_seconds", rate("latency_seconds_sum"))),
+            (f"{DEVICE} mean", mean("latency_seconds")),
             latency_quantile("p50", 0.5), latency_quantile("p99", 0.99)],
             "From post to completion. A percentile is an estimate within a bucket that spans a "
-            f"factor of 4, and is left out above 16 ms. {NEEDS_LATENCY}"),
+            f"factor of 4, and is left out above 16 ms. {NEEDS_LATENCY}", LOGARITHMIC),
         plot("Requests slower than 16 ms", "percentunit", [slow_share()], NEEDS_LATENCY),
     ],
     "Congestion": [
@@ -192,8 +202,9 @@ ROWS = {
         plot("Lost by the port", "pps", rates({
             "receive ring full": "port_missed_pkts", "no buffer": "port_no_mbuf",
             "refused by the link": "send_err"})),
-        plot("Failures", "none", increases({"connected QPs": "iw_stats_tcp_estab_resets",
-                                            "attempts to connect": "iw_stats_tcp_attempt_fails"}),
+        plot("Failures", "none", increases({
+            "failed QPs": "iw_stats_tcp_estab_resets",
+            "failed attempts to connect": "iw_stats_tcp_attempt_fails"}),
              "In the rate interval before each point. uroce-stat events says why."),
     ],
     "Unlike an adapter": [
@@ -204,19 +215,17 @@ ROWS = {
              "What a verbs program got away with here. uroce-run --strict forgives nothing."),
     ],
     "Flows": [
-        plot("Flow goodput", "bps", top_ten(FLOW, "flow_bytes", factor="8 * "),
+        plot("Flow throughput", "bps", top_ten(FLOW, "flow_bytes", factor="8 * "),
              "The payload that the ten busiest flows completed. On UC and UD, some may be lost."),
-        plot("Flow latency", "s", [flow_latency(name) for name in ("p50", "p99", "p999")],
-             "Over the flow's whole run so far."),
+        plot("Flow latency since the start", "s",
+             [flow_latency(name) for name in ("p50", "p99", "p999")], scale=LOGARITHMIC),
         plot("Flow losses and errors", "none", [
             gauge(f"{FLOW} lost", "flow_lost"), gauge(f"{FLOW} errors", "flow_errors_total"),
             gauge(f"{FLOW} wrong data", "flow_verify_errors_total")],
             "Messages since the flow's start."),
-        stat("Goodput of flows that have ended", "bps", FLOW,
-             f"8 * {series('flow_bytes_total')} / {series('flow_elapsed_seconds_total')}"
-             f" and {series('flow_messages_total')} > 0 and {HAS_ENDED}", SHORT_FLOWS),
-        stat("p99 latency of flows that have ended", "s", FLOW,
-             f"{series('flow_lat_p99_seconds')} and {HAS_ENDED}", SHORT_FLOWS),
+        result("Throughput", "bps",
+               f"8 * ({series('flow_bytes_total')} > 0) / {series('flow_elapsed_seconds')}"),
+        result("p99 latency", "s", series("flow_lat_p99_seconds")),
         plot("Flows", "none", [gauge(INSTANCE + " {{state}}", "flows", OF_INSTANCE)]),
     ],
     "QPs": [

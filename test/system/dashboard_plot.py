@@ -28,7 +28,8 @@ def draw(view: View, marks: list[float], path: Path) -> None:
     figure.suptitle(textwrap.fill(f"{path.stem}. Empty: {'; '.join(empty)}", 250), fontsize=9)
     for index, (panel, lines) in enumerate((pair for pair in shown if pair[1]), 1):
         axes = figure.add_subplot(rows, COLUMNS, index)
-        unit = panel["fieldConfig"]["defaults"]["unit"]
+        settings = panel["fieldConfig"]["defaults"]
+        unit = settings["unit"]
         axes.set_title(f"{panel['title']} ({unit})", fontsize=10)
         if panel["type"] == "stat":
             axes.set(xticks=[], yticks=[])
@@ -40,7 +41,8 @@ def draw(view: View, marks: list[float], path: Path) -> None:
         for mark in marks:
             axes.axvline(mark - view.start, color="grey", linestyle=":")
         axes.set_xlim(0, view.end - view.start)
-        axes.set_ylim(bottom=0)
+        axes.set_yscale("log" if "scaleDistribution" in settings.get("custom", {}) else "linear")
+        axes.set_ylim(settings.get("min"), settings.get("max"))
         axes.yaxis.set_major_formatter(
             PercentFormatter(1) if unit == "percentunit" else EngFormatter())
         axes.legend(fontsize=7)

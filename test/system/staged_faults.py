@@ -11,17 +11,18 @@ from harness import LocalDevice, Namespace, Uroce
 
 from .monitors import exporting, free_address
 from .rundir import new_rundir
-from .support import FAR, LONG_ACK_TIMEOUT, NEAR, frozen, on_veth, wait_for_messages
+from .support import FAR, LONG_ACK_TIMEOUT, NEAR, frozen, on_veth, start_load, wait_for_messages
 
 OPTIONS = ["--optional-counters", "latency_*,msg_size_*"]
-RATE, SIZE = 100, 8192
+# An lcore polls for a while after each message, and twenty hosts share the CPUs.
+RATE, SIZE = 20, 8192
 
 
 class Host:
     """An exporter, and the directories in which it looks for instances."""
 
     def __init__(self, stack: ExitStack, namespace: Namespace) -> None:
-        self.stack, self.namespace = stack, namespace
+        self.namespace = namespace
         self.rundir = stack.enter_context(new_rundir())
         self.local = stack.enter_context(LocalDevice(namespace.enter))
         self.address = free_address()
@@ -46,7 +47,8 @@ Script = Iterator[None]
 
 
 def healthy(host: Host) -> Script:
-    host.loaded_pair()
+    uroce = host.rundir.start("a", *OPTIONS, lcores=2)
+    start_load(uroce, rate=RATE, size=SIZE, lcore=1, peer_lcore=1)
     yield
     yield
 
@@ -74,12 +76,12 @@ def further_flow(op: str, **keys: object) -> Callable[[Host], Script]:
 
 
 def bottleneck(dcqcn: int, **keys: object) -> Callable[[Host], Script]:
-    """The port has half of the flow's rate."""
+    """The port is slower than the flow."""
     def script(host: Host) -> Script:
         uroce = host.loaded_pair(mtu=1024)
         uroce.ask("/rdma/cc", "uroce0", enable=dcqcn)
         yield
-        uroce.ask("/rdma/bottleneck", "uroce1", rate=3, ecn_min="2K", ecn_max="8K", **keys)
+        uroce.ask("/rdma/bottleneck", "uroce1", rate=1, ecn_min="2K", ecn_max="8K", **keys)
         yield
         uroce.ask("/rdma/bottleneck", "uroce1", "off")
 
@@ -91,7 +93,7 @@ def paging(host: Host) -> Script:
     uroce = host.loaded_pair()
     yield
     if uroce.ask("/rdma/info", "uroce0")["odp"]:
-        uroce.start_flow(FAR, "write", rate=20, size=4096, buffer="96M", odp=1,
+        uroce.start_flow(FAR, "write", rate=5, size=4096, buffer="24M", odp=1,
                          timeout=LONG_ACK_TIMEOUT)
     yield
 
@@ -178,44 +180,48 @@ IMPAIRED, WAITING, ORDER = "Impaired on purpose", "QPs waiting, on average", "Re
 RESENDS = {"Recovery": "uroce0 packets sent again", "QPs that retransmit most": "uroce0 QP"}
 PACED = {"QPs paced, on average": "uroce0", "QPs that are paced most": "uroce0 QP"}
 FLOW_ERRORS = "Flow losses and errors"
-ENDED = {"Goodput of flows that have ended": "flow", "p99 latency of flows that have ended": "flow"}
-QUEUE = {"ECN marks": "uroce1 set by the bottleneck", "Bottleneck queue": "uroce1"}
+ENDED = {f"{what} of flows that have ended": "flow" for what in ("Throughput", "p99 latency")}
+MARKS = {"ECN marks": "uroce1 set by the bottleneck"}
 MARK_ALERTS = {"UroceCongested", "UroceReceivingCnps"}
 PAIR = {"a", "a uroce0", "a uroce1"}
 
 STAGED = {
     "healthy": Fault(healthy),
     "short_flow": Fault(further_flow("write", size=SIZE, count=10), shows=ENDED),
-    "loss": Fault(impair(loss=5), {"UroceLeftImpaired", "UroceRetransmitting"},
+    "loss": Fault(impair(loss=10), {"UroceLeftImpaired", "UroceRetransmitting"},
                   {IMPAIRED: "uroce0 lost", ORDER: "uroce1 early", **RESENDS},
                   may_show={WAITING}),
     "dup": Fault(impair(dup=10), {"UroceLeftImpaired"},
                  {IMPAIRED: "uroce0 duplicated", ORDER: "uroce1 duplicate"}),
-    "reorder": Fault(impair(reorder=10), {"UroceLeftImpaired", "UroceRetransmitting"},
-                     {IMPAIRED: "uroce0 reordered", ORDER: "uroce1 early", **RESENDS}),
-    "corrupt": Fault(impair(corrupt=5),
+    # Two uroce ends retransmit only at first. Then the responder keeps what comes early.
+    "reorder": Fault(impair(reorder=20), {"UroceLeftImpaired"},
+                     {IMPAIRED: "uroce0 reordered", ORDER: "uroce1 early", **RESENDS},
+                     may_fire={"UroceRetransmitting"}),
+    "corrupt": Fault(impair(corrupt=10),
                      {"UroceLeftImpaired", "UroceCorruptPackets", "UroceRetransmitting"},
                      {IMPAIRED: "uroce0 corrupted", "Drops": "uroce1 bad_icrc",
                       ORDER: "uroce1 early", **RESENDS}, may_show={WAITING}),
     "ecn": Fault(impair(ecn=20), {"UroceLeftImpaired", *MARK_ALERTS},
                  {IMPAIRED: "uroce0 marked", "ECN marks": "uroce1 received",
-                  "CNPs": "uroce0 obeyed"}, may_show=set(PACED)),
+                  "CNPs": "uroce0 obeyed"}, may_fire={"UrocePaced"}, may_show=set(PACED)),
     "delay": Fault(impair(delay_us=50_000), {"UroceLeftImpaired", "UroceSlowRequests"},
                    {IMPAIRED: "uroce0 delayed", "Requests slower than 16 ms": "uroce0"}),
     # DCQCN slows the flow after a few marks, so only the pacing lasts.
     "bottleneck": Fault(bottleneck(dcqcn=1), {"UrocePaced", "UroceSlowRequests"},
-                        {**QUEUE, "CNPs": "uroce0 obeyed", **PACED}, may_fire=MARK_ALERTS),
+                        {**MARKS, "CNPs": "uroce0 obeyed", **PACED},
+                        may_fire=MARK_ALERTS, may_show={"Bottleneck queue"}),
     "overflow": Fault(bottleneck(dcqcn=0, queue="12K"),
                       {*MARK_ALERTS, "UroceBottleneckDropping", "UroceRetransmitting"},
-                      {**QUEUE, "CNPs": "uroce0 ignored", "Drops": "uroce1 bottleneck",
-                       ORDER: "uroce1 early", **RESENDS}, may_show={WAITING}),
-    "pacing": Fault(further_flow("write", size=1024, pace=1), {"UrocePaced"}, PACED),
+                      {**MARKS, "CNPs": "uroce0 ignored", "Bottleneck queue": "uroce1",
+                       "Drops": "uroce1 bottleneck", ORDER: "uroce1 early", **RESENDS},
+                      may_show={WAITING}),
+    "pacing": Fault(further_flow("write", size=SIZE, pace=1), {"UrocePaced"}, PACED),
     "rnr": Fault(further_flow("send", fault="no_receive"), {"UroceReceiverNotReady"},
                  {"Recovery": "uroce0 RNR NAKs", WAITING: "uroce0 for a receiver",
                   "QPs that wait most for a receiver": "uroce0 QP",
                   "QPs that retransmit most": "uroce0 QP"}),
     "bad_key": Fault(further_flow("write", fault="bad_key"), {"UroceQpsFailing", "UroceFlowFailed"},
-                     {"Failures": "uroce0 connected QPs", FLOW_ERRORS: "flow 2 errors"}),
+                     {"Failures": "uroce0 failed QPs", FLOW_ERRORS: "flow 2 errors"}),
     "lossy_datagrams": Fault(lossy_datagrams, {"UroceLeftImpaired"},
                              {IMPAIRED: "uroce0 lost", FLOW_ERRORS: "flow 1 lost"}),
     "paging": Fault(paging, set(), {
@@ -228,7 +234,7 @@ STAGED = {
                        down={"a uroce1"}),
     "dead_peer": Fault(dead_peer, {"UroceInstanceGone", "UroceQpsFailing", "UroceFlowFailed"},
                        {**RESENDS, WAITING: "uroce0 for a timeout",
-                        "Failures": "uroce0 connected QPs", FLOW_ERRORS: "flow 1 errors", **ENDED},
+                        "Failures": "uroce0 failed QPs", FLOW_ERRORS: "flow 1 errors", **ENDED},
                        may_fire={"UroceRetransmitting"}, down={"b", "b uroce0"}),
     "killed": Fault(killed, {"UroceInstanceGone"}, down=PAIR),
     "stopped": Fault(stopped, {"UroceInstanceGone"}, down=PAIR),

@@ -3,6 +3,7 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -20,10 +21,16 @@ STATES = ["Exporters", "Instances", "Links"]
 # The panels that have data while all is well.
 ALWAYS = {*STATES, "Uptime", "Connected QPs", "Links over time", "Throughput", "Packets",
           "Messages from peers", "Mean message size", "Busiest lcore", "Lcores", "Latency",
-          "Flow goodput", "Flow latency", "Flows", "Busiest QPs"}
+          "Flow throughput", "Flow latency since the start", "Flows", "Busiest QPs"}
 # A busy machine makes any request slow, and misses these short scrapes.
 SHOWN_BY_LOAD = {"Requests slower than 16 ms"}
 FIRED_BY_LOAD = {"UroceSlowRequests", "UroceExporterDown"}
+
+
+def close_together(stacks):
+    """An instance whose peer is dead takes a while to end."""
+    with ThreadPoolExecutor(len(stacks)) as pool:
+        list(pool.map(ExitStack.close, stacks))
 
 
 class Stage:
@@ -31,7 +38,9 @@ class Stage:
 
     def __init__(self, stack, namespace, directory, speed_up):
         self.speed_up = speed_up
-        hosts = {name: Host(stack, namespace) for name in STAGED}
+        stacks = {name: ExitStack() for name in STAGED}
+        stack.callback(close_together, stacks.values())
+        hosts = {name: Host(stacks[name], namespace) for name in STAGED}
         self.prometheus = stack.enter_context(
             scraping(directory, {name: host.address for name, host in hosts.items()}, speed_up))
         self.scripts = [stack.enter_context(closing(STAGED[name].script(host)))
@@ -50,7 +59,10 @@ class Stage:
 
     def wait(self, probe, what):
         """Waits long enough for the slowest alert to clear, and for a busy machine."""
-        return eventually(probe, what, 30 + 20 * 60 / self.speed_up)
+        def once_in_half_a_scrape():
+            return probe() or time.sleep(dashboard.SCRAPE_SECONDS / self.speed_up / 2)
+
+        return eventually(once_in_half_a_scrape, what, 30 + 20 * 60 / self.speed_up)
 
     def window(self):
         return f"{1000 * (time.time() - self.start):.0f}ms"
@@ -144,6 +156,15 @@ def test_a_healthy_host_fills_the_other_panels_with_no_line_that_is_all_zero(sta
     assert shown["Mean message size"].keys() == {"a uroce0"}
     assert pytest.approx(SIZE) in shown["Mean message size"]["a uroce0"]
     assert shown["Busiest lcore"].keys() == {"a uroce0", "a uroce1"}
+
+
+def test_the_busiest_lcore_is_not_averaged_with_an_idle_one(stage):
+    def is_right():
+        shown = stage.shown("healthy", ["Busiest lcore", "Lcores"])
+        load = {legend: line[-1] for lines in shown.values() for legend, line in lines.items()}
+        return load.get("a uroce0") == load.get("a uroce0 lcore 1", 0) > load["a uroce0 lcore 0"]
+
+    stage.wait(is_right, "lcore 1 to be the busiest")
 
 
 def test_a_latency_beyond_the_buckets_is_not_shown_as_their_bound(stage):

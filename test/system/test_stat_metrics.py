@@ -114,7 +114,7 @@ def test_a_flow_has_the_values_of_its_report(rundir, export):
     assert exported() == {
         "info": 1, "active": 0, "messages_total": 200, "bytes_total": 20000, "errors_total": 0,
         "verify_errors_total": 0, "received_total": 200 - report["lost"],
-        "lost": report["lost"], "elapsed_seconds_total": report["elapsed_ns"] / 1e9,
+        "lost": report["lost"], "elapsed_seconds": report["elapsed_ns"] / 1e9,
         **{f"lat_{name}_seconds": report[f"lat_{name}_ns"] / 1e9
            for name in ("p50", "p90", "p99", "p999", "max")}}
     assert f'rdma_flow_info{{{labels},op="send",type="ud",to="{FAR}",state="{report["state"]}"}}' \

@@ -22,7 +22,7 @@ static const struct field results[] = {
 	{"lost", "gauge", "", "Messages that the flow's receiver did not get"},
 	{"errors", "counter", "", "Messages of the flow that completed with an error"},
 	{"verify_errors", "counter", "", "Messages of the flow that arrived with a wrong byte"},
-	{"elapsed_ns", "counter", "ns", "Time that the flow has run"},
+	{"elapsed_ns", "gauge", "ns", "Time that the flow has run"},
 	{0},
 };
 
