@@ -98,3 +98,10 @@ def test_the_options_bottleneck_ends_with_its_last_process(device):
     ask(device, "bottleneck", "off")
     plain.do("write()")
     assert device.stats("poll")["direct_pkts"] == 1
+
+
+@pytest.mark.parametrize("host", ["local", A])
+def test_a_fault_can_be_set_before_the_first_program(device, host):
+    tell(device, host, "/rdma/impair,uroce0,dup=100,op=write_only")
+    VerbsApp(device, *([f"--net={A}"] if host == A else [])).do("write()")
+    assert stats_of(device, host)["impair_duplicated"] == 1

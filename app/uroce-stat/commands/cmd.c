@@ -64,6 +64,17 @@ static int send_to_instance(struct session *session, const char *request)
 	return print_reply(session, link->instance, rewritten);
 }
 
+/* These settings are worth making before the first program starts. */
+static bool sets_fault(const char *request)
+{
+	char *rest = strdupa(request);
+	const char *path = strsep(&rest, ",");
+
+	return rest != NULL && strchr(rest, ',') != NULL &&
+	       (strcmp(path, "/rdma/impair") == 0 || strcmp(path, "/rdma/bottleneck") == 0 ||
+		strcmp(path, "/rdma/cc") == 0);
+}
+
 int cmd_command(struct session *session)
 {
 	const char *request = next_value(session, "the request, such as /rdma/list");
@@ -75,5 +86,6 @@ int cmd_command(struct session *session)
 				    CONTROL_QUOTE(request));
 	if (strlen(request) > MAX_REQUEST)
 		return report_error("the request is too long: use at most %d bytes", MAX_REQUEST);
+	session->instances.create_local = sets_fault(request);
 	return find_links(session) < 0 ? -ENODEV : send_to_instance(session, request);
 }
