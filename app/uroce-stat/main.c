@@ -93,6 +93,7 @@ static const struct command {
 		{"qp unbind link DEV/1 cntn N [lqpn N]", "take all QPs out of a set, or one"})},
 	{"mode", mode_command, STAT_TIMEOUT_NS, 0, USAGES(
 		{"mode [supported] [link DEV/1]", "the optional counters that are on, or all"})},
+	{"mr", mr_show_command, STAT_TIMEOUT_NS, 0, NULL},
 	{"set", set_command, STAT_TIMEOUT_NS, 0, USAGES(
 		{"set link DEV/1 optional-counters A,B", "switch these on, and the others off"})},
 	{"unset", unset_command, STAT_TIMEOUT_NS, 0, USAGES(

@@ -108,7 +108,7 @@ def test_on_demand_regions(device, rdma):
     plain, paged = rdma.statistic("show mr")
     assert "page_faults" not in plain and paged["page_faults"] == 1
     assert rdma.statistic(f"show mr mrn {paged['mrn']}") == [paged]
-    assert rdma.json("statistic mr") == [plain, paged]
+    assert rdma.statistic("mr") == [plain, paged]
 
 
 def test_each_device_has_its_own_counters_and_name(device):
