@@ -63,6 +63,14 @@
 /* By default a QP sends at most one CNP in this long, as DCQCN was designed to. */
 #define CNP_INTERVAL_NS (50 * NS_PER_US)
 
+/* A bottleneck */
+
+/* For this long after a mark, it makes up for idle time: up to a few time slices of it. */
+#define BOTTLENECK_CONGESTED_NS (200 * NS_PER_MS)
+#define BOTTLENECK_CATCH_UP_NS (10 * NS_PER_MS)
+/* DCQCN's shortest default period there. A CNP may take this long between processes' turns. */
+#define BOTTLENECK_SHORTEST_PERIOD_NS (2 * NS_PER_MS)
+
 /* The event log */
 
 /* A peer or a shortage can cause a flood, so one reason is logged at most once in this long. */

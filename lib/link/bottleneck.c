@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include <rte_common.h>
+
 #include "base/host.h"
 #include "link/ecn.h"
 #include "link/queue_count.h"
@@ -42,9 +44,10 @@ uint64_t bottleneck_depth(const struct bottleneck_settings *settings, uint64_t f
 
 /* Books the frame's time on the wire. An empty queue takes a frame of any length. */
 static bool schedule(struct bottleneck *bottleneck, uint32_t length, uint32_t mark, uint64_t now,
-		     uint64_t *due_ns)
+		     uint64_t catch_up_ns, uint64_t *due_ns)
 {
 	const struct bottleneck_settings *settings = &bottleneck->settings;
+	uint64_t earliest = now - RTE_MIN(catch_up_ns, now);
 	uint64_t ticks, seen, busy;
 
 	*due_ns = now;
@@ -58,9 +61,10 @@ static bool schedule(struct bottleneck *bottleneck, uint32_t length, uint32_t ma
 		busy = busy_ticks(settings, seen, now);
 		if (busy != 0 && busy + ticks > ticks_for(settings, settings->queue_bytes))
 			return false;
+		busy = busy_ticks(settings, seen, earliest);
 	} while (!atomic_compare_exchange_weak(bottleneck->free_at, &seen,
-					       now * TICKS_PER_NS + busy + ticks));
-	*due_ns = now + (busy + ticks) / TICKS_PER_NS;
+					       earliest * TICKS_PER_NS + busy + ticks));
+	*due_ns = earliest + (busy + ticks) / TICKS_PER_NS;
 	return true;
 }
 
@@ -81,12 +85,13 @@ static struct bottleneck_frame *take_oldest(struct bottleneck *bottleneck)
 	return frame;
 }
 
-int bottleneck_enqueue(struct bottleneck *bottleneck, const struct uroce_frame *frame, uint64_t now)
+int bottleneck_enqueue(struct bottleneck *bottleneck, const struct uroce_frame *frame, uint64_t now,
+		       uint64_t catch_up_ns)
 {
 	struct bottleneck_frame *copy;
 	uint64_t due_ns;
 
-	if (!schedule(bottleneck, frame->length, frame->mark, now, &due_ns))
+	if (!schedule(bottleneck, frame->length, frame->mark, now, catch_up_ns, &due_ns))
 		return -ENOBUFS;
 	copy = host_alloc(bottleneck->allocator, sizeof(*copy) + frame->length);
 	if (copy == NULL)
@@ -123,8 +128,10 @@ struct bottleneck_frame *bottleneck_dequeue(struct bottleneck *bottleneck, uint6
 	if (frame == NULL || frame->due_ns > now)
 		return NULL;
 	take_oldest(bottleneck);
-	if (should_mark(bottleneck, now) &&
-	    frame_mark_congested(&(struct uroce_frame){frame->data, frame->length, 0, NULL}) &&
+	if (!should_mark(bottleneck, now))
+		return frame;
+	bottleneck->marked_ns = now;
+	if (frame_mark_congested(&(struct uroce_frame){frame->data, frame->length, 0, NULL}) &&
 	    frame->mark != UROCE_FRAME_COUNTED)
 		link_queue_count(&bottleneck->base, CNT_BOTTLENECK_MARKED);
 	return frame;
@@ -150,7 +157,7 @@ void bottleneck_configure(struct bottleneck *bottleneck, struct bottleneck_setti
 		struct bottleneck_frame *frame = take_oldest(bottleneck);
 
 		if (frame->due_ns <= now ||
-		    schedule(bottleneck, frame->length, frame->mark, now, &frame->due_ns)) {
+		    schedule(bottleneck, frame->length, frame->mark, now, 0, &frame->due_ns)) {
 			append(bottleneck, frame);
 			bottleneck->accepted--;
 			bottleneck->departed--;

@@ -43,6 +43,7 @@ struct bottleneck {
 	_Atomic uint64_t *free_at;
 	uint64_t seed;
 	uint64_t throws;
+	uint64_t marked_ns;		 /* when it last chose a frame for a mark; 0: never */
 	struct bottleneck_frames frames; /* the oldest first */
 	uint64_t held_bytes;
 	uint64_t accepted; /* frames so far */
@@ -64,9 +65,12 @@ unsigned int bottleneck_discard(struct bottleneck *bottleneck);
 /* The bytes that wait at the whole port, with their framing. `settings` are resolved. */
 uint64_t bottleneck_depth(const struct bottleneck_settings *settings, uint64_t free_at,
 			  uint64_t now);
-/* Keeps a copy of the frame. -ENOBUFS: the queue is full. The caller counts a frame that fails. */
-int bottleneck_enqueue(struct bottleneck *bottleneck, const struct uroce_frame *frame,
-		       uint64_t now);
+/*
+ * Keeps a copy of the frame. The port makes up for as much as `catch_up_ns` of idle time.
+ * -ENOBUFS: the queue is full. The caller counts a frame that fails.
+ */
+int bottleneck_enqueue(struct bottleneck *bottleneck, const struct uroce_frame *frame, uint64_t now,
+		       uint64_t catch_up_ns);
 /* Takes out the next frame if it is due, and perhaps marks it. The caller frees it. */
 struct bottleneck_frame *bottleneck_dequeue(struct bottleneck *bottleneck, uint64_t now);
 

@@ -20,6 +20,19 @@ static struct bottleneck *bottleneck_of(struct uroce_link_queue *queue)
 	return container_of(queue, struct bottleneck, base);
 }
 
+/*
+ * Paced senders and their receivers run in turns, if they share CPUs. Their frames then come in
+ * bursts, between which a port would stand idle. So while it marks, it makes up for those gaps, as
+ * the burst of a software shaper does.
+ */
+static uint64_t catch_up_ns(const struct bottleneck *bottleneck, uint64_t now)
+{
+	bool is_congested =
+		bottleneck->marked_ns != 0 && now - bottleneck->marked_ns < BOTTLENECK_CONGESTED_NS;
+
+	return is_congested ? BOTTLENECK_CATCH_UP_NS : 0;
+}
+
 /* Returns the number of frames that the link had. `frames` is only scratch space. */
 static unsigned int accept_burst(struct bottleneck *bottleneck, struct uroce_frame *frames,
 				 unsigned int max)
@@ -32,12 +45,13 @@ static unsigned int accept_burst(struct bottleneck *bottleneck, struct uroce_fra
 		return 0;
 	now = host_now(bottleneck->clock);
 	for (unsigned int i = 0; i < count; i++) {
-		int error = bottleneck_enqueue(bottleneck, &frames[i], now);
+		int error = bottleneck_enqueue(bottleneck, &frames[i], now,
+					       catch_up_ns(bottleneck, now));
 
 		/* After a time off the CPU, an old `now` would make the queue look longer. */
 		if (error == -ENOBUFS) {
 			now = host_now(bottleneck->clock);
-			error = bottleneck_enqueue(bottleneck, &frames[i], now);
+			error = bottleneck_enqueue(bottleneck, &frames[i], now, 0);
 		}
 		if (error != 0 && frames[i].mark != UROCE_FRAME_COUNTED)
 			link_queue_count(&bottleneck->base, DROP_BOTTLENECK);

@@ -31,7 +31,7 @@
 	ROW(rp_dce_tcp_g, 0, CC_FIXED_ONE - 1, CC_DEFAULT_G,                                       \
 	    "1024ths of alpha that a period keeps")                                                \
 	ROW(rp_dce_tcp_rtt, 0, CC_MAX_US, 0, "Microseconds in alpha's period")                     \
-	ROW(rp_rate_reduce_monitor_period, 0, CC_MAX_US, 40, "Microseconds between cuts")          \
+	ROW(rp_rate_reduce_monitor_period, 0, CC_MAX_US, 0, "Microseconds between cuts")           \
 	ROW(rp_initial_alpha_value, 0, CC_FIXED_ONE, CC_FIXED_ONE, "The first alpha, in 1024ths")  \
 	ROW(rp_gd, 1, 15, 11, "A cut is alpha * 1024 / 2^N")                                       \
 	ROW(np_min_time_between_cnps, 0, 4095, CNP_INTERVAL_NS / NS_PER_US,                        \

@@ -12,6 +12,11 @@
  */
 #define PERIOD_BYTES 110000
 #define SHORTEST_PERIOD_NS (32 * NS_PER_US)
+/*
+ * The gain and the steps assume the paper's CNPs, which come 50 us apart, while ConnectX sends one
+ * every 4 us. The margin is for jitter.
+ */
+#define CUT_INTERVAL_NS (40 * NS_PER_US)
 /* The paper's g: the weight of one period in `alpha`. CC_DEFAULT_G is the nearest in 1024ths. */
 #define DEFAULT_GAIN (1.0 / 48)
 /* A target above FULL_STEP_SHARE of the line rate takes smaller steps than FULL_STEP. */
@@ -63,11 +68,22 @@ static bool cut_lowers_target(const struct dcqcn *dcqcn)
 	       (dcqcn->params.rp_clamp_tgt_rate_ati && dcqcn->timed_increases != 0);
 }
 
-/*
- * The default gain and steps assume the paper's CNPs, which come 50 us apart. ConnectX sends one
- * every 4 us, so those that follow a cut within `rp_rate_reduce_monitor_period` report the same
- * congestion.
- */
+static uint64_t period_ns(const struct dcqcn *dcqcn)
+{
+	if (dcqcn->params.rp_time_reset != 0)
+		return dcqcn->params.rp_time_reset * NS_PER_US;
+	return RTE_MAX((uint64_t)(PERIOD_BYTES / dcqcn->line_rate),
+		       dcqcn->has_bottleneck ? BOTTLENECK_SHORTEST_PERIOD_NS : SHORTEST_PERIOD_NS);
+}
+
+/* The CNPs that follow a cut this closely report the same congestion. */
+static uint64_t cut_interval_ns(const struct dcqcn *dcqcn)
+{
+	if (dcqcn->params.rp_rate_reduce_monitor_period != 0)
+		return dcqcn->params.rp_rate_reduce_monitor_period * NS_PER_US;
+	return dcqcn->has_bottleneck ? period_ns(dcqcn) / 2 : CUT_INTERVAL_NS;
+}
+
 void dcqcn_cut(struct dcqcn *dcqcn, struct dcqcn_speeds speeds, double limit, uint64_t now)
 {
 	const struct cc_params *params = &dcqcn->params;
@@ -76,6 +92,7 @@ void dcqcn_cut(struct dcqcn *dcqcn, struct dcqcn_speeds speeds, double limit, ui
 
 	if (!is_first && now < dcqcn->next_cut)
 		return;
+	dcqcn->has_bottleneck = speeds.bottleneck != 0;
 	dcqcn->own_rate = rate_or(speeds.own, UNKNOWN_SPEED_MBPS / MBPS_PER_BYTE_PER_NS);
 	dcqcn->line_rate = RTE_MIN(dcqcn->own_rate, rate_or(speeds.bottleneck, dcqcn->own_rate));
 	from = RTE_MIN(is_first ? max_rate(dcqcn) : dcqcn->rate, dcqcn->line_rate);
@@ -95,7 +112,7 @@ void dcqcn_cut(struct dcqcn *dcqcn, struct dcqcn_speeds speeds, double limit, ui
 	dcqcn->target = RTE_MAX(dcqcn->target, dcqcn->rate);
 	dcqcn->alpha += gain(dcqcn) * (1 - dcqcn->alpha);
 
-	dcqcn->next_cut = now + params->rp_rate_reduce_monitor_period * NS_PER_US;
+	dcqcn->next_cut = now + cut_interval_ns(dcqcn);
 	dcqcn->period_start = now;
 	dcqcn->alpha_period_start = now;
 	dcqcn->alpha_periods = 0;
@@ -130,13 +147,6 @@ static void increase(struct dcqcn *dcqcn)
 	dcqcn->rate = (dcqcn->rate + dcqcn->target) / 2;
 	if (dcqcn->rate >= max_rate(dcqcn))
 		dcqcn->rate = 0;
-}
-
-static uint64_t period_ns(const struct dcqcn *dcqcn)
-{
-	if (dcqcn->params.rp_time_reset != 0)
-		return dcqcn->params.rp_time_reset * NS_PER_US;
-	return RTE_MAX((uint64_t)(PERIOD_BYTES / dcqcn->line_rate), SHORTEST_PERIOD_NS);
 }
 
 /* Lowers `alpha` for each of its periods that has ended by `time`. */

@@ -11,6 +11,7 @@ struct dcqcn {
 	double alpha;		 /* how congested the path has lately been, from 0 to 1 */
 	double own_rate;	 /* of our link */
 	double line_rate;	 /* the same, or that of the peer's bottleneck if it is lower */
+	bool has_bottleneck;	 /* the latest cut was for a uroce device's own */
 	uint64_t next_cut;	 /* a CNP before this time changes nothing */
 	uint64_t period_start;	 /* of the increases */
 	uint64_t alpha_period_start;

@@ -75,8 +75,13 @@ static void pacer_timer_expired(struct timer *timer)
 	uint64_t now = qp->transport->now;
 
 	qp_count(qp, CNT_STALLED_PACING_NS, now - pacer->waiting_since);
-	/* A QP whose path is congested must not catch up. */
-	pacer->late_ns = pacer->dcqcn.rate == 0 ? RTE_MIN(now - pacer->due_at, CATCH_UP_NS) : 0;
+	/*
+	 * A QP must not catch up into a congested switch. But a bottleneck's senders often share
+	 * CPUs with it, and would fall far below their rates if each late wake-up were lost.
+	 */
+	pacer->late_ns = pacer->dcqcn.rate == 0 || pacer->dcqcn.has_bottleneck
+				 ? RTE_MIN(now - pacer->due_at, CATCH_UP_NS)
+				 : 0;
 	if (qp_can_send(qp))
 		requester_schedule(qp);
 	if (responder_has_data_to_send(&qp->resp))

@@ -152,9 +152,10 @@ static void five_flows_share_a_devices_bottleneck(void **state)
 			uint64_t early_drops;
 
 			incast_set_flows(incast, 5);
-			incast_run(incast, 20);
+			/* At these rates DCQCN's period is at least 2 ms, whatever passes in it. */
+			incast_run(incast, 20 + *mbps / 25);
 			early_drops = incast_counter(receiver, "drop_bottleneck");
-			result = incast_run(incast, 100);
+			result = incast_run(incast, 100 + *mbps / 5);
 			print_message("%4u Mb/s: goodput %.1f%%, spread %.1f%%, queue %u kB\n",
 				      *mbps, result.goodput * 100, result.goodput_spread * 100,
 				      result.mean_queue / 1000);

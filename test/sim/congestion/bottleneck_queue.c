@@ -82,6 +82,25 @@ static void marks_rise_to_one_percent_between_the_depths(void **state)
 	assert_in_range(sim_counter(sim->b, "bottleneck_marked"), 70, 130);
 }
 
+static void port_makes_up_for_idle_time_only_soon_after_a_mark(void **state)
+{
+	struct sim *sim = restart_with_uc(state, (struct sim_config){0});
+	struct cc_params params = cc_default_params;
+
+	params.enable = 0;
+	sim_set_cc(sim->b->device, &params);
+	SET(sim->b, MBPS, NEVER, 0, 0);
+	send_writes(sim, sim->a->ep, 2);
+	sim_advance(sim, 100 * MS);
+	/* 10 ms are the time of ten frames. */
+	send_writes(sim, sim->a->ep, 12);
+	assert_int_equal(sim_counter(sim->b, "rcvd_pkts"), 2 + 10);
+	sim_advance(sim, 300 * MS);
+	send_writes(sim, sim->a->ep, 1);
+	assert_int_equal(sim_counter(sim->b, "rcvd_pkts"), 2 + 12);
+	sim_advance(sim, FRAME_NS);
+}
+
 static void cnp_tells_the_sender_the_rate(void **state)
 {
 	struct sim *sim = restart_with_uc(state, (struct sim_config){0});
@@ -197,6 +216,7 @@ static void processes_of_one_device_back_off_from_its_drops(void **state)
 TOPIC("bottleneck_queue", sim_test(queue_drains_at_its_rate_and_drops_when_full),
       sim_test(frame_that_leaves_more_than_ecn_max_behind_is_marked),
       sim_test(marks_rise_to_one_percent_between_the_depths),
+      sim_test(port_makes_up_for_idle_time_only_soon_after_a_mark),
       sim_test(cnp_tells_the_sender_the_rate),
       sim_test(waiting_frames_join_a_new_queue_or_arrive_at_off),
       sim_test(engines_share_one_queue_and_pass_its_frames_on),

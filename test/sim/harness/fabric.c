@@ -82,7 +82,7 @@ static void enqueue_at_port(struct fabric_host *host, struct fabric_frame *frame
 
 	drain_port(host, (uint64_t)frame->due);
 	if ((fabric->loss_ppm != 0 && random_below(&fabric->seed, 1000000) < fabric->loss_ppm) ||
-	    bottleneck_enqueue(&host->port, &lent, (uint64_t)frame->due) != 0)
+	    bottleneck_enqueue(&host->port, &lent, (uint64_t)frame->due, 0) != 0)
 		fabric->dropped++;
 	if (fabric_queued(host) > fabric->longest_queue)
 		fabric->longest_queue = fabric_queued(host);
