@@ -84,6 +84,8 @@ def bottleneck(dcqcn: int, **keys: object) -> Callable[[Host], Script]:
         uroce.ask("/rdma/bottleneck", "uroce1", rate=1, ecn_min="2K", ecn_max="8K", **keys)
         yield
         uroce.ask("/rdma/bottleneck", "uroce1", "off")
+        # DCQCN's period follows the bottleneck's rate, so this QP would be paced for minutes more.
+        uroce.ask("/rdma/flow/del", "all")
 
     return script
 

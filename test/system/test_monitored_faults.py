@@ -180,6 +180,9 @@ def test_when_the_faults_are_mended_every_alert_clears(stage):
     stage.wait(lambda: all(stage.fired(name) >= fault.fires for name, fault in STAGED.items()),
                "the alerts")
     stage.advance()
-    stage.wait(lambda: stage.prometheus.query("up == 1 unless on () ALERTS"), "no alert")
+    with suppress(TimeoutError):
+        stage.wait(lambda: stage.prometheus.query("up == 1 unless on () ALERTS"), "no alert")
+    assert [(series["metric"]["instance"], series["metric"]["alertname"])
+            for series in stage.prometheus.query('ALERTS{alertstate="firing"}')] == []
     for name in STAGED.keys() - {"dead_peer"}:
         stage.wait(lambda: set(stage.states(name).values()) == {1}, f"{name} to be up")
