@@ -3,22 +3,32 @@
 
 #include <string.h>
 
-#define COPIES 6
-#define VALUE_WORDS (STATS_SETTING_SIZE / sizeof(uint64_t))
+#define COPIES 3
+#define PIECES (STATS_SETTING_SIZE / sizeof(uint32_t))
 #define CACHE_LINE 64
+#define HALF_BITS 32
 
 struct setting_copy {
-	_Atomic uint64_t value[VALUE_WORDS];
+	/* Each has 32 bits of the value, below the version that wrote them. */
+	_Atomic uint64_t pieces[PIECES];
 	_Atomic uint64_t state;
 	uint8_t padding[CACHE_LINE - sizeof(uint64_t)];
 };
 
 struct stored_setting {
-	_Atomic uint32_t version; /* its copy is version % COPIES */
-	_Atomic uint32_t latest_claim;
-	uint8_t padding[CACHE_LINE - 2 * sizeof(uint32_t)];
+	/*
+	 * The low half is the current version, whose copy is version % COPIES. The high half is the
+	 * latest version that a writer has claimed. Only that writer may go on.
+	 */
+	_Atomic uint64_t versions;
+	uint8_t padding[CACHE_LINE - sizeof(uint64_t)];
 	struct setting_copy copies[COPIES];
 };
+
+static uint64_t halves(uint32_t high, uint32_t low)
+{
+	return (uint64_t)high << HALF_BITS | low;
+}
 
 /* From the top, an entry has the round in which it was taken, its key, and its count. */
 #define COUNT_BITS 32
@@ -57,7 +67,7 @@ struct stats_setting stats_setting_read(const struct stats_store *store, enum st
 	arena_ref ref = atomic_load(&store->head->settings);
 	struct stored_setting *setting;
 	struct setting_copy *copy;
-	uint64_t words[VALUE_WORDS];
+	uint32_t pieces[PIECES];
 	uint32_t version;
 
 	memset(value, 0, size);
@@ -65,23 +75,37 @@ struct stats_setting stats_setting_read(const struct stats_store *store, enum st
 		return (struct stats_setting){0};
 	setting = (struct stored_setting *)arena_at(&store->arena, ref) + id;
 	do {
-		version = atomic_load(&setting->version);
+		version = (uint32_t)atomic_load(&setting->versions);
 		if (version == 0)
 			return (struct stats_setting){0};
 		copy = &setting->copies[version % COPIES];
-		for (size_t i = 0; i < VALUE_WORDS; i++)
-			words[i] = atomic_load(&copy->value[i]);
-	} while (atomic_load(&setting->version) != version);
-	memcpy(value, words, size);
+		for (size_t i = 0; i < PIECES; i++)
+			pieces[i] = (uint32_t)atomic_load(&copy->pieces[i]);
+	} while ((uint32_t)atomic_load(&setting->versions) != version);
+	memcpy(value, pieces, size);
 	return (struct stats_setting){version, &copy->state};
+}
+
+/*
+ * A writer that was stopped must not damage a copy that has since become the current one. Either it
+ * sees that its claim has been overtaken, or it finds the word changed.
+ */
+static bool write_word(struct stored_setting *setting, uint64_t claim, _Atomic uint64_t *word,
+		       uint64_t value)
+{
+	uint64_t old = atomic_load(word);
+
+	return atomic_load(&setting->versions) == claim &&
+	       atomic_compare_exchange_strong(word, &old, value);
 }
 
 int stats_setting_write(const struct stats_store *store, enum stats_setting_id id, uint32_t seen,
 			const void *value, size_t size)
 {
-	uint64_t words[VALUE_WORDS] = {0};
+	uint32_t pieces[PIECES] = {0};
 	struct stored_setting *setting;
 	struct setting_copy *copy;
+	uint64_t before, claim;
 	uint32_t version;
 	void *chunk;
 	int error = find_or_add_chunk(store, &store->head->settings, &chunk);
@@ -89,19 +113,22 @@ int stats_setting_write(const struct stats_store *store, enum stats_setting_id i
 	if (error != 0)
 		return error;
 	setting = (struct stored_setting *)chunk + id;
-	do
-		version = atomic_fetch_add(&setting->latest_claim, 1) + 1;
-	while (version == 0 || version % COPIES == seen % COPIES);
-	/* If `seen` is out of date, the copy may be the current one. */
-	if (atomic_load(&setting->version) != seen)
+	before = atomic_load(&setting->versions);
+	version = (before >> HALF_BITS) + 1;
+	while (version == 0 || version % COPIES == seen % COPIES)
+		version++;
+	claim = halves(version, seen);
+	if ((uint32_t)before != seen ||
+	    !atomic_compare_exchange_strong(&setting->versions, &before, claim))
 		return -EAGAIN;
 
 	copy = &setting->copies[version % COPIES];
-	memcpy(words, value, size);
-	for (size_t i = 0; i < VALUE_WORDS; i++)
-		atomic_store(&copy->value[i], words[i]);
-	atomic_store(&copy->state, 0);
-	if (!atomic_compare_exchange_strong(&setting->version, &seen, version))
+	memcpy(pieces, value, size);
+	for (size_t i = 0; i < PIECES; i++)
+		if (!write_word(setting, claim, &copy->pieces[i], halves(version, pieces[i])))
+			return -EAGAIN;
+	if (!write_word(setting, claim, &copy->state, 0) ||
+	    !atomic_compare_exchange_strong(&setting->versions, &claim, halves(version, version)))
 		return -EAGAIN;
 	atomic_fetch_add(&store->head->setting_changes, 1);
 	return 0;

@@ -28,7 +28,7 @@ struct stats_setting {
 /* Copies the first `size` bytes of the value. */
 struct stats_setting stats_setting_read(const struct stats_store *store, enum stats_setting_id id,
 					void *value, size_t size);
-/* Replaces the value, if it still has the version `seen`. Otherwise returns -EAGAIN. */
+/* Replaces the value of version `seen`. -EAGAIN: another write has come between. */
 int stats_setting_write(const struct stats_store *store, enum stats_setting_id id, uint32_t seen,
 			const void *value, size_t size);
 

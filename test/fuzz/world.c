@@ -35,7 +35,7 @@ void world_open(const struct sim_config *config)
 void world_end_bottlenecks(void)
 {
 	FOR_EACH (node, sim->nodes) {
-		if (bottleneck_mbps(&node->device->stats_store) == 0)
+		if (!node->port.had_bottleneck)
 			continue;
 		sim_set_bottleneck(node, (struct bottleneck_settings){0});
 		sim_settle(sim);

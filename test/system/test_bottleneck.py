@@ -7,7 +7,8 @@ import pytest
 
 from harness import CommandError, eventually
 
-from .support import FAR, assert_done, replies, run, start_load, wait_for_more
+from .support import (FAR, LONG_ACK_TIMEOUT, add_ready_flow, assert_done, replies, run, start_load,
+                      wait_for_more)
 from .test_impair import balanced_counters, changes, end_all
 
 OFF = {"enabled": 0, "rate": 0, "queue": 0, "ecn_min": 0, "ecn_max": 0}
@@ -66,6 +67,18 @@ def test_flows_are_marked_and_slowed_and_every_frame_is_counted(pair):
     near, far = changes(before, balanced_counters(pair))
     assert far["bottleneck_marked"] == far["np_ecn_marked_roce_packets"] > 0
     assert near["rp_cnp_handled"] == far["np_cnp_sent"] > 0
+
+
+def test_a_link_that_goes_down_loses_the_frames_that_wait(pair):
+    flow = add_ready_flow(pair, "write", size="1M", count=1, timeout=LONG_ACK_TIMEOUT)
+    before = balanced_counters(pair)
+    pair.ask("/rdma/bottleneck", "uroce1", rate=1)
+    pair.ask("/rdma/flow/start", flow)
+    eventually(lambda: pair.stats("uroce1")["bottleneck_queue_bytes"] > 900000, "a full queue")
+    pair.ask("/rdma/link", "uroce1", state="down")
+    _, far = changes(before, balanced_counters(pair))
+    pair.ask("/rdma/link", "uroce1", state="up")
+    assert far["drop_link_down"] > 0
 
 
 def test_without_dcqcn_the_queue_fills_and_drops(pair):

@@ -21,6 +21,7 @@ def device_state(uroce):
         state[device] = [
             info, uroce.stats(device),
             *(uroce.ask(path, device) for path in ("/rdma/set/mode", "/rdma/impair",
+                                                   "/rdma/bottleneck", "/rdma/cc",
                                                    "/rdma/capture")),
             *(uroce.items(path, device) for path in ("/rdma/qp/list", "/rdma/set/list",
                                                      "/rdma/events", "/rdma/stats/desc")),

@@ -22,6 +22,11 @@ def tell(device, host, request):
     return json.loads(device.stat("-f", host, "-j", "cmd", request))
 
 
+def assert_counted_once(stats):
+    assert stats["sent_pkts"] == sum(value for name, value in stats.items() if name.startswith(
+        ("rcvd_pkts", "drop_", "port_missed_pkts")))
+
+
 def test_settings_made_while_no_process_runs_hold_for_later_ones(device):
     VerbsApp(device).kill()
     ask(device, "impair", "dup=100,op=write_only,nth=3")
@@ -73,9 +78,19 @@ def test_local_requests_go_through_the_queue_and_survive_its_drops(device, tool)
     server.wait()
     stats = device.stats()
     assert stats["drop_bottleneck"] > 0 == device.stats("poll")["direct_pkts"]
-    assert stats["sent_pkts"] == sum(value for name, value in stats.items() if name.startswith(
-        ("rcvd_pkts", "drop_", "port_missed_pkts")))
+    assert_counted_once(stats)
     assert stats["bottleneck_marked"] > 0
+
+
+def test_frames_that_wait_for_a_killed_process_count_as_missed(device):
+    server = device.serve("--bottleneck=rate=1", *WRITES, port=PORT)
+    client = device.start(*WRITES, device.address)
+    eventually(lambda: device.stats()["bottleneck_queue_bytes"] > 500000, "a long queue")
+    for program in server, client:
+        program.process.kill()
+        program.process.wait()
+    eventually(lambda: device.stats()["port_missed_pkts"] > 100, "the frames to be counted")
+    assert_counted_once(device.stats())
 
 
 def test_a_virtual_hosts_bottleneck_slows_its_peer(device):

@@ -27,6 +27,7 @@ json_t *control_handle_request(const struct control *control, const struct contr
 const char *control_help(const struct control_command *command, char help[CONTROL_STRING_LENGTH])
 {
 	const struct control_param *params = control_params(command);
+	size_t description_length = strlen(command->help) + strlen(". ");
 	char text[2 * CONTROL_STRING_LENGTH];
 
 	snprintf(text, sizeof(text), "%s. %s", command->help,
@@ -43,6 +44,10 @@ const char *control_help(const struct control_command *command, char help[CONTRO
 		else
 			control_append(text, sizeof(text), "[%s%s=]", comma, param->key);
 	}
+	/* If only one of the two fits, the parameters are worth more than the description. */
+	if (strlen(text) >= CONTROL_STRING_LENGTH &&
+	    strlen(text + description_length) < CONTROL_STRING_LENGTH)
+		return control_escape(text + description_length, help, CONTROL_STRING_LENGTH);
 	return control_escape(text, help, CONTROL_STRING_LENGTH);
 }
 

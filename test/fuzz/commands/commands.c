@@ -153,6 +153,7 @@ static void wrap_link(struct sim_node *node, struct uroce_device_config *device)
 	struct link_stack stack = {.link = device->link};
 
 	node->port.corrupted = true;
+	node->port.had_bottleneck = true; /* any command may set one */
 	assert_ok(link_stack_wrap(&stack));
 	device->link = stack.link;
 	wrappers[node - node->sim->nodes] = stack.wrappers;

@@ -309,7 +309,87 @@ static void a_failed_open_leaves_the_inner_link_alone(void **state)
 	}
 }
 
-TOPIC("impair", fixture_test(idle_impairment_is_bypassed),
+static void assert_sent_ids(const uint32_t *ids, unsigned int count)
+{
+	assert_int_equal(wire->sent, count);
+	for (unsigned int i = 0; i < count; i++)
+		assert_int_equal(frame_id(wire->frames[i]), ids[i]);
+	wire->sent = 0;
+}
+
+#define ASSERT_SENT(...)                                                                           \
+	assert_sent_ids((uint32_t[]){__VA_ARGS__}, COUNT_OF(((uint32_t[]){__VA_ARGS__})))
+
+static void each_impairment_can_take_the_nth_frame_alone(void **state)
+{
+	SET(.percent[LOSS] = 100, .nth = 2);
+	send_frames(outermost, 0, 1, 4, 3);
+	ASSERT_SENT(1, 3, 4);
+	SET(.percent[DUP] = 100, .nth = 2);
+	send_frames(outermost, 0, 1, 4, 3);
+	ASSERT_SENT(1, 2, 2, 3, 4);
+	SET(.percent[REORDER] = 100, .nth = 2);
+	send_frames(outermost, 0, 1, 4, 3);
+	ASSERT_SENT(1, 3, 2, 4);
+	SET(.delay_us = 10, .nth = 2);
+	send_frames(outermost, 0, 1, 4, 3);
+	ASSERT_SENT(1, 3, 4);
+	step_after(10 * US, 0);
+	ASSERT_SENT(2);
+}
+
+static void cancelled_frame_does_not_count_for_nth(void **state)
+{
+	struct uroce_link_queue *queue;
+
+	SET(.percent[LOSS] = 100, .nth = 1);
+	queue = begin_step(outermost, 0);
+	put_frame(queue, QP_A, 0);
+	queue->ops->cancel(queue);
+	send_frames(outermost, 0, 1, 2, 2);
+	ASSERT_SENT(2);
+}
+
+static const struct uroce_link_queue_ops *fake_ops;
+
+static uint8_t *reserve_but_for_slot_1(struct uroce_link_queue *queue, struct uroce_qpn_pair qpns,
+				       uint32_t length)
+{
+	return qpns.dest_qpn >> UROCE_PROC_SLOT_SHIFT != 1 ? fake_ops->reserve(queue, qpns, length)
+							   : NULL;
+}
+
+static void process_that_takes_no_frames_holds_up_only_its_own(void **state)
+{
+	struct uroce_link_queue_ops ops = *wire->base.ops;
+	struct uroce_link_queue *queue;
+
+	teardown(state);
+	fake_init();
+	fake.base.procs = &(struct uroce_link_procs){0};
+	assert_int_equal(uroce_impair_open(&fake.base, &fake.heap.allocator, NULL, &impair), 0);
+	outermost = uroce_impair_link(impair);
+	fake_ops = wire->base.ops;
+	ops.reserve = reserve_but_for_slot_1;
+	wire->base.ops = &ops;
+
+	SET(.percent[LOSS] = 100, .nth = 100);
+	queue = begin_step(outermost, 0);
+	for (uint32_t id = 1; id <= 4; id++)
+		put_frame(queue,
+			  (struct uroce_qpn_pair){.dest_qpn = id % 2 << UROCE_PROC_SLOT_SHIFT | 9},
+			  id);
+	assert_int_not_equal(queue->ops->flush(queue).backlog, 0);
+	ASSERT_SENT(2, 4);
+	wire->base.ops = fake_ops;
+	assert_int_equal(queue->ops->flush(queue).backlog, 0);
+	ASSERT_SENT(1, 3);
+}
+
+TOPIC("impair", fixture_test(each_impairment_can_take_the_nth_frame_alone),
+      fixture_test(cancelled_frame_does_not_count_for_nth),
+      fixture_test(process_that_takes_no_frames_holds_up_only_its_own),
+      fixture_test(idle_impairment_is_bypassed),
       fixture_test(the_seed_and_the_queue_decide_whatever_the_bursts),
       fixture_test(failed_cancelled_and_foreign_frames_take_no_number),
       fixture_test(percentages_are_as_set_and_the_counts_add_up),

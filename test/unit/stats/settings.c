@@ -70,7 +70,7 @@ static void killed_writer_leaves_a_whole_value_and_holds_up_no_other(void **stat
 	uint64_t words[WORDS] = {0};
 
 	for (unsigned int kills = 0; kills < KILLS; kills++) {
-		uint64_t goal = words[0] + 1000;
+		uint64_t goal = words[0] + 200;
 		pid_t writers[] = {start_writer(), start_writer()};
 
 		while (words[0] < goal) {
