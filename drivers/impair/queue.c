@@ -182,7 +182,7 @@ static void apply_fate(struct impair_queue *queue, const struct plan *plan)
 	const struct uroce_link_queue *base = &queue->wrapped.base;
 
 	/* Copy the duplicate first, so that one corruption is one drop, and a mark is seen once. */
-	if (plan->fate & FATE_DUPLICATED) {
+	if (plan->duplicate != NULL) {
 		memcpy(plan->duplicate->data, plan->data, plan->length);
 		link_queue_count(base, CNT_IMPAIR_DUPLICATED);
 	}

@@ -103,7 +103,7 @@ static void increases_follow_their_period_threshold_and_steps(void **state)
 	assert_int_equal(wait_for(sim, 3 * 300 - 1), 1000);
 	assert_int_equal(wait_for(sim, 1), 1050);
 	/* After 32 steps the target is 4200, and the rate has come to follow it by one step. */
-	assert_int_equal(wait_for(sim, 31 * 300), 4100);
+	assert_int_equal(wait_for(sim, 31 * UINT64_C(300)), 4100);
 	assert_int_equal(wait_for(sim, 300), (4100 + 4200 + 5000) / 2);
 }
 
