@@ -154,10 +154,11 @@ static void late_receive_is_waited_for_but_not_for_long(void **state)
 	assert_succeeds(sim->a->ep->send_cq, id);
 	assert_succeeds(sim->a->ep->send_cq, id + 1);
 	assert_empty(sim->a->ep->send_cq);
-	assert_counters(sim->b, "rdma_recvs=2");
+	assert_counters(sim->b, "rdma_recvs=2 forgiven_late_receives=1");
 	sim_advance(sim, 2000 * US);
 	assert_completes(sim->a->ep->send_cq, id + 2, UROCE_WC_RNR_RETRY_EXC_ERR);
-	assert_counters(sim->b, "rdma_recvs=2 send_rnr_err=1 out_of_buffer=1");
+	assert_counters(sim->b,
+			"rdma_recvs=2 forgiven_late_receives=1 send_rnr_err=1 out_of_buffer=1");
 	assert_int_equal(sim_counter(sim->b, "stalled_page_fault_ns"), 0);
 }
 
