@@ -189,6 +189,8 @@ void cm_send_response(struct uroce_cm *cm, const struct cm_input *input, const s
 void cm_send_mra(struct uroce_cm_id *id, enum cm_subject subject);
 /* Sends `id->tx.mad` now, and again after each `tx.timeout` while `tx.retries_left` lasts. */
 void cm_send_with_retries(struct uroce_cm_id *id);
+/* The same for a REP. */
+void cm_send_reply(struct uroce_cm_id *id);
 /* Sends the REQ, SIDR_REQ or DREQ in `id->tx.mad` with retries, as soon as pacing allows. */
 void cm_send_request(struct uroce_cm_id *id);
 /* Ends the retries of `id->tx.mad`, and any other use of `id->timer`. */

@@ -180,7 +180,7 @@ int uroce_cm_accept(struct uroce_cm_id *id, const struct uroce_cm_params *params
 	format_rep(id, params);
 	if (qp_type_info(id->type)->reliable)
 		port_count(&id->cm->transport->port, CNT_RC_PASSIVE_OPENS, 1);
-	cm_send_with_retries(id);
+	cm_send_reply(id);
 	return 0;
 }
 

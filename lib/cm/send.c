@@ -133,6 +133,19 @@ void cm_send_with_retries(struct uroce_cm_id *id)
 	begin_try(id);
 }
 
+/*
+ * After a lost REP, both ends' timers would expire together, and chance would decide which messages
+ * are repeated. With a longer first wait here, it is one REQ and the REP that answers it.
+ */
+void cm_send_reply(struct uroce_cm_id *id)
+{
+	cm_send_with_retries(id);
+	if (id->timer.deadline < id->tx.deadline)
+		return;
+	id->tx.deadline += timeout_code_ns(id->tx.timeout) / 2;
+	timer_set(&id->cm->transport->wheel, &id->timer, id->tx.deadline);
+}
+
 void cm_pacing_run(struct uroce_cm *cm)
 {
 	struct transport *transport = cm->transport;

@@ -34,9 +34,8 @@
 
 /* What a device's engines have in common. */
 struct transport_shared {
-	const char *name;	  /* the device's */
-	_Atomic uint32_t speed;	  /* the link's, in Mb/s */
-	uint32_t cnp_interval_ns; /* the least time between a QP's CNPs */
+	const char *name;	/* the device's */
+	_Atomic uint32_t speed; /* the link's, in Mb/s */
 	struct own_faults own_faults;
 	uroce_async_handler *async_handler;
 	void *async_context;

@@ -43,6 +43,15 @@ def test_a_lost_ack_costs_a_timeout_and_a_duplicate(pair):
          "rx_write_requests": 1}]
 
 
+def test_a_lost_cm_reply_costs_one_more_request_and_reply(pair):
+    before = balanced_counters(pair)
+    pair.ask("/rdma/impair", "uroce1", loss=100, nth=1, op="cm_rep")
+    add_ready_flow(pair, "write")
+    assert moved(pair, before) == [
+        {"sent_pkts": 3, "rcvd_pkts": 1, "rdma_sends": 3, "rdma_recvs": 1},
+        {"sent_pkts": 2, "rcvd_pkts": 3, "rdma_sends": 2, "rdma_recvs": 3, "impair_lost": 1}]
+
+
 def test_nth_counts_the_frames_of_all_lcores(pair):
     flow = add_ready_flow(pair, "write", type="uc", qps=2, count=1000)
     for nth, lost in (1000, 1), (1001, 0):

@@ -79,6 +79,23 @@ static void lost_ack_costs_a_timeout_and_a_duplicate(void **state)
 	account_for_loss(sim->b, 1, HEADERS + AETH_LENGTH);
 }
 
+static void lost_cm_reply_costs_one_more_request_and_reply(void **state)
+{
+	struct sim *sim = restart(state, (struct sim_config){0});
+	static struct sim_cm_user client, server;
+
+	client = server = (struct sim_cm_user){.auto_answer = true};
+	LOSE(sim->b, .op = UROCE_IMPAIR_CM(REP), .nth = 1);
+	sim_listen(sim, &server);
+	assert_ok(sim_try_connect(sim, &client));
+	sim_advance(sim, 20 * SIM_CM_TIMEOUT);
+	assert_string_equal(server.events, "request established");
+	assert_string_equal(sim_mads(sim->a_to_b), "req req rtu");
+	assert_counters(sim->a, "sent_pkts=3 rcvd_pkts=1 rdma_sends=3 rdma_recvs=1");
+	assert_counters(sim->b, "sent_pkts=2 rcvd_pkts=3 rdma_sends=2 rdma_recvs=3 impair_lost=1");
+	account_for_loss(sim->b, 1, HEADERS + DETH_AND_MAD);
+}
+
 static void cm_messages_are_sends_only_for_qp_1(void **state)
 {
 	for (uint32_t qpn = 0; qpn <= 1; qpn++) {
@@ -129,5 +146,6 @@ static void only_frames_for_the_named_peer_are_lost(void **state)
 
 TOPIC("exact_faults", sim_test(lost_last_packet_costs_a_timeout_and_the_message),
       sim_test(lost_ack_costs_a_timeout_and_a_duplicate),
+      sim_test(lost_cm_reply_costs_one_more_request_and_reply),
       sim_test(cm_messages_are_sends_only_for_qp_1), sim_test(nth_counts_the_frames_of_all_engines),
       sim_test(only_frames_for_the_named_peer_are_lost))
