@@ -66,6 +66,7 @@ freestanding_objects = freestanding_static.extract_all_objects(recursive: false)
 # The programs and tests link the objects in, so that the data path inlines across them.
 uroce_static = static_library('uroce_objects', sources,
     objects: freestanding_objects,
+    c_pch: 'config/pch/vector.h',
     include_directories: includes,
     dependencies: library_deps,
 )

@@ -104,6 +104,7 @@ backtrace = declare_dependency(
 )
 uroce_verbs = shared_library('uroce-verbs', verbs_sources,
     objects: [allocation_objects, shim_objects],
+    c_pch: '../../config/pch/vector.h',
     # Otherwise this folder's device/ would hide lib/device.
     implicit_include_directories: false,
     dependencies: [uroce_hidden, backtrace],
