@@ -8,7 +8,10 @@
 #include "transport/tx/batching.h"
 #include "uroce_times.h"
 
-/* Beside a busy engine, one that has been idle for LOOP_YIELD_AFTER_NS gets every 16th round. */
+/*
+ * Beside a busy engine, an idle one gets every 16th round. It is idle after as many empty steps and
+ * LOOP_YIELD_AFTER_NS. Time alone won't do, since one step of another engine can take that long.
+ */
 #define IDLE_ENGINE_PERIOD 16
 /* A sleep lasts an eighth of the time since the last work, so it adds little to any wait. */
 #define SLEEP_DIVISOR 8
@@ -78,7 +81,10 @@ static void run_until_stopped(struct uroce_engine *const *engines, unsigned int 
 {
 	uint64_t now = uroce_engine_now(engines[0]);
 	uint64_t last_work = now;
-	uint64_t last_work_of[RTE_MAX(count, 1U)];
+	struct {
+		uint64_t ns;
+		unsigned int round;
+	} last_work_of[RTE_MAX(count, 1U)];
 
 	memset(last_work_of, 0, sizeof(last_work_of));
 	for (unsigned int round = 0;; round++) {
@@ -90,7 +96,8 @@ static void run_until_stopped(struct uroce_engine *const *engines, unsigned int 
 		for (unsigned int i = 0; i < count; i++) {
 			bool worked;
 
-			if (skips_idle && last_work - last_work_of[i] >= LOOP_YIELD_AFTER_NS)
+			if (skips_idle && last_work - last_work_of[i].ns >= LOOP_YIELD_AFTER_NS &&
+			    round - last_work_of[i].round > IDLE_ENGINE_PERIOD)
 				continue;
 			if (atomic_load_explicit(&engines[i]->stopping, memory_order_relaxed))
 				return;
@@ -102,7 +109,8 @@ static void run_until_stopped(struct uroce_engine *const *engines, unsigned int 
 			blocks_others |= engines[i]->queue->blocks_others;
 			now = RTE_MAX(now, uroce_engine_now(engines[i]));
 			if (worked) {
-				last_work_of[i] = now;
+				last_work_of[i].ns = now;
+				last_work_of[i].round = round;
 				last_work = now;
 			}
 		}
