@@ -5,6 +5,7 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -112,8 +113,16 @@ def test_eal_names_its_full_disk(small_disk):
             assert 0 < result.returncode < 128 and "runtime directory is full" in result.stderr
 
 
+def waits_for_a_client(uroce):
+    """Whether the thread that accepts telemetry clients sleeps. Its clients' have its name too."""
+    threads = [stat.read_text() for stat in Path(f"/proc/{uroce.process.pid}/task").glob("*/stat")]
+    return {stat.split()[2] for stat in threads if "telemet" in stat} == {"S"}
+
+
 def test_uroce_outlives_a_lack_of_descriptors(start, tmp_path):
     uroce = start("--pair")
+    # DPDK's listener ends if it calls accept under the limit. Once in that call, it has its number.
+    eventually(lambda: waits_for_a_client(uroce), "the listener to call accept again")
     with few_descriptors(uroce.process.pid):
         with pytest.raises(CommandError, match="Too many open files"):
             uroce.ask("/rdma/capture", "uroce0", file=tmp_path / "pcap")
