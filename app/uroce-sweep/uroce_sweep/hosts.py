@@ -38,6 +38,7 @@ class Hosts:
     senders: list[Device]
     receiver: Device | None  # None if only its address is known
     addresses: list[str]  # the receiver's
+    are_ours: bool = False  # one uroce that the sweep has started
 
     def address_for(self, sender: Device) -> str:
         """The receiver's first address of an IP version that the sender has."""
@@ -123,7 +124,7 @@ def own_hosts(sender_count: int) -> Iterator[Hosts]:
         instance = Instance("uroce", directory / "dpdk" / "rte" / SOCKET)
         stack.callback(instance.close)
         receiver, *senders = (Device(instance, name) for name in instance.ask("/rdma/list"))
-        yield Hosts(senders, receiver, receiver.addresses())
+        yield Hosts(senders, receiver, receiver.addresses(), are_ours=True)
 
 
 def becomes_ready(process: "subprocess.Popen[bytes]") -> bool:

@@ -83,10 +83,14 @@ class Flow:
         return report
 
 
-def add_flow(stack: ExitStack, sender: Device, to: str, options: Options, point: Point) -> Flow:
-    reply = sender.ask("/rdma/flow/add", *options.flow, to=to, op=options.op, size=point.size,
-                       qps=point.qps, seconds=f"{options.seconds:f}", warmup=f"{options.warmup:f}")
-    undo(stack, f"delete flow {reply['id']}", sender.instance.ask, "/rdma/flow/del", reply["id"])
+def add_flow(stack: ExitStack, hosts: Hosts, sender: Device, options: Options,
+             point: Point) -> Flow:
+    reply = sender.ask("/rdma/flow/add", *options.flow, to=hosts.address_for(sender),
+                       op=options.op, size=point.size, qps=point.qps,
+                       seconds=f"{options.seconds:f}", warmup=f"{options.warmup:f}")
+    # Each deletion waits for messages in flight, so where we may, one takes all flows at once.
+    undo(stack, f"delete flow {reply['id']}", sender.instance.ask, "/rdma/flow/del",
+         "all" if hosts.are_ours else reply["id"])
     return Flow(sender, reply["id"])
 
 
@@ -133,7 +137,7 @@ def run_point(hosts: Hosts, options: Options, point: Point) -> Run:
         if point.dcqcn is not None:
             for device in hosts.devices():
                 set_dcqcn(stack, device, point.dcqcn)
-        flows = [add_flow(stack, sender, hosts.address_for(sender), options, point)
+        flows = [add_flow(stack, hosts, sender, options, point)
                  for sender in hosts.senders for _ in range(options.flows)]
         while any(flow.report()["state"] == "connecting" for flow in flows):
             pause(POLL_SECONDS)
