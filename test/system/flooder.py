@@ -42,12 +42,12 @@ def roce(source: bytes, qpn: int, opcode: int, rest: bytes) -> bytes:
 
 
 def request(number: int, source: bytes, buffer: int, timeout: int = ONE_SECOND,
-            retries: int = 0) -> bytes:
+            retries: int = 0, flow_id: int | None = None) -> bytes:
     """A REQ for a new flow of writes, with one QP."""
     gids = b"".join(bytes(10) + b"\xff\xff" + ip for ip in (source, TARGET.packed))
     path = bytes(4) + gids + struct.pack("!IBBBB", 0, 0, 64, 0, 14 << 3)
-    offer = struct.pack("!4sBBBBQQQQIIHHHBB", b"uro1", 1, 0, 2, 0, 1, number, buffer, 1, buffer, 0,
-                        1, 1, 0, 0xff, 0)
+    offer = struct.pack("!4sBBBBQQQQIIHHHBB", b"uro1", 1, 0, 2, 0, 1, flow_id or number, buffer, 1,
+                        buffer, 0, 1, 1, 0, 0xff, 0)
     mad = struct.pack("!BBBBIQHHIIIQ16xIIIIHBB", 1, 7, 2, 3, 0, number, 0x10, 0, 0, number + 1, 0,
                       FLOW_SERVICE, (number + 0x100) << 8, 0, 0, timeout << 3, 0xffff, 3 << 4,
                       retries << 4)

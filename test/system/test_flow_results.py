@@ -2,14 +2,20 @@
 """Flows as a benchmark: sizes, warm-up, both directions, what arrived, and when a run ends."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
 from harness import CommandError, eventually
 
+from . import flooder
 from .captures import captured, dissect
-from .support import (FAR, LONG_ACK_TIMEOUT, NEAR, OPS, add_ready_flow, assert_done, replies, run,
-                      wait_for_messages, wait_until_freed)
+from .support import (FAR, LONG_ACK_TIMEOUT, NEAR, OPS, add_ready_flow, assert_done, on_veth,
+                      replies, run, wait_for_messages, wait_until_freed)
+
+SEND_FRAME = ("import socket, sys; socket.socket(socket.AF_PACKET, socket.SOCK_RAW)"
+              ".sendto(sys.stdin.buffer.read(), ('near', 0))")
 
 
 @pytest.fixture
@@ -199,6 +205,38 @@ def test_both_needs_no_listen_and_lets_no_other_flow_in(start_near, start_far):
     assert_done(near.run_flow(FAR, "write", qps=2, both=1, count=2), 4)
 
 
+def test_the_other_direction_comes_from_the_address_that_the_flow_went_to(wire, start, start_near):
+    start("--addr", f"{FAR}/24,192.0.2.77/24", "--listen", **on_veth(wire, "far"))
+    assert_done(start_near().run_flow("192.0.2.77", "send", type="uc", both=1, count=2), 4)
+
+
+def test_both_directions_work_between_link_local_addresses(pair):
+    to = pair.ask("/rdma/info", "uroce1")["link_local"]
+    assert_done(pair.run_flow(to, "send", type="uc", both=1, count=2), 4)
+
+
+@pytest.mark.parametrize("source, buffer, admitted", [(0, 4096, 1), (1, 4096, 0), (0, 8192, 0)],
+                         ids=["awaited", "another_host", "a_larger_buffer"])
+def test_without_listen_only_the_awaited_flow_back_is_admitted(
+        wire, start, tmp_path, source, buffer, admitted):
+    """The test plays the peer, which learns the number of uroce's process from its request."""
+    def send(frame):
+        subprocess.run([*wire.enter, sys.executable, "-IS", "-c", SEND_FRAME], check=True,
+                       input=bytes.fromhex(mac.replace(":", "")) + flooder.OWN_MAC + frame)
+
+    uroce = start("--addr", flooder.SUBNET, **on_veth(wire, "far"))
+    mac, pcap = uroce.ask("/rdma/info", "uroce0")["mac"], tmp_path / "request.pcap"
+    send(flooder.arp(0))
+    with captured(uroce, pcap):
+        flow = uroce.add_flow(flooder.TARGET + 1, "write", size=4096, buffer=4096, depth=1, both=1)
+        eventually(lambda: uroce.stats()["rdma_sends"], "the request")
+    process = int.from_bytes(pcap.read_bytes().partition(b"uro2")[2][4:12], "big")
+    send(flooder.request(1, flooder.source_of(source), buffer, flooder.FOUR_SECONDS, 15,
+                         flow_id=1 << 63 | process ^ flow))
+    eventually(lambda: uroce.stats()["rdma_recvs"], "the request back")
+    assert len(uroce.items("/rdma/mr/list", "uroce0")) == 1 + admitted
+
+
 def test_a_failure_of_both_directions_has_its_reason(pair):
     report = pair.run_flow(FAR, "write", count=10, both=1, fault="bad_key")
     assert report["state"] == "failed" and "access" in report["reason"].lower()
@@ -243,6 +281,13 @@ def test_a_timed_flow_that_cannot_drain_fails(pair):
     report = pair.run_flow(FAR, "write", size="16M", pace=1, seconds=0.1)
     assert (report["state"], report["messages"]) == ("failed", 0)
     assert "still in flight" in report["reason"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kind, op", [("rc", "write"), ("rc", "read"), ("uc", "send")])
+def test_a_timed_flow_that_drains_slowly_is_done(pair, kind, op):
+    # Each QP's one message takes 4.2 s, and none completes sooner.
+    assert_done(pair.run_flow(FAR, op, type=kind, size="512K", qps=8, pace=1, seconds=0.1), 8)
 
 
 @pytest.mark.parametrize("keys, depth, buffer", [

@@ -169,6 +169,8 @@ void answer_query(const struct uroce_cm_event *event)
 	if (query_read(&query, event->data))
 		target = target_find(peer_find(event->context, &attr.peer, query.process),
 				     query.flow_id);
+	/* The initiator admits a reverse flow only from the address that it knows us by. */
+	query.params.from = attr.source;
 	if (target == NULL)
 		refuse(event->id, "the flow is unknown, so the uroce there may have restarted");
 	else if (!drive_reverse(target, &query, reason))

@@ -53,6 +53,7 @@ struct flow_sizes {
 struct flow_params {
 	struct uroce_device *device;
 	struct uroce_addr to;
+	struct uroce_addr from; /* none: the device's address that is nearest to `to` */
 	enum flow_op op;
 	enum uroce_qp_type type;
 	uint32_t pace_kbps; /* of each QP that sends the data; 0: none */

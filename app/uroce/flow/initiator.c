@@ -88,6 +88,7 @@ static void start_senders(struct flow *flow)
 		.reply_timeout_ns = reply_timeout_ns(params),
 		.peer = params->to,
 		.remote_key = flow->remote_key,
+		.mtu = params->mtu,
 		.sizes = &params->sizes,
 	};
 
@@ -261,6 +262,7 @@ static void send_request(struct connection *connection)
 	uint8_t data[UROCE_CM_REQUEST_DATA];
 	struct uroce_cm_path path = {
 		.peer = params->to,
+		.source = params->from,
 		.port = FLOW_CM_PORT,
 		.mtu = params->mtu,
 		.traffic_class = params->dscp << 2,

@@ -23,10 +23,7 @@ struct offer {
 	unsigned int engine; /* used with FLOW_ANY_LCORE, modulo the engines */
 };
 
-/*
- * The id of the reverse flow of that process's flow. Only the flow's target knows `process`, so an
- * initiator can accept its reverse flow without listening to anyone else.
- */
+/* The id of the reverse flow of that process's flow. A stranger doesn't know `process`. */
 static inline uint64_t offer_reverse_id(uint64_t process, uint64_t flow_id)
 {
 	return FLOW_REVERSE_BIT | (process ^ flow_id);

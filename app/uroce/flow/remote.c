@@ -126,6 +126,7 @@ void remote_ask(struct flow *flow)
 	};
 	/* With the messages' class, a query stays behind them in a switch's queues. */
 	struct uroce_cm_path path = {.peer = flow->params.to,
+				     .source = flow->params.from,
 				     .port = FLOW_CM_PORT,
 				     .traffic_class = flow->params.dscp << 2,
 				     .type = UROCE_QP_UD};

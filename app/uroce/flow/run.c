@@ -9,12 +9,13 @@
 #include "traffic.h"
 #include "transport/qp/type.h"
 #include "transport/reasons.h"
+#include "wire/psn.h"
 
 /* A QP that waits for a reply is checked this many times within reply_timeout_ns. */
 #define SILENCE_CHECKS 4
 /* A timed run aims to have drained this long after its end, so a fast one is never held back. */
 #define DRAIN_AIM_NS (50 * NS_PER_MS)
-/* It fails if it has not drained after this long. The default retries run out sooner. */
+/* Then it fails unless it moves a message's worth in this long. Default retries run out sooner. */
 #define DRAIN_LIMIT_SECONDS 3
 /* A QP of a timed run may always have this many bytes in flight, or one message. */
 #define LEAST_BYTES_IN_FLIGHT 16384
@@ -120,19 +121,44 @@ static void stop_on_request(struct sender *sender)
 	}
 }
 
+/* Rises by one for each packet that a QP has had acknowledged, or has received. */
+static uint32_t sum_of_psns(const struct sender *sender)
+{
+	const struct connection *connection;
+	uint32_t sum = 0;
+
+	WORKER_FOREACH_CONNECTION (connection, &sender->worker) {
+		struct uroce_qp_status status;
+
+		uroce_qp_query(connection->qp, &status);
+		sum += status.unacked_psn + status.attr.rq_psn;
+	}
+	return sum;
+}
+
+/* Many QPs on a slow path complete their messages all at once, so packets count too. */
 static void handle_deadline(struct sender *sender, uint64_t now)
 {
-	if (!sender->is_overdue) {
-		sender->is_overdue = true;
-		sender->deadline = now + DRAIN_LIMIT_SECONDS * NS_PER_SECOND;
-		stop_on_request(sender);
+	uint64_t messages = stats_get(&sender->results.messages);
+	uint32_t psns = sum_of_psns(sender);
+	uint64_t packets = (psns - sender->drained.psns) & PSN_MASK;
+
+	if (sender->is_overdue && messages == sender->drained.messages &&
+	    packets * sender->run_params.mtu <= sender->worker.plan.size) {
+		sender->deadline = UINT64_MAX;
+		sender_fail(
+			sender,
+			"messages were still in flight after its end, and less than one "
+			"moved in " RTE_STR(DRAIN_LIMIT_SECONDS) " s: the path is too slow for "
+								 "their size, or it has stopped");
+		abort_all(sender, REASON_FLOW_FAILED, sender->reason);
 		return;
 	}
-	sender->deadline = UINT64_MAX;
-	sender_fail(sender, "messages were still in flight " RTE_STR(
-				    DRAIN_LIMIT_SECONDS) " s after its end: the path is too slow "
-							 "for their size, or it has stopped");
-	abort_all(sender, REASON_FLOW_FAILED, sender->reason);
+	sender->is_overdue = true;
+	sender->deadline = now + DRAIN_LIMIT_SECONDS * NS_PER_SECOND;
+	sender->drained.messages = messages;
+	sender->drained.psns = psns;
+	stop_on_request(sender);
 }
 
 /*

@@ -168,15 +168,25 @@ static struct target *create_target(struct flow_device *dev, struct peer *peer,
 	return target;
 }
 
-/* Whether the offer is of a reverse flow that a flow of this device has asked for. */
-static bool is_awaited(const struct flow_device *dev, const struct offer *offer)
+/*
+ * Whether the offer is of a reverse flow that a flow of this device has asked for. Any of our peers
+ * can work its id out, so the sender and what it asks for must be right too.
+ */
+static bool is_awaited(const struct flow_device *dev, const struct uroce_addr *sender,
+		       const struct offer *offer)
 {
 	const struct flow *flow;
+	const struct plan *plan;
 
 	if (!(offer->flow_id & FLOW_REVERSE_BIT) || offer->plan.both)
 		return false;
 	flow = table_find(offer_forward_id(flow_table.process, offer->flow_id));
-	return flow != NULL && flow->params.both && flow->endpoint.dev == dev;
+	if (flow == NULL || !flow->params.both || flow->endpoint.dev != dev ||
+	    !uroce_addr_equal(&flow->params.to, sender))
+		return false;
+	plan = &flow->endpoint.plan;
+	return offer->plan.op == plan->op && offer->plan.qps == plan->qps &&
+	       offer->plan.depth == plan->depth && offer->plan.buffer == plan->buffer;
 }
 
 /* If the device does not listen to `addr`, `reason` says so. */
@@ -204,7 +214,8 @@ static struct connection *admit_request(struct flow_device *dev, const struct ur
 	bool is_valid = offer_read(&offer, event->data);
 
 	uroce_cm_qp_attr(event->id, &attr);
-	if (!(is_valid && is_awaited(dev, &offer)) && !listens_to(dev, &attr.peer, reason))
+	if (!(is_valid && is_awaited(dev, &attr.peer, &offer)) &&
+	    !listens_to(dev, &attr.peer, reason))
 		return NULL;
 	if (!is_valid)
 		return REFUSE(reason,

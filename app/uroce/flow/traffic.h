@@ -52,6 +52,7 @@ struct run_params {
 	uint64_t reply_timeout_ns; /* for an echo or a verify count */
 	struct uroce_addr peer;
 	uint32_t remote_key;
+	uint32_t mtu;
 	const struct flow_sizes *sizes;
 };
 
@@ -80,7 +81,7 @@ struct sender {
 	struct uroce_send_wr request;	 /* the template for each message */
 	double messages_per_ns;
 	uint64_t posted;
-	uint64_t deadline;   /* of the posting; once `is_overdue`, of the draining */
+	uint64_t deadline;   /* of the posting; once `is_overdue`, of the next check */
 	uint64_t latency_ns; /* of the latest message, from post to completion */
 	uint64_t abort_at;   /* set when a QP has exceeded its retries */
 	uint64_t checked_ns; /* the last check for silent QPs */
@@ -89,6 +90,10 @@ struct sender {
 	uint32_t least_depth;
 	bool stopping;
 	bool is_overdue;
+	struct {
+		uint64_t messages;
+		uint32_t psns;
+	} drained; /* at the last check of an overdue run */
 
 	/* Shared by the engine and the main lcore. */
 	atomic_uint commands;
