@@ -30,7 +30,7 @@ def expected_findings(word=""):
     found, function = [], ""
     lines = (SOURCE / "test" / "verbs" / "strict" / "mistakes.c").read_text().splitlines()
     for number, line in enumerate(lines, 1):
-        if match := re.match(r"static \w+ (\w+)\(", line):
+        if match := re.match(r"static .*?void (\w+)\(", line):
             function = match[1]
         if match := re.search(rf"/\* FINDING ({word}\w*)", line):
             found.append(f"{match[1]} at {function} (mistakes.c:{number})")

@@ -11,11 +11,12 @@
 
 #define CALL_SITE_FRAMES 5
 
-/* A site never changes, but for `reported`, and is never freed. */
+/* A site never changes, but for its two atomic fields, and is never freed. */
 struct call_site {
 	struct call_site *next;
 	uintptr_t key; /* the return address of CALL_SITE's function, or else a hash of `frames` */
-	atomic_uint reported; /* a bit for each enum strict_word */
+	atomic_uint reported;	/* a bit for each enum strict_word */
+	atomic_uint long_holds; /* sends.c */
 	unsigned int depth;
 	/* The return addresses outside this library, the innermost first. */
 	uintptr_t frames[CALL_SITE_FRAMES];
@@ -32,7 +33,7 @@ struct call_site *call_site_find(const void *return_address, const uintptr_t *fr
 
 /*
  * call_site_text.c. Writes "function (file:line)", or without debugging information
- * "function (program+offset)". Returns the return address that it describes. It needs a large
- * stack, and must not be called by two threads at once.
+ * "function (program+offset)". It needs a large stack, and must not be called by two threads at
+ * once.
  */
-uintptr_t call_site_describe(const struct call_site *site, char *text, size_t size);
+void call_site_describe(const struct call_site *site, char *text, size_t size);

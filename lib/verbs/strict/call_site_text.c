@@ -93,7 +93,7 @@ static int find_object(struct dl_phdr_info *info, size_t size, void *argument)
 	return 0;
 }
 
-uintptr_t call_site_describe(const struct call_site *site, char *text, size_t size)
+void call_site_describe(const struct call_site *site, char *text, size_t size)
 {
 	struct object_offset object = {.name = "?"};
 	struct place place = {.is_wrapper = true};
@@ -114,5 +114,4 @@ uintptr_t call_site_describe(const struct call_site *site, char *text, size_t si
 			 (uintmax_t)object.address);
 	else
 		snprintf(text, size, "%s+%#jx", basename(object.name), (uintmax_t)object.address);
-	return address;
 }

@@ -51,9 +51,9 @@ void strict_check_receive(struct verbs_device *dev, struct uroce_qp *qp, struct 
 	struct finding_subject subject = {.word = STRICT_LATE_RECEIVE, qp != NULL ? qp->qpn : 0};
 	uint32_t sender;
 
-	/* Holding a request back must not give the receive for its answer more time. */
+	/* Holding a request back must not give its receive more time. */
 	if (work_queue_count(qp != NULL ? &qp->rq : &srq->queue) == 0)
-		strict_send_held(dev);
+		strict_send_held_for(dev, qp);
 	sender = late_receive_take_failed_sender(qp, srq);
 	if (sender == 0)
 		return;

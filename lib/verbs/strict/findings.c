@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/cancel.h"
 #include "base/message.h"
@@ -23,14 +24,13 @@ struct finding {
 	struct finding_subject subject;
 	char text[TEXT_LENGTH];
 	/* Once it is described. */
-	uintptr_t address;
 	char site[SITE_LENGTH];
 	char origin[SITE_LENGTH];
 };
 
 static volatile uint8_t *flag;
 static pthread_mutex_t print_lock = PTHREAD_MUTEX_INITIALIZER;
-/* Sites that differ only in their outer frames are one site to the user. */
+/* To the user, a line is one site, whoever calls it and however often it is inlined. */
 static STAILQ_HEAD(, finding) printed = STAILQ_HEAD_INITIALIZER(printed);
 
 void findings_open(void)
@@ -78,7 +78,7 @@ static void *describe_sites(void *argument)
 	struct finding *finding = argument;
 	char text[SITE_LENGTH];
 
-	finding->address = call_site_describe(finding->subject.site, text, sizeof(text));
+	call_site_describe(finding->subject.site, text, sizeof(text));
 	control_escape(text, finding->site, sizeof(finding->site));
 	if (finding->subject.origin != NULL) {
 		call_site_describe(finding->subject.origin, text, sizeof(text));
@@ -91,10 +91,10 @@ static bool was_printed(const struct finding *finding)
 {
 	const struct finding *earlier;
 
-	STAILQ_FOREACH(earlier, &printed, link)
-	if (earlier->subject.word == finding->subject.word && finding->address != 0 &&
-	    earlier->address == finding->address)
-		return true;
+	STAILQ_FOREACH (earlier, &printed, link)
+		if (earlier->subject.word == finding->subject.word &&
+		    strcmp(earlier->site, finding->site) == 0)
+			return true;
 	return false;
 }
 

@@ -21,7 +21,10 @@
 #define LONG_WAIT_ODDS 32
 /* Without polls they wait this long, and up to four times as long. */
 #define MIN_HOLD_NS (25 * NS_PER_US)
-/* That starts again while their thread waits for a CPU, but for no more than this in all. */
+/* A call site's first requests wait far longer, which costs little and finds slower changes. */
+#define FIRST_REQUESTS 4
+#define FIRST_HOLD_NS (5 * NS_PER_MS)
+/* A wait starts again while its thread waits for a CPU, but for no more than this in all. */
 #define MAX_HOLD_NS (100 * NS_PER_MS)
 
 struct request {
@@ -34,6 +37,8 @@ struct strict_qp {
 	struct qp *qp;
 	TAILQ_ENTRY(strict_qp) link;
 	uint32_t held;
+	uint32_t unsignalled; /* requests since the latest signalled one */
+	bool races_receive;   /* a held request does */
 	/* Behind a fence, a buffer may rightly be filled by an earlier read. */
 	bool has_fence;
 	uint32_t fence_index;	   /* of the latest request that has one */
@@ -69,6 +74,13 @@ static uint32_t draw_below(struct strict *strict, uint32_t limit)
 static bool reads_buffer(const struct send_wqe *wqe)
 {
 	return !(wqe->flags & UROCE_SEND_INLINE) && !wqe_is_rd_atomic(wqe) && wqe->length != 0;
+}
+
+/* Whether the request is lost or fails if its receive is late. Holding it could hide that. */
+static bool races_receive(const struct uroce_qp *core, const struct send_wqe *wqe)
+{
+	return wqe_consumes_receive(wqe) &&
+	       (!core->type.reliable || core->attr.rnr_retry != RNR_RETRY_FOR_EVER);
 }
 
 static void check_buffers(struct verbs_device *dev, const struct strict_qp *strict)
@@ -111,6 +123,7 @@ static void release(struct verbs_device *dev, bool sends)
 
 		TAILQ_REMOVE(&held->qps, strict, link);
 		strict->held = 0;
+		strict->races_receive = false;
 		qp_commit_sends(strict->qp->core, count);
 		if (sends)
 			progress_send_posts(&dev->progress, strict->qp->core, count);
@@ -122,6 +135,21 @@ void strict_send_held_now(struct verbs_device *dev)
 	uroce_engine_begin(dev->engine);
 	release(dev, true);
 	progress_step(&dev->progress);
+}
+
+void strict_send_held_for(struct verbs_device *dev, const struct uroce_qp *receiver)
+{
+	const struct strict_qp *strict;
+
+	TAILQ_FOREACH (strict, &dev->strict.held.qps, link) {
+		const struct uroce_qp *sender = strict->qp->core;
+
+		if (strict->races_receive && (receiver == NULL || sender->type.datagram ||
+					      sender->attr.peer_qpn == receiver->qpn)) {
+			strict_send_held_now(dev);
+			return;
+		}
+	}
 }
 
 /* A thread that has lost its CPU just after the post has had no chance to change the buffer. */
@@ -165,9 +193,28 @@ static void begin_hold(struct verbs_device *dev)
 	held->max_count = MIN_HELD + draw_below(strict, 3 * MIN_HELD);
 	held->polls_left = 1 + draw_below(strict, is_long ? LONG_WAIT_POLLS : USUAL_POLLS);
 	held->since = transport->now;
+	held->usual_ns = MIN_HOLD_NS + draw_below(strict, 3 * MIN_HOLD_NS);
+	held->races_receive = false;
 	held->timer.expired = hold_expired;
-	timer_set(&transport->wheel, &held->timer,
-		  transport->now + MIN_HOLD_NS + draw_below(strict, 3 * MIN_HOLD_NS));
+	timer_set(&transport->wheel, &held->timer, held->since + held->usual_ns);
+}
+
+static void adjust_hold(struct qp *qp, const struct send_wqe *wqe, const struct request *request)
+{
+	struct verbs_device *dev = qp->object.dev;
+	struct transport *transport = dev->progress.transport;
+	struct held_sends *held = &dev->strict.held;
+
+	if (races_receive(qp->core, wqe)) {
+		if (!held->races_receive)
+			timer_set(&transport->wheel, &held->timer, held->since + held->usual_ns);
+		held->races_receive = true;
+		qp->strict->races_receive = true;
+	} else if (!held->races_receive && request->has_crc &&
+		   request->site->long_holds < FIRST_REQUESTS) {
+		request->site->long_holds++;
+		timer_set(&transport->wheel, &held->timer, held->since + FIRST_HOLD_NS);
+	}
 }
 
 void strict_begin_post(struct verbs_device *dev)
@@ -184,25 +231,24 @@ void strict_begin_post(struct verbs_device *dev)
 		release(dev, true);
 }
 
+static uint32_t slots_used(const struct qp *qp)
+{
+	return qp->core->sq.head + qp->strict->held - qp->core->req.wqe.polled;
+}
+
 static void check_stuck_queue(struct qp *qp, struct call_site *site)
 {
 	const struct uroce_qp *core = qp->core;
-	uint32_t end = core->sq.head + qp->strict->held;
+	uint32_t used = slots_used(qp);
 
 	/* In the other states, each request is flushed with a completion. */
-	if (!qp_can_send(core) || end == core->req.wqe.polled)
+	if (!qp_can_send(core) || used == 0 || qp->strict->unsignalled < used)
 		return;
-	for (uint32_t index = end; index != core->req.wqe.polled; index--) {
-		const struct send_wqe *wqe = work_queue_at(&core->sq, index - 1);
-
-		if (wqe->flags & UROCE_SEND_SIGNALED)
-			return;
-	}
 	strict_report(qp->object.dev,
 		      (struct finding_subject){.word = STRICT_QUEUE_STUCK, core->qpn, site},
 		      "QP %u's send queue is full, and none of its %u requests is signalled, so no "
 		      "slot will ever be freed",
-		      core->qpn, end - core->req.wqe.polled);
+		      core->qpn, used);
 }
 
 static void note_request(struct qp *qp, uint32_t index, struct call_site *site)
@@ -222,6 +268,9 @@ static void note_request(struct qp *qp, uint32_t index, struct call_site *site)
 	request->has_crc = strict_checks(strict, STRICT_BUFFER_CHANGED) && reads_buffer(wqe) &&
 			   !qp->strict->has_fence && request_buffer_crc(core, wqe, &request->crc);
 	strict->held.bytes += wqe->length;
+	qp->strict->unsignalled =
+		wqe->flags & UROCE_SEND_SIGNALED ? 0 : qp->strict->unsignalled + 1;
+	adjust_hold(qp, wqe, request);
 }
 
 int strict_post(struct qp *qp, const struct uroce_send_wr *wrs, unsigned int count,
@@ -233,7 +282,8 @@ int strict_post(struct qp *qp, const struct uroce_send_wr *wrs, unsigned int cou
 	unsigned int total = atomic_load_explicit(&held->count, memory_order_relaxed);
 	int error = qp_stage_sends(qp->core, strict->held, wrs, count);
 
-	if (error == -ENOMEM && count <= qp->cap.max_send_wr)
+	/* A batch needs room for all its requests. A full queue was checked when it filled. */
+	if (error == -ENOMEM && count <= qp->cap.max_send_wr && slots_used(qp) < qp->core->sq.depth)
 		check_stuck_queue(qp, site);
 	if (error != 0 || count == 0)
 		return error;
@@ -247,6 +297,8 @@ int strict_post(struct qp *qp, const struct uroce_send_wr *wrs, unsigned int cou
 	for (unsigned int i = 0; i < count; i++)
 		note_request(qp, qp->core->sq.head + strict->held++, site);
 	atomic_store_explicit(&held->count, total + count, memory_order_relaxed);
+	if (slots_used(qp) == qp->core->sq.depth)
+		check_stuck_queue(qp, site);
 	return 0;
 }
 

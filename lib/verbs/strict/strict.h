@@ -33,6 +33,8 @@ struct held_sends {
 	unsigned int max_count;
 	unsigned int polls_left;
 	uint64_t since;
+	uint64_t usual_ns;  /* the wait, unless it is one of a call site's first */
+	bool races_receive; /* a request's receive may be late, so the wait stays the usual one */
 	struct timer timer;
 	/* The thread of the latest post. */
 	const void *poster;
@@ -101,6 +103,8 @@ int strict_post(struct qp *qp, const struct uroce_send_wr *wrs, unsigned int cou
 void strict_end_post(struct verbs_device *dev);
 /* Without the lock, before a poll. */
 void strict_count_poll(struct verbs_device *dev);
+/* Sends the held requests if one races a receive of `receiver`, which is NULL for an SRQ. */
+void strict_send_held_for(struct verbs_device *dev, const struct uroce_qp *receiver);
 /* Call it through strict_send_held. */
 void strict_send_held_now(struct verbs_device *dev);
 

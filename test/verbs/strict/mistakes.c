@@ -76,6 +76,46 @@ static void buffer_changed_after_wr_complete(void **state)
 		assert_true(now() < deadline);
 }
 
+/* As in a ping-pong: the receive for the answer follows the send, and the program takes its time.
+ */
+static void buffer_changed_after_a_receive_and_a_sleep(void **state)
+{
+	struct pair *pair = *state;
+	struct ibv_sge sge = sge_of(&pair->a, 0, 8);
+	struct ibv_send_wr wr = wr_of(&pair->a, IBV_WR_SEND, &sge);
+
+	pair->a.rnr_retry = 7;
+	pair_reconnect(pair, IBV_QPT_RC);
+	for (unsigned int i = 0; i < 4; i++) {
+		post_recv(&pair->b, 0, 8);
+		assert_ok(ibv_post_send(pair->a.qp, &wr, &bad)); /* FINDING buffer_changed */
+		post_recv(&pair->a, 8, 8);
+		usleep(500);
+		pair->a.buffer[0] += is_wrong();
+		assert_succeeds(pair->a.send_cq);
+		post(&pair->b, IBV_WR_SEND, 0, 8);
+		assert_succeeds(pair->a.recv_cq);
+	}
+}
+
+static inline __attribute__((always_inline)) void write_and_change(struct endpoint *ep)
+{
+	struct ibv_sge sge = sge_of(ep, 0, 8);
+	struct ibv_send_wr wr = wr_of(ep, IBV_WR_RDMA_WRITE, &sge);
+
+	assert_ok(ibv_post_send(ep->qp, &wr, &bad)); /* FINDING buffer_changed */
+	ep->buffer[0] += is_wrong();
+	assert_succeeds(ep->send_cq);
+}
+
+static void buffer_changed_in_a_function_that_is_inlined_twice(void **state)
+{
+	struct pair *pair = *state;
+
+	write_and_change(&pair->a);
+	write_and_change(&pair->b);
+}
+
 /* The peer's receive shows that the buffer was read, as well as a completion does. */
 static void right_to_reuse_a_buffer_that_has_arrived(void **state)
 {
@@ -271,6 +311,19 @@ static void queue_stuck(void **state)
 	}
 }
 
+/* No post is refused. The right twin signals its last request. */
+static void queue_stuck_when_just_full(void **state)
+{
+	struct pair *pair = *state;
+	struct ibv_sge sge = sge_of(&pair->a, 0, 8);
+	struct ibv_send_wr wr = wr_of(&pair->a, IBV_WR_RDMA_WRITE, &sge);
+
+	for (unsigned int i = 1; i <= DEPTH; i++) {
+		wr.send_flags = i == DEPTH && !is_wrong() ? IBV_SEND_SIGNALED : 0;
+		assert_ok(ibv_post_send(pair->a.qp, &wr, &bad)); /* FINDING queue_stuck */
+	}
+}
+
 static void *acknowledge_later(void *cq)
 {
 	usleep(20000);
@@ -358,11 +411,14 @@ static void right_to_close_a_context_with_the_parents_objects(void **state)
 
 TOPIC("mistakes", pair_test(buffer_changed_of_a_send), pair_test(buffer_changed_in_a_long_write),
       pair_test(buffer_changed_after_wr_complete),
+      pair_test(buffer_changed_after_a_receive_and_a_sleep),
+      pair_test(buffer_changed_in_a_function_that_is_inlined_twice),
       pair_test(right_to_reuse_a_buffer_that_has_arrived),
       pair_test(right_to_send_what_a_read_brings_behind_a_fence),
       cmocka_unit_test(late_receive_in_another_process), pair_test(late_receive_of_an_srq),
       cmocka_unit_test(late_listener), pair_test(stale_region_as_a_source),
       pair_test(stale_region_as_a_target), pair_test(queue_stuck),
-      pair_test(unacked_events_of_a_cq), cmocka_unit_test(unacked_events_of_an_id),
-      pair_test(leak_of_a_pd), cmocka_unit_test(leak_of_a_channel),
+      pair_test(queue_stuck_when_just_full), pair_test(unacked_events_of_a_cq),
+      cmocka_unit_test(unacked_events_of_an_id), pair_test(leak_of_a_pd),
+      cmocka_unit_test(leak_of_a_channel),
       pair_test(right_to_close_a_context_with_the_parents_objects))
