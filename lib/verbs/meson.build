@@ -31,6 +31,7 @@ verbs_sources = config_sources + description_sources + files(
     'event/queue.c',
     'monitor/capture_file.c',
     'monitor/client.c',
+    'monitor/resource_snapshot.c',
     'monitor/resources.c',
     'monitor/socket_link.c',
     'monitor/source.c',

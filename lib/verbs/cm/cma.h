@@ -54,7 +54,7 @@ struct cma_id {
 	_Atomic enum cma_state state;
 	unsigned int generation; /* the device's, when the id left CMA_IDLE or got a local event */
 	LIST_ENTRY(cma_id) active_link;
-	uint32_t number; /* for monitor/resources.c */
+	uint32_t number; /* for monitor/resource_snapshot.c */
 
 	/* Events */
 	bool is_synchronous; /* it has a private channel, on which each call waits */

@@ -59,7 +59,7 @@ struct object {
 	struct unacked_events unacked;
 	unsigned int users : 28;
 	unsigned int kind : 4; /* enum object_kind, at its creation */
-	uint32_t number;       /* for monitor/resources.c */
+	uint32_t number;       /* for monitor/resource_snapshot.c */
 	struct object *used[OBJECT_USES];
 	LIST_HEAD(, async_event) async_events; /* that the program has not read */
 	LIST_ENTRY(object) link;
@@ -69,7 +69,7 @@ struct context {
 	LIST_HEAD(, object) objects[OBJECT_KINDS];
 	uint32_t next_handle;
 	uint64_t serial;		 /* unique in the process, unlike the address */
-	uint32_t number;		 /* for monitor/resources.c */
+	uint32_t number;		 /* for monitor/resource_snapshot.c */
 	unsigned int retires_until_scan; /* ibv_destroy_ah calls before ah_free_retired runs */
 	unsigned int orphans; /* once it is closed: objects that the program has yet to destroy */
 	struct event_queue async;
