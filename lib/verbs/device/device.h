@@ -97,6 +97,8 @@ void device_list_unlock(void);
 
 /* Locks, and disables cancellation. With the lock held, the pair does nothing. */
 void device_enter(struct verbs_device *dev);
+/* The same for a verb that can't affect the requests that --strict holds, which then stay held. */
+void device_enter_without_sending(struct verbs_device *dev);
 /*
  * Sends what the verb has caused, leaves the engine ready for the program to sleep, and
  * unlocks. Stops the device if nothing refers to it.

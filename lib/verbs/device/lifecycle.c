@@ -13,7 +13,7 @@
 #include "verbs/monitor/capture_file.h"
 #include "verbs/process/handlers.h"
 
-void device_enter(struct verbs_device *dev)
+void device_enter_without_sending(struct verbs_device *dev)
 {
 	if (engine_lock_is_mine(&dev->lock)) {
 		dev->life.nesting++;
@@ -23,7 +23,13 @@ void device_enter(struct verbs_device *dev)
 	engine_lock_disable_cancel(&dev->lock);
 	if (dev->engine != NULL)
 		uroce_engine_begin(dev->engine);
-	strict_send_held(dev);
+}
+
+void device_enter(struct verbs_device *dev)
+{
+	device_enter_without_sending(dev);
+	if (dev->life.nesting == 0)
+		strict_send_held(dev);
 }
 
 /* device_leave, for a caller that is not nested and does not want the device to stop. */

@@ -196,10 +196,10 @@ static void arm_cq(struct cq *cq, bool solicited_only)
 int channel_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
 	struct cq *cq = cq_of(ibv);
-	int error = object_enter(&cq->object);
 
-	if (error != 0)
-		return fail_with_errno(error);
+	if (object_is_disassociated(&cq->object))
+		return fail_with_errno(-EIO);
+	device_enter_without_sending(cq->object.dev);
 	if (ibv->channel != NULL)
 		arm_cq(cq, solicited_only);
 	device_leave(cq->object.dev);

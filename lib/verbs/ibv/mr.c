@@ -13,12 +13,10 @@ struct mr {
 };
 
 /* Removes the flags that the core does not know: two kinds of hints, and the zero base. */
-static unsigned int access_from_verbs(const struct verbs_device *dev, unsigned int access)
+static unsigned int access_from_verbs(unsigned int access)
 {
 	unsigned int optional = IBV_ACCESS_OPTIONAL_RANGE & ~IBV_ACCESS_RELAXED_ORDERING;
 
-	if (!dev->caps[CAP_ATOMICS])
-		access &= ~IBV_ACCESS_REMOTE_ATOMIC;
 	return access & ~(optional | IBV_ACCESS_HUGETLB | IBV_ACCESS_ZERO_BASED);
 }
 
@@ -72,8 +70,8 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *start, size_t length, u
 		return object_fail(mr, error);
 	error = device_check_cap(dev, CAP_MAX_MR, dev->mr_count);
 	if (error == 0)
-		error = uroce_mr_register(core_pd, start, length, iova,
-					  access_from_verbs(dev, access), &mr->core);
+		error = uroce_mr_register(core_pd, start, length, iova, access_from_verbs(access),
+					  &mr->core);
 	if (error == 0) {
 		dev->mr_count++;
 		mr->ibv.handle = object_add(&mr->object, mr, pd->context, OBJECT_MR, release_mr);
@@ -110,8 +108,7 @@ static int reregister(struct mr *mr, struct ibv_pd *ibv_pd, void *start, size_t 
 		error = pd_enter(ibv_pd, &pd);
 	if (error != 0)
 		return error;
-	error = uroce_mr_reregister(&mr->core, pd, start, length, iova,
-				    access_from_verbs(mr->object.dev, access));
+	error = uroce_mr_reregister(&mr->core, pd, start, length, iova, access_from_verbs(access));
 	if (error == 0)
 		set_mr_fields(mr, ibv_pd, start, length, iova, access);
 	device_leave(mr->object.dev);

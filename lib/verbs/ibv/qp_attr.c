@@ -106,7 +106,8 @@ static struct uroce_qp_attr attr_from_verbs(const struct verbs_device *dev,
 {
 	return (struct uroce_qp_attr){
 		.state = (enum uroce_qp_state)attr->qp_state,
-		.access = attr->qp_access_flags,
+		.access = attr->qp_access_flags &
+			  ~(dev->caps[CAP_ATOMICS] ? 0 : IBV_ACCESS_REMOTE_ATOMIC),
 		.peer = path->peer,
 		.source = path->source,
 		.flow_label = path->flow_label,

@@ -105,6 +105,7 @@ static void reads_are_limited_and_atomics_and_paging_refused(void **state)
 	struct ibv_qp_init_attr_ex extended;
 	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT,
 				   .port_num = 1,
+				   .qp_access_flags = REMOTE_ACCESS,
 				   .path_mtu = IBV_MTU_1024,
 				   .ah_attr = local_path(ep.context)};
 	const int rtr = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
@@ -127,6 +128,8 @@ static void reads_are_limited_and_atomics_and_paging_refused(void **state)
 		attr.max_rd_atomic = attr.max_dest_rd_atomic = MAX_RD_ATOMIC;
 		assert_ok(ibv_modify_qp(ep.qp, &attr, mask));
 	}
+	assert_ok(ibv_query_qp(ep.qp, &attr, IBV_QP_ACCESS_FLAGS, &(struct ibv_qp_init_attr){0}));
+	assert_int_equal(attr.qp_access_flags, IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ);
 	assert_non_null(ep.mr = ibv_reg_mr(ep.pd, ep.buffer, PAGE, ALL_ACCESS));
 	sge = sge_of(&ep, 0, 8);
 	wr = wr_of(&ep, IBV_WR_ATOMIC_FETCH_AND_ADD, &sge);

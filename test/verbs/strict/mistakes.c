@@ -52,6 +52,7 @@ static void buffer_changed_in_a_long_write(void **state)
 	wrong.num_sge = 2;
 	assert_ok(ibv_post_send(pair->a.qp, &right, &bad));
 	assert_ok(ibv_post_send(pair->a.qp, &wrong, &bad)); /* FINDING buffer_changed */
+	assert_ok(ibv_req_notify_cq(pair->a.recv_cq, 0));
 	pair->a.buffer[BUFFER / 2] ^= is_wrong();
 	assert_succeeds(pair->a.send_cq);
 	assert_succeeds(pair->a.send_cq);
