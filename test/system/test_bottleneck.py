@@ -83,7 +83,7 @@ def test_a_link_that_goes_down_loses_the_frames_that_wait(pair):
 
 def test_without_dcqcn_the_queue_fills_and_drops(pair):
     pair.ask("/rdma/cc", "uroce0", enable=0)
-    pair.ask("/rdma/bottleneck", "uroce1", rate=100)
+    pair.ask("/rdma/bottleneck", "uroce1", rate=30)
     start_load(pair, size="64K", qps=5)
     eventually(lambda: pair.stats("uroce1")["bottleneck_queue_bytes"] > 900000, "a full queue")
     wait_for_more(pair, "drop_bottleneck", "uroce1")

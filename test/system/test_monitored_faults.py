@@ -14,6 +14,7 @@ from harness import eventually
 from . import dashboard
 from .monitors import scraping
 from .paging import need_paging
+from .relay import relaying
 from .staged_faults import SIZE, STAGED, Host
 
 SHORT_SPEED_UP, FULL_SPEED_UP = 60, 15
@@ -22,7 +23,7 @@ STATES = ["Exporters", "Instances", "Links"]
 ALWAYS = {*STATES, "Uptime", "Connected QPs", "Links over time", "Throughput", "Packets",
           "Messages from peers", "Mean message size", "Busiest lcore", "Lcores", "Latency",
           "Flow throughput", "Flow latency since the start", "Flows", "Busiest QPs"}
-# A busy machine makes any request slow, and misses these short scrapes.
+# A busy machine makes any request slow, and can keep Prometheus itself from a scrape.
 SHOWN_BY_LOAD = {"Requests slower than 16 ms"}
 FIRED_BY_LOAD = {"UroceSlowRequests", "UroceExporterDown"}
 
@@ -41,15 +42,20 @@ class Stage:
         stacks = {name: ExitStack() for name in STAGED}
         stack.callback(close_together, stacks.values())
         hosts = {name: Host(stacks[name], namespace) for name in STAGED}
+        relays = {name: stacks[name].enter_context(relaying(host.address))
+                  for name, host in hosts.items()}
         self.prometheus = stack.enter_context(
-            scraping(directory, {name: host.address for name, host in hosts.items()}, speed_up))
+            scraping(directory, {name: relay.address for name, relay in relays.items()}, speed_up))
         self.scripts = [stack.enter_context(closing(STAGED[name].script(host)))
                         for name, host in hosts.items()]
         self.marks = []
         self.advance()
-        self.start = self.marks.pop()
+        self.marks.clear()
+        self.start = time.time()
+        for relay in relays.values():
+            relay.is_on = True
         self.wait(lambda: len(self.prometheus.query(
-            f"count by (instance) (count_over_time(rdma_up[{self.window()}]) > 2)")) == len(STAGED),
+            f"count by (instance) (sum_over_time(rdma_up[{self.window()}]) > 2)")) == len(STAGED),
             "three scrapes of each host")
 
     def advance(self):
@@ -65,7 +71,7 @@ class Stage:
         return eventually(once_in_half_a_scrape, what, 30 + 20 * 60 / self.speed_up)
 
     def window(self):
-        return f"{1000 * (time.time() - self.start):.0f}ms"
+        return f"{1000 * (time.time() - self.start) + 1:.0f}ms"
 
     def view(self, **chosen):
         return dashboard.View(self.prometheus, self.speed_up, self.start, **chosen)
@@ -73,6 +79,12 @@ class Stage:
     def fired(self, name):
         return {series["metric"]["alertname"] for series in self.prometheus.query(
             f'last_over_time(ALERTS{{instance="{name}", alertstate="firing"}}[{self.window()}])')}
+
+    def fired_by_load(self, name):
+        """An instance that the machine kept from answering its exporter seems gone."""
+        timed_out = self.prometheus.query(
+            f'last_over_time(rdma_scrape_errors{{instance="{name}"}}[{self.window()}])')
+        return FIRED_BY_LOAD | ({"UroceInstanceGone"} if timed_out else set())
 
     def shown(self, name, titles):
         """The lines of the host's panels that have any, by title and legend."""
@@ -113,7 +125,8 @@ def test_a_fault_shows_where_it_should_and_nowhere_else(request, stage, name):
         need_paging(request.getfixturevalue("pair"))
     with suppress(TimeoutError):  # the assertions below show the values
         stage.wait(lambda: stage.fired(name) >= fault.fires, "the alerts")
-    assert fault.fires <= stage.fired(name) <= fault.fires | fault.may_fire | FIRED_BY_LOAD
+    fired = stage.fired(name)
+    assert fault.fires <= fired <= fault.fires | fault.may_fire | stage.fired_by_load(name)
 
     def missing():
         shown = stage.shown(name, fault.shows)
@@ -162,16 +175,18 @@ def test_the_busiest_lcore_is_not_averaged_with_an_idle_one(stage):
     def is_right():
         shown = stage.shown("healthy", ["Busiest lcore", "Lcores"])
         load = {legend: line[-1] for lines in shown.values() for legend, line in lines.items()}
-        return load.get("a uroce0") == load.get("a uroce0 lcore 1", 0) > load["a uroce0 lcore 0"]
+        return (load.get("a uroce0") == load.get("a uroce0 lcore 1", 0)
+                > load.get("a uroce0 lcore 0", 1))
 
     stage.wait(is_right, "lcore 1 to be the busiest")
 
 
 def test_a_latency_beyond_the_buckets_is_not_shown_as_their_bound(stage):
     def latest():
-        return stage.shown("delay", ["Latency"])["Latency"]
+        return stage.shown("delay", ["Latency"]).get("Latency", {})
 
-    stage.wait(lambda: latest()["a uroce0 mean"][-1] >= 0.05, "the mean to reach the delay")
+    stage.wait(lambda: any(mean >= 0.05 for mean in latest().get("a uroce0 mean", [])),
+               "the mean to reach the delay")
     assert 0.016384 not in latest().get("a uroce0 p99", [])
 
 

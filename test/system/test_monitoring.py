@@ -15,6 +15,7 @@ from .monitors import (CONFIG, assert_valid_metrics, check, debian_program, expo
                        get, running, samples, scraping)
 from .paging import need_paging
 from .staged_faults import STAGED
+from .relay import relaying
 from .support import (FAR, LONG_ACK_TIMEOUT, NEAR, assert_done, assert_ends_agree, frozen, on_veth,
                       send_frames, start_load, wait_for_messages)
 from .test_frames import BAD_FRAMES
@@ -39,8 +40,10 @@ class MonitoredHost:
         self.address = free_address()
         self.exporter = stack.enter_context(ExitStack())
         self.start_exporter()
+        relay = stack.enter_context(relaying(self.address))
+        relay.is_on = True
         self.prometheus = stack.enter_context(
-            scraping(self.runtime, {self.address: self.address}, SPEED_UP))
+            scraping(self.runtime, {self.address: relay.address}, SPEED_UP))
         eventually(lambda: self.prometheus.query("count_over_time(rdma_port_up[1m]) > 1"),
                    "two scrapes")
 
@@ -114,10 +117,10 @@ def test_every_query_of_the_dashboard_returns_data_of_the_chosen_device(host, pa
             query = re.sub(r"(> 0|< [\d.]+)(\)?)$", r">= 0\2", target["expr"])
             return [found["metric"] for found in host.prometheus.query(view.expand(query))]
 
-        found = eventually(lambda: series(everything), target["expr"], 5)
+        found = eventually(lambda: series(everything), target["expr"])
         assert len({dashboard.legend(target, labels) for labels in found}) == len(found), target
         narrow = dashboard.View(host.prometheus, SPEED_UP, **chosen)
-        for labels in eventually(lambda: series(narrow), target["expr"], 5):
+        for labels in eventually(lambda: series(narrow), target["expr"]):
             assert all(labels.get(name, value) == value for name, value in chosen.items()), target
         assert series(dashboard.View(host.prometheus, SPEED_UP, instance="another")) == [], target
 

@@ -69,7 +69,8 @@ def test_each_size_and_number_of_qps_has_a_row_that_the_peers_counters_bear_out(
 
 def test_only_what_arrives_counts_and_an_address_leaves_the_receivers_columns_empty(
         pair, begin, tmp_path):
-    pair.ask("/rdma/bottleneck", "uroce1", rate=100, queue="64K")
+    # Even the flow's first three messages overflow this, however slow the machine is.
+    pair.ask("/rdma/bottleneck", "uroce1", rate=2, queue="6K")
     status = ending(begin(pair, "--from", pair.prefix, "--to", FAR, *SHORT, "--op", "send",
                           "--sizes", "4K", "--flow", "type=ud,pace=1000"))
     pair.ask("/rdma/bottleneck", "uroce1", "off")
