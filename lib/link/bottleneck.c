@@ -153,6 +153,8 @@ void bottleneck_configure(struct bottleneck *bottleneck, struct bottleneck_setti
 
 	bottleneck->settings = bottleneck_resolve(settings);
 	bottleneck->free_at = free_at;
+	/* A new queue has no idle time to make up for. */
+	bottleneck->marked_ns = 0;
 	for (uint64_t i = 0; i < waiting; i++) {
 		struct bottleneck_frame *frame = take_oldest(bottleneck);
 

@@ -84,12 +84,15 @@ static unsigned int receive(struct uroce_link_queue *queue, struct uroce_frame *
 void bottleneck_release(const struct bottleneck *bottleneck, struct uroce_link_queue *link,
 			const struct uroce_frame *frames, unsigned int count)
 {
-	for (unsigned int i = 0; i < count; i++) {
-		if (frames[i].handle == &lent_by_bottleneck)
+	for (unsigned int first = 0, end = 0; first < count; first = ++end) {
+		/* The link's frames go back in bursts, since this runs after `off` too. */
+		while (end < count && frames[end].handle != &lent_by_bottleneck)
+			end++;
+		if (end != first)
+			link->ops->release(link, &frames[first], end - first);
+		if (end != count)
 			host_free(bottleneck->allocator,
-				  frames[i].data - offsetof(struct bottleneck_frame, data));
-		else
-			link->ops->release(link, &frames[i], 1);
+				  frames[end].data - offsetof(struct bottleneck_frame, data));
 	}
 }
 
