@@ -70,6 +70,9 @@
 #define BOTTLENECK_CATCH_UP_NS (10 * NS_PER_MS)
 /* DCQCN's shortest default period there. A CNP may take this long between processes' turns. */
 #define BOTTLENECK_SHORTEST_PERIOD_NS (2 * NS_PER_MS)
+/* Its longest after BOTTLENECK_QUIET_NS without a cut. With less, slow senders overshoot. */
+#define BOTTLENECK_QUIET_PERIOD_NS (30 * NS_PER_MS)
+#define BOTTLENECK_QUIET_NS (2 * NS_PER_SECOND)
 
 /* The event log */
 

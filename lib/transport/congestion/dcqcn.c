@@ -76,6 +76,18 @@ static uint64_t period_ns(const struct dcqcn *dcqcn)
 		       dcqcn->has_bottleneck ? BOTTLENECK_SHORTEST_PERIOD_NS : SHORTEST_PERIOD_NS);
 }
 
+/*
+ * At 1 Mb/s a default period is nearly a second, and a sender would take minutes to find that the
+ * bottleneck has gone. So the periods shorten once it has long sent no CNP.
+ */
+static uint64_t increase_period_ns(const struct dcqcn *dcqcn)
+{
+	if (dcqcn->has_bottleneck && dcqcn->params.rp_time_reset == 0 &&
+	    dcqcn->period_start - dcqcn->last_cut >= BOTTLENECK_QUIET_NS)
+		return RTE_MIN(period_ns(dcqcn), BOTTLENECK_QUIET_PERIOD_NS);
+	return period_ns(dcqcn);
+}
+
 /* The CNPs that follow a cut this closely report the same congestion. */
 static uint64_t cut_interval_ns(const struct dcqcn *dcqcn)
 {
@@ -113,6 +125,7 @@ void dcqcn_cut(struct dcqcn *dcqcn, struct dcqcn_speeds speeds, double limit, ui
 	dcqcn->alpha += gain(dcqcn) * (1 - dcqcn->alpha);
 
 	dcqcn->next_cut = now + cut_interval_ns(dcqcn);
+	dcqcn->last_cut = now;
 	dcqcn->period_start = now;
 	dcqcn->alpha_period_start = now;
 	dcqcn->alpha_periods = 0;
@@ -152,7 +165,7 @@ static void increase(struct dcqcn *dcqcn)
 /* Lowers `alpha` for each of its periods that has ended by `time`. */
 static void decay_alpha(struct dcqcn *dcqcn, uint64_t time)
 {
-	uint64_t length_ns = dcqcn->params.rp_dce_tcp_rtt * NS_PER_US ?: period_ns(dcqcn);
+	uint64_t length_ns = dcqcn->params.rp_dce_tcp_rtt * NS_PER_US ?: increase_period_ns(dcqcn);
 	double factor = 1 - gain(dcqcn);
 	uint64_t periods;
 
@@ -173,14 +186,15 @@ static void decay_alpha(struct dcqcn *dcqcn, uint64_t time)
 
 void dcqcn_recover(struct dcqcn *dcqcn, uint64_t now)
 {
-	uint64_t length_ns;
-
 	if (!dcqcn->params.enable)
 		dcqcn->rate = 0;
 	if (dcqcn->rate == 0)
 		return;
-	length_ns = period_ns(dcqcn);
-	while (dcqcn->rate != 0 && now - dcqcn->period_start >= length_ns) {
+	while (dcqcn->rate != 0) {
+		uint64_t length_ns = increase_period_ns(dcqcn);
+
+		if (now - dcqcn->period_start < length_ns)
+			break;
 		dcqcn->period_start += length_ns;
 		decay_alpha(dcqcn, dcqcn->period_start);
 		dcqcn->timed_increases++;

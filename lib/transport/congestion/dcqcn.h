@@ -12,6 +12,7 @@ struct dcqcn {
 	double own_rate;	 /* of our link */
 	double line_rate;	 /* the same, or that of the peer's bottleneck if it is lower */
 	bool has_bottleneck;	 /* the latest cut was for a uroce device's own */
+	uint64_t last_cut;	 /* its time */
 	uint64_t next_cut;	 /* a CNP before this time changes nothing */
 	uint64_t period_start;	 /* of the increases */
 	uint64_t alpha_period_start;

@@ -115,6 +115,37 @@ static void cnp_tells_the_sender_the_rate(void **state)
 	assert_int_equal(sim_status(sim->a->ep).rate_kbps, 0);
 }
 
+static void sender_is_free_within_ten_seconds_of_the_slowest_bottleneck(void **state)
+{
+	struct sim *sim = restart_with_uc(state, (struct sim_config){0});
+
+	SET(sim->b, 1, NEVER, 0, 0);
+	send_writes(sim, sim->a->ep, 60);
+	sim_advance(sim, 60 * FRAME_NS * MBPS);
+	assert_in_range(sim_status(sim->a->ep).rate_kbps, 1, 500);
+	SET(sim->b, 0);
+	sim_advance(sim, 10 * SECONDS);
+	assert_int_equal(sim_status(sim->a->ep).rate_kbps, 0);
+}
+
+static void new_queue_does_not_make_up_for_idle_time(void **state)
+{
+	struct sim *sim = restart_with_uc(state, (struct sim_config){0});
+	struct cc_params params = cc_default_params;
+
+	params.enable = 0;
+	sim_set_cc(sim->b->device, &params);
+	SET(sim->b, MBPS, NEVER, 0, 0);
+	send_writes(sim, sim->a->ep, 2);
+	sim_advance(sim, 2 * FRAME_NS);
+	assert_int_equal(sim_counter(sim->b, "bottleneck_marked"), 1);
+	SET(sim->b, MBPS, 4 * WIRE_BYTES, NEVER, NEVER);
+	send_writes(sim, sim->a->ep, 6);
+	assert_int_equal(sim_counter(sim->b, "rcvd_pkts"), 2);
+	assert_int_equal(sim_counter(sim->b, "drop_bottleneck"), 2);
+	sim_advance(sim, 4 * FRAME_NS);
+}
+
 static void waiting_frames_join_a_new_queue_or_arrive_at_off(void **state)
 {
 	struct sim *sim = restart_with_uc(state, (struct sim_config){0});
@@ -218,6 +249,8 @@ TOPIC("bottleneck_queue", sim_test(queue_drains_at_its_rate_and_drops_when_full)
       sim_test(marks_rise_to_one_percent_between_the_depths),
       sim_test(port_makes_up_for_idle_time_only_soon_after_a_mark),
       sim_test(cnp_tells_the_sender_the_rate),
+      sim_test(sender_is_free_within_ten_seconds_of_the_slowest_bottleneck),
+      sim_test(new_queue_does_not_make_up_for_idle_time),
       sim_test(waiting_frames_join_a_new_queue_or_arrive_at_off),
       sim_test(engines_share_one_queue_and_pass_its_frames_on),
       sim_test(frame_without_memory_is_dropped), sim_test(peer_exit_waits_for_the_peers_last_frame),

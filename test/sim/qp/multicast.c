@@ -146,6 +146,32 @@ static void engine_that_is_behind_misses_frames_and_holds_nobody_up(void **state
 			frames, missed, 2 * frames - missed - 2);
 }
 
+static void bottleneck_queues_and_counts_a_groups_frame_once(void **state)
+{
+	/* With Ethernet's framing, IPv4, UDP, BTH, DETH and ICRC. A byte takes 1 us at 8 Mb/s. */
+	const uint32_t wire_bytes = 60 + 24 + 14 + 20 + 8 + 12 + 8 + 4;
+	struct sim *sim = restart(state, false);
+	struct sim_endpoint *members[3];
+	long blocks;
+
+	for (unsigned int i = 0; i < COUNT_OF(members); i++)
+		members[i] = add_member(sim->b, i, 1000 * i);
+	sim_set_bottleneck(sim->b,
+			   (struct bottleneck_settings){8, wire_bytes, wire_bytes, wire_bytes});
+	blocks = sim->b->heap.blocks;
+	sim->b->port.queue = 2;
+	send_to_group(sim);
+	send_to_group(sim);
+	assert_counters(sim->b, "rcvd_pkts=0 drop_bottleneck=1 bottleneck_queue_bytes=%u",
+			wire_bytes);
+	sim_advance(sim, wire_bytes * US);
+	for (unsigned int i = 0; i < COUNT_OF(members); i++)
+		assert_has_copy(members[i], 1000 * i);
+	assert_counters(sim->b,
+			"rcvd_pkts=1 rdma_recvs=3 drop_bottleneck=1 bottleneck_queue_bytes=0");
+	assert_int_equal(sim->b->heap.blocks, blocks);
+}
+
 static void only_ud_joins_and_only_groups(void **state)
 {
 	struct sim *sim = restart(state, false);
@@ -162,4 +188,5 @@ TOPIC("multicast", sim_test(members_on_every_engine_get_a_copy_of_one_frame),
       sim_test(frame_that_no_member_takes_is_one_drop),
       sim_test(member_that_leaves_or_ends_gets_no_more),
       sim_test(engine_that_is_behind_misses_frames_and_holds_nobody_up),
+      sim_test(bottleneck_queues_and_counts_a_groups_frame_once),
       sim_test(only_ud_joins_and_only_groups))
