@@ -268,6 +268,18 @@ def test_a_timed_flow_posts_no_more_than_its_time_will_carry(pair, kind, op):
     assert 0 < report["messages"] < 64
 
 
+def test_a_slowly_paced_flow_begins_with_what_its_pace_will_carry(pair):
+    # A message takes 8.7 ms. A depth of 16 KiB would post 15 at once.
+    assert 0 < pair.run_flow(FAR, "write", size="1K", pace=1, seconds=0.001)["messages"] <= 6
+
+
+def test_a_timed_unreliable_flow_queues_little(pair):
+    flow = pair.start_flow(FAR, "write", type="uc", size="60K", pace=2000, seconds=1000)
+    eventually(lambda: pair.flow(flow)["messages"] > 20, "some messages")
+    [qpn] = pair.qps()
+    assert pair.ask("/rdma/qp/info", "uroce0", qpn=qpn)["sends_queued"] <= 4
+
+
 def test_a_timed_flow_reaches_its_depth(pair):
     flow = pair.start_flow(FAR, "write", size="16K", pace=1000, seconds=1000, depth=50)
     wait_for_messages(pair, flow)

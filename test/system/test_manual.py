@@ -72,7 +72,9 @@ class UserShell:
                             "PATH": ":".join([*map(str, places), os.environ["PATH"]])}
         (self.directory / "config").symlink_to(SOURCE / "config")
         tests = self.directory / "run-tests"
-        tests.write_text("#!/bin/sh\nrping -s -C 100 & rping -c -C 100 -a 127.0.0.1 && wait\n")
+        tests.write_text("#!/bin/sh\nrping -s -C 100 &\n"
+                         "until rdma resource show cm_id 2>&1 | grep -q LISTEN; do sleep .1; done\n"
+                         "rping -c -C 100 -a 127.0.0.1 && wait\n")
         tests.chmod(0o700)
 
     def start(self, script: str, enter=None) -> Program:

@@ -19,6 +19,8 @@
 #define DRAIN_LIMIT_SECONDS 3
 /* A QP of a timed run may always have this many bytes in flight, or one message. */
 #define LEAST_BYTES_IN_FLIGHT 16384
+/* UC and UD complete a message as it leaves, so more than this would only wait to be sent. */
+#define MOST_UNRELIABLE_BYTES 262144
 #define HEADER_BYTES 64
 
 static void post_report(struct sender *sender)
@@ -177,7 +179,7 @@ static void fit_depth_to_time(struct sender *sender, uint64_t now)
 		depth = 0;
 	else if (left < elapsed)
 		depth *= (double)left / (double)elapsed;
-	depth = RTE_MIN(depth, (double)sender->worker.plan.depth);
+	depth = RTE_MIN(depth, (double)sender->most_depth);
 	sender->depth = RTE_MAX((uint32_t)depth, sender->least_depth);
 }
 
@@ -189,7 +191,7 @@ bool sender_poll(struct worker *worker)
 
 	if (unlikely(now >= sender->deadline))
 		handle_deadline(sender, now);
-	if (worked && sender->least_depth < worker->plan.depth)
+	if (worked && sender->least_depth < sender->most_depth)
 		fit_depth_to_time(sender, now);
 	if (unlikely(now >= sender->abort_at))
 		abort_all(sender, REASON_FLOW_FAILED, "another QP of its flow gave the peer up");
@@ -249,11 +251,29 @@ static uint64_t first_size_number(uint64_t count, uint32_t qps, uint32_t index)
 	return count / qps * index + RTE_MIN((uint64_t)index, count % qps);
 }
 
-static uint32_t least_depth(const struct plan *plan, const struct run_params *run_params)
+/* How many messages those bytes hold: at least one, and at most the plan's depth. */
+static uint32_t depth_for(const struct plan *plan, uint64_t bytes)
 {
-	uint32_t fitting = RTE_MAX(LEAST_BYTES_IN_FLIGHT / (plan->size + HEADER_BYTES), 1U);
+	uint64_t fitting = RTE_MAX(bytes / (plan->size + HEADER_BYTES), UINT64_C(1));
 
-	return run_params->duration_ns != 0 ? RTE_MIN(fitting, plan->depth) : plan->depth;
+	return RTE_MIN(fitting, (uint64_t)plan->depth);
+}
+
+static void set_depths(struct sender *sender)
+{
+	const struct plan *plan = &sender->worker.plan;
+	uint64_t paced_bytes = (uint64_t)plan->pace_kbps * (DRAIN_AIM_NS / NS_PER_MS) / 8;
+	uint64_t least_bytes = LEAST_BYTES_IN_FLIGHT;
+
+	sender->least_depth = sender->most_depth = plan->depth;
+	if (sender->run_params.duration_ns != 0) {
+		if (paced_bytes != 0)
+			least_bytes = RTE_MIN(least_bytes, paced_bytes);
+		sender->least_depth = depth_for(plan, least_bytes);
+		if (!qp_type_info(plan->type)->reliable && plan->op != FLOW_PINGPONG)
+			sender->most_depth = depth_for(plan, MOST_UNRELIABLE_BYTES);
+	}
+	sender->depth = sender->least_depth;
 }
 
 static void begin_run(struct sender *sender)
@@ -270,8 +290,7 @@ static void begin_run(struct sender *sender)
 	sender->deadline =
 		run_params->duration_ns != 0 ? now + run_params->duration_ns : UINT64_MAX;
 	sender->is_overdue = false;
-	sender->least_depth = least_depth(plan, run_params);
-	sender->depth = sender->least_depth;
+	set_depths(sender);
 	sender->checked_ns = now;
 	sender->unfinished = sender->worker.qp_count;
 	sender->abort_at = UINT64_MAX;

@@ -88,6 +88,7 @@ struct sender {
 	uint32_t unfinished; /* QPs */
 	uint32_t depth;	     /* the plan's, or less so that a run ends in time */
 	uint32_t least_depth;
+	uint32_t most_depth;
 	bool stopping;
 	bool is_overdue;
 	struct {
