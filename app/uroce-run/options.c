@@ -72,6 +72,11 @@ static int parse_impair(const char *text)
 
 	if (control_parse_impairment(text, &settings, error) < 0)
 		return refuse("--impair: %s", error);
+	if (!uroce_impair_is_on(&settings) &&
+	    (settings.op != 0 || settings.nth != 0 || !uroce_addr_is_none(&settings.to)))
+		return refuse(
+			"--impair: to, op and nth only choose frames. Add what happens to them, "
+			"such as loss=100");
 	snprintf(key, sizeof(key), "%u", arc4random());
 	if (setenv(ENV_IMPAIR_KEY, key, 1) != 0)
 		return -1;

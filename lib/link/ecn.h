@@ -10,13 +10,15 @@
  */
 static inline bool frame_mark_congested(const struct uroce_frame *frame)
 {
-	uint8_t *ip = (uint8_t *)frame_peek_network_header(frame);
-	struct rte_ipv4_hdr *ipv4 = (struct rte_ipv4_hdr *)ip;
+	struct rte_ipv4_hdr *ipv4;
 	unsigned int ecn;
 	uint32_t sum;
+	uint8_t *ip;
 
 	if (frame_peek_bth(frame) == NULL)
 		return false;
+	ip = (uint8_t *)frame_peek_network_header(frame);
+	ipv4 = (struct rte_ipv4_hdr *)ip;
 	ecn = ip_traffic_class(ip) & ECN_MASK;
 	if (ecn == 0 || ecn == ECN_CONGESTED)
 		return false;

@@ -276,7 +276,7 @@ def test_a_slowly_paced_flow_begins_with_what_its_pace_will_carry(pair):
 def test_a_timed_unreliable_flow_queues_little(pair):
     flow = pair.start_flow(FAR, "write", type="uc", size="60K", pace=2000, seconds=1000)
     eventually(lambda: pair.flow(flow)["messages"] > 20, "some messages")
-    [qpn] = pair.qps()
+    [qpn] = [qpn for qpn, qp in pair.items("/rdma/qp/list", "uroce0").items() if qp["type"] == "UC"]
     assert pair.ask("/rdma/qp/info", "uroce0", qpn=qpn)["sends_queued"] <= 4
 
 

@@ -52,6 +52,7 @@ def test_help_names_the_options_and_version_prints_one_line():
     (["--impair", "op=write"], "op 'write' is unknown"),
     (["--bottleneck", "queue=1M"], "give it a rate"),
     (["--bottleneck", "off"], "it needs a rate"),
+    (["--impair", "op=ack,nth=1"], "only choose frames"),
     (["--impair", "lose=1"], "unknown parameter 'lose'"),
     (["--capture", "/absent/file"], "No such file or directory"),
     (["--capture", "/"], "not a regular file"),
