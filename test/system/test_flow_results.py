@@ -295,11 +295,21 @@ def test_a_timed_flow_that_cannot_drain_fails(pair):
     assert "still in flight" in report["reason"]
 
 
+def test_a_timed_unreliable_flow_takes_back_what_has_not_left_and_can_run_again(pair):
+    # The second message would take 134 s.
+    flow = pair.start_flow(FAR, "send", type="uc", size="64,16M", pace=1, seconds=0.3)
+    for _ in range(2):
+        report = pair.wait_flow(flow)
+        assert (report["state"], report["errors"], report["lost"]) == ("done", 0, 0)
+        assert report["received"] == report["messages"] == 1
+        pair.ask("/rdma/flow/start", flow)
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("kind, op", [("rc", "write"), ("rc", "read"), ("uc", "send")])
-def test_a_timed_flow_that_drains_slowly_is_done(pair, kind, op):
+@pytest.mark.parametrize("op", ["write", "read"])
+def test_a_timed_flow_that_drains_slowly_is_done(pair, op):
     # Each QP's one message takes 4.2 s, and none completes sooner.
-    assert_done(pair.run_flow(FAR, op, type=kind, size="512K", qps=8, pace=1, seconds=0.1), 8)
+    assert_done(pair.run_flow(FAR, op, size="512K", qps=8, pace=1, seconds=0.1), 8)
 
 
 @pytest.mark.parametrize("keys, depth, buffer", [

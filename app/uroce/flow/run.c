@@ -123,6 +123,34 @@ static void stop_on_request(struct sender *sender)
 	}
 }
 
+/* Whether a message completes as it leaves, with no answer to wait for. */
+static bool is_one_way(const struct plan *plan)
+{
+	return !qp_type_info(plan->type)->reliable && plan->op != FLOW_PINGPONG;
+}
+
+/* A reset takes back what has not left. A UC responder then goes by the next message's PSN. */
+static void discard_unsent(struct sender *sender, uint64_t now)
+{
+	const struct uroce_qp_attr reset = {.state = UROCE_QP_RESET};
+	struct connection *connection;
+
+	WORKER_FOREACH_CONNECTION (connection, &sender->worker) {
+		if (connection->sends_pending == 0 || connection->failed)
+			continue;
+		uroce_qp_modify(connection->qp, &reset, UROCE_QP_ATTR_STATE);
+		if (uroce_qp_connect(connection->qp, &connection->attr) != 0) {
+			connection->failed = true;
+			sender_fail(sender, "a QP could not be connected again after its run");
+		}
+		connection->sends_pending = 0;
+		sender_make_ready(sender, connection);
+	}
+	/* Relaxed, with no pair: `ended_ns` is a statistic, and publishes nothing else. */
+	atomic_store_explicit(&sender->results.ended_ns, now, memory_order_relaxed);
+	sender->deadline = UINT64_MAX;
+}
+
 /* Rises by one for each packet that a QP has had acknowledged, or has received. */
 static uint32_t sum_of_psns(const struct sender *sender)
 {
@@ -145,6 +173,10 @@ static void handle_deadline(struct sender *sender, uint64_t now)
 	uint32_t psns = sum_of_psns(sender);
 	uint64_t packets = (psns - sender->drained.psns) & PSN_MASK;
 
+	if (sender->is_overdue && is_one_way(&sender->worker.plan)) {
+		discard_unsent(sender, now);
+		return;
+	}
 	if (sender->is_overdue && messages == sender->drained.messages &&
 	    packets * sender->run_params.mtu <= sender->worker.plan.size) {
 		sender->deadline = UINT64_MAX;
@@ -157,7 +189,9 @@ static void handle_deadline(struct sender *sender, uint64_t now)
 		return;
 	}
 	sender->is_overdue = true;
-	sender->deadline = now + DRAIN_LIMIT_SECONDS * NS_PER_SECOND;
+	sender->deadline =
+		now + (is_one_way(&sender->worker.plan) ? DRAIN_AIM_NS
+							: DRAIN_LIMIT_SECONDS * NS_PER_SECOND);
 	sender->drained.messages = messages;
 	sender->drained.psns = psns;
 	stop_on_request(sender);
@@ -270,7 +304,7 @@ static void set_depths(struct sender *sender)
 		if (paced_bytes != 0)
 			least_bytes = RTE_MIN(least_bytes, paced_bytes);
 		sender->least_depth = depth_for(plan, least_bytes);
-		if (!qp_type_info(plan->type)->reliable && plan->op != FLOW_PINGPONG)
+		if (is_one_way(plan))
 			sender->most_depth = depth_for(plan, MOST_UNRELIABLE_BYTES);
 	}
 	sender->depth = sender->least_depth;

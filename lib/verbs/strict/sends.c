@@ -16,9 +16,9 @@
 #define MIN_HELD 8
 #define MAX_HELD_BYTES (UINT64_C(256) * 1024)
 /* Requests wait for up to this many polls, and one time in LONG_WAIT_ODDS for far more. */
-#define USUAL_POLLS 4
+#define USUAL_POLLS 3
 #define LONG_WAIT_POLLS 128
-#define LONG_WAIT_ODDS 32
+#define LONG_WAIT_ODDS 64
 /* Without polls they wait this long, and up to four times as long. */
 #define MIN_HOLD_NS (25 * NS_PER_US)
 /* A call site's first requests wait far longer, which costs little and finds slower changes. */
@@ -125,8 +125,12 @@ static void release(struct verbs_device *dev, bool sends)
 		strict->held = 0;
 		strict->races_receive = false;
 		qp_commit_sends(strict->qp->core, count);
-		if (sends)
-			progress_send_posts(&dev->progress, strict->qp->core, count);
+		if (!sends)
+			continue;
+		/* The time for CRCs must not make a stream of requests look like lone ones. */
+		if (qp_unpolled_requests(strict->qp->core) >= MIN_HELD)
+			dev->progress.runs.last_call_ns = uroce_engine_now(dev->engine);
+		progress_send_posts(&dev->progress, strict->qp->core, count);
 	}
 }
 
