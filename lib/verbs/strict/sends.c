@@ -10,6 +10,7 @@
 #include "base/process_stat.h"
 #include "link/splitmix.h"
 #include "transport/queues/post.h"
+#include "uroce_times.h"
 #include "verbs/ibv/objects.h"
 
 /* A run of posts holds this many requests, and up to four times as many, or this many bytes. */
@@ -198,6 +199,9 @@ static void begin_hold(struct verbs_device *dev)
 	held->polls_left = 1 + draw_below(strict, is_long ? LONG_WAIT_POLLS : USUAL_POLLS);
 	held->since = transport->now;
 	held->usual_ns = MIN_HOLD_NS + draw_below(strict, 3 * MIN_HOLD_NS);
+	/* In a stream, timers that keep waking the progress thread would take the program's CPU. */
+	if (dev->progress.runs.is_pipelined)
+		held->usual_ns += PROGRESS_TICK_NS;
 	held->races_receive = false;
 	held->timer.expired = hold_expired;
 	timer_set(&transport->wheel, &held->timer, held->since + held->usual_ns);
