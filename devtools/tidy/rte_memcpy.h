@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* For clang-tidy, which would spend most of a file's time on the macros of DPDK's own. */
+/* For clang-tidy, which would spend most of a file's time on DPDK's own, and its intrinsics. */
 #pragma once
 
+#include <stdlib.h>
 #include <string.h>
 
 #include <rte_common.h>
-#include <rte_vect.h>
 
 #define rte_memcpy memcpy

@@ -68,8 +68,11 @@ static uint8_t *capture_reserve(struct uroce_link_queue *link_queue, struct uroc
 {
 	struct capture_queue *queue = capture_queue_of(link_queue);
 	struct uroce_link_queue *inner = queue->wrapped.inner;
-	uint8_t *data = inner->ops->reserve(inner, qpns, length);
+	uint8_t *data;
 
+	/* A post may come before the first step, and the inner link needs its slab to count it. */
+	wrapper_has_update(&queue->wrapped);
+	data = inner->ops->reserve(inner, qpns, length);
 	if (unlikely(data == NULL))
 		return NULL;
 	if (likely(queue->reserved_count < MAX_RESERVED))

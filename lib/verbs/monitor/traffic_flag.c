@@ -38,8 +38,11 @@ static uint8_t *flag_reserve(struct uroce_link_queue *link_queue, struct uroce_q
 			     uint32_t length)
 {
 	struct flag_queue *queue = queue_of(link_queue);
-	uint8_t *data = queue->wrapped.inner->ops->reserve(queue->wrapped.inner, qpns, length);
+	uint8_t *data;
 
+	/* A post may come before the first step, and the inner link needs its slab to count it. */
+	wrapper_has_update(&queue->wrapped);
+	data = queue->wrapped.inner->ops->reserve(queue->wrapped.inner, qpns, length);
 	if (data == NULL)
 		return NULL;
 	queue->latest_is_roce = qpns.dest_qpn != 0 || qpns.source_qpn != 0;

@@ -256,7 +256,18 @@ static void no_change_of_settings_is_lost_on_a_running_engine(void **state)
 	pthread_join(thread, NULL);
 }
 
-TOPIC("capture", fixture_test(capture_is_bypassed_while_it_is_off),
+static void post_before_the_first_step_finds_the_slab(void **state)
+{
+	struct uroce_link_queue *queue = outermost->queues[0];
+
+	queue->slab = fake.queues[0].slab;
+	assert_non_null(put_frame(queue, QP_A, 1));
+	queue->ops->flush(queue);
+	assert_ptr_equal(fake.queues[0].base.slab, fake.queues[0].slab);
+}
+
+TOPIC("capture", fixture_test(post_before_the_first_step_finds_the_slab),
+      fixture_test(capture_is_bypassed_while_it_is_off),
       fixture_test(both_directions_of_all_engines_are_merged_in_time),
       fixture_test(file_has_what_the_impairment_let_through),
       fixture_test(existing_file_is_never_overwritten),
