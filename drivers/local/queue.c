@@ -326,6 +326,10 @@ static bool channel_has_frames(struct channel *channel)
 
 bool queue_has_work(struct local *local)
 {
+	/*
+	 * Callers have just stored that they sleep, which pairs with the fence in wake_for_frames.
+	 * This load is sequentially consistent so that neither it nor those below pass that store.
+	 */
 	if (atomic_load(&local->own_entry->connect_seq) != local->connect_seq)
 		channels_accept(local);
 	for (unsigned int i = 0; i < local->open_count; i++) {

@@ -35,7 +35,8 @@ static bool is_polling(uint32_t reader)
 /* Returns whether a thread was asleep, which will now step the engine. */
 static bool end_waits(struct proc_slot *entry)
 {
-	uint32_t waits = atomic_load_explicit(&entry->waits, memory_order_relaxed);
+	/* Pairs with uroce_local_prepare_wait, and must not pass the end of a recall. */
+	uint32_t waits = atomic_load(&entry->waits);
 
 	/* Adding 1 clears WAITS_HAS_WAITER, and counts the wake-up. */
 	return (waits & WAITS_HAS_WAITER) &&

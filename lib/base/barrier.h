@@ -15,6 +15,18 @@
 
 #include "base/raw_syscall.h"
 
+/*
+ * Whether other processors see a thread's plain stores in the order in which it made them. arm64's
+ * don't. test/order defines this as 0, to check arm64's paths on any processor.
+ */
+#ifndef STORES_KEEP_ORDER
+#ifdef __x86_64__
+#define STORES_KEEP_ORDER 1
+#else
+#define STORES_KEEP_ORDER 0
+#endif
+#endif
+
 /* Registers the process for barrier_heavy. Returns 0 or a negative errno. */
 static inline int barrier_prepare(void)
 {

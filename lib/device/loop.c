@@ -99,7 +99,8 @@ static void run_until_stopped(struct uroce_engine *const *engines, unsigned int 
 			if (skips_idle && last_work - last_work_of[i].ns >= LOOP_YIELD_AFTER_NS &&
 			    round - last_work_of[i].round > IDLE_ENGINE_PERIOD)
 				continue;
-			if (atomic_load_explicit(&engines[i]->stopping, memory_order_relaxed))
+			/* Pairs with the store in uroce_loop_stop. */
+			if (atomic_load_explicit(&engines[i]->stopping, memory_order_acquire))
 				return;
 			/* Count the previous step too: only now is its end known. */
 			worked = engines[i]->was_busy;

@@ -156,6 +156,8 @@ const char *window_bind(const struct uroce_pd *pd, uint32_t qpn,
 	rte_spinlock_lock(&window->lock);
 	why = check_binding(window, region, binding);
 	if (why == NULL) {
+		/* Pairs with fetch_window: a peer that sees a new field then sees the lock too. */
+		atomic_thread_fence(memory_order_release);
 		if (region != NULL)
 			atomic_fetch_add(&region->windows, 1);
 		set_region(window, region);

@@ -91,12 +91,13 @@ static bool revoke_access(struct direct_access *access, uint32_t sequence)
 static struct pages pages_of_access(const struct direct_access *access)
 {
 	const struct iovec *data = &access->remote[ACCESS_IOV_DATA];
-	size_t length = __atomic_load_n(&data->iov_len, __ATOMIC_RELAXED);
+	/* Both acquires pair with the releases in remote_begin and write_last_word_last. */
+	size_t length = __atomic_load_n(&data->iov_len, __ATOMIC_ACQUIRE);
 
 	/* An access that another thread has revoked may still be under way, anywhere. */
 	if (length == 0)
 		return (struct pages){0, UINT64_MAX};
-	return pages_of((uintptr_t)__atomic_load_n(&data->iov_base, __ATOMIC_RELAXED), length);
+	return pages_of((uintptr_t)__atomic_load_n(&data->iov_base, __ATOMIC_ACQUIRE), length);
 }
 
 /* Revokes the accesses to `pages`, and those for QP `qpn`. */

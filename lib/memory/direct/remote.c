@@ -14,6 +14,7 @@
 
 #include <rte_bitops.h>
 
+#include "base/barrier.h"
 #include "base/checkers.h"
 #include "base/host.h"
 #include "base/mapping.h"
@@ -135,9 +136,15 @@ static bool transfer(struct remote_memory *remote, long number, const struct iov
 		     unsigned int local_count, const struct iovec *theirs, unsigned int their_count,
 		     size_t length)
 {
-	long result = raw_syscall(number, remote->address.pid, (long)local, local_count,
-				  (long)theirs, their_count, 0);
+	long result;
 
+	/*
+	 * The kernel's loads and stores must follow those of our earlier calls. This pairs with the
+	 * barrier of a program that polls its memory, and with the fence in window_bind.
+	 */
+	atomic_thread_fence(memory_order_acq_rel);
+	result = raw_syscall(number, remote->address.pid, (long)local, local_count, (long)theirs,
+			     their_count, 0);
 	/* The peer has changed its user or has ended, or a seccomp filter refuses the call. */
 	if (result < 0 && result != -EFAULT && result != -ENOMEM && result != -EINTR)
 		remote->is_refused = true;
@@ -273,11 +280,15 @@ bool remote_begin(struct remote_memory *remote, uint32_t qpn, const struct remot
 
 	atomic_store_explicit(&access->pid, remote->own_pid, memory_order_relaxed);
 	atomic_store_explicit(&access->tid, own_tid(remote->own_pid), memory_order_relaxed);
-	atomic_store_explicit(&access->qpn, qpn, memory_order_relaxed);
+	/*
+	 * These releases pair with the loads in revoke_accesses. It may take their values for those
+	 * of our previous access, and then does not wait for that.
+	 */
+	atomic_store_explicit(&access->qpn, qpn, memory_order_release);
 	access->remote[ACCESS_IOV_COOKIE] = (struct iovec){
 		(void *)(uintptr_t)(remote->address.cookie_page + sizeof(uint64_t)), 1};
-	__atomic_store_n(&data->iov_base, (void *)(uintptr_t)range->host, __ATOMIC_RELAXED);
-	__atomic_store_n(&data->iov_len, range->length, __ATOMIC_RELAXED);
+	__atomic_store_n(&data->iov_base, (void *)(uintptr_t)range->host, __ATOMIC_RELEASE);
+	__atomic_store_n(&data->iov_len, range->length, __ATOMIC_RELEASE);
 	/* This store and the load below pair with the increment and the loads in grant.c. */
 	access->sequence = ++remote->sequence;
 	return range->length == 0 || remote->grant->key_version == range->key_version;
@@ -286,6 +297,7 @@ bool remote_begin(struct remote_memory *remote, uint32_t qpn, const struct remot
 void remote_end(struct remote_memory *remote)
 {
 	remote->sequence += remote->sequence % 2;
+	/* Pairs with the loads of `sequence` in grant.c. */
 	atomic_store_explicit(&remote->access->sequence, remote->sequence, memory_order_release);
 }
 
@@ -315,9 +327,47 @@ static struct iovec *cut_into_pieces(struct iovec *pieces, uint8_t *at, uint32_t
 	return pieces;
 }
 
+/* The length of the widest aligned word, of 8 bytes at most, with which a range ends. */
+static uint32_t last_word_length(uintptr_t start, uint32_t length)
+{
+	uint32_t word = 1U << __builtin_ctzl((start + length) | sizeof(uint64_t));
+
+	while (word > length)
+		word /= 2;
+	return word;
+}
+
 /*
- * The kernel copies each piece with one `rep movsb`, whose stores other processors may see in any
- * order. A write must land in ascending order, so each piece is aligned, and a cache line at most.
+ * Where stores keep no order, the kernel's keep none either, however many pieces a call has. So the
+ * last aligned word, which programs poll, takes a call of its own.
+ */
+static bool write_last_word_last(struct remote_memory *remote, uint8_t *at,
+				 const struct remote_range *range)
+{
+	struct iovec *data = &remote->access->remote[ACCESS_IOV_DATA];
+	uint32_t last = last_word_length(range->host, range->length);
+	uint32_t rest = range->length - last;
+	size_t announced = range->length;
+
+	if (rest != 0) {
+		if (!transfer_pieces(remote, SYS_process_vm_writev, &(struct iovec){at, rest}, 1,
+				     rest))
+			return false;
+		/* Both pair with pages_of_access. The exchange fails after a revocation. */
+		__atomic_store_n(&data->iov_base, (void *)(uintptr_t)(range->host + rest),
+				 __ATOMIC_RELEASE);
+		if (!__atomic_compare_exchange_n(&data->iov_len, &announced, last, false,
+						 __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+			return false;
+	}
+	return transfer_pieces(remote, SYS_process_vm_writev, &(struct iovec){at + rest, last}, 1,
+			       last);
+}
+
+/*
+ * On x86 the kernel copies each piece with one `rep movsb`, whose stores other processors may see
+ * in any order. A write must land in ascending order, so each piece is aligned, and a cache line at
+ * most.
  */
 bool remote_write(struct remote_memory *remote, struct remote_buffers *buffers,
 		  const struct remote_range *range)
@@ -329,6 +379,8 @@ bool remote_write(struct remote_memory *remote, struct remote_buffers *buffers,
 	struct iovec *end;
 	bool is_done;
 
+	if (!STORES_KEEP_ORDER)
+		return write_last_word_last(remote, at, range);
 	if (range->is_relaxed && range->length > LINE) {
 		struct iovec pieces[] = {{at, range->length - 1}, {at + range->length - 1, 1}};
 
@@ -378,6 +430,8 @@ bool remote_ordering_is_slow(struct remote_buffers *buffers)
 {
 	const unsigned int lines = PAGE_BYTES / LINE;
 
+	if (!STORES_KEEP_ORDER)
+		return false;
 	if (buffers->ordered_ns == 0) {
 		buffers->ordered_ns = time_write(buffers, &buffers->pieces[END_PIECES], lines);
 		buffers->whole_ns =

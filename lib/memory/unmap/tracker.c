@@ -43,6 +43,8 @@ static uint64_t begin_change(void)
 	raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&all, (long)&old, sizeof(all));
 	tracker_lock();
 	tracker.version++;
+	/* Pairs with the fence in may_overlap. The increment alone lets later stores pass it. */
+	atomic_thread_fence(memory_order_release);
 	return old;
 }
 
@@ -217,7 +219,7 @@ static bool may_overlap(struct pages pages)
 
 	if (version % 2 != 0 || interval_overlaps_any(&tracker.ranges, pages.first, pages.end))
 		return true;
-	/* Pairs with the increment in begin_change: a walk that saw a change sees its version. */
+	/* Pairs with the fence in begin_change: a walk that saw a change sees its version. */
 	atomic_thread_fence(memory_order_acquire);
 	return tracker.version != version;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/barrier.h"
 #include "verbs/ibv/objects.h"
 
 #define KNOWN_INIT_ATTRS                                                                           \
@@ -192,7 +193,10 @@ struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *ibv)
 	return qp->batch != NULL ? (struct ibv_qp_ex *)ibv : fail_with_null(-EOPNOTSUPP);
 }
 
-/* Each packet is stored before the next, and its bytes in rising order. */
+/*
+ * Each packet is stored before the next, and its bytes in rising order. But on arm64 the kernel's
+ * copy for a direct write keeps no order.
+ */
 int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
 {
 	/* These flags and results came with rdma-core 46 and later. */
@@ -205,7 +209,7 @@ int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uin
 		ALIGNED_128_BYTES = 2
 	};
 
-	if (flags & ~(RETURN_CAPS | DEVICE_ONLY))
+	if (!STORES_KEEP_ORDER || (flags & ~(RETURN_CAPS | DEVICE_ONLY)))
 		return 0;
 	return flags & RETURN_CAPS ? WHOLE_MESSAGE | ALIGNED_128_BYTES : 1;
 }

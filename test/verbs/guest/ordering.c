@@ -31,6 +31,7 @@ static void *consume_slots(void *argument)
 				if (spins % 100000 == 0)
 					sched_yield();
 			}
+			atomic_thread_fence(memory_order_acquire);
 			race->errors += slot[0] != round;
 			slot[0] = slot[WORDS - 1] = 0;
 		}
@@ -184,17 +185,22 @@ static void poll_that_yields_reports_what_came_meanwhile(void **state)
 	assert_int_equal(count, 1);
 }
 
-static void data_is_said_to_be_in_order(void **state)
+static void data_is_said_to_be_in_order_only_on_x86(void **state)
 {
+#ifdef __x86_64__
+	const bool in_order = true;
+#else
+	const bool in_order = false;
+#endif
 	struct ibv_qp *qp = ((struct pair *)*state)->a.qp;
 
-	assert_int_equal(ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_WRITE, 0), 1);
+	assert_int_equal(ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_WRITE, 0), in_order);
 	/* With flag 1, a vector: the whole message, and each aligned 128 bytes. */
-	assert_int_equal(ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_READ, 1), 3);
+	assert_int_equal(ibv_query_qp_data_in_order(qp, IBV_WR_RDMA_READ, 1), in_order ? 3 : 0);
 	assert_int_equal(ibv_query_qp_data_in_order(qp, IBV_WR_SEND, 1 << 20), 0);
 }
 
 TOPIC("ordering", pair_test(write_stores_each_byte_once_and_in_order),
       pair_test(read_takes_each_line_whole), pair_test(unaligned_read_is_exact_at_every_end),
       pair_test(poll_that_yields_reports_what_came_meanwhile),
-      pair_test(data_is_said_to_be_in_order))
+      pair_test(data_is_said_to_be_in_order_only_on_x86))
