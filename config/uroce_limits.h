@@ -17,6 +17,8 @@
 #define MAX_RD_ATOMIC 1024
 #define MAX_MESSAGE (UINT32_C(1) << 31)
 #define MAX_REGIONS (1 << 18)
+/* The persistent flushes that a device writes to storage at once. Further ones wait their turn. */
+#define SYNC_THREADS 4
 /* Peers can't use up this many neighbours with the QPs that they may open, so our QPs find one. */
 #define MAX_NEIGHBOURS (1 << 17)
 #define MAX_IDLE_NEIGHBOURS 4096

@@ -138,7 +138,7 @@ int cm_id_create(struct uroce_cm *cm, const struct uroce_addr *peer, rte_be32_t 
 	id->peer_proc = transport_peer_proc(transport, peer, cm_proc_slot_of(cm, remote_id));
 	id->attr = (struct uroce_qp_attr){
 		.access = UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_READ |
-			  UROCE_ACCESS_REMOTE_ATOMIC,
+			  UROCE_ACCESS_REMOTE_ATOMIC | ACCESS_FLUSHES,
 		.peer = *peer,
 		.rq_psn = draw_random(cm) & PSN_MASK,
 		.min_rnr_timer = CM_RNR_TIMER,

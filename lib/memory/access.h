@@ -22,6 +22,9 @@ enum memory_op {
 	MEMORY_STORE,
 	MEMORY_FETCH_ADD,
 	MEMORY_CMP_SWAP,
+	/* These two move no bytes: see flush.h. */
+	MEMORY_FLUSH_GLOBAL,
+	MEMORY_FLUSH_PERSISTENT,
 };
 
 /* On whose behalf an access is made. That decides the rights needed, and the paging counter. */
@@ -59,6 +62,10 @@ static __rte_always_inline unsigned int memory_rights(const struct memory_reques
 		return UROCE_ACCESS_REMOTE_READ;
 	case MEMORY_STORE:
 		return UROCE_ACCESS_REMOTE_WRITE;
+	case MEMORY_FLUSH_GLOBAL:
+		return UROCE_ACCESS_FLUSH_GLOBAL;
+	case MEMORY_FLUSH_PERSISTENT:
+		return UROCE_ACCESS_FLUSH_PERSISTENT;
 	case MEMORY_FETCH_ADD:
 	case MEMORY_CMP_SWAP:
 		break;

@@ -7,6 +7,7 @@
 #include "base/host.h"
 #include "base/procfs.h"
 #include "memory/paging/pager.h"
+#include "memory/syncer.h"
 
 int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 		unsigned int engines, const struct stats_store *stats_store, unsigned int proc_slot)
@@ -33,6 +34,7 @@ int memory_init(struct memory *memory, const struct uroce_allocator *allocator,
 void memory_fini(struct memory *memory)
 {
 	pager_stop(memory);
+	syncer_stop(memory);
 	procfs_put();
 	for (unsigned int i = 0; i < memory->engine_count; i++)
 		tracker_remove_hazard(&memory->fault_queues[i].hazard);

@@ -28,6 +28,7 @@ _Static_assert(2 * MAX_REGIONS < MR_NUMBERS_PER_PROC_SLOT, "a free number is soo
 
 /* The rights with which a peer can change memory. A region needs local write access for them. */
 #define ACCESS_REMOTE_CHANGES (UROCE_ACCESS_REMOTE_WRITE | UROCE_ACCESS_REMOTE_ATOMIC)
+#define ACCESS_FLUSHES (UROCE_ACCESS_FLUSH_GLOBAL | UROCE_ACCESS_FLUSH_PERSISTENT)
 
 struct memory_request;
 
@@ -40,6 +41,7 @@ struct memory {
 	struct fault_queue *fault_queues;      /* one for each engine */
 	struct grant *_Atomic grant;	       /* NULL unless peers have direct access */
 	struct pager *pager;		       /* NULL until the first on-demand region */
+	struct syncer *syncer;		       /* NULL until a region allows persistent flushes */
 	const char *paging_unsupported_reason; /* NULL if on-demand paging works */
 
 	/* NULL, or what an engine calls when an access fails because its pages were unmapped. */

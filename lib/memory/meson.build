@@ -2,6 +2,7 @@ includes += include_directories('.')
 sources += files(
     'copy.c',
     'direct/remote.c',
+    'flush.c',
     'guard.c',
     'guard_system.c',
     'keys.c',
@@ -17,6 +18,7 @@ sources += files(
     'probe.c',
     'region.c',
     'region_record.c',
+    'syncer.c',
     'unmap/patch.c',
     'window.c',
 )

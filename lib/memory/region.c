@@ -5,6 +5,7 @@
 
 #include "base/host.h"
 #include "memory/access.h"
+#include "memory/flush.h"
 #include "memory/guard.h"
 #include "memory/paging/paging.h"
 #include "memory/probe.h"
@@ -12,7 +13,8 @@
 
 #define REGION_ACCESS_FLAGS                                                                        \
 	(UROCE_ACCESS_LOCAL_WRITE | UROCE_ACCESS_REMOTE_READ | ACCESS_REMOTE_CHANGES |             \
-	 UROCE_ACCESS_MW_BIND | UROCE_ACCESS_ON_DEMAND | UROCE_ACCESS_RELAXED_ORDERING)
+	 ACCESS_FLUSHES | UROCE_ACCESS_MW_BIND | UROCE_ACCESS_ON_DEMAND |                          \
+	 UROCE_ACCESS_RELAXED_ORDERING)
 
 static bool region_is_valid(uintptr_t start, size_t length, uint64_t iova, unsigned int access)
 {
@@ -78,6 +80,8 @@ static int region_create(struct uroce_pd *pd, void *start, size_t length, uint64
 		error = paging_create(mr);
 	else
 		error = track_pages(mr);
+	if (error == 0 && (access & UROCE_ACCESS_FLUSH_PERSISTENT))
+		error = flush_prepare_region(mr);
 	if (error != 0) {
 		region_free(mr, pd->memory->allocator);
 		return error;

@@ -30,6 +30,9 @@ enum uroce_access {
 	UROCE_ACCESS_ZERO_BASED = 1 << 5,
 	/* Pages are mapped when traffic needs them, and need not exist before. */
 	UROCE_ACCESS_ON_DEMAND = 1 << 6,
+	/* Peers may flush with that placement type. */
+	UROCE_ACCESS_FLUSH_GLOBAL = 1 << 8,
+	UROCE_ACCESS_FLUSH_PERSISTENT = 1 << 9,
 	/* For a region: the bytes of a write may land in any order, but for its last. */
 	UROCE_ACCESS_RELAXED_ORDERING = 1 << 20,
 };
@@ -52,15 +55,17 @@ int uroce_pd_destroy(struct uroce_pd *pd);
  * once; don't block them again.
  *
  * -EINVAL: `access` has an unknown flag, or remote write or atomic access without local write
- *   access; the range wraps round; `start` is NULL in an ordinary region that is not empty; or,
- *   with atomic access, `iova` and `start` differ modulo 8.
+ *   access; the range wraps round; `start` is NULL in an ordinary region that is not empty; with
+ *   atomic access, `iova` and `start` differ modulo 8; or an ordinary region allows persistent
+ *   flushes, and is not all in shared mappings of files.
  * -EFAULT: a page of an ordinary region is not mapped, or lacks the rights.
  * -EOPNOTSUPP: the device has no on-demand paging, and its info says why.
  * -EMEDIUMTYPE: an on-demand region starts in a kind of mapping that this kernel can't watch, such
  *   as a file's before Linux 6.7.
  * -ENOSPC: the device has its limit of regions and windows.
  * -ENOMEM: out of memory.
- * -EMFILE, -ENFILE, -EAGAIN: there is no descriptor or thread for the first on-demand region.
+ * -EMFILE, -ENFILE, -EAGAIN: there is no descriptor or thread for the first on-demand region, or
+ *   for a region that allows persistent flushes.
  */
 int uroce_mr_register(struct uroce_pd *pd, void *start, size_t length, uint64_t iova,
 		      unsigned int access, struct uroce_mr **mr);

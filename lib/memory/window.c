@@ -63,6 +63,17 @@ static uint64_t first_remote_addr(const struct uroce_mw_binding *binding)
 	return (binding->access & UROCE_ACCESS_ZERO_BASED) ? 0 : binding->addr;
 }
 
+uint64_t window_remote_addr(struct uroce_mr *entry)
+{
+	struct uroce_mw *window = container_of(entry, struct uroce_mw, entry);
+	uint64_t addr;
+
+	rte_spinlock_lock(&window->lock);
+	addr = first_remote_addr(&window->binding);
+	rte_spinlock_unlock(&window->lock);
+	return addr;
+}
+
 const char *window_check(const struct uroce_mw *window, const struct uroce_pd *pd,
 			 struct memory_request *request)
 {
@@ -131,6 +142,7 @@ static const char *check_binding(const struct uroce_mw *window, const struct uro
 	if (region == NULL || region->key != binding->region_key || region->pd != window->entry.pd)
 		return "can't be bound: its domain has no such region";
 	if (!(region->access & UROCE_ACCESS_MW_BIND) ||
+	    (binding->access & ~region->access & UROCE_ACCESS_FLUSH_PERSISTENT) ||
 	    ((binding->access & ACCESS_REMOTE_CHANGES) &&
 	     !(region->access & UROCE_ACCESS_LOCAL_WRITE)))
 		return "can't be bound: the region does not allow such a window";

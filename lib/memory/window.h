@@ -22,6 +22,8 @@ struct uroce_mw {
 
 struct memory_request;
 
+/* Returns the address by which a peer names the window's first byte. */
+uint64_t window_remote_addr(struct uroce_mr *entry);
 /* Returns why the window refuses the request; or NULL, after translating `request->addr`. */
 const char *window_check(const struct uroce_mw *window, const struct uroce_pd *pd,
 			 struct memory_request *request);

@@ -104,6 +104,10 @@ SET_COUNTER(CNT_RX_READ_REQUESTS, "rx_read_requests", "messages",
 	    "Reads executed for peers, without replays")
 SET_COUNTER(CNT_RX_ATOMIC_REQUESTS, "rx_atomic_requests", "messages",
 	    "Atomics executed for peers, without replays")
+SET_COUNTER(CNT_RX_FLUSH_REQUESTS, "rx_flush_requests", "messages",
+	    "Flushes executed for peers, without replays")
+SET_COUNTER(CNT_STALLED_FLUSH_NS, "stalled_flush_ns", "ns",
+	    "Time that peers' persistent flushes waited for storage")
 SET_COUNTER(CNT_OUT_OF_BUFFER, "out_of_buffer", "packets",
 	    "Request packets that found no receive posted")
 SET_COUNTER(CNT_OUT_OF_SEQUENCE, "out_of_sequence", "packets",
@@ -273,6 +277,7 @@ OPCODE(OP_CMP_SWAP, "cmp_swap")
 OPCODE(OP_FETCH_ADD, "fetch_add")
 OPCODE(OP_SEND_LAST_INVALIDATE, "send_last_invalidate")
 OPCODE(OP_SEND_ONLY_INVALIDATE, "send_only_invalidate")
+OPCODE(OP_FLUSH, "flush")
 OPCODE(OP_ATOMIC_WRITE, "atomic_write")
 
 /* The histogram of message sizes. */

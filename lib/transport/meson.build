@@ -45,6 +45,7 @@ sources += files(
     'requester/retry.c',
     'responder/access.c',
     'responder/duplicate.c',
+    'responder/flush.c',
     'responder/late_receive.c',
     'responder/packet_queue.c',
     'responder/rd_atomic.c',

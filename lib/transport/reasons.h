@@ -41,6 +41,7 @@
 #define REASON_BAD_WINDOW "bad_window"
 #define REASON_DATAGRAM_TOO_LONG "datagram_too_long"
 #define REASON_CQ_OVERRUN "cq_overrun"
+#define REASON_FLUSH_FAILED "flush_failed"
 #define REASON_RAN_OUT "ran_out"
 
 /* The connection manager could not connect. */

@@ -44,6 +44,7 @@ enum uroce_wc_opcode {
 	UROCE_WC_FETCH_ADD = 4,
 	UROCE_WC_BIND_MW = 5,
 	UROCE_WC_LOCAL_INV = 6,
+	UROCE_WC_FLUSH = 8,
 	UROCE_WC_ATOMIC_WRITE = 9,
 	UROCE_WC_RECV = 128,
 	UROCE_WC_RECV_WRITE_WITH_IMM = 129,
@@ -129,7 +130,7 @@ struct uroce_qp_init {
 
 struct uroce_qp_attr {
 	enum uroce_qp_state state;
-	unsigned int access; /* the UROCE_ACCESS_REMOTE_* operations that the peer may request */
+	unsigned int access; /* what the peer may request: UROCE_ACCESS_REMOTE_* and _FLUSH_* */
 	struct uroce_addr peer;
 	struct uroce_addr source; /* none: the device's address nearest to the peer */
 	uint32_t flow_label;	  /* picks the UDP source port; 0: derived from the QPNs */
@@ -260,6 +261,7 @@ enum uroce_wr_opcode {
 	UROCE_WR_LOCAL_INV = 7,
 	UROCE_WR_BIND_MW = 8,
 	UROCE_WR_SEND_WITH_INV = 9,
+	UROCE_WR_FLUSH = 14,
 	UROCE_WR_ATOMIC_WRITE = 15,
 };
 
@@ -270,6 +272,24 @@ enum uroce_send_flags {
 	UROCE_SEND_INLINE = 1 << 3,
 };
 
+/* Where earlier writes must have arrived when a flush completes. */
+enum uroce_flush_placement {
+	UROCE_FLUSH_GLOBAL = 1 << 0,	 /* in sight of all the peer's CPUs */
+	UROCE_FLUSH_PERSISTENT = 1 << 1, /* in the storage of the file that the peer has mapped */
+};
+
+enum uroce_flush_selectivity {
+	UROCE_FLUSH_RANGE = 0, /* `length` bytes at `remote_addr` */
+	UROCE_FLUSH_MR = 1,    /* the whole region of `remote_key` */
+};
+
+/* The operands of UROCE_WR_FLUSH. */
+struct uroce_flush {
+	uint32_t length;
+	uint8_t placement;   /* enum uroce_flush_placement: either or both */
+	uint8_t selectivity; /* enum uroce_flush_selectivity */
+};
+
 struct uroce_send_wr {
 	uint64_t wr_id;
 	const struct uroce_sge *sges;
@@ -278,9 +298,12 @@ struct uroce_send_wr {
 	unsigned int flags; /* enum uroce_send_flags */
 	uint32_t imm;	    /* in host order; or the key to invalidate */
 	uint64_t remote_addr;
-	uint32_t remote_key;	   /* UD: the Q_Key; with its top bit set, the QP's own */
-	uint32_t remote_qpn;	   /* UD */
-	uint64_t compare_add;	   /* what CMP_SWAP compares with, or FETCH_ADD adds */
+	uint32_t remote_key; /* UD: the Q_Key; with its top bit set, the QP's own */
+	uint32_t remote_qpn; /* UD */
+	union {
+		uint64_t compare_add;	  /* what CMP_SWAP compares with, or FETCH_ADD adds */
+		struct uroce_flush flush; /* FLUSH */
+	};
 	uint64_t swap;		   /* what CMP_SWAP or ATOMIC_WRITE stores */
 	const struct uroce_ah *ah; /* UD; the handle must last until the request completes */
 	const struct uroce_mw_binding *binding; /* BIND_MW */
@@ -298,8 +321,9 @@ struct uroce_recv_wr {
  * or a receive keeps its slot until its completion, or a later one of its queue, has been polled.
  * -ENOMEM: the send queue is full. -EINVAL: the QP has not reached RTS; its type lacks the opcode;
  * the list, the inline data or the message is too long; a read or atomic is inline, or
- * max_rd_atomic is 0; an atomic's buffer has under 8 bytes; a bind has no binding; or a datagram
- * has no address handle of the QP's domain, or an invalid QP number.
+ * max_rd_atomic is 0; an atomic's buffer has under 8 bytes; a bind has no binding; a flush has no
+ * placement type, or an unknown type or level; or a datagram has no address handle of the QP's
+ * domain, or an invalid QP number.
  */
 int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr);
 /* Queues `count` requests as uroce_post_send does: all of them, or on an error none. */

@@ -11,13 +11,14 @@
 /* The length of the BTH, and of the extension headers in `flags` that precede header `end`. */
 #define OFFSET(flags, end)                                                                         \
 	(sizeof(struct bth) + SIZE_IF_BEFORE(flags, end, EXT_DETH, struct deth) +                  \
+	 SIZE_IF_BEFORE(flags, end, EXT_FETH, struct feth) +                                       \
 	 SIZE_IF_BEFORE(flags, end, EXT_RETH, struct reth) +                                       \
 	 SIZE_IF_BEFORE(flags, end, EXT_ATOMIC_ETH, struct atomic_eth) +                           \
 	 SIZE_IF_BEFORE(flags, end, EXT_AETH, struct aeth) +                                       \
 	 SIZE_IF_BEFORE(flags, end, EXT_ATOMIC_ACK_ETH, struct atomic_ack_eth) +                   \
 	 SIZE_IF_BEFORE(flags, end, EXT_IMMDT, struct immdt) +                                     \
 	 SIZE_IF_BEFORE(flags, end, EXT_IETH, struct ieth))
-_Static_assert(EXT_COUNT == 7, "OFFSET has a term for each extension header");
+_Static_assert(EXT_COUNT == 8, "OFFSET has a term for each extension header");
 
 #define AT(flags, extension) (HAS(flags, extension) ? OFFSET(flags, extension) : 0)
 #define OFFSETS(f)                                                                                 \
@@ -65,6 +66,7 @@ const struct opcode_info opcode_table[256] = {
 	RC(OP_FETCH_ADD, OPERATION_ATOMIC | RD_ATOMIC | OPF_ATOMIC_ETH),
 	RC(OP_SEND_LAST_INVALIDATE, SEND_LAST | OPF_IETH),
 	RC(OP_SEND_ONLY_INVALIDATE, SEND_ONLY | OPF_IETH),
+	RC(OP_FLUSH, OPERATION_FLUSH | RD_ATOMIC | OPF_FETH | OPF_RETH),
 	RC(OP_ATOMIC_WRITE, OPERATION_ATOMIC_WRITE | RD_ATOMIC | OPF_RETH | OPF_PAYLOAD),
 	UD(OP_SEND_ONLY, SEND_ONLY | OPF_DETH),
 	UD(OP_SEND_ONLY_IMM, SEND_ONLY | OPF_DETH | OPF_IMMDT),

@@ -28,7 +28,8 @@ enum opcode {
 	OP_FETCH_ADD,
 	OP_SEND_LAST_INVALIDATE = 0x16,
 	OP_SEND_ONLY_INVALIDATE,
-	OP_ATOMIC_WRITE = 0x1d,
+	OP_FLUSH = 0x1c,
+	OP_ATOMIC_WRITE,
 	OP_CNP = 0x81,
 	/* From the manufacturers' range, with the low bits of OP_ACK: see
 	 * transport/loss/recovery.h. */
@@ -49,11 +50,13 @@ enum operation {
 	OPERATION_READ,
 	OPERATION_ATOMIC,
 	OPERATION_ATOMIC_WRITE,
+	OPERATION_FLUSH,
 };
 
 /* The extension headers, in the order in which they follow the BTH. ImmDt or IETH comes last. */
 enum extension {
 	EXT_DETH,
+	EXT_FETH,
 	EXT_RETH,
 	EXT_ATOMIC_ETH,
 	EXT_AETH,
@@ -80,6 +83,7 @@ enum opcode_flags {
 	OPF_RD_ATOMIC = 1 << 9,
 
 	OPF_DETH = OPF_EXTENSION(EXT_DETH),
+	OPF_FETH = OPF_EXTENSION(EXT_FETH),
 	OPF_RETH = OPF_EXTENSION(EXT_RETH),
 	OPF_ATOMIC_ETH = OPF_EXTENSION(EXT_ATOMIC_ETH),
 	OPF_AETH = OPF_EXTENSION(EXT_AETH),

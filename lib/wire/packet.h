@@ -65,6 +65,11 @@ static inline const struct deth *packet_deth(const struct packet *packet)
 	return packet_extension(packet, EXT_DETH);
 }
 
+static inline const struct feth *packet_feth(const struct packet *packet)
+{
+	return packet_extension(packet, EXT_FETH);
+}
+
 static inline const struct reth *packet_reth(const struct packet *packet)
 {
 	return packet_extension(packet, EXT_RETH);

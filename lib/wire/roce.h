@@ -48,6 +48,15 @@ struct __attribute__((packed)) bth {
 #define BTH_CONTINUES_READ 0x10
 #define BTH_REPLAY_MASK 0x0f
 
+struct __attribute__((packed)) feth {
+	uint8_t reserved[3];
+	uint8_t bits; /* the selectivity level and the placement type */
+};
+
+#define FETH_PLACEMENT_MASK 0x0f
+#define FETH_SELECTIVITY_SHIFT 4
+#define FETH_SELECTIVITY_MASK 3
+
 struct __attribute__((packed)) reth {
 	rte_be64_t addr;
 	rte_be32_t key;

@@ -65,6 +65,7 @@ sim_topics = [
     'requester/retries',
     'requester/scripted_responses',
     'responder/atomic_write',
+    'responder/flush',
     'responder/invalid_requests',
     'responder/late_receives',
     'stats/counter_groups',
@@ -77,6 +78,7 @@ sim_topics = [
 ]
 sim_harness = files(
     'harness/calls.c',
+    'harness/disk.c',
     'harness/endpoints.c',
     'harness/events.c',
     'harness/expect.c',

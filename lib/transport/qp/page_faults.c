@@ -127,6 +127,7 @@ void responder_prefault(struct uroce_qp *qp, const struct packet *packet)
 	case OPERATION_ATOMIC:
 		prefault_remote_access(qp, atomic_request(qp, packet));
 		break;
+	case OPERATION_FLUSH:
 	case OPERATION_NONE:
 		break;
 	}

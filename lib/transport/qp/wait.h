@@ -2,6 +2,7 @@
 /* State that a QP needs only if it has to wait: allocated at first need, and freed at a reset. */
 #pragma once
 
+#include "memory/syncer.h"
 #include "transport/qp/qp.h"
 
 struct qp_wait {
@@ -29,6 +30,17 @@ struct qp_wait {
 		uint32_t naks; /* of that request, where late receives are refused */
 		uint32_t failed_sender;
 	} late_receive;
+
+	/* responder/flush.c */
+	struct flush_wait {
+		bool active;   /* the current wait is for a flush, not for pages */
+		bool has_sync; /* the fields below are in use; they outlast an RNR NAK */
+		bool is_whole;
+		uint32_t psn;
+		uint64_t began;
+		struct memory_request request;
+		struct sync sync;
+	} flush;
 
 	/* responder/resp_tx.c: the rest of the cache line in which the last READ response ended. */
 	struct {

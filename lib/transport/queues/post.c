@@ -83,6 +83,11 @@ static inline int fill_opcode_fields(const struct uroce_qp *qp, struct send_wqe 
 		wqe->length = sizeof(wr->swap);
 		memcpy(wqe->sges, &wr->swap, sizeof(wr->swap));
 		return 0;
+	case UROCE_WR_FLUSH:
+		wqe->length = 0;
+		wqe->sge_count = 0;
+		*wqe_flush(wqe) = wr->flush;
+		return flush_is_valid(wr->flush) ? 0 : -EINVAL;
 	case UROCE_WR_LOCAL_INV:
 		wqe->length = 0;
 		return 0;

@@ -41,7 +41,7 @@ struct send_wqe {
 	uint8_t opcode;	  /* enum uroce_wr_opcode */
 	uint8_t flags;
 	uint8_t sge_count;
-	/* Inline data or a window's binding replaces `sges`. An atomic's operands follow `sges`. */
+	/* Inline data, a binding or a flush's operands replace `sges`. An atomic's follow them. */
 	struct uroce_sge sges[];
 };
 
@@ -103,6 +103,18 @@ static inline void work_queue_move(struct work_queue *to, struct work_queue *fro
 static inline struct atomic_operands *wqe_operands(struct send_wqe *wqe)
 {
 	return (struct atomic_operands *)&wqe->sges[wqe->sge_count];
+}
+
+static inline struct uroce_flush *wqe_flush(struct send_wqe *wqe)
+{
+	return (struct uroce_flush *)wqe->sges;
+}
+
+static inline bool flush_is_valid(struct uroce_flush flush)
+{
+	return flush.placement != 0 &&
+	       !(flush.placement & ~(UROCE_FLUSH_GLOBAL | UROCE_FLUSH_PERSISTENT)) &&
+	       flush.selectivity <= UROCE_FLUSH_MR;
 }
 
 static inline enum operation wqe_operation(const struct send_wqe *wqe)

@@ -261,6 +261,7 @@ static bool response_fits_request(const struct uroce_qp *qp, const struct send_w
 	case OPERATION_ATOMIC:
 		return packet_operation(packet) == OPERATION_ATOMIC;
 	case OPERATION_ATOMIC_WRITE:
+	case OPERATION_FLUSH:
 		return packet->bth->opcode == OP_READ_RESPONSE_ONLY && packet->payload_length == 0;
 	case OPERATION_SEND:
 	case OPERATION_WRITE:

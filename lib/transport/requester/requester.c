@@ -147,6 +147,7 @@ static __rte_noinline enum send_result execute_local_op(struct uroce_qp *qp, str
 	case UROCE_WR_CMP_SWAP:
 	case UROCE_WR_FETCH_ADD:
 	case UROCE_WR_ATOMIC_WRITE:
+	case UROCE_WR_FLUSH:
 		break; /* not local */
 	}
 	req->wqe.unstarted++;
@@ -197,6 +198,15 @@ static inline void put_extensions(const struct uroce_qp *qp, struct send_wqe *wq
 
 		deth->qkey = rte_cpu_to_be_32(qkey);
 		deth->source_qp = rte_cpu_to_be_32(qp->qpn);
+	}
+	if (flags & OPF_FETH) {
+		const struct uroce_flush *flush = wqe_flush(wqe);
+		struct feth *feth = tx_packet_extension(out, EXT_FETH);
+		struct reth *reth = tx_packet_extension(out, EXT_RETH);
+
+		*feth = (struct feth){.bits = flush->selectivity << FETH_SELECTIVITY_SHIFT |
+					      flush->placement};
+		reth->length = rte_cpu_to_be_32(flush->length);
 	}
 	if (flags & OPF_ATOMIC_ETH) {
 		struct atomic_eth *atomic = tx_packet_extension(out, EXT_ATOMIC_ETH);

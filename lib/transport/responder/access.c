@@ -14,6 +14,12 @@ uint8_t refuse_invalid_request(struct uroce_qp *qp, const char *why)
 	return SYNDROME_INVALID_REQUEST;
 }
 
+/* An operation that the QP's access flags do not enable is an invalid request. */
+uint8_t refuse_by_access_flags(struct uroce_qp *qp)
+{
+	return refuse_invalid_request(qp, "this QP's access flags do not allow it");
+}
+
 uint8_t refuse_remote_access(struct uroce_qp *qp, struct memory_request request)
 {
 	qp_count(qp, CNT_RESP_REMOTE_ACCESS_ERRORS, 1);

@@ -4,8 +4,9 @@
 
 #include "transport/qp/qp.h"
 
-/* These two explain a refusal, and return the syndrome of its NAK. */
+/* These three explain a refusal, and return the syndrome of its NAK. */
 uint8_t refuse_invalid_request(struct uroce_qp *qp, const char *why) __attribute__((cold));
+uint8_t refuse_by_access_flags(struct uroce_qp *qp) __attribute__((cold));
 uint8_t refuse_remote_access(struct uroce_qp *qp, struct memory_request request);
 
 /* The whole range that a packet's RETH names. `length` is 0, so memory_access only checks it. */
@@ -46,9 +47,8 @@ static __rte_always_inline struct memory_request atomic_request(struct uroce_qp 
 static __rte_always_inline uint8_t remote_access(struct uroce_qp *qp,
 						 struct memory_request *request)
 {
-	/* An operation that the QP's access flags do not enable is an invalid request. */
 	if (unlikely(!(qp->attr.access & memory_rights(request))))
-		return refuse_invalid_request(qp, "this QP's access flags do not allow it");
+		return refuse_by_access_flags(qp);
 	/* A READ or WRITE of no bytes needs no valid address or R_Key (IBA C9-88). */
 	if (unlikely(request->resid == 0))
 		return REQUEST_OK;

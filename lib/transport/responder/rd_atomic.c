@@ -10,6 +10,7 @@
 #include "transport/qp/count.h"
 #include "transport/qp/page_faults.h"
 #include "transport/responder/access.h"
+#include "transport/responder/flush.h"
 #include "transport/tx/scheduler.h"
 
 int rd_atomic_grow_resources(struct uroce_qp *qp, uint16_t max_dest_rd_atomic)
@@ -88,6 +89,22 @@ static uint8_t execute_atomic_write(struct uroce_qp *qp, const struct packet *pa
 	return outcome;
 }
 
+/*
+ * More outstanding READs and atomics than max_dest_rd_atomic are an invalid request. But rxe does
+ * not count its flushes against that limit, so an excess that flushes explain waits for a resource.
+ */
+static __rte_noinline uint8_t handle_excess(struct uroce_qp *qp, const struct packet *packet)
+{
+	const struct resource_ring *ring = &qp->resp.resources;
+	bool has_flush = packet_operation(packet) == OPERATION_FLUSH;
+
+	for (uint32_t i = ring->unanswered; i != ring->head; i++)
+		has_flush |= resource_at(ring, i)->operation == OPERATION_FLUSH;
+	if (has_flush && qp->attr.max_dest_rd_atomic != 0)
+		return flush_wait(qp);
+	return refuse_invalid_request(qp, "more reads and atomics at once than max_dest_rd_atomic");
+}
+
 uint8_t rd_atomic_execute(struct uroce_qp *qp, const struct packet *packet)
 {
 	struct responder *resp = &qp->resp;
@@ -100,10 +117,8 @@ uint8_t rd_atomic_execute(struct uroce_qp *qp, const struct packet *packet)
 	};
 	uint8_t outcome = SYNDROME_INVALID_REQUEST;
 
-	/* More outstanding READs and atomics than max_dest_rd_atomic are an invalid request. */
 	if (unlikely(ring->head - ring->unanswered >= qp->attr.max_dest_rd_atomic))
-		return refuse_invalid_request(
-			qp, "more reads and atomics at once than max_dest_rd_atomic");
+		return handle_excess(qp, packet);
 	switch (packet_operation(packet)) {
 	case OPERATION_READ:
 		outcome = accept_read(qp, packet, &resource);
@@ -113,6 +128,9 @@ uint8_t rd_atomic_execute(struct uroce_qp *qp, const struct packet *packet)
 		break;
 	case OPERATION_ATOMIC_WRITE:
 		outcome = execute_atomic_write(qp, packet);
+		break;
+	case OPERATION_FLUSH:
+		outcome = flush_execute(qp, packet);
 		break;
 	case OPERATION_SEND:
 	case OPERATION_WRITE:

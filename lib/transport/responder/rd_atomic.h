@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The requests that take a responder resource: READs, atomics and atomic writes. */
+/* The requests that take a responder resource: READs, atomics, atomic writes and flushes. */
 #pragma once
 
 #include "transport/qp/qp.h"

@@ -186,6 +186,7 @@ static inline bool send_from_resource(struct uroce_qp *qp, struct responder_reso
 	switch ((enum operation)resource->operation) {
 	case OPERATION_READ:
 	case OPERATION_ATOMIC_WRITE:
+	case OPERATION_FLUSH:
 		return send_read_response(qp, resource, burst);
 	case OPERATION_ATOMIC:
 		return send_atomic_ack(qp, resource, burst);

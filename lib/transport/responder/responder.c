@@ -167,6 +167,7 @@ __rte_always_inline uint8_t responder_execute(struct uroce_qp *qp, const struct 
 	case OPERATION_READ:
 	case OPERATION_ATOMIC:
 	case OPERATION_ATOMIC_WRITE:
+	case OPERATION_FLUSH:
 		return rd_atomic_execute(qp, packet);
 	case OPERATION_NONE:
 		break; /* no request has this operation */

@@ -6,6 +6,7 @@
 #include "transport/qp/count.h"
 #include "transport/qp/page_faults.h"
 #include "transport/requester/retry.h"
+#include "transport/responder/flush.h"
 #include "transport/responder/late_receive.h"
 #include "transport/responder/packet_queue.h"
 #include "transport/responder/receive.h"
@@ -15,15 +16,35 @@
 
 /* A wait for pages lasts at most one part in this many of the ACK timeout. */
 #define PAGE_WAITS_PER_TIMEOUT 4
+/* A wait for a flush looks again after this part of its time so far, within these bounds. */
+#define FLUSH_POLL_DIVISOR 8
+#define MIN_FLUSH_POLL_NS (20 * NS_PER_US)
+#define MAX_FLUSH_POLL_NS NS_PER_MS
+
+static uint64_t page_wait_ns(const struct uroce_qp *qp)
+{
+	if (qp->attr.timeout == 0)
+		return PAGE_FAULT_WAIT_NS;
+	/* The peer's ACK timeout is not known, but most programs give both ends the same. */
+	return RTE_MIN(retry_timeout_ns(qp) / PAGE_WAITS_PER_TIMEOUT, PAGE_FAULT_WAIT_NS);
+}
 
 static uint64_t wait_duration_ns(const struct uroce_qp *qp)
 {
 	if (qp->wait->late_receive.active)
 		return LATE_RECEIVE_POLL_NS;
-	if (qp->attr.timeout == 0)
-		return PAGE_FAULT_WAIT_NS;
-	/* The peer's ACK timeout is not known, but most programs give both ends the same. */
-	return RTE_MIN(retry_timeout_ns(qp) / PAGE_WAITS_PER_TIMEOUT, PAGE_FAULT_WAIT_NS);
+	return qp->wait->flush.active ? MIN_FLUSH_POLL_NS : page_wait_ns(qp);
+}
+
+/* How long a flush may wait before an RNR NAK is the better way to keep the peer from failing. */
+static uint64_t flush_wait_ns(const struct uroce_qp *qp)
+{
+	if (responder_reports_wait(qp))
+		return UINT64_MAX;
+	if (qp->attr.rnr_retry == RNR_RETRY_FOR_EVER || qp->attr.timeout == 0)
+		return page_wait_ns(qp);
+	/* A peer that is set up like this QP has few RNR retries, so it uses its others first. */
+	return qp->attr.retry * retry_timeout_ns(qp) + page_wait_ns(qp);
 }
 
 bool responder_begin_wait(struct uroce_qp *qp)
@@ -43,9 +64,10 @@ static void end_wait(struct uroce_qp *qp)
 {
 	struct qp_wait *wait = qp->wait;
 
-	if (!wait->late_receive.active)
+	if (!wait->late_receive.active && !wait->flush.active)
 		qp_count(qp, CNT_STALLED_PAGE_FAULT_NS, qp->transport->now - wait->waiting_since);
 	wait->late_receive.active = false;
+	wait->flush.active = false;
 	timer_stop(&wait->timer);
 	if (qp->resp.tx.waits_for_pages)
 		responder_schedule(qp);
@@ -54,8 +76,10 @@ static void end_wait(struct uroce_qp *qp)
 
 void responder_cancel_wait(struct uroce_qp *qp)
 {
-	if (qp->wait != NULL)
+	if (qp->wait != NULL) {
 		timer_remove(&qp->wait->timer);
+		flush_cancel(qp);
+	}
 	packet_queue_clear(qp);
 }
 
@@ -83,6 +107,9 @@ void responder_queue_packet(struct uroce_qp *qp, const struct packet *packet)
 		return;
 	}
 	if (!packet_queue_push(qp, packet)) {
+		/* If this packet is a flush, its wait will not begin. */
+		if (qp->wait != NULL && !responder_is_waiting(qp))
+			qp->wait->flush.active = false;
 		if (qp->type.reliable)
 			refuse_queued_packets(qp);
 		else
@@ -131,9 +158,18 @@ void responder_resume(struct uroce_qp *qp)
 void responder_wait_expired(struct timer *timer)
 {
 	struct uroce_qp *qp = container_of(timer, struct qp_wait, timer)->qp;
+	struct transport *transport = qp->transport;
+	uint64_t waited_ns = transport->now - qp->wait->waiting_since;
 
-	if (qp->wait->late_receive.active) {
+	if (qp->wait->late_receive.active || (qp->wait->flush.active && flush_may_resume(qp))) {
 		responder_resume(qp);
+		return;
+	}
+	if (qp->wait->flush.active && waited_ns < flush_wait_ns(qp)) {
+		uint64_t poll_ns = RTE_MAX(waited_ns / FLUSH_POLL_DIVISOR, MIN_FLUSH_POLL_NS);
+
+		timer_set(&transport->wheel, timer,
+			  transport->now + RTE_MIN(poll_ns, MAX_FLUSH_POLL_NS));
 		return;
 	}
 	end_wait(qp);

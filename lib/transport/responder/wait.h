@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A responder that can't execute a request yet, because pages are missing (qp/page_faults.h) or a
- * receive is late (late_receive.h).
+ * A responder that can't execute a request yet, because pages are missing (qp/page_faults.h), a
+ * receive is late (late_receive.h), or a flush is under way (flush.h).
  *
  * The responder queues the peer's packets, which costs the peer no RNR retry and no round trip. It
  * sends an RNR NAK only if it would queue too many packets, or for too long.

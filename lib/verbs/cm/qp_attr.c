@@ -15,7 +15,8 @@ static int init_attr(const struct cma_id *id, struct ibv_qp_attr *attr)
 	if (id->core != NULL)
 		attr->qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
 	if (id->grants_reads)
-		attr->qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+		attr->qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
+					 UROCE_ACCESS_FLUSH_GLOBAL | UROCE_ACCESS_FLUSH_PERSISTENT;
 	return mask | IBV_QP_ACCESS_FLAGS;
 }
 

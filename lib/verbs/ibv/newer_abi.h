@@ -50,6 +50,28 @@ union port_attr {
 	};
 };
 
+/* Older headers end struct ibv_qp_ex before wr_flush. */
+union qp_ex {
+	struct ibv_qp_ex ibv;
+	struct {
+		char before[offsetof(struct ibv_qp_ex, wr_atomic_write) + sizeof(void (*)(void))];
+		void (*wr_flush)(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, size_t length,
+				 uint8_t type, uint8_t level);
+	};
+};
+
+/* enum ibv_qp_create_send_ops_flags */
+#define QP_EX_WITH_FLUSH (1 << 11)
+
+/* enum ibv_odp_transport_cap_bits */
+#define ODP_SUPPORT_FLUSH (1 << 6)
+#define ODP_SUPPORT_ATOMIC_WRITE (1 << 7)
+
+/* Bits of device_cap_flags_ex that only the kernel's headers name. */
+#define DEVICE_FLUSH_GLOBAL (UINT64_C(1) << 38)
+#define DEVICE_FLUSH_PERSISTENT (UINT64_C(1) << 39)
+#define DEVICE_ATOMIC_WRITE (UINT64_C(1) << 40)
+
 /* enum rdma_cm_event_type */
 enum {
 	CM_EVENT_ADDRINFO_RESOLVED = RDMA_CM_EVENT_TIMEWAIT_EXIT + 1,

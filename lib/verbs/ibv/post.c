@@ -41,7 +41,7 @@ static inline int convert_special_wr(const struct qp *qp, const struct ibv_send_
 		wr->sge_count = 0;
 		return 0;
 	default:
-		/* Also IBV_WR_ATOMIC_WRITE, whose value only ibv_wr_atomic_write can pass. */
+		/* Also atomic writes and flushes, whose operands only the ibv_wr calls pass. */
 		return -EINVAL;
 	}
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/barrier.h"
+#include "verbs/ibv/newer_abi.h"
 #include "verbs/ibv/objects.h"
 
 #define KNOWN_INIT_ATTRS                                                                           \
@@ -106,7 +107,7 @@ static int create_core_qp(struct qp *qp, struct uroce_pd *pd,
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
 {
 	bool is_extended = init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-	size_t ibv_size = is_extended ? sizeof(struct ibv_qp_ex) : sizeof(struct ibv_qp);
+	size_t ibv_size = is_extended ? sizeof(union qp_ex) : sizeof(struct ibv_qp);
 	struct verbs_device *dev = device_of(context);
 	struct qp *qp = device_calloc(dev, offsetof(struct qp, ibv) + ibv_size);
 	struct uroce_pd *core_pd;

@@ -82,7 +82,8 @@ static struct ibv_odp_caps odp_caps_with_paging(void)
 		IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
 		{
 			.rc_odp_caps = messages | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
-				       IBV_ODP_SUPPORT_ATOMIC,
+				       IBV_ODP_SUPPORT_ATOMIC | ODP_SUPPORT_FLUSH |
+				       ODP_SUPPORT_ATOMIC_WRITE,
 			.uc_odp_caps = messages | IBV_ODP_SUPPORT_WRITE,
 			.ud_odp_caps = messages,
 		},
@@ -116,7 +117,8 @@ static int query_device_ex(struct ibv_context *context,
 	if (error != 0)
 		return fail_with_errno(error);
 	ibv_query_device(context, &attr.orig_attr);
-	attr.device_cap_flags_ex = attr.orig_attr.device_cap_flags;
+	attr.device_cap_flags_ex = attr.orig_attr.device_cap_flags | DEVICE_FLUSH_GLOBAL |
+				   DEVICE_FLUSH_PERSISTENT | DEVICE_ATOMIC_WRITE;
 	if (info.no_paging == NULL && device_of(context)->caps[CAP_ODP])
 		attr.odp_caps = odp_caps_with_paging();
 	if (attr.orig_attr.atomic_cap == IBV_ATOMIC_NONE)

@@ -5,6 +5,7 @@
 
 #include <rte_bitops.h>
 
+#include "verbs/ibv/newer_abi.h"
 #include "verbs/ibv/post.h"
 
 #define ATOMIC_OPERATIONS (IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD)
@@ -83,6 +84,15 @@ static void fetch_add(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, uint64_
 static void atomic_write(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, const void *value)
 {
 	memcpy(&begin_wr(qp, UROCE_WR_ATOMIC_WRITE, key, addr)->swap, value, sizeof(uint64_t));
+}
+
+static void flush(struct ibv_qp_ex *qp, uint32_t key, uint64_t addr, size_t length, uint8_t type,
+		  uint8_t level)
+{
+	/* The RETH's length has 32 bits. A flush of a whole region does not use it. */
+	if (length > UINT32_MAX && level == UROCE_FLUSH_RANGE)
+		batch_of(qp)->error = -EINVAL;
+	begin_wr(qp, UROCE_WR_FLUSH, key, addr)->flush = (struct uroce_flush){length, type, level};
 }
 
 static void bind_mw(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t key,
@@ -254,6 +264,8 @@ static uint64_t operations_of(enum ibv_qp_type type)
 
 	if (opcodes & RTE_BIT32(IBV_WR_ATOMIC_WRITE))
 		operations |= IBV_QP_EX_WITH_ATOMIC_WRITE;
+	if (opcodes & RTE_BIT32(UROCE_WR_FLUSH))
+		operations |= QP_EX_WITH_FLUSH;
 	return operations;
 }
 
@@ -278,6 +290,7 @@ int wr_batch_create(struct verbs_device *dev, struct qp *qp, enum ibv_qp_type ty
 	batch->payloads = (uint8_t *)&batch->wrs[count];
 	qp->batch = batch;
 	*(struct ibv_qp_ex *)&qp->ibv = ops;
+	((union qp_ex *)&qp->ibv)->wr_flush = flush;
 	if (dev->strict.options.is_on)
 		((struct ibv_qp_ex *)&qp->ibv)->wr_complete = wr_complete_strictly;
 	return 0;

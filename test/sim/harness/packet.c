@@ -12,7 +12,8 @@ enum {
 	ATOMIC_ETH = 4,
 	AETH = 8,
 	ATOMIC_ACK_ETH = 16,
-	IMM = 32
+	IMM = 32,
+	FETH = 64
 };
 
 #define CNP_RESERVED 16
@@ -47,6 +48,7 @@ static const struct {
 	[FETCH_ADD] = {"fetch_add", ATOMIC_ETH},
 	[SEND_LAST_INV] = {"send_last_inv", IMM},
 	[SEND_ONLY_INV] = {"send_inv", IMM},
+	[FLUSH] = {"flush", FETH | RETH},
 	[ATOMIC_WRITE] = {"atomic_write", RETH},
 	[UD_SEND_ONLY] = {"ud_send", DETH},
 	[UD_SEND_ONLY_IMM] = {"ud_send_imm", DETH | IMM},
@@ -63,6 +65,7 @@ static const struct field {
 } fields[] = {
 	FIELD(DETH, 4, qkey),
 	FIELD(DETH, 4, source_qpn),
+	FIELD(FETH, 4, feth),
 	FIELD(RETH | ATOMIC_ETH, 8, va),
 	FIELD(RETH | ATOMIC_ETH, 4, key),
 	FIELD(RETH, 4, dma_length),

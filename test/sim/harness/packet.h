@@ -29,7 +29,8 @@ enum sim_opcode {
 	FETCH_ADD,
 	SEND_LAST_INV = 0x16,
 	SEND_ONLY_INV,
-	ATOMIC_WRITE = 0x1d,
+	FLUSH = 0x1c,
+	ATOMIC_WRITE,
 	UC = 0x20, /* plus a send or a write, as in UC + SEND_FIRST */
 	UD_SEND_ONLY = 0x64,
 	UD_SEND_ONLY_IMM,
@@ -93,6 +94,7 @@ struct sim_packet {
 	uint8_t reserved; /* the seven bits after AckReq */
 	uint32_t dest_qpn;
 	uint32_t psn;
+	uint32_t feth; /* the placement type in bits 0-3, and the selectivity level in 4-5 */
 	uint64_t va;
 	uint32_t key;
 	uint32_t dma_length;

@@ -48,9 +48,9 @@ static void roce_mtu_leaves_room_for_the_longest_headers(void **state)
 
 static void rc_opcodes_have_the_specifications_header_lengths(void **state)
 {
-	static const uint8_t lengths[32] = {12, 12, 12, 16, 12, 16, 28,		12, 12,
-					    16, 28, 32, 28, 16, 12, 16,		16, 16,
-					    24, 40, 40, 0,  16, 16, [0x1d] = 28};
+	static const uint8_t lengths[32] = {12, 12, 12, 16, 12, 16, 28,		 12, 12,
+					    16, 28, 32, 28, 16, 12, 16,		 16, 16,
+					    24, 40, 40, 0,  16, 16, [0x1c] = 32, 28};
 
 	for (unsigned int opcode = 0; opcode < COUNT_OF(lengths); opcode++) {
 		runner_case("opcode %#x", opcode);
