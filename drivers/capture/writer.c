@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The thread that merges the engines' rings into the file. */
+/*
+ * The thread that merges the engines' rings into the file. It writes the two headers of the pcap
+ * format itself, because libpcap would bring D-Bus, systemd and their libraries into every program.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio_ext.h>
@@ -13,10 +16,18 @@
 #include "capture_private.h"
 #include "uroce_times.h"
 
-#define PCAP_RECORD_HEADER 16
+#define PCAP_MAGIC_NANOSECONDS 0xa1b23c4d
 /* A failed write loses one batch at most. */
 #define BATCH_BYTES (UINT64_C(256) << 10)
 #define FLUSH_POLLS (CAPTURE_FLUSH_TIMEOUT_NS / CAPTURE_POLL_NS)
+
+/* In the host's byte order, which a reader learns from the file header's magic number. */
+struct pcap_record_header {
+	uint32_t seconds;
+	uint32_t nanoseconds;
+	uint32_t kept;
+	uint32_t length;
+};
 
 struct totals {
 	uint64_t frames;
@@ -27,12 +38,12 @@ struct capture_writer {
 	struct uroce_capture *capture;
 	struct thread thread;
 	atomic_bool finishing;
-	pcap_dumper_t *dumper;
+	FILE *file;
 	uint64_t max;
 	void (*begun)(void); /* NULL once it has been called */
 	uint64_t epoch;	     /* the Unix time of the records' time 0, in nanoseconds */
 	struct totals written;
-	struct totals batch; /* given to libpcap, but not known to be in the file */
+	struct totals batch; /* given to stdio, but not known to be in the file */
 	char buffer[2 * BATCH_BYTES];
 };
 
@@ -56,15 +67,17 @@ static struct record_ring *earliest_ring(struct uroce_capture *capture, uint64_t
 static void dump_record(struct capture_writer *writer, const struct record *record)
 {
 	uint64_t time = writer->epoch + record->time;
-	struct pcap_pkthdr header = {
-		.ts = {(time_t)(time / NS_PER_SECOND), (suseconds_t)(time % NS_PER_SECOND)},
-		.caplen = record->kept,
-		.len = record->length,
+	struct pcap_record_header header = {
+		.seconds = time / NS_PER_SECOND,
+		.nanoseconds = time % NS_PER_SECOND,
+		.kept = record->kept,
+		.length = record->length,
 	};
 
-	pcap_dump((u_char *)writer->dumper, &header, record->data);
+	fwrite(&header, sizeof(header), 1, writer->file);
+	fwrite(record->data, record->kept, 1, writer->file);
 	writer->batch.frames++;
-	writer->batch.bytes += PCAP_RECORD_HEADER + record->kept;
+	writer->batch.bytes += sizeof(header) + record->kept;
 }
 
 /* Returns false if the next frame would take the file past its limit. */
@@ -77,8 +90,8 @@ static bool fill_batch(struct capture_writer *writer, uint64_t until)
 		if (ring == NULL)
 			break;
 		record = record_peek(ring);
-		if (writer->written.bytes + writer->batch.bytes + PCAP_RECORD_HEADER +
-			    record->kept >
+		if (writer->written.bytes + writer->batch.bytes +
+			    sizeof(struct pcap_record_header) + record->kept >
 		    writer->max)
 			return false;
 		dump_record(writer, record);
@@ -91,7 +104,7 @@ static int write_batch(struct capture_writer *writer)
 {
 	struct uroce_capture *capture = writer->capture;
 
-	if (pcap_dump_flush(writer->dumper) != 0)
+	if (fflush(writer->file) != 0)
 		return -errno;
 	writer->written.frames += writer->batch.frames;
 	writer->written.bytes += writer->batch.bytes;
@@ -110,10 +123,8 @@ static int write_batch(struct capture_writer *writer)
 /* Cuts the file back to the batches that were written whole. */
 static int truncate_file(struct capture_writer *writer)
 {
-	FILE *file = pcap_dump_file(writer->dumper);
-
-	__fpurge(file);
-	return ftruncate(fileno(file), (off_t)writer->written.bytes);
+	__fpurge(writer->file);
+	return ftruncate(fileno(writer->file), (off_t)writer->written.bytes);
 }
 
 /* Empties the rings, and returns the number of frames that they held. */
@@ -131,7 +142,7 @@ static uint64_t discard_records(struct uroce_capture *capture)
 static void end_capture(struct capture_writer *writer, enum uroce_capture_state state, int error)
 {
 	struct uroce_capture *capture = writer->capture;
-	pcap_dumper_t *dumper = writer->dumper;
+	FILE *file = writer->file;
 	uint64_t lost = 0;
 
 	capture_stop_engines(capture);
@@ -141,8 +152,8 @@ static void end_capture(struct capture_writer *writer, enum uroce_capture_state 
 		truncate_file(writer);
 		lost = writer->batch.frames + discard_records(capture);
 	}
-	writer->dumper = NULL;
-	pcap_dump_close(dumper);
+	writer->file = NULL;
+	fclose(file);
 	pthread_mutex_lock(&capture->status_lock);
 	capture->status.state = state;
 	capture->status.error = error;
@@ -186,30 +197,28 @@ static void *writer_main(void *argument)
 }
 
 /* Takes `descriptor` over, also on failure. */
-static int attach_dumper(struct capture_writer *writer, int descriptor)
+static int attach_file(struct capture_writer *writer, int descriptor)
 {
-	pcap_t *format = pcap_open_dead_with_tstamp_precision(
-		DLT_EN10MB, (int)writer->capture->snaplen, PCAP_TSTAMP_PRECISION_NANO);
-	FILE *file = format != NULL ? fdopen(descriptor, "w") : NULL;
+	const struct pcap_file_header header = {
+		.magic = PCAP_MAGIC_NANOSECONDS,
+		.version_major = PCAP_VERSION_MAJOR,
+		.version_minor = PCAP_VERSION_MINOR,
+		.snaplen = writer->capture->snaplen,
+		.linktype = DLT_EN10MB,
+	};
 
-	if (file != NULL) {
-		setvbuf(file, writer->buffer, _IOFBF, sizeof(writer->buffer));
-		writer->dumper = pcap_dump_fopen(format, file);
-	} else {
+	writer->file = fdopen(descriptor, "w");
+	if (writer->file == NULL) {
 		close(descriptor);
-	}
-	if (format != NULL)
-		pcap_close(format);
-	if (writer->dumper == NULL)
 		return -ENOMEM;
-	/*
-	 * libpcap has put a file header in the buffer. A file that is appended to has one already.
-	 */
+	}
+	setvbuf(writer->file, writer->buffer, _IOFBF, sizeof(writer->buffer));
 	writer->written.bytes = lseek(descriptor, 0, SEEK_END);
-	if (writer->written.bytes != 0)
-		__fpurge(file);
-	else
-		writer->batch.bytes = sizeof(struct pcap_file_header);
+	/* A file that is appended to has its header already. */
+	if (writer->written.bytes == 0) {
+		fwrite(&header, sizeof(header), 1, writer->file);
+		writer->batch.bytes = sizeof(header);
+	}
 	return write_batch(writer);
 }
 
@@ -221,13 +230,13 @@ static int open_and_start(struct capture_writer *writer, const char *path, bool 
 
 	if (descriptor < 0)
 		return -errno;
-	error = attach_dumper(writer, descriptor);
+	error = attach_file(writer, descriptor);
 	if (error == 0)
 		error = thread_start(&writer->thread, "uroce-capture", writer_main, writer);
 	if (error == 0)
 		return 0;
-	if (writer->dumper != NULL)
-		pcap_dump_close(writer->dumper);
+	if (writer->file != NULL)
+		fclose(writer->file);
 	if (!append)
 		unlink(path);
 	return error;
@@ -275,12 +284,9 @@ void uroce_capture_flush(struct uroce_capture *capture)
 
 void uroce_capture_atfork_child(struct uroce_capture *capture)
 {
-	FILE *file;
-
-	if (capture->writer == NULL || capture->writer->dumper == NULL)
+	if (capture->writer == NULL || capture->writer->file == NULL)
 		return;
 	/* Otherwise the child's exit would write the parent's buffered frames a second time. */
-	file = pcap_dump_file(capture->writer->dumper);
-	__fpurge(file);
-	fclose(file);
+	__fpurge(capture->writer->file);
+	fclose(capture->writer->file);
 }
