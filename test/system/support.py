@@ -168,3 +168,10 @@ def add_ready_flow(uroce: Uroce, op: str, **keys: object) -> int:
     flow = uroce.add_flow(FAR, op, "uroce0", **keys)
     assert uroce.wait_flow(flow, "ready")["state"] == "ready"
     return flow
+
+
+def remove_links_into(folder: Path) -> None:
+    """Removes the links that uroce-run has made to an installation whose path the loader splits."""
+    for link in Path(f"/tmp/uroce-{os.geteuid()}").glob("lib-*"):
+        if link.resolve().is_relative_to(folder):
+            link.unlink()

@@ -13,7 +13,7 @@ import pytest
 
 from harness import BUILD, SOURCE
 
-from .support import FAR, assert_refused, run_command
+from .support import FAR, remove_links_into, run_command
 
 
 def output_of(*command, **settings):
@@ -96,11 +96,13 @@ def test_the_example_builds_through_pkg_config_and_runs(pkg_config, tmp_path):
 def run_moved(prefix, place, *command):
     """Runs the installed uroce-run from a copy of the installation at `place`."""
     shutil.copytree(prefix, place, symlinks=True, copy_function=os.link)
-    return run_command("env", f"UROCE_RUNTIME_DIR={place.parent}", place / "bin" / "uroce-run",
-                       *command)
+    result = run_command("env", f"UROCE_RUNTIME_DIR={place.parent}", place / "bin" / "uroce-run",
+                         *command)
+    remove_links_into(place)
+    return result
 
 
-@pytest.mark.parametrize("name", ["plain", "with space"])
+@pytest.mark.parametrize("name", ["plain", "with space", "with:colon", "with; both", "$LIB"])
 def test_the_installed_uroce_run_uses_the_libraries_beside_it(prefix, tmp_path, name):
     result = run_moved(prefix, tmp_path / name, "--require-traffic", "--addr", f"{FAR}/24", "--eal",
                        "--no-pci --no-huge --no-shconf --vdev net_ring0", "sh", "-ec",
@@ -108,7 +110,3 @@ def test_the_installed_uroce_run_uses_the_libraries_beside_it(prefix, tmp_path, 
     assert (result.returncode, result.stderr) == (0, "")
     [library] = (tmp_path / name).rglob("liburoce-verbs.so")
     assert str(library) in result.stdout
-
-
-def test_uroce_run_refuses_a_prefix_that_the_loader_would_split(prefix, tmp_path):
-    assert_refused(run_moved(prefix, tmp_path / "with:colon", "true"), "with:colon", "colon")
