@@ -178,6 +178,19 @@ static int check_name_count(void)
 	return 0;
 }
 
+static int check_plugin(const char *option, const char *directory)
+{
+	char path[PATH_MAX + sizeof(PORT_PLUGIN_FILE)];
+
+	snprintf(path, sizeof(path), "%s/" PORT_PLUGIN_FILE, directory);
+	if (access(path, F_OK) == 0)
+		return 0;
+	return refuse("%s needs DPDK's drivers, " PORT_PLUGIN_FILE
+		      ", which the archive leaves out. "
+		      "Use --net, or install uroce from its packages or its source",
+		      option);
+}
+
 int network_prepare(const char *directory)
 {
 	char error[UROCE_LINK_ERROR_LENGTH];
@@ -190,9 +203,11 @@ int network_prepare(const char *directory)
 	if (getenv(ENV_NET) != NULL)
 		return check_net_devices();
 	if (getenv(ENV_EAL) != NULL)
-		return prepare_port(directory);
+		return check_plugin("--eal", directory) ?: prepare_port(directory);
 	if (getenv(ENV_IFACE) == NULL)
 		return 0;
+	if (check_plugin("--iface", directory) < 0)
+		return -1;
 	if (dev_config_read(&config, 0, error) < 0)
 		return refuse("--iface: %s", error);
 	return prepare_interface(&config);

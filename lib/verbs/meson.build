@@ -38,6 +38,7 @@ verbs_sources = config_sources + description_sources + files(
     'monitor/telemetry.c',
     'monitor/traffic_flag.c',
     'process/handlers.c',
+    'process/jansson_stdin.c',
     'process/last_thread.c',
     'process/ptracer.c',
     'process/sentinels.c',
@@ -60,12 +61,17 @@ uroce_archive = static_library('uroce_archive',
     pic: true,
 )
 dpdk_headers = dpdk.partial_dependency(compile_args: true, includes: true)
+# Hidden copies of these can't clash with a program's own, and the archive need not bundle them.
+hidden_libraries = []
+foreach name : ['jansson', 'zlib', 'libbsd']
+    hidden_libraries += dependency(name, static: get_option('static_libraries'))
+endforeach
 uroce_hidden = declare_dependency(
     include_directories: verbs_includes,
     sources: files('dpdk/without_eal.c', 'monitor/log_levels.c'),
     link_with: uroce_archive,
     link_args: ['-lm', '-Wl,--exclude-libs,ALL'],
-    dependencies: [dpdk_headers, dependency('libbsd'), crc, pcap, jansson, threads],
+    dependencies: [dpdk_headers, hidden_libraries, crc, threads],
 )
 
 subdir('dpdk/plugin')
@@ -114,6 +120,7 @@ uroce_verbs = shared_library('uroce-verbs', verbs_sources,
         '-static-libgcc',
         # Binding a symbol at its first call takes kilobytes of stack.
         '-Wl,-z,now',
+        '-Wl,--wrap=stdin',
         '-Wl,-Bsymbolic-functions',
         '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     ],

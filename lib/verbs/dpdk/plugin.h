@@ -9,6 +9,7 @@
 #include "link_drivers.h"
 #include "verbs/device/config.h"
 
+#define PORT_PLUGIN_FILE "liburoce-port.so"
 #define PORT_ERROR_LENGTH LINK_ERROR_LENGTH
 
 /*

@@ -12,7 +12,7 @@ const struct port_plugin *port_plugin_load(const char *directory, char error[POR
 	static char path[PATH_MAX]; /* the caller's stack may be small */
 	void *library;
 
-	snprintf(path, sizeof(path), "%s/liburoce-port.so", directory);
+	snprintf(path, sizeof(path), "%s/" PORT_PLUGIN_FILE, directory);
 	library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	plugin = library != NULL ? dlsym(library, "uroce_port_plugin") : NULL;
 	if (plugin == NULL)
