@@ -42,6 +42,7 @@ subdir('verbs/guest')
 subdir('verbs/run')
 subdir('verbs/strict')
 subdir('fuzz')
+subdir('order')
 
 alias_target('threaded-programs',
     unit, control_tests, driver_tests, ethdev_tests, sim, verbs_api, uroce_app, uroce_run,
