@@ -99,6 +99,7 @@ sim_sources = sim_harness + files(
     'model/completions.c',
     'model/connections.c',
     'model/counters.c',
+    'model/flushes.c',
     'model/memory.c',
     'model/receives.c',
     'model/requests.c',

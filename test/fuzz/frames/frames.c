@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Feeds forged, repeated and raw frames to live QPs, between the peer's real frames. */
+#include "disk.h"
 #include "program.h"
 
 #define SACK_BYTES 20
 
 static uint8_t take_opcode(enum uroce_qp_type type)
 {
-	static const uint8_t rare[] = {SEND_LAST_INV, SEND_ONLY_INV, ATOMIC_WRITE, CNP, SACK};
+	static const uint8_t rare[] = {SEND_LAST_INV, SEND_ONLY_INV, ATOMIC_WRITE,
+				       CNP,	      SACK,	     FLUSH};
 
 	if (take_chance(8))
 		return take_near(take_of(rare), 1);
@@ -18,7 +20,7 @@ static uint8_t take_opcode(enum uroce_qp_type type)
 
 static uint32_t take_payload_length(uint8_t opcode)
 {
-	bool has_none = opcode == READ_REQUEST || opcode == CNP ||
+	bool has_none = opcode == READ_REQUEST || opcode == CNP || opcode == FLUSH ||
 			(opcode >= ACKNOWLEDGE && opcode <= FETCH_ADD);
 
 	if (take_chance(32) || (!has_none && opcode != ATOMIC_WRITE))
@@ -38,10 +40,16 @@ static void forge_fields(struct sim_packet *packet)
 		packet->msn = take(1);
 		return;
 	}
-	packet->dma_length = opcode == READ_REQUEST || opcode % UC == WRITE_FIRST ? take_length(5)
-										  : packet->length;
+	packet->dma_length = opcode == READ_REQUEST || opcode == FLUSH || opcode % UC == WRITE_FIRST
+				     ? take_length(5)
+				     : packet->length;
 	packet->dma_length = take_near(packet->dma_length, 4);
 	take_target(packet->dma_length, &packet->key, &packet->va);
+	if (opcode == FLUSH) {
+		struct uroce_flush flush = take_flush(0);
+
+		packet->feth = take_near(flush.selectivity << 4 | flush.placement, 4);
+	}
 	packet->imm = packet->key;
 	packet->qkey = take_near(SIM_QKEY, 4);
 }
@@ -121,6 +129,12 @@ static void forge_anything(void)
 	deliver(&frame);
 }
 
+static void change_disk(void)
+{
+	disk.is_stalled = take_chance(2);
+	disk.error = take_chance(4) ? EIO : 0;
+}
+
 static void open_world(void)
 {
 	static const uint32_t mtus[] = {256, 1024, 4096, 256};
@@ -132,6 +146,7 @@ static void open_world(void)
 		.engines = link & 4 ? 2 : 1,
 		.burst = link & 8 ? 2 : 0,
 		.cold_start = true,
+		.persistent = (qps & 0x60) == 0x60,
 		.may_drop = {link & 64, link & 192},
 	});
 	if (link & 16)
@@ -153,11 +168,13 @@ void fuzz_one_input(void)
 		forge_packet, forge_packet,	    post_send,	  post_send,	post_send,
 		post_send,    post_receives,	    reconnect,	  reconnect,	redeliver_frame,
 		pass_time,    forge_anything,	    forge_other,  impair_link,	stage_congestion,
-		change_state, world_check_counters,
+		change_state, world_check_counters, change_disk,
 	};
 
 	open_world();
 	run_steps(steps, program_poll());
+	disk.is_stalled = false;
+	disk.error = 0;
 	program_close();
 	regions_close();
 	world_close();

@@ -136,7 +136,8 @@ void post_send(void)
 		UROCE_WR_READ,	    UROCE_WR_SEND,	     UROCE_WR_WRITE,
 		UROCE_WR_FETCH_ADD, UROCE_WR_CMP_SWAP,	     UROCE_WR_ATOMIC_WRITE,
 		UROCE_WR_BIND_MW,   UROCE_WR_LOCAL_INV,	     UROCE_WR_SEND_WITH_INV,
-		UROCE_WR_READ,	    UROCE_WR_WRITE_WITH_IMM, UROCE_WR_SEND_WITH_IMM};
+		UROCE_WR_READ,	    UROCE_WR_WRITE_WITH_IMM, UROCE_WR_SEND_WITH_IMM,
+		UROCE_WR_FLUSH};
 	struct pair *pair = take_pair();
 	struct sim_endpoint *ep = take_endpoint(pair);
 	enum uroce_wr_opcode opcode = take_of(opcodes);
@@ -150,6 +151,8 @@ void post_send(void)
 	if (ep == pair->a || opcode == UROCE_WR_LOCAL_INV)
 		take_target(length, &wr.remote_key, &wr.remote_addr);
 	wr.imm = wr.remote_key;
+	if (opcode == UROCE_WR_FLUSH)
+		wr.flush = take_flush(length);
 	if (opcode == UROCE_WR_BIND_MW) {
 		binding = take_binding();
 		wr.binding = &binding;

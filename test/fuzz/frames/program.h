@@ -31,6 +31,7 @@ void regions_close(void);
 /* Chooses a key and an address, mostly within the area that the key is for. */
 void take_target(uint32_t length, uint32_t *key, uint64_t *addr);
 struct uroce_mw_binding take_binding(void);
+struct uroce_flush take_flush(uint32_t length);
 /* Chooses a message length at or near the edges of the QPs' MTU. */
 uint32_t take_length(unsigned int most_packets);
 

@@ -39,10 +39,12 @@ void regions_open(bool on_demand)
 	for (enum area i = 0; i < AREAS; i++) {
 		uint32_t start = areas[i].start - areas[i].margin;
 		bool pages = i == AREA_OPEN && on_demand && info.no_paging == NULL;
+		unsigned int flushes = areas[i].writable ? sim_flush_access(sim) : 0;
 
 		assert_ok(uroce_mr_register(i == AREA_FOREIGN ? foreign : b->pd, b->buffer + start,
 					    areas[i].length + 2 * areas[i].margin, b->iova + start,
-					    areas[i].access | (pages ? UROCE_ACCESS_ON_DEMAND : 0),
+					    areas[i].access | flushes |
+						    (pages ? UROCE_ACCESS_ON_DEMAND : 0),
 					    &regions[i]));
 		if (areas[i].readable)
 			ASAN_UNPOISON_MEMORY_REGION(b->buffer + areas[i].start, areas[i].length);
@@ -108,6 +110,13 @@ struct uroce_mw_binding take_binding(void)
 	binding.addr = iova_of(area);
 	binding.access |= take_chance(8) ? UROCE_ACCESS_ZERO_BASED : 0;
 	return binding;
+}
+
+struct uroce_flush take_flush(uint32_t length)
+{
+	uint8_t placement = 1 + take_below(sim->config.persistent || take_chance(8) ? 3 : 1);
+
+	return (struct uroce_flush){length, placement, take_chance(4)};
 }
 
 uint32_t take_length(unsigned int most_packets)

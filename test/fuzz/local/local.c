@@ -80,6 +80,10 @@ static void post_and_step(void)
 	enum uroce_wr_opcode opcode = take_chance(4) ? UROCE_WR_READ : UROCE_WR_WRITE;
 	struct uroce_send_wr wr = sim_wr(node, to_group ? UROCE_WR_SEND : opcode, &sge, 0);
 
+	if (!to_group && take_chance(8)) {
+		wr.opcode = UROCE_WR_FLUSH;
+		wr.flush = (struct uroce_flush){sge.length, UROCE_FLUSH_GLOBAL, UROCE_FLUSH_RANGE};
+	}
 	wr.flags = 0;
 	wr.ah = ep->ah;
 	wr.remote_qpn = ep->peer_qpn;

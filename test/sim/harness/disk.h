@@ -3,16 +3,25 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stddef.h>
-#include <stdint.h>
 
-struct disk {
-	atomic_uint calls;	 /* that have begun */
-	_Atomic uintptr_t start; /* these two are of the latest call */
-	atomic_size_t length;
-	atomic_uint held_calls; /* the calls up to this number wait until it is lowered */
-	atomic_uint waiting;	/* the calls that do so now */
-	atomic_int error;	/* with which calls fail, or 0 */
+#include "sim.h"
+
+#define DISK_LOG 4096
+
+struct disk_call {
+	const uint8_t *start;
+	size_t length;
 };
 
-extern struct disk disk;
+extern struct disk {
+	struct disk_call log[DISK_LOG]; /* call n, in the order of their ends, is at n % DISK_LOG */
+	atomic_uint ended;
+	atomic_bool is_stalled; /* calls wait until this is cleared */
+	atomic_uint waiting;
+	atomic_int error; /* with which calls fail, or 0 */
+} disk;
+
+/* Waits until the devices' syncs have ended, or are held by a stall. */
+void disk_catch_up(const struct sim *sim);
+/* Whether a call from number `first` on has written all of these bytes. */
+bool disk_has_written(unsigned int first, const uint8_t *start, size_t length);

@@ -182,7 +182,8 @@ struct uroce_mw_binding sim_binding(const struct sim_node *node, struct uroce_mw
 	uint32_t key = uroce_mw_key(window);
 
 	return (struct uroce_mw_binding){(key & ~0xffU) | (uint8_t)(key + 1), node->key,
-					 node->iova + offset, length, SIM_ALL_REMOTE};
+					 node->iova + offset, length,
+					 SIM_ALL_REMOTE | sim_flush_access(node->sim)};
 }
 
 uint64_t sim_post_bind(struct sim_endpoint *ep, const struct uroce_mw_binding *binding)

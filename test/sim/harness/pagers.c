@@ -4,8 +4,6 @@
 #include <time.h>
 
 #include "device/device.h"
-#include "disk.h"
-#include "memory/syncer.h"
 #include "paged.h"
 
 static struct shared_heap {
@@ -36,8 +34,6 @@ bool pagers_catch_up(struct sim *sim)
 {
 	bool any = false;
 
-	FOR_EACH (node, sim->nodes)
-		await(syncer_is_idle(&node->device->memory) || disk.waiting != 0);
 	FOR_EACH (node, sim->nodes)
 		for (unsigned int i = 0; i < node->device->engine_count; i++) {
 			const struct fault_queue *queue = &node->device->memory.fault_queues[i];

@@ -4,6 +4,7 @@
 
 #include "counter_coverage.h"
 #include "device/settings.h"
+#include "disk.h"
 #include "paged.h"
 #include "uroce_local.h"
 
@@ -140,6 +141,20 @@ static void share_link(struct sim_node *node, unsigned int proc_slot)
 	link->absent_peer_hint = UROCE_LOCAL_ABSENT_PEER_HINT;
 }
 
+unsigned int sim_flush_access(const struct sim *sim)
+{
+	return sim->config.persistent ? SIM_FLUSHES : UROCE_ACCESS_FLUSH_GLOBAL;
+}
+
+/* Shared memory is a mapping of a file of the kernel's own. */
+static void *allocate_buffer(const struct sim *sim)
+{
+	if (!sim->config.persistent)
+		return aligned_alloc(4096, SIM_BUFFER);
+	return mmap(NULL, SIM_BUFFER, PROT_READ | PROT_WRITE,
+		    MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+}
+
 static void open_node(struct sim *sim, unsigned int index)
 {
 	struct sim_node *node = &sim->nodes[index];
@@ -158,12 +173,13 @@ static void open_node(struct sim *sim, unsigned int index)
 	open_device(node, index);
 
 	node->original = pattern(index);
-	node->buffer = memcpy(aligned_alloc(4096, SIM_BUFFER), node->original, SIM_BUFFER);
+	node->buffer = memcpy(allocate_buffer(sim), node->original, SIM_BUFFER);
 	/* Not the buffer's address, so that a missed translation shows. */
 	node->iova = UINT64_C(0x7a0000000000) + ((uint64_t)index << 40);
 	assert_ok(uroce_pd_create(node->device, &node->pd));
 	assert_ok(uroce_mr_register(node->pd, node->buffer, SIM_BUFFER, node->iova,
-				    SIM_ALL_ACCESS | UROCE_ACCESS_MW_BIND, &node->mr));
+				    SIM_ALL_ACCESS | UROCE_ACCESS_MW_BIND | sim_flush_access(sim),
+				    &node->mr));
 	node->key = uroce_mr_key(node->mr);
 }
 
@@ -183,7 +199,10 @@ static void close_node(struct sim_node *node)
 	assert_int_equal(node->port.tally.lent, 0);
 	assert_int_equal(node->heap.blocks, 0);
 	sim_port_free(&node->port);
-	free(node->buffer);
+	if (node->sim->config.persistent)
+		munmap(node->buffer, SIM_BUFFER);
+	else
+		free(node->buffer);
 }
 
 void sim_restart_node(struct sim_node *node)
@@ -225,6 +244,7 @@ static struct sim *open_sim(const struct sim_config *config)
 	};
 	sim->init.max_send_sge = sim->init.max_recv_sge = 4;
 	sim->attr.max_rd_atomic = sim->attr.max_dest_rd_atomic = 16;
+	sim->attr.access |= sim_flush_access(sim);
 	sim->attr.min_rnr_timer = 20;
 	sim->attr.timeout = 16;
 	sim->attr.qkey = SIM_QKEY;
@@ -315,6 +335,7 @@ void sim_settle(struct sim *sim)
 
 		busy |= sim_step(sim->b);
 		quiet = activity(sim->a) + activity(sim->b) == before ? quiet + 1 : 0;
+		disk_catch_up(sim);
 		if (pagers_catch_up(sim))
 			quiet = 0;
 		if (!busy && quiet > 0 && !sim_lane_drain(sim->a_to_b) &&

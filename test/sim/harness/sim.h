@@ -86,7 +86,8 @@ struct sim_config {
 	bool ipv6;		 /* makes the default 2001:db8::1/64 and 2001:db8::2/64 */
 	const char *gateways[2]; /* none */
 	bool cold_start;	 /* no ARP has passed yet, and no QP exists */
-	bool shared_device;	 /* the nodes are processes of one local device, in slots 1 and 2 */
+	bool persistent;    /* the buffers are mappings of files, and allow persistent flushes */
+	bool shared_device; /* the nodes are processes of one local device, in slots 1 and 2 */
 	/* The node's link says so. Without that, a node is a standard peer under loss. */
 	bool may_drop[2];
 	/* Changes what a node's device is opened with, such as its link. */
@@ -120,6 +121,8 @@ void sim_close(struct sim *sim);
 struct sim *sim_restart(void **state, const struct sim_config *config);
 /* Closes the node's device, and opens a new one without QPs. */
 void sim_restart_node(struct sim_node *node);
+/* The flushes that the nodes' own regions and their QPs allow. */
+unsigned int sim_flush_access(const struct sim *sim);
 /* Empties the logs, and makes sim_counter start from zero. */
 void sim_clear(struct sim *sim);
 struct uroce_addr sim_addr(uint32_t ip);
@@ -130,7 +133,7 @@ struct sim_host sim_host_at(struct uroce_addr addr, uint8_t last);
 
 /* Steps each engine once. Returns whether any did something. */
 bool sim_step(struct sim_node *node);
-/* Steps until nothing happens, and waits for the pagers. No time passes. */
+/* Steps until nothing happens, and waits for the pagers and the disk. No time passes. */
 void sim_settle(struct sim *sim);
 /* Moves the clock to the next timer, but not past `limit`, and settles. */
 void sim_tick(struct sim *sim, uint64_t limit);

@@ -20,7 +20,10 @@ static void tally_execution(const struct model_qp *mqp, const struct message *me
 		which = TALLY_WRITES;
 	else if (message->opcode == UROCE_WR_READ)
 		which = TALLY_READS;
-	if ((is_write(message) || message->on_word || is_rd_atomic(message)) &&
+	else if (message->opcode == UROCE_WR_FLUSH)
+		which = TALLY_FLUSHES;
+	if ((is_write(message) || which == TALLY_FLUSHES || message->on_word ||
+	     is_rd_atomic(message)) &&
 	    !message->behind_error && message->flaw == NO_FLAW)
 		tally(mqp->peer->mnode, which, is_sure, 1 + may_repeat);
 	else if (message->flaw != NO_FLAW)
@@ -40,6 +43,8 @@ static void on_success(struct model_qp *mqp)
 		assert_true(mqp->peer->next_arrival > index);
 	check_success(mqp, message);
 	window_on_success(mqp, message);
+	if (message->opcode == UROCE_WR_FLUSH)
+		flush_on_success(mqp, message);
 	message->succeeded = true;
 	tally(mqp->mnode, TALLY_SENDS, is_send(message), is_send(message));
 	tally_execution(mqp, message, is_reliable(mqp));
@@ -55,7 +60,7 @@ static void check_retries_ended(const struct model_qp *mqp)
 {
 	const struct connection *connection = mqp->connection;
 
-	assert_true(connection->impaired || peer_is_silent(mqp));
+	assert_true(connection->impaired || peer_is_silent(mqp) || flush_may_delay(mqp));
 	/* Waiting for the neighbour takes retries too. */
 	if (!connection->unlogged && !model.sim->config.cold_start)
 		assert_true(wire_count_tries(mqp) > connection->attr.retry);
@@ -80,7 +85,8 @@ static void check_cause(struct model_qp *mqp, const struct message *message,
 		assert_true(mqp->peer->may_fail || mqp->peer->ended_unseen);
 		break;
 	case UROCE_WC_RNR_RETRY_EXC_ERR:
-		assert_false(message->has_receive);
+		assert_true(!message->has_receive ||
+			    (is_persistent_flush(message) && flush_may_delay(mqp)));
 		assert_int_not_equal(mqp->connection->attr.rnr_retry, 7);
 		tally(mqp->mnode, TALLY_RNR_RETRIES_ENDED, 1, 1);
 		break;
@@ -127,6 +133,7 @@ static void check_send_completion(struct model_qp *mqp, const struct uroce_wc *w
 		[UROCE_WR_FETCH_ADD] = UROCE_WC_FETCH_ADD,
 		[UROCE_WR_LOCAL_INV] = UROCE_WC_LOCAL_INV,
 		[UROCE_WR_BIND_MW] = UROCE_WC_BIND_MW,
+		[UROCE_WR_FLUSH] = UROCE_WC_FLUSH,
 		[UROCE_WR_ATOMIC_WRITE] = UROCE_WC_ATOMIC_WRITE,
 	};
 	const struct message *message;
@@ -160,6 +167,7 @@ static void check_qp(struct model_qp *mqp)
 	if (mqp->state == UROCE_QP_ERROR)
 		assert_int_equal(status.sends_queued + status.receives_queued, 0);
 	check_word(mqp);
+	flush_check_order(mqp);
 }
 
 /* Checks either the receives or the requests among a node's polled completions. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The lives of QPs: connected, moved between states, reset and used again, or destroyed. */
+#include "disk.h"
 #include "model.h"
 
 static void create_qp(struct model_qp *mqp)
@@ -136,6 +137,7 @@ void connection_open(unsigned int slot)
 	connection->attr = model.sim->attr;
 	sim_connect(&connection->mqps[0].ep, &connection->mqps[1].ep);
 	link_flag_connection(connection);
+	connection->met_slow_disk = disk.is_stalled;
 	model.pairs[slot] = connection;
 }
 

@@ -159,6 +159,7 @@ void counters_check_at_end(void)
 		[TALLY_WRITES] = "rx_write_requests",
 		[TALLY_READS] = "rx_read_requests",
 		[TALLY_ATOMICS] = "rx_atomic_requests",
+		[TALLY_FLUSHES] = "rx_flush_requests",
 		[TALLY_SEND_ERRORS] = "req_cqe_error",
 		[TALLY_SEND_FLUSHES] = "req_cqe_flush_error",
 		[TALLY_RECV_ERRORS] = "resp_cqe_error",

@@ -38,6 +38,8 @@ struct message {
 	bool through_window;
 	bool on_word; /* it acts on its QP's `word`, which each change raises by one */
 	uint64_t word_before, word_after;
+	struct uroce_flush flush; /* a flush's range is not its `length`, which is 0 */
+	unsigned int first_sync;  /* the calls of msync that had ended when it was posted */
 	bool succeeded;
 };
 
@@ -108,6 +110,7 @@ struct connection {
 	unsigned int logged[2]; /* how long each node's log was at its start */
 	bool impaired;		/* its frames may have been lost or late */
 	bool reordered;		/* its frames may have been duplicated or reordered */
+	bool met_slow_disk;	/* its persistent flushes may have waited for any time */
 	bool unlogged;		/* its frames may be missing from the log */
 };
 
@@ -118,6 +121,7 @@ enum tally {
 	TALLY_WRITES,
 	TALLY_READS,
 	TALLY_ATOMICS,
+	TALLY_FLUSHES,
 	TALLY_SEND_ERRORS,
 	TALLY_SEND_FLUSHES,
 	TALLY_RECV_ERRORS,
@@ -142,6 +146,9 @@ struct model_totals {
 	unsigned long statuses[UROCE_WC_RNR_RETRY_EXC_ERR + 1];
 	unsigned long successes[UROCE_WR_ATOMIC_WRITE + 1];
 	unsigned long arrivals[UROCE_QP_UD + 1], shared_arrivals, through_windows;
+	unsigned long flushes[UROCE_FLUSH_MR + 1]
+			     [(UROCE_FLUSH_GLOBAL | UROCE_FLUSH_PERSISTENT) + 1];
+	unsigned long held_by_flush; /* times that a change of a word was seen to wait for a sync */
 	unsigned long unpolled_slots; /* posts refused for want of a poll */
 	unsigned long left_in_flight; /* requests, at a reset or a destruction */
 };
@@ -194,6 +201,11 @@ static inline bool is_write(const struct message *message)
 	return message->opcode <= UROCE_WR_WRITE_WITH_IMM;
 }
 
+static inline bool is_persistent_flush(const struct message *message)
+{
+	return message->flush.placement & UROCE_FLUSH_PERSISTENT;
+}
+
 static inline bool takes_receive(const struct message *message)
 {
 	return is_send(message) || message->opcode == UROCE_WR_WRITE_WITH_IMM;
@@ -238,6 +250,17 @@ bool window_plan_change(struct model_qp *mqp, struct message *message, struct ur
 void window_plan_use(struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr);
 void window_on_success(struct model_qp *mqp, const struct message *message);
 void window_on_invalidation(struct model_qp *mqp);
+
+/* flushes.c */
+/* Turns a planned transfer into a flush of the same range. */
+void flush_plan(const struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr);
+void flush_on_success(const struct model_qp *mqp, const struct message *message);
+/* Checks that nothing has overtaken a persistent flush. */
+void flush_check_order(const struct model_qp *mqp);
+/* Stalls the disk, or ends its stall. */
+void disk_change(void);
+/* Whether the disk may have kept a request of the QP from its answer. */
+bool flush_may_delay(const struct model_qp *mqp);
 
 /* receives.c */
 void mqp_post_receives(struct model_qp *mqp, bool all);

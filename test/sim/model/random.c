@@ -19,6 +19,10 @@ static void assert_runs_covered_everything(void)
 	for (enum uroce_wr_opcode opcode = 0; opcode <= UROCE_WR_SEND_WITH_INV; opcode++)
 		assert_int_not_equal(totals->successes[opcode], 0);
 	assert_int_not_equal(totals->successes[UROCE_WR_ATOMIC_WRITE], 0);
+	FOR_EACH (by_placement, totals->flushes)
+		for (unsigned int placement = 1; placement < COUNT_OF(*by_placement); placement++)
+			assert_int_not_equal((*by_placement)[placement], 0);
+	assert_int_not_equal(totals->held_by_flush, 0);
 	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++)
 		assert_int_not_equal(totals->arrivals[type], 0);
 	assert_int_not_equal(totals->shared_arrivals, 0);

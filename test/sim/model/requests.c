@@ -20,7 +20,7 @@ static enum uroce_wr_opcode choose_opcode(const struct model_qp *mqp)
 	static const enum uroce_wr_opcode opcodes[] = {
 		UROCE_WR_SEND,	    UROCE_WR_SEND_WITH_IMM, UROCE_WR_WRITE, UROCE_WR_WRITE_WITH_IMM,
 		UROCE_WR_WRITE,	    UROCE_WR_READ,	    UROCE_WR_READ,  UROCE_WR_CMP_SWAP,
-		UROCE_WR_FETCH_ADD, UROCE_WR_ATOMIC_WRITE,
+		UROCE_WR_FETCH_ADD, UROCE_WR_ATOMIC_WRITE,  UROCE_WR_FLUSH,
 	};
 
 	if (is_reliable(mqp))
@@ -71,7 +71,8 @@ static void plan_flaw(struct message *message, struct uroce_send_wr *wr)
 	if (!is_send(message) && one_in(2)) {
 		message->flaw = BAD_REMOTE_KEY;
 		wr->remote_key ^= 0x80;
-	} else if (!is_rd_atomic(message) && !(message->flags & UROCE_SEND_INLINE)) {
+	} else if (!is_rd_atomic(message) && message->opcode != UROCE_WR_FLUSH &&
+		   !(message->flags & UROCE_SEND_INLINE)) {
 		message->flaw = BAD_LOCAL_KEY;
 	}
 }
@@ -84,8 +85,9 @@ static bool plan_transfer(struct model_qp *mqp, struct message *message, struct 
 	    (!is_send(message) &&
 	     !allocate_range(mqp->peer->mnode, message->length, &message->remote)))
 		return false;
-	if (message->opcode > UROCE_WR_READ ||
-	    (is_reliable(mqp) && !takes_receive(message) && one_in(4)))
+	if (message->opcode != UROCE_WR_FLUSH &&
+	    (message->opcode > UROCE_WR_READ ||
+	     (is_reliable(mqp) && !takes_receive(message) && one_in(4))))
 		plan_word_operation(mqp, message, wr);
 	allocate_range(mqp->mnode, message->length, &message->local);
 	if (message->length <= MAX_INLINE && message->opcode < UROCE_WR_READ &&
@@ -95,6 +97,8 @@ static bool plan_transfer(struct model_qp *mqp, struct message *message, struct 
 	if (!is_send(message) && !message->on_word)
 		window_plan_use(mqp, message, wr);
 	plan_flaw(message, wr);
+	if (message->opcode == UROCE_WR_FLUSH)
+		flush_plan(mqp, message, wr);
 	return true;
 }
 

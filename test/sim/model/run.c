@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Takes random steps, lets what is left come to an end, and checks the whole. */
+#include "disk.h"
 #include "model.h"
 
 #define STEPS 500
@@ -98,6 +99,7 @@ static const struct step {
 	{20, .run = pass_time},
 	{8, .run = replace_broken_connection},
 	{2, .run = link_change},
+	{4, .run = disk_change},
 	{2, .run = counters_toggle_optional},
 	{1, .run = counters_try_lifespan},
 	{2, .run = check_counters},
@@ -118,6 +120,7 @@ static void run_step(void)
 		step->run();
 	else if (is_alive(mqp))
 		step->run_on(mqp);
+	disk_catch_up(model.sim);
 }
 
 /* Heals the link and supplies receives, after which every request must complete. */
@@ -172,6 +175,7 @@ static void open_model(void **state, uint64_t seed)
 	config.ipv6 = one_in(4);
 	config.vlan = one_in(4) ? 100 : 0;
 	config.cold_start = one_in(4);
+	config.persistent = one_in(8);
 	config.may_drop[0] = one_in(2);
 	config.may_drop[1] = config.may_drop[0] != one_in(8);
 	model.sim = sim_restart(state, &config);
@@ -188,6 +192,8 @@ void model_run(void **state, uint64_t seed)
 	open_model(state, seed);
 	for (unsigned int i = 0; i < STEPS; i++)
 		run_step();
+	disk.is_stalled = false;
+	disk_catch_up(model.sim);
 	if (one_in(4))
 		link_heal();
 	else
