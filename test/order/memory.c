@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Registered memory: the order of a direct write, and the three ways in which accesses are ended.
  */
-#include <stdlib.h>
-
 #include "checker.h"
 #include "kernel.h"
 #include "memory/direct/remote.h"

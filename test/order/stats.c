@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The statistics store's sequence locks. No reader may take a mix of two values for one. */
-#include <stdlib.h>
-
 #include "checker.h"
 #include "stats/event_log.h"
 #include "stats/records.h"
@@ -32,8 +30,12 @@ int arena_reserve(const struct arena *arena, const void *start, size_t size)
 
 int arena_grow(const struct arena *arena, void **chunk)
 {
-	*chunk = calloc(1, ARENA_CHUNK_SIZE);
-	return *chunk != NULL ? 0 : -ENOMEM;
+	static _Alignas(CACHE_LINE) uint8_t chunks[2][ARENA_CHUNK_SIZE];
+	static size_t count;
+
+	expect(count < sizeof(chunks) / sizeof(*chunks));
+	*chunk = chunks[count++];
+	return 0;
 }
 
 void *arena_at(const struct arena *arena, arena_ref ref)
