@@ -129,6 +129,8 @@ static void drain_all(void)
 	uint64_t deadline = model.sim->now + 60 * SECONDS;
 
 	link_heal();
+	/* The clock must not jump to an ACK timeout while frames wait for an engine's step. */
+	sim_settle(model.sim);
 	for (bool more = true; more; sim_tick(model.sim, deadline)) {
 		assert_true(model.sim->now < deadline);
 		poll_all();
