@@ -12,6 +12,12 @@ project('uroce', 'c',
     ],
 )
 
+# Files for one processor have this in their names.
+cpu = host_machine.cpu_family()
+if cpu not in ['x86_64', 'aarch64'] or host_machine.endian() != 'little'
+    error('uroce needs an x86-64 or a little-endian arm64 processor, and this is ' + cpu)
+endif
+
 cc = meson.get_compiler('c')
 add_project_arguments(
     '-D_GNU_SOURCE',
@@ -22,6 +28,8 @@ add_project_arguments(
     '-fno-strict-aliasing',
     # A vector load of fields that were just stored one by one stalls the data path.
     '-fno-tree-slp-vectorize',
+    # As on x86-64, so that both processors compute the same.
+    cpu == 'aarch64' ? '-fsigned-char' : [],
     '-Wshadow',
     '-Wmissing-prototypes',
     '-Wno-unused-parameter',
@@ -58,7 +66,10 @@ library_deps = [dpdk, crc, pcap, threads, cc.find_library('rte_net_ring')]
 # and must leave the vector registers alone.
 freestanding_static = static_library('uroce_freestanding', freestanding_sources,
     include_directories: includes,
-    c_args: ['-ffreestanding', '-mgeneral-regs-only', '-fno-sanitize=all', '-fexceptions'],
+    c_args: [
+        '-ffreestanding', '-mgeneral-regs-only', '-fno-sanitize=all', '-fexceptions',
+        cpu == 'aarch64' ? ['-mno-outline-atomics', '-includebase/freestanding.h'] : [],
+    ],
     override_options: ['optimization=2', 'b_lto=false'],
 )
 freestanding_objects = freestanding_static.extract_all_objects(recursive: false)

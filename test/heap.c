@@ -5,8 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#define PAGE 4096
+#include <rte_config.h>
+
+#define PAGE ((size_t)getpagesize())
 #define LAZY_ZERO_BYTES (1 << 20)
 
 /* Most of a large table is never used, and zeroing it would be most of a short test's time. */
@@ -15,7 +18,7 @@ static void *allocate_zeros(size_t size)
 	size_t lazy = size >= LAZY_ZERO_BYTES ? size / PAGE * PAGE : 0;
 	void *memory;
 
-	if (posix_memalign(&memory, lazy != 0 ? PAGE : 64, size) != 0)
+	if (posix_memalign(&memory, lazy != 0 ? PAGE : RTE_CACHE_LINE_SIZE, size) != 0)
 		return NULL;
 	if (lazy != 0 && madvise(memory, lazy, MADV_DONTNEED) != 0)
 		abort();

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -17,6 +18,8 @@
 #define US UINT64_C(1000)
 #define MS (1000 * US)
 #define SECONDS (1000 * MS)
+#define PAGE ((size_t)getpagesize())
+#define MAX_PAGE ((size_t)64 << 10)
 
 struct topic {
 	const char *name;
@@ -25,6 +28,13 @@ struct topic {
 	bool reviews; /* examines what the other topics did, so they run first */
 	struct topic *next;
 };
+
+/* Whether the processor loads a whole cache line with one instruction. */
+#ifdef __x86_64__
+#define HAS_LINE_LOADS __builtin_cpu_supports("avx512bw")
+#else
+#define HAS_LINE_LOADS false
+#endif
 
 void runner_add(struct topic *topic);
 /* Names the test's current case, such as a seed or a table's row. A failure prints the name. */

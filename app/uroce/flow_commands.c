@@ -47,7 +47,7 @@ static const struct control_param add_params[] = {
 	{"qps", .min = 1, .max = FLOW_MAX_QPS, .default_number = 1, .help = "QPs, spread over the lcores"},
 	{"depth", .min = 1, .max = FLOW_MAX_DEPTH, .help = "Messages in flight on each QP"},
 	{"lcore", .max = RTE_MAX_LCORE - 1, .help = "Where the first QP runs"},
-	{"peer_lcore", .max = RTE_MAX_LCORE - 1, .help = "Where its other end runs"},
+	{"peer_lcore", .max = FLOW_MAX_PEER_LCORE, .help = "Where its other end runs"},
 	{"rate", .min = 1, .max = FLOW_MAX_RATE, .help = "Messages a second"},
 	{"pace", .min = 1, .max = UINT32_MAX / 1000, .help = "The most that each QP sends, in Mb/s"},
 	{"timeout", .max = 31, .default_number = 16, .help = "Wait 4.096 us << this for an ACK; 0: for ever"},

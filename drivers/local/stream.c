@@ -210,7 +210,7 @@ static void prefetch_records(const struct pool *pool, uint32_t offset, uint32_t 
 	const uint8_t *start = &pool->file->blocks[offset];
 	uint32_t bytes = RTE_MIN(end - offset, PREFETCHED_BYTES);
 
-	for (uint32_t ahead = 0; ahead < bytes; ahead += RTE_CACHE_LINE_SIZE)
+	for (uint32_t ahead = 0; ahead < bytes; ahead += PREFETCH_LINE)
 		rte_prefetch0(start + ahead);
 }
 

@@ -141,13 +141,13 @@ enum recall_result stream_recall(struct stream_writer *writer, struct pool *pool
 static inline void prefetch_next_record(const uint8_t *next, uint32_t size)
 {
 	if (size <= SHORT_RECORD) {
-		for (uint32_t line = 0; line < size; line += RTE_CACHE_LINE_SIZE)
+		for (uint32_t line = 0; line < size; line += PREFETCH_LINE)
 			prefetch_for_writing(next + SHORT_RECORD + line);
 		return;
 	}
 	prefetch_for_writing(next);
-	prefetch_for_writing(next + RTE_CACHE_LINE_SIZE);
-	prefetch_for_writing(next + size - RTE_CACHE_LINE_SIZE);
+	prefetch_for_writing(next + PREFETCH_LINE);
+	prefetch_for_writing(next + size - PREFETCH_LINE);
 }
 
 /* Adds a record, for which stream_fits must be true. Returns the buffer for the frame. */

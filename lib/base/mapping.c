@@ -2,6 +2,7 @@
 /* Places the library's own mappings away from the program's, and reserves room for their files. */
 #include "base/mapping.h"
 #include "base/cancel.h"
+#include "base/page_size.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -79,16 +80,29 @@ int mapping_check_file_size(size_t size)
 	return 0;
 }
 
-int mapping_reserve(int descriptor, size_t offset, size_t size)
+static int allocate(int descriptor, int mode, size_t start, size_t end)
 {
-	UNCANCELLABLE; /* the caller may own an engine */
-	int error = mapping_check_file_size(offset + size);
+	int error = mapping_check_file_size(end);
 
 	if (error != 0)
 		return error;
-	if (TEMP_FAILURE_RETRY(fallocate(descriptor, 0, (off_t)offset, (off_t)size)) != 0)
+	if (TEMP_FAILURE_RETRY(fallocate(descriptor, mode, (off_t)start, (off_t)(end - start))) !=
+	    0)
 		return -errno;
 	return 0;
+}
+
+int mapping_reserve(int descriptor, size_t offset, size_t size)
+{
+	UNCANCELLABLE; /* the caller may own an engine */
+	int error = 0;
+
+	/* A write to a page needs room for all the disk's blocks in that page. */
+	if (PAGE_BYTES > MIN_PAGE_BYTES)
+		error = allocate(descriptor, FALLOC_FL_KEEP_SIZE,
+				 RTE_ALIGN_FLOOR(offset, PAGE_BYTES),
+				 RTE_ALIGN_CEIL(offset + size, PAGE_BYTES));
+	return error != 0 ? error : allocate(descriptor, 0, offset, offset + size);
 }
 
 const char *mapping_explain(int error)

@@ -8,6 +8,7 @@
  */
 static inline long raw_syscall6(long number, const long args[6])
 {
+#ifdef __x86_64__
 	register long r10 __asm__("r10") = args[3];
 	register long r8 __asm__("r8") = args[4];
 	register long r9 __asm__("r9") = args[5];
@@ -23,6 +24,25 @@ static inline long raw_syscall6(long number, const long args[6])
 			   "r"(r9)
 			 : "rcx", "r11", "memory");
 	return result;
+#else
+	/* A sanitizer's check of a load is a call, so all loads come before the registers are set.
+	 */
+	const long a = args[0], b = args[1], c = args[2], d = args[3], e = args[4], f = args[5];
+	register long x0 __asm__("x0") = a;
+	register long x1 __asm__("x1") = b;
+	register long x2 __asm__("x2") = c;
+	register long x3 __asm__("x3") = d;
+	register long x4 __asm__("x4") = e;
+	register long x5 __asm__("x5") = f;
+	register long x8 __asm__("x8") = number;
+
+	/* The nop does the same job here. */
+	__asm__ volatile("nop; svc #0"
+			 : "+r"(x0)
+			 : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8)
+			 : "memory");
+	return x0;
+#endif
 }
 
 /* Like raw_syscall6, with one to six arguments. */

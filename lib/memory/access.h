@@ -120,7 +120,7 @@ static __rte_always_inline uint32_t memory_line_offset(const struct uroce_pd *pd
 
 	if (mr == NULL)
 		return 0;
-	return (uintptr_t)mr_host_addr(mr, request.addr) % RTE_CACHE_LINE_SIZE;
+	return (uintptr_t)mr_host_addr(mr, request.addr) % RTE_CACHE_LINE_MIN_SIZE;
 }
 
 /* Advances a MEMORY_LOAD request past its first `bytes`. */

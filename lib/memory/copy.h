@@ -11,6 +11,9 @@
  * `offset` is the address on the registered side, or just its offset in a cache line. No access on
  * that side crosses a line, and each is as wide as the processor allows: with AVX-512, a whole
  * line.
+ *
+ * Without STORES_KEEP_ORDER, other processors would see that order only after a fence for each
+ * store. There a copy only comes after earlier copies, and its last word after its other bytes.
  */
 typedef void line_copier(uint8_t *to, const uint8_t *from, uint32_t length, uintptr_t offset);
 
@@ -18,5 +21,17 @@ typedef void line_copier(uint8_t *to, const uint8_t *from, uint32_t length, uint
 extern line_copier *copy_lines;
 void copy_select_copier(void);
 
+#ifdef __x86_64__
 /* The copiers themselves, for tests. Each needs its instruction set. */
 line_copier copy_lines_sse2, copy_lines_avx, copy_lines_avx512;
+#endif
+
+/* The size of the widest aligned word, of 8 bytes at most, that ends `length` bytes at `offset`. */
+static inline uint32_t copy_last_word_size(uintptr_t offset, uint32_t length)
+{
+	uint32_t size = 1U << __builtin_ctzl((offset + length) | 8);
+
+	while (size > length)
+		size /= 2;
+	return size;
+}

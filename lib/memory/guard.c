@@ -235,10 +235,20 @@ const char *guard_crc(const uint8_t *host, uint32_t length, uint32_t *crc)
 /* The access is in assembly, so that no sanitizer takes it for a use of the byte. */
 static inline void probe_byte(uint8_t *host, bool write)
 {
+#ifdef __x86_64__
 	if (write)
 		__asm__ volatile("lock orb $0, %0" : "+m"(*host));
 	else
 		__asm__ volatile("cmpb $0, %0" : : "m"(*host));
+#else
+	uint32_t byte, has_failed;
+
+	if (write)
+		__asm__ volatile("1: ldxrb %w1, %0; stxrb %w2, %w1, %0; cbnz %w2, 1b"
+				 : "+Q"(*host), "=&r"(byte), "=&r"(has_failed));
+	else
+		__asm__ volatile("ldrb %w0, %1" : "=r"(byte) : "Q"(*host));
+#endif
 }
 
 const char *guard_probe(uint8_t *host, bool write)

@@ -1,6 +1,6 @@
 includes += include_directories('.')
 sources += files(
-    'copy.c',
+    'copy_' + cpu + '.c',
     'direct/remote.c',
     'flush.c',
     'guard.c',
@@ -20,12 +20,13 @@ sources += files(
     'region_record.c',
     'syncer.c',
     'unmap/patch.c',
+    'unmap/patch_' + cpu + '.c',
     'window.c',
 )
 freestanding_sources += files(
     'direct/grant.c',
     'unmap/file_hooks.c',
-    'unmap/hook_entry.c',
+    'unmap/hook_entry_' + cpu + '.c',
     'unmap/hooks.c',
     'unmap/lost_pages.c',
     'unmap/tracker.c',

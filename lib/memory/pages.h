@@ -5,8 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define PAGE_BITS 12
-#define PAGE_BYTES (UINT64_C(1) << PAGE_BITS)
+#include "base/page_size.h"
 
 /* The pages from `first` up to `end`. A page's number is its address >> PAGE_BITS. */
 struct pages {

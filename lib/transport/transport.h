@@ -147,7 +147,7 @@ struct transport {
 	struct icrc_batch icrc_batch;
 	struct wheel wheel;
 	/* responder/resp_tx.c copies long READ responses through this buffer. */
-	uint8_t staged_response[ROCE_MAX_MTU + 2 * RTE_CACHE_LINE_SIZE];
+	uint8_t staged_response[ROCE_MAX_MTU + 2 * RTE_CACHE_LINE_MIN_SIZE];
 
 	unsigned int auto_changes; /* the value in `settings` that the QPs' counter sets reflect */
 	uint32_t gsi_psn;

@@ -78,7 +78,7 @@ subdir('dpdk/plugin')
 uroce_port = shared_module('uroce-port', port_sources,
     include_directories: verbs_includes,
     link_with: uroce_archive,
-    dependencies: [dpdk_headers, pcap],
+    dependencies: [dpdk_headers, crc, pcap],
     link_args: port_link_args,
     link_depends: 'dpdk/plugin/plugin.map',
     # Optimising at link time would drop the functions that only --wrap leads to.

@@ -3,6 +3,7 @@
 
 import platform
 
+IS_ARM64 = platform.machine() == "aarch64"
 IS_DEBIAN_12 = platform.freedesktop_os_release().get("VERSION_CODENAME") == "bookworm"
 # Debian 13's ucx_perftest is built with MPI. Without a terminal it runs as an MPI rank, and MPI's
 # shared memory would stay behind in /dev/shm.

@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# What rxe-peer and nic-guest share: Debian's kernel in an emulated QEMU guest, which sees this
+# What the guests' scripts share: Debian's kernel in an emulated QEMU guest, which sees this
 # machine's files and runs commands. The script that sources this sets NAME, KERNEL, CACHE, PACKAGES,
 # MODULES and LATE_MODULES, and defines usage, up and guest_setup. It ends with dispatch.
+# For a guest of another processor, it then sets the four variables below anew.
 PATH=$PATH:/usr/sbin:/sbin
 MODULES="virtio_pci virtio_console 9pnet_virtio 9p $MODULES"
+APT=()  # the words before apt-get and apt-cache
+USR=/usr
+QEMU=(qemu-system-x86_64 -cpu max)
+CONSOLE=ttyS0
 
 die() { echo "$NAME: $*" >&2; exit 125; }
 
@@ -65,13 +70,13 @@ module_files() {
 build() (
 	mkdir -p "$CACHE" && cd "$CACHE" || exit
 	exec 9>lock && flock 9
-	stamp=$({ declare -f guest_init guest_setup build; echo "$MODULES $LATE_MODULES"; } | sha256sum)
+	stamp=$({ declare -f build; guest_init; echo "$MODULES $LATE_MODULES"; } | sha256sum)
 	[[ -e stamp && $(<stamp) == "$stamp" ]] && exit
 	rm -rf stamp work && mkdir -p work/root/{bin,dev,host,jobs,modules,pids} && cd work || exit
 
-	pkg=$(apt-cache depends "$KERNEL" | awk '/^ *Depends: linux-image-/ {print $2; exit}')
+	pkg=$("${APT[@]}" apt-cache depends "$KERNEL" | awk '/^ *Depends: linux-image-/ {print $2; exit}')
 	echo "$NAME: building the guest from ${pkg:=$KERNEL}" >&2
-	apt-get -qq -o APT::Sandbox::User=root download "$pkg" || die "cannot download $pkg"
+	"${APT[@]}" apt-get -qq -o APT::Sandbox::User=root download "$pkg" || die "cannot download $pkg"
 	dpkg -x ./*.deb deb
 	[[ -d deb/lib ]] || ln -s usr/lib deb/lib
 	version=$(ls deb/lib/modules)
@@ -88,7 +93,7 @@ build() (
 	done
 	cp deb/lib/modules/"$version"/modules.{builtin*,order} "root/late/lib/modules/$version"
 	depmod -b root/late "$version"
-	cp /bin/busybox root/bin/
+	cp "$USR/bin/busybox" root/bin/
 	guest_init >root/init && chmod +x root/init
 	(cd root && find . | cpio --quiet -o -H newc) >../initramfs
 	cp "deb/boot/vmlinuz-$version" ../vmlinuz
@@ -104,7 +109,7 @@ tell_guest() { echo "$*" 1<>"$STATE/ctl.in"; }
 prepare() {
 	local package
 
-	for package in qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 $PACKAGES; do
+	for package in cpio kmod xz-utils iproute2 $PACKAGES; do
 		[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>&1) == installed ]] ||
 			die "package $package is missing"
 	done
@@ -116,16 +121,43 @@ prepare() {
 	[[ -e /run/netns/$NS ]] || { ip netns add "$NS"; touch "$STATE/own-netns"; }
 }
 
+# Usage: boot_on_tap TAP ADDR/PREFIX MTU QEMU_OPTION...
+# The guest's setup begins with guest_setup_eth0.
+boot_on_tap() {
+	local tap=$1 addr=$2 mtu=$3 mac
+
+	[[ $addr =~ ^([0-9]+)\.([0-9]+)\.([0-9]+)\.([0-9]+)/[0-9]+$ ]] || die "bad address: $addr"
+	printf -v mac '02:00:%02x:%02x:%02x:%02x' "${BASH_REMATCH[@]:1}"
+	prepare
+	ip -n "$NS" link show dev "$tap" &>/dev/null ||
+		{ ip -n "$NS" tuntap add dev "$tap" mode tap; echo "$tap" >"$STATE/own-tap"; }
+	ip -n "$NS" link set dev "$tap" mtu "$mtu" up
+
+	# vnet_hdr=off disables every offload: the tap carries finished frames only.
+	boot "eth0_addr=$addr eth0_mtu=$mtu" "${@:4}" \
+		-netdev "tap,id=net,ifname=$tap,script=no,downscript=no,vnet_hdr=off" \
+		-device "virtio-net-pci,netdev=net,mac=$mac,rx_queue_size=1024,romfile="
+	echo "$NAME: $addr ($mac) on $tap in $NS, ready in $SECONDS s" >&2
+}
+
+# The two variables come from the kernel's command line.
+guest_setup_eth0() {
+	cat <<'END'
+ip link set eth0 mtu "$eth0_mtu" up
+ip addr add "$eth0_addr" dev eth0
+END
+}
+
 # Usage: boot KERNEL_ARGUMENTS QEMU_OPTION...
 boot() {
 	local share=security_model=none,multidevs=remap
 
-	ip netns exec "$NS" qemu-system-x86_64 -accel tcg -cpu max \
+	ip netns exec "$NS" "${QEMU[@]}" -accel tcg \
 		-nodefaults -display none -no-reboot -daemonize -pidfile "$STATE/pid" \
 		-kernel "$CACHE/vmlinuz" -initrd "$CACHE/initramfs" -serial "file:$STATE/console" \
-		-append "console=ttyS0 quiet panic=-1 mitigations=off $1" \
+		-append "console=$CONSOLE quiet panic=-1 mitigations=off $1" \
 		-virtfs "local,mount_tag=root,path=/,readonly=on,$share" \
-		-virtfs "local,mount_tag=usr,path=/usr,readonly=on,$share" \
+		-virtfs "local,mount_tag=usr,path=$USR,readonly=on,$share" \
 		-virtfs "local,mount_tag=jobs,path=$STATE/jobs,$share" \
 		-chardev "pipe,id=ctl,path=$STATE/ctl" \
 		-device virtio-serial-pci -device virtserialport,chardev=ctl "${@:2}"

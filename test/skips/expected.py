@@ -21,11 +21,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import BUILD, sanitizers
-from harness.release import IS_DEBIAN_12
+from harness.release import IS_ARM64, IS_DEBIAN_12
 
 CAP_SYS_CHROOT, CAP_SYS_ADMIN = 18, 21
 PTRACE_TRACEME = 0
-SYS_USERFAULTFD = 323
+SYS_USERFAULTFD = 282 if IS_ARM64 else 323
 UFFD_USER_MODE_ONLY = 1
 UFFD_API, UFFDIO_API = 0xaa, 0xc018aa3f
 UFFD_FEATURE_PAGEFAULT_FLAG_WP = 1
@@ -46,7 +46,7 @@ def kernel_is_before(*version: int) -> bool:
 
 
 def cpu_lacks(flag: str) -> bool:
-    return flag not in field("/proc/cpuinfo", "flags").split()
+    return IS_ARM64 or flag not in field("/proc/cpuinfo", "flags").split()
 
 
 def lacks_capability(number: int) -> bool:
@@ -116,6 +116,7 @@ EXPECTED = {
 
     # The machine
     Condition("there is one CPU", lambda: len(os.sched_getaffinity(0)) == 1): ["has one core"],
+    Condition("the CPU is an arm64", lambda: IS_ARM64): ["guest needs an x86-64 host"],
     Condition("the CPU has no AVX", lambda: cpu_lacks("avx")): ["has no AVX$"],
     Condition("the CPU has no AVX-512BW", lambda: cpu_lacks("avx512bw")): [
         "has no AVX-512", "has no loads of 64 bytes"],

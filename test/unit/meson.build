@@ -17,6 +17,7 @@ unit_topics = [
     'stats/settings',
     'stats/slabs',
     'transport/tables',
+    'verbs/clock',
     'verbs/progress_states',
     'wire/captures',
     'wire/icrc',

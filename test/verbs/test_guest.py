@@ -10,6 +10,7 @@ import pytest
 from scapy.utils import rdpcap
 
 from harness import BUILD
+from harness.release import IS_ARM64
 from harness.verbs import UROCE_RUN
 
 from .launch import STEPS, output_of
@@ -139,4 +140,6 @@ def test_the_hooks_call_nothing_of_the_c_library():
                              BUILD / "liburoce_freestanding.a").split())
 
     outside = symbols("--undefined-only") - symbols("--defined-only")
-    assert {name for name in outside if not name.startswith("_GLOBAL")} == set()
+    # base/page_size.h says why that one is safe.
+    allowed = {"getpagesize"} if IS_ARM64 else set()
+    assert {name for name in outside if not name.startswith("_GLOBAL")} == allowed

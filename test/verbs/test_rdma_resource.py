@@ -118,9 +118,10 @@ def test_thousands_of_objects_outgrow_a_sockets_buffer(device, rdma):
 def test_a_raw_system_call_gets_the_kernels_netlink(device):
     """Go programs make such calls, so the manual says that they can't see the device."""
     protocols = device.run("/usr/bin/python3", "-c", """if True:
-        import ctypes, socket
+        import ctypes, os, socket
         libc = ctypes.CDLL(None)
+        number = {"x86_64": 41, "aarch64": 198}[os.uname().machine]
         arguments = int(socket.AF_NETLINK), int(socket.SOCK_RAW), 20
-        for made in libc.socket(*arguments), libc.syscall(41, *arguments):
+        for made in libc.socket(*arguments), libc.syscall(number, *arguments):
             print(socket.socket(fileno=made).proto if made >= 0 else "none")""").split()
     assert protocols in (["2", "20"], ["2", "none"])

@@ -39,6 +39,8 @@ enum flow_state {
 #define FLOW_MAX_QPS 65535
 #define FLOW_MAX_DEPTH 16384
 #define FLOW_ANY_LCORE (-1)
+/* The peer may be another processor, for which DPDK has another RTE_MAX_LCORE. */
+#define FLOW_MAX_PEER_LCORE 254
 #define FLOW_ALL 0 /* ids start at 1 */
 #define FLOW_ERROR_LENGTH UROCE_DETAIL_LENGTH
 

@@ -20,7 +20,7 @@ enum {
 	OFFER_SIZES_VARY = 1 << 4,
 };
 
-_Static_assert(RTE_MAX_LCORE <= ANY_LCORE, "an lcore fits a byte");
+_Static_assert(FLOW_MAX_PEER_LCORE < ANY_LCORE, "an lcore fits a byte");
 
 struct __attribute__((packed)) wire_offer {
 	rte_be32_t magic;

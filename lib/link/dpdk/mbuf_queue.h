@@ -93,7 +93,7 @@ static inline void mbufs_prefetch(struct rte_mbuf *const *mbufs, unsigned int co
 	for (unsigned int i = 0; i < count; i++) {
 		rte_prefetch0(mbufs[i]);
 		for (size_t line = 0; line < PREFETCHED_LINES; line++)
-			rte_prefetch0(mbuf_default_data(mbufs[i]) + line * RTE_CACHE_LINE_SIZE);
+			rte_prefetch0(mbuf_default_data(mbufs[i]) + line * PREFETCH_LINE);
 	}
 }
 
@@ -119,7 +119,7 @@ static inline void mbuf_queue_prefetch_spare(const struct mbuf_queue *queue, str
 	else
 		rte_prefetch0(mbuf);
 	for (size_t line = 0; line < PREFETCHED_LINES; line++)
-		prefetch_for_writing(mbuf_default_data(mbuf) + line * RTE_CACHE_LINE_SIZE);
+		prefetch_for_writing(mbuf_default_data(mbuf) + line * PREFETCH_LINE);
 }
 
 /* The operation `reserve`, for a frame that will leave from `buffer`. */

@@ -61,7 +61,7 @@ struct grant {
 	_Atomic uint64_t key_version;		     /* rises when a key loses a right or a page */
 	_Atomic uint64_t peers[GRANT_ACCESSES / 64]; /* a bit for each entry in use below */
 	/* By accessor and slot. A peer allocates its entry's page before it sets its bit. */
-	_Alignas(PAGE_BYTES) struct direct_access accesses[GRANT_ACCESSES];
+	_Alignas(MIN_PAGE_BYTES) struct direct_access accesses[GRANT_ACCESSES];
 };
 
 /* Call it after a key has lost `pages`. When it returns, no peer touches them by an old key. */

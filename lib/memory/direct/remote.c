@@ -20,6 +20,7 @@
 #include "base/mapping.h"
 #include "base/procfs.h"
 #include "base/raw_syscall.h"
+#include "memory/copy.h"
 
 #define CACHED_KEYS 512
 #define LINE RTE_CACHE_LINE_MIN_SIZE
@@ -27,6 +28,7 @@
 /* A part of a line at either end of a write takes one piece for each bit of its length. */
 #define END_PIECES 6
 #define TIMED_WRITES 5
+#define TIMED_BYTES 4096
 /* About what a line in a long frame costs both ends together. */
 #define FRAMES_NS_PER_LINE UINT64_C(20)
 
@@ -49,7 +51,7 @@ struct remote_buffers {
 	/* The byte before the data goes to the cookie's page, or comes from there. */
 	uint8_t staging[REMOTE_MAX_LENGTH + 3 * LINE];
 	struct cached_key keys[CACHED_KEYS];
-	uint64_t ordered_ns, whole_ns; /* to write a page in lines, and in one piece */
+	uint64_t ordered_ns, whole_ns; /* to write TIMED_BYTES in lines, and in one piece */
 };
 
 static uint64_t inode_in_procfs(const char *path)
@@ -327,16 +329,6 @@ static struct iovec *cut_into_pieces(struct iovec *pieces, uint8_t *at, uint32_t
 	return pieces;
 }
 
-/* The length of the widest aligned word, of 8 bytes at most, with which a range ends. */
-static uint32_t last_word_length(uintptr_t start, uint32_t length)
-{
-	uint32_t word = 1U << __builtin_ctzl((start + length) | sizeof(uint64_t));
-
-	while (word > length)
-		word /= 2;
-	return word;
-}
-
 /*
  * Where stores keep no order, the kernel's keep none either, however many pieces a call has. So the
  * last aligned word, which programs poll, takes a call of its own.
@@ -345,7 +337,7 @@ static bool write_last_word_last(struct remote_memory *remote, uint8_t *at,
 				 const struct remote_range *range)
 {
 	struct iovec *data = &remote->access->remote[ACCESS_IOV_DATA];
-	uint32_t last = last_word_length(range->host, range->length);
+	uint32_t last = copy_last_word_size(range->host, range->length);
 	uint32_t rest = range->length - last;
 	size_t announced = range->length;
 
@@ -413,7 +405,7 @@ bool remote_write(struct remote_memory *remote, struct remote_buffers *buffers,
 static uint64_t time_write(struct remote_buffers *buffers, const struct iovec *pieces,
 			   unsigned int count)
 {
-	const struct iovec to = {first_line(buffers) + REMOTE_MAX_LENGTH / 2, PAGE_BYTES};
+	const struct iovec to = {first_line(buffers) + REMOTE_MAX_LENGTH / 2, TIMED_BYTES};
 	uint64_t least = UINT64_MAX;
 
 	for (unsigned int i = 0; i < TIMED_WRITES; i++) {
@@ -428,14 +420,14 @@ static uint64_t time_write(struct remote_buffers *buffers, const struct iovec *p
 /* The kernel opens and closes user memory for each piece, which takes from 5 to 50 ns by CPU. */
 bool remote_ordering_is_slow(struct remote_buffers *buffers)
 {
-	const unsigned int lines = PAGE_BYTES / LINE;
+	const unsigned int lines = TIMED_BYTES / LINE;
 
 	if (!STORES_KEEP_ORDER)
 		return false;
 	if (buffers->ordered_ns == 0) {
 		buffers->ordered_ns = time_write(buffers, &buffers->pieces[END_PIECES], lines);
 		buffers->whole_ns =
-			time_write(buffers, &(struct iovec){first_line(buffers), PAGE_BYTES}, 1);
+			time_write(buffers, &(struct iovec){first_line(buffers), TIMED_BYTES}, 1);
 	}
 	return buffers->ordered_ns > buffers->whole_ns + lines * FRAMES_NS_PER_LINE;
 }

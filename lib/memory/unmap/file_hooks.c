@@ -58,12 +58,19 @@ void hooks_after_madv_remove(struct pages pages)
 	}
 }
 
-/* Makes a truncate or an ftruncate. `stat_number` is the matching stat or fstat. */
-static long call_truncating(long number, long stat_number, const long args[6])
+/* Fills in `file` for the first argument of a truncate or an ftruncate. */
+static long stat_truncated(long number, long path_or_descriptor, struct stat *file)
+{
+	if (number == SYS_truncate)
+		return raw_syscall(SYS_newfstatat, AT_FDCWD, path_or_descriptor, (long)file);
+	return raw_syscall(SYS_fstat, path_or_descriptor, (long)file);
+}
+
+/* Makes a truncate or an ftruncate. */
+static long call_truncating(long number, const long args[6])
 {
 	struct stat file = {0};
-	bool is_known =
-		tracker_overlaps(ALL_PAGES) && raw_syscall(stat_number, args[0], (long)&file) == 0;
+	bool is_known = tracker_overlaps(ALL_PAGES) && stat_truncated(number, args[0], &file) == 0;
 	long result = raw_syscall6(number, args);
 
 	if (is_known && result == 0)
@@ -75,12 +82,12 @@ static long call_truncating(long number, long stat_number, const long args[6])
 
 long syscall_hook_truncate(const long args[6])
 {
-	return call_truncating(SYS_truncate, SYS_stat, args);
+	return call_truncating(SYS_truncate, args);
 }
 
 long syscall_hook_ftruncate(const long args[6])
 {
-	return call_truncating(SYS_ftruncate, SYS_fstat, args);
+	return call_truncating(SYS_ftruncate, args);
 }
 
 void hooks_after_fallocate(int descriptor, int mode, uint64_t offset, uint64_t length)

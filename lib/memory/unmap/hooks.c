@@ -243,7 +243,7 @@ static long hook_shmdt(const long args[6])
 	return call_unmapping(SYS_shmdt, args, pages);
 }
 
-/* The table is hidden so that syscall_hook_entry can address it relative to rip. */
+/* The table is hidden so that syscall_hook_entry can address it relative to its own code. */
 __attribute__((visibility("hidden"))) syscall_hook *const syscall_hooks[HOOKED_SYSCALLS_END] = {
 	[SYS_brk] = hook_brk,
 	[SYS_fallocate] = syscall_hook_fallocate,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What the hooks' files share. A hook runs in place of a `syscall` instruction, and
+ * What the hooks' files share. A hook runs in place of a `syscall` or `svc` instruction, and
  * syscall_hook_entry saves only the general registers. So the hooks, and all that they call, are
  * built freestanding and without vector instructions.
  */
@@ -11,6 +11,9 @@
 
 /* Above the number of every hooked call. */
 #define HOOKED_SYSCALLS_END 448
+/* For assembly. */
+#define TEXT_OF(number) #number
+#define TEXT(number) TEXT_OF(number)
 
 #define NO_PAGES ((struct pages){0})
 #define ALL_PAGES ((struct pages){0, UINT64_MAX})
@@ -18,12 +21,9 @@
 /* A hook makes its system call with `args`, and returns the kernel's result. */
 typedef long syscall_hook(const long args[6]);
 
-/* hook_entry.c */
+/* hook_entry_CPU.c */
 
-/*
- * C must not call this. A stub jumps here in place of its `syscall` instruction, whose address is
- * in rcx. This returns to that instruction, or past it if a hook has made the call.
- */
+/* C must not call this. A stub of patch_CPU.c comes here in place of its system call. */
 void syscall_hook_entry(void);
 
 /* hooks.c */

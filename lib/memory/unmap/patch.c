@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Redirects system calls to the hooks. free() reaches the kernel through no symbol that a library
- * could interpose, so the code itself is patched. The patch site, a 5-byte instruction before a
- * `syscall`, becomes a jump to a stub. The stub repeats the instructions from the site up to the
- * `syscall`, and jumps to syscall_hook_entry.
+ * could interpose, so the code itself is patched. An instruction at or before the system call
+ * becomes a jump to a stub, which leads to syscall_hook_entry.
  *
  * UCX, libfabric and Open MPI overwrite the starts of the same functions, before us or after. They
  * then call syscall(), which is patched too, so neither side misses anything.
@@ -13,7 +12,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -25,85 +23,14 @@
 #include "base/message.h"
 #include "base/raw_syscall.h"
 #include "memory/unmap/hooks_private.h"
+#include "memory/unmap/patch.h"
 
-#define JUMP_LENGTH 5
-#define OP_JUMP 0xe9
-#define OP_LOAD_EAX 0xb8
-#define OP_MOV 0x89
-#define OP_XOR 0x31
-#define OP_SYSCALL_FIRST 0x0f
-#define OP_SYSCALL_SECOND 0x05
-#define REX 0x40
-#define REX_MASK 0xf0
-#define REX_B 0x01
-#define MODRM_REGISTERS 0xc0 /* both operands are registers */
-#define MODRM_TARGET_MASK 0x07
-/* The most bytes of register moves between the load of the call's number and the `syscall`. */
-#define MAX_GAP 12
-#define STUB_SIZE 48
 #define STUBS_SIZE PAGE_BYTES
-/* A jump reaches 2 GiB, so a page for stubs is sought within 512 MiB of the code. */
-#define SEARCH_STEP (UINT64_C(4) << 20)
-#define SEARCH_STEPS 256
-
-/* One library's executable segment. */
-struct text {
-	uint8_t *start;
-	uint8_t *end;
-	uint8_t *stubs; /* a page that is mapped at first need */
-	size_t stubs_used;
-};
+#define STUBS_PROTECTION (PROT_READ | PROT_EXEC)
+/* The places, on each side of the code, at which a page for stubs is sought. */
+#define SEARCH_STEPS 512
 
 static pthread_mutex_t patch_lock = PTHREAD_MUTEX_INITIALIZER;
-
-/* Whether these 2 or 3 bytes are a mov or an xor between registers that leaves rax alone. */
-static bool is_register_move(const uint8_t *code, size_t length)
-{
-	uint8_t rex = 0;
-	uint8_t opcode, modrm;
-
-	if (length == 3) {
-		rex = *code++;
-		if ((rex & REX_MASK) != REX)
-			return false;
-	}
-	opcode = code[0];
-	modrm = code[1];
-	if ((opcode != OP_MOV && opcode != OP_XOR) || modrm < MODRM_REGISTERS)
-		return false;
-	/* Target 0 is rax, or with REX.B r8. */
-	return (modrm & MODRM_TARGET_MASK) != 0 || (rex & REX_B);
-}
-
-static bool loads_hooked_number(const uint8_t *code)
-{
-	uint32_t number;
-
-	memcpy(&number, code + 1, sizeof(number));
-	return code[0] == OP_LOAD_EAX && number < HOOKED_SYSCALLS_END &&
-	       syscall_hooks[number] != NULL;
-}
-
-/* Returns the instruction to replace for the `syscall` at `call`, or NULL. */
-static uint8_t *find_patch_site(uint8_t *call)
-{
-	/* mov 8(%rsp), %r9: with this, the C library's syscall() loads its last argument. */
-	static const uint8_t load_r9[JUMP_LENGTH] = {0x4c, 0x8b, 0x4c, 0x24, 0x08};
-
-	if (memcmp(call - JUMP_LENGTH, load_r9, JUMP_LENGTH) == 0)
-		return call - JUMP_LENGTH;
-	for (uint8_t *end = call; call - end <= MAX_GAP;) {
-		if (loads_hooked_number(end - JUMP_LENGTH))
-			return end - JUMP_LENGTH;
-		if (is_register_move(end - 3, 3))
-			end -= 3;
-		else if (is_register_move(end - 2, 2))
-			end -= 2;
-		else
-			break;
-	}
-	return NULL;
-}
 
 static int protect(void *start, size_t length, int protection)
 {
@@ -115,17 +42,19 @@ static int protect(void *start, size_t length, int protection)
 /* Maps a page that a jump from the text can reach, trying below and above it in turn. */
 static uint8_t *map_stubs(const struct text *text)
 {
-	for (uint64_t step = 2; step < SEARCH_STEPS; step++) {
-		uint64_t distance = step / 2 * SEARCH_STEP;
+	for (uint64_t step = 2; step < 2 * SEARCH_STEPS; step++) {
+		uint64_t distance = step / 2 * (patch_jump_reach / SEARCH_STEPS);
 		uintptr_t below = (uintptr_t)text->start - distance;
 		uintptr_t above = (uintptr_t)text->end + distance;
 		uintptr_t hint = RTE_ALIGN_FLOOR(step % 2 == 0 ? below : above, PAGE_BYTES);
-		long page = raw_syscall(SYS_mmap, hint, STUBS_SIZE, PROT_READ | PROT_EXEC,
+		long page = raw_syscall(SYS_mmap, hint, STUBS_SIZE, STUBS_PROTECTION,
 					MAP_PRIVATE | MAP_ANONYMOUS, -1);
 
 		if (page < 0)
 			return NULL;
-		if (labs(page - (long)text->start) < INT32_MAX / 2)
+		if (RTE_MAX(page + STUBS_SIZE, (uintptr_t)text->end) -
+			    RTE_MIN((uintptr_t)page, (uintptr_t)text->start) <
+		    patch_jump_reach)
 			return (uint8_t *)page;
 		raw_syscall(SYS_munmap, page, STUBS_SIZE);
 	}
@@ -146,58 +75,25 @@ static int write_through_proc(uint8_t *site, const void *bytes, size_t length)
 	return result < 0 ? result : 0;
 }
 
-/* A `length` of 2 is written with one store, which write_jump relies on. */
-UNSANITIZED static int write_code(uint8_t *site, const uint8_t *bytes, size_t length)
+UNSANITIZED int patch_write_code(uint8_t *code, const void *bytes, size_t length, int protection)
 {
-	if (protect(site, length, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
-		return write_through_proc(site, bytes, length);
+	if (protect(code, length, protection | PROT_WRITE) != 0)
+		return write_through_proc(code, bytes, length);
 	if (length == sizeof(uint16_t))
-		*(volatile uint16_t *)site = bytes[0] | bytes[1] << 8;
+		*(volatile uint16_t *)code = *(const unaligned_uint16_t *)bytes;
+	else if (length == sizeof(uint32_t))
+		*(volatile uint32_t *)code = *(const unaligned_uint32_t *)bytes;
 	else
 		for (size_t i = 0; i < length; i++)
-			((volatile uint8_t *)site)[i] = bytes[i];
-	VALGRIND_DISCARD_TRANSLATIONS(site, length);
-	return protect(site, length, PROT_READ | PROT_EXEC);
+			((volatile uint8_t *)code)[i] = ((const uint8_t *)bytes)[i];
+	__builtin___clear_cache((char *)code, (char *)code + length);
+	VALGRIND_DISCARD_TRANSLATIONS(code, length);
+	return protect(code, length, protection);
 }
 
-static int write_stub(uint8_t *stub, const uint8_t *site, const uint8_t *call)
+static int patch_site(struct text *text, struct patch_site site)
 {
-	static const uint8_t load_rcx[] = {0x48, 0xb9}; /* movabs $call, %rcx */
-	static const uint8_t jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
-	void (*entry)(void) = syscall_hook_entry;
 	uint8_t code[STUB_SIZE];
-	uint8_t *end = mempcpy(code, site, call - site);
-
-	end = mempcpy(end, load_rcx, sizeof(load_rcx));
-	end = mempcpy(end, &call, sizeof(call));
-	end = mempcpy(end, jump_through_next_word, sizeof(jump_through_next_word));
-	end = mempcpy(end, &entry, sizeof(entry));
-	return write_code(stub, code, end - code);
-}
-
-/*
- * Another thread may reach the site while it is half written. So the site first becomes a 2-byte
- * jump to itself, on which that thread spins, and those two bytes are replaced last.
- */
-static int write_jump(uint8_t *site, const uint8_t *target)
-{
-	static const uint8_t spin[] = {0xeb, 0xfe};
-	uint32_t distance = target - (site + JUMP_LENGTH);
-	uint8_t jump[JUMP_LENGTH] = {OP_JUMP};
-	int error;
-
-	memcpy(&jump[1], &distance, sizeof(distance));
-	error = write_code(site, spin, sizeof(spin));
-	if (error != 0)
-		return error;
-	error = write_code(site + sizeof(spin), jump + sizeof(spin), sizeof(jump) - sizeof(spin));
-	if (error != 0)
-		return error;
-	return write_code(site, jump, sizeof(spin));
-}
-
-static int patch_site(struct text *text, uint8_t *site, const uint8_t *call)
-{
 	uint8_t *stub;
 	int error;
 
@@ -209,37 +105,20 @@ static int patch_site(struct text *text, uint8_t *site, const uint8_t *call)
 	}
 	stub = text->stubs + text->stubs_used;
 	text->stubs_used += STUB_SIZE;
-	error = write_stub(stub, site, call);
+	error = patch_write_code(stub, code, patch_make_stub(code, stub, site), STUBS_PROTECTION);
 	if (error != 0)
 		return error;
-	return write_jump(site, stub);
+	return patch_write_jump(text, site, stub);
 }
 
 static int patch_text(struct text *text)
 {
-	/* find_patch_site looks back from a `syscall`, so the search starts that far in. */
-	uint8_t *next = text->start + MAX_GAP + JUMP_LENGTH + 1;
+	struct patch_site site = {0};
+	int error = 0;
 
-	while (next < text->end) {
-		/* memmem for both bytes would take several times as long. */
-		uint8_t *second = memchr(next, OP_SYSCALL_SECOND, text->end - next);
-		uint8_t *call, *site;
-		int error;
-
-		if (second == NULL)
-			break;
-		next = second + 1;
-		call = second - 1;
-		if (*call != OP_SYSCALL_FIRST)
-			continue;
-		site = find_patch_site(call);
-		if (site == NULL)
-			continue;
-		error = patch_site(text, site, call);
-		if (error != 0)
-			return error;
-	}
-	return 0;
+	while (error == 0 && patch_find_next(text, &site))
+		error = patch_site(text, site);
+	return error;
 }
 
 /*
@@ -270,6 +149,7 @@ static int patch_library(struct dl_phdr_info *library, size_t size, void *unused
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
 		    !manages_memory(library->dlpi_name, &text))
 			continue;
+		text.protection = patch_code_protection(library);
 		error = patch_text(&text);
 		if (error != 0)
 			return error;

@@ -8,6 +8,11 @@
 #include "memory/unmap/tracker_private.h"
 
 #define SLEEP_NS 1000
+#ifdef __x86_64__
+#define SPIN_HINT "pause"
+#else
+#define SPIN_HINT "yield"
+#endif
 
 static struct {
 	void *_Atomic owner; /* the owner's thread pointer, or NULL */
@@ -24,7 +29,7 @@ bool tracker_is_own_process(void)
 void tracker_back_off(unsigned int tries)
 {
 	if (tries < TRACKER_SPINS_BEFORE_SLEEP)
-		__builtin_ia32_pause();
+		__asm__ volatile(SPIN_HINT);
 	else
 		raw_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = SLEEP_NS});
 }

@@ -93,7 +93,7 @@ struct published_cq {
 	_Atomic uint32_t event_id; /* for the link's `notify`; 0: the entry is free */
 };
 
-#define QPS_PER_PAGE (PAGE_BYTES / sizeof(struct published_qp))
+#define QPS_PER_PAGE (MIN_PAGE_BYTES / sizeof(struct published_qp))
 
 /* From `grant.accesses` on, pages are allocated at first need. Until then they may raise SIGBUS. */
 struct published {
@@ -102,7 +102,7 @@ struct published {
 	_Atomic uint32_t cq_end;       /* `cqs` is allocated up to this index */
 	_Atomic uint64_t qp_pages[PUBLISHED_QPS / QPS_PER_PAGE / 64]; /* a bit for each allocated */
 	struct grant grant;
-	_Alignas(PAGE_BYTES) struct published_cq cqs[PUBLISHED_CQS];
+	_Alignas(MIN_PAGE_BYTES) struct published_cq cqs[PUBLISHED_CQS];
 	struct published_qp qps[PUBLISHED_QPS];
 };
 

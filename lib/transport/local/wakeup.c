@@ -11,7 +11,7 @@
 #include "transport/local/peers.h"
 #include "transport/local/publish.h"
 
-#define CQS_PER_PAGE (PAGE_BYTES / sizeof(struct published_cq))
+#define CQS_PER_PAGE (MIN_PAGE_BYTES / sizeof(struct published_cq))
 
 /* `arming` has its state in these bits, and counts the armings above them. */
 #define STATE_MASK 0xffU

@@ -44,7 +44,7 @@ struct qp_wait {
 
 	/* responder/resp_tx.c: the rest of the cache line in which the last READ response ended. */
 	struct {
-		uint8_t bytes[RTE_CACHE_LINE_SIZE];
+		uint8_t bytes[RTE_CACHE_LINE_MIN_SIZE];
 		uint32_t psn; /* of the response that starts with `bytes` */
 		bool valid;
 	} line_rest;

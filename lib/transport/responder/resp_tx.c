@@ -74,11 +74,11 @@ static __rte_always_inline enum memory_result load_staged(struct uroce_qp *qp,
 	uint8_t *payload = request->to;
 	uint32_t length = request->length;
 	uint32_t line_offset = memory_line_offset(qp->pd, *request);
-	uint32_t rest = -line_offset % RTE_CACHE_LINE_SIZE;
+	uint32_t rest = -line_offset % RTE_CACHE_LINE_MIN_SIZE;
 	uint8_t *staged = qp->transport->staged_response;
 	enum memory_result result;
 
-	staged = RTE_PTR_ALIGN_CEIL(staged, RTE_CACHE_LINE_SIZE) + line_offset;
+	staged = RTE_PTR_ALIGN_CEIL(staged, RTE_CACHE_LINE_MIN_SIZE) + line_offset;
 	request->to = staged;
 	request->length = RTE_MIN(length + rest, request->resid);
 	if (unlikely(rest != 0) && restore_line_rest(qp, resource, staged, rest))

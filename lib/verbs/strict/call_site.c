@@ -25,22 +25,51 @@ static struct call_site *_Atomic buckets[BUCKETS];
 struct walk {
 	struct call_site *site;
 	const uintptr_t *frame;
+	const uintptr_t *callee_record; /* on arm64, the frame pointer of the frame before */
 };
+
+#ifdef __x86_64__
+/* The call has pushed its return address just below the caller's stack pointer. */
+static const uintptr_t *return_slot(struct walk *walk, struct _Unwind_Context *context)
+{
+	return (const uintptr_t *)_Unwind_GetCFA(context) - 1;
+}
+
+#define ADDRESS_MASK UINTPTR_MAX
+#else
+#define FRAME_POINTER 29
+
+/* The callee has saved its return address in the second word of its frame record. */
+static const uintptr_t *return_slot(struct walk *walk, struct _Unwind_Context *context)
+{
+	const uintptr_t *record = walk->callee_record;
+
+	walk->callee_record = (const uintptr_t *)_Unwind_GetGR(context, FRAME_POINTER);
+	return record != NULL ? record + 1 : NULL;
+}
+
+/* Pointer authentication signs a saved address in its top bits, which may begin at bit 39. */
+#define ADDRESS_MASK ((UINT64_C(1) << 39) - 1)
+#endif
+
+static bool is_same_address(uintptr_t saved, uintptr_t address)
+{
+	return ((saved ^ address) & ADDRESS_MASK) == 0;
+}
 
 UNSANITIZED static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument)
 {
-	const struct walk *walk = argument;
+	struct walk *walk = argument;
 	struct call_site *site = walk->site;
 	uintptr_t address = _Unwind_GetIP(context);
-	/* On x86 the call has pushed its return address just below the caller's stack pointer. */
-	const uintptr_t *slot = (const uintptr_t *)_Unwind_GetCFA(context) - 1;
+	const uintptr_t *slot = return_slot(walk, context);
 
 	if (address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext)
 		return _URC_NO_REASON;
 	if (address == 0)
 		return _URC_END_OF_STACK;
 	if (walk->frame != NULL && slot > walk->frame && slot - walk->frame <= MAX_SLOT &&
-	    *slot == address)
+	    is_same_address(*slot, address))
 		site->slots[site->depth] = slot - walk->frame;
 	site->frames[site->depth++] = address;
 	return site->depth < CALL_SITE_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
@@ -50,7 +79,7 @@ UNSANITIZED static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context
 UNSANITIZED static bool is_on_stack(const struct call_site *site, const uintptr_t *frame)
 {
 	for (unsigned int i = 0; i < site->depth && site->slots[i] != 0; i++)
-		if (frame[site->slots[i]] != site->frames[i])
+		if (!is_same_address(frame[site->slots[i]], site->frames[i]))
 			return false;
 	return true;
 }
@@ -79,7 +108,7 @@ struct call_site *call_site_here(void)
 {
 	struct call_site here = {0};
 
-	_Unwind_Backtrace(add_frame, &(struct walk){&here, NULL});
+	_Unwind_Backtrace(add_frame, &(struct walk){.site = &here});
 	for (unsigned int i = 0; i < here.depth; i++)
 		here.key = splitmix_hash(here.key ^ here.frames[i]);
 	for (struct call_site *site = *bucket_of(here.key); site != NULL; site = site->next)
@@ -93,7 +122,7 @@ static __rte_noinline struct call_site *add_caller(uintptr_t key, const uintptr_
 {
 	struct call_site caller = {.key = key};
 
-	_Unwind_Backtrace(add_frame, &(struct walk){&caller, frame});
+	_Unwind_Backtrace(add_frame, &(struct walk){.site = &caller, .frame = frame});
 	if (matches_any)
 		caller.slots[0] = 0;
 	return add_site(&caller);

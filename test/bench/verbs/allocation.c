@@ -3,10 +3,11 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "bench.h"
 
-#define PAGE 4096
+#define PAGE ((size_t)getpagesize())
 /* glibc's default, which it would raise once such a block was freed. */
 #define MMAP_THRESHOLD (128 << 10)
 

@@ -5,7 +5,7 @@
 #include "memory/guard.h"
 #include "program.h"
 
-#define PAGE 4096
+#define BLOCK 4096
 #define WINDOWED (UROCE_ACCESS_LOCAL_WRITE | UROCE_ACCESS_MW_BIND)
 
 /* A window's region has a page more at each end. */
@@ -15,11 +15,11 @@ static const struct {
 	bool readable, writable;
 } areas[AREAS] = {
 	[AREA_OPEN] = {0x01000, OPEN_LENGTH, 0, SIM_ALL_ACCESS, true, true},
-	[AREA_READ_ONLY] = {0x12000, 2 * PAGE, 0, UROCE_ACCESS_REMOTE_READ, true, false},
-	[AREA_WINDOW_1] = {0x16000, 2 * PAGE, PAGE, WINDOWED, true, true},
-	[AREA_WINDOW_2] = {0x1a000, 2 * PAGE, PAGE, WINDOWED, true, true},
-	[AREA_PRIVATE] = {0x1e000, 2 * PAGE, 0, UROCE_ACCESS_LOCAL_WRITE, false, false},
-	[AREA_FOREIGN] = {0x21000, 2 * PAGE, 0, SIM_ALL_ACCESS, false, false},
+	[AREA_READ_ONLY] = {0x12000, 2 * BLOCK, 0, UROCE_ACCESS_REMOTE_READ, true, false},
+	[AREA_WINDOW_1] = {0x16000, 2 * BLOCK, BLOCK, WINDOWED, true, true},
+	[AREA_WINDOW_2] = {0x1a000, 2 * BLOCK, BLOCK, WINDOWED, true, true},
+	[AREA_PRIVATE] = {0x1e000, 2 * BLOCK, 0, UROCE_ACCESS_LOCAL_WRITE, false, false},
+	[AREA_FOREIGN] = {0x21000, 2 * BLOCK, 0, SIM_ALL_ACCESS, false, false},
 };
 
 static struct uroce_pd *foreign;
@@ -93,7 +93,7 @@ static uint64_t iova_of(enum area area)
 void take_target(uint32_t length, uint32_t *key, uint64_t *addr)
 {
 	enum area area = take_chance(4) ? take_below(AREAS) : AREA_OPEN;
-	uint32_t offsets[] = {0, 8, PAGE - 8, areas[area].length - length};
+	uint32_t offsets[] = {0, 8, BLOCK - 8, areas[area].length - length};
 
 	*key = windows[area] != NULL && !take_chance(8) ? uroce_mw_key(windows[area])
 							: uroce_mr_key(regions[area]);

@@ -7,7 +7,6 @@
 
 #include "sim.h"
 
-#define PAGE UINT64_C(4096)
 #define AREA_PAGES 64
 #define AREA_BYTES (AREA_PAGES * PAGE)
 #define ON_DEMAND (SIM_ALL_ACCESS | UROCE_ACCESS_ON_DEMAND)

@@ -150,7 +150,7 @@ unsigned int sim_flush_access(const struct sim *sim)
 static void *allocate_buffer(const struct sim *sim)
 {
 	if (!sim->config.persistent)
-		return aligned_alloc(4096, SIM_BUFFER);
+		return aligned_alloc(PAGE, SIM_BUFFER);
 	return mmap(NULL, SIM_BUFFER, PROT_READ | PROT_WRITE,
 		    MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 }

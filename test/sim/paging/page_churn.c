@@ -209,7 +209,7 @@ static void assert_each_byte_is_either(const uint8_t *bytes, const uint8_t *one,
 /* A file keeps its bytes whatever happens to its mappings, so each of them is known. */
 static void move_between_files(struct sim *sim)
 {
-	static uint8_t before[AREA_BYTES], after[AREA_BYTES];
+	static uint8_t before[AREA_PAGES * MAX_PAGE], after[AREA_PAGES * MAX_PAGE];
 	enum uroce_wr_opcode opcode = random_below(&churn.seed, UROCE_WR_READ + 1);
 	uint32_t length = random_length(), offsets[] = {random_offset(), random_offset()};
 	const uint8_t *message = sim->a->original + random_offset();
@@ -232,7 +232,7 @@ static void move_between_files(struct sim *sim)
 /* Anonymous pages lose their bytes, so each is the one that belongs at its offset, or zero. */
 static void move_through_anonymous_memory(struct sim *sim)
 {
-	static const uint8_t zeros[LONGEST];
+	static const uint8_t zeros[AREA_PAGES * MAX_PAGE];
 	uint32_t length = random_length(), offset = random_offset();
 	struct uroce_sge near = region_sge(churn.regions[0], offset, length);
 	struct uroce_sge far = region_sge(churn.regions[1], offset, length);

@@ -126,7 +126,7 @@ static void short_send_maps_only_its_part_of_a_receive_buffer(void **state)
 
 static void ranges_count_each_page_that_they_touch(void **state)
 {
-	static const struct {
+	const struct {
 		uint32_t offset, length, pages;
 	} ranges[] = {
 		{PAGE - 1, 1, 1},    {PAGE - 1, 2, 2},	  {PAGE, PAGE, 1},

@@ -48,7 +48,7 @@ static void small_block_is_used_again_and_a_large_one_unmapped(void **state)
 
 	assert_true(private_heap_free(small) && private_heap_free(large));
 	assert_ptr_equal(private_heap_alloc(1000), small);
-	assert_int_equal(msync(large - (uintptr_t)large % 4096, 4096, MS_ASYNC), -1);
+	assert_int_equal(msync(large - (uintptr_t)large % PAGE, PAGE, MS_ASYNC), -1);
 }
 
 static void other_memory_is_left_alone(void **state)

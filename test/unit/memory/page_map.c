@@ -42,13 +42,10 @@ static uint64_t map_pages(struct pages pages, bool write)
 
 static void bytes_give_the_pages_that_they_touch(void **state)
 {
-	static const uint64_t rows[][4] = {
-		{0, 1, 0, 1},
-		{4095, 2, 0, 2},
-		{4096, 4096, 1, 2},
-		{4097, 0, 1, 1},
-		{0, UINT64_MAX, 0, UINT64_C(1) << 52},
-		{UINT64_MAX, 1, (UINT64_C(1) << 52) - 1, UINT64_C(1) << 52},
+	const uint64_t last = UINT64_MAX / PAGE;
+	const uint64_t rows[][4] = {
+		{0, 1, 0, 1},	     {PAGE - 1, 2, 0, 2},	   {PAGE, PAGE, 1, 2},
+		{PAGE + 1, 0, 1, 1}, {0, UINT64_MAX, 0, last + 1}, {UINT64_MAX, 1, last, last + 1},
 	};
 
 	FOR_EACH (row, rows) {

@@ -207,7 +207,7 @@ static void deregistration_waits_for_an_engine_that_is_at_work(void **state)
 static void memory_that_is_missing_is_refused_and_memory_that_goes_is_lost(void **state)
 {
 	struct memory_waiter waiter = {.queue = pd->memory->fault_queues};
-	uint8_t *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint8_t *page = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct memory_request request = {MEMORY_STORE,
 					 MEMORY_FOR_PEER,
 					 .addr = IOVA,
@@ -217,20 +217,20 @@ static void memory_that_is_missing_is_refused_and_memory_that_goes_is_lost(void 
 					 .from = (const uint8_t *)"x"};
 	struct uroce_mr *mr;
 
-	assert_int_equal(uroce_mr_register(pd, page, 4096, IOVA, ALL, &mr), -EFAULT);
-	assert_int_equal(mprotect(page, 4096, PROT_READ | PROT_WRITE), 0);
-	assert_int_equal(uroce_mr_register(pd, page, 4096, IOVA, ALL, &mr), 0);
+	assert_int_equal(uroce_mr_register(pd, page, PAGE, IOVA, ALL, &mr), -EFAULT);
+	assert_int_equal(mprotect(page, PAGE, PROT_READ | PROT_WRITE), 0);
+	assert_int_equal(uroce_mr_register(pd, page, PAGE, IOVA, ALL, &mr), 0);
 	request.key = mr->key;
 	assert_int_equal(memory_access(pd, &request), MEMORY_DONE);
 	assert_false(uroce_mr_is_stale(mr));
 
-	assert_int_equal(madvise(page, 4096, MADV_DONTNEED), 0);
+	assert_int_equal(madvise(page, PAGE, MADV_DONTNEED), 0);
 	assert_true(uroce_mr_is_stale(mr));
 	assert_int_equal(memory_access(pd, &request), MEMORY_FAULT);
 	assert_string_equal(request.why, FAULT_STALE);
 	assert_int_equal(page[0], 0);
 	assert_int_equal(uroce_mr_deregister(mr), 0);
-	munmap(page, 4096);
+	munmap(page, PAGE);
 }
 
 TOPIC("memory_regions",

@@ -27,7 +27,7 @@
 
 #define OLD_WRITERS 3
 #define RACERS 8
-#define PAGE 4096
+#define BLOCK 4096
 
 enum {
 	TX_BYTES,
@@ -277,7 +277,7 @@ static void full_disk_is_an_error_and_loses_nothing(void **state)
 		child = fork_child();
 		if (child == 0) {
 			rlim_t limit =
-				lseek(old_file.descriptor, 0, SEEK_END) + (rlim_t)pages * PAGE;
+				lseek(old_file.descriptor, 0, SEEK_END) + (rlim_t)pages * BLOCK;
 
 			child_check(setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, limit}) == 0);
 			_exit(-open_and_send_one());
@@ -333,7 +333,7 @@ static void junk_in_the_old_shards_spares_the_ports_counts(void **state)
 
 		runner_case("round %u", round);
 		make_old_file();
-		first = (old_file.size / PAGE + 1) * PAGE;
+		first = (old_file.size / BLOCK + 1) * BLOCK;
 		end = lseek(old_file.descriptor, 0, SEEK_END);
 		for (unsigned int i = 0; i < 500; i++) {
 			size_t offset = first + (size_t)random_below(&seed, (end - first) / 8) * 8;

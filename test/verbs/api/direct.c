@@ -384,7 +384,7 @@ static void read_takes_each_line_whole(void **state)
 	struct endpoint *ep = &((struct pair *)*state)->a;
 	struct process child;
 
-	if (!__builtin_cpu_supports("avx512bw"))
+	if (!HAS_LINE_LOADS)
 		skip_because("this processor has no loads of 64 bytes");
 	child = child_start(update_lines, NULL);
 	endpoint_renew(ep, IBV_QPT_RC);

@@ -11,7 +11,6 @@
 #include "runner.h"
 
 #define BUFFER (UINT32_C(1) << 20)
-#define PAGE ((size_t)4096)
 #define GRH 40
 #define DEPTH 64
 #define INLINE 64

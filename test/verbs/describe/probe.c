@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define CHECK(condition) ((condition) ? (void)0 : err(1, "line %d: %s", __LINE__, #condition))
@@ -294,7 +295,7 @@ int main(int argc, char **argv)
 
 	own_name = argv[argc - 1];
 	CHECK(pthread_attr_init(&attributes) == 0);
-	CHECK(pthread_attr_setstacksize(&attributes, SMALL_STACK) == 0);
+	CHECK(pthread_attr_setstacksize(&attributes, MAX(SMALL_STACK, PTHREAD_STACK_MIN)) == 0);
 	while (fgets(line, sizeof(line), stdin) != NULL) {
 		char *rest = NULL;
 

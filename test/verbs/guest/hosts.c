@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "session.h"
@@ -271,14 +272,17 @@ static void *call_function(void *function)
 	return NULL;
 }
 
-/* Also makes 16 KiB the default, which the library's threads must not depend on. */
+/*
+ * Also makes 16 KiB the default, which the library's threads must not depend on. On arm64, the C
+ * library allows no less than 128 KiB.
+ */
 static void call_on_16_kib(struct process parent, void *function)
 {
 	pthread_attr_t small;
 	pthread_t thread;
 
 	assert_ok(pthread_attr_init(&small));
-	assert_ok(pthread_attr_setstacksize(&small, (size_t)16 << 10));
+	assert_ok(pthread_attr_setstacksize(&small, MAX(16L << 10, PTHREAD_STACK_MIN)));
 	assert_ok(pthread_setattr_default_np(&small));
 	assert_ok(pthread_create(&thread, &small, call_function, function));
 	assert_ok(pthread_join(thread, NULL));

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/syscall.h>
 
+#include "base/barrier.h"
 #include "fixture.h"
 
 #define LINE 64
@@ -17,15 +18,20 @@ struct race {
 	atomic_uint errors;
 };
 
-/* Waits for each slot's last word, checks that its first has arrived too, and clears both. */
+/*
+ * Waits for each slot's last word, checks that its first has arrived too, and clears both. Where
+ * only a write's last word is sure to come last, this waits for that word.
+ */
 static void *consume_slots(void *argument)
 {
 	struct race *race = argument;
+	volatile uint64_t *end = race->lines + race->count * WORDS;
 
 	for (uint64_t round = 1; !race->is_over; race->round = round++)
-		for (volatile uint64_t *slot = race->lines;
-		     slot < race->lines + race->count * WORDS; slot += WORDS) {
-			for (unsigned int spins = 1; slot[WORDS - 1] != round; spins++) {
+		for (volatile uint64_t *slot = race->lines; slot < end; slot += WORDS) {
+			volatile uint64_t *awaited = STORES_KEEP_ORDER ? &slot[WORDS - 1] : end - 1;
+
+			for (unsigned int spins = 1; *awaited != round; spins++) {
 				if (race->is_over)
 					return NULL;
 				if (spins % 100000 == 0)
@@ -91,7 +97,7 @@ static void read_takes_each_line_whole(void **state)
 	struct race race = {.lines = (uint64_t *)(pair->b.buffer + PAGE), .count = 40};
 	pthread_t updater;
 
-	if (!__builtin_cpu_supports("avx512bw"))
+	if (!HAS_LINE_LOADS)
 		skip_because("this processor has no loads of 64 bytes");
 	memset(pair->b.buffer, 0, BUFFER);
 	assert_ok(pthread_create(&updater, NULL, update_lines, &race));

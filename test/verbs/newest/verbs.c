@@ -7,7 +7,7 @@
 
 #include "runner.h"
 
-#define PAGE 4096
+#define PAGE ((size_t)getpagesize())
 #define GID_INDEX 1
 #define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
 #define DMA_BUF (IBV_REG_MR_MASK_FD | IBV_REG_MR_MASK_FD_OFFSET | IBV_REG_MR_MASK_IOVA)

@@ -17,7 +17,7 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 #define CHECK(condition) ((condition) ? (void)0 : errx(1, "line %d: %s", __LINE__, #condition))
-#define PAGE 4096
+#define PAGE ((size_t)getpagesize())
 
 static struct ibv_pd *pd;
 static struct ibv_cq *cq;

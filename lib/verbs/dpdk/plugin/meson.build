@@ -1,7 +1,9 @@
 # All of the static DPDK, but for the drivers that no port needs, and those that stand on the real
 # libibverbs, whose place the verbs library has taken.
 port_libs = []
-foreach word : run_command('pkg-config', '--static', '--libs', 'libdpdk', check: true).stdout().split()
+# A cross file has the first name.
+pkg_config = find_program('pkgconfig', 'pkg-config')
+foreach word : run_command(pkg_config, '--static', '--libs', 'libdpdk', check: true).stdout().split()
     wanted = true
     foreach part : [
         '-lrte_', '--export-dynamic', 'mlx', 'mana', 'rdmav', '-libverbs', '-lefa', 'IPSec_MB',

@@ -2,10 +2,10 @@
 /* The assembly that leads from a patched `syscall` instruction to its hook in C, and back. */
 #include "memory/unmap/hooks_private.h"
 
-#define TEXT_OF(number) #number
-#define TEXT(number) TEXT_OF(number)
-
 /*
+ * A stub jumps here with the address of its `syscall` in rcx. This returns to that instruction, or
+ * past it if a hook has made the call.
+ *
  * `syscall` clobbers rcx and r11, so both are free to use. The frame of 192 bytes skips the
  * caller's red zone of 128, and has the six arguments, which the hook gets as its array, then rbp
  * and rcx. The .cfi directives let a thread be cancelled inside fallocate.
