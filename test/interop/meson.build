@@ -4,6 +4,7 @@ verbs_header = ibverbs.partial_dependency(compile_args: true)
 
 scenarios = static_library('scenarios',
     'peer/batch.c',
+    'peer/flushes.c',
     'peer/main.c',
     'peer/message.c',
     'peer/operations.c',
@@ -16,6 +17,7 @@ scenarios = static_library('scenarios',
 )
 executable('peer-verbs', 'peer/backend_verbs.c', 'peer/queues_verbs.c',
     link_whole: scenarios,
+    include_directories: '../../lib',
     dependencies: [ibverbs, rdmacm],
 )
 executable('peer-uroce', 'peer/backend_uroce.c', 'peer/queues_uroce.c',

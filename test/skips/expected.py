@@ -123,6 +123,8 @@ EXPECTED = {
     Condition("the kernel does not allow on-demand paging", kernel_lacks_paging): [
         "userfaultfd", "MADV_POPULATE_WRITE", "no on-demand paging"],
     Condition("Linux is older than 6.7", lambda: kernel_is_before(6, 7)): ["this kind of mapping"],
+    Condition("/var/tmp is a tmpfs", lambda: " /var/tmp tmpfs " in Path("/proc/mounts").read_text()):
+        ["/var/tmp has no disk"],
     Condition("the address space is limited", address_space_is_limited): ["can't be reserved"],
 
     # Software that quickstart can't get, or must not install

@@ -92,6 +92,29 @@ def test_calls_that_older_releases_lack(device, newer_calls, topic):
     device.run(newer_calls, topic, MALLOC_PERTURB_="165")
 
 
+@pytest.fixture(scope="module")
+def flushes(newest, tmp_path_factory):
+    return newest.compile(
+        tmp_path_factory.mktemp("newest") / "flushes", *RUNNER, HERE / "newest" / "flush.c",
+        *(HERE / "api" / f"{name}.c" for name in ("children", "endpoints", "requests")), f"-I{HERE}")
+
+
+def test_flushes_follow_direct_writes(device, flushes):
+    run_topic(device, flushes, "flush")
+    assert device.stats("poll")["direct_pkts"] > 0 and device.stats()["stalled_flush_ns"] > 0
+
+
+@pytest.mark.parametrize("option", ["--frames-only", "--strict"])
+def test_flushes_follow_frames(device, flushes, option):
+    assert "4 passed" in run_topic(device, option, flushes, "flush", "flush")
+
+
+def test_a_lost_flush_is_sent_again(device, flushes):
+    run_topic(device, "--impair=loss=100,op=flush,nth=2", flushes, "flush", "anonymous")
+    stats = device.stats()
+    assert [stats[name] for name in ("impair_dropped", "rx_flush_requests")] == [1, 2]
+
+
 @pytest.mark.unsanitized("the same tests run with the installed headers")
 @pytest.mark.parametrize("target, topics", [
     ("verbs-api", ["posting", "events", "memory", "objects"]),

@@ -24,6 +24,15 @@
 	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |               \
 	 IBV_ACCESS_REMOTE_ATOMIC)
 
+/* Flush, with the values of libibverbs. Debian 12's headers lack it. */
+#define PEER_WC_FLUSH 8
+#define PEER_FLUSH_GLOBAL 1
+#define PEER_FLUSH_PERSISTENT 2
+#define PEER_FLUSH_RANGE 0
+#define PEER_FLUSH_MR 1
+/* The access flags that allow these placement types. */
+#define PEER_FLUSH_ACCESS(types) ((types) << 8)
+
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 struct options {
@@ -58,7 +67,19 @@ struct qp_plan {
 	uint8_t traffic_class;
 	bool shared_receives; /* in the process's one SRQ */
 	bool atomic_write;
+	bool flush;
 };
+
+struct flush {
+	uint32_t offset, length;
+	uint8_t type, level;
+};
+
+static inline unsigned int access_of(const struct qp_plan *plan)
+{
+	return PEER_ACCESS |
+	       (plan->flush ? PEER_FLUSH_ACCESS(PEER_FLUSH_GLOBAL | PEER_FLUSH_PERSISTENT) : 0);
+}
 
 /* Where a UD QP's sends go. */
 struct destination {
@@ -125,9 +146,16 @@ void backend_attach(struct qp *qp, const char *group);
 void backend_detach(struct qp *qp, const char *group);
 /* An atomic write stores `wr.atomic.swap`. */
 void backend_post_send(struct qp *qp, struct ibv_send_wr *wr);
+void backend_post_flush(struct qp *qp, const struct region *region, const struct flush *flush);
 void backend_post_recv(struct qp *qp, struct ibv_recv_wr *wr);
 bool backend_poll(struct qp *qp, enum queue queue, struct ibv_wc *wc);
 void backend_destroy_qp(struct qp *qp);
+
+/* The back end's one further region. */
+
+/* Returns the key, or 0 if the device refuses `access` for this memory. */
+uint32_t backend_register(void *memory, size_t length, uint64_t iova, unsigned int access);
+void backend_deregister(void);
 
 /* The back end's one memory window. */
 

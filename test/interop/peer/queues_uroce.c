@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The back end on uroce's public API: QPs and the window. */
 #include <endian.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "backend_uroce.h"
 
+static struct uroce_mr *region;
 static struct uroce_mw *window;
 
 static struct uroce_srq *shared_queue(void)
@@ -21,7 +23,7 @@ struct qp *backend_create_qp(const struct qp_plan *plan)
 {
 	const struct uroce_qp_attr attr = {
 		.state = UROCE_QP_INIT,
-		.access = PEER_ACCESS,
+		.access = access_of(plan),
 		.qkey = PEER_QKEY,
 	};
 	struct uroce_qp_init init = {
@@ -66,7 +68,7 @@ static struct uroce_addr address_of(const char *text)
 void backend_connect_qp(struct qp *qp, uint32_t peer_qpn)
 {
 	const struct uroce_qp_attr attr = {
-		.access = PEER_ACCESS,
+		.access = access_of(&qp->plan),
 		.peer = address_of(backend.options->peer),
 		.traffic_class = qp->plan.traffic_class,
 		.peer_qpn = peer_qpn,
@@ -147,6 +149,18 @@ void backend_post_send(struct qp *qp, struct ibv_send_wr *wr)
 	MUST(uroce_post_send(qp->qp, &ours));
 }
 
+void backend_post_flush(struct qp *qp, const struct region *target, const struct flush *flush)
+{
+	const struct uroce_send_wr wr = {
+		.opcode = UROCE_WR_FLUSH,
+		.remote_addr = target->addr + flush->offset,
+		.remote_key = target->key,
+		.flush = {flush->length, flush->type, flush->level},
+	};
+
+	MUST(uroce_post_send(qp->qp, &wr));
+}
+
 void backend_post_recv(struct qp *qp, struct ibv_recv_wr *wr)
 {
 	struct uroce_sge sges[PEER_PIECES];
@@ -192,6 +206,21 @@ void backend_destroy_qp(struct qp *qp)
 	if (qp->ah != NULL)
 		uroce_ah_destroy(qp->ah);
 	free(qp);
+}
+
+uint32_t backend_register(void *memory, size_t length, uint64_t iova, unsigned int access)
+{
+	int error = uroce_mr_register(backend.pd, memory, length, iova, access, &region);
+
+	if (error == -EINVAL)
+		return 0;
+	must(error, "uroce_mr_register");
+	return uroce_mr_key(region);
+}
+
+void backend_deregister(void)
+{
+	MUST(uroce_mr_deregister(region));
 }
 
 void backend_create_window(enum ibv_mw_type type)

@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The back end on libibverbs: QPs and the window. */
+#include <errno.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "backend_verbs.h"
+#include "verbs/ibv/newer_abi.h"
 
 #define MOST_GIDS 8
 /* rxe hands programs the kernel's value of this flag, which is not that of libibverbs. */
 #define KERNEL_WC_WITH_INVALIDATE (1 << 2)
 
+static struct ibv_mr *region;
 static struct ibv_mw *window;
 
 static struct ibv_srq *shared_queue(void)
@@ -42,9 +45,9 @@ struct qp *plan_qp(const struct qp_plan *plan, struct ibv_qp_init_attr_ex *init)
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = backend.pd,
 	};
-	if (plan->atomic_write) {
+	if (plan->atomic_write || plan->flush) {
 		init->comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-		init->send_ops_flags = IBV_QP_EX_WITH_ATOMIC_WRITE;
+		init->send_ops_flags = plan->flush ? QP_EX_WITH_FLUSH : IBV_QP_EX_WITH_ATOMIC_WRITE;
 	}
 	return qp;
 }
@@ -59,7 +62,7 @@ struct qp *backend_create_qp(const struct qp_plan *plan)
 {
 	struct ibv_qp_attr attr = {
 		.port_num = PORT_NUMBER,
-		.qp_access_flags = PEER_ACCESS,
+		.qp_access_flags = access_of(plan),
 		.qkey = PEER_QKEY,
 	};
 	struct ibv_qp_init_attr_ex init;
@@ -187,6 +190,16 @@ void backend_post_send(struct qp *qp, struct ibv_send_wr *wr)
 		MUST(ibv_post_send(qp->qp, wr, &wr));
 }
 
+void backend_post_flush(struct qp *qp, const struct region *target, const struct flush *flush)
+{
+	union qp_ex *extended = (union qp_ex *)ibv_qp_to_qp_ex(qp->qp);
+
+	ibv_wr_start(&extended->ibv);
+	extended->wr_flush(&extended->ibv, target->key, target->addr + flush->offset, flush->length,
+			   flush->type, flush->level);
+	MUST(ibv_wr_complete(&extended->ibv));
+}
+
 void backend_post_recv(struct qp *qp, struct ibv_recv_wr *wr)
 {
 	if (qp->plan.shared_receives)
@@ -213,6 +226,18 @@ void backend_destroy_qp(struct qp *qp)
 	if (qp->ah != NULL)
 		MUST(ibv_destroy_ah(qp->ah));
 	free(qp);
+}
+
+uint32_t backend_register(void *memory, size_t length, uint64_t iova, unsigned int access)
+{
+	region = ibv_reg_mr_iova(backend.pd, memory, length, iova, access);
+	MUST_HOLD(region != NULL || errno == EINVAL);
+	return region != NULL ? region->rkey : 0;
+}
+
+void backend_deregister(void)
+{
+	MUST(ibv_dereg_mr(region));
 }
 
 void backend_create_window(enum ibv_mw_type type)

@@ -19,6 +19,8 @@ static const struct scenario {
 	{"empty-read", empty_read, false},
 	{"late-receive", late_receive, false},
 	{"atomic-write", atomic_write, false},
+	{"flush-global", global_flushes, false},
+	{"flush-persistent", persistent_flushes, false},
 	{"srq", shared_receives, false},
 	{"bad-key-write", bad_key_write, true},
 	{"bad-key-read", bad_key_read, true},

@@ -19,6 +19,11 @@ void bad_key_write(struct session *session);
 void bad_key_read(struct session *session);
 void bad_key_atomic(struct session *session);
 
+/* flushes.c */
+
+void global_flushes(struct session *session);
+void persistent_flushes(struct session *session);
+
 /* windows.c */
 
 void window_type_1(struct session *session);

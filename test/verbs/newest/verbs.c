@@ -210,23 +210,12 @@ static void grown_structures_are_filled_to_their_ends(void **state)
 
 static void what_the_device_lacks_is_refused(void **state)
 {
-	struct ibv_cq *cq = ibv_create_cq(context, 1, NULL, NULL, 0);
-	struct ibv_qp_init_attr_ex flushing = {
-		.send_cq = cq,
-		.recv_cq = cq,
-		.qp_type = IBV_QPT_RC,
-		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-		.pd = pd,
-		.send_ops_flags = IBV_QP_EX_WITH_FLUSH,
-	};
 	struct ibv_comp_cntr_caps caps;
 
-	assert_refused(ibv_create_qp_ex(context, &flushing), EOPNOTSUPP);
 	assert_refused(ibv_alloc_dmah(context, &(struct ibv_dmah_init_attr){0}), EOPNOTSUPP);
 	assert_refused(ibv_create_comp_cntr(context, &(struct ibv_comp_cntr_init_attr){0}),
 		       EOPNOTSUPP);
 	assert_int_equal(ibv_query_comp_cntr_caps(context, &caps), EOPNOTSUPP);
-	assert_int_equal(ibv_destroy_cq(cq), 0);
 }
 
 TOPIC("newer_verbs", fixture_test(iova_counts_only_if_the_mask_names_it),
