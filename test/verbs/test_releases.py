@@ -112,7 +112,7 @@ def test_flushes_follow_frames(device, flushes, option):
 def test_a_lost_flush_is_sent_again(device, flushes):
     run_topic(device, "--impair=loss=100,op=flush,nth=2", flushes, "flush", "anonymous")
     stats = device.stats()
-    assert [stats[name] for name in ("impair_dropped", "rx_flush_requests")] == [1, 2]
+    assert [stats[name] for name in ("impair_lost", "rx_flush_requests")] == [1, 2]
 
 
 @pytest.mark.unsanitized("the same tests run with the installed headers")
