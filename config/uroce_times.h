@@ -54,6 +54,15 @@
  * each leave a request behind, and neither must see an error for it.
  */
 #define PEER_EXIT_GRACE_NS (100 * NS_PER_MS)
+/* Another process's change to an XRC target that gets no packets is seen within this time. */
+#define XRC_POLL_NS (100 * NS_PER_MS)
+/*
+ * An XRC request waits this long for other processes to execute the ones before it, and then draws
+ * a NAK. One of them may have to wake, or to wait for a time slice. After the second time it is
+ * dropped.
+ */
+#define XRC_GAP_WAIT_NS (5 * NS_PER_MS)
+#define XRC_HOLD_NS NS_PER_SECOND
 /* A QP whose retries took less than this blames its timeout: a live peer can be off its CPU. */
 #define SHORT_TIMEOUT_NS (20 * NS_PER_MS)
 /* Losses come in runs, so for this long after one a QP sends probes and grows its window slowly. */

@@ -42,8 +42,8 @@ static bool takes_operation(const struct filter *filter, const struct uroce_fram
 	}
 	if (bth->opcode == OP_CNP)
 		return filter->op == UROCE_IMPAIR_CNP;
-	/* uroce's own opcodes lie above the CNP's, and their low bits name no operation. */
-	return bth->opcode < OP_CNP && filter->op == UROCE_IMPAIR_OPCODE(bth->opcode);
+	/* The low bits of uroce's own opcode name no operation. */
+	return opcode_as_rc(bth->opcode) < OP_CNP && filter->op == UROCE_IMPAIR_OPCODE(bth->opcode);
 }
 
 /* Only the low half of the word counts, and it stops at `nth`, so that it never wraps. */

@@ -188,6 +188,7 @@ static void describe_link(struct local *local)
 	lossless_init(local);
 	shm_init(local);
 	wakeups_init(local);
+	local_xrc_init(local);
 	local->link = (struct uroce_link){
 		.ops = &link_ops,
 		.driver = "local",
@@ -208,6 +209,7 @@ static void describe_link(struct local *local)
 		.lossless = &local->lossless,
 		.shm = &local->shm,
 		.wakeups = &local->wakeups,
+		.xrc = &local->xrc,
 	};
 }
 

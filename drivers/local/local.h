@@ -159,6 +159,7 @@ struct local {
 	struct uroce_link_lossless lossless;
 	struct uroce_link_shm shm;
 	struct uroce_link_wakeups wakeups;
+	struct uroce_link_xrc xrc;
 
 	/* The slot and the bindings. */
 	struct uroce_local_rundir *rundir;
@@ -362,6 +363,12 @@ void lossless_init(struct local *local);
 void shm_init(struct local *local);
 /* Removes the slot's file. The caller holds the slot's lock. */
 void shm_remove(struct local *local, unsigned int slot);
+
+/* Maps a sparse file that must have `size` bytes, and closes it. NULL on failure. */
+void *shm_map_file(int file, size_t size);
+
+/* xrc.c */
+void local_xrc_init(struct local *local);
 
 /* queue.c */
 /* Whether `receive` has anything to do. */

@@ -15,13 +15,14 @@
 #include "uroce_local.h"
 
 /* In these names, a seat is a process slot. */
-#define PROC_TABLE_FILE "seats"		 /* struct proc_table */
-#define POOL_FILE "frames"		 /* struct pool_file */
-#define LOCK_FILE "locks"		 /* empty; see below */
-#define DOORBELL_FILE "seat-%u"		 /* a FIFO for each slot in use */
-#define SHM_FILE "shm-%u"		 /* the slot's struct uroce_link_shm */
-#define EVENT_FIFO_PREFIX "events-%u-"	 /* and an id: a FIFO on which a program sleeps */
-#define COMMON_DOORBELL_FILE "doorbell"	 /* a FIFO */
+#define PROC_TABLE_FILE "seats"		/* struct proc_table */
+#define POOL_FILE "frames"		/* struct pool_file */
+#define LOCK_FILE "locks"		/* empty; see below */
+#define DOORBELL_FILE "seat-%u"		/* a FIFO for each slot in use */
+#define SHM_FILE "shm-%u"		/* the slot's struct uroce_link_shm */
+#define XRC_FILE "xrc"			/* the table of struct uroce_link_xrc; made at first need */
+#define EVENT_FIFO_PREFIX "events-%u-"	/* and an id: a FIFO on which a program sleeps */
+#define COMMON_DOORBELL_FILE "doorbell" /* a FIFO */
 #define SLOT_SOCKET_NAME "uroce-seat-%u" /* abstract, so it belongs to the network namespace */
 
 /* Slot 0 is never used. */
@@ -120,6 +121,9 @@ struct uroce_local_rundir {
  */
 #define PROC_SLOT_LOCK(slot) (2 * (off_t)(slot))
 #define PROC_SLOT_ALIVE_LOCK(slot) (PROC_SLOT_LOCK(slot) + 1)
+/* The ranges of xrc.c. */
+#define XRC_CREATOR_LOCKS ((off_t)1 << 42)
+#define XRC_HOLDER_LOCKS ((off_t)1 << 43)
 /* The ranges of bindings.c. Each reaches up to the next. */
 #define PROPERTY_LOCKS ((off_t)1 << 44)
 #define LISTENER_LOCKS ((off_t)1 << 48)

@@ -19,8 +19,7 @@ static struct local *local_of_shm(struct uroce_link_shm *shm)
 	return container_of(shm, struct local, shm);
 }
 
-/* Closes `file`. */
-static void *map_file(int file, size_t size)
+void *shm_map_file(int file, size_t size)
 {
 	struct stat status;
 	void *memory = MAP_FAILED;
@@ -54,7 +53,7 @@ static void *shm_create(struct uroce_link_shm *shm, size_t size, size_t allocate
 		      O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (file >= 0 && mapping_reserve(file, 0, allocated) == 0 &&
 	    ftruncate(file, (off_t)size) == 0)
-		memory = map_file(file, size);
+		memory = shm_map_file(file, size);
 	else if (file >= 0)
 		close(file);
 	if (memory == NULL)
@@ -78,7 +77,7 @@ static void *map_peer_file(struct local *local, struct channel *channel, size_t 
 			     (fstat(file, &status) != 0 || status.st_uid != geteuid() ||
 			      (status.st_mode & (S_IRWXG | S_IRWXO)));
 	if (!channel->hides_shm)
-		return map_file(file, size);
+		return shm_map_file(file, size);
 	close(file);
 	return NULL;
 }

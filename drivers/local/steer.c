@@ -103,7 +103,7 @@ static bool steer_multicast(struct local *local, struct uroce_frame *frame)
 bool steer_frame(struct local *local, struct uroce_frame *frame)
 {
 	const struct bth *bth = frame_peek_bth(frame);
-	uint32_t qpn = bth != NULL ? bth_dest_qp(bth) : 0;
+	uint32_t qpn = bth != NULL ? bth_steering_qpn(bth, frame->data + frame->length) : 0;
 	unsigned int slot = qpn >> QPN_INDEX_BITS;
 	struct channel *channel;
 

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "wire/mad.h"
+#include "wire/opcode.h"
 
 #define BY_HASH UINT32_MAX
 /* The program sees a packet from its BTH on. */
@@ -67,12 +68,27 @@ static void emit_load_comm_slot(struct sock_fprog *program)
 	     COMPUTE(BPF_OR | BPF_X, 0));
 }
 
+/* For an XRC request, loads its SRQ's slot and jumps. The opcodes of the responses are one range.
+ */
+static unsigned int emit_steer_by_srq(struct sock_fprog *program)
+{
+	EMIT(program, LOAD(BPF_B, offsetof(struct bth, opcode)), COMPUTE(BPF_XOR, OP_XRC),
+	     BPF_JUMP(BPF_JMP | BPF_JSET, OP_TRANSPORT_MASK, 6, 0),
+	     BPF_JUMP(BPF_JMP | BPF_JGT, OP_ATOMIC_ACK, 1, 0),
+	     BPF_JUMP(BPF_JMP | BPF_JGE, OP_READ_RESPONSE_FIRST, 4, 0));
+	EMIT(program, LOAD(BPF_W, sizeof(struct bth)), COMPUTE(BPF_AND, QPN_MASK),
+	     COMPUTE(BPF_RSH, UROCE_PROC_SLOT_SHIFT), BPF_STMT(BPF_JMP | BPF_JA, 0));
+	return program->len - 1;
+}
+
 static void emit_program(struct sock_fprog *program, const struct steering *steering)
 {
+	unsigned int for_srq;
 	unsigned int for_qp;
 	unsigned int for_req;
 	unsigned int for_sidr_req;
 
+	for_srq = emit_steer_by_srq(program);
 	EMIT(program, LOAD(BPF_W, offsetof(struct bth, dest_qp)), COMPUTE(BPF_AND, QPN_MASK));
 	EMIT(program, IF_EQUAL(0, 2), LOAD(BPF_W, offsetof(struct bth, psn)),
 	     BPF_STMT(BPF_RET | BPF_A, 0));
@@ -85,6 +101,7 @@ static void emit_program(struct sock_fprog *program, const struct steering *stee
 	for_sidr_req = emit_jump_if(program, CM_SIDR_REQ);
 	emit_load_comm_slot(program);
 
+	land(program, for_srq);
 	land(program, for_qp);
 	emit_rules(program, steering->slots, steering->slot_count);
 

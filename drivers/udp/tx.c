@@ -12,6 +12,7 @@
 
 #include "base/cancel.h"
 #include "base/host.h"
+#include "link/peek.h"
 #include "udp.h"
 #include "uroce_times.h"
 
@@ -83,8 +84,8 @@ static int source_of(const struct udp *udp, const struct tx_frame *frame)
 /* A batch goes to one socket, so it must not mix a peer's processes, which QP1 does not tell. */
 static bool has_same_receiver(const struct tx_frame *a, const struct tx_frame *b)
 {
-	uint32_t qpn_a = bth_dest_qp(bth_of(a));
-	uint32_t qpn_b = bth_dest_qp(bth_of(b));
+	uint32_t qpn_a = bth_steering_qpn(bth_of(a), a->bytes + a->length);
+	uint32_t qpn_b = bth_steering_qpn(bth_of(b), b->bytes + b->length);
 
 	return (qpn_a ^ qpn_b) >> UROCE_PROC_SLOT_SHIFT == 0 && qpn_a != QPN_GSI &&
 	       qpn_b != QPN_GSI;

@@ -8,6 +8,7 @@
 #include "device/engine.h"
 #include "device/groups/groups.h"
 #include "transport/ah.h"
+#include "transport/xrc/xrc.h"
 #include "uroce_times.h"
 
 #define DEFAULT_BURST 32
@@ -124,6 +125,7 @@ static void device_free(struct uroce_device *device)
 	cm_free(device->cm);
 	for (unsigned int i = 0; i < device->engine_count; i++)
 		engine_destroy(device->engines[i]);
+	xrc_shared_fini(&device->shared.xrc);
 	neighbours_fini(&device->net.neighbours);
 	memory_fini(&device->memory);
 	stats_store_close(&device->stats_store);
@@ -143,6 +145,7 @@ static int device_allocate(const struct uroce_device_config *config, unsigned in
 		return -ENOMEM;
 	snprintf(device->name, sizeof(device->name), "%s", config->name);
 	device->shared.name = device->name;
+	xrc_shared_init(&device->shared.xrc);
 	device->link = config->link;
 	device->directory = config->directory != NULL ? *config->directory : -1;
 	device->host_allocator = *allocator;

@@ -10,6 +10,7 @@
 #include "transport/congestion/window.h"
 #include "transport/local/local.h"
 #include "transport/tx/batching.h"
+#include "transport/xrc/xrc.h"
 
 /* A sleep overruns by the timer slack and the wake-up, so it ends this early for a due frame. */
 #define OVERSLEEP_NS (100 * NS_PER_US)
@@ -261,4 +262,22 @@ int uroce_srq_create(struct uroce_engine *engine, struct uroce_pd *pd,
 		     const struct uroce_srq_attr *attr, void *context, struct uroce_srq **srq)
 {
 	return srq_create(&engine->transport, pd, attr, context, srq);
+}
+
+int uroce_xrcd_open(struct uroce_device *device, int descriptor, int flags,
+		    struct uroce_xrcd **xrcd)
+{
+	return xrcd_open(&device->engines[0]->transport, descriptor, flags, xrcd);
+}
+
+int uroce_xrc_qp_create(struct uroce_engine *engine, struct uroce_xrcd *xrcd, void *context,
+			struct uroce_qp **qp)
+{
+	return xrc_target_create(&engine->transport, xrcd, context, qp);
+}
+
+int uroce_xrc_qp_open(struct uroce_engine *engine, struct uroce_xrcd *xrcd, uint32_t qpn,
+		      void *context, struct uroce_qp **qp)
+{
+	return xrc_target_open(&engine->transport, xrcd, qpn, context, qp);
 }

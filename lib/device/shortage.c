@@ -17,6 +17,8 @@ static const struct {
 	[SHORT_OF_DESCRIPTORS] = {CNT_NO_DESCRIPTORS, "out of file descriptors. Check ulimit -n"},
 	[SHORT_OF_QPS] = {CNT_LIMIT_REFUSALS, "an lcore or a verbs process has all the QPs that it "
 					      "can have"},
+	[SHORT_OF_XRC_SRQS] = {CNT_LIMIT_REFUSALS,
+			       "an lcore or a verbs process has all the XRC SRQs that it can have"},
 	[SHORT_OF_REGIONS] = {CNT_LIMIT_REFUSALS,
 			      "the device has all the regions and windows that it can have"},
 	[SHORT_OF_MEMBERS] = {CNT_LIMIT_REFUSALS,

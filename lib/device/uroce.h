@@ -394,6 +394,28 @@ int uroce_srq_create(struct uroce_engine *engine, struct uroce_pd *pd,
 		     const struct uroce_srq_attr *attr, void *context, struct uroce_srq **srq);
 
 /*
+ * Opens the XRC domain of the file that `descriptor` refers to, or with -1 makes a new one. `flags`
+ * may have O_CREAT and O_EXCL. On a shared device the domain is also that of other processes, and
+ * only the engine's owner may open or close it. Otherwise any thread may. -ENOENT: there is none.
+ * -EEXIST: there is one already. -EBADF. -ENOMEM.
+ */
+int uroce_xrcd_open(struct uroce_device *device, int descriptor, int flags,
+		    struct uroce_xrcd **xrcd);
+/*
+ * Creates an XRC target in RESET. It serves the domain's SRQs on all engines and in all processes.
+ * It fails as uroce_qp_create does.
+ */
+int uroce_xrc_qp_create(struct uroce_engine *engine, struct uroce_xrcd *xrcd, void *context,
+			struct uroce_qp **qp);
+/*
+ * Opens a target of the domain, to modify it, to get its events, and to keep it alive. An engine
+ * that has it open already gets the same QP, which keeps its first context. -ENOENT: the domain has
+ * no such target. -ENOSPC. -ENOMEM.
+ */
+int uroce_xrc_qp_open(struct uroce_engine *engine, struct uroce_xrcd *xrcd, uint32_t qpn,
+		      void *context, struct uroce_qp **qp);
+
+/*
  * Receives a burst, runs posted work, due timers and the hook, and then sends a burst. It never
  * blocks. Returns whether it did anything other than run timers. Keep stepping every engine, even
  * with nothing to send, or peers get no acknowledgements. A handler or hook must not call this.

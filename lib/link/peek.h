@@ -39,10 +39,29 @@ static inline const struct bth *frame_peek_bth(const struct uroce_frame *frame)
 	return (const struct bth *)(udp + 1);
 }
 
-/* The QPN that a frame seems to be for, or 0. */
+/* What links steer an XRC request by: its QPN, but with the process or engine of its SRQ. */
+static inline uint32_t xrc_steering_qpn(uint32_t qpn, uint32_t srqn)
+{
+	uint32_t low_bits = (1U << UROCE_PROC_SLOT_SHIFT) - 1;
+
+	if (srqn >> UROCE_PROC_SLOT_SHIFT > UROCE_MAX_PROC_SLOT)
+		return qpn;
+	return (srqn & ~low_bits) | (qpn & low_bits);
+}
+
+/* The QPN by which to steer a packet that ends at `end`. */
+static inline uint32_t bth_steering_qpn(const struct bth *bth, const uint8_t *end)
+{
+	if (likely(!(opcode_table[bth->opcode].flags & OPF_XRCETH)) ||
+	    (const uint8_t *)(bth + 1) + sizeof(struct xrceth) > end)
+		return bth_dest_qp(bth);
+	return xrc_steering_qpn(bth_dest_qp(bth), bth_xrc_srq(bth));
+}
+
+/* The same for a frame, or 0. */
 static inline uint32_t frame_peek_qpn(const struct uroce_frame *frame)
 {
 	const struct bth *bth = frame_peek_bth(frame);
 
-	return bth != NULL ? bth_dest_qp(bth) : 0;
+	return bth != NULL ? bth_steering_qpn(bth, frame->data + frame->length) : 0;
 }

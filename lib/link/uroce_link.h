@@ -53,7 +53,11 @@ struct uroce_frame {
 
 /* The QPs that a frame goes between, for drivers that steer. Both are 0 if it is not RoCE. */
 struct uroce_qpn_pair {
-	uint32_t dest_qpn; /* on a link with `procs`, QP1's number carries a process slot too */
+	/*
+	 * On a link with `procs`, QP1's number carries a process slot too. An XRC request's has the
+	 * top bits of its SRQ's number.
+	 */
+	uint32_t dest_qpn;
 	uint32_t source_qpn : 24;
 	uint32_t reliable : 1;	/* the sender has a timeout, so `reserve` may refuse indefinitely */
 	uint32_t is_remote : 1; /* the destination address is not one of the device's */
@@ -245,6 +249,8 @@ struct uroce_link {
 	bool must_poll;
 	/* The link is the host's stack, or with `uplink_capacity`, its uplink is. */
 	struct uroce_link_host_stack *host_stack;
+	/* NULL: other processes share no XRC domain with this one. */
+	struct uroce_link_xrc *xrc;
 };
 
 struct uroce_link_ops {

@@ -150,6 +150,29 @@ struct uroce_link_wakeups {
 	void (*report_write)(struct uroce_link_wakeups *wakeups, unsigned int proc_slot);
 };
 
+#define UROCE_XRC_NAMES (UINT64_C(1) << 42)
+
+/*
+ * The processes share XRC domains and target QPs. Each has a name below UROCE_XRC_NAMES, and lives
+ * for as long as a process holds that name. A process's exit releases its names.
+ */
+struct uroce_link_xrc {
+	/*
+	 * For a name that the caller does not hold. `flags` may have O_CREAT and O_EXCL, as in
+	 * open. Returns 0, -ENOENT, -EEXIST, or an error such as -ENOLCK.
+	 */
+	int (*hold)(struct uroce_link_xrc *xrc, uint64_t name, int flags);
+	void (*release)(struct uroce_link_xrc *xrc, uint64_t name);
+	/* Whether another process holds the name. */
+	bool (*is_held)(struct uroce_link_xrc *xrc, uint64_t name);
+	/*
+	 * Maps the one table that all processes have, which starts as zeros, or returns NULL. The
+	 * caller unmaps it. A range may be touched only after some process has allocated it.
+	 */
+	void *(*map)(struct uroce_link_xrc *xrc, size_t size);
+	int (*allocate)(struct uroce_link_xrc *xrc, size_t offset, size_t size);
+};
+
 /* Identifies one process in `proc_hash_sum`. The hash is never 0. */
 static inline uint32_t uroce_proc_hash(unsigned int proc_slot, uint32_t generation)
 {

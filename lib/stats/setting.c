@@ -3,27 +3,9 @@
 
 #include <string.h>
 
-#define COPIES 3
+#define COPIES STATS_SETTING_COPIES
 #define PIECES (STATS_SETTING_SIZE / sizeof(uint32_t))
-#define CACHE_LINE 64
 #define HALF_BITS 32
-
-struct setting_copy {
-	/* Each has 32 bits of the value, below the version that wrote them. */
-	_Atomic uint64_t pieces[PIECES];
-	_Atomic uint64_t state;
-	uint8_t padding[CACHE_LINE - sizeof(uint64_t)];
-};
-
-struct stored_setting {
-	/*
-	 * The low half is the current version, whose copy is version % COPIES. The high half is the
-	 * latest version that a writer has claimed. Only that writer may go on.
-	 */
-	_Atomic uint64_t versions;
-	uint8_t padding[CACHE_LINE - sizeof(uint64_t)];
-	struct setting_copy copies[COPIES];
-};
 
 static uint64_t halves(uint32_t high, uint32_t low)
 {
@@ -61,29 +43,35 @@ static int find_or_add_chunk(const struct stats_store *store, _Atomic arena_ref 
 	return 0;
 }
 
-struct stats_setting stats_setting_read(const struct stats_store *store, enum stats_setting_id id,
-					void *value, size_t size)
+struct stats_setting stored_setting_read(struct stored_setting *setting, void *value, size_t size)
 {
-	arena_ref ref = atomic_load(&store->head->settings);
-	struct stored_setting *setting;
 	struct setting_copy *copy;
 	uint32_t pieces[PIECES];
 	uint32_t version;
 
 	memset(value, 0, size);
-	if (ref == 0)
-		return (struct stats_setting){0};
-	setting = (struct stored_setting *)arena_at(&store->arena, ref) + id;
 	do {
-		version = (uint32_t)atomic_load(&setting->versions);
+		version = stored_setting_version(setting);
 		if (version == 0)
 			return (struct stats_setting){0};
 		copy = &setting->copies[version % COPIES];
 		for (size_t i = 0; i < PIECES; i++)
 			pieces[i] = (uint32_t)atomic_load(&copy->pieces[i]);
-	} while ((uint32_t)atomic_load(&setting->versions) != version);
+	} while (stored_setting_version(setting) != version);
 	memcpy(value, pieces, size);
 	return (struct stats_setting){version, &copy->state};
+}
+
+struct stats_setting stats_setting_read(const struct stats_store *store, enum stats_setting_id id,
+					void *value, size_t size)
+{
+	arena_ref ref = atomic_load(&store->head->settings);
+
+	if (ref != 0)
+		return stored_setting_read(
+			(struct stored_setting *)arena_at(&store->arena, ref) + id, value, size);
+	memset(value, 0, size);
+	return (struct stats_setting){0};
 }
 
 /*
@@ -99,36 +87,42 @@ static bool write_word(struct stored_setting *setting, uint64_t claim, _Atomic u
 	       atomic_compare_exchange_strong(word, &old, value);
 }
 
-int stats_setting_write(const struct stats_store *store, enum stats_setting_id id, uint32_t seen,
-			const void *value, size_t size)
+uint32_t stored_setting_write(struct stored_setting *setting, uint32_t seen, const void *value,
+			      size_t size)
 {
+	uint64_t before = atomic_load(&setting->versions);
+	uint32_t version = (before >> HALF_BITS) + 1;
 	uint32_t pieces[PIECES] = {0};
-	struct stored_setting *setting;
 	struct setting_copy *copy;
-	uint64_t before, claim;
-	uint32_t version;
-	void *chunk;
-	int error = find_or_add_chunk(store, &store->head->settings, &chunk);
+	uint64_t claim;
 
-	if (error != 0)
-		return error;
-	setting = (struct stored_setting *)chunk + id;
-	before = atomic_load(&setting->versions);
-	version = (before >> HALF_BITS) + 1;
 	while (version == 0 || version % COPIES == seen % COPIES)
 		version++;
 	claim = halves(version, seen);
 	if ((uint32_t)before != seen ||
 	    !atomic_compare_exchange_strong(&setting->versions, &before, claim))
-		return -EAGAIN;
+		return 0;
 
 	copy = &setting->copies[version % COPIES];
 	memcpy(pieces, value, size);
 	for (size_t i = 0; i < PIECES; i++)
 		if (!write_word(setting, claim, &copy->pieces[i], halves(version, pieces[i])))
-			return -EAGAIN;
+			return 0;
 	if (!write_word(setting, claim, &copy->state, 0) ||
 	    !atomic_compare_exchange_strong(&setting->versions, &claim, halves(version, version)))
+		return 0;
+	return version;
+}
+
+int stats_setting_write(const struct stats_store *store, enum stats_setting_id id, uint32_t seen,
+			const void *value, size_t size)
+{
+	void *chunk;
+	int error = find_or_add_chunk(store, &store->head->settings, &chunk);
+
+	if (error != 0)
+		return error;
+	if (stored_setting_write((struct stored_setting *)chunk + id, seen, value, size) == 0)
 		return -EAGAIN;
 	atomic_fetch_add(&store->head->setting_changes, 1);
 	return 0;

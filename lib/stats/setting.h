@@ -11,6 +11,23 @@
 #include "stats/stats_store.h"
 
 #define STATS_SETTING_SIZE 128
+#define STATS_SETTING_COPIES 3
+
+/* The padding gives `versions` and each `state` a cache line of its own. */
+struct stored_setting {
+	/*
+	 * The low half is the current version, whose copy is version % STATS_SETTING_COPIES. The
+	 * high half is the latest version that a writer has claimed. Only that writer may go on.
+	 */
+	_Atomic uint64_t versions;
+	uint64_t padding[7];
+	struct setting_copy {
+		/* Each has 32 bits of the value, below the version that wrote them. */
+		_Atomic uint64_t pieces[STATS_SETTING_SIZE / sizeof(uint32_t)];
+		_Atomic uint64_t state;
+		uint64_t padding[7];
+	} copies[STATS_SETTING_COPIES];
+};
 
 enum stats_setting_id {
 	SETTING_IMPAIRMENT,
@@ -31,6 +48,16 @@ struct stats_setting stats_setting_read(const struct stats_store *store, enum st
 /* Replaces the value of version `seen`. -EAGAIN: another write has come between. */
 int stats_setting_write(const struct stats_store *store, enum stats_setting_id id, uint32_t seen,
 			const void *value, size_t size);
+
+/* The same two for a setting outside the store. A write returns its version, or 0 for -EAGAIN. */
+struct stats_setting stored_setting_read(struct stored_setting *setting, void *value, size_t size);
+uint32_t stored_setting_write(struct stored_setting *setting, uint32_t seen, const void *value,
+			      size_t size);
+
+static inline uint32_t stored_setting_version(const struct stored_setting *setting)
+{
+	return (uint32_t)atomic_load(&setting->versions);
+}
 
 /* A number that moves after any setting has been written. The data path watches it. */
 static inline uint32_t stats_setting_changes(const struct stats_store *store)

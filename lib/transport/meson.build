@@ -60,5 +60,10 @@ sources += files(
     'tx/hdr_template.c',
     'tx/peer.c',
     'tx/scheduler.c',
+    'xrc/domain.c',
+    'xrc/order.c',
+    'xrc/replica.c',
+    'xrc/srq.c',
+    'xrc/target.c',
 )
 public_headers += files('uroce_transport.h')

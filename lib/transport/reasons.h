@@ -35,6 +35,7 @@
 #define REASON_WRONG_MTU "wrong_mtu"
 #define REASON_RECEIVE_TOO_SMALL "receive_too_small"
 #define REASON_INVALID_REQUEST "invalid_request"
+#define REASON_UNKNOWN_SRQ "unknown_srq"
 
 /* The cause lies in this program or this device. */
 #define REASON_LOCAL_PROTECTION "local_protection"

@@ -8,6 +8,7 @@
 #include "transport/qp/count.h"
 #include "transport/requester/completer.h"
 #include "transport/responder/responder.h"
+#include "transport/xrc/xrc.h"
 
 inline void rx_run_count(const struct rx_run *run, struct uroce_qp *qp)
 {
@@ -39,6 +40,7 @@ void transport_end_burst(struct transport *transport)
 	if (run->qp == NULL)
 		return;
 	rx_run_count(run, run->qp);
+	xrc_share_progress(run->qp);
 	publish_expected_psn(run->qp);
 	*run = (struct rx_run){0};
 }
@@ -179,11 +181,34 @@ enum counter rx_check_qp(const struct uroce_qp *qp, const struct packet *packet)
 	return check_qp(qp, packet);
 }
 
+/* Returns NULL, or a QP of another type, unless the device has that target. */
+static inline struct uroce_qp *find_xrc_target(struct transport *transport, uint32_t qpn)
+{
+	struct uroce_qp *qp = transport->rx_run.qp;
+
+	if (qp != NULL && qp->type.is_target && xrc_target_of(qp)->qpn == qpn)
+		return qp;
+	qp = xrc_target_find(transport, qpn);
+	if (likely(qp != NULL))
+		return qp;
+	/* A replica's own number is not one that peers may use. */
+	qp = transport_find_qp(transport, qpn);
+	return qp != NULL && !qp->type.is_target ? qp : NULL;
+}
+
 enum counter transport_receive(struct transport *transport, const struct packet *packet)
 {
-	struct uroce_qp *qp = transport_find_qp(transport, bth_dest_qp(packet->bth));
+	uint32_t qpn = bth_dest_qp(packet->bth);
+	struct uroce_qp *qp;
 	enum counter drop;
 
+	if (unlikely(packet->flags & OPF_XRCETH)) {
+		qp = find_xrc_target(transport, qpn);
+		if (unlikely(qp != NULL && qp->type.is_initiator))
+			return drop_for_qp(qp, packet, DROP_WRONG_TRANSPORT);
+	} else {
+		qp = transport_find_qp(transport, qpn);
+	}
 	if (unlikely(qp == NULL))
 		return drop_for_unknown_qp(transport, packet);
 	drop = check_qp(qp, packet);

@@ -11,6 +11,7 @@
 #include "transport/local/wakeup.h"
 #include "transport/packet_pool.h"
 #include "transport/tx/scheduler.h"
+#include "transport/xrc/xrc.h"
 
 /* Each process in a slot starts at other QPNs, so that packets for its predecessor find no QP. */
 #define QPN_STRIDE_PER_GENERATION 1021
@@ -49,6 +50,8 @@ void transport_sync_optional_counters(struct transport *transport)
 
 int transport_init(struct transport *transport, const struct transport_config *config)
 {
+	int error;
+
 	transport->port.queue = config->link->queues[config->index];
 	transport->port.slab = config->slab;
 	transport->clock = config->clock;
@@ -70,11 +73,14 @@ int transport_init(struct transport *transport, const struct transport_config *c
 	packet_pool_init(&transport->packet_pool);
 	transport->local.direct_min_length = UINT32_MAX;
 	wakeup_init(transport);
-	return qp_table_init(&transport->qps, config);
+	error = qp_table_init(&transport->qps, config);
+	xrc_init(transport);
+	return error;
 }
 
 void transport_fini(struct transport *transport)
 {
+	xrc_fini(transport);
 	packet_pool_free_spares(transport);
 	wakeup_fini(transport);
 	executors_destroy(transport);

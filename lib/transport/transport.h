@@ -11,6 +11,7 @@
  *   congestion/  CNPs, DCQCN, rate limits and the congestion window
  *   loss/        selective retransmission, and long READs in pieces
  *   local/       direct access, wake-ups and timeouts between the processes of the local device
+ *   xrc/         XRC's domains, and the targets that engines and processes share
  *
  * "IBA" in a comment is the InfiniBand Architecture Specification, volume 1.
  */
@@ -25,6 +26,7 @@
 #include "transport/own_faults.h"
 #include "transport/settings.h"
 #include "transport/tx/peer.h"
+#include "transport/xrc/state.h"
 #include "uroce_transport.h"
 #include "wire/icrc_batch.h"
 #include "wire/packet.h"
@@ -40,6 +42,7 @@ struct transport_shared {
 	uroce_async_handler *async_handler;
 	void *async_context;
 	atomic_uint members[MEMBER_BUCKETS]; /* multicast members on all engines, by group hash */
+	struct xrc_shared xrc;
 };
 
 /* What an engine gives its transport. All that it points to must outlive the transport. */
@@ -144,6 +147,7 @@ struct transport {
 	struct tx_scheduler tx;
 	struct link_stall link_stall;
 	struct transport_local local;
+	struct transport_xrc xrc;
 	struct icrc_batch icrc_batch;
 	struct wheel wheel;
 	/* responder/resp_tx.c copies long READ responses through this buffer. */

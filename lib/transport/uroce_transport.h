@@ -20,6 +20,7 @@ struct uroce_cq;
 struct uroce_qp;
 struct uroce_srq;
 struct uroce_ah;
+struct uroce_xrcd;
 
 enum uroce_wc_status {
 	UROCE_WC_SUCCESS = 0,
@@ -60,7 +61,7 @@ enum uroce_wc_flags {
 /* A work completion. */
 struct uroce_wc {
 	uint64_t wr_id;
-	void *qp_context;
+	void *qp_context; /* for an XRC receive, the SRQ's context */
 	uint64_t time_ns; /* on the device's clock */
 	uint32_t qpn;
 	uint32_t byte_len;
@@ -102,6 +103,8 @@ enum uroce_qp_type {
 	UROCE_QP_RC = 2,
 	UROCE_QP_UC = 3,
 	UROCE_QP_UD = 4,
+	UROCE_QP_XRC_SEND = 9,	/* an XRC initiator, which has no receive queue and no `recv_cq` */
+	UROCE_QP_XRC_RECV = 10, /* an XRC target, from uroce_xrc_qp_create */
 };
 
 enum uroce_qp_state {
@@ -178,7 +181,8 @@ enum uroce_qp_attr_mask {
 int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **qp);
 /*
  * Frees the QP, and detaches it from its multicast groups. Its outstanding work is discarded with
- * no completion, and its completions that were not polled are removed from its CQs.
+ * no completion, and its completions that were not polled are removed from its CQs. For an XRC
+ * target, it undoes one create or open, and the last of those on the device ends the target.
  */
 void uroce_qp_destroy(struct uroce_qp *qp);
 /* Returns the QP's number, which never changes. Safe from any thread. */
@@ -299,7 +303,10 @@ struct uroce_send_wr {
 	uint32_t imm;	    /* in host order; or the key to invalidate */
 	uint64_t remote_addr;
 	uint32_t remote_key; /* UD: the Q_Key; with its top bit set, the QP's own */
-	uint32_t remote_qpn; /* UD */
+	union {
+		uint32_t remote_qpn;  /* UD */
+		uint32_t remote_srqn; /* XRC */
+	};
 	union {
 		uint64_t compare_add;	  /* what CMP_SWAP compares with, or FETCH_ADD adds */
 		struct uroce_flush flush; /* FLUSH */
@@ -322,16 +329,16 @@ struct uroce_recv_wr {
  * -ENOMEM: the send queue is full. -EINVAL: the QP has not reached RTS; its type lacks the opcode;
  * the list, the inline data or the message is too long; a read or atomic is inline, or
  * max_rd_atomic is 0; an atomic's buffer has under 8 bytes; a bind has no binding; a flush has no
- * placement type, or an unknown type or level; or a datagram has no address handle of the QP's
- * domain, or an invalid QP number.
+ * placement type, or an unknown type or level; a datagram has no address handle of the QP's
+ * domain; or a QP's or SRQ's number is invalid.
  */
 int uroce_post_send(struct uroce_qp *qp, const struct uroce_send_wr *wr);
 /* Queues `count` requests as uroce_post_send does: all of them, or on an error none. */
 int uroce_post_sends(struct uroce_qp *qp, const struct uroce_send_wr *wrs, unsigned int count);
 /*
  * Queues a receive, whose buffers are in use until it completes. In ERROR it is flushed at once.
- * -ENOMEM: the receive queue is full. -EINVAL: the QP is in RESET or has an SRQ, or the list is too
- * long.
+ * -ENOMEM: the receive queue is full. -EINVAL: the QP is in RESET, has an SRQ or is XRC, or the
+ * list is too long.
  */
 int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr);
 
@@ -341,7 +348,10 @@ struct uroce_srq_attr {
 	uint32_t limit; /* only in a query */
 };
 
-/* Frees the SRQ, and discards its receives. -EBUSY: a QP uses it. */
+/*
+ * Frees the SRQ, and discards its receives. An XRC SRQ's completions that were not polled are
+ * removed from its CQ. -EBUSY: a QP was created with it.
+ */
 int uroce_srq_destroy(struct uroce_srq *srq);
 /*
  * Changes the SRQ's depth, and keeps its receives. -EINVAL: `max_wr` is 0, too large, or less than
@@ -357,6 +367,18 @@ int uroce_srq_arm(struct uroce_srq *srq, uint32_t limit);
 void uroce_srq_query(const struct uroce_srq *srq, struct uroce_srq_attr *attr);
 /* Queues a receive for any of the SRQ's QPs. -ENOMEM: the SRQ is full. -EINVAL: too many SGEs. */
 int uroce_post_srq_recv(struct uroce_srq *srq, const struct uroce_recv_wr *wr);
+
+/*
+ * Creates an XRC SRQ, on the engine of `cq`, where its receives complete. A request that names it
+ * may come through any target of the domain, and uses the keys of `pd`. It fails as
+ * uroce_srq_create does, or with -ENOSPC if the engine has no free SRQ number.
+ */
+int uroce_xrc_srq_create(struct uroce_xrcd *xrcd, struct uroce_pd *pd, struct uroce_cq *cq,
+			 const struct uroce_srq_attr *attr, void *context, struct uroce_srq **srq);
+/* The number that requests name an XRC SRQ by, or 0 for any other SRQ. Safe from any thread. */
+uint32_t uroce_srq_number(const struct uroce_srq *srq);
+/* Undoes one uroce_xrcd_open. -EBUSY: that is the last, and an SRQ or a target uses the domain. */
+int uroce_xrcd_close(struct uroce_xrcd *xrcd);
 
 #define UROCE_GRH_LENGTH 40
 #define UROCE_MULTICAST_QPN 0xffffff

@@ -11,6 +11,7 @@
 /* The length of the BTH, and of the extension headers in `flags` that precede header `end`. */
 #define OFFSET(flags, end)                                                                         \
 	(sizeof(struct bth) + SIZE_IF_BEFORE(flags, end, EXT_DETH, struct deth) +                  \
+	 SIZE_IF_BEFORE(flags, end, EXT_XRCETH, struct xrceth) +                                   \
 	 SIZE_IF_BEFORE(flags, end, EXT_FETH, struct feth) +                                       \
 	 SIZE_IF_BEFORE(flags, end, EXT_RETH, struct reth) +                                       \
 	 SIZE_IF_BEFORE(flags, end, EXT_ATOMIC_ETH, struct atomic_eth) +                           \
@@ -18,7 +19,7 @@
 	 SIZE_IF_BEFORE(flags, end, EXT_ATOMIC_ACK_ETH, struct atomic_ack_eth) +                   \
 	 SIZE_IF_BEFORE(flags, end, EXT_IMMDT, struct immdt) +                                     \
 	 SIZE_IF_BEFORE(flags, end, EXT_IETH, struct ieth))
-_Static_assert(EXT_COUNT == 8, "OFFSET has a term for each extension header");
+_Static_assert(EXT_COUNT == 9, "OFFSET has a term for each extension header");
 
 #define AT(flags, extension) (HAS(flags, extension) ? OFFSET(flags, extension) : 0)
 #define OFFSETS(f)                                                                                 \
@@ -27,7 +28,10 @@ _Static_assert(EXT_COUNT == 8, "OFFSET has a term for each extension header");
 _Static_assert(EXT_COUNT <= MAX_EXTENSIONS, "OFFSETS covers each extension header");
 
 #define OPCODE(opcode, flags) [opcode] = {flags, OFFSET(flags, EXT_COUNT), OFFSETS(flags)}
-#define RC(opcode, flags) OPCODE(OP_RC | (opcode), flags)
+/* XRC has each packet of RC, with an XRCETH in the requests. */
+#define RC(opcode, flags)                                                                          \
+	OPCODE(OP_RC | (opcode), flags),                                                           \
+		OPCODE(OP_XRC | (opcode), (flags) | ((flags) & OPF_RESPONSE ? 0 : OPF_XRCETH))
 #define RC_AND_UC(opcode, flags) RC(opcode, flags), OPCODE(OP_UC | (opcode), flags)
 #define UD(opcode, flags) OPCODE(OP_UD | (opcode), flags)
 

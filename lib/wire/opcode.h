@@ -40,6 +40,7 @@ enum opcode {
 	OP_RC = 0x00,
 	OP_UC = 0x20,
 	OP_UD = 0x60,
+	OP_XRC = 0xa0,
 };
 
 /* Code that dispatches on an operation uses a switch without `default`, so that none is missed. */
@@ -56,6 +57,7 @@ enum operation {
 /* The extension headers, in the order in which they follow the BTH. ImmDt or IETH comes last. */
 enum extension {
 	EXT_DETH,
+	EXT_XRCETH,
 	EXT_FETH,
 	EXT_RETH,
 	EXT_ATOMIC_ETH,
@@ -83,6 +85,7 @@ enum opcode_flags {
 	OPF_RD_ATOMIC = 1 << 9,
 
 	OPF_DETH = OPF_EXTENSION(EXT_DETH),
+	OPF_XRCETH = OPF_EXTENSION(EXT_XRCETH),
 	OPF_FETH = OPF_EXTENSION(EXT_FETH),
 	OPF_RETH = OPF_EXTENSION(EXT_RETH),
 	OPF_ATOMIC_ETH = OPF_EXTENSION(EXT_ATOMIC_ETH),
@@ -100,3 +103,9 @@ struct opcode_info {
 };
 
 extern const struct opcode_info opcode_table[256];
+
+/* RC's opcode for one of XRC, which has the same operations. Any other opcode stays as it is. */
+static inline uint8_t opcode_as_rc(uint8_t opcode)
+{
+	return (opcode & OP_TRANSPORT_MASK) == OP_XRC ? opcode & ~OP_TRANSPORT_MASK : opcode;
+}

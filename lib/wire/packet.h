@@ -65,6 +65,11 @@ static inline const struct deth *packet_deth(const struct packet *packet)
 	return packet_extension(packet, EXT_DETH);
 }
 
+static inline uint32_t packet_srqn(const struct packet *packet)
+{
+	return bth_xrc_srq(packet->bth);
+}
+
 static inline const struct feth *packet_feth(const struct packet *packet)
 {
 	return packet_extension(packet, EXT_FETH);

@@ -48,6 +48,10 @@ struct __attribute__((packed)) bth {
 #define BTH_CONTINUES_READ 0x10
 #define BTH_REPLAY_MASK 0x0f
 
+struct __attribute__((packed)) xrceth {
+	rte_be32_t srq; /* the low 24 bits */
+};
+
 struct __attribute__((packed)) feth {
 	uint8_t reserved[3];
 	uint8_t bits; /* the selectivity level and the placement type */
@@ -122,6 +126,12 @@ enum syndrome {
 static inline uint32_t bth_dest_qp(const struct bth *bth)
 {
 	return rte_be_to_cpu_32(bth->dest_qp) & QPN_MASK;
+}
+
+/* An XRC request's XRCETH comes straight after its BTH. */
+static inline uint32_t bth_xrc_srq(const struct bth *bth)
+{
+	return rte_be_to_cpu_32(((const struct xrceth *)(bth + 1))->srq) & QPN_MASK;
 }
 
 static inline uint32_t bth_pad(const struct bth *bth)

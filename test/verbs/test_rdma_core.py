@@ -57,9 +57,9 @@ def test_every_test_that_passes_on_rxe_passes(outcomes):
 
 
 def test_the_tests_of_on_demand_paging_pass(outcomes):
-    runnable = {name for name in outcomes if name.startswith("test_odp.") and "_xrc_" not in name
+    runnable = {name for name in outcomes if name.startswith("test_odp.")
                 and (HAS_HUGEPAGES or "_huge_" not in name)}
-    assert len(runnable) == (16 if HAS_HUGEPAGES else 14)
+    assert len(runnable) == (17 if HAS_HUGEPAGES else 15)
     assert runnable - named(outcomes, "passed").keys() == set()
 
 

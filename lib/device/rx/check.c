@@ -13,7 +13,8 @@ void rx_count_roce_drop(struct engine_port *port, const uint8_t *ip, uint32_t le
 
 	port_count(port, drop, 1);
 	port_count(port, CNT_IP_DELIVERED_OTHER, 1);
-	if (length <= opcode_offset || (ip[opcode_offset] & OP_TRANSPORT_MASK) != OP_RC)
+	if (length <= opcode_offset ||
+	    (opcode_as_rc(ip[opcode_offset]) & OP_TRANSPORT_MASK) != OP_RC)
 		return;
 	port_count(port, CNT_RC_RCVD, 1);
 	if (drop == DROP_MALFORMED || drop == DROP_BAD_ICRC)

@@ -9,6 +9,7 @@
 #include "transport/requester/completer.h"
 #include "transport/requester/requester.h"
 #include "transport/rx.h"
+#include "transport/xrc/xrc.h"
 
 /* From this length on, the system call is a small part of an access. */
 #define LONG_REQUEST (16U << 10)
@@ -59,6 +60,18 @@ static bool can_reach(struct transport *transport, struct local_peer *peer)
 	return remote_is_reachable(&peer->memory);
 }
 
+/* The table's entry may be touched only if the peer is a replica, which shows that it exists. */
+static bool find_xrc_entry(const struct uroce_qp *qp, struct direct_target *target)
+{
+	const struct transport *engine = qp->transport->local.engine ?: qp->transport;
+	struct xrc_entry *table = engine->shared->xrc.table;
+
+	if (table == NULL || target->entry->attrs.xrc_version == 0)
+		return false;
+	target->xrc = &table[qp->attr.peer_qpn % QPN_INDICES];
+	return true;
+}
+
 bool direct_find_target(struct uroce_qp *qp, struct direct_target *target)
 {
 	struct transport *transport = qp->transport;
@@ -76,11 +89,12 @@ bool direct_find_target(struct uroce_qp *qp, struct direct_target *target)
 	*target = (struct direct_target){
 		.proc_slot = proc_slot,
 		.peer = peer,
-		.entry = published_qp_of(peer->published, qp->attr.peer_qpn),
-		.own_qp = transport_find_qp(transport, qp->attr.peer_qpn),
+		.entry = published_qp_of(peer->published, qp_dest_qpn(qp)),
+		.own_qp = transport_find_qp(transport, qp_dest_qpn(qp)),
 	};
 	if (target->entry == NULL || !target->entry->is_open ||
 	    !direct_peer_accepts(qp, &target->entry->attrs) ||
+	    (qp->type.is_initiator && !find_xrc_entry(qp, target)) ||
 	    (target->own_qp == NULL && (peer_is_own(qp) || !can_reach(transport, peer))))
 		return false;
 	if (local->buffers == NULL)

@@ -19,6 +19,7 @@ struct direct_target {
 	struct local_peer *peer;
 	struct published_qp *entry;
 	struct uroce_qp *own_qp; /* the peer itself, if it is in this process */
+	struct xrc_entry *xrc;	 /* an XRC target has its expected PSN here, and not in `entry` */
 };
 
 static inline bool peer_is_own(const struct uroce_qp *qp)

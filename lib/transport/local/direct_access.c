@@ -3,6 +3,7 @@
 #include "transport/local/direct.h"
 #include "transport/requester/completer.h"
 #include "transport/rx.h"
+#include "transport/xrc/xrc.h"
 
 /* The checks of rx.c and of the packets' lengths. An ECN mark or a rate limit needs frames too. */
 bool direct_peer_accepts(const struct uroce_qp *qp, const struct published_attrs *attrs)
@@ -18,6 +19,8 @@ uint32_t direct_expected_psn(const struct uroce_qp *qp, const struct direct_targ
 {
 	const struct published_qp *entry = target->entry;
 
+	if (target->xrc != NULL)
+		return psn_extend(atomic_load(&target->xrc->progress), qp->req.psn.unacked);
 	return psn_extend(entry->frame_psn + entry->direct_psns, qp->req.psn.unacked);
 }
 
@@ -135,6 +138,13 @@ static bool copy_in_process(struct access *access)
 	return !access->is_read || copy_locally(access);
 }
 
+/* Whether the replica has the request's SRQ, and knows of every change to its target. */
+static bool replica_fits(const struct access *access)
+{
+	return access->attrs.srqn == access->wqe->remote_qpn &&
+	       access->attrs.xrc_version == stored_setting_version(&access->target->xrc->state);
+}
+
 /* After remote_begin, the peer can't change its QP without seeing our access. */
 static bool is_still_open(const struct access *access)
 {
@@ -143,6 +153,19 @@ static bool is_still_open(const struct access *access)
 	return entry->is_open &&
 	       memcmp(&entry->attrs, &access->attrs, sizeof(access->attrs)) == 0 &&
 	       direct_expected_psn(access->qp, access->target) == access->qp->req.psn.unacked;
+}
+
+static void commit_to_xrc_entry(const struct access *access, uint32_t end_psn, bool is_last)
+{
+	_Atomic uint64_t *progress = &access->target->xrc->progress;
+	uint64_t seen = atomic_load(progress);
+
+	/* Otherwise the target has been reset meanwhile. */
+	if (((seen ^ access->qp->req.psn.unacked) & PSN_MASK) == 0)
+		atomic_compare_exchange_strong(
+			progress, &seen,
+			xrc_progress(end_psn, (seen >> XRC_PROGRESS_MSN_SHIFT) + is_last,
+				     !is_last && !access->is_read));
 }
 
 /* Tells the peer's responder that the request has been executed up to `end_psn`. */
@@ -162,7 +185,11 @@ static void commit_to_peer(const struct access *access, uint32_t end_psn)
 	atomic_store_explicit(&entry->direct_messages, entry->direct_messages + is_last,
 			      memory_order_release);
 	/* Pairs with the acquire in responder_unknown_psns. */
-	atomic_store_explicit(&entry->direct_psns, entry->direct_psns + psns, memory_order_release);
+	if (access->target->xrc == NULL)
+		atomic_store_explicit(&entry->direct_psns, entry->direct_psns + psns,
+				      memory_order_release);
+	else
+		commit_to_xrc_entry(access, end_psn, is_last);
 	if (unlikely(entry->awaits_first))
 		access->target->peer->published->has_first_contact = true;
 	direct_count(access->qp, &access->attrs, end_psn);
@@ -220,7 +247,7 @@ static bool access_peer(struct access *access, uint32_t end_psn, bool commits)
 	if (access->target->own_qp != NULL)
 		is_done = copy_in_process(access);
 	else
-		is_done = remote_begin(remote, qp->attr.peer_qpn, &access->range) &&
+		is_done = remote_begin(remote, qp_dest_qpn(qp), &access->range) &&
 			  is_still_open(access) && copy_remotely(access);
 	if (is_done && commits)
 		commit_to_peer(access, end_psn);
@@ -242,8 +269,9 @@ bool direct_execute(struct uroce_qp *qp, const struct direct_target *target, uin
 	access.attrs = target->entry->attrs;
 	access.is_read = wqe->opcode == UROCE_WR_READ;
 	access.waiter =
-		(struct memory_waiter){.queue = qp->transport->faults, .qpn = qp->attr.peer_qpn};
+		(struct memory_waiter){.queue = qp->transport->faults, .qpn = qp_dest_qpn(qp)};
 	if (!direct_peer_accepts(qp, &access.attrs) || has_on_demand_buffer(qp, wqe) ||
+	    (target->xrc != NULL && !replica_fits(&access)) ||
 	    (access.is_read && may_exceed_resources(qp, &access.attrs)) ||
 	    !direct_prepare_count(qp, &access.attrs))
 		return false;

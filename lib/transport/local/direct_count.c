@@ -109,7 +109,7 @@ void direct_count(struct uroce_qp *qp, const struct published_attrs *attrs, uint
 	} else {
 		/* If frames have to fetch the rest, their request is the one that counts. */
 		if (is_last)
-			tally_packet(&requests, qp, OP_READ_REQUEST, 0,
+			tally_packet(&requests, qp, OP_READ_REQUEST | qp->type.opcode_base, 0,
 				     psn_before(qp->req.psn.unacked, qp->req.psn.sent_end));
 		tally_payload(&responses, qp, read_response_opcodes, end_psn);
 		qp_count(peer, CNT_RX_READ_REQUESTS, is_last);

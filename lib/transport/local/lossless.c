@@ -13,7 +13,7 @@ static struct uroce_frame_counts frame_counts(const struct uroce_qp *qp)
 
 static bool peer_owes_response(struct uroce_qp *qp)
 {
-	const struct published_qp *entry = local_peer_qp(qp->transport, qp->attr.peer_qpn);
+	const struct published_qp *entry = local_peer_qp(qp->transport, qp_dest_qpn(qp));
 
 	/* A QP answers only its own peer, however busy it is. */
 	return entry != NULL && entry->attrs.peer_qpn == qp->qpn && entry->owes != OWES_NOTHING;
@@ -77,7 +77,7 @@ bool lossless_takes_late_ack(struct transport *transport, const struct packet *p
 	};
 	uint32_t qpn = bth_dest_qp(packet->bth);
 
-	if (packet->bth->opcode != OP_ACK || qpn == 0 ||
+	if (opcode_as_rc(packet->bth->opcode) != OP_ACK || qpn == 0 ||
 	    *passed_acks_entry(transport, qpn) != qpn ||
 	    aeth_syndrome(packet_aeth(packet)) != SYNDROME_ACK)
 		return false;

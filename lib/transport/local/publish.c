@@ -7,6 +7,7 @@
 #include <rte_jhash.h>
 
 #include "transport/qp/record.h"
+#include "transport/xrc/xrc.h"
 
 /* Raise this when a published field, or a field of a region or window, changes its meaning. */
 #define LAYOUT_VERSION 1
@@ -90,7 +91,7 @@ void publish_qp(struct uroce_qp *qp)
 
 static struct published_attrs attrs_of(const struct uroce_qp *qp)
 {
-	return (struct published_attrs){
+	struct published_attrs attrs = {
 		.pd = (uintptr_t)qp->pd,
 		.addr_hash = hash_addrs(&qp->attr.source, &qp->attr.peer),
 		.peer_addr_hash = hash_addrs(&qp->attr.peer, &qp->attr.source),
@@ -98,13 +99,19 @@ static struct published_attrs attrs_of(const struct uroce_qp *qp)
 		.set = qp_set_number(qp),
 		.peer_qpn = qp->attr.peer_qpn,
 		.qkey = qp->attr.qkey,
-		.send_cq = qp->send_cq->published,
-		.recv_cq = qp->recv_cq->published,
+		.send_cq = qp->send_cq != NULL ? qp->send_cq->published : 0,
+		.recv_cq = qp->recv_cq != NULL ? qp->recv_cq->published : 0,
 		.max_dest_rd_atomic = qp->attr.max_dest_rd_atomic,
 		.access = qp->attr.access,
 		.opcode_base = qp->type.opcode_base,
 		.mtu_shift = qp->mtu_shift,
 	};
+
+	if (qp->type.is_target) {
+		attrs.srqn = qp->srq != NULL ? qp->srq->number : 0;
+		attrs.xrc_version = xrc_target_of(qp)->version;
+	}
+	return attrs;
 }
 
 /* Returns false if a peer is stopped within an access. */
@@ -159,21 +166,12 @@ void publish_attrs(struct uroce_qp *qp)
 	entry->is_open = true;
 }
 
-void responder_catch_up(struct uroce_qp *qp)
+/* Goes on with a direct write, if the expected PSN lies within it. */
+static void resume_write(struct uroce_qp *qp, struct published_write write)
 {
-	struct published_qp *entry = qp->published;
 	struct responder *resp = &qp->resp;
-	uint32_t psns = responder_unknown_psns(qp);
-	struct published_write write = entry->write;
-	uint32_t messages = entry->direct_messages;
-	uint64_t offset;
+	uint64_t offset = (uint64_t)((resp->expected_psn - write.psn) & PSN_MASK) << qp->mtu_shift;
 
-	entry->known_psns += psns;
-	resp->expected_psn += psns;
-	resp->msn += messages - entry->known_messages;
-	entry->known_messages = messages;
-	resp->nak_sent = false;
-	offset = (uint64_t)((resp->expected_psn - write.psn) & PSN_MASK) << qp->mtu_shift;
 	if (offset >= write.length)
 		offset = 0;
 	resp->message.operation = offset != 0 ? OPERATION_WRITE : OPERATION_NONE;
@@ -181,6 +179,32 @@ void responder_catch_up(struct uroce_qp *qp)
 	resp->message.key = write.key;
 	resp->message.length = write.length;
 	resp->message.offset = offset;
+}
+
+void responder_catch_up(struct uroce_qp *qp)
+{
+	struct published_qp *entry = qp->published;
+	struct responder *resp = &qp->resp;
+	uint32_t psns = responder_unknown_psns(qp);
+	struct published_write write = entry->write;
+	uint32_t messages = entry->direct_messages;
+
+	entry->known_psns += psns;
+	resp->expected_psn += psns;
+	resp->msn += messages - entry->known_messages;
+	entry->known_messages = messages;
+	resp->nak_sent = false;
+	resume_write(qp, write);
+}
+
+void responder_adopt_direct_write(struct uroce_qp *qp, bool is_in_message)
+{
+	struct published_qp *entry = qp->published;
+
+	if (entry != NULL)
+		entry->known_messages = entry->direct_messages;
+	resume_write(qp,
+		     entry != NULL && is_in_message ? entry->write : (struct published_write){0});
 }
 
 static bool owes_response(const struct uroce_qp *qp)

@@ -18,6 +18,8 @@ void publish_qp(struct uroce_qp *qp);
 void publish_attrs(struct uroce_qp *qp);
 /* Adds what the peer has executed directly to the responder's state. */
 void responder_catch_up(struct uroce_qp *qp) __attribute__((cold));
+/* The rest of that for an XRC target, which has taken its PSN and MSN from its table. */
+void responder_adopt_direct_write(struct uroce_qp *qp, bool is_in_message);
 /* Call it after anything that may have ended the responder's debt. */
 void publish_owed_slow(struct uroce_qp *qp);
 /* After a flush of the link. */

@@ -33,14 +33,18 @@ struct published_attrs {
 	arena_ref record;
 	uint32_t set;
 	uint32_t peer_qpn;
-	uint32_t qkey;
-	uint16_t send_cq; /* indices in `cqs`, or 0 */
+	union {
+		uint32_t qkey;
+		uint32_t srqn; /* an XRC target's, which `pd` and `recv_cq` are of; or 0 */
+	};
+	uint32_t xrc_version; /* of the target's entry in the table; 0 for any other QP */
+	uint16_t send_cq;     /* indices in `cqs`, or 0 */
 	uint16_t recv_cq;
 	uint16_t max_dest_rd_atomic;
 	uint8_t access;
 	uint8_t opcode_base;
 	uint8_t mtu_shift;
-	uint8_t padding[3];
+	uint8_t padding[7];
 };
 
 /* The latest request that a peer has begun directly, in case frames bring the rest. */

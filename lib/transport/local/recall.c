@@ -32,7 +32,8 @@ struct recall {
 };
 
 /* The QP of ours that has sent a write or a read, or NULL. */
-static struct uroce_qp *find_sender(struct transport *transport, const struct bth *bth)
+static struct uroce_qp *find_sender(struct transport *transport, const struct bth *bth,
+				    uint32_t dest_qpn)
 {
 	uint32_t flags = opcode_table[bth->opcode].flags;
 	enum operation operation = flags & OPF_OPERATION_MASK;
@@ -41,10 +42,10 @@ static struct uroce_qp *find_sender(struct transport *transport, const struct bt
 
 	if ((operation != OPERATION_WRITE && operation != OPERATION_READ) || (flags & OPF_RESPONSE))
 		return NULL;
-	entry = local_peer_qp(transport, bth_dest_qp(bth));
+	entry = local_peer_qp(transport, dest_qpn);
 	qp = entry != NULL ? transport_find_qp(transport, entry->attrs.peer_qpn) : NULL;
-	if (qp == NULL || !qp->type.reliable || !qp_can_send(qp) ||
-	    qp->attr.peer_qpn != bth_dest_qp(bth) || qp_peer_is_remote(qp))
+	if (qp == NULL || !qp->type.reliable || !qp_can_send(qp) || qp_dest_qpn(qp) != dest_qpn ||
+	    qp_peer_is_remote(qp))
 		return NULL;
 	return qp;
 }
@@ -109,7 +110,8 @@ static enum uroce_recall visit_frame(void *context, const struct uroce_frame *fr
 
 	if (!may_execute && recall->frames == 0)
 		return UROCE_RECALL_END;
-	qp = packet.bth != NULL ? find_sender(recall->transport, packet.bth) : NULL;
+	qp = packet.bth != NULL ? find_sender(recall->transport, packet.bth, frame_peek_qpn(frame))
+				: NULL;
 	if (qp == NULL)
 		return UROCE_RECALL_KEEP;
 	psn = packet_psn(&packet, qp->req.psn.unacked);

@@ -139,7 +139,7 @@ static enum uroce_wake review_response(const struct addressee *to, const struct 
 {
 	uint32_t signalled_end = qp->signalled_end;
 	uint32_t end = packet_psn(packet, signalled_end) + 1;
-	bool is_ack = packet->bth->opcode == OP_ACK;
+	bool is_ack = opcode_as_rc(packet->bth->opcode) == OP_ACK;
 	bool may_complete = signalled_end & SIGNALLED_IS_SET;
 	struct published_cq *cq = may_complete ? find_armed(to, qp->attrs.send_cq, false) : NULL;
 
@@ -178,6 +178,8 @@ static enum uroce_wake review_request(const struct addressee *to, const struct p
 	if ((packet->flags & OPF_DETH) &&
 	    rte_be_to_cpu_32(packet_deth(packet)->qkey) != qp->attrs.qkey)
 		return UROCE_WAKE_ENGINE;
+	if ((packet->flags & OPF_XRCETH) && packet_srqn(packet) != qp->attrs.srqn)
+		return UROCE_WAKE_ENGINE;
 	if (packet->flags & OPF_COMPLETES_RECV)
 		cq = find_armed(to, qp->attrs.recv_cq, packet->bth->flags & BTH_SOLICITED);
 	else if (packet_operation(packet) == OPERATION_WRITE && !(packet->flags & OPF_LAST))
@@ -195,11 +197,12 @@ static enum uroce_wake review_request(const struct addressee *to, const struct p
 static enum uroce_wake review_frame(const struct addressee *to, const struct uroce_frame *frame)
 {
 	struct packet packet = {.bth = frame_peek_bth(frame)};
+	uint32_t qpn = frame_peek_qpn(frame);
 	const struct published_qp *qp;
 
-	if (packet.bth == NULL || qpn_engine(bth_dest_qp(packet.bth)) != to->proc_slot)
+	if (packet.bth == NULL || qpn_engine(qpn) != to->proc_slot)
 		return UROCE_WAKE_ENGINE;
-	qp = published_qp_of(to->published, bth_dest_qp(packet.bth));
+	qp = published_qp_of(to->published, qpn);
 	if (qp == NULL || !qp->is_open ||
 	    (packet.bth->opcode & OP_TRANSPORT_MASK) != qp->attrs.opcode_base)
 		return UROCE_WAKE_ENGINE;

@@ -12,9 +12,7 @@ static void note_offer(struct uroce_qp *qp, const struct packet *packet)
 		qp->resp.is_selective = true;
 }
 
-/* A request for a replay stands only for the packets that it asks for. */
-static struct psn_range psns_of(const struct uroce_qp *qp, const struct packet *packet,
-				uint32_t psn)
+struct psn_range request_psns(const struct uroce_qp *qp, const struct packet *packet, uint32_t psn)
 {
 	uint32_t count = RTE_MAX(responder_replay_count(qp, packet), 1U);
 
@@ -34,7 +32,7 @@ bool sack_hold(struct uroce_qp *qp, const struct packet *packet, uint32_t psn)
 	if (!qp_path_may_drop(qp) || (resp->nak_sent && !resp->has_gaps))
 		return false;
 	note_offer(qp, packet);
-	psns = psns_of(qp, packet, psn);
+	psns = request_psns(qp, packet, psn);
 	if (psns.end - resp->expected_psn > MAX_RECOVERY_SPAN)
 		return resp->has_gaps;
 	recovery = recovery_get(qp);

@@ -17,3 +17,5 @@ void sack_drain(struct uroce_qp *qp);
 uint32_t sack_format(const struct uroce_qp *qp, struct sack *sack);
 /* Drops the requests that are held. */
 void sack_forget(struct uroce_qp *qp);
+/* The PSNs that a request takes. One for a replay stands only for the packets that it asks for. */
+struct psn_range request_psns(const struct uroce_qp *qp, const struct packet *packet, uint32_t psn);

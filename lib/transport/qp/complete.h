@@ -3,15 +3,17 @@
 #pragma once
 
 #include "transport/qp/count.h"
+#include "transport/xrc/xrc.h"
 
-static __rte_always_inline void qp_push_completion(struct uroce_qp *qp, struct uroce_cq *cq,
-						   uint64_t wr_id, struct uroce_wc outcome)
+/* Returns the entry, or NULL if the CQ has overrun. */
+static __rte_always_inline struct cqe *qp_push_completion(struct uroce_qp *qp, struct uroce_cq *cq,
+							  uint64_t wr_id, struct uroce_wc outcome)
 {
 	struct cqe *entry = cq_push(cq, wc_is_solicited(outcome));
 	struct uroce_wc *wc;
 
 	if (unlikely(entry == NULL))
-		return;
+		return NULL;
 	entry->qp = qp;
 	entry->send_end = qp->sq.tail;
 	wc = &entry->wc;
@@ -27,6 +29,7 @@ static __rte_always_inline void qp_push_completion(struct uroce_qp *qp, struct u
 	wc->opcode = outcome.opcode;
 	wc->flags = outcome.flags;
 	wc->ip_version = outcome.ip_version;
+	return entry;
 }
 
 /* A request that fails has a completion even if it is unsignalled (IBA 10.7.3.1). */
@@ -65,7 +68,14 @@ packet_completion(const struct packet *packet, enum uroce_wc_opcode opcode, uint
 static __rte_always_inline void qp_complete_recv(struct uroce_qp *qp, struct uroce_wc wc)
 {
 	const struct recv_wqe *wqe = work_queue_at(&qp->rq, qp->rq.tail++);
+	struct cqe *entry;
 
 	qp_count(qp, wc.status == UROCE_WC_SUCCESS ? CNT_RDMA_RECVS : CNT_RESP_CQE_ERROR, 1);
-	qp_push_completion(qp, qp->recv_cq, wqe->wr_id, wc);
+	entry = qp_push_completion(qp, qp->recv_cq, wqe->wr_id, wc);
+	if (unlikely(qp->type.is_target) && entry != NULL) {
+		entry->qp = NULL;
+		entry->srqn = qp->srq->number;
+		entry->wc.qp_context = qp->srq->context;
+		entry->wc.qpn = xrc_target_of(qp)->qpn;
+	}
 }

@@ -86,7 +86,7 @@ void qp_fail(struct uroce_qp *qp)
 	qp_halt(qp);
 	qp_flush_sends(qp);
 	qp_flush_receives(qp);
-	if (qp->srq != NULL && !was_in_error)
+	if (qp->srq != NULL && !qp->type.is_target && !was_in_error)
 		qp_raise_event(qp, UROCE_ASYNC_LAST_WQE_REACHED);
 }
 
@@ -118,9 +118,15 @@ void qp_fail_local_access(struct uroce_qp *qp, uint32_t key, const char *fault)
 	qp_fail_request(qp, UROCE_WC_LOC_PROT_ERR);
 }
 
+/* An XRC target may lack either CQ. */
+static bool has_overrun(const struct uroce_cq *cq)
+{
+	return cq != NULL && cq->overran;
+}
+
 static void raise_overrun_once(struct uroce_cq *cq)
 {
-	if (!cq->overran || cq->overrun_raised)
+	if (!has_overrun(cq) || cq->overrun_raised)
 		return;
 	transport_raise_event(cq->transport, UROCE_ASYNC_CQ_ERR, cq, cq->context);
 	cq->overrun_raised = true;
@@ -135,7 +141,7 @@ void qp_fail_on_overrun_cqs(struct transport *transport)
 			continue;
 		raise_overrun_once(qp->send_cq);
 		raise_overrun_once(qp->recv_cq);
-		if (!qp_can_receive(qp) || (!qp->send_cq->overran && !qp->recv_cq->overran))
+		if (!qp_can_receive(qp) || (!has_overrun(qp->send_cq) && !has_overrun(qp->recv_cq)))
 			continue;
 		qp_raise_event(qp, UROCE_ASYNC_QP_FATAL);
 		qp_set_reason(qp, REASON_CQ_OVERRUN,

@@ -11,6 +11,7 @@
 #include "transport/responder/rd_atomic.h"
 #include "transport/responder/resp_tx.h"
 #include "transport/tx/scheduler.h"
+#include "transport/xrc/xrc.h"
 #include "wire/time_code.h"
 
 #define ATTR(name) UROCE_QP_ATTR_##name
@@ -181,12 +182,20 @@ static int set_path(struct uroce_qp *qp, struct uroce_qp_attr *attr)
 	return 0;
 }
 
+/* The MTU that a link is said to have leaves no room for an XRCETH beside an IPv6 header. */
+static bool mtu_fits_link(const struct uroce_qp *qp, const struct uroce_qp_attr *attr)
+{
+	uint32_t link_mtu = qp->transport->net->mtu;
+
+	if (qp->type.is_initiator && !addr_is_ipv4(&attr->peer))
+		link_mtu -= sizeof(struct xrceth);
+	return roce_mtu_is_valid(attr->mtu) && attr->mtu <= roce_mtu_for_link(link_mtu);
+}
+
 /* The steps that can fail. set_path is last, because only its effects are visible to a program. */
 static int acquire_resources(struct uroce_qp *qp, struct uroce_qp_attr *attr, unsigned int mask)
 {
-	uint32_t largest_mtu = roce_mtu_for_link(qp->transport->net->mtu);
-
-	if ((mask & ATTR(MTU)) && (!roce_mtu_is_valid(attr->mtu) || attr->mtu > largest_mtu))
+	if ((mask & ATTR(MTU)) && !mtu_fits_link(qp, attr))
 		return -EINVAL;
 	if ((attr->rate_limit_kbps != 0 || qp->pacer != NULL) && pacer_start(qp) != 0)
 		return -ENOMEM;
@@ -222,10 +231,14 @@ static void resume_requester(struct uroce_qp *qp, enum uroce_qp_state from)
 
 int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, unsigned int mask)
 {
-	enum uroce_qp_state from = qp->attr.state;
-	struct uroce_qp_attr attr = qp->attr;
+	enum uroce_qp_state from;
+	struct uroce_qp_attr attr;
 	int error;
 
+	if (qp->type.is_target)
+		xrc_sync(qp);
+	from = qp->attr.state;
+	attr = qp->attr;
 	merge_attrs(&attr, change, mask);
 	if (!transition_is_legal(qp, attr.state, mask) || !values_are_valid(&attr))
 		return -EINVAL;
@@ -247,6 +260,27 @@ int uroce_qp_modify(struct uroce_qp *qp, const struct uroce_qp_attr *change, uns
 	qp_set_attr(qp, &attr);
 	if (from >= UROCE_QP_RTS)
 		resume_requester(qp, from);
+	return 0;
+}
+
+int qp_adopt_attr(struct uroce_qp *qp, const struct uroce_qp_attr *shared)
+{
+	struct uroce_qp_attr attr = *shared;
+	bool is_new = !qp_can_receive(qp);
+
+	if (attr.state > UROCE_QP_SQD || !values_are_valid(&attr) ||
+	    (!is_new && (attr.state < UROCE_QP_RTR || attr.mtu != qp->attr.mtu)))
+		return -EINVAL;
+	if (attr.state >= UROCE_QP_RTR) {
+		int error = acquire_resources(qp, &attr, qp_types[qp->type.id].attrs);
+
+		if (error != 0)
+			return error;
+		if (is_new)
+			enter_rtr(qp, &attr);
+		requester_start(qp, attr.sq_psn);
+	}
+	qp_set_attr(qp, &attr);
 	return 0;
 }
 

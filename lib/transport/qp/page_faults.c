@@ -6,6 +6,7 @@
 #include "transport/requester/retry.h"
 #include "transport/responder/access.h"
 #include "transport/responder/wait.h"
+#include "transport/xrc/xrc.h"
 
 /* How far beyond the request being sent a requester prefaults. */
 #define PREFAULT_REQUESTS 256
@@ -103,10 +104,14 @@ static void prefault_receive(struct uroce_qp *qp, const struct packet *packet)
 	prefault_sges(qp, qp_receive_pd(qp), wqe->sges, wqe->sge_count, request, false);
 }
 
-static void prefault_remote_access(struct uroce_qp *qp, struct memory_request request)
+static void prefault_remote_access(struct uroce_qp *qp, const struct packet *packet,
+				   struct memory_request request)
 {
-	if (qp->attr.access & memory_rights(&request))
-		memory_prefault(qp->pd, request, false);
+	const struct uroce_pd *pd =
+		responder_pd(qp, packet->flags & OPF_XRCETH ? packet_srqn(packet) : 0);
+
+	if (pd != NULL && (qp->attr.access & memory_rights(&request)))
+		memory_prefault(pd, request, false);
 }
 
 void responder_prefault(struct uroce_qp *qp, const struct packet *packet)
@@ -119,13 +124,13 @@ void responder_prefault(struct uroce_qp *qp, const struct packet *packet)
 		break;
 	case OPERATION_WRITE:
 	case OPERATION_ATOMIC_WRITE:
-		prefault_remote_access(qp, reth_request(qp, packet, MEMORY_STORE));
+		prefault_remote_access(qp, packet, reth_request(qp, packet, MEMORY_STORE));
 		break;
 	case OPERATION_READ:
-		prefault_remote_access(qp, reth_request(qp, packet, MEMORY_LOAD));
+		prefault_remote_access(qp, packet, reth_request(qp, packet, MEMORY_LOAD));
 		break;
 	case OPERATION_ATOMIC:
-		prefault_remote_access(qp, atomic_request(qp, packet));
+		prefault_remote_access(qp, packet, atomic_request(qp, packet));
 		break;
 	case OPERATION_FLUSH:
 	case OPERATION_NONE:

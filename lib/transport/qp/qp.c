@@ -17,6 +17,7 @@
 #include "transport/responder/resp_tx.h"
 #include "transport/responder/wait.h"
 #include "transport/tx/scheduler.h"
+#include "transport/xrc/xrc.h"
 
 /*
  * Programs with many thousands of QPs rely on an idle RC QP taking under 1 KiB beyond its queues,
@@ -41,9 +42,9 @@ static bool init_is_valid(const struct uroce_pd *pd, const struct uroce_qp_init 
 	transport = init->send_cq->transport;
 	if (init->recv_cq->transport != transport || transport->memory != pd->memory)
 		return false;
-	if (init->srq != NULL && init->srq->transport != transport)
+	if (init->srq != NULL && (init->srq->transport != transport || init->srq->xrcd != NULL))
 		return false;
-	if (init->type != 0 && !qp_type_is_valid(init->type))
+	if (init->type != 0 && (!qp_type_is_valid(init->type) || qp_types[init->type].is_target))
 		return false;
 	return init->max_send_wr <= MAX_QUEUE_DEPTH && init->max_recv_wr <= MAX_QUEUE_DEPTH &&
 	       init->max_send_sge <= MAX_SGE && init->max_recv_sge <= MAX_SGE &&
@@ -55,18 +56,22 @@ static struct uroce_qp *alloc_qp(struct transport *transport, const struct uroce
 {
 	struct work_queue sq =
 		send_queue_for(init->max_send_wr, init->max_send_sge, init->max_inline);
+	size_t size = sizeof(struct uroce_qp);
 	struct work_queue rq;
 	struct uroce_qp *qp;
 
-	if (init->srq != NULL)
+	if (qp_types[init->type].is_target) {
+		size += sizeof(struct xrc_target);
+		rq = receive_queue_for(1, MAX_SGE);
+	} else if (init->srq != NULL) {
 		rq = receive_queue_for(1, init->srq->queue.max_sge);
-	else
+	} else {
 		rq = receive_queue_for(init->max_recv_wr, init->max_recv_sge);
-	qp = host_alloc(transport->allocator,
-			sizeof(*qp) + work_queue_size(&sq) + work_queue_size(&rq));
+	}
+	qp = host_alloc(transport->allocator, size + work_queue_size(&sq) + work_queue_size(&rq));
 	if (qp == NULL)
 		return NULL;
-	sq.entries = (uint8_t *)(qp + 1);
+	sq.entries = (uint8_t *)qp + size;
 	rq.entries = sq.entries + work_queue_size(&sq);
 	qp->sq = sq;
 	qp->rq = rq;
@@ -78,32 +83,45 @@ static void set_type(struct uroce_qp *qp, enum uroce_qp_type type)
 	qp->type.id = type;
 	qp->type.reliable = qp_types[type].reliable;
 	qp->type.datagram = qp_types[type].datagram;
+	qp->type.is_initiator = qp_types[type].is_initiator;
+	qp->type.is_target = qp_types[type].is_target;
 	qp->type.opcode_base = qp_types[type].opcode_base;
 }
 
 /* Indices are used in a cycle, so that a late packet for an old QP seldom finds a new QP. */
-static void assign_qpn(struct qp_table *table, struct uroce_qp *qp)
+static void assign_qpn(struct qp_table *table, struct uroce_qp *qp, uint32_t index)
 {
-	uint32_t index = table->next_index;
-
 	while (index < FIRST_QP_INDEX || table->by_index[index] != NULL)
 		index = (index + 1) % QPN_INDICES;
 	qp->qpn = table->qpn_prefix << QPN_INDEX_BITS | index;
 	table->by_index[index] = qp;
 	table->count++;
-	table->next_index = (index + 1) % QPN_INDICES;
+	/* Another process or engine chose a replica's index. */
+	if (!qp->type.is_target)
+		table->next_index = (index + 1) % QPN_INDICES;
 	table->end = RTE_MAX(table->end, index + 1);
 }
 
-int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **result)
+/* `change` is 1 or -1. */
+static void count_uses(struct uroce_qp *qp, int change)
 {
-	struct transport *transport;
+	if (qp->type.is_target)
+		return;
+	if (qp->type.is_initiator)
+		qp->transport->xrc.initiator_count += change;
+	if (qp->srq != NULL)
+		qp->srq->users += change;
+	qp->send_cq->users += change;
+	qp->recv_cq->users += change;
+	atomic_fetch_add(&qp->pd->users, change);
+}
+
+int qp_create(struct transport *transport, struct uroce_pd *pd, const struct uroce_qp_init *init,
+	      uint32_t first_index, struct uroce_qp **result)
+{
 	struct uroce_qp *qp;
 	int error;
 
-	if (!init_is_valid(pd, init))
-		return -EINVAL;
-	transport = init->send_cq->transport;
 	if (transport->qps.count == QPN_INDICES - FIRST_QP_INDEX)
 		return stats_store_refuse(transport->stats_store, SHORT_OF_QPS);
 	if (qp_prepare_record(transport) != 0)
@@ -121,12 +139,8 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	qp->context = init->context;
 	qp->max_inline = init->max_inline;
 	qp->send_flags = init->signal_all ? UROCE_SEND_SIGNALED : 0;
-	if (qp->srq != NULL)
-		qp->srq->users++;
-	qp->send_cq->users++;
-	qp->recv_cq->users++;
-	atomic_fetch_add(&pd->users, 1);
-	assign_qpn(&transport->qps, qp);
+	count_uses(qp, 1);
+	assign_qpn(&transport->qps, qp, first_index);
 	qp_add_record(qp);
 	publish_qp(qp);
 	qp->waiter = (struct memory_waiter){.queue = transport->faults, .qpn = qp->qpn};
@@ -134,11 +148,43 @@ int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struc
 	/* -EOVERFLOW means that set numbers have run out for good, so the QP goes without a set. */
 	error = qp_apply_auto_mode(qp);
 	if (error != 0 && error != -EOVERFLOW) {
-		uroce_qp_destroy(qp);
+		qp_destroy(qp);
 		return -ENOMEM;
 	}
 	*result = qp;
 	return 0;
+}
+
+int uroce_qp_create(struct uroce_pd *pd, const struct uroce_qp_init *init, struct uroce_qp **qp)
+{
+	struct uroce_qp_init used = *init;
+	bool is_initiator = qp_type_info(init->type)->is_initiator;
+	struct transport *transport;
+
+	if (is_initiator) {
+		used.recv_cq = init->send_cq;
+		used.srq = NULL;
+		used.max_recv_wr = 0;
+		used.max_recv_sge = 0;
+	}
+	if (!init_is_valid(pd, &used))
+		return -EINVAL;
+	transport = init->send_cq->transport;
+	/* Only direct access needs the table, so a failure costs only speed. */
+	if (is_initiator && transport->local.allows_direct)
+		xrc_table_get(transport);
+	return qp_create(transport, pd, &used, transport->qps.next_index, qp);
+}
+
+void qp_raise_event(struct uroce_qp *qp, enum uroce_async_type type)
+{
+	if (qp->type.is_target) {
+		if (type != UROCE_ASYNC_COMM_EST && type != UROCE_ASYNC_SQ_DRAINED)
+			xrc_target_of(qp)->event = type;
+		if (xrc_target_of(qp)->handles == 0)
+			return;
+	}
+	transport_raise_event(qp->transport, type, qp, qp->context);
 }
 
 void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
@@ -155,6 +201,8 @@ void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr)
 	qp->attr = *attr;
 	qp_update_record(qp);
 	publish_owed(qp);
+	if (qp->type.is_target)
+		xrc_share_attr(qp);
 	/* CNT_RC_CONNECTED is a gauge, which adding 2^64 - 1 lowers. */
 	if (qp->type.reliable && qp_can_receive(qp) != was_connected)
 		port_count(&qp->transport->port, CNT_RC_CONNECTED, was_connected ? UINT64_MAX : 1);
@@ -168,6 +216,8 @@ void qp_halt(struct uroce_qp *qp)
 	timer_remove(&qp->req.retry.timer);
 	responder_cancel_wait(qp);
 	recovery_free(qp);
+	if (qp->type.is_target)
+		xrc_drop_held_requests(qp);
 	pacer_stop(qp);
 	inflight_lower(qp->req.tx.peer, &qp->req.tx.inflight, 0);
 }
@@ -177,8 +227,15 @@ void qp_reset(struct uroce_qp *qp)
 	struct transport *transport = qp->transport;
 
 	qp_halt(qp);
-	cq_purge(qp->send_cq, qp->qpn);
-	cq_purge(qp->recv_cq, qp->qpn);
+	if (qp->type.is_target) {
+		/* Its completions belong to the SRQs. */
+		xrc_leave_srq(qp);
+		xrc_target_of(qp)->event = 0;
+		xrc_target_of(qp)->is_in_other_message = false;
+	} else {
+		cq_purge(qp->send_cq, qp->qpn);
+		cq_purge(qp->recv_cq, qp->qpn);
+	}
 	/* No poll will now free the slots of the receives that this QP took from the SRQ. */
 	if (qp->srq != NULL)
 		qp->srq->unpolled -= qp->rq.head - qp->resp.polled;
@@ -195,7 +252,7 @@ void qp_reset(struct uroce_qp *qp)
 	qp_set_attr(qp, &(struct uroce_qp_attr){.state = UROCE_QP_RESET});
 }
 
-void uroce_qp_destroy(struct uroce_qp *qp)
+void qp_destroy(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
 
@@ -205,21 +262,27 @@ void uroce_qp_destroy(struct uroce_qp *qp)
 	multicast_detach_all(qp);
 	transport->qps.by_index[qp->qpn % QPN_INDICES] = NULL;
 	transport->qps.count--;
-	if (qp->srq != NULL)
-		qp->srq->users--;
-	qp->send_cq->users--;
-	qp->recv_cq->users--;
-	atomic_fetch_sub(&qp->pd->users, 1);
+	count_uses(qp, -1);
 	host_free(transport->allocator, qp);
+}
+
+void uroce_qp_destroy(struct uroce_qp *qp)
+{
+	if (qp->type.is_target)
+		xrc_target_close(qp);
+	else
+		qp_destroy(qp);
 }
 
 uint32_t uroce_qp_number(const struct uroce_qp *qp)
 {
-	return qp->qpn;
+	return qp->type.is_target ? xrc_target_of(qp)->qpn : qp->qpn;
 }
 
 void uroce_qp_query(const struct uroce_qp *qp, struct uroce_qp_status *status)
 {
+	if (qp->type.is_target)
+		xrc_sync(xrc_target_qp(xrc_target_of(qp)));
 	*status = (struct uroce_qp_status){
 		.attr = qp->attr,
 		.unacked_psn = qp->req.psn.unacked & PSN_MASK,

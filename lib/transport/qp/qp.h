@@ -18,7 +18,10 @@
 _Static_assert(MAX_INLINE < 1 << QP_INLINE_BITS, "max_inline fits its field");
 _Static_assert(MAX_MULTICAST_MEMBERS < 1 << QP_GROUP_BITS, "group_count fits its field");
 
-/* The parts that few QPs need are allocated at first need: `pacer`, `wait` and `failure.detail`. */
+/*
+ * The parts that few QPs need are allocated at first need: `pacer`, `wait` and `failure.detail`.
+ * An XRC target has no `send_cq`. Its `srq`, `pd` and `recv_cq` are its latest request's, or NULL.
+ */
 struct uroce_qp {
 	struct transport *transport;
 	struct uroce_pd *pd;
@@ -44,6 +47,8 @@ struct uroce_qp {
 		uint8_t id : QP_TYPE_BITS; /* enum uroce_qp_type */
 		bool reliable : 1;
 		bool datagram : 1;
+		bool is_initiator : 1;
+		bool is_target : 1;
 		uint8_t opcode_base;
 	} type;
 	uint8_t mtu_shift;  /* log2 of attr.mtu */
@@ -68,12 +73,20 @@ struct uroce_qp {
 	} failure;
 };
 
+/* uroce_qp_create without its checks. The search for a free QPN begins at `first_index`. */
+int qp_create(struct transport *transport, struct uroce_pd *pd, const struct uroce_qp_init *init,
+	      uint32_t first_index, struct uroce_qp **qp);
+/* uroce_qp_destroy, also for the replica of an XRC target. */
+void qp_destroy(struct uroce_qp *qp);
+/* Gives a replica a state from RESET to SQD, and all its attributes. Fails as uroce_qp_modify. */
+int qp_adopt_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr);
 /* Takes the QP off the engine's ready lists and timers. */
 void qp_halt(struct uroce_qp *qp);
 /* Moves the QP to RESET, and discards its work requests, queued packets and completions. */
 void qp_reset(struct uroce_qp *qp);
 /* Every change of state goes through here, which keeps the QP's record and the gauge right. */
 void qp_set_attr(struct uroce_qp *qp, const struct uroce_qp_attr *attr);
+void qp_raise_event(struct uroce_qp *qp, enum uroce_async_type type);
 /* Builds a header template for a connected QP's path, as `attr` gives the path. */
 void qp_build_template(const struct uroce_qp *qp, const struct uroce_qp_attr *attr,
 		       uint8_t traffic_class, struct hdr_template *hdr);
@@ -95,10 +108,16 @@ static inline bool qp_peer_is_remote(const struct uroce_qp *qp)
 	return qp->hdr_template.qpns.is_remote;
 }
 
+/* The QP that takes a connected QP's packets: its peer, or a replica of that (xrc/initiator.h). */
+static inline uint32_t qp_dest_qpn(const struct uroce_qp *qp)
+{
+	return qp->hdr_template.qpns.dest_qpn;
+}
+
 /* The process slot of a connected QP's peer. On another host, that is past every slot. */
 static inline unsigned int qp_peer_slot(const struct uroce_qp *qp)
 {
-	return qp_peer_is_remote(qp) ? UROCE_MAX_PROC_SLOT + 1 : qpn_engine(qp->attr.peer_qpn);
+	return qp_peer_is_remote(qp) ? UROCE_MAX_PROC_SLOT + 1 : qpn_engine(qp_dest_qpn(qp));
 }
 
 /* Whether both ends follow the rule of the link's `queues_requests`. */
@@ -112,11 +131,6 @@ static inline bool qp_queues_requests(const struct uroce_qp *qp)
 static inline bool requester_has_unsent(const struct uroce_qp *qp)
 {
 	return qp->req.wqe.next != qp->sq.head;
-}
-
-static inline void qp_raise_event(struct uroce_qp *qp, enum uroce_async_type type)
-{
-	transport_raise_event(qp->transport, type, qp, qp->context);
 }
 
 static inline struct send_wqe *qp_oldest_request(const struct uroce_qp *qp)

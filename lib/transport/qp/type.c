@@ -19,6 +19,8 @@ enum {
 		   ATTR(RQ_PSN),
 	RC_ATTRS = UC_ATTRS | ATTR(TIMEOUT) | ATTR(RETRY) | ATTR(RNR_RETRY) | ATTR(MIN_RNR_TIMER) |
 		   ATTR(MAX_RD_ATOMIC) | ATTR(MAX_DEST_RD_ATOMIC),
+	XRC_SEND_ATTRS = RC_ATTRS & ~(ATTR(MIN_RNR_TIMER) | ATTR(MAX_DEST_RD_ATOMIC)),
+	XRC_RECV_ATTRS = RC_ATTRS & ~(ATTR(RETRY) | ATTR(RNR_RETRY) | ATTR(MAX_RD_ATOMIC)),
 };
 
 const struct qp_type_info qp_types[QP_TYPES] = {
@@ -41,12 +43,29 @@ const struct qp_type_info qp_types[QP_TYPES] = {
 			 .datagram = true,
 			 .opcode_base = OP_UD,
 			 .set_kind = 4},
+	/* These two have the names that the rdma tool shows. */
+	[UROCE_QP_XRC_SEND] = {.name = "XRC_INI",
+			       .wr_opcodes = RC_WRS,
+			       .attrs = XRC_SEND_ATTRS,
+			       .reliable = true,
+			       .is_initiator = true,
+			       .opcode_base = OP_XRC,
+			       .cm_service_type = 3,
+			       .set_kind = 5},
+	[UROCE_QP_XRC_RECV] = {.name = "XRC_TGT",
+			       .attrs = XRC_RECV_ATTRS,
+			       .reliable = true,
+			       .is_target = true,
+			       .opcode_base = OP_XRC,
+			       .cm_service_type = 3,
+			       .set_kind = 6},
 };
 
 enum uroce_qp_type qp_type_of_cm_service(unsigned int cm_service_type)
 {
 	for (unsigned int type = 0; type < QP_TYPES; type++)
 		if (qp_type_is_valid(type) && !qp_types[type].datagram &&
+		    qp_types[type].opcode_base != OP_XRC &&
 		    qp_types[type].cm_service_type == cm_service_type)
 			return type;
 	return 0;

@@ -14,6 +14,8 @@ struct qp_type_info {
 	unsigned int attrs;	 /* the enum uroce_qp_attr_mask bits that apply to the type */
 	bool reliable;		 /* requests are acknowledged and retransmitted */
 	bool datagram;		 /* not connected: each request names its destination */
+	bool is_initiator;	 /* of XRC */
+	bool is_target;		 /* of XRC */
 	uint8_t opcode_base;	 /* the top three bits of its opcodes */
 	uint8_t cm_service_type; /* in a CM REQ; only for connected types */
 	uint8_t set_kind;	 /* of its automatic counter sets; the statistics file stores it */

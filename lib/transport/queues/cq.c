@@ -11,8 +11,8 @@
 
 /* A CQ with at most this many entries is compacted at once when a QP is purged. */
 #define MAX_EAGER_PURGE 256
-/* No QP has this number. */
-#define NO_QPN 0
+/* No QP or XRC SRQ has this number. */
+#define NO_NUMBER 0
 
 /*
  * Compacting a long CQ for each of its QPs would make a teardown quadratic. So purged entries stay
@@ -29,7 +29,7 @@ static bool is_purged(struct uroce_cq *cq, uint32_t position)
 	const struct purges *purges = cq->purges;
 	uint32_t slot;
 
-	if (purges == NULL)
+	if (purges == NULL || cq_entry(cq, position)->qp == NULL)
 		return false;
 	slot = cq_entry(cq, position)->wc.qpn % QPN_INDICES;
 	return purges->oldest + position < purges->ends[slot];
@@ -41,14 +41,18 @@ static void free_purges(struct uroce_cq *cq)
 	cq->purges = NULL;
 }
 
-/* Removes the purged entries, and those of QP `qpn`. */
-static void compact(struct uroce_cq *cq, uint32_t qpn)
+/* Removes the purged entries, and those of QP `qpn` and of XRC SRQ `srqn`. */
+static void compact(struct uroce_cq *cq, uint32_t qpn, uint32_t srqn)
 {
 	uint32_t kept = 0;
 
-	for (uint32_t i = 0; i < cq->count; i++)
-		if (cq_entry(cq, i)->wc.qpn != qpn && !is_purged(cq, i))
-			*cq_entry(cq, kept++) = *cq_entry(cq, i);
+	for (uint32_t i = 0; i < cq->count; i++) {
+		const struct cqe *entry = cq_entry(cq, i);
+
+		if ((entry->qp != NULL ? entry->wc.qpn != qpn : entry->srqn != srqn) &&
+		    !is_purged(cq, i))
+			*cq_entry(cq, kept++) = *entry;
+	}
 	cq->count = kept;
 	free_purges(cq);
 }
@@ -58,17 +62,22 @@ void cq_purge(struct uroce_cq *cq, uint32_t qpn)
 	if (cq->purges == NULL && cq->count > MAX_EAGER_PURGE)
 		cq->purges = host_alloc(cq->transport->allocator, sizeof(*cq->purges));
 	if (cq->purges == NULL) {
-		compact(cq, qpn);
+		compact(cq, qpn, NO_NUMBER);
 		return;
 	}
 	cq->purges->end = cq->purges->oldest + cq->count;
 	cq->purges->ends[qpn % QPN_INDICES] = cq->purges->end;
 }
 
+void cq_purge_xrc(struct uroce_cq *cq, uint32_t srqn)
+{
+	compact(cq, NO_NUMBER, srqn);
+}
+
 bool cq_make_room(struct uroce_cq *cq)
 {
 	if (cq->purges != NULL && !cq->overran)
-		compact(cq, NO_QPN);
+		compact(cq, NO_NUMBER, NO_NUMBER);
 	if (!cq->overran && cq->count < cq->depth)
 		return true;
 	cq->overran = true;
@@ -81,7 +90,7 @@ int uroce_cq_resize(struct uroce_cq *cq, uint32_t depth)
 {
 	struct cqe *entries;
 
-	compact(cq, NO_QPN);
+	compact(cq, NO_NUMBER, NO_NUMBER);
 	if (depth == 0 || depth > MAX_CQ_DEPTH || depth < cq->count)
 		return -EINVAL;
 	entries = host_alloc(cq->transport->allocator, depth * sizeof(*entries));
@@ -137,13 +146,18 @@ static void drop_oldest(struct uroce_cq *cq, uint32_t count)
 }
 
 /* A request's completion also frees the slots of the unsignalled requests before it. */
-static inline void poll_entry(const struct cqe *entry, struct uroce_wc *wc)
+static inline void poll_entry(const struct uroce_cq *cq, const struct cqe *entry,
+			      struct uroce_wc *wc)
 {
 	struct uroce_qp *qp = entry->qp;
 
 	*wc = entry->wc;
 	if (entry->wc.opcode < UROCE_WC_RECV) {
 		qp->req.wqe.polled = entry->send_end;
+		return;
+	}
+	if (unlikely(qp == NULL)) {
+		cq->transport->xrc.srqs[entry->srqn % QPN_INDICES]->unpolled--;
 		return;
 	}
 	qp->resp.polled++;
@@ -159,7 +173,7 @@ static __rte_noinline int poll_past_purges(struct uroce_cq *cq, struct uroce_wc 
 
 	for (; seen < cq->count && taken < max; seen++)
 		if (!is_purged(cq, seen))
-			poll_entry(cq_entry(cq, seen), &wcs[taken++]);
+			poll_entry(cq, cq_entry(cq, seen), &wcs[taken++]);
 	drop_oldest(cq, seen);
 	cq->purges->oldest += seen;
 	if (cq->purges->oldest >= cq->purges->end)
@@ -178,7 +192,7 @@ int uroce_cq_poll(struct uroce_cq *cq, struct uroce_wc *wcs, unsigned int max)
 	if (unlikely(cq->purges != NULL))
 		return poll_past_purges(cq, wcs, max);
 	for (uint32_t i = 0; i < taken; i++)
-		poll_entry(cq_entry(cq, i), &wcs[i]);
+		poll_entry(cq, cq_entry(cq, i), &wcs[i]);
 	drop_oldest(cq, taken);
 	return (int)taken;
 }

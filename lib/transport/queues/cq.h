@@ -7,8 +7,11 @@
 /* Polling an entry frees slots in the queue of `qp`. So a QP's entries are purged at its reset. */
 struct cqe {
 	struct uroce_wc wc;
-	struct uroce_qp *qp;
-	uint32_t send_end; /* for a request: the send queue index after the request */
+	struct uroce_qp *qp; /* NULL for an XRC receive, which belongs to its SRQ */
+	union {
+		uint32_t send_end; /* for a request: the send queue index after the request */
+		uint32_t srqn;	   /* for an XRC receive */
+	};
 };
 
 struct uroce_cq {
@@ -59,3 +62,5 @@ static __rte_always_inline bool wc_is_solicited(struct uroce_wc wc)
 
 /* Makes sure that no poll returns the completions that QP `qpn` has in the CQ now. */
 void cq_purge(struct uroce_cq *cq, uint32_t qpn);
+/* The same for the receives of an XRC SRQ. */
+void cq_purge_xrc(struct uroce_cq *cq, uint32_t srqn);

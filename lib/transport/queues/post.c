@@ -135,6 +135,11 @@ static __rte_always_inline int fill_send_wqe(struct uroce_qp *qp, uint32_t ahead
 	wqe->sge_count = wr->sge_count;
 	if (qp->type.datagram)
 		return fill_datagram(qp, wqe, wr);
+	if (unlikely(qp->type.is_initiator)) {
+		if (wr->remote_srqn > QPN_MASK)
+			return -EINVAL;
+		wqe->remote_qpn = wr->remote_srqn;
+	}
 	/* The four plain WRITEs and SENDs have no further fields, and skip the switch for speed. */
 	if (likely(wr->opcode <= UROCE_WR_SEND_WITH_IMM))
 		return 0;
@@ -229,7 +234,8 @@ int uroce_post_recv(struct uroce_qp *qp, const struct uroce_recv_wr *wr)
 {
 	int error = -EINVAL;
 
-	if (likely(qp->attr.state != UROCE_QP_RESET && qp->srq == NULL))
+	if (likely(qp->attr.state != UROCE_QP_RESET && qp->srq == NULL &&
+		   qp->type.opcode_base != OP_XRC))
 		error = post_receive(&qp->rq, qp->rq.head - qp->resp.polled, wr);
 	if (unlikely(qp->attr.state == UROCE_QP_ERROR))
 		qp_flush_receives(qp);

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/host.h"
+#include "transport/xrc/xrc.h"
 
 /* Moves the posted receives into a new ring of `depth` entries. */
 static int replace_ring(struct uroce_srq *srq, uint32_t depth, uint32_t max_sge)
@@ -47,8 +48,32 @@ int srq_create(struct transport *transport, struct uroce_pd *pd, const struct ur
 	return 0;
 }
 
+int uroce_xrc_srq_create(struct uroce_xrcd *xrcd, struct uroce_pd *pd, struct uroce_cq *cq,
+			 const struct uroce_srq_attr *attr, void *context,
+			 struct uroce_srq **result)
+{
+	struct uroce_srq *srq;
+	int error = srq_create(cq->transport, pd, attr, context, &srq);
+
+	if (error != 0)
+		return error;
+	error = xrc_srq_add(srq, xrcd, cq);
+	if (error == 0)
+		*result = srq;
+	else
+		uroce_srq_destroy(srq);
+	return error;
+}
+
+uint32_t uroce_srq_number(const struct uroce_srq *srq)
+{
+	return srq->number;
+}
+
 int uroce_srq_destroy(struct uroce_srq *srq)
 {
+	if (srq->xrcd != NULL)
+		xrc_srq_remove(srq);
 	if (srq->users != 0)
 		return -EBUSY;
 	atomic_fetch_sub(&srq->pd->users, 1);

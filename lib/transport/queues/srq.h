@@ -16,6 +16,10 @@ struct uroce_srq {
 	uint32_t users;
 	uint32_t failed_sender; /* for responder/late_receive.c */
 	void *context;
+	/* Only in an XRC SRQ. Its `users` are the targets whose latest request has named it. */
+	struct uroce_xrcd *xrcd;
+	struct uroce_cq *cq;
+	uint32_t number;
 };
 
 static inline struct uroce_pd *qp_receive_pd(const struct uroce_qp *qp)

@@ -33,7 +33,7 @@ struct send_wqe {
 		const struct uroce_ah *ah; /* UD */
 	};
 	uint32_t remote_key;
-	uint32_t remote_qpn;
+	uint32_t remote_qpn; /* UD; or XRC's SRQ */
 	uint32_t length;
 	uint32_t imm;
 	uint32_t psn;	  /* of the first packet; set when that packet is due */

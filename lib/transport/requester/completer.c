@@ -262,7 +262,8 @@ static bool response_fits_request(const struct uroce_qp *qp, const struct send_w
 		return packet_operation(packet) == OPERATION_ATOMIC;
 	case OPERATION_ATOMIC_WRITE:
 	case OPERATION_FLUSH:
-		return packet->bth->opcode == OP_READ_RESPONSE_ONLY && packet->payload_length == 0;
+		return opcode_as_rc(packet->bth->opcode) == OP_READ_RESPONSE_ONLY &&
+		       packet->payload_length == 0;
 	case OPERATION_SEND:
 	case OPERATION_WRITE:
 	case OPERATION_NONE:
@@ -342,7 +343,7 @@ void completer_receive(struct uroce_qp *qp, const struct packet *packet)
 	uint8_t kind = has_data ? SYNDROME_KIND_ACK : syndrome & SYNDROME_KIND_MASK;
 	bool has_credits = unlikely(syndrome < SYNDROME_ACK) && qp_can_send(qp);
 
-	if (unlikely(syndrome == SYNDROME_SEQUENCE) && packet->bth->opcode == OP_ACK)
+	if (unlikely(syndrome == SYNDROME_SEQUENCE) && opcode_as_rc(packet->bth->opcode) == OP_ACK)
 		qp_count(qp, CNT_RCVD_SEQ_ERR, 1);
 	else if (unlikely(kind == SYNDROME_KIND_RNR))
 		qp_count(qp, CNT_RCVD_RNR_ERR, 1);

@@ -154,6 +154,11 @@ void diagnose_fatal_nak(struct uroce_qp *qp, uint8_t syndrome)
 		qp_set_reason(qp, REASON_REMOTE_OPERATION,
 			      "%s could not carry out a request. Check the receive buffers there",
 			      peer);
+	else if (qp->type.is_initiator)
+		qp_set_reason(qp, REASON_REMOTE_INVALID_REQUEST,
+			      "%s refused a request as invalid. Check that SRQ %u is in its XRC "
+			      "domain, its receive size and its access flags",
+			      peer, wqe->remote_qpn);
 	else if (wqe->length > ROCE_MIN_MTU && !wqe_is_rd_atomic(wqe))
 		qp_set_reason(
 			qp, REASON_REMOTE_INVALID_REQUEST,

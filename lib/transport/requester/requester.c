@@ -16,6 +16,7 @@
 #include "transport/requester/retry.h"
 #include "transport/tx/burst.h"
 #include "transport/tx/scheduler.h"
+#include "transport/xrc/initiator.h"
 
 /* Half of the 2^23 PSNs that a responder can tell from duplicates. A lone READ may take more. */
 #define MAX_PSNS_IN_FLIGHT (1U << 22)
@@ -75,6 +76,8 @@ static inline bool begin_request(struct uroce_qp *qp, struct send_wqe *wqe)
 		return true;
 	psns = psn_count(wqe->length, qp->mtu_shift);
 	if (!may_begin(qp, wqe))
+		return false;
+	if (unlikely(qp->type.is_initiator) && !xrc_address_request(qp, wqe))
 		return false;
 	if (unlikely(req->uses_credits) && wqe_consumes_receive(wqe) && !consume_credit(req))
 		return false;
@@ -191,6 +194,11 @@ static inline void put_extensions(const struct uroce_qp *qp, struct send_wqe *wq
 	/* One test passes over the rarer headers. */
 	if (likely(!(flags & OPF_EXTENSIONS_MASK & ~OPF_RETH)))
 		return;
+	if (flags & OPF_XRCETH) {
+		struct xrceth *xrceth = tx_packet_extension(out, EXT_XRCETH);
+
+		xrceth->srq = rte_cpu_to_be_32(wqe->remote_qpn);
+	}
 	if (flags & OPF_DETH) {
 		struct deth *deth = tx_packet_extension(out, EXT_DETH);
 		/* A request with a controlled Q_Key is sent with the QP's own Q_Key. */

@@ -32,7 +32,8 @@ static __rte_always_inline struct memory_request atomic_request(struct uroce_qp 
 	const struct atomic_eth *atomic = packet_atomic_eth(packet);
 
 	return (struct memory_request){
-		.op = packet->bth->opcode == OP_FETCH_ADD ? MEMORY_FETCH_ADD : MEMORY_CMP_SWAP,
+		.op = opcode_as_rc(packet->bth->opcode) == OP_FETCH_ADD ? MEMORY_FETCH_ADD
+									: MEMORY_CMP_SWAP,
 		.user = MEMORY_FOR_PEER,
 		.key = rte_be_to_cpu_32(atomic->key),
 		.addr = rte_be_to_cpu_64(atomic->addr),

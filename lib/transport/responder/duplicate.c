@@ -17,6 +17,7 @@
 #include "transport/responder/rd_atomic.h"
 #include "transport/responder/resp_tx.h"
 #include "transport/responder/responder.h"
+#include "transport/xrc/xrc.h"
 
 /* Finds the newest resource whose PSNs include `psn`. Returns false if the ring has none. */
 static bool find_resource(const struct resource_ring *ring, uint32_t psn, uint32_t *index)
@@ -37,12 +38,13 @@ static bool restart_duplicate_read(struct uroce_qp *qp, const struct packet *pac
 				   struct responder_resource *resource)
 {
 	struct memory_request request = reth_request(qp, packet, MEMORY_LOAD);
+	const struct uroce_pd *pd = responder_pd(qp, resource->srqn);
 
 	if (psn_count(request.resid, qp->mtu_shift) > resource->end_psn - psn)
 		return false;
 	if (!(qp->attr.access & UROCE_ACCESS_REMOTE_READ))
 		return false;
-	if (request.resid != 0 && memory_access(qp->pd, &request) != MEMORY_DONE)
+	if (request.resid != 0 && (pd == NULL || memory_access(pd, &request) != MEMORY_DONE))
 		return false;
 	resource_set_read_range(resource, packet_reth(packet));
 	return true;

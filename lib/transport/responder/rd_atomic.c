@@ -48,6 +48,8 @@ static inline uint8_t accept_read(struct uroce_qp *qp, const struct packet *pack
 	if (unlikely(outcome != REQUEST_OK))
 		return outcome;
 	resource_set_read_range(resource, packet_reth(packet));
+	if (unlikely(packet->flags & OPF_XRCETH))
+		resource->srqn = packet_srqn(packet);
 	if (likely(!(packet_reserved_bits(packet) & BTH_CONTINUES_READ)))
 		qp_count(qp, CNT_RX_READ_REQUESTS, 1);
 	if (qp_may_page(qp))

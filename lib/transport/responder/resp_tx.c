@@ -8,6 +8,7 @@
 #include "transport/responder/access.h"
 #include "transport/responder/wait.h"
 #include "transport/tx/burst.h"
+#include "transport/xrc/xrc.h"
 
 static inline bool open_response(struct uroce_qp *qp, uint8_t opcode, uint32_t psn, uint32_t length,
 				 struct tx_packet *out)
@@ -17,9 +18,9 @@ static inline bool open_response(struct uroce_qp *qp, uint8_t opcode, uint32_t p
 			      ? qp->resp.has_gaps && qp->resp.tx.syndrome == SYNDROME_SEQUENCE
 			      : qp->resp.is_selective;
 
-	return tx_packet_open(&qp->hdr_template, &qp->transport->port, true, opcode, 0,
-			      (psn & PSN_MASK) | (offers ? BTH_SELECTIVE << BTH_RESERVED_SHIFT : 0),
-			      length, out);
+	return tx_packet_open(
+		&qp->hdr_template, &qp->transport->port, true, opcode | qp->type.opcode_base, 0,
+		(psn & PSN_MASK) | (offers ? BTH_SELECTIVE << BTH_RESERVED_SHIFT : 0), length, out);
 }
 
 static inline void put_aeth(const struct tx_packet *out, uint8_t syndrome, uint32_t msn)
@@ -68,12 +69,13 @@ static bool restore_line_rest(const struct uroce_qp *qp, const struct responder_
  * which take twice as long as memcpy's stores if a distant core last had the frame's lines.
  */
 static __rte_always_inline enum memory_result load_staged(struct uroce_qp *qp,
+							  const struct uroce_pd *pd,
 							  const struct responder_resource *resource,
 							  struct memory_request *request)
 {
 	uint8_t *payload = request->to;
 	uint32_t length = request->length;
-	uint32_t line_offset = memory_line_offset(qp->pd, *request);
+	uint32_t line_offset = memory_line_offset(pd, *request);
 	uint32_t rest = -line_offset % RTE_CACHE_LINE_MIN_SIZE;
 	uint8_t *staged = qp->transport->staged_response;
 	enum memory_result result;
@@ -83,7 +85,7 @@ static __rte_always_inline enum memory_result load_staged(struct uroce_qp *qp,
 	request->length = RTE_MIN(length + rest, request->resid);
 	if (unlikely(rest != 0) && restore_line_rest(qp, resource, staged, rest))
 		memory_request_skip(request, RTE_MIN(rest, request->length));
-	result = memory_access(qp->pd, request);
+	result = memory_access(pd, request);
 	if (unlikely(result != MEMORY_DONE))
 		return result;
 	memcpy(payload, staged, length);
@@ -133,6 +135,7 @@ static inline bool send_read_response(struct uroce_qp *qp, struct responder_reso
 		.resid = resource->length,
 		.waiter = &qp->waiter,
 	};
+	const struct uroce_pd *pd = responder_pd(qp, resource->srqn);
 	enum memory_result result = MEMORY_DONE;
 	struct tx_packet out;
 
@@ -141,10 +144,14 @@ static inline bool send_read_response(struct uroce_qp *qp, struct responder_reso
 	if (opcode_table[opcode].flags & OPF_AETH)
 		put_aeth(&out, SYNDROME_ACK, resource->msn);
 	request.to = out.payload;
-	if (resource->started || resource->length > ROCE_MIN_MTU)
-		result = load_staged(qp, resource, &request);
-	else if (length != 0)
-		result = memory_access(qp->pd, &request);
+	if (unlikely(pd == NULL) && length != 0) {
+		request.why = "was for an XRC SRQ that has been destroyed";
+		result = MEMORY_FAULT;
+	} else if (resource->started || resource->length > ROCE_MIN_MTU) {
+		result = load_staged(qp, pd, resource, &request);
+	} else if (length != 0) {
+		result = memory_access(pd, &request);
+	}
 	if (unlikely(result != MEMORY_DONE)) {
 		port_cancel(&qp->transport->port);
 		if (resource->is_replay)
@@ -299,6 +306,7 @@ unsigned int resp_tx_send(struct uroce_qp *qp, unsigned int budget)
 	if (unlikely(resp->has_replays))
 		send_replays(qp, budget, &burst);
 	send_rd_atomic_responses(qp, budget, &burst);
+	xrc_share_progress(qp);
 	if (unlikely(qp->pacer != NULL))
 		pacer_charge(qp, burst.bytes);
 	if (!resources_have_pending(&resp->resources) && resp->tx.syndrome != 0)

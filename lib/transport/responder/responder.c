@@ -20,6 +20,7 @@
 #include "transport/responder/resp_tx.h"
 #include "transport/responder/unreliable.h"
 #include "transport/responder/wait.h"
+#include "transport/xrc/xrc.h"
 
 /* A message that consumes a receive and finds none draws an RNR NAK. */
 static inline uint8_t check_receive(struct uroce_qp *qp)
@@ -156,6 +157,8 @@ __rte_always_inline uint8_t responder_execute(struct uroce_qp *qp, const struct 
 	if (unlikely(last ? packet->payload_length > qp->attr.mtu
 			  : packet->payload_length != qp->attr.mtu))
 		return refuse_packet_length(qp, packet);
+	if (unlikely(packet->flags & OPF_XRCETH) && xrc_select_srq(qp, packet) != REQUEST_OK)
+		return SYNDROME_INVALID_REQUEST;
 
 	switch (operation) {
 	case OPERATION_SEND:
@@ -180,6 +183,8 @@ __rte_always_inline uint8_t responder_execute(struct uroce_qp *qp, const struct 
 /* A PSN past the expected one draws a single NAK, until the expected packet has arrived. */
 static void handle_out_of_sequence(struct uroce_qp *qp, const struct packet *packet, uint32_t psn)
 {
+	if (qp->type.is_target && xrc_hold_request(qp, packet, psn))
+		return;
 	qp_count(qp, CNT_OUT_OF_SEQUENCE, 1);
 	if (sack_hold(qp, packet, psn) || qp->resp.nak_sent)
 		return;

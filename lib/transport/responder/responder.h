@@ -17,7 +17,7 @@ uint8_t responder_execute(struct uroce_qp *qp, const struct packet *packet);
 static inline uint32_t responder_replay_count(const struct uroce_qp *qp,
 					      const struct packet *packet)
 {
-	if (likely(packet->bth->opcode != OP_READ_REQUEST) || !qp->resp.is_selective)
+	if (likely(packet_operation(packet) != OPERATION_READ) || !qp->resp.is_selective)
 		return 0;
 	return packet_reserved_bits(packet) & BTH_REPLAY_MASK;
 }

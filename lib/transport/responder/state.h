@@ -30,6 +30,7 @@ struct responder_resource {
 		uint64_t addr;
 		uint64_t original; /* the value that an atomic found */
 	};
+	uint32_t srqn;	   /* XRC */
 	uint8_t operation; /* enum operation */
 	bool pending;	   /* its response has yet to be sent */
 	bool started;	   /* the first packet of that response has left */

@@ -12,6 +12,7 @@
 #include "transport/responder/receive.h"
 #include "transport/responder/resp_tx.h"
 #include "transport/responder/responder.h"
+#include "transport/xrc/xrc.h"
 #include "uroce_times.h"
 
 /* A wait for pages lasts at most one part in this many of the ACK timeout. */
@@ -151,6 +152,7 @@ void responder_resume(struct uroce_qp *qp)
 	if (qp->resp.has_gaps && (qp->resp.is_selective || !qp->resp.nak_sent))
 		sack_drain(qp);
 	memory_leave(transport->memory, transport->index);
+	xrc_share_progress(qp);
 	publish_expected_psn(qp);
 	publish_owed(qp);
 }

@@ -48,6 +48,12 @@ void async_raise_port_event(struct verbs_device *dev, enum ibv_event_type type)
 		queue_event(context, NULL, ibv);
 }
 
+static bool wants_event(const struct ibv_async_event *ibv)
+{
+	return ibv->event_type != IBV_EVENT_SQ_DRAINED ||
+	       qp_of(ibv->element.qp)->en_sqd_async_notify;
+}
+
 void async_handle_event(const struct uroce_async_event *event, void *dev)
 {
 	/* `element` is a union, so this also sets it for a CQ or an SRQ. */
@@ -55,12 +61,22 @@ void async_handle_event(const struct uroce_async_event *event, void *dev)
 				      .event_type = (enum ibv_event_type)event->type};
 	struct object *object = object_of(&ibv);
 
-	if (event->type == UROCE_ASYNC_SQ_DRAINED && !qp_of(ibv.element.qp)->en_sqd_async_notify)
-		return;
-	if (object != NULL)
-		queue_event(object->context, object, ibv);
-	else
+	if (object == NULL) {
 		async_raise_port_event(dev, ibv.event_type);
+		return;
+	}
+	/* Each handle of an XRC target gets the event. */
+	for (;;) {
+		if (wants_event(&ibv))
+			queue_event(object->context, object, ibv);
+		if (object->kind != OBJECT_CONNECTED_QP ||
+		    qp_of(ibv.element.qp)->next_handle == NULL)
+			return;
+		ibv.element.qp = &qp_of(ibv.element.qp)->next_handle->ibv;
+		if (ibv.element.qp == event->object_context)
+			return;
+		object = object_of(&ibv);
+	}
 }
 
 static void drop_event(struct context *context, struct async_event *event)

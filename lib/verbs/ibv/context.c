@@ -30,6 +30,7 @@ static void init_context(struct context *context, struct ibv_device *device)
 	poll_add_ops(verbs);
 	qp_add_ops(verbs);
 	srq_add_ops(verbs);
+	xrc_add_ops(verbs);
 	post_add_ops(verbs);
 }
 

@@ -26,4 +26,5 @@ verbs_sources += files(
     'system.c',
     'unsupported.c',
     'wr.c',
+    'xrc.c',
 )

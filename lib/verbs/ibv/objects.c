@@ -14,6 +14,7 @@ const char *const object_kind_names[OBJECT_KINDS] = {
 	[OBJECT_MW] = "MW",
 	[OBJECT_MR] = "MR",
 	[OBJECT_SRQ] = "SRQ",
+	[OBJECT_XRCD] = "XRC domain",
 	[OBJECT_CQ] = "CQ",
 	[OBJECT_PARENT_DOMAIN] = "parent domain",
 	[OBJECT_TD] = "thread domain",

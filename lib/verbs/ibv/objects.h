@@ -31,6 +31,7 @@ enum object_kind {
 	OBJECT_MW,
 	OBJECT_MR,
 	OBJECT_SRQ,
+	OBJECT_XRCD,
 	OBJECT_CQ,
 	OBJECT_PARENT_DOMAIN,
 	OBJECT_TD,
@@ -44,6 +45,7 @@ extern const char *const object_kind_names[OBJECT_KINDS];
 enum object_use {
 	USED_DOMAIN,
 	USED_TD,
+	USED_XRCD = USED_TD, /* no object uses both */
 	OBJECT_USES
 };
 
@@ -116,10 +118,17 @@ struct cq {
 	uint64_t current_unix_ns; /* the wall-clock time of `current`; 0 until it is first read */
 };
 
+struct xrcd {
+	struct ibv_xrcd ibv;
+	struct object object;
+	struct uroce_xrcd *core;
+};
+
 struct srq {
 	struct ibv_srq ibv;
 	struct object object;
 	struct uroce_srq *core;
+	struct cq *cq; /* NULL unless it is an XRC SRQ */
 };
 
 /* The fields of a path that ibv_query_qp gives back, and that the core does not keep. */
@@ -137,6 +146,7 @@ struct qp {
 	struct uroce_qp *core;
 	struct batch *batch;	  /* for the ibv_wr calls, or NULL */
 	struct strict_qp *strict; /* NULL except under --strict */
+	struct qp *next_handle; /* a ring of those with one `core`, which an XRC target may have */
 	struct ibv_qp_cap cap;
 	struct path_extras path;
 	bool sq_sig_all;
@@ -176,6 +186,11 @@ static inline struct pd *pd_of(struct ibv_pd *pd)
 static inline struct cq *cq_of(struct ibv_cq *cq)
 {
 	return container_of(cq, struct cq, ibv);
+}
+
+static inline struct xrcd *xrcd_of(struct ibv_xrcd *xrcd)
+{
+	return container_of(xrcd, struct xrcd, ibv);
 }
 
 static inline struct srq *srq_of(struct ibv_srq *srq)
@@ -272,6 +287,10 @@ void srq_add_ops(struct verbs_context *verbs);
 void post_add_ops(struct verbs_context *verbs);
 struct uroce_mw_binding binding_from_verbs(const struct ibv_mw *mw, uint32_t key,
 					   const struct ibv_mw_bind_info *info);
+
+/* xrc.c */
+void xrc_add_ops(struct verbs_context *verbs);
+struct ibv_qp *xrc_create_target(const struct ibv_qp_init_attr_ex *init);
 
 /* wr.c */
 /* Call it after `cap` is set. `qp->batch` is one block, for free(). */

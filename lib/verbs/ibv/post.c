@@ -60,6 +60,7 @@ static __rte_always_inline int post_one(struct qp *qp, const struct ibv_send_wr 
 		.imm = be32toh(from->imm_data),
 		.remote_addr = from->wr.rdma.remote_addr,
 		.remote_key = from->wr.rdma.rkey,
+		.remote_srqn = from->qp_type.xrc.remote_srqn,
 	};
 
 	if (qp->ibv.qp_type == IBV_QPT_UD) {
@@ -84,6 +85,12 @@ static unsigned int list_length(const struct ibv_send_wr *wr)
 	return length;
 }
 
+/* An XRC target has no send queue. */
+static inline bool may_post(const struct qp *qp)
+{
+	return !object_is_disassociated(&qp->object) && likely(qp->ibv.send_cq != NULL);
+}
+
 static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct qp *qp = qp_of(ibv);
@@ -91,9 +98,9 @@ static int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send
 	unsigned int count = 0;
 	int error = 0;
 
-	if (object_is_disassociated(&qp->object)) {
+	if (!may_post(qp)) {
 		*bad = wr;
-		return fail_with_errno(-EIO);
+		return fail_with_errno(object_is_disassociated(&qp->object) ? -EIO : -EINVAL);
 	}
 	executor = executor_lock(&qp->object.dev->lock, binding_of(qp));
 	executor = post_begin(qp, executor, executor != NULL ? list_length(wr) : 0);
@@ -114,7 +121,7 @@ static int post_send_strictly(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct
 	struct qp *qp = qp_of(ibv);
 	int error = 0;
 
-	if (object_is_disassociated(&qp->object))
+	if (!may_post(qp))
 		return post_send(ibv, wr, bad);
 	strict_begin_post(qp->object.dev);
 	for (; wr != NULL; wr = wr->next) {

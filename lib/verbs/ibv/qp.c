@@ -8,7 +8,8 @@
 #include "verbs/ibv/objects.h"
 
 #define KNOWN_INIT_ATTRS                                                                           \
-	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_CREATE_FLAGS |             \
+	 IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 
 static int release_qp(struct object *object)
 {
@@ -23,10 +24,6 @@ static int release_qp(struct object *object)
 
 static int check_init_attr(const uint32_t *caps, const struct ibv_qp_init_attr_ex *init)
 {
-	if ((init->comp_mask & ~KNOWN_INIT_ATTRS) ||
-	    ((init->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags != 0) ||
-	    !qp_type_is_valid(init->qp_type))
-		return -EOPNOTSUPP;
 	if (!(init->comp_mask & IBV_QP_INIT_ATTR_PD) || init->pd == NULL || init->send_cq == NULL ||
 	    init->recv_cq == NULL || init->cap.max_send_wr > caps[CAP_MAX_QP_WR] ||
 	    init->cap.max_send_sge > caps[CAP_MAX_SGE] ||
@@ -55,7 +52,7 @@ static struct ibv_qp_cap granted_cap(const uint32_t *caps, const struct ibv_qp_i
 		RTE_MAX(cap.max_inline_data, cap.max_send_sge * (uint32_t)sizeof(struct ibv_sge));
 	cap.max_inline_data = RTE_MIN(cap.max_inline_data, caps[CAP_MAX_INLINE]);
 	cap.max_recv_sge = RTE_MAX(cap.max_recv_sge, 1U);
-	if (init->srq != NULL) {
+	if (init->srq != NULL || init->qp_type == IBV_QPT_XRC_SEND) {
 		cap.max_recv_sge = 0;
 		cap.max_recv_wr = 0;
 	}
@@ -91,7 +88,7 @@ static int create_core_qp(struct qp *qp, struct uroce_pd *pd,
 		.qp_context = init->qp_context,
 		.pd = init->pd,
 		.send_cq = init->send_cq,
-		.recv_cq = init->recv_cq,
+		.recv_cq = init->qp_type != IBV_QPT_XRC_SEND ? init->recv_cq : NULL,
 		.srq = init->srq,
 		.handle = object_add(&qp->object, qp, context,
 				     qp_type_info(init->qp_type)->datagram ? OBJECT_UD_QP
@@ -104,7 +101,9 @@ static int create_core_qp(struct qp *qp, struct uroce_pd *pd,
 	return 0;
 }
 
-static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
+/* For every type but an XRC target. */
+static struct ibv_qp *create_qp_with_queues(struct ibv_context *context,
+					    struct ibv_qp_init_attr_ex *init)
 {
 	bool is_extended = init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	size_t ibv_size = is_extended ? sizeof(union qp_ex) : sizeof(struct ibv_qp);
@@ -148,6 +147,33 @@ fail:
 	free(qp->batch);
 	free(qp->strict);
 	return object_fail(qp, error);
+}
+
+static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
+{
+	struct ibv_qp_init_attr_ex used = {0};
+	struct ibv_qp *qp;
+
+	if ((init->comp_mask & ~KNOWN_INIT_ATTRS) ||
+	    ((init->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags != 0) ||
+	    !qp_type_is_valid(init->qp_type))
+		return fail_with_null(-EOPNOTSUPP);
+	if (init->qp_type == IBV_QPT_XRC_RECV)
+		return xrc_create_target(init);
+	if (init->qp_type != IBV_QPT_XRC_SEND)
+		return create_qp_with_queues(context, init);
+	/* An initiator ignores what is for receiving. An older program's struct is shorter. */
+	memcpy(&used, init, offsetof(struct ibv_qp_init_attr_ex, xrcd));
+	if (init->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		used.send_ops_flags = init->send_ops_flags;
+	used.recv_cq = init->send_cq;
+	used.srq = NULL;
+	used.cap.max_recv_wr = 0;
+	used.cap.max_recv_sge = 0;
+	qp = create_qp_with_queues(context, &used);
+	if (qp != NULL)
+		init->cap = used.cap;
+	return qp;
 }
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)

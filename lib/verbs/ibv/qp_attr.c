@@ -206,8 +206,12 @@ static int modify_qp(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
 	struct qp *qp = qp_of(ibv);
+	const struct qp_type_info *type = qp_type_info(ibv->qp_type);
 	int error = object_enter(&qp->object);
 
+	/* Linux lets either end of XRC be given RC's attributes, and ignores the other end's. */
+	if (type->reliable)
+		mask &= ~(qp_types[UROCE_QP_RC].attrs & ~type->attrs);
 	if (error == 0) {
 		error = modify_qp(qp, attr, mask);
 		device_leave(qp->object.dev);

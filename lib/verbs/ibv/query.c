@@ -46,7 +46,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 		.max_qp_wr = caps[CAP_MAX_QP_WR],
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
 				    IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
-				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW |
+				    IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_XRC | IBV_DEVICE_MEM_WINDOW |
 				    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
 		.max_sge = caps[CAP_MAX_SGE],
 		.max_sge_rd = caps[CAP_MAX_SGE],
@@ -105,7 +105,8 @@ static int query_device_ex(struct ibv_context *context,
 		.completion_timestamp_mask = INT64_MAX,
 		.hca_core_clock = NS_PER_SECOND / 1000,
 		.packet_pacing_caps = {1, UINT32_MAX,
-				       1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD},
+				       1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD |
+					       1 << IBV_QPT_XRC_SEND},
 		.phys_port_cnt_ex = 1,
 	};
 	struct uroce_device_info info = {0};
@@ -123,6 +124,7 @@ static int query_device_ex(struct ibv_context *context,
 		attr.odp_caps = odp_caps_with_paging();
 	if (attr.orig_attr.atomic_cap == IBV_ATOMIC_NONE)
 		attr.odp_caps.per_transport_caps.rc_odp_caps &= ~IBV_ODP_SUPPORT_ATOMIC;
+	attr.xrc_odp_caps = attr.odp_caps.per_transport_caps.rc_odp_caps;
 	copy_out(result, size, &attr, sizeof(attr));
 	return 0;
 }

@@ -150,6 +150,11 @@ static void set_ud_addr(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qpn, u
 	current_wr(qp)->remote_key = qkey;
 }
 
+static void set_xrc_srqn(struct ibv_qp_ex *qp, uint32_t srqn)
+{
+	current_wr(qp)->remote_srqn = srqn;
+}
+
 static void set_sge_list(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *sges)
 {
 	if (count > qp_of(&qp->qp_base)->cap.max_send_sge) {
@@ -247,6 +252,7 @@ static const struct ibv_qp_ex ops = {
 	.wr_send_imm = send_imm,
 	.wr_send_inv = send_inv,
 	.wr_set_ud_addr = set_ud_addr,
+	.wr_set_xrc_srqn = set_xrc_srqn,
 	.wr_set_inline_data = set_inline,
 	.wr_set_inline_data_list = set_inline_list,
 	.wr_set_sge = set_sge,

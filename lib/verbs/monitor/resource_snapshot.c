@@ -5,7 +5,7 @@
 
 #include "cm/cm.h"
 #include "memory/memory.h"
-#include "transport/queues/cq.h"
+#include "transport/qp/qp.h"
 #include "verbs/cm/cma.h"
 #include "verbs/ibv/objects.h"
 
@@ -143,13 +143,22 @@ static void copy_qp(const struct walk *walk, const struct qp *qp, struct resourc
 	struct uroce_qp_status status;
 
 	uroce_qp_query(qp->core, &status);
-	resource->number = qp->ibv.qp_num;
-	resource->pdn = pd_number(walk, qp->ibv.pd);
+	/* The device lists a replica of an XRC target under a number of its own. */
+	resource->number = qp->core->qpn;
+	if (qp->ibv.pd != NULL)
+		resource->pdn = pd_number(walk, qp->ibv.pd);
 	if (qp->ibv.srq != NULL)
 		resource->qp.srqn = walk->base + srq_of(qp->ibv.srq)->object.number;
 	resource->qp.sq_psn = status.attr.sq_psn;
 	resource->qp.rq_psn = status.attr.rq_psn;
 	resource->qp.path_mig_state = qp->path_mig_state;
+}
+
+static void copy_srq(const struct walk *walk, const struct srq *srq, struct resource *resource)
+{
+	resource->pdn = pd_number(walk, srq->ibv.pd);
+	if (srq->cq != NULL)
+		resource->cqn = walk->base + srq->cq->object.number;
 }
 
 static void copy_mr(const struct walk *walk, const struct ibv_mr *mr, struct resource *resource)
@@ -201,7 +210,7 @@ static void copy_item(struct walk *walk, void *item, uint32_t *number)
 		copy_mr(walk, object->memory, resource);
 		break;
 	case RESOURCE_SRQ:
-		resource->pdn = pd_number(walk, container_of(object, struct srq, object)->ibv.pd);
+		copy_srq(walk, container_of(object, struct srq, object), resource);
 		break;
 	default:
 		break;
@@ -217,8 +226,10 @@ static void copy_all(void *argument)
 	number_all(walk, RESOURCE_CTX);
 	number_all(walk, RESOURCE_PD);
 	number_all(walk, RESOURCE_SRQ);
-	if (walk->kind == RESOURCE_CQ || walk->kind == RESOURCE_CM_ID)
-		number_all(walk, walk->kind);
+	if (walk->kind == RESOURCE_CQ || walk->kind == RESOURCE_SRQ)
+		number_all(walk, RESOURCE_CQ);
+	if (walk->kind == RESOURCE_CM_ID)
+		number_all(walk, RESOURCE_CM_ID);
 	count_all(walk, walk->kind);
 	walk->list = calloc(walk->count + 1, sizeof(*walk->list));
 	walk->count = 0;

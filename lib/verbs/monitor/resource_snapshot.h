@@ -16,6 +16,7 @@ struct resource {
 	uint32_t users;
 	union {
 		uint32_t cqe;
+		uint32_t cqn; /* of an XRC SRQ */
 		struct {
 			uint32_t srqn;
 			uint32_t sq_psn;

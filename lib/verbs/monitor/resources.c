@@ -77,6 +77,8 @@ static json_t *describe(enum resource_kind kind, const struct resource *resource
 		control_set_number(item, "users", resource->users);
 	if (kind == RESOURCE_CQ)
 		control_set_number(item, "cqe", resource->cqe);
+	if (kind == RESOURCE_SRQ)
+		set_if_any(item, "cqn", resource->cqn);
 	if (kind == RESOURCE_CM_ID)
 		describe_id(item, resource);
 	if (kind == RESOURCE_QP) {

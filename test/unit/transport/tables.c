@@ -45,7 +45,7 @@ static void each_allowed_request_has_its_opcodes(void **state)
 			assert_has_opcode(type, wr, PLACE_MIDDLE);
 			assert_has_opcode(type, wr, PLACE_LAST);
 		}
-	assert_int_equal(checked, 12 + 6 + 2);
+	assert_int_equal(checked, 12 + 6 + 2 + 12);
 }
 
 static void cm_service_types_name_only_rc_and_uc(void **state)

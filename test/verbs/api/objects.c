@@ -196,8 +196,7 @@ static void roce_needs_a_global_route(void **state)
 
 static void what_the_device_lacks_is_not_supported(void **state)
 {
-	static const enum ibv_qp_type types[] = {IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND,
-						 IBV_QPT_DRIVER};
+	static const enum ibv_qp_type types[] = {IBV_QPT_RAW_PACKET, IBV_QPT_DRIVER};
 	struct endpoint *ep = &((struct pair *)*state)->a;
 	struct ibv_context *context = ep->context;
 	struct ibv_qp_init_attr_ex init = qp_init_for(ep, IBV_QPT_UD);
@@ -208,7 +207,6 @@ static void what_the_device_lacks_is_not_supported(void **state)
 		init = qp_init_for(ep, *type);
 		assert_fails(ibv_create_qp_ex(context, &init), NULL, EOPNOTSUPP);
 	}
-	assert_fails(ibv_open_xrcd(context, &(struct ibv_xrcd_init_attr){0}), NULL, EOPNOTSUPP);
 	assert_fails(ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){0}), NULL, EOPNOTSUPP);
 	assert_fails(ibv_create_wq(context, &(struct ibv_wq_init_attr){0}), NULL, EOPNOTSUPP);
 	assert_fails(ibv_create_flow(ep->qp, &(struct ibv_flow_attr){0}), NULL, EOPNOTSUPP);

@@ -39,6 +39,7 @@ static const struct field {
 	{"pid", RDMA_NLDEV_ATTR_RES_PID, sizeof(uint32_t)},
 	{"ctxn", RDMA_NLDEV_ATTR_RES_CTXN, sizeof(uint32_t)},
 	{"pdn", RDMA_NLDEV_ATTR_RES_PDN, sizeof(uint32_t)},
+	{"cqn", RDMA_NLDEV_ATTR_RES_CQN, sizeof(uint32_t)},
 	{"users", RDMA_NLDEV_ATTR_RES_USECNT, sizeof(uint64_t)},
 	{"cqe", RDMA_NLDEV_ATTR_RES_CQE, sizeof(uint32_t)},
 	{"length", RDMA_NLDEV_ATTR_RES_MRLEN, sizeof(uint64_t)},
@@ -165,7 +166,8 @@ static int put_srq(struct listing *listing, uint32_t number, json_t *srq)
 	bool uses_ranges = may_use_ranges(qpns);
 	size_t table;
 
-	PUT(body, RES_TYPE, uint8_t, IBV_SRQT_BASIC);
+	PUT(body, RES_TYPE, uint8_t,
+	    json_object_get(srq, "cqn") != NULL ? IBV_SRQT_XRC : IBV_SRQT_BASIC);
 	table = nest_begin(body, RDMA_NLDEV_ATTR_RES_QP);
 	for (size_t i = 0; i < json_array_size(qpns);) {
 		size_t entry = nest_begin(body, RDMA_NLDEV_ATTR_RES_QP_ENTRY);
