@@ -2,6 +2,7 @@
 /* Ordered copies to and from registered memory, which the program may be using meanwhile. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdint.h>
 
 /*
@@ -34,4 +35,21 @@ static inline uint32_t copy_last_word_size(uintptr_t offset, uint32_t length)
 	while (size > length)
 		size /= 2;
 	return size;
+}
+
+/*
+ * Gives a copier that keeps no order the one described above. The fences pair with the acquire load
+ * with which a program polls the last word.
+ */
+static inline void copy_last_word_last(line_copier *unordered, uint8_t *to, const uint8_t *from,
+				       uint32_t length, uintptr_t offset)
+{
+	uint32_t body = length - copy_last_word_size(offset, length);
+
+	atomic_thread_fence(memory_order_acq_rel); /* after earlier copies */
+	if (body != 0) {
+		unordered(to, from, body, offset);
+		atomic_thread_fence(memory_order_acq_rel); /* before the last word */
+	}
+	unordered(to + body, from + body, length - body, offset + body);
 }

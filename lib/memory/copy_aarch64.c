@@ -2,8 +2,6 @@
 /* The line copier for arm64. */
 #include "memory/copy.h"
 
-#include <stdatomic.h>
-
 #include "memory/copy_pieces.h"
 
 /* This is assembly because the compiler may split a vector move, or call memcpy for the loop. */
@@ -22,17 +20,9 @@ static void copy_unordered(uint8_t *to, const uint8_t *from, uint32_t length, ui
 	COPY_BY_VECTORS(16)
 }
 
-/* The fences pair with the acquire load with which a program polls the last word. */
 static void copy_lines_neon(uint8_t *to, const uint8_t *from, uint32_t length, uintptr_t offset)
 {
-	uint32_t body = length - copy_last_word_size(offset, length);
-
-	atomic_thread_fence(memory_order_acq_rel);
-	if (body != 0) {
-		copy_unordered(to, from, body, offset);
-		atomic_thread_fence(memory_order_acq_rel);
-	}
-	copy_unordered(to + body, from + body, length - body, offset + body);
+	copy_last_word_last(copy_unordered, to, from, length, offset);
 }
 
 line_copier *copy_lines = copy_lines_neon;

@@ -24,6 +24,13 @@ int eventfd_write(int descriptor, eventfd_t value)
 	return 0;
 }
 
+void copy_relaxed_words(uint8_t *to, const uint8_t *from, uint32_t length, uintptr_t offset)
+{
+	for (uint32_t at = 0; at < length; at += sizeof(uint64_t))
+		__atomic_store_n((uint64_t *)(to + at), *(const uint64_t *)(from + at),
+				 __ATOMIC_RELAXED);
+}
+
 /* The pieces of a direct write are adjacent, and their first byte is for the cookie's page. */
 static long write_process(const struct iovec *pieces, long count, const struct iovec *remote)
 {
@@ -35,11 +42,10 @@ static long write_process(const struct iovec *pieces, long count, const struct i
 
 	if (length > room)
 		length = room;
-	if (!kernel_writes_atomics)
+	if (kernel_writes_atomics)
+		copy_relaxed_words(to, from, length, 0);
+	else
 		memcpy(to, from, length);
-	for (size_t at = 0; kernel_writes_atomics && at < length; at += sizeof(uint64_t))
-		__atomic_store_n((uint64_t *)(to + at), *(const uint64_t *)(from + at),
-				 __ATOMIC_RELAXED);
 	return 1 + (long)length;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Registered memory: the order of a direct write, and the three ways in which accesses are ended.
+/* Registered memory: the order of a write, and the three ways in which accesses are ended.
  */
 #include "checker.h"
 #include "kernel.h"
@@ -86,6 +86,22 @@ static void poll_flag_and_last_word(void)
 }
 
 SCENARIO(direct_write, attach_to_poller, {write_message_then_flag, poll_flag_and_last_word}, NULL);
+
+static void store_frame(uint64_t *to, unsigned int count)
+{
+	static const uint64_t payload[] = {1, 1, 1};
+
+	copy_last_word_last(copy_relaxed_words, (uint8_t *)to, (const uint8_t *)payload,
+			    count * sizeof(*to), (uintptr_t)to);
+}
+
+static void store_message_then_flag(void)
+{
+	store_frame(&memory[0], 3);
+	store_frame(&memory[3], 1);
+}
+
+SCENARIO(write_in_frames, NULL, {store_message_then_flag, poll_flag_and_last_word}, NULL);
 
 /* The owner may mistake the second access's place, or its length, for the first's. */
 static void write_across_border_then_before(void)

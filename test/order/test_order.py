@@ -34,6 +34,7 @@ NEEDED = {
     "record_attrs": ["store_release", "load_acquire"],
     "record_reuse": ["store_release", "load_acquire"],
     "direct_write": ["transfer"],
+    "write_in_frames": ["copy_last_word_last: earlier copies", "copy_last_word_last: last word"],
     "revoke_first_page": ["remote_begin: sequence", "remote_begin: key_version", "remote_end",
                           "write_last_word_last: iov_base", "grant_revoke_pages",
                           "revoke_accesses: sequence", "revoke_access: sequence"],
