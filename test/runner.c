@@ -85,7 +85,7 @@ static int run_topic(const struct topic *topic, const char *pattern)
 static void run_reviewed_topics(void)
 {
 	for (const struct topic *topic = topics; topic != NULL; topic = topic->next)
-		if (!topic->reviews)
+		if (!topic->reviews && !review_load(topic->name))
 			run_topic(topic, "");
 }
 
@@ -108,11 +108,17 @@ int main(int argc, char **argv)
 	reset_signals();
 	setlinebuf(stdout);
 	for (const struct topic *topic = topics; topic != NULL; topic = topic->next) {
+		int status;
+
 		if (argc < 2 || strcmp(argv[1], topic->name) != 0)
 			continue;
 		if (topic->reviews)
 			run_reviewed_topics();
-		return run_topic(topic, argc > 2 ? argv[2] : "");
+		status = run_topic(topic, argc > 2 ? argv[2] : "");
+		if (review_save != NULL && !topic->reviews && argc == 2 &&
+		    getpid() == first_process)
+			review_save(topic->name);
+		return status;
 	}
 
 	fprintf(stderr, "Usage: %s TOPIC [PART_OF_A_NAME]\nTopics:", argv[0]);

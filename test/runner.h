@@ -25,7 +25,7 @@ struct topic {
 	const char *name;
 	const struct CMUnitTest *tests;
 	size_t count;
-	bool reviews; /* examines what the other topics did, so they run first */
+	bool reviews; /* examines what the other topics did, and runs those that left no record */
 	struct topic *next;
 };
 
@@ -42,7 +42,14 @@ void runner_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Returns a number below `bound`. The same seed gives the same numbers on every machine. */
 uint32_t random_below(uint64_t *seed, uint64_t bound);
 
-/* Each test file ends with one of these. A review runs after all other topics, in one process. */
+/*
+ * A program with a review defines these. The first keeps what the review needs to know of a whole
+ * topic that has just run. The second adds that to this process's, and fails if there is none.
+ */
+void review_save(const char *topic) __attribute__((weak));
+bool review_load(const char *topic) __attribute__((weak));
+
+/* Each test file ends with one of these. */
 #define TOPIC(topic_name, ...) ADD_TOPIC(topic_name, false, __VA_ARGS__)
 #define REVIEW_TOPIC(topic_name, ...) ADD_TOPIC(topic_name, true, __VA_ARGS__)
 #define ADD_TOPIC(topic_name, reviews, ...)                                                        \

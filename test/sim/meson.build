@@ -120,5 +120,12 @@ sim = executable('sim', sim_sources,
 foreach path : sim_topics
     parts = path.split('/')
     topic = parts[-1]
-    test(topic, sim, args: topic, suite: ['sim', parts[0], more_suites.get(topic, [])], timeout: 120)
+    test(topic, sim,
+        args: topic,
+        suite: ['sim', parts[0], more_suites.get(topic, [])],
+        timeout: 120,
+        # The longest topics go first. The review waits for the records of all others.
+        priority: {'bottleneck': 1, 'random': 1, 'coverage': -1}.get(topic, 0),
+        is_parallel: topic != 'coverage',
+    )
 endforeach

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Checks that every counter is tested and documented. All other topics run first in this process.
- */
+/* Checks that every counter is documented, and that one of the other topics has tested it. */
 #include "counter_coverage.h"
 #include "sim.h"
 
