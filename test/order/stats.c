@@ -30,7 +30,7 @@ int arena_reserve(const struct arena *arena, const void *start, size_t size)
 
 int arena_grow(const struct arena *arena, void **chunk)
 {
-	static _Alignas(CACHE_LINE) uint8_t chunks[2][ARENA_CHUNK_SIZE];
+	static _Alignas(uint64_t) uint8_t chunks[2][ARENA_CHUNK_SIZE];
 	static size_t count;
 
 	expect(count < sizeof(chunks) / sizeof(*chunks));

@@ -11,7 +11,8 @@ import pytest
 from harness.paths import BUILD
 
 # For each scenario, the accesses whose order it needs. Each is a function, and perhaps a part of a
-# line in it. It stands for all the ordered accesses that match.
+# line in it. It stands for all the ordered accesses that match. A plus joins those that cover for
+# each other within the bounds.
 NEEDED = {
     "stream": ["stream_publish", "stream_has_frames", "stream_release", "tail_position"],
     "recall": ["stream_publish", "stream_has_frames", "stream_release", "stream_recall: RECALLED",
@@ -30,7 +31,7 @@ NEEDED = {
                     "uroce_engine_prepare_sleep"],
     "event_log": ["fill_and_unlock_slot: words", "fill_and_unlock_slot: state",
                   "copy_event: if (", "copy_event: words"],
-    "setting": ["stats_setting_read"],
+    "setting": ["stored_setting_read + stored_setting_version"],
     "record_attrs": ["store_release", "load_acquire"],
     "record_reuse": ["store_release", "load_acquire"],
     "direct_write": ["transfer"],
@@ -109,7 +110,7 @@ def test_every_scenario_is_checked(checker):
 def test_scenario_passes_and_fails_without_each_order(checker, scenario):
     sites = checker.assert_passes(scenario, "all", PREEMPTIONS)
     for pattern in NEEDED[scenario]:
-        addresses = [site.address for site in sites if site.matches(pattern)]
+        addresses = [site.address for site in sites if any(map(site.matches, pattern.split(" + ")))]
         assert addresses, f"no ordered access matches {pattern!r}"
         result = checker.run(scenario, "all", PREEMPTIONS, *addresses)
         assert result.returncode == FOUND_COUNTEREXAMPLE, f"nothing needs the order of {pattern!r}"
