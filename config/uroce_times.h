@@ -109,8 +109,6 @@
 #define CM_LISTENER_WAITS 5
 /* The ACK timeout of a QP that rdma_cm connects: 537 ms, as on Linux. */
 #define RDMA_CM_ACK_TIMEOUT 17
-/* rdma_create_ep resolves an address or a route within this, as librdmacm's does. */
-#define RDMA_CM_RESOLVE_TIMEOUT_MS 2000
 /* Before the device stops, it waits for peers to answer its disconnections: each, and in all. */
 #define RDMA_CM_DISCONNECT_WAIT_NS (2 * NS_PER_MS)
 #define RDMA_CM_MAX_DISCONNECT_WAIT_NS (2 * NS_PER_SECOND)

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A preloaded library that makes malloc fail as the file SCARCE_MEMORY says. See scarcity.py. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -52,9 +54,19 @@ void *malloc(size_t size)
 	return uroce_allocation_fails() ? NULL : libc_malloc(size);
 }
 
+static bool is_in_librdmacm(const void *address)
+{
+	Dl_info info;
+
+	return dladdr(address, &info) != 0 && strstr(info.dli_fname, "/librdmacm.so") != NULL;
+}
+
 void *calloc(size_t count, size_t size)
 {
-	return uroce_allocation_fails() ? NULL : libc_calloc(count, size);
+	/* librdmacm deadlocks if it gets no memory for its list of devices. */
+	if (uroce_allocation_fails() && !is_in_librdmacm(__builtin_return_address(0)))
+		return NULL;
+	return libc_calloc(count, size);
 }
 
 void *realloc(void *memory, size_t size)

@@ -15,15 +15,15 @@ NEWEST_PREFIX = BUILD / "tools" / "rdma-core"
 
 
 class Release(NamedTuple):
-    """The headers and libraries of one release of rdma-core."""
+    """The headers, libraries and programs of one release of rdma-core."""
 
     name: str
     includes: Path
     libraries: Path
+    programs: Path
 
     def exports(self) -> set[str]:
-        return (exports_of(self.libraries / "libibverbs.so.1")
-                | exports_of(self.libraries / "librdmacm.so.1"))
+        return exports_of(self.libraries / "libibverbs.so.1")
 
     def compile(self, program: Path, *words: object) -> Path:
         output_of("gcc", "-o", program, f"-I{self.includes}", *words, f"-L{self.libraries}",
@@ -46,7 +46,8 @@ def exports_of(library: object) -> set[str]:
 
 
 def installed_release() -> Release:
-    return Release("installed", Path("/usr/include"), path_of("libibverbs.so.1").parent)
+    return Release("installed", Path("/usr/include"), path_of("libibverbs.so.1").parent,
+                   Path("/usr/bin"))
 
 
 def newest_release() -> Release:
@@ -55,7 +56,8 @@ def newest_release() -> Release:
     if not any(name.endswith("@IBVERBS_1.18")
                for name in exports_of(NEWEST_PREFIX / "lib" / "libibverbs.so.1")):
         pytest.skip(f"{NEWEST_PREFIX} has an rdma-core before 65")
-    return Release("newest", NEWEST_PREFIX / "include", NEWEST_PREFIX / "lib")
+    return Release("newest", NEWEST_PREFIX / "include", NEWEST_PREFIX / "lib",
+                   NEWEST_PREFIX / "bin")
 
 
 def compiler_arguments_of(target_name: str) -> list[str]:

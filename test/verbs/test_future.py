@@ -60,13 +60,12 @@ def test_a_program_runs_until_it_makes_an_unknown_call(device, tmp_path, linking
 
 
 @pytest.mark.parametrize("soname, options", [
-    ("librdmacm.so.1", []),
     ("libibverbs-1a2b3c4d.so.1", []),
     ("libibverbs.so.1", ["-Wl,--hash-style=sysv,-z,noseparate-code"]),
 ])
 def test_an_unknown_call_is_caught_in_other_forms_of_the_library(device, tmp_path, soname, options):
     program = build(tmp_path, [], soname, options)
-    assert_one_line(device.start(program, CALL="rdma_teleport"), "rdma_teleport@RDMACM_1.99")
+    assert_one_line(device.start(program, CALL="ibv_teleport"), "ibv_teleport@IBVERBS_1.99")
 
 
 def test_a_library_with_a_similar_name_is_left_alone(device, tmp_path):

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 from scapy.utils import rdpcap
 
-from harness import BUILD
+from harness import BUILD, SOURCE
 from harness.release import IS_ARM64
 from harness.verbs import UROCE_RUN
 
@@ -121,7 +121,8 @@ def test_a_fork_handler_may_wait_for_the_first_device_lookup(device):
 
 @own_allocator
 def test_a_correct_program_is_clean_under_valgrind(run_guest):
-    output = run_guest("valgrind", "--quiet", "--leak-check=full", "--error-exitcode=9", PROGRAM,
+    output = run_guest("valgrind", "--quiet", "--leak-check=full", "--error-exitcode=9",
+                       f"--suppressions={SOURCE}/test/verbs/guest/librdmacm.supp", PROGRAM,
                        "checked")
     assert not re.search(r"^(==|--)\d+", output, re.MULTILINE), output
 

@@ -36,13 +36,13 @@ def version_of(symbol):
 def test_every_public_symbol_is_ours_or_says_that_it_is_not(device, release):
     ours = exports_of(LIBRARY)
     public = {name for name in release.exports() if "@@" in name and "PRIVATE" not in name}
-    assert len(public & ours) > 100
+    assert len(public & ours) >= 75
     for symbol in public - ours:
         # Only a release after 65 has symbols that uroce lacks, and those have a new version.
         assert version_of(symbol) not in map(version_of, ours), symbol
         program = device.start(
             sys.executable, "-c", f"import ctypes; ctypes.CDLL(None).{symbol.split('@')[0]}()",
-            LD_PRELOAD=f"{release.libraries}/librdmacm.so.1")
+            LD_PRELOAD=f"{release.libraries}/libibverbs.so.1")
         assert symbol.replace("@@", "@") in program.wait(status=127)
 
 

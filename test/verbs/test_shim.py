@@ -130,7 +130,6 @@ def test_other_paths_and_libraries_are_left_alone(device):
     ("libibverbs.so", "ibv_reg_mr_iova2", "IBVERBS_1.8"),
     ("libibverbs.so.1", "ibv_get_device_list", "IBVERBS_1.1"),
     ("/usr/lib64/libibverbs.so.1.14.44.0", "ibv_create_comp_channel", "IBVERBS_1.0"),
-    ("librdmacm.so.1", "rdma_create_id", "RDMACM_1.0"),
 ])
 def test_dlopen_gives_our_library(device, name, symbol, version):
     assert device.run(sys.executable, "-c", f"""if True:

@@ -75,6 +75,10 @@ def test_a_connection_works_or_is_rejected_at_each_failed_allocation_of_its_serv
                 assert_serves_the_next_client(device, server)
             else:
                 assert status == REJECTED_BY_PROGRAM, output
+                # librdmacm drops a request for which it can't open the device, and waits on.
+                if device.start(*UCMATOSE, "-s", device.address).finish() == 0:
+                    server.wait()
+                    continue
                 assert server.finish() in (EXIT_MINUS_ONE, EXIT_MINUS_ENOMEM), server.output
                 assert "out of memory" in server.output
     assert client_statuses == {0, REJECTED_FOR_RESOURCES, REJECTED_BY_PROGRAM}
@@ -92,8 +96,11 @@ def test_a_connection_works_or_fails_cleanly_at_each_failed_allocation_of_its_cl
                 server.wait()
             elif "RDMA_CM_EVENT_CONNECT_ERROR" in output:
                 # The server has accepted, and the client's library rejects the reply.
-                assert status == EXIT_MINUS_ENOMEM, output
+                assert status == EXIT_MINUS_ONE and "out of memory" in output, output
                 server.wait(REJECTED_BY_PROGRAM)
+            elif "failure in rdma_get_cm_event" in output:
+                # librdmacm allocates each event, before the request or after it.
+                assert status == errno.ENOMEM, output
             else:
                 # No request has left the client.
                 assert status in (1, EXIT_MINUS_ONE, EXIT_MINUS_ENOMEM, EXIT_EAI_MEMORY), output

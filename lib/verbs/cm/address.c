@@ -46,16 +46,6 @@ void cma_address_set(const struct verbs_device *dev, struct sockaddr *address, i
 		ipv6->sin6_scope_id = interface_of(dev, ip);
 }
 
-__be16 rdma_get_src_port(struct rdma_cm_id *id)
-{
-	return id->route.addr.src_sin.sin_port;
-}
-
-__be16 rdma_get_dst_port(struct rdma_cm_id *id)
-{
-	return id->route.addr.dst_sin.sin_port;
-}
-
 bool cma_ip_is_wildcard(const struct uroce_addr *ip)
 {
 	return addr_is_ipv4(ip) ? addr_ipv4(ip) == INADDR_ANY : uroce_addr_is_none(ip);
@@ -67,11 +57,11 @@ struct uroce_addr cma_loopback_like(const struct uroce_addr *ip)
 				: (struct uroce_addr){{[15] = 1}};
 }
 
-struct ibv_ah_attr cma_ah_attr(struct verbs_device *dev, const struct uroce_addr *source,
-			       const struct uroce_addr *peer, uint8_t traffic_class)
+struct ib_uverbs_ah_attr cma_ah_attr(struct verbs_device *dev, const struct uroce_addr *source,
+				     const struct uroce_addr *peer, uint8_t traffic_class)
 {
 	int index = host_addrs_source_index(dev, source, peer);
-	struct ibv_ah_attr attr = {
+	struct ib_uverbs_ah_attr attr = {
 		.grh = {.sgid_index = RTE_MAX(index, 0),
 			.hop_limit = CMA_MULTICAST_HOP_LIMIT,
 			.traffic_class = traffic_class},

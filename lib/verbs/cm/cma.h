@@ -1,23 +1,42 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * librdmacm on top of lib/cm. The engine lock protects every field here that is not atomic. The
- * ibv_* calls that move an id's QP are made without that lock, when the program reads the id's
- * event.
+ * The kernel's half of rdma_cm, on top of lib/cm: ids, ports and events. QPs are librdmacm's
+ * business. The engine lock protects every field here that is not atomic.
  */
 #pragma once
 
 #include <errno.h>
-#include <rdma/rdma_cma.h>
+#include <netinet/in.h>
+#include <rdma/rdma_user_cm.h>
 
 #include <rte_common.h>
 
 #include "transport/qp/type.h"
+#include "verbs/cm/ucma.h"
 #include "verbs/device/device.h"
-#include "verbs/event/unacked.h"
 #include "wire/roce.h"
 
 #define CMA_MULTICAST_HOP_LIMIT 64
 #define CMA_RETRY_LIMIT 7
+#define CMA_QKEY 0x01234567 /* RDMA_UDP_QKEY */
+#define CMA_NO_HANDLE UINT32_MAX
+
+/* Linux's enum rdma_cm_event_type. librdmacm's header has it, but conflicts with the kernel's. */
+enum cma_event_type {
+	CMA_EVENT_ADDR_RESOLVED = 0,
+	CMA_EVENT_ADDR_ERROR = 1,
+	CMA_EVENT_ROUTE_RESOLVED = 2,
+	CMA_EVENT_CONNECT_REQUEST = 4,
+	CMA_EVENT_CONNECT_RESPONSE = 5,
+	CMA_EVENT_UNREACHABLE = 7,
+	CMA_EVENT_REJECTED = 8,
+	CMA_EVENT_ESTABLISHED = 9,
+	CMA_EVENT_DISCONNECTED = 10,
+	CMA_EVENT_MULTICAST_JOIN = 12,
+	CMA_EVENT_TIMEWAIT_EXIT = 15,
+	CMA_EVENT_USER = 18,
+	CMA_EVENT_INTERNAL = 19,
+};
 
 enum cma_state {
 	CMA_IDLE,
@@ -30,9 +49,9 @@ enum cma_state {
 	CMA_CLOSED, /* rejected, timed out or closed; a UD id also once its SIDR is answered */
 };
 
+/* One open file. */
 struct cma_channel {
-	struct rdma_event_channel public;
-	_Atomic unsigned int refs; /* of its creator, its ids, and the threads that wait on it */
+	_Atomic unsigned int refs; /* of its descriptor, its ids, and the commands under way */
 	_Atomic unsigned int pops; /* tells which queue a reader tries first */
 	_Atomic unsigned int adds; /* shows a reader that an event came while it searched */
 	unsigned int queue_count;
@@ -40,28 +59,43 @@ struct cma_channel {
 };
 
 struct cma_event {
-	struct rdma_cm_event public;
+	struct rdma_ucm_event_resp response;
+	struct cma_id *id;
+	struct cma_membership *membership; /* of a MULTICAST_JOIN */
 	struct event queued;
 	TAILQ_ENTRY(cma_event) id_link;
-	struct cma_id *acked_on; /* the id whose destruction waits for this event's ack */
-	bool attaches_qp;	 /* it reports a full member's join of a multicast group */
-	_Alignas(max_align_t) uint8_t data[UROCE_CM_REPLY_DATA]; /* programs cast it to structs */
+};
+
+struct cma_membership {
+	uint32_t handle;
+	uint32_t events_reported;
+	int host_socket; /* makes the host a member; or -1 */
+	LIST_ENTRY(cma_membership) link;
+};
+
+union cma_address {
+	struct sockaddr any;
+	struct sockaddr_in6 ipv6;
 };
 
 struct cma_id {
-	struct rdma_cm_id public;
+	_Atomic unsigned int refs; /* of its handle, and the commands under way */
+	uint32_t handle;
+	uint64_t uid; /* librdmacm's name for it; 0 until a request is accepted */
+	enum rdma_ucm_port_space space;
+	enum uroce_qp_type qp_type;
 	struct verbs_device *dev;
+	bool has_device; /* the program knows `dev` */
+	bool is_destroyed;
 	_Atomic enum cma_state state;
-	unsigned int generation; /* the device's, when the id left CMA_IDLE or got a local event */
+	unsigned int generation; /* the device's, when the id was last used */
 	LIST_ENTRY(cma_id) active_link;
 	uint32_t number; /* for monitor/resource_snapshot.c */
 
 	/* Events */
-	bool is_synchronous; /* it has a private channel, on which each call waits */
+	struct cma_channel *_Atomic channel;
 	TAILQ_HEAD(cma_events, cma_event) events; /* those queued in its channel */
-	struct unacked_events unacked;
-	bool has_local_events;		/* it has had some in `generation`: see local_events.c */
-	struct rdma_addrinfo *addrinfo; /* until rdma_query_addrinfo takes it */
+	_Atomic uint32_t events_reported;	  /* librdmacm waits for as many acknowledgements */
 
 	/* rdma_set_option */
 	uint8_t tos;
@@ -71,6 +105,7 @@ struct cma_id {
 	bool afonly;
 
 	/* Binding and listening */
+	union cma_address source;
 	struct cma_port *port;		 /* NULL unless the id has reserved a port */
 	struct uroce_local_port binding; /* that reservation, as the local link knows it */
 	LIST_ENTRY(cma_id) port_link;
@@ -80,48 +115,101 @@ struct cma_id {
 	TAILQ_ENTRY(cma_id) request_link;
 	/* A listener on a wildcard address has a hidden id on each further device. */
 	struct cma_id *next_hidden;
-	struct cma_id *hidden_for;	     /* the program's listener, or NULL */
-	struct ibv_qp_init_attr *request_qp; /* from rdma_create_ep, for each new id's QP */
+	struct cma_id *hidden_for; /* the program's listener, or NULL */
 
 	/* The connection */
+	union cma_address peer;
 	struct uroce_cm_id *core;
-	struct ibv_sa_path_rec path;
+	struct {
+		enum ibv_mtu mtu; /* 0 until the route is resolved */
+		uint8_t traffic_class;
+		uint8_t timeout;
+	} path;
 	bool knows_peer_qp;
 	bool grants_reads;
 	bool peer_retries_for_ever;
-	bool has_failed; /* CONNECT_ERROR was its last event */
+	bool gave_long_rnr_timer;
 	bool called_disconnect;
 	bool left_time_wait;
 
 	LIST_HEAD(, cma_membership) memberships;
 };
 
-static inline struct cma_id *cma_id_of(struct rdma_cm_id *id)
-{
-	return (struct cma_id *)id;
-}
+/* RDMA_USER_CM_CMD_WRITE_CM_EVENT, as far as its argument. Older kernels' headers lack it. */
+struct cma_write_event {
+	uint32_t id;
+	uint32_t reserved;
+	uint32_t event;
+	uint32_t status;
+	uint64_t arg;
+};
 
-static inline struct cma_channel *cma_channel_of(struct rdma_event_channel *channel)
-{
-	return (struct cma_channel *)channel;
-}
+/* A command under way. */
+struct cma_command {
+	struct cma_channel *channel; /* that it was written to */
+	struct cma_id *id;	     /* that it names, if any */
+	union {
+		struct rdma_ucm_create_id create_id;
+		struct rdma_ucm_destroy_id destroy_id; /* also to leave a group */
+		struct rdma_ucm_bind_ip bind_ip;
+		struct rdma_ucm_resolve_ip resolve_ip;
+		struct rdma_ucm_connect connect;
+		struct rdma_ucm_listen listen;
+		struct rdma_ucm_accept accept;
+		struct rdma_ucm_reject reject;
+		struct rdma_ucm_init_qp_attr init_qp_attr;
+		struct rdma_ucm_set_option set_option;
+		struct rdma_ucm_notify notify;
+		struct rdma_ucm_join_ip_mcast join_ip_mcast;
+		struct cma_write_event write_event;
+	} in;
+	union {
+		uint32_t handle;
+		uint32_t events_reported;
+		struct rdma_ucm_query_route_resp route;
+		struct ib_uverbs_qp_attr qp_attr;
+		struct rdma_ucm_event_resp event;
+	} out; /* zeros at first */
+};
+
+/* Returns 0 or a negative errno. The table in commands.c says whether it runs with the lock. */
+typedef int cma_command_handler(struct cma_command *command);
 
 static inline bool cma_is_datagram(const struct cma_id *id)
 {
-	return qp_type_info(id->public.qp_type)->datagram;
+	return qp_type_info(id->qp_type)->datagram;
 }
 
 static inline bool cma_is_reliable(const struct cma_id *id)
 {
-	return qp_type_info(id->public.qp_type)->reliable;
+	return qp_type_info(id->qp_type)->reliable;
 }
 
+/* handles.c. Any thread may call these, with or without the engine lock. */
+enum cma_handle_kind {
+	CMA_ID_HANDLE,
+	CMA_GROUP_HANDLE, /* of a membership; it leads to the member */
+	CMA_HANDLE_KINDS,
+};
+
+int cma_handle_add(enum cma_handle_kind kind, struct cma_id *id, uint32_t *handle);
+void cma_handle_remove(enum cma_handle_kind kind, uint32_t handle);
+/* The id with a new reference, or NULL. */
+struct cma_id *cma_handle_get(enum cma_handle_kind kind, uint32_t handle);
+/* The same for the channel's first id from `*handle` on. It moves `*handle` past that id. */
+struct cma_id *cma_handle_get_next(const struct cma_channel *channel, uint32_t *handle);
+int cma_descriptor_add(int descriptor, struct cma_channel *channel);
+/* The channel with a new reference, or NULL. */
+struct cma_channel *cma_descriptor_get(int descriptor);
+/* The channel with the descriptor's reference, or NULL. */
+struct cma_channel *cma_descriptor_remove(int descriptor);
+
 /* id.c */
-struct cma_id *cma_id_alloc(struct verbs_device *dev, struct rdma_event_channel *channel,
-			    void *context, enum rdma_port_space space, enum ibv_qp_type type);
-/* As rdma_create_id, with a QP type. It returns a negative errno. */
-int cma_id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_space space,
-		  enum ibv_qp_type type, struct rdma_cm_id **id);
+cma_command_handler cma_create_id, cma_destroy_id;
+/* An id with one reference and no handle. NULL if there is no memory. */
+struct cma_id *cma_id_alloc(struct verbs_device *dev, struct cma_channel *channel,
+			    enum rdma_ucm_port_space space, enum uroce_qp_type type);
+void cma_id_put(struct cma_id *id);
 /* Starts the id's device and enters it. -EBADF: the id is from before a fork or a stop. */
 int cma_enter(struct cma_id *id);
 /*
@@ -131,35 +219,30 @@ int cma_enter(struct cma_id *id);
 int cma_id_move(struct cma_id *id, struct verbs_device *dev);
 /* Takes the id out of CMA_IDLE. */
 void cma_id_activate(struct cma_id *id, enum cma_state state);
-/* Without the engine lock. */
-void cma_destroy_hidden_ids(struct cma_id *listener);
 /* Releases the id's port and ends its connection. No further event comes. */
 void cma_id_close(struct cma_id *id);
+/* Drops the id's first reference. Call these two without the engine lock. */
+void cma_id_destroy(struct cma_id *id);
+void cma_destroy_hidden_ids(struct cma_id *listener);
 
 /* channel.c */
+cma_command_handler cma_migrate_id;
 static inline struct event_queue *cma_queue_of(const struct cma_id *id)
 {
-	return &cma_channel_of(id->public.channel)->queues[id->dev->index];
+	return &id->channel->queues[id->dev->index];
 }
 
 /* Waits as event_queue_wait does, and leaves the event's device entered. */
 int cma_channel_wait(struct cma_channel *channel, struct cma_event **event);
-void cma_requeue_event(struct cma_event *event);
-void cma_channel_get(struct cma_channel *channel);
+void cma_channel_add(struct cma_channel *channel, struct cma_event *event);
 void cma_channel_put(struct cma_channel *channel);
-/* Queues an event, which the caller may fill in until it unlocks. NULL if there is no memory. */
-struct cma_event *cma_queue_event(struct cma_id *id, enum rdma_cm_event_type type, int status);
-void cma_dequeue_event(struct cma_event *event);
-/* Makes the destruction of `id` wait until the program acknowledges the event. */
-void cma_expect_ack(struct cma_event *event, struct cma_id *id);
-/* Acknowledges the event that a synchronous call has left in `id->public.event`. */
-void cma_ack_kept_event(struct cma_id *id);
 
 /* event.c */
-/* Returns 0 or -1, as the ABI wants. For a synchronous id, it first waits for the call's event. */
-int cma_complete(struct cma_id *id, int error);
-/* device_leave, and then cma_complete. */
-int cma_leave_and_complete(struct cma_id *id, int error);
+cma_command_handler cma_get_event, cma_write_event;
+/* Queues an event, which the caller may fill in until it unlocks. NULL if there is no memory. */
+struct cma_event *cma_queue_event(struct cma_id *id, enum cma_event_type type, int status);
+void cma_requeue_event(struct cma_event *event);
+void cma_dequeue_event(struct cma_event *event);
 
 /* address.c */
 /* 0 unless the address is IPv4 or IPv6. */
@@ -171,8 +254,8 @@ void cma_address_set(const struct verbs_device *dev, struct sockaddr *address, i
 bool cma_ip_is_wildcard(const struct uroce_addr *ip);
 /* 127.0.0.1 or ::1, by the family of `ip`. */
 struct uroce_addr cma_loopback_like(const struct uroce_addr *ip);
-struct ibv_ah_attr cma_ah_attr(struct verbs_device *dev, const struct uroce_addr *source,
-			       const struct uroce_addr *peer, uint8_t traffic_class);
+struct ib_uverbs_ah_attr cma_ah_attr(struct verbs_device *dev, const struct uroce_addr *source,
+				     const struct uroce_addr *peer, uint8_t traffic_class);
 
 /* route.c */
 /* The device for an address to bind, or to reach. Either may be NULL. Call it without the lock. */
@@ -197,9 +280,10 @@ struct cma_id *cma_port_find_listener(struct cma_port *port, const struct uroce_
 uint16_t cma_port_ephemeral(struct verbs_device *dev);
 
 /* resolve.c */
-/* Gives the id its device, and the GIDs of its two addresses. */
-void cma_attach_to_device(struct cma_id *id);
-void cma_set_path(struct cma_id *id, uint8_t traffic_class, enum ibv_mtu mtu, uint8_t timeout);
+cma_command_handler cma_bind, cma_listen, cma_resolve_addr, cma_resolve_route, cma_query_route;
+
+/* options.c */
+cma_command_handler cma_set_option;
 
 /* handler.c */
 /* lib/cm's handler. A request's context is its struct cma_port, and other events' is their id. */
@@ -208,14 +292,13 @@ void cma_handle_event(const struct uroce_cm_event *event);
 void cma_leave_backlog(struct cma_id *id);
 
 /* connect.c */
-int cma_establish(struct cma_id *id);
+cma_command_handler cma_connect, cma_accept, cma_reject, cma_notify, cma_disconnect;
 
-/* qp_attr.c. These move the id's QP, if it has one. Call them without the engine lock. */
-/* To INIT, or a UD QP to RTS. */
-int cma_qp_init(struct cma_id *id, struct ibv_qp *qp);
-/* To RTS. RDMA_MAX_RESP_RES and RDMA_MAX_INIT_DEPTH stand for what the peer has asked for. */
-int cma_qp_connect(struct cma_id *id, uint8_t responder_resources, uint8_t initiator_depth);
-int cma_qp_to_error(struct cma_id *id);
+/* qp_attr.c */
+cma_command_handler cma_init_qp_attr;
+/* For the passive side, whose QP is connected before we know the peer's RNR retry count. */
+void cma_shorten_rnr_timer(const struct cma_id *id, uint32_t qpn);
 
 /* multicast.c */
+cma_command_handler cma_join_multicast, cma_leave_multicast;
 void cma_free_memberships(struct cma_id *id);

@@ -1,52 +1,82 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The context and default PD that a device's ids share, and closing the ids when it stops. */
+/* The verbs objects that librdmacm makes for itself, and closing the ids when a device stops. */
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "uroce_times.h"
 #include "verbs/cm/cma.h"
+#include "verbs/ibv/objects.h"
 #include "verbs/ibv/pd.h"
 
-static int open_context_and_pd(struct verbs_device *dev)
+struct ibv_context *cma_open_device(struct ibv_device *device)
 {
-	struct cma_device *cma = &dev->cma;
-	struct ibv_device_attr device;
-	struct ibv_port_attr port;
-	int error;
+	struct ibv_context *context = ibv_open_device(device);
+	struct verbs_device *dev;
 
-	if (cma->context == NULL)
-		cma->context = ibv_open_device(&dev->ibv);
-	if (cma->context == NULL)
+	if (context == NULL)
+		return NULL;
+	dev = device_of(context);
+	device_enter(dev);
+	device_put(dev, &context_of(context)->async.ref);
+	device_leave(dev);
+	return context;
+}
+
+struct ibv_pd *cma_alloc_pd(struct ibv_context *context)
+{
+	struct ibv_pd *pd = ibv_alloc_pd(context);
+
+	if (pd != NULL)
+		pd_let_device_stop(pd);
+	return pd;
+}
+
+static void put_devices_before(const struct verbs_device *end)
+{
+	for (struct verbs_device *dev = device_list_peek(); dev != end; dev = dev->next) {
+		device_enter(dev);
+		if (--dev->cma.lists == 0)
+			device_put(dev, &dev->cma.list_ref);
+		device_leave(dev);
+	}
+}
+
+int cma_devices_get(void)
+{
+	struct verbs_device *dev = device_list_get();
+
+	if (dev == NULL)
 		return -errno;
-	error = ibv_query_device(cma->context, &device);
-	if (error == 0)
-		error = ibv_query_port(cma->context, PORT_NUMBER, &port);
-	if (error != 0)
-		return -error;
-	cma->max_rd_atomic = RTE_MIN(device.max_qp_rd_atom, UINT8_MAX);
-	cma->mtu = port.active_mtu;
-	if (cma->pd == NULL)
-		cma->pd = ibv_alloc_pd(cma->context);
-	if (cma->pd == NULL)
-		return -errno;
-	pd_let_device_stop(cma->pd);
+	for (; dev != NULL; dev = dev->next) {
+		int error = device_start_and_enter(dev);
+
+		if (error != 0) {
+			put_devices_before(dev);
+			return error;
+		}
+		dev->cma.lists++;
+		device_get(dev, &dev->cma.list_ref);
+		device_leave(dev);
+	}
 	return 0;
 }
 
-int cma_device_open(struct verbs_device *dev)
+void cma_devices_put(void)
 {
-	struct cma_device *cma = &dev->cma;
-	int error = 0;
+	put_devices_before(NULL);
+}
 
-	if (cma->is_open)
-		return 0;
-	pthread_mutex_lock(&cma->open_mutex);
-	if (!cma->is_open)
-		error = open_context_and_pd(dev);
-	cma->is_open = error == 0;
-	pthread_mutex_unlock(&cma->open_mutex);
-	return error;
+/* A datagram rsocket sends to its own QP by the port's LID, which RoCE does not have. */
+struct ibv_ah *cma_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
+{
+	/* GID 1 is the device's first address, if it has any but the link-local one. */
+	struct ibv_ah_attr own = {.grh.sgid_index = 1, .is_global = 1, .port_num = attr->port_num};
+
+	if (attr->is_global)
+		return ibv_create_ah(pd, attr);
+	if (ibv_query_gid(pd->context, own.port_num, own.grh.sgid_index, &own.grh.dgid) != 0)
+		return NULL;
+	return ibv_create_ah(pd, &own);
 }
 
 /* The CM paces its DREQs, and only they tell a peer on another host that the connection is gone. */
@@ -75,11 +105,19 @@ void cma_device_disconnect_all(struct verbs_device *dev)
 
 void cma_device_stop(struct verbs_device *dev)
 {
-	if (dev->cma.pd != NULL)
-		pd_release_core(dev->cma.pd);
+	struct context *context;
+	struct object *object;
+
+	LIST_FOREACH (context, &dev->contexts, link) {
+		LIST_FOREACH (object, &context->objects[OBJECT_PD], link) {
+			struct pd *pd = container_of(object, struct pd, object);
+
+			if (pd->lets_device_stop)
+				pd_release_core(&pd->ibv);
+		}
+	}
 }
 
-/* The context and the PD stay, since the program may have them from rdma_get_devices or an id. */
 void cma_device_forget_ids(struct verbs_device *dev)
 {
 	struct cma_device *cma = &dev->cma;
@@ -87,67 +125,4 @@ void cma_device_forget_ids(struct verbs_device *dev)
 	LIST_INIT(&cma->active_ids);
 	memset(cma->ports, 0, sizeof(cma->ports));
 	cma->last_ephemeral = 0;
-	pthread_mutex_init(&cma->open_mutex, NULL);
-	cma->is_open = false;
-}
-
-/* The devices run while the program has a list, so that their contexts get events. */
-struct context_list {
-	struct ibv_context *contexts[MAX_VERBS_DEVICES + 1];
-	struct device_ref refs[MAX_VERBS_DEVICES];
-};
-
-static int add_to_list(struct context_list *list, struct verbs_device *dev)
-{
-	int error = cma_device_open(dev);
-
-	if (error == 0)
-		error = device_start_and_enter(dev);
-	if (error != 0)
-		return error;
-	device_get(dev, &list->refs[dev->index]);
-	device_leave(dev);
-	list->contexts[dev->index] = dev->cma.context;
-	return 0;
-}
-
-struct ibv_context **rdma_get_devices(int *num_devices)
-{
-	struct verbs_device *dev = device_list_get();
-	struct context_list *list;
-	int count = 0;
-
-	if (num_devices != NULL)
-		*num_devices = 0;
-	if (dev == NULL)
-		return NULL;
-	list = calloc(1, sizeof(*list));
-	if (list == NULL)
-		return NULL;
-	for (; dev != NULL; dev = dev->next, count++) {
-		int error = add_to_list(list, dev);
-
-		if (error != 0) {
-			rdma_free_devices(list->contexts);
-			return fail_with_null(error);
-		}
-	}
-	if (num_devices != NULL)
-		*num_devices = count;
-	return list->contexts;
-}
-
-void rdma_free_devices(struct ibv_context **contexts)
-{
-	struct context_list *list = (struct context_list *)contexts;
-	struct verbs_device *dev;
-
-	if (list == NULL)
-		return;
-	DEVICE_FOREACH (dev) {
-		device_enter(dev);
-		device_put(dev, &list->refs[dev->index]);
-		device_leave(dev);
-	}
-	free(list);
 }

@@ -12,22 +12,37 @@ enum {
 	SIDR_NO_QP = 3,
 };
 
-/* The private data is at the same place in `param.conn` and `param.ud`. */
-static struct rdma_cm_event *queue_with_data(struct cma_id *id, enum rdma_cm_event_type type,
-					     int status, const struct uroce_cm_event *cause)
+/* Returns NULL if there is no memory. */
+static struct rdma_ucm_event_resp *queue_with_data(struct cma_id *id, enum cma_event_type type,
+						   int status, const struct uroce_cm_event *cause)
 {
 	struct cma_event *event = cma_queue_event(id, type, status);
+	struct rdma_ucm_event_resp *response;
 
-	if (event == NULL || cause->data_length == 0)
-		return (struct rdma_cm_event *)event;
-	event->public.param.conn.private_data =
-		memcpy(event->data, cause->data, cause->data_length);
-	event->public.param.conn.private_data_len = cause->data_length;
-	return &event->public;
+	if (event == NULL)
+		return NULL;
+	response = &event->response;
+	if (cause->data_length == 0)
+		return response;
+	if (cma_is_datagram(id)) {
+		memcpy(response->param.ud.private_data, cause->data, cause->data_length);
+		response->param.ud.private_data_len = cause->data_length;
+	} else {
+		memcpy(response->param.conn.private_data, cause->data, cause->data_length);
+		response->param.conn.private_data_len = cause->data_length;
+	}
+	return response;
+}
+
+/* As on Linux, a request that the program has not accepted gets no events. Its accept fails. */
+static void report(struct cma_id *id, enum cma_event_type type, int status)
+{
+	if (id->uid != 0)
+		cma_queue_event(id, type, status);
 }
 
 /* The depths are from our side: the peer's initiator depth is what we must respond to. */
-static void fill_conn_param(struct rdma_conn_param *param, const struct uroce_cm_event *cause,
+static void fill_conn_param(struct rdma_ucm_conn_param *param, const struct uroce_cm_event *cause,
 			    const struct uroce_qp_attr *attr)
 {
 	param->responder_resources = attr->max_dest_rd_atomic;
@@ -42,7 +57,6 @@ static void fill_conn_param(struct rdma_conn_param *param, const struct uroce_cm
 static void init_new_id(struct cma_id *id, struct cma_id *listener,
 			const struct uroce_cm_event *request, const struct uroce_qp_attr *attr)
 {
-	struct rdma_addr *addr = &id->public.route.addr;
 	int family = addr_is_ipv4(&attr->peer) ? AF_INET : AF_INET6;
 
 	cma_id_activate(id, CMA_CONNECTING);
@@ -52,13 +66,15 @@ static void init_new_id(struct cma_id *id, struct cma_id *listener,
 	TAILQ_INSERT_TAIL(&listener->requests, id, request_link);
 	listener->backlog_left--;
 	id->tos = listener->tos;
-	cma_address_set(id->dev, &addr->src_addr, family, &attr->source,
-			cma_address_port(&listener->public.route.addr.src_addr));
-	cma_address_set(id->dev, &addr->dst_addr, family, &attr->peer, request->peer_port);
-	cma_attach_to_device(id);
+	cma_address_set(id->dev, &id->source.any, family, &attr->source,
+			cma_address_port(&listener->source.any));
+	cma_address_set(id->dev, &id->peer.any, family, &attr->peer, request->peer_port);
+	id->has_device = true;
 	if (cma_is_datagram(id))
 		return;
-	cma_set_path(id, attr->traffic_class, roce_mtu_code(attr->mtu), attr->timeout);
+	id->path.mtu = roce_mtu_code(attr->mtu);
+	id->path.traffic_class = attr->traffic_class;
+	id->path.timeout = attr->timeout;
 	id->knows_peer_qp = true;
 	id->grants_reads = attr->max_dest_rd_atomic != 0;
 }
@@ -74,25 +90,25 @@ void cma_leave_backlog(struct cma_id *id)
 static bool queue_request(struct cma_id *listener, const struct uroce_cm_event *request,
 			  const struct uroce_qp_attr *attr)
 {
-	struct rdma_cm_id *parent = &(listener->hidden_for ?: listener)->public;
-	struct rdma_cm_event *event;
+	struct rdma_ucm_event_resp *event = NULL;
 	struct cma_id *id;
 
 	if (listener->backlog_left == 0) {
 		uroce_device_count_limit_refusal(listener->dev->core);
 		return false;
 	}
-	id = cma_id_alloc(listener->dev, listener->public.channel, parent->context, parent->ps,
-			  parent->qp_type);
+	id = cma_id_alloc(listener->dev, listener->channel, listener->space, listener->qp_type);
 	if (id == NULL)
 		return false;
-	event = queue_with_data(id, RDMA_CM_EVENT_CONNECT_REQUEST, 0, request);
+	if (cma_handle_add(CMA_ID_HANDLE, id, &id->handle) == 0)
+		event = queue_with_data(id, CMA_EVENT_CONNECT_REQUEST, 0, request);
 	if (event == NULL) {
-		rdma_destroy_id(&id->public);
+		cma_handle_remove(CMA_ID_HANDLE, id->handle);
+		cma_id_put(id);
 		return false;
 	}
 	init_new_id(id, listener, request, attr);
-	event->listen_id = parent;
+	event->uid = (listener->hidden_for ?: listener)->uid;
 	if (!cma_is_datagram(id))
 		fill_conn_param(&event->param.conn, request, attr);
 	return true;
@@ -105,7 +121,7 @@ static void handle_request(const struct uroce_cm_event *request)
 
 	uroce_cm_qp_attr(request->id, &attr);
 	listener = cma_port_find_listener(request->context, &attr.source);
-	if (listener == NULL || (int)listener->public.qp_type != (int)request->qp_type) {
+	if (listener == NULL || listener->qp_type != request->qp_type) {
 		uroce_cm_reject_for(request->id, UROCE_CM_REJECT_NO_LISTENER, NULL, 0);
 		uroce_cm_destroy(request->id);
 	} else if (!queue_request(listener, request, &attr)) {
@@ -115,9 +131,9 @@ static void handle_request(const struct uroce_cm_event *request)
 
 static void handle_reply(struct cma_id *id, const struct uroce_cm_event *reply)
 {
-	enum rdma_cm_event_type type =
-		cma_is_datagram(id) ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_CONNECT_RESPONSE;
-	struct rdma_cm_event *event = queue_with_data(id, type, 0, reply);
+	enum cma_event_type type =
+		cma_is_datagram(id) ? CMA_EVENT_ESTABLISHED : CMA_EVENT_CONNECT_RESPONSE;
+	struct rdma_ucm_event_resp *event = queue_with_data(id, type, 0, reply);
 	struct uroce_qp_attr attr;
 
 	if (event == NULL)
@@ -148,10 +164,12 @@ static void handle_reject(struct cma_id *id, const struct uroce_cm_event *reject
 	uint16_t reason = rejection->reject_reason;
 
 	id->state = CMA_CLOSED;
+	if (id->uid == 0)
+		return;
 	if (cma_is_datagram(id))
-		queue_with_data(id, RDMA_CM_EVENT_UNREACHABLE, sidr_status(reason), rejection);
+		queue_with_data(id, CMA_EVENT_UNREACHABLE, sidr_status(reason), rejection);
 	else
-		queue_with_data(id, RDMA_CM_EVENT_REJECTED, reason, rejection);
+		queue_with_data(id, CMA_EVENT_REJECTED, reason, rejection);
 }
 
 void cma_handle_event(const struct uroce_cm_event *event)
@@ -166,24 +184,24 @@ void cma_handle_event(const struct uroce_cm_event *event)
 		handle_reply(id, event);
 		break;
 	case UROCE_CM_ESTABLISHED:
-		cma_queue_event(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+		report(id, CMA_EVENT_ESTABLISHED, 0);
 		break;
 	case UROCE_CM_REJECTED:
 		handle_reject(id, event);
 		break;
 	case UROCE_CM_UNREACHABLE:
 		id->state = CMA_CLOSED;
-		cma_queue_event(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+		report(id, CMA_EVENT_UNREACHABLE, -ETIMEDOUT);
 		break;
 	case UROCE_CM_DISCONNECTED:
 		id->state = CMA_DISCONNECTED;
-		cma_queue_event(id, RDMA_CM_EVENT_DISCONNECTED, 0);
+		report(id, CMA_EVENT_DISCONNECTED, 0);
 		break;
 	case UROCE_CM_TIME_WAIT_EXIT:
 		/* On Linux, time-wait begins only when the program has disconnected its side. */
 		id->left_time_wait = true;
 		if (id->called_disconnect)
-			cma_queue_event(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
+			report(id, CMA_EVENT_TIMEWAIT_EXIT, 0);
 		break;
 	}
 }

@@ -7,85 +7,78 @@
 #include "uroce_times.h"
 #include "verbs/cm/cma.h"
 
-struct cma_id *cma_id_alloc(struct verbs_device *dev, struct rdma_event_channel *channel,
-			    void *context, enum rdma_port_space space, enum ibv_qp_type type)
+struct cma_id *cma_id_alloc(struct verbs_device *dev, struct cma_channel *channel,
+			    enum rdma_ucm_port_space space, enum uroce_qp_type type)
 {
 	struct cma_id *id = device_calloc(dev, sizeof(*id));
 
 	if (id == NULL)
 		return NULL;
+	id->refs = 1;
+	id->handle = CMA_NO_HANDLE;
 	id->dev = dev;
-	id->public.channel = channel;
-	id->public.context = context;
-	id->public.ps = space;
-	id->public.qp_type = type;
+	id->space = space;
+	id->qp_type = type;
 	id->ack_timeout = RDMA_CM_ACK_TIMEOUT;
 	TAILQ_INIT(&id->events);
 	TAILQ_INIT(&id->requests);
-	cma_channel_get(cma_channel_of(channel));
+	channel->refs++;
+	id->channel = channel;
 	return id;
 }
 
-static int check_service(enum rdma_port_space space, enum ibv_qp_type type)
+void cma_id_put(struct cma_id *id)
 {
-	if (space != RDMA_PS_TCP && space != RDMA_PS_UDP && space != RDMA_PS_IB &&
-	    space != RDMA_PS_IPOIB)
+	if (--id->refs != 0)
+		return;
+	cma_channel_put(id->channel);
+	free(id);
+}
+
+int cma_create_id(struct cma_command *command)
+{
+	const struct rdma_ucm_create_id *wanted = &command->in.create_id;
+	enum uroce_qp_type type = wanted->qp_type;
+	struct cma_id *id;
+	int error;
+
+	/* As on Linux, only InfiniBand's port space leaves a choice. */
+	if (wanted->ps == RDMA_PS_TCP)
+		type = UROCE_QP_RC;
+	else if (wanted->ps == RDMA_PS_UDP || wanted->ps == RDMA_PS_IPOIB)
+		type = UROCE_QP_UD;
+	else if (wanted->ps != RDMA_PS_IB)
 		return -EINVAL;
 	if (!qp_type_is_valid(type))
 		return -EOPNOTSUPP;
-	return 0;
-}
-
-int cma_id_create(struct rdma_event_channel *channel, void *context, enum rdma_port_space space,
-		  enum ibv_qp_type type, struct rdma_cm_id **result)
-{
-	bool is_synchronous = channel == NULL;
-	int error = check_service(space, type);
-	struct cma_id *id;
-
-	if (error != 0)
-		return error;
-	if (is_synchronous) {
-		channel = rdma_create_event_channel();
-		if (channel == NULL)
-			return -errno;
-	}
-	id = cma_id_alloc(cma_channel_of(channel)->queues[0].dev, channel, context, space, type);
-	/* A private channel lives on the id's reference alone. */
-	if (is_synchronous)
-		cma_channel_put(cma_channel_of(channel));
+	id = cma_id_alloc(command->channel->queues->dev, command->channel, wanted->ps, type);
 	if (id == NULL)
 		return -ENOMEM;
-	id->is_synchronous = is_synchronous;
-	*result = &id->public;
-	return 0;
-}
-
-int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
-		   enum rdma_port_space ps)
-{
-	enum ibv_qp_type type = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB ? IBV_QPT_UD : IBV_QPT_RC;
-
-	return fail_with_minus_one(cma_id_create(channel, context, ps, type, id));
-}
-
-static bool is_active(const struct cma_id *id)
-{
-	return id->state != CMA_IDLE && id->generation == id->dev->generation;
+	id->uid = wanted->uid;
+	error = cma_handle_add(CMA_ID_HANDLE, id, &id->handle);
+	command->out.handle = id->handle;
+	if (error != 0)
+		cma_id_put(id);
+	return error;
 }
 
 int cma_enter(struct cma_id *id)
 {
-	int error = cma_device_open(id->dev);
+	struct verbs_device *dev = id->dev;
+	int error = device_start_and_enter(dev);
 
-	if (error == 0)
-		error = device_start_and_enter(id->dev);
 	if (error != 0)
 		return error;
-	if (id->state != CMA_IDLE && !is_active(id)) {
-		device_leave(id->dev);
-		return -EBADF;
+	if (id->is_destroyed || (id->generation != dev->generation && id->state != CMA_IDLE)) {
+		error = id->is_destroyed ? -ENOENT : -EBADF;
+		device_leave(dev);
+		return error;
 	}
+	/* A fork has emptied the channel, and has voided its reference to the device. */
+	if (id->generation != dev->generation)
+		TAILQ_INIT(&id->events);
+	id->generation = dev->generation;
+	device_get(dev, &cma_queue_of(id)->ref);
 	return 0;
 }
 
@@ -139,7 +132,6 @@ static int enter_device(struct cma_id *id, struct cma_events *events, bool was_b
 	}
 	if (error != 0)
 		return error;
-	id->generation = id->dev->generation;
 	if (had_port)
 		error = cma_port_bind(id);
 	if (error == 0 && was_bound)
@@ -156,7 +148,7 @@ int cma_id_move(struct cma_id *id, struct verbs_device *dev)
 
 	if (dev == id->dev)
 		return 0;
-	if (was_bound || id->has_local_events) {
+	if (was_bound || !TAILQ_EMPTY(&id->events)) {
 		int error = cma_enter(id);
 
 		if (error != 0)
@@ -166,15 +158,6 @@ int cma_id_move(struct cma_id *id, struct verbs_device *dev)
 	}
 	id->dev = dev;
 	return enter_device(id, &events, was_bound, had_port);
-}
-
-static void free_id(struct cma_id *id)
-{
-	cma_free_memberships(id);
-	cma_channel_put(cma_channel_of(id->public.channel));
-	rdma_freeaddrinfo(id->addrinfo);
-	free(id->request_qp);
-	free(id);
 }
 
 static void drop_events(struct cma_id *id)
@@ -212,11 +195,23 @@ static void let_readers_finish(struct cma_id *id)
 	}
 }
 
+/* Takes the id out of the running device. */
 static void deactivate(struct cma_id *id)
 {
-	cma_id_close(id);
+	if (id->state != CMA_IDLE) {
+		cma_id_close(id);
+		LIST_REMOVE(id, active_link);
+	}
 	drop_events(id);
-	LIST_REMOVE(id, active_link);
+	if (id->listener != NULL)
+		cma_leave_backlog(id);
+}
+
+static void remove_handles(struct cma_id *id)
+{
+	id->is_destroyed = true;
+	cma_free_memberships(id);
+	cma_handle_remove(CMA_ID_HANDLE, id->handle);
 }
 
 static void drop_requests(struct cma_id *listener)
@@ -226,33 +221,32 @@ static void drop_requests(struct cma_id *listener)
 	for (struct cma_id *id = TAILQ_FIRST(&listener->requests); id != NULL; id = next) {
 		next = TAILQ_NEXT(id, request_link);
 		deactivate(id);
-		free_id(id);
+		remove_handles(id);
+		cma_id_put(id);
 	}
 }
 
-/* This must not touch `id->qp`: programs destroy the QP themselves and leave that pointer stale. */
-static void destroy_id(struct cma_id *id)
+static void destroy_on_device(struct cma_id *id)
 {
 	struct verbs_device *dev = id->dev;
-	bool is_acked = true;
+	bool is_first;
 
-	cma_ack_kept_event(id);
-	if (is_active(id)) {
-		device_enter(dev);
+	device_enter(dev);
+	if (!id->is_destroyed && id->generation == dev->generation && id->state != CMA_IDLE) {
 		cma_id_close(id);
 		let_readers_finish(id);
+	}
+	/* The closing of its channel may destroy it at the same time. */
+	is_first = !id->is_destroyed;
+	if (is_first && id->generation == dev->generation) {
 		drop_requests(id);
 		deactivate(id);
-		device_leave(dev);
-		is_acked = strict_wait_for_acks(dev, &id->unacked, "rdma_cm id");
-	} else if (id->has_local_events && id->generation == dev->generation) {
-		device_enter(dev);
-		drop_events(id);
-		device_leave(dev);
-		is_acked = strict_wait_for_acks(dev, &id->unacked, "rdma_cm id");
 	}
-	if (is_acked)
-		free_id(id);
+	if (is_first)
+		remove_handles(id);
+	device_leave(dev);
+	if (is_first)
+		cma_id_put(id);
 }
 
 void cma_destroy_hidden_ids(struct cma_id *listener)
@@ -261,13 +255,19 @@ void cma_destroy_hidden_ids(struct cma_id *listener)
 		struct cma_id *hidden = listener->next_hidden;
 
 		listener->next_hidden = hidden->next_hidden;
-		destroy_id(hidden);
+		destroy_on_device(hidden);
 	}
 }
 
-int rdma_destroy_id(struct rdma_cm_id *public)
+void cma_id_destroy(struct cma_id *id)
 {
-	cma_destroy_hidden_ids(cma_id_of(public));
-	destroy_id(cma_id_of(public));
+	cma_destroy_hidden_ids(id);
+	destroy_on_device(id);
+}
+
+int cma_destroy_id(struct cma_command *command)
+{
+	cma_id_destroy(command->id);
+	command->out.events_reported = command->id->events_reported;
 	return 0;
 }

@@ -10,13 +10,6 @@
 #include "base/addr.h"
 #include "verbs/cm/cma.h"
 
-struct cma_membership {
-	struct uroce_addr group;
-	bool attaches_qp;
-	int host_socket; /* makes the host a member; or -1 */
-	LIST_ENTRY(cma_membership) link;
-};
-
 /*
  * A switch that snoops sends a group's traffic only to ports that report it. So with --iface
  * the host joins too, as it does for an adapter. Returns the socket, or -1.
@@ -38,127 +31,71 @@ static int join_on_host(const struct dev_config *config, const struct sockaddr *
 
 static void free_membership(struct cma_membership *membership)
 {
+	cma_handle_remove(CMA_GROUP_HANDLE, membership->handle);
 	if (membership->host_socket >= 0)
 		close(membership->host_socket);
 	free(membership);
 }
 
-static int join_group(struct cma_id *id, const struct sockaddr *address, bool attaches_qp,
-		      void *context)
+/* librdmacm attaches the QP of a full member when it reads the event. */
+int cma_join_multicast(struct cma_command *command)
 {
-	struct uroce_addr source = addr_of_socket(&id->public.route.addr.src_addr);
+	const struct sockaddr *address = (const struct sockaddr *)&command->in.join_ip_mcast.addr;
+	struct cma_id *id = command->id;
+	struct uroce_addr source = addr_of_socket(&id->source.any);
 	struct uroce_addr group = addr_of_socket(address);
 	struct cma_membership *membership;
-	struct cma_event *event;
+	struct cma_event *event = NULL;
 
 	if ((id->state != CMA_BOUND && id->state != CMA_ADDR_RESOLVED) || !cma_is_datagram(id) ||
-	    id->public.verbs == NULL || !uroce_addr_is_multicast(&group))
+	    !id->has_device || !uroce_addr_is_multicast(&group))
 		return -EINVAL;
 	/* The address handle needs a source of the group's family. */
-	if (address->sa_family != id->public.route.addr.src_addr.sa_family &&
+	if (address->sa_family != id->source.any.sa_family &&
 	    cma_route(id->dev, &group, &source) != 0)
 		return -ENETUNREACH;
 	membership = device_calloc(id->dev, sizeof(*membership));
-	event = membership != NULL ? cma_queue_event(id, RDMA_CM_EVENT_MULTICAST_JOIN, 0) : NULL;
+	if (membership == NULL)
+		return -ENOMEM;
+	*membership = (struct cma_membership){.handle = CMA_NO_HANDLE, .host_socket = -1};
+	if (cma_handle_add(CMA_GROUP_HANDLE, id, &membership->handle) == 0)
+		event = cma_queue_event(id, CMA_EVENT_MULTICAST_JOIN, 0);
 	if (event == NULL) {
-		free(membership);
+		free_membership(membership);
 		return -ENOMEM;
 	}
-	*membership = (struct cma_membership){.group = group, .attaches_qp = attaches_qp};
-	membership->host_socket = attaches_qp ? join_on_host(&id->dev->config, address) : -1;
+	membership->host_socket = join_on_host(&id->dev->config, address);
 	LIST_INSERT_HEAD(&id->memberships, membership, link);
-	event->attaches_qp = attaches_qp;
-	event->public.param.ud = (struct rdma_ud_param){
-		.private_data = context,
-		.ah_attr = cma_ah_attr(id->dev, &source, &group, id->tos),
-		.qp_num = UROCE_MULTICAST_QPN,
-		.qkey = RDMA_UDP_QKEY,
-	};
+	event->membership = membership;
+	event->response.uid = command->in.join_ip_mcast.uid;
+	event->response.id = membership->handle;
+	event->response.param.ud.ah_attr = cma_ah_attr(id->dev, &source, &group, id->tos);
+	event->response.param.ud.qp_num = UROCE_MULTICAST_QPN;
+	event->response.param.ud.qkey = CMA_QKEY;
+	command->out.handle = membership->handle;
 	return 0;
 }
 
-int rdma_join_multicast_ex(struct rdma_cm_id *public, struct rdma_cm_join_mc_attr_ex *mc_join_attr,
-			   void *context)
+int cma_leave_multicast(struct cma_command *command)
 {
-	const uint32_t needed = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS;
-	struct cma_id *id = cma_id_of(public);
-	bool attaches_qp = mc_join_attr->join_flags == RDMA_MC_JOIN_FLAG_FULLMEMBER;
-	int error;
-
-	if (mc_join_attr->comp_mask & ~needed)
-		return fail_with_minus_one(-EOPNOTSUPP);
-	if (mc_join_attr->comp_mask != needed || cma_address_length(mc_join_attr->addr) == 0 ||
-	    mc_join_attr->join_flags >= RDMA_MC_JOIN_FLAG_RESERVED)
-		return fail_with_minus_one(-EINVAL);
-	error = cma_enter(id);
-	if (error != 0)
-		return fail_with_minus_one(error);
-	error = join_group(id, mc_join_attr->addr, attaches_qp, context);
-	return cma_leave_and_complete(id, error);
-}
-
-int rdma_join_multicast(struct rdma_cm_id *id, struct sockaddr *addr, void *context)
-{
-	struct rdma_cm_join_mc_attr_ex attr = {
-		.comp_mask = RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
-		.join_flags = RDMA_MC_JOIN_FLAG_FULLMEMBER,
-		.addr = addr,
-	};
-
-	return rdma_join_multicast_ex(id, &attr, context);
-}
-
-static void withdraw_join_event(struct cma_id *id, const struct uroce_addr *group)
-{
+	struct cma_membership *membership;
 	struct cma_event *event;
 
-	TAILQ_FOREACH (event, &id->events, id_link)
-		if (event->public.event == RDMA_CM_EVENT_MULTICAST_JOIN &&
-		    memcmp(&event->public.param.ud.ah_attr.grh.dgid, group, sizeof(*group)) == 0)
+	LIST_FOREACH (membership, &command->id->memberships, link)
+		if (membership->handle == command->in.destroy_id.id)
+			break;
+	if (membership == NULL)
+		return -ENOENT;
+	TAILQ_FOREACH (event, &command->id->events, id_link)
+		if (event->membership == membership)
 			break;
 	if (event != NULL)
 		cma_dequeue_event(event);
 	free(event);
-}
-
-/* Returns 1 if the id was a full member, 0 if it only sent, or a negative errno. */
-static int leave_group(struct cma_id *id, const struct uroce_addr *group)
-{
-	struct cma_membership *membership;
-	bool attaches_qp;
-
-	LIST_FOREACH (membership, &id->memberships, link)
-		if (uroce_addr_equal(&membership->group, group))
-			break;
-	if (membership == NULL)
-		return -EADDRNOTAVAIL;
-	withdraw_join_event(id, group);
-	attaches_qp = membership->attaches_qp;
+	command->out.events_reported = membership->events_reported;
 	LIST_REMOVE(membership, link);
 	free_membership(membership);
-	return attaches_qp;
-}
-
-int rdma_leave_multicast(struct rdma_cm_id *public, struct sockaddr *addr)
-{
-	struct cma_id *id = cma_id_of(public);
-	union {
-		struct uroce_addr ip;
-		union ibv_gid gid;
-	} group;
-	int result;
-
-	if (cma_address_length(addr) == 0)
-		return fail_with_minus_one(-EINVAL);
-	group.ip = addr_of_socket(addr);
-	result = cma_enter(id);
-	if (result != 0)
-		return fail_with_minus_one(result);
-	result = leave_group(id, &group.ip);
-	device_leave(id->dev);
-	if (result > 0 && public->qp != NULL)
-		ibv_detach_mcast(public->qp, &group.gid, 0);
-	return fail_with_minus_one(RTE_MIN(result, 0));
+	return 0;
 }
 
 void cma_free_memberships(struct cma_id *id)
@@ -168,4 +105,5 @@ void cma_free_memberships(struct cma_id *id)
 		next = LIST_NEXT(membership, link);
 		free_membership(membership);
 	}
+	LIST_INIT(&id->memberships);
 }

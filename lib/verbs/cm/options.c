@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* rdma_set_option. */
+/* An id's options. */
 #include "verbs/cm/cma.h"
 
 #define MAX_ACK_TIMEOUT 31
 
-static int set_option(struct cma_id *id, int name, const void *value, size_t length)
+static int set_option(struct cma_id *id, uint32_t name, const void *value, size_t length)
 {
 	bool is_byte = name == RDMA_OPTION_ID_TOS || name == RDMA_OPTION_ID_ACK_TIMEOUT;
 	int number;
 
-	if (name < RDMA_OPTION_ID_TOS || name > RDMA_OPTION_ID_ACK_TIMEOUT)
+	if (name > RDMA_OPTION_ID_ACK_TIMEOUT)
 		return -ENOSYS;
 	if (value == NULL || length != (is_byte ? sizeof(uint8_t) : sizeof(int)))
 		return -EINVAL;
@@ -46,17 +46,13 @@ static int set_option(struct cma_id *id, int name, const void *value, size_t len
 	}
 }
 
-int rdma_set_option(struct rdma_cm_id *public, int level, int optname, void *optval, size_t optlen)
+int cma_set_option(struct cma_command *command)
 {
-	struct cma_id *id = cma_id_of(public);
-	int error;
+	const struct rdma_ucm_set_option *option = &command->in.set_option;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const void *value = (const void *)(uintptr_t)option->optval;
 
-	if (level != RDMA_OPTION_ID)
-		return fail_with_minus_one(level == RDMA_OPTION_IB ? -EOPNOTSUPP : -ENOSYS);
-	error = cma_enter(id);
-	if (error != 0)
-		return fail_with_minus_one(error);
-	error = set_option(id, optname, optval, optlen);
-	device_leave(id->dev);
-	return fail_with_minus_one(error);
+	if (option->level != RDMA_OPTION_ID)
+		return option->level == RDMA_OPTION_IB ? -EOPNOTSUPP : -ENOSYS;
+	return set_option(command->id, option->optname, value, option->optlen);
 }

@@ -36,7 +36,7 @@ static struct cma_port *find_port(const struct cma_device *cma, uint64_t service
 
 static bool covers_addr(const struct cma_id *id, const struct uroce_addr *ip)
 {
-	struct uroce_addr bound = addr_of_socket(&id->public.route.addr.src_addr);
+	struct uroce_addr bound = addr_of_socket(&id->source.any);
 
 	if (!cma_ip_is_wildcard(&bound))
 		return uroce_addr_equal(&bound, ip);
@@ -48,8 +48,8 @@ static bool covers_addr(const struct cma_id *id, const struct uroce_addr *ip)
 
 static bool overlap(const struct cma_id *a, const struct cma_id *b)
 {
-	struct uroce_addr ip_a = addr_of_socket(&a->public.route.addr.src_addr);
-	struct uroce_addr ip_b = addr_of_socket(&b->public.route.addr.src_addr);
+	struct uroce_addr ip_a = addr_of_socket(&a->source.any);
+	struct uroce_addr ip_b = addr_of_socket(&b->source.any);
 
 	return covers_addr(a, &ip_b) || covers_addr(b, &ip_a);
 }
@@ -71,7 +71,7 @@ static bool has_conflict(const struct cma_port *port, const struct cma_id *id)
 
 static struct uroce_local_port binding_of(const struct cma_port *port, const struct cma_id *id)
 {
-	struct uroce_addr bound = addr_of_socket(&id->public.route.addr.src_addr);
+	struct uroce_addr bound = addr_of_socket(&id->source.any);
 
 	return (struct uroce_local_port){
 		.service = port->service,
@@ -136,7 +136,7 @@ static void release_if_unused(const struct verbs_device *dev, struct cma_port *p
 
 static int bind_to(struct cma_id *id, uint16_t number, bool needs_unused_port)
 {
-	uint64_t service = uroce_cm_service(id->public.ps, number);
+	uint64_t service = uroce_cm_service(id->space, number);
 	struct cma_port *port = find_port(&id->dev->cma, service);
 	int error;
 
@@ -153,7 +153,7 @@ static int bind_to(struct cma_id *id, uint16_t number, bool needs_unused_port)
 	if (error == 0) {
 		LIST_INSERT_HEAD(&port->ids, id, port_link);
 		id->port = port;
-		cma_address_set_port(&id->public.route.addr.src_addr, number);
+		cma_address_set_port(&id->source.any, number);
 	}
 	release_if_unused(id->dev, port);
 	return error;
@@ -161,7 +161,7 @@ static int bind_to(struct cma_id *id, uint16_t number, bool needs_unused_port)
 
 int cma_port_bind(struct cma_id *id)
 {
-	uint16_t number = cma_address_port(&id->public.route.addr.src_addr);
+	uint16_t number = cma_address_port(&id->source.any);
 
 	if (number != 0)
 		return bind_to(id, number, false);

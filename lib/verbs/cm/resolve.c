@@ -22,31 +22,16 @@ static int check_source(struct cma_id *id, const struct sockaddr *address)
 	struct uroce_addr ip;
 
 	if (cma_address_length(address) == 0)
-		return address != NULL && address->sa_family == AF_IB ? -EOPNOTSUPP : -EINVAL;
+		return -EINVAL;
 	ip = addr_of_socket(address);
 	if (cma_ip_is_wildcard(&ip) || host_addrs_use(id->dev, &ip))
 		return 0;
 	return is_mere_loopback(id->dev, &ip) ? 0 : -EADDRNOTAVAIL;
 }
 
-void cma_attach_to_device(struct cma_id *id)
-{
-	struct rdma_addr *addr = &id->public.route.addr;
-	struct uroce_addr source = addr_of_socket(&addr->src_addr);
-	struct uroce_addr peer = addr_of_socket(&addr->dst_addr);
-
-	memcpy(&addr->addr.ibaddr.sgid, &source, sizeof(source));
-	memcpy(&addr->addr.ibaddr.dgid, &peer, sizeof(peer));
-	addr->addr.ibaddr.pkey = PKEY_DEFAULT;
-	id->public.verbs = id->dev->cma.context;
-	id->public.port_num = PORT_NUMBER;
-	if (id->public.pd == NULL)
-		id->public.pd = id->dev->cma.pd;
-}
-
 static int bind_source(struct cma_id *id, const struct sockaddr *address, bool reserves_port)
 {
-	struct sockaddr *source = &id->public.route.addr.src_addr;
+	struct sockaddr *source = &id->source.any;
 	int error = id->state == CMA_IDLE ? check_source(id, address) : -EINVAL;
 	struct uroce_addr ip;
 
@@ -62,14 +47,13 @@ static int bind_source(struct cma_id *id, const struct sockaddr *address, bool r
 	cma_id_activate(id, CMA_BOUND);
 	ip = addr_of_socket(source);
 	/* As on Linux, a wildcard or loopback address gives no device. libfabric checks that. */
-	if (!cma_ip_is_wildcard(&ip) && !is_mere_loopback(id->dev, &ip))
-		cma_attach_to_device(id);
+	id->has_device = !cma_ip_is_wildcard(&ip) && !is_mere_loopback(id->dev, &ip);
 	return 0;
 }
 
 static bool is_bound_to_wildcard(const struct cma_id *id)
 {
-	struct uroce_addr bound = addr_of_socket(&id->public.route.addr.src_addr);
+	struct uroce_addr bound = addr_of_socket(&id->source.any);
 
 	return id->state != CMA_IDLE && cma_ip_is_wildcard(&bound);
 }
@@ -87,16 +71,17 @@ static int enter_device_for(struct cma_id *id, const struct sockaddr *source,
 	return error != 0 ? error : cma_enter(id);
 }
 
-int rdma_bind_addr(struct rdma_cm_id *public, struct sockaddr *addr)
+int cma_bind(struct cma_command *command)
 {
-	struct cma_id *id = cma_id_of(public);
-	int error = enter_device_for(id, addr, NULL);
+	const struct sockaddr *address = (const struct sockaddr *)&command->in.bind_ip.addr;
+	struct cma_id *id = command->id;
+	int error = enter_device_for(id, address, NULL);
 
 	if (error != 0)
-		return fail_with_minus_one(error);
-	error = bind_source(id, addr, true);
+		return error;
+	error = bind_source(id, address, true);
 	device_leave(id->dev);
-	return fail_with_minus_one(error);
+	return error;
 }
 
 static int start_listening(struct cma_id *id, int backlog)
@@ -115,11 +100,11 @@ static int start_listening(struct cma_id *id, int backlog)
 	id->backlog_left = RTE_MAX(backlog, MIN_BACKLOG);
 	error = cma_port_listen(id);
 	if (error == 0 && id->dev->strict.options.is_on) {
-		const struct sockaddr *source = &id->public.route.addr.src_addr;
+		const struct sockaddr *source = &id->source.any;
 		struct uroce_addr addr = addr_of_socket(source);
 
 		strict_check_listener(id->dev,
-				      uroce_cm_service(id->public.ps, cma_address_port(source)),
+				      uroce_cm_service(id->space, cma_address_port(source)),
 				      is_bound_to_wildcard(id) ? NULL : &addr);
 	}
 	return error;
@@ -127,8 +112,8 @@ static int start_listening(struct cma_id *id, int backlog)
 
 static int listen_hidden(struct cma_id *listener, struct verbs_device *dev, int backlog)
 {
-	const struct rdma_cm_id *public = &listener->public;
-	struct cma_id *id = cma_id_alloc(dev, public->channel, NULL, public->ps, public->qp_type);
+	struct cma_id *id =
+		cma_id_alloc(dev, listener->channel, listener->space, listener->qp_type);
 	int error;
 
 	if (id == NULL)
@@ -142,7 +127,7 @@ static int listen_hidden(struct cma_id *listener, struct verbs_device *dev, int 
 	error = cma_enter(id);
 	if (error != 0)
 		return error;
-	error = bind_source(id, &public->route.addr.src_addr, true);
+	error = bind_source(id, &listener->source.any, true);
 	if (error == 0)
 		error = start_listening(id, backlog);
 	device_leave(dev);
@@ -167,18 +152,19 @@ static int listen_on_other_devices(struct cma_id *id, int backlog)
 	return error;
 }
 
-int rdma_listen(struct rdma_cm_id *public, int backlog)
+int cma_listen(struct cma_command *command)
 {
-	struct cma_id *id = cma_id_of(public);
+	int backlog = (int)command->in.listen.backlog;
+	struct cma_id *id = command->id;
 	int error = cma_enter(id);
 	bool is_on_all;
 
 	if (error != 0)
-		return fail_with_minus_one(error);
+		return error;
 	error = start_listening(id, backlog);
 	is_on_all = error == 0 && is_bound_to_wildcard(id);
 	device_leave(id->dev);
-	return fail_with_minus_one(is_on_all ? listen_on_other_devices(id, backlog) : error);
+	return is_on_all ? listen_on_other_devices(id, backlog) : error;
 }
 
 /* To a virtual host, 127.0.0.1 may be another. */
@@ -191,10 +177,9 @@ static bool means_own_address(const struct verbs_device *dev, const struct uroce
 /* Replaces a wildcard source or peer with a real address, and checks the route to the peer. */
 static int resolve_both_addrs(struct cma_id *id)
 {
-	struct rdma_addr *addr = &id->public.route.addr;
-	struct uroce_addr bound = addr_of_socket(&addr->src_addr);
-	struct uroce_addr peer = addr_of_socket(&addr->dst_addr);
-	int family = addr->dst_addr.sa_family;
+	struct uroce_addr bound = addr_of_socket(&id->source.any);
+	struct uroce_addr peer = addr_of_socket(&id->peer.any);
+	int family = id->peer.any.sa_family;
 	struct uroce_addr source;
 	int error;
 
@@ -202,19 +187,19 @@ static int resolve_both_addrs(struct cma_id *id)
 		peer = dev_config_is_net(&id->dev->config)
 			       ? uroce_device_source_for(id->dev->core, &peer)
 			       : cma_loopback_like(&peer);
-		cma_address_set(id->dev, &addr->dst_addr, family, &peer,
-				cma_address_port(&addr->dst_addr));
+		cma_address_set(id->dev, &id->peer.any, family, &peer,
+				cma_address_port(&id->peer.any));
 	}
 	source = bound;
 	error = cma_route(id->dev, &peer, &source);
 	if (error != 0)
 		return error;
 	if (cma_ip_is_wildcard(&bound))
-		cma_address_set(id->dev, &addr->src_addr, family, &source,
-				cma_address_port(&addr->src_addr));
+		cma_address_set(id->dev, &id->source.any, family, &source,
+				cma_address_port(&id->source.any));
 	else if (addr_is_ipv4(&bound) != addr_is_ipv4(&peer) || !host_addrs_use(id->dev, &bound))
 		return -EADDRNOTAVAIL;
-	cma_attach_to_device(id);
+	id->has_device = true;
 	id->state = CMA_ADDR_RESOLVED;
 	return 0;
 }
@@ -222,85 +207,94 @@ static int resolve_both_addrs(struct cma_id *id)
 static int resolve_addr(struct cma_id *id, const struct sockaddr *source,
 			const struct sockaddr *peer)
 {
-	struct rdma_addr *addr = &id->public.route.addr;
 	struct sockaddr_in6 anywhere = {0};
 	int error;
 
 	if (cma_address_length(peer) == 0)
-		return check_source(id, peer);
+		return -EINVAL;
 	anywhere.sin6_family = peer->sa_family;
-	if (source == NULL || source->sa_family == AF_UNSPEC)
+	if (source->sa_family == AF_UNSPEC)
 		source = (const struct sockaddr *)&anywhere;
 	if (id->state == CMA_IDLE) {
 		error = bind_source(id, source, cma_address_port(source) != 0);
 		if (error != 0)
 			return error;
 	}
-	if (id->state != CMA_BOUND || addr->src_addr.sa_family != peer->sa_family)
+	if (id->state != CMA_BOUND || id->source.any.sa_family != peer->sa_family)
 		return -EINVAL;
-	memmove(&addr->dst_addr, peer, cma_address_length(peer));
+	memmove(&id->peer.any, peer, cma_address_length(peer));
 	error = resolve_both_addrs(id);
-	if (!cma_queue_event(
-		    id, error == 0 ? RDMA_CM_EVENT_ADDR_RESOLVED : RDMA_CM_EVENT_ADDR_ERROR, error))
+	if (!cma_queue_event(id, error == 0 ? CMA_EVENT_ADDR_RESOLVED : CMA_EVENT_ADDR_ERROR,
+			     error))
 		return -ENOMEM;
 	return 0;
 }
 
-/* The first packet resolves the peer's MAC, so neither this call nor rdma_resolve_route waits. */
-int rdma_resolve_addr(struct rdma_cm_id *public, struct sockaddr *src_addr,
-		      struct sockaddr *dst_addr, int timeout_ms)
+/* The first packet resolves the peer's MAC, so neither this call nor cma_resolve_route waits. */
+int cma_resolve_addr(struct cma_command *command)
 {
-	struct cma_id *id = cma_id_of(public);
-	int error = enter_device_for(id, src_addr, dst_addr);
+	const struct sockaddr *source = (const struct sockaddr *)&command->in.resolve_ip.src_addr;
+	const struct sockaddr *peer = (const struct sockaddr *)&command->in.resolve_ip.dst_addr;
+	struct cma_id *id = command->id;
+	int error = enter_device_for(id, source, peer);
 
 	if (error != 0)
-		return fail_with_minus_one(error);
-	error = resolve_addr(id, src_addr, dst_addr);
-	return cma_leave_and_complete(id, error);
+		return error;
+	error = resolve_addr(id, source, peer);
+	device_leave(id->dev);
+	return error;
 }
 
-void cma_set_path(struct cma_id *id, uint8_t traffic_class, enum ibv_mtu mtu, uint8_t timeout)
+int cma_resolve_route(struct cma_command *command)
 {
-	struct rdma_route *route = &id->public.route;
+	struct cma_id *id = command->id;
 
-	id->path = (struct ibv_sa_path_rec){
-		.dgid = route->addr.addr.ibaddr.dgid,
-		.sgid = route->addr.addr.ibaddr.sgid,
-		.hop_limit = hop_limit_get(id->dev, (const void *)&route->addr.addr.ibaddr.sgid,
-					   (const void *)&route->addr.addr.ibaddr.dgid),
-		.traffic_class = traffic_class,
-		.reversible = 1,
-		.numb_path = 1,
-		.pkey = PKEY_DEFAULT,
-		.mtu_selector = PATH_SELECTOR_EXACTLY,
-		.mtu = mtu,
-		.rate_selector = PATH_SELECTOR_EXACTLY,
-		.packet_life_time_selector = PATH_SELECTOR_EXACTLY,
-		/* An ACK timeout covers the way there and back, and the codes are logarithms. */
-		.packet_life_time = timeout != 0 ? timeout - 1 : 0,
-	};
-	route->path_rec = &id->path;
-	route->num_paths = 1;
-}
-
-static int resolve_route(struct cma_id *id)
-{
 	if (id->state != CMA_ADDR_RESOLVED)
 		return -EINVAL;
-	if (cma_queue_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0) == NULL)
+	if (cma_queue_event(id, CMA_EVENT_ROUTE_RESOLVED, 0) == NULL)
 		return -ENOMEM;
-	cma_set_path(id, id->tos, cma_route_mtu(id), id->ack_timeout);
+	id->path.mtu = cma_route_mtu(id);
+	id->path.traffic_class = id->tos;
+	id->path.timeout = id->ack_timeout;
 	id->state = CMA_ROUTE_RESOLVED;
 	return 0;
 }
 
-int rdma_resolve_route(struct rdma_cm_id *public, int timeout_ms)
+static void describe_path(const struct cma_id *id, struct ib_user_path_rec *path)
 {
-	struct cma_id *id = cma_id_of(public);
-	int error = cma_enter(id);
+	path->hop_limit =
+		hop_limit_get(id->dev, (const void *)path->sgid, (const void *)path->dgid);
+	path->traffic_class = id->path.traffic_class;
+	path->reversible = 1;
+	path->numb_path = 1;
+	path->mtu_selector = PATH_SELECTOR_EXACTLY;
+	path->mtu = id->path.mtu;
+	path->rate_selector = PATH_SELECTOR_EXACTLY;
+	path->packet_life_time_selector = PATH_SELECTOR_EXACTLY;
+	/* An ACK timeout covers the way there and back, and the codes are logarithms. */
+	path->packet_life_time = id->path.timeout != 0 ? id->path.timeout - 1 : 0;
+}
 
-	if (error != 0)
-		return fail_with_minus_one(error);
-	error = resolve_route(id);
-	return cma_leave_and_complete(id, error);
+/* librdmacm learns the id's addresses, device and path from this. */
+int cma_query_route(struct cma_command *command)
+{
+	struct rdma_ucm_query_route_resp *route = &command->out.route;
+	const struct cma_id *id = command->id;
+	struct uroce_addr source = addr_of_socket(&id->source.any);
+	struct uroce_addr peer = addr_of_socket(&id->peer.any);
+
+	route->src_addr = id->source.ipv6;
+	route->dst_addr = id->peer.ipv6;
+	if (!id->has_device)
+		return 0;
+	route->node_guid = id->dev->config.guid;
+	route->ibdev_index = id->dev->index;
+	route->port_num = PORT_NUMBER;
+	memcpy(route->ib_route->sgid, &source, sizeof(source));
+	memcpy(route->ib_route->dgid, &peer, sizeof(peer));
+	route->ib_route->pkey = PKEY_DEFAULT;
+	route->num_paths = id->path.mtu != 0;
+	if (route->num_paths != 0)
+		describe_path(id, route->ib_route);
+	return 0;
 }

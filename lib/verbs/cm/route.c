@@ -72,15 +72,16 @@ static int route_over_udp(struct verbs_device *dev, const struct uroce_addr *pee
 enum ibv_mtu cma_route_mtu(const struct cma_id *id)
 {
 	const struct verbs_device *dev = id->dev;
-	struct uroce_addr source = addr_of_socket(&id->public.route.addr.src_addr);
-	struct uroce_addr peer = addr_of_socket(&id->public.route.addr.dst_addr);
+	struct uroce_addr source = addr_of_socket(&id->source.any);
+	struct uroce_addr peer = addr_of_socket(&id->peer.any);
+	struct uroce_device_info port;
 	struct netdev_route route;
 
+	uroce_device_query(dev->core, &port);
 	if (!dev_config_is_net(&dev->config) ||
 	    netdev_route(&source, &peer, dev->config.ifindex, &route) != 0)
-		return dev->cma.mtu;
-	return RTE_MIN(dev->cma.mtu,
-		       (enum ibv_mtu)roce_mtu_code(roce_mtu_for_link(route.mtu) ?: ROCE_MIN_MTU));
+		return roce_mtu_code(port.roce_mtu);
+	return roce_mtu_code(RTE_MIN(port.roce_mtu, roce_mtu_for_link(route.mtu) ?: ROCE_MIN_MTU));
 }
 
 static struct verbs_device *device_with(const struct uroce_addr *addr)

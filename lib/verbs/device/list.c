@@ -42,7 +42,6 @@ static void init_device(struct verbs_device *dev, unsigned int index)
 	engine_lock_init(&dev->lock, dev->config.driver->needs_eal);
 	dev->clock.lock = &dev->lock;
 	sentinels_init(&dev->sentinels);
-	pthread_mutex_init(&dev->cma.open_mutex, NULL);
 	/* uroce-run has checked the text. */
 	device_caps_parse(getenv(ENV_CAP) ?: "", dev->caps, error);
 	strict_load(dev);

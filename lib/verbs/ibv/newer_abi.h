@@ -6,8 +6,6 @@
 #pragma once
 
 #include <infiniband/verbs.h>
-#include <rdma/rdma_cma.h>
-#include <sys/epoll.h>
 
 #define SYMBOL(name) __asm__(#name)
 
@@ -72,16 +70,6 @@ union qp_ex {
 #define DEVICE_FLUSH_PERSISTENT (UINT64_C(1) << 39)
 #define DEVICE_ATOMIC_WRITE (UINT64_C(1) << 40)
 
-/* enum rdma_cm_event_type */
-enum {
-	CM_EVENT_ADDRINFO_RESOLVED = RDMA_CM_EVENT_TIMEWAIT_EXIT + 1,
-	CM_EVENT_ADDRINFO_ERROR,
-	CM_EVENT_USER,
-};
-
-/* RAI_SA: ask InfiniBand's subnet administrator, which RoCE does not have. */
-#define ADDRINFO_FROM_SA 0x10
-
 /* mr_ex.c and buffer.c */
 struct ibv_mr *reg_mr_ex(struct ibv_pd *pd, struct mr_init_attr *attr) SYMBOL(ibv_reg_mr_ex);
 struct ibv_mr *reg_buf_mr(struct ibv_pd *pd, struct buffer *buffer, void *addr, size_t length,
@@ -110,17 +98,3 @@ int read_comp_cntr(void *counter, uint64_t *value) SYMBOL(ibv_read_comp_cntr);
 int read_err_comp_cntr(void *counter, uint64_t *value) SYMBOL(ibv_read_err_comp_cntr);
 int qp_attach_comp_cntr(struct ibv_qp *qp, void *counter, void *attr)
 	SYMBOL(ibv_qp_attach_comp_cntr);
-
-/* cm/local_events.c */
-int resolve_addrinfo(struct rdma_cm_id *public, const char *node, const char *service,
-		     const struct rdma_addrinfo *hints) SYMBOL(rdma_resolve_addrinfo);
-int query_addrinfo(struct rdma_cm_id *public, struct rdma_addrinfo **info)
-	SYMBOL(rdma_query_addrinfo);
-int write_cm_event(struct rdma_cm_id *public, int type, int status, uint64_t arg)
-	SYMBOL(rdma_write_cm_event);
-
-/* cm/unsupported.c */
-int rsocket_epoll_create(int flags) SYMBOL(repoll_create);
-int rsocket_epoll_ctl(int epfd, int op, int fd, struct epoll_event *event) SYMBOL(repoll_ctl);
-int rsocket_epoll_wait(int epfd, struct epoll_event *events, int room, int timeout)
-	SYMBOL(repoll_wait);

@@ -171,16 +171,15 @@ static void copy_mr(const struct walk *walk, const struct ibv_mr *mr, struct res
 	resource->pdn = pd_number(walk, mr->pd);
 }
 
-/* This must not touch `public.qp`, which programs leave stale. */
 static void copy_id(const struct cma_id *id, struct resource *resource)
 {
 	resource->id.qpn = id->core != NULL ? id->core->qpn : 0;
-	resource->id.space = id->public.ps;
-	resource->id.qp_type = id->public.qp_type;
+	resource->id.space = id->space;
+	resource->id.qp_type = id->qp_type;
 	resource->id.state = linux_cm_states[id->state];
-	resource->id.port = id->public.port_num;
-	resource->id.source = id->public.route.addr.src_sin6;
-	resource->id.peer = id->public.route.addr.dst_sin6;
+	resource->id.port = id->has_device ? PORT_NUMBER : 0;
+	resource->id.source = id->source.ipv6;
+	resource->id.peer = id->peer.ipv6;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */

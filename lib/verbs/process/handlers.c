@@ -10,6 +10,7 @@
 #include "base/host.h"
 #include "base/private_heap.h"
 #include "uroce_times.h"
+#include "verbs/cm/ucma.h"
 #include "verbs/device/lifecycle.h"
 #include "verbs/device/startup.h"
 #include "verbs/dpdk/port.h"
@@ -99,6 +100,7 @@ static void atfork_prepare(void)
 	device_list_lock();
 	DEVICE_FOREACH (dev)
 		device_atfork_prepare(dev);
+	ucma_lock_handles();
 	private_heap_lock();
 }
 
@@ -107,6 +109,7 @@ static void atfork_parent(void)
 	struct verbs_device *dev;
 
 	private_heap_unlock();
+	ucma_unlock_handles();
 	DEVICE_FOREACH (dev)
 		device_atfork_parent(dev);
 	device_list_unlock();
@@ -118,6 +121,7 @@ static void atfork_child(void)
 	struct verbs_device *dev;
 
 	private_heap_unlock();
+	ucma_unlock_handles();
 	device_list_unlock();
 	startup_atfork_child();
 	dpdk_port_atfork_child();

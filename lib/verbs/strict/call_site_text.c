@@ -97,15 +97,16 @@ void call_site_describe(const struct call_site *site, char *text, size_t size)
 {
 	struct object_offset object = {.name = "?"};
 	struct place place = {.is_wrapper = true};
-	uintptr_t address = 0;
 
 	/* One byte before its return address lies the call itself. */
 	for (unsigned int i = 0; i < site->depth && place.is_wrapper; i++) {
-		address = site->frames[i] - 1;
+		uintptr_t address = site->frames[i] - 1;
+
 		place = find_place(address);
+		object = (struct object_offset){"?", address};
+		dl_iterate_phdr(find_object, &object);
+		place.is_wrapper |= fnmatch("librdmacm[-.]*", basename(object.name), 0) == 0;
 	}
-	object.address = address;
-	dl_iterate_phdr(find_object, &object);
 	if (place.file != NULL)
 		snprintf(text, size, "%s (%s:%d)", place.function ?: "?", basename(place.file),
 			 place.line);

@@ -12,7 +12,6 @@
 #include "verbs/ibv/objects.h"
 
 /* Another thread may be about to acknowledge an event. */
-#define ACK_WAIT_SECONDS 1
 #define EVENT_WAIT_NS NS_PER_SECOND
 /* A client that keeps trying must not fill the event log. */
 #define REJECTION_INTERVAL_NS (10 * NS_PER_MS)
@@ -171,7 +170,9 @@ static void on_lost_pages(void *dev, const struct uroce_mr *mr,
 
 static bool is_leaked(const struct object *object)
 {
-	return !object_is_disassociated(object) && object->memory != object->dev->cma.pd;
+	if (object->kind == OBJECT_PD && pd_of(object->memory)->lets_device_stop)
+		return false;
+	return !object_is_disassociated(object);
 }
 
 static void append_count(char *text, size_t size, unsigned int count, const char *name)
@@ -215,22 +216,27 @@ void strict_check_leaks(struct context *context)
 		strict_report(dev, subject, "the device was closed with %s", list);
 }
 
-bool strict_wait_for_acks(struct verbs_device *dev, struct unacked_events *unacked,
-			  const char *object)
+void strict_report_unacked(struct verbs_device *dev, const char *object, const char *events)
 {
-	const struct timespec timeout = {.tv_sec = ACK_WAIT_SECONDS};
-	bool gives_up = strict_checks(&dev->strict, STRICT_UNACKED_EVENTS);
-	uint32_t left = unacked_wait(unacked, gives_up ? &timeout : NULL);
-
-	if (left == 0)
-		return true;
 	device_enter(dev);
 	strict_report(dev,
 		      (struct finding_subject){.word = STRICT_UNACKED_EVENTS, 0, call_site_here()},
-		      "this %s has %u unacknowledged event%s. Without --strict, the call waits for "
-		      "ever",
-		      object, left, left > 1 ? "s" : "");
+		      "this %s has %s. Without --strict, the call waits for ever", object, events);
 	device_leave(dev);
+}
+
+bool strict_wait_for_acks(struct verbs_device *dev, struct unacked_events *unacked,
+			  const char *object)
+{
+	const struct timespec timeout = {.tv_sec = STRICT_ACK_WAIT_SECONDS};
+	bool gives_up = strict_checks(&dev->strict, STRICT_UNACKED_EVENTS);
+	uint32_t left = unacked_wait(unacked, gives_up ? &timeout : NULL);
+	char events[sizeof("4294967295 unacknowledged events")];
+
+	if (left == 0)
+		return true;
+	snprintf(events, sizeof(events), "%u unacknowledged event%s", left, left > 1 ? "s" : "");
+	strict_report_unacked(dev, object, events);
 	return false;
 }
 

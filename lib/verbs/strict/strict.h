@@ -85,6 +85,9 @@ void strict_check_leaks(struct context *context);
  */
 bool strict_wait_for_acks(struct verbs_device *dev, struct unacked_events *unacked,
 			  const char *object);
+/* The finding of that wait, which gives up after this long. Call it without the engine lock. */
+#define STRICT_ACK_WAIT_SECONDS 1
+void strict_report_unacked(struct verbs_device *dev, const char *object, const char *events);
 /* A CQ has got `lacks_event`. If the program seems to hang for it, this says so. */
 void strict_watch_event_wait(struct verbs_device *dev);
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Binding, resolving, and which listener a request comes to. */
 #include <netdb.h>
-#include <rdma/rsocket.h>
 #include <string.h>
 
 #include "ids.h"
@@ -9,6 +8,7 @@
 /* Addresses from the documentation ranges. Nothing is sent to them. */
 #define FOREIGN "203.0.113.77"
 #define FOREIGN6 "2001:db8:77::77"
+#define OWN "192.0.2.1"
 #define NO_LISTENER 8
 
 static void wildcard_and_loopback_have_no_device(void **state)
@@ -56,7 +56,7 @@ static void other_hosts_addresses_are_refused(void **state)
 		assert_fails(rdma_bind_addr(id, ADDRESS(*address, 0)), EADDRNOTAVAIL);
 		assert_ok(rdma_resolve_addr(id, NULL, ADDRESS(*address, 1), 1));
 		assert_int_equal(expect_event(id, RDMA_CM_EVENT_ADDR_ERROR).status, -EHOSTUNREACH);
-		assert_fails(rdma_resolve_route(id, 1), EINVAL);
+		assert_null(id->verbs);
 		destroy_id(id);
 	}
 }
@@ -178,9 +178,10 @@ static void calls_in_the_wrong_state_are_invalid(void **state)
 	struct rdma_conn_param param = {.qp_num = 9};
 
 	assert_fails(rdma_bind_addr(id, &(struct sockaddr){.sa_family = AF_UNIX}), EINVAL);
-	assert_fails(rdma_create_qp(id, NULL, &(struct ibv_qp_init_attr){0}), EINVAL);
-	assert_fails(rdma_connect(id, &param), EINVAL);
-	assert_fails(rdma_accept(id, &param), EINVAL);
+	assert_fails(rdma_bind_addr(id, &(struct sockaddr){.sa_family = AF_IB}), EINVAL);
+	assert_fails(
+		rdma_init_qp_attr(id, &(struct ibv_qp_attr){.qp_state = IBV_QPS_INIT}, &(int){0}),
+		EINVAL);
 	assert_fails(rdma_reject(id, NULL, 0), EINVAL);
 	assert_fails(rdma_disconnect(id), EINVAL);
 	assert_fails(
@@ -191,22 +192,14 @@ static void calls_in_the_wrong_state_are_invalid(void **state)
 	assert_fails(rdma_bind_addr(id, ADDRESS(LOOPBACK, 0)), EINVAL);
 	assert_fails(rdma_resolve_addr(id, NULL, ADDRESS(LOOPBACK, 1), 1), EINVAL);
 	destroy_id(id);
-}
 
-static void rsockets_are_unsupported_but_rpoll_works(void **state)
-{
-	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
-	struct pollfd channel = {.fd = id->channel->fd, .events = POLLIN};
-	fd_set readable;
-
-	assert_fails(rsocket(AF_INET, SOCK_STREAM, 0), EOPNOTSUPP);
-	assert_fails(rdma_get_remote_ece(id, &(struct ibv_ece){0}), EOPNOTSUPP);
-	assert_int_equal(rpoll(&channel, 1, 0), 0);
-	assert_ok(rdma_resolve_addr(id, NULL, ADDRESS(LOOPBACK, 1), 1));
-	assert_int_equal(rpoll(&channel, 1, 0), 1);
-	FD_ZERO(&readable);
-	FD_SET(channel.fd, &readable);
-	assert_int_equal(rselect(channel.fd + 1, &readable, NULL, NULL, NULL), 1);
+	/* librdmacm itself crashes in these calls unless the id has a device. */
+	id = new_id(RDMA_PS_TCP);
+	assert_ok(rdma_bind_addr(id, ADDRESS(OWN, 0)));
+	assert_fails(rdma_resolve_route(id, 1), EINVAL);
+	assert_fails(rdma_connect(id, &param), EINVAL);
+	assert_fails(rdma_accept(id, &param), EINVAL);
+	assert_fails(rdma_disconnect(id), EINVAL);
 	destroy_id(id);
 }
 
@@ -216,5 +209,4 @@ TOPIC("addresses", cmocka_unit_test(wildcard_and_loopback_have_no_device),
       cmocka_unit_test(overlapping_binds_conflict),
       cmocka_unit_test(listener_takes_only_its_addresses),
       cmocka_unit_test(both_ids_know_each_others_address), cmocka_unit_test(names_become_addresses),
-      cmocka_unit_test(calls_in_the_wrong_state_are_invalid),
-      cmocka_unit_test(rsockets_are_unsupported_but_rpoll_works))
+      cmocka_unit_test(calls_in_the_wrong_state_are_invalid))

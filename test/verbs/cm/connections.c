@@ -7,8 +7,11 @@
 #include "ids.h"
 
 #define REJECT_CONSUMER 28
+#define RNR_TIMER_640_US 12
 
 static struct rdma_cm_id *listener, *client, *server;
+/* Keeps a leak checker quiet. */
+static struct rdma_cm_id *volatile without_channel;
 
 static int setup(void **state)
 {
@@ -68,6 +71,13 @@ static void parameters_reach_the_peer_and_its_qp(void **state)
 	assert_true(attr.max_rd_atomic == 1 && attr.max_dest_rd_atomic == 3);
 	assert_true(attr.timeout == 17 && attr.retry_cnt == 7 && attr.rnr_retry == 4);
 	assert_int_equal(attr.min_rnr_timer, 0);
+}
+
+static void rnr_timers_are_short_for_peers_that_retry_for_ever(void **state)
+{
+	server = establish(client, listener);
+	assert_int_equal(query_qp(client->qp).min_rnr_timer, RNR_TIMER_640_US);
+	assert_int_equal(query_qp(server->qp).min_rnr_timer, RNR_TIMER_640_US);
 }
 
 static void options_reach_both_qps(void **state)
@@ -166,10 +176,16 @@ static void destroying_an_id_with_a_stale_qp_disconnects(void **state)
 
 static void destroying_a_channel_disconnects_its_ids(void **state)
 {
+	struct rdma_event_channel closed = *client->channel;
+
 	server = establish(client, listener);
 	rdma_destroy_event_channel(client->channel);
 	expect_event(server, RDMA_CM_EVENT_DISCONNECTED);
-	rdma_destroy_ep(client);
+	rdma_destroy_qp(client);
+	/* The id has gone with the channel, so librdmacm can't free its own part. */
+	client->channel = &closed;
+	assert_fails(rdma_destroy_id(client), EBADF);
+	without_channel = client;
 	client = NULL;
 }
 
@@ -245,6 +261,7 @@ static void qp_receives_from_the_ids_srq(void **state)
 }
 
 TOPIC("connections", fixture_test(parameters_reach_the_peer_and_its_qp),
+      fixture_test(rnr_timers_are_short_for_peers_that_retry_for_ever),
       fixture_test(options_reach_both_qps), fixture_test(rejection_brings_data_and_fails_the_qp),
       fixture_test(program_may_move_its_own_qp),
       fixture_test(time_wait_ends_after_a_side_has_disconnected),

@@ -8,14 +8,19 @@
 #define CONNECTIONS 262144
 #define PORT 7174
 
-/* Connects a new id. The id has no QP, but names a QPN that no other request does. */
+/*
+ * Connects a new id. The id has no QP, but names a QPN that no other request does. It resolves on a
+ * channel of its own, where no event of an earlier id is in the way.
+ */
 static int send_request(struct rdma_event_channel *channel, uint32_t number, struct rdma_cm_id **id)
 {
 	struct rdma_conn_param param = {.qp_num = 100 + number};
+	struct rdma_event_channel *own;
 
-	assert_ok(rdma_create_id(channel, id, NULL, RDMA_PS_TCP));
-	assert_ok(rdma_resolve_addr(*id, NULL, ADDRESS(LOOPBACK, PORT), TIMEOUT_MS));
-	assert_ok(rdma_resolve_route(*id, TIMEOUT_MS));
+	*id = new_client(RDMA_PS_TCP, LOOPBACK, PORT);
+	own = (*id)->channel;
+	assert_ok(rdma_migrate_id(*id, channel));
+	rdma_destroy_event_channel(own);
 	return rdma_connect(*id, &param);
 }
 

@@ -260,14 +260,16 @@ static bool run_connection(struct rdma_cm_id *id, const uint32_t *client_key)
 	uint32_t peer_key = client_key != NULL ? *client_key : 0;
 	struct ibv_mr *mr = rdma_reg_write(id, buffer, sizeof(buffer));
 	struct rdma_conn_param param = {&mr->rkey, sizeof(mr->rkey), .retry_count = 7};
-	struct rdma_cm_event event;
+	struct rdma_cm_event event = {.event = RDMA_CM_EVENT_REJECTED};
 
 	add_qp(id);
 	if (client_key == NULL)
 		assert_ok(rdma_connect(id, &param));
-	else if (rdma_accept(id, &param) != 0)
+	/* As on Linux, no event follows an accept that fails. */
+	if (client_key == NULL || rdma_accept(id, &param) == 0)
+		event = next_event(id);
+	else
 		assert_int_equal(errno, EINVAL);
-	event = next_event(id);
 	if (event.event == RDMA_CM_EVENT_ESTABLISHED)
 		write_until_peer_dies(id, mr,
 				      client_key != NULL
@@ -276,8 +278,8 @@ static bool run_connection(struct rdma_cm_id *id, const uint32_t *client_key)
 	else
 		assert_true(event.event == RDMA_CM_EVENT_REJECTED ||
 			    event.event == RDMA_CM_EVENT_CONNECT_ERROR);
-	destroy_id(id);
 	assert_ok(rdma_dereg_mr(mr));
+	destroy_id(id);
 	return event.event == RDMA_CM_EVENT_ESTABLISHED;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A made-up future libibverbs or librdmacm. Like the real ones, it can't take uroce's objects. */
+/* A made-up future libibverbs. Like the real one, it can't take uroce's objects. */
 #include <stdlib.h>
 
 #define CRASHES(name)                                                                              \
@@ -12,7 +12,6 @@ CRASHES(ibv_get_device_list)
 CRASHES(ibv_open_device)
 CRASHES(ibv_close_device)
 CRASHES(ibv_teleport)
-CRASHES(rdma_teleport)
 /* In a new version, in the oldest, and in a new private one. */
 CRASHES(ibv_alloc_pd)
 CRASHES(ibv_query_device)

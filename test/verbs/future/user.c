@@ -9,7 +9,6 @@ void **ibv_get_device_list(int *count);
 void *ibv_open_device(void *device);
 int ibv_close_device(void *context);
 int ibv_teleport(void *context);
-int rdma_teleport(void *context);
 void *ibv_alloc_pd(void *context);
 int ibv_query_device(void *context);
 int ibv_query_gid_type(void *context, unsigned char port, unsigned int index, int *type);
@@ -24,8 +23,6 @@ static void call_by_name(const char *name, void *context)
 
 	if (strcmp(name, "ibv_teleport") == 0)
 		ibv_teleport(context);
-	if (strcmp(name, "rdma_teleport") == 0)
-		rdma_teleport(context);
 	if (strcmp(name, "ibv_alloc_pd") == 0)
 		ibv_alloc_pd(context);
 	if (strcmp(name, "ibv_query_device") == 0)

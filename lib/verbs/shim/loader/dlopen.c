@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A program that loads libibverbs or librdmacm with dlopen gets this library instead. */
+/* A program that loads libibverbs with dlopen gets this library instead. */
 #include <stdbool.h>
 #include <string.h>
 
@@ -27,7 +27,7 @@ static __attribute__((noinline)) const char *substitute(const char *path)
 	const char *name = slash == NULL ? path : slash + 1;
 	Dl_info self;
 
-	if (!is_version_of(name, "libibverbs.so") && !is_version_of(name, "librdmacm.so"))
+	if (!is_version_of(name, "libibverbs.so"))
 		return path;
 	dladdr(substitute, &self);
 	return self.dli_fname;

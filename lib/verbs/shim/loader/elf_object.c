@@ -185,3 +185,23 @@ bool elf_object_set_writable(const struct elf_object *object, void *start, size_
 	return syscall(SYS_mprotect, (char *)start - offset, offset + length,
 		       is_writable ? rights | PROT_WRITE : rights) == 0;
 }
+
+void elf_object_redirect_import(const struct elf_object *object, const char *name,
+				uintptr_t function)
+{
+	for (size_t table = 0; table < RELOCATION_TABLES; table++) {
+		for (size_t i = 0; i < object->relocations[table].count; i++) {
+			const ElfW(Rela) *relocation = &object->relocations[table].entries[i];
+			size_t symbol = ELF64_R_SYM(relocation->r_info);
+			/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+			uintptr_t *slot = (uintptr_t *)(object->base + relocation->r_offset);
+
+			if (symbol == 0 || strcmp(elf_object_name(object, symbol), name) != 0 ||
+			    *slot == function ||
+			    !elf_object_set_writable(object, slot, sizeof(*slot), true))
+				continue;
+			*slot = function;
+			elf_object_set_writable(object, slot, sizeof(*slot), false);
+		}
+	}
+}

@@ -42,3 +42,6 @@ const char *elf_object_version(const struct elf_object *object, size_t symbol);
 /* Lets us write a range within one segment, or gives it back the rights that the loader gave. */
 bool elf_object_set_writable(const struct elf_object *object, void *start, size_t length,
 			     bool is_writable);
+/* Makes the object's own calls of a function go to `function` instead. */
+void elf_object_redirect_import(const struct elf_object *object, const char *name,
+				uintptr_t function);

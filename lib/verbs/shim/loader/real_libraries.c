@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Keeps calls out of rdma-core's own libraries, which would take our objects for theirs.
+ * Keeps calls out of the real libibverbs and its providers, which would take our objects for
+ * theirs. The real librdmacm does run, with the changes of shim/rdmacm.h.
  *
  * Preloading covers only the symbols and versions that we export, and only lookups in the global
  * scope. So when such a library is loaded, we change its symbol table to point to our functions,
@@ -13,13 +14,20 @@
 #include "verbs/fail.h"
 #include "verbs/shim/loader/elf_object.h"
 #include "verbs/shim/loader/unknown_call.h"
+#include "verbs/shim/rdmacm.h"
 
 #define PRIVATE_VERSION "IBVERBS_PRIVATE_"
+
+enum library_kind {
+	LIBRARY_VERBS,
+	LIBRARY_PROVIDER,
+	LIBRARY_RDMACM,
+};
 
 struct library {
 	struct elf_object object;
 	size_t symbol_count;
-	bool is_provider;
+	enum library_kind kind;
 };
 
 static int unsupported(void)
@@ -98,13 +106,14 @@ static bool is_compatible(const char *our_version, const char *version)
 	       (matches(PRIVATE_VERSION "*", our_version) && matches(PRIVATE_VERSION "*", version));
 }
 
-static uintptr_t our_function(const char *name, const char *version)
+/* An empty version matches any. */
+static uintptr_t function_of(const struct library *library, const char *name, const char *version)
 {
-	for (size_t i = 0; i < ours.symbol_count; i++) {
-		uintptr_t function = elf_object_function(&ours.object, i);
+	for (size_t i = 0; i < library->symbol_count; i++) {
+		uintptr_t function = elf_object_function(&library->object, i);
 
-		if (function != 0 && strcmp(elf_object_name(&ours.object, i), name) == 0 &&
-		    is_compatible(elf_object_version(&ours.object, i), version))
+		if (function != 0 && strcmp(elf_object_name(&library->object, i), name) == 0 &&
+		    is_compatible(elf_object_version(&library->object, i), version))
 			return function;
 	}
 	return 0;
@@ -116,15 +125,17 @@ static uintptr_t replacement_of(const struct library *library, size_t symbol)
 	const char *name = elf_object_name(&library->object, symbol);
 	const char *version = elf_object_version(&library->object, symbol);
 	uintptr_t real = elf_object_function(&library->object, symbol);
-	uintptr_t own = library->is_provider ? 0 : our_function(name, version);
+	uintptr_t own = library->kind == LIBRARY_VERBS ? function_of(&ours, name, version) : 0;
 
+	if (library->kind == LIBRARY_RDMACM)
+		return rdmacm_wrap(name, real);
 	if (own != 0)
 		return own;
 	for (size_t i = 0; i < RTE_DIM(rules); i++)
 		if (matches(rules[i].name, name))
 			return rules[i].replacement != NULL ? (uintptr_t)rules[i].replacement
 							    : real;
-	return library->is_provider ? real : unknown_call_for(name, version);
+	return library->kind == LIBRARY_PROVIDER ? real : unknown_call_for(name, version);
 }
 
 static uintptr_t rebound(const struct library *library, const char *name, uintptr_t address)
@@ -191,24 +202,95 @@ static bool is_redirected(const struct library *library)
 	return false;
 }
 
+/* False for an object that needs no change. */
+static bool read_library(struct library *library, const struct dl_phdr_info *info)
+{
+	struct elf_object *object = &library->object;
+
+	if (!elf_object_read(object, info))
+		return false;
+	if (is_library(object, "libibverbs"))
+		library->kind = LIBRARY_VERBS;
+	else if (is_library(object, "librdmacm"))
+		library->kind = LIBRARY_RDMACM;
+	else if (is_library(object, "libmlx4") || is_library(object, "libmlx5") ||
+		 is_library(object, "libmana"))
+		library->kind = LIBRARY_PROVIDER;
+	else
+		return false;
+	library->symbol_count = elf_object_symbol_count(object);
+	return true;
+}
+
+static int is_wrapped_rdmacm(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	struct library library;
+
+	return read_library(&library, info) && library.kind == LIBRARY_RDMACM &&
+	       is_redirected(&library);
+}
+
 static int redirect_library(struct dl_phdr_info *info, size_t size, void *unused)
 {
 	struct library library;
-	struct elf_object *object = &library.object;
 
-	if (!elf_object_read(object, info))
+	if (!read_library(&library, info) || is_redirected(&library))
 		return 0;
-	library.is_provider = is_library(object, "libmlx4") || is_library(object, "libmlx5") ||
-			      is_library(object, "libmana");
-	if (!library.is_provider && !is_library(object, "libibverbs") &&
-	    !is_library(object, "librdmacm"))
-		return 0;
-	library.symbol_count = elf_object_symbol_count(object);
-	if (is_redirected(&library))
-		return 0;
+	if (library.kind == LIBRARY_RDMACM) {
+		rdmacm_redirect_imports(&library.object);
+		/* The wrappers serve one copy. A further copy works without them. */
+		if (dl_iterate_phdr(is_wrapped_rdmacm, NULL) != 0)
+			return 0;
+	}
 	dl_iterate_phdr(rebind_references, &library);
 	redirect_symbols(&library);
 	return 0;
+}
+
+/* Looks for the library whose name starts with `stem`. */
+struct search {
+	const char *stem;
+	struct library found;
+};
+
+static int find_library(struct dl_phdr_info *info, size_t size, void *argument)
+{
+	struct search *search = argument;
+	struct elf_object *object = &search->found.object;
+
+	if (!elf_object_read(object, info) || !is_library(object, search->stem))
+		return 0;
+	search->found.symbol_count = elf_object_symbol_count(object);
+	return 1;
+}
+
+/*
+ * librspreload would turn the device's own sockets and epoll sets into rsockets, which need the
+ * device. So our calls of the functions that it takes over go straight to the C library.
+ */
+static void bypass_rspreload(void)
+{
+	struct search preload = {.stem = "librspreload"};
+	struct search libc = {.stem = "libc"};
+	struct search port = {.stem = "liburoce-port"};
+	bool has_port;
+
+	if (dl_iterate_phdr(find_library, &preload) == 0 ||
+	    dl_iterate_phdr(find_library, &libc) == 0)
+		return;
+	has_port = dl_iterate_phdr(find_library, &port) != 0;
+	for (size_t i = 0; i < preload.found.symbol_count; i++) {
+		const char *name = elf_object_name(&preload.found.object, i);
+		uintptr_t function = 0;
+
+		if (elf_object_function(&preload.found.object, i) != 0)
+			function = function_of(&libc.found, name, "");
+		if (function == 0)
+			continue;
+		elf_object_redirect_import(&ours.object, name, function);
+		if (has_port)
+			elf_object_redirect_import(&port.found.object, name, function);
+	}
 }
 
 static int find_ours(struct dl_phdr_info *info, size_t size, void *unused)
@@ -246,4 +328,5 @@ __attribute__((symver("__gmon_start__@@"), used, constructor)) void redirect_rea
 	if (ours.symbol_count == 0)
 		dl_iterate_phdr(find_ours, NULL);
 	dl_iterate_phdr(redirect_library, NULL);
+	bypass_rspreload();
 }

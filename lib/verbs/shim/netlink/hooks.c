@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <linux/netlink.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "verbs/shim/interpose.h"
 #include "verbs/shim/netlink/delivery.h"
@@ -43,6 +45,13 @@ INTERPOSE(int, socket, (int domain, int type, int protocol))
 	bool is_rdma = domain == AF_NETLINK && protocol == NETLINK_RDMA;
 
 	return NEXT(socket)(domain, type, is_rdma ? NETLINK_USERSOCK : protocol);
+}
+
+/* The linker sends this library's own calls here (--wrap), so that they never make an rsocket. */
+typeof(socket) __wrap_socket;
+int __wrap_socket(int domain, int type, int protocol)
+{
+	return (int)syscall(SYS_socket, domain, type, protocol);
 }
 
 INTERPOSE(ssize_t, send, (int descriptor, const void *data, size_t size, int flags))
