@@ -29,7 +29,7 @@ PROGRAMS = {
 
 def may_lose_sends(traffic: Traffic) -> bool:
     """If so, the server could wait for ever for a count. So it runs for a second instead."""
-    return traffic.op == "send" and traffic.type != "rc"
+    return traffic.op == "send" and traffic.type in ("uc", "ud")
 
 
 def command(traffic: Traffic, count: int, post_list: int = 1) -> list[str]:

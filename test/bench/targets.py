@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from . import xrc
 from .paired import Outcome
 from .rounds import Result
 from .trial import number
@@ -30,6 +31,7 @@ RATIOS = [
       for kind in ("memif", "af_packet") for size in ("64 B", "64 KiB")),
     *((f"shared port: {kind}, 64 KiB {op}", "perftest", "flow", 0.7)
       for kind in ("memif", "af_packet") for op in ("write", "send", "read")),
+    *((f"XRC: {traffic.label}", "XRC", "RC", 0.9) for traffic in xrc.TRAFFIC),
     ("strict: 64 B write", "strict", "default", 0.5),
     ("scaling: 10,000 busy QPs, perftest", "perftest", "one QP", 0.5),
     *((f"waiting: 8 B, {machine}", way, "TCP", least) for machine, way, least in [

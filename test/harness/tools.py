@@ -44,6 +44,9 @@ TOOLS = {
        for op in ("send", "write", "read", "atomic") for measure in ("bw", "lat")
        for uses_cm in (False, True)},
 }
+# It is not among TOOLS, which also run against rxe.
+XSRQ_WORDS = ("ibv_xsrq_pingpong", "-g", "1", "-n", "20")
+XSRQ_PINGPONG = Tool(XSRQ_WORDS, XSRQ_WORDS, "success")
 
 
 def has_packet_socket(enter: Sequence[str], interface: str) -> bool:

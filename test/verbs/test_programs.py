@@ -21,6 +21,7 @@ SHORT_FORM = {
     "ib_send_bw", "ib_send_bw -R -e", "ib_send_bw -c UD", "ib_send_lat -e", "ib_send_lat -c UC",
     "ib_write_bw -b -q 64", "ib_write_bw --odp", "ib_write_lat -R", "ib_read_bw -q 64",
     "ib_read_lat --odp", "ib_atomic_bw -b", "ib_atomic_lat", "ib_read_bw -e -q 64",
+    "ib_send_bw -c XRC -b -q 4", "ib_write_lat -c XRC", "ib_atomic_bw -c XRC",
 }
 
 
@@ -88,8 +89,9 @@ def supports(program, options):
 
 
 COMBINED = ["-e", "-b", "-q 64", "-R", "--odp"]
-OPTIONS = ["-c UC", "-c UD", "-a", *(" ".join(chosen) for count in range(len(COMBINED) + 1)
-                                     for chosen in itertools.combinations(COMBINED, count))]
+OPTIONS = ["-c UC", "-c UD", "-c XRC", "-c XRC -e", "-c XRC --odp", "-c XRC -b -q 4", "-a",
+           *(" ".join(chosen) for count in range(len(COMBINED) + 1)
+             for chosen in itertools.combinations(COMBINED, count))]
 MATRIX = sorted(SHORT_FORM | {
     f"{program} {options}".strip() for program, options in itertools.product(PERFTESTS, OPTIONS)
     if supports(program, options.split())

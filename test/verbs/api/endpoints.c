@@ -64,7 +64,7 @@ struct ibv_qp_init_attr_ex qp_init_for(const struct endpoint *ep, enum ibv_qp_ty
 	if (type != IBV_QPT_UD)
 		operations |= IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
 			      IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_LOCAL_INV;
-	if (type == IBV_QPT_RC)
+	if (type == IBV_QPT_RC || type == IBV_QPT_XRC_SEND)
 		operations |= IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
 			      IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_SEND_WITH_INV |
 			      IBV_QP_EX_WITH_ATOMIC_WRITE;
@@ -128,7 +128,7 @@ static struct ibv_ah_attr path_to_peer(const struct endpoint *ep)
 	return path;
 }
 
-void endpoint_connect(struct endpoint *ep, struct endpoint_info peer)
+void endpoint_connect_by(struct endpoint *ep, struct endpoint_info peer, struct ibv_ah_attr path)
 {
 	enum ibv_qp_type type = ep->qp->qp_type;
 	int masks[] = {
@@ -143,7 +143,7 @@ void endpoint_connect(struct endpoint *ep, struct endpoint_info peer)
 		.sq_psn = 0xfffff0,
 		.dest_qp_num = peer.qpn,
 		.qp_access_flags = IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS,
-		.ah_attr = path_to_peer(ep),
+		.ah_attr = path,
 		.max_rd_atomic = 16,
 		.max_dest_rd_atomic = 16,
 		.min_rnr_timer = 12,
@@ -159,7 +159,7 @@ void endpoint_connect(struct endpoint *ep, struct endpoint_info peer)
 		masks[IBV_QPS_INIT] |= IBV_QP_ACCESS_FLAGS;
 		masks[IBV_QPS_RTR] |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
 	}
-	if (type == IBV_QPT_RC) {
+	if (type != IBV_QPT_UD && type != IBV_QPT_UC) {
 		masks[IBV_QPS_RTR] |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 		masks[IBV_QPS_RTS] |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 				      IBV_QP_MAX_QP_RD_ATOMIC;
@@ -167,6 +167,11 @@ void endpoint_connect(struct endpoint *ep, struct endpoint_info peer)
 	ep->peer = peer;
 	for (attr.qp_state = IBV_QPS_INIT; attr.qp_state <= IBV_QPS_RTS; attr.qp_state++)
 		assert_ok(ibv_modify_qp(ep->qp, &attr, IBV_QP_STATE | masks[attr.qp_state]));
+}
+
+void endpoint_connect(struct endpoint *ep, struct endpoint_info peer)
+{
+	endpoint_connect_by(ep, peer, path_to_peer(ep));
 }
 
 void endpoint_close(struct endpoint *ep)

@@ -74,6 +74,7 @@ void endpoint_open(struct endpoint *ep, enum ibv_qp_type type, uint8_t seed);
 void endpoint_renew(struct endpoint *ep, enum ibv_qp_type type);
 struct endpoint_info endpoint_info(const struct endpoint *ep);
 void endpoint_connect(struct endpoint *ep, struct endpoint_info peer);
+void endpoint_connect_by(struct endpoint *ep, struct endpoint_info peer, struct ibv_ah_attr path);
 void endpoint_close(struct endpoint *ep);
 enum ibv_qp_state state_of(struct ibv_qp *qp);
 void set_state(struct ibv_qp *qp, enum ibv_qp_state state);

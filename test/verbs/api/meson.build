@@ -21,5 +21,8 @@ verbs_api = executable('verbs-api',
     'threads.c',
     'transcript.c',
     'transitions.c',
+    'xrc_members.c',
+    'xrc_objects.c',
+    'xrc_sharing.c',
     dependencies: [ibverbs, test_runner, threads],
 )
