@@ -106,12 +106,12 @@ def host_with_address(guest: Guest, address: str) -> Iterator[None]:
         output_of(*ip, "address", "delete", *words[:3])
 
 
-def launcher(guest: Guest, side: str) -> list[str]:
+def launcher(guest: Guest, side: str, *variables: str) -> list[str]:
     if side == "rxe":
-        return [*guest.inside, guest.share(PROGRAMS[side])]
+        return [*guest.inside, "env", *variables, guest.share(PROGRAMS[side])]
     # A frame that bypasses the queueing discipline bypasses captures too.
-    return [*guest.beside, str(PROGRAMS[side]), *eal_options(guest.namespace), "--no-telemetry",
-            f"--vdev={af_packet(INTERFACES[side])},qdisc_bypass=0", "--"]
+    return [*guest.beside, "env", *variables, str(PROGRAMS[side]), *eal_options(guest.namespace),
+            "--no-telemetry", f"--vdev={af_packet(INTERFACES[side])},qdisc_bypass=0", "--"]
 
 
 @cache
@@ -121,10 +121,15 @@ def unsupported_scenarios(guest: Guest) -> dict[str, str]:
     return dict(line.split(maxsplit=1) for line in lines)
 
 
-def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = None) -> Outcome:
-    """Runs both sides. A lossy plan loses 1% of the packets, unless `loss` has other rules."""
+def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = None,
+             variables: dict[str, list[str]] | None = None) -> Outcome:
+    """Runs both sides, each with its `variables` of the form NAME=VALUE.
+
+    A lossy plan loses 1% of the packets, unless `loss` has other rules.
+    """
     pcap = directory / PCAP
     peers: dict[str, Peer] = {}
+    variables = variables or {}
     lossy_dscps = len(plan.scenarios) if plan.lossy else 0
     set_loss(guest, loss or one_percent(plan.ip_version, lossy_dscps, seed=repr(plan)))
     # rxe takes its RoCE MTU from the link. With its neighbours flushed, rxe needs uroce's answer to
@@ -133,12 +138,13 @@ def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = Non
         f"ip link set eth0 mtu {LINK_MTUS[plan.mtu]}; ip neighbour flush dev eth0")
     tapped = INTERFACES[OTHER[plan.requester]]
     with ExitStack() as processes:
-        launchers = {side: launcher(guest, side) for side in OTHER}
+        launchers = {side: launcher(guest, side, *variables.get(side, [])) for side in OTHER}
         if plan.over_udp:
             processes.enter_context(host_with_address(guest, plan.addr("uroce")))
             device = processes.enter_context(LocalDevice())
             launchers["uroce"] = [
-                *guest.beside, "env", f"UROCE_RUNTIME_DIR={device.directory}",
+                *guest.beside, "env", *variables.get("uroce", []),
+                f"UROCE_RUNTIME_DIR={device.directory}",
                 f"RUNTIME_DIRECTORY={device.directory}", str(UROCE_RUN),
                 f"--net={plan.addr('uroce')}", f"--mtu={LINK_MTUS[plan.mtu]}", str(PROGRAMS["rxe"])]
         processes.enter_context(capturing(guest.namespace, tapped, pcap))

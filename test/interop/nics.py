@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """An emulated machine whose PCI NICs run DPDK's real drivers, and a peer for them outside."""
 import json
-import re
 import secrets
 import shutil
 import socket
@@ -13,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, PROGRAM, SOURCE, Uroce
+from harness import BUILD, PROGRAM, Uroce
+from harness.manual import manual_examples
 
 from .guest import output_of
 
@@ -37,12 +37,6 @@ NICS = [Nic("virtio", "0000:00:10.0", "net_virtio", 2),
         Nic("e1000", "0000:00:12.0", "net_e1000_em", 1),
         Nic("vmxnet3", "0000:00:13.0", "net_vmxnet3", 2),
         Nic("e1000e", "0000:3b:00.0", "net_e1000_em", 1)]
-
-
-def manual_examples(language: str, mark: str = "") -> list[str]:
-    """The blocks of doc/nic.md that have that fence."""
-    fence = f"{language} {mark}".strip()
-    return re.findall(rf"(?ms)^```{fence}\n(.*?)^```$", (SOURCE / "doc/nic.md").read_text())
 
 
 class NicGuest:
@@ -102,7 +96,7 @@ def booted_nic_guest() -> Iterator[NicGuest]:
             # nic-guest has its own timeout for the boot, and may first download a kernel.
             output_of(NIC_GUEST, "up", namespace, timeout=None)
             guest = NicGuest(namespace, Path(shared))
-            [binding] = manual_examples("sh", "in-the-nic-guest")
+            [binding] = manual_examples("nic.md", "sh", "in-the-nic-guest")
             others = " ".join(nic.address for nic in NICS if nic.address not in binding)
             guest.run(f"{binding}dpdk-devbind.py --bind vfio-pci {others}")
             yield guest

@@ -9,9 +9,10 @@ import subprocess
 import pytest
 
 from harness import eventually
+from harness.manual import manual_examples
 from harness.tools import terminate
 
-from .nics import NICS, PEERS, RUN_TIMEOUT, booted_nic_guest, manual_examples
+from .nics import NICS, PEERS, RUN_TIMEOUT, booted_nic_guest
 
 OPS = ("read", "write", "send")
 # The emulator may be off its CPU for long, and a timeout would only repeat its work.
@@ -119,9 +120,9 @@ def test_a_pulled_cable_loses_no_qp(nic_guest, nic, tmp_path):
 
 
 def test_the_manuals_commands_run_as_written(nic_guest):
-    [client] = [line for block in manual_examples("sh", "on-a-virtual-port")
+    [client] = [line for block in manual_examples("nic.md", "sh", "on-a-virtual-port")
                 for line in block.splitlines() if line.endswith(" -i")]
-    typed = manual_examples("console")[0].replace("uroce> ", "")
+    typed = manual_examples("nic.md", "console")[0].replace("uroce> ", "")
     (nic_guest.shared / "typed").write_text(typed)
     with nic_guest.peer("--listen", "--mtu", 4200):
         output = nic_guest.run(f"{client} <{nic_guest.shared}/typed 2>&1")
@@ -130,9 +131,9 @@ def test_the_manuals_commands_run_as_written(nic_guest):
 
 
 def test_the_manuals_server_takes_flows_and_dumpcap_sees_them(nic_guest):
-    [server] = [line for block in manual_examples("sh", "on-a-virtual-port")
+    [server] = [line for block in manual_examples("nic.md", "sh", "on-a-virtual-port")
                 for line in block.splitlines() if "--listen" in line]
-    [dumpcap] = manual_examples("sh", "beside-the-nic")
+    [dumpcap] = manual_examples("nic.md", "sh", "beside-the-nic")
     script = (f"{server} 2>log & until grep -qs ready log; do sleep 0.2; done\n"
               f"{dumpcap.strip()} >&2\n"
               "kill $! && wait $! && base64 /tmp/roce.pcapng")

@@ -136,8 +136,8 @@ EXPECTED = {
         "^apt has no linux-image-6.12-amd64"],
     Condition("the host has no systemd", lambda: not Path("/lib/systemd/systemd").exists()): [
         "^systemd-analyze is missing"],
-    Condition("Debian 12's rxe has no atomic write", lambda: IS_DEBIAN_12): [
-        "^linux6.1 can't run atomic-write"],
+    Condition("Debian 12's rxe has no atomic write or flush", lambda: IS_DEBIAN_12): [
+        "^linux6.1 can't run (atomic-write|flush)"],
 
     # The build
     Condition("the build has AddressSanitizer", lambda: sanitizers.built_with("address")): [
@@ -155,5 +155,7 @@ EXPECTED = {
         "^the example is marked needs-(hardware|docker|systemd)$"],
     Condition("the example needs a PCI NIC, so test_nics.py runs it", always): [
         "^the example is marked (in-the-nic-guest|beside-the-nic)$"],
+    Condition("the example needs a guest with rxe, so test_iser.py runs it", always): [
+        "^the example is marked (in|beside)-the-rxe-guest$"],
     Condition("the example runs tests", always): ["^the example is marked for-developers$"],
 }

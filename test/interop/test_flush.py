@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Flushes against the rxe of Linux 6.12, in both roles. peer/flushes.c has the scenarios."""
+
+import os
+from functools import cache
+
+import pytest
+
+from harness.release import IS_DEBIAN_12
+from verbs.releases import newest_release
+
+from .capture import read_frames, tshark
+from .checks import SIDES, RunResult, check_counters_agree, check_nobody_gave_up, check_wire
+from .exchange import PCAP, Plan, run_plan
+from .guest import output_of
+from .link import OTHER, first_packet
+
+FLUSH, READ_RESPONSE_ONLY, REMOTE_ACCESS_NAK = 28, 16, 0x62
+IPV4_FETH, IPV4_RETH_ADDRESS = slice(54, 58), slice(58, 66)
+GLOBAL, PERSISTENT, WHOLE = 0x01, 0x02, 0x10
+# Each scenario's placement type. It has three rounds of four flushes, and then one that is refused.
+SCENARIOS = {"flush-global": GLOBAL, "flush-persistent": PERSISTENT}
+ROUNDS = 3
+REGION_SIZE = 2 << 20
+
+# rxe flushes persistently only in a DAX device. This makes the guest's NVDIMM one.
+MAKE_DAX_DEVICE = """
+modprobe -a nfit dax_pmem device_dax
+cd /sys/bus/nd
+until [ -e devices/dax0.0 ]; do sleep 0.1; done
+[ ! -e drivers/nd_pmem/namespace0.0 ] || echo namespace0.0 >drivers/nd_pmem/unbind
+cat /proc/sys/kernel/random/uuid >devices/dax0.0/uuid
+echo ram >devices/dax0.0/mode
+echo namespace0.0 >devices/dax0.0/namespace
+echo dax0.0 >drivers/dax_pmem/bind
+"""
+
+
+@cache
+def variables_of_rxe(guest):
+    output_of(*guest.inside, "sh", "-ec", MAKE_DAX_DEVICE)
+    variables = ["PERSISTENT_MEMORY=/dev/dax0.0"]
+    if IS_DEBIAN_12:
+        # The installed rdma-core can't post a flush.
+        libraries = newest_release().libraries
+        for library in libraries / "libibverbs.so.1", *libraries.glob("libibverbs/librxe-*"):
+            copy = guest.share(library)
+        variables += [f"LD_LIBRARY_PATH={os.path.dirname(copy)}", "RDMAV_DRIVERS=rxe"]
+    return variables
+
+
+@pytest.fixture
+def run(guest, tmp_path):
+    if guest.name == "linux6.1":
+        pytest.skip("linux6.1 can't run flush")
+    file = tmp_path / "persistent"
+    file.write_bytes(bytes(REGION_SIZE))
+    variables = {"rxe": variables_of_rxe(guest), "uroce": [f"PERSISTENT_MEMORY={file}"]}
+    return lambda plan, loss=None: RunResult(run_plan(guest, plan, tmp_path, loss, variables))
+
+
+def feths_of(result, scenario):
+    frames = read_frames(result.outcome.pcap)
+    return [int.from_bytes(frames[packet.number][IPV4_FETH], "big")
+            for packet in result.packets(result.plan.requester, scenario) if packet.opcode == FLUSH]
+
+
+@pytest.mark.parametrize("over_udp", [False, pytest.param(True, marks=pytest.mark.full)],
+                         ids=["port", "udp"])
+@pytest.mark.parametrize("requester", SIDES, ids="{}_requests".format)
+def test_both_placement_types_and_both_levels(run, requester, over_udp):
+    result = run(Plan(tuple(SCENARIOS), requester, requester, requester, over_udp=over_udp))
+
+    for scenario, kind in SCENARIOS.items():
+        a_round = [kind, kind | GLOBAL, kind, kind | WHOLE]
+        assert feths_of(result, scenario) == ROUNDS * a_round + [PERSISTENT]
+        answers = result.packets(OTHER[requester], scenario)
+        assert sum(packet.opcode == READ_RESPONSE_ONLY for packet in answers) == ROUNDS * 4
+        assert sum(packet.syndrome == REMOTE_ACCESS_NAK for packet in answers) == 1
+    assert result.ours["rx_flush_requests"] == (2 * ROUNDS * 4 if requester == "rxe" else 0)
+    check_counters_agree(result, 0)
+    check_wire(result)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("requester, loser, opcode", [
+    ("uroce", "uroce", FLUSH), ("uroce", "rxe", READ_RESPONSE_ONLY),
+    ("rxe", "uroce", READ_RESPONSE_ONLY)], ids=["our_request", "its_response", "our_response"])
+def test_a_flush_survives_loss(run, requester, loser, opcode):
+    loss = first_packet(loser, opcode)
+    result = run(Plan(("flush-global",), requester, requester, requester, lossy=True), loss)
+
+    assert result.outcome.lost == dict.fromkeys(loss, 1)
+    check_nobody_gave_up(result)
+
+
+@pytest.mark.full
+def test_rxe_repeats_a_lost_flush(run, tmp_path):
+    try:
+        result = run(Plan(("flush-global",), "rxe", "rxe", "rxe", lossy=True),
+                     first_packet("rxe", FLUSH))
+    except AssertionError:
+        pcap = tmp_path / PCAP
+        frames = read_frames(pcap)
+        flushes = tshark(pcap, f"infiniband.bth.opcode == {FLUSH}", "frame.number")
+        assert frames[int(flushes[-1]["frame.number"])][IPV4_RETH_ADDRESS] == bytes(8)
+        assert tshark(pcap, f"infiniband.aeth.syndrome == {REMOTE_ACCESS_NAK}", "frame.number")
+        pytest.xfail("rxe repeats a flush with the address 0, which uroce refuses")
+    assert result.outcome.lost == {("rxe", 0): 1}
