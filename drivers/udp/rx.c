@@ -10,6 +10,7 @@
 #include "udp.h"
 #include "wire/icrc.h"
 #include "wire/mac.h"
+#include "wire/rxe_icrc.h"
 
 /* Asking epoll about the other sockets costs as much as reading the busiest. */
 #define READS_PER_SCAN 8
@@ -145,6 +146,18 @@ static void make_headers(struct headers *headers, const struct udp *udp,
 				       rte_cpu_to_be_16(UDP_LENGTH + packet_bytes), 0};
 }
 
+/* As icrc_patch_find_id, for a flush that has rxe's ICRC. */
+static bool find_id_of_rxe_flush(struct udp_queue *queue, const uint8_t *ip, uint32_t packet_bytes,
+				 uint32_t received, rte_be16_t *id)
+{
+	uint32_t udp_length = UDP_LENGTH + packet_bytes;
+
+	return rxe_icrc_applies(ip + IPV4_LENGTH + UDP_LENGTH, packet_bytes) &&
+	       icrc_patch_find_id(
+		       icrc_patch_for(&queue->patches, udp_length + RXE_ICRC_EXTRA_BYTES),
+		       rxe_icrc_compute(ip, IPV4_LENGTH + udp_length) ^ received, id);
+}
+
 /*
  * The ICRC covers the IPv4 id, which a socket does not show. So a packet is good if some id
  * explains its ICRC. The frame has id 0, and gets the ICRC that goes with that. Returns the frame's
@@ -170,7 +183,8 @@ static uint32_t check_icrc(struct udp_queue *queue, struct headers *headers, uin
 	memcpy(&received, trailer, sizeof(received));
 	icrc = icrc_compute(headers->seed, ip, trailer + ICRC_LENGTH - ip);
 	if (unlikely((icrc ^ received) != icrc_patch_delta(headers->patch->id_bits, id)) &&
-	    !icrc_patch_find_id(headers->patch, icrc ^ received, &id)) {
+	    !icrc_patch_find_id(headers->patch, icrc ^ received, &id) &&
+	    !find_id_of_rxe_flush(queue, ip, headers->packet_bytes, received, &id)) {
 		batch->next_id++;
 		return 0;
 	}

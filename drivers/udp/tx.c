@@ -15,6 +15,7 @@
 #include "link/peek.h"
 #include "udp.h"
 #include "uroce_times.h"
+#include "wire/rxe_icrc.h"
 
 /* Linux's limit, and that before 6.9. */
 #define MAX_SEGMENTS 128
@@ -124,6 +125,8 @@ static void patch_icrcs(struct udp_queue *queue, const struct tx_frame *frames, 
 		struct rte_ipv4_hdr *ipv4 = (struct rte_ipv4_hdr *)ip_of(frame);
 		struct rte_udp_hdr *header = udp_of(frame);
 		uint8_t *trailer = frame->bytes + frame->length - ICRC_LENGTH;
+		uint32_t ip_length = frame->bytes + frame->length - (uint8_t *)ipv4;
+		bool has_rxe_icrc = rxe_icrc_is_valid((uint8_t *)ipv4, ip_length);
 		uint32_t icrc;
 
 		if (i == 0 || frame->length != frames->length ||
@@ -141,6 +144,8 @@ static void patch_icrcs(struct udp_queue *queue, const struct tx_frame *frames, 
 			ipv4->packet_id = rte_cpu_to_be_16(i);
 		}
 		memcpy(trailer, &icrc, sizeof(icrc));
+		if (unlikely(has_rxe_icrc))
+			rxe_icrc_append((uint8_t *)ipv4, ip_length);
 	}
 }
 

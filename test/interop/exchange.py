@@ -131,7 +131,7 @@ def run_plan(guest: Guest, plan: Plan, directory: Path, loss: Rules | None = Non
     peers: dict[str, Peer] = {}
     variables = variables or {}
     lossy_dscps = len(plan.scenarios) if plan.lossy else 0
-    set_loss(guest, loss or one_percent(plan.ip_version, lossy_dscps, seed=repr(plan)))
+    set_loss(guest, one_percent(plan.ip_version, lossy_dscps, repr(plan)) if loss is None else loss)
     # rxe takes its RoCE MTU from the link. With its neighbours flushed, rxe needs uroce's answer to
     # ARP or to neighbour discovery.
     before = guest.counters_after(

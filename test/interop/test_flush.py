@@ -2,6 +2,7 @@
 """Flushes against the rxe of Linux 6.12, in both roles. peer/flushes.c has the scenarios."""
 
 import os
+import zlib
 from functools import cache
 
 import pytest
@@ -9,14 +10,15 @@ import pytest
 from harness.release import IS_DEBIAN_12
 from verbs.releases import newest_release
 
-from .capture import read_frames, tshark
+from .capture import read_frames, tshark, zlib_icrc
 from .checks import SIDES, RunResult, check_counters_agree, check_nobody_gave_up, check_wire
 from .exchange import PCAP, Plan, run_plan
 from .guest import output_of
 from .link import OTHER, first_packet
 
 FLUSH, READ_RESPONSE_ONLY, REMOTE_ACCESS_NAK = 28, 16, 0x62
-IPV4_FETH, IPV4_RETH_ADDRESS = slice(54, 58), slice(58, 66)
+# A flush's headers, counted from the frame's end.
+TRANSPORT_HEADERS, FETH, RETH_ADDRESS = slice(-36, -4), slice(-24, -20), slice(-20, -12)
 GLOBAL, PERSISTENT, WHOLE = 0x01, 0x02, 0x10
 # Each scenario's placement type. It has three rounds of four flushes, and then one that is refused.
 SCENARIOS = {"flush-global": GLOBAL, "flush-persistent": PERSISTENT}
@@ -59,27 +61,47 @@ def run(guest, tmp_path):
     return lambda plan, loss=None: RunResult(run_plan(guest, plan, tmp_path, loss, variables))
 
 
-def feths_of(result, scenario):
-    frames = read_frames(result.outcome.pcap)
-    return [int.from_bytes(frames[packet.number][IPV4_FETH], "big")
-            for packet in result.packets(result.plan.requester, scenario) if packet.opcode == FLUSH]
+def rxe_icrc(frame):
+    """rxe's CRC goes on over a flush's transport headers, for a second time."""
+    right = int.from_bytes(zlib_icrc(frame), "little")
+    return zlib.crc32(frame[TRANSPORT_HEADERS], right).to_bytes(4, "little")
 
 
-@pytest.mark.parametrize("over_udp", [False, pytest.param(True, marks=pytest.mark.full)],
-                         ids=["port", "udp"])
+def check_scenario(result, frames, scenario):
+    requester, kind = result.plan.requester, SCENARIOS[scenario]
+    flushes = [(packet.psn, frames[packet.number]) for packet in result.packets(requester, scenario)
+               if packet.opcode == FLUSH]
+    feths = {psn: int.from_bytes(frame[FETH], "big") for psn, frame in flushes}
+    assert list(feths.values()) == ROUNDS * [kind, kind | GLOBAL, kind, kind | WHOLE] + [PERSISTENT]
+    answers = result.packets(OTHER[requester], scenario)
+    assert {packet.psn for packet in answers if packet.opcode == READ_RESPONSE_ONLY} == set(
+        list(feths)[:-1])
+    assert {packet.psn for packet in answers if packet.syndrome == REMOTE_ACCESS_NAK} == {
+        flushes[-1][0]}
+    # uroce begins with the right ICRC, which rxe ignores.
+    first, last = flushes[0][1], flushes[-1][1]
+    assert first[-4:] == (zlib_icrc if requester == "uroce" else rxe_icrc)(first)
+    assert last[-4:] == rxe_icrc(last)
+
+
+@pytest.mark.parametrize("ip_version, over_udp", [
+    (4, False), *(pytest.param(*cell, marks=pytest.mark.full)
+                  for cell in [(6, False), (4, True), (6, True)])],
+    ids=["ipv4-port", "ipv6-port", "ipv4-udp", "ipv6-udp"])
 @pytest.mark.parametrize("requester", SIDES, ids="{}_requests".format)
-def test_both_placement_types_and_both_levels(run, requester, over_udp):
-    result = run(Plan(tuple(SCENARIOS), requester, requester, requester, over_udp=over_udp))
+def test_both_placement_types_and_both_levels(run, requester, ip_version, over_udp):
+    # A lossy plan has a short ACK timeout, which uroce meets twice before it tries rxe's ICRC.
+    result = run(Plan(tuple(SCENARIOS), requester, requester, requester, ip_version=ip_version,
+                      lossy=requester == "uroce", over_udp=over_udp), {})
 
-    for scenario, kind in SCENARIOS.items():
-        a_round = [kind, kind | GLOBAL, kind, kind | WHOLE]
-        assert feths_of(result, scenario) == ROUNDS * a_round + [PERSISTENT]
-        answers = result.packets(OTHER[requester], scenario)
-        assert sum(packet.opcode == READ_RESPONSE_ONLY for packet in answers) == ROUNDS * 4
-        assert sum(packet.syndrome == REMOTE_ACCESS_NAK for packet in answers) == 1
-    assert result.ours["rx_flush_requests"] == (2 * ROUNDS * 4 if requester == "rxe" else 0)
-    check_counters_agree(result, 0)
-    check_wire(result)
+    frames = read_frames(result.outcome.pcap)
+    for scenario in SCENARIOS:
+        check_scenario(result, frames, scenario)
+    check_nobody_gave_up(result)
+    if requester == "rxe":
+        assert result.ours["rx_flush_requests"] == len(SCENARIOS) * ROUNDS * 4
+        check_counters_agree(result, 0)
+        check_wire(result)
 
 
 @pytest.mark.full
@@ -103,7 +125,7 @@ def test_rxe_repeats_a_lost_flush(run, tmp_path):
         pcap = tmp_path / PCAP
         frames = read_frames(pcap)
         flushes = tshark(pcap, f"infiniband.bth.opcode == {FLUSH}", "frame.number")
-        assert frames[int(flushes[-1]["frame.number"])][IPV4_RETH_ADDRESS] == bytes(8)
+        assert frames[int(flushes[-1]["frame.number"])][RETH_ADDRESS] == bytes(8)
         assert tshark(pcap, f"infiniband.aeth.syndrome == {REMOTE_ACCESS_NAK}", "frame.number")
         pytest.xfail("rxe repeats a flush with the address 0, which uroce refuses")
     assert result.outcome.lost == {("rxe", 0): 1}

@@ -5,6 +5,7 @@
  */
 #include "device/rx/rx.h"
 #include "net/input.h"
+#include "wire/rxe_icrc.h"
 
 void rx_count_roce_drop(struct engine_port *port, const uint8_t *ip, uint32_t length,
 			enum counter drop)
@@ -27,7 +28,8 @@ static inline enum counter check_roce(const struct net_packet *from, struct pack
 	if (unlikely(!packet_parse(packet, from->data, from->length)))
 		return DROP_MALFORMED;
 	*seed = icrc_seed(from->data);
-	if (unlikely(!icrc_is_valid(*seed, from->data, from->length)))
+	if (unlikely(!icrc_is_valid(*seed, from->data, from->length)) &&
+	    !rxe_icrc_is_valid(from->data, from->length))
 		return DROP_BAD_ICRC;
 	/* The port is a full member of the default partition, so a limited member matches too. */
 	if (unlikely((packet->bth->pkey | RTE_BE16(PKEY_FULL_MEMBER)) != RTE_BE16(PKEY_DEFAULT)))

@@ -306,6 +306,8 @@ static void handle_rd_atomic_response(struct uroce_qp *qp, const struct packet *
 	case MEMORY_DONE:
 		if (packet->payload_length > SAFE_PAYLOAD)
 			req->evidence.long_delivered = true;
+		else if (unlikely(wqe->opcode == UROCE_WR_FLUSH))
+			retry_on_flush_answered(qp);
 		if (psn + 1 == wqe->end_psn) {
 			req->rd_atomics--;
 			complete_oldest_request(qp);

@@ -17,6 +17,7 @@
 #include "transport/tx/burst.h"
 #include "transport/tx/scheduler.h"
 #include "transport/xrc/initiator.h"
+#include "wire/rxe_icrc.h"
 
 /* Half of the 2^23 PSNs that a responder can tell from duplicates. A lone READ may take more. */
 #define MAX_PSNS_IN_FLIGHT (1U << 22)
@@ -303,9 +304,14 @@ static __rte_always_inline enum send_result send_packet(struct uroce_qp *qp, str
 	tx_packet_queue_icrc(&out, &qp->transport->icrc_batch);
 
 	tx_burst_add(burst, qp, &out);
-	if (unlikely(flags & OPF_DETH) && ip_is_multicast(out.ip)) {
-		multicast_loop_back(qp, &wqe->ah->path.destination, out.ip, out.length);
-		burst->multicast_packets++;
+	if (unlikely(flags & (OPF_DETH | OPF_FETH))) {
+		if ((flags & OPF_DETH) && ip_is_multicast(out.ip)) {
+			multicast_loop_back(qp, &wqe->ah->path.destination, out.ip, out.length);
+			burst->multicast_packets++;
+		} else if (opcode == OP_FLUSH && req->uses_rxe_icrc) {
+			icrc_batch_flush(&qp->transport->icrc_batch);
+			rxe_icrc_append(out.ip, out.length);
+		}
 	}
 	if (unlikely(psn_before(req->psn.next, req->psn.sent_end)))
 		burst->retransmitted_packets++;

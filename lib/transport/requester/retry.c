@@ -311,6 +311,27 @@ static uint64_t response_wait_ns(struct uroce_qp *qp, uint64_t waited_ns)
 	return timeout_ns / CATCH_UP_DIVISOR;
 }
 
+/*
+ * Nothing shows that the peer is rxe, but its silence after a flush. So every second retry of an
+ * unanswered flush changes the form of its ICRC, and the QP keeps the form that was answered.
+ */
+static void try_other_icrc(struct uroce_qp *qp)
+{
+	struct requester *req = &qp->req;
+	const struct send_wqe *wqe = work_queue_at(&qp->sq, qp->sq.tail);
+
+	if (wqe->opcode == UROCE_WR_FLUSH && req->retry.retries % 2 == 1 && !req->icrc_is_settled &&
+	    !qp_queues_requests(qp))
+		req->uses_rxe_icrc = !req->uses_rxe_icrc;
+}
+
+void retry_on_flush_answered(struct uroce_qp *qp)
+{
+	/* After the second retry, the answer may be to either form. */
+	if (!qp->req.uses_rxe_icrc && qp->req.retry.retries < 2)
+		qp->req.icrc_is_settled = true;
+}
+
 static void ack_timer_expired(struct uroce_qp *qp, uint64_t waited_ns)
 {
 	struct transport *transport = qp->transport;
@@ -346,6 +367,7 @@ static void ack_timer_expired(struct uroce_qp *qp, uint64_t waited_ns)
 	/* After two timeouts in a row, ask whether the neighbour has a new MAC. */
 	if (retry->retries != 0)
 		transport_solicit(transport, qp->path.neighbour);
+	try_other_icrc(qp);
 	/* Retry outside the in-flight limit, so that a dead peer's QPs all fail on time. */
 	requester_set_tx_peer(qp, &transport->tx.unlimited);
 	retransmit(qp, WINDOW_AFTER_TIMEOUT);

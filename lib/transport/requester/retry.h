@@ -42,3 +42,5 @@ void retry_on_selective_loss(struct uroce_qp *qp);
 void retry_on_rnr_nak(struct uroce_qp *qp, uint8_t timer_code);
 /* The responder has queued the oldest unacknowledged packet until it has a receive or pages. */
 void retry_on_responder_wait(struct uroce_qp *qp);
+/* Call this before retry_on_progress, when a response completes a flush. */
+void retry_on_flush_answered(struct uroce_qp *qp);

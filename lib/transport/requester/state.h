@@ -100,6 +100,8 @@ struct requester {
 	bool has_offered : 1;	  /* selective retransmission, so an OP_SACK may come */
 	bool is_selective : 1;	  /* the peer has offered it too */
 	bool holds_responses : 1; /* that came behind a gap */
+	bool uses_rxe_icrc : 1;	  /* in its flushes: see wire/rxe_icrc.h */
+	bool icrc_is_settled : 1; /* the peer has answered a flush with the right ICRC */
 	bool has_pieces : 1;	  /* loss/read_pieces.c has some outstanding */
 
 	struct prefault_state prefault;

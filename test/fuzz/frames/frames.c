@@ -49,6 +49,7 @@ static void forge_fields(struct sim_packet *packet)
 		struct uroce_flush flush = take_flush(0);
 
 		packet->feth = take_near(flush.selectivity << 4 | flush.placement, 4);
+		packet->has_rxe_icrc = take_chance(4);
 	}
 	packet->imm = packet->key;
 	packet->qkey = take_near(SIM_QKEY, 4);

@@ -267,6 +267,19 @@ void frame_make_ping(struct sim_bytes *frame, const struct sim_path *path, uint3
 	frame_resize_icmp(frame, icmp + 8 + length - frame->data);
 }
 
+uint32_t frame_rxe_icrc(const uint8_t *frame, uint32_t length)
+{
+	uint32_t bth = frame_l4_offset(frame) + 8;
+
+	return crc32_gzip_refl(icrc(frame, length), frame + bth, length - bth - 4);
+}
+
+bool frame_has_rxe_icrc(const uint8_t *frame, uint32_t length)
+{
+	return frame[frame_l4_offset(frame) + 8] == FLUSH &&
+	       memcmp(frame + length - 4, &(uint32_t){frame_rxe_icrc(frame, length)}, 4) == 0;
+}
+
 void frame_check_envelope(const uint8_t *frame, uint32_t length)
 {
 	uint32_t l3 = frame_l3_offset(frame), l4 = frame_l4_offset(frame);
@@ -287,5 +300,6 @@ void frame_check_envelope(const uint8_t *frame, uint32_t length)
 	if (get_be(udp + 6, 2) != 0)
 		assert_int_equal(frame_l4_checksum(frame, length), 0);
 	assert_int_equal((length - l3) % 4, 0);
-	assert_memory_equal(frame + length - 4, &crc, 4);
+	if (!frame_has_rxe_icrc(frame, length))
+		assert_memory_equal(frame + length - 4, &crc, 4);
 }

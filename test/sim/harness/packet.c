@@ -110,6 +110,9 @@ void frame_make_roce(struct sim_bytes *frame, const struct sim_path *path,
 	else
 		memset(at, 0x5a, packet->length);
 	frame_resize(frame, at - frame->data + packet->length + pad + 4);
+	if (packet->has_rxe_icrc)
+		memcpy(frame->data + frame->length - 4,
+		       &(uint32_t){frame_rxe_icrc(frame->data, frame->length)}, 4);
 }
 
 void frame_decode(const uint8_t *frame, uint32_t length, struct sim_packet *packet)
@@ -130,6 +133,7 @@ void frame_decode(const uint8_t *frame, uint32_t length, struct sim_packet *pack
 		.ack_request = bth[8] >> 7,
 		.reserved = bth[8] & 0x7f,
 		.psn = get_be(bth + 9, 3),
+		.has_rxe_icrc = frame_has_rxe_icrc(frame, length),
 		.traffic_class = frame_traffic_class(frame),
 	};
 	FOR_EACH (field, fields) {

@@ -108,6 +108,7 @@ struct sim_packet {
 	uint32_t source_qpn;
 	const uint8_t *payload;	  /* NULL: bytes of 0x5a */
 	uint32_t length;	  /* a CNP has 16 reserved bytes instead */
+	bool has_rxe_icrc;	  /* a flush's ICRC covers its transport headers twice */
 	uint8_t traffic_class;	  /* with the ECN bits */
 	uint32_t bottleneck_mbps; /* in a CNP that was sent */
 };

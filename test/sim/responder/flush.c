@@ -352,6 +352,61 @@ static void process_of_the_same_device_waits_for_any_time(void **state)
 	assert_int_equal(sim_counter(sim->b, "send_rnr_err"), 0);
 }
 
+/* The form of each logged flush's ICRC: "s" for the standard's, and "r" for rxe's. */
+static void assert_icrcs(const struct sim *sim, const char *expected)
+{
+	char forms[32] = "";
+
+	assert_in_range(sim->a_to_b->count, 0, sizeof(forms) - 1);
+	for (unsigned int i = 0; i < sim->a_to_b->count; i++)
+		forms[i] = sim->a_to_b->log[i]->packet.has_rxe_icrc ? 'r' : 's';
+	assert_string_equal(forms, expected);
+}
+
+static void unanswered_flush_tries_both_icrcs(void **state)
+{
+	struct sim *sim = *state;
+
+	sim->a_to_b->cut = true;
+	post_flush(sim, 0, RANGE(8, GLOBAL));
+	sim_run(sim);
+	assert_icrcs(sim, "ssrrssrr");
+	assert_completes(sim->a->ep->send_cq, 1, UROCE_WC_RETRY_EXC_ERR);
+}
+
+static void qp_keeps_the_icrc_that_was_answered(void **state)
+{
+	struct sim *sim = *state;
+
+	sim_drop_nth(sim->a_to_b, 1);
+	sim_drop_nth(sim->a_to_b, 2);
+	for (uint64_t id = 1; id <= 2; id++) {
+		post_flush(sim, 0, RANGE(8, GLOBAL));
+		sim_run(sim);
+		assert_succeeds(sim->a->ep->send_cq, id);
+	}
+	assert_icrcs(sim, "ssrr");
+
+	sim_reconnect(sim);
+	post_flush(sim, 0, RANGE(8, GLOBAL));
+	sim_run(sim);
+	sim->a_to_b->cut = true;
+	post_flush(sim, 0, RANGE(8, GLOBAL));
+	sim_run(sim);
+	assert_icrcs(sim, "sssssssss");
+}
+
+static void only_a_flush_may_have_the_icrc_of_rxe(void **state)
+{
+	struct sim *sim = *state;
+
+	sim_impersonate(sim->a);
+	sim_inject(sim->b, READ_REQUEST, .has_rxe_icrc = true);
+	sim_inject(sim->b, FLUSH, .feth = 0x11, .key = sim->b->key, .has_rxe_icrc = true);
+	assert_wire(sim, sim->b_to_a, "data:0");
+	assert_counters(sim->b, "rx_flush_requests=1 drop_bad_icrc=1");
+}
+
 /* The next two do what the requester of rxe does. */
 static void retry_without_its_address_finds_the_sync(void **state)
 {
@@ -578,6 +633,9 @@ TOPIC("flush", flush_test(global_flush_is_one_packet_each_way),
       flush_test(rnr_naks_keep_the_requester_waiting_for_a_slow_disk),
       flush_test(requester_without_rnr_retries_gets_all_its_timeouts),
       flush_test(process_of_the_same_device_waits_for_any_time),
+      flush_test(unanswered_flush_tries_both_icrcs),
+      flush_test(qp_keeps_the_icrc_that_was_answered),
+      flush_test(only_a_flush_may_have_the_icrc_of_rxe),
       flush_test(retry_without_its_address_finds_the_sync),
       flush_test(flushes_beyond_max_dest_rd_atomic_wait_for_a_resource),
       flush_test(requester_counts_flushes_against_max_rd_atomic),
