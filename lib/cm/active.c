@@ -47,6 +47,11 @@ struct cm_ip_header cm_format_ip_header(const struct uroce_cm_id *id)
 static void format_req(struct uroce_cm_id *id, const struct uroce_cm_params *params)
 {
 	const struct uroce_qp_attr *attr = &id->attr;
+	/* An XRC initiator never responds, so the fields about the peer's requests are zeros. */
+	bool is_xrc = qp_type_info(id->type)->is_initiator;
+	uint8_t responder_resources = is_xrc ? 0 : params->responder_resources;
+	uint8_t retry = is_xrc ? 0 : attr->retry;
+	uint8_t rnr_retry = is_xrc ? 0 : params->rnr_retry;
 	const uint32_t response_timeout = CM_TIMEOUT << CM_TIMEOUT_SHIFT;
 	uint32_t transport_type = qp_type_info(id->type)->cm_service_type << CM_REQ_TRANSPORT_SHIFT;
 	uint32_t flow_control = params->flow_control ? CM_REQ_FLOW_CONTROL : 0;
@@ -57,15 +62,15 @@ static void format_req(struct uroce_cm_id *id, const struct uroce_cm_params *par
 		.service_id = rte_cpu_to_be_64(id->service_id),
 		.guid = id->cm->guid,
 		.qpn_resources =
-			rte_cpu_to_be_32(params->qpn << CM_QPN_SHIFT | params->responder_resources),
+			rte_cpu_to_be_32(params->qpn << CM_QPN_SHIFT | responder_resources),
 		.initiator_depth = rte_cpu_to_be_32(params->initiator_depth),
 		.timeout_transport =
 			rte_cpu_to_be_32(response_timeout | transport_type | flow_control),
-		.psn_timeout_retry = rte_cpu_to_be_32(attr->rq_psn << CM_PSN_SHIFT |
-						      response_timeout | attr->retry),
+		.psn_timeout_retry =
+			rte_cpu_to_be_32(attr->rq_psn << CM_PSN_SHIFT | response_timeout | retry),
 		.pkey = RTE_BE16(PKEY_DEFAULT),
-		.mtu_rnr_retry = roce_mtu_code(attr->mtu) << CM_MTU_SHIFT | params->rnr_retry,
-		.cm_retries = CM_RETRIES << CM_REQ_MAX_RETRIES_SHIFT | srq,
+		.mtu_rnr_retry = roce_mtu_code(attr->mtu) << CM_MTU_SHIFT | rnr_retry,
+		.cm_retries = CM_RETRIES << CM_REQ_MAX_RETRIES_SHIFT | (is_xrc ? CM_REQ_XRC : srq),
 		.primary = format_primary_path(id->cm->transport->net, attr),
 		.ip = cm_format_ip_header(id),
 	};
@@ -90,7 +95,7 @@ static int complete_path(const struct net *net, struct uroce_cm_path *path)
 		path->type = UROCE_QP_RC;
 	if (path->mtu == 0)
 		path->mtu = max_mtu;
-	if (!qp_type_is_valid(path->type))
+	if (!qp_type_is_valid(path->type) || qp_type_info(path->type)->is_target)
 		return -EINVAL;
 	if (!roce_mtu_is_valid(path->mtu) || path->mtu > max_mtu)
 		return -EINVAL;
@@ -181,6 +186,7 @@ int uroce_cm_connect(struct uroce_cm *cm, const struct uroce_cm_path *given_path
 static void first_rep_handler(struct uroce_cm_id *id, const struct mad *mad)
 {
 	const struct cm_rep *rep = &mad->rep;
+	rte_be32_t qpn = qp_type_info(id->type)->is_initiator ? rep->target_qpn : rep->qpn;
 	struct uroce_cm_event event = {
 		.type = UROCE_CM_REPLY,
 		.data = rep->data,
@@ -193,7 +199,7 @@ static void first_rep_handler(struct uroce_cm_id *id, const struct mad *mad)
 	cm_found_listener(id);
 	id->state = CM_REP_RCVD;
 	id->remote_id = mad->local_id;
-	id->attr.peer_qpn = rte_be_to_cpu_32(rep->qpn) >> CM_QPN_SHIFT;
+	id->attr.peer_qpn = rte_be_to_cpu_32(qpn) >> CM_QPN_SHIFT;
 	/* A message's starting PSN is the PSN that its sender expects to receive. */
 	id->attr.sq_psn = rte_be_to_cpu_32(rep->psn) >> CM_PSN_SHIFT;
 	id->attr.max_rd_atomic = rep->responder_resources;

@@ -24,6 +24,7 @@
 #define CM_MTU_SHIFT 4
 #define CM_REQ_TRANSPORT_SHIFT 1
 #define CM_REQ_TRANSPORT_MASK 3
+#define CM_REQ_EXTENDED_TRANSPORT_MASK 7
 #define CM_REQ_MAX_RETRIES_SHIFT 4
 #define CM_REP_RNR_RETRY_SHIFT 5
 
@@ -292,8 +293,13 @@ static inline bool cm_has_ended(const struct uroce_cm_id *id)
 static inline enum uroce_qp_type cm_requested_type(const struct cm_req *req)
 {
 	uint32_t field = rte_be_to_cpu_32(req->timeout_transport);
+	enum uroce_qp_type type =
+		qp_type_of_cm_service((field >> CM_REQ_TRANSPORT_SHIFT) & CM_REQ_TRANSPORT_MASK);
 
-	return qp_type_of_cm_service((field >> CM_REQ_TRANSPORT_SHIFT) & CM_REQ_TRANSPORT_MASK);
+	if (qp_type_info(type)->is_target &&
+	    (req->cm_retries & CM_REQ_EXTENDED_TRANSPORT_MASK) != CM_REQ_XRC)
+		return 0;
+	return type;
 }
 
 static inline bool cm_params_are_valid(const struct uroce_cm_params *params, size_t max_data)

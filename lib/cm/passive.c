@@ -18,6 +18,7 @@ static uint16_t check_req(const struct uroce_cm *cm, const struct uroce_cm_liste
 			  const struct cm_input *input)
 {
 	const struct cm_req *req = &input->mad->req;
+	enum uroce_qp_type type = cm_requested_type(req);
 	uint32_t mtu = requested_mtu(req);
 
 	/* The service ID must have a listener for connections. */
@@ -26,8 +27,9 @@ static uint16_t check_req(const struct uroce_cm *cm, const struct uroce_cm_liste
 	/* A communication ID of 0 stands for none. */
 	if (input->mad->local_id == 0)
 		return UROCE_CM_REJECT_INVALID_COMM_ID;
-	/* The transport service type must be RC or UC. */
-	if (cm_requested_type(req) == 0)
+	/* The transport service type must be RC or UC, or outside TCP's port space also XRC. */
+	if (type == 0 ||
+	    (qp_type_info(type)->is_target && listener->service_id - CM_SERVICE_TCP <= UINT16_MAX))
 		return UROCE_CM_REJECT_INVALID_TRANSPORT;
 	/* The primary path's GIDs must be the addresses of the packet that brought the REQ. */
 	if (memcmp(req->primary.local_gid, &input->path.peer, sizeof(struct uroce_addr)) != 0 ||
@@ -152,15 +154,19 @@ void cm_req_handler(struct uroce_cm *cm, struct uroce_cm_id *id, const struct cm
 
 static void format_rep(struct uroce_cm_id *id, const struct uroce_cm_params *params)
 {
-	uint8_t flow_control = params->flow_control ? CM_REP_FLOW_CONTROL : 0;
-	uint8_t srq = params->srq ? CM_REP_SRQ : 0;
+	/* An XRC target makes no requests, and has only SRQs. */
+	bool is_xrc = qp_type_info(id->type)->is_target;
+	uint8_t flow_control = params->flow_control && !is_xrc ? CM_REP_FLOW_CONTROL : 0;
+	uint8_t srq = params->srq || is_xrc ? CM_REP_SRQ : 0;
+	rte_be32_t qpn = rte_cpu_to_be_32(params->qpn << CM_QPN_SHIFT);
 
 	id->tx.mad = cm_format_mad(id, CM_REP);
 	id->tx.mad.rep = (struct cm_rep){
-		.qpn = rte_cpu_to_be_32(params->qpn << CM_QPN_SHIFT),
+		.qpn = is_xrc ? 0 : qpn,
+		.target_qpn = is_xrc ? qpn : 0,
 		.psn = rte_cpu_to_be_32(id->attr.rq_psn << CM_PSN_SHIFT),
 		.responder_resources = params->responder_resources,
-		.initiator_depth = params->initiator_depth,
+		.initiator_depth = is_xrc ? 0 : params->initiator_depth,
 		.ack_delay =
 			TARGET_ACK_DELAY << CM_TIMEOUT_SHIFT | FAILOVER_UNSUPPORTED | flow_control,
 		.rnr_retry = params->rnr_retry << CM_REP_RNR_RETRY_SHIFT | srq,

@@ -13,6 +13,9 @@
  * UD uses service ID resolution (SIDR), which ends with UROCE_CM_REPLY. uroce_cm_qp_attr then
  * gives the peer's QPN and Q_Key.
  *
+ * For XRC the initiator is the active side, and the request's `qp_type` is UROCE_QP_XRC_RECV. As
+ * on Linux, TCP's port space has no XRC, so use uroce_cm_listen_service and the path's `space`.
+ *
  * Only the thread that owns the device's first engine may call these functions. Handlers run in
  * that engine's step, and may call any of them. A function that returns int returns 0 or a
  * negative errno. Parameters and private data are copied before the call returns.

@@ -18,6 +18,7 @@
 /* Flags, each with the field of struct cm_req or struct cm_rep that holds it. */
 #define CM_REQ_FLOW_CONTROL 0x01 /* timeout_transport */
 #define CM_REQ_SRQ 0x08		 /* cm_retries */
+#define CM_REQ_XRC 0x01		 /* cm_retries, as the extended transport type */
 #define CM_REP_FLOW_CONTROL 0x01 /* ack_delay */
 #define CM_REP_SRQ 0x10		 /* rnr_retry */
 
@@ -82,9 +83,9 @@ struct __attribute__((packed)) cm_req {
 
 struct __attribute__((packed)) cm_rep {
 	rte_be32_t qkey;
-	rte_be32_t qpn; /* the top 24 bits */
-	rte_be32_t reserved;
-	rte_be32_t psn; /* the top 24 bits */
+	rte_be32_t qpn;	       /* the top 24 bits */
+	rte_be32_t target_qpn; /* the top 24 bits; an XRC target has its QPN here, and not above */
+	rte_be32_t psn;	       /* the top 24 bits */
 	uint8_t responder_resources;
 	uint8_t initiator_depth;
 	uint8_t ack_delay; /* the top 5 bits */

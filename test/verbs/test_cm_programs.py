@@ -116,6 +116,13 @@ def test_rdma_server_and_rdma_client_exchange_a_message(device):
     assert_used(device, 1, rdma_recvs=2)
 
 
+@pytest.mark.parametrize("options", [[], ["--net=eth0"]], ids=["local", "net"])
+def test_rdma_xclient_sends_to_rdma_xserver_over_xrc(device, options):
+    server = device.serve(*options, "rdma_xserver", "-c", "x")
+    assert "end 0" in device.run(*options, "rdma_xclient", "-c", "x", "-s", device.address)
+    assert "end 0" in server.wait()
+
+
 def test_cmtime_makes_200_connections(device):
     # Debian 13's cmtime first meets its client over TCP.
     device.serve("cmtime", "-c", 200, port=None if IS_DEBIAN_12 else 7471)

@@ -65,7 +65,7 @@ enum uroce_qp_type qp_type_of_cm_service(unsigned int cm_service_type)
 {
 	for (unsigned int type = 0; type < QP_TYPES; type++)
 		if (qp_type_is_valid(type) && !qp_types[type].datagram &&
-		    qp_types[type].opcode_base != OP_XRC &&
+		    !qp_types[type].is_initiator &&
 		    qp_types[type].cm_service_type == cm_service_type)
 			return type;
 	return 0;

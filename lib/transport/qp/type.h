@@ -34,6 +34,6 @@ static inline bool qp_type_is_valid(unsigned int type)
 	return qp_type_info(type)->name != NULL;
 }
 
-/* These two return 0 if no type has that value. */
+/* These two return 0 if no type has that value. The first gives the passive side's type. */
 enum uroce_qp_type qp_type_of_cm_service(unsigned int cm_service_type);
 enum uroce_qp_type qp_type_of_set_kind(unsigned int set_kind);

@@ -108,9 +108,15 @@ static struct ibv_qp *get_target(struct xrcd *xrcd, const uint32_t *qpn, void *q
 /* As in Linux, the PD, the CQs and the sizes mean nothing for a target. */
 struct ibv_qp *xrc_create_target(const struct ibv_qp_init_attr_ex *init)
 {
+	struct ibv_qp *qp;
+
 	if (!(init->comp_mask & IBV_QP_INIT_ATTR_XRCD) || init->xrcd == NULL)
 		return fail_with_null(-EINVAL);
-	return get_target(xrcd_of(init->xrcd), NULL, init->qp_context);
+	qp = get_target(xrcd_of(init->xrcd), NULL, init->qp_context);
+	/* librdmacm takes the PD back from here, for the id's SRQ. */
+	if (qp != NULL && (init->comp_mask & IBV_QP_INIT_ATTR_PD))
+		qp->pd = init->pd;
+	return qp;
 }
 
 static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)

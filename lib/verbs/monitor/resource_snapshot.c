@@ -145,7 +145,7 @@ static void copy_qp(const struct walk *walk, const struct qp *qp, struct resourc
 	uroce_qp_query(qp->core, &status);
 	/* The device lists a replica of an XRC target under a number of its own. */
 	resource->number = qp->core->qpn;
-	if (qp->ibv.pd != NULL)
+	if (qp->ibv.qp_type != IBV_QPT_XRC_RECV)
 		resource->pdn = pd_number(walk, qp->ibv.pd);
 	if (qp->ibv.srq != NULL)
 		resource->qp.srqn = walk->base + srq_of(qp->ibv.srq)->object.number;

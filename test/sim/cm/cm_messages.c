@@ -9,12 +9,15 @@ enum {
 	REQ_TRANSPORT = 67,
 	REQ_PSN = 68,
 	REQ_MTU = 74,
+	REQ_EXTENDED_TRANSPORT = 75,
 	REQ_LOCAL_GID = 80,
 	REQ_REMOTE_GID = 96,
 	REQ_FLOW_LABEL = 112,
 	REQ_IP_HEADER = 164,
 	REP_QPN = 36,
+	REP_TARGET_QPN = 40,
 	REP_PSN = 44,
+	REP_RESOURCES = 48,
 	REJ_REASON = 34,
 	/* Frames of cm-rping. */
 	RXE_REQ = 0,
@@ -217,6 +220,59 @@ static void request_that_can_not_work_is_rejected_with_its_reason(void **state)
 	assert_string_equal(server.events, "");
 }
 
+/* The expected bytes are those that Linux's cm_format_req and cm_format_rep give for XRC. */
+static void xrc_has_its_own_fields(void **state)
+{
+	struct sim *sim = *state;
+	struct uroce_cm_path path = {.peer = sim_parse("192.0.2.2"), .port = SIM_PORT, .retry = 5};
+	struct uroce_cm_params params = {.qpn = 9,
+					 .responder_resources = 2,
+					 .initiator_depth = 3,
+					 .rnr_retry = 6,
+					 .srq = true};
+	struct uroce_cm_listener *listener;
+	struct sim_mad req, rep;
+
+	client = (struct sim_cm_user){0};
+	server = (struct sim_cm_user){0};
+	path.space = 0x13f;
+	assert_ok(uroce_cm_listen_service(sim_cm(sim->b), uroce_cm_service(path.space, SIM_PORT),
+					  false, sim_record_event, &server, &listener));
+	path.type = UROCE_QP_XRC_RECV;
+	assert_int_equal(uroce_cm_connect(sim_cm(sim->a), &path, &params, sim_record_event, &client,
+					  &client.id),
+			 -EINVAL);
+	path.type = UROCE_QP_XRC_SEND;
+	assert_ok(uroce_cm_connect(sim_cm(sim->a), &path, &params, sim_record_event, &client,
+				   &client.id));
+	sim_advance(sim, MS);
+	req = sim_logged_mad(sim->a_to_b, 0);
+	assert_int_equal(get_be(req.bytes + REQ_QPN, 8), 0x0000090000000003);
+	assert_int_equal(req.bytes[REQ_TRANSPORT] & 7, 6);
+	assert_int_equal(req.bytes[REQ_PSN + 3] & 7, 0);
+	assert_int_equal(req.bytes[REQ_MTU] & 7, 0);
+	assert_int_equal(req.bytes[REQ_EXTENDED_TRANSPORT] & 0xf, 1);
+	assert_int_equal(attr_of(&server).max_dest_rd_atomic, 3);
+
+	assert_ok(uroce_cm_accept(server.id, &(struct uroce_cm_params){77, 3, 4, .rnr_retry = 2}));
+	sim_advance(sim, MS);
+	rep = sim_logged_mad(sim->b_to_a, 0);
+	assert_int_equal(get_be(rep.bytes + REP_QPN, 3), 0);
+	assert_int_equal(get_be(rep.bytes + REP_TARGET_QPN, 3), 77);
+	assert_int_equal(get_be(rep.bytes + REP_RESOURCES, 2), 0x0300);
+	assert_int_equal(rep.bytes[REP_RESOURCES + 3], 2 << 5 | 0x10);
+	assert_true(attr_of(&client).peer_qpn == 77 && attr_of(&client).max_rd_atomic == 3);
+	assert_true(attr_of(&client).retry == 5 && attr_of(&client).rnr_retry == 2);
+
+	sim_listen(sim, &server);
+	path.space = 0;
+	params.qpn++;
+	assert_ok(uroce_cm_connect(sim_cm(sim->a), &path, &params, sim_record_event, &client,
+				   &client.id));
+	sim_advance(sim, MS);
+	assert_int_equal(client.reject_reason, UROCE_CM_REJECT_INVALID_TRANSPORT);
+}
+
 static void message_for_another_connection_ends_nothing(void **state)
 {
 	static const unsigned int must_match[] = {
@@ -316,6 +372,6 @@ TOPIC("cm_messages", sim_test(rxe_connects_and_disconnects),
       sim_test(rejection_is_the_one_that_rxe_sends), sim_test(request_is_the_one_that_rxe_sends),
       sim_test(parameters_cross_over_and_the_qps_work),
       sim_test(request_that_can_not_work_is_rejected_with_its_reason),
-      sim_test(message_for_another_connection_ends_nothing),
+      sim_test(xrc_has_its_own_fields), sim_test(message_for_another_connection_ends_nothing),
       sim_test(mad_that_we_do_not_know_is_counted_and_not_answered),
       sim_test(mra_stretches_the_wait), sim_test(impossible_connection_is_refused_at_once))

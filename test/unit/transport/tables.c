@@ -48,12 +48,12 @@ static void each_allowed_request_has_its_opcodes(void **state)
 	assert_int_equal(checked, 12 + 6 + 2 + 12);
 }
 
-static void cm_service_types_name_only_rc_and_uc(void **state)
+static void cm_service_types_name_the_passive_sides_type(void **state)
 {
 	assert_int_equal(qp_type_of_cm_service(0), UROCE_QP_RC);
 	assert_int_equal(qp_type_of_cm_service(1), UROCE_QP_UC);
 	assert_int_equal(qp_type_of_cm_service(2), 0);
-	assert_int_equal(qp_type_of_cm_service(3), 0);
+	assert_int_equal(qp_type_of_cm_service(3), UROCE_QP_XRC_RECV);
 }
 
 static void each_type_has_its_own_kind_of_counter_set(void **state)
@@ -82,6 +82,6 @@ static void unknown_types_have_no_properties(void **state)
 }
 
 TOPIC("transport_tables", cmocka_unit_test(each_allowed_request_has_its_opcodes),
-      cmocka_unit_test(cm_service_types_name_only_rc_and_uc),
+      cmocka_unit_test(cm_service_types_name_the_passive_sides_type),
       cmocka_unit_test(each_type_has_its_own_kind_of_counter_set),
       cmocka_unit_test(unknown_types_have_no_properties))

@@ -9,6 +9,7 @@
 
 #define TIMEOUT_MS 20000
 #define LOOPBACK "127.0.0.1"
+#define RNR_TIMER_640_US 12
 
 #define assert_ok(call) assert_int_equal((call) == 0 ? 0 : errno, 0)
 #define assert_fails(call, error) assert_int_equal((call) == -1 ? errno : 0, error)

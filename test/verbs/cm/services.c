@@ -58,6 +58,44 @@ static void endpoints_connect_synchronously(void **state)
 	}
 }
 
+static struct rdma_cm_id *new_xrc_id(int flags, enum ibv_qp_type type, uint16_t port)
+{
+	struct rdma_cm_id *id = new_endpoint(flags, type, port);
+
+	assert_ok(rdma_migrate_id(id, rdma_create_event_channel()));
+	return id;
+}
+
+static void xrc_initiator_connects_to_a_target(void **state)
+{
+	struct rdma_cm_id *listener = new_xrc_id(RAI_PASSIVE, IBV_QPT_XRC_RECV, 0), *server;
+	struct rdma_cm_id *client = new_xrc_id(0, IBV_QPT_XRC_SEND, port_of(listener));
+	struct rdma_cm_id *stray = new_endpoint(0, IBV_QPT_RC, port_of(listener));
+	struct rdma_conn_param asked = {.initiator_depth = 3, .retry_count = 5};
+	struct ibv_qp_attr attr;
+
+	assert_ok(rdma_listen(listener, 0));
+	assert_fails(rdma_connect(stray, NULL), ECONNREFUSED);
+	assert_ok(rdma_connect(client, &asked));
+	server = new_server(listener);
+	assert_ok(rdma_create_qp(server, NULL,
+				 &(struct ibv_qp_init_attr){.qp_type = IBV_QPT_XRC_RECV}));
+	assert_ok(rdma_accept(server, NULL));
+	expect_event(client, RDMA_CM_EVENT_ESTABLISHED);
+	expect_event(server, RDMA_CM_EVENT_ESTABLISHED);
+	attr = query_qp(client->qp);
+	assert_int_equal(attr.dest_qp_num, server->qp->qp_num);
+	assert_true(attr.max_rd_atomic == 3 && attr.retry_cnt == 5 && attr.rnr_retry == 7);
+	attr = query_qp(server->qp);
+	assert_int_equal(attr.dest_qp_num, client->qp->qp_num);
+	assert_true(attr.max_dest_rd_atomic == 3 && attr.min_rnr_timer == RNR_TIMER_640_US);
+	rdma_destroy_ep(stray);
+	destroy_id(client);
+	expect_event(server, RDMA_CM_EVENT_DISCONNECTED);
+	destroy_id(server);
+	destroy_id(listener);
+}
+
 static void refused_datagram_service_is_unreachable(void **state)
 {
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_UDP, LOOPBACK, 0), *server;
@@ -124,5 +162,6 @@ static void send_only_member_receives_nothing(void **state)
 }
 
 TOPIC("services", cmocka_unit_test(endpoints_connect_synchronously),
+      cmocka_unit_test(xrc_initiator_connects_to_a_target),
       cmocka_unit_test(refused_datagram_service_is_unreachable),
       cmocka_unit_test(send_only_member_receives_nothing))
