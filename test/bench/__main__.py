@@ -12,13 +12,13 @@ from pathlib import Path
 from harness import BUILD
 
 from . import (cases, control, counting, footprint, hosts, network, paging, paired, plots, ports,
-               report, rxe, scaling, sharing, strict, targets, waiting, xrc)
+               report, rsockets, rxe, scaling, sharing, strict, targets, waiting, xrc)
 from .paired import Comparison, Outcome
 from .rounds import FAILURES, Result, Section
 from .trial import CPUS, Case, Contenders
 
 CASES = (cases.CASES + waiting.CASES + hosts.CASES + footprint.CASES + control.CASES + ports.CASES
-         + sharing.CASES + strict.CASES + xrc.CASES + scaling.CASES + rxe.CASES)
+         + sharing.CASES + strict.CASES + xrc.CASES + rsockets.CASES + scaling.CASES + rxe.CASES)
 COMPARISONS = (control.COMPARISONS + scaling.COMPARISONS + counting.COMPARISONS
                + paging.COMPARISONS + network.COMPARISONS)
 

@@ -32,6 +32,7 @@ RATIOS = [
     *((f"shared port: {kind}, 64 KiB {op}", "perftest", "flow", 0.7)
       for kind in ("memif", "af_packet") for op in ("write", "send", "read")),
     *((f"XRC: {traffic.label}", "XRC", "RC", 0.9) for traffic in xrc.TRAFFIC),
+    *((f"rsockets: {size}", "rstream", "TCP", 2) for size in ("4 KiB", "64 KiB", "1 MiB")),
     ("strict: 64 B write", "strict", "default", 0.5),
     ("scaling: 10,000 busy QPs, perftest", "perftest", "one QP", 0.5),
     *((f"waiting: 8 B, {machine}", way, "TCP", least) for machine, way, least in [

@@ -13,7 +13,8 @@ REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|runtime error
 # The programs into which libasan may be preloaded. A program that uses gettext would hang, because
 # libasan then starts within the constructor of libgpg-error, which libpcap depends on.
 TAKES_PRELOADED_ASAN = re.compile(
-    r"^(ibv?_|rping|rdma_|ucmatose|udaddy|cmtime|fi_|ucx_|qperf|fio|mpirun)|/rdma_core/runner")
+    r"^(ibv?_|rping|rdma_|ucmatose|udaddy|cmtime|fi_|ucx_|qperf|fio|mpirun)|/rdma_core/runner|"
+    r"^/usr/bin/(rstream|riostream|rcopy|udpong) ")
 
 
 @cache

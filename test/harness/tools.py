@@ -12,7 +12,8 @@ from pathlib import Path
 from .waiting import TIMEOUT, eventually
 
 # What a client prints if it starts before its server listens.
-TOO_EARLY = re.compile(r"Couldn't connect to|RDMA_CM_EVENT_REJECTED|Unexpected CM event bl blka 8")
+TOO_EARLY = re.compile(r"Couldn't connect to|RDMA_CM_EVENT_REJECTED|Unexpected CM event bl blka 8|"
+                       r"rconnect: Connection refused")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ TOOLS = {
 # It is not among TOOLS, which also run against rxe.
 XSRQ_WORDS = ("ibv_xsrq_pingpong", "-g", "1", "-n", "20")
 XSRQ_PINGPONG = Tool(XSRQ_WORDS, XSRQ_WORDS, "success")
+RSTREAM_WORDS = ("rstream", "-S", "100000", "-C", "4", "-I", "2", "-T", "blocking", "-T", "verify")
+RSTREAM = Tool(RSTREAM_WORDS, (*RSTREAM_WORDS, "-s"), r"(?m)^custom +97k +4 +2 ", uses_cm=True)
 
 
 def has_packet_socket(enter: Sequence[str], interface: str) -> bool:

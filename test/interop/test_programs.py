@@ -7,7 +7,7 @@ import pytest
 
 from harness import UROCE_RUN, LocalDevice, Program, af_packet, eventually
 from harness.sharing import SharedHost
-from harness.tools import TOOLS, has_packet_socket, run_client_server
+from harness.tools import RSTREAM, TOOLS, has_packet_socket, run_client_server
 from harness.waiting import TIMEOUT
 
 from .checks import SIDES
@@ -16,6 +16,7 @@ from .guest import output_of
 from .link import INTERFACES, LARGEST_MTU, OTHER, set_loss
 
 SHARED_ADDR = "192.0.2.50"
+PROGRAMS = {**TOOLS, "rstream": RSTREAM}
 # The tool, the side of its server and uroce-run's option, for the cases that the short form runs on
 # one kernel.
 SHORT_FORM = [("rping", "rxe", "iface"), ("rc_pingpong", "uroce", "iface"),
@@ -24,7 +25,7 @@ SHORT_FORM = [("rping", "rxe", "iface"), ("rc_pingpong", "uroce", "iface"),
 
 
 def cases():
-    for case in product(TOOLS, SIDES, ["iface", "net"]):
+    for case in product(PROGRAMS, SIDES, ["iface", "net"]):
         kernels = ["linux-image-6.12-amd64"] if case in SHORT_FORM else []
         yield pytest.param(*case, marks=pytest.mark.full(*kernels),
                            id="{}-{}_serves-{}".format(*case))
@@ -54,7 +55,7 @@ def test_a_program_on_uroce_works_with_its_peer_on_rxe(addressed_guest, tool, se
             return (server == "rxe" or device.has_listener()
                     or has_packet_socket(addressed_guest.beside, INTERFACES["uroce"]))
 
-        run_client_server(TOOLS[tool], launchers[server], launchers[OTHER[server]],
+        run_client_server(PROGRAMS[tool], launchers[server], launchers[OTHER[server]],
                           ADDRS[server][4], has_started)
 
 

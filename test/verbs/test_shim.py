@@ -144,6 +144,21 @@ def test_dlopen_gives_our_library(device, name, symbol, version):
     """) == "True\nb'uroce0'\n"
 
 
+@pytest.mark.parametrize("mode", ["RTLD_LOCAL", "RTLD_DEEPBIND"])
+def test_librdmacm_works_each_time_that_it_is_loaded(device, mode):
+    assert device.run(sys.executable, "-c", f"""if True:
+        import os, _ctypes
+        from ctypes import *
+        for _ in range(3):
+            cm, id, count = CDLL("librdmacm.so.1", os.{mode}), c_void_p(), c_int()
+            cm.rdma_get_devices.restype = c_void_p
+            cm.rdma_free_devices(c_void_p(cm.rdma_get_devices(byref(count))))
+            print(count.value, cm.rdma_create_id(None, byref(id), None, 0x106),
+                  cm.rdma_listen(id, 1), cm.rdma_destroy_id(id))
+            _ctypes.dlclose(cm._handle)
+    """) == "1 0 0 0\n" * 3
+
+
 @pytest.mark.parametrize("program, case", [
     *(("faults", case) for case in ("early", "late", "older_calls", "blocked", "children")),
     *(("faults-asan", case) for case in ("early", "late")),

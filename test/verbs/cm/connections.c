@@ -7,7 +7,6 @@
 #include "ids.h"
 
 #define REJECT_CONSUMER 28
-#define RNR_TIMER_640_US 12
 
 static struct rdma_cm_id *listener, *client, *server;
 /* Keeps a leak checker quiet. */
@@ -227,6 +226,33 @@ static void migration_takes_waiting_requests_along(void **state)
 	server = new_server(listener);
 }
 
+static void copy_of_the_descriptor_shows_events(void **state)
+{
+	struct rdma_cm_id copy = {.channel =
+					  &(struct rdma_event_channel){dup(listener->channel->fd)}};
+
+	assert_false(has_event(&copy, 0));
+	connect_without_qp(client, 9);
+	assert_true(has_event(&copy, TIMEOUT_MS));
+	server = new_server(listener);
+	assert_false(has_event(&copy, 0));
+	assert_ok(close(copy.channel->fd));
+}
+
+static void request_that_is_withdrawn_fails_its_accept(void **state)
+{
+	struct rdma_cm_id *later = new_client(RDMA_PS_TCP, LOOPBACK, port_of(listener));
+
+	connect_without_qp(client, 9);
+	server = new_server(listener);
+	destroy_if_set(&client);
+	/* Messages arrive in order, so the REJ has come before this request. */
+	destroy_id(establish(later, listener));
+	assert_fails(rdma_accept(server, &(struct rdma_conn_param){.qp_num = 10}), EINVAL);
+	assert_false(has_event(server, 0));
+	destroy_id(later);
+}
+
 static _Atomic bool is_acknowledged;
 
 static void *acknowledge_late(void *event)
@@ -270,6 +296,7 @@ TOPIC("connections", fixture_test(parameters_reach_the_peer_and_its_qp),
       fixture_test(destroying_a_listener_rejects_unseen_requests),
       fixture_test(listener_may_start_just_after_the_request),
       fixture_test(migration_takes_waiting_requests_along),
-
+      fixture_test(copy_of_the_descriptor_shows_events),
+      fixture_test(request_that_is_withdrawn_fails_its_accept),
       fixture_test(destroying_waits_for_acknowledgements),
       fixture_test(qp_receives_from_the_ids_srq))

@@ -147,6 +147,25 @@ static void connect_once(uint16_t port)
 	destroy_id(id);
 }
 
+static void child_may_listen_with_an_id_from_before_the_fork(void **state)
+{
+	struct rdma_cm_id *id = new_id(RDMA_PS_TCP);
+	struct child child = start_child();
+
+	if (child.pid == 0) {
+		assert_ok(rdma_bind_addr(id, ADDRESS(LOOPBACK, PORT)));
+		assert_ok(rdma_listen(id, 1));
+	}
+	await_child(child);
+	if (child.pid == 0)
+		serve(id, 1);
+	else
+		connect_once(PORT);
+	assert_false(has_event(id, 0));
+	destroy_id(id);
+	assert_int_equal(finish_child(child), 0);
+}
+
 static void exit_disconnects(void **state)
 {
 	struct rdma_cm_id *listener = new_listener(RDMA_PS_TCP, LOOPBACK, 0);
@@ -379,6 +398,7 @@ static void either_side_may_be_killed_at_any_moment(void **state)
 
 TOPIC("processes", cmocka_unit_test(port_belongs_to_one_process),
       cmocka_unit_test(child_leaves_the_parents_connections_alone),
+      cmocka_unit_test(child_may_listen_with_an_id_from_before_the_fork),
       cmocka_unit_test(exit_disconnects), cmocka_unit_test(threads_connect_at_once),
       cmocka_unit_test(cycles_keep_memory_and_descriptors_flat),
       cmocka_unit_test(restarts_of_the_device_keep_memory_and_descriptors_flat),
