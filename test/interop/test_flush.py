@@ -79,9 +79,18 @@ def check_scenario(result, frames, scenario):
     assert {packet.psn for packet in answers if packet.syndrome == REMOTE_ACCESS_NAK} == {
         flushes[-1][0]}
     # uroce begins with the right ICRC, which rxe ignores.
-    first, last = flushes[0][1], flushes[-1][1]
+    first = flushes[0][1]
     assert first[-4:] == (zlib_icrc if requester == "uroce" else rxe_icrc)(first)
-    assert last[-4:] == rxe_icrc(last)
+    assert {psn for psn, frame in flushes if frame[-4:] == rxe_icrc(frame)} == feths.keys()
+
+
+def check_decoding(pcap):
+    """tshark 4.4 knows the FETH, but looks for the level in other bits than Linux has it in."""
+    rows = tshark(pcap, f"infiniband.bth.opcode == {FLUSH}", "infiniband.feth.plt",
+                  "infiniband.reth.dmalen")
+    assert {int(row["infiniband.feth.plt"]) for row in rows} == {1, 2, 3}
+    assert {int(row["infiniband.reth.dmalen"]) for row in rows} == {
+        0, 8, 9000, REGION_SIZE - 1, REGION_SIZE}
 
 
 @pytest.mark.parametrize("ip_version, over_udp", [
@@ -98,29 +107,48 @@ def test_both_placement_types_and_both_levels(run, requester, ip_version, over_u
     for scenario in SCENARIOS:
         check_scenario(result, frames, scenario)
     check_nobody_gave_up(result)
+    if not IS_DEBIAN_12:
+        check_decoding(result.outcome.pcap)
     if requester == "rxe":
         assert result.ours["rx_flush_requests"] == len(SCENARIOS) * ROUNDS * 4
         check_counters_agree(result, 0)
         check_wire(result)
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("requester, loser, opcode", [
-    ("uroce", "uroce", FLUSH), ("uroce", "rxe", READ_RESPONSE_ONLY),
-    ("rxe", "uroce", READ_RESPONSE_ONLY)], ids=["our_request", "its_response", "our_response"])
-def test_a_flush_survives_loss(run, requester, loser, opcode):
+def run_with_loss(run, requester, loser, opcode):
     loss = first_packet(loser, opcode)
     result = run(Plan(("flush-global",), requester, requester, requester, lossy=True), loss)
-
     assert result.outcome.lost == dict.fromkeys(loss, 1)
     check_nobody_gave_up(result)
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("requester, opcode", [("uroce", FLUSH), ("rxe", READ_RESPONSE_ONLY)],
+                         ids=["request", "response"])
+def test_a_flush_survives_the_loss_of_uroces_packet(run, requester, opcode):
+    run_with_loss(run, requester, "uroce", opcode)
+
+
+@pytest.mark.full
+def test_rxe_answers_a_repeated_flush(run, tmp_path):
+    try:
+        run_with_loss(run, "uroce", "rxe", READ_RESPONSE_ONLY)
+    except AssertionError:
+        pcap = tmp_path / PCAP
+        frames = read_frames(pcap)
+        psns = [row["infiniband.bth.psn"] for row in tshark(
+            pcap, f"infiniband.bth.opcode == {READ_RESPONSE_ONLY}", "infiniband.bth.psn")]
+        tries = [frames[int(row["frame.number"])] for row in tshark(
+            pcap, f"infiniband.bth.opcode == {FLUSH} && infiniband.bth.psn == {psns[0]}",
+            "frame.number")]
+        assert psns.count(psns[0]) == 1 < sum(frame[-4:] == rxe_icrc(frame) for frame in tries)
+        pytest.xfail("rxe answers a flush only once")
+
+
+@pytest.mark.full
 def test_rxe_repeats_a_lost_flush(run, tmp_path):
     try:
-        result = run(Plan(("flush-global",), "rxe", "rxe", "rxe", lossy=True),
-                     first_packet("rxe", FLUSH))
+        run_with_loss(run, "rxe", "rxe", FLUSH)
     except AssertionError:
         pcap = tmp_path / PCAP
         frames = read_frames(pcap)
@@ -128,4 +156,3 @@ def test_rxe_repeats_a_lost_flush(run, tmp_path):
         assert frames[int(flushes[-1]["frame.number"])][RETH_ADDRESS] == bytes(8)
         assert tshark(pcap, f"infiniband.aeth.syndrome == {REMOTE_ACCESS_NAK}", "frame.number")
         pytest.xfail("rxe repeats a flush with the address 0, which uroce refuses")
-    assert result.outcome.lost == {("rxe", 0): 1}
