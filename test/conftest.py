@@ -80,6 +80,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         # Tests that share fixtures share an xdist worker: a file's tests, and all with a guest.
         has_guest = "guest" in getattr(item, "fixturenames")
         item.add_marker(pytest.mark.xdist_group("guest" if has_guest else item.path.stem))
+    items.sort(key=lambda item: item.path.stem != "test_soak")  # the longest test starts first
 
 
 def pytest_sessionstart() -> None:

@@ -4,7 +4,8 @@
 
 # Usage: side_build SOURCE DIRECTORY TARGET... -- MESON_OPTION...
 # Configures DIRECTORY on first use, and builds the targets. Only a failure prints the log.
-side_build() {
+# It waits for any other build there, such as the one that quickstart starts ahead of a step.
+side_build() (
 	local source=$1 directory=$2 targets=()
 
 	shift 2
@@ -13,6 +14,9 @@ side_build() {
 		shift
 	done
 	shift
+	mkdir -p "$directory"
+	exec 9>"$directory/lock"
+	flock 9
 	if [[ ! -e $directory/build.ninja ]]; then
 		meson setup "$directory" "$source" -Db_lto=false -Ddebug=false "$@" >/dev/null
 	fi
@@ -22,7 +26,7 @@ side_build() {
 		cat "$directory/build.log"
 		return 1
 	fi
-}
+)
 
 # Runs a command without address randomisation, unless that is forbidden, as it is in Docker.
 # ThreadSanitizer and clang 14's AddressSanitizer can't start under 32 bits of randomisation.

@@ -47,6 +47,11 @@ def settings(reports: Path) -> dict[str, str]:
             "TSAN_OPTIONS": f"{common}:suppressions={SOURCE}/devtools/tsan/suppressions"}
 
 
+@cache
+def asan_runtime() -> str:
+    return subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+
+
 def for_foreign_program(command: str) -> dict[str, str]:
     """The environment of a program that we did not build, in a build with AddressSanitizer.
 
@@ -54,9 +59,8 @@ def for_foreign_program(command: str) -> dict[str, str]:
     """
     if not built_with("address"):
         return {}
-    runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
     return {"LSAN_OPTIONS": "detect_leaks=0",
-            **({"LD_PRELOAD": runtime} if TAKES_PRELOADED_ASAN.search(command) else {})}
+            **({"LD_PRELOAD": asan_runtime()} if TAKES_PRELOADED_ASAN.search(command) else {})}
 
 
 def collect_reports(reports: Path) -> list[str]:

@@ -35,7 +35,8 @@ class Program:
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], cwd: Path) -> None:
         self.command = command
         self._output = tempfile.TemporaryFile()
-        self.process = subprocess.Popen(command, env=environment, cwd=cwd, start_new_session=True,
+        # In a session of its own, the program's sched_yield would give way to no other process.
+        self.process = subprocess.Popen(command, env=environment, cwd=cwd, process_group=0,
                                         stdin=subprocess.PIPE, stdout=self._output,
                                         stderr=subprocess.STDOUT)
         self.pid = self.process.pid
