@@ -16,7 +16,7 @@ jobs:
       - name: Install rdma-core's programs
         run: |
           sudo apt-get update
-          sudo apt-get install -y --no-install-recommends rdmacm-utils
+          sudo apt-get install -y --no-install-recommends iproute2 rdmacm-utils
 
       - name: Unpack uroce
         env:
@@ -30,10 +30,8 @@ jobs:
       - name: Test
         run: |
           uroce-run rping -s -C 10 &
-          until uroce-run --require-traffic rping -c -C 10 -V -a 127.0.0.1; do
-            sleep 1 # the server may not listen yet
-            kill -0 $!
-          done
+          timeout 30 uroce-run sh -c 'until rdma resource show cm_id | grep LISTEN; do sleep .1; done'
+          uroce-run --require-traffic rping -c -C 10 -V -a 127.0.0.1
           wait $!
 
       - name: Show the counters
