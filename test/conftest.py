@@ -12,6 +12,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "verbs.launch")
 
 from harness import PROGRAM, Namespace, Uroce, sanitizers, signals  # noqa: E402
+from harness.release import ISAL_CHANGES_ITS_CODE  # noqa: E402
 from harness.scarcity import ScarceMemory, SmallDisk  # noqa: E402
 
 
@@ -77,6 +78,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     for item in items:
         if sanitizers.built_with("address") and (mark := item.get_closest_marker("unsanitized")):
             item.add_marker(pytest.mark.skip(f"under AddressSanitizer, {mark.args[0]}"))
+        if ISAL_CHANGES_ITS_CODE and item.get_closest_marker("sandboxed"):
+            item.add_marker(pytest.mark.skip("ISA-L can't be loaded without writable code"))
         # Tests that share fixtures share an xdist worker: a file's tests, and all with a guest.
         has_guest = "guest" in getattr(item, "fixturenames")
         item.add_marker(pytest.mark.xdist_group("guest" if has_guest else item.path.stem))

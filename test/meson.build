@@ -21,6 +21,10 @@ test('reason_words', find_program('unit/reason_words.py'), suite: 'doc')
 # Further suites of some tests. ThreadSanitizer runs `threads`. It hangs in page_errors, and can't
 # follow page_invalidation into a fork.
 more_suites = {'coverage': 'review'}
+# qemu-user has no ptrace and no packet rings, and makes up /proc/self/stat.
+foreach name : ['drivers_contract', 'drivers_local', 'stats_migration']
+    more_suites += {name: 'real_kernel'}
+endforeach
 foreach name : [
     'control_telemetry', 'drivers_capture', 'drivers_impair', 'link_state', 'memory_regions',
     'page_advice', 'page_churn', 'page_faults', 'page_waits', 'counter_sets', 'stats_cache',
@@ -47,4 +51,9 @@ subdir('order')
 alias_target('threaded-programs',
     unit, control_tests, driver_tests, ethdev_tests, sim, verbs_api, uroce_app, uroce_run,
     uroce_stat,
+)
+# For test/arm64.
+alias_target('product-and-unit-tests',
+    uroce_shared, uroce_verbs, uroce_port, uroce_app, uroce_run, uroce_stat,
+    unit, control_tests, driver_tests, contract_tests, ethdev_tests,
 )

@@ -19,7 +19,6 @@
 #define MS (1000 * US)
 #define SECONDS (1000 * MS)
 #define PAGE ((size_t)getpagesize())
-#define MAX_PAGE ((size_t)64 << 10)
 
 struct topic {
 	const char *name;

@@ -25,7 +25,8 @@ def af_packet(interface: str, framesz: int = 8192, framecnt: int = 512) -> str:
 
     The port locks two rings in memory, which by default fill the 8 MiB that a user may lock.
     """
-    return f"net_af_packet_{interface},iface={interface},framesz={framesz},blocksz=8192," \
+    blocksz = max(8192, os.sysconf("SC_PAGE_SIZE"))
+    return f"net_af_packet_{interface},iface={interface},framesz={framesz},blocksz={blocksz}," \
            f"framecnt={framecnt}"
 
 

@@ -5,6 +5,8 @@ import platform
 
 IS_ARM64 = platform.machine() == "aarch64"
 IS_DEBIAN_12 = platform.freedesktop_os_release().get("VERSION_CODENAME") == "bookworm"
+# It has text relocations.
+ISAL_CHANGES_ITS_CODE = IS_ARM64 and IS_DEBIAN_12
 # Debian 13's ucx_perftest is built with MPI. Without a terminal it runs as an MPI rank, and MPI's
 # shared memory would stay behind in /dev/shm.
 UCX_PERFTEST = (["ucx_perftest"] if IS_DEBIAN_12

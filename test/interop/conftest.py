@@ -9,6 +9,8 @@ import pytest
 
 pytest.register_assert_rewrite("interop.checks")
 
+from harness.release import IS_ARM64  # noqa: E402
+
 from .exchange import PROGRAMS  # noqa: E402
 from .guest import KERNELS, Guest, booted_guest  # noqa: E402
 from .link import create_link  # noqa: E402
@@ -25,6 +27,8 @@ def apt_offers(package: str) -> bool:
 
 @pytest.fixture(scope="session", params=chosen_kernels(), ids=lambda name: KERNELS.get(name, name))
 def guest(request: pytest.FixtureRequest) -> Iterator[Guest]:
+    if IS_ARM64:
+        pytest.skip("the Soft-RoCE guest needs an x86-64 host")
     if os.geteuid() != 0:
         pytest.skip("the Soft-RoCE guest needs root, for its tap and its namespace")
     assert PROGRAMS["rxe"].exists(), "building peer-verbs needs libibverbs-dev and librdmacm-dev"

@@ -10,6 +10,7 @@ import pytest
 
 from harness import eventually
 from harness.manual import manual_examples
+from harness.release import IS_ARM64
 from harness.tools import terminate
 
 from .nics import NICS, PEERS, RUN_TIMEOUT, booted_nic_guest
@@ -23,6 +24,8 @@ SAMPLE = [(2, 4200, 0, 4), (1, 1500, 7, 6), (2, 9000, 7, 4)]
 
 @pytest.fixture(scope="module")
 def nic_guest():
+    if IS_ARM64:
+        pytest.skip("the NIC guest needs an x86-64 host")
     if os.geteuid() != 0:
         pytest.skip("the NIC guest needs root, for its taps and its namespace")
     with booted_nic_guest() as guest:

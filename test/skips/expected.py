@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import BUILD, sanitizers
-from harness.release import IS_ARM64, IS_DEBIAN_12
+from harness.release import IS_ARM64, IS_DEBIAN_12, ISAL_CHANGES_ITS_CODE
 
 CAP_SYS_CHROOT, CAP_SYS_ADMIN = 18, 21
 PTRACE_TRACEME = 0
@@ -133,9 +133,11 @@ EXPECTED = {
     Condition("conda-forge offers no rdma-core 65", newest_rdma_core_is_old): [
         "has an rdma-core before 65"],
     Condition("apt has no source of security updates", apt_lacks_security_updates): [
-        "^apt has no linux-image-6.12-amd64"],
+        "^apt has no linux-image-6.12-"],
     Condition("the host has no systemd", lambda: not Path("/lib/systemd/systemd").exists()): [
         "^systemd-analyze is missing"],
+    Condition("this ISA-L has text relocations", lambda: ISAL_CHANGES_ITS_CODE): [
+        "^ISA-L can't be loaded"],
     Condition("Debian 12's rxe has no atomic write or flush", lambda: IS_DEBIAN_12): [
         "^linux6.1 can't run (atomic-write|flush)"],
 

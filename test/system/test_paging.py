@@ -194,6 +194,7 @@ def test_of_a_buffer_of_1_tib_only_the_used_pages_are_resident(ends, verify):
         near.uroce.add_flow(FAR, "write", count=100, buffer=TIB, prefetch=1)
 
 
+@pytest.mark.sandboxed
 def test_without_userfaultfd_a_device_says_why_and_has_no_paging_counters():
     with new_rundir() as rundir:
         uroce = rundir.start(enter=NO_USERFAULTFD)
@@ -211,6 +212,7 @@ def test_without_userfaultfd_a_device_says_why_and_has_no_paging_counters():
             assert "sent_pkts" in names and names.keys().isdisjoint(PAGING_COUNTERS)
 
 
+@pytest.mark.sandboxed
 def test_a_peer_without_userfaultfd_refuses_with_its_reason(start, memif_socket):
     far = start("--addr", f"{FAR}/24", "--listen", enter=NO_USERFAULTFD,
                 **on_memif(memif_socket, "server"))

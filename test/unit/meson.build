@@ -34,11 +34,13 @@ foreach topic : unit_topics
     test(name, unit, args: name, suite: ['unit', more_suites.get(name, [])], timeout: 120)
 endforeach
 
-test('headers_from_cxx', find_program('device/headers_from_cxx.py'),
-    args: [uroce_shared, public_headers],
-    suite: 'unit',
-    timeout: 120,
-)
+if not meson.is_cross_build()
+    test('headers_from_cxx', find_program('device/headers_from_cxx.py'),
+        args: [uroce_shared, public_headers],
+        suite: 'unit',
+        timeout: 120,
+    )
+endif
 
 subdir('control')
 subdir('drivers')

@@ -35,7 +35,8 @@ def preloading(library):
 
 
 @pytest.mark.unsanitized("free keeps a block's pages")
-@pytest.mark.parametrize("place", [[], [SANDBOX]], ids=["plain", "sandbox"])
+@pytest.mark.parametrize("place", [[], pytest.param([SANDBOX], marks=pytest.mark.sandboxed)],
+                         ids=["plain", "sandbox"])
 def test_traffic_stays_out_of_memory_that_has_gone(device, run_guest, place):
     run_guest(*place, PROGRAM, "unmapping")
     details = [event["detail"] for event in json.loads(device.stat("-j", "events"))]

@@ -9,7 +9,10 @@
 
 #define MESSAGES 300
 #define CHANGES 2000
-#define LONGEST (8 * PAGE)
+/* The part of an area that is used. Its offsets also serve for a node's ordinary buffer. */
+#define USED_PAGES (SIM_BUFFER / PAGE)
+#define LONGEST (SIM_BUFFER / 8)
+#define LONGEST_CHANGE ((LONGEST + PAGE - 1) / PAGE)
 #define HOLE_PHRASE "memory that is not mapped"
 /* The event log takes a QP's reason word again only after a minute. */
 #define LOG_PAUSE (61 * SECONDS)
@@ -37,8 +40,8 @@ static void raw_syscall(long number, const uint8_t *start, long a, long b, long 
 static void change_pages(uint64_t *seed)
 {
 	const struct area *area = &churn.areas[random_below(seed, 2)];
-	long offset = random_below(seed, AREA_PAGES - 7) * PAGE;
-	long length = (1 + random_below(seed, 8)) * PAGE;
+	long offset = random_below(seed, USED_PAGES - LONGEST_CHANGE + 1) * PAGE;
+	long length = (1 + random_below(seed, LONGEST_CHANGE)) * PAGE;
 	uint8_t *start = area->start + offset;
 
 	switch (random_below(seed, churn.makes_holes ? 4 : 2)) {
@@ -195,7 +198,7 @@ static uint32_t random_length(void)
 
 static uint32_t random_offset(void)
 {
-	return random_below(&churn.seed, AREA_BYTES - LONGEST);
+	return random_below(&churn.seed, SIM_BUFFER - LONGEST);
 }
 
 static void assert_each_byte_is_either(const uint8_t *bytes, const uint8_t *one,
@@ -209,30 +212,30 @@ static void assert_each_byte_is_either(const uint8_t *bytes, const uint8_t *one,
 /* A file keeps its bytes whatever happens to its mappings, so each of them is known. */
 static void move_between_files(struct sim *sim)
 {
-	static uint8_t before[AREA_PAGES * MAX_PAGE], after[AREA_PAGES * MAX_PAGE];
+	static uint8_t before[SIM_BUFFER], after[SIM_BUFFER];
 	enum uroce_wr_opcode opcode = random_below(&churn.seed, UROCE_WR_READ + 1);
 	uint32_t length = random_length(), offsets[] = {random_offset(), random_offset()};
 	const uint8_t *message = sim->a->original + random_offset();
 	unsigned int to = opcode != UROCE_WR_READ;
 
 	assert_int_equal(pwrite(churn.areas[!to].file, message, length, offsets[!to]), length);
-	assert_int_equal(pread(churn.areas[to].file, before, AREA_BYTES, 0), AREA_BYTES);
+	assert_int_equal(pread(churn.areas[to].file, before, SIM_BUFFER, 0), SIM_BUFFER);
 
 	bool arrived = transfer(sim, opcode, region_sge(churn.regions[0], offsets[0], length),
 				region_sge(churn.regions[1], offsets[1], length));
 
-	assert_int_equal(pread(churn.areas[to].file, after, AREA_BYTES, 0), AREA_BYTES);
+	assert_int_equal(pread(churn.areas[to].file, after, SIM_BUFFER, 0), SIM_BUFFER);
 	if (!arrived)
 		assert_each_byte_is_either(after + offsets[to], message, before + offsets[to],
 					   length);
 	memcpy(before + offsets[to], arrived ? message : after + offsets[to], length);
-	assert_true(memcmp(before, after, AREA_BYTES) == 0);
+	assert_true(memcmp(before, after, SIM_BUFFER) == 0);
 }
 
 /* Anonymous pages lose their bytes, so each is the one that belongs at its offset, or zero. */
 static void move_through_anonymous_memory(struct sim *sim)
 {
-	static const uint8_t zeros[AREA_PAGES * MAX_PAGE];
+	static const uint8_t zeros[LONGEST];
 	uint32_t length = random_length(), offset = random_offset();
 	struct uroce_sge near = region_sge(churn.regions[0], offset, length);
 	struct uroce_sge far = region_sge(churn.regions[1], offset, length);

@@ -246,7 +246,7 @@ static void bookkeeping_of_a_tebibyte_grows_with_mapped_pages_only(void **state)
 	assert_ok(region_advise(region, PAGE, PAGE, UROCE_ADVICE_WRITE, true));
 	assert_int_equal(bytes_since(node, &mark), 0);
 	/* A far page costs the same however far it is. */
-	assert_ok(region_advise(region, 4 * GIB, PAGE, UROCE_ADVICE_WRITE, true));
+	assert_ok(region_advise(region, PAGE << 20, PAGE, UROCE_ADVICE_WRITE, true));
 	step = bytes_since(node, &mark);
 	assert_true(step > 0);
 	assert_ok(region_advise(region, TIB / 2, PAGE, UROCE_ADVICE_WRITE, true));

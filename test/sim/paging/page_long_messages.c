@@ -3,7 +3,7 @@
 #include "paged.h"
 
 /* A leaf of the page map. The pager allocates as it enters one, so it can be stopped there. */
-#define LEAF (UINT64_C(16) << 20)
+#define LEAF (4096 * PAGE)
 #define LENGTH (2 * LEAF)
 
 struct long_message {

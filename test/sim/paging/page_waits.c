@@ -160,7 +160,7 @@ static void responder_answers_rnr_before_the_peer_times_out(void **state)
 		sim_run(sim);
 		assert_succeeds(sim->a->ep->send_cq, waiting.id);
 		assert_memory_equal(waiting.area.start, sim->a->original, 2 * PAGE);
-		assert_counters(sim->a, "rcvd_rnr_err=1 retransmitted_pkts=8");
+		assert_counters(sim->a, "rcvd_rnr_err=1 retransmitted_pkts=%zu", 2 * PAGE / SIM_MTU);
 		assert_counters(sim->b, "send_rnr_err=1 rx_write_requests=1 page_faults=2 "
 					"page_faults_remote=2 page_faults_handled=1");
 	}

@@ -15,7 +15,8 @@ contract_tests = executable('test_link_contract',
     dependencies: [uroce, test_runner],
 )
 foreach topic : ['contract', 'pair']
-    test('drivers_' + topic, contract_tests, args: topic, suite: 'unit', timeout: 300)
+    name = 'drivers_' + topic
+    test(name, contract_tests, args: topic, suite: ['unit', more_suites.get(name, [])], timeout: 300)
 endforeach
 
 # This one replaces some of DPDK's functions.
