@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import BUILD
+from harness.release import IS_ARM64
 
 from . import (cases, control, counting, footprint, hosts, network, paging, paired, plots, ports,
                report, rsockets, rxe, scaling, sharing, strict, targets, waiting, xrc)
@@ -108,8 +109,9 @@ def main() -> None:
         return
     if len(CPUS) == 1:
         print("Leaving out the baselines: they spin, and need a CPU for each end.")
-    if os.geteuid() != 0 and any(case.section == rxe.SECTION for case in arguments.cases):
-        print("Leaving out rxe: its guest needs root.")
+    has_guest = os.geteuid() == 0 and not IS_ARM64
+    if not has_guest and any(case.section == rxe.SECTION for case in arguments.cases):
+        print("Leaving out rxe: its guest needs root on an x86-64 host.")
         arguments.cases = [case for case in arguments.cases if case.section != rxe.SECTION]
     results = beside_baselines(arguments.cases, arguments.runs)
     outcomes = beside_itself(arguments.comparisons, arguments.runs)

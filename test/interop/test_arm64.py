@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -47,7 +48,8 @@ class Arm64Guest:
     def start(self, script, *arguments):
         return subprocess.run(
             [GUEST, "run", self.namespace, "bash", "-ec", script, "bash", *map(str, arguments)],
-            cwd=SOURCE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=TIMEOUT)
+            cwd=SOURCE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+            timeout=TIMEOUT)
 
     def run(self, script, *arguments):
         result = self.start(script, *arguments)
@@ -58,7 +60,8 @@ class Arm64Guest:
         """Runs uroce with `words`, and returns what `show flows` says once the flows have ended."""
         commands = [*(f"flow add uroce0 {flow}" for flow in flows), "start", "wait", "show flows"]
         output = self.run('printf "%s\\n" "$1" >/tmp/commands; "$UROCE_BUILD/app/uroce/uroce" '
-                          '"${@:2}" --json --cmdline-file /tmp/commands', "\n".join(commands), *words)
+                          '"${@:2}" --json --cmdline-file /tmp/commands',
+                          "\n".join(commands), *words)
         *_, last = (line for line in output.splitlines() if line.startswith("{"))
         return list(json.loads(last)["items"].values())
 
@@ -83,7 +86,8 @@ def arm64(request):
 
 
 def assert_verified(flows, count):
-    assert [(flow["state"], flow["verify_errors"]) for flow in flows] == [("done", 0)] * count, flows
+    results = [(flow["state"], flow["verify_errors"]) for flow in flows]
+    assert results == [("done", 0)] * count, flows
 
 
 def test_the_guest_is_an_arm64_with_pages_of_that_size(arm64):
@@ -108,7 +112,7 @@ def test_unit_tests_and_simulations_pass(arm64):
     print(arm64.run('echo "$1" >/tmp/log; cd test; python3 -m skips /tmp/log', "\n".join(log)))
 
 
-@pytest.mark.parametrize("tests", PYTHON_TESTS, ids=lambda words: words.split("test_")[1].split(".")[0])
+@pytest.mark.parametrize("tests", PYTHON_TESTS, ids=lambda words: Path(words.split()[0]).stem)
 def test_python_tests_pass(arm64, tests):
     print(arm64.run(f"python3 -m pytest -q {tests}"))
 
