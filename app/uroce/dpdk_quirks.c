@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Two functions that DPDK's libraries bind to in place of the real ones, each to close a race. */
+/* Functions that DPDK's libraries bind to in place of the real ones, each to mend a fault. */
 #include <dlfcn.h>
 #include <string.h>
 
@@ -7,6 +7,7 @@
 #include <rte_version.h>
 
 #include "lcores.h"
+#include "link/dpdk/fanout.h"
 
 /* Before DPDK 26.07, telemetry parses each request with strtok, on its client's own thread. */
 #if RTE_VERSION < RTE_VERSION_NUM(26, 7, 0, 0)
@@ -31,4 +32,10 @@ int rte_intr_callback_unregister(const struct rte_intr_handle *handle,
 	if (rte_thread_is_intr())
 		lcores_quiesce();
 	return dpdk(handle, callback, argument);
+}
+
+int setsockopt(int descriptor, int level, int name, const void *value, socklen_t length)
+{
+	return setsockopt_with_free_fanout(dlsym(RTLD_NEXT, __func__), descriptor, level, name,
+					   value, length);
 }

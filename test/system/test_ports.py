@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness import af_packet, eventually
+from harness import BUILD, LocalDevice, af_packet, eventually
 
 from .support import FAR, NEAR, assert_done, on_memif, on_veth, wait_for_messages
 
@@ -127,6 +127,31 @@ def test_two_ports_of_one_process_are_two_devices(wire, start):
         assert uroce.ask("/rdma/info", device)["mac"].lower() == wire.link(interface)["address"]
     assert_done(uroce.run_flow(FAR, "read", "lab0", count=100, verify=1), 100)
     assert_done(uroce.run_flow(NEAR, "read", "lab1", count=100, verify=1), 100)
+
+
+# Takes, on lo, the fanout group that DPDK will choose for `near`, and then becomes its arguments.
+TAKE_FANOUT_GROUP = ["/usr/bin/python3", "-c", """
+import os, socket, sys
+SOL_PACKET, PACKET_FANOUT = 263, 18
+taken = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+taken.bind(("lo", 0x88b5))
+taken.setsockopt(SOL_PACKET, PACKET_FANOUT, (os.getpid() ^ socket.if_nametoindex("near")) & 0xffff)
+taken.set_inheritable(True)
+os.execvp(sys.argv[1], sys.argv[1:])"""]
+
+
+def test_af_packet_starts_though_another_interface_has_its_fanout_group(wire, start, start_far):
+    start_far("--listen")
+    near = start("--addr", f"{NEAR}/24", vdevs=[af_packet("near", framecnt=128) + ",qpairs=2"],
+                 lcores=2, enter=[*wire.enter, *TAKE_FANOUT_GROUP])
+    assert_done(near.run_flow(FAR, "write", qps=8, count=100), 100)
+
+
+def test_iface_starts_though_another_interface_has_its_fanout_group(wire):
+    wire.ip(f"address add {NEAR}/24 dev near")
+    with LocalDevice() as device:
+        device.enter = [*wire.enter, *TAKE_FANOUT_GROUP]
+        device.run("--iface", "near", BUILD / "test" / "verbs" / "run" / "steps", "send")
 
 
 def test_a_port_without_an_address_is_no_device(start):

@@ -21,5 +21,5 @@ port_link_args = port_libs + [
     '-Wl,--no-undefined',
     '-Wl,--version-script=' + meson.current_source_dir() / 'plugin.map',
     '-Wl,--wrap=dlopen,--wrap=socket,--wrap=bind,--wrap=openlog',
-    '-Wl,--wrap=accept,--wrap=rte_intr_callback_unregister',
+    '-Wl,--wrap=accept,--wrap=setsockopt,--wrap=rte_intr_callback_unregister',
 ]

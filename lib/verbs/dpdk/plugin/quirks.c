@@ -12,11 +12,13 @@
 
 #include <rte_interrupts.h>
 
+#include "link/dpdk/fanout.h"
 #include "verbs/dpdk/plugin/eal.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 typeof(dlopen) __real_dlopen, __wrap_dlopen;
 typeof(socket) __real_socket, __wrap_socket;
+typeof(setsockopt) __real_setsockopt, __wrap_setsockopt;
 int __real_bind(int descriptor, const struct sockaddr *address, socklen_t length);
 int __wrap_bind(int descriptor, const struct sockaddr *address, socklen_t length);
 int __real_accept(int descriptor, struct sockaddr *address, socklen_t *length);
@@ -88,6 +90,12 @@ void *__wrap_dlopen(const char *file, int mode)
 int __wrap_socket(int domain, int type, int protocol)
 {
 	return __real_socket(domain, type | SOCK_CLOEXEC, protocol);
+}
+
+int __wrap_setsockopt(int descriptor, int level, int name, const void *value, socklen_t length)
+{
+	return setsockopt_with_free_fanout(__real_setsockopt, descriptor, level, name, value,
+					   length);
 }
 
 /* EAL's openlog would change the program's name in the system log. */
