@@ -202,9 +202,13 @@ enum counter transport_receive(struct transport *transport, const struct packet 
 	struct uroce_qp *qp;
 	enum counter drop;
 
-	if (unlikely(packet->flags & OPF_XRCETH)) {
-		qp = find_xrc_target(transport, qpn);
-		if (unlikely(qp != NULL && qp->type.is_initiator))
+	if (unlikely((packet->bth->opcode & OP_TRANSPORT_MASK) == OP_XRC)) {
+		bool is_request = (packet->flags & OPF_XRCETH) != 0;
+
+		qp = is_request ? find_xrc_target(transport, qpn)
+				: transport_find_qp(transport, qpn);
+		if (unlikely(qp != NULL &&
+			     (is_request ? qp->type.is_initiator : qp->type.is_target)))
 			return drop_for_qp(qp, packet, DROP_WRONG_TRANSPORT);
 	} else {
 		qp = transport_find_qp(transport, qpn);

@@ -75,6 +75,11 @@ sim_topics = [
     'stats/iw_stats',
     'stats/optional_counters',
     'stats/stats_file_junk',
+    'xrc/xrc_errors',
+    'xrc/xrc_objects',
+    'xrc/xrc_operations',
+    'xrc/xrc_order',
+    'xrc/xrc_replicas',
 ]
 sim_harness = files(
     'harness/calls.c',
@@ -94,6 +99,7 @@ sim_harness = files(
     'harness/script.c',
     'harness/sim.c',
     'harness/sim_cm.c',
+    'harness/xrc.c',
 )
 sim_sources = sim_harness + files(
     'model/completions.c',

@@ -195,7 +195,7 @@ static bool mtu_fits_link(const struct uroce_qp *qp, const struct uroce_qp_attr 
 /* The steps that can fail. set_path is last, because only its effects are visible to a program. */
 static int acquire_resources(struct uroce_qp *qp, struct uroce_qp_attr *attr, unsigned int mask)
 {
-	if ((mask & ATTR(MTU)) && !mtu_fits_link(qp, attr))
+	if ((mask & (ATTR(MTU) | ATTR(PATH))) && !mtu_fits_link(qp, attr))
 		return -EINVAL;
 	if ((attr->rate_limit_kbps != 0 || qp->pacer != NULL) && pacer_start(qp) != 0)
 		return -ENOMEM;
@@ -268,7 +268,8 @@ int qp_adopt_attr(struct uroce_qp *qp, const struct uroce_qp_attr *shared)
 	struct uroce_qp_attr attr = *shared;
 	bool is_new = !qp_can_receive(qp);
 
-	if (attr.state > UROCE_QP_SQD || !values_are_valid(&attr) ||
+	if (attr.state > UROCE_QP_SQD || qp->attr.state == UROCE_QP_ERROR ||
+	    !values_are_valid(&attr) ||
 	    (!is_new && (attr.state < UROCE_QP_RTR || attr.mtu != qp->attr.mtu)))
 		return -EINVAL;
 	if (attr.state >= UROCE_QP_RTR) {

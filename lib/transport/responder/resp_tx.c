@@ -18,9 +18,12 @@ static inline bool open_response(struct uroce_qp *qp, uint8_t opcode, uint32_t p
 			      ? qp->resp.has_gaps && qp->resp.tx.syndrome == SYNDROME_SEQUENCE
 			      : qp->resp.is_selective;
 
-	return tx_packet_open(
-		&qp->hdr_template, &qp->transport->port, true, opcode | qp->type.opcode_base, 0,
-		(psn & PSN_MASK) | (offers ? BTH_SELECTIVE << BTH_RESERVED_SHIFT : 0), length, out);
+	/* uroce's own opcode is the same in every transport. */
+	if (opcode != OP_SACK)
+		opcode |= qp->type.opcode_base;
+	return tx_packet_open(&qp->hdr_template, &qp->transport->port, true, opcode, 0,
+			      (psn & PSN_MASK) | (offers ? BTH_SELECTIVE << BTH_RESERVED_SHIFT : 0),
+			      length, out);
 }
 
 static inline void put_aeth(const struct tx_packet *out, uint8_t syndrome, uint32_t msn)
@@ -243,7 +246,8 @@ static __rte_noinline void send_replays(struct uroce_qp *qp, unsigned int budget
 static void report_fatal_nak(struct uroce_qp *qp)
 {
 	port_count(&qp->transport->port, CNT_RC_RESETS_SENT, 1);
-	if (qp->resp.error_in_cq)
+	/* Those who have an XRC target open may not see the CQs of its SRQs. */
+	if (qp->resp.error_in_cq && !qp->type.is_target)
 		return;
 	if (qp->resp.tx.syndrome == SYNDROME_REMOTE_ACCESS)
 		qp_raise_event(qp, UROCE_ASYNC_QP_ACCESS_ERR);
@@ -295,6 +299,12 @@ unsigned int resp_tx_send(struct uroce_qp *qp, unsigned int budget)
 	struct responder *resp = &qp->resp;
 	struct tx_burst burst = {0};
 
+	/* Another replica may have ended the connection since the requests came. */
+	if (unlikely(qp->type.is_target) && budget != 0 && responder_has_data_to_send(resp)) {
+		xrc_sync(qp);
+		if (!qp_can_receive(qp))
+			return 0;
+	}
 	if (unlikely(resp->tx.waits_for_pages))
 		return 0;
 	hdr_template_set_mac(&qp->hdr_template, neighbour_mac(qp->path.neighbour));

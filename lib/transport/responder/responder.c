@@ -157,8 +157,12 @@ __rte_always_inline uint8_t responder_execute(struct uroce_qp *qp, const struct 
 	if (unlikely(last ? packet->payload_length > qp->attr.mtu
 			  : packet->payload_length != qp->attr.mtu))
 		return refuse_packet_length(qp, packet);
-	if (unlikely(packet->flags & OPF_XRCETH) && xrc_select_srq(qp, packet) != REQUEST_OK)
-		return SYNDROME_INVALID_REQUEST;
+	if (unlikely(packet->flags & OPF_XRCETH)) {
+		uint8_t selection = xrc_select_srq(qp, packet);
+
+		if (selection != REQUEST_OK)
+			return selection;
+	}
 
 	switch (operation) {
 	case OPERATION_SEND:

@@ -130,6 +130,12 @@ void responder_resume(struct uroce_qp *qp)
 {
 	struct transport *transport = qp->transport;
 
+	/* Another replica may have ended the connection, and so the wait. */
+	if (qp->type.is_target) {
+		xrc_sync(qp);
+		if (!qp_can_receive(qp) || qp->wait == NULL)
+			return;
+	}
 	if (qp->wait->late_receive.active && receive_acquire(qp)) {
 		qp_count(qp, CNT_FORGIVEN_LATE_RECEIVES, 1);
 		transport_log_forgiveness(transport, FORGIVEN_LATE_RECEIVE, qp->qpn);

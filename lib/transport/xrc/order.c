@@ -69,7 +69,9 @@ static void poll_held(struct timer *timer)
 	held = xrc_target_of(qp)->held;
 	if (held == NULL)
 		return;
-	if (held->expected_psn != qp->resp.expected_psn) {
+	/* No other replica can go on before our own responses have left. */
+	if (held->expected_psn != qp->resp.expected_psn ||
+	    resources_have_pending(&qp->resp.resources)) {
 		held->expected_psn = qp->resp.expected_psn;
 		held->since = transport->now;
 	}
@@ -80,7 +82,8 @@ static void poll_held(struct timer *timer)
 	}
 	timer_set(&transport->wheel, timer,
 		  transport->now + RTE_MAX(waited_ns / POLL_DIVISOR, MIN_POLL_NS));
-	if (waited_ns >= XRC_GAP_WAIT_NS && !qp->resp.nak_sent && qp->resp.queued_count == 0) {
+	if (waited_ns >= XRC_GAP_WAIT_NS && !qp->resp.nak_sent && !qp->resp.fatal_error &&
+	    qp->resp.queued_count == 0) {
 		qp_count(qp, CNT_OUT_OF_SEQ_REQUEST, 1);
 		resp_tx_nak(qp, SYNDROME_SEQUENCE);
 	}
@@ -105,7 +108,11 @@ bool xrc_hold_request(struct uroce_qp *qp, const struct packet *packet, uint32_t
 {
 	struct transport *transport = qp->transport;
 	struct held_requests *held = xrc_target_of(qp)->held;
+	uint64_t poll_at = transport->now + MIN_POLL_NS;
 
+	/* A replay is never executed, so it has no turn to wait for. */
+	if (responder_replay_count(qp, packet) != 0)
+		return held != NULL;
 	if (held == NULL) {
 		if (!gap_may_be_elsewhere(qp, packet))
 			return false;
@@ -121,6 +128,7 @@ bool xrc_hold_request(struct uroce_qp *qp, const struct packet *packet, uint32_t
 	/* A packet that finds no room is a further gap, which draws its NAK in due course. */
 	if (!reorder_add(&held->packets, transport, packet, request_psns(qp, packet, psn)))
 		qp_count(qp, CNT_OUT_OF_SEQUENCE, 1);
-	timer_set(&transport->wheel, &held->timer, transport->now + MIN_POLL_NS);
+	if (held->timer.deadline == 0 || held->timer.deadline > poll_at)
+		timer_set(&transport->wheel, &held->timer, poll_at);
 	return true;
 }

@@ -146,6 +146,15 @@ static bool follow_attr(struct uroce_qp *qp, const struct xrc_state *state)
 	return true;
 }
 
+static void follow_progress(struct uroce_qp *qp)
+{
+	struct xrc_target *target = xrc_target_of(qp);
+	uint64_t progress = atomic_load(&target->entry->progress);
+
+	if (unlikely(progress != target->progress) && qp_can_receive(qp))
+		adopt_progress(qp, progress);
+}
+
 static __rte_noinline void follow_state(struct uroce_qp *qp)
 {
 	struct xrc_target *target = xrc_target_of(qp);
@@ -157,6 +166,8 @@ static __rte_noinline void follow_state(struct uroce_qp *qp)
 		resp_tx_send_last_ack(qp);
 	if (state.epoch != target->epoch)
 		qp_reset(qp);
+	else if (state.attr.state == UROCE_QP_ERROR)
+		follow_progress(qp); /* for the last time */
 	/* No state has version 0, so the next xrc_sync tries again. */
 	note_state(qp, &state, follow_attr(qp, &state) ? version : 0);
 	target->is_following = false;
@@ -165,11 +176,8 @@ static __rte_noinline void follow_state(struct uroce_qp *qp)
 void xrc_sync(struct uroce_qp *qp)
 {
 	struct xrc_target *target = xrc_target_of(qp);
-	uint64_t progress;
 
 	if (unlikely(stored_setting_version(&target->entry->state) != target->version))
 		follow_state(qp);
-	progress = atomic_load(&target->entry->progress);
-	if (unlikely(progress != target->progress) && qp_can_receive(qp))
-		adopt_progress(qp, progress);
+	follow_progress(qp);
 }

@@ -83,6 +83,9 @@ uint8_t xrc_switch_srq(struct uroce_qp *qp, uint32_t srqn)
 {
 	struct uroce_srq *srq = xrc_find_srq(qp, srqn);
 
+	/* The QP has lost a completion. It keeps that CQ, so that the end of this step fails it. */
+	if (qp->recv_cq != NULL && qp->recv_cq->overran)
+		return REQUEST_MUST_WAIT;
 	if (srq == NULL) {
 		qp_set_reason(qp, REASON_UNKNOWN_SRQ,
 			      "%s sends to SRQ %u, which is not in this QP's XRC domain. It may be "

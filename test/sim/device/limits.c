@@ -42,6 +42,44 @@ static void qps_are_limited(void **state)
 		uroce_qp_destroy(*qp);
 }
 
+static void xrc_srqs_are_limited(void **state)
+{
+	static struct uroce_srq *objects[QPS];
+	struct sim_node *a = ((struct sim *)*state)->a;
+	struct uroce_srq_attr attr = {.max_wr = 1, .max_sge = 1};
+	struct uroce_cq *cq = a->ep->recv_cq;
+
+	FOR_EACH (srq, objects)
+		assert_ok(uroce_xrc_srq_create(sim_xrcd(a), a->pd, cq, &attr, NULL, srq));
+	assert_int_equal(
+		uroce_xrc_srq_create(a->xrcd, a->pd, cq, &attr, NULL, &(struct uroce_srq *){0}),
+		-ENOSPC);
+	assert_refused_for(a, "XRC SRQs");
+	assert_ok(uroce_srq_destroy(objects[100]));
+	assert_ok(uroce_xrc_srq_create(a->xrcd, a->pd, cq, &attr, NULL, &objects[100]));
+	FOR_EACH (srq, objects)
+		assert_ok(uroce_srq_destroy(*srq));
+}
+
+static void xrc_targets_are_limited_for_all_engines_together(void **state)
+{
+	static struct uroce_qp *objects[QPS];
+	struct sim_node *a =
+		sim_restart(state, &(struct sim_config){.engines = 2, .cold_start = true})->a;
+	struct uroce_engine *last = uroce_device_engine(a->device, 1);
+
+	FOR_EACH (qp, objects)
+		assert_ok(uroce_xrc_qp_create(uroce_device_engine(a->device, (qp - objects) % 2),
+					      sim_xrcd(a), NULL, qp));
+	assert_int_equal(uroce_xrc_qp_create(last, a->xrcd, NULL, &(struct uroce_qp *){0}),
+			 -ENOSPC);
+	assert_refused_for(a, "QPs");
+	uroce_qp_destroy(objects[100]);
+	assert_ok(uroce_xrc_qp_create(last, a->xrcd, NULL, &objects[100]));
+	FOR_EACH (qp, objects)
+		uroce_qp_destroy(*qp);
+}
+
 static void regions_and_windows_share_a_limit(void **state)
 {
 	static struct uroce_mr *objects[REGIONS - 1];
@@ -211,8 +249,9 @@ static void cq_srq_and_message_sizes_are_limited(void **state)
 	assert_int_equal(uroce_post_send(a->ep->qp, &wr), -EINVAL);
 }
 
-TOPIC("limits", sim_test(qps_are_limited), sim_test(regions_and_windows_share_a_limit),
-      sim_test(multicast_attachments_are_limited), sim_test(neighbours_are_limited),
-      sim_test(each_qp_may_have_a_neighbour_of_its_own), sim_test(connections_are_limited),
-      sim_test(sizes_of_a_qp_are_limited), sim_test(reads_in_flight_are_limited),
-      sim_test(cq_srq_and_message_sizes_are_limited))
+TOPIC("limits", sim_test(qps_are_limited), sim_test(xrc_srqs_are_limited),
+      sim_test(xrc_targets_are_limited_for_all_engines_together),
+      sim_test(regions_and_windows_share_a_limit), sim_test(multicast_attachments_are_limited),
+      sim_test(neighbours_are_limited), sim_test(each_qp_may_have_a_neighbour_of_its_own),
+      sim_test(connections_are_limited), sim_test(sizes_of_a_qp_are_limited),
+      sim_test(reads_in_flight_are_limited), sim_test(cq_srq_and_message_sizes_are_limited))

@@ -15,7 +15,10 @@ struct sim_endpoint *sim_endpoint_create(struct sim_node *node, unsigned int eng
 	init.recv_cq = ep->recv_cq;
 	init.srq = node->srq;
 	init.context = ep;
-	assert_ok(uroce_qp_create(node->pd, &init, &ep->qp));
+	if (init.type == UROCE_QP_XRC_RECV)
+		assert_ok(uroce_xrc_qp_create(owner, sim_xrcd(node), ep, &ep->qp));
+	else
+		assert_ok(uroce_qp_create(node->pd, &init, &ep->qp));
 	ep->qpn = uroce_qp_number(ep->qp);
 	node->endpoints = ep;
 	return ep;
@@ -71,6 +74,8 @@ void sim_connect(struct sim_endpoint *one, struct sim_endpoint *other)
 
 void sim_reconnect_on(struct sim *sim, unsigned int engine)
 {
+	enum uroce_qp_type type = sim->init.type;
+
 	sim_settle(sim);
 	FOR_EACH (node, sim->nodes) {
 		sim_endpoints_destroy(node);
@@ -78,8 +83,11 @@ void sim_reconnect_on(struct sim *sim, unsigned int engine)
 		/* A spare QP makes the two QPNs differ, so that confusing them shows. */
 		if (node == sim->b)
 			sim_endpoint_create(node, engine);
+		if (node == sim->b && type == UROCE_QP_XRC_SEND)
+			sim->init.type = UROCE_QP_XRC_RECV;
 		node->ep = sim_endpoint_create(node, engine);
 	}
+	sim->init.type = type;
 	sim_connect(sim->a->ep, sim->b->ep);
 	sim_settle(sim);
 	sim_clear(sim);
@@ -137,11 +145,10 @@ uint64_t sim_post(struct sim_endpoint *ep, enum uroce_wr_opcode opcode, uint32_t
 	struct uroce_sge sge = sim_sge(ep->node, offset, length);
 	struct uroce_send_wr wr = sim_wr(ep->node, opcode, &sge, offset);
 
-	if (ep->ah != NULL) {
-		wr.ah = ep->ah;
-		wr.remote_qpn = ep->peer_qpn;
+	wr.ah = ep->ah;
+	wr.remote_qpn = ep->peer_qpn;
+	if (ep->ah != NULL)
 		wr.remote_key = SIM_QKEY;
-	}
 	assert_ok(uroce_post_send(ep->qp, &wr));
 	return wr.wr_id;
 }

@@ -13,13 +13,19 @@ enum {
 	AETH = 8,
 	ATOMIC_ACK_ETH = 16,
 	IMM = 32,
-	FETH = 64
+	FETH = 64,
+	XRCETH = 128
 };
 
 #define CNP_RESERVED 16
 #define BECN 0x40
+/* XRC has every packet of RC. Each of its requests has an XRCETH, and none of its responses. */
+#define REQUEST(opcode, name, headers)                                                             \
+	[opcode] = {name, headers}, [XRC + (opcode)] = {"xrc_" name, XRCETH | (headers)}
+#define RESPONSE(opcode, name, headers)                                                            \
+	[opcode] = {name, headers}, [XRC + (opcode)] = {"xrc_" name, headers}
 #define RC_AND_UC(opcode, name, headers)                                                           \
-	[opcode] = {name, headers}, [UC + (opcode)] = {"uc_" name, headers}
+	REQUEST(opcode, name, headers), [UC + (opcode)] = {"uc_" name, headers}
 
 static const struct {
 	const char *name;
@@ -37,19 +43,19 @@ static const struct {
 	RC_AND_UC(WRITE_LAST_IMM, "write_last_imm", IMM),
 	RC_AND_UC(WRITE_ONLY, "write", RETH),
 	RC_AND_UC(WRITE_ONLY_IMM, "write_imm", RETH | IMM),
-	[READ_REQUEST] = {"read", RETH},
-	[READ_FIRST] = {"data_first", AETH},
-	[READ_MIDDLE] = {"data_middle", 0},
-	[READ_LAST] = {"data_last", AETH},
-	[READ_ONLY] = {"data", AETH},
-	[ACKNOWLEDGE] = {"ack", AETH},
-	[ATOMIC_ACK] = {"atomic_ack", AETH | ATOMIC_ACK_ETH},
-	[CMP_SWAP] = {"cmp_swap", ATOMIC_ETH},
-	[FETCH_ADD] = {"fetch_add", ATOMIC_ETH},
-	[SEND_LAST_INV] = {"send_last_inv", IMM},
-	[SEND_ONLY_INV] = {"send_inv", IMM},
-	[FLUSH] = {"flush", FETH | RETH},
-	[ATOMIC_WRITE] = {"atomic_write", RETH},
+	REQUEST(READ_REQUEST, "read", RETH),
+	RESPONSE(READ_FIRST, "data_first", AETH),
+	RESPONSE(READ_MIDDLE, "data_middle", 0),
+	RESPONSE(READ_LAST, "data_last", AETH),
+	RESPONSE(READ_ONLY, "data", AETH),
+	RESPONSE(ACKNOWLEDGE, "ack", AETH),
+	RESPONSE(ATOMIC_ACK, "atomic_ack", AETH | ATOMIC_ACK_ETH),
+	REQUEST(CMP_SWAP, "cmp_swap", ATOMIC_ETH),
+	REQUEST(FETCH_ADD, "fetch_add", ATOMIC_ETH),
+	REQUEST(SEND_LAST_INV, "send_last_inv", IMM),
+	REQUEST(SEND_ONLY_INV, "send_inv", IMM),
+	REQUEST(FLUSH, "flush", FETH | RETH),
+	REQUEST(ATOMIC_WRITE, "atomic_write", RETH),
 	[UD_SEND_ONLY] = {"ud_send", DETH},
 	[UD_SEND_ONLY_IMM] = {"ud_send_imm", DETH | IMM},
 	[CNP] = {"cnp", 0},
@@ -65,6 +71,7 @@ static const struct field {
 } fields[] = {
 	FIELD(DETH, 4, qkey),
 	FIELD(DETH, 4, source_qpn),
+	FIELD(XRCETH, 4, srqn),
 	FIELD(FETH, 4, feth),
 	FIELD(RETH | ATOMIC_ETH, 8, va),
 	FIELD(RETH | ATOMIC_ETH, 4, key),
@@ -159,12 +166,14 @@ void frame_decode(const uint8_t *frame, uint32_t length, struct sim_packet *pack
 
 const char *packet_name(const struct sim_packet *packet)
 {
-	static const char *const naks[] = {"nak_seq", "nak_invalid", "nak_access", "nak_operation"};
+	static const char *const naks[] = {"xrc_nak_seq", "xrc_nak_invalid", "xrc_nak_access",
+					   "xrc_nak_operation", "xrc_rnr"};
+	size_t skipped = packet->opcode == ACKNOWLEDGE ? strlen("xrc_") : 0;
 
-	if (packet->opcode != ACKNOWLEDGE || packet->syndrome <= ACK)
+	if (sim_as_rc(packet->opcode) != ACKNOWLEDGE || packet->syndrome <= ACK)
 		return opcodes[packet->opcode].name;
 	if ((packet->syndrome & ~0x1f) == RNR_NAK)
-		return "rnr";
+		return naks[COUNT_OF(naks) - 1] + skipped;
 	assert_in_range(packet->syndrome, NAK_SEQUENCE, NAK_OPERATION);
-	return naks[packet->syndrome - NAK_SEQUENCE];
+	return naks[packet->syndrome - NAK_SEQUENCE] + skipped;
 }

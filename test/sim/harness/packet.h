@@ -35,6 +35,7 @@ enum sim_opcode {
 	UD_SEND_ONLY = 0x64,
 	UD_SEND_ONLY_IMM,
 	CNP = 0x81,
+	XRC = 0xa0,  /* plus any opcode of RC */
 	SACK = 0xd1, /* uroce's own, in the manufacturers' range */
 };
 
@@ -94,6 +95,7 @@ struct sim_packet {
 	uint8_t reserved; /* the seven bits after AckReq */
 	uint32_t dest_qpn;
 	uint32_t psn;
+	uint32_t srqn; /* the whole XRCETH, whose top byte is reserved */
 	uint32_t feth; /* the placement type in bits 0-3, and the selectivity level in 4-5 */
 	uint64_t va;
 	uint32_t key;
@@ -112,6 +114,12 @@ struct sim_packet {
 	uint8_t traffic_class;	  /* with the ECN bits */
 	uint32_t bottleneck_mbps; /* in a CNP that was sent */
 };
+
+/* RC's opcode for one of XRC. Any other stays as it is. */
+static inline uint8_t sim_as_rc(uint8_t opcode)
+{
+	return opcode >= XRC && opcode < XRC + 0x20 ? opcode - XRC : opcode;
+}
 
 uint64_t get_be(const uint8_t *at, unsigned int size);
 void put_be(uint8_t *at, unsigned int size, uint64_t value);

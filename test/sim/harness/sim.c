@@ -187,6 +187,7 @@ static void close_node(struct sim_node *node)
 {
 	counter_coverage_record_moves(node->device);
 	sim_endpoints_destroy(node);
+	sim_xrc_close(node);
 	if (node->srq != NULL)
 		assert_ok(uroce_srq_destroy(node->srq));
 	while (node->window_count > 0)

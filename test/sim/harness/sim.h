@@ -31,6 +31,7 @@
 #define SIM_MAX_GROUPS 8
 #define SIM_MAX_ASYNC 16
 #define SIM_MAX_WINDOWS 16
+#define SIM_MAX_XRC_SRQS 8
 #define SIM_LOSSY (4 * SECONDS) /* how long a QP remembers a loss */
 #define SIM_QKEY 0x1badcafe
 
@@ -41,8 +42,16 @@ struct sim_endpoint {
 	struct uroce_qp *qp;
 	uint32_t qpn;
 	struct uroce_ah *ah; /* UD: where sim_post sends */
-	uint32_t peer_qpn;
+	uint32_t peer_qpn;   /* the same; or for XRC, the SRQ's number */
 	struct sim_endpoint *next;
+};
+
+/* An XRC SRQ with its CQ. It is the SRQ's context. */
+struct sim_xrc_srq {
+	struct sim_node *node;
+	struct uroce_cq *cq;
+	struct uroce_srq *srq; /* NULL once destroyed */
+	uint32_t number;
 };
 
 struct sim_node {
@@ -62,7 +71,10 @@ struct sim_node {
 	uint64_t iova;
 	struct sim_endpoint *ep; /* the default endpoint */
 	struct sim_endpoint *endpoints;
-	struct uroce_srq *srq; /* for new endpoints, or NULL; destroyed with the node */
+	struct uroce_srq *srq;	 /* for new endpoints, or NULL; destroyed with the node */
+	struct uroce_xrcd *xrcd; /* see sim_xrcd */
+	struct sim_xrc_srq xrc_srqs[SIM_MAX_XRC_SRQS];
+	unsigned int xrc_srq_count;
 	struct uroce_mw *windows[SIM_MAX_WINDOWS];
 	unsigned int window_count;
 	struct uroce_async_event async[SIM_MAX_ASYNC]; /* the first since sim_clear */
@@ -181,7 +193,7 @@ void sim_connect(struct sim_endpoint *one, struct sim_endpoint *other);
  */
 void sim_reconnect_on(struct sim *sim, unsigned int engine);
 void sim_reconnect(struct sim *sim);
-/* As sim_reconnect, with QPs of this type. */
+/* As sim_reconnect, with QPs of this type. The peer of an XRC initiator is a target. */
 void sim_reconnect_as(struct sim *sim, enum uroce_qp_type type);
 /* Sets the host or group to which sim_post sends from a UD endpoint. */
 void sim_set_ud_peer(struct sim_endpoint *ep, struct uroce_addr peer, uint32_t qpn);
@@ -207,6 +219,26 @@ struct uroce_mw_binding sim_binding(const struct sim_node *node, struct uroce_mw
 uint64_t sim_post_bind(struct sim_endpoint *ep, const struct uroce_mw_binding *binding);
 /* The 64-bit word at `offset` of the node's buffer. */
 uint64_t *sim_word(const struct sim_node *node, uint32_t offset);
+
+/* XRC: xrc.c */
+
+/* The node's domain, which is opened at first need. Its XRC_RECV endpoints are targets in it. */
+struct uroce_xrcd *sim_xrcd(struct sim_node *node);
+/* Creates an SRQ of 64 receives in that domain. */
+struct sim_xrc_srq *sim_xrc_srq_create(struct sim_node *node, unsigned int engine,
+				       struct uroce_pd *pd);
+void sim_xrc_srq_destroy(struct sim_xrc_srq *srq);
+/* Destroys the node's XRC SRQs, and closes its domain. */
+void sim_xrc_close(struct sim_node *node);
+/*
+ * As sim_reconnect, with an initiator at a and a target at b, both on engine 0. Node b gets three
+ * SRQs, on its engines in turn, which are returned. The initiator sends to the first.
+ */
+struct sim_xrc_srq *sim_reconnect_xrc(struct sim *sim);
+/* As sim_post, from the default endpoint of the SRQ's peer. */
+uint64_t sim_xrc_post(const struct sim_xrc_srq *srq, enum uroce_wr_opcode opcode, uint32_t offset,
+		      uint32_t length);
+uint64_t sim_xrc_post_recv(const struct sim_xrc_srq *srq, uint32_t offset, uint32_t length);
 
 /* Calls that wait for an engine, made by another thread while this one steps: calls.c */
 

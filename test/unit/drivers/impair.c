@@ -338,6 +338,20 @@ static void each_impairment_can_take_the_nth_frame_alone(void **state)
 	ASSERT_SENT(2);
 }
 
+static void operation_is_chosen_in_every_transport(void **state)
+{
+	/* A WRITE Only of RC, UC and XRC; XRC's SEND Only; and 0x0a in the manufacturers' range. */
+	static const uint8_t opcodes[] = {0x0a, 0x2a, 0xaa, 0xa4, 0xca};
+	struct uroce_link_queue *queue;
+
+	SET(.percent[LOSS] = 100, .op = UROCE_IMPAIR_OPCODE(0x0a));
+	queue = begin_step(outermost, 0);
+	FOR_EACH (opcode, opcodes)
+		put_frame(queue, QP_A, *opcode)[14 + 20 + 8] = *opcode;
+	queue->ops->flush(queue);
+	ASSERT_SENT(0xa4, 0xca);
+}
+
 static void cancelled_frame_does_not_count_for_nth(void **state)
 {
 	struct uroce_link_queue *queue;
@@ -387,6 +401,7 @@ static void process_that_takes_no_frames_holds_up_only_its_own(void **state)
 }
 
 TOPIC("impair", fixture_test(each_impairment_can_take_the_nth_frame_alone),
+      fixture_test(operation_is_chosen_in_every_transport),
       fixture_test(cancelled_frame_does_not_count_for_nth),
       fixture_test(process_that_takes_no_frames_holds_up_only_its_own),
       fixture_test(idle_impairment_is_bypassed),
