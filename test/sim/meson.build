@@ -113,6 +113,7 @@ sim_sources = sim_harness + files(
     'model/sets.c',
     'model/windows.c',
     'model/wire.c',
+    'model/xrc.c',
 )
 foreach path : sim_topics
     sim_sources += files(path + '.c')

@@ -80,8 +80,9 @@ static void check_cause(struct model_qp *mqp, const struct message *message,
 		assert_int_equal(message->flaw, BAD_REMOTE_KEY);
 		break;
 	case UROCE_WC_REM_INV_REQ_ERR:
-		/* The peer's receive was too short. */
-		assert_true(is_send(message));
+		/* The peer's receive was too short, or it has no such SRQ. */
+		assert_true(is_send(message) || message->flaw == UNKNOWN_SRQ);
+		model_totals.unknown_srqs += message->flaw == UNKNOWN_SRQ;
 		assert_true(mqp->peer->may_fail || mqp->peer->ended_unseen);
 		break;
 	case UROCE_WC_RNR_RETRY_EXC_ERR:
@@ -201,6 +202,9 @@ void poll_all(void)
 	/* Receives first, since they complete before their senders hear of it. */
 	for (unsigned int i = 0; i < 2; i++)
 		check_completions(&model.mnodes[i], wcs[i], counts[i], true);
+	FOR_EACH_QP(mqp)
+	if (is_alive(mqp) && is_target(mqp))
+		xrc_check_order(mqp);
 	for (unsigned int i = 0; i < 2; i++)
 		check_completions(&model.mnodes[i], wcs[i], counts[i], false);
 	FOR_EACH_QP(mqp)

@@ -9,13 +9,17 @@ static void create_qp(struct model_qp *mqp)
 	struct uroce_qp_init init = model.sim->init;
 
 	mqp->engine = pick(node->port.link.queue_count);
-	init.srq = mqp->engine == 0 && one_in(2) ? node->srq : NULL;
+	init.srq = mqp->engine == 0 && !is_xrc(mqp) && one_in(2) ? node->srq : NULL;
 	init.type = mqp->connection->type;
 	init.send_cq = init.recv_cq = mqp->mnode->cqs[mqp->engine];
 	init.max_send_wr = SEND_DEPTH;
 	init.max_recv_wr = OWN_RECEIVES;
 	mqp->ep.node = node;
-	assert_ok(uroce_qp_create(node->pd, &init, &mqp->ep.qp));
+	if (is_target(mqp))
+		assert_ok(uroce_xrc_qp_create(uroce_device_engine(node->device, mqp->engine),
+					      node->xrcd, NULL, &mqp->ep.qp));
+	else
+		assert_ok(uroce_qp_create(node->pd, &init, &mqp->ep.qp));
 	mqp->ep.qpn = uroce_qp_number(mqp->ep.qp);
 	mqp->receives = init.srq != NULL ? &mqp->mnode->shared_receives : &mqp->own_receives;
 	sets_check_auto_binding(mqp);
@@ -26,9 +30,8 @@ static void inherit_qp(struct model_qp *mqp, struct model_qp *old)
 	mqp->ep = old->ep;
 	mqp->engine = old->engine;
 	mqp->receives = old->receives == &old->own_receives ? &mqp->own_receives : old->receives;
-	mqp->set = old->set;
 	mqp->bound_by_hand = old->bound_by_hand;
-	memcpy(mqp->counted, old->counted, sizeof(mqp->counted));
+	mqp->counted = old->counted;
 	old->ep.qp = NULL;
 	old->ep.ah = NULL;
 }
@@ -52,10 +55,12 @@ static void move_to_error(struct model_qp *mqp)
 void mqp_reset_or_destroy(struct model_qp *mqp, bool destroys)
 {
 	/* A QP on an SRQ goes to ERROR first, or the receive that it has taken would be lost. */
-	bool flushes_first = mqp->receives != &mqp->own_receives;
+	bool flushes_first = mqp->receives != &mqp->own_receives || is_target(mqp);
 
 	if (flushes_first)
 		move_to_error(mqp);
+	if (is_target(mqp))
+		xrc_poll_replicas(mqp->mnode);
 	if (flushes_first || one_in(2))
 		poll_all();
 	else
@@ -114,14 +119,16 @@ static bool retire_connection(struct connection *connection)
 
 void connection_open(unsigned int slot)
 {
-	static const enum uroce_qp_type types[] = {UROCE_QP_RC, UROCE_QP_RC, UROCE_QP_RC,
-						   UROCE_QP_UC, UROCE_QP_UD};
+	static const enum uroce_qp_type types[] = {UROCE_QP_RC,	     UROCE_QP_RC, UROCE_QP_RC,
+						   UROCE_QP_UC,	     UROCE_QP_UD, UROCE_QP_XRC_SEND,
+						   UROCE_QP_XRC_SEND};
 	struct connection *old = model.pairs[slot];
 	struct connection *connection = &model.connections[model.connection_count];
 
 	if (model.connection_count == MODEL_CONNECTIONS)
 		return;
 	connection->type = old != NULL && retire_connection(old) ? old->type : pick_of(types);
+	connection->target = old != NULL && old->type == connection->type ? old->target : pick(2);
 	model.connection_count++;
 	for (unsigned int i = 0; i < 2; i++) {
 		struct model_qp *mqp = &connection->mqps[i];

@@ -140,9 +140,10 @@ static void check_naks(const struct model_node *mnode)
 
 	for (unsigned int i = 0; i < lane->count; i++) {
 		const struct sim_packet *packet = &lane->log[i]->packet;
+		bool is_ack = sim_as_rc(packet->opcode) == ACKNOWLEDGE;
 
-		sequence_naks += packet->opcode == ACKNOWLEDGE && packet->syndrome == NAK_SEQUENCE;
-		rnr_naks += packet->opcode == ACKNOWLEDGE && (packet->syndrome & ~ACK) == RNR_NAK;
+		sequence_naks += is_ack && packet->syndrome == NAK_SEQUENCE;
+		rnr_naks += is_ack && (packet->syndrome & ~ACK) == RNR_NAK;
 	}
 	FOR_EACH_QP(mqp)
 	is_whole &= !mqp->connection->unlogged;

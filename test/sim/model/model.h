@@ -16,6 +16,8 @@
 #define SEND_DEPTH 8
 #define OWN_RECEIVES 4
 #define SHARED_RECEIVES 6
+#define XRC_SRQS 3
+#define XRC_RECEIVES 2
 #define LONGEST_SEND 3000
 #define RECEIVE_ROOM (LONGEST_SEND + UROCE_GRH_LENGTH)
 #define LONGEST_TRANSFER 12000
@@ -25,6 +27,7 @@ enum flaw {
 	NO_FLAW,
 	BAD_LOCAL_KEY,
 	BAD_REMOTE_KEY, /* or a stale one, or a range that a window does not cover */
+	UNKNOWN_SRQ,
 };
 
 struct message {
@@ -32,6 +35,7 @@ struct message {
 	unsigned int flags;
 	uint32_t length, imm;
 	uint32_t local, remote; /* offsets in the two buffers */
+	unsigned int srq;	/* XRC: among the peer's `xrc_receives` */
 	enum flaw flaw;
 	bool behind_error; /* it follows a request that must fail */
 	bool has_receive;  /* it will find a receive, if it needs one */
@@ -40,6 +44,7 @@ struct message {
 	uint64_t word_before, word_after;
 	struct uroce_flush flush; /* a flush's range is not its `length`, which is 0 */
 	unsigned int first_sync;  /* the calls of msync that had ended when it was posted */
+	bool has_arrived;	  /* XRC: its receive has completed */
 	bool succeeded;
 };
 
@@ -49,7 +54,8 @@ struct receive {
 };
 
 struct receive_queue {
-	uint32_t start; /* of its buffers */
+	struct uroce_srq *srq; /* or NULL for a QP's own */
+	uint32_t start;	       /* of its buffers */
 	unsigned int depth;
 	unsigned int posted; /* ever */
 	struct receive slots[SHARED_RECEIVES];
@@ -67,6 +73,12 @@ struct window {
 	struct uroce_mw_binding binding;
 	uint32_t stale_key; /* or 0 */
 	unsigned int users; /* requests in flight */
+};
+
+/* What sets.c knows of a QP's counters. */
+struct counted_qp {
+	uint32_t set;
+	uint64_t counters[UROCE_QP_COUNTERS];
 };
 
 /* One QP, from when it is connected until it is reset or destroyed. */
@@ -93,19 +105,19 @@ struct model_qp {
 	uint64_t word, word_seen;
 
 	struct receive_queue own_receives, *receives;
-	uint64_t last_receive;
-	unsigned int next_arrival; /* among the peer's messages */
+	uint64_t last_receives[XRC_SRQS]; /* only a target has more than one */
+	unsigned int next_arrival;	  /* among the peer's messages */
 	unsigned int arrivals;
 
 	/* For sets.c. */
-	uint32_t set;
+	struct counted_qp counted;
 	bool bound_by_hand;
-	uint64_t counted[UROCE_QP_COUNTERS];
 };
 
 struct connection {
 	struct model_qp mqps[2];
-	enum uroce_qp_type type;
+	enum uroce_qp_type type; /* for XRC, the initiator's */
+	unsigned int target;	 /* XRC: among `mqps` */
 	struct uroce_qp_attr attr;
 	unsigned int logged[2]; /* how long each node's log was at its start */
 	bool impaired;		/* its frames may have been lost or late */
@@ -136,7 +148,7 @@ enum tally {
 struct model_node {
 	struct sim_node *node;
 	struct uroce_cq *cqs[SIM_MAX_ENGINES];
-	struct receive_queue shared_receives;
+	struct receive_queue shared_receives, xrc_receives[XRC_SRQS];
 	uint32_t unused; /* where its buffer's unused part begins */
 	uint64_t least[TALLIES], most[TALLIES];
 };
@@ -145,7 +157,8 @@ struct model_node {
 struct model_totals {
 	unsigned long statuses[UROCE_WC_RNR_RETRY_EXC_ERR + 1];
 	unsigned long successes[UROCE_WR_ATOMIC_WRITE + 1];
-	unsigned long arrivals[UROCE_QP_UD + 1], shared_arrivals, through_windows;
+	unsigned long arrivals[UROCE_QP_XRC_SEND + 1], shared_arrivals, through_windows;
+	unsigned long through_replicas, unknown_srqs;
 	unsigned long flushes[UROCE_FLUSH_MR + 1]
 			     [(UROCE_FLUSH_GLOBAL | UROCE_FLUSH_PERSISTENT) + 1];
 	unsigned long held_by_flush; /* times that a change of a word was seen to wait for a sync */
@@ -185,9 +198,19 @@ static inline bool is_alive(const struct model_qp *mqp)
 	return mqp->state != UROCE_QP_RESET;
 }
 
+static inline bool is_xrc(const struct model_qp *mqp)
+{
+	return mqp->connection->type == UROCE_QP_XRC_SEND;
+}
+
+static inline bool is_target(const struct model_qp *mqp)
+{
+	return is_xrc(mqp) && mqp == &mqp->connection->mqps[mqp->connection->target];
+}
+
 static inline bool is_reliable(const struct model_qp *mqp)
 {
-	return mqp->connection->type == UROCE_QP_RC;
+	return mqp->connection->type == UROCE_QP_RC || is_xrc(mqp);
 }
 
 static inline bool is_send(const struct message *message)
@@ -266,6 +289,17 @@ bool flush_may_delay(const struct model_qp *mqp);
 void mqp_post_receives(struct model_qp *mqp, bool all);
 void mqp_check_receive(struct model_qp *mqp, const struct uroce_wc *wc);
 void mqp_abandon_receives(struct model_qp *mqp);
+
+/* xrc.c */
+/* Gives the node its XRC SRQs, on its engines in turn, with buffers from its unused part. */
+void xrc_srqs_open(struct model_node *mnode);
+void xrc_srqs_close(struct model_node *mnode);
+/* Chooses the SRQ that a request names. */
+void xrc_plan_srq(const struct model_qp *mqp, struct message *message, struct uroce_send_wr *wr);
+/* Checks that no message has overtaken one for another SRQ. Call it once all CQs are polled. */
+void xrc_check_order(struct model_qp *target);
+/* Does at once what the engines would within 100 ms: replicas follow, and dead ones are freed. */
+void xrc_poll_replicas(const struct model_node *mnode);
 
 /* completions.c */
 /* Polls and checks all completions, and checks each QP's state. */

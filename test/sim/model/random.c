@@ -25,6 +25,9 @@ static void assert_runs_covered_everything(void)
 	assert_int_not_equal(totals->held_by_flush, 0);
 	for (enum uroce_qp_type type = UROCE_QP_RC; type <= UROCE_QP_UD; type++)
 		assert_int_not_equal(totals->arrivals[type], 0);
+	assert_int_not_equal(totals->arrivals[UROCE_QP_XRC_SEND], 0);
+	assert_int_not_equal(totals->through_replicas, 0);
+	assert_int_not_equal(totals->unknown_srqs, 0);
 	assert_int_not_equal(totals->shared_arrivals, 0);
 	assert_int_not_equal(totals->through_windows, 0);
 	assert_int_not_equal(totals->unpolled_slots, 0);

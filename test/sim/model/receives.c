@@ -9,16 +9,15 @@ static uint32_t offset_of(const struct receive_queue *queue, const struct receiv
 	return queue->start + (receive - queue->slots) * RECEIVE_ROOM;
 }
 
-static int post_to_queue(struct model_qp *mqp, const struct uroce_recv_wr *wr)
+static int post_to_queue(struct model_qp *mqp, const struct receive_queue *queue,
+			 const struct uroce_recv_wr *wr)
 {
-	if (mqp->receives == &mqp->own_receives)
-		return uroce_post_recv(mqp->ep.qp, wr);
-	return uroce_post_srq_recv(mqp->mnode->node->srq, wr);
+	return queue->srq != NULL ? uroce_post_srq_recv(queue->srq, wr)
+				  : uroce_post_recv(mqp->ep.qp, wr);
 }
 
-static void post_receive(struct model_qp *mqp, struct receive *receive)
+static void post_receive(struct model_qp *mqp, struct receive_queue *queue, struct receive *receive)
 {
-	struct receive_queue *queue = mqp->receives;
 	struct sim_node *node = mqp->mnode->node;
 	uint32_t offset = offset_of(queue, receive), cut = pick(SHORT_RECEIVE);
 	struct uroce_sge sges[2];
@@ -27,17 +26,26 @@ static void post_receive(struct model_qp *mqp, struct receive *receive)
 	*receive = (struct receive){wr.wr_id, one_in(150) ? SHORT_RECEIVE : RECEIVE_ROOM};
 	sges[0] = sim_sge(node, offset, cut);
 	sges[1] = sim_sge(node, offset + cut, receive->length - cut);
-	assert_ok(post_to_queue(mqp, &wr));
+	assert_ok(post_to_queue(mqp, queue, &wr));
+}
+
+static void fill_queue(struct model_qp *mqp, struct receive_queue *queue, bool all)
+{
+	for (unsigned int i = 0; i < queue->depth; i++)
+		if (queue->slots[i].id == 0 && (all || one_in(2)))
+			post_receive(mqp, queue, &queue->slots[i]);
+	/* No slot is free until its completion has been polled. */
+	if (all)
+		assert_int_equal(post_to_queue(mqp, queue, &(struct uroce_recv_wr){0}), -ENOMEM);
 }
 
 void mqp_post_receives(struct model_qp *mqp, bool all)
 {
-	for (unsigned int i = 0; i < mqp->receives->depth; i++)
-		if (mqp->receives->slots[i].id == 0 && (all || one_in(2)))
-			post_receive(mqp, &mqp->receives->slots[i]);
-	/* No slot is free until its completion has been polled. */
-	if (all)
-		assert_int_equal(post_to_queue(mqp, &(struct uroce_recv_wr){0}), -ENOMEM);
+	if (!is_xrc(mqp))
+		fill_queue(mqp, mqp->receives, all);
+	else if (is_target(mqp))
+		FOR_EACH (queue, mqp->mnode->xrc_receives)
+			fill_queue(mqp, queue, all);
 }
 
 static uint32_t header_length(const struct model_qp *mqp)
@@ -75,21 +83,32 @@ static bool is_completion_of(const struct model_qp *mqp, const struct message *m
 		      message->length) == 0;
 }
 
-/* RC delivers every message, in order. The others may skip some, and follow the link's order. */
+/*
+ * RC delivers every message, in order, and XRC does so for each SRQ. The others may skip some, and
+ * follow the link's order.
+ */
 static const struct message *find_arrival(struct model_qp *mqp, const struct uroce_wc *wc,
 					  uint32_t offset)
 {
-	const struct model_qp *peer = mqp->peer;
+	struct model_qp *peer = mqp->peer;
 	unsigned int first =
 		is_reliable(mqp) || !mqp->connection->reordered ? mqp->next_arrival : 0;
 	unsigned int end = peer->state == UROCE_QP_SQD ? peer->sqd_from : peer->posted;
 
 	for (unsigned int i = first; i < end; i++) {
-		if (is_completion_of(mqp, &peer->messages[i], wc, offset)) {
-			mqp->next_arrival = i + 1;
-			return &peer->messages[i];
+		struct message *message = &peer->messages[i];
+
+		if (is_xrc(mqp) && (message->has_arrived ||
+				    wc->qp_context != &mqp->mnode->xrc_receives[message->srq]))
+			continue;
+		if (is_completion_of(mqp, message, wc, offset)) {
+			if (is_xrc(mqp))
+				message->has_arrived = true;
+			else
+				mqp->next_arrival = i + 1;
+			return message;
 		}
-		if (is_reliable(mqp) && takes_receive(&peer->messages[i]))
+		if (is_reliable(mqp) && takes_receive(message))
 			break;
 	}
 	fail_msg("QP %#x has received %u bytes that are not a message that may come next",
@@ -130,16 +149,17 @@ static void on_error(struct model_qp *mqp, const struct receive *receive, const 
 
 void mqp_check_receive(struct model_qp *mqp, const struct uroce_wc *wc)
 {
-	struct receive_queue *queue = mqp->receives;
+	struct receive_queue *queue = is_xrc(mqp) ? wc->qp_context : mqp->receives;
+	uint64_t *last = &mqp->last_receives[is_xrc(mqp) ? queue - mqp->mnode->xrc_receives : 0];
 	struct receive *receive = queue->slots;
 	uint32_t changed;
 
 	while (receive->id != wc->wr_id)
 		assert_true(++receive < queue->slots + queue->depth);
 	/* Other QPs take from a shared queue too. */
-	assert_in_range(wc->wr_id, mqp->last_receive + 1,
-			queue == &mqp->own_receives ? mqp->last_receive + 1 : queue->posted);
-	mqp->last_receive = wc->wr_id;
+	assert_in_range(wc->wr_id, *last + 1,
+			queue == &mqp->own_receives ? *last + 1 : queue->posted);
+	*last = wc->wr_id;
 	changed = receive->length;
 	tally(mqp->mnode, wc->status == UROCE_WC_SUCCESS ? TALLY_RECVS : TALLY_RECV_ERRORS, 1, 1);
 	if (wc->status == UROCE_WC_SUCCESS) {

@@ -133,7 +133,10 @@ void mqp_post_request(struct model_qp *mqp)
 	struct uroce_send_wr wr = sim_wr(mqp->mnode->node, UROCE_WR_SEND, NULL, 0);
 	struct message message = {.behind_error = mqp->is_stopping, .imm = pick(UINT32_MAX)};
 	unsigned int free_slots = mqp->polled + SEND_DEPTH - mqp->posted;
+	bool is_refused;
 
+	if (is_target(mqp))
+		return;
 	if (free_slots == 0) {
 		wr.sge_count = 0;
 		assert_int_equal(uroce_post_send(mqp->ep.qp, &wr), -ENOMEM);
@@ -153,10 +156,12 @@ void mqp_post_request(struct model_qp *mqp)
 	}
 	if (!window_plan_change(mqp, &message, &wr) && !plan_transfer(mqp, &message, &wr))
 		return;
+	if (is_xrc(mqp))
+		xrc_plan_srq(mqp, &message, &wr);
 	message.has_receive = !takes_receive(&message) || finds_receive(mqp);
-	mqp->is_stopping |= message.flaw == BAD_LOCAL_KEY ||
-			    (message.flaw == BAD_REMOTE_KEY && is_reliable(mqp));
-	mqp->peer->may_fail |= message.flaw == BAD_REMOTE_KEY && is_reliable(mqp);
+	is_refused = message.flaw >= BAD_REMOTE_KEY && is_reliable(mqp);
+	mqp->is_stopping |= message.flaw == BAD_LOCAL_KEY || is_refused;
+	mqp->peer->may_fail |= is_refused;
 	post_message(mqp, &message, wr);
 	mqp->messages[mqp->posted++] = message;
 }

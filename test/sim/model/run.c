@@ -163,6 +163,8 @@ static void open_node(struct model_node *mnode, struct sim_node *node)
 			uroce_cq_create(uroce_device_engine(node->device, i), 256, &mnode->cqs[i]));
 	assert_ok(uroce_srq_create(uroce_device_engine(node->device, 0), node->pd, &attr, NULL,
 				   &node->srq));
+	mnode->shared_receives.srq = node->srq;
+	xrc_srqs_open(mnode);
 }
 
 static void open_model(void **state, uint64_t seed)
@@ -204,6 +206,7 @@ void model_run(void **state, uint64_t seed)
 	sim_advance(model.sim, 200 * MS);
 	poll_all();
 	FOR_EACH (mnode, model.mnodes) {
+		xrc_srqs_close(mnode);
 		for (unsigned int i = 0; i < mnode->node->port.link.queue_count; i++)
 			assert_ok(uroce_cq_destroy(mnode->cqs[i]));
 	}

@@ -116,11 +116,12 @@ static unsigned int scan_log(const struct model_qp *mqp, uint32_t sought, unsign
 	for (unsigned int i = connection->logged[mqp - connection->mqps]; i < lane->count; i++) {
 		const struct sim_packet *packet = &lane->log[i]->packet;
 		uint32_t psn = (packet->psn - connection->attr.sq_psn) & SIM_PSN_MASK, span = 1;
+		uint8_t opcode = sim_as_rc(packet->opcode);
 
-		if (packet->dest_qpn != mqp->peer->ep.qpn || packet->opcode >= CNP ||
-		    (packet->opcode >= READ_FIRST && packet->opcode <= ATOMIC_ACK))
+		if (packet->dest_qpn != mqp->peer->ep.qpn || opcode >= CNP ||
+		    (opcode >= READ_FIRST && opcode <= ATOMIC_ACK))
 			continue;
-		if (packet->opcode == READ_REQUEST && packet->dma_length > 0)
+		if (opcode == READ_REQUEST && packet->dma_length > 0)
 			span = (packet->dma_length - 1) / connection->attr.mtu + 1;
 		*tries += ((sought - packet->psn) & SIM_PSN_MASK) < span;
 		repeats += psn < end;
