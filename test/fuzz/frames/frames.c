@@ -99,6 +99,10 @@ static void forge_packet(void)
 		forge_sack(&packet, sack);
 	else
 		forge_fields(&packet);
+	if (packet.opcode < UC && is_xrc(pair) != take_chance(64)) {
+		packet.opcode += XRC;
+		packet.srqn = is_xrc(pair) ? take_srqn(pair->a) : sim->b->xrc_srqs->number;
+	}
 	frame_make_roce(&frame, &path, &packet);
 	deliver(&frame);
 }
@@ -165,11 +169,31 @@ static void open_world(void)
 void fuzz_one_input(void)
 {
 	static void (*const steps[])(void) = {
-		forge_packet, forge_packet,	    forge_packet, forge_packet, forge_packet,
-		forge_packet, forge_packet,	    post_send,	  post_send,	post_send,
-		post_send,    post_receives,	    reconnect,	  reconnect,	redeliver_frame,
-		pass_time,    forge_anything,	    forge_other,  impair_link,	stage_congestion,
-		change_state, world_check_counters, change_disk,
+		forge_packet,
+		forge_packet,
+		forge_packet,
+		forge_packet,
+		forge_packet,
+		forge_packet,
+		forge_packet,
+		post_send,
+		post_send,
+		post_send,
+		post_send,
+		post_receives,
+		reconnect,
+		reconnect,
+		redeliver_frame,
+		pass_time,
+		forge_anything,
+		forge_other,
+		impair_link,
+		stage_congestion,
+		change_state,
+		world_check_counters,
+		change_disk,
+		replace_xrc_srq,
+		open_or_close_target,
 	};
 
 	open_world();

@@ -4,10 +4,13 @@
 
 #define MOST_REQUESTS 8192
 #define MOST_PACKETS 5
+#define XRC_SRQS 3
 
 struct uroce_addr group;
 
-static struct pair pairs[5];
+static struct pair pairs[7], *favourite;
+/* A second handle of b's target, on its last engine; or NULL. */
+static struct uroce_qp *opened;
 /* By wr_id. */
 static struct request {
 	const struct sim_endpoint *ep; /* NULL: not posted, or completed */
@@ -28,8 +31,16 @@ static void post_receive(struct sim_endpoint *ep, struct uroce_srq *srq, uint32_
 		requests[wr.wr_id] = (struct request){ep, srq != NULL, length};
 }
 
+static bool is_target(const struct sim_endpoint *ep)
+{
+	return ep == pairs[5].b || ep == pairs[6].a;
+}
+
+/* A target's receives go to its SRQs in turn. */
 static struct uroce_srq *srq_of(const struct sim_endpoint *ep)
 {
+	if (is_target(ep))
+		return ep->node->xrc_srqs[sim->last_wr_id % XRC_SRQS].srq;
 	return ep == pairs[3].b || ep == pairs[4].b ? sim->b->srq : NULL;
 }
 
@@ -42,7 +53,10 @@ static void refill_receives(struct sim_endpoint *ep, unsigned int count)
 static void open_pair(struct pair *pair, enum uroce_qp_type type, unsigned int engine)
 {
 	pair->type = sim->init.type = type;
+	if (is_xrc(pair))
+		sim->init.type = type == UROCE_QP_XRC_SEND ? UROCE_QP_XRC_RECV : UROCE_QP_XRC_SEND;
 	pair->a = sim_endpoint_create(sim->a, 0);
+	sim->init.type = type;
 	pair->b = sim_endpoint_create(sim->b, engine);
 	sim_connect(pair->a, pair->b);
 	if (type == UROCE_QP_UD)
@@ -66,11 +80,24 @@ void program_open(void)
 	open_pair(&pairs[3], UROCE_QP_RC, 0);
 	open_pair(&pairs[4], UROCE_QP_UD, 0);
 	assert_ok(uroce_srq_arm(sim->b->srq, 2));
+	FOR_EACH (node, sim->nodes)
+		for (unsigned int i = 0; i < XRC_SRQS; i++)
+			sim_xrc_srq_create(node, i % (last + 1), node->pd);
+	open_pair(&pairs[5], UROCE_QP_XRC_RECV, 0);
+	open_pair(&pairs[6], UROCE_QP_XRC_SEND, last);
+	favourite = &pairs[take_chance(3) ? 5 : 0];
 }
 
 struct pair *take_pair(void)
 {
-	return take_chance(2) ? &take_of(pairs) : &pairs[0];
+	return take_chance(2) ? &take_of(pairs) : favourite;
+}
+
+uint32_t take_srqn(struct sim_endpoint *initiator)
+{
+	if (initiator->peer_qpn == 0 || take_chance(3))
+		initiator->peer_qpn = initiator->node->peer->xrc_srqs[take_below(XRC_SRQS)].number;
+	return take_near(initiator->peer_qpn, 3);
 }
 
 static struct sim_endpoint *take_endpoint(const struct pair *pair)
@@ -102,6 +129,8 @@ static void poll_endpoint(const struct sim_endpoint *ep)
 {
 	poll_queue(ep, ep->send_cq);
 	poll_queue(ep, ep->recv_cq);
+	for (unsigned int i = 0; i < XRC_SRQS && is_target(ep); i++)
+		poll_queue(ep, ep->node->xrc_srqs[i].cq);
 }
 
 void program_poll(void)
@@ -122,6 +151,8 @@ static void flush_pair(const struct pair *pair)
 
 void program_close(void)
 {
+	if (opened != NULL)
+		open_or_close_target();
 	FOR_EACH (pair, pairs)
 		flush_pair(pair);
 	for (uint64_t id = 0; id <= sim->last_wr_id && id < MOST_REQUESTS; id++) {
@@ -163,6 +194,8 @@ void post_send(void)
 		wr.remote_qpn = ep->peer_qpn;
 		wr.remote_key = SIM_QKEY;
 	}
+	if (is_xrc(pair))
+		wr.remote_srqn = take_srqn(ep);
 	wr.flags |= take_chance(8) ? UROCE_SEND_FENCE : 0;
 	if (wr.wr_id < MOST_REQUESTS && uroce_post_send(ep->qp, &wr) == 0)
 		requests[wr.wr_id] = (struct request){ep, false, length};
@@ -215,4 +248,26 @@ void change_state(void)
 	attr.max_dest_rd_atomic = take_below(40);
 	uroce_qp_modify(pair->b->qp, &attr, UROCE_QP_ATTR_PATH);
 	uroce_qp_modify(pair->b->qp, &attr, UROCE_QP_ATTR_MAX_DEST_RD_ATOMIC);
+}
+
+/* The new SRQ has another number, so requests for the old one may still come. */
+void replace_xrc_srq(void)
+{
+	struct sim_xrc_srq *srq = &sim->b->xrc_srqs[take_below(XRC_SRQS)];
+
+	sim_xrc_srq_destroy(srq);
+	sim_xrc_srq_renew(srq, sim->b->pd);
+}
+
+void open_or_close_target(void)
+{
+	struct uroce_engine *last =
+		uroce_device_engine(sim->b->device, sim->b->port.link.queue_count - 1);
+
+	if (opened == NULL) {
+		assert_ok(uroce_xrc_qp_open(last, sim->b->xrcd, pairs[5].b->qpn, NULL, &opened));
+		return;
+	}
+	uroce_qp_destroy(opened);
+	opened = NULL;
 }

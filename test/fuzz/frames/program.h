@@ -19,10 +19,15 @@ enum area {
 
 struct pair {
 	struct sim_endpoint *a, *b;
-	enum uroce_qp_type type;
+	enum uroce_qp_type type; /* at b */
 };
 
 extern struct uroce_addr group;
+
+static inline bool is_xrc(const struct pair *pair)
+{
+	return pair->type == UROCE_QP_XRC_SEND || pair->type == UROCE_QP_XRC_RECV;
+}
 
 /* regions.c */
 void regions_open(bool on_demand);
@@ -40,6 +45,8 @@ void program_open(void);
 /* Checks that every request has completed, once. */
 void program_close(void);
 struct pair *take_pair(void);
+/* Chooses the SRQ that an initiator's next request names: mostly the same as its last. */
+uint32_t take_srqn(struct sim_endpoint *initiator);
 /* Checks the completions that have come. */
 void program_poll(void);
 /* Steps. */
@@ -47,3 +54,5 @@ void post_send(void);
 void post_receives(void);
 void reconnect(void);
 void change_state(void);
+void replace_xrc_srq(void);
+void open_or_close_target(void);

@@ -4,6 +4,7 @@
  * share, crashes and is replaced. Counts may then be wrong, but nobody may crash or hang, no data
  * may go astray, and a new process must be able to talk to the survivor.
  */
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "../cm/users.h"
@@ -14,6 +15,7 @@
 #include "sim_cm.h"
 #include "surroundings.h"
 #include "transport/local/local.h"
+#include "transport/qp/qp.h"
 #include "uroce_local.h"
 
 #define WRITTEN 8192
@@ -22,6 +24,8 @@ static struct uroce_local_rundir *rundir;
 static int directory;
 static struct uroce_addr group;
 static struct sim_endpoint *members[2];
+/* Each node's initiator sends to the other's SRQ, through a target that either has created. */
+static struct sim_endpoint *initiators[2], *targets[2];
 
 static void use_local_link(struct sim_node *node, struct uroce_device_config *device)
 {
@@ -37,17 +41,40 @@ static struct transport *transport_of(const struct sim_node *node)
 	return engine_transport(uroce_device_engine(node->device, 0));
 }
 
+static void connect_xrc(unsigned int index)
+{
+	struct sim_node *node = &sim->nodes[index];
+	struct uroce_qp_attr attr;
+
+	sim->init.type = UROCE_QP_XRC_SEND;
+	initiators[index] = sim_endpoint_create(node, 0);
+	initiators[index]->peer_qpn = node->peer->xrc_srqs->number;
+	sim->init.type = UROCE_QP_XRC_RECV;
+	targets[index] = sim_endpoint_create(&take_of(sim->nodes), 0);
+	attr = sim_attr_to(initiators[index]);
+	attr.source = sim_host_addr(&node->peer->host);
+	assert_ok(uroce_qp_connect(targets[index]->qp, &attr));
+	attr = sim_attr_to(node->peer->ep);
+	attr.peer_qpn = targets[index]->qpn;
+	assert_ok(uroce_qp_connect(initiators[index]->qp, &attr));
+}
+
 static void connect_ends(void)
 {
 	sim->init.type = UROCE_QP_RC;
 	FOR_EACH (node, sim->nodes) {
-		if (node->ep != NULL) {
-			uroce_qp_destroy(node->ep->qp);
-			node->ep->qp = NULL;
+		for (struct sim_endpoint *ep = node->endpoints; ep != NULL; ep = ep->next) {
+			if (ep->qp == NULL ||
+			    (ep != node->ep && ep->qp->type.opcode_base != OP_XRC))
+				continue;
+			uroce_qp_destroy(ep->qp);
+			ep->qp = NULL;
 		}
 		node->ep = sim_endpoint_create(node, 0);
 	}
 	sim_connect(sim->a->ep, sim->b->ep);
+	connect_xrc(0);
+	connect_xrc(1);
 }
 
 static void start_program(struct sim_node *node)
@@ -60,6 +87,8 @@ static void start_program(struct sim_node *node)
 	assert_ok(uroce_qp_connect((*member)->qp, &sim->attr));
 	assert_ok(uroce_qp_attach((*member)->qp, &group));
 	sim_set_ud_peer(*member, group, UROCE_MULTICAST_QPN);
+	assert_ok(uroce_xrcd_open(node->device, directory, O_CREAT, &node->xrcd));
+	sim_xrc_srq_create(node, 0, node->pd);
 	users_listen(node);
 	if (node == sim->b) {
 		struct uroce_local_port port = {uroce_cm_service(CM_SERVICE_TCP >> 16, SIM_PORT),
@@ -75,7 +104,8 @@ static void post_and_step(void)
 {
 	struct sim_node *node = &take_of(sim->nodes);
 	bool to_group = take_chance(4);
-	struct sim_endpoint *ep = to_group ? members[node - sim->nodes] : node->ep;
+	struct sim_endpoint *connected = take_chance(3) ? initiators[node - sim->nodes] : node->ep;
+	struct sim_endpoint *ep = to_group ? members[node - sim->nodes] : connected;
 	struct uroce_sge sge = sim_sge(node, 0, take(2) % (to_group ? SIM_MTU : WRITTEN));
 	enum uroce_wr_opcode opcode = take_chance(4) ? UROCE_WR_READ : UROCE_WR_WRITE;
 	struct uroce_send_wr wr = sim_wr(node, to_group ? UROCE_WR_SEND : opcode, &sge, 0);
@@ -101,6 +131,11 @@ static void check_peers(void)
 
 	for (unsigned int i = 0; i < 2; i++)
 		transport_check_peers(transport, take_chance(2));
+}
+
+static void scribble_on_target(void)
+{
+	scribble_on_xrc_entry(take_of(targets)->qp);
 }
 
 static void prepare_to_sleep(void)
@@ -211,6 +246,10 @@ static void assert_recovery(void)
 	sim_run(sim);
 	assert_succeeds(sim->b->ep->send_cq, id);
 	assert_memory_equal(sim->b->buffer, sim->a->buffer, WRITTEN);
+	id = sim_post(initiators[1], UROCE_WR_READ, WRITTEN, WRITTEN);
+	sim_run(sim);
+	assert_succeeds(initiators[1]->send_cq, id);
+	assert_memory_equal(sim->b->buffer + WRITTEN, sim->a->buffer + WRITTEN, WRITTEN);
 	users_leave(sim->a);
 }
 
@@ -239,6 +278,8 @@ void fuzz_one_input(void)
 		scribble_on_published,
 		scribble_on_published,
 		scribble_on_proc_slots,
+		scribble_on_target,
+		scribble_on_target,
 		scribble_on_stats_store,
 		scribble_on_stats_store,
 		scribble_on_stats_store,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Writes plausible junk into the streams, the pool, the process table and the statistics file. */
+/* Writes plausible junk into the streams, the pool, the process and XRC tables, and the statistics.
+ */
 #include "scribbles.h"
 
 #include <sys/stat.h>
@@ -7,6 +8,7 @@
 #include "device/engine.h"
 #include "local/local.h"
 #include "stats/event_log.h"
+#include "transport/xrc/xrc.h"
 
 struct span {
 	void *start;
@@ -122,6 +124,26 @@ void scribble_on_published(void)
 	};
 
 	scribble(take_of(spans), take_of(spans));
+}
+
+void scribble_on_xrc_entry(struct uroce_qp *target)
+{
+	struct xrc_entry *entry = xrc_target_of(target)->entry;
+	struct span spans[] = {SPAN(entry->progress), SPAN(entry->state.versions), SPAN(*entry)};
+	struct xrc_state state;
+	uint32_t version;
+
+	if (take_chance(2)) {
+		scribble(take_of(spans), take_of(spans));
+		return;
+	}
+	/* Replicas look at the state only when it has a new version. */
+	version = stored_setting_read(&entry->state, &state, sizeof(state)).version;
+	if (take_chance(3))
+		state.attr.state = take_below(8);
+	else
+		scribble(SPAN(state), SPAN(state));
+	stored_setting_write(&entry->state, version, &state, sizeof(state));
 }
 
 static struct span chunks_of(const struct stats_store *stats_store)

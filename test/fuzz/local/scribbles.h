@@ -10,3 +10,4 @@ void scribble_on_owners(void);
 void scribble_on_proc_slots(void);
 void scribble_on_published(void);
 void scribble_on_stats_store(void);
+void scribble_on_xrc_entry(struct uroce_qp *target);

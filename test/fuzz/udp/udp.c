@@ -44,16 +44,19 @@ static void open_link(void)
 	assert_ok(getsockname(sending_socket, (struct sockaddr *)&sender, &length));
 }
 
-static void make_packet(struct packet *packet, uint32_t payload_length, uint16_t id)
+static void make_packet(struct packet *packet, uint8_t transport, uint32_t payload_length,
+			uint16_t id)
 {
 	const struct sim_path path = {.from.ip = INADDR_LOOPBACK,
 				      .to.ip = ntohl(receiver.sin_addr.s_addr)};
 	struct sim_bytes *frame = &packet->frame;
 
 	frame_make_roce(frame, &path,
-			&(struct sim_packet){.opcode = take_near(SEND_MIDDLE, 1) % SEND_LAST_IMM,
+			&(struct sim_packet){.opcode = transport +
+						       take_near(SEND_MIDDLE, 1) % SEND_LAST_IMM,
 					     .dest_qpn = take_near(17, 3),
 					     .psn = take(1),
+					     .srqn = take_near(sim->b->xrc_srqs[1].number, 4),
 					     .length = payload_length});
 	put_be(frame->data + AT_IP_ID, 2, id);
 	put_be(frame->data + AT_UDP, 2, ntohs(sender.sin_port));
@@ -125,10 +128,11 @@ static void send_packets(void)
 	unsigned int count = 1 + take_below(MAX_SEGMENTS);
 	uint32_t length = take_of(lengths);
 	uint16_t id = take_near(0, 2);
+	uint8_t transport = take_chance(3) ? XRC : 0;
 
 	for (unsigned int i = 0; i < count; i++, id = take_near(id + 1U, 2))
-		make_packet(&packets[i], i + 1 == count && take_chance(2) ? length / 8 * 4 : length,
-			    id);
+		make_packet(&packets[i], transport,
+			    i + 1 == count && take_chance(2) ? length / 8 * 4 : length, id);
 	send_batch(packets, count);
 	receive_and_check(packets, count);
 }
@@ -139,6 +143,11 @@ static void send_anything(void)
 
 	packet.frame.length = AT_BTH + take_below(64);
 	take_bytes(packet.frame.data + AT_BTH, packet.frame.length - AT_BTH);
+	/* Whatever steers an XRC request looks for an XRCETH, which may be cut short. */
+	if (take_chance(3)) {
+		packet.frame.data[AT_BTH] = XRC + take_below(32);
+		packet.frame.length = AT_BTH + take_below(24);
+	}
 	send_batch(&packet, 1);
 	receive_and_check(&packet, 1);
 }
@@ -165,7 +174,8 @@ void fuzz_one_input(void)
 
 	if (udp_link == NULL)
 		open_link();
-	world_open(&(struct sim_config){.adapt = take_links_place});
+	world_open(&(struct sim_config){.engines = 2, .adapt = take_links_place});
+	sim_reconnect_xrc(sim);
 	run_steps(steps, step_device());
 	world_close();
 }

@@ -227,7 +227,9 @@ struct uroce_xrcd *sim_xrcd(struct sim_node *node);
 /* Creates an SRQ of 64 receives in that domain. */
 struct sim_xrc_srq *sim_xrc_srq_create(struct sim_node *node, unsigned int engine,
 				       struct uroce_pd *pd);
+/* Keeps the CQ, on which sim_xrc_srq_renew can create another. */
 void sim_xrc_srq_destroy(struct sim_xrc_srq *srq);
+void sim_xrc_srq_renew(struct sim_xrc_srq *srq, struct uroce_pd *pd);
 /* Destroys the node's XRC SRQs, and closes its domain. */
 void sim_xrc_close(struct sim_node *node);
 /*

@@ -13,15 +13,21 @@ struct sim_xrc_srq *sim_xrc_srq_create(struct sim_node *node, unsigned int engin
 				       struct uroce_pd *pd)
 {
 	struct sim_xrc_srq *srq = &node->xrc_srqs[node->xrc_srq_count++];
-	struct uroce_srq_attr attr = {.max_wr = 64, .max_sge = 2};
 
 	assert_true(node->xrc_srq_count <= SIM_MAX_XRC_SRQS);
 	srq->node = node;
 	assert_ok(uroce_cq_create(uroce_device_engine(node->device, engine), node->sim->cq_depth,
 				  &srq->cq));
-	assert_ok(uroce_xrc_srq_create(sim_xrcd(node), pd, srq->cq, &attr, srq, &srq->srq));
-	srq->number = uroce_srq_number(srq->srq);
+	sim_xrc_srq_renew(srq, pd);
 	return srq;
+}
+
+void sim_xrc_srq_renew(struct sim_xrc_srq *srq, struct uroce_pd *pd)
+{
+	struct uroce_srq_attr attr = {.max_wr = 64, .max_sge = 2};
+
+	assert_ok(uroce_xrc_srq_create(sim_xrcd(srq->node), pd, srq->cq, &attr, srq, &srq->srq));
+	srq->number = uroce_srq_number(srq->srq);
 }
 
 void sim_xrc_srq_destroy(struct sim_xrc_srq *srq)
