@@ -28,7 +28,7 @@ endforeach
 foreach name : [
     'control_telemetry', 'drivers_capture', 'drivers_impair', 'link_state', 'memory_regions',
     'page_advice', 'page_churn', 'page_faults', 'page_waits', 'counter_sets', 'stats_cache',
-    'stats_records', 'stats_sets', 'stats_slabs',
+    'stats_records', 'stats_sets', 'stats_slabs', 'flush',
 ]
     more_suites += {name: 'threads'}
 endforeach

@@ -78,6 +78,10 @@ def kernel_lacks_paging() -> bool:
     return not struct.unpack("QQQ", reply)[1] & UFFD_FEATURE_PAGEFAULT_FLAG_WP
 
 
+def file_system_of(path: str) -> str:
+    return subprocess.check_output(["stat", "-f", "-c", "%T", path], text=True).strip()
+
+
 def address_space_is_limited() -> bool:
     never_overcommits = Path("/proc/sys/vm/overcommit_memory").read_text().strip() == "2"
     has_limit = resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
@@ -123,8 +127,8 @@ EXPECTED = {
     Condition("the kernel does not allow on-demand paging", kernel_lacks_paging): [
         "userfaultfd", "MADV_POPULATE_WRITE", "no on-demand paging"],
     Condition("Linux is older than 6.7", lambda: kernel_is_before(6, 7)): ["this kind of mapping"],
-    Condition("/var/tmp is a tmpfs", lambda: " /var/tmp tmpfs " in Path("/proc/mounts").read_text()):
-        ["/var/tmp has no disk"],
+    Condition("/var/tmp is in a tmpfs", lambda: file_system_of("/var/tmp") == "tmpfs"): [
+        "/var/tmp has no disk"],
     Condition("the address space is limited", address_space_is_limited): ["can't be reserved"],
 
     # Software that quickstart can't get, or must not install

@@ -96,7 +96,8 @@ def test_calls_that_older_releases_lack(device, newer_calls, topic):
 def flushes(newest, tmp_path_factory):
     return newest.compile(
         tmp_path_factory.mktemp("newest") / "flushes", *RUNNER, HERE / "newest" / "flush.c",
-        *(HERE / "api" / f"{name}.c" for name in ("children", "endpoints", "requests")), f"-I{HERE}")
+        *(HERE / "api" / f"{name}.c" for name in ("children", "endpoints", "requests")),
+        f"-I{HERE}")
 
 
 def test_flushes_follow_direct_writes(device, flushes):

@@ -138,7 +138,7 @@ static void range_must_lie_in_the_region(void **state)
 	struct sim *sim = *state;
 
 	FOR_EACH (each, cases)
-		for (uint8_t placement = GLOBAL; placement <= PERSISTENT; placement++) {
+		for (unsigned int placement = GLOBAL; placement <= PERSISTENT; placement++) {
 			runner_case("%u bytes at %ld, type %u", each->length, each->offset,
 				    placement);
 			assert_flush(sim, sim->b->key, sim->b->iova + each->offset,
@@ -151,27 +151,28 @@ static void range_must_lie_in_the_region(void **state)
 	assert_flush(sim, sim->b->key ^ 1, sim->b->iova, RANGE(0, GLOBAL), UROCE_WC_REM_ACCESS_ERR);
 }
 
-/* The rights lie eight bits above the placement types that they allow. */
-#define FOR_EACH_RIGHT_AND_TYPE(rights, placement)                                                 \
-	for (unsigned int rights = 0; (rights) <= 3; (rights)++)                                   \
-		for (uint8_t placement = 1; (placement) <= 3; (placement)++)
+/* Each pair of allowed and of requested placement types. The rights lie eight bits above those. */
+static const struct {
+	uint8_t rights, placement;
+	bool is_allowed;
+} pairings[] = {
+	{0, 1, false}, {0, 2, false}, {0, 3, false}, {1, 1, true}, {1, 2, false}, {1, 3, false},
+	{2, 1, false}, {2, 2, true},  {2, 3, false}, {3, 1, true}, {3, 2, true},  {3, 3, true},
+};
 
 static void region_must_allow_each_placement_type(void **state)
 {
 	struct sim *sim = *state;
 	struct sim_node *b = sim->b;
 
-	FOR_EACH_RIGHT_AND_TYPE(rights, placement)
-	{
-		bool is_allowed = !(placement & ~rights);
-
-		runner_case("rights %u, type %u", rights, placement);
+	FOR_EACH (each, pairings) {
+		runner_case("rights %u, type %u", each->rights, each->placement);
 		assert_ok(uroce_mr_reregister(&b->mr, b->pd, b->buffer, SIM_BUFFER, b->iova,
-					      SIM_ALL_ACCESS | rights << 8));
-		assert_flush(sim, b->key, b->iova, RANGE(8, placement),
-			     is_allowed ? UROCE_WC_SUCCESS : UROCE_WC_REM_ACCESS_ERR);
-		assert_int_equal(sim_counter(b, "resp_remote_access_errors"), !is_allowed);
-		assert_int_equal(sim_counter(b, "rx_flush_requests"), is_allowed);
+					      SIM_ALL_ACCESS | each->rights << 8));
+		assert_flush(sim, b->key, b->iova, RANGE(8, each->placement),
+			     each->is_allowed ? UROCE_WC_SUCCESS : UROCE_WC_REM_ACCESS_ERR);
+		assert_int_equal(sim_counter(b, "resp_remote_access_errors"), !each->is_allowed);
+		assert_int_equal(sim_counter(b, "rx_flush_requests"), each->is_allowed);
 	}
 }
 
@@ -179,12 +180,11 @@ static void qp_must_allow_each_placement_type(void **state)
 {
 	struct sim *sim = *state;
 
-	FOR_EACH_RIGHT_AND_TYPE(rights, placement)
-	{
-		runner_case("rights %u, type %u", rights, placement);
-		sim->attr.access = SIM_ALL_REMOTE | rights << 8;
-		assert_flush(sim, sim->b->key, sim->b->iova, RANGE(8, placement),
-			     placement & ~rights ? UROCE_WC_REM_INV_REQ_ERR : UROCE_WC_SUCCESS);
+	FOR_EACH (each, pairings) {
+		runner_case("rights %u, type %u", each->rights, each->placement);
+		sim->attr.access = SIM_ALL_REMOTE | each->rights << 8;
+		assert_flush(sim, sim->b->key, sim->b->iova, RANGE(8, each->placement),
+			     each->is_allowed ? UROCE_WC_SUCCESS : UROCE_WC_REM_INV_REQ_ERR);
 	}
 }
 
