@@ -179,7 +179,7 @@ static void open_model(void **state, uint64_t seed)
 	config.ipv6 = one_in(4);
 	config.vlan = one_in(4) ? 100 : 0;
 	config.cold_start = one_in(4);
-	config.persistent = one_in(8);
+	config.persistent = one_in(16);
 	config.may_drop[0] = one_in(2);
 	config.may_drop[1] = config.may_drop[0] != one_in(8);
 	model.sim = sim_restart(state, &config);
