@@ -49,24 +49,26 @@ bool uroce_allocation_fails(void)
 	return true;
 }
 
-void *malloc(size_t size)
-{
-	return uroce_allocation_fails() ? NULL : libc_malloc(size);
-}
-
-static bool is_in_librdmacm(const void *address)
+/*
+ * librdmacm's own allocations succeed. It deadlocks without memory for its list of devices, and it
+ * allocates an event before waiting for one, so only a race would decide which call fails.
+ */
+static bool fails_for(const void *caller)
 {
 	Dl_info info;
 
-	return dladdr(address, &info) != 0 && strstr(info.dli_fname, "/librdmacm.so") != NULL;
+	return uroce_allocation_fails() &&
+	       (dladdr(caller, &info) == 0 || strstr(info.dli_fname, "/librdmacm.so") == NULL);
+}
+
+void *malloc(size_t size)
+{
+	return fails_for(__builtin_return_address(0)) ? NULL : libc_malloc(size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-	/* librdmacm deadlocks if it gets no memory for its list of devices. */
-	if (uroce_allocation_fails() && !is_in_librdmacm(__builtin_return_address(0)))
-		return NULL;
-	return libc_calloc(count, size);
+	return fails_for(__builtin_return_address(0)) ? NULL : libc_calloc(count, size);
 }
 
 void *realloc(void *memory, size_t size)
