@@ -14,7 +14,7 @@ REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|runtime error
 # libasan then starts within the constructor of libgpg-error, which libpcap depends on.
 TAKES_PRELOADED_ASAN = re.compile(
     r"^(ibv?_|rping|rdma_|ucmatose|udaddy|cmtime|fi_|ucx_|qperf|fio|mpirun)|/rdma_core/runner|"
-    r"^/usr/bin/(rstream|riostream|rcopy|udpong) ")
+    r"\b(rstream|riostream|rcopy|udpong)\b")
 
 
 @cache

@@ -46,7 +46,7 @@ def original(tmp_path):
     return path
 
 
-def preloading(release, first="rspreload"):
+def preloading(release, first="uroce"):
     return ["sh", "-c", f'LD_PRELOAD={ORDERS[first]} exec "$@"',
             f"{release.libraries}/rsocket/librspreload.so"]
 
@@ -136,8 +136,8 @@ def test_a_server_forks_for_its_client(ends, namespace, release):
     # librspreload has one named semaphore for the whole host.
     server.enter[len(namespace.enter):len(namespace.enter)] = [
         "unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "sh"]
-    words = [*preloading(release), f"{release.programs}/rstream", "-T", "fork", "-T", "blocking", "-T", "verify", "-S",
-             100_000, "-C", 8, "-I", 3]
+    words = [*preloading(release), f"{release.programs}/rstream", "-T", "fork", "-T", "blocking",
+             "-T", "verify", "-S", 100_000, "-C", 8, "-I", 3]
     serving = server.serve(*words, port=PORT, RDMAV_FORK_SAFE="1")
     client.run(*words, "-s", server.address, RDMAV_FORK_SAFE="1")
     serving.wait()

@@ -155,10 +155,11 @@ static int migrate(struct cma_id *id, struct cma_channel *to)
 
 int cma_migrate_id(struct cma_command *command)
 {
-	int error = 0;
+	int error = migrate(command->id, command->channel);
 
-	for (struct cma_id *id = command->id; id != NULL && error == 0; id = id->next_hidden)
-		error = migrate(id, command->channel);
+	for (struct cma_id *hidden = command->id->next_hidden; hidden != NULL && error == 0;
+	     hidden = hidden->next_hidden)
+		error = migrate(hidden, command->channel);
 	command->out.events_reported = command->id->events_reported;
 	return error;
 }

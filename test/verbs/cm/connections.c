@@ -166,11 +166,14 @@ static void time_wait_ends_after_a_side_has_disconnected(void **state)
 
 static void destroying_an_id_with_a_stale_qp_disconnects(void **state)
 {
+	struct rdma_event_channel *channel = client->channel;
+
 	server = establish(client, listener);
 	assert_ok(ibv_destroy_qp(client->qp));
 	assert_ok(rdma_destroy_id(client));
 	client = NULL;
 	expect_event(server, RDMA_CM_EVENT_DISCONNECTED);
+	rdma_destroy_event_channel(channel);
 }
 
 static void destroying_a_channel_disconnects_its_ids(void **state)

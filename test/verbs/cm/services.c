@@ -155,6 +155,7 @@ static void send_only_member_receives_nothing(void **state)
 		assert_ok(rdma_leave_multicast(receiver, ADDRESS(*group, 0)));
 		assert_fails(rdma_leave_multicast(receiver, ADDRESS(*group, 0)), EADDRNOTAVAIL);
 		assert_fails(rdma_join_multicast(receiver, ADDRESS(LOOPBACK, 0), NULL), EINVAL);
+		assert_ok(rdma_leave_multicast(sender, ADDRESS(*group, 0)));
 		destroy_id(receiver);
 		destroy_id(sender);
 		assert_ok(ibv_destroy_ah(ah) || ibv_dereg_mr(mr));
