@@ -148,23 +148,24 @@ static struct call_site *find_post(const struct uroce_qp *core, uint32_t key)
 static void on_lost_pages(void *dev, const struct uroce_mr *mr,
 			  const struct memory_request *request)
 {
-	const struct uroce_qp *core = container_of(request->waiter, struct uroce_qp, waiter);
 	const struct object *region = find_region(dev, mr->key);
-	struct finding_subject subject = {.word = STRICT_STALE_REGION, core->qpn};
+	struct finding_subject subject = {.word = STRICT_STALE_REGION, request->waiter->qpn};
 
 	if (region == NULL)
 		return;
+	/* A direct access has a waiter for the peer that is in no QP. */
 	if (request->user == MEMORY_FOR_SEND_QUEUE)
-		subject.site = find_post(core, mr->key);
+		subject.site =
+			find_post(container_of(request->waiter, struct uroce_qp, waiter), mr->key);
 	if (subject.site != NULL) {
 		subject.origin = region->site;
 		strict_report(dev, subject, "QP %u used the key %#x, which %s. It was registered",
-			      core->qpn, mr->key, request->why);
+			      subject.qpn, mr->key, request->why);
 		return;
 	}
 	subject.site = region->site;
 	strict_report(dev, subject, "%s of QP %u used this region's key %#x, which %s",
-		      request->user == MEMORY_FOR_PEER ? "the peer" : "a receive", core->qpn,
+		      request->user == MEMORY_FOR_PEER ? "the peer" : "a receive", subject.qpn,
 		      mr->key, request->why);
 }
 
