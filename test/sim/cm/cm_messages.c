@@ -178,6 +178,7 @@ static void parameters_cross_over_and_the_qps_work(void **state)
 	assert_ok(uroce_cm_establish(client.id));
 
 	sim_post(a, UROCE_WR_WRITE, 0, 2000);
+	assert_int_equal(sim_status(b).attr.access, SIM_ALL_REMOTE | SIM_FLUSHES);
 	sim_post(b, UROCE_WR_READ, 2000, 2000);
 	sim_settle(sim);
 	assert_succeeds(a->send_cq, 1);

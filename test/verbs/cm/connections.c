@@ -70,6 +70,8 @@ static void parameters_reach_the_peer_and_its_qp(void **state)
 	assert_true(attr.max_rd_atomic == 1 && attr.max_dest_rd_atomic == 3);
 	assert_true(attr.timeout == 17 && attr.retry_cnt == 7 && attr.rnr_retry == 4);
 	assert_int_equal(attr.min_rnr_timer, 0);
+	/* Remote writes, reads and atomics, and both types of flush. */
+	assert_int_equal(attr.qp_access_flags, 0x30e);
 }
 
 static void rnr_timers_are_short_for_peers_that_retry_for_ever(void **state)
