@@ -10,8 +10,7 @@ from pathlib import Path
 from .paths import BUILD, SOURCE
 
 REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|runtime error")
-# The programs into which libasan may be preloaded. A program that uses gettext would hang, because
-# libasan then starts within the constructor of libgpg-error, which libpcap depends on.
+# The programs that use verbs. libasan is preloaded into these, and not into shells and tools.
 TAKES_PRELOADED_ASAN = re.compile(
     r"^(ibv?_|rping|rdma_|ucmatose|udaddy|cmtime|fi_|ucx_|qperf|fio|mpirun)|/rdma_core/runner|"
     r"\b(rstream|riostream|rcopy|udpong)\b")
