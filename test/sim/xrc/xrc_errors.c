@@ -16,19 +16,14 @@ static int teardown(void **state)
 
 static void unknown_srq_is_an_invalid_request(void **state)
 {
-	struct sim *sim = *state;
-
 	for (unsigned int i = 0; i < 5; i++) {
-		struct sim_xrc_srq *srqs;
-
-		runner_case("number %u", i);
-		sim = sim_restart_long(state, (struct sim_config){0});
-		srqs = sim_reconnect_xrc(sim);
-
+		struct sim *sim = sim_restart_long(state, (struct sim_config){0});
+		struct sim_xrc_srq *srqs = sim_reconnect_xrc(sim);
 		uint32_t numbers[] = {0, srqs[2].number + 1, srqs->number + 0x8000, 0xffffff,
 				      srqs[1].number};
 		uint64_t id;
 
+		runner_case("number %#x", numbers[i]);
 		sim_xrc_srq_destroy(&srqs[1]);
 		sim->a->ep->peer_qpn = numbers[i];
 		id = sim_post(sim->a->ep, UROCE_WR_WRITE, 0, 8);
@@ -77,7 +72,7 @@ static void reserved_byte_of_the_xrceth_is_ignored(void **state)
 static void message_may_not_name_two_srqs(void **state)
 {
 	for (unsigned int engines = 1; engines <= 3; engines += 2)
-		for (uint8_t second = SEND_LAST; second <= SEND_ONLY; second += 2) {
+		for (unsigned int second = SEND_LAST; second <= SEND_ONLY; second += 2) {
 			struct sim *sim =
 				sim_restart(state, &(struct sim_config){.engines = engines});
 			struct sim_xrc_srq *srqs = sim_reconnect_xrc(sim);
@@ -114,6 +109,25 @@ static void srq_that_is_destroyed_within_a_message_fails_the_target(void **state
 	assert_landed(sim->b, 0, SIM_MTU);
 	assert_empty(srq->cq);
 	assert_state(sim->b->ep, UROCE_QP_ERROR);
+}
+
+static void local_send_waits_for_a_receive_while_its_srq_lasts(void **state)
+{
+	struct sim *sim = sim_restart(state, &(struct sim_config){.shared_device = true});
+	struct sim_xrc_srq *srq = sim_reconnect_xrc(sim);
+	uint64_t id = sim_xrc_post(srq, UROCE_WR_SEND, 0, 8);
+
+	sim_settle(sim);
+	sim_xrc_post_recv(srq, 0, 8);
+	sim_run(sim);
+	assert_succeeds(sim->a->ep->send_cq, id);
+	assert_counters(sim->b, "rdma_recvs=1 forgiven_late_receives=1");
+	id = sim_xrc_post(srq, UROCE_WR_SEND, 8, 8);
+	sim_settle(sim);
+	sim_xrc_srq_destroy(srq);
+	sim_run(sim);
+	assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_INV_REQ_ERR);
+	assert_landed(sim->b, 0, 8);
 }
 
 static void completions_go_with_their_srq_and_not_with_the_target(void **state)
@@ -257,6 +271,7 @@ TOPIC("xrc_errors", fixture_test(unknown_srq_is_an_invalid_request),
       fixture_test(reserved_byte_of_the_xrceth_is_ignored),
       fixture_test(message_may_not_name_two_srqs),
       fixture_test(srq_that_is_destroyed_within_a_message_fails_the_target),
+      fixture_test(local_send_waits_for_a_receive_while_its_srq_lasts),
       fixture_test(completions_go_with_their_srq_and_not_with_the_target),
       fixture_test(read_whose_srq_is_destroyed_ends_with_an_access_error),
       fixture_test(duplicate_read_whose_srq_is_destroyed_is_dropped),

@@ -5,8 +5,8 @@
 
 #define SRQS 3
 #define FOR_EACH_SRQ(sim, srq)                                                                     \
-	for (struct sim_xrc_srq *srq = (sim)->b->xrc_srqs;                                         \
-	     srq < (sim)->b->xrc_srqs + SRQS && begin_case(sim, srq); (srq)++)
+	for (struct sim_xrc_srq * (srq) = (sim)->b->xrc_srqs;                                      \
+	     (srq) < (sim)->b->xrc_srqs + SRQS && begin_case(sim, srq); (srq)++)
 
 static int setup(void **state)
 {
