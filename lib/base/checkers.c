@@ -77,10 +77,14 @@ void checkers_end_thread(void)
 
 void *checkers_tls_table(void)
 {
-	/* The second word of glibc's thread control block points two words into the table. */
+	/* One word of glibc's thread control block points two words into the table. */
 	void ***control_block = __builtin_thread_pointer();
 
+#ifdef __x86_64__
 	return control_block[1] - 2;
+#else
+	return control_block[0] - 2;
+#endif
 }
 
 void checkers_add_roots(const void *start, size_t size)

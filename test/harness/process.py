@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .paths import PROGRAM
+from .release import PAGE
 from .telemetry import Reply, Telemetry
 from .waiting import TIMEOUT, eventually
 
@@ -25,7 +26,7 @@ def af_packet(interface: str, framesz: int = 8192, framecnt: int = 512) -> str:
 
     The port locks two rings in memory, which by default fill the 8 MiB that a user may lock.
     """
-    blocksz = max(8192, os.sysconf("SC_PAGE_SIZE"))
+    blocksz = max(8192, PAGE)
     return f"net_af_packet_{interface},iface={interface},framesz={framesz},blocksz={blocksz}," \
            f"framecnt={framecnt}"
 

@@ -32,10 +32,10 @@ FLOWS = [f"op {op} count 50 verify 1 timeout 19" for op in (
 # What depends on the processor or the size of a page, and Debian's own programs.
 PYTHON_TESTS = [
     "test/verbs/test_cm_programs.py -k rping",
-    "test/verbs/test_direct.py",
+    "test/verbs/test_direct.py -k 'need_no_cpu or same_results'",
     "test/verbs/test_guest.py",
     "test/verbs/test_migration.py",
-    "test/verbs/test_programs.py",
+    "test/verbs/test_programs.py -k perftest",
     "test/verbs/test_strict.py",
 ]
 
@@ -131,7 +131,8 @@ def test_arm64_and_x86_run_verified_flows_to_each_other(arm64):
             [*eal_options("guest", cpus=[0]), f"--vdev={port}", "--", "--addr", f"{GUEST_ADDR}/24",
              "--mtu", 4200], [f"to {HOST_ADDR} {flow} both 1" for flow in FLOWS])
         assert_verified(flows, len(FLOWS))
+        assert [flow["reverse_messages"] for flow in flows] == [50] * len(FLOWS)
         stats = host.stats()
-    for name in "rx_write_requests", "rx_read_requests", "rx_atomic_requests", "tx_op_read_request":
+    for name in "rx_write_requests", "rx_read_requests", "rx_atomic_requests":
         assert stats[name] >= 50, name
     assert stats["drop_bad_icrc"] == 0

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import BUILD, sanitizers
-from harness.release import IS_ARM64, IS_DEBIAN_12, ISAL_CHANGES_ITS_CODE
+from harness.release import IS_ARM64, IS_DEBIAN_12, ISAL_CHANGES_ITS_CODE, PAGE
 
 CAP_SYS_CHROOT, CAP_SYS_ADMIN = 18, 21
 PTRACE_TRACEME = 0
@@ -121,6 +121,8 @@ EXPECTED = {
     # The machine
     Condition("there is one CPU", lambda: len(os.sched_getaffinity(0)) == 1): ["has one core"],
     Condition("the CPU is an arm64", lambda: IS_ARM64): ["guest needs an x86-64 host"],
+    Condition("pages of 16 KiB give 47 bits of address", lambda: PAGE == 16384): [
+        "^ThreadSanitizer can't start"],
     Condition("the CPU has no AVX", lambda: cpu_lacks("avx")): ["has no AVX$"],
     Condition("the CPU has no AVX-512BW", lambda: cpu_lacks("avx512bw")): [
         "has no AVX-512", "has no loads of 64 bytes"],

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The ends of on-demand flows, and each way to read their regions' counters."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from .monitors import exporting, free_address, get, samples
 from .rundir import RuntimeDir, new_rundir
 from .support import FAR, NEAR, Counters, on_memif
 
-PAGE = os.sysconf("SC_PAGE_SIZE")
 PAGING_COUNTERS = [
     "page_faults", "page_faults_sq", "page_faults_rq", "page_faults_remote", "page_prefetch",
     "page_invalidations", "page_faults_handled", "page_invalidations_handled"]

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, CommandError
+from harness.release import PAGE
 
 from .monitors import debian_program, get
-from .paging import PAGE, PAGING_COUNTERS, need_paging, new_ends, paging_only
+from .paging import PAGING_COUNTERS, need_paging, new_ends, paging_only
 from .rundir import new_rundir
 from .support import (ATOMICS, FAR, LONG_ACK_TIMEOUT, NEAR, OPS, add_ready_flow, assert_done,
                       deltas, on_memif, rerun_flow, run)

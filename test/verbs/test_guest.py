@@ -10,7 +10,7 @@ import pytest
 from scapy.utils import rdpcap
 
 from harness import BUILD, SOURCE
-from harness.release import IS_ARM64
+from harness.release import IS_ARM64, PAGE
 from harness.verbs import UROCE_RUN
 
 from .launch import STEPS, output_of
@@ -23,6 +23,7 @@ SANDBOX = BUILD / "test" / "system" / "sandbox"
 FIXED_ADDRESSES = ["setarch", "-R"] if subprocess.call(["setarch", "-R", "true"]) == 0 else []
 
 own_allocator = pytest.mark.unsanitized("the program brings an allocator or a checker of its own")
+with_tsan = pytest.mark.skipif(PAGE == 16384, reason="ThreadSanitizer can't start on these pages")
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_traffic_stays_out_of_memory_that_has_gone(device, run_guest, place):
     [*preloading("libjemalloc.so.2"), PROGRAM],
     ["env", "ASAN_OPTIONS=verify_asan_link_order=0:quarantine_size_mb=0",
      GUEST / "verbs-guest-address"],
-    [*FIXED_ADDRESSES, GUEST / "verbs-guest-thread"],
+    pytest.param([*FIXED_ADDRESSES, GUEST / "verbs-guest-thread"], marks=with_tsan),
 ], ids=["jemalloc", "asan", "tsan"])
 def test_unmapping_is_seen_inside_other_allocators(run_guest, words):
     run_guest(*words, "unmapping", must_skip="the program has another allocator")
@@ -129,7 +130,7 @@ def test_a_correct_program_is_clean_under_valgrind(run_guest):
 
 
 @own_allocator
-@pytest.mark.parametrize("sanitizer", ["thread", "address"])
+@pytest.mark.parametrize("sanitizer", [pytest.param("thread", marks=with_tsan), "address"])
 def test_a_correct_program_is_clean_under_a_sanitizer(run_guest, sanitizer):
     run_guest(*FIXED_ADDRESSES, GUEST / f"verbs-guest-{sanitizer}", "checked")
 

@@ -79,7 +79,7 @@ void sim_reconnect_on(struct sim *sim, unsigned int engine)
 	sim_settle(sim);
 	FOR_EACH (node, sim->nodes) {
 		sim_endpoints_destroy(node);
-		memcpy(node->buffer, node->original, SIM_BUFFER);
+		memcpy(node->buffer, node->original, sim_buffer_size(sim));
 		/* A spare QP makes the two QPNs differ, so that confusing them shows. */
 		if (node == sim->b)
 			sim_endpoint_create(node, engine);

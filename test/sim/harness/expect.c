@@ -295,5 +295,6 @@ void check_landed(const char *file, int line, const struct sim_node *node, uint3
 {
 	check_bytes(file, line, node->buffer, node->original, 0, offset);
 	check_bytes(file, line, node->buffer, node->peer->original, offset, offset + length);
-	check_bytes(file, line, node->buffer, node->original, offset + length, SIM_BUFFER);
+	check_bytes(file, line, node->buffer, node->original, offset + length,
+		    sim_buffer_size(node->sim));
 }

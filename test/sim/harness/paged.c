@@ -26,6 +26,11 @@ static void release_all(struct sim *sim)
 			close(areas[area_count].file);
 }
 
+int paged_setup(void **state)
+{
+	return sim_setup_with(state, &(struct sim_config){.buffer_size = AREA_BYTES});
+}
+
 int paged_teardown(void **state)
 {
 	release_all(*state);

@@ -54,8 +54,10 @@ struct region {
 	uint64_t iova; /* of the byte that offsets count from */
 };
 
+/* Makes ordinary buffers as large as an area, whatever the size of a page. */
+int paged_setup(void **state);
 int paged_teardown(void **state);
-#define paged_test(function) cmocka_unit_test_setup_teardown(function, sim_setup, paged_teardown)
+#define paged_test(function) cmocka_unit_test_setup_teardown(function, paged_setup, paged_teardown)
 /* Skips the test, with the reason, if the kernel forbids paging. */
 struct sim *paged_sim(void **state);
 /* Names a case, and starts it with new QPs, no areas, no regions and counters at zero. */

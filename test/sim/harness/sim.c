@@ -62,16 +62,17 @@ static void record_async_event(const struct uroce_async_event *event, void *cont
 }
 
 /* A node's first buffer content. The two differ in every byte, and neither repeats itself. */
-static const uint8_t *pattern(unsigned int index)
+static const uint8_t *pattern(unsigned int index, size_t size)
 {
-	static _Alignas(8) uint8_t patterns[2][SIM_BUFFER];
+	static _Alignas(8) uint8_t patterns[2][SIM_MAX_BUFFER];
 	static uint64_t seed;
+	static size_t made;
 
-	if (seed == 0)
-		for (unsigned int i = 0; i < SIM_BUFFER; i++) {
-			patterns[0][i] = random_below(&seed, 256);
-			patterns[1][i] = ~patterns[0][i];
-		}
+	assert_true(size <= SIM_MAX_BUFFER);
+	for (; made < size; made++) {
+		patterns[0][made] = random_below(&seed, 256);
+		patterns[1][made] = ~patterns[0][made];
+	}
 	return patterns[index];
 }
 
@@ -146,12 +147,17 @@ unsigned int sim_flush_access(const struct sim *sim)
 	return sim->config.persistent ? SIM_FLUSHES : UROCE_ACCESS_FLUSH_GLOBAL;
 }
 
+size_t sim_buffer_size(const struct sim *sim)
+{
+	return sim->config.buffer_size ?: SIM_BUFFER;
+}
+
 /* Shared memory is a mapping of a file of the kernel's own. */
 static void *allocate_buffer(const struct sim *sim)
 {
 	if (!sim->config.persistent)
-		return aligned_alloc(PAGE, SIM_BUFFER);
-	return mmap(NULL, SIM_BUFFER, PROT_READ | PROT_WRITE,
+		return aligned_alloc(PAGE, sim_buffer_size(sim));
+	return mmap(NULL, sim_buffer_size(sim), PROT_READ | PROT_WRITE,
 		    MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 }
 
@@ -172,12 +178,12 @@ static void open_node(struct sim *sim, unsigned int index)
 		share_link(node, index + 1);
 	open_device(node, index);
 
-	node->original = pattern(index);
-	node->buffer = memcpy(allocate_buffer(sim), node->original, SIM_BUFFER);
+	node->original = pattern(index, sim_buffer_size(sim));
+	node->buffer = memcpy(allocate_buffer(sim), node->original, sim_buffer_size(sim));
 	/* Not the buffer's address, so that a missed translation shows. */
 	node->iova = UINT64_C(0x7a0000000000) + ((uint64_t)index << 40);
 	assert_ok(uroce_pd_create(node->device, &node->pd));
-	assert_ok(uroce_mr_register(node->pd, node->buffer, SIM_BUFFER, node->iova,
+	assert_ok(uroce_mr_register(node->pd, node->buffer, sim_buffer_size(sim), node->iova,
 				    SIM_ALL_ACCESS | UROCE_ACCESS_MW_BIND | sim_flush_access(sim),
 				    &node->mr));
 	node->key = uroce_mr_key(node->mr);
@@ -201,7 +207,7 @@ static void close_node(struct sim_node *node)
 	assert_int_equal(node->heap.blocks, 0);
 	sim_port_free(&node->port);
 	if (node->sim->config.persistent)
-		munmap(node->buffer, SIM_BUFFER);
+		munmap(node->buffer, sim_buffer_size(node->sim));
 	else
 		free(node->buffer);
 }
@@ -261,10 +267,15 @@ static struct sim *open_sim(const struct sim_config *config)
 	return sim;
 }
 
+int sim_setup_with(void **state, const struct sim_config *config)
+{
+	*state = open_sim(config);
+	return 0;
+}
+
 int sim_setup(void **state)
 {
-	*state = open_sim(&(struct sim_config){0});
-	return 0;
+	return sim_setup_with(state, &(struct sim_config){0});
 }
 
 void sim_close(struct sim *sim)

@@ -20,6 +20,7 @@
 #include "uroce.h"
 
 #define SIM_BUFFER 0x40000
+#define SIM_MAX_BUFFER 0x400000
 #define SIM_MTU 1024
 #define SIM_IMM 0xa1b2c3d4
 #define SIM_TIMEOUT (UINT64_C(4096) << 16)
@@ -90,6 +91,7 @@ struct sim_config {
 	uint32_t link_mtu;    /* 4200 */
 	uint32_t b_link_mtu;  /* the same as a's */
 	uint32_t capacity;    /* 1024 */
+	size_t buffer_size;   /* SIM_BUFFER */
 	unsigned int burst;
 	uint16_t vlan;
 	uint64_t hz;	      /* of the clock's cycles */
@@ -125,6 +127,8 @@ struct sim {
 /* The simulation: sim.c */
 
 int sim_setup(void **state);
+int sim_setup_with(void **state, const struct sim_config *config);
+size_t sim_buffer_size(const struct sim *sim);
 int sim_teardown(void **state);
 #define sim_test(function) cmocka_unit_test_setup_teardown(function, sim_setup, sim_teardown)
 /* The last part of sim_teardown: closes both devices, and checks for leaks. */

@@ -149,7 +149,7 @@ static void work_without_userfaultfd(void)
 	struct sim *sim;
 
 	forbid_userfaultfd();
-	sim_setup((void **)&sim);
+	paged_setup((void **)&sim);
 	uroce_device_query(sim->a->device, &info);
 	assert_non_null(info.no_paging);
 	assert_non_null(strstr(info.no_paging, "forbids userfaultfd"));

@@ -105,7 +105,7 @@ static void page_that_was_read_does_not_count_again_when_written(void **state)
 	struct region *region = region_over(&area);
 
 	region_use(region, UROCE_WR_READ, 0, 2 * PAGE);
-	memcpy(sim->a->buffer, sim->a->original, SIM_BUFFER);
+	memcpy(sim->a->buffer, sim->a->original, AREA_BYTES);
 	region_use(region, UROCE_WR_WRITE, 0, 2 * PAGE);
 	assert_pages(region, .remote = 2, .fault_events = 1);
 	assert_memory_equal(area.start, sim->a->original, 2 * PAGE);

@@ -84,7 +84,7 @@ static void lose_and_fault_again(struct sim *sim, const struct removal *removal,
 
 	if (removal->leaves_hole)
 		map_over(&area);
-	memcpy(sim->a->buffer, sim->b->original, SIM_BUFFER);
+	memcpy(sim->a->buffer, sim->b->original, AREA_BYTES);
 	region_use(region, UROCE_WR_WRITE, 0, (KEPT + 4) * PAGE);
 	assert_memory_equal(area.start, sim->b->original, (KEPT + 4) * PAGE);
 	/* The new mapping is watched too. */
@@ -246,7 +246,7 @@ static void lower_the_break(void)
 	struct sim *sim;
 	uint8_t *start;
 
-	sim_setup((void **)&sim);
+	paged_setup((void **)&sim);
 	paged_sim((void **)&sim);
 	give_malloc_room();
 	start = sbrk(0);
@@ -365,7 +365,7 @@ static void *fault_after_main_thread(void *unused)
 
 	while (main_thread_lives())
 		usleep(100);
-	sim_setup((void **)&sim);
+	paged_setup((void **)&sim);
 	area = area_map(paged_sim((void **)&sim)->b, ANONYMOUS);
 	region_use(region_over(&area), UROCE_WR_WRITE, 0, PAGE);
 	_exit(0);

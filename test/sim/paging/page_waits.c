@@ -160,7 +160,8 @@ static void responder_answers_rnr_before_the_peer_times_out(void **state)
 		sim_run(sim);
 		assert_succeeds(sim->a->ep->send_cq, waiting.id);
 		assert_memory_equal(waiting.area.start, sim->a->original, 2 * PAGE);
-		assert_counters(sim->a, "rcvd_rnr_err=1 retransmitted_pkts=%zu", 2 * PAGE / SIM_MTU);
+		assert_counters(sim->a, "rcvd_rnr_err=1 retransmitted_pkts=%zu",
+				2 * PAGE / SIM_MTU);
 		assert_counters(sim->b, "send_rnr_err=1 rx_write_requests=1 page_faults=2 "
 					"page_faults_remote=2 page_faults_handled=1");
 	}
@@ -362,7 +363,8 @@ static void fault_that_failed_before_a_reset_does_not_fail_a_later_request(void 
 static void gap_among_the_waiting_packets_closes(void **state)
 {
 	static const uint32_t psns[] = {2, 4, 3, 4};
-	struct sim *sim = sim_restart(state, &(struct sim_config){.may_drop = {true, true}});
+	struct sim *sim = sim_restart(
+		state, &(struct sim_config){.may_drop = {true, true}, .buffer_size = AREA_BYTES});
 	struct region *region;
 	struct area area;
 

@@ -109,7 +109,7 @@ static void many_qps_wait_for_their_turn(void **state)
 	for (unsigned int i = 0; i < MANY_QPS; i++) {
 		ep.qp = qps[i];
 		post(&ep, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 8);
-		post(&ep, i % 2 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, PAGE, 4 * PAGE);
+		post(&ep, i % 2 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE, 4096, 16 << 10);
 	}
 	usleep(STOP_US);
 	child_continue(child);
@@ -134,7 +134,7 @@ static void be_client(struct process server, void *unused)
 		post(&ep, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, 8);
 		await_cq_event(&ep, ep.send_cq);
 		assert_succeeds(ep.send_cq);
-		post(&ep, IBV_WR_RDMA_READ, PAGE, 16 * PAGE);
+		post(&ep, IBV_WR_RDMA_READ, 4096, 64 << 10);
 		assert_succeeds(ep.send_cq);
 	}
 	_exit(EXIT_SUCCESS);

@@ -259,10 +259,12 @@ static void by_other_free(struct test_page *target)
 	((typeof(free) *)dlsym(other_libc, "free"))(target->origin);
 }
 
-#define SMALL_BLOCK ((size_t)64 << 10)
+#define SMALL_BLOCK (16 * PAGE)
 
 static void from_heap(struct test_page *target)
 {
+	/* With large pages, malloc would give the block a mapping of its own. */
+	assert_int_equal(mallopt(M_MMAP_THRESHOLD, 2 * SMALL_BLOCK), 1);
 	target->origin = malloc(SMALL_BLOCK);
 	target->page = page_within(target->origin, SMALL_BLOCK / 2);
 }
