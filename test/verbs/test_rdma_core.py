@@ -45,9 +45,11 @@ def test_no_test_of_rdma_core_fails(outcomes):
     assert not failed, "\n".join(f"{name}:\n{trace}" for name, trace in failed.items())
 
 
-def test_the_same_tests_pass_under_strict_without_a_finding(outcomes, device, tmp_path):
+def test_the_same_tests_pass_under_strict_with_only_the_known_findings(outcomes, device, tmp_path):
     unpack(tmp_path)
-    output = device.start("--strict", PYTHON, RUNNER, tmp_path, "uroce0").wait(timeout=300)
+    findings = [] if IS_DEBIAN_12 else [("leak", "the device was closed with 1 CQ")]
+    output = device.start("--strict", PYTHON, RUNNER, tmp_path, "uroce0").wait(len(findings), 300)
+    assert re.findall(r"uroce0: strict: (\w+) at \S+ ([^.]*)", output) == findings
     assert named(outcomes_in(output), "passed").keys() == named(outcomes, "passed").keys()
 
 

@@ -94,7 +94,7 @@ class Member:
         assert self.process.wait() == 0 or exception[0] is not None
 
 
-# Sends its arguments' packets at once, and prints each answer's syndrome and PSN until the last ACK.
+# Sends the packets at once, and prints each answer's opcode, syndrome and PSN until the last ACK.
 ADAPTER = f"""
 import socket, sys
 last_psn, packets = int(sys.argv[1]), [bytes.fromhex(text) for text in sys.argv[2:]]
