@@ -15,6 +15,11 @@ def test_a_topic_passes(device, topic):
     device.run(CM_TEST, topic)
 
 
+@pytest.mark.unsanitized("the program has its own pthread_mutex_lock")
+def test_threads_may_bind_while_the_first_call_sets_librdmacm_up(device):
+    device.run(CM_TEST.with_name("cm-first-call"))
+
+
 def test_limits_are_reached_and_refusals_are_counted(device, full):
     device.start(CM_TEST, "limits", *([] if full else ["backlog"])).wait(timeout=300)
     assert device.stats()["limit_refusals"] > 0

@@ -29,10 +29,7 @@ struct command_type {
 	.response_offset = offsetof(struct type, response),                                        \
 	.response_size = sizeof(((struct cma_command *)NULL)->out.member)
 
-/*
- * librdmacm first tries RDMA_USER_CM_CMD_BIND with an AF_IB address. That fails here, and it then
- * keeps to the commands for IP addresses.
- */
+/* Without AF_IB (see shim/rdmacm.c), librdmacm keeps to the commands for IP addresses. */
 static const struct command_type types[] = {
 	[RDMA_USER_CM_CMD_CREATE_ID] = {cma_create_id, RESPONDS(rdma_ucm_create_id, handle)},
 	[RDMA_USER_CM_CMD_DESTROY_ID] = {cma_destroy_id, NAMES_ID(rdma_ucm_destroy_id),

@@ -15,6 +15,19 @@
 #include "verbs/device/device.h"
 #include "verbs/shim/sysfs/tree.h"
 
+/*
+ * After librdmacm has listed the devices, it opens a channel to try AF_IB. During that try, its
+ * other threads would send commands that only a kernel with AF_IB has. So we refuse that channel.
+ */
+static _Thread_local bool will_try_af_ib;
+
+/* librdmacm calls this only when it first lists the devices. */
+static __be64 hook_get_device_guid(struct ibv_device *device)
+{
+	will_try_af_ib = true;
+	return ibv_get_device_guid(device);
+}
+
 static int hook_open(const char *path, int flags)
 {
 	int descriptor;
@@ -22,8 +35,15 @@ static int hook_open(const char *path, int flags)
 	/* librdmacm creates no file, so there is no mode. */
 	if (strcmp(path, NODES "/rdma_cm") != 0)
 		return open(path, flags, 0);
-	descriptor = ucma_open();
+	descriptor = will_try_af_ib ? -EAFNOSUPPORT : ucma_open();
+	will_try_af_ib = false;
 	return descriptor >= 0 ? descriptor : fail_with_minus_one(descriptor);
+}
+
+/* Without netlink, librdmacm opens the usual path. A kernel with RDMA would lead it elsewhere. */
+static void *hook_nl_socket_alloc(void)
+{
+	return NULL;
 }
 
 /* librdmacm checks that it has opened a character device. */
@@ -96,6 +116,8 @@ void rdmacm_redirect_imports(const struct elf_object *library)
 		{"write", hook_write},
 		{"close", hook_close},
 		{"pthread_cond_wait", hook_cond_wait},
+		{"nl_socket_alloc", hook_nl_socket_alloc},
+		{"ibv_get_device_guid", hook_get_device_guid},
 		{"ibv_open_device", cma_open_device},
 		{"ibv_alloc_pd", cma_alloc_pd},
 		{"ibv_create_ah", cma_create_ah},
