@@ -59,7 +59,10 @@ static const struct command_type types[] = {
 	[CMD_WRITE_CM_EVENT] = {cma_write_event, ENTERS_ID(cma_write_event)},
 };
 
-/* librdmacm's other writes, to rsockets' eventfds and socket pairs, never have this form. */
+/*
+ * librdmacm's other writes, to rsockets' eventfds and socket pairs, never have this form. They have
+ * at most 8 bytes, or a status where `in` would be, and that is never 8 (ENOEXEC).
+ */
 bool ucma_is_command(const void *data, size_t size)
 {
 	const struct rdma_ucm_cmd_hdr *header = data;
