@@ -33,7 +33,7 @@ FLOWS = [f"op {op} count 50 verify 1 timeout 19" for op in (
 PYTHON_TESTS = [
     "test/verbs/test_cm_programs.py -k rping",
     "test/verbs/test_direct.py -k 'need_no_cpu or same_results'",
-    "test/verbs/test_guest.py",
+    "test/verbs/test_guest.py -k 'not tsan'",  # emulated, that case outlasts its timeout
     "test/verbs/test_migration.py",
     "test/verbs/test_programs.py -k perftest",
     "test/verbs/test_strict.py",

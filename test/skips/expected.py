@@ -123,6 +123,7 @@ EXPECTED = {
     Condition("the CPU is an arm64", lambda: IS_ARM64): ["guest needs an x86-64 host"],
     Condition("pages of 16 KiB give 47 bits of address", lambda: PAGE == 16384): [
         "^ThreadSanitizer can't start"],
+    Condition("pages are larger than 4 KiB", lambda: PAGE > 4096): ["^a large page has room"],
     Condition("the CPU has no AVX", lambda: cpu_lacks("avx")): ["has no AVX$"],
     Condition("the CPU has no AVX-512BW", lambda: cpu_lacks("avx512bw")): [
         "has no AVX-512", "has no loads of 64 bytes"],

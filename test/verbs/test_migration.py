@@ -15,6 +15,7 @@ import subprocess
 
 import pytest
 
+from harness.release import PAGE
 from harness.verbs import FLOCK, UROCE_STAT
 
 from .app import VerbsApp
@@ -104,6 +105,7 @@ def test_it_stays_as_it_is_while_an_old_process_runs(old_device):
     assert_values_are_there(old_device)
 
 
+@pytest.mark.skipif(PAGE > 4096, reason="a large page has room for several steps of the migration")
 def test_a_full_disk_is_named_and_loses_nothing(device, small_disk):
     device.environment["UROCE_RUNTIME_DIR"] = str(small_disk.path)
     unpack(small_disk.path)

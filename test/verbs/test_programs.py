@@ -9,6 +9,7 @@ import signal
 import pytest
 
 from harness import LocalDevice
+from skips.expected import kernel_lacks_paging
 
 PORT = 18515
 PINGPONGS = 200
@@ -23,6 +24,11 @@ SHORT_FORM = {
     "ib_read_lat --odp", "ib_atomic_bw -b", "ib_atomic_lat", "ib_read_bw -e -q 64",
     "ib_send_bw -c XRC -b -q 4", "ib_write_lat -c XRC", "ib_atomic_bw -c XRC",
 }
+
+
+def skip_without_paging(options):
+    if {"-o", "-O", "--odp"} & set(options) and kernel_lacks_paging():
+        pytest.skip("this kernel allows no on-demand paging")
 
 
 def assert_carried(device, packets):
@@ -65,6 +71,7 @@ def test_ibv_asyncwatch_waits_for_events(device):
 ])
 def test_a_pingpong_completes_with_valid_data(device, words):
     kind, *options = words.split()
+    skip_without_paging(options)
     outputs = device.pair(f"ibv_{kind}_pingpong", "-g", 1, "-n", PINGPONGS, *options, port=PORT)
     for output in outputs:
         assert f"{PINGPONGS} iters in" in output
@@ -105,13 +112,15 @@ def pytest_generate_tests(metafunc):
 
 
 def run_perftest(device, *words):
+    skip_without_paging(words)
     size = [] if "-a" in words or "atomic" in words[0] else ["-s", 2048]
     command = [*words, *size, "-F", "-n", ITERATIONS]
     server = device.serve(*command, port=None if "-R" in words else PORT)
     # With -a, perftest measures the CPU's clock again for each size.
     output = device.start(*command, device.address).wait(timeout=180 if "-a" in words else 30)
     server.wait()
-    results = re.findall(r"^ *\d+ +(\d+) +\d+\.\d+ +\d+\.\d+", output, re.MULTILINE)
+    # On arm64, perftest's times are `inf` if it was preempted while it measured the counter's rate.
+    results = re.findall(r"^ *\d+ +(\d+)(?: +(?:\d+\.\d+|inf)){2}", output, re.MULTILINE)
     assert results, output
     assert all(int(iterations) % ITERATIONS == 0 for iterations in results)
     assert_carried(device, ITERATIONS)

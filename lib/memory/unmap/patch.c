@@ -28,7 +28,7 @@
 #define STUBS_SIZE PAGE_BYTES
 #define STUBS_PROTECTION (PROT_READ | PROT_EXEC)
 /* The places, on each side of the code, at which a page for stubs is sought. */
-#define SEARCH_STEPS 512
+#define SEARCH_STEPS UINT64_C(512)
 
 static pthread_mutex_t patch_lock = PTHREAD_MUTEX_INITIALIZER;
 

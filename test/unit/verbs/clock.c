@@ -7,7 +7,7 @@ static const uint64_t rates[] = {1000000, 24000000, 25000000, 121875000, 1000000
 
 static uint64_t cycles_at(uint64_t ns, uint64_t hz)
 {
-	return 12345 + (unsigned __int128)ns * hz / SECONDS;
+	return 12345 + (unsigned __int128)ns * hz / (unsigned __int128)SECONDS;
 }
 
 static struct tsc_clock calibrated(uint64_t hz, uint64_t until)
