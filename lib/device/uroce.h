@@ -397,7 +397,7 @@ int uroce_srq_create(struct uroce_engine *engine, struct uroce_pd *pd,
  * Opens the XRC domain of the file that `descriptor` refers to, or with -1 makes a new one. `flags`
  * may have O_CREAT and O_EXCL. On a shared device the domain is also that of other processes, and
  * only the engine's owner may open or close it. Otherwise any thread may. -ENOENT: there is none.
- * -EEXIST: there is one already. -EBADF. -ENOMEM.
+ * -EEXIST: there is one already. -EMFILE, -ENFILE: a domain needs a descriptor. -EBADF. -ENOMEM.
  */
 int uroce_xrcd_open(struct uroce_device *device, int descriptor, int flags,
 		    struct uroce_xrcd **xrcd);

@@ -29,33 +29,49 @@ static uint64_t name_of(const struct uroce_xrcd *xrcd)
 	return QPN_INDICES + xrcd->id % (UROCE_XRC_NAMES - QPN_INDICES);
 }
 
-/* The file's inode must stay, or a new file could get its number and so its domain. */
-static int keep_inode(int descriptor)
+/*
+ * The file's inode must stay, or a new file could get its number and so its domain. Without /proc,
+ * only the program can keep it.
+ */
+static int keep_inode(struct uroce_xrcd *xrcd, int descriptor)
 {
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", descriptor);
-	return open(path, O_PATH | O_CLOEXEC);
+	xrcd->inode = descriptor != -1 ? open(path, O_PATH | O_CLOEXEC) : -1;
+	if (descriptor != -1 && xrcd->inode < 0 && (errno == EMFILE || errno == ENFILE))
+		return -errno;
+	return 0;
+}
+
+static void free_domain(struct uroce_xrcd *xrcd)
+{
+	if (xrcd->inode >= 0)
+		close(xrcd->inode);
+	host_free(xrcd->transport->allocator, xrcd);
 }
 
 static int add_domain(struct transport *transport, uint64_t id, int descriptor, int flags,
 		      struct uroce_xrcd **result)
 {
 	struct uroce_link_xrc *link = transport->link->xrc;
-	struct uroce_xrcd *xrcd = host_alloc(transport->allocator, sizeof(*xrcd));
-	int error = flags & O_CREAT ? 0 : -ENOENT;
+	struct uroce_xrcd *xrcd;
+	int error;
 
+	if (link == NULL && !(flags & O_CREAT))
+		return -ENOENT;
+	xrcd = host_alloc(transport->allocator, sizeof(*xrcd));
 	if (xrcd == NULL)
 		return -ENOMEM;
+	xrcd->transport = transport;
 	xrcd->id = id;
-	if (link != NULL)
+	error = keep_inode(xrcd, descriptor);
+	if (error == 0 && link != NULL)
 		error = link->hold(link, name_of(xrcd), flags);
 	if (error != 0) {
-		host_free(transport->allocator, xrcd);
+		free_domain(xrcd);
 		return error;
 	}
-	xrcd->transport = transport;
-	xrcd->inode = descriptor != -1 ? keep_inode(descriptor) : -1;
 	xrcd->opens = 1;
 	LIST_INSERT_HEAD(&transport->shared->xrc.domains, xrcd, link);
 	*result = xrcd;
@@ -108,10 +124,8 @@ int uroce_xrcd_close(struct uroce_xrcd *xrcd)
 	} else {
 		if (link != NULL)
 			link->release(link, name_of(xrcd));
-		if (xrcd->inode >= 0)
-			close(xrcd->inode);
 		LIST_REMOVE(xrcd, link);
-		host_free(transport->allocator, xrcd);
+		free_domain(xrcd);
 	}
 	pthread_mutex_unlock(&transport->shared->xrc.lock);
 	return error;

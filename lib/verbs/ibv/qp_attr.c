@@ -227,6 +227,15 @@ int qp_limit_rate(struct ibv_qp *qp, struct ibv_qp_rate_limit_attr *attr)
 			     IBV_QP_RATE_LIMIT);
 }
 
+/* Another handle, perhaps in another process, may have given an XRC target its path. */
+static void follow_source(struct qp *qp, const struct uroce_addr *source)
+{
+	int index = gid_table_find(&qp->object.dev->gids, source);
+
+	if (index >= 0)
+		qp->path.sgid_index = index;
+}
+
 int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *result, int mask,
 		 struct ibv_qp_init_attr *init)
 {
@@ -238,6 +247,8 @@ int ibv_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *result, int mask,
 	if (error != 0)
 		return fail_with_errno(error);
 	uroce_qp_query(qp->core, &status);
+	if (ibv->qp_type == IBV_QPT_XRC_RECV)
+		follow_source(qp, &attr->source);
 	*result = (struct ibv_qp_attr){
 		.qp_state = (enum ibv_qp_state)attr->state,
 		.cur_qp_state = (enum ibv_qp_state)attr->state,

@@ -65,17 +65,15 @@ static void add_handle(struct qp *qp, struct xrcd *xrcd, void *qp_context)
 {
 	struct qp *first = qp_of(qp->core->context);
 	struct ibv_context *context = xrcd->ibv.context;
-	const struct uroce_qp_attr *attr = &qp->core->attr;
 
 	qp->next_handle = first->next_handle ?: qp;
 	first->next_handle = qp;
-	qp->path.sgid_index = RTE_MAX(gid_table_find(&xrcd->object.dev->gids, &attr->source), 0);
 	qp->ibv = (struct ibv_qp){
 		.context = context,
 		.qp_context = qp_context,
 		.handle = object_add(&qp->object, qp, context, OBJECT_CONNECTED_QP, release_handle),
 		.qp_num = uroce_qp_number(qp->core),
-		.state = (enum ibv_qp_state)attr->state,
+		.state = (enum ibv_qp_state)qp->core->attr.state,
 		.qp_type = IBV_QPT_XRC_RECV,
 	};
 	object_use(&qp->object, USED_XRCD, &xrcd->object);

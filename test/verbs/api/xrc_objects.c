@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The rules of XRC's verbs objects, and what only the local device does with them. */
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "xrc.h"
 
@@ -79,6 +80,26 @@ static void new_file_never_has_a_removed_files_domain(void **state)
 	assert_ok(ibv_close_device(context));
 }
 
+static void domain_is_refused_if_its_file_cannot_be_kept(void **state)
+{
+	struct ibv_context *context = ((struct connection *)*state)->xrcd->context;
+	struct ibv_xrcd_init_attr init = {IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
+					  open("other", O_RDONLY | O_CREAT, 0600), O_CREAT};
+	struct ibv_xrcd *xrcd;
+	struct rlimit limit;
+	int error;
+
+	assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+	assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}));
+	xrcd = ibv_open_xrcd(context, &init);
+	error = errno;
+	assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
+	assert_null(xrcd);
+	assert_int_equal(error, EMFILE);
+	assert_fails(xrc_open_domain(context, "other", 0), NULL, EAGAIN);
+	close(init.fd);
+}
+
 static void domain_without_a_file_is_always_new(void **state)
 {
 	struct connection *made = *state;
@@ -149,6 +170,24 @@ static void each_handle_in_a_process_gets_the_event(void **state)
 	}
 	assert_ok(ibv_destroy_qp(handles[0]));
 	assert_ok(ibv_close_xrcd(xrcd));
+}
+
+static void each_handle_shows_the_gid_that_another_has_set(void **state)
+{
+	struct connection *made = *state;
+	uint8_t index = local_path(made->xrcd->context).grh.sgid_index;
+	struct ibv_qp *target = xrc_create_target(made->xrcd);
+	struct ibv_qp *handles[] = {target, xrc_open_target(made->xrcd, target->qp_num)};
+
+	assert_int_not_equal(index, 0);
+	xrc_connect(target, made->address.gid, made->pair->a.qp->qp_num);
+	FOR_EACH (handle, handles) {
+		struct ibv_qp_attr attr;
+
+		assert_ok(ibv_query_qp(*handle, &attr, IBV_QP_AV, &(struct ibv_qp_init_attr){0}));
+		assert_int_equal(attr.ah_attr.grh.sgid_index, index);
+		assert_ok(ibv_destroy_qp(*handle));
+	}
 }
 
 static void keys_must_be_of_the_srqs_pd(void **state)
@@ -227,8 +266,10 @@ static void writes_and_reads_complete_at_a_stopped_member(void **state)
 
 TOPIC("xrc_objects", cmocka_unit_test(domain_exists_while_any_process_has_it_open),
       cmocka_unit_test(new_file_never_has_a_removed_files_domain),
+      fixture_test(domain_is_refused_if_its_file_cannot_be_kept),
       fixture_test(domain_without_a_file_is_always_new), fixture_test(wrong_calls_are_refused),
       fixture_test(each_handle_in_a_process_gets_the_event),
+      fixture_test(each_handle_shows_the_gid_that_another_has_set),
       fixture_test(keys_must_be_of_the_srqs_pd),
       fixture_test(child_that_closes_its_device_leaves_the_parents_target),
       cmocka_unit_test(writes_and_reads_complete_at_a_stopped_member))
