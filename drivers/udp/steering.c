@@ -68,8 +68,7 @@ static void emit_load_comm_slot(struct sock_fprog *program)
 	     COMPUTE(BPF_OR | BPF_X, 0));
 }
 
-/* For an XRC request, loads its SRQ's slot and jumps. The opcodes of the responses are one range.
- */
+/* For an XRC request, loads its SRQ's slot and jumps. The responses' opcodes are one range. */
 static unsigned int emit_steer_by_srq(struct sock_fprog *program)
 {
 	EMIT(program, LOAD(BPF_B, offsetof(struct bth, opcode)), COMPUTE(BPF_XOR, OP_XRC),

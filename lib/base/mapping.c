@@ -82,12 +82,12 @@ int mapping_check_file_size(size_t size)
 
 static int allocate(int descriptor, int mode, size_t start, size_t end)
 {
+	off_t length = (off_t)(end - start);
 	int error = mapping_check_file_size(end);
 
 	if (error != 0)
 		return error;
-	if (TEMP_FAILURE_RETRY(fallocate(descriptor, mode, (off_t)start, (off_t)(end - start))) !=
-	    0)
+	if (TEMP_FAILURE_RETRY(fallocate(descriptor, mode, (off_t)start, length)) != 0)
 		return -errno;
 	return 0;
 }

@@ -25,8 +25,7 @@ static inline long raw_syscall6(long number, const long args[6])
 			 : "rcx", "r11", "memory");
 	return result;
 #else
-	/* A sanitizer's check of a load is a call, so all loads come before the registers are set.
-	 */
+	/* The loads come first, since a sanitizer's check of one is a call and uses registers. */
 	const long a = args[0], b = args[1], c = args[2], d = args[3], e = args[4], f = args[5];
 	register long x0 __asm__("x0") = a;
 	register long x1 __asm__("x1") = b;

@@ -221,8 +221,8 @@ struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *ibv)
 }
 
 /*
- * Each packet is stored before the next, and its bytes in rising order. But on arm64 the kernel's
- * copy for a direct write keeps no order.
+ * Each packet is stored before the next, and its bytes in rising order. Without STORES_KEEP_ORDER,
+ * only a message's last word is sure to come last.
  */
 int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode opcode, uint32_t flags)
 {
