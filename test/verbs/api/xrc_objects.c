@@ -127,7 +127,8 @@ static void wrong_calls_are_refused(void **state)
 					  O_CREAT};
 	struct ibv_qp_init_attr_ex with_xrc_srq = qp_init_for(b, IBV_QPT_RC);
 	struct ibv_qp_init_attr_ex without_domain = qp_init_for(a, IBV_QPT_XRC_RECV);
-	struct ibv_srq *plain = ibv_create_srq(a->pd, &(struct ibv_srq_init_attr){.attr = {1, 1}});
+	struct ibv_srq *plain =
+		ibv_create_srq(a->pd, &(struct ibv_srq_init_attr){.attr = {1, 1, 0}});
 	struct ibv_send_wr send = {.opcode = IBV_WR_SEND, .qp_type.xrc.remote_srqn = 1 << 24};
 	struct ibv_recv_wr receive = {0}, *bad;
 
