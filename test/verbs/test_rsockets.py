@@ -88,16 +88,23 @@ def test_rcopy_copies_a_file(ends, release, original):
     assert_went_over_rdma(server, client, SIZE)
 
 
-def test_udpong_has_its_datagrams_echoed(ends, release):
-    server, client = ends
+def assert_echoes(server, client, release, address):
     udpong = f"{release.programs}/udpong"
-    serving = server.start(udpong, "-b", server.address, "-T", "blocking")
+    serving = server.start(udpong, "-b", address, "-T", "blocking")
     eventually(lambda: f":{UDPONG_PORT:04X} " in Path(f"/proc/{serving.pid}/net/udp").read_text(),
                "udpong to bind")
-    output = client.run(udpong, "-s", server.address, "-S", 1000, "-C", 100, "-T", "echo")
+    output = client.run(udpong, "-s", address, "-S", 1000, "-C", 100, "-T", "echo")
     assert re.search(r"(?m)^custom +1000 +200 ", output), output
     # Only the first datagrams go over UDP, while the two ends learn each other's QP.
     assert client.stats()["rdma_recvs"] >= 100
+
+
+def test_udpong_has_its_datagrams_echoed(ends, release):
+    assert_echoes(*ends, release, ends[0].address)
+
+
+def test_udpong_works_on_loopback(device, release):
+    assert_echoes(device, device, release, "127.0.0.1")
 
 
 @pytest.mark.parametrize("first", ORDERS)

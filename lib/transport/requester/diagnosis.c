@@ -38,6 +38,13 @@ static bool only_long_frames_are_lost(const struct uroce_qp *qp)
 
 static void diagnose_exited_peer(struct uroce_qp *qp)
 {
+	if (qp->type.is_initiator) {
+		qp_set_reason(qp, REASON_PEER_GONE,
+			      "the process that had SRQ %u has ended. Look at why it did, or let "
+			      "it wait for this one",
+			      qp_oldest_request(qp)->remote_qpn);
+		return;
+	}
 	/* Process slots are reused, so the process that exited need not have been the peer's. */
 	if (!peer_was_seen(qp))
 		qp_set_reason(qp, REASON_PEER_GONE,

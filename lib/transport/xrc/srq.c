@@ -88,9 +88,9 @@ uint8_t xrc_switch_srq(struct uroce_qp *qp, uint32_t srqn)
 		return REQUEST_MUST_WAIT;
 	if (srq == NULL) {
 		qp_set_reason(qp, REASON_UNKNOWN_SRQ,
-			      "%s sends to SRQ %u, which is not in this QP's XRC domain. It may be "
-			      "gone, or of another file",
-			      ADDR_TEXT(&qp->attr.peer), srqn);
+			      "%s sends to SRQ %u, which is not in the XRC domain of QP %u. It may "
+			      "be gone, or of another file",
+			      ADDR_TEXT(&qp->attr.peer), srqn, xrc_target_of(qp)->qpn);
 		return SYNDROME_INVALID_REQUEST;
 	}
 	/* The CQ's overrun may have come before this QP had anything to do with it. */

@@ -46,8 +46,12 @@ static int bind_source(struct cma_id *id, const struct sockaddr *address, bool r
 		return error;
 	cma_id_activate(id, CMA_BOUND);
 	ip = addr_of_socket(source);
-	/* As on Linux, a wildcard or loopback address gives no device. libfabric checks that. */
-	id->has_device = !cma_ip_is_wildcard(&ip) && !is_mere_loopback(id->dev, &ip);
+	/*
+	 * As on Linux, a wildcard or loopback address gives no device. libfabric checks that. But a
+	 * datagram rsocket crashes without one, and programs on one host have only loopback.
+	 */
+	id->has_device = !cma_ip_is_wildcard(&ip) &&
+			 (id->space == RDMA_PS_UDP || !is_mere_loopback(id->dev, &ip));
 	return 0;
 }
 

@@ -32,7 +32,7 @@ static void unknown_srq_is_an_invalid_request(void **state)
 		assert_completes(sim->a->ep->send_cq, id, UROCE_WC_REM_INV_REQ_ERR);
 		assert_untouched(sim->b);
 		assert_async(sim->b, "qp_req_err");
-		assert_failed(sim->b->ep, "unknown_srq", LONG_A, "not in this QP's XRC domain");
+		assert_failed(sim->b->ep, "unknown_srq", LONG_A, "not in the XRC domain of QP");
 		assert_failed(sim->a->ep, "remote_invalid_request", LONG_B, "XRC domain");
 	}
 }
