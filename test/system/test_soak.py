@@ -11,7 +11,7 @@ from harness import LocalDevice, sanitizers, usage
 from verbs.app import VerbsApp
 
 from .monitors import exporting, free_address, get, samples
-from .soak import OTHER, PEERS, REGIONS_TO_FILL_KEY_TABLE, Soak
+from .soak import EVENT_LOG_LENGTH, OTHER, PEERS, REGIONS_TO_FILL_KEY_TABLE, Soak
 from .support import drops, rigged
 from .test_impair import COUNTER_OF, arrived, balanced_counters, on_wire
 
@@ -110,6 +110,8 @@ def test_a_soak_corrupts_nothing_miscounts_nothing_and_leaks_nothing(start, loca
         if checks_leaks:
             soak.warm_up()
             app.do(f"cycle({REGIONS_TO_FILL_KEY_TABLE})")
+            # The local device's event log takes its pages as events come, and rping may add one.
+            app.do(f"fail({EVENT_LOG_LENGTH})")
         for _ in range(rounds):
             soak.round()
             app.do("cycle(20)")

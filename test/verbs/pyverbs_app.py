@@ -38,6 +38,9 @@ class App:
                               sg=[SGE(self.regions[0].buf, 8, self.regions[0].lkey)])
         self.kept: list[object] = []
         self.qp = self.new_qp()
+        self._connect()
+
+    def _connect(self) -> None:
         attr = QPAttr(path_mtu=enums.IBV_MTU_1024)
         attr.dest_qp_num = self.qp.qp_num
         attr.qp_access_flags = ACCESS
@@ -62,6 +65,13 @@ class App:
                 os.sched_yield()
             statuses.append(completions[0].status)
         return statuses
+
+    def fail(self, count: int) -> None:
+        """Fails the QP `count` times with a bad key, and connects it again each time."""
+        for _ in range(count):
+            assert self.write(key=self.regions[-1].rkey ^ 1) != [0]
+            self.qp.modify(QPAttr(qp_state=enums.IBV_QPS_RESET), enums.IBV_QP_STATE)
+            self._connect()
 
     def register_on_demand(self) -> None:
         self.regions.append(MR(self.pd, mmap.PAGESIZE, ACCESS | ON_DEMAND))
