@@ -71,7 +71,8 @@ def test_impairing_towards_one_host_parts_it_from_that_host_alone(device):
 
 @pytest.mark.parametrize("tool", ["ib_write_bw", "ib_read_bw"])
 def test_local_requests_go_through_the_queue_and_survive_its_drops(device, tool):
-    server = device.serve("--bottleneck=rate=100,queue=256K", tool, *WRITES[1:], port=PORT)
+    # One message overflows this queue, however slowly its sender runs.
+    server = device.serve("--bottleneck=rate=100,queue=60K", tool, *WRITES[1:], port=PORT)
     began = time.monotonic()
     device.run(tool, *WRITES[1:], device.address)
     assert time.monotonic() - began > WRITTEN_BITS / 100e6
