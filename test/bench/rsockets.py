@@ -25,4 +25,4 @@ def measure(fixtures: Fixtures, size: int, over_tcp: bool) -> float:
 
 CASES = [Case("rsockets", size_label(size), gigabits(size),
               {"rstream": [Trial(measure, (size, False))]}, {"TCP": [Trial(measure, (size, True))]},
-              is_short=size == 64 * KIB) for size in SIZES]
+              is_short=True) for size in SIZES]

@@ -12,5 +12,5 @@ TRAFFIC = [*(Traffic(op) for op in ("write", "send", "read", "pingpong", "write_
 
 CASES = [Case("XRC", traffic.label, traffic.metric,
               {"XRC": perftest.trials(replace(traffic, type="xrc"))},
-              {"RC": perftest.trials(traffic)}, is_short=traffic == Traffic("send"))
+              {"RC": perftest.trials(traffic)}, is_short=True)
          for traffic in TRAFFIC]

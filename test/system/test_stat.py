@@ -39,7 +39,7 @@ def connect(uroce, qps):
 
 def test_uroce_stat_links_no_dpdk():
     libraries = subprocess.check_output(["ldd", UROCE_STAT], text=True)
-    assert "libjansson" in libraries and "librte" not in libraries
+    assert "libmicrohttpd" in libraries and "librte" not in libraries
 
 
 def test_show_prints_the_bytes_that_iproute2_does(rundir):
