@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from harness import (BUILD, PROGRAM, SOURCE, UROCE_RUN, UROCE_STAT, LocalDevice, Namespace, Program,
-                     eventually)
+                     eventually, sanitizers)
 from harness.tools import has_packet_socket
 
 from .support import FAR, NEAR, run
@@ -78,9 +78,11 @@ class UserShell:
         tests.chmod(0o700)
 
     def start(self, script: str, enter=None) -> Program:
+        # libasan must come before a library that the script preloads.
+        preloads = sanitizers.for_foreign_program(script) if "LD_PRELOAD" in script else {}
         program = Program([*(enter or self.enter), "bash", "-eo", "pipefail", "-c",
                            script.replace("/tmp/", f"{self.directory}/")],
-                          self.environment, self.directory)
+                          {**self.environment, **preloads}, self.directory)
         self.stack.callback(program.close)
         self.stack.callback(end_session, program.pid)
         return program
