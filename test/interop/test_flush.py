@@ -152,7 +152,9 @@ def test_rxe_repeats_a_lost_flush(run, tmp_path):
     except AssertionError:
         pcap = tmp_path / PCAP
         frames = read_frames(pcap)
-        flushes = tshark(pcap, f"infiniband.bth.opcode == {FLUSH}", "frame.number")
-        assert frames[int(flushes[-1]["frame.number"])][RETH_ADDRESS] == bytes(8)
-        assert tshark(pcap, f"infiniband.aeth.syndrome == {REMOTE_ACCESS_NAK}", "frame.number")
+        nak = tshark(pcap, f"infiniband.aeth.syndrome == {REMOTE_ACCESS_NAK}",
+                     "infiniband.bth.psn")[0]
+        tries = tshark(pcap, f"infiniband.bth.opcode == {FLUSH} && "
+                       f"infiniband.bth.psn == {nak['infiniband.bth.psn']}", "frame.number")
+        assert frames[int(tries[-1]["frame.number"])][RETH_ADDRESS] == bytes(8)
         pytest.xfail("rxe repeats a flush with the address 0, which uroce refuses")
