@@ -104,9 +104,10 @@ def host_with_address(guest: Guest, address: str) -> Iterator[None]:
         yield
     finally:
         output_of(*ip, "address", "delete", *words[:3])
-        # The kernel would repeat its MLD report in the next test, from uroce's MAC address.
-        setting = f"net.ipv6.conf.{interface}.disable_ipv6"
-        output_of(*guest.beside, "sysctl", "-qw", f"{setting}=1", f"{setting}=0")
+        if ":" in address:
+            # The kernel would repeat its MLD report in the next test, from uroce's MAC address.
+            setting = f"/proc/sys/net/ipv6/conf/{interface}/disable_ipv6"
+            output_of(*guest.beside, "sh", "-ec", f"echo 1 >{setting}; echo 0 >{setting}")
 
 
 def launcher(guest: Guest, side: str, *variables: str) -> list[str]:
