@@ -115,6 +115,12 @@ def test_both_placement_types_and_both_levels(run, requester, ip_version, over_u
         check_wire(result)
 
 
+def flushes_with_psn(pcap, psn):
+    frames = read_frames(pcap)
+    return [frames[int(row["frame.number"])] for row in tshark(
+        pcap, f"infiniband.bth.opcode == {FLUSH} && infiniband.bth.psn == {psn}", "frame.number")]
+
+
 def run_with_loss(run, requester, loser, opcode):
     loss = first_packet(loser, opcode)
     result = run(Plan(("flush-global",), requester, requester, requester, lossy=True), loss)
@@ -135,12 +141,9 @@ def test_rxe_answers_a_repeated_flush(run, tmp_path):
         run_with_loss(run, "uroce", "rxe", READ_RESPONSE_ONLY)
     except AssertionError:
         pcap = tmp_path / PCAP
-        frames = read_frames(pcap)
         psns = [row["infiniband.bth.psn"] for row in tshark(
             pcap, f"infiniband.bth.opcode == {READ_RESPONSE_ONLY}", "infiniband.bth.psn")]
-        tries = [frames[int(row["frame.number"])] for row in tshark(
-            pcap, f"infiniband.bth.opcode == {FLUSH} && infiniband.bth.psn == {psns[0]}",
-            "frame.number")]
+        tries = flushes_with_psn(pcap, psns[0])
         assert psns.count(psns[0]) == 1 < sum(frame[-4:] == rxe_icrc(frame) for frame in tries)
         pytest.xfail("rxe answers a flush only once")
 
@@ -151,10 +154,7 @@ def test_rxe_repeats_a_lost_flush(run, tmp_path):
         run_with_loss(run, "rxe", "rxe", FLUSH)
     except AssertionError:
         pcap = tmp_path / PCAP
-        frames = read_frames(pcap)
         nak = tshark(pcap, f"infiniband.aeth.syndrome == {REMOTE_ACCESS_NAK}",
                      "infiniband.bth.psn")[0]
-        tries = tshark(pcap, f"infiniband.bth.opcode == {FLUSH} && "
-                       f"infiniband.bth.psn == {nak['infiniband.bth.psn']}", "frame.number")
-        assert frames[int(tries[-1]["frame.number"])][RETH_ADDRESS] == bytes(8)
+        assert flushes_with_psn(pcap, nak["infiniband.bth.psn"])[-1][RETH_ADDRESS] == bytes(8)
         pytest.xfail("rxe repeats a flush with the address 0, which uroce refuses")
